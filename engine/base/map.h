@@ -1,0 +1,17 @@
+/* A hash map from bytes to a pointer. Keys are borrowed: each must outlast its entry. A zeroed map
+ * is empty. There is no way to iterate, so its order can't reach a result. */
+#pragma once
+
+#include "base/memory.h"
+
+typedef struct map {
+    struct map_entry *entries;
+    size_t count, capacity;
+} map;
+
+void *map_get(const map *map, const void *key, size_t size);
+
+/* The key must be new, and the value not NULL. False if memory ran out. */
+bool map_put(memory *memory, map *map, const void *key, size_t size, void *value);
+void map_remove(map *map, const void *key, size_t size);
+void map_free(memory *memory, map *map);

@@ -1,0 +1,32 @@
+/* What Neap asks of Linux and the processor: a clock, futexes, cores and the SIMD level. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Monotonic nanoseconds. */
+uint64_t clock_now(void);
+
+/* Sleeps while `*word` is `expected`. It may return early. */
+void futex_wait(atomic_uint *word, uint32_t expected);
+void futex_wake(atomic_uint *word, uint32_t count);
+
+/* The cores that this process may use. */
+uint32_t cpu_cores(void);
+bool cpu_has_avx2(void);
+
+static inline void cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Marks a function to be compiled for AVX2; call it only if cpu_has_avx2(). */
+#if defined(__x86_64__)
+#define FOR_AVX2 __attribute__((target("avx2")))
+#else
+#define FOR_AVX2
+#endif

@@ -1,0 +1,271 @@
+/* All that a kernel pack sees of Neap. A pack links nothing: every call below goes through the
+ * table in its batch.
+ *
+ * The one rule for a kernel: what it does for a row must not depend on which other rows share the
+ * batch. The engine slices rows differently from run to run.
+ *
+ * Each function is tagged with where it may be called:
+ *   [batch]  inside `run`, on the thread that was handed the batch
+ *   [any]    on any thread
+ * Misuse, such as an index past the kernel's own lists, fails the system with a message. */
+#ifndef NEAP_KERNEL_H
+#define NEAP_KERNEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NEAP_ABI 1
+
+/* An id, or 0 for none. A dead id stays dead. */
+typedef uint64_t neap_entity;
+
+/* An interned string; 0 is "". Equal strings have equal handles. The number itself means nothing
+ * and differs from run to run. */
+typedef uint32_t neap_string;
+
+typedef enum neap_type {
+    NEAP_TAG = 0, /* no data: the name is a whole component, event, relation or index */
+    NEAP_F32 = 1,
+    NEAP_F64 = 2,
+    NEAP_I8 = 3,
+    NEAP_U8 = 4,
+    NEAP_I16 = 5,
+    NEAP_U16 = 6,
+    NEAP_I32 = 7,
+    NEAP_U32 = 8,
+    NEAP_BOOL = 9,    /* uint8_t, 0 or 1 */
+    NEAP_ENTITY = 10, /* neap_entity */
+    NEAP_ENUM = 11,   /* uint16_t: the value's place in its list, from 0 */
+    NEAP_STRING = 12, /* neap_string; a kernel writes one only by a command */
+    NEAP_OBJECT = 13  /* a Lua value, out of a kernel's reach */
+} neap_type;
+
+typedef enum neap_access {
+    NEAP_READ = 1,
+    NEAP_WRITE = 2,
+    NEAP_OPTIONAL = 3, /* columns: read if present, else the column is NULL */
+    NEAP_WITH = 4,     /* columns: match without touching; the column is NULL */
+    NEAP_WITHOUT = 5,  /* columns: exclude; the column is NULL */
+    NEAP_SUM = 6,      /* resources: the target of neap_reduce */
+    NEAP_MIN = 7,
+    NEAP_MAX = 8
+} neap_access;
+
+/* "Velocity.x" names a field, "Trail.x[16]" an array field of that length (a row's elements lie
+ * together), and "Frozen" with NEAP_TAG a whole component. Every list ends with {0}. */
+typedef struct neap_column {
+    const char *name;
+    neap_type type;
+    neap_access access;
+} neap_column;
+
+/* A number that a system may set with `params`, and its default. */
+typedef struct neap_param {
+    const char *name;
+    double value;
+} neap_param;
+
+/* Fields that travel together in a command or an event. Their `values` are a C struct with one
+ * member for each field, in the order listed; tags take no room. The access is NEAP_WRITE, or
+ * NEAP_READ for an event that the kernel consumes. A spawn starts from `prefab`, if there is one;
+ * "Name?" means the prefab of that name if the world has it. */
+typedef struct neap_bundle {
+    const neap_column *fields;
+    const char *prefab;
+} neap_bundle;
+
+/* A dense slice of matched rows. It, and all that it points to, lasts until `run` returns. A kernel
+ * that matches no component is run once a tick, with a count of 0. */
+typedef struct neap_batch {
+    uint32_t count;
+    const neap_entity *entities;
+    void *const *columns;   /* `count` values for each of the kernel's columns; none overlap */
+    void *const *resources; /* one value for each of the kernel's resources */
+    const double *params;
+    double dt;
+    uint64_t tick; /* the first is 1 */
+    uint64_t seed; /* of this system on this tick; see neap_random */
+    void *user;    /* from the system's definition in a C host, else NULL */
+    const struct neap_host *host;
+} neap_batch;
+
+typedef struct neap_kernel {
+    const char *name;
+    void (*run)(const neap_batch *batch);
+    const neap_column *columns;
+    const neap_param *params;
+    const neap_column *resources; /* writing one puts the system on one thread */
+    const neap_column *lookups;   /* of other entities; NEAP_WRITE is a system's `edit` */
+    const neap_bundle *bundles;
+} neap_kernel;
+
+/* What NEAP_PACK exports. The sizes let a later engine walk this pack's arrays. */
+typedef struct neap_pack {
+    uint32_t abi;
+    uint32_t kernel_size;
+    uint32_t batch_size;
+    uint32_t host_size;
+    const char *name;
+    const neap_kernel *kernels;
+} neap_pack;
+
+/* Call the functions below, not this table. It only ever grows at the end. */
+typedef struct neap_host {
+    neap_entity (*spawn)(const neap_batch *, uint32_t, uint32_t, const void *);
+    neap_entity (*spawn_many)(const neap_batch *, uint32_t, uint32_t, uint32_t, void **);
+    void (*despawn)(const neap_batch *, uint32_t, neap_entity);
+    void (*add)(const neap_batch *, uint32_t, neap_entity, uint32_t, const void *);
+    void (*set)(const neap_batch *, uint32_t, neap_entity, uint32_t, const void *);
+    void (*remove)(const neap_batch *, uint32_t, neap_entity, uint32_t);
+    bool (*alive)(const neap_batch *, neap_entity);
+    void *(*lookup)(const neap_batch *, uint32_t, neap_entity);
+    void *(*scratch)(const neap_batch *, size_t);
+    void (*fail)(const neap_batch *, uint32_t, const char *);
+    void (*stop)(const neap_batch *);
+    void (*emit)(const neap_batch *, uint32_t, uint32_t, const void *);
+    bool (*event)(const neap_batch *, uint32_t, size_t, void *);
+    void (*reduce)(const neap_batch *, uint32_t, uint32_t, double);
+    neap_string (*intern)(const neap_batch *, const char *, size_t);
+    const char *(*text)(const neap_batch *, neap_string, size_t *);
+    uint16_t (*enum_value)(const neap_batch *, const char *, const char *);
+} neap_host;
+
+/* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
+ * batch on whose behalf the call is made; `bundle`, `lookup` and `resource` are places in the
+ * kernel's lists, from 0. */
+
+/* [batch] Returns a placeholder that this system may use in commands, events and the entity fields
+ * that it writes; the sync point turns it into the real id there. */
+static inline neap_entity neap_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                                     const void *values) {
+    return batch->host->spawn(batch, row, bundle, values);
+}
+
+/* [batch] Spawns `count` entities, and points `columns[i]` at `count` values, preset to the
+ * default, for the bundle's field i (tags are skipped). Fill them before the next spawn. Returns
+ * the first of `count` consecutive placeholders, or 0 if there is nothing to fill. */
+static inline neap_entity neap_spawn_many(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                                          uint32_t count, void **columns) {
+    return batch->host->spawn_many(batch, row, bundle, count, columns);
+}
+
+/* [batch] */
+static inline void neap_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
+    batch->host->despawn(batch, row, entity);
+}
+
+/* [batch] Adds the bundle's components where absent, then writes its fields. */
+static inline void neap_add(const neap_batch *batch, uint32_t row, neap_entity entity,
+                            uint32_t bundle, const void *values) {
+    batch->host->add(batch, row, entity, bundle, values);
+}
+
+/* [batch] Writes the bundle's fields; dropped if one of its components is absent. */
+static inline void neap_set(const neap_batch *batch, uint32_t row, neap_entity entity,
+                            uint32_t bundle, const void *values) {
+    batch->host->set(batch, row, entity, bundle, values);
+}
+
+/* [batch] Removes the bundle's components. */
+static inline void neap_remove(const neap_batch *batch, uint32_t row, neap_entity entity,
+                               uint32_t bundle) {
+    batch->host->remove(batch, row, entity, bundle);
+}
+
+/* [batch] */
+static inline bool neap_alive(const neap_batch *batch, neap_entity entity) {
+    return batch->host->alive(batch, entity);
+}
+
+/* [batch] The field of another entity, or NULL if that is dead or lacks the component. For a
+ * NEAP_TAG, only whether the result is NULL means anything. Write only under NEAP_WRITE. */
+static inline void *neap_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    return batch->host->lookup(batch, lookup, entity);
+}
+
+/* [batch] Uninitialised memory, aligned to 64 bytes, that lasts until `run` returns. NULL means
+ * that memory ran out and the system has failed: return. */
+static inline void *neap_scratch(const neap_batch *batch, size_t size) {
+    return batch->host->scratch(batch, size);
+}
+
+/* [batch] Fails the system at this row's entity. The message is copied. Return afterwards. */
+static inline void neap_fail(const neap_batch *batch, uint32_t row, const char *message) {
+    batch->host->fail(batch, row, message);
+}
+
+/* [batch] Ends the run after this tick. */
+static inline void neap_stop(const neap_batch *batch) {
+    batch->host->stop(batch);
+}
+
+/* [batch] Emits the event that the bundle's fields belong to. */
+static inline void neap_emit(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                             const void *values) {
+    batch->host->emit(batch, row, bundle, values);
+}
+
+/* [batch] Copies out event number `index`, from 0, of those that this run consumes. False past the
+ * last one. Every batch of a run sees them all. */
+static inline bool neap_event(const neap_batch *batch, uint32_t bundle, size_t index,
+                              void *values) {
+    return batch->host->event(batch, bundle, index, values);
+}
+
+/* [batch] Folds a value into a NEAP_SUM, NEAP_MIN or NEAP_MAX resource. Call it in row order. */
+static inline void neap_reduce(const neap_batch *batch, uint32_t row, uint32_t resource,
+                               double value) {
+    batch->host->reduce(batch, row, resource, value);
+}
+
+/* [batch] A string for a command or an event of this run. The bytes are copied. */
+static inline neap_string neap_intern(const neap_batch *batch, const char *bytes, size_t length) {
+    return batch->host->intern(batch, bytes, length);
+}
+
+/* [batch] The bytes of a string, with a 0 after them. `length` may be NULL. */
+static inline const char *neap_text(const neap_batch *batch, neap_string string, size_t *length) {
+    return batch->host->text(batch, string, length);
+}
+
+/* [batch] The number of an enum's value: neap_enum(batch, "State.mode", "walk"). It searches by
+ * name, so call it before the loop. */
+static inline uint16_t neap_enum(const neap_batch *batch, const char *field, const char *value) {
+    return batch->host->enum_value(batch, field, value);
+}
+
+/* [any] SplitMix64's output function, which all of Neap's random numbers come from. */
+static inline uint64_t neap_mix(uint64_t bits) {
+    bits += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebU;
+    return bits ^ (bits >> 31);
+}
+
+/* [any] A number in [0, 1), fixed by the seed, tick, system name, row's entity and `draw`. Draws 0,
+ * 1, 2 are what three calls of ctx:random() give a Lua system of the same name. */
+static inline double neap_random(const neap_batch *batch, uint32_t row, uint64_t draw) {
+    const neap_entity entity = row < batch->count ? batch->entities[row] : 0;
+    const uint64_t bits = neap_mix(neap_mix(batch->seed ^ entity) + draw * 0x9e3779b97f4a7c15U);
+    return (double)(int64_t)(bits >> 11) / 9007199254740992.0;
+}
+
+#ifdef __cplusplus
+#define NEAP_PACK_LINKAGE extern "C"
+#else
+#define NEAP_PACK_LINKAGE extern
+#endif
+
+/* A program that links packs into itself gives each a symbol of its own. */
+#ifndef NEAP_PACK_SYMBOL
+#define NEAP_PACK_SYMBOL neap_pack_entry
+#endif
+
+/* Once in a pack, at file scope: its name, and its array of kernels. */
+#define NEAP_PACK(name, kernels)                                                                   \
+    NEAP_PACK_LINKAGE __attribute__((visibility("default"))) const neap_pack NEAP_PACK_SYMBOL;     \
+    const neap_pack NEAP_PACK_SYMBOL = {                                                           \
+        NEAP_ABI, sizeof(neap_kernel), sizeof(neap_batch), sizeof(neap_host), name, kernels};
+
+#endif

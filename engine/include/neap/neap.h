@@ -1,0 +1,310 @@
+/* Neap for C programs: make a world, declare its data and systems, and step it.
+ *
+ * One thread at a time may call into a world; a process may hold many worlds. Zero is the default
+ * for every member of a definition, so use designated initialisers. Definitions are copied. Lists
+ * of names end with NULL, and lists of structs with {0}.
+ *
+ * A call that returns other than NEAP_OK has changed nothing (step and run aside), and
+ * neap_world_error says why. Calls that read or change entities, or declare, are refused inside a
+ * system: there, use the batch and kernel.h. */
+#ifndef NEAP_H
+#define NEAP_H
+
+#include <neap/kernel.h>
+
+#define NEAP_VERSION "0.1.0"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+typedef struct neap_world neap_world;
+
+typedef enum neap_status {
+    NEAP_OK = 0,
+    NEAP_INVALID = 1, /* a mistake in the call */
+    NEAP_NO_MEMORY = 2,
+    NEAP_LIMIT = 3, /* past a stated limit, such as the number of ids */
+    NEAP_FAILED = 4 /* a system failed */
+} neap_status;
+
+typedef struct neap_error {
+    neap_status status;
+    char message[4096];
+} neap_error;
+
+/* ---- Worlds ---- */
+
+/* Acts as realloc, and as free when `size` is 0. Worker threads call it too. */
+typedef struct neap_allocator {
+    void *(*resize)(void *user, void *block, size_t size);
+    void *user;
+} neap_allocator;
+
+typedef enum neap_on_error {
+    NEAP_STOP = 0,   /* step returns the failure */
+    NEAP_DISABLE = 1 /* the system is switched off, and the world goes on */
+} neap_on_error;
+
+typedef struct neap_world_def {
+    uint64_t seed;
+    uint32_t threads; /* counts the caller; by default the cores that this process may use */
+    double dt;        /* by default 1/60 */
+    neap_on_error on_error;
+    bool baseline;         /* use the baseline kernels even where the processor has AVX2 */
+    bool profile;          /* time every run of every system */
+    uint32_t max_entities; /* by default, and at most, 268,435,455 */
+    size_t max_memory;     /* bytes; by default the machine's memory */
+    neap_allocator allocator;
+} neap_world_def;
+
+/* Returns NULL and fills `error` if it can't. Either argument may be NULL. */
+neap_world *neap_world_create(const neap_world_def *def, neap_error *error);
+
+/* Runs the observers' `exit` for all that they have entered, then frees the world, also when one
+ * of them fails. Refused inside a system. `world` and `error` may be NULL. */
+neap_status neap_world_destroy(neap_world *world, neap_error *error);
+
+/* The message of the last call that failed. */
+const char *neap_world_error(const neap_world *world);
+
+/* Runs that many ticks, or up to the tick on which a system calls neap_stop or fails. */
+neap_status neap_world_step(neap_world *world, uint64_t ticks);
+
+/* Runs one system of the "manual" phase, then a sync point. */
+neap_status neap_world_run(neap_world *world, const char *system);
+
+/* Ticks completed. */
+uint64_t neap_world_tick(const neap_world *world);
+
+/* Writes 32 hex digits and a 0. */
+neap_status neap_world_hash(neap_world *world, char *hex);
+
+/* The world's own stream of numbers in [0, 1), for use between ticks. */
+double neap_world_random(neap_world *world);
+
+/* ---- Data ---- */
+
+typedef struct neap_field_def {
+    const char *name;
+    neap_type type;
+    uint32_t count;            /* an array's length; 0 for a single value */
+    double initial;            /* the default; for an enum its number, for a string its handle */
+    const double *initials;    /* or `count` defaults, one for each element */
+    const char *const *values; /* an enum's names */
+} neap_field_def;
+
+/* Declaring a name again in just the same way is harmless. */
+typedef struct neap_data_def {
+    const char *name;
+    const neap_field_def *fields;
+    const char *within; /* components: exists only while this one does */
+    bool shared;        /* components: one value for a group, changed by set */
+    bool transient;     /* left out of the hash */
+    const char *source; /* where it was declared, for messages */
+} neap_data_def;
+
+neap_status neap_world_component(neap_world *world, const neap_data_def *def);
+neap_status neap_world_resource(neap_world *world, const neap_data_def *def);
+neap_status neap_world_event(neap_world *world, const neap_data_def *def);
+
+/* A resource's field, such as "Wind.x", to read or write between ticks. The pointer lasts as long
+ * as the world. NULL on error. */
+void *neap_world_resource_field(neap_world *world, const char *name, neap_type type);
+
+/* `derive` is present exactly while an entity has all of `with` and none of `without`, by this
+ * rule or another for the same component. */
+typedef struct neap_rule_def {
+    const char *const *with;
+    const char *const *without;
+    const char *derive;
+} neap_rule_def;
+
+neap_status neap_world_rule(neap_world *world, const neap_rule_def *def);
+
+/* A template to spawn from: what the bundle's own prefab has, with `values` over it. */
+neap_status neap_world_prefab(neap_world *world, const char *name, uint32_t bundle,
+                              const void *values);
+
+/* A handle that lasts until the next step or run, and from then on while the world holds it. */
+neap_status neap_world_intern(neap_world *world, const char *bytes, size_t length,
+                              neap_string *string);
+const char *neap_world_text(const neap_world *world, neap_string string, size_t *length);
+
+/* ---- Entities ---- */
+
+/* Resolves a bundle's names once, and gives the number that the calls below take. */
+neap_status neap_world_bundle(neap_world *world, const neap_bundle *def, uint32_t *bundle);
+
+/* NULL `values` means the defaults. `entity` may be NULL. */
+neap_status neap_world_spawn(neap_world *world, uint32_t bundle, const void *values,
+                             neap_entity *entity);
+
+/* Spawns `count` alike. `entities`, unless NULL, receives their ids. */
+neap_status neap_world_spawn_many(neap_world *world, uint32_t bundle, const void *values,
+                                  uint32_t count, neap_entity *entities);
+
+/* Despawn and remove are harmless when the entity or component is already gone. */
+neap_status neap_world_despawn(neap_world *world, neap_entity entity);
+neap_status neap_world_remove(neap_world *world, neap_entity entity, uint32_t bundle);
+neap_status neap_world_add(neap_world *world, neap_entity entity, uint32_t bundle,
+                           const void *values);
+neap_status neap_world_set(neap_world *world, neap_entity entity, uint32_t bundle,
+                           const void *values);
+neap_status neap_world_get(neap_world *world, neap_entity entity, uint32_t bundle, void *values);
+
+/* Queues an event for the next tick. */
+neap_status neap_world_emit(neap_world *world, uint32_t bundle, const void *values);
+
+bool neap_world_alive(const neap_world *world, neap_entity entity);
+bool neap_world_has(const neap_world *world, neap_entity entity, const char *component);
+neap_status neap_world_count(neap_world *world, const char *const *with, const char *const *without,
+                             uint32_t *count);
+
+/* Runs a kernel once over its matches, on the calling thread, as a manual system would be run. */
+neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user);
+
+/* ---- Packs and systems ---- */
+
+/* Loads a pack's shared library. The standard packs are always there. */
+neap_status neap_world_load_pack(neap_world *world, const char *path);
+
+/* Registers a pack that is linked into the program, and must outlast the world. */
+neap_status neap_world_add_pack(neap_world *world, const neap_pack *pack);
+
+/* Puts a phase just after `after`, or just before `before`; with neither, last. */
+neap_status neap_world_phase(neap_world *world, const char *name, const char *after,
+                             const char *before);
+
+typedef enum neap_group {
+    NEAP_SYSTEM = 0, /* the system of that name; "name?" may be absent */
+    NEAP_WRITERS_OF = 1,
+    NEAP_READERS_OF = 2
+} neap_group;
+
+typedef struct neap_constraint {
+    const char *name;
+    neap_group group;
+} neap_constraint;
+
+/* Makes a kernel use `to` wherever it names the component, resource, event or prefab `from`. */
+typedef struct neap_bind {
+    const char *from;
+    const char *to;
+} neap_bind;
+
+/* The members are a Lua system's keys, and mean the same. */
+typedef struct neap_system_def {
+    const char *name;
+    const char *kernel;      /* "pack.name" */
+    const neap_kernel *body; /* or a kernel of the program's own, which must outlast the system */
+    void *user;              /* becomes batch->user */
+    bool main_thread;        /* run on the thread that steps, in order with others that do */
+    const char *const *read;
+    const char *const *write;
+    const char *const *with;
+    const char *const *without;
+    const char *const *optional;
+    const char *const *lookup;
+    const char *const *edit;
+    const char *const *added;
+    const char *const *changed;
+    const char *const *emit;
+    const char *const *consume;
+    const neap_column *reduce; /* the type is not checked */
+    const char *phase;
+    const neap_constraint *before;
+    const neap_constraint *after;
+    uint32_t every;
+    const char *when;
+    const char *order;
+    const neap_param *params;
+    const neap_bind *bind;
+    const char *source; /* where it was declared, for messages */
+} neap_system_def;
+
+neap_status neap_world_system(neap_world *world, const neap_system_def *def);
+
+typedef void neap_observer(const neap_batch *batch);
+
+/* After a sync point, calls `enter` or `exit` on the stepping thread with a batch of one row for
+ * each entity that started or stopped matching. The definition's kernel describes the batch; its
+ * own `run` is not used. Either function may be NULL. */
+neap_status neap_world_observe(neap_world *world, const neap_system_def *def, neap_observer *enter,
+                               neap_observer *exit);
+
+/* Both take an observer's name too. */
+neap_status neap_world_enable(neap_world *world, const char *system, bool on);
+neap_status neap_world_remove_system(neap_world *world, const char *system);
+
+/* ---- Looking inside ---- */
+
+typedef struct neap_stats {
+    uint64_t entities;
+    uint64_t tables;
+    uint64_t strings;
+    uint64_t memory;  /* bytes held by the core */
+    uint64_t dropped; /* commands that found their entity or component gone */
+    uint64_t wakes;   /* times that work was offered to the workers */
+    uint32_t threads;
+    const char *simd;    /* "avx2" or "baseline" */
+    bool stopped;        /* a system stopped the last step */
+    double sync_seconds; /* spent in sync points, under `profile` */
+} neap_stats;
+
+neap_stats neap_world_stats(const neap_world *world);
+
+typedef struct neap_failure {
+    const char *system;
+    uint64_t tick;
+    const char *kind; /* "error" */
+    const char *message;
+} neap_failure;
+
+/* The failures under NEAP_DISABLE, oldest first; NULL past the last. They last as the world does.
+ */
+const neap_failure *neap_world_failure(const neap_world *world, size_t index);
+
+/* A name that a system declares, and the key that it stands under, such as "read". */
+typedef struct neap_use {
+    const char *key;
+    const char *name;
+} neap_use;
+
+/* A system of the same phase that must finish first, and why. */
+typedef struct neap_wait {
+    const char *system;
+    const char *cause;
+} neap_wait;
+
+typedef struct neap_plan_entry {
+    const char *name;
+    const char *source;
+    const char *phase;  /* NULL for an observer */
+    uint32_t stage;     /* from 1 in each phase: the systems of a stage run together */
+    const char *kernel; /* NULL unless it is a pack's */
+    const char *pack;
+    const char *where; /* "all threads", "one thread" or "main thread" */
+    const char *why;   /* what keeps it off all threads, or NULL */
+    uint32_t every;
+    const char *when;
+    const char *order;
+    bool enabled;
+    const neap_use *uses;
+    const neap_wait *waits;
+    uint64_t runs;
+    uint64_t rows;  /* matched, over all runs */
+    double seconds; /* summed over threads, under `profile` */
+} neap_plan_entry;
+
+/* The systems in the listed order, then the manual ones, then observers. The list ends with {0},
+ * and lasts until the next call into the world. */
+neap_status neap_world_plan(neap_world *world, const neap_plan_entry **entries);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+} /* extern "C" */
+#endif
+
+#endif

@@ -1,0 +1,57 @@
+/* The chunks of a table, and adding and removing its rows. */
+#pragma once
+
+#include "storage/table.h"
+
+/* Where a row is. `chunk` is NULL for a dead entity. */
+typedef struct place {
+    chunk *chunk;
+    uint32_t row;
+} place;
+
+/* Consecutive rows of a chunk. `first` is the number of the first among all the rows of a run. */
+typedef struct span {
+    chunk *chunk;
+    uint32_t begin;
+    uint32_t count;
+    uint32_t first;
+} span;
+
+/* After this, `extra` rows can be appended without failing. */
+bool table_reserve(store *store, table *table, size_t extra);
+
+/* Appends as many of `count` reserved rows as fit in one chunk. The caller fills every column and
+ * places the entities. */
+span table_append(store *store, table *table, uint32_t count);
+
+static inline place table_place(const table *table, uint32_t row) {
+    return (place){table->chunks.items[row >> table->chunk_shift],
+                   row & ((1U << table->chunk_shift) - 1)};
+}
+
+static inline neap_entity place_entity(place place) {
+    return chunk_entities(place.chunk)[place.row];
+}
+
+/* Fills the hole with the table's last row. */
+void table_remove(store *store, place place);
+
+/* Frees the spare chunks past the first `keep`. */
+void table_trim(store *store, table *table, size_t keep);
+
+/* Moves the rows to new arrays, following the table's strides as they now are. */
+bool chunk_resize(store *store, chunk *chunk, uint32_t capacity);
+void chunk_free(store *store, chunk *chunk);
+
+/* Relaxed: a summary is read only after the fence that follows its writers, and writers that run
+ * together all store the same clock. */
+static inline uint32_t chunk_latest(const chunk *chunk, uint32_t column) {
+    return atomic_load_explicit(&chunk->latest[column], memory_order_relaxed);
+}
+
+static inline void chunk_set_latest(chunk *chunk, uint32_t column, uint32_t stamp) {
+    atomic_store_explicit(&chunk->latest[column], stamp, memory_order_relaxed);
+}
+
+/* Brings the summaries up to a row's stamps, after it has moved in. */
+void chunk_note_stamps(chunk *chunk, uint32_t row);

@@ -1,0 +1,67 @@
+/* Ids, and where each entity's row is.
+ *
+ * An id is a generation above a slot: 46 bits, so below 10^14. Slot 0 is never used, so 0 is no
+ * entity. Freed slots are reused last in, first out, each time with the next generation, and a slot
+ * whose generation runs out is retired. */
+#pragma once
+
+#include "base/vector.h"
+
+enum {
+    SLOT_BITS = 28,
+    GENERATION_BITS = 18,
+    ROW_BITS = 14,
+    ENTITY_LIMIT = (1 << SLOT_BITS) - 1
+};
+
+/* Set in `chunk` when the slot has no row; the rest is then the next free slot, or 0. */
+#define SLOT_VACANT 0x80000000U
+
+typedef struct slot {
+    uint32_t chunk;
+    uint32_t state; /* the generation above the row */
+} slot;
+
+typedef struct entities {
+    VECTOR(slot) slots;
+    uint32_t first_free;
+    uint32_t free_count;
+    uint32_t limit;
+} entities;
+
+static inline uint32_t entity_slot(neap_entity entity) {
+    return (uint32_t)entity & ENTITY_LIMIT;
+}
+
+static inline uint32_t slot_row(const slot *slot) {
+    return slot->state & ((1U << ROW_BITS) - 1);
+}
+
+/* NULL unless the entity is alive. Any bits at all may be passed. */
+static inline const slot *entities_find(const entities *entities, neap_entity entity) {
+    if (entity_slot(entity) >= entities->slots.count) return NULL;
+    const slot *found = &entities->slots.items[entity_slot(entity)];
+    if (found->chunk & SLOT_VACANT) return NULL;
+    return found->state >> ROW_BITS == entity >> SLOT_BITS ? found : NULL;
+}
+
+static inline void entities_place(entities *entities, neap_entity entity, uint32_t chunk,
+                                  uint32_t row) {
+    entities->slots.items[entity_slot(entity)] =
+        (slot){chunk, (uint32_t)(entity >> SLOT_BITS) << ROW_BITS | row};
+}
+
+bool entities_init(memory *memory, entities *entities, uint32_t limit);
+
+/* After this, `count` ids can be taken without failing. */
+bool entities_reserve(memory *memory, entities *entities, size_t count, neap_error *error);
+
+/* The ids are not alive until they are placed. */
+void entities_take(entities *entities, neap_entity *taken, size_t count);
+
+/* Kills an id for good. */
+void entities_release(entities *entities, neap_entity entity);
+
+/* Undoes the taking of the newest id, when there were `slots_before` slots ahead of the call that
+ * took it. */
+void entities_put_back(entities *entities, neap_entity entity, size_t slots_before);

@@ -1,0 +1,103 @@
+#include "storage/query.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_ids(const void *a, const void *b) {
+    return (int)(*(schema *const *)a)->id - (int)(*(schema *const *)b)->id;
+}
+
+static void append_terms(query *query, schema_list *list) {
+    if (list->count) qsort(list->items, list->count, sizeof(schema *), compare_ids);
+    for (size_t i = 0; i < list->count; i++)
+        if (i == 0 || list->items[i] != list->items[i - 1])
+            query->terms[query->term_count++] = list->items[i];
+}
+
+query *query_find(store *store, schema_list *with, schema_list *without) {
+    memory *memory = &store->memory;
+    query *made =
+        memory_alloc(memory, sizeof *made + (with->count + 1 + without->count) * sizeof(schema *));
+    if (made) {
+        append_terms(made, with);
+        made->with_count = made->term_count++;
+        append_terms(made, without);
+        const size_t size = made->term_count * sizeof(schema *);
+        query *found = map_get(&store->query_keys, made->terms, size);
+        if (!found && VECTOR_RESERVE(memory, &store->queries, 1) &&
+            map_put(memory, &store->query_keys, made->terms, size, made))
+            return store->queries.items[store->queries.count++] = made;
+        memory_free(memory, made);
+        if (found) return found;
+    }
+    (void)FAIL_MEMORY(&store->error);
+    return NULL;
+}
+
+bool schema_list_add(store *store, schema_list *list, const char *const *names) {
+    for (; names && *names; names++) {
+        schema *found = schema_find(store, *names, KIND_COMPONENT);
+        if (!found) return false;
+        if (!VECTOR_PUSH(&store->memory, list, found)) return FAIL_MEMORY(&store->error);
+    }
+    return true;
+}
+
+query *query_by_names(store *store, const char *const *with, const char *const *without) {
+    schema_list has = {0};
+    schema_list lacks = {0};
+    query *found = NULL;
+    if (schema_list_add(store, &has, with) && schema_list_add(store, &lacks, without))
+        found = query_find(store, &has, &lacks);
+    VECTOR_FREE(&store->memory, &has);
+    VECTOR_FREE(&store->memory, &lacks);
+    return found;
+}
+
+static bool match_new_tables(store *store, query *query) {
+    if (query->layout_version != store->layout_version) {
+        query->layout_version = store->layout_version;
+        query->tables.count = query->sorted = query->tables_seen = 0;
+    }
+    for (; query->tables_seen < store->tables.count; query->tables_seen++) {
+        table *table = store->tables.items[query->tables_seen];
+        if (query_matches(query, table) && !VECTOR_PUSH(&store->memory, &query->tables, table))
+            return FAIL_MEMORY(&store->error);
+    }
+    return true;
+}
+
+static int compare_tables(const void *a, const void *b, void *store) {
+    return table_compare(store, *(table *const *)a, *(table *const *)b);
+}
+
+bool query_rebuild(store *store, query *query) {
+    if (!match_new_tables(store, query)) return false;
+    if (query->sorted < query->tables.count)
+        qsort_r(query->tables.items, query->tables.count, sizeof(table *), compare_tables, store);
+    query->sorted = query->tables.count;
+    query->spans.count = query->rows = 0;
+    VECTOR_EACH (table, &query->tables)
+        VECTOR_EACH (chunk, &(*table)->chunks) {
+            if (!(*chunk)->count) break;
+            if (!VECTOR_PUSH(&store->memory, &query->spans,
+                             (span){*chunk, 0, (*chunk)->count, query->rows}))
+                return FAIL_MEMORY(&store->error);
+            query->rows += (*chunk)->count;
+        }
+    query->rows_version = store->rows_version;
+    return true;
+}
+
+bool query_count(store *store, query *query, uint32_t *count) {
+    if (!match_new_tables(store, query)) return false;
+    *count = 0;
+    VECTOR_EACH (table, &query->tables) *count += (*table)->rows;
+    return true;
+}
+
+void query_free(store *store, query *query) {
+    VECTOR_FREE(&store->memory, &query->tables);
+    VECTOR_FREE(&store->memory, &query->spans);
+    memory_free(&store->memory, query);
+}

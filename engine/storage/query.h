@@ -1,0 +1,49 @@
+/* Queries: the tables that have some components and lack others. There is one for each distinct
+ * question, it lasts as long as the world, and it catches up with the store when asked. */
+#pragma once
+
+#include "storage/chunk.h"
+#include "storage/store.h"
+
+typedef VECTOR(schema *) schema_list;
+typedef VECTOR(span) span_list;
+
+typedef struct query {
+    VECTOR(table *) tables;
+    size_t sorted;      /* how many of them are in row order */
+    size_t tables_seen; /* of the store's */
+    uint64_t layout_version;
+
+    /* Good after query_refresh, until rows are added or removed. */
+    span_list spans; /* in row order, a chunk each */
+    uint32_t rows;
+    uint64_t rows_version;
+
+    uint32_t with_count;
+    uint32_t term_count;
+    const schema *terms[]; /* those to have, NULL, those to lack */
+} query;
+
+/* Sorts the lists. NULL with the store's error set. */
+query *query_find(store *store, schema_list *with, schema_list *without);
+query *query_by_names(store *store, const char *const *with, const char *const *without);
+
+/* Appends the components of these names. */
+bool schema_list_add(store *store, schema_list *list, const char *const *names);
+
+static inline bool query_matches(const query *query, const table *table) {
+    for (uint32_t i = 0; i < query->with_count; i++)
+        if (!table_column(table, query->terms[i])) return false;
+    for (uint32_t i = query->with_count + 1; i < query->term_count; i++)
+        if (table_column(table, query->terms[i])) return false;
+    return true;
+}
+
+bool query_rebuild(store *store, query *query);
+
+static inline bool query_refresh(store *store, query *query) {
+    return query->rows_version == store->rows_version || query_rebuild(store, query);
+}
+
+bool query_count(store *store, query *query, uint32_t *count);
+void query_free(store *store, query *query);

@@ -1,0 +1,266 @@
+#include "storage/schema.h"
+
+#include "storage/store.h"
+#include "storage/value.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+const char *schema_kind_name(schema_kind kind) {
+    if (kind & KIND_COMPONENT) return "component";
+    return kind & KIND_RESOURCE ? "resource" : "event";
+}
+
+static bool is_name_byte(unsigned char byte) {
+    return byte >= 0x80 || isalnum(byte) || byte == '_' || byte == '-' || byte == ':';
+}
+
+bool schema_check_name(store *store, const char *what, const char *name) {
+    if (!name || !*name) return FAIL(&store->error, "every %s needs a name", what);
+    if (strlen(name) > NAME_LIMIT)
+        return FAIL_LIMIT(&store->error, "the name \"%.40s...\" is over %d bytes; shorten it", name,
+                          NAME_LIMIT);
+    for (const char *at = name; *at; at++)
+        if (!is_name_byte((unsigned char)*at))
+            return FAIL(&store->error,
+                        "bad %s name \"%s\"; use only letters, digits, _, - and :", what, name);
+    return true;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool copy_enum(store *store, schema *schema, field *field, const char *const *values) {
+    uint32_t count = 0;
+    while (values && values[count] && count <= ENUM_LIMIT) count++;
+    if (count == 0 || count > ENUM_LIMIT)
+        return FAIL(&store->error, "the enum %s.%s needs from 1 to %d values", schema->name,
+                    field->name, ENUM_LIMIT);
+    field->value_count = count;
+    field->values = arena_alloc(&schema->arena, sizeof(char *) * count * 2);
+    if (!field->values) return FAIL_MEMORY(&store->error);
+    for (uint32_t i = 0; i < count; i++)
+        if (!arena_text(&schema->arena, values[i], &field->values[i]))
+            return FAIL_MEMORY(&store->error);
+    const char **sorted = memcpy(field->values + count, field->values, sizeof(char *) * count);
+    qsort(sorted, count, sizeof *sorted, compare_names);
+    for (uint32_t i = 1; i < count; i++)
+        if (strcmp(sorted[i - 1], sorted[i]) == 0)
+            return FAIL(&store->error, "the enum %s.%s lists \"%s\" twice", schema->name,
+                        field->name, sorted[i]);
+    return true;
+}
+
+static bool add_field(store *store, schema *schema, const neap_field_def *def) {
+    neap_error *error = &store->error;
+    if (!schema_check_name(store, "field", def->name)) return false;
+    field *added = &schema->fields[schema->field_count];
+    if (schema->field_count && strcmp(added[-1].name, def->name) == 0)
+        return FAIL(error, "%s has two fields called \"%s\"", schema->name, def->name);
+    if (!type_is_valid(def->type))
+        return FAIL(error, "%s.%s needs a type, such as NEAP_F32", schema->name, def->name);
+    if (def->count > ARRAY_LIMIT)
+        return FAIL_LIMIT(error, "%s.%s has %u elements; an array holds at most %d", schema->name,
+                          def->name, def->count, ARRAY_LIMIT);
+    if (def->type == NEAP_OBJECT && schema->shared)
+        return FAIL(error, "%s is shared, so it can't hold the object \"%s\"", schema->name,
+                    def->name);
+    const uint32_t count = def->count ? def->count : 1;
+    *added = (field){.schema = schema,
+                     .type = def->type,
+                     .is_array = def->count > 0,
+                     .count = count,
+                     .size = count * type_size(def->type),
+                     .index = schema->field_count++,
+                     .offset = (uint32_t)round_up(schema->size, type_size(def->type))};
+    schema->size = added->offset + added->size;
+    schema->types |= 1U << def->type;
+    if (schema->size > RECORD_LIMIT)
+        return FAIL_LIMIT(error, "%s is over %d bytes; split it", schema->name, RECORD_LIMIT);
+    if (!arena_text(&schema->arena, def->name, &added->name)) return FAIL_MEMORY(error);
+    return def->type != NEAP_ENUM || copy_enum(store, schema, added, def->values);
+}
+
+static bool write_default(store *store, const field *field, const neap_field_def *def) {
+    uint8_t *to = field->schema->defaults + field->offset;
+    for (uint32_t i = 0; i < field->count; i++, to += type_size(field->type)) {
+        const double number = def->initials ? def->initials[i] : def->initial;
+        if (field->type == NEAP_ENUM && !(number >= 0 && number < field->value_count))
+            return FAIL(&store->error, "the default of %s.%s is not one of its %u values",
+                        field->schema->name, field->name, field->value_count);
+        value_store(field->type, to, number);
+        values_canonicalise(field->type, to, 1);
+    }
+    return true;
+}
+
+static bool lay_out(store *store, schema *schema, const neap_field_def *defs) {
+    uint32_t count = 0;
+    while (defs && defs[count].name && count <= FIELD_LIMIT) count++;
+    if (count > FIELD_LIMIT)
+        return FAIL_LIMIT(&store->error, "%s has over %d fields; split it, or use an array",
+                          schema->name, FIELD_LIMIT);
+    neap_field_def *sorted = arena_alloc(&schema->arena, sizeof *sorted * count);
+    schema->fields = arena_alloc(&schema->arena, sizeof(field) * count);
+    if (!sorted || !schema->fields) return FAIL_MEMORY(&store->error);
+    for (uint32_t i = 0; i < count; i++) sorted[i] = defs[i];
+    qsort(sorted, count, sizeof *sorted, compare_names); /* the name is the first member */
+    for (uint32_t i = 0; i < count; i++)
+        if (!add_field(store, schema, &sorted[i])) return false;
+
+    schema->size = schema->size ? (uint32_t)round_up(schema->size, 8) : 8;
+    const bool is_resource = schema->kind == KIND_RESOURCE;
+    schema->defaults = arena_alloc(&schema->arena, (size_t)schema->size * (is_resource ? 3 : 1));
+    if (!schema->defaults) return FAIL_MEMORY(&store->error);
+    for (uint32_t i = 0; i < count; i++)
+        if (!write_default(store, &schema->fields[i], &sorted[i])) return false;
+    if (is_resource) {
+        schema->value = memcpy(schema->defaults + schema->size, schema->defaults, schema->size);
+        schema->noted = schema->value + schema->size;
+    }
+    return true;
+}
+
+static bool build(store *store, schema *schema, const neap_data_def *def) {
+    if (!arena_text(&schema->arena, def->name, &schema->name) ||
+        !arena_text(&schema->arena, def->source, &schema->source))
+        return FAIL_MEMORY(&store->error);
+    if ((def->within || def->shared) && schema->kind != KIND_COMPONENT)
+        return FAIL(&store->error, "%s is not a component, so it can't be within or shared",
+                    def->name);
+    if (def->within) {
+        schema->within = schema_find(store, def->within, KIND_COMPONENT);
+        if (!schema->within) return false;
+    }
+    return lay_out(store, schema, def->fields);
+}
+
+static bool same_field(const field *a, const field *b) {
+    if (strcmp(a->name, b->name) != 0 || a->type != b->type || a->is_array != b->is_array ||
+        a->count != b->count || a->value_count != b->value_count)
+        return false;
+    for (uint32_t i = 0; i < a->value_count; i++)
+        if (strcmp(a->values[i], b->values[i]) != 0) return false;
+    return true;
+}
+
+/* What sets two declarations of one name apart, or NULL. */
+static const char *difference(const schema *a, const schema *b) {
+    if (a->field_count != b->field_count) return "fields";
+    for (uint32_t i = 0; i < a->field_count; i++)
+        if (!same_field(&a->fields[i], &b->fields[i])) return "fields";
+    if (memcmp(a->defaults, b->defaults, a->size) != 0) return "defaults";
+    const bool same = a->within == b->within && a->shared == b->shared;
+    return same && a->transient == b->transient ? NULL : "options";
+}
+
+static bool agrees(store *store, const schema *old, const schema *again) {
+    const char *at = old->source ? " at " : "";
+    const char *source = old->source ? old->source : "";
+    if (old->kind != again->kind)
+        return FAIL(&store->error, "\"%s\" is already the %s declared%s%s; pick another name",
+                    old->name, schema_kind_name(old->kind), at, source);
+    const char *what = difference(old, again);
+    if (!what) return true;
+    return FAIL(&store->error,
+                "%s \"%s\" is already declared%s%s with different %s; match it or rename this one",
+                schema_kind_name(old->kind), old->name, at, source, what);
+}
+
+static bool enrol(store *store, schema *schema) {
+    if (store->schemas.count == SCHEMA_LIMIT)
+        return FAIL_LIMIT(&store->error, "a world holds at most %d declared names", SCHEMA_LIMIT);
+    if (!VECTOR_RESERVE(&store->memory, &store->schemas, 1) ||
+        !map_put(&store->memory, &store->names, schema->name, strlen(schema->name), schema))
+        return FAIL_MEMORY(&store->error);
+    schema->id = (uint32_t)store->schemas.count;
+    store->schemas.items[store->schemas.count++] = schema;
+    return true;
+}
+
+schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def) {
+    if (!schema_check_name(store, schema_kind_name(kind), def->name)) return NULL;
+    if (kind == KIND_COMPONENT && (strcmp(def->name, "id") == 0 || strcmp(def->name, "up") == 0)) {
+        (void)FAIL(&store->error, "e.%s is taken; pick another name for the component", def->name);
+        return NULL;
+    }
+    arena arena = {.memory = &store->memory};
+    schema *made = arena_alloc(&arena, sizeof *made);
+    if (!made) {
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    *made = (schema){.arena = arena,
+                     .kind = kind,
+                     .shared = def->shared,
+                     .transient = def->transient,
+                     .clock = 1};
+    schema *old = map_get(&store->names, def->name, strlen(def->name));
+    const bool built = build(store, made, def);
+    if (built && !old && enrol(store, made)) return made;
+    if (!built || (old && !agrees(store, old, made))) old = NULL;
+    schema_free(made);
+    return old;
+}
+
+void schema_free(schema *schema) {
+    arena arena = schema->arena;
+    VECTOR_FREE(arena.memory, &schema->watches);
+    arena_free(&arena);
+}
+
+schema *schema_find(store *store, const char *name, unsigned kinds) {
+    schema *found = map_get(&store->names, name, strlen(name));
+    if (found && (found->kind & kinds)) return found;
+    const char *wanted = schema_kind_name(kinds);
+    if (found) {
+        (void)FAIL(&store->error,
+                   "\"%s\" is declared with world:%s, but this takes one from world:%s", name,
+                   schema_kind_name(found->kind), wanted);
+        return NULL;
+    }
+    nearest nearest = {.wanted = name};
+    VECTOR_EACH (other, &store->schemas)
+        if ((*other)->kind & kinds) nearest_offer(&nearest, (*other)->name);
+    (void)FAIL(&store->error, "unknown %s \"%s\"%s", wanted, name,
+               nearest_hint(&nearest, "; declare it first"));
+    return NULL;
+}
+
+const field *schema_field(store *store, const schema *schema, const char *name) {
+    const field *found =
+        bsearch(&name, schema->fields, schema->field_count, sizeof(field), compare_names);
+    if (found) return found;
+    nearest nearest = {.wanted = name};
+    for (uint32_t i = 0; i < schema->field_count; i++)
+        nearest_offer(&nearest, schema->fields[i].name);
+    (void)FAIL(&store->error, "%s has no field \"%s\"%s", schema->name, name,
+               nearest_hint(&nearest, "; add it to the declaration"));
+    return NULL;
+}
+
+const field *schema_path(store *store, const char *path, unsigned kinds) {
+    const char *dot = strchr(path, '.');
+    if (!dot) {
+        (void)FAIL(&store->error, "\"%s\" names no field; write it as \"%s.field\"", path, path);
+        return NULL;
+    }
+    char name[NAME_LIMIT + 2];
+    snprintf(name, sizeof name, "%.*s", (int)(dot - path), path);
+    const schema *schema = schema_find(store, name, kinds);
+    return schema ? schema_field(store, schema, dot + 1) : NULL;
+}
+
+bool field_enum_value(const field *field, const char *name, uint16_t *value, neap_error *error) {
+    for (uint32_t i = 0; i < field->value_count; i++) {
+        if (strcmp(field->values[i], name) != 0) continue;
+        *value = (uint16_t)i;
+        return true;
+    }
+    nearest nearest = {.wanted = name};
+    for (uint32_t i = 0; i < field->value_count; i++) nearest_offer(&nearest, field->values[i]);
+    return FAIL(error, "%s.%s has no value \"%s\"%s", field->schema->name, field->name, name,
+                nearest_hint(&nearest, "; add it to the enum"));
+}

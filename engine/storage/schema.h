@@ -1,0 +1,84 @@
+/* Schemas: the named, typed shapes of components, resources and events, in one namespace. A schema
+ * and its fields last as long as the world. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+
+typedef struct store store;
+
+enum {
+    SCHEMA_LIMIT = 65535,
+    FIELD_LIMIT = 1024,
+    ARRAY_LIMIT = 1 << 20,
+    RECORD_LIMIT = 1 << 24, /* bytes in one value of a schema */
+    ENUM_LIMIT = 65536
+};
+
+/* Bits, so that a caller can ask for any of several. */
+typedef enum schema_kind {
+    KIND_COMPONENT = 1,
+    KIND_RESOURCE = 2,
+    KIND_EVENT = 4,
+    KIND_ANY = 0xff
+} schema_kind;
+
+typedef struct field {
+    const char *name;
+    struct schema *schema;
+    neap_type type;
+    bool is_array;
+    uint32_t count;  /* of elements */
+    uint32_t size;   /* of all the elements */
+    uint32_t index;  /* among the schema's fields, which are sorted by name */
+    uint32_t offset; /* in a record */
+    const char **values;
+    uint32_t value_count;
+} field;
+
+/* A record is one value of a schema laid out as a struct, with zeros between the fields. */
+typedef struct schema {
+    arena arena;
+    const char *name;
+    const char *source;
+    schema_kind kind;
+    uint32_t id;
+    field *fields;
+    uint32_t field_count;
+    uint32_t size;  /* of a record; a multiple of 8, and never 0 */
+    uint32_t types; /* a bit for each type among the fields */
+    uint8_t *defaults;
+    uint8_t *value; /* a resource's record */
+    struct schema *within;
+    bool shared;
+    bool transient;
+    bool derived;
+
+    /* See changes.h. */
+    bool watched;
+    uint32_t clock;
+    VECTOR(struct watch *) watches;
+    uint8_t *noted; /* a watched resource, as it was when last stamped */
+    uint32_t stamp;
+
+    struct event_queue *queue; /* an event's; owned by structure/events.c */
+} schema;
+
+static inline bool schema_has_type(const schema *schema, neap_type type) {
+    return schema->types >> type & 1;
+}
+
+/* These return NULL or false with the store's error set. */
+schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def);
+schema *schema_find(store *store, const char *name, unsigned kinds);
+const field *schema_field(store *store, const schema *schema, const char *name);
+
+/* Finds "Schema.field". */
+const field *schema_path(store *store, const char *path, unsigned kinds);
+bool field_enum_value(const field *field, const char *name, uint16_t *value, neap_error *error);
+
+/* Whether a name may be given to a schema, a field or a prefab. */
+bool schema_check_name(store *store, const char *what, const char *name);
+
+const char *schema_kind_name(schema_kind kind);
+void schema_free(schema *schema);

@@ -1,0 +1,42 @@
+#include "storage/store.h"
+
+#include "storage/query.h"
+#include "storage/value.h"
+
+bool store_init(store *store, uint32_t max_entities) {
+    store->rows_version = store->layout_version = 1;
+    strings_init(&store->strings);
+    return entities_init(&store->memory, &store->entities, max_entities) ||
+           FAIL_MEMORY(&store->error);
+}
+
+void store_free(store *store) {
+    memory *memory = &store->memory;
+    VECTOR_EACH (query, &store->queries) query_free(store, *query);
+    VECTOR_EACH (table, &store->tables) table_free(store, *table);
+    VECTOR_EACH (schema, &store->schemas) schema_free(*schema);
+    VECTOR_FREE(memory, &store->queries);
+    VECTOR_FREE(memory, &store->tables);
+    VECTOR_FREE(memory, &store->schemas);
+    VECTOR_FREE(memory, &store->chunks);
+    VECTOR_FREE(memory, &store->free_chunks);
+    VECTOR_FREE(memory, &store->key);
+    VECTOR_FREE(memory, &store->entities.slots);
+    map_free(memory, &store->names);
+    map_free(memory, &store->table_keys);
+    map_free(memory, &store->query_keys);
+    strings_free(memory, &store->strings);
+}
+
+uint32_t store_entity_count(const store *store) {
+    uint32_t count = 0;
+    VECTOR_EACH (table, &store->tables) count += (*table)->rows;
+    return count;
+}
+
+void store_read_record(place place, const schema *schema, uint8_t *record) {
+    const uint32_t column = table_column(place.chunk->table, schema);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        value_copy(record + f->offset, chunk_cell(place.chunk, column + f->index, place.row),
+                   f->size);
+}

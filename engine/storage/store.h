@@ -1,0 +1,49 @@
+/* The store: all of a world's data. Only the stepping thread changes its shape, and never while a
+ * stage runs. */
+#pragma once
+
+#include "base/error.h"
+#include "base/map.h"
+#include "storage/chunk.h"
+#include "storage/entities.h"
+#include "storage/strings.h"
+
+struct store {
+    memory memory;
+    neap_error error; /* the stepping thread's */
+    bool avx2;
+
+    VECTOR(schema *) schemas; /* by id */
+    map names;
+    entities entities;
+    strings strings;
+
+    VECTOR(table *) tables;
+    map table_keys;
+    bytes key;
+    size_t shared_tables_made; /* since they were last reclaimed */
+    VECTOR(chunk *) chunks;    /* by id */
+    VECTOR(uint32_t) free_chunks;
+
+    VECTOR(struct query *) queries;
+    map query_keys;
+
+    uint64_t rows_version;   /* moves when any row is added or removed */
+    uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
+    bool watching;           /* some component has stamps */
+    bool rebase_due;
+};
+
+/* The store must be zeroed, with its memory set up. It can be freed even if this fails. */
+bool store_init(store *store, uint32_t max_entities);
+void store_free(store *store);
+
+static inline place store_locate(const store *store, neap_entity entity) {
+    const slot *found = entities_find(&store->entities, entity);
+    return found ? (place){store->chunks.items[found->chunk], slot_row(found)} : (place){0};
+}
+
+uint32_t store_entity_count(const store *store);
+
+/* Gathers one row's component into a record whose padding is already zero. */
+void store_read_record(place place, const schema *schema, uint8_t *record);

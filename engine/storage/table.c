@@ -1,0 +1,176 @@
+#include "storage/table.h"
+
+#include "storage/chunk.h"
+#include "storage/store.h"
+#include "storage/value.h"
+
+#include <math.h>
+
+static void list_arrays(table *table) {
+    table->array_count = 0;
+    for (uint32_t column = 0; column < table->column_count; column++)
+        if (table->strides[column]) table->arrays[table->array_count++] = (uint16_t)column;
+}
+
+/* A key is each part's id, in 8 bytes so that records stay aligned, then its record if shared. */
+static bool write_key(store *store, const part *parts, uint32_t count) {
+    bytes *key = &store->key;
+    key->count = 0;
+    if (!bytes_append(&store->memory, key, NULL, 0)) return false;
+    for (uint32_t i = 0; i < count; i++) {
+        const schema *schema = parts[i].schema;
+        const uint64_t id = schema->id;
+        if (!bytes_append(&store->memory, key, &id, sizeof id)) return false;
+        if (!schema->shared) continue;
+        uint8_t *record = bytes_append(&store->memory, key, parts[i].shared, schema->size);
+        if (!record) return false;
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+            values_canonicalise(f->type, record + f->offset, f->count);
+    }
+    return true;
+}
+
+static void lay_out(table *table, const part *parts) {
+    const uint8_t *key = table->key;
+    size_t row_size = table->strides[0] = sizeof(neap_entity);
+    uint32_t column = 1;
+    for (uint32_t i = 0; i < table->part_count; i++) {
+        schema *schema = parts[i].schema;
+        key += sizeof(uint64_t);
+        table->parts[i] = (part){schema, schema->shared ? key : NULL};
+        if (schema->shared) key += schema->size;
+        table->has_shared |= schema->shared;
+        table->strides[column++] = schema->watched ? sizeof(uint32_t) : 0;
+        table->strides[column++] = schema->watched ? sizeof(uint32_t) : 0;
+        table->first_columns[schema->id] = (uint16_t)column;
+        for (uint32_t f = 0; f < schema->field_count; f++)
+            row_size += table->strides[column++] = schema->shared ? 0 : schema->fields[f].size;
+    }
+    list_arrays(table);
+    while ((2U << table->chunk_shift) <= CHUNK_ROWS &&
+           (row_size << (table->chunk_shift + 1)) <= CHUNK_BYTES)
+        table->chunk_shift++;
+}
+
+static table *make(store *store, const part *parts, uint32_t count, uint32_t column_count) {
+    table made = {.arena = {.memory = &store->memory},
+                  .part_count = count,
+                  .column_count = column_count,
+                  .key_size = store->key.count};
+    for (uint32_t i = 0; i < count; i++)
+        if (parts[i].schema->id >= made.id_limit) made.id_limit = parts[i].schema->id + 1;
+    table *table = arena_alloc(&made.arena, sizeof *table);
+    uint8_t *key = arena_alloc(&made.arena, made.key_size);
+    made.parts = arena_alloc(&made.arena, sizeof(part) * count);
+    made.first_columns = arena_alloc(&made.arena, sizeof(uint16_t) * made.id_limit);
+    made.strides = arena_alloc(&made.arena, sizeof(uint32_t) * column_count);
+    made.arrays = arena_alloc(&made.arena, sizeof(uint16_t) * column_count);
+    if (key) made.key = memcpy(key, store->key.items, made.key_size);
+    if (!table || !key || !made.parts || !made.first_columns || !made.strides || !made.arrays ||
+        !VECTOR_RESERVE(&store->memory, &store->tables, 1) ||
+        !map_put(&store->memory, &store->table_keys, key, made.key_size, table)) {
+        arena_free(&made.arena);
+        return NULL;
+    }
+    *table = made;
+    lay_out(table, parts);
+    store->tables.items[store->tables.count++] = table;
+    store->shared_tables_made += table->has_shared;
+    return table;
+}
+
+table *table_find(store *store, const part *parts, uint32_t count) {
+    table *found = NULL;
+    if (write_key(store, parts, count)) {
+        found = map_get(&store->table_keys, store->key.items, store->key.count);
+        if (found) return found;
+        uint32_t column_count = 1;
+        for (uint32_t i = 0; i < count; i++) column_count += 2 + parts[i].schema->field_count;
+        if (column_count > COLUMN_LIMIT) {
+            (void)FAIL_LIMIT(&store->error,
+                             "an entity has at most %d columns, one for each field and two for "
+                             "each component; give it fewer",
+                             COLUMN_LIMIT);
+            return NULL;
+        }
+        found = make(store, parts, count, column_count);
+    }
+    if (!found) (void)FAIL_MEMORY(&store->error);
+    return found;
+}
+
+/* Numbers ascend, with -0 before 0 and NaN last. Strings go by their bytes, never their handles. */
+static int compare_values(const store *store, neap_type type, const void *a, const void *b) {
+    const double left = value_load(type, a);
+    const double right = value_load(type, b);
+    if (type == NEAP_STRING)
+        return strings_compare(&store->strings, (neap_string)left, (neap_string)right);
+    if (isnan(left) || isnan(right)) return (isnan(left) != 0) - (isnan(right) != 0);
+    if (left != right) return left < right ? -1 : 1;
+    return memcmp(b, a, type_size(type));
+}
+
+static int compare_shared(const store *store, const part *a, const part *b) {
+    const schema *schema = a->schema;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        for (uint32_t at = f->offset; at < f->offset + f->size; at += type_size(f->type)) {
+            const int order = compare_values(store, f->type, a->shared + at, b->shared + at);
+            if (order) return order;
+        }
+    return 0;
+}
+
+int table_compare(const store *store, const table *a, const table *b) {
+    for (uint32_t i = 0; i < a->part_count && i < b->part_count; i++)
+        if (a->parts[i].schema != b->parts[i].schema)
+            return strcmp(a->parts[i].schema->name, b->parts[i].schema->name);
+    if (a->part_count != b->part_count) return a->part_count < b->part_count ? -1 : 1;
+    for (uint32_t i = 0; i < a->part_count; i++) {
+        const int order =
+            a->parts[i].shared ? compare_shared(store, &a->parts[i], &b->parts[i]) : 0;
+        if (order) return order;
+    }
+    return 0;
+}
+
+static void set_stamp_strides(table *table, uint32_t column, uint32_t stride) {
+    table->strides[column + CHANGED_COLUMN] = table->strides[column + ADDED_COLUMN] = stride;
+    list_arrays(table);
+}
+
+bool table_add_stamps(store *store, table *table, const schema *schema) {
+    const uint32_t column = table_column(table, schema);
+    if (!column || table->strides[column + ADDED_COLUMN]) return true;
+    set_stamp_strides(table, column, sizeof(uint32_t));
+    VECTOR_EACH (chunk, &table->chunks) {
+        if (chunk_resize(store, *chunk, (*chunk)->capacity)) continue;
+        set_stamp_strides(table, column, 0);
+        return false;
+    }
+    return true;
+}
+
+void tables_reclaim(store *store) {
+    if (store->shared_tables_made < 64 + store->tables.count / 2) return;
+    size_t kept = 0;
+    VECTOR_EACH (item, &store->tables) {
+        table *table = *item;
+        if (table->rows || !table->has_shared) {
+            store->tables.items[kept++] = table;
+        } else {
+            map_remove(&store->table_keys, table->key, table->key_size);
+            table_free(store, table);
+        }
+    }
+    store->tables.count = kept;
+    store->shared_tables_made = 0;
+    store->layout_version++;
+    store->rows_version++;
+}
+
+void table_free(store *store, table *table) {
+    VECTOR_EACH (chunk, &table->chunks) chunk_free(store, *chunk);
+    VECTOR_FREE(&store->memory, &table->chunks);
+    arena arena = table->arena;
+    arena_free(&arena);
+}

@@ -1,0 +1,82 @@
+/* Tables: one for each set of components and shared values. A table's rows lie in chunks, all of
+ * them full but the last; rows append and swap-remove.
+ *
+ * A chunk has an array for each column. Column 0 holds the ids. Each component then has its two
+ * columns of stamps (see changes.h) followed by its fields. A column with a stride of 0 has no
+ * array: stamps that nothing watches, and shared fields, which point at the table's one value. */
+#pragma once
+
+#include "storage/schema.h"
+
+enum {
+    CHUNK_ROWS = 1 << 13,
+    CHUNK_BYTES = 1 << 20, /* wide rows get fewer to a chunk */
+    COLUMN_LIMIT = 65535,
+    /* Relative to a component's first field. */
+    CHANGED_COLUMN = -2,
+    ADDED_COLUMN = -1
+};
+
+typedef struct chunk {
+    struct table *table;
+    uint32_t id;
+    uint32_t count;
+    uint32_t capacity;
+    void *block;
+    atomic_uint *latest; /* for each column of stamps, no less than the largest in it */
+    uint8_t *columns[];
+} chunk;
+
+/* A component of a table, with its record if it is shared. */
+typedef struct part {
+    schema *schema;
+    const uint8_t *shared;
+} part;
+
+typedef struct table {
+    arena arena;
+    part *parts; /* sorted by name */
+    uint32_t part_count;
+    uint16_t *first_columns; /* by schema id; 0 if absent */
+    uint32_t id_limit;
+    uint32_t column_count;
+    uint32_t *strides;
+    uint16_t *arrays; /* the columns with a stride */
+    uint32_t array_count;
+    uint32_t chunk_shift; /* a full chunk has 2^chunk_shift rows */
+    uint32_t rows;
+    VECTOR(chunk *) chunks; /* those past the last row are spare */
+    const uint8_t *key;
+    size_t key_size;
+    bool has_shared;
+
+    /* Where the rules send this table's entities; good while the version is the store's. */
+    struct table *settled;
+    uint64_t settled_version;
+} table;
+
+/* The column of the component's first field, or 0 if the table lacks it. */
+static inline uint32_t table_column(const table *table, const schema *schema) {
+    return schema->id < table->id_limit ? table->first_columns[schema->id] : 0;
+}
+
+static inline uint8_t *chunk_cell(const chunk *chunk, uint32_t column, uint32_t row) {
+    return chunk->columns[column] + (size_t)row * chunk->table->strides[column];
+}
+
+static inline neap_entity *chunk_entities(const chunk *chunk) {
+    return (neap_entity *)chunk->columns[0];
+}
+
+/* The table of these parts, made if need be. NULL with the store's error set. */
+table *table_find(store *store, const part *parts, uint32_t count);
+
+/* The order of rows across tables: by component names, then by shared values. */
+int table_compare(const store *store, const table *a, const table *b);
+
+/* Gives a component that is being watched its columns of stamps. */
+bool table_add_stamps(store *store, table *table, const schema *schema);
+
+/* Frees the empty tables that passing shared values have left, once they are worth a pass. */
+void tables_reclaim(store *store);
+void table_free(store *store, table *table);

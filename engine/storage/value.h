@@ -1,0 +1,40 @@
+/* Single values of each field type. */
+#pragma once
+
+#include <neap/kernel.h>
+#include <string.h>
+
+static inline bool type_is_valid(neap_type type) {
+    return type >= NEAP_F32 && type <= NEAP_OBJECT;
+}
+
+static inline bool type_is_number(neap_type type) {
+    return type >= NEAP_F32 && type <= NEAP_U32;
+}
+
+uint32_t type_size(neap_type type);
+const char *type_name(neap_type type);
+
+/* Every value fits a double. An integer truncates toward zero and saturates, and NaN gives 0. Any
+ * NaN is loaded as the one canonical NaN. */
+void value_store(neap_type type, void *to, double number);
+double value_load(neap_type type, const void *from);
+
+/* Rewrites each NaN among `count` values as the canonical one. */
+void values_canonicalise(neap_type type, void *values, size_t count);
+
+/* Whether the bytes differ, counting all NaNs as one. */
+bool values_differ(neap_type type, const void *a, const void *b, uint32_t size);
+
+/* Writes `count` copies of a value. */
+void values_fill(void *to, const void *value, uint32_t size, size_t count);
+
+/* A memcpy that is inlined for the usual sizes. */
+static inline void value_copy(void *to, const void *from, uint32_t size) {
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else
+        memcpy(to, from, size);
+}
