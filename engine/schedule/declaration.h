@@ -1,0 +1,55 @@
+/* What the scheduler knows about a system. */
+#pragma once
+
+#include "storage/store.h"
+
+/* The keys under which a system can name a schema. */
+typedef enum use {
+    USE_READ = 1 << 0,
+    USE_WRITE = 1 << 1,
+    USE_WITH = 1 << 2,
+    USE_WITHOUT = 1 << 3,
+    USE_OPTIONAL = 1 << 4,
+    USE_LOOKUP = 1 << 5,
+    USE_EDIT = 1 << 6,
+    USE_ADDED = 1 << 7,
+    USE_CHANGED = 1 << 8,
+    USE_EMIT = 1 << 9,
+    USE_CONSUME = 1 << 10,
+    USE_REDUCE = 1 << 11,
+    USE_WHEN = 1 << 12,
+    USE_LAST = USE_WHEN,
+
+    USES_WRITING = USE_WRITE | USE_EDIT | USE_EMIT | USE_REDUCE,
+    USES_READING =
+        USE_READ | USE_OPTIONAL | USE_LOOKUP | USE_ADDED | USE_CHANGED | USE_CONSUME | USE_WHEN,
+    USES_MATCHING = USE_READ | USE_WRITE | USE_WITH | USE_ADDED | USE_CHANGED
+} use;
+
+typedef struct term {
+    schema *schema;
+    unsigned uses;
+} term;
+
+typedef struct declaration {
+    const char *name;
+    const char *source;
+    const char *phase_name;
+    bool main_thread;
+    VECTOR(term) terms; /* one for each schema */
+    const neap_constraint *before;
+    const neap_constraint *after;
+
+    /* Set by planning. */
+    uint32_t phase;
+    uint32_t position; /* in the listed order */
+    uint32_t stage;
+} declaration;
+
+/* The key of the lowest use among `uses`. */
+const char *use_name(unsigned uses);
+unsigned declaration_uses(const declaration *declaration, const schema *schema);
+bool declaration_add(store *store, declaration *declaration, schema *schema, unsigned uses);
+
+/* Puts `source: system "name": ` before the message. */
+void declaration_blame(const declaration *declaration, neap_error *error);

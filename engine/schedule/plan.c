@@ -1,0 +1,180 @@
+#include "schedule/plan.h"
+
+#include <stdlib.h>
+
+/* Who has touched a schema: its last writer, and the readers since. */
+typedef struct touches {
+    const declaration *writer;
+    VECTOR(const declaration *) readers;
+} touches;
+
+typedef struct planner {
+    store *store;
+    plan *plan;
+    const phases *phases;
+    graph graph;
+    touches *touches; /* by schema id */
+    const declaration *last_on_main;
+    uint64_t *ready; /* a heap of nodes whose constraints are met, under their priority */
+    size_t ready_count;
+} planner;
+
+/* Groups come first, as they take no time; then the earliest-declared of the earliest phase. */
+static void push_ready(planner *planner, uint32_t node) {
+    const declaration *system = planner->graph.nodes.items[node].system;
+    const uint64_t key = (uint64_t)(system ? system->phase + 1 : 0) << 32 | node;
+    size_t at = planner->ready_count++;
+    for (; at && planner->ready[(at - 1) / 2] > key; at = (at - 1) / 2)
+        planner->ready[at] = planner->ready[(at - 1) / 2];
+    planner->ready[at] = key;
+}
+
+static uint32_t pop_ready(planner *planner) {
+    uint64_t *heap = planner->ready;
+    const uint32_t first = (uint32_t)heap[0];
+    const size_t count = --planner->ready_count;
+    size_t at = 0;
+    for (size_t child; (child = at * 2 + 1) < count; at = child) {
+        if (child + 1 < count && heap[child + 1] < heap[child]) child++;
+        if (heap[count] <= heap[child]) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = heap[count];
+    return first;
+}
+
+static bool follow(planner *planner, const declaration *from, declaration *to, cause cause) {
+    if (!from || from->phase != to->phase) return true;
+    const uint32_t stage = from->stage + !(from->main_thread && to->main_thread);
+    if (stage > to->stage) to->stage = stage;
+    return VECTOR_PUSH(&planner->store->memory, &planner->plan->dependencies,
+                       (dependency){from, to, cause}) ||
+           FAIL_MEMORY(&planner->store->error);
+}
+
+static bool follow_conflicts(planner *planner, declaration *system, const term *term) {
+    touches *touches = &planner->touches[term->schema->id];
+    const cause cause = {.schema = term->schema};
+    if (!(term->uses & (USES_READING | USES_WRITING))) return true;
+    if (!follow(planner, touches->writer, system, cause)) return false;
+    if (!(term->uses & USES_WRITING))
+        return VECTOR_PUSH(&planner->store->memory, &touches->readers, system) ||
+               FAIL_MEMORY(&planner->store->error);
+    VECTOR_EACH (reader, &touches->readers)
+        if (!follow(planner, *reader, system, cause)) return false;
+    touches->writer = system;
+    touches->readers.count = 0;
+    return true;
+}
+
+static bool list_system(planner *planner, declaration *system) {
+    declaration_list *listed = &planner->plan->listed;
+    system->position = (uint32_t)listed->count;
+    listed->items[listed->count++] = system;
+    VECTOR_EACH (term, &system->terms)
+        if (!follow_conflicts(planner, system, term)) return false;
+    if (!system->main_thread) return true;
+    const declaration *previous = planner->last_on_main;
+    planner->last_on_main = system;
+    return follow(planner, previous, system, (cause){0});
+}
+
+static bool contradict(planner *planner, const declaration *from, const declaration *to,
+                       const cause *cause) {
+    neap_error *error = &planner->store->error;
+    const char *source = cause->owner->source;
+    error_set(error, NEAP_INVALID, "%s%s", source ? source : "", source ? ": " : "");
+    cause_describe(cause, from, to, error);
+    error_append(error,
+                 ", but \"%s\" is in phase \"%s\", and \"%s\" in the later phase \"%s\"; move one "
+                 "of them or drop the constraint",
+                 to->name, to->phase_name, from->name, from->phase_name);
+    return false;
+}
+
+static uint64_t lateness(const declaration *system) {
+    return (uint64_t)system->phase << 33 | (uint64_t)system->stage << 1 | !system->main_thread;
+}
+
+static bool release(planner *planner, const node *source, const arc *arc) {
+    node *target = &planner->graph.nodes.items[arc->to];
+    declaration *from = source->system ? source->system : source->latest;
+    const cause cause = arc->cause.owner ? arc->cause : source->latest_cause;
+    if (--target->waiting == 0) push_ready(planner, arc->to);
+    if (!from) return true;
+    if (target->system)
+        return from->phase > target->system->phase
+                   ? contradict(planner, from, target->system, &cause)
+                   : follow(planner, from, target->system, cause);
+    if (!target->latest || lateness(from) > lateness(target->latest)) {
+        target->latest = from;
+        target->latest_cause = cause;
+    }
+    return true;
+}
+
+static bool list_all(planner *planner) {
+    const graph *graph = &planner->graph;
+    for (uint32_t i = 0; i < graph->nodes.count; i++)
+        if (!graph->nodes.items[i].waiting) push_ready(planner, i);
+    size_t done = 0;
+    for (; planner->ready_count; done++) {
+        const node *node = &graph->nodes.items[pop_ready(planner)];
+        if (node->system && !list_system(planner, node->system)) return false;
+        for (uint32_t at = node->first_arc; at != NO_ARC; at = graph->arcs.items[at].next)
+            if (!release(planner, node, &graph->arcs.items[at])) return false;
+    }
+    if (done < graph->nodes.count) graph_explain_cycle(planner->store, graph);
+    return done == graph->nodes.count;
+}
+
+static int compare_stages(const void *left, const void *right) {
+    const declaration *a = *(declaration *const *)left;
+    const declaration *b = *(declaration *const *)right;
+    if (a->phase != b->phase) return a->phase < b->phase ? -1 : 1;
+    if (a->stage != b->stage) return a->stage < b->stage ? -1 : 1;
+    return a->position < b->position ? -1 : 1;
+}
+
+static bool make(planner *planner, const declaration_list *systems, const map *names) {
+    store *store = planner->store;
+    plan *plan = planner->plan;
+    for (uint32_t i = 0; i < systems->count; i++) {
+        declaration *system = systems->items[i];
+        system->position = i;
+        system->stage = 1;
+        if (phases_find(store, planner->phases, system->phase_name, &system->phase)) continue;
+        declaration_blame(system, &store->error);
+        return false;
+    }
+    if (!graph_build(store, &planner->graph, systems->items, systems->count, names)) return false;
+    planner->ready = memory_alloc(&store->memory, sizeof(uint64_t) * planner->graph.nodes.count);
+    planner->touches = memory_alloc(&store->memory, sizeof(touches) * store->schemas.count);
+    if (!planner->ready || !planner->touches ||
+        !VECTOR_RESERVE(&store->memory, &plan->listed, systems->count + 1) ||
+        !VECTOR_RESERVE(&store->memory, &plan->staged, systems->count + 1))
+        return FAIL_MEMORY(&store->error);
+    if (!list_all(planner)) return false;
+    VECTOR_EACH (system, &plan->listed) plan->staged.items[plan->staged.count++] = *system;
+    qsort(plan->staged.items, plan->staged.count, sizeof(declaration *), compare_stages);
+    return true;
+}
+
+bool plan_make(store *store, plan *plan, const phases *phases, const declaration_list *systems,
+               const map *names) {
+    planner planner = {.store = store, .plan = plan, .phases = phases};
+    plan->listed.count = plan->staged.count = plan->dependencies.count = 0;
+    const bool made = make(&planner, systems, names);
+    for (size_t i = 0; planner.touches && i < store->schemas.count; i++)
+        VECTOR_FREE(&store->memory, &planner.touches[i].readers);
+    memory_free(&store->memory, planner.touches);
+    memory_free(&store->memory, planner.ready);
+    graph_free(&store->memory, &planner.graph);
+    return made;
+}
+
+void plan_free(memory *memory, plan *plan) {
+    VECTOR_FREE(memory, &plan->listed);
+    VECTOR_FREE(memory, &plan->staged);
+    VECTOR_FREE(memory, &plan->dependencies);
+}

@@ -1,0 +1,173 @@
+#include "structure/bundle.h"
+
+#include "storage/value.h"
+#include "structure/structure.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static bool add_item(store *store, bundle *bundle, item item) {
+    if (bundle->schema_count &&
+        (item.schema->kind != bundle->kind ||
+         (bundle->kind != KIND_COMPONENT && item.schema != *bundle->schemas)))
+        return FAIL(&store->error, "a bundle holds components, or one event; split %s from %s",
+                    item.schema->name, bundle->schemas[0]->name);
+    bundle->kind = item.schema->kind;
+    uint32_t at = 0;
+    while (at < bundle->schema_count && bundle->schemas[at] != item.schema) at++;
+    if (at == bundle->schema_count) bundle->schemas[bundle->schema_count++] = item.schema;
+
+    const field *field = item.field;
+    if (!field) return true;
+    for (uint32_t i = 0; i < bundle->member_count; i++)
+        if (bundle->members[i].field == field)
+            return FAIL(&store->error, "a bundle lists %s.%s twice", item.schema->name,
+                        field->name);
+    const uint32_t offset = (uint32_t)round_up(bundle->size, type_size(field->type));
+    if (offset > INT32_MAX)
+        return FAIL_LIMIT(&store->error, "a bundle's values are over 2 GiB; give fewer fields");
+    bundle->members[bundle->member_count++] = (member){field, offset};
+    bundle->size = offset + field->size;
+    bundle->types |= 1U << field->type;
+    bundle->gives_shared |= item.schema->shared;
+    return true;
+}
+
+static bool build(structure *structure, bundle *bundle, const item *items, uint32_t count) {
+    store *store = &structure->store;
+    bundle->schemas = arena_alloc(&bundle->arena, sizeof(schema *) * count);
+    bundle->members = arena_alloc(&bundle->arena, sizeof(member) * count);
+    if (!bundle->schemas || !bundle->members) return FAIL_MEMORY(&store->error);
+    for (uint32_t i = 0; i < count; i++)
+        if (!add_item(store, bundle, items[i])) return false;
+    if (bundle->prefab && bundle->kind != KIND_COMPONENT)
+        return FAIL(&store->error, "only a bundle of components can have a prefab");
+
+    void *key = arena_alloc(&bundle->arena, store->key.count);
+    bundle->defaults = arena_alloc(&bundle->arena, bundle->size);
+    if (!key || !bundle->defaults || !VECTOR_RESERVE(&store->memory, &structure->bundles, 1) ||
+        !map_put(&store->memory, &structure->bundle_keys,
+                 memcpy(key, store->key.items, store->key.count), store->key.count, bundle))
+        return FAIL_MEMORY(&store->error);
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
+        memcpy(bundle->defaults + m->offset,
+               prefab_record(bundle->prefab, m->field->schema) + m->field->offset, m->field->size);
+    bundle->id = (uint32_t)structure->bundles.count;
+    structure->bundles.items[structure->bundles.count++] = bundle;
+    return true;
+}
+
+bundle *bundle_find(structure *structure, const item *items, uint32_t count, const prefab *prefab) {
+    store *store = &structure->store;
+    arena arena = {.memory = &store->memory};
+    bundle *made = NULL;
+    store->key.count = 0;
+    if (bytes_append(&store->memory, &store->key, &prefab, sizeof(void *)) &&
+        bytes_append(&store->memory, &store->key, items, sizeof *items * count)) {
+        bundle *found = map_get(&structure->bundle_keys, store->key.items, store->key.count);
+        if (found) return found;
+        made = arena_alloc(&arena, sizeof *made);
+    }
+    if (!made) {
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    *made = (bundle){.arena = arena, .kind = KIND_COMPONENT, .prefab = prefab};
+    if (build(structure, made, items, count)) return made;
+    bundle_free(made);
+    return NULL;
+}
+
+static const char *bound_name(const char *name, const neap_bind *binds) {
+    for (; binds && binds->from; binds++)
+        if (strcmp(binds->from, name) == 0) return binds->to;
+    return name;
+}
+
+static bool check_type(store *store, const field *field, neap_type type, unsigned long count) {
+    const char *owner = field->schema->name;
+    if (field->type == NEAP_OBJECT)
+        return FAIL(&store->error, "%s.%s is an object, which only Lua can use", owner,
+                    field->name);
+    if (field->type != type)
+        return FAIL(&store->error, "%s.%s is %s, but %s is needed; declare it as that", owner,
+                    field->name, type_name(field->type), type_name(type));
+    if (field->count != count)
+        return FAIL(&store->error, "%s.%s has a count of %u, but %lu is needed; declare it so",
+                    owner, field->name, field->count, count);
+    return true;
+}
+
+bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,
+                  item *item) {
+    char name[NAME_LIMIT + 2];
+    const char *dot = column->name + strcspn(column->name, ".");
+    snprintf(name, sizeof name, "%.*s", (int)(dot - column->name), column->name);
+    *item = (struct item){.schema = schema_find(store, bound_name(name, binds), kinds)};
+    if (!item->schema) return false;
+    if (!*dot)
+        return column->type == NEAP_TAG ||
+               FAIL(&store->error, "\"%s\" has a type but no field; write \"%s.field\" or NEAP_TAG",
+                    name, name);
+    const char *bracket = dot + strcspn(dot, "[");
+    snprintf(name, sizeof name, "%.*s", (int)(bracket - dot - 1), dot + 1);
+    item->field = schema_field(store, item->schema, name);
+    return item->field && check_type(store, item->field, column->type,
+                                     *bracket ? strtoul(bracket + 1, NULL, 10) : 1);
+}
+
+const field *item_peek(const store *store, const char *path, const neap_bind *binds) {
+    char name[NAME_LIMIT + 2];
+    const char *dot = path + strcspn(path, ".");
+    snprintf(name, sizeof name, "%.*s", (int)(dot - path), path);
+    const char *bound = bound_name(name, binds);
+    const schema *schema = *dot ? map_get(&store->names, bound, strlen(bound)) : NULL;
+    for (uint32_t i = 0; schema && i < schema->field_count; i++)
+        if (strcmp(schema->fields[i].name, dot + 1) == 0) return &schema->fields[i];
+    return NULL;
+}
+
+static bool resolve_prefab(structure *structure, const char *given, const neap_bind *binds,
+                           const prefab **found) {
+    char name[NAME_LIMIT + 2];
+    const size_t length = strcspn(given, "?");
+    snprintf(name, sizeof name, "%.*s", (int)length, given);
+    const char *bound = bound_name(name, binds);
+    *found = prefab_find(structure, bound);
+    return *found || (given[length] && bound == name);
+}
+
+bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_bind *binds) {
+    store *store = &structure->store;
+    const prefab *prefab = NULL;
+    if (def->prefab && !resolve_prefab(structure, def->prefab, binds, &prefab)) return NULL;
+    VECTOR(item) items = {0};
+    bool resolved = true;
+    for (const neap_column *column = def->fields; resolved && column && column->name; column++) {
+        item item;
+        resolved = item_resolve(store, column, binds, KIND_ANY & ~KIND_RESOURCE, &item) &&
+                   (VECTOR_PUSH(&store->memory, &items, item) || FAIL_MEMORY(&store->error));
+    }
+    bundle *found =
+        resolved ? bundle_find(structure, items.items, (uint32_t)items.count, prefab) : NULL;
+    VECTOR_FREE(&store->memory, &items);
+    return found;
+}
+
+void bundle_to_record(const bundle *bundle, const uint8_t *values, const schema *schema,
+                      uint8_t *record) {
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
+        if (m->field->schema == schema)
+            value_copy(record + m->field->offset, values + m->offset, m->field->size);
+}
+
+void bundle_from_record(const bundle *bundle, uint8_t *values, const uint8_t *record) {
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
+        value_copy(values + m->offset, record + m->field->offset, m->field->size);
+}
+
+void bundle_free(bundle *bundle) {
+    arena arena = bundle->arena;
+    VECTOR_FREE(arena.memory, &bundle->fillings);
+    arena_free(&arena);
+}

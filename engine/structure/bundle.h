@@ -1,0 +1,67 @@
+/* Bundles: a list of fields resolved once, which says what a command or an event carries and how
+ * its values are laid out. There is one for each distinct list, and it lasts as long as the world.
+ */
+#pragma once
+
+#include "storage/store.h"
+
+typedef struct structure structure;
+
+/* A field, or with `field` NULL a whole schema. */
+typedef struct item {
+    schema *schema;
+    const field *field;
+} item;
+
+typedef struct member {
+    const field *field;
+    uint32_t offset; /* in the values */
+} member;
+
+/* What a spawn puts in one column: a member's values, or copies of a constant. */
+typedef struct filling {
+    uint32_t column;
+    uint32_t member;
+    const void *constant;
+} filling;
+
+typedef struct bundle {
+    arena arena;
+    uint32_t id;
+    schema_kind kind; /* of every schema in it */
+    schema **schemas;
+    uint32_t schema_count;
+    member *members;
+    uint32_t member_count;
+    uint32_t size;     /* of the values, without trailing padding */
+    uint32_t types;    /* a bit for each type among the members */
+    bool gives_shared; /* so the table depends on the values */
+    uint8_t *defaults; /* values */
+    const struct prefab *prefab;
+
+    /* How to spawn it; good while the version is the store's. */
+    uint64_t layout_version;
+    table *table;
+    VECTOR(filling) fillings;
+} bundle;
+
+/* NULL with the store's error set. */
+bundle *bundle_find(structure *structure, const item *items, uint32_t count,
+                    const struct prefab *prefab);
+
+/* Resolves "Schema", "Schema.field" or "Schema.field[n]", renamed by `binds`, and checks its type.
+ */
+bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,
+                  item *item);
+
+/* Finds "Schema.field" without touching the store's error, so on any thread. NULL if unknown. */
+const field *item_peek(const store *store, const char *path, const neap_bind *binds);
+
+bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_bind *binds);
+
+/* Copies the members of one schema between values and a record of it. */
+void bundle_to_record(const bundle *bundle, const uint8_t *values, const schema *schema,
+                      uint8_t *record);
+void bundle_from_record(const bundle *bundle, uint8_t *values, const uint8_t *record);
+
+void bundle_free(bundle *bundle);

@@ -1,0 +1,113 @@
+#include "structure/commands.h"
+
+#include <string.h>
+
+bool values_hold_foreign(const outbox *outbox, const bundle *bundle, const uint8_t *values) {
+    if (!(bundle->types >> NEAP_ENTITY & 1)) return false;
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
+        for (uint32_t i = 0; m->field->type == NEAP_ENTITY && i < m->field->count; i++)
+            if (outbox_disowns(outbox, ((const neap_entity *)(values + m->offset))[i])) return true;
+    return false;
+}
+
+bool stream_push(memory *memory, stream *stream, command command, const void *values, size_t size) {
+    if (!VECTOR_RESERVE(memory, &stream->commands, 1)) return false;
+    if (values) {
+        const size_t padded = round_up(size, sizeof(uint64_t));
+        if (!VECTOR_RESERVE(memory, &stream->values, padded + 1)) return false;
+        command.data = stream->values.count;
+        memcpy(stream->values.items + command.data, values, size);
+        stream->values.count += padded;
+    }
+    stream->commands.items[stream->commands.count++] = command;
+    return true;
+}
+
+/* A counting sort, which keeps the calls of one row in order. */
+bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows) {
+    const size_t count = stream->commands.count - begin;
+    if (count < 2) return true;
+    command *commands = stream->commands.items + begin;
+    size_t *starts = arena_alloc(scratch, sizeof *starts * (rows.count + 1));
+    command *copy = arena_lines(scratch, sizeof *copy * count);
+    if (!starts || !copy) return false;
+    memcpy(copy, commands, sizeof *copy * count);
+    for (size_t i = 0; i < count; i++) starts[copy[i].row - rows.first + 1]++;
+    for (uint32_t row = 1; row < rows.count; row++) starts[row] += starts[row - 1];
+    for (size_t i = 0; i < count; i++) commands[starts[copy[i].row - rows.first]++] = copy[i];
+    return true;
+}
+
+static staging *find_staging(memory *memory, lane *lane, const bundle *bundle) {
+    while (lane->stagings.count <= bundle->id)
+        if (!VECTOR_PUSH(memory, &lane->stagings, NULL)) return NULL;
+    staging **found = &lane->stagings.items[bundle->id];
+    if (*found) return *found;
+    *found = memory_alloc(memory, sizeof(staging) + sizeof(bytes) * bundle->member_count);
+    if (*found) (*found)->column_count = bundle->member_count;
+    return *found;
+}
+
+static bool grow_staging(memory *memory, staging *staging, const bundle *bundle, size_t rows) {
+    if (rows < staging->capacity * 2) rows = staging->capacity * 2;
+    for (uint32_t i = 0; i < bundle->member_count; i++)
+        if (!VECTOR_RESERVE(memory, &staging->columns[i], rows * bundle->members[i].field->size))
+            return false;
+    staging->capacity = rows;
+    return true;
+}
+
+staging *lane_spawn(memory *memory, lane *lane, uint32_t row, const bundle *bundle, size_t count) {
+    staging *staging = find_staging(memory, lane, bundle);
+    if (!staging) return NULL;
+    const size_t rows = staging->rows + count;
+    if ((rows > staging->capacity && !grow_staging(memory, staging, bundle, rows)) ||
+        (!staging->rows && !VECTOR_PUSH(memory, &lane->staged, bundle->id)) ||
+        !VECTOR_PUSH(memory, &lane->changes.commands,
+                     (command){row, COMMAND_SPAWN, bundle->id, count, staging->rows}))
+        return NULL;
+    staging->rows = rows;
+    return staging;
+}
+
+uint8_t *command_values(const lane *lane, const stream *stream, const command *command,
+                        const bundle *bundle, uint32_t member) {
+    if (command->kind != COMMAND_SPAWN)
+        return stream->values.items + command->data + bundle->members[member].offset;
+    return lane->stagings.items[bundle->id]->columns[member].items +
+           command->data * bundle->members[member].field->size;
+}
+
+void lane_clear(lane *lane) {
+    size_t used = lane->changes.commands.count + lane->events.commands.count;
+    VECTOR_EACH (id, &lane->staged) {
+        used += lane->stagings.items[*id]->rows;
+        lane->stagings.items[*id]->rows = 0;
+    }
+    if (used > lane->peak) lane->peak = used;
+    lane->staged.count = 0;
+    lane->changes.commands.count = lane->changes.values.count = 0;
+    lane->events.commands.count = lane->events.values.count = 0;
+}
+
+void lane_trim(memory *memory, lane *lane) {
+    if (lane->peak > lane->high_water) lane->high_water = lane->peak;
+    if (!lane->changes.commands.count && lane->high_water > 1024 + lane->peak * 8)
+        lane_free(memory, lane);
+    lane->peak = 0;
+}
+
+void lane_free(memory *memory, lane *lane) {
+    VECTOR_EACH (staging, &lane->stagings) {
+        for (uint32_t i = 0; *staging && i < (*staging)->column_count; i++)
+            VECTOR_FREE(memory, &(*staging)->columns[i]);
+        memory_free(memory, *staging);
+    }
+    VECTOR_FREE(memory, &lane->stagings);
+    VECTOR_FREE(memory, &lane->staged);
+    VECTOR_FREE(memory, &lane->changes.commands);
+    VECTOR_FREE(memory, &lane->changes.values);
+    VECTOR_FREE(memory, &lane->events.commands);
+    VECTOR_FREE(memory, &lane->events.values);
+    lane->high_water = 0;
+}

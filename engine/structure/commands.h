@@ -1,0 +1,116 @@
+/* Recording commands.
+ *
+ * Each thread has a lane that only it appends to. A batch's commands lie together in its thread's
+ * lane, and a run's outbox has a parcel for each of its batches, in row order. Reading the parcels
+ * in turn gives (row, call) order, whichever threads ran them. */
+#pragma once
+
+#include "structure/bundle.h"
+
+typedef enum command_kind {
+    COMMAND_SPAWN,
+    COMMAND_DESPAWN,
+    COMMAND_ADD,
+    COMMAND_SET,
+    COMMAND_REMOVE,
+    COMMAND_EMIT
+} command_kind;
+
+typedef struct command {
+    uint32_t row; /* among all the rows of the run */
+    uint32_t kind : 4;
+    uint32_t bundle : 28;
+    uint64_t entity; /* for a spawn, how many */
+    uint64_t data;   /* where its values are in the stream; for a spawn, its first staged row */
+} command;
+
+typedef struct stream {
+    VECTOR(command) commands;
+    bytes values;
+} stream;
+
+/* The values of a bundle's spawns, a column for each member. */
+typedef struct staging {
+    size_t rows, capacity;
+    uint32_t column_count;
+    bytes columns[];
+} staging;
+
+typedef struct lane {
+    stream changes;             /* land at the sync point */
+    stream events;              /* land when the run ends */
+    VECTOR(staging *) stagings; /* by bundle id */
+    VECTOR(uint32_t) staged;    /* the ids of those in use */
+    size_t peak;                /* the most commands and staged rows since it was last trimmed */
+    size_t high_water;
+} lane;
+
+typedef struct range {
+    size_t begin, end;
+} range;
+
+typedef struct parcel {
+    lane *lane;
+    range changes;
+    range events;
+    size_t spawns;
+} parcel;
+
+/* A placeholder is a stamp above 40 bits of (row, call). Stamps start above every id, end below
+ * 2^53, and differ between systems and between one spawning phase and the next. */
+enum {
+    PLACEHOLDER_BITS = 40,
+    FIRST_STAMP = 128,
+    STAMP_COUNT = 8059
+};
+
+typedef struct outbox {
+    VECTOR(parcel) parcels;
+    uint32_t stamp;
+    uint32_t call_bits; /* the bits that the run's row numbers leave */
+    /* At the sync point: its share of the new ids. */
+    size_t first_id;
+    size_t spawns;
+} outbox;
+
+static inline bool is_placeholder(neap_entity entity) {
+    return entity >> PLACEHOLDER_BITS >= FIRST_STAMP;
+}
+
+/* Whether it is a placeholder that some other run made. */
+static inline bool outbox_disowns(const outbox *outbox, neap_entity entity) {
+    return is_placeholder(entity) && entity >> PLACEHOLDER_BITS != outbox->stamp;
+}
+
+/* Whether any entity among a bundle's values is. */
+bool values_hold_foreign(const outbox *outbox, const bundle *bundle, const uint8_t *values);
+
+#define STALE_PLACEHOLDER                                                                          \
+    "this is a placeholder from another run's spawn, not an id; keep it in an entity field, "      \
+    "where the sync point makes it real"
+
+static inline neap_entity outbox_placeholder(const outbox *outbox, uint32_t row, uint64_t call) {
+    return (uint64_t)outbox->stamp << PLACEHOLDER_BITS | (uint64_t)row << outbox->call_bits | call;
+}
+
+/* These return false or NULL if memory ran out. */
+
+/* Copies `size` bytes of values, if `values` is not NULL, and sets the command's `data`. */
+bool stream_push(memory *memory, stream *stream, command command, const void *values, size_t size);
+
+/* Puts the commands from `begin` on, all of `rows`, in (row, call) order. */
+bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows);
+
+/* Adds `count` rows to the bundle's staging, for the caller to fill, and a command to spawn them.
+ */
+staging *lane_spawn(memory *memory, lane *lane, uint32_t row, const bundle *bundle, size_t count);
+
+/* A member's values in a command: one, or for a spawn as many as it makes. */
+uint8_t *command_values(const lane *lane, const stream *stream, const command *command,
+                        const bundle *bundle, uint32_t member);
+
+void lane_clear(lane *lane);
+
+/* Frees the buffers of an empty lane if they have lately been far larger than needed. */
+void lane_trim(memory *memory, lane *lane);
+void lane_free(memory *memory, lane *lane);

@@ -1,0 +1,99 @@
+#include "structure/direct.h"
+
+#include "storage/value.h"
+#include "structure/move.h"
+#include "structure/spawn.h"
+#include "structure/structure.h"
+
+bool direct_check_entity(store *store, neap_entity entity) {
+    return !is_placeholder(entity) || FAIL(&store->error, STALE_PLACEHOLDER);
+}
+
+bool direct_check_values(store *store, const bundle *bundle, const uint8_t *values) {
+    return !values_hold_foreign(&(outbox){0}, bundle, values) ||
+           FAIL(&store->error, STALE_PLACEHOLDER);
+}
+
+/* Values that the rules would throw away at once are a mistake worth hearing of. */
+static bool check_kept(store *store, const table *table, const bundle *bundle) {
+    const schema *lost = move_missing(table, bundle);
+    if (!lost) return true;
+    if (lost->within && !table_column(table, lost->within))
+        return FAIL(&store->error,
+                    "%s exists only within %s, which the entity lacks; add that first", lost->name,
+                    lost->within->name);
+    return FAIL(&store->error,
+                "%s is derived, and no rule for it holds for this entity; give the "
+                "entity what the rule asks for instead",
+                lost->name);
+}
+
+table *direct_spawn(structure *structure, bundle *bundle, const uint8_t *values, size_t count) {
+    store *store = &structure->store;
+    table *table =
+        direct_check_values(store, bundle, values) ? spawn_table(structure, bundle, values) : NULL;
+    return table && check_kept(store, table, bundle) &&
+                   spawn_rows(structure, bundle, table, (spawn_values){.each = values}, NULL, count)
+               ? table
+               : NULL;
+}
+
+bool direct_despawn(structure *structure, neap_entity entity) {
+    const place place = store_locate(&structure->store, entity);
+    return place.chunk ? move_despawn(structure, entity, place)
+                       : direct_check_entity(&structure->store, entity);
+}
+
+static bool check_alive(store *store, neap_entity entity, place place) {
+    if (place.chunk) return true;
+    if (!direct_check_entity(store, entity)) return false;
+    return FAIL(&store->error, "entity %llu is not alive; check with alive() first",
+                (unsigned long long)entity);
+}
+
+static bool check_present(store *store, neap_entity entity, place place, const bundle *bundle) {
+    const schema *missing = move_missing(place.chunk->table, bundle);
+    return !missing || FAIL(&store->error, "entity %llu has no %s; add it first",
+                            (unsigned long long)entity, missing->name);
+}
+
+static bool check_removed(store *store, const table *table, const bundle *bundle) {
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (table_column(table, bundle->schemas[i]))
+            return FAIL(&store->error,
+                        "%s is derived by a rule that still holds for this entity; "
+                        "change what the rule asks for instead",
+                        bundle->schemas[i]->name);
+    return true;
+}
+
+bool direct_change(structure *structure, neap_entity entity, change change, const bundle *bundle,
+                   const uint8_t *values) {
+    store *store = &structure->store;
+    place place = store_locate(store, entity);
+    const bool removing = change == CHANGE_REMOVE;
+    if (removing && !place.chunk) return direct_check_entity(store, entity);
+    if (!check_alive(store, entity, place) ||
+        (!removing && !direct_check_values(store, bundle, values)) ||
+        (change == CHANGE_SET && !check_present(store, entity, place, bundle)))
+        return false;
+    table *to = shape_change(structure, place.chunk->table, change, bundle, values);
+    if (to && to != place.chunk->table) to = shape_settle(structure, to);
+    if (!to || !(removing ? check_removed : check_kept)(store, to, bundle) ||
+        !move_entity(structure, entity, &place, to))
+        return false;
+    if (!removing) move_write(place, bundle, values);
+    return true;
+}
+
+bool direct_get(store *store, neap_entity entity, const bundle *bundle, uint8_t *values) {
+    const place place = store_locate(store, entity);
+    if (!check_alive(store, entity, place) || !check_present(store, entity, place, bundle))
+        return false;
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
+        const uint32_t column =
+            table_column(place.chunk->table, m->field->schema) + m->field->index;
+        value_copy(values + m->offset, chunk_cell(place.chunk, column, place.row), m->field->size);
+    }
+    return true;
+}

@@ -1,0 +1,91 @@
+#include "structure/move.h"
+
+#include "storage/changes.h"
+#include "storage/value.h"
+#include "structure/structure.h"
+
+static span one_row(place place) {
+    return (span){.chunk = place.chunk, .begin = place.row, .count = 1};
+}
+
+static void start_part(const schema *schema, place to, uint32_t column) {
+    for (uint32_t f = 0; !schema->shared && f < schema->field_count; f++)
+        value_copy(chunk_cell(to.chunk, column + f, to.row),
+                   schema->defaults + schema->fields[f].offset, schema->fields[f].size);
+    if (!schema->watched) return;
+    changes_stamp(one_row(to), column + CHANGED_COLUMN, schema->clock);
+    changes_stamp(one_row(to), column + ADDED_COLUMN, schema->clock);
+}
+
+static void carry_part(const part *part, place from, uint32_t from_column, place to,
+                       uint32_t to_column) {
+    const schema *schema = part->schema;
+    const uint32_t *strides = to.chunk->table->strides + to_column;
+    uint8_t *const *sources = from.chunk->columns + from_column;
+    uint8_t *const *targets = to.chunk->columns + to_column;
+    const int end = schema->shared ? 0 : (int)schema->field_count;
+    for (int i = schema->watched ? CHANGED_COLUMN : 0; i < end; i++)
+        value_copy(targets[i] + (size_t)to.row * strides[i],
+                   sources[i] + (size_t)from.row * strides[i], strides[i]);
+    /* A shared record starts at its first field. */
+    if (schema->watched && schema->shared && schema->field_count &&
+        memcmp(sources[0], part->shared, schema->size) != 0)
+        changes_stamp(one_row(to), to_column + CHANGED_COLUMN, schema->clock);
+}
+
+bool move_entity(structure *structure, neap_entity entity, place *place, table *to) {
+    store *store = &structure->store;
+    const struct place from = *place;
+    const table *old = from.chunk->table;
+    if (to == old) return true;
+    if (!table_reserve(store, to, 1)) return false;
+    if (structure->sightings.count) {
+        if (!sightings_reserve(structure, old, to, 1)) return false;
+        sightings_note(structure, entity, from, to);
+    }
+    const span added = table_append(store, to, 1);
+    *place = (struct place){added.chunk, added.begin};
+    chunk_entities(added.chunk)[added.begin] = entity;
+    for (const part *part = to->parts; part < to->parts + to->part_count; part++) {
+        const uint32_t was = table_column(old, part->schema);
+        const uint32_t is = table_column(to, part->schema);
+        if (was)
+            carry_part(part, from, was, *place, is);
+        else
+            start_part(part->schema, *place, is);
+    }
+    if (store->watching) chunk_note_stamps(added.chunk, added.begin);
+    table_remove(store, from);
+    entities_place(&store->entities, entity, added.chunk->id, added.begin);
+    return true;
+}
+
+void move_write(place place, const bundle *bundle, const uint8_t *values) {
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
+        const field *field = m->field;
+        const schema *schema = field->schema;
+        const uint32_t column = table_column(place.chunk->table, schema);
+        if (!column || schema->shared) continue;
+        uint8_t *cell = chunk_cell(place.chunk, column + field->index, place.row);
+        if (schema->watched && values_differ(field->type, cell, values + m->offset, field->size))
+            changes_stamp(one_row(place), column + CHANGED_COLUMN, schema->clock);
+        value_copy(cell, values + m->offset, field->size);
+    }
+}
+
+const schema *move_missing(const table *table, const bundle *bundle) {
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (!table_column(table, bundle->schemas[i])) return bundle->schemas[i];
+    return NULL;
+}
+
+bool move_despawn(structure *structure, neap_entity entity, place place) {
+    store *store = &structure->store;
+    if (structure->sightings.count) {
+        if (!sightings_reserve(structure, place.chunk->table, NULL, 1)) return false;
+        sightings_note(structure, entity, place, NULL);
+    }
+    table_remove(store, place);
+    entities_release(&store->entities, entity);
+    return true;
+}

@@ -1,0 +1,67 @@
+#include "structure/prefab.h"
+
+#include "structure/structure.h"
+
+#include <string.h>
+
+const uint8_t *prefab_record(const prefab *prefab, const schema *schema) {
+    for (uint32_t i = 0; prefab && i < prefab->part_count; i++)
+        if (prefab->parts[i].schema == schema) return prefab->parts[i].shared;
+    return schema->defaults;
+}
+
+static bool add_part(prefab *prefab, schema *schema, const bundle *bundle, const uint8_t *values) {
+    if (prefab_record(prefab, schema) != schema->defaults) return true;
+    uint8_t *record = arena_alloc(&prefab->arena, schema->size);
+    if (!record) return false;
+    memcpy(record, prefab_record(bundle->prefab, schema), schema->size);
+    bundle_to_record(bundle, values, schema, record);
+    prefab->parts[prefab->part_count++] = (part){schema, record};
+    return true;
+}
+
+static bool build(prefab *made, const char *name, const bundle *bundle, const uint8_t *values) {
+    const uint32_t inherited = bundle->prefab ? bundle->prefab->part_count : 0;
+    made->parts = arena_alloc(&made->arena, sizeof(part) * (inherited + bundle->schema_count));
+    if (!made->parts || !arena_text(&made->arena, name, &made->name)) return false;
+    for (uint32_t i = 0; i < inherited; i++)
+        if (!add_part(made, bundle->prefab->parts[i].schema, bundle, values)) return false;
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (!add_part(made, bundle->schemas[i], bundle, values)) return false;
+    return true;
+}
+
+bool prefab_declare(structure *structure, const char *name, const bundle *bundle,
+                    const uint8_t *values) {
+    store *store = &structure->store;
+    if (!schema_check_name(store, "prefab", name)) return false;
+    if (map_get(&structure->prefab_names, name, strlen(name)))
+        return FAIL(&store->error, "there is already a prefab \"%s\"; pick another name", name);
+    arena arena = {.memory = &store->memory};
+    prefab *made = arena_alloc(&arena, sizeof *made);
+    if (!made) return FAIL_MEMORY(&store->error);
+    made->arena = arena;
+    if (!build(made, name, bundle, values) ||
+        !VECTOR_RESERVE(&store->memory, &structure->prefabs, 1) ||
+        !map_put(&store->memory, &structure->prefab_names, made->name, strlen(name), made)) {
+        prefab_free(made);
+        return FAIL_MEMORY(&store->error);
+    }
+    structure->prefabs.items[structure->prefabs.count++] = made;
+    return true;
+}
+
+const prefab *prefab_find(structure *structure, const char *name) {
+    const prefab *found = map_get(&structure->prefab_names, name, strlen(name));
+    if (found) return found;
+    nearest nearest = {.wanted = name};
+    VECTOR_EACH (other, &structure->prefabs) nearest_offer(&nearest, (*other)->name);
+    (void)FAIL(&structure->store.error, "unknown prefab \"%s\"%s", name,
+               nearest_hint(&nearest, "; declare it first"));
+    return NULL;
+}
+
+void prefab_free(prefab *prefab) {
+    arena arena = prefab->arena;
+    arena_free(&arena);
+}

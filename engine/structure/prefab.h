@@ -1,0 +1,22 @@
+/* Prefabs: named templates, copied at spawn. They have a namespace of their own. */
+#pragma once
+
+#include "structure/bundle.h"
+
+typedef struct prefab {
+    arena arena;
+    const char *name;
+    part *parts; /* here `shared` is the record of every component, shared or not */
+    uint32_t part_count;
+} prefab;
+
+/* The bundle's own prefab, if any, with the values over it. */
+bool prefab_declare(structure *structure, const char *name, const bundle *bundle,
+                    const uint8_t *values);
+
+/* NULL with the store's error set. */
+const prefab *prefab_find(structure *structure, const char *name);
+
+/* What a component starts as in a spawn from this prefab, which may be NULL. */
+const uint8_t *prefab_record(const prefab *prefab, const schema *schema);
+void prefab_free(prefab *prefab);

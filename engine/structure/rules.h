@@ -1,0 +1,41 @@
+/* Rules, and components that exist only `within` another.
+ *
+ * Both depend only on which components an entity has, so they are worked out once for a table.
+ * A governed component has a level: no lower than those it needs, and higher than those it needs
+ * absent. Levels are settled in turn, each from nothing upward, which gives one answer. Rules for
+ * which no such levels exist can't settle, and are refused. */
+#pragma once
+
+#include "storage/query.h"
+#include "structure/shape.h"
+
+typedef struct rule {
+    const query *condition;
+    schema *derive;
+} rule;
+
+typedef struct governed {
+    schema *schema;
+    uint32_t level;
+} governed;
+
+typedef struct rules {
+    VECTOR(rule) rules;
+    VECTOR(governed) governed;
+    uint32_t top_level;
+    VECTOR(neap_entity) unsettled; /* entities that commands have left in a passing table */
+} rules;
+
+/* Declares a rule, and settles the entities that there are. */
+bool rules_declare(structure *structure, const neap_rule_def *def);
+
+/* Call rules_reserve before declaring a component, and rules_note_within after. */
+bool rules_reserve(structure *structure);
+void rules_note_within(structure *structure, schema *schema);
+
+/* Edits the shape, which starts as that of `from`, until the rules hold. */
+bool rules_apply(structure *structure, shape *shape, const table *from);
+
+/* Moves each unsettled entity to its final table. */
+bool rules_settle(structure *structure);
+void rules_free(memory *memory, rules *rules);

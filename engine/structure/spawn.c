@@ -1,0 +1,98 @@
+#include "structure/spawn.h"
+
+#include "storage/changes.h"
+#include "storage/value.h"
+#include "structure/structure.h"
+
+static filling filling_for(const bundle *bundle, const field *field, uint32_t column) {
+    for (uint32_t i = 0; i < bundle->member_count; i++)
+        if (bundle->members[i].field == field) return (filling){column, i, NULL};
+    return (filling){column, 0, prefab_record(bundle->prefab, field->schema) + field->offset};
+}
+
+/* Tables that differ only in shared values have the same columns, so one plan serves them all. */
+static bool plan_fillings(store *store, bundle *bundle, const table *table) {
+    bundle->fillings.count = 0;
+    if (!VECTOR_RESERVE(&store->memory, &bundle->fillings, table->column_count))
+        return FAIL_MEMORY(&store->error);
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const schema *schema = part->schema;
+        for (uint32_t f = 0; !schema->shared && f < schema->field_count; f++)
+            bundle->fillings.items[bundle->fillings.count++] =
+                filling_for(bundle, &schema->fields[f], table_column(table, schema) + f);
+    }
+    return true;
+}
+
+table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values) {
+    store *store = &structure->store;
+    const bool planned = bundle->layout_version == store->layout_version;
+    if (planned && !bundle->gives_shared) return bundle->table;
+    table *table = shape_spawn(structure, bundle, values);
+    if (!table || (!planned && !plan_fillings(store, bundle, table))) return NULL;
+    bundle->layout_version = store->layout_version;
+    return bundle->table = table;
+}
+
+static void fill(const bundle *bundle, span rows, spawn_values values) {
+    VECTOR_EACH (filling, &bundle->fillings) {
+        const uint32_t size = rows.chunk->table->strides[filling->column];
+        uint8_t *to = chunk_cell(rows.chunk, filling->column, rows.begin);
+        const uint8_t *from = filling->constant;
+        if (!from && values.columns)
+            from = values.columns[filling->member].items + values.first * size;
+        else if (!from)
+            from = values.each + bundle->members[filling->member].offset;
+
+        if (rows.count == 1)
+            value_copy(to, from, size);
+        else if (!filling->constant && values.columns)
+            memcpy(to, from, (size_t)size * rows.count);
+        else
+            values_fill(to, from, size, rows.count);
+    }
+}
+
+static void stamp(span rows) {
+    const table *table = rows.chunk->table;
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        if (!part->schema->watched) continue;
+        const uint32_t column = table_column(table, part->schema);
+        changes_stamp(rows, column + CHANGED_COLUMN, part->schema->clock);
+        changes_stamp(rows, column + ADDED_COLUMN, part->schema->clock);
+    }
+}
+
+bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
+                const neap_entity *ids, size_t count) {
+    store *store = &structure->store;
+    if ((!ids && !entities_reserve(&store->memory, &store->entities, count, &store->error)) ||
+        !table_reserve(store, table, count) || !sightings_reserve(structure, NULL, table, count))
+        return false;
+    for (size_t done = 0; done < count;) {
+        const span rows = table_append(store, table, (uint32_t)(count - done));
+        neap_entity *entities = chunk_entities(rows.chunk) + rows.begin;
+        if (ids)
+            memcpy(entities, ids + done, sizeof *ids * rows.count);
+        else
+            entities_take(&store->entities, entities, rows.count);
+        for (uint32_t i = 0; i < rows.count; i++)
+            entities_place(&store->entities, entities[i], rows.chunk->id, rows.begin + i);
+        fill(bundle, rows, values);
+        if (store->watching) stamp(rows);
+        for (uint32_t i = 0; structure->sightings.count && i < rows.count; i++)
+            sightings_note(structure, entities[i], (place){0}, table);
+        values.first += rows.count;
+        done += rows.count;
+    }
+    return true;
+}
+
+void spawn_undo(store *store, table *table, size_t count, size_t slots_before) {
+    while (count--) {
+        const place last = table_place(table, table->rows - 1);
+        const neap_entity entity = place_entity(last);
+        table_remove(store, last);
+        entities_put_back(&store->entities, entity, slots_before);
+    }
+}

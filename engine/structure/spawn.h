@@ -1,0 +1,24 @@
+/* Making new rows, a column at a time. */
+#pragma once
+
+#include "structure/bundle.h"
+
+/* The values of new entities: one set for them all, or a column for each member from row `first`.
+ */
+typedef struct spawn_values {
+    const uint8_t *each;
+    const bytes *columns;
+    size_t first;
+} spawn_values;
+
+/* The table that a spawn lands in; `values` matters only if the bundle gives shared fields. NULL
+ * with the store's error set. */
+table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values);
+
+/* Appends rows to the table that spawn_table just gave, or changes nothing and fails. With `ids`
+ * NULL it takes new ones. */
+bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
+                const neap_entity *ids, size_t count);
+
+/* Takes back the table's last rows, and their ids, just after spawn_rows took them. */
+void spawn_undo(store *store, table *table, size_t count, size_t slots_before);

@@ -1,0 +1,32 @@
+#include "structure/structure.h"
+
+bool structure_init(structure *structure, uint32_t max_entities) {
+    structure->shape.records.memory = &structure->store.memory;
+    return store_init(&structure->store, max_entities);
+}
+
+void structure_trim(structure *structure) {
+    store *store = &structure->store;
+    VECTOR_EACH (table, &store->tables) table_trim(store, *table, 1 + (*table)->chunks.count / 8);
+    VECTOR_FREE(&store->memory, &structure->new_ids);
+    VECTOR_FREE(&store->memory, &structure->new_rows);
+}
+
+void structure_free(structure *structure) {
+    memory *memory = &structure->store.memory;
+    events_free(structure);
+    rules_free(memory, &structure->rules);
+    VECTOR_EACH (bundle, &structure->bundles) bundle_free(*bundle);
+    VECTOR_EACH (prefab, &structure->prefabs) prefab_free(*prefab);
+    VECTOR_FREE(memory, &structure->bundles);
+    VECTOR_FREE(memory, &structure->prefabs);
+    VECTOR_FREE(memory, &structure->sightings);
+    VECTOR_FREE(memory, &structure->shape.parts);
+    VECTOR_FREE(memory, &structure->values);
+    VECTOR_FREE(memory, &structure->new_ids);
+    VECTOR_FREE(memory, &structure->new_rows);
+    arena_free(&structure->shape.records);
+    map_free(memory, &structure->bundle_keys);
+    map_free(memory, &structure->prefab_names);
+    store_free(&structure->store);
+}

@@ -1,0 +1,37 @@
+/* A store, with all that it takes to change which entities and components it holds. */
+#pragma once
+
+#include "structure/commands.h"
+#include "structure/events.h"
+#include "structure/prefab.h"
+#include "structure/rules.h"
+#include "structure/shape.h"
+#include "structure/sightings.h"
+
+struct structure {
+    store store;
+
+    VECTOR(bundle *) bundles; /* by id */
+    map bundle_keys;
+    VECTOR(prefab *) prefabs;
+    map prefab_names;
+    rules rules;
+    VECTOR(sightings *) sightings;
+    VECTOR(event_queue *) queues;
+
+    shape shape;
+    edge edges[EDGE_CACHE];
+    bytes values; /* room for one bundle's */
+
+    /* During a sync point: the ids of its spawns, and the row that asked for each. */
+    VECTOR(neap_entity) new_ids;
+    VECTOR(uint32_t) new_rows;
+    uint64_t dropped;
+};
+
+/* As store_init. */
+bool structure_init(structure *structure, uint32_t max_entities);
+void structure_free(structure *structure);
+
+/* Gives back memory that a busy spell has left spare. */
+void structure_trim(structure *structure);
