@@ -1,0 +1,20 @@
+/* The functions of neap.h check their call, then hand it to the layers below. */
+#pragma once
+
+#include "exec/world.h"
+
+static inline neap_status api_status(neap_world *world, bool done) {
+    return done ? NEAP_OK : world_store(world)->error.status;
+}
+
+static inline bool api_is_idle(neap_world *world) {
+    return !world->busy || FAIL(&world_store(world)->error,
+                                "the world can't be used inside a system or a loop; use the batch");
+}
+
+static inline bool api_given(neap_world *world, const void *argument, const char *name) {
+    return argument || FAIL(&world_store(world)->error, "`%s` must not be NULL", name);
+}
+
+/* The world's bundle of that number, if the world is idle and it holds that kind; else NULL. */
+bundle *api_bundle(neap_world *world, uint32_t number, schema_kind kind);

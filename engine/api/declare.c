@@ -1,0 +1,85 @@
+/* neap.h: declaring data, packs, phases and systems. */
+#include "api/api.h"
+
+#include "structure/direct.h"
+
+static neap_status declare(neap_world *world, schema_kind kind, const neap_data_def *def) {
+    structure *structure = &world->structure;
+    if (!api_is_idle(world) || !api_given(world, def, "def") || !rules_reserve(structure))
+        return api_status(world, false);
+    schema *declared = schema_declare(&structure->store, kind, def);
+    if (declared) rules_note_within(structure, declared);
+    return api_status(world, declared != NULL);
+}
+
+neap_status neap_world_component(neap_world *world, const neap_data_def *def) {
+    return declare(world, KIND_COMPONENT, def);
+}
+
+neap_status neap_world_resource(neap_world *world, const neap_data_def *def) {
+    return declare(world, KIND_RESOURCE, def);
+}
+
+neap_status neap_world_event(neap_world *world, const neap_data_def *def) {
+    return declare(world, KIND_EVENT, def);
+}
+
+neap_status neap_world_rule(neap_world *world, const neap_rule_def *def) {
+    return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
+                                 rules_declare(&world->structure, def));
+}
+
+neap_status neap_world_prefab(neap_world *world, const char *name, uint32_t number,
+                              const void *values) {
+    const bundle *bundle = api_bundle(world, number, KIND_COMPONENT);
+    if (bundle && !values) values = bundle->defaults;
+    return api_status(world, bundle && direct_check_values(world_store(world), bundle, values) &&
+                                 prefab_declare(&world->structure, name, bundle, values));
+}
+
+neap_status neap_world_load_pack(neap_world *world, const char *path) {
+    return api_status(world, api_is_idle(world) && api_given(world, path, "path") &&
+                                 registry_load(world_store(world), &world->registry, path));
+}
+
+neap_status neap_world_add_pack(neap_world *world, const neap_pack *pack) {
+    return api_status(world, api_is_idle(world) && api_given(world, pack, "pack") &&
+                                 registry_add(world_store(world), &world->registry, pack));
+}
+
+neap_status neap_world_phase(neap_world *world, const char *name, const char *after,
+                             const char *before) {
+    if (!api_is_idle(world)) return NEAP_INVALID;
+    world->planned = false;
+    return api_status(world,
+                      phases_declare(world_store(world), &world->phases, name, after, before));
+}
+
+static neap_status add_system(neap_world *world, const neap_system_def *def, system_body body) {
+    return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
+                                 world_add_system(world, def, body));
+}
+
+neap_status neap_world_system(neap_world *world, const neap_system_def *def) {
+    return add_system(world, def, (system_body){0});
+}
+
+neap_status neap_world_observe(neap_world *world, const neap_system_def *def, neap_observer *enter,
+                               neap_observer *exit) {
+    return add_system(world, def, (system_body){.observes = true, .enter = enter, .exit = exit});
+}
+
+static struct system *find_system(neap_world *world, const char *name) {
+    return api_is_idle(world) && api_given(world, name, "system") ? world_find_system(world, name)
+                                                                  : NULL;
+}
+
+neap_status neap_world_enable(neap_world *world, const char *name, bool on) {
+    struct system *system = find_system(world, name);
+    return api_status(world, system && system_enable(world, system, on));
+}
+
+neap_status neap_world_remove_system(neap_world *world, const char *name) {
+    struct system *system = find_system(world, name);
+    return api_status(world, system && world_remove_system(world, system));
+}

@@ -1,0 +1,103 @@
+/* neap.h: a world's figures, failures and plan. */
+#include "api/api.h"
+
+neap_stats neap_world_stats(const neap_world *world) {
+    const store *store = &world->structure.store;
+    return (neap_stats){.entities = store_entity_count(store),
+                        .tables = store->tables.count,
+                        .strings = store->strings.count,
+                        .memory = memory_used(&store->memory),
+                        .dropped = world->structure.dropped,
+                        .wakes = world->wakes,
+                        .threads = world->threads,
+                        .simd = store->avx2 ? "avx2" : "baseline",
+                        .stopped = world->stopped,
+                        .sync_seconds = (double)world->sync_nanoseconds * 1e-9};
+}
+
+const neap_failure *neap_world_failure(const neap_world *world, size_t index) {
+    return index < world->failures.count ? world->failures.items[index] : NULL;
+}
+
+static const neap_use *list_uses(arena *arena, const declaration *declaration) {
+    size_t count = 0;
+    VECTOR_EACH (term, &declaration->terms) count += (size_t)__builtin_popcount(term->uses);
+    neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 1));
+    count = 0;
+    for (unsigned use = 1; uses && use <= USE_LAST; use *= 2)
+        VECTOR_EACH (term, &declaration->terms)
+            if (term->uses & use) uses[count++] = (neap_use){use_name(use), term->schema->name};
+    return uses;
+}
+
+static bool describe(arena *arena, const struct system *system, neap_plan_entry *entry) {
+    static const neap_wait none[1];
+    const declaration *declaration = &system->declaration;
+    const bool in_tick = !system->manual && !system->body.observes;
+    *entry = (neap_plan_entry){.name = declaration->name,
+                               .source = declaration->source,
+                               .phase = system->body.observes ? NULL : declaration->phase_name,
+                               .stage = in_tick ? declaration->stage : 0,
+                               .kernel = system->kernel_name,
+                               .pack = system->pack_name,
+                               .where = system->serial ? "one thread" : "all threads",
+                               .why = system->serial,
+                               .every = system->every,
+                               .when = system->when,
+                               .order = system->order,
+                               .enabled = system->enabled,
+                               .uses = list_uses(arena, declaration),
+                               .waits = none,
+                               .runs = system->runs,
+                               .rows = system->total_rows,
+                               .seconds = (double)system->total_nanoseconds * 1e-9};
+    if (declaration->main_thread || !in_tick) {
+        entry->where = "main thread";
+        entry->why = system->body.drive ? "its body is Lua"
+                     : in_tick          ? "it asks to be"
+                                        : "it runs outside the stages";
+    }
+    return entry->uses != NULL;
+}
+
+static bool list_waits(arena *arena, const plan *plan, neap_plan_entry *entries) {
+    neap_wait **next = arena_alloc(arena, sizeof(neap_wait *) * plan->listed.count);
+    size_t *counts = arena_alloc(arena, sizeof *counts * plan->listed.count);
+    if (!next || !counts) return false;
+    VECTOR_EACH (dependency, &plan->dependencies) counts[dependency->to->position]++;
+    for (size_t i = 0; i < plan->listed.count; i++) {
+        entries[i].waits = next[i] = arena_alloc(arena, sizeof(neap_wait) * (counts[i] + 1));
+        if (!next[i]) return false;
+    }
+    VECTOR_EACH (dependency, &plan->dependencies) {
+        neap_error text;
+        text.message[0] = 0;
+        cause_describe(&dependency->cause, dependency->from, dependency->to, &text);
+        neap_wait *wait = next[dependency->to->position]++;
+        wait->system = dependency->from->name;
+        if (!arena_text(arena, text.message, &wait->cause)) return false;
+    }
+    return true;
+}
+
+static neap_plan_entry *report(neap_world *world) {
+    arena *arena = &world->report;
+    arena_reset(arena);
+    neap_plan_entry *entries = arena_alloc(arena, sizeof *entries * (world->systems.count + 1));
+    if (!entries) return NULL;
+    neap_plan_entry *next = entries;
+    VECTOR_EACH (listed, &world->plan.listed)
+        if (!describe(arena, system_of(*listed), next++)) return NULL;
+    VECTOR_EACH (system, &world->systems)
+        if ((*system)->manual && !describe(arena, *system, next++)) return NULL;
+    VECTOR_EACH (observer, &world->observers)
+        if (!describe(arena, *observer, next++)) return NULL;
+    return list_waits(arena, &world->plan, entries) ? entries : NULL;
+}
+
+neap_status neap_world_plan(neap_world *world, const neap_plan_entry **entries) {
+    if (!api_is_idle(world) || !api_given(world, entries, "entries") || !world_plan(world))
+        return api_status(world, false);
+    *entries = report(world);
+    return api_status(world, *entries || FAIL_MEMORY(&world_store(world)->error));
+}

@@ -1,0 +1,75 @@
+/* neap.h: making, stepping and destroying a world. */
+#include "api/api.h"
+
+#include "exec/tick.h"
+#include "persist/hash.h"
+
+neap_world *neap_world_create(const neap_world_def *def, neap_error *error) {
+    neap_error ignored;
+    return world_create(def ? def : &(neap_world_def){0}, error ? error : &ignored);
+}
+
+neap_status neap_world_destroy(neap_world *world, neap_error *error) {
+    if (!world) return NEAP_OK;
+    if (!api_is_idle(world)) {
+        if (error) *error = world_store(world)->error;
+        return NEAP_INVALID;
+    }
+    const neap_status status = world_finish(world, error);
+    world_free(world);
+    return status;
+}
+
+const char *neap_world_error(const neap_world *world) {
+    return world->structure.store.error.message;
+}
+
+neap_status neap_world_step(neap_world *world, uint64_t ticks) {
+    return api_status(world, api_is_idle(world) && tick_step(world, ticks));
+}
+
+static struct system *find_manual(neap_world *world, const char *name) {
+    struct system *found = world_find_system(world, name);
+    if (!found || found->manual) return found;
+    (void)FAIL(&world_store(world)->error,
+               "\"%s\" runs as part of the tick; give it phase = \"manual\" to run it by name",
+               name);
+    return NULL;
+}
+
+neap_status neap_world_run(neap_world *world, const char *name) {
+    if (!api_is_idle(world) || !api_given(world, name, "system")) return NEAP_INVALID;
+    struct system *system = find_manual(world, name);
+    return api_status(world, system && world_plan(world) && tick_run_manual(world, system));
+}
+
+neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user) {
+    if (!api_is_idle(world) || !api_given(world, kernel, "kernel")) return NEAP_INVALID;
+    const neap_system_def def = {.name = kernel->name ? kernel->name : "each",
+                                 .body = kernel,
+                                 .user = user,
+                                 .phase = PHASE_MANUAL};
+    struct system *loop = VECTOR_RESERVE(&world_store(world)->memory, &world->pending, 1) ||
+                                  FAIL_MEMORY(&world_store(world)->error)
+                              ? system_make(world, &def, (system_body){0})
+                              : NULL;
+    if (!loop) return api_status(world, false);
+    loop->declaration.position = (uint32_t)world->systems.count;
+    loop->unlisted = true;
+    const bool done = tick_run_manual(world, loop);
+    system_free(world, loop);
+    return api_status(world, done);
+}
+
+uint64_t neap_world_tick(const neap_world *world) {
+    return world->tick;
+}
+
+neap_status neap_world_hash(neap_world *world, char *hex) {
+    return api_status(world,
+                      api_is_idle(world) && api_given(world, hex, "hex") && hash_world(world, hex));
+}
+
+double neap_world_random(neap_world *world) {
+    return world_random(world);
+}

@@ -1,0 +1,130 @@
+#include "exec/batch.h"
+
+#include "base/platform.h"
+#include "exec/observers.h"
+#include "storage/value.h"
+
+enum {
+    /* Rows that are copied to be compared afterwards should still be in the nearest cache then. */
+    WATCHED_SLICE = 1024
+};
+
+static bool writes_watched(const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USE_WRITE && term->schema->watched && term->schema->kind == KIND_COMPONENT)
+            return true;
+    return false;
+}
+
+walk batch_walk(const struct system *system, uint32_t batch) {
+    const uint32_t first = batch * system->grain;
+    const uint32_t left = system->rows - first;
+    return (walk){.span = batch ? walk_seek(system->spans, first) : system->spans->items,
+                  .row = first,
+                  .end = first + (left < system->grain ? left : system->grain),
+                  .longest = CHUNK_ROWS,
+                  .watch_count = system->row_watch_count,
+                  .watches = system->watches};
+}
+
+/* A kernel gets a value for each row, also of a field that the whole table shares. */
+static void *spread(context *context, const field *field, const void *value, uint32_t count) {
+    void *values = context_scratch(context, (size_t)field->size * count);
+    if (values) values_fill(values, value, field->size, count);
+    return values;
+}
+
+static bool point_columns(context *context, const bound_list *columns, span slice) {
+    const table *table = slice.chunk->table;
+    void **pointers = context->columns.items;
+    for (uint32_t i = 0; i < columns->count; i++) {
+        const bound *b = &columns->items[i];
+        const uint32_t column = table_column(table, b->schema);
+        if (!column || b->access == NEAP_WITH) {
+            pointers[i] = NULL;
+        } else if (!b->field) {
+            pointers[i] = slice.chunk; /* for an optional tag, only not being NULL counts */
+        } else {
+            pointers[i] = chunk_cell(slice.chunk, column + b->field->index, slice.begin);
+            if (b->schema->shared)
+                pointers[i] = spread(context, b->field, pointers[i], slice.count);
+            if (!pointers[i]) return false;
+        }
+    }
+    return true;
+}
+
+/* A run that edits can write a row more than once, so it compares only at its end. */
+static bool journal_writes(context *context, const struct system *system, span slice) {
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const schema *schema = term->schema;
+        if (!(term->uses & USE_WRITE) || !schema->watched || schema->kind != KIND_COMPONENT)
+            continue;
+        if (system->run.edits
+                ? !context_edit(context, slice.chunk, schema)
+                : !journal_rows(context->scratch.memory, &context->journal, slice, schema))
+            return FAIL_MEMORY(&context->error);
+    }
+    return true;
+}
+
+void batch_call(context *context, const struct system *system, span slice,
+                void (*function)(const neap_batch *)) {
+    const store *store = &context->structure->store;
+    batch_enter(context, slice);
+    if (point_columns(context, &system->run.binding.columns, slice) &&
+        (!store->watching || journal_writes(context, system, slice)))
+        function(&context->batch);
+    else
+        context_fail(context, 0);
+    if (context->journal.entries.count && !system->run.edits)
+        journal_close(store, &context->journal);
+}
+
+static void run_rows(context *context, const struct system *system, uint32_t batch) {
+    walk walk = batch_walk(system, batch);
+    if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
+    /* One row at a time, so that each sees who the rows before it have despawned. */
+    if (system->run.edits) walk.longest = 1;
+    /* Rows before a failure still run, since one of them may be the first to fail. */
+    for (span slice; walk_next(&walk, &slice) && slice.first < run_failed_row(&system->run);)
+        if (!context->gone_slots.count ||
+            context_locate(context, chunk_entities(slice.chunk)[slice.begin]).chunk)
+            batch_call(context, system, slice, system->kernel);
+}
+
+static void run_kernel(context *context, struct system *system, uint32_t batch) {
+    const binding *binding = &system->run.binding;
+    if (!VECTOR_RESERVE(context->scratch.memory, &context->columns, binding->columns.count)) {
+        run_fail(&system->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+        return;
+    }
+    context->batch.columns = context->columns.items;
+    context->batch.resources = binding->resource_values;
+    context->batch.params = binding->params;
+    context->batch.user = system->user;
+    if (system->body.observes)
+        observers_call(context, system);
+    else if (system->query)
+        run_rows(context, system, batch);
+    else
+        system->kernel(&context->batch);
+}
+
+void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch) {
+    run *run = &system->run;
+    const uint64_t start = system->timed ? clock_now() : 0;
+    context_begin_batch(context, run, &run->outbox.parcels.items[batch]);
+    context->batch.dt = run->dt;
+    context->batch.tick = run->tick;
+    context->batch.seed = run->seed;
+    batch_enter(context, (span){.count = 1});
+    if (system->body.drive)
+        system->body.drive(world, system);
+    else
+        run_kernel(context, system, batch);
+    context_end_slice(context);
+    if (context->journal.entries.count || context->gone_slots.count) context_end_batch(context);
+    if (system->timed)
+        atomic_fetch_add_explicit(&system->nanoseconds, clock_now() - start, memory_order_relaxed);
+}

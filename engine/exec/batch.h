@@ -1,0 +1,22 @@
+/* Running one batch of a system on the calling thread. */
+#pragma once
+
+#include "exec/walk.h"
+#include "exec/world.h"
+
+void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch);
+
+/* A walk over one of the batches of a begun run. */
+walk batch_walk(const struct system *system, uint32_t batch);
+
+/* Ends the context's slice, and makes these rows the next; with no chunk, a lone row 0. */
+static inline void batch_enter(context *context, span slice) {
+    context_end_slice(context);
+    context->slice = slice;
+    context->batch.count = slice.chunk ? slice.count : 0;
+    context->batch.entities = slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
+}
+
+/* Hands a slice to a kernel's function. */
+void batch_call(context *context, const struct system *system, span slice,
+                void (*function)(const neap_batch *));

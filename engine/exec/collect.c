@@ -1,0 +1,82 @@
+#include "exec/collect.h"
+
+#include "exec/pending.h"
+
+typedef struct marker {
+    neap_type type;
+    bytes *marks;
+    size_t cost;
+} marker;
+
+static void mark_values(void *user, const field *field, const uint8_t *values, size_t count) {
+    marker *marker = user;
+    if (field->type != marker->type) return;
+    const uint32_t *handles = (const uint32_t *)values;
+    marker->cost += count * field->count;
+    for (size_t i = 0; i < count * field->count; i++)
+        if (handles[i] / 8 < marker->marks->count) bits_put(marker->marks, handles[i], true);
+}
+
+static void mark_record(marker *marker, const schema *schema, const uint8_t *record) {
+    marker->cost++;
+    if (!record || !schema_has_type(schema, marker->type)) return;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        mark_values(marker, f, record + f->offset, 1);
+}
+
+static void mark_table(marker *marker, const table *table) {
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const schema *schema = part->schema;
+        mark_record(marker, schema, part->shared);
+        if (schema->shared || !schema_has_type(schema, marker->type)) continue;
+        const uint32_t column = table_column(table, schema);
+        VECTOR_EACH (chunk, &table->chunks)
+            for (uint32_t f = 0; f < schema->field_count; f++)
+                mark_values(marker, &schema->fields[f], (*chunk)->columns[column + f],
+                            (*chunk)->count);
+    }
+}
+
+static void mark_schema(marker *marker, const schema *schema) {
+    mark_record(marker, schema, schema->defaults);
+    mark_record(marker, schema, schema->value);
+    mark_record(marker, schema, schema->noted);
+    const event_queue *queue = schema->queue;
+    if (!queue || !schema_has_type(schema, marker->type)) return;
+    for (uint64_t number = queue->first; number < queue->end; number++)
+        mark_record(marker, schema, events_record(queue, number));
+}
+
+static void mark_sightings(marker *marker, const sightings *sightings) {
+    VECTOR_EACH (sighting, &sightings->log)
+        VECTOR_EACH (schema, &sightings->keeps)
+            if (sighting->kept != SIGHTING_ENTER)
+                mark_record(marker, *schema, sighting_record(sightings, sighting, *schema));
+}
+
+size_t collect_mark(const neap_world *world, neap_type type, bytes *marks) {
+    const structure *structure = &world->structure;
+    marker marker = {type, marks, 0};
+    VECTOR_EACH (schema, &structure->store.schemas) mark_schema(&marker, *schema);
+    VECTOR_EACH (table, &structure->store.tables) mark_table(&marker, *table);
+    VECTOR_EACH (sightings, &structure->sightings) mark_sightings(&marker, *sightings);
+    VECTOR_EACH (prefab, &structure->prefabs)
+        for (uint32_t i = 0; i < (*prefab)->part_count; i++)
+            mark_record(&marker, (*prefab)->parts[i].schema, (*prefab)->parts[i].shared);
+    pending_visit(world, &(pending_visitor){.user = &marker, .values = mark_values});
+    return marker.cost;
+}
+
+void collect_strings(neap_world *world, bool tick_passed) {
+    store *store = world_store(world);
+    strings *strings = &store->strings;
+    if (!strings->count) return;
+    if (tick_passed) world->collection_credit += COLLECTION_CREDIT_A_TICK;
+    if (world->collection_credit + strings->debt / 8 <= world->collection_cost) return;
+    bytes marks = {0};
+    if (!bits_reserve(&store->memory, &marks, strings_limit(strings))) return;
+    world->collection_cost = collect_mark(world, NEAP_STRING, &marks) + strings_limit(strings);
+    world->collection_credit = 0;
+    strings_sweep(&store->memory, strings, &marks);
+    VECTOR_FREE(&store->memory, &marks);
+}

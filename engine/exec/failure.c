@@ -1,0 +1,55 @@
+#include "exec/failure.h"
+
+static void describe(const struct system *system, neap_error *text) {
+    const run *run = &system->run;
+    const declaration *declaration = &system->declaration;
+    const bool ran_out = run->failed_status == NEAP_NO_MEMORY || run->failed_status == NEAP_LIMIT;
+    error_set(text, ran_out ? run->failed_status : NEAP_FAILED, "%s", run->failure);
+    /* A script's own errors already say where. */
+    if (declaration->source && (!system->body.drive || ran_out))
+        error_prefix(text, "%s: ", declaration->source);
+    error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
+                 declaration->name);
+    if (system->pack_name)
+        error_append(text, ", kernel \"%s\", pack \"%s\"", system->kernel_name, system->pack_name);
+    error_append(text, ", tick %llu", (unsigned long long)run->tick);
+    if (run->failed_entity)
+        error_append(text, ", entity %llu", (unsigned long long)run->failed_entity);
+    error_append(text, ")");
+}
+
+static bool record(neap_world *world, const struct system *system, const char *message) {
+    arena *texts = &world->failure_texts;
+    neap_failure *made = arena_alloc(texts, sizeof *made);
+    if (!made) return false;
+    *made = (neap_failure){.tick = system->run.tick, .kind = "error"};
+    return arena_text(texts, system->declaration.name, &made->system) &&
+           arena_text(texts, message, &made->message) &&
+           VECTOR_PUSH(texts->memory, &world->failures, made);
+}
+
+void failure_report(neap_world *world, struct system *system) {
+    neap_error text;
+    describe(system, &text);
+    /* A failure that can't be listed must not pass unseen. */
+    if (world->on_error == NEAP_DISABLE && !system->unlisted &&
+        record(world, system, text.message)) {
+        system_enable(world, system, false);
+    } else if (system->declaration.position < world->halted_at) {
+        world->halted_at = system->declaration.position;
+        world->halt = text;
+    }
+}
+
+void failure_halt(neap_world *world, const neap_error *error) {
+    if (world->halted_at != NO_FAILURE) return;
+    world->halted_at = 0;
+    world->halt = *error;
+}
+
+bool failure_take(neap_world *world) {
+    if (world->halted_at == NO_FAILURE) return true;
+    world->halted_at = NO_FAILURE;
+    world_store(world)->error = world->halt;
+    return false;
+}

@@ -1,0 +1,13 @@
+/* What becomes of a failed run. */
+#pragma once
+
+#include "exec/world.h"
+
+/* Words the failure, then disables the system or halts the step, as `on_error` says. */
+void failure_report(neap_world *world, struct system *system);
+
+/* Halts the step for a fault of no one system. */
+void failure_halt(neap_world *world, const neap_error *error);
+
+/* True if nothing has halted; otherwise moves the reason to the store's error, and clears it. */
+bool failure_take(neap_world *world);

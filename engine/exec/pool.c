@@ -1,0 +1,156 @@
+#include "exec/pool.h"
+
+#include "base/error.h"
+#include "base/platform.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum {
+    /* A few times the cost of sleeping and being woken. */
+    SPIN_NANOSECONDS = 60000,
+    /* Each thread that wakes passes it on, so none spends long in the kernel. */
+    WAKE_FAN_OUT = 2,
+    STACK_BYTES = 8 << 20
+};
+
+static bool is_claimable(uint64_t tickets) {
+    return (uint32_t)tickets < tickets >> 32;
+}
+
+/* Sequentially consistent: with `sleepers`, either a worker about to sleep sees the offer, or the
+ * offer sees the sleeper. */
+static bool has_news(pool *pool) {
+    return is_claimable(atomic_load_explicit(&pool->tickets, memory_order_seq_cst)) ||
+           atomic_load_explicit(&pool->closing, memory_order_seq_cst);
+}
+
+/* Sequentially consistent: pairs with the count in `work`, as `fence_sleeps` does. */
+static bool is_finished(pool *pool) {
+    return atomic_load_explicit(&pool->unfinished, memory_order_seq_cst) == 0;
+}
+
+static bool spin_until(pool *pool, bool (*done)(struct pool *)) {
+    if (done(pool)) return true;
+    if (!pool->spins) return false;
+    for (const uint64_t until = clock_now() + SPIN_NANOSECONDS; clock_now() < until;)
+        for (int i = 0; i < 32; i++) {
+            if (done(pool)) return true;
+            cpu_relax();
+        }
+    return false;
+}
+
+static void work(pool *pool, uint32_t thread) {
+    uint32_t finished = 0;
+    /* Relaxed: only spares the counter a write when there is nothing to claim. */
+    while (is_claimable(atomic_load_explicit(&pool->tickets, memory_order_relaxed))) {
+        /* Acquire: pairs with the store in pool_offer. A ticket carries its own offer's size, so
+         * one that is in range is good for that offer, which can't end before this batch does. */
+        const uint64_t ticket = atomic_fetch_add_explicit(&pool->tickets, 1, memory_order_acquire);
+        if (!is_claimable(ticket)) break;
+        pool->task(pool->user, thread, (uint32_t)ticket);
+        finished++;
+    }
+    /* Publishes the batches' writes to the fence; see is_finished. */
+    if (finished &&
+        atomic_fetch_sub_explicit(&pool->unfinished, finished, memory_order_seq_cst) == finished &&
+        atomic_load_explicit(&pool->fence_sleeps, memory_order_seq_cst))
+        futex_wake(&pool->unfinished, 1);
+}
+
+static void ring(pool *pool, uint32_t count) {
+    /* Pairs with the load in `rest`: a worker that missed the news finds the word changed. */
+    atomic_fetch_add_explicit(&pool->alarm, 1, memory_order_seq_cst);
+    futex_wake(&pool->alarm, count);
+}
+
+/* `wanted` is relaxed: it decides who helps, never what is computed. */
+static void wake_more(pool *pool) {
+    if (atomic_load_explicit(&pool->wanted, memory_order_relaxed) <= 0) return;
+    const int wanted = atomic_fetch_sub_explicit(&pool->wanted, WAKE_FAN_OUT, memory_order_relaxed);
+    if (wanted > 0) ring(pool, wanted < WAKE_FAN_OUT ? (uint32_t)wanted : WAKE_FAN_OUT);
+}
+
+static void rest(pool *pool) {
+    const uint32_t alarm = atomic_load_explicit(&pool->alarm, memory_order_seq_cst);
+    atomic_fetch_add_explicit(&pool->sleepers, 1, memory_order_seq_cst);
+    if (!has_news(pool)) futex_wait(&pool->alarm, alarm);
+    atomic_fetch_sub_explicit(&pool->sleepers, 1, memory_order_seq_cst);
+    if (has_news(pool)) wake_more(pool);
+}
+
+static void *serve(void *argument) {
+    const worker *self = argument;
+    pool *pool = self->pool;
+    rest(pool);
+    /* Relaxed: has_news has the ordering, and joining publishes the rest. */
+    while (!atomic_load_explicit(&pool->closing, memory_order_relaxed)) {
+        work(pool, self->number);
+        if (!spin_until(pool, has_news)) rest(pool);
+    }
+    return NULL;
+}
+
+void pool_offer(pool *pool, uint32_t batches, uint32_t helpers) {
+    /* Relaxed: the store of the tickets publishes it. */
+    atomic_store_explicit(&pool->unfinished, batches, memory_order_relaxed);
+    atomic_store_explicit(&pool->tickets, (uint64_t)batches << 32, memory_order_seq_cst);
+    const uint32_t awake =
+        pool->worker_count - atomic_load_explicit(&pool->sleepers, memory_order_seq_cst);
+    if (helpers > pool->worker_count) helpers = pool->worker_count;
+    atomic_store_explicit(&pool->wanted, (int)helpers - (int)awake, memory_order_relaxed);
+    wake_more(pool);
+}
+
+void pool_finish(pool *pool) {
+    work(pool, 0);
+    if (spin_until(pool, is_finished)) return;
+    atomic_store_explicit(&pool->fence_sleeps, true, memory_order_seq_cst);
+    for (uint32_t left; (left = atomic_load_explicit(&pool->unfinished, memory_order_seq_cst));)
+        futex_wait(&pool->unfinished, left);
+    /* Relaxed: a stale true costs one needless wake. */
+    atomic_store_explicit(&pool->fence_sleeps, false, memory_order_relaxed);
+}
+
+/* Workers inherit a mask that leaves the host's signals, such as Ctrl-C, to the host's threads. */
+static int start_workers(pool *pool, uint32_t count) {
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int status = 0;
+    while (!status && pool->worker_count < count) {
+        worker *next = &pool->workers[pool->worker_count];
+        *next = (worker){.pool = pool, .number = pool->worker_count + 1};
+        status = pthread_create(&next->thread, &attributes, serve, next);
+        pool->worker_count += !status;
+    }
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+bool pool_start(pool *pool, memory *memory, uint32_t threads, pool_task *task, void *user,
+                neap_error *error) {
+    pool->task = task;
+    pool->user = user;
+    pool->spins = threads <= cpu_cores();
+    pool->workers = memory_alloc(memory, sizeof(worker) * threads);
+    if (!pool->workers) return FAIL_MEMORY(error);
+    const int status = start_workers(pool, threads - 1);
+    return !status || FAIL_LIMIT(error, "can't start thread %u of %u: %s; ask for fewer threads",
+                                 pool->worker_count + 2, threads, strerror(status));
+}
+
+void pool_stop(pool *pool, memory *memory) {
+    atomic_store_explicit(&pool->closing, true, memory_order_seq_cst);
+    if (pool->worker_count) ring(pool, pool->worker_count);
+    for (uint32_t i = 0; i < pool->worker_count; i++) pthread_join(pool->workers[i].thread, NULL);
+    memory_free(memory, pool->workers);
+}

@@ -1,0 +1,53 @@
+/* The worker threads. The stepping thread offers numbered batches; it and the workers claim them
+ * from one atomic counter, and it then waits at the fence for the last to finish.
+ *
+ * The fence counts batches, not workers, so a worker that is asleep or has no core holds nobody up.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+#include <pthread.h>
+
+enum {
+    THREAD_LIMIT = 1024
+};
+
+/* Thread 0 is the stepping thread. */
+typedef void pool_task(void *user, uint32_t thread, uint32_t batch);
+
+typedef struct worker {
+    struct pool *pool;
+    pthread_t thread;
+    uint32_t number;
+} worker;
+
+/* The padding keeps each busy word on a cache line of its own. */
+typedef struct pool {
+    pool_task *task;
+    void *user;
+    worker *workers;
+    uint32_t worker_count;
+    bool spins; /* only if every thread can have a core */
+    char padding_0[CACHE_LINE];
+    _Atomic uint64_t tickets; /* the number of batches, above the next one to claim */
+    char padding_1[CACHE_LINE];
+    atomic_uint unfinished;
+    atomic_bool fence_sleeps;
+    char padding_2[CACHE_LINE];
+    atomic_uint alarm; /* workers sleep on this */
+    atomic_uint sleepers;
+    atomic_int wanted; /* how many more sleepers are worth waking */
+    atomic_bool closing;
+} pool;
+
+/* The pool must be zeroed. It can be stopped even if this fails. */
+bool pool_start(pool *pool, memory *memory, uint32_t threads, pool_task *task, void *user,
+                neap_error *error);
+void pool_stop(pool *pool, memory *memory);
+
+/* Offers batches, and has up to `helpers` workers awake for them. */
+void pool_offer(pool *pool, uint32_t batches, uint32_t helpers);
+
+/* Works on what is left of the offer, and returns when all of it is done. */
+void pool_finish(pool *pool);

@@ -1,0 +1,142 @@
+#include "exec/runs.h"
+
+#include "exec/batch.h"
+#include "exec/failure.h"
+#include "exec/sync.h"
+#include "structure/apply.h"
+
+enum {
+    /* Reading the clock would be much of a tiny run's cost, so those are timed now and then. */
+    TIMING_INTERVAL = 32,
+    ALWAYS_TIMED_ROWS = 16384,
+    ALWAYS_TIMED_NANOSECONDS = 5000
+};
+
+static bool resources_changed(const struct system *system) {
+    bool changed = false;
+    for (uint32_t i = system->row_watch_count; i < system->watch_count; i++) {
+        changes_note_resource(system->watches[i].schema);
+        changed |= system->watches[i].schema->stamp > system->watches[i].seen;
+    }
+    return changed;
+}
+
+bool runs_is_due(struct system *system, uint64_t tick) {
+    return system->enabled && (system->every == 1 || tick % system->every == 0) &&
+           (!system->condition.field || condition_holds(&system->condition)) &&
+           (system->watch_count == system->row_watch_count || resources_changed(system));
+}
+
+void runs_fail(neap_world *world, struct system *system) {
+    const neap_error *error = &world_store(world)->error;
+    run_fail(&system->run, 0, 0, error->status, error->message);
+}
+
+static bool find_rows(store *store, struct system *system) {
+    query *query = system->query;
+    if (system->body.observes) {
+        system->rows = (uint32_t)system->sightings.log.count;
+    } else if (query) {
+        if (!query_refresh(store, query)) return false;
+        system->rows = query->rows;
+        system->spans = ordering_is_set(&system->ordering) ? &system->ordered : &query->spans;
+        if (system->spans == &system->ordered &&
+            !ordering_list(store, &system->ordering, query, ~system->run.seed, &system->ordered))
+            return false;
+    }
+    return !system->run.reductions.count ||
+           run_start_reductions(&store->memory, &system->run, system->rows) ||
+           FAIL_MEMORY(&store->error);
+}
+
+static bool is_worth_timing(const neap_world *world, const struct system *system) {
+    if (world->profile) return true;
+    if (world->threads == 1) return false;
+    return system->runs < 2 || system->rows >= ALWAYS_TIMED_ROWS ||
+           system->row_cost * system->rows >= ALWAYS_TIMED_NANOSECONDS ||
+           (system->runs + system->declaration.position) % TIMING_INTERVAL == 0;
+}
+
+void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
+    run *run = &system->run;
+    /* Between ticks, and after each sync point, the same system can run again on the same tick. */
+    const uint64_t turn = system->manual || system->body.observes ? world->manual_runs : 0;
+    run->seed = neap_mix(neap_mix(neap_mix(world->seed) + tick + (turn << 40)) ^ system->name_hash);
+    run->tick = tick;
+    run->dt = world->dt * system->every;
+    atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
+    system->rows = 1;
+    if (!find_rows(world_store(world), system)) {
+        runs_fail(world, system);
+        system->rows = 0;
+    }
+    system->grain = system->rows;
+    run->outbox.parcels.count = system->batches = system->rows > 0;
+    run->outbox.stamp = FIRST_STAMP + (world->stamps + system->declaration.position) % STAMP_COUNT;
+    run->outbox.call_bits = PLACEHOLDER_BITS - 32 + (uint32_t)__builtin_clz(system->rows | 1);
+    system->timed = is_worth_timing(world, system);
+}
+
+void runs_split(neap_world *world, struct system *system, uint32_t grain) {
+    outbox *outbox = &system->run.outbox;
+    if (system->run.reductions.count) grain = (uint32_t)round_up(grain, BLOCK_ROWS);
+    if (system->serial || grain >= system->rows) return;
+    const uint32_t batches = (system->rows + grain - 1) / grain;
+    /* Short of memory it stays one batch, with the same result. */
+    if (!VECTOR_RESERVE(&world_store(world)->memory, &outbox->parcels, batches)) return;
+    system->grain = grain;
+    outbox->parcels.count = system->batches = batches;
+}
+
+static void record_time(struct system *system) {
+    const uint64_t spent = atomic_exchange_explicit(&system->nanoseconds, 0, memory_order_relaxed);
+    system->total_nanoseconds += spent;
+    if (system->rows) system->row_cost = (double)spent / system->rows;
+}
+
+static void note_resources(const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->schema->kind == KIND_RESOURCE && term->schema->watched &&
+            term->uses & USES_WRITING)
+            changes_note_resource(term->schema);
+}
+
+static bool publish(neap_world *world, struct system *system) {
+    run *run = &system->run;
+    for (uint32_t i = 0; i < run->reader_count; i++)
+        run->readers[i].seen = run->readers[i].queue->end;
+    if (!apply_events(&world->structure, &run->outbox)) return false;
+    for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
+    run_finish_reductions(run);
+    note_resources(system);
+    for (uint32_t i = 0; i < system->watch_count; i++)
+        watch_catch_up(world_store(world), &system->watches[i]);
+    return true;
+}
+
+void runs_end(neap_world *world, struct system *system) {
+    run *run = &system->run;
+    system->runs++;
+    if (system->query) system->total_rows += system->rows;
+    if (system->timed) record_time(system);
+    if (!system->plain && run_failed_row(run) == NO_FAILURE && !publish(world, system))
+        runs_fail(world, system);
+    if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
+        atomic_store_explicit(&run->stop, false, memory_order_relaxed);
+        world->stopped |= run_failed_row(run) == NO_FAILURE;
+    }
+    bool used_lanes = false;
+    VECTOR_EACH (parcel, &run->outbox.parcels)
+        used_lanes |= parcel->changes.end > parcel->changes.begin ||
+                      parcel->events.end > parcel->events.begin;
+    if (used_lanes) sync_queue(world, system);
+    if (run_failed_row(run) == NO_FAILURE) return;
+    note_resources(system);
+    failure_report(world, system);
+}
+
+void runs_whole(neap_world *world, struct system *system, uint64_t tick) {
+    runs_begin(world, system, tick);
+    if (system->batches) batch_run(world, &world->contexts[0], system, 0);
+    runs_end(world, system);
+}

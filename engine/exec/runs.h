@@ -1,0 +1,23 @@
+/* The life of one run: begun on the stepping thread, worked on in batches, and ended there again.
+ */
+#pragma once
+
+#include "exec/world.h"
+
+/* Whether it is enabled, and its `every`, `when` and resource filters let it run on this tick. */
+bool runs_is_due(struct system *system, uint64_t tick);
+
+/* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
+void runs_begin(neap_world *world, struct system *system, uint64_t tick);
+
+/* Cuts a begun run into batches of about `grain` rows, if it may be split. */
+void runs_split(neap_world *world, struct system *system, uint32_t grain);
+
+/* Publishes its reductions and events and queues its commands, or reports its failure. */
+void runs_end(neap_world *world, struct system *system);
+
+/* All three, on the stepping thread. */
+void runs_whole(neap_world *world, struct system *system, uint64_t tick);
+
+/* Fails the run with the store's error. */
+void runs_fail(neap_world *world, struct system *system);

@@ -1,0 +1,98 @@
+/* Whether a stage is shared, and how finely, goes by the measured cost of its kernels. That can
+ * change how fast it runs but never what it computes, since no result depends on the slicing. */
+#include "exec/stage.h"
+
+#include "exec/batch.h"
+#include "exec/runs.h"
+
+/* In nanoseconds. */
+enum {
+    WORTH_SHARING = 10000, /* with workers that are awake anyway */
+    WORTH_WAKING = 60000,
+    BUSY_TICK = 200000, /* of stages worth sharing: enough to keep workers awake for */
+    SHORTEST_BATCH = 2500,
+    LONGEST_BATCH = 50000,
+    BATCHES_A_THREAD = 8
+};
+
+/* An untimed kernel is taken to be heavy: that is wrong once at most. */
+static double cost_of(const struct system *system) {
+    if (system->row_cost < 0) return system->rows ? (double)WORTH_WAKING * BATCHES_A_THREAD : 0;
+    return system->row_cost * system->rows;
+}
+
+/* A power of two, so that batches keep to the edges of chunks and of vectors. */
+static uint32_t grain_of(const struct system *system, uint32_t threads) {
+    const double cost = cost_of(system);
+    double target = cost / threads / BATCHES_A_THREAD;
+    if (system->row_cost >= 0 && target < SHORTEST_BATCH) target = SHORTEST_BATCH;
+    if (target > LONGEST_BATCH) target = LONGEST_BATCH;
+    uint32_t grain = 1;
+    while (grain < system->rows && cost * grain * 2 <= target * system->rows) grain *= 2;
+    return grain;
+}
+
+void stage_work(void *user, uint32_t thread, uint32_t batch) {
+    neap_world *world = user;
+    size_t low = 0;
+    for (size_t high = world->active.count; high - low > 1;) {
+        const size_t middle = low + (high - low) / 2;
+        if (world->active.items[middle]->first_batch <= batch)
+            low = middle;
+        else
+            high = middle;
+    }
+    struct system *system = world->active.items[low];
+    batch_run(world, &world->contexts[thread], system, batch - system->first_batch);
+}
+
+static bool is_worth_sharing(neap_world *world, double cost) {
+    if (cost < WORTH_SHARING) return false;
+    world->shared_cost += cost;
+    return cost >= WORTH_WAKING || world->last_shared_cost >= BUSY_TICK;
+}
+
+/* Returns false if the stepping thread had better do it all. */
+static bool offer(neap_world *world, double cost, bool main_is_busy) {
+    if (!is_worth_sharing(world, cost)) return false;
+    uint32_t batches = 0;
+    VECTOR_EACH (system, &world->active) {
+        runs_split(world, *system, grain_of(*system, world->threads));
+        (*system)->first_batch = batches;
+        batches += (*system)->batches;
+    }
+    const double useful = cost / SHORTEST_BATCH;
+    const uint32_t helpers = (useful < batches ? (uint32_t)useful : batches) - !main_is_busy;
+    if (!helpers) return false;
+    world->wakes++;
+    pool_offer(&world->pool, batches, helpers);
+    return true;
+}
+
+/* Once a failure has halted the step, only the systems listed before it still start. */
+static bool may_start(const neap_world *world, struct system *system, uint64_t tick) {
+    return system->declaration.position < world->halted_at && runs_is_due(system, tick);
+}
+
+void stage_run(neap_world *world, declaration *const *systems, size_t count, uint64_t tick) {
+    double cost = 0;
+    bool has_main = false;
+    for (size_t i = 0; i < count; i++) {
+        struct system *system = system_of(systems[i]);
+        has_main |= systems[i]->main_thread;
+        if (systems[i]->main_thread || !may_start(world, system, tick)) continue;
+        runs_begin(world, system, tick);
+        world->active.items[world->active.count++] = system;
+        cost += cost_of(system);
+    }
+    const bool shared = world->threads > 1 && offer(world, cost, has_main);
+    for (size_t i = 0; has_main && i < count; i++)
+        if (systems[i]->main_thread && may_start(world, system_of(systems[i]), tick))
+            runs_whole(world, system_of(systems[i]), tick);
+    if (shared) pool_finish(&world->pool);
+    VECTOR_EACH (system, &world->active) {
+        if (!shared && (*system)->batches) batch_run(world, &world->contexts[0], *system, 0);
+        runs_end(world, *system);
+    }
+    world->active.count = 0;
+}

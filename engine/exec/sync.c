@@ -1,0 +1,119 @@
+#include "exec/sync.h"
+
+#include "base/platform.h"
+#include "exec/failure.h"
+#include "exec/observers.h"
+#include "exec/runs.h"
+#include "structure/apply.h"
+
+#include <stdlib.h>
+
+void sync_queue(neap_world *world, struct system *system) {
+    system->queued = world->pending.count;
+    world->pending.items[world->pending.count++] = system;
+}
+
+/* Observers ran before the phase did, so theirs come first. */
+static int compare_pending(const void *left, const void *right) {
+    const struct system *a = *(struct system *const *)left;
+    const struct system *b = *(struct system *const *)right;
+    if (a->body.observes || b->body.observes) return a->queued < b->queued ? -1 : 1;
+    return a->declaration.position < b->declaration.position ? -1 : 1;
+}
+
+static void resolve_record(const structure *structure, const outbox *outbox, const schema *schema,
+                           uint8_t *record) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (f->type == NEAP_ENTITY)
+            apply_resolve(structure, outbox, (neap_entity *)(record + f->offset), f->count);
+}
+
+static void resolve_table(const structure *structure, const outbox *outbox, const schema *schema,
+                          const table *table) {
+    const uint32_t column = table_column(table, schema);
+    for (const field *f = schema->fields; column && f < schema->fields + schema->field_count; f++)
+        VECTOR_EACH (chunk, &table->chunks)
+            if (f->type == NEAP_ENTITY)
+                apply_resolve(structure, outbox,
+                              (neap_entity *)(*chunk)->columns[column + f->index],
+                              (size_t)(*chunk)->count * f->count);
+}
+
+/* Finds the placeholders that a system left in what it writes. */
+static void resolve_written(const structure *structure, const struct system *system,
+                            const term *term) {
+    const outbox *outbox = &system->run.outbox;
+    schema *schema = term->schema;
+    if (schema->kind == KIND_RESOURCE) {
+        resolve_record(structure, outbox, schema, schema->value);
+        resolve_record(structure, outbox, schema, schema->noted);
+    } else if (schema->kind == KIND_EVENT) {
+        const event_queue *queue = schema->queue;
+        if (!queue) return;
+        const uint64_t first = queue->resolved > queue->first ? queue->resolved : queue->first;
+        for (uint64_t number = first; number < queue->end; number++)
+            resolve_record(structure, outbox, schema, events_record(queue, number));
+    } else if (term->uses & USE_EDIT || system->body.observes) {
+        VECTOR_EACH (table, &structure->store.tables)
+            resolve_table(structure, outbox, schema, *table);
+    } else {
+        VECTOR_EACH (table, &system->query->tables)
+            resolve_table(structure, outbox, schema, *table);
+    }
+}
+
+static bool has_spawns(const outbox *outbox) {
+    VECTOR_EACH (parcel, &outbox->parcels)
+        if (parcel->spawns) return true;
+    return false;
+}
+
+/* Returns whether it had asked for any ids. */
+static bool claim_ids(neap_world *world, struct system *system) {
+    outbox *outbox = &system->run.outbox;
+    outbox->spawns = 0;
+    if (!has_spawns(outbox)) return false;
+    if (run_failed_row(&system->run) == NO_FAILURE && !apply_claim(&world->structure, outbox)) {
+        runs_fail(world, system);
+        failure_report(world, system);
+    }
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USES_WRITING && schema_has_type(term->schema, NEAP_ENTITY))
+            resolve_written(&world->structure, system, term);
+    return true;
+}
+
+static void land_commands(neap_world *world) {
+    structure *structure = &world->structure;
+    qsort(world->pending.items, world->pending.count, sizeof(struct system *), compare_pending);
+    bool spawned = false;
+    VECTOR_EACH (system, &world->pending) spawned |= claim_ids(world, *system);
+    VECTOR_EACH (system, &world->pending) {
+        run *run = &(*system)->run;
+        if (run_failed_row(run) != NO_FAILURE || apply_commands(structure, &run->outbox)) continue;
+        runs_fail(world, *system);
+        failure_report(world, *system);
+    }
+    if (spawned) {
+        world->stamps += world->systems.count + (world->systems.count % STAMP_COUNT == 0);
+        VECTOR_EACH (queue, &structure->queues) (*queue)->resolved = (*queue)->end;
+    }
+    for (uint32_t i = 0; i < world->threads; i++) lane_clear(&world->contexts[i].lane);
+    VECTOR_EACH (system, &world->retired) system_free(world, *system);
+    world->pending.count = world->retired.count = 0;
+    structure->new_ids.count = structure->new_rows.count = 0;
+}
+
+void sync_land(neap_world *world) {
+    structure *structure = &world->structure;
+    if (!world->pending.count && !structure->rules.unsettled.count) return;
+    const uint64_t start = world->profile ? clock_now() : 0;
+    if (world->pending.count) land_commands(world);
+    if (!rules_settle(structure)) failure_halt(world, &structure->store.error);
+    if (world->profile) world->sync_nanoseconds += clock_now() - start;
+}
+
+void sync_point(neap_world *world, uint64_t tick) {
+    sync_land(world);
+    if (world->observers.count) observers_run(world, tick);
+}

@@ -1,0 +1,13 @@
+/* The sync point, where commands land. */
+#pragma once
+
+#include "exec/world.h"
+
+/* Keeps a finished run's commands for the next sync point, in the listed order. */
+void sync_queue(neap_world *world, struct system *system);
+
+/* Applies the queued commands, and settles the rules. A failed run's commands are dropped. */
+void sync_land(neap_world *world);
+
+/* That, and then the observers. */
+void sync_point(neap_world *world, uint64_t tick);

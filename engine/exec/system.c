@@ -1,0 +1,220 @@
+#include "exec/system.h"
+
+#include "base/hash.h"
+#include "exec/terms.h"
+#include "exec/world.h"
+
+static bool copy_constraints(arena *arena, const neap_constraint *given,
+                             const neap_constraint **copy) {
+    size_t count = 0;
+    while (given && given[count].name) count++;
+    neap_constraint *made = arena_alloc(arena, sizeof *made * (count + 1));
+    *copy = made;
+    for (size_t i = 0; made && i < count; i++) {
+        made[i].group = given[i].group <= NEAP_READERS_OF ? given[i].group : NEAP_SYSTEM;
+        if (!arena_text(arena, given[i].name, &made[i].name)) return false;
+    }
+    return made != NULL;
+}
+
+static bool copy_binds(arena *arena, const neap_bind *given, const neap_bind **copy) {
+    size_t count = 0;
+    while (given && given[count].from) count++;
+    neap_bind *made = arena_alloc(arena, sizeof *made * (count + 1));
+    *copy = made;
+    for (size_t i = 0; made && i < count; i++)
+        if (!arena_text(arena, given[i].from, &made[i].from) ||
+            !arena_text(arena, given[i].to ? given[i].to : "", &made[i].to))
+            return false;
+    return made != NULL;
+}
+
+static bool copy_texts(struct system *system, const neap_system_def *def) {
+    arena *arena = &system->arena;
+    declaration *declaration = &system->declaration;
+    return arena_text(arena, def->name, &declaration->name) &&
+           arena_text(arena, def->source, &declaration->source) &&
+           arena_text(arena, def->phase ? def->phase : "update", &declaration->phase_name) &&
+           arena_text(arena, def->kernel, &system->kernel_name) &&
+           arena_text(arena, def->when, &system->when) &&
+           arena_text(arena, def->order, &system->order) &&
+           copy_constraints(arena, def->before, &declaration->before) &&
+           copy_constraints(arena, def->after, &declaration->after) &&
+           copy_binds(arena, def->bind, &system->run.binding.binds);
+}
+
+static bool check_timing(store *store, const struct system *system, const neap_system_def *def) {
+    const declaration *declaration = &system->declaration;
+    const bool ordered = declaration->before->name || declaration->after->name || def->every > 1;
+    if (system->body.observes && (ordered || def->phase || def->when || def->order))
+        return FAIL(&store->error, "an observer runs after each sync point, so it takes no phase, "
+                                   "before, after, every, when or order");
+    if (system->manual && ordered)
+        return FAIL(&store->error, "a manual system runs when asked, so it takes no before, after "
+                                   "or every");
+    return true;
+}
+
+static bool bind_kernel(neap_world *world, struct system *system, const neap_system_def *def) {
+    store *store = world_store(world);
+    const neap_kernel *kernel = def->body;
+    if (system->body.drive) return true;
+    if (!def->kernel == !def->body)
+        return FAIL(&store->error, "it needs one body: a kernel's name, or a kernel");
+    if (def->kernel) {
+        const pack *pack;
+        if (!registry_find(store, &world->registry, def->kernel, &pack, &kernel)) return false;
+        if (!arena_text(&system->arena, pack->name, &system->pack_name))
+            return FAIL_MEMORY(&store->error);
+    }
+    system->kernel = kernel->run;
+    if (!kernel->run && !system->body.observes)
+        return FAIL(&store->error, "its kernel needs a .run");
+    if (binding_make(&world->structure, &system->arena, kernel, def->params,
+                     system->run.binding.binds, &system->run.binding))
+        return true;
+    if (def->kernel) error_prefix(&store->error, "kernel \"%s\": ", def->kernel);
+    return false;
+}
+
+static bool make_query(store *store, struct system *system) {
+    schema_list with = {0};
+    schema_list without = {0};
+    bool listed = true;
+    bool has_rows = system->body.observes || (system->body.drive && !system->body.once);
+    VECTOR_EACH (term, &system->declaration.terms) {
+        if (term->schema->kind != KIND_COMPONENT) continue;
+        has_rows |= (term->uses & (USES_MATCHING | USE_WITHOUT | USE_OPTIONAL)) != 0;
+        if (term->uses & USES_MATCHING) listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
+        if (term->uses & USE_WITHOUT) listed &= VECTOR_PUSH(&store->memory, &without, term->schema);
+    }
+    if (listed && has_rows) system->query = query_find(store, &with, &without);
+    VECTOR_FREE(&store->memory, &with);
+    VECTOR_FREE(&store->memory, &without);
+    if (!listed) return FAIL_MEMORY(&store->error);
+    if (!has_rows && system->order) return FAIL(&store->error, "it has no rows to order");
+    return !has_rows || system->query;
+}
+
+static void classify(struct system *system) {
+    system->plain = true;
+    if (system->order) system->serial = "it has an order";
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const bool writes_resource = term->schema->kind == KIND_RESOURCE && term->uses & USE_WRITE;
+        if (writes_resource) system->serial = "it writes a resource";
+        if (term->uses & USE_EDIT) system->serial = "it edits other entities";
+        system->run.edits |= (term->uses & USE_EDIT) != 0;
+        system->writes |= (term->uses & USES_WRITING) != 0;
+        if (writes_resource ||
+            term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE))
+            system->plain = false;
+    }
+    if (!system->query && !system->serial) system->serial = "it runs once, with no rows";
+}
+
+static bool start_watches(store *store, struct system *system, schema_kind kind) {
+    VECTOR_EACH (term, &system->declaration.terms) {
+        if (term->schema->kind != kind || !(term->uses & (USE_ADDED | USE_CHANGED))) continue;
+        watch *next = &system->watches[system->watch_count];
+        /* Adding counts as a change, so `changed` covers both. */
+        *next = (watch){term->schema, term->uses & USE_CHANGED ? CHANGED_COLUMN : ADDED_COLUMN, 0};
+        if (!watch_start(store, next)) return false;
+        system->watch_count++;
+    }
+    return true;
+}
+
+static bool start_sightings(structure *structure, struct system *system) {
+    sightings *sightings = &system->sightings;
+    sightings->query = system->query;
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->schema->kind == KIND_COMPONENT &&
+            term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL) &&
+            !VECTOR_PUSH(&structure->store.memory, &sightings->keeps, term->schema))
+            return FAIL_MEMORY(&structure->store.error);
+    return sightings_start(structure, sightings);
+}
+
+static bool start(structure *structure, struct system *system) {
+    store *store = &structure->store;
+    run *run = &system->run;
+    if (!system->plain) {
+        const size_t most = system->declaration.terms.count;
+        system->watches = arena_alloc(&system->arena, sizeof(watch) * most);
+        run->readers = arena_alloc(&system->arena, sizeof(reader) * most);
+        if (!system->watches || !run->readers) return FAIL_MEMORY(&store->error);
+    }
+    if (!start_watches(store, system, KIND_COMPONENT)) return false;
+    system->row_watch_count = system->watch_count;
+    if (!start_watches(store, system, KIND_RESOURCE)) return false;
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USE_CONSUME &&
+            !reader_start(structure, &run->readers[run->reader_count++], term->schema))
+            return false;
+    return !system->body.observes || start_sightings(structure, system);
+}
+
+static bool build(neap_world *world, struct system *system, const neap_system_def *def) {
+    store *store = world_store(world);
+    if (!copy_texts(system, def) || !VECTOR_RESERVE(&store->memory, &system->run.outbox.parcels, 1))
+        return FAIL_MEMORY(&store->error);
+    system->manual = strcmp(system->declaration.phase_name, PHASE_MANUAL) == 0;
+    if (!check_timing(store, system, def) || !bind_kernel(world, system, def) ||
+        (def->when && !condition_parse(store, def->when, &system->condition)) ||
+        !ordering_parse(store, def->order, &system->ordering) ||
+        !terms_gather(store, system, def) || !make_query(store, system))
+        return false;
+    classify(system);
+    return start(&world->structure, system);
+}
+
+struct system *system_make(neap_world *world, const neap_system_def *def, system_body body) {
+    store *store = world_store(world);
+    struct system *made = memory_alloc(&store->memory, sizeof *made);
+    if (!made) {
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    made->arena.memory = &store->memory;
+    made->declaration.main_thread = def->main_thread || body.drive || body.observes;
+    made->body = body;
+    made->user = def->user;
+    made->name_hash = hash_text(def->name);
+    made->enabled = true;
+    made->every = def->every ? def->every : 1;
+    made->row_cost = -1;
+    pthread_mutex_init(&made->run.failure_lock, NULL);
+    if (build(world, made, def)) return made;
+    error_prefix(&store->error, "%s \"%s\": ", body.observes ? "observer" : "system", def->name);
+    system_free(world, made);
+    return NULL;
+}
+
+bool system_enable(neap_world *world, struct system *system, bool on) {
+    if (on && !system->enabled && system->body.observes &&
+        !sightings_enter_all(&world->structure, &system->sightings))
+        return false;
+    system->enabled = on;
+    for (uint32_t i = 0; i < system->run.reader_count; i++)
+        reader_enable(&system->run.readers[i], on);
+    return true;
+}
+
+void system_stop(neap_world *world, struct system *system) {
+    while (system->watch_count) watch_stop(&system->watches[--system->watch_count]);
+    while (system->run.reader_count) reader_stop(&system->run.readers[--system->run.reader_count]);
+    if (system->body.observes) sightings_stop(&world->structure, &system->sightings);
+}
+
+void system_free(neap_world *world, struct system *system) {
+    memory *memory = &world_store(world)->memory;
+    system_stop(world, system);
+    VECTOR_FREE(memory, &system->declaration.terms);
+    VECTOR_FREE(memory, &system->ordered);
+    VECTOR_FREE(memory, &system->run.outbox.parcels);
+    VECTOR_FREE(memory, &system->run.reductions);
+    VECTOR_FREE(memory, &system->run.partials);
+    pthread_mutex_destroy(&system->run.failure_lock);
+    arena_free(&system->arena);
+    memory_free(memory, system);
+}

@@ -1,0 +1,82 @@
+/* A declared system or observer, with all that is kept from one run to the next. */
+#pragma once
+
+#include "exec/condition.h"
+#include "exec/ordering.h"
+#include "pack/context.h"
+#include "pack/registry.h"
+#include "schedule/declaration.h"
+
+struct system;
+
+/* A body that fetches its own rows, on the stepping thread: how a script's systems run. */
+typedef void system_driver(neap_world *world, struct system *system);
+
+/* What a definition leaves unsaid. */
+typedef struct system_body {
+    system_driver *drive; /* in place of a kernel */
+    int32_t number;       /* what the driver knows it by */
+    bool once;            /* the driver has no rows */
+    bool observes;
+    neap_observer *enter;
+    neap_observer *exit;
+} system_body;
+
+struct system {
+    declaration declaration; /* first, so that the plan's pointers are systems too */
+    arena arena;
+    system_body body;
+    void (*kernel)(const neap_batch *);
+    void *user;
+    const char *kernel_name;
+    const char *pack_name;
+    uint64_t name_hash;
+    bool enabled;
+    bool manual;
+    bool unlisted; /* made for one run, so there is nothing to disable if it fails */
+
+    uint32_t every;
+    const char *when;
+    condition condition;
+    const char *order;
+    ordering ordering;
+    const char *serial; /* why it runs on one thread, or NULL */
+    bool writes;        /* anything, in place */
+    bool plain;         /* it has no resource to write, filter, event or reduction */
+
+    query *query;   /* NULL if it runs once, with no rows */
+    watch *watches; /* its components', then its resources' */
+    uint32_t row_watch_count;
+    uint32_t watch_count;
+    sightings sightings;
+
+    /* The present run. */
+    run run;
+    span_list ordered;
+    const span_list *spans;
+    uint32_t rows;
+    uint32_t grain; /* rows in a batch */
+    uint32_t batches;
+    uint32_t first_batch; /* among those of its stage */
+    size_t queued;        /* among those waiting for a sync point */
+    bool timed;
+    _Atomic uint64_t nanoseconds; /* relaxed: a sum, read after the fence */
+
+    double row_cost; /* nanoseconds, as last timed; negative until then */
+    uint64_t runs;
+    uint64_t total_rows;
+    uint64_t total_nanoseconds;
+};
+
+static inline struct system *system_of(const declaration *declaration) {
+    return (struct system *)declaration;
+}
+
+/* Checks a definition and makes its system, which the world does not list yet. NULL with the
+ * store's error set. */
+struct system *system_make(neap_world *world, const neap_system_def *def, system_body body);
+
+/* Detaches it from the queues, clocks and moves that it follows. Safe to repeat. */
+void system_stop(neap_world *world, struct system *system);
+void system_free(neap_world *world, struct system *system);
+bool system_enable(neap_world *world, struct system *system, bool on);

@@ -1,0 +1,74 @@
+#include "exec/tick.h"
+
+#include "exec/collect.h"
+#include "exec/failure.h"
+#include "exec/runs.h"
+#include "exec/stage.h"
+#include "exec/sync.h"
+
+enum {
+    TRIM_INTERVAL = 64
+};
+
+static void run_phases(neap_world *world, uint64_t tick) {
+    declaration *const *next = world->plan.staged.items;
+    declaration *const *end = next + world->plan.staged.count;
+    for (uint32_t phase = 0; phase < world->phases.list.count; phase++) {
+        if (world->halted_at != NO_FAILURE) return;
+        while (next < end && (*next)->phase == phase) {
+            declaration *const *first = next;
+            while (next < end && (*next)->phase == phase && (*next)->stage == (*first)->stage)
+                next++;
+            stage_run(world, first, (size_t)(next - first), tick);
+        }
+        sync_point(world, tick);
+    }
+}
+
+static void tidy(neap_world *world) {
+    store *store = world_store(world);
+    if (store->rebase_due) changes_rebase(store);
+    tables_reclaim(store);
+    collect_strings(world, true);
+}
+
+static void end_tick(neap_world *world) {
+    world->tick++;
+    world->manual_runs = 0;
+    world->last_shared_cost = world->shared_cost;
+    world->shared_cost = 0;
+    events_end_tick(&world->structure);
+    tidy(world);
+    if (world->tick % TRIM_INTERVAL) return;
+    structure_trim(&world->structure);
+    for (uint32_t i = 0; i < world->threads; i++)
+        lane_trim(&world_store(world)->memory, &world->contexts[i].lane);
+}
+
+bool tick_step(neap_world *world, uint64_t ticks) {
+    if (!world_plan(world)) return false;
+    world->busy++;
+    world->stopped = false;
+    for (; ticks && !world->stopped && world->halted_at == NO_FAILURE; ticks--) {
+        /* For what was done between ticks, and what observers asked for at the end of the last. */
+        sync_point(world, world->tick + 1);
+        run_phases(world, world->tick + 1);
+        if (world->halted_at == NO_FAILURE) end_tick(world);
+    }
+    world->busy--;
+    return failure_take(world);
+}
+
+bool tick_run_manual(neap_world *world, struct system *system) {
+    if (!runs_is_due(system, world->tick)) return true;
+    world->busy++;
+    const size_t pending = world->pending.count;
+    runs_whole(world, system, world->tick);
+    if (system->writes || world->pending.count > pending) {
+        world->manual_runs++;
+        sync_point(world, world->tick);
+    }
+    tidy(world);
+    world->busy--;
+    return failure_take(world);
+}

@@ -1,0 +1,37 @@
+/* Walking a range of a run's rows as dense slices, leaving out those that its change filters don't
+ * match. */
+#pragma once
+
+#include "storage/changes.h"
+#include "storage/query.h"
+
+typedef struct walk {
+    const span *span;
+    uint32_t row;
+    uint32_t end;
+    uint32_t longest;     /* slice */
+    uint32_t watch_count; /* a row matches if it is news to any */
+    const watch *watches;
+} walk;
+
+/* The span that holds a row. */
+const span *walk_seek(const span_list *spans, uint32_t row);
+
+/* Moves the start of `rows` up to the first that is news, and cuts it before the next that is not.
+ */
+void walk_filter(const walk *walk, span *rows);
+
+static inline bool walk_next(walk *walk, span *slice) {
+    while (walk->row < walk->end) {
+        if (walk->row == walk->span->first + walk->span->count) walk->span++;
+        const uint32_t skipped = walk->row - walk->span->first;
+        *slice = (span){walk->span->chunk, walk->span->begin + skipped, walk->span->count - skipped,
+                        walk->row};
+        if (slice->count > walk->end - walk->row) slice->count = walk->end - walk->row;
+        if (walk->watch_count) walk_filter(walk, slice);
+        if (slice->count > walk->longest) slice->count = walk->longest;
+        walk->row = slice->first + slice->count;
+        if (slice->count) return true;
+    }
+    return false;
+}

@@ -1,0 +1,177 @@
+#include "exec/world.h"
+
+#include "base/platform.h"
+#include "base/random.h"
+#include "exec/observers.h"
+#include "exec/stage.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool check_def(const neap_world_def *def, neap_error *error) {
+    if (def->threads > THREAD_LIMIT)
+        return FAIL_LIMIT(error, "threads is %u, but a world has at most %d", def->threads,
+                          THREAD_LIMIT);
+    if (def->max_entities > ENTITY_LIMIT)
+        return FAIL_LIMIT(error, "max_entities is %u, but can be at most %d", def->max_entities,
+                          ENTITY_LIMIT);
+    if (!(def->dt >= 0) || isinf(def->dt)) return FAIL(error, "dt must be a positive number");
+    return def->on_error <= NEAP_DISABLE || FAIL(error, "on_error is NEAP_STOP or NEAP_DISABLE");
+}
+
+static bool init(neap_world *world, const neap_world_def *def) {
+    store *store = world_store(world);
+    const uint32_t cores = cpu_cores() < THREAD_LIMIT ? cpu_cores() : THREAD_LIMIT;
+    const uint32_t threads = def->threads ? def->threads : cores;
+    world->seed = def->seed;
+    world->dt = def->dt > 0 ? def->dt : 1.0 / 60;
+    world->on_error = def->on_error;
+    world->profile = def->profile;
+    world->halted_at = NO_FAILURE;
+    world->failure_texts.memory = world->report.memory = &store->memory;
+    store->avx2 = !def->baseline && cpu_has_avx2();
+    if (!structure_init(&world->structure, def->max_entities ? def->max_entities : ENTITY_LIMIT) ||
+        !phases_init(store, &world->phases) || !registry_init(store, &world->registry))
+        return false;
+    world->contexts = memory_alloc(&store->memory, sizeof(context) * threads);
+    if (!world->contexts) return FAIL_MEMORY(&store->error);
+    world->threads = threads;
+    for (uint32_t i = 0; i < threads; i++) context_init(&world->contexts[i], &world->structure);
+    return pool_start(&world->pool, &store->memory, threads, stage_work, world, &store->error);
+}
+
+neap_world *world_create(const neap_world_def *def, neap_error *error) {
+    if (!check_def(def, error)) return NULL;
+    memory outer;
+    memory_init(&outer, def->allocator, 0);
+    neap_world *world = memory_alloc(&outer, sizeof *world);
+    if (!world) {
+        (void)FAIL_MEMORY(error);
+        return NULL;
+    }
+    memory_init(&world_store(world)->memory, def->allocator, def->max_memory);
+    if (init(world, def)) return world;
+    *error = world_store(world)->error;
+    world_free(world);
+    return NULL;
+}
+
+neap_status world_finish(neap_world *world, neap_error *error) {
+    /* Nobody can ask for the list of failures afterwards, so the first is returned. */
+    world->on_error = NEAP_STOP;
+    neap_status status = NEAP_OK;
+    VECTOR_EACH (observer, &world->observers) {
+        if (observers_finish(world, *observer) || status != NEAP_OK) continue;
+        status = world_store(world)->error.status;
+        if (error) *error = world_store(world)->error;
+    }
+    return status;
+}
+
+void world_free(neap_world *world) {
+    memory *memory = &world_store(world)->memory;
+    pool_stop(&world->pool, memory);
+    for (uint32_t i = 0; i < world->threads; i++) context_free(&world->contexts[i]);
+    memory_free(memory, world->contexts);
+    VECTOR_EACH (system, &world->systems) system_free(world, *system);
+    VECTOR_EACH (system, &world->retired) system_free(world, *system);
+    VECTOR_FREE(memory, &world->systems);
+    VECTOR_FREE(memory, &world->observers);
+    VECTOR_FREE(memory, &world->active);
+    VECTOR_FREE(memory, &world->pending);
+    VECTOR_FREE(memory, &world->retired);
+    VECTOR_FREE(memory, &world->failures);
+    map_free(memory, &world->system_names);
+    plan_free(memory, &world->plan);
+    phases_free(memory, &world->phases);
+    registry_free(memory, &world->registry);
+    arena_free(&world->failure_texts);
+    arena_free(&world->report);
+    structure_free(&world->structure);
+    struct memory outer = {.allocator = memory->allocator};
+    memory_free(&outer, world);
+}
+
+static bool check_name(neap_world *world, const char *name) {
+    neap_error *error = &world_store(world)->error;
+    if (!name || !*name) return FAIL(error, "a system needs a name");
+    if (name[strlen(name) - 1] == '?')
+        return FAIL(error, "a system's name can't end with ?, as \"%s\" does", name);
+    const declaration *rival = map_get(&world->system_names, name, strlen(name));
+    return !rival ||
+           FAIL(error, "there is already a system \"%s\"%s%s; rename this duplicate", name,
+                rival->source ? ", declared at " : "", rival->source ? rival->source : "");
+}
+
+struct system *world_add_system(neap_world *world, const neap_system_def *def, system_body body) {
+    store *store = world_store(world);
+    memory *memory = &store->memory;
+    struct system *made = check_name(world, def->name) ? system_make(world, def, body) : NULL;
+    if (!made) return NULL;
+    /* With room for every system in these lists, a tick can't fail for want of it. */
+    const size_t most = world->systems.count + world->retired.count + 1;
+    const char *name = made->declaration.name;
+    if (!VECTOR_RESERVE(memory, &world->systems, 1) ||
+        !VECTOR_RESERVE(memory, &world->observers, 1) ||
+        !VECTOR_RESERVE(memory, &world->active, most) ||
+        !VECTOR_RESERVE(memory, &world->pending, most) ||
+        !VECTOR_RESERVE(memory, &world->retired, most) ||
+        !map_put(memory, &world->system_names, name, strlen(name), made)) {
+        system_free(world, made);
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    world->systems.items[world->systems.count++] = made;
+    if (body.observes) world->observers.items[world->observers.count++] = made;
+    world->planned = false;
+    return made;
+}
+
+struct system *world_find_system(neap_world *world, const char *name) {
+    struct system *found = map_get(&world->system_names, name, strlen(name));
+    if (found) return found;
+    nearest nearest = {.wanted = name};
+    VECTOR_EACH (system, &world->systems) nearest_offer(&nearest, (*system)->declaration.name);
+    (void)FAIL(&world_store(world)->error, "unknown system \"%s\"%s", name,
+               nearest_hint(&nearest, "; declare it first"));
+    return NULL;
+}
+
+bool world_remove_system(neap_world *world, struct system *system) {
+    const bool finished = !system->body.observes || observers_finish(world, system);
+    const char *name = system->declaration.name;
+    map_remove(&world->system_names, name, strlen(name));
+    VECTOR_REMOVE(&world->systems, system);
+    VECTOR_REMOVE(&world->observers, system);
+    world->planned = false;
+    system_stop(world, system);
+    VECTOR_EACH (pending, &world->pending) {
+        if (*pending != system) continue;
+        world->retired.items[world->retired.count++] = system;
+        return finished;
+    }
+    system_free(world, system);
+    return finished;
+}
+
+bool world_plan(neap_world *world) {
+    if (world->planned) return true;
+    store *store = world_store(world);
+    declaration_list listed = {0};
+    if (!VECTOR_RESERVE(&store->memory, &listed, world->systems.count))
+        return FAIL_MEMORY(&store->error);
+    uint32_t position = (uint32_t)world->systems.count;
+    VECTOR_EACH (system, &world->systems) {
+        if ((*system)->manual || (*system)->body.observes)
+            (*system)->declaration.position = --position;
+        else
+            listed.items[listed.count++] = &(*system)->declaration;
+    }
+    world->planned = plan_make(store, &world->plan, &world->phases, &listed, &world->system_names);
+    VECTOR_FREE(&store->memory, &listed);
+    return world->planned;
+}
+
+double world_random(neap_world *world) {
+    return random_unit(world->seed, world->draws++);
+}

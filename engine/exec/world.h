@@ -1,0 +1,74 @@
+/* A world: its data, its systems, and the threads that run them. */
+#pragma once
+
+#include "exec/pool.h"
+#include "exec/system.h"
+#include "schedule/plan.h"
+
+typedef VECTOR(struct system *) system_list;
+
+struct neap_world {
+    structure structure;
+    registry registry;
+    phases phases;
+
+    uint64_t seed;
+    double dt;
+    neap_on_error on_error;
+    bool profile;
+    void *host; /* the binding's, for its drivers */
+
+    /* With the store, the state that the next tick depends on. */
+    uint64_t tick;        /* completed */
+    uint64_t draws;       /* from the world's own random stream */
+    uint64_t manual_runs; /* since the last tick, of those that could change anything */
+    uint64_t stamps;      /* see commands.h */
+
+    system_list systems; /* in the order declared, with the observers */
+    system_list observers;
+    map system_names;
+    plan plan;
+    bool planned;
+
+    uint32_t threads;
+    context *contexts; /* one for each thread */
+    pool pool;
+    system_list active;       /* the present stage's kernels */
+    double shared_cost;       /* of this tick's stages that were worth sharing */
+    double last_shared_cost;  /* and of the last tick's */
+    system_list pending;      /* whose commands wait for a sync point */
+    system_list retired;      /* removed while they were pending */
+    size_t collection_credit; /* see collect.h */
+    size_t collection_cost;
+
+    uint32_t busy; /* inside a step, a run or a loop: the store must keep its shape */
+    bool stopped;
+    uint32_t halted_at; /* the position of the failure that ends this step, or NO_FAILURE */
+    neap_error halt;
+    arena failure_texts;
+    VECTOR(neap_failure *) failures;
+
+    arena report; /* what neap_world_plan last returned */
+    uint64_t wakes;
+    uint64_t sync_nanoseconds;
+};
+
+static inline store *world_store(neap_world *world) {
+    return &world->structure.store;
+}
+
+neap_world *world_create(const neap_world_def *def, neap_error *error);
+
+/* Calls every observer's `exit`, ahead of world_free. `error` may be NULL. */
+neap_status world_finish(neap_world *world, neap_error *error);
+void world_free(neap_world *world);
+
+/* These return false or NULL with the store's error set. */
+struct system *world_add_system(neap_world *world, const neap_system_def *def, system_body body);
+struct system *world_find_system(neap_world *world, const char *name);
+
+/* An observer's `exit` is first called for all that it has entered. */
+bool world_remove_system(neap_world *world, struct system *system);
+bool world_plan(neap_world *world);
+
+double world_random(neap_world *world);

@@ -1,0 +1,150 @@
+#include "pack/context.h"
+
+#include "storage/value.h"
+
+void context_init(context *context, structure *structure) {
+    context->batch.host = &host_table;
+    context->structure = structure;
+    context->scratch.memory = &structure->store.memory;
+}
+
+void context_free(context *context) {
+    memory *memory = context->scratch.memory;
+    arena_free(&context->scratch);
+    lane_free(memory, &context->lane);
+    journal_free(memory, &context->journal);
+    VECTOR_FREE(memory, &context->gone);
+    VECTOR_FREE(memory, &context->gone_slots);
+    VECTOR_FREE(memory, &context->columns);
+}
+
+void context_close_slice(context *context) {
+    lane *lane = &context->lane;
+    parcel *parcel = context->parcel;
+    if (context->disordered &&
+        !(stream_sort(&context->scratch, &lane->changes, parcel->changes.end, context->slice) &&
+          stream_sort(&context->scratch, &lane->events, parcel->events.end, context->slice))) {
+        (void)FAIL_MEMORY(&context->error);
+        context_fail(context, 0);
+    }
+    parcel->changes.end = lane->changes.commands.count;
+    parcel->events.end = lane->events.commands.count;
+    context->used = context->disordered = false;
+    context->last_row = 0;
+    context->spawns = NULL;
+    arena_reset(&context->scratch);
+}
+
+void context_end_batch(context *context) {
+    if (context->journal.entries.count)
+        journal_close(&context->structure->store, &context->journal);
+    VECTOR_EACH (slot, &context->gone_slots) bits_put(&context->gone, *slot, false);
+    context->gone_slots.count = 0;
+}
+
+void context_fail(context *context, uint32_t row) {
+    if (row >= context->slice.count) row = 0;
+    const neap_entity entity = row < context->batch.count ? context->batch.entities[row] : 0;
+    run_fail(context->run, context->slice.first + row, entity, context->error.status,
+             context->error.message);
+}
+
+static bool begin_command(context *context, uint32_t row) {
+    if (row >= context->slice.count)
+        return FAIL(&context->error, "row %u is past the batch's count of %u", row,
+                    context->batch.count);
+    context->used = true;
+    context->disordered |= row < context->last_row;
+    context->last_row = row;
+    return true;
+}
+
+bool context_check_entity(context *context, neap_entity entity) {
+    return !outbox_disowns(&context->run->outbox, entity) ||
+           FAIL(&context->error, STALE_PLACEHOLDER);
+}
+
+static bool check_values(context *context, const bundle *bundle, const uint8_t *values) {
+    return !values_hold_foreign(&context->run->outbox, bundle, values) ||
+           FAIL(&context->error, STALE_PLACEHOLDER);
+}
+
+static bool number_spawns(context *context, uint32_t row, uint32_t count) {
+    if (!context->spawns)
+        context->spawns = arena_alloc(&context->scratch, sizeof(uint64_t) * context->slice.count);
+    if (!context->spawns) return FAIL_MEMORY(&context->error);
+    const uint32_t ids = context->structure->store.entities.limit;
+    if (context->parcel->spawns + count > ids)
+        return FAIL_LIMIT(&context->error, "out of ids: a world has %u; spawn fewer entities", ids);
+    const uint64_t most = 1ULL << context->run->outbox.call_bits;
+    return context->spawns[row] + count <= most ||
+           FAIL_LIMIT(&context->error,
+                      "one row of a system this large can spawn at most %llu entities in a run; "
+                      "spread them over rows or ticks",
+                      (unsigned long long)most);
+}
+
+staging *context_stage(context *context, uint32_t row, const bundle *bundle, uint32_t count,
+                       neap_entity *placeholder) {
+    if (!begin_command(context, row) || !number_spawns(context, row, count)) return NULL;
+    const uint32_t run_row = context->slice.first + row;
+    staging *staged = lane_spawn(context->scratch.memory, &context->lane, run_row, bundle, count);
+    if (!staged) {
+        (void)FAIL_MEMORY(&context->error);
+        return NULL;
+    }
+    *placeholder = outbox_placeholder(&context->run->outbox, run_row, context->spawns[row]);
+    context->spawns[row] += count;
+    context->parcel->spawns += count;
+    return staged;
+}
+
+bool context_spawn(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
+                   neap_entity *placeholder) {
+    if (!check_values(context, bundle, values)) return false;
+    const staging *staged = context_stage(context, row, bundle, 1, placeholder);
+    if (!staged) return false;
+    for (uint32_t i = 0; i < bundle->member_count; i++) {
+        const uint32_t size = bundle->members[i].field->size;
+        value_copy(staged->columns[i].items + (staged->rows - 1) * size,
+                   values + bundle->members[i].offset, size);
+    }
+    return true;
+}
+
+static bool make_gone(context *context, neap_entity entity) {
+    memory *memory = context->scratch.memory;
+    if (!context_locate(context, entity).chunk) return true;
+    if (!bits_reserve(memory, &context->gone, entity_slot(entity)) ||
+        !VECTOR_PUSH(memory, &context->gone_slots, entity_slot(entity)))
+        return false;
+    bits_put(&context->gone, entity_slot(entity), true);
+    return true;
+}
+
+bool context_command(context *context, uint32_t row, command_kind kind, neap_entity entity,
+                     const bundle *bundle, const uint8_t *values) {
+    if (!context_check_entity(context, entity) ||
+        (values && !check_values(context, bundle, values)) || !begin_command(context, row))
+        return false;
+    stream *stream = kind == COMMAND_EMIT ? &context->lane.events : &context->lane.changes;
+    const command command = {context->slice.first + row, kind, bundle ? bundle->id : 0, entity, 0};
+    if (!stream_push(context->scratch.memory, stream, command, values, values ? bundle->size : 0))
+        return FAIL_MEMORY(&context->error);
+    if (kind != COMMAND_DESPAWN || !context->run->edits || make_gone(context, entity)) return true;
+    stream->commands.count--;
+    return FAIL_MEMORY(&context->error);
+}
+
+bool context_edit(context *context, chunk *chunk, const schema *schema) {
+    return !schema->watched ||
+           journal_chunk(context->scratch.memory, &context->journal, chunk, schema) ||
+           FAIL_MEMORY(&context->error);
+}
+
+void *context_scratch(context *context, size_t size) {
+    context->used = true;
+    void *taken = arena_lines(&context->scratch, size);
+    if (!taken) (void)FAIL_MEMORY(&context->error);
+    return taken;
+}

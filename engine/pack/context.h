@@ -1,0 +1,81 @@
+/* What a system's body can ask of the engine, on one thread. Kernels reach it through the host
+ * table and Lua through the binding, so both get the same results.
+ *
+ * A thread works on a batch of a run, one slice after another. `row` is a row of the slice. Calls
+ * that can fail return false or NULL with the context's own error set. */
+#pragma once
+
+#include "pack/run.h"
+#include "storage/changes.h"
+
+typedef struct context {
+    neap_batch batch; /* first, so that the host table can find the rest */
+    structure *structure;
+    run *run;
+    parcel *parcel;
+    span slice; /* `count` is at least 1, even for a body that runs once with no rows */
+
+    /* Reset for each slice that has used them. */
+    bool used;
+    bool disordered; /* a command has come for an earlier row than the last */
+    uint32_t last_row;
+    uint64_t *spawns; /* for each row, how many it has made */
+    arena scratch;
+
+    lane lane;
+    journal journal;
+    bytes gone; /* by slot: what a run that edits has despawned */
+    VECTOR(uint32_t) gone_slots;
+    VECTOR(void *) columns;
+    neap_error error;
+} context;
+
+extern const neap_host host_table;
+
+void context_init(context *context, structure *structure);
+void context_free(context *context);
+
+static inline void context_begin_batch(context *context, run *run, parcel *parcel) {
+    const size_t changes = context->lane.changes.commands.count;
+    const size_t events = context->lane.events.commands.count;
+    context->run = run;
+    context->parcel = parcel;
+    *parcel = (struct parcel){&context->lane, {changes, changes}, {events, events}, 0};
+}
+
+void context_close_slice(context *context);
+
+static inline void context_end_slice(context *context) {
+    if (context->used) context_close_slice(context);
+}
+
+/* Stamps what the batch changed, and forgets what it despawned. */
+void context_end_batch(context *context);
+
+/* Fails the run at a row with the context's error. */
+void context_fail(context *context, uint32_t row);
+
+/* Stages `count` spawns, whose values are the staging's last rows, for the caller to fill. */
+staging *context_stage(context *context, uint32_t row, const bundle *bundle, uint32_t count,
+                       neap_entity *placeholder);
+bool context_spawn(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
+                   neap_entity *placeholder);
+
+/* Any other command. `bundle` is NULL for a despawn, and `values` for a remove too. */
+bool context_command(context *context, uint32_t row, command_kind kind, neap_entity entity,
+                     const bundle *bundle, const uint8_t *values);
+
+/* Refuses another run's placeholder. */
+bool context_check_entity(context *context, neap_entity entity);
+
+/* As store_locate, but without the entities that this run has made gone. */
+static inline place context_locate(const context *context, neap_entity entity) {
+    if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity)))
+        return (place){0};
+    return store_locate(&context->structure->store, entity);
+}
+
+/* Call before writing a component in place, other than through a kernel's own columns. */
+bool context_edit(context *context, chunk *chunk, const schema *schema);
+
+void *context_scratch(context *context, size_t size);

@@ -1,0 +1,205 @@
+/* The table through which kernels call the engine. A kernel gets no status back: a call that goes
+ * wrong fails the system and returns something harmless. */
+#include "pack/host.h"
+
+#include "storage/value.h"
+
+bool host_in_list(context *context, uint32_t row, const char *list, uint32_t index,
+                  uint32_t count) {
+    return index < count ||
+           host_check(context, row,
+                      FAIL(&context->error, "the kernel uses %s[%u], but lists only %u", list,
+                           index, count));
+}
+
+const bundle *host_bundle(context *context, uint32_t row, uint32_t index, schema_kind kind) {
+    const binding *binding = &context->run->binding;
+    if (!host_in_list(context, row, "bundles", index, binding->bundle_count)) return NULL;
+    const bundle *found = binding->bundles[index].bundle;
+    if (found->kind == kind) return found;
+    host_check(context, row,
+               FAIL(&context->error,
+                    "this call takes a bundle of %s fields, but bundles[%u] is not",
+                    schema_kind_name(kind), index));
+    return NULL;
+}
+
+static neap_entity host_spawn(const neap_batch *batch, uint32_t row, uint32_t index,
+                              const void *values) {
+    context *context = host_context(batch);
+    const bundle *bundle = host_bundle(context, row, index, KIND_COMPONENT);
+    neap_entity placeholder = 0;
+    if (bundle)
+        host_check(
+            context, row,
+            context_spawn(context, row, bundle, values ? values : bundle->defaults, &placeholder));
+    return placeholder;
+}
+
+static neap_entity host_spawn_many(const neap_batch *batch, uint32_t row, uint32_t index,
+                                   uint32_t count, void **columns) {
+    context *context = host_context(batch);
+    const bundle *bundle = host_bundle(context, row, index, KIND_COMPONENT);
+    if (!bundle || !count) return 0;
+    neap_entity placeholder = 0;
+    const staging *staged = context_stage(context, row, bundle, count, &placeholder);
+    if (!host_check(context, row, staged != NULL)) return 0;
+    for (uint32_t i = 0; i < bundle->member_count; i++) {
+        const uint32_t size = bundle->members[i].field->size;
+        void *column = staged->columns[i].items + (staged->rows - count) * size;
+        values_fill(column, bundle->defaults + bundle->members[i].offset, size, count);
+        if (columns) columns[i] = column;
+    }
+    return placeholder;
+}
+
+static void host_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
+    context *context = host_context(batch);
+    host_check(context, row, context_command(context, row, COMMAND_DESPAWN, entity, NULL, NULL));
+}
+
+static void command_with_bundle(const neap_batch *batch, uint32_t row, command_kind kind,
+                                neap_entity entity, uint32_t index, const void *values) {
+    context *context = host_context(batch);
+    const bundle *bundle =
+        host_bundle(context, row, index, kind == COMMAND_EMIT ? KIND_EVENT : KIND_COMPONENT);
+    if (!bundle) return;
+    if (!values && kind != COMMAND_REMOVE) values = bundle->defaults;
+    host_check(context, row, context_command(context, row, kind, entity, bundle, values));
+}
+
+static void host_add(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t index,
+                     const void *values) {
+    command_with_bundle(batch, row, COMMAND_ADD, entity, index, values);
+}
+
+static void host_set(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t index,
+                     const void *values) {
+    command_with_bundle(batch, row, COMMAND_SET, entity, index, values);
+}
+
+static void host_remove(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t index) {
+    command_with_bundle(batch, row, COMMAND_REMOVE, entity, index, NULL);
+}
+
+static bool host_alive(const neap_batch *batch, neap_entity entity) {
+    return context_locate(host_context(batch), entity).chunk != NULL;
+}
+
+static void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity entity) {
+    context *context = host_context(batch);
+    const bound_list *lookups = &context->run->binding.lookups;
+    if (!host_in_list(context, 0, "lookups", index, lookups->count)) return NULL;
+    const bound *lookup = &lookups->items[index];
+    const place place = context_locate(context, entity);
+    const uint32_t column = place.chunk ? table_column(place.chunk->table, lookup->schema) : 0;
+    if (!column) return NULL;
+    if (!lookup->field) return place.chunk;
+    if (lookup->access == NEAP_WRITE &&
+        !host_check(context, 0, context_edit(context, place.chunk, lookup->schema)))
+        return NULL;
+    return chunk_cell(place.chunk, column + lookup->field->index, place.row);
+}
+
+static void *host_scratch(const neap_batch *batch, size_t size) {
+    context *context = host_context(batch);
+    void *taken = context_scratch(context, size);
+    host_check(context, 0, taken != NULL);
+    return taken;
+}
+
+static void host_fail(const neap_batch *batch, uint32_t row, const char *message) {
+    context *context = host_context(batch);
+    error_set(&context->error, NEAP_FAILED, "%s", message ? message : "the kernel failed");
+    context_fail(context, row);
+}
+
+static void host_stop(const neap_batch *batch) {
+    atomic_store_explicit(&host_context(batch)->run->stop, true, memory_order_relaxed);
+}
+
+static const bundle *event_bundle(context *context, uint32_t row, uint32_t index,
+                                  neap_access access) {
+    const bundle *bundle = host_bundle(context, row, index, KIND_EVENT);
+    if (!bundle ||
+        (context->run->binding.bundles[index].access == NEAP_READ) == (access == NEAP_READ))
+        return bundle;
+    host_check(context, row,
+               FAIL(&context->error, "list bundles[%u] as NEAP_WRITE to emit, NEAP_READ to consume",
+                    index));
+    return NULL;
+}
+
+static void host_emit(const neap_batch *batch, uint32_t row, uint32_t index, const void *values) {
+    if (event_bundle(host_context(batch), row, index, NEAP_WRITE))
+        command_with_bundle(batch, row, COMMAND_EMIT, 0, index, values);
+}
+
+static bool host_event(const neap_batch *batch, uint32_t index, size_t number, void *values) {
+    context *context = host_context(batch);
+    const bundle *bundle = event_bundle(context, 0, index, NEAP_READ);
+    if (!bundle) return false;
+    const reader *reader = run_reader(context->run, bundle->schemas[0]);
+    if (number >= reader->queue->end - reader->next) return false;
+    if (values)
+        bundle_from_record(bundle, values, events_record(reader->queue, reader->next + number));
+    return true;
+}
+
+static void host_reduce(const neap_batch *batch, uint32_t row, uint32_t index, double value) {
+    context *context = host_context(batch);
+    run *run = context->run;
+    if (!host_in_list(context, row, "resources", index, run->binding.resources.count)) return;
+    const uint32_t reduction = run_reduction(run, run->binding.resources.items[index].field);
+    if (reduction < run->reductions.count && row < context->slice.count)
+        run_reduce(run, context->slice.first + row, reduction, value);
+    else
+        host_check(context, row,
+                   FAIL(&context->error, "neap_reduce takes a row of the batch, and a resource "
+                                         "listed as NEAP_SUM, NEAP_MIN or NEAP_MAX"));
+}
+
+static neap_string host_intern(const neap_batch *batch, const char *text, size_t length) {
+    context *context = host_context(batch);
+    store *store = &context->structure->store;
+    neap_string handle;
+    host_check(context, 0,
+               strings_intern(&store->memory, &store->strings, text, length, &handle) ||
+                   FAIL_MEMORY(&context->error));
+    return handle;
+}
+
+static const char *host_text(const neap_batch *batch, neap_string handle, size_t *length) {
+    return strings_text(&host_context(batch)->structure->store.strings, handle, length);
+}
+
+static uint16_t host_enum_value(const neap_batch *batch, const char *path, const char *name) {
+    context *context = host_context(batch);
+    const field *field = item_peek(&context->structure->store, path, context->run->binding.binds);
+    uint16_t value = 0;
+    host_check(context, 0,
+               field && field->type == NEAP_ENUM
+                   ? field_enum_value(field, name, &value, &context->error)
+                   : FAIL(&context->error, "\"%s\" is not an enum field", path));
+    return value;
+}
+
+const neap_host host_table = {
+    .spawn = host_spawn,
+    .spawn_many = host_spawn_many,
+    .despawn = host_despawn,
+    .add = host_add,
+    .set = host_set,
+    .remove = host_remove,
+    .alive = host_alive,
+    .lookup = host_lookup,
+    .scratch = host_scratch,
+    .fail = host_fail,
+    .stop = host_stop,
+    .emit = host_emit,
+    .event = host_event,
+    .reduce = host_reduce,
+    .intern = host_intern,
+    .text = host_text,
+    .enum_value = host_enum_value,
+};

@@ -1,0 +1,20 @@
+/* Shared by the files that implement the host table. */
+#pragma once
+
+#include "pack/context.h"
+
+static inline context *host_context(const neap_batch *batch) {
+    return (context *)batch;
+}
+
+/* Passes on `done`; if that is false, fails the system at the row with the context's error. */
+static inline bool host_check(context *context, uint32_t row, bool done) {
+    if (!done) context_fail(context, row);
+    return done;
+}
+
+/* Whether `index` is within one of the kernel's lists; if not, the system fails. */
+bool host_in_list(context *context, uint32_t row, const char *list, uint32_t index, uint32_t count);
+
+/* The kernel's bundle, if it holds that kind of schema; otherwise NULL, and the system fails. */
+const bundle *host_bundle(context *context, uint32_t row, uint32_t index, schema_kind kind);

@@ -1,0 +1,156 @@
+#include "persist/hash.h"
+
+#include "base/hash.h"
+#include "exec/pending.h"
+#include "storage/value.h"
+
+#include <stdio.h>
+
+/* Each item of state is written out as bytes, hashed, and added to the sum. */
+typedef struct hasher {
+    store *store;
+    bytes item;
+    XXH128_hash_t sum;
+    uint64_t command; /* the hash of the waiting commands so far */
+    bool out_of_memory;
+} hasher;
+
+static uint8_t *put(hasher *hasher, const void *from, size_t size) {
+    uint8_t *added = bytes_append(&hasher->store->memory, &hasher->item, from, size);
+    hasher->out_of_memory |= !added;
+    return added;
+}
+
+static void put_number(hasher *hasher, uint64_t number) {
+    put(hasher, &number, sizeof number);
+}
+
+static void put_text(hasher *hasher, const char *text) {
+    put_number(hasher, hash_text(text));
+}
+
+/* A placeholder's stamp depends on how many systems there are, which is no part of the state. */
+static void put_entity(hasher *hasher, neap_entity entity) {
+    put_number(hasher, is_placeholder(entity) ? entity | UINT64_MAX << PLACEHOLDER_BITS : entity);
+}
+
+static void put_values(void *user, const field *field, const uint8_t *values, size_t count) {
+    hasher *hasher = user;
+    if (field->type == NEAP_OBJECT || field->schema->transient) return;
+    count *= field->count;
+    if (field->type == NEAP_STRING) {
+        for (size_t i = 0; i < count; i++)
+            put_number(hasher,
+                       strings_hash(&hasher->store->strings, ((const neap_string *)values)[i]));
+    } else if (field->type == NEAP_ENTITY) {
+        for (size_t i = 0; i < count; i++) put_entity(hasher, ((const neap_entity *)values)[i]);
+    } else {
+        const size_t size = type_size(field->type) * count;
+        uint8_t *copy = put(hasher, NULL, round_up(size, sizeof(uint64_t)));
+        if (copy) values_canonicalise(field->type, memcpy(copy, values, size), count);
+    }
+}
+
+static void put_record(hasher *hasher, const schema *schema, const uint8_t *record) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        put_values(hasher, f, record + f->offset, 1);
+}
+
+static void put_shape(hasher *hasher, const schema *schema) {
+    put_text(hasher, schema->name);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (f->type != NEAP_OBJECT) put_text(hasher, f->name);
+}
+
+static XXH128_hash_t digest(hasher *hasher, uint64_t seed) {
+    const XXH128_hash_t hash = XXH3_128bits_withSeed(hasher->item.items, hasher->item.count, seed);
+    hasher->item.count = 0;
+    return hash;
+}
+
+static void add_item(hasher *hasher, uint64_t seed) {
+    const XXH128_hash_t hash = digest(hasher, seed);
+    hasher->sum.low64 += hash.low64;
+    hasher->sum.high64 += hash.high64;
+}
+
+static void add_table(hasher *hasher, const table *table) {
+    const part *end = table->parts + table->part_count;
+    for (const part *part = table->parts; part < end; part++)
+        if (!part->schema->transient) put_shape(hasher, part->schema);
+    const uint64_t shape = digest(hasher, 0).low64;
+    VECTOR_EACH (chunk, &table->chunks)
+        for (uint32_t row = 0; row < (*chunk)->count; row++) {
+            put_number(hasher, chunk_entities(*chunk)[row]);
+            for (const part *part = table->parts; part < end; part++) {
+                const uint32_t column = table_column(table, part->schema);
+                for (uint32_t f = 0; f < part->schema->field_count; f++)
+                    put_values(hasher, &part->schema->fields[f],
+                               chunk_cell(*chunk, column + f, row), 1);
+            }
+            add_item(hasher, shape);
+        }
+}
+
+static void add_schema(hasher *hasher, const schema *schema) {
+    const event_queue *queue = schema->queue;
+    const uint64_t first = queue ? events_unread(queue) : 0;
+    const uint64_t end = queue ? queue->end : 0;
+    if (schema->transient || (!schema->value && first == end)) return;
+    put_shape(hasher, schema);
+    if (schema->value) put_record(hasher, schema, schema->value);
+    for (uint64_t number = first; number < end; number++) {
+        put_number(hasher, number - first);
+        put_record(hasher, schema, events_record(queue, number));
+    }
+    add_item(hasher, 0);
+}
+
+static void put_command(void *user, const command *command, const bundle *bundle) {
+    hasher *hasher = user;
+    put_number(hasher, command->kind);
+    put_entity(hasher, command->entity);
+    if (!bundle) return;
+    put_text(hasher, bundle->prefab ? bundle->prefab->name : "");
+    /* A script's bundles list their fields in no fixed order, so each is an item of its own. */
+    hasher->command = digest(hasher, hasher->command).low64;
+    for (uint32_t i = 0; i < bundle->schema_count; i++) {
+        put_text(hasher, bundle->schemas[i]->name);
+        add_item(hasher, hasher->command);
+    }
+}
+
+static void add_command_values(void *user, const field *field, const uint8_t *values,
+                               size_t count) {
+    hasher *hasher = user;
+    put_text(hasher, field->schema->name);
+    put_text(hasher, field->name);
+    put_values(hasher, field, values, count);
+    add_item(hasher, hasher->command);
+}
+
+static void add_future(hasher *hasher, const neap_world *world) {
+    const entities *entities = &hasher->store->entities;
+    pending_visit(world, &(pending_visitor){hasher, put_command, add_command_values});
+    put_number(hasher, world->tick);
+    put_number(hasher, world->seed);
+    put_number(hasher, world->draws);
+    put_number(hasher, entities->slots.count);
+    for (uint32_t at = entities->first_free; at;
+         at = entities->slots.items[at].chunk & ~SLOT_VACANT)
+        put_number(hasher, (uint64_t)entities->slots.items[at].state << 32 | at);
+    add_item(hasher, hasher->command);
+}
+
+bool hash_world(neap_world *world, char *hex) {
+    store *store = world_store(world);
+    hasher hasher = {.store = store};
+    put(&hasher, NULL, 0);
+    VECTOR_EACH (table, &store->tables) add_table(&hasher, *table);
+    VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
+    add_future(&hasher, world);
+    VECTOR_FREE(&store->memory, &hasher.item);
+    snprintf(hex, HASH_DIGITS + 1, "%016llx%016llx", (unsigned long long)hasher.sum.high64,
+             (unsigned long long)hasher.sum.low64);
+    return !hasher.out_of_memory || FAIL_MEMORY(&store->error);
+}

@@ -1,0 +1,15 @@
+/* The hash of a world's state: the tick, the seed and its stream, every entity's id and values,
+ * the ids that come next, the resources, and the events and commands that wait.
+ *
+ * It is a sum over entities, so it doesn't depend on which tables hold them. That is what lets it
+ * leave out transient components, and the order of declarations. Objects are left out too. */
+#pragma once
+
+#include "exec/world.h"
+
+enum {
+    HASH_DIGITS = 32
+};
+
+/* Writes the digits and a 0. False with the store's error set. */
+bool hash_world(neap_world *world, char *hex);
