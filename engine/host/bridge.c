@@ -1,0 +1,112 @@
+/* The bridge: declaring, and values. */
+#include "host/link.h"
+
+#include "exec/collect.h"
+#include "storage/value.h"
+#include "structure/direct.h"
+
+#include <stdio.h>
+
+void neap_bridge_suggest(const char *wanted, const char *const *candidates, char *hint,
+                         size_t size) {
+    nearest nearest = {.wanted = wanted};
+    for (; *candidates; candidates++) nearest_offer(&nearest, *candidates);
+    snprintf(hint, size, "%s", nearest_hint(&nearest, ""));
+}
+
+bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error *error) {
+    bridge->world = neap_world_create(def, error);
+    if (bridge->world) bridge->world->host = link_of(bridge);
+    return bridge->world != NULL;
+}
+
+int32_t neap_bridge_schema(neap_bridge *bridge, const char *name, uint32_t kinds) {
+    const schema *found = schema_find(link_store(link_of(bridge)), name, kinds);
+    return found ? (int32_t)found->id : -1;
+}
+
+uint32_t neap_bridge_offset(neap_bridge *bridge, int32_t schema, int32_t field) {
+    return link_schema(link_of(bridge), schema)->fields[field].offset;
+}
+
+uint8_t *neap_bridge_resource(neap_bridge *bridge, int32_t schema) {
+    return link_schema(link_of(bridge), schema)->value;
+}
+
+int32_t neap_bridge_bundle(neap_bridge *bridge, const int32_t *pairs, uint32_t count,
+                           const char *prefab_name) {
+    structure *structure = &bridge->world->structure;
+    const prefab *prefab = prefab_name ? prefab_find(structure, prefab_name) : NULL;
+    if (prefab_name && !prefab) return -1;
+    item *items = memory_alloc(&structure->store.memory, sizeof *items * count);
+    if (!items) {
+        (void)FAIL_MEMORY(&structure->store.error);
+        return -1;
+    }
+    for (uint32_t i = 0; i < count; i++, pairs += 2) {
+        schema *schema = link_schema(link_of(bridge), pairs[0]);
+        items[i] = (item){schema, pairs[1] < 0 ? NULL : &schema->fields[pairs[1]]};
+    }
+    const bundle *found = bundle_find(structure, items, count, prefab);
+    memory_free(&structure->store.memory, items);
+    return found ? (int32_t)found->id : -1;
+}
+
+const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *numbers) {
+    if (!VECTOR_RESERVE(&link_store(link)->memory, &link->values, bundle->size + 1)) {
+        (void)FAIL_MEMORY(&link_store(link)->error);
+        return NULL;
+    }
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
+        const field *field = m->field;
+        uint8_t *to = link->values.items + m->offset;
+        value_store(field->type, to, *numbers++);
+        for (uint32_t i = 1; i < field->count; i++)
+            value_store(field->type, to + (size_t)i * type_size(field->type), *numbers++);
+    }
+    return link->values.items;
+}
+
+double *link_numbers(const field *field, const uint8_t *from, double *numbers) {
+    for (uint32_t i = 0; i < field->count; i++, from += type_size(field->type))
+        *numbers++ = value_load(field->type, from);
+    return numbers;
+}
+
+bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers) {
+    const uint8_t *values =
+        link_values(link_of(bridge), bridge->world->structure.bundles.items[id], numbers);
+    return values && neap_world_prefab(bridge->world, name, (uint32_t)id, values) == NEAP_OK;
+}
+
+bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
+                        bool observes) {
+    const system_body body = {
+        .drive = link_drive, .number = number, .once = once, .observes = observes};
+    return world_add_system(bridge->world, def, body) != NULL;
+}
+
+double neap_bridge_load(neap_type type, const void *from) {
+    return value_load(type, from);
+}
+
+double neap_bridge_intern(neap_bridge *bridge, const char *text, size_t length) {
+    neap_string handle;
+    return neap_world_intern(bridge->world, text, length, &handle) == NEAP_OK ? (double)handle : -1;
+}
+
+double neap_bridge_mark_objects(neap_bridge *bridge, uint8_t *marks, size_t size) {
+    return (double)collect_mark(bridge->world, NEAP_OBJECT, &(bytes){marks, size, size});
+}
+
+bool neap_bridge_check_entity(neap_bridge *bridge, double entity) {
+    lua_link *link = link_of(bridge);
+    if (!link->running) return direct_check_entity(link_store(link), link_entity(entity));
+    return link_check(link, context_check_entity(link_context(link), link_entity(entity)));
+}
+
+void link_release(lua_link *link) {
+    memory *memory = &link_store(link)->memory;
+    VECTOR_FREE(memory, &link->values);
+    for (uint32_t i = 0; i < LOOP_DEPTH_LIMIT; i++) VECTOR_FREE(memory, &link->loops[i].listed);
+}

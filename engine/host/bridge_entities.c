@@ -1,0 +1,158 @@
+/* The bridge: entities, between ticks and in a run. */
+#include "host/link.h"
+
+#include "exec/collect.h"
+#include "structure/direct.h"
+#include "structure/spawn.h"
+
+static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
+    return bridge->world->structure.bundles.items[id];
+}
+
+static double act(lua_link *link, neap_bridge_action action, neap_entity entity, bundle *bundle,
+                  const double *numbers) {
+    structure *structure = &link->bridge.world->structure;
+    if (action == NEAP_BRIDGE_DESPAWN) return direct_despawn(structure, entity) ? 0 : -1;
+    const uint8_t *values = link_values(link, bundle, numbers);
+    if (!values) return -1;
+    if (action == NEAP_BRIDGE_SPAWN) {
+        const table *table = direct_spawn(structure, bundle, values, 1);
+        return table ? (double)place_entity(table_place(table, table->rows - 1)) : -1;
+    }
+    if (action == NEAP_BRIDGE_EMIT) return events_append(structure, bundle, values) ? 0 : -1;
+    const change change = action == NEAP_BRIDGE_ADD   ? CHANGE_ADD
+                          : action == NEAP_BRIDGE_SET ? CHANGE_SET
+                                                      : CHANGE_REMOVE;
+    return direct_change(structure, entity, change, bundle, values) ? 0 : -1;
+}
+
+double neap_bridge_act(neap_bridge *bridge, neap_bridge_action action, double entity, int32_t id,
+                       const double *numbers) {
+    bundle *bundle = action == NEAP_BRIDGE_DESPAWN ? NULL : bundle_of(bridge, id);
+    const double result = act(link_of(bridge), action, link_entity(entity), bundle, numbers);
+    /* Lua holds no handles of its own, so a long setup can be tidied as it goes. */
+    if (!bridge->world->busy) {
+        tables_reclaim(world_store(bridge->world));
+        collect_strings(bridge->world, false);
+    }
+    return result;
+}
+
+bool neap_bridge_spawn_many(neap_bridge *bridge, double count, int32_t id, const double *numbers) {
+    lua_link *link = link_of(bridge);
+    bundle *bundle = bundle_of(bridge, id);
+    const uint8_t *values = link_values(link, bundle, numbers);
+    link->slots_before_spawn = link_store(link)->entities.slots.count;
+    link->spawned_table =
+        values ? direct_spawn(&bridge->world->structure, bundle, values, (size_t)count) : NULL;
+    link->spawned_count = link->spawned_table ? (uint32_t)count : 0;
+    return link->spawned_table != NULL;
+}
+
+const char *neap_bridge_spawned_component(neap_bridge *bridge, uint32_t index) {
+    const table *table = link_of(bridge)->spawned_table;
+    return index < table->part_count ? table->parts[index].schema->name : NULL;
+}
+
+void neap_bridge_unspawn(neap_bridge *bridge) {
+    lua_link *link = link_of(bridge);
+    spawn_undo(link_store(link), link->spawned_table, link->spawned_count,
+               link->slots_before_spawn);
+}
+
+bool neap_bridge_alive(neap_bridge *bridge, double entity) {
+    return context_locate(link_context(link_of(bridge)), link_entity(entity)).chunk != NULL;
+}
+
+void **neap_bridge_locate(neap_bridge *bridge, double entity, int32_t id, bool writing) {
+    lua_link *link = link_of(bridge);
+    context *context = link_context(link);
+    const schema *schema = link_schema(link, id);
+    const place place = context_locate(context, link_entity(entity));
+    const uint32_t column = place.chunk ? table_column(place.chunk->table, schema) : 0;
+    if (!column) return NULL;
+    if (writing && schema->watched && !context_edit(context, place.chunk, schema))
+        context_fail(context, link_row(link));
+    bridge->found_row = (int32_t)place.row;
+    return (void **)place.chunk->columns + column;
+}
+
+bool neap_bridge_read(neap_bridge *bridge, double entity, int32_t id, double *numbers) {
+    const schema *schema = link_schema(link_of(bridge), id);
+    void *const *columns = neap_bridge_locate(bridge, entity, id, false);
+    const size_t row = schema->shared ? 0 : (size_t)bridge->found_row;
+    for (const field *f = schema->fields; columns && f < schema->fields + schema->field_count; f++)
+        numbers = link_numbers(f, (const uint8_t *)columns[f->index] + row * f->size, numbers);
+    return columns != NULL;
+}
+
+double neap_bridge_random(neap_bridge *bridge) {
+    lua_link *link = link_of(bridge);
+    if (!link->running) return world_random(bridge->world);
+    const context *context = link_context(link);
+    const uint32_t row = link_row(link);
+    if (link->drawing_row != context->slice.first + row) link->draws = 0;
+    link->drawing_row = context->slice.first + row;
+    return neap_random(&context->batch, row, link->draws++);
+}
+
+void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without) {
+    return query_by_names(world_store(bridge->world), with, without);
+}
+
+double neap_bridge_count(neap_bridge *bridge, void *query) {
+    store *store = world_store(bridge->world);
+    uint32_t count;
+    if (!query_count(store, query, &count)) return -1;
+    VECTOR_EACH (gone, &link_context(link_of(bridge))->gone_slots)
+        count -= query_matches(
+            query, store->chunks.items[store->entities.slots.items[*gone].chunk]->table);
+    return count;
+}
+
+double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, double entity,
+                           int32_t id, const double *numbers) {
+    static const command_kind kinds[] = {[NEAP_BRIDGE_DESPAWN] = COMMAND_DESPAWN,
+                                         [NEAP_BRIDGE_ADD] = COMMAND_ADD,
+                                         [NEAP_BRIDGE_SET] = COMMAND_SET,
+                                         [NEAP_BRIDGE_REMOVE] = COMMAND_REMOVE,
+                                         [NEAP_BRIDGE_EMIT] = COMMAND_EMIT};
+    lua_link *link = link_of(bridge);
+    context *context = link_context(link);
+    const bundle *bundle = action == NEAP_BRIDGE_DESPAWN ? NULL : bundle_of(bridge, id);
+    const bool has_values = bundle && action != NEAP_BRIDGE_REMOVE;
+    const uint8_t *values = has_values ? link_values(link, bundle, numbers) : NULL;
+    if (has_values && !values) return -1;
+    neap_entity placeholder = 0;
+    const bool done = action == NEAP_BRIDGE_SPAWN
+                          ? context_spawn(context, link_row(link), bundle, values, &placeholder)
+                          : context_command(context, link_row(link), kinds[action],
+                                            link_entity(entity), bundle, values);
+    bridge->anyone_gone = context->gone_slots.count > 0;
+    return link_check(link, done) ? (double)placeholder : -1;
+}
+
+bool neap_bridge_event(neap_bridge *bridge, int32_t id, double index, double *numbers) {
+    lua_link *link = link_of(bridge);
+    const schema *event = link_schema(link, id);
+    const reader *reader = run_reader(&link->running->run, event);
+    const uint64_t number = reader->next + (uint64_t)index;
+    if (number >= reader->queue->end) return false;
+    for (const field *f = event->fields; f < event->fields + event->field_count; f++)
+        numbers = link_numbers(f, events_record(reader->queue, number) + f->offset, numbers);
+    return true;
+}
+
+void neap_bridge_reduce(neap_bridge *bridge, uint32_t reduction, double value) {
+    lua_link *link = link_of(bridge);
+    run_reduce(&link->running->run, link_context(link)->slice.first + link_row(link), reduction,
+               value);
+}
+
+void neap_bridge_stop(neap_bridge *bridge) {
+    neap_stop(&link_context(link_of(bridge))->batch);
+}
+
+void neap_bridge_fail(neap_bridge *bridge, const char *message) {
+    neap_fail(&link_context(link_of(bridge))->batch, link_row(link_of(bridge)), message);
+}

@@ -1,0 +1,133 @@
+/* The bridge: Lua's loops over rows. While any is open the world is busy, so the pointers that a
+ * cursor holds stay good. */
+#include "host/link.h"
+
+#include "exec/observers.h"
+
+static loop *open_loop(lua_link *link, neap_cursor *cursor) {
+    if (link->depth == LOOP_DEPTH_LIMIT) {
+        (void)FAIL_LIMIT(&link_store(link)->error, "loops can nest at most %d deep",
+                         LOOP_DEPTH_LIMIT);
+        return NULL;
+    }
+    loop *opened = &link->loops[link->depth];
+    *opened = (loop){.cursor = cursor, .listed = opened->listed};
+    return opened;
+}
+
+static bool start_loop(lua_link *link, loop *loop, const span_list *spans, uint32_t rows) {
+    if (spans) loop->walk = (walk){.span = spans->items, .end = rows, .longest = CHUNK_ROWS};
+    link->depth++;
+    link->bridge.world->busy++;
+    return true;
+}
+
+bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
+    lua_link *link = link_of(bridge);
+    loop *loop = open_loop(link, cursor);
+    if (!loop) return false;
+    loop->own = true;
+    if (!link->running->body.observes) loop->walk = batch_walk(link->running, 0);
+    return start_loop(link, loop, NULL, 0);
+}
+
+bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *handle,
+                            const char *order) {
+    lua_link *link = link_of(bridge);
+    store *store = link_store(link);
+    query *query = handle;
+    ordering ordering;
+    loop *loop = open_loop(link, cursor);
+    if (!loop || !ordering_parse(store, order, &ordering) || !query_refresh(store, query))
+        return false;
+    if (!ordering_is_set(&ordering)) return start_loop(link, loop, &query->spans, query->rows);
+    const uint64_t key = ordering.shuffled ? (uint64_t)(neap_bridge_random(bridge) * 0x1p53) : 0;
+    return ordering_list(store, &ordering, query, key, &loop->listed) &&
+           start_loop(link, loop, &loop->listed, query->rows);
+}
+
+bool neap_bridge_loop_spawned(neap_bridge *bridge, neap_cursor *cursor) {
+    lua_link *link = link_of(bridge);
+    const table *table = link->spawned_table;
+    loop *loop = open_loop(link, cursor);
+    if (!loop) return false;
+    loop->listed.count = 0;
+    for (uint32_t done = 0; done < link->spawned_count;) {
+        const place first = table_place(table, table->rows - link->spawned_count + done);
+        const span rows = {first.chunk, first.row, first.chunk->count - first.row, done};
+        if (!VECTOR_PUSH(&link_store(link)->memory, &loop->listed, rows))
+            return FAIL_MEMORY(&link_store(link)->error);
+        done += rows.count;
+    }
+    return start_loop(link, loop, &loop->listed, link->spawned_count);
+}
+
+static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
+    void **next = cursor->columns;
+    for (uint32_t i = 0; i < cursor->term_count; i++) {
+        const schema *schema = link_schema(link, cursor->terms[i].schema);
+        const uint32_t column = table_column(chunk->table, schema);
+        *next++ = column ? chunk : NULL;
+        for (uint32_t f = 0; f < schema->field_count; f++)
+            *next++ = column ? chunk->columns[column + f] : NULL;
+        if (column && cursor->terms[i].writes &&
+            !link_check(link, context_edit(link_context(link), chunk, schema)))
+            return false;
+    }
+    cursor->entities = chunk_entities(chunk);
+    return true;
+}
+
+static bool point_at(lua_link *link, loop *loop, span slice) {
+    neap_cursor *cursor = loop->cursor;
+    if (slice.chunk != loop->chunk && !point_at_chunk(link, cursor, slice.chunk)) {
+        loop->failed = true;
+        return false;
+    }
+    loop->chunk = slice.chunk;
+    cursor->row = (int32_t)slice.begin;
+    cursor->last = (int32_t)(slice.begin + slice.count - 1);
+    cursor->offset = (int32_t)slice.first - cursor->row + 1;
+    cursor->live = true;
+    return true;
+}
+
+static bool next_sighting(lua_link *link, loop *loop) {
+    neap_cursor *cursor = loop->cursor;
+    const sighting *sighting = observers_next(link_context(link), link->running);
+    if (!sighting) return false;
+    cursor->exiting = sighting->kept != SIGHTING_ENTER;
+    if (!cursor->exiting) return point_at(link, loop, link_context(link)->slice);
+    void **next = cursor->columns;
+    for (uint32_t i = 0; i < cursor->term_count; i++) {
+        const schema *schema = link_schema(link, cursor->terms[i].schema);
+        uint8_t *record = sighting_record(&link->running->sightings, sighting, schema);
+        *next++ = record;
+        for (uint32_t f = 0; f < schema->field_count; f++)
+            *next++ = record ? record + schema->fields[f].offset : NULL;
+    }
+    loop->chunk = NULL;
+    cursor->entities = &sighting->entity;
+    cursor->row = cursor->last = 0;
+    cursor->live = true;
+    return true;
+}
+
+bool neap_bridge_next(neap_bridge *bridge) {
+    lua_link *link = link_of(bridge);
+    loop *loop = &link->loops[link->depth - 1];
+    if (loop->own && link->running->body.observes) return next_sighting(link, loop);
+    span slice;
+    if (!walk_next(&loop->walk, &slice)) return false;
+    if (loop->own) batch_enter(link_context(link), slice);
+    return point_at(link, loop, slice);
+}
+
+bool neap_bridge_end_loop(neap_bridge *bridge) {
+    lua_link *link = link_of(bridge);
+    loop *loop = &link->loops[--link->depth];
+    loop->cursor->live = false;
+    bridge->world->busy--;
+    if (!link->running && !link->depth) context_end_batch(link_context(link));
+    return !loop->failed;
+}

@@ -1,0 +1,86 @@
+/* The C side of a Lua world: the bridge, with what Lua doesn't see of it. */
+#pragma once
+
+#include "exec/batch.h"
+#include "host/bridge.h"
+
+#include <lua.h>
+
+enum {
+    LOOP_DEPTH_LIMIT = 64
+};
+
+typedef struct loop {
+    neap_cursor *cursor;
+    walk walk;
+    span_list listed; /* its rows, unless they are a query's own */
+    const chunk *chunk;
+    bool own; /* the present run's rows */
+    bool failed;
+} loop;
+
+/* Named so as not to clash with link(2). */
+typedef struct lua_link {
+    neap_bridge bridge; /* first, so that Lua's pointer is to both */
+    lua_State *lua;     /* while a call that may run systems is in progress */
+    struct system *running;
+    bytes values;
+
+    /* The row that last drew a random number, and how many it has drawn. */
+    uint32_t drawing_row;
+    uint64_t draws;
+
+    loop loops[LOOP_DEPTH_LIMIT];
+    uint32_t depth;
+
+    table *spawned_table;
+    uint32_t spawned_count;
+    size_t slots_before_spawn;
+} lua_link;
+
+static inline lua_link *link_of(neap_bridge *bridge) {
+    return (lua_link *)bridge;
+}
+
+static inline store *link_store(lua_link *link) {
+    return world_store(link->bridge.world);
+}
+
+static inline context *link_context(lua_link *link) {
+    return &link->bridge.world->contexts[0];
+}
+
+static inline schema *link_schema(lua_link *link, int32_t id) {
+    return link_store(link)->schemas.items[id];
+}
+
+/* Passes on `done`; if that is false, the context's error becomes the world's. */
+static inline bool link_check(lua_link *link, bool done) {
+    if (!done) link_store(link)->error = link_context(link)->error;
+    return done;
+}
+
+/* Whatever is not a whole number in range is no entity. */
+static inline neap_entity link_entity(double number) {
+    if (!(number >= 0 && number < 0x1p53)) return 0;
+    const int64_t whole = (int64_t)number;
+    return (double)whole == number ? (neap_entity)whole : 0;
+}
+
+/* The row of the context's slice that the running system is on. */
+static inline uint32_t link_row(lua_link *link) {
+    const bool on_rows = link->depth && link->loops[0].own && link_context(link)->slice.chunk;
+    return on_rows ? (uint32_t)link->loops[0].cursor->row - link_context(link)->slice.begin : 0;
+}
+
+/* A bundle's values from its numbers, good until the next call. NULL with the store's error set. */
+const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *numbers);
+
+/* Writes a field's elements, and returns the next free number. */
+double *link_numbers(const field *field, const uint8_t *from, double *numbers);
+
+/* The driver of every Lua system. */
+void link_drive(neap_world *world, struct system *system);
+
+/* Frees what the link itself holds in the world's memory. */
+void link_release(lua_link *link);

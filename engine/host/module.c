@@ -1,0 +1,133 @@
+/* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
+#include "host/link.h"
+
+#include <lauxlib.h>
+#include <string.h>
+
+#define LINK_TYPE "neap.link"
+
+/* Every call that may run systems takes the link, then the dispatcher. */
+enum {
+    LINK_AT = 1,
+    DISPATCHER_AT = 2,
+    ARGUMENT_AT = 3
+};
+
+/* The text of kernel.h, neap.h and bridge.h, written by the build. */
+extern const char link_headers[];
+
+void link_drive(neap_world *world, struct system *system) {
+    lua_link *link = world->host;
+    lua_State *lua = link->lua;
+    if (!lua) return; /* a world that is collected unclosed runs no finalizers */
+    link->running = system;
+    link->drawing_row = 0;
+    link->draws = 0;
+    link->bridge.anyone_gone = false;
+    link->bridge.tick = (double)system->run.tick;
+    link->bridge.dt = system->run.dt;
+    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushinteger(lua, system->body.number);
+    if (lua_pcall(lua, 1, 0, 0) != 0) {
+        neap_bridge_fail(&link->bridge, lua_tostring(lua, -1));
+        lua_pop(lua, 1);
+    }
+    while (link->depth) neap_bridge_end_loop(&link->bridge);
+    link->running = NULL;
+    link->bridge.anyone_gone = false;
+}
+
+static lua_link *begin_call(lua_State *lua) {
+    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
+    if (!link->bridge.world || link->bridge.world->busy) luaL_error(lua, "the world is not idle");
+    link->lua = lua;
+    return link;
+}
+
+/* Returns nothing, or the message and the status. */
+static int end_call(lua_State *lua, lua_link *link, neap_status status) {
+    link->lua = NULL;
+    if (status == NEAP_OK) return 0;
+    lua_pushstring(lua, neap_world_error(link->bridge.world));
+    lua_pushinteger(lua, status);
+    return 2;
+}
+
+static int step(lua_State *lua) {
+    const uint64_t ticks = (uint64_t)luaL_checknumber(lua, ARGUMENT_AT);
+    lua_link *link = begin_call(lua);
+    const neap_status status = neap_world_step(link->bridge.world, ticks);
+    link->bridge.stopped = link->bridge.world->stopped;
+    return end_call(lua, link, status);
+}
+
+static int call_by_name(lua_State *lua, neap_status (*call)(neap_world *, const char *)) {
+    const char *name = luaL_checkstring(lua, ARGUMENT_AT);
+    lua_link *link = begin_call(lua);
+    return end_call(lua, link, call(link->bridge.world, name));
+}
+
+static int run_manual(lua_State *lua) {
+    return call_by_name(lua, neap_world_run);
+}
+
+static int remove_system(lua_State *lua) {
+    return call_by_name(lua, neap_world_remove_system);
+}
+
+static neap_status destroy(lua_link *link, neap_error *error) {
+    const neap_status status = world_finish(link->bridge.world, error);
+    link_release(link);
+    world_free(link->bridge.world);
+    link->bridge.world = NULL;
+    link->lua = NULL;
+    return status;
+}
+
+static int close_world(lua_State *lua) {
+    neap_error error;
+    if (destroy(begin_call(lua), &error) == NEAP_OK) return 0;
+    lua_pushstring(lua, error.message);
+    lua_pushinteger(lua, error.status);
+    return 2;
+}
+
+/* A state can be closed from inside a system, by os.exit; the workers may then be mid-stage. */
+static int collect(lua_State *lua) {
+    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
+    if (link->bridge.world && !link->bridge.world->busy) destroy(link, NULL);
+    return 0;
+}
+
+static int new_link(lua_State *lua) {
+    memset(lua_newuserdata(lua, sizeof(lua_link)), 0, sizeof(lua_link));
+    luaL_setmetatable(lua, LINK_TYPE);
+    return 1;
+}
+
+/* guard(handler, f, ...) is as xpcall, but a coroutine can't yield out of it and leave a loop open.
+ */
+static int guard(lua_State *lua) {
+    lua_pushboolean(lua, lua_pcall(lua, lua_gettop(lua) - 2, 1, 1) == 0);
+    lua_insert(lua, -2);
+    return 2;
+}
+
+__attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
+    static const luaL_Reg functions[] = {{"link", new_link},
+                                         {"step", step},
+                                         {"run", run_manual},
+                                         {"remove_system", remove_system},
+                                         {"close", close_world},
+                                         {"guard", guard},
+                                         {NULL, NULL}};
+    luaL_newmetatable(lua, LINK_TYPE);
+    lua_pushcfunction(lua, collect);
+    lua_setfield(lua, -2, "__gc");
+    luaL_newlib(lua, functions);
+    lua_pushstring(lua, link_headers);
+    lua_setfield(lua, -2, "headers");
+    lua_pushstring(lua, NEAP_VERSION);
+    lua_setfield(lua, -2, "version");
+    return 1;
+}

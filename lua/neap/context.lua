@@ -1,0 +1,208 @@
+-- The `ctx` that a Lua system's body gets.
+local arguments = require "neap.arguments"
+local bundles = require "neap.bundles"
+local errors = require "neap.errors"
+local queries = require "neap.queries"
+local schemas = require "neap.schemas"
+local views = require "neap.views"
+local C = require("neap.native").C
+local Reference = require("neap.handles").Reference
+
+---@class neap.Context
+---@field dt number the time that this run covers
+---@field tick integer the first is 1
+---@field res table<string, any> the resources that the system declares
+---@field input any what world:run was given
+local Context = {}
+
+local KEY = "(system)"
+local context = { methods = Context }
+
+local function misuse(system)
+  if not system then errors.fail "call ctx's methods with a colon, as in ctx:random()" end
+  errors.fail("this ctx was kept past the run of %s; use the one that each run is given", system.who)
+end
+
+---The system of a `ctx` whose run is in progress.
+---@param ctx any
+---@return neap.System
+---@return neap.State
+local function enter(ctx)
+  local system = type(ctx) == "table" and rawget(ctx, KEY)
+  if not system or system.state.running ~= system then misuse(system) end
+  ---@cast system neap.System
+  return system, system.state
+end
+context.enter = enter
+
+local function command(state, action, id, bundle)
+  local result = C.neap_bridge_command(state.bridge, action, id, bundle, state.numbers)
+  if result < 0 then errors.native(state) end
+  return result
+end
+
+---@param values table|string components, or a prefab's name
+---@param overrides table?
+---@return number placeholder
+function Context:spawn(values, overrides)
+  local _, state = enter(self)
+  return (command(state, C.NEAP_BRIDGE_SPAWN, 0, bundles.entity(state, values, overrides)))
+end
+
+---@param id number
+function Context:despawn(id)
+  local _, state = enter(self)
+  command(state, C.NEAP_BRIDGE_DESPAWN, arguments.id(id), 0)
+end
+
+---@param id number
+---@param name string
+---@param values table?
+function Context:add(id, name, values)
+  local _, state = enter(self)
+  command(state, C.NEAP_BRIDGE_ADD, arguments.id(id), bundles.single(state, "component", name, values))
+end
+
+---@param id number
+---@param name string
+---@param values table
+function Context:set(id, name, values)
+  local _, state = enter(self)
+  if rawequal(values, nil) then errors.fail "set needs a table of the fields to write" end
+  command(state, C.NEAP_BRIDGE_SET, arguments.id(id), bundles.single(state, "component", name, values))
+end
+
+---@param id number
+---@param name string
+function Context:remove(id, name)
+  local _, state = enter(self)
+  command(state, C.NEAP_BRIDGE_REMOVE, arguments.id(id), bundles.single(state, "component", name))
+end
+
+---@param id number?
+---@return boolean
+function Context:alive(id)
+  local _, state = enter(self)
+  return (C.neap_bridge_alive(state.bridge, arguments.maybe_id(id)))
+end
+
+local function prepare_lookup(system, name)
+  local schema = schemas.find(system.state, name, "component")
+  local writes = system.lookups[name]
+  if writes == nil then
+    errors.fail("%s looks up %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
+  end
+  system.found[name] = { id = schema.id, writes = writes, kind = views.reference(system.state, schema, writes).kind }
+  return system.found[name]
+end
+
+---A view of another entity's component, or nil if that is dead or lacks it.
+---@param id number?
+---@param name string
+---@return any
+function Context:get(id, name)
+  local system, state = enter(self)
+  local lookup = system.found[name] or prepare_lookup(system, name)
+  local columns = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, lookup.writes)
+  if columns == nil then return nil end
+  return (Reference(columns, state.bridge.found_row, lookup.kind, state.serial))
+end
+
+---@param id number?
+---@param name string
+---@return boolean
+function Context:has(id, name)
+  local system, state = enter(self)
+  local lookup = system.found[name] or prepare_lookup(system, name)
+  return C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, false) ~= nil
+end
+
+---As math.random, keyed on the seed, tick, system name, entity and draw.
+---@param m number?
+---@param n number?
+---@return number
+function Context:random(m, n)
+  local _, state = enter(self)
+  return (arguments.random(state, m, n))
+end
+
+---Ends the run after this tick.
+function Context:stop()
+  local _, state = enter(self)
+  C.neap_bridge_stop(state.bridge)
+end
+
+---@param query table over components declared under `lookup` or `edit`
+---@param body fun(e: any, ctx: neap.Context)
+function Context:each(query, body)
+  local _, state = enter(self)
+  queries.each(state, query, body, self)
+end
+
+---@param query table
+---@return integer
+function Context:count(query)
+  local _, state = enter(self)
+  return (queries.count(state, query))
+end
+
+local function refuse_event(system, name, key)
+  schemas.find(system.state, name, "event")
+  errors.fail("%s uses the event %s, which it has not declared; add it to %s = {…}", system.who, name, key)
+end
+
+---@param name string
+---@param values table?
+function Context:emit(name, values)
+  local system, state = enter(self)
+  if not system.emits[name] then refuse_event(system, name, "emit") end
+  command(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, values))
+end
+
+---Iterates over copies of the events that this run consumes.
+---@param name string
+---@return fun(): table?
+function Context:events(name)
+  local system, state = enter(self)
+  if not system.consumes[name] then refuse_event(system, name, "consume") end
+  local schema, serial, index = state.schemas[name], state.serial, -1
+  return function()
+    if state.serial ~= serial then misuse(system) end
+    index = index + 1
+    if C.neap_bridge_event(state.bridge, schema.id, index, state.numbers) then return views.event(state, schema) end
+  end
+end
+
+---@param target string a key of the system's `reduce`
+---@param value number
+function Context:reduce(target, value)
+  local system, state = enter(self)
+  local reduction = system.reductions[target]
+  if not reduction then
+    local hint = errors.suggest(target, system.reductions)
+    errors.fail("%s has no %s in reduce = {…}%s", system.who, errors.show(target), hint)
+  end
+  if type(value) ~= "number" then errors.expect(value, "number", "what is reduced into " .. target) end
+  C.neap_bridge_reduce(state.bridge, reduction, value)
+end
+
+setmetatable(Context, {
+  __index = function(_, key)
+    if key == "input" then return nil end
+    local known = { dt = true, tick = true, res = true, input = true }
+    for name in pairs(Context) do
+      known[name] = true
+    end
+    errors.fail("ctx has no %s%s", errors.show(key), errors.suggest(key, known))
+  end,
+})
+
+local META = { __index = Context }
+
+---@param system neap.System
+---@return neap.Context
+function context.make(system)
+  return setmetatable({ [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }, META)
+end
+
+return context

@@ -1,0 +1,28 @@
+-- Neap's scripting API. `require("neap").world()` makes a world; the rest is its methods.
+local native = require "neap.native"
+local specs = require "neap.specs"
+
+require "neap.world.declaring"
+require "neap.world.entities"
+require "neap.world.inspecting"
+require "neap.world.packs"
+require "neap.world.params"
+require "neap.world.running"
+
+local neap = {
+  ---@type string
+  version = native.core.version,
+  world = require "neap.world.create",
+}
+
+---For `before` and `after`: every other system that writes this.
+---@param name string
+---@return table
+function neap.writers_of(name) return specs.group(name, native.C.NEAP_WRITERS_OF) end
+
+---For `before` and `after`: every other system that reads this.
+---@param name string
+---@return table
+function neap.readers_of(name) return specs.group(name, native.C.NEAP_READERS_OF) end
+
+return neap

@@ -1,0 +1,113 @@
+-- Loops over rows. Each has code of its own, so that LuaJIT compiles it for the one body it calls.
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local native = require "neap.native"
+local states = require "neap.state"
+local views = require "neap.views"
+local C, guard = native.C, native.core.guard
+
+---@class neap.Loop
+---@field cursor any
+---@field columns any
+---@field memory any[] what the two point into
+---@field run fun(body: function?, extra: any, exit: function?)
+---@field open boolean
+
+local loops = {}
+
+local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(body, extra, exit)\n"
+local VISIBLE = "bridge.anyone_gone == 0 or C.neap_bridge_alive(bridge, tonumber(cursor.entities[cursor.row]))"
+local SLICES = "while C.neap_bridge_next(bridge) do for row = cursor.row, cursor.last do cursor.row = row %s end end"
+local ROWS = "while C.neap_bridge_next(bridge) do %s end"
+
+---@enum (key) neap.LoopStyle
+local STYLES = {
+  plain = SLICES:format "body(e, extra)",
+  editing = SLICES:format("if " .. VISIBLE .. " then body(e, extra) end"),
+  ordered = ROWS:format("if " .. VISIBLE .. " then body(e, extra) end"),
+  numbered = SLICES:format "body(e, row + cursor.offset)",
+  observing = ROWS:format "if cursor.exiting then if exit then exit(e, extra) end elseif body then body(e, extra) end",
+}
+
+---@param state neap.State
+---@param terms neap.Term[]
+---@param style neap.LoopStyle
+---@param who string for messages
+---@return neap.Loop
+function loops.make(state, terms, style, who)
+  local defs, count = {}, 0
+  for i, term in ipairs(terms) do
+    defs[i], count = { term.schema.id, term.writes }, count + 1 + #term.schema.fields
+  end
+  local memory = { ffi.new "neap_cursor[1]", ffi.new("void *[?]", count), native.list("neap_cursor_term", defs) }
+  local loop = {
+    memory = memory,
+    cursor = ffi.cast("neap_cursor *", memory[1]),
+    columns = ffi.cast("void **", memory[2]),
+    open = false,
+  }
+  loop.cursor.columns, loop.cursor.terms, loop.cursor.term_count = loop.columns, memory[3], #terms
+  local chunk = assert(load(PRELUDE .. STYLES[style] .. "\nend", errors.GENERATED, "t", {}))
+  loop.run = chunk(C, state.bridge, loop.cursor, views.entity(state, loop, terms, who), tonumber)
+  return loop
+end
+
+local funcinfo = require("jit.util").funcinfo
+
+---A loop that is not in use, kept for the next call with the same key from the same function.
+---@param state neap.State
+---@param key string
+---@param body function
+---@param make fun(state: neap.State, argument: any): neap.Loop
+---@param argument any
+---@return neap.Loop
+function loops.cached(state, key, body, make, argument)
+  key = key .. "\0" .. (funcinfo(body).loc or "")
+  local made = state.loops[key] or {}
+  state.loops[key] = made
+  for _, loop in ipairs(made) do
+    if not loop.open then return loop end
+  end
+  made[#made + 1] = make(state, argument)
+  return made[#made]
+end
+
+local function keep(problem) return problem end
+
+---Runs a loop that the core has just opened, and closes it whatever the body does.
+---@param state neap.State
+---@param loop neap.Loop
+---@param body function
+---@param extra any
+---@return boolean ok
+---@return any problem
+function loops.drive(state, loop, body, extra)
+  local outermost = state.serial == 0
+  if outermost then state.serial = states.next_serial() end
+  loop.open, state.depth = true, state.depth + 1
+  local ok, problem = guard(keep, loop.run, body, extra)
+  loop.open, state.depth = false, state.depth - 1
+  if outermost then state.serial = 0 end
+  if C.neap_bridge_end_loop(state.bridge) then return ok, problem end
+  return false, ffi.string(C.neap_world_error(state.handle))
+end
+
+---The terms of a system or query, from its lists of names. Other kinds of schema are passed over.
+---@param state neap.State
+---@param spec table
+---@return neap.Term[]
+function loops.terms(state, spec)
+  local terms, named = {}, {}
+  for _, key in ipairs { "write", "read", "added", "changed", "optional" } do
+    for _, name in ipairs(spec[key] or {}) do
+      local schema = state.schemas[name]
+      if schema.kind == "component" and not named[name] then
+        named[name] = true
+        terms[#terms + 1] = { schema = schema, writes = key == "write", optional = key == "optional" }
+      end
+    end
+  end
+  return terms
+end
+
+return loops

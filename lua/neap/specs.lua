@@ -1,0 +1,132 @@
+-- Checking a script's table for a system or observer, and turning it into the core's definition.
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local native = require "neap.native"
+local C = native.C
+
+local specs = {}
+
+local NAME_LISTS =
+  { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume" }
+local TEXTS = { "name", "kernel", "phase", "when", "order" }
+local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
+
+local SYSTEM_KEYS = {
+  each = "function",
+  run = "function",
+  before = true,
+  after = true,
+  every = "number",
+  params = "table",
+  bind = "table",
+  reduce = "table",
+}
+for _, key in ipairs(NAME_LISTS) do
+  SYSTEM_KEYS[key] = "table"
+end
+for _, key in ipairs(TEXTS) do
+  SYSTEM_KEYS[key] = "string"
+end
+
+local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function" }
+for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
+  OBSERVER_KEYS[key] = "table"
+end
+
+local Group = {}
+
+---What `neap.writers_of` and `neap.readers_of` return.
+---@param name any
+---@param group integer
+---@return table
+function specs.group(name, group)
+  return setmetatable({ name = errors.name(name, "the name of what is read or written"), group = group }, Group)
+end
+
+local function constraints(given, what)
+  if type(given) == "string" or getmetatable(given) == Group then given = { given } end
+  errors.sequence(given, what)
+  local items = {}
+  for i, item in ipairs(given) do
+    items[i] = getmetatable(item) == Group and item or { name = errors.name(item, "each name in " .. what) }
+  end
+  return items
+end
+
+---A map as a list in key order, each entry made by `convert`.
+local function entries(map, what, convert)
+  local items = {}
+  for i, key in ipairs(errors.sorted_keys(map)) do
+    items[i] = convert(errors.name(key, "each key of " .. what), map[key], what .. ": " .. key)
+  end
+  return items
+end
+
+local function param(name, value, what)
+  errors.expect(value, "number", what)
+  return { name, value }
+end
+
+local function bind(from, to, what) return { from, errors.name(to, what) } end
+
+local function reduction(target, how, what)
+  if not REDUCTIONS[how] then errors.fail("%s is %s%s", what, errors.show(how), errors.suggest(how, REDUCTIONS)) end
+  return { target, C.NEAP_TAG, REDUCTIONS[how] }
+end
+
+local function check_body(spec, who, observes)
+  if observes then
+    if not (spec.enter or spec.exit) then errors.fail("%s needs an enter function, an exit, or both", who) end
+    return
+  end
+  if (spec.each and 1 or 0) + (spec.run and 1 or 0) + (spec.kernel and 1 or 0) ~= 1 then
+    errors.fail("%s needs exactly one body: each, run or kernel", who)
+  end
+  if not spec.kernel and (spec.params or spec.bind) then
+    errors.fail("%s has params or bind, which only a kernel takes; use Lua locals instead", who)
+  end
+end
+
+---@param spec any
+---@param observes boolean
+---@return string who how messages name it
+function specs.check(spec, observes)
+  local noun = observes and "observer" or "system"
+  errors.expect(spec, "table", "a " .. noun)
+  local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
+  errors.keys(spec, observes and OBSERVER_KEYS or SYSTEM_KEYS, who)
+  if spec.name == nil then errors.fail("%s needs a name", who) end
+  check_body(spec, who, observes)
+  return who
+end
+
+---Calls `declare` with the core's definition, while all that it borrows is still reachable.
+---@param spec table already checked
+---@param who string
+---@param declare fun(def: any): boolean
+---@return boolean
+function specs.with_def(spec, who, declare)
+  local members, held = { source = errors.where() }, {}
+  local function list(key, ctype, items)
+    members[key], held[key] = native.list(ctype, items), items
+  end
+  for _, key in ipairs(TEXTS) do
+    members[key] = spec[key] and errors.name(spec[key], who .. ": " .. key)
+  end
+  for _, key in ipairs(NAME_LISTS) do
+    if spec[key] then list(key, "const char *", errors.names(spec[key], who .. ": " .. key)) end
+  end
+  for _, key in ipairs { "before", "after" } do
+    if spec[key] ~= nil then list(key, "neap_constraint", constraints(spec[key], who .. ": " .. key)) end
+  end
+  if spec.params then list("params", "neap_param", entries(spec.params, who .. ": params", param)) end
+  if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
+  if spec.reduce then list("reduce", "neap_column", entries(spec.reduce, who .. ": reduce", reduction)) end
+  if spec.every then members.every = errors.whole(spec.every, 1, 2 ^ 32 - 1, who .. ": every") end
+  specs.borrowed = { members, held }
+  local declared = declare(ffi.new("neap_system_def", members))
+  specs.borrowed = nil
+  return declared
+end
+
+return specs

@@ -1,0 +1,85 @@
+-- What Lua keeps about a world, out of the script's sight, and the checks of when it may be used.
+local errors = require "neap.errors"
+
+---@class neap.State
+---@field world neap.World
+---@field link userdata the C side, which owns the core's world
+---@field bridge any a pointer to the link
+---@field handle any the core's world; nil once closed
+---@field dispatch fun(number: integer)
+---@field schemas table<string, neap.Schema>
+---@field prefabs table<string, neap.BundleNode>
+---@field bundles neap.BundleNode
+---@field numbers any room for the numbers of one bundle or schema
+---@field capacity integer of `numbers`
+---@field objects neap.Objects?
+---@field systems table<integer, neap.System> those with Lua bodies, by number
+---@field named table<string, neap.System>
+---@field system_count integer
+---@field loops table<string, neap.Loop[]>
+---@field queries table<string, any>
+---@field setups function[]
+---@field given table<string, any> the params that the world was made with
+---@field params table<string, any> the values of those declared
+---@field params_checked boolean?
+---@field running neap.System|false
+---@field depth integer of loops between ticks
+---@field serial integer of the present run or outermost loop, or 0; references last while it does
+
+local state = { KEY = "(state)" }
+
+local last_serial = 0
+
+---@return integer
+function state.next_serial()
+  last_serial = last_serial % 0x7fffffff + 1
+  return last_serial
+end
+
+local function refuse(self, name, instead)
+  if not self then errors.fail("call it with a colon, as world:%s(…)", name) end
+  if not self.handle then errors.fail("world:%s: the world is closed", name) end
+  if self.running then
+    errors.fail(
+      'world:%s can\'t be used inside system "%s"; %s',
+      name,
+      self.running.name,
+      instead and "use " .. instead or "use ctx, or call it between ticks"
+    )
+  end
+  errors.fail("world:%s can't be used inside a loop over entities; collect the ids and do it after", name)
+end
+
+---The state of a world that is open.
+---@param world any
+---@param name string the method's
+---@return neap.State
+function state.open(world, name)
+  local self = type(world) == "table" and rawget(world, state.KEY)
+  if not (self and self.handle) then refuse(self, name) end
+  return self --[[@as neap.State]]
+end
+
+---The state of a world that is between ticks, though perhaps in a loop.
+---@param world any
+---@param name string
+---@param instead string? what a system would use
+---@return neap.State
+function state.outside(world, name, instead)
+  local self = state.open(world, name)
+  if self.running then refuse(self, name, instead) end
+  return self
+end
+
+---The state of a world whose shape may be changed.
+---@param world any
+---@param name string
+---@param instead string?
+---@return neap.State
+function state.idle(world, name, instead)
+  local self = state.open(world, name)
+  if self.running or self.depth > 0 then refuse(self, name, instead) end
+  return self
+end
+
+return state

@@ -1,0 +1,104 @@
+-- Making a world from its options.
+local World = require "neap.world.class"
+local bundles = require "neap.bundles"
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local native = require "neap.native"
+local states = require "neap.state"
+local systems = require "neap.systems"
+local views = require "neap.views"
+local C = native.C
+
+---@class neap.Options
+---@field seed integer? by default 1
+---@field threads integer? counts the caller; by default the cores that this process may use
+---@field dt number? by default 1/60
+---@field params table<string, any>? overrides for world:param
+---@field on_error "stop"|"disable"|nil
+---@field simd "auto"|"baseline"|nil
+---@field profile boolean? time every system
+---@field max_entities integer?
+---@field max_memory integer? bytes; by default the machine's memory
+
+local OPTIONS = {
+  seed = "number",
+  threads = "number",
+  dt = "number",
+  params = "table",
+  on_error = "string",
+  simd = "string",
+  profile = "boolean",
+  max_entities = "number",
+  max_memory = "number",
+}
+local META = { __index = World }
+
+local function choose(options, key, default, choices)
+  local choice = options[key] or default
+  if choices[choice] == nil then
+    errors.fail("%s can't be %s%s", key, errors.show(choice), errors.suggest(choice, choices))
+  end
+  return choices[choice]
+end
+
+local function whole(options, key, high) return options[key] and errors.whole(options[key], 1, high, key) end
+
+local function definition(options)
+  if options.dt and not (options.dt > 0 and options.dt < math.huge) then
+    errors.fail("dt must be a positive number, not %s", errors.show(options.dt))
+  end
+  return ffi.new("neap_world_def", {
+    seed = ffi.cast("int64_t", errors.whole(options.seed or 1, -2 ^ 53, 2 ^ 53, "seed")),
+    threads = whole(options, "threads", 1024),
+    dt = options.dt,
+    on_error = choose(options, "on_error", "stop", { stop = C.NEAP_STOP, disable = C.NEAP_DISABLE }),
+    baseline = choose(options, "simd", "auto", { auto = false, baseline = true }),
+    profile = options.profile,
+    max_entities = whole(options, "max_entities", 2 ^ 28 - 1),
+    max_memory = whole(options, "max_memory", 2 ^ 53),
+  })
+end
+
+local function copy_params(params)
+  local given = {}
+  for name, value in pairs(params) do
+    given[errors.name(name, "each key of params")] = value
+  end
+  return given
+end
+
+---@param options neap.Options?
+---@return neap.World
+return function(options)
+  if options == nil then options = {} end
+  errors.keys(options, OPTIONS, "the world's options")
+  local def, given = definition(options), copy_params(options.params or {})
+  local link, problem = native.core.link(), ffi.new "neap_error"
+  ---@type any
+  local bridge = ffi.cast("neap_bridge *", link)
+  if not C.neap_bridge_open(bridge, def, problem) then errors.fail("%s", ffi.string(problem.message)) end
+  local state = {
+    link = link,
+    bridge = bridge,
+    handle = bridge.world,
+    schemas = {},
+    prefabs = {},
+    bundles = bundles.root(),
+    numbers = ffi.new "double[64]",
+    capacity = 64,
+    systems = {},
+    named = {},
+    system_count = 0,
+    loops = {},
+    queries = {},
+    setups = {},
+    given = given,
+    params = {},
+    running = false,
+    depth = 0,
+    serial = 0,
+  }
+  state.dispatch = systems.dispatcher(state)
+  state.world = setmetatable({ [states.KEY] = state, tick = 0, res = views.world_resources(state) }, META)
+  return state.world
+end

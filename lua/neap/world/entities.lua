@@ -1,0 +1,159 @@
+-- A world's methods for entities, between ticks.
+local arguments = require "neap.arguments"
+local bundles = require "neap.bundles"
+local errors = require "neap.errors"
+local loops = require "neap.loops"
+local native = require "neap.native"
+local objects = require "neap.objects"
+local queries = require "neap.queries"
+local schemas = require "neap.schemas"
+local states = require "neap.state"
+local values = require "neap.values"
+local C = native.C
+
+---@class neap.World
+local World = require "neap.world.class"
+
+local function act(state, action, id, bundle)
+  local result = C.neap_bridge_act(state.bridge, action, id, bundle, state.numbers)
+  if result < 0 then
+    if id % 1 ~= 0 or id < 0 then errors.fail("%s is not an id, so it is not alive", id) end
+    errors.native(state)
+  end
+  if state.objects and state.depth == 0 then objects.collect(state) end
+  return result
+end
+
+---@param components table|string or a prefab's name
+---@param overrides table?
+---@return number id
+function World:spawn(components, overrides)
+  local state = states.idle(self, "spawn", "ctx:spawn")
+  return (act(state, C.NEAP_BRIDGE_SPAWN, 0, bundles.entity(state, components, overrides)))
+end
+
+local function make_fill_loop(state, names)
+  local terms = {}
+  for i, name in ipairs(names) do
+    local schema = state.schemas[name]
+    terms[i] = { schema = schema, writes = not schema.shared, optional = false }
+  end
+  return loops.make(state, terms, "numbered", "spawn_many")
+end
+
+local function fill_spawned(state, fill)
+  local names = {}
+  repeat
+    local name = native.text(C.neap_bridge_spawned_component(state.bridge, #names))
+    names[#names + 1] = name
+  until not name
+  local loop = loops.cached(state, "fill " .. table.concat(names, ","), fill, make_fill_loop, names)
+  if not C.neap_bridge_loop_spawned(state.bridge, loop.cursor) then errors.native(state) end
+  local ok, problem = loops.drive(state, loop, fill)
+  if not ok then error(problem, 0) end
+end
+
+---Spawns in bulk. If `fill` raises an error, none are spawned.
+---@param count integer
+---@param components table|string or a prefab's name, which overrides may follow
+---@param fill fun(e: any, i: integer)|table|nil
+---@param fill_after_overrides fun(e: any, i: integer)?
+function World:spawn_many(count, components, fill, fill_after_overrides)
+  local state = states.idle(self, "spawn_many", "ctx:spawn")
+  errors.whole(count, 0, 2 ^ 53, "the count of spawn_many")
+  local overrides
+  if type(components) == "string" and type(fill) ~= "function" then
+    overrides, fill = fill, fill_after_overrides
+  end
+  if fill ~= nil then errors.expect(fill, "function", "what fills in spawn_many's rows") end
+  local bundle = bundles.entity(state, components, overrides)
+  if not C.neap_bridge_spawn_many(state.bridge, count, bundle, state.numbers) then errors.native(state) end
+  if not fill then return end
+  local ok, problem = pcall(fill_spawned, state, fill)
+  if ok then return end
+  C.neap_bridge_unspawn(state.bridge)
+  error(problem, 0)
+end
+
+---@param id number
+function World:despawn(id) act(states.idle(self, "despawn", "ctx:despawn"), C.NEAP_BRIDGE_DESPAWN, arguments.id(id), 0) end
+
+---Adds the component if it is absent, then writes the given fields.
+---@param id number
+---@param name string
+---@param fields table?
+function World:add(id, name, fields)
+  local state = states.idle(self, "add", "ctx:add")
+  act(state, C.NEAP_BRIDGE_ADD, arguments.id(id), bundles.single(state, "component", name, fields))
+end
+
+---@param id number
+---@param name string
+---@param fields table
+function World:set(id, name, fields)
+  local state = states.outside(self, "set", "ctx:set")
+  if schemas.find(state, name, "component").shared then states.idle(self, "set") end
+  if rawequal(fields, nil) then errors.fail "set needs a table of the fields to write" end
+  act(state, C.NEAP_BRIDGE_SET, arguments.id(id), bundles.single(state, "component", name, fields))
+end
+
+---@param id number
+---@param name string
+function World:remove(id, name)
+  local state = states.idle(self, "remove", "ctx:remove")
+  act(state, C.NEAP_BRIDGE_REMOVE, arguments.id(id), bundles.single(state, "component", name))
+end
+
+---Queues an event for the next tick.
+---@param name string
+---@param fields table?
+function World:emit(name, fields)
+  local state = states.outside(self, "emit", "ctx:emit")
+  act(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, fields))
+end
+
+local function asked_id(state, id)
+  id = arguments.maybe_id(id)
+  if not C.neap_bridge_check_entity(state.bridge, id) then errors.native(state) end
+  return id
+end
+
+---A plain copy of the component, or nil.
+---@param id number?
+---@param name string
+---@return table?
+function World:get(id, name)
+  local state = states.outside(self, "get", "ctx:get")
+  local schema = schemas.find(state, name, "component")
+  if not C.neap_bridge_read(state.bridge, asked_id(state, id), schema.id, state.numbers) then return nil end
+  return (values.table(state, schema))
+end
+
+---@param id number?
+---@param name string
+---@return boolean
+function World:has(id, name)
+  local state = states.outside(self, "has", "ctx:has")
+  local schema = schemas.find(state, name, "component")
+  return C.neap_bridge_locate(state.bridge, asked_id(state, id), schema.id, false) ~= nil
+end
+
+---@param id number?
+---@return boolean
+function World:alive(id)
+  return (C.neap_bridge_alive(states.outside(self, "alive", "ctx:alive").bridge, arguments.maybe_id(id)))
+end
+
+---@param query { with: string[]?, without: string[]? }?
+---@return integer
+function World:count(query) return (queries.count(states.outside(self, "count", "ctx:count"), query)) end
+
+---@param query table
+---@param body fun(e: any)
+function World:each(query, body) queries.each(states.outside(self, "each", "ctx:each"), query, body) end
+
+---As math.random, from the seed.
+---@param m number?
+---@param n number?
+---@return number
+function World:random(m, n) return (arguments.random(states.outside(self, "random", "ctx:random"), m, n)) end

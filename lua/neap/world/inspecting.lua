@@ -1,0 +1,108 @@
+-- A world's methods for looking inside it.
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local native = require "neap.native"
+local states = require "neap.state"
+local C, text = native.C, native.text
+
+---@class neap.World
+local World = require "neap.world.class"
+
+---A hex string that is equal for worlds in equal states.
+---@return string
+function World:hash()
+  local state = states.idle(self, "hash")
+  local hex = ffi.new "char[33]"
+  errors.check(state, C.neap_world_hash(state.handle, hex))
+  return ffi.string(hex)
+end
+
+---@class neap.Stats
+---@field entities integer
+---@field tables integer
+---@field strings integer
+---@field memory integer bytes held by the core
+---@field dropped integer commands that found their entity or component gone
+---@field wakes integer times that work was offered to the workers
+---@field threads integer
+---@field simd string
+---@field sync_seconds number under the option `profile`
+
+---@return neap.Stats
+function World:stats()
+  local figures = C.neap_world_stats(states.open(self, "stats").handle)
+  local stats = { simd = text(figures.simd) }
+  for key in ("entities tables strings memory dropped wakes threads sync_seconds"):gmatch "%S+" do
+    stats[key] = tonumber(figures[key])
+  end
+  return stats
+end
+
+---The failures under on_error = "disable", oldest first.
+---@return { system: string, tick: integer, kind: string, message: string }[]
+function World:failures()
+  local state, list = states.open(self, "failures"), {}
+  while true do
+    local failure = C.neap_world_failure(state.handle, #list)
+    if failure == nil then return list end
+    list[#list + 1] = {
+      system = text(failure.system),
+      tick = tonumber(failure.tick),
+      kind = text(failure.kind),
+      message = text(failure.message),
+    }
+  end
+end
+
+---@class neap.PlanEntry
+---@field name string
+---@field source string?
+---@field phase string? nil for an observer
+---@field stage integer? from 1 in each phase; nil outside the tick
+---@field kernel string?
+---@field pack string?
+---@field where string "all threads", "one thread" or "main thread"
+---@field why string? what keeps it off all threads
+---@field every integer
+---@field when string?
+---@field order string?
+---@field enabled boolean
+---@field uses table<string, string[]> the names under each key, such as `read`
+---@field waits { system: string, cause: string }[]
+---@field runs integer
+---@field rows integer
+---@field seconds number under the option `profile`
+
+local function plan_entry(from)
+  local entry = { enabled = from.enabled, stage = from.stage > 0 and from.stage or nil, uses = {}, waits = {} }
+  for key in ("name source phase kernel pack where why when order"):gmatch "%S+" do
+    entry[key] = text(from[key])
+  end
+  for key in ("every runs rows seconds"):gmatch "%S+" do
+    entry[key] = tonumber(from[key])
+  end
+  local use, wait = from.uses, from.waits
+  while use.key ~= nil do
+    local key = ffi.string(use.key)
+    entry.uses[key] = entry.uses[key] or {}
+    table.insert(entry.uses[key], text(use.name))
+    use = use + 1
+  end
+  while wait.system ~= nil do
+    table.insert(entry.waits, { system = text(wait.system), cause = text(wait.cause) })
+    wait = wait + 1
+  end
+  return entry
+end
+
+---The systems in the listed order, then the manual ones, then the observers.
+---@return neap.PlanEntry[]
+function World:plan()
+  local state, plan = states.idle(self, "plan"), {}
+  local entries = ffi.new "const neap_plan_entry *[1]"
+  if C.neap_world_plan(state.handle, entries) ~= 0 then error(ffi.string(C.neap_world_error(state.handle)), 0) end
+  while entries[0][#plan].name ~= nil do
+    plan[#plan + 1] = plan_entry(entries[0][#plan])
+  end
+  return plan
+end

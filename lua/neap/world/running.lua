@@ -1,0 +1,106 @@
+-- A world's methods for running scripts, ticks and manual systems, and for closing.
+local errors = require "neap.errors"
+local native = require "neap.native"
+local objects = require "neap.objects"
+local states = require "neap.state"
+local systems = require "neap.systems"
+local C, core = native.C, native.core
+
+---@class neap.World
+local World = require "neap.world.class"
+
+-- Failures and faults in the plan already carry their own file and line.
+local function raise(message)
+  if message:find "^[^\n]-:%d+: " then error(message, 0) end
+  errors.fail("%s", message)
+end
+
+---Lets a script or a mod declare its things.
+---@param script fun(world: neap.World)
+---@return neap.World
+function World:use(script)
+  states.idle(self, "use")
+  if type(script) ~= "function" then
+    errors.fail("a script must return a function(world), not %s", errors.show(script))
+  end
+  script(self)
+  return self
+end
+
+---Queues a function to run once, before the next tick.
+---@param body fun(world: neap.World)
+function World:setup(body)
+  local state = states.idle(self, "setup")
+  errors.expect(body, "function", "a setup")
+  state.setups[#state.setups + 1] = body
+end
+
+---Runs the pending setups.
+function World:start()
+  local state = states.idle(self, "start")
+  while state.setups[1] do
+    table.remove(state.setups, 1)(self)
+  end
+  if not state.params_checked then self:check_params() end
+  state.params_checked = true
+end
+
+---Runs the pending setups, then that many ticks, or up to one in which a system stops the run.
+---@param ticks integer? by default 1
+---@return integer ran
+---@return boolean stopped
+function World:step(ticks)
+  local state = states.idle(self, "step")
+  local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
+  if state.setups[1] or not state.params_checked then self:start() end
+  states.idle(self, "step")
+  local before = tonumber(C.neap_world_tick(state.handle))
+  repeat
+    -- Objects are let go between ticks, which only Lua can do.
+    local count = state.objects and math.min(left, 1) or left
+    local problem = core.step(state.link, state.dispatch, count)
+    self.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+    if problem then raise(problem) end
+    objects.collect(state, true)
+    left = left - count
+  until left == 0 or state.bridge.stopped
+  return self.tick - before, state.bridge.stopped
+end
+
+---Runs a system of the "manual" phase, then a sync point, and returns what its body did.
+---@param name string
+---@param input any becomes ctx.input
+---@return any
+function World:run(name, input)
+  local state = states.idle(self, "run")
+  errors.name(name, "a system's name")
+  if state.setups[1] then self:start() end
+  local system = state.named[name] or {}
+  system.input, system.result = input, nil
+  local problem = core.run(state.link, state.dispatch, name)
+  local result = system.result
+  system.input, system.result = nil, nil
+  if system.ctx then system.ctx.input = nil end
+  if problem then raise(problem) end
+  objects.collect(state, true)
+  return result
+end
+
+---An observer's `exit` is first called for all that it has entered.
+---@param name string
+function World:remove_system(name)
+  local state = states.idle(self, "remove_system")
+  local problem = core.remove_system(state.link, state.dispatch, errors.name(name, "a system's name"))
+  systems.forget(state, name)
+  if problem then raise(problem) end
+end
+
+---Runs the observers' `exit`, stops the threads and frees the world. Closing twice is harmless.
+function World:close()
+  local closed = type(self) == "table" and rawget(self, states.KEY)
+  if closed and not closed.handle then return end
+  local state = states.idle(self, "close")
+  local problem = core.close(state.link, state.dispatch)
+  state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}
+  if problem then raise(problem) end
+end

@@ -1,0 +1,4 @@
+-- Runs busted inside the neap program: `build/neap lua spec/run.lua [busted's arguments]`.
+require "neap"
+require "spec.support"
+require "busted.runner" { standalone = false }
