@@ -1,9 +1,61 @@
+-- The `neap` command: reads the command line, and hands it to one of the commands.
 local cli = {}
 
+---@class neap.Command
+---@field declare fun(parser: any) adds the command to the argparse parser
+---@field run fun(args: table): integer returns the exit code; an error that it raises is exit 1
+
+-- Each is a neap.Command in the module neap.cli.NAME.
+local COMMANDS = { "run", "plan", "lua" }
+
+---@param name string
+---@return neap.Command
+local function command(name) return (require("neap.cli." .. name)) end
+
+local function refuse(parser, message)
+  io.stderr:write(parser:get_usage(), "\n\nneap: ", message, "\n")
+  os.exit(2, true)
+end
+
+local function print_version()
+  print(("neap %s (%s)"):format(require("neap").version, jit.version))
+  os.exit(0, true)
+end
+
+local function parse(arguments)
+  local parser = require "argparse"("neap", "Runs worlds of entities, components and systems, declared in Lua.")
+  parser:command_target "command"
+  parser:help_max_width(100)
+  parser:epilog "`neap COMMAND --help` lists a command's options."
+  parser:flag("--version", "Show the version and exit."):action(print_version)
+  parser.error = refuse
+  for _, name in ipairs(COMMANDS) do
+    command(name).declare(parser)
+  end
+  return parser:parse(arguments)
+end
+
+---@param arguments string[] with the program's path at 0
+---@return integer code
 function cli.main(arguments)
-  arg = { [-1] = arguments[0], [0] = arguments[2], unpack(arguments, 3) }
-  assert(loadfile(arguments[2]))(unpack(arguments, 3))
-  return 0
+  -- Each Lua system has loops of its own, and on reaching a limit LuaJIT drops all compiled code.
+  jit.opt.start("maxtrace=60000", "maxmcode=131072")
+  _G.arg = arguments
+
+  -- What follows `lua FILE` is the file's own, so argparse must not see it.
+  local verbatim = arguments[1] == "lua" and arguments[2] and not arguments[2]:find "^%-."
+  local args = verbatim and { command = "lua", file = arguments[2], args = { unpack(arguments, 3) } }
+    or parse(arguments)
+  args.program = arguments[0]
+
+  local done, result = pcall(command(args.command).run, args)
+  local flushed, problem = true, nil
+  if io.type(io.stdout) == "file" then
+    flushed, problem = io.stdout:flush()
+  end
+  if done and flushed then return result end
+  io.stderr:write("neap: ", done and "can't write to stdout: " .. problem or tostring(result), "\n")
+  return 1
 end
 
 return cli

@@ -1,0 +1,76 @@
+/* bridge_signals.h. The engine's threads block SIGINT, so the handler runs between the main
+ * thread's own instructions, and never finds a world that is being freed. */
+#include "host/bridge_signals.h"
+
+#include "base/platform.h"
+#include "exec/world.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* timeout(1) signals its child and then the whole group, which is one request to stop. */
+static const double SAME_PRESS_SECONDS = 0.1;
+
+enum {
+    DEFAULT_TERMINAL_WIDTH = 80
+};
+
+/* Relaxed: only the main thread and its handler touch these. */
+static _Atomic(neap_world *) stepping;
+static _Atomic double interrupted_at;
+
+double neap_bridge_now(void) {
+    return (double)clock_now() * 1e-9;
+}
+
+bool neap_bridge_interrupted(void) {
+    return atomic_load_explicit(&interrupted_at, memory_order_relaxed) > 0;
+}
+
+static void on_interrupt(int number) {
+    const double now = neap_bridge_now();
+    if (!neap_bridge_interrupted()) {
+        atomic_store_explicit(&interrupted_at, now, memory_order_relaxed);
+        neap_world *world = atomic_load_explicit(&stepping, memory_order_relaxed);
+        if (world) world->stopped = true;
+    } else if (now - atomic_load_explicit(&interrupted_at, memory_order_relaxed) >
+               SAME_PRESS_SECONDS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+void neap_bridge_catch_interrupt(neap_bridge *bridge) {
+    atomic_store_explicit(&stepping, bridge ? bridge->world : NULL, memory_order_relaxed);
+    if (!bridge) return;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
+              NULL);
+}
+
+int32_t neap_bridge_terminal_width(void) {
+    struct winsize size;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
+    return size.ws_col ? size.ws_col : DEFAULT_TERMINAL_WIDTH;
+}
+
+int32_t neap_bridge_divert_stdout(void) {
+    fflush(stdout);
+    const int real = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    setvbuf(stdout, NULL, _IONBF, 0);
+    return real;
+}
+
+bool neap_bridge_write(int32_t descriptor, const char *text, size_t length) {
+    while (length) {
+        const ssize_t written = write(descriptor, text, length);
+        if (written < 0) return false;
+        text += written;
+        length -= (size_t)written;
+    }
+    return true;
+}

@@ -1,0 +1,26 @@
+/* What the command line needs of its process: Ctrl-C, the clock and the standard streams. This text
+ * is given to ffi.cdef as it stands. Everything here is for the main thread. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+/* From now on, Ctrl-C ends this world's step after the present tick, and a second one ends the
+ * process. Pass NULL before the world is closed. */
+void neap_bridge_catch_interrupt(neap_bridge *bridge);
+bool neap_bridge_interrupted(void);
+
+/* Seconds on a clock that never goes back. */
+double neap_bridge_now(void);
+
+/* The width of the terminal that stderr is, or 0 if it is none. */
+int32_t neap_bridge_terminal_width(void);
+
+/* Sends all that is written to stdout to stderr, and returns a descriptor for the real stdout. */
+int32_t neap_bridge_divert_stdout(void);
+
+/* False, with errno set, unless all of it was written. */
+bool neap_bridge_write(int32_t descriptor, const char *text, size_t length);
+
+#pragma GCC visibility pop

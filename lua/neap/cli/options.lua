@@ -1,0 +1,59 @@
+-- Converters for argparse. Each returns the value of an option's text, or nil and what is wrong.
+local options = {}
+
+local UNITS = { [""] = 1, K = 2 ^ 10, M = 2 ^ 20, G = 2 ^ 30, T = 2 ^ 40 }
+
+local function refuse(name, wanted, text) return nil, ("%s must be %s, not '%s'"):format(name, wanted, text) end
+
+---@param name string the option's
+---@param low number
+---@param high number
+---@return fun(text: string): number?, string?
+function options.whole(name, low, high)
+  return function(text)
+    local value = tonumber(text)
+    if value and value >= low and value <= high and value % 1 == 0 then return value end
+    return refuse(name, ("a whole number from %.0f to %.0f"):format(low, high), text)
+  end
+end
+
+---@param name string
+---@return fun(text: string): number?, string?
+function options.bytes(name)
+  return function(text)
+    local digits, unit = text:upper():match "^([%d.]+)([KMGT]?)$"
+    local value = math.floor((tonumber(digits) or 0) * (UNITS[unit] or 0))
+    if value >= 1 and value <= 2 ^ 53 then return value end
+    return refuse(name, "a size such as 65536, 512M or 2G", text)
+  end
+end
+
+---@param name string
+---@return fun(text: string): number|false|nil, string?
+function options.seconds_or_false(name)
+  return function(text)
+    if text == "false" then return false end
+    local value = tonumber(text)
+    if value and value > 0 and value < math.huge then return value end
+    return refuse(name, "a positive number of seconds, or false", text)
+  end
+end
+
+---@param text string
+---@return { key: string, value: string }?, string?
+function options.assignment(text)
+  local key, value = text:match "^([^=]+)=(.*)$"
+  if key then return { key = key, value = value } end
+  return refuse("--set", "NAME=VALUE", text)
+end
+
+---@param path string
+---@return string?, string?
+function options.file(path)
+  local mode, problem = require("lfs").attributes(path, "mode")
+  if mode == "directory" then return nil, ("'%s' is a folder; name a Lua file"):format(path) end
+  if mode then return path end
+  return nil, ("can't open '%s': %s"):format(path, problem:match "[^:]*$":sub(2))
+end
+
+return options

@@ -1,0 +1,73 @@
+-- A plan as a Graphviz graph: a box for each phase, a node for each system, an arrow for each wait.
+local errors = require "neap.errors"
+local groups = require "neap.cli.plan.groups"
+local text = require "neap.cli.text"
+
+local dot = {}
+
+local HEADER = [[
+digraph plan {
+  compound=true; fontname="sans-serif"; labeljust=l;
+  node [shape=box, style="rounded,filled", fontname="sans-serif", fontsize=11];
+  edge [fontname="sans-serif", fontsize=9];
+]]
+local COLOURS = { ["all threads"] = "#d5ecd4", ["main thread"] = "#fde8c8" }
+local OTHER_COLOUR = "#d9e4f5"
+
+-- Graphviz reads both backslash escapes and HTML entities in a label.
+local ESCAPES = { ["\\"] = "\\\\", ['"'] = '\\"', ["&"] = "&amp;" }
+
+local function label(lines)
+  local escaped = {}
+  for i, line in ipairs(lines) do
+    escaped[i] = text.printable(line):gsub('[\\"&]', ESCAPES)
+  end
+  return '"' .. table.concat(escaped, "\\n") .. '"'
+end
+
+local function node(entry, id)
+  local lines = { entry.name, entry.kernel }
+  lines[#lines + 1] = (entry.stage and ("stage %d, "):format(entry.stage) or "") .. entry.where
+  if not entry.enabled then lines[#lines + 1] = "disabled" end
+  for _, key in ipairs(errors.sorted_keys(entry.uses)) do
+    lines[#lines + 1] = key .. ": " .. table.concat(entry.uses[key], ", ")
+  end
+  return ('    s%d [label=%s, fillcolor="%s"];\n'):format(id, label(lines), COLOURS[entry.where] or OTHER_COLOUR)
+end
+
+local function add_clusters(parts, entries, ids)
+  local SYNC = '  s%d -> s%d [ltail=cluster_%d, lhead=cluster_%d, style=dashed, minlen=2, label=" sync point"];\n'
+  local last
+  for number, group in ipairs(groups.of(entries)) do
+    parts[#parts + 1] = ("  subgraph cluster_%d {\n    label=%s;\n"):format(number, label { group.title })
+    for _, stage in ipairs(group.stages) do
+      for _, entry in ipairs(stage) do
+        parts[#parts + 1] = node(entry, ids[entry.name])
+      end
+    end
+    parts[#parts + 1] = "  }\n"
+    if last and group.staged then
+      parts[#parts + 1] = SYNC:format(ids[last.name], ids[group.stages[1][1].name], number - 1, number)
+    end
+    local final = group.stages[#group.stages]
+    last = final[#final]
+  end
+end
+
+---@param entries neap.PlanEntry[]
+---@return string
+function dot.render(entries)
+  local parts, ids = { HEADER }, {}
+  for id, entry in ipairs(entries) do
+    ids[entry.name] = id
+  end
+  add_clusters(parts, entries, ids)
+  for id, entry in ipairs(entries) do
+    for _, wait in ipairs(groups.waits(entry)) do
+      parts[#parts + 1] = ("  s%d -> s%d [label=%s];\n"):format(ids[wait.system], id, label(wait.causes))
+    end
+  end
+  return table.concat(parts) .. "}\n"
+end
+
+return dot

@@ -1,0 +1,33 @@
+-- `neap plan`: shows how a script's systems will run, without running them.
+local C = require("neap.native").C
+local ffi = require "ffi"
+local script = require "neap.cli.script"
+
+local plan = {}
+
+---@param parser any
+function plan.declare(parser)
+  local command = parser:command("plan", "Show the systems' order, what runs together and where, and why.")
+  script.declare(command)
+  command:mutex(command:flag("--dot", "Write a Graphviz graph."), command:flag("--json", "Write JSON."))
+end
+
+local function entries_of(world)
+  -- Setups can be slow, so they run only if one of them may be what asks for a param.
+  if not pcall(world.check_params, world) then world:start() end
+  return world:plan()
+end
+
+---@param args table
+---@return integer code
+function plan.run(args)
+  local format = require("neap.cli.plan." .. (args.dot and "dot" or args.json and "json" or "listing"))
+  local stdout = C.neap_bridge_divert_stdout()
+  local output = format.render(script.with_world(args, { threads = 1 }, entries_of))
+  if not C.neap_bridge_write(stdout, output, #output) then
+    error(("can't write to stdout (error %d)"):format(ffi.errno()), 0)
+  end
+  return 0
+end
+
+return plan

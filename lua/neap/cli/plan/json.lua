@@ -1,0 +1,33 @@
+-- A plan as JSON. cjson writes the values; the brackets are written here, because cjson orders keys
+-- differently in each process, and writes an empty list as an object.
+local cjson = require "cjson"
+local errors = require "neap.errors"
+
+local json = {}
+
+local MEASUREMENTS = { "runs", "rows", "seconds" }
+
+local function encode(value, name)
+  if type(value) ~= "table" then return cjson.encode(value) end
+  local is_list = value[1] ~= nil or name == "waits"
+  local members = {}
+  for i, key in ipairs(errors.sorted_keys(value)) do
+    members[i] = (is_list and "" or cjson.encode(key) .. ": ") .. encode(value[key], key)
+  end
+  return (is_list and "[%s]" or "{%s}"):format(table.concat(members, ", "))
+end
+
+---@param entries neap.PlanEntry[] which lose their measurements
+---@return string
+function json.render(entries)
+  local lines = {}
+  for i, entry in ipairs(entries) do
+    for _, key in ipairs(MEASUREMENTS) do
+      entry[key] = nil
+    end
+    lines[i] = "\n  " .. encode(entry)
+  end
+  return '{"systems": [' .. table.concat(lines, ",") .. "\n]}\n"
+end
+
+return json

@@ -1,0 +1,64 @@
+-- A plan as text for people.
+local errors = require "neap.errors"
+local groups = require "neap.cli.plan.groups"
+local text = require "neap.cli.text"
+
+local listing = {}
+
+local LEGEND = [[
+Systems are numbered in the listed order: a tick computes what they would, one at a time.
+Those of one stage run together, the main thread's in turn. Commands land at each phase's end.
+]]
+
+local function describe(entry, position, add)
+  local function detail(label, value)
+    if value then add(("       %-9s %s"):format(label, value)) end
+  end
+  local mark = entry.stage and ("%5d."):format(position) or "     -"
+  add(
+    ("%s %s%s%s"):format(
+      mark,
+      entry.name,
+      entry.enabled and "" or " (disabled)",
+      entry.source and "  " .. entry.source or ""
+    )
+  )
+  detail("kernel", entry.kernel)
+  detail("pack", not entry.kernel and entry.pack)
+  detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
+  detail("every", entry.every > 1 and text.counted(entry.every, "tick"))
+  detail("when", entry.when)
+  detail("order", entry.order)
+  for _, key in ipairs(errors.sorted_keys(entry.uses)) do
+    detail(key, table.concat(entry.uses[key], ", "))
+  end
+  for _, wait in ipairs(groups.waits(entry)) do
+    detail("waits for", wait.system .. ": " .. table.concat(wait.causes, "; "))
+  end
+end
+
+---@param entries neap.PlanEntry[]
+---@return string
+function listing.render(entries)
+  if not entries[1] then return "The script declares no systems.\n" end
+  local lines, positions = {}, {}
+  local function add(line) lines[#lines + 1] = text.printable(line) .. "\n" end
+  for position, entry in ipairs(entries) do
+    positions[entry] = position
+  end
+  for _, group in ipairs(groups.of(entries)) do
+    add(group.title)
+    for number, stage in ipairs(group.stages) do
+      if group.staged then
+        add(("  stage %d%s"):format(number, #stage > 1 and (", %d systems"):format(#stage) or ""))
+      end
+      for _, entry in ipairs(stage) do
+        describe(entry, positions[entry], add)
+      end
+    end
+    add ""
+  end
+  return table.concat(lines) .. LEGEND
+end
+
+return listing

@@ -1,0 +1,59 @@
+-- The report of `neap run --profile`: where the time went, by system and by pack.
+local text = require "neap.cli.text"
+
+local profile = {}
+
+local function costliest_first(a, b)
+  if a.seconds ~= b.seconds then return a.seconds > b.seconds end
+  return a.name < b.name
+end
+
+local function by_pack(entries)
+  local packs, named = {}, {}
+  for _, entry in ipairs(entries) do
+    local name = entry.pack or "(script)"
+    if not named[name] then
+      named[name] = { name = name, seconds = 0 }
+      packs[#packs + 1] = named[name]
+    end
+    named[name].seconds = named[name].seconds + entry.seconds
+  end
+  return packs
+end
+
+local function tabulate(heading, items, ticks)
+  local rows, total = { heading }, 0
+  for _, item in ipairs(items) do
+    total = total + item.seconds
+  end
+  table.sort(items, costliest_first)
+  for _, item in ipairs(items) do
+    rows[#rows + 1] = {
+      text.printable(item.name),
+      text.duration(item.seconds),
+      ("%.1f%%"):format(total > 0 and 100 * item.seconds / total or 0),
+      text.duration(item.seconds / math.max(ticks, 1)),
+      item.runs and text.grouped(item.runs),
+      item.rows and text.grouped(item.rows),
+      item.rows and item.rows > 0 and text.duration(item.seconds / item.rows) or nil,
+    }
+  end
+  return text.columns(rows)
+end
+
+---@param world neap.World made with the option `profile`
+---@param ticks integer
+---@return string
+function profile.report(world, ticks)
+  local systems = world:plan()
+  local packs = by_pack(systems)
+  local sync = { name = "(sync points)", seconds = world:stats().sync_seconds }
+  table.insert(systems, sync)
+  table.insert(packs, sync)
+  return tabulate({ "system", "time", "share", "a tick", "runs", "rows", "a row" }, systems, ticks)
+    .. "\n"
+    .. tabulate({ "pack", "time", "share", "a tick" }, packs, ticks)
+    .. "\nTimes are summed over threads.\n"
+end
+
+return profile

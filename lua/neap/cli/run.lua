@@ -1,0 +1,130 @@
+-- `neap run`: steps a script's world, and says how it went.
+local C = require("neap.native").C
+local options = require "neap.cli.options"
+local profile = require "neap.cli.profile"
+local progress = require "neap.cli.progress"
+local script = require "neap.cli.script"
+local states = require "neap.state"
+local text = require "neap.cli.text"
+
+local run = {}
+
+local WORLD_OPTIONS = { "threads", "seed", "profile", "simd", "max_memory", "max_entities", "on_error", "deadline" }
+local INTERRUPTED = 130
+
+-- Ticks are stepped in strides of about this long, between which progress and failures are shown.
+local STRIDE_SECONDS = 0.02
+local LONGEST_STRIDE = 4096
+
+---@param parser any
+function run.declare(parser)
+  local command = parser:command("run", "Run a script's world.")
+  local function whole(name, description, low, high)
+    return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
+  end
+  script.declare(command)
+  whole("--ticks", "How many ticks to run.", 0, 2 ^ 53):default "600"
+  whole("--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
+  whole("--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
+  command:flag("--hash", "Print the final state's hash, as the last line of stdout.")
+  command:flag("--profile", "Report the time of each system and pack, on stderr.")
+  command:flag("--quiet", "Show no progress line or summary.")
+  command:option("--simd", "The standard kernels' instruction set. (default: auto)"):choices { "auto", "baseline" }
+  command
+    :option("--max-memory", "The most that the core may hold, such as 512M. (default: the machine's memory)")
+    :argname("SIZE")
+    :convert(options.bytes "--max-memory")
+  whole("--max-entities", "The most entities alive at once.", 1, 2 ^ 28 - 1)
+  command
+    :option("--on-error", "When a system fails, end the run, or switch the system off. (default: stop)")
+    :choices { "stop", "disable" }
+  command
+    :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
+    :argname("SECONDS")
+    :convert(options.seconds_or_false "--deadline")
+end
+
+---@class neap.Outcome
+---@field ticks integer
+---@field seconds number
+---@field failures integer how many have been shown
+---@field stopped boolean?
+---@field interrupted boolean?
+---@field stats neap.Stats?
+---@field hash string?
+---@field profile string?
+
+local function show_failures(world, outcome)
+  local failures = world:failures()
+  for i = outcome.failures + 1, #failures do
+    local failure = failures[i]
+    progress.clear()
+    io.stdout:flush()
+    io.stderr:write(("neap: %s (switched off)\n"):format(script.explain(failure.message)))
+  end
+  outcome.failures = #failures
+end
+
+local function step_all(world, total, outcome)
+  local began, stride = C.neap_bridge_now(), 1
+  repeat
+    local ran, stopped = world:step(math.min(stride, total - outcome.ticks))
+    local seconds = C.neap_bridge_now() - began
+    local fitting = math.floor(STRIDE_SECONDS * ran / math.max(seconds - outcome.seconds, 1e-9))
+    stride = math.max(1, math.min(fitting, stride * 2, LONGEST_STRIDE))
+    outcome.ticks, outcome.seconds = outcome.ticks + ran, seconds
+    outcome.stopped, outcome.interrupted = stopped, C.neap_bridge_interrupted()
+    show_failures(world, outcome)
+    progress.update(world, outcome.ticks, total, seconds)
+  until outcome.ticks == total or stopped or outcome.interrupted
+end
+
+---@return neap.Outcome
+local function simulate(world, args)
+  world:start()
+  local outcome = { ticks = 0, seconds = 0, failures = 0 }
+  C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
+  local done, problem = pcall(step_all, world, args.ticks, outcome)
+  C.neap_bridge_catch_interrupt(nil)
+  progress.clear()
+  if not done then error(problem, 0) end
+  outcome.stats = world:stats()
+  outcome.hash = args.hash and world:hash()
+  outcome.profile = args.profile and profile.report(world, outcome.ticks)
+  return outcome
+end
+
+local function summary(outcome)
+  local stats = outcome.stats
+  local line = ("%s in %s (%s), %s, %s, SIMD %s"):format(
+    text.counted(outcome.ticks, "tick"),
+    text.duration(outcome.seconds),
+    text.rate(outcome.ticks, outcome.seconds),
+    text.counted(stats.entities, "entity", "entities"),
+    text.counted(stats.threads, "thread"),
+    stats.simd
+  )
+  if outcome.stopped and not outcome.interrupted then line = line .. "; stopped by the script" end
+  if outcome.failures > 0 then line = line .. "; " .. text.counted(outcome.failures, "system") .. " failed" end
+  return line .. "\n"
+end
+
+---@param args table
+---@return integer code
+function run.run(args)
+  local settings = {}
+  for _, key in ipairs(WORLD_OPTIONS) do
+    settings[key] = args[key]
+  end
+  if not args.quiet then progress.enable() end
+  local outcome = script.with_world(args, settings, function(world) return simulate(world, args) end)
+  local flushed, problem = io.stdout:flush()
+  if not flushed then error("can't write to stdout: " .. problem, 0) end
+  if outcome.profile then io.stderr:write(outcome.profile) end
+  if outcome.interrupted then io.stderr:write(("neap: interrupted after tick %.0f\n"):format(outcome.ticks)) end
+  if not args.quiet then io.stderr:write(summary(outcome)) end
+  if outcome.hash then io.stdout:write(outcome.hash, "\n") end
+  return outcome.interrupted and INTERRUPTED or 0
+end
+
+return run

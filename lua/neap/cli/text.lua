@@ -1,0 +1,69 @@
+-- Numbers, names and tables as a terminal shows them.
+local text = {}
+
+local ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
+
+---A name on one line, with no character that a terminal would obey.
+---@param name string
+---@return string
+function text.printable(name)
+  return (name:gsub("%c", function(control) return ESCAPES[control] or ("\\x%02x"):format(control:byte()) end))
+end
+
+---A whole number with its thousands marked.
+---@param number number
+---@return string
+function text.grouped(number)
+  local reversed = ("%.0f"):format(number):reverse():gsub("%d%d%d", "%0,")
+  return (reversed:reverse():gsub("^,", ""))
+end
+
+---@param number number
+---@param one string
+---@param many string? by default, with an "s"
+---@return string
+function text.counted(number, one, many)
+  return text.grouped(number) .. " " .. (number == 1 and one or many or one .. "s")
+end
+
+---@param seconds number
+---@return string
+function text.duration(seconds)
+  if seconds >= 1 then return ("%.2f s"):format(seconds) end
+  if seconds >= 1e-3 then return ("%.2f ms"):format(seconds * 1e3) end
+  if seconds >= 1e-6 then return ("%.2f µs"):format(seconds * 1e6) end
+  return ("%.1f ns"):format(seconds * 1e9)
+end
+
+---@param ticks number
+---@param seconds number
+---@return string
+function text.rate(ticks, seconds)
+  local rate = seconds > 0 and ticks / seconds or 0
+  return (rate < 100 and ("%.3g"):format(rate) or text.grouped(rate)) .. " ticks/s"
+end
+
+local function width(cell) return #cell:gsub("[\128-\191]", "") end
+
+---Rows as aligned lines: the first column to the left, the others to the right.
+---@param rows string[][]
+---@return string
+function text.columns(rows)
+  local widths, lines = {}, {}
+  for _, row in ipairs(rows) do
+    for i, cell in ipairs(row) do
+      widths[i] = math.max(widths[i] or 0, width(cell))
+    end
+  end
+  for number, row in ipairs(rows) do
+    local cells = {}
+    for i, cell in ipairs(row) do
+      local padding = (" "):rep(widths[i] - width(cell))
+      cells[i] = i == 1 and cell .. padding or padding .. cell
+    end
+    lines[number] = table.concat(cells, "  ") .. "\n"
+  end
+  return table.concat(lines)
+end
+
+return text
