@@ -1,0 +1,27 @@
+# Each *_test.c is a cmocka program. The other C files are linked into all of them.
+pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND OR NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  return()
+endif()
+
+file(GLOB tests CONFIGURE_DEPENDS *_test.c)
+file(GLOB support CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM support ${tests})
+add_library(test_support OBJECT ${support})
+target_link_libraries(test_support PUBLIC neap_objects PkgConfig::CMOCKA)
+
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+  set(CMAKE_CXX_STANDARD 11)
+  list(APPEND tests cplusplus_test.cpp)
+endif()
+
+foreach(source ${tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support neap_objects)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 240)
+endforeach()

@@ -1,0 +1,204 @@
+/* Allocations made to fail: the scenario is played again for each allocation that it makes. */
+#include "scenario.h"
+
+#include <limits.h>
+
+/* hashes[i] is the world's before step i, when nothing fails. */
+static digest hashes[256];
+
+typedef struct trial {
+    scene scene;
+    ration ration;
+    const step *step;
+} trial;
+
+#define REQUIRE(trial, condition)                                                                  \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            fail_msg("refusing allocation %ld, in %.70s: not %s; the last message is \"%s\"",      \
+                     (trial)->ration.first_refused, (trial)->step->name, #condition,               \
+                     neap_world_error((trial)->scene.world));                                      \
+    } while (0)
+
+static neap_status play(trial *trial) {
+    return trial->step->call(&trial->scene, trial->step->argument);
+}
+
+static bool has_hash(const trial *trial, const digest *expected) {
+    return strcmp(digest_of(trial->scene.world).hex, expected->hex) == 0;
+}
+
+static bool open_trial(trial *trial, neap_world_def def) {
+    neap_error error;
+    def.allocator = ration_allocator(&trial->ration);
+    trial->step = scenario_steps;
+    trial->scene.world = neap_world_create(&def, &error);
+    if (trial->scene.world) return true;
+    assert_int_equal(error.status, NEAP_NO_MEMORY);
+    assert_non_null(strstr(error.message, "out of memory"));
+    assert_int_equal(trial->ration.blocks, 0);
+    return false;
+}
+
+static void close_trial(trial *trial, bool starving) {
+    const neap_status status = neap_world_destroy(trial->scene.world, NULL);
+    assert_true(status == NEAP_OK || (starving && status == NEAP_NO_MEMORY));
+    assert_int_equal(trial->ration.blocks, 0);
+    if (status == NEAP_OK && trial->scene.enters != trial->scene.exits)
+        fail_msg("refusing allocation %ld: %d enters but %d exits", trial->ration.first_refused,
+                 trial->scene.enters, trial->scene.exits);
+}
+
+static int record_hashes(void **state) {
+    (void)state;
+    trial trial = {0};
+    assert_true(scenario_length < COUNT(hashes) &&
+                open_trial(&trial, (neap_world_def){.threads = 1}));
+    for (size_t i = 0; i < scenario_length; i++) {
+        hashes[i] = digest_of(trial.scene.world);
+        trial.step = &scenario_steps[i];
+        REQUIRE(&trial, play(&trial) == NEAP_OK);
+    }
+    hashes[scenario_length] = digest_of(trial.scene.world);
+    assert_true(trial.scene.enters > 0);
+    close_trial(&trial, false);
+    return 0;
+}
+
+/* Plays up to the step that meets a refusal, and gives its number, or scenario_length. */
+static size_t play_until_refused(trial *trial, neap_status *status) {
+    for (size_t i = 0; i < scenario_length; i++) {
+        trial->step = &scenario_steps[i];
+        *status = play(trial);
+        const char *message = neap_world_error(trial->scene.world);
+        REQUIRE(trial, *status == NEAP_OK || (trial->ration.refusals && *status == NEAP_NO_MEMORY &&
+                                              strstr(message, "out of memory")));
+        if (trial->ration.refusals) return i;
+    }
+    return scenario_length;
+}
+
+/* With memory back, a call can be repeated and the session ends as if nothing had happened. After
+ * systems have failed, the world differs but goes on. */
+static void recover(trial *trial, size_t at, neap_status status, neap_on_error on_error) {
+    if (trial->step->runs_systems && (status != NEAP_OK || on_error == NEAP_DISABLE)) {
+        REQUIRE(trial, neap_world_step(trial->scene.world, 1) == NEAP_OK);
+        scenario_check(&trial->scene);
+        return;
+    }
+    if (status != NEAP_OK) {
+        REQUIRE(trial, has_hash(trial, &hashes[at]));
+        REQUIRE(trial, play(trial) == NEAP_OK);
+    }
+    REQUIRE(trial, has_hash(trial, &hashes[at + 1]));
+    while (++at < scenario_length) {
+        trial->step = &scenario_steps[at];
+        REQUIRE(trial, play(trial) == NEAP_OK);
+    }
+    REQUIRE(trial, has_hash(trial, &hashes[scenario_length]));
+}
+
+/* Later steps may also be refused for naming what an earlier one failed to declare. */
+static void starve(trial *trial, size_t at) {
+    while (++at < scenario_length) {
+        trial->step = &scenario_steps[at];
+        REQUIRE(trial, play(trial) <= NEAP_NO_MEMORY);
+    }
+    const scene *scene = &trial->scene;
+    REQUIRE(trial, neap_world_has(scene->world, scene->entity, "Life") ==
+                       neap_world_alive(scene->world, scene->entity));
+}
+
+static void refuse_each(neap_world_def def, bool for_good) {
+    long refused = 1;
+    for (bool reached = true; reached; refused++) {
+        trial trial = {
+            .ration = {.first_refused = refused, .last_refused = for_good ? LONG_MAX : refused}};
+        if (!open_trial(&trial, def)) continue;
+        neap_status status;
+        const size_t at = play_until_refused(&trial, &status);
+        reached = at < scenario_length;
+        if (reached && for_good) starve(&trial, at);
+        if (reached && !for_good) recover(&trial, at, status, def.on_error);
+        close_trial(&trial, for_good || !reached);
+    }
+    assert_true(refused > (long)scenario_length);
+}
+
+static void one_refusal_on_1_thread(void **state) {
+    (void)state;
+    refuse_each((neap_world_def){.threads = 1}, false);
+}
+
+static void one_refusal_on_4_threads(void **state) {
+    (void)state;
+    refuse_each((neap_world_def){.threads = 4}, false);
+}
+
+static void refusals_for_good_on_1_thread(void **state) {
+    (void)state;
+    refuse_each((neap_world_def){.threads = 1}, true);
+}
+
+static void refusals_for_good_on_4_threads(void **state) {
+    (void)state;
+    refuse_each((neap_world_def){.threads = 4, .on_error = NEAP_DISABLE}, true);
+}
+
+static void refuse_next(ration *ration, long nth) {
+    ration->first_refused = ration->last_refused = ration->requests + nth;
+}
+
+static void a_watch_that_failed_to_start_leaves_no_stale_stamps(void **state) {
+    (void)state;
+    for (long nth = 1, refusals = 1; refusals; nth++) {
+        ration ration = {0};
+        neap_world *world =
+            small_world((neap_world_def){.threads = 1, .allocator = ration_allocator(&ration)});
+        neap_entity first;
+        spawn_numbered(world, 1, &first);
+        set_number(world, first, "B.n", 1);
+        atomic_int rows = 0;
+        const neap_system_def *def = SYSTEM(.name = "news", .body = KERNEL(.run = count_rows),
+                                            .changed = NAMES("A"), .user = &rows);
+        refuse_next(&ration, nth);
+        const neap_status status = neap_world_system(world, def);
+        refusals = ration.refusals;
+        ration.last_refused = 0;
+        spawn_numbered(world, 3, NULL);
+        if (status != NEAP_OK) OK(neap_world_system(world, def));
+        OK(neap_world_step(world, 3));
+        assert_int_equal(neap_world_destroy(world, NULL), NEAP_OK);
+        assert_int_equal(rows, 4);
+    }
+}
+
+static void removing_an_observer_without_memory_loses_no_exit(void **state) {
+    (void)state;
+    ration ration = {0};
+    neap_world *world =
+        small_world((neap_world_def){.threads = 1, .allocator = ration_allocator(&ration)});
+    atomic_int exits = 0;
+    OK(neap_world_observe(
+        world, SYSTEM(.name = "o", .body = KERNEL(.name = "o"), .read = NAMES("A"), .user = &exits),
+        NULL, count_rows));
+    spawn_numbered(world, 10, NULL);
+    OK(neap_world_step(world, 1));
+    refuse_next(&ration, 1);
+    (void)neap_world_remove_system(world, "o");
+    ration.last_refused = 0;
+    assert_int_equal(neap_world_destroy(world, NULL), NEAP_OK);
+    assert_int_equal(exits, 10);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_refusal_on_1_thread),
+        cmocka_unit_test(one_refusal_on_4_threads),
+        cmocka_unit_test(refusals_for_good_on_1_thread),
+        cmocka_unit_test(refusals_for_good_on_4_threads),
+        cmocka_unit_test(a_watch_that_failed_to_start_leaves_no_stale_stamps),
+        cmocka_unit_test(removing_an_observer_without_memory_loses_no_exit),
+    };
+    return cmocka_run_group_tests(tests, record_hashes, NULL);
+}
