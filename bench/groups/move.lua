@@ -1,0 +1,79 @@
+-- position += velocity * dt over 1M entities on one thread, against the same loops with no engine.
+local ffi = require "ffi"
+
+ffi.cdef [[
+  void *aligned_alloc(size_t alignment, size_t size);
+  void bare_move(float *x, float *y, const float *vx, const float *vy, float dt, uint32_t count);
+]]
+
+local COUNT, SYSTEMS, DT = 1e6, 40, 1 / 60
+
+-- Both are compiled afresh for each system, so that no two share a function or its traces.
+local EACH = [[
+  return function(e, ctx)
+    e.Position.x = e.Position.x + e.Velocity.x * ctx.dt
+    e.Position.y = e.Position.y + e.Velocity.y * ctx.dt
+  end
+]]
+local RAW = [[
+  return function(x, y, vx, vy, dt, count)
+    for i = 0, count - 1 do
+      x[i] = x[i] + vx[i] * dt
+      y[i] = y[i] + vy[i] * dt
+    end
+  end
+]]
+
+-- Each starts on a cache line, and at its own place in a page: equal places would make loads wait on stores.
+local function columns()
+  local list = {}
+  for column, value in ipairs { 0, 0, 1, 2 } do
+    list[column] = ffi.cast("float *", ffi.C.aligned_alloc(4096, 4096 * (math.ceil(COUNT / 1024) + 1))) + 208 * column
+    for i = 0, COUNT - 1 do
+      list[column][i] = value
+    end
+  end
+  return list
+end
+
+local function plain_ticks(loops)
+  local x, y, vx, vy = unpack(columns())
+  return function(n)
+    for _ = 1, n do
+      for _, loop in ipairs(loops) do
+        loop(x, y, vx, vy, DT, COUNT)
+      end
+    end
+  end
+end
+
+local function garbage(world, ticks)
+  collectgarbage()
+  collectgarbage "stop"
+  local before = collectgarbage "count"
+  world:step(ticks)
+  local made = (collectgarbage "count" - before) * 1024
+  collectgarbage "restart"
+  return made / ticks
+end
+
+local function measure_each(bench, label, systems)
+  local world, loops = bench.movers(COUNT), {}
+  for i = 1, systems do
+    loops[i] = assert(loadstring(RAW))()
+    world:system { name = "move" .. i, read = { "Velocity" }, write = { "Position" }, each = assert(loadstring(EACH))() }
+  end
+  local each, raw = bench.medians(bench.ticks(world), plain_ticks(loops))
+  bench.ratio(label .. " / raw FFI loop", each, raw, { at_most = 1.25 })
+  bench.report(label .. ", garbage a tick", garbage(world, 10), "B", { at_most = 0 })
+end
+
+return function(bench)
+  local world, library = bench.movers(COUNT), ffi.load(bench.library "bare")
+  world:system { name = "move", kernel = "motion.integrate" }
+  local kernel, bare = bench.medians(bench.ticks(world), plain_ticks { function(...) library.bare_move(...) end })
+  bench.ratio("kernel / bare C loop", kernel, bare, { at_most = 1.1 })
+
+  measure_each(bench, "Lua each", 1)
+  measure_each(bench, SYSTEMS .. " Lua systems", SYSTEMS)
+end

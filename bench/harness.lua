@@ -1,0 +1,123 @@
+-- What a group of measurements works with: clocks, runs taken in turns, worlds, and rows of the table.
+local ffi = require "ffi"
+local neap = require "neap"
+
+ffi.cdef [[
+  typedef struct { long seconds, nanoseconds; } bench_time;
+  int clock_gettime(int clock, bench_time *time);
+  int getpagesize(void);
+]]
+
+local CLOCK_MONOTONIC = 1
+local ROUNDS, SAMPLE_SECONDS = 21, 0.02
+
+local bench, worlds, time = {}, {}, ffi.new "bench_time"
+
+---Wall-clock seconds.
+function bench.now()
+  ffi.C.clock_gettime(CLOCK_MONOTONIC, time)
+  return tonumber(time.seconds) + tonumber(time.nanoseconds) * 1e-9
+end
+
+---The bytes of this process that are in memory.
+function bench.resident()
+  local file = assert(io.open "/proc/self/statm")
+  local _, pages = file:read("*n", "*n")
+  file:close()
+  return pages * ffi.C.getpagesize()
+end
+
+local function timed(run, repeats)
+  local start = bench.now()
+  run(repeats)
+  return bench.now() - start
+end
+
+-- The first run pays for setups and plans; the doubling then warms caches and the JIT.
+local function calibrate(run)
+  run(1)
+  local repeats = 1
+  while timed(run, repeats) < SAMPLE_SECONDS do
+    repeats = repeats * 2
+  end
+  return repeats
+end
+
+---Times functions that each do their work `n` times, and returns the median seconds of one time for each.
+---They take turns, from a different one each round, so that a noisy moment falls on all alike.
+---@param ... fun(n: integer)
+function bench.medians(...)
+  local runs, repeats, samples, medians = { ... }, {}, {}, {}
+  for i, run in ipairs(runs) do
+    repeats[i], samples[i] = calibrate(run), {}
+  end
+  for round = 1, ROUNDS do
+    for turn = 1, #runs do
+      local i = (round + turn) % #runs + 1
+      samples[i][round] = timed(runs[i], repeats[i]) / repeats[i]
+    end
+  end
+  for i, list in ipairs(samples) do
+    table.sort(list)
+    medians[i] = list[(ROUNDS + 1) / 2]
+  end
+  return unpack(medians)
+end
+
+---For `medians`: the ticks of a world.
+function bench.ticks(world)
+  return function(n) world:step(n) end
+end
+
+---A world that `bench.close` closes. It has one thread unless the options say otherwise.
+function bench.world(options)
+  options = options or {}
+  options.threads = options.threads or 1
+  worlds[#worlds + 1] = neap.world(options)
+  return worlds[#worlds]
+end
+
+---A world of `count` entities with a Position and a Velocity in 2D f32, and no systems.
+function bench.movers(count, options)
+  local world = bench.world(options)
+  world:component("Position", { x = "f32", y = "f32" })
+  world:component("Velocity", { x = "f32", y = "f32" })
+  world:spawn_many(count, { Position = {}, Velocity = { x = 1, y = 2 } })
+  return world
+end
+
+function bench.close()
+  while #worlds > 0 do
+    table.remove(worlds):close()
+  end
+end
+
+---The path of native/NAME.c as built for the SIMD level that worlds use here: for `ffi.load` or `world:pack`.
+function bench.library(name)
+  return ("%s/bench/%s_%s.so"):format(arg[-1]:match "^(.*)/", name, bench.world():stats().simd)
+end
+
+local function duration(seconds)
+  if seconds < 1e-6 then return ("%.0f ns"):format(seconds * 1e9) end
+  if seconds < 1e-3 then return ("%.1f us"):format(seconds * 1e6) end
+  return ("%.2f ms"):format(seconds * 1e3)
+end
+
+---Prints a row. The target is `{ at_most = n }`, `{ at_least = n }`, or nil for a figure that has none.
+function bench.report(label, value, unit, target, detail)
+  local goal, verdict = "", ""
+  if target then
+    local met = value <= (target.at_most or math.huge) and value >= (target.at_least or -math.huge)
+    goal = ("%s %g"):format(target.at_most and "<=" or ">=", target.at_most or target.at_least)
+    verdict = met and "met" or "MISSED"
+  end
+  local row = ("  %-58s %8.3f %-2s %-8s %-7s %s"):format(label, value, unit, goal, verdict, detail or "")
+  print((row:gsub(" +$", "")))
+end
+
+---Prints a row for the ratio of two times in seconds.
+function bench.ratio(label, seconds, against, target)
+  bench.report(label, seconds / against, "x", target, ("%s / %s"):format(duration(seconds), duration(against)))
+end
+
+return bench
