@@ -1,0 +1,41 @@
+local support = require "spec.support"
+
+local function run(...)
+  local code, output, problems = support.neap("run", ...)
+  assert.equal(0, code, problems)
+  return output
+end
+
+describe("the samples:", function()
+  after_each(support.cleanup)
+
+  it("nbody prints the known energies, with no flags or with --ticks 1000", function()
+    assert.equal("-0.169075164\n-0.169087605\n", run "samples/nbody.lua")
+    assert.equal("-0.169075164\n-0.169087605\n", run("samples/nbody.lua", "--ticks", 1000))
+  end)
+
+  it("fountain settles at the number of particles asked for", function()
+    local alive = run("samples/fountain.lua", "--set", "particles=5000"):match "tick 600: (%d+) particles"
+    assert.near(5000, tonumber(alive), 150)
+  end)
+
+  it("fountain prints one hash on 1, 2 and 8 threads, and another for another seed", function()
+    local function hash(...)
+      return run("samples/fountain.lua", "--set", "particles=50000", "--ticks", 150, "--hash", ...):match "(%x+)\n$"
+    end
+    local serial = hash("--threads", 1)
+    assert.equal(32, #serial)
+    assert.equal(serial, hash("--threads", 2))
+    assert.equal(serial, hash("--threads", 8))
+    assert.not_equal(serial, hash("--seed", 2))
+  end)
+
+  it("embed lands its balls as free fall predicts", function()
+    local code, output, problems = support.execute { support.program:match "^(.*)/" .. "/samples/embed" }
+    assert.equal(0, code, problems)
+    for second = 1, 5 do
+      local fallen = 9.81 * second * (second + 1 / 60) / 2
+      assert.near(1000 * math.max(0, 100 - fallen), tonumber(output:match(second .. " s: (%d+) in the air")), 500)
+    end
+  end)
+end)
