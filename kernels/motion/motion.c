@@ -1,7 +1,7 @@
 /* The `motion` pack: moving bodies, and keeping them inside a box.
  *
- * Each kernel treats its axes alike and apart, so it is one loop over a column, called for each
- * axis. Its columns and params are listed by axis: x, y, then z. */
+ * Each kernel treats its axes alike and apart, so its 2D and 3D forms are one function. Columns and
+ * params are listed by axis: x, y, then z. */
 #include <neap/kernel.h>
 
 #include <float.h>
@@ -33,15 +33,21 @@ static bool check_extents(const neap_batch *batch, int axes, double low, double 
     return true;
 }
 
-static void advance_column(float *restrict values, const float *restrict rates, float dt,
-                           uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) values[i] += rates[i] * dt;
+/* So little work waits on memory, and one loop over all the axes keeps more loads in flight. */
+static inline void advance_columns(float *restrict x, float *restrict y, float *restrict z,
+                                   void *const *rates, int axes, float dt, uint32_t count) {
+    const float *dx = rates[0], *dy = rates[1], *dz = axes == 3 ? rates[2] : NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        x[i] += dx[i] * dt;
+        y[i] += dy[i] * dt;
+        if (axes == 3) z[i] += dz[i] * dt;
+    }
 }
 
-static void advance(const neap_batch *batch, int axes) {
-    for (int axis = 0; axis < axes; axis++)
-        advance_column(batch->columns[axis], batch->columns[axes + axis], (float)batch->dt,
-                       batch->count);
+static inline void advance(const neap_batch *batch, int axes) {
+    void *const *columns = batch->columns;
+    advance_columns(columns[0], columns[1], axes == 3 ? columns[2] : NULL, columns + axes, axes,
+                    (float)batch->dt, batch->count);
 }
 
 static void gravity(const neap_batch *batch, int axes) {
