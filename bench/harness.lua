@@ -29,15 +29,16 @@ end
 
 local function timed(run, repeats)
   local start = bench.now()
-  run(repeats)
-  return bench.now() - start
+  local counted = run(repeats)
+  local whole = bench.now() - start
+  return counted or whole, whole
 end
 
 -- The first run pays for setups and plans; the doubling then warms caches and the JIT.
 local function calibrate(run)
   run(1)
   local repeats = 1
-  while timed(run, repeats) < SAMPLE_SECONDS do
+  while select(2, timed(run, repeats)) < SAMPLE_SECONDS do
     repeats = repeats * 2
   end
   return repeats
@@ -45,7 +46,8 @@ end
 
 ---Times functions that each do their work `n` times, and returns the median seconds of one time for each.
 ---They take turns, from a different one each round, so that a noisy moment falls on all alike.
----@param ... fun(n: integer)
+---One that has to prepare each time may time the work itself, and return the seconds.
+---@param ... fun(n: integer): number?
 function bench.medians(...)
   local runs, repeats, samples, medians = { ... }, {}, {}, {}
   for i, run in ipairs(runs) do

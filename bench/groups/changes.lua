@@ -1,39 +1,47 @@
 -- What a `changed` filter saves its reader, and costs the writer, over 1M entities on one thread.
 local COUNT, CHANGED = 1e6, 1000
 
--- Every tick, a Lua system changes a run of neighbouring rows in the middle of the table, and a kernel reads.
-local function reader_world(bench)
-  local world, cluster = bench.movers(COUNT), {}
-  local row = 0
+-- A run of neighbouring rows in the middle of the table.
+local function cluster(world)
+  local ids, row = {}, 0
   world:each({ with = { "Velocity" } }, function(e)
     row = row + 1
-    if row > COUNT / 2 and #cluster < CHANGED then cluster[#cluster + 1] = e.id end
+    if row > COUNT / 2 and #ids < CHANGED then ids[#ids + 1] = e.id end
   end)
-  world:system {
-    name = "touch",
-    edit = { "Velocity" },
-    run = function(ctx)
-      for _, id in ipairs(cluster) do
-        ctx:get(id, "Velocity").x = ctx.tick + 1
-      end
-    end,
-  }
-  world:system { name = "read", kernel = "motion.integrate", changed = { "Velocity" } }
-  world:step(2)
-  return world
+  return ids
 end
 
--- The writer's time is taken out by the same world with its reader off. Unlike the reader's own line in
--- the profile, that leaves in what the engine spends on finding the rows.
+-- The reader's first run moves every row by 2 * dt.
+local function moved_again(world)
+  local count = 0
+  world:each({ read = { "Position" } }, function(e)
+    if e.Position.y > 3 / 60 then count = count + 1 end
+  end)
+  return count
+end
+
+-- The rows change between ticks, off the clock, and the whole tick counts as the reader's.
 local function measure_reader(bench)
-  local filtered, writer, full = reader_world(bench), reader_world(bench), bench.movers(COUNT)
-  writer:enable("read", false)
+  local filtered, full = bench.movers(COUNT), bench.movers(COUNT)
+  filtered:system { name = "read", kernel = "motion.integrate", changed = { "Velocity" } }
   full:system { name = "read", kernel = "motion.integrate" }
-  local before = filtered:plan()[2].rows
   filtered:step()
-  assert(filtered:plan()[2].rows - before == CHANGED, "the reader should see just the changed rows")
-  local both, alone, pass = bench.medians(bench.ticks(filtered), bench.ticks(writer), bench.ticks(full))
-  bench.ratio("reader of 0.1% changed, clustered / full pass", both - alone, pass, { at_most = 0.05 })
+  local ids = cluster(filtered)
+  local function change_and_read(n)
+    local seconds = 0
+    for _ = 1, n do
+      for _, id in ipairs(ids) do
+        filtered:set(id, "Velocity", { x = filtered.tick + 1 })
+      end
+      local start = bench.now()
+      filtered:step()
+      seconds = seconds + bench.now() - start
+    end
+    return seconds
+  end
+  local reader, pass = bench.medians(change_and_read, bench.ticks(full))
+  assert(moved_again(filtered) == CHANGED, "the reader should see just the changed rows")
+  bench.ratio("reader of 0.1% changed, clustered / full pass", reader, pass, { at_most = 0.05 })
 end
 
 -- The watcher runs too seldom to be timed, so only the writer's part is.

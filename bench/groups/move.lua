@@ -47,14 +47,23 @@ local function plain_ticks(loops)
   end
 end
 
-local function garbage(world, ticks)
-  collectgarbage()
+-- From tick to tick inside one step. The median, since the JIT's traces count as Lua's memory too.
+local function garbage(world)
+  local heap, ticks, made = ffi.new "double[12]", 0, {}
+  world:system {
+    name = "weigh",
+    run = function()
+      heap[ticks], ticks = collectgarbage "count" * 1024, ticks + 1
+    end,
+  }
   collectgarbage "stop"
-  local before = collectgarbage "count"
-  world:step(ticks)
-  local made = (collectgarbage "count" - before) * 1024
+  world:step(12)
   collectgarbage "restart"
-  return made / ticks
+  for i = 1, 11 do
+    made[i] = heap[i] - heap[i - 1]
+  end
+  table.sort(made)
+  return made[6]
 end
 
 local function measure_each(bench, label, systems)
@@ -65,7 +74,7 @@ local function measure_each(bench, label, systems)
   end
   local each, raw = bench.medians(bench.ticks(world), plain_ticks(loops))
   bench.ratio(label .. " / raw FFI loop", each, raw, { at_most = 1.25 })
-  bench.report(label .. ", garbage a tick", garbage(world, 10), "B", { at_most = 0 })
+  bench.report(label .. ", garbage a tick", garbage(world), "B", { at_most = 0 })
 end
 
 return function(bench)
