@@ -85,7 +85,8 @@ for axes, suffix in pairs { [2] = "", [3] = "3" } do
   describe(("in %dD, motion"):format(axes), function()
     after_each(support.cleanup)
 
-    for kernel, names in pairs { integrate = { "Position", "Velocity" }, accelerate = { "Velocity", "Acceleration" } } do
+    local sums = { integrate = { "Position", "Velocity" }, accelerate = { "Velocity", "Acceleration" } }
+    for kernel, names in pairs(sums) do
       local value, rate = unpack(names)
       it(("adds %s * dt to %s, in f32"):format(rate, value), function()
         local rows = {}

@@ -70,7 +70,8 @@ local function measure_each(bench, label, systems)
   local world, loops = bench.movers(COUNT), {}
   for i = 1, systems do
     loops[i] = assert(loadstring(RAW))()
-    world:system { name = "move" .. i, read = { "Velocity" }, write = { "Position" }, each = assert(loadstring(EACH))() }
+    local body = assert(loadstring(EACH))()
+    world:system { name = "move" .. i, read = { "Velocity" }, write = { "Position" }, each = body }
   end
   local each, raw = bench.medians(bench.ticks(world), plain_ticks(loops))
   bench.ratio(label .. " / raw FFI loop", each, raw, { at_most = 1.25 })

@@ -81,11 +81,11 @@ static void drag(const neap_batch *batch, int axes) {
         value += value < 0 ? extent : 0;                                                           \
         return value - (value >= extent ? extent : 0);                                             \
     }                                                                                              \
-    static void name##_column(real *values, real extent, uint32_t count) {                         \
+    static void name##_column(real values[], real extent, uint32_t count) {                        \
         uint32_t far = 0;                                                                          \
         for (uint32_t i = 0; i < count; i++) {                                                     \
             const real value = values[i], folded = name##_fold(value, extent);                     \
-            const real near = (folded >= 0) & (folded < extent) ? 1 : 0;                           \
+            const real near = ((folded >= 0) & (folded < extent)) ? 1 : 0;                         \
             values[i] = near != 0 ? folded : value;                                                \
             far += 1 - (int32_t)near;                                                              \
         }                                                                                          \
