@@ -49,11 +49,8 @@ function cli.main(arguments)
   args.program = arguments[0]
 
   local done, result = pcall(command(args.command).run, args)
-  local flushed, problem = true, nil
-  if io.type(io.stdout) == "file" then
-    flushed, problem = io.stdout:flush()
-  end
-  if done and flushed then return result end
+  local _, problem = io.stdout:flush()
+  if done and not problem then return result end
   io.stderr:write("neap: ", done and "can't write to stdout: " .. problem or tostring(result), "\n")
   return 1
 end
