@@ -1,0 +1,77 @@
+-- What the specs of the data model share.
+local assert = require "luassert"
+local support = require "spec.support"
+
+local model = { THREADS = { 1, 2, 8 } }
+
+---Compiles spec/fixtures/NAME.c.
+function model.pack(name) return support.compile("spec/fixtures/" .. name .. ".c") end
+
+---As `support.deterministic`, and asserts that the workers had a part in it.
+function model.threaded(script, ticks, options)
+  local hash, world = support.deterministic(script, ticks, options)
+  assert.is_true(world:stats().wakes > 0, "no work was offered to the workers")
+  return hash, world
+end
+
+---A system's entry in the plan, with `cause`, why it waits for each other system.
+function model.planned(world, name)
+  for _, entry in ipairs(world:plan()) do
+    if entry.name == name then
+      entry.cause = {}
+      for _, wait in ipairs(entry.waits) do
+        entry.cause[wait.system] = wait.cause
+      end
+      return entry
+    end
+  end
+  error("the plan has no " .. name)
+end
+
+---The ids that match, in row order.
+function model.ids(world, query)
+  local ids = {}
+  world:each(query, function(e) ids[#ids + 1] = e.id end)
+  return ids
+end
+
+---The first values that an iterator gives.
+function model.list(...)
+  local list = {}
+  for value in ... do
+    list[#list + 1] = value
+  end
+  return list
+end
+
+function model.sorted(list)
+  table.sort(list)
+  return list
+end
+
+---Asserts that two long lists are equal, and names the first place where they are not.
+function model.same_list(expected, found, what)
+  for i = 1, math.max(#expected, #found) do
+    if expected[i] ~= found[i] then assert.equal(expected[i], found[i], ("%s, item %d"):format(what, i)) end
+  end
+end
+
+local function usage(world)
+  collectgarbage()
+  collectgarbage()
+  return world:stats().memory, collectgarbage "count" * 1024
+end
+
+---Asserts that after one `round` to warm up, `rounds` more add under 256 KiB to the core and to Lua.
+function model.flat(world, rounds, round)
+  round()
+  local core, lua = usage(world)
+  for _ = 1, rounds do
+    round()
+  end
+  local core_after, lua_after = usage(world)
+  assert.is_true(core_after - core < 2 ^ 18, ("the core grew from %d to %d bytes"):format(core, core_after))
+  assert.is_true(lua_after - lua < 2 ^ 18, ("Lua grew from %d to %d bytes"):format(lua, lua_after))
+end
+
+return model
