@@ -175,6 +175,18 @@ describe("between ticks", function()
     assert.same({ 1, 2, 3, 4 }, core.column(world, "Value"))
   end)
 
+  it("runaway recursion through each is an error that leaves the world usable", function()
+    core.numbered(world, 1)
+    local function inside() world:each({ read = { "Value" } }, inside) end
+    support.fails(inside, "nest")
+    local function around()
+      world:each({ read = { "Value" } }, function() end)
+      return 1 + around()
+    end
+    support.fails(around, "stack overflow")
+    assert.equal(1, (world:step()))
+  end)
+
   it("each nests in itself, and every level keeps its row", function()
     core.numbered(world, 3)
     local sum = 0

@@ -102,6 +102,30 @@ describe("a failure", function()
     end)
   end
 
+  local function messages(system, options)
+    local list = {}
+    for i, threads in ipairs { 1, 2, 8 } do
+      options.threads = threads
+      local world = core.probe(options)
+      core.numbered(world, 30000)
+      world:system(system)
+      list[i] = support.fails(function() world:step() end)
+    end
+    return list
+  end
+
+  it("in a call that takes no row blames no other entity, on any threads", function()
+    for _, message in ipairs(messages({ name = "stray", kernel = "probe.stray", params = { at = 9001 } }, {})) do
+      assert.equal("9001", message:match "entity (%d+)" or "9001", message)
+    end
+  end)
+
+  it("for want of ids reads the same on any threads", function()
+    local list = messages({ name = "swarm", kernel = "probe.swarm", params = { count = 100 } }, { max_entities = 5e4 })
+    assert.matches("out of ids", list[1])
+    assert.same({ list[1], list[1], list[1] }, list)
+  end)
+
   it("under on_error = stop lands no command of a system listed after it", function()
     local world = core.probe()
     core.numbered(world, 3)

@@ -155,6 +155,22 @@ describe("a field", function()
     assert.equal(80 + 820, sum)
   end)
 
+  it("can have any name that the rules allow, and a thousand siblings", function()
+    local world, fields = support.world(), { ["end"] = "u8", ["größe"] = "f32" }
+    for i = 1, 1000 do
+      fields["f" .. i] = "i16"
+    end
+    world:component("mod:Wide", fields)
+    local id = world:spawn { ["mod:Wide"] = { ["größe"] = 2, f1000 = 3 } }
+    world:each(
+      { write = { "mod:Wide" } },
+      function(e) e["mod:Wide"]["end"] = e["mod:Wide"]["größe"] * e["mod:Wide"].f1000 end
+    )
+    assert.equal(6, world:get(id, "mod:Wide")["end"])
+    refuses(function() world:component "id" end, "e.id")
+    refuses(function() world:component("C", { ["a.b"] = "u8" }) end, "a.b")
+  end)
+
   it("is refused where it is declared wrongly", function()
     local world = core.world()
     refuses(function() world:component("C", { x = "f33" }) end, "C.x", "f33", "f32")

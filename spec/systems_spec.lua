@@ -216,6 +216,29 @@ describe("a system", function()
     assert.same({ 2, 10, 20 }, core.column(world, "Copy"))
   end)
 
+  it("never repeats a draw when it loops over an entity twice, or is run by hand twice", function()
+    core.numbered(world, 2)
+    local seen, count = {}, 0
+    local function draw(_, ctx)
+      local number = ctx:random()
+      count, seen[number] = count + (seen[number] and 0 or 1), true
+    end
+    world:system {
+      name = "twice",
+      phase = "manual",
+      edit = { "Value" },
+      run = function(ctx)
+        draw(nil, ctx)
+        ctx:each({ read = { "Value" } }, draw)
+        ctx:each({ read = { "Value" } }, draw)
+        draw(nil, ctx)
+      end,
+    }
+    world:run "twice"
+    world:run "twice"
+    assert.equal(12, count)
+  end)
+
   it("draws random numbers keyed on seed, tick, name, entity and draw, and on nothing else", function()
     local function draws(seed, name, disturb)
       local other, list = core.world { seed = seed }, {}

@@ -159,6 +159,18 @@ describe("a world", function()
     assert.equal(7, wind.x)
   end)
 
+  it("outlives the coroutine that made and first stepped it", function()
+    local world = coroutine.wrap(function()
+      local made = support.world { params = { count = 5 } }
+      made:use(require "spec.fixtures.blow"):step()
+      return made
+    end)()
+    collectgarbage()
+    collectgarbage()
+    world:step(200)
+    assert.equal(0, world:count {})
+  end)
+
   it("is independent of many others that step in turn", function()
     local worlds = {}
     for i = 1, 24 do
