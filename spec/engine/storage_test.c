@@ -4,7 +4,9 @@
 #include "exec/world.h"
 
 static const table *table_of(neap_world *world, neap_entity entity) {
-    return store_locate(world_store(world), entity).chunk->table;
+    const store *store = world_store(world);
+    assert_true(neap_world_alive(world, entity));
+    return store->chunks.items[store->entities.slots.items[entity_slot(entity)].chunk]->table;
 }
 
 static void a_slot_whose_generation_runs_out_is_retired(void **state) {
