@@ -27,7 +27,6 @@ describe("the example pack", function()
       spec.name, spec.kernel = "s", spec.kernel or "air.drag"
       refuses(function() world:system(spec) end, '"s"', ...)
     end
-    refused({}, "air.drag", "pack")
     world:pack(core.pack "air")
     refused({}, "Velocity")
     world:component("Velocity", { x = "f32", y = "f32" })
@@ -44,6 +43,10 @@ describe("the example pack", function()
     refused({ read = { "Velocity" } }, "writes Velocity")
     refused({ write = { "Flat" } }, "writes Velocity")
     assert.same({}, world:plan())
+  end)
+
+  it("is asked for when a system names its kernel before it is loaded", function()
+    refuses(function() support.world():system { name = "s", kernel = "air.drag" } end, "air.drag", "pack")
   end)
 
   it("is not confused with a missing file, or one that is no library", function()
