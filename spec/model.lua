@@ -2,7 +2,7 @@
 local assert = require "luassert"
 local support = require "spec.support"
 
-local model = { THREADS = { 1, 2, 8 } }
+local model = {}
 
 ---Compiles spec/fixtures/NAME.c.
 function model.pack(name) return support.compile("spec/fixtures/" .. name .. ".c") end
@@ -53,6 +53,40 @@ end
 function model.same_list(expected, found, what)
   for i = 1, math.max(#expected, #found) do
     if expected[i] ~= found[i] then assert.equal(expected[i], found[i], ("%s, item %d"):format(what, i)) end
+  end
+end
+
+---Runs `body` once as a system with the keys of `spec`, and returns its value.
+function model.ask(world, spec, body)
+  spec.name, spec.phase, spec.run = "ask", "manual", body
+  world:system(spec)
+  local done, result = pcall(world.run, world, "ask")
+  world:remove_system "ask"
+  if not done then error(result, 0) end
+  return result
+end
+
+---Plays `history(world, random)` for each seed on 1, 2 and 8 threads, with the packs named after it.
+---Asserts one hash for a seed, and that the workers had a part.
+function model.for_all(seeds, history, ...)
+  local packs = {}
+  for i, name in ipairs { ... } do
+    packs[i] = model.pack(name)
+  end
+  for seed = 1, seeds do
+    local hash
+    for _, threads in ipairs { 1, 2, 8 } do
+      local world = support.world { seed = seed, threads = threads }
+      for _, pack in ipairs(packs) do
+        world:pack(pack)
+      end
+      world:component("Value", { n = "i32" })
+      history(world, function(...) return world:random(...) end, seed)
+      hash = hash or world:hash()
+      assert.equal(hash, world:hash(), ("seed %d on %d threads"):format(seed, threads))
+      assert.is_true(threads == 1 or world:stats().wakes > 0)
+      world:close()
+    end
   end
 end
 

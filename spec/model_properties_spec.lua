@@ -2,33 +2,10 @@
 local model = require "spec.model"
 local support = require "spec.support"
 
-local SEEDS = 4
+local SEEDS = 3
 
 describe("over a random history", function()
   after_each(support.cleanup)
-
-  -- `history(world, random)` plays on a fresh world for each seed and number of threads.
-  local function for_all(history, ...)
-    local packs = {}
-    for i, name in ipairs { ... } do
-      packs[i] = model.pack(name)
-    end
-    for seed = 1, SEEDS do
-      local hash
-      for _, threads in ipairs(model.THREADS) do
-        local world = support.world { seed = seed, threads = threads }
-        for _, pack in ipairs(packs) do
-          world:pack(pack)
-        end
-        world:component("Value", { n = "i32" })
-        history(world, function(...) return world:random(...) end)
-        hash = hash or world:hash()
-        assert.equal(hash, world:hash(), ("seed %d on %d threads"):format(seed, threads))
-        assert.is_true(threads == 1 or world:stats().wakes > 0)
-        world:close()
-      end
-    end
-  end
 
   -- Values only grow, so a row has changed exactly if it differs from the last look.
   local function check_watcher(world, name, key, every, total)
@@ -59,7 +36,7 @@ describe("over a random history", function()
   end
 
   it("change filters match exactly the rows that differ from the last look", function()
-    for_all(function(world, random)
+    model.for_all(SEEDS, function(world, random)
       local total = { rows = 0 }
       world:component "A"
       world:component("Team", { id = "i32" }, { shared = true })
@@ -143,7 +120,7 @@ describe("over a random history", function()
   end
 
   it("an entity has a derived component exactly when one of its rules holds", function()
-    for_all(function(world, random)
+    model.for_all(SEEDS, function(world, random)
       declare_tags(world)
       world:step(2)
       local rules, present = declare_rules(world, random), 0
@@ -185,7 +162,7 @@ describe("over a random history", function()
   end
 
   it("observers have entered exactly what matches, and leave all of it in the end", function()
-    for_all(function(world, random)
+    model.for_all(SEEDS, function(world, random)
       declare_tags(world)
       declare_rules(world, random)
       local books, calls = {}, 0

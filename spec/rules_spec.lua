@@ -12,11 +12,7 @@ local function tags(id)
   return text
 end
 
-local function command(body)
-  world:system { name = "command", phase = "manual", run = body }
-  world:run "command"
-  world:remove_system "command"
-end
+local function command(body) model.ask(world, {}, body) end
 
 local function start()
   world = support.world()

@@ -76,10 +76,12 @@ describe("a string field", function()
     assert.is_true(world:stats().strings < 1000)
     local made = world:spawn("Wolf", { Sign = {} })
     assert.same({ "one", "two" }, world:get(holder, "Sign").lines)
-    assert.same(
-      { "resource", "shared", "prefab", "default" },
-      { world.res.Title.text, world:get(holder, "Team").text, world:get(made, "Name").text, world:get(made, "Sign").text }
-    )
+    assert.same({ "resource", "shared", "prefab", "default" }, {
+      world.res.Title.text,
+      world:get(holder, "Team").text,
+      world:get(made, "Name").text,
+      world:get(made, "Sign").text,
+    })
   end)
 
   it("survives in an observer's command that waits for the next tick", function()
@@ -107,9 +109,13 @@ describe("a string field", function()
     passed = passed + 1
     return "passing " .. passed
   end
+  local function rename(e) e.Name.text = fresh() end
   local routes = {
     { "world:set", function(id) world:set(id, "Name", { text = fresh() }) end },
-    { "world:each", function() world:each({ write = { "Name" } }, function(e) e.Name.text = fresh() end) end },
+    {
+      "world:each",
+      function() world:each({ write = { "Name" } }, rename) end,
+    },
     { "a resource", function() world.res.Title.text = fresh() end },
     { "spawns", function() world:despawn(world:spawn { Name = { text = fresh() } }) end },
     { "a manual system", function() world:run "rename" end },
@@ -119,7 +125,7 @@ describe("a string field", function()
     it("keeps memory flat as strings pass through " .. route[1], function()
       world:resource("Title", { text = "string" })
       world:event("Note", { text = "string" })
-      world:system { name = "rename", phase = "manual", write = { "Name" }, each = function(e) e.Name.text = fresh() end }
+      world:system { name = "rename", phase = "manual", write = { "Name" }, each = rename }
       world:system { name = "note", emit = { "Note" }, run = function(ctx) ctx:emit("Note", { text = fresh() }) end }
       local id = world:spawn { Name = {} }
       model.flat(world, 5, function()
@@ -158,7 +164,11 @@ describe("a string field", function()
 
   it("can't be a kernel's written column", function()
     world:pack(model.pack "values")
-    support.fails(function() world:system { name = "scribble", kernel = "values.scribble" } end, "Name.text", "neap_set")
+    support.fails(
+      function() world:system { name = "scribble", kernel = "values.scribble" } end,
+      "Name.text",
+      "neap_set"
+    )
   end)
 end)
 
@@ -181,7 +191,9 @@ describe("an enum field", function()
     for _, attempt in ipairs {
       function() world:spawn { State = { mode = "wlak" } } end,
       function() world:set(id, "State", { mode = "wlak" }) end,
-      function() world:each({ write = { "State" } }, function(e) e.State.mode = "wlak" end) end,
+      function()
+        world:each({ write = { "State" } }, function(e) e.State.mode = "wlak" end)
+      end,
       function() world:prefab("Wolf", { State = { mode = "wlak" } }) end,
     } do
       support.fails(attempt, "strings_spec.lua:", "State.mode", "wlak", "walk")
@@ -211,7 +223,11 @@ describe("an enum field", function()
     world:resource("Game", { mode = { "enum", "day", "night" } })
     local ticks = {}
     local function run(ctx) ticks[#ticks + 1] = ctx.tick end
-    support.fails(function() world:system { name = "owl", when = "Game.mode == nihgt", run = run } end, "nihgt", "night")
+    support.fails(
+      function() world:system { name = "owl", when = "Game.mode == nihgt", run = run } end,
+      "nihgt",
+      "night"
+    )
     world:system { name = "owl", when = "Game.mode == night", run = run }
     world:step()
     world.res.Game.mode = "night"
@@ -255,7 +271,18 @@ describe("an object field", function()
   it("holds any Lua value itself, and nil at first", function()
     local id = world:spawn { Box = {} }
     assert.is_nil(world:get(id, "Box").thing)
-    for _, thing in ipairs { {}, print, false, true, 0, 1.5, "text", coroutine.create(print), io.stdout, 1LL } do
+    for _, thing in ipairs {
+      {},
+      print,
+      false,
+      true,
+      0,
+      1.5,
+      "text",
+      coroutine.create(print),
+      io.stdout,
+      require("ffi").new "int[1]",
+    } do
       world:set(id, "Box", { thing = thing })
       world:add(id, "Value")
       world:step(3)
@@ -316,7 +343,12 @@ describe("an object field", function()
 
   local routes = {
     { "world:set", function(id) world:set(id, "Box", { thing = {} }) end },
-    { "world:each", function() world:each({ write = { "Box" } }, function(e) e.Box.thing = {} end) end },
+    {
+      "world:each",
+      function()
+        world:each({ write = { "Box" } }, function(e) e.Box.thing = {} end)
+      end,
+    },
     { "a resource", function() world.res.Scene.thing = {} end },
     { "commands", function() world:step() end },
   }
