@@ -98,6 +98,8 @@ describe("neap", function()
       local code, _, err = support.neap("lua", file "\nerror 'boom'")
       assert.equal(1, code)
       contains(err, "sim.lua:2: boom", "stack traceback")
+      assert.not_matches("neap/cli", err, 1, true)
+      assert.same({ 1, "", "" }, { support.neap("lua", file "error()") })
     end)
 
     it("keeps the compiled code of thousands of loops", function()

@@ -8,7 +8,12 @@ function lua.declare(parser)
   command:argument("args", "Given to the file as they are."):args "*"
 end
 
-local function with_traceback(problem) return debug.traceback(tostring(problem), 2) end
+-- As in luajit, error(nil) fails without a word. The frames of this program are left out.
+local function with_traceback(problem)
+  if problem == nil then return nil end
+  local trace = debug.traceback(tostring(problem), 2)
+  return trace:match "^(.*)\n\t%[C%]: in function 'xpcall'" or trace
+end
 
 ---@param args { program: string, file: string, args: string[] }
 ---@return integer code
@@ -17,8 +22,9 @@ function lua.run(args)
   local chunk, problem = loadfile(args.file ~= "-" and args.file or nil)
   if not chunk then error(problem, 0) end
   local done, message = xpcall(chunk, with_traceback, unpack(args.args))
-  if not done then error(message, 0) end
-  return 0
+  if done then return 0 end
+  if message then error(message, 0) end
+  return 1
 end
 
 return lua

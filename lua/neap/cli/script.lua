@@ -30,6 +30,14 @@ function script.explain(problem)
   return message
 end
 
+-- LuaJIT reads one as a letter, and then complains of something else.
+local function no_break_space_hint(text)
+  local at = text:find("\194\160", 1, true)
+  if not at then return "" end
+  local _, breaks = text:sub(1, at):gsub("\n", "")
+  return ("; line %d has a no-break space, which Lua doesn't take for a space"):format(breaks + 1)
+end
+
 local function compile(path)
   local file, problem = io.open(path, "rb")
   if not file then error("can't open " .. problem, 0) end
@@ -41,7 +49,7 @@ local function compile(path)
   local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
   if short ~= path then whole_paths[short] = path end
   local chunk, fault = load(text, "@" .. path)
-  return chunk or error(fault, 0)
+  return chunk or error(fault .. no_break_space_hint(text), 0)
 end
 
 -- A searcher, as package.path can't hold a folder with "?" or ";" in its name.
