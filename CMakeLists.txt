@@ -45,8 +45,10 @@ target_include_directories(neap PUBLIC engine/include)
 
 if(NEAP_LUA)
   include(cmake/lua_host.cmake)
+  include(cmake/pack_tool.cmake OPTIONAL)
 endif()
 
+enable_testing()
 foreach(folder samples spec/engine bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

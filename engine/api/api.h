@@ -18,3 +18,6 @@ static inline bool api_given(neap_world *world, const void *argument, const char
 
 /* The world's bundle of that number, if the world is idle and it holds that kind; else NULL. */
 bundle *api_bundle(neap_world *world, uint32_t number, schema_kind kind);
+
+/* The same, having checked `*values`, or made them the defaults if they were NULL. */
+bundle *api_values(neap_world *world, uint32_t number, schema_kind kind, const void **values);

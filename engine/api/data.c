@@ -16,6 +16,12 @@ bundle *api_bundle(neap_world *world, uint32_t number, schema_kind kind) {
     return NULL;
 }
 
+bundle *api_values(neap_world *world, uint32_t number, schema_kind kind, const void **values) {
+    bundle *bundle = api_bundle(world, number, kind);
+    if (bundle && !*values) *values = bundle->defaults;
+    return bundle && direct_check_values(world_store(world), bundle, *values) ? bundle : NULL;
+}
+
 neap_status neap_world_bundle(neap_world *world, const neap_bundle *def, uint32_t *number) {
     if (!api_is_idle(world) || !api_given(world, def, "def") || !api_given(world, number, "bundle"))
         return NEAP_INVALID;
@@ -72,10 +78,8 @@ neap_status neap_world_get(neap_world *world, neap_entity entity, uint32_t numbe
 }
 
 neap_status neap_world_emit(neap_world *world, uint32_t number, const void *values) {
-    const bundle *bundle = api_bundle(world, number, KIND_EVENT);
-    if (bundle && !values) values = bundle->defaults;
-    return api_status(world, bundle && direct_check_values(world_store(world), bundle, values) &&
-                                 events_append(&world->structure, bundle, values));
+    const bundle *bundle = api_values(world, number, KIND_EVENT, &values);
+    return api_status(world, bundle && events_append(&world->structure, bundle, values));
 }
 
 bool neap_world_alive(const neap_world *world, neap_entity entity) {

@@ -1,8 +1,6 @@
 /* neap.h: declaring data, packs, phases and systems. */
 #include "api/api.h"
 
-#include "structure/direct.h"
-
 static neap_status declare(neap_world *world, schema_kind kind, const neap_data_def *def) {
     structure *structure = &world->structure;
     if (!api_is_idle(world) || !api_given(world, def, "def") || !rules_reserve(structure))
@@ -31,10 +29,15 @@ neap_status neap_world_rule(neap_world *world, const neap_rule_def *def) {
 
 neap_status neap_world_prefab(neap_world *world, const char *name, uint32_t number,
                               const void *values) {
-    const bundle *bundle = api_bundle(world, number, KIND_COMPONENT);
-    if (bundle && !values) values = bundle->defaults;
-    return api_status(world, bundle && direct_check_values(world_store(world), bundle, values) &&
-                                 prefab_declare(&world->structure, name, bundle, values));
+    const bundle *bundle = api_values(world, number, KIND_COMPONENT, &values);
+    return api_status(world, bundle && prefab_declare(&world->structure, name, bundle, values));
+}
+
+neap_status neap_world_patch_prefab(neap_world *world, const char *name, uint32_t number,
+                                    const void *values) {
+    const bundle *bundle = api_values(world, number, KIND_COMPONENT, &values);
+    return api_status(world, bundle && api_given(world, name, "name") &&
+                                 prefab_replace(&world->structure, name, bundle, values));
 }
 
 neap_status neap_world_load_pack(neap_world *world, const char *path) {
@@ -62,6 +65,11 @@ static neap_status add_system(neap_world *world, const neap_system_def *def, sys
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def) {
     return add_system(world, def, (system_body){0});
+}
+
+neap_status neap_world_patch_system(neap_world *world, const neap_system_def *def) {
+    return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
+                                 world_patch_system(world, def, (system_body){0}));
 }
 
 neap_status neap_world_observe(neap_world *world, const neap_system_def *def, neap_observer *enter,

@@ -45,6 +45,11 @@ bool map_put(memory *memory, map *map, const void *key, size_t size, void *value
     return true;
 }
 
+void map_replace(map *map, const void *key, size_t size, void *value) {
+    const uint64_t hash = XXH3_64bits(key, size);
+    *probe(map, hash, key, size) = (map_entry){hash, key, size, value};
+}
+
 void map_remove(map *map, const void *key, size_t size) {
     if (!map->count) return;
     const size_t mask = map->capacity - 1;

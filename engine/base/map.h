@@ -13,5 +13,8 @@ void *map_get(const map *map, const void *key, size_t size);
 
 /* The key must be new, and the value not NULL. False if memory ran out. */
 bool map_put(memory *memory, map *map, const void *key, size_t size, void *value);
+
+/* The key must be there. The entry borrows this copy of it from now on. */
+void map_replace(map *map, const void *key, size_t size, void *value);
 void map_remove(map *map, const void *key, size_t size);
 void map_free(memory *memory, map *map);

@@ -102,7 +102,7 @@ static void run_kernel(context *context, struct system *system, uint32_t batch) 
     context->batch.columns = context->columns.items;
     context->batch.resources = binding->resource_values;
     context->batch.params = binding->params;
-    context->batch.user = system->user;
+    context->batch.user = system->def.user;
     if (system->body.observes)
         observers_call(context, system);
     else if (system->query)

@@ -10,8 +10,8 @@ static void describe(const struct system *system, neap_error *text) {
         error_prefix(text, "%s: ", declaration->source);
     error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
                  declaration->name);
-    if (system->pack_name)
-        error_append(text, ", kernel \"%s\", pack \"%s\"", system->kernel_name, system->pack_name);
+    if (system->def.kernel) error_append(text, ", kernel \"%s\"", system->def.kernel);
+    if (system->pack_name) error_append(text, ", pack \"%s\"", system->pack_name);
     error_append(text, ", tick %llu", (unsigned long long)run->tick);
     if (run->failed_entity)
         error_append(text, ", entity %llu", (unsigned long long)run->failed_entity);

@@ -1,51 +1,25 @@
 #include "exec/system.h"
 
 #include "base/hash.h"
+#include "exec/definition.h"
 #include "exec/terms.h"
 #include "exec/world.h"
 
-static bool copy_constraints(arena *arena, const neap_constraint *given,
-                             const neap_constraint **copy) {
-    size_t count = 0;
-    while (given && given[count].name) count++;
-    neap_constraint *made = arena_alloc(arena, sizeof *made * (count + 1));
-    *copy = made;
-    for (size_t i = 0; made && i < count; i++) {
-        made[i].group = given[i].group <= NEAP_READERS_OF ? given[i].group : NEAP_SYSTEM;
-        if (!arena_text(arena, given[i].name, &made[i].name)) return false;
-    }
-    return made != NULL;
-}
-
-static bool copy_binds(arena *arena, const neap_bind *given, const neap_bind **copy) {
-    size_t count = 0;
-    while (given && given[count].from) count++;
-    neap_bind *made = arena_alloc(arena, sizeof *made * (count + 1));
-    *copy = made;
-    for (size_t i = 0; made && i < count; i++)
-        if (!arena_text(arena, given[i].from, &made[i].from) ||
-            !arena_text(arena, given[i].to ? given[i].to : "", &made[i].to))
-            return false;
-    return made != NULL;
-}
-
-static bool copy_texts(struct system *system, const neap_system_def *def) {
-    arena *arena = &system->arena;
-    declaration *declaration = &system->declaration;
-    return arena_text(arena, def->name, &declaration->name) &&
-           arena_text(arena, def->source, &declaration->source) &&
-           arena_text(arena, def->phase ? def->phase : "update", &declaration->phase_name) &&
-           arena_text(arena, def->kernel, &system->kernel_name) &&
-           arena_text(arena, def->when, &system->when) &&
-           arena_text(arena, def->order, &system->order) &&
-           copy_constraints(arena, def->before, &declaration->before) &&
-           copy_constraints(arena, def->after, &declaration->after) &&
-           copy_binds(arena, def->bind, &system->run.binding.binds);
+static bool keep_definition(struct system *system, const neap_system_def *given) {
+    const neap_system_def *def = &system->def;
+    if (!definition_copy(&system->arena, given, &system->def)) return false;
+    system->declaration.name = def->name;
+    system->declaration.source = def->source;
+    system->declaration.phase_name = def->phase ? def->phase : "update";
+    system->declaration.before = def->before;
+    system->declaration.after = def->after;
+    system->pack_name = def->pack;
+    return true;
 }
 
 static bool check_timing(store *store, const struct system *system, const neap_system_def *def) {
-    const declaration *declaration = &system->declaration;
-    const bool ordered = declaration->before->name || declaration->after->name || def->every > 1;
+    const bool ordered =
+        (def->before && def->before->name) || (def->after && def->after->name) || def->every > 1;
     if (system->body.observes && (ordered || def->phase || def->when || def->order))
         return FAIL(&store->error, "an observer runs after each sync point, so it takes no phase, "
                                    "before, after, every, when or order");
@@ -70,8 +44,8 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
     system->kernel = kernel->run;
     if (!kernel->run && !system->body.observes)
         return FAIL(&store->error, "its kernel needs a .run");
-    if (binding_make(&world->structure, &system->arena, kernel, def->params,
-                     system->run.binding.binds, &system->run.binding))
+    if (binding_make(&world->structure, &system->arena, kernel, def->params, system->def.bind,
+                     &system->run.binding))
         return true;
     if (def->kernel) error_prefix(&store->error, "kernel \"%s\": ", def->kernel);
     return false;
@@ -92,13 +66,13 @@ static bool make_query(store *store, struct system *system) {
     VECTOR_FREE(&store->memory, &with);
     VECTOR_FREE(&store->memory, &without);
     if (!listed) return FAIL_MEMORY(&store->error);
-    if (!has_rows && system->order) return FAIL(&store->error, "it has no rows to order");
+    if (!has_rows && system->def.order) return FAIL(&store->error, "it has no rows to order");
     return !has_rows || system->query;
 }
 
 static void classify(struct system *system) {
     system->plain = true;
-    if (system->order) system->serial = "it has an order";
+    if (system->def.order) system->serial = "it has an order";
     VECTOR_EACH (term, &system->declaration.terms) {
         const bool writes_resource = term->schema->kind == KIND_RESOURCE && term->uses & USE_WRITE;
         if (writes_resource) system->serial = "it writes a resource";
@@ -156,7 +130,8 @@ static bool start(structure *structure, struct system *system) {
 
 static bool build(neap_world *world, struct system *system, const neap_system_def *def) {
     store *store = world_store(world);
-    if (!copy_texts(system, def) || !VECTOR_RESERVE(&store->memory, &system->run.outbox.parcels, 1))
+    if (!keep_definition(system, def) ||
+        !VECTOR_RESERVE(&store->memory, &system->run.outbox.parcels, 1))
         return FAIL_MEMORY(&store->error);
     system->manual = strcmp(system->declaration.phase_name, PHASE_MANUAL) == 0;
     if (!check_timing(store, system, def) || !bind_kernel(world, system, def) ||
@@ -178,7 +153,6 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     made->arena.memory = &store->memory;
     made->declaration.main_thread = def->main_thread || body.drive || body.observes;
     made->body = body;
-    made->user = def->user;
     made->name_hash = hash_text(def->name);
     made->enabled = true;
     made->every = def->every ? def->every : 1;
@@ -198,6 +172,39 @@ bool system_enable(neap_world *world, struct system *system, bool on) {
     for (uint32_t i = 0; i < system->run.reader_count; i++)
         reader_enable(&system->run.readers[i], on);
     return true;
+}
+
+static bool sees_alike(const sightings *a, const sightings *b) {
+    return a->query == b->query && a->keeps.count == b->keeps.count &&
+           (!a->keeps.count ||
+            memcmp(a->keeps.items, b->keeps.items, sizeof(schema *) * a->keeps.count) == 0);
+}
+
+bool system_can_inherit(store *store, const struct system *heir, const struct system *old) {
+    return !old->body.observes || sees_alike(&heir->sightings, &old->sightings) ||
+           FAIL(&store->error,
+                "observer \"%s\" would match or read other components; remove it and declare it "
+                "again, so that its exits run",
+                old->def.name);
+}
+
+void system_inherit(struct system *heir, struct system *old) {
+    for (watch *next = heir->watches; next && next < heir->watches + heir->watch_count; next++)
+        for (uint32_t i = 0; i < old->watch_count; i++)
+            if (old->watches[i].schema == next->schema) next->seen = old->watches[i].seen;
+    for (uint32_t i = 0; i < heir->run.reader_count; i++) {
+        reader *next = &heir->run.readers[i];
+        const reader *was = run_reader(&old->run, next->queue->schema);
+        if (was) next->next = was->next;
+        next->enabled = old->enabled;
+    }
+    const sightings fresh = heir->sightings;
+    heir->sightings = old->sightings;
+    old->sightings = fresh;
+    heir->enabled = old->enabled;
+    heir->runs = old->runs;
+    heir->total_rows = old->total_rows;
+    heir->total_nanoseconds = old->total_nanoseconds;
 }
 
 void system_stop(neap_world *world, struct system *system) {

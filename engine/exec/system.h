@@ -25,20 +25,17 @@ typedef struct system_body {
 struct system {
     declaration declaration; /* first, so that the plan's pointers are systems too */
     arena arena;
+    neap_system_def def;
     system_body body;
     void (*kernel)(const neap_batch *);
-    void *user;
-    const char *kernel_name;
-    const char *pack_name;
+    const char *pack_name; /* its kernel's, or else its definition's */
     uint64_t name_hash;
     bool enabled;
     bool manual;
     bool unlisted; /* made for one run, so there is nothing to disable if it fails */
 
     uint32_t every;
-    const char *when;
     condition condition;
-    const char *order;
     ordering ordering;
     const char *serial; /* why it runs on one thread, or NULL */
     bool writes;        /* anything, in place */
@@ -75,6 +72,10 @@ static inline struct system *system_of(const declaration *declaration) {
 /* Checks a definition and makes its system, which the world does not list yet. NULL with the
  * store's error set. */
 struct system *system_make(neap_world *world, const neap_system_def *def, system_body body);
+
+/* Hands on what a system has seen to the one that takes its place. */
+bool system_can_inherit(store *store, const struct system *heir, const struct system *old);
+void system_inherit(struct system *heir, struct system *old);
 
 /* Detaches it from the queues, clocks and moves that it follows. Safe to repeat. */
 void system_stop(neap_world *world, struct system *system);

@@ -6,7 +6,6 @@
 #include "exec/stage.h"
 
 #include <math.h>
-#include <string.h>
 
 static bool check_def(const neap_world_def *def, neap_error *error) {
     if (def->threads > THREAD_LIMIT)
@@ -90,86 +89,6 @@ void world_free(neap_world *world) {
     structure_free(&world->structure);
     struct memory outer = {.allocator = memory->allocator};
     memory_free(&outer, world);
-}
-
-static bool check_name(neap_world *world, const char *name) {
-    neap_error *error = &world_store(world)->error;
-    if (!name || !*name) return FAIL(error, "a system needs a name");
-    if (name[strlen(name) - 1] == '?')
-        return FAIL(error, "a system's name can't end with ?, as \"%s\" does", name);
-    const declaration *rival = map_get(&world->system_names, name, strlen(name));
-    return !rival ||
-           FAIL(error, "there is already a system \"%s\"%s%s; rename this duplicate", name,
-                rival->source ? ", declared at " : "", rival->source ? rival->source : "");
-}
-
-struct system *world_add_system(neap_world *world, const neap_system_def *def, system_body body) {
-    store *store = world_store(world);
-    memory *memory = &store->memory;
-    struct system *made = check_name(world, def->name) ? system_make(world, def, body) : NULL;
-    if (!made) return NULL;
-    /* With room for every system in these lists, a tick can't fail for want of it. */
-    const size_t most = world->systems.count + world->retired.count + 1;
-    const char *name = made->declaration.name;
-    if (!VECTOR_RESERVE(memory, &world->systems, 1) ||
-        !VECTOR_RESERVE(memory, &world->observers, 1) ||
-        !VECTOR_RESERVE(memory, &world->active, most) ||
-        !VECTOR_RESERVE(memory, &world->pending, most) ||
-        !VECTOR_RESERVE(memory, &world->retired, most) ||
-        !map_put(memory, &world->system_names, name, strlen(name), made)) {
-        system_free(world, made);
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
-    world->systems.items[world->systems.count++] = made;
-    if (body.observes) world->observers.items[world->observers.count++] = made;
-    world->planned = false;
-    return made;
-}
-
-struct system *world_find_system(neap_world *world, const char *name) {
-    struct system *found = map_get(&world->system_names, name, strlen(name));
-    if (found) return found;
-    nearest nearest = {.wanted = name};
-    VECTOR_EACH (system, &world->systems) nearest_offer(&nearest, (*system)->declaration.name);
-    (void)FAIL(&world_store(world)->error, "unknown system \"%s\"%s", name,
-               nearest_hint(&nearest, "; declare it first"));
-    return NULL;
-}
-
-bool world_remove_system(neap_world *world, struct system *system) {
-    const bool finished = !system->body.observes || observers_finish(world, system);
-    const char *name = system->declaration.name;
-    map_remove(&world->system_names, name, strlen(name));
-    VECTOR_REMOVE(&world->systems, system);
-    VECTOR_REMOVE(&world->observers, system);
-    world->planned = false;
-    system_stop(world, system);
-    VECTOR_EACH (pending, &world->pending) {
-        if (*pending != system) continue;
-        world->retired.items[world->retired.count++] = system;
-        return finished;
-    }
-    system_free(world, system);
-    return finished;
-}
-
-bool world_plan(neap_world *world) {
-    if (world->planned) return true;
-    store *store = world_store(world);
-    declaration_list listed = {0};
-    if (!VECTOR_RESERVE(&store->memory, &listed, world->systems.count))
-        return FAIL_MEMORY(&store->error);
-    uint32_t position = (uint32_t)world->systems.count;
-    VECTOR_EACH (system, &world->systems) {
-        if ((*system)->manual || (*system)->body.observes)
-            (*system)->declaration.position = --position;
-        else
-            listed.items[listed.count++] = &(*system)->declaration;
-    }
-    world->planned = plan_make(store, &world->plan, &world->phases, &listed, &world->system_names);
-    VECTOR_FREE(&store->memory, &listed);
-    return world->planned;
 }
 
 double world_random(neap_world *world) {

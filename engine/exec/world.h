@@ -69,6 +69,14 @@ struct system *world_find_system(neap_world *world, const char *name);
 
 /* An observer's `exit` is first called for all that it has entered. */
 bool world_remove_system(neap_world *world, struct system *system);
+
+/* Remaking gives a replacement of the same name, which is then either swapped in, which can't fail,
+ * or freed with system_free. Patching does both steps. */
+struct system *world_remake_system(neap_world *world, const struct system *old,
+                                   const neap_system_def *def, system_body body);
+void world_swap_system(neap_world *world, struct system *old, struct system *heir);
+bool world_patch_system(neap_world *world, const neap_system_def *def, system_body body);
+
 bool world_plan(neap_world *world);
 
 double world_random(neap_world *world);

@@ -73,16 +73,19 @@ double *link_numbers(const field *field, const uint8_t *from, double *numbers) {
     return numbers;
 }
 
-bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers) {
+bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers,
+                        bool patch) {
     const uint8_t *values =
         link_values(link_of(bridge), bridge->world->structure.bundles.items[id], numbers);
-    return values && neap_world_prefab(bridge->world, name, (uint32_t)id, values) == NEAP_OK;
+    return values && (patch ? neap_world_patch_prefab : neap_world_prefab)(
+                         bridge->world, name, (uint32_t)id, values) == NEAP_OK;
 }
 
 bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
-                        bool observes) {
+                        bool observes, bool patch) {
     const system_body body = {
         .drive = link_drive, .number = number, .once = once, .observes = observes};
+    if (patch) return world_patch_system(bridge->world, def, body);
     return world_add_system(bridge->world, def, body) != NULL;
 }
 

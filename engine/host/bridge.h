@@ -45,11 +45,11 @@ uint8_t *neap_bridge_resource(neap_bridge *bridge, int32_t schema);
 int32_t neap_bridge_bundle(neap_bridge *bridge, const int32_t *items, uint32_t count,
                            const char *prefab);
 bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t bundle,
-                        const double *numbers);
+                        const double *numbers, bool patch);
 
-/* Declares a system that the dispatcher runs, and knows by `number`. */
+/* Declares or patches a system that the dispatcher runs, and knows by `number`. */
 bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
-                        bool observes);
+                        bool observes, bool patch);
 
 /* ---- Values ---- */
 

@@ -33,6 +33,12 @@ static bool add_item(store *store, bundle *bundle, item item) {
     return true;
 }
 
+void bundle_take_defaults(bundle *bundle) {
+    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
+        memcpy(bundle->defaults + m->offset,
+               prefab_record(bundle->prefab, m->field->schema) + m->field->offset, m->field->size);
+}
+
 static bool build(structure *structure, bundle *bundle, const item *items, uint32_t count) {
     store *store = &structure->store;
     bundle->schemas = arena_alloc(&bundle->arena, sizeof(schema *) * count);
@@ -49,9 +55,7 @@ static bool build(structure *structure, bundle *bundle, const item *items, uint3
         !map_put(&store->memory, &structure->bundle_keys,
                  memcpy(key, store->key.items, store->key.count), store->key.count, bundle))
         return FAIL_MEMORY(&store->error);
-    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
-        memcpy(bundle->defaults + m->offset,
-               prefab_record(bundle->prefab, m->field->schema) + m->field->offset, m->field->size);
+    bundle_take_defaults(bundle);
     bundle->id = (uint32_t)structure->bundles.count;
     structure->bundles.items[structure->bundles.count++] = bundle;
     return true;

@@ -59,6 +59,9 @@ const field *item_peek(const store *store, const char *path, const neap_bind *bi
 
 bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_bind *binds);
 
+/* Fills in `defaults`, from its prefab and its schemas. */
+void bundle_take_defaults(bundle *bundle);
+
 /* Copies the members of one schema between values and a record of it. */
 void bundle_to_record(const bundle *bundle, const uint8_t *values, const schema *schema,
                       uint8_t *record);

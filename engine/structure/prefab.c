@@ -37,10 +37,9 @@ bool prefab_declare(structure *structure, const char *name, const bundle *bundle
     if (!schema_check_name(store, "prefab", name)) return false;
     if (map_get(&structure->prefab_names, name, strlen(name)))
         return FAIL(&store->error, "there is already a prefab \"%s\"; pick another name", name);
-    arena arena = {.memory = &store->memory};
-    prefab *made = arena_alloc(&arena, sizeof *made);
+    prefab *made = memory_alloc(&store->memory, sizeof *made);
     if (!made) return FAIL_MEMORY(&store->error);
-    made->arena = arena;
+    made->arena.memory = &store->memory;
     if (!build(made, name, bundle, values) ||
         !VECTOR_RESERVE(&store->memory, &structure->prefabs, 1) ||
         !map_put(&store->memory, &structure->prefab_names, made->name, strlen(name), made)) {
@@ -51,8 +50,27 @@ bool prefab_declare(structure *structure, const char *name, const bundle *bundle
     return true;
 }
 
-const prefab *prefab_find(structure *structure, const char *name) {
-    const prefab *found = map_get(&structure->prefab_names, name, strlen(name));
+bool prefab_replace(structure *structure, const char *name, const bundle *bundle,
+                    const uint8_t *values) {
+    store *store = &structure->store;
+    prefab *old = prefab_find(structure, name);
+    if (!old) return false;
+    prefab made = {.arena = {.memory = &store->memory}};
+    if (!build(&made, name, bundle, values)) {
+        arena_free(&made.arena);
+        return FAIL_MEMORY(&store->error);
+    }
+    map_replace(&structure->prefab_names, made.name, strlen(name), old);
+    arena_free(&old->arena);
+    *old = made;
+    VECTOR_EACH (other, &structure->bundles)
+        if ((*other)->prefab == old) bundle_take_defaults(*other);
+    store->layout_version++;
+    return true;
+}
+
+prefab *prefab_find(structure *structure, const char *name) {
+    prefab *found = map_get(&structure->prefab_names, name, strlen(name));
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &structure->prefabs) nearest_offer(&nearest, (*other)->name);
@@ -62,6 +80,6 @@ const prefab *prefab_find(structure *structure, const char *name) {
 }
 
 void prefab_free(prefab *prefab) {
-    arena arena = prefab->arena;
-    arena_free(&arena);
+    arena_free(&prefab->arena);
+    memory_free(prefab->arena.memory, prefab);
 }

@@ -14,8 +14,12 @@ typedef struct prefab {
 bool prefab_declare(structure *structure, const char *name, const bundle *bundle,
                     const uint8_t *values);
 
+/* Gives a prefab new contents where it stands, so that the bundles which name it follow. */
+bool prefab_replace(structure *structure, const char *name, const bundle *bundle,
+                    const uint8_t *values);
+
 /* NULL with the store's error set. */
-const prefab *prefab_find(structure *structure, const char *name);
+prefab *prefab_find(structure *structure, const char *name);
 
 /* What a component starts as in a spawn from this prefab, which may be NULL. */
 const uint8_t *prefab_record(const prefab *prefab, const schema *schema);

@@ -29,6 +29,19 @@ function native.list(ctype, items)
   return array
 end
 
+local borrowed = setmetatable({}, { __mode = "k" })
+
+---A C struct that keeps its members, and whatever else is given, reachable for as long as it is.
+---@param ctype string
+---@param members table
+---@param also any
+---@return any
+function native.struct(ctype, members, also)
+  local struct = ffi.new(ctype, members)
+  borrowed[struct] = { members, also }
+  return struct
+end
+
 ---@param pointer any
 ---@return string?
 function native.text(pointer) return pointer ~= nil and ffi.string(pointer) or nil end

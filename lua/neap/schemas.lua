@@ -130,7 +130,7 @@ function schemas.read(state, kind, name, specs, options)
     field.index, field.first, first = i - 1, first, first + field.count
     schema.fields[i], schema.named[key], defs[i] = field, field, field_def(state, field)
   end
-  local held = {
+  local members = {
     name = name,
     fields = native.list("neap_field_def", defs),
     within = options.within and errors.name(options.within, "within"),
@@ -138,9 +138,7 @@ function schemas.read(state, kind, name, specs, options)
     transient = options.transient,
     source = errors.where(),
   }
-  -- The definition borrows all of these.
-  schema.held = { held, defs }
-  return schema, ffi.new("neap_data_def", held)
+  return schema, native.struct("neap_data_def", members, defs)
 end
 
 ---Records a schema that the core has accepted, unless it has been declared before.

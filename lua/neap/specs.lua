@@ -1,6 +1,5 @@
 -- Checking a script's table for a system or observer, and turning it into the core's definition.
 local errors = require "neap.errors"
-local ffi = require "ffi"
 local native = require "neap.native"
 local C = native.C
 
@@ -41,6 +40,29 @@ local Group = {}
 ---@return table
 function specs.group(name, group)
   return setmetatable({ name = errors.name(name, "the name of what is read or written"), group = group }, Group)
+end
+
+---A copy of a plain table, one level deep. Anything else comes back as it is.
+---@param value any
+---@return any
+function specs.shallow(value)
+  if type(value) ~= "table" or getmetatable(value) == Group then return value end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = item
+  end
+  return copy
+end
+
+---A copy of a system's table that shares none of its lists.
+---@param spec table
+---@return table
+function specs.copy(spec)
+  local copy = {}
+  for key, value in pairs(spec) do
+    copy[key] = specs.shallow(value)
+  end
+  return copy
 end
 
 local function constraints(given, what)
@@ -101,12 +123,12 @@ function specs.check(spec, observes)
 end
 
 ---Calls `declare` with the core's definition, while all that it borrows is still reachable.
----@param spec table already checked
----@param who string
+---@param declared neap.Declared already checked
 ---@param declare fun(def: any): boolean
 ---@return boolean
-function specs.with_def(spec, who, declare)
-  local members, held = { source = errors.where() }, {}
+function specs.with_def(declared, declare)
+  local spec, who = declared.spec, declared.who
+  local members, held = { source = declared.source, pack = declared.pack }, {}
   local function list(key, ctype, items)
     members[key], held[key] = native.list(ctype, items), items
   end
@@ -123,10 +145,7 @@ function specs.with_def(spec, who, declare)
   if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
   if spec.reduce then list("reduce", "neap_column", entries(spec.reduce, who .. ": reduce", reduction)) end
   if spec.every then members.every = errors.whole(spec.every, 1, 2 ^ 32 - 1, who .. ": every") end
-  specs.borrowed = { members, held }
-  local declared = declare(ffi.new("neap_system_def", members))
-  specs.borrowed = nil
-  return declared
+  return declare(native.struct("neap_system_def", members, held))
 end
 
 return specs

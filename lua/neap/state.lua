@@ -9,6 +9,10 @@ local errors = require "neap.errors"
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
 ---@field prefabs table<string, neap.BundleNode>
+---@field templates table<string, table> the prefabs, as declared
+---@field declared table<string, neap.Declared> every system and observer, as declared
+---@field pack string? the pack whose declarations are running
+---@field pack_path string[]
 ---@field bundles neap.BundleNode
 ---@field numbers any room for the numbers of one bundle or schema
 ---@field capacity integer of `numbers`

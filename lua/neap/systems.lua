@@ -43,7 +43,8 @@ local function style_of(spec, observes)
   return spec.order and "ordered" or spec.edit and "editing" or "plain"
 end
 
-local function describe(state, spec, who, observes)
+local function describe(state, declared)
+  local spec = declared.spec
   local function is_resource(name) return state.schemas[name].kind == "resource" end
   local resources = mark(mark({}, spec.read, false, is_resource), spec.changed, false, is_resource)
   local reductions = {}
@@ -53,11 +54,11 @@ local function describe(state, spec, who, observes)
   return {
     state = state,
     name = spec.name,
-    who = who,
-    source = errors.where(),
+    who = declared.who,
+    source = declared.source,
     body = spec.each or spec.run or spec.enter,
     exit = spec.exit,
-    style = style_of(spec, observes),
+    style = style_of(spec, declared.observes),
     terms = loops.terms(state, spec),
     resources = mark(resources, spec.write, true, is_resource),
     lookups = mark(mark({}, spec.lookup, false), spec.edit, true),
@@ -68,30 +69,58 @@ local function describe(state, spec, who, observes)
   }
 end
 
----@param state neap.State
----@param spec any
----@param observes boolean
-function systems.declare(state, spec, observes)
-  local who = specs.check(spec, observes)
-  local number = state.system_count + 1
-  local declared = specs.with_def(spec, who, function(def)
-    if spec.kernel then return C.neap_world_system(state.handle, def) == 0 end
-    return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, observes)
-  end)
-  if not declared then errors.native(state) end
-  if spec.kernel then return end
-  local system = describe(state, spec, who, observes)
-  system.number, state.system_count = number, number
-  state.systems[number], state.named[spec.name] = system, system
-end
+---@class neap.Declared
+---@field spec table
+---@field who string
+---@field observes boolean
+---@field source string?
+---@field pack string?
 
 ---@param state neap.State
 ---@param name string
 function systems.forget(state, name)
   local system = state.named[name]
-  if system then
-    state.systems[system.number], state.named[name] = nil, nil
-  end
+  if system then state.systems[system.number] = nil end
+  state.named[name], state.declared[name] = nil, nil
+end
+
+local function send(state, declared, patch)
+  local spec, number = declared.spec, state.system_count + 1
+  local accepted = specs.with_def(declared, function(def)
+    if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
+    return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
+  end)
+  if not accepted then errors.native(state) end
+  systems.forget(state, spec.name)
+  state.declared[spec.name] = declared
+  if spec.kernel then return end
+  local system = describe(state, declared)
+  system.number, state.system_count = number, number
+  state.systems[number], state.named[spec.name] = system, system
+end
+
+---@param state neap.State
+---@param spec any
+---@param observes boolean
+function systems.declare(state, spec, observes)
+  local who = specs.check(spec, observes)
+  local source = errors.where()
+  send(state, { spec = specs.copy(spec), who = who, observes = observes, source = source, pack = state.pack }, false)
+end
+
+---@param state neap.State
+---@param name string
+---@param edit fun(spec: table)
+---@param check fun() raises unless the world may still be changed
+function systems.patch(state, name, edit, check)
+  local declared = specs.shallow(state.declared[name])
+  local spec = specs.copy(declared.spec)
+  edit(spec)
+  check()
+  if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
+  specs.check(spec, declared.observes)
+  declared.spec = specs.copy(spec)
+  send(state, declared, true)
 end
 
 ---Makes sure that a failure says where it happened. It runs while the stack is still there.

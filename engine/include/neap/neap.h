@@ -127,6 +127,10 @@ neap_status neap_world_rule(neap_world *world, const neap_rule_def *def);
 neap_status neap_world_prefab(neap_world *world, const char *name, uint32_t bundle,
                               const void *values);
 
+/* Replaces what a prefab has. Prefabs already made from it keep what they copied. */
+neap_status neap_world_patch_prefab(neap_world *world, const char *name, uint32_t bundle,
+                                    const void *values);
+
 /* A handle that lasts until the next step or run, and from then on while the world holds it. */
 neap_status neap_world_intern(neap_world *world, const char *bytes, size_t length,
                               neap_string *string);
@@ -173,6 +177,13 @@ neap_status neap_world_load_pack(neap_world *world, const char *path);
 /* Registers a pack that is linked into the program, and must outlast the world. */
 neap_status neap_world_add_pack(neap_world *world, const neap_pack *pack);
 
+/* Swaps in a rebuilt library, from `path` or, if that is NULL, from where it was loaded. If that
+ * fails, the old code stays. */
+neap_status neap_world_reload_pack(neap_world *world, const char *name, const char *path);
+
+/* Removes a pack and its systems, and keeps its data. */
+neap_status neap_world_unload_pack(neap_world *world, const char *name);
+
 /* Puts a phase just after `after`, or just before `before`; with neither, last. */
 neap_status neap_world_phase(neap_world *world, const char *name, const char *after,
                              const char *before);
@@ -212,6 +223,7 @@ typedef struct neap_system_def {
     const char *const *changed;
     const char *const *emit;
     const char *const *consume;
+    const char *const *up;
     const neap_column *reduce; /* the type is not checked */
     const char *phase;
     const neap_constraint *before;
@@ -221,10 +233,15 @@ typedef struct neap_system_def {
     const char *order;
     const neap_param *params;
     const neap_bind *bind;
+    const char *pack;   /* the pack that it belongs to, if not its kernel's */
     const char *source; /* where it was declared, for messages */
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);
+
+/* Gives the system of this name a new definition. It keeps its position, whether it is enabled, and
+ * the changes and events that it has seen. */
+neap_status neap_world_patch_system(neap_world *world, const neap_system_def *def);
 
 typedef void neap_observer(const neap_batch *batch);
 

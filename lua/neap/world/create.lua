@@ -17,6 +17,7 @@ local C = native.C
 ---@field on_error "stop"|"disable"|nil
 ---@field simd "auto"|"baseline"|nil
 ---@field profile boolean? time every system
+---@field pack_path string[]? folders to look for packs in first
 ---@field max_entities integer?
 ---@field max_memory integer? bytes; by default the machine's memory
 
@@ -30,6 +31,7 @@ local OPTIONS = {
   profile = "boolean",
   max_entities = "number",
   max_memory = "number",
+  pack_path = "table",
 }
 local META = { __index = World }
 
@@ -73,6 +75,7 @@ return function(options)
   if options == nil then options = {} end
   errors.keys(options, OPTIONS, "the world's options")
   local def, given = definition(options), copy_params(options.params or {})
+  local pack_path = errors.names(options.pack_path or {}, "pack_path")
   local link, problem = native.core.link(), ffi.new "neap_error"
   ---@type any
   local bridge = ffi.cast("neap_bridge *", link)
@@ -83,6 +86,9 @@ return function(options)
     handle = bridge.world,
     schemas = {},
     prefabs = {},
+    templates = {},
+    declared = {},
+    pack_path = { unpack(pack_path) },
     bundles = bundles.root(),
     numbers = ffi.new "double[64]",
     capacity = 64,

@@ -1,9 +1,9 @@
 -- A world's methods for declaring data and systems.
-local bundles = require "neap.bundles"
 local errors = require "neap.errors"
-local ffi = require "ffi"
 local native = require "neap.native"
+local prefabs = require "neap.prefabs"
 local schemas = require "neap.schemas"
+local specs = require "neap.specs"
 local states = require "neap.state"
 local systems = require "neap.systems"
 local C = native.C
@@ -40,22 +40,29 @@ function World:rule(spec)
     without = native.list("const char *", errors.names(spec.without or {}, "a rule's without")),
     derive = spec.derive and errors.name(spec.derive, "derive"),
   }
-  errors.check(state, C.neap_world_rule(state.handle, ffi.new("neap_rule_def", members)))
+  errors.check(state, C.neap_world_rule(state.handle, native.struct("neap_rule_def", members)))
 end
 
 ---@param name string
 ---@param spec table components, and perhaps `from`, another prefab's name
-function World:prefab(name, spec)
-  local state = states.idle(self, "prefab")
-  errors.name(name, "a prefab's name")
-  errors.expect(spec, "table", "the prefab " .. name)
-  local components = {}
-  for key, value in pairs(spec) do
-    if key ~= "from" then components[key] = value end
+function World:prefab(name, spec) prefabs.declare(states.idle(self, "prefab"), name, spec) end
+
+---Lets a mod edit a system, observer or prefab in place. A system keeps its position and what it
+---has seen. If the result is refused, the old one stays.
+---@param name string
+---@param edit fun(spec: table) gets a copy of the table that it was declared with
+function World:patch(name, edit)
+  local state = states.idle(self, "patch")
+  errors.name(name, "the name of what to patch")
+  errors.expect(edit, "function", "a patch")
+  local function check() states.idle(self, "patch") end
+  if state.declared[name] then return systems.patch(state, name, edit, check) end
+  if state.templates[name] then return prefabs.patch(state, name, edit, check) end
+  local known = specs.shallow(state.declared)
+  for prefab in pairs(state.templates) do
+    known[prefab] = true
   end
-  local bundle = spec.from == nil and bundles.entity(state, components)
-    or bundles.entity(state, errors.name(spec.from, "from"), components)
-  if not C.neap_bridge_prefab(state.bridge, name, bundle, state.numbers) then errors.native(state) end
+  errors.fail('there is no system or prefab "%s" to patch%s', name, errors.suggest(name, known))
 end
 
 ---@param name string
