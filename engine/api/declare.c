@@ -1,4 +1,4 @@
-/* neap.h: declaring data, packs, phases and systems. */
+/* neap.h: declaring data, phases and systems. */
 #include "api/api.h"
 
 static neap_status declare(neap_world *world, schema_kind kind, const neap_data_def *def) {
@@ -38,16 +38,6 @@ neap_status neap_world_patch_prefab(neap_world *world, const char *name, uint32_
     const bundle *bundle = api_values(world, number, KIND_COMPONENT, &values);
     return api_status(world, bundle && api_given(world, name, "name") &&
                                  prefab_replace(&world->structure, name, bundle, values));
-}
-
-neap_status neap_world_load_pack(neap_world *world, const char *path) {
-    return api_status(world, api_is_idle(world) && api_given(world, path, "path") &&
-                                 registry_load(world_store(world), &world->registry, path));
-}
-
-neap_status neap_world_add_pack(neap_world *world, const neap_pack *pack) {
-    return api_status(world, api_is_idle(world) && api_given(world, pack, "pack") &&
-                                 registry_add(world_store(world), &world->registry, pack));
 }
 
 neap_status neap_world_phase(neap_world *world, const char *name, const char *after,

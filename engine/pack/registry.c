@@ -2,9 +2,9 @@
 
 #include "pack/standard.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static bool is_plain_name(const char *name) {
@@ -18,7 +18,8 @@ static bool check_entry(store *store, const neap_pack *entry) {
                     "it was built for a later Neap (pack ABI %u; this is %d); update Neap, or "
                     "rebuild it against this kernel.h",
                     entry->abi, NEAP_ABI);
-    if (entry->abi == 0 || entry->kernel_size < offsetof(neap_kernel, columns) || !entry->kernels)
+    if (entry->abi == 0 || entry->kernel_size < offsetof(neap_kernel, columns) ||
+        entry->kernel_size % _Alignof(neap_kernel) != 0 || !entry->kernels)
         return FAIL(&store->error, "its entry is damaged; rebuild it with NEAP_PACK");
     return is_plain_name(entry->name) ||
            FAIL(&store->error, "its name must have from 1 to %d bytes, and no dot", NAME_LIMIT / 2);
@@ -28,7 +29,7 @@ static bool copy_kernels(store *store, pack *pack) {
     const char *kernels = (const char *)pack->entry->kernels;
     const size_t size = pack->entry->kernel_size;
     while (*(const char *const *)(kernels + size * pack->kernel_count)) pack->kernel_count++;
-    pack->kernels = arena_alloc(&pack->arena, sizeof(neap_kernel) * pack->kernel_count);
+    pack->kernels = arena_alloc(&pack->arena, sizeof(neap_kernel) * (pack->kernel_count + 1));
     if (!pack->kernels) return FAIL_MEMORY(&store->error);
     for (size_t i = 0; i < pack->kernel_count; i++) {
         const neap_kernel *kernel = memcpy(&pack->kernels[i], kernels + size * i, size);
@@ -43,41 +44,79 @@ static bool copy_kernels(store *store, pack *pack) {
     return true;
 }
 
-static const pack *find_pack(const registry *registry, const char *name, size_t length) {
-    VECTOR_EACH (pack, &registry->packs)
-        if (strncmp((*pack)->name, name, length) == 0 && !(*pack)->name[length]) return *pack;
+pack *pack_make(store *store, const neap_pack *entry) {
+    if (!check_entry(store, entry)) return NULL;
+    arena arena = {.memory = &store->memory};
+    pack *made = arena_alloc(&arena, sizeof *made);
+    if (!made) {
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    *made = (pack){.arena = arena, .name = entry->name, .entry = entry};
+    if (copy_kernels(store, made)) return made;
+    pack_free(made);
     return NULL;
 }
 
-static void pack_free(pack *pack) {
+pack *pack_open(store *store, const char *path) {
+    library library;
+    if (!library_open(&library, path, &store->error)) return NULL;
+    pack *made = pack_make(store, library.entry);
+    if (!made) {
+        library_close(&library);
+        return NULL;
+    }
+    made->library = library;
+    char absolute[PATH_MAX];
+    if (arena_text(&made->arena, realpath(path, absolute) ? absolute : path, &made->path))
+        return made;
+    (void)FAIL_MEMORY(&store->error);
+    pack_free(made);
+    return NULL;
+}
+
+void pack_free(pack *pack) {
     arena arena = pack->arena;
-    if (pack->library) dlclose(pack->library);
+    library_close(&pack->library);
     arena_free(&arena);
 }
 
-static bool enrol(store *store, registry *registry, const neap_pack *entry, const char *path,
-                  void *library) {
-    if (!check_entry(store, entry)) return false;
-    const pack *rival = find_pack(registry, entry->name, strlen(entry->name));
-    if (rival)
-        return FAIL(&store->error, "there is already a pack \"%s\" (%s); rename one", entry->name,
-                    rival->path ? rival->path : "built in");
-    arena arena = {.memory = &store->memory};
-    pack *made = arena_alloc(&arena, sizeof *made);
-    if (!made) return FAIL_MEMORY(&store->error);
-    *made = (pack){.arena = arena, .name = entry->name, .entry = entry};
-    if (copy_kernels(store, made) && ((arena_text(&made->arena, path, &made->path) &&
-                                       VECTOR_PUSH(&store->memory, &registry->packs, made)) ||
-                                      FAIL_MEMORY(&store->error))) {
-        made->library = library;
-        return true;
-    }
+static pack **find_slot(const registry *registry, const char *name, size_t length) {
+    VECTOR_EACH (pack, &registry->packs)
+        if (strncmp((*pack)->name, name, length) == 0 && !(*pack)->name[length]) return pack;
+    return NULL;
+}
+
+pack **registry_slot(const registry *registry, const char *name) {
+    return find_slot(registry, name, strlen(name));
+}
+
+static bool is_same(const pack *a, const pack *b) {
+    if (!a->path || !b->path) return a->entry == b->entry;
+    return strcmp(a->path, b->path) == 0;
+}
+
+bool registry_enrol(store *store, registry *registry, pack *made) {
+    pack **rival = registry_slot(registry, made->name);
+    if (!rival && VECTOR_PUSH(&store->memory, &registry->packs, made)) return true;
+    const bool again = rival && is_same(*rival, made);
+    if (!rival)
+        (void)FAIL_MEMORY(&store->error);
+    else if (!again)
+        (void)FAIL(&store->error, "there is already a pack \"%s\" (%s); rename one", made->name,
+                   (*rival)->path ? (*rival)->path : "built in");
     pack_free(made);
-    return false;
+    return again;
+}
+
+void registry_remove(registry *registry, pack *pack) {
+    VECTOR_REMOVE(&registry->packs, pack);
+    pack_free(pack);
 }
 
 bool registry_add(store *store, registry *registry, const neap_pack *entry) {
-    if (enrol(store, registry, entry, NULL, NULL)) return true;
+    pack *made = pack_make(store, entry);
+    if (made && registry_enrol(store, registry, made)) return true;
     error_prefix(&store->error, "can't add the pack: ");
     return false;
 }
@@ -85,31 +124,15 @@ bool registry_add(store *store, registry *registry, const neap_pack *entry) {
 bool registry_init(store *store, registry *registry) {
     for (const standard_pack *pack = standard_packs; pack->baseline; pack++)
         if (!registry_add(store, registry, store->avx2 ? pack->avx2 : pack->baseline)) return false;
+    VECTOR_EACH (pack, &registry->packs) (*pack)->standard = true;
     return true;
 }
 
-static bool is_loaded(const registry *registry, const neap_pack *entry) {
-    VECTOR_EACH (pack, &registry->packs)
-        if ((*pack)->entry == entry) return true;
-    return false;
-}
-
 bool registry_load(store *store, registry *registry, const char *path) {
-    /* Without a slash, dlopen would search the system's folders. */
-    char file[PATH_MAX];
-    snprintf(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path);
-    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    const neap_pack *entry = library ? dlsym(library, "neap_pack_entry") : NULL;
-    const bool again = entry && is_loaded(registry, entry);
-    if (!library)
-        (void)FAIL(&store->error, "%s", dlerror());
-    else if (!entry)
-        (void)FAIL(&store->error, "it is not a Neap pack; end its source with NEAP_PACK");
-    else if (!again && enrol(store, registry, entry, path, library))
-        return true;
-    if (library) dlclose(library);
-    if (!again) error_prefix(&store->error, "can't load the pack %s: ", path);
-    return again;
+    pack *made = pack_open(store, path);
+    if (made && registry_enrol(store, registry, made)) return true;
+    error_prefix(&store->error, "can't load the pack %s: ", path);
+    return false;
 }
 
 static bool unknown_kernel(store *store, const registry *registry, const char *name) {
@@ -121,14 +144,24 @@ static bool unknown_kernel(store *store, const registry *registry, const char *n
             snprintf(spare, sizeof *candidates, "%s.%s", (*pack)->name, (*pack)->kernels[i].name);
             nearest_offer(&nearest, spare);
         }
-    return FAIL(&store->error, "unknown kernel \"%s\"%s", name,
-                nearest_hint(&nearest, "; name it as \"pack.kernel\", after loading its pack"));
+    const int length = (int)strcspn(name, ".");
+    (void)FAIL(&store->error, "unknown kernel \"%s\"", name);
+    if (name[length] && !find_slot(registry, name, (size_t)length))
+        error_append(&store->error, ": there is no pack \"%.*s\"; load it with world:pack%s",
+                     length, name, nearest_hint(&nearest, ""));
+    else
+        error_append(&store->error, "%s",
+                     nearest_hint(&nearest, name[length]
+                                                ? "; `neap pack info` lists a pack's kernels"
+                                                : "; name it as \"pack.kernel\""));
+    return false;
 }
 
 bool registry_find(store *store, const registry *registry, const char *name, const pack **pack,
                    const neap_kernel **kernel) {
     const char *dot = strchr(name, '.');
-    *pack = dot ? find_pack(registry, name, (size_t)(dot - name)) : NULL;
+    struct pack **slot = dot ? find_slot(registry, name, (size_t)(dot - name)) : NULL;
+    *pack = slot ? *slot : NULL;
     for (size_t i = 0; *pack && i < (*pack)->kernel_count; i++) {
         *kernel = &(*pack)->kernels[i];
         if (strcmp((*kernel)->name, dot + 1) == 0) return true;

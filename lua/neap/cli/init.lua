@@ -6,7 +6,7 @@ local cli = {}
 ---@field run fun(args: table): integer returns the exit code; an error that it raises is exit 1
 
 -- Each is a neap.Command in the module neap.cli.NAME.
-local COMMANDS = { "run", "plan", "lua" }
+local COMMANDS = { "run", "plan", "lua", "pack" }
 
 ---@param name string
 ---@return neap.Command

@@ -1,19 +1,76 @@
 -- A world's methods for packs.
 local errors = require "neap.errors"
-local lfs = require "lfs"
+local ffi = require "ffi"
+local libraries = require "neap.packs.libraries"
+local loading = require "neap.packs.loading"
+local manifest = require "neap.packs.manifest"
+local search = require "neap.packs.search"
 local states = require "neap.state"
 local C = require("neap.native").C
 
 ---@class neap.World
 local World = require "neap.world.class"
 
----Loads a pack's library. A relative path is looked for beside the calling script, then in the
----working directory.
----@param path string
-function World:pack(path)
+---Loads packs, and those that they depend on, by dependency and then name. Each is given by its
+---name, or by the path of its folder or library. One that is already loaded is left as it is.
+---@param ... string
+function World:pack(...)
   local state = states.idle(self, "pack")
-  errors.name(path, "a pack's path")
-  local folder = path:sub(1, 1) ~= "/" and (errors.where() or ""):match "^(.*/)"
-  if folder and lfs.attributes(folder .. path) then path = folder .. path end
-  errors.check(state, C.neap_world_load_pack(state.handle, path))
+  local requests = { ... }
+  for i = 1, math.max(1, select("#", ...)) do
+    if errors.name(requests[i], "a pack's name or path") == "" then errors.fail "a pack's name can't be empty" end
+  end
+  loading.load(state, requests)
+end
+
+---@return neap.Pack
+local function find(state, name, method)
+  errors.name(name, "a pack's name")
+  if state.pack then errors.fail('world:%s can\'t be used while the pack "%s" declares', method, state.pack) end
+  local loaded = loading.packs(state).loaded
+  local pack = loaded[name] or (manifest.STANDARD[name] and { name = name, standard = true })
+  if not pack then errors.fail('world:%s: no pack "%s" is loaded%s', method, name, errors.suggest(name, loaded)) end
+  return pack
+end
+
+---@return string? path
+---@return string? problem
+local function rebuilt_library(state, pack, path)
+  if path ~= nil then return search.by_path(errors.name(path, "a library's path")) or path end
+  if pack.standard or not pack.folder then return pack.library end
+  return libraries.choose(pack, ffi.string(C.neap_world_stats(state.handle).simd))
+end
+
+---Swaps in a pack's rebuilt library. Its systems keep their places and what they have seen. If the
+---library is bad, or doesn't fit one of them, the old code stays in all.
+---@param name string
+---@param path string? another library, in place of the pack's own
+function World:reload_pack(name, path)
+  local state = states.idle(self, "reload_pack")
+  local pack = find(state, name, "reload_pack")
+  if not (pack.registered or pack.standard) then
+    errors.fail('can\'t reload the pack "%s": it was loaded with no library; unload it and load it again', name)
+  end
+  local library, problem = rebuilt_library(state, pack, path)
+  if problem then errors.fail('can\'t reload the pack "%s", so the old code stays: %s', name, problem) end
+  errors.check(state, C.neap_world_reload_pack(state.handle, name, library))
+  if not pack.folder then pack.path = library end
+  pack.library = library or pack.library
+end
+
+---Removes the systems that a pack declared and those that run its kernels. Its data stays.
+---@param name string
+function World:unload_pack(name)
+  local state = states.idle(self, "unload_pack")
+  find(state, name, "unload_pack")
+  local loaded = loading.packs(state).loaded
+  for _, other in ipairs(errors.sorted_keys(loaded)) do
+    for _, dependency in ipairs(loaded[other].depends) do
+      if dependency.name == name then
+        errors.fail('can\'t unload the pack "%s": "%s" depends on it; unload that first', name, other)
+      end
+    end
+  end
+  local problem = loading.remove(state, name)
+  if problem then error(problem, 0) end
 end

@@ -1,0 +1,68 @@
+/* The bridge: packs. */
+#include "host/bridge_packs.h"
+
+#include "base/hash.h"
+#include "exec/reload.h"
+#include "host/link.h"
+#include "pack/standard.h"
+#include "pack/trial.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void *neap_bridge_pack_open(neap_bridge *bridge, const char *path) {
+    return pack_open(world_store(bridge->world), path);
+}
+
+void *neap_bridge_pack_standard(neap_bridge *bridge, const char *name, bool avx2) {
+    store *store = world_store(bridge->world);
+    for (const standard_pack *pack = standard_packs; pack->baseline; pack++)
+        if (strcmp(pack->baseline->name, name) == 0)
+            return pack_make(store, avx2 ? pack->avx2 : pack->baseline);
+    (void)FAIL(&store->error, "\"%s\" is not a standard pack", name);
+    return NULL;
+}
+
+const char *neap_bridge_pack_name(void *opened) {
+    return ((pack *)opened)->name;
+}
+
+const neap_kernel *neap_bridge_pack_kernels(void *opened) {
+    return ((pack *)opened)->kernels;
+}
+
+void neap_bridge_pack_close(void *opened) {
+    pack_free(opened);
+}
+
+bool neap_bridge_pack_enrol(neap_bridge *bridge, void *opened) {
+    return registry_enrol(world_store(bridge->world), &bridge->world->registry, opened);
+}
+
+const char *neap_bridge_standard_name(uint32_t index) {
+    return standard_packs[index].baseline ? standard_packs[index].baseline->name : NULL;
+}
+
+const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_t *before) {
+    const system_list *systems = &bridge->world->systems;
+    if (*before > systems->count) *before = systems->count;
+    while (*before) {
+        const struct system *system = systems->items[--*before];
+        if (reload_owns(system, name)) return system->declaration.name;
+    }
+    return NULL;
+}
+
+bool neap_bridge_trial(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
+                       neap_error *verdict) {
+    return trial_kernel(baseline, avx2, seconds, verdict);
+}
+
+void neap_bridge_digest(const char *text, size_t length, char *hex) {
+    snprintf(hex, 17, "%016" PRIx64, XXH3_64bits(text, length));
+}
+
+bool neap_bridge_real_path(const char *path, char *real) {
+    return realpath(path, real) != NULL;
+}

@@ -1,0 +1,37 @@
+/* The bridge for packs: what lua/neap/packs and `neap pack` call. See bridge.h for the rules. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+/* A pack that is loaded and checked, but not registered. NULL on failure. It must be enrolled or
+ * closed before its world is. */
+void *neap_bridge_pack_open(neap_bridge *bridge, const char *path);
+void *neap_bridge_pack_standard(neap_bridge *bridge, const char *name, bool avx2);
+const char *neap_bridge_pack_name(void *opened);
+const neap_kernel *neap_bridge_pack_kernels(void *opened);
+void neap_bridge_pack_close(void *opened);
+
+/* Takes the pack over, also when it fails. */
+bool neap_bridge_pack_enrol(neap_bridge *bridge, void *opened);
+
+/* The name of standard pack number `index`, from 0; NULL past the last. */
+const char *neap_bridge_standard_name(uint32_t index);
+
+/* The name of the newest system before place `*before` that belongs to a pack, which also moves
+ * that place to it. NULL if there is none. */
+const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_t *before);
+
+/* Tries a kernel on generated rows; see pack/trial.h. `avx2` may be NULL. The verdict's message is
+ * the fault, or after a pass anything that could not be tried. */
+bool neap_bridge_trial(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
+                       neap_error *verdict);
+
+/* Writes 16 hex digits and a 0. */
+void neap_bridge_digest(const char *text, size_t length, char *hex);
+
+/* Writes up to 4,096 bytes: the path with no links or dots. False if there is no such file. */
+bool neap_bridge_real_path(const char *path, char *real);
+
+#pragma GCC visibility pop

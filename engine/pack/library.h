@@ -1,0 +1,19 @@
+/* A pack's shared library, loaded from a private copy: whatever happens to the file afterwards, the
+ * loaded code stays as it was, and no two loads share static data. */
+#pragma once
+
+#include <neap/neap.h>
+
+enum {
+    LIBRARY_LIMIT = 1 << 30 /* bytes in the file */
+};
+
+typedef struct library {
+    void *handle; /* NULL if there is none */
+    int copy;     /* kept open, so that a debugger or a profiler can read the symbols */
+    const neap_pack *entry;
+} library;
+
+/* Both leave the calling thread's floating-point mode as it was. */
+bool library_open(library *library, const char *path, neap_error *error);
+void library_close(library *library);

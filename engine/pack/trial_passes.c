@@ -1,0 +1,187 @@
+/* A trial's passes. Each runs the kernel over the same rows in another way, and must give what the
+ * first gave. */
+#include "pack/trial_rig.h"
+
+#include "storage/value.h"
+
+#include <stdlib.h>
+
+typedef struct pass {
+    uint32_t slice; /* rows in a batch; 0 for all of them */
+    bool at_end;    /* against the guard after the rows */
+    bool backwards; /* the last batch first, as threads may take them */
+    bool avx2;
+    const char *blame; /* for a result that differs */
+} pass;
+
+#define SLICING(how) "its result depends on how the rows are sliced: " how
+#define SIMD "its result depends on the SIMD level: with AVX2"
+
+static const pass passes[] = {
+    {0, true, false, false, NULL},
+    {0, false, false, false, "its result is not repeatable: on the same rows a second time"},
+    {1, true, false, false, SLICING("one row at a time")},
+    {1, false, true, false, SLICING("one row at a time, from the last")},
+    {2, true, false, false, SLICING("in batches of 2")},
+    {13, true, true, false, SLICING("in batches of 13, from the last")},
+    {64, true, false, false, SLICING("in batches of 64")},
+    {0, true, false, true, SIMD},
+    {0, false, false, true, SIMD},
+    {1, true, false, true, SIMD " and one row at a time"},
+    {13, false, true, true, SIMD " and batches of 13"},
+    {64, true, false, true, SIMD " and batches of 64"},
+};
+
+/* What a pass did, beyond its arrays. */
+typedef struct outcome {
+    uint64_t calls[2]; /* a digest of the commands, and of the events */
+    bool stopped;
+    uint32_t failed_row;
+} outcome;
+
+static bool writes_any(const trial_list *list) {
+    for (uint32_t i = 0; i < list->count; i++)
+        if (list->items[i].column.access == NEAP_WRITE) return true;
+    return false;
+}
+
+static bool is_given(const trial *trial, neap_access access) {
+    if (access == NEAP_READ || access == NEAP_WRITE) return true;
+    return access != NEAP_WITH && access != NEAP_WITHOUT && !trial->absences;
+}
+
+static void run_batch(trial *trial, const neap_kernel *kernel, uint32_t first, uint32_t count,
+                      bool at_end) {
+    const trial_list *columns = &trial->columns;
+    void **pointers = (void **)trial->batch.columns;
+    for (uint32_t i = 0; i < columns->count; i++)
+        pointers[i] = is_given(trial, columns->items[i].column.access)
+                          ? trial_show(&columns->items[i], first, count, at_end)
+                          : NULL;
+    trial->batch.entities = trial_show(&trial->entities, first, count, at_end);
+    trial->batch.count = count;
+    trial->first = first;
+    kernel->run(&trial->batch);
+    trial_end_batch(trial);
+    for (uint32_t i = 0; i < columns->count; i++)
+        trial_take_back(&columns->items[i], first, count, at_end);
+}
+
+/* As a world would: one that edits gets single rows, and one on a single thread gets them in order.
+ */
+static void run_batches(trial *trial, const neap_kernel *kernel, const pass *pass) {
+    const bool edits = writes_any(&trial->lookups);
+    const bool backwards = pass->backwards && !edits && !writes_any(&trial->resources);
+    const uint32_t rows = trial->columns.count ? trial->rows : 0;
+    const uint32_t slice = edits ? 1 : pass->slice ? pass->slice : trial->rows;
+    const uint32_t batches = rows ? (rows + slice - 1) / slice : 1;
+    for (uint32_t i = 0; i < batches; i++) {
+        const uint32_t first = (backwards ? batches - 1 - i : i) * slice;
+        run_batch(trial, kernel, first, rows - first < slice ? rows - first : slice, pass->at_end);
+    }
+}
+
+static int compare_calls(const void *left, const void *right) {
+    const trial_call *a = left;
+    const trial_call *b = right;
+    if (a->row != b->row) return a->row < b->row ? -1 : 1;
+    return a->number < b->number ? -1 : a->number > b->number;
+}
+
+static outcome run_pass(trial *trial, const neap_kernel *kernel, const pass *pass) {
+    trial_generate(trial);
+    trial->pass++;
+    trial->calls.count = 0;
+    trial->stopped = false;
+    trial->failed_row = UINT32_MAX;
+    trial->batch.params = trial_show(&trial->params, 0, trial->params.rows, pass->at_end);
+    void **resources = (void **)trial->batch.resources;
+    for (uint32_t i = 0; i < trial->resources.count; i++)
+        resources[i] = trial_show(&trial->resources.items[i], 0, 1, pass->at_end);
+    for (uint32_t i = 0; i < trial->lookups.count; i++)
+        trial_show(&trial->lookups.items[i], 0, trial->rows, false);
+
+    run_batches(trial, kernel, pass);
+
+    for (uint32_t i = 0; i < trial->resources.count; i++)
+        trial_take_back(&trial->resources.items[i], 0, 1, pass->at_end);
+    for (uint32_t i = 0; i < trial->lookups.count; i++)
+        trial_take_back(&trial->lookups.items[i], 0, trial->rows, false);
+    outcome outcome = {.stopped = trial->stopped, .failed_row = trial->failed_row};
+    if (trial->calls.count)
+        qsort(trial->calls.items, trial->calls.count, sizeof(trial_call), compare_calls);
+    VECTOR_EACH (call, &trial->calls)
+        outcome.calls[call->is_event] = neap_mix(outcome.calls[call->is_event] ^ call->digest);
+    return outcome;
+}
+
+/* A reduction is compared before it is rounded to its field's type, which would hide most faults.
+ */
+static void settle(trial *trial, trial_array *array, const char *blame) {
+    if (array->reduced) {
+        double total = array->reduced[0];
+        for (uint32_t row = 1; row < trial->rows; row++)
+            total = trial_fold(array->column.access, total, array->reduced[row]);
+        if (!blame) array->expected_total = total;
+        if (values_differ(NEAP_F64, &total, &array->expected_total, sizeof total))
+            trial_conclude(trial, false, "%s, the reduction into %s is %.17g instead of %.17g",
+                           blame, array->column.name, total, array->expected_total);
+    }
+    if (array->column.access != NEAP_WRITE || !array->size) return;
+    const neap_type type = array->column.type;
+    const size_t count = (size_t)array->elements * array->rows;
+    trial_normalise(type, array->values, count);
+    if (!blame) memcpy(array->expected, array->values, array->size * array->rows);
+    for (size_t i = 0, size = type_size(type); i < count; i++)
+        if (memcmp(array->values + i * size, array->expected + i * size, size) != 0)
+            trial_conclude(trial, false, "%s, %s is %.17g instead of %.17g in row %zu", blame,
+                           array->column.name, value_load(type, array->values + i * size),
+                           value_load(type, array->expected + i * size), i / array->elements);
+}
+
+static void compare(trial *trial, const outcome *got, const outcome *expected, const char *blame) {
+    if (got->failed_row != expected->failed_row)
+        trial_conclude(trial, false, "%s, it doesn't fail at the same row", blame);
+    /* After a failure, what a system wrote is unspecified. */
+    if (got->failed_row != UINT32_MAX) return;
+    const trial_list *lists[] = {&trial->columns, &trial->resources, &trial->lookups};
+    for (size_t list = 0; list < 3; list++)
+        for (uint32_t i = 0; i < lists[list]->count; i++)
+            settle(trial, &lists[list]->items[i], blame);
+    if (got->calls[0] != expected->calls[0] || got->stopped != expected->stopped)
+        trial_conclude(trial, false, "%s, its commands differ", blame);
+    if (got->calls[1] != expected->calls[1])
+        trial_conclude(trial, false, "%s, its events differ", blame);
+}
+
+/* False if the kernel refused these rows with neap_fail. */
+static bool run_passes(trial *trial, const neap_kernel *avx2) {
+    outcome expected = {0};
+    for (const pass *pass = passes; pass < passes + sizeof passes / sizeof *passes; pass++) {
+        if (pass->avx2 && !avx2) continue;
+        const outcome got = run_pass(trial, pass->avx2 ? avx2 : trial->kernel, pass);
+        if (!pass->blame) expected = got;
+        compare(trial, &got, &expected, pass->blame);
+    }
+    return expected.failed_row == UINT32_MAX;
+}
+
+void trial_run(trial *trial, const neap_kernel *avx2) {
+    trial->batch.columns = trial_alloc(trial, sizeof(void *) * trial->columns.count);
+    trial->batch.resources = trial_alloc(trial, sizeof(void *) * trial->resources.count);
+    trial->batch.dt = 1.0 / 60;
+    trial->batch.tick = 60;
+    trial->batch.seed = neap_mix(1);
+    bool compared = run_passes(trial, avx2);
+    trial->signs = true;
+    trial->circumstance = " (with zeros and negative numbers among the rows)";
+    compared |= run_passes(trial, avx2);
+    trial->signs = false;
+    trial->absences = true;
+    trial->circumstance = " (with its optional columns NULL)";
+    compared |= run_passes(trial, avx2);
+    trial->circumstance = "";
+    if (compared) trial_conclude(trial, true, "%s", "");
+    trial_conclude(trial, true, "results not compared, as it refuses the generated rows: %s",
+                   trial->failure);
+}

@@ -1,0 +1,141 @@
+/* What the parts of a trial share, all of it in the child: guarded memory, generated values, and
+ * the record of what the kernel did. The child ends with _exit, so nothing here is freed. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum {
+    /* Generated ids are from 1 to the number of rows, which is at most this. */
+    TRIAL_ROWS = 1031,
+    TRIAL_EVENTS = 3
+};
+
+#define TRIAL_PLACEHOLDER ((neap_entity)1 << 46)
+
+/* Memory between two guards, mapped twice so that the kernel's view can be read-only. */
+typedef struct guarded {
+    uint8_t *shown; /* to the kernel */
+    uint8_t *open;  /* always writable */
+    size_t size;    /* whole pages */
+    size_t guard;
+} guarded;
+
+/* One of the kernel's columns, resources or lookups, or its entities or params. */
+typedef struct trial_array {
+    neap_column column;
+    guarded memory;
+    uint32_t elements; /* in a row */
+    size_t size;       /* of a row; 0 for a whole component */
+    uint32_t rows;
+    uint8_t *values;
+    uint8_t *expected; /* after the first pass */
+    double *reduced;   /* for each row of the trial, what it gave a reduction */
+    double expected_total;
+} trial_array;
+
+typedef struct trial_list {
+    trial_array *items;
+    uint32_t count;
+} trial_list;
+
+/* A command or an event. Those of a pass count in (row, call) order. */
+typedef struct trial_call {
+    uint32_t row;
+    uint32_t number;
+    bool is_event;
+    uint64_t digest;
+} trial_call;
+
+/* A neap_spawn_many whose columns the kernel is still filling. */
+typedef struct trial_spawns {
+    uint32_t row;
+    uint32_t bundle;
+    uint32_t count;
+    uint8_t **columns;
+} trial_spawns;
+
+typedef struct trial_text {
+    const char *field; /* of an enum's value; NULL for a string */
+    const char *bytes;
+    size_t length;
+    uint32_t number;
+} trial_text;
+
+typedef struct trial_report {
+    bool concluded;
+    bool passed;
+    neap_error verdict;
+} trial_report;
+
+typedef struct trial {
+    neap_batch batch; /* first, so that the host table can find the rest */
+    neap_host host;
+    const neap_kernel *kernel;
+    trial_report *report; /* shared with the parent */
+    memory memory;
+    const char *circumstance; /* of the present rows, to end a message with */
+    bool signs;               /* numbers may be negative or zero */
+    bool absences;            /* optional columns are NULL */
+
+    uint32_t rows;
+    trial_array entities;
+    trial_array params;
+    trial_list columns;
+    trial_list resources;
+    trial_list lookups;
+
+    /* The present pass. */
+    uint32_t pass;
+    uint32_t first; /* the batch's first row */
+    VECTOR(trial_call) calls;
+    VECTOR(void *) scratch;
+    trial_spawns spawns;
+    bool stopped;
+    uint32_t failed_row; /* the first, or UINT32_MAX */
+    char failure[256];
+
+    VECTOR(trial_text) texts;
+} trial;
+
+/* Reports the verdict, and ends the child. */
+PRINTF_LIKE(3) _Noreturn void trial_conclude(trial *trial, bool passed, const char *format, ...);
+
+/* Zeroed. These conclude the trial if memory runs out. */
+void *trial_alloc(trial *trial, size_t size);
+void trial_need(trial *trial, bool got);
+
+/* ---- trial_rows.c ---- */
+
+/* Makes the arrays for the kernel's lists. */
+void trial_lay_out(trial *trial);
+
+/* Gives every array its starting values, which are the same for each pass. */
+void trial_generate(trial *trial);
+
+/* The elements in one value of a field: 1 unless it is an array, and 0 for a whole component. */
+uint32_t trial_elements(const neap_column *field);
+void trial_fill(const trial *trial, const neap_column *field, uint64_t seed, void *to,
+                size_t count);
+
+/* Makes equal the values that only differ as NaNs or as placeholders do. */
+void trial_normalise(neap_type type, void *values, size_t count);
+
+/* Puts rows where the kernel sees them, against the guard after them or the one before. */
+void *trial_show(trial_array *array, uint32_t first, uint32_t count, bool at_end);
+void trial_take_back(trial_array *array, uint32_t first, uint32_t count, bool at_end);
+
+/* ---- trial_host.c ---- */
+
+void trial_host_init(trial *trial);
+void trial_end_batch(trial *trial);
+
+/* ---- trial_passes.c ---- */
+
+/* Runs every pass, and concludes. */
+_Noreturn void trial_run(trial *trial, const neap_kernel *avx2);
+
+static inline double trial_fold(neap_access access, double held, double value) {
+    if (access == NEAP_SUM) return held + value;
+    return (access == NEAP_MIN ? value < held : value > held) ? value : held;
+}

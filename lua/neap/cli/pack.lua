@@ -1,0 +1,34 @@
+-- `neap pack`: writing, building, listing and testing a pack.
+local pack = {}
+
+local ACTIONS = {
+  { "new", "Write a pack that builds and passes its tests as it stands." },
+  { "build", "Compile a pack's C files with $CC, for baseline and AVX2." },
+  { "info", "List a pack's kernels, with their columns and params." },
+  { "test", "Run a pack's specs, then try each kernel on generated rows." },
+}
+
+local function seconds(text)
+  local number = tonumber(text)
+  if number and number > 0 and number <= 86400 then return number end
+  return nil, ("--deadline must be a positive number of seconds, up to 86400, not '%s'"):format(text)
+end
+
+---@param parser any
+function pack.declare(parser)
+  local command = parser:command("pack", "Write, build, list or test a kernel pack.")
+  command:command_target "action"
+  for _, action in ipairs(ACTIONS) do
+    local part = command:command(action[1], action[2])
+    part:argument("dir", "The pack's folder.")
+    if action[1] == "test" then
+      part:option("--deadline", "Seconds for each kernel's trial.", "10"):argname("S"):convert(seconds)
+    end
+  end
+end
+
+---@param args { program: string, action: string, dir: string, deadline: number? }
+---@return integer code
+function pack.run(args) return require("neap.cli.pack." .. args.action).run(args) end
+
+return pack

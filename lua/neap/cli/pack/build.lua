@@ -1,0 +1,94 @@
+-- `neap pack build`: compiles a folder's C files once for each SIMD level.
+local ffi = require "ffi"
+local files = require "neap.packs.files"
+local libraries = require "neap.packs.libraries"
+local subject = require "neap.cli.pack.subject"
+
+local build = {}
+
+local quote = subject.quote
+
+-- These come after $CFLAGS, so that it can't change how numbers round. Fused multiply-adds and
+-- fast-math would round differently from one SIMD level, or batch size, to the next.
+local ROUNDING = "-fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math"
+local LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
+
+local function setting(name, default)
+  local value = os.getenv(name)
+  return value and value:find "%S" and value or default
+end
+
+-- As in make, $CC and $CFLAGS are shell words, such as "ccache cc".
+local function command(pack, simd, mark, output)
+  local words = { setting("CC", "cc"), "-O3 -g -Wall", setting("CFLAGS", ""), ROUNDING, "-shared -fPIC" }
+  words[#words + 1] = simd == "avx2" and "-mavx2 -w" or nil
+  words[#words + 1] = "-fvisibility=hidden -I " .. quote(files.HOME .. "/include")
+  for _, name in ipairs(libraries.sources(pack)) do
+    words[#words + 1] = quote(pack.folder .. "/" .. name)
+  end
+  words[#words + 1] = ("-Wl,-soname,%s -o %s -lm >&2"):format(mark, quote(output))
+  return table.concat(words, " ")
+end
+
+local function compile(pack, drafts)
+  local mark = libraries.mark(pack)
+  for _, simd in ipairs(LEVELS) do
+    local status = os.execute(command(pack, simd, mark, drafts[simd]))
+    if status ~= 0 and status ~= true then
+      local message = 'pack "%s": %s could not build it; mend what it reports above, or set CC to a C compiler'
+      error(message:format(pack.name, setting("CC", "cc")), 0)
+    end
+  end
+  -- What would be refused on loading must not replace a library that works.
+  local draft = { name = pack.name, path = drafts.baseline, library = drafts.baseline }
+  subject.with_kernels(draft, function() end)
+  if draft.name ~= pack.name then
+    error(('pack "%s": its NEAP_PACK says "%s"; use one name there and in pack.lua'):format(pack.name, draft.name), 0)
+  end
+  for _, simd in ipairs(LEVELS) do
+    local moved, problem = os.rename(drafts[simd], libraries.path(pack, simd))
+    if not moved then error(problem, 0) end
+  end
+end
+
+---Each library is written under a hidden name and then renamed, so no world meets half of one.
+---@param pack neap.Pack
+local function build_libraries(pack)
+  local drafts, process = {}, assert(files.real "/proc/self"):match "%d+$"
+  for _, simd in ipairs(LEVELS) do
+    drafts[simd] = ("%s/.%s.%s.%s.tmp"):format(pack.folder, pack.name, simd, process)
+  end
+  local ok, problem = pcall(compile, pack, drafts)
+  for _, path in pairs(drafts) do
+    os.remove(path)
+    if not ok then problem = tostring(problem):gsub(path:gsub("%p", "%%%0"), '"' .. pack.name .. '"') end
+  end
+  if not ok then error(problem, 0) end
+  for _, simd in ipairs(LEVELS) do
+    io.stderr:write("built ", libraries.path(pack, simd), "\n")
+  end
+end
+
+---Builds a pack whose library is missing or stale.
+---@param pack neap.Pack
+function build.refresh(pack)
+  if not pack.folder or pack.standard or not libraries.sources(pack)[1] then return end
+  if not (libraries.choose(pack, "baseline") and libraries.choose(pack, "avx2")) then build_libraries(pack) end
+end
+
+---@param args { dir: string }
+---@return integer code
+function build.run(args)
+  local pack = subject.find(args.dir)
+  if not pack.folder then error(("%s is a file; give a pack's folder"):format(args.dir), 0) end
+  if pack.standard then
+    io.stderr:write(('"%s" is a standard pack, which is built with Neap itself\n'):format(pack.name))
+  elseif not libraries.sources(pack)[1] then
+    io.stderr:write(('"%s" has no C files, so there is nothing to build\n'):format(pack.name))
+  else
+    build_libraries(pack)
+  end
+  return 0
+end
+
+return build

@@ -1,0 +1,66 @@
+-- `neap pack test`: a pack's own specs, then a trial of each kernel.
+local build = require "neap.cli.pack.build"
+local ffi = require "ffi"
+local files = require "neap.packs.files"
+local subject = require "neap.cli.pack.subject"
+local text = require "neap.cli.text"
+local C = require("neap.native").C
+
+local test = {}
+
+local RUNNER = 'require "neap"; require "busted.runner" { standalone = false }'
+
+---They run in a process of their own, from the pack's folder, as a kernel may crash it.
+local function run_specs(pack, program)
+  local roots = {}
+  for _, name in ipairs(pack.folder and files.list(pack.folder) or {}) do
+    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = subject.quote("./" .. name) end
+  end
+  if not roots[1] then
+    print "no specs"
+    return true
+  end
+  io.stdout:flush()
+  local words = { subject.quote(pack.folder), subject.quote(RUNNER), subject.quote(program), table.concat(roots, " ") }
+  local status = os.execute(("cd %s && echo %s | %s lua - %s"):format(unpack(words)))
+  return status == 0 or status == true
+end
+
+local function partner(kernels, name)
+  for _, kernel in ipairs(kernels or {}) do
+    if ffi.string(kernel.name) == name then return kernel end
+  end
+end
+
+local function try_kernels(pack, baseline, avx2, seconds)
+  local failed, verdict = {}, ffi.new "neap_error"
+  for _, kernel in ipairs(baseline) do
+    local name = ffi.string(kernel.name)
+    local twin, passed, message = partner(avx2, name), false, "the AVX2 library lacks it"
+    if twin or not avx2 then
+      passed = C.neap_bridge_trial(kernel, twin, seconds, verdict)
+      message = ffi.string(verdict.message)
+    end
+    local line = ("%-4s %s.%s%s"):format(passed and "ok" or "FAIL", pack.name, name, message:gsub("^.", ": %0"))
+    print(text.printable(line))
+    if not passed then failed[#failed + 1] = text.printable(pack.name .. "." .. name) end
+  end
+  if baseline[1] and not avx2 then print "this processor has no AVX2, so only the baseline was tried" end
+  return failed
+end
+
+---@param args { program: string, dir: string, deadline: number }
+---@return integer code
+function test.run(args)
+  local pack = subject.find(args.dir)
+  build.refresh(pack)
+  return subject.with_kernels(pack, function(baseline, avx2)
+    local specs_passed = run_specs(pack, args.program)
+    local failed = try_kernels(pack, baseline, avx2, args.deadline)
+    if not specs_passed then table.insert(failed, 1, "its specs") end
+    if failed[1] then error(('pack "%s" failed: %s'):format(pack.name, table.concat(failed, ", ")), 0) end
+    return 0
+  end)
+end
+
+return test

@@ -1,0 +1,56 @@
+-- The paths and files that packs are made of.
+local ffi = require "ffi"
+local lfs = require "lfs"
+local C = require("neap.native").C
+
+local files = {}
+
+---The absolute path with no links or dots, if there is such a file.
+---@param path string
+---@return string?
+function files.real(path)
+  local buffer = ffi.new "char[4096]"
+  return C.neap_bridge_real_path(path, buffer) and ffi.string(buffer) or nil
+end
+
+---@param path string
+---@return string
+function files.parent(path) return path:match "^(.*)/" or "." end
+
+---@param path string
+---@return boolean
+function files.is_folder(path) return lfs.attributes(path, "mode") == "directory" end
+
+---@param path string
+---@return boolean
+function files.is_file(path) return lfs.attributes(path, "mode") == "file" end
+
+---The names in a folder, sorted, without the hidden ones. None if it can't be read.
+---@param folder string
+---@return string[]
+function files.list(folder)
+  local names = {}
+  pcall(function()
+    for name in lfs.dir(folder) do
+      if name:sub(1, 1) ~= "." then names[#names + 1] = name end
+    end
+  end)
+  table.sort(names)
+  return names
+end
+
+---@param path string
+---@return string? text
+---@return string? problem
+function files.read(path)
+  local file, problem = io.open(path, "rb")
+  if not file then return nil, problem end
+  local text, cause = file:read "*a"
+  file:close()
+  return text, cause and path .. ": " .. cause
+end
+
+---The folder of the binding, which also has the standard packs in packs/ and kernel.h in include/.
+files.HOME = assert(files.real(files.parent(assert(package.searchpath("neap_core", package.cpath)))))
+
+return files

@@ -1,0 +1,77 @@
+-- A folder pack's libraries: which one a world takes, and whether it was built from today's sources.
+-- A library carries a digest of its sources, since copying and unzipping don't keep files' times.
+local ffi = require "ffi"
+local files = require "neap.packs.files"
+local lfs = require "lfs"
+local C = require("neap.native").C
+
+local libraries = {}
+
+local MARK = "neap-sources-"
+
+---@param pack neap.Pack
+---@param simd "baseline"|"avx2"
+---@return string
+function libraries.path(pack, simd)
+  return ("%s/%s%s.so"):format(pack.folder, pack.name, simd == "avx2" and ".avx2" or "")
+end
+
+---The names of the files that are compiled.
+---@param pack neap.Pack
+---@return string[]
+function libraries.sources(pack)
+  local sources = {}
+  for _, name in ipairs(files.list(pack.folder)) do
+    if name:find "%.c$" then sources[#sources + 1] = name end
+  end
+  return sources
+end
+
+local function gather(folder, prefix, parts)
+  for _, name in ipairs(files.list(folder)) do
+    local path = folder .. "/" .. name
+    if lfs.symlinkattributes(path, "mode") == "directory" then
+      gather(path, prefix .. name .. "/", parts)
+    elseif name:find "%.[ch]$" and files.is_file(path) then
+      local text = (files.read(path) or ""):gsub("^\239\187\191", ""):gsub("\r\n", "\n")
+      parts[#parts + 1] = prefix .. name .. "\0" .. text
+    end
+  end
+  return parts
+end
+
+---The text that marks a library as built from the pack's present C files and headers.
+---@param pack neap.Pack
+---@return string
+function libraries.mark(pack)
+  local text, hex = table.concat(gather(pack.folder, "", {}), "\0"), ffi.new "char[17]"
+  C.neap_bridge_digest(text, #text, hex)
+  return MARK .. ffi.string(hex)
+end
+
+---A library with no mark was built some other way, and is taken as it is.
+local function is_stale(pack, path)
+  local bytes = files.is_file(path) and files.read(path) or ""
+  local at = bytes:find(MARK, 1, true)
+  return at and not bytes:find(libraries.mark(pack), at, true)
+end
+
+---The library for a SIMD level. Neither result for a pack that is only Lua.
+---@param pack neap.Pack
+---@param simd "baseline"|"avx2"
+---@return string? path
+---@return string? problem
+function libraries.choose(pack, simd)
+  local path = libraries.path(pack, simd)
+  if not lfs.attributes(path) then path = libraries.path(pack, "baseline") end
+  local built, has_sources = lfs.attributes(path) ~= nil, libraries.sources(pack)[1] ~= nil
+  if not built and lfs.attributes(libraries.path(pack, "avx2")) and not has_sources then
+    return nil, ("%s is missing; a pack needs its baseline library too"):format(path)
+  end
+  if not has_sources then return built and path or nil end
+  if built and not is_stale(pack, path) then return path end
+  local cause = built and "its library is stale: the C sources have changed" or "it has C sources but no library"
+  return nil, ("%s; run `neap pack build` on %s"):format(cause, pack.folder)
+end
+
+return libraries

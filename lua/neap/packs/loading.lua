@@ -1,0 +1,119 @@
+-- Putting checked packs into a world, and taking them out again.
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local native = require "neap.native"
+local resolve = require "neap.packs.resolve"
+local C = native.C
+
+---@class neap.Packs
+---@field loaded table<string, neap.Pack>
+---@field setups table<function, neap.Pack> whose each is
+---@field scripts table<string, string> the pack's name for each file that has declared anything
+
+---@class neap.State
+---@field packs neap.Packs?
+
+local loading = {}
+
+---@param state neap.State
+---@return neap.Packs
+function loading.packs(state)
+  state.packs = state.packs or { loaded = {}, setups = setmetatable({}, { __mode = "k" }), scripts = {} }
+  return state.packs
+end
+
+---Calls `body` so that the systems and setups that it declares are the pack's.
+local function call_as(state, pack, body)
+  local outer, first = state.pack, #state.setups + 1
+  state.pack = pack.name
+  local ok, problem = pcall(body, state.world)
+  state.pack = outer
+  for _, script in ipairs(pack.scripts) do
+    state.packs.scripts[script] = pack.name
+  end
+  for i = first, #state.setups do
+    local setup = state.setups[i]
+    state.setups[i] = function()
+      local done, cause = call_as(state, pack, setup)
+      if not done then errors.fail('a setup of the pack "%s" failed: %s', pack.name, cause) end
+    end
+    state.packs.setups[state.setups[i]] = pack
+  end
+  return ok, tostring(problem)
+end
+
+---Names the pack after each place in another pack's file, so that a clash names both.
+local function credit(state, pack, message)
+  for script, name in pairs(state.packs.scripts) do
+    if name ~= pack.name then
+      message = message:gsub(script:gsub("%p", "%%%0") .. ":%d+", ('%%0 (pack "%s")'):format(name))
+    end
+  end
+  return message
+end
+
+---Removes a pack's systems, pending setups and kernels, even if an observer's `exit` fails.
+---@param state neap.State
+---@param name string
+---@return any problem the first such failure
+function loading.remove(state, name)
+  local packs, before, first = loading.packs(state), ffi.new("size_t[1]", 2 ^ 53), nil
+  local pack = packs.loaded[name]
+  while state.handle do
+    local system = native.text(C.neap_bridge_pack_system(state.bridge, name, before))
+    if not system then break end
+    local ok, problem = pcall(state.world.remove_system, state.world, system)
+    if not ok then first = first or problem end
+  end
+  for i = #state.setups, 1, -1 do
+    if pack and packs.setups[state.setups[i]] == pack then table.remove(state.setups, i) end
+  end
+  if pack and pack.registered and state.handle then
+    errors.check(state, C.neap_world_unload_pack(state.handle, name))
+  end
+  packs.loaded[name] = nil
+  return first
+end
+
+---@return string? problem
+local function enrol(state, pack)
+  local opened = pack.opened
+  pack.opened = nil
+  state.packs.loaded[pack.name] = pack
+  if not opened then return end
+  pack.registered = C.neap_bridge_pack_enrol(state.bridge, opened)
+  if not pack.registered then return ffi.string(C.neap_world_error(state.handle)) end
+end
+
+---@return string? problem
+local function declare(state, pack)
+  if not pack.declare then return end
+  local ok, problem = call_as(state, pack, pack.declare)
+  if not ok then return "its declare failed: " .. credit(state, pack, problem) end
+end
+
+---Loads the packs and what they depend on, or none of them.
+---@param state neap.State
+---@param requests string[]
+function loading.load(state, requests)
+  local packs = resolve.packs(state, loading.packs(state).loaded, requests)
+  local function check(pack, problem)
+    if not problem then return end
+    for i = #packs, 1, -1 do
+      resolve.close(packs[i])
+      -- A standard pack's kernels were there before, and the script may be running them.
+      if packs[i].standard then state.packs.loaded[packs[i].name] = nil end
+      if state.packs.loaded[packs[i].name] then loading.remove(state, packs[i].name) end
+    end
+    errors.fail('can\'t load the pack "%s": %s', pack.name, problem)
+  end
+  for _, pack in ipairs(packs) do
+    check(pack, state.pack and ('"%s" asks for it while declaring; list it under depends instead'):format(state.pack))
+    check(pack, enrol(state, pack))
+  end
+  for _, pack in ipairs(packs) do
+    check(pack, declare(state, pack))
+  end
+end
+
+return loading

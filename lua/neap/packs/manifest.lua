@@ -1,0 +1,134 @@
+-- Reading a folder's pack.lua, and running the pack's own Lua modules.
+local errors = require "neap.errors"
+local files = require "neap.packs.files"
+local native = require "neap.native"
+local versions = require "neap.packs.versions"
+
+---@class neap.Pack
+---@field name string
+---@field path string absolute: its folder, or its library if it has no folder
+---@field folder string?
+---@field version string?
+---@field description string?
+---@field depends neap.Dependency[]
+---@field declare fun(world: neap.World)?
+---@field scripts string[] the Lua files that it has run
+---@field standard boolean? linked into Neap
+---@field library string? the file that its kernels come from
+---@field opened any its library, between being checked and being registered
+---@field registered boolean? the core has its kernels
+
+local manifest = {}
+
+local KEYS = {
+  name = "string",
+  version = true,
+  description = "string",
+  author = "string",
+  license = "string",
+  depends = "table",
+  declare = "function",
+}
+local NAME_LIMIT = 127
+
+---The names of the standard packs.
+---@type table<string, true>
+manifest.STANDARD = {}
+for index = 0, math.huge do
+  local name = native.text(native.C.neap_bridge_standard_name(index))
+  if not name then break end
+  manifest.STANDARD[name] = true
+end
+
+---@param name string
+---@return boolean
+function manifest.is_name(name) return #name <= NAME_LIMIT and name:find("^" .. versions.NAME .. "$") ~= nil end
+
+local function compile(path)
+  local text, problem = files.read(path)
+  if not text then return nil, problem end
+  if text:sub(1, 4):find "%z" or text:find "^\255\254" then
+    return nil, path .. " is not UTF-8 text; save it as that"
+  end
+  return load(text, "@" .. path, "t")
+end
+
+---What each of a pack's files gets as `...`.
+local function own(folder, scripts)
+  local self, modules, running = { folder = folder }, {}, {}
+  function self.require(name)
+    errors.name(name, "a module's name")
+    if modules[name] ~= nil then return modules[name] end
+    if running[name] then errors.fail('the pack\'s module "%s" requires itself; break the loop', name) end
+    local path = ("%s/%s.lua"):format(folder, (name:gsub("%.", "/")))
+    local chunk, problem = compile(path)
+    if not chunk then errors.fail("can't load the pack's module \"%s\": %s", name, problem) end
+    scripts[#scripts + 1], running[name] = path, true
+    local ok, result = pcall(chunk, self)
+    running[name] = nil
+    if not ok then error(result, 0) end
+    modules[name] = result == nil or result
+    return modules[name]
+  end
+  return self
+end
+
+local function read_depends(given, name, what)
+  local depends = {}
+  for i, text in ipairs(errors.names(given, what .. ": depends")) do
+    depends[i] = versions.dependency(text)
+    if not depends[i] then
+      errors.fail(
+        '%s: can\'t read the dependency %s; write it as "base", "base >= 1.2, < 2" or "extra?"',
+        what,
+        errors.show(text)
+      )
+    end
+    if depends[i].name == name then errors.fail('%s: "%s" depends on itself; remove that', what, name) end
+  end
+  return depends
+end
+
+local function check(given, what)
+  if type(given) ~= "table" then
+    errors.fail("%s must return a table, { name = …, version = … }, not %s", what, errors.show(given))
+  end
+  errors.keys(given, KEYS, what)
+  if not given.name then errors.fail('%s needs a name, as in name = "air"', what) end
+  if not manifest.is_name(given.name) then
+    errors.fail("%s: bad name %s; use up to %d letters, digits, _ and -", what, errors.show(given.name), NAME_LIMIT)
+  end
+  if type(given.version) ~= "string" or not versions.parse(given.version) then
+    errors.fail('%s: version must be numbers and dots in quotes, as "1.0.0", not %s', what, errors.show(given.version))
+  end
+end
+
+---@param folder string absolute
+---@return neap.Pack
+function manifest.read(folder)
+  local path = folder .. "/pack.lua"
+  local what = ('can\'t load the pack "%s": %s'):format(folder:match "[^/]*$", path)
+  if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
+  local scripts = { path }
+  local chunk, given = compile(path)
+  local ok = chunk ~= nil
+  if chunk then
+    ok, given = pcall(chunk, own(folder, scripts))
+  end
+  if not ok then errors.fail("%s is malformed: %s", what, tostring(given)) end
+  ---@cast given any
+  check(given, what)
+  return {
+    name = given.name,
+    path = folder,
+    folder = folder,
+    version = given.version,
+    description = given.description,
+    depends = read_depends(given.depends or {}, given.name, what),
+    declare = given.declare,
+    scripts = scripts,
+    standard = manifest.STANDARD[given.name] and folder == files.real(files.HOME .. "/packs/" .. given.name),
+  }
+end
+
+return manifest

@@ -1,0 +1,70 @@
+-- Finding a pack's folder or library from a name or a path.
+local errors = require "neap.errors"
+local files = require "neap.packs.files"
+local lfs = require "lfs"
+local manifest = require "neap.packs.manifest"
+
+local search = {}
+
+---The folder of the script that is calling.
+---@return string
+local function script_folder() return files.parent(errors.where() or "") end
+
+---The folders to look in, in order, but for the installed packs.
+---@param given string[]? the world's pack_path
+---@return string[]
+function search.folders(given)
+  local folders = { unpack(given or {}) }
+  folders[#folders + 1] = script_folder() .. "/packs"
+  for folder in (os.getenv "NEAP_PATH" or ""):gmatch "[^:]+" do
+    folders[#folders + 1] = folder
+  end
+  return folders
+end
+
+local function with_installed(folders)
+  local all = { unpack(folders) }
+  all[#all + 1] = files.HOME .. "/packs"
+  return all
+end
+
+---@param name string
+---@param folders string[]
+---@return string? path absolute
+function search.by_name(name, folders)
+  for _, folder in ipairs(with_installed(manifest.STANDARD[name] and {} or folders)) do
+    local path = folder .. "/" .. name
+    if files.is_file(path .. "/pack.lua") then return files.real(path) end
+    if files.is_file(path .. ".so") then return files.real(path .. ".so") end
+  end
+end
+
+---A relative path is looked for beside the calling script, then in the working directory.
+---@param path string
+---@return string? path absolute
+function search.by_path(path)
+  local beside = path:sub(1, 1) ~= "/" and script_folder() .. "/" .. path
+  local found = files.real(beside and lfs.attributes(beside) and beside or path)
+  return found and (found:gsub("/pack%.lua$", ""))
+end
+
+---The end of a message about a pack that wasn't found.
+---@param name string
+---@param folders string[]
+---@return string
+function search.hint(name, folders)
+  local known, all = {}, with_installed(folders)
+  for _, folder in ipairs(all) do
+    if files.is_folder(folder .. "/" .. name) then return ("%s/%s has no pack.lua"):format(folder, name) end
+    for _, entry in ipairs(files.list(folder)) do
+      if files.is_file(("%s/%s/pack.lua"):format(folder, entry)) then known[entry] = true end
+    end
+  end
+  local nearest = errors.suggest(name, known):match "^; did you mean.*"
+  return ("it is not in %s%s"):format(
+    table.concat(all, ", "),
+    nearest or "; put it there, or add its place to NEAP_PATH"
+  )
+end
+
+return search

@@ -1,0 +1,144 @@
+local kit = require "spec.fixtures.packs.kit"
+local lfs = require "lfs"
+local support = require "spec.support"
+
+local function says(text, ...)
+  for _, part in ipairs { ... } do
+    assert.matches(part, text, 1, true)
+  end
+end
+
+describe("neap pack", function()
+  after_each(support.cleanup)
+
+  local function tool(wanted, ...)
+    local code, out, problems = support.neap("pack", ...)
+    assert.equal(wanted, code, out .. problems)
+    return out, problems
+  end
+
+  local function edit(path, old, new)
+    local text, count = support.read(path):gsub(old:gsub("%p", "%%%0"), new)
+    assert(count > 0, old)
+    support.write(path, text)
+  end
+
+  local function fresh()
+    local folder = support.folder() .. '/l\'été "$HOME" `x`/air'
+    tool(0, "new", folder)
+    return folder
+  end
+
+  it("writes a pack that builds, lists and passes as it stands, from any folder and at any path", function()
+    local folder = fresh()
+    local line = 'cd "$1" && "$0" pack build .'
+    assert.equal(0, (support.execute { "sh", "-c", line, support.program, folder }))
+    says(tool(0, "info", folder), "air 0.1.0", "air.drag", "Velocity.x", "f32", "write", "rate", "0.1")
+    says(tool(0, "test", folder), "1 success", "ok   air.drag")
+    edit(folder .. "/spec/air_spec.lua", "x = 4", "x = 5")
+    local out, problems = tool(1, "test", folder)
+    says(out, "1 failure", "ok   air.drag")
+    says(problems, '"air" failed: its specs')
+  end)
+
+  it("won't write over a folder, or take a standard pack's name", function()
+    local folder = kit.folder(support.folder() .. "/air", { ["notes.txt"] = "mine" })
+    says(select(2, tool(1, "new", folder)), "not empty")
+    assert.is_nil(lfs.attributes(folder .. "/pack.lua"))
+    says(select(2, tool(1, "new", folder .. "/motion")), "standard pack")
+    says(select(2, tool(1, "build", folder .. "/gone")), "no such folder")
+    tool(2, "build")
+    tool(2, "frobnicate", folder)
+  end)
+
+  it("makes a library that is stale once its sources change, and that only a good build replaces", function()
+    local folder = fresh()
+    local source, world = folder .. "/air.c", support.world { dt = 1 }
+    tool(0, "build", folder)
+    support.write(source, "\239\187\191" .. support.read(source):gsub("\n", "\r\n"))
+    world:pack(folder)
+    local id, library = world:spawn { Velocity = { x = 8 } }, support.read(folder .. "/air.so")
+
+    edit(source, "vx[i] *= keep;", "vx[i] *= oops;")
+    support.fails(function() world:reload_pack "air" end, '"air"', "stale", "neap pack build")
+    support.fails(function() support.world():pack(folder) end, '"air"', "stale", "neap pack build")
+    says(select(2, tool(1, "build", folder)), "air.c:", "oops")
+    edit(source, "oops", "absent(keep)")
+    support.write(source, "float absent(float);\n" .. support.read(source):sub(4))
+    says(select(2, tool(1, "build", folder)), '"air"', "absent")
+    assert.equal(library, support.read(folder .. "/air.so"))
+    for name in lfs.dir(folder) do
+      assert.not_matches("tmp$", name)
+    end
+
+    edit(source, "absent(keep)", "3 * keep")
+    tool(0, "build", folder)
+    world:reload_pack "air"
+    world:step()
+    assert.equal(12, world:get(id, "Velocity").x)
+  end)
+
+  it("builds with $CC, whose flags can't turn on fast-math", function()
+    local folder = fresh()
+    support.write(folder .. "/check.c", "#if !defined(MINE) || defined(__FAST_MATH__)\n#error flags\n#endif\nint x;\n")
+    local function build(...) return support.execute { "env", ..., support.program, "pack", "build", folder } end
+    assert.equal(0, (build "CC=cc -DMINE -ffast-math"))
+    says(select(3, build "CC=/nowhere/cc"), "/nowhere/cc could not build it")
+  end)
+
+  it("takes a pack that is only Lua", function()
+    local folder = kit.pack(support.folder(), "plain", "2.1", "motion >= 0.1")
+    says(select(2, tool(0, "build", folder)), "nothing to build")
+    says(tool(0, "info", folder), "plain 2.1", "depends on motion >= 0.1", "no kernels")
+    says(tool(0, "test", folder), "no specs")
+  end)
+
+  it("lists the standard packs, and finds no fault in them", function()
+    says(tool(0, "info", "kernels/motion"), "motion.integrate", "Position.x")
+    for name in lfs.dir "kernels" do
+      if not name:find "%." then says(tool(0, "test", "kernels/" .. name), "ok   " .. name .. ".") end
+    end
+  end)
+
+  it("names each faulty kernel and its fault, and no other", function()
+    local folder = kit.folder(support.folder() .. "/suspects", {
+      ["pack.lua"] = 'return { name = "suspects", version = "1" }',
+      ["suspects.c"] = support.read "spec/fixtures/packs/suspects.c",
+    })
+    local faults = {
+      writes_past = "past count in A.out",
+      reads_past = "past count in A.in",
+      reads_before = "before row 0 in A.in",
+      rounds_up = "past count in A.out",
+      past_entities = "past count in entities",
+      past_params = "outside params",
+      past_bundles = "bundles%[7%]",
+      writes_input = "writes A.in, which is read%-only",
+      writes_resource = "writes Wind.x, which is read%-only",
+      writes_lookup = "writes C.x, which is read%-only",
+      trusts_optional = "crashed.*optional columns NULL",
+      uses_neighbour = "sliced.*A.out",
+      despawns_first = "sliced.*commands",
+      emits_place = "sliced.*events",
+      sums_itself = "sliced.*Stats.sum",
+      remembers = "not repeatable",
+      knows_simd = support.world():stats().simd == "avx2" and "SIMD level" or nil,
+      aborts = "abort",
+      exits = "ended the process",
+    }
+    local out, problems = tool(1, "test", folder)
+    local seen = 0
+    for verdict, name, message in out:gmatch "(%a+) +suspects%.(%S+)([^\n]*)" do
+      name, seen = name:gsub(":$", ""), seen + 1
+      assert.equal(faults[name] and "FAIL" or "ok", verdict, name .. message)
+      assert.matches(faults[name] or (name == "fine_picky" and "not compared.*needs a real map" or "^$"), message)
+    end
+    assert.equal(24, seen)
+    says(problems, "suspects.writes_past")
+  end)
+
+  it("gives up on a kernel that hangs", function()
+    local library = support.write(support.folder() .. "/slow.so", kit.counter "-DSTEP=({ for (;;); 0; })")
+    says(tool(1, "test", library, "--deadline", "0.05"), "FAIL counter.add: it hangs")
+  end)
+end)
