@@ -54,7 +54,7 @@ describe("neap", function()
 
   it("shows its version and its commands", function()
     contains(succeeds "--version", "neap " .. neap.version)
-    contains(succeeds "--help", "run", "plan", "lua")
+    contains(succeeds "--help", "run", "plan", "lua", "pack")
     contains(succeeds("run", "--help"), "--ticks", "--set")
   end)
 

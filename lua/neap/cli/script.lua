@@ -83,7 +83,7 @@ function script.with_world(args, settings, body)
   local folder = args.script:match "^.*/" or ""
   search_beside(folder)
   _G.arg = { [-1] = args.program, [0] = args.script }
-  settings.pack_path = lfs.attributes(folder .. "packs") and { folder .. "packs" }
+  settings.pack_path = { folder .. "packs" }
   settings.params = {}
   for _, assignment in ipairs(args.set) do
     settings.params[assignment.key] = assignment.value
