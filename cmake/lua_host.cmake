@@ -11,8 +11,9 @@ if(NOT is_luajit2 AND LUAJIT_VERSION VERSION_LESS 2.1.1672531200)
 endif()
 
 # lua/neap gives these headers to ffi.cdef, so that each declaration is written once.
-file(GLOB bridge_headers CONFIGURE_DEPENDS engine/host/bridge*.h)
-set(headers engine/include/neap/kernel.h engine/include/neap/neap.h ${bridge_headers})
+file(GLOB bridge_headers CONFIGURE_DEPENDS engine/host/bridge_*.h)
+set(headers engine/include/neap/kernel.h engine/include/neap/neap.h engine/host/bridge.h
+  ${bridge_headers})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 foreach(header ${headers})
   file(READ ${header} hex HEX)

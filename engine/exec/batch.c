@@ -2,7 +2,10 @@
 
 #include "base/platform.h"
 #include "exec/observers.h"
+#include "pack/search.h"
 #include "storage/value.h"
+
+#include <sched.h>
 
 enum {
     /* Rows that are copied to be compared afterwards should still be in the nearest cache then. */
@@ -34,13 +37,36 @@ static void *spread(context *context, const field *field, const void *value, uin
     return values;
 }
 
-static bool point_columns(context *context, const bound_list *columns, span slice) {
+static void *gather_above(context *context, const lineage *lineage, const bound *b, span slice) {
+    const uint32_t size = b->field ? b->field->size : 1;
+    uint8_t *values = context_scratch(context, (size_t)size * slice.count);
+    for (uint32_t i = 0; values && i < slice.count; i++) {
+        const place above = lineage_ancestor(lineage, slice.first + i, b->schema);
+        if (!b->field) {
+            values[i] = above.chunk != NULL;
+            continue;
+        }
+        const uint32_t column =
+            above.chunk ? table_column(above.chunk->table, b->schema) + b->field->index : 0;
+        value_copy(values + (size_t)i * size,
+                   above.chunk ? chunk_cell(above.chunk, column, above.row)
+                               : b->schema->defaults + b->field->offset,
+                   size);
+    }
+    return values;
+}
+
+static bool point_columns(context *context, const struct system *system, span slice) {
+    const bound_list *columns = &system->run.binding.columns;
     const table *table = slice.chunk->table;
     void **pointers = context->columns.items;
     for (uint32_t i = 0; i < columns->count; i++) {
         const bound *b = &columns->items[i];
         const uint32_t column = table_column(table, b->schema);
-        if (!column || b->access == NEAP_WITH) {
+        if (b->access == NEAP_UP) {
+            pointers[i] = gather_above(context, &system->lineage, b, slice);
+            if (!pointers[i]) return false;
+        } else if (!column || b->access == NEAP_WITH) {
             pointers[i] = NULL;
         } else if (!b->field) {
             pointers[i] = slice.chunk; /* for an optional tag, only not being NULL counts */
@@ -72,25 +98,53 @@ void batch_call(context *context, const struct system *system, span slice,
                 void (*function)(const neap_batch *)) {
     const store *store = &context->structure->store;
     batch_enter(context, slice);
-    if (point_columns(context, &system->run.binding.columns, slice) &&
+    if (point_columns(context, system, slice) &&
         (!store->watching || journal_writes(context, system, slice)))
         function(&context->batch);
     else
+        context_fail(context, 0);
+    if (system->run.live_indexes.count && !search_touch(context, context->batch.entities[0]))
         context_fail(context, 0);
     if (context->journal.entries.count && !system->run.edits)
         journal_close(store, &context->journal);
 }
 
-static void run_rows(context *context, const struct system *system, uint32_t batch) {
+/* Rows before a failure still run, since one of them may be the first to fail. */
+static void run_walk(context *context, const struct system *system, walk *walk) {
+    for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);)
+        if (!context->gone_slots.count ||
+            context_locate(context, chunk_entities(slice.chunk)[slice.begin]).chunk)
+            batch_call(context, system, slice, system->kernel);
+}
+
+/* A level starts once as many rows are finished as come before it. Those are in batches that were
+ * claimed earlier, so the wait ends, unless one of them fails. */
+static void run_levels(context *context, struct system *system, walk *walk) {
+    atomic_uint *finished = &system->lineage.finished;
+    for (const uint32_t end = walk->end; walk->row < end;) {
+        const uint32_t first = walk->row;
+        const uint32_t *level = lineage_level(&system->lineage, first);
+        /* Acquire: pairs with the release below, which follows the rows' writes. */
+        while (atomic_load_explicit(finished, memory_order_acquire) < level[0]) {
+            if (run_failed_row(&system->run) < first) return;
+            sched_yield();
+        }
+        walk->end = level[1] < end ? level[1] : end;
+        run_walk(context, system, walk);
+        if (run_failed_row(&system->run) < walk->end) return;
+        atomic_fetch_add_explicit(finished, walk->end - first, memory_order_release);
+    }
+}
+
+static void run_rows(context *context, struct system *system, uint32_t batch) {
     walk walk = batch_walk(system, batch);
     if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
     /* One row at a time, so that each sees who the rows before it have despawned. */
     if (system->run.edits) walk.longest = 1;
-    /* Rows before a failure still run, since one of them may be the first to fail. */
-    for (span slice; walk_next(&walk, &slice) && slice.first < run_failed_row(&system->run);)
-        if (!context->gone_slots.count ||
-            context_locate(context, chunk_entities(slice.chunk)[slice.begin]).chunk)
-            batch_call(context, system, slice, system->kernel);
+    if (system->lineage.waits && system->batches > 1)
+        run_levels(context, system, &walk);
+    else
+        run_walk(context, system, &walk);
 }
 
 static void run_kernel(context *context, struct system *system, uint32_t batch) {
@@ -124,7 +178,8 @@ void batch_run(neap_world *world, context *context, struct system *system, uint3
     else
         run_kernel(context, system, batch);
     context_end_slice(context);
-    if (context->journal.entries.count || context->gone_slots.count) context_end_batch(context);
+    if (context->journal.entries.count || run->edits) context_end_batch(context);
+    context->run = NULL;
     if (system->timed)
         atomic_fetch_add_explicit(&system->nanoseconds, clock_now() - start, memory_order_relaxed);
 }

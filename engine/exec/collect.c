@@ -41,6 +41,10 @@ static void mark_schema(marker *marker, const schema *schema) {
     mark_record(marker, schema, schema->defaults);
     mark_record(marker, schema, schema->value);
     mark_record(marker, schema, schema->noted);
+    const relation *relation = schema_has_type(schema, marker->type) ? schema->relation : NULL;
+    for (uint32_t link = 1; relation && link <= relation->links.count; link++)
+        if (relation_at(relation, link)->ends[SOURCE])
+            mark_record(marker, schema, relation_payload(relation, link));
     const event_queue *queue = schema->queue;
     if (!queue || !schema_has_type(schema, marker->type)) return;
     for (uint64_t number = queue->first; number < queue->end; number++)

@@ -6,7 +6,7 @@ static void describe(const struct system *system, neap_error *text) {
     const bool ran_out = run->failed_status == NEAP_NO_MEMORY || run->failed_status == NEAP_LIMIT;
     error_set(text, ran_out ? run->failed_status : NEAP_FAILED, "%s", run->failure);
     /* A script's own errors already say where. */
-    if (declaration->source && (!system->body.drive || ran_out))
+    if (declaration->source && (!system->body.scripted || ran_out))
         error_prefix(text, "%s: ", declaration->source);
     error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
                  declaration->name);

@@ -1,19 +1,21 @@
 /* Visiting a query's rows in another order than row order. */
 #pragma once
 
-#include "storage/query.h"
+#include "storage/index.h"
 
 typedef struct ordering {
     bool shuffled;
+    search_index *index; /* sorted; its snapshot gives the order */
 } ordering;
 
 static inline bool ordering_is_set(const ordering *ordering) {
-    return ordering->shuffled;
+    return ordering->shuffled || ordering->index;
 }
 
 /* NULL is row order. */
 bool ordering_parse(store *store, const char *text, ordering *ordering);
 
-/* Lists the rows of a refreshed query. `key` seeds a shuffle. */
+/* Lists the rows of a refreshed query, one to a span. `key` seeds a shuffle. An index leaves out
+ * the rows that it doesn't hold. */
 bool ordering_list(store *store, const ordering *ordering, const query *query, uint64_t key,
                    span_list *rows);

@@ -4,7 +4,9 @@ static void visit(const neap_world *world, const lane *lane, const command *comm
                   const pending_visitor *visitor) {
     const bundle *bundle =
         command->kind == COMMAND_DESPAWN ? NULL : world->structure.bundles.items[command->bundle];
-    if (visitor->command) visitor->command(visitor->user, command, bundle);
+    if (visitor->command)
+        visitor->command(visitor->user, command, bundle,
+                         command_has_target(command) ? command_target(&lane->changes, command) : 0);
     if (!bundle || command->kind == COMMAND_REMOVE) return;
     for (uint32_t i = 0; i < bundle->member_count; i++)
         visitor->values(visitor->user, bundle->members[i].field,

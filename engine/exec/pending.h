@@ -5,7 +5,8 @@
 
 typedef struct pending_visitor {
     void *user;
-    void (*command)(void *user, const command *command, const bundle *bundle); /* may be NULL */
+    void (*command)(void *user, const command *command, const bundle *bundle,
+                    neap_entity target); /* may be NULL */
     void (*values)(void *user, const field *field, const uint8_t *values, size_t count);
 } pending_visitor;
 

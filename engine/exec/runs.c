@@ -2,6 +2,7 @@
 
 #include "exec/batch.h"
 #include "exec/failure.h"
+#include "exec/indexes.h"
 #include "exec/sync.h"
 #include "structure/apply.h"
 
@@ -32,18 +33,33 @@ void runs_fail(neap_world *world, struct system *system) {
     run_fail(&system->run, 0, 0, error->status, error->message);
 }
 
-static bool find_rows(store *store, struct system *system) {
+static bool list_rows(structure *structure, struct system *system) {
     query *query = system->query;
-    if (system->body.observes) {
-        system->rows = (uint32_t)system->sightings.log.count;
-    } else if (query) {
-        if (!query_refresh(store, query)) return false;
-        system->rows = query->rows;
-        system->spans = ordering_is_set(&system->ordering) ? &system->ordered : &query->spans;
-        if (system->spans == &system->ordered &&
-            !ordering_list(store, &system->ordering, query, ~system->run.seed, &system->ordered))
-            return false;
+    if (!query_refresh(&structure->store, query)) return false;
+    system->rows = query->rows;
+    system->spans = &system->ordered;
+    if (system->lineage.components.count)
+        return lineage_list(structure, &system->lineage, query, &system->ordered);
+    if (!ordering_is_set(&system->ordering)) {
+        system->spans = &query->spans;
+        return true;
     }
+    const bool listed = ordering_list(&structure->store, &system->ordering, query,
+                                      ~system->run.seed, &system->ordered);
+    system->rows = (uint32_t)system->ordered.count;
+    return listed;
+}
+
+static bool prepare(neap_world *world, struct system *system) {
+    store *store = world_store(world);
+    if (store->indexing) {
+        if (system->manual || system->body.observes) indexes_snapshot(world, system);
+        if (!indexes_begin_run(store, system)) return false;
+    }
+    if (system->body.observes)
+        system->rows = (uint32_t)system->sightings.log.count;
+    else if (system->query && !list_rows(&world->structure, system))
+        return false;
     return !system->run.reductions.count ||
            run_start_reductions(&store->memory, &system->run, system->rows) ||
            FAIL_MEMORY(&store->error);
@@ -66,7 +82,7 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run->dt = world->dt * system->every;
     atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
     system->rows = 1;
-    if (!find_rows(world_store(world), system)) {
+    if (!prepare(world, system)) {
         runs_fail(world, system);
         system->rows = 0;
     }
@@ -75,12 +91,15 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run->outbox.stamp = FIRST_STAMP + (world->stamps + system->declaration.position) % STAMP_COUNT;
     run->outbox.call_bits = PLACEHOLDER_BITS - 32 + (uint32_t)__builtin_clz(system->rows | 1);
     system->timed = is_worth_timing(world, system);
+    if (system->body.prepare && system->batches) system->body.prepare(world, system);
 }
 
 void runs_split(neap_world *world, struct system *system, uint32_t grain) {
     outbox *outbox = &system->run.outbox;
     if (system->run.reductions.count) grain = (uint32_t)round_up(grain, BLOCK_ROWS);
     if (system->serial || grain >= system->rows) return;
+    /* Threads would spend a deep, thin tree waiting for each other. */
+    if (system->lineage.waits && system->rows / system->lineage.levels.count < grain) return;
     const uint32_t batches = (system->rows + grain - 1) / grain;
     /* Short of memory it stays one batch, with the same result. */
     if (!VECTOR_RESERVE(&world_store(world)->memory, &outbox->parcels, batches)) return;
@@ -119,6 +138,7 @@ void runs_end(neap_world *world, struct system *system) {
     system->runs++;
     if (system->query) system->total_rows += system->rows;
     if (system->timed) record_time(system);
+    if (world_store(world)->indexing && system->rows) indexes_end_run(system);
     if (!system->plain && run_failed_row(run) == NO_FAILURE && !publish(world, system))
         runs_fail(world, system);
     if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {

@@ -78,8 +78,10 @@ static bool claim_ids(neap_world *world, struct system *system) {
         failure_report(world, system);
     }
     VECTOR_EACH (term, &system->declaration.terms)
-        if (term->uses & USES_WRITING && schema_has_type(term->schema, NEAP_ENTITY))
+        if (term->uses & USES_WRITING && schema_has_type(term->schema, NEAP_ENTITY)) {
             resolve_written(&world->structure, system, term);
+            term->schema->writes++;
+        }
     return true;
 }
 

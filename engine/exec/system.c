@@ -55,10 +55,13 @@ static bool make_query(store *store, struct system *system) {
     schema_list with = {0};
     schema_list without = {0};
     bool listed = true;
-    bool has_rows = system->body.observes || (system->body.drive && !system->body.once);
+    bool has_rows = system->body.observes || (system->body.scripted && !system->body.once);
     VECTOR_EACH (term, &system->declaration.terms) {
         if (term->schema->kind != KIND_COMPONENT) continue;
-        has_rows |= (term->uses & (USES_MATCHING | USE_WITHOUT | USE_OPTIONAL)) != 0;
+        has_rows |= (term->uses & (USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP)) != 0;
+        if (term->uses & USE_UP)
+            listed &= VECTOR_PUSH(&store->memory, &system->lineage.components, term->schema);
+        system->lineage.waits |= term->uses & USE_UP && term->uses & USE_WRITE;
         if (term->uses & USES_MATCHING) listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
         if (term->uses & USE_WITHOUT) listed &= VECTOR_PUSH(&store->memory, &without, term->schema);
     }
@@ -152,6 +155,7 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     }
     made->arena.memory = &store->memory;
     made->declaration.main_thread = def->main_thread || body.drive || body.observes;
+    made->declaration.follows_main = body.follows_main;
     made->body = body;
     made->name_hash = hash_text(def->name);
     made->enabled = true;
@@ -218,6 +222,8 @@ void system_free(neap_world *world, struct system *system) {
     system_stop(world, system);
     VECTOR_FREE(memory, &system->declaration.terms);
     VECTOR_FREE(memory, &system->ordered);
+    VECTOR_FREE(memory, &system->run.live_indexes);
+    lineage_free(memory, &system->lineage);
     VECTOR_FREE(memory, &system->run.outbox.parcels);
     VECTOR_FREE(memory, &system->run.reductions);
     VECTOR_FREE(memory, &system->run.partials);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/condition.h"
+#include "exec/lineage.h"
 #include "exec/ordering.h"
 #include "pack/context.h"
 #include "pack/registry.h"
@@ -14,9 +15,12 @@ typedef void system_driver(neap_world *world, struct system *system);
 
 /* What a definition leaves unsaid. */
 typedef struct system_body {
-    system_driver *drive; /* in place of a kernel */
-    int32_t number;       /* what the driver knows it by */
-    bool once;            /* the driver has no rows */
+    system_driver *drive;   /* in place of a kernel */
+    int32_t number;         /* what the driver knows it by */
+    bool once;              /* the driver has no rows */
+    system_driver *prepare; /* called on the stepping thread before each run's batches */
+    bool follows_main;      /* `prepare` must keep its order among the main-thread systems */
+    bool scripted;          /* its failures already say where they happened */
     bool observes;
     neap_observer *enter;
     neap_observer *exit;
@@ -46,6 +50,7 @@ struct system {
     uint32_t row_watch_count;
     uint32_t watch_count;
     sightings sightings;
+    lineage lineage;
 
     /* The present run. */
     run run;

@@ -43,8 +43,9 @@ static bool add_given(store *store, struct system *system, const neap_system_def
         {def->with, USE_WITH, KIND_COMPONENT},
         {def->without, USE_WITHOUT, KIND_COMPONENT},
         {def->optional, USE_OPTIONAL, KIND_COMPONENT},
-        {def->lookup, USE_LOOKUP, KIND_COMPONENT},
-        {def->edit, USE_EDIT, KIND_COMPONENT},
+        {def->lookup, USE_LOOKUP, KIND_COMPONENT | KIND_INDEX | KIND_RELATION},
+        {def->edit, USE_EDIT, KIND_COMPONENT | KIND_INDEX},
+        {def->up, USE_UP, KIND_COMPONENT},
         {def->added, USE_ADDED, KIND_COMPONENT},
         {def->changed, USE_CHANGED, data},
         {def->emit, USE_EMIT, KIND_EVENT},
@@ -89,16 +90,15 @@ static bool check_covered(store *store, const declaration *given, const neap_sys
 }
 
 static bool add_bound(store *store, struct system *system, const bound_list *list, bool lookups) {
-    static const use uses[] = {[NEAP_READ] = USE_READ,
-                               [NEAP_WRITE] = USE_WRITE,
-                               [NEAP_OPTIONAL] = USE_OPTIONAL,
-                               [NEAP_WITH] = USE_WITH,
-                               [NEAP_WITHOUT] = USE_WITHOUT};
+    static const use uses[] = {
+        [NEAP_READ] = USE_READ, [NEAP_WRITE] = USE_WRITE,     [NEAP_OPTIONAL] = USE_OPTIONAL,
+        [NEAP_WITH] = USE_WITH, [NEAP_WITHOUT] = USE_WITHOUT, [NEAP_UP] = USE_UP};
     for (const bound *b = list->items; b < list->items + list->count; b++) {
         if (b->access >= NEAP_SUM && b->access <= NEAP_MAX) {
             if (!add_reduction(store, system, b->field, b->access)) return false;
             continue;
         }
+        if (b->access == NEAP_CARRY) continue;
         const use looking = b->access == NEAP_WRITE ? USE_EDIT : USE_LOOKUP;
         if (!declaration_add(store, &system->declaration, b->schema,
                              lookups ? looking : uses[b->access]))
@@ -141,20 +141,44 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (term->schema->shared && uses & (USE_WRITE | USE_EDIT))
         return FAIL(error, "%s is shared, so it can't be written in place; read it and use ctx:set",
                     name);
-    const unsigned of_rows = USES_MATCHING | USE_WITHOUT | USE_OPTIONAL;
+    const unsigned of_rows = USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP;
     if (system->body.once && is_component && uses & of_rows)
         return FAIL(error,
                     "a `run` body has no rows, so %s can't be under %s; use `each`, or move it to "
                     "lookup or edit",
                     name, use_name(uses & of_rows));
+    if (term->schema->kind == KIND_RELATION && uses & USE_EDIT)
+        return FAIL(error, "the relation %s changes only by command; list it as NEAP_READ", name);
+    if (uses & USE_UP && (system->def.order || system->body.observes))
+        return FAIL(error,
+                    "`up` visits parents first, so it can't go with an order or an observer");
     if (system->body.observes && uses & (USE_ADDED | USE_CHANGED | USE_CONSUME | USE_REDUCE))
         return FAIL(error,
                     "an observer can't have added, changed, consume or reduce; use a system");
     return true;
 }
 
+/* A live index is built from the components as they are when the run begins. */
+static bool add_indexes(store *store, struct system *system) {
+    declaration *declaration = &system->declaration;
+    const search_index *order = system->ordering.index;
+    if (order && !declaration_add(store, declaration, order->schema, USE_ORDER)) return false;
+    for (size_t i = 0; i < declaration->terms.count; i++) {
+        search_index *index = declaration->terms.items[i].schema->index;
+        if (!index || !(declaration->terms.items[i].uses & USE_EDIT)) continue;
+        if (!VECTOR_PUSH(&store->memory, &system->run.live_indexes, index))
+            return FAIL_MEMORY(&store->error);
+        for (uint32_t f = 0; f < index->field_count; f++)
+            if (!declaration_add(store, declaration, index->fields[f]->schema, USE_INDEXED))
+                return false;
+    }
+    return true;
+}
+
 bool terms_gather(store *store, struct system *system, const neap_system_def *def) {
-    if (!add_given(store, system, def) || !add_kernel(store, system, def)) return false;
+    if (!add_given(store, system, def) || !add_kernel(store, system, def) ||
+        !add_indexes(store, system))
+        return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (!check_term(store, system, term)) return false;
     return true;

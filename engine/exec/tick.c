@@ -2,6 +2,7 @@
 
 #include "exec/collect.h"
 #include "exec/failure.h"
+#include "exec/indexes.h"
 #include "exec/runs.h"
 #include "exec/stage.h"
 #include "exec/sync.h"
@@ -10,11 +11,20 @@ enum {
     TRIM_INTERVAL = 64
 };
 
+static void snapshot_indexes(neap_world *world, declaration *const *next, declaration *const *end,
+                             uint32_t phase, uint64_t tick) {
+    for (; next < end && (*next)->phase == phase; next++) {
+        const struct system *system = system_of(*next);
+        if (system->enabled && tick % system->every == 0) indexes_snapshot(world, system);
+    }
+}
+
 static void run_phases(neap_world *world, uint64_t tick) {
     declaration *const *next = world->plan.staged.items;
     declaration *const *end = next + world->plan.staged.count;
     for (uint32_t phase = 0; phase < world->phases.list.count; phase++) {
         if (world->halted_at != NO_FAILURE) return;
+        if (world_store(world)->indexing) snapshot_indexes(world, next, end, phase, tick);
         while (next < end && (*next)->phase == phase) {
             declaration *const *first = next;
             while (next < end && (*next)->phase == phase && (*next)->stage == (*first)->stage)

@@ -73,6 +73,11 @@ double *link_numbers(const field *field, const uint8_t *from, double *numbers) {
     return numbers;
 }
 
+void link_record_numbers(const schema *schema, const uint8_t *record, double *numbers) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        numbers = link_numbers(f, record + f->offset, numbers);
+}
+
 bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers,
                         bool patch) {
     const uint8_t *values =
@@ -83,8 +88,11 @@ bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const
 
 bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
                         bool observes, bool patch) {
-    const system_body body = {
-        .drive = link_drive, .number = number, .once = once, .observes = observes};
+    const system_body body = {.drive = link_drive,
+                              .scripted = true,
+                              .number = number,
+                              .once = once,
+                              .observes = observes};
     if (patch) return world_patch_system(bridge->world, def, body);
     return world_add_system(bridge->world, def, body) != NULL;
 }

@@ -13,6 +13,7 @@
 typedef struct neap_bridge {
     neap_world *world;
     int32_t anyone_gone; /* the present run has despawned something that it must no longer see */
+    int32_t following;   /* the present run edits an index */
     int32_t found_row;   /* from neap_bridge_locate */
     double tick;         /* of the present run */
     double dt;

@@ -138,8 +138,7 @@ bool neap_bridge_event(neap_bridge *bridge, int32_t id, double index, double *nu
     const reader *reader = run_reader(&link->running->run, event);
     const uint64_t number = reader->next + (uint64_t)index;
     if (number >= reader->queue->end) return false;
-    for (const field *f = event->fields; f < event->fields + event->field_count; f++)
-        numbers = link_numbers(f, events_record(reader->queue, number) + f->offset, numbers);
+    link_record_numbers(event, events_record(reader->queue, number), numbers);
     return true;
 }
 

@@ -41,9 +41,12 @@ bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *hand
     if (!loop || !ordering_parse(store, order, &ordering) || !query_refresh(store, query))
         return false;
     if (!ordering_is_set(&ordering)) return start_loop(link, loop, &query->spans, query->rows);
+    if (ordering.index && !link->running &&
+        !index_refresh(store, ordering.index, &ordering.index->snapshot))
+        return false;
     const uint64_t key = ordering.shuffled ? (uint64_t)(neap_bridge_random(bridge) * 0x1p53) : 0;
     return ordering_list(store, &ordering, query, key, &loop->listed) &&
-           start_loop(link, loop, &loop->listed, query->rows);
+           start_loop(link, loop, &loop->listed, (uint32_t)loop->listed.count);
 }
 
 bool neap_bridge_loop_spawned(neap_bridge *bridge, neap_cursor *cursor) {
@@ -128,6 +131,8 @@ bool neap_bridge_end_loop(neap_bridge *bridge) {
     loop *loop = &link->loops[--link->depth];
     loop->cursor->live = false;
     bridge->world->busy--;
+    for (uint32_t i = 0; !link->running && i < loop->cursor->term_count; i++)
+        link_schema(link, loop->cursor->terms[i].schema)->writes += loop->cursor->terms[i].writes;
     if (!link->running && !link->depth) context_end_batch(link_context(link));
     return !loop->failed;
 }

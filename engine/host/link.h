@@ -79,6 +79,8 @@ const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *n
 /* Writes a field's elements, and returns the next free number. */
 double *link_numbers(const field *field, const uint8_t *from, double *numbers);
 
+void link_record_numbers(const schema *schema, const uint8_t *record, double *numbers);
+
 /* The driver of every Lua system. */
 void link_drive(neap_world *world, struct system *system);
 

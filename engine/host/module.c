@@ -24,6 +24,7 @@ void link_drive(neap_world *world, struct system *system) {
     link->drawing_row = 0;
     link->draws = 0;
     link->bridge.anyone_gone = false;
+    link->bridge.following = system->run.live_indexes.count > 0;
     link->bridge.tick = (double)system->run.tick;
     link->bridge.dt = system->run.dt;
     lua_pushvalue(lua, DISPATCHER_AT);
@@ -34,7 +35,7 @@ void link_drive(neap_world *world, struct system *system) {
     }
     while (link->depth) neap_bridge_end_loop(&link->bridge);
     link->running = NULL;
-    link->bridge.anyone_gone = false;
+    link->bridge.anyone_gone = link->bridge.following = false;
 }
 
 static lua_link *begin_call(lua_State *lua) {

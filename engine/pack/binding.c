@@ -1,5 +1,7 @@
 #include "pack/binding.h"
 
+#include "storage/index.h"
+
 #include <string.h>
 
 typedef struct list_rules {
@@ -12,11 +14,12 @@ typedef struct list_rules {
 
 static const list_rules column_rules = {"columns", KIND_COMPONENT,
                                         ACCESS(READ) | ACCESS(WRITE) | ACCESS(OPTIONAL) |
-                                            ACCESS(WITH) | ACCESS(WITHOUT)};
+                                            ACCESS(WITH) | ACCESS(WITHOUT) | ACCESS(UP)};
 static const list_rules resource_rules = {"resources", KIND_RESOURCE,
                                           ACCESS(READ) | ACCESS(WRITE) | ACCESS(SUM) | ACCESS(MIN) |
                                               ACCESS(MAX)};
-static const list_rules lookup_rules = {"lookups", KIND_COMPONENT, ACCESS(READ) | ACCESS(WRITE)};
+static const list_rules lookup_rules = {"lookups", KIND_COMPONENT | KIND_INDEX | KIND_RELATION,
+                                        ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY)};
 
 static bool bind_one(store *store, const neap_column *column, const neap_bind *binds,
                      const list_rules *rules, bound *out) {
@@ -25,7 +28,7 @@ static bool bind_one(store *store, const neap_column *column, const neap_bind *b
                     rules->name, column->name);
     item item;
     if (!item_resolve(store, column, binds, rules->kinds, &item)) return false;
-    *out = (bound){item.schema, item.field, column->access};
+    *out = (bound){item.schema, item.field, column->access, 0};
     if (!item.field && item.schema->kind == KIND_RESOURCE)
         return FAIL(&store->error, "the kernel's resources must name a field of %s", column->name);
     if (column->access == NEAP_WRITE && column->type == NEAP_STRING)
@@ -48,10 +51,27 @@ static bool bind_list(store *store, arena *arena, const neap_column *columns,
 static bool check_overlap(store *store, const bound_list *columns) {
     for (const bound *a = columns->items; a < columns->items + columns->count; a++)
         for (const bound *b = columns->items; b < a; b++)
-            if (a->field && a->field == b->field &&
+            if (a->field && a->field == b->field && a->access != NEAP_UP && b->access != NEAP_UP &&
                 (a->access == NEAP_WRITE || b->access == NEAP_WRITE))
                 return FAIL(&store->error, "the kernel would get %s.%s twice; bind it only once",
                             a->schema->name, a->field->name);
+    return true;
+}
+
+static bool bind_carried(store *store, const bound_list *lookups) {
+    const bound *owner = NULL;
+    for (bound *b = lookups->items; b < lookups->items + lookups->count; b++) {
+        if (b->access != NEAP_CARRY) {
+            owner = b->schema->index ? b : NULL;
+            continue;
+        }
+        if (!owner || b - owner > CARRY_LIMIT || !b->field || b->schema->kind != KIND_COMPONENT)
+            return FAIL(&store->error,
+                        "NEAP_CARRY takes a component's field, right after an index "
+                        "or at most %d others",
+                        CARRY_LIMIT - 1);
+        if (!index_carry(store, owner->schema->index, b->field, &b->carried_at)) return false;
+    }
     return true;
 }
 
@@ -126,7 +146,7 @@ bool binding_make(structure *structure, arena *arena, const neap_kernel *kernel,
     if (!bind_list(store, arena, kernel->columns, binds, &column_rules, &binding->columns) ||
         !bind_list(store, arena, kernel->resources, binds, &resource_rules, &binding->resources) ||
         !bind_list(store, arena, kernel->lookups, binds, &lookup_rules, &binding->lookups) ||
-        !check_overlap(store, &binding->columns) ||
+        !check_overlap(store, &binding->columns) || !bind_carried(store, &binding->lookups) ||
         !bind_bundles(structure, arena, kernel->bundles, binding) ||
         !bind_params(store, arena, kernel->params, params, binding))
         return false;

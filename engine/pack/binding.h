@@ -7,6 +7,7 @@ typedef struct bound {
     schema *schema;
     const field *field; /* NULL for a whole schema */
     neap_access access;
+    uint32_t carried_at; /* among the values of its index's entries */
 } bound;
 
 typedef struct bound_list {

@@ -16,6 +16,9 @@ void context_free(context *context) {
     VECTOR_FREE(memory, &context->gone);
     VECTOR_FREE(memory, &context->gone_slots);
     VECTOR_FREE(memory, &context->columns);
+    VECTOR_FREE(memory, &context->carried);
+    VECTOR_FREE(memory, &context->touched);
+    memory_free(memory, context->found.block);
 }
 
 void context_close_slice(context *context) {
@@ -39,7 +42,7 @@ void context_end_batch(context *context) {
     if (context->journal.entries.count)
         journal_close(&context->structure->store, &context->journal);
     VECTOR_EACH (slot, &context->gone_slots) bits_put(&context->gone, *slot, false);
-    context->gone_slots.count = 0;
+    context->gone_slots.count = context->touched.count = 0;
 }
 
 void context_fail(context *context, uint32_t row) {
@@ -134,6 +137,15 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
     if (kind != COMMAND_DESPAWN || !context->run->edits || make_gone(context, entity)) return true;
     stream->commands.count--;
     return FAIL_MEMORY(&context->error);
+}
+
+bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
+                  const bundle *bundle, neap_entity target, const uint8_t *values) {
+    if (!context_check_entity(context, target)) return false;
+    if (!bytes_append(context->scratch.memory, &context->lane.changes.values, &target,
+                      sizeof target))
+        return FAIL_MEMORY(&context->error);
+    return context_command(context, row, kind, source, bundle, values);
 }
 
 bool context_edit(context *context, chunk *chunk, const schema *schema) {

@@ -7,11 +7,12 @@
 
 #include "pack/run.h"
 #include "storage/changes.h"
+#include "storage/index_space.h"
 
 typedef struct context {
     neap_batch batch; /* first, so that the host table can find the rest */
     structure *structure;
-    run *run;
+    run *run; /* NULL between batches */
     parcel *parcel;
     span slice; /* `count` is at least 1, even for a body that runs once with no rows */
 
@@ -27,6 +28,15 @@ typedef struct context {
     bytes gone; /* by slot: what a run that edits has despawned */
     VECTOR(uint32_t) gone_slots;
     VECTOR(void *) columns;
+
+    /* See search.h. */
+    found found;
+    neap_found result;
+    VECTOR(double) carried;
+    const double *carried_columns[CARRY_LIMIT];
+    VECTOR(neap_entity) touched;
+    lookahead lookahead;
+
     neap_error error;
 } context;
 
@@ -64,6 +74,10 @@ bool context_spawn(context *context, uint32_t row, const bundle *bundle, const u
 /* Any other command. `bundle` is NULL for a despawn, and `values` for a remove too. */
 bool context_command(context *context, uint32_t row, command_kind kind, neap_entity entity,
                      const bundle *bundle, const uint8_t *values);
+
+/* COMMAND_RELATE or COMMAND_UNRELATE. */
+bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
+                  const bundle *bundle, neap_entity target, const uint8_t *values);
 
 /* Refuses another run's placeholder. */
 bool context_check_entity(context *context, neap_entity entity);

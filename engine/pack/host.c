@@ -2,6 +2,7 @@
  * wrong fails the system and returns something harmless. */
 #include "pack/host.h"
 
+#include "pack/search.h"
 #include "storage/value.h"
 
 bool host_in_list(context *context, uint32_t row, const char *list, uint32_t index,
@@ -91,12 +92,22 @@ static void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity en
     const bound_list *lookups = &context->run->binding.lookups;
     if (!host_in_list(context, 0, "lookups", index, lookups->count)) return NULL;
     const bound *lookup = &lookups->items[index];
+    if (lookup->schema->kind != KIND_COMPONENT || lookup->access == NEAP_CARRY) {
+        host_check(context, 0,
+                   FAIL(&context->error,
+                        "lookups[%u] is not for neap_lookup; list the "
+                        "component's field as NEAP_READ or NEAP_WRITE",
+                        index));
+        return NULL;
+    }
     const place place = context_locate(context, entity);
     const uint32_t column = place.chunk ? table_column(place.chunk->table, lookup->schema) : 0;
     if (!column) return NULL;
     if (!lookup->field) return place.chunk;
     if (lookup->access == NEAP_WRITE &&
-        !host_check(context, 0, context_edit(context, place.chunk, lookup->schema)))
+        !host_check(context, 0,
+                    context_edit(context, place.chunk, lookup->schema) &&
+                        (!context->run->live_indexes.count || search_touch(context, entity))))
         return NULL;
     return chunk_cell(place.chunk, column + lookup->field->index, place.row);
 }
@@ -202,4 +213,13 @@ const neap_host host_table = {
     .intern = host_intern,
     .text = host_text,
     .enum_value = host_enum_value,
+    .find = host_find,
+    .range = host_range,
+    .nearby = host_near,
+    .expect_near = host_expect_near,
+    .targets = host_targets,
+    .sources = host_sources,
+    .related = host_related,
+    .relate = host_relate,
+    .unrelate = host_unrelate,
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pack/binding.h"
+#include "storage/index.h"
 
 #include <pthread.h>
 
@@ -26,6 +27,7 @@ typedef struct run {
     binding binding;
     outbox outbox;
 
+    VECTOR(search_index *) live_indexes; /* those that it edits */
     reader *readers;
     uint32_t reader_count;
     VECTOR(reduction) reductions;

@@ -106,10 +106,27 @@ static void add_schema(hasher *hasher, const schema *schema) {
     add_item(hasher, 0);
 }
 
-static void put_command(void *user, const command *command, const bundle *bundle) {
+/* Each link goes in with its neighbours, which fixes the order of both its rings. */
+static void add_relation(hasher *hasher, const relation *relation) {
+    for (uint32_t link = 1; link <= relation->links.count; link++) {
+        if (!relation_at(relation, link)->ends[SOURCE]) continue;
+        put_shape(hasher, relation->schema);
+        for (end end = SOURCE; end <= TARGET; end++) {
+            const uint32_t next = relation_next(relation, end, link);
+            put_number(hasher, relation_at(relation, link)->ends[end]);
+            put_number(hasher, next ? relation_at(relation, next)->ends[!end] : 0);
+        }
+        put_record(hasher, relation->schema, relation_payload(relation, link));
+        add_item(hasher, 0);
+    }
+}
+
+static void put_command(void *user, const command *command, const bundle *bundle,
+                        neap_entity target) {
     hasher *hasher = user;
     put_number(hasher, command->kind);
     put_entity(hasher, command->entity);
+    put_entity(hasher, target);
     if (!bundle) return;
     put_text(hasher, bundle->prefab ? bundle->prefab->name : "");
     /* A script's bundles list their fields in no fixed order, so each is an item of its own. */
@@ -148,6 +165,7 @@ bool hash_world(neap_world *world, char *hex) {
     put(&hasher, NULL, 0);
     VECTOR_EACH (table, &store->tables) add_table(&hasher, *table);
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
+    VECTOR_EACH (relation, &world->structure.relations) add_relation(&hasher, *relation);
     add_future(&hasher, world);
     VECTOR_FREE(&store->memory, &hasher.item);
     snprintf(hex, HASH_DIGITS + 1, "%016llx%016llx", (unsigned long long)hasher.sum.high64,

@@ -1,5 +1,5 @@
 /* The hash of a world's state: the tick, the seed and its stream, every entity's id and values,
- * the ids that come next, the resources, and the events and commands that wait.
+ * the ids that come next, the resources, the relations, and the events and commands that wait.
  *
  * It is a sum over entities, so it doesn't depend on which tables hold them. That is what lets it
  * leave out transient components, and the order of declarations. Objects are left out too. */

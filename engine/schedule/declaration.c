@@ -1,9 +1,9 @@
 #include "schedule/declaration.h"
 
 const char *use_name(unsigned uses) {
-    static const char *const names[] = {"read",    "write",  "with",  "without", "optional",
-                                        "lookup",  "edit",   "added", "changed", "emit",
-                                        "consume", "reduce", "when"};
+    static const char *const names[] = {"read", "write", "with",    "without", "optional", "lookup",
+                                        "edit", "added", "changed", "emit",    "consume",  "reduce",
+                                        "when", "up",    "order",   "indexed"};
     return names[__builtin_ctz(uses)];
 }
 

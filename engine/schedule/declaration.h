@@ -18,11 +18,14 @@ typedef enum use {
     USE_CONSUME = 1 << 10,
     USE_REDUCE = 1 << 11,
     USE_WHEN = 1 << 12,
-    USE_LAST = USE_WHEN,
+    USE_UP = 1 << 13,
+    USE_ORDER = 1 << 14,
+    USE_INDEXED = 1 << 15, /* a component that it reads through an index that it edits */
+    USE_LAST = USE_INDEXED,
 
     USES_WRITING = USE_WRITE | USE_EDIT | USE_EMIT | USE_REDUCE,
-    USES_READING =
-        USE_READ | USE_OPTIONAL | USE_LOOKUP | USE_ADDED | USE_CHANGED | USE_CONSUME | USE_WHEN,
+    USES_READING = USE_READ | USE_OPTIONAL | USE_LOOKUP | USE_ADDED | USE_CHANGED | USE_CONSUME |
+                   USE_WHEN | USE_UP | USE_ORDER | USE_INDEXED,
     USES_MATCHING = USE_READ | USE_WRITE | USE_WITH | USE_ADDED | USE_CHANGED
 } use;
 
@@ -36,6 +39,7 @@ typedef struct declaration {
     const char *source;
     const char *phase_name;
     bool main_thread;
+    bool follows_main;  /* it starts in order with those, though it runs on the workers */
     VECTOR(term) terms; /* one for each schema */
     const neap_constraint *before;
     const neap_constraint *after;

@@ -141,7 +141,8 @@ void cause_describe(const cause *cause, const declaration *from, const declarati
                      verb(declaration_uses(to, cause->schema)), cause->schema->name, from->name,
                      verb(declaration_uses(from, cause->schema)));
     } else {
-        error_append(text, "both run on the main thread, in the listed order");
+        error_append(text, to->main_thread ? "both run on the main thread, in the listed order"
+                                           : "it captures a variable that Lua may change");
     }
 }
 

@@ -15,6 +15,7 @@ typedef struct planner {
     graph graph;
     touches *touches; /* by schema id */
     const declaration *last_on_main;
+    const declaration *latest_follower; /* of those that only start in order with it */
     uint64_t *ready; /* a heap of nodes whose constraints are met, under their priority */
     size_t ready_count;
 } planner;
@@ -73,10 +74,19 @@ static bool list_system(planner *planner, declaration *system) {
     listed->items[listed->count++] = system;
     VECTOR_EACH (term, &system->terms)
         if (!follow_conflicts(planner, system, term)) return false;
-    if (!system->main_thread) return true;
-    const declaration *previous = planner->last_on_main;
-    planner->last_on_main = system;
-    return follow(planner, previous, system, (cause){0});
+    if (!system->main_thread && !system->follows_main) return true;
+    if (!follow(planner, planner->last_on_main, system, (cause){0})) return false;
+    /* A stage starts its kernels before its main-thread systems, so the next of those may share it.
+     */
+    const declaration *latest = planner->latest_follower;
+    if (system->main_thread && latest && latest->phase == system->phase &&
+        latest->stage > system->stage)
+        system->stage = latest->stage;
+    if (system->main_thread)
+        planner->last_on_main = system;
+    else if (!latest || latest->phase != system->phase || latest->stage < system->stage)
+        planner->latest_follower = system;
+    return true;
 }
 
 static bool contradict(planner *planner, const declaration *from, const declaration *to,

@@ -125,6 +125,7 @@ span table_append(store *store, table *table, uint32_t count) {
     const span added = {.chunk = last, .begin = last->count, .count = count};
     last->count += count;
     table->rows += count;
+    table->version++;
     store->rows_version++;
     return added;
 }
@@ -145,6 +146,7 @@ void table_remove(store *store, place place) {
     table *table = place.chunk->table;
     chunk *last = table->chunks.items[--table->rows >> table->chunk_shift];
     const uint32_t last_row = --last->count;
+    table->version++;
     store->rows_version++;
     if (last != place.chunk || last_row != place.row) {
         entities_place(&store->entities, chunk_entities(last)[last_row], place.chunk->id,

@@ -17,6 +17,9 @@ enum {
 /* Set in `chunk` when the slot has no row; the rest is then the next free slot, or 0. */
 #define SLOT_VACANT 0x80000000U
 
+/* Slot 0 is never alive, so this is a dead id that is not 0. */
+#define NO_SUCH_ENTITY ((neap_entity)1 << SLOT_BITS)
+
 typedef struct slot {
     uint32_t chunk;
     uint32_t state; /* the generation above the row */

@@ -9,7 +9,9 @@
 
 const char *schema_kind_name(schema_kind kind) {
     if (kind & KIND_COMPONENT) return "component";
-    return kind & KIND_RESOURCE ? "resource" : "event";
+    if (kind & KIND_RESOURCE) return "resource";
+    if (kind & KIND_EVENT) return "event";
+    return kind & KIND_RELATION ? "relation" : "index";
 }
 
 static bool is_name_byte(unsigned char byte) {

@@ -1,5 +1,5 @@
-/* Schemas: the named, typed shapes of components, resources and events, in one namespace. A schema
- * and its fields last as long as the world. */
+/* Schemas: the named, typed shapes of components, resources, events, relations and indexes, in one
+ * namespace. A schema and its fields last as long as the world. */
 #pragma once
 
 #include "base/arena.h"
@@ -20,6 +20,8 @@ typedef enum schema_kind {
     KIND_COMPONENT = 1,
     KIND_RESOURCE = 2,
     KIND_EVENT = 4,
+    KIND_RELATION = 8,
+    KIND_INDEX = 16,
     KIND_ANY = 0xff
 } schema_kind;
 
@@ -61,7 +63,13 @@ typedef struct schema {
     uint8_t *noted; /* a watched resource, as it was when last stamped */
     uint32_t stamp;
 
-    struct event_queue *queue; /* an event's; owned by structure/events.c */
+    bool indexed;
+    uint64_t writes; /* moves whenever an indexed component may have been written */
+
+    /* What else there is to a schema of each kind. */
+    struct event_queue *queue;
+    struct relation *relation;
+    struct search_index *index;
 } schema;
 
 static inline bool schema_has_type(const schema *schema, neap_type type) {

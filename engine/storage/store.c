@@ -1,6 +1,6 @@
 #include "storage/store.h"
 
-#include "storage/query.h"
+#include "storage/index.h"
 #include "storage/value.h"
 
 bool store_init(store *store, uint32_t max_entities) {
@@ -14,7 +14,10 @@ void store_free(store *store) {
     memory *memory = &store->memory;
     VECTOR_EACH (query, &store->queries) query_free(store, *query);
     VECTOR_EACH (table, &store->tables) table_free(store, *table);
-    VECTOR_EACH (schema, &store->schemas) schema_free(*schema);
+    VECTOR_EACH (schema, &store->schemas) {
+        if ((*schema)->index) index_free(memory, (*schema)->index);
+        schema_free(*schema);
+    }
     VECTOR_FREE(memory, &store->queries);
     VECTOR_FREE(memory, &store->tables);
     VECTOR_FREE(memory, &store->schemas);

@@ -31,6 +31,7 @@ struct store {
     uint64_t rows_version;   /* moves when any row is added or removed */
     uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
     bool watching;           /* some component has stamps */
+    bool indexing;           /* there is an index */
     bool rebase_due;
 };
 

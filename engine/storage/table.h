@@ -45,6 +45,7 @@ typedef struct table {
     uint32_t array_count;
     uint32_t chunk_shift; /* a full chunk has 2^chunk_shift rows */
     uint32_t rows;
+    uint64_t version;       /* moves when a row is added or removed */
     VECTOR(chunk *) chunks; /* those past the last row are spare */
     const uint8_t *key;
     size_t key_size;

@@ -1,6 +1,7 @@
 #include "structure/apply.h"
 
 #include "storage/value.h"
+#include "structure/despawn.h"
 #include "structure/move.h"
 #include "structure/spawn.h"
 #include "structure/structure.h"
@@ -118,6 +119,24 @@ static bool apply_change(structure *structure, neap_entity entity, place place, 
     return true;
 }
 
+static bool apply_link(structure *structure, const outbox *outbox, const lane *lane,
+                       const command *command, neap_entity source) {
+    const bundle *bundle = structure->bundles.items[command->bundle];
+    relation *relation = bundle->schemas[0]->relation;
+    const neap_entity given = command_target(&lane->changes, command);
+    const neap_entity target = resolve(structure, outbox, given);
+    const bool alive = store_locate(&structure->store, target).chunk != NULL;
+    if (command->kind == COMMAND_UNRELATE && (alive || !given)) {
+        relation_unrelate(structure, relation, source, target);
+        return true;
+    }
+    if (alive && !relation_would_loop(structure, relation, source, target))
+        return relation_relate(structure, bundle, source, target,
+                               lane->changes.values.items + command->data);
+    structure->dropped++;
+    return true;
+}
+
 static bool apply_one(structure *structure, const outbox *outbox, const lane *lane,
                       const command *command) {
     const neap_entity entity = resolve(structure, outbox, command->entity);
@@ -126,11 +145,12 @@ static bool apply_one(structure *structure, const outbox *outbox, const lane *la
         structure->dropped++;
         return true;
     }
-    if (command->kind == COMMAND_DESPAWN) return move_despawn(structure, entity, place);
+    if (command->kind == COMMAND_DESPAWN) return despawn_entity(structure, entity, place);
     const bundle *bundle = structure->bundles.items[command->bundle];
     if (command->kind == COMMAND_REMOVE)
         return apply_change(structure, entity, place, CHANGE_REMOVE, bundle, NULL);
     resolve_values(structure, outbox, lane, command, 1);
+    if (command_has_target(command)) return apply_link(structure, outbox, lane, command, entity);
     return apply_change(structure, entity, place,
                         command->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_SET, bundle,
                         lane->changes.values.items + command->data);

@@ -10,7 +10,8 @@ static bool add_item(store *store, bundle *bundle, item item) {
     if (bundle->schema_count &&
         (item.schema->kind != bundle->kind ||
          (bundle->kind != KIND_COMPONENT && item.schema != *bundle->schemas)))
-        return FAIL(&store->error, "a bundle holds components, or one event; split %s from %s",
+        return FAIL(&store->error,
+                    "a bundle holds components, one event or one relation; split %s from %s",
                     item.schema->name, bundle->schemas[0]->name);
     bundle->kind = item.schema->kind;
     uint32_t at = 0;
@@ -149,7 +150,8 @@ bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_
     bool resolved = true;
     for (const neap_column *column = def->fields; resolved && column && column->name; column++) {
         item item;
-        resolved = item_resolve(store, column, binds, KIND_ANY & ~KIND_RESOURCE, &item) &&
+        resolved = item_resolve(store, column, binds, KIND_COMPONENT | KIND_EVENT | KIND_RELATION,
+                                &item) &&
                    (VECTOR_PUSH(&store->memory, &items, item) || FAIL_MEMORY(&store->error));
     }
     bundle *found =

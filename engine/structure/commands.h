@@ -13,7 +13,9 @@ typedef enum command_kind {
     COMMAND_ADD,
     COMMAND_SET,
     COMMAND_REMOVE,
-    COMMAND_EMIT
+    COMMAND_EMIT,
+    COMMAND_RELATE, /* for these two, the target lies just before the values */
+    COMMAND_UNRELATE
 } command_kind;
 
 typedef struct command {
@@ -104,6 +106,14 @@ bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows);
 /* Adds `count` rows to the bundle's staging, for the caller to fill, and a command to spawn them.
  */
 staging *lane_spawn(memory *memory, lane *lane, uint32_t row, const bundle *bundle, size_t count);
+
+static inline bool command_has_target(const command *command) {
+    return command->kind == COMMAND_RELATE || command->kind == COMMAND_UNRELATE;
+}
+
+static inline neap_entity command_target(const stream *stream, const command *command) {
+    return ((const neap_entity *)(stream->values.items + command->data))[-1];
+}
 
 /* A member's values in a command: one, or for a spawn as many as it makes. */
 uint8_t *command_values(const lane *lane, const stream *stream, const command *command,

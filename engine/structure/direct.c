@@ -1,6 +1,7 @@
 #include "structure/direct.h"
 
 #include "storage/value.h"
+#include "structure/despawn.h"
 #include "structure/move.h"
 #include "structure/spawn.h"
 #include "structure/structure.h"
@@ -40,7 +41,7 @@ table *direct_spawn(structure *structure, bundle *bundle, const uint8_t *values,
 
 bool direct_despawn(structure *structure, neap_entity entity) {
     const place place = store_locate(&structure->store, entity);
-    return place.chunk ? move_despawn(structure, entity, place)
+    return place.chunk ? despawn_entity(structure, entity, place)
                        : direct_check_entity(&structure->store, entity);
 }
 
@@ -83,6 +84,29 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
         !move_entity(structure, entity, &place, to))
         return false;
     if (!removing) move_write(place, bundle, values);
+    return true;
+}
+
+bool direct_relate(structure *structure, neap_entity source, const bundle *bundle,
+                   neap_entity target, const uint8_t *values) {
+    store *store = &structure->store;
+    if (!check_alive(store, source, store_locate(store, source)) ||
+        !check_alive(store, target, store_locate(store, target)))
+        return false;
+    if (relation_would_loop(structure, bundle->schemas[0]->relation, source, target))
+        return FAIL(&store->error,
+                    "entity %llu can't be a child of %llu: that would make a ChildOf loop, with an "
+                    "entity its own ancestor; unrelate one of them first",
+                    (unsigned long long)source, (unsigned long long)target);
+    return relation_relate(structure, bundle, source, target, values);
+}
+
+bool direct_unrelate(structure *structure, neap_entity source, const bundle *bundle,
+                     neap_entity target) {
+    store *store = &structure->store;
+    if (!direct_check_entity(store, source) || !direct_check_entity(store, target)) return false;
+    if (store_locate(store, source).chunk)
+        relation_unrelate(structure, bundle->schemas[0]->relation, source, target);
     return true;
 }
 

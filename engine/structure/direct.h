@@ -13,4 +13,8 @@ table *direct_spawn(structure *structure, bundle *bundle, const uint8_t *values,
 bool direct_despawn(structure *structure, neap_entity entity);
 bool direct_change(structure *structure, neap_entity entity, change change, const bundle *bundle,
                    const uint8_t *values);
+bool direct_relate(structure *structure, neap_entity source, const bundle *bundle,
+                   neap_entity target, const uint8_t *values);
+bool direct_unrelate(structure *structure, neap_entity source, const bundle *bundle,
+                     neap_entity target);
 bool direct_get(store *store, neap_entity entity, const bundle *bundle, uint8_t *values);

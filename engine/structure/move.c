@@ -63,9 +63,10 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
 void move_write(place place, const bundle *bundle, const uint8_t *values) {
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         const field *field = m->field;
-        const schema *schema = field->schema;
+        schema *schema = field->schema;
         const uint32_t column = table_column(place.chunk->table, schema);
         if (!column || schema->shared) continue;
+        schema->writes++;
         uint8_t *cell = chunk_cell(place.chunk, column + field->index, place.row);
         if (schema->watched && values_differ(field->type, cell, values + m->offset, field->size))
             changes_stamp(one_row(place), column + CHANGED_COLUMN, schema->clock);
@@ -77,15 +78,4 @@ const schema *move_missing(const table *table, const bundle *bundle) {
     for (uint32_t i = 0; i < bundle->schema_count; i++)
         if (!table_column(table, bundle->schemas[i])) return bundle->schemas[i];
     return NULL;
-}
-
-bool move_despawn(structure *structure, neap_entity entity, place place) {
-    store *store = &structure->store;
-    if (structure->sightings.count) {
-        if (!sightings_reserve(structure, place.chunk->table, NULL, 1)) return false;
-        sightings_note(structure, entity, place, NULL);
-    }
-    table_remove(store, place);
-    entities_release(&store->entities, entity);
-    return true;
 }

@@ -14,5 +14,3 @@ void move_write(place place, const bundle *bundle, const uint8_t *values);
 
 /* The first of the bundle's components that the table lacks, or NULL. */
 const schema *move_missing(const table *table, const bundle *bundle);
-
-bool move_despawn(structure *structure, neap_entity entity, place place);

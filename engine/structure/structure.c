@@ -2,12 +2,17 @@
 
 bool structure_init(structure *structure, uint32_t max_entities) {
     structure->shape.records.memory = &structure->store.memory;
-    return store_init(&structure->store, max_entities);
+    if (!store_init(&structure->store, max_entities)) return false;
+    const neap_relation_def def = {.name = "ChildOf", .exclusive = true, .cascade = true};
+    const schema *child_of = relation_declare(structure, &def);
+    if (child_of) structure->child_of = child_of->relation;
+    return child_of != NULL;
 }
 
 void structure_trim(structure *structure) {
     store *store = &structure->store;
     VECTOR_EACH (table, &store->tables) table_trim(store, *table, 1 + (*table)->chunks.count / 8);
+    VECTOR_FREE(&store->memory, &structure->doomed);
     VECTOR_FREE(&store->memory, &structure->new_ids);
     VECTOR_FREE(&store->memory, &structure->new_rows);
 }
@@ -15,6 +20,9 @@ void structure_trim(structure *structure) {
 void structure_free(structure *structure) {
     memory *memory = &structure->store.memory;
     events_free(structure);
+    relations_free(structure);
+    VECTOR_FREE(memory, &structure->doomed);
+    VECTOR_FREE(memory, &structure->doomed_slots);
     rules_free(memory, &structure->rules);
     VECTOR_EACH (bundle, &structure->bundles) bundle_free(*bundle);
     VECTOR_EACH (prefab, &structure->prefabs) prefab_free(*prefab);

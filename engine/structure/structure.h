@@ -4,6 +4,7 @@
 #include "structure/commands.h"
 #include "structure/events.h"
 #include "structure/prefab.h"
+#include "structure/relations.h"
 #include "structure/rules.h"
 #include "structure/shape.h"
 #include "structure/sightings.h"
@@ -18,6 +19,12 @@ struct structure {
     rules rules;
     VECTOR(sightings *) sightings;
     VECTOR(event_queue *) queues;
+
+    VECTOR(relation *) relations;
+    relation *child_of;
+    size_t link_count;          /* in all of them */
+    VECTOR(neap_entity) doomed; /* by the cascade in progress */
+    bytes doomed_slots;
 
     shape shape;
     edge edges[EDGE_CACHE];

@@ -19,7 +19,7 @@ local C = require("neap.native").C
 ---@field array fun(number: integer): string the view of the array that has that accessor
 ---@field scope table
 ---@field refuse_write fun(field: neap.Field)? if the view is read-only
----@field on_write fun(field: neap.Field): string? a statement to run after a store
+---@field entity string? its id, if live indexes must hear of its writes
 
 local accessors = {}
 
@@ -55,10 +55,12 @@ local HELPERS = {
   Reference = handles.Reference,
 }
 local HELPER_NAMES = errors.sorted_keys(HELPERS)
-local HEADER = ("local helpers, scope, state, schema, arrays = ...\nlocal %s = helpers.%s\n"):format(
+local HEADER = ("local helpers, scope, state, schema, arrays = ...\nlocal bridge = state.bridge\nlocal %s = helpers.%s\n"):format(
   table.concat(HELPER_NAMES, ", "),
   table.concat(HELPER_NAMES, ", helpers.")
 )
+
+local TOUCH = "if bridge.following ~= 0 then C.neap_bridge_touch(bridge, schema.id, %s) end"
 
 local function describe(field) return ("schema.fields[%d]"):format(field.index + 1) end
 
@@ -99,7 +101,7 @@ local function write(site, field, index)
   local store = ("%s[%s] = value %s return"):format(
     site.column(storage[1], field),
     index,
-    site.on_write and site.on_write(field) or ""
+    site.entity and TOUCH:format(site.entity) or ""
   )
   if site.refuse_write then return ("scope.refuse_write(%s) return"):format(describe(field)) end
   if not field.is_number then return ("value = values.encode(state, %s, value) %s"):format(describe(field), store) end

@@ -4,11 +4,12 @@ local bundles = require "neap.bundles"
 local errors = require "neap.errors"
 local queries = require "neap.queries"
 local schemas = require "neap.schemas"
+local searching = require "neap.searching"
 local views = require "neap.views"
 local C = require("neap.native").C
 local Reference = require("neap.handles").Reference
 
----@class neap.Context
+---@class neap.Context: neap.Searching
 ---@field dt number the time that this run covers
 ---@field tick integer the first is 1
 ---@field res table<string, any> the resources that the system declares
@@ -16,7 +17,7 @@ local Reference = require("neap.handles").Reference
 local Context = {}
 
 local KEY = "(system)"
-local context = { methods = Context }
+local context = {}
 
 local function misuse(system)
   if not system then errors.fail "call ctx's methods with a colon, as in ctx:random()" end
@@ -33,7 +34,6 @@ local function enter(ctx)
   ---@cast system neap.System
   return system, system.state
 end
-context.enter = enter
 
 local function command(state, action, id, bundle)
   local result = C.neap_bridge_command(state.bridge, action, id, bundle, state.numbers)
@@ -105,7 +105,7 @@ function Context:get(id, name)
   local lookup = system.found[name] or prepare_lookup(system, name)
   local columns = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, lookup.writes)
   if columns == nil then return nil end
-  return (Reference(columns, state.bridge.found_row, lookup.kind, state.serial))
+  return (Reference(columns, state.bridge.found_row, lookup.kind, state.serial, id))
 end
 
 ---@param id number?
@@ -185,6 +185,12 @@ function Context:reduce(target, value)
   if type(value) ~= "number" then errors.expect(value, "number", "what is reduced into " .. target) end
   C.neap_bridge_reduce(state.bridge, reduction, value)
 end
+
+local function state_of(ctx)
+  local _, state = enter(ctx)
+  return state
+end
+searching.install(Context, state_of, state_of)
 
 setmetatable(Context, {
   __index = function(_, key)

@@ -33,13 +33,15 @@ local function length(accessor)
 end
 
 -- The members have names that no field can have.
-handles.Reference =
-  ffi.metatype(ffi.typeof("struct { void *$; int32_t $, $, $; }", "(columns)", "(row)", "(kind)", "(serial)"), {
+handles.Reference = ffi.metatype(
+  ffi.typeof("struct { void *$; int32_t $, $, $; double $; }", "(columns)", "(row)", "(kind)", "(serial)", "(id)"),
+  {
     __index = function(self, key) return accessor_of(self).get(self, key) end,
     __newindex = function(self, key, value) accessor_of(self).set(self, key, value) end,
     __len = function(self) return length(accessor_of(self)) end,
     __tostring = function(self) return "a view of " .. accessor_of(self).label end,
-  })
+  }
+)
 
 ---Gives an accessor its number. It is forgotten once nothing else holds the accessor.
 ---@param accessor neap.Accessor

@@ -12,6 +12,7 @@ local C, guard = native.C, native.core.guard
 ---@field memory any[] what the two point into
 ---@field run fun(body: function?, extra: any, exit: function?)
 ---@field open boolean
+---@field edits boolean it may run where an index is live
 
 local loops = {}
 
@@ -33,8 +34,9 @@ local STYLES = {
 ---@param terms neap.Term[]
 ---@param style neap.LoopStyle
 ---@param who string for messages
+---@param up string[]?
 ---@return neap.Loop
-function loops.make(state, terms, style, who)
+function loops.make(state, terms, style, who, up)
   local defs, count = {}, 0
   for i, term in ipairs(terms) do
     defs[i], count = { term.schema.id, term.writes }, count + 1 + #term.schema.fields
@@ -45,10 +47,11 @@ function loops.make(state, terms, style, who)
     cursor = ffi.cast("neap_cursor *", memory[1]),
     columns = ffi.cast("void **", memory[2]),
     open = false,
+    edits = style ~= "plain" and style ~= "numbered",
   }
   loop.cursor.columns, loop.cursor.terms, loop.cursor.term_count = loop.columns, memory[3], #terms
   local chunk = assert(load(PRELUDE .. STYLES[style] .. "\nend", errors.GENERATED, "t", {}))
-  loop.run = chunk(C, state.bridge, loop.cursor, views.entity(state, loop, terms, who), tonumber)
+  loop.run = chunk(C, state.bridge, loop.cursor, views.entity(state, loop, terms, who, up), tonumber)
   return loop
 end
 

@@ -70,6 +70,12 @@ function queries.count(state, spec)
   return count
 end
 
+local function check_order(system, name)
+  if system.lookups[name] ~= false then
+    errors.fail("%s orders a loop by %s, so it needs that index under lookup = {…}, and not edit", system.who, name)
+  end
+end
+
 local function make_loop(state, spec)
   local style = spec.order and "ordered" or state.running and "editing" or "plain"
   return loops.make(state, loops.terms(state, spec), style, "this loop")
@@ -82,6 +88,9 @@ end
 function queries.each(state, spec, body, extra)
   local key = signature(state, spec, EACH_KEYS, "the query of each")
   errors.expect(body, "function", "the body of each")
+  if spec.order and spec.order ~= "shuffle" and state.running then
+    check_order(state.running, schemas.find(state, spec.order, "index").name)
+  end
   local query = find(state, spec, key)
   local variant = (spec.order and "o" or "") .. (state.running and "r" or "")
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)

@@ -27,6 +27,7 @@ local C = native.C
 ---@field fields neap.Field[] sorted by name
 ---@field named table<string, neap.Field>
 ---@field shared boolean
+---@field parts neap.Field[]? an index's
 ---@field readable neap.Accessor? for references
 ---@field writable neap.Accessor?
 ---@field strict table? the metatable of an event's values
@@ -40,7 +41,7 @@ for name in ("f32 f64 i8 u8 i16 u16 i32 u32 bool entity enum string object"):gma
 end
 
 ---The core's bit for each kind.
-schemas.KINDS = { component = 1, resource = 2, event = 4 }
+schemas.KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16 }
 
 local ARRAY_LIMIT = 2 ^ 20
 local OPTIONS = {

@@ -6,7 +6,7 @@ local C = native.C
 local specs = {}
 
 local NAME_LISTS =
-  { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume" }
+  { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
 local TEXTS = { "name", "kernel", "phase", "when", "order" }
 local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
 
@@ -16,6 +16,7 @@ local SYSTEM_KEYS = {
   before = true,
   after = true,
   every = "number",
+  deadline = true,
   params = "table",
   bind = "table",
   reduce = "table",
@@ -27,7 +28,7 @@ for _, key in ipairs(TEXTS) do
   SYSTEM_KEYS[key] = "string"
 end
 
-local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function" }
+local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true }
 for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
   OBSERVER_KEYS[key] = "table"
 end
@@ -63,6 +64,16 @@ function specs.copy(spec)
     copy[key] = specs.shallow(value)
   end
   return copy
+end
+
+---A deadline as the core takes it.
+---@param given any
+---@param what string
+---@return number?
+function specs.deadline(given, what)
+  if given == false then return math.huge end
+  if given == nil or type(given) == "number" and given > 0 then return given end
+  errors.fail("%s is a positive number of seconds, or false for none, not %s", what, errors.show(given))
 end
 
 local function constraints(given, what)
@@ -145,6 +156,7 @@ function specs.with_def(declared, declare)
   if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
   if spec.reduce then list("reduce", "neap_column", entries(spec.reduce, who .. ": reduce", reduction)) end
   if spec.every then members.every = errors.whole(spec.every, 1, 2 ^ 32 - 1, who .. ": every") end
+  members.deadline = specs.deadline(spec.deadline, who .. ": deadline")
   return declare(native.struct("neap_system_def", members, held))
 end
 

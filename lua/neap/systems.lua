@@ -19,6 +19,7 @@ local C, guard = native.C, native.core.guard
 ---@field terms neap.Term[]
 ---@field resources table<string, boolean> whether it writes each
 ---@field lookups table<string, boolean> whether it edits each
+---@field up string[]?
 ---@field found table<string, table> the lookups that it has used
 ---@field emits table<string, true>
 ---@field consumes table<string, true>
@@ -62,6 +63,7 @@ local function describe(state, declared)
     terms = loops.terms(state, spec),
     resources = mark(resources, spec.write, true, is_resource),
     lookups = mark(mark({}, spec.lookup, false), spec.edit, true),
+    up = spec.up,
     found = {},
     emits = mark({}, spec.emit, true),
     consumes = mark({}, spec.consume, true),
@@ -140,7 +142,7 @@ local function run(system)
     system.result = system.body(ctx)
     return
   end
-  local loop = system.loop or loops.make(state, system.terms, system.style, system.who)
+  local loop = system.loop or loops.make(state, system.terms, system.style, system.who, system.up)
   system.loop = loop
   if not C.neap_bridge_loop_own(bridge, loop.cursor) then errors.native(state) end
   loop.run(system.body, ctx, system.exit)

@@ -47,7 +47,7 @@ end
 
 local function container(label, present, get)
   local function set(self, name, given)
-    local view = name ~= "id" and self[name]
+    local view = name ~= "id" and name ~= "up" and self[name]
     if not view then errors.fail("%s can't be assigned to here", errors.show(name)) end
     assign(view, name, given)
   end
@@ -71,10 +71,34 @@ end]]
 local function refuse_component(state, who, known)
   return function(name)
     local schema = state.schemas[name]
+    if name == "up" then errors.fail("%s uses e.up, which needs up = {…}", who) end
     if not schema then errors.fail("e has no %s%s", errors.show(name), errors.suggest(name, known)) end
     if schema.kind == "resource" then errors.fail("%s is a resource, so it is under res, not e", name) end
     errors.fail("%s uses e.%s, which it has not declared; add it to read = {…} or write = {…}", who, name)
   end
+end
+
+---`e.up`.
+local function ancestors(state, loop, names, who)
+  local lookups = {}
+  for _, name in ipairs(names) do
+    local schema = state.schemas[name]
+    lookups[name] = { id = schema.id, kind = views.reference(state, schema, false).kind }
+  end
+  local cursor, bridge = loop.cursor, state.bridge
+  return handles.proxy {
+    label = "the ancestors",
+    anchor = loop.memory,
+    set = function() errors.fail("%s can only read e.up", who) end,
+    get = function(_, name)
+      if cursor.live == 0 then handles.stale() end
+      local lookup = lookups[name]
+      if not lookup then errors.fail("%s uses e.up.%s, which it has not declared; add it to up = {…}", who, name) end
+      local columns = C.neap_bridge_up(bridge, lookup.id)
+      if columns == nil then return nil end
+      return (handles.Reference(columns, bridge.found_row, lookup.kind, state.serial, 0))
+    end,
+  }
 end
 
 ---The `e` of a loop.
@@ -82,8 +106,9 @@ end
 ---@param loop neap.Loop
 ---@param terms neap.Term[]
 ---@param who string
+---@param up string[]?
 ---@return any
-function views.entity(state, loop, terms, who)
+function views.entity(state, loop, terms, who, up)
   local present, optional, branches, known = {}, {}, {}, { id = true }
   local at = 0
   for _, term in ipairs(terms) do
@@ -95,6 +120,7 @@ function views.entity(state, loop, terms, who)
       guard = ("if cursor.live == 0%s then stale() end"):format(absent),
       column = function(ctype, field) return ("%s_at[%d]"):format(ctype, presence + 1 + field.index) end,
       row = "cursor.row",
+      entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
       array = proxy_array,
       refuse_write = not term.writes and read_only(who, "write", schema) or nil,
     }, handles.proxy))
@@ -110,6 +136,7 @@ function views.entity(state, loop, terms, who)
     end
     known[schema.name], at = true, at + 1 + #schema.fields
   end
+  present.up = up and ancestors(state, loop, up, who)
   local chunk = assert(load(ENTITY_SOURCE:format(table.concat(branches, "\n")), errors.GENERATED, "t", {}))
   local refuse = refuse_component(state, who, known)
   -- The cursor is only a pointer, so something that `e` holds must hold its memory.
@@ -135,8 +162,11 @@ function views.reference(state, schema, writes)
       guard = "if self['(serial)'] ~= state.serial then stale() end",
       column = function(ctype, field) return ("cast(%s_at, self['(columns)'])[%d]"):format(ctype, field.index) end,
       row = "self['(row)']",
+      entity = "self['(id)']",
       array = function(number)
-        return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial)"):format(number)
+        return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial, self['(id)'])"):format(
+          number
+        )
       end,
       refuse_write = not writes and refuse_lookup(state, schema) or nil,
     }, handles.register))

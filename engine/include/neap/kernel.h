@@ -49,7 +49,12 @@ typedef enum neap_access {
     NEAP_WITHOUT = 5,  /* columns: exclude; the column is NULL */
     NEAP_SUM = 6,      /* resources: the target of neap_reduce */
     NEAP_MIN = 7,
-    NEAP_MAX = 8
+    NEAP_MAX = 8,
+    /* columns: from each row's nearest ancestor that has the component, or else the default; rows
+     * then come parents first. With NEAP_TAG, a uint8_t for each row: whether there is one. */
+    NEAP_UP = 9,
+    /* lookups, right after an index: a field that its searches bring along for each entity found */
+    NEAP_CARRY = 10
 } neap_access;
 
 /* "Velocity.x" names a field, "Trail.x[16]" an array field of that length (a row's elements lie
@@ -100,6 +105,14 @@ typedef struct neap_kernel {
     const neap_bundle *bundles;
 } neap_kernel;
 
+/* What a search found: `count` values in each array. Good until the next search. */
+typedef struct neap_found {
+    uint32_t count;
+    const neap_entity *entities;
+    const double *dx, *dy, *dz;   /* from neap_near: the offset to each; dz is NULL in 2D */
+    const double *const *carried; /* an array for each NEAP_CARRY of the index, in their order */
+} neap_found;
+
 /* What NEAP_PACK exports. The sizes let a later engine walk this pack's arrays. */
 typedef struct neap_pack {
     uint32_t abi;
@@ -129,6 +142,16 @@ typedef struct neap_host {
     neap_string (*intern)(const neap_batch *, const char *, size_t);
     const char *(*text)(const neap_batch *, neap_string, size_t *);
     uint16_t (*enum_value)(const neap_batch *, const char *, const char *);
+    const neap_found *(*find)(const neap_batch *, uint32_t, const double *, uint32_t);
+    const neap_found *(*range)(const neap_batch *, uint32_t, const double *, const double *,
+                               uint32_t);
+    const neap_found *(*nearby)(const neap_batch *, uint32_t, double, double, double, double);
+    void (*expect_near)(const neap_batch *, uint32_t, double, double, double, double);
+    const neap_found *(*targets)(const neap_batch *, uint32_t, neap_entity);
+    const neap_found *(*sources)(const neap_batch *, uint32_t, neap_entity);
+    const void *(*related)(const neap_batch *, uint32_t, neap_entity, neap_entity);
+    void (*relate)(const neap_batch *, uint32_t, neap_entity, uint32_t, neap_entity, const void *);
+    void (*unrelate)(const neap_batch *, uint32_t, neap_entity, uint32_t, neap_entity);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -233,6 +256,70 @@ static inline const char *neap_text(const neap_batch *batch, neap_string string,
  * name, so call it before the loop. */
 static inline uint16_t neap_enum(const neap_batch *batch, const char *field, const char *value) {
     return batch->host->enum_value(batch, field, value);
+}
+
+/* An index is a lookup such as {"near", NEAP_TAG, NEAP_READ}, and shows the start of the phase.
+ * Under NEAP_WRITE it follows the system's own writes: to its row, and through neap_lookup if made
+ * before the next search. A part of a key is a double: an enum's number, a string's handle. No
+ * search returns NULL. */
+
+/* [batch] The entities with this key, in row order. */
+static inline const neap_found *neap_find(const neap_batch *batch, uint32_t lookup,
+                                          const double *key, uint32_t parts) {
+    return batch->host->find(batch, lookup, key, parts);
+}
+
+/* [batch] Of a sorted index: those whose key's first `parts` lie from `low` to `high`, both
+ * included, in key order. NULL is no bound. */
+static inline const neap_found *neap_range(const neap_batch *batch, uint32_t lookup,
+                                           const double *low, const double *high, uint32_t parts) {
+    return batch->host->range(batch, lookup, low, high, parts);
+}
+
+/* [batch] The entities within the radius, each once, the asker too. A 2D index ignores `z`. */
+static inline const neap_found *neap_near(const neap_batch *batch, uint32_t lookup, double x,
+                                          double y, double z, double radius) {
+    return batch->host->nearby(batch, lookup, x, y, z, radius);
+}
+
+/* [batch] A hint that changes no result. Made for row i + 8 before searching for row i, it hides
+ * the wait for memory in a large index. */
+static inline void neap_expect_near(const neap_batch *batch, uint32_t lookup, double x, double y,
+                                    double z, double radius) {
+    batch->host->expect_near(batch, lookup, x, y, z, radius);
+}
+
+/* A relation is a lookup such as {"ChildOf", NEAP_TAG, NEAP_READ}, or one of its fields. */
+
+/* [batch] What an entity is related to, in the order the links were made. */
+static inline const neap_found *neap_targets(const neap_batch *batch, uint32_t lookup,
+                                             neap_entity source) {
+    return batch->host->targets(batch, lookup, source);
+}
+
+/* [batch] What is related to an entity, likewise. */
+static inline const neap_found *neap_sources(const neap_batch *batch, uint32_t lookup,
+                                             neap_entity target) {
+    return batch->host->sources(batch, lookup, target);
+}
+
+/* [batch] The lookup's field of a link's payload, or NULL if there is no such link. */
+static inline const void *neap_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
+                                       neap_entity target) {
+    return batch->host->related(batch, lookup, source, target);
+}
+
+/* [batch] A command: links two entities by the bundle's relation, and writes its fields. It is
+ * dropped if either is dead, or if it would make an entity its own ancestor. */
+static inline void neap_relate(const neap_batch *batch, uint32_t row, neap_entity source,
+                               uint32_t bundle, neap_entity target, const void *values) {
+    batch->host->relate(batch, row, source, bundle, target, values);
+}
+
+/* [batch] A command. A target of 0 means all of the source's. */
+static inline void neap_unrelate(const neap_batch *batch, uint32_t row, neap_entity source,
+                                 uint32_t bundle, neap_entity target) {
+    batch->host->unrelate(batch, row, source, bundle, target);
 }
 
 /* [any] SplitMix64's output function, which all of Neap's random numbers come from. */

@@ -57,6 +57,9 @@ typedef struct neap_world_def {
     uint32_t max_entities; /* by default, and at most, 268,435,455 */
     size_t max_memory;     /* bytes; by default the machine's memory */
     neap_allocator allocator;
+    /* The seconds that one batch may take; INFINITY for no limit. Setting it, or NEAP_DISABLE, also
+     * installs the signal handlers that catch a kernel's crash, and then the default is 10. */
+    double deadline;
 } neap_world_def;
 
 /* Returns NULL and fills `error` if it can't. Either argument may be NULL. */
@@ -169,6 +172,56 @@ neap_status neap_world_count(neap_world *world, const char *const *with, const c
 /* Runs a kernel once over its matches, on the calling thread, as a manual system would be run. */
 neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user);
 
+/* ---- Indexes and relations ---- */
+
+/* By `key`; or spatial, with a `cell` and either `space` or two or three fields as the key. */
+typedef struct neap_index_def {
+    const char *name;
+    const char *const *key; /* such as "Team.id"; at most 8 */
+    bool sorted;
+    const char *space; /* a component with x, y and perhaps z */
+    double cell;
+    double wrap[3];          /* each axis's extent, or 0 */
+    const char *const *with; /* it holds only the entities that also match these */
+    const char *const *without;
+    const char *source;
+} neap_index_def;
+
+neap_status neap_world_index(neap_world *world, const neap_index_def *def);
+
+/* As in kernel.h, but of the world as it is now. `found` is good until the next call. */
+neap_status neap_world_find(neap_world *world, const char *index, const double *key, uint32_t parts,
+                            neap_found *found);
+neap_status neap_world_range(neap_world *world, const char *index, const double *low,
+                             const double *high, uint32_t parts, neap_found *found);
+neap_status neap_world_near(neap_world *world, const char *index, double x, double y, double z,
+                            double radius, neap_found *found);
+
+/* Every world has "ChildOf", which is exclusive, cascades, and refuses a loop. */
+typedef struct neap_relation_def {
+    const char *name;
+    const neap_field_def *fields;
+    bool exclusive; /* a source has one target: a new one replaces the old */
+    bool cascade;   /* despawning a target despawns its sources */
+    const char *source;
+} neap_relation_def;
+
+neap_status neap_world_relation(neap_world *world, const neap_relation_def *def);
+
+/* The bundle names the relation, or some of its fields. To unrelate, a target of 0 means all. */
+neap_status neap_world_relate(neap_world *world, neap_entity source, uint32_t bundle,
+                              neap_entity target, const void *values);
+neap_status neap_world_unrelate(neap_world *world, neap_entity source, uint32_t bundle,
+                                neap_entity target);
+
+/* Copies out a link's payload; NEAP_INVALID if there is no such link. `values` may be NULL. */
+neap_status neap_world_related(neap_world *world, neap_entity source, uint32_t bundle,
+                               neap_entity target, void *values);
+neap_status neap_world_targets(neap_world *world, neap_entity source, const char *relation,
+                               neap_found *found);
+neap_status neap_world_sources(neap_world *world, neap_entity target, const char *relation,
+                               neap_found *found);
+
 /* ---- Packs and systems ---- */
 
 /* Loads a pack's shared library. The standard packs are always there. */
@@ -233,6 +286,7 @@ typedef struct neap_system_def {
     const char *order;
     const neap_param *params;
     const neap_bind *bind;
+    double deadline;    /* in place of the world's */
     const char *pack;   /* the pack that it belongs to, if not its kernel's */
     const char *source; /* where it was declared, for messages */
 } neap_system_def;
@@ -275,7 +329,7 @@ neap_stats neap_world_stats(const neap_world *world);
 typedef struct neap_failure {
     const char *system;
     uint64_t tick;
-    const char *kind; /* "error" */
+    const char *kind; /* "error", "crash" or "hang" */
     const char *message;
 } neap_failure;
 

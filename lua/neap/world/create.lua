@@ -3,7 +3,10 @@ local World = require "neap.world.class"
 local bundles = require "neap.bundles"
 local errors = require "neap.errors"
 local ffi = require "ffi"
+local found = require "neap.found"
 local native = require "neap.native"
+local relations = require "neap.relations"
+local specs = require "neap.specs"
 local states = require "neap.state"
 local systems = require "neap.systems"
 local views = require "neap.views"
@@ -15,6 +18,7 @@ local C = native.C
 ---@field dt number? by default 1/60
 ---@field params table<string, any>? overrides for world:param
 ---@field on_error "stop"|"disable"|nil
+---@field deadline number|false|nil the seconds that one batch may take
 ---@field simd "auto"|"baseline"|nil
 ---@field profile boolean? time every system
 ---@field pack_path string[]? folders to look for packs in first
@@ -27,6 +31,7 @@ local OPTIONS = {
   dt = "number",
   params = "table",
   on_error = "string",
+  deadline = true,
   simd = "string",
   profile = "boolean",
   max_entities = "number",
@@ -55,6 +60,7 @@ local function definition(options)
     dt = options.dt,
     on_error = choose(options, "on_error", "stop", { stop = C.NEAP_STOP, disable = C.NEAP_DISABLE }),
     baseline = choose(options, "simd", "auto", { auto = false, baseline = true }),
+    deadline = specs.deadline(options.deadline, "deadline"),
     profile = options.profile,
     max_entities = whole(options, "max_entities", 2 ^ 28 - 1),
     max_memory = whole(options, "max_memory", 2 ^ 53),
@@ -95,6 +101,7 @@ return function(options)
     systems = {},
     named = {},
     system_count = 0,
+    found = found.pool(),
     loops = {},
     queries = {},
     setups = {},
@@ -104,6 +111,7 @@ return function(options)
     depth = 0,
     serial = 0,
   }
+  relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = systems.dispatcher(state)
   state.world = setmetatable({ [states.KEY] = state, tick = 0, res = views.world_resources(state) }, META)
   return state.world

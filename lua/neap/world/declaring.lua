@@ -1,7 +1,9 @@
 -- A world's methods for declaring data and systems.
 local errors = require "neap.errors"
+local indexes = require "neap.indexes"
 local native = require "neap.native"
 local prefabs = require "neap.prefabs"
+local relations = require "neap.relations"
 local schemas = require "neap.schemas"
 local specs = require "neap.specs"
 local states = require "neap.state"
@@ -30,6 +32,15 @@ end
 ---@param fields table?
 ---@param options { transient: boolean? }?
 function World:event(name, fields, options) schemas.declare(states.idle(self, "event"), "event", name, fields, options) end
+
+---@param name string
+---@param fields table?
+---@param options { exclusive: boolean?, cascade: boolean? }?
+function World:relation(name, fields, options) relations.declare(states.idle(self, "relation"), name, fields, options) end
+
+---@param name string
+---@param spec table `key` and `sorted`, or `space`, `cell` and `wrap`; also `with` and `without`
+function World:index(name, spec) indexes.declare(states.idle(self, "index"), name, spec) end
 
 ---@param spec { with: string[]?, without: string[]?, derive: string }
 function World:rule(spec)

@@ -7,6 +7,7 @@ local native = require "neap.native"
 local objects = require "neap.objects"
 local queries = require "neap.queries"
 local schemas = require "neap.schemas"
+local searching = require "neap.searching"
 local states = require "neap.state"
 local values = require "neap.values"
 local C = native.C
@@ -157,3 +158,9 @@ function World:each(query, body) queries.each(states.outside(self, "each", "ctx:
 ---@param n number?
 ---@return number
 function World:random(m, n) return (arguments.random(states.outside(self, "random", "ctx:random"), m, n)) end
+
+searching.install(
+  World,
+  function(self, method) return (states.outside(self, method, "ctx:" .. method)) end,
+  function(self, method) return (states.idle(self, method, "ctx:" .. method)) end
+)

@@ -1,0 +1,104 @@
+/* neap.h: indexes and relations, between ticks. */
+#include "api/api.h"
+
+#include "pack/search.h"
+#include "structure/direct.h"
+
+neap_status neap_world_index(neap_world *world, const neap_index_def *def) {
+    return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
+                                 index_declare(world_store(world), def));
+}
+
+neap_status neap_world_relation(neap_world *world, const neap_relation_def *def) {
+    return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
+                                 relation_declare(&world->structure, def));
+}
+
+neap_status neap_world_relate(neap_world *world, neap_entity source, uint32_t number,
+                              neap_entity target, const void *values) {
+    const bundle *bundle = api_values(world, number, KIND_RELATION, &values);
+    return api_status(world,
+                      bundle && direct_relate(&world->structure, source, bundle, target, values));
+}
+
+neap_status neap_world_unrelate(neap_world *world, neap_entity source, uint32_t number,
+                                neap_entity target) {
+    const bundle *bundle = api_bundle(world, number, KIND_RELATION);
+    return api_status(world, bundle && direct_unrelate(&world->structure, source, bundle, target));
+}
+
+neap_status neap_world_related(neap_world *world, neap_entity source, uint32_t number,
+                               neap_entity target, void *values) {
+    const bundle *bundle = api_bundle(world, number, KIND_RELATION);
+    if (!bundle) return NEAP_INVALID;
+    const relation *relation = bundle->schemas[0]->relation;
+    const uint32_t link = relation_find(relation, source, target);
+    if (link && values) bundle_from_record(bundle, values, relation_payload(relation, link));
+    return api_status(world,
+                      link || FAIL(&world_store(world)->error, "entity %llu has no %s link to %llu",
+                                   (unsigned long long)source, relation->schema->name,
+                                   (unsigned long long)target));
+}
+
+static schema *begin(neap_world *world, const char *name, schema_kind kind, neap_found *result) {
+    if (!api_is_idle(world) || !api_given(world, name, "name") ||
+        !api_given(world, result, "found"))
+        return NULL;
+    *result = (neap_found){0};
+    schema *named = schema_find(world_store(world), name, kind);
+    if (!named || !named->index) return named;
+    return index_refresh(world_store(world), named->index, &named->index->snapshot) ? named : NULL;
+}
+
+static neap_status deliver(neap_world *world, const schema *named, bool searched,
+                           neap_found *result) {
+    if (searched)
+        *result = search_result(world->contexts, named);
+    else if (named)
+        world_store(world)->error = world->contexts->error;
+    return api_status(world, searched);
+}
+
+neap_status neap_world_find(neap_world *world, const char *index, const double *key, uint32_t parts,
+                            neap_found *result) {
+    const schema *named =
+        api_given(world, key, "key") ? begin(world, index, KIND_INDEX, result) : NULL;
+    return deliver(world, named, named && search_find(world->contexts, named->index, key, parts),
+                   result);
+}
+
+neap_status neap_world_range(neap_world *world, const char *index, const double *low,
+                             const double *high, uint32_t parts, neap_found *result) {
+    const schema *named = begin(world, index, KIND_INDEX, result);
+    return deliver(world, named,
+                   named && search_range(world->contexts, named->index,
+                                         (key_bound){low, low ? parts : 0},
+                                         (key_bound){high, high ? parts : 0}),
+                   result);
+}
+
+neap_status neap_world_near(neap_world *world, const char *index, double x, double y, double z,
+                            double radius, neap_found *result) {
+    const schema *named = begin(world, index, KIND_INDEX, result);
+    return deliver(
+        world, named,
+        named && search_near(world->contexts, named->index, (const double[]){x, y, z}, radius),
+        result);
+}
+
+static neap_status links(neap_world *world, const char *name, end end, neap_entity entity,
+                         neap_found *result) {
+    const schema *named = begin(world, name, KIND_RELATION, result);
+    return deliver(world, named,
+                   named && search_links(world->contexts, named->relation, end, entity), result);
+}
+
+neap_status neap_world_targets(neap_world *world, neap_entity source, const char *relation,
+                               neap_found *result) {
+    return links(world, relation, SOURCE, source, result);
+}
+
+neap_status neap_world_sources(neap_world *world, neap_entity target, const char *relation,
+                               neap_found *result) {
+    return links(world, relation, TARGET, target, result);
+}

@@ -1,0 +1,102 @@
+#include "host/bridge_search.h"
+
+#include "host/link.h"
+#include "pack/search.h"
+#include "structure/direct.h"
+
+/* NULL with the context's error set. */
+static search_index *ready(lua_link *link, int32_t id) {
+    search_index *index = link_schema(link, id)->index;
+    if (link->running || index_refresh(link_store(link), index, &index->snapshot)) return index;
+    link_context(link)->error = link_store(link)->error;
+    return NULL;
+}
+
+static int32_t count_found(lua_link *link, bool searched) {
+    return link_check(link, searched) ? (int32_t)link_context(link)->found.count : -1;
+}
+
+int32_t neap_bridge_find(neap_bridge *bridge, int32_t id, const double *key) {
+    lua_link *link = link_of(bridge);
+    search_index *index = ready(link, id);
+    return count_found(link,
+                       index && search_find(link_context(link), index, key, index->part_count));
+}
+
+int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, uint32_t low_parts,
+                          const double *high, uint32_t high_parts) {
+    lua_link *link = link_of(bridge);
+    search_index *index = ready(link, id);
+    return count_found(link,
+                       index && search_range(link_context(link), index, (key_bound){low, low_parts},
+                                             (key_bound){high, high_parts}));
+}
+
+int32_t neap_bridge_near(neap_bridge *bridge, int32_t id, double x, double y, double z,
+                         double radius) {
+    lua_link *link = link_of(bridge);
+    search_index *index = ready(link, id);
+    return count_found(
+        link, index && search_near(link_context(link), index, (const double[]){x, y, z}, radius));
+}
+
+int32_t neap_bridge_links(neap_bridge *bridge, int32_t id, double entity, bool from_source) {
+    lua_link *link = link_of(bridge);
+    return count_found(link, search_links(link_context(link), link_schema(link, id)->relation,
+                                          from_source ? SOURCE : TARGET, link_entity(entity)));
+}
+
+void neap_bridge_take_found(neap_bridge *bridge, double *numbers, uint32_t offsets) {
+    const found *found = &link_context(link_of(bridge))->found;
+    for (uint32_t i = 0; i < found->count; i++) {
+        *numbers++ = (double)(int64_t)found->entities[i];
+        for (uint32_t d = 0; d < offsets; d++) *numbers++ = found->offsets[d][i];
+    }
+}
+
+int32_t neap_bridge_row(neap_bridge *bridge) {
+    lua_link *link = link_of(bridge);
+    return (int32_t)(link_context(link)->slice.first + link_row(link));
+}
+
+void neap_bridge_touch(neap_bridge *bridge, int32_t id, double entity) {
+    lua_link *link = link_of(bridge);
+    if (link_schema(link, id)->indexed && !search_touch(link_context(link), link_entity(entity)))
+        context_fail(link_context(link), link_row(link));
+}
+
+bool neap_bridge_relate(neap_bridge *bridge, double from, int32_t id, double to,
+                        const double *numbers) {
+    lua_link *link = link_of(bridge);
+    structure *structure = &bridge->world->structure;
+    const bundle *bundle = structure->bundles.items[id];
+    const neap_entity source = link_entity(from);
+    /* A target of 0 means all of them, so a number that is no id must not become that. */
+    const neap_entity target = to != 0 && !link_entity(to) ? NO_SUCH_ENTITY : link_entity(to);
+    const uint8_t *values = numbers ? link_values(link, bundle, numbers) : bundle->defaults;
+    if (!values) return false;
+    if (link->running)
+        return link_check(link, context_link(link_context(link), link_row(link),
+                                             numbers ? COMMAND_RELATE : COMMAND_UNRELATE, source,
+                                             bundle, target, values));
+    return numbers ? direct_relate(structure, source, bundle, target, values)
+                   : direct_unrelate(structure, source, bundle, target);
+}
+
+bool neap_bridge_related(neap_bridge *bridge, double source, int32_t id, double target,
+                         double *numbers) {
+    const schema *schema = link_schema(link_of(bridge), id);
+    const uint32_t link = relation_find(schema->relation, link_entity(source), link_entity(target));
+    if (link) link_record_numbers(schema, relation_payload(schema->relation, link), numbers);
+    return link != 0;
+}
+
+void **neap_bridge_up(neap_bridge *bridge, int32_t id) {
+    lua_link *link = link_of(bridge);
+    const schema *schema = link_schema(link, id);
+    const place place =
+        lineage_ancestor(&link->running->lineage, (uint32_t)neap_bridge_row(bridge), schema);
+    bridge->found_row = (int32_t)place.row;
+    return place.chunk ? (void **)place.chunk->columns + table_column(place.chunk->table, schema)
+                       : NULL;
+}

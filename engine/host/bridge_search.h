@@ -1,0 +1,36 @@
+/* The bridge, for indexes and relations; see bridge.h. A search returns how many it found, or -1.
+ * Between ticks it first brings the index up to date. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+int32_t neap_bridge_find(neap_bridge *bridge, int32_t index, const double *key);
+int32_t neap_bridge_range(neap_bridge *bridge, int32_t index, const double *low, uint32_t low_parts,
+                          const double *high, uint32_t high_parts);
+int32_t neap_bridge_near(neap_bridge *bridge, int32_t index, double x, double y, double z,
+                         double radius);
+int32_t neap_bridge_links(neap_bridge *bridge, int32_t relation, double entity, bool from_source);
+
+/* Copies out the last search: for each, its id and then `offsets` offsets. */
+void neap_bridge_take_found(neap_bridge *bridge, double *numbers, uint32_t offsets);
+
+/* The running system's row, as a number that no other row of the run has. */
+int32_t neap_bridge_row(neap_bridge *bridge);
+
+/* Tells the run's live indexes of a write. Only while `following` is set. */
+void neap_bridge_touch(neap_bridge *bridge, int32_t schema, double entity);
+
+/* Relates, or with `numbers` NULL unrelates: at once between ticks, and by command in a run. */
+bool neap_bridge_relate(neap_bridge *bridge, double source, int32_t bundle, double target,
+                        const double *numbers);
+
+/* Copies out a link's payload, if there is such a link. */
+bool neap_bridge_related(neap_bridge *bridge, double source, int32_t relation, double target,
+                         double *numbers);
+
+/* As neap_bridge_locate, for the present row's nearest ancestor with the component. */
+void **neap_bridge_up(neap_bridge *bridge, int32_t schema);
+
+#pragma GCC visibility pop

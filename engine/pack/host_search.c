@@ -1,0 +1,134 @@
+/* The host table's calls for indexes and relations. */
+#include "pack/host.h"
+#include "pack/search.h"
+
+enum {
+    CACHED_BYTES = 1 << 19
+};
+
+static const bound *find_lookup(context *context, uint32_t number, schema_kind kind) {
+    const bound_list *lookups = &context->run->binding.lookups;
+    if (!host_in_list(context, 0, "lookups", number, lookups->count)) return NULL;
+    const bound *lookup = &lookups->items[number];
+    return host_check(context, 0,
+                      lookup->schema->kind == kind ||
+                          FAIL(&context->error, "lookups[%u] is no %s, which this call needs",
+                               number, schema_kind_name(kind)))
+               ? lookup
+               : NULL;
+}
+
+/* Copies out the fields that the lookups after the index's own ask it to carry. */
+static bool carry(context *context, const bound *lookup) {
+    const bound_list *lookups = &context->run->binding.lookups;
+    const found *found = &context->found;
+    size_t count = 0;
+    while (lookup + 1 + count < lookups->items + lookups->count &&
+           lookup[1 + count].access == NEAP_CARRY)
+        count++;
+    if (!count) return true;
+    const listing *listing = search_listing(context, lookup->schema->index);
+    if (!listing) return false;
+    if (!VECTOR_RESERVE(context->scratch.memory, &context->carried, count * found->count + 1))
+        return FAIL_MEMORY(&context->error);
+    for (size_t f = 0; f < count; f++) {
+        double *values = context->carried.items + f * found->count;
+        const uint32_t at = lookup[1 + f].carried_at;
+        for (uint32_t i = 0; i < found->count; i++)
+            values[i] = listing_entry(listing, found->entries[i])->values[at];
+        context->carried_columns[f] = values;
+    }
+    return true;
+}
+
+static const neap_found *deliver(context *context, const bound *lookup, bool searched) {
+    const bool done = lookup && host_check(context, 0, searched && carry(context, lookup));
+    context->result = done ? search_result(context, lookup->schema) : (neap_found){0};
+    context->result.carried = context->carried_columns;
+    return &context->result;
+}
+
+const neap_found *host_find(const neap_batch *batch, uint32_t number, const double *key,
+                            uint32_t parts) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_INDEX);
+    return deliver(context, lookup,
+                   lookup && search_find(context, lookup->schema->index, key, parts));
+}
+
+const neap_found *host_range(const neap_batch *batch, uint32_t number, const double *low,
+                             const double *high, uint32_t parts) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_INDEX);
+    return deliver(context, lookup,
+                   lookup && search_range(context, lookup->schema->index,
+                                          (key_bound){low, low ? parts : 0},
+                                          (key_bound){high, high ? parts : 0}));
+}
+
+const neap_found *host_near(const neap_batch *batch, uint32_t number, double x, double y, double z,
+                            double radius) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_INDEX);
+    return deliver(
+        context, lookup,
+        lookup && search_near(context, lookup->schema->index, (const double[]){x, y, z}, radius));
+}
+
+void host_expect_near(const neap_batch *batch, uint32_t number, double x, double y, double z,
+                      double radius) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_INDEX);
+    const search_index *index = lookup ? lookup->schema->index : NULL;
+    /* A small listing is in the cache anyway. */
+    if (index && index->spatial && index->snapshot.usable &&
+        index->snapshot.entries.count > CACHED_BYTES)
+        space_expect(index, &index->snapshot, (const double[]){x, y, z}, radius,
+                     &context->lookahead);
+}
+
+static const neap_found *links(const neap_batch *batch, uint32_t number, end end,
+                               neap_entity entity) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_RELATION);
+    return deliver(context, lookup,
+                   lookup && search_links(context, lookup->schema->relation, end, entity));
+}
+
+const neap_found *host_targets(const neap_batch *batch, uint32_t number, neap_entity source) {
+    return links(batch, number, SOURCE, source);
+}
+
+const neap_found *host_sources(const neap_batch *batch, uint32_t number, neap_entity target) {
+    return links(batch, number, TARGET, target);
+}
+
+const void *host_related(const neap_batch *batch, uint32_t number, neap_entity source,
+                         neap_entity target) {
+    const bound *lookup = find_lookup(host_context(batch), number, KIND_RELATION);
+    const uint32_t link = lookup ? relation_find(lookup->schema->relation, source, target) : 0;
+    if (!link) return NULL;
+    return relation_payload(lookup->schema->relation, link) +
+           (lookup->field ? lookup->field->offset : 0);
+}
+
+static void command_link(const neap_batch *batch, uint32_t row, command_kind kind,
+                         neap_entity source, uint32_t number, neap_entity target,
+                         const void *values) {
+    context *context = host_context(batch);
+    const bundle *bundle = host_bundle(context, row, number, KIND_RELATION);
+    if (bundle)
+        host_check(context, row,
+                   context_link(context, row, kind, source, bundle, target,
+                                values ? values : bundle->defaults));
+}
+
+void host_relate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t number,
+                 neap_entity target, const void *values) {
+    command_link(batch, row, COMMAND_RELATE, source, number, target, values);
+}
+
+void host_unrelate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t number,
+                   neap_entity target) {
+    command_link(batch, row, COMMAND_UNRELATE, source, number, target, NULL);
+}

@@ -1,0 +1,108 @@
+#include "pack/search.h"
+
+static store *store_of(context *context) {
+    return &context->structure->store;
+}
+
+bool search_touch(context *context, neap_entity entity) {
+    if (context->touched.count && context->touched.items[context->touched.count - 1] == entity)
+        return true;
+    return VECTOR_PUSH(context->scratch.memory, &context->touched, entity) ||
+           FAIL_MEMORY(&context->error);
+}
+
+static bool follow_touched(context *context) {
+    /* A kernel writes its own row without telling anyone. */
+    if (context->run->binding.columns.count && context->batch.count &&
+        !search_touch(context, context->batch.entities[0]))
+        return false;
+    VECTOR_EACH (index, &context->run->live_indexes)
+        VECTOR_EACH (entity, &context->touched)
+            if (!(*index)->live.usable || !index_follow(store_of(context), *index, *entity))
+                return FAIL_MEMORY(&context->error);
+    context->touched.count = 0;
+    return true;
+}
+
+listing *search_listing(context *context, search_index *index) {
+    listing *listing = &index->snapshot;
+    if (context->run)
+        VECTOR_EACH (live, &context->run->live_indexes)
+            if (*live == index) listing = &index->live;
+    if (listing == &index->live && !follow_touched(context)) return NULL;
+    /* Building it ran out of memory. */
+    if (!listing->usable) (void)FAIL_MEMORY(&context->error);
+    return listing->usable ? listing : NULL;
+}
+
+static bool finish(context *context, bool searched) {
+    if (!searched) return FAIL_MEMORY(&context->error);
+    if (!context->gone_slots.count) return true;
+    found *found = &context->found;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < found->count; i++) {
+        if (bits_has(&context->gone, entity_slot(found->entities[i]))) continue;
+        found->entities[kept] = found->entities[i];
+        found->entries[kept] = found->entries[i];
+        for (uint32_t d = 0; d < 3; d++) found->offsets[d][kept] = found->offsets[d][i];
+        kept++;
+    }
+    found->count = kept;
+    return true;
+}
+
+bool search_find(context *context, search_index *index, const double *key, uint32_t parts) {
+    if (index->spatial)
+        return FAIL(&context->error, "%s is a spatial index; search it with near",
+                    index->schema->name);
+    if (parts != index->part_count)
+        return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
+                    index->schema->name, index->part_count, parts);
+    listing *listing = search_listing(context, index);
+    return listing &&
+           finish(context, keys_find(store_of(context), index, listing, key, &context->found));
+}
+
+bool search_range(context *context, search_index *index, key_bound low, key_bound high) {
+    if (!index->sorted)
+        return FAIL(&context->error, "the index %s has no ranges; declare it with sorted = true",
+                    index->schema->name);
+    if (low.parts > index->part_count || high.parts > index->part_count)
+        return FAIL(&context->error, "a bound has more parts than the %u of the index %s",
+                    index->part_count, index->schema->name);
+    listing *listing = search_listing(context, index);
+    return listing && finish(context, keys_range(store_of(context), index, listing, low, high,
+                                                 &context->found));
+}
+
+bool search_near(context *context, search_index *index, const double *point, double radius) {
+    if (!index->spatial)
+        return FAIL(&context->error, "%s is an index by key; search it with find",
+                    index->schema->name);
+    listing *listing = search_listing(context, index);
+    return listing && finish(context, space_near(context->scratch.memory, index, listing, point,
+                                                 radius, &context->found));
+}
+
+bool search_links(context *context, const relation *relation, end end, neap_entity entity) {
+    found *found = &context->found;
+    found->count = 0;
+    uint32_t link =
+        context_locate(context, entity).chunk ? relation_first(relation, end, entity) : 0;
+    for (; link; link = relation_next(relation, end, link)) {
+        if (!found_reserve(context->scratch.memory, found, 1)) return finish(context, false);
+        found->entries[found->count] = link;
+        found->entities[found->count++] = relation_at(relation, link)->ends[!end];
+    }
+    return finish(context, true);
+}
+
+neap_found search_result(const context *context, const schema *searched) {
+    const found *found = &context->found;
+    neap_found result = {.count = found->count, .entities = found->entities};
+    if (!searched->index || !searched->index->spatial) return result;
+    result.dx = found->offsets[0];
+    result.dy = found->offsets[1];
+    result.dz = searched->index->part_count == 3 ? found->offsets[2] : NULL;
+    return result;
+}

@@ -1,0 +1,124 @@
+/* Declaring an index. */
+#include "storage/index.h"
+
+#include "storage/value.h"
+
+#include <math.h>
+
+static bool add_part(store *store, search_index *index, const field *field) {
+    neap_error *error = &store->error;
+    const uint32_t most = index->spatial ? 3 : KEY_PART_LIMIT;
+    if (!field) return false;
+    if (index->part_count == most) return FAIL_LIMIT(error, "it can have at most %u fields", most);
+    if (field->is_array || field->type == NEAP_OBJECT ||
+        (index->spatial && !type_is_number(field->type)))
+        return FAIL(error, "%s.%s can't be indexed: it must be a single %s", field->schema->name,
+                    field->name, index->spatial ? "number" : "value, and not an object");
+    index->fields[index->part_count++] = field;
+    index->field_count++;
+    return true;
+}
+
+static bool add_parts(store *store, search_index *index, const neap_index_def *def) {
+    for (const char *const *path = def->key; path && *path; path++)
+        if (!add_part(store, index, schema_path(store, *path, KIND_COMPONENT))) return false;
+    if (!def->space) return true;
+    const schema *space = schema_find(store, def->space, KIND_COMPONENT);
+    if (!space || !add_part(store, index, schema_field(store, space, "x")) ||
+        !add_part(store, index, schema_field(store, space, "y")))
+        return false;
+    const field *z = schema_field(store, space, "z");
+    return !z || add_part(store, index, z);
+}
+
+static bool check_space(store *store, search_index *index, const neap_index_def *def) {
+    neap_error *error = &store->error;
+    const bool wraps = def->wrap[0] != 0 || def->wrap[1] != 0 || def->wrap[2] != 0;
+    if (!index->spatial)
+        return !wraps || FAIL(error, "only a spatial index can wrap; give it a cell");
+    if (def->sorted) return FAIL(error, "a spatial index can't be sorted; make a second, by key");
+    if (index->part_count < 2) return FAIL(error, "a spatial index needs two or three fields");
+    if (!isnormal(def->cell) || def->cell < 0)
+        return FAIL(error, "cell must be a positive number; about the usual radius is best");
+    for (uint32_t d = 0; d < 3; d++) {
+        index->wrap[d] = def->wrap[d];
+        if (def->wrap[d] != 0 &&
+            (!isnormal(def->wrap[d]) || def->wrap[d] < 0 || d >= index->part_count))
+            return FAIL(error, "wrap takes a positive extent, or 0, for each of its %u axes",
+                        index->part_count);
+    }
+    return true;
+}
+
+static bool find_query(store *store, search_index *index, const neap_index_def *def) {
+    schema_list with = {0};
+    schema_list without = {0};
+    bool listed =
+        schema_list_add(store, &with, def->with) && schema_list_add(store, &without, def->without);
+    for (uint32_t i = 0; listed && i < index->part_count; i++)
+        listed = VECTOR_PUSH(&store->memory, &with, index->fields[i]->schema) ||
+                 FAIL_MEMORY(&store->error);
+    if (listed) index->query = query_find(store, &with, &without);
+    VECTOR_FREE(&store->memory, &with);
+    VECTOR_FREE(&store->memory, &without);
+    return index->query != NULL;
+}
+
+static bool describe(store *store, search_index *index, const neap_index_def *def) {
+    *index = (search_index){
+        .sorted = def->sorted, .spatial = def->space || def->cell != 0, .cell = def->cell};
+    if (!def->space == !(def->key && *def->key))
+        return FAIL(&store->error, "it needs either a key or a space");
+    if (strcmp(def->name, "shuffle") == 0)
+        return FAIL(&store->error, "that name is an order's; pick another");
+    return add_parts(store, index, def) && check_space(store, index, def) &&
+           find_query(store, index, def);
+}
+
+static bool is_same(const search_index *a, const search_index *b) {
+    for (uint32_t d = 0; d < 3; d++)
+        if (a->wrap[d] != b->wrap[d]) return false;
+    return a->query == b->query && a->part_count == b->part_count && a->sorted == b->sorted &&
+           a->cell == b->cell && memcmp(a->fields, b->fields, sizeof(field *) * a->part_count) == 0;
+}
+
+schema *index_declare(store *store, const neap_index_def *def) {
+    if (!schema_check_name(store, "index", def->name)) return NULL;
+    search_index *made = memory_alloc(&store->memory, sizeof *made);
+    schema *named = NULL;
+    if (!made)
+        (void)FAIL_MEMORY(&store->error);
+    else if (describe(store, made, def))
+        named = schema_declare(store, KIND_INDEX,
+                               &(neap_data_def){.name = def->name, .source = def->source});
+    if (named && !named->index) {
+        made->schema = named;
+        named->index = made;
+        for (uint32_t i = 0; i < made->part_count; i++) made->fields[i]->schema->indexed = true;
+        store->indexing = true;
+        return named;
+    }
+    if (named && !is_same(named->index, made)) {
+        (void)FAIL(&store->error, "it is already declared differently; match that or rename this");
+        named = NULL;
+    }
+    if (!named) error_prefix(&store->error, "index \"%s\": ", def->name);
+    memory_free(&store->memory, made);
+    return named;
+}
+
+bool index_carry(store *store, search_index *index, const field *field, uint32_t *at) {
+    for (*at = index->part_count; *at < index->field_count; ++*at)
+        if (index->fields[*at] == field) return true;
+    if (field->is_array)
+        return FAIL(&store->error, "an index can't carry the array %s.%s", field->schema->name,
+                    field->name);
+    if (index->field_count == index->part_count + CARRY_LIMIT)
+        return FAIL_LIMIT(&store->error,
+                          "the index %s can carry at most %d fields; look the rest up",
+                          index->schema->name, CARRY_LIMIT);
+    index->fields[index->field_count++] = field;
+    index->snapshot.fingerprint = index->live.fingerprint = 0;
+    field->schema->indexed = true;
+    return true;
+}

@@ -1,0 +1,113 @@
+/* Indexes: finding entities by key, or by where they are.
+ *
+ * A listing copies the indexed fields of every match into entries, grouped into buckets by a
+ * counting sort, so each bucket is in row order. It is built again whenever what it copied may have
+ * changed, and so depends on the world's state alone.
+ *
+ * An index has two. The snapshot shows the start of the phase, to any number of threads. The live
+ * one serves a run that edits the index: an entity that moves leaves a dead entry behind, and gets
+ * a new one chained to its new bucket. */
+#pragma once
+
+#include "storage/query.h"
+
+enum {
+    KEY_PART_LIMIT = 8,
+    CARRY_LIMIT = 16
+};
+
+/* One axis of a spatial listing. Cells are folded onto `buckets`, so far-flung points cost no
+ * memory; two cells may share a bucket, which the distance test sorts out. */
+typedef struct axis {
+    double scale;  /* cells in a unit of length */
+    double extent; /* 0 unless it wraps */
+    int64_t first; /* the cell of bucket 0 */
+    int64_t buckets;
+} axis;
+
+typedef struct entry {
+    neap_entity entity; /* 0 if dead */
+    double values[];    /* the parts, then the carried fields */
+} entry;
+
+typedef struct listing {
+    uint64_t fingerprint; /* of what it was built from; 0 if it is not built */
+    bool usable;          /* false if building it ran out of memory */
+    bytes entries;
+    size_t stride;
+    uint32_t built; /* the entries in buckets; those after are chained */
+    uint32_t count;
+    VECTOR(uint32_t) starts;  /* of each bucket, and the end of the last */
+    VECTOR(uint32_t) rows;    /* for each entry, its place in row order; not if spatial */
+    VECTOR(uint32_t) numbers; /* for each row, its entry */
+    VECTOR(uint32_t) sorted;  /* the built entries in key order */
+    axis axes[3];
+
+    /* Live only. Links hold 1 + an entry's number. */
+    VECTOR(uint32_t) by_slot;
+    VECTOR(uint32_t) heads;
+    VECTOR(uint32_t) links; /* for each chained entry, the next */
+    size_t scanned;         /* chained entries that ranges have had to look at */
+} listing;
+
+typedef struct search_index {
+    schema *schema;
+    query *query;
+    const field *fields[KEY_PART_LIMIT + CARRY_LIMIT];
+    uint32_t part_count;
+    uint32_t field_count; /* with the carried */
+    bool sorted;
+    bool spatial;
+    double cell;
+    double wrap[3];
+    listing snapshot;
+    listing live;
+} search_index;
+
+/* What a search found. Each array has `count` values, and is good until the next search. */
+typedef struct found {
+    uint32_t count;
+    size_t capacity;
+    void *block;
+    neap_entity *entities;
+    double *offsets[3];
+    uint64_t *entries; /* their numbers */
+} found;
+
+/* These return false or NULL with the store's error set. */
+schema *index_declare(store *store, const neap_index_def *def);
+
+/* Has the entries carry a field, and gives its place among their values. */
+bool index_carry(store *store, search_index *index, const field *field, uint32_t *at);
+
+/* Builds one of its listings again, if that is out of date. */
+bool index_refresh(store *store, search_index *index, listing *listing);
+
+/* Brings the live listing up to one entity's fields. False if memory ran out. Any one thread. */
+bool index_follow(store *store, search_index *index, neap_entity entity);
+
+/* Builds the live listing again, on any one thread. False if memory ran out. */
+bool index_rebuild_live(store *store, search_index *index);
+void index_free(memory *memory, search_index *index);
+
+static inline entry *listing_entry(const listing *listing, size_t number) {
+    return (entry *)(listing->entries.items + number * listing->stride);
+}
+
+/* The next live entry of a chain, unlinking dead ones. `*link` is then 1 + its number. */
+static inline const entry *listing_chained(listing *listing, uint32_t *link) {
+    while (*link && !listing_entry(listing, *link - 1)->entity)
+        *link = listing->links.items[*link - 1 - listing->built];
+    return *link ? listing_entry(listing, *link - 1) : NULL;
+}
+
+static inline uint32_t *listing_next_link(listing *listing, const uint32_t *link) {
+    return &listing->links.items[*link - 1 - listing->built];
+}
+
+/* Makes room for `extra` more results. False if memory ran out. */
+bool found_grow(memory *memory, found *found, size_t extra);
+
+static inline bool found_reserve(memory *memory, found *found, size_t extra) {
+    return found->count + extra <= found->capacity || found_grow(memory, found, extra);
+}

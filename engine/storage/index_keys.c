@@ -1,0 +1,153 @@
+#include "storage/index_keys.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SORT_COST = 32 /* for an entry, in looks at one */
+};
+
+typedef struct key_order {
+    const store *store;
+    const search_index *index;
+    const listing *listing;
+} key_order;
+
+uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key) {
+    uint64_t mixed = 0;
+    for (uint32_t i = 0; i < index->part_count; i++) {
+        const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
+        uint64_t bits;
+        memcpy(&bits, &plain, sizeof bits);
+        mixed = neap_mix(mixed ^ bits);
+    }
+    return (uint32_t)((mixed >> 32) * (listing->starts.count - 1) >> 32);
+}
+
+static bool same_part(double a, double b) {
+    return a == b || (isnan(a) && isnan(b));
+}
+
+static int compare_keys(const key_order *order, const double *a, const double *b, uint32_t parts) {
+    for (uint32_t i = 0; i < parts; i++) {
+        if (same_part(a[i], b[i])) continue;
+        if (order->index->fields[i]->type == NEAP_STRING)
+            return strings_compare(&order->store->strings, (neap_string)a[i], (neap_string)b[i]);
+        return a[i] < b[i] || isnan(b[i]) ? -1 : 1;
+    }
+    return 0;
+}
+
+static int compare_entries(const key_order *order, uint64_t a, uint64_t b) {
+    const listing *listing = order->listing;
+    const int by_key = compare_keys(order, listing_entry(listing, a)->values,
+                                    listing_entry(listing, b)->values, order->index->part_count);
+    return by_key ? by_key : listing->rows.items[a] < listing->rows.items[b] ? -1 : 1;
+}
+
+static int compare_sorted(const void *a, const void *b, void *order) {
+    return compare_entries(order, *(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static int compare_found(const void *a, const void *b, void *order) {
+    return compare_entries(order, *(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void keys_sort(const store *store, const search_index *index, listing *listing) {
+    for (uint32_t i = 0; i < listing->built; i++) listing->sorted.items[i] = i;
+    qsort_r(listing->sorted.items, listing->built, sizeof(uint32_t), compare_sorted,
+            &(key_order){store, index, listing});
+}
+
+/* A number is looked for as its field would have stored it: 0.1 finds the f32 nearest to 0.1. */
+static void round_key(const search_index *index, const double *key, uint32_t parts, double *out) {
+    for (uint32_t i = 0; i < parts; i++) {
+        const neap_type type = index->fields[i]->type;
+        const bool bad_handle = type == NEAP_STRING && !(key[i] >= 0 && key[i] <= UINT32_MAX);
+        out[i] = type == NEAP_F32 ? (float)key[i] : bad_handle ? 0 : key[i];
+    }
+}
+
+static bool add(store *store, found *found, uint32_t number) {
+    if (!found_reserve(&store->memory, found, 1)) return false;
+    found->entries[found->count++] = number;
+    return true;
+}
+
+/* The first `in_order` results are sorted already. */
+static void finish(key_order *order, found *found, uint32_t in_order) {
+    if (found->count > in_order && found->count > 1)
+        qsort_r(found->entries, found->count, sizeof(uint64_t), compare_found, order);
+    for (uint32_t i = 0; i < found->count; i++)
+        found->entities[i] = listing_entry(order->listing, found->entries[i])->entity;
+}
+
+static bool has_key(const search_index *index, const entry *entry, const double *key) {
+    for (uint32_t i = 0; i < index->part_count; i++)
+        if (!same_part(entry->values[i], key[i])) return false;
+    return entry->entity != 0;
+}
+
+bool keys_find(store *store, const search_index *index, listing *listing, const double *given,
+               found *found) {
+    double key[KEY_PART_LIMIT];
+    round_key(index, given, index->part_count, key);
+    const uint32_t bucket = keys_bucket(index, listing, key);
+    found->count = 0;
+    for (uint32_t at = listing->starts.items[bucket]; at < listing->starts.items[bucket + 1]; at++)
+        if (has_key(index, listing_entry(listing, at), key) && !add(store, found, at)) return false;
+    const uint32_t in_order = found->count;
+    if (listing->count > listing->built) {
+        uint32_t *link = &listing->heads.items[bucket];
+        for (const entry *e; (e = listing_chained(listing, link));
+             link = listing_next_link(listing, link))
+            if (has_key(index, e, key) && !add(store, found, *link - 1)) return false;
+    }
+    finish(&(key_order){store, index, listing}, found, in_order);
+    return true;
+}
+
+static uint32_t first_at_least(const key_order *order, key_bound low) {
+    const listing *listing = order->listing;
+    uint32_t first = 0;
+    for (uint32_t end = listing->built; first < end;) {
+        const uint32_t middle = first + (end - first) / 2;
+        const entry *entry = listing_entry(listing, listing->sorted.items[middle]);
+        if (compare_keys(order, entry->values, low.key, low.parts) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
+                found *found) {
+    /* Every range looks at all the chained entries, until that has cost as much as sorting anew. */
+    if (listing->count > listing->built) {
+        listing->scanned += listing->count - listing->built;
+        if (listing->scanned / SORT_COST > listing->count && !index_rebuild_live(store, index))
+            return false;
+    }
+    double keys[2][KEY_PART_LIMIT];
+    round_key(index, low.key, low.parts, keys[0]);
+    round_key(index, high.key, high.parts, keys[1]);
+    low.key = keys[0];
+    key_order order = {store, index, listing};
+    found->count = 0;
+    for (uint32_t at = first_at_least(&order, low); at < listing->built; at++) {
+        const entry *entry = listing_entry(listing, listing->sorted.items[at]);
+        if (compare_keys(&order, entry->values, keys[1], high.parts) > 0) break;
+        if (entry->entity && !add(store, found, listing->sorted.items[at])) return false;
+    }
+    const uint32_t in_order = found->count;
+    for (uint32_t at = listing->built; at < listing->count; at++) {
+        const entry *entry = listing_entry(listing, at);
+        if (entry->entity && compare_keys(&order, entry->values, keys[0], low.parts) >= 0 &&
+            compare_keys(&order, entry->values, keys[1], high.parts) <= 0 && !add(store, found, at))
+            return false;
+    }
+    finish(&order, found, in_order);
+    return true;
+}

@@ -1,0 +1,34 @@
+/* Searching an index by place, on a grid. A point with a NaN or infinite coordinate is nowhere: it
+ * is never found, and finds nothing. */
+#pragma once
+
+#include "storage/index.h"
+
+#define NOWHERE UINT32_MAX
+
+/* Fits the listing's grid to where most of the points are, and returns its number of buckets. */
+uint32_t space_plan(const search_index *index, listing *listing);
+
+/* Brings a point into the wrapped extents, and gives its bucket or NOWHERE. */
+uint32_t space_bucket(const search_index *index, const listing *listing, double *point);
+
+/* Only the first half of that. */
+void space_wrap(const search_index *index, const listing *listing, double *point);
+
+/* Each entity within the radius, once, with the shortest offset to it. False if memory ran out. */
+bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
+                double radius, found *found);
+
+/* A search's reads, which depend on each other, asked for ahead of it: first the buckets' starts,
+ * and when those have had time to arrive, their entries. */
+typedef struct lookahead {
+    struct {
+        const listing *listing;
+        uint32_t count;
+        uint32_t buckets[9][2];
+    } waiting[4];
+    uint32_t next;
+} lookahead;
+
+void space_expect(const search_index *index, const listing *listing, const double *point,
+                  double radius, lookahead *lookahead);

@@ -1,0 +1,215 @@
+/* index.h: building an index's listings, and keeping the live one up to date. */
+#include "storage/index_keys.h"
+#include "storage/index_space.h"
+#include "storage/value.h"
+
+enum {
+    BLOCK = 256,   /* rows whose fields are read together */
+    PREFETCH = 16, /* rows ahead, in the scattering passes */
+    SPARE_CHAIN = 64
+};
+
+#define RESIZE(memory, vector, size)                                                               \
+    ((vector)->count = 0,                                                                          \
+     VECTOR_RESERVE(memory, vector, (size) + 1) && ((vector)->count = (size), true))
+
+/* Reads the first `count` fields of some rows, a row after another. A carried field that the rows
+ * lack takes its default. */
+static void read_rows(const search_index *index, uint32_t count, span rows, double *values) {
+    for (uint32_t i = 0; i < count; i++) {
+        const field *field = index->fields[i];
+        const uint32_t column = table_column(rows.chunk->table, field->schema);
+        const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
+                                     : field->schema->defaults + field->offset;
+        const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
+        double *to = values + i;
+        if (field->type == NEAP_F32 && stride) {
+            for (uint32_t row = 0; row < rows.count; row++, to += count)
+                *to = ((const float *)from)[row];
+        } else {
+            for (uint32_t row = 0; row < rows.count; row++, to += count, from += stride)
+                *to = value_load(field->type, from);
+        }
+    }
+}
+
+static uint32_t bucket_of(const search_index *index, const listing *listing, double *values) {
+    return index->spatial ? space_bucket(index, listing, values)
+                          : keys_bucket(index, listing, values);
+}
+
+/* Steps through a query's rows a block at a time. Start with a zeroed block. */
+static bool next_block(const query *query, const span **source, span *block) {
+    const uint32_t row = block->first + block->count;
+    if (row == query->rows) return false;
+    if (row == (*source)->first + (*source)->count) ++*source;
+    const uint32_t begin = row - (*source)->first;
+    const uint32_t left = (*source)->count - begin;
+    *block = (span){(*source)->chunk, begin, left < BLOCK ? left : BLOCK, row};
+    return true;
+}
+
+/* Gives each row the number of its entry. Rows that are nowhere go last, in no bucket. */
+static void number_rows(const search_index *index, listing *listing, uint32_t *numbers) {
+    const query *query = index->query;
+    const uint32_t buckets = (uint32_t)listing->starts.count - 1;
+    uint32_t *starts = memset(listing->starts.items, 0, sizeof *starts * (buckets + 1));
+    double values[BLOCK * KEY_PART_LIMIT];
+    const span *source = query->spans.items;
+    for (span block = {0}; next_block(query, &source, &block);) {
+        read_rows(index, index->part_count, block, values);
+        for (uint32_t i = 0; i < block.count; i++) {
+            const uint32_t bucket =
+                bucket_of(index, listing, &values[(size_t)i * index->part_count]);
+            numbers[block.first + i] = bucket == NOWHERE ? buckets : bucket;
+        }
+    }
+    for (uint32_t row = 0; row < query->rows; row++) starts[numbers[row]]++;
+    for (uint32_t bucket = 1; bucket <= buckets; bucket++) starts[bucket] += starts[bucket - 1];
+    for (uint32_t row = query->rows; row--;) numbers[row] = --starts[numbers[row]];
+}
+
+static void copy_rows(const search_index *index, listing *listing, const uint32_t *numbers) {
+    const query *query = index->query;
+    const uint32_t fields = index->field_count;
+    double values[BLOCK * (KEY_PART_LIMIT + CARRY_LIMIT)];
+    const span *source = query->spans.items;
+    for (span block = {0}; next_block(query, &source, &block);) {
+        read_rows(index, fields, block, values);
+        for (uint32_t i = 0, row = block.first; i < block.count; i++, row++) {
+            if (row + PREFETCH < query->rows) {
+                const entry *soon = listing_entry(listing, numbers[row + PREFETCH]);
+                __builtin_prefetch(soon, 1);
+                __builtin_prefetch(&soon->values[fields - 1], 1);
+            }
+            entry *entry = listing_entry(listing, numbers[row]);
+            double *read = &values[(size_t)i * fields];
+            if (index->spatial) space_wrap(index, listing, read);
+            entry->entity = chunk_entities(block.chunk)[block.begin + i];
+            for (uint32_t f = 0; f < fields; f++) entry->values[f] = read[f];
+            if (listing->rows.count) listing->rows.items[numbers[row]] = row;
+            if (listing == &index->live)
+                listing->by_slot.items[entity_slot(entry->entity)] = numbers[row] + 1;
+        }
+    }
+}
+
+static bool make_room(store *store, const search_index *index, listing *listing, size_t buckets) {
+    memory *memory = &store->memory;
+    const size_t rows = index->query->rows;
+    const bool live = listing == &index->live;
+    listing->links.count = 0;
+    if (!RESIZE(memory, &listing->entries, rows * listing->stride) ||
+        !RESIZE(memory, &listing->starts, buckets + 1) ||
+        !RESIZE(memory, &listing->numbers, rows) ||
+        !RESIZE(memory, &listing->rows, index->spatial ? 0 : rows) ||
+        !RESIZE(memory, &listing->sorted, index->sorted ? rows : 0) ||
+        !RESIZE(memory, &listing->heads, live ? buckets : 0))
+        return false;
+    memset(listing->heads.items, 0, sizeof(uint32_t) * listing->heads.count);
+    /* Only the slots of matching entities are ever read, so the rest need no clearing. */
+    return !live || RESIZE(memory, &listing->by_slot, store->entities.slots.count);
+}
+
+static bool build(store *store, search_index *index, listing *listing) {
+    const uint32_t rows = index->query->rows;
+    listing->stride = sizeof(entry) + sizeof(double) * index->field_count;
+    listing->usable = false;
+    listing->fingerprint = listing->scanned = listing->built = listing->count = 0;
+    if (!make_room(store, index, listing, index->spatial ? space_plan(index, listing) : rows + 1))
+        return false;
+    number_rows(index, listing, listing->numbers.items);
+    copy_rows(index, listing, listing->numbers.items);
+    listing->built = listing->count = rows;
+    listing->usable = true;
+    if (index->sorted) keys_sort(store, index, listing);
+    return true;
+}
+
+/* Every term only ever grows, and the layout's version grows when a table is taken from the sum. */
+static uint64_t fingerprint(const store *store, const search_index *index) {
+    uint64_t sum = neap_mix(store->layout_version);
+    VECTOR_EACH (table, &index->query->tables) sum += (*table)->version;
+    for (uint32_t i = 0; i < index->field_count; i++) sum += index->fields[i]->schema->writes;
+    return sum;
+}
+
+bool index_refresh(store *store, search_index *index, listing *listing) {
+    if (!query_refresh(store, index->query)) {
+        listing->usable = false;
+        listing->fingerprint = 0;
+        return false;
+    }
+    const uint64_t now = fingerprint(store, index);
+    if (listing->fingerprint == now) return true;
+    if (!build(store, index, listing)) return FAIL_MEMORY(&store->error);
+    listing->fingerprint = now;
+    return true;
+}
+
+bool index_rebuild_live(store *store, search_index *index) {
+    return build(store, index, &index->live);
+}
+
+bool index_follow(store *store, search_index *index, neap_entity entity) {
+    memory *memory = &store->memory;
+    listing *live = &index->live;
+    const place place = store_locate(store, entity);
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
+    if (live->count - live->built > live->built + SPARE_CHAIN)
+        return index_rebuild_live(store, index);
+
+    double values[KEY_PART_LIMIT + CARRY_LIMIT];
+    read_rows(index, index->field_count, (span){place.chunk, place.row, 1, 0}, values);
+    const uint32_t bucket = bucket_of(index, live, values);
+    const size_t size = sizeof(double) * index->field_count;
+    uint32_t *number = &live->by_slot.items[entity_slot(entity)];
+    if (memcmp(listing_entry(live, *number - 1)->values, values, size) == 0) return true;
+    if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
+        !VECTOR_RESERVE(memory, &live->links, 1) || !VECTOR_RESERVE(memory, &live->rows, 1))
+        return false;
+
+    listing_entry(live, *number - 1)->entity = 0;
+    if (!index->spatial) live->rows.items[live->rows.count++] = live->rows.items[*number - 1];
+    live->entries.count += live->stride;
+    entry *moved = listing_entry(live, live->count);
+    moved->entity = entity;
+    memcpy(moved->values, values, size);
+    *number = ++live->count;
+    live->links.items[live->links.count++] = bucket == NOWHERE ? 0 : live->heads.items[bucket];
+    if (bucket != NOWHERE) live->heads.items[bucket] = *number;
+    live->fingerprint = 0;
+    return true;
+}
+
+static void listing_free(memory *memory, listing *listing) {
+    VECTOR_FREE(memory, &listing->entries);
+    VECTOR_FREE(memory, &listing->starts);
+    VECTOR_FREE(memory, &listing->numbers);
+    VECTOR_FREE(memory, &listing->rows);
+    VECTOR_FREE(memory, &listing->sorted);
+    VECTOR_FREE(memory, &listing->by_slot);
+    VECTOR_FREE(memory, &listing->heads);
+    VECTOR_FREE(memory, &listing->links);
+}
+
+void index_free(memory *memory, search_index *index) {
+    listing_free(memory, &index->snapshot);
+    listing_free(memory, &index->live);
+    memory_free(memory, index);
+}
+
+bool found_grow(memory *memory, found *found, size_t extra) {
+    const size_t capacity = (found->count + extra) * 2;
+    uint64_t *block = memory_resize(memory, NULL, sizeof *block * capacity * 5);
+    if (!block) return false;
+    for (size_t i = 0; found->count && i < 5; i++)
+        memcpy(block + capacity * i, (uint64_t *)found->block + found->capacity * i,
+               sizeof *block * found->count);
+    memory_free(memory, found->block);
+    found->block = found->entities = block;
+    found->entries = block + capacity;
+    for (size_t d = 0; d < 3; d++) found->offsets[d] = (double *)(block + capacity * (2 + d));
+    found->capacity = capacity;
+    return true;
+}

@@ -1,0 +1,63 @@
+#include "structure/despawn.h"
+
+#include "structure/structure.h"
+
+static void remove_row(structure *structure, neap_entity entity, place place) {
+    if (structure->sightings.count) sightings_note(structure, entity, place, NULL);
+    table_remove(&structure->store, place);
+    entities_release(&structure->store.entities, entity);
+}
+
+static bool doom(structure *structure, neap_entity entity) {
+    memory *memory = &structure->store.memory;
+    if (bits_has(&structure->doomed_slots, entity_slot(entity))) return true;
+    if (!bits_reserve(memory, &structure->doomed_slots, entity_slot(entity)) ||
+        !VECTOR_PUSH(memory, &structure->doomed, entity))
+        return FAIL_MEMORY(&structure->store.error);
+    bits_put(&structure->doomed_slots, entity_slot(entity), true);
+    return true;
+}
+
+/* Breadth first, with no recursion: a chain may be millions deep. */
+static bool list_doomed(structure *structure, neap_entity root) {
+    if (!doom(structure, root)) return false;
+    for (size_t i = 0; i < structure->doomed.count; i++)
+        VECTOR_EACH (each, &structure->relations) {
+            const relation *relation = *each;
+            uint32_t link = relation->cascade
+                                ? relation_first(relation, TARGET, structure->doomed.items[i])
+                                : 0;
+            for (; link; link = relation_next(relation, TARGET, link))
+                if (!doom(structure, relation_at(relation, link)->ends[SOURCE])) return false;
+        }
+    return true;
+}
+
+static bool reserve_exits(structure *structure) {
+    VECTOR_EACH (entity, &structure->doomed)
+        if (!sightings_reserve(structure, store_locate(&structure->store, *entity).chunk->table,
+                               NULL, structure->doomed.count))
+            return false;
+    return true;
+}
+
+static bool despawn_linked(structure *structure, neap_entity root) {
+    const bool ready =
+        list_doomed(structure, root) && (!structure->sightings.count || reserve_exits(structure));
+    VECTOR_EACH (entity, &structure->doomed) {
+        bits_put(&structure->doomed_slots, entity_slot(*entity), false);
+        if (!ready) continue;
+        relations_forget(structure, *entity);
+        remove_row(structure, *entity, store_locate(&structure->store, *entity));
+    }
+    structure->doomed.count = 0;
+    return ready;
+}
+
+bool despawn_entity(structure *structure, neap_entity entity, place place) {
+    if (structure->link_count) return despawn_linked(structure, entity);
+    if (structure->sightings.count && !sightings_reserve(structure, place.chunk->table, NULL, 1))
+        return false;
+    remove_row(structure, entity, place);
+    return true;
+}

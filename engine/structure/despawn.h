@@ -1,0 +1,7 @@
+/* Despawning an entity, and with it all that cascading relations tie to it. */
+#pragma once
+
+#include "structure/bundle.h"
+
+/* Despawns them all, or none and fails with the store's error set. */
+bool despawn_entity(structure *structure, neap_entity entity, place place);

@@ -1,0 +1,191 @@
+#include "structure/relations.h"
+
+#include "structure/structure.h"
+
+#include <string.h>
+
+schema *relation_declare(structure *structure, const neap_relation_def *def) {
+    store *store = &structure->store;
+    relation *made = memory_alloc(&store->memory, sizeof *made);
+    schema *named = NULL;
+    if (!made || !VECTOR_RESERVE(&store->memory, &structure->relations, 1))
+        (void)FAIL_MEMORY(&store->error);
+    else
+        named = schema_declare(
+            store, KIND_RELATION,
+            &(neap_data_def){.name = def->name, .fields = def->fields, .source = def->source});
+    if (named && !named->relation) {
+        *made = (relation){.schema = named, .exclusive = def->exclusive, .cascade = def->cascade};
+        structure->relations.items[structure->relations.count++] = named->relation = made;
+        return named;
+    }
+    memory_free(&store->memory, made);
+    if (!named ||
+        (named->relation->exclusive == def->exclusive && named->relation->cascade == def->cascade))
+        return named;
+    (void)FAIL(&store->error,
+               "relation \"%s\" is already declared with different options; match "
+               "it or rename this one",
+               def->name);
+    return NULL;
+}
+
+static relation_link *at(relation *relation, uint32_t link) {
+    return &relation->links.items[link - 1];
+}
+
+static uint32_t *chain_of(const relation *relation, neap_entity source, neap_entity target) {
+    return &relation->chains
+                .items[neap_mix(neap_mix(source) ^ target) & (relation->chains.count - 1)];
+}
+
+uint32_t relation_find(const relation *relation, neap_entity source, neap_entity target) {
+    uint32_t link = relation->count ? *chain_of(relation, source, target) : 0;
+    for (; link; link = relation_at(relation, link)->chain) {
+        const neap_entity *ends = relation_at(relation, link)->ends;
+        if (ends[SOURCE] == source && ends[TARGET] == target) break;
+    }
+    return link;
+}
+
+static void chain_link(relation *relation, uint32_t link) {
+    relation_link *chained = at(relation, link);
+    uint32_t *chain = chain_of(relation, chained->ends[SOURCE], chained->ends[TARGET]);
+    chained->chain = *chain;
+    *chain = link;
+}
+
+static bool grow_chains(memory *memory, relation *relation) {
+    const size_t more = relation->chains.count ? relation->chains.count : 16;
+    if (!VECTOR_RESERVE(memory, &relation->chains, more)) return false;
+    relation->chains.count += more;
+    memset(relation->chains.items, 0, sizeof(uint32_t) * relation->chains.count);
+    for (uint32_t link = 1; link <= relation->links.count; link++)
+        if (at(relation, link)->ends[SOURCE]) chain_link(relation, link);
+    return true;
+}
+
+static bool make_room(store *store, relation *relation, uint32_t highest_slot) {
+    memory *memory = &store->memory;
+    if (relation->count == INT32_MAX)
+        return FAIL_LIMIT(&store->error, "%s can hold at most %d links", relation->schema->name,
+                          INT32_MAX);
+    while (relation->rings.count <= highest_slot)
+        if (!VECTOR_PUSH(memory, &relation->rings, (rings){0})) return FAIL_MEMORY(&store->error);
+    return (VECTOR_RESERVE(memory, &relation->links, 1) &&
+            VECTOR_RESERVE(memory, &relation->payloads, relation->schema->size) &&
+            (relation->count < relation->chains.count || grow_chains(memory, relation))) ||
+           FAIL_MEMORY(&store->error);
+}
+
+static uint32_t add_link(structure *structure, relation *relation, neap_entity source,
+                         neap_entity target) {
+    uint32_t link = relation->first_free;
+    if (link) {
+        relation->first_free = at(relation, link)->chain;
+    } else {
+        link = (uint32_t)++relation->links.count;
+        if (relation->schema->field_count) relation->payloads.count += relation->schema->size;
+    }
+    relation_link *made = at(relation, link);
+    *made = (relation_link){.ends = {source, target}};
+    for (end end = SOURCE; end <= TARGET; end++) {
+        uint32_t *first = &relation->rings.items[entity_slot(made->ends[end])].first[end];
+        if (!*first) made->previous[end] = *first = link;
+        made->next[end] = *first;
+        made->previous[end] = at(relation, *first)->previous[end];
+        at(relation, made->previous[end])->next[end] = at(relation, *first)->previous[end] = link;
+    }
+    chain_link(relation, link);
+    if (relation->schema->field_count)
+        memcpy(relation_payload(relation, link), relation->schema->defaults,
+               relation->schema->size);
+    relation->count++;
+    relation->version++;
+    structure->link_count++;
+    return link;
+}
+
+static void remove_link(structure *structure, relation *relation, uint32_t link) {
+    relation_link *gone = at(relation, link);
+    for (end end = SOURCE; end <= TARGET; end++) {
+        uint32_t *first = &relation->rings.items[entity_slot(gone->ends[end])].first[end];
+        if (*first == link) *first = gone->next[end] == link ? 0 : gone->next[end];
+        at(relation, gone->previous[end])->next[end] = gone->next[end];
+        at(relation, gone->next[end])->previous[end] = gone->previous[end];
+    }
+    uint32_t *chain = chain_of(relation, gone->ends[SOURCE], gone->ends[TARGET]);
+    while (*chain != link) chain = &at(relation, *chain)->chain;
+    *chain = gone->chain;
+    *gone = (relation_link){.chain = relation->first_free};
+    relation->first_free = link;
+    relation->count--;
+    relation->version++;
+    structure->link_count--;
+}
+
+static void remove_all(structure *structure, relation *relation, end end, neap_entity entity) {
+    for (uint32_t link; (link = relation_first(relation, end, entity));)
+        remove_link(structure, relation, link);
+}
+
+/* The entity after this one in a depth-first walk below `root`, or 0. */
+static neap_entity next_below(const relation *tree, neap_entity root, neap_entity entity) {
+    uint32_t link = relation_first(tree, TARGET, entity);
+    for (; !link && entity != root; entity = relation_target(tree, entity))
+        link = relation_next(tree, TARGET, relation_first(tree, SOURCE, entity));
+    return link ? relation_at(tree, link)->ends[SOURCE] : 0;
+}
+
+/* It would loop if the target is below the source. The climb from the target is cut off at the size
+ * of the source's subtree, so building a deep tree, from either end, takes no longer than a flat
+ * one. */
+bool relation_would_loop(const structure *structure, const relation *relation, neap_entity source,
+                         neap_entity target) {
+    if (relation != structure->child_of) return false;
+    for (neap_entity below = source; below && target; target = relation_target(relation, target)) {
+        if (target == source) return true;
+        below = next_below(relation, source, below);
+    }
+    return false;
+}
+
+bool relation_relate(structure *structure, const bundle *bundle, neap_entity source,
+                     neap_entity target, const uint8_t *values) {
+    relation *relation = bundle->schemas[0]->relation;
+    uint32_t link = relation_find(relation, source, target);
+    if (!link) {
+        const uint32_t slots[] = {entity_slot(source), entity_slot(target)};
+        if (!make_room(&structure->store, relation, slots[slots[1] > slots[0]])) return false;
+        if (relation->exclusive) remove_all(structure, relation, SOURCE, source);
+        link = add_link(structure, relation, source, target);
+    }
+    bundle_to_record(bundle, values, relation->schema, relation_payload(relation, link));
+    return true;
+}
+
+void relation_unrelate(structure *structure, relation *relation, neap_entity source,
+                       neap_entity target) {
+    const uint32_t link = relation_find(relation, source, target);
+    if (link) remove_link(structure, relation, link);
+    if (!target) remove_all(structure, relation, SOURCE, source);
+}
+
+void relations_forget(structure *structure, neap_entity entity) {
+    VECTOR_EACH (relation, &structure->relations) {
+        remove_all(structure, *relation, SOURCE, entity);
+        remove_all(structure, *relation, TARGET, entity);
+    }
+}
+
+void relations_free(structure *structure) {
+    memory *memory = &structure->store.memory;
+    VECTOR_EACH (relation, &structure->relations) {
+        VECTOR_FREE(memory, &(*relation)->links);
+        VECTOR_FREE(memory, &(*relation)->payloads);
+        VECTOR_FREE(memory, &(*relation)->chains);
+        VECTOR_FREE(memory, &(*relation)->rings);
+        memory_free(memory, *relation);
+    }
+    VECTOR_FREE(memory, &structure->relations);
+}

@@ -1,0 +1,86 @@
+/* Relations: links from a source entity to a target, each with a payload, kept beside the tables so
+ * that they split none.
+ *
+ * A link is in two rings, its source's and its target's, each in the order the links were made, and
+ * in a hash chain that finds it by its two ends. No link ever has a dead end. */
+#pragma once
+
+#include "structure/bundle.h"
+
+typedef enum end {
+    SOURCE,
+    TARGET
+} end;
+
+/* Links are numbered from 1, so that 0 is none. */
+typedef struct relation_link {
+    neap_entity ends[2];
+    uint32_t next[2], previous[2];
+    uint32_t chain; /* the next with its hash, or the next free */
+} relation_link;
+
+typedef struct rings {
+    uint32_t first[2];
+} rings;
+
+typedef struct relation {
+    schema *schema;
+    bool exclusive; /* a source has one target */
+    bool cascade;   /* a source is despawned with its target */
+    uint32_t count;
+    uint64_t version;
+    VECTOR(relation_link) links;
+    bytes payloads; /* a record for each link, if it has fields */
+    uint32_t first_free;
+    VECTOR(uint32_t) chains;
+    VECTOR(rings) rings; /* by slot */
+} relation;
+
+/* These return false or NULL with the store's error set. */
+schema *relation_declare(structure *structure, const neap_relation_def *def);
+
+/* Both ends must be alive. Makes the link if need be, then writes the bundle's fields. */
+bool relation_relate(structure *structure, const bundle *bundle, neap_entity source,
+                     neap_entity target, const uint8_t *values);
+
+/* Whether the link would make an entity its own ancestor. Only ChildOf forbids that. */
+bool relation_would_loop(const structure *structure, const relation *relation, neap_entity source,
+                         neap_entity target);
+
+/* A target of 0 means all of them. */
+void relation_unrelate(structure *structure, relation *relation, neap_entity source,
+                       neap_entity target);
+
+/* Removes all of an entity's links, in every relation. */
+void relations_forget(structure *structure, neap_entity entity);
+void relations_free(structure *structure);
+
+uint32_t relation_find(const relation *relation, neap_entity source, neap_entity target);
+
+static inline const relation_link *relation_at(const relation *relation, uint32_t link) {
+    return &relation->links.items[link - 1];
+}
+
+/* The first link that has the living entity at that end. */
+static inline uint32_t relation_first(const relation *relation, end end, neap_entity entity) {
+    const uint32_t slot = entity_slot(entity);
+    return slot < relation->rings.count ? relation->rings.items[slot].first[end] : 0;
+}
+
+/* The link after this one in the ring of that end, or 0 after the last. */
+static inline uint32_t relation_next(const relation *relation, end end, uint32_t link) {
+    const relation_link *at = relation_at(relation, link);
+    return at->next[end] == relation_first(relation, end, at->ends[end]) ? 0 : at->next[end];
+}
+
+/* The first target of a living source, or 0. */
+static inline neap_entity relation_target(const relation *relation, neap_entity source) {
+    const uint32_t link = relation_first(relation, SOURCE, source);
+    return link ? relation_at(relation, link)->ends[TARGET] : 0;
+}
+
+static inline uint8_t *relation_payload(const relation *relation, uint32_t link) {
+    const schema *schema = relation->schema;
+    return schema->field_count ? relation->payloads.items + (size_t)(link - 1) * schema->size
+                               : schema->defaults;
+}
