@@ -344,6 +344,44 @@ static void the_hash_leaves_out_transient_components(void **state) {
     assert_string_not_equal(digest_of(world).hex, before.hex);
 }
 
+static void a_key_index_shows_the_world_as_it_is_now(void **state) {
+    neap_world *world = *state;
+    neap_entity entities[5];
+    neap_found found;
+    spawn_numbered(world, 5, entities);
+    REFUSED(neap_world_index(world, NULL), "NULL");
+    REFUSED(neap_world_index(world, &(neap_index_def){.name = "i", .key = NAMES("A.m")}),
+            "no field");
+    OK(neap_world_index(world,
+                        &(neap_index_def){.name = "i", .key = NAMES("A.n"), .sorted = true}));
+    OK(neap_world_find(world, "i", &(double){3}, 1, &found));
+    assert_true(found.count == 1 && found.entities[0] == entities[3]);
+    set_number(world, entities[0], "A.n", 9);
+    OK(neap_world_range(world, "i", &(double){3}, NULL, 1, &found));
+    assert_true(found.count == 3 && found.entities[2] == entities[0]);
+    REFUSED(neap_world_find(world, "i", NULL, 1, &found), "");
+    REFUSED(neap_world_find(world, NULL, &(double){3}, 1, &found), "");
+    REFUSED(neap_world_find(world, "i", &(double){3}, 1, NULL), "");
+    REFUSED(neap_world_near(world, "i", 0, 0, 0, 1, &found), "");
+}
+
+static void children_go_with_their_parent_and_cannot_loop(void **state) {
+    neap_world *world = *state;
+    neap_entity entities[4];
+    neap_found found;
+    spawn_numbered(world, 4, entities);
+    const uint32_t child_of = BUNDLE({"ChildOf", NEAP_TAG, NEAP_WRITE});
+    for (int i = 1; i < 3; i++)
+        OK(neap_world_relate(world, entities[i], child_of, entities[i - 1], NULL));
+    REFUSED(neap_world_relate(world, entities[0], child_of, entities[2], NULL), "");
+    REFUSED(neap_world_relate(world, entities[0], BUNDLE(A_N), entities[3], NULL), "relation");
+    REFUSED(neap_world_related(world, entities[2], child_of, entities[0], NULL), "");
+    OK(neap_world_sources(world, entities[0], "ChildOf", &found));
+    assert_true(found.count == 1 && found.entities[0] == entities[1]);
+    OK(neap_world_despawn(world, entities[0]));
+    assert_int_equal(count_with(world, NULL), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_world_needs_no_definition),
@@ -366,6 +404,8 @@ int main(void) {
         WORLD_TEST(a_rule_holds_for_old_and_new_entities),
         WORLD_TEST(a_component_goes_with_the_one_that_it_is_within),
         WORLD_TEST(the_hash_leaves_out_transient_components),
+        WORLD_TEST(a_key_index_shows_the_world_as_it_is_now),
+        WORLD_TEST(children_go_with_their_parent_and_cannot_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

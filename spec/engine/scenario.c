@@ -67,6 +67,25 @@ static void bite(const neap_batch *batch) {
     if (age && ++*age > 2) neap_despawn(batch, 0, prey);
 }
 
+static void befriend(const neap_batch *batch) {
+    for (uint32_t row = 0; row < batch->count; row++) {
+        const neap_entity self = batch->entities[row];
+        const neap_found *found = neap_near(batch, 0, 1, 0, 0, 2);
+        if (found->count) neap_relate(batch, row, self, 0, found->entities[0], NULL);
+        found = neap_find(batch, 1, &(double){1}, 1);
+        if (found->count && self % 4 == 0)
+            neap_relate(batch, row, self, 1, found->entities[0], NULL);
+        if (neap_targets(batch, 2, self)->count > 1) neap_unrelate(batch, row, self, 0, 0);
+    }
+}
+
+static const neap_kernel befriending = {
+    .run = befriend,
+    .columns = COLUMNS(TAG("Life", WITH), F32("Position.x", UP)),
+    .lookups = COLUMNS(TAG("near", READ), TAG("by_team", READ), TAG("Likes", READ)),
+    .bundles = BUNDLES({.fields = COLUMNS(I32("Likes.much", WRITE))},
+                       {.fields = COLUMNS(TAG("ChildOf", WRITE))})};
+
 static void sow(const neap_batch *batch) {
     neap_spawn_many(batch, 0, 0, 5, NULL);
 }
@@ -105,6 +124,13 @@ CALL(component, neap_world_component(world, argument))
 CALL(resource, neap_world_resource(world, argument))
 CALL(event, neap_world_event(world, argument))
 CALL(rule, neap_world_rule(world, argument))
+CALL(index, neap_world_index(world, argument))
+CALL(relation, neap_world_relation(world, argument))
+CALL(relate, neap_world_relate(world, scene->entity, scene->bundle, scene->other, argument))
+CALL(spawn_other, neap_world_spawn(world, scene->bundle, argument, &scene->other))
+CALL(range, neap_world_range(world, argument, NULL, NULL, 1, &(neap_found){0}))
+CALL(near, neap_world_near(world, argument, 1, 0, 0, 3, &(neap_found){0}))
+CALL(sources, neap_world_sources(world, scene->other, argument, &(neap_found){0}))
 CALL(pack, neap_world_add_pack(world, argument))
 CALL(phase, neap_world_phase(world, argument, "update", NULL))
 CALL(system, neap_world_system(world, argument))
@@ -179,6 +205,13 @@ const step scenario_steps[] = {
     STEP(spawn_many, &(const int32_t){1}),
     STEP(rule, RULE(.with = NAMES("Position", "Velocity"), .derive = "Moving")),
 
+    STEP(index, &(const neap_index_def){.name = "near", .space = "Position", .cell = 2}),
+    STEP(index,
+         &(const neap_index_def){.name = "by_team", .key = NAMES("Team.id"), .sorted = true}),
+    STEP(relation,
+         &(const neap_relation_def){.name = "Likes", .fields = FIELDS(FIELD("much", I32))}),
+    STEP(system, SYSTEM(.name = "befriend", .body = &befriending, .phase = "pre")),
+
     STEP(pack, &pack),
     STEP(phase, "late"),
     STEP(system, SYSTEM(.name = "move", .kernel = "motion.integrate", .when = "Game.mode == day")),
@@ -202,6 +235,14 @@ const step scenario_steps[] = {
 
     USE(.prefab = "Wolf"),
     STEP(spawn, NULL),
+    STEP(spawn_other, NULL),
+    USE(.fields = COLUMNS(I32("Likes.much", WRITE))),
+    STEP(relate, &(const int32_t){3}),
+    USE(.fields = COLUMNS(TAG("ChildOf", WRITE))),
+    STEP(relate, NULL),
+    STEP(sources, "Likes"),
+    STEP(range, "by_team"),
+    STEP(near, "near"),
     USE(.fields = COLUMNS({"Label.text", NEAP_STRING, NEAP_WRITE})),
     STEP(intern, "Grey"),
     STEP(add_string, NULL),

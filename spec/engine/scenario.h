@@ -10,6 +10,7 @@ typedef struct scene {
     neap_world *world;
     uint32_t bundle;    /* the last that was resolved */
     neap_entity entity; /* the last that was spawned alone */
+    neap_entity other;  /* what `entity` is related to */
     neap_string string; /* the last that was interned */
     int enters, exits;
 } scene;

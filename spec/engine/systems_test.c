@@ -120,11 +120,12 @@ static void a_bad_pack_is_refused(void **state) {
     REFUSED(neap_world_add_pack(world, &pack), "later Neap");
     pack.abi = NEAP_ABI;
     REFUSED(neap_world_add_pack(world, &pack), "no dot");
-    pack.name = "motion";
-    REFUSED(neap_world_add_pack(world, &pack), "already");
     pack.name = "mine";
     REFUSED(neap_world_add_pack(world, &pack), "two kernels");
     kernels[1].name = NULL;
+    pack.name = "motion";
+    REFUSED(neap_world_add_pack(world, &pack), "already");
+    pack.name = "mine";
     OK(neap_world_add_pack(world, &pack));
     OK(neap_world_system(world, SYSTEM(.name = "s", .kernel = "mine.count")));
     REFUSED(neap_world_load_pack(world, "no such pack.so"), "no such pack.so");
