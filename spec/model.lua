@@ -4,8 +4,13 @@ local support = require "spec.support"
 
 local model = {}
 
----Compiles spec/fixtures/NAME.c.
-function model.pack(name) return support.compile("spec/fixtures/" .. name .. ".c") end
+local libraries = {}
+
+---The path of spec/fixtures/NAME.c as a library. It is compiled once, and written out for each spec.
+function model.pack(name)
+  libraries[name] = libraries[name] or support.read(support.compile("spec/fixtures/" .. name .. ".c", "-lm"))
+  return support.write(support.folder() .. "/" .. name .. ".so", libraries[name])
+end
 
 ---As `support.deterministic`, and asserts that the workers had a part in it.
 function model.threaded(script, ticks, options)
