@@ -253,7 +253,7 @@ describe("ChildOf", function()
   end)
 
   for _, growth in ipairs { "leaf", "root" } do
-    it("despawns a chain of 1M with its root, having grown at the " .. growth, function()
+    it("despawns a chain of 1M with its root, having grown at the " .. growth .. " #slow", function()
       local root, leaf = a, a
       for _ = 1, 1e6 do
         local id = world:spawn {}

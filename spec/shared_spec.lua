@@ -130,7 +130,7 @@ describe("a shared component", function()
     assert.is_true(total > 4 * 20000)
   end)
 
-  it("keeps memory flat over 1M distinct values that pass by command", function()
+  it("keeps memory flat over 1M distinct values that pass by command #slow", function()
     local passed = 0
     world:spawn_many(10, { Team = {}, Value = {} })
     world:system {
