@@ -123,6 +123,8 @@ describe("neap pack", function()
       sums_itself = "sliced.*Stats.sum",
       remembers = "not repeatable",
       knows_simd = support.world():stats().simd == "avx2" and "SIMD level" or nil,
+      relates_first = "sliced.*commands",
+      strays_if_set = "past count.*each param",
       aborts = "abort",
       exits = "ended the process",
     }
@@ -133,7 +135,7 @@ describe("neap pack", function()
       assert.equal(faults[name] and "FAIL" or "ok", verdict, name .. message)
       assert.matches(faults[name] or (name == "fine_picky" and "not compared.*needs a real map" or "^$"), message)
     end
-    assert.equal(24, seen)
+    assert.equal(27, seen)
     says(problems, "suspects.writes_past")
   end)
 

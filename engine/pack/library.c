@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 /* The linker's name for the header of the file that this code is in. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 extern const ElfW(Ehdr) __ehdr_start;
 
 static bool fail_system(neap_error *error, const char *what) {

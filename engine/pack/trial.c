@@ -26,7 +26,7 @@ void trial_conclude(trial *trial, bool passed, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(verdict->message, sizeof verdict->message, format, arguments);
     va_end(arguments);
-    if (!passed) error_append(verdict, "%s", trial->circumstance);
+    if (!passed) error_append(verdict, "%s", trial->sample.circumstance);
     trial->report->passed = passed;
     trial->report->concluded = true;
     _exit(0);
@@ -116,10 +116,10 @@ bool trial_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double s
     fflush(NULL);
     const pid_t child = fork();
     if (child == 0) {
-        trial trial = {.kernel = baseline, .report = report, .circumstance = ""};
+        trial trial = {.kernel = baseline, .report = report, .sample.circumstance = ""};
         memory_init(&trial.memory, (neap_allocator){0}, 0);
-        trial_host_init(&trial);
         trial_lay_out(&trial);
+        trial_host_init(&trial);
         catch_faults(&trial, seconds);
         trial_run(&trial, avx2);
     }

@@ -13,14 +13,12 @@ enum {
     CALL_ADD,
     CALL_SET,
     CALL_REMOVE,
+    CALL_RELATE,
+    CALL_UNRELATE,
     CALL_EMIT
 };
 
-static trial *trial_of(const neap_batch *batch) {
-    return (trial *)batch;
-}
-
-static void check_place(trial *trial, const char *list, uint32_t index, uint32_t count) {
+void trial_check_place(trial *trial, const char *list, uint32_t index, uint32_t count) {
     if (index >= count)
         trial_conclude(trial, false, "it uses %s[%u], but lists only %u", list, index, count);
 }
@@ -37,7 +35,7 @@ static const neap_column *bundle_fields(trial *trial, uint32_t index) {
     const neap_bundle *bundles = trial->kernel->bundles;
     uint32_t count = 0;
     while (bundles && (bundles[count].fields || bundles[count].prefab)) count++;
-    check_place(trial, "bundles", index, count);
+    trial_check_place(trial, "bundles", index, count);
     return bundles && bundles[index].fields ? bundles[index].fields : none;
 }
 
@@ -152,16 +150,16 @@ static void stand_in_emit(const neap_batch *batch, uint32_t row, uint32_t bundle
     command(batch, row, CALL_EMIT, 0, bundle, values);
 }
 
-static bool stand_in_alive(const neap_batch *batch, neap_entity entity) {
-    return entity >= 1 && entity <= trial_of(batch)->rows;
+static void stand_in_relate(const neap_batch *batch, uint32_t row, neap_entity source,
+                            uint32_t bundle, neap_entity target, const void *values) {
+    command(batch, row, CALL_RELATE, source, bundle, values);
+    command(batch, row, CALL_RELATE, target, bundle, NULL);
 }
 
-static void *stand_in_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
-    trial *trial = trial_of(batch);
-    check_place(trial, "lookups", lookup, trial->lookups.count);
-    if (!stand_in_alive(batch, entity)) return NULL;
-    const trial_array *array = &trial->lookups.items[lookup];
-    return array->memory.shown + array->size * (entity - 1);
+static void stand_in_unrelate(const neap_batch *batch, uint32_t row, neap_entity source,
+                              uint32_t bundle, neap_entity target) {
+    command(batch, row, CALL_UNRELATE, source, bundle, NULL);
+    command(batch, row, CALL_UNRELATE, target, bundle, NULL);
 }
 
 static void stand_in_fail(const neap_batch *batch, uint32_t row, const char *message) {
@@ -189,7 +187,7 @@ static bool stand_in_event(const neap_batch *batch, uint32_t bundle, size_t inde
 static void stand_in_reduce(const neap_batch *batch, uint32_t row, uint32_t resource,
                             double value) {
     trial *trial = trial_of(batch);
-    check_place(trial, "resources", resource, trial->resources.count);
+    trial_check_place(trial, "resources", resource, trial->resources.count);
     const trial_array *array = &trial->resources.items[resource];
     if (!array->reduced)
         trial_conclude(trial, false,
@@ -253,8 +251,8 @@ void trial_host_init(trial *trial) {
                               .add = stand_in_add,
                               .set = stand_in_set,
                               .remove = stand_in_remove,
-                              .alive = stand_in_alive,
-                              .lookup = stand_in_lookup,
+                              .relate = stand_in_relate,
+                              .unrelate = stand_in_unrelate,
                               .scratch = stand_in_scratch,
                               .fail = stand_in_fail,
                               .stop = stand_in_stop,
@@ -264,6 +262,7 @@ void trial_host_init(trial *trial) {
                               .intern = stand_in_intern,
                               .text = stand_in_text,
                               .enum_value = stand_in_enum};
+    trial_lookups_init(trial);
     void (*entries[sizeof(neap_host) / sizeof(void (*)(void))])(const neap_batch *);
     memcpy(entries, &trial->host, sizeof entries);
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)

@@ -32,6 +32,16 @@ static const pass passes[] = {
     {64, true, false, true, SIMD " and batches of 64"},
 };
 
+static const trial_sample samples[] = {
+    {.circumstance = ""},
+    {.signs = true, .circumstance = " (with zeros and negative numbers among the rows)"},
+    {.absences = true, .circumstance = " (with its optional columns NULL)"},
+    {.params = true, .circumstance = " (with 1 for each param that is 0 by default)"},
+    {.params = true,
+     .signs = true,
+     .circumstance = " (with 1 for each param that is 0 by default, and negative numbers)"},
+};
+
 /* What a pass did, beyond its arrays. */
 typedef struct outcome {
     uint64_t calls[2]; /* a digest of the commands, and of the events */
@@ -46,8 +56,8 @@ static bool writes_any(const trial_list *list) {
 }
 
 static bool is_given(const trial *trial, neap_access access) {
-    if (access == NEAP_READ || access == NEAP_WRITE) return true;
-    return access != NEAP_WITH && access != NEAP_WITHOUT && !trial->absences;
+    if (access == NEAP_OPTIONAL) return !trial->sample.absences;
+    return access != NEAP_WITH && access != NEAP_WITHOUT;
 }
 
 static void run_batch(trial *trial, const neap_kernel *kernel, uint32_t first, uint32_t count,
@@ -172,15 +182,11 @@ void trial_run(trial *trial, const neap_kernel *avx2) {
     trial->batch.dt = 1.0 / 60;
     trial->batch.tick = 60;
     trial->batch.seed = neap_mix(1);
-    bool compared = run_passes(trial, avx2);
-    trial->signs = true;
-    trial->circumstance = " (with zeros and negative numbers among the rows)";
-    compared |= run_passes(trial, avx2);
-    trial->signs = false;
-    trial->absences = true;
-    trial->circumstance = " (with its optional columns NULL)";
-    compared |= run_passes(trial, avx2);
-    trial->circumstance = "";
+    bool compared = false;
+    for (size_t i = 0; i < sizeof samples / sizeof *samples; i++) {
+        trial->sample = samples[i];
+        compared |= run_passes(trial, avx2);
+    }
     if (compared) trial_conclude(trial, true, "%s", "");
     trial_conclude(trial, true, "results not compared, as it refuses the generated rows: %s",
                    trial->failure);

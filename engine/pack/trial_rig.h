@@ -8,7 +8,8 @@
 enum {
     /* Generated ids are from 1 to the number of rows, which is at most this. */
     TRIAL_ROWS = 1031,
-    TRIAL_EVENTS = 3
+    TRIAL_EVENTS = 3,
+    TRIAL_FOUND = 12 /* the most that a search finds */
 };
 
 #define TRIAL_PLACEHOLDER ((neap_entity)1 << 46)
@@ -62,6 +63,23 @@ typedef struct trial_text {
     uint32_t number;
 } trial_text;
 
+/* What the last search found. */
+typedef struct trial_found {
+    neap_found found;
+    neap_entity entities[TRIAL_FOUND];
+    double offsets[3][TRIAL_FOUND];
+    double **carried; /* for each lookup */
+    bool in_3d;       /* as the kernel has shown, by giving a z */
+} trial_found;
+
+/* A kind of generated rows. */
+typedef struct trial_sample {
+    bool signs;               /* numbers may be negative or zero */
+    bool absences;            /* optional columns are NULL */
+    bool params;              /* those whose default is 0 are set */
+    const char *circumstance; /* to end a message with */
+} trial_sample;
+
 typedef struct trial_report {
     bool concluded;
     bool passed;
@@ -74,9 +92,7 @@ typedef struct trial {
     const neap_kernel *kernel;
     trial_report *report; /* shared with the parent */
     memory memory;
-    const char *circumstance; /* of the present rows, to end a message with */
-    bool signs;               /* numbers may be negative or zero */
-    bool absences;            /* optional columns are NULL */
+    trial_sample sample;
 
     uint32_t rows;
     trial_array entities;
@@ -96,7 +112,12 @@ typedef struct trial {
     char failure[256];
 
     VECTOR(trial_text) texts;
+    trial_found last;
 } trial;
+
+static inline trial *trial_of(const neap_batch *batch) {
+    return (trial *)batch;
+}
 
 /* Reports the verdict, and ends the child. */
 PRINTF_LIKE(3) _Noreturn void trial_conclude(trial *trial, bool passed, const char *format, ...);
@@ -129,6 +150,13 @@ void trial_take_back(trial_array *array, uint32_t first, uint32_t count, bool at
 
 void trial_host_init(trial *trial);
 void trial_end_batch(trial *trial);
+
+/* Concludes the trial unless the place is in the kernel's list. */
+void trial_check_place(trial *trial, const char *list, uint32_t index, uint32_t count);
+
+/* ---- trial_lookups.c ---- */
+
+void trial_lookups_init(trial *trial);
 
 /* ---- trial_passes.c ---- */
 

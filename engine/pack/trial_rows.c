@@ -46,6 +46,7 @@ static void guard(trial *trial, trial_array *array) {
 }
 
 static trial_array make_array(trial *trial, neap_column column, uint32_t rows) {
+    if (column.access == NEAP_UP && column.type == NEAP_TAG) column.type = NEAP_BOOL;
     trial_array made = {.column = column,
                         .elements = trial_elements(&column),
                         .size = row_size(&column),
@@ -87,8 +88,6 @@ void trial_lay_out(trial *trial) {
     uint32_t count = 0;
     while (kernel->params && kernel->params[count].name) count++;
     trial->params = make_array(trial, (neap_column){"params", NEAP_F64, NEAP_READ}, count);
-    for (uint32_t i = 0; i < count; i++)
-        value_store(NEAP_F64, trial->params.values + i * sizeof(double), kernel->params[i].value);
 }
 
 /* Whole numbers are small, as a kernel may trust them as counts or places. A few floats are tiny,
@@ -100,12 +99,12 @@ static double generate(const trial *trial, neap_type type, uint64_t bits) {
     case NEAP_F32:
     case NEAP_F64:
         if (choice % 16 == 0) return unit * 1e-7;
-        if (!trial->signs) return unit * (choice % 2 ? 100 : 1);
+        if (!trial->sample.signs) return unit * (choice % 2 ? 100 : 1);
         return choice % 16 == 1 ? 0 : (2 * unit - 1) * (choice % 2 ? 100 : 1);
     case NEAP_BOOL:
     case NEAP_ENUM: return choice % 2;
     case NEAP_ENTITY: return choice % 8 ? 1 + choice / 8 % (trial->rows + trial->rows / 8) : 0;
-    default: return trial->signs ? choice % 4 : 1 + choice % 3;
+    default: return trial->sample.signs ? choice % 4 : 1 + choice % 3;
     }
 }
 
@@ -128,6 +127,11 @@ static void generate_list(const trial *trial, const trial_list *list) {
 }
 
 void trial_generate(trial *trial) {
+    for (uint32_t i = 0; i < trial->params.rows; i++) {
+        const double value = trial->kernel->params[i].value;
+        value_store(NEAP_F64, trial->params.values + i * sizeof value,
+                    value == 0 && trial->sample.params ? 1 : value);
+    }
     generate_list(trial, &trial->columns);
     generate_list(trial, &trial->resources);
     generate_list(trial, &trial->lookups);

@@ -12,7 +12,7 @@ local TYPES, ACCESSES = { [0] = "tag" }, {}
 for name, number in pairs(schemas.TYPES) do
   TYPES[number] = name
 end
-for name in ("read write optional with without sum min max"):gmatch "%S+" do
+for name in ("read write optional with without sum min max up carry"):gmatch "%S+" do
   ACCESSES[native.C["NEAP_" .. name:upper()]] = name
 end
 

@@ -1,0 +1,109 @@
+/* A trial's stand-ins for the calls that ask about other entities. An answer is made up from the
+ * question alone, so it is the same however the rows are sliced. */
+#include "pack/trial_rig.h"
+
+#include "storage/value.h"
+
+static bool stand_in_alive(const neap_batch *batch, neap_entity entity) {
+    return entity >= 1 && entity <= trial_of(batch)->rows;
+}
+
+static void *stand_in_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    trial *trial = trial_of(batch);
+    trial_check_place(trial, "lookups", lookup, trial->lookups.count);
+    if (!stand_in_alive(batch, entity)) return NULL;
+    const trial_array *array = &trial->lookups.items[lookup];
+    return array->memory.shown + array->size * (entity - 1);
+}
+
+static uint64_t digest_numbers(uint64_t digest, const double *numbers, uint32_t count) {
+    for (uint32_t i = 0; numbers && i < count; i++) {
+        uint64_t bits;
+        trial_normalise(NEAP_F64, memcpy(&bits, &numbers[i], sizeof bits), 1);
+        digest = neap_mix(digest ^ bits);
+    }
+    return digest;
+}
+
+static neap_found *answer(const neap_batch *batch, uint32_t lookup, uint64_t question) {
+    trial *trial = trial_of(batch);
+    trial_found *last = &trial->last;
+    const trial_list *lookups = &trial->lookups;
+    trial_check_place(trial, "lookups", lookup, lookups->count);
+    const uint64_t bits = neap_mix(question ^ lookup);
+    const uint32_t count =
+        (uint32_t)(bits % (trial->rows < TRIAL_FOUND ? trial->rows : TRIAL_FOUND));
+    for (uint32_t i = 0; i < count; i++) last->entities[i] = 1 + ((bits >> 32) + i) % trial->rows;
+    for (uint32_t at = lookup + 1; at < lookups->count; at++) {
+        const trial_array *array = &lookups->items[at];
+        if (array->column.access != NEAP_CARRY || !array->size) break;
+        for (uint32_t i = 0; i < count; i++)
+            last->carried[at][i] =
+                value_load(array->column.type, stand_in_lookup(batch, at, last->entities[i]));
+    }
+    last->found = (neap_found){.count = count,
+                               .entities = last->entities,
+                               .carried = (const double *const *)last->carried + lookup + 1};
+    return &last->found;
+}
+
+static const neap_found *stand_in_find(const neap_batch *batch, uint32_t lookup, const double *key,
+                                       uint32_t parts) {
+    return answer(batch, lookup, digest_numbers(0, key, parts));
+}
+
+static const neap_found *stand_in_range(const neap_batch *batch, uint32_t lookup, const double *low,
+                                        const double *high, uint32_t parts) {
+    return answer(batch, lookup, digest_numbers(digest_numbers(0, low, parts), high, parts));
+}
+
+/* The first that it finds is at no distance, as the asker would be. */
+static const neap_found *stand_in_near(const neap_batch *batch, uint32_t lookup, double x, double y,
+                                       double z, double radius) {
+    trial_found *last = &trial_of(batch)->last;
+    uint64_t bits = digest_numbers(0, (const double[]){x, y, z, radius}, 4);
+    neap_found *found = answer(batch, lookup, bits);
+    for (size_t axis = 0; axis < 3; axis++)
+        for (uint32_t i = 0; i < found->count; i++) {
+            bits = neap_mix(bits);
+            last->offsets[axis][i] = i ? ((double)(bits >> 11) * 0x1p-53 - 0.5) * radius : 0;
+        }
+    last->in_3d |= z != 0;
+    found->dx = last->offsets[0];
+    found->dy = last->offsets[1];
+    found->dz = last->in_3d ? last->offsets[2] : NULL;
+    return found;
+}
+
+static void stand_in_expect_near(const neap_batch *batch, uint32_t lookup, double x, double y,
+                                 double z, double radius) {
+    (void)x, (void)y, (void)z, (void)radius;
+    trial_check_place(trial_of(batch), "lookups", lookup, trial_of(batch)->lookups.count);
+}
+
+static const neap_found *stand_in_links(const neap_batch *batch, uint32_t lookup,
+                                        neap_entity entity) {
+    neap_found *found = answer(batch, lookup, neap_mix(entity));
+    if (!stand_in_alive(batch, entity)) found->count = 0;
+    return found;
+}
+
+static const void *stand_in_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
+                                    neap_entity target) {
+    return stand_in_lookup(batch, lookup, stand_in_alive(batch, source) ? target : 0);
+}
+
+void trial_lookups_init(trial *trial) {
+    trial->last.carried = trial_alloc(trial, sizeof(double *) * trial->lookups.count);
+    for (uint32_t i = 0; i < trial->lookups.count; i++)
+        trial->last.carried[i] = trial_alloc(trial, sizeof(double) * TRIAL_FOUND);
+    neap_host *host = &trial->host;
+    host->alive = stand_in_alive;
+    host->lookup = stand_in_lookup;
+    host->find = stand_in_find;
+    host->range = stand_in_range;
+    host->nearby = stand_in_near;
+    host->expect_near = stand_in_expect_near;
+    host->targets = host->sources = stand_in_links;
+    host->related = stand_in_related;
+}
