@@ -1,0 +1,121 @@
+-- Wolves, sheep and grass on a bounded grid. The sheep take turns, then the wolves, then the grass grows.
+-- It prints what is left of each.
+--
+--   neap run samples/wolves.lua --set size=large
+local SIZES = {
+  small = { side = 25, sheep = 60, wolves = 40, delay = 20, sheep_breed = 0.2, wolves_breed = 0.1 },
+  large = { side = 100, sheep = 1000, wolves = 500, delay = 10, sheep_breed = 0.4, wolves_breed = 0.2 },
+}
+local GRASS_ENERGY, SHEEP_ENERGY = 5, 13
+
+local function wander(e, ctx, side)
+  local p = e.Position
+  local x, y
+  repeat
+    x, y = p.x + ctx:random(-1, 1), p.y + ctx:random(-1, 1)
+  until (x ~= p.x or y ~= p.y) and x >= 1 and x <= side and y >= 1 and y <= side
+  p.x, p.y = x, y
+  e.Energy.value = e.Energy.value - 1
+end
+
+local function die_or_breed(e, ctx, kind, chance)
+  if e.Energy.value <= 0 then
+    ctx:despawn(e.id)
+  elseif ctx:random() < chance then
+    e.Energy.value = e.Energy.value / 2
+    ctx:spawn { [kind] = true, Position = { x = e.Position.x, y = e.Position.y }, Energy = { value = e.Energy.value } }
+  end
+end
+
+return function(world)
+  local size = SIZES[world:param("size", "small")] or error "size must be small or large"
+  local steps = world:param("steps", 100)
+  local side = size.side
+
+  world:component("Position", { x = "i32", y = "i32" })
+  world:component("Energy", { value = "f64" })
+  world:component "Sheep"
+  world:component "Wolf"
+  world:component("Plot", { x = "i32", y = "i32" })
+  world:component("Grass", { wait = "u8" }) -- steps until it is grown
+  world:index("plot_at", { key = { "Plot.x", "Plot.y" } })
+  world:index("sheep_at", { key = { "Position.x", "Position.y" }, with = { "Sheep" } })
+  world:phase("hunting", { after = "update" }) -- a phase later, so that this step's lambs are there
+
+  local function release(kind, count, meal)
+    for _ = 1, count do
+      local position = { x = world:random(side), y = world:random(side) }
+      world:spawn { [kind] = true, Position = position, Energy = { value = world:random(2 * meal) } }
+    end
+  end
+  world:setup(function()
+    release("Sheep", size.sheep, GRASS_ENERGY)
+    release("Wolf", size.wolves, SHEEP_ENERGY)
+    for x = 1, side do
+      for y = 1, side do
+        local wait = world:random() < 0.5 and 0 or world:random(size.delay)
+        world:spawn { Plot = { x = x, y = y }, Grass = { wait = wait } }
+      end
+    end
+  end)
+
+  world:system {
+    name = "graze",
+    order = "shuffle",
+    with = { "Sheep" },
+    write = { "Position", "Energy" },
+    lookup = { "plot_at" },
+    edit = { "Grass" },
+    each = function(e, ctx)
+      wander(e, ctx, side)
+      local grass = ctx:get(ctx:first("plot_at", e.Position.x, e.Position.y), "Grass")
+      if grass.wait == 0 then
+        grass.wait = size.delay
+        e.Energy.value = e.Energy.value + GRASS_ENERGY
+      end
+      die_or_breed(e, ctx, "Sheep", size.sheep_breed)
+    end,
+  }
+  world:system {
+    name = "hunt",
+    phase = "hunting",
+    order = "shuffle",
+    with = { "Wolf" },
+    write = { "Position", "Energy" },
+    edit = { "sheep_at" }, -- so an eaten sheep is gone at once for the next wolf
+    each = function(e, ctx)
+      wander(e, ctx, side)
+      local prey, seen = nil, 0
+      for id in ctx:find("sheep_at", e.Position.x, e.Position.y) do
+        seen = seen + 1
+        if ctx:random(seen) == 1 then prey = id end -- gives each the same chance
+      end
+      if prey then
+        ctx:despawn(prey)
+        e.Energy.value = e.Energy.value + SHEEP_ENERGY
+      end
+      die_or_breed(e, ctx, "Wolf", size.wolves_breed)
+    end,
+  }
+  world:system {
+    name = "grow",
+    phase = "post",
+    write = { "Grass" },
+    each = function(e) e.Grass.wait = math.max(e.Grass.wait - 1, 0) end,
+  }
+
+  world:system {
+    name = "finish",
+    phase = "post",
+    every = steps,
+    lookup = { "Sheep", "Wolf", "Grass" },
+    run = function(ctx)
+      local sheep, wolves, grown = ctx:count { with = { "Sheep" } }, ctx:count { with = { "Wolf" } }, 0
+      ctx:each({ read = { "Grass" } }, function(e)
+        if e.Grass.wait == 0 then grown = grown + 1 end
+      end)
+      print(("step %d: %d sheep, %d wolves, %d plots of grass"):format(ctx.tick, sheep, wolves, grown))
+      ctx:stop()
+    end,
+  }
+end
