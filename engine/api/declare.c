@@ -5,8 +5,9 @@ static neap_status declare(neap_world *world, schema_kind kind, const neap_data_
     structure *structure = &world->structure;
     if (!api_is_idle(world) || !api_given(world, def, "def") || !rules_reserve(structure))
         return api_status(world, false);
+    const size_t known = structure->store.schemas.count;
     schema *declared = schema_declare(&structure->store, kind, def);
-    if (declared) rules_note_within(structure, declared);
+    if (declared && declared->id == known) rules_note_within(structure, declared);
     return api_status(world, declared != NULL);
 }
 

@@ -4,6 +4,8 @@
 #include "exec/tick.h"
 #include "persist/hash.h"
 
+#include <math.h>
+
 neap_world *neap_world_create(const neap_world_def *def, neap_error *error) {
     neap_error ignored;
     return world_create(def ? def : &(neap_world_def){0}, error ? error : &ignored);
@@ -71,5 +73,5 @@ neap_status neap_world_hash(neap_world *world, char *hex) {
 }
 
 double neap_world_random(neap_world *world) {
-    return world_random(world);
+    return world->busy ? NAN : world_random(world);
 }

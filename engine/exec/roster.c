@@ -67,6 +67,7 @@ static void retire(neap_world *world, struct system *system) {
 
 bool world_remove_system(neap_world *world, struct system *system) {
     const bool finished = !system->body.observes || observers_finish(world, system);
+    if (!finished && sightings_owes_exits(&system->sightings)) return false;
     map_remove(&world->system_names, system->def.name, strlen(system->def.name));
     VECTOR_REMOVE(&world->systems, system);
     VECTOR_REMOVE(&world->observers, system);

@@ -89,6 +89,8 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     system->grain = system->rows;
     run->outbox.parcels.count = system->batches = system->rows > 0;
     run->outbox.stamp = FIRST_STAMP + (world->stamps + system->declaration.position) % STAMP_COUNT;
+    run->outbox.stamps_before = world->stamps % STAMP_COUNT;
+    run->outbox.stamps_in_use = (uint32_t)world->systems.count;
     run->outbox.call_bits = PLACEHOLDER_BITS - 32 + (uint32_t)__builtin_clz(system->rows | 1);
     system->timed = is_worth_timing(world, system);
     if (system->body.prepare && system->batches) system->body.prepare(world, system);

@@ -28,15 +28,25 @@ static void resolve_record(const structure *structure, const outbox *outbox, con
             apply_resolve(structure, outbox, (neap_entity *)(record + f->offset), f->count);
 }
 
+/* A watch may have seen the placeholder already, so the id is a change of its own. */
+static void resolve_column(const structure *structure, const outbox *outbox, const field *field,
+                           chunk *chunk, uint32_t fields) {
+    neap_entity *values = (neap_entity *)chunk->columns[fields + field->index];
+    for (size_t i = 0; i < (size_t)chunk->count * field->count; i++) {
+        if (values[i] >> PLACEHOLDER_BITS != outbox->stamp) continue;
+        apply_resolve(structure, outbox, &values[i], 1);
+        if (field->schema->watched)
+            changes_stamp((span){chunk, (uint32_t)(i / field->count), 1, 0},
+                          fields + CHANGED_COLUMN, field->schema->clock);
+    }
+}
+
 static void resolve_table(const structure *structure, const outbox *outbox, const schema *schema,
                           const table *table) {
     const uint32_t column = table_column(table, schema);
     for (const field *f = schema->fields; column && f < schema->fields + schema->field_count; f++)
         VECTOR_EACH (chunk, &table->chunks)
-            if (f->type == NEAP_ENTITY)
-                apply_resolve(structure, outbox,
-                              (neap_entity *)(*chunk)->columns[column + f->index],
-                              (size_t)(*chunk)->count * f->count);
+            if (f->type == NEAP_ENTITY) resolve_column(structure, outbox, f, *chunk, column);
 }
 
 /* Finds the placeholders that a system left in what it writes. */
@@ -46,7 +56,6 @@ static void resolve_written(const structure *structure, const struct system *sys
     schema *schema = term->schema;
     if (schema->kind == KIND_RESOURCE) {
         resolve_record(structure, outbox, schema, schema->value);
-        resolve_record(structure, outbox, schema, schema->noted);
     } else if (schema->kind == KIND_EVENT) {
         const event_queue *queue = schema->queue;
         if (!queue) return;
@@ -72,8 +81,12 @@ static bool has_spawns(const outbox *outbox) {
 static bool claim_ids(neap_world *world, struct system *system) {
     outbox *outbox = &system->run.outbox;
     outbox->spawns = 0;
+    /* One that is listed after the failure that halts the step ran only because it was ahead. */
+    outbox->dropped = run_failed_row(&system->run) != NO_FAILURE ||
+                      (!system->body.observes && system->declaration.position > world->halted_at);
     if (!has_spawns(outbox)) return false;
-    if (run_failed_row(&system->run) == NO_FAILURE && !apply_claim(&world->structure, outbox)) {
+    if (!outbox->dropped && !apply_claim(&world->structure, outbox)) {
+        outbox->dropped = true;
         runs_fail(world, system);
         failure_report(world, system);
     }
@@ -92,7 +105,7 @@ static void land_commands(neap_world *world) {
     VECTOR_EACH (system, &world->pending) spawned |= claim_ids(world, *system);
     VECTOR_EACH (system, &world->pending) {
         run *run = &(*system)->run;
-        if (run_failed_row(run) != NO_FAILURE || apply_commands(structure, &run->outbox)) continue;
+        if (run->outbox.dropped || apply_commands(structure, &run->outbox)) continue;
         runs_fail(world, *system);
         failure_report(world, *system);
     }

@@ -17,6 +17,14 @@ static bool keep_definition(struct system *system, const neap_system_def *given)
     return true;
 }
 
+static bool check_groups(store *store, const neap_constraint *constraint) {
+    for (; constraint && constraint->name; constraint++)
+        if ((unsigned)constraint->group > NEAP_READERS_OF)
+            return FAIL(&store->error, "the constraint on \"%s\" has no valid group",
+                        constraint->name);
+    return true;
+}
+
 static bool check_timing(store *store, const struct system *system, const neap_system_def *def) {
     const bool ordered =
         (def->before && def->before->name) || (def->after && def->after->name) || def->every > 1;
@@ -26,7 +34,7 @@ static bool check_timing(store *store, const struct system *system, const neap_s
     if (system->manual && ordered)
         return FAIL(&store->error, "a manual system runs when asked, so it takes no before, after "
                                    "or every");
-    return true;
+    return check_groups(store, def->before) && check_groups(store, def->after);
 }
 
 static bool bind_kernel(neap_world *world, struct system *system, const neap_system_def *def) {
@@ -173,8 +181,7 @@ bool system_enable(neap_world *world, struct system *system, bool on) {
         !sightings_enter_all(&world->structure, &system->sightings))
         return false;
     system->enabled = on;
-    for (uint32_t i = 0; i < system->run.reader_count; i++)
-        reader_enable(&system->run.readers[i], on);
+    for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
     return true;
 }
 

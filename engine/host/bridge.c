@@ -116,6 +116,11 @@ bool neap_bridge_check_entity(neap_bridge *bridge, double entity) {
     return link_check(link, context_check_entity(link_context(link), link_entity(entity)));
 }
 
+bool neap_bridge_check_lookup(neap_bridge *bridge, double entity) {
+    lua_link *link = link_of(bridge);
+    return link_check(link, context_check_lookup(link_context(link), link_entity(entity)));
+}
+
 void link_release(lua_link *link) {
     memory *memory = &link_store(link)->memory;
     VECTOR_FREE(memory, &link->values);

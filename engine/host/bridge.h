@@ -63,7 +63,13 @@ double neap_bridge_mark_objects(neap_bridge *bridge, uint8_t *marks, size_t size
 /* Whether the number may be stored in an entity field just now. */
 bool neap_bridge_check_entity(neap_bridge *bridge, double entity);
 
+/* Whether it may be looked up. */
+bool neap_bridge_check_lookup(neap_bridge *bridge, double entity);
+
 /* ---- Between ticks ---- */
+
+/* Frees unused strings and tables, if the world is idle and it is time. */
+void neap_bridge_tidy(neap_bridge *bridge);
 
 /* Returns a spawn's id. */
 double neap_bridge_act(neap_bridge *bridge, neap_bridge_action action, double entity,

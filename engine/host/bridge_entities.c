@@ -9,6 +9,13 @@ static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
     return bridge->world->structure.bundles.items[id];
 }
 
+/* Lua holds no handles of its own, so a long spell between ticks can be tidied as it goes. */
+void neap_bridge_tidy(neap_bridge *bridge) {
+    if (bridge->world->busy) return;
+    tables_reclaim(world_store(bridge->world));
+    collect_strings(bridge->world, false);
+}
+
 static double act(lua_link *link, neap_bridge_action action, neap_entity entity, bundle *bundle,
                   const double *numbers) {
     structure *structure = &link->bridge.world->structure;
@@ -30,11 +37,7 @@ double neap_bridge_act(neap_bridge *bridge, neap_bridge_action action, double en
                        const double *numbers) {
     bundle *bundle = action == NEAP_BRIDGE_DESPAWN ? NULL : bundle_of(bridge, id);
     const double result = act(link_of(bridge), action, link_entity(entity), bundle, numbers);
-    /* Lua holds no handles of its own, so a long setup can be tidied as it goes. */
-    if (!bridge->world->busy) {
-        tables_reclaim(world_store(bridge->world));
-        collect_strings(bridge->world, false);
-    }
+    neap_bridge_tidy(bridge);
     return result;
 }
 

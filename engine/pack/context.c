@@ -46,8 +46,12 @@ void context_end_batch(context *context) {
 }
 
 void context_fail(context *context, uint32_t row) {
+    /* Which row is unlucky enough to hit a limit depends on the slicing. */
+    const bool unlucky =
+        context->error.status == NEAP_LIMIT || context->error.status == NEAP_NO_MEMORY;
+    const neap_entity entity =
+        row < context->batch.count && !unlucky ? context->batch.entities[row] : 0;
     if (row >= context->slice.count) row = 0;
-    const neap_entity entity = row < context->batch.count ? context->batch.entities[row] : 0;
     run_fail(context->run, context->slice.first + row, entity, context->error.status,
              context->error.message);
 }
@@ -63,22 +67,25 @@ static bool begin_command(context *context, uint32_t row) {
 }
 
 bool context_check_entity(context *context, neap_entity entity) {
-    return !outbox_disowns(&context->run->outbox, entity) ||
-           FAIL(&context->error, STALE_PLACEHOLDER);
+    return !is_placeholder(entity) ||
+           outbox_check_entity(&context->run->outbox, entity, &context->error);
+}
+
+bool context_check_lookup(context *context, neap_entity entity) {
+    return !outbox_is_stale(&context->run->outbox, entity) || context_check_entity(context, entity);
 }
 
 static bool check_values(context *context, const bundle *bundle, const uint8_t *values) {
-    return !values_hold_foreign(&context->run->outbox, bundle, values) ||
-           FAIL(&context->error, STALE_PLACEHOLDER);
+    return outbox_check_values(&context->run->outbox, bundle, values, &context->error);
 }
 
 static bool number_spawns(context *context, uint32_t row, uint32_t count) {
     if (!context->spawns)
         context->spawns = arena_alloc(&context->scratch, sizeof(uint64_t) * context->slice.count);
     if (!context->spawns) return FAIL_MEMORY(&context->error);
-    const uint32_t ids = context->structure->store.entities.limit;
-    if (context->parcel->spawns + count > ids)
-        return FAIL_LIMIT(&context->error, "out of ids: a world has %u; spawn fewer entities", ids);
+    if (!entities_allow(&context->structure->store.entities, context->parcel->spawns + count,
+                        &context->error))
+        return false;
     const uint64_t most = 1ULL << context->run->outbox.call_bits;
     return context->spawns[row] + count <= most ||
            FAIL_LIMIT(&context->error,

@@ -62,7 +62,9 @@ static inline void context_end_slice(context *context) {
 /* Stamps what the batch changed, and forgets what it despawned. */
 void context_end_batch(context *context);
 
-/* Fails the run at a row with the context's error. */
+#define NO_ROW UINT32_MAX
+
+/* Fails the run at a row, or at NO_ROW, with the context's error. */
 void context_fail(context *context, uint32_t row);
 
 /* Stages `count` spawns, whose values are the staging's last rows, for the caller to fill. */
@@ -81,6 +83,9 @@ bool context_link(context *context, uint32_t row, command_kind kind, neap_entity
 
 /* Refuses another run's placeholder. */
 bool context_check_entity(context *context, neap_entity entity);
+
+/* Refuses a placeholder that is left over from an earlier phase. */
+bool context_check_lookup(context *context, neap_entity entity);
 
 /* As store_locate, but without the entities that this run has made gone. */
 static inline place context_locate(const context *context, neap_entity entity) {

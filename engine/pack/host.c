@@ -90,10 +90,10 @@ static bool host_alive(const neap_batch *batch, neap_entity entity) {
 static void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity entity) {
     context *context = host_context(batch);
     const bound_list *lookups = &context->run->binding.lookups;
-    if (!host_in_list(context, 0, "lookups", index, lookups->count)) return NULL;
+    if (!host_in_list(context, NO_ROW, "lookups", index, lookups->count)) return NULL;
     const bound *lookup = &lookups->items[index];
     if (lookup->schema->kind != KIND_COMPONENT || lookup->access == NEAP_CARRY) {
-        host_check(context, 0,
+        host_check(context, NO_ROW,
                    FAIL(&context->error,
                         "lookups[%u] is not for neap_lookup; list the "
                         "component's field as NEAP_READ or NEAP_WRITE",
@@ -102,10 +102,13 @@ static void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity en
     }
     const place place = context_locate(context, entity);
     const uint32_t column = place.chunk ? table_column(place.chunk->table, lookup->schema) : 0;
-    if (!column) return NULL;
+    if (!column) {
+        host_check(context, NO_ROW, context_check_lookup(context, entity));
+        return NULL;
+    }
     if (!lookup->field) return place.chunk;
     if (lookup->access == NEAP_WRITE &&
-        !host_check(context, 0,
+        !host_check(context, NO_ROW,
                     context_edit(context, place.chunk, lookup->schema) &&
                         (!context->run->live_indexes.count || search_touch(context, entity))))
         return NULL;
@@ -115,7 +118,7 @@ static void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity en
 static void *host_scratch(const neap_batch *batch, size_t size) {
     context *context = host_context(batch);
     void *taken = context_scratch(context, size);
-    host_check(context, 0, taken != NULL);
+    host_check(context, NO_ROW, taken != NULL);
     return taken;
 }
 
@@ -148,7 +151,7 @@ static void host_emit(const neap_batch *batch, uint32_t row, uint32_t index, con
 
 static bool host_event(const neap_batch *batch, uint32_t index, size_t number, void *values) {
     context *context = host_context(batch);
-    const bundle *bundle = event_bundle(context, 0, index, NEAP_READ);
+    const bundle *bundle = event_bundle(context, NO_ROW, index, NEAP_READ);
     if (!bundle) return false;
     const reader *reader = run_reader(context->run, bundle->schemas[0]);
     if (number >= reader->queue->end - reader->next) return false;
@@ -174,7 +177,7 @@ static neap_string host_intern(const neap_batch *batch, const char *text, size_t
     context *context = host_context(batch);
     store *store = &context->structure->store;
     neap_string handle;
-    host_check(context, 0,
+    host_check(context, NO_ROW,
                strings_intern(&store->memory, &store->strings, text, length, &handle) ||
                    FAIL_MEMORY(&context->error));
     return handle;
@@ -188,7 +191,7 @@ static uint16_t host_enum_value(const neap_batch *batch, const char *path, const
     context *context = host_context(batch);
     const field *field = item_peek(&context->structure->store, path, context->run->binding.binds);
     uint16_t value = 0;
-    host_check(context, 0,
+    host_check(context, NO_ROW,
                field && field->type == NEAP_ENUM
                    ? field_enum_value(field, name, &value, &context->error)
                    : FAIL(&context->error, "\"%s\" is not an enum field", path));

@@ -8,9 +8,9 @@ enum {
 
 static const bound *find_lookup(context *context, uint32_t number, schema_kind kind) {
     const bound_list *lookups = &context->run->binding.lookups;
-    if (!host_in_list(context, 0, "lookups", number, lookups->count)) return NULL;
+    if (!host_in_list(context, NO_ROW, "lookups", number, lookups->count)) return NULL;
     const bound *lookup = &lookups->items[number];
-    return host_check(context, 0,
+    return host_check(context, NO_ROW,
                       lookup->schema->kind == kind ||
                           FAIL(&context->error, "lookups[%u] is no %s, which this call needs",
                                number, schema_kind_name(kind)))
@@ -42,7 +42,7 @@ static bool carry(context *context, const bound *lookup) {
 }
 
 static const neap_found *deliver(context *context, const bound *lookup, bool searched) {
-    const bool done = lookup && host_check(context, 0, searched && carry(context, lookup));
+    const bool done = lookup && host_check(context, NO_ROW, searched && carry(context, lookup));
     context->result = done ? search_result(context, lookup->schema) : (neap_found){0};
     context->result.carried = context->carried_columns;
     return &context->result;

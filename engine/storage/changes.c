@@ -5,6 +5,13 @@
 
 #define CLOCK_LIMIT 0x7f000000U
 
+static void stamp_as_news(table *table, const schema *schema) {
+    const uint32_t fields = table_column(table, schema);
+    for (uint32_t column = fields + CHANGED_COLUMN; fields && column < fields; column++)
+        VECTOR_EACH (chunk, &table->chunks)
+            changes_stamp((span){.chunk = *chunk, .count = (*chunk)->count}, column, 1);
+}
+
 bool watch_start(store *store, watch *watch) {
     schema *schema = watch->schema;
     if (!VECTOR_RESERVE(&store->memory, &schema->watches, 1)) return FAIL_MEMORY(&store->error);
@@ -14,6 +21,7 @@ bool watch_start(store *store, watch *watch) {
     } else if (!schema->watched) {
         VECTOR_EACH (table, &store->tables)
             if (!table_add_stamps(store, *table, schema)) return false;
+        VECTOR_EACH (table, &store->tables) stamp_as_news(*table, schema);
         store->watching = true;
         store->layout_version++;
     }

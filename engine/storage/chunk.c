@@ -35,13 +35,7 @@ bool chunk_resize(store *store, chunk *chunk, uint32_t capacity) {
             if (old - (uintptr_t)table->key >= table->key_size) chunk->columns[column] = NULL;
             continue;
         }
-        if (old) {
-            memcpy(array, chunk->columns[column], (size_t)stride * chunk->count);
-        } else if (chunk->count) {
-            /* New stamps, which a new watcher takes as news. */
-            values_fill(array, &(uint32_t){1}, stride, chunk->count);
-            chunk_set_latest(chunk, column, 1);
-        }
+        if (old) memcpy(array, chunk->columns[column], (size_t)stride * chunk->count);
         chunk->columns[column] = array;
         array += array_size(stride, capacity);
     }
@@ -159,7 +153,9 @@ void table_remove(store *store, place place) {
         }
         if (store->watching && last != place.chunk) chunk_note_stamps(place.chunk, place.row);
     }
-    if (last_row == 0) table_trim(store, table, SPARE_CHUNKS);
+    if (last_row) return;
+    table_trim(store, table, SPARE_CHUNKS);
+    store->shared_tables_passed += table->has_shared && !table->rows;
 }
 
 void table_trim(store *store, table *table, size_t keep) {

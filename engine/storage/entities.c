@@ -7,16 +7,22 @@ bool entities_init(memory *memory, entities *entities, uint32_t limit) {
     return VECTOR_PUSH(memory, &entities->slots, (slot){.chunk = SLOT_VACANT});
 }
 
+static size_t fresh_slots(const entities *entities, size_t count) {
+    return count > entities->free_count ? count - entities->free_count : 0;
+}
+
+bool entities_allow(const entities *entities, size_t count, neap_error *error) {
+    return fresh_slots(entities, count) <= entities->limit - (entities->slots.count - 1) ||
+           FAIL_LIMIT(
+               error,
+               "out of ids: this world has room for %u entities; spawn fewer, or despawn some",
+               entities->limit);
+}
+
 bool entities_reserve(memory *memory, entities *entities, size_t count, neap_error *error) {
-    if (count <= entities->free_count) return true;
-    const size_t fresh = count - entities->free_count;
-    const size_t left = entities->limit - (entities->slots.count - 1);
-    if (fresh > left)
-        return FAIL_LIMIT(error,
-                          "out of ids: %zu wanted, but only %zu of this world's %u are left; "
-                          "spawn fewer entities or despawn some",
-                          count, left + entities->free_count, entities->limit);
-    return VECTOR_RESERVE(memory, &entities->slots, fresh) || FAIL_MEMORY(error);
+    return entities_allow(entities, count, error) &&
+           (VECTOR_RESERVE(memory, &entities->slots, fresh_slots(entities, count)) ||
+            FAIL_MEMORY(error));
 }
 
 void entities_take(entities *entities, neap_entity *taken, size_t count) {

@@ -56,6 +56,9 @@ static inline void entities_place(entities *entities, neap_entity entity, uint32
 
 bool entities_init(memory *memory, entities *entities, uint32_t limit);
 
+/* Whether that many more ids are within the limit. */
+bool entities_allow(const entities *entities, size_t count, neap_error *error);
+
 /* After this, `count` ids can be taken without failing. */
 bool entities_reserve(memory *memory, entities *entities, size_t count, neap_error *error);
 

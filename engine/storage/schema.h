@@ -55,6 +55,7 @@ typedef struct schema {
     bool shared;
     bool transient;
     bool derived;
+    uint32_t level; /* see rules.h */
 
     /* See changes.h. */
     bool watched;

@@ -21,8 +21,8 @@ struct store {
     VECTOR(table *) tables;
     map table_keys;
     bytes key;
-    size_t shared_tables_made; /* since they were last reclaimed */
-    VECTOR(chunk *) chunks;    /* by id */
+    size_t shared_tables_passed; /* made or emptied since the last reclaiming */
+    VECTOR(chunk *) chunks;      /* by id */
     VECTOR(uint32_t) free_chunks;
 
     VECTOR(struct query *) queries;

@@ -75,7 +75,7 @@ static table *make(store *store, const part *parts, uint32_t count, uint32_t col
     *table = made;
     lay_out(table, parts);
     store->tables.items[store->tables.count++] = table;
-    store->shared_tables_made += table->has_shared;
+    store->shared_tables_passed += table->has_shared;
     return table;
 }
 
@@ -151,7 +151,7 @@ bool table_add_stamps(store *store, table *table, const schema *schema) {
 }
 
 void tables_reclaim(store *store) {
-    if (store->shared_tables_made < 64 + store->tables.count / 2) return;
+    if (store->shared_tables_passed < 64 + store->tables.count / 2) return;
     size_t kept = 0;
     VECTOR_EACH (item, &store->tables) {
         table *table = *item;
@@ -163,7 +163,7 @@ void tables_reclaim(store *store) {
         }
     }
     store->tables.count = kept;
-    store->shared_tables_made = 0;
+    store->shared_tables_passed = 0;
     store->layout_version++;
     store->rows_version++;
 }

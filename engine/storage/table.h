@@ -50,6 +50,7 @@ typedef struct table {
     const uint8_t *key;
     size_t key_size;
     bool has_shared;
+    uint32_t expected; /* rows on their way here while a rule is declared */
 
     /* Where the rules send this table's entities; good while the version is the store's. */
     struct table *settled;
@@ -75,7 +76,7 @@ table *table_find(store *store, const part *parts, uint32_t count);
 /* The order of rows across tables: by component names, then by shared values. */
 int table_compare(const store *store, const table *a, const table *b);
 
-/* Gives a component that is being watched its columns of stamps. */
+/* Gives a component that is being watched its columns of stamps, for the caller to fill. */
 bool table_add_stamps(store *store, table *table, const schema *schema);
 
 /* Frees the empty tables that passing shared values have left, once they are worth a pass. */

@@ -13,10 +13,11 @@ bool apply_claim(structure *structure, outbox *outbox) {
     outbox->first_id = structure->new_ids.count;
     outbox->spawns = 0;
     if (!spawns) return true;
-    if (!entities_reserve(&store->memory, &store->entities, spawns, &store->error)) return false;
+    if (!entities_allow(&store->entities, spawns, &store->error)) return false;
     if (!VECTOR_RESERVE(&store->memory, &structure->new_ids, spawns) ||
         !VECTOR_RESERVE(&store->memory, &structure->new_rows, spawns))
         return FAIL_MEMORY(&store->error);
+    if (!entities_reserve(&store->memory, &store->entities, spawns, &store->error)) return false;
     entities_take(&store->entities, structure->new_ids.items + outbox->first_id, spawns);
     structure->new_ids.count += outbox->spawns = spawns;
     VECTOR_EACH (parcel, &outbox->parcels)

@@ -2,12 +2,31 @@
 
 #include <string.h>
 
-bool values_hold_foreign(const outbox *outbox, const bundle *bundle, const uint8_t *values) {
-    if (!(bundle->types >> NEAP_ENTITY & 1)) return false;
+bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error) {
+    return !is_placeholder(entity) || entity >> PLACEHOLDER_BITS == outbox->stamp ||
+           FAIL(error,
+                "this is a placeholder from another run's spawn, not an id; keep it in an "
+                "entity field or an event, where it becomes the id at the end of that phase");
+}
+
+static bool check_element(const outbox *outbox, const field *field, const void *values, uint32_t i,
+                          neap_error *error) {
+    if (field->type == NEAP_ENTITY)
+        return outbox_check_entity(outbox, ((const neap_entity *)values)[i], error);
+    const uint16_t number = ((const uint16_t *)values)[i];
+    return number < field->value_count ||
+           FAIL(error, "%s.%s has no value number %u; its values run from 0 to %u",
+                field->schema->name, field->name, number, field->value_count - 1);
+}
+
+bool outbox_check_values(const outbox *outbox, const bundle *bundle, const uint8_t *values,
+                         neap_error *error) {
+    const uint32_t checked = 1U << NEAP_ENTITY | 1U << NEAP_ENUM;
+    if (!(bundle->types & checked)) return true;
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
-        for (uint32_t i = 0; m->field->type == NEAP_ENTITY && i < m->field->count; i++)
-            if (outbox_disowns(outbox, ((const neap_entity *)(values + m->offset))[i])) return true;
-    return false;
+        for (uint32_t i = 0; checked >> m->field->type & 1 && i < m->field->count; i++)
+            if (!check_element(outbox, m->field, values + m->offset, i, error)) return false;
+    return true;
 }
 
 bool stream_push(memory *memory, stream *stream, command command, const void *values, size_t size) {

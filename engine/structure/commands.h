@@ -69,8 +69,10 @@ enum {
 typedef struct outbox {
     VECTOR(parcel) parcels;
     uint32_t stamp;
-    uint32_t call_bits; /* the bits that the run's row numbers leave */
+    uint32_t stamps_before, stamps_in_use; /* the stamps of the present phase */
+    uint32_t call_bits;                    /* the bits that the run's row numbers leave */
     /* At the sync point: its share of the new ids. */
+    bool dropped;
     size_t first_id;
     size_t spawns;
 } outbox;
@@ -79,17 +81,17 @@ static inline bool is_placeholder(neap_entity entity) {
     return entity >> PLACEHOLDER_BITS >= FIRST_STAMP;
 }
 
-/* Whether it is a placeholder that some other run made. */
-static inline bool outbox_disowns(const outbox *outbox, neap_entity entity) {
-    return is_placeholder(entity) && entity >> PLACEHOLDER_BITS != outbox->stamp;
+/* Refuses a placeholder that some other run made; among values, an enum's bad number too. */
+bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error);
+bool outbox_check_values(const outbox *outbox, const bundle *bundle, const uint8_t *values,
+                         neap_error *error);
+
+/* Whether it is a placeholder that no system of the present phase can have made. */
+static inline bool outbox_is_stale(const outbox *outbox, neap_entity entity) {
+    const uint64_t stamp = (entity >> PLACEHOLDER_BITS) - FIRST_STAMP;
+    return is_placeholder(entity) &&
+           (stamp + STAMP_COUNT - outbox->stamps_before) % STAMP_COUNT > outbox->stamps_in_use;
 }
-
-/* Whether any entity among a bundle's values is. */
-bool values_hold_foreign(const outbox *outbox, const bundle *bundle, const uint8_t *values);
-
-#define STALE_PLACEHOLDER                                                                          \
-    "this is a placeholder from another run's spawn, not an id; keep it in an entity field, "      \
-    "where the sync point makes it real"
 
 static inline neap_entity outbox_placeholder(const outbox *outbox, uint32_t row, uint64_t call) {
     return (uint64_t)outbox->stamp << PLACEHOLDER_BITS | (uint64_t)row << outbox->call_bits | call;

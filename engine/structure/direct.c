@@ -6,13 +6,14 @@
 #include "structure/spawn.h"
 #include "structure/structure.h"
 
+static const outbox no_run;
+
 bool direct_check_entity(store *store, neap_entity entity) {
-    return !is_placeholder(entity) || FAIL(&store->error, STALE_PLACEHOLDER);
+    return outbox_check_entity(&no_run, entity, &store->error);
 }
 
 bool direct_check_values(store *store, const bundle *bundle, const uint8_t *values) {
-    return !values_hold_foreign(&(outbox){0}, bundle, values) ||
-           FAIL(&store->error, STALE_PLACEHOLDER);
+    return outbox_check_values(&no_run, bundle, values, &store->error);
 }
 
 /* Values that the rules would throw away at once are a mistake worth hearing of. */

@@ -23,12 +23,6 @@ bool reader_start(structure *structure, reader *reader, schema *event) {
            FAIL_MEMORY(&structure->store.error);
 }
 
-void reader_enable(reader *reader, bool on) {
-    if (on && !reader->enabled && reader->next < reader->queue->fresh)
-        reader->next = reader->queue->fresh;
-    reader->enabled = on;
-}
-
 void reader_stop(reader *reader) {
     if (reader->queue) VECTOR_REMOVE(&reader->queue->readers, reader);
 }
@@ -48,7 +42,7 @@ bool events_append(structure *structure, const bundle *bundle, const uint8_t *va
 uint64_t events_unread(const event_queue *queue) {
     uint64_t first = queue->fresh;
     VECTOR_EACH (reader, &queue->readers)
-        if ((*reader)->enabled && (*reader)->next < first) first = (*reader)->next;
+        if ((*reader)->next < first) first = (*reader)->next;
     return first;
 }
 
@@ -56,6 +50,8 @@ void events_end_tick(structure *structure) {
     VECTOR_EACH (item, &structure->queues) {
         event_queue *queue = *item;
         queue->fresh = queue->end;
+        VECTOR_EACH (reader, &queue->readers)
+            if (!(*reader)->enabled) (*reader)->next = queue->end;
         const uint64_t unread = events_unread(queue);
         /* Moving records only once half are read keeps the cost for each constant. */
         if (unread == queue->first || unread - queue->first < queue->end - unread) continue;

@@ -26,7 +26,6 @@ event_queue *events_queue(structure *structure, schema *event);
 
 /* The reader must stay where it is until stopped. */
 bool reader_start(structure *structure, reader *reader, schema *event);
-void reader_enable(reader *reader, bool on);
 void reader_stop(reader *reader);
 
 /* Fields that the bundle leaves out take their defaults. */

@@ -3,34 +3,29 @@
 #include "structure/move.h"
 #include "structure/structure.h"
 
-static governed *find(const rules *rules, const schema *schema) {
-    VECTOR_EACH (item, &rules->governed)
-        if (item->schema == schema) return item;
-    return NULL;
+static bool is_governed(const schema *schema) {
+    return schema && (schema->derived || schema->within);
 }
 
-static bool raise_to(const rules *rules, governed *target, const schema *needed, uint32_t step) {
-    const governed *other =
-        needed && (needed->derived || needed->within) ? find(rules, needed) : NULL;
-    if (!other || target->level >= other->level + step) return false;
-    target->level = other->level + step;
+static bool raise_to(schema *target, const schema *needed, uint32_t step) {
+    if (!is_governed(needed) || target->level >= needed->level + step) return false;
+    target->level = needed->level + step;
     return true;
 }
 
-/* False if the levels rise without end, which takes a loop through a `without`. */
-static bool assign_levels(rules *rules) {
-    VECTOR_EACH (item, &rules->governed) item->level = 0;
-    rules->top_level = 0;
-    for (bool raised = true; raised;) {
+/* False if the levels rise without end, which takes a loop through a `without`. Passes go each way
+ * in turn, so a chain needs few of them in whichever order it was declared. */
+static bool raise_levels(rules *rules) {
+    const size_t count = rules->rules.count;
+    for (bool raised = true, backward = true; raised; backward = !backward) {
         raised = false;
-        VECTOR_EACH (item, &rules->governed)
-            raised |= raise_to(rules, item, item->schema->within, 0);
-        VECTOR_EACH (rule, &rules->rules) {
-            governed *target = find(rules, rule->derive);
+        VECTOR_EACH (item, &rules->governed) raised |= raise_to(*item, (*item)->within, 0);
+        for (size_t at = 0; at < count; at++) {
+            const rule *rule = &rules->rules.items[backward ? count - 1 - at : at];
             const query *condition = rule->condition;
             for (uint32_t i = 0; i < condition->term_count; i++)
-                raised |= raise_to(rules, target, condition->terms[i], i > condition->with_count);
-            if (target->level > rules->top_level) rules->top_level = target->level;
+                raised |= raise_to(rule->derive, condition->terms[i], i > condition->with_count);
+            if (rule->derive->level > rules->top_level) rules->top_level = rule->derive->level;
         }
         if (rules->top_level > rules->governed.count) return false;
     }
@@ -44,9 +39,9 @@ bool rules_reserve(structure *structure) {
 
 void rules_note_within(structure *structure, schema *schema) {
     rules *rules = &structure->rules;
-    if (!schema->within || find(rules, schema)) return;
-    const governed *parent = find(rules, schema->within);
-    rules->governed.items[rules->governed.count++] = (governed){schema, parent ? parent->level : 0};
+    if (!schema->within) return;
+    schema->level = schema->within->level;
+    rules->governed.items[rules->governed.count++] = schema;
 }
 
 static bool holds(const query *condition, const shape *shape) {
@@ -74,13 +69,12 @@ static const uint8_t *shared_value(const table *table, const schema *schema) {
 
 bool rules_apply(structure *structure, shape *shape, const table *from) {
     const rules *rules = &structure->rules;
-    VECTOR_EACH (item, &rules->governed) shape_remove(shape, item->schema);
+    VECTOR_EACH (item, &rules->governed) shape_remove(shape, *item);
     for (uint32_t level = 0; level <= rules->top_level;) {
         const size_t before = shape->parts.count;
         VECTOR_EACH (item, &rules->governed)
-            if (item->level == level && belongs(rules, item->schema, shape, from) &&
-                !shape_add(&structure->store, shape, item->schema,
-                           shared_value(from, item->schema)))
+            if ((*item)->level == level && belongs(rules, *item, shape, from) &&
+                !shape_add(&structure->store, shape, *item, shared_value(from, *item)))
                 return false;
         if (shape->parts.count == before) level++;
     }
@@ -99,20 +93,34 @@ bool rules_settle(structure *structure) {
     return true;
 }
 
-/* Lists the entities that the newest rule moves, in row order. */
-static bool list_unsettled(structure *structure) {
+/* Lists, in row order, the entities that the newest rule moves. */
+static bool list_unsettled(structure *structure, const query *all) {
     store *store = &structure->store;
-    query *all = query_by_names(store, NULL, NULL);
-    if (!all || !query_refresh(store, all)) return false;
     VECTOR_EACH (span, &all->spans) {
-        const table *to = shape_settle(structure, span->chunk->table);
+        table *to = shape_settle(structure, span->chunk->table);
         if (!to) return false;
-        for (uint32_t row = 0; to != span->chunk->table && row < span->count; row++)
+        if (to == span->chunk->table) continue;
+        to->expected += span->count;
+        if (!table_reserve(store, to, to->expected)) return false;
+        for (uint32_t row = 0; row < span->count; row++)
             if (!VECTOR_PUSH(&store->memory, &structure->rules.unsettled,
                              chunk_entities(span->chunk)[row]))
                 return FAIL_MEMORY(&store->error);
+        if (!sightings_reserve(structure, span->chunk->table, to, structure->rules.unsettled.count))
+            return false;
     }
     return true;
+}
+
+/* With room made for every move first, they all succeed or none starts. */
+static bool settle_all(structure *structure) {
+    store *store = &structure->store;
+    const size_t waiting = structure->rules.unsettled.count;
+    query *all = query_by_names(store, NULL, NULL);
+    const bool ready = all && query_refresh(store, all) && list_unsettled(structure, all);
+    VECTOR_EACH (table, &store->tables) (*table)->expected = 0;
+    if (!ready) structure->rules.unsettled.count = waiting;
+    return ready && rules_settle(structure);
 }
 
 static bool refuse(store *store, const schema *derive) {
@@ -136,20 +144,18 @@ bool rules_declare(structure *structure, const neap_rule_def *def) {
 
     const bool was_derived = derive->derived;
     const size_t were_governed = rules->governed.count;
-    if (!find(rules, derive))
-        rules->governed.items[rules->governed.count++] = (governed){derive, 0};
+    if (!is_governed(derive)) rules->governed.items[rules->governed.count++] = derive;
     derive->derived = true;
     store->layout_version++;
-    if ((assign_levels(rules) || refuse(store, derive)) && list_unsettled(structure)) {
-        /* Any that there is no memory to move now are moved at a later sync point. */
-        (void)rules_settle(structure);
-        return true;
-    }
+    if ((raise_levels(rules) || refuse(store, derive)) && settle_all(structure)) return true;
+
+    VECTOR_EACH (item, &rules->governed) (*item)->level = 0;
     derive->derived = was_derived;
     rules->governed.count = were_governed;
     rules->rules.count--;
+    rules->top_level = 0;
     store->layout_version++;
-    assign_levels(rules);
+    raise_levels(rules);
     return false;
 }
 

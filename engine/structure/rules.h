@@ -14,14 +14,9 @@ typedef struct rule {
     schema *derive;
 } rule;
 
-typedef struct governed {
-    schema *schema;
-    uint32_t level;
-} governed;
-
 typedef struct rules {
     VECTOR(rule) rules;
-    VECTOR(governed) governed;
+    schema_list governed;
     uint32_t top_level;
     VECTOR(neap_entity) unsettled; /* entities that commands have left in a passing table */
 } rules;
@@ -29,7 +24,7 @@ typedef struct rules {
 /* Declares a rule, and settles the entities that there are. */
 bool rules_declare(structure *structure, const neap_rule_def *def);
 
-/* Call rules_reserve before declaring a component, and rules_note_within after. */
+/* Call rules_reserve before declaring a component, and rules_note_within if it is new. */
 bool rules_reserve(structure *structure);
 void rules_note_within(structure *structure, schema *schema);
 

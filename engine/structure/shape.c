@@ -66,10 +66,10 @@ static table *work_out(structure *structure, const table *from, change change, c
     store *store = &structure->store;
     shape *shape = &structure->shape;
     if (!begin(store, shape, from)) return NULL;
-    if (change == CHANGE_REMOVE)
-        for (uint32_t i = 0; i < bundle->schema_count; i++) shape_remove(shape, bundle->schemas[i]);
-    else if (!add_bundle(store, shape, bundle, values))
-        return NULL;
+    if (change != CHANGE_REMOVE && !add_bundle(store, shape, bundle, values)) return NULL;
+    /* Only its rules take a derived component away. */
+    for (uint32_t i = 0; change == CHANGE_REMOVE && i < bundle->schema_count; i++)
+        if (!bundle->schemas[i]->derived) shape_remove(shape, bundle->schemas[i]);
     return finish(store, shape);
 }
 

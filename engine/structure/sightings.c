@@ -82,8 +82,15 @@ bool sightings_enter_all(structure *structure, sightings *sightings) {
 }
 
 bool sightings_leave_all(structure *structure, sightings *sightings) {
+    if (!log_all(&structure->store, sightings, true)) return false;
     sightings_drop_entries(sightings);
-    return log_all(&structure->store, sightings, true);
+    return true;
+}
+
+bool sightings_owes_exits(const sightings *sightings) {
+    VECTOR_EACH (byte, &sightings->entered)
+        if (*byte) return true;
+    return sightings->log.count > 0;
 }
 
 bool sightings_reserve(structure *structure, const table *from, const table *to, size_t count) {

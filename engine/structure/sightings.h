@@ -46,3 +46,6 @@ bool sightings_admit(const store *store, sightings *sightings, neap_entity entit
 
 /* The last value of a component, or NULL if the entity lacked it. */
 uint8_t *sighting_record(const sightings *sightings, const sighting *exit, const schema *schema);
+
+/* After sightings_leave_all: whether memory ran out before every exit was told. */
+bool sightings_owes_exits(const sightings *sightings);

@@ -63,12 +63,22 @@ static void stamp(span rows) {
     }
 }
 
+/* The slots go last, since they are never given back. */
+static bool make_room(structure *structure, table *table, size_t ids, size_t rows) {
+    store *store = &structure->store;
+    if ((!ids || entities_allow(&store->entities, ids, &store->error)) &&
+        table_reserve(store, table, rows) &&
+        (!ids || entities_reserve(&store->memory, &store->entities, ids, &store->error)) &&
+        (!structure->sightings.count || sightings_reserve(structure, NULL, table, rows)))
+        return true;
+    table_trim(store, table, 0);
+    return false;
+}
+
 bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
                 const neap_entity *ids, size_t count) {
     store *store = &structure->store;
-    if ((!ids && !entities_reserve(&store->memory, &store->entities, count, &store->error)) ||
-        !table_reserve(store, table, count) || !sightings_reserve(structure, NULL, table, count))
-        return false;
+    if (!make_room(structure, table, ids ? 0 : count, count)) return false;
     for (size_t done = 0; done < count;) {
         const span rows = table_append(store, table, (uint32_t)(count - done));
         neap_entity *entities = chunk_entities(rows.chunk) + rows.begin;

@@ -6,6 +6,7 @@ local bit = require "bit"
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local handles = require "neap.handles"
+local objects = require "neap.objects"
 local values = require "neap.values"
 local C = require("neap.native").C
 
@@ -18,7 +19,8 @@ local C = require("neap.native").C
 ---@field row string
 ---@field array fun(number: integer): string the view of the array that has that accessor
 ---@field scope table
----@field refuse_write fun(field: neap.Field)? if the view is read-only
+---@field tidies boolean? a store may leave a string or object to let go
+---@field refuse_write? fun(field: neap.Field) if the view is read-only
 ---@field entity string? its id, if live indexes must hear of its writes
 
 local accessors = {}
@@ -103,6 +105,9 @@ local function write(site, field, index)
     index,
     site.entity and TOUCH:format(site.entity) or ""
   )
+  if site.tidies and (field.type == "string" or field.type == "object") then
+    store = store:gsub("return$", "scope.tidy(state) return")
+  end
   if site.refuse_write then return ("scope.refuse_write(%s) return"):format(describe(field)) end
   if not field.is_number then return ("value = values.encode(state, %s, value) %s"):format(describe(field), store) end
   local check = ("if type(value) ~= 'number' then values.refuse(%s, value) end "):format(describe(field))
@@ -161,10 +166,13 @@ end
 
 ---Writes a whole list to an array, or nothing if any of it is bad.
 local function assign(state, field, view, list)
-  local numbers = {}
+  local numbers, decoded = {}, {}
   values.encode_array(state, field, list, numbers, 1)
   for i = 1, field.count do
-    view[i] = values.decode(state, field, numbers[i])
+    decoded[i] = values.decode(state, field, numbers[i])
+  end
+  for i = 1, field.count do
+    view[i] = decoded[i]
   end
 end
 
@@ -176,6 +184,7 @@ end
 function accessors.make(state, schema, site, wrap)
   local scope, wrapped = site.scope, {}
   scope.refuse_write, scope.assign = site.refuse_write, assign
+  scope.tidy = objects.tidy
   local chunk = assert(load(source(site, schema), errors.GENERATED, "t", {}))
   local whole, arrays = chunk(HELPERS, scope, state, schema, wrapped)
   whole.label, whole.schema, whole.anchor = schema.name, schema, { scope, wrapped }

@@ -16,6 +16,7 @@ local Reference = require("neap.handles").Reference
 ---@field input any what world:run was given
 local Context = {}
 
+local LARGEST_ID = 2 ^ 46
 local KEY = "(system)"
 local context = {}
 
@@ -68,7 +69,7 @@ end
 ---@param values table
 function Context:set(id, name, values)
   local _, state = enter(self)
-  if rawequal(values, nil) then errors.fail "set needs a table of the fields to write" end
+  if type(values) == "nil" then errors.fail "set needs a table of the fields to write" end
   command(state, C.NEAP_BRIDGE_SET, arguments.id(id), bundles.single(state, "component", name, values))
 end
 
@@ -96,6 +97,11 @@ local function prepare_lookup(system, name)
   return system.found[name]
 end
 
+local function absent(state, id)
+  if id and id >= LARGEST_ID and not C.neap_bridge_check_lookup(state.bridge, id) then errors.native(state) end
+  return nil
+end
+
 ---A view of another entity's component, or nil if that is dead or lacks it.
 ---@param id number?
 ---@param name string
@@ -104,7 +110,7 @@ function Context:get(id, name)
   local system, state = enter(self)
   local lookup = system.found[name] or prepare_lookup(system, name)
   local columns = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, lookup.writes)
-  if columns == nil then return nil end
+  if columns == nil then return (absent(state, id)) end
   return (Reference(columns, state.bridge.found_row, lookup.kind, state.serial, id))
 end
 
@@ -114,7 +120,9 @@ end
 function Context:has(id, name)
   local system, state = enter(self)
   local lookup = system.found[name] or prepare_lookup(system, name)
-  return C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, false) ~= nil
+  local present = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, false) ~= nil
+  if not present then absent(state, id) end
+  return present
 end
 
 ---As math.random, keyed on the seed, tick, system name, entity and draw.

@@ -42,6 +42,7 @@ function loops.make(state, terms, style, who, up)
     defs[i], count = { term.schema.id, term.writes }, count + 1 + #term.schema.fields
   end
   local memory = { ffi.new "neap_cursor[1]", ffi.new("void *[?]", count), native.list("neap_cursor_term", defs) }
+  ---@type any
   local loop = {
     memory = memory,
     cursor = ffi.cast("neap_cursor *", memory[1]),
@@ -77,22 +78,33 @@ end
 
 local function keep(problem) return problem end
 
----Runs a loop that the core has just opened, and closes it whatever the body does.
+local function open_and_run(state, loop, body, extra, query, order)
+  if query then
+    loop.open = C.neap_bridge_loop_query(state.bridge, loop.cursor, query, order)
+  else
+    loop.open = C.neap_bridge_loop_spawned(state.bridge, loop.cursor)
+  end
+  if not loop.open then errors.native(state) end
+  state.depth = state.depth + 1
+  if state.serial == 0 then state.serial = states.next_serial() end
+  loop.run(body, extra)
+end
+
+---Runs a loop, and closes it whatever the body does. All that needs undoing is done under the
+---guard, since even a call of Neap's own can overflow the script's stack.
 ---@param state neap.State
 ---@param loop neap.Loop
 ---@param body function
 ---@param extra any
----@return boolean ok
----@return any problem
-function loops.drive(state, loop, body, extra)
-  local outermost = state.serial == 0
-  if outermost then state.serial = states.next_serial() end
-  loop.open, state.depth = true, state.depth + 1
-  local ok, problem = guard(keep, loop.run, body, extra)
-  loop.open, state.depth = false, state.depth - 1
-  if outermost then state.serial = 0 end
-  if C.neap_bridge_end_loop(state.bridge) then return ok, problem end
-  return false, ffi.string(C.neap_world_error(state.handle))
+---@param query any nil for the rows that spawn_many has just made
+---@param order string?
+function loops.drive(state, loop, body, extra, query, order)
+  local depth, serial = state.depth, state.serial
+  local ok, problem = guard(keep, open_and_run, state, loop, body, extra, query, order)
+  local opened = loop.open
+  loop.open, state.depth, state.serial = false, depth, serial
+  if opened and not C.neap_bridge_end_loop(state.bridge) then errors.native(state) end
+  if not ok then error(problem, 0) end
 end
 
 ---The terms of a system or query, from its lists of names. Other kinds of schema are passed over.

@@ -39,12 +39,12 @@ function objects.handle(self, value)
   return handle
 end
 
----Lets go of the values that the world no longer holds, if it is time. Only when it is idle.
+---Lets go of the values that the world no longer holds, if it is idle and it is time.
 ---@param state neap.State
 ---@param tick_passed boolean?
 function objects.collect(state, tick_passed)
   local self = state.objects
-  if not self or self.limit == #self.free then return end
+  if not self or self.limit == #self.free or state.running or state.depth > 0 then return end
   if tick_passed then self.credit = self.credit + CREDIT_A_TICK end
   if self.credit <= self.cost then return end
   local size = math.floor(self.limit / 8) + 1
@@ -58,6 +58,13 @@ function objects.collect(state, tick_passed)
       self.free[#self.free + 1] = handle
     end
   end
+end
+
+---The same for strings too, after fields were written in place between ticks.
+---@param state neap.State
+function objects.tidy(state)
+  C.neap_bridge_tidy(state.bridge)
+  objects.collect(state)
 end
 
 return objects

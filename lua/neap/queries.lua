@@ -94,9 +94,7 @@ function queries.each(state, spec, body, extra)
   local query = find(state, spec, key)
   local variant = (spec.order and "o" or "") .. (state.running and "r" or "")
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)
-  if not C.neap_bridge_loop_query(state.bridge, loop.cursor, query, spec.order) then errors.native(state) end
-  local ok, problem = loops.drive(state, loop, body, extra)
-  if not ok then error(problem, 0) end
+  loops.drive(state, loop, body, extra, query, spec.order)
 end
 
 return queries

@@ -34,22 +34,32 @@ local function read_only(who, key, schema)
   end
 end
 
----Writes a table of fields through a view, as `e.Position = { x = 1 }` does.
-local function assign(view, name, given)
+---Writes a table of fields through a view, as `e.Position = { x = 1 }` does: all, or none.
+local function assign(state, view, name, given)
   local source = handles.schema_of(given)
   if not source and type(given) ~= "table" then
     errors.fail("%s takes a table of its fields, not %s; to add or remove it, use a command", name, errors.show(given))
   end
-  for _, key in ipairs(errors.sorted_keys(source and source.named or given)) do
+  local schema = handles.schema_of(view) --[[@as neap.Schema]]
+  local keys = errors.sorted_keys(source and source.named or given)
+  for _, key in ipairs(keys) do
+    local field = schema.named[key] or values.refuse_field(schema, key)
+    if field.is_array then
+      values.encode_array(state, field, given[key], {}, 1)
+    else
+      values.encode(state, field, given[key])
+    end
+  end
+  for _, key in ipairs(keys) do
     view[key] = given[key]
   end
 end
 
-local function container(label, present, get)
+local function container(state, label, present, get)
   local function set(self, name, given)
     local view = name ~= "id" and name ~= "up" and self[name]
     if not view then errors.fail("%s can't be assigned to here", errors.show(name)) end
-    assign(view, name, given)
+    assign(state, view, name, given)
   end
   return handles.proxy({ get = get, set = set, label = label }, present)
 end
@@ -141,7 +151,12 @@ function views.entity(state, loop, terms, who, up)
   local refuse = refuse_component(state, who, known)
   -- The cursor is only a pointer, so something that `e` holds must hold its memory.
   present["(memory)"] = handles.proxy { get = handles.stale, set = handles.stale, label = "", anchor = loop.memory }
-  return container("an entity", present, chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse))
+  return container(
+    state,
+    "an entity",
+    present,
+    chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse)
+  )
 end
 
 local function refuse_lookup(state, schema)
@@ -189,6 +204,7 @@ local function resource(state, schema, owner, refuse_write)
     guard = ("if state.running ~= owner%s then scope.refuse() end"):format(owner and "" or " or not state.handle"),
     column = function(ctype, field) return ("cast(%s_at, record + %d)"):format(ctype, field.offset) end,
     row = "0",
+    tidies = not owner,
     array = proxy_array,
     refuse_write = refuse_write,
   }, handles.proxy))
@@ -204,7 +220,7 @@ function views.system_resources(state, system)
     local schema = state.schemas[name]
     present[name] = resource(state, schema, system, not writes and read_only(system.who, "write", schema) or nil)
   end
-  return container("the resources", present, function(_, name)
+  return container(state, "the resources", present, function(_, name)
     if state.running ~= system then handles.stale() end
     schemas.find(state, name, "resource")
     errors.fail(
@@ -219,7 +235,7 @@ end
 ---@param state neap.State
 ---@return any
 function views.world_resources(state)
-  return container("the resources", {}, function(present, name)
+  return container(state, "the resources", {}, function(present, name)
     if not state.handle then errors.fail "the world is closed" end
     present[name] = resource(state, schemas.find(state, name, "resource"), false)
     return present[name]

@@ -5,8 +5,8 @@
  * of names end with NULL, and lists of structs with {0}.
  *
  * A call that returns other than NEAP_OK has changed nothing (step and run aside), and
- * neap_world_error says why. Calls that read or change entities, or declare, are refused inside a
- * system: there, use the batch and kernel.h. */
+ * neap_world_error says why. Inside a system, calls that return a status are refused, but for
+ * neap_world_intern: there, use the batch and kernel.h. */
 #ifndef NEAP_H
 #define NEAP_H
 
@@ -66,7 +66,8 @@ typedef struct neap_world_def {
 neap_world *neap_world_create(const neap_world_def *def, neap_error *error);
 
 /* Runs the observers' `exit` for all that they have entered, then frees the world, also when one
- * of them fails. Refused inside a system. `world` and `error` may be NULL. */
+ * of them fails, or there is no memory to run them. Refused inside a system. `world` and `error`
+ * may be NULL. */
 neap_status neap_world_destroy(neap_world *world, neap_error *error);
 
 /* The message of the last call that failed. */
@@ -84,7 +85,7 @@ uint64_t neap_world_tick(const neap_world *world);
 /* Writes 32 hex digits and a 0. */
 neap_status neap_world_hash(neap_world *world, char *hex);
 
-/* The world's own stream of numbers in [0, 1), for use between ticks. */
+/* The world's own stream of numbers in [0, 1), for use between ticks; NaN inside a system. */
 double neap_world_random(neap_world *world);
 
 /* ---- Data ---- */

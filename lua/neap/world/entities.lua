@@ -21,7 +21,7 @@ local function act(state, action, id, bundle)
     if id % 1 ~= 0 or id < 0 then errors.fail("%s is not an id, so it is not alive", id) end
     errors.native(state)
   end
-  if state.objects and state.depth == 0 then objects.collect(state) end
+  if state.objects then objects.collect(state) end
   return result
 end
 
@@ -49,9 +49,7 @@ local function fill_spawned(state, fill)
     names[#names + 1] = name
   until not name
   local loop = loops.cached(state, "fill " .. table.concat(names, ","), fill, make_fill_loop, names)
-  if not C.neap_bridge_loop_spawned(state.bridge, loop.cursor) then errors.native(state) end
-  local ok, problem = loops.drive(state, loop, fill)
-  if not ok then error(problem, 0) end
+  loops.drive(state, loop, fill)
 end
 
 ---Spawns in bulk. If `fill` raises an error, none are spawned.
@@ -151,7 +149,11 @@ function World:count(query) return (queries.count(states.outside(self, "count", 
 
 ---@param query table
 ---@param body fun(e: any)
-function World:each(query, body) queries.each(states.outside(self, "each", "ctx:each"), query, body) end
+function World:each(query, body)
+  local state = states.outside(self, "each", "ctx:each")
+  queries.each(state, query, body)
+  objects.tidy(state)
+end
 
 ---As math.random, from the seed.
 ---@param m number?

@@ -90,8 +90,8 @@ end
 ---@param name string
 function World:remove_system(name)
   local state = states.idle(self, "remove_system")
-  local problem = core.remove_system(state.link, state.dispatch, errors.name(name, "a system's name"))
-  systems.forget(state, name)
+  local problem, status = core.remove_system(state.link, state.dispatch, errors.name(name, "a system's name"))
+  if status ~= C.NEAP_NO_MEMORY then systems.forget(state, name) end
   if problem then raise(problem) end
 end
 
