@@ -43,10 +43,11 @@ describe("over a random history", function()
     local rows, tick
     function spec.each(e, ctx)
       if tick ~= ctx.tick then
+        local deep = draw(ctx).z
         rows, tick = {}, ctx.tick
         ctx:each(
           { read = { "Key" } },
-          function(row) rows[#rows + 1] = { id = row.id, x = row.Key.x, y = row.Key.y, z = draw(ctx).z and row.Key.z } end
+          function(row) rows[#rows + 1] = { id = row.id, x = row.Key.x, y = row.Key.y, z = deep and row.Key.z } end
         )
       end
       compare(ctx, rows, e.id)

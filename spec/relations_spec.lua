@@ -330,6 +330,30 @@ describe("a system with `up`", function()
     assert.equal("all threads", model.planned(last, "depth").where)
   end)
 
+  it("goes with a filter, a reduction and a failure in kernels, on any number of threads", function()
+    local packs = { model.pack "family", model.pack "changes", model.pack "reductions" }
+    local _, last = model.threaded(function(w)
+      w:use(family(packs[1], "depth"))
+      w:pack(packs[2])
+      w:pack(packs[3])
+      w:component("Mass", { kg = "f64" })
+      w:component("Visits", { times = "i32" })
+      w:resource("Stats", { sum = "f64", min = "f64", max = "f64" })
+      w:rule { with = { "Value" }, derive = "Mass" }
+      w:rule { with = { "Value" }, derive = "Visits" }
+      w:step(6)
+      w:each({ write = { "Mass" } }, function(e) e.Mass.kg = w:random() end)
+      w:system { name = "stir", kernel = "changes.stir" }
+      w:system { name = "visit", kernel = "changes.visit", changed = { "Value" }, up = { "Visits" } }
+      w:system { name = "weigh", kernel = "reductions.weigh", up = { "Total" } }
+      w:system { name = "broken", kernel = "reductions.undeclared", up = { "Total" } }
+    end, 2, { on_error = "disable" })
+    local sum = 0
+    last:each({ read = { "Mass" } }, function(e) sum = sum + e.Mass.kg end)
+    assert.near(sum, last.res.Stats.sum, 1e-6)
+    assert.same({ "broken", 1 }, { last:failures()[1].system, #last:failures() })
+  end)
+
   it("keeps to a change filter, and to the ancestors of the rows that pass it", function()
     local leaf, other, middle, root, seen = node(1), node(2), node(10), node(100), nil
     world:relate(other, "ChildOf", root)
