@@ -22,7 +22,10 @@ function pack.declare(parser)
     local part = command:command(action[1], action[2])
     part:argument("dir", "The pack's folder.")
     if action[1] == "test" then
-      part:option("--deadline", "Seconds for each kernel's trial.", "10"):argname("S"):convert(seconds)
+      part
+        :option("--deadline", "Seconds for each kernel's trial, and each batch in a spec.", "10")
+        :argname("S")
+        :convert(seconds)
     end
   end
 end

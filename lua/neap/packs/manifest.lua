@@ -64,7 +64,7 @@ local function own(folder, scripts)
     local chunk, problem = compile(path)
     if not chunk then errors.fail("can't load the pack's module \"%s\": %s", name, problem) end
     scripts[#scripts + 1], running[name] = path, true
-    local ok, result = pcall(chunk, self)
+    local ok, result = pcall(assert(chunk), self)
     running[name] = nil
     if not ok then error(result, 0) end
     modules[name] = result == nil or result

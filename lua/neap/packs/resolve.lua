@@ -81,16 +81,14 @@ end
 local function request_name(self, name)
   if find(self, name, self.folders) then return end
   local path = search.by_path(name)
-  if not (path and files.is_file(path .. "/pack.lua")) then refuse(name, "%s", search.hint(name, self.folders)) end
-  admit(self, path)
+  if path and files.is_file(path .. "/pack.lua") then return admit(self, path) end
+  refuse(name, "%s", search.hint(name, self.folders))
 end
 
 local function request_path(self, given)
   local path = search.by_path(given)
-  if not path then
-    errors.fail("can't load the pack %s: no such file or folder, beside the script or in the working directory", given)
-  end
-  admit(self, path)
+  if path then return admit(self, path) end
+  errors.fail("can't load the pack %s: no such file or folder, beside the script or in the working directory", given)
 end
 
 local function find_dependencies(self, pack)

@@ -54,7 +54,7 @@ function World:reload_pack(name, path)
   local library, problem = rebuilt_library(state, pack, path)
   if problem then errors.fail('can\'t reload the pack "%s", so the old code stays: %s', name, problem) end
   errors.check(state, C.neap_world_reload_pack(state.handle, name, library))
-  if not pack.folder then pack.path = library end
+  if not pack.folder then pack.path = library or pack.path end
   pack.library = library or pack.library
 end
 

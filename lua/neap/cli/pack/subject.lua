@@ -43,10 +43,9 @@ local function open(state, pack, simd)
 end
 
 ---Calls `body` with the pack's kernels at each level; `avx2` is nil if this processor lacks it.
----@generic T
 ---@param pack neap.Pack
----@param body fun(baseline: any[], avx2: any[]?): T
----@return T
+---@param body fun(baseline: any[], avx2: any[]?): any
+---@return any
 function subject.with_kernels(pack, body)
   local world, held = neap.world { threads = 1 }, {}
   local state = states.idle(world, "pack")

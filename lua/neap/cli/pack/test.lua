@@ -8,10 +8,10 @@ local C = require("neap.native").C
 
 local test = {}
 
-local RUNNER = 'require "neap"; require "busted.runner" { standalone = false }'
+local RUNNER = assert(files.real(assert(package.searchpath("neap.cli.pack.runner", package.path))))
 
 ---They run in a process of their own, from the pack's folder, as a kernel may crash it.
-local function run_specs(pack, program)
+local function run_specs(pack, program, seconds)
   local roots = {}
   for _, name in ipairs(pack.folder and files.list(pack.folder) or {}) do
     if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = subject.quote("./" .. name) end
@@ -21,8 +21,9 @@ local function run_specs(pack, program)
     return true
   end
   io.stdout:flush()
-  local words = { subject.quote(pack.folder), subject.quote(RUNNER), subject.quote(program), table.concat(roots, " ") }
-  local status = os.execute(("cd %s && echo %s | %s lua - %s"):format(unpack(words)))
+  local words =
+    { subject.quote(pack.folder), subject.quote(program), subject.quote(RUNNER), seconds, table.concat(roots, " ") }
+  local status = os.execute(("cd %s && %s lua %s %s %s"):format(unpack(words)))
   return status == 0 or status == true
 end
 
@@ -33,7 +34,9 @@ local function partner(kernels, name)
 end
 
 local function try_kernels(pack, baseline, avx2, seconds)
-  local failed, verdict = {}, ffi.new "neap_error"
+  local failed = {}
+  ---@type any
+  local verdict = ffi.new "neap_error"
   for _, kernel in ipairs(baseline) do
     local name = ffi.string(kernel.name)
     local twin, passed, message = partner(avx2, name), false, "the AVX2 library lacks it"
@@ -55,7 +58,7 @@ function test.run(args)
   local pack = subject.find(args.dir)
   build.refresh(pack)
   return subject.with_kernels(pack, function(baseline, avx2)
-    local specs_passed = run_specs(pack, args.program)
+    local specs_passed = run_specs(pack, args.program, args.deadline)
     local failed = try_kernels(pack, baseline, avx2, args.deadline)
     if not specs_passed then table.insert(failed, 1, "its specs") end
     if failed[1] then error(('pack "%s" failed: %s'):format(pack.name, table.concat(failed, ", ")), 0) end
