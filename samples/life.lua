@@ -15,8 +15,8 @@ local function parse_rle(text, name)
   for line in text:gmatch "([^\n]*)\n" do
     number = number + 1
     if line:find "%z" then refuse "this is UTF-16, or not text; save it as UTF-8" end
-    line = line:gsub("%s", "")
-    local rule = line:match "^#r(.*)" or line:match "^[^#!]*rule=(.*)"
+    line = line:gsub("^#r%s", "rule="):gsub("%s", "")
+    local rule = line:match "^[^#!]*rule=(.*)"
     if rule and not CONWAY[rule:lower()] then refuse("the rule is %q, but this is Life; it runs only B3/S23", rule) end
     if line:find "^x=" and not line:gsub(",rule=.*", ""):find "^x=%d+,y=%d+,?$" then
       refuse 'the header should read like "x = 3, y = 3, rule = B3/S23"'
