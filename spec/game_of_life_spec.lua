@@ -29,15 +29,15 @@ end
 describe("the Life sample", function()
   after_each(support.cleanup)
 
-  it(
-    "leaves 116 cells of the R-pentomino at generation 1103",
-    function() assert.equal("generation 1103: 116 cells\n", run("samples/patterns/r-pentomino.rle", "--ticks", 1103)) end
-  )
+  it("leaves 116 cells of the R-pentomino at generation 1103", function()
+    local output = run("samples/patterns/r-pentomino.rle", "--ticks", 1103)
+    assert.equal("generation 1103: 116 cells\n", output)
+  end)
 
-  it(
-    "ends Diehard at generation 130",
-    function() assert.equal("generation 130: 0 cells\n", run "samples/patterns/diehard.rle") end
-  )
+  it("ends Diehard at generation 130", function()
+    local output = run "samples/patterns/diehard.rle"
+    assert.equal("generation 130: 0 cells\n", output)
+  end)
 
   it("moves a glider one cell along the diagonal in four generations", function()
     local world = start(support.read "samples/patterns/glider.rle")
