@@ -140,7 +140,7 @@ describe("a key index", function()
     assert.same(ids, seen)
   end)
 
-  it("goes on where it was in a coroutine that sleeps from tick to tick", function()
+  it("refuses a loop that a coroutine left asleep, in place of giving it other results", function()
     local ids, seen = { spawn(1), spawn(1), spawn(1) }, {}
     spawn(2)
     local patrol = coroutine.wrap(function(ctx)
@@ -152,12 +152,12 @@ describe("a key index", function()
       name = "patrol",
       lookup = { "by_value" },
       run = function(ctx)
-        ctx:first("by_value", 2)
+        ctx:find("by_value", 2)
         seen[ctx.tick] = patrol(ctx)
       end,
     }
-    world:step(3)
-    assert.same(ids, seen)
+    support.fails(function() world:step(3) end, "left asleep")
+    assert.same({ ids[1] }, seen)
   end)
 
   it("holds only what matches its `with` and `without`", function()

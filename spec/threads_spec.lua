@@ -2,15 +2,21 @@ local core = require "spec.core"
 local ffi = require "ffi"
 local support = require "spec.support"
 
-ffi.cdef "bool meet(int party);"
-
 describe("threads", function()
   after_each(support.cleanup)
 
   local function meeting(threads)
-    local world, library = core.world { threads = threads }, core.pack "meet"
-    world:pack(library)
-    return world, ffi.load(library)
+    local world = core.world { threads = threads }
+    world:pack(core.pack "meet")
+    return world
+  end
+
+  -- The world has a private copy of the library, so only a kernel can say where its function is.
+  local function meeting_point(world)
+    world:resource("Meeting", { address = "f64" })
+    world:system { name = "tell", phase = "manual", kernel = "meet.tell" }
+    world:run "tell"
+    return ffi.cast("bool (*)(int)", world.res.Meeting.address)
   end
 
   it("run systems that don't conflict together", function()
@@ -36,10 +42,11 @@ describe("threads", function()
 
   for _, lua_first in ipairs { true, false } do
     it("run a kernel beside a Lua system listed " .. (lua_first and "before" or "after") .. " it", function()
-      local world, library = meeting(2)
+      local world = meeting(2)
       local met
+      local meet = meeting_point(world)
       core.numbered(world, 1)
-      local lua = { name = "lua", run = function() met = library.meet(2) end }
+      local lua = { name = "lua", run = function() met = meet(2) end }
       local kernel = { name = "kernel", kernel = "meet.wait" }
       world:system(lua_first and lua or kernel)
       world:system(lua_first and kernel or lua)
@@ -49,7 +56,7 @@ describe("threads", function()
     end)
   end
 
-  it("are not woken for small work", function()
+  it("are not woken for small work #nosanitize", function()
     local world = core.probe { threads = 8 }
     core.numbered(world, 100)
     world:system { name = "scale", kernel = "probe.scale", params = { by = 1, plus = 1 } }

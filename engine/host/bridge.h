@@ -118,7 +118,9 @@ typedef struct neap_cursor_term {
 /* Lua owns a cursor's memory, and moves `row` along to `last`. For each term, `columns` has one
  * entry that is NULL if the component is absent, and then one for each field. */
 typedef struct neap_cursor {
-    int32_t live;
+    /* Narrower than `row`, so that the JIT knows that storing it leaves these alone. */
+    int16_t live;
+    int16_t suspect; /* the slice may hold a NaN that would pass for another Lua value */
     int32_t row;
     int32_t last;
     int32_t offset; /* from a row to its number in the loop, from 1 */

@@ -3,6 +3,7 @@
 #include "host/link.h"
 
 #include "exec/observers.h"
+#include "storage/value.h"
 
 static loop *open_loop(lua_link *link, neap_cursor *cursor) {
     if (link->depth == LOOP_DEPTH_LIMIT) {
@@ -81,6 +82,23 @@ static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
     return true;
 }
 
+/* Looking once for a slice is far cheaper than Lua's looking at each read. */
+static bool is_suspect(lua_link *link, const neap_cursor *cursor, span slice) {
+    for (uint32_t i = 0; i < cursor->term_count; i++) {
+        const schema *schema = link_schema(link, cursor->terms[i].schema);
+        const uint32_t column = schema->raw ? table_column(slice.chunk->table, schema) : 0;
+        const size_t rows = schema->shared ? 1 : slice.count;
+        for (const field *f = schema->fields; column && f < schema->fields + schema->field_count;
+             f++)
+            if (!f->is_array &&
+                values_hold_odd_nan(f->type,
+                                    chunk_cell(slice.chunk, column + f->index, slice.begin), rows,
+                                    link_store(link)->avx2))
+                return true;
+    }
+    return false;
+}
+
 static bool point_at(lua_link *link, loop *loop, span slice) {
     neap_cursor *cursor = loop->cursor;
     if (slice.chunk != loop->chunk && !point_at_chunk(link, cursor, slice.chunk)) {
@@ -88,6 +106,7 @@ static bool point_at(lua_link *link, loop *loop, span slice) {
         return false;
     }
     loop->chunk = slice.chunk;
+    cursor->suspect = is_suspect(link, cursor, slice);
     cursor->row = (int32_t)slice.begin;
     cursor->last = (int32_t)(slice.begin + slice.count - 1);
     cursor->offset = (int32_t)slice.first - cursor->row + 1;
@@ -110,6 +129,7 @@ static bool next_sighting(lua_link *link, loop *loop) {
             *next++ = record ? record + schema->fields[f].offset : NULL;
     }
     loop->chunk = NULL;
+    cursor->suspect = true;
     cursor->entities = &sighting->entity;
     cursor->row = cursor->last = 0;
     cursor->live = true;

@@ -23,6 +23,13 @@ int32_t neap_bridge_find(neap_bridge *bridge, int32_t id, const double *key) {
                        index && search_find(link_context(link), index, key, index->part_count));
 }
 
+double neap_bridge_first(neap_bridge *bridge, int32_t id, const double *key) {
+    lua_link *link = link_of(bridge);
+    search_index *index = ready(link, id);
+    const int32_t count = count_found(link, index && search_first(link_context(link), index, key));
+    return count > 0 ? (double)link_context(link)->found.entities[0] : count;
+}
+
 int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, uint32_t low_parts,
                           const double *high, uint32_t high_parts) {
     lua_link *link = link_of(bridge);

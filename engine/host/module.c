@@ -114,14 +114,23 @@ static int guard(lua_State *lua) {
     return 2;
 }
 
+/* guard_loop(link, f, ...) is as pcall, and closes the loops that `f` leaves open. */
+static int guard_loop(lua_State *lua) {
+    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
+    const uint32_t depth = link->depth;
+    const bool ok = lua_pcall(lua, lua_gettop(lua) - 2, 1, 0) == 0;
+    while (link->depth > depth) neap_bridge_end_loop(&link->bridge);
+    lua_pushboolean(lua, ok);
+    lua_insert(lua, -2);
+    return 2;
+}
+
 __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"link", new_link},
-                                         {"step", step},
-                                         {"run", run_manual},
-                                         {"remove_system", remove_system},
-                                         {"close", close_world},
-                                         {"guard", guard},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {
+        {"link", new_link},         {"step", step},
+        {"run", run_manual},        {"remove_system", remove_system},
+        {"close", close_world},     {"guard", guard},
+        {"guard_loop", guard_loop}, {NULL, NULL}};
     luaL_newmetatable(lua, LINK_TYPE);
     lua_pushcfunction(lua, collect);
     lua_setfield(lua, -2, "__gc");

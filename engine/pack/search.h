@@ -13,6 +13,9 @@ bool search_touch(context *context, neap_entity entity);
 listing *search_listing(context *context, search_index *index);
 
 bool search_find(context *context, search_index *index, const double *key, uint32_t parts);
+
+/* As that, but only the first result is sure to be there. */
+bool search_first(context *context, search_index *index, const double *key);
 bool search_range(context *context, search_index *index, key_bound low, key_bound high);
 bool search_near(context *context, search_index *index, const double *point, double radius);
 

@@ -90,12 +90,13 @@ static bool has_key(const search_index *index, const entry *entry, const double 
 }
 
 bool keys_find(store *store, const search_index *index, listing *listing, const double *given,
-               found *found) {
+               uint32_t enough, found *found) {
     double key[KEY_PART_LIMIT];
     round_key(index, given, index->part_count, key);
     const uint32_t bucket = keys_bucket(index, listing, key);
     found->count = 0;
-    for (uint32_t at = listing->starts.items[bucket]; at < listing->starts.items[bucket + 1]; at++)
+    for (uint32_t at = listing->starts.items[bucket];
+         at < listing->starts.items[bucket + 1] && found->count < enough; at++)
         if (has_key(index, listing_entry(listing, at), key) && !add(store, found, at)) return false;
     const uint32_t in_order = found->count;
     if (listing->count > listing->built) {

@@ -9,9 +9,9 @@ void keys_sort(const store *store, const search_index *index, listing *listing);
 
 /* Both return false if memory ran out. */
 
-/* In row order. */
+/* In row order. It may stop once it has the first `enough`. */
 bool keys_find(store *store, const search_index *index, listing *listing, const double *key,
-               found *found);
+               uint32_t enough, found *found);
 
 /* Of a sorted index, in key order and then row order. Each bound is inclusive, and has `parts` of
  * the key's first parts, or none. */

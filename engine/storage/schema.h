@@ -55,6 +55,7 @@ typedef struct schema {
     bool shared;
     bool transient;
     bool derived;
+    bool raw;       /* native code can store any bits in it */
     uint32_t level; /* see rules.h */
 
     /* See changes.h. */

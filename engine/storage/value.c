@@ -1,5 +1,7 @@
 #include "storage/value.h"
 
+#include "base/platform.h"
+
 #include <math.h>
 
 static const struct {
@@ -73,6 +75,38 @@ void values_canonicalise(neap_type type, void *values, size_t count) {
         for (double *value = values; count--; value++)
             if (isnan(*value)) *value = NAN;
     }
+}
+
+/* The largest magnitude among some 32-bit words, leaving out the usual NaN. */
+static inline __attribute__((always_inline)) int32_t largest_f32(const int32_t *words,
+                                                                 size_t count) {
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int32_t magnitude = words[i] & INT32_MAX;
+        const int32_t counted = magnitude == 0x7fc00000 ? 0 : magnitude;
+        largest = counted > largest ? counted : largest;
+    }
+    return largest;
+}
+
+static inline __attribute__((always_inline)) bool hold_odd_nan(neap_type type, const void *values,
+                                                               size_t count) {
+    if (type == NEAP_F32) return largest_f32(values, count) > 0x7f800000;
+    int64_t odd = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t magnitude = ((const int64_t *)values)[i] & INT64_MAX;
+        odd |= (magnitude > 0x7ff0000000000000) & (magnitude != 0x7ff8000000000000);
+    }
+    return odd != 0;
+}
+
+FOR_AVX2 static bool hold_odd_nan_avx2(neap_type type, const void *values, size_t count) {
+    return hold_odd_nan(type, values, count);
+}
+
+bool values_hold_odd_nan(neap_type type, const void *values, size_t count, bool avx2) {
+    if (type != NEAP_F32 && type != NEAP_F64) return false;
+    return avx2 ? hold_odd_nan_avx2(type, values, count) : hold_odd_nan(type, values, count);
 }
 
 bool values_differ(neap_type type, const void *a, const void *b, uint32_t size) {

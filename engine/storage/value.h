@@ -23,6 +23,9 @@ double value_load(neap_type type, const void *from);
 /* Rewrites each NaN among `count` values as the canonical one. */
 void values_canonicalise(neap_type type, void *values, size_t count);
 
+/* Whether any of `count` values is a NaN other than the one that arithmetic makes. */
+bool values_hold_odd_nan(neap_type type, const void *values, size_t count, bool avx2);
+
 /* Whether the bytes differ, counting all NaNs as one. */
 bool values_differ(neap_type type, const void *a, const void *b, uint32_t size);
 

@@ -110,6 +110,7 @@ bool item_resolve(store *store, const neap_column *column, const neap_bind *bind
     snprintf(name, sizeof name, "%.*s", (int)(dot - column->name), column->name);
     *item = (struct item){.schema = schema_find(store, bound_name(name, binds), kinds)};
     if (!item->schema) return false;
+    item->schema->raw |= column->access == NEAP_WRITE;
     if (!*dot)
         return column->type == NEAP_TAG ||
                FAIL(&store->error, "\"%s\" has a type but no field; write \"%s.field\" or NEAP_TAG",
@@ -156,6 +157,7 @@ bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_
     }
     bundle *found =
         resolved ? bundle_find(structure, items.items, (uint32_t)items.count, prefab) : NULL;
+    VECTOR_EACH (item, &items) item->schema->raw = true;
     VECTOR_FREE(&store->memory, &items);
     return found;
 }

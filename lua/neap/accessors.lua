@@ -21,6 +21,7 @@ local C = require("neap.native").C
 ---@field scope table
 ---@field tidies boolean? a store may leave a string or object to let go
 ---@field refuse_write? fun(field: neap.Field) if the view is read-only
+---@field suspect string? whether single floats need care; without it, the bits of each are tested
 ---@field entity string? its id, if live indexes must hear of its writes
 
 local accessors = {}
@@ -66,28 +67,21 @@ local TOUCH = "if bridge.following ~= 0 then C.neap_bridge_touch(bridge, schema.
 
 local function describe(field) return ("schema.fields[%d]"):format(field.index + 1) end
 
--- Some NaNs are other Lua values in disguise, so the bits are looked at first, and the core reads
--- any that may be one. The compiler may test stale bits; then the core just reads a plain number.
+local NAN_TESTS = {
+  f32 = "band(%s[%s], 0x7fffffff) > 0x7f800000",
+  f64 = "band(%s[(%s) * 2 + " .. (ffi.abi "le" and 1 or 0) .. "], 0x7fffffff) >= 0x7ff00000",
+}
+local FLOAT_READ = "if %s then return (C.neap_bridge_load(C.NEAP_%s, %s + (%s))) end return %s"
+
+-- Some NaNs are other Lua values in disguise, so the core reads any float that may be one. The
+-- compiler may test stale bits; then the core just reads a plain number.
 local function read(site, field, index)
-  local cell = ("%s[%s]"):format(site.column(STORAGE[field.type][1], field), index)
-  local words = site.column("int32_t", field)
-  if field.type == "f32" then
-    return ("if band(%s[%s], 0x7fffffff) > 0x7f800000 then return (C.neap_bridge_load(C.NEAP_F32, %s + (%s))) end return %s"):format(
-      words,
-      index,
-      words,
-      index,
-      cell
-    )
-  elseif field.type == "f64" then
-    return ("if band(%s[(%s) * 2 + %d], 0x7fffffff) >= 0x7ff00000 then return (C.neap_bridge_load(C.NEAP_F64, %s + (%s) * 2)) end return %s"):format(
-      words,
-      index,
-      ffi.abi "le" and 1 or 0,
-      words,
-      index,
-      cell
-    )
+  local column = site.column(STORAGE[field.type][1], field)
+  local cell = ("%s[%s]"):format(column, index)
+  if NAN_TESTS[field.type] then
+    local test = not field.is_array and site.suspect
+      or NAN_TESTS[field.type]:format(site.column("int32_t", field), index)
+    return FLOAT_READ:format(test, field.type:upper(), column, index, cell)
   elseif field.is_number then
     return "return " .. cell
   elseif field.type == "bool" then
@@ -125,12 +119,11 @@ local function write(site, field, index)
     .. store
 end
 
+local INDEX_CHECK = "%s if type(key) ~= 'number' or not (key >= 1 and key <= %d and key == floor(key)) "
+  .. "then values.refuse_index(%s, key) end"
+
 local function array_source(site, field, row)
-  local check = ("%s if type(key) ~= 'number' or not (key >= 1 and key <= %d and key == floor(key)) then values.refuse_index(%s, key) end"):format(
-    site.guard,
-    field.count,
-    describe(field)
-  )
+  local check = INDEX_CHECK:format(site.guard, field.count, describe(field))
   local index = ("%s * %d + key - 1"):format(row, field.count)
   return ("{ get = function(self, key) %s %s end,\nset = function(self, key, value) %s %s end },\n"):format(
     check,

@@ -3,7 +3,7 @@
 --
 -- They are pooled, so that a search makes no garbage. One that a `for` drives goes back when it runs
 -- out or, if the loop was broken off, when the system moves to another row. One that is called by
--- hand may be kept, so it never goes back.
+-- hand may be kept, so it never goes back. A `for` is told by the number of the loan that it passes.
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local C = require("neap.native").C
@@ -19,14 +19,12 @@ local C = require("neap.native").C
 local found = {}
 
 local MOST_LENT = 16
--- A `for` passes this to the iterator, and a call by hand does not.
-local TOKEN = "neap iterator"
 
 ---@return neap.Found
 function found.pool() return { spare = {}, spare_count = 0, lent = {}, lent_count = 0, row = -1, serial = 0 } end
 
 local function give_back(pool, frame)
-  frame.driven, frame.at, frame.stop = false, 0, 0
+  frame.driven, frame.at, frame.stop, frame.loan = false, 0, 0, frame.loan + 1
   pool.spare_count = pool.spare_count + 1
   pool.spare[pool.spare_count] = frame
 end
@@ -39,10 +37,14 @@ end
 
 local function new_frame(state)
   local frame = { numbers = ffi.new "double[32]", capacity = 32, at = 0, stop = 0, width = 1, driven = false }
+  frame.loan = 1
   local pool, bridge = state.found, state.bridge
   local function iterate(driver)
     local at, numbers, width = frame.at, frame.numbers, frame.width
-    frame.driven = driver == TOKEN
+    frame.driven = driver == frame.loan
+    if not frame.driven and type(driver) == "number" then
+      errors.fail "this loop over a search was left asleep past its row; collect the ids before yielding"
+    end
     if at >= frame.stop then
       finish(pool, frame)
       return nil
@@ -85,7 +87,7 @@ end
 ---@param count integer what the search returned
 ---@param offsets integer how many come with each id
 ---@return function
----@return string
+---@return integer
 function found.iterator(state, count, offsets)
   if count < 0 then errors.native(state) end
   local pool = state.found
@@ -108,7 +110,7 @@ function found.iterator(state, count, offsets)
   frame.at, frame.stop, frame.width = 0, size, offsets + 1
   pool.lent_count = math.min(pool.lent_count + 1, MOST_LENT)
   pool.lent[pool.lent_count] = frame
-  return frame.iterate, TOKEN
+  return frame.iterate, frame.loan
 end
 
 return found

@@ -90,13 +90,8 @@ local function refuse_parts(index, count)
   errors.fail("the index %s has a key of %d parts, but was given %d", index.name, #index.parts, count)
 end
 
----The entities with a key, in row order. The key is one argument for each part, or one list.
----@param state neap.State
----@param name any
----@param ... any
----@return function
----@return any
-function indexes.find(state, name, ...)
+-- The key is one argument for each part, or one list.
+local function put_key(state, name, ...)
   local index, count, first, second = index_of(state, name), select("#", ...), ...
   local parts = index.parts
   if type(first) == "table" and count == 1 then
@@ -109,7 +104,28 @@ function indexes.find(state, name, ...)
     end
   end
   if count ~= #parts then refuse_parts(index, count) end
-  return found.iterator(state, C.neap_bridge_find(state.bridge, index.id, low_key), 0)
+  return index.id
+end
+
+---The entities with a key, in row order.
+---@param state neap.State
+---@param name any
+---@param ... any
+---@return function
+---@return any
+function indexes.find(state, name, ...)
+  return found.iterator(state, C.neap_bridge_find(state.bridge, put_key(state, name, ...), low_key), 0)
+end
+
+---The first of them, or nil.
+---@param state neap.State
+---@param name any
+---@param ... any
+---@return number?
+function indexes.first(state, name, ...)
+  local id = C.neap_bridge_first(state.bridge, put_key(state, name, ...), low_key)
+  if id < 0 then errors.native(state) end
+  return id ~= 0 and id or nil
 end
 
 local function put_bound(state, index, bound, numbers)

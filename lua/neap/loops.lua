@@ -4,7 +4,7 @@ local ffi = require "ffi"
 local native = require "neap.native"
 local states = require "neap.state"
 local views = require "neap.views"
-local C, guard = native.C, native.core.guard
+local C, guard_loop = native.C, native.core.guard_loop
 
 ---@class neap.Loop
 ---@field cursor any
@@ -76,22 +76,19 @@ function loops.cached(state, key, body, make, argument)
   return made[#made]
 end
 
-local function keep(problem) return problem end
-
 local function open_and_run(state, loop, body, extra, query, order)
-  if query then
-    loop.open = C.neap_bridge_loop_query(state.bridge, loop.cursor, query, order)
-  else
-    loop.open = C.neap_bridge_loop_spawned(state.bridge, loop.cursor)
-  end
-  if not loop.open then errors.native(state) end
-  state.depth = state.depth + 1
+  local bridge, cursor = state.bridge, loop.cursor
+  local opened = query and C.neap_bridge_loop_query(bridge, cursor, query, order)
+    or not query and C.neap_bridge_loop_spawned(bridge, cursor)
+  if not opened then errors.native(state) end
+  loop.open, state.depth = true, state.depth + 1
   if state.serial == 0 then state.serial = states.next_serial() end
   loop.run(body, extra)
+  if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
 end
 
----Runs a loop, and closes it whatever the body does. All that needs undoing is done under the
----guard, since even a call of Neap's own can overflow the script's stack.
+---Runs a loop, and closes it whatever the body does. No call is made after the guard, since any
+---call can overflow the script's stack.
 ---@param state neap.State
 ---@param loop neap.Loop
 ---@param body function
@@ -100,10 +97,8 @@ end
 ---@param order string?
 function loops.drive(state, loop, body, extra, query, order)
   local depth, serial = state.depth, state.serial
-  local ok, problem = guard(keep, open_and_run, state, loop, body, extra, query, order)
-  local opened = loop.open
+  local ok, problem = guard_loop(state.link, open_and_run, state, loop, body, extra, query, order)
   loop.open, state.depth, state.serial = false, depth, serial
-  if opened and not C.neap_bridge_end_loop(state.bridge) then errors.native(state) end
   if not ok then error(problem, 0) end
 end
 

@@ -22,10 +22,7 @@ local searching = {}
 function searching.install(class, reading, changing)
   function class:find(name, ...) return indexes.find(reading(self, "find"), name, ...) end
 
-  function class:first(name, ...)
-    local iterate, token = indexes.find(reading(self, "first"), name, ...)
-    return (iterate(token))
-  end
+  function class:first(name, ...) return (indexes.first(reading(self, "first"), name, ...)) end
 
   function class:range(name, low, high) return indexes.range(reading(self, "range"), name, low, high) end
 

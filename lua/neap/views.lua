@@ -130,6 +130,7 @@ function views.entity(state, loop, terms, who, up)
       guard = ("if cursor.live == 0%s then stale() end"):format(absent),
       column = function(ctype, field) return ("%s_at[%d]"):format(ctype, presence + 1 + field.index) end,
       row = "cursor.row",
+      suspect = "cursor.suspect ~= 0",
       entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
       array = proxy_array,
       refuse_write = not term.writes and read_only(who, "write", schema) or nil,

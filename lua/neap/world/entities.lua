@@ -161,8 +161,11 @@ end
 ---@return number
 function World:random(m, n) return (arguments.random(states.outside(self, "random", "ctx:random"), m, n)) end
 
-searching.install(
-  World,
-  function(self, method) return (states.outside(self, method, "ctx:" .. method)) end,
-  function(self, method) return (states.idle(self, method, "ctx:" .. method)) end
-)
+-- A search interns the strings of its key.
+local function before_search(self, method)
+  local state = states.outside(self, method, "ctx:" .. method)
+  objects.tidy(state)
+  return state
+end
+
+searching.install(World, before_search, function(self, method) return (states.idle(self, method, "ctx:" .. method)) end)

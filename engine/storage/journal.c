@@ -1,0 +1,127 @@
+/* changes.h: the journal. */
+#include "storage/changes.h"
+
+#include "base/platform.h"
+#include "storage/value.h"
+
+static size_t copy_size(const field *field, uint32_t rows) {
+    return round_up((size_t)field->size * rows, CACHE_LINE);
+}
+
+bool journal_rows(memory *memory, journal *journal, span rows, const schema *schema) {
+    if (!VECTOR_RESERVE(memory, &journal->entries, 1) ||
+        !VECTOR_RESERVE(memory, &journal->copies,
+                        (size_t)schema->size * rows.count +
+                            (size_t)(schema->field_count + 1) * CACHE_LINE))
+        return false;
+    /* Copying between addresses that are aligned alike is much the faster. */
+    if (!journal->copies.count)
+        journal->copies.count =
+            (size_t)((uint8_t *)align_to_line(journal->copies.items) - journal->copies.items);
+    journal->entries.items[journal->entries.count++] =
+        (journal_entry){.rows = rows, .schema = schema, .copy = journal->copies.count};
+    const uint32_t column = table_column(rows.chunk->table, schema);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        memcpy(journal->copies.items + journal->copies.count,
+               chunk_cell(rows.chunk, column + f->index, rows.begin), (size_t)f->size * rows.count);
+        journal->copies.count += copy_size(f, rows.count);
+    }
+    return true;
+}
+
+bool journal_chunk(memory *memory, journal *journal, chunk *chunk, const schema *schema) {
+    while (journal->newest.count <= chunk->id)
+        if (!VECTOR_PUSH(memory, &journal->newest, 0)) return false;
+    uint32_t *newest = &journal->newest.items[chunk->id];
+    for (uint32_t at = *newest; at; at = journal->entries.items[at - 1].older)
+        if (journal->entries.items[at - 1].schema == schema) return true;
+    if (!journal_rows(memory, journal, (span){.chunk = chunk, .count = chunk->count}, schema))
+        return false;
+    journal->entries.items[journal->entries.count - 1].older = *newest;
+    *newest = (uint32_t)journal->entries.count;
+    return true;
+}
+
+typedef enum outcome {
+    NONE_CHANGED,
+    SOME_CHANGED,
+    ALL_CHANGED
+} outcome;
+
+/* The usual case, four-byte fields, written so that it vectorises. Two values whose magnitudes are
+ * both above `nan_above` are NaNs, and so alike. Most writers change every row, which is quicker to
+ * see, and then no other field needs a look. */
+static inline __attribute__((always_inline)) outcome
+stamp_words(uint32_t *restrict stamps, const int32_t *restrict was, const int32_t *restrict is,
+            size_t count, uint32_t clock, int32_t nan_above) {
+    int32_t doubtful = 0;
+    for (size_t i = 0; i < count; i++)
+        doubtful |= -(was[i] == is[i]) | -((is[i] & INT32_MAX) > nan_above);
+    if (!doubtful) {
+        for (size_t i = 0; i < count; i++) stamps[i] = clock;
+        return ALL_CHANGED;
+    }
+    uint32_t any = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int both_nan = ((was[i] & INT32_MAX) > nan_above) & ((is[i] & INT32_MAX) > nan_above);
+        const uint32_t differs = -(uint32_t)((was[i] != is[i]) & !both_nan);
+        stamps[i] = (stamps[i] & ~differs) | (clock & differs);
+        any |= differs;
+    }
+    return any ? SOME_CHANGED : NONE_CHANGED;
+}
+
+FOR_AVX2 static outcome stamp_words_avx2(uint32_t *stamps, const void *was, const void *is,
+                                         uint32_t count, uint32_t clock, int32_t nan_above) {
+    return stamp_words(stamps, was, is, count, clock, nan_above);
+}
+
+static outcome stamp_field(const store *store, const field *field, uint32_t *stamps,
+                           const uint8_t *was, const uint8_t *is, uint32_t count) {
+    if (memcmp(was, is, (size_t)field->size * count) == 0) return NONE_CHANGED;
+    const uint32_t clock = field->schema->clock;
+    if (field->size == 4) {
+        const int32_t nan_above = field->type == NEAP_F32 ? 0x7f800000 : INT32_MAX;
+        if (store->avx2) return stamp_words_avx2(stamps, was, is, count, clock, nan_above);
+        return stamp_words(stamps, (const int32_t *)was, (const int32_t *)is, count, clock,
+                           nan_above);
+    }
+    uint32_t changed = 0;
+    for (uint32_t row = 0; row < count; row++, was += field->size, is += field->size) {
+        if (!values_differ(field->type, was, is, field->size)) continue;
+        stamps[row] = clock;
+        changed++;
+    }
+    return changed == count ? ALL_CHANGED : changed ? SOME_CHANGED : NONE_CHANGED;
+}
+
+static void close_entry(const store *store, const journal_entry *entry, const uint8_t *copy) {
+    const span rows = entry->rows;
+    const schema *schema = entry->schema;
+    const uint32_t column = table_column(rows.chunk->table, schema);
+    uint32_t *stamps = (uint32_t *)chunk_cell(rows.chunk, column + CHANGED_COLUMN, rows.begin);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        const outcome outcome =
+            stamp_field(store, f, stamps, copy,
+                        chunk_cell(rows.chunk, column + f->index, rows.begin), rows.count);
+        if (outcome != NONE_CHANGED)
+            chunk_set_latest(rows.chunk, column + CHANGED_COLUMN, schema->clock);
+        if (outcome == ALL_CHANGED) return;
+        copy += copy_size(f, rows.count);
+    }
+}
+
+void journal_close(const store *store, journal *journal) {
+    VECTOR_EACH (entry, &journal->entries) {
+        close_entry(store, entry, journal->copies.items + entry->copy);
+        if (entry->rows.chunk->id < journal->newest.count)
+            journal->newest.items[entry->rows.chunk->id] = 0;
+    }
+    journal->entries.count = journal->copies.count = 0;
+}
+
+void journal_free(memory *memory, journal *journal) {
+    VECTOR_FREE(memory, &journal->entries);
+    VECTOR_FREE(memory, &journal->copies);
+    VECTOR_FREE(memory, &journal->newest);
+}
