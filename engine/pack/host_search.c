@@ -6,16 +6,26 @@ enum {
     CACHED_BYTES = 1 << 19
 };
 
-static const bound *find_lookup(context *context, uint32_t number, schema_kind kind) {
+static inline const bound *find_lookup(context *context, uint32_t number, schema_kind kind) {
     const bound_list *lookups = &context->run->binding.lookups;
-    if (!host_in_list(context, NO_ROW, "lookups", number, lookups->count)) return NULL;
-    const bound *lookup = &lookups->items[number];
-    return host_check(context, NO_ROW,
-                      lookup->schema->kind == kind ||
-                          FAIL(&context->error, "lookups[%u] is no %s, which this call needs",
-                               number, schema_kind_name(kind)))
-               ? lookup
-               : NULL;
+    if (number < lookups->count && lookups->items[number].schema->kind == kind)
+        return &lookups->items[number];
+    if (host_in_list(context, NO_ROW, "lookups", number, lookups->count))
+        host_check(context, NO_ROW,
+                   FAIL(&context->error, "lookups[%u] is no %s, which this call needs", number,
+                        schema_kind_name(kind)));
+    return NULL;
+}
+
+/* One pass takes a pair of fields, which may be the same: most are the two of a vector. */
+static void copy_pair(const listing *listing, const found *found, const bound *first,
+                      const bound *second, double *to_first, double *to_second) {
+    const uint32_t first_at = first->carried_at, second_at = second->carried_at;
+    for (uint32_t i = 0; i < found->count; i++) {
+        const double *values = listing_entry(listing, found->entries[i])->values;
+        to_first[i] = values[first_at];
+        to_second[i] = values[second_at];
+    }
 }
 
 /* Copies out the fields that the lookups after the index's own ask it to carry. */
@@ -31,12 +41,13 @@ static bool carry(context *context, const bound *lookup) {
     if (!listing) return false;
     if (!VECTOR_RESERVE(context->scratch.memory, &context->carried, count * found->count + 1))
         return FAIL_MEMORY(&context->error);
-    for (size_t f = 0; f < count; f++) {
-        double *values = context->carried.items + f * found->count;
-        const uint32_t at = lookup[1 + f].carried_at;
-        for (uint32_t i = 0; i < found->count; i++)
-            values[i] = listing_entry(listing, found->entries[i])->values[at];
-        context->carried_columns[f] = values;
+    for (size_t f = 0; f < count; f += 2) {
+        const size_t next = f + 1 < count ? f + 1 : f;
+        double *first = context->carried.items + f * found->count;
+        double *second = context->carried.items + next * found->count;
+        copy_pair(listing, found, &lookup[1 + f], &lookup[1 + next], first, second);
+        context->carried_columns[f] = first;
+        context->carried_columns[next] = second;
     }
     return true;
 }

@@ -8,13 +8,19 @@
 enum {
     SAMPLES = 128,
     BUCKETS_AN_ENTRY = 2,
-    FEWEST_BUCKETS = 64
+    FEWEST_BUCKETS = 64,
+    STRIDE = 16,      /* candidates listed at a time */
+    FETCH_STRIDE = 8, /* cache lines asked for at a time */
+    FETCH_LIMIT = 31 * CACHE_LINE
 };
+
+/* For loops over the axes, which unroll once the caller's count is a constant. */
+#define SPECIALISED static inline __attribute__((always_inline))
 
 /* Farther cells all count as this one, which keeps their order and fits an integer. */
 #define LAST_CELL 0x1p52
 
-static int64_t cell_of(const axis *axis, double coordinate) {
+static inline int64_t cell_of(const axis *axis, double coordinate) {
     double scaled = coordinate * axis->scale;
     scaled = scaled > -LAST_CELL ? scaled : -LAST_CELL;
     scaled = scaled < LAST_CELL ? scaled : LAST_CELL;
@@ -22,7 +28,7 @@ static int64_t cell_of(const axis *axis, double coordinate) {
     return truncated - ((double)truncated > scaled);
 }
 
-static int64_t fold(const axis *axis, int64_t cell) {
+static inline int64_t fold(const axis *axis, int64_t cell) {
     cell -= axis->first;
     if (cell >= 0 && cell < axis->buckets) return cell;
     cell %= axis->buckets;
@@ -56,6 +62,15 @@ static void fit(const search_index *index, uint32_t dimension, axis *axis) {
     axis->buckets = width + width / 4 + 3;
 }
 
+static bool share_factor(int64_t a, int64_t b) {
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a > 1;
+}
+
 uint32_t space_plan(const search_index *index, listing *listing) {
     axis *axes = listing->axes;
     double cells[3] = {1, 1, 1};
@@ -73,6 +88,12 @@ uint32_t space_plan(const search_index *index, listing *listing) {
         if (axes[2].buckets > widest->buckets) widest = &axes[2];
         widest->buckets /= 2;
     }
+    /* Axes folded in step would crowd the points of a slanting line into a few buckets. */
+    for (uint32_t d = 0; d < 3; d++)
+        while ((double)axes[d].buckets < cells[d] &&
+               (share_factor(axes[d].buckets, axes[(d + 1) % 3].buckets) ||
+                share_factor(axes[d].buckets, axes[(d + 2) % 3].buckets)))
+            axes[d].buckets--;
     /* A wrapped extent must be a whole number of folds, so that its two ends meet. */
     for (axis *a = axes; a < axes + 3; a++)
         if (a->extent > 0)
@@ -80,13 +101,16 @@ uint32_t space_plan(const search_index *index, listing *listing) {
     return (uint32_t)(axes[0].buckets * axes[1].buckets * axes[2].buckets);
 }
 
-static bool normalise(const axis *axis, double *coordinate) {
-    if (axis->extent == 0 || (*coordinate >= 0 && *coordinate < axis->extent))
-        return isfinite(*coordinate);
+static __attribute__((cold)) double wrapped(double coordinate, double extent) {
+    coordinate = fmod(coordinate, extent);
+    if (coordinate < 0) coordinate += extent;
+    return coordinate >= extent ? 0 : coordinate;
+}
+
+static inline bool normalise(const axis *axis, double *coordinate) {
     if (!isfinite(*coordinate)) return false;
-    *coordinate = fmod(*coordinate, axis->extent);
-    if (*coordinate < 0) *coordinate += axis->extent;
-    if (*coordinate >= axis->extent) *coordinate = 0;
+    if (axis->extent > 0 && (*coordinate < 0 || *coordinate >= axis->extent))
+        *coordinate = wrapped(*coordinate, axis->extent);
     return true;
 }
 
@@ -94,9 +118,9 @@ void space_wrap(const search_index *index, const listing *listing, double *point
     for (uint32_t d = 0; d < index->part_count; d++) normalise(&listing->axes[d], &point[d]);
 }
 
-uint32_t space_bucket(const search_index *index, const listing *listing, double *point) {
+SPECIALISED uint32_t bucket_at(const listing *listing, double *point, uint32_t dimensions) {
     int64_t bucket = 0;
-    for (uint32_t d = index->part_count; d--;) {
+    for (uint32_t d = dimensions; d--;) {
         const axis *axis = &listing->axes[d];
         if (!normalise(axis, &point[d])) return NOWHERE;
         bucket = bucket * axis->buckets + fold(axis, cell_of(axis, point[d]));
@@ -104,24 +128,26 @@ uint32_t space_bucket(const search_index *index, const listing *listing, double 
     return (uint32_t)bucket;
 }
 
+uint32_t space_bucket(const search_index *index, const listing *listing, double *point) {
+    return index->part_count == 2 ? bucket_at(listing, point, 2) : bucket_at(listing, point, 3);
+}
+
 /* The buckets that a search must look in: on each axis, `count` from `first`, going round. */
 typedef struct probe {
     double point[3];
-    double halves[3]; /* past these an offset wraps */
-    double extents[3];
-    double limit; /* the radius, squared */
     int64_t first[3];
     int64_t count[3];
-    uint32_t dimensions;
-    bool wraps;
+    bool wraps; /* whether an offset may have to */
 } probe;
 
-static bool aim(const search_index *index, const listing *listing, const double *point,
-                double radius, probe *probe) {
-    *probe = (struct probe){
-        .limit = radius * radius, .count = {1, 1, 1}, .dimensions = index->part_count};
+SPECIALISED bool aim(const listing *listing, const double *point, double radius, probe *probe,
+                     uint32_t dimensions) {
     if (!(radius >= 0)) return false;
-    for (uint32_t d = 0; d < index->part_count; d++) {
+    probe->first[2] = 0;
+    probe->count[2] = 1;
+    probe->wraps = false;
+#pragma GCC unroll 3
+    for (uint32_t d = 0; d < dimensions; d++) {
         const axis *axis = &listing->axes[d];
         double at = point[d];
         if (!normalise(axis, &at)) return false;
@@ -130,72 +156,15 @@ static bool aim(const search_index *index, const listing *listing, const double 
         const int64_t low = cell_of(axis, at - reach);
         const int64_t cells = cell_of(axis, at + reach) - low + 1;
         probe->point[d] = at;
-        probe->extents[d] = axis->extent;
-        probe->halves[d] = axis->extent > 0 ? axis->extent / 2 : INFINITY;
         probe->first[d] = cells < axis->buckets ? fold(axis, low) : 0;
         probe->count[d] = cells < axis->buckets ? cells : axis->buckets;
-        /* Offsets need wrapping only near an edge. */
-        if (at - reach > 0 && at + reach < axis->extent && reach < probe->halves[d])
-            probe->halves[d] = INFINITY;
-        probe->wraps |= probe->halves[d] < INFINITY;
+        probe->wraps |= axis->extent > 0 && !(at - reach > 0 && at + reach < axis->extent);
     }
-    return true;
-}
-
-/* Every entry is written out, and kept by moving the count on: a branch on the distance would be
- * mispredicted a third of the time. */
-static inline __attribute__((always_inline)) void test_entries(const listing *listing,
-                                                               const probe *probe, uint32_t begin,
-                                                               uint32_t end, found *found,
-                                                               uint32_t dimensions, bool wraps) {
-    const struct found out = *found;
-    const struct probe aimed = *probe;
-    const size_t stride = listing->stride;
-    const uint8_t *next = (const uint8_t *)listing_entry(listing, begin);
-    uint32_t count = out.count;
-    for (uint32_t number = begin; number < end; number++, next += stride) {
-        const entry *candidate = (const entry *)next;
-        double distance = 0;
-        for (uint32_t d = 0; d < dimensions; d++) {
-            double offset = candidate->values[d] - aimed.point[d];
-            if (wraps && offset > aimed.halves[d]) offset -= aimed.extents[d];
-            if (wraps && offset < -aimed.halves[d]) offset += aimed.extents[d];
-            out.offsets[d][count] = offset;
-            distance += offset * offset;
-        }
-        out.entities[count] = candidate->entity;
-        out.entries[count] = number;
-        count += (distance <= aimed.limit) & (candidate->entity != 0);
-    }
-    found->count = count;
-}
-
-static bool test(memory *memory, const listing *listing, const probe *probe, uint32_t begin,
-                 uint32_t end, found *found) {
-    if (!found_reserve(memory, found, end - begin)) return false;
-    if (probe->dimensions == 3)
-        test_entries(listing, probe, begin, end, found, 3, true);
-    else if (probe->wraps)
-        test_entries(listing, probe, begin, end, found, 2, true);
-    else
-        test_entries(listing, probe, begin, end, found, 2, false);
-    return true;
-}
-
-static bool test_buckets(memory *memory, listing *listing, const probe *probe, int64_t begin,
-                         int64_t end, found *found) {
-    if (!test(memory, listing, probe, listing->starts.items[begin], listing->starts.items[end],
-              found))
-        return false;
-    for (int64_t bucket = begin; listing->count > listing->built && bucket < end; bucket++)
-        for (uint32_t *link = &listing->heads.items[bucket]; listing_chained(listing, link);
-             link = listing_next_link(listing, link))
-            if (!test(memory, listing, probe, *link - 1, *link, found)) return false;
     return true;
 }
 
 /* The first bucket of one of the probe's lines, which run along the first axis. */
-static int64_t line_start(const listing *listing, const probe *probe, int64_t y, int64_t z) {
+static inline int64_t line_start(const listing *listing, const probe *probe, int64_t y, int64_t z) {
     const axis *axes = listing->axes;
     y += probe->first[1];
     z += probe->first[2];
@@ -204,55 +173,155 @@ static int64_t line_start(const listing *listing, const probe *probe, int64_t y,
     return (z * axes[1].buckets + y) * axes[0].buckets;
 }
 
-bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
-                double radius, found *found) {
+static bool list_chained(memory *memory, listing *listing, int64_t begin, int64_t end,
+                         found *found) {
+    for (int64_t bucket = begin; bucket < end; bucket++)
+        for (uint32_t *link = &listing->heads.items[bucket]; listing_chained(listing, link);
+             link = listing_next_link(listing, link)) {
+            if (!found_reserve(memory, found, 1)) return false;
+            found->entries[found->count++] = *link - 1;
+        }
+    return true;
+}
+
+/* Lists the entries of some buckets as candidates. It writes whole strides, past the end, because
+ * the end of a short loop of uneven length is mispredicted. */
+SPECIALISED bool list_buckets(memory *memory, listing *listing, int64_t begin, int64_t end,
+                              found *found) {
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    const uint32_t first = listing->starts.items[begin];
+    const size_t count = listing->starts.items[end] - first;
+    if (!found_reserve(memory, found, count + STRIDE)) return false;
+    uint64_t *next = found->entries + found->count;
+    const uint64_t *const last = next + count;
+    pair numbers = {first, first + 1};
+    do {
+        for (int i = 0; i < STRIDE; i += 2, next += 2, numbers += 2)
+            memcpy(next, &numbers, sizeof numbers);
+    } while (next < last);
+    found->count += (uint32_t)count;
+    return listing->count == listing->built || list_chained(memory, listing, begin, end, found);
+}
+
+SPECIALISED double offset_to(const listing *listing, const probe *probe, const entry *entry,
+                             uint32_t d, bool wraps) {
+    const double extent = listing->axes[d].extent;
+    double offset = entry->values[d] - probe->point[d];
+    if (wraps && offset > extent / 2) offset -= extent;
+    if (wraps && offset < -extent / 2) offset += extent;
+    return offset;
+}
+
+/* Keeps the candidates within the radius. Each block's are first marked in a word: a branch on the
+ * distance would be mispredicted a third of the time, and a store to a place that depends on it
+ * would hold up the next loads. Lengths are multiplied by `zoom`, a power of two, to be squared. */
+SPECIALISED void sift(const listing *listing, const probe *probe, double radius, double zoom,
+                      found *found, uint32_t dimensions, bool wraps) {
+    const uint8_t *const entries = listing->entries.items;
+    const size_t stride = listing->stride, candidates = found->count;
+    const double limit = (radius * zoom) * (radius * zoom);
+    neap_entity *const entities = found->entities;
+    uint64_t *const numbers = found->entries;
+    double *const offsets[] = {found->offsets[0], found->offsets[1], found->offsets[2]};
+    size_t count = 0;
+    for (size_t block = 0; block < candidates; block += 64) {
+        uint64_t marks = 0;
+        for (size_t i = candidates < block + 64 ? candidates : block + 64; i-- > block;) {
+            const entry *candidate = (const entry *)(entries + numbers[i] * stride);
+            double square = -0.0; /* which adds nothing, and so costs nothing */
+            for (uint32_t d = 0; d < dimensions; d++) {
+                const double offset = offset_to(listing, probe, candidate, d, wraps) * zoom;
+                square += offset * offset;
+            }
+            marks = marks * 2 + (square <= limit);
+        }
+        for (; marks; marks &= marks - 1) {
+            const uint64_t number = numbers[block + (size_t)__builtin_ctzll(marks)];
+            const entry *kept = (const entry *)(entries + number * stride);
+            if (!kept->entity) continue;
+            for (uint32_t d = 0; d < dimensions; d++)
+                offsets[d][count] = offset_to(listing, probe, kept, d, wraps);
+            entities[count] = kept->entity;
+            numbers[count++] = number;
+        }
+    }
+    found->count = (uint32_t)count;
+}
+
+SPECIALISED bool near(memory *memory, listing *listing, const double *point, double radius,
+                      found *found, uint32_t dimensions) {
     probe probe;
     found->count = 0;
-    if (!aim(index, listing, point, radius, &probe)) return true;
+    if (!aim(listing, point, radius, &probe, dimensions)) return true;
     const int64_t width = listing->axes[0].buckets;
     const int64_t end = probe.first[0] + probe.count[0];
     for (int64_t z = 0; z < probe.count[2]; z++)
         for (int64_t y = 0; y < probe.count[1]; y++) {
             const int64_t line = line_start(listing, &probe, y, z);
-            if (!test_buckets(memory, listing, &probe, line + probe.first[0],
+            if (!list_buckets(memory, listing, line + probe.first[0],
                               line + (end < width ? end : width), found) ||
-                (end > width &&
-                 !test_buckets(memory, listing, &probe, line, line + end - width, found)))
+                (end > width && !list_buckets(memory, listing, line, line + end - width, found)))
                 return false;
         }
+    /* The square of an extreme radius would overflow, or vanish. */
+    const double zoom = radius > 0x1p500 ? 0x1p-600 : radius < 0x1p-500 ? 0x1p600 : 1;
+    if (probe.wraps || zoom != 1)
+        sift(listing, &probe, radius, zoom, found, dimensions, true);
+    else
+        sift(listing, &probe, radius, 1, found, dimensions, false);
     return true;
+}
+
+bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
+                double radius, found *found) {
+    return index->part_count == 2 ? near(memory, listing, point, radius, found, 2)
+                                  : near(memory, listing, point, radius, found, 3);
+}
+
+/* In whole strides, as in list_buckets. Past the limit, the processor follows the stream itself. */
+SPECIALISED void fetch_entries(const listing *listing, const coming_search *search) {
+    const uint32_t *starts = listing->starts.items;
+    for (uint32_t i = 0; i < search->count; i++) {
+        /* The listing may have been built again since, with fewer buckets. */
+        if (search->buckets[i][1] >= listing->starts.count) return;
+        const size_t begin = starts[search->buckets[i][0]] * listing->stride;
+        const size_t end = starts[search->buckets[i][1]] * listing->stride;
+        const size_t last = end - begin < FETCH_LIMIT ? end - (end > begin) : begin + FETCH_LIMIT;
+        size_t at = begin;
+        do {
+            for (int request = 0; request < FETCH_STRIDE; request++, at += CACHE_LINE)
+                __builtin_prefetch(listing->entries.items + (at < last ? at : last));
+        } while (at < last + CACHE_LINE);
+    }
+}
+
+SPECIALISED void fetch_starts(const listing *listing, const double *point, double radius,
+                              coming_search *search, uint32_t dimensions) {
+    probe probe;
+    search->listing = listing;
+    search->count = 0;
+    if (!aim(listing, point, radius, &probe, dimensions)) return;
+    const int64_t end = probe.first[0] + probe.count[0];
+    const int64_t width = listing->axes[0].buckets;
+    uint32_t count = 0;
+    for (int64_t z = 0; z < probe.count[2] && count < EXPECTED_LINES; z++)
+        for (int64_t y = 0; y < probe.count[1] && count < EXPECTED_LINES; y++) {
+            const int64_t line = line_start(listing, &probe, y, z);
+            uint32_t *buckets = search->buckets[count++];
+            buckets[0] = (uint32_t)(line + probe.first[0]);
+            buckets[1] = (uint32_t)(line + (end < width ? end : width));
+            __builtin_prefetch(&listing->starts.items[buckets[0]]);
+            __builtin_prefetch(&listing->starts.items[buckets[1]]);
+        }
+    search->count = count;
 }
 
 void space_expect(const search_index *index, const listing *listing, const double *point,
                   double radius, lookahead *lookahead) {
-    enum {
-        WAITING = sizeof lookahead->waiting / sizeof *lookahead->waiting,
-        LINES = sizeof lookahead->waiting->buckets / sizeof *lookahead->waiting->buckets,
-        MOST_BYTES = 16 * CACHE_LINE
-    };
-    __typeof__(*lookahead->waiting) *oldest = &lookahead->waiting[lookahead->next++ % WAITING];
-    const uint32_t *starts = listing->starts.items;
-    for (uint32_t i = 0; oldest->listing == listing && i < oldest->count; i++) {
-        /* The listing may have been built again since, with fewer buckets. */
-        if (oldest->buckets[i][1] >= listing->starts.count) break;
-        const size_t begin = starts[oldest->buckets[i][0]] * listing->stride;
-        const size_t end = starts[oldest->buckets[i][1]] * listing->stride;
-        for (size_t at = begin; at < end + CACHE_LINE && at < begin + MOST_BYTES; at += CACHE_LINE)
-            __builtin_prefetch(listing->entries.items + (at < end ? at : end));
-    }
-    probe probe;
-    oldest->listing = listing;
-    oldest->count = 0;
-    if (!aim(index, listing, point, radius, &probe)) return;
-    const int64_t end = probe.first[0] + probe.count[0];
-    const int64_t width = listing->axes[0].buckets;
-    for (int64_t z = 0; z < probe.count[2] && oldest->count < LINES; z++)
-        for (int64_t y = 0; y < probe.count[1] && oldest->count < LINES; y++) {
-            const int64_t line = line_start(listing, &probe, y, z);
-            uint32_t *buckets = oldest->buckets[oldest->count++];
-            buckets[0] = (uint32_t)(line + probe.first[0]);
-            buckets[1] = (uint32_t)(line + (end < width ? end : width));
-            __builtin_prefetch(&starts[buckets[0]]);
-            __builtin_prefetch(&starts[buckets[1]]);
-        }
+    coming_search *oldest = &lookahead->waiting[lookahead->next++ % EXPECTED_SEARCHES];
+    if (oldest->listing == listing) fetch_entries(listing, oldest);
+    if (index->part_count == 2)
+        fetch_starts(listing, point, radius, oldest, 2);
+    else
+        fetch_starts(listing, point, radius, oldest, 3);
 }

@@ -19,14 +19,22 @@ void space_wrap(const search_index *index, const listing *listing, double *point
 bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
                 double radius, found *found);
 
+enum {
+    EXPECTED_SEARCHES = 4,
+    EXPECTED_LINES = 9
+};
+
+/* A search that is to come: where each of its lines of buckets begins and ends. */
+typedef struct coming_search {
+    const listing *listing;
+    uint32_t count;
+    uint32_t buckets[EXPECTED_LINES][2];
+} coming_search;
+
 /* A search's reads, which depend on each other, asked for ahead of it: first the buckets' starts,
  * and when those have had time to arrive, their entries. */
 typedef struct lookahead {
-    struct {
-        const listing *listing;
-        uint32_t count;
-        uint32_t buckets[9][2];
-    } waiting[4];
+    coming_search waiting[EXPECTED_SEARCHES];
     uint32_t next;
 } lookahead;
 
