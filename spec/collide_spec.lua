@@ -163,4 +163,12 @@ describe("collide.circles", function()
     circle(world, 0, 0, 1)
     support.fails(function() world:step() end, "the index is in 3D")
   end)
+
+  it("pushes the small circle clear in the manual's example", function()
+    local world, heights = support.world(), {}
+    world:use(assert(loadstring(support.read("docs/standard-packs.md"):match "## collide.-```lua(.-)```"))())
+    world:step(2)
+    world:each({ read = { "Position" } }, function(e) heights[#heights + 1] = e.Position.y end)
+    assert.same({ 0, 11 }, heights)
+  end)
 end)
