@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/shelter.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,7 +40,9 @@ void *memory_resize(memory *memory, void *block, size_t size) {
     if (size > memory->limit) return NULL;
     size += sizeof(header);
     if (size > before && !memory_allows(memory, size - before)) return NULL;
+    shelter_enter();
     header *resized = memory->allocator.resize(memory->allocator.user, old, size);
+    shelter_leave();
     if (!resized) return NULL;
     resized->size = size;
     atomic_fetch_add_explicit(&memory->used, size - before, memory_order_relaxed);
@@ -54,5 +58,7 @@ void memory_free(memory *memory, void *block) {
     if (!block) return;
     header *old = (header *)block - 1;
     atomic_fetch_sub_explicit(&memory->used, old->size, memory_order_relaxed);
+    shelter_enter();
     memory->allocator.resize(memory->allocator.user, old, 0);
+    shelter_leave();
 }

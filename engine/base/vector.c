@@ -1,5 +1,7 @@
 #include "base/vector.h"
 
+#include "base/shelter.h"
+
 #include <string.h>
 
 /* Large arrays grow by a quarter, which bounds the memory spent on each entity. */
@@ -14,11 +16,14 @@ bool vector_grow(memory *memory, void *items, size_t *capacity, size_t needed, s
     if (grown > SIZE_MAX / item_size) return false;
     void *block;
     memcpy(&block, items, sizeof block);
+    shelter_enter();
     block = memory_resize(memory, block, grown * item_size);
-    if (!block) return false;
-    memcpy(items, &block, sizeof block);
-    *capacity = grown;
-    return true;
+    if (block) {
+        memcpy(items, &block, sizeof block);
+        *capacity = grown;
+    }
+    shelter_leave();
+    return block != NULL;
 }
 
 uint8_t *bytes_append(memory *memory, bytes *bytes, const void *from, size_t size) {

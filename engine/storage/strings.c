@@ -1,6 +1,7 @@
 #include "storage/strings.h"
 
 #include "base/hash.h"
+#include "base/shelter.h"
 
 typedef struct string {
     uint64_t hash;
@@ -64,10 +65,12 @@ bool strings_intern(memory *memory, strings *strings, const char *text, size_t l
                     neap_string *handle) {
     *handle = 0;
     if (length == 0) return true;
+    shelter_enter();
     pthread_mutex_lock(&strings->lock);
     const string *found = map_get(&strings->by_text, text, length);
     if (!found) found = add(memory, strings, text, length);
     pthread_mutex_unlock(&strings->lock);
+    shelter_leave();
     if (found) *handle = found->handle;
     return found != NULL;
 }

@@ -1,0 +1,3 @@
+#include "base/shelter.h"
+
+HANDLER_LOCAL volatile unsigned shelter_depth;
