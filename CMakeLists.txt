@@ -41,6 +41,8 @@ add_dependencies(neap_objects ${standard_pack_targets})
 
 add_library(neap SHARED)
 target_link_libraries(neap PRIVATE neap_objects)
+# A thread that has stepped a guarded world calls into the library when it ends.
+target_link_options(neap PRIVATE LINKER:-z,nodelete)
 target_include_directories(neap PUBLIC engine/include)
 
 if(NEAP_LUA)

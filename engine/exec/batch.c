@@ -100,7 +100,7 @@ void batch_call(context *context, const struct system *system, span slice,
     batch_enter(context, slice);
     if (point_columns(context, system, slice) &&
         (!store->watching || journal_writes(context, system, slice)))
-        function(&context->batch);
+        batch_invoke(context, function);
     else
         context_fail(context, 0);
     if (system->run.live_indexes.count && !search_touch(context, context->batch.entities[0]))
@@ -162,7 +162,30 @@ static void run_kernel(context *context, struct system *system, uint32_t batch) 
     else if (system->query)
         run_rows(context, system, batch);
     else
-        system->kernel(&context->batch);
+        batch_invoke(context, system->kernel);
+}
+
+static void run_body(neap_world *world, context *context, struct system *system, uint32_t batch) {
+    if (!system->body.drive) {
+        run_kernel(context, system, batch);
+        return;
+    }
+    post_begin_body(&context->post);
+    system->body.drive(world, system);
+    post_end_body(&context->post);
+    post_follow(&context->post, NULL);
+}
+
+static void run_guarded(neap_world *world, context *context, struct system *system,
+                        uint32_t batch) {
+    post *post = &context->post;
+    if (!post->adopted) guard_adopt_worker(post);
+    atomic_store_explicit(&post->system, system, memory_order_relaxed);
+    post->can_jump = !system->body.drive || !system->declaration.main_thread;
+    if (sigsetjmp(post->landing, 0))
+        guard_recover(world, context, system);
+    else
+        run_body(world, context, system, batch);
 }
 
 void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch) {
@@ -173,10 +196,11 @@ void batch_run(neap_world *world, context *context, struct system *system, uint3
     context->batch.tick = run->tick;
     context->batch.seed = run->seed;
     batch_enter(context, (span){.count = 1});
-    if (system->body.drive)
-        system->body.drive(world, system);
+    if (world->guard.armed)
+        run_guarded(world, context, system, batch);
     else
-        run_kernel(context, system, batch);
+        run_body(world, context, system, batch);
+    if (!float_mode_is_default()) fesetmode(FE_DFL_MODE);
     context_end_slice(context);
     if (context->journal.entries.count || run->edits) context_end_batch(context);
     context->run = NULL;

@@ -11,10 +11,18 @@ walk batch_walk(const struct system *system, uint32_t batch);
 
 /* Ends the context's slice, and makes these rows the next; with no chunk, a lone row 0. */
 static inline void batch_enter(context *context, span slice) {
+    post_progress(&context->post);
     context_end_slice(context);
     context->slice = slice;
     context->batch.count = slice.chunk ? slice.count : 0;
     context->batch.entities = slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
+}
+
+/* Calls a kernel's function on the context's batch, as it stands. */
+static inline void batch_invoke(context *context, void (*function)(const neap_batch *)) {
+    post_begin_body(&context->post);
+    function(&context->batch);
+    post_end_body(&context->post);
 }
 
 /* Hands a slice to a kernel's function. */

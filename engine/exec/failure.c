@@ -1,5 +1,18 @@
 #include "exec/failure.h"
 
+static const char *const KIND_NAMES[] = {
+    [FAILURE_ERROR] = "error", [FAILURE_CRASH] = "crash", [FAILURE_HANG] = "hang"};
+
+void failure_name(const struct system *system, neap_entity entity, neap_error *text) {
+    error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
+                 system->declaration.name);
+    if (system->def.kernel) error_append(text, ", kernel \"%s\"", system->def.kernel);
+    if (system->pack_name) error_append(text, ", pack \"%s\"", system->pack_name);
+    error_append(text, ", tick %llu", (unsigned long long)system->run.tick);
+    if (entity) error_append(text, ", entity %llu", (unsigned long long)entity);
+    error_append(text, ")");
+}
+
 static void describe(const struct system *system, neap_error *text) {
     const run *run = &system->run;
     const declaration *declaration = &system->declaration;
@@ -8,21 +21,14 @@ static void describe(const struct system *system, neap_error *text) {
     /* A script's own errors already say where. */
     if (declaration->source && (!system->body.scripted || ran_out))
         error_prefix(text, "%s: ", declaration->source);
-    error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
-                 declaration->name);
-    if (system->def.kernel) error_append(text, ", kernel \"%s\"", system->def.kernel);
-    if (system->pack_name) error_append(text, ", pack \"%s\"", system->pack_name);
-    error_append(text, ", tick %llu", (unsigned long long)run->tick);
-    if (run->failed_entity)
-        error_append(text, ", entity %llu", (unsigned long long)run->failed_entity);
-    error_append(text, ")");
+    failure_name(system, run->failed_entity, text);
 }
 
 static bool record(neap_world *world, const struct system *system, const char *message) {
     arena *texts = &world->failure_texts;
     neap_failure *made = arena_alloc(texts, sizeof *made);
     if (!made) return false;
-    *made = (neap_failure){.tick = system->run.tick, .kind = "error"};
+    *made = (neap_failure){.tick = system->run.tick, .kind = KIND_NAMES[system->run.failed_kind]};
     return arena_text(texts, system->declaration.name, &made->system) &&
            arena_text(texts, message, &made->message) &&
            VECTOR_PUSH(texts->memory, &world->failures, made);

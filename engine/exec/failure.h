@@ -3,6 +3,9 @@
 
 #include "exec/world.h"
 
+/* Appends the system, its kernel and pack, the tick, and the entity unless that is 0. */
+void failure_name(const struct system *system, neap_entity entity, neap_error *text);
+
 /* Words the failure, then disables the system or halts the step, as `on_error` says. */
 void failure_report(neap_world *world, struct system *system);
 

@@ -33,7 +33,7 @@ static void call_exit(context *context, const struct system *observer, const sig
         uint8_t *record = sighting_record(&observer->sightings, exit, b->schema);
         context->columns.items[i] = record && b->field ? record + b->field->offset : record;
     }
-    observer->body.exit(&context->batch);
+    batch_invoke(context, observer->body.exit);
 }
 
 void observers_call(context *context, struct system *observer) {
@@ -67,7 +67,7 @@ void observers_run(neap_world *world, uint64_t tick) {
 }
 
 bool observers_finish(neap_world *world, struct system *observer) {
-    world->busy++;
+    guard_enter(world);
     /* Its outbox is about to be used again. */
     sync_land(world);
     if (!sightings_leave_all(&world->structure, &observer->sightings))
@@ -79,6 +79,6 @@ bool observers_finish(neap_world *world, struct system *observer) {
         tell(world, observer, world->tick);
         if (observer->sightings.log.count) sync_land(world);
     }
-    world->busy--;
+    guard_leave(world);
     return failure_take(world);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/platform.h"
 
+#include <fenv.h>
 #include <signal.h>
 #include <string.h>
 
@@ -11,7 +12,9 @@ enum {
     SPIN_NANOSECONDS = 60000,
     /* Each thread that wakes passes it on, so none spends long in the kernel. */
     WAKE_FAN_OUT = 2,
-    STACK_BYTES = 8 << 20
+    STACK_BYTES = 8 << 20,
+    /* Wide, so that a large frame overflows into it and not past it. */
+    STACK_GAP_BYTES = 1 << 20
 };
 
 static bool is_claimable(uint64_t tickets) {
@@ -83,6 +86,7 @@ static void rest(pool *pool) {
 static void *serve(void *argument) {
     const worker *self = argument;
     pool *pool = self->pool;
+    fesetenv(FE_DFL_ENV); /* a thread starts in the mode of the one that made it */
     rest(pool);
     /* Relaxed: has_news has the ordering, and joining publishes the rest. */
     while (!atomic_load_explicit(&pool->closing, memory_order_relaxed)) {
@@ -124,6 +128,7 @@ static int start_workers(pool *pool, uint32_t count) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setguardsize(&attributes, STACK_GAP_BYTES);
     int status = 0;
     while (!status && pool->worker_count < count) {
         worker *next = &pool->workers[pool->worker_count];

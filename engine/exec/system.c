@@ -170,7 +170,7 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     made->every = def->every ? def->every : 1;
     made->row_cost = -1;
     pthread_mutex_init(&made->run.failure_lock, NULL);
-    if (build(world, made, def)) return made;
+    if (build(world, made, def) && guard_admit(world, def->deadline)) return made;
     error_prefix(&store->error, "%s \"%s\": ", body.observes ? "observer" : "system", def->name);
     system_free(world, made);
     return NULL;

@@ -21,6 +21,11 @@ typedef struct system_body {
     system_driver *prepare; /* called on the stepping thread before each run's batches */
     bool follows_main;      /* `prepare` must keep its order among the main-thread systems */
     bool scripted;          /* its failures already say where they happened */
+    /* A driver on the main thread can't be jumped out of. When it hangs, this is called there from
+     * a signal handler, again and again, to make it return. */
+    system_driver *interrupt;
+    /* Any other is left as a kernel is, and this is then called on the thread that it was on. */
+    void (*abandon)(neap_world *world, uint32_t thread);
     bool observes;
     neap_observer *enter;
     neap_observer *exit;

@@ -57,7 +57,7 @@ static void end_tick(neap_world *world) {
 
 bool tick_step(neap_world *world, uint64_t ticks) {
     if (!world_plan(world)) return false;
-    world->busy++;
+    guard_enter(world);
     world->stopped = false;
     for (; ticks && !world->stopped && world->halted_at == NO_FAILURE; ticks--) {
         /* For what was done between ticks, and what observers asked for at the end of the last. */
@@ -65,13 +65,13 @@ bool tick_step(neap_world *world, uint64_t ticks) {
         run_phases(world, world->tick + 1);
         if (world->halted_at == NO_FAILURE) end_tick(world);
     }
-    world->busy--;
+    guard_leave(world);
     return failure_take(world);
 }
 
 bool tick_run_manual(neap_world *world, struct system *system) {
     if (!runs_is_due(system, world->tick)) return true;
-    world->busy++;
+    guard_enter(world);
     const size_t pending = world->pending.count;
     runs_whole(world, system, world->tick);
     if (system->writes || world->pending.count > pending) {
@@ -79,6 +79,6 @@ bool tick_run_manual(neap_world *world, struct system *system) {
         sync_point(world, world->tick);
     }
     tidy(world);
-    world->busy--;
+    guard_leave(world);
     return failure_take(world);
 }

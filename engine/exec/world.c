@@ -36,7 +36,8 @@ static bool init(neap_world *world, const neap_world_def *def) {
     if (!world->contexts) return FAIL_MEMORY(&store->error);
     world->threads = threads;
     for (uint32_t i = 0; i < threads; i++) context_init(&world->contexts[i], &world->structure);
-    return pool_start(&world->pool, &store->memory, threads, stage_work, world, &store->error);
+    return guard_start(world, def->deadline) &&
+           pool_start(&world->pool, &store->memory, threads, stage_work, world, &store->error);
 }
 
 neap_world *world_create(const neap_world_def *def, neap_error *error) {
@@ -70,6 +71,7 @@ neap_status world_finish(neap_world *world, neap_error *error) {
 void world_free(neap_world *world) {
     memory *memory = &world_store(world)->memory;
     pool_stop(&world->pool, memory);
+    guard_stop(world);
     for (uint32_t i = 0; i < world->threads; i++) context_free(&world->contexts[i]);
     memory_free(memory, world->contexts);
     VECTOR_EACH (system, &world->systems) system_free(world, *system);

@@ -1,6 +1,7 @@
 /* A world: its data, its systems, and the threads that run them. */
 #pragma once
 
+#include "exec/guard.h"
 #include "exec/pool.h"
 #include "exec/system.h"
 #include "schedule/plan.h"
@@ -33,6 +34,7 @@ struct neap_world {
     uint32_t threads;
     context *contexts; /* one for each thread */
     pool pool;
+    guard guard;
     system_list active;       /* the present stage's kernels */
     double shared_cost;       /* of this tick's stages that were worth sharing */
     double last_shared_cost;  /* and of the last tick's */

@@ -89,6 +89,7 @@ bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const
 bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
                         bool observes, bool patch) {
     const system_body body = {.drive = link_drive,
+                              .interrupt = hang_interrupt,
                               .scripted = true,
                               .number = number,
                               .once = once,

@@ -28,6 +28,7 @@ bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
     loop *loop = open_loop(link, cursor);
     if (!loop) return false;
     loop->own = true;
+    post_follow(&link_context(link)->post, &cursor->row);
     if (!link->running->body.observes) loop->walk = batch_walk(link->running, 0);
     return start_loop(link, loop, NULL, 0);
 }

@@ -51,6 +51,11 @@ void neap_bridge_catch_interrupt(neap_bridge *bridge) {
               NULL);
 }
 
+bool neap_bridge_guard(neap_bridge *bridge) {
+    bridge->world->guard.watchdog.exits = true;
+    return guard_arm(bridge->world);
+}
+
 int32_t neap_bridge_terminal_width(void) {
     struct winsize size;
     if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;

@@ -23,4 +23,8 @@ int32_t neap_bridge_divert_stdout(void);
 /* False, with errno set, unless all of it was written. */
 bool neap_bridge_write(int32_t descriptor, const char *text, size_t length);
 
+/* For a program that is Neap's own: catches crashes whatever the world's options, and exits with 1
+ * on a hang that can't be left. */
+bool neap_bridge_guard(neap_bridge *bridge);
+
 #pragma GCC visibility pop

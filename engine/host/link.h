@@ -3,6 +3,7 @@
 
 #include "exec/batch.h"
 #include "host/bridge.h"
+#include "host/hang.h"
 
 #include <lua.h>
 
@@ -24,6 +25,7 @@ typedef struct lua_link {
     neap_bridge bridge; /* first, so that Lua's pointer is to both */
     lua_State *lua;     /* while a call that may run systems is in progress */
     struct system *running;
+    hang hang;
     bytes values;
 
     /* The row that last drew a random number, and how many it has drawn. */

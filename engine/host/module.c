@@ -29,7 +29,10 @@ void link_drive(neap_world *world, struct system *system) {
     link->bridge.dt = system->run.dt;
     lua_pushvalue(lua, DISPATCHER_AT);
     lua_pushinteger(lua, system->body.number);
-    if (lua_pcall(lua, 1, 0, 0) != 0) {
+    hang_begin(link);
+    const int status = lua_pcall(lua, 1, 0, 0);
+    hang_end(link);
+    if (status != 0) {
         neap_bridge_fail(&link->bridge, lua_tostring(lua, -1));
         lua_pop(lua, 1);
     }
@@ -42,6 +45,7 @@ static lua_link *begin_call(lua_State *lua) {
     lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
     if (!link->bridge.world || link->bridge.world->busy) luaL_error(lua, "the world is not idle");
     link->lua = lua;
+    if (!link->hang.home) hang_find_home(link, DISPATCHER_AT);
     return link;
 }
 
@@ -108,7 +112,7 @@ static int new_link(lua_State *lua) {
 
 /* guard(handler, f, ...) is as xpcall, but a coroutine can't yield out of it and leave a loop open.
  */
-static int guard(lua_State *lua) {
+static int guarded_call(lua_State *lua) {
     lua_pushboolean(lua, lua_pcall(lua, lua_gettop(lua) - 2, 1, 1) == 0);
     lua_insert(lua, -2);
     return 2;
@@ -129,7 +133,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
     static const luaL_Reg functions[] = {
         {"link", new_link},         {"step", step},
         {"run", run_manual},        {"remove_system", remove_system},
-        {"close", close_world},     {"guard", guard},
+        {"close", close_world},     {"guard", guarded_call},
         {"guard_loop", guard_loop}, {NULL, NULL}};
     luaL_newmetatable(lua, LINK_TYPE);
     lua_pushcfunction(lua, collect);

@@ -5,6 +5,7 @@
  * that can fail return false or NULL with the context's own error set. */
 #pragma once
 
+#include "pack/post.h"
 #include "pack/run.h"
 #include "storage/changes.h"
 #include "storage/index_space.h"
@@ -37,6 +38,7 @@ typedef struct context {
     VECTOR(neap_entity) touched;
     lookahead lookahead;
 
+    post post;
     neap_error error;
 } context;
 

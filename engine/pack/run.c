@@ -1,19 +1,35 @@
 #include "pack/run.h"
 
+#include "base/shelter.h"
 #include "storage/value.h"
 
 #include <math.h>
 #include <stdio.h>
 
-void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, const char *message) {
+static void keep_first(run *run, uint32_t row, neap_entity entity, failure_kind kind,
+                       neap_status status, const char *message) {
+    shelter_enter();
     pthread_mutex_lock(&run->failure_lock);
-    if (row < run_failed_row(run)) {
-        atomic_store_explicit(&run->failed_row, row, memory_order_relaxed);
+    if (run_failed_row(run) == NO_FAILURE || row < run->reported_row) {
+        run->reported_row = row;
+        run->failed_kind = kind;
         run->failed_entity = entity;
         run->failed_status = status;
         snprintf(run->failure, sizeof run->failure, "%s", message);
     }
+    const uint32_t last = kind == FAILURE_HANG ? 0 : row;
+    if (last < run_failed_row(run))
+        atomic_store_explicit(&run->failed_row, last, memory_order_relaxed);
     pthread_mutex_unlock(&run->failure_lock);
+    shelter_leave();
+}
+
+void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, const char *message) {
+    keep_first(run, row, entity, FAILURE_ERROR, status, message);
+}
+
+void run_break(run *run, uint32_t row, neap_entity entity, failure_kind kind, const char *message) {
+    keep_first(run, row, entity, kind, NEAP_FAILED, message);
 }
 
 const reader *run_reader(const run *run, const schema *event) {

@@ -14,6 +14,12 @@ enum {
     BLOCK_ROWS = 256
 };
 
+typedef enum failure_kind {
+    FAILURE_ERROR,
+    FAILURE_CRASH,
+    FAILURE_HANG
+} failure_kind;
+
 typedef struct reduction {
     const field *field;
     neap_access how;
@@ -35,9 +41,11 @@ typedef struct run {
 
     /* Both relaxed: while batches run they are only hints, and the fence publishes them. */
     atomic_bool stop;
-    atomic_uint failed_row;
+    atomic_uint failed_row; /* no slice starts here or later */
 
     pthread_mutex_t failure_lock;
+    uint32_t reported_row;
+    failure_kind failed_kind;
     neap_entity failed_entity;
     neap_status failed_status;
     char failure[1024];
@@ -49,6 +57,10 @@ static inline uint32_t run_failed_row(const run *run) {
 
 /* Keeps the failure that is first in row order. Any thread. */
 void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, const char *message);
+
+/* The same for a crash or a hang. After a hang not even earlier rows start, as each batch of them
+ * could cost another deadline. */
+void run_break(run *run, uint32_t row, neap_entity entity, failure_kind kind, const char *message);
 
 /* NULL if it doesn't consume that event. */
 const reader *run_reader(const run *run, const schema *event);

@@ -1,0 +1,201 @@
+#include "exec/signals.h"
+
+#include "exec/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    /* Ignored by default and passed on by debuggers, so one that comes late does no harm. */
+    INTERRUPT = SIGURG,
+    /* The host's handlers run on it too. */
+    HANDLER_STACK_BYTES = 256 << 10
+};
+
+static const int CAUGHT[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, INTERRUPT};
+#define CAUGHT_END (CAUGHT + sizeof CAUGHT / sizeof *CAUGHT)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned users;
+static struct sigaction earlier[NSIG]; /* each written only while on_signal is not installed */
+
+static pthread_once_t key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t stack_key;
+
+HANDLER_LOCAL post *volatile signals_post;
+static HANDLER_LOCAL uintptr_t stack_end;
+
+/* The signal that was last passed on, and from which frame. */
+static HANDLER_LOCAL const siginfo_t *passed_info;
+static HANDLER_LOCAL uintptr_t passed_frame;
+
+static void say(const char *text) {
+    (void)!write(STDERR_FILENO, text, strlen(text));
+}
+
+static void take_default_action(int number) {
+    if (number == INTERRUPT) return;
+    const post *post = signals_post;
+    const struct system *system =
+        post && post_in_body(post) ? atomic_load_explicit(&post->system, memory_order_relaxed) : 0;
+    if (system) {
+        say("neap: a fatal signal came while system \"");
+        say(system->declaration.name);
+        say("\" was running, where it can't be recovered from\n");
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Does what the kernel would have done without Neap. */
+static void pass_on(int number, siginfo_t *info, ucontext_t *interrupted) {
+    const struct sigaction action = earlier[number];
+    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    /* A handler that was installed over ours, and then under it, passes the signal back. */
+    const bool came_back = info == passed_info && frame < passed_frame;
+    if (action.sa_handler == SIG_IGN && info->si_code <= 0) return;
+    if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN || came_back) {
+        take_default_action(number);
+        return;
+    }
+    if (action.sa_flags & SA_RESETHAND) earlier[number].sa_handler = SIG_DFL;
+    sigset_t mask;
+    sigorset(&mask, &interrupted->uc_sigmask, &action.sa_mask);
+    if (!(action.sa_flags & SA_NODEFER)) sigaddset(&mask, number);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    passed_info = info;
+    passed_frame = frame;
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, info, interrupted);
+    else
+        action.sa_handler(number);
+    passed_info = NULL;
+}
+
+static bool can_leave(const post *post) {
+    return post && post->can_jump && post_in_body(post) && !shelter_depth;
+}
+
+static _Noreturn void leave(post *post, mishap mishap, const ucontext_t *interrupted) {
+    pthread_sigmask(SIG_SETMASK, &interrupted->uc_sigmask, NULL);
+    post_jump(post, mishap);
+}
+
+/* Where it can't act yet it does nothing, as the watchdog asks again. */
+static void on_interrupt(const ucontext_t *interrupted) {
+    for (post *post = signals_post; post; post = post->outer) {
+        if (!post_in_body(post) || !post_is_overdue(post)) continue;
+        if (post == signals_post && can_leave(post) && !post->in_engine)
+            leave(post, (mishap){0}, interrupted);
+        struct system *system = atomic_load_explicit(&post->system, memory_order_relaxed);
+        if (system->body.interrupt) system->body.interrupt(post->world, system);
+    }
+}
+
+/* Rather than sent from outside, as by kill(1). */
+static bool is_own_fault(int number, const siginfo_t *info) {
+    return number != INTERRUPT &&
+           (info->si_code > 0 || (info->si_code == SI_TKILL && info->si_pid == getpid()));
+}
+
+static void on_signal(int number, siginfo_t *info, void *interrupted) {
+    const int saved = errno;
+    if (number == INTERRUPT && info->si_code == SI_QUEUE && info->si_value.sival_ptr == &users)
+        on_interrupt(interrupted);
+    else if (is_own_fault(number, info) && can_leave(signals_post))
+        leave(signals_post, (mishap){number, info->si_code, (uintptr_t)info->si_addr}, interrupted);
+    else
+        pass_on(number, info, interrupted);
+    errno = saved;
+}
+
+void signals_interrupt(pthread_t thread) {
+    pthread_sigqueue(thread, INTERRUPT, (union sigval){.sival_ptr = &users});
+}
+
+static bool is_installed(int number) {
+    struct sigaction present;
+    sigaction(number, NULL, &present);
+    return present.sa_sigaction == on_signal;
+}
+
+void signals_acquire(void) {
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigemptyset(&action.sa_mask);
+    sigaddset(&action.sa_mask, INTERRUPT);
+    pthread_mutex_lock(&lock);
+    users++;
+    for (const int *number = CAUGHT; number < CAUGHT_END; number++) {
+        if (is_installed(*number)) continue;
+        sigaction(*number, NULL, &earlier[*number]);
+        sigaction(*number, &action, NULL);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+/* A handler that the host has installed since is left in place. */
+void signals_release(void) {
+    pthread_mutex_lock(&lock);
+    users--;
+    for (const int *number = CAUGHT; !users && number < CAUGHT_END; number++)
+        if (is_installed(*number)) sigaction(*number, &earlier[*number], NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+bool signals_unblock(sigset_t *before) {
+    sigset_t ours;
+    sigset_t was;
+    sigemptyset(&ours);
+    for (const int *number = CAUGHT; number < CAUGHT_END; number++) sigaddset(&ours, *number);
+    pthread_sigmask(SIG_UNBLOCK, &ours, &was);
+    if (before) *before = was;
+    bool blocked = false;
+    for (const int *number = CAUGHT; number < CAUGHT_END; number++)
+        blocked |= sigismember(&was, *number) == 1;
+    return blocked;
+}
+
+static void free_stack(void *stack) {
+    stack_t present;
+    sigaltstack(NULL, &present);
+    if (present.ss_sp == stack) sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    munmap(stack, HANDLER_STACK_BYTES);
+}
+
+static void make_key(void) {
+    pthread_key_create(&stack_key, free_stack);
+}
+
+/* Without memory for it the thread goes on, and only a stack overflow is fatal. */
+static void give_stack(void) {
+    pthread_once(&key_once, make_key);
+    void *stack = pthread_getspecific(stack_key);
+    if (!stack)
+        stack = mmap(NULL, HANDLER_STACK_BYTES, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED) return;
+    pthread_setspecific(stack_key, stack);
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = HANDLER_STACK_BYTES}, NULL);
+}
+
+uintptr_t signals_ready_thread(void) {
+    stack_t present;
+    sigaltstack(NULL, &present);
+    if (present.ss_flags & SS_DISABLE) give_stack();
+    pthread_attr_t attributes;
+    if (!stack_end && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        void *lowest;
+        size_t size;
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+        stack_end = (uintptr_t)lowest;
+    }
+    return stack_end;
+}
+
+bool signals_thread_is_ready(void) {
+    return stack_end != 0;
+}
