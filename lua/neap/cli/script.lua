@@ -1,8 +1,10 @@
 -- What the commands that take a script share: its options, loading it, and its world's lifetime.
+local C = require("neap.native").C
 local errors = require "neap.errors"
 local lfs = require "lfs"
 local neap = require "neap"
 local options = require "neap.cli.options"
+local states = require "neap.state"
 
 local script = {}
 
@@ -91,6 +93,8 @@ function script.with_world(args, settings, body)
 
   local world = neap.world(settings)
   local done, result = pcall(function()
+    local state = states.open(world, "step")
+    if not C.neap_bridge_guard(state.bridge) then errors.native(state) end
     declare_all(world, args)
     return body(world)
   end)
