@@ -139,6 +139,12 @@ describe("neap pack", function()
     says(problems, "suspects.writes_past")
   end)
 
+  it("names a kernel that hangs in one of the pack's specs, and goes on to its trial", function()
+    local folder = fresh()
+    edit(folder .. "/air.c", "vx[i] *= keep;", "for (volatile int spin = 1; spin;) vx[i] *= keep;")
+    says(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air_drag"', "FAIL air.drag: it hangs")
+  end)
+
   it("gives up on a kernel that hangs", function()
     local library = support.write(support.folder() .. "/slow.so", kit.counter "-DSTEP=({ for (;;); 0; })")
     says(tool(1, "test", library, "--deadline", "0.05"), "FAIL counter.add: it hangs")
