@@ -53,20 +53,20 @@ typedef struct crowd {
 
 static inline __attribute__((always_inline)) crowd survey(const neap_found *found, neap_entity self,
                                                           double spacing, int axes) {
-    const double *const offsets[] = {found->dx, found->dy, found->dz};
     /* Terms are weighted by 0 or 1, since a branch on either test would often be mispredicted. */
     static const double weights[] = {0, 1};
     crowd crowd = {0};
     for (uint32_t i = 0; i < found->count; i++) {
-        double square = offsets[0][i] * offsets[0][i];
-        for (int axis = 1; axis < axes; axis++) square += offsets[axis][i] * offsets[axis][i];
+        double square = found->dx[i] * found->dx[i] + found->dy[i] * found->dy[i];
+        if (axes == 3) square += found->dz[i] * found->dz[i];
         const bool other = found->entities[i] != self;
         const double seen = weights[other], close = weights[other & (square < spacing * spacing)];
         crowd.count += other;
         for (int axis = 0; axis < axes; axis++) {
-            crowd.offset[axis] += seen * offsets[axis][i];
+            const double offset = (axis == 0 ? found->dx : axis == 1 ? found->dy : found->dz)[i];
+            crowd.offset[axis] += seen * offset;
             crowd.velocity[axis] += seen * found->carried[axis][i];
-            crowd.crowding[axis] += close * offsets[axis][i];
+            crowd.crowding[axis] += close * offset;
         }
     }
     return crowd;
