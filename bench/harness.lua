@@ -88,6 +88,19 @@ function bench.movers(count, options)
   return world
 end
 
+---A world of 100 kernels with 10 rows each. No two conflict, so the engine is free to hand them all out.
+function bench.tiny_kernels(options)
+  local world = bench.world(options)
+  world:component("Velocity", { x = "f32", y = "f32" })
+  for i = 1, 100 do
+    local name = "Position" .. i
+    world:component(name, { x = "f32", y = "f32" })
+    world:spawn_many(10, { [name] = {}, Velocity = { x = 1, y = 2 } })
+    world:system { name = "move" .. i, kernel = "motion.integrate", bind = { Position = name } }
+  end
+  return world
+end
+
 function bench.close()
   while #worlds > 0 do
     table.remove(worlds):close()

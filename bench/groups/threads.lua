@@ -16,18 +16,7 @@ local function small(bench, threads)
   return world
 end
 
--- No two conflict, so the engine is free to hand them all out.
-local function tiny_kernels(bench, threads)
-  local world = bench.world { threads = threads }
-  world:component("Velocity", { x = "f32", y = "f32" })
-  for i = 1, 100 do
-    local name = "Position" .. i
-    world:component(name, { x = "f32", y = "f32" })
-    world:spawn_many(10, { [name] = {}, Velocity = { x = 1, y = 2 } })
-    world:system { name = "move" .. i, kernel = "motion.integrate", bind = { Position = name } }
-  end
-  return world
-end
+local function tiny_kernels(bench, threads) return bench.tiny_kernels { threads = threads } end
 
 local function two_against_one(bench, label, make)
   local two, one = bench.medians(bench.ticks(make(bench, 2)), bench.ticks(make(bench, 1)))

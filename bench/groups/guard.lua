@@ -1,0 +1,39 @@
+-- What the watchdog and the crash guard cost a healthy world.
+local ffi = require "ffi"
+
+ffi.cdef "int usleep(unsigned microseconds);"
+
+local function move(bench, options)
+  local world = bench.movers(1000000, options)
+  world:system { name = "move", kernel = "motion.integrate" }
+  return world
+end
+
+local function guard_cost(bench, label, make, steps, target)
+  local guarded, bare = bench.medians(steps(make(bench, { on_error = "disable" })), steps(make(bench, {})))
+  bench.ratio(label .. ", guarded / not", guarded, bare, target)
+end
+
+local function single_steps(world)
+  return function(n)
+    for _ = 1, n do
+      world:step()
+    end
+  end
+end
+
+-- From the end of a step, so the watchdog's last naps count.
+local function idle_load(bench)
+  move(bench, { on_error = "disable" }):step()
+  local start, cpu = bench.now(), os.clock()
+  ffi.C.usleep(500000)
+  return (os.clock() - cpu) / (bench.now() - start)
+end
+
+return function(bench)
+  local function tiny(_, options) return bench.tiny_kernels(options) end
+  guard_cost(bench, "move kernel, 1M entities", move, bench.ticks, { at_most = 1.02 })
+  guard_cost(bench, "100 tiny kernels", tiny, bench.ticks, { at_most = 1.05 })
+  guard_cost(bench, "100 tiny kernels, a call a tick", tiny, single_steps, { at_most = 1.05 })
+  bench.report("an idle guarded world, share of a core", idle_load(bench) * 100, "%", { at_most = 1 })
+end
