@@ -51,6 +51,21 @@ describe("a kernel that crashes", function()
     says(out, 1, "at\t1\n", "ran\t3\n")
   end)
 
+  it("lets the kernels that share its stage run, and crash in their turn", function()
+    local out = output [[
+      local world = make({ threads = 1, on_error = "disable" }, 10)
+      world:system { name = "first", kernel = "faulty.null" }
+      world:system { name = "second", kernel = "faulty.trap" }
+      world:system { name = "third", kernel = "faulty.null", params = { tick = 0 } }
+      world:step()
+      world:each({ read = { "Value" } }, function(e) last = e.id end)
+      world:remove(last, "Mark")
+      world:step()
+      show(world)
+      print("marked", world:has(last, "Mark"))]]
+    says(out, 1, "first\t2\tcrash\t", "second\t2\tcrash\t", "marked\ttrue")
+  end)
+
   it("is caught in a manual run", function()
     local out = output [[
       local world = make { threads = 1, deadline = 30 }

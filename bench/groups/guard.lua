@@ -9,6 +9,15 @@ local function move(bench, options)
   return world
 end
 
+-- Each waits for the last, so each is a stage of its own.
+local function chain(bench, options)
+  local world = bench.movers(10, options)
+  for i = 1, 100 do
+    world:system { name = "move" .. i, kernel = "motion.integrate" }
+  end
+  return world
+end
+
 local function guard_cost(bench, label, make, steps, target)
   local guarded, bare = bench.medians(steps(make(bench, { on_error = "disable" })), steps(make(bench, {})))
   bench.ratio(label .. ", guarded / not", guarded, bare, target)
@@ -35,5 +44,6 @@ return function(bench)
   guard_cost(bench, "move kernel, 1M entities", move, bench.ticks, { at_most = 1.02 })
   guard_cost(bench, "100 tiny kernels", tiny, bench.ticks, { at_most = 1.05 })
   guard_cost(bench, "100 tiny kernels, a call a tick", tiny, single_steps, { at_most = 1.05 })
+  guard_cost(bench, "100 tiny kernels in a chain", chain, bench.ticks, { at_most = 1.05 })
   bench.report("an idle guarded world, share of a core", idle_load(bench) * 100, "%", { at_most = 1 })
 end

@@ -165,45 +165,61 @@ static void run_kernel(context *context, struct system *system, uint32_t batch) 
         batch_invoke(context, system->kernel);
 }
 
-static void run_body(neap_world *world, context *context, struct system *system, uint32_t batch) {
-    if (!system->body.drive) {
-        run_kernel(context, system, batch);
-        return;
-    }
-    post_begin_body(&context->post);
-    system->body.drive(world, system);
-    post_end_body(&context->post);
-    post_follow(&context->post, NULL);
-}
-
-static void run_guarded(neap_world *world, context *context, struct system *system,
-                        uint32_t batch) {
+static void run_driver(neap_world *world, context *context, struct system *system) {
     post *post = &context->post;
-    if (!post->adopted) guard_adopt_worker(post);
-    atomic_store_explicit(&post->system, system, memory_order_relaxed);
-    post->can_jump = !system->body.drive || !system->declaration.main_thread;
-    if (sigsetjmp(post->landing, 0))
-        guard_recover(world, context, system);
-    else
-        run_body(world, context, system, batch);
+    const bool could_jump = post->can_jump;
+    post->can_jump = could_jump && !system->declaration.main_thread;
+    post_begin_body(post);
+    system->body.drive(world, system);
+    post_end_body(post);
+    post_follow(post, NULL);
+    post->can_jump = could_jump;
 }
 
-void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch) {
+static void end_batch(context *context) {
+    if (!float_mode_is_default()) fesetmode(FE_DFL_MODE);
+    context_end_slice(context);
+    if (context->journal.entries.count || context->run->edits) context_end_batch(context);
+    context->run = NULL;
+}
+
+void batch_work(neap_world *world, context *context, struct system *system, uint32_t batch) {
     run *run = &system->run;
     const uint64_t start = system->timed ? clock_now() : 0;
+    atomic_store_explicit(&context->post.system, system, memory_order_relaxed);
     context_begin_batch(context, run, &run->outbox.parcels.items[batch]);
     context->batch.dt = run->dt;
     context->batch.tick = run->tick;
     context->batch.seed = run->seed;
     batch_enter(context, (span){.count = 1});
+    if (system->body.drive)
+        run_driver(world, context, system);
+    else
+        run_kernel(context, system, batch);
+    end_batch(context);
+    if (system->timed)
+        atomic_fetch_add_explicit(&system->nanoseconds, clock_now() - start, memory_order_relaxed);
+}
+
+struct system *batch_recover(neap_world *world, context *context) {
+    struct system *system = atomic_load_explicit(&context->post.system, memory_order_relaxed);
+    guard_recover(world, context, system);
+    end_batch(context);
+    return system;
+}
+
+static void run_guarded(neap_world *world, context *context, struct system *system,
+                        uint32_t batch) {
+    if (!context->post.adopted) guard_adopt_worker(&context->post);
+    if (sigsetjmp(context->post.landing, 0))
+        batch_recover(world, context);
+    else
+        batch_work(world, context, system, batch);
+}
+
+void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch) {
     if (world->guard.armed)
         run_guarded(world, context, system, batch);
     else
-        run_body(world, context, system, batch);
-    if (!float_mode_is_default()) fesetmode(FE_DFL_MODE);
-    context_end_slice(context);
-    if (context->journal.entries.count || run->edits) context_end_batch(context);
-    context->run = NULL;
-    if (system->timed)
-        atomic_fetch_add_explicit(&system->nanoseconds, clock_now() - start, memory_order_relaxed);
+        batch_work(world, context, system, batch);
 }

@@ -6,6 +6,11 @@
 
 void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch);
 
+/* The two halves of that in an armed world, for a caller that sets one landing for many batches.
+ * Recovering ends the batch that jumped, and returns its system. */
+void batch_work(neap_world *world, context *context, struct system *system, uint32_t batch);
+struct system *batch_recover(neap_world *world, context *context);
+
 /* A walk over one of the batches of a begun run. */
 walk batch_walk(const struct system *system, uint32_t batch);
 

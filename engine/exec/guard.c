@@ -39,8 +39,10 @@ bool guard_arm(neap_world *world) {
     if (guard->armed) return true;
     if (is_limit(guard->deadline) && !watchdog_expect(world, guard->deadline)) return false;
     signals_acquire();
-    for (uint32_t i = 0; i < world->threads; i++)
+    for (uint32_t i = 0; i < world->threads; i++) {
         world->contexts[i].batch.host = &guarded_host_table;
+        world->contexts[i].post.can_jump = true;
+    }
     guard->armed = true;
     return true;
 }

@@ -1,4 +1,4 @@
-/* Outliving a body that crashes or hangs. In an armed world each batch sets a landing; a signal
+/* Outliving a body that crashes or hangs. In an armed world each batch has a landing; a signal
  * handler jumps to it, and the run then fails as it would by an error.
  *
  * Every world, armed or not, runs its systems in the default floating-point mode. */

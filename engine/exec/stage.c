@@ -74,6 +74,32 @@ static bool may_start(const neap_world *world, struct system *system, uint64_t t
     return system->declaration.position < world->halted_at && runs_is_due(system, tick);
 }
 
+/* Ends the stage's kernels from this one on, first running each unless the pool has. */
+static void finish_from(neap_world *world, size_t first, bool shared) {
+    for (size_t i = first; i < world->active.count; i++) {
+        struct system *system = world->active.items[i];
+        if (!shared && system->batches) batch_work(world, &world->contexts[0], system, 0);
+        runs_end(world, system);
+    }
+}
+
+/* Ends the run that jumped, and returns the place of the next. */
+static size_t recover(neap_world *world) {
+    struct system *failed = batch_recover(world, &world->contexts[0]);
+    runs_end(world, failed);
+    size_t at = 0;
+    while (world->active.items[at] != failed) at++;
+    return at + 1;
+}
+
+/* One landing serves them all, as setting it is a fair part of a tiny run. */
+static void finish_guarded(neap_world *world) {
+    if (sigsetjmp(world->contexts[0].post.landing, 0))
+        finish_from(world, recover(world), false);
+    else
+        finish_from(world, 0, false);
+}
+
 void stage_run(neap_world *world, declaration *const *systems, size_t count, uint64_t tick) {
     double cost = 0;
     bool has_main = false;
@@ -90,9 +116,9 @@ void stage_run(neap_world *world, declaration *const *systems, size_t count, uin
         if (systems[i]->main_thread && may_start(world, system_of(systems[i]), tick))
             runs_whole(world, system_of(systems[i]), tick);
     if (shared) pool_finish(&world->pool);
-    VECTOR_EACH (system, &world->active) {
-        if (!shared && (*system)->batches) batch_run(world, &world->contexts[0], *system, 0);
-        runs_end(world, *system);
-    }
+    if (world->guard.armed && !shared)
+        finish_guarded(world);
+    else
+        finish_from(world, 0, shared);
     world->active.count = 0;
 }

@@ -30,7 +30,7 @@ typedef struct post {
     _Atomic(struct system *) system;
     _Atomic(const int32_t *) row; /* a driver's own count, which shows progress within a slice */
 
-    volatile bool can_jump;  /* `landing` is set */
+    volatile bool can_jump;  /* a body that runs now has `landing` set, and may be left */
     volatile bool in_engine; /* the body is making a call */
     neap_world *world;
     struct post *outer; /* of the world whose system is stepping this one */
@@ -83,7 +83,7 @@ static inline bool post_is_overdue(const post *post) {
 
 _Noreturn void post_jump(post *post, mishap mishap);
 
-/* Leaves the body as having hung, or as having run out of stack, if `landing` is set. */
+/* Leaves the body as having hung, or as having run out of stack, if it may be left. */
 void post_give_up(post *post, bool overflowed);
 
 /* These go round each call that a body which can be left makes into the engine. A hang waits for
