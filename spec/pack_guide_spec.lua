@@ -1,30 +1,9 @@
--- Follows docs/packs.md: a Lua or C block is the file named just before it, a shell block is run, and each line of
--- a text block is in the output of the shell block before it.
+local follow = require "spec.guide"
 local support = require "spec.support"
 
-describe("the guide to packs", function()
+describe("the guide", function()
   after_each(support.cleanup)
 
-  it("works as written", function()
-    local folder, guide = support.folder(), support.read "docs/packs.md"
-    local path = ("PATH=%s:%s"):format(support.program:match "^(.*)/", os.getenv "PATH")
-    local output, checked = "", 0
-    for before, language, block in guide:gmatch "([^\n]*)\n\n```(%a+)\n(.-)```" do
-      if language == "sh" then
-        local code, out, problems = support.execute { "env", "-C", folder, path, "sh", "-ec", block }
-        assert.equal(0, code, block .. out .. problems)
-        output = "\n" .. out
-      elseif language == "text" then
-        for line in block:gmatch "[^\n]+\n" do
-          assert.matches("\n" .. line, output, 1, true)
-          checked = checked + 1
-        end
-      else
-        local file = folder .. "/" .. assert(before:match "`([^`]+)`:$", "no file is named before: " .. block)
-        support.execute { "mkdir", "-p", file:match "^(.*)/" }
-        support.write(file, block)
-      end
-    end
-    assert.equal(5, checked)
-  end)
+  it("to packs works as written", function() assert.equal(5, follow "docs/packs.md") end)
+  it("to failures works as written", function() assert.equal(3, follow "docs/failures.md") end)
 end)
