@@ -11,7 +11,7 @@
 local lfs = require "lfs"
 local support = require "spec.support"
 
-local HAS_OWN_SPEC = { ["docs/packs.md"] = true, ["docs/command-line.md"] = true }
+local HAS_OWN_SPEC = { ["docs/packs.md"] = true, ["docs/failures.md"] = true, ["docs/command-line.md"] = true }
 local BUILD = support.program:match "^(.*)/"
 
 local function list_pages()
