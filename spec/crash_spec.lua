@@ -51,19 +51,21 @@ describe("a kernel that crashes", function()
     says(out, 1, "at\t1\n", "ran\t3\n")
   end)
 
-  it("lets the kernels that share its stage run, and crash in their turn", function()
+  it("lets the kernels beside and after it run, and crash in their turn", function()
     local out = output [[
       local world = make({ threads = 1, on_error = "disable" }, 10)
       world:system { name = "first", kernel = "faulty.null" }
       world:system { name = "second", kernel = "faulty.trap" }
+      world:system { name = "later", kernel = "faulty.quit", after = { "second" } }
       world:system { name = "third", kernel = "faulty.null", params = { tick = 0 } }
       world:step()
+      local last
       world:each({ read = { "Value" } }, function(e) last = e.id end)
       world:remove(last, "Mark")
       world:step()
       show(world)
       print("marked", world:has(last, "Mark"))]]
-    says(out, 1, "first\t2\tcrash\t", "second\t2\tcrash\t", "marked\ttrue")
+    says(out, 1, "first\t2\tcrash\t", "second\t2\tcrash\t", "later\t2\tcrash\t", "marked\ttrue")
   end)
 
   it("is caught in a manual run", function()

@@ -210,11 +210,15 @@ struct system *batch_recover(neap_world *world, context *context) {
 
 static void run_guarded(neap_world *world, context *context, struct system *system,
                         uint32_t batch) {
+    sigjmp_buf *const outer = context->post.landing;
+    sigjmp_buf landing;
     if (!context->post.adopted) guard_adopt_worker(&context->post);
-    if (sigsetjmp(context->post.landing, 0))
+    context->post.landing = &landing;
+    if (sigsetjmp(landing, 0))
         batch_recover(world, context);
     else
         batch_work(world, context, system, batch);
+    context->post.landing = outer;
 }
 
 void batch_run(neap_world *world, context *context, struct system *system, uint32_t batch) {

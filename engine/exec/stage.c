@@ -81,26 +81,10 @@ static void finish_from(neap_world *world, size_t first, bool shared) {
         if (!shared && system->batches) batch_work(world, &world->contexts[0], system, 0);
         runs_end(world, system);
     }
+    world->active.count = 0;
 }
 
-/* Ends the run that jumped, and returns the place of the next. */
-static size_t recover(neap_world *world) {
-    struct system *failed = batch_recover(world, &world->contexts[0]);
-    runs_end(world, failed);
-    size_t at = 0;
-    while (world->active.items[at] != failed) at++;
-    return at + 1;
-}
-
-/* One landing serves them all, as setting it is a fair part of a tiny run. */
-static void finish_guarded(neap_world *world) {
-    if (sigsetjmp(world->contexts[0].post.landing, 0))
-        finish_from(world, recover(world), false);
-    else
-        finish_from(world, 0, false);
-}
-
-void stage_run(neap_world *world, declaration *const *systems, size_t count, uint64_t tick) {
+static void run_stage(neap_world *world, declaration *const *systems, size_t count, uint64_t tick) {
     double cost = 0;
     bool has_main = false;
     for (size_t i = 0; i < count; i++) {
@@ -116,9 +100,43 @@ void stage_run(neap_world *world, declaration *const *systems, size_t count, uin
         if (systems[i]->main_thread && may_start(world, system_of(systems[i]), tick))
             runs_whole(world, system_of(systems[i]), tick);
     if (shared) pool_finish(&world->pool);
-    if (world->guard.armed && !shared)
-        finish_guarded(world);
+    finish_from(world, 0, shared);
+}
+
+/* `*next` is past a stage before that runs, so that a jump out of it can go on from there. */
+static void run_stages(neap_world *world, declaration *const *volatile *next,
+                       declaration *const *end, uint64_t tick) {
+    for (declaration *const *first = *next, *const *last = first; first < end; first = last) {
+        while (last < end && (*last)->stage == (*first)->stage) last++;
+        *next = last;
+        run_stage(world, first, (size_t)(last - first), tick);
+    }
+}
+
+static void finish_after_jump(neap_world *world) {
+    struct system *failed = batch_recover(world, &world->contexts[0]);
+    runs_end(world, failed);
+    size_t at = 0;
+    while (world->active.items[at] != failed) at++;
+    finish_from(world, at + 1, false);
+}
+
+/* One landing serves every kernel that isn't shared, as setting it is a fair part of a tiny run. */
+static void run_guarded(neap_world *world, declaration *const *first, declaration *const *end,
+                        uint64_t tick) {
+    declaration *const *volatile next = first;
+    sigjmp_buf landing;
+    world->contexts[0].post.landing = &landing;
+    if (sigsetjmp(landing, 0)) finish_after_jump(world);
+    run_stages(world, &next, end, tick);
+    world->contexts[0].post.landing = NULL;
+}
+
+void stage_run_all(neap_world *world, declaration *const *first, declaration *const *end,
+                   uint64_t tick) {
+    declaration *const *volatile next = first;
+    if (world->guard.armed)
+        run_guarded(world, first, end, tick);
     else
-        finish_from(world, 0, shared);
-    world->active.count = 0;
+        run_stages(world, &next, end, tick);
 }

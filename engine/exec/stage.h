@@ -3,7 +3,9 @@
 
 #include "exec/world.h"
 
-void stage_run(neap_world *world, declaration *const *systems, size_t count, uint64_t tick);
+/* Runs the stages of one phase, in turn. */
+void stage_run_all(neap_world *world, declaration *const *first, declaration *const *end,
+                   uint64_t tick);
 
 /* The pool's task. `user` is the world. */
 void stage_work(void *user, uint32_t thread, uint32_t batch);

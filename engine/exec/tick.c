@@ -25,12 +25,9 @@ static void run_phases(neap_world *world, uint64_t tick) {
     for (uint32_t phase = 0; phase < world->phases.list.count; phase++) {
         if (world->halted_at != NO_FAILURE) return;
         if (world_store(world)->indexing) snapshot_indexes(world, next, end, phase, tick);
-        while (next < end && (*next)->phase == phase) {
-            declaration *const *first = next;
-            while (next < end && (*next)->phase == phase && (*next)->stage == (*first)->stage)
-                next++;
-            stage_run(world, first, (size_t)(next - first), tick);
-        }
+        declaration *const *first = next;
+        while (next < end && (*next)->phase == phase) next++;
+        if (next > first) stage_run_all(world, first, next, tick);
         sync_point(world, tick);
     }
 }

@@ -11,7 +11,7 @@ void post_jump(post *post, mishap mishap) {
     post->mishap = mishap;
     post_end_body(post);
     post->in_engine = false;
-    siglongjmp(post->landing, 1);
+    siglongjmp(*post->landing, 1);
 }
 
 void post_give_up(post *post, bool overflowed) {

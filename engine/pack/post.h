@@ -38,7 +38,7 @@ typedef struct post {
     uintptr_t stack_end; /* its lowest address */
     bool adopted;        /* `thread` and `stack_end` are set */
     mishap mishap;
-    sigjmp_buf landing;
+    sigjmp_buf *landing;
 
     /* The watchdog's notes, under its lock. */
     uint64_t seen_beat;
