@@ -126,7 +126,7 @@ static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
         run->readers[i].seen = run->readers[i].queue->end;
-    if (!apply_events(&world->structure, &run->outbox)) return false;
+    if (system->emits && !apply_events(&world->structure, &run->outbox)) return false;
     for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
     run_finish_reductions(run);
     note_resources(system);

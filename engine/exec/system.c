@@ -89,6 +89,7 @@ static void classify(struct system *system) {
         if (writes_resource) system->serial = "it writes a resource";
         if (term->uses & USE_EDIT) system->serial = "it edits other entities";
         system->run.edits |= (term->uses & USE_EDIT) != 0;
+        system->emits |= (term->uses & USE_EMIT) != 0;
         system->writes |= (term->uses & USES_WRITING) != 0;
         if (writes_resource ||
             term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE))

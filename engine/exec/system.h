@@ -48,7 +48,8 @@ struct system {
     ordering ordering;
     const char *serial; /* why it runs on one thread, or NULL */
     bool writes;        /* anything, in place */
-    bool plain;         /* it has no resource to write, filter, event or reduction */
+    bool emits;
+    bool plain; /* it has no resource to write, filter, event or reduction */
 
     query *query;   /* NULL if it runs once, with no rows */
     watch *watches; /* its components', then its resources' */
@@ -69,7 +70,8 @@ struct system {
     bool timed;
     _Atomic uint64_t nanoseconds; /* relaxed: a sum, read after the fence */
 
-    double row_cost; /* nanoseconds, as last timed; negative until then */
+    double row_cost;  /* nanoseconds, as last timed; negative until then */
+    const char *note; /* the binding's remark, for the profile */
     uint64_t runs;
     uint64_t total_rows;
     uint64_t total_nanoseconds;
@@ -77,6 +79,10 @@ struct system {
 
 static inline struct system *system_of(const declaration *declaration) {
     return (struct system *)declaration;
+}
+
+static inline struct system *system_of_run(run *run) {
+    return (struct system *)((char *)run - offsetof(struct system, run));
 }
 
 /* Checks a definition and makes its system, which the world does not list yet. NULL with the

@@ -14,14 +14,24 @@ void neap_bridge_suggest(const char *wanted, const char *const *candidates, char
     snprintf(hint, size, "%s", nearest_hint(&nearest, ""));
 }
 
+const char *neap_bridge_error(neap_bridge *bridge) {
+    return link_of(bridge)->error->message;
+}
+
 bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error *error) {
+    lua_link *link = link_of(bridge);
     bridge->world = neap_world_create(def, error);
-    if (bridge->world) bridge->world->host = link_of(bridge);
-    return bridge->world != NULL;
+    if (!bridge->world) return false;
+    bridge->world->host = link;
+    bridge->profiling = def->profile;
+    link->context = &bridge->world->contexts[0];
+    link->error = &link_store(link)->error;
+    return true;
 }
 
 int32_t neap_bridge_schema(neap_bridge *bridge, const char *name, uint32_t kinds) {
-    const schema *found = schema_find(link_store(link_of(bridge)), name, kinds);
+    lua_link *link = link_of(bridge);
+    const schema *found = schema_search(link_store(link), name, kinds, link->error);
     return found ? (int32_t)found->id : -1;
 }
 
@@ -33,28 +43,37 @@ uint8_t *neap_bridge_resource(neap_bridge *bridge, int32_t schema) {
     return link_schema(link_of(bridge), schema)->value;
 }
 
+static bool remember(lua_link *link, bundle *found) {
+    while (link->bundles.count <= found->id)
+        if (!VECTOR_PUSH(&link_store(link)->memory, &link->bundles, NULL))
+            return FAIL_MEMORY(link->error);
+    link->bundles.items[found->id] = found;
+    return true;
+}
+
 int32_t neap_bridge_bundle(neap_bridge *bridge, const int32_t *pairs, uint32_t count,
                            const char *prefab_name) {
+    lua_link *link = link_of(bridge);
     structure *structure = &bridge->world->structure;
-    const prefab *prefab = prefab_name ? prefab_find(structure, prefab_name) : NULL;
+    const prefab *prefab = prefab_name ? prefab_find(structure, prefab_name, link->error) : NULL;
     if (prefab_name && !prefab) return -1;
     item *items = memory_alloc(&structure->store.memory, sizeof *items * count);
     if (!items) {
-        (void)FAIL_MEMORY(&structure->store.error);
+        (void)FAIL_MEMORY(link->error);
         return -1;
     }
     for (uint32_t i = 0; i < count; i++, pairs += 2) {
-        schema *schema = link_schema(link_of(bridge), pairs[0]);
+        schema *schema = link_schema(link, pairs[0]);
         items[i] = (item){schema, pairs[1] < 0 ? NULL : &schema->fields[pairs[1]]};
     }
-    const bundle *found = bundle_find(structure, items, count, prefab);
+    bundle *found = bundle_find(structure, items, count, prefab, link->error);
     memory_free(&structure->store.memory, items);
-    return found ? (int32_t)found->id : -1;
+    return found && remember(link, found) ? (int32_t)found->id : -1;
 }
 
 const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *numbers) {
     if (!VECTOR_RESERVE(&link_store(link)->memory, &link->values, bundle->size + 1)) {
-        (void)FAIL_MEMORY(&link_store(link)->error);
+        (void)FAIL_MEMORY(link->error);
         return NULL;
     }
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
@@ -81,7 +100,7 @@ void link_record_numbers(const schema *schema, const uint8_t *record, double *nu
 bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers,
                         bool patch) {
     const uint8_t *values =
-        link_values(link_of(bridge), bridge->world->structure.bundles.items[id], numbers);
+        link_values(link_of(bridge), link_of(bridge)->bundles.items[id], numbers);
     return values && (patch ? neap_world_patch_prefab : neap_world_prefab)(
                          bridge->world, name, (uint32_t)id, values) == NEAP_OK;
 }
@@ -103,8 +122,11 @@ double neap_bridge_load(neap_type type, const void *from) {
 }
 
 double neap_bridge_intern(neap_bridge *bridge, const char *text, size_t length) {
+    store *store = world_store(bridge->world);
     neap_string handle;
-    return neap_world_intern(bridge->world, text, length, &handle) == NEAP_OK ? (double)handle : -1;
+    if (strings_intern(&store->memory, &store->strings, text, length, &handle)) return handle;
+    (void)FAIL_MEMORY(link_of(bridge)->error);
+    return -1;
 }
 
 double neap_bridge_mark_objects(neap_bridge *bridge, uint8_t *marks, size_t size) {
@@ -125,5 +147,6 @@ bool neap_bridge_check_lookup(neap_bridge *bridge, double entity) {
 void link_release(lua_link *link) {
     memory *memory = &link_store(link)->memory;
     VECTOR_FREE(memory, &link->values);
+    VECTOR_FREE(memory, &link->bundles);
     for (uint32_t i = 0; i < LOOP_DEPTH_LIMIT; i++) VECTOR_FREE(memory, &link->loops[i].listed);
 }

@@ -3,7 +3,7 @@
  * Nothing here calls back into Lua. Ids and values cross as doubles; a bundle's `numbers` are one
  * for each element of each field. Schemas, fields and bundles cross as numbers that only lua/neap
  * makes, so they are not checked again. A call fails by returning false or a negative number, with
- * the message in neap_world_error. */
+ * the message in neap_bridge_error. */
 #pragma once
 
 #include <neap/neap.h>
@@ -17,6 +17,7 @@ typedef struct neap_bridge {
     int32_t found_row;   /* from neap_bridge_locate */
     double tick;         /* of the present run */
     double dt;
+    bool profiling;
     bool stopped; /* a system ended the last step */
 } neap_bridge;
 
@@ -28,6 +29,8 @@ typedef enum neap_bridge_action {
     NEAP_BRIDGE_REMOVE,
     NEAP_BRIDGE_EMIT
 } neap_bridge_action;
+
+const char *neap_bridge_error(neap_bridge *bridge);
 
 /* ---- Declaring ---- */
 

@@ -6,7 +6,7 @@
 #include "structure/spawn.h"
 
 static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
-    return bridge->world->structure.bundles.items[id];
+    return link_of(bridge)->bundles.items[id];
 }
 
 /* Lua holds no handles of its own, so a long spell between ticks can be tidied as it goes. */

@@ -19,7 +19,7 @@ static loop *open_loop(lua_link *link, neap_cursor *cursor) {
 static bool start_loop(lua_link *link, loop *loop, const span_list *spans, uint32_t rows) {
     if (spans) loop->walk = (walk){.span = spans->items, .end = rows, .longest = CHUNK_ROWS};
     link->depth++;
-    link->bridge.world->busy++;
+    if (!link->is_realm) link->bridge.world->busy++;
     return true;
 }
 
@@ -29,7 +29,15 @@ bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
     if (!loop) return false;
     loop->own = true;
     post_follow(&link_context(link)->post, &cursor->row);
-    if (!link->running->body.observes) loop->walk = batch_walk(link->running, 0);
+    /* A realm is handed one slice at a time, as a kernel is. */
+    const span *slice = &link_context(link)->slice;
+    if (link->is_realm)
+        loop->walk = (walk){.span = slice,
+                            .row = slice->first,
+                            .end = slice->first + slice->count,
+                            .longest = slice->count};
+    else if (!link->running->body.observes)
+        loop->walk = batch_walk(link->running, 0);
     return start_loop(link, loop, NULL, 0);
 }
 
@@ -75,7 +83,7 @@ static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
         *next++ = column ? chunk : NULL;
         for (uint32_t f = 0; f < schema->field_count; f++)
             *next++ = column ? chunk->columns[column + f] : NULL;
-        if (column && cursor->terms[i].writes &&
+        if (column && cursor->terms[i].writes && !link->is_realm &&
             !link_check(link, context_edit(link_context(link), chunk, schema)))
             return false;
     }
@@ -143,7 +151,7 @@ bool neap_bridge_next(neap_bridge *bridge) {
     if (loop->own && link->running->body.observes) return next_sighting(link, loop);
     span slice;
     if (!walk_next(&loop->walk, &slice)) return false;
-    if (loop->own) batch_enter(link_context(link), slice);
+    if (loop->own && !link->is_realm) batch_enter(link_context(link), slice);
     return point_at(link, loop, slice);
 }
 
@@ -151,7 +159,7 @@ bool neap_bridge_end_loop(neap_bridge *bridge) {
     lua_link *link = link_of(bridge);
     loop *loop = &link->loops[--link->depth];
     loop->cursor->live = false;
-    bridge->world->busy--;
+    if (!link->is_realm) bridge->world->busy--;
     for (uint32_t i = 0; !link->running && i < loop->cursor->term_count; i++)
         link_schema(link, loop->cursor->terms[i].schema)->writes += loop->cursor->terms[i].writes;
     if (!link->running && !link->depth) context_end_batch(link_context(link));

@@ -76,7 +76,7 @@ bool neap_bridge_relate(neap_bridge *bridge, double from, int32_t id, double to,
                         const double *numbers) {
     lua_link *link = link_of(bridge);
     structure *structure = &bridge->world->structure;
-    const bundle *bundle = structure->bundles.items[id];
+    const bundle *bundle = link->bundles.items[id];
     const neap_entity source = link_entity(from);
     /* A target of 0 means all of them, so a number that is no id must not become that. */
     const neap_entity target = to != 0 && !link_entity(to) ? NO_SUCH_ENTITY : link_entity(to);

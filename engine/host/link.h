@@ -4,6 +4,7 @@
 #include "exec/batch.h"
 #include "host/bridge.h"
 #include "host/hang.h"
+#include "host/realms.h"
 
 #include <lua.h>
 
@@ -24,6 +25,12 @@ typedef struct loop {
 typedef struct lua_link {
     neap_bridge bridge; /* first, so that Lua's pointer is to both */
     lua_State *lua;     /* while a call that may run systems is in progress */
+    context *context;   /* of its thread */
+    neap_error *error;  /* the store's, or for a realm its context's */
+    bool is_realm;
+    realms realms; /* the main link's */
+    VECTOR(bundle *)
+    bundles; /* those that it has found, by id: other links add to the world's list */
     struct system *running;
     hang hang;
     bytes values;
@@ -49,16 +56,16 @@ static inline store *link_store(lua_link *link) {
 }
 
 static inline context *link_context(lua_link *link) {
-    return &link->bridge.world->contexts[0];
+    return link->context;
 }
 
 static inline schema *link_schema(lua_link *link, int32_t id) {
     return link_store(link)->schemas.items[id];
 }
 
-/* Passes on `done`; if that is false, the context's error becomes the world's. */
+/* Passes on `done`; if that is false, the context's error becomes the link's. */
 static inline bool link_check(lua_link *link, bool done) {
-    if (!done) link_store(link)->error = link_context(link)->error;
+    if (!done && !link->is_realm) *link->error = link->context->error;
     return done;
 }
 
@@ -75,7 +82,7 @@ static inline uint32_t link_row(lua_link *link) {
     return on_rows ? (uint32_t)link->loops[0].cursor->row - link_context(link)->slice.begin : 0;
 }
 
-/* A bundle's values from its numbers, good until the next call. NULL with the store's error set. */
+/* A bundle's values from its numbers, good until the next call. NULL with the link's error set. */
 const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *numbers);
 
 /* Writes a field's elements, and returns the next free number. */
@@ -83,7 +90,13 @@ double *link_numbers(const field *field, const uint8_t *from, double *numbers);
 
 void link_record_numbers(const schema *schema, const uint8_t *record, double *numbers);
 
-/* The driver of every Lua system. */
+/* Runs a system through the dispatcher at that place on the link's stack. */
+void link_dispatch(lua_link *link, struct system *system, int dispatcher_at);
+
+/* The `prepare` of a system whose body runs elsewhere: calls the main dispatcher with no run. */
+void link_prepare(neap_world *world, struct system *system);
+
+/* The driver of every main-thread Lua system. */
 void link_drive(neap_world *world, struct system *system);
 
 /* Frees what the link itself holds in the world's memory. */

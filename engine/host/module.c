@@ -16,22 +16,19 @@ enum {
 /* The text of kernel.h, neap.h and bridge.h, written by the build. */
 extern const char link_headers[];
 
-void link_drive(neap_world *world, struct system *system) {
-    lua_link *link = world->host;
+void link_dispatch(lua_link *link, struct system *system, int dispatcher_at) {
     lua_State *lua = link->lua;
-    if (!lua) return; /* a world that is collected unclosed runs no finalizers */
     link->running = system;
     link->drawing_row = 0;
     link->draws = 0;
-    link->bridge.anyone_gone = false;
     link->bridge.following = system->run.live_indexes.count > 0;
     link->bridge.tick = (double)system->run.tick;
     link->bridge.dt = system->run.dt;
-    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushvalue(lua, dispatcher_at);
     lua_pushinteger(lua, system->body.number);
-    hang_begin(link);
+    if (!link->is_realm) hang_begin(link);
     const int status = lua_pcall(lua, 1, 0, 0);
-    hang_end(link);
+    if (!link->is_realm) hang_end(link);
     if (status != 0) {
         neap_bridge_fail(&link->bridge, lua_tostring(lua, -1));
         lua_pop(lua, 1);
@@ -39,6 +36,25 @@ void link_drive(neap_world *world, struct system *system) {
     while (link->depth) neap_bridge_end_loop(&link->bridge);
     link->running = NULL;
     link->bridge.anyone_gone = link->bridge.following = false;
+}
+
+void link_drive(neap_world *world, struct system *system) {
+    lua_link *link = world->host;
+    /* A world that is collected unclosed runs no finalizers. */
+    if (link->lua) link_dispatch(link, system, DISPATCHER_AT);
+}
+
+void link_prepare(neap_world *world, struct system *system) {
+    lua_State *lua = ((lua_link *)world->host)->lua;
+    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushinteger(lua, system->body.number);
+    if (lua_pcall(lua, 1, 0, 0) == 0) return;
+    neap_error error;
+    error_set(&error, NEAP_FAILED, "%s",
+              lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
+    if (system->def.source) error_prefix(&error, "%s: ", system->def.source);
+    run_fail(&system->run, 0, 0, error.status, error.message);
+    lua_pop(lua, 1);
 }
 
 static lua_link *begin_call(lua_State *lua) {
@@ -82,6 +98,7 @@ static int remove_system(lua_State *lua) {
 
 static neap_status destroy(lua_link *link, neap_error *error) {
     const neap_status status = world_finish(link->bridge.world, error);
+    realms_free(link);
     link_release(link);
     world_free(link->bridge.world);
     link->bridge.world = NULL;

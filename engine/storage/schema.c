@@ -213,22 +213,25 @@ void schema_free(schema *schema) {
     arena_free(&arena);
 }
 
-schema *schema_find(store *store, const char *name, unsigned kinds) {
+schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error) {
     schema *found = map_get(&store->names, name, strlen(name));
     if (found && (found->kind & kinds)) return found;
     const char *wanted = schema_kind_name(kinds);
     if (found) {
-        (void)FAIL(&store->error,
-                   "\"%s\" is declared with world:%s, but this takes one from world:%s", name,
-                   schema_kind_name(found->kind), wanted);
+        (void)FAIL(error, "\"%s\" is declared with world:%s, but this takes one from world:%s",
+                   name, schema_kind_name(found->kind), wanted);
         return NULL;
     }
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &store->schemas)
         if ((*other)->kind & kinds) nearest_offer(&nearest, (*other)->name);
-    (void)FAIL(&store->error, "unknown %s \"%s\"%s", wanted, name,
+    (void)FAIL(error, "unknown %s \"%s\"%s", wanted, name,
                nearest_hint(&nearest, "; declare it first"));
     return NULL;
+}
+
+schema *schema_find(store *store, const char *name, unsigned kinds) {
+    return schema_search(store, name, kinds, &store->error);
 }
 
 const field *schema_field(store *store, const schema *schema, const char *name) {

@@ -83,6 +83,9 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
 schema *schema_find(store *store, const char *name, unsigned kinds);
 const field *schema_field(store *store, const schema *schema, const char *name);
 
+/* As schema_find, for any thread. */
+schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error);
+
 /* Finds "Schema.field". */
 const field *schema_path(store *store, const char *path, unsigned kinds);
 bool field_enum_value(const field *field, const char *name, uint16_t *value, neap_error *error);

@@ -199,7 +199,7 @@ static void take_back_events(const structure *structure, const outbox *outbox, s
         }
 }
 
-bool apply_events(structure *structure, const outbox *outbox) {
+static bool append_events(structure *structure, const outbox *outbox) {
     size_t appended = 0;
     VECTOR_EACH (parcel, &outbox->parcels)
         for (size_t at = parcel->events.begin; at < parcel->events.end; at++, appended++) {
@@ -211,4 +211,11 @@ bool apply_events(structure *structure, const outbox *outbox) {
             return false;
         }
     return true;
+}
+
+bool apply_events(structure *structure, const outbox *outbox) {
+    pthread_mutex_lock(&structure->bundle_lock);
+    const bool appended = append_events(structure, outbox);
+    pthread_mutex_unlock(&structure->bundle_lock);
+    return appended;
 }

@@ -1,17 +1,17 @@
 #include "structure/bundle.h"
 
+#include "base/shelter.h"
 #include "storage/value.h"
 #include "structure/structure.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool add_item(store *store, bundle *bundle, item item) {
+static bool add_item(neap_error *error, bundle *bundle, item item) {
     if (bundle->schema_count &&
         (item.schema->kind != bundle->kind ||
          (bundle->kind != KIND_COMPONENT && item.schema != *bundle->schemas)))
-        return FAIL(&store->error,
-                    "a bundle holds components, one event or one relation; split %s from %s",
+        return FAIL(error, "a bundle holds components, one event or one relation; split %s from %s",
                     item.schema->name, bundle->schemas[0]->name);
     bundle->kind = item.schema->kind;
     uint32_t at = 0;
@@ -22,11 +22,10 @@ static bool add_item(store *store, bundle *bundle, item item) {
     if (!field) return true;
     for (uint32_t i = 0; i < bundle->member_count; i++)
         if (bundle->members[i].field == field)
-            return FAIL(&store->error, "a bundle lists %s.%s twice", item.schema->name,
-                        field->name);
+            return FAIL(error, "a bundle lists %s.%s twice", item.schema->name, field->name);
     const uint32_t offset = (uint32_t)round_up(bundle->size, type_size(field->type));
     if (offset > INT32_MAX)
-        return FAIL_LIMIT(&store->error, "a bundle's values are over 2 GiB; give fewer fields");
+        return FAIL_LIMIT(error, "a bundle's values are over 2 GiB; give fewer fields");
     bundle->members[bundle->member_count++] = (member){field, offset};
     bundle->size = offset + field->size;
     bundle->types |= 1U << field->type;
@@ -40,47 +39,61 @@ void bundle_take_defaults(bundle *bundle) {
                prefab_record(bundle->prefab, m->field->schema) + m->field->offset, m->field->size);
 }
 
-static bool build(structure *structure, bundle *bundle, const item *items, uint32_t count) {
+static bool build(structure *structure, bundle *bundle, const item *items, uint32_t count,
+                  neap_error *error) {
     store *store = &structure->store;
     bundle->schemas = arena_alloc(&bundle->arena, sizeof(schema *) * count);
     bundle->members = arena_alloc(&bundle->arena, sizeof(member) * count);
-    if (!bundle->schemas || !bundle->members) return FAIL_MEMORY(&store->error);
+    if (!bundle->schemas || !bundle->members) return FAIL_MEMORY(error);
     for (uint32_t i = 0; i < count; i++)
-        if (!add_item(store, bundle, items[i])) return false;
+        if (!add_item(error, bundle, items[i])) return false;
     if (bundle->prefab && bundle->kind != KIND_COMPONENT)
-        return FAIL(&store->error, "only a bundle of components can have a prefab");
+        return FAIL(error, "only a bundle of components can have a prefab");
 
-    void *key = arena_alloc(&bundle->arena, store->key.count);
+    void *key = arena_alloc(&bundle->arena, structure->bundle_key.count);
     bundle->defaults = arena_alloc(&bundle->arena, bundle->size);
     if (!key || !bundle->defaults || !VECTOR_RESERVE(&store->memory, &structure->bundles, 1) ||
         !map_put(&store->memory, &structure->bundle_keys,
-                 memcpy(key, store->key.items, store->key.count), store->key.count, bundle))
-        return FAIL_MEMORY(&store->error);
+                 memcpy(key, structure->bundle_key.items, structure->bundle_key.count),
+                 structure->bundle_key.count, bundle))
+        return FAIL_MEMORY(error);
     bundle_take_defaults(bundle);
     bundle->id = (uint32_t)structure->bundles.count;
     structure->bundles.items[structure->bundles.count++] = bundle;
     return true;
 }
 
-bundle *bundle_find(structure *structure, const item *items, uint32_t count, const prefab *prefab) {
-    store *store = &structure->store;
-    arena arena = {.memory = &store->memory};
+static bundle *find_or_make(structure *structure, const item *items, uint32_t count,
+                            const prefab *prefab, neap_error *error) {
+    memory *memory = &structure->store.memory;
+    bytes *key = &structure->bundle_key;
+    arena arena = {.memory = memory};
     bundle *made = NULL;
-    store->key.count = 0;
-    if (bytes_append(&store->memory, &store->key, &prefab, sizeof(void *)) &&
-        bytes_append(&store->memory, &store->key, items, sizeof *items * count)) {
-        bundle *found = map_get(&structure->bundle_keys, store->key.items, store->key.count);
+    key->count = 0;
+    if (bytes_append(memory, key, &prefab, sizeof(void *)) &&
+        bytes_append(memory, key, items, sizeof *items * count)) {
+        bundle *found = map_get(&structure->bundle_keys, key->items, key->count);
         if (found) return found;
         made = arena_alloc(&arena, sizeof *made);
     }
     if (!made) {
-        (void)FAIL_MEMORY(&store->error);
+        (void)FAIL_MEMORY(error);
         return NULL;
     }
     *made = (bundle){.arena = arena, .kind = KIND_COMPONENT, .prefab = prefab};
-    if (build(structure, made, items, count)) return made;
+    if (build(structure, made, items, count, error)) return made;
     bundle_free(made);
     return NULL;
+}
+
+bundle *bundle_find(structure *structure, const item *items, uint32_t count, const prefab *prefab,
+                    neap_error *error) {
+    shelter_enter();
+    pthread_mutex_lock(&structure->bundle_lock);
+    bundle *found = find_or_make(structure, items, count, prefab, error);
+    pthread_mutex_unlock(&structure->bundle_lock);
+    shelter_leave();
+    return found;
 }
 
 static const char *bound_name(const char *name, const neap_bind *binds) {
@@ -139,7 +152,7 @@ static bool resolve_prefab(structure *structure, const char *given, const neap_b
     const size_t length = strcspn(given, "?");
     snprintf(name, sizeof name, "%.*s", (int)length, given);
     const char *bound = bound_name(name, binds);
-    *found = prefab_find(structure, bound);
+    *found = prefab_find(structure, bound, &structure->store.error);
     return *found || (given[length] && bound == name);
 }
 
@@ -156,7 +169,8 @@ bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_
                    (VECTOR_PUSH(&store->memory, &items, item) || FAIL_MEMORY(&store->error));
     }
     bundle *found =
-        resolved ? bundle_find(structure, items.items, (uint32_t)items.count, prefab) : NULL;
+        resolved ? bundle_find(structure, items.items, (uint32_t)items.count, prefab, &store->error)
+                 : NULL;
     VECTOR_EACH (item, &items) item->schema->raw = true;
     VECTOR_FREE(&store->memory, &items);
     return found;

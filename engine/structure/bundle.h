@@ -45,9 +45,9 @@ typedef struct bundle {
     VECTOR(filling) fillings;
 } bundle;
 
-/* NULL with the store's error set. */
+/* NULL with the error set. Any thread. */
 bundle *bundle_find(structure *structure, const item *items, uint32_t count,
-                    const struct prefab *prefab);
+                    const struct prefab *prefab, neap_error *error);
 
 /* Resolves "Schema", "Schema.field" or "Schema.field[n]", renamed by `binds`, and checks its type.
  */

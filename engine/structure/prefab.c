@@ -53,7 +53,7 @@ bool prefab_declare(structure *structure, const char *name, const bundle *bundle
 bool prefab_replace(structure *structure, const char *name, const bundle *bundle,
                     const uint8_t *values) {
     store *store = &structure->store;
-    prefab *old = prefab_find(structure, name);
+    prefab *old = prefab_find(structure, name, &store->error);
     if (!old) return false;
     prefab made = {.arena = {.memory = &store->memory}};
     if (!build(&made, name, bundle, values)) {
@@ -69,12 +69,12 @@ bool prefab_replace(structure *structure, const char *name, const bundle *bundle
     return true;
 }
 
-prefab *prefab_find(structure *structure, const char *name) {
+prefab *prefab_find(const structure *structure, const char *name, neap_error *error) {
     prefab *found = map_get(&structure->prefab_names, name, strlen(name));
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &structure->prefabs) nearest_offer(&nearest, (*other)->name);
-    (void)FAIL(&structure->store.error, "unknown prefab \"%s\"%s", name,
+    (void)FAIL(error, "unknown prefab \"%s\"%s", name,
                nearest_hint(&nearest, "; declare it first"));
     return NULL;
 }

@@ -18,8 +18,8 @@ bool prefab_declare(structure *structure, const char *name, const bundle *bundle
 bool prefab_replace(structure *structure, const char *name, const bundle *bundle,
                     const uint8_t *values);
 
-/* NULL with the store's error set. */
-prefab *prefab_find(structure *structure, const char *name);
+/* NULL with the error set. Any thread. */
+prefab *prefab_find(const structure *structure, const char *name, neap_error *error);
 
 /* What a component starts as in a spawn from this prefab, which may be NULL. */
 const uint8_t *prefab_record(const prefab *prefab, const schema *schema);

@@ -1,6 +1,7 @@
 #include "structure/structure.h"
 
 bool structure_init(structure *structure, uint32_t max_entities) {
+    pthread_mutex_init(&structure->bundle_lock, NULL);
     structure->shape.records.memory = &structure->store.memory;
     if (!store_init(&structure->store, max_entities)) return false;
     const neap_relation_def def = {.name = "ChildOf", .exclusive = true, .cascade = true};
@@ -32,6 +33,8 @@ void structure_free(structure *structure) {
     VECTOR_EACH (bundle, &structure->bundles) bundle_free(*bundle);
     VECTOR_EACH (prefab, &structure->prefabs) prefab_free(*prefab);
     VECTOR_FREE(memory, &structure->bundles);
+    VECTOR_FREE(memory, &structure->bundle_key);
+    pthread_mutex_destroy(&structure->bundle_lock);
     VECTOR_FREE(memory, &structure->prefabs);
     VECTOR_FREE(memory, &structure->sightings);
     VECTOR_FREE(memory, &structure->shape.parts);

@@ -12,6 +12,10 @@
 struct structure {
     store store;
 
+    /* Lua states on any thread add bundles, so during a stage these three are used under the lock.
+     */
+    pthread_mutex_t bundle_lock;
+    bytes bundle_key;
     VECTOR(bundle *) bundles; /* by id */
     map bundle_keys;
     VECTOR(prefab *) prefabs;

@@ -19,6 +19,7 @@ local C = require("neap.native").C
 ---@field row string
 ---@field array fun(number: integer): string the view of the array that has that accessor
 ---@field scope table
+---@field is_worker boolean?
 ---@field tidies boolean? a store may leave a string or object to let go
 ---@field refuse_write? fun(field: neap.Field) if the view is read-only
 ---@field suspect string? whether single floats need care; without it, the bits of each are tested
@@ -103,6 +104,9 @@ local function write(site, field, index)
     store = store:gsub("return$", "scope.tidy(state) return")
   end
   if site.refuse_write then return ("scope.refuse_write(%s) return"):format(describe(field)) end
+  if field.type == "string" and site.is_worker then
+    return ("scope.refuse_string(%s) return"):format(describe(field))
+  end
   if not field.is_number then return ("value = values.encode(state, %s, value) %s"):format(describe(field), store) end
   local check = ("if type(value) ~= 'number' then values.refuse(%s, value) end "):format(describe(field))
   if not storage[2] then return check .. store end
@@ -157,6 +161,10 @@ local function source(site, schema)
   }
 end
 
+local function refuse_string(field)
+  errors.fail("a parallel system can't write the string %s in place; use ctx:set", field.path)
+end
+
 ---Writes a whole list to an array, or nothing if any of it is bad.
 local function assign(state, field, view, list)
   local numbers, decoded = {}, {}
@@ -177,7 +185,7 @@ end
 function accessors.make(state, schema, site, wrap)
   local scope, wrapped = site.scope, {}
   scope.refuse_write, scope.assign = site.refuse_write, assign
-  scope.tidy = objects.tidy
+  scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
   local chunk = assert(load(source(site, schema), errors.GENERATED, "t", {}))
   local whole, arrays = chunk(HELPERS, scope, state, schema, wrapped)
   whole.label, whole.schema, whole.anchor = schema.name, schema, { scope, wrapped }

@@ -9,6 +9,10 @@ local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)errors%.lua$"
 ---The name of every chunk that Neap generates.
 errors.GENERATED = "=(neap)"
 
+---@param source string a chunk's name
+---@return boolean
+function errors.is_own(source) return source == errors.GENERATED or source:sub(1, #OWN_FOLDER) == OWN_FOLDER end
+
 ---The innermost place on the stack that is not Neap's own, as "file:line".
 ---@return string?
 function errors.where()
@@ -16,7 +20,7 @@ function errors.where()
     local frame = debug.getinfo(level, "Sl")
     if not frame then return nil end
     local source = frame.source
-    if frame.currentline > 0 and source ~= errors.GENERATED and source:sub(1, #OWN_FOLDER) ~= OWN_FOLDER then
+    if frame.currentline > 0 and not errors.is_own(source) then
       return (source:match "^@(.*)" or frame.short_src) .. ":" .. frame.currentline
     end
   end
@@ -31,7 +35,7 @@ end
 
 ---Raises the core's last error.
 ---@param state neap.State
-function errors.native(state) errors.fail("%s", ffi.string(native.C.neap_world_error(state.handle))) end
+function errors.native(state) errors.fail("%s", ffi.string(native.C.neap_bridge_error(state.bridge))) end
 
 ---Raises the core's last error unless the status is NEAP_OK.
 ---@param state neap.State

@@ -25,6 +25,7 @@ end
 
 ---Checks a query, and gives a string that only the same query has.
 local function signature(state, spec, known, what)
+  if state.is_worker then errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction" end
   errors.keys(spec, known, what)
   local text = ""
   for i = 1, #LISTS do

@@ -152,7 +152,7 @@ function schemas.enrol(state, schema)
     field.offset = C.neap_bridge_offset(state.bridge, schema.id, field.index)
     values.reserve(state, field.first + field.count)
   end
-  state.schemas[schema.name] = schema
+  state.schemas[schema.name], state.schema_count = schema, state.schema_count + 1
 end
 
 ---@param state neap.State

@@ -16,6 +16,7 @@ local SYSTEM_KEYS = {
   before = true,
   after = true,
   every = "number",
+  parallel = "boolean",
   deadline = true,
   params = "table",
   bind = "table",

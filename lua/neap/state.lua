@@ -8,6 +8,11 @@ local errors = require "neap.errors"
 ---@field handle any the core's world; nil once closed
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
+---@field schema_count integer
+---@field catalogued integer? the count that other Lua states were last told of
+---@field is_worker boolean? a thread's own Lua state, which has only what running a body takes
+---@field stop_jit_notes function?
+---@field closers function[]
 ---@field prefabs table<string, neap.BundleNode>
 ---@field templates table<string, table> the prefabs, as declared
 ---@field declared table<string, neap.Declared> every system and observer, as declared
@@ -26,7 +31,7 @@ local errors = require "neap.errors"
 ---@field setups function[]
 ---@field given table<string, any> the params that the world was made with
 ---@field params table<string, any> the values of those declared
----@field params_checked boolean?
+---@field started boolean?
 ---@field running neap.System|false
 ---@field depth integer of loops between ticks
 ---@field serial integer of the present run or outermost loop, or 0; references last while it does

@@ -1,11 +1,11 @@
--- Systems and observers with Lua bodies: declaring them, and running one when the core asks.
-local context = require "neap.context"
+-- Systems and observers with Lua bodies: declaring, patching and forgetting them.
 local errors = require "neap.errors"
 local loops = require "neap.loops"
 local native = require "neap.native"
+local parallel = require "neap.parallel"
+local runs = require "neap.runs"
 local specs = require "neap.specs"
-local states = require "neap.state"
-local C, guard = native.C, native.core.guard
+local C = native.C
 
 ---@class neap.System
 ---@field state neap.State
@@ -26,6 +26,7 @@ local C, guard = native.C, native.core.guard
 ---@field reductions table<string, integer>
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
+---@field parallel neap.Parallel?
 ---@field input any for a manual run
 ---@field result any of a manual run
 
@@ -82,14 +83,20 @@ end
 ---@param name string
 function systems.forget(state, name)
   local system = state.named[name]
+  if system and system.parallel then parallel.forget(state, system) end
   if system then state.systems[system.number] = nil end
   state.named[name], state.declared[name] = nil, nil
 end
 
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
+  local shared = spec.parallel and parallel.check(declared) or nil
   local accepted = specs.with_def(declared, function(def)
     if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
+    if shared then
+      local has_cells = shared.capture.sources[1] ~= nil
+      return C.neap_bridge_parallel_system(state.bridge, def, number, has_cells, patch, parallel.PATH, parallel.CPATH)
+    end
     return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
   end)
   if not accepted then errors.native(state) end
@@ -97,7 +104,7 @@ local function send(state, declared, patch)
   state.declared[spec.name] = declared
   if spec.kernel then return end
   local system = describe(state, declared)
-  system.number, state.system_count = number, number
+  system.number, system.parallel, state.system_count = number, shared, number
   state.systems[number], state.named[spec.name] = system, system
 end
 
@@ -125,44 +132,15 @@ function systems.patch(state, name, edit, check)
   send(state, declared, true)
 end
 
----Makes sure that a failure says where it happened. It runs while the stack is still there.
-local function locate(problem)
-  local ok, message = pcall(tostring, problem)
-  if not ok or type(message) ~= "string" then message = "an error that is " .. errors.show(problem) end
-  if message:find "^[^\n]-:%d+: " then return message end
-  local where = errors.where()
-  return where and where .. ": " .. message or message
-end
-
-local function run(system)
-  local state, bridge = system.state, system.state.bridge
-  local ctx = system.ctx or context.make(system)
-  system.ctx, ctx.dt, ctx.tick, ctx.input = ctx, bridge.dt, bridge.tick, system.input
-  if not system.style then
-    system.result = system.body(ctx)
-    return
-  end
-  local loop = system.loop or loops.make(state, system.terms, system.style, system.who, system.up)
-  system.loop = loop
-  if not C.neap_bridge_loop_own(bridge, loop.cursor) then errors.native(state) end
-  loop.run(system.body, ctx, system.exit)
-  if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
-end
-
----The function that the core calls to run a system. After a failure the core closes its loop, so
----that the failure can still name the row.
+---The function that the core calls to run a system, or to ready one that runs elsewhere.
 ---@param state neap.State
 ---@return fun(number: integer)
 function systems.dispatcher(state)
   return function(number)
     local system = state.systems[number]
+    if system.parallel then return parallel.prepare(system) end
     state.world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
-    state.running, state.serial = system, states.next_serial()
-    local ok, problem = guard(locate, run, system)
-    state.running, state.serial, state.depth = false, 0, 0
-    if ok then return end
-    local placed = not system.source or problem:find "^[^\n]-:%d+: "
-    C.neap_bridge_fail(state.bridge, placed and problem or system.source .. ": " .. problem)
+    runs.run(system)
   end
 end
 

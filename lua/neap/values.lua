@@ -30,6 +30,11 @@ local function encode_entity(state, field, value)
   return value
 end
 
+local function objects_of(state, field)
+  if state.is_worker then errors.fail("%s is an object, which only the main thread can use", field.path) end
+  return state.objects
+end
+
 ---The number for one element of a field.
 ---@param state neap.State
 ---@param field neap.Field
@@ -39,7 +44,7 @@ function values.encode(state, field, value)
   local kind, given = field.type, type(value)
   if field.is_number and given == "number" then return value end
   if kind == "entity" then return encode_entity(state, field, value) end
-  if kind == "object" then return objects.handle(state.objects, value) end
+  if kind == "object" then return objects.handle(objects_of(state, field), value) end
   if kind == "bool" and given == "boolean" then return value and 1 or 0 end
   if kind == "enum" and given == "string" then
     local number = field.numbers[value]
@@ -61,7 +66,7 @@ function values.decode(state, field, number)
   if field.is_number then return number end
   if kind == "bool" then return number ~= 0 end
   if kind == "entity" then return number ~= 0 and number or nil end
-  if kind == "object" then return state.objects.values[number] end
+  if kind == "object" then return objects_of(state, field).values[number] end
   if kind == "enum" then
     local name = field.names[number + 1]
     if not name then errors.fail("a kernel left %d in %s, which is past its values", number, field.path) end

@@ -41,12 +41,23 @@ local function tabulate(heading, items, ticks)
   return text.columns(rows)
 end
 
+local function jit_failures(entries)
+  local lines = {}
+  for _, entry in ipairs(entries) do
+    if entry.not_jitted then
+      local line = ('LuaJIT failed to compile part of "%s", which runs slowly: %s'):format(entry.name, entry.not_jitted)
+      lines[#lines + 1] = text.printable(line) .. "\n"
+    end
+  end
+  return table.concat(lines)
+end
+
 ---@param world neap.World made with the option `profile`
 ---@param ticks integer
 ---@return string
 function profile.report(world, ticks)
   local systems = world:plan()
-  local packs = by_pack(systems)
+  local packs, notes = by_pack(systems), jit_failures(systems)
   local sync = { name = "(sync points)", seconds = world:stats().sync_seconds }
   table.insert(systems, sync)
   table.insert(packs, sync)
@@ -54,6 +65,7 @@ function profile.report(world, ticks)
     .. "\n"
     .. tabulate({ "pack", "time", "share", "a tick" }, packs, ticks)
     .. "\nTimes are summed over threads.\n"
+    .. notes
 end
 
 return profile

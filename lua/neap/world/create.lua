@@ -1,10 +1,9 @@
 -- Making a world from its options.
 local World = require "neap.world.class"
-local bundles = require "neap.bundles"
 local errors = require "neap.errors"
 local ffi = require "ffi"
-local found = require "neap.found"
 local native = require "neap.native"
+local new_state = require "neap.new_state"
 local relations = require "neap.relations"
 local specs = require "neap.specs"
 local states = require "neap.state"
@@ -86,31 +85,11 @@ return function(options)
   ---@type any
   local bridge = ffi.cast("neap_bridge *", link)
   if not C.neap_bridge_open(bridge, def, problem) then errors.fail("%s", ffi.string(problem.message)) end
-  local state = {
-    link = link,
-    bridge = bridge,
-    handle = bridge.world,
-    schemas = {},
-    prefabs = {},
-    templates = {},
-    declared = {},
-    pack_path = { unpack(pack_path) },
-    bundles = bundles.root(),
-    numbers = ffi.new "double[64]",
-    capacity = 64,
-    systems = {},
-    named = {},
-    system_count = 0,
-    found = found.pool(),
-    loops = {},
-    queries = {},
-    setups = {},
-    given = given,
-    params = {},
-    running = false,
-    depth = 0,
-    serial = 0,
-  }
+  local state = new_state(bridge)
+  state.link, state.given, state.pack_path = link, given, { unpack(pack_path) }
+  state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
+  state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
+  if options.profile then require("neap.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = systems.dispatcher(state)
   state.world = setmetatable({ [states.KEY] = state, tick = 0, res = views.world_resources(state) }, META)

@@ -31,6 +31,7 @@ end
 ---@return neap.Stats
 function World:stats()
   local figures = C.neap_world_stats(states.open(self, "stats").handle)
+  ---@type table<string, any>
   local stats = { simd = text(figures.simd) }
   for key in ("entities tables strings memory dropped wakes threads sync_seconds"):gmatch "%S+" do
     stats[key] = tonumber(figures[key])
@@ -63,6 +64,8 @@ end
 ---@field pack string?
 ---@field where string "all threads", "one thread" or "main thread"
 ---@field why string? what keeps it off all threads
+---@field body string? of a Lua system: "lua" on the main thread, or "parallel"
+---@field not_jitted string? under `profile`: where and why LuaJIT failed to compile it
 ---@field every integer
 ---@field when string?
 ---@field order string?
@@ -74,6 +77,7 @@ end
 ---@field seconds number under the option `profile`
 
 local function plan_entry(from)
+  ---@type table<string, any>
   local entry = { enabled = from.enabled, stage = from.stage > 0 and from.stage or nil, uses = {}, waits = {} }
   for key in ("name source phase kernel pack where why when order"):gmatch "%S+" do
     entry[key] = text(from[key])
@@ -102,7 +106,11 @@ function World:plan()
   local entries = ffi.new "const neap_plan_entry *[1]"
   if C.neap_world_plan(state.handle, entries) ~= 0 then error(ffi.string(C.neap_world_error(state.handle)), 0) end
   while entries[0][#plan].name ~= nil do
-    plan[#plan + 1] = plan_entry(entries[0][#plan])
+    local entry = plan_entry(entries[0][#plan])
+    local system = state.named[entry.name]
+    entry.body = system and (system.parallel and "parallel" or "lua")
+    entry.not_jitted = system and text(C.neap_bridge_noted(state.bridge, entry.name))
+    plan[#plan + 1] = entry
   end
   return plan
 end

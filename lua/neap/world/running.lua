@@ -41,8 +41,8 @@ function World:start()
   while state.setups[1] do
     table.remove(state.setups, 1)(self)
   end
-  if not state.params_checked then self:check_params() end
-  state.params_checked = true
+  if not state.started then self:check_params() end
+  state.started = true
 end
 
 ---Runs the pending setups, then that many ticks, or up to one in which a system stops the run.
@@ -52,7 +52,7 @@ end
 function World:step(ticks)
   local state = states.idle(self, "step")
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
-  if state.setups[1] or not state.params_checked then self:start() end
+  if state.setups[1] or not state.started then self:start() end
   states.idle(self, "step")
   local before = tonumber(C.neap_world_tick(state.handle))
   repeat
@@ -95,12 +95,29 @@ function World:remove_system(name)
   if problem then raise(problem) end
 end
 
----Runs the observers' `exit`, stops the threads and frees the world. Closing twice is harmless.
+---Has a function run when the world is closed, while it can still be read: the place to print a
+---result. It is not run for a world that never started.
+---@param body fun(world: neap.World)
+function World:on_close(body)
+  local state = states.idle(self, "on_close")
+  errors.expect(body, "function", "what on_close runs")
+  state.closers[#state.closers + 1] = body
+end
+
+---Runs what on_close was given and the observers' `exit`, then stops the threads and frees the world,
+---also if one of them fails. Closing twice is harmless.
 function World:close()
   local closed = type(self) == "table" and rawget(self, states.KEY)
   if closed and not closed.handle then return end
-  local state = states.idle(self, "close")
+  local state, first = states.idle(self, "close"), nil
+  while state.closers[1] and state.started do
+    local ok, problem = pcall(table.remove(state.closers, 1), self)
+    first = first or not ok and { problem } or nil
+  end
+  if not state.handle then return end
   local problem = core.close(state.link, state.dispatch)
+  if state.stop_jit_notes then state.stop_jit_notes() end
   state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}
+  if first then error(first[1], 0) end
   if problem then raise(problem) end
 end

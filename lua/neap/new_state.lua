@@ -1,0 +1,26 @@
+-- The part of a world's state that every Lua state has, the main one and each thread's own.
+local bundles = require "neap.bundles"
+local ffi = require "ffi"
+local found = require "neap.found"
+
+---@param bridge any
+---@return neap.State
+return function(bridge)
+  ---@type any
+  local state = {
+    bridge = bridge,
+    handle = bridge.world,
+    schemas = {},
+    schema_count = 0,
+    prefabs = {},
+    bundles = bundles.root(),
+    numbers = ffi.new "double[64]",
+    capacity = 64,
+    systems = {},
+    found = found.pool(),
+    running = false,
+    depth = 0,
+    serial = 0,
+  }
+  return state
+end

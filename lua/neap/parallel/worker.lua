@@ -1,0 +1,69 @@
+-- The entry point of each thread's own Lua state: it runs parallel systems on the slices that the
+-- core hands it. It has a state like the main one's, filled in from the notices.
+local buffer = require "string.buffer"
+local ffi = require "ffi"
+local jit_notes = require "neap.jit_notes"
+local restore = require "neap.parallel.restore"
+local runs = require "neap.runs"
+local values = require "neap.values"
+local new_state = require "neap.new_state"
+local C = require("neap.native").C
+
+-- The JIT's default room is soon full when every system has traces of its own.
+require("jit.opt").start("maxtrace=8000", "maxmcode=16384")
+
+local size = ffi.new "size_t[1]"
+
+local function read(state, notice)
+  local bytes = C.neap_bridge_notice(state.bridge, notice, size)
+  return buffer.decode(ffi.string(bytes, size[0]))
+end
+
+local function version(state, notice) return (C.neap_bridge_notice_version(state.bridge, notice)) end
+
+local function read_catalogue(state)
+  for name, schema in pairs(read(state, C.NEAP_NOTICE_CATALOGUE)) do
+    schema.named = {}
+    for _, field in ipairs(schema.fields) do
+      schema.named[field.name] = field
+      values.reserve(state, field.first + field.count)
+    end
+    state.schemas[name] = state.schemas[name] or schema
+  end
+  for number in pairs(state.systems) do
+    if version(state, number * 2) == 0 then state.systems[number] = nil end
+  end
+end
+
+local function read_system(state, number)
+  local system = read(state, number * 2)
+  system.state, system.found = state, {}
+  system.body, system.set_cells = restore.body(system.parcel)
+  system.parcel = nil
+  for _, term in ipairs(system.terms) do
+    term.schema = state.schemas[term.name]
+  end
+  state.systems[number] = system
+  return system
+end
+
+---@param link lightuserdata
+---@return fun(number: integer) dispatch
+return function(link)
+  local state = new_state(ffi.cast("neap_bridge *", link))
+  state.is_worker = true
+  if state.bridge.profiling then jit_notes.start(state) end
+  local catalogue = 0
+  return function(number)
+    if catalogue ~= version(state, C.NEAP_NOTICE_CATALOGUE) then
+      read_catalogue(state)
+      catalogue = version(state, C.NEAP_NOTICE_CATALOGUE)
+    end
+    local system = state.systems[number] or read_system(state, number)
+    if system.cells ~= version(state, number * 2 + 1) then
+      system.set_cells(read(state, number * 2 + 1))
+      system.cells = version(state, number * 2 + 1)
+    end
+    runs.run(system)
+  end
+end
