@@ -18,9 +18,19 @@ local function chain(bench, options)
   return world
 end
 
+-- Two worlds alike differ by a few percent, with where their memory falls. So each side is the middle of three.
 local function guard_cost(bench, label, make, steps, target)
-  local guarded, bare = bench.medians(steps(make(bench, { on_error = "disable" })), steps(make(bench, {})))
-  bench.ratio(label .. ", guarded / not", guarded, bare, target)
+  local runs, guarded, bare = {}, {}, {}
+  for i = 1, 6 do
+    runs[i] = steps(make(bench, { on_error = i % 2 == 1 and "disable" or "stop" }))
+  end
+  for i, seconds in ipairs { bench.medians(unpack(runs)) } do
+    table.insert(i % 2 == 1 and guarded or bare, seconds)
+  end
+  table.sort(guarded)
+  table.sort(bare)
+  bench.ratio(label .. ", guarded / not", guarded[2], bare[2], target)
+  bench.close()
 end
 
 local function single_steps(world)
