@@ -7,6 +7,7 @@ local handles = require "neap.handles"
 local native = require "neap.native"
 local schemas = require "neap.schemas"
 local values = require "neap.values"
+local walks = require "neap.walks"
 local C = native.C
 
 ---@class neap.BundleNode
@@ -81,15 +82,22 @@ local function put_view(state, node, view)
   return node
 end
 
+local put_table = walks.make(put_field)
+
 local function put_fields(state, node, given)
-  if type(given) == "table" then
-    for name, value in pairs(given) do
-      node = put_field(state, node, name, value)
-    end
-    return node
-  end
+  if type(given) == "table" then return (put_table(state, node, given)) end
   return (given == true or given == nil) and node or put_view(state, node, given)
 end
+
+local function put_component(state, node, name, given)
+  if given ~= false then return (put_fields(state, with_schema(state, node, name, "component"), given)) end
+  if schemas.find(state, name, "component") and node.prefab then
+    errors.fail("an override can't take %s from a prefab; remove it after the spawn", name)
+  end
+  return node
+end
+
+local put_components = walks.make(put_component)
 
 local function make_bundle(state, leaf)
   local path, node = {}, leaf
@@ -139,13 +147,7 @@ function bundles.entity(state, first, second)
   end
   if components ~= nil then
     if type(components) ~= "table" then errors.expect(components, "table", "what to spawn") end
-    for name, given in pairs(components) do
-      if given ~= false then
-        node = put_fields(state, with_schema(state, node, name, "component"), given)
-      elseif schemas.find(state, name, "component") and node.prefab then
-        errors.fail("an override can't take %s from a prefab; remove it after the spawn", name)
-      end
-    end
+    node = put_components(state, node, components)
   end
   return node.id or make_bundle(state, node)
 end
