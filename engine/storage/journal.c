@@ -65,48 +65,66 @@ typedef enum outcome {
     ALL_CHANGED
 } outcome;
 
-/* The usual case, four-byte fields, written so that it vectorises. Two values whose magnitudes are
- * both above `nan_above` are NaNs, and so alike. Most writers change every row, which is quicker to
- * see, and then no other field needs a look. */
+/* Fields of one word, written so that it vectorises. Two values whose magnitudes are both above
+ * `nan_above` are NaNs, and so alike. Most writers change every row, which is quicker to see, and
+ * then no other field needs a look. */
+#define DEFINE_STAMP(bits)                                                                         \
+    static inline __attribute__((always_inline)) outcome stamp_##bits(                             \
+        uint32_t *restrict stamps, const int##bits##_t *restrict was,                              \
+        const int##bits##_t *restrict is, size_t count, uint32_t clock, int##bits##_t nan_above) { \
+        int##bits##_t doubtful = 0;                                                                \
+        for (size_t i = 0; i < count; i++)                                                         \
+            doubtful |= -(was[i] == is[i]) | -((is[i] & INT##bits##_MAX) > nan_above);             \
+        if (!doubtful) {                                                                           \
+            for (size_t i = 0; i < count; i++) stamps[i] = clock;                                  \
+            return ALL_CHANGED;                                                                    \
+        }                                                                                          \
+        uint32_t any = 0;                                                                          \
+        for (size_t i = 0; i < count; i++) {                                                       \
+            const int both_nan = ((was[i] & INT##bits##_MAX) > nan_above) &                        \
+                                 ((is[i] & INT##bits##_MAX) > nan_above);                          \
+            const uint32_t differs = -(uint32_t)((was[i] != is[i]) & !both_nan);                   \
+            stamps[i] = (stamps[i] & ~differs) | (clock & differs);                                \
+            any |= differs;                                                                        \
+        }                                                                                          \
+        return any ? SOME_CHANGED : NONE_CHANGED;                                                  \
+    }
+
+DEFINE_STAMP(8)
+DEFINE_STAMP(16)
+DEFINE_STAMP(32)
+DEFINE_STAMP(64)
+
 static inline __attribute__((always_inline)) outcome
-stamp_words(uint32_t *restrict stamps, const int32_t *restrict was, const int32_t *restrict is,
-            size_t count, uint32_t clock, int32_t nan_above) {
-    int32_t doubtful = 0;
-    for (size_t i = 0; i < count; i++)
-        doubtful |= -(was[i] == is[i]) | -((is[i] & INT32_MAX) > nan_above);
-    if (!doubtful) {
-        for (size_t i = 0; i < count; i++) stamps[i] = clock;
-        return ALL_CHANGED;
+stamp_words(const field *field, uint32_t *stamps, const void *was, const void *is, uint32_t count) {
+    const uint32_t clock = field->schema->clock;
+    switch (field->size) {
+    case 1: return stamp_8(stamps, was, is, count, clock, INT8_MAX);
+    case 2: return stamp_16(stamps, was, is, count, clock, INT16_MAX);
+    case 4:
+        return stamp_32(stamps, was, is, count, clock,
+                        field->type == NEAP_F32 ? 0x7f800000 : INT32_MAX);
+    default:
+        return stamp_64(stamps, was, is, count, clock,
+                        field->type == NEAP_F64 ? 0x7ff0000000000000 : INT64_MAX);
     }
-    uint32_t any = 0;
-    for (size_t i = 0; i < count; i++) {
-        const int both_nan = ((was[i] & INT32_MAX) > nan_above) & ((is[i] & INT32_MAX) > nan_above);
-        const uint32_t differs = -(uint32_t)((was[i] != is[i]) & !both_nan);
-        stamps[i] = (stamps[i] & ~differs) | (clock & differs);
-        any |= differs;
-    }
-    return any ? SOME_CHANGED : NONE_CHANGED;
 }
 
-FOR_AVX2 static outcome stamp_words_avx2(uint32_t *stamps, const void *was, const void *is,
-                                         uint32_t count, uint32_t clock, int32_t nan_above) {
-    return stamp_words(stamps, was, is, count, clock, nan_above);
+FOR_AVX2 static outcome stamp_words_avx2(const field *field, uint32_t *stamps, const void *was,
+                                         const void *is, uint32_t count) {
+    return stamp_words(field, stamps, was, is, count);
 }
 
 static outcome stamp_field(const store *store, const field *field, uint32_t *stamps,
                            const uint8_t *was, const uint8_t *is, uint32_t count) {
     if (memcmp(was, is, (size_t)field->size * count) == 0) return NONE_CHANGED;
-    const uint32_t clock = field->schema->clock;
-    if (field->size == 4) {
-        const int32_t nan_above = field->type == NEAP_F32 ? 0x7f800000 : INT32_MAX;
-        if (store->avx2) return stamp_words_avx2(stamps, was, is, count, clock, nan_above);
-        return stamp_words(stamps, (const int32_t *)was, (const int32_t *)is, count, clock,
-                           nan_above);
-    }
+    if (!field->is_array)
+        return store->avx2 ? stamp_words_avx2(field, stamps, was, is, count)
+                           : stamp_words(field, stamps, was, is, count);
     uint32_t changed = 0;
     for (uint32_t row = 0; row < count; row++, was += field->size, is += field->size) {
         if (!values_differ(field->type, was, is, field->size)) continue;
-        stamps[row] = clock;
+        stamps[row] = field->schema->clock;
         changed++;
     }
     return changed == count ? ALL_CHANGED : changed ? SOME_CHANGED : NONE_CHANGED;
