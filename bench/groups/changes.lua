@@ -44,17 +44,35 @@ local function measure_reader(bench)
   bench.ratio("reader of 0.1% changed, clustered / full pass", reader, pass, { at_most = 0.05 })
 end
 
--- The watcher runs too seldom to be timed, so only the writer's part is.
-local function writer_world(bench, watched)
+local function all_move(bench) return bench.movers(COUNT) end
+
+-- Resting and moving rows are mixed, so that no run of rows changes as a whole.
+local function some_move(bench)
   local world = bench.movers(COUNT)
+  world:each({ write = { "Velocity" } }, function(e)
+    if world:random() < 0.5 then
+      e.Velocity.x, e.Velocity.y = 0, 0
+    end
+  end)
+  return world
+end
+
+-- The watcher runs too seldom to be timed, so only the writer's part is.
+local function writer_ticks(bench, make, watched)
+  local world = make(bench)
   world:system { name = "move", kernel = "motion.integrate" }
   if watched then world:system { name = "watch", changed = { "Position" }, every = 1e6, each = function() end } end
-  return world
+  return bench.ticks(world)
+end
+
+local function measure_writer(bench, label, make, target)
+  bench.close()
+  local watched, free = bench.medians(writer_ticks(bench, make, true), writer_ticks(bench, make, false))
+  bench.ratio(label .. ", watched / not", watched, free, target)
 end
 
 return function(bench)
   measure_reader(bench)
-  bench.close()
-  local watched, free = bench.medians(bench.ticks(writer_world(bench, true)), bench.ticks(writer_world(bench, false)))
-  bench.ratio("writing kernel, watched / not", watched, free, { at_most = 2.5 })
+  measure_writer(bench, "writing kernel", all_move, { at_most = 2.5 })
+  measure_writer(bench, "kernel that changes half of the rows", some_move)
 end

@@ -66,13 +66,15 @@ local function garbage(world)
   return made[6]
 end
 
-local function measure_each(bench, label, systems)
+local function measure_each(bench, label, systems, shared)
   local world, loops = bench.movers(COUNT), {}
   for i = 1, systems do
     loops[i] = assert(loadstring(RAW))()
     local body = assert(loadstring(EACH))()
     world:system { name = "move" .. i, read = { "Velocity" }, write = { "Position" }, each = body }
   end
+  -- It runs too seldom to be timed. Lua must still look for odd NaNs in whatever a kernel can write.
+  if shared then world:system { name = "native", kernel = "motion.integrate", every = 1e6 } end
   local each, raw = bench.medians(bench.ticks(world), plain_ticks(loops))
   bench.ratio(label .. " / raw FFI loop", each, raw, { at_most = 1.25 })
   bench.report(label .. ", garbage a tick", garbage(world), "B", { at_most = 0 })
@@ -85,5 +87,6 @@ return function(bench)
   bench.ratio("kernel / bare C loop", kernel, bare, { at_most = 1.1 })
 
   measure_each(bench, "Lua each", 1)
+  measure_each(bench, "Lua each over a kernel's component", 1, true)
   measure_each(bench, SYSTEMS .. " Lua systems", SYSTEMS)
 end
