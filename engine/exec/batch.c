@@ -8,8 +8,9 @@
 #include <sched.h>
 
 enum {
-    /* Rows that are copied to be compared afterwards should still be in the nearest cache then. */
-    WATCHED_SLICE = 1024
+    /* Rows that are copied to be compared afterwards should still be in the nearest cache then,
+     * with room beside them for the next slice. */
+    WATCHED_SLICE = 384
 };
 
 static bool writes_watched(const struct system *system) {
@@ -94,6 +95,19 @@ static bool journal_writes(context *context, const struct system *system, span s
     return true;
 }
 
+/* Copying, the kernel and comparing take turns on runs too short for the processor to see what
+ * comes next. So the next slice is asked for, to arrive while this one is compared. */
+static void prefetch_next(const context *context, const bound_list *columns) {
+    for (uint32_t i = 0; i < columns->count; i++) {
+        const bound *b = &columns->items[i];
+        const uintptr_t start = (uintptr_t)context->columns.items[i];
+        if (!start || !b->field || b->field->is_array) continue;
+        const size_t size = (size_t)b->field->size * WATCHED_SLICE;
+        for (size_t at = size; at < 2 * size; at += CACHE_LINE)
+            __builtin_prefetch((const void *)(start + at));
+    }
+}
+
 void batch_call(context *context, const struct system *system, span slice,
                 void (*function)(const neap_batch *)) {
     const store *store = &context->structure->store;
@@ -105,8 +119,9 @@ void batch_call(context *context, const struct system *system, span slice,
         context_fail(context, 0);
     if (system->run.live_indexes.count && !search_touch(context, context->batch.entities[0]))
         context_fail(context, 0);
-    if (context->journal.entries.count && !system->run.edits)
-        journal_close(store, &context->journal);
+    if (!context->journal.entries.count || system->run.edits) return;
+    if (slice.count == WATCHED_SLICE) prefetch_next(context, &system->run.binding.columns);
+    journal_close(store, &context->journal);
 }
 
 /* Rows before a failure still run, since one of them may be the first to fail. */

@@ -8,20 +8,6 @@ static size_t copy_size(const field *field, uint32_t rows) {
     return round_up((size_t)field->size * rows, CACHE_LINE);
 }
 
-/* Copying, the writer's own work and comparing take turns on short runs of each column, too short
- * for the processor to see what comes next. So each line copied asks for the line as far beyond,
- * and for the stamps that the comparison will write. */
-static void copy_ahead(uint8_t *to, const uint8_t *from, size_t size, const uint8_t *stamps,
-                       size_t stamps_size) {
-    size_t at = 0;
-    for (; at + CACHE_LINE <= size; at += CACHE_LINE) {
-        __builtin_prefetch((const void *)((uintptr_t)from + at + size));
-        if (at < stamps_size) __builtin_prefetch(stamps + at, 1);
-        memcpy(to + at, from + at, CACHE_LINE);
-    }
-    memcpy(to + at, from + at, size - at);
-}
-
 bool journal_rows(memory *memory, journal *journal, span rows, const schema *schema) {
     if (!VECTOR_RESERVE(memory, &journal->entries, 1) ||
         !VECTOR_RESERVE(memory, &journal->copies,
@@ -35,12 +21,13 @@ bool journal_rows(memory *memory, journal *journal, span rows, const schema *sch
     journal->entries.items[journal->entries.count++] =
         (journal_entry){.rows = rows, .schema = schema, .copy = journal->copies.count};
     const uint32_t column = table_column(rows.chunk->table, schema);
+    /* Otherwise the stores of the comparison miss the cache, and hold up all that follows. */
+    const uint8_t *stamps = chunk_cell(rows.chunk, column + CHANGED_COLUMN, rows.begin);
+    for (size_t at = 0; at < sizeof(uint32_t) * rows.count; at += CACHE_LINE)
+        __builtin_prefetch(stamps + at, 1);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-        copy_ahead(journal->copies.items + journal->copies.count,
-                   chunk_cell(rows.chunk, column + f->index, rows.begin),
-                   (size_t)f->size * rows.count,
-                   chunk_cell(rows.chunk, column + CHANGED_COLUMN, rows.begin),
-                   f->index ? 0 : sizeof(uint32_t) * rows.count);
+        memcpy(journal->copies.items + journal->copies.count,
+               chunk_cell(rows.chunk, column + f->index, rows.begin), (size_t)f->size * rows.count);
         journal->copies.count += copy_size(f, rows.count);
     }
     return true;
