@@ -7,13 +7,14 @@
 
 enum {
     FIRST_ROWS = 4,
-    SPARE_CHUNKS = 32
+    SPARE_CHUNKS = 16
 };
 
-/* The extra line keeps the same row of neighbouring columns out of the same cache set. */
+/* The extra lines keep the same row of neighbouring columns far apart in a page: out of the same
+ * cache set, and from making a load wait for a recent store whose address ends alike. */
 static size_t array_size(uint32_t stride, uint32_t capacity) {
     const size_t size = round_up((size_t)stride * capacity, CACHE_LINE);
-    return size % 4096 ? size : size + (size_t)CACHE_LINE * 5;
+    return size % 4096 ? size : size + (size_t)CACHE_LINE * 13;
 }
 
 static size_t block_size(const table *table, uint32_t capacity) {

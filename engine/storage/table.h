@@ -9,7 +9,7 @@
 #include "storage/schema.h"
 
 enum {
-    CHUNK_ROWS = 1 << 13,
+    CHUNK_ROWS = 1 << 14,
     CHUNK_BYTES = 1 << 20, /* wide rows get fewer to a chunk */
     COLUMN_LIMIT = 65535,
     /* Relative to a component's first field. */
