@@ -59,10 +59,11 @@ local HELPERS = {
   Reference = handles.Reference,
 }
 local HELPER_NAMES = errors.sorted_keys(HELPERS)
-local HEADER = ("local helpers, scope, state, schema, arrays = ...\nlocal bridge = state.bridge\nlocal %s = helpers.%s\n"):format(
-  table.concat(HELPER_NAMES, ", "),
-  table.concat(HELPER_NAMES, ", helpers.")
-)
+local HEADER = ([[
+local helpers, scope, state, schema, arrays = ...
+local bridge = state.bridge
+local %s = helpers.%s
+]]):format(table.concat(HELPER_NAMES, ", "), table.concat(HELPER_NAMES, ", helpers."))
 
 local TOUCH = "if bridge.following ~= 0 then C.neap_bridge_touch(bridge, schema.id, %s) end"
 

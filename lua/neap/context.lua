@@ -87,13 +87,15 @@ function Context:alive(id)
   return (C.neap_bridge_alive(state.bridge, arguments.maybe_id(id)))
 end
 
+---@return { id: integer, writes: boolean, kind: integer }
 local function prepare_lookup(system, name)
   local schema = schemas.find(system.state, name, "component")
   local writes = system.lookups[name]
   if writes == nil then
     errors.fail("%s looks up %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
   end
-  system.found[name] = { id = schema.id, writes = writes, kind = views.reference(system.state, schema, writes).kind }
+  system.found[name] =
+    { id = schema.id, writes = writes, kind = views.reference(system.state, schema, writes == true).kind }
   return system.found[name]
 end
 

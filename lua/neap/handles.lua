@@ -23,7 +23,7 @@ local by_kind = setmetatable({}, { __mode = "v" })
 local by_proxy = setmetatable({}, { __mode = "kv" })
 local kind_count = 0
 
-function handles.stale() errors.fail "this view was kept past its system or loop; copy the values that you need instead" end
+function handles.stale() errors.fail "this view was kept past its system or loop; copy its values instead" end
 
 local function accessor_of(reference) return by_kind[reference["(kind)"]] or handles.stale() end
 

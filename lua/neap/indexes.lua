@@ -60,7 +60,7 @@ function indexes.declare(state, name, spec)
   })
   errors.check(state, C.neap_world_index(state.handle, def))
   local parts = parts_of(state, paths, space)
-  schemas.enrol(state, { name = name, kind = "index", fields = {}, named = {}, shared = false, parts = parts })
+  schemas.enrol(state, { id = -1, name = name, kind = "index", fields = {}, named = {}, shared = false, parts = parts })
 end
 
 local function index_of(state, name)

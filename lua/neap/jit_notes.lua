@@ -6,6 +6,8 @@ local C = require("neap.native").C
 
 local jit_notes = {}
 
+local attach = rawget(jit, "attach")
+
 -- A trace often fails a few times while the loops inside it are still warming up.
 local ROOT_TRIES, SIDE_TRIES = 8, 4
 
@@ -47,11 +49,11 @@ function jit_notes.start(state)
       end
     end
   end
-  jit.attach(on_trace, "trace")
-  jit.attach(on_record, "record")
+  attach(on_trace, "trace")
+  attach(on_record, "record")
   state.stop_jit_notes = function()
-    jit.attach(on_trace)
-    jit.attach(on_record)
+    attach(on_trace)
+    attach(on_record)
   end
 end
 

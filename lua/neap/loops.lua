@@ -43,14 +43,15 @@ function loops.make(state, terms, style, who, up)
   end
   local memory = { ffi.new "neap_cursor[1]", ffi.new("void *[?]", count), native.list("neap_cursor_term", defs) }
   ---@type any
+  local cursor = ffi.cast("neap_cursor *", memory[1])
   local loop = {
     memory = memory,
-    cursor = ffi.cast("neap_cursor *", memory[1]),
+    cursor = cursor,
     columns = ffi.cast("void **", memory[2]),
     open = false,
     edits = style ~= "plain" and style ~= "numbered",
   }
-  loop.cursor.columns, loop.cursor.terms, loop.cursor.term_count = loop.columns, memory[3], #terms
+  cursor.columns, cursor.terms, cursor.term_count = loop.columns, memory[3], #terms
   local chunk = assert(load(PRELUDE .. STYLES[style] .. "\nend", errors.GENERATED, "t", {}))
   loop.run = chunk(C, state.bridge, loop.cursor, views.entity(state, loop, terms, who, up), tonumber)
   return loop

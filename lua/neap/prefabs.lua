@@ -23,7 +23,7 @@ local function copy(state, spec)
     local schema = type(fields) == "table" and state.schemas[name]
     result[name] = schema and {} or fields
     for key, value in pairs(schema and fields or {}) do
-      local field = schema.named[key]
+      local field = state.schemas[name].named[key]
       if field and field.is_array then value = specs.shallow(value) end
       result[name][key] = value
     end

@@ -27,7 +27,7 @@ local C = native.C
 ---@field fields neap.Field[] sorted by name
 ---@field named table<string, neap.Field>
 ---@field shared boolean
----@field parts neap.Field[]? an index's
+---@field parts neap.Field[] an index's
 ---@field readable neap.Accessor? for references
 ---@field writable neap.Accessor?
 ---@field strict table? the metatable of an event's values

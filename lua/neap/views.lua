@@ -78,6 +78,8 @@ return function(_, key)
   refuse(key)
 end]]
 
+local OPTIONAL_SOURCE = "if key == %q then if columns[%d] ~= nil then return optional[%d] end return nil end"
+
 local function refuse_component(state, who, known)
   return function(name)
     local schema = state.schemas[name]
@@ -137,11 +139,7 @@ function views.entity(state, loop, terms, who, up)
     }, handles.proxy))
     if term.optional then
       optional[#optional + 1] = view
-      branches[#optional] = ("if key == %q then if columns[%d] ~= nil then return optional[%d] end return nil end"):format(
-        schema.name,
-        presence,
-        #optional
-      )
+      branches[#optional] = OPTIONAL_SOURCE:format(schema.name, presence, #optional)
     else
       present[schema.name] = view
     end

@@ -23,7 +23,7 @@ function restore.body(parcel)
   end
   for i, node in ipairs(parcel.nodes) do
     for at, key in ipairs(node.keys or {}) do
-      reals[i][value(key)] = value(node.values[at])
+      rawset(reals[i], value(key), value(node.values[at]))
     end
     for upvalue, reference in pairs(node.upvalues or {}) do
       debug.setupvalue(made[i], upvalue, value(reference))

@@ -4,6 +4,7 @@
 -- The copy that the body gets is read-only all the same.
 local bit = require "bit"
 local library = require "neap.parallel.library"
+---@type any
 local util = require "jit.util"
 local bcnames = require("jit.vmdef").bcnames
 

@@ -59,6 +59,7 @@ return function(link)
       read_catalogue(state)
       catalogue = version(state, C.NEAP_NOTICE_CATALOGUE)
     end
+    ---@type any
     local system = state.systems[number] or read_system(state, number)
     if system.cells ~= version(state, number * 2 + 1) then
       system.set_cells(read(state, number * 2 + 1))

@@ -81,6 +81,7 @@ return function(options)
   errors.keys(options, OPTIONS, "the world's options")
   local def, given = definition(options), copy_params(options.params or {})
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
+  ---@type userdata, any
   local link, problem = native.core.link(), ffi.new "neap_error"
   ---@type any
   local bridge = ffi.cast("neap_bridge *", link)

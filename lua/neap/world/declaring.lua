@@ -31,12 +31,18 @@ end
 ---@param name string
 ---@param fields table?
 ---@param options { transient: boolean? }?
-function World:event(name, fields, options) schemas.declare(states.idle(self, "event"), "event", name, fields, options) end
+function World:event(name, fields, options)
+  local state = states.idle(self, "event")
+  schemas.declare(state, "event", name, fields, options)
+end
 
 ---@param name string
 ---@param fields table?
 ---@param options { exclusive: boolean?, cascade: boolean? }?
-function World:relation(name, fields, options) relations.declare(states.idle(self, "relation"), name, fields, options) end
+function World:relation(name, fields, options)
+  local state = states.idle(self, "relation")
+  relations.declare(state, name, fields, options)
+end
 
 ---@param name string
 ---@param spec table `key` and `sorted`, or `space`, `cell` and `wrap`; also `with` and `without`

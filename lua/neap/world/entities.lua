@@ -75,7 +75,10 @@ function World:spawn_many(count, components, fill, fill_after_overrides)
 end
 
 ---@param id number
-function World:despawn(id) act(states.idle(self, "despawn", "ctx:despawn"), C.NEAP_BRIDGE_DESPAWN, arguments.id(id), 0) end
+function World:despawn(id)
+  local state = states.idle(self, "despawn", "ctx:despawn")
+  act(state, C.NEAP_BRIDGE_DESPAWN, arguments.id(id), 0)
+end
 
 ---Adds the component if it is absent, then writes the given fields.
 ---@param id number
