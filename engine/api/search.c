@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "pack/search.h"
+#include "storage/index_idle.h"
 #include "structure/direct.h"
 
 neap_status neap_world_index(neap_world *world, const neap_index_def *def) {
@@ -40,14 +41,15 @@ neap_status neap_world_related(neap_world *world, neap_entity source, uint32_t n
                                    (unsigned long long)target));
 }
 
-static schema *begin(neap_world *world, const char *name, schema_kind kind, neap_found *result) {
+static schema *begin(neap_world *world, const char *name, schema_kind kind, bool for_range,
+                     neap_found *result) {
     if (!api_is_idle(world) || !api_given(world, name, "name") ||
         !api_given(world, result, "found"))
         return NULL;
     *result = (neap_found){0};
     schema *named = schema_find(world_store(world), name, kind);
     if (!named || !named->index) return named;
-    return index_refresh(world_store(world), named->index, &named->index->snapshot) ? named : NULL;
+    return index_ready(world_store(world), named->index, for_range) ? named : NULL;
 }
 
 static neap_status deliver(neap_world *world, const schema *named, bool searched,
@@ -62,14 +64,14 @@ static neap_status deliver(neap_world *world, const schema *named, bool searched
 neap_status neap_world_find(neap_world *world, const char *index, const double *key, uint32_t parts,
                             neap_found *result) {
     const schema *named =
-        api_given(world, key, "key") ? begin(world, index, KIND_INDEX, result) : NULL;
+        api_given(world, key, "key") ? begin(world, index, KIND_INDEX, false, result) : NULL;
     return deliver(world, named, named && search_find(world->contexts, named->index, key, parts),
                    result);
 }
 
 neap_status neap_world_range(neap_world *world, const char *index, const double *low,
                              const double *high, uint32_t parts, neap_found *result) {
-    const schema *named = begin(world, index, KIND_INDEX, result);
+    const schema *named = begin(world, index, KIND_INDEX, true, result);
     return deliver(world, named,
                    named && search_range(world->contexts, named->index,
                                          (key_bound){low, low ? parts : 0},
@@ -79,7 +81,7 @@ neap_status neap_world_range(neap_world *world, const char *index, const double 
 
 neap_status neap_world_near(neap_world *world, const char *index, double x, double y, double z,
                             double radius, neap_found *result) {
-    const schema *named = begin(world, index, KIND_INDEX, result);
+    const schema *named = begin(world, index, KIND_INDEX, false, result);
     return deliver(
         world, named,
         named && search_near(world->contexts, named->index, (const double[]){x, y, z}, radius),
@@ -88,7 +90,7 @@ neap_status neap_world_near(neap_world *world, const char *index, double x, doub
 
 static neap_status links(neap_world *world, const char *name, end end, neap_entity entity,
                          neap_found *result) {
-    const schema *named = begin(world, name, KIND_RELATION, result);
+    const schema *named = begin(world, name, KIND_RELATION, false, result);
     return deliver(world, named,
                    named && search_links(world->contexts, named->relation, end, entity), result);
 }

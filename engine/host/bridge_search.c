@@ -2,12 +2,13 @@
 
 #include "host/link.h"
 #include "pack/search.h"
+#include "storage/index_idle.h"
 #include "structure/direct.h"
 
 /* NULL with the context's error set. */
-static search_index *ready(lua_link *link, int32_t id) {
+static search_index *ready(lua_link *link, int32_t id, bool for_range) {
     search_index *index = link_schema(link, id)->index;
-    if (link->running || index_refresh(link_store(link), index, &index->snapshot)) return index;
+    if (link->running || index_ready(link_store(link), index, for_range)) return index;
     link_context(link)->error = link_store(link)->error;
     return NULL;
 }
@@ -18,14 +19,14 @@ static int32_t count_found(lua_link *link, bool searched) {
 
 int32_t neap_bridge_find(neap_bridge *bridge, int32_t id, const double *key) {
     lua_link *link = link_of(bridge);
-    search_index *index = ready(link, id);
+    search_index *index = ready(link, id, false);
     return count_found(link,
                        index && search_find(link_context(link), index, key, index->part_count));
 }
 
 double neap_bridge_first(neap_bridge *bridge, int32_t id, const double *key) {
     lua_link *link = link_of(bridge);
-    search_index *index = ready(link, id);
+    search_index *index = ready(link, id, false);
     const int32_t count = count_found(link, index && search_first(link_context(link), index, key));
     return count > 0 ? (double)link_context(link)->found.entities[0] : count;
 }
@@ -33,7 +34,7 @@ double neap_bridge_first(neap_bridge *bridge, int32_t id, const double *key) {
 int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, uint32_t low_parts,
                           const double *high, uint32_t high_parts) {
     lua_link *link = link_of(bridge);
-    search_index *index = ready(link, id);
+    search_index *index = ready(link, id, true);
     return count_found(link,
                        index && search_range(link_context(link), index, (key_bound){low, low_parts},
                                              (key_bound){high, high_parts}));
@@ -42,7 +43,7 @@ int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, ui
 int32_t neap_bridge_near(neap_bridge *bridge, int32_t id, double x, double y, double z,
                          double radius) {
     lua_link *link = link_of(bridge);
-    search_index *index = ready(link, id);
+    search_index *index = ready(link, id, false);
     return count_found(
         link, index && search_near(link_context(link), index, (const double[]){x, y, z}, radius));
 }

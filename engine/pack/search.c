@@ -1,5 +1,7 @@
 #include "pack/search.h"
 
+#include "storage/index_idle.h"
+
 static store *store_of(context *context) {
     return &context->structure->store;
 }
@@ -25,10 +27,10 @@ static bool follow_touched(context *context) {
 }
 
 listing *search_listing(context *context, search_index *index) {
+    if (!context->run) return index->following ? &index->live : &index->snapshot;
     listing *listing = &index->snapshot;
-    if (context->run)
-        VECTOR_EACH (live, &context->run->live_indexes)
-            if (*live == index) listing = &index->live;
+    VECTOR_EACH (live, &context->run->live_indexes)
+        if (*live == index) listing = &index->live;
     if (listing == &index->live && !follow_touched(context)) return NULL;
     /* Building it ran out of memory. */
     if (!listing->usable) (void)FAIL_MEMORY(&context->error);
@@ -51,6 +53,12 @@ static bool finish(context *context, bool searched) {
     return true;
 }
 
+static bool settle(context *context, search_index *index, bool only_first, bool searched) {
+    return finish(context,
+                  searched && (context->run || index_settle_found(store_of(context), index,
+                                                                  only_first, &context->found)));
+}
+
 bool search_find(context *context, search_index *index, const double *key, uint32_t parts) {
     if (index->spatial)
         return FAIL(&context->error, "%s is a spatial index; search it with near",
@@ -59,16 +67,19 @@ bool search_find(context *context, search_index *index, const double *key, uint3
         return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
                     index->schema->name, index->part_count, parts);
     listing *listing = search_listing(context, index);
-    return listing && finish(context, keys_find(store_of(context), index, listing, key, UINT32_MAX,
-                                                &context->found));
+    return listing &&
+           settle(context, index, false,
+                  keys_find(store_of(context), index, listing, key, UINT32_MAX, &context->found));
 }
 
 bool search_first(context *context, search_index *index, const double *key) {
     if (index->spatial) return search_find(context, index, key, index->part_count);
-    const uint32_t enough = 1 + (uint32_t)context->gone_slots.count;
+    const uint32_t enough =
+        !context->run && index->following ? UINT32_MAX : 1 + (uint32_t)context->gone_slots.count;
     listing *listing = search_listing(context, index);
-    return listing && finish(context, keys_find(store_of(context), index, listing, key, enough,
-                                                &context->found));
+    return listing &&
+           settle(context, index, true,
+                  keys_find(store_of(context), index, listing, key, enough, &context->found));
 }
 
 bool search_range(context *context, search_index *index, key_bound low, key_bound high) {
@@ -79,8 +90,9 @@ bool search_range(context *context, search_index *index, key_bound low, key_boun
         return FAIL(&context->error, "a bound has more parts than the %u of the index %s",
                     index->part_count, index->schema->name);
     listing *listing = search_listing(context, index);
-    return listing && finish(context, keys_range(store_of(context), index, listing, low, high,
-                                                 &context->found));
+    return listing &&
+           settle(context, index, false,
+                  keys_range(store_of(context), index, listing, low, high, &context->found));
 }
 
 bool search_near(context *context, search_index *index, const double *point, double radius) {
@@ -88,8 +100,9 @@ bool search_near(context *context, search_index *index, const double *point, dou
         return FAIL(&context->error, "%s is an index by key; search it with find",
                     index->schema->name);
     listing *listing = search_listing(context, index);
-    return listing && finish(context, space_near(context->scratch.memory, index, listing, point,
-                                                 radius, &context->found));
+    return listing && settle(context, index, false,
+                             space_near(context->scratch.memory, index, listing, point, radius,
+                                        &context->found));
 }
 
 bool search_links(context *context, const relation *relation, end end, neap_entity entity) {

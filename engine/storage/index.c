@@ -96,6 +96,8 @@ schema *index_declare(store *store, const neap_index_def *def) {
         named->index = made;
         for (uint32_t i = 0; i < made->part_count; i++) made->fields[i]->schema->indexed = true;
         store->indexing = true;
+        made->next = store->indexes;
+        store->indexes = made;
         return named;
     }
     if (named && !is_same(named->index, made)) {

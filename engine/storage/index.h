@@ -5,8 +5,8 @@
  * changed, and so depends on the world's state alone.
  *
  * An index has two. The snapshot shows the start of the phase, to any number of threads. The live
- * one serves a run that edits the index: an entity that moves leaves a dead entry behind, and gets
- * a new one chained to its new bucket. */
+ * one serves a run that edits the index, or searches between ticks: an entity that moves leaves a
+ * dead entry behind, and gets a new one chained to its new bucket. */
 #pragma once
 
 #include "storage/query.h"
@@ -62,6 +62,13 @@ typedef struct search_index {
     double wrap[3];
     listing snapshot;
     listing live;
+
+    /* Between ticks; see index_idle.h. */
+    struct search_index *next;
+    uint64_t followed_version; /* 0 once there has been a change that it didn't hear of */
+    bool changed_since_search;
+    bool following;
+    size_t settled; /* results that have had to be put in order */
 } search_index;
 
 /* What a search found. Each array has `count` values, and is good until the next search. */
@@ -85,6 +92,9 @@ bool index_refresh(store *store, search_index *index, listing *listing);
 
 /* Brings the live listing up to one entity's fields. False if memory ran out. Any one thread. */
 bool index_follow(store *store, search_index *index, neap_entity entity);
+
+/* As index_follow, for an entity that may be new to it. False if it must be built again. */
+bool index_admit(store *store, search_index *index, neap_entity entity);
 
 /* Builds the live listing again, on any one thread. False if memory ran out. */
 bool index_rebuild_live(store *store, search_index *index);

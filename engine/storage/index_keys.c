@@ -39,6 +39,10 @@ static int compare_keys(const key_order *order, const double *a, const double *b
     return 0;
 }
 
+int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b) {
+    return compare_keys(&(key_order){store, index, NULL}, a->values, b->values, index->part_count);
+}
+
 static int compare_entries(const key_order *order, uint64_t a, uint64_t b) {
     const listing *listing = order->listing;
     const int by_key = compare_keys(order, listing_entry(listing, a)->values,

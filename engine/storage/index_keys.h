@@ -22,3 +22,6 @@ typedef struct key_bound {
 
 bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
                 found *found);
+
+/* Negative, zero or positive, as the first entry's key sorts before, with or after the second's. */
+int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b);

@@ -119,8 +119,12 @@ static bool make_room(store *store, const search_index *index, listing *listing,
         return false;
     prefer_huge_pages(listing->entries.items, listing->entries.count);
     memset(listing->heads.items, 0, sizeof(uint32_t) * listing->heads.count);
-    /* Only the slots of matching entities are ever read, so the rest need no clearing. */
-    return !live || RESIZE(memory, &listing->by_slot, store->entities.slots.count);
+    if (!live) return true;
+    if (!RESIZE(memory, &listing->by_slot, store->entities.slots.count)) return false;
+    /* A run reads only the slots of matching entities, so it needs no clearing. */
+    if (index->following)
+        memset(listing->by_slot.items, 0, sizeof(uint32_t) * listing->by_slot.count);
+    return true;
 }
 
 static bool build(store *store, search_index *index, listing *listing) {
@@ -163,26 +167,29 @@ bool index_rebuild_live(store *store, search_index *index) {
     return build(store, index, &index->live);
 }
 
-bool index_follow(store *store, search_index *index, neap_entity entity) {
+static bool is_overgrown(const listing *live) {
+    return live->count - live->built > live->built + SPARE_CHAIN;
+}
+
+/* Gives a row a new entry, in place of any that its slot has. */
+static bool chain(store *store, search_index *index, place place) {
     memory *memory = &store->memory;
     listing *live = &index->live;
-    const place place = store_locate(store, entity);
-    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
-    if (live->count - live->built > live->built + SPARE_CHAIN)
-        return index_rebuild_live(store, index);
-
+    const neap_entity entity = place_entity(place);
     double values[KEY_PART_LIMIT + CARRY_LIMIT];
     read_rows(index, index->field_count, (span){place.chunk, place.row, 1, 0}, values);
     const uint32_t bucket = bucket_of(index, live, values);
     const size_t size = sizeof(double) * index->field_count;
     uint32_t *number = &live->by_slot.items[entity_slot(entity)];
-    if (memcmp(listing_entry(live, *number - 1)->values, values, size) == 0) return true;
+    const entry *old = *number ? listing_entry(live, *number - 1) : NULL;
+    if (old && old->entity == entity && memcmp(old->values, values, size) == 0) return true;
     if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
         !VECTOR_RESERVE(memory, &live->links, 1) || !VECTOR_RESERVE(memory, &live->rows, 1))
         return false;
 
-    listing_entry(live, *number - 1)->entity = 0;
-    if (!index->spatial) live->rows.items[live->rows.count++] = live->rows.items[*number - 1];
+    if (*number) listing_entry(live, *number - 1)->entity = 0;
+    if (!index->spatial)
+        live->rows.items[live->rows.count++] = *number ? live->rows.items[*number - 1] : UINT32_MAX;
     live->entries.count += live->stride;
     entry *moved = listing_entry(live, live->count);
     moved->entity = entity;
@@ -192,6 +199,23 @@ bool index_follow(store *store, search_index *index, neap_entity entity) {
     if (bucket != NOWHERE) live->heads.items[bucket] = *number;
     live->fingerprint = 0;
     return true;
+}
+
+bool index_follow(store *store, search_index *index, neap_entity entity) {
+    const place place = store_locate(store, entity);
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
+    return is_overgrown(&index->live) ? index_rebuild_live(store, index)
+                                      : chain(store, index, place);
+}
+
+bool index_admit(store *store, search_index *index, neap_entity entity) {
+    listing *live = &index->live;
+    const place place = store_locate(store, entity);
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
+    if (!live->usable || is_overgrown(live)) return false;
+    while (live->by_slot.count <= entity_slot(entity))
+        if (!VECTOR_PUSH(&store->memory, &live->by_slot, 0)) return false;
+    return chain(store, index, place);
 }
 
 static void listing_free(memory *memory, listing *listing) {

@@ -28,6 +28,8 @@ struct store {
     VECTOR(struct query *) queries;
     map query_keys;
 
+    struct search_index *indexes; /* a list */
+
     uint64_t rows_version;   /* moves when any row is added or removed */
     uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
     bool watching;           /* some component has stamps */

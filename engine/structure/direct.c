@@ -1,5 +1,6 @@
 #include "structure/direct.h"
 
+#include "storage/index_idle.h"
 #include "storage/value.h"
 #include "structure/despawn.h"
 #include "structure/move.h"
@@ -34,16 +35,21 @@ table *direct_spawn(structure *structure, bundle *bundle, const uint8_t *values,
     store *store = &structure->store;
     table *table =
         direct_check_values(store, bundle, values) ? spawn_table(structure, bundle, values) : NULL;
-    return table && check_kept(store, table, bundle) &&
-                   spawn_rows(structure, bundle, table, (spawn_values){.each = values}, NULL, count)
-               ? table
-               : NULL;
+    indexes_before_change(store);
+    if (!table || !check_kept(store, table, bundle) ||
+        !spawn_rows(structure, bundle, table, (spawn_values){.each = values}, NULL, count))
+        return NULL;
+    if (count == 1) indexes_after_change(store, place_entity(table_place(table, table->rows - 1)));
+    return table;
 }
 
 bool direct_despawn(structure *structure, neap_entity entity) {
     const place place = store_locate(&structure->store, entity);
-    return place.chunk ? despawn_entity(structure, entity, place)
-                       : direct_check_entity(&structure->store, entity);
+    if (!place.chunk) return direct_check_entity(&structure->store, entity);
+    indexes_before_change(&structure->store);
+    if (!despawn_entity(structure, entity, place)) return false;
+    indexes_after_change(&structure->store, 0);
+    return true;
 }
 
 static bool check_alive(store *store, neap_entity entity, place place) {
@@ -79,12 +85,14 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
         (!removing && !direct_check_values(store, bundle, values)) ||
         (change == CHANGE_SET && !check_present(store, entity, place, bundle)))
         return false;
+    indexes_before_change(store);
     table *to = shape_change(structure, place.chunk->table, change, bundle, values);
     if (to && to != place.chunk->table) to = shape_settle(structure, to);
     if (!to || !(removing ? check_removed : check_kept)(store, to, bundle) ||
         !move_entity(structure, entity, &place, to))
         return false;
     if (!removing) move_write(place, bundle, values);
+    indexes_after_change(store, entity);
     return true;
 }
 

@@ -1,0 +1,125 @@
+#include "storage/index_idle.h"
+
+#include "storage/index_keys.h"
+
+#include <stdlib.h>
+
+enum {
+    SPARE_SETTLING = 64
+};
+
+/* Moves with any change that the index could show, since every term only grows. Never 0. */
+static uint64_t version_of(const store *store, const search_index *index) {
+    uint64_t sum = store->rows_version + store->layout_version + index->field_count;
+    for (uint32_t i = 0; i < index->field_count; i++) sum += index->fields[i]->schema->writes;
+    return sum;
+}
+
+static void stop_following(search_index *index) {
+    index->following = false;
+    index->followed_version = 0;
+}
+
+static bool has_string(const search_index *index) {
+    for (uint32_t i = 0; i < index->part_count; i++)
+        if (index->fields[i]->type == NEAP_STRING) return true;
+    return false;
+}
+
+bool index_ready(store *store, search_index *index, bool for_range) {
+    /* A range is steered by dead entries too, and their strings may have been freed. */
+    if (for_range && has_string(index)) stop_following(index);
+    const uint64_t version = version_of(store, index);
+    /* Settling results is worth it only until it has cost as much as a fresh snapshot. */
+    if (index->followed_version != version ||
+        (index->following &&
+         (!index->live.usable || index->settled > (size_t)index->live.count + SPARE_SETTLING)))
+        stop_following(index);
+    if (!query_refresh(store, index->query)) return false;
+    if (index->following) return true;
+
+    index->following = index->followed_version && index->changed_since_search;
+    index->changed_since_search = false;
+    index->settled = 0;
+    index->followed_version = version;
+    if (index->following ? index_rebuild_live(store, index) || FAIL_MEMORY(&store->error)
+                         : index_refresh(store, index, &index->snapshot))
+        return true;
+    stop_following(index);
+    return false;
+}
+
+void indexes_before_change(store *store) {
+    for (search_index *index = store->indexes; index; index = index->next)
+        if (index->followed_version && index->followed_version != version_of(store, index))
+            stop_following(index);
+}
+
+void indexes_after_change(store *store, neap_entity entity) {
+    for (search_index *index = store->indexes; index; index = index->next) {
+        const uint64_t version = index->followed_version ? version_of(store, index) : 0;
+        if (version == index->followed_version) continue;
+        index->followed_version = version;
+        index->changed_since_search = true;
+        /* If it can't follow, the next search builds it again. */
+        if (index->following) index->following = index_admit(store, index, entity);
+    }
+}
+
+typedef struct result {
+    place place;
+    uint64_t entry;
+    double offsets[3];
+} result;
+
+typedef struct result_order {
+    const store *store;
+    const search_index *index;
+} result_order;
+
+static int compare_results(const void *left, const void *right, void *context) {
+    const result_order *order = context;
+    const search_index *index = order->index;
+    const result *a = left, *b = right;
+    const int by_key =
+        index->spatial ? 0
+                       : keys_compare(order->store, index, listing_entry(&index->live, a->entry),
+                                      listing_entry(&index->live, b->entry));
+    if (by_key) return by_key;
+    const chunk *first = a->place.chunk, *second = b->place.chunk;
+    if (first->table != second->table)
+        return table_compare(order->store, first->table, second->table);
+    if (first == second) return (a->place.row > b->place.row) - (a->place.row < b->place.row);
+    chunk *const *earlier = first->table->chunks.items;
+    while (*earlier != first && *earlier != second) earlier++;
+    return *earlier == first ? -1 : 1;
+}
+
+bool index_settle_found(store *store, search_index *index, bool only_first, found *found) {
+    if (!found->count || (!index->following && !index->spatial)) return true;
+    result *results = memory_resize(&store->memory, NULL, sizeof *results * found->count);
+    if (!results) return false;
+    result_order order = {store, index};
+    const uint32_t offsets = index->spatial ? index->part_count : 0;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < found->count; i++) {
+        result next = {.place = store_locate(store, found->entities[i]),
+                       .entry = found->entries[i]};
+        if (!next.place.chunk || !query_matches(index->query, next.place.chunk->table)) continue;
+        for (uint32_t d = 0; d < offsets; d++) next.offsets[d] = found->offsets[d][i];
+        if (!only_first || !kept)
+            results[kept++] = next;
+        else if (compare_results(&next, results, &order) < 0)
+            results[0] = next;
+    }
+    qsort_r(results, kept, sizeof *results, compare_results, &order);
+    for (uint32_t i = 0; i < kept; i++) {
+        found->entities[i] = place_entity(results[i].place);
+        found->entries[i] = results[i].entry;
+        for (uint32_t d = 0; d < offsets; d++) found->offsets[d][i] = results[i].offsets[d];
+    }
+    index->settled += found->count - (kept > 0);
+    found->count = kept;
+    memory_free(&store->memory, results);
+    return true;
+}
