@@ -78,17 +78,12 @@ static bool can_leave(const post *post) {
     return post && post->can_jump && post_in_body(post) && !shelter_depth;
 }
 
-static _Noreturn void leave(post *post, mishap mishap, const ucontext_t *interrupted) {
-    pthread_sigmask(SIG_SETMASK, &interrupted->uc_sigmask, NULL);
-    post_jump(post, mishap);
-}
-
 /* Where it can't act yet it does nothing, as the watchdog asks again. */
 static void on_interrupt(const ucontext_t *interrupted) {
     for (post *post = signals_post; post; post = post->outer) {
         if (!post_in_body(post) || !post_is_overdue(post)) continue;
         if (post == signals_post && can_leave(post) && !post->in_engine)
-            leave(post, (mishap){0}, interrupted);
+            post_jump(post, (mishap){0}, &interrupted->uc_sigmask);
         struct system *system = atomic_load_explicit(&post->system, memory_order_relaxed);
         if (system->body.interrupt) system->body.interrupt(post->world, system);
     }
@@ -100,12 +95,14 @@ static bool is_own_fault(int number, const siginfo_t *info) {
            (info->si_code > 0 || (info->si_code == SI_TKILL && info->si_pid == getpid()));
 }
 
-static void on_signal(int number, siginfo_t *info, void *interrupted) {
+static void on_signal(int number, siginfo_t *info, void *machine) {
+    ucontext_t *interrupted = machine;
     const int saved = errno;
     if (number == INTERRUPT && info->si_code == SI_QUEUE && info->si_value.sival_ptr == &users)
         on_interrupt(interrupted);
     else if (is_own_fault(number, info) && can_leave(signals_post))
-        leave(signals_post, (mishap){number, info->si_code, (uintptr_t)info->si_addr}, interrupted);
+        post_jump(signals_post, (mishap){number, info->si_code, (uintptr_t)info->si_addr},
+                  &interrupted->uc_sigmask);
     else
         pass_on(number, info, interrupted);
     errno = saved;

@@ -1,22 +1,23 @@
 /* post.h: leaving a body, and the host table of a guarded world. */
 #include "pack/host.h"
 
-#include <signal.h>
-
 enum {
     SMALLEST_PAGE = 4096
 };
 
-void post_jump(post *post, mishap mishap) {
+void post_jump(post *post, mishap mishap, const sigset_t *mask) {
     post->mishap = mishap;
     post_end_body(post);
     post->in_engine = false;
+    /* Only now that the body is over, or interrupts could pile up on the handlers' stack. */
+    if (mask) pthread_sigmask(SIG_SETMASK, mask, NULL);
     siglongjmp(*post->landing, 1);
 }
 
 void post_give_up(post *post, bool overflowed) {
     if (post->can_jump && post_in_body(post))
-        post_jump(post, overflowed ? (mishap){SIGSEGV, SEGV_ACCERR, post->stack_end} : (mishap){0});
+        post_jump(post, overflowed ? (mishap){SIGSEGV, SEGV_ACCERR, post->stack_end} : (mishap){0},
+                  NULL);
 }
 
 #define UNWRAP(...) __VA_ARGS__

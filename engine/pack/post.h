@@ -10,6 +10,7 @@
 #include <neap/neap.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 
 enum {
     /* More than any call into the engine takes. */
@@ -81,7 +82,8 @@ static inline bool post_is_overdue(const post *post) {
            atomic_load_explicit(&post->beat, memory_order_relaxed);
 }
 
-_Noreturn void post_jump(post *post, mishap mishap);
+/* Leaves the body. From a handler, `mask` is the signal mask to go on with; otherwise NULL. */
+void post_jump(post *post, mishap mishap, const sigset_t *mask);
 
 /* Leaves the body as having hung, or as having run out of stack, if it may be left. */
 void post_give_up(post *post, bool overflowed);
