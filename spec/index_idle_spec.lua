@@ -75,11 +75,65 @@ describe("searches between ticks, taking turns with changes,", function()
     end)
   end
 
+  it("see what the function of spawn_many has filled in so far", function()
+    local world = support.world():use(declare)
+    world:spawn_many(9000, { At = { x = -1 } }, function(e)
+      local x
+      repeat
+        x = world:random(12000)
+      until not world:first("cell", x, 0)
+      e.At.x = x
+    end)
+    local taken = {}
+    world:each({ read = { "At" } }, function(e)
+      assert(not taken[e.At.x], "two took one cell")
+      taken[e.At.x] = true
+    end)
+  end)
+
+  for _, order in ipairs { false, "shuffle" } do
+    it("see what a loop has written, on this row and those before: order " .. tostring(order), function()
+      local world, rows = support.world():use(declare), 0
+      world:spawn_many(20, { At = {} })
+      world:spawn_many(20, { At = {}, Name = {} })
+      world:each({ write = { "At" }, order = order or nil }, function(e)
+        rows = rows + 1
+        if rows % 3 == 0 then assert.equal(rows - 1, #model.list(world:find("cell", 5, 0))) end
+        e.At.x = 5
+        if rows % 7 == 0 then assert.equal(rows, #model.list(world:near("near", 5, 0, 1))) end
+      end)
+      assert.equal(40, rows)
+    end)
+  end
+
   it("find neighbours in row order, across chunks", function()
     local world = support.world():use(declare)
     world:spawn_many(20000, { At = {} }, function(e, i)
       e.At.x, e.At.y = i * 7 % 12, i % 11
     end)
     assert.same(model.ids(world, { with = { "At" } }), model.list(world:near("near", 0, 0, 100)))
+  end)
+end)
+
+describe("first, in a system whose rows all move to one key,", function()
+  after_each(support.cleanup)
+
+  it("gives the earliest row that has moved", function()
+    local world, earliest = support.world(), math.huge
+    world:component("Team", { id = "u32" })
+    world:index("team", { key = { "Team.id" } })
+    world:spawn_many(2000, { Team = {} }, function(e, i) e.Team.id = i end)
+    world:system {
+      name = "join",
+      write = { "Team" },
+      edit = { "team" },
+      order = "shuffle",
+      each = function(e, ctx)
+        e.Team.id, earliest = 0, math.min(earliest, e.id)
+        assert(ctx:first("team", 0) == earliest, "another came first")
+      end,
+    }
+    world:step()
+    assert.equal(model.ids(world, { with = { "Team" } })[1], earliest)
   end)
 end)

@@ -5,10 +5,32 @@
 #include "storage/index_idle.h"
 #include "structure/direct.h"
 
+static void note_row(lua_link *link, const neap_cursor *cursor, neap_entity entity) {
+    indexes_before_change(link_store(link));
+    for (uint32_t i = 0; i < cursor->term_count; i++)
+        link_schema(link, cursor->terms[i].schema)->writes += cursor->terms[i].writes;
+    indexes_after_change(link_store(link), entity);
+}
+
+/* A loop writes in place without telling anyone, so a search inside it first goes over the rows
+ * that it has passed, and the one that it is on. */
+static void note_rows(lua_link *link, loop *loop) {
+    const uint32_t present = (uint32_t)(loop->cursor->row + loop->cursor->offset - 1);
+    const span *rows = loop->walk.span;
+    for (uint32_t row = present + 1; row-- > loop->indexed_rows;) {
+        if (row < rows->first) rows--;
+        note_row(link, loop->cursor, chunk_entities(rows->chunk)[rows->begin + row - rows->first]);
+    }
+    loop->indexed_rows = present;
+}
+
 /* NULL with the context's error set. */
 static search_index *ready(lua_link *link, int32_t id, bool for_range) {
     search_index *index = link_schema(link, id)->index;
-    if (link->running || index_ready(link_store(link), index, for_range)) return index;
+    if (link->running) return index;
+    for (uint32_t i = 0; i < link->depth; i++)
+        if (link->loops[i].cursor->live) note_rows(link, &link->loops[i]);
+    if (index_ready(link_store(link), index, for_range)) return index;
     link_context(link)->error = link_store(link)->error;
     return NULL;
 }

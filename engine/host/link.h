@@ -17,7 +17,8 @@ typedef struct loop {
     walk walk;
     span_list listed; /* its rows, unless they are a query's own */
     const chunk *chunk;
-    bool own; /* the present run's rows */
+    uint32_t indexed_rows; /* between ticks: those whose writes the indexes have heard of */
+    bool own;              /* the present run's rows */
     bool failed;
 } loop;
 

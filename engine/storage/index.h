@@ -47,7 +47,7 @@ typedef struct listing {
     VECTOR(uint32_t) by_slot;
     VECTOR(uint32_t) heads;
     VECTOR(uint32_t) links; /* for each chained entry, the next */
-    size_t scanned;         /* chained entries that ranges have had to look at */
+    size_t scanned;         /* the work that chained entries have cost searches */
 } listing;
 
 typedef struct search_index {

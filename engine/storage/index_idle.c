@@ -35,7 +35,8 @@ bool index_ready(store *store, search_index *index, bool for_range) {
         (index->following &&
          (!index->live.usable || index->settled > (size_t)index->live.count + SPARE_SETTLING)))
         stop_following(index);
-    if (!query_refresh(store, index->query)) return false;
+    /* Only building needs the query, but a range may decide to build. */
+    if ((for_range || !index->following) && !query_refresh(store, index->query)) return false;
     if (index->following) return true;
 
     index->following = index->followed_version && index->changed_since_search;

@@ -93,14 +93,20 @@ static bool has_key(const search_index *index, const entry *entry, const double 
     return entry->entity != 0;
 }
 
-bool keys_find(store *store, const search_index *index, listing *listing, const double *given,
+/* Searches look through chained entries until that has cost as much as building anew. */
+static bool rebuild_if_due(store *store, search_index *index, const listing *listing) {
+    return listing->scanned / SORT_COST <= listing->count || index_rebuild_live(store, index);
+}
+
+bool keys_find(store *store, search_index *index, listing *listing, const double *given,
                uint32_t enough, found *found) {
+    if (enough != UINT32_MAX && !rebuild_if_due(store, index, listing)) return false;
     double key[KEY_PART_LIMIT];
     round_key(index, given, index->part_count, key);
     const uint32_t bucket = keys_bucket(index, listing, key);
     found->count = 0;
-    for (uint32_t at = listing->starts.items[bucket];
-         at < listing->starts.items[bucket + 1] && found->count < enough; at++)
+    uint32_t at = listing->starts.items[bucket];
+    for (; at < listing->starts.items[bucket + 1] && found->count < enough; at++)
         if (has_key(index, listing_entry(listing, at), key) && !add(store, found, at)) return false;
     const uint32_t in_order = found->count;
     if (listing->count > listing->built) {
@@ -108,6 +114,12 @@ bool keys_find(store *store, const search_index *index, listing *listing, const 
         for (const entry *e; (e = listing_chained(listing, link));
              link = listing_next_link(listing, link))
             if (has_key(index, e, key) && !add(store, found, *link - 1)) return false;
+        /* A fresh listing would have had the first few at once, and with no sorting. */
+        if (enough != UINT32_MAX) {
+            const uint32_t looked_at = at - listing->starts.items[bucket] + found->count - in_order;
+            listing->scanned +=
+                looked_at > enough ? (size_t)(looked_at - enough) * SORT_COST / 4 : 0;
+        }
     }
     finish(&(key_order){store, index, listing}, found, in_order);
     return true;
@@ -129,11 +141,9 @@ static uint32_t first_at_least(const key_order *order, key_bound low) {
 
 bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
                 found *found) {
-    /* Every range looks at all the chained entries, until that has cost as much as sorting anew. */
     if (listing->count > listing->built) {
         listing->scanned += listing->count - listing->built;
-        if (listing->scanned / SORT_COST > listing->count && !index_rebuild_live(store, index))
-            return false;
+        if (!rebuild_if_due(store, index, listing)) return false;
     }
     double keys[2][KEY_PART_LIMIT];
     round_key(index, low.key, low.parts, keys[0]);

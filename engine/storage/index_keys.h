@@ -10,7 +10,7 @@ void keys_sort(const store *store, const search_index *index, listing *listing);
 /* Both return false if memory ran out. */
 
 /* In row order. It may stop once it has the first `enough`. */
-bool keys_find(store *store, const search_index *index, listing *listing, const double *key,
+bool keys_find(store *store, search_index *index, listing *listing, const double *key,
                uint32_t enough, found *found);
 
 /* Of a sorted index, in key order and then row order. Each bound is inclusive, and has `parts` of
