@@ -117,7 +117,7 @@ describe("between ticks", function()
     local ids = core.numbered(world, 20000, { Life = { lives = 2 } })
     world:spawn_many(0, { Value = {} }, error)
     assert.equal(20001, world:count { with = { "Value" } })
-    for _, i in ipairs { 1, 8191, 8192, 8193, 20000 } do
+    for _, i in ipairs { 1, 16383, 16384, 16385, 20000 } do
       assert.same({ n = i }, world:get(ids[i], "Value"))
       assert.same({ seconds = 3, lives = 2 }, world:get(ids[i], "Life"))
     end

@@ -148,7 +148,7 @@ for _, threads in ipairs { 1, 8 } do
       kernel "scratch"
       world:step()
       local values = core.column(world, "Value")
-      assert.same({ 3, 24579, 60000 }, { values[1], values[8193], values[20000] })
+      assert.same({ 3, 49155, 60000 }, { values[1], values[16385], values[20000] })
       world:system { name = "greedy", kernel = "probe.scratch", params = { extra = 2 ^ 60 } }
       support.fails(function() world:step() end, "memory", '"greedy"')
     end)

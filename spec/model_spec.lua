@@ -187,7 +187,7 @@ describe("random operations, at once and by commands,", function()
     it("agree with the model in small tables, with seed " .. seed, function() on_any_threads(seed, 0, 25, 20) end)
   end
 
-  for seed, crowd in ipairs { 8192 + 40, 16384 + 200 } do
+  for seed, crowd in ipairs { 16384 + 40, 16384 + 200 } do
     it(
       "agree with the model as a table of " .. crowd .. " rows crosses a chunk's edge",
       function() on_any_threads(seed, crowd, 3, 600) end

@@ -108,8 +108,11 @@ static void prefetch_next(const context *context, const bound_list *columns) {
     }
 }
 
-void batch_call(context *context, const struct system *system, span slice,
-                void (*function)(const neap_batch *)) {
+/* Inlined into the walk, where passing the slice through memory would stall on each call. */
+static inline __attribute__((always_inline)) void call_slice(context *context,
+                                                             const struct system *system,
+                                                             span slice,
+                                                             void (*function)(const neap_batch *)) {
     const store *store = &context->structure->store;
     batch_enter(context, slice);
     if (point_columns(context, system, slice) &&
@@ -124,12 +127,17 @@ void batch_call(context *context, const struct system *system, span slice,
     journal_close(store, &context->journal);
 }
 
+void batch_call(context *context, const struct system *system, span slice,
+                void (*function)(const neap_batch *)) {
+    call_slice(context, system, slice, function);
+}
+
 /* Rows before a failure still run, since one of them may be the first to fail. */
 static void run_walk(context *context, const struct system *system, walk *walk) {
     for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);)
         if (!context->gone_slots.count ||
             context_locate(context, chunk_entities(slice.chunk)[slice.begin]).chunk)
-            batch_call(context, system, slice, system->kernel);
+            call_slice(context, system, slice, system->kernel);
 }
 
 /* A level starts once as many rows are finished as come before it. Those are in batches that were

@@ -242,10 +242,11 @@ bool found_grow(memory *memory, found *found, size_t extra) {
     for (size_t i = 0; found->count && i < 5; i++)
         memcpy(block + capacity * i, (uint64_t *)found->block + found->capacity * i,
                sizeof *block * found->count);
-    memory_free(memory, found->block);
+    void *old = found->block;
     found->block = found->entities = block;
     found->entries = block + capacity;
     for (size_t d = 0; d < 3; d++) found->offsets[d] = (double *)(block + capacity * (2 + d));
     found->capacity = capacity;
+    memory_free(memory, old);
     return true;
 }
