@@ -270,3 +270,15 @@ describe("a system", function()
     end
   end)
 end)
+
+describe("a component under both write and optional", function()
+  after_each(support.cleanup)
+
+  it("is refused, in a system and in a loop", function()
+    local world = core.world()
+    local both = { write = { "Value" }, optional = { "Value" } }
+    support.fails(function() world:each(both, print) end, "both write and optional")
+    both.name, both.each = "both", print
+    support.fails(function() world:system(both) end, "both write and optional", "edit")
+  end)
+end)

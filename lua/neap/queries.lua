@@ -78,6 +78,11 @@ local function check_order(system, name)
 end
 
 local function make_loop(state, spec)
+  for _, name in ipairs(spec.optional or {}) do
+    for _, written in ipairs(spec.write or {}) do
+      if name == written then errors.fail("%s is under both write and optional; use a second loop", name) end
+    end
+  end
   local style = spec.order and "ordered" or state.running and "editing" or "plain"
   return loops.make(state, loops.terms(state, spec), style, "this loop")
 end

@@ -28,7 +28,7 @@ local function describe(entry, position, add)
   detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
   detail("every", entry.every > 1 and text.counted(entry.every, "tick"))
   detail("when", entry.when)
-  detail("order", entry.order)
+  if not entry.uses.order then detail("order", entry.order) end
   for _, key in ipairs(errors.sorted_keys(entry.uses)) do
     detail(key, table.concat(entry.uses[key], ", "))
   end
