@@ -31,16 +31,6 @@ local function copy(state, spec)
   return result
 end
 
----@param state neap.State
----@param name any
----@param spec any
-function prefabs.declare(state, name, spec)
-  errors.name(name, "a prefab's name")
-  errors.expect(spec, "table", "the prefab " .. name)
-  send(state, name, spec, false)
-  state.templates[name] = copy(state, spec)
-end
-
 local function refresh_heirs(state, name)
   for _, heir in ipairs(errors.sorted_keys(state.templates)) do
     if state.templates[heir].from == name then
@@ -48,6 +38,35 @@ local function refresh_heirs(state, name)
       refresh_heirs(state, heir)
     end
   end
+end
+
+local function replace(state, name, spec)
+  local ancestor = spec.from
+  while state.templates[ancestor] do
+    if ancestor == name then errors.fail('the prefab "%s" would be made from itself; change its from', name) end
+    ancestor = state.templates[ancestor].from
+  end
+  send(state, name, spec, true)
+  state.templates[name] = copy(state, spec)
+  refresh_heirs(state, name)
+end
+
+---A prefab outlives its pack, which declares it anew when it is loaded again.
+---@param state neap.State
+---@param name any
+---@param spec any
+function prefabs.declare(state, name, spec)
+  errors.name(name, "a prefab's name")
+  errors.expect(spec, "table", "the prefab " .. name)
+  local pack = state.pack and state.packs.loaded[state.pack]
+  local owner = pack and state.packs.prefabs[name]
+  if owner and owner ~= pack and owner.name == state.pack then
+    replace(state, name, spec)
+  else
+    send(state, name, spec, false)
+    state.templates[name] = copy(state, spec)
+  end
+  if pack then state.packs.prefabs[name] = pack end
 end
 
 ---Prefabs made from it follow the change. Entities that are already spawned don't.
@@ -59,14 +78,7 @@ function prefabs.patch(state, name, edit, check)
   local spec = copy(state, state.templates[name])
   edit(spec)
   check()
-  local ancestor = spec.from
-  while state.templates[ancestor] do
-    if ancestor == name then errors.fail('the prefab "%s" would be made from itself; change its from', name) end
-    ancestor = state.templates[ancestor].from
-  end
-  send(state, name, spec, true)
-  state.templates[name] = copy(state, spec)
-  refresh_heirs(state, name)
+  replace(state, name, spec)
 end
 
 return prefabs

@@ -2,12 +2,14 @@
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local native = require "neap.native"
+local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
 local C = native.C
 
 ---@class neap.Packs
 ---@field loaded table<string, neap.Pack>
 ---@field setups table<function, neap.Pack> whose each is
+---@field prefabs table<string, neap.Pack> which declared each; it may since have been unloaded
 ---@field scripts table<string, string> the pack's name for each file that has declared anything
 
 ---@class neap.State
@@ -18,7 +20,7 @@ local loading = {}
 ---@param state neap.State
 ---@return neap.Packs
 function loading.packs(state)
-  state.packs = state.packs or { loaded = {}, setups = setmetatable({}, { __mode = "k" }), scripts = {} }
+  state.packs = state.packs or { loaded = {}, setups = setmetatable({}, { __mode = "k" }), prefabs = {}, scripts = {} }
   return state.packs
 end
 
@@ -26,7 +28,9 @@ end
 local function call_as(state, pack, body)
   local outer, first = state.pack, #state.setups + 1
   state.pack = pack.name
+  local note_patches = patches.watch(state, pack)
   local ok, problem = pcall(body, state.world)
+  note_patches()
   state.pack = outer
   for _, script in ipairs(pack.scripts) do
     state.packs.scripts[script] = pack.name
@@ -52,13 +56,14 @@ local function credit(state, pack, message)
   return message
 end
 
----Removes a pack's systems, pending setups and kernels, even if an observer's `exit` fails.
+---Removes a pack's patches, systems, pending setups and kernels, even if an observer's `exit` fails.
 ---@param state neap.State
 ---@param name string
 ---@return any problem the first such failure
 function loading.remove(state, name)
   local packs, before, first = loading.packs(state), ffi.new("size_t[1]", 2 ^ 53), nil
   local pack = packs.loaded[name]
+  if pack then patches.undo(state, pack) end
   while state.handle do
     local system = native.text(C.neap_bridge_pack_system(state.bridge, name, before))
     if not system then break end

@@ -58,7 +58,8 @@ function World:reload_pack(name, path)
   pack.library = library or pack.library
 end
 
----Removes the systems that a pack declared and those that run its kernels. Its data stays.
+---Undoes a pack's patches, then removes the systems that it declared and those that still run its
+---kernels. Its data stays.
 ---@param name string
 function World:unload_pack(name)
   local state = states.idle(self, "unload_pack")

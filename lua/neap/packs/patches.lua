@@ -1,0 +1,73 @@
+-- What a pack's patches changed in others' systems and prefabs, so that it can be undone when the pack goes.
+local specs = require "neap.specs"
+
+---@class neap.Patch
+---@field name string
+---@field before table
+---@field after table
+
+---@class neap.Pack
+---@field patches neap.Patch[]?
+
+local patches = {}
+
+---Patching replaces a system's or a prefab's table and never edits it, so identity shows what was patched.
+---@param state neap.State
+---@param pack neap.Pack
+---@return fun() note to call once the pack's code has run
+function patches.watch(state, pack)
+  local systems, prefabs = specs.shallow(state.declared), specs.shallow(state.templates)
+  pack.patches = pack.patches or {}
+  local function note(name, before, after)
+    if before ~= after then table.insert(pack.patches, { name = name, before = before, after = after }) end
+  end
+  return function()
+    for name, now in pairs(state.declared) do
+      if systems[name] and now.pack ~= pack.name then note(name, systems[name].spec, now.spec) end
+    end
+    for name, now in pairs(state.templates) do
+      local owner = state.packs.prefabs[name]
+      if prefabs[name] and not (owner and owner.name == pack.name) then note(name, prefabs[name], now) end
+    end
+  end
+end
+
+local function is_same(a, b)
+  if type(a) ~= "table" or type(b) ~= "table" then return rawequal(a, b) end
+  for _, side in ipairs { a, b } do
+    for key in pairs(side) do
+      if not rawequal(rawget(a, key), rawget(b, key)) then return false end
+    end
+  end
+  return true
+end
+
+local function is_record(value) return type(value) == "table" and value[1] == nil and not getmetatable(value) end
+
+---Puts back each key that the patch changed, unless a later patch has changed it again.
+local function revert(now, before, after, descend)
+  local keys = specs.shallow(before)
+  for key in pairs(after) do
+    keys[key] = true
+  end
+  for key in pairs(keys) do
+    if is_same(now[key], after[key]) then
+      now[key] = before[key]
+    elseif descend and is_record(now[key]) and is_record(after[key]) and is_record(before[key] or {}) then
+      revert(now[key], before[key] or {}, after[key], false)
+    end
+  end
+end
+
+---A patch stays if what it changed is gone, or if later ones no longer make sense without it.
+---@param state neap.State
+---@param pack neap.Pack
+function patches.undo(state, pack)
+  local made = pack.patches or {}
+  for i = #made, 1, -1 do
+    local patch = made[i]
+    pcall(state.world.patch, state.world, patch.name, function(spec) revert(spec, patch.before, patch.after, true) end)
+  end
+end
+
+return patches
