@@ -6,7 +6,13 @@ describe("a kernel that hangs", function()
   after_each(support.cleanup)
 
   -- TSan holds a signal back until the thread next calls the C library, which a bare loop never does.
-  local WAYS = { { "spin", "in a loop #nosanitize" }, { "doze", "asleep" }, { "pester", "while calling the engine" } }
+  local WAYS = {
+    { "spin", "in a loop #nosanitize" },
+    { "doze", "asleep" },
+    { "pester", "while calling the engine" },
+    { "allocate", "while calling malloc #nosanitize" },
+    { "deadlock", "on a lock of its own #nosanitize" },
+  }
   for _, way in ipairs(WAYS) do
     it(way[2] .. " is switched off and named, and leaves one hash on 1, 2 and 8 threads", function()
       local out = output(
@@ -14,7 +20,7 @@ describe("a kernel that hangs", function()
         for _, threads in ipairs { 1, 2, 8 } do
           local world = make { threads = threads, on_error = "disable" }
           world:component("Name", { text = "string" })
-          world:system { name = "bad", kernel = "faulty.%s", params = { tick = 1 }, deadline = 0.05 }
+          world:system { name = "bad", kernel = "faulty.%s", params = { tick = 1 }, deadline = 0.02 }
           world:step(5)
           world:spawn { Name = { text = "still here" } }
           show(world)
@@ -23,7 +29,7 @@ describe("a kernel that hangs", function()
         end]],
         way[1]
       )
-      says(out, 3, "bad\t1\thang\t", "deadline of 0.05 s", "ticks\t5\tmarks\t0\t", out:match "hash\t%x+")
+      says(out, 3, "bad\t1\thang\t", "deadline of 0.02 s", "ticks\t5\tmarks\t0\t", out:match "hash\t%x+")
       says(out, 3, ('(system "bad", kernel "faulty.%s", pack "faulty", tick 1)'):format(way[1]))
     end)
   end
@@ -41,8 +47,11 @@ describe("a kernel that hangs", function()
   end)
 
   it("ends neap run with a report and 1", function()
-    local script = faulty.script 'return function(w) declare(w, 9):system { name = "bad", kernel = "faulty.doze" } end'
-    local code, _, problems = faulty.neap("run", script, "--deadline", "0.3")
+    local script = faulty.script [[return function(world)
+      declare(world, 9):remove_system "count"
+      world:system { name = "bad", kernel = "faulty.doze" }
+    end]]
+    local code, _, problems = faulty.neap("run", script, "--deadline", "0.05")
     assert.equal(1, code, problems)
     says(problems, 1, "it hung", 'pack "faulty", tick 2')
   end)
@@ -51,45 +60,15 @@ end)
 describe("a deadline", function()
   after_each(support.cleanup)
 
-  it("is not missed by a large kernel or Lua system that is getting through its rows", function()
-    local out = output [[
-      local ffi = require "ffi"
-      ffi.cdef "int usleep(unsigned microseconds);"
-      local world = make({ threads = 1, deadline = 0.25 }, 40)
-      for i = 1, 40 do
-        world:component("Tag" .. i)
-        world:spawn { Value = {}, ["Tag" .. i] = true }
-      end
-      world:system { name = "slow", kernel = "faulty.slow", params = { from = 10000 } }
-      world:system { name = "each", with = { "Value" }, each = function(e) ffi.C.usleep(e.id <= 40 and 10000 or 0) end }
-      print("ran", (world:step()))]]
-    says(out, 1, "ran\t1\n")
-  end)
-
   it("of a system's own takes the place of the world's", function()
     local out = output [[
       for _, deadline in ipairs { false, 30 } do
         local world = neap.world { threads = 1, deadline = 0.02 }
         declare(world, 1):remove_system "count"
-        world:system { name = "slow", kernel = "faulty.slow", params = { from = 100000 }, deadline = deadline }
+        world:system { name = "slow", kernel = "faulty.slow", params = { from = 60000 }, deadline = deadline }
         print("ran", (world:step()))
       end]]
     says(out, 2, "ran\t1\n")
-  end)
-
-  it("doesn't count the time for which the process was stopped", function()
-    local script = faulty.script [[
-      local world = make({ threads = 2, deadline = 0.5 }, 1)
-      world:system { name = "tell", run = function() io.open(arg[1], "w"):close() end }
-      world:system { name = "slow", kernel = "faulty.slow", phase = "post", params = { from = 200000 } }
-      print("ran", (world:step()))]]
-    local shell = [[
-      "$0" lua "$1" "$2" & child=$!
-      while [ ! -e "$2" ] && kill -0 $child; do sleep 0.01; done
-      sleep 0.05; kill -STOP $child; sleep 0.8; kill -CONT $child; wait $child]]
-    local code, out, problems = support.execute { "sh", "-c", shell, support.program, script, script .. ".begun" }
-    assert.equal(0, code, problems)
-    says(out, 1, "ran\t1\n")
   end)
 end)
 
@@ -137,32 +116,81 @@ describe("an interpreted Lua system that hangs", function()
   end)
 end)
 
-describe("a compiled Lua loop that hangs", function()
-  after_each(support.cleanup)
+-- Each of these waits for about a second, so their processes are all started first.
+describe("given time,", function()
+  local LARGE = [[
+    local ffi = require "ffi"
+    ffi.cdef "int usleep(unsigned microseconds);"
+    local world = make({ threads = 1, deadline = 0.25 }, 40)
+    for i = 1, 40 do
+      world:component("Tag" .. i)
+      world:spawn { Value = {}, ["Tag" .. i] = true }
+    end
+    world:system { name = "slow", kernel = "faulty.slow", params = { from = 10000 } }
+    world:system { name = "each", with = { "Value" }, each = function(e) ffi.C.usleep(e.id <= 40 and 10000 or 0) end }
+    print("ran", (world:step()))]]
+  local STOPPED = [[
+    local world = make({ threads = 2, deadline = 0.5 }, 1)
+    world:system { name = "tell", run = function() io.open(arg[1], "w"):close() end }
+    world:system { name = "slow", kernel = "faulty.slow", phase = "post", params = { from = 200000 } }
+    print("ran", (world:step()))]]
+  local STOPPER = [[
+    "$0" lua "$1" "$1.begun" & child=$!
+    while [ ! -e "$1.begun" ] && kill -0 $child; do sleep 0.01; done
+    sleep 0.05; kill -STOP $child; sleep 0.8; kill -CONT $child; wait $child]]
+  local COMPILED = [[return function(world)
+    world:system { name = "bad", run = function(ctx) print "before" while ctx.tick == 1 do end end }
+  end]]
+  local HOSTED = [[
+    local ffi = require "ffi"
+    ffi.cdef "long lseek(int descriptor, long offset, int whence); int usleep(unsigned microseconds);"
+    local world = make({ threads = 1, on_error = "disable" }, 1)
+    local function until_reported() for i = 1, 1e15 do
+      ffi.C.usleep(0) if ffi.C.lseek(2, 0, 1) > 0 then return i end
+    end end
+    world:system { name = "bad", deadline = 0.3, run = until_reported }
+    world:step(2)
+    show(world)]]
 
-  it("is reported, and neap run exits with 1 and keeps what was printed", function()
-    local script = faulty.script [[return function(world)
-      world:system { name = "bad", run = function(ctx) print "before" while ctx.tick == 1 do end end }
-    end]]
-    local code, out, problems = faulty.neap("run", script, "--deadline", "0.2", "--on-error", "disable")
-    assert.equal(1, code, problems)
+  ---Starts a shell command in which $0 is neap and $1 the script. The result waits for it to exit with a code.
+  local function start(text, shell)
+    local script, quote = faulty.script(text), support.quote
+    local line = "timeout -s KILL 60 sh -c %s %s %s >%s.out 2>%s.err; echo $?"
+    local path = quote(script)
+    local child = assert(io.popen(line:format(quote(shell), quote(support.program), path, path, path)))
+    return function(wanted)
+      local code = child:read "*n"
+      child:close()
+      local problems = support.read(script .. ".err")
+      assert.equal(wanted, code, problems)
+      return support.read(script .. ".out"), problems
+    end
+  end
+
+  local large, stopped, compiled, hosted
+  lazy_setup(function()
+    large = start(LARGE, '"$0" lua "$1"')
+    stopped = start(STOPPED, STOPPER)
+    compiled = start(COMPILED, '"$0" run "$1" --deadline 0.2 --on-error disable')
+    hosted = start(HOSTED, '"$0" lua "$1"')
+  end)
+  lazy_teardown(support.cleanup)
+
+  it(
+    "a large kernel or Lua system that is getting through its rows misses no deadline",
+    function() says(large(0), 1, "ran\t1\n") end
+  )
+
+  it("a process that was stopped misses no deadline", function() says(stopped(0), 1, "ran\t1\n") end)
+
+  it("a compiled Lua loop that hangs is reported, and neap run exits with 1 and keeps what was printed", function()
+    local out, problems = compiled(1)
     assert.equal("before\n", out)
     says(problems, 1, "sim.lua:2: it hung", '(system "bad", tick 1)', "can't be interrupted")
   end)
 
-  it("is reported to a library user, whose process lives, and fails if it ever ends", function()
-    local script = faulty.script [[
-      local ffi = require "ffi"
-      ffi.cdef "long lseek(int descriptor, long offset, int whence); int usleep(unsigned microseconds);"
-      local world = make({ threads = 1, on_error = "disable" }, 1)
-      local function until_reported() for i = 1, 1e15 do
-        ffi.C.usleep(0) if ffi.C.lseek(2, 0, 1) > 0 then return i end
-      end end
-      world:system { name = "bad", deadline = 0.3, run = until_reported }
-      world:step(2)
-      show(world)]]
-    local code, out, problems = faulty.neap("lua", script)
-    assert.equal(0, code, problems)
+  it("such a loop is reported to a library user, whose process lives, and fails if it ever ends", function()
+    local out, problems = hosted(0)
     says(problems, 1, "it hung", "can't be interrupted")
     says(out, 1, "bad\t1\thang\t")
   end)

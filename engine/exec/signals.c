@@ -2,7 +2,9 @@
 
 #include "exec/system.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,7 +13,10 @@ enum {
     /* Ignored by default and passed on by debuggers, so one that comes late does no harm. */
     INTERRUPT = SIGURG,
     /* The host's handlers run on it too. */
-    HANDLER_STACK_BYTES = 256 << 10
+    HANDLER_STACK_BYTES = 256 << 10,
+    /* Interrupts in a row that find a thread at one instruction, before it is taken to be blocked.
+     */
+    REPEATS_WHEN_BLOCKED = 16
 };
 
 static const int CAUGHT[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, INTERRUPT};
@@ -21,11 +26,19 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static unsigned users;
 static struct sigaction earlier[NSIG]; /* each written only while on_signal is not installed */
 
+/* An interrupt carries the address of one of these: the first if it is patient. */
+static char senders[2];
+
+/* The code of the library that has malloc. Written only before the first handler is installed. */
+static uintptr_t allocator_start;
+static uintptr_t allocator_size;
+
 static pthread_once_t key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t stack_key;
 
 HANDLER_LOCAL post *volatile signals_post;
 static HANDLER_LOCAL uintptr_t stack_end;
+static HANDLER_LOCAL bool stepping;
 
 /* The signal that was last passed on, and from which frame. */
 static HANDLER_LOCAL const siginfo_t *passed_info;
@@ -78,12 +91,51 @@ static bool can_leave(const post *post) {
     return post && post->can_jump && post_in_body(post) && !shelter_depth;
 }
 
+/* A jump out of the C library may leave malloc or a stream locked, and the next thread to want it
+ * frozen. A thread that is blocked there has to be taken out all the same. */
+static bool is_busy_in_library(const ucontext_t *interrupted) {
+    static HANDLER_LOCAL uintptr_t last_place;
+    static HANDLER_LOCAL unsigned repeats;
+#if defined(__x86_64__)
+    const uintptr_t place = (uintptr_t)interrupted->uc_mcontext.gregs[REG_RIP];
+    const long result = (long)interrupted->uc_mcontext.gregs[REG_RAX];
+#elif defined(__aarch64__)
+    const uintptr_t place = interrupted->uc_mcontext.pc;
+    const long result = (long)interrupted->uc_mcontext.regs[0];
+#else
+    const uintptr_t place = 0;
+    const long result = 0;
+    (void)interrupted;
+#endif
+    repeats = place == last_place ? repeats + 1 : 0;
+    last_place = place;
+    return place - allocator_start < allocator_size && result != -EINTR &&
+           repeats < REPEATS_WHEN_BLOCKED;
+}
+
+/* x86 can trap after each instruction, and so catch a thread just as it leaves the library.
+ * Elsewhere that is left to the luck of the next interrupts. */
+static void set_stepping(ucontext_t *interrupted, bool on) {
+#if defined(__x86_64__)
+    const greg_t trap_flag = 0x100;
+    greg_t *flags = &interrupted->uc_mcontext.gregs[REG_EFL];
+    if (on || stepping) *flags = on ? *flags | trap_flag : *flags & ~trap_flag;
+    stepping = on;
+#else
+    (void)interrupted, (void)on;
+#endif
+}
+
 /* Where it can't act yet it does nothing, as the watchdog asks again. */
-static void on_interrupt(const ucontext_t *interrupted) {
+static void on_interrupt(ucontext_t *interrupted, bool patient) {
+    const bool waits = patient && is_busy_in_library(interrupted);
+    set_stepping(interrupted, false);
     for (post *post = signals_post; post; post = post->outer) {
         if (!post_in_body(post) || !post_is_overdue(post)) continue;
-        if (post == signals_post && can_leave(post) && !post->in_engine)
-            post_jump(post, (mishap){0}, &interrupted->uc_sigmask);
+        if (post == signals_post && can_leave(post) && !post->in_engine) {
+            if (!waits) post_jump(post, (mishap){0}, &interrupted->uc_sigmask);
+            set_stepping(interrupted, true);
+        }
         struct system *system = atomic_load_explicit(&post->system, memory_order_relaxed);
         if (system->body.interrupt) system->body.interrupt(post->world, system);
     }
@@ -98,8 +150,12 @@ static bool is_own_fault(int number, const siginfo_t *info) {
 static void on_signal(int number, siginfo_t *info, void *machine) {
     ucontext_t *interrupted = machine;
     const int saved = errno;
-    if (number == INTERRUPT && info->si_code == SI_QUEUE && info->si_value.sival_ptr == &users)
-        on_interrupt(interrupted);
+    const void *sender =
+        number == INTERRUPT && info->si_code == SI_QUEUE ? info->si_value.sival_ptr : NULL;
+    if (sender == &senders[0] || sender == &senders[1])
+        on_interrupt(interrupted, sender == &senders[0]);
+    else if (number == SIGTRAP && info->si_code == TRAP_TRACE && stepping)
+        on_interrupt(interrupted, true);
     else if (is_own_fault(number, info) && can_leave(signals_post))
         post_jump(signals_post, (mishap){number, info->si_code, (uintptr_t)info->si_addr},
                   &interrupted->uc_sigmask);
@@ -108,8 +164,20 @@ static void on_signal(int number, siginfo_t *info, void *machine) {
     errno = saved;
 }
 
-void signals_interrupt(pthread_t thread) {
-    pthread_sigqueue(thread, INTERRUPT, (union sigval){.sival_ptr = &users});
+void signals_interrupt(pthread_t thread, bool patient) {
+    pthread_sigqueue(thread, INTERRUPT, (union sigval){.sival_ptr = &senders[!patient]});
+}
+
+static int note_allocator(struct dl_phdr_info *object, size_t size, void *function) {
+    (void)size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        const uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || (uintptr_t)function - start >= segment->p_memsz) continue;
+        allocator_start = start;
+        allocator_size = segment->p_memsz;
+    }
+    return allocator_size != 0;
 }
 
 static bool is_installed(int number) {
@@ -125,6 +193,7 @@ void signals_acquire(void) {
     sigaddset(&action.sa_mask, INTERRUPT);
     pthread_mutex_lock(&lock);
     users++;
+    if (!allocator_size) dl_iterate_phdr(note_allocator, dlsym(RTLD_DEFAULT, "malloc"));
     for (const int *number = CAUGHT; number < CAUGHT_END; number++) {
         if (is_installed(*number)) continue;
         sigaction(*number, NULL, &earlier[*number]);

@@ -22,5 +22,6 @@ bool signals_thread_is_ready(void);
  * may be NULL. */
 bool signals_unblock(sigset_t *before);
 
-/* Makes a thread look whether any of its posts is overdue. */
-void signals_interrupt(pthread_t thread);
+/* Makes a thread look whether any of its posts is overdue. If `patient`, one that is busy in
+ * the C library is left there. */
+void signals_interrupt(pthread_t thread, bool patient);

@@ -15,6 +15,8 @@
 static const double SHORTEST_NAP = 0.001;
 static const double LONGEST_NAP = 0.1;
 static const double GRACE = 1; /* for an interrupted body to end, before it is called stuck */
+/* For so long an overdue body is asked often, in the hope of finding it outside the C library. */
+static const double PATIENCE = 0.25;
 
 enum {
     NAPS_A_DEADLINE = 8,
@@ -44,7 +46,8 @@ static void report_stuck(neap_world *world, const struct system *system) {
     if (exits) _exit(EXIT_FAILURE);
 }
 
-static void look_at(neap_world *world, post *post, double nap) {
+/* Whether it wants another look soon. */
+static bool look_at(neap_world *world, post *post, double nap) {
     /* Acquire: pairs with post_advance. */
     const uint64_t beat = atomic_load_explicit(&post->beat, memory_order_acquire);
     const int32_t row = peek(atomic_load_explicit(&post->row, memory_order_relaxed));
@@ -53,15 +56,17 @@ static void look_at(neap_world *world, post *post, double nap) {
     post->seen_row = row;
     if (moved || !(beat & 1)) {
         post->stalled = post->ignored = 0;
-        return;
+        return false;
     }
     post->stalled += nap;
     const struct system *system = atomic_load_explicit(&post->system, memory_order_relaxed);
-    if (post->stalled < guard_deadline(world, system) && post->doomed != beat) return;
+    if (post->stalled < guard_deadline(world, system) && post->doomed != beat) return false;
     atomic_store_explicit(&post->overdue, beat, memory_order_relaxed);
-    signals_interrupt(post->thread);
+    const bool patient = post->ignored < PATIENCE;
+    signals_interrupt(post->thread, patient);
     if (post->ignored < GRACE && post->ignored + nap >= GRACE) report_stuck(world, system);
     post->ignored += nap;
+    return patient;
 }
 
 /* False if it was cut short. */
@@ -75,15 +80,17 @@ static void *keep_watch(void *argument) {
     neap_world *world = argument;
     watchdog *watchdog = &world->guard.watchdog;
     pthread_mutex_lock(&watchdog->lock);
+    bool hurries = false;
     while (!watchdog->closing) {
-        const double nap = watchdog->nap;
+        const double nap = hurries ? SHORTEST_NAP : watchdog->nap;
+        hurries = false;
         watchdog->resting = !watchdog->in_call && !watchdog->called;
         watchdog->called = false;
         if (watchdog->resting)
             pthread_cond_wait(&watchdog->news, &watchdog->lock);
         else if (take_nap(watchdog, nap) && watchdog->in_call)
             for (uint32_t i = 0; i < world->threads; i++)
-                look_at(world, &world->contexts[i].post, nap);
+                hurries |= look_at(world, &world->contexts[i].post, nap);
     }
     pthread_mutex_unlock(&watchdog->lock);
     return NULL;
