@@ -125,6 +125,14 @@ describe("neap pack", function()
       knows_simd = support.world():stats().simd == "avx2" and "SIMD level" or nil,
       relates_first = "sliced.*commands",
       strays_if_set = "past count.*each param",
+      emits_input = "emits bundles%[2%]; list that as NEAP_WRITE",
+      consumes_output = "consumes bundles%[1%]; list that as NEAP_READ",
+      spawns_event = "bundles%[1%] both as an event and as components",
+      looks_up_carried = "lookups%[2%] both as a carried field and as a component",
+      finds_in_space = "lookups%[1%] both as a spatial index and as an index by key",
+      reduces_backwards = "Stats.sum out of row order",
+      past_scratch = "writes outside.*neap_scratch",
+      past_spawns = "writes outside.*neap_spawn_many",
       aborts = "abort",
       exits = "ended the process",
     }
@@ -135,7 +143,7 @@ describe("neap pack", function()
       assert.equal(faults[name] and "FAIL" or "ok", verdict, name .. message)
       assert.matches(faults[name] or (name == "fine_picky" and "not compared.*needs a real map" or "^$"), message)
     end
-    assert.equal(27, seen)
+    assert.equal(35, seen)
     says(problems, "suspects.writes_past")
   end)
 

@@ -18,9 +18,22 @@ enum {
     CALL_EMIT
 };
 
+enum {
+    MARGIN = 4 * CACHE_LINE,
+    MARGIN_BYTE = 0xa7
+};
+
 void trial_check_place(trial *trial, const char *list, uint32_t index, uint32_t count) {
     if (index >= count)
         trial_conclude(trial, false, "it uses %s[%u], but lists only %u", list, index, count);
+}
+
+void trial_check_role(trial *trial, const char *list, uint32_t index, const char **known,
+                      const char *role) {
+    if (*known && strcmp(*known, role) != 0)
+        trial_conclude(trial, false, "it uses %s[%u] both as %s and as %s; list one for each", list,
+                       index, *known, role);
+    *known = role;
 }
 
 static uint32_t trial_row(trial *trial, uint32_t row) {
@@ -30,13 +43,37 @@ static uint32_t trial_row(trial *trial, uint32_t row) {
     return trial->first + row;
 }
 
+static uint32_t count_bundles(const neap_bundle *bundles) {
+    uint32_t count = 0;
+    while (bundles && (bundles[count].fields || bundles[count].prefab)) count++;
+    return count;
+}
+
 static const neap_column *bundle_fields(trial *trial, uint32_t index) {
     static const neap_column none[1];
     const neap_bundle *bundles = trial->kernel->bundles;
-    uint32_t count = 0;
-    while (bundles && (bundles[count].fields || bundles[count].prefab)) count++;
-    trial_check_place(trial, "bundles", index, count);
+    trial_check_place(trial, "bundles", index, count_bundles(bundles));
     return bundles && bundles[index].fields ? bundles[index].fields : none;
+}
+
+static const neap_column *use_bundle(trial *trial, uint32_t index, unsigned kind) {
+    const neap_column *fields = bundle_fields(trial, index);
+    const char **known = &trial->bundle_roles[index];
+    if (trial->kernel->bundles[index].prefab) *known = "components";
+    trial_check_role(trial, "bundles", index, known,
+                     kind == CALL_EMIT                              ? "an event"
+                     : kind == CALL_RELATE || kind == CALL_UNRELATE ? "a relation"
+                                                                    : "components");
+    return fields;
+}
+
+static const neap_column *use_event(trial *trial, uint32_t index, bool consumes) {
+    const neap_column *fields = use_bundle(trial, index, CALL_EMIT);
+    if ((fields->access == NEAP_READ) != consumes)
+        trial_conclude(trial, false, "it %s bundles[%u]; list that as %s",
+                       consumes ? "consumes" : "emits", index,
+                       consumes ? "NEAP_READ" : "NEAP_WRITE");
+    return fields;
 }
 
 static uint64_t digest_field(uint64_t digest, const neap_column *field, const uint8_t *from) {
@@ -86,18 +123,31 @@ static void command(const neap_batch *batch, uint32_t row, unsigned kind, neap_e
     trial *trial = trial_of(batch);
     uint64_t digest = digest_head(kind, entity, bundle);
     size_t end = 0;
-    for (const neap_column *f = bundle_fields(trial, bundle); values && f->name; f++)
+    for (const neap_column *f = use_bundle(trial, bundle, kind); values && f->name; f++)
         if (trial_elements(f)) digest = digest_field(digest, f, values + next_member(f, &end));
     record(trial, row, kind == CALL_EMIT, digest);
 }
 
 /* It holds other bytes on each pass, so a kernel that reads it before writing is not repeatable. */
-static void *stand_in_scratch(const neap_batch *batch, size_t size) {
-    trial *trial = trial_of(batch);
+static void *lend(trial *trial, size_t size, const char *source) {
     trial_need(trial, size < SIZE_MAX / 2);
-    void *block = trial_alloc(trial, size + CACHE_LINE);
+    void *taken = trial_alloc(trial, MARGIN + size + MARGIN + CACHE_LINE);
+    uint8_t *start = memset(align_to_line(taken), MARGIN_BYTE, MARGIN + size + MARGIN);
+    const trial_block block = {taken, start + MARGIN, size, source};
     trial_need(trial, VECTOR_PUSH(&trial->memory, &trial->scratch, block));
-    return memset(align_to_line(block), (int)(0x35 + trial->pass % 8), size);
+    return memset(block.shown, (int)(0x35 + trial->pass % 8), size);
+}
+
+static void check_margins(trial *trial, const trial_block *block) {
+    for (size_t i = 0; i < MARGIN; i++)
+        if ((block->shown - MARGIN)[i] != MARGIN_BYTE ||
+            block->shown[block->size + i] != MARGIN_BYTE)
+            trial_conclude(trial, false, "it writes outside the %zu bytes that it got from %s",
+                           block->size, block->source);
+}
+
+static void *stand_in_scratch(const neap_batch *batch, size_t size) {
+    return lend(trial_of(batch), size, "neap_scratch");
 }
 
 static neap_entity stand_in_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle,
@@ -111,14 +161,14 @@ static neap_entity stand_in_spawn_many(const neap_batch *batch, uint32_t row, ui
                                        uint32_t count, void **columns) {
     trial *trial = trial_of(batch);
     close_spawns(trial);
-    const neap_column *fields = bundle_fields(trial, bundle);
+    const neap_column *fields = use_bundle(trial, bundle, CALL_SPAWN);
     size_t listed = 0;
     while (fields[listed].name) listed++;
     uint8_t **own = stand_in_scratch(batch, sizeof *own * listed);
     for (size_t at = 0; count && fields->name; fields++) {
         if (!trial_elements(fields)) continue;
         const size_t size = (size_t)count * trial_elements(fields) * type_size(fields->type);
-        own[at] = memset(stand_in_scratch(batch, size), 0, size);
+        own[at] = memset(lend(trial, size, "neap_spawn_many"), 0, size);
         if (columns) columns[at] = own[at];
         at++;
     }
@@ -147,6 +197,7 @@ static void stand_in_remove(const neap_batch *batch, uint32_t row, neap_entity e
 
 static void stand_in_emit(const neap_batch *batch, uint32_t row, uint32_t bundle,
                           const void *values) {
+    use_event(trial_of(batch), bundle, false);
     command(batch, row, CALL_EMIT, 0, bundle, values);
 }
 
@@ -175,7 +226,7 @@ static void stand_in_stop(const neap_batch *batch) {
 
 static bool stand_in_event(const neap_batch *batch, uint32_t bundle, size_t index, void *values) {
     trial *trial = trial_of(batch);
-    const neap_column *f = bundle_fields(trial, bundle);
+    const neap_column *f = use_event(trial, bundle, true);
     if (index >= TRIAL_EVENTS) return false;
     for (size_t end = 0; values && f->name; f++)
         if (trial_elements(f))
@@ -188,11 +239,15 @@ static void stand_in_reduce(const neap_batch *batch, uint32_t row, uint32_t reso
                             double value) {
     trial *trial = trial_of(batch);
     trial_check_place(trial, "resources", resource, trial->resources.count);
-    const trial_array *array = &trial->resources.items[resource];
+    trial_array *array = &trial->resources.items[resource];
     if (!array->reduced)
         trial_conclude(trial, false,
                        "it reduces into %s; list that as NEAP_SUM, NEAP_MIN or NEAP_MAX",
                        array->column.name);
+    if (row < array->reduced_row)
+        trial_conclude(trial, false, "it reduces into %s out of row order: row %u after row %u",
+                       array->column.name, row, array->reduced_row);
+    array->reduced_row = row;
     double *held = &array->reduced[trial_row(trial, row)];
     *held = trial_fold(array->column.access, *held, value);
 }
@@ -262,6 +317,8 @@ void trial_host_init(trial *trial) {
                               .intern = stand_in_intern,
                               .text = stand_in_text,
                               .enum_value = stand_in_enum};
+    trial->bundle_roles =
+        trial_alloc(trial, sizeof(const char *) * count_bundles(trial->kernel->bundles));
     trial_lookups_init(trial);
     void (*entries[sizeof(neap_host) / sizeof(void (*)(void))])(const neap_batch *);
     memcpy(entries, &trial->host, sizeof entries);
@@ -273,6 +330,8 @@ void trial_host_init(trial *trial) {
 
 void trial_end_batch(trial *trial) {
     close_spawns(trial);
-    VECTOR_EACH (block, &trial->scratch) memory_free(&trial->memory, *block);
+    for (uint32_t i = 0; i < trial->resources.count; i++) trial->resources.items[i].reduced_row = 0;
+    VECTOR_EACH (block, &trial->scratch) check_margins(trial, block);
+    VECTOR_EACH (block, &trial->scratch) memory_free(&trial->memory, block->taken);
     trial->scratch.count = 0;
 }

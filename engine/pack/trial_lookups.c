@@ -8,12 +8,23 @@ static bool stand_in_alive(const neap_batch *batch, neap_entity entity) {
     return entity >= 1 && entity <= trial_of(batch)->rows;
 }
 
-static void *stand_in_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+static void use_lookup(const neap_batch *batch, uint32_t lookup, const char *role) {
     trial *trial = trial_of(batch);
     trial_check_place(trial, "lookups", lookup, trial->lookups.count);
+    trial_array *array = &trial->lookups.items[lookup];
+    if (array->column.access == NEAP_CARRY) array->role = "a carried field";
+    trial_check_role(trial, "lookups", lookup, &array->role, role);
+}
+
+static void *value_of(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     if (!stand_in_alive(batch, entity)) return NULL;
-    const trial_array *array = &trial->lookups.items[lookup];
+    const trial_array *array = &trial_of(batch)->lookups.items[lookup];
     return array->memory.shown + array->size * (entity - 1);
+}
+
+static void *stand_in_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    use_lookup(batch, lookup, "a component");
+    return value_of(batch, lookup, entity);
 }
 
 static uint64_t digest_numbers(uint64_t digest, const double *numbers, uint32_t count) {
@@ -25,11 +36,12 @@ static uint64_t digest_numbers(uint64_t digest, const double *numbers, uint32_t 
     return digest;
 }
 
-static neap_found *answer(const neap_batch *batch, uint32_t lookup, uint64_t question) {
+static neap_found *answer(const neap_batch *batch, uint32_t lookup, const char *role,
+                          uint64_t question) {
     trial *trial = trial_of(batch);
     trial_found *last = &trial->last;
     const trial_list *lookups = &trial->lookups;
-    trial_check_place(trial, "lookups", lookup, lookups->count);
+    use_lookup(batch, lookup, role);
     const uint64_t bits = neap_mix(question ^ lookup);
     const uint32_t count =
         (uint32_t)(bits % (trial->rows < TRIAL_FOUND ? trial->rows : TRIAL_FOUND));
@@ -39,7 +51,7 @@ static neap_found *answer(const neap_batch *batch, uint32_t lookup, uint64_t que
         if (array->column.access != NEAP_CARRY || !array->size) break;
         for (uint32_t i = 0; i < count; i++)
             last->carried[at][i] =
-                value_load(array->column.type, stand_in_lookup(batch, at, last->entities[i]));
+                value_load(array->column.type, value_of(batch, at, last->entities[i]));
     }
     last->found = (neap_found){.count = count,
                                .entities = last->entities,
@@ -49,12 +61,13 @@ static neap_found *answer(const neap_batch *batch, uint32_t lookup, uint64_t que
 
 static const neap_found *stand_in_find(const neap_batch *batch, uint32_t lookup, const double *key,
                                        uint32_t parts) {
-    return answer(batch, lookup, digest_numbers(0, key, parts));
+    return answer(batch, lookup, "an index by key", digest_numbers(0, key, parts));
 }
 
 static const neap_found *stand_in_range(const neap_batch *batch, uint32_t lookup, const double *low,
                                         const double *high, uint32_t parts) {
-    return answer(batch, lookup, digest_numbers(digest_numbers(0, low, parts), high, parts));
+    return answer(batch, lookup, "an index by key",
+                  digest_numbers(digest_numbers(0, low, parts), high, parts));
 }
 
 /* The first that it finds is at no distance, as the asker would be. */
@@ -62,7 +75,7 @@ static const neap_found *stand_in_near(const neap_batch *batch, uint32_t lookup,
                                        double z, double radius) {
     trial_found *last = &trial_of(batch)->last;
     uint64_t bits = digest_numbers(0, (const double[]){x, y, z, radius}, 4);
-    neap_found *found = answer(batch, lookup, bits);
+    neap_found *found = answer(batch, lookup, "a spatial index", bits);
     for (size_t axis = 0; axis < 3; axis++)
         for (uint32_t i = 0; i < found->count; i++) {
             bits = neap_mix(bits);
@@ -83,14 +96,15 @@ static void stand_in_expect_near(const neap_batch *batch, uint32_t lookup, doubl
 
 static const neap_found *stand_in_links(const neap_batch *batch, uint32_t lookup,
                                         neap_entity entity) {
-    neap_found *found = answer(batch, lookup, neap_mix(entity));
+    neap_found *found = answer(batch, lookup, "a relation", neap_mix(entity));
     if (!stand_in_alive(batch, entity)) found->count = 0;
     return found;
 }
 
 static const void *stand_in_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
                                     neap_entity target) {
-    return stand_in_lookup(batch, lookup, stand_in_alive(batch, source) ? target : 0);
+    use_lookup(batch, lookup, "a relation");
+    return value_of(batch, lookup, stand_in_alive(batch, source) ? target : 0);
 }
 
 void trial_lookups_init(trial *trial) {

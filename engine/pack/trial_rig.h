@@ -33,6 +33,8 @@ typedef struct trial_array {
     uint8_t *expected; /* after the first pass */
     double *reduced;   /* for each row of the trial, what it gave a reduction */
     double expected_total;
+    uint32_t reduced_row; /* the last that the present batch gave a reduction */
+    const char *role;     /* what a lookup has been used as */
 } trial_array;
 
 typedef struct trial_list {
@@ -55,6 +57,14 @@ typedef struct trial_spawns {
     uint32_t count;
     uint8_t **columns;
 } trial_spawns;
+
+/* Memory that was handed to the kernel, with known bytes on both sides. */
+typedef struct trial_block {
+    void *taken;
+    uint8_t *shown;
+    size_t size;
+    const char *source;
+} trial_block;
 
 typedef struct trial_text {
     const char *field; /* of an enum's value; NULL for a string */
@@ -105,12 +115,13 @@ typedef struct trial {
     uint32_t pass;
     uint32_t first; /* the batch's first row */
     VECTOR(trial_call) calls;
-    VECTOR(void *) scratch;
+    VECTOR(trial_block) scratch;
     trial_spawns spawns;
     bool stopped;
     uint32_t failed_row; /* the first, or UINT32_MAX */
     char failure[256];
 
+    const char **bundle_roles; /* what each has been used as */
     VECTOR(trial_text) texts;
     trial_found last;
 } trial;
@@ -153,6 +164,11 @@ void trial_end_batch(trial *trial);
 
 /* Concludes the trial unless the place is in the kernel's list. */
 void trial_check_place(trial *trial, const char *list, uint32_t index, uint32_t count);
+
+/* With no world to say what a name is, its first use says, and a use as something else concludes
+ * the trial. */
+void trial_check_role(trial *trial, const char *list, uint32_t index, const char **known,
+                      const char *role);
 
 /* ---- trial_lookups.c ---- */
 
