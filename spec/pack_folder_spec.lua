@@ -238,6 +238,13 @@ describe("folder packs", function()
     assert.equal(1, world:count { with = { "Count" } })
   end)
 
+  it("names the missing library of a pack that came with neither that nor its sources", function()
+    local manifest = [[return { name = "air", version = "1",
+      declare = function(world) world:system { name = "drag", kernel = "air.drag" } end }]]
+    write("air", manifest)
+    fails(function() world:pack "air" end, 'pack "air"', "air/air.so is missing")
+  end)
+
   it("sends a declare that loads another pack to `depends`", function()
     kit.pack(root, "base", "1")
     write("mod", 'return { name = "mod", version = "1", declare = function(world) world:pack "base" end }')

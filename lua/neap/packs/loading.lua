@@ -94,7 +94,11 @@ end
 local function declare(state, pack)
   if not pack.declare then return end
   local ok, problem = call_as(state, pack, pack.declare)
-  if not ok then return "its declare failed: " .. credit(state, pack, problem) end
+  if ok then return end
+  if not pack.library and problem:find(('unknown kernel "%s.'):format(pack.name), 1, true) then
+    return ("it runs a kernel of its own, but %s/%s.so is missing; copy the whole pack"):format(pack.folder, pack.name)
+  end
+  return "its declare failed: " .. credit(state, pack, problem)
 end
 
 ---Loads the packs and what they depend on, or none of them.
