@@ -134,8 +134,10 @@ static bool check_term(store *store, const struct system *system, const term *te
         return FAIL(error, "%s is under both %s and without, so nothing can match; drop one", name,
                     use_name(uses & USES_MATCHING));
     if (uses & USE_OPTIONAL && uses & USE_WRITE)
-        return FAIL(error, "%s is under both write and optional, but what is written must be there; "
-                           "use a second system, or edit = { \"%s\" }", name, name);
+        return FAIL(error,
+                    "%s is under both write and optional, but what is written must be there; "
+                    "use a second system, or edit = { \"%s\" }",
+                    name, name);
     if (uses & USE_LOOKUP && uses & USE_WRITE && !(uses & USE_EDIT))
         return FAIL(error,
                     "it looks up %s, which it also writes, so rows would see each other half "
