@@ -1,0 +1,92 @@
+/* The bridge: compiled bodies. */
+#include "host/bridge_compile.h"
+
+#include "host/link.h"
+
+#include <string.h>
+
+/* A compiled kernel's first params, as lua/neap/compile/prelude.h reads them. They let it refuse a
+ * placeholder itself, and so name the script's line. */
+enum {
+    FIRST_PLACEHOLDER,
+    OWN_BEGIN,
+    OWN_END,
+    PHASE_BEGIN,
+    PHASE_END,
+    PHASE_WRAPPED_END,
+    ENGINE_PARAMS
+};
+
+bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def) {
+    const system_body body = {.drive = link_drive, .scripted = true};
+    struct system *made = system_make(bridge->world, def, body);
+    if (made) system_free(bridge->world, made);
+    return made != NULL;
+}
+
+bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char *name) {
+    store *store = world_store(bridge->world);
+    pack *made = pack_open(store, path);
+    if (!made) return false;
+    if (strcmp(made->name, name) == 0 && made->kernel_count)
+        return registry_enrol(store, &bridge->world->registry, made);
+    pack_free(made);
+    return FAIL(&store->error, "it holds another pack than \"%s\"", name);
+}
+
+static double first_of(uint64_t stamp) {
+    return (double)(stamp << PLACEHOLDER_BITS);
+}
+
+static void bound_placeholders(const outbox *outbox, double *params) {
+    const uint64_t end = (uint64_t)outbox->stamps_before + outbox->stamps_in_use;
+    params[FIRST_PLACEHOLDER] = first_of(FIRST_STAMP);
+    params[OWN_BEGIN] = first_of(outbox->stamp);
+    params[OWN_END] = first_of(outbox->stamp + 1);
+    params[PHASE_BEGIN] = first_of(FIRST_STAMP + outbox->stamps_before);
+    params[PHASE_END] = first_of(FIRST_STAMP + end);
+    params[PHASE_WRAPPED_END] = first_of(FIRST_STAMP + (end > STAMP_COUNT ? end - STAMP_COUNT : 0));
+}
+
+static void read_captures(lua_State *lua, struct system *system) {
+    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushinteger(lua, system->body.number);
+    if (lua_pcall(lua, 1, 0, 0) == 0) return;
+    const char *message = lua_tostring(lua, -1);
+    run_fail(&system->run, 0, 0, NEAP_FAILED, message ? message : "its captures can't be read");
+    lua_pop(lua, 1);
+}
+
+static void prepare(neap_world *world, struct system *system) {
+    const lua_link *link = world->host;
+    const double *captures = system->def.user;
+    double *params = system->run.binding.params;
+    if (system->body.follows_main && link->lua) read_captures(link->lua, system);
+    bound_placeholders(&system->run.outbox, params);
+    memcpy(params + ENGINE_PARAMS, captures + 1, sizeof *params * (size_t)captures[0]);
+}
+
+bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char *pack_name,
+                               double *captures, bool changing) {
+    neap_world *world = bridge->world;
+    const struct system *old = world_find_system(world, name);
+    if (!old) return false;
+    neap_system_def def = old->def;
+    def.body = (*registry_slot(&world->registry, pack_name))->kernels;
+    def.user = captures;
+    const system_body body = {
+        .scripted = true, .number = old->body.number, .prepare = prepare, .follows_main = changing};
+    return world_patch_system(world, &def, body);
+}
+
+bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index) {
+    return link_schema(link_of(bridge), index)->index->spatial;
+}
+
+bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index) {
+    return link_schema(link_of(bridge), index)->index->sorted;
+}
+
+const char *neap_bridge_stale_placeholder(void) {
+    return STALE_PLACEHOLDER;
+}

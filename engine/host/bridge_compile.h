@@ -1,0 +1,26 @@
+/* The bridge for compiled bodies: what lua/neap/compile calls. See bridge.h for the rules. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+/* Whether an `each` system could be declared so. It declares nothing. */
+bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def);
+
+/* Loads and registers a library, which must hold the pack of this name. */
+bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char *pack);
+
+/* Gives a Lua system the first kernel of a pack as its body. `captures` holds a count and then that
+ * many params, and must outlast the system. They are copied before each run, after a call of the
+ * dispatcher if `changing`. */
+bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const char *pack,
+                               double *captures, bool changing);
+
+bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index);
+bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index);
+
+/* What is said of another run's placeholder. */
+const char *neap_bridge_stale_placeholder(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,167 @@
+-- The commands and `emit`: from the tables that a body gives them to the kernel's bundles.
+local arguments = require "neap.arguments"
+local errors = require "neap.errors"
+local fields = require "neap.compile.fields"
+local schemas = require "neap.schemas"
+local types = require "neap.compile.types"
+
+local commands = { METHODS = {} }
+local METHODS = commands.METHODS
+
+local MOST_VARIANTS = 64
+
+local function id_of(checker, value)
+  local function complain(example) return checker.quote(arguments.id, example) end
+  return checker:expect(value or types.none, types.NUMBER, complain).data
+end
+
+---The number of an id that may be nil.
+---@param checker neap.Checker
+---@param value neap.Value?
+---@return neap.Operand
+function commands.maybe_id(checker, value)
+  if not value or value.kinds == types.NIL then return 0 end
+  local function complain(example) return checker.quote(arguments.maybe_id, example) end
+  value = checker:expect(value, types.NUMBER + types.NIL, complain)
+  return checker:pick(checker:is(value, types.NUMBER), value.data, 0)
+end
+
+---@param checker neap.Checker
+---@param name any
+---@param kind string
+---@return neap.Schema
+function commands.schema(checker, name, kind)
+  local schema = checker.state.schemas[name]
+  if not schema or schema.kind ~= kind then checker:refuse("%s", checker.quote(schemas.find, checker.state, name, kind)) end
+  return schema
+end
+
+local function appended(list, ...)
+  local longer = { unpack(list) }
+  for _, item in ipairs { ... } do
+    longer[#longer + 1] = item
+  end
+  return longer
+end
+
+---The parts of one component, event or relation: itself, then the fields that are given.
+local function parts_of(checker, schema, given)
+  local parts = { { schema = schema } }
+  if types.must(given, types.NIL + types.TRUE) then return parts end
+  local names, entries = fields.given(checker, given, schema.name)
+  for _, name in ipairs(names) do
+    local field = fields.find(checker, schema, name)
+    parts[#parts + 1] = { schema = schema, field = field, value = entries[name], from_view = given.object.schema ~= nil }
+  end
+  return parts
+end
+
+local function send(checker, command, items)
+  local operation = { op = command.op, bundle = #checker.bundles, command.id or 0, command.target or 0 }
+  for _, item in ipairs(items) do
+    for _, number in ipairs(item.field and fields.encode_all(checker, item.field, item.value) or {}) do
+      operation[#operation + 1] = number
+    end
+  end
+  for i = 2, 1, -1 do
+    fields.check_placeholder(checker, operation[i])
+    operation[i] = operation[i] == 0 and 0 or checker:entity(operation[i])
+  end
+  table.insert(checker.bundles, { prefab = command.prefab, items = items })
+  checker:add(operation)
+  return command.op == "spawn" and checker:id_value(operation) or nil
+end
+
+-- A field that is nil, or a component that is nil or false, is left out of the command. Where only
+-- the kernel can tell, each way is a command with a bundle of its own.
+local function expand(checker, command, items, parts, at)
+  local part = parts[at]
+  if not part then
+    command.variants = (command.variants or 0) + 1
+    if command.variants > MOST_VARIANTS then checker:refuse "too many of these values may be nil; test them first" end
+    return send(checker, command, items)
+  end
+  if not part.value or part.from_view then return expand(checker, command, appended(items, part), parts, at + 1) end
+  local absent = part.field and types.NIL or types.FALSY
+  if command.prefab and not part.field and types.may(part.value, types.FALSE) then
+    checker:refuse("an override can't take %s from a prefab; remove it after the spawn", part.schema.name)
+  end
+  return checker:branch(checker:is(part.value, absent), function()
+    return expand(checker, command, items, parts, at + 1)
+  end, function()
+    local value = types.narrow(part.value, types.ANY - absent)
+    if part.field then
+      local item = { schema = part.schema, field = part.field, value = value }
+      return expand(checker, command, appended(items, item), parts, at + 1)
+    end
+    return expand(checker, command, items, appended(parts_of(checker, part.schema, value), unpack(parts, at + 1)), 1)
+  end)
+end
+
+local function single(checker, command, kind, name, given)
+  local schema = commands.schema(checker, checker:name(name, "the " .. kind .. "'s name"), kind)
+  expand(checker, command, {}, parts_of(checker, schema, given or types.none), 1)
+end
+
+function METHODS.spawn(checker, first, second)
+  local command, components, parts = { op = "spawn" }, first or types.none, {}
+  if types.may(components, types.STRING) then
+    command.prefab, components = checker:name(first, "a prefab's name"), second or types.none
+    if not checker.state.templates[command.prefab] or command.prefab:find("?", 1, true) then
+      checker:refuse("there is no prefab %s that a kernel can name; declare it first", errors.show(command.prefab))
+    end
+  elseif second then
+    checker:refuse "spawn takes one table of components, or a prefab's name and a table of overrides"
+  end
+  if components.kinds ~= types.NIL then
+    if components.object and components.object.schema then checker:refuse "spawn takes { … }, not a view" end
+    local names, entries = fields.given(checker, components, "spawn")
+    for i, name in ipairs(names) do
+      parts[i] = { schema = commands.schema(checker, name, "component"), value = entries[name] }
+    end
+  end
+  return expand(checker, command, {}, parts, 1)
+end
+
+function METHODS.despawn(checker, id)
+  local number = id_of(checker, id)
+  fields.check_placeholder(checker, number)
+  checker:op("despawn", checker:entity(number))
+end
+
+function METHODS.add(checker, id, name, given)
+  single(checker, { op = "attach", id = id_of(checker, id) }, "component", name, given)
+end
+
+function METHODS.set(checker, id, name, given)
+  if not given or types.may(given, types.NIL) then checker:refuse "set needs a table of the fields to write" end
+  single(checker, { op = "set", id = id_of(checker, id) }, "component", name, given)
+end
+
+function METHODS.remove(checker, id, name) single(checker, { op = "remove", id = id_of(checker, id) }, "component", name) end
+
+function METHODS.emit(checker, name, given)
+  if not checker.system.emits[checker:name(name, "the event's name")] then
+    checker:refuse("it uses the event %s, which it has not declared; add it to emit = {…}", types.text(name))
+  end
+  single(checker, { op = "emit" }, "event", name, given)
+end
+
+---A target of 0 means all of them, so a number that is no id stands for an entity that never was.
+local function target_of(checker, number)
+  if type(number) == "table" and number.is_sound or number == 0 then return number end
+  return checker:pick(checker:op("among", number, 0, 2 ^ 53 - 1), number, 2 ^ 46)
+end
+
+function METHODS.relate(checker, source, name, target, given)
+  local command = { op = "relate", id = id_of(checker, source), target = target_of(checker, id_of(checker, target)) }
+  single(checker, command, "relation", name, given)
+end
+
+function METHODS.unrelate(checker, source, name, target)
+  local command = { op = "unrelate", id = id_of(checker, source) }
+  command.target = target_of(checker, commands.maybe_id(checker, target))
+  single(checker, command, "relation", name)
+end
+
+return commands

@@ -1,0 +1,90 @@
+-- A program as the C source of a pack with one kernel. The build defines its name, as NAME.
+local files = require "neap.packs.files"
+local operations = require "neap.compile.operations"
+local rows = require "neap.compile.rows"
+
+local PRELUDE = assert(files.read(debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$" .. "prelude.h"))
+
+local function column(schema, field, access)
+  local name = field and field.path .. (field.is_array and ("[%d]"):format(field.count) or "") or schema.name
+  return ("{%s, NEAP_%s, NEAP_%s}, "):format(operations.literal(name), field and field.type:upper() or "TAG", access)
+end
+
+local function columns(items, access)
+  local entries = {}
+  for i, item in ipairs(items) do
+    entries[i] = column(item.schema, item.field, access or item.access)
+  end
+  return "(const neap_column[]){" .. table.concat(entries) .. "{0}}"
+end
+
+local function write_types(program, add)
+  for i, numbers in ipairs(program.tables) do
+    local constants = {}
+    for at, number in ipairs(numbers) do
+      constants[at] = operations.constant(number)
+    end
+    add("static const double table%d[] = {%s};", i, table.concat(constants, ", "))
+  end
+  for i, bundle in ipairs(program.bundles) do
+    local members = {}
+    for at, item in ipairs(bundle.items) do
+      local field = item.field
+      members[at] = field and ("%s f%d[%d]; "):format(operations.STORAGE[field.type][1], at, field.count) or ""
+    end
+    if table.concat(members) ~= "" then add("struct bundle%d { %s};", i - 1, table.concat(members)) end
+  end
+end
+
+---Compilers heed `restrict` best on parameters, so each loop is a function that takes its pointers.
+local function signature(program)
+  local parameters = { "const neap_batch *batch, size_t count, const neap_entity *entities, const double *params" }
+  local arguments = { "batch, batch->count, batch->entities, batch->params" }
+  for _, list in ipairs { "columns", "resources" } do
+    for _, place in ipairs(program[list]) do
+      local ctype = place.field and operations.STORAGE[place.field.type][1] or "uint8_t"
+      parameters[#parameters + 1] = ("%s *restrict %s"):format(ctype, operations.pointer(place))
+      arguments[#arguments + 1] = ("batch->%s[%d]"):format(list, place.number)
+    end
+  end
+  return table.concat(parameters, ", "), table.concat(arguments, ", ")
+end
+
+local function write_run(program, add)
+  local parameters, arguments = signature(program)
+  local flat, enums = rows.flat(program)
+  local function write_loop(name, lines) add("static void %s(%s) {\n%s\n}", name, parameters, table.concat(lines, "\n")) end
+  if flat then write_loop("flat", flat) end
+  if not enums or enums[1] then write_loop("plain", rows.plain(program)) end
+  add "static void run(const neap_batch *batch) {"
+  for _, place in ipairs(enums or {}) do
+    local count = ("%s%d"):format(place.list == "columns" and "(size_t)batch->count * " or "", place.field.count)
+    local test = "if (largest(batch->%s[%d], %s) >= %d) { plain(%s); return; }"
+    add(test, place.list, place.number, count, #place.field.names, arguments)
+  end
+  add("%s(%s);\n}", flat and "flat" or "plain", arguments)
+end
+
+local function write_kernel(program, add)
+  add 'static const neap_kernel kernels[] = {{.name = "each", .run = run,'
+  for _, list in ipairs { "columns", "resources", "lookups" } do
+    add(".%s = %s,", list, columns(program[list]))
+  end
+  add(".params = (const neap_param[]){%s{0}},", ('{"capture", 0}, '):rep(#program.params + 1))
+  add ".bundles = (const neap_bundle[]){"
+  for _, bundle in ipairs(program.bundles) do
+    add("{%s, %s},", columns(bundle.items, "WRITE"), bundle.prefab and operations.literal(bundle.prefab) or "NULL")
+  end
+  add "{0}}}, {0}};\nNEAP_PACK(NAME, kernels)"
+end
+
+---@param program neap.Program
+---@return string
+return function(program)
+  local lines = { PRELUDE }
+  local function add(format, ...) lines[#lines + 1] = format:format(...) end
+  write_types(program, add)
+  write_run(program, add)
+  write_kernel(program, add)
+  return table.concat(lines, "\n") .. "\n"
+end

@@ -1,0 +1,282 @@
+-- Views, and reading and writing their fields: of `e`, its ancestors, resources and other entities.
+local C = require("neap.native").C
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local types = require "neap.compile.types"
+local values = require "neap.values"
+
+local fields = {}
+
+local LONGEST_COPY = 256
+
+local function refuse_type(checker, field)
+  checker:refuse("%s is %s field, which a compiled body can't use here", field.path, field.type == "object" and "an object" or "a string")
+end
+
+---Fails the row if a number is the placeholder of another run.
+---@param checker neap.Checker
+---@param id neap.Operand
+function fields.check_placeholder(checker, id)
+  if type(id) == "table" and id.is_sound or id == 0 then return end
+  checker:fail_with(checker:op("foreign", id), ffi.string(C.neap_bridge_stale_placeholder()))
+end
+
+local function encode_enum(checker, field, value)
+  local function complain(name) return checker.quote(values.encode, checker.state, field, name) end
+  local from, to, listed = {}, {}, false
+  if value.open then
+    local set = {}
+    for _, name in ipairs(field.names) do
+      set[name], listed = true, checker:any(listed, checker:op("eq", value.data, checker:id(name)))
+    end
+    checker:fail_with(checker:negate(listed), field.path .. " has no such value as the captured string")
+    value = { kinds = types.STRING, data = value.data, set = set }
+  end
+  for _, name in ipairs(checker:members(value, "string")) do
+    if field.numbers[name] then
+      from[#from + 1], to[#to + 1] = checker:id(name), field.numbers[name]
+    elseif types.text(value) then
+      checker:refuse("%s", complain(name))
+    else
+      checker:fail_with(checker:op("eq", value.data, checker:id(name)), complain(name))
+    end
+  end
+  return checker:map(value.data, from, to)
+end
+
+local TAKES = { bool = types.BOOLEAN, entity = types.NUMBER + types.FALSY, enum = types.STRING, string = types.STRING }
+
+---The number that is stored for a value, as values.encode gives it.
+---@param checker neap.Checker
+---@param field neap.Field
+---@param value neap.Value
+---@return neap.Operand
+function fields.encode(checker, field, value)
+  local function complain(example) return checker.quote(values.refuse, field, example) end
+  if field.type == "object" then refuse_type(checker, field) end
+  value = checker:expect(value, TAKES[field.type] or types.NUMBER, complain)
+  if field.is_number then return value.data end
+  if field.type == "bool" then return checker:pick(checker:is(value, types.TRUE), 1, 0) end
+  if field.type == "enum" then return encode_enum(checker, field, value) end
+  if field.type == "string" then return checker:add { op = "intern", text = checker:name(value, field.path) } end
+  local id = checker:pick(checker:is(value, types.NUMBER), value.data, 0)
+  if id ~= 0 and not (type(id) == "table" and id.is_sound) then
+    checker:fail_with(checker:negate(checker:op("among", id, 0, 2 ^ 53 - 1)), complain(checker.BLANKS[1]), id)
+  end
+  fields.check_placeholder(checker, id)
+  return id
+end
+
+local function decode_enum(checker, field, number)
+  local from, to, value = {}, {}, types.single(types.STRING)
+  value.set = {}
+  for i, name in ipairs(field.names) do
+    from[i], to[i], value.set[name] = i - 1, checker:id(name), true
+  end
+  local text = checker.quote(values.decode, checker.state, field, 98765)
+  local before, after = text:match "^(.-)98765(.*)$"
+  local failure = checker:fail(checker:op("le", #field.names, number), { checker:where "file", before, number, after })
+  failure.enum = number.place
+  value.data = checker:map(number, from, to)
+  return value
+end
+
+local function place_of(checker, view, field)
+  if field.type == "string" or field.type == "object" then refuse_type(checker, field) end
+  return checker:place(view.list, view.access, view.schema, field)
+end
+
+local function load(checker, owner, view, field, element)
+  local number = { op = "load", element, place = place_of(checker, view, field) }
+  number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
+  number.bound = field.type:find "^[iu]%d" and 2 ^ 32 or nil
+  checker:add(number)
+  if field.is_number then return types.number(number) end
+  if field.type == "enum" then return decode_enum(checker, field, number) end
+  local set = checker:negate(checker:op("eq", number, 0))
+  return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
+end
+
+local function store(checker, view, field, element, number)
+  checker:add { op = "store", element, number, place = place_of(checker, view, field) }
+end
+
+local function check_writable(checker, view, field)
+  place_of(checker, view, field)
+  if view.access ~= "WRITE" then checker:refuse("it writes %s, which it may only read", field.path) end
+end
+
+local function element_of(checker, field, key)
+  local function complain(example) return checker.quote(values.refuse_index, field, example) end
+  local index = checker:expect(key, types.NUMBER, complain).data
+  local known = types.known(index)
+  if known and not (known >= 1 and known <= field.count and known % 1 == 0) then checker:refuse("%s", complain(known)) end
+  if known then return known - 1 end
+  checker:fail_with(checker:negate(checker:op("among", index, 1, field.count)), complain(checker.BLANKS[1]), index)
+  return checker:op("sub", index, 1)
+end
+
+local function array_of(checker, view, field)
+  return checker:unique(("%p %s"):format(view, field.name), {
+    label = field.path,
+    field = field,
+    length = function() return field.count end,
+    index = function(self, array, key) return load(self, array, view, field, element_of(self, field, key)) end,
+    assign = function(self, _, key, value)
+      check_writable(self, view, field)
+      local element = element_of(self, field, key)
+      store(self, view, field, element, fields.encode(self, field, value))
+    end,
+  })
+end
+
+---The numbers for a whole field: one, or an array's, as values.encode_array gives them.
+---@param checker neap.Checker
+---@param field neap.Field
+---@param value neap.Value
+---@return neap.Operand[]
+function fields.encode_all(checker, field, value)
+  if not field.is_array then return { fields.encode(checker, field, value) } end
+  local list, numbers = value.kinds == types.OBJECT and value.object or {}, {}
+  if not (list.entries or list.field and list.field.count <= field.count) or field.count > LONGEST_COPY then
+    checker:refuse("%s takes { … } or an array that fits, of at most %d values", field.path, LONGEST_COPY)
+  end
+  for key in pairs(list.entries or {}) do
+    element_of(checker, field, checker:constant(key))
+  end
+  for i = 1, field.count do
+    local given = (list.entries or i <= list.field.count) and list.index(checker, value, types.number(i)) or types.none
+    local default = field.defaults and field.defaults[i]
+    numbers[i] = checker:branch(checker:is(given, types.NIL), function()
+      return types.number(default == nil and 0 or fields.encode(checker, field, checker:constant(default)))
+    end, function()
+      return types.number(fields.encode(checker, field, types.narrow(given, types.ANY - types.NIL)))
+    end).data
+  end
+  return numbers
+end
+
+---@param checker neap.Checker
+---@param schema neap.Schema
+---@param name any
+---@return neap.Field
+function fields.find(checker, schema, name)
+  return schema.named[name] or checker:refuse("%s", checker.quote(values.refuse_field, schema, name)) --[[@as any]]
+end
+
+local function index_view(checker, owner, key)
+  local view = owner.object
+  local field = fields.find(checker, view.schema, checker:name(key, "a field's name"))
+  if field.is_array then return types.object(array_of(checker, view, field), owner.data) end
+  return load(checker, owner, view, field, 0)
+end
+
+local function assign_view(checker, owner, key, value)
+  local view = owner.object
+  local field = fields.find(checker, view.schema, checker:name(key, "a field's name"))
+  check_writable(checker, view, field)
+  for i, number in ipairs(fields.encode_all(checker, field, value)) do
+    store(checker, view, field, i - 1, number)
+  end
+end
+
+---@param checker neap.Checker
+---@param list "columns"|"resources"|"lookups"
+---@param access string
+---@param schema neap.Schema
+---@return table
+function fields.view(checker, list, access, schema)
+  local view = { label = schema.name, list = list, access = access, schema = schema }
+  view.index, view.assign = index_view, assign_view
+  return checker:unique(table.concat({ list, access, schema.name }, " "), view)
+end
+
+---The names and values of the fields that a table or a view gives.
+---@param checker neap.Checker
+---@param value neap.Value
+---@param what string
+---@return any[] names
+---@return table<any, neap.Value>
+function fields.given(checker, value, what)
+  local source, entries = value.kinds == types.OBJECT and value.object or {}, {}
+  if not (source.entries or source.schema) then checker:refuse("%s takes { … } or a view, in a compiled body", what) end
+  for _, field in ipairs(source.schema and source.schema.fields or {}) do
+    entries[field.name] = index_view(checker, value, checker:constant(field.name))
+  end
+  return errors.sorted_keys(source.entries or entries), source.entries or entries
+end
+
+---`e.Position = { x = 1 }`, and the like for a resource.
+local function assign_whole(checker, container, key, value)
+  local owner = container.object.index(checker, container, key)
+  if owner.kinds ~= types.OBJECT or not owner.object.schema then checker:refuse "this can't be assigned to" end
+  local names, entries = fields.given(checker, value, owner.object.label)
+  for _, name in ipairs(names) do
+    local given = entries[name]
+    checker:branch(not value.object.schema and checker:is(given, types.NIL), function() end, function()
+      if not value.object.schema then given = types.narrow(given, types.ANY - types.NIL) end
+      assign_view(checker, owner, checker:constant(name), given)
+    end)
+  end
+end
+
+local function if_present(checker, view)
+  local present = checker:add { op = "present", place = checker:place("columns", view.access, view.schema) }
+  return checker:either(present, types.object(view), types.none)
+end
+
+local ANCESTORS = { label = "e.up" }
+
+function ANCESTORS.index(checker, _, key)
+  local name = checker:name(key, "a component's name")
+  for _, declared in ipairs(checker.system.up) do
+    if declared == name then
+      return if_present(checker, fields.view(checker, "columns", "UP", checker.state.schemas[name]))
+    end
+  end
+  checker:refuse("it uses e.up.%s, which it has not declared; add it to up = {…}", name)
+end
+
+local ENTITY = { label = "e", assign = assign_whole }
+
+function ENTITY.index(checker, _, key)
+  local name = checker:name(key, "a component's name")
+  for _, term in ipairs(checker.system.terms) do
+    if term.schema.name == name then
+      local view = fields.view(checker, "columns", term.writes and "WRITE" or term.optional and "OPTIONAL" or "READ", term.schema)
+      return term.optional and if_present(checker, view) or types.object(view)
+    end
+  end
+  if name == "id" then return checker:id_value(checker:add { op = "own" }) end
+  if name == "up" and checker.system.up then return types.object(ANCESTORS) end
+  checker:refuse("it uses e.%s, which it has not declared; add it to read = {…} or write = {…}", name)
+end
+
+---The body's first argument.
+---@param checker neap.Checker
+---@return neap.Value
+function fields.entity(checker)
+  -- An enum whose strings have consecutive ids is read and written by one addition.
+  for _, term in ipairs(checker.system.terms) do
+    for _, field in ipairs(term.schema.fields) do
+      for _, name in ipairs(field.names) do
+        checker:id(name)
+      end
+    end
+  end
+  return types.object(ENTITY)
+end
+
+---`ctx.res`.
+fields.RESOURCES = { label = "ctx.res", assign = assign_whole }
+
+function fields.RESOURCES.index(checker, _, key)
+  local name = checker:name(key, "a resource's name")
+  local writes = checker.system.resources[name]
+  if writes == nil then
+    checker:refuse("it uses ctx.res.%s, which it has not declared; add it to read = {…} or write = {…}", name)
+  end
+  return types.object(fields.view(checker, "resources", writes and "WRITE" or "READ", checker.state.schemas[name]))
+end
+
+return fields

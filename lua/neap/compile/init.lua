@@ -1,0 +1,180 @@
+-- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy.
+--
+-- The stages are bytecode.lua, check.lua, emit.lua and build.lua. They are loaded at first need.
+local errors = require "neap.errors"
+local C = require("neap.native").C
+
+---A body that is being timed, and will be compiled if it turns out to be worth it.
+---@class neap.Candidate
+---@field system neap.System
+---@field seconds number that it has run for
+---@field kernel neap.Kernel?
+
+---@class neap.Compiler
+---@field tries boolean the world's option
+---@field candidates neap.Candidate[]
+---@field building neap.Candidate? one at a time
+---@field users table<string, integer> how many systems run each loaded library
+---@field stride integer the ticks to step before looking at the candidates again
+---@field began number when the present stride did
+---@field polled number
+
+---@class neap.Compiled
+---@field pack string
+---@field params any
+---@field refresh fun() reads the captures anew
+
+local compile = {}
+
+-- Seconds of a body's own time. Each is about what the step that it allows will cost.
+local WORTH_LOOKING_UP, WORTH_BUILDING = 0.002, 0.1
+local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
+
+local now = C.neap_bridge_now
+
+local function kernels() return require "neap.compile.kernels" end
+
+---@param tries boolean?
+---@return neap.Compiler
+function compile.new(tries)
+  return { tries = tries ~= false, candidates = {}, users = {}, stride = 1, began = 0, polled = 0 }
+end
+
+---Wraps the dispatcher, to time candidates and to refresh the captures of compiled bodies.
+---@param state neap.State
+---@param dispatch fun(number: integer)
+---@return fun(number: integer)
+function compile.watch(state, dispatch)
+  return function(number)
+    local system = state.systems[number]
+    if system.compiled then return system.compiled.refresh() end
+    local candidate = system.candidate
+    if not candidate then return dispatch(number) end
+    local began = now()
+    dispatch(number)
+    candidate.seconds = candidate.seconds + (now() - began)
+  end
+end
+
+---Builds the kernel of a system with compile = true, before anything is declared, or raises.
+---@param state neap.State
+---@param declared neap.Declared
+---@param describe fun(state: neap.State, declared: neap.Declared): neap.System
+---@return neap.Kernel?
+function compile.ahead(state, declared, describe)
+  local spec = declared.spec
+  if spec.compile ~= true then return nil end
+  if not spec.each then errors.fail("%s has compile = true, which only an `each` body takes", declared.who) end
+  if not kernels().is_sound(state, declared) then errors.native(state) end
+  local kernel, problem = kernels().translate(describe(state, declared), spec)
+  if kernel and not kernels().recall(state, kernel) then problem = select(2, kernels().advance(state, kernel, true)) end
+  if not problem then return kernel end
+  local where, reason = problem:match "^([^\n]-:%d+: )(.*)$"
+  if where then error(("%s%s can't be compiled: %s"):format(where, declared.who, reason), 0) end
+  errors.fail("%s can't be compiled: %s", declared.who, problem)
+end
+
+---Takes in a system that has just been declared.
+---@param system neap.System
+---@param spec table
+---@param kernel neap.Kernel? from `ahead`
+function compile.adopt(system, spec, kernel)
+  local compiler = system.state.compiler
+  if kernel then
+    system.not_compiled = kernels().install(system, kernel)
+    if system.not_compiled then errors.fail("%s runs as Lua: %s", system.who, system.not_compiled) end
+  elseif spec.each and (spec.compile == false or not compiler.tries) then
+    system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
+  elseif spec.each then
+    system.candidate = { system = system, seconds = 0 }
+    table.insert(compiler.candidates, system.candidate)
+  end
+end
+
+local function dismiss(system)
+  local compiler = system.state.compiler
+  for i = #compiler.candidates, 1, -1 do
+    if compiler.candidates[i].system == system then table.remove(compiler.candidates, i) end
+  end
+  if compiler.building == system.candidate then compiler.building = nil end
+  system.candidate = nil
+end
+
+---Lets go of a system that the core no longer has.
+---@param system neap.System
+---@param kernel neap.Kernel? that its successor will run
+function compile.forget(system, kernel)
+  local state, pack = system.state, system.compiled and system.compiled.pack
+  if system.candidate then dismiss(system) end
+  if not pack then return end
+  local users = state.compiler.users
+  users[pack] = users[pack] - 1
+  if users[pack] > 0 or kernel and kernel.recipe.name == pack then return end
+  if C.neap_world_unload_pack(state.handle, pack) == 0 then users[pack] = nil end
+end
+
+---@return boolean loaded
+---@return string? problem
+local function progress(state, candidate)
+  local compiler, system = state.compiler, candidate.system
+  if not candidate.kernel then
+    local kernel, problem = kernels().translate(system, state.declared[system.name].spec)
+    candidate.kernel = kernel
+    if not kernel or kernels().recall(state, kernel) then return kernel ~= nil, problem end
+  end
+  if not compiler.building and candidate.seconds >= WORTH_BUILDING then
+    if kernels().recall(state, candidate.kernel) then return true end
+    compiler.building = candidate
+  end
+  if compiler.building ~= candidate then return false end
+  return kernels().advance(state, candidate.kernel, false)
+end
+
+---How many of the ticks that are left to step before calling `settle`.
+---@param state neap.State
+---@param left integer
+---@return integer
+function compile.stride(state, left)
+  local compiler = state.compiler
+  if not compiler.candidates[1] then return left end
+  compiler.began = now()
+  return math.min(left, compiler.stride)
+end
+
+---Moves the candidates along. The world must be idle.
+---@param state neap.State
+---@param ticks integer stepped since `stride`
+function compile.settle(state, ticks)
+  local compiler = state.compiler
+  if not compiler.candidates[1] then return end
+  local time = now()
+  if ticks > 0 then
+    local fitting = math.floor(STRIDE_SECONDS * ticks / math.max(time - compiler.began, 1e-9))
+    compiler.stride = math.max(1, math.min(fitting, ticks * 2, LONGEST_STRIDE))
+  end
+  if time - compiler.polled < STRIDE_SECONDS / 2 then return end
+  compiler.polled = time
+  for i = #compiler.candidates, 1, -1 do
+    local candidate = compiler.candidates[i]
+    if candidate.seconds >= WORTH_LOOKING_UP then
+      local system, loaded, problem = candidate.system, progress(state, candidate)
+      if loaded then problem = kernels().install(system, candidate.kernel) end
+      if loaded or problem then dismiss(system) end
+      system.not_compiled = problem
+    end
+  end
+end
+
+---Adds `body` and `not_compiled` to the plan's entry for a Lua system.
+---@param state neap.State
+---@param entry neap.PlanEntry
+function compile.explain(state, entry)
+  local system = state.named[entry.name]
+  if not system then return end
+  entry.body, entry.not_compiled = system.compiled and "compiled" or "lua", system.not_compiled
+  if not system.candidate then return end
+  local _, problem = kernels().translate(system, state.declared[entry.name].spec)
+  entry.not_compiled, entry.will_compile = problem, not problem or nil
+end
+
+return compile

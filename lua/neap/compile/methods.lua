@@ -1,0 +1,87 @@
+-- The body's `ctx`: its members, and the methods that ask about the world.
+local arguments = require "neap.arguments"
+local commands = require "neap.compile.commands"
+local errors = require "neap.errors"
+local fields = require "neap.compile.fields"
+local searches = require "neap.compile.searches"
+local types = require "neap.compile.types"
+
+local methods = {}
+
+---@type table<string, fun(checker: neap.Checker, ...: neap.Value): neap.Value?, neap.Value?, neap.Value?>
+local METHODS = {}
+
+function METHODS.alive(checker, id)
+  return checker:boolean(checker:op("alive", checker:entity(commands.maybe_id(checker, id))))
+end
+
+function METHODS.get(checker, id, name)
+  local view = fields.view(checker, "lookups", "READ", searches.declared(checker, name, "component"))
+  local number = commands.maybe_id(checker, id)
+  local has = checker:add { op = "has", checker:entity(number), place = checker:place("lookups", "READ", view.schema) }
+  return checker:either(has, types.object(view, number), types.none)
+end
+
+function METHODS.has(checker, id, name)
+  return checker:boolean(checker:is(METHODS.get(checker, id, name) --[[@as neap.Value]], types.OBJECT))
+end
+
+function METHODS.random(checker, m, n)
+  m, n = m or types.none, n or types.none
+  if m.kinds == types.NIL and n.kinds == types.NIL then return types.number(checker:op "draw") end
+  if n.kinds == types.NIL then
+    m, n = types.number(1), m
+  end
+  if m.kinds ~= types.NUMBER or n.kinds ~= types.NUMBER then checker:refuse "random's bounds may not be numbers; test them first" end
+  local low, high = checker:op("ceil", m.data), checker:op("floor", n.data)
+  local span = checker:op("sub", high, low)
+  local fits = checker:all(checker:op("le", low, high), checker:op("lt", span, 2 ^ 53))
+  local text = checker.quote(arguments.random, checker.state, unpack(checker.BLANKS))
+  checker:fail_with(checker:negate(fits), text, m.data, n.data)
+  local scaled = checker:op("mul", checker:op "draw", checker:op("add", span, 1))
+  return types.number(checker:op("add", low, checker:op("floor", scaled)))
+end
+
+function METHODS.stop(checker) checker:op "stop" end
+
+function METHODS.reduce(checker, name, value)
+  local target = checker:name(name, "what is reduced into")
+  local how = (checker.memory.spec.reduce or {})[target]
+  if not how then checker:refuse("it has no %s in reduce = {…}", errors.show(target)) end
+  local number = checker:expect(value or types.none, types.NUMBER, function(example)
+    return checker.quote(errors.expect, example, "number", "what is reduced into " .. target)
+  end)
+  local owner, field = target:match "^(.-)%.(.*)$"
+  local schema = checker.state.schemas[owner]
+  checker:add { op = "reduce", number.data, place = checker:place("resources", how:upper(), schema, schema.named[field]) }
+end
+
+for _, more in ipairs { commands.METHODS, searches.METHODS } do
+  for name, method in pairs(more) do
+    METHODS[name] = method
+  end
+end
+
+local CONTEXT = { label = "ctx" }
+
+function CONTEXT.index(checker, _, key)
+  local name = checker:name(key, "the name of a member of ctx")
+  if name == "dt" or name == "tick" then return types.number(checker:hoist { op = name }) end
+  if name == "res" then return types.object(fields.RESOURCES) end
+  if not METHODS[name] then checker:refuse("ctx's %s can't be compiled", errors.show(name)) end
+  return types.object(checker:unique(METHODS[name], {
+    label = "a method",
+    call = function(self, given)
+      if not given[1] or given[1].kinds ~= types.OBJECT or given[1].object ~= CONTEXT then
+        self:refuse("call ctx's methods with a colon, as in ctx:%s(…)", name)
+      end
+      return { METHODS[name](self, unpack(given, 2)) }
+    end,
+  }))
+end
+
+---The body's second argument.
+---@type neap.Value
+methods.CONTEXT = types.object(CONTEXT)
+
+return methods

@@ -1,0 +1,220 @@
+-- The C for each operation of a program.
+--
+-- Every identifier is made from a number, and a script's text only ever becomes a string literal in
+-- which each byte is a letter, a digit or an escape.
+local operations = {}
+
+---The C type of each field type, and the range at which stores saturate.
+operations.STORAGE = {
+  f32 = { "float" },
+  f64 = { "double" },
+  i8 = { "int8_t", "INT8_MIN, INT8_MAX" },
+  u8 = { "uint8_t", "0, UINT8_MAX" },
+  i16 = { "int16_t", "INT16_MIN, INT16_MAX" },
+  u16 = { "uint16_t", "0, UINT16_MAX" },
+  i32 = { "int32_t", "INT32_MIN, INT32_MAX" },
+  u32 = { "uint32_t", "0, UINT32_MAX" },
+  bool = { "uint8_t" },
+  entity = { "int64_t" },
+  enum = { "uint16_t" },
+  string = { "uint32_t" },
+}
+
+---@class neap.Form
+---@field type string? of the result
+---@field code string|fun(operation: neap.Operation, operands: string[]): string in which $1 is the first operand
+---@field cheap boolean? it may be computed for a row that doesn't need it, and in vectors
+---@field acts boolean? it must stay even if nothing uses its result
+
+---@type table<string, neap.Form>
+local FORMS = {}
+operations.FORMS = FORMS
+
+local function define(type, traits, codes)
+  for op, code in pairs(codes) do
+    FORMS[op] = { type = type, code = code, cheap = traits == "cheap", acts = traits == "acts" }
+  end
+end
+
+---@param text string
+---@return string
+function operations.literal(text)
+  return '"' .. text:gsub("[^A-Za-z0-9 .,:;_-]", function(byte) return ("\\%03o"):format(byte:byte()) end) .. '"'
+end
+
+---@param constant number|boolean
+---@return string
+function operations.constant(constant)
+  if type(constant) == "boolean" then return constant and "1" or "0" end
+  if constant ~= constant then return "NOT_A_NUMBER" end
+  local size = math.abs(constant)
+  local digits = size == math.huge and "INF" or (size < 1e9 and size % 1 == 0 and "%.1f" or "%a"):format(size)
+  return (constant < 0 or 1 / constant < 0) and "(-" .. digits .. ")" or digits
+end
+
+---A double as a field holds it.
+---@param field neap.Field
+---@param number string
+---@return string
+function operations.stored(field, number)
+  local storage = operations.STORAGE[field.type]
+  return storage[2] and ("(%s)saturate(%s, %s)"):format(storage[1], number, storage[2])
+    or ("(%s)%s"):format(storage[1], number)
+end
+
+---The name of the pointer to a column or a resource's field.
+---@param place neap.Place
+---@return string
+function operations.pointer(place) return place.list:sub(1, 1) .. place.number end
+
+---The cell that a load or a store means.
+---@param operation neap.Operation
+---@param operands string[]
+---@return string
+function operations.cell(operation, operands)
+  local place, element = operation.place, ("(size_t)(int32_t)%s"):format(operands[1])
+  if type(operation[1]) == "number" then element = ("%d"):format(operation[1]) end
+  if place.list == "lookups" then
+    local ctype = operations.STORAGE[place.field.type][1]
+    return ("((const %s *)look(batch, %d, %s))[%s]"):format(ctype, place.number, operands[2], element)
+  end
+  if place.list == "columns" then element = ("i * %d + %s"):format(place.field.count, element) end
+  return ("%s[%s]"):format(operations.pointer(place), element)
+end
+
+define("double", "cheap", {
+  add = "$1 + $2",
+  sub = "$1 - $2",
+  mul = "$1 * $2",
+  div = "$1 / $2",
+  mod = "$1 - __builtin_floor($1 / $2) * $2",
+  neg = "-$1",
+  min = "$1 < $2 ? $1 : $2",
+  max = "$1 > $2 ? $1 : $2",
+  pick = "$1 ? $2 : $3",
+  abs = "__builtin_fabs($1)",
+  floor = "__builtin_floor($1)",
+  ceil = "__builtin_ceil($1)",
+  trunc = "__builtin_trunc($1)",
+  sqrt = "__builtin_sqrt($1)",
+  number = "(double)(int64_t)$1",
+  dt = "batch->dt",
+  tick = "(double)batch->tick",
+  param = function(operation) return ("params[%d]"):format(operation.number) end,
+  load = operations.cell,
+})
+
+define("int", "cheap", {
+  lt = "$1 < $2",
+  le = "$1 <= $2",
+  eq = "$1 == $2",
+  all = "$1 & $2",
+  any = "$1 | $2",
+  negate = "!$1",
+  present = function(operation)
+    local place = operation.place
+    return operations.pointer(place) .. (place.access == "UP" and "[i] != 0" or " != NULL")
+  end,
+})
+
+define("neap_entity", "cheap", { own = "entities[i]" })
+define(nil, "acts", {
+  store = function(operation, operands)
+    return operations.cell(operation, operands) .. " = " .. operations.stored(operation.place.field, operands[2])
+  end,
+})
+
+for name in ("exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh mantissa exponent fraction"):gmatch "%S+" do
+  define("double", nil, { [name] = name .. "($1)" })
+end
+
+define("double", nil, {
+  atan2 = "atan2($1, $2)",
+  fmod = "fmod($1, $2)",
+  pow = "pow(quiet($1), quiet($2))",
+  ldexp = "ldexp($1, (int)saturate($2, INT32_MIN, INT32_MAX))",
+  element = function(operation) return ("table%d[(int32_t)$1]"):format(operation.table) end,
+  offset = function(operation) return ("$1.offsets[%d][$1.at - 1]"):format(operation.axis - 1) end,
+  intern = function(operation, _) return ("neap_intern(batch, %s, %d)"):format(operations.literal(operation.text), #operation.text) end,
+})
+
+define("neap_entity", nil, { entity = "entity($1)" })
+define("int", nil, {
+  among = "among($1, $2, $3)",
+  foreign = "foreign(params, $1)",
+  expired = "expired(params, $1)",
+  alive = "neap_alive(batch, $1)",
+  more = "$1.at < $1.count",
+  has = function(operation) return ("look(batch, %d, $1) != NULL"):format(operation.place.number) end,
+})
+
+define("double", "acts", { draw = "neap_random(batch, i, draws++)" })
+define("neap_entity", "acts", { take = "$1.entities[$1.at++]" })
+
+local function list(operands, from, to) return ("(const double[]){%s}"):format(table.concat(operands, ", ", from, to)) end
+
+define(nil, "acts", {
+  stop = "neap_stop(batch)",
+  despawn = "neap_despawn(batch, i, $1)",
+  reduce = function(operation) return ("neap_reduce(batch, i, %d, $1)"):format(operation.place.number) end,
+  fail = function(operation, operands)
+    local texts = {}
+    for i, text in ipairs(operation.texts) do
+      texts[i] = operations.literal(text)
+    end
+    local numbers = #operands > 1 and list(operands, 2, #operands) or "NULL"
+    local call = "fail(batch, i, (const char *const[]){%s}, %s, %d)"
+    return "if ($1) { " .. call:format(table.concat(texts, ", "), numbers, #operands - 1) .. "; return; }"
+  end,
+})
+
+-- ---- Searches ----
+
+local function define_search(op, arguments)
+  local function code(operation, operands)
+    return ("neap_%s(batch, %d, %s)"):format(op, operation.place.number, arguments(operation, operands))
+  end
+  define("search", "acts", { [op] = code })
+end
+
+for _, op in ipairs { "near", "targets", "sources" } do
+  define_search(op, function(_, operands) return table.concat(operands, ", ") end)
+end
+
+define_search("find", function(_, operands) return list(operands, 1, #operands) .. ", " .. #operands end)
+define_search("range", function(operation, operands)
+  local low, high = unpack(operation.sizes)
+  local from, to = low > 0 and list(operands, 1, low), high > 0 and list(operands, low + 1, low + high)
+  return ("%s, %s, %d"):format(from or "NULL", to or "NULL", math.max(low, high))
+end)
+
+-- ---- Commands ----
+
+local function bundle_values(operation, operands)
+  local members, at = {}, 3
+  for _, item in ipairs(operation.items) do
+    if item.field then
+      local elements = {}
+      for i = 1, item.field.count do
+        elements[i], at = operations.stored(item.field, operands[at]), at + 1
+      end
+      members[#members + 1] = "{" .. table.concat(elements, ", ") .. "}"
+    end
+  end
+  return members[1] and ("&(const struct bundle%d){%s}"):format(operation.bundle, table.concat(members, ", ")) or "NULL"
+end
+
+for op, call in pairs {
+  spawn = "neap_spawn(batch, i, %d, %s)",
+  emit = "neap_emit(batch, i, %d, %s)",
+  attach = "neap_add(batch, i, $1, %d, %s)",
+  set = "neap_set(batch, i, $1, %d, %s)",
+  remove = "neap_remove(batch, i, $1, %d)",
+  relate = "neap_relate(batch, i, $1, %d, $2, %s)",
+  unrelate = "neap_unrelate(batch, i, $1, %d, $2)",
+} do
+  local function code(operation, operands) return call:format(operation.bundle, bundle_values(operation, operands)) end
+  define(op == "spawn" and "neap_entity" or nil, "acts", { [op] = code })
+end
+
+return operations

@@ -1,0 +1,123 @@
+/* What every compiled body starts with: Lua's operations on doubles, and Neap's rules for stores. */
+#include <neap/kernel.h>
+
+/* Built with -fno-builtin, so these are the C library's, as LuaJIT's are, even for constants. */
+#define PURE __attribute__((const))
+PURE double exp(double), log(double), log2(double), log10(double), sin(double), cos(double),
+    tan(double), asin(double), acos(double), atan(double), sinh(double), cosh(double), tanh(double),
+    atan2(double, double), fmod(double, double), pow(double, double), ldexp(double, int);
+double frexp(double, int *), modf(double, double *);
+int snprintf(char *, size_t, const char *, ...);
+
+#define INF __builtin_inf()
+#define NOT_A_NUMBER __builtin_nan("")
+
+/* A signalling NaN from a column must act as the quiet one that Lua would have read. */
+static inline double quiet(double x) {
+    return x == x ? x : NOT_A_NUMBER;
+}
+
+static inline double mantissa(double x) {
+    int exponent;
+    return frexp(x, &exponent);
+}
+
+static inline double exponent(double x) {
+    int exponent = 0;
+    frexp(x, &exponent);
+    return exponent;
+}
+
+static inline double fraction(double x) {
+    double whole;
+    return modf(x, &whole);
+}
+
+static inline double saturate(double x, double low, double high) {
+    x = x == x ? x : 0;
+    x = x > low ? x : low;
+    return x < high ? x : high;
+}
+
+static inline int among(double x, double low, double high) {
+    return x >= low && x <= high && x == (double)(int64_t)x;
+}
+
+static inline neap_entity entity(double x) {
+    return among(x, 0, 0x1p53 - 1) ? (neap_entity)(int64_t)x : 0;
+}
+
+/* The engine's params bound the placeholders of this run, and those of this phase's runs. */
+enum {
+    FIRST_PLACEHOLDER,
+    OWN_BEGIN,
+    OWN_END,
+    PHASE_BEGIN,
+    PHASE_END,
+    PHASE_WRAPPED_END
+};
+
+static inline int foreign(const double *params, double x) {
+    return x >= params[FIRST_PLACEHOLDER] && entity(x) &&
+           !(x >= params[OWN_BEGIN] && x < params[OWN_END]);
+}
+
+static inline int expired(const double *params, double x) {
+    return x >= params[PHASE_WRAPPED_END] && entity(x) &&
+           !(x >= params[PHASE_BEGIN] && x < params[PHASE_END]);
+}
+
+/* Nothing that a system looks up changes while it runs. */
+static PURE __attribute__((noinline, unused)) const void *look(const neap_batch *batch,
+                                                               uint32_t lookup, neap_entity id) {
+    return neap_lookup(batch, lookup, id);
+}
+
+typedef struct search {
+    uint32_t at, count;
+    const neap_entity *entities;
+    const double *offsets[3];
+    uint64_t *room; /* for a copy */
+    size_t capacity;
+} search;
+
+static inline void begin(search *search, const neap_found *found) {
+    search->at = 0;
+    search->count = found->count;
+    search->entities = found->entities;
+    search->offsets[0] = found->dx;
+    search->offsets[1] = found->dy;
+    search->offsets[2] = found->dz;
+}
+
+/* For a loop with another search inside it. False if memory ran out. */
+static inline bool keep(const neap_batch *batch, search *search) {
+    const size_t count = search->count;
+    if (!count) return true;
+    if (count > search->capacity) {
+        search->capacity = count * 2;
+        search->room = neap_scratch(batch, search->capacity * 4 * 8);
+        if (!search->room) return false;
+    }
+    search->entities = __builtin_memcpy(search->room, search->entities, count * 8);
+    for (size_t axis = 0; axis < 3; axis++)
+        if (search->offsets[axis])
+            search->offsets[axis] = __builtin_memcpy(search->room + (axis + 1) * count,
+                                                     search->offsets[axis], count * 8);
+    return true;
+}
+
+/* The message is the texts, with a number between each two as Lua's tostring shows it. */
+static __attribute__((cold, noinline, unused)) void fail(const neap_batch *batch, uint32_t row,
+                                                         const char *const *texts,
+                                                         const double *numbers, size_t count) {
+    char message[1024];
+    size_t used = 0;
+    for (size_t i = 0; i <= count && used < sizeof message; i++) {
+        used += (size_t)snprintf(message + used, sizeof message - used, "%s", texts[i]);
+        if (i < count && used < sizeof message)
+            used += (size_t)snprintf(message + used, sizeof message - used,
+                                     numbers[i] == numbers[i] ? "%.14g" : "nan", numbers[i]);
+    }
+    neap_fail(batch, row, message);
+}

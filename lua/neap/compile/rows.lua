@@ -1,0 +1,255 @@
+-- The C loop over a batch's rows, in one of two shapes.
+--
+-- The plain shape follows the program's jumps. The flat one is for a program with no loops and no
+-- effects but its stores: it loads every cell, computes both sides of each branch, selects, and
+-- stores every cell, which leaves a C compiler nothing in the way of vectors.
+local operations = require "neap.compile.operations"
+local FORMS = operations.FORMS
+
+local rows = {}
+
+---@class neap.Writer
+---@field live table<neap.Operation, true> the operations that matter
+---@field names table<neap.Operation, string>
+---@field lines string[]
+---@field count integer
+local Writer = {}
+Writer.__index = Writer
+
+local function find_live(program)
+  local live, waiting = {}, {}
+  for _, list in ipairs { program.head, program.code } do
+    for _, operation in ipairs(list) do
+      if not FORMS[operation.op] or FORMS[operation.op].acts then waiting[#waiting + 1] = operation end
+    end
+  end
+  while waiting[1] do
+    local operation = table.remove(waiting)
+    if type(operation) == "table" and not live[operation] then
+      live[operation] = true
+      for i = 1, #operation do
+        waiting[#waiting + 1] = operation[i]
+      end
+    end
+  end
+  return live
+end
+
+function Writer:line(format, ...) self.lines[#self.lines + 1] = format:format(...) end
+
+function Writer:name(operand)
+  if type(operand) ~= "table" then return operations.constant(operand) end
+  if not self.names[operand] then
+    self.count = self.count + 1
+    self.names[operand] = "v" .. self.count
+  end
+  return self.names[operand]
+end
+
+function Writer:operands(operation)
+  local operands = {}
+  for i = 1, #operation do
+    operands[i] = self:name(operation[i])
+  end
+  return operands
+end
+
+function Writer:code(operation)
+  local code, operands = FORMS[operation.op].code, self:operands(operation)
+  if type(code) == "function" then code = code(operation, operands) end
+  return (code:gsub("%$(%d)", function(i) return operands[tonumber(i)] end))
+end
+
+function Writer:define(operation, code)
+  self:line("const %s %s = %s;", FORMS[operation.op].type, self:name(operation), code or self:code(operation))
+end
+
+---@param program neap.Program
+---@return neap.Writer
+local function start(program)
+  local writer = setmetatable({ live = find_live(program), names = {}, lines = {}, count = 0 }, Writer)
+  writer:line "size_t i = 0;"
+  for _, operation in ipairs(program.head) do
+    if operation.op == "fail" then
+      writer:line("%s", writer:code(operation))
+    elseif writer.live[operation] then
+      writer:define(operation)
+    end
+  end
+  return writer
+end
+
+-- ---- The plain shape ----
+
+local function live_moves(writer, jump)
+  local moves = {}
+  for _, move in ipairs(jump.moves) do
+    if writer.live[move[1]] then moves[#moves + 1] = move end
+  end
+  return moves
+end
+
+-- The moves are made all at once: one may read what another writes.
+local function write_jump(writer, jump)
+  local reads, writes = {}, {}
+  for i, move in ipairs(live_moves(writer, jump)) do
+    reads[i] = ("const double m%d = %s; "):format(i, writer:name(move[2]))
+    writes[i] = ("%s = m%d; "):format(writer:name(move[1]), i)
+  end
+  local moves = table.concat(reads) .. table.concat(writes)
+  writer:line("if (%s) { %sgoto %s; }", writer:name(jump[1]), moves, writer:name(jump.label))
+end
+
+---The searches whose results are still in use when another is made.
+local function find_nested(program)
+  local nested, latest = {}, nil
+  for _, operation in ipairs(program.code) do
+    if FORMS[operation.op] and FORMS[operation.op].type == "search" then latest = operation end
+    if operation.op == "more" and operation[1] ~= latest then nested[operation[1]] = true end
+  end
+  return nested
+end
+
+local function write_plain(writer, operation, nested)
+  local form, name = FORMS[operation.op], writer:name(operation)
+  if operation.op == "label" then
+    writer:line("%s:;", name)
+  elseif operation.op == "jump" then
+    write_jump(writer, operation)
+  elseif form.type == "search" then
+    writer:line("begin(&%s, %s);", name, writer:code(operation))
+    if nested[operation] then writer:line("if (!keep(batch, &%s)) return;", name) end
+  else
+    writer:line("%s%s;", form.type and name .. " = " or "", writer:code(operation))
+    if operation.op == "spawn" then writer:line("if (!%s) return;", name) end
+  end
+end
+
+---@param program neap.Program
+---@return string[] lines
+function rows.plain(program)
+  local writer, declared = start(program), {}
+  local function declare(operation, ctype)
+    if ctype and writer.live[operation] and not declared[operation] then
+      writer:line("%s %s = {0};", ctype, writer:name(operation))
+    end
+    declared[operation] = true
+  end
+  for _, operation in ipairs(program.code) do
+    declare(operation, FORMS[operation.op] and FORMS[operation.op].type)
+    for _, move in ipairs(operation.moves or {}) do
+      declare(move[1], "double")
+    end
+  end
+  writer:line "for (; i < count; i++) {"
+  writer:line "uint64_t draws = 0;"
+  local nested = find_nested(program)
+  for _, operation in ipairs(program.code) do
+    if writer.live[operation] then write_plain(writer, operation, nested) end
+  end
+  writer:line "}"
+  return writer.lines
+end
+
+-- ---- The flat shape ----
+
+local function fits_flat(operation)
+  local op, place = operation.op, operation.place
+  if op == "load" or op == "store" then
+    return type(operation[1]) == "number" and (place.list == "columns" or place.list == "resources" and op == "load")
+  end
+  if op == "fail" then return operation.enum and operation.enum.list ~= "lookups" end
+  return op == "jump" or op == "label" and not operation.is_loop or FORMS[op] and FORMS[op].cheap
+end
+
+---The cells that the program touches, in order, and by the operations that touch them.
+local function find_cells(writer, program)
+  local cells = {}
+  for _, operation in ipairs(program.code) do
+    if writer.live[operation] and (operation.op == "load" or operation.op == "store") then
+      local code = operations.cell(operation, writer:operands(operation))
+      if not cells[code] then
+        cells[code] = { code = code, name = "cell" .. #cells, place = operation.place }
+        cells[#cells + 1] = cells[code]
+      end
+      cells[operation], cells[code].stored = cells[code], cells[code].stored or operation.op == "store"
+    end
+  end
+  return cells
+end
+
+local function load_cells(writer, cells, list)
+  for _, cell in ipairs(cells) do
+    local place = cell.place
+    if place.list == list then
+      local load = place.access == "OPTIONAL" and ("%s ? %s : 0"):format(operations.pointer(place), cell.code)
+      writer:line("%s %s = %s;", operations.STORAGE[place.field.type][1], cell.name, load or cell.code)
+    end
+  end
+end
+
+---`path` is the condition under which a row reaches this point, and the jumps still in the air.
+local function write_label(writer, label, path)
+  local taken, selected, order = {}, {}, {}
+  for i, jump in ipairs(label.jumps) do
+    taken[i] = writer:name(jump)
+    for _, move in ipairs(live_moves(writer, jump)) do
+      local earlier, value = selected[move[1]], writer:name(move[2])
+      if not earlier then order[#order + 1] = move[1] end
+      selected[move[1]] = earlier and ("(%s ? %s : %s)"):format(taken[i], value, earlier) or value
+    end
+  end
+  for _, variable in ipairs(order) do
+    writer:line("const double %s = %s;", writer:name(variable), selected[variable])
+  end
+  path.open = path.open - #taken
+  path.reached = writer:name(label)
+  writer:line("const int %s = %s;", path.reached, path.open == 0 and "1" or table.concat(taken, " | "))
+end
+
+local function write_flat(writer, operation, cells, path)
+  local op, name = operation.op, writer:name(operation)
+  if op == "label" then
+    write_label(writer, operation, path)
+  elseif op == "jump" then
+    local condition = writer:name(operation[1])
+    writer:line("const int %s = %s & %s, %s_else = %s & !%s;", name, path.reached, condition, name, path.reached, condition)
+    path.reached, path.open = name .. "_else", path.open + 1
+  elseif op == "load" then
+    writer:define(operation, cells[operation].name)
+  elseif op == "store" then
+    local cell, field = cells[operation].name, operation.place.field
+    local ctype, stored = operations.STORAGE[field.type][1], operations.stored(field, writer:name(operation[2]))
+    writer:line("const %s %s = %s;", ctype, name, stored)
+    writer:line("%s = %s ? %s : %s;", cell, path.reached, name, cell)
+  elseif op ~= "fail" then
+    writer:define(operation)
+  end
+end
+
+---@param program neap.Program
+---@return string[]? lines nil if the program doesn't have this shape
+---@return neap.Place[]? enums the lines are right only if each of these holds one of its values
+function rows.flat(program)
+  local writer, enums = start(program), {}
+  for _, operation in ipairs(program.code) do
+    if writer.live[operation] and not fits_flat(operation) then return nil end
+    if operation.enum and not enums[operation.enum] then
+      enums[#enums + 1], enums[operation.enum] = operation.enum, true
+    end
+  end
+  local cells, path = find_cells(writer, program), { reached = "1", open = 0 }
+  load_cells(writer, cells, "resources")
+  writer:line "for (; i < count; i++) {"
+  load_cells(writer, cells, "columns")
+  for _, operation in ipairs(program.code) do
+    if writer.live[operation] then write_flat(writer, operation, cells, path) end
+  end
+  for _, cell in ipairs(cells) do
+    if cell.stored then writer:line("%s = %s;", cell.code, cell.name) end
+  end
+  writer:line "}"
+  return writer.lines, enums
+end
+
+return rows
