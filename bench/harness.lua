@@ -74,7 +74,7 @@ end
 ---A world that `bench.close` closes. It has one thread unless the options say otherwise.
 function bench.world(options)
   options = options or {}
-  options.threads = options.threads or 1
+  options.threads, options.compile = options.threads or 1, options.compile or false
   worlds[#worlds + 1] = neap.world(options)
   return worlds[#worlds]
 end

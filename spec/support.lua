@@ -9,7 +9,7 @@ local worlds, folders = {}, {}
 
 ---A world that `support.cleanup` closes. It has one thread unless the options say otherwise.
 function support.world(options)
-  local merged = { threads = 1 }
+  local merged = { threads = 1, compile = false }
   for key, value in pairs(options or {}) do
     merged[key] = value
   end

@@ -181,8 +181,9 @@ static bool add_indexes(store *store, struct system *system) {
 }
 
 bool terms_gather(store *store, struct system *system, const neap_system_def *def) {
-    if (!add_given(store, system, def) || !add_kernel(store, system, def) ||
-        !add_indexes(store, system))
+    /* A compiled body uses only what its script declared, and must match just the same. */
+    if (!add_given(store, system, def) ||
+        (!system->body.scripted && !add_kernel(store, system, def)) || !add_indexes(store, system))
         return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (!check_term(store, system, term)) return false;

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* A compiled kernel's first params, as lua/neap/compile/prelude.h reads them. They let it refuse a
+/* A compiled kernel's first params, as lua/neap/compile/prelude.h reads them. Most let it refuse a
  * placeholder itself, and so name the script's line. */
 enum {
     FIRST_PLACEHOLDER,
@@ -14,6 +14,7 @@ enum {
     PHASE_BEGIN,
     PHASE_END,
     PHASE_WRAPPED_END,
+    CARRIED_IS_CURRENT,
     ENGINE_PARAMS
 };
 
@@ -39,13 +40,28 @@ static double first_of(uint64_t stamp) {
 }
 
 static void bound_placeholders(const outbox *outbox, double *params) {
-    const uint64_t end = (uint64_t)outbox->stamps_before + outbox->stamps_in_use;
+    const uint64_t end = (uint64_t)outbox->stamps_before + outbox->stamps_in_use + 1;
     params[FIRST_PLACEHOLDER] = first_of(FIRST_STAMP);
     params[OWN_BEGIN] = first_of(outbox->stamp);
     params[OWN_END] = first_of(outbox->stamp + 1);
     params[PHASE_BEGIN] = first_of(FIRST_STAMP + outbox->stamps_before);
     params[PHASE_END] = first_of(FIRST_STAMP + end);
     params[PHASE_WRAPPED_END] = first_of(FIRST_STAMP + (end > STAMP_COUNT ? end - STAMP_COUNT : 0));
+}
+
+/* Whether each carried field is as its index copied it, and on every entity there. */
+static bool carried_is_current(const store *store, const bound_list *lookups) {
+    const search_index *index = NULL;
+    for (const bound *b = lookups->items; b < lookups->items + lookups->count; b++) {
+        if (b->access != NEAP_CARRY) {
+            index = b->schema->index;
+            continue;
+        }
+        if (!index || !index_is_current(store, index)) return false;
+        VECTOR_EACH (table, &index->query->tables)
+            if ((*table)->rows && !table_column(*table, b->schema)) return false;
+    }
+    return true;
 }
 
 static void read_captures(lua_State *lua, struct system *system) {
@@ -63,6 +79,8 @@ static void prepare(neap_world *world, struct system *system) {
     double *params = system->run.binding.params;
     if (system->body.follows_main && link->lua) read_captures(link->lua, system);
     bound_placeholders(&system->run.outbox, params);
+    params[CARRIED_IS_CURRENT] =
+        carried_is_current(world_store(world), &system->run.binding.lookups);
     memcpy(params + ENGINE_PARAMS, captures + 1, sizeof *params * (size_t)captures[0]);
 }
 
@@ -83,10 +101,15 @@ bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index) {
     return link_schema(link_of(bridge), index)->index->spatial;
 }
 
+int32_t neap_bridge_index_carried(neap_bridge *bridge, int32_t id) {
+    const search_index *index = link_schema(link_of(bridge), id)->index;
+    return (int32_t)(index->field_count - index->part_count);
+}
+
 bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index) {
     return link_schema(link_of(bridge), index)->index->sorted;
 }
 
-const char *neap_bridge_stale_placeholder(void) {
-    return STALE_PLACEHOLDER;
+void neap_bridge_foreign_placeholder(neap_error *error) {
+    (void)outbox_check_entity(&(outbox){0}, (neap_entity)FIRST_STAMP << PLACEHOLDER_BITS, error);
 }

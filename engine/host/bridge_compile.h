@@ -18,9 +18,10 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const ch
                                double *captures, bool changing);
 
 bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index);
+int32_t neap_bridge_index_carried(neap_bridge *bridge, int32_t index); /* how many fields */
 bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index);
 
 /* What is said of another run's placeholder. */
-const char *neap_bridge_stale_placeholder(void);
+void neap_bridge_foreign_placeholder(neap_error *error);
 
 #pragma GCC visibility pop

@@ -12,6 +12,13 @@ enum {
     LOOP_DEPTH_LIMIT = 64
 };
 
+/* Every call that may run systems takes the link, then the dispatcher. */
+enum {
+    LINK_AT = 1,
+    DISPATCHER_AT = 2,
+    ARGUMENT_AT = 3
+};
+
 typedef struct loop {
     neap_cursor *cursor;
     walk walk;

@@ -6,13 +6,6 @@
 
 #define LINK_TYPE "neap.link"
 
-/* Every call that may run systems takes the link, then the dispatcher. */
-enum {
-    LINK_AT = 1,
-    DISPATCHER_AT = 2,
-    ARGUMENT_AT = 3
-};
-
 /* The text of kernel.h, neap.h and bridge.h, written by the build. */
 extern const char link_headers[];
 

@@ -87,6 +87,9 @@ schema *index_declare(store *store, const neap_index_def *def);
 /* Has the entries carry a field, and gives its place among their values. */
 bool index_carry(store *store, search_index *index, const field *field, uint32_t *at);
 
+/* Whether nothing that the snapshot copied has been written since. */
+bool index_is_current(const store *store, const search_index *index);
+
 /* Builds one of its listings again, if that is out of date. */
 bool index_refresh(store *store, search_index *index, listing *listing);
 

@@ -150,6 +150,10 @@ static uint64_t fingerprint(const store *store, const search_index *index) {
     return sum;
 }
 
+bool index_is_current(const store *store, const search_index *index) {
+    return index->snapshot.fingerprint == fingerprint(store, index);
+}
+
 bool index_refresh(store *store, search_index *index, listing *listing) {
     if (!query_refresh(store, index->query)) {
         listing->usable = false;

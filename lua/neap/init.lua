@@ -12,6 +12,7 @@ require "neap.world.running"
 local neap = {
   ---@type string
   version = native.core.version,
+  math = require "neap.math",
   world = require "neap.world.create",
 }
 

@@ -21,6 +21,7 @@ local SYSTEM_KEYS = {
   params = "table",
   bind = "table",
   reduce = "table",
+  compile = "boolean",
 }
 for _, key in ipairs(NAME_LISTS) do
   SYSTEM_KEYS[key] = "table"

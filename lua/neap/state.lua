@@ -25,6 +25,7 @@ local errors = require "neap.errors"
 ---@field systems table<integer, neap.System> those with Lua bodies, by number
 ---@field named table<string, neap.System>
 ---@field system_count integer
+---@field compiler neap.Compiler
 ---@field found neap.Found
 ---@field loops table<string, neap.Loop[]>
 ---@field queries table<string, any>

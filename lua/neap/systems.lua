@@ -1,4 +1,5 @@
 -- Systems and observers with Lua bodies: declaring, patching and forgetting them.
+local compile = require "neap.compile"
 local errors = require "neap.errors"
 local loops = require "neap.loops"
 local native = require "neap.native"
@@ -29,6 +30,9 @@ local C = native.C
 ---@field parallel neap.Parallel?
 ---@field input any for a manual run
 ---@field result any of a manual run
+---@field candidate neap.Candidate?
+---@field compiled neap.Compiled?
+---@field not_compiled string? why
 
 local systems = {}
 
@@ -81,8 +85,10 @@ end
 
 ---@param state neap.State
 ---@param name string
-function systems.forget(state, name)
+---@param kernel neap.Kernel? what is compiled for the system that takes its place
+function systems.forget(state, name, kernel)
   local system = state.named[name]
+  if system then compile.forget(system, kernel) end
   if system and system.parallel then parallel.forget(state, system) end
   if system then state.systems[system.number] = nil end
   state.named[name], state.declared[name] = nil, nil
@@ -91,6 +97,7 @@ end
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
   local shared = spec.parallel and parallel.check(declared) or nil
+  local kernel = compile.ahead(state, declared, describe)
   local accepted = specs.with_def(declared, function(def)
     if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
     if shared then
@@ -100,12 +107,13 @@ local function send(state, declared, patch)
     return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
   end)
   if not accepted then errors.native(state) end
-  systems.forget(state, spec.name)
+  systems.forget(state, spec.name, kernel)
   state.declared[spec.name] = declared
   if spec.kernel then return end
   local system = describe(state, declared)
   system.number, system.parallel, state.system_count = number, shared, number
   state.systems[number], state.named[spec.name] = system, system
+  compile.adopt(system, spec, kernel)
 end
 
 ---@param state neap.State
@@ -138,8 +146,10 @@ end
 function systems.dispatcher(state)
   return function(number)
     local system = state.systems[number]
+    if system.compiled then return system.compiled.refresh() end
     if system.parallel then return parallel.prepare(system) end
     state.world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+    if system.candidate then return compile.timed(system, runs.run) end
     runs.run(system)
   end
 end

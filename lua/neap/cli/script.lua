@@ -12,12 +12,13 @@ local script = {}
 ---@type table<string, string>
 local whole_paths = {}
 
----Adds the script, --set and --pack to a command.
+---Adds the script, --set, --pack and --no-compile to a command.
 ---@param command any
 function script.declare(command)
   command:argument("script", "A Lua file that returns a function(world)."):convert(options.file)
   command:option("--set", "Override a world:param."):argname("NAME=VALUE"):count("*"):convert(options.assignment)
   command:option("--pack", "Load a pack, after the script."):argname("NAME"):count "*"
+  command:flag("--no-compile", "Compile only the Lua bodies that have compile = true.")
 end
 
 ---An error as text, with whole paths.
@@ -86,6 +87,7 @@ function script.with_world(args, settings, body)
   search_beside(folder)
   _G.arg = { [-1] = args.program, [0] = args.script }
   settings.pack_path = { folder .. "packs" }
+  settings.compile = not args.no_compile
   settings.params = {}
   for _, assignment in ipairs(args.set) do
     settings.params[assignment.key] = assignment.value

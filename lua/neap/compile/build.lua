@@ -84,7 +84,12 @@ function build.recipe(source, simd)
   local all, hex = table.concat({ source, header, identity, flags, ffi.arch }, "\0"), ffi.new "char[17]"
   C.neap_bridge_digest(all, #all, hex)
   local name = "body-" .. ffi.string(hex)
-  local command = ("%s %s -I %s -DNAME='\"%s\"'"):format(compiler.setting("CC", "cc"), flags, quote(compiler.INCLUDE), name)
+  local command = ("%s %s -I %s -DNAME='\"%s\"'"):format(
+    compiler.setting("CC", "cc"),
+    flags,
+    quote(compiler.INCLUDE),
+    name
+  )
   return { name = name, source = source, command = command, folder = cache_folder() }
 end
 
@@ -139,7 +144,8 @@ function build.poll(job)
   job.output:close()
   if status == "0" then return library end
   local cause = (report or text):match "[^\n]*error[^\n]*" or (report or text):match "[^\n]+" or "it said nothing"
-  return nil, ("the C compiler (%s) %s: %s"):format(compiler.setting("CC", "cc"), status and "failed" or "didn't finish", cause)
+  return nil,
+    ("the C compiler (%s) %s: %s"):format(compiler.setting("CC", "cc"), status and "failed" or "didn't finish", cause)
 end
 
 return build

@@ -74,11 +74,10 @@ local function read_locals(bytes, at, upvalues)
   local locals, from = {}, 0
   while bytes:byte(at) ~= 0 do
     local stop = bytes:byte(at) < FIRST_LETTER and at or bytes:find("\0", at, true)
-    local name, gap, length = bytes:sub(at, stop - 1), nil, nil
-    gap, at = leb128(bytes, stop + 1)
-    length, at = leb128(bytes, at)
-    from = from + gap
-    locals[#locals + 1] = { name = name, from = from, to = from + length }
+    local gap, length_at = leb128(bytes, stop + 1)
+    local length, after = leb128(bytes, length_at)
+    locals[#locals + 1] = { name = bytes:sub(at, stop - 1), from = from + gap, to = from + gap + length }
+    from, at = from + gap, after
   end
   return locals
 end
@@ -90,6 +89,8 @@ local function read_code(prototype, bytes, at, count)
     local instruction = { op = OPS[op + 1] or "?", a = a, b = b, c = c, d = b * 256 + c, line = line }
     if JUMPS[instruction.op] then
       instruction.target = pc + 1 + instruction.d - 0x8000
+      -- A generic `for` starts with a jump to its end. It is read as if that jump took each step.
+      if instruction.op == "ITERL" then instruction.target = instruction.target - 1 end
       if instruction.target <= pc then prototype.loops[instruction.target] = true end
     end
     prototype.code[pc] = instruction

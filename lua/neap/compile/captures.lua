@@ -92,13 +92,17 @@ end
 function captures.global(checker, fn, name)
   local globals = getfenv(fn)
   local key = ("%p %s"):format(globals, name)
-  local function read() return select(2, pcall(function() return globals[name] end)) end
+  local function read()
+    return select(2, pcall(function() return globals[name] end))
+  end
   if not pcall(function() return globals[name] end) then checker:refuse("the global %s can't be read", name) end
   local value = read()
   if type(value) == "function" and debug.getinfo(value, "S").what == "C" or library.GLOBALS[name] then
     -- Any other C function is refused when it is called, which says more than a word about globals.
     local own = library.find(checker, value)
-    if own and library.GLOBALS[name] or not own and type(value) == "function" then return fixed(checker, value, name) end
+    if own and library.GLOBALS[name] or not own and type(value) == "function" then
+      return fixed(checker, value, name)
+    end
   end
   checker.captured[key] = checker.captured[key] or changing(checker, read, "the global " .. name)
   return checker.captured[key]
@@ -185,14 +189,15 @@ local LIST_ITERATOR = { label = "an iterator" }
 function LIST_ITERATOR.next(checker, list, control)
   local at = types.number(checker:add { op = "add", control.data, 1 })
   local element = captures.TABLE.index(checker, list, at)
-  return checker:negate(checker:is(element, types.NIL)), function()
-    return { at, types.narrow(element, types.ANY - types.NIL) }, at
-  end
+  return checker:negate(checker:is(element, types.NIL)),
+    function() return { at, types.narrow(element, types.ANY - types.NIL) }, at end
 end
 
 library.define(ipairs, function(checker, arguments)
   local list = arguments[1] or types.none
-  if list.kinds ~= types.TABLE then checker:refuse "ipairs can only be compiled for a captured table; use a numeric for" end
+  if list.kinds ~= types.TABLE then
+    checker:refuse "ipairs can only be compiled for a captured table; use a numeric for"
+  end
   return { types.object(LIST_ITERATOR), list, types.number(0) }
 end)
 

@@ -26,7 +26,7 @@ end
 
 ---@param system neap.System
 ---@param spec table as declared; compile = true allows captures that can change
----@return neap.Program? program
+---@return neap.Checker? program
 ---@return string? refusal
 return function(system, spec)
   for _, edits in pairs(system.lookups) do

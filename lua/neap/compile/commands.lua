@@ -8,7 +8,7 @@ local types = require "neap.compile.types"
 local commands = { METHODS = {} }
 local METHODS = commands.METHODS
 
-local MOST_VARIANTS = 64
+local MOST_VARIANTS, NO_SUCH_ENTITY = 64, 2 ^ 28
 
 local function id_of(checker, value)
   local function complain(example) return checker.quote(arguments.id, example) end
@@ -32,7 +32,9 @@ end
 ---@return neap.Schema
 function commands.schema(checker, name, kind)
   local schema = checker.state.schemas[name]
-  if not schema or schema.kind ~= kind then checker:refuse("%s", checker.quote(schemas.find, checker.state, name, kind)) end
+  if not schema or schema.kind ~= kind then
+    checker:refuse("%s", checker.quote(schemas.find, checker.state, name, kind))
+  end
   return schema
 end
 
@@ -51,13 +53,14 @@ local function parts_of(checker, schema, given)
   local names, entries = fields.given(checker, given, schema.name)
   for _, name in ipairs(names) do
     local field = fields.find(checker, schema, name)
-    parts[#parts + 1] = { schema = schema, field = field, value = entries[name], from_view = given.object.schema ~= nil }
+    parts[#parts + 1] =
+      { schema = schema, field = field, value = entries[name], from_view = given.object.schema ~= nil }
   end
   return parts
 end
 
 local function send(checker, command, items)
-  local operation = { op = command.op, bundle = #checker.bundles, command.id or 0, command.target or 0 }
+  local operation = { op = command.op, bundle = #checker.bundles, items = items, command.id or 0, command.target or 0 }
   for _, item in ipairs(items) do
     for _, number in ipairs(item.field and fields.encode_all(checker, item.field, item.value) or {}) do
       operation[#operation + 1] = number
@@ -86,16 +89,18 @@ local function expand(checker, command, items, parts, at)
   if command.prefab and not part.field and types.may(part.value, types.FALSE) then
     checker:refuse("an override can't take %s from a prefab; remove it after the spawn", part.schema.name)
   end
-  return checker:branch(checker:is(part.value, absent), function()
-    return expand(checker, command, items, parts, at + 1)
-  end, function()
-    local value = types.narrow(part.value, types.ANY - absent)
-    if part.field then
-      local item = { schema = part.schema, field = part.field, value = value }
-      return expand(checker, command, appended(items, item), parts, at + 1)
+  return checker:branch(
+    checker:is(part.value, absent),
+    function() return expand(checker, command, items, parts, at + 1) end,
+    function()
+      local value = types.narrow(part.value, types.ANY - absent)
+      if part.field then
+        local item = { schema = part.schema, field = part.field, value = value }
+        return expand(checker, command, appended(items, item), parts, at + 1)
+      end
+      return expand(checker, command, items, appended(parts_of(checker, part.schema, value), unpack(parts, at + 1)), 1)
     end
-    return expand(checker, command, items, appended(parts_of(checker, part.schema, value), unpack(parts, at + 1)), 1)
-  end)
+  )
 end
 
 local function single(checker, command, kind, name, given)
@@ -138,7 +143,9 @@ function METHODS.set(checker, id, name, given)
   single(checker, { op = "set", id = id_of(checker, id) }, "component", name, given)
 end
 
-function METHODS.remove(checker, id, name) single(checker, { op = "remove", id = id_of(checker, id) }, "component", name) end
+function METHODS.remove(checker, id, name)
+  single(checker, { op = "remove", id = id_of(checker, id) }, "component", name)
+end
 
 function METHODS.emit(checker, name, given)
   if not checker.system.emits[checker:name(name, "the event's name")] then
@@ -150,7 +157,7 @@ end
 ---A target of 0 means all of them, so a number that is no id stands for an entity that never was.
 local function target_of(checker, number)
   if type(number) == "table" and number.is_sound or number == 0 then return number end
-  return checker:pick(checker:op("among", number, 0, 2 ^ 53 - 1), number, 2 ^ 46)
+  return checker:pick(checker:op("among", number, 0, 2 ^ 53 - 1), number, NO_SUCH_ENTITY)
 end
 
 function METHODS.relate(checker, source, name, target, given)

@@ -3,6 +3,7 @@ local files = require "neap.packs.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
 
+local ENGINE_PARAMS = 7
 local PRELUDE = assert(files.read(debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$" .. "prelude.h"))
 
 local function column(schema, field, access)
@@ -53,7 +54,9 @@ end
 local function write_run(program, add)
   local parameters, arguments = signature(program)
   local flat, enums = rows.flat(program)
-  local function write_loop(name, lines) add("static void %s(%s) {\n%s\n}", name, parameters, table.concat(lines, "\n")) end
+  local function write_loop(name, lines)
+    add("static void %s(%s) {\n%s\n}", name, parameters, table.concat(lines, "\n"))
+  end
   if flat then write_loop("flat", flat) end
   if not enums or enums[1] then write_loop("plain", rows.plain(program)) end
   add "static void run(const neap_batch *batch) {"
@@ -70,7 +73,7 @@ local function write_kernel(program, add)
   for _, list in ipairs { "columns", "resources", "lookups" } do
     add(".%s = %s,", list, columns(program[list]))
   end
-  add(".params = (const neap_param[]){%s{0}},", ('{"capture", 0}, '):rep(#program.params + 1))
+  add(".params = (const neap_param[]){%s{0}},", ('{"number", 0}, '):rep(ENGINE_PARAMS + #program.params))
   add ".bundles = (const neap_bundle[]){"
   for _, bundle in ipairs(program.bundles) do
     add("{%s, %s},", columns(bundle.items, "WRITE"), bundle.prefab and operations.literal(bundle.prefab) or "NULL")

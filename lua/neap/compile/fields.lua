@@ -10,15 +10,22 @@ local fields = {}
 local LONGEST_COPY = 256
 
 local function refuse_type(checker, field)
-  checker:refuse("%s is %s field, which a compiled body can't use here", field.path, field.type == "object" and "an object" or "a string")
+  checker:refuse(
+    "%s is %s field, which a compiled body can't use here",
+    field.path,
+    field.type == "object" and "an object" or "a string"
+  )
 end
 
 ---Fails the row if a number is the placeholder of another run.
 ---@param checker neap.Checker
 ---@param id neap.Operand
-function fields.check_placeholder(checker, id)
+---@param test "expired"|nil to let those of this phase pass
+function fields.check_placeholder(checker, id, test)
   if type(id) == "table" and id.is_sound or id == 0 then return end
-  checker:fail_with(checker:op("foreign", id), ffi.string(C.neap_bridge_stale_placeholder()))
+  local problem = ffi.new "neap_error"
+  C.neap_bridge_foreign_placeholder(problem)
+  checker:fail_with(checker:op(test or "foreign", id), ffi.string(problem.message))
 end
 
 local function encode_enum(checker, field, value)
@@ -110,7 +117,9 @@ local function element_of(checker, field, key)
   local function complain(example) return checker.quote(values.refuse_index, field, example) end
   local index = checker:expect(key, types.NUMBER, complain).data
   local known = types.known(index)
-  if known and not (known >= 1 and known <= field.count and known % 1 == 0) then checker:refuse("%s", complain(known)) end
+  if known and not (known >= 1 and known <= field.count and known % 1 == 0) then
+    checker:refuse("%s", complain(known))
+  end
   if known then return known - 1 end
   checker:fail_with(checker:negate(checker:op("among", index, 1, field.count)), complain(checker.BLANKS[1]), index)
   return checker:op("sub", index, 1)
@@ -147,11 +156,13 @@ function fields.encode_all(checker, field, value)
   for i = 1, field.count do
     local given = (list.entries or i <= list.field.count) and list.index(checker, value, types.number(i)) or types.none
     local default = field.defaults and field.defaults[i]
-    numbers[i] = checker:branch(checker:is(given, types.NIL), function()
-      return types.number(default == nil and 0 or fields.encode(checker, field, checker:constant(default)))
-    end, function()
-      return types.number(fields.encode(checker, field, types.narrow(given, types.ANY - types.NIL)))
-    end).data
+    numbers[i] = checker:branch(
+      checker:is(given, types.NIL),
+      function()
+        return types.number(default == nil and 0 or fields.encode(checker, field, checker:constant(default)))
+      end,
+      function() return types.number(fields.encode(checker, field, types.narrow(given, types.ANY - types.NIL))) end
+    ).data
   end
   return numbers
 end
@@ -199,7 +210,9 @@ end
 ---@return table<any, neap.Value>
 function fields.given(checker, value, what)
   local source, entries = value.kinds == types.OBJECT and value.object or {}, {}
-  if not (source.entries or source.schema) then checker:refuse("%s takes { … } or a view, in a compiled body", what) end
+  if not (source.entries or source.schema) then
+    checker:refuse("%s takes { … } or a view, in a compiled body", what)
+  end
   for _, field in ipairs(source.schema and source.schema.fields or {}) do
     entries[field.name] = index_view(checker, value, checker:constant(field.name))
   end
@@ -210,6 +223,10 @@ end
 local function assign_whole(checker, container, key, value)
   local owner = container.object.index(checker, container, key)
   if owner.kinds ~= types.OBJECT or not owner.object.schema then checker:refuse "this can't be assigned to" end
+  value = checker:expect(value, types.OBJECT + types.TABLE, function(example)
+    local text = "%s takes a table of its fields, not %s; to add or remove it, use a command"
+    return text:format(owner.object.label, errors.show(example))
+  end)
   local names, entries = fields.given(checker, value, owner.object.label)
   for _, name in ipairs(names) do
     local given = entries[name]
@@ -243,7 +260,8 @@ function ENTITY.index(checker, _, key)
   local name = checker:name(key, "a component's name")
   for _, term in ipairs(checker.system.terms) do
     if term.schema.name == name then
-      local view = fields.view(checker, "columns", term.writes and "WRITE" or term.optional and "OPTIONAL" or "READ", term.schema)
+      local view =
+        fields.view(checker, "columns", term.writes and "WRITE" or term.optional and "OPTIONAL" or "READ", term.schema)
       return term.optional and if_present(checker, view) or types.object(view)
     end
   end

@@ -151,7 +151,8 @@ function flow.call(checker, prototype, arguments, wanted, instructions)
   checker.frame = frame
   walk(checker, frame, instructions)
   checker.frame = frame.outer
-  return frame.returns[1] and checker:meet(frame.returns)
+  if not frame.returns[1] then return nil end
+  return (checker:meet(frame.returns))
 end
 
 ---@param checker neap.Checker

@@ -18,6 +18,7 @@ local C = require("neap.native").C
 ---@field stride integer the ticks to step before looking at the candidates again
 ---@field began number when the present stride did
 ---@field polled number
+---@field unseen number the time stepped since then, which stands in for that of a parallel body
 
 ---@class neap.Compiled
 ---@field pack string
@@ -37,23 +38,18 @@ local function kernels() return require "neap.compile.kernels" end
 ---@param tries boolean?
 ---@return neap.Compiler
 function compile.new(tries)
-  return { tries = tries ~= false, candidates = {}, users = {}, stride = 1, began = 0, polled = 0 }
+  return { tries = tries ~= false, candidates = {}, users = {}, stride = 1, began = 0, polled = 0, unseen = 0 }
 end
 
----Wraps the dispatcher, to time candidates and to refresh the captures of compiled bodies.
----@param state neap.State
----@param dispatch fun(number: integer)
----@return fun(number: integer)
-function compile.watch(state, dispatch)
-  return function(number)
-    local system = state.systems[number]
-    if system.compiled then return system.compiled.refresh() end
-    local candidate = system.candidate
-    if not candidate then return dispatch(number) end
-    local began = now()
-    dispatch(number)
-    candidate.seconds = candidate.seconds + (now() - began)
-  end
+---Runs a candidate, and adds up its time.
+---@param system neap.System
+---@param run fun(system: neap.System)
+function compile.timed(system, run)
+  local candidate, began =
+    system.candidate, --[[@as neap.Candidate]]
+    now()
+  run(system)
+  candidate.seconds = candidate.seconds + (now() - began)
 end
 
 ---Builds the kernel of a system with compile = true, before anything is declared, or raises.
@@ -149,6 +145,7 @@ function compile.settle(state, ticks)
   if not compiler.candidates[1] then return end
   local time = now()
   if ticks > 0 then
+    compiler.unseen = compiler.unseen + (time - compiler.began)
     local fitting = math.floor(STRIDE_SECONDS * ticks / math.max(time - compiler.began, 1e-9))
     compiler.stride = math.max(1, math.min(fitting, ticks * 2, LONGEST_STRIDE))
   end
@@ -156,6 +153,7 @@ function compile.settle(state, ticks)
   compiler.polled = time
   for i = #compiler.candidates, 1, -1 do
     local candidate = compiler.candidates[i]
+    if candidate.system.parallel then candidate.seconds = candidate.seconds + compiler.unseen end
     if candidate.seconds >= WORTH_LOOKING_UP then
       local system, loaded, problem = candidate.system, progress(state, candidate)
       if loaded then problem = kernels().install(system, candidate.kernel) end
@@ -163,17 +161,16 @@ function compile.settle(state, ticks)
       system.not_compiled = problem
     end
   end
+  compiler.unseen = 0
 end
 
 ---Adds `body` and `not_compiled` to the plan's entry for a Lua system.
----@param state neap.State
+---@param system neap.System
 ---@param entry neap.PlanEntry
-function compile.explain(state, entry)
-  local system = state.named[entry.name]
-  if not system then return end
-  entry.body, entry.not_compiled = system.compiled and "compiled" or "lua", system.not_compiled
+function compile.explain(system, entry)
+  entry.body, entry.not_compiled = system.compiled and "compiled" or entry.body, system.not_compiled
   if not system.candidate then return end
-  local _, problem = kernels().translate(system, state.declared[entry.name].spec)
+  local _, problem = kernels().translate(system, system.state.declared[entry.name].spec)
   entry.not_compiled, entry.will_compile = problem, not problem or nil
 end
 

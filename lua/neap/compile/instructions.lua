@@ -35,7 +35,9 @@ for op, read in pairs { KSTR = text, KNUM = number, KPRI = primitive, MOV = slot
   instructions[op] = function(checker, ins, frame) frame.slots[ins.a] = read(checker, ins.d) end
 end
 
-function instructions.KSHORT(_, ins, frame) frame.slots[ins.a] = types.number(bit.arshift(bit.lshift(ins.d, 16), 16)) end
+function instructions.KSHORT(_, ins, frame)
+  frame.slots[ins.a] = types.number(bit.arshift(bit.lshift(ins.d, 16), 16))
+end
 
 function instructions.KNIL(_, ins, frame)
   for at = ins.a, ins.d do
@@ -93,7 +95,9 @@ function instructions.POW(checker, ins, frame)
   frame.slots[ins.a] = types.number(library.power(checker, term(checker, ins.b), term(checker, ins.c)))
 end
 
-function instructions.UNM(checker, ins, frame) frame.slots[ins.a] = types.number(checker:op("neg", term(checker, ins.d))) end
+function instructions.UNM(checker, ins, frame)
+  frame.slots[ins.a] = types.number(checker:op("neg", term(checker, ins.d)))
+end
 
 function instructions.NOT(checker, ins, frame)
   frame.slots[ins.a] = checker:boolean(checker:is(checker:get(ins.d), types.FALSY))
@@ -177,19 +181,25 @@ local function define_test(yes, no, test)
 end
 
 for _, test in ipairs { { "ISLT", "ISGE", "lt" }, { "ISLE", "ISGT", "le" } } do
-  define_test(test[1], test[2], function(checker, ins)
-    return order(checker, test[3], checker:get(ins.a), checker:get(ins.d))
-  end)
+  define_test(
+    test[1],
+    test[2],
+    function(checker, ins) return order(checker, test[3], checker:get(ins.a), checker:get(ins.d)) end
+  )
 end
 
 for suffix, read in pairs { V = slot, S = text, N = number } do
-  define_test("ISEQ" .. suffix, "ISNE" .. suffix, function(checker, ins)
-    return equal(checker, checker:get(ins.a), read(checker, ins.d))
-  end)
+  define_test(
+    "ISEQ" .. suffix,
+    "ISNE" .. suffix,
+    function(checker, ins) return equal(checker, checker:get(ins.a), read(checker, ins.d)) end
+  )
 end
 
 function instructions.ISEQP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), 2 ^ ins.d) end
-function instructions.ISNEP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), types.ANY - 2 ^ ins.d) end
+function instructions.ISNEP(checker, ins, frame)
+  test_kind(checker, frame, checker:get(ins.a), types.ANY - 2 ^ ins.d)
+end
 
 for op, mask in pairs { IST = types.ANY - types.FALSY, ISF = types.FALSY } do
   instructions[op] = function(checker, ins, frame) test_kind(checker, frame, checker:get(ins.d), mask) end
@@ -339,14 +349,12 @@ local function iterate(checker, frame, pc)
   frame.slots[ins.a - 1] = control
 end
 
-function instructions.ITERC(checker, _, frame) iterate(checker, frame, frame.pc) end
+function instructions.ITERC() end
 function instructions.ITERL(checker, ins) flow.jump(checker, ins.target, true) end
 
--- A generic `for` starts with a jump to its end. The first step is taken here instead, so that the
--- loop is only ever entered from the top.
 function instructions.JMP(checker, ins, frame)
   local code = frame.prototype.code
-  if code[ins.target].op == "ITERC" and code[ins.target + 1].target == frame.pc + 1 then
+  if code[ins.target].op == "ITERC" and code[ins.target + 1].target == frame.pc then
     return iterate(checker, frame, ins.target)
   end
   flow.jump(checker, ins.target, true)

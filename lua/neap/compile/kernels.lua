@@ -24,6 +24,7 @@ local function core_error(state) return ffi.string(C.neap_world_error(state.hand
 function kernels.translate(system, spec)
   local program, refusal = check(system, spec)
   if not program then return nil, refusal end
+  if program.lookups[1] then require "neap.compile.carry"(program) end
   local recipe, problem = build.recipe(emit(program), ffi.string(C.neap_world_stats(system.state.handle).simd))
   return recipe and { program = program, recipe = recipe }, problem
 end
@@ -71,7 +72,8 @@ end
 ---@return string? problem
 function kernels.install(system, kernel)
   local state, program, name = system.state, kernel.program, kernel.recipe.name
-  local params, readers = ffi.new("double[?]", #program.params + 1, { #program.params, unpack(program.params) }), program.readers
+  local params, readers =
+    ffi.new("double[?]", #program.params + 1, { #program.params, unpack(program.params) }), program.readers
   if not C.neap_bridge_compiled_swap(state.bridge, system.name, name, params, readers[1] ~= nil) then
     return core_error(state)
   end

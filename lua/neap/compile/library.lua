@@ -88,9 +88,7 @@ define_math("log", nil, function(checker, x, base)
   return checker:op("mul", checker:op("log2", x), checker:op("div", 1, checker:op("log2", base)))
 end)
 
-define_math("modf", 1, function(checker, x)
-  return checker:op("trunc", x), checker:op("fraction", x)
-end)
+define_math("modf", 1, function(checker, x) return checker:op("trunc", x), checker:op("fraction", x) end)
 
 define_math("ldexp", 2, function(checker, x, exponent)
   if not types.bound(exponent) or types.bound(exponent) >= 2 ^ 31 then
@@ -125,7 +123,9 @@ for _, name in ipairs { "min", "max" } do
   define_math(name, nil, function(checker, result, ...)
     for _, x in ipairs { ... } do
       local bounds = { types.bound(result), types.bound(x) }
-      if not (bounds[1] and bounds[2]) then checker:doubt(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name) end
+      if not (bounds[1] and bounds[2]) then
+        checker:doubt(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name)
+      end
       result = checker:add { op = name, result, x, bound = bounds[1] and bounds[2] and math.max(unpack(bounds)) }
     end
     return result

@@ -18,6 +18,7 @@ end
 function METHODS.get(checker, id, name)
   local view = fields.view(checker, "lookups", "READ", searches.declared(checker, name, "component"))
   local number = commands.maybe_id(checker, id)
+  fields.check_placeholder(checker, number, "expired")
   local has = checker:add { op = "has", checker:entity(number), place = checker:place("lookups", "READ", view.schema) }
   return checker:either(has, types.object(view, number), types.none)
 end
@@ -32,7 +33,9 @@ function METHODS.random(checker, m, n)
   if n.kinds == types.NIL then
     m, n = types.number(1), m
   end
-  if m.kinds ~= types.NUMBER or n.kinds ~= types.NUMBER then checker:refuse "random's bounds may not be numbers; test them first" end
+  if m.kinds ~= types.NUMBER or n.kinds ~= types.NUMBER then
+    checker:refuse "random's bounds may not be numbers; test them first"
+  end
   local low, high = checker:op("ceil", m.data), checker:op("floor", n.data)
   local span = checker:op("sub", high, low)
   local fits = checker:all(checker:op("le", low, high), checker:op("lt", span, 2 ^ 53))
@@ -48,9 +51,11 @@ function METHODS.reduce(checker, name, value)
   local target = checker:name(name, "what is reduced into")
   local how = (checker.memory.spec.reduce or {})[target]
   if not how then checker:refuse("it has no %s in reduce = {…}", errors.show(target)) end
-  local number = checker:expect(value or types.none, types.NUMBER, function(example)
-    return checker.quote(errors.expect, example, "number", "what is reduced into " .. target)
-  end)
+  local number = checker:expect(
+    value or types.none,
+    types.NUMBER,
+    function(example) return checker.quote(errors.expect, example, "number", "what is reduced into " .. target) end
+  )
   local owner, field = target:match "^(.-)%.(.*)$"
   local schema = checker.state.schemas[owner]
   checker:add { op = "reduce", number.data, place = checker:place("resources", how:upper(), schema, schema.named[field]) }

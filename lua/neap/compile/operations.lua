@@ -100,7 +100,7 @@ define("double", "cheap", {
   number = "(double)(int64_t)$1",
   dt = "batch->dt",
   tick = "(double)batch->tick",
-  param = function(operation) return ("params[%d]"):format(operation.number) end,
+  param = function(operation) return ("params[CAPTURES + %d]"):format(operation.number - 1) end,
   load = operations.cell,
 })
 
@@ -134,8 +134,12 @@ define("double", nil, {
   pow = "pow(quiet($1), quiet($2))",
   ldexp = "ldexp($1, (int)saturate($2, INT32_MIN, INT32_MAX))",
   element = function(operation) return ("table%d[(int32_t)$1]"):format(operation.table) end,
+  carried = function(operation) return ("$1.carried ? $1.carried[%d][$1.at - 1] : 0"):format(operation.column) end,
+  fetch = function(operation, operands) return "$3.carried ? $4 : " .. operations.cell(operation, operands) end,
   offset = function(operation) return ("$1.offsets[%d][$1.at - 1]"):format(operation.axis - 1) end,
-  intern = function(operation, _) return ("neap_intern(batch, %s, %d)"):format(operations.literal(operation.text), #operation.text) end,
+  intern = function(operation, _)
+    return ("neap_intern(batch, %s, %d)"):format(operations.literal(operation.text), #operation.text)
+  end,
 })
 
 define("neap_entity", nil, { entity = "entity($1)" })
@@ -145,13 +149,17 @@ define("int", nil, {
   expired = "expired(params, $1)",
   alive = "neap_alive(batch, $1)",
   more = "$1.at < $1.count",
-  has = function(operation) return ("look(batch, %d, $1) != NULL"):format(operation.place.number) end,
+  has = function(operation)
+    return ("%slook(batch, %d, $1) != NULL"):format(operation[2] and "$2.carried || " or "", operation.place.number)
+  end,
 })
 
 define("double", "acts", { draw = "neap_random(batch, i, draws++)" })
 define("neap_entity", "acts", { take = "$1.entities[$1.at++]" })
 
-local function list(operands, from, to) return ("(const double[]){%s}"):format(table.concat(operands, ", ", from, to)) end
+local function list(operands, from, to)
+  return ("(const double[]){%s}"):format(table.concat(operands, ", ", from, to))
+end
 
 define(nil, "acts", {
   stop = "neap_stop(batch)",
@@ -177,9 +185,31 @@ local function define_search(op, arguments)
   define("search", "acts", { [op] = code })
 end
 
-for _, op in ipairs { "near", "targets", "sources" } do
-  define_search(op, function(_, operands) return table.concat(operands, ", ") end)
+for _, op in ipairs { "targets", "sources" } do
+  define_search(op, function() return "$1" end)
 end
+
+---What an operand will be some rows on, if that is plain to see.
+local function ahead(operand, name)
+  if type(operand) ~= "table" or operand.op == "param" then return name end
+  local place = operand.op == "load" and operand.place
+  if not (place and place.list == "columns" and place.access ~= "OPTIONAL" and place.field.count == 1) then
+    return nil
+  end
+  return operations.pointer(place) .. "[i + 8]"
+end
+
+define("search", "acts", {
+  near = function(operation, operands)
+    local call, later = ("neap_near(batch, %d, $1, $2, $3, $4)"):format(operation.place.number), {}
+    for i = 1, 4 do
+      later[i] = ahead(operation[i], operands[i])
+      if not later[i] then return call end
+    end
+    local hint = ("neap_expect_near(batch, %d, %s)"):format(operation.place.number, table.concat(later, ", "))
+    return ("(i + 8 < count ? %s : (void)0, %s)"):format(hint, call)
+  end,
+})
 
 define_search("find", function(_, operands) return list(operands, 1, #operands) .. ", " .. #operands end)
 define_search("range", function(operation, operands)

@@ -1,4 +1,5 @@
-/* What every compiled body starts with: Lua's operations on doubles, and Neap's rules for stores. */
+/* What every compiled body starts with: Lua's operations on doubles, and Neap's rules for stores.
+ */
 #include <neap/kernel.h>
 
 /* Built with -fno-builtin, so these are the C library's, as LuaJIT's are, even for constants. */
@@ -54,7 +55,9 @@ enum {
     OWN_END,
     PHASE_BEGIN,
     PHASE_END,
-    PHASE_WRAPPED_END
+    PHASE_WRAPPED_END,
+    CARRIED_IS_CURRENT, /* what searches carry along is what lookups would give */
+    CAPTURES
 };
 
 static inline int foreign(const double *params, double x) {
@@ -67,6 +70,12 @@ static inline int expired(const double *params, double x) {
            !(x >= params[PHASE_BEGIN] && x < params[PHASE_END]);
 }
 
+static inline int largest(const uint16_t *values, size_t count) {
+    uint16_t most = 0;
+    for (size_t i = 0; values && i < count; i++) most = values[i] > most ? values[i] : most;
+    return most;
+}
+
 /* Nothing that a system looks up changes while it runs. */
 static PURE __attribute__((noinline, unused)) const void *look(const neap_batch *batch,
                                                                uint32_t lookup, neap_entity id) {
@@ -77,11 +86,13 @@ typedef struct search {
     uint32_t at, count;
     const neap_entity *entities;
     const double *offsets[3];
-    uint64_t *room; /* for a copy */
+    const double *const *carried; /* NULL if it can't be used */
+    uint64_t *room;               /* for a copy */
     size_t capacity;
 } search;
 
-static inline void begin(search *search, const neap_found *found) {
+static inline void begin(search *search, const double *params, const neap_found *found) {
+    search->carried = params[CARRIED_IS_CURRENT] ? found->carried : NULL;
     search->at = 0;
     search->count = found->count;
     search->entities = found->entities;
@@ -93,6 +104,7 @@ static inline void begin(search *search, const neap_found *found) {
 /* For a loop with another search inside it. False if memory ran out. */
 static inline bool keep(const neap_batch *batch, search *search) {
     const size_t count = search->count;
+    search->carried = NULL;
     if (!count) return true;
     if (count > search->capacity) {
         search->capacity = count * 2;

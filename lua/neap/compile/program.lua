@@ -31,7 +31,7 @@ local types = require "neap.compile.types"
 ---@field places table<string, neap.Place>
 ---@field bundles { prefab: string?, items: { schema: neap.Schema, field: neap.Field? }[] }[]
 ---@field tables number[][]
----@field params number[] after the first, which the engine sets
+---@field params number[] the captured numbers
 ---@field readers fun(params: any, strangers: table)[] each reads a capture anew
 ---@field ids table<any, integer> of strings and captured tables
 ---@field id_count integer
@@ -148,7 +148,9 @@ end
 
 ---@param condition neap.Operand
 ---@return neap.Value
-function Program:boolean(condition) return self:either(condition, types.single(types.TRUE), types.single(types.FALSE)) end
+function Program:boolean(condition)
+  return self:either(condition, types.single(types.TRUE), types.single(types.FALSE))
+end
 
 ---The number that stands for a string or a captured table.
 ---@param member string|table
@@ -230,7 +232,9 @@ function Program:id_value(entity) return types.number(self:add { op = "number", 
 ---The entity that a number stands for, or none.
 ---@param number neap.Operand
 ---@return neap.Operand
-function Program:entity(number) return type(number) == "table" and number.is_sound and number[1] or self:op("entity", number) end
+function Program:entity(number)
+  return type(number) == "table" and number.is_sound and number[1] or self:op("entity", number)
+end
 
 ---@param initial number
 ---@return neap.Operation
@@ -257,7 +261,9 @@ end
 ---@param condition neap.Operand
 ---@param slots table<integer, neap.Value> the values that go along
 ---@return neap.Edge
-function Program:leave(condition, slots) return { jump = self:add { op = "jump", condition, moves = {} }, slots = slots } end
+function Program:leave(condition, slots)
+  return { jump = self:add { op = "jump", condition, moves = {} }, slots = slots }
+end
 
 ---@param edge neap.Edge
 ---@param variable neap.Operand a "phi", or a constant that needs no move

@@ -102,10 +102,13 @@ end
 
 ---The searches whose results are still in use when another is made.
 local function find_nested(program)
-  local nested, latest = {}, nil
+  local nested, driven, latest, loop = {}, {}, nil, nil
   for _, operation in ipairs(program.code) do
     if FORMS[operation.op] and FORMS[operation.op].type == "search" then latest = operation end
-    if operation.op == "more" and operation[1] ~= latest then nested[operation[1]] = true end
+    if operation.is_loop then loop = operation end
+    if operation.op == "more" and loop then driven[loop] = driven[loop] or operation[1] end
+    local search = operation.op == "jump" and driven[operation.label]
+    if search and search ~= latest then nested[search] = true end
   end
   return nested
 end
@@ -117,7 +120,7 @@ local function write_plain(writer, operation, nested)
   elseif operation.op == "jump" then
     write_jump(writer, operation)
   elseif form.type == "search" then
-    writer:line("begin(&%s, %s);", name, writer:code(operation))
+    writer:line("begin(&%s, params, %s);", name, writer:code(operation))
     if nested[operation] then writer:line("if (!keep(batch, &%s)) return;", name) end
   else
     writer:line("%s%s;", form.type and name .. " = " or "", writer:code(operation))
@@ -213,7 +216,15 @@ local function write_flat(writer, operation, cells, path)
     write_label(writer, operation, path)
   elseif op == "jump" then
     local condition = writer:name(operation[1])
-    writer:line("const int %s = %s & %s, %s_else = %s & !%s;", name, path.reached, condition, name, path.reached, condition)
+    writer:line(
+      "const int %s = %s & %s, %s_else = %s & !%s;",
+      name,
+      path.reached,
+      condition,
+      name,
+      path.reached,
+      condition
+    )
     path.reached, path.open = name .. "_else", path.open + 1
   elseif op == "load" then
     writer:define(operation, cells[operation].name)

@@ -28,7 +28,10 @@ end
 local function index_of(checker, name, method)
   local index = searches.declared(checker, name, "index")
   local spatial = C.neap_bridge_index_is_spatial(checker.state.bridge, index.id)
-  if spatial ~= (method == "near") or method == "range" and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id) then
+  if
+    spatial ~= (method == "near")
+    or method == "range" and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id)
+  then
     checker:refuse("the index %s can't be searched with %s", index.name, method)
   end
   return index
@@ -88,23 +91,29 @@ function METHODS.find(checker, ...) return loop_over(checker, find(checker, ...)
 
 function METHODS.first(checker, ...)
   local found = find(checker, ...)
-  return checker:branch(checker:op("more", found), function()
-    return checker:id_value(checker:add { op = "take", found })
-  end, function() return types.none end)
+  return checker:branch(
+    checker:op("more", found),
+    function() return checker:id_value(checker:add { op = "take", found }) end,
+    function() return types.none end
+  )
 end
 
 function METHODS.range(checker, name, ...)
   local index, operands, sizes = index_of(checker, name, "range"), {}, {}
   for i = 1, 2 do
     local bound = select(i, ...) or types.none
-    if bound.kinds ~= types.NIL and types.may(bound, types.NIL) then checker:refuse "a bound may be nil; test it first" end
+    if bound.kinds ~= types.NIL and types.may(bound, types.NIL) then
+      checker:refuse "a bound may be nil; test it first"
+    end
     local key = bound.kinds == types.NIL and {} or key_of(checker, index, { bound })
     sizes[i] = #key
     for _, operand in ipairs(key) do
       operands[#operands + 1] = operand
     end
   end
-  if sizes[1] > 0 and sizes[2] > 0 and sizes[1] ~= sizes[2] then checker:refuse "both bounds must have as many parts" end
+  if sizes[1] > 0 and sizes[2] > 0 and sizes[1] ~= sizes[2] then
+    checker:refuse "both bounds must have as many parts"
+  end
   operands.sizes = sizes
   return loop_over(checker, search(checker, "range", index, operands), 0)
 end

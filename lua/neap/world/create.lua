@@ -1,5 +1,6 @@
 -- Making a world from its options.
 local World = require "neap.world.class"
+local compile = require "neap.compile"
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local native = require "neap.native"
@@ -19,6 +20,7 @@ local C = native.C
 ---@field on_error "stop"|"disable"|nil
 ---@field deadline number|false|nil the seconds that one batch may take
 ---@field simd "auto"|"baseline"|nil
+---@field compile boolean? false: compile only the bodies that have compile = true
 ---@field profile boolean? time every system
 ---@field pack_path string[]? folders to look for packs in first
 ---@field max_entities integer?
@@ -32,6 +34,7 @@ local OPTIONS = {
   on_error = "string",
   deadline = true,
   simd = "string",
+  compile = "boolean",
   profile = "boolean",
   max_entities = "number",
   max_memory = "number",
@@ -90,6 +93,7 @@ return function(options)
   state.link, state.given, state.pack_path = link, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
+  state.compiler = compile.new(options.compile)
   if options.profile then require("neap.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = systems.dispatcher(state)

@@ -1,4 +1,5 @@
 -- A world's methods for looking inside it.
+local compile = require "neap.compile"
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local native = require "neap.native"
@@ -64,7 +65,9 @@ end
 ---@field pack string?
 ---@field where string "all threads", "one thread" or "main thread"
 ---@field why string? what keeps it off all threads
----@field body string? of a Lua system: "lua" on the main thread, or "parallel"
+---@field body string? of a Lua system: "lua" on the main thread, "parallel" or "compiled"
+---@field not_compiled string? what keeps an `each` body from being compiled
+---@field will_compile true? it fits, and will be compiled once it is busy
 ---@field not_jitted string? under `profile`: where and why LuaJIT failed to compile it
 ---@field every integer
 ---@field when string?
@@ -110,6 +113,7 @@ function World:plan()
     local system = state.named[entry.name]
     entry.body = system and (system.parallel and "parallel" or "lua")
     entry.not_jitted = system and text(C.neap_bridge_noted(state.bridge, entry.name))
+    if system then compile.explain(system, entry) end
     plan[#plan + 1] = entry
   end
   return plan

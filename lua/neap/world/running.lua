@@ -1,4 +1,5 @@
 -- A world's methods for running scripts, ticks and manual systems, and for closing.
+local compile = require "neap.compile"
 local errors = require "neap.errors"
 local native = require "neap.native"
 local objects = require "neap.objects"
@@ -57,11 +58,12 @@ function World:step(ticks)
   local before = tonumber(C.neap_world_tick(state.handle))
   repeat
     -- Objects are let go between ticks, which only Lua can do.
-    local count = state.objects and math.min(left, 1) or left
+    local count = compile.stride(state, state.objects and math.min(left, 1) or left)
     local problem = core.step(state.link, state.dispatch, count)
     self.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
     if problem then raise(problem) end
     objects.collect(state, true)
+    compile.settle(state, count)
     left = left - count
   until left == 0 or state.bridge.stopped
   return self.tick - before, state.bridge.stopped
@@ -83,6 +85,7 @@ function World:run(name, input)
   if system.ctx then system.ctx.input = nil end
   if problem then raise(problem) end
   objects.collect(state, true)
+  compile.settle(state, 0)
   return result
 end
 

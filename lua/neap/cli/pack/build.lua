@@ -1,4 +1,5 @@
 -- `neap pack build`: compiles a folder's C files once for each SIMD level.
+local compiler = require "neap.packs.compiler"
 local ffi = require "ffi"
 local files = require "neap.packs.files"
 local libraries = require "neap.packs.libraries"
@@ -6,23 +7,14 @@ local subject = require "neap.cli.pack.subject"
 
 local build = {}
 
-local quote = subject.quote
+local quote, setting = compiler.quote, compiler.setting
 
--- These come after $CFLAGS, so that it can't change how numbers round. Fused multiply-adds and
--- fast-math would round differently from one SIMD level, or batch size, to the next.
-local ROUNDING = "-fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math"
 local LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
 
-local function setting(name, default)
-  local value = os.getenv(name)
-  return value and value:find "%S" and value or default
-end
-
--- As in make, $CC and $CFLAGS are shell words, such as "ccache cc".
 local function command(pack, simd, mark, output)
-  local words = { setting("CC", "cc"), "-O3 -g -Wall", setting("CFLAGS", ""), ROUNDING, "-shared -fPIC" }
+  local words = { setting("CC", "cc"), "-O3 -g -Wall", setting("CFLAGS", ""), compiler.ROUNDING, "-shared -fPIC" }
   words[#words + 1] = simd == "avx2" and "-mavx2 -w" or nil
-  words[#words + 1] = "-fvisibility=hidden -I " .. quote(files.HOME .. "/include")
+  words[#words + 1] = "-fvisibility=hidden -I " .. quote(compiler.INCLUDE)
   for _, name in ipairs(libraries.sources(pack)) do
     words[#words + 1] = quote(pack.folder .. "/" .. name)
   end

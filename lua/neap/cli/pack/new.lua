@@ -1,8 +1,8 @@
 -- `neap pack new`: writes a small pack to start from.
+local compiler = require "neap.packs.compiler"
 local files = require "neap.packs.files"
 local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
-local subject = require "neap.cli.pack.subject"
 
 local new = {}
 
@@ -97,7 +97,7 @@ function new.run(args)
     path = folder .. "/" .. path:gsub("@NAME@", name)
     if not lfs.attributes(path) then write(path, (template:gsub("@NAME@", name))) end
   end
-  io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, subject.quote(folder)))
+  io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, compiler.quote(folder)))
   if name ~= last then io.stderr:write(("to load it by name, call its folder %s\n"):format(name)) end
   return 0
 end

@@ -9,10 +9,6 @@ local C = require("neap.native").C
 
 local subject = {}
 
----@param word string
----@return string quoted for the shell
-function subject.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
-
 ---The pack in a folder, a bare library, or a standard pack by its name.
 ---@param given string
 ---@return neap.Pack

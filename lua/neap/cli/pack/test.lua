@@ -1,5 +1,6 @@
 -- `neap pack test`: a pack's own specs, then a trial of each kernel.
 local build = require "neap.cli.pack.build"
+local compiler = require "neap.packs.compiler"
 local ffi = require "ffi"
 local files = require "neap.packs.files"
 local subject = require "neap.cli.pack.subject"
@@ -14,7 +15,7 @@ local RUNNER = assert(files.real(assert(package.searchpath("neap.cli.pack.runner
 local function run_specs(pack, program, seconds)
   local roots = {}
   for _, name in ipairs(pack.folder and files.list(pack.folder) or {}) do
-    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = subject.quote("./" .. name) end
+    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = compiler.quote("./" .. name) end
   end
   if not roots[1] then
     print "no specs"
@@ -22,7 +23,7 @@ local function run_specs(pack, program, seconds)
   end
   io.stdout:flush()
   local words =
-    { subject.quote(pack.folder), subject.quote(program), subject.quote(RUNNER), seconds, table.concat(roots, " ") }
+    { compiler.quote(pack.folder), compiler.quote(program), compiler.quote(RUNNER), seconds, table.concat(roots, " ") }
   local status = os.execute(("cd %s && %s lua %s %s %s"):format(unpack(words)))
   return status == 0 or status == true
 end

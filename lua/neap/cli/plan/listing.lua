@@ -26,6 +26,8 @@ local function describe(entry, position, add)
   detail("kernel", entry.kernel)
   detail("pack", not entry.kernel and entry.pack)
   detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
+  detail("compiled", entry.body == "compiled" and "yes" or entry.not_compiled and "no: " .. entry.not_compiled)
+  detail("compiled", entry.will_compile and "once it is busy, in the background")
   detail("every", entry.every > 1 and text.counted(entry.every, "tick"))
   detail("when", entry.when)
   if not entry.uses.order then detail("order", entry.order) end

@@ -1,0 +1,151 @@
+-- Random bodies over awkward values give the same hashes and errors however they are run.
+-- NEAP_SEEDS=from,to runs more seeds than the usual one.
+local bodies = require "spec.random_bodies"
+local compiling = require "spec.compiling"
+local support = require "spec.support"
+
+-- Each is held to the first. `system` adds to each system's keys, and `world` to the world's options.
+local MODES = {
+  { name = "interpreted", jit = false, system = { compile = false } },
+  { name = "traced", system = { compile = false } },
+  { name = "parallel", system = { parallel = true, compile = false }, world = { threads = 2 } },
+  { name = "compiled", system = { compile = true } },
+  { name = "compiled, on 8 threads", system = { compile = true }, world = { threads = 8 } },
+}
+
+local ROWS = 300
+local INF, NAN = math.huge, 0 / 0
+-- stylua: ignore
+local AWKWARD = {
+  NAN, 0, -0.0, INF, -INF, 5e-324, -1e-310, 1e-45, 1e-39, 1, -1, 2, 3, -3, 0.5, -0.5, -0.7, 0.1, 2.5, -7.25, 127, 128,
+  -128, -129, 255.9, 256, 32767, -32769, 65536, 2 ^ 24 + 1, 2 ^ 31 - 1, 2 ^ 31, -2 ^ 31, -2 ^ 31 - 1, 2 ^ 32 - 1,
+  2 ^ 32, 2 ^ 47, 2 ^ 52 + 0.5, 2 ^ 53, -2 ^ 63, 3.4e38, 3.5e38, 1.7e308,
+}
+
+local function declare_data(world)
+  local fields = { g64 = "f64", flag = "bool", who = "entity", mode = { "enum", "a", "b", "c" } }
+  fields.list = { "f64", count = 3, default = 4 }
+  for kind in ("f32 f64 i8 u8 i16 u16 i32 u32"):gmatch "%S+" do
+    fields[kind] = kind
+  end
+  for _, name in ipairs { "In", "Out", "Made" } do
+    world:component(name, fields)
+  end
+  world:component("At", { x = "f32", y = "f32" })
+  world:component("Some", { x = "f32" })
+  world:component "Mark"
+  world:prefab("Thing", { Made = { u8 = 9 }, Mark = true })
+  world:resource("Given", { x = "f64", case = "i32" })
+  world:resource("Total", { sum = "f64", least = "f32" })
+  world:resource("Notes", { digest = "f64" })
+  world:event("Note", { x = "f32", who = "entity", flag = "bool" })
+  world:index("near", { space = "At", cell = 2 })
+  world:index("by_mode", { key = { "In.mode" } })
+end
+
+local function populate(world)
+  local function awkward() return AWKWARD[world:random(#AWKWARD)] end
+  local ids = { world:spawn {} }
+  for i = 1, ROWS do
+    local values = { flag = world:random(2) == 1, mode = ({ "a", "b", "c" })[world:random(3)] }
+    for name in ("f32 f64 g64 i8 u8 i16 u16 i32 u32"):gmatch "%S+" do
+      values[name] = world:random(4) > 1 and awkward() or world:random() * 20 - 10
+    end
+    values.list, values.who =
+      { awkward(), awkward(), awkward() }, (i < 200 or i % 3 > 0) and ids[world:random(i)] or nil
+    local at = { x = 30 * world:random(), y = 30 * world:random() }
+    ids[i + 1] = world:spawn { In = values, Out = {}, At = at, Some = i < 200 and { x = awkward() } }
+  end
+  world:despawn(ids[1])
+  world.res.Given.x = -0.0
+end
+
+local function declare_body(world, mode, name, source)
+  local spec = {
+    name = name,
+    read = { "In", "At", "Given" },
+    write = { "Out" },
+    optional = { "Some" },
+    lookup = { "In", "Some", "near", "by_mode" },
+    emit = { "Note" },
+    reduce = { ["Total.sum"] = "sum", ["Total.least"] = "min" },
+    each = assert(load(bodies.PRELUDE .. source, "@random.lua"))(),
+  }
+  for key, value in pairs(mode.system) do
+    spec[key] = value
+  end
+  world:system(spec)
+  world:enable(name, false)
+end
+
+local function digest_notes(ctx)
+  for note in ctx:events "Note" do
+    local x = note.x == note.x and math.atan(note.x) or 5
+    ctx.res.Notes.digest = ctx.res.Notes.digest * 0.75 + x + (note.who or 0) + (note.flag and 1 or 0)
+  end
+end
+
+---The hash after each case, or its error.
+local function outcomes(mode, suite)
+  local world, results = support.world(mode.world), {}
+  declare_data(world)
+  populate(world)
+  for i, source in ipairs(suite.sources) do
+    declare_body(world, mode, "body" .. i, source)
+  end
+  world:system { name = "notes", phase = "post", consume = { "Note" }, write = { "Notes" }, run = digest_notes }
+  jit[mode.jit == false and "off" or "on"]()
+  for i, case in ipairs(suite.cases) do
+    jit.flush()
+    world.res.Given.case = i
+    world:enable("body" .. case.system)
+    local ok, problem = pcall(world.step, world, 2)
+    results[i] = ok and world:hash() or problem
+    world:enable("body" .. case.system, false)
+    -- After a failure, what the system writes is unspecified.
+    world:each({ write = { "Out" }, read = { "In" } }, function(e) e.Out = e.In end)
+  end
+  return results
+end
+
+---A flat body has a system to itself, which is what gets it vectorised. The others share one.
+local function suite_of(seed)
+  local generate, suite, shared = bodies.generator(seed), { sources = {}, cases = {} }, {}
+  for i = 1, 4 do
+    suite.sources[i] = "return " .. generate("flat", 8)
+    suite.cases[i] = { system = i, source = suite.sources[i] }
+  end
+  local choices = {}
+  for i = 5, 28 do
+    suite.cases[i] = { system = 5, source = i % 2 == 0 and generate("wild", 3) or generate("risky", 1) }
+    shared[#shared + 1] = ("local case%d = %s\n"):format(i, suite.cases[i].source)
+    choices[#choices + 1] = ("if case == %d then case%d(e, ctx) end\n"):format(i, i)
+  end
+  suite.sources[5] = ("%sreturn function(e, ctx)\nlocal case = ctx.res.Given.case\n%send"):format(
+    table.concat(shared),
+    table.concat(choices)
+  )
+  return suite
+end
+
+describe("a random body", function()
+  compiling.with_own_cache(before_each, after_each)
+  after_each(function() jit.on() end)
+
+  local first, last = (os.getenv "NEAP_SEEDS" or "1,1"):match "^(%d+),(%d+)$"
+  for seed = tonumber(first), tonumber(last) do
+    it(("has one outcome however it is run (seed %d)"):format(seed), function()
+      local suite = suite_of(seed)
+      local expected, failures = outcomes(MODES[1], suite), 0
+      for m = 2, #MODES do
+        for i, outcome in ipairs(outcomes(MODES[m], suite)) do
+          assert.equal(expected[i], outcome, ("%s:\n%s\n"):format(MODES[m].name, suite.cases[i].source))
+        end
+      end
+      for _, outcome in ipairs(expected) do
+        failures = failures + (outcome:find "^random%.lua:%d+: " and 1 or 0)
+      end
+      assert.is_true(failures > 0 and failures < #expected / 2, failures .. " cases failed")
+    end)
+  end
+end)

@@ -1,0 +1,48 @@
+-- What the specs of compiled bodies share.
+local ffi = require "ffi"
+local support = require "spec.support"
+
+ffi.cdef [[
+  int setenv(const char *name, const char *value, int overwrite);
+  int unsetenv(const char *name);
+]]
+
+local compiling = {}
+
+local saved = {}
+
+local function put(name, value)
+  if value then return ffi.C.setenv(name, value, 1) end
+  return ffi.C.unsetenv(name)
+end
+
+---Sets an environment variable until the end of the test.
+function compiling.set(name, value)
+  saved[name] = saved[name] or { os.getenv(name) }
+  put(name, value)
+end
+
+---Gives each test of a `describe` an empty cache, at `compiling.cache`, and cleans up after it.
+function compiling.with_own_cache(before_each, after_each)
+  before_each(function()
+    local folder = support.folder()
+    compiling.cache = folder .. "/neap"
+    compiling.set("XDG_CACHE_HOME", folder)
+  end)
+  after_each(function()
+    for name, was in pairs(saved) do
+      put(name, was[1])
+    end
+    saved = {}
+    support.cleanup()
+  end)
+end
+
+---The plan's entry for a system.
+function compiling.entry(world, name)
+  for _, entry in ipairs(world:plan()) do
+    if entry.name == name then return entry end
+  end
+end
+
+return compiling
