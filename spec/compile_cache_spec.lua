@@ -1,0 +1,167 @@
+-- The cache of compiled bodies, and compiling unasked in the background.
+local compiling = require "spec.compiling"
+local files = require "neap.packs.files"
+local neap = require "neap"
+local support = require "spec.support"
+
+local function move(e, ctx) e.Position.x = e.Position.x + e.Position.y * ctx.dt end
+
+local function mover(compile, body, options)
+  local world = support.world(options or { compile = true })
+  world:component("Position", { x = "f32", y = "f32" })
+  world:spawn_many(20000, { Position = { y = 2 } })
+  world:system { name = "move", write = { "Position" }, each = body or move, compile = compile }
+  return world
+end
+
+local function hash_after(world, ticks)
+  world:step(ticks)
+  return world:hash()
+end
+
+---Makes CC a wrapper, and returns a function that says how often it has run.
+local function count_builds()
+  local folder = support.folder()
+  support.write(folder .. "/runs", "")
+  compiling.set("CC", "sh " .. support.write(folder .. "/cc.sh", ('echo >>%s/runs; exec cc "$@"'):format(folder)))
+  return function() return #support.read(folder .. "/runs") end
+end
+
+local function step_until_compiled(world)
+  local deadline = os.time() + 60
+  while compiling.entry(world, "move").body == "lua" and os.time() < deadline do
+    world:step(100)
+  end
+  assert.equal("compiled", compiling.entry(world, "move").body)
+end
+
+local SCRIPT = [[
+return function(world)
+  world:component("Position", { x = "f32" })
+  world:spawn { Position = {} }
+  local count = 0
+  world:system { name = "asked", write = { "Position" }, compile = true, each = function(e) e.Position.x = 1 end }
+  world:system { name = "fits", write = { "Position" }, each = function(e) e.Position.x = e.Position.x * 3 end }
+  world:system { name = "counts", read = { "Position" }, each = function() count = count + 1 end }
+end
+]]
+
+describe("the cache of compiled bodies", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  it("builds once for a body, whatever numbers it captures, and again for another compiler", function()
+    local builds = count_builds()
+    local function scaled(factor)
+      return function(e) e.Position.x = e.Position.y * factor end
+    end
+    for factor = 1, 3 do
+      assert.equal(hash_after(mover(false, scaled(factor))), hash_after(mover(true, scaled(factor))))
+    end
+    assert.equal(1, builds())
+    local others = count_builds()
+    mover(true, scaled(1))
+    assert.equal(1, others())
+  end)
+
+  it("replaces an entry that is cut short, changed in one byte, or another's", function()
+    mover(true, function(e) e.Position.x = 5 end)
+    local other = compiling.cache .. "/" .. files.list(compiling.cache)[1]
+    local foreign, expected = support.read(other), hash_after(mover(false), 2)
+    os.remove(other)
+    mover(true)
+    local path = compiling.cache .. "/" .. files.list(compiling.cache)[1]
+    local whole = support.read(path)
+    local flipped = whole:sub(1, 4399) .. string.char((whole:byte(4400) + 1) % 256) .. whole:sub(4401)
+    for _, damaged in ipairs { "", whole:sub(1, 5000), flipped, foreign } do
+      support.write(path, damaged)
+      assert.equal(expected, hash_after(mover(true), 2))
+      assert.is_true(whole == support.read(path))
+    end
+  end)
+
+  it("is not needed, and may have any name", function()
+    local expected = hash_after(mover(false), 2)
+    compiling.set("XDG_CACHE_HOME", support.write(support.folder() .. "/a file, not a folder", ""))
+    assert.equal(expected, hash_after(mover(true), 2))
+    local odd = support.folder() .. "/it's $HOME é %s"
+    compiling.set("XDG_CACHE_HOME", odd)
+    assert.equal(expected, hash_after(mover(true), 2))
+    assert.equal(1, #files.list(odd .. "/neap"))
+  end)
+
+  it("serves processes that build at once", function()
+    local run = ("%s run %s --quiet --hash --ticks 2"):format(
+      support.quote(support.program),
+      support.write(support.folder() .. "/script.lua", SCRIPT)
+    )
+    local _, out, err = support.execute { "sh", "-c", ("%s & %s & %s; wait"):format(run, run, run) }
+    assert.same({ out:match("^%x+\n"):rep(3), "" }, { out, err })
+    assert.equal(1, #files.list(compiling.cache))
+  end)
+end)
+
+describe("a body with `compile` unset", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  it("is swapped in during one long step, with the same result, and found in the cache next time", function()
+    local builds, world = count_builds(), mover()
+    local deadline, seen = os.time() + 60, nil
+    world:system {
+      name = "watch",
+      run = function(ctx)
+        seen = seen or files.list(compiling.cache)[1] and os.time()
+        if seen and os.time() > seen + 1 or os.time() > deadline then ctx:stop() end
+      end,
+    }
+    world:step(2 ^ 40)
+    assert.equal("compiled", compiling.entry(world, "move").body)
+    local warm, lua = mover(), mover(false)
+    step_until_compiled(warm)
+    assert.equal(hash_after(lua, warm.tick + 10), hash_after(warm, 10))
+    assert.equal(1, builds())
+  end)
+
+  it("starts no compiler while it has done next to nothing, nor when that is turned off", function()
+    local builds, idle, off = count_builds(), mover(), mover(nil, nil, { compile = false })
+    idle:step(2)
+    mover(true)
+    off:step(300)
+    assert.equal(1, builds())
+    assert.is_true(compiling.entry(idle, "move").will_compile)
+    assert.same({ "lua", "compiling is turned off" }, { off:plan()[1].body, off:plan()[1].not_compiled })
+    assert.equal("it has compile = false", mover(false):plan()[1].not_compiled)
+  end)
+
+  it("is left in Lua if a capture could change unseen, or LuaJIT has two answers for it", function()
+    for source, reason in pairs {
+      ["changing"] = "variable changing could change unseen",
+      ["helper()"] = "variable changing could change unseen",
+      ["list[1]"] = "variable list is a table",
+      ["LIMIT"] = "the global LIMIT could change unseen",
+      ["e.Position.y ^ 2"] = "write x * x",
+      ["e.Position.y ^ e.Position.x"] = "use neap.math.pow",
+      ["math.max(e.Position.y, 0)"] = "use neap.math.max",
+      ["neap.math.max(e.Position.y, 0) ^ 3 + math.pi * fixed + sqrt(2)"] = false,
+    } do
+      local chunk = [[local neap, list, fixed, changing, sqrt = ..., { 1 }, 2, 3, math.sqrt; changing = 4
+        local function helper() return changing end return function() return function(e) e.Position.x = %s end end]]
+      local entry = mover(nil, load(chunk:format(source), "@s.lua")(neap)()):plan()[1]
+      assert.equal(not reason or nil, entry.will_compile, source)
+      if reason then assert.matches("^s%.lua:2: .*" .. reason:gsub("%p", "%%%0"), entry.not_compiled) end
+    end
+  end)
+
+  it("is explained by neap plan", function()
+    local path = support.write(support.folder() .. "/script.lua", SCRIPT)
+    local _, out = support.neap("plan", path)
+    assert.matches("asked.-compiled +yes.-fits.-compiled +once it is busy.-counts.-compiled +no: [^\n]*script%.lua:7: ", out)
+    _, out = support.neap("plan", path, "--no-compile")
+    assert.matches("asked.-compiled +yes.-fits.-compiled +no: compiling is turned off", out)
+  end)
+
+  it("fits in the fountain", function()
+    local world = support.world { compile = true }
+    world:use(dofile "samples/fountain.lua")
+    assert.is_true(compiling.entry(world, "steer").will_compile)
+  end)
+end)
