@@ -29,7 +29,7 @@ end
 
 local function step_until_compiled(world)
   local deadline = os.time() + 60
-  while compiling.entry(world, "move").body == "lua" and os.time() < deadline do
+  while compiling.entry(world, "move").body ~= "compiled" and os.time() < deadline do
     world:step(100)
   end
   assert.equal("compiled", compiling.entry(world, "move").body)
@@ -121,6 +121,15 @@ describe("a body with `compile` unset", function()
     assert.equal(1, builds())
   end)
 
+  it("takes the place of a parallel body too", function()
+    local world, lua = mover(nil, nil, { compile = true, threads = 2 }), mover(true)
+    world:patch("move", function(spec) spec.parallel = true end)
+    assert.equal("parallel", compiling.entry(world, "move").body)
+    step_until_compiled(world)
+    assert.equal(hash_after(lua, world.tick + 2), hash_after(world, 2))
+    world:remove_system "move"
+  end)
+
   it("starts no compiler while it has done next to nothing, nor when that is turned off", function()
     local builds, idle, off = count_builds(), mover(), mover(nil, nil, { compile = false })
     idle:step(2)
@@ -154,7 +163,10 @@ describe("a body with `compile` unset", function()
   it("is explained by neap plan", function()
     local path = support.write(support.folder() .. "/script.lua", SCRIPT)
     local _, out = support.neap("plan", path)
-    assert.matches("asked.-compiled +yes.-fits.-compiled +once it is busy.-counts.-compiled +no: [^\n]*script%.lua:7: ", out)
+    assert.matches(
+      "asked.-compiled +yes.-fits.-compiled +once it is busy.-counts.-compiled +no: [^\n]*script%.lua:7: ",
+      out
+    )
     _, out = support.neap("plan", path, "--no-compile")
     assert.matches("asked.-compiled +yes.-fits.-compiled +no: compiling is turned off", out)
   end)

@@ -88,6 +88,23 @@ describe("a compiled body", function()
     }
   end)
 
+  it("looks up its neighbours as they are now, whether or not they have changed since the phase began", function()
+    local function gather(e, ctx)
+      for id in ctx:near("near", e.Position.x, e.Position.y, 4) do
+        local other = ctx:get(id, "Velocity")
+        e.State.trail[1] = e.State.trail[1] + (other and other.x * 100 or 7)
+      end
+    end
+    local function turn(e) e.Velocity.x = 1 - e.Velocity.x * 2 end
+    local spec = { read = { "Position" }, write = { "State" }, lookup = { "near", "Velocity" }, each = gather }
+    agrees(spec, function(world)
+      world:system { name = "turn", every = 2, before = { "body" }, write = { "Velocity" }, each = turn }
+      world:step(5)
+      world:remove(3, "Velocity")
+      world:step(2)
+    end)
+  end)
+
   it("follows and changes relations, reads ancestors, writes resources and sets strings", function()
     agrees {
       write = { "Velocity", "Wind" },
@@ -164,15 +181,24 @@ describe("a compiled body", function()
   end)
 
   it("can be disabled, run by hand, patched back to Lua and removed", function()
-    local world = declare(populated(), { phase = "manual", write = { "Wind" }, with = { "Frozen" }, each = function(_, ctx)
-      ctx.res.Wind.x = ctx.res.Wind.x + 1
-    end }, true)
+    local world = declare(
+      populated(),
+      {
+        phase = "manual",
+        write = { "Wind" },
+        with = { "Frozen" },
+        each = function(_, ctx) ctx.res.Wind.x = ctx.res.Wind.x + 1 end,
+      },
+      true
+    )
     world:run "body"
     world:enable("body", false)
     world:run "body"
     assert.equal(11, world.res.Wind.x)
     support.fails(function()
-      world:patch("body", function(spec) spec.each = function() print() end end)
+      world:patch("body", function(spec)
+        spec.each = function() print() end
+      end)
     end, "it calls print")
     assert.equal("compiled", compiling.entry(world, "body").body)
     world:patch("body", function(spec) spec.compile = false end)
@@ -186,9 +212,12 @@ describe("a compiled body", function()
 
   it("goes with the pack that declared it", function()
     local folder, world = support.folder(), populated()
-    support.write(folder .. "/pack.lua", [[return { name = "mod", version = "1.0", declare = function(world)
+    support.write(
+      folder .. "/pack.lua",
+      [[return { name = "mod", version = "1.0", declare = function(world)
       world:system { name = "body", compile = true, write = { "Position" }, each = function(e) e.Position.x = 1 end }
-    end }]])
+    end }]]
+    )
     world:pack(folder)
     assert.same({ "compiled", "mod" }, { world:plan()[1].body, world:plan()[1].pack })
     world:step()
@@ -213,15 +242,19 @@ describe("a compiled body", function()
     local flag = version:find "clang" and "-Rpass=loop-vectorize 2>" or "-fopt-info-vec-optimized="
     support.write(report .. ".sh", ('cc "$@" %s%s'):format(flag, report))
     compiling.set("CC", "sh " .. report .. ".sh")
-    declare(populated(), { read = { "Wind" }, write = { "Position", "Velocity" }, each = function(e, ctx)
-      local p, v = e.Position, e.Velocity
-      if p.y < 0 or p.y > 20 and v.y > 0 then
-        v.y = -v.y * 0.5
-      elseif v.x < ctx.res.Wind.x then
-        return
-      end
-      p.x = neap.math.clamp(p.x + v.x * ctx.dt, 0, 20)
-    end }, true)
+    declare(populated(), {
+      read = { "Wind" },
+      write = { "Position", "Velocity" },
+      each = function(e, ctx)
+        local p, v = e.Position, e.Velocity
+        if p.y < 0 or p.y > 20 and v.y > 0 then
+          v.y = -v.y * 0.5
+        elseif v.x < ctx.res.Wind.x then
+          return
+        end
+        p.x = neap.math.clamp(p.x + v.x * ctx.dt, 0, 20)
+      end,
+    }, true)
     assert.matches("vectorized", support.read(report))
   end)
 
@@ -249,8 +282,10 @@ describe("a compiled body", function()
       ["ctx:get(e.id, 'Team')"] = "add it to lookup",
       ["local _ = ctx.input"] = "can't be compiled",
     } do
-      local chunk = "local count, list = 0, {}\nlocal function again(n) return again(n) end return function(e, ctx) %s end"
-      local spec = { read = { "Velocity" }, write = { "Position", "State" }, each = load(chunk:format(source), "@s.lua")() }
+      local chunk =
+        "local count, list = 0, {}\nlocal function again(n) return again(n) end return function(e, ctx) %s end"
+      local spec =
+        { read = { "Velocity" }, write = { "Position", "State" }, each = load(chunk:format(source), "@s.lua")() }
       support.fails(function() declare(world, spec, true) end, 's.lua:2: system "body" can\'t be compiled: ', reason)
     end
     support.fails(function() declare(world, { edit = { "Position" }, each = move }, true) end, "acts in turn")
@@ -274,8 +309,14 @@ end)
 describe("neap.math", function()
   it("keeps the first of equals, and a NaN only if it is first", function()
     local forms, zero, nan = neap.math, -0.0, 0 / 0
-    assert.same({ -1, 4, 2, 9, 8 }, { forms.min(3, 4, -1), forms.max(3, 4, -1), forms.clamp(5, 0, 2), forms.pow(3, 2), forms.pow(2, 3) })
+    assert.same(
+      { -1, 4, 2, 9, 8 },
+      { forms.min(3, 4, -1), forms.max(3, 4, -1), forms.clamp(5, 0, 2), forms.pow(3, 2), forms.pow(2, 3) }
+    )
     assert.same({ -math.huge, math.huge }, { 1 / forms.min(zero, 0), 1 / forms.max(0, zero) })
-    assert.same({ 1, "nan", "nan" }, { forms.min(1, nan), tostring(forms.max(nan, 1)), tostring(forms.clamp(nan, 0, 1)) })
+    assert.same(
+      { 1, "nan", "nan" },
+      { forms.min(1, nan), tostring(forms.max(nan, 1)), tostring(forms.clamp(nan, 0, 1)) }
+    )
   end)
 end)

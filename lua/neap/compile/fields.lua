@@ -158,9 +158,7 @@ function fields.encode_all(checker, field, value)
     local default = field.defaults and field.defaults[i]
     numbers[i] = checker:branch(
       checker:is(given, types.NIL),
-      function()
-        return types.number(default == nil and 0 or fields.encode(checker, field, checker:constant(default)))
-      end,
+      function() return types.number(default == nil and 0 or fields.encode(checker, field, checker:constant(default))) end,
       function() return types.number(fields.encode(checker, field, types.narrow(given, types.ANY - types.NIL))) end
     ).data
   end

@@ -35,9 +35,7 @@ for op, read in pairs { KSTR = text, KNUM = number, KPRI = primitive, MOV = slot
   instructions[op] = function(checker, ins, frame) frame.slots[ins.a] = read(checker, ins.d) end
 end
 
-function instructions.KSHORT(_, ins, frame)
-  frame.slots[ins.a] = types.number(bit.arshift(bit.lshift(ins.d, 16), 16))
-end
+function instructions.KSHORT(_, ins, frame) frame.slots[ins.a] = types.number(bit.arshift(bit.lshift(ins.d, 16), 16)) end
 
 function instructions.KNIL(_, ins, frame)
   for at = ins.a, ins.d do
@@ -197,9 +195,7 @@ for suffix, read in pairs { V = slot, S = text, N = number } do
 end
 
 function instructions.ISEQP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), 2 ^ ins.d) end
-function instructions.ISNEP(checker, ins, frame)
-  test_kind(checker, frame, checker:get(ins.a), types.ANY - 2 ^ ins.d)
-end
+function instructions.ISNEP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), types.ANY - 2 ^ ins.d) end
 
 for op, mask in pairs { IST = types.ANY - types.FALSY, ISF = types.FALSY } do
   instructions[op] = function(checker, ins, frame) test_kind(checker, frame, checker:get(ins.d), mask) end

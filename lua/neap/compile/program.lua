@@ -148,9 +148,7 @@ end
 
 ---@param condition neap.Operand
 ---@return neap.Value
-function Program:boolean(condition)
-  return self:either(condition, types.single(types.TRUE), types.single(types.FALSE))
-end
+function Program:boolean(condition) return self:either(condition, types.single(types.TRUE), types.single(types.FALSE)) end
 
 ---The number that stands for a string or a captured table.
 ---@param member string|table
