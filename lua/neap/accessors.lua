@@ -121,6 +121,8 @@ local function write(site, field, index)
       high,
       high
     )
+    -- A trace would truncate the terms of a sum one by one, but it can't see through a product.
+    .. "value = value * 4 * 0.25 "
     .. store
 end
 
