@@ -3,6 +3,7 @@ local compiling = require "spec.compiling"
 local files = require "neap.packs.files"
 local neap = require "neap"
 local support = require "spec.support"
+local now = require("neap.native").C.neap_bridge_now
 
 local function move(e, ctx) e.Position.x = e.Position.x + e.Position.y * ctx.dt end
 
@@ -105,12 +106,12 @@ describe("a body with `compile` unset", function()
 
   it("is swapped in during one long step, with the same result, and found in the cache next time", function()
     local builds, world = count_builds(), mover()
-    local deadline, seen = os.time() + 60, nil
+    local deadline, seen = now() + 60, nil
     world:system {
       name = "watch",
       run = function(ctx)
-        seen = seen or files.list(compiling.cache)[1] and os.time()
-        if seen and os.time() > seen + 1 or os.time() > deadline then ctx:stop() end
+        seen = seen or files.list(compiling.cache)[1] and now()
+        if seen and now() > seen + 0.5 or now() > deadline then ctx:stop() end
       end,
     }
     world:step(2 ^ 40)

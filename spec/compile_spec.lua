@@ -181,16 +181,12 @@ describe("a compiled body", function()
   end)
 
   it("can be disabled, run by hand, patched back to Lua and removed", function()
-    local world = declare(
-      populated(),
-      {
-        phase = "manual",
-        write = { "Wind" },
-        with = { "Frozen" },
-        each = function(_, ctx) ctx.res.Wind.x = ctx.res.Wind.x + 1 end,
-      },
-      true
-    )
+    local world = declare(populated(), {
+      phase = "manual",
+      write = { "Wind" },
+      with = { "Frozen" },
+      each = function(_, ctx) ctx.res.Wind.x = ctx.res.Wind.x + 1 end,
+    }, true)
     world:run "body"
     world:enable("body", false)
     world:run "body"

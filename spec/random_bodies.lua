@@ -58,9 +58,10 @@ local WILD = {
 
 local RISKY = words [[
   a=e.In.list[e.In.$F] out.list[a+$N]=1 a=ctx:random($N,$N) a=e.Some.x a=a+who a=$N*e.In.who a=ctx:get($I,"Some").x
-  if~$I<$N~then~a=1~end out.f32=$I out.who=$N ctx:despawn($I) a=math.floor(who) out.mode=(a>b)~and~"a"~or~e.In.flag~and~"b"~or~"oops"
-  out.flag=(a>b)~or~nil assert($C) assert($C,"not~so") if~$C~then~error("got~"..$N.."~and~"..$N)~end a=positive($N)
-  if~$C~then~error("plain",0)~end ctx:reduce("Total.sum",(a>b)~and~$N) a=LIST[e.In.$F]+1 a=sum($N,$I) for~_=1,who~do~break~end
+  if~$I<$N~then~a=1~end out.f32=$I out.who=$N ctx:despawn($I) a=math.floor(who)
+  out.mode=(a>b)~and~"a"~or~e.In.flag~and~"b"~or~"oops" out.flag=(a>b)~or~nil assert($C) assert($C,"not~so")
+  if~$C~then~error("got~"..$N.."~and~"..$N)~end a=positive($N) if~$C~then~error("plain",0)~end
+  ctx:reduce("Total.sum",(a>b)~and~$N) a=LIST[e.In.$F]+1 a=sum($N,$I) for~_=1,who~do~break~end
   do~local~view=ctx:get($I,"Some")~a=view.x~end a=ctx:has($N,"Some")~and~1~or~0 ctx:despawn($N)
 ]]
 

@@ -54,7 +54,10 @@ end
 local function write_run(program, add)
   local parameters, arguments = signature(program)
   local flat, enums = rows.flat(program)
-  local function write_loop(name, lines) add("static void %s(%s) {\n%s\n}", name, parameters, table.concat(lines, "\n")) end
+  local function write_loop(name, lines)
+    add("static void %s(%s) {", name, parameters)
+    add("%s\n}", table.concat(lines, "\n"))
+  end
   if flat then write_loop("flat", flat) end
   if not enums or enums[1] then write_loop("plain", rows.plain(program)) end
   add "static void run(const neap_batch *batch) {"

@@ -8,7 +8,7 @@ local flow = require "neap.compile.flow"
 local library = require "neap.compile.library"
 local literals = require "neap.compile.literals"
 local types = require "neap.compile.types"
-local NUMBER, OBJECT, TABLE = types.NUMBER, types.OBJECT, types.TABLE
+local ANY, NUMBER, OBJECT, TABLE = types.ANY, types.NUMBER, types.OBJECT, types.TABLE
 
 ---@type table<string, fun(checker: neap.Checker, ins: neap.Instruction, frame: neap.Frame)>
 local instructions = {}
@@ -35,7 +35,7 @@ for op, read in pairs { KSTR = text, KNUM = number, KPRI = primitive, MOV = slot
   instructions[op] = function(checker, ins, frame) frame.slots[ins.a] = read(checker, ins.d) end
 end
 
-function instructions.KSHORT(_, ins, frame) frame.slots[ins.a] = types.number(bit.arshift(bit.lshift(ins.d, 16), 16)) end
+function instructions.KSHORT(_, ins, frame) frame.slots[ins.a] = types.number((ins.d + 0x8000) % 0x10000 - 0x8000) end
 
 function instructions.KNIL(_, ins, frame)
   for at = ins.a, ins.d do
@@ -124,7 +124,7 @@ local function decide(checker, frame, condition, value, mask, copy_to)
     slots[copy_to or -1] = copy_to and value
     narrow(slots, value, mask)
   end)
-  if frame.slots and value then narrow(frame.slots, value, types.ANY - mask) end
+  if frame.slots and value then narrow(frame.slots, value, ANY - mask) end
   -- Other paths may arrive at the jump itself, so this one goes round it.
   if frame.slots and frame.arriving[frame.pc + 1] then
     flow.jump(checker, frame.pc + 2, true)
@@ -195,9 +195,9 @@ for suffix, read in pairs { V = slot, S = text, N = number } do
 end
 
 function instructions.ISEQP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), 2 ^ ins.d) end
-function instructions.ISNEP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), types.ANY - 2 ^ ins.d) end
+function instructions.ISNEP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), ANY - 2 ^ ins.d) end
 
-for op, mask in pairs { IST = types.ANY - types.FALSY, ISF = types.FALSY } do
+for op, mask in pairs { IST = ANY - types.FALSY, ISF = types.FALSY } do
   instructions[op] = function(checker, ins, frame) test_kind(checker, frame, checker:get(ins.d), mask) end
   instructions[op .. "C"] = function(checker, ins, frame) test_kind(checker, frame, checker:get(ins.d), mask, ins.a) end
 end

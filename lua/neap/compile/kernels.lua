@@ -16,17 +16,23 @@ local kernels = {}
 
 local function core_error(state) return ffi.string(C.neap_world_error(state.handle)) end
 
----Reads, checks and emits a body.
----@param system neap.System
----@param spec table
----@return neap.Kernel? kernel
----@return string? problem
-function kernels.translate(system, spec)
+local function translate(system, spec)
   local program, refusal = check(system, spec)
   if not program then return nil, refusal end
   if program.lookups[1] then require "neap.compile.carry"(program) end
   local recipe, problem = build.recipe(emit(program), ffi.string(C.neap_world_stats(system.state.handle).simd))
   return recipe and { program = program, recipe = recipe }, problem
+end
+
+---Reads, checks and emits a body. It never raises, since the body can always run as it is.
+---@param system neap.System
+---@param spec table
+---@return neap.Kernel? kernel
+---@return string? problem
+function kernels.translate(system, spec)
+  local ok, kernel, problem = pcall(translate, system, spec)
+  if ok then return kernel, problem end
+  return nil, "Neap's compiler gave up on it (" .. tostring(kernel):gsub(": ", ", ") .. ")"
 end
 
 local function open(state, name, path)

@@ -58,7 +58,8 @@ function METHODS.reduce(checker, name, value)
   )
   local owner, field = target:match "^(.-)%.(.*)$"
   local schema = checker.state.schemas[owner]
-  checker:add { op = "reduce", number.data, place = checker:place("resources", how:upper(), schema, schema.named[field]) }
+  local place = checker:place("resources", how:upper(), schema, schema.named[field])
+  checker:add { op = "reduce", number.data, place = place }
 end
 
 for _, more in ipairs { commands.METHODS, searches.METHODS } do

@@ -157,7 +157,7 @@ define("int", nil, {
 define("double", "acts", { draw = "neap_random(batch, i, draws++)" })
 define("neap_entity", "acts", { take = "$1.entities[$1.at++]" })
 
-local function list(operands, from, to) return ("(const double[]){%s}"):format(table.concat(operands, ", ", from, to)) end
+local function list(items, from, to) return "(const double[]){" .. table.concat(items, ", ", from, to) .. "}" end
 
 define(nil, "acts", {
   stop = "neap_stop(batch)",

@@ -148,7 +148,10 @@ end
 
 ---@param condition neap.Operand
 ---@return neap.Value
-function Program:boolean(condition) return self:either(condition, types.single(types.TRUE), types.single(types.FALSE)) end
+function Program:boolean(condition)
+  local yes, no = types.single(types.TRUE), types.single(types.FALSE)
+  return self:either(condition, yes, no)
+end
 
 ---The number that stands for a string or a captured table.
 ---@param member string|table
