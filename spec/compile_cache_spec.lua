@@ -15,6 +15,14 @@ local function mover(compile, body, options)
   return world
 end
 
+local function libraries(folder)
+  local names = {}
+  for _, name in ipairs(files.list(folder or compiling.cache)) do
+    if not name:find "%.note$" then names[#names + 1] = name end
+  end
+  return names
+end
+
 local function hash_after(world, ticks)
   world:step(ticks)
   return world:hash()
@@ -64,13 +72,44 @@ describe("the cache of compiled bodies", function()
     assert.equal(1, others())
   end)
 
+  it("tells apart bodies that differ only in what they reach, or in the data that they name", function()
+    local function run(compile, kind, list, scale, round)
+      local world = support.world()
+      world:component("Value", { x = kind })
+      world:spawn { Value = {} }
+      local function helper() return round(list[1] * scale) end
+      world:system { name = "set", write = { "Value" }, compile = compile, each = function(e) e.Value.x = helper() end }
+      return hash_after(world)
+    end
+    for _, case in ipairs {
+      { "f32", { 1.5 }, 101, math.floor },
+      { "f32", { 1.5 }, 101, math.floor },
+      { "i8", { 1.5 }, 101, math.floor },
+      { "f32", { 2.5 }, 101, math.floor },
+      { "f32", { 1.5 }, -math.huge, math.floor },
+      { "f32", { 1.5 }, -math.huge, math.floor },
+      { "f32", { 1.5 }, 101, math.ceil },
+    } do
+      assert.equal(run(false, unpack(case)), run(true, unpack(case)))
+    end
+  end)
+
+  it("ignores a damaged note of what a body translates to", function()
+    local expected, notes = hash_after(mover(true)), 0
+    for _, name in ipairs(files.list(compiling.cache)) do
+      local path = compiling.cache .. "/" .. name
+      if name:find "%.note$" and support.write(path, support.read(path) .. " 1 2 3") then notes = notes + 1 end
+    end
+    assert.same({ 1, expected }, { notes, hash_after(mover(true)) })
+  end)
+
   it("replaces an entry that is cut short, changed in one byte, or another's", function()
     mover(true, function(e) e.Position.x = 5 end)
-    local other = compiling.cache .. "/" .. files.list(compiling.cache)[1]
+    local other = compiling.cache .. "/" .. libraries()[1]
     local foreign, expected = support.read(other), hash_after(mover(false), 2)
     os.remove(other)
     mover(true)
-    local path = compiling.cache .. "/" .. files.list(compiling.cache)[1]
+    local path = compiling.cache .. "/" .. libraries()[1]
     local whole = support.read(path)
     local flipped = whole:sub(1, 4399) .. string.char((whole:byte(4400) + 1) % 256) .. whole:sub(4401)
     for _, damaged in ipairs { "", whole:sub(1, 5000), flipped, foreign } do
@@ -87,7 +126,7 @@ describe("the cache of compiled bodies", function()
     local odd = support.folder() .. "/it's $HOME é %s"
     compiling.set("XDG_CACHE_HOME", odd)
     assert.equal(expected, hash_after(mover(true), 2))
-    assert.equal(1, #files.list(odd .. "/neap"))
+    assert.equal(1, #libraries(odd .. "/neap"))
   end)
 
   it("serves processes that build at once", function()
@@ -97,7 +136,7 @@ describe("the cache of compiled bodies", function()
     )
     local _, out, err = support.execute { "sh", "-c", ("%s & %s & %s; wait"):format(run, run, run) }
     assert.same({ out:match("^%x+\n"):rep(3), "" }, { out, err })
-    assert.equal(1, #files.list(compiling.cache))
+    assert.equal(1, #libraries())
   end)
 end)
 
@@ -110,7 +149,7 @@ describe("a body with `compile` unset", function()
     world:system {
       name = "watch",
       run = function(ctx)
-        seen = seen or files.list(compiling.cache)[1] and now()
+        seen = seen or libraries()[1] and now()
         if seen and now() > seen + 0.5 or now() > deadline then ctx:stop() end
       end,
     }

@@ -11,9 +11,8 @@ local ffi = require "ffi"
 local files = require "neap.packs.files"
 local lfs = require "lfs"
 
----@class neap.Recipe
----@field name string of the pack
----@field source string
+---@class neap.Tools
+---@field identity string all that a library depends on but its source
 ---@field command string
 ---@field folder string? the cache
 
@@ -58,7 +57,7 @@ end
 ---What tells this C compiler from any other, without the cost of running it.
 ---@return string? identity
 ---@return string? problem
-function build.compiler()
+local function identify()
   local command, parts = compiler.setting("CC", "cc"), {}
   local first = command:match "^%s*'(.-)'" or command:match '^%s*"(.-)"' or command:match "%S+"
   if not program_path(first) then
@@ -71,33 +70,42 @@ function build.compiler()
   return table.concat(parts, " ")
 end
 
----@param source string
+---@param text string
+---@return string
+function build.digest(text)
+  local hex = ffi.new "char[17]"
+  C.neap_bridge_digest(text, #text, hex)
+  return ffi.string(hex)
+end
+
 ---@param simd string
----@return neap.Recipe? recipe
+---@return neap.Tools? tools
 ---@return string? problem
-function build.recipe(source, simd)
-  local identity, problem = build.compiler()
+function build.tools(simd)
+  local identity, problem = identify()
   if not identity then return nil, problem end
   local header = files.read(compiler.INCLUDE .. "/neap/kernel.h")
   if not header then return nil, ("neap/kernel.h is not in %s; install Neap again"):format(compiler.INCLUDE) end
   local flags = FLAGS .. (simd == "avx2" and " -mavx2" or "")
-  local all, hex = table.concat({ source, header, identity, flags, ffi.arch }, "\0"), ffi.new "char[17]"
-  C.neap_bridge_digest(all, #all, hex)
-  local name = "body-" .. ffi.string(hex)
-  local command = ("%s %s -I %s -DNAME='\"%s\"'"):format(
-    compiler.setting("CC", "cc"),
-    flags,
-    quote(compiler.INCLUDE),
-    name
-  )
-  return { name = name, source = source, command = command, folder = cache_folder() }
+  return {
+    identity = table.concat({ header, identity, flags, ffi.arch }, "\0"),
+    command = ("%s %s -I %s"):format(compiler.setting("CC", "cc"), flags, quote(compiler.INCLUDE)),
+    folder = cache_folder(),
+  }
 end
 
----The path of the recipe's entry, if the cache has it whole.
----@param recipe neap.Recipe
+---The name of the pack that a source builds to.
+---@param tools neap.Tools
+---@param source string
+---@return string
+function build.name(tools, source) return "body-" .. build.digest(source .. "\0" .. tools.identity) end
+
+---The path of a pack's entry, if the cache has it whole.
+---@param tools neap.Tools
+---@param name string
 ---@return string?
-function build.cached(recipe)
-  local path = recipe.folder and ("%s/%s.so"):format(recipe.folder, recipe.name)
+function build.cached(tools, name)
+  local path = tools.folder and ("%s/%s.so"):format(tools.folder, name)
   local bytes = path and files.is_file(path) and files.read(path)
   local half = bytes and math.floor(#bytes / 2)
   return bytes and bytes:sub(1, half) == bytes:sub(half + 1) and path or nil
@@ -116,13 +124,15 @@ function build.spill(bytes)
 end
 
 ---Starts the compiler. It raises if there is no room for temporary files.
----@param recipe neap.Recipe
+---@param tools neap.Tools
+---@param name string
+---@param text string the source
 ---@param wait boolean return only when it has finished
 ---@return neap.Job
-function build.start(recipe, wait)
-  local source, log, output = build.spill(recipe.source), os.tmpname(), os.tmpname()
+function build.start(tools, name, text, wait)
+  local source, log, output = build.spill(text), os.tmpname(), os.tmpname()
   local job = { log = assert(io.open(log, "rb")), output = assert(io.open(output, "rb")), began = C.neap_bridge_now() }
-  local script = BUILD:format(recipe.command, quote(recipe.folder or ""), recipe.name, recipe.name)
+  local script = BUILD:format(("%s -DNAME='\"%s\"'"):format(tools.command, name), quote(tools.folder or ""), name, name)
   local command = "exec </dev/null 3<%s >%s 2>%s; rm -f %s %s %s; sh -c %s" .. (wait and "" or " &")
   source, log, output = quote(source), quote(log), quote(output)
   os.execute(command:format(source, output, log, source, output, log, quote(script)))

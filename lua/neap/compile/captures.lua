@@ -2,8 +2,8 @@
 --
 -- Numbers become the kernel's params, so that one library serves every value of them. Tables are
 -- copied into the code.
-local bytecode = require "neap.compile.bytecode"
 local errors = require "neap.errors"
+local is_fixed = require "neap.compile.fixed"
 local library = require "neap.compile.library"
 local types = require "neap.compile.types"
 
@@ -74,7 +74,7 @@ function captures.upvalue(checker, fn, index)
   local key, name, value = debug.upvalueid(fn, index), debug.getupvalue(fn, index)
   if checker.captured[key] then return checker.captured[key] end
   name = "the captured variable " .. name
-  if not bytecode.is_fixed(fn, index) then
+  if not is_fixed(fn, index) then
     checker.captured[key] = changing(checker, function() return (select(2, debug.getupvalue(fn, index))) end, name)
   elseif type(value) == "number" then
     checker.captured[key] = types.number(checker:param(value))

@@ -156,10 +156,12 @@ function fields.encode_all(checker, field, value)
   for i = 1, field.count do
     local given = (list.entries or i <= list.field.count) and list.index(checker, value, types.number(i)) or types.none
     local default = field.defaults and field.defaults[i]
-    numbers[i] = checker:branch(checker:is(given, types.NIL), function()
-      if default == nil then return types.number(0) end
-      return types.number(fields.encode(checker, field, checker:constant(default)))
-    end, function() return types.number(fields.encode(checker, field, types.narrow(given, types.ANY - types.NIL))) end).data
+    local function encoded(element) return types.number(fields.encode(checker, field, element)) end
+    numbers[i] = checker:branch(
+      checker:is(given, types.NIL),
+      function() return default == nil and types.number(0) or encoded(checker:constant(default)) end,
+      function() return encoded(types.narrow(given, types.ANY - types.NIL)) end
+    ).data
   end
   return numbers
 end

@@ -62,8 +62,8 @@ function compile.ahead(state, declared, describe)
   if spec.compile ~= true then return nil end
   if not spec.each then errors.fail("%s has compile = true, which only an `each` body takes", declared.who) end
   if not kernels().is_sound(state, declared) then errors.native(state) end
-  local kernel, problem = kernels().translate(describe(state, declared), spec)
-  if kernel and not kernels().recall(state, kernel) then problem = select(2, kernels().advance(state, kernel, true)) end
+  local kernel, loaded, problem = kernels().find(describe(state, declared), spec)
+  if kernel and not loaded then problem = select(2, kernels().advance(state, kernel, true)) end
   if not problem then return kernel end
   local where, reason = problem:match "^([^\n]-:%d+: )(.*)$"
   if where then error(("%s%s can't be compiled: %s"):format(where, declared.who, reason), 0) end
@@ -105,7 +105,7 @@ function compile.forget(system, kernel)
   if not pack then return end
   local users = state.compiler.users
   users[pack] = users[pack] - 1
-  if users[pack] > 0 or kernel and kernel.recipe.name == pack then return end
+  if users[pack] > 0 or kernel and kernel.name == pack then return end
   if C.neap_world_unload_pack(state.handle, pack) == 0 then users[pack] = nil end
 end
 
@@ -114,9 +114,9 @@ end
 local function progress(state, candidate)
   local compiler, system = state.compiler, candidate.system
   if not candidate.kernel then
-    local kernel, problem = kernels().translate(system, state.declared[system.name].spec)
+    local kernel, loaded, problem = kernels().find(system, state.declared[system.name].spec)
     candidate.kernel = kernel
-    if not kernel or kernels().recall(state, kernel) then return kernel ~= nil, problem end
+    if not kernel or loaded then return loaded, problem end
   end
   if not compiler.building and candidate.seconds >= WORTH_BUILDING then
     if kernels().recall(state, candidate.kernel) then return true end

@@ -1,27 +1,34 @@
 -- From a system to its kernel, through all the stages, and putting that in place of the Lua body.
 local build = require "neap.compile.build"
-local check = require "neap.compile.check"
-local emit = require "neap.compile.emit"
 local ffi = require "ffi"
+local memo = require "neap.compile.memo"
 local specs = require "neap.specs"
 local C = require("neap.native").C
 
 ---@class neap.Kernel
----@field program neap.Program
----@field recipe neap.Recipe
----@field params any the values of its captures
+---@field tools neap.Tools
+---@field name string of its pack
+---@field source string? unless it was loaded by its note
+---@field note string? the path of the note to write once it is loaded
+---@field params number[]
+---@field readers function[]
 ---@field job neap.Job?
 
 local kernels = {}
 
 local function core_error(state) return ffi.string(C.neap_world_error(state.handle)) end
 
+local function tools_of(state) return build.tools(ffi.string(C.neap_world_stats(state.handle).simd)) end
+
 local function translate(system, spec)
-  local program, refusal = check(system, spec)
+  local program, refusal = require "neap.compile.check"(system, spec)
   if not program then return nil, refusal end
+  local tools, problem = tools_of(system.state)
+  if not tools then return nil, problem end
   if program.lookups[1] then require "neap.compile.carry"(program) end
-  local recipe, problem = build.recipe(emit(program), ffi.string(C.neap_world_stats(system.state.handle).simd))
-  return recipe and { program = program, recipe = recipe }, problem
+  local source = require "neap.compile.emit"(program)
+  local name = build.name(tools, source)
+  return { tools = tools, name = name, source = source, params = program.params, readers = program.readers }
 end
 
 ---Reads, checks and emits a body. It never raises, since the body can always run as it is.
@@ -46,10 +53,30 @@ end
 ---@param kernel neap.Kernel
 ---@return boolean
 function kernels.recall(state, kernel)
-  local name = kernel.recipe.name
+  local name = kernel.name
   if state.compiler.users[name] then return true end
-  local path = build.cached(kernel.recipe)
+  local path = build.cached(kernel.tools, name)
   return path ~= nil and open(state, name, path)
+end
+
+---A body's kernel, by its note or else by translating it, which is loaded if it has been built.
+---@param system neap.System
+---@param spec table
+---@return neap.Kernel? kernel
+---@return boolean loaded
+---@return string? problem
+function kernels.find(system, spec)
+  local tools = tools_of(system.state)
+  local note = tools and memo.path(system, spec, tools)
+  if tools and note then
+    local name, params = memo.read(note)
+    local noted = name and { tools = tools, name = name, params = params, readers = {} }
+    if noted and kernels.recall(system.state, noted) then return noted, true end
+  end
+  local kernel, problem = kernels.translate(system, spec)
+  if not kernel then return nil, false, problem end
+  kernel.note = note
+  return kernel, kernels.recall(system.state, kernel)
 end
 
 ---Starts the build, or sees how it is going, and loads what it has made.
@@ -60,11 +87,11 @@ end
 ---@return string? problem
 function kernels.advance(state, kernel, wait)
   local ok, loaded, problem = pcall(function()
-    kernel.job = kernel.job or build.start(kernel.recipe, wait)
+    kernel.job = kernel.job or build.start(kernel.tools, kernel.name, kernel.source, wait)
     local library, fault = build.poll(kernel.job)
-    if not library or state.compiler.users[kernel.recipe.name] then return library ~= nil, fault end
+    if not library or state.compiler.users[kernel.name] then return library ~= nil, fault end
     local path = build.spill(library)
-    local opened = open(state, kernel.recipe.name, path)
+    local opened = open(state, kernel.name, path)
     os.remove(path)
     return opened, not opened and "its library can't be loaded: " .. core_error(state) or nil
   end)
@@ -77,13 +104,13 @@ end
 ---@param kernel neap.Kernel
 ---@return string? problem
 function kernels.install(system, kernel)
-  local state, program, name = system.state, kernel.program, kernel.recipe.name
-  local params, readers =
-    ffi.new("double[?]", #program.params + 1, { #program.params, unpack(program.params) }), program.readers
+  local state, name, readers = system.state, kernel.name, kernel.readers
+  local params = ffi.new("double[?]", #kernel.params + 1, { #kernel.params, unpack(kernel.params) })
   if not C.neap_bridge_compiled_swap(state.bridge, system.name, name, params, readers[1] ~= nil) then
     return core_error(state)
   end
   state.compiler.users[name] = state.compiler.users[name] + 1
+  if kernel.note and not readers[1] then memo.write(kernel.note, name, kernel.params) end
   local strangers = {}
   local function refresh()
     if strangers[1] then strangers = {} end
