@@ -107,8 +107,9 @@ function build.name(tools, source) return "body-" .. build.digest(source .. "\0"
 function build.cached(tools, name)
   local path = tools.folder and ("%s/%s.so"):format(tools.folder, name)
   local bytes = path and files.is_file(path) and files.read(path)
-  local half = bytes and math.floor(#bytes / 2)
-  return bytes and bytes:sub(1, half) == bytes:sub(half + 1) and path or nil
+  if not bytes then return nil end
+  local half = math.floor(#bytes / 2)
+  return bytes:sub(1, half) == bytes:sub(half + 1) and path or nil
 end
 
 ---A new temporary file, for the caller to remove.

@@ -41,6 +41,7 @@ end
 return function(program)
   local following, code = {}, {}
   for _, operation in ipairs(program.code) do
+    ---@type any
     local place = operation.place
     local take = operation.op == "load"
       and place.field.is_number

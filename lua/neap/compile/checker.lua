@@ -10,6 +10,7 @@ local types = require "neap.compile.types"
 ---@class neap.Frame
 ---@field prototype neap.Prototype
 ---@field caller neap.Frame? as Lua's stack has it, which a tail call leaves out
+---@field outer neap.Frame? the frame that it is inlined in
 ---@field path string the calls that lead here
 ---@field depth integer
 ---@field pc integer
@@ -103,6 +104,7 @@ end
 ---@param text string
 ---@param ... neap.Operand
 function Checker:fail_with(condition, text, ...)
+  ---@type neap.Message
   local message = { self:where "file" }
   for i, operand in ipairs { ... } do
     local from, to = text:find(tostring(Checker.BLANKS[i]), 1, true)
@@ -123,6 +125,7 @@ end
 ---@return neap.Value
 function Checker:expect(value, mask, complain, name)
   for _, kind in ipairs(types.list(bit.band(value.kinds, bit.bnot(mask)))) do
+    ---@type any
     local example = EXAMPLES[kind]
     if kind > types.STRING then example = {} end
     if kind == types.STRING then example = types.text(value) or example end

@@ -60,6 +60,7 @@ local function parts_of(checker, schema, given)
 end
 
 local function send(checker, command, items)
+  ---@type neap.Operation
   local operation = { op = command.op, bundle = #checker.bundles, items = items, command.id or 0, command.target or 0 }
   for _, item in ipairs(items) do
     for _, number in ipairs(item.field and fields.encode_all(checker, item.field, item.value) or {}) do

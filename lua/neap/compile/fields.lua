@@ -23,6 +23,7 @@ end
 ---@param test "expired"|nil to let those of this phase pass
 function fields.check_placeholder(checker, id, test)
   if type(id) == "table" and id.is_sound or id == 0 then return end
+  ---@type any
   local problem = ffi.new "neap_error"
   C.neap_bridge_foreign_placeholder(problem)
   checker:fail_with(checker:op(test or "foreign", id), ffi.string(problem.message))

@@ -45,9 +45,7 @@ end
 ---@param system neap.System
 ---@param run fun(system: neap.System)
 function compile.timed(system, run)
-  local candidate, began =
-    system.candidate, --[[@as neap.Candidate]]
-    now()
+  local candidate, began = assert(system.candidate), now()
   run(system)
   candidate.seconds = candidate.seconds + (now() - began)
 end

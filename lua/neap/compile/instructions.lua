@@ -20,7 +20,7 @@ local REFUSALS = {
 }
 setmetatable(instructions, {
   __index = function(_, op)
-    return function(checker) checker:refuse("%s", REFUSALS[op] or "this can't be compiled (" .. op .. ")") end
+    return function(checker) checker:refuse("%s", REFUSALS[op] or ("this can't be compiled (%s)"):format(op)) end
   end,
 })
 
@@ -204,6 +204,8 @@ end
 
 -- ---- Tables and views ----
 
+---@return neap.Value
+---@return function
 local function container(checker, index, action, method)
   local value = checker:operand(index, OBJECT + TABLE, action)
   if value.kinds == TABLE then return value, captures.TABLE[method] end

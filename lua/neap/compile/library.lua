@@ -91,7 +91,7 @@ end)
 define_math("modf", 1, function(checker, x) return checker:op("trunc", x), checker:op("fraction", x) end)
 
 define_math("ldexp", 2, function(checker, x, exponent)
-  if not types.bound(exponent) or types.bound(exponent) >= 2 ^ 31 then
+  if (types.bound(exponent) or math.huge) >= 2 ^ 31 then
     checker:doubt(DIFFER .. "math.ldexp with a huge or NaN exponent; multiply by 2 ^ n")
   end
   return checker:op("ldexp", x, exponent)
@@ -122,11 +122,9 @@ define_math("pow", 2, library.power)
 for _, name in ipairs { "min", "max" } do
   define_math(name, nil, function(checker, result, ...)
     for _, x in ipairs { ... } do
-      local bounds = { types.bound(result), types.bound(x) }
-      if not (bounds[1] and bounds[2]) then
-        checker:doubt(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name)
-      end
-      result = checker:add { op = name, result, x, bound = bounds[1] and bounds[2] and math.max(unpack(bounds)) }
+      local bound = math.max(types.bound(result) or math.huge, types.bound(x) or math.huge)
+      if bound == math.huge then checker:doubt(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name) end
+      result = checker:add { op = name, result, x, bound = bound < math.huge and bound or nil }
     end
     return result
   end)
@@ -210,7 +208,7 @@ library.define(assert, function(checker, arguments)
   local message = arguments[2] and placed(checker, message_of(checker, arguments[2]))
   checker:fail(checker:is(value, types.FALSY), message or { checker:where "short", "assertion failed!" })
   if types.must(value, types.FALSY) then return nil end
-  local slots, passed = checker.frame.slots, types.narrow(value, types.ANY - types.FALSY)
+  local slots, passed = assert(checker.frame.slots), types.narrow(value, types.ANY - types.FALSY)
   for slot, held in pairs(slots) do
     if held == value then slots[slot] = passed end
   end

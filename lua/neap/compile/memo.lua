@@ -20,12 +20,13 @@ local KEYS = { "compile", "read", "write", "optional", "added", "changed", "look
 local own_version
 
 local function version()
-  local parts = { jit.version, lfs.attributes(package.searchpath("neap_core", package.cpath), "modification") }
-  for _, folder in ipairs { FOLDER, FOLDER .. "/.." } do
-    for _, name in ipairs(files.list(folder)) do
-      local file = lfs.attributes(folder .. "/" .. name)
-      parts[#parts + 1] = name .. file.size .. " " .. file.modification
-    end
+  local paths, parts = { package.searchpath("neap_core", package.cpath) }, { jit.version }
+  for _, name in ipairs { "../arguments.lua", "../errors.lua", "../values.lua", unpack(files.list(FOLDER)) } do
+    paths[#paths + 1] = FOLDER .. "/" .. name
+  end
+  for i, path in ipairs(paths) do
+    local file = lfs.attributes(path)
+    parts[i + 1] = file.size .. " " .. file.modification
   end
   return table.concat(parts, " ")
 end

@@ -51,6 +51,7 @@ local FOLDS = {
 
 ---@return neap.Program
 function Program.new()
+  ---@type table<string, any>
   local program = { id_count = 0 }
   for list in ("code head columns resources lookups places bundles tables params readers ids"):gmatch "%S+" do
     program[list] = {}
@@ -182,7 +183,8 @@ end
 function Program:constant(constant)
   local kind = type(constant)
   if kind == "number" then return types.number(constant) end
-  if kind == "nil" or kind == "boolean" then return kind == "nil" and types.none or self:boolean(constant) end
+  if kind == "nil" then return types.none end
+  if kind == "boolean" then return self:boolean(constant == true) end
   local value = types.single(kind == "string" and types.STRING or types.TABLE, self:id(constant))
   value.set = { [constant] = true }
   return value
