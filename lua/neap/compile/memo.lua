@@ -13,6 +13,9 @@ local util = require "jit.util"
 
 local memo = {}
 
+-- A walk is over sooner than a trace of it could be compiled.
+jit.off(true, true)
+
 local MOST_PARTS = 20000
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*)/memo%.lua$"
 local KEYS = { "compile", "read", "write", "optional", "added", "changed", "lookup", "edit", "up", "emit", "reduce" }
