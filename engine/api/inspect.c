@@ -1,6 +1,10 @@
 /* neap.h: a world's figures, failures and plan. */
 #include "api/api.h"
 
+#include "exec/crew.h"
+
+#include <stdio.h>
+
 neap_stats neap_world_stats(const neap_world *world) {
     const store *store = &world->structure.store;
     return (neap_stats){.entities = store_entity_count(store),
@@ -30,6 +34,17 @@ static const neap_use *list_uses(arena *arena, const declaration *declaration) {
     return uses;
 }
 
+static bool describe_beside(arena *arena, const struct system *system, neap_plan_entry *entry) {
+    if (system->background)
+        entry->why = "it waits here for its last step, which runs on a thread of its own";
+    if (!system->desk) return true;
+    char where[NAME_LIMIT + 8];
+    snprintf(where, sizeof where, "thread %s", system->desk->name);
+    entry->why = system->tail ? "a tail, on a copy; the tick waits here only for its last run"
+                              : "the tick waits for it here";
+    return arena_text(arena, where, &entry->where);
+}
+
 static bool describe(arena *arena, const struct system *system, neap_plan_entry *entry) {
     static const neap_wait none[1];
     const declaration *declaration = &system->declaration;
@@ -57,7 +72,7 @@ static bool describe(arena *arena, const struct system *system, neap_plan_entry 
                      : in_tick          ? "it asks to be"
                                         : "it runs outside the stages";
     }
-    return entry->uses != NULL;
+    return entry->uses && describe_beside(arena, system, entry);
 }
 
 static bool list_waits(arena *arena, const plan *plan, neap_plan_entry *entries) {

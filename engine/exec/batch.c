@@ -191,7 +191,7 @@ static void run_kernel(context *context, struct system *system, uint32_t batch) 
 static void run_driver(neap_world *world, context *context, struct system *system) {
     post *post = &context->post;
     const bool could_jump = post->can_jump;
-    post->can_jump = could_jump && !system->declaration.main_thread;
+    post->can_jump = could_jump && (system->desk || !system->declaration.main_thread);
     post_begin_body(post);
     system->body.drive(world, system);
     post_end_body(post);
@@ -220,8 +220,11 @@ void batch_work(neap_world *world, context *context, struct system *system, uint
     else
         run_kernel(context, system, batch);
     end_batch(context);
-    if (system->timed)
-        atomic_fetch_add_explicit(&system->nanoseconds, clock_now() - start, memory_order_relaxed);
+    if (!system->timed) return;
+    const uint64_t spent = clock_now() - start;
+    atomic_fetch_add_explicit(&system->nanoseconds, spent, memory_order_relaxed);
+    context->timed_nanoseconds += spent;
+    context->timed_batches++;
 }
 
 struct system *batch_recover(neap_world *world, context *context) {

@@ -1,7 +1,9 @@
 #include "exec/failure.h"
 
-static const char *const KIND_NAMES[] = {
-    [FAILURE_ERROR] = "error", [FAILURE_CRASH] = "crash", [FAILURE_HANG] = "hang"};
+static const char *const KIND_NAMES[] = {[FAILURE_ERROR] = "error",
+                                         [FAILURE_CRASH] = "crash",
+                                         [FAILURE_HANG] = "hang",
+                                         [FAILURE_THREAD] = "thread"};
 
 void failure_name(const struct system *system, neap_entity entity, neap_error *text) {
     error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
@@ -24,13 +26,13 @@ static void describe(const struct system *system, neap_error *text) {
     failure_name(system, run->failed_entity, text);
 }
 
-static bool record(neap_world *world, const struct system *system, const char *message) {
+bool failure_list(neap_world *world, const char *name, uint64_t tick, failure_kind kind,
+                  const char *message) {
     arena *texts = &world->failure_texts;
     neap_failure *made = arena_alloc(texts, sizeof *made);
     if (!made) return false;
-    *made = (neap_failure){.tick = system->run.tick, .kind = KIND_NAMES[system->run.failed_kind]};
-    return arena_text(texts, system->declaration.name, &made->system) &&
-           arena_text(texts, message, &made->message) &&
+    *made = (neap_failure){.tick = tick, .kind = KIND_NAMES[kind]};
+    return arena_text(texts, name, &made->system) && arena_text(texts, message, &made->message) &&
            VECTOR_PUSH(texts->memory, &world->failures, made);
 }
 
@@ -39,7 +41,8 @@ void failure_report(neap_world *world, struct system *system) {
     describe(system, &text);
     /* A failure that can't be listed must not pass unseen. */
     if (world->on_error == NEAP_DISABLE && !system->unlisted &&
-        record(world, system, text.message)) {
+        failure_list(world, system->declaration.name, system->run.tick, system->run.failed_kind,
+                     text.message)) {
         system_enable(world, system, false);
     } else if (system->declaration.position < world->halted_at) {
         world->halted_at = system->declaration.position;

@@ -36,8 +36,11 @@ bool guard_admit(neap_world *world, double deadline) {
 
 bool guard_arm(neap_world *world) {
     guard *guard = &world->guard;
-    if (guard->armed) return true;
+    if (guard->armed && !guard->withheld) return true;
+    guard->deadline = guard_errand_deadline(world);
+    guard->withheld = 0;
     if (is_limit(guard->deadline) && !watchdog_expect(world, guard->deadline)) return false;
+    if (guard->armed) return true;
     signals_acquire();
     for (uint32_t i = 0; i < world->threads; i++) {
         world->contexts[i].batch.host = &guarded_host_table;
@@ -47,8 +50,28 @@ bool guard_arm(neap_world *world) {
     return true;
 }
 
+bool guard_arm_quietly(neap_world *world) {
+    guard *guard = &world->guard;
+    if (!watchdog_expect(world, DEFAULT_DEADLINE)) return false;
+    if (guard->armed) return true;
+    if (!guard_arm(world)) return false;
+    guard->withheld = guard->deadline;
+    guard->deadline = INFINITY;
+    return true;
+}
+
+double guard_errand_deadline(const neap_world *world) {
+    return world->guard.withheld ? world->guard.withheld : world->guard.deadline;
+}
+
+bool guard_admit_errand(neap_world *world, double *deadline) {
+    if (*deadline == 0) *deadline = guard_errand_deadline(world);
+    return check_deadline(world, *deadline) && watchdog_expect(world, *deadline);
+}
+
 void guard_stop(neap_world *world) {
     watchdog_stop(&world->guard.watchdog);
+    VECTOR_FREE(&world_store(world)->memory, &world->guard.watchdog.posts);
     if (world->guard.armed) signals_release();
 }
 
@@ -142,8 +165,8 @@ void guard_recover(neap_world *world, context *context, struct system *system) {
     /* The row is unknown. Taking the slice's last keeps an error that came before the crash. */
     const uint32_t row = context->slice.first + context->slice.count - 1;
     const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
-    run_break(&system->run, row, alone ? context->batch.entities[0] : 0,
+    run_break(context->run, row, alone ? context->batch.entities[0] : 0,
               hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
     if (hung) watchdog_doom(world, system);
-    if (system->body.abandon) system->body.abandon(world, (uint32_t)(context - world->contexts));
+    if (system->body.abandon) system->body.abandon(context);
 }

@@ -13,6 +13,7 @@
 typedef struct guard {
     bool armed;
     double deadline; /* of a system that gives none; INFINITY for no limit */
+    double withheld; /* what that would be, if the world had asked to be armed; else 0 */
     watchdog watchdog;
 
     /* The stepping thread's own, to be put back when the outermost call returns. */
@@ -28,6 +29,12 @@ typedef struct guard {
 bool guard_start(neap_world *world, double deadline);
 bool guard_admit(neap_world *world, double deadline);
 bool guard_arm(neap_world *world);
+
+/* For work beside the tick, these two arm the world without giving its systems a deadline. An
+ * errand's deadline of 0 becomes the default. False with the store's error set. */
+bool guard_arm_quietly(neap_world *world);
+bool guard_admit_errand(neap_world *world, double *deadline);
+double guard_errand_deadline(const neap_world *world);
 
 /* Safe on a zeroed guard. */
 void guard_stop(neap_world *world);

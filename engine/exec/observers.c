@@ -4,6 +4,7 @@
 #include "exec/failure.h"
 #include "exec/runs.h"
 #include "exec/sync.h"
+#include "exec/tasks.h"
 
 #include <string.h>
 
@@ -49,6 +50,8 @@ void observers_call(context *context, struct system *observer) {
 static void tell(neap_world *world, struct system *observer, uint64_t tick) {
     sightings *sightings = &observer->sightings;
     runs_whole(world, observer, tick);
+    /* At once, so that no request waits between ticks. */
+    if (world->beside) tasks_admit(world);
     world->manual_runs++;
     sightings->log.count -= sightings->told;
     memmove(sightings->log.items, sightings->log.items + sightings->told,

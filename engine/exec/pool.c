@@ -118,7 +118,7 @@ void pool_finish(pool *pool) {
 }
 
 /* Workers inherit a mask that leaves the host's signals, such as Ctrl-C, to the host's threads. */
-static int start_workers(pool *pool, uint32_t count) {
+int pool_start_thread(pthread_t *thread, void *(*body)(void *), void *argument) {
     sigset_t blocked;
     sigset_t before;
     sigfillset(&blocked);
@@ -129,15 +129,20 @@ static int start_workers(pool *pool, uint32_t count) {
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setguardsize(&attributes, STACK_GAP_BYTES);
+    const int status = pthread_create(thread, &attributes, body, argument);
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
+static int start_workers(pool *pool, uint32_t count) {
     int status = 0;
     while (!status && pool->worker_count < count) {
         worker *next = &pool->workers[pool->worker_count];
         *next = (worker){.pool = pool, .number = pool->worker_count + 1};
-        status = pthread_create(&next->thread, &attributes, serve, next);
+        status = pool_start_thread(&next->thread, serve, next);
         pool->worker_count += !status;
     }
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return status;
 }
 

@@ -41,6 +41,9 @@ typedef struct pool {
     atomic_bool closing;
 } pool;
 
+/* Starts a thread that is fit to run bodies, and returns pthread_create's status. */
+int pool_start_thread(pthread_t *thread, void *(*body)(void *), void *argument);
+
 /* The pool must be zeroed. It can be stopped even if this fails. */
 bool pool_start(pool *pool, memory *memory, uint32_t threads, pool_task *task, void *user,
                 neap_error *error);

@@ -1,5 +1,7 @@
 #include "exec/reload.h"
 
+#include "exec/beside.h"
+
 #include <string.h>
 
 static bool runs_kernel_of(const struct system *system, const char *name) {
@@ -59,6 +61,7 @@ bool reload_pack(neap_world *world, const char *name, const char *path) {
     store *store = world_store(world);
     pack **slot = registry_slot(&world->registry, name);
     if (!slot) return unknown_pack(world, name);
+    if (!beside_spares_pack(world, name)) return false;
     pack *old = *slot;
     pack *made = open_successor(store, old, path ? path : old->path);
     if (made) {
@@ -76,6 +79,7 @@ bool reload_pack(neap_world *world, const char *name, const char *path) {
 
 bool reload_drop_pack(neap_world *world, const char *name) {
     pack **slot = registry_slot(&world->registry, name);
+    if (!beside_spares_pack(world, name)) return false;
     bool known = slot != NULL;
     neap_error first = {0};
     for (size_t i = world->systems.count; i--;) {

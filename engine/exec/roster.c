@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static bool check_name(neap_world *world, const char *name) {
+bool world_check_name(neap_world *world, const char *name) {
     neap_error *error = &world_store(world)->error;
     if (!name || !*name) return FAIL(error, "a system needs a name");
     if (name[strlen(name) - 1] == '?')
@@ -29,7 +29,7 @@ static bool make_room(neap_world *world) {
 
 struct system *world_add_system(neap_world *world, const neap_system_def *def, system_body body) {
     store *store = world_store(world);
-    if (!check_name(world, def->name) || !make_room(world)) return NULL;
+    if (!world_check_name(world, def->name) || !make_room(world)) return NULL;
     struct system *made = system_make(world, def, body);
     if (!made) return NULL;
     if (!map_put(&store->memory, &world->system_names, made->def.name, strlen(def->name), made)) {
@@ -99,6 +99,9 @@ void world_swap_system(neap_world *world, struct system *old, struct system *hei
 bool world_patch_system(neap_world *world, const neap_system_def *def, system_body body) {
     struct system *old = world_find_system(world, def->name ? def->name : "");
     if (!old) return false;
+    if (old->background)
+        return FAIL(&world_store(world)->error,
+                    "\"%s\" is a background system; remove it and declare it again", def->name);
     if (old->body.observes != body.observes)
         return FAIL(&world_store(world)->error, "\"%s\" is an observer, not a system", def->name);
     struct system *heir = world_remake_system(world, old, def, body);

@@ -1,8 +1,10 @@
 #include "exec/runs.h"
 
+#include "exec/background.h"
 #include "exec/batch.h"
 #include "exec/failure.h"
 #include "exec/indexes.h"
+#include "exec/placement.h"
 #include "exec/sync.h"
 #include "structure/apply.h"
 
@@ -80,12 +82,13 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run->seed = neap_mix(neap_mix(neap_mix(world->seed) + tick + (turn << 40)) ^ system->name_hash);
     run->tick = tick;
     run->dt = world->dt * system->every;
-    atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
+    if (!system->desk) atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
     system->rows = 1;
     if (!prepare(world, system)) {
         runs_fail(world, system);
         system->rows = 0;
     }
+    if (system->background && !background_begin_run(world, system->background)) system->rows = 0;
     system->grain = system->rows;
     run->outbox.parcels.count = system->batches = system->rows > 0;
     run->outbox.stamp = FIRST_STAMP + (world->stamps + system->declaration.position) % STAMP_COUNT;
@@ -93,7 +96,8 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run->outbox.stamps_in_use = (uint32_t)world->systems.count;
     run->outbox.call_bits = PLACEHOLDER_BITS - 32 + (uint32_t)__builtin_clz(system->rows | 1);
     system->timed = is_worth_timing(world, system);
-    if (system->body.prepare && system->batches) system->body.prepare(world, system);
+    if (system->body.prepare && system->batches && !system->desk)
+        system->body.prepare(world, system);
 }
 
 void runs_split(neap_world *world, struct system *system, uint32_t grain) {
@@ -150,14 +154,19 @@ void runs_end(neap_world *world, struct system *system) {
     bool used_lanes = false;
     VECTOR_EACH (parcel, &run->outbox.parcels)
         used_lanes |= parcel->changes.end > parcel->changes.begin ||
-                      parcel->events.end > parcel->events.begin;
+                      parcel->events.end > parcel->events.begin || parcel->has_requests;
     if (used_lanes) sync_queue(world, system);
+    if (system->background) background_end_run(world, system->background);
     if (run_failed_row(run) == NO_FAILURE) return;
     note_resources(system);
     failure_report(world, system);
 }
 
 void runs_whole(neap_world *world, struct system *system, uint64_t tick) {
+    if (system->desk) {
+        placement_run_one(world, system, tick);
+        return;
+    }
     runs_begin(world, system, tick);
     if (system->batches) batch_run(world, &world->contexts[0], system, 0);
     runs_end(world, system);

@@ -7,6 +7,11 @@
 /* Whether it is enabled, and its `every`, `when` and resource filters let it run on this tick. */
 bool runs_is_due(struct system *system, uint64_t tick);
 
+/* Once a failure has halted the step, only the systems listed before it still start. */
+static inline bool runs_may_start(const neap_world *world, struct system *system, uint64_t tick) {
+    return system->declaration.position < world->halted_at && runs_is_due(system, tick);
+}
+
 /* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
 void runs_begin(neap_world *world, struct system *system, uint64_t tick);
 
@@ -16,7 +21,7 @@ void runs_split(neap_world *world, struct system *system, uint32_t grain);
 /* Publishes its reductions and events and queues its commands, or reports its failure. */
 void runs_end(neap_world *world, struct system *system);
 
-/* All three, on the stepping thread. */
+/* All three, on the stepping thread or the system's named one. */
 void runs_whole(neap_world *world, struct system *system, uint64_t tick);
 
 /* Fails the run with the store's error. */

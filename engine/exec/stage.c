@@ -3,6 +3,7 @@
 #include "exec/stage.h"
 
 #include "exec/batch.h"
+#include "exec/placement.h"
 #include "exec/runs.h"
 
 /* In nanoseconds. */
@@ -69,11 +70,6 @@ static bool offer(neap_world *world, double cost, bool main_is_busy) {
     return true;
 }
 
-/* Once a failure has halted the step, only the systems listed before it still start. */
-static bool may_start(const neap_world *world, struct system *system, uint64_t tick) {
-    return system->declaration.position < world->halted_at && runs_is_due(system, tick);
-}
-
 /* Ends the stage's kernels from this one on, first running each unless the pool has. */
 static void finish_from(neap_world *world, size_t first, bool shared) {
     for (size_t i = first; i < world->active.count; i++) {
@@ -90,14 +86,17 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
     for (size_t i = 0; i < count; i++) {
         struct system *system = system_of(systems[i]);
         has_main |= systems[i]->main_thread;
-        if (systems[i]->main_thread || !may_start(world, system, tick)) continue;
+        if (systems[i]->placed && system->enabled) placement_prepare(world, system);
+        if (systems[i]->main_thread || !runs_may_start(world, system, tick)) continue;
         runs_begin(world, system, tick);
         world->active.items[world->active.count++] = system;
         cost += cost_of(system);
     }
     const bool shared = world->threads > 1 && offer(world, cost, has_main);
     for (size_t i = 0; has_main && i < count; i++)
-        if (systems[i]->main_thread && may_start(world, system_of(systems[i]), tick))
+        if (systems[i]->placed)
+            i += placement_run(world, systems + i, count - i, tick) - 1;
+        else if (systems[i]->main_thread && runs_may_start(world, system_of(systems[i]), tick))
             runs_whole(world, system_of(systems[i]), tick);
     if (shared) pool_finish(&world->pool);
     finish_from(world, 0, shared);

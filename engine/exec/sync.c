@@ -1,6 +1,7 @@
 #include "exec/sync.h"
 
 #include "base/platform.h"
+#include "exec/beside.h"
 #include "exec/failure.h"
 #include "exec/observers.h"
 #include "exec/runs.h"
@@ -113,6 +114,7 @@ static void land_commands(neap_world *world) {
         world->stamps += world->systems.count + (world->systems.count % STAMP_COUNT == 0);
         VECTOR_EACH (queue, &structure->queues) (*queue)->resolved = (*queue)->end;
     }
+    if (world->beside) beside_land(world);
     for (uint32_t i = 0; i < world->threads; i++) lane_clear(&world->contexts[i].lane);
     VECTOR_EACH (system, &world->retired) system_free(world, *system);
     world->pending.count = world->retired.count = 0;

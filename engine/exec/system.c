@@ -1,7 +1,10 @@
 #include "exec/system.h"
 
 #include "base/hash.h"
+#include "exec/background.h"
 #include "exec/definition.h"
+#include "exec/placement.h"
+#include "exec/tail.h"
 #include "exec/terms.h"
 #include "exec/world.h"
 
@@ -152,7 +155,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
         !terms_gather(store, system, def) || !make_query(store, system))
         return false;
     classify(system);
-    return start(&world->structure, system);
+    return placement_admit(world, system) && start(&world->structure, system);
 }
 
 struct system *system_make(neap_world *world, const neap_system_def *def, system_body body) {
@@ -181,6 +184,7 @@ bool system_enable(neap_world *world, struct system *system, bool on) {
     if (on && !system->enabled && system->body.observes &&
         !sightings_enter_all(&world->structure, &system->sightings))
         return false;
+    if (on && system->background) background_enable(world, system->background);
     system->enabled = on;
     for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
     return true;
@@ -223,6 +227,10 @@ void system_stop(neap_world *world, struct system *system) {
     while (system->watch_count) watch_stop(&system->watches[--system->watch_count]);
     while (system->run.reader_count) reader_stop(&system->run.readers[--system->run.reader_count]);
     if (system->body.observes) sightings_stop(&world->structure, &system->sightings);
+    if (system->tail) tail_free(world, system->tail);
+    if (system->background) background_free(world, system->background);
+    system->tail = NULL;
+    system->background = NULL;
 }
 
 void system_free(neap_world *world, struct system *system) {

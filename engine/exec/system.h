@@ -25,7 +25,7 @@ typedef struct system_body {
      * a signal handler, again and again, to make it return. */
     system_driver *interrupt;
     /* Any other is left as a kernel is, and this is then called on the thread that it was on. */
-    void (*abandon)(neap_world *world, uint32_t thread);
+    void (*abandon)(context *context);
     bool observes;
     neap_observer *enter;
     neap_observer *exit;
@@ -57,6 +57,9 @@ struct system {
     uint32_t watch_count;
     sightings sightings;
     lineage lineage;
+    struct neap_thread *desk; /* of its named thread */
+    struct tail *tail;
+    struct background *background;
 
     /* The present run. */
     run run;

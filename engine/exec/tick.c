@@ -6,6 +6,7 @@
 #include "exec/runs.h"
 #include "exec/stage.h"
 #include "exec/sync.h"
+#include "exec/tasks.h"
 
 enum {
     TRIM_INTERVAL = 64
@@ -58,6 +59,10 @@ bool tick_step(neap_world *world, uint64_t ticks) {
     world->stopped = false;
     for (; ticks && !world->stopped && world->halted_at == NO_FAILURE; ticks--) {
         /* For what was done between ticks, and what observers asked for at the end of the last. */
+        if (world->beside) {
+            sync_land(world);
+            tasks_land(world, world->tick + 1);
+        }
         sync_point(world, world->tick + 1);
         run_phases(world, world->tick + 1);
         if (world->halted_at == NO_FAILURE) end_tick(world);

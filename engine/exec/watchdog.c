@@ -69,6 +69,15 @@ static bool look_at(neap_world *world, post *post, double nap) {
     return patient;
 }
 
+static bool look_round(neap_world *world, double nap) {
+    bool hurries = false;
+    const watchdog *watchdog = &world->guard.watchdog;
+    for (uint32_t i = 0; watchdog->in_call && i < world->threads; i++)
+        hurries |= look_at(world, &world->contexts[i].post, nap);
+    VECTOR_EACH (post, &watchdog->posts) hurries |= look_at(world, *post, nap);
+    return hurries;
+}
+
 /* False if it was cut short. */
 static bool take_nap(watchdog *watchdog, double nap) {
     const uint64_t until = clock_now() + (uint64_t)(nap * NANOSECONDS);
@@ -84,13 +93,13 @@ static void *keep_watch(void *argument) {
     while (!watchdog->closing) {
         const double nap = hurries ? SHORTEST_NAP : watchdog->nap;
         hurries = false;
-        watchdog->resting = !watchdog->in_call && !watchdog->called;
+        watchdog->resting = !watchdog->in_call && !watchdog->called &&
+                            !atomic_load_explicit(&watchdog->errands, memory_order_relaxed);
         watchdog->called = false;
         if (watchdog->resting)
             pthread_cond_wait(&watchdog->news, &watchdog->lock);
-        else if (take_nap(watchdog, nap) && watchdog->in_call)
-            for (uint32_t i = 0; i < world->threads; i++)
-                hurries |= look_at(world, &world->contexts[i].post, nap);
+        else if (take_nap(watchdog, nap))
+            hurries = look_round(world, nap);
     }
     pthread_mutex_unlock(&watchdog->lock);
     return NULL;
@@ -137,6 +146,22 @@ void watchdog_stop(watchdog *watchdog) {
     pthread_join(watchdog->thread, NULL);
     pthread_cond_destroy(&watchdog->news);
     pthread_mutex_destroy(&watchdog->lock);
+    watchdog->started = false;
+}
+
+bool watchdog_follow(neap_world *world, post *post) {
+    watchdog *watchdog = &world->guard.watchdog;
+    pthread_mutex_lock(&watchdog->lock);
+    const bool added = VECTOR_PUSH(&world_store(world)->memory, &watchdog->posts, post);
+    pthread_mutex_unlock(&watchdog->lock);
+    return added;
+}
+
+void watchdog_unfollow(watchdog *watchdog, const post *post) {
+    if (!watchdog->started) return;
+    pthread_mutex_lock(&watchdog->lock);
+    VECTOR_REMOVE(&watchdog->posts, post);
+    pthread_mutex_unlock(&watchdog->lock);
 }
 
 bool watchdog_begin_call(watchdog *watchdog) {

@@ -6,9 +6,11 @@
  * that it sees can be gone. */
 #pragma once
 
-#include <neap/neap.h>
+#include "base/vector.h"
+
 #include <pthread.h>
 
+struct post;
 struct system;
 
 typedef struct watchdog {
@@ -18,8 +20,11 @@ typedef struct watchdog {
     pthread_mutex_t lock;
     pthread_cond_t news;
 
+    atomic_int errands; /* relaxed: jobs in flight beside the tick, for which it stays awake */
+
     /* Under the lock. */
-    double nap; /* seconds */
+    VECTOR(struct post *) posts; /* of threads beside the pool, looked at between calls too */
+    double nap;                  /* seconds */
     bool in_call;
     bool called;  /* since it last looked */
     bool resting; /* until the next call */
@@ -30,8 +35,19 @@ typedef struct watchdog {
  * error set. */
 bool watchdog_expect(neap_world *world, double deadline);
 
+/* It must have started. False if memory ran out. */
+bool watchdog_follow(neap_world *world, struct post *post);
+
+/* Jobs are queued only during a call, which wakes it. */
+static inline void watchdog_count_errands(watchdog *watchdog, int change) {
+    atomic_fetch_add_explicit(&watchdog->errands, change, memory_order_relaxed);
+}
+
 /* The rest do nothing unless it has started. */
 void watchdog_stop(watchdog *watchdog);
+
+/* Also waits for any look to end, which is all that it does with NULL. */
+void watchdog_unfollow(watchdog *watchdog, const struct post *post);
 
 /* Returns whether the world had been idle for a while. */
 bool watchdog_begin_call(watchdog *watchdog);

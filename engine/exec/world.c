@@ -2,6 +2,7 @@
 
 #include "base/platform.h"
 #include "base/random.h"
+#include "exec/beside.h"
 #include "exec/observers.h"
 #include "exec/stage.h"
 
@@ -23,6 +24,7 @@ static bool init(neap_world *world, const neap_world_def *def) {
     const uint32_t cores = cpu_cores() < THREAD_LIMIT ? cpu_cores() : THREAD_LIMIT;
     const uint32_t threads = def->threads ? def->threads : cores;
     world->seed = def->seed;
+    world->born = clock_now();
     world->dt = def->dt > 0 ? def->dt : 1.0 / 60;
     world->on_error = def->on_error;
     world->profile = def->profile;
@@ -65,17 +67,21 @@ neap_status world_finish(neap_world *world, neap_error *error) {
         status = world_store(world)->error.status;
         if (error) *error = world_store(world)->error;
     }
-    return status;
+    if (!world->beside || beside_finish(world) || status != NEAP_OK) return status;
+    if (error) *error = world_store(world)->error;
+    return NEAP_FAILED;
 }
 
 void world_free(neap_world *world) {
     memory *memory = &world_store(world)->memory;
     pool_stop(&world->pool, memory);
     guard_stop(world);
+    if (world->beside && *world->beside->stranded) return;
     for (uint32_t i = 0; i < world->threads; i++) context_free(&world->contexts[i]);
     memory_free(memory, world->contexts);
     VECTOR_EACH (system, &world->systems) system_free(world, *system);
     VECTOR_EACH (system, &world->retired) system_free(world, *system);
+    if (world->beside) beside_free(world);
     VECTOR_FREE(memory, &world->systems);
     VECTOR_FREE(memory, &world->observers);
     VECTOR_FREE(memory, &world->active);

@@ -35,6 +35,9 @@ struct neap_world {
     context *contexts; /* one for each thread */
     pool pool;
     guard guard;
+    struct beside *beside;    /* NULL until something runs beside the tick */
+    double owed;              /* ticks of real time that have not been run */
+    uint64_t born;            /* by the clock */
     system_list active;       /* the present stage's kernels */
     double shared_cost;       /* of this tick's stages that were worth sharing */
     double last_shared_cost;  /* and of the last tick's */
@@ -61,11 +64,13 @@ static inline store *world_store(neap_world *world) {
 
 neap_world *world_create(const neap_world_def *def, neap_error *error);
 
-/* Calls every observer's `exit`, ahead of world_free. `error` may be NULL. */
+/* Calls every observer's `exit` and ends work in flight, ahead of world_free. `error` may be NULL.
+ */
 neap_status world_finish(neap_world *world, neap_error *error);
 void world_free(neap_world *world);
 
 /* These return false or NULL with the store's error set. */
+bool world_check_name(neap_world *world, const char *name);
 struct system *world_add_system(neap_world *world, const neap_system_def *def, system_body body);
 struct system *world_find_system(neap_world *world, const char *name);
 

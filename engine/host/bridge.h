@@ -19,6 +19,7 @@ typedef struct neap_bridge {
     double dt;
     bool profiling;
     bool stopped; /* a system ended the last step */
+    neap_advance advanced;
 } neap_bridge;
 
 typedef enum neap_bridge_action {

@@ -83,7 +83,7 @@ static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
         *next++ = column ? chunk : NULL;
         for (uint32_t f = 0; f < schema->field_count; f++)
             *next++ = column ? chunk->columns[column + f] : NULL;
-        if (column && cursor->terms[i].writes && !link->is_realm &&
+        if (column && cursor->terms[i].writes && (!link->is_realm || link->running->body.drive) &&
             !link_check(link, context_edit(link_context(link), chunk, schema)))
             return false;
     }

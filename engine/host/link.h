@@ -42,6 +42,7 @@ typedef struct lua_link {
     struct system *running;
     hang hang;
     bytes values;
+    size_t errand_at; /* an errand's next message or slice */
 
     /* The row that last drew a random number, and how many it has drawn. */
     uint32_t drawing_row;

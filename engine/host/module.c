@@ -39,6 +39,10 @@ void link_drive(neap_world *world, struct system *system) {
 
 void link_prepare(neap_world *world, struct system *system) {
     lua_State *lua = ((lua_link *)world->host)->lua;
+    if (!lua) {
+        run_fail(&system->run, 0, 0, NEAP_FAILED, "the world is being collected");
+        return;
+    }
     lua_pushvalue(lua, DISPATCHER_AT);
     lua_pushinteger(lua, system->body.number);
     if (lua_pcall(lua, 1, 0, 0) == 0) return;
@@ -71,6 +75,17 @@ static int step(lua_State *lua) {
     const uint64_t ticks = (uint64_t)luaL_checknumber(lua, ARGUMENT_AT);
     lua_link *link = begin_call(lua);
     const neap_status status = neap_world_step(link->bridge.world, ticks);
+    link->bridge.stopped = link->bridge.world->stopped;
+    return end_call(lua, link, status);
+}
+
+/* Takes the seconds and the most ticks. */
+static int advance(lua_State *lua) {
+    const double seconds = luaL_checknumber(lua, ARGUMENT_AT);
+    const uint32_t most = (uint32_t)luaL_checknumber(lua, ARGUMENT_AT + 1);
+    lua_link *link = begin_call(lua);
+    const neap_status status =
+        neap_world_advance(link->bridge.world, seconds, most, &link->bridge.advanced);
     link->bridge.stopped = link->bridge.world->stopped;
     return end_call(lua, link, status);
 }
@@ -140,11 +155,15 @@ static int guard_loop(lua_State *lua) {
 }
 
 __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
-    static const luaL_Reg functions[] = {
-        {"link", new_link},         {"step", step},
-        {"run", run_manual},        {"remove_system", remove_system},
-        {"close", close_world},     {"guard", guarded_call},
-        {"guard_loop", guard_loop}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"link", new_link},
+                                         {"step", step},
+                                         {"advance", advance},
+                                         {"run", run_manual},
+                                         {"remove_system", remove_system},
+                                         {"close", close_world},
+                                         {"guard", guarded_call},
+                                         {"guard_loop", guard_loop},
+                                         {NULL, NULL}};
     luaL_newmetatable(lua, LINK_TYPE);
     lua_pushcfunction(lua, collect);
     lua_setfield(lua, -2, "__gc");

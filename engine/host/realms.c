@@ -44,7 +44,7 @@ static void close_realm(lua_link *link) {
 
 /* Opening takes locks in the C library and the loader, so a hang can't be allowed to cut it short.
  */
-static lua_link *make_realm(neap_world *world, context *context, lua_link **slot) {
+static lua_link *make_realm(neap_world *world, context *context) {
     lua_link *link = memory_alloc(&world_store(world)->memory, sizeof *link);
     if (!link) {
         (void)FAIL_MEMORY(&context->error);
@@ -58,7 +58,7 @@ static lua_link *make_realm(neap_world *world, context *context, lua_link **slot
     if (lua) {
         lua_pushcfunction(lua, open_realm);
         lua_pushlightuserdata(lua, link);
-        if (lua_pcall(lua, 1, 1, 0) == 0) return *slot = link;
+        if (lua_pcall(lua, 1, 1, 0) == 0) return link;
     }
     error_set(&context->error, NEAP_LIMIT, "can't start a Lua state for a thread: %s",
               lua ? lua_tostring(lua, -1) : "out of memory");
@@ -66,32 +66,36 @@ static lua_link *make_realm(neap_world *world, context *context, lua_link **slot
     return NULL;
 }
 
-static void run_slice(const neap_batch *batch) {
-    context *context = host_context(batch);
-    struct system *system = system_of_run(context->run);
-    neap_world *world = batch->user;
-    lua_link **slot = &main_link(world)->realms.links[context - world->contexts];
-    if (!*slot) {
+void realms_run(context *context, struct system *system) {
+    if (!context->realm) {
         shelter_enter();
-        make_realm(world, context, slot);
+        context->realm = make_realm(context->post.world, context);
         shelter_leave();
         post_progress(&context->post);
     }
-    if (*slot)
-        link_dispatch(*slot, system, REALM_DISPATCHER_AT);
+    if (context->realm)
+        link_dispatch(context->realm, system, REALM_DISPATCHER_AT);
     else
         context_fail(context, NO_ROW);
     post_follow(&context->post, NULL);
 }
 
-/* A state that was jumped out of can't even be closed, so its memory is lost. */
-static void abandon_realm(neap_world *world, uint32_t thread) {
-    lua_link **slot = &main_link(world)->realms.links[thread];
-    if (!*slot) return;
-    post_follow(&world->contexts[thread].post, NULL);
-    (*slot)->lua = NULL;
-    close_realm(*slot);
-    *slot = NULL;
+static void run_slice(const neap_batch *batch) {
+    realms_run(host_context(batch), system_of_run(host_context(batch)->run));
+}
+
+const neap_kernel realms_kernel = {.name = "parallel", .run = run_slice};
+
+void realms_close(context *context) {
+    if (context->realm) close_realm(context->realm);
+    context->realm = NULL;
+}
+
+void realms_abandon(context *context) {
+    lua_link *link = context->realm;
+    post_follow(&context->post, NULL);
+    if (link) link->lua = NULL;
+    realms_close(context);
 }
 
 static bool keep_text(memory *memory, bytes *kept, const char *text, size_t size) {
@@ -99,23 +103,26 @@ static bool keep_text(memory *memory, bytes *kept, const char *text, size_t size
     return bytes_append(memory, kept, text, size) != NULL;
 }
 
+/* Only once, as a thread beside the tick may be reading them. */
+bool realms_expect(lua_link *main, const char *path, const char *cpath) {
+    memory *memory = &link_store(main)->memory;
+    realms *realms = &main->realms;
+    return realms->cpath.count ||
+           (keep_text(memory, &realms->path, path, strlen(path) + 1) &&
+            keep_text(memory, &realms->cpath, cpath, strlen(cpath) + 1)) ||
+           FAIL_MEMORY(main->error);
+}
+
 bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
                                  bool has_cells, bool patch, const char *path, const char *cpath) {
-    static const neap_kernel kernel = {.name = "parallel", .run = run_slice};
     neap_world *world = bridge->world;
-    memory *memory = &world_store(world)->memory;
-    realms *realms = &link_of(bridge)->realms;
-    if (!realms->links) realms->links = memory_alloc(memory, sizeof(lua_link *) * world->threads);
-    if (!realms->links || !keep_text(memory, &realms->path, path, strlen(path) + 1) ||
-        !keep_text(memory, &realms->cpath, cpath, strlen(cpath) + 1))
-        return FAIL_MEMORY(&world_store(world)->error);
-    def->body = &kernel;
-    def->user = world;
+    if (!realms_expect(link_of(bridge), path, cpath)) return false;
+    def->body = &realms_kernel;
     const system_body body = {.number = number,
                               .prepare = link_prepare,
                               .follows_main = has_cells,
                               .scripted = true,
-                              .abandon = abandon_realm};
+                              .abandon = realms_abandon};
     return patch ? world_patch_system(world, def, body)
                  : world_add_system(world, def, body) != NULL;
 }
@@ -164,9 +171,8 @@ const char *neap_bridge_noted(neap_bridge *bridge, const char *name) {
 void realms_free(lua_link *main) {
     memory *memory = &link_store(main)->memory;
     realms *realms = &main->realms;
-    for (uint32_t i = 0; realms->links && i < main->bridge.world->threads; i++)
-        if (realms->links[i]) close_realm(realms->links[i]);
-    memory_free(memory, realms->links);
+    neap_world *world = main->bridge.world;
+    for (uint32_t i = 0; i < world->threads; i++) realms_close(&world->contexts[i]);
     VECTOR_EACH (notice, &realms->notices) VECTOR_FREE(memory, &notice->text);
     VECTOR_FREE(memory, &realms->notices);
     VECTOR_FREE(memory, &realms->path);

@@ -15,10 +15,23 @@ typedef struct notice {
 } notice;
 
 typedef struct realms {
-    struct lua_link **links; /* by thread */
     VECTOR(notice) notices;
     double posts;
     bytes path, cpath; /* where the main state finds its modules */
 } realms;
+
+/* Keeps where realms find their modules. False with the store's error set. */
+bool realms_expect(struct lua_link *main, const char *path, const char *cpath);
+
+/* Runs a system, or an errand's stand-in, in the context's realm. */
+void realms_run(context *context, struct system *system);
+
+/* The body of every system that runs in realms. */
+extern const neap_kernel realms_kernel;
+
+/* Each leaves the context without a realm. A state that was jumped out of can't even be closed, so
+ * abandoning loses its memory. */
+void realms_close(context *context);
+void realms_abandon(context *context);
 
 void realms_free(struct lua_link *main);

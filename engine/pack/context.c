@@ -5,12 +5,14 @@
 void context_init(context *context, structure *structure) {
     context->batch.host = &host_table;
     context->structure = structure;
-    context->scratch.memory = &structure->store.memory;
+    context->scratch.memory = context->requests.inputs.memory = &structure->store.memory;
 }
 
 void context_free(context *context) {
     memory *memory = context->scratch.memory;
     arena_free(&context->scratch);
+    arena_free(&context->requests.inputs);
+    VECTOR_FREE(memory, &context->requests.list);
     lane_free(memory, &context->lane);
     journal_free(memory, &context->journal);
     VECTOR_FREE(memory, &context->gone);
@@ -35,6 +37,7 @@ void context_close_slice(context *context) {
     context->used = context->disordered = false;
     context->last_row = 0;
     context->spawns = NULL;
+    context->requests.calls = NULL;
     arena_reset(&context->scratch);
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "pack/post.h"
+#include "pack/requests.h"
 #include "pack/run.h"
 #include "storage/changes.h"
 #include "storage/index_space.h"
@@ -25,6 +26,7 @@ typedef struct context {
     arena scratch;
 
     lane lane;
+    requests requests;
     journal journal;
     bytes gone; /* by slot: what a run that edits has despawned */
     VECTOR(uint32_t) gone_slots;
@@ -37,6 +39,10 @@ typedef struct context {
     const double *carried_columns[CARRY_LIMIT];
     VECTOR(neap_entity) touched;
     lookahead lookahead;
+
+    void *realm; /* the binding's, for scripts on this thread */
+    uint64_t timed_batches;
+    uint64_t timed_nanoseconds;
 
     post post;
     neap_error error;
@@ -52,7 +58,7 @@ static inline void context_begin_batch(context *context, run *run, parcel *parce
     const size_t events = context->lane.events.commands.count;
     context->run = run;
     context->parcel = parcel;
-    *parcel = (struct parcel){&context->lane, {changes, changes}, {events, events}, 0};
+    *parcel = (struct parcel){&context->lane, {changes, changes}, {events, events}, 0, false};
 }
 
 void context_close_slice(context *context);

@@ -225,4 +225,6 @@ const neap_host host_table = {
     .related = host_related,
     .relate = host_relate,
     .unrelate = host_unrelate,
+    .submit = host_submit,
+    .cancel = host_cancel,
 };

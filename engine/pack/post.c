@@ -77,6 +77,11 @@ GUARDED_VOID(relate,
              (row, source, number, target, values))
 GUARDED_VOID(unrelate, (uint32_t row, neap_entity source, uint32_t number, neap_entity target),
              (row, source, number, target))
+GUARDED(uint64_t, submit,
+        (uint32_t row, const char *task, const void *input, size_t size, neap_entity entity,
+         uint32_t ticks),
+        (row, task, input, size, entity, ticks))
+GUARDED_VOID(cancel, (uint32_t row, uint64_t handle), (row, handle))
 /* clang-format on */
 
 static void plain_stop(const neap_batch *batch) {
@@ -118,7 +123,9 @@ const neap_host guarded_host_table = {
     .related = guarded_related,
     .relate = guarded_relate,
     .unrelate = guarded_unrelate,
+    .submit = guarded_submit,
+    .cancel = guarded_cancel,
 };
 
-_Static_assert(sizeof(neap_host) == offsetof(neap_host, unrelate) + sizeof(void (*)(void)),
+_Static_assert(sizeof(neap_host) == offsetof(neap_host, cancel) + sizeof(void (*)(void)),
                "each call of the host table needs its guarded form here");

@@ -17,7 +17,8 @@ enum {
 typedef enum failure_kind {
     FAILURE_ERROR,
     FAILURE_CRASH,
-    FAILURE_HANG
+    FAILURE_HANG,
+    FAILURE_THREAD
 } failure_kind;
 
 typedef struct reduction {

@@ -1,6 +1,7 @@
 #include "persist/hash.h"
 
 #include "base/hash.h"
+#include "exec/flight.h"
 #include "exec/pending.h"
 #include "storage/value.h"
 
@@ -146,6 +147,34 @@ static void add_command_values(void *user, const field *field, const uint8_t *va
     add_item(hasher, hasher->command);
 }
 
+/* Only the kind: the words may hold a path. */
+static void put_failure(hasher *hasher, flight_failure failure) {
+    put_number(hasher, failure.message ? failure.kind + 1U : 0);
+}
+
+static void add_step(void *user, const flight_step *step) {
+    hasher *hasher = user;
+    const ledger *ledger = &step->ledger;
+    const uint64_t numbers[] = {ledger->unapplied, ledger->posted, ledger->sent, ledger->handled};
+    put_text(hasher, step->system);
+    put(hasher, numbers, sizeof numbers);
+    put_failure(hasher, step->failure);
+    if (ledger->inbox.count) put(hasher, ledger->inbox.items, ledger->inbox.count);
+    VECTOR_EACH (loss, &ledger->losses) put(hasher, loss, sizeof *loss);
+    add_item(hasher, 0);
+}
+
+/* Each is chained to those before it, as the order that they land in counts. */
+static void add_result(void *user, const flight_result *result) {
+    hasher *hasher = user;
+    put_text(hasher, result->task);
+    put_number(hasher, result->entity);
+    put_number(hasher, result->due);
+    put_failure(hasher, result->failure);
+    if (result->record) put_record(hasher, result->schema, result->record);
+    hasher->command = digest(hasher, hasher->command).low64;
+}
+
 static void add_future(hasher *hasher, const neap_world *world) {
     const entities *entities = &hasher->store->entities;
     pending_visit(world, &(pending_visitor){hasher, put_command, add_command_values});
@@ -163,6 +192,9 @@ bool hash_world(neap_world *world, char *hex) {
     store *store = world_store(world);
     hasher hasher = {.store = store};
     put(&hasher, NULL, 0);
+    flight_settle(world, false);
+    hasher.out_of_memory |=
+        !flight_visit(world, false, &(flight_visitor){&hasher, add_step, add_result});
     VECTOR_EACH (table, &store->tables) add_table(&hasher, *table);
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
     VECTOR_EACH (relation, &world->structure.relations) add_relation(&hasher, *relation);

@@ -39,6 +39,7 @@ typedef struct declaration {
     const char *source;
     const char *phase_name;
     bool main_thread;
+    bool placed;        /* on a named thread, which then takes the main thread's part */
     bool follows_main;  /* it starts in order with those, though it runs on the workers */
     VECTOR(term) terms; /* one for each schema */
     const neap_constraint *before;

@@ -46,7 +46,9 @@ static uint32_t pop_ready(planner *planner) {
 
 static bool follow(planner *planner, const declaration *from, declaration *to, cause cause) {
     if (!from || from->phase != to->phase) return true;
-    const uint32_t stage = from->stage + !(from->main_thread && to->main_thread);
+    /* A placed system is prepared as its stage starts, so before the main thread's own. */
+    const bool in_turn = from->main_thread && to->main_thread && (from->placed || !to->placed);
+    const uint32_t stage = from->stage + !in_turn;
     if (stage > to->stage) to->stage = stage;
     return VECTOR_PUSH(&planner->store->memory, &planner->plan->dependencies,
                        (dependency){from, to, cause}) ||

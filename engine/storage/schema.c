@@ -14,7 +14,7 @@ const char *schema_kind_name(schema_kind kind) {
     return kind & KIND_RELATION ? "relation" : "index";
 }
 
-static bool is_name_byte(unsigned char byte) {
+bool schema_allows_byte(unsigned char byte) {
     return byte >= 0x80 || isalnum(byte) || byte == '_' || byte == '-' || byte == ':';
 }
 
@@ -24,7 +24,7 @@ bool schema_check_name(store *store, const char *what, const char *name) {
         return FAIL_LIMIT(&store->error, "the name \"%.40s...\" is over %d bytes; shorten it", name,
                           NAME_LIMIT);
     for (const char *at = name; *at; at++)
-        if (!is_name_byte((unsigned char)*at))
+        if (!schema_allows_byte((unsigned char)*at))
             return FAIL(&store->error,
                         "bad %s name \"%s\"; use only letters, digits, _, - and :", what, name);
     return true;
@@ -215,6 +215,10 @@ void schema_free(schema *schema) {
 
 schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error) {
     schema *found = map_get(&store->names, name, strlen(name));
+    if (found && found->hidden) {
+        (void)FAIL(error, "\"%s\" belongs to a background step; use collect and apply", name);
+        return NULL;
+    }
     if (found && (found->kind & kinds)) return found;
     const char *wanted = schema_kind_name(kinds);
     if (found) {
@@ -224,7 +228,7 @@ schema *schema_search(const store *store, const char *name, unsigned kinds, neap
     }
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &store->schemas)
-        if ((*other)->kind & kinds) nearest_offer(&nearest, (*other)->name);
+        if ((*other)->kind & kinds && !(*other)->hidden) nearest_offer(&nearest, (*other)->name);
     (void)FAIL(error, "unknown %s \"%s\"%s", wanted, name,
                nearest_hint(&nearest, "; declare it first"));
     return NULL;

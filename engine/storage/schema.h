@@ -55,6 +55,7 @@ typedef struct schema {
     bool shared;
     bool transient;
     bool derived;
+    bool hidden;    /* from searches by name: a background system's state */
     bool raw;       /* native code can store any bits in it */
     uint32_t level; /* see rules.h */
 
@@ -92,6 +93,8 @@ bool field_enum_value(const field *field, const char *name, uint16_t *value, nea
 
 /* Whether a name may be given to a schema, a field or a prefab. */
 bool schema_check_name(store *store, const char *what, const char *name);
+
+bool schema_allows_byte(unsigned char byte);
 
 const char *schema_kind_name(schema_kind kind);
 void schema_free(schema *schema);

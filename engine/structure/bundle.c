@@ -116,6 +116,18 @@ static bool check_type(store *store, const field *field, neap_type type, unsigne
     return true;
 }
 
+const field *item_field(store *store, schema *schema, const neap_column *column) {
+    char name[NAME_LIMIT + 2];
+    const char *dot = strchr(column->name, '.');
+    const char *start = dot ? dot + 1 : column->name;
+    const char *bracket = start + strcspn(start, "[");
+    snprintf(name, sizeof name, "%.*s", (int)(bracket - start), start);
+    schema->raw |= column->access == NEAP_WRITE;
+    const field *found = schema_field(store, schema, name);
+    const unsigned long count = *bracket ? strtoul(bracket + 1, NULL, 10) : 1;
+    return found && check_type(store, found, column->type, count) ? found : NULL;
+}
+
 bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,
                   item *item) {
     char name[NAME_LIMIT + 2];
@@ -128,11 +140,8 @@ bool item_resolve(store *store, const neap_column *column, const neap_bind *bind
         return column->type == NEAP_TAG ||
                FAIL(&store->error, "\"%s\" has a type but no field; write \"%s.field\" or NEAP_TAG",
                     name, name);
-    const char *bracket = dot + strcspn(dot, "[");
-    snprintf(name, sizeof name, "%.*s", (int)(bracket - dot - 1), dot + 1);
-    item->field = schema_field(store, item->schema, name);
-    return item->field && check_type(store, item->field, column->type,
-                                     *bracket ? strtoul(bracket + 1, NULL, 10) : 1);
+    item->field = item_field(store, item->schema, column);
+    return item->field != NULL;
 }
 
 const field *item_peek(const store *store, const char *path, const neap_bind *binds) {

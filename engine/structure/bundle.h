@@ -54,6 +54,9 @@ bundle *bundle_find(structure *structure, const item *items, uint32_t count,
 bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,
                   item *item);
 
+/* The same for a field of this schema, whatever comes before the dot. NULL with the error set. */
+const field *item_field(store *store, schema *schema, const neap_column *column);
+
 /* Finds "Schema.field" without touching the store's error, so on any thread. NULL if unknown. */
 const field *item_peek(const store *store, const char *path, const neap_bind *binds);
 

@@ -56,6 +56,7 @@ typedef struct parcel {
     range changes;
     range events;
     size_t spawns;
+    bool has_requests; /* for tasks */
 } parcel;
 
 /* A placeholder is a stamp above 40 bits of (row, call). Stamps start above every id, end below

@@ -20,6 +20,8 @@ struct structure {
     map bundle_keys;
     VECTOR(prefab *) prefabs;
     map prefab_names;
+    VECTOR(struct task_sign *) tasks; /* exec's, here so that any context can find them */
+    map task_names;
     rules rules;
     VECTOR(sightings *) sightings;
     VECTOR(event_queue *) queues;

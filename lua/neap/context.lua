@@ -5,6 +5,7 @@ local errors = require "neap.errors"
 local queries = require "neap.queries"
 local schemas = require "neap.schemas"
 local searching = require "neap.searching"
+local submitting = require "neap.beside.submitting"
 local views = require "neap.views"
 local C = require("neap.native").C
 local Reference = require("neap.handles").Reference
@@ -194,6 +195,24 @@ function Context:reduce(target, value)
   end
   if type(value) ~= "number" then errors.expect(value, "number", "what is reduced into " .. target) end
   C.neap_bridge_reduce(state.bridge, reduction, value)
+end
+
+---Starts a task at the end of the phase.
+---@param name string
+---@param input any plain data, copied now
+---@param options { entity: number?, ticks: integer? }?
+---@return number handle
+function Context:submit(name, input, options)
+  local _, state = enter(self)
+  return (submitting.submit(state, name, input, options))
+end
+
+---Drops a task's result, unless it has landed.
+---@param handle number
+function Context:cancel(handle)
+  local _, state = enter(self)
+  errors.expect(handle, "number", "a task's handle")
+  if not C.neap_bridge_cancel(state.bridge, handle) then errors.native(state) end
 end
 
 local function state_of(ctx)

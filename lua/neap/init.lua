@@ -2,6 +2,7 @@
 local native = require "neap.native"
 local specs = require "neap.specs"
 
+require "neap.world.beside"
 require "neap.world.declaring"
 require "neap.world.entities"
 require "neap.world.inspecting"

@@ -27,6 +27,7 @@ local STYLES = {
   editing = SLICES:format("if " .. VISIBLE .. " then body(e, extra) end"),
   ordered = ROWS:format("if " .. VISIBLE .. " then body(e, extra) end"),
   numbered = SLICES:format "body(e, row + cursor.offset)",
+  copied = SLICES:gsub("next%(bridge", "next_copy(bridge, cursor"):format "body(e, extra)",
   observing = ROWS:format "if cursor.exiting then if exit then exit(e, extra) end elseif body then body(e, extra) end",
 }
 

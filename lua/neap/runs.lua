@@ -34,10 +34,11 @@ end
 
 ---After a failure the core closes the loop, so that the failure can still name the row.
 ---@param system neap.System
-function runs.run(system)
+---@param body fun(system: any)? in place of the system's own
+function runs.run(system, body)
   local state = system.state
   state.running, state.serial = system, states.next_serial()
-  local ok, problem = guard(locate, run, system)
+  local ok, problem = guard(locate, body or run, system)
   state.running, state.serial, state.depth = false, 0, 0
   if ok then return end
   local placed = not system.source or problem:find "^[^\n]-:%d+: "

@@ -7,7 +7,7 @@ local specs = {}
 
 local NAME_LISTS =
   { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
-local TEXTS = { "name", "kernel", "phase", "when", "order" }
+local TEXTS = { "name", "kernel", "phase", "when", "order", "thread" }
 local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
 
 local SYSTEM_KEYS = {
@@ -17,6 +17,7 @@ local SYSTEM_KEYS = {
   after = true,
   every = "number",
   parallel = "boolean",
+  tail = "boolean",
   deadline = true,
   params = "table",
   bind = "table",
@@ -30,10 +31,12 @@ for _, key in ipairs(TEXTS) do
   SYSTEM_KEYS[key] = "string"
 end
 
-local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true }
+local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true, thread = "string" }
 for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
   OBSERVER_KEYS[key] = "table"
 end
+
+specs.SYSTEM_KEYS = SYSTEM_KEYS
 
 local Group = {}
 
@@ -102,6 +105,16 @@ local function param(name, value, what)
   return { name, value }
 end
 
+---A kernel's params as the core takes them, and the items that the list borrows from.
+---@param given table?
+---@param who string
+---@return any
+---@return table
+function specs.params(given, who)
+  local items = entries(given or {}, who .. ": params", param)
+  return native.list("neap_param", items), items
+end
+
 local function bind(from, to, what) return { from, errors.name(to, what) } end
 
 local function reduction(target, how, what)
@@ -141,7 +154,7 @@ end
 ---@return boolean
 function specs.with_def(declared, declare)
   local spec, who = declared.spec, declared.who
-  local members, held = { source = declared.source, pack = declared.pack }, {}
+  local members, held = { source = declared.source, pack = declared.pack, tail = spec.tail }, {}
   local function list(key, ctype, items)
     members[key], held[key] = native.list(ctype, items), items
   end

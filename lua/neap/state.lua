@@ -32,6 +32,8 @@ local errors = require "neap.errors"
 ---@field setups function[]
 ---@field given table<string, any> the params that the world was made with
 ---@field params table<string, any> the values of those declared
+---@field task_inputs table<number, neap.Schema>? of the tasks that take fields, by version
+---@field monitor neap.Monitor?
 ---@field started boolean?
 ---@field running neap.System|false
 ---@field depth integer of loops between ticks

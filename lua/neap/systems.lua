@@ -4,6 +4,7 @@ local errors = require "neap.errors"
 local loops = require "neap.loops"
 local native = require "neap.native"
 local parallel = require "neap.parallel"
+local placed = require "neap.beside.placed"
 local runs = require "neap.runs"
 local specs = require "neap.specs"
 local C = native.C
@@ -28,6 +29,7 @@ local C = native.C
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
 ---@field parallel neap.Parallel?
+---@field prepare function? readies a body that runs in another Lua state
 ---@field input any for a manual run
 ---@field result any of a manual run
 ---@field candidate neap.Candidate?
@@ -82,6 +84,7 @@ end
 ---@field observes boolean
 ---@field source string?
 ---@field pack string?
+---@field enlist? fun(def: any, number: integer): boolean declares it, if it is a background system
 
 ---@param state neap.State
 ---@param name string
@@ -96,10 +99,14 @@ end
 
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
-  local shared = spec.parallel and parallel.check(declared) or nil
+  local shared = spec.thread and not spec.kernel and placed.check(state, declared)
+    or spec.parallel and parallel.check(declared)
+    or nil
   local kernel = compile.ahead(state, declared, describe)
   local accepted = specs.with_def(declared, function(def)
     if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
+    if declared.enlist then return declared.enlist(def, number) end
+    if spec.thread then return placed.declare(state, def, number, declared, patch) end
     if shared then
       local has_cells = shared.capture.sources[1] ~= nil
       return C.neap_bridge_parallel_system(state.bridge, def, number, has_cells, patch, parallel.PATH, parallel.CPATH)
@@ -112,9 +119,12 @@ local function send(state, declared, patch)
   if spec.kernel then return end
   local system = describe(state, declared)
   system.number, system.parallel, state.system_count = number, shared, number
+  system.prepare = shared and (spec.tail and placed.prepare_tail or parallel.prepare)
   state.systems[number], state.named[spec.name] = system, system
   compile.adopt(system, spec, kernel)
 end
+
+systems.send = send
 
 ---@param state neap.State
 ---@param spec any
@@ -131,6 +141,7 @@ end
 ---@param check fun() raises unless the world may still be changed
 function systems.patch(state, name, edit, check)
   local declared = specs.shallow(state.declared[name])
+  if declared.enlist then errors.fail("%s can't be patched; remove it and declare it again", declared.who) end
   local spec = specs.copy(declared.spec)
   edit(spec)
   check()
@@ -147,7 +158,7 @@ function systems.dispatcher(state)
   return function(number)
     local system = state.systems[number]
     if system.compiled then return system.compiled.refresh() end
-    if system.parallel then return parallel.prepare(system) end
+    if system.prepare then return system.prepare(system) end
     state.world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
     if system.candidate then return compile.timed(system, runs.run) end
     runs.run(system)

@@ -187,7 +187,7 @@ function views.reference(state, schema, writes)
   return schema[key]
 end
 
-local function resource(state, schema, owner, refuse_write)
+local function resource(state, schema, owner, refuse_write, record)
   local function refuse()
     if not state.handle then errors.fail "the world is closed" end
     if owner then handles.stale() end
@@ -198,7 +198,7 @@ local function resource(state, schema, owner, refuse_write)
     )
   end
   return handles.proxy(accessors.make(state, schema, {
-    scope = { record = C.neap_bridge_resource(state.bridge, schema.id), owner = owner, refuse = refuse },
+    scope = { record = record or C.neap_bridge_resource(state.bridge, schema.id), owner = owner, refuse = refuse },
     prelude = RESOURCE_PRELUDE,
     guard = ("if state.running ~= owner%s then scope.refuse() end"):format(owner and "" or " or not state.handle"),
     column = function(ctype, field) return ("cast(%s_at, record + %d)"):format(ctype, field.offset) end,
@@ -207,6 +207,17 @@ local function resource(state, schema, owner, refuse_write)
     array = proxy_array,
     refuse_write = refuse_write,
   }, handles.proxy))
+end
+
+---A view of a record that is no resource of the world's, good while `owner` runs.
+---@param state neap.State
+---@param schema neap.Schema
+---@param owner table
+---@param record any
+---@param refuse_write function?
+---@return any
+function views.record(state, schema, owner, record, refuse_write)
+  return resource(state, schema, owner, refuse_write, record)
 end
 
 ---`ctx.res`.

@@ -162,8 +162,9 @@ static void drive_into_a_crash(neap_world *world, struct system *system) {
     abort();
 }
 
-static void note_abandoned(neap_world *world, uint32_t thread) {
-    ((int *)world->host)[thread]++;
+static void note_abandoned(context *context) {
+    const neap_world *world = context->post.world;
+    ((int *)world->host)[context - world->contexts]++;
 }
 
 static void a_driver_off_the_main_thread_is_left_and_told(void **state) {

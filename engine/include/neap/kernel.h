@@ -152,6 +152,9 @@ typedef struct neap_host {
     const void *(*related)(const neap_batch *, uint32_t, neap_entity, neap_entity);
     void (*relate)(const neap_batch *, uint32_t, neap_entity, uint32_t, neap_entity, const void *);
     void (*unrelate)(const neap_batch *, uint32_t, neap_entity, uint32_t, neap_entity);
+    uint64_t (*submit)(const neap_batch *, uint32_t, const char *, const void *, size_t,
+                       neap_entity, uint32_t);
+    void (*cancel)(const neap_batch *, uint32_t, uint64_t);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -320,6 +323,20 @@ static inline void neap_relate(const neap_batch *batch, uint32_t row, neap_entit
 static inline void neap_unrelate(const neap_batch *batch, uint32_t row, neap_entity source,
                                  uint32_t bundle, neap_entity target) {
     batch->host->unrelate(batch, row, source, bundle, target);
+}
+
+/* [batch] Starts a task at the end of the phase, and returns a handle. `input` is a C struct of
+ * `size` bytes, with a member for each of the task's inputs. The result lands on `entity` at the
+ * start of the tick `ticks` later, or with 0 whenever it is ready. */
+static inline uint64_t neap_submit(const neap_batch *batch, uint32_t row, const char *task,
+                                   const void *input, size_t size, neap_entity entity,
+                                   uint32_t ticks) {
+    return batch->host->submit(batch, row, task, input, size, entity, ticks);
+}
+
+/* [batch] Drops a task's result, unless it has landed. */
+static inline void neap_cancel(const neap_batch *batch, uint32_t row, uint64_t handle) {
+    batch->host->cancel(batch, row, handle);
 }
 
 /* [any] SplitMix64's output function, which all of Neap's random numbers come from. */

@@ -290,6 +290,8 @@ typedef struct neap_system_def {
     double deadline;    /* in place of the world's */
     const char *pack;   /* the pack that it belongs to, if not its kernel's */
     const char *source; /* where it was declared, for messages */
+    const char *thread; /* a named thread to run on, which is started unless it is joined */
+    bool tail;          /* there, on a copy of what it reads, while the world goes on */
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);
@@ -310,7 +312,97 @@ neap_status neap_world_observe(neap_world *world, const neap_system_def *def, ne
 neap_status neap_world_enable(neap_world *world, const char *system, bool on);
 neap_status neap_world_remove_system(neap_world *world, const char *system);
 
+/* ---- Work beside the tick ----
+ *
+ * Declaring any of these installs the signal handlers that a deadline needs. */
+
+typedef struct neap_advance {
+    uint32_t ticks;  /* that ran */
+    double fraction; /* of the next tick that has passed, from 0 to 1 */
+    bool held;       /* a tick is due, but work in flight is not ready for it */
+} neap_advance;
+
+/* Adds real time, and runs the ticks that are due. Those past `max_ticks`, by default 8, are
+ * dropped. It waits about 0.25 ms for work in flight, and then keeps the time for the next call.
+ * `result` may be NULL. */
+neap_status neap_world_advance(neap_world *world, double seconds, uint32_t max_ticks,
+                               neap_advance *result);
+
+/* In each function, `state` has a pointer for each field, in the order listed. */
+typedef struct neap_background_def {
+    /* The name, access and order. Its `body`, if any, lists the resources, lookups and bundles of
+     * the batch that `collect` and `apply` get; that kernel's own `run` is not used. */
+    neap_system_def system;
+    const neap_field_def *state;
+    const char *kernel; /* the step: a batch of one row, whose columns are fields of the state */
+    const neap_kernel *step; /* or a kernel of the program's own */
+    const neap_param *params;
+    double deadline; /* of a step; by default 2 seconds */
+    /* Each may be NULL. On the stepping thread: */
+    void (*apply)(const neap_batch *batch, void *const *state);
+    bool (*collect)(const neap_batch *batch, void *const *state); /* false skips the step */
+    /* On the step's thread, before it: */
+    void (*on_message)(const neap_batch *batch, void *const *state, const void *message,
+                       size_t size);
+} neap_background_def;
+
+/* On each tick it applies the last step, collects, and starts the next on a thread of its own. */
+neap_status neap_world_background(neap_world *world, const neap_background_def *def);
+
+/* Copies a message for the system's next step, and gives its number. `number` may be NULL. */
+neap_status neap_world_post(neap_world *world, const char *system, const void *message, size_t size,
+                            uint64_t *number);
+
+/* Whether a step that took that message has been applied. */
+bool neap_world_handled(neap_world *world, const char *system, uint64_t number);
+
+/* The kernel gets a batch of one row. Its NEAP_READ columns are the input, laid out for neap_submit
+ * as a C struct in their order. Its NEAP_WRITE columns are fields of the result. */
+typedef struct neap_task_def {
+    const char *name;
+    const char *kernel;
+    const neap_kernel *body;
+    void *user;
+    const neap_param *params;
+    const char *result; /* a component or an event */
+    uint32_t queue;     /* the most requests that may be pending; by default 262,144 */
+    double deadline;    /* by default the world's, or else 10 seconds */
+    const char *source;
+} neap_task_def;
+
+neap_status neap_world_task(neap_world *world, const neap_task_def *def);
+
+/* Cancels its requests, and waits for any that are running. */
+neap_status neap_world_remove_task(neap_world *world, const char *task);
+
+typedef struct neap_thread neap_thread;
+
+/* Makes a named thread that one of the program's own will be, before any system names it. That
+ * thread calls neap_thread_serve again and again, and neap_thread_leave once, which destroying the
+ * world waits for. These two need no turn with the world's other calls. */
+neap_status neap_world_join(neap_world *world, const char *name, neap_thread **thread);
+
+/* Waits up to `seconds` for work, and does what there is. False once the world is closing. */
+bool neap_thread_serve(neap_thread *thread, double seconds);
+
+/* From then on its systems fail, with the kind "thread", and `thread` must not be used. */
+void neap_thread_leave(neap_thread *thread);
+
 /* ---- Looking inside ---- */
+
+typedef struct neap_thread_report {
+    const char *name;
+    const char *kind;   /* "main", "worker", "background", "task", "named" or "joined" */
+    const char *health; /* "idle", "busy", "stuck" (past half its deadline) or "gone" */
+    const char *state;  /* the system or task that it is running, or "" */
+    uint32_t queue;     /* jobs that wait for it */
+    uint64_t jobs;      /* done */
+    double seconds;     /* spent on them; for main and the workers, under `profile` */
+    double load;        /* that time's share of the thread's life */
+} neap_thread_report;
+
+/* The list ends with {0}, and lasts until the next call into the world. */
+neap_status neap_world_threads(neap_world *world, const neap_thread_report **reports);
 
 typedef struct neap_stats {
     uint64_t entities;
@@ -330,7 +422,7 @@ neap_stats neap_world_stats(const neap_world *world);
 typedef struct neap_failure {
     const char *system;
     uint64_t tick;
-    const char *kind; /* "error", "crash" or "hang" */
+    const char *kind; /* "error", "crash", "hang" or "thread" */
     const char *message;
 } neap_failure;
 
@@ -357,7 +449,7 @@ typedef struct neap_plan_entry {
     uint32_t stage;     /* from 1 in each phase: the systems of a stage run together */
     const char *kernel; /* NULL unless it is a pack's */
     const char *pack;
-    const char *where; /* "all threads", "one thread" or "main thread" */
+    const char *where; /* "all threads", "one thread", "main thread" or "thread NAME" */
     const char *why;   /* what keeps it off all threads, or NULL */
     uint32_t every;
     const char *when;

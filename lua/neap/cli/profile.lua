@@ -52,6 +52,23 @@ local function jit_failures(entries)
   return table.concat(lines)
 end
 
+local function threads(world)
+  local rows = { { "thread", "kind", "health", "load", "time", "jobs", "queue" } }
+  world:monitor():each({ read = { "Thread" } }, function(e)
+    local thread = e.Thread
+    rows[#rows + 1] = {
+      text.printable(thread.name),
+      thread.kind,
+      thread.health,
+      ("%.1f%%"):format(100 * thread.load),
+      text.duration(thread.seconds),
+      text.grouped(thread.jobs),
+      text.grouped(thread.queue),
+    }
+  end)
+  return text.columns(rows)
+end
+
 ---@param world neap.World made with the option `profile`
 ---@param ticks integer
 ---@return string
@@ -64,6 +81,8 @@ function profile.report(world, ticks)
   return tabulate({ "system", "time", "share", "a tick", "runs", "rows", "a row" }, systems, ticks)
     .. "\n"
     .. tabulate({ "pack", "time", "share", "a tick" }, packs, ticks)
+    .. "\n"
+    .. threads(world)
     .. "\nTimes are summed over threads.\n"
     .. notes
 end

@@ -33,6 +33,9 @@ local function thaw(value)
   return held and held[1] or value
 end
 
+---The table behind a copy. Anything else comes back as it is.
+frozen.thaw = thaw
+
 ---Gives a copy the metamethods of another, which must be filled by now.
 ---@param copy any
 ---@param meta any

@@ -38,13 +38,20 @@ local function describe_fields(fields)
   return copies
 end
 
+---What another Lua state needs to know of a schema.
+---@param schema neap.Schema
+---@return table
+function parallel.describe(schema)
+  local copy = pick(schema, { "name", "kind", "id", "shared" })
+  copy.fields, copy.parts = describe_fields(schema.fields), schema.parts and describe_fields(schema.parts)
+  return copy
+end
+
 local function post_catalogue(state)
   if state.catalogued == state.schema_count then return end
   local schemas = {}
   for name, schema in pairs(state.schemas) do
-    schemas[name] = pick(schema, { "name", "kind", "id", "shared" })
-    schemas[name].fields, schemas[name].parts =
-      describe_fields(schema.fields), schema.parts and describe_fields(schema.parts)
+    schemas[name] = parallel.describe(schema)
   end
   post(state, C.NEAP_NOTICE_CATALOGUE, schemas)
   state.catalogued = state.schema_count

@@ -1,5 +1,6 @@
 -- Rebuilds a captured function in this Lua state; see capture.lua.
 local frozen = require "neap.parallel.frozen"
+local values = require "neap.values"
 
 local restore = {}
 
@@ -7,6 +8,19 @@ local function make_node(node)
   if node.library then return frozen.library(node.library) end
   if node.keys then return frozen.new() end
   return setfenv(assert(loadstring(node.code)), {})
+end
+
+---Makes a schema of what parallel.describe gave.
+---@param state neap.State
+---@param schema table
+---@return neap.Schema
+function restore.schema(state, schema)
+  schema.named = {}
+  for _, field in ipairs(schema.fields) do
+    schema.named[field.name] = field
+    values.reserve(state, field.first + field.count)
+  end
+  return schema
 end
 
 ---@param parcel neap.Parcel
@@ -35,12 +49,12 @@ function restore.body(parcel)
   for i, node in ipairs(parcel.nodes) do
     if node.meta then frozen.set_metatable(made[i], value(node.meta)) end
   end
-  local function set_cells(values)
+  local function set_cells(given)
     for i, cell in ipairs(parcel.cells) do
       if cell.global then
-        getfenv(made[cell.node])[cell.global] = values[i]
+        getfenv(made[cell.node])[cell.global] = given[i]
       else
-        debug.setupvalue(made[cell.node], cell.upvalue, values[i])
+        debug.setupvalue(made[cell.node], cell.upvalue, given[i])
       end
     end
   end

@@ -1,11 +1,11 @@
 -- The entry point of each thread's own Lua state: it runs parallel systems on the slices that the
 -- core hands it. It has a state like the main one's, filled in from the notices.
 local buffer = require "string.buffer"
+local errands = require "neap.beside.errands"
 local ffi = require "ffi"
 local jit_notes = require "neap.jit_notes"
 local restore = require "neap.parallel.restore"
 local runs = require "neap.runs"
-local values = require "neap.values"
 local new_state = require "neap.new_state"
 local C = require("neap.native").C
 
@@ -23,12 +23,7 @@ local function version(state, notice) return (C.neap_bridge_notice_version(state
 
 local function read_catalogue(state)
   for name, schema in pairs(read(state, C.NEAP_NOTICE_CATALOGUE)) do
-    schema.named = {}
-    for _, field in ipairs(schema.fields) do
-      schema.named[field.name] = field
-      values.reserve(state, field.first + field.count)
-    end
-    state.schemas[name] = state.schemas[name] or schema
+    state.schemas[name] = state.schemas[name] or restore.schema(state, schema)
   end
   for number in pairs(state.systems) do
     if version(state, number * 2) == 0 then state.systems[number] = nil end
@@ -40,6 +35,9 @@ local function read_system(state, number)
   system.state, system.found = state, {}
   system.body, system.set_cells = restore.body(system.parcel)
   system.parcel = nil
+  if system.style == "observing" then
+    system.body, system.exit = system.body()
+  end
   for _, term in ipairs(system.terms) do
     term.schema = state.schemas[term.name]
   end
@@ -54,7 +52,9 @@ return function(link)
   state.is_worker = true
   if state.bridge.profiling then jit_notes.start(state) end
   local catalogue = 0
+  local run_errand = errands.runner(state)
   return function(number)
+    if number < 0 then return run_errand(number) end
     if catalogue ~= version(state, C.NEAP_NOTICE_CATALOGUE) then
       read_catalogue(state)
       catalogue = version(state, C.NEAP_NOTICE_CATALOGUE)

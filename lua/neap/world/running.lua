@@ -69,6 +69,26 @@ function World:step(ticks)
   return self.tick - before, state.bridge.stopped
 end
 
+---Adds real time, and runs the ticks that are due and don't have to wait for work in flight.
+---@param seconds number
+---@param max_ticks integer? by default 8; those past it are dropped
+---@return integer ran
+---@return number fraction of the next tick that has passed, from 0 to 1
+---@return boolean stopped
+function World:advance(seconds, max_ticks)
+  local state = states.idle(self, "advance")
+  errors.expect(seconds, "number", "the seconds that have passed")
+  local most = max_ticks == nil and 0 or errors.whole(max_ticks, 1, 2 ^ 32 - 1, "max_ticks")
+  if state.setups[1] or not state.started then self:start() end
+  states.idle(self, "advance")
+  local problem = core.advance(state.link, state.dispatch, seconds, most)
+  self.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+  if problem then raise(problem) end
+  local advanced = state.bridge.advanced
+  if advanced.ticks > 0 then objects.collect(state, true) end
+  return advanced.ticks, advanced.fraction, state.bridge.stopped
+end
+
 ---Runs a system of the "manual" phase, then a sync point, and returns what its body did.
 ---@param name string
 ---@param input any becomes ctx.input
@@ -119,6 +139,7 @@ function World:close()
   end
   if not state.handle then return end
   local problem = core.close(state.link, state.dispatch)
+  if state.monitor then state.monitor.world:close() end
   if state.stop_jit_notes then state.stop_jit_notes() end
   state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}
   if first then error(first[1], 0) end

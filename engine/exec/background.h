@@ -1,0 +1,76 @@
+/* Background systems. Each is a main-thread system that runs once, with a step of its own in flight
+ * between its runs. The step owns the state from the end of one run to the start of the next.
+ *
+ * The state is the resource "NAME:state", which no lookup by name finds. */
+#pragma once
+
+#include "exec/errand.h"
+
+enum {
+    MESSAGE_LIMIT = 65536 /* waiting for one system's next step */
+};
+
+/* Messages `first` to `last`, which went with a step that failed. */
+typedef struct loss {
+    uint64_t first, last;
+} loss;
+
+/* With the state, all that a system's next run depends on. */
+typedef struct ledger {
+    bool unapplied;   /* a step has been started since the last was applied */
+    bool failed;      /* so enabling the system starts it afresh */
+    uint64_t posted;  /* messages are numbered from 1 */
+    uint64_t sent;    /* with a step */
+    uint64_t handled; /* by a step that has been applied, unless lost */
+    bytes inbox;      /* those not sent: each a uint64_t size, and its bytes padded to 8 */
+    VECTOR(loss) losses;
+} ledger;
+
+typedef struct background {
+    errand step; /* first, so that the errand is the background too */
+    charter charter;
+    struct system *system;
+    desk *desk;
+    schema *state;
+    void **fields;  /* of the state, in the order that its definition lists them */
+    void **columns; /* the kernel's */
+    neap_background_def calls;
+    neap_kernel own; /* the system's kernel, for a C host */
+    bool takes_messages;
+
+    ledger ledger;
+    bytes sending; /* the messages of the step in flight */
+    bool wanted;   /* the present run has asked for a step */
+    uint64_t nanoseconds;
+    uint32_t slow_steps; /* in a row */
+    bool warned;
+} background;
+
+/* These return NULL, 0 or false with the store's error set. With a driver in `body`, that stands
+ * for `collect` and `apply`; `script` says that it has a step, or else an `on_message`. */
+background *background_declare(neap_world *world, const neap_background_def *def, system_body body,
+                               bool script_steps, bool script_listens);
+background *background_find(neap_world *world, const char *name);
+uint64_t background_post(neap_world *world, background *background, const void *message,
+                         size_t size);
+bool background_has_handled(const background *background, uint64_t number);
+
+/* The message at `*at` of some that are laid out as an inbox, moving past it; NULL at the end. */
+const uint8_t *background_message(const bytes *messages, size_t *at, size_t *size);
+
+/* Waits for the step. If it failed, the state is then the default. */
+void background_settle(background *background);
+
+/* Before a run: waits, and fails the run if the step failed. */
+bool background_begin_run(neap_world *world, background *background);
+
+/* In a run: whether there is a step to apply, which then counts as applied. */
+bool background_take(background *background);
+
+/* After a run: starts the step that it asked for, unless it failed. */
+void background_end_run(neap_world *world, background *background);
+
+/* Says once, on stderr, that steps take longer than the time they cover. None may be in flight. */
+void background_check_pace(neap_world *world, background *background);
+void background_enable(neap_world *world, background *background);
+void background_free(neap_world *world, background *background);

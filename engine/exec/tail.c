@@ -1,0 +1,177 @@
+#include "exec/tail.h"
+
+#include "exec/batch.h"
+#include "exec/beside.h"
+#include "exec/placement.h"
+#include "exec/runs.h"
+#include "storage/value.h"
+
+enum {
+    USES_COPIED = USE_READ | USE_OPTIONAL | USE_ADDED | USE_CHANGED,
+    USES_ALLOWED = USES_COPIED | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER
+};
+
+bool tail_check(neap_world *world, const struct system *system) {
+    neap_error *error = &world_store(world)->error;
+    if (system->manual || system->body.observes)
+        return FAIL(error, "only a system of the tick can be a tail");
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const schema *schema = term->schema;
+        if (term->uses & ~USES_ALLOWED)
+            return FAIL(error,
+                        "a tail only reads a copy of its own rows and resources, but it has %s "
+                        "under %s; do that in another system",
+                        schema->name, use_name(term->uses & ~USES_ALLOWED));
+        if (term->uses & USES_COPIED &&
+            (schema_has_type(schema, NEAP_STRING) || schema_has_type(schema, NEAP_OBJECT)))
+            return FAIL(error,
+                        "a tail can't read %s, whose strings or objects may be gone by then; use "
+                        "an enum, or drop tail",
+                        schema->name);
+    }
+    return !system->run.binding.bundle_count ||
+           FAIL(error, "a tail can't give commands, but its kernel lists bundles");
+}
+
+const tail_part *tail_part_of(const tail *tail, uint32_t schema) {
+    VECTOR_EACH (part, &tail->parts)
+        if (part->schema->id == schema) return part;
+    return NULL;
+}
+
+static bool list_parts(memory *memory, tail *self) {
+    arena *arena = &self->charter.system.arena;
+    const binding *binding = &self->system->run.binding;
+    VECTOR_EACH (term, &self->system->declaration.terms) {
+        if (!(term->uses & USES_COPIED)) continue;
+        const schema *schema = term->schema;
+        const bool is_resource = schema->kind == KIND_RESOURCE;
+        const tail_part part = {schema, self->column_count,
+                                is_resource ? arena_alloc(arena, schema->size) : NULL};
+        if ((is_resource && !part.record) || !VECTOR_PUSH(memory, &self->parts, part)) return false;
+        if (!is_resource) self->column_count += 1 + schema->field_count;
+    }
+    self->columns = arena_alloc(arena, sizeof(void *) * (binding->columns.count + 1));
+    self->resources = arena_alloc(arena, sizeof(void *) * (binding->resources.count + 1));
+    for (uint32_t i = 0; self->resources && i < binding->resources.count; i++) {
+        const bound *b = &binding->resources.items[i];
+        self->resources[i] = tail_part_of(self, b->schema->id)->record + b->field->offset;
+    }
+    return self->columns && self->resources;
+}
+
+bool tail_make(neap_world *world, struct system *system) {
+    store *store = world_store(world);
+    tail *self = system->tail = memory_alloc(&store->memory, sizeof *self);
+    if (!self) return FAIL_MEMORY(&store->error);
+    self->system = system;
+    self->desk = system->desk;
+    self->copy.memory = &store->memory;
+    if (!charter_init(world, &self->charter, "tail", &system->def)) return false;
+    self->charter.params = system->run.binding.params;
+    if (system->body.scripted)
+        charter_script(world, &self->charter, system->body.number);
+    else
+        self->charter.kernel = system->kernel;
+    return (list_parts(&store->memory, self) &&
+            VECTOR_PUSH(&store->memory, &world->beside->tails, self)) ||
+           FAIL_MEMORY(&store->error);
+}
+
+static void *copy_of(tail *self, const void *from, uint32_t size, uint32_t count, bool shared) {
+    void *to = arena_lines(&self->copy, (size_t)size * count);
+    if (to && shared) values_fill(to, from, size, count);
+    if (to && !shared) memcpy(to, from, (size_t)size * count);
+    return to;
+}
+
+static bool copy_slice(tail *self, span rows) {
+    const tail_slice slice = {
+        rows.count,
+        copy_of(self, chunk_entities(rows.chunk) + rows.begin, sizeof(neap_entity), rows.count, 0),
+        arena_alloc(&self->copy, sizeof(void *) * (self->column_count + 1))};
+    if (!slice.entities || !slice.columns) return false;
+    VECTOR_EACH (part, &self->parts) {
+        const schema *schema = part->schema;
+        const uint32_t column = part->record ? 0 : table_column(rows.chunk->table, schema);
+        if (!column) continue;
+        void **next = slice.columns + part->column;
+        *next++ = self;
+        for (uint32_t f = 0; f < schema->field_count; f++) {
+            next[f] = copy_of(self, chunk_cell(rows.chunk, column + f, rows.begin),
+                              schema->fields[f].size, rows.count, schema->shared);
+            if (!next[f]) return false;
+        }
+    }
+    return VECTOR_PUSH(self->copy.memory, &self->slices, slice);
+}
+
+static bool copy_inputs(tail *self) {
+    arena_reset(&self->copy);
+    self->slices.count = 0;
+    VECTOR_EACH (part, &self->parts)
+        if (part->record) memcpy(part->record, part->schema->value, part->schema->size);
+    if (!self->system->query) return true;
+    walk walk = batch_walk(self->system, 0);
+    for (span rows; walk_next(&walk, &rows);)
+        if (!copy_slice(self, rows)) return false;
+    return true;
+}
+
+static void work_on_copy(context *context, errand *errand) {
+    tail *self = (tail *)errand;
+    const bound_list *columns = &self->system->run.binding.columns;
+    if (!self->charter.kernel) {
+        errand_call_script(context, errand);
+        return;
+    }
+    context->batch.columns = self->columns;
+    context->batch.resources = self->resources;
+    if (!self->system->query) errand_call_kernel(context, errand);
+    VECTOR_EACH (slice, &self->slices) {
+        for (uint32_t i = 0; i < columns->count; i++) {
+            const bound *b = &columns->items[i];
+            const bool reads = b->access == NEAP_READ || b->access == NEAP_OPTIONAL;
+            const tail_part *part = reads ? tail_part_of(self, b->schema->id) : NULL;
+            self->columns[i] =
+                part ? slice->columns[part->column + (b->field ? 1 + b->field->index : 0)] : NULL;
+        }
+        context->batch.count = slice->count;
+        context->batch.entities = slice->entities;
+        errand_call_kernel(context, errand);
+        arena_reset(&context->scratch);
+    }
+}
+
+void tail_run(neap_world *world, tail *self, uint64_t tick) {
+    struct system *system = self->system;
+    run *run = &system->run;
+    errand *errand = &self->errand;
+    const bool served = desk_await(self->desk, &errand->job, placement_patience(world, system));
+    runs_begin(world, system, tick);
+    run->outbox.parcels.count = 0;
+    if (!served) placement_fail(system);
+    if (errand->failed) run_break(run, 0, 0, errand_kind(errand), errand_message(errand));
+    errand_clear(world, errand);
+    if (system->batches && run_failed_row(run) == NO_FAILURE) {
+        errand_ready(errand, &self->charter, work_on_copy, tick, run->seed, run->dt);
+        if (!copy_inputs(self))
+            run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+        else if (!desk_queue(self->desk, &errand->job))
+            placement_fail(system);
+    }
+    runs_end(world, system);
+}
+
+void tail_free(neap_world *world, tail *self) {
+    memory *memory = &world_store(world)->memory;
+    if (self->desk)
+        desk_await(self->desk, &self->errand.job, placement_patience(world, self->system));
+    VECTOR_REMOVE(&world->beside->tails, self);
+    errand_clear(world, &self->errand);
+    charter_free(world, &self->charter);
+    arena_free(&self->copy);
+    VECTOR_FREE(memory, &self->parts);
+    VECTOR_FREE(memory, &self->slices);
+    memory_free(memory, self);
+}

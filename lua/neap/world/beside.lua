@@ -1,0 +1,51 @@
+-- A world's methods for work beside the tick.
+local background = require "neap.beside.background"
+local errors = require "neap.errors"
+local monitor = require "neap.beside.monitor"
+local plain = require "neap.beside.plain"
+local states = require "neap.state"
+local tasks = require "neap.beside.tasks"
+local C = require("neap.native").C
+
+---@class neap.World
+local World = require "neap.world.class"
+
+---On each tick it applies the last step, collects, and starts the next on a thread of its own.
+---@param spec table
+function World:background(spec) background.declare(states.idle(self, "background"), spec) end
+
+---Copies a message for a background system's next step. A main-thread system may call it too.
+---@param name string
+---@param message any plain data
+---@return integer number for world:handled
+function World:post(name, message)
+  local state = states.open(self, "post")
+  local bytes = plain.pack(message, "a message")
+  local number = C.neap_bridge_send(state.bridge, errors.name(name, "a system's name"), bytes, #bytes)
+  if number < 0 then errors.native(state) end
+  return number
+end
+
+---Whether a step that took the message has been applied.
+---@param name string
+---@param number integer
+---@return boolean
+function World:handled(name, number)
+  local state = states.open(self, "handled")
+  errors.expect(number, "number", "a message's number")
+  local handled = C.neap_bridge_handled(state.bridge, errors.name(name, "a system's name"), number)
+  if handled < 0 then errors.native(state) end
+  return handled == 1
+end
+
+---@param name string
+---@param spec table `run` or `kernel`, and `result`; also `input`, `params`, `queue` and `deadline`
+function World:task(name, spec) tasks.declare(states.idle(self, "task"), name, spec) end
+
+---Cancels the task's requests, and waits for any that are running.
+---@param name string
+function World:remove_task(name) tasks.remove(states.idle(self, "remove_task"), name) end
+
+---A read-only world with an entity for each thread, as they are now. It has `each`, `get`, `has`, `alive` and `count`.
+---@return table
+function World:monitor() return (monitor.refresh(states.idle(self, "monitor"))) end
