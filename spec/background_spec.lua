@@ -1,0 +1,215 @@
+local beside = require "spec.beside"
+local support = require "spec.support"
+local fails = support.fails
+
+local function counter(world, more)
+  local spec = {
+    name = "sum",
+    state = { n = "f64", add = "f64" },
+    write = { "Out" },
+    collect = function(state, ctx) state.add = ctx.tick end,
+    step = function(state) state.n = state.n + state.add end,
+    on_message = function(state, message) state.n = state.n + message.bonus end,
+    apply = function(state, ctx) ctx.res.Out.n = state.n end,
+  }
+  for key, value in pairs(more or {}) do
+    spec[key] = value
+  end
+  if spec.kernel then spec.step = nil end
+  world:background(spec)
+  return world
+end
+
+describe("world:advance", function()
+  after_each(support.cleanup)
+
+  it("runs the ticks that are due, and returns the fraction left", function()
+    local world = support.world { dt = 0.25 }
+    assert.same({ 0, 0.5, false }, { world:advance(0.125) })
+    assert.same({ 2, 0.75, false }, { world:advance(0.5625) })
+    assert.equal(2, world.tick)
+  end)
+
+  it("loses no tick to rounding", function()
+    local world = support.world()
+    for _ = 1, 1800 do
+      world:advance(1 / 180)
+    end
+    assert.equal(600, world.tick)
+  end)
+
+  it("drops the ticks past its cap", function()
+    local world = support.world { dt = 1 }
+    assert.same({ 3, 0.5, false }, { world:advance(100.5, 3) })
+    assert.equal(0, (world:advance(0)))
+    assert.equal(8, (world:advance(100)))
+  end)
+
+  it("refuses time that is negative or not finite", function()
+    for _, seconds in ipairs { -1, 0 / 0, math.huge } do
+      fails(function() support.world():advance(seconds) end, "the seconds that have passed")
+    end
+  end)
+
+  it("holds the next tick for a step in flight, and keeps the time", function()
+    local file, open = beside.gate()
+    local world = counter(beside.world { dt = 1 }, { kernel = "beside.await", params = { file = file }, deadline = 60 })
+    assert.same({ 1, 1, false }, { world:advance(3) })
+    assert.equal(0, (world:advance(0)))
+    beside.eventually(function() return beside.thread(world, "sum").health == "busy" end)
+    assert.equal("sum", beside.thread(world, "sum").state)
+    open()
+    beside.eventually(function() return world:advance(0) and world.tick == 3 end)
+    assert.equal(2, world.res.Out.n)
+  end)
+
+  it("warns once that a step can't keep up", function()
+    local script = [[
+      local world = require("neap").world { dt = 0.0001 }
+      world:pack(arg[1])
+      world:background { name = "slow", kernel = "beside.nap", params = { wait = 1000 } }
+      while world.tick < 10 do world:advance(0.0001) end
+      world:close()]]
+    local code, _, said = support.neap("lua", support.write(support.folder() .. "/slow.lua", script), beside.library())
+    assert.equal(0, code, said)
+    assert.equal(1, select(2, said:gsub('"slow" can\'t keep up with real time', "")))
+  end)
+end)
+
+describe("a background system", function()
+  after_each(support.cleanup)
+
+  it("applies each step one tick later", function()
+    local world, seen = counter(beside.world()), {}
+    for tick = 1, 4 do
+      world:step()
+      seen[tick] = world.res.Out.n
+    end
+    assert.same({ 0, 1, 3, 6 }, seen)
+  end)
+
+  it("skips the step, and the next apply, when collect returns false", function()
+    local applied = {}
+    counter(beside.world(), {
+      collect = function(_, ctx) return ctx.tick % 2 == 1 end,
+      apply = function(_, ctx) applied[#applied + 1] = ctx.tick end,
+    }):step(6)
+    assert.same({ 2, 4, 6 }, applied)
+  end)
+
+  it("reads captured numbers anew for each step", function()
+    local pace = 1
+    local world = counter(beside.world(), { step = function(state) state.n = state.n + pace end })
+    world:step()
+    pace = 10
+    world:step(2)
+    assert.equal(11, world.res.Out.n)
+  end)
+
+  it("keeps its state out of the main thread's reach", function()
+    local kept
+    local world = counter(beside.world(), { collect = function(state) kept = state end })
+    world:step()
+    fails(function() return kept.n end, "kept past")
+    fails(function() return world.res["sum:state"] end, "belongs to a background step")
+  end)
+
+  it("numbers messages, and acknowledges each once its step is applied", function()
+    local world, message = counter(beside.world()), { bonus = 100 }
+    assert.equal(1, world:post("sum", message))
+    message.bonus = 1000
+    assert.equal(2, world:post("sum", message))
+    world:step()
+    assert.is_false(world:handled("sum", 1))
+    world:step()
+    assert.same({ true, true, false }, { world:handled("sum", 1), world:handled("sum", 2), world:handled("sum", 3) })
+    assert.equal(1101, world.res.Out.n)
+    fails(function() world:post("sum", { print }) end, "plain data")
+    assert.equal(3, world:post("sum", message))
+  end)
+
+  it("has its state and its waiting messages in the hash", function()
+    local function hash(bonus, ticks)
+      local world = counter(beside.world())
+      world:post("sum", { bonus = bonus })
+      world:step(ticks)
+      return world:hash()
+    end
+    for ticks = 0, 1 do
+      assert.equal(hash(1, ticks), hash(1, ticks))
+      assert.not_equal(hash(1, ticks), hash(2, ticks))
+    end
+  end)
+
+  it("never applies a step that errs, loses its messages, and starts afresh when enabled", function()
+    local world = counter(beside.world { on_error = "disable" })
+    world:step(2)
+    local lost = world:post("sum", {})
+    world:step(3)
+    local failure = world:failures()[1]
+    assert.same({ "sum", 4, "error" }, { failure.system, failure.tick, failure.kind })
+    assert.matches("background_spec.lua:%d+: .*bonus", failure.message)
+    assert.equal(3, world.res.Out.n)
+    world:enable "sum"
+    local next = world:post("sum", { bonus = 100 })
+    world:step(2)
+    assert.equal(106, world.res.Out.n)
+    assert.equal(2, world:plan()[1].runs)
+    assert.same({ false, true }, { world:handled("sum", lost), world:handled("sum", next) })
+  end)
+
+  it("opens the gate when a step outlasts its deadline", function()
+    local file = beside.gate()
+    local options = { kernel = "beside.await", params = { file = file }, deadline = 0.05 }
+    local world = counter(beside.world { on_error = "disable", dt = 1 }, options)
+    world:advance(3)
+    beside.eventually(function() return world:advance(0) and world.tick == 3 end)
+    assert.equal("hang", world:failures()[1].kind)
+    assert.equal(0, world.res.Out.n)
+  end)
+
+  it("leaves a Lua step that never ends #nosanitize", function()
+    local function forever()
+      repeat
+      until false
+    end
+    local world = counter(beside.world(), { step = forever, deadline = 0.05 })
+    fails(function() world:step(2) end, "it hung", 'system "sum"')
+  end)
+
+  it("lets the world close within a bound #slow", function()
+    local options = { kernel = "beside.await", params = { file = (beside.gate()) }, deadline = false }
+    local world, start = counter(beside.world(), options), os.time()
+    world:step()
+    world:close()
+    assert.is_true(os.time() - start < 20)
+  end)
+
+  it("can be removed and declared again", function()
+    local world = counter(beside.world())
+    world:step(3)
+    world:remove_system "sum"
+    assert.is_nil(beside.thread(world, "sum"))
+    counter(world):step(2)
+    assert.equal(4, world.res.Out.n)
+  end)
+
+  it("says clearly when its thread can't start #nosanitize", function()
+    local script = [[
+      local world = require("neap").world { threads = 1 }
+      for i = 1, 250 do world:background { name = "b" .. i, step = function() end } end]]
+    local path = support.write(support.folder() .. "/many.lua", script)
+    local code, _, said = support.execute { "sh", "-c", 'ulimit -v 400000; exec "$0" lua "$1"', support.program, path }
+    assert.equal(1, code)
+    assert.matches('can\'t start the thread "b%d+"', said)
+  end)
+
+  it("refuses what it can't do, with the reason", function()
+    local total = 0
+    fails(function() counter(beside.world(), { step = function() total = total + 1 end }) end, "total")
+    fails(function() counter(beside.world(), { state = { name = "string" } }) end, "state.name", "enum")
+    fails(function() counter(beside.world(), { kernel = "beside.count", state = { n = "f32" } }) end, "f64 is needed")
+    fails(function() counter(beside.world(), { phase = "manual" }) end, "can't be manual")
+    fails(function() counter(beside.world()):post("sun", 1) end, 'did you mean "sum"')
+  end)
+end)

@@ -1,0 +1,57 @@
+-- What the specs of work beside the tick share.
+local ffi = require "ffi"
+local support = require "spec.support"
+
+ffi.cdef [[
+  int beside_pipe(int *ends) __asm__("pipe");
+  long beside_write(int file, const char *bytes, size_t size) __asm__("write");
+  int beside_close(int file) __asm__("close");
+  int beside_usleep(unsigned microseconds) __asm__("usleep");
+]]
+
+local beside, library = {}, nil
+
+---The fixture's library, compiled once and laid in a folder that `support.cleanup` removes.
+function beside.library()
+  library = library or support.read(support.compile "spec/fixtures/beside.c")
+  return support.write(support.folder() .. "/beside.so", library)
+end
+
+---Declares the fixture's pack and components.
+function beside.declare(world)
+  world:pack(beside.library())
+  world:component("Seed", { n = "f64" })
+  world:component("Square", { n = "f64" })
+  world:resource("Out", { n = "f64" })
+  return world
+end
+
+function beside.world(options) return beside.declare(support.world(options)) end
+
+---Gives a file for the kernel `beside.await`, and a function that lets its steps end.
+function beside.gate()
+  local ends = ffi.new "int[2]"
+  assert(ffi.C.beside_pipe(ends) == 0)
+  return ends[0], function()
+    ffi.C.beside_write(ends[1], "xxxxxxxx", 8)
+    ffi.C.beside_close(ends[1])
+  end
+end
+
+---Calls `done` until it returns true, for up to 20 seconds.
+function beside.eventually(done)
+  for _ = 1, 10000 do
+    if done() then return end
+    ffi.C.beside_usleep(2000)
+  end
+  error "it never happened"
+end
+
+---The monitor's values for the thread of that name.
+function beside.thread(world, name)
+  local monitor, found = world:monitor(), nil
+  monitor:each({ read = { "Thread" } }, function(e) found = e.Thread.name == name and e.id or found end)
+  return found and monitor:get(found, "Thread")
+end
+
+return beside
