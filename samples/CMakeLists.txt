@@ -1,2 +1,5 @@
 add_executable(embed embed.c)
 target_link_libraries(embed PRIVATE neap)
+
+add_executable(render render.c)
+target_link_libraries(render PRIVATE neap Threads::Threads)

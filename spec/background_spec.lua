@@ -206,7 +206,9 @@ describe("a background system", function()
 
   it("refuses what it can't do, with the reason", function()
     local total = 0
-    fails(function() counter(beside.world(), { step = function() total = total + 1 end }) end, "total")
+    fails(function()
+      counter(beside.world(), { step = function() total = total + 1 end })
+    end, "total")
     fails(function() counter(beside.world(), { state = { name = "string" } }) end, "state.name", "enum")
     fails(function() counter(beside.world(), { kernel = "beside.count", state = { n = "f32" } }) end, "f64 is needed")
     fails(function() counter(beside.world(), { phase = "manual" }) end, "can't be manual")

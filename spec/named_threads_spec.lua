@@ -160,7 +160,12 @@ describe("work beside the tick", function()
       local function apply(state, ctx) ctx:spawn { Seed = { n = math.floor(state.n) } } end
       local state = { n = "f64" }
       world:background { name = "a", state = state, kernel = "beside.count", params = { jitter = jitter }, apply = apply }
-      world:background { name = "b", state = state, step = function(own) own.n = dawdle() or own.n + 2 end, apply = apply }
+      world:background {
+        name = "b",
+        state = state,
+        step = function(own) own.n = dawdle() or own.n + 2 end,
+        apply = apply,
+      }
     end
   end
 

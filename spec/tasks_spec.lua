@@ -68,7 +68,11 @@ describe("a task", function()
 
   it("lands on an entity that its system has just spawned", function()
     local world = squaring()
-    on_tick(world, 1, function(ctx) ctx:submit("square", { n = 2 }, { entity = ctx:spawn { Seed = true }, ticks = 1 }) end)
+    on_tick(
+      world,
+      1,
+      function(ctx) ctx:submit("square", { n = 2 }, { entity = ctx:spawn { Seed = true }, ticks = 1 }) end
+    )
     world:step(2)
     assert.equal(1, world:count { with = { "Seed", "Square" } })
   end)

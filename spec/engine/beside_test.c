@@ -81,8 +81,8 @@ static void closes_a_thousand_times_with_work_in_flight(void **state) {
     for (uint32_t i = 0; i < 1000; i++) {
         ration ration = {0};
         atomic_int total = 0;
-        neap_world *world = small_world(
-            (neap_world_def){.seed = i, .threads = 1 + i % 2, .allocator = ration_allocator(&ration)});
+        neap_world *world = small_world((neap_world_def){
+            .seed = i, .threads = 1 + i % 2, .allocator = ration_allocator(&ration)});
         spawn_numbered(world, 20, NULL);
         OK(declare(world, &total));
         OK(neap_world_step(world, 1));

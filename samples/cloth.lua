@@ -1,0 +1,75 @@
+-- A cloth that hangs by its top corners in a gusting wind. Its solver is a background step, so it runs beside the tick.
+--
+--   neap run samples/cloth.lua
+local SIDE, PASSES = 16, 12
+local KNOTS = SIDE * SIDE
+
+---Moves two knots towards being one unit apart.
+local function relax(x, y, a, b)
+  local dx, dy = x[b] - x[a], y[b] - y[a]
+  local excess = 0.5 - 0.5 / math.max(math.sqrt(dx * dx + dy * dy), 1)
+  x[a], y[a] = x[a] + dx * excess, y[a] + dy * excess
+  x[b], y[b] = x[b] - dx * excess, y[b] - dy * excess
+end
+
+local function solve(cloth)
+  local x, y, last_x, last_y = cloth.x, cloth.y, cloth.last_x, cloth.last_y
+  local squared = cloth.dt * cloth.dt
+  for i = 1, KNOTS do
+    x[i], last_x[i] = x[i] + 0.99 * (x[i] - last_x[i]) + cloth.wind * squared, x[i]
+    y[i], last_y[i] = y[i] + 0.99 * (y[i] - last_y[i]) + 9.8 * squared, y[i]
+  end
+  for _ = 1, PASSES do
+    for i = 1, KNOTS do
+      if i % SIDE ~= 0 then relax(x, y, i, i + 1) end
+      if i > SIDE then relax(x, y, i - SIDE, i) end
+    end
+    x[1], y[1], x[SIDE], y[SIDE] = 0, 0, SIDE - 1, 0
+  end
+end
+
+return function(world)
+  local gusts = world:param("gusts", 4)
+  local columns, rows = {}, {}
+  for i = 1, KNOTS do
+    columns[i], rows[i] = (i - 1) % SIDE, math.floor((i - 1) / SIDE)
+  end
+  local xs, ys = { "f64", count = KNOTS, default = columns }, { "f64", count = KNOTS, default = rows }
+
+  world:component("Position", { x = "f32", y = "f32" })
+  world:component("Knot", { number = "u16" })
+  world:setup(function()
+    world:spawn_many(KNOTS, { Position = true, Knot = true }, function(e, i) e.Knot.number = i end)
+  end)
+
+  world:background {
+    name = "cloth",
+    state = { x = xs, y = ys, last_x = xs, last_y = ys, wind = "f64", dt = "f64" },
+    read = { "Knot" },
+    write = { "Position" },
+    collect = function(cloth, ctx)
+      cloth.wind, cloth.dt = gusts * (1 + math.sin(ctx.tick * ctx.dt)), ctx.dt
+    end,
+    step = solve,
+    apply = function(cloth, ctx)
+      ctx:each({ read = { "Knot" }, write = { "Position" } }, function(e)
+        e.Position.x, e.Position.y = cloth.x[e.Knot.number], cloth.y[e.Knot.number]
+      end)
+    end,
+  }
+
+  world:on_close(function()
+    local marks = {}
+    world:each(
+      { read = { "Position" } },
+      function(e) marks[math.floor(e.Position.y + 0.5) * 1000 + math.floor(2 * e.Position.x + 0.5)] = "o" end
+    )
+    for row = 0, SIDE + 4 do
+      local line = {}
+      for column = -4, 60 do
+        line[#line + 1] = marks[row * 1000 + column] or " "
+      end
+      print((table.concat(line):gsub(" +$", "")))
+    end
+  end)
+end
