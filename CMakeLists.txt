@@ -26,6 +26,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(XXHASH REQUIRED libxxhash)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 include(cmake/standard_packs.cmake)
 
@@ -35,7 +36,7 @@ list(TRANSFORM layers REPLACE "(.+)" "engine/\\1/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB core_sources CONFIGURE_DEPENDS ${patterns})
 add_library(neap_objects OBJECT ${core_sources} ${standard_pack_list})
 target_include_directories(neap_objects PUBLIC engine/include engine ${XXHASH_INCLUDE_DIRS})
-target_link_libraries(neap_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(neap_objects PUBLIC Threads::Threads PkgConfig::ZSTD m ${CMAKE_DL_LIBS})
 target_sources(neap_objects INTERFACE ${standard_pack_objects})
 add_dependencies(neap_objects ${standard_pack_targets})
 

@@ -69,6 +69,16 @@ void observers_run(neap_world *world, uint64_t tick) {
     }
 }
 
+void observers_tell_unheard(neap_world *world, struct system *observer) {
+    sightings *sightings = &observer->sightings;
+    for (size_t left = SIZE_MAX; sightings->log.count && sightings->log.count < left;) {
+        left = sightings->log.count;
+        tell(world, observer, world->tick);
+        sync_discard(world);
+    }
+    sightings->log.count = sightings->kept.count = 0;
+}
+
 bool observers_finish(neap_world *world, struct system *observer) {
     guard_enter(world);
     /* Its outbox is about to be used again. */

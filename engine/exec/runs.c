@@ -157,6 +157,7 @@ void runs_end(neap_world *world, struct system *system) {
                       parcel->events.end > parcel->events.begin || parcel->has_requests;
     if (used_lanes) sync_queue(world, system);
     if (system->background) background_end_run(world, system->background);
+    if (world->probe) world->probe(world, system);
     if (run_failed_row(run) == NO_FAILURE) return;
     note_resources(system);
     failure_report(world, system);

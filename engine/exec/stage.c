@@ -107,6 +107,7 @@ static void run_stages(neap_world *world, declaration *const *volatile *next,
                        declaration *const *end, uint64_t tick) {
     for (declaration *const *first = *next, *const *last = first; first < end; first = last) {
         while (last < end && (*last)->stage == (*first)->stage) last++;
+        if (world->probe) last = first + 1;
         *next = last;
         run_stage(world, first, (size_t)(last - first), tick);
     }

@@ -99,6 +99,13 @@ static bool claim_ids(neap_world *world, struct system *system) {
     return true;
 }
 
+void sync_discard(neap_world *world) {
+    if (world->beside) beside_land(world);
+    for (uint32_t i = 0; i < world->threads; i++) lane_clear(&world->contexts[i].lane);
+    VECTOR_EACH (system, &world->retired) system_free(world, *system);
+    world->pending.count = world->retired.count = 0;
+}
+
 static void land_commands(neap_world *world) {
     structure *structure = &world->structure;
     qsort(world->pending.items, world->pending.count, sizeof(struct system *), compare_pending);
@@ -114,10 +121,7 @@ static void land_commands(neap_world *world) {
         world->stamps += world->systems.count + (world->systems.count % STAMP_COUNT == 0);
         VECTOR_EACH (queue, &structure->queues) (*queue)->resolved = (*queue)->end;
     }
-    if (world->beside) beside_land(world);
-    for (uint32_t i = 0; i < world->threads; i++) lane_clear(&world->contexts[i].lane);
-    VECTOR_EACH (system, &world->retired) system_free(world, *system);
-    world->pending.count = world->retired.count = 0;
+    sync_discard(world);
     structure->new_ids.count = structure->new_rows.count = 0;
 }
 

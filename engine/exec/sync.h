@@ -9,5 +9,8 @@ void sync_queue(neap_world *world, struct system *system);
 /* Applies the queued commands, and settles the rules. A failed run's commands are dropped. */
 void sync_land(neap_world *world);
 
-/* That, and then the observers. */
+/* Forgets the queued commands. */
+void sync_discard(neap_world *world);
+
+/* sync_land, and then the observers. */
 void sync_point(neap_world *world, uint64_t tick);

@@ -21,8 +21,9 @@ static void snapshot_indexes(neap_world *world, declaration *const *next, declar
 }
 
 static void run_phases(neap_world *world, uint64_t tick) {
-    declaration *const *next = world->plan.staged.items;
-    declaration *const *end = next + world->plan.staged.count;
+    const declaration_list *order = world->probe ? &world->plan.listed : &world->plan.staged;
+    declaration *const *next = order->items;
+    declaration *const *end = next + order->count;
     for (uint32_t phase = 0; phase < world->phases.list.count; phase++) {
         if (world->halted_at != NO_FAILURE) return;
         if (world_store(world)->indexing) snapshot_indexes(world, next, end, phase, tick);

@@ -88,6 +88,8 @@ void world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->pending);
     VECTOR_FREE(memory, &world->retired);
     VECTOR_FREE(memory, &world->failures);
+    VECTOR_FREE(memory, &world->load_hooks);
+    VECTOR_FREE(memory, &world->load_report);
     map_free(memory, &world->system_names);
     plan_free(memory, &world->plan);
     phases_free(memory, &world->phases);

@@ -8,6 +8,11 @@
 
 typedef VECTOR(struct system *) system_list;
 
+typedef struct load_hook {
+    neap_load_hook *call;
+    void *user;
+} load_hook;
+
 struct neap_world {
     structure structure;
     registry registry;
@@ -52,6 +57,13 @@ struct neap_world {
     neap_error halt;
     arena failure_texts;
     VECTOR(neap_failure *) failures;
+
+    VECTOR(load_hook) load_hooks;
+    bytes load_report;
+
+    /* Unless NULL, systems run one at a time in the listed order, and this is called after each. */
+    void (*probe)(neap_world *world, const struct system *system);
+    void *probe_user;
 
     arena report; /* what neap_world_plan last returned */
     uint64_t wakes;

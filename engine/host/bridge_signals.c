@@ -22,6 +22,7 @@ enum {
 /* Relaxed: only the main thread and its handler touch these. */
 static _Atomic(neap_world *) stepping;
 static _Atomic double interrupted_at;
+static atomic_int interrupted_by;
 
 double neap_bridge_now(void) {
     return (double)clock_now() * 1e-9;
@@ -31,10 +32,15 @@ bool neap_bridge_interrupted(void) {
     return atomic_load_explicit(&interrupted_at, memory_order_relaxed) > 0;
 }
 
+int32_t neap_bridge_interrupt_signal(void) {
+    return atomic_load_explicit(&interrupted_by, memory_order_relaxed);
+}
+
 static void on_interrupt(int number) {
     const double now = neap_bridge_now();
     if (!neap_bridge_interrupted()) {
         atomic_store_explicit(&interrupted_at, now, memory_order_relaxed);
+        atomic_store_explicit(&interrupted_by, number, memory_order_relaxed);
         neap_world *world = atomic_load_explicit(&stepping, memory_order_relaxed);
         if (world) world->stopped = true;
     } else if (now - atomic_load_explicit(&interrupted_at, memory_order_relaxed) >
@@ -47,8 +53,9 @@ static void on_interrupt(int number) {
 void neap_bridge_catch_interrupt(neap_bridge *bridge) {
     atomic_store_explicit(&stepping, bridge ? bridge->world : NULL, memory_order_relaxed);
     if (!bridge) return;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
-              NULL);
+    const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
 }
 
 bool neap_bridge_guard(neap_bridge *bridge) {

@@ -6,10 +6,11 @@
 
 #pragma GCC visibility push(default)
 
-/* From now on, Ctrl-C ends this world's step after the present tick, and a second one ends the
- * process. Pass NULL before the world is closed. */
+/* From now on, Ctrl-C or SIGTERM ends this world's step after the present tick, and a second one
+ * ends the process. Pass NULL before the world is closed. */
 void neap_bridge_catch_interrupt(neap_bridge *bridge);
 bool neap_bridge_interrupted(void);
+int32_t neap_bridge_interrupt_signal(void);
 
 /* Seconds on a clock that never goes back. */
 double neap_bridge_now(void);

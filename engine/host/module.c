@@ -104,6 +104,21 @@ static int remove_system(lua_State *lua) {
     return call_by_name(lua, neap_world_remove_system);
 }
 
+static int load_save(lua_State *lua) {
+    return call_by_name(lua, neap_world_load);
+}
+
+/* The snapshot comes as the bytes of its address. */
+static int restore(lua_State *lua) {
+    const neap_snapshot *snapshot;
+    size_t size;
+    const char *address = luaL_checklstring(lua, ARGUMENT_AT, &size);
+    luaL_argcheck(lua, size == sizeof(void *), ARGUMENT_AT, "not an address");
+    memcpy(&snapshot, address, size);
+    lua_link *link = begin_call(lua);
+    return end_call(lua, link, neap_world_restore(link->bridge.world, snapshot));
+}
+
 static neap_status destroy(lua_link *link, neap_error *error) {
     const neap_status status = world_finish(link->bridge.world, error);
     realms_free(link);
@@ -163,6 +178,8 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
                                          {"close", close_world},
                                          {"guard", guarded_call},
                                          {"guard_loop", guard_loop},
+                                         {"load", load_save},
+                                         {"restore", restore},
                                          {NULL, NULL}};
     luaL_newmetatable(lua, LINK_TYPE);
     lua_pushcfunction(lua, collect);

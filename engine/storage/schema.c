@@ -203,6 +203,7 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
     const bool built = build(store, made, def);
     if (built && !old && enrol(store, made)) return made;
     if (!built || (old && !agrees(store, old, made))) old = NULL;
+    if (old) old->carried = false;
     schema_free(made);
     return old;
 }

@@ -55,7 +55,9 @@ typedef struct schema {
     bool shared;
     bool transient;
     bool derived;
-    bool hidden;    /* from searches by name: a background system's state */
+    bool hidden;  /* from searches by name: a background system's state */
+    bool carried; /* only a save has declared it: see persist/load_schemas.c */
+    bool buried;
     bool raw;       /* native code can store any bits in it */
     uint32_t level; /* see rules.h */
 

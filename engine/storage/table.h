@@ -50,7 +50,7 @@ typedef struct table {
     const uint8_t *key;
     size_t key_size;
     bool has_shared;
-    uint32_t expected; /* rows on their way here while a rule is declared */
+    uint32_t expected; /* rows on their way here while a rule is declared, or a save is read */
 
     /* Where the rules send this table's entities; good while the version is the store's. */
     struct table *settled;

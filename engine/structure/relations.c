@@ -150,16 +150,21 @@ bool relation_would_loop(const structure *structure, const relation *relation, n
     return false;
 }
 
+uint32_t relation_join(structure *structure, relation *relation, neap_entity source,
+                       neap_entity target) {
+    const uint32_t link = relation_find(relation, source, target);
+    if (link) return link;
+    const uint32_t slots[] = {entity_slot(source), entity_slot(target)};
+    if (!make_room(&structure->store, relation, slots[slots[1] > slots[0]])) return 0;
+    if (relation->exclusive) remove_all(structure, relation, SOURCE, source);
+    return add_link(structure, relation, source, target);
+}
+
 bool relation_relate(structure *structure, const bundle *bundle, neap_entity source,
                      neap_entity target, const uint8_t *values) {
     relation *relation = bundle->schemas[0]->relation;
-    uint32_t link = relation_find(relation, source, target);
-    if (!link) {
-        const uint32_t slots[] = {entity_slot(source), entity_slot(target)};
-        if (!make_room(&structure->store, relation, slots[slots[1] > slots[0]])) return false;
-        if (relation->exclusive) remove_all(structure, relation, SOURCE, source);
-        link = add_link(structure, relation, source, target);
-    }
+    const uint32_t link = relation_join(structure, relation, source, target);
+    if (!link) return false;
     bundle_to_record(bundle, values, relation->schema, relation_payload(relation, link));
     return true;
 }
@@ -178,13 +183,18 @@ void relations_forget(structure *structure, neap_entity entity) {
     }
 }
 
+void relation_clear(memory *memory, relation *relation) {
+    VECTOR_FREE(memory, &relation->links);
+    VECTOR_FREE(memory, &relation->payloads);
+    VECTOR_FREE(memory, &relation->chains);
+    VECTOR_FREE(memory, &relation->rings);
+    relation->count = relation->first_free = 0;
+}
+
 void relations_free(structure *structure) {
     memory *memory = &structure->store.memory;
     VECTOR_EACH (relation, &structure->relations) {
-        VECTOR_FREE(memory, &(*relation)->links);
-        VECTOR_FREE(memory, &(*relation)->payloads);
-        VECTOR_FREE(memory, &(*relation)->chains);
-        VECTOR_FREE(memory, &(*relation)->rings);
+        relation_clear(memory, *relation);
         memory_free(memory, *relation);
     }
     VECTOR_FREE(memory, &structure->relations);

@@ -43,6 +43,13 @@ schema *relation_declare(structure *structure, const neap_relation_def *def);
 bool relation_relate(structure *structure, const bundle *bundle, neap_entity source,
                      neap_entity target, const uint8_t *values);
 
+/* The link between two entities, made if need be. 0 with the store's error set. */
+uint32_t relation_join(structure *structure, relation *relation, neap_entity source,
+                       neap_entity target);
+
+/* Frees all its links, and leaves the structure's count of them to the caller. */
+void relation_clear(memory *memory, relation *relation);
+
 /* Whether the link would make an entity its own ancestor. Only ChildOf forbids that. */
 bool relation_would_loop(const structure *structure, const relation *relation, neap_entity source,
                          neap_entity target);

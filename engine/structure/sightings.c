@@ -122,11 +122,22 @@ bool sightings_admit(const store *store, sightings *sightings, neap_entity entit
     return true;
 }
 
-uint8_t *sighting_record(const sightings *sightings, const sighting *exit, const schema *schema) {
+static uint8_t *find_kept(const sightings *sightings, const sighting *exit, const schema *schema) {
     uint8_t *kept = sightings->kept.items + exit->kept;
     VECTOR_EACH (other, &sightings->keeps) {
-        if (*other == schema) return *kept ? kept + PRESENCE : NULL;
+        if (*other == schema) return kept;
         kept += PRESENCE + (*other)->size;
     }
     return NULL;
+}
+
+uint8_t *sighting_record(const sightings *sightings, const sighting *exit, const schema *schema) {
+    uint8_t *kept = find_kept(sightings, exit, schema);
+    return kept && *kept ? kept + PRESENCE : NULL;
+}
+
+uint8_t *sighting_keep(sightings *sightings, const sighting *exit, const schema *schema) {
+    uint8_t *kept = find_kept(sightings, exit, schema);
+    if (kept) *kept = true;
+    return kept ? kept + PRESENCE : NULL;
 }

@@ -47,5 +47,9 @@ bool sightings_admit(const store *store, sightings *sightings, neap_entity entit
 /* The last value of a component, or NULL if the entity lacked it. */
 uint8_t *sighting_record(const sightings *sightings, const sighting *exit, const schema *schema);
 
+/* Marks a component as one that the entity had, and gives its record to fill. NULL if it is not
+ * among those kept. */
+uint8_t *sighting_keep(sightings *sightings, const sighting *exit, const schema *schema);
+
 /* After sightings_leave_all: whether memory ran out before every exit was told. */
 bool sightings_owes_exits(const sightings *sightings);

@@ -9,6 +9,7 @@ require "neap.world.inspecting"
 require "neap.world.packs"
 require "neap.world.params"
 require "neap.world.running"
+require "neap.world.saving"
 
 local neap = {
   ---@type string

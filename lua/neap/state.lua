@@ -13,6 +13,7 @@ local errors = require "neap.errors"
 ---@field is_worker boolean? a thread's own Lua state, which has only what running a body takes
 ---@field stop_jit_notes function?
 ---@field closers function[]
+---@field load_hooks function[]?
 ---@field prefabs table<string, neap.BundleNode>
 ---@field templates table<string, table> the prefabs, as declared
 ---@field declared table<string, neap.Declared> every system and observer, as declared

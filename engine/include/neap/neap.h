@@ -25,8 +25,9 @@ typedef enum neap_status {
     NEAP_OK = 0,
     NEAP_INVALID = 1, /* a mistake in the call */
     NEAP_NO_MEMORY = 2,
-    NEAP_LIMIT = 3, /* past a stated limit, such as the number of ids */
-    NEAP_FAILED = 4 /* a system failed */
+    NEAP_LIMIT = 3,  /* past a stated limit, such as the number of ids */
+    NEAP_FAILED = 4, /* a system failed */
+    NEAP_FILE = 5    /* a file can't be read or written, or is no sound save */
 } neap_status;
 
 typedef struct neap_error {
@@ -387,6 +388,39 @@ bool neap_thread_serve(neap_thread *thread, double seconds);
 
 /* From then on its systems fail, with the kind "thread", and `thread` must not be used. */
 void neap_thread_leave(neap_thread *thread);
+
+/* ---- Saves and snapshots ---- */
+
+/* Writes all that the next tick depends on, but for the declarations. At every moment `path` holds
+ * either what it did or the whole new save. */
+neap_status neap_world_save(neap_world *world, const char *path);
+
+/* Puts a save's state in place of the world's, matching data and systems by name. Observers are
+ * told `exit` for the old entities and `enter` for the new, and their commands are discarded. After
+ * NEAP_FAILED the save is in place, but one of them failed. */
+neap_status neap_world_load(neap_world *world, const char *path);
+
+/* A save in memory. It may outlast its world, and be restored into any other. */
+typedef struct neap_snapshot neap_snapshot;
+
+/* If `*snapshot` is NULL it becomes a new one. Otherwise that one is written over, which is faster,
+ * and is left empty if this fails. */
+neap_status neap_world_snapshot(neap_world *world, neap_snapshot **snapshot);
+
+/* As neap_world_load. */
+neap_status neap_world_restore(neap_world *world, const neap_snapshot *snapshot);
+
+/* In bytes. Both take NULL. */
+size_t neap_snapshot_size(const neap_snapshot *snapshot);
+void neap_snapshot_free(neap_snapshot *snapshot);
+
+typedef void neap_load_hook(neap_world *world, void *user);
+
+/* Has a function called after each load or restore that succeeds. */
+neap_status neap_world_on_load(neap_world *world, neap_load_hook *hook, void *user);
+
+/* A line for each thing that the last load or restore dropped, altered or carried along. */
+const char *neap_world_load_report(const neap_world *world);
 
 /* ---- Looking inside ---- */
 

@@ -1,0 +1,41 @@
+/* What `neap inspect` and `neap check` need of the core. This text is given to ffi.cdef as it
+ * stands. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+/* These give facts (see persist/survey.h) that are good until the next call on that bridge, or NULL
+ * with its error set. The first loads a save, and gives all but its entities' values. */
+const char *neap_bridge_survey_save(neap_bridge *bridge, const char *path, bool in_full,
+                                    size_t *size);
+const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t *size);
+
+/* How many entities differ between two worlds. The first `most` are listed. */
+double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most);
+
+typedef struct neap_probed_run {
+    char system[256];
+    char hash[33];
+} neap_probed_run;
+
+typedef struct neap_probe {
+    neap_probed_run *runs;
+    uint32_t count, capacity;
+    uint32_t save_after; /* the number of a run, from 1; or 0 */
+    const char *path;
+    bool failed;
+} neap_probe;
+
+/* Until it is called with NULL, systems run one at a time in the listed order, and the probe notes
+ * the world's hash after each. */
+void neap_bridge_probe(neap_bridge *bridge, neap_probe *probe);
+
+/* Calls `require(module)(request)` in a new Lua state, and returns the text that gives, or its
+ * error. NULL if memory ran out; else pass it to neap_bridge_free_reply. */
+char *neap_bridge_call_apart(const char *path, const char *cpath, const char *module,
+                             const char *request, bool *failed);
+void neap_bridge_free_reply(char *reply);
+
+#pragma GCC visibility pop

@@ -1,0 +1,223 @@
+#include "persist/file.h"
+
+#include "base/hash.h"
+#include "persist/capture.h"
+#include "persist/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#define MAGIC "\x89NEAP\r\n\x1a"
+#define FAIL_SYSTEM(error) (error_set(error, NEAP_FILE, "%s", strerror(errno)), false)
+#define FAIL_FILE(error, ...) (error_set(error, NEAP_FILE, __VA_ARGS__), false)
+
+enum {
+    MAGIC_LETTERS = 5, /* the part that a conversion of line ends leaves alone */
+    LEVEL = 1,
+    /* A zstd block of 4 bytes unpacks to at most 128 KiB. */
+    GREATEST_RATIO = 1 << 15
+};
+
+typedef struct file_header {
+    char magic[8];
+    uint64_t format;
+    uint64_t body_size;
+    uint64_t packed_size;
+    uint64_t packed_checksum;
+    uint64_t checksum; /* of the members above */
+} file_header;
+
+static uint64_t checksum_of(const file_header *header) {
+    return XXH3_64bits(header, offsetof(file_header, checksum));
+}
+
+typedef struct packer {
+    XXH3_state_t checksum;
+    memory *memory;
+    neap_error *error;
+    FILE *file;
+    ZSTD_CCtx *zstd;
+    bytes frame;
+    file_header header;
+} packer;
+
+static bool pack_frame(void *user, const bytes *body) {
+    packer *packer = user;
+    bytes *frame = &packer->frame;
+    if (!VECTOR_RESERVE(packer->memory, frame, ZSTD_compressBound(body->count)))
+        return FAIL_MEMORY(packer->error);
+    const size_t size = ZSTD_compressCCtx(packer->zstd, frame->items, frame->capacity, body->items,
+                                          body->count, LEVEL);
+    if (ZSTD_isError(size)) return FAIL_MEMORY(packer->error);
+    XXH3_64bits_update(&packer->checksum, frame->items, size);
+    packer->header.body_size += body->count;
+    packer->header.packed_size += size;
+    return fwrite(frame->items, size, 1, packer->file) == 1 || FAIL_SYSTEM(packer->error);
+}
+
+static bool finish(packer *packer) {
+    file_header *header = &packer->header;
+    memcpy(header->magic, MAGIC, sizeof header->magic);
+    header->format = SAVE_FORMAT;
+    header->packed_checksum = XXH3_64bits_digest(&packer->checksum);
+    header->checksum = checksum_of(header);
+    return (fseek(packer->file, 0, SEEK_SET) == 0 &&
+            fwrite(header, sizeof *header, 1, packer->file) == 1 && fflush(packer->file) == 0 &&
+            fsync(fileno(packer->file)) == 0) ||
+           FAIL_SYSTEM(packer->error);
+}
+
+/* Its memory is apart from the world's, so that a world at its limit can still be saved. */
+static bool write_world(neap_world *world, FILE *file) {
+    store *store = world_store(world);
+    memory memory;
+    memory_init(&memory, store->memory.allocator, 0);
+    packer packer = {
+        .memory = &memory, .error = &store->error, .file = file, .zstd = ZSTD_createCCtx()};
+    XXH3_64bits_reset(&packer.checksum);
+    bytes body = {0};
+    writer writer = {
+        .world = world, .memory = &memory, .body = &body, .drain = pack_frame, .user = &packer};
+    const bool written =
+        (packer.zstd || FAIL_MEMORY(&store->error)) &&
+        (fseek(file, sizeof(file_header), SEEK_SET) == 0 || FAIL_SYSTEM(&store->error)) &&
+        capture_world(&writer) && pack_frame(&packer, &body) && finish(&packer);
+    ZSTD_freeCCtx(packer.zstd);
+    VECTOR_FREE(&memory, &packer.frame);
+    VECTOR_FREE(&memory, &body);
+    return written;
+}
+
+/* Makes the renaming last. Not every folder can be synced, and the save is whole either way. */
+static void sync_folder(char *path) {
+    const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return;
+    fsync(folder);
+    close(folder);
+}
+
+static bool replace(neap_world *world, const char *path) {
+    neap_error *error = &world_store(world)->error;
+    char real[PATH_MAX];
+    char temporary[PATH_MAX + 32];
+    struct stat old;
+    const bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return FAIL_FILE(error, "it is a folder or a device; name a file");
+    if (exists && realpath(path, real)) path = real;
+    snprintf(temporary, sizeof temporary, "%s.%d.tmp", path, gettid());
+    unlink(temporary);
+    FILE *file = fopen(temporary, "wbxe");
+    if (!file) return FAIL_SYSTEM(error);
+    if (exists) fchmod(fileno(file), old.st_mode & ACCESSPERMS);
+    bool saved = write_world(world, file);
+    if (fclose(file) != 0 && saved) saved = FAIL_SYSTEM(error);
+    if (saved && rename(temporary, path) != 0) saved = FAIL_SYSTEM(error);
+    if (saved)
+        sync_folder(temporary);
+    else
+        unlink(temporary);
+    return saved;
+}
+
+bool file_save(neap_world *world, const char *path) {
+    if (replace(world, path)) return true;
+    error_prefix(&world_store(world)->error, "can't save to '%s': ", path);
+    return false;
+}
+
+static bool check_header(const file_header *header, uint64_t size, neap_error *error) {
+    const char *advice = "use another copy";
+    if (!size) return FAIL_FILE(error, "it is empty; %s", advice);
+    if (memcmp(header->magic, MAGIC, size < MAGIC_LETTERS ? size : MAGIC_LETTERS) != 0)
+        return FAIL_FILE(error, "it is not a Neap save; name a file that world:save wrote");
+    if (size < sizeof *header) return FAIL_FILE(error, "it is cut short; %s", advice);
+    if (memcmp(header->magic, MAGIC, sizeof header->magic) != 0)
+        return FAIL_FILE(error, "it is damaged, as if its line ends were converted; copy it as "
+                                "binary, not as text");
+    if (header->checksum != checksum_of(header) || !header->format)
+        return FAIL_FILE(error, "it is damaged: the header's checksum is wrong; %s", advice);
+    if (header->format > SAVE_FORMAT)
+        return FAIL_FILE(error,
+                         "it is in format %llu, and Neap %s reads up to %d; use a later Neap",
+                         (unsigned long long)header->format, NEAP_VERSION, SAVE_FORMAT);
+    size -= sizeof *header;
+    if (size < header->packed_size)
+        return FAIL_FILE(error, "it is cut short, by %llu bytes; %s",
+                         (unsigned long long)(header->packed_size - size), advice);
+    if (size > header->packed_size)
+        return FAIL_FILE(error, "it is damaged: it goes on past its end; %s", advice);
+    return header->body_size / GREATEST_RATIO <= size ||
+           FAIL_FILE(error, "it is damaged: it claims to hold %llu bytes, which it can't; %s",
+                     (unsigned long long)header->body_size, advice);
+}
+
+static bool unpack(const file_header *header, const uint8_t *packed, bytes *body,
+                   neap_error *error) {
+    if (XXH3_64bits(packed, header->packed_size) != header->packed_checksum)
+        return FAIL_FILE(error, "it is damaged: its checksum is wrong; use another copy");
+    const size_t size =
+        ZSTD_decompress(body->items, header->body_size, packed, header->packed_size);
+    if (size != header->body_size)
+        return FAIL_FILE(error, "it is damaged: it doesn't unpack (%s); use another copy",
+                         ZSTD_isError(size) ? ZSTD_getErrorName(size) : "too short");
+    body->count = size;
+    return true;
+}
+
+static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error) {
+    struct stat status;
+    file_header header = {0};
+    if (fstat(fileno(file), &status) != 0) return FAIL_SYSTEM(error);
+    if (!S_ISREG(status.st_mode))
+        return FAIL_FILE(error, "it is a folder or a device; name a file");
+    if (fread(&header, 1, sizeof header, file) < sizeof header && ferror(file))
+        return FAIL_SYSTEM(error);
+    if (!check_header(&header, (uint64_t)status.st_size, error)) return false;
+    uint8_t *packed = memory_resize(memory, NULL, header.packed_size);
+    bool done = packed && VECTOR_RESERVE(memory, body, header.body_size + 1);
+    if (!done)
+        error_set(error, NEAP_NO_MEMORY,
+                  "it unpacks to %llu bytes, which is more memory than there is; raise max_memory",
+                  (unsigned long long)header.body_size);
+    else if (fread(packed, 1, header.packed_size, file) < header.packed_size)
+        done = ferror(file) ? FAIL_SYSTEM(error) : FAIL_FILE(error, "it is cut short");
+    done = done && unpack(&header, packed, body, error);
+    memory_free(memory, packed);
+    return done;
+}
+
+static bool read_body(memory *memory, const char *path, bytes *body, neap_error *error) {
+    /* Opening a pipe would wait for its writer. */
+    const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) return FAIL_SYSTEM(error);
+    FILE *file = fdopen(descriptor, "rb");
+    if (!file) {
+        close(descriptor);
+        return FAIL_MEMORY(error);
+    }
+    const bool done = read_open(memory, file, body, error);
+    fclose(file);
+    return done;
+}
+
+/* The body is held apart from the world's memory, under a limit of the same size. */
+bool file_load(neap_world *world, const char *path, bytes *facts) {
+    store *store = world_store(world);
+    memory memory;
+    memory_init(&memory, store->memory.allocator, store->memory.limit);
+    bytes body = {0};
+    const bool loaded = read_body(&memory, path, &body, &store->error) &&
+                        load_body(world, (load_source){body.items, body.count, false, facts});
+    VECTOR_FREE(&memory, &body);
+    if (!loaded && store->error.status != NEAP_FAILED)
+        error_prefix(&store->error, "can't load '%s': ", path);
+    return loaded;
+}

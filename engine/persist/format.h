@@ -1,0 +1,41 @@
+/* The constants of a save. docs/save-format.md is the contract: every file that a release has
+ * written must open for ever, so nothing here may change its meaning. */
+#pragma once
+
+#include "storage/schema.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they lie");
+
+enum {
+    SAVE_FORMAT = 1,
+    WORD = 8 /* everything in a body starts on a multiple of this */
+};
+
+typedef struct section_header {
+    char tag[4];
+    uint32_t flags;
+    uint64_t size; /* of what follows */
+} section_header;
+
+enum {
+    SECTION_ESSENTIAL = 1 /* a reader that doesn't know the tag must refuse the file */
+};
+
+enum {
+    SAVED_SHARED = 1,
+    SAVED_TRANSIENT = 2,
+    SAVED_EXCLUSIVE = 4,
+    SAVED_CASCADE = 8,
+    SAVED_WATCHED = 16,
+    SAVED_RAW = 32
+};
+
+/* A shared value decides the order of rows, so it is kept even when it is transient. */
+static inline bool format_keeps_values(bool transient, bool shared) {
+    return !transient || shared;
+}
+
+static inline bool format_keeps(const field *field) {
+    return field->type != NEAP_OBJECT &&
+           format_keeps_values(field->schema->transient, field->schema->shared);
+}

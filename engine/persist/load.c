@@ -1,0 +1,199 @@
+#include "persist/load.h"
+
+#include "exec/collect.h"
+#include "exec/failure.h"
+#include "persist/loader.h"
+
+#include <string.h>
+
+enum {
+    LOSS_NOTE_BYTES = 2 * NAME_LIMIT + 100
+};
+
+#define LATEST_TICK (1ULL << 53)
+
+static void read_world(loader *loader) {
+    take_name(loader);
+    loader->tick = take_up_to(loader, LATEST_TICK);
+    loader->seed = take_number(loader);
+    loader->draws = take_number(loader);
+    loader->manual_runs = take_number(loader);
+    loader->stamps = take_number(loader);
+    const double *dt = take_array(loader, 1, sizeof *dt);
+    if (dt && *dt != loader->world->dt)
+        loader_note(loader, "differs: it was saved with a dt of %.17g, and this world has %.17g",
+                    *dt, loader->world->dt);
+}
+
+static void read_strings(loader *loader) {
+    const size_t count = take_count(loader);
+    loader->strings = loader_alloc(loader, count + 1, sizeof(neap_string));
+    for (size_t i = 1; !loader->failed && i <= count; i++) {
+        size_t length;
+        const char *text = take_text(loader, &length);
+        if (text)
+            loader_has_room(loader, strings_intern(&loader->store->memory, &loader->store->strings,
+                                                   text, length, &loader->strings[i]));
+    }
+    loader->string_count = count + 1;
+}
+
+/* In the order in which they depend on each other, whatever their order in the body. */
+static const struct step {
+    const char *tag;
+    void (*read)(loader *);
+    bool once;
+    void (*then)(loader *);
+} STEPS[] = {
+    {"WRLD", read_world, true, NULL},         {"STRS", read_strings, true, NULL},
+    {"SCHM", read_schema, false, NULL},       {"FREE", read_free, true, NULL},
+    {"ROWS", read_rows, false, reserve_rows}, {"RSRC", read_resource, false, NULL},
+    {"EVNT", read_events, false, NULL},       {"LINK", read_links, false, NULL},
+    {"SYST", read_system, false, NULL},       {"OBSV", read_observer, false, reserve_sightings},
+    {"CMDS", read_commands, false, NULL},     {0},
+};
+
+static const section_header *section_at(const loader *loader, size_t offset) {
+    return (const section_header *)(loader->source.body + offset);
+}
+
+static void check_unknown(loader *loader, const section_header *section) {
+    for (const struct step *step = STEPS; step->tag; step++)
+        if (memcmp(step->tag, section->tag, sizeof section->tag) == 0) return;
+    if (section->flags & SECTION_ESSENTIAL) {
+        error_set(&loader->store->error, NEAP_FILE,
+                  "it has a section %.4s, which Neap %s doesn't know; use a later Neap",
+                  section->tag, NEAP_VERSION);
+        loader_check(loader, false);
+    } else {
+        loader_note(loader, "dropped: section %.4s, which a later Neap wrote", section->tag);
+    }
+}
+
+static void check_sections(loader *loader) {
+    loader->tag = "list";
+    for (size_t offset = 0; offset < loader->source.size && !loader->failed;) {
+        const size_t left = loader->source.size - offset;
+        const section_header *section = section_at(loader, offset);
+        bool fine = left >= sizeof *section && section->size <= left - sizeof *section &&
+                    section->size % WORD == 0;
+        for (size_t i = 0; fine && i < sizeof section->tag; i++)
+            fine = section->tag[i] >= 'A' && section->tag[i] <= 'Z';
+        if (!loader_expect(loader, fine, "a section is out of shape")) return;
+        check_unknown(loader, section);
+        offset += sizeof *section + section->size;
+    }
+}
+
+/* A section may go on past what is read of it: that is how a later release adds to one. */
+static void take_step(loader *loader, const struct step *step) {
+    size_t count = 0;
+    loader->tag = step->tag;
+    for (size_t offset = 0; offset < loader->source.size && !loader->failed;) {
+        const section_header *section = section_at(loader, offset);
+        offset += sizeof *section + section->size;
+        if (memcmp(section->tag, step->tag, sizeof section->tag) != 0) continue;
+        loader->at = (const uint8_t *)(section + 1);
+        loader->end = loader->at + section->size;
+        if (loader_expect(loader, !count++ || !step->once, "it is there twice")) step->read(loader);
+    }
+    if (loader_expect(loader, count || !step->once, "it is missing") && step->then)
+        step->then(loader);
+}
+
+/* Losses are found while values are put in place, when it is too late to fail. */
+static void reserve_report(loader *loader) {
+    size_t notes = 0;
+    VECTOR_EACH (each, &loader->schemas) {
+        notes += (*each)->ruled_out;
+        for (const saved_field *f = (*each)->fields; f < (*each)->fields + (*each)->field_count;
+             f++)
+            notes += f->now && (f->renumber || f->type != f->now->type);
+    }
+    loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, &loader->report,
+                                           notes * LOSS_NOTE_BYTES + 2));
+}
+
+static void place_all_but_rows(loader *loader) {
+    neap_world *world = loader->world;
+    world->tick = loader->tick;
+    world->seed = loader->seed;
+    world->draws = loader->draws;
+    world->manual_runs = loader->manual_runs;
+    world->stamps = loader->stamps;
+    place_records(loader);
+    place_systems(loader);
+}
+
+/* What `enter` did when the entities first matched is in the body already, so whatever it writes
+ * now is written over, but for objects and transient data. */
+static void place_all(loader *loader) {
+    neap_world *world = loader->world;
+    guard_enter(world);
+    leave_old(loader);
+    place_schemas(loader);
+    place_rows(loader);
+    place_links(loader);
+    place_all_but_rows(loader);
+    enter_new(loader);
+    bool written = false;
+    VECTOR_EACH (observer, &world->observers) written |= (*observer)->writes;
+    if (written) replace_values(loader);
+    if (world->observers.count) place_all_but_rows(loader);
+    place_commands(loader);
+    guard_leave(world);
+
+    note_losses(loader);
+    loader->report.items[loader->report.count] = 0;
+    const bytes old = world->load_report;
+    world->load_report = loader->report;
+    loader->report = old;
+}
+
+static void release(loader *loader) {
+    memory *memory = &loader->store->memory;
+    VECTOR_EACH (table, &loader->store->tables) (*table)->expected = 0;
+    VECTOR_EACH (saved, &loader->schemas) relation_clear(memory, &(*saved)->links);
+    VECTOR_EACH (saved, &loader->observers) {
+        VECTOR_FREE(memory, &saved->sightings.log);
+        VECTOR_FREE(memory, &saved->sightings.kept);
+    }
+    VECTOR_EACH (sender, &loader->senders) system_free(loader->world, *sender);
+    VECTOR_FREE(memory, &loader->report);
+    VECTOR_FREE(memory, &loader->schemas);
+    VECTOR_FREE(memory, &loader->pieces);
+    VECTOR_FREE(memory, &loader->parts);
+    VECTOR_FREE(memory, &loader->systems);
+    VECTOR_FREE(memory, &loader->observers);
+    VECTOR_FREE(memory, &loader->senders);
+    VECTOR_FREE(memory, &loader->items);
+    memory_free(memory, loader->generations);
+    map_free(memory, &loader->schema_names);
+    lane_free(memory, &loader->lane);
+    arena_free(&loader->arena);
+}
+
+bool load_body(neap_world *world, load_source source) {
+    store *store = world_store(world);
+    loader loader = {.world = world, .store = store, .source = source};
+    loader.arena.memory = &store->memory;
+    check_sections(&loader);
+    for (const struct step *step = STEPS; step->tag && !loader.failed; step++)
+        take_step(&loader, step);
+    if (!loader.failed) reserve_report(&loader);
+    const bool ready = !loader.failed;
+    if (ready)
+        place_all(&loader);
+    else
+        unread_schemas(&loader);
+    release(&loader);
+    tables_reclaim(store);
+    if (!ready) {
+        structure_trim(&world->structure);
+        return false;
+    }
+    collect_strings(world, false);
+    if (failure_take(world)) return true;
+    store->error.status = NEAP_FAILED;
+    return false;
+}

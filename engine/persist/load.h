@@ -1,0 +1,18 @@
+/* Putting a body's state in place of a world's.
+ *
+ * First every section is read and checked, and room is made for all of it; any of that can fail,
+ * and the world is then as it was. Only then is it put in place, which can't fail. */
+#pragma once
+
+#include "exec/world.h"
+
+typedef struct load_source {
+    const uint8_t *body; /* aligned to 8 */
+    size_t size;
+    bool trusted; /* this process wrote it, so its rows need no checking */
+    bytes *facts; /* unless NULL, receives the systems' state in the world's memory: see survey.h */
+} load_source;
+
+/* False with the store's error set. If its status is NEAP_FAILED, the state is in place but an
+ * observer failed. */
+bool load_body(neap_world *world, load_source source);

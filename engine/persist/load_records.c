@@ -1,0 +1,133 @@
+/* loader.h: the data that is not in tables: resources, events and relations. */
+#include "persist/loader.h"
+
+#include <string.h>
+
+static saved_schema *take_once(loader *loader, schema_kind kind) {
+    saved_schema *saved = take_schema(loader, kind);
+    if (!saved || !loader_expect(loader, !saved->met, "it is there twice")) return NULL;
+    saved->met = true;
+    return saved;
+}
+
+void read_resource(loader *loader) {
+    saved_schema *saved = take_once(loader, KIND_RESOURCE);
+    if (!saved) return;
+    saved->stamp = (uint32_t)take_up_to(loader, UINT32_MAX);
+    saved->columns = take_columns(loader, saved, 1);
+    if (saved->flags & SAVED_WATCHED) saved->noted = take_columns(loader, saved, 1);
+}
+
+void read_events(loader *loader) {
+    saved_schema *saved = take_once(loader, KIND_EVENT);
+    if (!saved) return;
+    saved->count = take_up_to(loader, UINT32_MAX);
+    saved->fresh = take_up_to(loader, saved->count);
+    saved->resolved = take_up_to(loader, saved->count);
+    saved->columns = take_columns(loader, saved, saved->count);
+    if (loader->failed || !saved->now) return;
+    event_queue *queue = events_queue(&loader->world->structure, saved->now);
+    const size_t size = saved->count * saved->now->size + 1;
+    if (loader_check(loader, queue != NULL) && size > queue->records.capacity)
+        loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, &queue->records,
+                                               size - queue->records.count));
+}
+
+static void add_link(loader *loader, saved_schema *saved, const neap_entity *ends, size_t number) {
+    structure *structure = &loader->world->structure;
+    relation *links = &saved->links;
+    if (!loader_expect(
+            loader, loader_is_alive(loader, ends[SOURCE]) && loader_is_alive(loader, ends[TARGET]),
+            "a link has a dead end") ||
+        !loader_expect(loader, !relation_would_loop(structure, links, ends[SOURCE], ends[TARGET]),
+                       "an entity is its own ancestor"))
+        return;
+    const uint32_t link = relation_join(structure, links, ends[SOURCE], ends[TARGET]);
+    if (loader_check(loader, link != 0) && saved->now->field_count)
+        convert_records(loader, saved, saved->columns, number, relation_payload(links, link), 1);
+}
+
+/* The links are made in a relation of the loader's own, which later changes places with the real.
+ */
+void read_links(loader *loader) {
+    structure *structure = &loader->world->structure;
+    saved_schema *saved = take_once(loader, KIND_RELATION);
+    const size_t count = take_count(loader);
+    const neap_entity *ends = take_array(loader, count, sizeof(neap_entity) * 2);
+    if (saved) saved->columns = take_columns(loader, saved, count);
+    if (loader->failed || !saved || !saved->now) return;
+    const relation *real = saved->now->relation;
+    saved->links =
+        (relation){.schema = saved->now, .exclusive = real->exclusive, .cascade = real->cascade};
+    relation *const child_of = structure->child_of;
+    const size_t link_count = structure->link_count;
+    if (real == child_of) structure->child_of = &saved->links;
+    for (size_t i = 0; !loader->failed && i < count; i++) add_link(loader, saved, ends + i * 2, i);
+    structure->child_of = child_of;
+    structure->link_count = link_count;
+    if (!loader->failed && saved->links.count < count)
+        loader_note(loader,
+                    "dropped: all but each source's last link of \"%s\", which is exclusive",
+                    saved->name);
+}
+
+void place_links(loader *loader) {
+    structure *structure = &loader->world->structure;
+    VECTOR_EACH (each, &structure->relations) {
+        relation *real = *each;
+        relation_clear(&loader->store->memory, real);
+        real->version++;
+    }
+    structure->link_count = 0;
+    VECTOR_EACH (each, &loader->schemas) {
+        relation *links = &(*each)->links;
+        if (!links->schema) continue;
+        relation *real = links->schema->relation;
+        links->version = real->version;
+        *real = *links;
+        *links = (relation){0};
+        structure->link_count += real->count;
+    }
+}
+
+/* `saved` is NULL if the body has no value for it. */
+static void place_resource(const loader *loader, schema *now, const saved_schema *saved) {
+    for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
+        const landing value = {now->value + f->offset, f->size, 1};
+        const landing noted = {now->noted + f->offset, f->size, 1};
+        if (!field_is_scripts(f) && saved)
+            convert_field(loader, saved, saved->columns, 0, f, value);
+        else if (!field_is_scripts(f))
+            convert_column(loader, NULL, NULL, 0, f, value);
+        if (!field_is_scripts(f) && saved && saved->noted)
+            convert_field(loader, saved, saved->noted, 0, f, noted);
+        else
+            memcpy(noted.at, value.at, f->size);
+    }
+    now->stamp = saved && saved->noted ? saved->stamp : 1;
+}
+
+static void place_events(const loader *loader, event_queue *queue, const saved_schema *saved) {
+    const bool any = saved && saved->count && !queue->schema->transient;
+    queue->first = 0;
+    queue->end = any ? saved->count : 0;
+    queue->fresh = any ? saved->fresh : 0;
+    queue->resolved = any ? saved->resolved : 0;
+    queue->records.count = queue->end * queue->schema->size;
+    if (any) convert_records(loader, saved, saved->columns, 0, queue->records.items, queue->end);
+}
+
+void place_records(loader *loader) {
+    VECTOR_EACH (each, &loader->store->schemas) {
+        schema *now = *each;
+        const saved_schema *saved = map_get(&loader->schema_names, now->name, strlen(now->name));
+        if (saved && saved->now != now) saved = NULL;
+        now->clock = saved ? saved->clock : 1;
+        now->raw |= saved && loader->source.trusted && saved->flags & SAVED_RAW;
+        now->writes++;
+        if (saved && !saved->met) saved = NULL;
+        if (now->value) place_resource(loader, now, saved);
+        if (now->queue) place_events(loader, now->queue, saved);
+    }
+    loader->store->rebase_due = true;
+}

@@ -1,0 +1,235 @@
+/* loader.h: ids and rows. Rows are appended in the order of the body, which gives row order back.
+ */
+#include "persist/loader.h"
+#include "storage/value.h"
+
+void read_free(loader *loader) {
+    loader->free_count = take_count(loader);
+    loader->free_ids = take_array(loader, loader->free_count, WORD);
+    loader->retired_count = take_count(loader);
+    loader->retired_slots = take_array(loader, loader->retired_count, WORD);
+}
+
+static bool was_shared(const saved_part *part) {
+    return part->schema->flags & SAVED_SHARED;
+}
+
+static void read_part(loader *loader, saved_part *part, size_t rows) {
+    part->schema = take_schema(loader, KIND_COMPONENT);
+    if (!part->schema) return;
+    for (int i = 0; i < 2 && part->schema->flags & SAVED_WATCHED; i++)
+        part->stamps[i] = take_array(loader, rows, sizeof(uint32_t));
+    part->columns = take_columns(loader, part->schema, was_shared(part) ? 1 : rows);
+}
+
+/* The table for one row, by the rules that hold now. */
+static table *find_table(loader *loader, const piece *piece, uint32_t row) {
+    structure *structure = &loader->world->structure;
+    arena *records = &structure->shape.records;
+    arena_reset(records);
+    loader->parts.count = 0;
+    for (const saved_part *p = piece->parts; p < piece->parts + piece->part_count; p++) {
+        schema *now = p->schema->now;
+        if (!now) continue;
+        uint8_t *record = now->shared ? arena_alloc(records, now->size) : NULL;
+        if (!loader_has_room(loader, (record || !now->shared) &&
+                                         VECTOR_PUSH(&loader->store->memory, &loader->parts,
+                                                     (part){now, record})))
+            return NULL;
+        if (record)
+            convert_records(loader, p->schema, p->columns, was_shared(p) ? 0 : row, record, 1);
+    }
+    table *found = table_find(loader->store, loader->parts.items, (uint32_t)loader->parts.count);
+    if (found) found = shape_settle(structure, found);
+    return loader_check(loader, found != NULL) ? found : NULL;
+}
+
+static void add_piece(loader *loader, piece piece) {
+    piece.table = find_table(loader, &piece, piece.begin);
+    if (!piece.table ||
+        !loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, &loader->pieces, 1)))
+        return;
+    piece.first = piece.table->expected;
+    piece.table->expected += piece.count;
+    loader->pieces.items[loader->pieces.count++] = piece;
+    for (const saved_part *p = piece.parts; p < piece.parts + piece.part_count; p++)
+        p->schema->ruled_out |= p->schema->now && !table_column(piece.table, p->schema->now);
+}
+
+void read_rows(loader *loader) {
+    const size_t rows = take_count(loader);
+    const neap_entity *ids = take_array(loader, rows, WORD);
+    const size_t part_count = take_count(loader);
+    loader->row_count += rows;
+    loader_expect(loader, rows && loader->row_count <= ENTITY_LIMIT && part_count <= SCHEMA_LIMIT,
+                  "a count is out of range");
+    saved_part *parts = loader_alloc(loader, part_count, sizeof *parts);
+    bool apart = false; /* values that are now shared send each row to a table of its own */
+    for (size_t i = 0; !loader->failed && i < part_count; i++) {
+        read_part(loader, &parts[i], rows);
+        if (loader->failed) return;
+        loader_expect(loader, !i || strcmp(parts[i - 1].schema->name, parts[i].schema->name) < 0,
+                      "components are out of order");
+        const schema *now = parts[i].schema->now;
+        apart |= now && now->shared && !was_shared(&parts[i]);
+    }
+    const uint32_t count = apart ? 1 : (uint32_t)rows;
+    for (uint32_t row = 0; !loader->failed && row < rows; row += count)
+        add_piece(loader, (piece){ids, parts, (uint32_t)part_count, row, count, NULL, 0});
+}
+
+static size_t slot_count(const loader *loader) {
+    return 1 + loader->row_count + loader->free_count + loader->retired_count;
+}
+
+/* There are as many ids as slots, so if none is out of range or repeated, each slot has one. */
+static void check_ids(loader *loader, const neap_entity *ids, size_t count, bool alive) {
+    const size_t slots = slot_count(loader);
+    bool fine = true;
+    for (size_t i = 0; fine && i < count; i++) {
+        const uint32_t at = entity_slot(ids[i]);
+        fine = at && at < slots && !loader->generations[at] &&
+               !(ids[i] >> (SLOT_BITS + GENERATION_BITS));
+        if (fine)
+            loader->generations[at] = alive ? 1 + (uint32_t)(ids[i] >> SLOT_BITS) : UINT32_MAX;
+    }
+    loader_expect(loader, fine, "an id is out of range, or is used twice");
+}
+
+bool loader_is_alive(const loader *loader, neap_entity entity) {
+    return loader->source.trusted ||
+           (entity_slot(entity) < slot_count(loader) &&
+            !(entity >> (SLOT_BITS + GENERATION_BITS)) &&
+            loader->generations[entity_slot(entity)] == 1 + (entity >> SLOT_BITS));
+}
+
+void reserve_rows(loader *loader) {
+    store *store = loader->store;
+    entities *entities = &store->entities;
+    const size_t slots = slot_count(loader);
+    if (slots - 1 > entities->limit) {
+        loader_check(loader, FAIL_LIMIT(&store->error,
+                                        "it needs room for %zu entities, and this world has room "
+                                        "for %u; raise max_entities",
+                                        slots - 1, entities->limit));
+        return;
+    }
+    if (!loader->source.trusted) {
+        loader->generations = memory_alloc(&store->memory, sizeof(uint32_t) * slots);
+        if (!loader_has_room(loader, loader->generations != NULL)) return;
+        VECTOR_EACH (piece, &loader->pieces)
+            check_ids(loader, piece->ids + piece->begin, piece->count, true);
+        check_ids(loader, loader->free_ids, loader->free_count, false);
+        check_ids(loader, loader->retired_slots, loader->retired_count, false);
+    }
+    if (slots > entities->slots.count && !loader->failed)
+        loader_has_room(loader, VECTOR_RESERVE(&store->memory, &entities->slots,
+                                               slots - entities->slots.count));
+    VECTOR_EACH (each, &store->tables)
+        if ((*each)->expected > (*each)->rows && !loader->failed)
+            loader_check(loader, table_reserve(store, *each, (*each)->expected - (*each)->rows));
+}
+
+/* Stamps that the body lacks are 1, which is news only to a watch that has seen nothing. */
+static void put_stamps(const saved_part *from, size_t first, span to, uint32_t fields) {
+    for (int i = 0; i < 2; i++) {
+        const uint32_t column = fields + CHANGED_COLUMN + (uint32_t)i;
+        if (from && from->stamps[i])
+            memcpy(chunk_cell(to.chunk, column, to.begin), from->stamps[i] + first,
+                   sizeof(uint32_t) * to.count);
+        else
+            values_fill(chunk_cell(to.chunk, column, to.begin), &(uint32_t){1}, sizeof(uint32_t),
+                        to.count);
+        chunk_set_latest(to.chunk, column, from ? from->schema->clock : UINT32_MAX);
+    }
+}
+
+static void put_field(const loader *loader, const saved_part *from, size_t first,
+                      const field *field, landing to) {
+    if (!from) {
+        convert_column(loader, NULL, NULL, 0, field, to);
+    } else if (was_shared(from)) {
+        convert_field(loader, from->schema, from->columns, 0, field,
+                      (landing){to.at, to.stride, 1});
+        values_fill(to.at + to.stride, to.at, field->size, to.count - 1);
+    } else {
+        convert_field(loader, from->schema, from->columns, first, field, to);
+    }
+}
+
+/* Both lists of parts are sorted by name. */
+static void put_values(const loader *loader, const piece *piece, size_t first, span to,
+                       bool again) {
+    const table *table = piece->table;
+    const saved_part *next = piece->parts;
+    const saved_part *end = next + piece->part_count;
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const schema *schema = part->schema;
+        while (next < end && strcmp(next->schema->name, schema->name) < 0) next++;
+        const saved_part *from = next < end && next->schema->now == schema ? next : NULL;
+        const uint32_t column = table_column(table, schema);
+        if (schema->watched) put_stamps(from, first, to, column);
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+            if (!schema->shared && !(again && field_is_scripts(f)))
+                put_field(loader, from, first, f,
+                          (landing){chunk_cell(to.chunk, column + f->index, to.begin), f->size,
+                                    to.count});
+    }
+}
+
+static void put_ids(entities *entities, const neap_entity *ids, span to) {
+    memcpy(chunk_entities(to.chunk) + to.begin, ids, sizeof *ids * to.count);
+    slot *slots = entities->slots.items;
+    const uint32_t chunk = to.chunk->id;
+    for (uint32_t i = 0; i < to.count; i++)
+        slots[entity_slot(ids[i])] =
+            (slot){chunk, (uint32_t)(ids[i] >> SLOT_BITS) << ROW_BITS | (to.begin + i)};
+}
+
+static void place_vacant(const loader *loader, entities *entities) {
+    slot *slots = entities->slots.items;
+    entities->slots.count = slot_count(loader);
+    entities->free_count = (uint32_t)loader->free_count;
+    entities->first_free = 0;
+    for (size_t i = loader->free_count; i--;) {
+        const neap_entity id = loader->free_ids[i];
+        slots[entity_slot(id)] =
+            (slot){SLOT_VACANT | entities->first_free, (uint32_t)(id >> SLOT_BITS) << ROW_BITS};
+        entities->first_free = entity_slot(id);
+    }
+    for (size_t i = 0; i < loader->retired_count; i++)
+        slots[entity_slot(loader->retired_slots[i])] = (slot){.chunk = SLOT_VACANT};
+}
+
+void place_rows(loader *loader) {
+    store *store = loader->store;
+    VECTOR_EACH (each, &store->tables) {
+        table *table = *each;
+        store->shared_tables_passed += table->has_shared && table->rows && !table->expected;
+        table->rows = 0;
+        table->version++;
+        VECTOR_EACH (chunk, &table->chunks) (*chunk)->count = 0;
+    }
+    store->rows_version++;
+    loader->world->structure.rules.unsettled.count = 0;
+    place_vacant(loader, &store->entities);
+    VECTOR_EACH (piece, &loader->pieces)
+        for (uint32_t done = 0; done < piece->count;) {
+            const span to = table_append(store, piece->table, piece->count - done);
+            put_ids(&store->entities, piece->ids + piece->begin + done, to);
+            put_values(loader, piece, piece->begin + done, to, false);
+            done += to.count;
+        }
+}
+
+void replace_values(loader *loader) {
+    VECTOR_EACH (piece, &loader->pieces)
+        for (uint32_t done = 0; done < piece->count;) {
+            const place at = table_place(piece->table, piece->first + done);
+            const uint32_t room = at.chunk->count - at.row;
+            const uint32_t count = room < piece->count - done ? room : piece->count - done;
+            put_values(loader, piece, piece->begin + done, (span){at.chunk, at.row, count, 0},
+                       true);
+            done += count;
+        }
+}

@@ -1,0 +1,200 @@
+/* loader.h: what systems and observers have seen. One that the body doesn't name starts as if it
+ * had just been declared. */
+#include "exec/observers.h"
+#include "exec/sync.h"
+#include "persist/loader.h"
+#include "persist/survey.h"
+
+#include <string.h>
+
+static struct system *find(const loader *loader, const char *name) {
+    return map_get(&loader->world->system_names, name, strlen(name));
+}
+
+static const uint64_t *take_pairs(loader *loader, unsigned kinds, size_t *count) {
+    *count = take_count(loader);
+    const uint64_t *pairs = (const uint64_t *)loader->at;
+    for (size_t i = 0; !loader->failed && i < *count; i++) {
+        const saved_schema *schema = take_schema(loader, kinds);
+        if (schema) take_up_to(loader, kinds == KIND_EVENT ? schema->count : UINT32_MAX);
+    }
+    return pairs;
+}
+
+static void survey_pairs(loader *loader, const char *name, const char *what, const uint64_t *pairs,
+                         size_t count) {
+    survey survey = {.store = loader->store, .facts = loader->source.facts};
+    for (size_t i = 0; i < count; i++) {
+        survey_key(&survey, "system\t%s\t%s %s", name, what,
+                   loader->schemas.items[pairs[i * 2]]->name);
+        survey_value(&survey, "%llu", (unsigned long long)pairs[i * 2 + 1]);
+    }
+    loader_has_room(loader, !survey.failed);
+}
+
+static void survey_state(loader *loader, const char *name, const char *what, size_t number) {
+    survey survey = {.store = loader->store, .facts = loader->source.facts};
+    survey_key(&survey, "system\t%s\t%s", name, what);
+    survey_value(&survey, "%zu", number);
+    loader_has_room(loader, !survey.failed);
+}
+
+void read_system(loader *loader) {
+    const char *name = take_name(loader);
+    saved_system saved = {.now = find(loader, name), .enabled = take_up_to(loader, 1)};
+    saved.watches = take_pairs(loader, KIND_COMPONENT | KIND_RESOURCE, &saved.watch_count);
+    saved.readers = take_pairs(loader, KIND_EVENT, &saved.reader_count);
+    if (loader->failed) return;
+    if (loader->source.facts) {
+        survey_state(loader, name, "enabled", saved.enabled);
+        survey_pairs(loader, name, "last stamp seen of", saved.watches, saved.watch_count);
+        survey_pairs(loader, name, "unread events of", saved.readers, saved.reader_count);
+    }
+    if (saved.now)
+        loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->systems, saved));
+    else
+        loader_note(loader, "dropped: the state of system \"%s\", which nothing declares", name);
+}
+
+/* An exit can count on the components that its observer matches, so those start as defaults. */
+static sighting start_exit(loader *loader, sightings *into, neap_entity entity) {
+    const sighting exit = {entity, into->kept.count};
+    if (!loader_has_room(loader,
+                         bytes_append(&loader->store->memory, &into->kept, NULL, into->kept_size)))
+        return exit;
+    VECTOR_EACH (schema, &into->keeps)
+        for (uint32_t i = 0; i < into->query->with_count; i++)
+            if (into->query->terms[i] == *schema)
+                memcpy(sighting_keep(into, &exit, *schema), (*schema)->defaults, (*schema)->size);
+    return exit;
+}
+
+/* `into` is NULL if it is only to be passed over. */
+static void read_sighting(loader *loader, sightings *into) {
+    sighting sighting = {take_number(loader), SIGHTING_ENTER};
+    loader_expect(loader, !(sighting.entity >> (SLOT_BITS + GENERATION_BITS)),
+                  "an id is out of range");
+    const bool is_exit = take_up_to(loader, 1);
+    if (is_exit && into) sighting = start_exit(loader, into, sighting.entity);
+    for (size_t left = is_exit ? take_count(loader) : 0; left && !loader->failed; left--) {
+        const saved_schema *schema = take_schema(loader, KIND_COMPONENT);
+        const uint8_t **columns = schema ? take_columns(loader, schema, 1) : NULL;
+        uint8_t *record = columns && into ? sighting_keep(into, &sighting, schema->now) : NULL;
+        if (record) convert_records(loader, schema, columns, 0, record, 1);
+    }
+    if (into) loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &into->log, sighting));
+}
+
+void read_observer(loader *loader) {
+    const char *name = take_name(loader);
+    saved_observer saved = {.now = find(loader, name), .unentered_count = take_count(loader)};
+    saved.unentered = take_array(loader, saved.unentered_count, WORD);
+    for (size_t i = 0; !loader->failed && i < saved.unentered_count; i++)
+        loader_expect(loader, loader_is_alive(loader, saved.unentered[i]), "an entity is dead");
+    VECTOR_EACH (other, &loader->observers)
+        loader_expect(loader, other->now != saved.now, "it is there twice");
+    sightings *into = NULL;
+    if (saved.now && saved.now->body.observes) {
+        const sightings *real = &saved.now->sightings;
+        saved.sightings =
+            (sightings){.query = real->query, .keeps = real->keeps, .kept_size = real->kept_size};
+        if (!loader_has_room(loader,
+                             VECTOR_PUSH(&loader->store->memory, &loader->observers, saved)))
+            return;
+        into = &loader->observers.items[loader->observers.count - 1].sightings;
+    }
+    const size_t count = take_count(loader);
+    for (size_t i = 0; !loader->failed && i < count; i++) read_sighting(loader, into);
+    if (loader->source.facts && count) survey_state(loader, name, "sightings to be told", count);
+}
+
+/* Room to log every old match as leaving, and then every new one as entering. */
+static bool reserve_observer(store *store, sightings *sightings) {
+    query *query = sightings->query;
+    if (!query_rebuild(store, query)) return false;
+    size_t rows = 0;
+    size_t chunks = 0;
+    VECTOR_EACH (table, &query->tables) {
+        rows += (*table)->expected;
+        chunks += (*table)->chunks.count;
+    }
+    memory *memory = &store->memory;
+    return VECTOR_RESERVE(memory, &query->spans, chunks) &&
+           VECTOR_RESERVE(memory, &sightings->log, 1 + (rows > query->rows ? rows : query->rows)) &&
+           VECTOR_RESERVE(memory, &sightings->kept, query->rows * sightings->kept_size + 1) &&
+           bits_reserve(memory, &sightings->entered, store->entities.slots.capacity);
+}
+
+void reserve_sightings(loader *loader) {
+    VECTOR_EACH (observer, &loader->world->observers)
+        loader_has_room(loader, reserve_observer(loader->store, &(*observer)->sightings));
+}
+
+static void enable(struct system *system, bool on) {
+    system->enabled = on;
+    for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
+}
+
+static void place_system(const loader *loader, const saved_system *saved) {
+    struct system *system = saved->now;
+    saved_schema *const *schemas = loader->schemas.items;
+    enable(system, saved->enabled);
+    for (size_t pair = 0; pair < saved->watch_count * 2; pair += 2)
+        for (uint32_t i = 0; i < system->watch_count; i++)
+            if (system->watches[i].schema == schemas[saved->watches[pair]]->now)
+                system->watches[i].seen = (uint32_t)saved->watches[pair + 1];
+    for (size_t pair = 0; pair < saved->reader_count * 2; pair += 2)
+        for (uint32_t i = 0; i < system->run.reader_count; i++) {
+            reader *reader = &system->run.readers[i];
+            if (reader->queue->schema == schemas[saved->readers[pair]]->now && reader->queue->end)
+                reader->next = reader->queue->end - saved->readers[pair + 1];
+        }
+}
+
+void place_systems(loader *loader) {
+    VECTOR_EACH (each, &loader->world->systems) {
+        struct system *system = *each;
+        for (uint32_t i = 0; i < system->watch_count; i++) system->watches[i].seen = 0;
+        for (uint32_t i = 0; i < system->run.reader_count; i++)
+            system->run.readers[i].next = system->run.readers[i].queue->fresh;
+    }
+    VECTOR_EACH (saved, &loader->systems) place_system(loader, saved);
+}
+
+void leave_old(loader *loader) {
+    neap_world *world = loader->world;
+    sync_discard(world);
+    VECTOR_EACH (observer, &world->observers) {
+        (void)sightings_leave_all(&world->structure, &(*observer)->sightings);
+        observers_tell_unheard(world, *observer);
+    }
+}
+
+/* Marking them as entered is what keeps them from being told. */
+static void mark_unentered(const loader *loader, bool on) {
+    VECTOR_EACH (saved, &loader->observers)
+        for (size_t i = 0; i < saved->unentered_count; i++)
+            bits_put(&saved->now->sightings.entered, entity_slot(saved->unentered[i]), on);
+}
+
+void enter_new(loader *loader) {
+    neap_world *world = loader->world;
+    VECTOR_EACH (observer, &world->observers) {
+        bytes *entered = &(*observer)->sightings.entered;
+        memset(entered->items, 0, entered->count);
+    }
+    mark_unentered(loader, true);
+    VECTOR_EACH (observer, &world->observers) {
+        (void)sightings_enter_all(&world->structure, &(*observer)->sightings);
+        observers_tell_unheard(world, *observer);
+    }
+    mark_unentered(loader, false);
+    VECTOR_EACH (saved, &loader->observers) {
+        sightings *real = &saved->now->sightings;
+        const sightings spent = *real;
+        if (!saved->sightings.log.count) continue;
+        real->log = saved->sightings.log;
+        real->kept = saved->sightings.kept;
+        saved->sightings = spent;
+    }
+}

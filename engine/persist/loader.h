@@ -1,0 +1,216 @@
+/* What the files that load a body share: see load.h. Each has `read_` steps, which check a section
+ * and make room, and `place_` steps, which can't fail.
+ *
+ * The first failure sticks. From then on the `take_` functions give zeros or NULL, so a reader
+ * needs a check only before it follows a pointer. */
+#pragma once
+
+#include "persist/format.h"
+#include "persist/load.h"
+
+typedef struct saved_field {
+    const char *name;
+    neap_type type;
+    bool is_array;
+    uint32_t count;
+    uint32_t size;
+    const char **values; /* an enum's, ended by NULL */
+    uint32_t value_count;
+    const uint8_t *defaults;
+    bool kept; /* the body has columns of it */
+
+    const field *now;   /* where its values go; NULL if they are dropped */
+    uint16_t *renumber; /* for each of an enum's values; NULL if they keep their numbers */
+    bool altered;       /* some value didn't fit */
+} saved_field;
+
+typedef struct saved_schema {
+    const char *name;
+    schema_kind kind;
+    uint64_t flags;
+    const struct saved_schema *within;
+    uint32_t clock;
+    saved_field *fields;
+    uint32_t field_count;
+
+    schema *now;           /* NULL if it is dropped */
+    saved_field **sources; /* for each field of `now`; NULL where it takes its default */
+    schema *rival;         /* carried under the same name, and set aside for `now` */
+    bool is_new;           /* `now` was declared by this load */
+    bool met;              /* its resource, events or links have been read */
+    bool ruled_out;        /* the rules took it from some entity */
+
+    /* A resource's value and what was noted of it, or the events, each as columns. */
+    const uint8_t **columns, **noted;
+    uint32_t stamp;
+    uint64_t count, fresh, resolved;
+    relation links;
+} saved_schema;
+
+typedef struct saved_part {
+    saved_schema *schema;
+    const uint32_t *stamps[2]; /* changed and added; NULL unless it was watched */
+    const uint8_t **columns;
+} saved_part;
+
+/* Consecutive rows of a section that all go to one table. */
+typedef struct piece {
+    const neap_entity *ids;
+    const saved_part *parts;
+    uint32_t part_count;
+    uint32_t begin, count;
+    table *table;
+    uint32_t first; /* its first row there */
+} piece;
+
+typedef struct saved_system {
+    struct system *now;
+    bool enabled;
+    const uint64_t *watches, *readers; /* pairs of a schema's number and a count */
+    size_t watch_count, reader_count;
+} saved_system;
+
+typedef struct saved_observer {
+    struct system *now;
+    const neap_entity *unentered;
+    size_t unentered_count;
+    sightings sightings; /* only its log, and what that keeps */
+} saved_observer;
+
+typedef struct loader {
+    neap_world *world;
+    store *store;
+    load_source source;
+    arena arena;
+    bool failed;
+    bytes report;
+
+    const char *tag; /* of the section being read */
+    const uint8_t *at, *end;
+
+    uint64_t tick, seed, draws, manual_runs, stamps;
+    neap_string *strings; /* by their numbers */
+    size_t string_count;
+    VECTOR(saved_schema *) schemas;
+    map schema_names;
+
+    const neap_entity *free_ids, *retired_slots;
+    size_t free_count, retired_count, row_count;
+    uint32_t *generations; /* by slot, unless it is trusted: 1 + that of the living entity */
+    VECTOR(piece) pieces;
+    VECTOR(part) parts;
+
+    VECTOR(saved_system) systems;
+    VECTOR(saved_observer) observers;
+    system_list senders; /* stand-ins for those whose commands wait */
+    lane lane;
+    VECTOR(item) items;
+    size_t spawns;
+} loader;
+
+/* ---- loader.c ---- */
+
+/* Each passes on `fine`. If that is false, the load fails: as damaged, for want of memory, or with
+ * the error that the store already has. */
+bool loader_expect(loader *loader, bool fine, const char *flaw);
+bool loader_has_room(loader *loader, bool fine);
+bool loader_check(loader *loader, bool fine);
+
+/* Zeroed, and kept until the load ends. */
+void *loader_alloc(loader *loader, size_t count, size_t size);
+
+/* Adds a line to the report. */
+PRINTF_LIKE(2) void loader_note(loader *loader, const char *format, ...);
+
+const void *take_array(loader *loader, uint64_t count, size_t size);
+uint64_t take_number(loader *loader);
+uint64_t take_up_to(loader *loader, uint64_t most);
+
+/* A count of things that each take at least a word of what is left. */
+size_t take_count(loader *loader);
+const char *take_text(loader *loader, size_t *length);
+
+/* Never NULL. */
+const char *take_name(loader *loader);
+saved_schema *take_schema(loader *loader, unsigned kinds);
+
+/* For each field a column of `count` values, or NULL if it is not kept. */
+const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_t count);
+
+/* ---- load_schemas.c ---- */
+
+void read_schema(loader *loader);
+
+/* Undoes the declaring of what would have been carried. */
+void unread_schemas(loader *loader);
+void place_schemas(loader *loader);
+
+/* Reports what was found not to fit while values were converted. */
+void note_losses(loader *loader);
+
+/* ---- load_values.c ---- */
+
+/* Where values go: `count` of them, `stride` apart. */
+typedef struct landing {
+    uint8_t *at;
+    size_t stride;
+    size_t count;
+} landing;
+
+/* Whether a load leaves a field's values to the script. */
+static inline bool field_is_scripts(const field *field) {
+    return field->type == NEAP_OBJECT || field->schema->transient;
+}
+
+/* Converts a column, from its value number `first`. With no `from` or `column`, writes defaults. */
+void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
+                    const field *to, landing landing);
+
+/* The same for one field of `schema->now`, from among the schema's columns. */
+void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
+                   size_t first, const field *to, landing landing);
+
+/* Writes whole records of `schema->now`. */
+void convert_records(const loader *loader, const saved_schema *schema,
+                     const uint8_t *const *columns, size_t first, uint8_t *records, size_t count);
+
+/* ---- load_rows.c ---- */
+
+void read_free(loader *loader);
+void read_rows(loader *loader);
+
+/* After those: checks the ids, and makes room for the rows. */
+void reserve_rows(loader *loader);
+bool loader_is_alive(const loader *loader, neap_entity entity);
+void place_rows(loader *loader);
+
+/* Writes the rows' values again, but for those that are the script's. */
+void replace_values(loader *loader);
+
+/* ---- load_records.c ---- */
+
+void read_resource(loader *loader);
+void read_events(loader *loader);
+void read_links(loader *loader);
+void place_links(loader *loader);
+
+/* The resources, the events and the clocks. Can be repeated. */
+void place_records(loader *loader);
+
+/* ---- load_systems.c ---- */
+
+void read_system(loader *loader);
+void read_observer(loader *loader);
+void reserve_sightings(loader *loader);
+
+/* After place_records. Can be repeated. */
+void place_systems(loader *loader);
+
+/* Call `exit` for the old entities, and `enter` for the new, and discard their commands. */
+void leave_old(loader *loader);
+void enter_new(loader *loader);
+
+/* ---- load_commands.c ---- */
+
+void read_commands(loader *loader);
+void place_commands(loader *loader);

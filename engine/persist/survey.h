@@ -1,0 +1,24 @@
+/* A world's state as facts for people to read and compare. A fact is a key and a value, each ended
+ * by a 0. A key is a topic, a subject and perhaps a detail, with tabs between. */
+#pragma once
+
+#include "exec/world.h"
+
+typedef struct survey {
+    store *store;
+    bytes *facts; /* in the store's memory */
+    bool failed;  /* memory ran out */
+} survey;
+
+PRINTF_LIKE(2) void survey_key(survey *survey, const char *format, ...);
+PRINTF_LIKE(2) void survey_value(survey *survey, const char *format, ...);
+
+/* All but the entities' values. Only `in_full` lists each link, event and command. */
+void survey_world(survey *survey, neap_world *world, bool in_full);
+
+/* A fact for each field and tag that is hashed; none if it is dead. */
+void survey_entity(survey *survey, neap_entity entity);
+
+/* Counts the entities that are in only one of the stores, or have other facts in each, and lists
+ * the first `most` of them by slot. */
+size_t survey_differing(const store *a, const store *b, neap_entity *listed, size_t most);

@@ -1,0 +1,106 @@
+#include "persist/writer.h"
+
+#include "storage/value.h"
+
+enum {
+    DRAIN_BYTES = 1 << 19
+};
+
+static void *check(writer *writer, void *allocated) {
+    if (!allocated && !writer->failed)
+        writer->failed = !FAIL_MEMORY(&world_store(writer->world)->error);
+    return allocated;
+}
+
+void *writer_scratch(writer *writer, size_t size) {
+    return writer->failed ? NULL : check(writer, memory_alloc(writer->memory, size));
+}
+
+void *writer_room(writer *writer, size_t size) {
+    bytes *body = writer->body;
+    const size_t padded = round_up(size, WORD);
+    if (writer->failed || !VECTOR_RESERVE(writer->memory, body, padded + 1))
+        return check(writer, NULL);
+    uint8_t *room = body->items + body->count;
+    if (padded) memset(room + padded - WORD, 0, WORD);
+    body->count += padded;
+    return room;
+}
+
+void writer_bytes(writer *writer, const void *from, size_t size) {
+    void *room = writer_room(writer, size);
+    if (room && size) memcpy(room, from, size);
+}
+
+void writer_number(writer *writer, uint64_t number) {
+    writer_bytes(writer, &number, sizeof number);
+}
+
+void writer_text(writer *writer, const char *text, size_t length) {
+    writer_number(writer, length);
+    writer_bytes(writer, text, length + 1);
+}
+
+void writer_name(writer *writer, const char *name) {
+    writer_text(writer, name, strlen(name));
+}
+
+void writer_schema(writer *writer, const schema *schema) {
+    if (!writer->failed) writer_number(writer, writer->schema_numbers[schema->id]);
+}
+
+size_t writer_counter(writer *writer) {
+    writer_number(writer, 0);
+    return writer->body->count - WORD;
+}
+
+void writer_count(writer *writer, size_t counter) {
+    if (!writer->failed) ++*(uint64_t *)(writer->body->items + counter);
+}
+
+void writer_begin(writer *writer, const char *tag) {
+    section_header header = {.flags = SECTION_ESSENTIAL};
+    memcpy(header.tag, tag, sizeof header.tag);
+    writer->section = writer->body->count;
+    writer_bytes(writer, &header, sizeof header);
+}
+
+void writer_end(writer *writer) {
+    bytes *body = writer->body;
+    if (writer->failed) return;
+    section_header *header = (section_header *)(body->items + writer->section);
+    header->size = body->count - writer->section - sizeof *header;
+    if (!writer->drain || body->count < DRAIN_BYTES) return;
+    writer->failed = !writer->drain(writer->user, body);
+    body->count = 0;
+}
+
+/* Handles depend on timing, so a string is numbered by when it is first met. */
+static void number_strings(writer *writer, neap_string *values, size_t count) {
+    for (neap_string *value = values; value < values + count; value++) {
+        if (*value >= writer->string_limit) *value = 0;
+        if (!*value) continue;
+        uint32_t *number = &writer->string_numbers[*value];
+        if (!*number && !VECTOR_PUSH(writer->memory, &writer->strings, *value)) check(writer, NULL);
+        if (!*number) *number = (uint32_t)writer->strings.count;
+        *value = *number;
+    }
+}
+
+void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
+                   size_t count) {
+    uint8_t *room = writer_room(writer, field->size * count);
+    if (!room || !count) return;
+    if (stride == field->size)
+        memcpy(room, from, stride * count);
+    else
+        for (size_t i = 0; i < count; i++)
+            value_copy(room + i * field->size, from + i * stride, field->size);
+    if (field->type == NEAP_STRING)
+        number_strings(writer, (neap_string *)room, count * field->count);
+}
+
+void writer_records(writer *writer, const schema *schema, const uint8_t *records, size_t count) {
+    for (const field *f = schema->fields; count && f < schema->fields + schema->field_count; f++)
+        if (format_keeps(f)) writer_column(writer, f, records + f->offset, schema->size, count);
+}
