@@ -85,19 +85,33 @@ function support.fails(body, ...)
   return message
 end
 
----Asserts that a script gives one hash on 1, 2 and 8 threads. Returns the hash and the last world.
+---Asserts that a script gives one hash on 1, 2 and 8 threads, and that the run on 2 does so though it is saved half
+---way and finished in a new world. Returns the hash and the last world.
 function support.deterministic(script, ticks, options)
-  local hash, world
-  for _, threads in ipairs { 1, 2, 8 } do
+  local function declared(threads)
     local merged = { threads = threads }
     for key, value in pairs(options or {}) do
       merged[key] = value
     end
-    world = support.world(merged)
-    world:use(script)
-    world:step(ticks)
+    return support.world(merged):use(script)
+  end
+  local hash, world
+  for _, threads in ipairs { 1, 2, 8 } do
+    world = declared(threads)
+    local _, stopped = world:step(threads == 2 and math.floor(ticks / 2) or ticks)
+    if threads == 2 then
+      local path = support.folder() .. "/half.neap"
+      world:save(path)
+      world = declared(threads)
+      assert.same({}, world:load(path))
+      world:step(stopped and 0 or ticks - world.tick)
+    end
     hash = hash or world:hash()
-    assert.equal(hash, world:hash(), ("the hash on %d threads"):format(threads))
+    assert.equal(
+      hash,
+      world:hash(),
+      ("the hash on %d threads%s"):format(threads, threads == 2 and ", through a save" or "")
+    )
   end
   return hash, world
 end

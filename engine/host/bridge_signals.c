@@ -77,6 +77,15 @@ int32_t neap_bridge_divert_stdout(void) {
     return real;
 }
 
+int32_t neap_bridge_silence_stdout(void) {
+    const int real = neap_bridge_divert_stdout();
+    const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (nowhere < 0) return real;
+    dup2(nowhere, STDOUT_FILENO);
+    close(nowhere);
+    return real;
+}
+
 bool neap_bridge_write(int32_t descriptor, const char *text, size_t length) {
     while (length) {
         const ssize_t written = write(descriptor, text, length);

@@ -21,6 +21,9 @@ int32_t neap_bridge_terminal_width(void);
 /* Sends all that is written to stdout to stderr, and returns a descriptor for the real stdout. */
 int32_t neap_bridge_divert_stdout(void);
 
+/* The same, but what is written to stdout goes nowhere. */
+int32_t neap_bridge_silence_stdout(void);
+
 /* False, with errno set, unless all of it was written. */
 bool neap_bridge_write(int32_t descriptor, const char *text, size_t length);
 

@@ -4,9 +4,10 @@ local cli = {}
 ---@class neap.Command
 ---@field declare fun(parser: any) adds the command to the argparse parser
 ---@field run fun(args: table): integer returns the exit code; an error that it raises is exit 1
+---@field conflict (fun(args: table): string?)? says what is wrong with the options together
 
 -- Each is a neap.Command in the module neap.cli.NAME.
-local COMMANDS = { "run", "plan", "lua", "pack" }
+local COMMANDS = { "run", "plan", "lua", "pack", "check", "inspect" }
 
 ---@param name string
 ---@return neap.Command
@@ -32,7 +33,11 @@ local function parse(arguments)
   for _, name in ipairs(COMMANDS) do
     command(name).declare(parser)
   end
-  return parser:parse(arguments)
+  local args = parser:parse(arguments)
+  local conflict = command(args.command).conflict
+  local problem = conflict and conflict(args)
+  if problem then refuse(parser, problem) end
+  return args
 end
 
 ---@param arguments string[] with the program's path at 0

@@ -47,13 +47,19 @@ function options.assignment(text)
   return refuse("--set", "NAME=VALUE", text)
 end
 
----@param path string
----@return string?, string?
-function options.file(path)
+local function existing(path, wanted)
   local mode, problem = require("lfs").attributes(path, "mode")
-  if mode == "directory" then return nil, ("'%s' is a folder; name a Lua file"):format(path) end
+  if mode == "directory" then return nil, ("'%s' is a folder; name %s"):format(path, wanted) end
   if mode then return path end
   return nil, ("can't open '%s': %s"):format(path, problem:match "[^:]*$":sub(2))
 end
+
+---@param path string
+---@return string?, string?
+function options.file(path) return existing(path, "a Lua file") end
+
+---@param path string
+---@return string?, string?
+function options.save(path) return existing(path, "a save") end
 
 return options

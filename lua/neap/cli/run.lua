@@ -3,6 +3,7 @@ local C = require("neap.native").C
 local options = require "neap.cli.options"
 local profile = require "neap.cli.profile"
 local progress = require "neap.cli.progress"
+local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.state"
 local text = require "neap.cli.text"
@@ -10,7 +11,7 @@ local text = require "neap.cli.text"
 local run = {}
 
 local WORLD_OPTIONS = { "threads", "seed", "profile", "simd", "max_memory", "max_entities", "on_error", "deadline" }
-local INTERRUPTED = 130
+local SIGNALLED = 128
 
 -- Ticks are stepped in strides of about this long, between which progress and failures are shown.
 local STRIDE_SECONDS = 0.02
@@ -42,10 +43,14 @@ function run.declare(parser)
     :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
     :argname("SECONDS")
     :convert(options.seconds_or_false "--deadline")
+  saves.declare(command)
 end
+
+run.conflict = saves.conflict
 
 ---@class neap.Outcome
 ---@field ticks integer
+---@field tick integer? the world's at the end
 ---@field seconds number
 ---@field failures integer how many have been shown
 ---@field stopped boolean?
@@ -65,10 +70,11 @@ local function show_failures(world, outcome)
   outcome.failures = #failures
 end
 
-local function step_all(world, total, outcome)
-  local began, stride = C.neap_bridge_now(), 1
+local function step_all(world, args, outcome)
+  local total, began, stride = args.ticks, C.neap_bridge_now(), 1
   repeat
-    local ran, stopped = world:step(math.min(stride, total - outcome.ticks))
+    local ran, stopped = world:step(math.min(stride, total - outcome.ticks, saves.ticks_to_checkpoint(world, args)))
+    saves.checkpoint(world, args)
     local seconds = C.neap_bridge_now() - began
     local fitting = math.floor(STRIDE_SECONDS * ran / math.max(seconds - outcome.seconds, 1e-9))
     stride = math.max(1, math.min(fitting, stride * 2, LONGEST_STRIDE))
@@ -81,13 +87,16 @@ end
 
 ---@return neap.Outcome
 local function simulate(world, args)
+  saves.load(world, args)
   world:start()
   local outcome = { ticks = 0, seconds = 0, failures = 0 }
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
-  local done, problem = pcall(step_all, world, args.ticks, outcome)
+  local done, problem = pcall(step_all, world, args, outcome)
   C.neap_bridge_catch_interrupt(nil)
   progress.clear()
   if not done then error(problem, 0) end
+  if args.save then world:save(args.save) end
+  outcome.tick = world.tick
   outcome.stats = world:stats()
   outcome.hash = args.hash and world:hash()
   outcome.profile = args.profile and profile.report(world, outcome.ticks)
@@ -121,10 +130,10 @@ function run.run(args)
   local flushed, problem = io.stdout:flush()
   if not flushed then error("can't write to stdout: " .. problem, 0) end
   if outcome.profile then io.stderr:write(outcome.profile) end
-  if outcome.interrupted then io.stderr:write(("neap: interrupted after tick %.0f\n"):format(outcome.ticks)) end
+  if outcome.interrupted then io.stderr:write(("neap: interrupted after tick %.0f\n"):format(outcome.tick)) end
   if not args.quiet then io.stderr:write(summary(outcome)) end
   if outcome.hash then io.stdout:write(outcome.hash, "\n") end
-  return outcome.interrupted and INTERRUPTED or 0
+  return outcome.interrupted and SIGNALLED + C.neap_bridge_interrupt_signal() or 0
 end
 
 return run

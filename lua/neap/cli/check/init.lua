@@ -1,0 +1,121 @@
+-- `neap check`: runs a script in several ways that must agree, and finds where one first doesn't.
+local C = require("neap.native").C
+local facts = require "neap.cli.facts"
+local options = require "neap.cli.options"
+local script = require "neap.cli.script"
+local text = require "neap.cli.text"
+local ways = require "neap.cli.check.ways"
+
+local check = {}
+
+local LISTED = 3
+
+---@param parser any
+function check.declare(parser)
+  local command = parser:command("check", "Find where a script stops being repeatable.")
+  script.declare(command)
+  for _, option in ipairs {
+    { "--ticks", "How many ticks to run each way.", 0, 2 ^ 31, "100" },
+    { "--threads", "How many threads to compare with one.", 2, 1024, "8" },
+    { "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53, "1" },
+  } do
+    local name, description, low, high, default = unpack(option)
+    command:option(name, description, default):argname("N"):convert(options.whole(name, low, high))
+  end
+end
+
+local function first_difference(a, b, key)
+  for i = 1, math.max(#a, #b) do
+    if not a[i] or not b[i] or key(a[i]) ~= key(b[i]) then return i end
+  end
+end
+
+local function run_key(run) return run.system .. run.hash end
+
+---Which system's run of that tick first leaves another hash, and the run's number.
+local function find_system(setting, pair, tick)
+  local runs = {}
+  for side, way in ipairs(pair) do
+    runs[side] = ways.run(setting, way, { ticks = tick, probe = { save_after = 0, path = "" } }).runs
+  end
+  local number = first_difference(runs[1], runs[2], run_key)
+  if not number then return nil end
+  local first, second = runs[1][number], runs[2][number]
+  return (first or second).system, first and second and number
+end
+
+---Saves both sides after that run, or else after the tick, and compares the saves.
+local function find_data(setting, pair, tick, number)
+  for side, way in ipairs(pair) do
+    local path = setting.files[side]
+    local stretch = { ticks = tick, save = not number and path or nil }
+    stretch.probe = number and { save_after = number, path = path }
+    os.remove(path)
+    ways.run(setting, way, stretch)
+    if not require("lfs").attributes(path) then return {}, 0 end
+  end
+  return facts.differences(setting.files, 1)
+end
+
+local function explain(setting, pair, tick, trial, say)
+  local system, number
+  if tick > 0 and not trial.altered then
+    system, number = find_system(setting, pair, tick)
+  end
+  say("  tick: %.0f", tick)
+  if system then
+    say('  system: "%s"', text.printable(system))
+  elseif tick == 0 or trial.altered then
+    say("  system: none, but %s", tick == 0 and "a setup" or "the load before that tick, or an on_load")
+  else
+    say "  system: not found, as the difference doesn't come when they run one at a time"
+  end
+  if trial.problem then say("  error: %s", trial.problem) end
+  local differences, entities = find_data(setting, pair, tick, number)
+  for i = 1, math.min(#differences, LISTED) do
+    say("  %s", facts.contrast(differences[i]))
+  end
+  if entities > 1 then say("  and %s", text.counted(entities - 1, "more entity", "more entities")) end
+  say("  likely cause: %s", pair[2].cause)
+end
+
+local function compare_all(setting, args, say)
+  local list = ways.list(args.threads)
+  local base = ways.run(setting, list[1], { ticks = args.ticks })
+  if base.problem then error(base.problem, 0) end
+  local ticks = #base.hashes - 1
+  say("%s %s: %s", text.counted(ticks, "tick"), list[1].name, base.hashes[ticks + 1])
+  for i = 2, #list do
+    local trial = ways.run(setting, list[i], { ticks = ticks, expected = base.hashes })
+    local at = first_difference(base.hashes, trial.hashes, tostring)
+    say("%s: %s", list[i].name, at and "DIFFERENT" or "the same")
+    if at then
+      if trial.hashes[at] then trial.problem = nil end
+      explain(setting, { list[1], list[i] }, at - 1, trial, say)
+      return 1
+    end
+  end
+  return 0
+end
+
+---@param args table
+---@return integer code
+function check.run(args)
+  local report = C.neap_bridge_silence_stdout()
+  local function say(format, ...)
+    local line = format:format(...) .. "\n"
+    if not C.neap_bridge_write(report, line, #line) then error("can't write to stdout", 0) end
+  end
+  local setting = {
+    args = { script = args.script, set = args.set, pack = args.pack, program = args.program },
+    seed = ("%.0f"):format(args.seed),
+    files = { os.tmpname(), os.tmpname(), os.tmpname() },
+  }
+  local done, result = pcall(compare_all, setting, args, say)
+  for _, path in ipairs(setting.files) do
+    os.remove(path)
+  end
+  return done and result or error(result, 0)
+end
+
+return check

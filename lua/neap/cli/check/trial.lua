@@ -1,0 +1,77 @@
+-- One stretch of a script's run, for `neap check`. This module is called in a Lua state of its own, with its request
+-- and reply as JSON.
+local C = require("neap.native").C
+local cjson = require "cjson"
+local ffi = require "ffi"
+local script = require "neap.cli.script"
+local states = require "neap.state"
+
+---@class neap.TrialRequest
+---@field args table the script, and its --set and --pack
+---@field seed string in decimal, as JSON would round it
+---@field way neap.Way
+---@field load string? a save to start from
+---@field ticks integer
+---@field save string? where to save at the end
+---@field probe { save_after: integer, path: string }? watch each run of the last tick, and save after one of them
+
+---@class neap.Trial
+---@field hashes string[] at the start, then after each tick
+---@field runs { system: string, hash: string }[]
+---@field stopped boolean?
+---@field problem string? the error that ended it
+
+-- An observer can run at every sync point.
+local RUNS_A_SYSTEM = 64
+
+local function probed_step(world, state, wanted, trial)
+  local capacity = (#world:plan() + 1) * RUNS_A_SYSTEM
+  local runs = ffi.new("neap_probed_run[?]", capacity)
+  ---@type any
+  local probe = ffi.new("neap_probe", { runs, 0, capacity, wanted.save_after, wanted.path })
+  C.neap_bridge_probe(state.bridge, probe)
+  local done, problem = pcall(world.step, world)
+  C.neap_bridge_probe(state.bridge, nil)
+  for i = 1, probe.count do
+    trial.runs[i] = { system = ffi.string(runs[i - 1].system), hash = ffi.string(runs[i - 1].hash) }
+  end
+  if not done then error(problem, 0) end
+  if probe.failed then error(ffi.string(C.neap_world_error(state.handle)), 0) end
+end
+
+local function play(world, request, trial)
+  local state = states.open(world, "step")
+  if request.load then world:load(request.load) end
+  world:start()
+  state.closers = {}
+  trial.hashes[1] = world:hash()
+  for tick = 1, request.ticks do
+    if tick == request.ticks and request.probe then
+      probed_step(world, state, request.probe, trial)
+    else
+      trial.stopped = select(2, world:step())
+    end
+    trial.hashes[tick + 1] = world:hash()
+    if trial.stopped then break end
+  end
+  if request.save then world:save(request.save) end
+end
+
+---@param text string
+---@return string
+return function(text)
+  ---@type neap.TrialRequest
+  local request = cjson.decode(text)
+  local trial = { hashes = {}, runs = {} }
+  jit.opt.start("maxtrace=60000", "maxmcode=131072")
+  if not request.way.jit then jit.off() end
+  local settings = { threads = request.way.threads, seed = tonumber(request.seed) }
+  local done, problem = pcall(
+    script.with_world,
+    request.args,
+    settings,
+    function(world) play(world, request, trial) end
+  )
+  trial.problem = not done and tostring(problem) or nil
+  return cjson.encode(trial)
+end

@@ -1,0 +1,82 @@
+-- `neap inspect`: shows what a save holds, or where two differ.
+local facts = require "neap.cli.facts"
+local options = require "neap.cli.options"
+local text = require "neap.cli.text"
+
+local inspect = {}
+
+---@param parser any
+function inspect.declare(parser)
+  local command = parser:command("inspect", "Show what a save holds, or where two saves differ.")
+  command:argument("save", "A file that --save or world:save wrote."):convert(options.save)
+  command:argument("other", "A second save, to compare with the first."):args("?"):convert(options.save)
+  command
+    :option("--entity", "Show this entity's values.")
+    :argname("ID")
+    :count("*")
+    :convert(options.whole("--entity", 1, 2 ^ 53))
+  command
+    :option("--limit", "The most entities, and other things of a kind, whose differences are listed.")
+    :argname("N")
+    :convert(options.whole("--limit", 1, 2 ^ 24))
+    :default "20"
+  command
+    :option("--max-memory", "The most memory that a save may take. (default: the machine's)")
+    :argname("SIZE")
+    :convert(options.bytes "--max-memory")
+end
+
+---@param args table
+---@return string?
+function inspect.conflict(args)
+  if args.other and args.entity[1] then return "--entity shows an entity of one save; name only one" end
+end
+
+local function show(list)
+  for _, fact in ipairs(list) do
+    print(facts.label(fact) .. ": " .. text.printable(fact.value))
+  end
+end
+
+local function show_save(args)
+  local save = facts.open(args.save, false, args.max_memory)
+  for _, id in ipairs(args.entity) do
+    local list = facts.of_entity(save, id)
+    if not list[1] then error(("'%s' has no entity %.0f"):format(args.save, id), 0) end
+    show(list)
+  end
+  if args.entity[1] then return 0 end
+  for topic in ("world component resource relation event system"):gmatch "%S+" do
+    local list = {}
+    for _, fact in ipairs(save.facts) do
+      if fact.topic == topic then list[#list + 1] = fact end
+    end
+    show(list)
+  end
+  return 0
+end
+
+local function show_differences(args)
+  local differences, entities = facts.differences({ args.save, args.other }, args.limit, args.max_memory)
+  local shown, unlisted = {}, 0
+  for _, difference in ipairs(differences) do
+    local topic = difference.topic
+    shown[topic] = (shown[topic] or 0) + 1
+    if topic == "entity" or topic == "world" or shown[topic] <= args.limit then
+      print(facts.contrast(difference))
+    else
+      unlisted = unlisted + 1
+    end
+  end
+  if entities > args.limit then print("and " .. text.counted(entities - args.limit, "more entity", "more entities")) end
+  if unlisted > 0 then print("and " .. text.counted(unlisted, "other difference")) end
+  if differences[1] then return 1 end
+  print "the saves hold the same state"
+  return 0
+end
+
+---@param args table
+---@return integer code
+function inspect.run(args) return args.other and show_differences(args) or show_save(args) end
+
+return inspect

@@ -1,0 +1,62 @@
+-- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
+local lfs = require "lfs"
+local options = require "neap.cli.options"
+local text = require "neap.cli.text"
+
+local saves = {}
+
+-- A long run must not find out at its end that it has nowhere to go.
+local function destination(path)
+  if path == "" or lfs.attributes(path, "mode") == "directory" then
+    return nil, ("--save must name a file, not '%s'"):format(path)
+  end
+  local folder = path:match "^.*/" or "."
+  if lfs.attributes(folder, "mode") == "directory" then return path end
+  return nil, ("can't save to '%s': there is no folder '%s'"):format(path, folder)
+end
+
+---Adds --save, --load and --checkpoint to a command.
+---@param command any
+function saves.declare(command)
+  command
+    :option("--save", "Save the world at the end, also after Ctrl-C or SIGTERM.")
+    :argname("FILE")
+    :convert(destination)
+  command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
+  command
+    :option("--checkpoint", "Also write the --save file after every Nth tick.")
+    :argname("N")
+    :convert(options.whole("--checkpoint", 1, 2 ^ 53))
+end
+
+---What is wrong with these options together, if anything.
+---@param args table
+---@return string?
+function saves.conflict(args)
+  if args.checkpoint and not args.save then return "--checkpoint needs --save FILE, to know where to write" end
+  if args.load and args.seed then return "a save has its own seed; leave out --seed or --load" end
+end
+
+---@param world neap.World
+---@param args table
+function saves.load(world, args)
+  for _, line in ipairs(args.load and world:load(args.load) or {}) do
+    io.stderr:write(("neap: %s: %s\n"):format(text.printable(args.load), text.printable(line)))
+  end
+end
+
+---How many ticks may pass before `checkpoint` is called.
+---@param world neap.World
+---@param args table
+---@return number
+function saves.ticks_to_checkpoint(world, args)
+  return args.checkpoint and args.checkpoint - world.tick % args.checkpoint or math.huge
+end
+
+---@param world neap.World
+---@param args table
+function saves.checkpoint(world, args)
+  if args.checkpoint and world.tick % args.checkpoint == 0 then world:save(args.save) end
+end
+
+return saves
