@@ -98,13 +98,13 @@ function support.deterministic(script, ticks, options)
   local hash, world
   for _, threads in ipairs { 1, 2, 8 } do
     world = declared(threads)
-    local _, stopped = world:step(threads == 2 and math.floor(ticks / 2) or ticks)
+    local ran, stopped = world:step(threads == 2 and math.floor(ticks / 2) or ticks)
     if threads == 2 then
       local path = support.folder() .. "/half.neap"
       world:save(path)
       world = declared(threads)
       assert.same({}, world:load(path))
-      world:step(stopped and 0 or ticks - world.tick)
+      world:step(stopped and 0 or ticks - ran)
     end
     hash = hash or world:hash()
     assert.equal(
