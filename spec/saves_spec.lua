@@ -22,6 +22,7 @@ describe("a save", function()
     world:each({ with = { "Person" } }, function(e) ids[#ids + 1] = e.id end)
     if tick % 2 == 0 then world:despawn(ids[world:random(#ids)]) end
     if tick % 3 == 0 then world:emit("Cry", { who = world:spawn "Child", word = "hello" }) end
+    if tick % 3 == 1 then world:post("mill", { sacks = tick }) end
     if tick % 4 == 0 then world:run "bless" end
     if tick % 5 == 0 then world:enable("register", tick % 10 == 0) end
     if tick % 7 == 0 then world:enable("hear", tick % 14 == 0) end
@@ -226,6 +227,76 @@ describe("loading", function()
     support.fails(function() world:restore { tick = 0 } end, "takes what world:snapshot gave")
     support.fails(function() world:snapshot "old" end, "takes what world:snapshot gave")
     support.fails(function() world:on_load(3) end, "what on_load runs")
+  end)
+end)
+
+describe("work in flight", function()
+  after_each(support.cleanup)
+
+  local function submitting(world, options)
+    counter(world):task("double", { result = "Count", run = function(n) return { n = n * 2 } end })
+    world:system {
+      name = "ask",
+      phase = "manual",
+      run = function(ctx) ctx:submit("double", 21, { entity = ctx.input, ticks = options and options.ticks }) end,
+    }
+    return world
+  end
+
+  it("is waited for, and lands after the load, also with no tick of its own", function()
+    local world, other = submitting(support.world()), submitting(support.world())
+    world:run("ask", world:spawn {})
+    other:load(saved(world))
+    other:step()
+    assert.same({ n = 42 }, other:get(1, "Count"))
+  end)
+
+  it("is forgotten by a rollback to before it was asked for", function()
+    local world = submitting(support.world(), { ticks = 2 })
+    local id = world:spawn {}
+    local snapshot = world:snapshot()
+    world:run("ask", id)
+    world:restore(snapshot)
+    world:step(4)
+    assert.is_false(world:has(id, "Count"))
+  end)
+
+  it("is not started again by an observer's enter", function()
+    local world, landed = submitting(support.world()), 0
+    world:component "Asker"
+    world:observe {
+      name = "asker",
+      with = { "Asker" },
+      enter = function(e, ctx) ctx:submit("double", 1, { entity = e.id, ticks = 1 }) end,
+    }
+    world:system { name = "landed", added = { "Count" }, each = function() landed = landed + 1 end }
+    local id = world:spawn { Asker = true }
+    world:step(3)
+    world:remove(id, "Count")
+    world:restore(world:snapshot())
+    world:step(3)
+    assert.equal(1, landed)
+  end)
+
+  it("is reported as dropped if its task is gone", function()
+    local world = submitting(support.world(), { ticks = 2 })
+    world:run("ask", world:spawn {})
+    world:run("ask", world:spawn {})
+    local report = counter(support.world()):load(saved(world))
+    assert.same(
+      { 2, 'dropped: the results of task "double", as nothing declares it to give Count' },
+      { #report, report[2] }
+    )
+  end)
+
+  it("keeps a step's failure for the tick that takes it", function()
+    local function script(world)
+      world:background { name = "bad", state = { n = "i32" }, step = function() error "no good" end }
+    end
+    local world, other = support.world():use(script), support.world():use(script)
+    world:step()
+    other:load(saved(world))
+    support.fails(function() other:step() end, "no good")
   end)
 end)
 

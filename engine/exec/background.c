@@ -69,7 +69,7 @@ static bool make_state(neap_world *world, background *self, const neap_backgroun
                         "or an array of u8",
                         f->name);
     const schema *rival = map_get(&store->names, name, strlen(name));
-    bool taken = rival && !rival->hidden;
+    bool taken = rival && !rival->hidden && !rival->carried;
     VECTOR_EACH (other, &world->beside->backgrounds) taken |= (*other)->state == rival;
     if (taken) return FAIL(&store->error, "its state would be \"%s\", which is taken", name);
     const neap_data_def data = {.name = name, .fields = def->state, .source = def->system.source};

@@ -72,7 +72,7 @@ static bool restore_failure(neap_world *world, errand *errand, flight_failure fa
     return true;
 }
 
-static bool is_sound(const ledger *ledger) {
+bool flight_is_sound(const ledger *ledger) {
     uint64_t count = 0;
     uint64_t size;
     size_t at = 0;
@@ -91,7 +91,7 @@ bool flight_restore_step(neap_world *world, const flight_step *step) {
     if (!system || !system->background) return true;
     const ledger *given = &step->ledger;
     ledger *kept = &system->background->ledger;
-    if (!is_sound(given))
+    if (!flight_is_sound(given))
         return FAIL(&store->error, "the messages of \"%s\" are damaged", step->system);
     kept->inbox.count = kept->losses.count = 0;
     if (!VECTOR_RESERVE(&store->memory, &kept->losses, given->losses.count + 1) ||

@@ -51,6 +51,9 @@ void flight_clear(neap_world *world);
 /* The result schema of a task, or NULL if there is no such task. */
 const schema *flight_task_result(const neap_world *world, const char *task);
 
+/* Whether a ledger's messages and counts add up. */
+bool flight_is_sound(const ledger *ledger);
+
 /* Each copies what it is given, and ignores a name that the world lacks. A record is of the task's
  * present result. False with the store's error set, also for data that is not well formed. */
 bool flight_restore_step(neap_world *world, const flight_step *step);

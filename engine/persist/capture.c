@@ -1,5 +1,6 @@
 #include "persist/capture.h"
 
+#include "exec/flight.h"
 #include "storage/value.h"
 
 static bool is_saved(const schema *schema) {
@@ -27,12 +28,11 @@ static uint64_t flags_of(const schema *schema) {
 }
 
 static void put_schema(writer *writer, const schema *schema) {
-    const bool is_within = schema->within && is_saved(schema->within);
     writer_begin(writer, "SCHM");
     writer_name(writer, schema->name);
     writer_number(writer, schema->kind);
     writer_number(writer, flags_of(schema));
-    writer_number(writer, is_within ? 1 + writer->schema_numbers[schema->within->id] : 0);
+    writer_number(writer, schema->within ? 1 + writer->schema_numbers[schema->within->id] : 0);
     writer_number(writer, schema->clock);
     writer_number(writer, schema->field_count);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
@@ -47,7 +47,7 @@ static void put_schema(writer *writer, const schema *schema) {
     writer_end(writer);
 }
 
-/* A retired slot looks like the last of the free list, but for its generation of 0. */
+/* A retired slot has no next, and nor has the last of the free list. */
 static void put_ids(writer *writer, const store *store) {
     const entities *entities = &store->entities;
     const slot *slots = entities->slots.items;
@@ -182,6 +182,7 @@ static void put_all(writer *writer, store *store, const query *all) {
         if (schema->relation && schema->relation->count) put_links(writer, schema->relation);
     }
     capture_systems(writer);
+    capture_flight(writer);
     put_strings(writer, &store->strings);
 }
 
@@ -189,11 +190,10 @@ bool capture_world(writer *writer) {
     store *store = world_store(writer->world);
     query *all = query_by_names(store, NULL, NULL);
     if (!all || !query_refresh(store, all)) return false;
-    writer->string_limit = strings_limit(&store->strings);
-    writer->string_numbers = writer_scratch(writer, sizeof(uint32_t) * writer->string_limit);
+    flight_settle(writer->world, true);
     writer->schema_numbers = writer_scratch(writer, sizeof(uint32_t) * store->schemas.count);
     if (!writer->failed) put_all(writer, store, all);
-    memory_free(writer->memory, writer->string_numbers);
+    VECTOR_FREE(writer->memory, &writer->string_numbers);
     memory_free(writer->memory, writer->schema_numbers);
     VECTOR_FREE(writer->memory, &writer->strings);
     return !writer->failed;

@@ -6,5 +6,6 @@
 /* Appends to the writer's body. False with the store's error set. */
 bool capture_world(writer *writer);
 
-/* The part of that which belongs to systems: what they have seen, and their waiting commands. */
+/* Parts of that: what systems have seen, with their waiting commands; and work in flight. */
 void capture_systems(writer *writer);
+void capture_flight(writer *writer);

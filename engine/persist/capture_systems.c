@@ -5,10 +5,8 @@ static void put_system(writer *writer, const struct system *system) {
     writer_begin(writer, "SYST");
     writer_name(writer, system->declaration.name);
     writer_number(writer, system->enabled);
-    const size_t watches = writer_counter(writer);
+    writer_number(writer, system->watch_count);
     for (uint32_t i = 0; i < system->watch_count; i++) {
-        if (system->watches[i].schema->buried) continue;
-        writer_count(writer, watches);
         writer_schema(writer, system->watches[i].schema);
         writer_number(writer, system->watches[i].seen);
     }
@@ -95,9 +93,7 @@ static void put_outbox(writer *writer, const struct system *system) {
     writer_number(writer, outbox->call_bits);
     const size_t written = writer_counter(writer);
     VECTOR_EACH (term, &system->declaration.terms) {
-        if (!(term->uses & USES_WRITING) || !schema_has_type(term->schema, NEAP_ENTITY) ||
-            term->schema->buried)
-            continue;
+        if (!(term->uses & USES_WRITING) || !schema_has_type(term->schema, NEAP_ENTITY)) continue;
         writer_count(writer, written);
         writer_schema(writer, term->schema);
     }

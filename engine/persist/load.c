@@ -50,7 +50,8 @@ static const struct step {
     {"ROWS", read_rows, false, reserve_rows}, {"RSRC", read_resource, false, NULL},
     {"EVNT", read_events, false, NULL},       {"LINK", read_links, false, NULL},
     {"SYST", read_system, false, NULL},       {"OBSV", read_observer, false, reserve_sightings},
-    {"CMDS", read_commands, false, NULL},     {0},
+    {"CMDS", read_commands, false, NULL},     {"STEP", read_step, false, NULL},
+    {"TASK", read_result, false, NULL},       {0},
 };
 
 static const section_header *section_at(const loader *loader, size_t offset) {
@@ -116,6 +117,7 @@ static void reserve_report(loader *loader) {
 
 static void place_all_but_rows(loader *loader) {
     neap_world *world = loader->world;
+    flight_clear(world);
     world->tick = loader->tick;
     world->seed = loader->seed;
     world->draws = loader->draws;
@@ -141,6 +143,7 @@ static void place_all(loader *loader) {
     if (written) replace_values(loader);
     if (world->observers.count) place_all_but_rows(loader);
     place_commands(loader);
+    if (!place_flight(loader)) failure_halt(world, &loader->store->error);
     guard_leave(world);
 
     note_losses(loader);
@@ -167,6 +170,9 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->observers);
     VECTOR_FREE(memory, &loader->senders);
     VECTOR_FREE(memory, &loader->items);
+    VECTOR_FREE(memory, &loader->steps);
+    VECTOR_FREE(memory, &loader->results);
+    map_free(memory, &loader->dropped_tasks);
     memory_free(memory, loader->generations);
     map_free(memory, &loader->schema_names);
     lane_free(memory, &loader->lane);

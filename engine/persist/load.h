@@ -14,5 +14,5 @@ typedef struct load_source {
 } load_source;
 
 /* False with the store's error set. If its status is NEAP_FAILED, the state is in place but an
- * observer failed. */
+ * observer failed, or there was no room for some work in flight. */
 bool load_body(neap_world *world, load_source source);

@@ -60,14 +60,20 @@ static schema *declare(loader *loader, const saved_schema *saved, const neap_fie
                                                .cascade = saved->flags & SAVED_CASCADE,
                                                .source = CARRIED_SOURCE,
                                            });
+    schema *within = saved->within ? saved->within->now : NULL;
     const neap_data_def def = {.name = saved->name,
                                .fields = fields,
-                               .within =
-                                   saved->within && saved->within->now ? saved->within->name : NULL,
+                               .within = within ? within->name : NULL,
                                .shared = saved->flags & SAVED_SHARED,
                                .transient = saved->flags & SAVED_TRANSIENT,
                                .source = CARRIED_SOURCE};
-    return rules_reserve(structure) ? schema_declare(loader->store, saved->kind, &def) : NULL;
+    /* No search finds what is carried. */
+    const bool hidden = within && within->carried;
+    if (hidden) within->carried = false;
+    schema *made =
+        rules_reserve(structure) ? schema_declare(loader->store, saved->kind, &def) : NULL;
+    if (hidden) within->carried = true;
+    return made;
 }
 
 static void unname(store *store, const schema *schema) {

@@ -5,6 +5,7 @@
  * needs a check only before it follows a pointer. */
 #pragma once
 
+#include "exec/flight.h"
 #include "persist/format.h"
 #include "persist/load.h"
 
@@ -106,6 +107,10 @@ typedef struct loader {
     lane lane;
     VECTOR(item) items;
     size_t spawns;
+
+    VECTOR(flight_step) steps;
+    VECTOR(flight_result) results;
+    map dropped_tasks;
 } loader;
 
 /* ---- loader.c ---- */
@@ -214,3 +219,12 @@ void enter_new(loader *loader);
 
 void read_commands(loader *loader);
 void place_commands(loader *loader);
+
+/* ---- load_flight.c ---- */
+
+void read_step(loader *loader);
+void read_result(loader *loader);
+
+/* The one step that can fail, for want of memory or of room in a task's queue; it does the rest all
+ * the same. False with the store's error set. */
+bool place_flight(loader *loader);

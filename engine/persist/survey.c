@@ -15,7 +15,7 @@ static void append_list(survey *survey, const char *format, va_list arguments) {
     survey->failed |= !bytes_append(&survey->store->memory, survey->facts, text, strlen(text));
 }
 
-PRINTF_LIKE(2) static void append(survey *survey, const char *format, ...) {
+void survey_add(survey *survey, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     append_list(survey, format, arguments);
@@ -46,13 +46,13 @@ static void append_text(survey *survey, neap_string handle) {
     size_t length;
     const unsigned char *text =
         (const void *)strings_text(&survey->store->strings, handle, &length);
-    append(survey, "\"");
+    survey_add(survey, "\"");
     for (size_t i = 0; i < length; i++)
         if (text[i] < ' ' || text[i] == '"' || text[i] == '\\')
-            append(survey, "\\%03d", text[i]);
+            survey_add(survey, "\\%03d", text[i]);
         else
-            append(survey, "%c", text[i]);
-    append(survey, "\"");
+            survey_add(survey, "%c", text[i]);
+    survey_add(survey, "\"");
 }
 
 /* With the fewest digits that give the same value back. */
@@ -62,21 +62,21 @@ static void append_number(survey *survey, neap_type type, double number) {
         snprintf(text, sizeof text, "%.*g", digits, number);
         if ((type == NEAP_F32 ? strtof(text, NULL) : strtod(text, NULL)) == number) break;
     }
-    append(survey, "%s", text);
+    survey_add(survey, "%s", text);
 }
 
 static void append_values(survey *survey, const field *field, const uint8_t *values, size_t count) {
     for (size_t i = 0; i < count * field->count; i++) {
         const double number = value_load(field->type, values + i * type_size(field->type));
-        if (i) append(survey, ", ");
+        if (i) survey_add(survey, ", ");
         if (field->type == NEAP_STRING)
             append_text(survey, (neap_string)number);
         else if (field->type == NEAP_ENUM && number < field->value_count)
-            append(survey, "\"%s\"", field->values[(size_t)number]);
+            survey_add(survey, "\"%s\"", field->values[(size_t)number]);
         else if (field->type == NEAP_BOOL)
-            append(survey, "%s", number != 0 ? "true" : "false");
+            survey_add(survey, "%s", number != 0 ? "true" : "false");
         else if (field->type == NEAP_ENTITY && number == 0)
-            append(survey, "nil");
+            survey_add(survey, "nil");
         else
             append_number(survey, field->type, number);
     }
@@ -86,11 +86,11 @@ static bool is_hashed(const field *field) {
     return field->type != NEAP_OBJECT && !field->schema->transient;
 }
 
-static void append_record(survey *survey, const schema *schema, const uint8_t *record) {
-    append(survey, "{");
+void survey_record(survey *survey, const schema *schema, const uint8_t *record) {
+    survey_add(survey, "{");
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         if (!is_hashed(f)) continue;
-        append(survey, " %s = ", f->name);
+        survey_add(survey, " %s = ", f->name);
         append_values(survey, f, record + f->offset, 1);
     }
     survey_value(survey, " }");
@@ -170,8 +170,8 @@ size_t survey_differing(const store *a, const store *b, neap_entity *listed, siz
 static void put_shape(survey *survey, const schema *schema) {
     survey_key(survey, "%s\t%s\tfields", schema_kind_name(schema->kind), schema->name);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-        append(survey, "%s%s %s", f->index ? ", " : "", f->name, type_name(f->type));
-        if (f->is_array) append(survey, "[%u]", f->count);
+        survey_add(survey, "%s%s %s", f->index ? ", " : "", f->name, type_name(f->type));
+        if (f->is_array) survey_add(survey, "[%u]", f->count);
     }
     survey_value(survey, "%s%s%s", schema->field_count ? "" : "none",
                  schema->shared ? " (shared)" : "", schema->transient ? " (transient)" : "");
@@ -186,10 +186,10 @@ static void put_links(survey *survey, const relation *relation) {
         for (end end = SOURCE; end <= TARGET; end++) {
             const uint32_t next = relation_next(relation, end, link);
             if (next)
-                append(survey, "(before %s %llu) ", end == SOURCE ? "target" : "source",
-                       (unsigned long long)relation_at(relation, next)->ends[!end]);
+                survey_add(survey, "(before %s %llu) ", end == SOURCE ? "target" : "source",
+                           (unsigned long long)relation_at(relation, next)->ends[!end]);
         }
-        append_record(survey, relation->schema, relation_payload(relation, link));
+        survey_record(survey, relation->schema, relation_payload(relation, link));
     }
 }
 
@@ -210,7 +210,7 @@ static void put_schema(survey *survey, const schema *schema, uint64_t rows, bool
     if (in_full && schema->relation) put_links(survey, schema->relation);
     for (uint64_t i = 0; in_full && queue && i < rows; i++) {
         survey_key(survey, "event\t%s\tnumber %llu", schema->name, (unsigned long long)i + 1);
-        append_record(survey, schema, events_record(queue, queue->first + i));
+        survey_record(survey, schema, events_record(queue, queue->first + i));
     }
 }
 
@@ -229,9 +229,9 @@ static void put_command(void *user, const command *command, const bundle *bundle
     commands->count++;
     if (!commands->in_full) return;
     survey_key(survey, "command\t%zu", commands->count);
-    append(survey, command->kind == COMMAND_SPAWN ? "%s %llu" : "%s on entity %llu",
-           KINDS[command->kind], (unsigned long long)command->entity);
-    if (target) append(survey, " and %llu", (unsigned long long)target);
+    survey_add(survey, command->kind == COMMAND_SPAWN ? "%s %llu" : "%s on entity %llu",
+               KINDS[command->kind], (unsigned long long)command->entity);
+    if (target) survey_add(survey, " and %llu", (unsigned long long)target);
     finish(survey);
     for (uint32_t i = 0; bundle && i < bundle->schema_count; i++) {
         survey_key(survey, "command\t%zu\t%s", commands->count, bundle->schemas[i]->name);

@@ -11,7 +11,11 @@ typedef struct survey {
 } survey;
 
 PRINTF_LIKE(2) void survey_key(survey *survey, const char *format, ...);
+
+/* A value is what is added, up to and with survey_value or survey_record. */
+PRINTF_LIKE(2) void survey_add(survey *survey, const char *format, ...);
 PRINTF_LIKE(2) void survey_value(survey *survey, const char *format, ...);
+void survey_record(survey *survey, const schema *schema, const uint8_t *record);
 
 /* All but the entities' values. Only `in_full` lists each link, event and command. */
 void survey_world(survey *survey, neap_world *world, bool in_full);

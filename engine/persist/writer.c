@@ -77,10 +77,16 @@ void writer_end(writer *writer) {
 
 /* Handles depend on timing, so a string is numbered by when it is first met. */
 static void number_strings(writer *writer, neap_string *values, size_t count) {
+    const uint32_t limit = strings_limit(&world_store(writer->world)->strings);
+    while (writer->string_numbers.count < limit)
+        if (!VECTOR_PUSH(writer->memory, &writer->string_numbers, 0)) {
+            check(writer, NULL);
+            return;
+        }
     for (neap_string *value = values; value < values + count; value++) {
-        if (*value >= writer->string_limit) *value = 0;
+        if (*value >= limit) *value = 0;
         if (!*value) continue;
-        uint32_t *number = &writer->string_numbers[*value];
+        uint32_t *number = &writer->string_numbers.items[*value];
         if (!*number && !VECTOR_PUSH(writer->memory, &writer->strings, *value)) check(writer, NULL);
         if (!*number) *number = (uint32_t)writer->strings.count;
         *value = *number;

@@ -14,11 +14,10 @@ typedef struct writer {
     void *user;
     bool failed;
 
-    size_t section;           /* where the open one starts */
-    uint32_t *schema_numbers; /* by id */
-    uint32_t *string_numbers; /* by handle; 0 until it is met */
-    uint32_t string_limit;
-    VECTOR(neap_string) strings; /* in the order met */
+    size_t section;                  /* where the open one starts */
+    uint32_t *schema_numbers;        /* by id */
+    VECTOR(uint32_t) string_numbers; /* by handle; 0 until it is met */
+    VECTOR(neap_string) strings;     /* in the order met */
 } writer;
 
 void writer_begin(writer *writer, const char *tag);

@@ -216,6 +216,7 @@ void schema_free(schema *schema) {
 
 schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error) {
     schema *found = map_get(&store->names, name, strlen(name));
+    if (found && found->carried) found = NULL;
     if (found && found->hidden) {
         (void)FAIL(error, "\"%s\" belongs to a background step; use collect and apply", name);
         return NULL;
@@ -229,7 +230,8 @@ schema *schema_search(const store *store, const char *name, unsigned kinds, neap
     }
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &store->schemas)
-        if ((*other)->kind & kinds && !(*other)->hidden) nearest_offer(&nearest, (*other)->name);
+        if ((*other)->kind & kinds && !(*other)->hidden && !(*other)->carried && !(*other)->buried)
+            nearest_offer(&nearest, (*other)->name);
     (void)FAIL(error, "unknown %s \"%s\"%s", wanted, name,
                nearest_hint(&nearest, "; declare it first"));
     return NULL;

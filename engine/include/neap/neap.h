@@ -397,7 +397,7 @@ neap_status neap_world_save(neap_world *world, const char *path);
 
 /* Puts a save's state in place of the world's, matching data and systems by name. Observers are
  * told `exit` for the old entities and `enter` for the new, and their commands are discarded. After
- * NEAP_FAILED the save is in place, but one of them failed. */
+ * NEAP_FAILED the save is in place, but one of them failed, or work in flight found no room. */
 neap_status neap_world_load(neap_world *world, const char *path);
 
 /* A save in memory. It may outlast its world, and be restored into any other. */

@@ -10,7 +10,7 @@ local facts = {}
 
 ---@class neap.Fact
 ---@field key string
----@field topic string "world", "entity", "system", "command", "order", or a kind of data
+---@field topic string "world", "entity", "system", "task", "command", "order", or a kind of data
 ---@field subject string
 ---@field detail string?
 ---@field value string?

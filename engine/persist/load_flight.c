@@ -1,0 +1,87 @@
+/* loader.h: work in flight, which a body holds as its results. */
+#include "persist/loader.h"
+#include "persist/survey.h"
+
+#include <string.h>
+
+static flight_failure take_failure(loader *loader) {
+    const uint64_t kind = take_up_to(loader, 1 + FAILURE_THREAD);
+    return kind ? (flight_failure){take_name(loader), (failure_kind)(kind - 1)}
+                : (flight_failure){0};
+}
+
+static void survey_step(loader *loader, const flight_step *step) {
+    survey survey = {.store = loader->store, .facts = loader->source.facts};
+    survey_key(&survey, "system\t%s\tmessages", step->system);
+    survey_value(&survey, "%llu posted, %llu handled", (unsigned long long)step->ledger.posted,
+                 (unsigned long long)step->ledger.handled);
+    loader_has_room(loader, !survey.failed);
+}
+
+/* The ledger borrows from the body, and is only read. */
+void read_step(loader *loader) {
+    flight_step step = {.system = take_name(loader)};
+    ledger *ledger = &step.ledger;
+    ledger->unapplied = take_up_to(loader, 1);
+    ledger->failed = take_up_to(loader, 1);
+    ledger->posted = take_number(loader);
+    ledger->sent = take_number(loader);
+    ledger->handled = take_number(loader);
+    ledger->inbox.count = take_number(loader);
+    ledger->inbox.items = (uint8_t *)take_array(loader, ledger->inbox.count, 1);
+    ledger->losses.count = take_count(loader);
+    ledger->losses.items = (loss *)take_array(loader, ledger->losses.count, sizeof(loss));
+    step.failure = take_failure(loader);
+    if (loader->failed || !loader_expect(loader, flight_is_sound(ledger), "messages don't add up"))
+        return;
+    if (loader->source.facts) survey_step(loader, &step);
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->steps, step));
+}
+
+static void survey_result(loader *loader, const flight_result *result) {
+    survey survey = {.store = loader->store, .facts = loader->source.facts};
+    survey_key(&survey, "task\t%s\tresult %llu", result->task, (unsigned long long)result->handle);
+    survey_add(&survey, "for entity %llu on tick %llu, ", (unsigned long long)result->entity,
+               (unsigned long long)(result->due ? result->due : loader->tick + 1));
+    if (result->record)
+        survey_record(&survey, result->schema, result->record);
+    else
+        survey_value(&survey, "%s", result->failure.message ? "a failure" : "nothing");
+    loader_has_room(loader, !survey.failed);
+}
+
+void read_result(loader *loader) {
+    flight_result result = {.task = take_name(loader)};
+    result.handle = take_number(loader);
+    result.entity = take_number(loader);
+    result.due = take_number(loader);
+    result.failure = take_failure(loader);
+    const saved_schema *saved = take_schema(loader, KIND_COMPONENT | KIND_EVENT);
+    const bool has_record = take_up_to(loader, 1);
+    if (!saved || !loader_expect(loader, result.entity || saved->kind == KIND_EVENT,
+                                 "a result has no entity to go to"))
+        return;
+    const uint8_t **columns = has_record ? take_columns(loader, saved, 1) : NULL;
+    result.schema = saved->now;
+    uint8_t *record = columns && saved->now ? loader_alloc(loader, 1, saved->now->size) : NULL;
+    if (record) convert_records(loader, saved, columns, 0, record, 1);
+    result.record = record;
+    if (loader->source.facts) survey_result(loader, &result);
+    if (saved->now && flight_task_result(loader->world, result.task) == saved->now) {
+        loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->results, result));
+        return;
+    }
+    const size_t length = strlen(result.task);
+    if (map_get(&loader->dropped_tasks, result.task, length)) return;
+    loader_has_room(loader, map_put(&loader->store->memory, &loader->dropped_tasks, result.task,
+                                    length, loader));
+    loader_note(loader, "dropped: the results of task \"%s\", as nothing declares it to give %s",
+                result.task, saved->name);
+}
+
+bool place_flight(loader *loader) {
+    bool placed = true;
+    VECTOR_EACH (step, &loader->steps) placed &= flight_restore_step(loader->world, step);
+    VECTOR_EACH (result, &loader->results) placed &= flight_restore_result(loader->world, result);
+    return placed;
+}
