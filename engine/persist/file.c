@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -21,6 +22,8 @@
 enum {
     MAGIC_LETTERS = 5, /* the part that a conversion of line ends leaves alone */
     LEVEL = 1,
+    BLOCK_BYTES = 1 << 17,
+    LARGE_PAGE = 1 << 21,
     /* A zstd block of 4 bytes unpacks to at most 128 KiB. */
     GREATEST_RATIO = 1 << 15
 };
@@ -159,17 +162,35 @@ static bool check_header(const file_header *header, uint64_t size, neap_error *e
                      (unsigned long long)header->body_size, advice);
 }
 
-static bool unpack(const file_header *header, const uint8_t *packed, bytes *body,
-                   neap_error *error) {
-    if (XXH3_64bits(packed, header->packed_size) != header->packed_checksum)
+/* Reads on after a fault in unpacking, as a wrong checksum is the better explanation. */
+static bool unpack(const file_header *header, FILE *file, ZSTD_DCtx *zstd, uint8_t *block,
+                   bytes *body, neap_error *error) {
+    XXH3_state_t checksum;
+    XXH3_64bits_reset(&checksum);
+    ZSTD_outBuffer out = {body->items, header->body_size, 0};
+    size_t wanted = 0;
+    for (size_t size; !feof(file) && (size = fread(block, 1, BLOCK_BYTES, file));) {
+        XXH3_64bits_update(&checksum, block, size);
+        for (ZSTD_inBuffer in = {block, size, 0}; in.pos < size && !ZSTD_isError(wanted);)
+            wanted = ZSTD_decompressStream(zstd, &out, &in);
+        if (ferror(file)) break;
+    }
+    if (ferror(file)) return FAIL_SYSTEM(error);
+    if (XXH3_64bits_digest(&checksum) != header->packed_checksum)
         return FAIL_FILE(error, "it is damaged: its checksum is wrong; use another copy");
-    const size_t size =
-        ZSTD_decompress(body->items, header->body_size, packed, header->packed_size);
-    if (size != header->body_size)
+    if (wanted || out.pos != out.size)
         return FAIL_FILE(error, "it is damaged: it doesn't unpack (%s); use another copy",
-                         ZSTD_isError(size) ? ZSTD_getErrorName(size) : "too short");
-    body->count = size;
+                         ZSTD_isError(wanted) ? ZSTD_getErrorName(wanted) : "the size is wrong");
+    body->count = out.pos;
     return true;
+}
+
+/* Fresh memory costs a fault for each page, which for a large body is much of the load. */
+static void ask_for_large_pages(const bytes *body) {
+    const size_t lead = -(uintptr_t)body->items % LARGE_PAGE;
+    if (body->capacity >= lead + LARGE_PAGE)
+        madvise(body->items + lead, (body->capacity - lead) / LARGE_PAGE * LARGE_PAGE,
+                MADV_HUGEPAGE);
 }
 
 static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error) {
@@ -181,16 +202,19 @@ static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error
     if (fread(&header, 1, sizeof header, file) < sizeof header && ferror(file))
         return FAIL_SYSTEM(error);
     if (!check_header(&header, (uint64_t)status.st_size, error)) return false;
-    uint8_t *packed = memory_resize(memory, NULL, header.packed_size);
-    bool done = packed && VECTOR_RESERVE(memory, body, header.body_size + 1);
-    if (!done)
+    if (!VECTOR_RESERVE(memory, body, header.body_size + 1)) {
         error_set(error, NEAP_NO_MEMORY,
-                  "it unpacks to %llu bytes, which is more memory than there is; raise max_memory",
+                  "out of memory for the %llu bytes that it unpacks to; raise max_memory",
                   (unsigned long long)header.body_size);
-    else if (fread(packed, 1, header.packed_size, file) < header.packed_size)
-        done = ferror(file) ? FAIL_SYSTEM(error) : FAIL_FILE(error, "it is cut short");
-    done = done && unpack(&header, packed, body, error);
-    memory_free(memory, packed);
+        return false;
+    }
+    ask_for_large_pages(body);
+    uint8_t *block = memory_resize(memory, NULL, BLOCK_BYTES);
+    ZSTD_DCtx *zstd = ZSTD_createDCtx();
+    const bool done =
+        block && zstd ? unpack(&header, file, zstd, block, body, error) : FAIL_MEMORY(error);
+    ZSTD_freeDCtx(zstd);
+    memory_free(memory, block);
     return done;
 }
 

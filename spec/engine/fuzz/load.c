@@ -8,11 +8,57 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The scenario, but for its last step, which removes the observer. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+
+static void idle(const neap_batch *batch) {
+    (void)batch;
+}
+
+static void ask(const neap_batch *batch) {
+    neap_submit(batch, 0, "guess", NULL, 0, 0, 2);
+}
+
+static void ignore_message(const neap_batch *batch, void *const *state, const void *message,
+                           size_t size) {
+    (void)batch, (void)state, (void)message, (void)size;
+}
+
+static const neap_kernel IDLE = {.run = idle};
+static const neap_kernel ASK = {.run = ask};
+
+static void start_work(neap_world *world) {
+    neap_world_task(world, &(neap_task_def){.name = "guess", .body = &IDLE, .result = "Hit"});
+    neap_world_system(world, SYSTEM(.name = "ask", .body = &ASK));
+    neap_world_background(world,
+                          &(neap_background_def){.system.name = "mill",
+                                                 .state = FIELDS({.name = "n", .type = NEAP_I32}),
+                                                 .step = &IDLE,
+                                                 .on_message = ignore_message});
+    neap_world_step(world, 1);
+    neap_world_post(world, "mill", "hello", 5, NULL);
+}
+
+/* The scenario's last step removes its observer, so in place of that there is work in flight. */
 static void play(scene *scene, size_t steps) {
     scene->world = neap_world_create(&(neap_world_def){.threads = 1, .max_memory = 8 << 20}, NULL);
     for (size_t i = 0; i < steps && i + 1 < scenario_length; i++)
         scenario_steps[i].call(scene, scenario_steps[i].argument);
+    if (steps == scenario_length) start_work(scene->world);
+}
+
+/* Nearly all of a body's structure is in whole words, so most changes are to one of those. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
+    const uint64_t random = neap_mix(seed);
+    const size_t words = size / WORD;
+    if (!words || random % 4 == 0) return LLVMFuzzerMutate(data, size, most);
+    uint8_t *at = data + (random >> 32) % words * WORD;
+    const uint64_t other = neap_mix(random);
+    uint64_t word;
+    memcpy(&word, random % 4 == 1 ? data + other % words * WORD : at, WORD);
+    if (random % 4 == 2) word += other % 9 - 4;
+    if (random % 4 == 3) word = (1ULL << other % 64) - (other >> 63);
+    memcpy(at, &word, WORD);
+    return size;
 }
 
 static void write_seed(const char *folder, size_t steps) {
@@ -26,6 +72,7 @@ static void write_seed(const char *folder, size_t steps) {
     if (!file || !capture_world(&(writer){.world = scene.world, .memory = memory, .body = &body}))
         abort();
     fwrite(body.items, 1, body.count, file);
+    fwrite("\0\0", 1, steps == scenario_length ? 2 : steps % 3, file);
     fclose(file);
     VECTOR_FREE(memory, &body);
     neap_world_destroy(scene.world, NULL);
@@ -36,7 +83,7 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     (void)count;
     (void)arguments;
     const char *folder = getenv("NEAP_SEEDS");
-    for (size_t steps = 0; folder && steps < scenario_length; steps++) write_seed(folder, steps);
+    for (size_t steps = 0; folder && steps <= scenario_length; steps++) write_seed(folder, steps);
     return 0;
 }
 
@@ -56,11 +103,12 @@ static void go_on(neap_world *world) {
     neap_snapshot_free(snapshot);
 }
 
-/* The length picks a world that declares the scenario's data, or one that has to carry it. */
+/* The bytes past the last word pick how much the world declares, and so how much it has to carry.
+ */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     scene scene = {0};
-    play(&scene, size % 2 ? 0 : scenario_length / 2);
-    size -= size % 2;
+    play(&scene, (size_t[]){0, scenario_length / 2, scenario_length}[size % WORD % 3]);
+    size -= size % WORD;
     uint8_t *body = memcpy(malloc(size ? size : 1), data, size);
     const digest before = digest_of(scene.world);
     if (load_body(scene.world, (load_source){.body = body, .size = size}) ||
