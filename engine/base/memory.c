@@ -4,7 +4,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum {
+    HUGE_PAGE = 1 << 21
+};
 
 /* Each block starts with its size, so that freeing can keep the count. */
 typedef struct header {
@@ -61,4 +66,10 @@ void memory_free(memory *memory, void *block) {
     shelter_enter();
     memory->allocator.resize(memory->allocator.user, old, 0);
     shelter_leave();
+}
+
+void memory_prefer_huge_pages(void *block, size_t size) {
+    const size_t before = -(uintptr_t)block % HUGE_PAGE;
+    if (size >= before + HUGE_PAGE)
+        madvise((uint8_t *)block + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }

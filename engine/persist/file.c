@@ -10,7 +10,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -23,7 +22,6 @@ enum {
     MAGIC_LETTERS = 5, /* the part that a conversion of line ends leaves alone */
     LEVEL = 1,
     BLOCK_BYTES = 1 << 17,
-    LARGE_PAGE = 1 << 21,
     /* A zstd block of 4 bytes unpacks to at most 128 KiB. */
     GREATEST_RATIO = 1 << 15
 };
@@ -185,14 +183,6 @@ static bool unpack(const file_header *header, FILE *file, ZSTD_DCtx *zstd, uint8
     return true;
 }
 
-/* Fresh memory costs a fault for each page, which for a large body is much of the load. */
-static void ask_for_large_pages(const bytes *body) {
-    const size_t lead = -(uintptr_t)body->items % LARGE_PAGE;
-    if (body->capacity >= lead + LARGE_PAGE)
-        madvise(body->items + lead, (body->capacity - lead) / LARGE_PAGE * LARGE_PAGE,
-                MADV_HUGEPAGE);
-}
-
 static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error) {
     struct stat status;
     file_header header = {0};
@@ -208,7 +198,8 @@ static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error
                   (unsigned long long)header.body_size);
         return false;
     }
-    ask_for_large_pages(body);
+    /* Fresh memory costs a fault for each page, which for a large body is much of the load. */
+    memory_prefer_huge_pages(body->items, body->capacity);
     uint8_t *block = memory_resize(memory, NULL, BLOCK_BYTES);
     ZSTD_DCtx *zstd = ZSTD_createDCtx();
     const bool done =

@@ -3,13 +3,10 @@
 #include "storage/index_space.h"
 #include "storage/value.h"
 
-#include <sys/mman.h>
-
 enum {
     BLOCK = 256,   /* rows whose fields are read together */
     PREFETCH = 16, /* rows ahead, in the scattering passes */
-    SPARE_CHAIN = 64,
-    HUGE_PAGE = 1 << 21
+    SPARE_CHAIN = 64
 };
 
 #define RESIZE(memory, vector, size)                                                               \
@@ -98,13 +95,7 @@ static void copy_rows(const search_index *index, listing *listing, const uint32_
 }
 
 /* Building and searching both jump all over a listing, and with small pages each jump also misses
- * the address cache. This is only advice, so a refusal is of no account. */
-static void prefer_huge_pages(void *block, size_t size) {
-    const size_t before = -(uintptr_t)block % HUGE_PAGE;
-    if (size >= before + HUGE_PAGE)
-        madvise((uint8_t *)block + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-}
-
+ * the address cache. */
 static bool make_room(store *store, const search_index *index, listing *listing, size_t buckets) {
     memory *memory = &store->memory;
     const size_t rows = index->query->rows;
@@ -117,7 +108,7 @@ static bool make_room(store *store, const search_index *index, listing *listing,
         !RESIZE(memory, &listing->sorted, index->sorted ? rows : 0) ||
         !RESIZE(memory, &listing->heads, live ? buckets : 0))
         return false;
-    prefer_huge_pages(listing->entries.items, listing->entries.count);
+    memory_prefer_huge_pages(listing->entries.items, listing->entries.count);
     memset(listing->heads.items, 0, sizeof(uint32_t) * listing->heads.count);
     if (!live) return true;
     if (!RESIZE(memory, &listing->by_slot, store->entities.slots.count)) return false;
