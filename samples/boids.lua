@@ -24,4 +24,22 @@ return function(world)
   }
   world:system { name = "move", kernel = "motion.integrate" }
   world:system { name = "wrap", kernel = "motion.wrap", params = { width = side, height = side } }
+
+  world:metric("alignment", function() -- 0 for no common heading, 1 for a single one
+    local x, y, speeds = 0, 0, 0
+    world:each({ read = { "Velocity" } }, function(e)
+      local v = e.Velocity
+      x, y, speeds = x + v.x, y + v.y, speeds + math.sqrt(v.x * v.x + v.y * v.y)
+    end)
+    return math.sqrt(x * x + y * y) / speeds
+  end)
+  world:camera { bounds = { 0, 0, side, side } }
+  world:view {
+    x = "Position.x",
+    y = "Position.y",
+    read = { "Velocity" },
+    color = function(e) return math.atan2(e.Velocity.y, e.Velocity.x) end,
+    range = { -math.pi, math.pi },
+    palette = { "cyan", "purple", "red", "yellow", "cyan" },
+  }
 end

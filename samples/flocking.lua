@@ -51,18 +51,25 @@ return function(world)
     end,
   }
 
-  world:system {
-    name = "finish",
-    phase = "post",
-    every = steps,
-    lookup = { "Velocity" },
-    run = function(ctx)
-      local x, y = 0, 0
-      ctx:each({ read = { "Velocity" } }, function(e)
-        x, y = x + e.Velocity.x, y + e.Velocity.y
-      end)
-      print(("step %d: %d birds, alignment %.3f"):format(ctx.tick, size.birds, math.sqrt(x * x + y * y) / size.birds))
-      ctx:stop()
-    end,
+  world:system { name = "finish", phase = "post", every = steps, run = function(ctx) ctx:stop() end }
+
+  world:metric("alignment", function()
+    local x, y = 0, 0
+    world:each({ read = { "Velocity" } }, function(e)
+      x, y = x + e.Velocity.x, y + e.Velocity.y
+    end)
+    return math.sqrt(x * x + y * y) / size.birds
+  end)
+  world:camera { bounds = { 0, 0, extent, extent } }
+  world:view {
+    x = "Position.x",
+    y = "Position.y",
+    read = { "Velocity" },
+    color = function(e) return math.atan2(e.Velocity.y, e.Velocity.x) end,
+    range = { -math.pi, math.pi },
+    palette = { "cyan", "purple", "red", "yellow", "cyan" },
   }
+  world:on_close(function()
+    print(("step %d: %d birds, alignment %.3f"):format(world.tick, size.birds, world:measure().alignment))
+  end)
 end

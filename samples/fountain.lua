@@ -54,11 +54,16 @@ return function(world)
     params = { width = width, height = height, restitution = 0.3 },
   }
   world:system { name = "expire", kernel = "life.expire" }
-  world:system {
-    name = "report",
-    phase = "post",
-    every = 120,
-    lookup = { "Life" },
-    run = function(ctx) print(("tick %d: %d particles"):format(ctx.tick, ctx:count { with = { "Life" } })) end,
+
+  world:metric("particles", function() return world:count { with = { "Life" } } end)
+  world:metric("wind", function() return world.res.Wind.x end)
+  world:camera { bounds = { 0, 0, width, 0.7 * height }, width = 1200 }
+  world:view {
+    x = "Position.x",
+    y = "Position.y",
+    color = "Life.seconds",
+    range = { 0, life },
+    palette = { "#2a3fb0", "blue", "cyan", "white" },
   }
+  world:on_close(function() print(("tick %d: %d particles"):format(world.tick, world:measure().particles)) end)
 end

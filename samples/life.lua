@@ -67,7 +67,6 @@ return function(world)
   local pattern = world:param("pattern", "")
 
   world:component("Cell", { x = "f64", y = "f64" })
-  world:component("Census", { generation = "f64", cells = "u32" })
   world:index("cells", { space = "Cell", cell = 2 })
 
   world:setup(function()
@@ -76,7 +75,6 @@ return function(world)
         world:spawn { Cell = { x = x, y = run.y } }
       end
     end
-    world:spawn { Census = { cells = world:count { with = { "Cell" } } } }
   end)
 
   -- Commands land at the end of the phase, so every cell sees the same generation.
@@ -98,18 +96,15 @@ return function(world)
     end,
   }
   world:system {
-    name = "count",
+    name = "finish",
     phase = "post",
-    write = { "Census" },
     lookup = { "Cell" },
-    each = function(e, ctx)
-      e.Census.generation, e.Census.cells = ctx.tick, ctx:count { with = { "Cell" } }
-      if e.Census.cells == 0 then ctx:stop() end
+    run = function(ctx)
+      if ctx:count { with = { "Cell" } } == 0 then ctx:stop() end
     end,
   }
-  world:observe {
-    name = "report", -- an exit also runs when the world closes, however many ticks it ran
-    read = { "Census" },
-    exit = function(e) print(("generation %d: %d cells"):format(e.Census.generation, e.Census.cells)) end,
-  }
+
+  world:metric("cells", function() return world:count { with = { "Cell" } } end)
+  world:view { x = "Cell.x", y = function(e) return -e.Cell.y end, size = 1, shape = "square", color = "yellow" }
+  world:on_close(function() print(("generation %d: %d cells"):format(world.tick, world:measure().cells)) end)
 end

@@ -53,23 +53,23 @@ local function drift(e)
   p.x, p.y, p.z = p.x + v.x * STEP, p.y + v.y * STEP, p.z + v.z * STEP
 end
 
-local function print_energy(ctx)
+local function total_energy(world)
   local energy = 0
-  ctx:each({ read = { "Position", "Velocity", "Mass" } }, function(e)
+  world:each({ read = { "Position", "Velocity", "Mass" } }, function(e)
     local v = e.Velocity
     energy = energy + e.Mass.value * (v.x * v.x + v.y * v.y + v.z * v.z) / 2
-    ctx:each(BODIES, function(other)
+    world:each(BODIES, function(other)
       if other.id <= e.id then return end
       local _, _, _, distance = offset(e.Position, other.Position)
       energy = energy - e.Mass.value * other.Mass.value / distance
     end)
   end)
-  print(("%.9f"):format(energy))
+  return energy
 end
 
 return function(world)
   local last_tick = math.floor(world:param("years", 10) / (STEP * STEPS_A_TICK) + 0.5)
-  local everything = { "Position", "Velocity", "Mass" }
+  local function print_energy() print(("%.9f"):format(total_energy(world))) end
 
   world:component("Position", { x = "f64", y = "f64", z = "f64" })
   world:component("Velocity", { x = "f64", y = "f64", z = "f64" })
@@ -88,26 +88,29 @@ return function(world)
       end
     end
     world:spawn { Position = {}, Velocity = vector(recoil, DAYS_A_YEAR), Mass = { value = SOLAR_MASS } }
+    print_energy()
   end)
 
-  world:system {
-    name = "begin",
-    lookup = everything,
-    run = function(ctx)
-      if ctx.tick == 1 then print_energy(ctx) end
-    end,
-  }
   for step = 1, STEPS_A_TICK do
     world:system { name = "pull" .. step, lookup = { "Position", "Mass" }, edit = { "Velocity" }, run = pull }
     world:system { name = "drift" .. step, read = { "Velocity" }, write = { "Position" }, each = drift }
   end
   world:system {
     name = "finish",
-    lookup = everything,
     run = function(ctx)
-      if ctx.tick < last_tick then return end
-      print_energy(ctx)
-      ctx:stop()
+      if ctx.tick >= last_tick then ctx:stop() end
     end,
   }
+
+  world:metric("energy", total_energy)
+  world:camera { bounds = { -33, -33, 33, 33 } }
+  world:view {
+    x = "Position.x",
+    y = "Position.y",
+    size = function(e) return 1.4 * e.Mass.value ^ (1 / 6) end,
+    color = "Mass.value",
+    range = { 0, 0.06 },
+    palette = { "blue", "orange", "yellow" },
+  }
+  world:on_close(print_energy)
 end

@@ -55,18 +55,24 @@ return function(world)
     end,
   }
 
-  world:system {
-    name = "finish",
-    phase = "post",
-    every = steps,
-    lookup = { "Mood" },
-    run = function(ctx)
-      local happy = 0
-      ctx:each({ read = { "Mood" } }, function(e)
-        if e.Mood.happy then happy = happy + 1 end
-      end)
-      print(("step %d: %d of %d agents are happy"):format(ctx.tick, happy, size.agents))
-      ctx:stop()
-    end,
+  world:system { name = "finish", phase = "post", every = steps, run = function(ctx) ctx:stop() end }
+
+  world:metric("happy", function()
+    local happy = 0
+    world:each({ read = { "Mood" } }, function(e)
+      if e.Mood.happy then happy = happy + 1 end
+    end)
+    return happy
+  end)
+  world:view {
+    x = "Position.x",
+    y = "Position.y",
+    size = 1,
+    shape = "square",
+    color = "Group.number",
+    palette = { "blue", "orange" },
   }
+  world:on_close(function()
+    print(("step %d: %d of %d agents are happy"):format(world.tick, world:measure().happy, size.agents))
+  end)
 end

@@ -125,11 +125,23 @@ local function declare_creeps(world, wave)
   }
 end
 
+local function declare_measures(world)
+  for _, name in ipairs { "lives", "gold", "towers", "kills" } do
+    world:metric(name, function() return world.res.Game[name] end)
+  end
+  local x, y = "Position.x", "Position.y"
+  world:camera { bounds = { -2, -8, ROAD + 2, 16 } }
+  world:view { x = x, y = y, read = { "Tower" }, size = function(e) return 2 * e.Tower.range end, opacity = 0.12 }
+  world:view { x = x, y = y, with = { "Tower" }, size = 2, shape = "square", color = "blue" }
+  world:view { x = x, y = y, size = 1.2, color = "Creep.health", range = { 0, 30 }, palette = { "yellow", "red" } }
+end
+
 return function(world)
   local wave, lives = world:param("creeps", 30), world:param("lives", 10)
   declare_data(world)
   declare_towers(world)
   declare_creeps(world, wave)
+  declare_measures(world)
 
   world:setup(function() world.res.Game = { lives = lives, gold = 2 * TOWER_PRICE } end)
   world:system {

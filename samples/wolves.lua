@@ -104,18 +104,30 @@ return function(world)
     each = function(e) e.Grass.wait = math.max(e.Grass.wait - 1, 0) end,
   }
 
-  world:system {
-    name = "finish",
-    phase = "post",
-    every = steps,
-    lookup = { "Sheep", "Wolf", "Grass" },
-    run = function(ctx)
-      local sheep, wolves, grown = ctx:count { with = { "Sheep" } }, ctx:count { with = { "Wolf" } }, 0
-      ctx:each({ read = { "Grass" } }, function(e)
-        if e.Grass.wait == 0 then grown = grown + 1 end
-      end)
-      print(("step %d: %d sheep, %d wolves, %d plots of grass"):format(ctx.tick, sheep, wolves, grown))
-      ctx:stop()
-    end,
+  world:system { name = "finish", phase = "post", every = steps, run = function(ctx) ctx:stop() end }
+
+  world:metric("sheep", function() return world:count { with = { "Sheep" } } end)
+  world:metric("wolves", function() return world:count { with = { "Wolf" } } end)
+  world:metric("grass", function()
+    local grown = 0
+    world:each({ read = { "Grass" } }, function(e)
+      if e.Grass.wait == 0 then grown = grown + 1 end
+    end)
+    return grown
+  end)
+  world:view {
+    x = "Plot.x",
+    y = "Plot.y",
+    size = 1,
+    shape = "square",
+    color = "Grass.wait",
+    range = { 0, size.delay },
+    palette = { "#2f7d46", "#3d3222" },
   }
+  world:view { x = "Position.x", y = "Position.y", with = { "Sheep" }, size = 0.7, color = "white" }
+  world:view { x = "Position.x", y = "Position.y", with = { "Wolf" }, size = 0.8, color = "red" }
+  world:on_close(function()
+    local now = world:measure()
+    print(("step %d: %d sheep, %d wolves, %d plots of grass"):format(world.tick, now.sheep, now.wolves, now.grass))
+  end)
 end

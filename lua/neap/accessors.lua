@@ -21,6 +21,7 @@ local C = require("neap.native").C
 ---@field scope table
 ---@field is_worker boolean?
 ---@field tidies boolean? a store may leave a string or object to let go
+---@field write_guard? string a statement before each write
 ---@field refuse_write? fun(field: neap.Field) if the view is read-only
 ---@field suspect string? whether single floats need care; without it, the bits of each are tested
 ---@field entity string? its id, if live indexes must hear of its writes
@@ -136,7 +137,7 @@ local function array_source(site, field, row)
     check,
     read(site, field, index),
     check,
-    write(site, field, index)
+    (site.write_guard or "") .. write(site, field, index)
   )
 end
 
@@ -159,7 +160,7 @@ local function source(site, schema)
   return table.concat {
     HEADER .. site.prelude,
     "\nreturn { get = function(self, key) " .. site.guard .. "\n" .. table.concat(gets) .. otherwise,
-    ",\nset = function(self, key, value) " .. site.guard .. "\n" .. table.concat(sets) .. otherwise,
+    ",\nset = function(self, key, value) " .. site.guard .. "\n" .. (site.write_guard or "") .. table.concat(sets) .. otherwise,
     " }, {\n" .. table.concat(arrays) .. "}",
   }
 end

@@ -85,6 +85,13 @@ function state.outside(world, name, instead)
   return self
 end
 
+---Refuses a change while a metric or a view is read.
+---@param self neap.State
+---@param what string
+function state.check_unmeasured(self, what)
+  if self.measuring then errors.fail("%s would change the world, which a metric or a view may only read", what) end
+end
+
 ---The state of a world whose shape may be changed.
 ---@param world any
 ---@param name string
@@ -92,6 +99,7 @@ end
 ---@return neap.State
 function state.idle(world, name, instead)
   local self = state.open(world, name)
+  if self.measuring then state.check_unmeasured(self, "world:" .. name) end
   if self.running or self.depth > 0 then refuse(self, name, instead) end
   return self
 end

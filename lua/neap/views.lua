@@ -3,6 +3,7 @@ local accessors = require "neap.accessors"
 local errors = require "neap.errors"
 local handles = require "neap.handles"
 local schemas = require "neap.schemas"
+local states = require "neap.state"
 local values = require "neap.values"
 local C = require("neap.native").C
 
@@ -191,6 +192,7 @@ local function resource(state, schema, owner, refuse_write, record)
   local function refuse()
     if not state.handle then errors.fail "the world is closed" end
     if owner then handles.stale() end
+    states.check_unmeasured(state, "writing " .. schema.name)
     errors.fail(
       'world.res can\'t be used inside system "%s"; declare %s and use ctx.res',
       state.running.name,
@@ -201,6 +203,7 @@ local function resource(state, schema, owner, refuse_write, record)
     scope = { record = record or C.neap_bridge_resource(state.bridge, schema.id), owner = owner, refuse = refuse },
     prelude = RESOURCE_PRELUDE,
     guard = ("if state.running ~= owner%s then scope.refuse() end"):format(owner and "" or " or not state.handle"),
+    write_guard = not owner and "if state.measuring then scope.refuse() end " or nil,
     column = function(ctype, field) return ("cast(%s_at, record + %d)"):format(ctype, field.offset) end,
     row = "0",
     tidies = not owner,

@@ -3,6 +3,7 @@ local C = require("neap.native").C
 local options = require "neap.cli.options"
 local profile = require "neap.cli.profile"
 local progress = require "neap.cli.progress"
+local recording = require "neap.cli.recording"
 local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.state"
@@ -44,6 +45,7 @@ function run.declare(parser)
     :argname("SECONDS")
     :convert(options.seconds_or_false "--deadline")
   saves.declare(command)
+  recording.declare(command)
 end
 
 run.conflict = saves.conflict
@@ -70,10 +72,10 @@ local function show_failures(world, outcome)
   outcome.failures = #failures
 end
 
-local function step_all(world, args, outcome)
+local function step_all(world, stepper, args, outcome)
   local total, began, stride = args.ticks, C.neap_bridge_now(), 1
   repeat
-    local ran, stopped = world:step(math.min(stride, total - outcome.ticks, saves.ticks_to_checkpoint(world, args)))
+    local ran, stopped = stepper:step(math.min(stride, total - outcome.ticks, saves.ticks_to_checkpoint(world, args)))
     saves.checkpoint(world, args)
     local seconds = C.neap_bridge_now() - began
     local fitting = math.floor(STRIDE_SECONDS * ran / math.max(seconds - outcome.seconds, 1e-9))
@@ -91,7 +93,7 @@ local function simulate(world, args)
   world:start()
   local outcome = { ticks = 0, seconds = 0, failures = 0 }
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
-  local done, problem = pcall(step_all, world, args, outcome)
+  local done, problem = pcall(recording.during, world, args, function(stepper) step_all(world, stepper, args, outcome) end)
   C.neap_bridge_catch_interrupt(nil)
   progress.clear()
   if not done then error(problem, 0) end

@@ -55,6 +55,8 @@ local function compile(path)
   return chunk or error(fault .. no_break_space_hint(text), 0)
 end
 
+script.compile = compile
+
 -- A searcher, as package.path can't hold a folder with "?" or ";" in its name.
 local function search_beside(folder)
   table.insert(package.loaders, 2, function(name)

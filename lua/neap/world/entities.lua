@@ -94,6 +94,7 @@ end
 ---@param fields table
 function World:set(id, name, fields)
   local state = states.outside(self, "set", "ctx:set")
+  states.check_unmeasured(state, "world:set")
   if schemas.find(state, name, "component").shared then states.idle(self, "set") end
   if rawequal(fields, nil) then errors.fail "set needs a table of the fields to write" end
   act(state, C.NEAP_BRIDGE_SET, arguments.id(id), bundles.single(state, "component", name, fields))
@@ -111,6 +112,7 @@ end
 ---@param fields table?
 function World:emit(name, fields)
   local state = states.outside(self, "emit", "ctx:emit")
+  states.check_unmeasured(state, "world:emit")
   act(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, fields))
 end
 
@@ -162,7 +164,11 @@ end
 ---@param m number?
 ---@param n number?
 ---@return number
-function World:random(m, n) return (arguments.random(states.outside(self, "random", "ctx:random"), m, n)) end
+function World:random(m, n)
+  local state = states.outside(self, "random", "ctx:random")
+  states.check_unmeasured(state, "world:random")
+  return (arguments.random(state, m, n))
+end
 
 -- A search interns the strings of its key.
 local function before_search(self, method)

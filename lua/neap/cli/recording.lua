@@ -1,0 +1,79 @@
+-- What `neap run` records: the metrics in a CSV file, a picture of the last tick, and a film.
+local csv = require "neap.csv"
+local film = require "neap.drawing.film"
+local lfs = require "lfs"
+local options = require "neap.cli.options"
+local sampler = require "neap.cli.sampler"
+local scene = require "neap.drawing.scene"
+local states = require "neap.state"
+
+local recording = {}
+
+---@param command any
+function recording.declare(command)
+  command:option("--csv", "Write the metrics to this file, or with - to stdout."):argname("FILE"):convert(options.output "--csv")
+  command
+    :option("--every", "The ticks between rows of the CSV, and frames of the film. (default: 1)")
+    :argname("N")
+    :convert(options.whole("--every", 1, 2 ^ 53))
+  command:option("--picture", "Draw the views after the last tick."):argname("F.png"):convert(options.output("--picture", ".png"))
+  command:option("--film", "Draw the views as the world runs."):argname("F.gif"):convert(options.output("--film", ".gif"))
+end
+
+---Finds out before the run what would otherwise fail after it, and leaves the file as it was.
+local function check_writable(path)
+  local existed = lfs.symlinkattributes(path)
+  local file, problem = io.open(path, "ab")
+  if not file then error("can't write " .. problem, 0) end
+  file:close()
+  if not existed then os.remove(path) end
+end
+
+---@return { add_row: fun(), close: fun() }
+local function open_table(world, path)
+  local file, problem = io.stdout, nil
+  if path ~= "-" then file, problem = io.open(path, "wb") end
+  if not file then error("can't write " .. problem, 0) end
+  local function check(done, cause)
+    if not done then error(("can't write %s: %s"):format(path == "-" and "to stdout" or path, cause), 0) end
+  end
+  local names, row = sampler.columns(world)
+  if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
+  check(file:write(names[1] and "tick," or "tick", table.concat(csv.cells(names), ","), "\n"))
+  return {
+    -- A row is written whole and at once, so that a run that is killed leaves all that it measured.
+    add_row = function()
+      check(file:write(table.concat(row(), ",") .. "\n"))
+      check(file:flush())
+    end,
+    close = function() check(path == "-" or file:close()) end,
+  }
+end
+
+---Calls `body` with something that steps as the started world does, and records what the options
+---ask for. The files are closed, and whole, also when that fails.
+---@param world neap.World
+---@param args table
+---@param body fun(stepper: neap.World|neap.Sampler)
+function recording.during(world, args, body)
+  local state = states.open(world, "step")
+  if args.picture and scene.new(state) then check_writable(args.picture) end
+  local movie = args.film and film.new(state, args.film)
+  if movie then check_writable(args.film) end
+  local rows = args.csv and open_table(world, args.csv)
+  local samples = sampler.new(world, (rows or movie) and (args.every or 1), function()
+    if rows then rows.add_row() end
+    if movie then film.add_frame(movie) end
+  end)
+  local done, problem = pcall(function()
+    body(samples)
+    samples:sample()
+    if args.picture then world:picture(args.picture) end
+    if rows then rows.close() end
+  end)
+  local closed, cause = true, nil
+  if movie then closed, cause = pcall(film.close, movie) end
+  if not (done and closed) then error(done and cause or problem, 0) end
+end
+
+return recording

@@ -1,0 +1,65 @@
+-- Stepping a world so that it pauses on the ticks that are recorded. `neap run` and `neap sweep`
+-- both take their rows here, which is why those agree.
+local csv = require "neap.csv"
+local metrics = require "neap.metrics"
+local states = require "neap.state"
+
+---@class neap.Sampler
+---@field world neap.World
+---@field every integer? nil for only the last tick
+---@field record fun()
+---@field recorded integer? the last tick that was
+local Sampler = {}
+Sampler.__index = Sampler
+
+---Records the present tick, unless that is done.
+function Sampler:sample()
+  if self.recorded == self.world.tick then return end
+  self.recorded = self.world.tick
+  self.record()
+end
+
+---As world:step, recording each tick that `every` divides, the one that it starts from included.
+---@param ticks integer
+---@return integer ran
+---@return boolean stopped
+function Sampler:step(ticks)
+  local world, every, total = self.world, self.every, 0
+  if not every then return world:step(ticks) end
+  if world.tick % every == 0 then self:sample() end
+  while true do
+    local ran, stopped = world:step(math.min(ticks - total, every - world.tick % every))
+    total = total + ran
+    if world.tick % every == 0 then self:sample() end
+    if stopped or total == ticks then return total, stopped end
+  end
+end
+
+local sampler = {}
+
+---@param world neap.World
+---@param every integer?
+---@param record fun()
+---@return neap.Sampler
+function sampler.new(world, every, record) return setmetatable({ world = world, every = every, record = record }, Sampler) end
+
+---The names of a started world's metrics, and a function that gives CSV cells: the tick, then those.
+---@param world neap.World
+---@return string[] names
+---@return fun(): string[] row
+function sampler.columns(world)
+  local state, names = states.open(world, "measure"), {}
+  for i, metric in ipairs(state.metrics or {}) do
+    names[i] = metric.name
+  end
+  return names, function()
+    local cells = { csv.cell(world.tick) }
+    for i, metric in ipairs(state.metrics or {}) do
+      if not names[i] then error(("metric %q came after the CSV's header; declare it before the first tick"):format(metric.name), 0) end
+      cells[i + 1] = csv.cell(metrics.take(state, metric))
+    end
+    return cells
+  end
+end
+
+return sampler

@@ -1,0 +1,162 @@
+-- `neap sweep`: runs a script for every combination of parameters, and gathers one CSV.
+local folder = require "neap.cli.sweep.folder"
+local grid = require "neap.cli.sweep.grid"
+local lfs = require "lfs"
+local merge = require "neap.cli.sweep.merge"
+local meter = require "neap.cli.sweep.meter"
+local options = require "neap.cli.options"
+local pool = require "neap.cli.sweep.pool"
+local script = require "neap.cli.script"
+local slurm = require "neap.cli.sweep.slurm"
+local sources = require "neap.cli.sweep.sources"
+local text = require "neap.cli.text"
+local C = require("neap.native").C
+
+---@class neap.Sweep
+---@field args table
+---@field grid neap.Grid
+---@field folder neap.SweepFolder
+---@field meter neap.Meter
+
+local command = {}
+
+local WRONG_CALL, SIGNALLED = 2, 128
+
+local function shard(given)
+  local index, count = given:match "^(%d+)/(%d+)$"
+  index, count = tonumber(index), tonumber(count)
+  if index and index >= 1 and index <= count and count <= grid.MOST_RUNS then return { index = index, count = count } end
+  return nil, ("--shard must be I/N, with I from 1 to N and N at most %d, not '%s'"):format(grid.MOST_RUNS, given)
+end
+
+---@param parser any
+function command.declare(parser)
+  local sweep = parser:command("sweep", "Run a script for many parameters and seeds, into one CSV.")
+  local function whole(name, description, low, high)
+    return sweep:option(name, description):argname("N"):convert(options.whole(name, low, high))
+  end
+  script.declare(sweep)
+  sweep:epilog "Here --set takes a list, NAME=a,b,c, or a range, NAME=FROM:TO:STEP."
+  whole("--repeat", "The runs of each combination, each with a seed of its own.", 1, grid.MOST_RUNS):default "1"
+  whole("--seed", "The first run's seed; each run's is one more.", -2 ^ 53, 2 ^ 53):default "1"
+  whole("--ticks", "The most ticks of a run.", 0, 2 ^ 53):default "600"
+  whole("--every", "The ticks between a run's rows. (default: only its last tick)", 1, 2 ^ 53)
+  sweep:option("--csv", "The file to write. The sweep can then be resumed. (default: stdout)"):argname("FILE"):convert(options.output "--csv")
+  whole("--jobs", "Runs at once, or on Slurm the tasks of the array. (default: all cores, or 100)", 1, 10000)
+  whole("--threads", "Threads in each run.", 1, 1024):default "1"
+  sweep:option("--shard", "Do only every Nth run, from the Ith."):argname("I/N"):convert(shard)
+  sweep:option("--on", "Where the runs go. (default: local)"):choices { "local", "slurm" }
+  sweep:option("--sbatch", "An option for sbatch, as in --sbatch=--time=60."):argname("OPTION"):count "*"
+  sweep:flag("--retry", "Do the failed runs again.")
+  sweep:flag("--fresh", "Drop the runs that are kept for this CSV, and start again.")
+  sweep:flag("--quiet", "Show no progress bar or summary.")
+  sweep:option("--max-memory", "The most that a run's core may hold."):argname("SIZE"):convert(options.bytes "--max-memory")
+  sweep
+    :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
+    :argname("SECONDS")
+    :convert(options.seconds_or_false "--deadline")
+end
+
+---@return string?
+local function conflict(args)
+  if args.on == "slurm" and not args.csv then return "--on slurm needs --csv, on a disk that the nodes share" end
+  if args.on == "slurm" and args.shard then return "--on slurm makes its own shards; leave out --shard" end
+  if args.on ~= "slurm" and args.sbatch[1] then return "--sbatch needs --on slurm" end
+  if args.fresh and args.shard then return "--fresh would drop the other shards' runs; delete the sweep's folder before any starts" end
+  if args.csv and (lfs.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
+    return ("--csv must be a plain file, which '%s' is not; leave it out to write to stdout"):format(args.csv)
+  end
+end
+
+---All that the results depend on, but for the files that the script loads, which each run reports.
+local function describe(args)
+  local sets = {}
+  for i, assignment in ipairs(args.set) do
+    sets[i] = ("%q"):format(assignment.key .. "=" .. assignment.value)
+  end
+  local description = {
+    { "the version of Neap", require("neap").version },
+    { "the script", sources.digest_file(args.script) },
+    { "--set", table.concat(sets, " ") },
+    { "--pack", table.concat(args.pack, " ") },
+  }
+  for _, key in ipairs { "repeat", "seed", "ticks", "every" } do
+    table.insert(description, { "--" .. key, args[key] and ("%.0f"):format(args[key]) or "" })
+  end
+  return description
+end
+
+local function report(sweep, survey, ending)
+  local done, new = sweep.meter.before, survey.runs - #survey.missing - sweep.meter.before
+  if survey.failed[1] then
+    local message = "neap: %s of %s failed, the first being run %d; the CSV's error column says why\n"
+    io.stderr:write(message:format(text.grouped(#survey.failed), text.counted(survey.runs, "run"), survey.failed[1]))
+  end
+  if sweep.args.quiet then return end
+  local line = ("%s in %s"):format(text.counted(new, "run"), text.duration(C.neap_bridge_now() - sweep.meter.began))
+  io.stderr:write(line, done > 0 and (", %s done before"):format(text.grouped(done)) or "", ending, "\n")
+end
+
+---Writes the CSV if it can be whole. Each shard looks after it has kept its last run, so the last sees all.
+---@return integer code
+local function conclude(sweep, first, stride)
+  local args, own = sweep.args, merge.survey(sweep, first, stride)
+  if own.missing[1] then
+    local where = args.on == "slurm" and (", for which see the Slurm logs in " .. sweep.folder.path) or ""
+    error(("%s left no result%s; repeat the command to do those"):format(text.counted(#own.missing, "run"), where), 0)
+  end
+  local all = own
+  if args.csv and stride > 1 then all, first, stride = merge.survey(sweep, 1, 1), 1, 1 end
+  if all.missing[1] then
+    report(sweep, own, ("; the CSV waits for %s of other shards"):format(text.counted(#all.missing, "run")))
+  else
+    merge.write(sweep, all, first, stride)
+    report(sweep, own, args.csv and "; wrote " .. args.csv or "")
+  end
+  return own.failed[1] and 1 or 0
+end
+
+---@param sweep neap.Sweep
+---@return integer code
+local function carry_out(sweep)
+  local args = sweep.args
+  local first, stride = args.shard and args.shard.index or 1, args.shard and args.shard.count or 1
+  local survey = merge.survey(sweep, first, stride)
+  local runs = survey.missing
+  for _, run in ipairs(args.retry and survey.failed or {}) do
+    os.remove(sweep.folder:file(run))
+    runs[#runs + 1] = run
+  end
+  sweep.meter = meter.new(survey.runs - #runs, survey.runs, args.quiet)
+  if not runs[1] then return conclude(sweep, first, stride) end
+  os.remove(sweep.folder.path .. "/merged")
+  C.neap_bridge_supervise()
+  local signal = (args.on == "slurm" and slurm or pool).run(sweep, runs)
+  sweep.meter:clear()
+  if not signal then return conclude(sweep, first, stride) end
+  local advice = args.csv and "repeat the command to go on" or "with --csv, a sweep can be resumed"
+  local message = "neap: interrupted after %s of %s; %s\n"
+  io.stderr:write(message:format(text.grouped(sweep.meter.done), text.counted(survey.runs, "run"), advice))
+  return SIGNALLED + signal
+end
+
+---@param args table
+---@return integer code
+function command.run(args)
+  if args.csv == "-" then args.csv = nil end
+  local plan, problem = grid.make(args.set, args["repeat"], args.seed)
+  problem = problem or conflict(args)
+  if problem then
+    io.stderr:write("neap: ", problem, "\n")
+    return WRONG_CALL
+  end
+  script.compile(args.script)
+  local sweep = { args = args, grid = plan, folder = folder.open(args, describe(args)) }
+  local done, result = pcall(carry_out, sweep)
+  if sweep.meter then sweep.meter:clear() end
+  sweep.folder:close()
+  if not done then error(result, 0) end
+  return result
+end
+
+return command

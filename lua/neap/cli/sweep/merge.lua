@@ -1,0 +1,100 @@
+-- Joining the runs' results into one CSV, in the order of their numbers and a row at a time.
+local csv = require "neap.csv"
+local folder = require "neap.cli.sweep.folder"
+local grid = require "neap.cli.sweep.grid"
+local results = require "neap.cli.sweep.results"
+
+local merge = {}
+
+---@class neap.Survey
+---@field names string[] every run's metrics, as first met
+---@field column table<string, integer> each one's place among those
+---@field missing integer[]
+---@field failed integer[]
+---@field runs integer
+
+---What there is of the runs from `first`, `stride` apart.
+---@param sweep neap.Sweep
+---@param first integer
+---@param stride integer
+---@return neap.Survey
+function merge.survey(sweep, first, stride)
+  local survey = { names = {}, column = {}, missing = {}, failed = {}, runs = 0 }
+  for run = first, sweep.grid.runs, stride do
+    local result = sweep.folder:result(run)
+    survey.runs = survey.runs + 1
+    if not result then table.insert(survey.missing, run) end
+    if result and result.failure then table.insert(survey.failed, run) end
+    for _, name in ipairs(result and result.names or {}) do
+      if not survey.column[name] then
+        table.insert(survey.names, name)
+        survey.column[name] = #survey.names
+      end
+    end
+  end
+  return survey
+end
+
+---No two columns share a name: a metric gives way to the fixed ones, and a parameter to both.
+local function header(axes, survey)
+  local taken = { run = true, seed = true, tick = true, error = true }
+  local function unique(name, prefix)
+    while taken[name] do
+      name = prefix .. name
+    end
+    taken[name] = true
+    return name
+  end
+  local names = { "run", "seed" }
+  for i, name in ipairs(survey.names) do
+    names[3 + #axes + i] = unique(name, "metric.")
+  end
+  for i, axis in ipairs(axes) do
+    names[2 + i] = unique(axis.key, "param.")
+  end
+  names[3 + #axes] = "tick"
+  if survey.failed[1] then names[4 + #axes + #survey.names] = "error" end
+  return table.concat(csv.cells(names), ",") .. "\n"
+end
+
+local function write_run(sweep, survey, run, put)
+  local seed, assignments = grid.point(sweep.grid, run)
+  local lead = { run, seed }
+  for i, assignment in ipairs(assignments) do
+    lead[2 + i] = assignment.value
+  end
+  local prefix, result = table.concat(csv.cells(lead), ",") .. ",", assert(sweep.folder:result(run))
+  local row = {}
+  for i = 1, 1 + #survey.names + (survey.failed[1] and 1 or 0) do
+    row[i] = ""
+  end
+  results.read(sweep.folder:file(run), function(cells)
+    row[1] = cells[1]
+    for i, name in ipairs(result.names) do
+      row[1 + survey.column[name]] = cells[1 + i]
+    end
+    put(prefix .. table.concat(row, ",") .. "\n")
+  end)
+  if result.failure then put(prefix .. (","):rep(1 + #survey.names) .. csv.cell(result.failure) .. "\n") end
+end
+
+---Writes the surveyed runs, of which none may be missing, to the --csv file or else to stdout.
+---@param sweep neap.Sweep
+---@param survey neap.Survey
+---@param first integer
+---@param stride integer
+function merge.write(sweep, survey, first, stride)
+  local path, draft = sweep.args.csv, sweep.folder.work .. "/merged.csv"
+  local file = path and folder.check(path, io.open(draft, "wb")) or io.stdout
+  local function put(line) folder.check(path or "to stdout", file:write(line)) end
+  put(header(sweep.grid.axes, survey))
+  for run = first, sweep.grid.runs, stride do
+    write_run(sweep, survey, run, put)
+  end
+  if not path then return end
+  folder.check(path, file:close())
+  folder.check(path, os.rename(draft, path))
+  sweep.folder:mark_merged(#survey.failed < survey.runs)
+end
+
+return merge

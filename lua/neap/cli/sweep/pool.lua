@@ -1,0 +1,83 @@
+-- Doing runs on this machine, a process for each and `--jobs` at a time.
+local children = require "neap.cli.sweep.children"
+local ffi = require "ffi"
+local results = require "neap.cli.sweep.results"
+local worker = require "neap.cli.sweep.worker"
+local C = require("neap.native").C
+
+local pool = {}
+
+local WAIT_SECONDS = 0.2
+local SIGINT, SIGKILL, SIGTERM = 2, 9, 15
+
+-- Ctrl-C and a scheduler signal every process in turn. A run that they end is missing, not failed,
+-- so the sweep waits this long for its own signal before it blames the run.
+local GRACE_SECONDS = 0.25
+local SENT_TO_ALL = { [SIGINT] = true, [SIGKILL] = true, [SIGTERM] = true }
+
+---Why a run failed, if it did.
+---@return string?
+local function verdict(result, ending, log)
+  if result.failure or result.finished then return result.failure end
+  local said = ("\n" .. children.last_words(log)):match ".*\nneap: ([^\n]*)"
+  local how = ("the process exited with code %d before the run's end"):format(ending.code)
+  if ending.signal ~= 0 then
+    how = ("the process was ended by signal %d (%s)"):format(ending.signal, ffi.string(C.neap_bridge_cause(ending.signal)))
+  end
+  return said and how .. ": " .. said or how
+end
+
+---@param sweep neap.Sweep
+local function collect(sweep, run, ending)
+  local stem = ("%s/%d"):format(sweep.folder.work, run)
+  local result = results.read(stem .. ".jsonl") or { sources = {}, names = {} }
+  if ending.code == worker.CANT_WRITE then
+    error(("can't write %s.jsonl: %s"):format(stem, children.last_words(stem .. ".log"):match "[^\n]*$"), 0)
+  end
+  sweep.folder:check_sources(result)
+  local failure = verdict(result, ending, stem .. ".log")
+  -- An address differs from one process to the next, and the CSV must not.
+  failure = failure and failure:gsub("0x%x%x%x%x%x%x+", "0x...")
+  sweep.folder:keep(run, stem, failure)
+  sweep.meter:count(run, failure)
+end
+
+---@param sweep neap.Sweep
+local function supervise(sweep, runs, running)
+  local started, ended, jobs = 0, 0, sweep.args.jobs or math.ceil(C.neap_bridge_core_count() / sweep.args.threads)
+  while ended < #runs do
+    while started < #runs and started - ended < jobs do
+      started = started + 1
+      local run = runs[started]
+      local stem = ("%s/%d"):format(sweep.folder.work, run)
+      local pid = children.start(stem .. ".log", function() worker.run(sweep.args, sweep.grid, run, stem .. ".jsonl") end)
+      running[pid] = run
+    end
+    local ending = children.wait(WAIT_SECONDS)
+    local run = running[ending.pid]
+    running[ending.pid] = nil
+    if ending.pid == 0 and ending.signal ~= 0 then return ending.signal end
+    if run then
+      local signal = SENT_TO_ALL[ending.signal] and C.neap_bridge_wait_stop(GRACE_SECONDS) or 0
+      if signal ~= 0 then return signal end
+      collect(sweep, run, ending)
+      ended = ended + 1
+    end
+    sweep.meter:draw()
+  end
+end
+
+---@param sweep neap.Sweep
+---@param runs integer[]
+---@return integer? signal that interrupted it
+function pool.run(sweep, runs)
+  local running = {}
+  local done, result = pcall(supervise, sweep, runs, running)
+  for pid in pairs(running) do
+    C.neap_bridge_end_child(pid)
+  end
+  if not done then error(result, 0) end
+  return result
+end
+
+return pool

@@ -1,0 +1,45 @@
+-- A run's result file: a line of JSON for each entry. A list is a row of CSV cells, from the tick on.
+-- The objects are { file, digest } for code that the run loaded, { names } for its metrics,
+-- { failure } or { finished } from the run itself, and last { sealed, failure? } from the sweep.
+local json = require "cjson.safe"
+
+---@class neap.Result
+---@field sources table<string, string> digests by name
+---@field names string[]
+---@field failure string?
+---@field finished boolean?
+---@field sealed string? the identity of the sweep
+
+local results = {}
+
+---@param entry table
+---@return string
+function results.line(entry) return assert(json.encode(entry)) .. "\n" end
+
+---All but the rows, which go to `on_row`. Nil if there is no such file.
+---@param path string
+---@param on_row fun(cells: string[])?
+---@return neap.Result?
+function results.read(path, on_row)
+  local file = io.open(path, "rb")
+  if not file then return nil end
+  local result = { sources = {}, names = {} }
+  for line in file:lines() do
+    local is_row = line:byte() == 91
+    -- A line that a crash cut short doesn't decode.
+    local entry = (on_row or not is_row) and json.decode(line)
+    if entry and is_row and on_row then
+      on_row(entry)
+    elseif type(entry) == "table" and entry.file then
+      result.sources[entry.file] = entry.digest
+    elseif type(entry) == "table" then
+      for key, value in pairs(entry) do
+        result[key] = value
+      end
+    end
+  end
+  file:close()
+  return result
+end
+
+return results

@@ -1,0 +1,99 @@
+-- Doing a sweep's runs on Slurm: a job array in which each task is the same command with a --shard.
+local children = require "neap.cli.sweep.children"
+local ffi = require "ffi"
+local files = require "neap.packs.files"
+local folder = require "neap.cli.sweep.folder"
+local lfs = require "lfs"
+local native = require "neap.native"
+local C = native.C
+
+local slurm = {}
+
+local DEFAULT_TASKS = 100
+local POLL_SECONDS, POLLED_FILES = 1, 1000
+
+local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
+
+local function job_script(args, tasks)
+  local words = { quote(args.program), "sweep", "--jobs=1", ('--shard="$SLURM_ARRAY_TASK_ID/%d"'):format(tasks) }
+  local function add(option, value) words[#words + 1] = option .. "=" .. quote(value) end
+  for _, key in ipairs { "repeat", "seed", "ticks", "every", "threads", "deadline", "max_memory" } do
+    local value = args[key]
+    if value ~= nil then add("--" .. key:gsub("_", "-"), value and ("%.17g"):format(value) or "false") end
+  end
+  for _, assignment in ipairs(args.set) do
+    add("--set", assignment.key .. "=" .. assignment.value)
+  end
+  for _, name in ipairs(args.pack) do
+    add("--pack", name)
+  end
+  add("--csv", args.csv)
+  words[#words + 1] = "-- " .. quote(args.script)
+  return ("#!/bin/sh\ncd %s || exit 1\nexec %s\n"):format(quote(assert(lfs.currentdir())), table.concat(words, " "))
+end
+
+---@return integer pid of sbatch
+local function submit(sweep, tasks, log)
+  local args, home = sweep.args, assert(files.real(sweep.folder.path))
+  local script = assert(files.real(sweep.folder.work)) .. "/job.sh"
+  folder.write(script, job_script(args, tasks))
+  -- In a log's name Slurm expands "%", unless there is a backslash, which it drops.
+  local output = home:find "\\" and "/dev/null" or home:gsub("%%", "%%%%") .. "/slurm-%A_%a.log"
+  local words = { "sbatch", "--parsable", "--wait", "--job-name=neap-sweep", "--array=1-" .. tasks }
+  table.insert(words, "--cpus-per-task=" .. args.threads)
+  table.insert(words, "--output=" .. output)
+  for _, option in ipairs(args.sbatch) do
+    table.insert(words, option)
+  end
+  table.insert(words, script)
+  return children.start(log, function()
+    C.neap_bridge_exec(native.list("const char *", words))
+    error(("can't run %s: %s"):format(words[1], ffi.string(C.neap_bridge_cause(0))), 0)
+  end)
+end
+
+---Counts the runs that have arrived. It looks for only so many at a time, to spare a shared disk.
+local function poll(sweep, waiting, at)
+  for _ = 1, math.min(#waiting, POLLED_FILES) do
+    at = at % #waiting + 1
+    local result = sweep.folder:result(waiting[at])
+    if result then
+      sweep.meter:count(waiting[at], result.failure)
+      waiting[at] = waiting[#waiting]
+      waiting[#waiting], at = nil, at - 1
+    end
+  end
+  return at
+end
+
+local function job_of(log) return ("\n" .. children.last_words(log) .. "\n"):match "\n(%d+)[;\n]" end
+
+---Submits the array and waits for it. The tasks go on if this process is ended, and the last merges.
+---@param sweep neap.Sweep
+---@param runs integer[] those that are missing
+---@return integer? signal that interrupted the wait
+function slurm.run(sweep, runs)
+  local tasks, log = math.min(sweep.args.jobs or DEFAULT_TASKS, sweep.grid.runs), sweep.folder.work .. "/sbatch.log"
+  local pid, at, job, ending = submit(sweep, tasks, log), 0, nil, nil
+  repeat
+    ending = children.wait(POLL_SECONDS)
+    at = poll(sweep, runs, at)
+    if not job and job_of(log) then
+      job = job_of(log)
+      sweep.meter:clear()
+      if not sweep.args.quiet then io.stderr:write(("submitted Slurm job %s, an array of %d\n"):format(job, tasks)) end
+    end
+    sweep.meter:draw()
+  until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0
+  sweep.meter:clear()
+  if ending.pid ~= pid then C.neap_bridge_end_child(pid) end
+  local signal = ending.pid == 0 and ending.signal or ending.signal ~= 0 and C.neap_bridge_wait_stop(POLL_SECONDS) or 0
+  if signal ~= 0 then
+    local message = "neap: any job that was submitted goes on, and writes the CSV; `scancel %s` ends it\n"
+    io.stderr:write(message:format(job or "--name=neap-sweep"))
+    return signal
+  end
+  if not job and ending.code ~= 0 then error("Slurm didn't take the job: " .. children.last_words(log), 0) end
+end
+
+return slurm

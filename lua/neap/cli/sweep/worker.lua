@@ -1,0 +1,50 @@
+-- One run of a sweep, in a process of its own. It writes each row as it goes, so a crash loses none.
+local grid = require "neap.cli.sweep.grid"
+local results = require "neap.cli.sweep.results"
+local sampler = require "neap.cli.sampler"
+local script = require "neap.cli.script"
+local sources = require "neap.cli.sweep.sources"
+local C = require("neap.native").C
+
+local worker = {}
+
+---The exit code of a run that couldn't write its result, which is no fault of the run's.
+worker.CANT_WRITE = 74
+
+local function give_up(problem)
+  io.stderr:write("\n", problem, "\n")
+  C.neap_bridge_leave(worker.CANT_WRITE)
+end
+
+local function simulate(args, plan, run, put)
+  local seed, assignments = grid.point(plan, run)
+  local call = { script = args.script, program = args.program, pack = args.pack, set = assignments }
+  local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
+  sources.watch(args.script, function(name, digest) put { file = name, digest = digest } end)
+  script.with_world(call, settings, function(world)
+    world:start()
+    local names, row = sampler.columns(world)
+    put { names = names }
+    local samples = sampler.new(world, args.every, function() put(row()) end)
+    samples:step(args.ticks)
+    samples:sample()
+  end)
+end
+
+---@param args table
+---@param plan neap.Grid
+---@param run integer
+---@param path string of the result
+function worker.run(args, plan, run, path)
+  local file, problem = io.open(path, "wb")
+  if not file then return give_up(problem) end
+  file:setvbuf "no"
+  local function put(entry)
+    local written, cause = file:write(results.line(entry))
+    if not written then give_up(cause) end
+  end
+  local done, failure = pcall(simulate, args, plan, run, put)
+  put(done and { finished = true } or { failure = script.explain(failure) })
+end
+
+return worker

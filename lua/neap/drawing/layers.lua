@@ -1,0 +1,192 @@
+-- A view's layer: checking its declaration, and gathering a mark for each entity that it matches.
+local colors = require "neap.drawing.colors"
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local metrics = require "neap.metrics"
+local queries = require "neap.queries"
+local schemas = require "neap.schemas"
+
+---@alias neap.Channel string|number|fun(e: any): number a field's path, a constant, or a function of the entity
+
+---@class neap.ViewSpec
+---@field x neap.Channel
+---@field y neap.Channel
+---@field size neap.Channel? a mark's width, in the world's units
+---@field color string|function|nil a colour, or what picks one from the palette
+---@field palette table?
+---@field range number[]? the values at the palette's two ends
+---@field shape "circle"|"square"|nil
+---@field opacity number?
+---@field read string[]? what the functions use
+---@field with string[]?
+---@field without string[]?
+
+---@class neap.Layer
+---@field who string
+---@field query table
+---@field gather fun(marks: any): fun(e: any)
+---@field stops neap.Color[] the colours that were named
+---@field colors neap.Color[] for values evenly spaced over the range
+---@field range number[]?
+---@field sized boolean
+---@field square boolean
+---@field opacity number?
+
+---@class neap.State
+---@field layers neap.Layer[]?
+
+local layers = {}
+
+local KEYS = { x = true, y = true, size = true, color = true, palette = "table", range = "table" }
+KEYS.shape, KEYS.opacity, KEYS.read, KEYS.with, KEYS.without = "string", "number", "table", "table", "table"
+local SQUARE = { circle = false, square = true }
+
+-- Each layer has code of its own, so that LuaJIT compiles it as a loop over columns.
+local GATHER = [[
+local given, codes, checked = ...
+local x, y, size, color = given.x, given.y, given.size, given.color
+local marks, count
+local function body(e)
+  local mark = marks[count]
+  mark.x, mark.y, mark.size, mark.value = %s, %s, %s, %s
+  count = count + 1
+end
+return function(room)
+  marks, count = room, 0
+  return body
+end]]
+
+local function checked(value, key)
+  if type(value) ~= "number" then errors.fail("its %s returned %s, not a number", key, errors.show(value)) end
+  return value
+end
+
+---@return neap.Field
+---@return string component
+local function find_field(state, path, key)
+  local component, name = path:match "^(.+)%.([^.]+)$"
+  if not component then errors.fail('a view\'s %s must be a field, as in "Position.x", not %s', key, errors.show(path)) end
+  local schema = schemas.find(state, component, "component")
+  local field = schema.named[name]
+  if not field then errors.fail("%s has no field %s%s", component, errors.show(name), errors.suggest(name, schema.named)) end
+  local is_choice = key == "color" and (field.type == "enum" or field.type == "bool")
+  if field.is_array or not (field.is_number or is_choice) then
+    local kind = field.is_array and "an array" or "of type " .. field.type
+    errors.fail("a view's %s can't be %s, which is %s; use a function(e) that returns a number", key, path, kind)
+  end
+  return field, component
+end
+
+---The expression for a channel, and its field if it has one, whose component is added to `read`.
+---@return string
+---@return neap.Field?
+local function expression(state, key, given, read)
+  if type(given) == "function" then return ("checked(%s(e), %q)"):format(key, key) end
+  if type(given) == "number" and key ~= "color" then return key end
+  if type(given) ~= "string" then
+    local constant = key == "color" and "a colour" or "a number"
+    errors.fail('a view\'s %s must be a field such as "Position.x", %s or a function(e), not %s', key, constant, errors.show(given))
+  end
+  local field, component = find_field(state, given, key)
+  read[component] = true
+  return (field.is_number and "e[%q][%q]" or "codes[e[%q][%q]]"):format(component, field.name), field
+end
+
+---An enum or a bool has a colour for each value. The palette lists them in order, or names them.
+local function paint_choices(layer, field, palette, codes)
+  local choices, known = field.names or { false, true }, {}
+  for i, choice in ipairs(choices) do
+    local named = palette[choice] or palette[i] or colors.distinct(i)
+    layer.stops[i], codes[choice] = colors.read(named, "each colour of a palette"), i - 1
+    known[choice], known[i] = true, true
+  end
+  errors.keys(palette, known, "the palette for " .. field.path)
+  layer.colors, layer.range = layer.stops, { 0, #choices - 1 }
+end
+
+local function paint_ramp(layer, palette, range)
+  if not errors.names(palette, "the palette for a number")[1] then errors.fail "a palette needs at least one colour" end
+  for i, name in ipairs(palette) do
+    layer.stops[i] = colors.read(name, "each colour of a palette")
+  end
+  layer.colors = colors.ramp(layer.stops)
+  if not range then return end
+  local low, high = range[1], range[2]
+  if #range ~= 2 or type(low) ~= "number" or type(high) ~= "number" or not (low < high and high - low < math.huge) then
+    errors.fail "a view's range must be { low, high }, with low below high"
+  end
+  layer.range = { low, high }
+end
+
+---Gives the layer its colours, and returns the expression for the value that picks one.
+local function paint(state, layer, spec, read, codes)
+  local color = spec.color
+  if color == nil then color = colors.distinct(#(state.layers or {}) + 1) end
+  if type(color) == "string" and not color:find(".", 1, true) then
+    if spec.palette or spec.range then errors.fail "a view's palette and range need a color that is a field or a function" end
+    layer.stops[1] = colors.read(color, "a view's color")
+    layer.colors = layer.stops
+    return "0"
+  end
+  local value, field = expression(state, "color", color, read)
+  if field and not field.is_number then
+    if spec.range then errors.fail("a view's range is for numbers, and %s is of type %s", field.path, field.type) end
+    paint_choices(layer, field, spec.palette or {}, codes)
+  else
+    paint_ramp(layer, spec.palette or colors.RAMP, spec.range)
+  end
+  return value
+end
+
+local function check_style(spec)
+  errors.keys(spec, KEYS, "a view")
+  if spec.shape and SQUARE[spec.shape] == nil then
+    errors.fail("a view's shape can't be %s%s", errors.show(spec.shape), errors.suggest(spec.shape, SQUARE))
+  end
+  if spec.opacity and not (spec.opacity > 0 and spec.opacity <= 1) then
+    errors.fail("a view's opacity must be above 0 and at most 1, not %s", spec.opacity)
+  end
+  if type(spec.size) == "number" and not (spec.size > 0 and spec.size < math.huge) then
+    errors.fail("a view's size must be a positive number, not %s", spec.size)
+  end
+end
+
+---@param state neap.State
+---@param spec neap.ViewSpec
+---@return neap.Layer
+function layers.make(state, spec)
+  check_style(spec)
+  local where, read, codes = errors.where(), {}, {}
+  ---@type any
+  local layer = { who = where and "the view at " .. where or "a view", stops = {} }
+  layer.sized, layer.square, layer.opacity = spec.size ~= nil, spec.shape == "square", spec.opacity
+  for _, name in ipairs(errors.names(spec.read or {}, "read")) do
+    read[name] = true
+  end
+  local x, y = expression(state, "x", spec.x, read), expression(state, "y", spec.y, read)
+  local size = layer.sized and expression(state, "size", spec.size, read) or "0"
+  local source = GATHER:format(x, y, size, paint(state, layer, spec, read, codes))
+  layer.gather = assert(load(source, errors.GENERATED, "t", {}))(spec, codes, checked)
+  layer.query = { read = errors.sorted_keys(read) }
+  for _, key in ipairs { "with", "without" } do
+    layer.query[key] = { unpack(errors.names(spec[key] or {}, key)) }
+  end
+  queries.count(state, layer.query)
+  return layer
+end
+
+---Fills `sheet.marks`, which it makes or enlarges, and sets `sheet.count`.
+---@param state neap.State
+---@param layer neap.Layer
+---@param sheet neap.Sheet
+function layers.gather(state, layer, sheet)
+  sheet.count = queries.count(state, layer.query)
+  if sheet.count >= sheet.room then
+    sheet.room = math.floor(sheet.count * 1.25) + 1
+    sheet.marks = ffi.new("neap_mark[?]", sheet.room)
+  end
+  metrics.read_only(state, layer.who, function(world) world:each(layer.query, layer.gather(sheet.marks)) end)
+  layer.gather(nil)
+end
+
+return layers

@@ -1,0 +1,108 @@
+-- Drawing a world's layers on a canvas. A scene that is drawn again keeps its size and its memory,
+-- and its default bounds and ranges only widen, so that a film doesn't jitter.
+local camera = require "neap.drawing.camera"
+local colors = require "neap.drawing.colors"
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local layers = require "neap.drawing.layers"
+local C = require("neap.native").C
+
+---@class neap.Sheet: table what a scene keeps for one layer
+---@field marks any
+---@field count integer
+---@field room integer
+---@field extent any
+---@field colors any
+
+---@class neap.Scene
+---@field state neap.State
+---@field camera neap.Camera
+---@field sheets neap.Sheet[]
+---@field canvas any
+---@field pixels any what the canvas points to
+
+local scene = {}
+
+local HUGE = math.huge
+local WIDEST_DOT, FAINTEST = 10, 0.15
+
+local function empty_extent() return ffi.new("neap_extent", HUGE, HUGE, -HUGE, -HUGE, HUGE, -HUGE) end
+
+---@param state neap.State
+---@return neap.Scene
+function scene.new(state)
+  if not state.layers then
+    errors.fail 'there is nothing to draw; declare a layer, such as world:view { x = "Position.x", y = "Position.y" }'
+  end
+  return { state = state, camera = state.camera or camera.read {}, sheets = {} }
+end
+
+---@return any extent of all the layers
+---@return integer marks
+local function gather(self)
+  ---@type any
+  local all, count = empty_extent(), 0
+  for i, layer in ipairs(self.state.layers) do
+    local sheet = self.sheets[i] or { room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
+    self.sheets[i] = sheet
+    layers.gather(self.state, layer, sheet)
+    C.neap_bridge_extend(sheet.extent, sheet.marks, sheet.count)
+    all.left, all.bottom = math.min(all.left, sheet.extent.left), math.min(all.bottom, sheet.extent.bottom)
+    all.right, all.top = math.max(all.right, sheet.extent.right), math.max(all.top, sheet.extent.top)
+    count = count + (layer.sized and 0 or sheet.count)
+  end
+  return all, count
+end
+
+---Marks with no size shrink as they crowd, down to a pixel, and then fade so that density shows.
+local function brush(layer, sheet, pixels_each)
+  local range = layer.range or { sheet.extent.low, sheet.extent.high }
+  return ffi.new("neap_brush", {
+    colors = sheet.colors,
+    color_count = #layer.colors,
+    low = range[1],
+    high = range[2],
+    least_pixels = layer.sized and 1 or math.max(1, math.min(0.3 * math.sqrt(pixels_each), WIDEST_DOT)),
+    opacity = layer.opacity or layer.sized and 1 or math.max(FAINTEST, math.min(pixels_each / 2, 1)),
+    square = layer.square,
+  })
+end
+
+---Draws the world as it is now on `self.canvas`.
+---@param self neap.Scene
+function scene.draw(self)
+  self.camera = self.state.camera or self.camera
+  local extent, dots = gather(self)
+  local bounds = self.camera.bounds or camera.around(extent)
+  if not self.canvas then
+    local width, height = camera.size(self.camera, bounds)
+    self.pixels = ffi.new("uint8_t[?]", 3 * width * height)
+    self.canvas = ffi.new("neap_canvas", { pixels = self.pixels, width = width, height = height })
+  end
+  local canvas = self.canvas
+  camera.aim(canvas, bounds)
+  C.neap_bridge_clear_canvas(canvas, colors.bytes { self.camera.background })
+  for i, sheet in ipairs(self.sheets) do
+    local pixels_each = canvas.width * canvas.height / math.max(dots, 1)
+    C.neap_bridge_draw(canvas, brush(self.state.layers[i], sheet, pixels_each), sheet.marks, sheet.count)
+  end
+end
+
+---Raises what a call that writes an image returned.
+---@param path string
+---@param problem any
+function scene.check(path, problem)
+  if problem ~= nil then errors.fail("can't write %s: %s", path, ffi.string(problem)) end
+end
+
+---@param state neap.State
+---@param path string
+function scene.picture(state, path)
+  local self = scene.new(state)
+  scene.draw(self)
+  scene.check(path, C.neap_bridge_write_png(self.canvas, path))
+  -- The canvas only borrows the pixels, so they must be in use until here.
+  self.pixels = nil
+end
+
+return scene

@@ -1,0 +1,55 @@
+-- A world's methods for metrics and pictures. None of them changes what a tick computes.
+local camera = require "neap.drawing.camera"
+local errors = require "neap.errors"
+local layers = require "neap.drawing.layers"
+local metrics = require "neap.metrics"
+local scene = require "neap.drawing.scene"
+local states = require "neap.state"
+
+---@class neap.World
+local World = require "neap.world.class"
+
+---Defines a column of the CSV. The function runs between ticks, and may only read the world.
+---@param name string
+---@param measure fun(world: neap.World): number|string|boolean|nil
+function World:metric(name, measure)
+  local state = states.idle(self, "metric")
+  if errors.name(name, "a metric's name") == "" then errors.fail "a metric's name can't be empty" end
+  if name == "tick" then errors.fail 'a metric can\'t be called "tick": the CSV has that column already' end
+  errors.expect(measure, "function", "the body of metric " .. errors.show(name))
+  state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
+  local earlier = state.metric_names[name]
+  if earlier then errors.fail("metric %s is already declared, at %s", errors.show(name), earlier.where or "?") end
+  local metric = { name = name, measure = measure, where = errors.where() }
+  state.metrics[#state.metrics + 1], state.metric_names[name] = metric, metric
+end
+
+---The present value of every metric, by name.
+---@return table<string, number|string|boolean>
+function World:measure()
+  local state, values = states.outside(self, "measure"), {}
+  for _, metric in ipairs(state.metrics or {}) do
+    values[metric.name] = metrics.take(state, metric)
+  end
+  return values
+end
+
+---Defines a layer of the picture, over those before it.
+---@param spec neap.ViewSpec
+function World:view(spec)
+  local state = states.idle(self, "view")
+  local layer = layers.make(state, spec)
+  state.layers = state.layers or {}
+  state.layers[#state.layers + 1] = layer
+end
+
+---Sets what part of the world a picture shows, its size and its background.
+---@param spec neap.CameraSpec
+function World:camera(spec)
+  local state = states.idle(self, "camera")
+  state.camera = camera.read(spec)
+end
+
+---Draws the views into a PNG file.
+---@param path string
+function World:picture(path) scene.picture(states.outside(self, "picture"), errors.name(path, "a picture's path")) end
