@@ -69,7 +69,7 @@ return function(world)
     range = { -math.pi, math.pi },
     palette = { "cyan", "purple", "red", "yellow", "cyan" },
   }
-  world:on_close(function()
-    print(("step %d: %d birds, alignment %.3f"):format(world.tick, size.birds, world:measure().alignment))
-  end)
+  world:on_close(
+    function() print(("step %d: %d birds, alignment %.3f"):format(world.tick, size.birds, world:measure().alignment)) end
+  )
 end

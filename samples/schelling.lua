@@ -72,7 +72,7 @@ return function(world)
     color = "Group.number",
     palette = { "blue", "orange" },
   }
-  world:on_close(function()
-    print(("step %d: %d of %d agents are happy"):format(world.tick, world:measure().happy, size.agents))
-  end)
+  world:on_close(
+    function() print(("step %d: %d of %d agents are happy"):format(world.tick, world:measure().happy, size.agents)) end
+  )
 end

@@ -9,7 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { UNCHANGED = 255, KEY_BITS = 6 };
+enum {
+    UNCHANGED = 255,
+    KEY_BITS = 6
+};
 
 struct neap_film {
     FILE *file;

@@ -160,7 +160,12 @@ local function source(site, schema)
   return table.concat {
     HEADER .. site.prelude,
     "\nreturn { get = function(self, key) " .. site.guard .. "\n" .. table.concat(gets) .. otherwise,
-    ",\nset = function(self, key, value) " .. site.guard .. "\n" .. (site.write_guard or "") .. table.concat(sets) .. otherwise,
+    ",\nset = function(self, key, value) "
+      .. site.guard
+      .. "\n"
+      .. (site.write_guard or "")
+      .. table.concat(sets)
+      .. otherwise,
     " }, {\n" .. table.concat(arrays) .. "}",
   }
 end

@@ -68,7 +68,9 @@ function options.save(path) return existing(path, "a save") end
 ---@return fun(path: string): string?, string?
 function options.output(name, ending)
   return function(path)
-    if ending and path:sub(-#ending):lower() ~= ending then return refuse(name, "a name that ends in " .. ending, path) end
+    if ending and path:sub(-#ending):lower() ~= ending then
+      return refuse(name, "a name that ends in " .. ending, path)
+    end
     if path == "" or require("lfs").attributes(path, "mode") == "directory" then return refuse(name, "a file", path) end
     if path:find "%.lua$" then return refuse(name, "a file to write over, so no Lua script", path) end
     return path

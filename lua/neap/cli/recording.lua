@@ -11,13 +11,22 @@ local recording = {}
 
 ---@param command any
 function recording.declare(command)
-  command:option("--csv", "Write the metrics to this file, or with - to stdout."):argname("FILE"):convert(options.output "--csv")
+  command
+    :option("--csv", "Write the metrics to this file, or with - to stdout.")
+    :argname("FILE")
+    :convert(options.output "--csv")
   command
     :option("--every", "The ticks between rows of the CSV, and frames of the film. (default: 1)")
     :argname("N")
     :convert(options.whole("--every", 1, 2 ^ 53))
-  command:option("--picture", "Draw the views after the last tick."):argname("F.png"):convert(options.output("--picture", ".png"))
-  command:option("--film", "Draw the views as the world runs."):argname("F.gif"):convert(options.output("--film", ".gif"))
+  command
+    :option("--picture", "Draw the views after the last tick.")
+    :argname("F.png")
+    :convert(options.output("--picture", ".png"))
+  command
+    :option("--film", "Draw the views as the world runs.")
+    :argname("F.gif")
+    :convert(options.output("--film", ".gif"))
 end
 
 ---Finds out before the run what would otherwise fail after it, and leaves the file as it was.
@@ -32,7 +41,9 @@ end
 ---@return { add_row: fun(), close: fun() }
 local function open_table(world, path)
   local file, problem = io.stdout, nil
-  if path ~= "-" then file, problem = io.open(path, "wb") end
+  if path ~= "-" then
+    file, problem = io.open(path, "wb")
+  end
   if not file then error("can't write " .. problem, 0) end
   local function check(done, cause)
     if not done then error(("can't write %s: %s"):format(path == "-" and "to stdout" or path, cause), 0) end
@@ -72,7 +83,9 @@ function recording.during(world, args, body)
     if rows then rows.close() end
   end)
   local closed, cause = true, nil
-  if movie then closed, cause = pcall(film.close, movie) end
+  if movie then
+    closed, cause = pcall(film.close, movie)
+  end
   if not (done and closed) then error(done and cause or problem, 0) end
 end
 

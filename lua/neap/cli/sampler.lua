@@ -41,7 +41,9 @@ local sampler = {}
 ---@param every integer?
 ---@param record fun()
 ---@return neap.Sampler
-function sampler.new(world, every, record) return setmetatable({ world = world, every = every, record = record }, Sampler) end
+function sampler.new(world, every, record)
+  return setmetatable({ world = world, every = every, record = record }, Sampler)
+end
 
 ---The names of a started world's metrics, and a function that gives CSV cells: the tick, then those.
 ---@param world neap.World
@@ -52,14 +54,17 @@ function sampler.columns(world)
   for i, metric in ipairs(state.metrics or {}) do
     names[i] = metric.name
   end
-  return names, function()
-    local cells = { csv.cell(world.tick) }
-    for i, metric in ipairs(state.metrics or {}) do
-      if not names[i] then error(("metric %q came after the CSV's header; declare it before the first tick"):format(metric.name), 0) end
-      cells[i + 1] = csv.cell(metrics.take(state, metric))
+  return names,
+    function()
+      local cells = { csv.cell(world.tick) }
+      for i, metric in ipairs(state.metrics or {}) do
+        if not names[i] then
+          error(("metric %q came after the CSV's header; declare it before the first tick"):format(metric.name), 0)
+        end
+        cells[i + 1] = csv.cell(metrics.take(state, metric))
+      end
+      return cells
     end
-    return cells
-  end
 end
 
 return sampler

@@ -65,10 +65,14 @@ end
 ---@return string component
 local function find_field(state, path, key)
   local component, name = path:match "^(.+)%.([^.]+)$"
-  if not component then errors.fail('a view\'s %s must be a field, as in "Position.x", not %s', key, errors.show(path)) end
+  if not component then
+    errors.fail('a view\'s %s must be a field, as in "Position.x", not %s', key, errors.show(path))
+  end
   local schema = schemas.find(state, component, "component")
   local field = schema.named[name]
-  if not field then errors.fail("%s has no field %s%s", component, errors.show(name), errors.suggest(name, schema.named)) end
+  if not field then
+    errors.fail("%s has no field %s%s", component, errors.show(name), errors.suggest(name, schema.named))
+  end
   local is_choice = key == "color" and (field.type == "enum" or field.type == "bool")
   if field.is_array or not (field.is_number or is_choice) then
     local kind = field.is_array and "an array" or "of type " .. field.type
@@ -85,7 +89,12 @@ local function expression(state, key, given, read)
   if type(given) == "number" and key ~= "color" then return key end
   if type(given) ~= "string" then
     local constant = key == "color" and "a colour" or "a number"
-    errors.fail('a view\'s %s must be a field such as "Position.x", %s or a function(e), not %s', key, constant, errors.show(given))
+    errors.fail(
+      'a view\'s %s must be a field such as "Position.x", %s or a function(e), not %s',
+      key,
+      constant,
+      errors.show(given)
+    )
   end
   local field, component = find_field(state, given, key)
   read[component] = true
@@ -123,7 +132,9 @@ local function paint(state, layer, spec, read, codes)
   local color = spec.color
   if color == nil then color = colors.distinct(#(state.layers or {}) + 1) end
   if type(color) == "string" and not color:find(".", 1, true) then
-    if spec.palette or spec.range then errors.fail "a view's palette and range need a color that is a field or a function" end
+    if spec.palette or spec.range then
+      errors.fail "a view's palette and range need a color that is a field or a function"
+    end
     layer.stops[1] = colors.read(color, "a view's color")
     layer.colors = layer.stops
     return "0"

@@ -12,7 +12,9 @@ local LOG_TAIL = 2000
 ---@return integer pid
 function children.start(log, body)
   local pid = C.neap_bridge_fork(log)
-  if pid < 0 then error(("can't start a process that writes to %s: %s"):format(log, ffi.string(C.neap_bridge_cause(0))), 0) end
+  if pid < 0 then
+    error(("can't start a process that writes to %s: %s"):format(log, ffi.string(C.neap_bridge_cause(0))), 0)
+  end
   if pid > 0 then return pid end
   local done, problem = pcall(body)
   if not done then io.stderr:write(tostring(problem), "\n") end

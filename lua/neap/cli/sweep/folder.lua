@@ -68,14 +68,17 @@ end
 ---@param what string
 function Folder:refuse(what)
   if self.temporary then error(what .. " during the sweep", 0) end
-  local message = "%s since the sweep in %s began; undo that to go on, or name another --csv, or add --fresh to drop its runs"
+  local message =
+    "%s since the sweep in %s began; undo that to go on, or name another --csv, or add --fresh to drop its runs"
   error(message:format(what, self.path), 0)
 end
 
 ---@param run integer
 ---@param ending string?
 ---@return string
-function Folder:file(run, ending) return ("%s/runs/%d/%d.%s"):format(self.path, math.floor(run / 1000), run, ending or "jsonl") end
+function Folder:file(run, ending)
+  return ("%s/runs/%d/%d.%s"):format(self.path, math.floor(run / 1000), run, ending or "jsonl")
+end
 
 ---Refuses a result that came from other code than is there now.
 ---@param result neap.Result
@@ -111,7 +114,9 @@ function Folder:keep(run, stem, failure)
 end
 
 ---@param any_succeeded boolean
-function Folder:mark_merged(any_succeeded) folder.write(self.path .. "/merged", any_succeeded and "results\n" or "failures\n") end
+function Folder:mark_merged(any_succeeded)
+  folder.write(self.path .. "/merged", any_succeeded and "results\n" or "failures\n")
+end
 
 function Folder:close() remove(self.temporary and self.path or self.work) end
 
@@ -125,7 +130,9 @@ local function claim(self, description)
   for i, part in ipairs(description) do
     local before = type(earlier[i]) == "table" and tostring(earlier[i][2])
     if before ~= part[2] then
-      self:refuse(part[1] .. " has changed" .. (part[1]:find "^%-" and (" from '%s' to '%s'"):format(before, part[2]) or ""))
+      self:refuse(
+        part[1] .. " has changed" .. (part[1]:find "^%-" and (" from '%s' to '%s'"):format(before, part[2]) or "")
+      )
     end
   end
   make(self.path .. "/runs")

@@ -25,7 +25,9 @@ local WRONG_CALL, SIGNALLED = 2, 128
 local function shard(given)
   local index, count = given:match "^(%d+)/(%d+)$"
   index, count = tonumber(index), tonumber(count)
-  if index and index >= 1 and index <= count and count <= grid.MOST_RUNS then return { index = index, count = count } end
+  if index and index >= 1 and index <= count and count <= grid.MOST_RUNS then
+    return { index = index, count = count }
+  end
   return nil, ("--shard must be I/N, with I from 1 to N and N at most %d, not '%s'"):format(grid.MOST_RUNS, given)
 end
 
@@ -41,7 +43,10 @@ function command.declare(parser)
   whole("--seed", "The first run's seed; each run's is one more.", -2 ^ 53, 2 ^ 53):default "1"
   whole("--ticks", "The most ticks of a run.", 0, 2 ^ 53):default "600"
   whole("--every", "The ticks between a run's rows. (default: only its last tick)", 1, 2 ^ 53)
-  sweep:option("--csv", "The file to write. The sweep can then be resumed. (default: stdout)"):argname("FILE"):convert(options.output "--csv")
+  sweep
+    :option("--csv", "The file to write. The sweep can then be resumed. (default: stdout)")
+    :argname("FILE")
+    :convert(options.output "--csv")
   whole("--jobs", "Runs at once, or on Slurm the tasks of the array. (default: all cores, or 100)", 1, 10000)
   whole("--threads", "Threads in each run.", 1, 1024):default "1"
   sweep:option("--shard", "Do only every Nth run, from the Ith."):argname("I/N"):convert(shard)
@@ -50,7 +55,10 @@ function command.declare(parser)
   sweep:flag("--retry", "Do the failed runs again.")
   sweep:flag("--fresh", "Drop the runs that are kept for this CSV, and start again.")
   sweep:flag("--quiet", "Show no progress bar or summary.")
-  sweep:option("--max-memory", "The most that a run's core may hold."):argname("SIZE"):convert(options.bytes "--max-memory")
+  sweep
+    :option("--max-memory", "The most that a run's core may hold.")
+    :argname("SIZE")
+    :convert(options.bytes "--max-memory")
   sweep
     :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
     :argname("SECONDS")
@@ -62,7 +70,9 @@ local function conflict(args)
   if args.on == "slurm" and not args.csv then return "--on slurm needs --csv, on a disk that the nodes share" end
   if args.on == "slurm" and args.shard then return "--on slurm makes its own shards; leave out --shard" end
   if args.on ~= "slurm" and args.sbatch[1] then return "--sbatch needs --on slurm" end
-  if args.fresh and args.shard then return "--fresh would drop the other shards' runs; delete the sweep's folder before any starts" end
+  if args.fresh and args.shard then
+    return "--fresh would drop the other shards' runs; delete the sweep's folder before any starts"
+  end
   if args.csv and (lfs.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
     return ("--csv must be a plain file, which '%s' is not; leave it out to write to stdout"):format(args.csv)
   end
@@ -106,7 +116,9 @@ local function conclude(sweep, first, stride)
     error(("%s left no result%s; repeat the command to do those"):format(text.counted(#own.missing, "run"), where), 0)
   end
   local all = own
-  if args.csv and stride > 1 then all, first, stride = merge.survey(sweep, 1, 1), 1, 1 end
+  if args.csv and stride > 1 then
+    all, first, stride = merge.survey(sweep, 1, 1), 1, 1
+  end
   if all.missing[1] then
     report(sweep, own, ("; the CSV waits for %s of other shards"):format(text.counted(#all.missing, "run")))
   else

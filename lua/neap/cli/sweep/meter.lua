@@ -31,7 +31,12 @@ function Meter:draw()
   local now = C.neap_bridge_now()
   if not self.visible or self.drawn_at and now - self.drawn_at < REDRAW_SECONDS then return end
   local filled, new = math.floor(BAR * self.done / math.max(self.total, 1)), self.done - self.before
-  local line = ("[%s%s] %s of %s"):format(("#"):rep(filled), ("-"):rep(BAR - filled), text.grouped(self.done), text.counted(self.total, "run"))
+  local line = ("[%s%s] %s of %s"):format(
+    ("#"):rep(filled),
+    ("-"):rep(BAR - filled),
+    text.grouped(self.done),
+    text.counted(self.total, "run")
+  )
   if self.failed > 0 then line = ("%s, %s failed"):format(line, text.grouped(self.failed)) end
   if new > 0 then line = ("%s, %s left"):format(line, span((self.total - self.done) * (now - self.began) / new)) end
   io.stderr:write("\r" .. line:sub(1, C.neap_bridge_terminal_width() - 1) .. "\27[K")

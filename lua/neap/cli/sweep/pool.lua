@@ -22,7 +22,10 @@ local function verdict(result, ending, log)
   local said = ("\n" .. children.last_words(log)):match ".*\nneap: ([^\n]*)"
   local how = ("the process exited with code %d before the run's end"):format(ending.code)
   if ending.signal ~= 0 then
-    how = ("the process was ended by signal %d (%s)"):format(ending.signal, ffi.string(C.neap_bridge_cause(ending.signal)))
+    how = ("the process was ended by signal %d (%s)"):format(
+      ending.signal,
+      ffi.string(C.neap_bridge_cause(ending.signal))
+    )
   end
   return said and how .. ": " .. said or how
 end
@@ -50,7 +53,10 @@ local function supervise(sweep, runs, running)
       started = started + 1
       local run = runs[started]
       local stem = ("%s/%d"):format(sweep.folder.work, run)
-      local pid = children.start(stem .. ".log", function() worker.run(sweep.args, sweep.grid, run, stem .. ".jsonl") end)
+      local pid = children.start(
+        stem .. ".log",
+        function() worker.run(sweep.args, sweep.grid, run, stem .. ".jsonl") end
+      )
       running[pid] = run
     end
     local ending = children.wait(WAIT_SECONDS)

@@ -1,0 +1,122 @@
+local support = require "spec.support"
+
+local function script(body)
+  return support.write(support.folder() .. "/s.lua", "return function(world)\n" .. body .. "\nend")
+end
+
+local function csv_of(body, ...)
+  local code, out, err = support.neap("run", script(body), "--csv", "-", ...)
+  assert.equal(0, code, err)
+  return out
+end
+
+local DOUBLE = 'world:metric("double", function() return 2 * world.tick end)\n'
+local function at_tick(tick, action)
+  return ('world:system { name = "s", run = function(ctx) if ctx.tick == %d then %s end end }'):format(tick, action)
+end
+
+describe("metrics", function()
+  after_each(support.cleanup)
+
+  it("have a row for each tick that --every divides, and one for the last", function()
+    assert.equal("tick,double\n0,0\n1,2\n2,4\n", csv_of(DOUBLE, "--ticks", 2))
+    assert.equal("tick,double\n0,0\n4,8\n8,16\n10,20\n", csv_of(DOUBLE, "--ticks", 10, "--every", 4))
+    assert.equal("tick,double\n0,0\n", csv_of(DOUBLE, "--ticks", 0))
+  end)
+
+  it("have the last tick once after an early stop", function()
+    assert.equal("tick,double\n0,0\n4,8\n5,10\n", csv_of(DOUBLE .. at_tick(5, "ctx:stop()"), "--every", 4))
+    assert.equal("tick,double\n0,0\n4,8\n", csv_of(DOUBLE .. at_tick(4, "ctx:stop()"), "--every", 4))
+  end)
+
+  it("read back as the same numbers", function()
+    local formula = "math.sin(%s) * 10 ^ (%s - 300)"
+    local body = ('world:metric("v", function() return %s end)'):format(formula:format("world.tick", "world.tick"))
+    local rows = 0
+    for tick, value in csv_of("jit.off()\n" .. body):gmatch "\n(%d+),([^\n]+)" do
+      assert.equal(assert(loadstring("return " .. formula:format(tick, tick)))(), tonumber(value))
+      rows = rows + 1
+    end
+    assert.equal(601, rows)
+  end)
+
+  it("keep any name or value in its own cell", function()
+    local body = [[
+      for i, value in ipairs { 0 / 0, -1 / 0, 0.1, 2 ^ 53, false, 'a,"b"' } do
+        world:metric("m" .. i, function() return value end)
+      end
+      world:metric('größe, "x"\n', function() end)]]
+    local expected = 'tick,m1,m2,m3,m4,m5,m6,"größe, ""x""\n"\n0,nan,-inf,0.1,9007199254740992,false,"a,""b""",\n'
+    assert.equal(expected, csv_of(body, "--ticks", 0))
+  end)
+
+  it("are in the file as soon as they are taken", function()
+    local path = support.folder() .. "/out.csv"
+    support.neap("run", script(DOUBLE .. at_tick(3, 'os.execute "kill -9 $PPID"')), "--csv", path)
+    assert.equal("tick,double\n0,0\n1,2\n2,4\n", support.read(path))
+  end)
+
+  it("fail the run when the file can't be written", function()
+    for _, path in ipairs { "/dev/full", support.folder() .. "/absent/out.csv" } do
+      local code, _, err = support.neap("run", script(DOUBLE), "--csv", path)
+      assert.equal(1, code)
+      assert.matches("can't write " .. path, err, 1, true)
+    end
+  end)
+
+  it("can't change the world", function()
+    for _, change in ipairs {
+      function(world) world:random() end,
+      function(world) world:spawn { A = {} } end,
+      function(world, id) world:set(id, "A", { v = 1 }) end,
+      function(world) world:emit "E" end,
+      function(world) world:step() end,
+      function(world) world.res.R.v = 1 end,
+      function(world) world.res.R = { v = 1 } end,
+      function(world) world.res.R.list[1] = 1 end,
+      function(world)
+        world:each({ write = { "A" } }, function(e) e.A.v = 1 end)
+      end,
+      function(world)
+        world:each({ order = "shuffle" }, function() end)
+      end,
+    } do
+      local world = support.world()
+      world:component("A", { v = "f32" })
+      world:resource("R", { v = "f32", list = { "f32", count = 2 } })
+      world:event "E"
+      local id = world:spawn { A = {} }
+      local before = world:hash()
+      world:metric("m", function() change(world, id) end)
+      support.fails(function() world:measure() end, 'metric "m"', "may only read", "metrics_spec.lua:")
+      assert.equal(before, world:hash())
+      change(world, id)
+    end
+  end)
+
+  it("refuse a bad name or value", function()
+    local world = support.world()
+    world:metric("m", function() return {} end)
+    support.fails(function() world:metric("m", print) end, "already declared")
+    support.fails(function() world:metric("tick", print) end, "tick")
+    support.fails(function() world:metric("n", 1) end, "function")
+    support.fails(function() world:measure() end, 'metric "m" returned a table')
+  end)
+
+  it("and views leave the hash alone, and are the same on 1, 2 and 8 threads", function()
+    local function run(...)
+      local code, out, err =
+        support.neap("run", "samples/forest_fire.lua", "--set", "side=30", "--ticks", 6, "--hash", ...)
+      assert.equal(0, code, err)
+      return out
+    end
+    local plain, stem, first = run(), support.folder() .. "/out", nil
+    for _, threads in ipairs { 1, 2, 8 } do
+      local csv, png, gif = stem .. ".csv", stem .. ".png", stem .. ".gif"
+      assert.equal(plain, run("--threads", threads, "--every", 4, "--csv", csv, "--picture", png, "--film", gif))
+      local files = support.read(csv) .. support.read(png) .. support.read(gif)
+      first = first or files
+      assert(first == files)
+    end
+  end)
+end)

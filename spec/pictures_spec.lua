@@ -1,0 +1,160 @@
+local ffi = require "ffi"
+local support = require "spec.support"
+
+ffi.cdef [[
+  uint8_t *stbi_load(const char *path, int *width, int *height, int *channels, int wanted);
+  uint8_t *stbi_load_gif_from_memory(const char *bytes, int length, int **delays, int *width, int *height,
+                                     int *frames, int *channels, int wanted);
+  void stbi_image_free(void *pixels);
+]]
+local stb = ffi.load "stb"
+
+-- An image's size, and `at(x, y, frame)` for a pixel's colour, all from 0 and the top left.
+local function decode(path)
+  local n, bytes = ffi.new("int[4]", 0, 0, 1, 0), support.read(path)
+  local pixels = path:find "gif$" and stb.stbi_load_gif_from_memory(bytes, #bytes, nil, n, n + 1, n + 2, n + 3, 4)
+    or stb.stbi_load(path, n, n + 1, n + 3, 4)
+  assert(pixels ~= nil, "not an image")
+  local image, copy = { width = n[0], height = n[1], frames = n[2] }, ffi.string(pixels, 4 * n[0] * n[1] * n[2])
+  stb.stbi_image_free(pixels)
+  function image.at(x, y, frame)
+    local at = 4 * (((frame or 0) * image.height + y) * image.width + x)
+    return ("#%02x%02x%02x"):format(copy:byte(at + 1, at + 3))
+  end
+  return image
+end
+
+local function world_of(...)
+  local world = support.world()
+  world:component("P", { x = "f64", y = "f64", kind = { "enum", "a", "b" }, name = "string" })
+  for _, fields in ipairs { ... } do
+    world:spawn { P = fields }
+  end
+  return world
+end
+
+local function draw(world)
+  local path = support.folder() .. "/größe 1.png"
+  world:picture(path)
+  return decode(path)
+end
+
+local function view(world, spec)
+  spec.x, spec.y = spec.x or "P.x", spec.y or "P.y"
+  world:view(spec)
+end
+
+describe("a picture", function()
+  after_each(support.cleanup)
+
+  it("has y upwards, later layers on top, and only the entities that match", function()
+    local world = world_of { x = 1, y = 1 }
+    world:component "Tag"
+    world:spawn { P = { x = 3, y = 3 }, Tag = true }
+    world:camera { bounds = { 0, 0, 8, 4 }, width = 80, background = "#000" }
+    view(world, { size = 2, shape = "square", color = "#f00" })
+    view(world, { size = 2, color = "#0f0", with = { "Tag" } })
+    local image = draw(world)
+    assert.same({ 80, 40 }, { image.width, image.height })
+    assert.same(
+      { "#ff0000", "#00ff00", "#ff0000", "#000000" },
+      { image.at(10, 30), image.at(30, 10), image.at(20, 0), image.at(19, 0) }
+    )
+  end)
+
+  it("takes colours from an enum, a number or a function", function()
+    for _, spec in ipairs {
+      { color = "P.kind", palette = { a = "#00f", b = "#ff0" } },
+      { color = "P.x", palette = { "#00f", "#ff0" } },
+      { color = function(e) return 100 * e.P.x - 100 end, range = { 0, 1 }, palette = { "#00f", "#ff0" } },
+    } do
+      local world = world_of({ x = 0.5, y = 0.5 }, { x = 1.5, y = 0.5, kind = "b" })
+      world:camera { bounds = { 0, 0, 2, 1 }, width = 40 }
+      view(world, spec)
+      local image = draw(world)
+      assert.same({ "#0000ff", "#ffff00" }, { image.at(10, 10), image.at(30, 10) })
+    end
+  end)
+
+  it("frames what there is, and passes over what has no place", function()
+    local world = world_of({ x = 1e6, y = -5 }, { x = 0 / 0 }, { y = 1 / 0 })
+    view(world, { color = "white" })
+    local image = draw(world)
+    assert.same({ "#ffffff", "#10141c" }, { image.at(400, 400), image.at(380, 400) })
+  end)
+
+  it("is drawn of an empty world, and of marks far outside it or far larger", function()
+    local world = world_of()
+    world:camera { width = 8 }
+    view(world, { color = "white", size = 1e30 })
+    assert.equal("#10141c", draw(world).at(4, 4))
+    for _, x in ipairs { -1e308, 1e308, 0 } do
+      world:spawn { P = { x = x, y = x } }
+    end
+    assert.equal(8, draw(world).width)
+    world:camera { width = 8, bounds = { 0, 0, 1, 1 } }
+    assert.equal("#ffffff", draw(world).at(4, 4))
+  end)
+
+  it("refuses a bad view where it is declared", function()
+    local world = world_of {}
+    support.fails(function() draw(world) end, "nothing to draw")
+    for text, spec in pairs {
+      ['"color"'] = { colour = "red" },
+      ['no field "z"'] = { x = "P.z" },
+      ["of type string"] = { y = "P.name" },
+      ['"orange"'] = { color = "ornge" },
+      ["positive"] = { size = -1 },
+      ["low below high"] = { color = "P.x", range = { 1, 1 } },
+      ["Absent"] = { with = { "Absent" } },
+    } do
+      support.fails(function() view(world, spec) end, text, "pictures_spec.lua:")
+    end
+    support.fails(function() world:camera { width = 1e6 } end, "8192")
+    view(world, { size = function() return world:random() end })
+    support.fails(function() draw(world) end, "the view at", "may only read")
+  end)
+end)
+
+describe("a film", function()
+  after_each(support.cleanup)
+
+  local MOVER = [[return function(world)
+    world:component("P", { x = "f32" })
+    world:spawn { P = { x = 0.5 } }
+    world:system { name = "move", write = { "P" }, each = function(e, ctx)
+      e.P.x = e.P.x + 1
+      assert(ctx.tick < 7, "too far")
+    end }
+    world:camera { bounds = { 0, 0, 8, 1 }, width = 8, background = "#123456" }
+    world:view { x = "P.x", y = 0.5, size = 1, shape = "square", color = "#fedcba" }
+  end]]
+
+  local function run(...) return support.neap("run", support.write(support.folder() .. "/s.lua", MOVER), ...) end
+
+  it("has a frame for each recorded tick, in the views' own colours", function()
+    local path = support.folder() .. "/f.gif"
+    assert.equal(0, (run("--film", path, "--ticks", 5, "--every", 2)))
+    local film = decode(path)
+    assert.equal(4, film.frames)
+    for frame, place in ipairs { 0, 2, 4, 5 } do
+      for x = 0, 7 do
+        assert.equal(x == place and "#fedcba" or "#123456", film.at(x, 0, frame - 1))
+      end
+    end
+  end)
+
+  it("is whole after a run that fails", function()
+    local path = support.folder() .. "/f.gif"
+    assert.equal(1, (run("--film", path)))
+    assert.equal(7, decode(path).frames)
+    assert.equal(";", support.read(path):sub(-1))
+  end)
+
+  it("and a picture are refused before the run if they can't be written", function()
+    assert.equal(2, (run("--film", "f.mp4")))
+    local code, _, err = run("--picture", support.folder() .. "/absent/p.png")
+    assert.equal(1, code)
+    assert.matches("can't write", err)
+  end)
+end)

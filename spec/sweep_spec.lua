@@ -1,0 +1,248 @@
+local lfs = require "lfs"
+local support = require "spec.support"
+
+-- Each run notes its `n` in the file "started". On tick 2 the run with n = 3 does what $ACT says.
+local MODEL = [[
+local scale = require "scale"
+return function(world)
+  local n, label = world:param("n", 1), world:param("label", "")
+  local file = io.open("started", "a") file:write(n, " ") file:close()
+  world:resource("Sum", { value = "f64" })
+  world:system { name = "add", write = { "Sum" }, run = function(ctx)
+    ctx.res.Sum.value = ctx.res.Sum.value + scale * n * ctx:random()
+    if n == 3 and ctx.tick == 2 then loadstring(os.getenv "ACT" or "")() end
+    if ctx.tick == 5 then print "done" ctx:stop() end
+  end }
+  world:metric("sum", function() return world.res.Sum.value end)
+  world:metric("label", function() return label end)
+end]]
+local SIGNAL_SWEEP = [[ACT=os.execute "kill -%s $(cut -d' ' -f4 /proc/$PPID/stat)" while true do end]]
+
+local folder
+
+local function neap(settings, ...)
+  local words =
+    { "env", "-C", folder, "PATH=" .. support.root .. "/spec/fixtures:" .. os.getenv "PATH", settings or "ACT=" }
+  for _, word in ipairs { support.program, ... } do
+    words[#words + 1] = word
+  end
+  return support.execute(words)
+end
+
+local function sweep(...)
+  local code, out, err = neap(nil, "sweep", "model.lua", ...)
+  assert.equal(0, code, err)
+  return out
+end
+
+local function four(settings, ...)
+  return neap(settings, "sweep", "model.lua", "--set", "n=1:4:1", "--csv", "out.csv", "--jobs", 1, ...)
+end
+
+local function read(name) return support.read(folder .. "/" .. name) end
+
+local function exits(wanted, text, code, _, err)
+  assert.equal(wanted, code, err)
+  assert.matches(text, err, 1, true)
+end
+
+local function column(csv, number)
+  local cells = {}
+  for cell in csv:gmatch("\n" .. ("[^,\n]*,"):rep(number - 1) .. "([^,\n]+)") do
+    cells[#cells + 1] = cell
+  end
+  return table.concat(cells, " ")
+end
+
+describe("neap sweep", function()
+  before_each(function()
+    folder = support.folder() .. "/it's $(größe) 100%"
+    assert(lfs.mkdir(folder))
+    support.write(folder .. "/model.lua", MODEL)
+    support.write(folder .. "/scale.lua", "return 2")
+  end)
+  after_each(support.cleanup)
+
+  it("writes the same bytes for any --jobs and --threads, with a seed for each run", function()
+    local csv = sweep("--set", "n=1,2", "--set", "label=a,b", "--repeat", 2, "--seed", 11, "--jobs", 1)
+    assert.matches("^run,seed,n,param.label,tick,sum,label\n", csv)
+    assert.equal("11 12 13 14 15 16 17 18", column(csv, 2))
+    assert.equal("1 1 1 1 2 2 2 2", column(csv, 3))
+    assert.equal("a a b b a a b b", column(csv, 7))
+    assert.equal("5 5 5 5 5 5 5 5", column(csv, 5))
+    assert.equal(
+      csv,
+      sweep("--set", "n=1,2", "--set", "label=a,b", "--repeat", 2, "--seed", 11, "--jobs", 8, "--threads", 2)
+    )
+  end)
+
+  it("has the rows that each run gives alone", function()
+    local csv = sweep("--set", "n=0.1,7", "--repeat", 2, "--every", 2)
+    local alone = "run,seed,n,tick,sum,label\n"
+    for lead, seed, n in csv:gmatch "\n(%d+,(%d+),([^,]+),)0," do
+      neap(nil, "run", "model.lua", "--seed", seed, "--set", "n=" .. n, "--every", 2, "--csv", "one.csv")
+      alone = alone .. read("one.csv"):match "\n(.*)":gsub("[^\n]+", lead .. "%0")
+    end
+    assert.equal(alone, csv)
+    assert.equal(("0 2 4 5 "):rep(4), column(csv, 4) .. " ")
+  end)
+
+  it(
+    "counts through a range with no drift",
+    function()
+      assert.equal(
+        "0.1 0.2 0.3 0.05 0 -0.05 1000 1500 9",
+        column(sweep("--set", "n=0.1:0.3:0.1,0.05:-0.07:-5e-2,1e3:1.9e3:500,9"), 3)
+      )
+    end
+  )
+
+  it("refuses a wrong call before any run", function()
+    for text, words in pairs {
+      ["step of 0"] = { "--set", "n=1:2:0" },
+      ["steps away"] = { "--set", "n=2:1:1" },
+      ["FROM:TO:STEP"] = { "--set", "n=1:9" },
+      ["limit of 1000000"] = { "--set", "n=1:1e12:1" },
+      ["over the limit"] = { "--set", "n=1:2000:1", "--repeat", 2000 },
+      ["twice"] = { "--set", "n=1", "--set", "n=2" },
+      ["I/N"] = { "--shard", "0/2" },
+      ["needs --csv"] = { "--on", "slurm" },
+    } do
+      exits(2, text, neap(nil, "sweep", "model.lua", unpack(words)))
+    end
+    assert.is_nil(lfs.attributes(folder .. "/started"))
+  end)
+
+  for text, act in pairs {
+    ["boom"] = 'error "boom"',
+    ["signal 9"] = 'os.execute "kill -9 $PPID"',
+    ["exited with code 0"] = "os.exit(0)",
+  } do
+    it("records a run that ends with " .. text .. ", does the rest, and can retry it", function()
+      exits(1, "1 of 4 runs failed", four("ACT=" .. act, "--every", 5))
+      assert.matches(
+        "^run,seed,n,tick,sum,label,error\n.*\n3,3,3,0,0,,\n3,3,3,,,,[^\n]*" .. text .. ".*\n4,4,4,5,",
+        read "out.csv"
+      )
+      exits(0, "3 done before", four(nil, "--every", 5, "--retry"))
+      assert.equal("1 2 3 4 3 ", read "started")
+      assert.not_matches("error", read "out.csv")
+    end)
+  end
+
+  for signal, code in pairs { INT = 130, TERM = 143, KILL = 137 } do
+    it("does only the missing runs after SIG" .. signal, function()
+      assert.equal(code, (four(SIGNAL_SWEEP:format(signal))))
+      assert.is_nil(lfs.attributes(folder .. "/out.csv"))
+      exits(0, "2 done before", four())
+      assert.equal("1 2 3 3 4 ", read "started")
+      assert.equal(sweep("--set", "n=1:4:1"), read "out.csv")
+    end)
+  end
+
+  it("does a run again if its result was cut short", function()
+    four()
+    local whole = read "out.csv"
+    support.write(folder .. "/out.csv.sweep/runs/0/2.jsonl", read("out.csv.sweep/runs/0/2.jsonl"):sub(1, -9))
+    exits(0, "3 done before", four())
+    assert.equal(whole, read "out.csv")
+  end)
+
+  it("refuses to go on if the arguments, the script, a module or a pack have changed", function()
+    assert(lfs.mkdir(folder .. "/mod"))
+    support.write(folder .. "/mod/pack.lua", 'return { name = "mod", version = "1.0", declare = function() end }')
+    exits(0, "waits for 2 runs", four(nil, "--pack", "./mod", "--shard", "1/2"))
+    exits(1, "--ticks has changed from '600' to '9'", four(nil, "--pack", "./mod", "--ticks", 9))
+    for name, text in pairs { ["model.lua"] = "the script", ["scale.lua"] = "scale.lua", ["mod/pack.lua"] = "pack.lua" } do
+      local before = read(name)
+      support.write(folder .. "/" .. name, before .. " ")
+      exits(1, text .. " has changed", four(nil, "--pack", "./mod"))
+      support.write(folder .. "/" .. name, before)
+    end
+    assert.equal("1 3 ", read "started")
+    exits(0, "4 runs", four(nil, "--fresh"))
+  end)
+
+  it(
+    "stops if a module changes while it runs",
+    function() exits(1, "scale.lua has changed", four 'ACT=os.execute "echo return 5 >scale.lua"') end
+  )
+
+  it("starts again by itself after a sweep in which every run failed", function()
+    exits(1, 'unknown param "m"', neap(nil, "sweep", "model.lua", "--set", "m=1", "--csv", "out.csv"))
+    exits(0, "4 runs", four())
+  end)
+
+  it("merges shards, in any order, into the CSV of the whole", function()
+    exits(0, "waits for 3 runs", four(nil, "--shard", "3/3"))
+    exits(0, "waits for 1 run", four(nil, "--shard", "1/3"))
+    exits(0, "wrote out.csv", four(nil, "--shard", "2/3"))
+    assert.equal("3 1 4 2 ", read "started")
+    assert.equal(sweep("--set", "n=1:4:1"), read "out.csv")
+  end)
+
+  it("shows a bar and the time left on a terminal", function()
+    local command = support.quote(support.program) .. " sweep model.lua --set n=1:2:1 --csv out.csv --jobs 1"
+    local _, out = support.execute { "env", "-C", folder, "TERM=xterm", "script", "-qec", command, "/dev/null" }
+    assert.matches("%[[#-]+%] %d of 2 runs", out)
+    assert.matches("2 runs in", out)
+  end)
+
+  describe("on Slurm", function()
+    local LABELS = [[label=it's $(touch owned) `x` "y",-a\,b]] .. "\nc"
+    local function submit(settings)
+      return neap(
+        settings,
+        "sweep",
+        "model.lua",
+        "--set",
+        LABELS,
+        "--repeat",
+        2,
+        "--csv=-o 1.csv",
+        "--on",
+        "slurm",
+        "--jobs",
+        3,
+        "--sbatch=--time=5"
+      )
+    end
+
+    it("submits an array that gives the local CSV, whatever the text", function()
+      exits(0, "Slurm job 42", submit())
+      assert.matches("--array=1-3\n", read "sbatch-arguments", 1, true)
+      assert.matches("--time=5\n", read "sbatch-arguments", 1, true)
+      assert.equal(sweep("--set", LABELS, "--repeat", 2), read "-o 1.csv")
+      assert.is_nil(lfs.attributes(folder .. "/owned"))
+    end)
+
+    it("reports a refusal and a lost task, and then does what is missing", function()
+      exits(1, "no such partition", submit "REFUSAL=no such partition")
+      exits(1, "2 runs left no result", submit "LOST_TASK=1")
+      exits(0, "2 done before", submit())
+      assert.equal("1 1 1 1 ", read "started")
+    end)
+  end)
+
+  it("finds that a forest fire starts to cross near a density of 0.593 #slow", function()
+    local _, csv = support.neap(
+      "sweep",
+      "samples/forest_fire.lua",
+      "--set",
+      "density=0.55,0.593,0.64",
+      "--set",
+      "side=100",
+      "--repeat",
+      30,
+      "--ticks",
+      10000
+    )
+    local crossings = {}
+    for density, crossed in csv:gmatch "\n%d+,%d+,([^,]+),[^\n]*,(%d)%f[\n]" do
+      crossings[density] = (crossings[density] or 0) + crossed
+    end
+    assert.near(0, crossings["0.55"], 2)
+    assert.near(15, crossings["0.593"], 8)
+    assert.near(30, crossings["0.64"], 2)
+  end)
+end)
