@@ -69,7 +69,8 @@ return function(world)
     range = { -math.pi, math.pi },
     palette = { "cyan", "purple", "red", "yellow", "cyan" },
   }
-  world:on_close(
-    function() print(("step %d: %d birds, alignment %.3f"):format(world.tick, size.birds, world:measure().alignment)) end
-  )
+  world:on_close(function()
+    local alignment = world:measure().alignment
+    print(("step %d: %d birds, alignment %.3f"):format(world.tick, size.birds, alignment))
+  end)
 end

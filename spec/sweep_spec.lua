@@ -153,7 +153,8 @@ describe("neap sweep", function()
     support.write(folder .. "/mod/pack.lua", 'return { name = "mod", version = "1.0", declare = function() end }')
     exits(0, "waits for 2 runs", four(nil, "--pack", "./mod", "--shard", "1/2"))
     exits(1, "--ticks has changed from '600' to '9'", four(nil, "--pack", "./mod", "--ticks", 9))
-    for name, text in pairs { ["model.lua"] = "the script", ["scale.lua"] = "scale.lua", ["mod/pack.lua"] = "pack.lua" } do
+    local named = { ["model.lua"] = "the script", ["scale.lua"] = "scale.lua", ["mod/pack.lua"] = "pack.lua" }
+    for name, text in pairs(named) do
       local before = read(name)
       support.write(folder .. "/" .. name, before .. " ")
       exits(1, text .. " has changed", four(nil, "--pack", "./mod"))

@@ -74,7 +74,8 @@ local function job_of(log) return ("\n" .. children.last_words(log) .. "\n"):mat
 ---@return integer? signal that interrupted the wait
 function slurm.run(sweep, runs)
   local tasks, log = math.min(sweep.args.jobs or DEFAULT_TASKS, sweep.grid.runs), sweep.folder.work .. "/sbatch.log"
-  local pid, at, job, ending = submit(sweep, tasks, log), 0, nil, nil
+  local pid, at, job = submit(sweep, tasks, log), 0, nil
+  local ending
   repeat
     ending = children.wait(POLL_SECONDS)
     at = poll(sweep, runs, at)
