@@ -116,7 +116,7 @@ describe("neap sweep", function()
   for text, act in pairs {
     ["boom"] = 'error "boom"',
     ["signal 9"] = 'os.execute "kill -9 $PPID"',
-    ["exited with code 0"] = "os.exit(0)",
+    ["exited with code 0"] = 'local ffi = require "ffi" ffi.cdef "void _exit(int);" ffi.C._exit(0)',
   } do
     it("records a run that ends with " .. text .. ", does the rest, and can retry it", function()
       exits(1, "1 of 4 runs failed", four("ACT=" .. act, "--every", 5))
