@@ -40,6 +40,7 @@ end
 
 ---@return { add_row: fun(), close: fun() }
 local function open_table(world, path)
+  ---@type file*?, string?
   local file, problem = io.stdout, nil
   if path ~= "-" then
     file, problem = io.open(path, "wb")

@@ -82,7 +82,7 @@ end
 ---@generic T
 ---@param args table with what script.declare added
 ---@param settings table the world's options, to which the params and the pack path are added
----@param body fun(world: neap.World): T
+---@param body fun(world: neap.World): T?
 ---@return T
 function script.with_world(args, settings, body)
   local folder = args.script:match "^.*/" or ""

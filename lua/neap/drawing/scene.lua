@@ -26,6 +26,7 @@ local scene = {}
 local HUGE = math.huge
 local WIDEST_DOT, FAINTEST = 10, 0.15
 
+---@return any
 local function empty_extent() return ffi.new("neap_extent", HUGE, HUGE, -HUGE, -HUGE, HUGE, -HUGE) end
 
 ---@param state neap.State

@@ -19,7 +19,10 @@ local SENT_TO_ALL = { [SIGINT] = true, [SIGKILL] = true, [SIGTERM] = true }
 ---@return string?
 local function verdict(result, ending, log)
   if result.failure or result.finished then return result.failure end
-  local said = ("\n" .. children.last_words(log)):match ".*\nneap: ([^\n]*)"
+  local said = {}
+  for line in ("\n" .. children.last_words(log)):gmatch "\nneap: ([^\n]*)" do
+    said[#said + 1] = line
+  end
   local how = ("the process exited with code %d before the run's end"):format(ending.code)
   if ending.signal ~= 0 then
     how = ("the process was ended by signal %d (%s)"):format(
@@ -27,7 +30,7 @@ local function verdict(result, ending, log)
       ffi.string(C.neap_bridge_cause(ending.signal))
     )
   end
-  return said and how .. ": " .. said or how
+  return said[1] and how .. ": " .. table.concat(said, "; ") or how
 end
 
 ---@param sweep neap.Sweep
