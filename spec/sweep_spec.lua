@@ -183,9 +183,10 @@ describe("neap sweep", function()
   end)
 
   it("shows a bar and the time left on a terminal", function()
-    local command = support.quote(support.program) .. " sweep model.lua --set n=1:2:1 --csv out.csv --jobs 1"
-    local _, out = support.execute { "env", "-C", folder, "TERM=xterm", "script", "-qec", command, "/dev/null" }
-    assert.matches("%[[#-]+%] %d of 2 runs", out)
+    local command = support.quote(support.program) .. " sweep model.lua --set n=2:3:1 --csv out.csv --jobs 1"
+    local pause = 'ACT=os.execute "sleep 0.15"'
+    local _, out = support.execute { "env", "-C", folder, pause, "TERM=xterm", "script", "-qec", command, "/dev/null" }
+    assert.matches("%[[#-]+%] %d of 2 runs, %d+ s left", out)
     assert.matches("2 runs in", out)
   end)
 
