@@ -15,7 +15,7 @@ local ORBIT = [[
 local function ticks(bench, threads, parallel)
   local world = bench.movers(COUNT, { threads = threads })
   local body = assert(loadstring(ORBIT))()
-  world:system { name = "orbit", write = { "Position", "Velocity" }, parallel = parallel, each = body }
+  world:system { name = "orbit", write = { "Position", "Velocity" }, parallel = parallel, compile = false, each = body }
   return bench.ticks(world)
 end
 
