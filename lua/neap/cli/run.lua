@@ -93,7 +93,12 @@ local function simulate(world, args)
   world:start()
   local outcome = { ticks = 0, seconds = 0, failures = 0 }
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
-  local done, problem = pcall(recording.during, world, args, function(stepper) step_all(world, stepper, args, outcome) end)
+  local done, problem = pcall(
+    recording.during,
+    world,
+    args,
+    function(stepper) step_all(world, stepper, args, outcome) end
+  )
   C.neap_bridge_catch_interrupt(nil)
   progress.clear()
   if not done then error(problem, 0) end

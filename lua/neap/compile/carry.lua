@@ -48,7 +48,7 @@ return function(program)
       and not place.field.is_array
       and source_of(operation[2])
     local column = take and column_of(program, take[1].place, place)
-    if column then
+    if take and column then
       -- It is read at once, since any later search overwrites it.
       operation.op, operation[3], operation[4] = "fetch", take[1], { op = "carried", take[1], column = column }
       following[take] = following[take] or {}
