@@ -158,8 +158,8 @@ describe("work beside the tick", function()
         each = function(e, ctx) ctx:submit("reseed", e.Square.n, { entity = e.id, ticks = ctx:random(3) }) end,
       }
       local function apply(state, ctx) ctx:spawn { Seed = { n = math.floor(state.n) } } end
-      local state = { n = "f64" }
-      world:background { name = "a", state = state, kernel = "beside.count", params = { jitter = jitter }, apply = apply }
+      local state, params = { n = "f64" }, { jitter = jitter }
+      world:background { name = "a", state = state, kernel = "beside.count", params = params, apply = apply }
       world:background {
         name = "b",
         state = state,

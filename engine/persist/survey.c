@@ -57,7 +57,7 @@ static void append_text(survey *survey, neap_string handle) {
 
 /* With the fewest digits that give the same value back. */
 static void append_number(survey *survey, neap_type type, double number) {
-    char text[32];
+    char text[40];
     for (int digits = type == NEAP_F32 ? 6 : 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
         if ((type == NEAP_F32 ? strtof(text, NULL) : strtod(text, NULL)) == number) break;

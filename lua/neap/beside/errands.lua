@@ -14,7 +14,8 @@ local C = require("neap.native").C
 
 local errands = {}
 
-local errand, size = ffi.new "neap_errand", ffi.new "size_t[1]" --[[@as any]]
+local errand = ffi.new "neap_errand" --[[@as any]]
+local size = ffi.new "size_t[1]" --[[@as any]]
 
 ---Each takes what briefs.refresh sent, and makes the function that runs one errand.
 local FORMS = {}

@@ -51,7 +51,10 @@ end
 ---@param save neap.Opened
 ---@param id integer
 ---@return neap.Fact[]
-function facts.of_entity(save, id) return parse(save.state, C.neap_bridge_survey_entity(save.state.bridge, id, size)) end
+function facts.of_entity(save, id)
+  local state = save.state
+  return parse(state, C.neap_bridge_survey_entity(state.bridge, id, size))
+end
 
 local function compare(first, second, differences)
   local unmatched = {}

@@ -30,8 +30,10 @@ local function parse(arguments)
   parser:epilog "`neap COMMAND --help` lists a command's options."
   parser:flag("--version", "Show the version and exit."):action(print_version)
   parser.error = refuse
+  -- Loading every command would be most of a short run.
+  local is_named = (" " .. table.concat(COMMANDS, " ") .. " "):find(" " .. tostring(arguments[1]) .. " ", 1, true)
   for _, name in ipairs(COMMANDS) do
-    command(name).declare(parser)
+    if not is_named or name == arguments[1] then command(name).declare(parser) end
   end
   local args = parser:parse(arguments)
   local conflict = command(args.command).conflict

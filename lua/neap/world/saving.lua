@@ -18,6 +18,7 @@ local held = setmetatable({}, { __mode = "k" })
 
 local function release(holder) C.neap_snapshot_free(holder[0]) end
 
+---@return any
 local function holder_of(snapshot, method)
   return held[snapshot] or errors.fail("world:%s takes what world:snapshot gave, not %s", method, errors.show(snapshot))
 end
@@ -76,7 +77,7 @@ function World:snapshot(reused)
   if C.neap_world_snapshot(state.handle, holder) ~= 0 then errors.native(state) end
   local snapshot = reused or {}
   held[snapshot] = holder
-  snapshot.tick, snapshot.size = self.tick, tonumber(C.neap_snapshot_size(holder[0]))
+  snapshot.tick, snapshot.size = self.tick, tonumber(C.neap_snapshot_size(holder[0])) --[[@as integer]]
   -- The collector can't see how much a snapshot holds.
   if not reused then collectgarbage("step", snapshot.size / 1024) end
   return snapshot

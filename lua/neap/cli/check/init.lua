@@ -19,7 +19,7 @@ function check.declare(parser)
     { "--threads", "How many threads to compare with one.", 2, 1024, "8" },
     { "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53, "1" },
   } do
-    local name, description, low, high, default = unpack(option)
+    local name, description, low, high, default = unpack(option --[[@as any]])
     command:option(name, description, default):argname("N"):convert(options.whole(name, low, high))
   end
 end
