@@ -1,6 +1,7 @@
 # The Lua module neap_core, and the neap program, which finds it and lua/ beside itself.
 pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 find_package(GIF 5 REQUIRED)
 
 # A rolling release is versioned by its date. Older builds all say 2.1.0-beta3; of those, only the
@@ -29,7 +30,7 @@ list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/link_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")
 target_include_directories(neap_core PRIVATE ${LUAJIT_INCLUDE_DIRS})
-target_link_libraries(neap_core PRIVATE PkgConfig::STB GIF::GIF neap_objects)
+target_link_libraries(neap_core PRIVATE PkgConfig::STB PkgConfig::EDIT GIF::GIF neap_objects)
 # A closing Lua state unloads its modules, and workers of an unclosed world may outlive it.
 target_link_options(neap_core PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
 
