@@ -1,5 +1,6 @@
 -- What a group of measurements works with: clocks, runs taken in turns, worlds, and rows of the table.
 local ffi = require "ffi"
+local lfs = require "lfs"
 local neap = require "neap"
 
 ffi.cdef [[
@@ -71,6 +72,15 @@ function bench.ticks(world)
   return function(n) world:step(n) end
 end
 
+---For `medians`: calls of a function with one argument.
+function bench.repeated(call, argument)
+  return function(n)
+    for _ = 1, n do
+      call(argument)
+    end
+  end
+end
+
 ---A world that `bench.close` closes. It has one thread unless the options say otherwise.
 function bench.world(options)
   options = options or {}
@@ -112,6 +122,34 @@ function bench.library(name)
   return ("%s/bench/%s_%s.so"):format(arg[-1]:match "^(.*)/", name, bench.world():stats().simd)
 end
 
+local entt
+
+local function load_entt()
+  local path = bench.library "entt"
+  if not lfs.attributes(path) then return false end
+  local header = assert(io.open((arg[0]:match "^(.*)/" or ".") .. "/peers/entt.h"))
+  ffi.cdef(header:read "*a")
+  header:close()
+  return ffi.load(path)
+end
+
+---A world of EnTT's with `count` movers, or nil if EnTT is not installed. `peer.move(dt)` calls `peer_move` of
+---peers/entt.h on it, and so on. `bench.close` closes it.
+function bench.peer(count)
+  if entt == nil then entt = load_entt() end
+  if not entt then return nil end
+  local world = entt.peer_open()
+  local function method(peer, name)
+    local call = entt["peer_" .. name]
+    peer[name] = function(...) return call(world, ...) end
+    return peer[name]
+  end
+  local peer = setmetatable({ close = function() entt.peer_close(world) end }, { __index = method })
+  peer.spawn_movers(count)
+  worlds[#worlds + 1] = peer
+  return peer
+end
+
 local function duration(seconds)
   if seconds < 1e-6 then return ("%.0f ns"):format(seconds * 1e9) end
   if seconds < 1e-3 then return ("%.1f us"):format(seconds * 1e6) end
@@ -133,6 +171,16 @@ end
 ---Prints a row for the ratio of two times in seconds.
 function bench.ratio(label, seconds, against, target)
   bench.report(label, seconds / against, "x", target, ("%s / %s"):format(duration(seconds), duration(against)))
+end
+
+---Times two runs as `medians` does, and prints the row. `theirs` is nil where `bench.peer` gave nil.
+function bench.against_peer(label, theirs, ours, target)
+  if theirs then
+    local their_seconds, our_seconds = bench.medians(theirs, ours)
+    bench.ratio(label, their_seconds, our_seconds, target)
+  else
+    print(("  %-58s skipped: EnTT is not installed; Neap took %s"):format(label, duration(bench.medians(ours))))
+  end
 end
 
 return bench
