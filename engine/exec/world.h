@@ -13,6 +13,15 @@ typedef struct load_hook {
     void *user;
 } load_hook;
 
+/* What has just happened, of the things that change entities and that the probe doesn't hear of on
+ * the stepping thread. */
+typedef enum moment {
+    MOMENT_HANDED_BACK, /* a system ran on its named thread */
+    MOMENT_COMMANDS,    /* a system's commands landed */
+    MOMENT_SETTLED,     /* all commands have landed, and the rules hold */
+    MOMENT_TASK         /* the results of tasks landed */
+} moment;
+
 struct neap_world {
     structure structure;
     registry registry;
@@ -63,6 +72,8 @@ struct neap_world {
 
     /* Unless NULL, systems run one at a time in the listed order, and this is called after each. */
     void (*probe)(neap_world *world, const struct system *system);
+    /* Unless NULL, called on the stepping thread, where it may read the store. */
+    void (*onlooker)(neap_world *world, moment moment, const struct system *system);
     void *probe_user;
 
     arena report; /* what neap_world_plan last returned */
@@ -72,6 +83,10 @@ struct neap_world {
 
 static inline store *world_store(neap_world *world) {
     return &world->structure.store;
+}
+
+static inline void world_show(neap_world *world, moment moment, const struct system *system) {
+    if (world->onlooker) world->onlooker(world, moment, system);
 }
 
 neap_world *world_create(const neap_world_def *def, neap_error *error);
