@@ -1,14 +1,14 @@
-# The Lua module neap_core, and the neap program, which finds it and lua/ beside itself.
-pkg_check_modules(LUAJIT REQUIRED IMPORTED_TARGET luajit)
-pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
-pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+# The Lua module neap_core, and the neap program. The build folder has all that they look for.
+pkg_check_modules(NEAP_LUAJIT REQUIRED IMPORTED_TARGET luajit)
+pkg_check_modules(NEAP_STB REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(NEAP_EDIT REQUIRED IMPORTED_TARGET libedit)
 find_package(GIF 5 REQUIRED)
 
 # A rolling release is versioned by its date. Older builds all say 2.1.0-beta3; of those, only the
 # luajit2 branch, which Debian 12 ships from January 2023, is known to be recent enough.
-find_file(LUAJIT_HEADER luajit.h PATHS ${LUAJIT_INCLUDE_DIRS} NO_DEFAULT_PATH REQUIRED)
-file(STRINGS ${LUAJIT_HEADER} is_luajit2 REGEX "define OPENRESTY_LUAJIT")
-if(NOT is_luajit2 AND LUAJIT_VERSION VERSION_LESS 2.1.1672531200)
+find_file(NEAP_LUAJIT_HEADER luajit.h PATHS ${NEAP_LUAJIT_INCLUDE_DIRS} NO_DEFAULT_PATH REQUIRED)
+file(STRINGS ${NEAP_LUAJIT_HEADER} is_luajit2 REGEX "define OPENRESTY_LUAJIT")
+if(NOT is_luajit2 AND NEAP_LUAJIT_VERSION VERSION_LESS 2.1.1672531200)
   message(FATAL_ERROR "Neap needs a LuaJIT of 2023 or later: earlier ones can hang or give wrong "
     "answers in compiled code. On Debian 12, install luajit2 and libluajit2-5.1-dev.")
 endif()
@@ -18,6 +18,7 @@ file(GLOB bridge_headers CONFIGURE_DEPENDS engine/host/bridge_*.h)
 set(headers engine/include/neap/kernel.h engine/include/neap/neap.h engine/host/bridge.h
   ${bridge_headers})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(header_text "")
 foreach(header ${headers})
   file(READ ${header} hex HEX)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped ${hex})
@@ -29,13 +30,27 @@ file(GLOB binding_sources CONFIGURE_DEPENDS engine/host/*.c)
 list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/link_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")
-target_include_directories(neap_core PRIVATE ${LUAJIT_INCLUDE_DIRS})
-target_link_libraries(neap_core PRIVATE PkgConfig::STB PkgConfig::EDIT GIF::GIF neap_objects)
+target_include_directories(neap_core PRIVATE ${NEAP_LUAJIT_INCLUDE_DIRS})
+target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_EDIT GIF::GIF neap_objects)
 # A closing Lua state unloads its modules, and workers of an unclosed world may outlive it.
 target_link_options(neap_core PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
 
-add_executable(neap_program engine/host/main.c)
-set_target_properties(neap_program PROPERTIES OUTPUT_NAME neap)
-target_link_libraries(neap_program PRIVATE PkgConfig::LUAJIT)
-add_dependencies(neap_program neap_core)
+# A program that finds the Lua modules, and the binding, at these paths from its own folder.
+function(neap_add_program target lua_folder binding_folder)
+  add_executable(${target} engine/host/main.c)
+  target_compile_definitions(${target} PRIVATE LUA_FOLDER="${lua_folder}" BINDING_FOLDER="${binding_folder}")
+  target_link_libraries(${target} PRIVATE PkgConfig::NEAP_LUAJIT)
+  add_dependencies(${target} neap_core)
+endfunction()
+
+neap_add_program(neap_program lua .)
+add_executable(neap::program ALIAS neap_program)
+# The generator expression keeps a configuration's name out of the path.
+set_target_properties(neap_program PROPERTIES OUTPUT_NAME neap RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
+set_target_properties(neap_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}>)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
+
+# lua/neap looks in neap_home/, beside the binding, for the standard packs' manifests and for kernel.h.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/neap_home)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/neap_home/packs SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/include ${PROJECT_BINARY_DIR}/neap_home/include SYMBOLIC)

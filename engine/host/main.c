@@ -1,10 +1,12 @@
-/* The `neap` program: a LuaJIT state that finds Neap beside the executable, and runs neap.cli. */
+/* The `neap` program: a LuaJIT state that finds Neap from where the executable is, and runs
+ * neap.cli. The build defines LUA_FOLDER and BINDING_FOLDER, as paths from there. */
 #include <lauxlib.h>
 #include <libgen.h>
 #include <limits.h>
 #include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct invocation {
     int count;
@@ -12,13 +14,22 @@ typedef struct invocation {
     int status;
 } invocation;
 
-static void prepend_path(lua_State *lua, const char *key, const char *format, const char *folder) {
+static void prepend_path(lua_State *lua, const char *key, const char *format, const char *from,
+                         const char *relative) {
+    const char *given = lua_pushfstring(lua, "%s/%s", from, relative);
+    char folder[PATH_MAX];
+    if (!realpath(given, folder))
+        luaL_error(lua, "can't find %s; move Neap's folders together, or link to the program",
+                   given);
+    if (strpbrk(folder, "?;"))
+        luaL_error(lua, "Lua can't load modules from %s; move Neap to a path with no ? or ;",
+                   folder);
     lua_getglobal(lua, "package");
     lua_pushfstring(lua, format, folder, folder);
     lua_getfield(lua, -2, key);
     lua_concat(lua, 2);
     lua_setfield(lua, -2, key);
-    lua_pop(lua, 1);
+    lua_pop(lua, 2);
 }
 
 static int run(lua_State *lua) {
@@ -29,8 +40,8 @@ static int run(lua_State *lua) {
     lua_pushstring(lua, program);
     const int program_at = lua_gettop(lua);
     const char *folder = dirname(program);
-    prepend_path(lua, "path", "%s/lua/?.lua;%s/lua/?/init.lua;", folder);
-    prepend_path(lua, "cpath", "%s/?.so;", folder);
+    prepend_path(lua, "path", "%s/?.lua;%s/?/init.lua;", folder, LUA_FOLDER);
+    prepend_path(lua, "cpath", "%s/?.so;", folder, BINDING_FOLDER);
 
     lua_getglobal(lua, "require");
     lua_pushliteral(lua, "neap.cli");

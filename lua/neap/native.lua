@@ -1,4 +1,5 @@
 -- The C core as Lua sees it: `core` has the calls that may run Lua code, and `C` all the others.
+require "neap.fit"
 local core = require "neap_core"
 local ffi = require "ffi"
 
