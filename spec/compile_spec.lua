@@ -232,6 +232,14 @@ describe("a compiled body", function()
     support.fails(function() world:step() end, 'a"*/.lua:1: ' .. text .. ' (system "body", tick 1, entity 1)')
   end)
 
+  it("reads 0, not -0, from an integer field that it has given a small negative number", function()
+    local function sign_of_zero(e)
+      e.State.trail[1] = -e.Position.x / 100
+      e.Velocity.x = 1 / e.State.trail[1]
+    end
+    agrees { read = { "Position" }, write = { "State", "Velocity" }, each = sign_of_zero }
+  end)
+
   it("is vectorised, branches and all", function()
     local _, version = support.execute { "cc", "--version" }
     local report = support.folder() .. "/report"
@@ -276,6 +284,9 @@ describe("a compiled body", function()
       ["ctx.random()"] = "with a colon",
       ["ctx:spawn { Positon = {} }"] = 'did you mean "Position"',
       ["ctx:get(e.id, 'Team')"] = "add it to lookup",
+      ["error(('%d'):format(e.id))"] = "a compiled body can't index a string",
+      ["ctx:set(e.id, 'State', { name = 'n' .. e.id })"] = "State.name can't take a joined string",
+      ["local v = { x = 0 } for i = 1, 3 do v.x = v.x + i end"] = "changes in locals, not in a table",
       ["local _ = ctx.input"] = "can't be compiled",
     } do
       local chunk =

@@ -173,6 +173,11 @@ describe("a parallel system", function()
     assert.same({ 9, 10, 14 }, result(body))
   end)
 
+  it("can reach neap.math through a captured neap", function()
+    local neap = require "neap"
+    assert.same({ 2, 2, 3 }, result(function(e) e.Value.n = neap.math.max(e.Value.n, 2) end))
+  end)
+
   it("may change tables and variables of its own", function()
     local function body(e)
       local own, total = {}, 0

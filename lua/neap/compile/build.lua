@@ -27,7 +27,11 @@ local quote = compiler.quote
 local LONGEST_BUILD = 300
 
 -- Before 14, GCC's straight-line vectoriser can drop a rounding from double to float and back.
-local FLAGS = "-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisibility=hidden " .. compiler.ROUNDING
+-- Branches only become selects if arithmetic can't trap; see operations.stored for the price of that.
+local FLAGS = ("-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisibility=hidden %s %s"):format(
+  compiler.ROUNDING,
+  "-fno-trapping-math"
+)
 
 local BUILD = [[
 work=$(mktemp -d) && %s -x c - -o "$work/body.so" -lm <&3 >&2 && cat "$work/body.so"

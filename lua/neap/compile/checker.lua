@@ -141,7 +141,8 @@ function Checker:get(slot)
   local value = self.frame.slots[slot] or types.mixed
   if not value.mixed then return value end
   local _, name = bytecode.slot_name(self.frame.prototype, self.frame.pc, slot)
-  self:refuse("%s is one of several views, tables or functions; use each in a branch of its own", name or "a value")
+  local advice = "use each in a branch of its own, and keep what a branch or a loop changes in locals, not in a table"
+  self:refuse("%s is one of several views, tables or functions; %s", name or "a value", advice)
   return value
 end
 
@@ -151,7 +152,11 @@ end
 ---@param action string
 ---@return neap.Value
 function Checker:operand(slot, mask, action)
-  return self:expect(self:get(slot), mask, function(example)
+  local value = self:get(slot)
+  if types.may(value, types.STRING) and action ~= "call" then
+    self:refuse("a compiled body can't %s a string; it can only compare one, store it, or use it as a key", action)
+  end
+  return self:expect(value, mask, function(example)
     local kind, name = bytecode.slot_name(self.frame.prototype, self.frame.pc, slot)
     if not kind then return ("attempt to %s a %s value"):format(action, type(example)) end
     return ("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, type(example))

@@ -62,6 +62,9 @@ local TAKES = { bool = types.BOOLEAN, entity = types.NUMBER + types.FALSY, enum 
 function fields.encode(checker, field, value)
   local function complain(example) return checker.quote(values.refuse, field, example) end
   if field.type == "object" then refuse_type(checker, field) end
+  if value.object and value.object.message then
+    checker:refuse("%s can't take a joined string in a compiled body", field.path)
+  end
   value = checker:expect(value, TAKES[field.type] or types.NUMBER, complain)
   if field.is_number then return value.data end
   if field.type == "bool" then return checker:pick(checker:is(value, types.TRUE), 1, 0) end

@@ -52,14 +52,15 @@ function operations.constant(constant)
   return (constant < 0 or 1 / constant < 0) and "(-" .. digits .. ")" or digits
 end
 
----A double as a field holds it.
+---A double as a field holds it. GCC 12 would take an integer that is read back for the truncated
+---double, which may be -0, so it is joined with a zero that the C compiler can't see.
 ---@param field neap.Field
 ---@param number string
 ---@return string
 function operations.stored(field, number)
   local storage = operations.STORAGE[field.type]
-  return storage[2] and ("(%s)saturate(%s, %s)"):format(storage[1], number, storage[2])
-    or ("(%s)%s"):format(storage[1], number)
+  if not storage[2] then return ("(%s)%s"):format(storage[1], number) end
+  return ("(%s)((%s)saturate(%s, %s) | zero)"):format(storage[1], storage[1], number, storage[2])
 end
 
 ---The name of the pointer to a column or a resource's field.

@@ -69,6 +69,7 @@ end
 local function start(program)
   local writer = setmetatable({ live = find_live(program), names = {}, lines = {}, count = 0 }, Writer)
   writer:line "size_t i = 0;"
+  writer:line "const int zero = count >> 31;"
   for _, operation in ipairs(program.head) do
     if operation.op == "fail" then
       writer:line("%s", writer:code(operation))

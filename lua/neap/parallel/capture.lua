@@ -21,6 +21,9 @@ local capture = {}
 local NODE_LIMIT = 1e6
 local PLAIN = { ["nil"] = true, boolean = true, number = true, string = true }
 
+-- All of the module `neap` that is of use in a body.
+local NEAP = { math = require "neap.math" }
+
 local function refuse(self, where, format, ...)
   error(("%s: %s can't be %s: %s"):format(where, self.who, self.kind, format:format(...)), 0)
 end
@@ -43,6 +46,7 @@ end
 ---Nodes are filled from a queue, so a long linked list needs no deep recursion.
 local function reference(self, value, name)
   if PLAIN[type(value)] then return value end
+  if value == package.loaded.neap then value = NEAP end
   if not self.numbers[value] then
     local nodes = self.parcel.nodes
     if #nodes == NODE_LIMIT then
