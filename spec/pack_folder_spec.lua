@@ -126,6 +126,12 @@ describe("folder packs", function()
       assert.same({ "base", "mod" }, kit.systems(world))
     end)
 
+    it("also serves a folder that is not named as a pack, as one is when unzipped", function()
+      assert(os.rename(kit.pack(root, "towers", "1"), root .. "/towers-1.0 (copy)"))
+      world:pack "towers-1.0 (copy)"
+      assert.same({ "towers" }, kit.systems(world))
+    end)
+
     it("is listed for a name that isn't found, with the nearest", function()
       kit.pack(root, "towers", "1")
       fails(function() world:pack "tower" end, '"tower"', root, 'did you mean "towers"')

@@ -46,6 +46,12 @@ describe("a pack's library", function()
     { "no pack", "not a Neap pack", function() return kit.counter "-DNEAP_PACK_SYMBOL=other" end },
     { "for a later ABI", "later Neap", function() return kit.counter "-DLATER" end },
     { "with two kernels of one name", 'two kernels called "add"', function() return kit.counter '-DSECOND="add"' end },
+    { "with no {0} after its kernels", "kernels has no end", function() return kit.counter "-DKERNELS_END=" end },
+    {
+      "with no {0} after some columns",
+      'the columns of kernel "add_tally" have no end',
+      function() return kit.counter "-DCOLUMNS_END=" end,
+    },
     { "short of a function", "absent_function", function() return kit.counter "-DSTEP=absent_function()" end },
   }
 
@@ -68,6 +74,11 @@ describe("a pack's library", function()
       support.write(path, kit.counter():sub(1, size))
       fails(function() world:pack(path) end, "truncated")
     end
+  end)
+
+  it("may be stripped", function()
+    start(kit.counter "-s")
+    assert.equal(1, step())
   end)
 
   it("is refused when missing", function()

@@ -90,9 +90,9 @@ static bool fill_copy(library *library, const char *path, neap_error *error) {
     if (!copied) return false;
     void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, library->copy, 0);
     if (bytes == MAP_FAILED) return fail_system(error, "can't read it");
-    const bool sound = check_bytes(bytes, size, error);
-    munmap(bytes, size);
-    return sound;
+    library->bytes = bytes;
+    library->size = size;
+    return check_bytes(bytes, size, error);
 }
 
 /* dlopen answers a name that it knows from memory, and still knows those of libraries that can't be
@@ -130,6 +130,12 @@ static bool load_copy(library *library, neap_error *error) {
     return library->entry || FAIL(error, "it is not a Neap pack; end its source with NEAP_PACK");
 }
 
+static void drop_copy(library *library) {
+    if (library->bytes) munmap((void *)library->bytes, library->size);
+    close(library->copy);
+    *library = (struct library){0};
+}
+
 bool library_open(library *library, const char *path, neap_error *error) {
     /* The label shows in /proc/PID/maps, and so in profiles. */
     char label[128];
@@ -137,9 +143,39 @@ bool library_open(library *library, const char *path, neap_error *error) {
     *library = (struct library){.copy = memfd_create(label, MFD_CLOEXEC)};
     if (library->copy < 0) return fail_system(error, "can't copy it");
     if (fill_copy(library, path, error) && load_copy(library, error)) return true;
-    if (!library->handle) close(library->copy);
-    library_close(library);
+    if (library->handle)
+        library_close(library);
+    else
+        drop_copy(library);
     return false;
+}
+
+static size_t room_among(const library *library, const ElfW(Shdr) * table, uintptr_t place) {
+    ElfW(Sym) symbol;
+    size_t room = 0;
+    for (size_t at = 0; at + sizeof symbol <= table->sh_size; at += sizeof symbol) {
+        memcpy(&symbol, library->bytes + table->sh_offset + at, sizeof symbol);
+        const size_t past = place - symbol.st_value;
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && past < symbol.st_size &&
+            symbol.st_size - past > room)
+            room = symbol.st_size - past;
+    }
+    return room ? room : SIZE_MAX;
+}
+
+size_t library_room(const library *library, const void *address) {
+    struct link_map *map;
+    if (!library->handle || dlinfo(library->handle, RTLD_DI_LINKMAP, (void *)&map) != 0)
+        return SIZE_MAX;
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)library->bytes;
+    ElfW(Shdr) table;
+    for (size_t i = 0; i < header->e_shnum; i++) {
+        memcpy(&table, library->bytes + header->e_shoff + i * sizeof table, sizeof table);
+        if (table.sh_type == SHT_SYMTAB &&
+            lies_within(library->size, table.sh_offset, table.sh_size))
+            return room_among(library, &table, (uintptr_t)address - map->l_addr);
+    }
+    return SIZE_MAX;
 }
 
 void library_close(library *library) {
@@ -148,6 +184,5 @@ void library_close(library *library) {
     fegetenv(&mode);
     dlclose(library->handle);
     fesetenv(&mode);
-    close(library->copy);
-    *library = (struct library){0};
+    drop_copy(library);
 }

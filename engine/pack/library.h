@@ -12,8 +12,14 @@ typedef struct library {
     void *handle; /* NULL if there is none */
     int copy;     /* kept open, so that a debugger or a profiler can read the symbols */
     const neap_pack *entry;
+    const uint8_t *bytes; /* of the copy */
+    size_t size;
 } library;
 
 /* Both leave the calling thread's floating-point mode as it was. */
 bool library_open(library *library, const char *path, neap_error *error);
 void library_close(library *library);
+
+/* The bytes from an address in the library to the end of the variable that holds it. SIZE_MAX if
+ * that is unknown, as it is with no library or a stripped one. */
+size_t library_room(const library *library, const void *address);

@@ -25,9 +25,35 @@ static bool check_entry(store *store, const neap_pack *entry) {
            FAIL(&store->error, "its name must have from 1 to %d bytes, and no dot", NAME_LIMIT / 2);
 }
 
-static bool copy_kernels(store *store, pack *pack) {
+/* Whether a list, which ends at an item whose first `pointers` members are NULL, does so within its
+ * own array. Forgetting the {0} is an easy slip, and whatever lies next would be taken for more. */
+static bool has_end(const library *library, const void *list, size_t size, size_t pointers) {
+    const size_t room = list ? library_room(library, list) : SIZE_MAX;
+    if (room == SIZE_MAX) return true;
+    const void *const none[2] = {0};
+    for (size_t at = 0; at + size <= room; at += size)
+        if (memcmp((const char *)list + at, (const void *)none, pointers * sizeof *none) == 0)
+            return true;
+    return false;
+}
+
+static const char *endless_list(const library *library, const neap_kernel *kernel) {
+    if (!has_end(library, kernel->columns, sizeof(neap_column), 1)) return "columns";
+    if (!has_end(library, kernel->params, sizeof(neap_param), 1)) return "params";
+    if (!has_end(library, kernel->resources, sizeof(neap_column), 1)) return "resources";
+    if (!has_end(library, kernel->lookups, sizeof(neap_column), 1)) return "lookups";
+    if (!has_end(library, kernel->bundles, sizeof(neap_bundle), 2)) return "bundles";
+    for (const neap_bundle *bundle = kernel->bundles; bundle && (bundle->fields || bundle->prefab);
+         bundle++)
+        if (!has_end(library, bundle->fields, sizeof(neap_column), 1)) return "bundles' fields";
+    return NULL;
+}
+
+static bool copy_kernels(store *store, pack *pack, const library *library) {
     const char *kernels = (const char *)pack->entry->kernels;
     const size_t size = pack->entry->kernel_size;
+    if (!has_end(library, kernels, size, 1))
+        return FAIL(&store->error, "its list of kernels has no end; put {0} last in it");
     while (*(const char *const *)(kernels + size * pack->kernel_count)) pack->kernel_count++;
     pack->kernels = arena_alloc(&pack->arena, sizeof(neap_kernel) * (pack->kernel_count + 1));
     if (!pack->kernels) return FAIL_MEMORY(&store->error);
@@ -35,6 +61,11 @@ static bool copy_kernels(store *store, pack *pack) {
         const neap_kernel *kernel = memcpy(&pack->kernels[i], kernels + size * i, size);
         if (!is_plain_name(kernel->name) || !kernel->run)
             return FAIL(&store->error, "kernel \"%s\" needs a .run, and a short name with no dot",
+                        kernel->name);
+        const char *endless = endless_list(library, kernel);
+        if (endless)
+            return FAIL(&store->error,
+                        "the %s of kernel \"%s\" have no end; put {0} last in the list", endless,
                         kernel->name);
         for (size_t j = 0; j < i; j++)
             if (strcmp(pack->kernels[j].name, kernel->name) == 0)
@@ -44,7 +75,7 @@ static bool copy_kernels(store *store, pack *pack) {
     return true;
 }
 
-pack *pack_make(store *store, const neap_pack *entry) {
+static pack *make(store *store, const neap_pack *entry, const library *library) {
     if (!check_entry(store, entry)) return NULL;
     arena arena = {.memory = &store->memory};
     pack *made = arena_alloc(&arena, sizeof *made);
@@ -53,15 +84,19 @@ pack *pack_make(store *store, const neap_pack *entry) {
         return NULL;
     }
     *made = (pack){.arena = arena, .name = entry->name, .entry = entry};
-    if (copy_kernels(store, made)) return made;
+    if (copy_kernels(store, made, library)) return made;
     pack_free(made);
     return NULL;
+}
+
+pack *pack_make(store *store, const neap_pack *entry) {
+    return make(store, entry, &(library){0});
 }
 
 pack *pack_open(store *store, const char *path) {
     library library;
     if (!library_open(&library, path, &store->error)) return NULL;
-    pack *made = pack_make(store, library.entry);
+    pack *made = make(store, library.entry, &library);
     if (!made) {
         library_close(&library);
         return NULL;

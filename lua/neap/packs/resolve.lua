@@ -86,7 +86,7 @@ local function request_name(self, name)
 end
 
 local function request_path(self, given)
-  local path = search.by_path(given)
+  local path = search.by_path(given) or not given:find "/" and search.by_name(given, self.folders)
   if path then return admit(self, path) end
   errors.fail("can't load the pack %s: no such file or folder, beside the script or in the working directory", given)
 end

@@ -23,8 +23,12 @@ function search.folders(given)
 end
 
 local function with_installed(folders)
-  local all = { unpack(folders) }
-  all[#all + 1] = files.HOME .. "/packs"
+  local all, seen = {}, {}
+  for i = 1, #folders + 1 do
+    local folder = (folders[i] or files.HOME .. "/packs"):gsub("^%./(.)", "%1")
+    if not seen[folder] then all[#all + 1] = folder end
+    seen[folder] = true
+  end
   return all
 end
 

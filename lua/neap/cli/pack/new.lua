@@ -98,7 +98,7 @@ function new.run(args)
     if not lfs.attributes(path) then write(path, (template:gsub("@NAME@", name))) end
   end
   io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, compiler.quote(folder)))
-  if name ~= last then io.stderr:write(("to load it by name, call its folder %s\n"):format(name)) end
+  if name ~= last then io.stderr:write(("for other packs to depend on it, call its folder %s\n"):format(name)) end
   return 0
 end
 

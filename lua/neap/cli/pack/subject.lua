@@ -4,16 +4,17 @@ local files = require "neap.packs.files"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local neap = require "neap"
+local search = require "neap.packs.search"
 local states = require "neap.state"
 local C = require("neap.native").C
 
 local subject = {}
 
----The pack in a folder, a bare library, or a standard pack by its name.
+---The pack in a folder, a bare library, or a pack by its name.
 ---@param given string
 ---@return neap.Pack
 function subject.find(given)
-  local path = files.real(given) or manifest.STANDARD[given] and files.real(files.HOME .. "/packs/" .. given)
+  local path = files.real(given) or not given:find "/" and search.by_name(given, search.folders { "packs" })
   if not path then error(("%s: no such folder; `neap pack new` writes a pack to start from"):format(given), 0) end
   path = path:gsub("/pack%.lua$", "")
   if files.is_folder(path) then return manifest.read(path) end
