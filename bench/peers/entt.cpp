@@ -91,14 +91,16 @@ uint32_t peer_replace(peer_world *world) {
     return static_cast<uint32_t>(registry.view<peer_position>().size());
 }
 
-uint32_t peer_toggle(peer_world *world, bool add) {
+uint32_t peer_arm(peer_world *world, uint32_t bit) {
     entt::registry &registry = world->registry;
-    if (add) {
-        for (const entt::entity entity : registry.view<peer_position>())
-            if (entt::to_integral(entity) % 2) registry.emplace<peer_combat>(entity, 3, 1);
-    } else {
-        for (const entt::entity entity : registry.view<peer_combat>())
-            registry.remove<peer_combat>(entity);
-    }
+    for (const entt::entity entity : registry.view<peer_position>())
+        if (entt::to_integral(entity) >> bit & 1) registry.emplace<peer_combat>(entity, 3, 1);
+    return static_cast<uint32_t>(registry.view<peer_combat>().size());
+}
+
+uint32_t peer_disarm(peer_world *world) {
+    entt::registry &registry = world->registry;
+    for (const entt::entity entity : registry.view<peer_combat>())
+        registry.remove<peer_combat>(entity);
     return static_cast<uint32_t>(registry.view<peer_combat>().size());
 }

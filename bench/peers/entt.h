@@ -56,5 +56,7 @@ void peer_mixed(peer_world *world, float dt);
 /* Each mover makes its successor and is destroyed. Returns how many there then are. */
 uint32_t peer_replace(peer_world *world);
 
-/* Gives a Combat to every second mover, or takes them all away. Returns how many then have one. */
-uint32_t peer_toggle(peer_world *world, bool add);
+/* Gives a Combat to each mover whose id has that bit, or takes each away. Both return how many then
+ * have one. */
+uint32_t peer_arm(peer_world *world, uint32_t bit);
+uint32_t peer_disarm(peer_world *world);
