@@ -113,9 +113,12 @@ static void land_commands(neap_world *world) {
     VECTOR_EACH (system, &world->pending) spawned |= claim_ids(world, *system);
     VECTOR_EACH (system, &world->pending) {
         run *run = &(*system)->run;
-        if (run->outbox.dropped || apply_commands(structure, &run->outbox)) continue;
-        runs_fail(world, *system);
-        failure_report(world, *system);
+        if (run->outbox.dropped) continue;
+        if (!apply_commands(structure, &run->outbox)) {
+            runs_fail(world, *system);
+            failure_report(world, *system);
+        }
+        world_show(world, MOMENT_COMMANDS, *system);
     }
     if (spawned) {
         world->stamps += world->systems.count + (world->systems.count % STAMP_COUNT == 0);
@@ -132,6 +135,7 @@ void sync_land(neap_world *world) {
     if (world->pending.count) land_commands(world);
     if (!rules_settle(structure)) failure_halt(world, &structure->store.error);
     if (world->profile) world->sync_nanoseconds += clock_now() - start;
+    world_show(world, MOMENT_SETTLED, NULL);
 }
 
 void sync_point(neap_world *world, uint64_t tick) {
