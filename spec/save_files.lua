@@ -4,7 +4,7 @@ local support = require "spec.support"
 
 if not pcall(ffi.typeof, "save_files_word") then
   ffi.cdef [[
-    typedef uint64_t save_files_word;
+    typedef union { char text[8]; uint64_t number; } save_files_word;
     uint64_t XXH3_64bits(const void *data, size_t size);
     size_t ZSTD_compress(void *to, size_t capacity, const void *from, size_t size, int level);
     size_t ZSTD_decompress(void *to, size_t capacity, const void *from, size_t size);
@@ -16,9 +16,7 @@ local files = {}
 
 function files.word(number) return ffi.string(ffi.new("uint64_t[1]", number), 8) end
 
-local function word_at(text, at)
-  return tonumber(ffi.new("union { char text[8]; uint64_t number; }", { text:sub(at, at + 7) }).number)
-end
+local function word_at(text, at) return tonumber(ffi.new("save_files_word", { text:sub(at, at + 7) }).number) end
 
 local function checksum(text) return files.word(xxhash.XXH3_64bits(text, #text)) end
 

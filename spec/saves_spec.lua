@@ -289,6 +289,27 @@ describe("work in flight", function()
     )
   end)
 
+  it("is refused, with the world as it was, if the task's queue or the memory can't take it", function()
+    local function script(queue)
+      return function(world)
+        world:event("Big", { cells = { "u8", count = 2 ^ 20 } }, { transient = true })
+        world:task("fill", { result = "Big", queue = queue, run = function() end })
+        world:system { name = "ask", run = function(ctx) ctx:submit("fill", 1, { ticks = 99 }) end }
+      end
+    end
+    local world = support.world():use(script())
+    world:step(12)
+    local path = saved(world)
+    for cause, other in pairs {
+      ["raise its `queue`"] = support.world():use(script(11)),
+      ["raise max_memory"] = support.world({ max_memory = 2 ^ 23 }):use(script()),
+    } do
+      local hash = other:hash()
+      support.fails(function() other:load(path) end, "can't load", cause)
+      assert.equal(hash, other:hash())
+    end
+  end)
+
   it("keeps a step's failure for the tick that takes it", function()
     local function script(world)
       world:background { name = "bad", state = { n = "i32" }, step = function() error "no good" end }

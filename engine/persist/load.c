@@ -45,13 +45,20 @@ static const struct step {
     bool once;
     void (*then)(loader *);
 } STEPS[] = {
-    {"WRLD", read_world, true, NULL},         {"STRS", read_strings, true, NULL},
-    {"SCHM", read_schema, false, NULL},       {"FREE", read_free, true, NULL},
-    {"ROWS", read_rows, false, reserve_rows}, {"RSRC", read_resource, false, NULL},
-    {"EVNT", read_events, false, NULL},       {"LINK", read_links, false, NULL},
-    {"SYST", read_system, false, NULL},       {"OBSV", read_observer, false, reserve_sightings},
-    {"CMDS", read_commands, false, NULL},     {"STEP", read_step, false, NULL},
-    {"TASK", read_result, false, NULL},       {0},
+    {"WRLD", read_world, true, NULL},
+    {"STRS", read_strings, true, NULL},
+    {"SCHM", read_schema, false, NULL},
+    {"FREE", read_free, true, NULL},
+    {"ROWS", read_rows, false, reserve_rows},
+    {"RSRC", read_resource, false, NULL},
+    {"EVNT", read_events, false, NULL},
+    {"LINK", read_links, false, NULL},
+    {"SYST", read_system, false, NULL},
+    {"OBSV", read_observer, false, reserve_sightings},
+    {"CMDS", read_commands, false, NULL},
+    {"STEP", read_step, false, NULL},
+    {"TASK", read_result, false, check_flight_room},
+    {0},
 };
 
 static const section_header *section_at(const loader *loader, size_t offset) {
@@ -172,7 +179,7 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->items);
     VECTOR_FREE(memory, &loader->steps);
     VECTOR_FREE(memory, &loader->results);
-    map_free(memory, &loader->dropped_tasks);
+    map_free(memory, &loader->result_counts);
     memory_free(memory, loader->generations);
     map_free(memory, &loader->schema_names);
     lane_free(memory, &loader->lane);

@@ -1,8 +1,14 @@
 /* loader.h: work in flight, which a body holds as its results. */
+#include "exec/tasks.h"
 #include "persist/loader.h"
 #include "persist/survey.h"
 
 #include <string.h>
+
+enum {
+    /* Besides its chore and its record, a result needs a booking, and a place in two maps. */
+    BOOKING_BYTES = 256
+};
 
 static flight_failure take_failure(loader *loader) {
     const uint64_t kind = take_up_to(loader, 1 + FAILURE_THREAD);
@@ -35,6 +41,7 @@ void read_step(loader *loader) {
     if (loader->failed || !loader_expect(loader, flight_is_sound(ledger), "messages don't add up"))
         return;
     if (loader->source.facts) survey_step(loader, &step);
+    loader->flight_bytes += 2 * (ledger->inbox.count + sizeof(loss) * ledger->losses.count);
     loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->steps, step));
 }
 
@@ -48,6 +55,42 @@ static void survey_result(loader *loader, const flight_result *result) {
     else
         survey_value(&survey, "%s", result->failure.message ? "a failure" : "nothing");
     loader_has_room(loader, !survey.failed);
+}
+
+/* How many results of a task have been met, this one included; 0 if memory ran out. */
+static size_t count_result(loader *loader, const char *task) {
+    size_t *count = map_get(&loader->result_counts, task, strlen(task));
+    if (count) return ++*count;
+    count = loader_alloc(loader, 1, sizeof *count);
+    if (!count) return 0;
+    loader_has_room(
+        loader, map_put(&loader->store->memory, &loader->result_counts, task, strlen(task), count));
+    return *count = 1;
+}
+
+static size_t result_bytes(const loader *loader, const flight_result *result) {
+    const schema *schema = result->schema;
+    size_t size = sizeof(chore) + BOOKING_BYTES + schema->size;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        for (uint32_t i = 0; result->record && f->type == NEAP_STRING && i < f->count; i++) {
+            size_t length;
+            strings_text(&loader->store->strings,
+                         ((const neap_string *)(result->record + f->offset))[i], &length);
+            size += 2 * (length + sizeof(uint32_t));
+        }
+    return size;
+}
+
+static void keep_result(loader *loader, const flight_result *result, size_t count) {
+    const task *task =
+        map_get(&loader->world->structure.task_names, result->task, strlen(result->task));
+    if (count > task->queue && !loader->failed)
+        loader_check(loader, FAIL_LIMIT(&loader->store->error,
+                                        "task \"%s\" has more requests pending than its %u; raise "
+                                        "its `queue`",
+                                        result->task, task->queue));
+    loader->flight_bytes += result_bytes(loader, result);
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->results, *result));
 }
 
 void read_result(loader *loader) {
@@ -67,16 +110,17 @@ void read_result(loader *loader) {
     if (record) convert_records(loader, saved, columns, 0, record, 1);
     result.record = record;
     if (loader->source.facts) survey_result(loader, &result);
-    if (saved->now && flight_task_result(loader->world, result.task) == saved->now) {
-        loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->results, result));
-        return;
-    }
-    const size_t length = strlen(result.task);
-    if (map_get(&loader->dropped_tasks, result.task, length)) return;
-    loader_has_room(loader, map_put(&loader->store->memory, &loader->dropped_tasks, result.task,
-                                    length, loader));
-    loader_note(loader, "dropped: the results of task \"%s\", as nothing declares it to give %s",
-                result.task, saved->name);
+    const size_t count = count_result(loader, result.task);
+    if (saved->now && flight_task_result(loader->world, result.task) == saved->now)
+        keep_result(loader, &result, count);
+    else if (count == 1)
+        loader_note(loader,
+                    "dropped: the results of task \"%s\", as nothing declares it to give %s",
+                    result.task, saved->name);
+}
+
+void check_flight_room(loader *loader) {
+    loader_has_room(loader, memory_allows(&loader->store->memory, loader->flight_bytes));
 }
 
 bool place_flight(loader *loader) {

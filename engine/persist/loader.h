@@ -110,7 +110,8 @@ typedef struct loader {
 
     VECTOR(flight_step) steps;
     VECTOR(flight_result) results;
-    map dropped_tasks;
+    map result_counts;   /* by task */
+    size_t flight_bytes; /* at least what placing those will take */
 } loader;
 
 /* ---- loader.c ---- */
@@ -225,6 +226,8 @@ void place_commands(loader *loader);
 void read_step(loader *loader);
 void read_result(loader *loader);
 
-/* The one step that can fail, for want of memory or of room in a task's queue; it does the rest all
- * the same. False with the store's error set. */
+void check_flight_room(loader *loader);
+
+/* The one step that can fail, if the allocator refuses what is within the world's limit; it does
+ * the rest all the same. False with the store's error set. */
 bool place_flight(loader *loader);

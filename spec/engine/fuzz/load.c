@@ -4,6 +4,7 @@
 
 #include "persist/capture.h"
 #include "persist/load.h"
+#include "persist/survey.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,12 +93,20 @@ static bool has_hash(neap_world *world, const digest *expected) {
     return neap_world_hash(world, now.hex) != NEAP_OK || strcmp(now.hex, expected->hex) == 0;
 }
 
-static void go_on(neap_world *world) {
+/* What `neap inspect` does with it. */
+static void inspect(neap_world *world, bytes *facts) {
+    survey survey = {.store = world_store(world), .facts = facts};
+    survey_world(&survey, world, true);
+    for (neap_entity entity = 1; entity < 16; entity++) survey_entity(&survey, entity);
+}
+
+static void go_on(neap_world *world, bytes *facts) {
+    inspect(world, facts);
     neap_snapshot *snapshot = NULL;
     digest loaded;
     const bool kept = neap_world_hash(world, loaded.hex) == NEAP_OK &&
                       neap_world_snapshot(world, &snapshot) == NEAP_OK;
-    neap_world_step(world, 1);
+    neap_world_step(world, 3);
     const neap_status status = kept ? neap_world_restore(world, snapshot) : NEAP_NO_MEMORY;
     if (status == NEAP_FILE || (status == NEAP_OK && !has_hash(world, &loaded))) abort();
     neap_snapshot_free(snapshot);
@@ -111,12 +120,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size -= size % WORD;
     uint8_t *body = memcpy(malloc(size ? size : 1), data, size);
     const digest before = digest_of(scene.world);
-    if (load_body(scene.world, (load_source){.body = body, .size = size}) ||
+    bytes facts = {0};
+    if (load_body(scene.world, (load_source){.body = body, .size = size, .facts = &facts}) ||
         world_store(scene.world)->error.status == NEAP_FAILED)
-        go_on(scene.world);
+        go_on(scene.world, &facts);
     else if (!has_hash(scene.world, &before))
         abort();
     free(body);
+    VECTOR_FREE(&world_store(scene.world)->memory, &facts);
     neap_world_destroy(scene.world, NULL);
     return 0;
 }
