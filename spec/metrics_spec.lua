@@ -50,6 +50,15 @@ describe("metrics", function()
     assert.equal(expected, csv_of(body, "--ticks", 0))
   end)
 
+  it("keep text from being a spreadsheet's formula, and leave numbers as they are", function()
+    local body = [[
+      for _, text in ipairs { "=1+1", "+A1", "-2+3", "@a", "\t=a", "'=a", "it's", "-1.5e-3", -1 } do
+        world:metric(tostring(text), function() return text end)
+      end]]
+    local cells = "'=1+1,'+A1,'-2+3,'@a,'\t=a,''=a,it's,-1.5e-3,-1\n"
+    assert.equal("tick," .. cells .. "0," .. cells, csv_of(body, "--ticks", 0))
+  end)
+
   it("are in the file as soon as they are taken", function()
     local path = support.folder() .. "/out.csv"
     support.neap("run", script(DOUBLE .. at_tick(3, 'os.execute "kill -9 $PPID"')), "--csv", path)

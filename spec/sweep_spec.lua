@@ -76,6 +76,11 @@ describe("neap sweep", function()
     )
   end)
 
+  it(
+    "keeps text from being a formula, and a negative parameter a number",
+    function() assert.matches("\n1,1,%-2,'=a,5,%-[%d.]+,'=a\n", sweep("--set", "n=-2", "--set", "label==a")) end
+  )
+
   it("has the rows that each run gives alone", function()
     local csv = sweep("--set", "n=0.1,7", "--repeat", 2, "--every", 2)
     local alone = "run,seed,n,tick,sum,label\n"

@@ -14,12 +14,18 @@ local function number(value)
   return ("%.17g"):format(value)
 end
 
+-- Marks that are there already count too, so that taking one off always gives the text back.
+local function looks_like_formula(text)
+  return text:find "^[%s']*[=+%-@]" and not (text:find "^[+-][%d.]" and not text:find "[^%d.eE+-]" and tonumber(text))
+end
+
 ---@param value number|string|boolean|nil
 ---@return string
 function csv.cell(value)
   if value == nil then return "" end
   if type(value) == "number" then return number(value) end
   local text = tostring(value)
+  if looks_like_formula(text) then text = "'" .. text end
   if text:find '[,"\r\n]' or text:find "^%s" or text:find "%s$" then return '"' .. text:gsub('"', '""') .. '"' end
   return text
 end
