@@ -19,6 +19,7 @@ end
 local function simulate(args, plan, run, put)
   local seed, assignments = grid.point(plan, run)
   local call = { script = args.script, program = args.program, pack = args.pack, set = assignments }
+  call.no_compile = args.no_compile
   local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
   sources.watch(args.script, function(name, digest) put { file = name, digest = digest } end)
   script.with_world(call, settings, function(world)
