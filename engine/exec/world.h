@@ -75,6 +75,7 @@ struct neap_world {
     /* Unless NULL, called on the stepping thread, where it may read the store. */
     void (*onlooker)(neap_world *world, moment moment, const struct system *system);
     void *probe_user;
+    bool interprets; /* the threads' Lua states start with the JIT off */
 
     arena report; /* what neap_world_plan last returned */
     uint64_t wakes;

@@ -56,6 +56,15 @@ void neap_bridge_probe(neap_bridge *bridge, neap_probe *probe) {
     bridge->world->probe_user = probe;
 }
 
+void neap_bridge_interpret(neap_bridge *bridge) {
+    bridge->world->interprets = true;
+}
+
+/* A kernel that has never been timed is taken to be heavy. */
+void neap_bridge_share_all(neap_bridge *bridge) {
+    VECTOR_EACH (system, &bridge->world->systems) (*system)->row_cost = -1;
+}
+
 static int call_module(lua_State *lua) {
     const char **texts = lua_touserdata(lua, 1);
     luaL_openlibs(lua);

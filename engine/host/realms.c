@@ -3,6 +3,7 @@
 #include "pack/host.h"
 
 #include <lauxlib.h>
+#include <luajit.h>
 #include <lualib.h>
 #include <string.h>
 
@@ -26,6 +27,8 @@ static int open_realm(lua_State *lua) {
     lua_link *link = lua_touserdata(lua, 1);
     const realms *realms = &main_link(link->bridge.world)->realms;
     luaL_openlibs(lua);
+    if (link->bridge.world->interprets)
+        luaJIT_setmode(lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
     set_path(lua, "path", &realms->path);
     set_path(lua, "cpath", &realms->cpath);
     lua_getglobal(lua, "require");

@@ -79,19 +79,36 @@ local function explain(setting, pair, tick, trial, say)
   say("  likely cause: %s", pair[2].cause)
 end
 
+---Why a way would only repeat the first, if it would.
+---@return string?
+local function why_idle(setting, way, args, base)
+  if way.compiles == "none" and base.bodies.asking == 0 then return "none has compile = true" end
+  if way.compiles ~= "all" then return nil end
+  if args.no_compile then return "--no-compile was given" end
+  local bodies = ways.run(setting, way, { ticks = 0 }).bodies
+  if bodies and bodies.others == 0 then return "no more can be" .. (bodies.refusal and "; " .. bodies.refusal or "") end
+end
+
+local function agrees(setting, pair, base, say)
+  local trial = ways.run(setting, pair[2], { ticks = #base.hashes - 1, expected = base.hashes })
+  local at = first_difference(base.hashes, trial.hashes, tostring)
+  say("%s: %s", pair[2].name, at and "DIFFERENT" or "the same")
+  if not at then return true end
+  if trial.hashes[at] then trial.problem = nil end
+  explain(setting, pair, at - 1, trial, say)
+  return false
+end
+
 local function compare_all(setting, args, say)
   local list = ways.list(args.threads)
   local base = ways.run(setting, list[1], { ticks = args.ticks })
   if base.problem then error(base.problem, 0) end
-  local ticks = #base.hashes - 1
-  say("%s %s: %s", text.counted(ticks, "tick"), list[1].name, base.hashes[ticks + 1])
+  say("%s %s: %s", text.counted(#base.hashes - 1, "tick"), list[1].name, base.hashes[#base.hashes])
   for i = 2, #list do
-    local trial = ways.run(setting, list[i], { ticks = ticks, expected = base.hashes })
-    local at = first_difference(base.hashes, trial.hashes, tostring)
-    say("%s: %s", list[i].name, at and "DIFFERENT" or "the same")
-    if at then
-      if trial.hashes[at] then trial.problem = nil end
-      explain(setting, { list[1], list[i] }, at - 1, trial, say)
+    local reason = why_idle(setting, list[i], args, base)
+    if reason then
+      say("%s: skipped, as %s", list[i].name, text.printable(reason))
+    elseif not agrees(setting, { list[1], list[i] }, base, say) then
       return 1
     end
   end

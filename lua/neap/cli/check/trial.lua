@@ -1,6 +1,7 @@
 -- One stretch of a script's run, for `neap check`. This module is called in a Lua state of its own, with its request
 -- and reply as JSON.
 local C = require("neap.native").C
+local bodies = require "neap.cli.check.bodies"
 local cjson = require "cjson"
 local ffi = require "ffi"
 local script = require "neap.cli.script"
@@ -18,6 +19,7 @@ local states = require "neap.state"
 ---@class neap.Trial
 ---@field hashes string[] at the start, then after each tick
 ---@field runs { system: string, hash: string }[]
+---@field bodies neap.Bodies?
 ---@field stopped boolean?
 ---@field problem string? the error that ended it
 
@@ -41,11 +43,14 @@ end
 
 local function play(world, request, trial)
   local state = states.open(world, "step")
+  if not request.way.jit then C.neap_bridge_interpret(state.bridge) end
   if request.load then world:load(request.load) end
   world:start()
   state.closers = {}
+  trial.bodies = bodies.survey(state, request.way.compiles == "all")
   trial.hashes[1] = world:hash()
   for tick = 1, request.ticks do
+    C.neap_bridge_share_all(state.bridge)
     if tick == request.ticks and request.probe then
       probed_step(world, state, request.probe, trial)
     else
@@ -65,6 +70,8 @@ return function(text)
   local trial = { hashes = {}, runs = {} }
   jit.opt.start("maxtrace=60000", "maxmcode=131072")
   if not request.way.jit then jit.off() end
+  if request.way.compiles == "none" then bodies.compile_none() end
+  request.args.no_compile = true
   local settings = { threads = request.way.threads, seed = tonumber(request.seed) }
   local done, problem = pcall(
     script.with_world,

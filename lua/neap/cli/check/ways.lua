@@ -10,6 +10,7 @@ local ways = {}
 ---@field cause string what is likely wrong if this is the first way to differ
 ---@field threads integer
 ---@field jit boolean
+---@field compiles "all"|"none"|nil which bodies; by default those with compile = true
 ---@field reloads boolean? each tick is run in a fresh Lua state, from a save of the last
 
 ---@param threads integer how many count as many
@@ -20,13 +21,14 @@ function ways.list(threads)
     {
       name = "a second time",
       cause = "it depends on something that changes from run to run, such as the order of pairs(), a clock, "
-        .. "a table's address or a file; sort the keys, and use ctx.tick and ctx:random",
+        .. "a table's address, a file, or when a task ends; sort the keys, use ctx.tick and ctx:random, and give "
+        .. "ctx:submit `ticks`",
     },
     {
       name = ("on %d threads"):format(threads),
       threads = threads,
       cause = "a kernel or a parallel body keeps something between rows or batches, or touches what it doesn't "
-        .. "declare; keep it in a component, or use a reduction",
+        .. "declare, or a task has no `ticks`; keep it in a component, or use a reduction",
     },
     {
       name = "with the JIT off",
@@ -35,11 +37,22 @@ function ways.list(threads)
         .. "of NaN or -0; write x * x, and compare with < and >",
     },
     {
+      name = "with every body compiled that can be",
+      compiles = "all",
+      cause = "Neap's compiler has a fault; please report it, and give that system compile = false",
+    },
+    {
       name = "through a save and load each tick",
       reloads = true,
       cause = "it keeps state that a save doesn't hold: in a Lua local or global, in math.random, in an object field "
         .. "or transient data, or by declaring something in a setup; keep it in a resource or component, or rebuild "
-        .. "it in world:on_load",
+        .. "it in world:on_load. Or a task has no `ticks`, and a save makes it land sooner",
+    },
+    {
+      name = "with no body compiled",
+      compiles = "none",
+      cause = "a body with compile = true captures a table or function that changes after it is declared, or uses "
+        .. "x^2, math.min or math.max; keep the data in a resource, and write x * x and neap.math.min",
     },
   }
   for _, way in ipairs(list) do

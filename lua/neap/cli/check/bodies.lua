@@ -1,0 +1,41 @@
+-- Deciding which Lua bodies are compiled, for `neap check`. Left to itself, that goes by how long they take.
+local compile = require "neap.compile"
+local kernels = require "neap.compile.kernels"
+
+local bodies = {}
+
+---Has even the bodies with compile = true run as Lua, in every world of this Lua state.
+function bodies.compile_none()
+  rawset(compile, "ahead", function() end)
+end
+
+local function compile_now(state, system, spec)
+  local kernel, loaded, problem = kernels.find(system, spec)
+  if kernel and not loaded then problem = select(2, kernels.advance(state, kernel, true)) end
+  return problem or kernels.install(system, assert(kernel))
+end
+
+---@class neap.Bodies
+---@field asking integer how many have compile = true
+---@field others integer how many more have been compiled
+---@field refusal string? why the first that wasn't, wasn't
+
+---@param state neap.State
+---@param eager boolean compile all that a long run might
+---@return neap.Bodies
+function bodies.survey(state, eager)
+  local counts = { asking = 0, others = 0 }
+  for _, entry in ipairs(state.world:plan()) do
+    local system, declared = state.named[entry.name], state.declared[entry.name]
+    local spec = system and declared and declared.spec or {}
+    if spec.compile then counts.asking = counts.asking + 1 end
+    if eager and spec.each and spec.compile == nil then
+      local problem = compile_now(state, system, spec)
+      counts.others = counts.others + (problem and 0 or 1)
+      counts.refusal = counts.refusal or problem and ('"%s": %s'):format(entry.name, problem)
+    end
+  end
+  return counts
+end
+
+return bodies
