@@ -1,3 +1,4 @@
+local compiling = require "spec.compiling"
 local support = require "spec.support"
 
 local VILLAGE = "spec/fixtures/saves/village.lua"
@@ -68,6 +69,59 @@ describe("neap run", function()
     contains(select(2, exits(2, "run", VILLAGE, "--load", path)), "can't open")
     contains(select(2, exits(2, "run", VILLAGE, "--load", VILLAGE, "--seed=2")), "its own seed")
     contains(select(2, exits(1, "run", VILLAGE, "--load", VILLAGE)), "not a Neap save")
+    contains(select(2, exits(2, "run", VILLAGE, "--save", script "")), "no Lua script")
+    contains(select(2, exits(2, "run", VILLAGE, "--save=/proc/run.neap")), "can't save to")
+    contains(select(2, exits(2, "run", VILLAGE, "--save=/dev/null")), "a plain file")
+    contains(select(2, exits(2, "run", VILLAGE, "--save", path, "--csv", path)), "the same file")
+    local film = support.write(path .. ".gif", "frames")
+    contains(select(2, exits(2, "run", VILLAGE, "--load", VILLAGE, "--film", film)), "can't be continued")
+  end)
+end)
+
+describe("a CSV that a run goes on with", function()
+  local METRICS = [[
+    world:metric("n", function() return world:get(1, "Count").n end)
+    world:metric("text", function() return 'two\n"lines"' end)]]
+  local model, path, csv, whole
+
+  local function run(code, ...) return select(2, exits(code, "run", "--every=2", "--csv", csv, ...)) end
+  local function resume(code, ticks) return run(code, model, "--load", path, "--ticks", ticks) end
+
+  -- It has rows up to tick 8, and a checkpoint from tick 5.
+  before_each(function()
+    model, path = script("e.Count.n = ctx:random()", METRICS), support.folder() .. "/run.neap"
+    csv = path .. ".csv"
+    run(0, model, "--ticks=12")
+    whole = support.read(csv)
+    local killed = script("e.Count.n = ctx:random(); if ctx.tick == 9 then ffi.C.raise(9) end", METRICS)
+    run(137, killed, "--checkpoint=5", "--save", path)
+  end)
+  after_each(support.cleanup)
+
+  it("ends as that of a run that was never killed, and loses no row to a shorter run", function()
+    local killed = support.read(csv)
+    resume(0, 2)
+    assert.equal(killed, support.read(csv))
+    resume(0, 7)
+    assert.equal(whole, support.read(csv))
+  end)
+
+  it("has a row finished that a full disk cut short, and may have a BOM and CRLF", function()
+    support.write(csv, whole:match "^.*\n10,.-two\n")
+    resume(0, 7)
+    assert.equal(whole, support.read(csv))
+    local edited = "\239\187\191" .. whole:match('^(.*"\n)10,'):gsub("(text)\n", "%1\r\n"):gsub('"\n', '"\r\n')
+    support.write(csv, edited)
+    resume(0, 7)
+    assert.equal(edited .. whole:match "\n(10,.*)", support.read(csv))
+  end)
+
+  it("is left alone if its header or rows are another run's", function()
+    local killed = support.read(csv)
+    contains(run(1, script "", "--load", path), "its header is not tick;")
+    contains(run(1, script("e.Count.n = 1", METRICS), "--load", path), "not this run's from tick 6 on")
+    contains(run(1, model, "--load", path, "--every=1"), "not this run's from tick 7 on")
+    assert.equal(killed, support.read(csv))
   end)
 end)
 
@@ -122,9 +176,9 @@ describe("neap inspect", function()
 end)
 
 describe("neap check", function()
-  after_each(support.cleanup)
+  compiling.with_own_cache(before_each, after_each)
 
-  local function check(code, ...) return exits(code, "check", script(...), "--ticks=4") end
+  local function check(code, ...) return exits(code, "check", script(...), "--ticks=4", "--no-compile") end
 
   it("passes a script that is repeatable, and hides what it prints", function()
     local out = check(0, "print 'noise'; e.Count.n = ctx:random()")
@@ -161,6 +215,59 @@ describe("neap check", function()
     )
     contains(check(1, "e.Count.n = jit.status() and 1 or 2"), "JIT off: DIFFERENT", "1 | 2")
   end)
+
+  it("turns the JIT off for parallel bodies too", function()
+    local squares = [[
+      world:system { name = "square", parallel = true, write = { "Count" }, each = function(e, ctx)
+        for i = 1, 20000 do
+          local x, once_hot = i / 7, math.floor(i / 5000)
+          e.Count.n = e.Count.n + math.abs(x ^ 2 - x * x) * once_hot
+        end
+      end }]]
+    contains(check(1, "", squares), 'JIT off: DIFFERENT\n  tick: 1\n  system: "square"')
+  end)
+
+  it("cuts up a kernel's rows however few they are", function()
+    local source = [[
+      #include <neap/kernel.h>
+      static void run(const neap_batch *batch) {
+        double *n = batch->columns[0];
+        for (uint32_t i = 0; i < batch->count; i++) n[i] = n[i] ? batch->count : 1;
+      }
+      static const neap_column columns[] = {{"Count.n", NEAP_F64, NEAP_WRITE}, {0}};
+      static const neap_kernel kernels[] = {{.name = "run", .run = run, .columns = columns}, {0}};
+      NEAP_PACK("sized", kernels)]]
+    local library = support.compile(support.write(support.folder() .. "/sized.c", source))
+    local declared = ('world:pack(%q) world:system { name = "sized", kernel = "sized.run" }'):format(library)
+    contains(check(1, "", declared), 'on 8 threads: DIFFERENT\n  tick: 2\n  system: "sized"')
+  end)
+
+  it("compiles the bodies that a long run would, or says why it can't", function()
+    -- Only the debug library can change a capture that the compiler takes for a constant.
+    local meddling = [[
+      local rate = 1
+      local function grow(e) e.Count.n = rate end
+      world:system { name = "meddle", run = function() debug.setupvalue(grow, 1, 2) end }
+      world:system { name = "grow", write = { "Count" }, each = grow }]]
+    local path = script("", meddling)
+    contains(exits(1, "check", path, "--ticks=2"), 'compiled that can be: DIFFERENT\n  tick: 1\n  system: "grow"')
+    compiling.set("CC", "/absent/cc")
+    contains(exits(0, "check", path, "--ticks=2"), 'skipped, as no more can be; "grow": ')
+  end)
+
+  it("runs a body with compile = true as Lua too", function()
+    local captures = [[
+      local rates = { 1 }
+      local function grow(e) e.Count.n = rates[1] end
+      world:system { name = "grow", compile = true, write = { "Count" }, each = grow }
+      rates[1] = 2]]
+    contains(check(1, "", captures), 'no body compiled: DIFFERENT\n  tick: 1\n  system: "grow"', "1 | 2")
+  end)
+
+  it(
+    "passes background systems and tasks with landing ticks",
+    function() contains(exits(0, "check", VILLAGE, "--ticks=5", "--no-compile"), "save and load each tick: the same") end
+  )
 
   it("tells a setup or an on_load from a system", function()
     contains(

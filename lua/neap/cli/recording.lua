@@ -3,6 +3,7 @@ local csv = require "neap.csv"
 local film = require "neap.drawing.film"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
+local rows = require "neap.cli.rows"
 local sampler = require "neap.cli.sampler"
 local scene = require "neap.drawing.scene"
 local states = require "neap.state"
@@ -39,26 +40,14 @@ local function check_writable(path)
 end
 
 ---@return { add_row: fun(), close: fun() }
-local function open_table(world, path)
-  ---@type file*?, string?
-  local file, problem = io.stdout, nil
-  if path ~= "-" then
-    file, problem = io.open(path, "wb")
-  end
-  if not file then error("can't write " .. problem, 0) end
-  local function check(done, cause)
-    if not done then error(("can't write %s: %s"):format(path == "-" and "to stdout" or path, cause), 0) end
-  end
+local function open_table(world, args)
   local names, row = sampler.columns(world)
   if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
-  check(file:write(names[1] and "tick," or "tick", table.concat(csv.cells(names), ","), "\n"))
+  local header = (names[1] and "tick," or "tick") .. table.concat(csv.cells(names), ",") .. "\n"
+  local file = rows.open(args.csv, header, args.every or 1, args.load and world.tick)
   return {
-    -- A row is written whole and at once, so that a run that is killed leaves all that it measured.
-    add_row = function()
-      check(file:write(table.concat(row(), ",") .. "\n"))
-      check(file:flush())
-    end,
-    close = function() check(path == "-" or file:close()) end,
+    add_row = function() file:add(world.tick, table.concat(row(), ",") .. "\n") end,
+    close = function() file:close() end,
   }
 end
 
@@ -72,16 +61,16 @@ function recording.during(world, args, body)
   if args.picture and scene.new(state) then check_writable(args.picture) end
   local movie = args.film and film.new(state, args.film)
   if movie then check_writable(args.film) end
-  local rows = args.csv and open_table(world, args.csv)
-  local samples = sampler.new(world, (rows or movie) and (args.every or 1), function()
-    if rows then rows.add_row() end
+  local sheet = args.csv and open_table(world, args)
+  local samples = sampler.new(world, (sheet or movie) and (args.every or 1), function()
+    if sheet then sheet.add_row() end
     if movie then film.add_frame(movie) end
   end)
   local done, problem = pcall(function()
     body(samples)
     samples:sample()
     if args.picture then world:picture(args.picture) end
-    if rows then rows.close() end
+    if sheet then sheet.close() end
   end)
   local closed, cause = true, nil
   if movie then

@@ -1,4 +1,6 @@
 -- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
+local C = require("neap.native").C
+local ffi = require "ffi"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
 local text = require "neap.cli.text"
@@ -7,12 +9,22 @@ local saves = {}
 
 -- A long run must not find out at its end that it has nowhere to go.
 local function destination(path)
-  if path == "" or lfs.attributes(path, "mode") == "directory" then
-    return nil, ("--save must name a file, not '%s'"):format(path)
+  local named, problem = options.output "--save"(path)
+  if not named then return nil, problem end
+  if (lfs.attributes(path, "mode") or "file") ~= "file" then
+    return nil, ("--save must be a plain file, which '%s' is not"):format(path)
   end
   local folder = path:match "^.*/" or "."
-  if lfs.attributes(folder, "mode") == "directory" then return path end
-  return nil, ("can't save to '%s': there is no folder '%s'"):format(path, folder)
+  if lfs.attributes(folder, "mode") ~= "directory" then
+    return nil, ("can't save to '%s': there is no folder '%s'"):format(path, folder)
+  end
+  if lfs.symlinkattributes(path, "mode") == "link" then return path end
+  local trial = ffi.new("char[?]", #path + 8, path .. ".XXXXXX")
+  if not C.neap_bridge_private_folder(trial) then
+    return nil, ("can't save to '%s': %s"):format(path, ffi.string(C.neap_bridge_cause(0)))
+  end
+  os.remove(ffi.string(trial))
+  return path
 end
 
 ---Adds --save, --load and --checkpoint to a command.
@@ -35,6 +47,10 @@ end
 function saves.conflict(args)
   if args.checkpoint and not args.save then return "--checkpoint needs --save FILE, to know where to write" end
   if args.load and args.seed then return "a save has its own seed; leave out --seed or --load" end
+  if args.save and args.save == args.csv then return "--save and --csv name the same file; give each its own" end
+  if args.load and args.film and lfs.attributes(args.film, "mode") == "file" then
+    return ("a film can't be continued, and '%s' would be lost; name another --film, or delete it"):format(args.film)
+  end
 end
 
 ---@param world neap.World
