@@ -1,6 +1,6 @@
 -- A cloth that hangs by its top corners in a gusting wind. Its solver is a background step, so it runs beside the tick.
 --
---   neap run samples/cloth.lua
+--   neap run samples/cloth.lua --film cloth.gif --every 4
 local SIDE, PASSES = 16, 12
 local KNOTS = SIDE * SIDE
 
@@ -58,18 +58,25 @@ return function(world)
     end,
   }
 
+  local function farthest(axis)
+    local most = 0
+    world:each({ read = { "Position" } }, function(e) most = math.max(most, e.Position[axis]) end)
+    return most
+  end
+  world:metric("reach", function() return farthest "x" end)
+  world:metric("drop", function() return farthest "y" end)
+
+  world:camera { bounds = { -3, -SIDE - 3, 2 * SIDE - 3, 2 }, width = 800 }
+  world:view {
+    read = { "Position" },
+    x = "Position.x",
+    y = function(e) return -e.Position.y end,
+    size = 0.5,
+    color = "Knot.number",
+    palette = { "yellow", "orange", "red", "purple" },
+  }
   world:on_close(function()
-    local marks = {}
-    world:each(
-      { read = { "Position" } },
-      function(e) marks[math.floor(e.Position.y + 0.5) * 1000 + math.floor(2 * e.Position.x + 0.5)] = "o" end
-    )
-    for row = 0, SIDE + 4 do
-      local line = {}
-      for column = -4, 60 do
-        line[#line + 1] = marks[row * 1000 + column] or " "
-      end
-      print((table.concat(line):gsub(" +$", "")))
-    end
+    local now = world:measure()
+    print(("tick %d: the cloth reaches %.1f across and %.1f down"):format(world.tick, now.reach, now.drop))
   end)
 end

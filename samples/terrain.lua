@@ -1,12 +1,13 @@
 -- Terrain that is made as a camera flies over it. A native task makes each tile's heights while the ticks go on.
 --
 --   neap pack build samples/packs/relief
---   neap run samples/terrain.lua
-local SIDE, SHADES = 8, "~~~~..::^^##"
+--   neap run samples/terrain.lua --picture terrain.png
+local SIDE, ROWS = 8, 6 -- cells along a tile, and tiles across the view
+local LAND = { "#0b2a5b", "#14488c", "#2f7fc1", "#d9cf9a", "#4f9a4a", "#2c6a3a", "#7a6a58", "white" }
 
 return function(world)
   local speed = world:param("speed", 3) -- tiles a second
-  local sight = world:param("sight", 3) -- tiles
+  local sight = world:param("sight", 5) -- tiles
 
   world:pack "relief"
   world:resource("Camera", { x = "f64" })
@@ -26,8 +27,9 @@ return function(world)
       local camera, frontier = ctx.res.Camera, ctx.res.Frontier
       camera.x = camera.x + speed * ctx.dt
       while frontier.x <= camera.x + sight do
-        ctx:spawn { Tile = { x = frontier.x, y = 0 }, Seen = true }
-        ctx:spawn { Tile = { x = frontier.x, y = 1 }, Seen = true }
+        for y = 0, ROWS - 1 do
+          ctx:spawn { Tile = { x = frontier.x, y = y }, Seen = true }
+        end
         frontier.x = frontier.x + 1
       end
     end,
@@ -53,25 +55,32 @@ return function(world)
     exit = function(_, ctx) ctx.res.Slots.released = ctx.res.Slots.released + 1 end,
   }
 
+  world:metric("ready", function() return world:count { with = { "Heights" } } end)
+  world:metric("waiting", function() return world:count { with = { "Slot" }, without = { "Heights" } } end)
+  world:metric("stale", function() return world:stats().dropped end)
+
+  world:camera { bounds = { 1 - sight, 0, sight, ROWS }, width = 900 }
+  for cell = 0, SIDE * SIDE - 1 do -- a layer has one mark for each entity, so each cell of a tile gets a layer
+    world:view {
+      read = { "Tile", "Heights" },
+      x = function(e) return e.Tile.x - world.res.Camera.x + (cell % SIDE + 0.5) / SIDE end,
+      y = function(e) return e.Tile.y + (math.floor(cell / SIDE) + 0.5) / SIDE end,
+      color = function(e) return e.Heights.at[cell + 1] end,
+      size = 1 / SIDE,
+      shape = "square",
+      range = { 0.2, 0.75 },
+      palette = LAND,
+    }
+  end
   world:on_close(function()
-    local lines, left = {}, math.ceil(world.res.Camera.x - sight)
-    for row = 1, 2 * SIDE do
-      lines[row] = {}
-      for column = 1, (2 * sight + 1) * SIDE do
-        lines[row][column] = " "
-      end
-    end
-    world:each({ read = { "Tile", "Heights" } }, function(e)
-      for i = 0, SIDE * SIDE - 1 do
-        local shade = 1 + math.floor(e.Heights.at[i + 1] * #SHADES)
-        local line = lines[e.Tile.y * SIDE + math.floor(i / SIDE) + 1]
-        line[(e.Tile.x - left) * SIDE + i % SIDE + 1] = SHADES:sub(shade, shade)
-      end
-    end)
-    for _, line in ipairs(lines) do
-      print(table.concat(line))
-    end
-    local slots = world.res.Slots
-    print(("%d slots taken, %d released, %d stale results"):format(slots.taken, slots.released, world:stats().dropped))
+    local slots, now = world.res.Slots, world:measure()
+    print(
+      ("%d slots taken, %d released, %d tiles ready, %d stale results"):format(
+        slots.taken,
+        slots.released,
+        now.ready,
+        now.stale
+      )
+    )
   end)
 end

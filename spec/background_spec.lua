@@ -159,8 +159,8 @@ describe("a background system", function()
   end)
 
   it("opens the gate when a step outlasts its deadline", function()
-    local file = beside.gate()
-    local options = { kernel = "beside.await", params = { file = file }, deadline = 0.05 }
+    -- It sleeps, as TSan holds signals back from a thread that is reading.
+    local options = { kernel = "beside.nap", params = { wait = 6e7 }, deadline = 0.05 }
     local world = counter(beside.world { on_error = "disable", dt = 1 }, options)
     world:advance(3)
     beside.eventually(function() return world:advance(0) and world.tick == 3 end)
@@ -177,12 +177,66 @@ describe("a background system", function()
     fails(function() world:step(2) end, "it hung", 'system "sum"')
   end)
 
-  it("lets the world close within a bound #slow", function()
-    local options = { kernel = "beside.await", params = { file = (beside.gate()) }, deadline = false }
-    local world, start = counter(beside.world(), options), os.time()
+  it("lets the world close within a bound, however many steps never end #slow", function()
+    local world, start = beside.world(), os.time()
+    for i = 1, 40 do
+      world:background { name = "b" .. i, kernel = "beside.nap", params = { wait = 6e7 }, deadline = false }
+    end
     world:step()
     world:close()
-    assert.is_true(os.time() - start < 20)
+    assert.is_true(os.time() - start < 30)
+  end)
+
+  it("is patched in place, keeping its state, its messages and the step in flight", function()
+    local world = counter(beside.world())
+    world:system { name = "later", run = function() end }
+    world:step(3)
+    local number = world:post("sum", { bonus = 100 })
+    world:patch("sum", function(spec)
+      spec.step = function(state) state.n = state.n * 2 end
+    end)
+    world:step()
+    assert.equal(6, world.res.Out.n)
+    world:step()
+    assert.same({ 212, true, "sum" }, { world.res.Out.n, world:handled("sum", number), world:plan()[1].name })
+  end)
+
+  it("is left as it was by a patch that is refused", function()
+    local world, plain = counter(beside.world()), counter(beside.world())
+    world:step(2)
+    for text, key in pairs { ["nothing"] = { emit = { "nothing" } }, state = { state = { n = "f32" } } } do
+      fails(function()
+        world:patch("sum", function(spec)
+          spec.emit, spec.state = key.emit, key.state or spec.state
+        end)
+      end, text)
+    end
+    world:step(2)
+    plain:step(4)
+    assert.equal(plain:hash(), world:hash())
+  end)
+
+  it("never acknowledges a message that a patch has left with no on_message", function()
+    local world = counter(beside.world())
+    local number = world:post("sum", { bonus = 100 })
+    world:patch("sum", function(spec) spec.on_message = nil end)
+    world:step(3)
+    assert.same({ 3, false }, { world.res.Out.n, world:handled("sum", number) })
+  end)
+
+  it("goes back, with its messages, to a snapshot that is restored over a step in flight", function()
+    local world = counter(beside.world())
+    world:step(3)
+    local number = world:post("sum", { bonus = 100 })
+    local snapshot = world:snapshot()
+    world:step(4)
+    local hash = world:hash()
+    world:post("sum", { bonus = 7 })
+    world:step()
+    world:restore(snapshot)
+    assert.is_false(world:handled("sum", number))
+    world:step(4)
+    assert.same({ hash, true }, { world:hash(), world:handled("sum", number) })
   end)
 
   it("can be removed and declared again", function()

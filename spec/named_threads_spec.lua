@@ -108,6 +108,31 @@ describe("a named thread", function()
     fails(function() world:step() end, "named_threads_spec.lua:", "works on a copy", 'system "play"')
   end)
 
+  local function failing_tail(world)
+    world:system {
+      name = "play",
+      thread = "a",
+      tail = true,
+      run = function(ctx) return ctx.tick == 2 and error "no sound" end,
+    }
+  end
+
+  it("reports the failure of a tail's last run at close", function()
+    local world = support.world():use(failing_tail)
+    world:step(2)
+    fails(function() world:close() end, "named_threads_spec.lua:", "no sound", 'system "play"')
+  end)
+
+  it("saves a tail's failure that is still to be reported, and forgets it when an earlier tick is restored", function()
+    local world, other = support.world():use(failing_tail), support.world():use(failing_tail)
+    local first = world:snapshot()
+    world:step(2)
+    other:restore(world:snapshot())
+    fails(function() other:step() end, "no sound")
+    world:restore(first)
+    assert.equal(1, (world:step()))
+  end)
+
   it("refuses what can't run there, with the reason", function()
     local function declare(spec)
       local world = beside.world()
@@ -119,6 +144,7 @@ describe("a named thread", function()
     fails(declare { with = { "Seed" }, parallel = true }, "all threads")
     fails(declare { with = { "Seed" }, each = function() return os.time() end }, "os")
     fails(declare { write = { "Seed" }, tail = true }, "only reads", "Seed under write")
+    fails(declare { read = { "Seed" }, tail = true, compile = true }, "would do nothing")
     fails(declare { read = { "Seed" }, tail = true, thread = false }, "needs a thread")
   end)
 end)

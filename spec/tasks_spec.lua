@@ -129,20 +129,47 @@ describe("a task", function()
     end)
   end
 
-  it("shows as stuck in the monitor, with what waits behind it #slow", function()
-    local world, id = squaring(nil, { deadline = 1.5 })
-    local other = world:spawn { Seed = true }
-    on_tick(world, 1, function(ctx)
-      ctx:submit("square", { wait = 6e7 }, { entity = id })
-      ctx:submit("square", {}, { entity = other })
-    end)
+  it("shows as stuck in the monitor, with what waits behind it", function()
+    local world, file, open = beside.world(), beside.gate()
+    world:task("dig", { kernel = "beside.dig_in", params = { file = file }, result = "Square", deadline = 0.05 })
+    for _ = 1, 2 do
+      world:spawn { Seed = true }
+    end
+    world:system {
+      name = "ask",
+      added = { "Seed" },
+      each = function(e, ctx) ctx:submit("dig", nil, { entity = e.id }) end,
+    }
     world:step()
     local thread
     beside.eventually(function()
       thread = beside.thread(world, "tasks 1")
       return thread.health == "stuck"
     end)
-    assert.same({ "square", 1 }, { thread.state, thread.queue })
+    open()
+    assert.same({ "dig", 1 }, { thread.state, thread.queue })
+  end)
+
+  it("keeps strings, failures and a handle to cancel through a save", function()
+    local function script(world)
+      world:component("Name", { text = "string", was = { "string", default = "none" } })
+      world:resource("Kept", { handle = "f64" })
+      world:task("name", { result = "Name", run = function(n) return { text = ("x"):rep(n) } end })
+      world:system {
+        name = "ask",
+        write = { "Kept" },
+        run = function(ctx)
+          if ctx.tick % 3 == 0 then ctx:cancel(ctx.res.Kept.handle) end
+          local input = ctx.tick ~= 4 and ctx.tick
+          ctx.res.Kept.handle = ctx:submit("name", input, { entity = ctx:spawn { Name = true }, ticks = 3 })
+        end,
+      }
+    end
+    local _, world = support.deterministic(script, 10, { on_error = "disable" })
+    local lengths = {}
+    world:each({ read = { "Name" } }, function(e) lengths[#lengths + 1] = #e.Name.text end)
+    assert.same({ 1, 0, 3, 0, 0, 6, 7, 0, 0, 0 }, lengths)
+    assert.equal(7, world:failures()[1].tick)
   end)
 
   it("stops the step with a Lua error, at its line", function()

@@ -52,7 +52,12 @@ neap_status neap_world_advance(neap_world *world, double seconds, uint32_t max_t
 
 neap_status neap_world_background(neap_world *world, const neap_background_def *def) {
     return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
-                                 background_declare(world, def, (system_body){0}, false, false));
+                                 background_declare(world, def, (background_body){0}));
+}
+
+neap_status neap_world_patch_background(neap_world *world, const neap_background_def *def) {
+    return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
+                                 background_patch(world, def, (background_body){0}));
 }
 
 static background *find(neap_world *world, const char *name) {

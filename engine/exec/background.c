@@ -55,7 +55,8 @@ static void reset_state(const background *self) {
     memcpy(self->state->value, self->state->defaults, self->state->size);
 }
 
-static bool make_state(neap_world *world, background *self, const neap_background_def *def) {
+static bool make_state(neap_world *world, background *self, const neap_background_def *def,
+                       const background *old) {
     store *store = world_store(world);
     char name[NAME_LIMIT + 8];
     snprintf(name, sizeof name, "%.*s:state", NAME_LIMIT, def->system.name);
@@ -70,7 +71,8 @@ static bool make_state(neap_world *world, background *self, const neap_backgroun
                         f->name);
     const schema *rival = map_get(&store->names, name, strlen(name));
     bool taken = rival && !rival->hidden && !rival->carried;
-    VECTOR_EACH (other, &world->beside->backgrounds) taken |= (*other)->state == rival;
+    VECTOR_EACH (other, &world->beside->backgrounds)
+        taken |= *other != old && (*other)->state == rival;
     if (taken) return FAIL(&store->error, "its state would be \"%s\", which is taken", name);
     const neap_data_def data = {.name = name, .fields = def->state, .source = def->system.source};
     if (!rules_reserve(&world->structure)) return false;
@@ -112,18 +114,22 @@ static bool check_def(store *store, const neap_system_def *def) {
 }
 
 static bool build(neap_world *world, background *self, const neap_background_def *def,
-                  int32_t number, bool script_steps) {
+                  background_body body, const background *old) {
     store *store = world_store(world);
     neap_system_def step = def->system;
     step.kernel = def->kernel;
     step.body = def->step;
     step.params = def->params;
     step.deadline = def->deadline == 0 ? DEFAULT_DEADLINE : def->deadline;
+    self->calls = (neap_background_def){
+        .collect = def->collect, .apply = def->apply, .on_message = def->on_message};
+    self->takes_messages = def->on_message || body.listens;
     if (!charter_init(world, &self->charter, "background system", &step) ||
-        !check_def(store, &def->system) || !make_state(world, self, def) ||
-        (!script_steps && !bind_step(world, self, &step)))
+        !check_def(store, &def->system) || !make_state(world, self, def, old) ||
+        (!body.steps && !bind_step(world, self, &step)))
         return false;
-    if (number) charter_script(world, &self->charter, number);
+    if (body.system.number) charter_script(world, &self->charter, body.system.number);
+    if (old) return true;
     if (!VECTOR_RESERVE(&store->memory, &world->beside->backgrounds, 1) ||
         !VECTOR_RESERVE(&store->memory, &self->ledger.losses, 1))
         return FAIL_MEMORY(&store->error);
@@ -131,47 +137,77 @@ static bool build(neap_world *world, background *self, const neap_background_def
     return self->desk != NULL;
 }
 
-static bool enlist(neap_world *world, background *self, neap_system_def def, system_body body) {
+static bool enlist(neap_world *world, background *self, neap_system_def def, system_body body,
+                   const background *old) {
     if (def.body) self->own = *def.body;
     self->own.run = run_for_host;
     def.body = &self->own;
     def.main_thread = true;
-    self->system = world_add_system(world, &def, body);
+    self->system = old ? world_remake_system(world, old->system, &def, body)
+                       : world_add_system(world, &def, body);
     if (!self->system || !self->system->query) return self->system != NULL;
-    world_remove_system(world, self->system);
+    if (old)
+        system_free(world, self->system);
+    else
+        world_remove_system(world, self->system);
     return FAIL(&world_store(world)->error,
                 "background system \"%s\" has no rows; reach components through lookups", def.name);
 }
 
-background *background_declare(neap_world *world, const neap_background_def *def, system_body body,
-                               bool script_steps, bool script_listens) {
+static background *make(neap_world *world, const neap_background_def *def, background_body body,
+                        const background *old) {
     store *store = world_store(world);
-    if (!world_check_name(world, def->system.name) || !beside_start(world)) return NULL;
     background *self = memory_alloc(&store->memory, sizeof *self);
     if (!self) {
         (void)FAIL_MEMORY(&store->error);
         return NULL;
     }
-    self->calls = (neap_background_def){
-        .collect = def->collect, .apply = def->apply, .on_message = def->on_message};
-    self->takes_messages = def->on_message || script_listens;
-    const bool built = build(world, self, def, body.number, script_steps);
+    const bool built = build(world, self, def, body, old);
     if (!built) error_prefix(&store->error, "background system \"%s\": ", def->system.name);
-    if (!built || !enlist(world, self, def->system, body)) {
-        background_free(world, self);
-        return NULL;
+    if (built && enlist(world, self, def->system, body.system, old)) {
+        self->system->background = self;
+        return self;
     }
+    self->state = NULL;
+    background_free(world, self);
+    return NULL;
+}
+
+background *background_declare(neap_world *world, const neap_background_def *def,
+                               background_body body) {
+    if (!world_check_name(world, def->system.name) || !beside_start(world)) return NULL;
+    background *self = make(world, def, body, NULL);
+    if (!self) return NULL;
     reset_state(self);
-    self->system->background = self;
     world->beside->backgrounds.items[world->beside->backgrounds.count++] = self;
+    return self;
+}
+
+background *background_patch(neap_world *world, const neap_background_def *def,
+                             background_body body) {
+    background *old = background_find(world, def->system.name ? def->system.name : "");
+    if (!old) return NULL;
+    background_settle(old);
+    background *self = make(world, def, body, old);
+    if (!self) return NULL;
+    self->desk = old->desk;
+    self->ledger = old->ledger;
+    self->step.failed = old->step.failed;
+    self->step.mistake = old->step.mistake;
+    old->desk = NULL;
+    old->ledger = (ledger){0};
+    old->step.mistake = NULL;
+    old->state = NULL;
+    VECTOR_EACH (listed, &world->beside->backgrounds)
+        if (*listed == old) *listed = self;
+    world_swap_system(world, old->system, self->system);
     return self;
 }
 
 background *background_find(neap_world *world, const char *name) {
     const struct system *system = world_find_system(world, name);
     if (system && !system->background)
-        (void)FAIL(&world_store(world)->error,
-                   "\"%s\" is not a background system, so it takes no messages", name);
+        (void)FAIL(&world_store(world)->error, "\"%s\" is not a background system", name);
     return system ? system->background : NULL;
 }
 
@@ -216,13 +252,16 @@ void background_settle(background *self) {
 }
 
 /* Numbers are never used again, so that a lost message can't pass for a later one. */
-static void start_afresh(background *self) {
-    ledger *ledger = &self->ledger;
+static void lose_messages(ledger *ledger) {
     if (ledger->handled < ledger->posted)
         ledger->losses.items[ledger->losses.count++] = (loss){ledger->handled + 1, ledger->posted};
     ledger->handled = ledger->sent = ledger->posted;
     ledger->inbox.count = 0;
-    ledger->unapplied = false;
+}
+
+static void start_afresh(background *self) {
+    lose_messages(&self->ledger);
+    self->ledger.unapplied = false;
     reset_state(self);
 }
 
@@ -252,6 +291,8 @@ void background_end_run(neap_world *world, background *self) {
     ledger->failed = failed && world->on_error == NEAP_DISABLE;
     if (ledger->failed) start_afresh(self);
     if (failed || !self->wanted) return;
+    /* A patch or a load may have left some that nothing will take. */
+    if (!self->takes_messages) lose_messages(ledger);
     const bytes spare = self->sending;
     self->sending = ledger->inbox;
     ledger->inbox = spare;

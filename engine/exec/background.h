@@ -46,10 +46,19 @@ typedef struct background {
     bool warned;
 } background;
 
-/* These return NULL, 0 or false with the store's error set. With a driver in `body`, that stands
- * for `collect` and `apply`; `script` says that it has a step, or else an `on_message`. */
-background *background_declare(neap_world *world, const neap_background_def *def, system_body body,
-                               bool script_steps, bool script_listens);
+/* What a definition leaves unsaid. */
+typedef struct background_body {
+    system_body system; /* with a driver, that stands for `collect` and `apply` */
+    bool steps;         /* a script has the step */
+    bool listens;       /* or an `on_message` */
+} background_body;
+
+/* These return NULL, 0 or false with the store's error set. A patch takes over the state, thread,
+ * messages and last step of the system of its name. */
+background *background_declare(neap_world *world, const neap_background_def *def,
+                               background_body body);
+background *background_patch(neap_world *world, const neap_background_def *def,
+                             background_body body);
 background *background_find(neap_world *world, const char *name);
 uint64_t background_post(neap_world *world, background *background, const void *message,
                          size_t size);

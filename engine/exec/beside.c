@@ -2,8 +2,6 @@
 
 #include "exec/tail.h"
 
-#include <string.h>
-
 bool beside_start(neap_world *world) {
     if (world->beside) return true;
     if (!guard_arm_quietly(world)) return false;
@@ -19,36 +17,53 @@ void beside_land(neap_world *world) {
         if ((*desk)->kind >= DESK_NAMED) lane_clear(&(*desk)->hands->context.lane);
 }
 
-static bool holds_up(const struct system *system, const job *job, uint64_t tick, uint64_t until) {
-    return system->enabled && tick % system->every == 0 && !job_spin(job, until);
+static bool may_run(const struct system *system, uint64_t tick) {
+    return system->enabled && tick % system->every == 0;
 }
 
 bool beside_is_ready(neap_world *world, uint64_t until) {
     const uint64_t tick = world->tick + 1;
     VECTOR_EACH (next, &world->beside->backgrounds) {
-        if (holds_up((*next)->system, &(*next)->step.job, tick, until)) return false;
+        if (may_run((*next)->system, tick) && !job_spin(&(*next)->step.job, until)) return false;
         background_check_pace(world, *next);
     }
     VECTOR_EACH (next, &world->beside->tails)
-        if (holds_up((*next)->system, &(*next)->errand.job, tick, until)) return false;
+        if (may_run((*next)->system, tick) && !tail_is_ready(world, *next, until)) return false;
     return tasks_are_ready(world, tick, until);
 }
 
-static bool spares(neap_world *world, const charter *charter, const char *pack) {
-    const struct system *system = &charter->system;
-    return !system->def.kernel || strcmp(system->pack_name, pack) != 0 ||
-           FAIL(&world_store(world)->error,
-                "%s \"%s\" runs a kernel of the pack \"%s\" beside the tick; remove it first",
-                charter->noun, system->def.name, pack);
+static bool fits(neap_world *world, charter *charter, const char *pack) {
+    return !charter_runs_pack(charter, pack) || charter_find_next(world, charter);
 }
 
-bool beside_spares_pack(neap_world *world, const char *pack) {
+bool beside_fits_pack(neap_world *world, const char *pack) {
     if (!world->beside) return true;
     VECTOR_EACH (next, &world->beside->backgrounds)
-        if (!spares(world, &(*next)->charter, pack)) return false;
+        if (!fits(world, &(*next)->charter, pack)) return false;
     VECTOR_EACH (sign, &world->structure.tasks)
-        if (!spares(world, &task_of(*sign)->charter, pack)) return false;
+        if (!fits(world, &task_of(*sign)->charter, pack)) return false;
     return true;
+}
+
+void beside_swap_pack(neap_world *world, const char *pack) {
+    if (!world->beside) return;
+    VECTOR_EACH (next, &world->beside->backgrounds) {
+        if (!charter_runs_pack(&(*next)->charter, pack)) continue;
+        background_settle(*next);
+        charter_swap(&(*next)->charter);
+    }
+    VECTOR_EACH (sign, &world->structure.tasks) {
+        if (!charter_runs_pack(&task_of(*sign)->charter, pack)) continue;
+        tasks_await(world, task_of(*sign));
+        charter_swap(&task_of(*sign)->charter);
+    }
+}
+
+void beside_drop_pack(neap_world *world, const char *pack) {
+    for (size_t i = world->structure.tasks.count; i--;) {
+        task *task = task_of(world->structure.tasks.items[i]);
+        if (charter_runs_pack(&task->charter, pack)) tasks_remove(world, task);
+    }
 }
 
 bool beside_finish(neap_world *world) {
@@ -56,13 +71,18 @@ bool beside_finish(neap_world *world) {
     tasks_drop(world, NULL);
     VECTOR_EACH (next, &beside->backgrounds) (*next)->desk = NULL;
     VECTOR_EACH (next, &beside->tails) (*next)->desk = NULL;
+    VECTOR_EACH (next, &beside->desks) desk_dismiss(*next);
     while (beside->desks.count) desk_close(beside->desks.items[0]);
-    if (!*beside->stranded) return true;
-    error_set(&world_store(world)->error, NEAP_FAILED,
-              "the thread \"%s\" did not end, so the world's memory is not freed; a host's thread "
-              "must call neap_thread_leave, and a kernel must not block signals",
-              beside->stranded);
-    return false;
+    if (*beside->stranded) {
+        error_set(&world_store(world)->error, NEAP_FAILED,
+                  "the thread \"%s\" did not end, so the world's memory is not freed; a host's "
+                  "thread must call neap_thread_leave, and a kernel must not block signals",
+                  beside->stranded);
+        return false;
+    }
+    VECTOR_EACH (next, &beside->tails)
+        if (!tail_finish(world, *next)) return false;
+    return true;
 }
 
 void beside_free(neap_world *world) {

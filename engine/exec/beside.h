@@ -36,10 +36,16 @@ void beside_land(neap_world *world);
 /* Whether the next tick could run without waiting, now or by the time the clock reads `until`. */
 bool beside_is_ready(neap_world *world, uint64_t until);
 
-/* False, with the store's error set, if a step or a task runs a kernel of that pack. */
-bool beside_spares_pack(neap_world *world, const char *pack);
+/* For a pack that is being reloaded, with its successor in the registry. The first checks that the
+ * steps and tasks can go on with that, or else sets the store's error. The second lets what they
+ * have in flight finish with the old code, and swaps. */
+bool beside_fits_pack(neap_world *world, const char *pack);
+void beside_swap_pack(neap_world *world, const char *pack);
 
-/* Ends the threads. False, with the store's error set, if one is stranded. */
+/* Removes the tasks that run a pack's kernels. */
+void beside_drop_pack(neap_world *world, const char *pack);
+
+/* Ends the threads. False, with the store's error set, if one is stranded or a tail failed. */
 bool beside_finish(neap_world *world);
 
 /* After that, and after the systems are freed. */

@@ -18,6 +18,10 @@ static const double INTERRUPT_INTERVAL = 0.01;
 enum {
     NANOSECONDS = 1000000000,
     SPIN_NANOSECONDS = 20000,
+    /* No more of one wait counts against a host's thread, as the process may have been stopped. */
+    NAP_NANOSECONDS = 100000000,
+    /* With INTERRUPT_INTERVAL, a second for which the process is not stopped. */
+    INTERRUPTS = 100,
     /* Tasks get about a third of the share of a core that a worker does. */
     TASK_NICENESS = 5
 };
@@ -102,6 +106,7 @@ bool desk_serve(desk *desk, double seconds) {
     desk->absent = false;
     while (!desk->first && !desk->closing && sleep_on(desk, &desk->work, until)) continue;
     if (desk->first) work_as_guest(desk->hands);
+    desk->lain = 0;
     const bool open = !desk->closing;
     pthread_mutex_unlock(&desk->lock);
     return open;
@@ -114,6 +119,14 @@ void desk_leave(desk *desk) {
     pthread_mutex_unlock(&desk->lock);
 }
 
+bool desk_rejoin(desk *desk) {
+    pthread_mutex_lock(&desk->lock);
+    const bool vacant = desk->hands->left;
+    if (vacant) desk->lain = desk->hands->left = desk->absent = false;
+    pthread_mutex_unlock(&desk->lock);
+    return vacant;
+}
+
 bool desk_queue(desk *desk, job *first) {
     job *last = first;
     uint32_t count = 0;
@@ -121,6 +134,7 @@ bool desk_queue(desk *desk, job *first) {
     pthread_mutex_lock(&desk->lock);
     const bool present = !desk->hands->left && !desk->absent;
     if (present) {
+        if (desk->kind == DESK_JOINED && !desk->first) desk->looked = clock_now();
         /* Relaxed: the lock publishes it. */
         for (job *job = first; job; job = job->next)
             atomic_store_explicit(&job->waiting, true, memory_order_relaxed);
@@ -152,20 +166,35 @@ static void take_back(desk *desk, job *unwanted) {
     finish(desk, unwanted);
 }
 
+static bool has_lapsed(desk *desk, double patience) {
+    if (desk->kind != DESK_JOINED) return false;
+    const uint64_t now = clock_now();
+    const uint64_t waited = now - desk->looked;
+    desk->looked = now;
+    if (!desk->first || desk->hands->job) return false;
+    desk->lain += waited < NAP_NANOSECONDS ? waited : NAP_NANOSECONDS;
+    desk->absent |= (double)desk->lain >= patience * NANOSECONDS;
+    return desk->absent || desk->hands->left;
+}
+
+bool desk_has_lapsed(desk *desk, double patience) {
+    pthread_mutex_lock(&desk->lock);
+    const bool lapsed = has_lapsed(desk, patience);
+    pthread_mutex_unlock(&desk->lock);
+    return lapsed;
+}
+
 bool desk_await(desk *desk, job *job, double patience) {
     if (job_is_done(job) || job_spin(job, clock_now() + SPIN_NANOSECONDS)) return true;
-    if (desk->kind != DESK_JOINED) patience = INFINITY;
-    bool served = true;
+    const double nap = desk->kind == DESK_JOINED
+                           ? fmin(patience, (double)NAP_NANOSECONDS / NANOSECONDS)
+                           : INFINITY;
     pthread_mutex_lock(&desk->lock);
     desk->awaited = job;
-    for (uint64_t until = crew_time_in(patience); !job_is_done(job);) {
-        if (!desk->hands->left && !desk->absent && sleep_on(desk, &desk->news, until)) continue;
-        until = crew_time_in(patience);
-        if (job_is_done(job) || desk->hands->job) continue;
-        desk->absent = true;
-        take_back(desk, job);
-        served = false;
-    }
+    while (!job_is_done(job) && !has_lapsed(desk, patience))
+        sleep_on(desk, &desk->news, crew_time_in(nap));
+    const bool served = job_is_done(job);
+    if (!served) take_back(desk, job);
     desk->awaited = NULL;
     pthread_mutex_unlock(&desk->lock);
     return served;
@@ -257,15 +286,22 @@ static void interrupt(desk *desk, bool patient) {
     }
 }
 
-static bool send_home(desk *desk) {
+void desk_dismiss(desk *desk) {
     pthread_mutex_lock(&desk->lock);
+    if (!desk->closing) desk->dismissed = clock_now();
     desk->closing = true;
     pthread_cond_broadcast(&desk->work);
-    const uint64_t until = crew_time_in(CLOSE_WAIT);
+    pthread_mutex_unlock(&desk->lock);
+}
+
+static bool send_home(desk *desk) {
+    desk_dismiss(desk);
+    pthread_mutex_lock(&desk->lock);
+    const uint64_t until = desk->dismissed + (uint64_t)(CLOSE_WAIT * NANOSECONDS);
     while (!is_empty(desk) && sleep_on(desk, &desk->news, until)) continue;
-    for (const uint64_t last = crew_time_in(CLOSE_WAIT); !is_empty(desk) && clock_now() < last;) {
-        interrupt(desk, crew_time_in(CLOSE_WAIT / 2) < last);
-        sleep_on(desk, &desk->news, crew_time_in(INTERRUPT_INTERVAL));
+    for (int i = 0; i < INTERRUPTS && !is_empty(desk);) {
+        interrupt(desk, i < INTERRUPTS / 2);
+        i += !sleep_on(desk, &desk->news, crew_time_in(INTERRUPT_INTERVAL));
     }
     const bool empty = is_empty(desk);
     while (empty && desk->first) take_back(desk, desk->first);

@@ -61,7 +61,9 @@ struct neap_thread {
     uint32_t queued;
     const job *awaited;
     bool absent; /* a host's thread has let work lie for a deadline, and not served since */
+    uint64_t lain, looked; /* for how long it has so far, and when that was last added to */
     bool closing;
+    uint64_t dismissed; /* when closing began */
 
     uint32_t hand_count;
     hand hands[];
@@ -78,6 +80,9 @@ uint64_t crew_time_in(double seconds);
 /* Starts the hands, and waits until each is ready. NULL with the store's error set. */
 desk *desk_open(neap_world *world, const char *name, desk_kind kind, uint32_t hands);
 
+/* Starts the second that desk_close allows, so that several desks can share one. */
+void desk_dismiss(desk *desk);
+
 /* Lets queued work finish, interrupts it after a second, and frees the desk. False if a thread is
  * still there after another: all that it could touch must then be left as it is. */
 bool desk_close(desk *desk);
@@ -89,9 +94,16 @@ bool desk_queue(desk *desk, job *first);
  * lie for `patience` seconds. */
 bool desk_await(desk *desk, job *job, double patience);
 
+/* Whether desk_await would now take back what is queued. Asking again and again counts as waiting.
+ */
+bool desk_has_lapsed(desk *desk, double patience);
+
 /* Spins until the job is done or the clock reads `until`, and says which. */
 bool job_spin(const job *job, uint64_t until);
 
 /* For a host's thread; they are as neap.h says. */
 bool desk_serve(desk *desk, double seconds);
 void desk_leave(desk *desk);
+
+/* Frees the place of a host's thread for another. False unless it has left. */
+bool desk_rejoin(desk *desk);

@@ -13,6 +13,7 @@ bool charter_init(neap_world *world, charter *charter, const char *noun,
     struct system *system = &charter->system;
     const neap_system_def kept = {.name = def->name,
                                   .kernel = def->kernel,
+                                  .params = def->params,
                                   .pack = def->pack,
                                   .source = def->source,
                                   .deadline = def->deadline};
@@ -37,6 +38,24 @@ static bool check_lists(store *store, const neap_kernel *kernel) {
                                            "runs while the world goes on; use only columns");
 }
 
+static bool bind_next(neap_world *world, charter *charter, const neap_kernel *kernel) {
+    binding binding;
+    if (!check_lists(world_store(world), kernel) ||
+        !binding_make(&world->structure, &charter->system.arena,
+                      &(neap_kernel){.params = kernel->params}, charter->system.def.params, NULL,
+                      &binding))
+        return false;
+    charter->next.kernel = kernel;
+    charter->next.params = binding.params;
+    return true;
+}
+
+void charter_swap(charter *charter) {
+    charter->bound = charter->next.kernel;
+    charter->kernel = charter->bound->run;
+    charter->params = charter->next.params;
+}
+
 const neap_kernel *charter_bind(neap_world *world, charter *charter, const neap_system_def *def) {
     store *store = world_store(world);
     struct system *system = &charter->system;
@@ -46,20 +65,41 @@ const neap_kernel *charter_bind(neap_world *world, charter *charter, const neap_
         (void)FAIL(&store->error, "it needs one body: a kernel's name, or a kernel");
         return NULL;
     }
-    if (def->kernel && !registry_find(store, &world->registry, def->kernel, &pack, &kernel))
-        return NULL;
-    binding binding;
-    if (!check_lists(store, kernel) ||
-        !binding_make(&world->structure, &system->arena, &(neap_kernel){.params = kernel->params},
-                      def->params, NULL, &binding))
+    if ((def->kernel && !registry_find(store, &world->registry, def->kernel, &pack, &kernel)) ||
+        !bind_next(world, charter, kernel))
         return NULL;
     if (pack && !arena_text(&system->arena, pack->name, &system->pack_name)) {
         (void)FAIL_MEMORY(&store->error);
         return NULL;
     }
-    charter->kernel = kernel->run;
-    charter->params = binding.params;
+    charter_swap(charter);
     return kernel;
+}
+
+bool charter_runs_pack(const charter *charter, const char *pack) {
+    return charter->system.def.kernel && strcmp(charter->system.pack_name, pack) == 0;
+}
+
+static bool same_columns(const neap_column *a, const neap_column *b) {
+    for (; a && b && a->name && b->name; a++, b++)
+        if (strcmp(a->name, b->name) != 0 || a->type != b->type || a->access != b->access)
+            return false;
+    return !(a && a->name) && !(b && b->name);
+}
+
+bool charter_find_next(neap_world *world, charter *charter) {
+    store *store = world_store(world);
+    const neap_system_def *def = &charter->system.def;
+    const neap_kernel *kernel;
+    const pack *pack;
+    if (registry_find(store, &world->registry, def->kernel, &pack, &kernel) &&
+        (same_columns(kernel->columns, charter->bound->columns) ||
+         FAIL(&store->error,
+              "its kernel has other columns now; remove it, reload, and declare it again")) &&
+        bind_next(world, charter, kernel))
+        return true;
+    error_prefix(&store->error, "%s \"%s\": ", charter->noun, def->name);
+    return false;
 }
 
 static void release(neap_world *world, brief **held) {

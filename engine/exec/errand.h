@@ -20,6 +20,11 @@ typedef struct charter {
     const char *noun;
     void (*kernel)(const neap_batch *); /* NULL for a script's body */
     double *params;
+    const neap_kernel *bound; /* which has that function */
+    struct {
+        const neap_kernel *kernel;
+        double *params;
+    } next; /* while its pack is being reloaded */
     void *user;
     brief *code;  /* a script's functions */
     brief *cells; /* and the variables that they capture */
@@ -49,6 +54,14 @@ bool charter_init(neap_world *world, charter *charter, const char *noun,
 
 /* Finds the definition's kernel, which may have only columns and params, and takes its params. */
 const neap_kernel *charter_bind(neap_world *world, charter *charter, const neap_system_def *def);
+
+bool charter_runs_pack(const charter *charter, const char *pack);
+
+/* Finds its kernel anew, which must have the same columns. Nothing changes until the swap, which no
+ * errand may be in flight for. */
+bool charter_find_next(neap_world *world, charter *charter);
+void charter_swap(charter *charter);
+
 bool charter_brief(neap_world *world, brief **slot, const char *text, size_t size);
 
 /* The errands of a script's body are known to it by this number. */

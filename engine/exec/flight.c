@@ -1,6 +1,7 @@
 #include "exec/flight.h"
 
 #include "exec/beside.h"
+#include "exec/tail.h"
 
 #include <string.h>
 
@@ -12,6 +13,8 @@ void flight_settle(neap_world *world, bool all) {
     if (!world->beside) return;
     tasks *tasks = &world->beside->tasks;
     VECTOR_EACH (next, &world->beside->backgrounds) background_settle(*next);
+    VECTOR_EACH (next, &world->beside->tails)
+        if (all) tail_settle(world, *next);
     for (size_t i = tasks->bookings.count; i--;)
         if (counts(&tasks->bookings.items[i], all))
             desk_await(tasks->desk, &tasks->bookings.items[i].chore->errand.job, INFINITY);
@@ -26,6 +29,10 @@ bool flight_visit(neap_world *world, bool all, const flight_visitor *visitor) {
     VECTOR_EACH (next, &world->beside->backgrounds)
         visitor->step(visitor->user, &(flight_step){(*next)->system->def.name, (*next)->ledger,
                                                     failure_of(&(*next)->step)});
+    VECTOR_EACH (next, &world->beside->tails)
+        if (all && (*next)->errand.failed)
+            visitor->step(visitor->user, &(flight_step){.system = (*next)->system->def.name,
+                                                        .failure = failure_of(&(*next)->errand)});
     VECTOR_EACH (booking, &world->beside->tasks.bookings) {
         if (!counts(booking, all)) continue;
         const chore *chore = booking->chore;
@@ -45,6 +52,10 @@ void flight_clear(neap_world *world) {
     if (!world->beside) return;
     tasks_drop(world, NULL);
     tasks_reap(world, NULL);
+    VECTOR_EACH (next, &world->beside->tails) {
+        tail_settle(world, *next);
+        errand_clear(world, &(*next)->errand);
+    }
     VECTOR_EACH (next, &world->beside->backgrounds) {
         ledger *kept = &(*next)->ledger;
         const schema *state = (*next)->state;
@@ -88,6 +99,7 @@ bool flight_is_sound(const ledger *ledger) {
 bool flight_restore_step(neap_world *world, const flight_step *step) {
     store *store = world_store(world);
     const struct system *system = map_get(&world->system_names, step->system, strlen(step->system));
+    if (system && system->tail) return restore_failure(world, &system->tail->errand, step->failure);
     if (!system || !system->background) return true;
     const ledger *given = &step->ledger;
     ledger *kept = &system->background->ledger;

@@ -15,6 +15,7 @@ typedef struct flight_failure {
     failure_kind kind;
 } flight_failure;
 
+/* A background system's; or, with an empty ledger, that of a tail whose last run failed. */
 typedef struct flight_step {
     const char *system;
     ledger ledger;
@@ -38,8 +39,8 @@ typedef struct flight_visitor {
     void (*result)(void *user, const flight_result *result);
 } flight_visitor;
 
-/* Waits for every step, and for the tasks that have a landing tick; with `all`, for the others too.
- * Deadlines bound the wait. */
+/* Waits for every step, and for the tasks that have a landing tick; with `all`, for the others and
+ * for tails too. Deadlines bound the wait. */
 void flight_settle(neap_world *world, bool all);
 
 /* False with the store's error set. `all` is as it was for settling. */

@@ -20,9 +20,10 @@ desk *placement_thread(neap_world *world, const char *name, bool joined) {
     if (!schema_check_name(store, "thread", name) || !beside_start(world)) return NULL;
     VECTOR_EACH (desk, &world->beside->desks) {
         if ((*desk)->kind < DESK_NAMED || strcmp((*desk)->name, name) != 0) continue;
-        if (!joined) return *desk;
+        if (!joined || desk_rejoin(*desk)) return *desk;
         (void)FAIL(&store->error,
-                   "there is already a thread \"%s\"; join it once, before any system names it",
+                   "there is already a thread \"%s\"; join it before any system names it, or after "
+                   "it has left",
                    name);
         return NULL;
     }
@@ -50,13 +51,17 @@ double placement_patience(const neap_world *world, const struct system *system) 
     return system->def.deadline > 0 ? system->def.deadline : guard_errand_deadline(world);
 }
 
-void placement_fail(struct system *system) {
+neap_error placement_word_gone(const struct system *system) {
     const char *source = system->body.scripted ? system->declaration.source : NULL;
     neap_error text;
     error_set(&text, NEAP_FAILED,
               "%s%sits thread \"%s\" is gone: it has left, or took no work within the deadline",
               source ? source : "", source ? ": " : "", system->desk->name);
-    run_break(&system->run, 0, 0, FAILURE_THREAD, text.message);
+    return text;
+}
+
+void placement_fail(struct system *system) {
+    run_break(&system->run, 0, 0, FAILURE_THREAD, placement_word_gone(system).message);
 }
 
 /* With no context, each that is due fails. */
@@ -67,6 +72,7 @@ static void run_in_turn(neap_world *world, const handover *handover, context *co
             continue;
         runs_begin(world, system, handover->tick);
         if (!context) placement_fail(system);
+        if (system->body.begun) system->body.begun(world, system);
         if (context && system->batches && run_failed_row(&system->run) == NO_FAILURE)
             batch_run(world, context, system, 0);
         else
@@ -81,11 +87,12 @@ static void work(hand *hand, job *job) {
 }
 
 static void hand_over(neap_world *world, handover *handover) {
-    const struct system *first = system_of(handover->systems[0]);
+    struct system *first = system_of(handover->systems[0]);
     handover->job = (job){.work = work, .system = first};
     if (!desk_queue(first->desk, &handover->job) ||
         !desk_await(first->desk, &handover->job, placement_patience(world, first)))
         run_in_turn(world, handover, NULL);
+    world_show(world, MOMENT_HANDED_BACK, first);
 }
 
 size_t placement_run(neap_world *world, declaration *const *systems, size_t count, uint64_t tick) {

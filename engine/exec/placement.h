@@ -26,3 +26,4 @@ double placement_patience(const neap_world *world, const struct system *system);
 
 /* Fails a begun run, whose thread is gone. */
 void placement_fail(struct system *system);
+neap_error placement_word_gone(const struct system *system);

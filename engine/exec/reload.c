@@ -12,6 +12,7 @@ static bool runs_kernel_of(const struct system *system, const char *name) {
 
 bool reload_owns(const struct system *system, const char *name) {
     return runs_kernel_of(system, name) ||
+           (system->background && charter_runs_pack(&system->background->charter, name)) ||
            (system->def.pack && strcmp(system->def.pack, name) == 0);
 }
 
@@ -61,12 +62,12 @@ bool reload_pack(neap_world *world, const char *name, const char *path) {
     store *store = world_store(world);
     pack **slot = registry_slot(&world->registry, name);
     if (!slot) return unknown_pack(world, name);
-    if (!beside_spares_pack(world, name)) return false;
     pack *old = *slot;
     pack *made = open_successor(store, old, path ? path : old->path);
     if (made) {
         *slot = made;
-        if (replace_systems(world, made->name)) {
+        if (beside_fits_pack(world, made->name) && replace_systems(world, made->name)) {
+            beside_swap_pack(world, made->name);
             pack_free(old);
             return true;
         }
@@ -79,7 +80,6 @@ bool reload_pack(neap_world *world, const char *name, const char *path) {
 
 bool reload_drop_pack(neap_world *world, const char *name) {
     pack **slot = registry_slot(&world->registry, name);
-    if (!beside_spares_pack(world, name)) return false;
     bool known = slot != NULL;
     neap_error first = {0};
     for (size_t i = world->systems.count; i--;) {
@@ -89,6 +89,7 @@ bool reload_drop_pack(neap_world *world, const char *name) {
         if (!world_remove_system(world, system) && !first.status) first = world_store(world)->error;
     }
     if (!known) return unknown_pack(world, name);
+    beside_drop_pack(world, name);
     if (slot && !(*slot)->standard) registry_remove(&world->registry, *slot);
     if (first.status) world_store(world)->error = first;
     return !first.status;

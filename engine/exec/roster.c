@@ -101,7 +101,7 @@ bool world_patch_system(neap_world *world, const neap_system_def *def, system_bo
     if (!old) return false;
     if (old->background)
         return FAIL(&world_store(world)->error,
-                    "\"%s\" is a background system; remove it and declare it again", def->name);
+                    "\"%s\" is a background system; use neap_world_patch_background", def->name);
     if (old->body.observes != body.observes)
         return FAIL(&world_store(world)->error, "\"%s\" is an observer, not a system", def->name);
     struct system *heir = world_remake_system(world, old, def, body);

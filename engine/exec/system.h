@@ -19,8 +19,10 @@ typedef struct system_body {
     int32_t number;         /* what the driver knows it by */
     bool once;              /* the driver has no rows */
     system_driver *prepare; /* called on the stepping thread before each run's batches */
-    bool follows_main;      /* `prepare` must keep its order among the main-thread systems */
-    bool scripted;          /* its failures already say where they happened */
+    /* A placed system is prepared before its run begins. This follows that, on its own thread. */
+    system_driver *begun;
+    bool follows_main; /* `prepare` must keep its order among the main-thread systems */
+    bool scripted;     /* its failures already say where they happened */
     /* A driver on the main thread can't be jumped out of. When it hangs, this is called there from
      * a signal handler, again and again, to make it return. */
     system_driver *interrupt;

@@ -2,6 +2,7 @@
 
 #include "exec/batch.h"
 #include "exec/beside.h"
+#include "exec/failure.h"
 #include "exec/placement.h"
 #include "exec/runs.h"
 #include "storage/value.h"
@@ -143,14 +144,34 @@ static void work_on_copy(context *context, errand *errand) {
     }
 }
 
+void tail_settle(neap_world *world, tail *self) {
+    if (desk_await(self->desk, &self->errand.job, placement_patience(world, self->system))) return;
+    errand_fail(world, &self->errand, FAILURE_THREAD, placement_word_gone(self->system).message);
+}
+
+bool tail_is_ready(neap_world *world, tail *self, uint64_t until) {
+    return job_spin(&self->errand.job, until) ||
+           desk_has_lapsed(self->desk, placement_patience(world, self->system));
+}
+
+bool tail_finish(neap_world *world, const tail *self) {
+    const errand *last = &self->errand;
+    neap_error *error = &world_store(world)->error;
+    if (!last->failed) return true;
+    error_set(error, NEAP_FAILED, "%s",
+              errand_kind(last) == FAILURE_HANG ? "it was interrupted before it had finished"
+                                                : errand_message(last));
+    failure_name(self->system, 0, error);
+    return false;
+}
+
 void tail_run(neap_world *world, tail *self, uint64_t tick) {
     struct system *system = self->system;
     run *run = &system->run;
     errand *errand = &self->errand;
-    const bool served = desk_await(self->desk, &errand->job, placement_patience(world, system));
+    tail_settle(world, self);
     runs_begin(world, system, tick);
     run->outbox.parcels.count = 0;
-    if (!served) placement_fail(system);
     if (errand->failed) run_break(run, 0, 0, errand_kind(errand), errand_message(errand));
     errand_clear(world, errand);
     if (system->batches && run_failed_row(run) == NO_FAILURE) {
@@ -165,8 +186,7 @@ void tail_run(neap_world *world, tail *self, uint64_t tick) {
 
 void tail_free(neap_world *world, tail *self) {
     memory *memory = &world_store(world)->memory;
-    if (self->desk)
-        desk_await(self->desk, &self->errand.job, placement_patience(world, self->system));
+    if (self->desk) tail_settle(world, self);
     VECTOR_REMOVE(&world->beside->tails, self);
     errand_clear(world, &self->errand);
     charter_free(world, &self->charter);

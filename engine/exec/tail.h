@@ -39,6 +39,15 @@ bool tail_make(neap_world *world, struct system *system);
 
 void tail_run(neap_world *world, tail *tail, uint64_t tick);
 
+/* Waits for the copy to be finished with, which fails if a host's thread is gone. */
+void tail_settle(neap_world *world, tail *tail);
+
+/* Whether the next run could go on without waiting, now or by the time the clock reads `until`. */
+bool tail_is_ready(neap_world *world, tail *tail, uint64_t until);
+
+/* Once its thread has ended: false, with the store's error set, if the last run failed. */
+bool tail_finish(neap_world *world, const tail *tail);
+
 /* The part for the schema of that id, or NULL if it is not copied. */
 const tail_part *tail_part_of(const tail *tail, uint32_t schema);
 

@@ -324,12 +324,21 @@ void tasks_land(neap_world *world, uint64_t tick) {
     }
     tasks->bookings.count = kept;
     tasks->next_due = next_due;
+    world_show(world, MOMENT_TASK, NULL);
 }
 
 void tasks_drop(neap_world *world, const task *task) {
     tasks *tasks = &world->beside->tasks;
     VECTOR_EACH (booking, &tasks->bookings)
         if (!task || booking->chore->target.task == task) drop(tasks, booking->chore);
+}
+
+void tasks_await(neap_world *world, const task *task) {
+    tasks *tasks = &world->beside->tasks;
+    for (size_t i = tasks->bookings.count; i--;) {
+        chore *chore = tasks->bookings.items[i].chore;
+        if (chore->target.task == task) desk_await(tasks->desk, &chore->errand.job, INFINITY);
+    }
 }
 
 void tasks_reap(neap_world *world, const task *task) {

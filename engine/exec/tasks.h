@@ -85,6 +85,9 @@ void tasks_land(neap_world *world, uint64_t tick);
 /* Cancels every chore of a task, or with NULL of all. */
 void tasks_drop(neap_world *world, const task *task);
 
+/* Waits until no hand has a chore of the task to do, cancelled or not. */
+void tasks_await(neap_world *world, const task *task);
+
 /* Frees the cancelled chores of a task, or with NULL of all, once no hand is on them. */
 void tasks_reap(neap_world *world, const task *task);
 

@@ -13,13 +13,14 @@ bool neap_bridge_beside(neap_bridge *bridge, const char *path, const char *cpath
 }
 
 int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *def, int32_t number,
-                               bool steps, bool listens) {
+                               bool steps, bool listens, bool patch) {
     const system_body body = {.drive = link_drive,
                               .interrupt = hang_interrupt,
                               .scripted = true,
                               .number = number,
                               .once = true};
-    const background *made = background_declare(bridge->world, def, body, steps, listens);
+    const background *made = (patch ? background_patch : background_declare)(
+        bridge->world, def, (background_body){body, steps, listens});
     return made ? (int32_t)made->state->id : -1;
 }
 

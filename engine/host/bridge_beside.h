@@ -13,7 +13,7 @@ bool neap_bridge_beside(neap_bridge *bridge, const char *path, const char *cpath
 /* Each is as neap_bridge_system. Other Lua states, and a task's prepare, are given -`number`. A
  * background system returns the id of its state's schema. */
 int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *def, int32_t number,
-                               bool steps, bool listens);
+                               bool steps, bool listens, bool patch);
 bool neap_bridge_task(neap_bridge *bridge, const neap_task_def *def, int32_t number,
                       const neap_field_def *input);
 bool neap_bridge_placed_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,

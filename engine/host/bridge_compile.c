@@ -73,15 +73,19 @@ static void read_captures(lua_State *lua, struct system *system) {
     lua_pop(lua, 1);
 }
 
-static void prepare(neap_world *world, struct system *system) {
-    const lua_link *link = world->host;
+static void set_params(neap_world *world, struct system *system) {
     const double *captures = system->def.user;
     double *params = system->run.binding.params;
-    if (system->body.follows_main && link->lua) read_captures(link->lua, system);
     bound_placeholders(&system->run.outbox, params);
     params[CARRIED_IS_CURRENT] =
         carried_is_current(world_store(world), &system->run.binding.lookups);
     memcpy(params + ENGINE_PARAMS, captures + 1, sizeof *params * (size_t)captures[0]);
+}
+
+static void prepare(neap_world *world, struct system *system) {
+    const lua_link *link = world->host;
+    if (system->body.follows_main && link->lua) read_captures(link->lua, system);
+    if (!system->desk) set_params(world, system);
 }
 
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char *pack_name,
@@ -92,8 +96,11 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
     neap_system_def def = old->def;
     def.body = (*registry_slot(&world->registry, pack_name))->kernels;
     def.user = captures;
-    const system_body body = {
-        .scripted = true, .number = old->body.number, .prepare = prepare, .follows_main = changing};
+    const system_body body = {.scripted = true,
+                              .number = old->body.number,
+                              .prepare = prepare,
+                              .begun = set_params,
+                              .follows_main = changing};
     return world_patch_system(world, &def, body);
 }
 

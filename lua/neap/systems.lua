@@ -85,6 +85,7 @@ end
 ---@field source string?
 ---@field pack string?
 ---@field enlist? fun(def: any, number: integer): boolean declares it, if it is a background system
+---@field resend? fun(spec: table) and patches it
 
 ---@param state neap.State
 ---@param name string
@@ -121,7 +122,8 @@ local function send(state, declared, patch)
   system.number, system.parallel, state.system_count = number, shared, number
   system.prepare = shared and (spec.tail and placed.prepare_tail or parallel.prepare)
   state.systems[number], state.named[spec.name] = system, system
-  compile.adopt(system, spec, kernel)
+  if not spec.tail then return compile.adopt(system, spec, kernel) end
+  system.not_compiled = spec.each and "it is a tail" or nil
 end
 
 systems.send = send
@@ -141,11 +143,11 @@ end
 ---@param check fun() raises unless the world may still be changed
 function systems.patch(state, name, edit, check)
   local declared = specs.shallow(state.declared[name])
-  if declared.enlist then errors.fail("%s can't be patched; remove it and declare it again", declared.who) end
   local spec = specs.copy(declared.spec)
   edit(spec)
   check()
   if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
+  if declared.resend then return declared.resend(spec) end
   specs.check(spec, declared.observes)
   declared.spec = specs.copy(spec)
   send(state, declared, true)

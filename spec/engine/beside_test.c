@@ -2,6 +2,7 @@
 #include "exec/flight.h"
 #include "support.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -39,7 +40,8 @@ static const neap_column READS_A[] = {{"A.n", NEAP_I32, NEAP_READ}, {0}};
 static const neap_kernel ASK = {.run = ask, .columns = READS_A};
 static const neap_kernel SUM = {.run = sum, .columns = READS_A};
 
-static neap_status declare(neap_world *world, atomic_int *total) {
+static neap_status count(neap_world *world,
+                         neap_status (*call)(neap_world *, const neap_background_def *)) {
     const neap_background_def counting = {
         .system = {.name = "count",
                    .body = KERNEL(.resources = COLUMNS({"R.n", NEAP_I32, NEAP_WRITE}))},
@@ -47,6 +49,10 @@ static neap_status declare(neap_world *world, atomic_int *total) {
         .step = KERNEL(.run = add_one, .columns = COLUMNS({"State.n", NEAP_I32, NEAP_WRITE})),
         .apply = publish,
         .on_message = add_message};
+    return call(world, &counting);
+}
+
+static neap_status declare(neap_world *world, atomic_int *total) {
     const neap_task_def doubling = {
         .name = "twice",
         .result = "B",
@@ -54,7 +60,7 @@ static neap_status declare(neap_world *world, atomic_int *total) {
                                                         {"B.n", NEAP_I32, NEAP_WRITE}))};
     const neap_system_def tail = {
         .name = "sum", .body = &SUM, .user = total, .thread = "audio", .tail = true};
-    neap_status status = neap_world_background(world, &counting);
+    neap_status status = count(world, neap_world_background);
     if (!status) status = neap_world_task(world, &doubling);
     if (!status) status = neap_world_system(world, SYSTEM(.name = "ask", .body = &ASK));
     return status ? status : neap_world_system(world, &tail);
@@ -68,7 +74,9 @@ static void runs_steps_tasks_and_tails(void **state) {
     spawn_numbered(world, 10, entities);
     OK(declare(world, &total));
     OK(neap_world_post(world, "count", &(int32_t){100}, sizeof(int32_t), &number));
-    OK(neap_world_step(world, 4));
+    OK(neap_world_step(world, 1));
+    OK(count(world, neap_world_patch_background));
+    OK(neap_world_step(world, 3));
     OK(neap_world_remove_system(world, "sum"));
     assert_int_equal(103, *(int32_t *)neap_world_resource_field(world, "R.n", NEAP_I32));
     assert_true(neap_world_handled(world, "count", number));
@@ -100,7 +108,11 @@ static void survives_each_refused_allocation(void **state) {
             small_world((neap_world_def){.threads = 1, .allocator = ration_allocator(&ration)});
         spawn_numbered(world, 2, NULL);
         ration.first_refused = ration.last_refused = ration.requests + nth;
-        if (declare(world, &total) == NEAP_OK) neap_world_step(world, 4);
+        if (declare(world, &total) == NEAP_OK) {
+            neap_world_step(world, 2);
+            count(world, neap_world_patch_background);
+            neap_world_step(world, 2);
+        }
         neap_world_destroy(world, NULL);
         assert_int_equal(0, ration.blocks);
         refused = ration.refusals;
@@ -214,6 +226,47 @@ static void gives_up_on_a_thread_that_never_comes(void **state) {
     assert_int_equal(NEAP_OK, neap_world_destroy(world, NULL));
 }
 
+static neap_world *hosting_a_tail(guest *guest, double deadline) {
+    neap_world *world = hosting(guest, deadline);
+    OK(neap_world_patch_system(world,
+                               SYSTEM(.name = "draw", .body = &NOTE, .user = guest,
+                                      .thread = "render", .tail = true, .deadline = deadline)));
+    return world;
+}
+
+static void advances_past_a_tail_whose_thread_is_gone(void **state) {
+    (void)state;
+    for (int leaves = 0; leaves < 2; leaves++) {
+        guest guest = {0};
+        neap_world *world = hosting_a_tail(&guest, leaves ? INFINITY : 0.02);
+        OK(neap_world_step(world, 1));
+        if (leaves) neap_thread_leave(guest.thread);
+        for (int i = 0; i < 10000 && neap_world_tick(world) == 1; i++)
+            OK(neap_world_advance(world, 1, 1, NULL));
+        assert_int_equal(2, neap_world_tick(world));
+        assert_string_equal("thread", neap_world_failure(world, 0)->kind);
+        if (!leaves) neap_thread_leave(guest.thread);
+        assert_int_equal(NEAP_OK, neap_world_destroy(world, NULL));
+    }
+}
+
+static void lets_a_thread_take_the_place_of_one_that_has_left(void **state) {
+    (void)state;
+    guest guest = {0};
+    neap_thread *second;
+    neap_world *world = hosting(&guest, 0);
+    assert_int_equal(NEAP_INVALID, neap_world_join(world, "render", &second));
+    neap_thread_leave(guest.thread);
+    expect_gone(world);
+    OK(neap_world_join(world, "render", &guest.thread));
+    OK(neap_world_enable(world, "draw", true));
+    pthread_create(&guest.self, NULL, serve, &guest);
+    OK(neap_world_step(world, 2));
+    assert_int_equal(NEAP_OK, neap_world_destroy(world, NULL));
+    pthread_join(guest.self, NULL);
+    assert_int_equal(2, guest.calls_here);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         THREADS_TEST(runs_steps_tasks_and_tails),
@@ -223,6 +276,8 @@ int main(void) {
         cmocka_unit_test(runs_systems_and_finalizers_on_a_joined_thread),
         cmocka_unit_test(skips_the_systems_of_a_thread_that_has_left),
         cmocka_unit_test(gives_up_on_a_thread_that_never_comes),
+        cmocka_unit_test(advances_past_a_tail_whose_thread_is_gone),
+        cmocka_unit_test(lets_a_thread_take_the_place_of_one_that_has_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

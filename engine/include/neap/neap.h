@@ -350,6 +350,10 @@ typedef struct neap_background_def {
 /* On each tick it applies the last step, collects, and starts the next on a thread of its own. */
 neap_status neap_world_background(neap_world *world, const neap_background_def *def);
 
+/* As neap_world_patch_system. It also keeps its state, whose fields can't change, its messages, and
+ * the result of the step in flight, which this waits for. */
+neap_status neap_world_patch_background(neap_world *world, const neap_background_def *def);
+
 /* Copies a message for the system's next step, and gives its number. `number` may be NULL. */
 neap_status neap_world_post(neap_world *world, const char *system, const void *message, size_t size,
                             uint64_t *number);
@@ -380,7 +384,8 @@ typedef struct neap_thread neap_thread;
 
 /* Makes a named thread that one of the program's own will be, before any system names it. That
  * thread calls neap_thread_serve again and again, and neap_thread_leave once, which destroying the
- * world waits for. These two need no turn with the world's other calls. */
+ * world waits for. These two need no turn with the world's other calls. Once it has left, the name
+ * can be joined again. */
 neap_status neap_world_join(neap_world *world, const char *name, neap_thread **thread);
 
 /* Waits up to `seconds` for work, and does what there is. False once the world is closing. */

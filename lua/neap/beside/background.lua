@@ -54,7 +54,7 @@ local function access_of(state, spec, who)
   return access
 end
 
-local function enlist(state, spec, who, fields, def, number)
+local function enlist(state, spec, who, fields, def, number, patch)
   local params, held = specs.params(spec.params, who)
   local whole = native.struct("neap_background_def", {
     system = def,
@@ -64,13 +64,11 @@ local function enlist(state, spec, who, fields, def, number)
     deadline = specs.deadline(spec.deadline, who .. ": deadline"),
   }, { def, fields, held })
   briefs.start(state)
-  return C.neap_bridge_background(state.bridge, whole, number, spec.step ~= nil, spec.on_message ~= nil)
+  return C.neap_bridge_background(state.bridge, whole, number, spec.step ~= nil, spec.on_message ~= nil, patch)
 end
 
----@param state neap.State
----@param spec any
-function background.declare(state, spec)
-  local who, source, bridge = check(spec), errors.where(), state.bridge
+local function send(state, spec, source, pack, patch)
+  local who, bridge = check(spec), state.bridge
   local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
   local packed = (spec.step or spec.on_message) and briefs.capture_both(spec.step, spec.on_message, who)
   local code = { form = "step", name = spec.name, who = who, source = source }
@@ -81,12 +79,14 @@ function background.declare(state, spec)
     if packed then briefs.refresh(state, packed, code) end
     C.neap_bridge_want_step(bridge)
   end
-  local declared = { spec = access, who = who, observes = false, source = source, pack = state.pack }
+  local declared = { spec = access, who = who, observes = false, source = source, pack = pack }
   function declared.enlist(def, number)
-    schema.id = enlist(state, spec, who, fields, def, number)
+    schema.id = enlist(state, spec, who, fields, def, number, patch)
     return schema.id >= 0
   end
-  systems.send(state, declared, false)
+  systems.send(state, declared, patch)
+  declared.spec = specs.copy(spec)
+  function declared.resend(edited) send(state, edited, source, pack, true) end
   for _, field in ipairs(schema.fields) do
     field.offset = C.neap_bridge_offset(bridge, schema.id, field.index)
     values.reserve(state, field.first + field.count)
@@ -94,5 +94,9 @@ function background.declare(state, spec)
   code.schema = parallel.describe(schema)
   view = views.record(state, schema, state.named[spec.name], C.neap_bridge_resource(bridge, schema.id))
 end
+
+---@param state neap.State
+---@param spec any
+function background.declare(state, spec) send(state, spec, errors.where(), state.pack, false) end
 
 return background

@@ -103,7 +103,7 @@ end
 ---@param state neap.State
 ---@return fun(number: integer)
 function errands.runner(state)
-  local known = {}
+  local known, latest = {}, {}
   return function(number)
     C.neap_bridge_errand(state.bridge, errand)
     local own = known[number]
@@ -112,6 +112,8 @@ function errands.runner(state)
       local body, set_cells = restore.body(code[2])
       own = code[1]
       own.state, own.set_cells, own.run = state, set_cells, FORMS[own.form](state, own, body)
+      -- What a patch has replaced is never asked for again.
+      known[latest[own.who] or number], latest[own.who] = nil, number
       known[number] = own
     end
     if own.cells ~= errand.cells_version then

@@ -27,6 +27,9 @@ end
 function placed.check(state, declared)
   local spec = declared.spec
   if spec.parallel then refuse(declared, "`parallel` asks for all threads; drop one of the two") end
+  if spec.tail and spec.compile then
+    refuse(declared, "a compiled body that only reads would do nothing; drop compile, or use a kernel")
+  end
   if spec.edit then refuse(declared, "`edit` is for the main thread's Lua; use lookup and commands, or a kernel") end
   if spec.phase == "manual" then refuse(declared, "a manual run's input and result belong to the main Lua state") end
   for _, key in ipairs { "read", "write", "optional", "lookup" } do

@@ -7,6 +7,9 @@ local schemas = require "neap.schemas"
 local specs = require "neap.specs"
 local C = native.C
 
+---@class neap.State
+---@field task_packs table<string, string>? the pack that declared each task, if one did
+
 local tasks = {}
 
 local KEYS = {
@@ -58,6 +61,8 @@ function tasks.declare(state, name, spec)
   local number = packed and state.system_count + 1 or 0
   briefs.start(state)
   if not C.neap_bridge_task(state.bridge, def, number, input and input.fields) then errors.native(state) end
+  state.task_packs = state.task_packs or {}
+  state.task_packs[name] = state.pack
   if not packed then return end
   code.schema, state.system_count = parallel.describe(state.schemas[spec.result]), number
   ---@type any
@@ -65,12 +70,29 @@ function tasks.declare(state, name, spec)
   state.systems[-number] = stand_in
 end
 
+local function forget(state, name)
+  state.task_packs[name] = nil
+  for number, system in pairs(state.systems) do
+    if rawget(system, "task") == name then state.systems[number] = nil end
+  end
+end
+
 ---@param state neap.State
 ---@param name string
 function tasks.remove(state, name)
   errors.check(state, C.neap_world_remove_task(state.handle, errors.name(name, "a task's name")))
-  for number, system in pairs(state.systems) do
-    if rawget(system, "task") == name then state.systems[number] = nil end
+  forget(state, name)
+end
+
+---Removes those that a pack declared. One may have gone already, with the pack of its kernel.
+---@param state neap.State
+---@param pack string
+function tasks.remove_of(state, pack)
+  for name, owner in pairs(state.task_packs or {}) do
+    if owner == pack then
+      C.neap_world_remove_task(state.handle, name)
+      forget(state, name)
+    end
   end
 end
 

@@ -4,6 +4,7 @@ local ffi = require "ffi"
 local native = require "neap.native"
 local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
+local tasks = require "neap.beside.tasks"
 local C = native.C
 
 ---@class neap.Packs
@@ -56,7 +57,7 @@ local function credit(state, pack, message)
   return message
 end
 
----Removes a pack's patches, systems, pending setups and kernels, even if an observer's `exit` fails.
+---Removes a pack's patches, systems, tasks, pending setups and kernels, even if an observer's `exit` fails.
 ---@param state neap.State
 ---@param name string
 ---@return any problem the first such failure
@@ -70,6 +71,7 @@ function loading.remove(state, name)
     local ok, problem = pcall(state.world.remove_system, state.world, system)
     if not ok then first = first or problem end
   end
+  if state.handle then tasks.remove_of(state, name) end
   for i = #state.setups, 1, -1 do
     if pack and packs.setups[state.setups[i]] == pack then table.remove(state.setups, i) end
   end

@@ -81,11 +81,15 @@ function World:advance(seconds, max_ticks)
   local most = max_ticks == nil and 0 or errors.whole(max_ticks, 1, 2 ^ 32 - 1, "max_ticks")
   if state.setups[1] or not state.started then self:start() end
   states.idle(self, "advance")
+  compile.stride(state, 1)
   local problem = core.advance(state.link, state.dispatch, seconds, most)
   self.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
-  if advanced.ticks > 0 then objects.collect(state, true) end
+  if advanced.ticks > 0 then
+    objects.collect(state, true)
+    compile.settle(state, advanced.ticks)
+  end
   return advanced.ticks, advanced.fraction, state.bridge.stopped
 end
 
