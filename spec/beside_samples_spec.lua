@@ -9,13 +9,22 @@ end
 describe("the samples of work beside the tick:", function()
   after_each(support.cleanup)
 
-  it("cloth hangs from its corners, alike on 1 and 8 threads", function()
-    local function run(threads)
-      return succeed(support.program, "run", "samples/cloth.lua", "--ticks", 30, "--hash", "--threads", threads)
-    end
-    local output = run(1)
-    assert.matches("^    o[ o]+o\n", output)
-    assert.equal(output, run(8))
+  it("cloth hangs from its corners and blows aside, alike on 1 and 8 threads", function()
+    local function run(...) return succeed(support.program, "run", "samples/cloth.lua", "--ticks=60", "--hash", ...) end
+    local picture = support.folder() .. "/cloth.png"
+    local output = run("--threads", 1, "--picture", picture)
+    local across, down = output:match "reaches ([%d.]+) across and ([%d.]+) down"
+    assert.is_true(tonumber(across) > 16)
+    assert.near(16, tonumber(down), 2)
+    assert.matches("^.PNG", support.read(picture))
+    assert.equal(output, run("--threads", 8))
+  end)
+
+  it("cloth's profile has its step's thread, and no complaint from the step's Lua state", function()
+    local code, _, said = support.neap("run", "samples/cloth.lua", "--ticks", 3, "--profile")
+    assert.equal(0, code, said)
+    assert.matches("^system ", said)
+    assert.matches("\ncloth +background ", said)
   end)
 
   it("terrain fills the tiles in sight, releases the rest, and drops stale results", function()
@@ -23,11 +32,10 @@ describe("the samples of work beside the tick:", function()
     succeed("cp", "-r", "samples/terrain.lua", "samples/packs", folder)
     succeed(support.program, "pack", "build", folder .. "/packs/relief")
     local function run(...) return succeed(support.program, "run", folder .. "/terrain.lua", "--hash", ...) end
-    local output = run("--threads", 1, "--ticks", 610)
-    assert.matches("^[~.:^#]+ *\n", output)
-    assert.matches("68 slots taken, 56 released, 0 stale results", output, 1, true)
+    local output = run("--threads", 1, "--ticks", 610, "--picture", folder .. "/terrain.png")
+    assert.matches("216 slots taken, 156 released, 60 tiles ready, 0 stale results", output, 1, true)
     assert.equal(output, run("--threads", 8, "--ticks", 610))
-    assert.matches(", [1-9]%d* stale results", run("--set", "speed=120", "--ticks", 60))
+    assert.matches(", [1-9]%d* stale results", run("--set", "speed=200", "--ticks", 30))
   end)
 
   it("render draws its trails on the thread that joined", function()

@@ -77,6 +77,20 @@ describe("a task", function()
     assert.equal(1, world:count { with = { "Seed", "Square" } })
   end)
 
+  it("gets the id of such an entity in a field of its input", function()
+    local world = beside.world()
+    local id = world:spawn { Seed = true }
+    world:component("Friend", { id = "entity" })
+    world:task("meet", { result = "Friend", input = { id = "entity" }, run = function(input) return input end })
+    on_tick(
+      world,
+      1,
+      function(ctx) ctx:submit("meet", { id = ctx:spawn { Square = true } }, { entity = id, ticks = 1 }) end
+    )
+    world:step(2)
+    assert.is_true(world:has(world:get(id, "Friend").id, "Square"))
+  end)
+
   it("emits events in the order submitted, from a copy of its input", function()
     local world, heard = beside.world { threads = 4 }, {}
     world:event("Said", { text = "string", sizes = { "u8", count = 2 } })

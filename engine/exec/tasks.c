@@ -151,13 +151,23 @@ static bool prepare(neap_world *world, task *task) {
            FAIL(&world_store(world)->error, "%s", run->failure);
 }
 
-static bool resolve(neap_world *world, request *request) {
-    if (!is_placeholder(request->entity)) return true;
-    if (system_of_run(request->run)->body.observes)
-        return FAIL(&world_store(world)->error, "an observer can't submit a task for an entity "
-                                                "that it has only just spawned; use a system");
-    apply_resolve(&world->structure, &request->run->outbox, &request->entity, 1);
+static bool resolve(neap_world *world, const request *request, neap_entity *ids, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        if (!is_placeholder(ids[i])) continue;
+        if (system_of_run(request->run)->body.observes)
+            return FAIL(&world_store(world)->error, "an observer can't submit a task for an entity "
+                                                    "that it has only just spawned; use a system");
+        apply_resolve(&world->structure, &request->run->outbox, &ids[i], 1);
+    }
     return true;
+}
+
+static bool resolve_all(neap_world *world, request *request) {
+    VECTOR_EACH (f, &task_of(request->task)->inputs)
+        if (f->type == NEAP_ENTITY &&
+            !resolve(world, request, (neap_entity *)(request->input + f->offset), f->count))
+            return false;
+    return resolve(world, request, &request->entity, 1);
 }
 
 /* Returns the chore to queue, if there is one. */
@@ -173,7 +183,7 @@ static chore *admit(neap_world *world, request request) {
     }
     task *task = task_of(request.task);
     chore *made =
-        prepare(world, task) && resolve(world, &request)
+        prepare(world, task) && resolve_all(world, &request)
             ? tasks_book(world, task, &request, request.ticks ? run->tick + request.ticks : 0)
             : NULL;
     if (made) {

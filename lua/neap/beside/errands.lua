@@ -111,6 +111,7 @@ function errands.runner(state)
       local code = decode(errand.code, errand.code_size)
       local body, set_cells = restore.body(code[2])
       own = code[1]
+      own.number = number
       own.state, own.set_cells, own.run = state, set_cells, FORMS[own.form](state, own, body)
       -- What a patch has replaced is never asked for again.
       known[latest[own.who] or number], latest[own.who] = nil, number
