@@ -95,7 +95,7 @@ function rows.open(path, header, every, loaded)
   if not self.old then
     self:write(header)
   elseif (self:next_old(header) or header):gsub("^\239\187\191", "") ~= header then
-    self:refuse("its header is not %s; make it so", header:sub(1, -2))
+    self:refuse("its header is not %s; restore the file as it was written", header:sub(1, -2))
   end
   return self
 end

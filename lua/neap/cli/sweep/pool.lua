@@ -38,7 +38,8 @@ local function collect(sweep, run, ending)
   local stem = ("%s/%d"):format(sweep.folder.work, run)
   local result = results.read(stem .. ".jsonl") or { sources = {}, names = {} }
   if ending.code == worker.CANT_WRITE then
-    error(("can't write %s.jsonl: %s"):format(stem, children.last_words(stem .. ".log"):match "[^\n]*$"), 0)
+    local cause = children.last_words(stem .. ".log"):match "[^\n]+$" or "the disk may be full, as its log is empty too"
+    error(("can't write %s.jsonl: %s"):format(stem, cause), 0)
   end
   sweep.folder:check_sources(result)
   local failure = verdict(result, ending, stem .. ".log")
