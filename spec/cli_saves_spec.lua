@@ -269,6 +269,14 @@ describe("neap check", function()
     function() contains(exits(0, "check", VILLAGE, "--ticks=5", "--no-compile"), "save and load each tick: the same") end
   )
 
+  it("names a task that lands when it is ready", function()
+    local asking = [[
+      world:task("guess", { result = "Count", run = function() return true end })
+      world:system { name = "ask", every = 2, run = function(ctx) ctx:submit("guess", 0, { entity = 1 }) end }]]
+    local out = check(1, "if ctx.tick == 3 then e.Count.n = os.clock() end", asking)
+    contains(out, 'tick: 3\n  task: "guess"', "in tick 2 it was submitted with no `ticks`")
+  end)
+
   it("tells a setup or an on_load from a system", function()
     contains(
       check(1, "", "world:setup(function() world:set(1, 'Count', { n = os.clock() }) end)"),

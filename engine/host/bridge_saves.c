@@ -1,6 +1,7 @@
 /* bridge_saves.h. */
 #include "host/bridge_saves.h"
 
+#include "exec/beside.h"
 #include "host/link.h"
 #include "persist/file.h"
 #include "persist/hash.h"
@@ -63,6 +64,14 @@ void neap_bridge_interpret(neap_bridge *bridge) {
 /* A kernel that has never been timed is taken to be heavy. */
 void neap_bridge_share_all(neap_bridge *bridge) {
     VECTOR_EACH (system, &bridge->world->systems) (*system)->row_cost = -1;
+}
+
+const char *neap_bridge_untimed_task(neap_bridge *bridge) {
+    if (!bridge->world->beside) return NULL;
+    VECTOR_EACH (booking, &bridge->world->beside->tasks.bookings)
+        if (!booking->due && !chore_is_dropped(booking->chore))
+            return booking->chore->target.task->sign.name;
+    return NULL;
 }
 
 static int call_module(lua_State *lua) {

@@ -38,6 +38,9 @@ void neap_bridge_interpret(neap_bridge *bridge);
 /* Has the next run of each kernel cut up and shared among the threads, however small it is. */
 void neap_bridge_share_all(neap_bridge *bridge);
 
+/* The name of a task that has a request with no landing tick, or NULL. */
+const char *neap_bridge_untimed_task(neap_bridge *bridge);
+
 /* Calls `require(module)(request)` in a new Lua state, and returns the text that gives, or its
  * error. NULL if memory ran out; else pass it to neap_bridge_free_reply. */
 char *neap_bridge_call_apart(const char *path, const char *cpath, const char *module,

@@ -95,7 +95,16 @@ local function agrees(setting, pair, base, say)
   say("%s: %s", pair[2].name, at and "DIFFERENT" or "the same")
   if not at then return true end
   if trial.hashes[at] then trial.problem = nil end
-  explain(setting, pair, at - 1, trial, say)
+  local untimed = base.untimed
+  if untimed and untimed.tick < at - 1 then
+    say('  tick: %.0f\n  task: "%s"', at - 1, text.printable(untimed.task))
+    say(
+      "  likely cause: in tick %.0f it was submitted with no `ticks`, and so lands by the clock; give some",
+      untimed.tick
+    )
+  else
+    explain(setting, pair, at - 1, trial, say)
+  end
   return false
 end
 

@@ -20,6 +20,7 @@ local states = require "neap.state"
 ---@field hashes string[] at the start, then after each tick
 ---@field runs { system: string, hash: string }[]
 ---@field bodies neap.Bodies?
+---@field untimed { task: string, tick: integer }? the first request with no landing tick
 ---@field stopped boolean?
 ---@field problem string? the error that ended it
 
@@ -50,6 +51,8 @@ local function play(world, request, trial)
   trial.bodies = bodies.survey(state, request.way.compiles == "all")
   trial.hashes[1] = world:hash()
   for tick = 1, request.ticks do
+    local task = C.neap_bridge_untimed_task(state.bridge)
+    if task ~= nil and not trial.untimed then trial.untimed = { task = ffi.string(task), tick = world.tick } end
     C.neap_bridge_share_all(state.bridge)
     if tick == request.ticks and request.probe then
       probed_step(world, state, request.probe, trial)

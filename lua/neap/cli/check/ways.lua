@@ -21,14 +21,13 @@ function ways.list(threads)
     {
       name = "a second time",
       cause = "it depends on something that changes from run to run, such as the order of pairs(), a clock, "
-        .. "a table's address, a file, or when a task ends; sort the keys, use ctx.tick and ctx:random, and give "
-        .. "ctx:submit `ticks`",
+        .. "a table's address or a file; sort the keys, and use ctx.tick and ctx:random",
     },
     {
       name = ("on %d threads"):format(threads),
       threads = threads,
       cause = "a kernel or a parallel body keeps something between rows or batches, or touches what it doesn't "
-        .. "declare, or a task has no `ticks`; keep it in a component, or use a reduction",
+        .. "declare; keep it in a component, or use a reduction",
     },
     {
       name = "with the JIT off",
@@ -46,7 +45,7 @@ function ways.list(threads)
       reloads = true,
       cause = "it keeps state that a save doesn't hold: in a Lua local or global, in math.random, in an object field "
         .. "or transient data, or by declaring something in a setup; keep it in a resource or component, or rebuild "
-        .. "it in world:on_load. Or a task has no `ticks`, and a save makes it land sooner",
+        .. "it in world:on_load",
     },
     {
       name = "with no body compiled",
