@@ -2,4 +2,6 @@ std = "luajit"
 max_line_length = 120
 exclude_files = { "build*/**" }
 self = false
+files["samples/love"] = { globals = { "love" } }
+files["spec/fixtures/player.lua"] = { globals = { "love" } }
 files["spec"] = { std = "+busted" }

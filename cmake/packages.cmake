@@ -16,7 +16,11 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(control ${PROJECT_BINARY_DIR}/for_install)
+file(CONFIGURE OUTPUT ${control}/triggers CONTENT "activate-noawait ldconfig\n")
+file(CONFIGURE OUTPUT ${control}/shlibs
+  CONTENT "libneap ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} neap (>= ${PROJECT_VERSION})\n")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${control}/triggers ${control}/shlibs)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libzstd-dev, love")
 if(NEAP_LUA)
   # dpkg-shlibdeps would take any LuaJIT, and doesn't see Lua libraries. Debian's builds of before

@@ -38,7 +38,3 @@ const standard_pack standard_packs[] = {
 ${pack_entries}    {0},
 };
 ]])
-
-# lua/neap looks beside the binding for the standard packs' manifests, and for kernel.h.
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/packs SYMBOLIC)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)

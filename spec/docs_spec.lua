@@ -12,6 +12,7 @@ local lfs = require "lfs"
 local support = require "spec.support"
 
 local HAS_OWN_SPEC = { ["docs/packs.md"] = true, ["docs/failures.md"] = true, ["docs/command-line.md"] = true }
+HAS_OWN_SPEC["docs/installing.md"], HAS_OWN_SPEC["docs/love.md"] = true, true
 local BUILD = support.program:match "^(.*)/"
 
 local function list_pages()

@@ -50,7 +50,8 @@ function files.read(path)
   return text, cause and path .. ": " .. cause
 end
 
----The folder of the binding, which also has the standard packs in packs/ and kernel.h in include/.
-files.HOME = assert(files.real(files.parent(assert(package.searchpath("neap_core", package.cpath)))))
+---The folder beside the binding that has the standard packs in packs/, and kernel.h in include/.
+local home = files.parent(assert(package.searchpath("neap_core", package.cpath))) .. "/neap_home"
+files.HOME = files.real(home) or error(home .. " is missing; keep it beside neap_core.so", 0)
 
 return files

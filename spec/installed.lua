@@ -1,0 +1,68 @@
+-- What the specs of installing share: a user's folder, the manual's commands, and a trial of an installed Neap.
+local assert = require "luassert"
+local lfs = require "lfs"
+local support = require "spec.support"
+
+local installed = { BUILD = support.program:match "^(.*)/" }
+
+---An empty folder with a space and accents in its path.
+function installed.folder()
+  local path = support.folder() .. "/José Müller"
+  assert(lfs.mkdir(path))
+  return path
+end
+
+---Runs shell commands in a folder, which is also the home, with nothing that leads to the checkout. Returns stdout.
+function installed.shell(folder, commands, variables)
+  local words = { "env", "-C", folder, "-u", "LUA_PATH", "-u", "LUA_CPATH", "-u", "NEAP_PATH", "-u", "XDG_CACHE_HOME" }
+  words[#words + 1], words[#words + 2] = "HOME=" .. folder, "CMAKE_GENERATOR=Ninja"
+  for name, value in pairs(variables or {}) do
+    words[#words + 1] = name .. "=" .. value
+  end
+  for _, word in ipairs { "bash", "-eo", "pipefail", "-c", commands } do
+    words[#words + 1] = word
+  end
+  local code, out, problems = support.execute(words)
+  assert.equal(0, code, ("%s\n%s%s"):format(commands, out, problems))
+  return out
+end
+
+---The first block in a language under a heading of a page, without the lines that call ./dev.
+function installed.block(page, heading, language)
+  local text = support.read(page) .. "\n## "
+  local section = assert(text:match("\n## " .. heading:gsub("%p", "%%%0") .. "\n(.-)\n## "), heading)
+  return (assert(section:match("```" .. language .. "\n(.-)```"), heading):gsub("%./dev [^\n]*\n", ""))
+end
+
+---Installs the build into a new prefix.
+function installed.prefix()
+  local prefix = installed.folder()
+  installed.shell(prefix, 'cmake --install "$BUILD" --prefix .', { BUILD = installed.BUILD })
+  return prefix
+end
+
+---Asserts what spec/fixtures/hosted.lua printed.
+function installed.check_hosted(output) assert.matches("lua 30\nparallel 30\ncompiled 30\nkernel 30\n", output, 1, true) end
+
+---Asserts that a program runs a sample and every kind of body, and makes a pack, away from the checkout.
+function installed.try_program(program, samples)
+  local folder = installed.folder()
+  support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")
+  local function neap(words) return installed.shell(folder, '"$NEAP" ' .. words, { NEAP = program, SAMPLES = samples }) end
+  assert.equal("-0.169075164\n-0.169087605\n", neap 'run "$SAMPLES/nbody.lua"')
+  installed.check_hosted(neap "lua hosted.lua")
+  assert.matches("integrate", neap "pack info motion")
+  neap "pack new air"
+  neap "pack build air"
+  assert.matches("1 success.*ok   air%.drag", neap "pack test air")
+end
+
+---Asserts that stock luajit runs every kind of body, with the paths that the manual gives for a prefix.
+function installed.try_luajit(prefix)
+  local folder = installed.folder()
+  support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")
+  local commands = installed.block("docs/installing.md", "From LuaJIT", "sh") .. "luajit hosted.lua"
+  installed.check_hosted(installed.shell(folder, commands, { PREFIX = prefix }))
+end
+
+return installed
