@@ -42,13 +42,14 @@ function installed.prefix()
 end
 
 ---Asserts what spec/fixtures/hosted.lua printed.
-function installed.check_hosted(output) assert.matches("lua 30\nparallel 30\ncompiled 30\nkernel 30\n", output, 1, true) end
+function installed.check_hosted(output) assert.matches("lua 30\nparallel 30\ncompiled 30\nkernel 30\n", output) end
 
 ---Asserts that a program runs a sample and every kind of body, and makes a pack, away from the checkout.
 function installed.try_program(program, samples)
   local folder = installed.folder()
   support.write(folder .. "/hosted.lua", support.read "spec/fixtures/hosted.lua")
-  local function neap(words) return installed.shell(folder, '"$NEAP" ' .. words, { NEAP = program, SAMPLES = samples }) end
+  local variables = { NEAP = program, SAMPLES = samples }
+  local function neap(words) return installed.shell(folder, '"$NEAP" ' .. words, variables) end
   assert.equal("-0.169075164\n-0.169087605\n", neap 'run "$SAMPLES/nbody.lua"')
   installed.check_hosted(neap "lua hosted.lua")
   assert.matches("integrate", neap "pack info motion")

@@ -26,7 +26,7 @@ local function with_player()
     cp -r "$ROOT/samples/love" game
     cp "$ROOT"/spec/fixtures/{player,hosted}.lua game
     echo 'require "player"' >>game/main.lua
-    echo 'function love.errorhandler(problem) io.stderr:write(debug.traceback(problem)) os.exit(1) end' >>game/conf.lua]]
+    echo 'function love.errorhandler(text) io.stderr:write(debug.traceback(text)) os.exit(1) end' >>game/conf.lua]]
   installed.shell(folder, commands, { ROOT = support.root })
   return folder
 end
