@@ -264,10 +264,10 @@ describe("neap check", function()
     contains(check(1, "", captures), 'no body compiled: DIFFERENT\n  tick: 1\n  system: "grow"', "1 | 2")
   end)
 
-  it(
-    "passes background systems and tasks with landing ticks",
-    function() contains(exits(0, "check", VILLAGE, "--ticks=5", "--no-compile"), "save and load each tick: the same") end
-  )
+  it("passes background systems and tasks with landing ticks", function()
+    local out = exits(0, "check", VILLAGE, "--ticks=5", "--no-compile")
+    contains(out, "save and load each tick: the same")
+  end)
 
   it("names a task that lands when it is ready", function()
     local asking = [[
