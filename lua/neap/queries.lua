@@ -96,6 +96,7 @@ function queries.each(state, spec, body, extra)
   local key = signature(state, spec, EACH_KEYS, "the query of each")
   errors.expect(body, "function", "the body of each")
   if spec.write and spec.write[1] then states.check_unmeasured(state, "a loop with write") end
+  if spec.order and state.paused then states.idle(state.world, "each with an order") end
   if spec.order == "shuffle" then states.check_unmeasured(state, "a shuffle, which draws a random number,") end
   if spec.order and spec.order ~= "shuffle" and state.running then
     check_order(state.running, schemas.find(state, spec.order, "index").name)

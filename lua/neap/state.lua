@@ -37,10 +37,14 @@ local errors = require "neap.errors"
 ---@field monitor neap.Monitor?
 ---@field started boolean?
 ---@field running neap.System|false
+---@field paused boolean? the prompt holds a tick between two systems
 ---@field depth integer of loops between ticks
 ---@field serial integer of the present run or outermost loop, or 0; references last while it does
 
 local state = { KEY = "(state)" }
+
+-- Searching would rebuild an index that the rest of the phase must see as it was.
+local NOT_WHILE_PAUSED = { find = true, first = true, range = true, near = true, emit = true, random = true }
 
 local last_serial = 0
 
@@ -60,6 +64,9 @@ local function refuse(self, name, instead)
       self.running.name,
       instead and "use " .. instead or "use ctx, or call it between ticks"
     )
+  end
+  if self.paused then
+    errors.fail("world:%s can't be used while tick %.0f is paused; finish it with step", name, self.world.tick + 1)
   end
   errors.fail("world:%s can't be used inside a loop over entities; collect the ids and do it after", name)
 end
@@ -81,7 +88,7 @@ end
 ---@return neap.State
 function state.outside(world, name, instead)
   local self = state.open(world, name)
-  if self.running then refuse(self, name, instead) end
+  if self.running or self.paused and NOT_WHILE_PAUSED[name] then refuse(self, name, instead) end
   return self
 end
 
@@ -100,7 +107,7 @@ end
 function state.idle(world, name, instead)
   local self = state.open(world, name)
   if self.measuring then state.check_unmeasured(self, "world:" .. name) end
-  if self.running or self.depth > 0 then refuse(self, name, instead) end
+  if self.running or self.depth > 0 or self.paused then refuse(self, name, instead) end
   return self
 end
 

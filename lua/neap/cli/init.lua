@@ -7,7 +7,7 @@ local cli = {}
 ---@field conflict (fun(args: table): string?)? says what is wrong with the options together
 
 -- Each is a neap.Command in the module neap.cli.NAME.
-local COMMANDS = { "run", "plan", "lua", "pack", "check", "sweep", "inspect" }
+local COMMANDS = { "run", "plan", "lua", "pack", "check", "sweep", "inspect", "repl" }
 
 ---@param name string
 ---@return neap.Command
@@ -23,6 +23,19 @@ local function print_version()
   os.exit(0, true)
 end
 
+-- argparse would take the number in `--seed -5` for an option.
+local function join_negatives(arguments)
+  local joined = {}
+  for _, word in ipairs(arguments) do
+    if word:find "^%-%.?%d" and (joined[#joined] or ""):find "^%-%-[%w-]+$" then
+      joined[#joined] = joined[#joined] .. "=" .. word
+    else
+      joined[#joined + 1] = word
+    end
+  end
+  return joined
+end
+
 local function parse(arguments)
   local parser = require "argparse"("neap", "Runs worlds of entities, components and systems, declared in Lua.")
   parser:command_target "command"
@@ -35,7 +48,7 @@ local function parse(arguments)
   for _, name in ipairs(COMMANDS) do
     if not is_named or name == arguments[1] then command(name).declare(parser) end
   end
-  local args = parser:parse(arguments)
+  local args = parser:parse(join_negatives(arguments))
   local conflict = command(args.command).conflict
   local problem = conflict and conflict(args)
   if problem then refuse(parser, problem) end

@@ -45,10 +45,11 @@ end
 
 local function width(cell) return #cell:gsub("[\128-\191]", "") end
 
----Rows as aligned lines: the first column to the left, the others to the right.
+---Rows as aligned lines: the first columns to the left, the others to the right.
 ---@param rows string[][]
+---@param left number? how many keep to the left; by default 1
 ---@return string
-function text.columns(rows)
+function text.columns(rows, left)
   local widths, lines = {}, {}
   for _, row in ipairs(rows) do
     for i, cell in ipairs(row) do
@@ -59,9 +60,9 @@ function text.columns(rows)
     local cells = {}
     for i, cell in ipairs(row) do
       local padding = (" "):rep(widths[i] - width(cell))
-      cells[i] = i == 1 and cell .. padding or padding .. cell
+      cells[i] = i <= (left or 1) and cell .. padding or padding .. cell
     end
-    lines[number] = table.concat(cells, "  ") .. "\n"
+    lines[number] = table.concat(cells, "  "):gsub(" +$", "") .. "\n"
   end
   return table.concat(lines)
 end

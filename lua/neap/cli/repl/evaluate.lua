@@ -1,0 +1,92 @@
+-- The Lua that is typed at the prompt: whole lines, and the values in a command.
+local core = require("neap.native").core
+local errors = require "neap.errors"
+local format = require "neap.cli.repl.format"
+
+local evaluate = {}
+
+evaluate.CHUNK = "=prompt"
+
+local function compile(session, code)
+  -- The line's end makes an open string a mistake, and not the start of more.
+  local chunk, problem = load(code .. "\n", evaluate.CHUNK, "t", session.globals)
+  -- Ctrl-C is a debug hook, which compiled loops ignore.
+  if chunk then jit.off(chunk, true) end
+  return chunk, problem
+end
+
+local function is_unfinished(problem) return problem:find "'<eof>'$" ~= nil end
+
+local function keep(problem) return problem end
+
+local function pack(...) return { count = select("#", ...), ... } end
+
+-- Under the guard, a stray yield is an error instead of a way out of the prompt's coroutine.
+local function call(chunk)
+  local ok, results = core.guard(keep, function() return (pack(chunk())) end)
+  if not ok then error(results, 0) end
+  return results
+end
+
+---@param session neap.Session
+---@param code string an expression
+---@return any
+function evaluate.value(session, code)
+  if code:find "^[%a_][%w_]*$" and not ("|nil|true|false|"):find("|" .. code .. "|", 1, true) then
+    local value = session.globals[code]
+    if rawequal(value, nil) then
+      errors.fail('there is no variable %s; a string needs quotes, as in "%s"', code, code)
+    end
+  end
+  local chunk, problem = compile(session, "return " .. code)
+  return call(chunk or error(problem, 0))[1]
+end
+
+---@param session neap.Session
+---@param code string an expression about `e`
+---@return fun(e: any): any
+function evaluate.test(session, code) return evaluate.value(session, ("function(e) return (%s\n) end"):format(code)) end
+
+---A first word that Lua doesn't know either is a misspelt command.
+local function refuse_stranger(session, code, commands)
+  local word = code:match "^%s*([%a_][%w_]*)%s*$" or code:match "^%s*([%a_][%w_]*)%s+[%w_\128-\255]"
+  local is_name = word and load("local " .. word)
+  if not is_name or not rawequal(session.globals[word], nil) then return end
+  local hint = errors.suggest(word, commands):match "^; did you mean.*" or "; help lists the commands"
+  errors.fail('there is no command or variable "%s"%s', word, hint)
+end
+
+---The chunk of a line, and of those that continue it. Nil if Ctrl-C or quit dropped it.
+local function gather(session, code)
+  while true do
+    local chunk, as_value = compile(session, "return " .. code)
+    if chunk then return chunk end
+    local statement, problem = compile(session, code)
+    if statement then return statement end
+    if not (is_unfinished(problem) or is_unfinished(as_value)) then error(problem, 0) end
+    local more = session.input:read()
+    if more == false then return nil end
+    session.ended = more == "quit" or more == nil and not session.input.editor
+    if more == nil or session.ended then error(problem, 0) end
+    code = code .. "\n" .. more
+  end
+end
+
+---Runs a line, and shows the values that it gives.
+---@param session neap.Session
+---@param line string
+---@param commands table<string, any>
+function evaluate.line(session, line, commands)
+  local forced = line:match "^%s*=(.*)"
+  if not forced and (not line:find "%S%s+%S" or not compile(session, "return " .. line)) then
+    refuse_stranger(session, line, commands)
+  end
+  local chunk = gather(session, forced or line)
+  local results = chunk and call(chunk) or { count = 0 }
+  for i = 1, results.count do
+    results[i] = format.value(results[i], format.FULL, true)
+  end
+  if results.count > 0 then io.stdout:write(table.concat(results, "\t"), "\n") end
+end
+
+return evaluate

@@ -1,0 +1,194 @@
+-- Values as the prompt shows them: short, and with nothing that a terminal would obey.
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local handles = require "neap.handles"
+local states = require "neap.state"
+local text = require "neap.cli.text"
+
+local format = {}
+
+---@class neap.Room how much of a value is shown
+---@field bytes integer of a string
+---@field items integer of a table
+---@field depth integer
+
+---@type neap.Room
+format.CELL = { bytes = 40, items = 6, depth = 1 }
+---@type neap.Room
+format.FULL = { bytes = 2000, items = 100, depth = 4 }
+
+local MOST_VALUES = 2000
+local LINE_WIDTH = 100
+local PLACEHOLDERS = 2 ^ 46
+
+local function escape(bytes)
+  return (bytes:gsub(".", function(byte) return ("\\x%02x"):format(byte:byte()) end))
+end
+
+-- Well-formed UTF-8, less the C1 controls.
+local CHARACTERS = {
+  "^\194[\160-\191]",
+  "^[\195-\223].",
+  "^\224[\160-\191].",
+  "^[\225-\236\238\239]..",
+  "^\237[\128-\159].",
+  "^\240[\144-\191]..",
+  "^[\241-\243]...",
+  "^\244[\128-\143]..",
+}
+
+local function escape_wide(bytes)
+  -- These turn the text's direction round.
+  if bytes:find "^\226\128[\170-\174]" or bytes:find "^\226\129[\166-\169]" then return escape(bytes) end
+  for _, pattern in ipairs(CHARACTERS) do
+    local character = bytes:match(pattern)
+    if character then return character .. escape(bytes:sub(#character + 1)) end
+  end
+  return escape(bytes)
+end
+
+---Any bytes as one line of UTF-8.
+---@param bytes string
+---@return string
+function format.safe(bytes) return (text.printable(bytes):gsub("[\128-\255][\128-\191]*", escape_wide)) end
+
+---Writes a line of results.
+---@param pattern string
+---@param ... any
+function format.say(pattern, ...) io.stdout:write(format.safe(pattern:format(...)), "\n") end
+
+---Writes a message to stderr, after all the results so far.
+---@param message string
+function format.warn(message)
+  io.stdout:flush()
+  local cut = #message > format.FULL.bytes and message:sub(1, format.FULL.bytes) .. "…" or message
+  io.stderr:write(cut:gsub("[^\n]+", format.safe), "\n")
+end
+
+local function quoted(bytes, room)
+  local kept = #bytes > room.bytes and bytes:sub(1, room.bytes):gsub("[\192-\255][\128-\191]*$", "") or bytes
+  local literal = '"' .. format.safe((kept:gsub('[\\"]', "\\%0"))) .. '"'
+  return #kept < #bytes and ("%s… (%s)"):format(literal, text.counted(#bytes, "byte")) or literal
+end
+
+-- With the fewest digits that give the same value back.
+local function number_text(number, is_f32)
+  if number ~= number then return "nan" end
+  if number % 1 == 0 and math.abs(number) < 2 ^ 53 then return ("%.0f"):format(number) end
+  for digits = is_f32 and 6 or 15, 16 do
+    local short = ("%." .. digits .. "g"):format(number)
+    local back = tonumber(short)
+    if (is_f32 and ffi.new("float[1]", back)[0] or back) == number then return short end
+  end
+  return ("%.17g"):format(number)
+end
+
+local function braces(items, count, indent)
+  if count > #items then items[#items + 1] = ("… %s more"):format(text.grouped(count - #items)) end
+  if count == 0 then return "{}" end
+  local line = "{ " .. table.concat(items, ", ") .. " }"
+  if not indent or #indent + #line <= LINE_WIDTH then return line end
+  return ("{\n%s  %s,\n%s}"):format(indent, table.concat(items, ",\n  " .. indent), indent)
+end
+
+local function key_text(key, room)
+  if type(key) == "string" and #key <= room.bytes and key:find "^[%a_][%w_]*$" then return key end
+  return "[" .. format.value(key, format.CELL) .. "]"
+end
+
+local function view_text(view, room)
+  local schema, array = handles.schema_of(view), handles.field_of(view)
+  if array then return format.field(array, view, room) end
+  if not schema then return nil end
+  local items = {}
+  for i, field in ipairs(schema.fields) do
+    items[i] = key_text(field.name, room) .. " = " .. format.field(field, view[field.name], room)
+  end
+  return braces(items, #items)
+end
+
+local show
+
+local function table_text(value, walk, depth)
+  if rawget(value, states.KEY) then return "a world" end
+  if walk.open[value] or depth == walk.room.depth or walk.left <= 0 then
+    return next(value) == nil and "{}" or "{…}"
+  end
+  walk.open[value] = true
+  local items, keys, listed, nested = {}, {}, 0, false
+  while not rawequal(rawget(value, listed + 1), nil) do
+    listed = listed + 1
+  end
+  for key in next, value do
+    if not (type(key) == "number" and key >= 1 and key <= listed and key % 1 == 0) then keys[key] = true end
+  end
+  keys = errors.sorted_keys(keys)
+  for i = 1, math.min(listed + #keys, walk.room.items) do
+    local key = i <= listed and i or keys[i - listed]
+    nested = nested or i > listed or type(value[key]) == "table"
+    items[i] = (i <= listed and "" or key_text(key, walk.room) .. " = ") .. show(value[key], walk, depth + 1)
+  end
+  walk.open[value] = nil
+  return braces(items, listed + #keys, nested and walk.wraps and ("  "):rep(depth))
+end
+
+function show(value, walk, depth)
+  local kind = type(value)
+  walk.left = walk.left - 1
+  if kind == "string" then return quoted(value, walk.left > 0 and depth == 0 and walk.room or format.CELL) end
+  if kind == "number" then return number_text(value) end
+  local meta = debug.getmetatable(value)
+  if kind == "table" and not (meta and rawget(meta, "__tostring")) then return table_text(value, walk, depth) end
+  local ok, shown = pcall(function() return view_text(value, walk.room) or format.safe(tostring(value)) end)
+  return ok and shown or "a " .. kind .. " that can't be read now"
+end
+
+---@param value any
+---@param room neap.Room
+---@param wraps boolean? a long table may take many lines
+---@return string
+function format.value(value, room, wraps)
+  return show(value, { room = room, open = {}, left = MOST_VALUES, wraps = wraps }, 0)
+end
+
+---Whether it is what ctx:spawn gave, which a field holds until the sync point.
+---@param field neap.Field
+---@param value any
+---@return boolean
+function format.is_placeholder(field, value) return field.type == "entity" and (value or 0) >= PLACEHOLDERS end
+
+---@param field neap.Field
+---@param value any of one element
+---@param room neap.Room
+---@return string
+function format.element(field, value, room)
+  if format.is_placeholder(field, value) then return "(being spawned)" end
+  return field.type == "f32" and number_text(value, true) or format.value(value, room)
+end
+
+---@param field neap.Field
+---@param value any of the whole field
+---@param room neap.Room
+---@return string
+function format.field(field, value, room)
+  if not field.is_array then return format.element(field, value, room) end
+  local items = {}
+  for i = 1, math.min(field.count, room.items) do
+    items[i] = format.element(field, value[i], format.CELL)
+  end
+  return braces(items, field.count)
+end
+
+---Writes a table of results.
+---@param rows string[][]
+---@param left integer? how many columns keep to the left; by default all
+function format.rows(rows, left)
+  for _, row in ipairs(rows) do
+    for i, cell in ipairs(row) do
+      row[i] = format.safe(cell)
+    end
+  end
+  io.stdout:write(text.columns(rows, left or math.huge))
+end
+
+return format

@@ -1,0 +1,107 @@
+-- `neap repl`: a prompt on a script's live world. Each line is a command, or else Lua.
+local commands = require "neap.cli.repl.commands"
+local complete = require "neap.cli.repl.complete"
+local evaluate = require "neap.cli.repl.evaluate"
+local format = require "neap.cli.repl.format"
+local input = require "neap.cli.repl.input"
+local native = require "neap.native"
+local onlooker = require "neap_core.onlooker"
+local options = require "neap.cli.options"
+local saves = require "neap.cli.saves"
+local script = require "neap.cli.script"
+local states = require "neap.state"
+local stepper = require "neap.cli.repl.stepper"
+local text = require "neap.cli.text"
+local watches = require "neap.cli.repl.watches"
+
+local repl = {}
+
+---@class neap.Session
+---@field args table
+---@field world neap.World
+---@field state neap.State
+---@field globals table of what is typed
+---@field input neap.Input
+---@field watches neap.Watch[]
+---@field changes integer that the watches have seen since the line was typed
+---@field unshown integer? how many of those were past the cap
+---@field place string? in a paused tick, what it is paused after
+---@field plan neap.PlanEntry[]? as it was when the paused tick began
+---@field broken_off boolean? Ctrl-C came during that tick
+---@field ended boolean?
+
+---@param parser any
+function repl.declare(parser)
+  local command = parser:command("repl", "Step, inspect and change a script's world at a prompt.")
+  script.declare(command)
+  command
+    :option("--threads", "Threads, the main one included. (default: all cores)")
+    :argname("N")
+    :convert(options.whole("--threads", 1, 1024))
+  command
+    :option("--seed", "The seed of all random numbers. (default: 1)")
+    :argname("N")
+    :convert(options.whole("--seed", -2 ^ 53, 2 ^ 53))
+  command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
+end
+
+repl.conflict = saves.conflict
+
+local function prompt_of(session)
+  if not session.place then return ("tick %.0f> "):format(session.world.tick) end
+  return ("tick %.0f, after %s> "):format(session.world.tick + 1, format.safe(session.place))
+end
+
+local function explain(problem)
+  local ok, message = pcall(script.explain, problem)
+  return ok and message or "an error that can't be shown"
+end
+
+local function obey(session, line)
+  local command, rest = commands.find(line)
+  if command then return command.run(session, rest) end
+  evaluate.line(session, line, commands.named)
+end
+
+local function serve(session)
+  while not session.ended do
+    local line = session.input:read(prompt_of(session))
+    if line == nil then break end
+    if line and line:find "%S" then
+      onlooker.catch_interrupt(session.state.link)
+      local ok, problem = pcall(obey, session, line)
+      watches.end_line(session)
+      if not ok then format.warn(explain(problem)) end
+      session.broken_off = session.broken_off or onlooker.interrupted()
+    end
+  end
+end
+
+local function converse(session)
+  onlooker.catch_interrupt(session.state.link)
+  local ok, problem = pcall(serve, session)
+  onlooker.catch_interrupt(nil)
+  if not ok then error(problem, 0) end
+end
+
+local function open(world, args)
+  saves.load(world, args)
+  world:start()
+  local session = { args = args, world = world, state = states.open(world, "step"), watches = {}, changes = 0 }
+  session.globals = setmetatable({ world = world, neap = require "neap" }, { __index = _G })
+  session.input = input.open(function(typed) return complete.line(session, typed) end)
+  if session.input.editor then
+    local entities = text.counted(world:stats().entities, "entity", "entities")
+    format.warn(("neap %s, %s: %s. Type help, or any Lua."):format(native.core.version, args.script, entities))
+  end
+  stepper.host(session, converse)
+end
+
+---@param args table
+---@return integer code
+function repl.run(args)
+  script.with_world(args, { threads = args.threads, seed = args.seed }, function(world) open(world, args) end)
+  return 0
+end
+
+return repl

@@ -1,0 +1,57 @@
+-- The prompt's lines: from a terminal, with editing and a history; or from a pipe, with no prompt.
+local format = require "neap.cli.repl.format"
+local lfs = require "lfs"
+local terminal = require "neap_core.editor"
+
+local input = {}
+
+---@class neap.Input
+---@field editor userdata? at a terminal
+---@field history string? its file, while that can be written
+---@field continuing boolean?
+---@field complete fun(typed: string): string?, string?
+local Input = {}
+
+local function history_path()
+  local folder, home = os.getenv "XDG_STATE_HOME" or "", os.getenv "HOME" or ""
+  if folder:find "^/" then return folder .. "/neap/history" end
+  return home ~= "" and home .. "/.local/state/neap/history" or nil
+end
+
+local function remember(self, line)
+  local path = self.history
+  for slash in (path or ""):gmatch ".()/" do
+    lfs.mkdir(path:sub(1, slash - 1))
+  end
+  if terminal.remember(self.editor, line, path) or not path then return end
+  format.warn(("can't write %s, so this prompt's history won't be kept"):format(path))
+  self.history = nil
+end
+
+---The next line, without its end: false if Ctrl-C dropped it, and nil when there are no more.
+---@param prompt string? nil for a line that continues the last
+---@return string|false|nil
+function Input:read(prompt)
+  local flushed, problem = io.stdout:flush()
+  if not flushed then error("can't write to stdout: " .. problem, 0) end
+  local line
+  if self.editor then
+    self.continuing = not prompt
+    line = terminal.read(self.editor, prompt or "... ", self.complete)
+  else
+    line = io.stdin:read "*l"
+  end
+  if not line then return line end
+  line = line:gsub("^\239\187\191", ""):gsub("\r?\n?$", "", 1)
+  if self.editor and line:find "%S" then remember(self, line) end
+  return line
+end
+
+---@param complete fun(typed: string): string?, string? gives the text to insert, or else choices to show
+---@return neap.Input
+function input.open(complete)
+  local path = history_path()
+  return setmetatable({ editor = terminal.open(path), history = path, complete = complete }, { __index = Input })
+end
+
+return input

@@ -1,0 +1,210 @@
+-- The prompt's commands that show the world as tables. None of them changes what a tick computes.
+local errors = require "neap.errors"
+local evaluate = require "neap.cli.repl.evaluate"
+local format = require "neap.cli.repl.format"
+local schemas = require "neap.schemas"
+local subjects = require "neap.cli.repl.subjects"
+local text = require "neap.cli.text"
+local values = require "neap.values"
+
+local looking = {}
+
+local DEFAULT_ROWS, MOST_ROWS = 20, 100000
+local MOST_COLUMNS = 24
+local MOST_LINKS = 10
+local USES = { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume" }
+
+local function id_text(id) return ("%.0f"):format(id) end
+
+local function read_listing(session, words)
+  local listing = { query = { read = {}, without = {} }, columns = {}, limit = DEFAULT_ROWS }
+  words = (" " .. words):gsub("%s+limit%s+(%S+)$", function(count)
+    listing.limit = errors.whole(tonumber(count) or count, 1, MOST_ROWS, "the limit")
+    return ""
+  end)
+  local names, condition = words:match "^(.-)%s+where%s+(.*)"
+  listing.test = condition and evaluate.test(session, condition)
+  for word in (names or words):gmatch "[^%s,]+" do
+    local minus, name, field = word:match "^(%-?)([^.]*)%.?(.*)"
+    local schema = schemas.find(session.state, name, "component")
+    table.insert(minus == "" and listing.query.read or listing.query.without, name)
+    local only = field ~= "" and { schema.named[field] or values.refuse_field(schema, field) }
+    for _, each in ipairs(minus == "" and (only or schema.fields) or {}) do
+      table.insert(listing.columns, { component = name, field = each })
+    end
+  end
+  return listing
+end
+
+local ENOUGH = {}
+
+---The first ids that match, and how many do in all.
+local function match(session, listing)
+  local ids, count, query = {}, 0, listing.query
+  local ok, problem = pcall(session.world.each, session.world, query, function(e)
+    if listing.test and not listing.test(e) then return end
+    count = count + 1
+    if count <= listing.limit then
+      ids[count] = e.id
+    elseif not listing.test then
+      error(ENOUGH)
+    end
+  end)
+  if not ok and problem ~= ENOUGH then error(problem, 0) end
+  return ids, listing.test and count or session.world:count { with = query.read, without = query.without }
+end
+
+local function component_rows(session, ids)
+  local rows, components = { { "id", "components" } }, subjects.schemas(session, "component")
+  for i, id in ipairs(ids) do
+    local names = {}
+    for _, schema in ipairs(components) do
+      if session.world:has(id, schema.name) then names[#names + 1] = schema.name end
+    end
+    rows[i + 1] = { id_text(id), table.concat(names, " ") }
+  end
+  return rows
+end
+
+local function field_rows(session, ids, columns)
+  local rows = { { "id" } }
+  for i, id in ipairs(ids) do
+    local records = {}
+    rows[i + 1] = { id_text(id) }
+    for number = 1, math.min(#columns, MOST_COLUMNS) do
+      local name, field = columns[number].component, columns[number].field
+      records[name] = records[name] or session.world:get(id, name)
+      rows[1][number + 1], rows[i + 1][number + 1] =
+        field.path, format.field(field, records[name][field.name], format.CELL)
+    end
+  end
+  return rows
+end
+
+---@param session neap.Session
+---@param words string
+function looking.list(session, words)
+  local listing = read_listing(session, words)
+  local ids, count = match(session, listing)
+  if ids[1] and listing.columns[1] then
+    format.rows(field_rows(session, ids, listing.columns), 1)
+  elseif ids[1] then
+    format.rows(component_rows(session, ids))
+  end
+  local all = text.counted(count, "entity", "entities")
+  format.say(
+    "%s",
+    count == #ids and all or ("the first %s of %s; add limit N for more"):format(text.grouped(#ids), all)
+  )
+  if #listing.columns > MOST_COLUMNS then
+    format.say("the first %d of %d fields; name others as Component.field", MOST_COLUMNS, #listing.columns)
+  end
+end
+
+local function add_fields(rows, schema, record, subject)
+  if not schema.fields[1] then rows[#rows + 1] = { schema.name } end
+  for _, field in ipairs(subject.field and { subject.field } or schema.fields) do
+    local value = record[field.name]
+    rows[#rows + 1] = subject.index
+        and { ("%s[%d]"):format(field.path, subject.index), format.element(field, value[subject.index], format.FULL) }
+      or { field.path, format.field(field, value, format.FULL) }
+  end
+end
+
+local function add_links(rows, label, ...)
+  local items, count = {}, 0
+  for other, payload in ... do
+    count = count + 1
+    if count <= MOST_LINKS then
+      items[count] = id_text(other) .. (payload and " " .. format.value(payload, format.FULL) or "")
+    end
+  end
+  if count > MOST_LINKS then items[#items + 1] = ("… %s more"):format(text.grouped(count - MOST_LINKS)) end
+  if count > 0 then rows[#rows + 1] = { label, table.concat(items, ", ") } end
+end
+
+---@param session neap.Session
+---@param subject neap.Subject
+function looking.subject(session, subject)
+  local world, id, rows = session.world, subject.id, {}
+  for _, schema in ipairs(subject.schema and { subject.schema } or subjects.schemas(session, "component")) do
+    local record = subjects.record(session, schema, id)
+    if record then add_fields(rows, schema, record, subject) end
+    if subject.schema and not record then errors.fail("entity %.0f has no %s", id, schema.name) end
+  end
+  for _, schema in ipairs(subject.schema and {} or subjects.schemas(session, "relation")) do
+    add_links(rows, schema.name .. " targets", world:targets(id, schema.name))
+    add_links(rows, schema.name .. " sources", world:sources(id, schema.name))
+  end
+  if not subject.schema then format.say("entity %.0f", id) end
+  format.rows(rows)
+end
+
+local function show_system(entry)
+  local rows = { { "system", entry.name }, { "state", entry.enabled and "on" or "off" } }
+  for _, key in ipairs { "source", "pack", "phase", "kernel", "where", "why", "when", "order" } do
+    if entry[key] then rows[#rows + 1] = { key, entry[key] } end
+  end
+  if entry.every > 1 then rows[#rows + 1] = { "every", text.counted(entry.every, "tick") } end
+  for _, key in ipairs(errors.sorted_keys(entry.uses)) do
+    rows[#rows + 1] = { key, table.concat(entry.uses[key], " ") }
+  end
+  rows[#rows + 1] = { "runs", text.grouped(entry.runs) }
+  format.rows(rows)
+end
+
+local function field_types(schema)
+  local items = {}
+  for i, field in ipairs(schema.fields) do
+    items[i] = field.name .. " " .. field.type .. (field.is_array and ("[%d]"):format(field.count) or "")
+  end
+  return table.concat(items, ", ")
+end
+
+---@param session neap.Session
+---@param words string
+function looking.show(session, words)
+  local schema = session.state.schemas[words]
+  if session.state.declared[words] and not (schema and schema.kind == "resource") then
+    return show_system(subjects.system(session, words))
+  end
+  if schema and schema.kind == "component" then return looking.list(session, words) end
+  if schema and schema.kind ~= "resource" then
+    return format.say("%s %s  %s", schema.kind, words, field_types(schema))
+  end
+  looking.subject(session, subjects.only(session, words))
+end
+
+---@param session neap.Session
+function looking.resources(session)
+  local rows = {}
+  for _, schema in ipairs(subjects.schemas(session, "resource")) do
+    add_fields(rows, schema, subjects.record(session, schema), {})
+  end
+  format.rows(rows[1] and rows or { { "there are no resources" } })
+end
+
+---@param session neap.Session
+function looking.components(session)
+  local rows = { { "component", "entities", "fields" } }
+  for i, schema in ipairs(subjects.schemas(session, "component")) do
+    rows[i + 1] = { schema.name, text.grouped(session.world:count { with = { schema.name } }), field_types(schema) }
+  end
+  format.rows(rows)
+end
+
+---@param session neap.Session
+function looking.systems(session)
+  local rows = { { "system", "phase", "state", "uses" } }
+  for i, entry in ipairs(subjects.plan(session)) do
+    local uses = {}
+    for _, key in ipairs(USES) do
+      if entry.uses[key] then uses[#uses + 1] = key .. " " .. table.concat(entry.uses[key], " ") end
+    end
+    local state = entry.name == session.place and "just ran" or entry.enabled and "on" or "off"
+    rows[i + 1] = { entry.name, entry.phase or "(observer)", state, table.concat(uses, "; ") }
+  end
+  format.rows(rows)
+end
+
+return looking

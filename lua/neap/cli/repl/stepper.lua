@@ -1,0 +1,167 @@
+-- Stepping from the prompt, by ticks or by systems.
+--
+-- A tick can't be left half way, so a paused one stays on the stack. The prompt is a coroutine: it yields to have a
+-- tick begun or carried on, and the core's call after each system resumes it. Such a tick is the same tick as any
+-- other, with its systems in the listed order.
+local C = require("neap.native").C
+local World = require "neap.world.class"
+local errors = require "neap.errors"
+local format = require "neap.cli.repl.format"
+local onlooker = require "neap_core.onlooker"
+local subjects = require "neap.cli.repl.subjects"
+local text = require "neap.cli.text"
+local watches = require "neap.cli.repl.watches"
+
+local stepper = {}
+
+-- Ctrl-C ends a step from inside. One that comes just as a step begins is noticed after this many ticks.
+local STRIDE = 4096
+
+---@class neap.Stop where a tick has paused, or how it ended
+---@field ended boolean?
+---@field problem any
+---@field stopped boolean?
+---@field system string? that has just run; nil after a sync point
+---@field rows integer?
+
+local function culprit_of(session, what, name)
+  if what == "settled" then return "a rule" end
+  if what == "task" then return "a task's result" end
+  local declared = session.state.declared[name]
+  local who = declared and declared.who or ('system "%s"'):format(name)
+  return what == "commands" and "a command of " .. who or who
+end
+
+---Calls one of the world's methods that run systems, with the watches looking on.
+local function followed(session, pause, method, ...)
+  local world, state = session.world, session.state
+  if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
+  watches.look_between(session)
+  onlooker.follow(state.link, function(what, name, rows)
+    world.tick = tonumber(C.neap_world_tick(state.handle))
+    watches.look(session, world.tick + (method == World.run and 0 or 1), culprit_of(session, what, name))
+    if pause and (what == "ran" or what == "settled") then pause { system = name, rows = rows } end
+  end)
+  local function finish(ok, ...)
+    onlooker.follow(state.link, nil)
+    if not ok then error((...), 0) end
+    return ...
+  end
+  return finish(pcall(method, ...))
+end
+
+local function wrap_methods(session)
+  for _, name in ipairs { "step", "advance", "run" } do
+    rawset(session.world, name, function(...) return followed(session, nil, World[name], ...) end)
+  end
+  rawset(session.world, "close", function() errors.fail "the prompt needs its world; type quit to close both" end)
+end
+
+---Runs `converse` as the prompt's coroutine, and the ticks that it asks for. A tick that it leaves paused is finished.
+---@param session neap.Session
+---@param converse fun(session: neap.Session)
+function stepper.host(session, converse)
+  local world, state, prompt, failure = session.world, session.state, coroutine.create(converse), nil
+  local function resume(value)
+    if coroutine.status(prompt) == "dead" then return end
+    local ok, problem = coroutine.resume(prompt, value)
+    if not ok then failure = problem end
+  end
+  local function pause(stop)
+    session.place, state.paused = stop.system or "a sync point", true
+    resume(stop)
+    session.place, state.paused = nil, false
+  end
+  wrap_methods(session)
+  resume(session)
+  while coroutine.status(prompt) ~= "dead" do
+    local ok, result, stopped = pcall(followed, session, pause, World.step, world, 1)
+    if not ok and coroutine.status(prompt) == "dead" then failure = failure or result end
+    resume { ended = true, problem = not ok and result or nil, stopped = stopped and not session.broken_off }
+  end
+  rawset(world, "close", nil)
+  if failure then error(failure, 0) end
+end
+
+local function fail_tick(session, problem)
+  local message = "%s\ntick %.0f did not finish, and the next step begins it again; disable NAME switches a system off"
+  error(message:format(problem, session.world.tick + 1), 0)
+end
+
+---Goes on to the next pause, or to the end of the tick.
+---@param session neap.Session
+---@return neap.Stop
+local function go_on(session)
+  if not session.place then
+    session.plan, session.broken_off = session.world:plan(), false
+  end
+  local stop = coroutine.yield()
+  if stop.problem then fail_tick(session, stop.problem) end
+  return stop
+end
+
+local function report_end(session, stopped)
+  local why = onlooker.interrupted() and " (interrupted)" or stopped and " (stopped by the script)" or ""
+  local entities = text.counted(session.world:stats().entities, "entity", "entities")
+  format.say("tick %.0f is done: %s%s", session.world.tick, entities, why)
+end
+
+local function report(session, stop)
+  if stop.ended then return report_end(session, stop.stopped) end
+  local tick = session.world.tick + 1
+  if not stop.system then return format.say("tick %.0f: a sync point landed the commands", tick) end
+  local rows = stop.rows and " on " .. text.counted(stop.rows, "entity", "entities") or ""
+  format.say("tick %.0f: %s ran%s", tick, stop.system, rows)
+end
+
+---Runs whole ticks. A paused one counts as the first.
+---@param session neap.Session
+---@param count integer
+function stepper.ticks(session, count)
+  local world, stopped = session.world, false
+  local last = world.tick + count
+  while session.place do
+    stopped = go_on(session).stopped
+  end
+  world:plan()
+  while world.tick < last and not stopped and not onlooker.interrupted() do
+    local ok, problem
+    ok, problem, stopped = pcall(world.step, world, math.min(last - world.tick, STRIDE))
+    if not ok then fail_tick(session, problem) end
+  end
+  report_end(session, stopped)
+end
+
+---Goes on until `is_goal`, Ctrl-C or the script's own stop, and says where that is.
+---@param session neap.Session
+---@param is_goal fun(stop: neap.Stop): boolean
+function stepper.go_until(session, is_goal)
+  local stop
+  repeat
+    stop = go_on(session)
+  until is_goal(stop) or stop.stopped or stop.ended and onlooker.interrupted()
+  report(session, stop)
+end
+
+---@param session neap.Session
+---@param count integer
+function stepper.systems(session, count)
+  local left = count
+  stepper.go_until(session, function(stop)
+    left = left - 1
+    -- The last is reported as the goal, and more than a screenful would only scroll by.
+    if left > 0 and left < 20 and not stop.stopped and not onlooker.interrupted() then report(session, stop) end
+    return left == 0
+  end)
+end
+
+---@param session neap.Session
+---@param name string
+function stepper.through(session, name)
+  local entry = subjects.system(session, name)
+  if entry.phase == "manual" then errors.fail('%s is manual, so no tick runs it; use world:run "%s"', name, name) end
+  if not entry.enabled then errors.fail("%s is off; enable it first", name) end
+  stepper.go_until(session, function(stop) return stop.system == name end)
+end
+
+return stepper

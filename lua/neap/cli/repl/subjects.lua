@@ -1,0 +1,117 @@
+-- What the prompt's commands are about: finding entities, data and systems by the words that name them, and
+-- reading them, also in the middle of a tick.
+local errors = require "neap.errors"
+local evaluate = require "neap.cli.repl.evaluate"
+local schemas = require "neap.schemas"
+local values = require "neap.values"
+
+local subjects = {}
+
+---@param session neap.Session
+---@param kind string? by default every kind
+---@return neap.Schema[] sorted by name
+function subjects.schemas(session, kind)
+  local list, named = {}, session.state.schemas
+  for _, name in ipairs(errors.sorted_keys(schemas)) do
+    if not kind or named[name].kind == kind then list[#list + 1] = named[name] end
+  end
+  return list
+end
+
+---@param session neap.Session
+---@return neap.PlanEntry[]
+function subjects.plan(session) return session.place and session.plan or session.world:plan() end
+
+---@param session neap.Session
+---@param name string
+---@return neap.PlanEntry
+function subjects.system(session, name)
+  local known = {}
+  for _, entry in ipairs(subjects.plan(session)) do
+    known[entry.name] = entry
+  end
+  return known[name] or errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, known))
+end
+
+---The living entity of an id, or of a Lua variable that holds one.
+---@param session neap.Session
+---@param word string
+---@return number
+function subjects.entity(session, word)
+  local stem = word:match "^[%a_\128-\255][%w_\128-\255-]*"
+  if stem and rawequal(session.globals[stem], nil) then
+    local schema = session.state.schemas[stem]
+    if schema then errors.fail("%s is a %s; an entity's id or a resource goes here", stem, schema.kind) end
+    errors.fail("there is no resource or variable %s%s", stem, errors.suggest(stem, session.state.schemas))
+  end
+  local id = evaluate.value(session, word)
+  if type(id) ~= "number" then errors.fail("an entity's id is a number, not %s", errors.show(id)) end
+  if not session.world:alive(id) then errors.fail("entity %s is not alive; list shows those that are", id) end
+  return id
+end
+
+---@class neap.Subject
+---@field id number? an entity's; without one, `schema` is a resource
+---@field schema neap.Schema?
+---@field field neap.Field?
+---@field index integer? in an array
+
+local function read_path(subject, path)
+  local name, index = path:match "^%.(.-)%[(%d+)%]$"
+  name = name or path:match "^%.(.*)"
+  if not name then return subject end
+  subject.field = subject.schema.named[name] or values.refuse_field(subject.schema, name)
+  subject.index = tonumber(index)
+  if index and not subject.field.is_array then errors.fail("%s is not an array", subject.field.path) end
+  if index and (subject.index < 1 or subject.index > subject.field.count) then
+    values.refuse_index(subject.field, subject.index)
+  end
+  return subject
+end
+
+---Reads `ID`, `ID Component`, `ID Component.field[index]`, or a resource in place of both id and component.
+---@param session neap.Session
+---@param words string
+---@return neap.Subject
+---@return string rest
+function subjects.read(session, words)
+  local first, rest = words:match "^([^%s=]*)%s*(.*)"
+  local name, path = first:match "^([^.]*)(.*)"
+  local schema = session.state.schemas[name]
+  if schema and schema.kind == "resource" then return read_path({ schema = schema }, path), rest end
+  local subject = { id = subjects.entity(session, first) }
+  if rest == "" then return subject, rest end
+  name, path, rest = rest:match "^([^%s.=]*)([^%s=]*)%s*(.*)"
+  subject.schema = schemas.find(session.state, name, "component")
+  return read_path(subject, path), rest
+end
+
+---The same, where nothing may follow.
+---@param session neap.Session
+---@param words string
+---@return neap.Subject
+function subjects.only(session, words)
+  local subject, rest = subjects.read(session, words)
+  if rest ~= "" then errors.fail("name one thing at a time; leave out %s", errors.show(rest)) end
+  return subject
+end
+
+---A plain copy of a resource, or of an entity's component if it has that.
+---@param session neap.Session
+---@param schema neap.Schema
+---@param id number?
+---@return table?
+function subjects.record(session, schema, id)
+  if id then return (session.world:get(id, schema.name)) end
+  local view, copy = session.world.res[schema.name], {}
+  for _, field in ipairs(schema.fields) do
+    local value = view[field.name]
+    copy[field.name] = field.is_array and {} or value
+    for i = 1, field.is_array and field.count or 0 do
+      copy[field.name][i] = value[i]
+    end
+  end
+  return copy
+end
+
+return subjects

@@ -1,0 +1,180 @@
+-- Watching entities and resources. A watch keeps a copy of its subject, and is compared with it after each thing
+-- that could change it, so what differs is that thing's doing.
+local errors = require "neap.errors"
+local format = require "neap.cli.repl.format"
+local subjects = require "neap.cli.repl.subjects"
+local text = require "neap.cli.text"
+
+local watches = {}
+
+---@class neap.Watch: neap.Subject
+---@field label string
+---@field records table<string, table> the components, or the resource, by name
+---@field links table<string, table<number, table>> the payloads, by relation and target
+
+-- For one typed line. Past these, changes are only counted; a despawn is always shown.
+local MOST_SHOWN = 100
+
+---@param subject neap.Subject
+---@return string
+function watches.label(subject)
+  local path = subject.field and subject.field.path or subject.schema and subject.schema.name
+  if subject.index then path = ("%s[%d]"):format(path, subject.index) end
+  if not subject.id then return path or "" end
+  return ("entity %.0f%s"):format(subject.id, path and " " .. path or "")
+end
+
+local function same(a, b) return rawequal(a, b) or type(a) == "number" and type(b) == "number" and a ~= a and b ~= b end
+
+local function compare_element(field, label, old, new, report)
+  -- A placeholder turns into its id at the sync point, which is nobody's doing.
+  if same(old, new) or format.is_placeholder(field, old) and not format.is_placeholder(field, new) then return end
+  report(
+    ("changed %s from %s to %s"):format(
+      label,
+      format.element(field, old, format.CELL),
+      format.element(field, new, format.CELL)
+    )
+  )
+end
+
+local function compare_fields(watch, schema, old, new, report, suffix)
+  for _, field in ipairs(watch.field and { schema.named[watch.field.name] } or schema.fields) do
+    local before, after = old[field.name], new[field.name]
+    if not field.is_array then compare_element(field, field.path .. suffix, before, after, report) end
+    for i = watch.index or 1, field.is_array and type(before) == "table" and (watch.index or field.count) or 0 do
+      if not same(before[i], after[i]) then
+        compare_element(field, ("%s[%d]%s"):format(field.path, i, suffix), before[i], after[i], report)
+      end
+    end
+  end
+end
+
+local function contents(schema, record)
+  local items = {}
+  for i, field in ipairs(schema.fields) do
+    items[i] = field.name .. " = " .. format.field(field, record[field.name], format.CELL)
+  end
+  return items[1] and " { " .. table.concat(items, ", ") .. " }" or ""
+end
+
+local function compare_record(session, watch, schema, report)
+  local old, new = watch.records[schema.name], subjects.record(session, schema, watch.id)
+  watch.records[schema.name] = new
+  if old and new then return compare_fields(watch, schema, old, new, report, "") end
+  if new then report("added " .. schema.name .. contents(schema, new)) end
+  if old then report("removed " .. schema.name) end
+end
+
+local function compare_links(session, watch, schema, report)
+  local old, new, order = watch.links[schema.name] or {}, {}, {}
+  for target, payload in session.world:targets(watch.id, schema.name) do
+    new[target], order[#order + 1] = payload or {}, target
+  end
+  watch.links[schema.name] = new
+  for _, target in ipairs(errors.sorted_keys(old)) do
+    if not new[target] then report(("removed the link %s %.0f"):format(schema.name, target)) end
+  end
+  for _, target in ipairs(order) do
+    if old[target] then
+      compare_fields(watch, schema, old[target], new[target], report, (" of the link to %.0f"):format(target))
+    else
+      report(("added the link %s %.0f%s"):format(schema.name, target, contents(schema, new[target])))
+    end
+  end
+end
+
+local function compare(session, watch, report)
+  if watch.schema then
+    local schema = session.state.schemas[watch.schema.name]
+    return schema and compare_record(session, watch, schema, report)
+  end
+  for _, schema in ipairs(subjects.schemas(session)) do
+    if schema.kind == "component" then compare_record(session, watch, schema, report) end
+    if schema.kind == "relation" then compare_links(session, watch, schema, report) end
+  end
+end
+
+-- A cascade takes an entity that no command named.
+local function companion(session, watch)
+  for _, schema in ipairs(subjects.schemas(session, "relation")) do
+    for _, target in ipairs(errors.sorted_keys(watch.links[schema.name] or {})) do
+      if not session.world:alive(target) then return (", along with its %s target %.0f"):format(schema.name, target) end
+    end
+  end
+  return ""
+end
+
+---Reports all that has changed since the last look, as the doing of `culprit`.
+---@param session neap.Session
+---@param tick number
+---@param culprit string
+function watches.look(session, tick, culprit)
+  local kept = {}
+  for _, watch in ipairs(session.watches) do
+    local function say(what)
+      format.say("tick %.0f%s: %s %s", tick, watch.id and (", entity %.0f"):format(watch.id) or "", culprit, what)
+    end
+    if watch.id and not session.world:alive(watch.id) then
+      session.changes = session.changes + 1
+      say("despawned it" .. companion(session, watch))
+    else
+      kept[#kept + 1] = watch
+      compare(session, watch, function(what)
+        session.changes = session.changes + 1
+        if session.changes <= MOST_SHOWN then return say(what) end
+        session.unshown = (session.unshown or 0) + 1
+      end)
+    end
+  end
+  session.watches = kept
+end
+
+---Takes in the world as it now is, without a word.
+---@param session neap.Session
+function watches.refresh(session)
+  for _, watch in ipairs(session.watches) do
+    if not watch.id or session.world:alive(watch.id) then compare(session, watch, function() end) end
+  end
+end
+
+---@param session neap.Session
+function watches.look_between(session)
+  watches.look(session, session.world.tick + (session.place and 1 or 0), "the prompt")
+end
+
+---@param session neap.Session
+function watches.end_line(session)
+  local ok, problem = pcall(watches.look_between, session)
+  if not ok then format.warn(tostring(problem)) end
+  if session.unshown then
+    format.say("… and %s; watch one field to see fewer", text.counted(session.unshown, "more change"))
+  end
+  session.changes, session.unshown = 0, nil
+end
+
+---Ends the watches whose labels are this one, or narrower. With none, all.
+---@param session neap.Session
+---@param label string?
+---@return integer ended
+function watches.remove(session, label)
+  local kept, count = {}, #session.watches
+  for _, watch in ipairs(session.watches) do
+    local rest = label and watch.label:sub(1, #label) == label and watch.label:sub(#label + 1)
+    if label and not (rest and (rest == "" or rest:find "^[ .[]")) then kept[#kept + 1] = watch end
+  end
+  session.watches = kept
+  return count - #kept
+end
+
+---@param session neap.Session
+---@param subject neap.Subject
+function watches.add(session, subject)
+  local watch = subject --[[@as neap.Watch]]
+  watch.label, watch.records, watch.links = watches.label(subject), {}, {}
+  watches.remove(session, watch.label)
+  compare(session, watch, function() end)
+  table.insert(session.watches, watch)
+end
+
+return watches
