@@ -67,7 +67,7 @@ local function gather(session, code)
     local more = session.input:read()
     if more == false then return nil end
     session.ended = more == "quit" or more == nil and not session.input.editor
-    if more == nil or session.ended then error(problem, 0) end
+    if more == nil or session.ended then error("this Lua was left unfinished, and has not run: " .. code, 0) end
     code = code .. "\n" .. more
   end
 end

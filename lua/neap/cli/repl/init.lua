@@ -53,6 +53,9 @@ local function prompt_of(session)
 end
 
 local function explain(problem)
+  if type(problem) == "table" and rawget(problem, "message") == nil then
+    return "an error: " .. format.value(problem, format.FULL)
+  end
   local ok, message = pcall(script.explain, problem)
   return ok and message or "an error that can't be shown"
 end

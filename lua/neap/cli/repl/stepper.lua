@@ -16,6 +16,8 @@ local stepper = {}
 
 -- Ctrl-C ends a step from inside. One that comes just as a step begins is noticed after this many ticks.
 local STRIDE = 4096
+-- Of a longer `next`, only the last stop is.
+local MOST_REPORTED = 100
 
 ---@class neap.Stop where a tick has paused, or how it ended
 ---@field ended boolean?
@@ -149,8 +151,8 @@ function stepper.systems(session, count)
   local left = count
   stepper.go_until(session, function(stop)
     left = left - 1
-    -- The last is reported as the goal, and more than a screenful would only scroll by.
-    if left > 0 and left < 20 and not stop.stopped and not onlooker.interrupted() then report(session, stop) end
+    local is_last = left == 0 or stop.stopped or stop.ended and onlooker.interrupted()
+    if count <= MOST_REPORTED and not is_last then report(session, stop) end
     return left == 0
   end)
 end

@@ -12,7 +12,7 @@ local subjects = {}
 ---@return neap.Schema[] sorted by name
 function subjects.schemas(session, kind)
   local list, named = {}, session.state.schemas
-  for _, name in ipairs(errors.sorted_keys(schemas)) do
+  for _, name in ipairs(errors.sorted_keys(named)) do
     if not kind or named[name].kind == kind then list[#list + 1] = named[name] end
   end
   return list

@@ -27,15 +27,10 @@ end
 local function same(a, b) return rawequal(a, b) or type(a) == "number" and type(b) == "number" and a ~= a and b ~= b end
 
 local function compare_element(field, label, old, new, report)
-  -- A placeholder turns into its id at the sync point, which is nobody's doing.
-  if same(old, new) or format.is_placeholder(field, old) and not format.is_placeholder(field, new) then return end
-  report(
-    ("changed %s from %s to %s"):format(
-      label,
-      format.element(field, old, format.CELL),
-      format.element(field, new, format.CELL)
-    )
-  )
+  if same(old, new) then return end
+  local from, to = format.element(field, old, format.CELL), format.element(field, new, format.CELL)
+  local got_id = format.is_placeholder(field, old) and not format.is_placeholder(field, new)
+  report(("changed %s from %s to %s"):format(label, from, to), got_id and "the sync point" or nil)
 end
 
 local function compare_fields(watch, schema, old, new, report, suffix)
@@ -112,17 +107,18 @@ end
 function watches.look(session, tick, culprit)
   local kept = {}
   for _, watch in ipairs(session.watches) do
-    local function say(what)
-      format.say("tick %.0f%s: %s %s", tick, watch.id and (", entity %.0f"):format(watch.id) or "", culprit, what)
+    local function say(what, who)
+      local entity = watch.id and (", entity %.0f"):format(watch.id) or ""
+      format.say("tick %.0f%s: %s %s", tick, entity, who or culprit, what)
     end
     if watch.id and not session.world:alive(watch.id) then
       session.changes = session.changes + 1
       say("despawned it" .. companion(session, watch))
     else
       kept[#kept + 1] = watch
-      compare(session, watch, function(what)
+      compare(session, watch, function(what, who)
         session.changes = session.changes + 1
-        if session.changes <= MOST_SHOWN then return say(what) end
+        if session.changes <= MOST_SHOWN then return say(what, who) end
         session.unshown = (session.unshown or 0) + 1
       end)
     end

@@ -1,0 +1,251 @@
+-- LuaLS definitions of `world`, `ctx` and the module, for one script. The methods, with their comments and types, are
+-- read from Neap's own annotated sources, so they can't fall behind; only what depends on the script is put in here.
+local World = require "neap.world.class"
+local context = require "neap.context"
+local data = require "neap.cli.types.data"
+local errors = require "neap.errors"
+local files = require "neap.packs.files"
+local neap = require "neap"
+
+local api = {}
+
+-- In all of these, `$` stands for the script's prefix.
+local CLASSES = [[
+
+---@class $Entity: $Components
+---@field id number
+---@field up $Components of the nearest ancestor that has each
+
+---@class $Prefab: $Values
+---@field from $PrefabName?
+
+---@alias $Body fun(e: $Entity, ctx: $Context)
+---@alias $Order $SystemName|string|table|($SystemName|string|table)[]
+---@alias $Channel string|number|fun(e: $Entity): number
+
+---@class $Query
+---@field read ($ComponentName|$ResourceName)[]?
+---@field write ($ComponentName|$ResourceName)[]?
+---@field with $ComponentName[]?
+---@field without $ComponentName[]?
+---@field optional $ComponentName[]?
+---@field order $IndexName|"shuffle"|nil
+
+---@class $Access: $Query
+---@field name string
+---@field lookup ($ComponentName|$IndexName|$RelationName)[]?
+---@field edit ($ComponentName|$IndexName|$RelationName)[]?
+---@field emit $EventName[]?
+---@field thread string?
+---@field deadline number|false|nil
+
+---@class $Observer: $Access
+---@field enter $Body?
+---@field exit $Body?
+
+---@class $Scheduled: $Access
+---@field added $ComponentName[]?
+---@field changed ($ComponentName|$ResourceName)[]?
+---@field consume $EventName[]?
+---@field reduce table<string, "sum"|"min"|"max">?
+---@field phase "pre"|"update"|"post"|"manual"|string|nil
+---@field before $Order?
+---@field after $Order?
+---@field every integer?
+---@field when string?
+---@field kernel string?
+---@field params table<string, any>?
+
+---@class $System: $Scheduled
+---@field each $Body?
+---@field run (fun(ctx: $Context): any)?
+---@field up $ComponentName[]?
+---@field bind table<string, string>?
+---@field parallel boolean?
+---@field compile boolean?
+---@field tail boolean?
+
+---@class $Background: $Scheduled
+---@field state table?
+---@field collect (fun(state: any, ctx: $Context): boolean?)?
+---@field step fun(state: any)?
+---@field apply fun(state: any, ctx: $Context)?
+---@field on_message fun(state: any, message: any)?
+
+---@class $Rule
+---@field with $ComponentName[]?
+---@field without $ComponentName[]?
+---@field derive $ComponentName
+
+]]
+
+local FILL = "fun(e: $Entity, i: integer)"
+
+-- By method, the types that stand in place of the source's, in the order of the parameters.
+local PARAMETERS = {
+  spawn = { "$Values|$PrefabName", "$Values?" },
+  spawn_many = { false, "$Values|$PrefabName", FILL .. "|$Values|nil", FILL .. "?" },
+  despawn = { "number?" },
+  remove = { "number?", "$ComponentName" },
+  has = { false, "$ComponentName" },
+  count = { "$Query?" },
+  each = { "$Query", "$Body" },
+  system = { "$System" },
+  observe = { "$Observer" },
+  background = { "$Background" },
+  rule = { "$Rule" },
+  prefab = { false, "$Prefab" },
+  patch = { "$SystemName|$PrefabName" },
+  enable = { "$SystemName" },
+  run = { "$SystemName" },
+  remove_system = { "$SystemName" },
+}
+
+-- These have a signature for each schema of a kind: the name's literal, then its class.
+local BY_SCHEMA = {
+  get = { "component", "id: number?, name: %s): %s" },
+  add = { "component", "id: number?, name: %s, fields: %s?)" },
+  set = { "component", "id: number?, name: %s, fields: %s)" },
+  emit = { "event", "name: %s, fields: %s?)" },
+  events = { "event", "name: %s): fun(): %s" },
+  relate = { "relation", "source: number?, name: %s, target: number?, fields: %s?)" },
+  related = { "relation", "source: number?, name: %s, target: number?): %s" },
+  targets = { "relation", "source: number?, name: %s): fun(): number?, %s" },
+  sources = { "relation", "target: number?, name: %s): fun(): number?, %s" },
+}
+
+---The comment above a function, and its parameters.
+local function declaration(callable)
+  local info = debug.getinfo(callable, "S")
+  local source, at = assert(files.read(info.source:sub(2))), info.linedefined
+  local comment, number = {}, 0
+  for line in source:gmatch "([^\n]*)\n" do
+    number = number + 1
+    if number == at then return comment, line:match "%((.-)%)" end
+    if line:find "^%-%-%-" then
+      comment[#comment + 1] = line
+    else
+      comment = {}
+    end
+  end
+end
+
+local function add_signatures(lines, state, owner, name, comment)
+  local kind, pattern = unpack(BY_SCHEMA[name])
+  local schemas = data.schemas(state, kind)
+  for _, schema in ipairs(schemas) do
+    if comment[1] and not comment[1]:find "^%-%-%-@" then lines[#lines + 1] = comment[1] end
+    local signature = pattern:format(data.literal(schema.name), "$" .. data.class(schema))
+    lines[#lines + 1] = ("---@field %s fun(self: $%s, %s"):format(name, owner, signature)
+  end
+  return schemas[1] ~= nil
+end
+
+local function add_function(lines, head, comment, parameters, types)
+  local number = 0
+  for _, line in ipairs(comment) do
+    local parameter = line:match "^%-%-%-@param %S+"
+    number = number + (parameter and 1 or 0)
+    lines[#lines + 1] = parameter and types[number] and parameter .. " " .. types[number] or line
+  end
+  lines[#lines + 1] = ("function %s(%s) end\n"):format(head, parameters)
+end
+
+local function add_class(lines, state, owner, methods, fields)
+  local functions = {}
+  lines[#lines + 1] = ("---@class (exact) $%s: $Searching\n%s"):format(owner, fields)
+  for _, name in ipairs(errors.sorted_keys(methods)) do
+    local comment, parameters = declaration(methods[name])
+    local is_inherited = debug.getinfo(methods[name], "S").source:find "/searching%.lua$"
+    if not (BY_SCHEMA[name] and add_signatures(lines, state, owner, name, comment) or is_inherited) then
+      add_function(functions, owner .. ":" .. name, comment, parameters, PARAMETERS[name] or {})
+    end
+  end
+  lines[#lines + 1] = ("local %s = {}\n\n%s"):format(owner, table.concat(functions, "\n"))
+end
+
+---The annotations of each class and alias in Neap's loaded modules, by name.
+local function declared_types()
+  local found = {}
+  for _, module in ipairs(errors.sorted_keys(package.loaded)) do
+    local path = tostring(module):find "^neap%." and package.searchpath(module, package.path)
+    local name
+    for line in (path and files.read(path) or ""):gmatch "[^\n]*\n" do
+      local begun = line:match "^%-%-%-@class neap%.(%w+)" or line:match "^%-%-%-@alias neap%.(%w+)"
+      name = begun or line:find "^%-%-%-@field" and name
+      if name then found[name] = (found[name] or "") .. line end
+    end
+  end
+  return found
+end
+
+---Moves every type of Neap's that the text names under the prefix, and adds those that it lacks.
+local function complete(text, prefix)
+  local found, had, wanted = declared_types(), { World = true, Context = true, Options = true }, {}
+  wanted[1] = found.Options
+  found.Searching = found.Searching:gsub("index: string", "index: $IndexName"):gsub("relation: string", "relation: $RelationName")
+  for name in CLASSES:gmatch "\n%-%-%-@[ca]%a+ %$(%w+)" do
+    had[name] = true
+  end
+  local function adopt(part)
+    return part:gsub("neap%.(%u%w*)", "$%1"):gsub("%$(%w+)", function(name)
+      if found[name] and not had[name] then
+        had[name], wanted[#wanted + 1] = true, found[name]
+      end
+      return prefix .. name
+    end)
+  end
+  local parts = { (adopt(text)) }
+  while wanted[#parts] do
+    parts[#parts + 1] = adopt(wanted[#parts])
+  end
+  return table.concat(parts, "\n")
+end
+
+---@param state neap.State
+---@param prefix string of every type's name
+---@return string
+function api.render(state, prefix)
+  local lines = { CLASSES }
+  local methods = getmetatable(context.make({ state = state, resources = {} } --[[@as any]])).__index
+  add_class(lines, state, "World", World, "---@field tick integer ticks completed\n---@field res $Resources")
+  add_class(lines, state, "Context", methods, table.concat({
+    "---@field dt number the time that this run covers",
+    "---@field tick integer the first is 1",
+    "---@field res $Resources those that the system declares",
+    "---@field input any what world:run was given",
+  }, "\n"))
+  return complete(table.concat(lines, "\n"), prefix)
+end
+
+local MODULE = [[
+---@meta neap
+
+---@class neap.World: $World
+---@class neap.Context: $Context
+---@class neap.Entity: $Entity
+
+local neap = { version = "", math = {} }
+
+---@param options $Options?
+---@return neap.World
+function neap.world(options) end
+]]
+
+---What `require "neap"` gives, and the short names of one script's types.
+---@param prefix string
+---@return string
+function api.module(prefix)
+  local lines = { (MODULE:gsub("%$", prefix)) }
+  for _, owner in ipairs { { "neap.", neap }, { "neap.math.", neap.math } } do
+    for _, name in ipairs(errors.sorted_keys(owner[2])) do
+      if type(owner[2][name]) == "function" and name ~= "world" then
+        local comment, parameters = declaration(owner[2][name])
+        add_function(lines, owner[1] .. name, comment, parameters, {})
+      end
+    end
+  end
+  return table.concat(lines, "\n") .. "\nreturn neap\n"
+end
+
+return api

@@ -1,0 +1,102 @@
+-- LuaLS definitions of what a script declares: a class for each component, resource, event and relation, and an alias
+-- for each kind of name. A script's text only ever goes into them through `word` and `literal`.
+local errors = require "neap.errors"
+
+local data = {}
+
+local TYPES = { bool = "boolean", entity = "number?", string = "string", object = "any" }
+local KINDS = { "component", "resource", "event", "relation", "index" }
+-- Words that `@field` takes for a visibility.
+local RESERVED = { public = true, protected = true, private = true, package = true }
+
+---Any text as part of a type's or a file's name. No two give the same.
+---@param text string
+---@return string
+function data.word(text)
+  return (text:gsub("[^A-Za-z0-9_]", function(byte) return ("-%02x"):format(byte:byte()) end))
+end
+
+---@param text string
+---@return string
+function data.literal(text)
+  return '"' .. text:gsub('[^%w _:.?-]', function(byte) return ("\\x%02x"):format(byte:byte()) end) .. '"'
+end
+
+local function key(name)
+  return name:find "^[%a_][%w_]*$" and not RESERVED[name] and name or "[" .. data.literal(name) .. "]"
+end
+
+local function union(names)
+  local literals = {}
+  for i, name in ipairs(names) do
+    literals[i] = data.literal(name)
+  end
+  return literals[1] and table.concat(literals, "|") or "string"
+end
+
+---@param state neap.State
+---@param kind string
+---@return neap.Schema[] by name
+function data.schemas(state, kind)
+  local list = {}
+  for _, name in ipairs(errors.sorted_keys(state.schemas)) do
+    if state.schemas[name].kind == kind then list[#list + 1] = state.schemas[name] end
+  end
+  return list
+end
+
+---The class of a schema's values, without the prefix.
+---@param schema neap.Schema
+---@return string
+function data.class(schema) return schema.kind .. "." .. data.word(schema.name) end
+
+-- A partial class asks for none of its parent's fields, so one class serves for a view and for the fields to write.
+local function add_schema(lines, schema)
+  lines[#lines + 1] = ("---@class $fields.%s"):format(data.word(schema.name))
+  for _, field in ipairs(schema.fields) do
+    local one = field.type == "enum" and union(field.names) or TYPES[field.type] or "number"
+    local note = field.is_array and ("%d of %s"):format(field.count, field.type) or field.type
+    lines[#lines + 1] = ("---@field %s %s # %s"):format(key(field.name), field.is_array and "(" .. one .. ")[]" or one, note)
+  end
+  lines[#lines + 1] = ("\n---@class (partial) $%s: $fields.%s\n"):format(data.class(schema), data.word(schema.name))
+end
+
+local function add_class(lines, head, schemas, pattern)
+  lines[#lines + 1] = "---@class $" .. head
+  for _, schema in ipairs(schemas) do
+    lines[#lines + 1] = ("---@field %s $" .. pattern):format(key(schema.name), data.class(schema))
+  end
+  lines[#lines + 1] = ""
+end
+
+local function add_names(lines, state)
+  local function alias(name, names) lines[#lines + 1] = ("---@alias $%s %s"):format(name, union(names)) end
+  for _, kind in ipairs(KINDS) do
+    local names = {}
+    for i, schema in ipairs(data.schemas(state, kind)) do
+      names[i] = schema.name
+    end
+    alias(kind:gsub("^.", string.upper) .. "Name", names)
+  end
+  alias("SystemName", errors.sorted_keys(state.declared))
+  alias("PrefabName", errors.sorted_keys(state.templates))
+end
+
+---@param state neap.State
+---@param prefix string of every type's name
+---@return string
+function data.render(state, prefix)
+  local lines, components = {}, data.schemas(state, "component")
+  for _, kind in ipairs { "component", "resource", "event", "relation" } do
+    for _, schema in ipairs(data.schemas(state, kind)) do
+      add_schema(lines, schema)
+    end
+  end
+  add_class(lines, "Components", components, "%s")
+  add_class(lines, "Values", components, "%s|true|nil")
+  add_class(lines, "Resources", data.schemas(state, "resource"), "%s")
+  add_names(lines, state)
+  return (table.concat(lines, "\n"):gsub("%$", prefix)) .. "\n\n"
+end
+
+return data

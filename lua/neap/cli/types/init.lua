@@ -1,0 +1,95 @@
+-- `neap types`: writes what lua-language-server needs to complete and check a script.
+local api = require "neap.cli.types.api"
+local data = require "neap.cli.types.data"
+local files = require "neap.packs.files"
+local lfs = require "lfs"
+local script = require "neap.cli.script"
+local states = require "neap.state"
+local text = require "neap.cli.text"
+
+local types = {}
+
+local FOLDER = "neap-types"
+local MARK = "-- Written by `neap types`, which replaces it on each run.\n"
+local SETTINGS = ([[
+  "runtime.version": "LuaJIT",
+  "runtime.plugin": "%s/plugin.lua",
+  "workspace.library": ["%s"]
+]]):format(FOLDER, FOLDER)
+
+local function existing_folder(path)
+  if files.is_folder(path) then return path end
+  return nil, ("--into must be a folder that exists, not '%s'"):format(path)
+end
+
+---@param parser any
+function types.declare(parser)
+  local command = parser:command("types", "Write editor definitions of a script's components, for lua-language-server.")
+  script.declare(command)
+  command
+    :option("--into", "The folder that the editor opens. (default: the script's)")
+    :argname("DIR")
+    :convert(existing_folder)
+end
+
+local function write(path, content)
+  local file, problem = io.open(path, "wb")
+  if not file then error("can't write " .. problem, 0) end
+  local _, unwritten = file:write(content)
+  local _, unclosed = file:close()
+  if unwritten or unclosed then error(("can't write %s: %s"):format(path, unwritten or unclosed), 0) end
+end
+
+local function write_all(folder, contents)
+  for name in pairs(contents) do
+    local old = files.read(folder .. "/" .. name)
+    if old and old ~= "" and not old:gsub("\r", ""):find(MARK, 1, true) then
+      error(("%s/%s was not written by neap types; move it away, and run this again"):format(folder, name), 0)
+    end
+  end
+  local made, problem = lfs.mkdir(folder)
+  if not (made or files.is_folder(folder)) then error(("can't make the folder %s: %s"):format(folder, problem), 0) end
+  for name, content in pairs(contents) do
+    write(folder .. "/" .. name, MARK .. content)
+  end
+end
+
+local function say(pattern, ...) io.stdout:write(text.printable(pattern:format(...)), "\n") end
+
+local function configure(root)
+  for _, name in ipairs { ".luarc.json", ".luarc.jsonc" } do
+    local path = root .. "/" .. name
+    if lfs.symlinkattributes(path) then
+      if (files.read(path) or ""):find(FOLDER .. "/plugin.lua", 1, true) then return end
+      say("%s is yours, so it is left as it is. Add these to it:", path)
+      return io.stdout:write(SETTINGS)
+    end
+  end
+  write(root .. "/.luarc.json", "{\n" .. SETTINGS .. "}\n")
+  say("wrote %s/.luarc.json; open that folder in your editor, and trust the plugin when it asks", root)
+end
+
+---@param args table
+---@return integer code
+function types.run(args)
+  local root = (args.into or files.parent(args.script)):gsub("/+$", "")
+  -- As plugin.lua finds it again.
+  local stem = data.word((args.script:match "[^/]*$":gsub("%.lua$", "")))
+  local prefix = "neap." .. stem .. "."
+  local definitions = script.with_world(args, { threads = 1 }, function(world)
+    -- Setups can be slow, so they run only if one of them may be what asks for a param.
+    if not pcall(world.check_params, world) then world:start() end
+    local state = states.open(world, "plan")
+    return "---@meta _\n\n" .. data.render(state, prefix) .. api.render(state, prefix)
+  end)
+  write_all(root .. "/" .. FOLDER, {
+    [stem .. ".d.lua"] = definitions,
+    ["neap.lua"] = api.module(prefix),
+    ["plugin.lua"] = assert(files.read(assert(package.searchpath("neap.cli.types.plugin", package.path)))),
+  })
+  say("wrote %s/%s/%s.d.lua", root, FOLDER, stem)
+  configure(root)
+  return 0
+end
+
+return types
