@@ -19,7 +19,9 @@ function server.check(folder)
   assert(out:find "Diagnosis complete", out)
   local warnings = {}
   for place, message in out:gsub("\27%[%d*m", ""):gmatch "([^/%s]+:%d+):%d+ %[%a+%] ([^\n]*)" do
-    warnings[#warnings + 1] = place .. ": " .. (message:match "^Undefined field `.-`%." or message:match "^(.-) `" or message)
+    warnings[#warnings + 1] = place
+      .. ": "
+      .. (message:match "^Undefined field `.-`%." or message:match "^(.-) `" or message)
   end
   table.sort(warnings)
   return warnings
@@ -68,14 +70,8 @@ end
 
 ---Gives `body` an editor that has the folder open, over stdio.
 function server.with_editor(folder, body)
-  local pipe, words = support.folder() .. "/replies", command "--stdio"
-  assert(support.execute { "mkfifo", pipe } == 0)
-  for i, word in ipairs(words) do
-    words[i] = support.quote(word)
-  end
   local editor = setmetatable({ id = 0, root = "file://" .. folder }, { __index = Editor })
-  editor.input = assert(io.popen(table.concat(words, " ") .. " >" .. support.quote(pipe), "w"))
-  editor.output = assert(io.open(pipe, "rb"))
+  editor.input, editor.output = support.converse(command "--stdio")
   editor:request("initialize", { rootUri = editor.root, capabilities = {} })
   editor:send { method = "initialized", params = {} }
   local ok, problem = pcall(body, editor)

@@ -63,6 +63,17 @@ function support.execute(words)
   return tonumber(support.read(folder .. "/code")), support.read(folder .. "/out"), support.read(folder .. "/err")
 end
 
+---Starts a command, and returns the ends of its stdin and its stdout. Closing the first waits for it.
+function support.converse(words)
+  local pipe, quoted = support.folder() .. "/out", {}
+  assert(support.execute { "mkfifo", pipe } == 0)
+  for i, word in ipairs(words) do
+    quoted[i] = support.quote(word)
+  end
+  local input = assert(io.popen(table.concat(quoted, " ") .. " >" .. support.quote(pipe), "w"))
+  return input, assert(io.open(pipe, "rb"))
+end
+
 ---Runs the neap program.
 function support.neap(...) return support.execute { support.program, ... } end
 

@@ -104,7 +104,7 @@ describe("neap types", function()
 
   it("lets no name or value of the script's become code", function()
     local folder = support.folder()
-    typed(folder, "a \"b\"\n$.lua", HOSTILE)
+    typed(folder, 'a "b"\n$.lua', HOSTILE)
     for line in support.read(folder .. "/neap-types/a-20-22b-22-0a-24.d.lua"):gmatch "[^\r\n]+" do
       assert(line:find "^%-%-" or line:find "^local %a+ = {}$" or line:find "^function [%w_:]+%([%w_,. ]*%) end$", line)
     end
@@ -121,10 +121,14 @@ describe("neap types", function()
     end
     typed(folder, "camp.lua", support.read "spec/fixtures/camp.lua")
     typed(folder, "odd-1.lua", HOSTILE)
-    local wrong = replaced(BLOW, "e.Velocity.x = e.Velocity.x + ctx.res.Wind.x", "e.Velocity.z = e.Velocity.xx + ctx.res.Wnd.x")
+    local wrong =
+      replaced(BLOW, "e.Velocity.x = e.Velocity.x + ctx.res.Wind.x", "e.Velocity.z = e.Velocity.xx + ctx.res.Wnd.x")
     typed(folder, "wrong.lua", wrong)
     typed(folder, "blow.lua", BLOW)
-    support.write(folder .. "/host.lua", 'local world = require("neap").world { seed = 1 }\nworld:step(1)\nworld:stpe(1)')
+    support.write(
+      folder .. "/host.lua",
+      'local world = require("neap").world { seed = 1 }\nworld:step(1)\nworld:stpe(1)'
+    )
     support.write(folder .. "/part.lua", "return function(world) print(world.res.Wind.x, world.res.Wind.y) end")
     assert.same({
       "host.lua:3: Undefined field `stpe`.",

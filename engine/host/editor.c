@@ -1,5 +1,6 @@
 /* The Lua module `neap_core.editor`: reading a line from the terminal through libedit. It is no
  * part of the bridge because completing calls back into Lua. */
+#include <errno.h>
 #include <histedit.h>
 #include <lauxlib.h>
 #include <locale.h>
@@ -113,12 +114,15 @@ static int read_line(lua_State *lua) {
     lua_settop(lua, COMPLETE_AT);
     self->lua = lua;
     self->cancelled = false;
+    /* Or the first keys could come before the terminal is ready for them. */
+    el_set(self->line, EL_PREP_TERM, 1);
     int length;
     const char *text = el_gets(self->line, &length);
     if (text) {
         lua_pushstring(lua, text);
         return 1;
     }
+    self->cancelled |= length < 0 && errno == EINTR;
     fputs(self->cancelled ? "^C\n" : "\n", self->screen);
     lua_pushboolean(lua, false);
     return self->cancelled;

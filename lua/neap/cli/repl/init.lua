@@ -73,6 +73,8 @@ local function serve(session)
     if line and line:find "%S" then
       onlooker.catch_interrupt(session.state.link)
       local ok, problem = pcall(obey, session, line)
+      -- The terminal has echoed ^C.
+      if session.input.editor and onlooker.interrupted() and not ok then format.warn "" end
       watches.end_line(session)
       if not ok then format.warn(explain(problem)) end
       session.broken_off = session.broken_off or onlooker.interrupted()

@@ -104,6 +104,7 @@ end
 
 local function report_end(session, stopped)
   local why = onlooker.interrupted() and " (interrupted)" or stopped and " (stopped by the script)" or ""
+  if session.input.editor and onlooker.interrupted() then format.warn "" end
   local entities = text.counted(session.world:stats().entities, "entity", "entities")
   format.say("tick %.0f is done: %s%s", session.world.tick, entities, why)
 end

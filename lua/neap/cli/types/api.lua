@@ -183,7 +183,8 @@ end
 local function complete(text, prefix)
   local found, had, wanted = declared_types(), { World = true, Context = true, Options = true }, {}
   wanted[1] = found.Options
-  found.Searching = found.Searching:gsub("index: string", "index: $IndexName"):gsub("relation: string", "relation: $RelationName")
+  found.Searching =
+    found.Searching:gsub("index: string", "index: $IndexName"):gsub("relation: string", "relation: $RelationName")
   for name in CLASSES:gmatch "\n%-%-%-@[ca]%a+ %$(%w+)" do
     had[name] = true
   end
@@ -209,12 +210,18 @@ function api.render(state, prefix)
   local lines = { CLASSES }
   local methods = getmetatable(context.make({ state = state, resources = {} } --[[@as any]])).__index
   add_class(lines, state, "World", World, "---@field tick integer ticks completed\n---@field res $Resources")
-  add_class(lines, state, "Context", methods, table.concat({
-    "---@field dt number the time that this run covers",
-    "---@field tick integer the first is 1",
-    "---@field res $Resources those that the system declares",
-    "---@field input any what world:run was given",
-  }, "\n"))
+  add_class(
+    lines,
+    state,
+    "Context",
+    methods,
+    table.concat({
+      "---@field dt number the time that this run covers",
+      "---@field tick integer the first is 1",
+      "---@field res $Resources those that the system declares",
+      "---@field input any what world:run was given",
+    }, "\n")
+  )
   return complete(table.concat(lines, "\n"), prefix)
 end
 

@@ -19,7 +19,7 @@ end
 ---@param text string
 ---@return string
 function data.literal(text)
-  return '"' .. text:gsub('[^%w _:.?-]', function(byte) return ("\\x%02x"):format(byte:byte()) end) .. '"'
+  return '"' .. text:gsub("[^%w _:.?-]", function(byte) return ("\\x%02x"):format(byte:byte()) end) .. '"'
 end
 
 local function key(name)
@@ -56,7 +56,11 @@ local function add_schema(lines, schema)
   for _, field in ipairs(schema.fields) do
     local one = field.type == "enum" and union(field.names) or TYPES[field.type] or "number"
     local note = field.is_array and ("%d of %s"):format(field.count, field.type) or field.type
-    lines[#lines + 1] = ("---@field %s %s # %s"):format(key(field.name), field.is_array and "(" .. one .. ")[]" or one, note)
+    lines[#lines + 1] = ("---@field %s %s # %s"):format(
+      key(field.name),
+      field.is_array and "(" .. one .. ")[]" or one,
+      note
+    )
   end
   lines[#lines + 1] = ("\n---@class (partial) $%s: $fields.%s\n"):format(data.class(schema), data.word(schema.name))
 end
