@@ -134,7 +134,8 @@ watching nothing
   it("shows entities, resources and systems as tables", function()
     local lines = "list Health\nlist Position.y -Hero where e.id > 4\nshow 2\nresources\ndisable blow\nsystems\nlist\n"
     has(
-      clean(lines),
+      clean(lines .. "list where e.Health.points > 0 and e.Hero.name ~= ''\n"),
+      "id  Health.points                      Hero.bag  Hero.mood  Hero.name  Hero.prey\n",
       "id  Health.points\n2              10\n1              10\n2 entities\n",
       "id  Position.y\n5            0\n1 entity\n",
       "entity 2\nHealth.points    10\nChildOf targets  1\n",
@@ -193,7 +194,7 @@ print(hero.mood, hero.bag[3], hero.prey, at.x)
       { "next heal", "heal is manual" },
       { "continue", "nothing is watched" },
       { "load /no/such.neap", "/no/such.neap" },
-      { "save " .. CAMP, "looks like a script" },
+      { "save " .. support.folder() .. "/game.lua", "looks like a script" },
       { 'print("open', "unfinished string" },
       { "error { code = 7 }", "an error: { code = 7 }" },
       { "coroutine.yield()", "attempt to yield" },

@@ -130,7 +130,12 @@ describe("neap types", function()
       'local world = require("neap").world { seed = 1 }\nworld:step(1)\nworld:stpe(1)'
     )
     support.write(folder .. "/part.lua", "return function(world) print(world.res.Wind.x, world.res.Wind.y) end")
+    support.write(
+      folder .. "/apart.lua",
+      "---@param e neap.Entity\nreturn function(e) return e.up.Life.seconds, e.Lfe end"
+    )
     assert.same({
+      "apart.lua:2: Undefined field `Lfe`.",
       "host.lua:3: Undefined field `stpe`.",
       "odd-1.lua:15: Cannot assign",
       "odd-1.lua:16: Undefined field `publik`.",
@@ -154,6 +159,7 @@ describe("neap types", function()
       assert.matches("despawn", table.concat(offered "ctx:|", " "))
       assert.matches("spawn_many", table.concat(offered "world:|", " "))
       assert.matches('"Velocity"', table.concat(offered 'world:count { with = { "|" } }', " "))
+      assert.matches("without", table.concat(offered "world:system { | }", " "))
       assert.same({ "x", "y" }, offered "world:spawn { Position = { | } }")
     end)
   end)

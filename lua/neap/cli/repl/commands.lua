@@ -22,16 +22,6 @@ local commands = {
   named = {},
 }
 
-local function add(usage, does, completes, run)
-  local name, takes = usage:match "^(%S+) ?(.*)"
-  local command = { name = name, takes = takes, does = does, completes = completes }
-  function command.run(session, words)
-    if words == "" and takes:find "^[^[]" or words ~= "" and takes == "" then errors.fail("usage: %s", usage) end
-    run(session, words)
-  end
-  commands.list[#commands.list + 1], commands.named[name] = command, command
-end
-
 local function count_of(words, what)
   return errors.whole(words == "" and 1 or tonumber(words) or words, 1, 2 ^ 53, "the number of " .. what)
 end
@@ -39,86 +29,58 @@ end
 local function unquoted(words) return words:match '^"(.*)"$' or words:match "^'(.*)'$" or words end
 
 local function path_of(words)
-  return (unquoted(words):gsub("^~/", function() return os.getenv "HOME" .. "/" end))
+  return (unquoted(words):gsub("^~%f[/]", function() return os.getenv "HOME" end))
 end
 
-add(
-  "step [N]",
-  "runs N ticks, or one; or the rest of a paused tick",
-  nil,
-  function(session, words) stepper.ticks(session, count_of(words, "ticks")) end
-)
+local function step(session, words) stepper.ticks(session, count_of(words, "ticks")) end
 
-add(
-  "next [N | SYSTEM]",
-  "runs one system and pauses; or N; or up to and with that one",
-  "systems",
-  function(session, words)
-    if words == "" or tonumber(words) then return stepper.systems(session, count_of(words, "systems")) end
-    stepper.through(session, unquoted(words))
-  end
-)
+local function step_systems(session, words)
+  if words == "" or tonumber(words) then return stepper.systems(session, count_of(words, "systems")) end
+  stepper.through(session, unquoted(words))
+end
 
-add("continue", "runs until something that is watched changes, and pauses there", nil, function(session)
+local function continue(session)
   if not session.watches[1] then errors.fail "nothing is watched; use watch first, or step N" end
   stepper.go_until(session, function() return session.changes > 0 end)
-end)
-
-add(
-  "list [C] [-C] [where LUA] [limit N]",
-  "entities: list Life -Frozen where e.Life.seconds < 1",
-  "components",
-  looking.list
-)
-add("show ID | RESOURCE | SYSTEM", "all about one thing", "subject", looking.show)
-add("components", "each component's fields, and how many have it", nil, looking.components)
-add("resources", "each resource's values", nil, looking.resources)
-add("systems", "the systems, in the listed order", nil, looking.systems)
+end
 
 local function value_of(session, field, code)
-  if field and field.type == "enum" and field.numbers[code] then return code end
-  if field and field.type == "enum" and code:find "^[%a_][%w_]*$" and session.globals[code] == nil then return code end
+  local is_bare = code:find "^[%a_][%w_]*$" and session.globals[code] == nil
+  if field and field.type == "enum" and (field.numbers[code] or is_bare) then return code end
   return evaluate.value(session, code)
 end
 
-add(
-  "set [ID] NAME.FIELD VALUE",
-  "writes a field: set 7 Position.x 2, or set Wind.x -1",
-  "subject",
-  function(session, words)
-    local subject, rest = subjects.read(session, words)
-    local schema, field, code = subject.schema, subject.field, rest:gsub("^=%s*", "")
-    if not schema or code == "" then
-      return errors.fail "usage: set ID Component.field VALUE, or set Resource.field VALUE"
-    end
-    local value = value_of(session, field, code)
-    local old = subjects.record(session, schema, subject.id)
-      or errors.fail(
-        'entity %.0f has no %s; add it with world:add(%.0f, "%s")',
-        subject.id,
-        schema.name,
-        subject.id,
-        schema.name
-      )
-    if field and subject.index then
-      old[field.name][subject.index] = value
-      value = old[field.name]
-    end
-    -- A table can't hold a nil, so that is written as what stands for it.
-    if field and rawequal(value, nil) then
-      if field.type ~= "entity" then values.refuse(field, value) end
-      value = false
-    end
-    local fields = field and { [field.name] = value } or value
-    if subject.id then
-      session.world:set(subject.id, schema.name, fields)
-    else
-      session.world.res[schema.name] = fields
-    end
-    looking.subject(session, subject)
-    watches.refresh(session)
+---What to write, for the subject to take the value.
+local function fields_of(subject, record, value)
+  local field = subject.field
+  if not field then return value end
+  -- A table can't hold a nil, but false stands for no entity too.
+  if rawequal(value, nil) then
+    if field.type ~= "entity" then values.refuse(field, value) end
+    value = false
   end
-)
+  if not subject.index then return { [field.name] = value } end
+  record[field.name][subject.index] = value
+  return { [field.name] = record[field.name] }
+end
+
+local SET_USAGE = "usage: set ID Component.field VALUE, or set Resource.field VALUE"
+
+local function set(session, words)
+  if words == "" then errors.fail(SET_USAGE) end
+  local subject, rest = subjects.read(session, words)
+  local id, schema, code = subject.id, subject.schema, rest:gsub("^=%s*", "")
+  if not schema or code == "" then return errors.fail(SET_USAGE) end
+  local value, record = value_of(session, subject.field, code), subjects.record(session, schema, id)
+  if not record then errors.fail("entity %.0f has no %s; add it with world:add", id, schema.name) end
+  if id then
+    session.world:set(id, schema.name, fields_of(subject, record, value))
+  else
+    session.world.res[schema.name] = fields_of(subject, record, value)
+  end
+  looking.subject(session, subject)
+  watches.refresh(session)
+end
 
 local function switch(on)
   return function(session, words)
@@ -133,61 +95,84 @@ local function switch(on)
   end
 end
 
-add("enable SYSTEM...", "switches systems on", "systems", switch(true))
-add("disable SYSTEM...", "switches systems off", "systems", switch(false))
-
-add(
-  "watch [ID] [NAME[.FIELD]]",
-  "says what changes an entity or a resource, from now on",
-  "subject",
-  function(session, words)
-    if words ~= "" then watches.add(session, subjects.only(session, words)) end
-    local labels = {}
-    for i, watch in ipairs(session.watches) do
-      labels[i] = watch.label
-    end
-    format.say("watching %s", labels[1] and table.concat(labels, ", ") or "nothing")
+local function watch(session, words)
+  if words ~= "" then watches.add(session, subjects.only(session, words)) end
+  local labels = {}
+  for i, each in ipairs(session.watches) do
+    labels[i] = each.label
   end
-)
+  format.say("watching %s", labels[1] and table.concat(labels, ", ") or "nothing")
+end
 
-add("unwatch [ID] [NAME[.FIELD]]", "ends that watch, or all", "subject", function(session, words)
+local function unwatch(session, words)
   local label = words ~= "" and watches.label(subjects.only(session, words)) or nil
   if watches.remove(session, label) == 0 and label then errors.fail("%s is not watched", label) end
-  commands.named.watch.run(session, "")
-end)
+  watch(session, "")
+end
 
-add("save FILE", "saves the world", "files", function(session, words)
+local function save(session, words)
   local path = path_of(words)
-  if path:find "%.lua$" then
-    errors.fail("%s looks like a script, which a save would replace; pick another name", path)
-  end
+  if path:find "%.lua$" then errors.fail("%s looks like a script, which a save would replace", path) end
   session.world:save(path)
   format.say("saved tick %.0f to %s", session.world.tick, path)
-end)
+end
 
-add("load FILE", "puts a save in place of the world", "files", function(session, words)
+local function load_save(session, words)
   for _, line in ipairs(session.world:load(path_of(words))) do
     format.warn(line)
   end
   watches.refresh(session)
   format.say("loaded tick %.0f", session.world.tick)
-end)
+end
 
-add("hash", "the world's hash", nil, function(session) format.say("%s", session.world:hash()) end)
+local function hash(session) format.say("%s", session.world:hash()) end
 
-add("help [COMMAND]", "this list", nil, function(_, words)
+local function help(_, words)
   local rows = {}
   for _, command in ipairs(commands.list) do
-    if not commands.named[words] or words == command.name then
+    if not commands.named[words] or commands.named[words] == command then
       rows[#rows + 1] = { command.name .. " " .. command.takes, command.does }
     end
   end
   format.rows(rows)
   if #rows > 1 then format.say "Anything else is Lua, with `world` in scope. Tab completes, and Ctrl-C interrupts." end
-end)
+end
 
-add("quit", "closes the world, as Ctrl-D does", nil, function(session) session.ended = true end)
+local function quit(session) session.ended = true end
 
+local function add(usage, does, run, completes)
+  local name, takes = usage:match "^(%S+) ?(.*)"
+  local command = { name = name, takes = takes, does = does, completes = completes }
+  function command.run(session, words)
+    if words == "" and takes:find "^[^[]" or words ~= "" and takes == "" then errors.fail("usage: %s", usage) end
+    run(session, words)
+  end
+  commands.list[#commands.list + 1], commands.named[name] = command, command
+end
+
+add("step [N]", "runs N ticks, or one; or the rest of a paused tick", step)
+add("next [N | SYSTEM]", "runs one system and pauses; or N; or through that one", step_systems, "systems")
+add("continue", "runs until something that is watched changes", continue)
+add(
+  "list [C] [-C] [where LUA] [limit N]",
+  "as in: list Life -Frozen where e.Life.seconds < 1",
+  looking.list,
+  "components"
+)
+add("show ID | RESOURCE | SYSTEM", "all about one thing", looking.show, "subject")
+add("components", "each component's fields, and how many have it", looking.components)
+add("resources", "each resource's values", looking.resources)
+add("systems", "the systems, in the listed order", looking.systems)
+add("set [ID] NAME.FIELD VALUE", "as in: set 7 Position.x 2, or set Wind.x -1", set, "subject")
+add("enable SYSTEM...", "switches systems on", switch(true), "systems")
+add("disable SYSTEM...", "switches systems off", switch(false), "systems")
+add("watch [ID] [NAME[.FIELD]]", "says what changes an entity or a resource", watch, "subject")
+add("unwatch [ID] [NAME[.FIELD]]", "ends that watch, or all", unwatch, "subject")
+add("save FILE", "saves the world", save, "files")
+add("load FILE", "puts a save in place of the world", load_save, "files")
+add("hash", "the world's hash", hash)
+add("help [COMMAND]", "this list", help)
+add("quit", "closes the world, as Ctrl-D does", quit)
 commands.named.exit = commands.named.quit
 
 ---The command that a line begins with, and what follows it. `next(t)` and `list = {}` are Lua.

@@ -24,7 +24,11 @@ local function read_listing(session, words)
   end)
   local names, condition = words:match "^(.-)%s+where%s+(.*)"
   listing.test = condition and evaluate.test(session, condition)
-  for word in (names or words):gmatch "[^%s,]+" do
+  names = names or words
+  for name in (condition or ""):gmatch "%f[%w_.]e%.([%w_\128-\255]+)" do
+    if name ~= "id" and not names:find("%f[^%s,]%-?" .. name .. "%f[%s,.%z]") then names = names .. " " .. name end
+  end
+  for word in names:gmatch "[^%s,]+" do
     local minus, name, field = word:match "^(%-?)([^.]*)%.?(.*)"
     local schema = schemas.find(session.state, name, "component")
     table.insert(minus == "" and listing.query.read or listing.query.without, name)

@@ -30,7 +30,8 @@ function subjects.system(session, name)
   for _, entry in ipairs(subjects.plan(session)) do
     known[entry.name] = entry
   end
-  return known[name] or errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, known))
+  if not known[name] then errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, known)) end
+  return known[name]
 end
 
 ---The living entity of an id, or of a Lua variable that holds one.
@@ -60,12 +61,11 @@ local function read_path(subject, path)
   local name, index = path:match "^%.(.-)%[(%d+)%]$"
   name = name or path:match "^%.(.*)"
   if not name then return subject end
-  subject.field = subject.schema.named[name] or values.refuse_field(subject.schema, name)
-  subject.index = tonumber(index)
-  if index and not subject.field.is_array then errors.fail("%s is not an array", subject.field.path) end
-  if index and (subject.index < 1 or subject.index > subject.field.count) then
-    values.refuse_index(subject.field, subject.index)
-  end
+  local field = subject.schema.named[name]
+  if not field then values.refuse_field(subject.schema, name) end
+  subject.field, subject.index = field, tonumber(index)
+  if index and not field.is_array then errors.fail("%s is not an array", field.path) end
+  if index and (subject.index < 1 or subject.index > field.count) then values.refuse_index(field, subject.index) end
   return subject
 end
 
