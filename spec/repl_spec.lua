@@ -135,7 +135,7 @@ watching nothing
     local lines = "list Health\nlist Position.y -Hero where e.id > 4\nshow 2\nresources\ndisable blow\nsystems\nlist\n"
     has(
       clean(lines .. "list where e.Health.points > 0 and e.Hero.name ~= ''\n"),
-      "id  Health.points                      Hero.bag  Hero.mood  Hero.name  Hero.prey\n",
+      '10  { 0, 0, 0, 0, 0, 0, … 2 more }     "calm"      "Zoë"        nil\n1 entity\n',
       "id  Health.points\n2              10\n1              10\n2 entities\n",
       "id  Position.y\n5            0\n1 entity\n",
       "entity 2\nHealth.points    10\nChildOf targets  1\n",
