@@ -86,7 +86,7 @@ local function switch(on)
   return function(session, words)
     local names = {}
     for word in words:gmatch "%S+" do
-      names[#names + 1] = subjects.system(session, unquoted(word)).name
+      names[#names + 1] = subjects.system_name(session, unquoted(word))
     end
     for _, name in ipairs(names) do
       session.world:enable(name, on)

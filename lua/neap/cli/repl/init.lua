@@ -26,7 +26,7 @@ local repl = {}
 ---@field changes integer that the watches have seen since the line was typed
 ---@field unshown integer? how many of those were past the cap
 ---@field place string? in a paused tick, what it is paused after
----@field plan neap.PlanEntry[]? as it was when the paused tick began
+---@field plan neap.PlanEntry[]? as it was before the pause
 ---@field broken_off boolean? Ctrl-C came during that tick
 ---@field ended boolean?
 

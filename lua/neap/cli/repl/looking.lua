@@ -153,7 +153,6 @@ local function show_system(entry)
   for _, key in ipairs(errors.sorted_keys(entry.uses)) do
     rows[#rows + 1] = { key, table.concat(entry.uses[key], " ") }
   end
-  rows[#rows + 1] = { "runs", text.grouped(entry.runs) }
   format.rows(rows)
 end
 

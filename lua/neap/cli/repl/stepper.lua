@@ -94,9 +94,7 @@ end
 ---@param session neap.Session
 ---@return neap.Stop
 local function go_on(session)
-  if not session.place then
-    session.plan, session.broken_off = session.world:plan(), false
-  end
+  if not session.place then session.broken_off = false end
   local stop = coroutine.yield()
   if stop.problem then fail_tick(session, stop.problem) end
   return stop
@@ -139,6 +137,7 @@ end
 ---@param session neap.Session
 ---@param is_goal fun(stop: neap.Stop): boolean
 function stepper.go_until(session, is_goal)
+  session.plan = subjects.plan(session)
   local stop
   repeat
     stop = go_on(session)

@@ -22,16 +22,25 @@ end
 ---@return neap.PlanEntry[]
 function subjects.plan(session) return session.place and session.plan or session.world:plan() end
 
+---Checks a system's name. It needs no plan, which a broken order would deny.
+---@param session neap.Session
+---@param name string
+---@return string
+function subjects.system_name(session, name)
+  local known = session.state.declared
+  if not known[name] then errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, known)) end
+  return name
+end
+
 ---@param session neap.Session
 ---@param name string
 ---@return neap.PlanEntry
 function subjects.system(session, name)
-  local known = {}
+  local entries = {}
   for _, entry in ipairs(subjects.plan(session)) do
-    known[entry.name] = entry
+    entries[entry.name] = entry
   end
-  if not known[name] then errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, known)) end
-  return known[name]
+  return entries[subjects.system_name(session, name)]
 end
 
 ---The living entity of an id, or of a Lua variable that holds one.
