@@ -1,11 +1,7 @@
 -- LuaLS definitions of `world`, `ctx` and the module, for one script. The methods, with their comments and types, are
 -- read from Neap's own annotated sources, so they can't fall behind; only what depends on the script is put in here.
-local World = require "neap.world.class"
-local context = require "neap.context"
 local data = require "neap.cli.types.data"
 local errors = require "neap.errors"
-local files = require "neap.packs.files"
-local neap = require "neap"
 
 local api = {}
 
@@ -114,22 +110,6 @@ local BY_SCHEMA = {
   sources = { "relation", "target: number?, name: %s): fun(): number?, %s" },
 }
 
----The comment above a function, and its parameters.
-local function declaration(callable)
-  local info = debug.getinfo(callable, "S")
-  local source, at = assert(files.read(info.source:sub(2))), info.linedefined
-  local comment, number = {}, 0
-  for line in source:gmatch "([^\n]*)\n" do
-    number = number + 1
-    if number == at then return comment, line:match "%((.-)%)" end
-    if line:find "^%-%-%-" then
-      comment[#comment + 1] = line
-    else
-      comment = {}
-    end
-  end
-end
-
 local function add_signatures(lines, state, owner, name, comment)
   local kind, pattern = unpack(BY_SCHEMA[name])
   local schemas = data.schemas(state, kind)
@@ -141,55 +121,43 @@ local function add_signatures(lines, state, owner, name, comment)
   return schemas[1] ~= nil
 end
 
-local function add_function(lines, head, comment, parameters, types)
+local function add_function(lines, head, annotated, types)
   local number = 0
-  for _, line in ipairs(comment) do
+  for _, line in ipairs(annotated.comment) do
     local parameter = line:match "^%-%-%-@param %S+"
     number = number + (parameter and 1 or 0)
     lines[#lines + 1] = parameter and types[number] and parameter .. " " .. types[number] or line
   end
-  lines[#lines + 1] = ("function %s(%s) end\n"):format(head, parameters)
+  lines[#lines + 1] = ("function %s(%s) end\n"):format(head, annotated.parameters)
 end
 
-local function add_class(lines, state, owner, methods, fields)
-  local functions = {}
-  lines[#lines + 1] = ("---@class (exact) $%s: $Searching\n%s"):format(owner, fields)
+local function add_class(lines, state, owner, found)
+  local methods, functions = found.functions[owner], {}
+  lines[#lines + 1] = ("---@class (exact) $%s: $Searching"):format(owner)
+  for field in found.types[owner]:gmatch "%-%-%-@field[^\n]*" do
+    lines[#lines + 1] = field:gsub("^(%S+ res) table<string, any>", "%1 $Resources")
+  end
+  local typed = {}
+  for _, name in ipairs(errors.sorted_keys(BY_SCHEMA)) do
+    local is_inherited = found.types.Searching:find("@field " .. name .. " ")
+    local comment = methods[name] and methods[name].comment or is_inherited and {}
+    typed[name] = comment and add_signatures(lines, state, owner, name, comment)
+  end
   for _, name in ipairs(errors.sorted_keys(methods)) do
-    local comment, parameters = declaration(methods[name])
-    local is_inherited = debug.getinfo(methods[name], "S").source:find "/searching%.lua$"
-    if not (BY_SCHEMA[name] and add_signatures(lines, state, owner, name, comment) or is_inherited) then
-      add_function(functions, owner .. ":" .. name, comment, parameters, PARAMETERS[name] or {})
-    end
+    if not typed[name] then add_function(functions, owner .. ":" .. name, methods[name], PARAMETERS[name] or {}) end
   end
   lines[#lines + 1] = ("local %s = {}\n\n%s"):format(owner, table.concat(functions, "\n"))
 end
 
----The annotations of each class and alias in Neap's loaded modules, by name.
-local function declared_types()
-  local found = {}
-  for _, module in ipairs(errors.sorted_keys(package.loaded)) do
-    local path = tostring(module):find "^neap%." and package.searchpath(module, package.path)
-    local name
-    for line in (path and files.read(path) or ""):gmatch "[^\n]*\n" do
-      local begun = line:match "^%-%-%-@class neap%.(%w+)" or line:match "^%-%-%-@alias neap%.(%w+)"
-      name = begun or line:find "^%-%-%-@field" and name
-      if name then found[name] = (found[name] or "") .. line end
-    end
-  end
-  return found
-end
-
 ---Moves every type of Neap's that the text names under the prefix, and adds those that it lacks.
-local function complete(text, prefix)
-  local found, had, wanted = declared_types(), { World = true, Context = true, Options = true }, {}
-  wanted[1] = found.Options
-  found.Searching =
-    found.Searching:gsub("index: string", "index: $IndexName"):gsub("relation: string", "relation: $RelationName")
+local function complete(text, prefix, found)
+  local had, wanted = { World = true, Context = true, Options = true }, { found.Options }
   for name in CLASSES:gmatch "\n%-%-%-@[ca]%a+ %$(%w+)" do
     had[name] = true
   end
   local function adopt(part)
-    return part:gsub("neap%.(%u%w*)", "$%1"):gsub("%$(%w+)", function(name)
+    part = part:gsub("index: string", "index: $IndexName"):gsub("neap%.(%u%w*)", "$%1")
+    return part:gsub("%$(%w+)", function(name)
       if found[name] and not had[name] then
         had[name], wanted[#wanted + 1] = true, found[name]
       end
@@ -205,24 +173,13 @@ end
 
 ---@param state neap.State
 ---@param prefix string of every type's name
+---@param found neap.Annotations
 ---@return string
-function api.render(state, prefix)
+function api.render(state, prefix, found)
   local lines = { CLASSES }
-  local methods = getmetatable(context.make({ state = state, resources = {} } --[[@as any]])).__index
-  add_class(lines, state, "World", World, "---@field tick integer ticks completed\n---@field res $Resources")
-  add_class(
-    lines,
-    state,
-    "Context",
-    methods,
-    table.concat({
-      "---@field dt number the time that this run covers",
-      "---@field tick integer the first is 1",
-      "---@field res $Resources those that the system declares",
-      "---@field input any what world:run was given",
-    }, "\n")
-  )
-  return complete(table.concat(lines, "\n"), prefix)
+  add_class(lines, state, "World", found)
+  add_class(lines, state, "Context", found)
+  return complete(table.concat(lines, "\n"), prefix, found.types)
 end
 
 local MODULE = [[
@@ -241,15 +198,13 @@ function neap.world(options) end
 
 ---What `require "neap"` gives, and the short names of one script's types.
 ---@param prefix string
+---@param found neap.Annotations
 ---@return string
-function api.module(prefix)
+function api.module(prefix, found)
   local lines = { (MODULE:gsub("%$", prefix)) }
-  for _, owner in ipairs { { "neap.", neap }, { "neap.math.", neap.math } } do
+  for _, owner in ipairs { { "neap.", found.functions.neap }, { "neap.math.", found.functions.forms } } do
     for _, name in ipairs(errors.sorted_keys(owner[2])) do
-      if type(owner[2][name]) == "function" and name ~= "world" then
-        local comment, parameters = declaration(owner[2][name])
-        add_function(lines, owner[1] .. name, comment, parameters, {})
-      end
+      add_function(lines, owner[1] .. name, owner[2][name], {})
     end
   end
   return table.concat(lines, "\n") .. "\nreturn neap\n"

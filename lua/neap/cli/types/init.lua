@@ -1,4 +1,5 @@
 -- `neap types`: writes what lua-language-server needs to complete and check a script.
+local annotations = require "neap.cli.types.annotations"
 local api = require "neap.cli.types.api"
 local data = require "neap.cli.types.data"
 local files = require "neap.packs.files"
@@ -75,16 +76,16 @@ function types.run(args)
   local root = (args.into or files.parent(args.script)):gsub("/+$", "")
   -- As plugin.lua finds it again.
   local stem = data.word((args.script:match "[^/]*$":gsub("%.lua$", "")))
-  local prefix = "neap." .. stem .. "."
+  local prefix, found = "neap." .. stem .. ".", annotations.read()
   local definitions = script.with_world(args, { threads = 1 }, function(world)
     -- Setups can be slow, so they run only if one of them may be what asks for a param.
     if not pcall(world.check_params, world) then world:start() end
     local state = states.open(world, "plan")
-    return "---@meta _\n\n" .. data.render(state, prefix) .. api.render(state, prefix)
+    return "---@meta _\n\n" .. data.render(state, prefix) .. api.render(state, prefix, found)
   end)
   write_all(root .. "/" .. FOLDER, {
     [stem .. ".d.lua"] = definitions,
-    ["neap.lua"] = api.module(prefix),
+    ["neap.lua"] = api.module(prefix, found),
     ["plugin.lua"] = assert(files.read(assert(package.searchpath("neap.cli.types.plugin", package.path)))),
   })
   say("wrote %s/%s/%s.d.lua", root, FOLDER, stem)

@@ -1,0 +1,44 @@
+-- Reading the LuaLS annotations in the sources of Neap's own loaded modules.
+local errors = require "neap.errors"
+local files = require "neap.packs.files"
+
+local annotations = {}
+
+---@class neap.Annotated a function
+---@field comment string[] the lines above it
+---@field parameters string
+
+---@class neap.Annotations
+---@field types table<string, string> the lines of each class and alias, by its name after "neap."
+---@field functions table<string, table<string, neap.Annotated>> by the table that they are in, then by name
+
+local function read_source(found, source)
+  local comment, class = {}, nil
+  for line in source:gmatch "([^\n]*)\n" do
+    local begun = line:match "^%-%-%-@class neap%.(%w+)" or line:match "^%-%-%-@alias neap%.(%w+)"
+    class = begun or line:find "^%-%-%-@field" and class
+    if class then found.types[class] = (found.types[class] or "") .. line .. "\n" end
+    local owner, name, parameters = line:match "^function (%w+)[.:]([%w_]+)%((.-)%)"
+    if owner then
+      found.functions[owner] = found.functions[owner] or {}
+      found.functions[owner][name] = { comment = comment, parameters = parameters }
+    end
+    if line:find "^%-%-%-" then
+      comment[#comment + 1] = line
+    else
+      comment = {}
+    end
+  end
+end
+
+---@return neap.Annotations
+function annotations.read()
+  local found = { types = {}, functions = {} }
+  for _, module in ipairs(errors.sorted_keys(package.loaded)) do
+    local path = (tostring(module) .. "."):find "^neap%." and package.searchpath(module, package.path)
+    if path and errors.is_own("@" .. path) then read_source(found, assert(files.read(path))) end
+  end
+  return found
+end
+
+return annotations
