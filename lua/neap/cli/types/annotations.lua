@@ -1,4 +1,4 @@
--- Reading the LuaLS annotations in the sources of Neap's own loaded modules.
+-- Reading the LuaLS annotations in the sources of the scripting API's loaded modules.
 local errors = require "neap.errors"
 local files = require "neap.packs.files"
 
@@ -35,7 +35,8 @@ end
 function annotations.read()
   local found = { types = {}, functions = {} }
   for _, module in ipairs(errors.sorted_keys(package.loaded)) do
-    local path = (tostring(module) .. "."):find "^neap%." and package.searchpath(module, package.path)
+    local name = tostring(module) .. "."
+    local path = name:find "^neap%." and not name:find "^neap%.cli%." and package.searchpath(module, package.path)
     if path and errors.is_own("@" .. path) then read_source(found, assert(files.read(path))) end
   end
   return found

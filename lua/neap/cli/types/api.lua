@@ -156,8 +156,8 @@ local function complete(text, prefix, found)
     had[name] = true
   end
   local function adopt(part)
-    part = part:gsub("index: string", "index: $IndexName"):gsub("neap%.(%u%w*)", "$%1")
-    return part:gsub("%$(%w+)", function(name)
+    part = part:gsub("index: string", "index: $IndexName"):gsub("relation: string", "relation: $RelationName")
+    return part:gsub("neap%.(%u%w*)", "$%1"):gsub("%$(%w+)", function(name)
       if found[name] and not had[name] then
         had[name], wanted[#wanted + 1] = true, found[name]
       end
