@@ -22,12 +22,13 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# Files of the core use the same static names.
+# Whatever a parent project has: modules are found by name, and files of the core use the same static names.
+set(CMAKE_DEBUG_POSTFIX "")
 set(CMAKE_UNITY_BUILD OFF)
 
 # Fast-math and fused multiply-adds would round differently from one SIMD level to the next. Under
 # link-time optimisation, the static library's names couldn't be made local.
-add_compile_options(-Wall -Wextra -fno-fast-math -ffp-contract=off -fno-lto $<$<BOOL:${NEAP_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-fast-math -fno-lto $<$<BOOL:${NEAP_WERROR}>:-Werror>)
 add_link_options(-fno-fast-math)
 add_compile_definitions(_GNU_SOURCE)
 if(NEAP_SANITIZE)

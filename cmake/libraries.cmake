@@ -22,10 +22,10 @@ target_include_directories(neap PUBLIC ${public_headers})
 
 # An archive has no hidden names, so a host's own `table_add` would clash with the core's. This one
 # holds a single object, linked already, in which all but the API is local.
-set(whole ${PROJECT_BINARY_DIR}/neap_whole.o)
+set(whole ${PROJECT_BINARY_DIR}/neap_$<CONFIG>.o)
 set(parts $<TARGET_OBJECTS:neap_objects> ${standard_pack_objects})
 add_custom_command(OUTPUT ${whole}
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${parts} -o ${whole}
+  COMMAND ${CMAKE_LINKER} -r ${parts} -o ${whole}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${whole}
   DEPENDS neap_objects ${parts} COMMAND_EXPAND_LISTS VERBATIM)
 add_library(neap_static STATIC ${whole})
