@@ -26,7 +26,7 @@ static void resolve_record(const structure *structure, const outbox *outbox, con
                            uint8_t *record) {
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         if (f->type == NEAP_ENTITY)
-            apply_resolve(structure, outbox, (neap_entity *)(record + f->offset), f->count);
+            claim_resolve(structure, outbox, (neap_entity *)(record + f->offset), f->count);
 }
 
 /* A watch may have seen the placeholder already, so the id is a change of its own. */
@@ -35,7 +35,7 @@ static void resolve_column(const structure *structure, const outbox *outbox, con
     neap_entity *values = (neap_entity *)chunk->columns[fields + field->index];
     for (size_t i = 0; i < (size_t)chunk->count * field->count; i++) {
         if (values[i] >> PLACEHOLDER_BITS != outbox->stamp) continue;
-        apply_resolve(structure, outbox, &values[i], 1);
+        claim_resolve(structure, outbox, &values[i], 1);
         if (field->schema->watched)
             changes_stamp((span){chunk, (uint32_t)(i / field->count), 1, 0},
                           fields + CHANGED_COLUMN, field->schema->clock);
@@ -86,7 +86,7 @@ static bool claim_ids(neap_world *world, struct system *system) {
     outbox->dropped = run_failed_row(&system->run) != NO_FAILURE ||
                       (!system->body.observes && system->declaration.position > world->halted_at);
     if (!has_spawns(outbox)) return false;
-    if (!outbox->dropped && !apply_claim(&world->structure, outbox)) {
+    if (!outbox->dropped && !claim_outbox(&world->structure, outbox)) {
         outbox->dropped = true;
         runs_fail(world, system);
         failure_report(world, system);

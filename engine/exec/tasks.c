@@ -157,7 +157,7 @@ static bool resolve(neap_world *world, const request *request, neap_entity *ids,
         if (system_of_run(request->run)->body.observes)
             return FAIL(&world_store(world)->error, "an observer can't submit a task for an entity "
                                                     "that it has only just spawned; use a system");
-        apply_resolve(&world->structure, &request->run->outbox, &ids[i], 1);
+        claim_resolve(&world->structure, &request->run->outbox, &ids[i], 1);
     }
     return true;
 }

@@ -89,6 +89,7 @@ static bool number_spawns(context *context, uint32_t row, uint32_t count) {
     if (!entities_allow(&context->structure->store.entities, context->parcel->spawns + count,
                         &context->error))
         return false;
+    context->most_spawns = entities_left(&context->structure->store.entities);
     const uint64_t most = 1ULL << context->run->outbox.call_bits;
     return context->spawns[row] + count <= most ||
            FAIL_LIMIT(&context->error,
@@ -115,14 +116,9 @@ staging *context_stage(context *context, uint32_t row, const bundle *bundle, uin
 bool context_spawn(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
                    neap_entity *placeholder) {
     if (!check_values(context, bundle, values)) return false;
-    const staging *staged = context_stage(context, row, bundle, 1, placeholder);
-    if (!staged) return false;
-    for (uint32_t i = 0; i < bundle->member_count; i++) {
-        const uint32_t size = bundle->members[i].field->size;
-        value_copy(staged->columns[i].items + (staged->rows - 1) * size,
-                   values + bundle->members[i].offset, size);
-    }
-    return true;
+    staging *staged = context_stage(context, row, bundle, 1, placeholder);
+    if (staged) staging_put(staged, staged->rows - 1, bundle, values);
+    return staged != NULL;
 }
 
 static bool make_gone(context *context, neap_entity entity) {

@@ -22,7 +22,8 @@ typedef struct context {
     bool used;
     bool disordered; /* a command has come for an earlier row than the last */
     uint32_t last_row;
-    uint64_t *spawns; /* for each row, how many it has made */
+    uint64_t *spawns;   /* for each row, how many it has made */
+    size_t most_spawns; /* that the world has ids for, once `spawns` is there */
     arena scratch;
 
     lane lane;

@@ -2,6 +2,7 @@
  * wrong fails the system and returns something harmless. */
 #include "pack/host.h"
 
+#include "pack/record.h"
 #include "pack/search.h"
 #include "storage/value.h"
 
@@ -25,8 +26,17 @@ const bundle *host_bundle(context *context, uint32_t row, uint32_t index, schema
     return NULL;
 }
 
-static neap_entity host_spawn(const neap_batch *batch, uint32_t row, uint32_t index,
-                              const void *values) {
+/* As host_bundle, but it reports nothing. */
+static inline const bundle *component_bundle(const context *context, uint32_t index) {
+    const binding *binding = &context->run->binding;
+    if (index >= binding->bundle_count) return NULL;
+    return binding->bundles[index].bundle->kind == KIND_COMPONENT ? binding->bundles[index].bundle
+                                                                  : NULL;
+}
+
+/* Out of line, as are the other checked calls, so that the usual way needs no stack frame. */
+static __attribute__((noinline)) neap_entity checked_spawn(const neap_batch *batch, uint32_t row,
+                                                           uint32_t index, const void *values) {
     context *context = host_context(batch);
     const bundle *bundle = host_bundle(context, row, index, KIND_COMPONENT);
     neap_entity placeholder = 0;
@@ -35,6 +45,15 @@ static neap_entity host_spawn(const neap_batch *batch, uint32_t row, uint32_t in
             context, row,
             context_spawn(context, row, bundle, values ? values : bundle->defaults, &placeholder));
     return placeholder;
+}
+
+static neap_entity host_spawn(const neap_batch *batch, uint32_t row, uint32_t index,
+                              const void *values) {
+    const bundle *bundle = component_bundle(host_context(batch), index);
+    neap_entity placeholder;
+    if (bundle && values && record_spawn(host_context(batch), row, bundle, values, &placeholder))
+        return placeholder;
+    return checked_spawn(batch, row, index, values);
 }
 
 static neap_entity host_spawn_many(const neap_batch *batch, uint32_t row, uint32_t index,
@@ -54,33 +73,45 @@ static neap_entity host_spawn_many(const neap_batch *batch, uint32_t row, uint32
     return placeholder;
 }
 
-static void host_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
+static __attribute__((noinline)) void checked_command(const neap_batch *batch, uint32_t row,
+                                                      neap_entity entity, uint32_t index,
+                                                      const void *values, command_kind kind) {
     context *context = host_context(batch);
-    host_check(context, row, context_command(context, row, COMMAND_DESPAWN, entity, NULL, NULL));
+    const bundle *bundle = NULL;
+    if (kind != COMMAND_DESPAWN) {
+        bundle =
+            host_bundle(context, row, index, kind == COMMAND_EMIT ? KIND_EVENT : KIND_COMPONENT);
+        if (!bundle) return;
+        if (!values && kind != COMMAND_REMOVE) values = bundle->defaults;
+    }
+    host_check(context, row, context_command(context, row, kind, entity, bundle, values));
 }
 
-static void command_with_bundle(const neap_batch *batch, uint32_t row, command_kind kind,
-                                neap_entity entity, uint32_t index, const void *values) {
-    context *context = host_context(batch);
-    const bundle *bundle =
-        host_bundle(context, row, index, kind == COMMAND_EMIT ? KIND_EVENT : KIND_COMPONENT);
-    if (!bundle) return;
-    if (!values && kind != COMMAND_REMOVE) values = bundle->defaults;
-    host_check(context, row, context_command(context, row, kind, entity, bundle, values));
+static void host_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
+    if (!record_command(host_context(batch), row, COMMAND_DESPAWN, entity, NULL, NULL))
+        checked_command(batch, row, entity, 0, NULL, COMMAND_DESPAWN);
+}
+
+RECORDS void change_entity(const neap_batch *batch, uint32_t row, neap_entity entity,
+                           uint32_t index, const void *values, command_kind kind) {
+    const bundle *bundle = component_bundle(host_context(batch), index);
+    if (!bundle || !record_command(host_context(batch), row, kind, entity, bundle,
+                                   values || kind == COMMAND_REMOVE ? values : bundle->defaults))
+        checked_command(batch, row, entity, index, values, kind);
 }
 
 static void host_add(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t index,
                      const void *values) {
-    command_with_bundle(batch, row, COMMAND_ADD, entity, index, values);
+    change_entity(batch, row, entity, index, values, COMMAND_ADD);
 }
 
 static void host_set(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t index,
                      const void *values) {
-    command_with_bundle(batch, row, COMMAND_SET, entity, index, values);
+    change_entity(batch, row, entity, index, values, COMMAND_SET);
 }
 
 static void host_remove(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t index) {
-    command_with_bundle(batch, row, COMMAND_REMOVE, entity, index, NULL);
+    change_entity(batch, row, entity, index, NULL, COMMAND_REMOVE);
 }
 
 static bool host_alive(const neap_batch *batch, neap_entity entity) {
@@ -146,7 +177,7 @@ static const bundle *event_bundle(context *context, uint32_t row, uint32_t index
 
 static void host_emit(const neap_batch *batch, uint32_t row, uint32_t index, const void *values) {
     if (event_bundle(host_context(batch), row, index, NEAP_WRITE))
-        command_with_bundle(batch, row, COMMAND_EMIT, 0, index, values);
+        checked_command(batch, row, 0, index, values, COMMAND_EMIT);
 }
 
 static bool host_event(const neap_batch *batch, uint32_t index, size_t number, void *values) {

@@ -1,5 +1,6 @@
 /* A table's first chunk starts small and doubles until it is full size, so that a small table costs
- * little. */
+ * little. A large table's chunks lie side by side in blocks large enough for huge pages. The first
+ * chunk in a block owns it, and outlasts the others, since chunks are freed from the end. */
 #include "storage/chunk.h"
 
 #include "storage/store.h"
@@ -7,7 +8,8 @@
 
 enum {
     FIRST_ROWS = 4,
-    SPARE_CHUNKS = 16
+    SPARE_CHUNKS = 16,
+    BLOCK_LIMIT = 64 << 20
 };
 
 /* The extra lines keep the same row of neighbouring columns far apart in a page: out of the same
@@ -17,18 +19,16 @@ static size_t array_size(uint32_t stride, uint32_t capacity) {
     return size % 4096 ? size : size + (size_t)CACHE_LINE * 13;
 }
 
-static size_t block_size(const table *table, uint32_t capacity) {
-    size_t size = CACHE_LINE;
-    for (uint32_t i = 0; i < table->array_count; i++)
+static size_t chunk_size(const table *table, uint32_t capacity) {
+    size_t size = array_size(sizeof(neap_entity), capacity);
+    for (uint32_t i = 1; i < table->array_count; i++)
         size += array_size(table->strides[table->arrays[i]], capacity);
     return size;
 }
 
-bool chunk_resize(store *store, chunk *chunk, uint32_t capacity) {
+/* Moves the rows to arrays that start at `array`, following the table's strides as they now are. */
+static void lay_out(chunk *chunk, uint8_t *array, uint32_t capacity) {
     const table *table = chunk->table;
-    void *block = memory_resize(&store->memory, NULL, block_size(table, capacity));
-    if (!block) return FAIL_MEMORY(&store->error);
-    uint8_t *array = align_to_line(block);
     for (uint32_t column = 0; column < table->column_count; column++) {
         const uint32_t stride = table->strides[column];
         const uintptr_t old = (uintptr_t)chunk->columns[column];
@@ -40,10 +40,43 @@ bool chunk_resize(store *store, chunk *chunk, uint32_t capacity) {
         chunk->columns[column] = array;
         array += array_size(stride, capacity);
     }
+    chunk->capacity = capacity;
+    chunk->end = array;
+}
+
+/* Moves the chunk to a new block, with room for `chunks` like it. None may follow it in its old. */
+static bool give_block(store *store, chunk *chunk, uint32_t capacity, size_t chunks) {
+    const size_t size = chunk_size(chunk->table, capacity) * chunks + CACHE_LINE;
+    uint8_t *block = memory_resize(&store->memory, NULL, size);
+    if (!block) return FAIL_MEMORY(&store->error);
+    memory_prefer_huge_pages(block, size);
+    lay_out(chunk, align_to_line(block), capacity);
     memory_free(&store->memory, chunk->block);
     chunk->block = block;
-    chunk->capacity = capacity;
+    chunk->block_end = block + size;
     return true;
+}
+
+bool table_repack(store *store, table *table, size_t first) {
+    for (size_t i = table->chunks.count; i-- > first;)
+        if (!give_block(store, table->chunks.items[i], table->chunks.items[i]->capacity, 1))
+            return false;
+    return true;
+}
+
+/* A new block is for the `wanted` chunks, or a quarter of the table if that is more. */
+static bool find_room(store *store, chunk *made, uint32_t capacity, size_t wanted) {
+    const size_t had = made->table->chunks.count, size = chunk_size(made->table, capacity);
+    const chunk *last = had ? made->table->chunks.items[had - 1] : NULL;
+    if (last && (size_t)(last->block_end - last->end) >= size) {
+        lay_out(made, last->end, capacity);
+        made->block_end = last->block_end;
+        return true;
+    }
+    size_t chunks = wanted > had / 4 ? wanted : had / 4;
+    if (chunks > BLOCK_LIMIT / size + 1) chunks = BLOCK_LIMIT / size + 1;
+    if (!memory_allows(&store->memory, (chunks + 1) * size)) chunks = 1;
+    return give_block(store, made, capacity, chunks);
 }
 
 static void point_at_shared(chunk *chunk) {
@@ -55,7 +88,7 @@ static void point_at_shared(chunk *chunk) {
     }
 }
 
-static bool add_chunk(store *store, table *table, uint32_t capacity) {
+static bool add_chunk(store *store, table *table, uint32_t capacity, size_t wanted) {
     memory *memory = &store->memory;
     /* Room for every id in `free_chunks`, so that freeing can't fail. */
     if (!VECTOR_RESERVE(memory, &table->chunks, 1) || !VECTOR_RESERVE(memory, &store->chunks, 1) ||
@@ -68,7 +101,7 @@ static bool add_chunk(store *store, table *table, uint32_t capacity) {
     made->table = table;
     made->latest = (atomic_uint *)(made->columns + table->column_count);
     point_at_shared(made);
-    if (!chunk_resize(store, made, capacity)) {
+    if (!find_room(store, made, capacity, wanted)) {
         memory_free(memory, made);
         return false;
     }
@@ -95,13 +128,13 @@ static bool grow(store *store, table *table, size_t rows) {
     while (first < rows && first < full) first *= 2;
     const size_t needed = chunks_for(table, rows);
     const size_t had = table->chunks.count;
-    if (needed > had && !memory_allows(&store->memory, (needed - had) * block_size(table, first)))
+    if (needed > had && !memory_allows(&store->memory, (needed - had) * chunk_size(table, first)))
         return FAIL_MEMORY(&store->error);
     if (had && table->chunks.items[0]->capacity < first &&
-        !chunk_resize(store, table->chunks.items[0], first))
+        !give_block(store, table->chunks.items[0], first, 1))
         return false;
     while (table->chunks.count < needed) {
-        if (add_chunk(store, table, first)) continue;
+        if (add_chunk(store, table, first, needed - table->chunks.count)) continue;
         table_trim(store, table, 0);
         return false;
     }
@@ -109,9 +142,7 @@ static bool grow(store *store, table *table, size_t rows) {
 }
 
 bool table_reserve(store *store, table *table, size_t extra) {
-    const size_t count = table->chunks.count;
-    const size_t room = count == 1 ? table->chunks.items[0]->capacity : count << table->chunk_shift;
-    return table->rows + extra <= room || grow(store, table, table->rows + extra);
+    return extra <= table_room(table) || grow(store, table, table->rows + extra);
 }
 
 span table_append(store *store, table *table, uint32_t count) {
@@ -139,23 +170,33 @@ void chunk_note_stamps(chunk *chunk, uint32_t row) {
 
 void table_remove(store *store, place place) {
     table *table = place.chunk->table;
-    chunk *last = table->chunks.items[--table->rows >> table->chunk_shift];
-    const uint32_t last_row = --last->count;
-    table->version++;
-    store->rows_version++;
-    if (last != place.chunk || last_row != place.row) {
-        entities_place(&store->entities, chunk_entities(last)[last_row], place.chunk->id,
-                       place.row);
+    const struct place last = table_place(table, table->rows - 1);
+    table_shorten(store, last.chunk, 1);
+    if (last.chunk != place.chunk || last.row != place.row) {
+        entities_place(&store->entities, place_entity(last), place.chunk->id, place.row);
         for (uint32_t i = 0; i < table->array_count; i++) {
             const uint32_t column = table->arrays[i];
             const uint32_t stride = table->strides[column];
             value_copy(place.chunk->columns[column] + (size_t)place.row * stride,
-                       last->columns[column] + (size_t)last_row * stride, stride);
+                       last.chunk->columns[column] + (size_t)last.row * stride, stride);
         }
-        if (store->watching && last != place.chunk) chunk_note_stamps(place.chunk, place.row);
+        if (store->watching && last.chunk != place.chunk) chunk_note_stamps(place.chunk, place.row);
     }
-    if (last_row) return;
-    table_trim(store, table, SPARE_CHUNKS);
+    if (!last.row) table_shed(store, table);
+}
+
+void table_shorten(store *store, chunk *last, uint32_t count) {
+    last->count -= count;
+    last->table->rows -= count;
+    last->table->version++;
+    store->rows_version++;
+}
+
+/* Rows that leave often come back, so the world may keep as many spare chunks as it has in use. */
+void table_shed(store *store, table *table) {
+    const size_t entities = store->entities.slots.count - store->entities.free_count;
+    if (store->chunks.count - store->free_chunks.count > 2 * chunks_for(table, entities))
+        table_trim(store, table, SPARE_CHUNKS);
     store->shared_tables_passed += table->has_shared && !table->rows;
 }
 
@@ -163,4 +204,18 @@ void table_trim(store *store, table *table, size_t keep) {
     keep += chunks_for(table, table->rows);
     while (table->chunks.count > keep)
         chunk_free(store, table->chunks.items[--table->chunks.count]);
+}
+
+void table_tidy(store *store, table *table) {
+    table_trim(store, table, 1 + table->chunks.count / 8);
+    if (!table->chunks.count) return;
+    size_t owner = table->chunks.count - 1;
+    const chunk *last = table->chunks.items[owner];
+    const size_t unused = (size_t)(last->block_end - last->end) / chunk_size(table, last->capacity);
+    if (unused <= table->chunks.count / 2) return;
+    while (!table->chunks.items[owner]->block) owner--;
+    /* Failing only leaves the memory in use, and is no error of the caller's. */
+    const neap_error error = store->error;
+    if (!table_repack(store, table, owner)) store->error = error;
+    store->rows_version++;
 }

@@ -17,6 +17,13 @@ typedef struct span {
     uint32_t first;
 } span;
 
+/* How many more rows its chunks hold. */
+static inline size_t table_room(const table *table) {
+    const size_t count = table->chunks.count;
+    return (count == 1 ? table->chunks.items[0]->capacity : count << table->chunk_shift) -
+           table->rows;
+}
+
 /* After this, `extra` rows can be appended without failing. */
 bool table_reserve(store *store, table *table, size_t extra);
 
@@ -36,11 +43,21 @@ static inline neap_entity place_entity(place place) {
 /* Fills the hole with the table's last row. */
 void table_remove(store *store, place place);
 
+/* Forgets the last rows of a table's last chunk. If that empties it, call table_shed afterwards. */
+void table_shorten(store *store, chunk *last, uint32_t count);
+
+/* Frees spare chunks if the world has too many. */
+void table_shed(store *store, table *table);
+
 /* Frees the spare chunks past the first `keep`. */
 void table_trim(store *store, table *table, size_t keep);
 
-/* Moves the rows to new arrays, following the table's strides as they now are. */
-bool chunk_resize(store *store, chunk *chunk, uint32_t capacity);
+/* Gives back what a table that has shrunk no longer needs. Its arrays may move. */
+void table_tidy(store *store, table *table);
+
+/* Moves each chunk from `first` on to a block of its own, with the table's strides as they now are.
+ */
+bool table_repack(store *store, table *table, size_t first);
 void chunk_free(store *store, chunk *chunk);
 
 /* Relaxed: a summary is read only after the fence that follows its writers, and writers that run

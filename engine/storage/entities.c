@@ -12,7 +12,7 @@ static size_t fresh_slots(const entities *entities, size_t count) {
 }
 
 bool entities_allow(const entities *entities, size_t count, neap_error *error) {
-    return fresh_slots(entities, count) <= entities->limit - (entities->slots.count - 1) ||
+    return count <= entities_left(entities) ||
            FAIL_LIMIT(
                error,
                "out of ids: this world has room for %u entities; spawn fewer, or despawn some",
@@ -20,19 +20,22 @@ bool entities_allow(const entities *entities, size_t count, neap_error *error) {
 }
 
 bool entities_reserve(memory *memory, entities *entities, size_t count, neap_error *error) {
-    return entities_allow(entities, count, error) &&
-           (VECTOR_RESERVE(memory, &entities->slots, fresh_slots(entities, count)) ||
-            FAIL_MEMORY(error));
+    const size_t capacity = entities->slots.capacity;
+    if (!entities_allow(entities, count, error)) return false;
+    if (!VECTOR_RESERVE(memory, &entities->slots, fresh_slots(entities, count)))
+        return FAIL_MEMORY(error);
+    if (entities->slots.capacity > capacity)
+        memory_prefer_huge_pages(entities->slots.items, sizeof(slot) * entities->slots.capacity);
+    return true;
 }
 
 void entities_take(entities *entities, neap_entity *taken, size_t count) {
     slot *slots = entities->slots.items;
     size_t i = 0;
-    for (; i < count && entities->first_free; i++) {
-        const uint32_t at = entities->first_free;
-        entities->first_free = slots[at].chunk & ~SLOT_VACANT;
+    uint32_t at = entities->first_free;
+    for (; i < count && at; i++, at = slots[at].chunk & ~SLOT_VACANT)
         taken[i] = (neap_entity)(slots[at].state >> ROW_BITS) << SLOT_BITS | at;
-    }
+    entities->first_free = at;
     entities->free_count -= (uint32_t)i;
     size_t next = entities->slots.count;
     for (; i < count; i++, next++) {
@@ -42,23 +45,9 @@ void entities_take(entities *entities, neap_entity *taken, size_t count) {
     entities->slots.count = next;
 }
 
-static void push_free(entities *entities, uint32_t at, uint32_t generation) {
-    entities->slots.items[at] = (slot){SLOT_VACANT | entities->first_free, generation << ROW_BITS};
-    entities->first_free = at;
-    entities->free_count++;
-}
-
-void entities_release(entities *entities, neap_entity entity) {
-    const uint32_t generation = (uint32_t)(entity >> SLOT_BITS) + 1;
-    if (generation < 1U << GENERATION_BITS)
-        push_free(entities, entity_slot(entity), generation);
-    else
-        entities->slots.items[entity_slot(entity)] = (slot){.chunk = SLOT_VACANT};
-}
-
 void entities_put_back(entities *entities, neap_entity entity, size_t slots_before) {
     if (entity_slot(entity) >= slots_before)
         entities->slots.count--;
     else
-        push_free(entities, entity_slot(entity), (uint32_t)(entity >> SLOT_BITS));
+        entities_push_free(entities, entity_slot(entity), (uint32_t)(entity >> SLOT_BITS));
 }

@@ -56,6 +56,10 @@ static inline void entities_place(entities *entities, neap_entity entity, uint32
 
 bool entities_init(memory *memory, entities *entities, uint32_t limit);
 
+static inline size_t entities_left(const entities *entities) {
+    return entities->limit - (entities->slots.count - 1) + entities->free_count;
+}
+
 /* Whether that many more ids are within the limit. */
 bool entities_allow(const entities *entities, size_t count, neap_error *error);
 
@@ -65,8 +69,20 @@ bool entities_reserve(memory *memory, entities *entities, size_t count, neap_err
 /* The ids are not alive until they are placed. */
 void entities_take(entities *entities, neap_entity *taken, size_t count);
 
+static inline void entities_push_free(entities *entities, uint32_t at, uint32_t generation) {
+    entities->slots.items[at] = (slot){SLOT_VACANT | entities->first_free, generation << ROW_BITS};
+    entities->first_free = at;
+    entities->free_count++;
+}
+
 /* Kills an id for good. */
-void entities_release(entities *entities, neap_entity entity);
+static inline void entities_release(entities *entities, neap_entity entity) {
+    const uint32_t generation = (uint32_t)(entity >> SLOT_BITS) + 1;
+    if (generation < 1U << GENERATION_BITS)
+        entities_push_free(entities, entity_slot(entity), generation);
+    else
+        entities->slots.items[entity_slot(entity)] = (slot){.chunk = SLOT_VACANT};
+}
 
 /* Undoes the taking of the newest id, when there were `slots_before` slots ahead of the call that
  * took it. */

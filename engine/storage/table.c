@@ -142,12 +142,9 @@ bool table_add_stamps(store *store, table *table, const schema *schema) {
     const uint32_t column = table_column(table, schema);
     if (!column || table->strides[column + ADDED_COLUMN]) return true;
     set_stamp_strides(table, column, sizeof(uint32_t));
-    VECTOR_EACH (chunk, &table->chunks) {
-        if (chunk_resize(store, *chunk, (*chunk)->capacity)) continue;
-        set_stamp_strides(table, column, 0);
-        return false;
-    }
-    return true;
+    if (table_repack(store, table, 0)) return true;
+    set_stamp_strides(table, column, 0);
+    return false;
 }
 
 void tables_reclaim(store *store) {

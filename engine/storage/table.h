@@ -22,8 +22,9 @@ typedef struct chunk {
     uint32_t id;
     uint32_t count;
     uint32_t capacity;
-    void *block;
-    atomic_uint *latest; /* for each column of stamps, no less than the largest in it */
+    void *block; /* NULL if its arrays lie in the block of an earlier chunk of the table */
+    uint8_t *end, *block_end; /* of its arrays, and of the block that they lie in */
+    atomic_uint *latest;      /* for each column of stamps, no less than the largest in it */
     uint8_t *columns[];
 } chunk;
 

@@ -34,10 +34,20 @@ void values_fill(void *to, const void *value, uint32_t size, size_t count);
 
 /* A memcpy that is inlined for the usual sizes. */
 static inline void value_copy(void *to, const void *from, uint32_t size) {
-    if (size == 4)
+    if (__builtin_expect(size == 4, 1))
         memcpy(to, from, 4);
     else if (size == 8)
         memcpy(to, from, 8);
+    else if (size == 1)
+        memcpy(to, from, 1);
     else
         memcpy(to, from, size);
 }
+
+/* Calls an inline function whose last parameter is a value's size, so that its loop is compiled by
+ * itself for each of the usual sizes. */
+#define FOR_SIZE(size, function, ...)                                                              \
+    ((size) == 4   ? function(__VA_ARGS__, 4)                                                      \
+     : (size) == 8 ? function(__VA_ARGS__, 8)                                                      \
+     : (size) == 1 ? function(__VA_ARGS__, 1)                                                      \
+                   : function(__VA_ARGS__, size))

@@ -1,70 +1,11 @@
 #include "structure/apply.h"
 
 #include "storage/value.h"
+#include "structure/bulk.h"
 #include "structure/despawn.h"
 #include "structure/move.h"
 #include "structure/spawn.h"
 #include "structure/structure.h"
-
-bool apply_claim(structure *structure, outbox *outbox) {
-    store *store = &structure->store;
-    size_t spawns = 0;
-    VECTOR_EACH (parcel, &outbox->parcels) spawns += parcel->spawns;
-    outbox->first_id = structure->new_ids.count;
-    outbox->spawns = 0;
-    if (!spawns) return true;
-    if (!entities_allow(&store->entities, spawns, &store->error)) return false;
-    if (!VECTOR_RESERVE(&store->memory, &structure->new_ids, spawns) ||
-        !VECTOR_RESERVE(&store->memory, &structure->new_rows, spawns))
-        return FAIL_MEMORY(&store->error);
-    if (!entities_reserve(&store->memory, &store->entities, spawns, &store->error)) return false;
-    entities_take(&store->entities, structure->new_ids.items + outbox->first_id, spawns);
-    structure->new_ids.count += outbox->spawns = spawns;
-    VECTOR_EACH (parcel, &outbox->parcels)
-        for (size_t i = parcel->changes.begin; parcel->spawns && i < parcel->changes.end; i++) {
-            const command *command = &parcel->lane->changes.commands.items[i];
-            for (size_t n = 0; command->kind == COMMAND_SPAWN && n < command->entity; n++)
-                structure->new_rows.items[structure->new_rows.count++] = command->row;
-        }
-    return true;
-}
-
-/* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
-static neap_entity resolve(const structure *structure, const outbox *outbox, neap_entity entity) {
-    if (entity >> PLACEHOLDER_BITS != outbox->stamp) return entity;
-    const uint64_t bits = entity & ((1ULL << PLACEHOLDER_BITS) - 1);
-    const uint64_t row = bits >> outbox->call_bits;
-    const uint32_t *rows = structure->new_rows.items;
-    const size_t end = outbox->first_id + outbox->spawns;
-    size_t low = outbox->first_id;
-    for (size_t high = end; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (rows[middle] < row)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const size_t at = low + (bits & ((1ULL << outbox->call_bits) - 1));
-    return at < end && rows[at] == row ? structure->new_ids.items[at] : 0;
-}
-
-void apply_resolve(const structure *structure, const outbox *outbox, neap_entity *entities,
-                   size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (is_placeholder(entities[i])) entities[i] = resolve(structure, outbox, entities[i]);
-}
-
-static void resolve_values(const structure *structure, const outbox *outbox, const lane *lane,
-                           const command *command, size_t count) {
-    const bundle *bundle = structure->bundles.items[command->bundle];
-    if (!outbox->spawns || !(bundle->types >> NEAP_ENTITY & 1)) return;
-    for (uint32_t i = 0; i < bundle->member_count; i++) {
-        const field *field = bundle->members[i].field;
-        if (field->type != NEAP_ENTITY) continue;
-        uint8_t *values = command_values(lane, &lane->changes, command, bundle, i);
-        apply_resolve(structure, outbox, (neap_entity *)values, count * field->count);
-    }
-}
 
 /* Where shared values choose the table, each row has to be placed by itself. */
 static bool spawn_apart(structure *structure, bundle *bundle, spawn_values values,
@@ -125,7 +66,7 @@ static bool apply_link(structure *structure, const outbox *outbox, const lane *l
     const bundle *bundle = structure->bundles.items[command->bundle];
     relation *relation = bundle->schemas[0]->relation;
     const neap_entity given = command_target(&lane->changes, command);
-    const neap_entity target = resolve(structure, outbox, given);
+    const neap_entity target = claim_entity(structure, outbox, given);
     const bool alive = store_locate(&structure->store, target).chunk != NULL;
     if (command->kind == COMMAND_UNRELATE && (alive || !given)) {
         relation_unrelate(structure, relation, source, target);
@@ -140,7 +81,7 @@ static bool apply_link(structure *structure, const outbox *outbox, const lane *l
 
 static bool apply_one(structure *structure, const outbox *outbox, const lane *lane,
                       const command *command) {
-    const neap_entity entity = resolve(structure, outbox, command->entity);
+    const neap_entity entity = claim_entity(structure, outbox, command->entity);
     const place place = store_locate(&structure->store, entity);
     if (!place.chunk) {
         structure->dropped++;
@@ -150,7 +91,7 @@ static bool apply_one(structure *structure, const outbox *outbox, const lane *la
     const bundle *bundle = structure->bundles.items[command->bundle];
     if (command->kind == COMMAND_REMOVE)
         return apply_change(structure, entity, place, CHANGE_REMOVE, bundle, NULL);
-    resolve_values(structure, outbox, lane, command, 1);
+    claim_values(structure, outbox, lane, command, 1);
     if (command_has_target(command)) return apply_link(structure, outbox, lane, command, entity);
     return apply_change(structure, entity, place,
                         command->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_SET, bundle,
@@ -162,26 +103,30 @@ static bool continues(const command *first, size_t count, const command *next) {
            next->data == first->data + count;
 }
 
+static bool apply_next(structure *structure, backlog *backlog) {
+    const command *first = backlog->next++;
+    if (first->kind != COMMAND_SPAWN)
+        return apply_one(structure, backlog->outbox, backlog->lane, first);
+    size_t count = first->entity;
+    while (backlog->next < backlog->end && continues(first, count, backlog->next))
+        count += backlog->next++->entity;
+    claim_values(structure, backlog->outbox, backlog->lane, first, count);
+    backlog->next_id += count;
+    return apply_spawns(structure, backlog->lane, first, count,
+                        structure->new_ids.items + backlog->next_id - count);
+}
+
 bool apply_commands(structure *structure, const outbox *outbox) {
     bool applied = true;
-    size_t next_id = outbox->first_id;
+    backlog backlog = {.outbox = outbox, .next_id = outbox->first_id};
     VECTOR_EACH (parcel, &outbox->parcels) {
-        const lane *lane = parcel->lane;
-        for (size_t at = parcel->changes.begin; at < parcel->changes.end;) {
-            const command *commands = lane->changes.commands.items;
-            const command *first = &commands[at++];
-            if (first->kind != COMMAND_SPAWN) {
-                applied &= apply_one(structure, outbox, lane, first);
-                continue;
-            }
-            size_t count = first->entity;
-            while (at < parcel->changes.end && continues(first, count, &commands[at]))
-                count += commands[at++].entity;
-            resolve_values(structure, outbox, lane, first, count);
-            applied &=
-                apply_spawns(structure, lane, first, count, structure->new_ids.items + next_id);
-            next_id += count;
-        }
+        if (parcel->changes.begin == parcel->changes.end) continue;
+        backlog.lane = parcel->lane;
+        backlog.next = parcel->lane->changes.commands.items + parcel->changes.begin;
+        backlog.end = parcel->lane->changes.commands.items + parcel->changes.end;
+        while (backlog.next < backlog.end)
+            if (!bulk_despawn(structure, &backlog) && !bulk_change(structure, &backlog))
+                applied &= apply_next(structure, &backlog);
     }
     return applied;
 }

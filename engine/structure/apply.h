@@ -1,17 +1,8 @@
-/* Applying an outbox's commands, with the result of making each call in turn.
- *
- * Every outbox of a sync point claims its ids before any is applied, so that placeholders in
- * fields can be resolved while the rows are still where their systems left them. */
+/* Applying an outbox's commands, with the result of making each call in turn. It must have claimed
+ * its ids. */
 #pragma once
 
-#include "structure/commands.h"
-
-/* Takes the ids for its spawns. False with the store's error set, and then it has none. */
-bool apply_claim(structure *structure, outbox *outbox);
-
-/* Replaces this outbox's placeholders among `count` values by their ids, or by 0 if it has none. */
-void apply_resolve(const structure *structure, const outbox *outbox, neap_entity *entities,
-                   size_t count);
+#include "structure/claim.h"
 
 /* A command that runs out of memory fails alone: the rest are applied, and false is returned with
  * the store's error set. */

@@ -26,7 +26,7 @@ static bool add_item(neap_error *error, bundle *bundle, item item) {
     const uint32_t offset = (uint32_t)round_up(bundle->size, type_size(field->type));
     if (offset > INT32_MAX)
         return FAIL_LIMIT(error, "a bundle's values are over 2 GiB; give fewer fields");
-    bundle->members[bundle->member_count++] = (member){field, offset};
+    bundle->members[bundle->member_count++] = (member){field, offset, field->size};
     bundle->size = offset + field->size;
     bundle->types |= 1U << field->type;
     bundle->gives_shared |= item.schema->shared;

@@ -16,6 +16,7 @@ typedef struct item {
 typedef struct member {
     const field *field;
     uint32_t offset; /* in the values */
+    uint32_t size;   /* the field's */
 } member;
 
 /* What a spawn puts in one column: a member's values, or copies of a constant. */

@@ -21,24 +21,18 @@ static bool check_element(const outbox *outbox, const field *field, const void *
 
 bool outbox_check_values(const outbox *outbox, const bundle *bundle, const uint8_t *values,
                          neap_error *error) {
-    const uint32_t checked = 1U << NEAP_ENTITY | 1U << NEAP_ENUM;
-    if (!(bundle->types & checked)) return true;
+    if (!(bundle->types & CHECKED_TYPES)) return true;
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
-        for (uint32_t i = 0; checked >> m->field->type & 1 && i < m->field->count; i++)
+        for (uint32_t i = 0; CHECKED_TYPES >> m->field->type & 1 && i < m->field->count; i++)
             if (!check_element(outbox, m->field, values + m->offset, i, error)) return false;
     return true;
 }
 
 bool stream_push(memory *memory, stream *stream, command command, const void *values, size_t size) {
-    if (!VECTOR_RESERVE(memory, &stream->commands, 1)) return false;
-    if (values) {
-        const size_t padded = round_up(size, sizeof(uint64_t));
-        if (!VECTOR_RESERVE(memory, &stream->values, padded + 1)) return false;
-        command.data = stream->values.count;
-        memcpy(stream->values.items + command.data, values, size);
-        stream->values.count += padded;
-    }
-    stream->commands.items[stream->commands.count++] = command;
+    if (!VECTOR_RESERVE(memory, &stream->commands, 1) ||
+        (values && !VECTOR_RESERVE(memory, &stream->values, round_up(size, sizeof(uint64_t)) + 1)))
+        return false;
+    stream_put(stream, command, values, size);
     return true;
 }
 

@@ -5,6 +5,7 @@
  * in turn gives (row, call) order, whichever threads ran them. */
 #pragma once
 
+#include "storage/value.h"
 #include "structure/bundle.h"
 
 typedef enum command_kind {
@@ -82,6 +83,10 @@ static inline bool is_placeholder(neap_entity entity) {
     return entity >> PLACEHOLDER_BITS >= FIRST_STAMP;
 }
 
+enum {
+    CHECKED_TYPES = 1 << NEAP_ENTITY | 1 << NEAP_ENUM
+};
+
 /* Refuses a placeholder that some other run made; among values, an enum's bad number too. */
 bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error);
 bool outbox_check_values(const outbox *outbox, const bundle *bundle, const uint8_t *values,
@@ -98,6 +103,20 @@ static inline neap_entity outbox_placeholder(const outbox *outbox, uint32_t row,
     return (uint64_t)outbox->stamp << PLACEHOLDER_BITS | (uint64_t)row << outbox->call_bits | call;
 }
 
+static inline bool stream_has_room(const stream *stream, const void *values, size_t size) {
+    return stream->commands.count < stream->commands.capacity &&
+           (!values || stream->values.count + size + sizeof(uint64_t) <= stream->values.capacity);
+}
+
+/* As stream_push, where there is room. */
+static inline void stream_put(stream *stream, command command, const void *values, size_t size) {
+    if (values) command.data = stream->values.count;
+    stream->commands.items[stream->commands.count++] = command;
+    if (!values) return;
+    stream->values.count += round_up(size, sizeof(uint64_t));
+    if (size) value_copy(stream->values.items + command.data, values, (uint32_t)size);
+}
+
 /* These return false or NULL if memory ran out. */
 
 /* Copies `size` bytes of values, if `values` is not NULL, and sets the command's `data`. */
@@ -109,6 +128,13 @@ bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows);
 /* Adds `count` rows to the bundle's staging, for the caller to fill, and a command to spawn them.
  */
 staging *lane_spawn(memory *memory, lane *lane, uint32_t row, const bundle *bundle, size_t count);
+
+static inline void staging_put(staging *staging, size_t row, const bundle *bundle,
+                               const uint8_t *values) {
+    const bytes *column = staging->columns;
+    for (const member *m = bundle->members, *end = m + bundle->member_count; m < end; m++, column++)
+        value_copy(column->items + row * m->size, values + m->offset, m->size);
+}
 
 static inline bool command_has_target(const command *command) {
     return command->kind == COMMAND_RELATE || command->kind == COMMAND_UNRELATE;

@@ -8,13 +8,15 @@ static span one_row(place place) {
     return (span){.chunk = place.chunk, .begin = place.row, .count = 1};
 }
 
-static void start_part(const schema *schema, place to, uint32_t column) {
+void move_start_part(const schema *schema, span rows) {
+    const uint32_t column = table_column(rows.chunk->table, schema);
     for (uint32_t f = 0; !schema->shared && f < schema->field_count; f++)
-        value_copy(chunk_cell(to.chunk, column + f, to.row),
-                   schema->defaults + schema->fields[f].offset, schema->fields[f].size);
+        values_fill(chunk_cell(rows.chunk, column + f, rows.begin),
+                    schema->defaults + schema->fields[f].offset, schema->fields[f].size,
+                    rows.count);
     if (!schema->watched) return;
-    changes_stamp(one_row(to), column + CHANGED_COLUMN, schema->clock);
-    changes_stamp(one_row(to), column + ADDED_COLUMN, schema->clock);
+    changes_stamp(rows, column + CHANGED_COLUMN, schema->clock);
+    changes_stamp(rows, column + ADDED_COLUMN, schema->clock);
 }
 
 static void carry_part(const part *part, place from, uint32_t from_column, place to,
@@ -52,7 +54,7 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
         if (was)
             carry_part(part, from, was, *place, is);
         else
-            start_part(part->schema, *place, is);
+            move_start_part(part->schema, added);
     }
     if (store->watching) chunk_note_stamps(added.chunk, added.begin);
     table_remove(store, from);

@@ -176,6 +176,13 @@ void relation_unrelate(structure *structure, relation *relation, neap_entity sou
     if (!target) remove_all(structure, relation, SOURCE, source);
 }
 
+bool relations_involve(const structure *structure, neap_entity entity) {
+    VECTOR_EACH (relation, &structure->relations)
+        if (relation_first(*relation, SOURCE, entity) || relation_first(*relation, TARGET, entity))
+            return true;
+    return false;
+}
+
 void relations_forget(structure *structure, neap_entity entity) {
     VECTOR_EACH (relation, &structure->relations) {
         remove_all(structure, *relation, SOURCE, entity);

@@ -58,6 +58,9 @@ bool relation_would_loop(const structure *structure, const relation *relation, n
 void relation_unrelate(structure *structure, relation *relation, neap_entity source,
                        neap_entity target);
 
+/* Whether a living entity has a link in any relation. */
+bool relations_involve(const structure *structure, neap_entity entity);
+
 /* Removes all of an entity's links, in every relation. */
 void relations_forget(structure *structure, neap_entity entity);
 void relations_free(structure *structure);

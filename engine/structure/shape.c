@@ -73,20 +73,29 @@ static table *work_out(structure *structure, const table *from, change change, c
     return finish(store, shape);
 }
 
+static size_t edge_number(const table *from, change change, const bundle *bundle) {
+    return neap_mix((uintptr_t)from + (uint64_t)bundle->id * 4 + change) % EDGE_CACHE;
+}
+
+table *shape_known(const structure *structure, const table *from, change change,
+                   const bundle *bundle) {
+    const edge *edge = &structure->edges[edge_number(from, change, bundle)];
+    return edge->from == from && edge->bundle == bundle && edge->change == change &&
+                   edge->layout_version == structure->store.layout_version
+               ? edge->to
+               : NULL;
+}
+
 table *shape_change(structure *structure, table *from, change change, const bundle *bundle,
                     const uint8_t *values) {
     if (change != CHANGE_REMOVE && bundle->gives_shared)
         return work_out(structure, from, change, bundle, values);
     if (change == CHANGE_SET) return from;
-    const uint64_t version = structure->store.layout_version;
-    edge *cached =
-        &structure
-             ->edges[neap_mix((uintptr_t)from + (uint64_t)bundle->id * 4 + change) % EDGE_CACHE];
-    if (cached->from == from && cached->bundle == bundle && cached->change == change &&
-        cached->layout_version == version)
-        return cached->to;
-    table *to = work_out(structure, from, change, bundle, values);
-    if (to) *cached = (edge){from, bundle, change, version, to};
+    table *to = shape_known(structure, from, change, bundle);
+    if (to) return to;
+    to = work_out(structure, from, change, bundle, values);
+    structure->edges[edge_number(from, change, bundle)] =
+        (edge){from, bundle, change, structure->store.layout_version, to};
     return to;
 }
 
@@ -111,4 +120,9 @@ table *shape_settle(structure *structure, table *table) {
     table->settled = finish(store, shape);
     if (table->settled) table->settled_version = store->layout_version;
     return table->settled;
+}
+
+bool shape_is_settled(const structure *structure, const table *table) {
+    return !structure->rules.governed.count ||
+           (table->settled_version == structure->store.layout_version && table->settled == table);
 }

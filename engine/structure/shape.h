@@ -39,6 +39,11 @@ table *shape_spawn(structure *structure, const bundle *bundle, const uint8_t *va
 /* Where the rules send the entities of a table. */
 table *shape_settle(structure *structure, table *table);
 
+/* What shape_change and shape_settle have said before, or else NULL and false. These can't fail. */
+table *shape_known(const structure *structure, const table *from, change change,
+                   const bundle *bundle);
+bool shape_is_settled(const structure *structure, const table *table);
+
 bool shape_has(const shape *shape, const schema *schema);
 
 /* Adds a component that is absent. `record` is its value if it is shared. */

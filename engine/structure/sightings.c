@@ -141,3 +141,9 @@ uint8_t *sighting_keep(sightings *sightings, const sighting *exit, const schema 
     if (kept) *kept = true;
     return kept ? kept + PRESENCE : NULL;
 }
+
+bool sightings_care(const structure *structure, const table *from, const table *to) {
+    VECTOR_EACH (each, &structure->sightings)
+        if (matches(*each, from) != matches(*each, to)) return true;
+    return false;
+}

@@ -53,3 +53,6 @@ uint8_t *sighting_keep(sightings *sightings, const sighting *exit, const schema 
 
 /* After sightings_leave_all: whether memory ran out before every exit was told. */
 bool sightings_owes_exits(const sightings *sightings);
+
+/* Whether any log would note a move between these tables. NULL is a spawn's or despawn's. */
+bool sightings_care(const structure *structure, const table *from, const table *to);

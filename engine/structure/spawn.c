@@ -98,6 +98,32 @@ bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_
     return true;
 }
 
+static inline void scatter(const place *places, const uint32_t *picks, uint32_t count,
+                           uint32_t column, const uint8_t *from, size_t step, size_t size) {
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(places[i].chunk->columns[column] + places[i].row * size, from + picks[i] * step,
+               size);
+}
+
+void spawn_into(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
+                const place *places, const uint32_t *picks, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        const place to = places[i];
+        chunk_entities(to.chunk)[to.row] = ids[picks[i]];
+        entities_place(&store->entities, ids[picks[i]], to.chunk->id, to.row);
+    }
+    VECTOR_EACH (filling, &bundle->fillings) {
+        const size_t size = bundle->table->strides[filling->column];
+        if (filling->constant)
+            FOR_SIZE(size, scatter, places, picks, count, filling->column, filling->constant, 0);
+        else
+            FOR_SIZE(size, scatter, places, picks, count, filling->column,
+                     values.columns[filling->member].items + values.first * size, size);
+    }
+    for (uint32_t i = 0; store->watching && i < count; i++)
+        stamp((span){places[i].chunk, places[i].row, 1, 0});
+}
+
 void spawn_undo(store *store, table *table, size_t count, size_t slots_before) {
     while (count--) {
         const place last = table_place(table, table->rows - 1);

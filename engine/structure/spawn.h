@@ -20,5 +20,10 @@ table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values);
 bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
                 const neap_entity *ids, size_t count);
 
+/* Fills rows that exist already in the bundle's table: `places[i]` gets number `picks[i]` of the
+ * ids and of the values' columns. No observer is told. */
+void spawn_into(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
+                const place *places, const uint32_t *picks, uint32_t count);
+
 /* Takes back the table's last rows, and their ids, just after spawn_rows took them. */
 void spawn_undo(store *store, table *table, size_t count, size_t slots_before);

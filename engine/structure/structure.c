@@ -12,7 +12,7 @@ bool structure_init(structure *structure, uint32_t max_entities) {
 
 void structure_trim(structure *structure) {
     store *store = &structure->store;
-    VECTOR_EACH (table, &store->tables) table_trim(store, *table, 1 + (*table)->chunks.count / 8);
+    VECTOR_EACH (table, &store->tables) table_tidy(store, *table);
     VECTOR_EACH (sightings, &structure->sightings) {
         if ((*sightings)->log.count) continue;
         VECTOR_FREE(&store->memory, &(*sightings)->log);

@@ -1,0 +1,128 @@
+/* bulk.h: despawns, and the spawns between them.
+ *
+ * A spawn waits on a stack. If it is for the same table, the top of the stack stands for the last
+ * row, and so goes straight into the next hole. Until it is written there, the hole's id is 0. */
+#include "structure/bulk.h"
+
+#include "structure/spawn.h"
+#include "structure/structure.h"
+
+typedef struct newcomers {
+    const command *first; /* NULL if the stretch can take no spawns */
+    const bundle *bundle;
+    size_t room; /* in their table */
+    uint32_t count, placed, waiting;
+    uint32_t stack[STRETCH];
+    uint32_t picks[STRETCH];
+    place places[STRETCH];
+} newcomers;
+
+/* Their table must be known already, since working it out could fail. */
+static void expect(const structure *structure, const backlog *backlog, newcomers *spawns) {
+    enum {
+        LOOK_AHEAD = 8
+    };
+    spawns->first = NULL;
+    spawns->bundle = NULL;
+    spawns->room = spawns->count = spawns->placed = spawns->waiting = 0;
+    const command *first = backlog->next;
+    while (first->kind == COMMAND_DESPAWN && first - backlog->next < LOOK_AHEAD &&
+           first + 1 < backlog->end)
+        first++;
+    if (first->kind != COMMAND_SPAWN) return;
+    const bundle *bundle = structure->bundles.items[first->bundle];
+    if (bundle->gives_shared || bundle->layout_version != structure->store.layout_version ||
+        sightings_care(structure, NULL, bundle->table))
+        return;
+    spawns->first = first;
+    spawns->bundle = bundle;
+    spawns->room = table_room(bundle->table);
+}
+
+/* Works on copies of the counts and of the ids' list, which the compiler can keep in registers. */
+static void play(structure *structure, backlog *backlog, holes *holes, newcomers *spawns) {
+    entities ids = structure->store.entities;
+    chunk *const *const chunks = structure->store.chunks.items;
+    const table *const table = holes->last->table;
+    const neap_entity *const last_ids = chunk_entities(holes->last);
+    const bool same_table = spawns->first && spawns->bundle->table == table;
+    const bool linked = structure->link_count > 0;
+    const uint32_t rows = holes->last->count, most = rows < STRETCH ? rows : STRETCH;
+    uint32_t left = 0, made = 0, placed = 0, waiting = 0;
+    const command *next = backlog->next;
+    for (const command *const end = backlog->end; next < end; next++) {
+        if (next->kind != COMMAND_DESPAWN) {
+            if (next->kind != COMMAND_SPAWN || !spawns->first ||
+                next->bundle != spawns->first->bundle || next->data != spawns->first->data + made ||
+                next->entity != 1 || made == STRETCH ||
+                waiting == spawns->room + (same_table ? left : 0))
+                break;
+            spawns->stack[waiting++] = made++;
+            continue;
+        }
+        const neap_entity entity = next->entity;
+        const slot *slot = entities_find(&ids, entity);
+        if (!slot) break;
+        const place hole = {chunks[slot->chunk], slot_row(slot)};
+        if (hole.chunk->table != table || (linked && relations_involve(structure, entity))) break;
+        if (same_table && waiting) {
+            chunk_entities(hole.chunk)[hole.row] = 0;
+            spawns->places[placed] = hole;
+            spawns->picks[placed++] = spawns->stack[--waiting];
+        } else {
+            const neap_entity moved = left < most ? last_ids[rows - 1 - left] : 0;
+            if (!moved) break;
+            chunk_entities(hole.chunk)[hole.row] = moved;
+            entities_place(&ids, moved, slot->chunk, hole.row);
+            holes->places[left++] = hole;
+        }
+        entities_release(&ids, entity);
+    }
+    structure->store.entities = ids;
+    backlog->next = next;
+    holes->count = left;
+    spawns->count = made;
+    spawns->placed = placed;
+    spawns->waiting = waiting;
+}
+
+static void land(structure *structure, backlog *backlog, newcomers *spawns) {
+    for (uint32_t i = 0; i < spawns->waiting;) {
+        const span rows =
+            table_append(&structure->store, spawns->bundle->table, spawns->waiting - i);
+        for (uint32_t row = rows.begin; row < rows.begin + rows.count; row++) {
+            spawns->places[spawns->placed] = (place){rows.chunk, row};
+            spawns->picks[spawns->placed++] = spawns->stack[i++];
+        }
+    }
+    claim_values(structure, backlog->outbox, backlog->lane, spawns->first, spawns->count);
+    const spawn_values values = {.columns =
+                                     backlog->lane->stagings.items[spawns->bundle->id]->columns,
+                                 .first = spawns->first->data};
+    spawn_into(&structure->store, spawns->bundle, values,
+               structure->new_ids.items + backlog->next_id, spawns->places, spawns->picks,
+               spawns->count);
+    backlog->next_id += spawns->count;
+}
+
+bool bulk_despawn(structure *structure, backlog *backlog) {
+    store *store = &structure->store;
+    const command *first = backlog->next;
+    if (first->kind != COMMAND_DESPAWN || first + 1 == backlog->end ||
+        (first[1].kind != COMMAND_DESPAWN && first[1].kind != COMMAND_SPAWN))
+        return false;
+    const place place = store_locate(store, first->entity);
+    if (!place.chunk || sightings_care(structure, place.chunk->table, NULL)) return false;
+    table *table = place.chunk->table;
+    holes holes;
+    newcomers spawns;
+    holes.last = table_place(table, table->rows - 1).chunk;
+    expect(structure, backlog, &spawns);
+    play(structure, backlog, &holes, &spawns);
+    if (backlog->next == first) return false;
+    for (uint32_t i = 1; i < table->array_count; i++) holes_fill_column(&holes, table->arrays[i]);
+    holes_close(store, &holes);
+    if (spawns.count) land(structure, backlog, &spawns);
+    if (!holes.last->count) table_shed(store, table);
+    return true;
+}

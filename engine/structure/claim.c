@@ -1,0 +1,72 @@
+#include "structure/claim.h"
+
+#include "structure/structure.h"
+
+#define UNLISTED UINT32_MAX
+
+bool claim_outbox(structure *structure, outbox *outbox) {
+    store *store = &structure->store;
+    size_t spawns = 0;
+    VECTOR_EACH (parcel, &outbox->parcels) spawns += parcel->spawns;
+    outbox->first_id = structure->new_ids.count;
+    outbox->spawns = 0;
+    if (!spawns) return true;
+    if (!entities_allow(&store->entities, spawns, &store->error)) return false;
+    if (!VECTOR_RESERVE(&store->memory, &structure->new_ids, spawns) ||
+        !VECTOR_RESERVE(&store->memory, &structure->new_rows, spawns))
+        return FAIL_MEMORY(&store->error);
+    if (!entities_reserve(&store->memory, &store->entities, spawns, &store->error)) return false;
+    entities_take(&store->entities, structure->new_ids.items + outbox->first_id, spawns);
+    structure->new_rows.items[outbox->first_id] = UNLISTED;
+    structure->new_rows.count = structure->new_ids.count += outbox->spawns = spawns;
+    return true;
+}
+
+/* Most systems never use a placeholder, so this waits until one does. */
+static void list_rows(const outbox *outbox, uint32_t *rows) {
+    VECTOR_EACH (parcel, &outbox->parcels)
+        for (size_t i = parcel->changes.begin; parcel->spawns && i < parcel->changes.end; i++) {
+            const command *command = &parcel->lane->changes.commands.items[i];
+            for (size_t n = 0; command->kind == COMMAND_SPAWN && n < command->entity; n++)
+                *rows++ = command->row;
+        }
+}
+
+/* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
+neap_entity claim_entity(const structure *structure, const outbox *outbox, neap_entity entity) {
+    if (entity >> PLACEHOLDER_BITS != outbox->stamp) return entity;
+    const uint64_t bits = entity & ((1ULL << PLACEHOLDER_BITS) - 1);
+    const uint64_t row = bits >> outbox->call_bits;
+    uint32_t *rows = structure->new_rows.items;
+    if (outbox->spawns && rows[outbox->first_id] == UNLISTED)
+        list_rows(outbox, rows + outbox->first_id);
+    const size_t end = outbox->first_id + outbox->spawns;
+    size_t low = outbox->first_id;
+    for (size_t high = end; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (rows[middle] < row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const size_t at = low + (bits & ((1ULL << outbox->call_bits) - 1));
+    return at < end && rows[at] == row ? structure->new_ids.items[at] : 0;
+}
+
+void claim_resolve(const structure *structure, const outbox *outbox, neap_entity *entities,
+                   size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (is_placeholder(entities[i])) entities[i] = claim_entity(structure, outbox, entities[i]);
+}
+
+void claim_values(const structure *structure, const outbox *outbox, const lane *lane,
+                  const command *command, size_t count) {
+    const bundle *bundle = structure->bundles.items[command->bundle];
+    if (!outbox->spawns || !(bundle->types >> NEAP_ENTITY & 1)) return;
+    for (uint32_t i = 0; i < bundle->member_count; i++) {
+        const field *field = bundle->members[i].field;
+        if (field->type != NEAP_ENTITY) continue;
+        uint8_t *values = command_values(lane, &lane->changes, command, bundle, i);
+        claim_resolve(structure, outbox, (neap_entity *)values, count * field->count);
+    }
+}

@@ -1,0 +1,22 @@
+/* Giving an outbox's spawns their ids, and putting those in place of its placeholders.
+ *
+ * Every outbox of a sync point claims its ids before any is applied, so that placeholders in
+ * fields can be resolved while the rows are still where their systems left them. */
+#pragma once
+
+#include "structure/commands.h"
+
+/* Takes the ids for its spawns. False with the store's error set, and then it has none. */
+bool claim_outbox(structure *structure, outbox *outbox);
+
+/* The id for one of this outbox's placeholders, or 0 if it has none. Anything else is left alone.
+ */
+neap_entity claim_entity(const structure *structure, const outbox *outbox, neap_entity entity);
+
+/* The same in place, for `count` values. */
+void claim_resolve(const structure *structure, const outbox *outbox, neap_entity *entities,
+                   size_t count);
+
+/* The same for a command's entity fields; for a spawn, in `count` staged rows from its first. */
+void claim_values(const structure *structure, const outbox *outbox, const lane *lane,
+                  const command *command, size_t count);

@@ -1,0 +1,174 @@
+-- Like commands that come together are applied a column at a time. Each world here has a twin that follows every
+-- command by one that does nothing, so that the twin's are applied singly, and the two must never differ.
+local support = require "spec.support"
+
+local TICKS, ACTIONS = 14, 14
+
+-- In one tick most rows do the same thing, so that stretches are long. `odds` says how many.
+local function give_commands(e, ctx, action, odds, pause)
+  local id, other, value = e.id, e.Body.other, ctx:random(1000)
+  if ctx:random() < 0.02 then action = ctx:random(ACTIONS) end
+  local function spawn(values)
+    local made = ctx:spawn(values)
+    pause(ctx)
+    return made
+  end
+  local function sometimes(method, ...)
+    if ctx:random() >= odds then return end
+    ctx[method](ctx, ...)
+    pause(ctx)
+  end
+  local child = { Body = { size = value, other = id }, Wide = value % 4 > 0 or action ~= 3 }
+  if action <= 3 then
+    if action == 2 then sometimes("despawn", id) end
+    for _ = 1, action == 3 and ctx:random(0, 2) or ctx:random() < 0.7 and 1 or 0 do
+      child.Body.other = spawn(child)
+    end
+    if action ~= 2 then sometimes("despawn", id) end
+  elseif action == 4 then
+    spawn { Body = { size = value, other = other }, Mark = { small = value } }
+    sometimes("despawn", other or id)
+  elseif action == 5 then
+    sometimes("despawn", value % 2 == 0 and other or id)
+  elseif action <= 7 then
+    sometimes("add", action == 6 and other or id, "Mark", { small = value, odd = { value, 1, 2 } })
+  elseif action == 8 then
+    sometimes("remove", id, "Mark")
+  elseif action == 9 then
+    sometimes("set", other or id, "Body", { size = value % 2, other = id })
+  elseif action == 10 then
+    sometimes("set", id, "Mark", { middle = value })
+  elseif action == 11 then
+    sometimes("add", id, "Team", odds > 0.5 and { number = value % 2 } or nil)
+  elseif action == 12 then
+    sometimes("remove", id, odds > 0.5 and "Team" or "Wide")
+  elseif action == 13 then
+    sometimes("add", id, "Wide")
+  elseif other and value < 100 then
+    sometimes("relate", id, "ChildOf", other)
+  end
+end
+
+local function declare_listeners(world, seed, heard)
+  local function hear(what)
+    return function(e) heard[#heard + 1] = what .. e.id end
+  end
+  if seed % 2 == 0 then
+    world:system { name = "changed", phase = "post", changed = { "Body" }, each = hear "changed " }
+    world:system { name = "added", phase = "post", every = 2, added = { "Mark" }, each = hear "added " }
+  end
+  if seed % 3 == 0 then
+    world:observe { name = "marked", with = { "Mark", "Wide" }, enter = hear "enter ", exit = hear "exit " }
+  end
+  if seed % 5 < 2 then world:rule { with = { "Mark" }, without = { "Team" }, derive = "Loner" } end
+  world:index("by_size", { key = { "Body.size" } })
+  world:system {
+    name = "search",
+    phase = "post",
+    lookup = { "by_size" },
+    run = function(ctx)
+      for id in ctx:find("by_size", 1) do
+        heard[#heard + 1] = "found " .. id
+      end
+    end,
+  }
+end
+
+local function open(seed, threads, singly)
+  local world, heard = support.world { seed = seed, threads = threads }, {}
+  world:component("Body", { size = "f32", other = "entity", kept = { "f64", default = 7 } })
+  world:component("Mark", { small = "u8", middle = { "i16", default = 5 }, odd = { "u8", count = 3 } })
+  world:component("Wide", { padding = { "f64", count = 1100 } }) -- so that a chunk has few rows
+  world:component("Team", { number = "u8" }, { shared = true })
+  world:component "Loner"
+  world:component "Never"
+  world:resource("Plan", { action = "u8", odds = "f64" })
+  local anchor = world:spawn {}
+  local other
+  for i = 1, 900 do
+    other = world:spawn { Body = { size = i, other = other }, Wide = i > 600 }
+  end
+  local function pause(ctx)
+    if singly then ctx:remove(anchor, "Never") end
+  end
+  world:system {
+    name = "command",
+    read = { "Body", "Plan" },
+    parallel = threads > 1,
+    each = function(e, ctx) give_commands(e, ctx, ctx.res.Plan.action, ctx.res.Plan.odds, pause) end,
+  }
+  declare_listeners(world, seed, heard)
+  return { world = world, heard = heard }
+end
+
+local function step(side)
+  local world = side.world
+  world.res.Plan = { action = world:random(ACTIONS - 1) + world.tick % 2, odds = ({ 0.3, 0.8, 1 })[world:random(3)] }
+  world:step()
+  world:each({ with = { "Body" } }, function(e) side.heard[#side.heard + 1] = e.id end)
+  local story = table.concat(side.heard, " ")
+  require "table.clear"(side.heard)
+  return world:hash(), story, world:stats().dropped
+end
+
+describe("commands in bulk", function()
+  after_each(support.cleanup)
+
+  for _, threads in ipairs { 1, 2, 8 } do
+    it(("give what applying them singly gives, on %d threads"):format(threads), function()
+      for seed = threads * 10, threads * 10 + 3 do
+        local bulk, twin = open(seed, threads, false), open(seed, 1, true)
+        for tick = 1, TICKS do
+          local ours, theirs = { step(bulk) }, { step(twin) }
+          for i, what in ipairs { "the hash", "what was heard, or the order of rows", "what was dropped" } do
+            assert(ours[i] == theirs[i], ("%s differs on tick %d of seed %d"):format(what, tick, seed))
+          end
+        end
+        support.cleanup()
+      end
+    end)
+  end
+end)
+
+describe("a large table", function()
+  after_each(support.cleanup)
+
+  local function filled(count)
+    local world = support.world()
+    world:component("Wide", { number = "u32", padding = { "f64", count = 1100 } })
+    world:spawn_many(count, { Wide = {} }, function(e, i) e.Wide.number = i end)
+    return world
+  end
+
+  local function sum(world)
+    local total = 0
+    world:each({ read = { "Wide" } }, function(e) total = total + e.Wide.number end)
+    return total
+  end
+
+  it("gives its memory back once most rows have gone", function()
+    local world = filled(3000)
+    local before = world:stats().memory
+    world:system {
+      name = "thin",
+      read = { "Wide" },
+      each = function(e, ctx)
+        if e.Wide.number > 100 then ctx:despawn(e.id) end
+      end,
+    }
+    world:step(200)
+    assert.equal(100 * 101 / 2, sum(world))
+    assert.is_true(world:stats().memory < before / 8)
+  end)
+
+  it("keeps its rows when a watch starts, and grows again afterwards", function()
+    local world, seen = filled(1000), 0
+    world:spawn_many(100, { Wide = { number = 1 } })
+    world:system { name = "watch", changed = { "Wide" }, each = function() seen = seen + 1 end }
+    world:step()
+    world:spawn_many(500, { Wide = { number = 1 } })
+    world:step()
+    assert.equal(1600, seen)
+    assert.equal(1000 * 1001 / 2 + 600, sum(world))
+  end)
+end)
