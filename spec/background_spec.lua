@@ -249,13 +249,17 @@ describe("a background system", function()
   end)
 
   it("says clearly when its thread can't start #nosanitize", function()
+    -- The limit on address space leaves room for Lua, but not for another thread's stack.
     local script = [[
-      local world = require("neap").world { threads = 1 }
-      for i = 1, 250 do world:background { name = "b" .. i, step = function() end } end]]
-    local path = support.write(support.folder() .. "/many.lua", script)
-    local code, _, said = support.execute { "sh", "-c", 'ulimit -v 400000; exec "$0" lua "$1"', support.program, path }
+      local ffi, world = require "ffi", require("neap").world { threads = 1 }
+      ffi.cdef "int setrlimit(int resource, const uint64_t *limits);"
+      world:background { name = "first", step = function() end }
+      local limit = (io.open("/proc/self/status"):read("*a"):match "VmSize:%s*(%d+)" + 4096) * 1024
+      assert(ffi.C.setrlimit(9, ffi.new("uint64_t[2]", limit, limit)) == 0)
+      world:background { name = "second", step = function() end }]]
+    local code, _, said = support.neap("lua", support.write(support.folder() .. "/two.lua", script))
     assert.equal(1, code)
-    assert.matches('can\'t start the thread "b%d+"', said)
+    assert.matches('can\'t start the thread "second"', said)
   end)
 
   it("refuses what it can't do, with the reason", function()

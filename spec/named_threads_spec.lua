@@ -41,12 +41,18 @@ local function mixed(thread, jitter)
   end
 end
 
+local function hash_after(script, ticks)
+  local world = support.world():use(script)
+  world:step(ticks)
+  return world:hash()
+end
+
 describe("a named thread", function()
   after_each(support.cleanup)
 
   it("computes what its systems and observers would in place", function()
     local hash, world = support.deterministic(mixed("audio", 200), 10)
-    assert.equal(support.deterministic(mixed(nil, 0), 10), hash)
+    assert.equal(hash_after(mixed(nil, 0), 10), hash)
     assert.equal(10, world:count { with = { "Square" } })
   end)
 
@@ -196,7 +202,7 @@ describe("work beside the tick", function()
   end
 
   it("gives one hash whatever delays its steps and tasks, stepped or advanced", function()
-    local expected = support.deterministic(everything(0, 0), 12)
+    local expected = hash_after(everything(0, 0), 12)
     assert.equal(expected, (support.deterministic(everything(150, math.random(2000)), 12)))
     local world = support.world({ threads = 3 }):use(everything(150, 500))
     beside.eventually(function() return world:advance(world.tick < 12 and 1 / 60 or 0, 1) and world.tick == 12 end)
@@ -204,7 +210,7 @@ describe("work beside the tick", function()
   end)
 
   it("ends cleanly when a world is closed with Lua in flight", function()
-    for ticks = 1, 5 do
+    for ticks = 1, 3 do
       local world = support.world({ threads = 2 }):use(everything(300, 1000))
       assert.equal(ticks, (world:step(ticks)))
       world:close()

@@ -53,6 +53,37 @@ describe("a task", function()
     assert.equal(16, square_of(world, id))
   end)
 
+  it("doesn't hold a tick up behind requests that are due later", function()
+    local world, id = squaring { dt = 1 }
+    local file, open = beside.gate()
+    world:task("dig", { kernel = "beside.dig_in", params = { file = file }, result = "Seed", deadline = false })
+    on_tick(world, 1, function(ctx)
+      ctx:submit("dig", nil, { entity = id, ticks = 50 })
+      ctx:submit("square", { n = 4 }, { entity = id, ticks = 1 })
+    end)
+    local landed = pcall(beside.eventually, function() return world:advance(1, 1) and square_of(world, id) == 16 end)
+    open()
+    assert.is_true(landed)
+  end)
+
+  it("lands each of many requests on its own tick, in whatever order they come", function()
+    local world = squaring { threads = 3 }
+    world:spawn_many(1500, { Seed = true }, function(e, i) e.Seed.n = i * 7 % 400 + 1 end)
+    world:system {
+      name = "ask",
+      added = { "Seed" },
+      each = function(e, ctx) ctx:submit("square", { n = e.Seed.n }, { entity = e.id, ticks = e.Seed.n }) end,
+    }
+    local landed = 0
+    world:system {
+      name = "check",
+      added = { "Square" },
+      each = function(e, ctx) landed = landed + (e.Square.n == (ctx.tick - 1) * (ctx.tick - 1) and 1 or 0) end,
+    }
+    world:step(401)
+    assert.equal(1501, landed)
+  end)
+
   it("is dropped when cancelled, or when its entity is dead", function()
     local world, id = squaring()
     local doomed, handle = world:spawn { Seed = true }, nil

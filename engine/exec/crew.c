@@ -40,6 +40,38 @@ static bool sleep_on(desk *desk, pthread_cond_t *condition, uint64_t until) {
 
 /* The rest of the static functions are called with the lock held, unless they take it. */
 
+static void add_job(desk *desk, job *job) {
+    uint32_t earlier = 0;
+    for (uint32_t high = desk->end_count; earlier < high;) {
+        const uint32_t middle = (earlier + high) / 2;
+        if (desk->ends[middle].rank <= job->rank)
+            earlier = middle + 1;
+        else
+            high = middle;
+    }
+    rank_end *end = &desk->ends[earlier ? earlier - 1 : 0];
+    const bool is_new = desk->end_count < RANK_LIMIT && (!earlier || end->rank != job->rank);
+    struct job **link = is_new && !earlier ? &desk->first : &end->last->next;
+    if (is_new) {
+        end = &desk->ends[earlier];
+        memmove(end + 1, end, sizeof *end * (desk->end_count++ - earlier));
+        end->rank = job->rank;
+    }
+    job->next = *link;
+    *link = end->last = job;
+    desk->queued++;
+}
+
+/* `before` is the job ahead of it, if there is one, and `end` is that of its rank. */
+static void remove_job(desk *desk, job *job, struct job *before, rank_end *end) {
+    *(before ? &before->next : &desk->first) = job->next;
+    desk->queued--;
+    if (end->last != job) return;
+    end->last = before;
+    if (before && (end == desk->ends || end[-1].last != before)) return;
+    memmove(end, end + 1, sizeof *end * (size_t)(desk->ends + --desk->end_count - end));
+}
+
 static void finish(desk *desk, job *job) {
     if (desk->awaited == job) pthread_cond_signal(&desk->news);
     watchdog_count_errands(&desk->world->guard.watchdog, -1);
@@ -51,8 +83,7 @@ static void work_through(hand *hand) {
     desk *desk = hand->desk;
     hand->since = clock_now();
     for (job *job; (job = desk->first);) {
-        desk->first = job->next;
-        desk->queued--;
+        remove_job(desk, job, NULL, desk->ends);
         hand->job = job;
         pthread_mutex_unlock(&desk->lock);
         job->work(hand, job);
@@ -128,21 +159,17 @@ bool desk_rejoin(desk *desk) {
 }
 
 bool desk_queue(desk *desk, job *first) {
-    job *last = first;
-    uint32_t count = 0;
-    for (job *job = first; job; job = job->next, count++) last = job;
+    int count = 0;
     pthread_mutex_lock(&desk->lock);
     const bool present = !desk->hands->left && !desk->absent;
-    if (present) {
-        if (desk->kind == DESK_JOINED && !desk->first) desk->looked = clock_now();
+    if (desk->kind == DESK_JOINED && !desk->first) desk->looked = clock_now();
+    for (job *job = first, *next; present && job; job = next, count++) {
+        next = job->next;
         /* Relaxed: the lock publishes it. */
-        for (job *job = first; job; job = job->next)
-            atomic_store_explicit(&job->waiting, true, memory_order_relaxed);
-        *(desk->first ? &desk->last->next : &desk->first) = first;
-        desk->last = last;
-        desk->queued += count;
-        watchdog_count_errands(&desk->world->guard.watchdog, (int)count);
+        atomic_store_explicit(&job->waiting, true, memory_order_relaxed);
+        add_job(desk, job);
     }
+    watchdog_count_errands(&desk->world->guard.watchdog, count);
     pthread_mutex_unlock(&desk->lock);
     (count > 1 ? pthread_cond_broadcast : pthread_cond_signal)(&desk->work);
     return present;
@@ -157,12 +184,13 @@ bool job_spin(const job *job, uint64_t until) {
 }
 
 static void take_back(desk *desk, job *unwanted) {
-    job **link = &desk->first;
     job *before = NULL;
-    for (; *link != unwanted; link = &before->next) before = *link;
-    *link = unwanted->next;
-    if (desk->last == unwanted) desk->last = before;
-    desk->queued--;
+    rank_end *end = desk->ends;
+    for (job *next = desk->first; next != unwanted; next = next->next) {
+        end += next == end->last;
+        before = next;
+    }
+    remove_job(desk, unwanted, before, end);
     finish(desk, unwanted);
 }
 

@@ -8,7 +8,9 @@
 #include "exec/system.h"
 
 enum {
-    DESK_LIMIT = 256
+    DESK_LIMIT = 256,
+    /* Past this many ranks in one queue, a job goes with the rank before its own. */
+    RANK_LIMIT = 256
 };
 
 #define FOREVER UINT64_MAX
@@ -19,6 +21,7 @@ typedef struct hand hand;
 typedef struct job {
     struct job *next;
     void (*work)(hand *hand, struct job *job);
+    uint64_t rank; /* lower ones are taken first, and equal ones in the order queued */
     const struct system *system; /* names it in the monitor */
     atomic_bool waiting;         /* from being queued until it is done; see job_is_done */
 } job;
@@ -40,6 +43,12 @@ struct hand {
     uint64_t jobs;
 };
 
+/* Where the jobs of one rank end in a queue. */
+typedef struct rank_end {
+    uint64_t rank;
+    job *last;
+} rank_end;
+
 typedef enum desk_kind {
     DESK_BACKGROUND,
     DESK_TASKS,
@@ -57,7 +66,9 @@ struct neap_thread {
     pthread_cond_t news; /* for the stepping thread */
 
     /* Under the lock. */
-    job *first, *last;
+    job *first;
+    rank_end ends[RANK_LIMIT];
+    uint32_t end_count;
     uint32_t queued;
     const job *awaited;
     bool absent; /* a host's thread has let work lie for a deadline, and not served since */

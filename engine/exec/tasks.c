@@ -13,7 +13,9 @@
 
 enum {
     /* Chores are queued this many at a time, so that hands start while the rest are booked. */
-    QUEUE_STRIDE = 1024
+    QUEUE_STRIDE = 1024,
+    /* One with no landing tick waits its turn as if it had asked for this many. */
+    UNHURRIED_TICKS = 60
 };
 
 static void run_chore(context *context, errand *errand) {
@@ -188,6 +190,7 @@ static chore *admit(neap_world *world, request request) {
             : NULL;
     if (made) {
         errand_ready(&made->errand, &task->charter, run_chore, run->tick, made->handle, world->dt);
+        made->errand.job.rank = run->tick + (request.ticks ? request.ticks : UNHURRIED_TICKS);
     } else {
         runs_fail(world, system);
         failure_report(world, system);
