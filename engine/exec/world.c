@@ -72,11 +72,11 @@ neap_status world_finish(neap_world *world, neap_error *error) {
     return NEAP_FAILED;
 }
 
-void world_free(neap_world *world) {
+size_t world_free(neap_world *world) {
     memory *memory = &world_store(world)->memory;
     pool_stop(&world->pool, memory);
     guard_stop(world);
-    if (world->beside && *world->beside->stranded) return;
+    if (world->beside && *world->beside->stranded) return memory_used(memory);
     for (uint32_t i = 0; i < world->threads; i++) context_free(&world->contexts[i]);
     memory_free(memory, world->contexts);
     VECTOR_EACH (system, &world->systems) system_free(world, *system);
@@ -98,7 +98,9 @@ void world_free(neap_world *world) {
     arena_free(&world->report);
     structure_free(&world->structure);
     struct memory outer = {.allocator = memory->allocator};
+    const size_t passed = memory_used(memory);
     memory_free(&outer, world);
+    return passed;
 }
 
 double world_random(neap_world *world) {

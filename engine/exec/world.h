@@ -95,7 +95,9 @@ neap_world *world_create(const neap_world_def *def, neap_error *error);
 /* Calls every observer's `exit` and ends work in flight, ahead of world_free. `error` may be NULL.
  */
 neap_status world_finish(neap_world *world, neap_error *error);
-void world_free(neap_world *world);
+
+/* Returns the bytes that it still counts: those that it has passed to another world. */
+size_t world_free(neap_world *world);
 
 /* These return false or NULL with the store's error set. */
 bool world_check_name(neap_world *world, const char *name);

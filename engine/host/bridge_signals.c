@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 /* timeout(1) signals its child and then the whole group, which is one request to stop. */
@@ -26,6 +27,11 @@ static atomic_int interrupted_by;
 
 double neap_bridge_now(void) {
     return (double)clock_now() * 1e-9;
+}
+
+void neap_bridge_sleep(double seconds) {
+    const time_t whole = (time_t)seconds;
+    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
 }
 
 bool neap_bridge_interrupted(void) {
@@ -56,6 +62,11 @@ void neap_bridge_catch_interrupt(neap_bridge *bridge) {
     const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+}
+
+void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to) {
+    if (atomic_load_explicit(&stepping, memory_order_relaxed) == from)
+        atomic_store_explicit(&stepping, to->world, memory_order_relaxed);
 }
 
 bool neap_bridge_guard(neap_bridge *bridge) {

@@ -9,11 +9,17 @@
 /* From now on, Ctrl-C or SIGTERM ends this world's step after the present tick, and a second one
  * ends the process. Pass NULL before the world is closed. */
 void neap_bridge_catch_interrupt(neap_bridge *bridge);
+
+/* If it is this world's step that they end, it is the other's from now on. */
+void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to);
 bool neap_bridge_interrupted(void);
 int32_t neap_bridge_interrupt_signal(void);
 
 /* Seconds on a clock that never goes back. */
 double neap_bridge_now(void);
+
+/* A signal cuts it short. */
+void neap_bridge_sleep(double seconds);
 
 /* The width of the terminal that stderr is, or 0 if it is none. */
 int32_t neap_bridge_terminal_width(void);

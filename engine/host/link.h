@@ -5,6 +5,7 @@
 #include "host/bridge.h"
 #include "host/hang.h"
 #include "host/realms.h"
+#include "persist/handover.h"
 
 #include <lua.h>
 
@@ -41,6 +42,7 @@ typedef struct lua_link {
     bundles; /* those that it has found, by id: other links add to the world's list */
     struct system *running;
     hang hang;
+    handover handover; /* while it is an heir */
     bytes values;
     size_t errand_at; /* an errand's next message or slice */
 

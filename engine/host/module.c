@@ -119,6 +119,14 @@ static int restore(lua_State *lua) {
     return end_call(lua, link, neap_world_restore(link->bridge.world, snapshot));
 }
 
+/* Takes the heir's link. */
+static int dismiss(lua_State *lua) {
+    const lua_link *heir = luaL_checkudata(lua, ARGUMENT_AT, LINK_TYPE);
+    lua_link *link = begin_call(lua);
+    const bool done = handover_dismiss(link->bridge.world, heir->bridge.world);
+    return end_call(lua, link, done ? NEAP_OK : link->error->status);
+}
+
 static neap_status destroy(lua_link *link, neap_error *error) {
     const neap_status status = world_finish(link->bridge.world, error);
     realms_free(link);
@@ -180,6 +188,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
                                          {"guard_loop", guard_loop},
                                          {"load", load_save},
                                          {"restore", restore},
+                                         {"dismiss", dismiss},
                                          {NULL, NULL}};
     luaL_newmetatable(lua, LINK_TYPE);
     lua_pushcfunction(lua, collect);

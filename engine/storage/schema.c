@@ -148,11 +148,16 @@ static bool same_field(const field *a, const field *b) {
     return true;
 }
 
+bool schema_same_fields(const schema *a, const schema *b) {
+    if (a->field_count != b->field_count) return false;
+    for (uint32_t i = 0; i < a->field_count; i++)
+        if (!same_field(&a->fields[i], &b->fields[i])) return false;
+    return true;
+}
+
 /* What sets two declarations of one name apart, or NULL. */
 static const char *difference(const schema *a, const schema *b) {
-    if (a->field_count != b->field_count) return "fields";
-    for (uint32_t i = 0; i < a->field_count; i++)
-        if (!same_field(&a->fields[i], &b->fields[i])) return "fields";
+    if (!schema_same_fields(a, b)) return "fields";
     if (memcmp(a->defaults, b->defaults, a->size) != 0) return "defaults";
     const bool same = a->within == b->within && a->shared == b->shared;
     return same && a->transient == b->transient ? NULL : "options";

@@ -96,6 +96,7 @@ bool field_enum_value(const field *field, const char *name, uint16_t *value, nea
 /* Whether a name may be given to a schema, a field or a prefab. */
 bool schema_check_name(store *store, const char *what, const char *name);
 
+bool schema_same_fields(const schema *a, const schema *b);
 bool schema_allows_byte(unsigned char byte);
 
 const char *schema_kind_name(schema_kind kind);

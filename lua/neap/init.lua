@@ -12,6 +12,8 @@ require "neap.world.params"
 require "neap.world.running"
 require "neap.world.saving"
 
+require "neap.world.reloading"
+
 local neap = {
   ---@type string
   version = native.core.version,

@@ -32,17 +32,19 @@ end
 
 ---@param world neap.World
 ---@param ran integer
----@param total integer
+---@param total number
 ---@param seconds number since the first tick began
 function progress.update(world, ran, total, seconds)
-  if not wanted or seconds - drawn_at < REDRAW_SECONDS then return end
-  local line = ("tick %s of %s, %s, %s, %.0f s left"):format(
-    text.grouped(ran),
-    text.grouped(total),
-    text.counted(world:stats().entities, "entity", "entities"),
-    text.rate(ran, seconds),
-    (total - ran) * seconds / ran
-  )
+  if not wanted or ran == 0 or seconds - drawn_at < REDRAW_SECONDS then return end
+  local entities, rate = text.counted(world:stats().entities, "entity", "entities"), text.rate(ran, seconds)
+  local line = total == math.huge and ("tick %s, %s, %s"):format(text.grouped(ran), entities, rate)
+    or ("tick %s of %s, %s, %s, %.0f s left"):format(
+      text.grouped(ran),
+      text.grouped(total),
+      entities,
+      rate,
+      (total - ran) * seconds / ran
+    )
   io.stderr:write("\r" .. line:sub(1, C.neap_bridge_terminal_width() - 1) .. "\27[K")
   showing, drawn_at = true, seconds
 end

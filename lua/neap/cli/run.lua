@@ -1,6 +1,7 @@
 -- `neap run`: steps a script's world, and says how it went.
 local C = require("neap.native").C
 local options = require "neap.cli.options"
+local pacing = require "neap.cli.pacing"
 local profile = require "neap.cli.profile"
 local progress = require "neap.cli.progress"
 local recording = require "neap.cli.recording"
@@ -13,10 +14,7 @@ local run = {}
 
 local WORLD_OPTIONS = { "threads", "seed", "profile", "simd", "max_memory", "max_entities", "on_error", "deadline" }
 local SIGNALLED = 128
-
--- Ticks are stepped in strides of about this long, between which progress and failures are shown.
-local STRIDE_SECONDS = 0.02
-local LONGEST_STRIDE = 4096
+local DEFAULT_TICKS = 600
 
 ---@param parser any
 function run.declare(parser)
@@ -25,7 +23,9 @@ function run.declare(parser)
     return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
   end
   script.declare(command)
-  whole("--ticks", "How many ticks to run.", 0, 2 ^ 53):default "600"
+  whole("--ticks", "How many ticks to run. (default: 600, or with --watch no end)", 0, 2 ^ 53)
+  command:flag("--watch", "Reload the script, its modules and its packs when they are saved.")
+  command:flag("--realtime", "Run 60 ticks a second, by the clock.")
   whole("--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
   whole("--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
   command:flag("--hash", "Print the final state's hash, as the last line of stdout.")
@@ -54,7 +54,8 @@ run.conflict = saves.conflict
 ---@field ticks integer
 ---@field tick integer? the world's at the end
 ---@field seconds number
----@field failures integer how many have been shown
+---@field failures integer
+---@field shown table<neap.State, integer> how many failures of each
 ---@field stopped boolean?
 ---@field interrupted boolean?
 ---@field stats neap.Stats?
@@ -62,47 +63,80 @@ run.conflict = saves.conflict
 ---@field profile string?
 
 local function show_failures(world, outcome)
-  local failures = world:failures()
-  for i = outcome.failures + 1, #failures do
-    local failure = failures[i]
+  local failures, state = world:failures(), states.open(world, "failures")
+  -- A reload starts the list afresh.
+  for i = (outcome.shown[state] or 0) + 1, #failures do
     progress.clear()
     io.stdout:flush()
-    io.stderr:write(("neap: %s (switched off)\n"):format(script.explain(failure.message)))
+    io.stderr:write(("neap: %s (switched off)\n"):format(script.explain(failures[i].message)))
+    outcome.failures = outcome.failures + 1
   end
-  outcome.failures = #failures
+  outcome.shown[state] = #failures
 end
 
-local function step_all(world, stepper, args, outcome)
-  local total, began, stride = args.ticks, C.neap_bridge_now(), 1
-  repeat
-    local ran, stopped = stepper:step(math.min(stride, total - outcome.ticks, saves.ticks_to_checkpoint(world, args)))
+---@param watch neap.Watch?
+---@return boolean stopped
+local function stride(world, stepper, args, ticks, watch)
+  local function step()
+    local _, stopped = stepper:step(math.min(ticks, saves.ticks_to_checkpoint(world, args)))
     saves.checkpoint(world, args)
-    local seconds = C.neap_bridge_now() - began
-    local fitting = math.floor(STRIDE_SECONDS * ran / math.max(seconds - outcome.seconds, 1e-9))
-    stride = math.max(1, math.min(fitting, stride * 2, LONGEST_STRIDE))
-    outcome.ticks, outcome.seconds = outcome.ticks + ran, seconds
-    outcome.stopped, outcome.interrupted = stopped, C.neap_bridge_interrupted()
+    return stopped
+  end
+  if not watch then return step() end
+  local ok, result = pcall(step)
+  if not ok then watch:recover(result) end
+  if ok and result and not args.ticks and not C.neap_bridge_interrupted() then watch:pause "stopped by the script" end
+  return ok and result and not watch.paused
+end
+
+---@param watch neap.Watch?
+local function step_all(world, stepper, args, outcome, watch)
+  local total, first = args.ticks or watch and math.huge or DEFAULT_TICKS, world.tick
+  local pace = pacing.new(args.realtime)
+  local began = C.neap_bridge_now()
+  repeat
+    local ticks = total > 0 and math.min(pace:wait(), total - outcome.ticks) or 0
+    local tick, time = world.tick, C.neap_bridge_now()
+    outcome.stopped = stride(world, stepper, args, ticks, watch)
+    local now = C.neap_bridge_now()
+    pace:note(math.max(0, world.tick - tick), now - time)
+    outcome.ticks, outcome.seconds = world.tick - first, now - began
     show_failures(world, outcome)
-    progress.update(world, outcome.ticks, total, seconds)
-  until outcome.ticks == total or stopped or outcome.interrupted
+    progress.update(world, outcome.ticks, total, outcome.seconds)
+    local is_over = outcome.ticks == total and not (watch and watch.paused) or outcome.stopped
+    if watch and not is_over and watch:attend() then
+      pace:restart()
+      began = began + (C.neap_bridge_now() - now)
+    end
+    outcome.interrupted = C.neap_bridge_interrupted()
+  until is_over or outcome.interrupted
+end
+
+local function record(world, args, outcome, watch)
+  recording.during(world, args, function(stepper)
+    step_all(world, stepper, args, outcome, watch)
+    if args.save then world:save(args.save) end
+  end)
+end
+
+local function watch_and_record(world, args, outcome)
+  local watch = require("neap.cli.watch").new(world, args)
+  outcome.interrupted = not watch:start(function() saves.load(world, args) end)
+  if not outcome.interrupted then record(world, args, outcome, watch) end
 end
 
 ---@return neap.Outcome
 local function simulate(world, args)
-  saves.load(world, args)
-  world:start()
-  local outcome = { ticks = 0, seconds = 0, failures = 0 }
+  if not args.watch then
+    saves.load(world, args)
+    world:start()
+  end
+  local outcome = { ticks = 0, seconds = 0, failures = 0, shown = setmetatable({}, { __mode = "k" }) }
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
-  local done, problem = pcall(
-    recording.during,
-    world,
-    args,
-    function(stepper) step_all(world, stepper, args, outcome) end
-  )
+  local done, problem = pcall(args.watch and watch_and_record or record, world, args, outcome)
   C.neap_bridge_catch_interrupt(nil)
   progress.clear()
   if not done then error(problem, 0) end
-  if args.save then world:save(args.save) end
   outcome.tick = world.tick
   outcome.stats = world:stats()
   outcome.hash = args.hash and world:hash()

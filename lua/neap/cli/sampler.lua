@@ -46,22 +46,29 @@ function sampler.new(world, every, record)
 end
 
 ---The names of a started world's metrics, and a function that gives CSV cells: the tick, then those.
+---A reload can't change the columns: a metric that it takes away leaves its cells empty.
 ---@param world neap.World
 ---@return string[] names
 ---@return fun(): string[] row
 function sampler.columns(world)
-  local state, names = states.open(world, "measure"), {}
-  for i, metric in ipairs(state.metrics or {}) do
-    names[i] = metric.name
+  local first, names, known = states.open(world, "measure"), {}, {}
+  for i, metric in ipairs(first.metrics or {}) do
+    names[i], known[metric.name] = metric.name, true
   end
   return names,
     function()
-      local cells = { csv.cell(world.tick) }
-      for i, metric in ipairs(state.metrics or {}) do
-        if not names[i] then
-          error(("metric %q came after the CSV's header; declare it before the first tick"):format(metric.name), 0)
+      local state, cells = states.open(world, "measure"), { csv.cell(world.tick) }
+      for _, metric in ipairs(state.metrics or {}) do
+        if not known[metric.name] then
+          local message = ("metric %q came after the CSV's header"):format(metric.name)
+          if state == first then error(message .. "; declare it before the first tick", 0) end
+          io.stderr:write("neap: ", message, ", so it is left out\n")
+          known[metric.name] = true
         end
-        cells[i + 1] = csv.cell(metrics.take(state, metric))
+      end
+      for i, name in ipairs(names) do
+        local metric = state.metric_names and state.metric_names[name]
+        cells[i + 1] = csv.cell(metric and metrics.take(state, metric))
       end
       return cells
     end

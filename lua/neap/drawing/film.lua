@@ -53,7 +53,7 @@ function film.add_frame(self)
   scene.draw(self.scene)
   local canvas = self.scene.canvas
   if not self.file then
-    local chosen = choose_colors(self.scene.state.layers, self.scene.camera.background)
+    local chosen = choose_colors(self.scene.state.layers or {}, self.scene.camera.background)
     local opened = ffi.new "neap_film *[1]"
     scene.check(self.path, C.neap_bridge_open_film(opened, canvas, self.path, colors.bytes(chosen), #chosen))
     self.file = opened[0]

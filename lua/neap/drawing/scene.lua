@@ -5,6 +5,7 @@ local colors = require "neap.drawing.colors"
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local layers = require "neap.drawing.layers"
+local states = require "neap.state"
 local C = require("neap.native").C
 
 ---@class neap.Sheet: table what a scene keeps for one layer
@@ -43,7 +44,7 @@ end
 local function gather(self)
   ---@type any
   local all, count = empty_extent(), 0
-  for i, layer in ipairs(self.state.layers) do
+  for i, layer in ipairs(self.state.layers or {}) do
     local sheet = self.sheets[i] or { room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
     self.sheets[i] = sheet
     layers.gather(self.state, layer, sheet)
@@ -72,6 +73,11 @@ end
 ---Draws the world as it is now on `self.canvas`.
 ---@param self neap.Scene
 function scene.draw(self)
+  -- A reload puts another state behind the world, which may have no layers.
+  local state = states.open(self.state.world, "picture")
+  if state ~= self.state then
+    self.state, self.sheets = state, {}
+  end
   self.camera = self.state.camera or self.camera
   local extent, dots = gather(self)
   local bounds = self.camera.bounds or camera.around(extent)

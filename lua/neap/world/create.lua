@@ -26,6 +26,10 @@ local C = native.C
 ---@field max_entities integer?
 ---@field max_memory integer? bytes; by default the machine's memory
 
+---@class neap.State
+---@field options neap.Options
+---@field res any what world.res is
+
 local OPTIONS = {
   seed = "number",
   threads = "number",
@@ -93,10 +97,11 @@ return function(options)
   state.link, state.given, state.pack_path = link, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
+  state.options, state.res = specs.shallow(options), views.world_resources(state)
   state.compiler = compile.new(options.compile)
   if options.profile then require("neap.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = systems.dispatcher(state)
-  state.world = setmetatable({ [states.KEY] = state, tick = 0, res = views.world_resources(state) }, META)
+  state.world = setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META)
   return state.world
 end

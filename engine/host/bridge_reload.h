@@ -1,0 +1,27 @@
+/* What reloading needs: handing a world's state to its heir (see persist/handover.h), and noticing
+ * that files have changed. This text is given to ffi.cdef as it stands. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+/* False with the heir's error set. The heir must be new, and neither may be closed until the end.
+ */
+bool neap_bridge_handover_begin(neap_bridge *old, neap_bridge *heir);
+
+/* Makes one of the two the world that may be used, and that Ctrl-C stops. */
+void neap_bridge_handover_turn(neap_bridge *heir, neap_bridge *to);
+
+/* False with the heir's error set. It is then the heir's turn either way. */
+bool neap_bridge_handover_carry(neap_bridge *heir, bool spares_old);
+
+/* Closes the one whose turn it is not. */
+void neap_bridge_handover_end(neap_bridge *heir);
+
+/* A text that differs after any write to the file, or its replacement; "" if there is no such file.
+ * Returns when that last happened, in the seconds of neap_bridge_file_now, or else 0. */
+double neap_bridge_file_stamp(const char *path, char *stamp, size_t size);
+double neap_bridge_file_now(void);
+
+#pragma GCC visibility pop

@@ -1,0 +1,204 @@
+#include "persist/handover.h"
+
+#include "exec/beside.h"
+#include "exec/flight.h"
+#include "exec/tail.h"
+#include "persist/capture.h"
+#include "persist/load.h"
+
+/* Something that a save leaves out, and that passes for ordinary data meanwhile. */
+typedef struct disguise {
+    schema *schema;
+    field *field; /* an object's, as the u32 that its handle is; NULL for a transient schema */
+} disguise;
+
+/* A value that the new code gave to a resource's field, for which the old world has none. */
+typedef struct novelty {
+    const field *field;
+    const uint8_t *value;
+} novelty;
+
+typedef struct carrier {
+    handover *handover;
+    memory memory; /* its own, as a snapshot has */
+    arena arena;
+    bytes body;
+    VECTOR(disguise) disguises;
+    VECTOR(novelty) novelties;
+} carrier;
+
+void handover_begin(handover *handover, neap_world *old, neap_world *heir) {
+    *handover = (struct handover){old, heir, old, memory_used(&world_store(old)->memory),
+                                  old->collection_cost};
+    /* Relaxed, here and below: it is a tally. */
+    atomic_fetch_add_explicit(&world_store(heir)->memory.used, handover->loan,
+                              memory_order_relaxed);
+    old->collection_cost = heir->collection_cost = SIZE_MAX;
+}
+
+void handover_lend(handover *handover, neap_world *to) {
+    neap_world *from = handover->holder;
+    if (from == to) return;
+    flight_settle(from, true);
+    if (from->beside)
+        VECTOR_EACH (tail, &from->beside->tails)
+            desk_await((*tail)->desk, &(*tail)->errand.job, INFINITY);
+    SWAP(world_store(from)->strings, world_store(to)->strings);
+    handover->holder = to;
+}
+
+bool handover_alike(const schema *a, const schema *b) {
+    return b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b);
+}
+
+static field *field_named(const schema *schema, const char *name) {
+    for (uint32_t i = 0; schema && i < schema->field_count; i++)
+        if (strcmp(schema->fields[i].name, name) == 0) return &schema->fields[i];
+    return NULL;
+}
+
+static bool put_on(carrier *carrier, schema *schema, field *field) {
+    if (!VECTOR_PUSH(&carrier->memory, &carrier->disguises, (disguise){schema, field}))
+        return false;
+    if (field)
+        field->type = NEAP_U32;
+    else
+        schema->transient = false;
+    return true;
+}
+
+static void take_off(schema *schema, field *field) {
+    if (field) {
+        field->type = NEAP_OBJECT;
+        schema->types |= 1U << NEAP_OBJECT;
+    } else {
+        schema->transient = true;
+    }
+}
+
+static bool disguise_schema(carrier *carrier, schema *was) {
+    schema *now = namesake(carrier->handover->heir, was);
+    bool done = (!was->transient || put_on(carrier, was, NULL)) &&
+                (!now || !now->transient || put_on(carrier, now, NULL));
+    for (field *f = was->fields; done && f < was->fields + was->field_count; f++) {
+        if (f->type != NEAP_OBJECT) continue;
+        field *to = field_named(now, f->name);
+        if (!to || to->type == NEAP_OBJECT)
+            done = put_on(carrier, was, f) && (!to || put_on(carrier, now, to));
+    }
+    return done;
+}
+
+/* What the heir carries along was declared from the disguise, so it loses that too. */
+static void unmask(carrier *carrier) {
+    VECTOR_EACH (worn, &carrier->disguises) {
+        schema *carried = namesake(carrier->handover->heir, worn->schema);
+        take_off(worn->schema, worn->field);
+        if (carried && carried->carried)
+            take_off(carried, worn->field ? &carried->fields[worn->field->index] : NULL);
+    }
+}
+
+static bool note_novelties(carrier *carrier, const schema *now) {
+    const schema *was = namesake(carrier->handover->old, now);
+    for (const field *f = now->fields; now->value && f < now->fields + now->field_count; f++) {
+        if (field_named(was, f->name)) continue;
+        uint8_t *value = arena_alloc(&carrier->arena, f->size);
+        if (!value || !VECTOR_PUSH(&carrier->memory, &carrier->novelties, (novelty){f, value}))
+            return false;
+        memcpy(value, now->value + f->offset, f->size);
+    }
+    return true;
+}
+
+static bool prepare(carrier *carrier) {
+    store *store = world_store(carrier->handover->heir);
+    VECTOR_EACH (was, &world_store(carrier->handover->old)->schemas)
+        if (!(*was)->buried && !disguise_schema(carrier, *was)) return FAIL_MEMORY(&store->error);
+    VECTOR_EACH (now, &store->schemas)
+        if (!note_novelties(carrier, *now)) return FAIL_MEMORY(&store->error);
+    return true;
+}
+
+/* The observers are out of sight meanwhile, or the load would call them for every entity. */
+static bool pass(carrier *carrier, bool with_rows) {
+    neap_world *old = carrier->handover->old;
+    neap_world *heir = carrier->handover->heir;
+    const size_t old_observers = old->observers.count;
+    const size_t new_observers = heir->observers.count;
+    old->observers.count = heir->observers.count = carrier->body.count = 0;
+    handover_lend(carrier->handover, old);
+    writer writer = {.world = old, .memory = &carrier->memory, .body = &carrier->body};
+    bool done =
+        with_rows ? capture_world(&writer) : handover_capture_rest(&writer, &carrier->arena);
+    if (!done) world_store(heir)->error = world_store(old)->error;
+    handover_lend(carrier->handover, heir);
+    done = done && load_body(heir, (load_source){.body = carrier->body.items,
+                                                 .size = carrier->body.count,
+                                                 .trusted = true});
+    old->observers.count = old_observers;
+    heir->observers.count = new_observers;
+    return done;
+}
+
+static void pass_figures(neap_world *old, neap_world *heir) {
+    heir->owed = old->owed;
+    heir->wakes = old->wakes;
+    heir->sync_nanoseconds = old->sync_nanoseconds;
+    heir->structure.dropped = old->structure.dropped;
+    VECTOR_EACH (each, &heir->systems) {
+        struct system *now = *each;
+        const struct system *was =
+            map_get(&old->system_names, now->def.name, strlen(now->def.name));
+        if (!was || now->background) continue;
+        now->runs = was->runs;
+        now->total_rows = was->total_rows;
+        now->total_nanoseconds = was->total_nanoseconds;
+    }
+}
+
+static bool carry(carrier *carrier, bool spares_old) {
+    handover *handover = carrier->handover;
+    if (!prepare(carrier) || (!spares_old && !pass(carrier, false))) return false;
+    table **targets = spares_old ? NULL : handover_targets(handover, &carrier->arena);
+    if ((!targets && !pass(carrier, true)) || !handover_sightings(handover)) return false;
+    if (targets) handover_move_rows(handover, targets);
+    VECTOR_EACH (novel, &carrier->novelties)
+        memcpy(novel->field->schema->value + novel->field->offset, novel->value,
+               novel->field->size);
+    pass_figures(handover->old, handover->heir);
+    return true;
+}
+
+bool handover_carry(handover *handover, bool spares_old) {
+    carrier carrier = {.handover = handover};
+    memory_init(&carrier.memory, world_store(handover->old)->memory.allocator, SIZE_MAX);
+    carrier.arena.memory = &carrier.memory;
+    const bool done = carry(&carrier, spares_old);
+    unmask(&carrier);
+    VECTOR_FREE(&carrier.memory, &carrier.body);
+    VECTOR_FREE(&carrier.memory, &carrier.disguises);
+    VECTOR_FREE(&carrier.memory, &carrier.novelties);
+    arena_free(&carrier.arena);
+    return done;
+}
+
+static neap_world *other_than(const handover *handover, const neap_world *world) {
+    return world == handover->old ? handover->heir : handover->old;
+}
+
+neap_world *handover_silence(handover *handover) {
+    neap_world *gone = other_than(handover, handover->holder);
+    gone->observers.count = 0;
+    (void)world_finish(gone, NULL);
+    return gone;
+}
+
+void handover_end(handover *handover) {
+    neap_world *survivor = handover->holder;
+    /* Either difference may be below zero, and the sum wraps back. */
+    const size_t passed = world_free(other_than(handover, survivor));
+    atomic_fetch_add_explicit(&world_store(survivor)->memory.used, passed - handover->loan,
+                              memory_order_relaxed);
+    survivor->collection_cost = handover->collection_cost;
+}

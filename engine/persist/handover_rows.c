@@ -1,0 +1,116 @@
+/* handover.h: moving ids, chunks and links as they are, in time that their number doesn't affect.
+ */
+#include "persist/capture.h"
+#include "persist/handover.h"
+
+typedef struct extent {
+    uint32_t rows;
+    size_t chunks;
+} extent;
+
+/* Done twice, it has changed nothing. */
+static void trade_extents(structure *structure, entities *ids, extent *next) {
+    store *store = &structure->store;
+    SWAP(store->entities, *ids);
+    VECTOR_EACH (table, &store->tables) {
+        SWAP((*table)->rows, next->rows);
+        SWAP((*table)->chunks.count, next->chunks);
+        next++;
+    }
+    VECTOR_EACH (relation, &structure->relations) {
+        SWAP((*relation)->count, next->rows);
+        next++;
+    }
+    store->rows_version++;
+}
+
+bool handover_capture_rest(writer *writer, arena *arena) {
+    structure *structure = &writer->world->structure;
+    const size_t count = structure->store.tables.count + structure->relations.count;
+    extent *extents = arena_alloc(arena, sizeof *extents * count);
+    if (!extents) return FAIL_MEMORY(&structure->store.error);
+    entities ids = structure->store.entities;
+    ids.slots.count = 1;
+    ids.first_free = ids.free_count = 0;
+    trade_extents(structure, &ids, extents);
+    const bool captured = capture_world(writer);
+    trade_extents(structure, &ids, extents);
+    return captured;
+}
+
+static table *target_of(neap_world *heir, const table *from, arena *arena) {
+    part *parts = arena_alloc(arena, sizeof *parts * (from->part_count + 1));
+    for (uint32_t i = 0; parts && i < from->part_count; i++) {
+        const schema *was = from->parts[i].schema;
+        parts[i] = (part){namesake(heir, was), from->parts[i].shared};
+        if (!handover_alike(was, parts[i].schema) || was->watched != parts[i].schema->watched)
+            return NULL;
+    }
+    table *to = parts ? table_find(world_store(heir), parts, from->part_count) : NULL;
+    return to && shape_settle(&heir->structure, to) == to ? to : NULL;
+}
+
+static bool links_can_move(neap_world *heir, const relation *from) {
+    const schema *now = namesake(heir, from->schema);
+    return !from->count ||
+           (handover_alike(from->schema, now) && (from->exclusive || !now->relation->exclusive));
+}
+
+table **handover_targets(handover *handover, arena *arena) {
+    const store *store = world_store(handover->old);
+    VECTOR_EACH (relation, &handover->old->structure.relations)
+        if (!links_can_move(handover->heir, *relation)) return NULL;
+    table **targets = arena_alloc(arena, sizeof(table *) * (store->tables.count + 1));
+    for (size_t i = 0; targets && i < store->tables.count; i++) {
+        if (!store->tables.items[i]->rows) continue;
+        targets[i] = target_of(handover->heir, store->tables.items[i], arena);
+        if (!targets[i]) return NULL;
+    }
+    return targets;
+}
+
+static void move_table(table *from, table *to) {
+    SWAP(from->chunks, to->chunks);
+    SWAP(from->rows, to->rows);
+    to->version++;
+    VECTOR_EACH (chunk, &to->chunks) {
+        (*chunk)->table = to;
+        for (const part *part = to->parts; part < to->parts + to->part_count; part++) {
+            uint8_t **columns = (*chunk)->columns + table_column(to, part->schema);
+            for (uint32_t f = 0; part->shared && f < part->schema->field_count; f++)
+                columns[f] = (uint8_t *)part->shared + part->schema->fields[f].offset;
+        }
+    }
+}
+
+static void move_links(relation *from, relation *to) {
+    const relation declared = *to;
+    SWAP(*from, *to);
+    from->schema = to->schema;
+    to->schema = declared.schema;
+    to->exclusive = declared.exclusive;
+    to->cascade = declared.cascade;
+    to->version = declared.version + 1;
+}
+
+/* A slot names its chunk by number, so the lists of chunks change places too. */
+void handover_move_rows(handover *handover, table **targets) {
+    store *from = world_store(handover->old);
+    store *to = world_store(handover->heir);
+    VECTOR_EACH (table, &to->tables) table_trim(to, *table, 0);
+    for (size_t i = 0; i < from->tables.count; i++) {
+        if (targets[i])
+            move_table(from->tables.items[i], targets[i]);
+        else
+            table_trim(from, from->tables.items[i], 0);
+    }
+    SWAP(from->entities, to->entities);
+    SWAP(from->chunks, to->chunks);
+    SWAP(from->free_chunks, to->free_chunks);
+    from->rows_version++;
+    to->rows_version++;
+    VECTOR_EACH (relation, &handover->old->structure.relations)
+        if ((*relation)->count)
+            move_links(*relation, namesake(handover->heir, (*relation)->schema)->relation);
+    SWAP(handover->old->structure.link_count, handover->heir->structure.link_count);
+}

@@ -1,0 +1,281 @@
+-- A record of what was declared on a world, and by which script, so that all but one script can be
+-- declared again on its heir. What a later call undoes is struck out, so it grows with the world alone.
+local World = require "neap.world.class"
+local errors = require "neap.errors"
+local specs = require "neap.specs"
+local states = require "neap.state"
+local C = require("neap.native").C
+
+---@class neap.Entry
+---@field method string
+---@field arguments table with their count under `n`
+---@field where string?
+---@field subject string? a later entry with the same one may strike this out
+---@field changes table? a patch's: the keys that it changed, each with its value in a list
+---@field entries neap.Entry[]? a script's
+---@field setup function? a script's first
+
+---@class neap.Journal
+---@field entries neap.Entry[]
+---@field script neap.Entry? the one that is declaring
+---@field inside boolean? of a call that is recorded as a whole
+---@field busy integer calls in progress that a reload can't be made from
+---@field begun boolean? its setups have run, or a save has taken their place
+---@field switches table<string, boolean> what scripts and packs have enabled and disabled
+---@field born number by the files' clock
+
+---@class neap.State
+---@field journal neap.Journal?
+
+local journal = {}
+
+---@param state neap.State
+---@return neap.Journal
+function journal.of(state)
+  state.journal = state.journal or { entries = {}, busy = 0, switches = {}, born = C.neap_bridge_file_now() }
+  return state.journal
+end
+
+---The caller may change its tables afterwards. What lies deeper, or has a metatable, may be an object.
+local function copy(value, depth)
+  if depth == 0 or type(value) ~= "table" or getmetatable(value) then return value end
+  local result = {}
+  for key, item in pairs(value) do
+    result[key] = copy(item, depth - 1)
+  end
+  return result
+end
+
+local function strike(entries, is_struck)
+  local kept, last = 0, nil
+  for i = 1, #entries do
+    local entry = entries[i]
+    entries[i] = nil
+    if is_struck(entry) then
+      last = entry
+    else
+      kept = kept + 1
+      entries[kept] = entry
+    end
+  end
+  return last
+end
+
+local function spec_of(state, name)
+  local declared = state.declared[name]
+  return declared and declared.spec or state.templates[name]
+end
+
+local function is_same(a, b)
+  if rawequal(a, b) or type(a) ~= "table" or type(b) ~= "table" then return rawequal(a, b) end
+  for _, side in ipairs { a, b } do
+    for key in pairs(side) do
+      if not rawequal(rawget(a, key), rawget(b, key)) then return false end
+    end
+  end
+  return true
+end
+
+---Patches that one line makes again and again, as for a slider, become one that sets what they left.
+local function note_patch(entry, entries, state, before)
+  local name, after = entry.arguments[1], spec_of(state, entry.arguments[1])
+  entry.subject = "system " .. name
+  local earlier = strike(
+    entries,
+    function(other) return other.changes and other.subject == entry.subject and other.where == entry.where end
+  )
+  local changes = earlier and earlier.changes or {}
+  for _, side in ipairs { before, after } do
+    for key in pairs(side) do
+      if changes[key] or not is_same(before[key], after[key]) then changes[key] = { after[key] } end
+    end
+  end
+  entry.changes = changes
+  if not earlier then return end
+  entry.arguments[2] = function(spec)
+    for key, value in pairs(changes) do
+      spec[key] = specs.shallow(value[1])
+    end
+  end
+end
+
+local function system(entry) entry.subject = "system " .. entry.arguments[1].name end
+
+---Taking back what the same list declared leaves no trace of either.
+local function removal(kind)
+  return function(entry, entries)
+    local subject, declared = kind .. " " .. entry.arguments[1], false
+    strike(entries, function(other)
+      declared = declared or other.subject == subject and not other.changes
+      return other.subject == subject
+    end)
+    return declared
+  end
+end
+
+local function latest(entry, entries, subject)
+  entry.subject = subject
+  strike(entries, function(other) return other.subject == subject end)
+end
+
+---A pack that is loaded and unloaded over and over is listed once.
+local function note_unloading(entry, entries)
+  local count, name = #entries, entry.arguments[1]
+  local loaded, unloaded, first = entries[count], entries[count - 1], entries[count - 2]
+  local again = first
+    and loaded.method == "pack"
+    and first.method == "pack"
+    and is_same(loaded.arguments, first.arguments)
+    and unloaded.method == "unload_pack"
+    and unloaded.arguments[1] == name
+  if again then entries[count] = nil end
+  return again
+end
+
+local function nothing() end
+
+-- Each method that declares, with what is done before its entry is listed. True means that it is not.
+---@type table<string, fun(entry: neap.Entry, entries: neap.Entry[], state: neap.State, before: table?): any>
+local METHODS = {
+  system = system,
+  observe = system,
+  background = system,
+  patch = note_patch,
+  remove_system = removal "system",
+  task = function(entry) entry.subject = "task " .. entry.arguments[1] end,
+  remove_task = removal "task",
+  camera = function(entry, entries) latest(entry, entries, "camera") end,
+  unload_pack = note_unloading,
+  reload_pack = function(entry, entries)
+    latest(entry, entries, "library " .. entry.arguments[1])
+    return entry.arguments[2] == nil
+  end,
+  setup = function(_, entries, state)
+    if not state.setups[2] then strike(entries, function(other) return other.method == "setup" end) end
+  end,
+}
+for method in
+  ("component resource event relation index rule prefab phase pack metric view on_load on_close"):gmatch "%S+"
+do
+  METHODS[method] = nothing
+end
+
+---@return any
+local function state_of(world) return type(world) == "table" and rawget(world, states.KEY) end
+
+local function wrap(method, around)
+  local call = rawget(World, method)
+  rawset(World, method, function(world, ...)
+    local state = state_of(world)
+    if not state then return call(world, ...) end
+    return around(journal.of(state), call, world, ...)
+  end)
+end
+
+local function finish(self, ok, ...)
+  self.busy = self.busy - 1
+  if not ok then error(..., 0) end
+  return ...
+end
+
+local function busily(self, call, ...)
+  self.busy = self.busy + 1
+  return finish(self, pcall(call, ...))
+end
+
+for method, note in pairs(METHODS) do
+  wrap(method, function(self, call, world, ...)
+    if self.inside then return call(world, ...) end
+    local state = state_of(world)
+    local before = spec_of(state, (...))
+    self.inside = true
+    local ok, problem = pcall(busily, self, call, world, ...)
+    self.inside = false
+    -- A system is gone even if its last exit failed.
+    if ok or method == "remove_system" and before and not spec_of(state, (...)) then
+      local entry = { method = method, arguments = copy({ n = select("#", ...), ... }, 3), where = errors.where() }
+      local entries = (self.script or self).entries
+      if not note(entry, entries, state, before) then entries[#entries + 1] = entry end
+    end
+    if not ok then error(problem, 0) end
+  end)
+end
+
+wrap("use", function(self, call, world, body)
+  if self.inside or self.script then return call(world, body) end
+  local script = { method = "use", arguments = { body }, entries = {} }
+  local setups = state_of(world).setups
+  local first = #setups + 1
+  self.script = script
+  local ok, problem = pcall(busily, self, call, world, body)
+  self.script, script.setup = nil, setups[first]
+  if ok or script.entries[1] then table.insert(self.entries, script) end
+  if not ok then error(problem, 0) end
+  return world
+end)
+
+-- Between ticks, whether a system is enabled is state. While a script declares, it is code.
+wrap("enable", function(self, call, world, name, on)
+  call(world, name, on)
+  if self.script or self.inside then self.switches[name] = on ~= false end
+  if not self.script or self.inside then return end
+  table.insert(self.script.entries, { method = "enable", arguments = { name, on, n = 2 } })
+end)
+
+wrap("start", function(self, call, world)
+  self.begun = true
+  return busily(self, call, world)
+end)
+
+for _, method in ipairs { "load", "restore" } do
+  wrap(method, function(self, call, world, source)
+    local report = busily(self, call, world, source)
+    self.begun = true
+    return report
+  end)
+end
+
+wrap("close", function(self, call, world)
+  local succession = state_of(world).succession
+  if succession and states.idle(world, "close") then succession:before_closing() end
+  return busily(self, call, world)
+end)
+
+---Calls a method as if from the line that first did, which messages name and packs are found beside.
+local function call_again(world, entry)
+  local file, line = (entry.where or ""):match "^(.*):(%d+)$"
+  local text = "local method, arguments, unpack, world = ... method(world, unpack(arguments, 1, arguments.n))"
+  local chunk = assert(load(("\n"):rep((tonumber(line) or 1) - 1) .. text, file and "@" .. file or errors.GENERATED))
+  chunk(World[entry.method], entry.arguments, unpack, world)
+end
+
+-- What these act on may have gone with the old script.
+local NEEDS = {
+  patch = spec_of,
+  remove_system = spec_of,
+  enable = spec_of,
+  unload_pack = function(state, name) return state.packs and state.packs.loaded[name] end,
+  reload_pack = function(state, name) return state.packs and state.packs.loaded[name] end,
+}
+
+---Declares one entry of another journal.
+---@param world neap.World
+---@param entry neap.Entry
+function journal.replay(world, entry)
+  local state, needs = states.idle(world, "reload"), NEEDS[entry.method]
+  if entry.entries then
+    world:use(function()
+      for _, inner in ipairs(entry.entries) do
+        journal.replay(world, inner)
+      end
+    end)
+    local entries = journal.of(state).entries
+    entries[#entries].arguments = entry.arguments
+  elseif entry.method == "remove_task" then
+    pcall(call_again, world, entry)
+  elseif not needs or needs(state, entry.arguments[1]) then
+    call_again(world, entry)
+  end
+end
+
+return journal

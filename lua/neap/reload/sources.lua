@@ -1,0 +1,279 @@
+-- The files of a script: compiling them, finding its modules, and knowing which have changed.
+--
+-- A module runs again if its file has changed, or if it requires one that runs again. Like
+-- package.loaded, all this is the Lua state's and no world's.
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local files = require "neap.packs.files"
+local lfs = require "lfs"
+local C = require("neap.native").C
+
+---@class neap.Module
+---@field folder string? the script's that it was found beside
+---@field texts table<string, string|false> of its file, and of any that it gave to dofile or loadfile
+---@field needs table<string, true>? the modules that it required, if that was seen
+
+local sources = {}
+
+---Every file and pack's folder that was read or looked for, with its stamp from just before.
+---@type table<string, string>
+sources.seen = {}
+
+---@type table<string, neap.Module>
+local modules = {}
+
+-- LuaJIT's messages keep only the end of a long path. These are the whole paths, by that end.
+---@type table<string, string>
+local whole_paths = {}
+
+---@type (fun(): string)? the folder of the latest script
+local home
+---@type neap.Module? what is running, while a script loads
+local running
+
+---@param path string
+---@return string
+function sources.absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
+
+---A function that gives the path as it was written, or from the root once the working directory has moved.
+---@param path string
+---@return fun(): string
+function sources.anchor(path)
+  local whole = sources.absolute(path)
+  return function() return sources.absolute(path) == whole and path or whole end
+end
+
+---@param script string
+---@return string folder absolute
+function sources.packs_beside(script) return sources.absolute((script:match "^.*/" or "") .. "packs") end
+
+local buffer = ffi.new "char[128]"
+
+---@return string stamp
+---@return number changed_at
+local function stamp_file(path)
+  local changed_at = C.neap_bridge_file_stamp(path, buffer, ffi.sizeof(buffer))
+  return ffi.string(buffer), changed_at
+end
+
+local function stamp_folder(folder, stamps)
+  local names = files.list(folder)
+  local is_built = table.concat(names, "/"):gsub("$", "/"):find "%.c/"
+  for _, name in ipairs(names) do
+    local path = folder .. "/" .. name
+    if lfs.symlinkattributes(path, "mode") == "directory" then
+      stamp_folder(path, stamps)
+    elseif name:find "%.lua$" or name:find "%.[ch]$" or name:find "%.so$" and not is_built then
+      stamps[#stamps + 1] = stamp_file(path) .. " " .. name
+    end
+  end
+  return stamps
+end
+
+---A line for a file, or for each source in a folder, that starts with its size. "" if there is none.
+---@param path string
+---@return string
+function sources.stamp(path)
+  return files.is_folder(path) and table.concat(stamp_folder(path, {}), "\n") or (stamp_file(path))
+end
+
+---@param path string
+function sources.note(path) sources.seen[sources.absolute(path)] = sources.stamp(path) end
+
+---An error as text, with whole paths.
+---@param problem any
+---@return string
+function sources.explain(problem)
+  if type(problem) == "table" and not getmetatable(problem) and problem.message then problem = problem.message end
+  local message = tostring(problem)
+  for short, path in pairs(whole_paths) do
+    message = message:gsub(short:gsub("%p", "%%%0"), function() return path end)
+  end
+  return message
+end
+
+-- LuaJIT reads one as a letter, and then complains of something else.
+local function no_break_space_hint(text)
+  local at = text:find("\194\160", 1, true)
+  if not at then return "" end
+  local _, breaks = text:sub(1, at):gsub("\n", "")
+  return ("; line %d has a no-break space, which Lua doesn't take for a space"):format(breaks + 1)
+end
+
+---@param path string
+---@return function chunk
+---@return string text
+function sources.compile(path)
+  sources.note(path)
+  local text, problem = files.read(path)
+  if not text then error("can't open " .. problem, 0) end
+  if text:find "^\255\254" or text:find "^\254\255" or text:find "^.%z" or text:find "^%z" then
+    error(path .. ": this is UTF-16, or not text; save it as UTF-8", 0)
+  end
+  local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
+  if short ~= path then whole_paths[short] = path end
+  local chunk, fault = load(text, "@" .. path)
+  return chunk or error(fault .. no_break_space_hint(text), 0), text
+end
+
+local function is_own(name) return name == "neap" or name:find "^neap[._]" end
+
+local function places(name)
+  local stem = assert(home)() .. name:gsub("%.", "/")
+  return stem .. ".lua", stem .. "/init.lua"
+end
+
+local function find_beside(name)
+  local file, init = places(name)
+  return files.is_file(file) and file or files.is_file(init) and init or nil
+end
+
+-- A searcher, as package.path can't hold a folder with "?" or ";" in its name.
+local function search(name)
+  if is_own(name) then return nil end
+  local beside = find_beside(name)
+  local path = beside or running and package.searchpath(name, package.path)
+  if not path then
+    local file, init = places(name)
+    sources.note(file)
+    sources.note(init)
+    return ("\n\tno file '%s'"):format(file)
+  end
+  local chunk, text = sources.compile(path)
+  return function(...)
+    local outer, folder = running, beside and sources.absolute(assert(home)())
+    modules[name] = { folder = folder, texts = { [sources.absolute(path)] = text }, needs = outer and {} }
+    running = outer and modules[name]
+    local ok, result = pcall(chunk, ...)
+    running = outer
+    if ok then return result end
+    -- Or `require` would refuse it for good.
+    package.loaded[name], modules[name] = nil, nil
+    error(result, 0)
+  end
+end
+
+local function has_changed(module)
+  if module.folder and module.folder ~= sources.absolute(assert(home)()) then return true end
+  for path, text in pairs(module.texts) do
+    if (files.read(path) or false) ~= text then return true end
+  end
+  return false
+end
+
+---The modules beside the script that the host loaded itself, and whether each was written since `born`.
+local function strangers(script, born)
+  local found = {}
+  for name, value in pairs(package.loaded) do
+    local unknown = type(name) == "string" and not (is_own(name) or modules[name] or rawget(_G, name) == value)
+    local path = unknown and find_beside(name)
+    if path and files.real(path) ~= files.real(script) then found[name] = select(2, stamp_file(path)) >= born end
+  end
+  return found
+end
+
+local function needs_any(module, stale)
+  for name in pairs(stale) do
+    if not (module and module.needs) or module.needs[name] then return true end
+  end
+  return false
+end
+
+local function find_stale(script, born)
+  local stale, others = {}, {}
+  for name, changed in pairs(born and strangers(script, born) or {}) do
+    (changed and stale or others)[name] = true
+  end
+  for name, module in pairs(modules) do
+    (has_changed(module) and stale or others)[name] = true
+  end
+  repeat
+    local grown = false
+    for name in pairs(others) do
+      if needs_any(modules[name], stale) then
+        stale[name], others[name], grown = true, nil, true
+      end
+    end
+  until not grown
+  return stale
+end
+
+local function noting_file(call)
+  return function(path, ...)
+    if running and type(path) == "string" then
+      sources.note(path)
+      running.texts[sources.absolute(path)] = files.is_file(path) and files.read(path) or false
+    end
+    return call(path, ...)
+  end
+end
+
+local NOTING = {
+  dofile = noting_file,
+  loadfile = noting_file,
+  require = function(call)
+    return function(name)
+      if running and type(name) == "string" then running.needs[name] = true end
+      return call(name)
+    end
+  end,
+}
+
+local function while_noting(body)
+  local outer, plain, noting = running, {}, {}
+  for name, make in pairs(NOTING) do
+    plain[name], noting[name] = _G[name], make(_G[name])
+    rawset(_G, name, noting[name])
+  end
+  running = { texts = {}, needs = {} }
+  local ok, problem = pcall(body)
+  running = outer
+  for name in pairs(NOTING) do
+    if _G[name] == noting[name] then rawset(_G, name, plain[name]) end
+  end
+  return ok, problem
+end
+
+local function run_script(path)
+  local script = sources.compile(path)()
+  if type(script) == "function" then return script end
+  local message = "%s: a script must return a function(world), not %s; end it with `return function(world) … end`"
+  error(message:format(path, errors.show(script)), 0)
+end
+
+---Runs a script's file with its modules as they are now, and gives what it returns to `use`. If either
+---fails, the modules are as they were.
+---@param path string
+---@param born number? if the host may have required some of them itself: when its world was made
+---@param use fun(script: function)
+---@return fun() undo puts back the modules that were run again
+function sources.load(path, born, use)
+  if not home then table.insert(package.loaders, 2, search) end
+  local old_home, values, records = home, {}, {}
+  home = sources.anchor(path:match "^.*/" or "")
+  local stale = find_stale(path, born)
+  for name, module in pairs(modules) do
+    records[name] = module
+  end
+  for name in pairs(stale) do
+    values[name], package.loaded[name], modules[name] = package.loaded[name], nil, nil
+  end
+  local function undo()
+    for name in pairs(modules) do
+      if not records[name] then package.loaded[name] = nil end
+    end
+    for name in pairs(stale) do
+      package.loaded[name] = values[name]
+    end
+    home, modules = old_home or home, records
+  end
+  local ok, problem = while_noting(function() use(run_script(path)) end)
+  if not ok then undo() end
+  if not ok then error(problem, 0) end
+  for name in pairs(stale) do
+    if not records[name] and package.loaded[name] == nil then package.loaded[name] = values[name] end
+  end
+  return undo
+end
+
+return sources

@@ -1,0 +1,249 @@
+-- Putting new code in a world. It is declared on an heir, a second state behind the same world table,
+-- which then takes over the data. Until one of the two is closed, the other can still be gone back to.
+local create = require "neap.world.create"
+local errors = require "neap.errors"
+local ffi = require "ffi"
+local files = require "neap.packs.files"
+local journal = require "neap.reload.journal"
+local libraries = require "neap.packs.libraries"
+local manifest = require "neap.packs.manifest"
+local native = require "neap.native"
+local sources = require "neap.reload.sources"
+local specs = require "neap.specs"
+local states = require "neap.state"
+local views = require "neap.views"
+local C, core = native.C, native.core
+
+---@class neap.State
+---@field succession neap.Succession? that it is part of
+---@field meet_pack fun(path: string)? called before a pack is read
+---@field reported table<string, true>? the lines of the reload that made it
+
+---@class neap.Succession
+---@field world neap.World
+---@field old neap.State
+---@field heir neap.State
+---@field carried boolean? the heir has the data
+---@field report string[]
+---@field restore_views fun()? of the state that is not in use
+---@field object_cost number?
+local Succession = {}
+Succession.__index = Succession
+
+-- Traces through Neap's own code hold on to the functions that they were compiled for, and machine code
+-- is only ever freed all at once. That costs the host its traces too, so it is done seldom.
+local FLUSH_INTERVAL = 250
+local settled = 0
+
+local function meet_pack(path)
+  if path:sub(1, #files.HOME + 1) == files.HOME .. "/" then return end
+  sources.note(path)
+  ---@type any
+  local unread = { folder = path }
+  if libraries.sources(unread)[1] then require("neap.cli.pack.build").refresh(manifest.read(path)) end
+end
+
+---Puts one of the two states behind the world.
+---@param state neap.State
+function Succession:turn(state)
+  local world = self.world
+  local leaving = rawget(world, states.KEY)
+  C.neap_bridge_handover_turn(self.heir.bridge, state.bridge)
+  if leaving == state then return end
+  if self.restore_views then self.restore_views() end
+  self.restore_views = views.forward(leaving)
+  rawset(world, states.KEY, state)
+  world.res = state.res
+  if state == self.heir and not self.carried then return end
+  world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+end
+
+---Closes the state that is not `survivor`.
+---@param survivor neap.State
+function Succession:settle(survivor)
+  local gone = survivor == self.old and self.heir or self.old
+  self:turn(survivor)
+  C.neap_bridge_handover_end(self.heir.bridge)
+  if self.old.objects then self.old.objects.cost = self.object_cost end
+  if gone.stop_jit_notes then gone.stop_jit_notes() end
+  survivor.monitor, survivor.succession = gone.monitor or survivor.monitor, nil
+  gone.handle, gone.objects, gone.journal, gone.declared, gone.succession = nil, nil, nil, {}, nil
+  gone.systems, gone.named, gone.loops, gone.compiler = {}, {}, {}, nil
+  settled = settled + 1
+  if settled % FLUSH_INTERVAL == 0 then jit.flush() end
+end
+
+function Succession:commit() self:settle(self.heir) end
+
+function Succession:abandon() self:settle(self.old) end
+
+function Succession:before_closing()
+  if not self.carried then errors.fail "world:close can't be used while the world reloads" end
+  self:commit()
+end
+
+---@return table<function, true> setups those of the new script
+local function declare(self, script, replaced)
+  local world, heir, setups = self.world, self.heir, {}
+  local function use()
+    local first = #heir.setups + 1
+    world:use(script)
+    for i = first, #heir.setups do
+      setups[heir.setups[i]] = true
+    end
+  end
+  for _, entry in ipairs(journal.of(self.old).entries) do
+    if entry == replaced then
+      use()
+    else
+      journal.replay(world, entry)
+    end
+  end
+  if not replaced then use() end
+  local plan = ffi.new "const neap_plan_entry *[1]"
+  if C.neap_world_plan(heir.handle, plan) ~= 0 then error(ffi.string(C.neap_world_error(heir.handle)), 0) end
+  return setups
+end
+
+---Keeps the setups that have yet to run: those that were waiting, and those of a pack or script that is new.
+local function keep_setups(old, heir, replaced, scripts_own)
+  local waiting, kept = {}, {}
+  local function pack_of(state, setup) return state.packs and state.packs.setups[setup] end
+  for _, setup in ipairs(old.setups) do
+    local pack = pack_of(old, setup)
+    waiting[pack and pack.name or setup], waiting[setup] = true, true
+  end
+  for _, setup in ipairs(heir.setups) do
+    local pack = pack_of(heir, setup)
+    local is_new = pack and not (old.packs and old.packs.loaded[pack.name])
+    local script_waits = not pack and scripts_own[setup] and (not replaced or waiting[replaced.setup])
+    if is_new or script_waits or waiting[pack and pack.name or setup] then kept[#kept + 1] = setup end
+  end
+  heir.setups = kept
+end
+
+---A system that failed gets another chance, and one whose script now switches it otherwise follows that.
+local function switch_systems(self, failures)
+  local before, now, wanted = journal.of(self.old).switches, journal.of(self.heir).switches, {}
+  for _, failure in ipairs(failures) do
+    wanted[failure.system] = true
+  end
+  for name in pairs(self.heir.declared) do
+    local on = now[name] ~= false
+    if wanted[name] or on ~= (before[name] ~= false) then self.world:enable(name, on) end
+  end
+end
+
+local function write_report(self)
+  local old, heir, report = self.old, self.heir, self.report
+  heir.reported = {}
+  for line in ffi.string(C.neap_world_load_report(heir.handle)):gmatch "[^\n]+" do
+    local is_old_news = line:find "^carried" and old.reported and old.reported[line]
+    if not (is_old_news or line:find "^dropped: the state of system") then report[#report + 1] = line end
+    heir.reported[line] = true
+  end
+  for _, name in ipairs(errors.sorted_keys(old.objects and old.schemas or {})) do
+    for _, field in ipairs(heir.schemas[name] and old.schemas[name].fields or {}) do
+      local now = heir.schemas[name].named[field.name]
+      if field.type == "object" and now and now.type ~= "object" then
+        report[#report + 1] = ("dropped: %s, which is no longer an object"):format(field.path)
+      end
+    end
+  end
+end
+
+local function take_over(self, script, replaced, spares_old)
+  local old, heir, failures = self.old, self.heir, self.world:failures()
+  self:turn(heir)
+  local setups = declare(self, script, replaced)
+  self:turn(old)
+  local problem = core.dismiss(old.link, old.dispatch, heir.link)
+  if problem then table.insert(self.report, "failed in the old code: " .. problem) end
+  if not C.neap_bridge_handover_carry(heir.bridge, spares_old) then errors.native(heir) end
+  self.carried = true
+  self:turn(heir)
+  heir.started, heir.meet_pack = old.started, nil
+  journal.of(heir).begun, journal.of(heir).born = journal.of(old).begun, journal.of(old).born
+  if journal.of(old).begun then keep_setups(old, heir, replaced, setups) end
+  for name in pairs(old.params) do
+    heir.params[name] = true
+  end
+  switch_systems(self, failures)
+  write_report(self)
+end
+
+local succession = {}
+
+local function source_of(script) return debug.getinfo(script, "S") end
+
+---The script that a new one stands for: the first that is most like it.
+---@param state neap.State
+---@param script function
+---@return neap.Entry?
+local function find_replaced(state, script)
+  local best, likeness, new = nil, -1, source_of(script)
+  for _, entry in ipairs(journal.of(state).entries) do
+    local was = entry.entries and source_of(entry.arguments[1])
+    local file = was and was.source:find "^@" and files.real(was.source:sub(2))
+    local same_file = was and (was.source == new.source or file and file == files.real(new.source:sub(2)))
+    local score = was and (same_file and (was.linedefined == new.linedefined and 2 or 1) or 0) or -1
+    if score > likeness then
+      best, likeness = entry, score
+    end
+  end
+  return best
+end
+
+---The state of a world that may be reloaded now.
+---@param world neap.World
+---@return neap.State
+function succession.ready(world)
+  local state = states.idle(world, "reload")
+  if journal.of(state).busy > 0 or state.succession and not state.succession.carried then
+    errors.fail "world:reload can't be used while a script declares, sets up, loads or closes; call it between ticks"
+  end
+  if state.succession then state.succession:commit() end
+  return state
+end
+
+---Raises, with the world as it was, unless the heir has taken over.
+---@param world neap.World
+---@param script fun(world: neap.World)
+---@param spares_old boolean copy the rows, so that the succession can be abandoned
+---@param packs string? a folder to look for packs in
+---@return neap.Succession
+function succession.begin(world, script, spares_old, packs)
+  local old = succession.ready(world)
+  local options = specs.shallow(old.options)
+  options.params, options.pack_path = old.given, { unpack(old.pack_path) }
+  local listed = ("\0" .. table.concat(old.pack_path, "\0") .. "\0"):find("\0" .. (packs or "") .. "\0", 1, true)
+  if packs and not listed then table.insert(options.pack_path, packs) end
+  local blank = create(options)
+  local heir = states.open(blank, "reload")
+  if not C.neap_bridge_handover_begin(old.bridge, heir.bridge) then
+    local problem = ffi.string(C.neap_bridge_error(heir.bridge))
+    blank:close()
+    errors.fail("%s", problem)
+  end
+  local self = setmetatable({ world = world, old = old, heir = heir, report = {} }, Succession)
+  heir.world, heir.objects, heir.meet_pack, heir.succession, old.succession = world, old.objects, meet_pack, self, self
+  -- Each holds objects that the other doesn't, so neither may let go of any.
+  if old.objects then
+    self.object_cost, old.objects.cost = old.objects.cost, math.huge
+  end
+  local ok, problem = pcall(take_over, self, script, find_replaced(old, script), spares_old)
+  if ok then return self end
+  self:settle(self.carried and not spares_old and heir or old)
+  error(problem, 0)
+end
+
+---As after a load, the new code's Lua locals hold nothing that its setups would have put there.
+---@param world neap.World
+function succession.call_hooks(world)
+  local state = states.idle(world, "reload")
+  for _, hook in ipairs(journal.of(state).begun and state.load_hooks or {}) do
+    hook(world)
+  end
+end
+
+return succession
