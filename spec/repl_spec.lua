@@ -175,6 +175,25 @@ print(hero.mood, hero.bag[3], hero.prey, at.x)
     has(clean("step 2\nhash\n", nil, "--load", path), hash)
   end)
 
+  it("reloads the script, and keeps the world, its watches and the last good code", function()
+    local folder, camp = support.folder(), support.read(CAMP)
+    local path = support.write(folder .. "/camp.lua", camp)
+    support.write(folder .. "/broken", "return function(")
+    support.write(folder .. "/edited", (camp:gsub("= ctx.res.Wind.x", "= 7"):gsub('length = "f32"', 'length = "f64"')))
+    local lines =
+      "watch 1 Velocity\nstep\nedit 'broken'\nreload\nstep\nedit 'edited'\nreload\nnext\nreload\nshow Route\n"
+    local edit = ("function edit(name) os.rename(%q .. name, %q) end\n"):format(folder .. "/", path)
+    local out, problems = piped(edit .. lines .. "step\nlist Hero.name\n", path)
+    has(
+      out,
+      "tick 2 is done",
+      "camp.lua at tick 2\n",
+      'tick 3, entity 1: system "blow" changed Velocity.x from 6 to 7\n',
+      '"Ow"'
+    )
+    has(problems, "camp.lua:1:", "world:reload can't be used while tick 3 is paused")
+  end)
+
   it("outlives every mistake, and says what it was", function()
     local mistakes = {
       { "stpe 3", 'there is no command or variable "stpe"; did you mean "step"?' },

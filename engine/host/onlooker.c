@@ -21,7 +21,7 @@ static struct {
 } prompt;
 
 static lua_link *link_argument(lua_State *lua) {
-    return lua_isnil(lua, LINK_AT) ? NULL : luaL_checkudata(lua, LINK_AT, "neap.link");
+    return lua_toboolean(lua, LINK_AT) ? luaL_checkudata(lua, LINK_AT, "neap.link") : NULL;
 }
 
 static void tell(neap_world *world, const char *what, const struct system *system) {
@@ -88,8 +88,8 @@ static void on_interrupt(int number) {
 }
 
 /* From now on, Ctrl-C ends this world's step after the present tick, and then what was typed. Each
- * call forgets the last Ctrl-C. Pass nil before the world is closed or the caller's coroutine is.
- */
+ * call forgets the last Ctrl-C. Before the world or the caller's coroutine goes, pass false to have
+ * Ctrl-C do nothing, or nil to have it end the process. */
 static int catch_interrupt(lua_State *lua) {
     prompt.link = NULL;
     if (lua_gethook(lua) == on_instruction) lua_sethook(lua, NULL, 0, 0);

@@ -125,6 +125,13 @@ local function load_save(session, words)
   format.say("loaded tick %.0f", session.world.tick)
 end
 
+local function reload(session)
+  for _, line in ipairs(session.world:reload(session.args.script)) do
+    format.warn(line)
+  end
+  format.say("reloaded %s at tick %.0f", session.args.script, session.world.tick)
+end
+
 local function hash(session) format.say("%s", session.world:hash()) end
 
 local function help(_, words)
@@ -170,6 +177,7 @@ add("watch [ID] [NAME[.FIELD]]", "says what changes an entity or a resource", wa
 add("unwatch [ID] [NAME[.FIELD]]", "ends that watch, or all", unwatch, "subject")
 add("save FILE", "saves the world", save, "files")
 add("load FILE", "puts a save in place of the world", load_save, "files")
+add("reload", "reads the script again, and keeps the world", reload)
 add("hash", "the world's hash", hash)
 add("help [COMMAND]", "this list", help)
 add("quit", "closes the world, as Ctrl-D does", quit)

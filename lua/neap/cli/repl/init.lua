@@ -19,7 +19,7 @@ local repl = {}
 ---@class neap.Session
 ---@field args table
 ---@field world neap.World
----@field state neap.State
+---@field state neap.State the present one, which a reload replaces
 ---@field globals table of what is typed
 ---@field input neap.Input
 ---@field watches neap.Watch[]
@@ -92,7 +92,9 @@ end
 local function open(world, args)
   saves.load(world, args)
   world:start()
-  local session = { args = args, world = world, state = states.open(world, "step"), watches = {}, changes = 0 }
+  local session = setmetatable({ args = args, world = world, watches = {}, changes = 0 }, {
+    __index = function(_, key) return key == "state" and states.open(world, "step") or nil end,
+  })
   session.globals = setmetatable({ world = world, neap = require "neap" }, { __index = _G })
   session.input = input.open(function(typed) return complete.line(session, typed) end)
   if session.input.editor then

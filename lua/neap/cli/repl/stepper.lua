@@ -52,7 +52,18 @@ local function followed(session, pause, method, ...)
   return finish(pcall(method, ...))
 end
 
+-- The signal handler must not reach for the core's world while that is being replaced.
+local function reload(session, ...)
+  onlooker.catch_interrupt(false)
+  local ok, result = pcall(World.reload, ...)
+  onlooker.catch_interrupt(session.state.link)
+  if not ok then error(result, 0) end
+  watches.refresh(session)
+  return result
+end
+
 local function wrap_methods(session)
+  rawset(session.world, "reload", function(...) return (reload(session, ...)) end)
   for _, name in ipairs { "step", "advance", "run" } do
     rawset(session.world, name, function(...) return followed(session, nil, World[name], ...) end)
   end
@@ -63,16 +74,16 @@ end
 ---@param session neap.Session
 ---@param converse fun(session: neap.Session)
 function stepper.host(session, converse)
-  local world, state, prompt, failure = session.world, session.state, coroutine.create(converse), nil
+  local world, prompt, failure = session.world, coroutine.create(converse), nil
   local function resume(value)
     if coroutine.status(prompt) == "dead" then return end
     local ok, problem = coroutine.resume(prompt, value)
     if not ok then failure = problem end
   end
   local function pause(stop)
-    session.place, state.paused = stop.system or "a sync point", true
+    session.place, session.state.paused = stop.system or "a sync point", true
     resume(stop)
-    session.place, state.paused = nil, false
+    session.place, session.state.paused = nil, false
   end
   wrap_methods(session)
   resume(session)
@@ -81,7 +92,9 @@ function stepper.host(session, converse)
     if not ok and coroutine.status(prompt) == "dead" then failure = failure or result end
     resume { ended = true, problem = not ok and result or nil, stopped = stopped and not session.broken_off }
   end
-  rawset(world, "close", nil)
+  for _, name in ipairs { "step", "advance", "run", "reload", "close" } do
+    rawset(world, name, nil)
+  end
   if failure then error(failure, 0) end
 end
 

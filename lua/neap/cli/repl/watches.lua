@@ -82,7 +82,7 @@ end
 local function compare(session, watch, report)
   if watch.schema then
     local schema = session.state.schemas[watch.schema.name]
-    return schema and compare_record(session, watch, schema, report)
+    return schema and schema.kind == watch.schema.kind and compare_record(session, watch, schema, report)
   end
   for _, schema in ipairs(subjects.schemas(session)) do
     if schema.kind == "component" then compare_record(session, watch, schema, report) end
@@ -130,6 +130,7 @@ end
 ---@param session neap.Session
 function watches.refresh(session)
   for _, watch in ipairs(session.watches) do
+    watch.records, watch.links = {}, {}
     if not watch.id or session.world:alive(watch.id) then compare(session, watch, function() end) end
   end
 end
