@@ -44,7 +44,7 @@ describe("commands", function()
     world:pack(core.pack "probe")
     core.numbered(world, 1)
     world:system { name = "scale", kernel = "probe.scale" }
-    world:system { name = "swarm", kernel = "probe.swarm" }
+    world:system { name = "swarm", kernel = "probe.swarm", order = "shuffle" }
     run("free", function(ctx) ctx:spawn { Copy = { n = 9 }, Frozen = true } end)
     assert.is_true(world:plan()[3].stage < world:plan()[2].stage)
     world:step()

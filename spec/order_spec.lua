@@ -158,6 +158,11 @@ describe("the plan of random systems", function()
 
   local function must_lead(a, b) return a ~= b and (names(a.rules.before, b) or names(b.rules.after, a)) end
 
+  local function by_group(a, b)
+    local before, after = a.rules.before, b.rules.after
+    return names(before, b) and not before.system or names(after, a) and not after.system
+  end
+
   ---Nil if there is no order.
   local function naive_order(systems)
     local listed, taken = {}, {}
@@ -185,8 +190,12 @@ describe("the plan of random systems", function()
       for i = 1, j - 1 do
         local a, both_lua = listed[i], listed[i].lua and b.lua
         local conflict = a.writes == b.writes or a.writes == b.reads or a.reads == b.writes
+        local fused = conflict and not a.lua and not b.lua and not by_group(a, b)
+        if fused and a.phase == b.phase and plan[i].stage == plan[j].stage then
+          assert.is_true(plan[j].group ~= nil and plan[i].group == plan[j].group, "seed " .. seed)
+        end
         if a.phase == b.phase and (conflict or both_lua or must_lead(a, b)) then
-          earliest = math.max(earliest, plan[i].stage + (both_lua and 0 or 1))
+          earliest = math.max(earliest, plan[i].stage + ((both_lua or fused) and 0 or 1))
         end
       end
       assert.equal(earliest, plan[j].stage, ("seed %d, the stage of %s"):format(seed, b.name))

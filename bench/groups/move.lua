@@ -1,10 +1,6 @@
 -- position += velocity * dt over 1M entities on one thread, against the same loops with no engine.
 local ffi = require "ffi"
-
-ffi.cdef [[
-  void *aligned_alloc(size_t alignment, size_t size);
-  void bare_move(float *x, float *y, const float *vx, const float *vy, float dt, uint32_t count);
-]]
+local columns = require "bench.columns"
 
 local COUNT, SYSTEMS, DT = 1e6, 40, 1 / 60
 
@@ -24,20 +20,8 @@ local RAW = [[
   end
 ]]
 
--- Each starts on a cache line, and at its own place in a page: equal places would make loads wait on stores.
-local function columns()
-  local list = {}
-  for column, value in ipairs { 0, 0, 1, 2 } do
-    list[column] = ffi.cast("float *", ffi.C.aligned_alloc(4096, 4096 * (math.ceil(COUNT / 1024) + 1))) + 208 * column
-    for i = 0, COUNT - 1 do
-      list[column][i] = value
-    end
-  end
-  return list
-end
-
 local function plain_ticks(loops)
-  local x, y, vx, vy = unpack(columns())
+  local x, y, vx, vy = columns.movers(COUNT)
   return function(n)
     for _ = 1, n do
       for _, loop in ipairs(loops) do
@@ -80,11 +64,31 @@ local function measure_each(bench, label, systems, shared)
   bench.report(label .. ", garbage a tick", garbage(world), "B", { at_most = 0 })
 end
 
+-- Each archetype has its own mix of ten tags.
+local function archetypes(bench, count)
+  local world = bench.movers(0)
+  for tag = 0, 9 do
+    world:component("Tag" .. tag)
+  end
+  for number = 1, count do
+    local values = { Position = {}, Velocity = { x = 1, y = 2 } }
+    for tag = 0, 9 do
+      values["Tag" .. tag] = bit.band(number, 2 ^ tag) > 0 or nil
+    end
+    world:spawn_many(COUNT / count, values)
+  end
+  return world
+end
+
 return function(bench)
-  local world, library = bench.movers(COUNT), ffi.load(bench.library "bare")
+  local world, scattered, library = bench.movers(COUNT), archetypes(bench, 1000), columns.library(bench)
   world:system { name = "move", kernel = "motion.integrate" }
-  local kernel, bare = bench.medians(bench.ticks(world), plain_ticks { function(...) library.bare_move(...) end })
-  bench.ratio("kernel / bare C loop", kernel, bare, { at_most = 1.1 })
+  scattered:system { name = "move", kernel = "motion.integrate" }
+  local kernel, bare, many =
+    bench.medians(bench.ticks(world), plain_ticks { function(...) library.bare_move(...) end }, bench.ticks(scattered))
+  bench.ratio("kernel / bare C loop", kernel, bare, { at_most = 1.05 })
+  bench.ratio("kernel over 1,000 archetypes / over one", many, kernel, { at_most = 1.3 })
+  bench.close()
 
   measure_each(bench, "Lua each", 1)
   measure_each(bench, "Lua each over a kernel's component", 1, true)

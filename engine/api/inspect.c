@@ -101,8 +101,12 @@ static neap_plan_entry *report(neap_world *world) {
     neap_plan_entry *entries = arena_alloc(arena, sizeof *entries * (world->systems.count + 1));
     if (!entries) return NULL;
     neap_plan_entry *next = entries;
-    VECTOR_EACH (listed, &world->plan.listed)
-        if (!describe(arena, system_of(*listed), next++)) return NULL;
+    uint32_t groups = 0;
+    VECTOR_EACH (listed, &world->plan.listed) {
+        const declaration *first = (*listed)->group;
+        if (!describe(arena, system_of(*listed), next)) return NULL;
+        next++->group = !first ? 0 : first == *listed ? ++groups : entries[first->position].group;
+    }
     VECTOR_EACH (system, &world->systems)
         if ((*system)->manual && !describe(arena, *system, next++)) return NULL;
     VECTOR_EACH (observer, &world->observers)

@@ -25,6 +25,12 @@ uint32_t cpu_cores(void) {
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint32_t)CPU_COUNT(&allowed) : 1;
 }
 
+size_t cpu_cache_bytes(void) {
+    const long smallest = 256 << 10;
+    const long size = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return (size_t)(size > smallest ? size : smallest);
+}
+
 bool cpu_has_avx2(void) {
 #if defined(__x86_64__)
     return __builtin_cpu_supports("avx2");

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Monotonic nanoseconds. */
@@ -14,6 +15,9 @@ void futex_wake(atomic_uint *word, uint32_t count);
 
 /* The cores that this process may use. */
 uint32_t cpu_cores(void);
+
+/* The size of a core's second-level cache; no less than the smallest in use today. */
+size_t cpu_cache_bytes(void);
 bool cpu_has_avx2(void);
 
 static inline void cpu_relax(void) {

@@ -1,9 +1,9 @@
 #include "exec/batch.h"
 
 #include "base/platform.h"
+#include "exec/columns.h"
 #include "exec/observers.h"
 #include "pack/search.h"
-#include "storage/value.h"
 
 #include <sched.h>
 
@@ -20,69 +20,26 @@ static bool writes_watched(const struct system *system) {
     return false;
 }
 
-walk batch_walk(const struct system *system, uint32_t batch) {
-    const uint32_t first = batch * system->grain;
-    const uint32_t left = system->rows - first;
-    return (walk){.span = batch ? walk_seek(system->spans, first) : system->spans->items,
+static walk walk_rows(const struct system *system, const span *from, uint32_t first,
+                      uint32_t count) {
+    return (walk){.span = from,
                   .row = first,
-                  .end = first + (left < system->grain ? left : system->grain),
+                  .end = first + count,
                   .longest = CHUNK_ROWS,
                   .watch_count = system->row_watch_count,
                   .watches = system->watches};
 }
 
-/* A kernel gets a value for each row, also of a field that the whole table shares. */
-static void *spread(context *context, const field *field, const void *value, uint32_t count) {
-    void *values = context_scratch(context, (size_t)field->size * count);
-    if (values) values_fill(values, value, field->size, count);
-    return values;
-}
-
-static void *gather_above(context *context, const lineage *lineage, const bound *b, span slice) {
-    const uint32_t size = b->field ? b->field->size : 1;
-    uint8_t *values = context_scratch(context, (size_t)size * slice.count);
-    for (uint32_t i = 0; values && i < slice.count; i++) {
-        const place above = lineage_ancestor(lineage, slice.first + i, b->schema);
-        if (!b->field) {
-            values[i] = above.chunk != NULL;
-            continue;
-        }
-        const uint32_t column =
-            above.chunk ? table_column(above.chunk->table, b->schema) + b->field->index : 0;
-        value_copy(values + (size_t)i * size,
-                   above.chunk ? chunk_cell(above.chunk, column, above.row)
-                               : b->schema->defaults + b->field->offset,
-                   size);
-    }
-    return values;
-}
-
-static bool point_columns(context *context, const struct system *system, span slice) {
-    const bound_list *columns = &system->run.binding.columns;
-    const table *table = slice.chunk->table;
-    void **pointers = context->columns.items;
-    for (uint32_t i = 0; i < columns->count; i++) {
-        const bound *b = &columns->items[i];
-        const uint32_t column = table_column(table, b->schema);
-        if (b->access == NEAP_UP) {
-            pointers[i] = gather_above(context, &system->lineage, b, slice);
-            if (!pointers[i]) return false;
-        } else if (!column || b->access == NEAP_WITH) {
-            pointers[i] = NULL;
-        } else if (!b->field) {
-            pointers[i] = slice.chunk; /* for an optional tag, only not being NULL counts */
-        } else {
-            pointers[i] = chunk_cell(slice.chunk, column + b->field->index, slice.begin);
-            if (b->schema->shared)
-                pointers[i] = spread(context, b->field, pointers[i], slice.count);
-            if (!pointers[i]) return false;
-        }
-    }
-    return true;
+walk batch_walk(const struct system *system, uint32_t batch) {
+    const uint32_t first = batch * system->grain;
+    const uint32_t left = system->rows - first;
+    return walk_rows(system, batch ? walk_seek(system->spans, first) : system->spans->items, first,
+                     left < system->grain ? left : system->grain);
 }
 
 /* A run that edits can write a row more than once, so it compares only at its end. */
-static bool journal_writes(context *context, const struct system *system, span slice) {
+static bool journal_writes(context *context, const struct system *system) {
+    const span slice = context->slice;
     VECTOR_EACH (term, &system->declaration.terms) {
         const schema *schema = term->schema;
         if (!(term->uses & USE_WRITE) || !schema->watched || schema->kind != KIND_COMPONENT)
@@ -100,7 +57,7 @@ static bool journal_writes(context *context, const struct system *system, span s
 static void prefetch_next(const context *context, const bound_list *columns) {
     for (uint32_t i = 0; i < columns->count; i++) {
         const bound *b = &columns->items[i];
-        const uintptr_t start = (uintptr_t)context->columns.items[i];
+        const uintptr_t start = (uintptr_t)context->batch.columns[i];
         if (!start || !b->field || b->field->is_array) continue;
         const size_t size = (size_t)b->field->size * WATCHED_SLICE;
         for (size_t at = size; at < 2 * size; at += CACHE_LINE)
@@ -111,12 +68,12 @@ static void prefetch_next(const context *context, const bound_list *columns) {
 /* Inlined into the walk, where passing the slice through memory would stall on each call. */
 static inline __attribute__((always_inline)) void call_slice(context *context,
                                                              const struct system *system,
-                                                             span slice,
+                                                             const span *whole, span slice,
                                                              void (*function)(const neap_batch *)) {
     const store *store = &context->structure->store;
     batch_enter(context, slice);
-    if (point_columns(context, system, slice) &&
-        (!store->watching || journal_writes(context, system, slice)))
+    if (columns_point(context, system, whole) &&
+        (!store->watching || journal_writes(context, system)))
         batch_invoke(context, function);
     else
         context_fail(context, 0);
@@ -129,15 +86,26 @@ static inline __attribute__((always_inline)) void call_slice(context *context,
 
 void batch_call(context *context, const struct system *system, span slice,
                 void (*function)(const neap_batch *)) {
-    call_slice(context, system, slice, function);
+    call_slice(context, system, NULL, slice, function);
+}
+
+/* The processor fetches ahead along an array, but can't know where the next span's arrays lie. */
+static void prefetch_span(const struct system *system, const span *next) {
+    void *const *arrays = columns_of(system, next);
+    for (uint32_t i = 0; arrays && i < system->run.binding.columns.count; i++)
+        __builtin_prefetch(arrays[i]);
+    __builtin_prefetch(next->chunk->columns);
 }
 
 /* Rows before a failure still run, since one of them may be the first to fail. */
 static void run_walk(context *context, const struct system *system, walk *walk) {
-    for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);)
+    for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);) {
+        if (walk->row < walk->end && slice.count == walk->span->count)
+            prefetch_span(system, walk->span + 1);
         if (!context->gone_slots.count ||
             context_locate(context, chunk_entities(slice.chunk)[slice.begin]).chunk)
-            call_slice(context, system, slice, system->kernel);
+            call_slice(context, system, walk->span, slice, system->kernel);
+    }
 }
 
 /* A level starts once as many rows are finished as come before it. Those are in batches that were
@@ -170,16 +138,21 @@ static void run_rows(context *context, struct system *system, uint32_t batch) {
         run_walk(context, system, &walk);
 }
 
-static void run_kernel(context *context, struct system *system, uint32_t batch) {
+static inline bool ready_kernel(context *context, struct system *system) {
     const binding *binding = &system->run.binding;
     if (!VECTOR_RESERVE(context->scratch.memory, &context->columns, binding->columns.count)) {
         run_fail(&system->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
-        return;
+        return false;
     }
     context->batch.columns = context->columns.items;
     context->batch.resources = binding->resource_values;
     context->batch.params = binding->params;
     context->batch.user = system->def.user;
+    return true;
+}
+
+static void run_kernel(context *context, struct system *system, uint32_t batch) {
+    if (!ready_kernel(context, system)) return;
     if (system->body.observes)
         observers_call(context, system);
     else if (system->query)
@@ -199,21 +172,31 @@ static void run_driver(neap_world *world, context *context, struct system *syste
     post->can_jump = could_jump;
 }
 
-static void end_batch(context *context) {
+static inline void begin_batch(context *context, struct system *system, parcel *parcel) {
+    run *run = &system->run;
+    atomic_store_explicit(&context->post.system, system, memory_order_relaxed);
+    context_begin_batch(context, run, parcel);
+    context->batch.dt = run->dt;
+    context->batch.tick = run->tick;
+    context->batch.seed = run->seed;
+}
+
+static inline void end_batch(context *context) {
     if (!float_mode_is_default()) fesetmode(FE_DFL_MODE);
     context_end_slice(context);
     if (context->journal.entries.count || context->run->edits) context_end_batch(context);
     context->run = NULL;
 }
 
+static uint64_t add_time(struct system *system, uint64_t start) {
+    const uint64_t spent = clock_now() - start;
+    atomic_fetch_add_explicit(&system->nanoseconds, spent, memory_order_relaxed);
+    return spent;
+}
+
 void batch_work(neap_world *world, context *context, struct system *system, uint32_t batch) {
-    run *run = &system->run;
     const uint64_t start = system->timed ? clock_now() : 0;
-    atomic_store_explicit(&context->post.system, system, memory_order_relaxed);
-    context_begin_batch(context, run, &run->outbox.parcels.items[batch]);
-    context->batch.dt = run->dt;
-    context->batch.tick = run->tick;
-    context->batch.seed = run->seed;
+    begin_batch(context, system, &system->run.outbox.parcels.items[batch]);
     batch_enter(context, (span){.count = 1});
     if (system->body.drive)
         run_driver(world, context, system);
@@ -221,10 +204,26 @@ void batch_work(neap_world *world, context *context, struct system *system, uint
         run_kernel(context, system, batch);
     end_batch(context);
     if (!system->timed) return;
-    const uint64_t spent = clock_now() - start;
-    atomic_fetch_add_explicit(&system->nanoseconds, spent, memory_order_relaxed);
-    context->timed_nanoseconds += spent;
+    context->timed_nanoseconds += add_time(system, start);
     context->timed_batches++;
+}
+
+void batch_work_tile(context *context, struct system *system, parcel *parcel, const span *whole,
+                     uint32_t row, uint32_t count) {
+    const span tile = {whole->chunk, row, count, whole->first + row};
+    const uint64_t start = system->timed ? clock_now() : 0;
+    begin_batch(context, system, parcel);
+    if (tile.first < run_failed_row(&system->run) && ready_kernel(context, system)) {
+        if (context->structure->store.watching) {
+            walk walk = walk_rows(system, whole, tile.first, count);
+            if (writes_watched(system)) walk.longest = WATCHED_SLICE;
+            run_walk(context, system, &walk);
+        } else {
+            call_slice(context, system, whole, tile, system->kernel);
+        }
+    }
+    end_batch(context);
+    if (system->timed) add_time(system, start);
 }
 
 struct system *batch_recover(neap_world *world, context *context) {

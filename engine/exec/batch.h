@@ -11,6 +11,15 @@ void batch_run(neap_world *world, context *context, struct system *system, uint3
 void batch_work(neap_world *world, context *context, struct system *system, uint32_t batch);
 struct system *batch_recover(neap_world *world, context *context);
 
+/* As batch_work, for a fused kernel on a tile of one of its spans. */
+void batch_work_tile(context *context, struct system *system, parcel *parcel, const span *whole,
+                     uint32_t row, uint32_t count);
+
+static inline bool parcel_is_used(const parcel *parcel) {
+    return parcel->changes.end > parcel->changes.begin ||
+           parcel->events.end > parcel->events.begin || parcel->has_requests;
+}
+
 /* A walk over one of the batches of a begun run. */
 walk batch_walk(const struct system *system, uint32_t batch);
 

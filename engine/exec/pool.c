@@ -23,38 +23,56 @@ static bool is_claimable(uint64_t tickets) {
 
 /* Sequentially consistent: with `sleepers`, either a worker about to sleep sees the offer, or the
  * offer sees the sleeper. */
-static bool has_news(pool *pool) {
-    return is_claimable(atomic_load_explicit(&pool->tickets, memory_order_seq_cst)) ||
-           atomic_load_explicit(&pool->closing, memory_order_seq_cst);
+static bool has_news(const worker *self) {
+    return atomic_load_explicit(&self->pool->offers, memory_order_seq_cst) != self->seen ||
+           atomic_load_explicit(&self->pool->closing, memory_order_seq_cst);
 }
 
 /* Sequentially consistent: pairs with the count in `work`, as `fence_sleeps` does. */
-static bool is_finished(pool *pool) {
-    return atomic_load_explicit(&pool->unfinished, memory_order_seq_cst) == 0;
+static bool is_finished(const worker *self) {
+    return atomic_load_explicit(&self->pool->unfinished, memory_order_seq_cst) == 0;
 }
 
-static bool spin_until(pool *pool, bool (*done)(struct pool *)) {
-    if (done(pool)) return true;
-    if (!pool->spins) return false;
+static bool spin_until(const worker *self, bool (*done)(const worker *)) {
+    if (done(self)) return true;
+    if (!self->pool->spins) return false;
     for (const uint64_t until = clock_now() + SPIN_NANOSECONDS; clock_now() < until;)
         for (int i = 0; i < 32; i++) {
-            if (done(pool)) return true;
+            if (done(self)) return true;
             cpu_relax();
         }
     return false;
 }
 
-static void work(pool *pool, uint32_t thread) {
-    uint32_t finished = 0;
-    /* Relaxed: only spares the counter a write when there is nothing to claim. */
-    while (is_claimable(atomic_load_explicit(&pool->tickets, memory_order_relaxed))) {
-        /* Acquire: pairs with the store in pool_offer. A ticket carries its own offer's size, so
-         * one that is in range is good for that offer, which can't end before this batch does. */
-        const uint64_t ticket = atomic_fetch_add_explicit(&pool->tickets, 1, memory_order_acquire);
-        if (!is_claimable(ticket)) break;
-        pool->task(pool->user, thread, (uint32_t)ticket);
-        finished++;
+/* Both claims acquire: they pair with the stores in pool_offer. Tickets carry their own end, so a
+ * batch that is in range is of the present offer, which can't end before that batch does. The
+ * relaxed loads only spare the counter a write when there is nothing to claim. */
+static bool claim_front(share *share, uint32_t *batch) {
+    if (!is_claimable(atomic_load_explicit(&share->tickets, memory_order_relaxed))) return false;
+    const uint64_t tickets = atomic_fetch_add_explicit(&share->tickets, 1, memory_order_acquire);
+    *batch = (uint32_t)tickets;
+    return is_claimable(tickets);
+}
+
+static bool claim_back(share *share, uint32_t *batch) {
+    uint64_t tickets = atomic_load_explicit(&share->tickets, memory_order_relaxed);
+    while (is_claimable(tickets)) {
+        *batch = (uint32_t)(tickets >> 32) - 1;
+        if (atomic_compare_exchange_weak_explicit(&share->tickets, &tickets, tickets - (1ULL << 32),
+                                                  memory_order_acquire, memory_order_relaxed))
+            return true;
     }
+    return false;
+}
+
+static void work(pool *pool, uint32_t thread) {
+    /* Relaxed: a worker that reads another offer's count only helps less. */
+    const uint32_t count = atomic_load_explicit(&pool->share_count, memory_order_relaxed);
+    uint32_t finished = 0;
+    for (uint32_t i = 0, batch; i < count; i++)
+        for (share *share = &pool->shares[(thread + i) % count];
+             i ? claim_back(share, &batch) : claim_front(share, &batch); finished++)
+            pool->task(pool->user, thread, batch);
     /* Publishes the batches' writes to the fence; see is_finished. */
     if (finished &&
         atomic_fetch_sub_explicit(&pool->unfinished, finished, memory_order_seq_cst) == finished &&
@@ -75,41 +93,50 @@ static void wake_more(pool *pool) {
     if (wanted > 0) ring(pool, wanted < WAKE_FAN_OUT ? (uint32_t)wanted : WAKE_FAN_OUT);
 }
 
-static void rest(pool *pool) {
+static void rest(const worker *self) {
+    pool *pool = self->pool;
     const uint32_t alarm = atomic_load_explicit(&pool->alarm, memory_order_seq_cst);
     atomic_fetch_add_explicit(&pool->sleepers, 1, memory_order_seq_cst);
-    if (!has_news(pool)) futex_wait(&pool->alarm, alarm);
+    if (!has_news(self)) futex_wait(&pool->alarm, alarm);
     atomic_fetch_sub_explicit(&pool->sleepers, 1, memory_order_seq_cst);
-    if (has_news(pool)) wake_more(pool);
+    if (has_news(self)) wake_more(pool);
 }
 
 static void *serve(void *argument) {
-    const worker *self = argument;
-    pool *pool = self->pool;
+    worker self = *(worker *)argument;
+    pool *pool = self.pool;
     fesetenv(FE_DFL_ENV); /* a thread starts in the mode of the one that made it */
-    rest(pool);
+    rest(&self);
     /* Relaxed: has_news has the ordering, and joining publishes the rest. */
     while (!atomic_load_explicit(&pool->closing, memory_order_relaxed)) {
-        work(pool, self->number);
-        if (!spin_until(pool, has_news)) rest(pool);
+        /* Acquire: pairs with the count in pool_offer, which follows the shares. */
+        self.seen = atomic_load_explicit(&pool->offers, memory_order_acquire);
+        work(pool, self.number);
+        if (!spin_until(&self, has_news)) rest(&self);
     }
     return NULL;
 }
 
-void pool_offer(pool *pool, uint32_t batches, uint32_t helpers) {
-    /* Relaxed: the store of the tickets publishes it. */
+void pool_offer(pool *pool, uint32_t batches, uint32_t helpers, bool in_order) {
+    if (helpers > pool->worker_count) helpers = pool->worker_count;
+    const uint32_t count = in_order ? 1 : helpers + 1;
+    /* Relaxed: the stores of the tickets publish them. */
     atomic_store_explicit(&pool->unfinished, batches, memory_order_relaxed);
-    atomic_store_explicit(&pool->tickets, (uint64_t)batches << 32, memory_order_seq_cst);
+    atomic_store_explicit(&pool->share_count, count, memory_order_relaxed);
+    for (uint64_t i = 0; i < count; i++)
+        atomic_store_explicit(&pool->shares[i].tickets,
+                              batches * (i + 1) / count << 32 | batches * i / count,
+                              memory_order_release);
+    atomic_fetch_add_explicit(&pool->offers, 1, memory_order_seq_cst);
     const uint32_t awake =
         pool->worker_count - atomic_load_explicit(&pool->sleepers, memory_order_seq_cst);
-    if (helpers > pool->worker_count) helpers = pool->worker_count;
     atomic_store_explicit(&pool->wanted, (int)helpers - (int)awake, memory_order_relaxed);
     wake_more(pool);
 }
 
 void pool_finish(pool *pool) {
     work(pool, 0);
-    if (spin_until(pool, is_finished)) return;
+    if (spin_until(&(worker){.pool = pool}, is_finished)) return;
     atomic_store_explicit(&pool->fence_sleeps, true, memory_order_seq_cst);
     for (uint32_t left; (left = atomic_load_explicit(&pool->unfinished, memory_order_seq_cst));)
         futex_wait(&pool->unfinished, left);
@@ -152,7 +179,8 @@ bool pool_start(pool *pool, memory *memory, uint32_t threads, pool_task *task, v
     pool->user = user;
     pool->spins = threads <= cpu_cores();
     pool->workers = memory_alloc(memory, sizeof(worker) * threads);
-    if (!pool->workers) return FAIL_MEMORY(error);
+    pool->shares = memory_alloc(memory, sizeof(share) * threads);
+    if (!pool->workers || !pool->shares) return FAIL_MEMORY(error);
     const int status = start_workers(pool, threads - 1);
     return !status || FAIL_LIMIT(error, "can't start thread %u of %u: %s; ask for fewer threads",
                                  pool->worker_count + 2, threads, strerror(status));
@@ -163,4 +191,5 @@ void pool_stop(pool *pool, memory *memory) {
     if (pool->worker_count) ring(pool, pool->worker_count);
     for (uint32_t i = 0; i < pool->worker_count; i++) pthread_join(pool->workers[i].thread, NULL);
     memory_free(memory, pool->workers);
+    memory_free(memory, pool->shares);
 }

@@ -1,5 +1,9 @@
-/* The worker threads. The stepping thread offers numbered batches; it and the workers claim them
- * from one atomic counter, and it then waits at the fence for the last to finish.
+/* The worker threads. The stepping thread offers numbered batches; it and the workers claim them,
+ * and it then waits at the fence for the last to finish.
+ *
+ * The batches are dealt into a share for each thread, with an atomic counter each. A thread takes
+ * its own from the front, and then helps with the others' from the back. So it works on much the
+ * same rows from tick to tick, and finds them in its own cache.
  *
  * The fence counts batches, not workers, so a worker that is asleep or has no core holds nobody up.
  */
@@ -20,17 +24,25 @@ typedef struct worker {
     struct pool *pool;
     pthread_t thread;
     uint32_t number;
+    uint32_t seen; /* the last offer that it looked at */
 } worker;
 
-/* The padding keeps each busy word on a cache line of its own. */
+/* Here and below, the padding keeps each busy word on a cache line of its own. */
+typedef struct share {
+    _Atomic uint64_t tickets; /* the end of its batches, above the next one to claim */
+    char padding[CACHE_LINE * 2 - sizeof(uint64_t)];
+} share;
+
 typedef struct pool {
     pool_task *task;
     void *user;
     worker *workers;
     uint32_t worker_count;
+    share *shares;
     bool spins; /* only if every thread can have a core */
     char padding_0[CACHE_LINE];
-    _Atomic uint64_t tickets; /* the number of batches, above the next one to claim */
+    atomic_uint offers;
+    atomic_uint share_count; /* of the last offer */
     char padding_1[CACHE_LINE];
     atomic_uint unfinished;
     atomic_bool fence_sleeps;
@@ -49,8 +61,9 @@ bool pool_start(pool *pool, memory *memory, uint32_t threads, pool_task *task, v
                 neap_error *error);
 void pool_stop(pool *pool, memory *memory);
 
-/* Offers batches, and has up to `helpers` workers awake for them. */
-void pool_offer(pool *pool, uint32_t batches, uint32_t helpers);
+/* Offers batches, and has up to `helpers` workers awake for them. `in_order` has them all claimed
+ * from the first on, so that a batch may wait for earlier ones. */
+void pool_offer(pool *pool, uint32_t batches, uint32_t helpers, bool in_order);
 
 /* Works on what is left of the offer, and returns when all of it is done. */
 void pool_finish(pool *pool);

@@ -2,6 +2,7 @@
 
 #include "exec/background.h"
 #include "exec/batch.h"
+#include "exec/columns.h"
 #include "exec/failure.h"
 #include "exec/indexes.h"
 #include "exec/placement.h"
@@ -12,7 +13,8 @@ enum {
     /* Reading the clock would be much of a tiny run's cost, so those are timed now and then. */
     TIMING_INTERVAL = 32,
     ALWAYS_TIMED_ROWS = 16384,
-    ALWAYS_TIMED_NANOSECONDS = 5000
+    ALWAYS_TIMED_NANOSECONDS = 5000,
+    ALWAYS_TIMED_ROW_NANOSECONDS = 5
 };
 
 static bool resources_changed(const struct system *system) {
@@ -44,6 +46,7 @@ static bool list_rows(structure *structure, struct system *system) {
         return lineage_list(structure, &system->lineage, query, &system->ordered);
     if (!ordering_is_set(&system->ordering)) {
         system->spans = &query->spans;
+        if (system->columns.version != query->rows_version) columns_keep(&structure->store, system);
         return true;
     }
     const bool listed = ordering_list(&structure->store, &system->ordering, query,
@@ -113,6 +116,15 @@ void runs_split(neap_world *world, struct system *system, uint32_t grain) {
     outbox->parcels.count = system->batches = batches;
 }
 
+/* A tile is far shorter than a run, so the clock is too slow for all but a heavy kernel's. */
+void runs_sweep(const neap_world *world, struct system *system) {
+    system->run.outbox.parcels.count = system->batches = 0;
+    system->timed =
+        world->profile || (world->threads > 1 &&
+                           (system->runs < 2 || system->row_cost >= ALWAYS_TIMED_ROW_NANOSECONDS ||
+                            (system->runs + system->declaration.position) % TIMING_INTERVAL == 0));
+}
+
 static void record_time(struct system *system) {
     const uint64_t spent = atomic_exchange_explicit(&system->nanoseconds, 0, memory_order_relaxed);
     system->total_nanoseconds += spent;
@@ -145,16 +157,15 @@ void runs_end(neap_world *world, struct system *system) {
     if (system->query) system->total_rows += system->rows;
     if (system->timed) record_time(system);
     if (world_store(world)->indexing && system->rows) indexes_end_run(system);
-    if (!system->plain && run_failed_row(run) == NO_FAILURE && !publish(world, system))
+    if (!system->plain && run_failed_row(run) == NO_FAILURE && !runs_is_cut_short(world, system) &&
+        !publish(world, system))
         runs_fail(world, system);
     if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
         atomic_store_explicit(&run->stop, false, memory_order_relaxed);
         world->stopped |= run_failed_row(run) == NO_FAILURE;
     }
     bool used_lanes = false;
-    VECTOR_EACH (parcel, &run->outbox.parcels)
-        used_lanes |= parcel->changes.end > parcel->changes.begin ||
-                      parcel->events.end > parcel->events.begin || parcel->has_requests;
+    VECTOR_EACH (parcel, &run->outbox.parcels) used_lanes |= parcel_is_used(parcel);
     if (used_lanes) sync_queue(world, system);
     if (system->background) background_end_run(world, system->background);
     if (world->probe) world->probe(world, system);

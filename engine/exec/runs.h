@@ -18,6 +18,21 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick);
 /* Cuts a begun run into batches of about `grain` rows, if it may be split. */
 void runs_split(neap_world *world, struct system *system, uint32_t grain);
 
+/* Leaves a begun run with no batches of its own, for its group's sweep to work on. */
+void runs_sweep(const neap_world *world, struct system *system);
+
+/* The nanoseconds that a row should take. An untimed run is taken to be heavy: that is wrong once
+ * at most. */
+static inline double runs_row_cost(const struct system *system) {
+    const double heavy_run = 500000;
+    return system->row_cost >= 0 ? system->row_cost : heavy_run / (system->rows + !system->rows);
+}
+
+/* Whether a failure listed before it has stopped its group, so that it may have missed rows. */
+static inline bool runs_is_cut_short(const neap_world *world, const struct system *system) {
+    return system->declaration.position > world->halted_at && system->declaration.group;
+}
+
 /* Publishes its reductions and events and queues its commands, or reports its failure. */
 void runs_end(neap_world *world, struct system *system);
 

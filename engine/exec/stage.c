@@ -16,25 +16,31 @@ enum {
     BATCHES_A_THREAD = 8
 };
 
-/* An untimed kernel is taken to be heavy: that is wrong once at most. */
-static double cost_of(const struct system *system) {
-    if (system->row_cost < 0) return system->rows ? (double)WORTH_WAKING * BATCHES_A_THREAD : 0;
-    return system->row_cost * system->rows;
+enum {
+    /* So few rows stay in the cache from one kernel to the next anyway. */
+    CACHED_ROWS = 4096
+};
+
+static double batch_cost(double cost, uint32_t threads) {
+    const double even = cost / threads / BATCHES_A_THREAD;
+    return even < SHORTEST_BATCH ? SHORTEST_BATCH : even > LONGEST_BATCH ? LONGEST_BATCH : even;
 }
 
 /* A power of two, so that batches keep to the edges of chunks and of vectors. */
 static uint32_t grain_of(const struct system *system, uint32_t threads) {
-    const double cost = cost_of(system);
-    double target = cost / threads / BATCHES_A_THREAD;
-    if (system->row_cost >= 0 && target < SHORTEST_BATCH) target = SHORTEST_BATCH;
-    if (target > LONGEST_BATCH) target = LONGEST_BATCH;
+    const double row_cost = runs_row_cost(system);
+    const double target = batch_cost(row_cost * system->rows, threads);
     uint32_t grain = 1;
-    while (grain < system->rows && cost * grain * 2 <= target * system->rows) grain *= 2;
+    while (grain < system->rows && row_cost * grain * 2 <= target) grain *= 2;
     return grain;
 }
 
 void stage_work(void *user, uint32_t thread, uint32_t batch) {
     neap_world *world = user;
+    if (batch < sweep_batches(&world->sweep)) {
+        sweep_run(world, thread, batch);
+        return;
+    }
     size_t low = 0;
     for (size_t high = world->active.count; high - low > 1;) {
         const size_t middle = low + (high - low) / 2;
@@ -55,10 +61,12 @@ static bool is_worth_sharing(neap_world *world, double cost) {
 
 /* Returns false if the stepping thread had better do it all. */
 static bool offer(neap_world *world, double cost, bool main_is_busy) {
-    if (!is_worth_sharing(world, cost)) return false;
-    uint32_t batches = 0;
+    sweep_split(world, batch_cost(cost, world->threads));
+    uint32_t batches = sweep_batches(&world->sweep);
+    bool in_order = false;
     VECTOR_EACH (system, &world->active) {
-        runs_split(world, *system, grain_of(*system, world->threads));
+        if ((*system)->batches) runs_split(world, *system, grain_of(*system, world->threads));
+        in_order |= (*system)->lineage.waits;
         (*system)->first_batch = batches;
         batches += (*system)->batches;
     }
@@ -66,7 +74,7 @@ static bool offer(neap_world *world, double cost, bool main_is_busy) {
     const uint32_t helpers = (useful < batches ? (uint32_t)useful : batches) - !main_is_busy;
     if (!helpers) return false;
     world->wakes++;
-    pool_offer(&world->pool, batches, helpers);
+    pool_offer(&world->pool, batches, helpers, in_order);
     return true;
 }
 
@@ -74,7 +82,11 @@ static bool offer(neap_world *world, double cost, bool main_is_busy) {
 static void finish_from(neap_world *world, size_t first, bool shared) {
     for (size_t i = first; i < world->active.count; i++) {
         struct system *system = world->active.items[i];
-        if (!shared && system->batches) batch_work(world, &world->contexts[0], system, 0);
+        if (runs_is_cut_short(world, system) && !shared && system->batches)
+            system->run.outbox.parcels.count = 0;
+        else if (!shared && system->batches)
+            batch_work(world, &world->contexts[0], system, 0);
+        system->batches = 0;
         runs_end(world, system);
     }
     world->active.count = 0;
@@ -83,6 +95,7 @@ static void finish_from(neap_world *world, size_t first, bool shared) {
 static void run_stage(neap_world *world, declaration *const *systems, size_t count, uint64_t tick) {
     double cost = 0;
     bool has_main = false;
+    uint32_t fused_rows = 0;
     for (size_t i = 0; i < count; i++) {
         struct system *system = system_of(systems[i]);
         has_main |= systems[i]->main_thread;
@@ -90,15 +103,22 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
         if (systems[i]->main_thread || !runs_may_start(world, system, tick)) continue;
         runs_begin(world, system, tick);
         world->active.items[world->active.count++] = system;
-        cost += cost_of(system);
+        cost += runs_row_cost(system) * system->rows;
+        if (systems[i]->group && system->rows > fused_rows) fused_rows = system->rows;
     }
-    const bool shared = world->threads > 1 && offer(world, cost, has_main);
+    bool shared = world->threads > 1 && is_worth_sharing(world, cost);
+    /* Without a sweep, a group's members keep their order only on one thread. */
+    if (fused_rows > (shared ? 0 : CACHED_ROWS) && !sweep_begin(world)) shared = false;
+    shared = shared && offer(world, cost, has_main);
     for (size_t i = 0; has_main && i < count; i++)
         if (systems[i]->placed)
             i += placement_run(world, systems + i, count - i, tick) - 1;
         else if (systems[i]->main_thread && runs_may_start(world, system_of(systems[i]), tick))
             runs_whole(world, system_of(systems[i]), tick);
     if (shared) pool_finish(&world->pool);
+    const uint32_t swept = sweep_batches(&world->sweep);
+    for (uint32_t batch = 0; !shared && batch < swept; batch++) sweep_run(world, 0, batch);
+    if (swept) sweep_end(world);
     finish_from(world, 0, shared);
 }
 
@@ -115,6 +135,7 @@ static void run_stages(neap_world *world, declaration *const *volatile *next,
 
 static void finish_after_jump(neap_world *world) {
     struct system *failed = batch_recover(world, &world->contexts[0]);
+    failed->batches = 0;
     runs_end(world, failed);
     size_t at = 0;
     while (world->active.items[at] != failed) at++;

@@ -155,7 +155,11 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
         !terms_gather(store, system, def) || !make_query(store, system))
         return false;
     classify(system);
-    return placement_admit(world, system) && start(&world->structure, system);
+    if (!placement_admit(world, system)) return false;
+    system->declaration.fusable = world->fuses && !system->declaration.main_thread &&
+                                  !system->serial && !system->lineage.components.count &&
+                                  !system->body.interpreted;
+    return start(&world->structure, system);
 }
 
 struct system *system_make(neap_world *world, const neap_system_def *def, system_body body) {
@@ -238,6 +242,8 @@ void system_free(neap_world *world, struct system *system) {
     system_stop(world, system);
     VECTOR_FREE(memory, &system->declaration.terms);
     VECTOR_FREE(memory, &system->ordered);
+    VECTOR_FREE(memory, &system->columns.arrays);
+    VECTOR_FREE(memory, &system->columns.sizes);
     VECTOR_FREE(memory, &system->run.live_indexes);
     lineage_free(memory, &system->lineage);
     VECTOR_FREE(memory, &system->run.outbox.parcels);

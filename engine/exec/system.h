@@ -22,6 +22,7 @@ typedef struct system_body {
     /* A placed system is prepared before its run begins. This follows that, on its own thread. */
     system_driver *begun;
     bool follows_main; /* `prepare` must keep its order among the main-thread systems */
+    bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
     bool scripted;     /* its failures already say where they happened */
     /* A driver on the main thread can't be jumped out of. When it hangs, this is called there from
      * a signal handler, again and again, to make it return. */
@@ -32,6 +33,13 @@ typedef struct system_body {
     neap_observer *enter;
     neap_observer *exit;
 } system_body;
+
+/* See columns.h. */
+typedef struct kept_columns {
+    uint64_t version;       /* the store's `rows_version` when they were kept, or 0 */
+    VECTOR(void *) arrays;  /* for each span, each column's */
+    VECTOR(uint32_t) sizes; /* of each column's values */
+} kept_columns;
 
 struct system {
     declaration declaration; /* first, so that the plan's pointers are systems too */
@@ -67,6 +75,7 @@ struct system {
     run run;
     span_list ordered;
     const span_list *spans;
+    kept_columns columns;
     uint32_t rows;
     uint32_t grain; /* rows in a batch */
     uint32_t batches;

@@ -61,11 +61,10 @@ static uint32_t end_of_news(const walk *walk, const chunk *chunk, uint32_t row, 
     return row;
 }
 
-void walk_filter(const walk *walk, span *rows) {
-    uint32_t end = rows->begin + rows->count;
-    const uint32_t begin = first_news_of_any(walk, rows->chunk, rows->begin, end);
+span walk_filter(const walk *walk, span rows) {
+    uint32_t end = rows.begin + rows.count;
+    const uint32_t begin = first_news_of_any(walk, rows.chunk, rows.begin, end);
     if (end - begin > walk->longest) end = begin + walk->longest;
-    rows->first += begin - rows->begin;
-    rows->begin = begin;
-    rows->count = end_of_news(walk, rows->chunk, begin, end) - begin;
+    return (span){rows.chunk, begin, end_of_news(walk, rows.chunk, begin, end) - begin,
+                  rows.first + (begin - rows.begin)};
 }

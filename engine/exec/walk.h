@@ -17,9 +17,8 @@ typedef struct walk {
 /* The span that holds a row. */
 const span *walk_seek(const span_list *spans, uint32_t row);
 
-/* Moves the start of `rows` up to the first that is news, and cuts it before the next that is not.
- */
-void walk_filter(const walk *walk, span *rows);
+/* `rows` from the first that is news, up to the next that is not. */
+span walk_filter(const walk *walk, span rows);
 
 static inline bool walk_next(walk *walk, span *slice) {
     while (walk->row < walk->end) {
@@ -28,7 +27,7 @@ static inline bool walk_next(walk *walk, span *slice) {
         *slice = (span){walk->span->chunk, walk->span->begin + skipped, walk->span->count - skipped,
                         walk->row};
         if (slice->count > walk->end - walk->row) slice->count = walk->end - walk->row;
-        if (walk->watch_count) walk_filter(walk, slice);
+        if (walk->watch_count) *slice = walk_filter(walk, *slice);
         if (slice->count > walk->longest) slice->count = walk->longest;
         walk->row = slice->first + slice->count;
         if (slice->count) return true;

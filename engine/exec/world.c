@@ -28,6 +28,7 @@ static bool init(neap_world *world, const neap_world_def *def) {
     world->dt = def->dt > 0 ? def->dt : 1.0 / 60;
     world->on_error = def->on_error;
     world->profile = def->profile;
+    world->fuses = !def->unfused;
     world->halted_at = NO_FAILURE;
     world->failure_texts.memory = world->report.memory = &store->memory;
     store->avx2 = !def->baseline && cpu_has_avx2();
@@ -90,6 +91,7 @@ size_t world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->failures);
     VECTOR_FREE(memory, &world->load_hooks);
     VECTOR_FREE(memory, &world->load_report);
+    sweep_free(memory, &world->sweep);
     map_free(memory, &world->system_names);
     plan_free(memory, &world->plan);
     phases_free(memory, &world->phases);

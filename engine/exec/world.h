@@ -3,7 +3,7 @@
 
 #include "exec/guard.h"
 #include "exec/pool.h"
-#include "exec/system.h"
+#include "exec/sweep.h"
 #include "schedule/plan.h"
 
 typedef VECTOR(struct system *) system_list;
@@ -31,6 +31,7 @@ struct neap_world {
     double dt;
     neap_on_error on_error;
     bool profile;
+    bool fuses;
     void *host; /* the binding's, for its drivers */
 
     /* With the store, the state that the next tick depends on. */
@@ -53,6 +54,7 @@ struct neap_world {
     double owed;              /* ticks of real time that have not been run */
     uint64_t born;            /* by the clock */
     system_list active;       /* the present stage's kernels */
+    sweep sweep;              /* and those of them that are fused */
     double shared_cost;       /* of this tick's stages that were worth sharing */
     double last_shared_cost;  /* and of the last tick's */
     system_list pending;      /* whose commands wait for a sync point */

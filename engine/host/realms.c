@@ -124,6 +124,7 @@ bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int3
     const system_body body = {.number = number,
                               .prepare = link_prepare,
                               .follows_main = has_cells,
+                              .interpreted = true,
                               .scripted = true,
                               .abandon = realms_abandon};
     return patch ? world_patch_system(world, def, body)

@@ -41,6 +41,7 @@ typedef struct declaration {
     bool main_thread;
     bool placed;        /* on a named thread, which then takes the main thread's part */
     bool follows_main;  /* it starts in order with those, though it runs on the workers */
+    bool fusable;       /* native, and free to take its rows in any order; see fusion.h */
     VECTOR(term) terms; /* one for each schema */
     const neap_constraint *before;
     const neap_constraint *after;
@@ -49,6 +50,9 @@ typedef struct declaration {
     uint32_t phase;
     uint32_t position; /* in the listed order */
     uint32_t stage;
+    struct declaration *group; /* the first of those that it is fused with, or NULL */
+    struct declaration *next_in_group;
+    const struct declaration *reducer; /* a group's first has its one member that reduces */
 } declaration;
 
 /* The key of the lowest use among `uses`. */

@@ -15,6 +15,12 @@ typedef struct cause {
     const schema *schema;
 } cause;
 
+typedef struct dependency {
+    declaration *from;
+    const declaration *to;
+    cause cause;
+} dependency;
+
 typedef struct arc {
     uint32_t from, to;
     uint32_t next; /* from the same node */

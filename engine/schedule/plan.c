@@ -1,11 +1,13 @@
 #include "schedule/plan.h"
 
+#include "schedule/fusion.h"
+
 #include <stdlib.h>
 
 /* Who has touched a schema: its last writer, and the readers since. */
 typedef struct touches {
-    const declaration *writer;
-    VECTOR(const declaration *) readers;
+    declaration *writer;
+    declaration_list readers;
 } touches;
 
 typedef struct planner {
@@ -14,7 +16,7 @@ typedef struct planner {
     const phases *phases;
     graph graph;
     touches *touches; /* by schema id */
-    const declaration *last_on_main;
+    declaration *last_on_main;
     const declaration *latest_follower; /* of those that only start in order with it */
     uint64_t *ready; /* a heap of nodes whose constraints are met, under their priority */
     size_t ready_count;
@@ -44,11 +46,11 @@ static uint32_t pop_ready(planner *planner) {
     return first;
 }
 
-static bool follow(planner *planner, const declaration *from, declaration *to, cause cause) {
+static bool follow(planner *planner, declaration *from, declaration *to, cause cause) {
     if (!from || from->phase != to->phase) return true;
     /* A placed system is prepared as its stage starts, so before the main thread's own. */
     const bool in_turn = from->main_thread && to->main_thread && (from->placed || !to->placed);
-    const uint32_t stage = from->stage + !in_turn;
+    const uint32_t stage = from->stage + !(in_turn || fusion_allows(from, to, &cause));
     if (stage > to->stage) to->stage = stage;
     return VECTOR_PUSH(&planner->store->memory, &planner->plan->dependencies,
                        (dependency){from, to, cause}) ||
@@ -74,8 +76,13 @@ static bool list_system(planner *planner, declaration *system) {
     declaration_list *listed = &planner->plan->listed;
     system->position = (uint32_t)listed->count;
     listed->items[listed->count++] = system;
+    const size_t before = planner->plan->dependencies.count;
     VECTOR_EACH (term, &system->terms)
         if (!follow_conflicts(planner, system, term)) return false;
+    const size_t conflicts = planner->plan->dependencies.count - before;
+    if (!fusion_join(system, conflicts ? planner->plan->dependencies.items + before : NULL,
+                     conflicts))
+        system->stage++;
     if (!system->main_thread && !system->follows_main) return true;
     if (!follow(planner, planner->last_on_main, system, (cause){0})) return false;
     /* A stage starts its kernels before its main-thread systems, so the next of those may share it.
@@ -167,6 +174,7 @@ static bool make(planner *planner, const declaration_list *systems, const map *n
         !VECTOR_RESERVE(&store->memory, &plan->staged, systems->count + 1))
         return FAIL_MEMORY(&store->error);
     if (!list_all(planner)) return false;
+    fusion_finish(plan->listed.items, plan->listed.count);
     VECTOR_EACH (system, &plan->listed) plan->staged.items[plan->staged.count++] = *system;
     qsort(plan->staged.items, plan->staged.count, sizeof(declaration *), compare_stages);
     return true;

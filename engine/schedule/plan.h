@@ -3,19 +3,13 @@
  * A system's stage is the first after those of all the systems listed earlier in its phase that it
  * conflicts with or must follow. So the systems of a stage can run together, and the result is that
  * of the listed order. Main-thread systems run in their listed order, so one may share a stage with
- * another that it follows. */
+ * another that it follows. So may fused kernels. */
 #pragma once
 
 #include "schedule/graph.h"
 #include "schedule/phases.h"
 
 typedef VECTOR(declaration *) declaration_list;
-
-typedef struct dependency {
-    const declaration *from;
-    const declaration *to;
-    cause cause;
-} dependency;
 
 typedef struct plan {
     declaration_list listed;

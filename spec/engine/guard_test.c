@@ -149,7 +149,7 @@ static void after_a_hang_no_thread_starts_another_batch(void **state) {
         OK(neap_world_system(world, SYSTEM(.name = "bad", .user = &calls, .deadline = 0.05,
                                            .body = KERNEL(.run = doze, .columns = A))));
         OK(neap_world_step(world, 3));
-        assert_true(world_find_system(world, "bad")->batches > threads);
+        assert_true(world_find_system(world, "bad")->run.outbox.parcels.count > threads);
         assert_in_range(calls, 1, threads);
         assert_string_equal(neap_world_failure(world, 0)->kind, "hang");
         OK(neap_world_destroy(world, NULL));

@@ -58,7 +58,7 @@ static void stop(crew *crew) {
 
 static void offer_and_check(crew *crew, uint32_t batches, uint32_t helpers) {
     memset(crew->runs, 0, sizeof crew->runs);
-    pool_offer(&crew->pool, batches, helpers);
+    pool_offer(&crew->pool, batches, helpers, batches % 3 == 0);
     pool_finish(&crew->pool);
     for (uint32_t i = 0; i < MOST_BATCHES; i++) {
         assert_int_equal(crew->runs[i], i < batches);
@@ -101,7 +101,7 @@ static void all_sleeping_workers_wake_when_wanted_and_leave_signals_alone(void *
     crew crew;
     start(&crew, 16, meet);
     wait_until_asleep(&crew);
-    pool_offer(&crew.pool, 16, 15);
+    pool_offer(&crew.pool, 16, 15, false);
     pool_finish(&crew.pool);
     stop(&crew);
     uint32_t seen = 0;

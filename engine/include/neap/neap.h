@@ -54,6 +54,7 @@ typedef struct neap_world_def {
     double dt;        /* by default 1/60 */
     neap_on_error on_error;
     bool baseline;         /* use the baseline kernels even where the processor has AVX2 */
+    bool unfused;          /* put a fence between any two systems that depend on each other */
     bool profile;          /* time every run of every system */
     uint32_t max_entities; /* by default, and at most, 268,435,455 */
     size_t max_memory;     /* bytes; by default the machine's memory */
@@ -486,6 +487,7 @@ typedef struct neap_plan_entry {
     const char *source;
     const char *phase;  /* NULL for an observer */
     uint32_t stage;     /* from 1 in each phase: the systems of a stage run together */
+    uint32_t group;     /* from 1, for kernels of a stage that are fused; else 0 */
     const char *kernel; /* NULL unless it is a pack's */
     const char *pack;
     const char *where; /* "all threads", "one thread", "main thread" or "thread NAME" */

@@ -21,6 +21,7 @@ local C = native.C
 ---@field deadline number|false|nil the seconds that one batch may take
 ---@field simd "auto"|"baseline"|nil
 ---@field compile boolean? false: compile only the bodies that have compile = true
+---@field fuse boolean? false: put a fence between any two systems that depend on each other
 ---@field profile boolean? time every system
 ---@field pack_path string[]? folders to look for packs in first
 ---@field max_entities integer?
@@ -39,6 +40,7 @@ local OPTIONS = {
   deadline = true,
   simd = "string",
   compile = "boolean",
+  fuse = "boolean",
   profile = "boolean",
   max_entities = "number",
   max_memory = "number",
@@ -67,6 +69,7 @@ local function definition(options)
     on_error = choose(options, "on_error", "stop", { stop = C.NEAP_STOP, disable = C.NEAP_DISABLE }),
     baseline = choose(options, "simd", "auto", { auto = false, baseline = true }),
     deadline = specs.deadline(options.deadline, "deadline"),
+    unfused = options.fuse == false,
     profile = options.profile,
     max_entities = whole(options, "max_entities", 2 ^ 28 - 1),
     max_memory = whole(options, "max_memory", 2 ^ 53),

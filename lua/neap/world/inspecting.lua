@@ -61,6 +61,7 @@ end
 ---@field source string?
 ---@field phase string? nil for an observer
 ---@field stage integer? from 1 in each phase; nil outside the tick
+---@field group integer? the same for kernels that are fused
 ---@field kernel string?
 ---@field pack string?
 ---@field where string "all threads", "one thread" or "main thread"
@@ -82,6 +83,7 @@ end
 local function plan_entry(from)
   ---@type table<string, any>
   local entry = { enabled = from.enabled, stage = from.stage > 0 and from.stage or nil, uses = {}, waits = {} }
+  entry.group = from.group > 0 and from.group or nil
   for key in ("name source phase kernel pack where why when order"):gmatch "%S+" do
     entry[key] = text(from[key])
   end

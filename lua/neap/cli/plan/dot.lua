@@ -28,6 +28,7 @@ end
 local function node(entry, id)
   local lines = { entry.name, entry.kernel }
   lines[#lines + 1] = (entry.stage and ("stage %d, "):format(entry.stage) or "") .. entry.where
+  lines[#lines + 1] = entry.group and "fused in group " .. entry.group
   if not entry.enabled then lines[#lines + 1] = "disabled" end
   for _, key in ipairs(errors.sorted_keys(entry.uses)) do
     lines[#lines + 1] = key .. ": " .. table.concat(entry.uses[key], ", ")

@@ -44,4 +44,18 @@ function groups.waits(entry)
   return list
 end
 
+---The names of each fused group's members, by the group's number.
+---@param entries neap.PlanEntry[]
+---@return string[][]
+function groups.fused(entries)
+  local members = {}
+  for _, entry in ipairs(entries) do
+    if entry.group then
+      members[entry.group] = members[entry.group] or {}
+      table.insert(members[entry.group], entry.name)
+    end
+  end
+  return members
+end
+
 return groups

@@ -9,6 +9,7 @@ local LEGEND = [[
 Systems are numbered in the listed order: a tick computes what they would, one at a time.
 Those of one stage run together, the main thread's in turn. Commands land at each phase's end.
 ]]
+local FUSED = "The kernels of a fused group take turns on each stretch of rows, while it is in the cache.\n"
 
 local function describe(entry, position, add)
   local function detail(label, value)
@@ -28,6 +29,7 @@ local function describe(entry, position, add)
   detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
   detail("compiled", entry.body == "compiled" and "yes" or entry.not_compiled and "no: " .. entry.not_compiled)
   detail("compiled", entry.will_compile and "once it is busy, in the background")
+  detail("fused", entry.group and "in group " .. entry.group)
   detail("every", entry.every > 1 and text.counted(entry.every, "tick"))
   detail("when", entry.when)
   if not entry.uses.order then detail("order", entry.order) end
@@ -43,7 +45,7 @@ end
 ---@return string
 function listing.render(entries)
   if not entries[1] then return "The script declares no systems.\n" end
-  local lines, positions = {}, {}
+  local lines, positions, fused = {}, {}, groups.fused(entries)
   local function add(line) lines[#lines + 1] = text.printable(line) .. "\n" end
   for position, entry in ipairs(entries) do
     positions[entry] = position
@@ -55,12 +57,18 @@ function listing.render(entries)
         add(("  stage %d%s"):format(number, #stage > 1 and (", %d systems"):format(#stage) or ""))
       end
       for _, entry in ipairs(stage) do
+        local members = fused[entry.group] or {}
+        if members[1] == entry.name then
+          add(("    fused group %d: %s"):format(entry.group, table.concat(members, ", ")))
+        end
+      end
+      for _, entry in ipairs(stage) do
         describe(entry, positions[entry], add)
       end
     end
     add ""
   end
-  return table.concat(lines) .. LEGEND
+  return table.concat(lines) .. LEGEND .. (fused[1] and FUSED or "")
 end
 
 return listing

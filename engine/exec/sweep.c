@@ -1,0 +1,90 @@
+/* sweep.h: working along the route. */
+#include "exec/sweep.h"
+
+#include "base/platform.h"
+#include "exec/batch.h"
+
+#include <stdlib.h>
+
+static void fail_for_memory(struct system *system) {
+    run_fail(&system->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+}
+
+/* Where a failure stops the step, those that follow must not see rows that were left half done. */
+static void end_visit(neap_world *world, sweeper *self, const sweep_stop *stop) {
+    struct system *system = self->present.system;
+    if (parcel_is_used(&self->present.parcel) &&
+        !VECTOR_PUSH(&world_store(world)->memory, &self->recorded, self->present))
+        fail_for_memory(system);
+    const bool stops = run_failed_row(&system->run) != NO_FAILURE && world->on_error == NEAP_STOP;
+    self->visit = stops ? stop->visits : self->visit + 1;
+}
+
+static void go_on(neap_world *world, context *context, sweeper *self, sweep_cut end) {
+    const sweep *sweep = &world->sweep;
+    while (self->at.stop < end.stop || self->at.row < end.row) {
+        const sweep_stop *stop = &sweep->stops.items[self->at.stop];
+        const uint32_t row = self->at.row;
+        const uint32_t left = (self->at.stop == end.stop ? end.row : stop->chunk->count) - row;
+        const uint32_t count = left < stop->tile ? left : stop->tile;
+        while (self->visit < stop->visits) {
+            const sweep_visit *visit = &sweep->visits.items[stop->first_visit + self->visit];
+            self->present.system = visit->system;
+            self->present.row = visit->span->first + row;
+            batch_work_tile(context, visit->system, &self->present.parcel, visit->span, row, count);
+            end_visit(world, self, stop);
+        }
+        self->visit = 0;
+        self->at.row += count;
+        if (self->at.row == stop->chunk->count) self->at = (sweep_cut){self->at.stop + 1, 0};
+    }
+}
+
+static void go_guarded(neap_world *world, context *context, sweeper *self, sweep_cut end) {
+    sigjmp_buf *const outer = context->post.landing;
+    sigjmp_buf landing;
+    if (!context->post.adopted) guard_adopt_worker(&context->post);
+    context->post.landing = &landing;
+    if (sigsetjmp(landing, 0)) {
+        batch_recover(world, context);
+        end_visit(world, self, &world->sweep.stops.items[self->at.stop]);
+    }
+    go_on(world, context, self, end);
+    context->post.landing = outer;
+}
+
+void sweep_run(neap_world *world, uint32_t thread, uint32_t batch) {
+    context *context = &world->contexts[thread];
+    sweeper *self = &world->sweep.sweepers.items[thread];
+    const sweep_cut *cuts = &world->sweep.cuts.items[batch];
+    const uint64_t start = clock_now();
+    self->at = cuts[0];
+    if (world->guard.armed)
+        go_guarded(world, context, self, cuts[1]);
+    else
+        go_on(world, context, self, cuts[1]);
+    context->timed_nanoseconds += clock_now() - start;
+    context->timed_batches++;
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const loose_parcel *a = left;
+    const loose_parcel *b = right;
+    return (a->row > b->row) - (a->row < b->row);
+}
+
+void sweep_end(neap_world *world) {
+    memory *memory = &world_store(world)->memory;
+    sweeper *const first = world->sweep.sweepers.items;
+    for (sweeper *other = first + 1; other < first + world->threads; other++) {
+        VECTOR_EACH (loose, &other->recorded)
+            if (!VECTOR_PUSH(memory, &first->recorded, *loose)) fail_for_memory(loose->system);
+        other->recorded.count = 0;
+    }
+    if (first->recorded.count)
+        qsort(first->recorded.items, first->recorded.count, sizeof(loose_parcel), compare_rows);
+    VECTOR_EACH (loose, &first->recorded)
+        if (!VECTOR_PUSH(memory, &loose->system->run.outbox.parcels, loose->parcel))
+            fail_for_memory(loose->system);
+    first->recorded.count = world->sweep.cuts.count = 0;
+}
