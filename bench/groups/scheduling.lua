@@ -18,7 +18,7 @@ local function bare_calls(bench)
 end
 
 -- A component for every ten systems, and a constraint on every third system.
-local function planning(bench, count)
+local function crowded(bench, count)
   local world, components = bench.world(), count / 10
   for i = 1, components do
     world:component("C" .. i, { x = "f32", y = "f32" })
@@ -35,7 +35,22 @@ local function planning(bench, count)
       after = i % 3 == 0 and { "s" .. world:random(i - 1) } or nil,
     }
   end
-  -- Any change of the systems has the next step plan them all again.
+  return world
+end
+
+local function from_nothing(bench, count)
+  return function(n)
+    for _ = 1, n do
+      local world = crowded(bench, count)
+      world:step(0)
+      world:close()
+    end
+  end
+end
+
+-- Any change of the systems has the next step plan them all again.
+local function planning(bench, count)
+  local world = crowded(bench, count)
   return function(n)
     for _ = 1, n do
       world:system { name = "extra", run = function() end }
@@ -55,6 +70,8 @@ return function(bench)
     { at_most = 50 },
     detail
   )
-  local many, few = bench.medians(planning(bench, 10000), planning(bench, 1000))
-  bench.ratio("planning 10,000 systems / 1,000", many, few, { at_most = 15 })
+  local many, few = bench.medians(from_nothing(bench, 10000), from_nothing(bench, 1000))
+  bench.ratio("declaring and planning 10,000 systems / 1,000", many, few, { at_most = 15 })
+  many, few = bench.medians(planning(bench, 10000), planning(bench, 1000))
+  bench.ratio("planning alone, 10,000 systems / 1,000", many, few, { at_most = 15 })
 end

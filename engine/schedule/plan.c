@@ -2,8 +2,6 @@
 
 #include "schedule/fusion.h"
 
-#include <stdlib.h>
-
 /* Who has touched a schema: its last writer, and the readers since. */
 typedef struct touches {
     declaration *writer;
@@ -20,6 +18,7 @@ typedef struct planner {
     const declaration *latest_follower; /* of those that only start in order with it */
     uint64_t *ready; /* a heap of nodes whose constraints are met, under their priority */
     size_t ready_count;
+    uint64_t *places;
 } planner;
 
 /* Groups come first, as they take no time; then the earliest-declared of the earliest phase. */
@@ -147,12 +146,19 @@ static bool list_all(planner *planner) {
     return done == graph->nodes.count;
 }
 
-static int compare_stages(const void *left, const void *right) {
-    const declaration *a = *(declaration *const *)left;
-    const declaration *b = *(declaration *const *)right;
-    if (a->phase != b->phase) return a->phase < b->phase ? -1 : 1;
-    if (a->stage != b->stage) return a->stage < b->stage ? -1 : 1;
-    return a->position < b->position ? -1 : 1;
+/* A counting sort. The stages of a phase are no more than its systems, which are listed together.
+ */
+static void sort_by_stage(plan *plan, uint64_t *places) {
+    declaration *const *listed = plan->listed.items;
+    const size_t count = plan->staged.count = plan->listed.count;
+    uint64_t *starts = places + count;
+    for (size_t i = 0, first = 0; i < count; i++) {
+        if (listed[i]->phase != listed[first]->phase) first = i;
+        places[i] = first + listed[i]->stage - 1;
+        starts[places[i] + 1]++;
+    }
+    for (size_t i = 1; i < count; i++) starts[i] += starts[i - 1];
+    for (size_t i = 0; i < count; i++) plan->staged.items[starts[places[i]]++] = listed[i];
 }
 
 static bool make(planner *planner, const declaration_list *systems, const map *names) {
@@ -169,14 +175,14 @@ static bool make(planner *planner, const declaration_list *systems, const map *n
     if (!graph_build(store, &planner->graph, systems->items, systems->count, names)) return false;
     planner->ready = memory_alloc(&store->memory, sizeof(uint64_t) * planner->graph.nodes.count);
     planner->touches = memory_alloc(&store->memory, sizeof(touches) * store->schemas.count);
-    if (!planner->ready || !planner->touches ||
+    planner->places = memory_alloc(&store->memory, sizeof(uint64_t) * (systems->count * 2 + 1));
+    if (!planner->ready || !planner->places || !planner->touches ||
         !VECTOR_RESERVE(&store->memory, &plan->listed, systems->count + 1) ||
         !VECTOR_RESERVE(&store->memory, &plan->staged, systems->count + 1))
         return FAIL_MEMORY(&store->error);
     if (!list_all(planner)) return false;
     fusion_finish(plan->listed.items, plan->listed.count);
-    VECTOR_EACH (system, &plan->listed) plan->staged.items[plan->staged.count++] = *system;
-    qsort(plan->staged.items, plan->staged.count, sizeof(declaration *), compare_stages);
+    sort_by_stage(plan, planner->places);
     return true;
 }
 
@@ -189,6 +195,7 @@ bool plan_make(store *store, plan *plan, const phases *phases, const declaration
         VECTOR_FREE(&store->memory, &planner.touches[i].readers);
     memory_free(&store->memory, planner.touches);
     memory_free(&store->memory, planner.ready);
+    memory_free(&store->memory, planner.places);
     graph_free(&store->memory, &planner.graph);
     return made;
 }
