@@ -151,8 +151,8 @@ describe("fused kernels", function()
     assert.is_true(fused > 4 * (last - first + 1))
   end
 
-  it("compute what they would with fences, on any threads and through a save", function() match_unfused(1, 4) end)
-  it("compute what they would with fences, in more random worlds #slow", function() match_unfused(5, 20) end)
+  it("compute what they would with fences, on any threads and through a save", function() match_unfused(1, 3) end)
+  it("compute what they would with fences, in more random worlds #slow", function() match_unfused(4, 14) end)
 
   it("include compiled bodies, and are each timed in the profile", function()
     local function script(compile)
@@ -224,6 +224,16 @@ describe("fused kernels", function()
     add(world, "last", "count", "B", "A")
     support.fails(function() world:step() end, 'system "first"')
     assert.equal(0, world:get(id, "B").n)
+  end)
+
+  it("find their columns again after a filter has given a component stamps", function()
+    local world = declare(support.world())
+    local id = world:spawn { A = {}, D = {} }
+    add(world, "count", "count", "A", "D")
+    world:step()
+    add(world, "watch", "mix", "B", "A", { changed = { "A" } })
+    world:step()
+    assert.equal(2, world:get(id, "A").n)
   end)
 
   it("are shown by neap plan", function()

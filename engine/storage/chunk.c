@@ -54,6 +54,7 @@ static bool give_block(store *store, chunk *chunk, uint32_t capacity, size_t chu
     memory_free(&store->memory, chunk->block);
     chunk->block = block;
     chunk->block_end = block + size;
+    store->rows_version++;
     return true;
 }
 

@@ -30,7 +30,7 @@ struct store {
 
     struct search_index *indexes; /* a list */
 
-    uint64_t rows_version;   /* moves when any row is added or removed */
+    uint64_t rows_version;   /* moves when any row is added or removed, or an array moves */
     uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
     bool watching;           /* some component has stamps */
     bool indexing;           /* there is an index */
