@@ -56,6 +56,12 @@ describe("neap run", function()
     end)
   end
 
+  it("has saved before it draws a picture that fails", function()
+    local blind = script("", 'world:view { read = { "Count" }, x = function() error "blind" end, y = 0 }')
+    contains(select(2, exits(1, "run", blind, "--ticks=3", "--save", path, "--picture", path .. ".png")), "blind")
+    contains(exits(0, "inspect", path), "tick: 3\n")
+  end)
+
   it("reports what a load drops or carries, on stderr", function()
     exits(0, "run", VILLAGE, "--ticks=1", "--save", path)
     local out, err = exits(0, "run", script "", "--ticks=1", "--load", path)
