@@ -75,8 +75,9 @@ static void configure(editor *self) {
     el_set(line, EL_EDITOR, "emacs");
     el_set(line, EL_HIST, history, self->history);
     el_set(line, EL_SIGNAL, 1);
-    el_set(line, EL_ADDFN, "neap-complete", "Complete a name", complete);
-    el_set(line, EL_ADDFN, "neap-cancel", "Drop the line", cancel);
+    /* The narrow call would copy these names and never free them. */
+    el_wset(line, EL_ADDFN, L"neap-complete", L"Complete a name", complete);
+    el_wset(line, EL_ADDFN, L"neap-cancel", L"Drop the line", cancel);
     el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
     el_set(line, EL_BIND, "\\e[3~", "ed-delete-next-char", NULL);
