@@ -3,18 +3,17 @@
 
 #include "base/platform.h"
 #include "exec/beside.h"
-
-#include <stdio.h>
+#include "exec/trace.h"
 
 static const char *const KINDS[] = {[DESK_BACKGROUND] = "background",
                                     [DESK_TASKS] = "task",
                                     [DESK_NAMED] = "named",
                                     [DESK_JOINED] = "joined"};
 
-static bool name_it(arena *arena, const char *name, uint32_t number, neap_thread_report *report) {
-    char text[NAME_LIMIT + 16];
-    snprintf(text, sizeof text, "%s %u", name, number);
-    return arena_text(arena, number ? text : name, &report->name);
+static bool name_it(arena *arena, const context *context, neap_thread_report *report) {
+    char name[THREAD_NAME_SIZE];
+    trace_name_thread(context, name);
+    return arena_text(arena, name, &report->name);
 }
 
 static void set_time(neap_thread_report *report, uint64_t worked, uint64_t lived) {
@@ -40,8 +39,7 @@ static bool describe(neap_world *world, hand *hand, neap_thread_report *report) 
                                    .jobs = hand->jobs};
     set_time(report, hand->nanoseconds + (hand->job ? now - hand->since : 0), now - desk->opened);
     pthread_mutex_unlock(&desk->lock);
-    const uint32_t number = desk->kind == DESK_TASKS ? (uint32_t)(hand - desk->hands) + 1 : 0;
-    return name_it(&world->report, desk->name, number, report);
+    return name_it(&world->report, &hand->context, report);
 }
 
 static neap_thread_report *report(neap_world *world) {
@@ -59,7 +57,7 @@ static neap_thread_report *report(neap_world *world) {
                                      .state = "",
                                      .jobs = context->timed_batches};
         set_time(next, context->timed_nanoseconds, clock_now() - world->born);
-        if (!name_it(&world->report, next->kind, i, next)) return NULL;
+        if (!name_it(&world->report, context, next)) return NULL;
     }
     for (size_t i = 0; i < desks; i++) {
         desk *desk = world->beside->desks.items[i];

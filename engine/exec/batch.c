@@ -3,6 +3,7 @@
 #include "base/platform.h"
 #include "exec/columns.h"
 #include "exec/observers.h"
+#include "exec/trace.h"
 #include "pack/search.h"
 
 #include <sched.h>
@@ -206,6 +207,7 @@ void batch_work(neap_world *world, context *context, struct system *system, uint
     if (!system->timed) return;
     context->timed_nanoseconds += add_time(system, start);
     context->timed_batches++;
+    trace_end(context, "system", system->declaration.name, system->run.tick, start);
 }
 
 void batch_work_tile(context *context, struct system *system, parcel *parcel, const span *whole,

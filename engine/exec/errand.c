@@ -3,6 +3,7 @@
 #include "exec/batch.h"
 #include "exec/beside.h"
 #include "exec/definition.h"
+#include "exec/trace.h"
 #include "pack/host.h"
 
 #include <string.h>
@@ -183,7 +184,9 @@ static void work(hand *hand, job *job) {
                                   .seed = errand->seed,
                                   .user = errand->charter->user,
                                   .host = &world->beside->host};
+    const uint64_t start = trace_begin(world);
     run_guarded(world, context, errand);
+    trace_end(context, "beside", errand->charter->system.def.name, errand->tick, start);
     if (!float_mode_is_default()) fesetmode(FE_DFL_MODE);
     if (context->used) arena_reset(&context->scratch);
     context->used = false;

@@ -71,7 +71,7 @@ static bool prepare(neap_world *world, struct system *system) {
 }
 
 static bool is_worth_timing(const neap_world *world, const struct system *system) {
-    if (world->profile) return true;
+    if (world->profile || world->tracer.call) return true;
     if (world->threads == 1) return false;
     return system->runs < 2 || system->rows >= ALWAYS_TIMED_ROWS ||
            system->row_cost * system->rows >= ALWAYS_TIMED_NANOSECONDS ||

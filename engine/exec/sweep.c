@@ -1,8 +1,8 @@
 /* sweep.h: working along the route. */
 #include "exec/sweep.h"
 
-#include "base/platform.h"
 #include "exec/batch.h"
+#include "exec/trace.h"
 
 #include <stdlib.h>
 
@@ -53,6 +53,18 @@ static void go_guarded(neap_world *world, context *context, sweeper *self, sweep
     context->post.landing = outer;
 }
 
+/* Its members' turns are too many to list, so a batch is named for those at its first stop. */
+static void trace_batch(const neap_world *world, const context *context, const sweep_cut *from,
+                        uint64_t start) {
+    const sweep_stop *stop = &world->sweep.stops.items[from->stop];
+    const sweep_visit *visits = &world->sweep.visits.items[stop->first_visit];
+    neap_error name;
+    name.message[0] = 0;
+    for (uint32_t i = 0; i < stop->visits; i++)
+        error_append(&name, "%s%s", i ? " + " : "", visits[i].system->declaration.name);
+    trace_report(context, "fused", name.message, visits->system->run.tick, start);
+}
+
 void sweep_run(neap_world *world, uint32_t thread, uint32_t batch) {
     context *context = &world->contexts[thread];
     sweeper *self = &world->sweep.sweepers.items[thread];
@@ -65,6 +77,7 @@ void sweep_run(neap_world *world, uint32_t thread, uint32_t batch) {
         go_on(world, context, self, cuts[1]);
     context->timed_nanoseconds += clock_now() - start;
     context->timed_batches++;
+    if (world->tracer.call) trace_batch(world, context, cuts, start);
 }
 
 static int compare_rows(const void *left, const void *right) {

@@ -7,6 +7,7 @@
 #include "exec/stage.h"
 #include "exec/sync.h"
 #include "exec/tasks.h"
+#include "exec/trace.h"
 
 enum {
     TRIM_INTERVAL = 64
@@ -14,10 +15,13 @@ enum {
 
 static void snapshot_indexes(neap_world *world, declaration *const *next, declaration *const *end,
                              uint32_t phase, uint64_t tick) {
+    if (next == end || (*next)->phase != phase) return;
+    const uint64_t start = trace_begin(world);
     for (; next < end && (*next)->phase == phase; next++) {
         const struct system *system = system_of(*next);
         if (system->enabled && tick % system->every == 0) indexes_snapshot(world, system);
     }
+    trace_end(world->contexts, "sync", "indexes", tick, start);
 }
 
 static void run_phases(neap_world *world, uint64_t tick) {
@@ -30,7 +34,9 @@ static void run_phases(neap_world *world, uint64_t tick) {
         declaration *const *first = next;
         while (next < end && (*next)->phase == phase) next++;
         if (next > first) stage_run_all(world, first, next, tick);
+        const uint64_t start = world->pending.count ? trace_begin(world) : 0;
         sync_point(world, tick);
+        if (start) trace_end(world->contexts, "sync", "sync point", tick, start);
     }
 }
 
@@ -59,14 +65,17 @@ bool tick_step(neap_world *world, uint64_t ticks) {
     guard_enter(world);
     world->stopped = false;
     for (; ticks && !world->stopped && world->halted_at == NO_FAILURE; ticks--) {
+        const uint64_t start = trace_begin(world);
+        const uint64_t tick = world->tick + 1;
         /* For what was done between ticks, and what observers asked for at the end of the last. */
         if (world->beside) {
             sync_land(world);
-            tasks_land(world, world->tick + 1);
+            tasks_land(world, tick);
         }
-        sync_point(world, world->tick + 1);
-        run_phases(world, world->tick + 1);
+        sync_point(world, tick);
+        run_phases(world, tick);
         if (world->halted_at == NO_FAILURE) end_tick(world);
+        trace_end(world->contexts, "tick", "tick", tick, start);
     }
     guard_leave(world);
     return failure_take(world);

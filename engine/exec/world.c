@@ -28,6 +28,7 @@ static bool init(neap_world *world, const neap_world_def *def) {
     world->dt = def->dt > 0 ? def->dt : 1.0 / 60;
     world->on_error = def->on_error;
     world->profile = def->profile;
+    world->tracer = def->tracer;
     world->fuses = !def->unfused;
     world->halted_at = NO_FAILURE;
     world->failure_texts.memory = world->report.memory = &store->memory;

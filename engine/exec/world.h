@@ -32,6 +32,7 @@ struct neap_world {
     neap_on_error on_error;
     bool profile;
     bool fuses;
+    neap_tracer tracer;
     void *host; /* the binding's, for its drivers */
 
     /* With the store, the state that the next tick depends on. */

@@ -21,6 +21,11 @@ local neap = {
   world = require "neap.world.create",
 }
 
+---Opens a file of Chrome trace JSON, for the world option `trace`.
+---@param path string
+---@return neap.Trace
+function neap.trace(path) return require("neap.trace").open(path) end
+
 ---For `before` and `after`: every other system that writes this.
 ---@param name string
 ---@return table

@@ -48,6 +48,21 @@ typedef enum neap_on_error {
     NEAP_DISABLE = 1 /* the system is switched off, and the world goes on */
 } neap_on_error;
 
+/* Something that a thread has done. Its texts last only for the call. */
+typedef struct neap_activity {
+    const char *thread; /* as neap_world_threads names it */
+    const char *kind;   /* "tick", "system", "fused", "sync", or "beside" the tick */
+    const char *name;
+    uint64_t tick;
+    uint64_t start, end; /* nanoseconds of CLOCK_MONOTONIC */
+} neap_activity;
+
+/* Called as each ends, on its own thread, and so on several at once. It may not call the world. */
+typedef struct neap_tracer {
+    void (*call)(const neap_activity *activity, void *user);
+    void *user;
+} neap_tracer;
+
 typedef struct neap_world_def {
     uint64_t seed;
     uint32_t threads; /* counts the caller; by default the cores that this process may use */
@@ -62,6 +77,7 @@ typedef struct neap_world_def {
     /* The seconds that one batch may take; INFINITY for no limit. Setting it, or NEAP_DISABLE, also
      * installs the signal handlers that catch a kernel's crash, and then the default is 10. */
     double deadline;
+    neap_tracer tracer;
 } neap_world_def;
 
 /* Returns NULL and fills `error` if it can't. Either argument may be NULL. */

@@ -30,6 +30,10 @@ function run.declare(parser)
   whole("--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
   command:flag("--hash", "Print the final state's hash, as the last line of stdout.")
   command:flag("--profile", "Report the time of each system and pack, on stderr.")
+  command
+    :option("--trace", "Write what each thread does, as Chrome trace JSON for Perfetto.")
+    :argname("F.json")
+    :convert(options.output "--trace")
   command:flag("--quiet", "Show no progress line or summary.")
   command:option("--simd", "The standard kernels' instruction set. (default: auto)"):choices { "auto", "baseline" }
   command
@@ -167,7 +171,10 @@ function run.run(args)
     settings[key] = args[key]
   end
   if not args.quiet then progress.enable() end
-  local outcome = script.with_world(args, settings, function(world) return simulate(world, args) end)
+  settings.trace = args.trace and require("neap").trace(args.trace)
+  local done, outcome = pcall(script.with_world, args, settings, function(world) return simulate(world, args) end)
+  if settings.trace then settings.trace:close() end
+  if not done then error(outcome, 0) end
   local flushed, problem = io.stdout:flush()
   if not flushed then error("can't write to stdout: " .. problem, 0) end
   if outcome.profile then io.stderr:write(outcome.profile) end

@@ -23,6 +23,7 @@ local C = native.C
 ---@field compile boolean? false: compile only the bodies that have compile = true
 ---@field fuse boolean? false: put a fence between any two systems that depend on each other
 ---@field profile boolean? time every system
+---@field trace neap.Trace? where to write what each thread does
 ---@field pack_path string[]? folders to look for packs in first
 ---@field max_entities integer?
 ---@field max_memory integer? bytes; by default the machine's memory
@@ -42,6 +43,7 @@ local OPTIONS = {
   compile = "boolean",
   fuse = "boolean",
   profile = "boolean",
+  trace = true,
   max_entities = "number",
   max_memory = "number",
   pack_path = "table",
@@ -90,6 +92,7 @@ return function(options)
   if options == nil then options = {} end
   errors.keys(options, OPTIONS, "the world's options")
   local def, given = definition(options), copy_params(options.params or {})
+  if options.trace then require("neap.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
   ---@type userdata, any
   local link, problem = native.core.link(), ffi.new "neap_error"
