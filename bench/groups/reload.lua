@@ -29,8 +29,8 @@ local function script(extra)
   end
 end
 
-local function filled(bench, count, declare)
-  local world = bench.world():use(declare)
+local function filled(bench, count, declare, threads)
+  local world = bench.world({ threads = threads }):use(declare)
   world:spawn_many(count, { Position = {}, Velocity = { x = 1 }, Life = {} })
   world:step()
   return world
@@ -68,6 +68,8 @@ return function(bench)
     bench.medians(declaring(bench, plain), reloading(filled(bench, 1000, plain), plain), reloading(full, plain))
   bench.ratio("reload, 1M / declare on an empty world", many, declared, { at_most = 3 })
   bench.ratio("reload, 1M / 1,000", many, few)
+  local alone, threaded = bench.medians(declaring(bench, plain), reloading(filled(bench, COUNT, plain, 8), plain))
+  bench.ratio("reload, 1M, 8 threads / declare on an empty world", threaded, alone)
   local converted, copied =
     bench.medians(reloading(full, plain, script "f32"), bench.repeated(function() full:restore(full:snapshot()) end))
   bench.ratio("reload with a change of fields, 1M / snapshot and restore", converted, copied)
