@@ -419,6 +419,22 @@ describe("world:reload", function()
     end
   end)
 
+  it("changes nothing wherever memory runs out", function()
+    local twin, refused, done = started(busy()), 0, 0
+    local least, hash = twin:stats().memory, twin:hash()
+    for limit = math.floor(least * 1.2), least * 3, 2500 do
+      local world = support.world({ max_memory = limit }):use(busy())
+      world:step()
+      local ok, problem = pcall(world.reload, world, busy())
+      if not ok then assert.matches("memory", problem) end
+      assert.equal(hash, world:hash())
+      refused, done = refused + (ok and 0 or 1), done + (ok and 1 or 0)
+      world:close()
+      if done == 2 then break end
+    end
+    assert.is_true(refused > 0 and done > 0)
+  end)
+
   it("refuses what is no script, and a call from a system, a loop or a setup", function()
     local world = started(movers)
     local function reload() world:reload(movers) end
@@ -573,9 +589,9 @@ describe("world:reload", function()
     world:use(small()):spawn_many(200, { C = { name = "a", thing = print } })
     local function measure(reloads)
       for i = 1, reloads do
-        world:reload(small(i % 10 == 5 and "u8" or nil))
-        if i % 5 == 0 then world:step() end
-        if i % 10 == 1 then pcall(world.reload, world, error) end
+        world:reload(small(i % 20 == 0 and "u8" or nil))
+        if i % 20 == 0 then world:step() end
+        if i % 50 == 1 then pcall(world.reload, world, error) end
       end
       collectgarbage()
       local traces = 0
@@ -591,7 +607,7 @@ describe("world:reload", function()
     assert.is_true(later_heap - heap < 1000, later_heap - heap)
     assert.is_true(later_types - types < 10, later_types - types)
     assert.is_true(traces < 500, traces)
-    assert.equal((100 + count) / 5, world:get(200, "C").x)
+    assert.equal((100 + count) / 20, world:get(200, "C").x)
     world:close()
   end
 

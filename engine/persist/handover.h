@@ -25,8 +25,8 @@ void handover_begin(handover *handover, neap_world *old, neap_world *heir);
 void handover_lend(handover *handover, neap_world *to);
 
 /* Calls `exit` for the entities that the heir's observer of the same name, if any, won't match.
- * Should the old world go on after all, it enters them again. False with its error set if an exit
- * failed; all are called even so. */
+ * Should the old world go on after all, it enters them again. False with its error set if memory
+ * ran out, or if an exit failed; the other exits are called even so. */
 bool handover_dismiss(neap_world *old, neap_world *heir);
 
 /* The heir then holds the strings, and has the load's report. Unless `spares_old`, the old world

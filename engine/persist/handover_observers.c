@@ -9,21 +9,30 @@ static struct system *observer_named(const neap_world *world, const struct syste
     return found && found->body.observes ? found : NULL;
 }
 
-/* Whether an observer of the heir's, or NULL, will match the rows of one of the old world's tables.
- * If memory runs out it says no, and the load that follows fails. */
-static bool will_match(neap_world *heir, const struct system *observer, const table *from) {
-    if (!observer) return false;
+/* A table of the heir's with the components that the rows of one of the old world's will have. */
+static table *destination(neap_world *heir, const table *from) {
     store *store = world_store(heir);
-    shape shape = {0};
-    bool listed = true;
+    shape *shape = &heir->structure.shape;
+    shape->parts.count = 0;
     for (uint32_t i = 0; i < from->part_count; i++) {
         schema *now = namesake(heir, from->parts[i].schema);
-        if (now && now->kind == KIND_COMPONENT)
-            listed &= shape_add(store, &shape, now, now->defaults);
+        if (now && now->kind == KIND_COMPONENT && !shape_add(store, shape, now, now->defaults))
+            return NULL;
     }
-    table *to = listed ? table_find(store, shape.parts.items, (uint32_t)shape.parts.count) : NULL;
-    VECTOR_FREE(&store->memory, &shape.parts);
-    if (to) to = shape_settle(&heir->structure, to);
+    table *to = table_find(store, shape->parts.items, (uint32_t)shape->parts.count);
+    return to ? shape_settle(&heir->structure, to) : NULL;
+}
+
+/* Finding one again then takes no memory. */
+static bool make_destinations(neap_world *old, neap_world *heir) {
+    VECTOR_EACH (table, &world_store(old)->tables)
+        if (heir->observers.count && (*table)->rows && !destination(heir, *table)) return false;
+    return true;
+}
+
+/* The observer is the heir's, or NULL. */
+static bool will_match(neap_world *heir, const struct system *observer, const table *from) {
+    const table *to = observer ? destination(heir, from) : NULL;
     return to && query_matches(observer->sightings.query, to);
 }
 
@@ -91,6 +100,7 @@ static bool dismiss(neap_world *old, neap_world *heir, struct system *was) {
 }
 
 bool handover_dismiss(neap_world *old, neap_world *heir) {
+    if (!make_destinations(old, heir)) return FAIL_MEMORY(&world_store(old)->error);
     neap_error first = {0};
     VECTOR_EACH (was, &old->observers)
         if (owes_exits(old, heir, *was) && !dismiss(old, heir, *was) && !first.status)
@@ -146,7 +156,8 @@ static bool hand_on(handover *handover, struct system *observer, const query *al
 bool handover_sightings(handover *handover) {
     store *store = world_store(handover->old);
     query *all = query_by_names(store, NULL, NULL);
-    bool done = all && query_refresh(store, all);
+    bool done =
+        all && query_refresh(store, all) && make_destinations(handover->old, handover->heir);
     VECTOR_EACH (observer, &handover->heir->observers)
         done = done && hand_on(handover, *observer, all);
     return done || FAIL_MEMORY(&world_store(handover->heir)->error);

@@ -157,7 +157,8 @@ local function take_over(self, script, replaced, spares_old)
   self:turn(heir)
   local setups = declare(self, script, replaced)
   self:turn(old)
-  local problem = core.dismiss(old.link, old.dispatch, heir.link)
+  local problem, status = core.dismiss(old.link, old.dispatch, heir.link)
+  if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
   if not C.neap_bridge_handover_carry(heir.bridge, spares_old) then errors.native(heir) end
   self.carried = true
