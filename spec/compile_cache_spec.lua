@@ -190,6 +190,8 @@ describe("a body with `compile` unset", function()
       ["e.Position.y ^ 2"] = "write x * x",
       ["e.Position.y ^ e.Position.x"] = "use neap.math.pow",
       ["math.max(e.Position.y, 0)"] = "use neap.math.max",
+      ["bit.band(e.Position.y + 0.5, 3)"] = "give it math.floor(x)",
+      ["bit.bor(bit.band(math.floor(e.Position.y), 3) + 1, e.id)"] = false,
       ["neap.math.max(e.Position.y, 0) ^ 3 + math.pi * fixed + sqrt(2)"] = false,
     } do
       local chunk = [[local neap, list, fixed, changing, sqrt = ..., { 1 }, 2, 3, math.sqrt; changing = 4

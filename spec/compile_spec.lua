@@ -240,6 +240,17 @@ describe("a compiled body", function()
     agrees { read = { "Position" }, write = { "State", "Velocity" }, each = sign_of_zero }
   end)
 
+  it("that never ends is switched off as a kernel is #nosanitize", function()
+    local function stuck(e)
+      while e.Position.x >= 0 do
+        e.Position.x = e.Position.x + 1
+      end
+    end
+    local world = populated { threads = 2, on_error = "disable" }
+    declare(world, { write = { "Position" }, deadline = 0.02, each = stuck }, true):step(2)
+    assert.same({ 2, "body", "hang" }, { world.tick, world:failures()[1].system, world:failures()[1].kind })
+  end)
+
   it("is vectorised, branches and all", function()
     local _, version = support.execute { "cc", "--version" }
     local report = support.folder() .. "/report"

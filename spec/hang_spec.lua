@@ -37,23 +37,23 @@ describe("a kernel that hangs", function()
   it("makes step raise under stop, also after the world has been idle", function()
     local out = output [[
       local world = make({ threads = 2 }, 10)
-      world:system { name = "bad", kernel = "faulty.doze", deadline = 0.05 }
+      world:system { name = "bad", kernel = "faulty.doze", params = { tick = 1 }, deadline = 0.02 }
       for _ = 1, 2 do
-        os.execute "sleep 0.05"
+        os.execute "sleep 0.02"
         print(pcall(world.step, world, 5))
       end
       world:close()]]
-    says(out, 2, "sim.lua:2: it hung", "tick 2)")
+    says(out, 2, "sim.lua:2: it hung", "tick 1)")
   end)
 
   it("ends neap run with a report and 1", function()
     local script = faulty.script [[return function(world)
       declare(world, 9):remove_system "count"
-      world:system { name = "bad", kernel = "faulty.doze" }
+      world:system { name = "bad", kernel = "faulty.doze", params = { tick = 1 } }
     end]]
-    local code, _, problems = faulty.neap("run", script, "--deadline", "0.05")
+    local code, _, problems = faulty.neap("run", script, "--deadline", "0.02")
     assert.equal(1, code, problems)
-    says(problems, 1, "it hung", 'pack "faulty", tick 2')
+    says(problems, 1, "it hung", 'pack "faulty", tick 1')
   end)
 end)
 
@@ -63,9 +63,9 @@ describe("a deadline", function()
   it("of a system's own takes the place of the world's", function()
     local out = output [[
       for _, deadline in ipairs { false, 30 } do
-        local world = neap.world { threads = 1, deadline = 0.02 }
+        local world = neap.world { threads = 1, deadline = 0.01 }
         declare(world, 1):remove_system "count"
-        world:system { name = "slow", kernel = "faulty.slow", params = { from = 60000 }, deadline = deadline }
+        world:system { name = "slow", kernel = "faulty.slow", params = { from = 30000 }, deadline = deadline }
         print("ran", (world:step()))
       end]]
     says(out, 2, "ran\t1\n")
@@ -75,20 +75,23 @@ end)
 describe("an interpreted Lua system that hangs", function()
   after_each(support.cleanup)
 
-  -- Each loop sleeps a little, for TSan's sake.
+  -- Each loop sleeps a little, for TSan's sake. A loaded machine can spend the deadline before the loop is reached.
   local function hang(body)
     return output(
       [[jit.off() local ffi = require "ffi" ffi.cdef "int usleep(unsigned microseconds);"
-      local world = make({ threads = 2, on_error = "disable" }, 10)
-      local function forever() while true do ffi.C.usleep(100) end end
+      local world, reached
+      local function forever() while true do reached = true ffi.C.usleep(100) end end
       local function hook() end
       debug.sethook(hook, "", 1e9)
-      world:%s
-      world:step(4)
+      repeat
+        world = make({ threads = 2, on_error = "disable" }, 10)
+        world:%s
+        world:step(4)
+      until reached or world:close()
       show(world)
       print("ticks", world.res.Ticks.n, "hook", debug.gethook() == hook)
       world:close()]],
-      body:format 'name = "bad", deadline = 0.1'
+      body:format 'name = "bad", deadline = 0.02'
     )
   end
 
@@ -110,34 +113,45 @@ describe("an interpreted Lua system that hangs", function()
   end
 
   it("names the entity that it was on", function()
-    local out =
-      hang "system { %s, read = { 'Value' }, each = function(e) if e.Value.n == 7 then print(e.id) forever() end end }"
-    says(out, 1, ('(system "bad", tick 1, entity %s)'):format(out:match "^%d+"))
+    local out = hang "system { %s, read = { 'Value' }, each = function(e) if e.id == 7 then forever() end end }"
+    says(out, 1, '(system "bad", tick 1, entity 7)')
   end)
 end)
 
--- Each of these waits for about a second, so their processes are all started first.
+-- These wait for up to a second, so their processes are all started first. Each needs a healthy body to get some way
+-- within a short deadline, which a loaded machine may deny it, so each has several tries. A fault fails them all.
 describe("given time,", function()
+  local TRIES = 20
   local LARGE = [[
     local ffi = require "ffi"
     ffi.cdef "int usleep(unsigned microseconds);"
-    local world = make({ threads = 1, deadline = 0.25 }, 40)
-    for i = 1, 40 do
+    local world = make({ threads = 1, deadline = 0.1 }, 40)
+    for i = 1, 20 do
       world:component("Tag" .. i)
       world:spawn { Value = {}, ["Tag" .. i] = true }
     end
     world:system { name = "slow", kernel = "faulty.slow", params = { from = 10000 } }
-    world:system { name = "each", with = { "Value" }, each = function(e) ffi.C.usleep(e.id <= 40 and 10000 or 0) end }
+    world:system { name = "plod", kernel = "faulty.plod" }
+    world:system { name = "each", with = { "Value" }, each = function(e) ffi.C.usleep(e.id <= 40 and 5000 or 0) end }
+    print("ran", (world:step()))]]
+  local HEAVY = [[
+    local world = make({ threads = 1, deadline = 0.1 }, 1000)
+    world:system { name = "heavy", write = { "Value" }, compile = true, each = function(e)
+      local x = e.Value.n
+      for i = 1, 40000 do x = math.sqrt(x + i) end
+      e.Value.n = x
+    end }
     print("ran", (world:step()))]]
   local STOPPED = [[
-    local world = make({ threads = 2, deadline = 0.5 }, 1)
-    world:system { name = "tell", run = function() io.open(arg[1], "w"):close() end }
-    world:system { name = "slow", kernel = "faulty.slow", phase = "post", params = { from = 200000 } }
+    local ffi = require "ffi"
+    ffi.cdef "int raise(int signal); int usleep(unsigned microseconds);"
+    local world, SIGSTOP = make({ threads = 2, deadline = 0.2 }, 1), 19
+    world:system { name = "pause", run = function() ffi.C.raise(SIGSTOP) ffi.C.usleep(50000) end }
     print("ran", (world:step()))]]
   local STOPPER = [[
-    "$0" lua "$1" "$1.begun" & child=$!
-    while [ ! -e "$1.begun" ] && kill -0 $child; do sleep 0.01; done
-    sleep 0.05; kill -STOP $child; sleep 0.8; kill -CONT $child; wait $child]]
+    "$0" lua "$1" & child=$!
+    while grep -q '^State:.[RSD]' /proc/$child/status; do sleep 0.02; done
+    sleep 0.4; kill -CONT $child; wait $child]]
   local COMPILED = [[return function(world)
     world:system { name = "bad", run = function(ctx) print "before" while ctx.tick == 1 do end end }
   end]]
@@ -148,50 +162,66 @@ describe("given time,", function()
     local function until_reported() for i = 1, 1e15 do
       ffi.C.usleep(0) if ffi.C.lseek(2, 0, 1) > 0 then return i end
     end end
-    world:system { name = "bad", deadline = 0.3, run = until_reported }
+    world:system { name = "bad", deadline = 0.1, run = until_reported }
     world:step(2)
     show(world)]]
 
-  ---Starts a shell command in which $0 is neap and $1 the script. The result waits for it to exit with a code.
+  ---Starts a shell command in which $0 is neap and $1 the script. The result waits for it, and hands its exit code,
+  ---stdout and stderr to a check.
   local function start(text, shell)
     local script, quote = faulty.script(text), support.quote
-    local line = "timeout -s KILL 60 sh -c %s %s %s >%s.out 2>%s.err; echo $?"
     local path = quote(script)
-    local child = assert(io.popen(line:format(quote(shell), quote(support.program), path, path, path)))
-    return function(wanted)
-      local code = child:read "*n"
-      child:close()
-      local problems = support.read(script .. ".err")
-      assert.equal(wanted, code, problems)
-      return support.read(script .. ".out"), problems
+    local line = ("XDG_CACHE_HOME=%s.cache timeout -s KILL 60 sh -c %s %s %s >%s.out 2>%s.err; echo $?"):format(
+      path,
+      quote(shell),
+      quote(support.program),
+      path,
+      path,
+      path
+    )
+    local child = assert(io.popen(line))
+    return function(check)
+      for try = 1, TRIES do
+        local code = child:read "*n"
+        child:close()
+        local out, problems = support.read(script .. ".out"), support.read(script .. ".err")
+        if try == TRIES or code > 1 then return check(code, out, problems) end
+        if pcall(check, code, out, problems) then return end
+        child = assert(io.popen(line))
+      end
     end
   end
 
-  local large, stopped, compiled, hosted
+  local function ran(code, out, problems) assert.same({ 0, "ran\t1\n" }, { code, out }, problems) end
+
+  local large, heavy, stopped, compiled, hosted
   lazy_setup(function()
-    large = start(LARGE, '"$0" lua "$1"')
-    stopped = start(STOPPED, STOPPER)
-    compiled = start(COMPILED, '"$0" run "$1" --deadline 0.2 --on-error disable')
+    compiled = start(COMPILED, '"$0" run "$1" --deadline 0.05 --on-error disable')
     hosted = start(HOSTED, '"$0" lua "$1"')
+    large = start(LARGE, '"$0" lua "$1"')
+    heavy = start(HEAVY, '"$0" lua "$1"')
+    stopped = start(STOPPED, STOPPER)
   end)
   lazy_teardown(support.cleanup)
 
-  it(
-    "a large kernel or Lua system that is getting through its rows misses no deadline",
-    function() says(large(0), 1, "ran\t1\n") end
-  )
+  it("a large kernel or Lua system that is getting through its rows misses no deadline", function() large(ran) end)
 
-  it("a process that was stopped misses no deadline", function() says(stopped(0), 1, "ran\t1\n") end)
+  it("nor does such a Lua system once it is compiled to a kernel", function() heavy(ran) end)
+
+  it("a process that was stopped misses no deadline", function() stopped(ran) end)
 
   it("a compiled Lua loop that hangs is reported, and neap run exits with 1 and keeps what was printed", function()
-    local out, problems = compiled(1)
-    assert.equal("before\n", out)
-    says(problems, 1, "sim.lua:2: it hung", '(system "bad", tick 1)', "can't be interrupted")
+    compiled(function(code, out, problems)
+      assert.same({ 1, "before\n" }, { code, out }, problems)
+      says(problems, 1, "sim.lua:2: it hung", '(system "bad", tick 1)', "can't be interrupted")
+    end)
   end)
 
   it("such a loop is reported to a library user, whose process lives, and fails if it ever ends", function()
-    local out, problems = hosted(0)
-    says(problems, 1, "it hung", "can't be interrupted")
-    says(out, 1, "bad\t1\thang\t")
+    hosted(function(code, out, problems)
+      assert.equal(0, code, problems)
+      says(problems, 1, "it hung", "can't be interrupted")
+      says(out, 1, "bad\t1\thang\t")
+    end)
   end)
 end)

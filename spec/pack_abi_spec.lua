@@ -65,6 +65,11 @@ describe("ABI 1", function()
       world:component("Child", { mark = "u8", luck = "f64" })
       world:resource("Era", { bonus = { "f32", default = 0.5 } })
       world:resource("Total", { age = "f64" })
+      world:component("Wisdom", { n = "f64" })
+      world:task(
+        "ponder",
+        { input = { age = "f64" }, result = "Wisdom", run = function(given) return { n = given.age } end }
+      )
       world:spawn { Parent = { friend = world:spawn { Gift = { size = 100 } } } }
       world:spawn_many(300, { Parent = { age = 1 } })
       world:system(body or { name = "breed", kernel = "frozen.breed", params = { pace = 3 } })
@@ -82,6 +87,8 @@ describe("ABI 1", function()
       e.Parent.age = e.Parent.age + (3 * ctx.dt + ctx.res.Era.bonus) + (gift and gift.size or 0)
       ctx:reduce("Total.age", e.Parent.age)
       ctx:spawn { Child = { mark = ctx.tick, luck = ctx:random() } }
+      local handle = ctx:submit("ponder", { age = e.Parent.age }, { entity = e.id, ticks = 1 })
+      if gift then ctx:cancel(handle) end
       if gift then ctx:despawn(e.Parent.friend) end
     end,
   }
@@ -89,7 +96,7 @@ describe("ABI 1", function()
   local function assert_works(library)
     local expected = support.world()
     expected:use(breeding(library, IN_LUA)):step(2)
-    assert.equal(602, expected:count { with = { "Child" } })
+    assert.same({ 602, 300 }, { expected:count { with = { "Child" } }, expected:count { with = { "Wisdom" } } })
     assert.equal(expected:hash(), (support.deterministic(breeding(library), 2)))
   end
 

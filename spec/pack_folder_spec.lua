@@ -160,6 +160,7 @@ describe("folder packs", function()
 
     for manifest, cause in pairs {
       ["return { name = "] = "malformed",
+      ['return\194\160{ name = "x" } }'] = "line 1 has a no-break space",
       ["error 'oops'"] = "oops",
       ["(...).require 'absent'"] = "absent.lua",
       [""] = "must return a table",

@@ -13,14 +13,18 @@ local function words(text)
 end
 
 -- In a form, each capital after a $ stands for one more of that rule: a Number, a Condition, a Block,
--- an Id, an Enum's string. $V is a local, $K a constant, and $F a number field's name.
+-- a Whole number, an Id, an Enum's string. $V is a local, $K a constant, and $F a number
+-- field's name.
 local FLAT = {
   N = words [[
     ($N+$N) ($N-$N) ($N*$N) ($N/$N) ($N%$N) (-~$N) ($N+$K) ($K-$N) ($N*$K) ($N/$K) ($N%$K) ($K%$N)
     math.abs($N) math.floor($N) math.ceil($N) math.sqrt($N) math.deg($N) math.rad($N) (math.modf($N))
     forms.min($N,$N) forms.max($N,$N,$N) forms.clamp($N,$N,$N) math.max(e.In.i8,e.In.u16-5,3)
     ($C~and~$N~or~$N) (swap($N,$N)) sign($N) sum(swap($N,$N)) (e.Some~and~e.Some.x~or~$N)
+    bit.band($W,$W) bit.bor($W,e.In.u32,$K) bit.bxor($W,bit.bnot($W)) bit.tobit($W) bit.lshift($W,$W)
+    bit.rshift($W,$W) bit.arshift($W,$W)
   ]],
+  W = words "math.floor($N) math.ceil($N)",
   C = words [[
     ($N<$N) ($N<=$N) ($N>$N) ($N>=$K) ($N==$N) (not($N==$K)) (not~$C) ($C~and~$C) ($C~or~$C) ($C==$C)
     ($E==$E) (e.In.mode=="b")
@@ -69,6 +73,7 @@ local LEAVES = {
   N = words "e.In.$F e.In.$F e.In.$F e.Out.$F $V $V $K ctx.dt ctx.tick ctx.res.Given.x",
   C = words "e.In.flag out.flag (e.In.$F<e.In.$F) (a>b)",
   B = words "out.$F=$N $V=$N",
+  W = words "e.In.i32 e.In.u32 (e.In.u32+e.In.i8) $K",
   I = words "e.In.who who e.id",
   E = words 'e.In.mode out.mode "a" "c" (e.In.flag~and~"b"~or~e.In.mode)',
   V = words "a b c",

@@ -223,7 +223,7 @@ void errand_call_script(context *context, const errand *errand) {
 static void refuse(const neap_batch *batch) {
     context *context = host_context(batch);
     (void)FAIL(&context->error, "this kernel runs while the world goes on, so of kernel.h it can "
-                                "call only neap_scratch, neap_fail and neap_random");
+                                "call only neap_scratch, neap_progress, neap_fail and neap_random");
     context_fail(context, NO_ROW);
     post_jump(&context->post, (mishap){.signal = SIGABRT}, NULL);
 }
@@ -234,4 +234,5 @@ void errand_host_init(neap_host *host) {
     memcpy(host, entries, sizeof entries);
     host->scratch = guarded_host_table.scratch;
     host->fail = guarded_host_table.fail;
+    host->progress = guarded_host_table.progress;
 }

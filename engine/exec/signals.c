@@ -16,7 +16,9 @@ enum {
     HANDLER_STACK_BYTES = 256 << 10,
     /* Interrupts in a row that find a thread at one instruction, before it is taken to be blocked.
      */
-    REPEATS_WHEN_BLOCKED = 16
+    REPEATS_WHEN_BLOCKED = 16,
+    /* The watchdog's patience can run out while a loaded machine keeps the thread from running. */
+    STEPS_GRANTED = 4096
 };
 
 static const int CAUGHT[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, INTERRUPT};
@@ -39,6 +41,7 @@ static pthread_key_t stack_key;
 HANDLER_LOCAL post *volatile signals_post;
 static HANDLER_LOCAL uintptr_t stack_end;
 static HANDLER_LOCAL bool stepping;
+static HANDLER_LOCAL unsigned steps; /* since it began to */
 
 /* The signal that was last passed on, and from which frame. */
 static HANDLER_LOCAL const siginfo_t *passed_info;
@@ -128,7 +131,9 @@ static void set_stepping(ucontext_t *interrupted, bool on) {
 
 /* Where it can't act yet it does nothing, as the watchdog asks again. */
 static void on_interrupt(ucontext_t *interrupted, bool patient) {
-    const bool waits = patient && is_busy_in_library(interrupted);
+    steps = stepping ? steps + 1 : 0;
+    const bool waits =
+        (patient || (stepping && steps < STEPS_GRANTED)) && is_busy_in_library(interrupted);
     set_stepping(interrupted, false);
     for (post *post = signals_post; post; post = post->outer) {
         if (!post_in_body(post) || !post_is_overdue(post)) continue;

@@ -84,6 +84,10 @@ GUARDED(uint64_t, submit,
 GUARDED_VOID(cancel, (uint32_t row, uint64_t handle), (row, handle))
 /* clang-format on */
 
+static void note_progress(const neap_batch *batch) {
+    post_progress(&host_context(batch)->post);
+}
+
 static void plain_stop(const neap_batch *batch) {
     host_table.stop(batch);
 }
@@ -125,7 +129,8 @@ const neap_host guarded_host_table = {
     .unrelate = guarded_unrelate,
     .submit = guarded_submit,
     .cancel = guarded_cancel,
+    .progress = note_progress,
 };
 
-_Static_assert(sizeof(neap_host) == offsetof(neap_host, cancel) + sizeof(void (*)(void)),
+_Static_assert(sizeof(neap_host) == offsetof(neap_host, progress) + sizeof(void (*)(void)),
                "each call of the host table needs its guarded form here");

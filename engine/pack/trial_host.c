@@ -293,6 +293,10 @@ static uint16_t stand_in_enum(const neap_batch *batch, const char *field, const 
     return count;
 }
 
+static void stand_in_progress(const neap_batch *batch) {
+    (void)batch;
+}
+
 /* Every call of the table takes the batch first. */
 static void stand_in_unknown(const neap_batch *batch) {
     trial_conclude(trial_of(batch), true,
@@ -311,6 +315,7 @@ void trial_host_init(trial *trial) {
                               .scratch = stand_in_scratch,
                               .fail = stand_in_fail,
                               .stop = stand_in_stop,
+                              .progress = stand_in_progress,
                               .emit = stand_in_emit,
                               .event = stand_in_event,
                               .reduce = stand_in_reduce,

@@ -155,6 +155,7 @@ typedef struct neap_host {
     uint64_t (*submit)(const neap_batch *, uint32_t, const char *, const void *, size_t,
                        neap_entity, uint32_t);
     void (*cancel)(const neap_batch *, uint32_t, uint64_t);
+    void (*progress)(const neap_batch *); /* NULL in a world that keeps no deadlines */
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -219,6 +220,12 @@ static inline void *neap_scratch(const neap_batch *batch, size_t size) {
 /* [batch] Fails the system at this row's entity. The message is copied. Return afterwards. */
 static inline void neap_fail(const neap_batch *batch, uint32_t row, const char *message) {
     batch->host->fail(batch, row, message);
+}
+
+/* [batch] Starts the deadline afresh, which is otherwise for the whole batch. For a kernel whose
+ * rows are slow: call it between rows, and never in a loop that might not end. */
+static inline void neap_progress(const neap_batch *batch) {
+    if (batch->host->progress) batch->host->progress(batch);
 }
 
 /* [batch] Ends the run after this tick. */

@@ -1,7 +1,4 @@
--- Building a body's library, and the cache that keeps it.
---
--- The compiler runs in a process that is nobody's child and cleans up after itself, so a world can
--- be closed at any time, and a run too short to use the library still leaves it for the next.
+-- What a body's library is built with, and the cache that keeps it. job.lua does the building.
 --
 -- An entry is named by a digest of all that it depends on, and appears by a rename. It holds the
 -- library twice over, which a shell can write, and by which any damage shows.
@@ -16,15 +13,9 @@ local lfs = require "lfs"
 ---@field command string
 ---@field folder string? the cache
 
----@class neap.Job
----@field log file*
----@field output file*
----@field began number
-
 local build = {}
 
 local quote = compiler.quote
-local LONGEST_BUILD = 300
 
 -- Before 14, GCC's straight-line vectoriser can drop a rounding from double to float and back.
 -- Branches only become selects if arithmetic can't trap; see operations.stored for the price of that.
@@ -32,18 +23,6 @@ local FLAGS = ("-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisi
   compiler.ROUNDING,
   "-fno-trapping-math"
 )
-
-local BUILD = [[
-work=$(mktemp -d) && %s -x c - -o "$work/body.so" -lm <&3 >&2 && cat "$work/body.so"
-status=$?
-[ $status = 0 ] && cache=%s && [ -n "$cache" ] && {
-  mkdir -p -m 700 "$cache" && draft=$(mktemp "$cache/%s.XXXXXX") &&
-    { cat "$work/body.so" "$work/body.so" >"$draft" && mv -f "$draft" "$cache/%s.so" || rm -f "$draft"; }
-  find "$cache" -maxdepth 1 -type f -name 'body-????????????????.*' -mtime +30 -delete
-} >/dev/null 2>&1
-rm -rf "$work"
-printf '\nstatus %%s\n' $status >&2
-]]
 
 local function cache_folder()
   local given, home = compiler.setting("XDG_CACHE_HOME", ""), compiler.setting("HOME", "")
@@ -64,11 +43,13 @@ end
 local function identify()
   local command, parts = compiler.setting("CC", "cc"), {}
   local first = command:match "^%s*'(.-)'" or command:match '^%s*"(.-)"' or command:match "%S+"
-  if not program_path(first) then
+  local program = program_path(first)
+  if not program then
     return nil, ("there is no C compiler: %s was not found; install gcc or clang, or set CC"):format(first)
   end
-  for word in (first .. " " .. command):gmatch "%S+" do
-    local file = lfs.attributes(program_path(word) or "")
+  for word in command:gmatch "%S+" do
+    local path = not parts[1] and program or not word:find "^%-" and program_path(word)
+    local file = path and lfs.attributes(path)
     parts[#parts + 1] = file and ("%s %d %d"):format(word, file.size, file.modification) or word
   end
   return table.concat(parts, " ")
@@ -92,7 +73,7 @@ function build.tools(simd)
   if not header then return nil, ("neap/kernel.h is not in %s; install Neap again"):format(compiler.INCLUDE) end
   local flags = FLAGS .. (simd == "avx2" and " -mavx2" or "")
   return {
-    identity = table.concat({ header, identity, flags, ffi.arch }, "\0"),
+    identity = table.concat({ build.digest(header), identity, flags, ffi.arch }, "\0"),
     command = ("%s %s -I %s"):format(compiler.setting("CC", "cc"), flags, quote(compiler.INCLUDE)),
     folder = cache_folder(),
   }
@@ -114,53 +95,6 @@ function build.cached(tools, name)
   if not bytes then return nil end
   local half = math.floor(#bytes / 2)
   return bytes:sub(1, half) == bytes:sub(half + 1) and path or nil
-end
-
----A new temporary file, for the caller to remove.
----@param bytes string
----@return string path
-function build.spill(bytes)
-  local path = os.tmpname()
-  local file = assert(io.open(path, "wb"))
-  local written, problem = file:write(bytes)
-  if file:close() and written then return path end
-  os.remove(path)
-  error(("can't write %s: %s"):format(path, problem or "the disk is full"), 0)
-end
-
----Starts the compiler. It raises if there is no room for temporary files.
----@param tools neap.Tools
----@param name string
----@param text string the source
----@param wait boolean return only when it has finished
----@return neap.Job
-function build.start(tools, name, text, wait)
-  local source, log, output = build.spill(text), os.tmpname(), os.tmpname()
-  local job = { log = assert(io.open(log, "rb")), output = assert(io.open(output, "rb")), began = C.neap_bridge_now() }
-  local script = BUILD:format(("%s -DNAME='\"%s\"'"):format(tools.command, name), quote(tools.folder or ""), name, name)
-  local command = "exec </dev/null 3<%s >%s 2>%s; rm -f %s %s %s; sh -c %s" .. (wait and "" or " &")
-  source, log, output = quote(source), quote(log), quote(output)
-  os.execute(command:format(source, output, log, source, output, log, quote(script)))
-  if wait then job.began = -math.huge end
-  return job
-end
-
----Neither result while the job runs.
----@param job neap.Job
----@return string? library its bytes
----@return string? problem
-function build.poll(job)
-  job.log:seek "set"
-  local text = job.log:read "*a" or ""
-  local report, status = text:match "^(.*)\nstatus (%d+)\n$"
-  if not status and C.neap_bridge_now() - job.began < LONGEST_BUILD then return nil end
-  local library = job.output:read "*a"
-  job.log:close()
-  job.output:close()
-  if status == "0" then return library end
-  local cause = (report or text):match "[^\n]*error[^\n]*" or (report or text):match "[^\n]+" or "it said nothing"
-  return nil,
-    ("the C compiler (%s) %s: %s"):format(compiler.setting("CC", "cc"), status and "failed" or "didn't finish", cause)
 end
 
 return build

@@ -1,6 +1,6 @@
 -- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy.
 --
--- The stages are bytecode.lua, check.lua, emit.lua and build.lua. They are loaded at first need.
+-- The stages are bytecode.lua, check.lua, emit.lua and job.lua. They are loaded at first need.
 local errors = require "neap.errors"
 local C = require("neap.native").C
 

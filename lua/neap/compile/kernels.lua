@@ -87,10 +87,11 @@ end
 ---@return string? problem
 function kernels.advance(state, kernel, wait)
   local ok, loaded, problem = pcall(function()
-    kernel.job = kernel.job or build.start(kernel.tools, kernel.name, kernel.source, wait)
-    local library, fault = build.poll(kernel.job)
+    local job = require "neap.compile.job"
+    kernel.job = kernel.job or job.start(kernel.tools, kernel.name, kernel.source, wait)
+    local library, fault = job.poll(kernel.job)
     if not library or state.compiler.users[kernel.name] then return library ~= nil, fault end
-    local path = build.spill(library)
+    local path = job.spill(library)
     local opened = open(state, kernel.name, path)
     os.remove(path)
     return opened, not opened and "its library can't be loaded: " .. core_error(state) or nil

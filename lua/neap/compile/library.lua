@@ -1,11 +1,12 @@
--- The functions that the compiler knows: `math`, `neap.math`, `error` and `assert`.
+-- The functions that the compiler knows: `math`, `neap.math`, `bit`, `error` and `assert`.
+local bit = require "bit"
 local bytecode = require "neap.compile.bytecode"
 local forms = require "neap.math"
 local types = require "neap.compile.types"
 
 local library = {
   ---The globals that are taken to stay what they are.
-  GLOBALS = { math = true, error = true, assert = true, ipairs = true },
+  GLOBALS = { math = true, bit = true, error = true, assert = true, ipairs = true },
 }
 
 local DIFFER = "LuaJIT's interpreter and compiler differ on "
@@ -133,6 +134,51 @@ end
 for _, name in ipairs { "random", "randomseed" } do
   library.define(math[name], function(checker) checker:refuse("math.%s is not repeatable; use ctx:random", name) end)
 end
+
+-- ---- bit ----
+
+known[bit] = library.module("bit", bit)
+
+local WHOLE = { frombit = true, number = true, tick = true }
+local ROUNDED = { floor = true, ceil = true }
+
+local function is_whole(operand)
+  local constant = types.known(operand)
+  if constant then return constant % 1 == 0 and math.abs(constant) <= 2 ^ 32 end
+  if operand.op == "load" then return operand.bound ~= nil end
+  if operand.op ~= "add" and operand.op ~= "sub" then return WHOLE[operand.op] end
+  return (operand.bound or math.huge) < 2 ^ 48 and is_whole(operand[1]) and is_whole(operand[2])
+end
+
+-- A trace rounds each term of a sum that it hands to `bit`, and the interpreter rounds the sum.
+local function to_bits(checker, operand)
+  if type(operand) == "table" and not (operand.known or ROUNDED[operand.op] or is_whole(operand)) then
+    checker:doubt(DIFFER .. "`bit` of a sum of fractions; give it math.floor(x)")
+  end
+  return checker:op("tobit", operand)
+end
+
+local function define_bits(name, count, compute)
+  library.define(bit[name], function(checker, arguments)
+    local operands = numbers(checker, arguments, count or math.max(#arguments, 1))
+    for i, operand in ipairs(operands) do
+      operands[i] = to_bits(checker, operand)
+    end
+    return { types.number(checker:add { op = "frombit", compute(checker, unpack(operands)), bound = 2 ^ 31 }) }
+  end)
+end
+
+for name, count in pairs { band = false, bor = false, bxor = false, lshift = 2, rshift = 2, arshift = 2 } do
+  define_bits(name, count or nil, function(checker, result, ...)
+    for _, x in ipairs { ... } do
+      result = checker:op(name, result, x)
+    end
+    return result
+  end)
+end
+
+define_bits("tobit", 1, function(_, x) return x end)
+define_bits("bnot", 1, function(checker, x) return checker:op("bnot", x) end)
 
 -- ---- neap.math ----
 

@@ -27,8 +27,9 @@ local function version()
   for _, name in ipairs { "../arguments.lua", "../errors.lua", "../values.lua", unpack(files.list(FOLDER)) } do
     paths[#paths + 1] = FOLDER .. "/" .. name
   end
+  local file = {}
   for i, path in ipairs(paths) do
-    local file = lfs.attributes(path)
+    assert(lfs.attributes(path, file))
     parts[i + 1] = file.size .. " " .. file.modification
   end
   return table.concat(parts, " ")

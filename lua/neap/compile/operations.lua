@@ -99,6 +99,7 @@ define("double", "cheap", {
   trunc = "__builtin_trunc($1)",
   sqrt = "__builtin_sqrt($1)",
   number = "(double)(int64_t)$1",
+  frombit = "(double)(int32_t)$1",
   dt = "batch->dt",
   tick = "(double)batch->tick",
   param = function(operation) return ("params[CAPTURES + %d]"):format(operation.number - 1) end,
@@ -116,6 +117,17 @@ define("int", "cheap", {
     local place = operation.place
     return operations.pointer(place) .. (place.access == "UP" and "[i] != 0" or " != NULL")
   end,
+})
+
+define("uint32_t", "cheap", {
+  tobit = "tobit($1)",
+  band = "$1 & $2",
+  bor = "$1 | $2",
+  bxor = "$1 ^ $2",
+  bnot = "~$1",
+  lshift = "$1 << ($2 & 31)",
+  rshift = "$1 >> ($2 & 31)",
+  arshift = "(int32_t)$1 >> ($2 & 31)",
 })
 
 define("neap_entity", "cheap", { own = "entities[i]" })

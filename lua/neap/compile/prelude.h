@@ -10,6 +10,9 @@ PURE double exp(double), log(double), log2(double), log10(double), sin(double), 
 double frexp(double, int *), modf(double, double *);
 int snprintf(char *, size_t, const char *, ...);
 
+/* As in Lua, a deadline is for one row. Rows whose loops are short needn't each say so. */
+#define TURNS_A_REPORT 256
+
 #define INF __builtin_inf()
 #define NOT_A_NUMBER __builtin_nan("")
 
@@ -38,6 +41,15 @@ static inline double saturate(double x, double low, double high) {
     x = x == x ? x : 0;
     x = x > low ? x : low;
     return x < high ? x : high;
+}
+
+/* As LuaJIT rounds and wraps a number for `bit`: the low bits of its sum with 2^52 + 2^51. */
+static inline uint32_t tobit(double x) {
+    const union {
+        double sum;
+        uint64_t bits;
+    } both = {quiet(x) + 0x1.8p52};
+    return (uint32_t)both.bits;
 }
 
 static inline int among(double x, double low, double high) {

@@ -117,7 +117,7 @@ end
 local function write_plain(writer, operation, nested)
   local form, name = FORMS[operation.op], writer:name(operation)
   if operation.op == "label" then
-    writer:line("%s:;", name)
+    writer:line("%s:%s;", name, operation.is_loop and " turns++" or "")
   elseif operation.op == "jump" then
     write_jump(writer, operation)
   elseif form.type == "search" then
@@ -145,7 +145,8 @@ function rows.plain(program)
       declare(move[1], "double")
     end
   end
-  writer:line "for (; i < count; i++) {"
+  writer:line "for (uint64_t turns = 0; i < count; i++) {"
+  writer:line "if (turns > TURNS_A_REPORT) { turns = 0; neap_progress(batch); }"
   writer:line "uint64_t draws = 0;"
   local nested = find_nested(program)
   for _, operation in ipairs(program.code) do

@@ -39,6 +39,23 @@ function files.list(folder)
   return names
 end
 
+---Compiles a file's Lua, and names the cause if an editor's way of saving it is what is wrong.
+---@param text string
+---@param path string
+---@return function? chunk
+---@return string? problem
+function files.compile(text, path)
+  if text:sub(1, 4):find "%z" or text:find "^\255\254" or text:find "^\254\255" then
+    return nil, path .. ": this is UTF-16, or not text; save it as UTF-8"
+  end
+  local chunk, problem = load(text, "@" .. path, "t")
+  -- LuaJIT reads one as a letter, and then complains of something else.
+  local at = problem and text:find("\194\160", 1, true)
+  if not at then return chunk, problem end
+  local _, breaks = text:sub(1, at):gsub("\n", "")
+  return nil, ("%s; line %d has a no-break space, which Lua doesn't take for a space"):format(problem, breaks + 1)
+end
+
 ---@param path string
 ---@return string? text
 ---@return string? problem

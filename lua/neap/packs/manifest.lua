@@ -47,10 +47,7 @@ function manifest.is_name(name) return #name <= NAME_LIMIT and name:find("^" .. 
 local function compile(path)
   local text, problem = files.read(path)
   if not text then return nil, problem end
-  if text:sub(1, 4):find "%z" or text:find "^\255\254" then
-    return nil, path .. " is not UTF-8 text; save it as that"
-  end
-  return load(text, "@" .. path, "t")
+  return files.compile(text, path)
 end
 
 ---What each of a pack's files gets as `...`.

@@ -73,8 +73,13 @@ function World:patch(name, edit)
   errors.name(name, "the name of what to patch")
   errors.expect(edit, "function", "a patch")
   local function check() states.idle(self, "patch") end
-  if state.declared[name] then return systems.patch(state, name, edit, check) end
-  if state.templates[name] then return prefabs.patch(state, name, edit, check) end
+  local function in_place(spec)
+    local result = edit(spec)
+    if type(result) ~= "table" or result == spec then return end
+    errors.fail('the patch of "%s" returns a new table, which would be lost; change the one that it is given', name)
+  end
+  if state.declared[name] then return systems.patch(state, name, in_place, check) end
+  if state.templates[name] then return prefabs.patch(state, name, in_place, check) end
   local known = specs.shallow(state.declared)
   for prefab in pairs(state.templates) do
     known[prefab] = true
