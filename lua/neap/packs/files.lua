@@ -48,7 +48,7 @@ function files.compile(text, path)
   if text:sub(1, 4):find "%z" or text:find "^\255\254" or text:find "^\254\255" then
     return nil, path .. ": this is UTF-16, or not text; save it as UTF-8"
   end
-  local chunk, problem = load(text, "@" .. path, "t")
+  local chunk, problem = load(text, "@" .. path)
   -- LuaJIT reads one as a letter, and then complains of something else.
   local at = problem and text:find("\194\160", 1, true)
   if not at then return chunk, problem end

@@ -92,14 +92,6 @@ function sources.explain(problem)
   return message
 end
 
--- LuaJIT reads one as a letter, and then complains of something else.
-local function no_break_space_hint(text)
-  local at = text:find("\194\160", 1, true)
-  if not at then return "" end
-  local _, breaks = text:sub(1, at):gsub("\n", "")
-  return ("; line %d has a no-break space, which Lua doesn't take for a space"):format(breaks + 1)
-end
-
 ---@param path string
 ---@return function chunk
 ---@return string text
@@ -107,13 +99,10 @@ function sources.compile(path)
   sources.note(path)
   local text, problem = files.read(path)
   if not text then error("can't open " .. problem, 0) end
-  if text:find "^\255\254" or text:find "^\254\255" or text:find "^.%z" or text:find "^%z" then
-    error(path .. ": this is UTF-16, or not text; save it as UTF-8", 0)
-  end
   local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
   if short ~= path then whole_paths[short] = path end
-  local chunk, fault = load(text, "@" .. path)
-  return chunk or error(fault .. no_break_space_hint(text), 0), text
+  local chunk, fault = files.compile(text, path)
+  return chunk or error(fault, 0), text
 end
 
 local function is_own(name) return name == "neap" or name:find "^neap[._]" end
