@@ -143,6 +143,7 @@ describe("a key index", function()
   it("refuses a loop that a coroutine left asleep, in place of giving it other results", function()
     local ids, seen = { spawn(1), spawn(1), spawn(1) }, {}
     spawn(2)
+    local others = 0
     local patrol = coroutine.wrap(function(ctx)
       for id in ctx:find("by_value", 1) do
         coroutine.yield(id)
@@ -152,12 +153,15 @@ describe("a key index", function()
       name = "patrol",
       lookup = { "by_value" },
       run = function(ctx)
-        ctx:find("by_value", 2)
+        for _ in ctx:find("by_value", 2) do
+          others = others + 1
+        end
         seen[ctx.tick] = patrol(ctx)
       end,
     }
     support.fails(function() world:step(3) end, "left asleep")
     assert.same({ ids[1] }, seen)
+    assert.equal(2, others)
   end)
 
   it("holds only what matches its `with` and `without`", function()

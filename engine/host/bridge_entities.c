@@ -2,6 +2,7 @@
 #include "host/link.h"
 
 #include "exec/collect.h"
+#include "pack/record.h"
 #include "structure/direct.h"
 #include "structure/spawn.h"
 
@@ -127,10 +128,14 @@ double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, doubl
     const uint8_t *values = has_values ? link_values(link, bundle, numbers) : NULL;
     if (has_values && !values) return -1;
     neap_entity placeholder = 0;
-    const bool done = action == NEAP_BRIDGE_SPAWN
-                          ? context_spawn(context, link_row(link), bundle, values, &placeholder)
-                          : context_command(context, link_row(link), kinds[action],
-                                            link_entity(entity), bundle, values);
+    const uint32_t row = link_row(link);
+    const neap_entity target = link_entity(entity);
+    const bool done =
+        action == NEAP_BRIDGE_SPAWN
+            ? record_spawn(context, row, bundle, values, &placeholder) ||
+                  context_spawn(context, row, bundle, values, &placeholder)
+            : record_command(context, row, kinds[action], target, bundle, values) ||
+                  context_command(context, row, kinds[action], target, bundle, values);
     bridge->anyone_gone = context->gone_slots.count > 0;
     return link_check(link, done) ? (double)placeholder : -1;
 }

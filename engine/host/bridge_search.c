@@ -76,17 +76,34 @@ int32_t neap_bridge_links(neap_bridge *bridge, int32_t id, double entity, bool f
                                           from_source ? SOURCE : TARGET, link_entity(entity)));
 }
 
-void neap_bridge_take_found(neap_bridge *bridge, double *numbers, uint32_t offsets) {
-    const found *found = &link_context(link_of(bridge))->found;
+static inline void interleave(const found *found, double *restrict numbers, uint32_t offsets) {
     for (uint32_t i = 0; i < found->count; i++) {
         *numbers++ = (double)(int64_t)found->entities[i];
         for (uint32_t d = 0; d < offsets; d++) *numbers++ = found->offsets[d][i];
     }
 }
 
-int32_t neap_bridge_row(neap_bridge *bridge) {
-    lua_link *link = link_of(bridge);
+static int32_t run_row(lua_link *link) {
     return (int32_t)(link_context(link)->slice.first + link_row(link));
+}
+
+void neap_bridge_take_found(neap_bridge *bridge, neap_results *results, uint32_t offsets,
+                            double serial) {
+    const found *found = &link_context(link_of(bridge))->found;
+    if (offsets == 2)
+        interleave(found, results->numbers, 2);
+    else
+        interleave(found, results->numbers, offsets);
+    results->at = results->driven = results->spent = 0;
+    results->width = (int32_t)offsets + 1;
+    results->stop = (int32_t)found->count * results->width;
+    results->row = run_row(link_of(bridge));
+    results->serial = serial;
+    results->loan++;
+}
+
+int32_t neap_bridge_row(neap_bridge *bridge) {
+    return run_row(link_of(bridge));
 }
 
 void neap_bridge_touch(neap_bridge *bridge, int32_t id, double entity) {

@@ -16,8 +16,20 @@ int32_t neap_bridge_near(neap_bridge *bridge, int32_t index, double x, double y,
                          double radius);
 int32_t neap_bridge_links(neap_bridge *bridge, int32_t relation, double entity, bool from_source);
 
-/* Copies out the last search: for each, its id and then `offsets` offsets. */
-void neap_bridge_take_found(neap_bridge *bridge, double *numbers, uint32_t offsets);
+/* An iterator's copy of a search, in Lua's memory; see lua/neap/found.lua. */
+typedef struct neap_results {
+    double *numbers; /* for each, its id and then its offsets: `width` in all */
+    double capacity;
+    int32_t at, stop, width;
+    int32_t driven, spent;
+    int32_t row;   /* that searched */
+    double serial; /* of its run, or 0 */
+    double loan;   /* counts the searches */
+} neap_results;
+
+/* Copies out the last search, which there must be room for. */
+void neap_bridge_take_found(neap_bridge *bridge, neap_results *results, uint32_t offsets,
+                            double serial);
 
 /* The running system's row, as a number that no other row of the run has. */
 int32_t neap_bridge_row(neap_bridge *bridge);

@@ -5,8 +5,8 @@
  * changed, and so depends on the world's state alone.
  *
  * An index has two. The snapshot shows the start of the phase, to any number of threads. The live
- * one serves a run that edits the index, or searches between ticks: an entity that moves leaves a
- * dead entry behind, and gets a new one chained to its new bucket. */
+ * one serves a run that edits the index, or searches between ticks: an entity that changes its key
+ * or cell leaves a dead entry behind, and gets a new one chained to its new bucket. */
 #pragma once
 
 #include "storage/query.h"

@@ -123,7 +123,8 @@ static bool build(store *store, search_index *index, listing *listing) {
     listing->stride = sizeof(entry) + sizeof(double) * index->field_count;
     listing->usable = false;
     listing->fingerprint = listing->scanned = listing->built = listing->count = 0;
-    if (!make_room(store, index, listing, index->spatial ? space_plan(index, listing) : rows + 1))
+    if (!make_room(store, index, listing,
+                   index->spatial ? space_plan(index, listing) : rows * 2 + 1))
         return false;
     number_rows(index, listing, listing->numbers.items);
     copy_rows(index, listing, listing->numbers.items);
@@ -176,8 +177,15 @@ static bool chain(store *store, search_index *index, place place) {
     const uint32_t bucket = bucket_of(index, live, values);
     const size_t size = sizeof(double) * index->field_count;
     uint32_t *number = &live->by_slot.items[entity_slot(entity)];
-    const entry *old = *number ? listing_entry(live, *number - 1) : NULL;
+    entry *old = *number ? listing_entry(live, *number - 1) : NULL;
     if (old && old->entity == entity && memcmp(old->values, values, size) == 0) return true;
+    live->fingerprint = 0;
+    /* Most moves are short, and keep to the same cell. */
+    if (old && old->entity == entity && index->spatial &&
+        bucket_of(index, live, old->values) == bucket) {
+        memcpy(old->values, values, size);
+        return true;
+    }
     if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
         !VECTOR_RESERVE(memory, &live->links, 1) || !VECTOR_RESERVE(memory, &live->rows, 1))
         return false;
@@ -192,7 +200,6 @@ static bool chain(store *store, search_index *index, place place) {
     *number = ++live->count;
     live->links.items[live->links.count++] = bucket == NOWHERE ? 0 : live->heads.items[bucket];
     if (bucket != NOWHERE) live->heads.items[bucket] = *number;
-    live->fingerprint = 0;
     return true;
 }
 

@@ -5,6 +5,7 @@ local errors = require "neap.errors"
 local queries = require "neap.queries"
 local schemas = require "neap.schemas"
 local searching = require "neap.searching"
+local shortcuts = require "neap.shortcuts"
 local submitting = require "neap.beside.submitting"
 local views = require "neap.views"
 local C = require("neap.native").C
@@ -237,7 +238,9 @@ local META = { __index = Context }
 ---@param system neap.System
 ---@return neap.Context
 function context.make(system)
-  return setmetatable({ [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }, META)
+  local ctx = { [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }
+  if next(system.lookups) then shortcuts.install(ctx, Context, system) end
+  return setmetatable(ctx, META)
 end
 
 return context

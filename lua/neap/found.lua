@@ -1,85 +1,75 @@
 -- Iterators over what a search found. Each has its own copy of the results, so loops can nest, and
 -- the world can change under them.
 --
--- They are pooled, so that a search makes no garbage. One that a `for` drives goes back when it runs
--- out or, if the loop was broken off, when the system moves to another row. One that is called by
--- hand may be kept, so it never goes back. A `for` is told by the number of the loan that it passes.
+-- They are pooled, so that a search makes no garbage. One that a `for` drives is free again when it
+-- runs out or, if the loop was broken off, when the system moves to another row. One that is called by
+-- hand may be kept, so it is never free again. A `for` is told by the number of the loan that it passes.
 local errors = require "neap.errors"
 local ffi = require "ffi"
 local C = require("neap.native").C
 
----@class neap.Found
----@field spare table[] iterators' frames
----@field spare_count integer
----@field lent table[] those taken on this row
----@field lent_count integer
----@field row integer
----@field serial integer
+---@class neap.Frame
+---@field results any a neap_results *
+---@field memory any what that points to
+---@field numbers any what its `numbers` points to
+---@field iterate function
 
 local found = {}
 
-local MOST_LENT = 16
+local MOST_FRAMES = 16
+local type, alive, take_found = type, C.neap_bridge_alive, C.neap_bridge_take_found
 
----@return neap.Found
-function found.pool() return { spare = {}, spare_count = 0, lent = {}, lent_count = 0, row = -1, serial = 0 } end
-
-local function give_back(pool, frame)
-  frame.driven, frame.at, frame.stop, frame.loan = false, 0, 0, frame.loan + 1
-  pool.spare_count = pool.spare_count + 1
-  pool.spare[pool.spare_count] = frame
-end
-
-local function finish(pool, frame)
-  if not frame.driven or pool.lent[pool.lent_count] ~= frame then return end
-  pool.lent_count = pool.lent_count - 1
-  give_back(pool, frame)
-end
-
-local function new_frame(state)
-  local frame = { numbers = ffi.new "double[32]", capacity = 32, at = 0, stop = 0, width = 1, driven = false }
-  frame.loan = 1
-  local pool, bridge = state.found, state.bridge
-  local function iterate(driver)
-    local at, numbers, width = frame.at, frame.numbers, frame.width
-    frame.driven = driver == frame.loan
-    if not frame.driven and type(driver) == "number" then
+---@return neap.Frame
+local function new_frame(bridge)
+  local memory = ffi.new "neap_results[1]"
+  ---@type any
+  local results = ffi.cast("neap_results *", memory)
+  local frame = { memory = memory, results = results }
+  function frame.iterate(driver)
+    local at, numbers, width = results.at, results.numbers, results.width
+    local driven = driver == results.loan
+    results.driven = driven and 1 or 0
+    if not driven and type(driver) == "number" then
       errors.fail "this loop over a search was left asleep past its row; collect the ids before yielding"
     end
-    if at >= frame.stop then
-      finish(pool, frame)
+    if bridge.anyone_gone ~= 0 and at < results.stop and not alive(bridge, numbers[at]) then
+      repeat
+        at = at + width
+      until at >= results.stop or alive(bridge, numbers[at])
+    end
+    if at >= results.stop then
+      -- Naming the frame also keeps its memory for as long as this function.
+      results.at, results.spent = at, frame and 1
       return nil
     end
-    frame.at = at + width
-    if bridge.anyone_gone ~= 0 and not C.neap_bridge_alive(bridge, numbers[at]) then
-      while at < frame.stop and not C.neap_bridge_alive(bridge, numbers[at]) do
-        at = at + width
-      end
-      frame.at = at
-      return iterate(driver)
-    end
+    results.at = at + width
     if width == 1 then return numbers[at] end
     if width == 3 then return numbers[at], numbers[at + 1], numbers[at + 2] end
     return numbers[at], numbers[at + 1], numbers[at + 2], numbers[at + 3]
   end
-  frame.iterate = iterate
   return frame
 end
 
-local function reclaim_last(pool)
-  local frame = pool.lent[pool.lent_count]
-  pool.lent[pool.lent_count], pool.lent_count = false, pool.lent_count - 1
-  if frame.driven then give_back(pool, frame) end
+-- The frame at this place of the pool, or a new one there; nil if that one's loop may be going on.
+local function take(state, serial, place)
+  local frame = state.found[place]
+  if frame then
+    local results = frame.results
+    if results.spent ~= 0 and results.driven ~= 0 then return frame end
+    if results.serial == serial and (serial == 0 or results.row == C.neap_bridge_row(state.bridge)) then return nil end
+    if results.driven ~= 0 and results.serial ~= 0 then return frame end
+  end
+  state.found[place] = new_frame(state.bridge)
+  return state.found[place]
 end
 
--- One broken loop a row is usual, and handling it without a Lua loop keeps the caller's trace whole.
-local function reclaim(state, pool)
-  local row = C.neap_bridge_row(state.bridge)
-  if row == pool.row and state.serial == pool.serial then return end
-  if pool.lent_count > 0 and pool.serial ~= 0 then reclaim_last(pool) end
-  while pool.lent_count > 0 and pool.serial ~= 0 do
-    reclaim_last(pool)
+local function take_later(state, serial)
+  for place = 3, MOST_FRAMES do
+    local frame = take(state, serial, place)
+    if frame then return frame end
   end
-  pool.row, pool.serial, pool.lent_count = row, state.serial, 0
+  state.found = {}
+  return take(state, serial, 1)
 end
 
 ---An iterator over the core's last search.
@@ -90,27 +80,17 @@ end
 ---@return integer
 function found.iterator(state, count, offsets)
   if count < 0 then errors.native(state) end
-  local pool = state.found
-  if state.running then
-    reclaim(state, pool)
-  elseif pool.serial ~= 0 then
-    pool.serial, pool.lent_count = 0, 0
+  local serial = state.running and state.serial or 0
+  -- The usual depths take no Lua loop, which would cut the caller's trace.
+  local frame = take(state, serial, 1) or take(state, serial, 2) or take_later(state, serial)
+  ---@cast frame neap.Frame
+  local results, size = frame.results, count * (offsets + 1)
+  if size >= results.capacity then
+    frame.numbers = ffi.new("double[?]", size * 2 + 32)
+    results.numbers, results.capacity = frame.numbers, size * 2 + 32
   end
-  local frame = pool.spare[pool.spare_count]
-  if frame then
-    pool.spare_count = pool.spare_count - 1
-  else
-    frame = new_frame(state)
-  end
-  local size = count * (offsets + 1)
-  if size > frame.capacity then
-    frame.numbers, frame.capacity = ffi.new("double[?]", size * 2), size * 2
-  end
-  C.neap_bridge_take_found(state.bridge, frame.numbers, offsets)
-  frame.at, frame.stop, frame.width = 0, size, offsets + 1
-  pool.lent_count = math.min(pool.lent_count + 1, MOST_LENT)
-  pool.lent[pool.lent_count] = frame
-  return frame.iterate, frame.loan
+  take_found(state.bridge, results, offsets, serial)
+  return frame.iterate, results.loan
 end
 
 return found

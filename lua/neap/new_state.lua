@@ -1,7 +1,6 @@
 -- The part of a world's state that every Lua state has, the main one and each thread's own.
 local bundles = require "neap.bundles"
 local ffi = require "ffi"
-local found = require "neap.found"
 
 ---@param bridge any
 ---@return neap.State
@@ -17,7 +16,7 @@ return function(bridge)
     numbers = ffi.new "double[64]",
     capacity = 64,
     systems = {},
-    found = found.pool(),
+    found = {},
     running = false,
     depth = 0,
     serial = 0,

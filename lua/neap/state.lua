@@ -27,7 +27,7 @@ local errors = require "neap.errors"
 ---@field named table<string, neap.System>
 ---@field system_count integer
 ---@field compiler neap.Compiler
----@field found neap.Found
+---@field found neap.Frame[]
 ---@field loops table<string, neap.Loop[]>
 ---@field queries table<string, any>
 ---@field setups function[]
