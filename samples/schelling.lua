@@ -38,11 +38,11 @@ return function(world)
     lookup = { "Group" },
     edit = { "around", "at" },
     each = function(e, ctx)
-      local alike = 0
+      local me, group, alike = e.id, e.Group.number, 0
       -- The neighbourhood is a square, so search the circle around it.
       for id, dx, dy in ctx:near("around", e.Position.x, e.Position.y, 1.42 * radius) do
-        local inside = id ~= e.id and math.max(math.abs(dx), math.abs(dy)) <= radius
-        if inside and ctx:get(id, "Group").number == e.Group.number then alike = alike + 1 end
+        local inside = id ~= me and math.max(math.abs(dx), math.abs(dy)) <= radius
+        if inside and ctx:get(id, "Group").number == group then alike = alike + 1 end
       end
       e.Mood.happy = alike >= size.needs
       if e.Mood.happy then return end

@@ -104,14 +104,20 @@ void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char
     return query_by_names(world_store(bridge->world), with, without);
 }
 
-double neap_bridge_count(neap_bridge *bridge, void *query) {
+double neap_bridge_count(neap_bridge *bridge, void *handle) {
     store *store = world_store(bridge->world);
+    const context *context = link_context(link_of(bridge));
+    query *query = handle;
     uint32_t count;
     if (!query_count(store, query, &count)) return -1;
-    VECTOR_EACH (gone, &link_context(link_of(bridge))->gone_slots)
-        count -= query_matches(
-            query, store->chunks.items[store->entities.slots.items[*gone].chunk]->table);
-    return count;
+    if (query->gone.batch != context->gone_batch) query->gone.seen = query->gone.matched = 0;
+    query->gone.batch = context->gone_batch;
+    while (query->gone.seen < context->gone_slots.count) {
+        const slot *gone =
+            &store->entities.slots.items[context->gone_slots.items[query->gone.seen++]];
+        query->gone.matched += query_matches(query, store->chunks.items[gone->chunk]->table);
+    }
+    return count - query->gone.matched;
 }
 
 double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, double entity,

@@ -45,6 +45,10 @@ void context_end_batch(context *context) {
     if (context->journal.entries.count)
         journal_close(&context->structure->store, &context->journal);
     VECTOR_EACH (slot, &context->gone_slots) bits_put(&context->gone, *slot, false);
+    if (context->gone_slots.count) {
+        context->gone_batch++;
+        context->bookmarks = (bookmarks){0};
+    }
     context->gone_slots.count = context->touched.count = 0;
 }
 

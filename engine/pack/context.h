@@ -9,6 +9,7 @@
 #include "pack/requests.h"
 #include "pack/run.h"
 #include "storage/changes.h"
+#include "storage/index_keys.h"
 #include "storage/index_space.h"
 
 typedef struct context {
@@ -31,6 +32,7 @@ typedef struct context {
     journal journal;
     bytes gone; /* by slot: what a run that edits has despawned */
     VECTOR(uint32_t) gone_slots;
+    uint64_t gone_batch; /* moves when they are forgotten */
     VECTOR(void *) columns;
 
     /* See search.h. */
@@ -40,6 +42,7 @@ typedef struct context {
     const double *carried_columns[CARRY_LIMIT];
     VECTOR(neap_entity) touched;
     lookahead lookahead;
+    bookmarks bookmarks;
 
     void *realm; /* the binding's, for scripts on this thread */
     uint64_t timed_batches;

@@ -67,19 +67,20 @@ bool search_find(context *context, search_index *index, const double *key, uint3
         return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
                     index->schema->name, index->part_count, parts);
     listing *listing = search_listing(context, index);
-    return listing &&
-           settle(context, index, false,
-                  keys_find(store_of(context), index, listing, key, UINT32_MAX, &context->found));
+    return listing && settle(context, index, false,
+                             keys_find(store_of(context), index, listing, key, &context->found));
 }
 
 bool search_first(context *context, search_index *index, const double *key) {
     if (index->spatial) return search_find(context, index, key, index->part_count);
-    const uint32_t enough =
-        !context->run && index->following ? UINT32_MAX : 1 + (uint32_t)context->gone_slots.count;
     listing *listing = search_listing(context, index);
-    return listing &&
-           settle(context, index, true,
-                  keys_find(store_of(context), index, listing, key, enough, &context->found));
+    if (!listing) return false;
+    const bytes *gone = context->gone_slots.count ? &context->gone : NULL;
+    return settle(context, index, true,
+                  !context->run && index->following
+                      ? keys_find(store_of(context), index, listing, key, &context->found)
+                      : keys_first(store_of(context), index, listing, key, gone,
+                                   &context->bookmarks, &context->found));
 }
 
 bool search_range(context *context, search_index *index, key_bound low, key_bound high) {

@@ -26,6 +26,16 @@ static size_t chunk_size(const table *table, uint32_t capacity) {
     return size;
 }
 
+static void change_rows(store *store, chunk *chunk, int64_t rows) {
+    table *table = chunk->table;
+    chunk->count += (uint32_t)rows;
+    table->rows += (uint32_t)rows;
+    table->version++;
+    store->rows_version++;
+    store->recent[store->rows_version % RECENT_CHANGES] =
+        (row_change){store->rows_version, table, rows};
+}
+
 /* Moves the rows to arrays that start at `array`, following the table's strides as they now are. */
 static void lay_out(chunk *chunk, uint8_t *array, uint32_t capacity) {
     const table *table = chunk->table;
@@ -54,7 +64,7 @@ static bool give_block(store *store, chunk *chunk, uint32_t capacity, size_t chu
     memory_free(&store->memory, chunk->block);
     chunk->block = block;
     chunk->block_end = block + size;
-    store->rows_version++;
+    change_rows(store, chunk, 0);
     return true;
 }
 
@@ -150,10 +160,7 @@ span table_append(store *store, table *table, uint32_t count) {
     chunk *last = table->chunks.items[table->rows >> table->chunk_shift];
     if (count > last->capacity - last->count) count = last->capacity - last->count;
     const span added = {.chunk = last, .begin = last->count, .count = count};
-    last->count += count;
-    table->rows += count;
-    table->version++;
-    store->rows_version++;
+    change_rows(store, last, count);
     return added;
 }
 
@@ -187,10 +194,7 @@ void table_remove(store *store, place place) {
 }
 
 void table_shorten(store *store, chunk *last, uint32_t count) {
-    last->count -= count;
-    last->table->rows -= count;
-    last->table->version++;
-    store->rows_version++;
+    change_rows(store, last, -(int64_t)count);
 }
 
 /* Rows that leave often come back, so the world may keep as many spare chunks as it has in use. */
@@ -218,5 +222,4 @@ void table_tidy(store *store, table *table) {
     /* Failing only leaves the memory in use, and is no error of the caller's. */
     const neap_error error = store->error;
     if (!table_repack(store, table, owner)) store->error = error;
-    store->rows_version++;
 }

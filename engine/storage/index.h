@@ -32,7 +32,8 @@ typedef struct entry {
 
 typedef struct listing {
     uint64_t fingerprint; /* of what it was built from; 0 if it is not built */
-    bool usable;          /* false if building it ran out of memory */
+    uint64_t builds;
+    bool usable; /* false if building it ran out of memory */
     bytes entries;
     size_t stride;
     uint32_t built; /* the entries in buckets; those after are chained */

@@ -14,15 +14,19 @@ typedef struct key_order {
     const listing *listing;
 } key_order;
 
-uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key) {
+static inline uint32_t bucket_of(const listing *listing, const double *key, uint32_t parts) {
     uint64_t mixed = 0;
-    for (uint32_t i = 0; i < index->part_count; i++) {
+    for (uint32_t i = 0; i < parts; i++) {
         const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
         uint64_t bits;
         memcpy(&bits, &plain, sizeof bits);
         mixed = neap_mix(mixed ^ bits);
     }
     return (uint32_t)((mixed >> 32) * (listing->starts.count - 1) >> 32);
+}
+
+uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key) {
+    return bucket_of(listing, key, index->part_count);
 }
 
 static bool same_part(double a, double b) {
@@ -65,7 +69,8 @@ void keys_sort(const store *store, const search_index *index, listing *listing) 
 }
 
 /* A number is looked for as its field would have stored it: 0.1 finds the f32 nearest to 0.1. */
-static void round_key(const search_index *index, const double *key, uint32_t parts, double *out) {
+static inline void round_key(const search_index *index, const double *key, uint32_t parts,
+                             double *out) {
     for (uint32_t i = 0; i < parts; i++) {
         const neap_type type = index->fields[i]->type;
         const bool bad_handle = type == NEAP_STRING && !(key[i] >= 0 && key[i] <= UINT32_MAX);
@@ -73,24 +78,24 @@ static void round_key(const search_index *index, const double *key, uint32_t par
     }
 }
 
-static bool add(store *store, found *found, uint32_t number) {
+static inline bool add(store *store, found *found, uint32_t number) {
     if (!found_reserve(&store->memory, found, 1)) return false;
     found->entries[found->count++] = number;
     return true;
 }
 
 /* The first `in_order` results are sorted already. */
-static void finish(key_order *order, found *found, uint32_t in_order) {
+static inline void finish(key_order *order, found *found, uint32_t in_order) {
     if (found->count > in_order && found->count > 1)
         qsort_r(found->entries, found->count, sizeof(uint64_t), compare_found, order);
     for (uint32_t i = 0; i < found->count; i++)
         found->entities[i] = listing_entry(order->listing, found->entries[i])->entity;
 }
 
-static bool has_key(const search_index *index, const entry *entry, const double *key) {
-    for (uint32_t i = 0; i < index->part_count; i++)
+static inline bool has_key(const entry *entry, const double *key, uint32_t parts) {
+    for (uint32_t i = 0; i < parts; i++)
         if (!same_part(entry->values[i], key[i])) return false;
-    return entry->entity != 0;
+    return true;
 }
 
 /* Searches look through chained entries until that has cost as much as building anew. */
@@ -98,31 +103,62 @@ static bool rebuild_if_due(store *store, search_index *index, const listing *lis
     return listing->scanned / SORT_COST <= listing->count || index_rebuild_live(store, index);
 }
 
-bool keys_find(store *store, search_index *index, listing *listing, const double *given,
-               uint32_t enough, found *found) {
-    if (enough != UINT32_MAX && !rebuild_if_due(store, index, listing)) return false;
+static bool add_chained(store *store, const search_index *index, listing *listing, uint32_t bucket,
+                        const double *key, found *found) {
+    uint32_t *link = &listing->heads.items[bucket];
+    for (const entry *e; (e = listing_chained(listing, link));
+         link = listing_next_link(listing, link))
+        if (has_key(e, key, index->part_count) && !add(store, found, *link - 1)) return false;
+    return true;
+}
+
+/* Inlined with the usual numbers of parts as constants. */
+static inline __attribute__((always_inline)) bool
+search(store *store, const search_index *index, listing *listing, const double *given,
+       bool only_first, const bytes *gone, bookmarks *bookmarks, found *found, uint32_t parts) {
     double key[KEY_PART_LIMIT];
-    round_key(index, given, index->part_count, key);
-    const uint32_t bucket = keys_bucket(index, listing, key);
-    found->count = 0;
+    round_key(index, given, parts, key);
+    const uint32_t bucket = bucket_of(listing, key, parts), end = listing->starts.items[bucket + 1];
     uint32_t at = listing->starts.items[bucket];
-    for (; at < listing->starts.items[bucket + 1] && found->count < enough; at++)
-        if (has_key(index, listing_entry(listing, at), key) && !add(store, found, at)) return false;
+    bookmark *mark = gone ? &bookmarks->by_bucket[bucket % BOOKMARKS] : NULL;
+    if (mark && mark->listing == listing && mark->build == listing->builds && mark->entry > at &&
+        mark->entry < end && has_key(listing_entry(listing, mark->entry), key, parts))
+        at = mark->entry;
+    const uint32_t began = at;
+    found->count = 0;
+    for (; at < end; at++) {
+        const entry *entry = listing_entry(listing, at);
+        if (!has_key(entry, key, parts)) continue;
+        if (mark && at > began) *mark = (bookmark){listing, listing->builds, at};
+        if (!entry->entity || (gone && bits_has(gone, entity_slot(entry->entity)))) continue;
+        if (!add(store, found, at)) return false;
+        if (only_first) break;
+    }
     const uint32_t in_order = found->count;
     if (listing->count > listing->built) {
-        uint32_t *link = &listing->heads.items[bucket];
-        for (const entry *e; (e = listing_chained(listing, link));
-             link = listing_next_link(listing, link))
-            if (has_key(index, e, key) && !add(store, found, *link - 1)) return false;
-        /* A fresh listing would have had the first few at once, and with no sorting. */
-        if (enough != UINT32_MAX) {
-            const uint32_t looked_at = at - listing->starts.items[bucket] + found->count - in_order;
-            listing->scanned +=
-                looked_at > enough ? (size_t)(looked_at - enough) * SORT_COST / 4 : 0;
-        }
+        if (!add_chained(store, index, listing, bucket, key, found)) return false;
+        /* A fresh listing would have had the first at once, and with no sorting. */
+        const size_t looked_at = at - began + found->count - in_order;
+        if (only_first && looked_at > 1) listing->scanned += (looked_at - 1) * SORT_COST / 4;
     }
     finish(&(key_order){store, index, listing}, found, in_order);
     return true;
+}
+
+#define FOR_PARTS(parts, ...)                                                                      \
+    ((parts) == 1   ? search(__VA_ARGS__, 1)                                                       \
+     : (parts) == 2 ? search(__VA_ARGS__, 2)                                                       \
+                    : search(__VA_ARGS__, parts))
+
+bool keys_find(store *store, search_index *index, listing *listing, const double *key,
+               found *found) {
+    return FOR_PARTS(index->part_count, store, index, listing, key, false, NULL, NULL, found);
+}
+
+bool keys_first(store *store, search_index *index, listing *listing, const double *key,
+                const bytes *gone, bookmarks *bookmarks, found *found) {
+    return rebuild_if_due(store, index, listing) &&
+           FOR_PARTS(index->part_count, store, index, listing, key, true, gone, bookmarks, found);
 }
 
 static uint32_t first_at_least(const key_order *order, key_bound low) {

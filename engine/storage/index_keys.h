@@ -7,11 +7,31 @@
 uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key);
 void keys_sort(const store *store, const search_index *index, listing *listing);
 
-/* Both return false if memory ran out. */
+/* Where searches for the first with a key have got to, past entities that are gone. */
+enum {
+    BOOKMARKS = 16
+};
 
-/* In row order. It may stop once it has the first `enough`. */
+typedef struct bookmark {
+    const listing *listing;
+    uint64_t build;
+    uint32_t entry; /* of those before it with its key, none is left */
+} bookmark;
+
+typedef struct bookmarks {
+    bookmark by_bucket[BOOKMARKS];
+} bookmarks;
+
+/* These three return false if memory ran out. */
+
+/* In row order. */
 bool keys_find(store *store, search_index *index, listing *listing, const double *key,
-               uint32_t enough, found *found);
+               found *found);
+
+/* The same, but it may stop at the first whose slot is not `gone`. That set may only grow while the
+ * bookmarks are kept; it is NULL while empty. */
+bool keys_first(store *store, search_index *index, listing *listing, const double *key,
+                const bytes *gone, bookmarks *bookmarks, found *found);
 
 /* Of a sorted index, in key order and then row order. Each bound is inclusive, and has `parts` of
  * the key's first parts, or none. */

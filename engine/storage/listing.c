@@ -122,6 +122,7 @@ static bool build(store *store, search_index *index, listing *listing) {
     const uint32_t rows = index->query->rows;
     listing->stride = sizeof(entry) + sizeof(double) * index->field_count;
     listing->usable = false;
+    listing->builds++;
     listing->fingerprint = listing->scanned = listing->built = listing->count = 0;
     if (!make_room(store, index, listing,
                    index->spatial ? space_plan(index, listing) : rows * 2 + 1))

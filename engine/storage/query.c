@@ -89,10 +89,27 @@ bool query_rebuild(store *store, query *query) {
     return true;
 }
 
+/* False if some change since the last count is not among the recent ones. */
+static bool catch_up(const store *store, query *query) {
+    while (query->counted_version < store->rows_version) {
+        const row_change *change = &store->recent[(query->counted_version + 1) % RECENT_CHANGES];
+        if (change->rows_version != query->counted_version + 1) return false;
+        if (query_matches(query, change->table)) query->count += (uint32_t)change->rows;
+        query->counted_version++;
+    }
+    return true;
+}
+
 bool query_count(store *store, query *query, uint32_t *count) {
-    if (!match_new_tables(store, query)) return false;
-    *count = 0;
-    VECTOR_EACH (table, &query->tables) *count += (*table)->rows;
+    /* A new layout may have freed the tables that the changes name. */
+    if (query->counted_layout != store->layout_version || !catch_up(store, query)) {
+        if (!match_new_tables(store, query)) return false;
+        query->count = 0;
+        VECTOR_EACH (table, &query->tables) query->count += (*table)->rows;
+        query->counted_version = store->rows_version;
+        query->counted_layout = store->layout_version;
+    }
+    *count = query->count;
     return true;
 }
 

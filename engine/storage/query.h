@@ -19,6 +19,15 @@ typedef struct query {
     uint32_t rows;
     uint64_t rows_version;
 
+    /* What query_count last said, and of how many despawned entities a run has since asked. */
+    uint32_t count;
+    uint64_t counted_version, counted_layout;
+    struct {
+        uint64_t batch;
+        size_t seen;
+        uint32_t matched;
+    } gone;
+
     uint32_t with_count;
     uint32_t term_count;
     const schema *terms[]; /* those to have, NULL, those to lack */

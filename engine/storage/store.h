@@ -8,6 +8,17 @@
 #include "storage/entities.h"
 #include "storage/strings.h"
 
+/* Rows that a table has gained or lost, which brought the store to that version. */
+typedef struct row_change {
+    uint64_t rows_version;
+    const table *table;
+    int64_t rows;
+} row_change;
+
+enum {
+    RECENT_CHANGES = 64
+};
+
 struct store {
     memory memory;
     neap_error error; /* the stepping thread's */
@@ -32,8 +43,9 @@ struct store {
 
     uint64_t rows_version;   /* moves when any row is added or removed, or an array moves */
     uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
-    bool watching;           /* some component has stamps */
-    bool indexing;           /* there is an index */
+    row_change recent[RECENT_CHANGES]; /* by version, so that counts can catch up */
+    bool watching;                     /* some component has stamps */
+    bool indexing;                     /* there is an index */
     bool rebase_due;
 };
 

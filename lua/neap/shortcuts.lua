@@ -46,9 +46,8 @@ function ctx.find(self, name, ...)
 end
 function ctx.near(self, name, x, y, z, radius)
   local iterate, loan
-  if self == ctx and state.running == system and type(x) == "number" and type(y) == "number" and type(z) == "number" then
-    $near
-  end
+  if self == ctx and state.running == system
+    and type(x) == "number" and type(y) == "number" and type(z) == "number" then $near end
   iterate, loan = general.near(self, name, x, y, z, radius)
   return iterate, loan
 end
@@ -67,8 +66,7 @@ if name == %q and select("#", ...) == %d then
   if type(%s) == "number" then %s end
 end
 ]]
-local FIRST =
-  "%s local id = first(bridge, %d, key) if id > 0 then return id elseif id < 0 then fail(state) end return nil"
+local FIRST = "%s local id = first(bridge, %d, key) if id < 0 then fail(state) end return id > 0 and id or nil"
 local FIND = "%s iterate, loan = iterator(state, find(bridge, %d, key), 0) return iterate, loan"
 local NEAR = [[
 if name == %q and type(radius) == %q then
