@@ -140,6 +140,32 @@ describe("a key index", function()
     assert.same(ids, seen)
   end)
 
+  it("gives each first, and counts what is left, while a system despawns them and moves others", function()
+    world:spawn_many(600, { Value = {} }, function(e, i) e.Value.n = i % 40 end)
+    local left, checked = 600, 0
+    world:system {
+      name = "cull",
+      edit = { "by_value", "Value" },
+      run = function(ctx)
+        for _ = 1, 400 do
+          local key = ctx:random(0, 39)
+          local first = ctx:first("by_value", key)
+          assert.equal(ctx:find("by_value", key)(), first)
+          if first and ctx:random() < 0.5 then
+            ctx:despawn(first)
+            left = left - 1
+          elseif first then
+            ctx:get(first, "Value").n = ctx:random(0, 39)
+          end
+          assert.equal(left, ctx:count { with = { "Value" } })
+          checked = checked + 1
+        end
+      end,
+    }
+    world:step(3)
+    assert.same({ 1200, left }, { checked, world:count { with = { "Value" } } })
+  end)
+
   it("refuses a loop that a coroutine left asleep, in place of giving it other results", function()
     local ids, seen = { spawn(1), spawn(1), spawn(1) }, {}
     spawn(2)

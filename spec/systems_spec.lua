@@ -282,3 +282,21 @@ describe("a component under both write and optional", function()
     support.fails(function() world:system(both) end, "both write and optional", "edit")
   end)
 end)
+
+describe("a body with more branches than a trace can hold", function()
+  after_each(support.cleanup)
+
+  it("runs, wherever among its calls to the core the trace gives out", function()
+    local world = support.world()
+    world:component("Sum", { n = "u32" })
+    world:spawn_many(300, { Sum = {} })
+    local source = "return function(e, ctx) local id, n = e.id, 0 %s%s e.Sum.n = n end"
+    local branch, call = "n = n + id if n < 0 then return end ", "if not ctx:alive(id) then return end "
+    for count = 470, 475 do
+      local body = assert(load(source:format(branch:rep(count), call:rep(40))))()
+      world:system { name = "long" .. count, write = { "Sum" }, each = body }
+    end
+    world:step(3)
+    assert.equal(475, world:get(1, "Sum").n)
+  end)
+end)

@@ -2,6 +2,10 @@
 local bundles = require "neap.bundles"
 local ffi = require "ffi"
 
+-- LuaJIT crashes if a trace runs out of snapshots just at a call of a C function that returns a bool. With this many,
+-- the limit on a trace's length comes first.
+require("jit.opt").start "maxsnap=10000"
+
 ---@param bridge any
 ---@return neap.State
 return function(bridge)
