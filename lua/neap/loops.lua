@@ -71,8 +71,14 @@ function loops.cached(state, key, body, make, argument)
   key = key .. "\0" .. (funcinfo(body).loc or "")
   local made = state.loops[key] or {}
   state.loops[key] = made
-  for _, loop in ipairs(made) do
-    if not loop.open then return loop end
+  for i, loop in ipairs(made) do
+    if not loop.open then
+      -- LuaJIT compiles for one closure until it has seen three of a function, and later ones then leave the trace on
+      -- every row. So, for a body that is made anew for each call, the first loop gives way to a second.
+      made.reuses = (made.reuses or 0) + 1
+      if made.reuses == 3 then made[i] = make(state, argument) end
+      return made[i]
+    end
   end
   made[#made + 1] = make(state, argument)
   return made[#made]
