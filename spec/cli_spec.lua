@@ -74,18 +74,6 @@ describe("neap", function()
     end
   end)
 
-  it("runs the examples in its manual", function()
-    local folder, count = support.folder(), 0
-    assert(lfs.link(support.root .. "/samples", folder .. "/samples", true))
-    local path = ("PATH=%s:%s"):format(support.program:match "^(.*)/", os.getenv "PATH")
-    for example in support.read("docs/command-line.md"):gmatch "```sh\n(.-)```" do
-      local code, _, err = support.execute { "env", "-C", folder, path, "bash", "-eo", "pipefail", "-c", example }
-      assert.equal(0, code, err)
-      count = count + 1
-    end
-    assert.is_true(count > 0)
-  end)
-
   describe("lua", function()
     it("passes arguments untouched, even those that look like flags", function()
       local path = file [[print(arg[-1], arg[0], #arg, ...)]]

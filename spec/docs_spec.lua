@@ -3,17 +3,23 @@
 --
 --   lua    is run: by `neap run --ticks 10` if it returns a script, else by `neap lua`
 --   c      is compiled with warnings as errors: as a program, which is run, if it has a main; else as a pack
---   sh     is run, but for lines that call ./dev, which would build and test all over again
---   text   right after one of those, or after a line that ends in "prints:", is the whole of the last one's stdout
+--   sh     is run, but for lines that call ./dev, which would build and test all over again. One with --watch goes on
+--          beside the blocks that follow, until the next sh
+--   diff   edits a saved file. `@@` parts its hunks
+--   text   right after one of those, or after a line that ends in "prints:", is the whole of the last one's stdout,
+--          where a line "..." stands for any lines. After "says:", it is the watching run's next messages, at any tick
 --
 -- After a line that ends in "`NAME`:", a Lua or C block is saved as NAME for later blocks to run, and a pack's library
--- is beside it. A block marked "lua fragment" only has to parse. Other blocks are illustrations.
+-- is beside it; after "the last `end` of `NAME`:", it is added there. Other blocks are illustrations.
 local lfs = require "lfs"
 local support = require "spec.support"
 
-local HAS_OWN_SPEC = { ["docs/packs.md"] = true, ["docs/failures.md"] = true, ["docs/command-line.md"] = true }
-HAS_OWN_SPEC["docs/installing.md"], HAS_OWN_SPEC["docs/love.md"] = true, true
+local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/love.md"] = true }
+-- These go through what other pages and specs cover, so the sanitizers would learn nothing from them.
+local TOURS = { tutorial = true, designers = true, modders = true, simulations = true }
 local BUILD = support.program:match "^(.*)/"
+-- The fixtures have a stand-in for sbatch.
+local PATH = ("PATH=%s:%s/spec/fixtures:%s"):format(BUILD, support.root, os.getenv "PATH")
 
 local function list_pages()
   local pages = { "README.md" }
@@ -35,7 +41,7 @@ local function parse(page)
       open.code = open.code .. line .. "\n"
     elseif line:find "^```" then
       open = { kind = line:sub(4), code = "", lead = lead, where = page .. ":" .. number }
-      open.name = lead and lead:match "`([%w_-]+%.%a+)`:$"
+      open.name = lead and lead:match "`([%w_/-]+%.%a+)`:$"
     elseif line ~= "" then
       prose[#prose + 1], lead = line, line
     end
@@ -45,27 +51,69 @@ local function parse(page)
 end
 
 local function execute(folder, block, ...)
-  local path = ("PATH=%s:%s"):format(BUILD, os.getenv "PATH")
-  local code, out, problems = support.execute { "env", "-C", folder, path, ... }
+  local code, out, problems = support.execute { "env", "-C", folder, PATH, ... }
   assert.equal(0, code, ("%s:\n%s%s"):format(block.where, out, problems))
   return out
+end
+
+local function save(folder, name, code)
+  if name:find "/" then support.execute { "mkdir", "-p", folder .. "/" .. name:match "^(.*)/" } end
+  local file = folder .. "/" .. name
+  assert(os.rename(support.write(file .. "~", code), file))
+  return file
+end
+
+local watching
+
+local function start_watching(folder, command)
+  local shell = "echo $$; exec timeout 120 " .. command:gsub("\n$", "") .. " 2>&1"
+  local quote = support.quote
+  local output = assert(io.popen(("env -C %s %s sh -c %s"):format(quote(folder), quote(PATH), quote(shell))))
+  watching = { output = output, id = output:read() }
+  assert(output:read(), "it printed nothing")
+end
+
+local function stop_watching()
+  if not watching then return end
+  support.execute { "kill", watching.id }
+  watching.output:read "*a"
+  watching.output:close()
+  watching = nil
+end
+
+local function hear(block)
+  for expected in block.code:gmatch "[^\n]+" do
+    local line
+    repeat
+      line = assert(watching.output:read(), block.where .. ": the run ended")
+    until line:find "^neap: "
+    assert.equal(expected:gsub("tick [%d,]+", "tick"), (line:gsub("tick [%d,]+", "tick")), block.where)
+  end
+end
+
+local function compare(block, printed)
+  local pattern = ("\n" .. block.code):gsub("%p", "%%%0"):gsub("\n%%%.%%%.%%%.%f[\n]", ".-")
+  if not ("\n" .. printed):find("^" .. pattern .. "$") then assert.equal(block.code, printed, block.where) end
 end
 
 -- Each returns what the block printed, or nothing if it wasn't run.
 local runners = {}
 
 function runners.lua(folder, block)
-  local file = support.write(folder .. "/" .. (block.name or "example.lua"), block.code)
-  if block.name then return runners["lua fragment"](folder, block) end
+  local code = block.code
+  if block.name and block.lead:find "last `end` of" then
+    code = support.read(folder .. "/" .. block.name):match "^(.*\n)end\n$" .. code .. "end\n"
+  end
+  local file = save(folder, block.name or "example.lua", code)
+  assert(loadstring(code, "=" .. block.where))
+  if block.name then return end
   local is_script = ("\n" .. block.code):find "\nreturn function"
   if is_script then return execute(folder, block, "neap", "run", file, "--ticks", "10") end
   return execute(folder, block, "neap", "lua", file)
 end
 
-runners["lua fragment"] = function(_, block) assert(loadstring(block.code, "=" .. block.where)) end
-
 function runners.c(folder, block)
-  local file = support.write(folder .. "/" .. (block.name or "example.c"), block.code)
+  local file = save(folder, block.name or "example.c", block.code)
   local function compile(...)
     execute(folder, block, "cc", "-Wall", "-Wextra", "-Werror", "-I", "engine/include", file, "-lm", ...)
   end
@@ -73,12 +121,25 @@ function runners.c(folder, block)
     compile("-L", BUILD, "-lneap", "-Wl,-rpath," .. BUILD, "-o", "example")
     return execute(folder, block, "./example")
   end
-  local library = file:gsub("%.c$", ".so")
+  local library = folder .. "/" .. file:match "([^/]*)%.c$" .. ".so"
   compile("-shared", "-fPIC", "-o", library)
   support.world():pack(library)
 end
 
+function runners.diff(folder, block)
+  local text = "\n" .. support.read(folder .. "/" .. assert(block.name, block.where .. ": no file is named before it"))
+  for hunk in ("\n" .. block.code .. "@@\n"):gsub("\n@@\n", "\0\n"):gmatch "(%Z+)%z" do
+    local function side(dropped) return (hunk:gsub("\n%" .. dropped .. "[^\n]*", ""):gsub("\n.", "\n")) end
+    local first, last = text:find(side "+", 1, true)
+    assert(first, block.where .. ": the file has no" .. side "+")
+    text = text:sub(1, first - 1) .. side "-" .. text:sub(last + 1)
+  end
+  save(folder, block.name, text:sub(2))
+end
+
 function runners.sh(folder, block)
+  stop_watching()
+  if block.code:find " %-%-watch" then return start_watching(folder, block.code) end
   local commands = block.code:gsub("[^\n]*%./dev [^\n]*\n", "")
   if commands:find "%S" then return execute(folder, block, "bash", "-eo", "pipefail", "-c", commands) end
 end
@@ -91,7 +152,9 @@ local function follow(blocks)
   end
   for _, block in ipairs(blocks) do
     if block.kind == "text" and (not block.lead or block.lead:find "prints:$") then
-      assert.equal(block.code, printed, block.where)
+      compare(block, printed)
+    elseif block.kind == "text" and block.lead:find "says:$" then
+      hear(block)
     elseif runners[block.kind] then
       printed = runners[block.kind](folder, block)
     end
@@ -118,14 +181,18 @@ local function broken_links(page, prose)
 end
 
 describe("the manual", function()
-  after_each(support.cleanup)
+  after_each(function()
+    stop_watching()
+    support.cleanup()
+  end)
 
   for _, page in ipairs(list_pages()) do
     local blocks, prose = parse(page)
     if blocks[1] and not HAS_OWN_SPEC[page] then
       -- A program that is built without a sanitizer can't load a core that is built with one.
       local text = support.read(page)
-      local tag = (text:find "\nint main%(" or text:find " luajit ") and " #nosanitize" or ""
+      local is_plain = text:find "\nint main%(" or text:find " luajit "
+      local tag = (is_plain or TOURS[page:match "(%w+)%.md"]) and " #nosanitize" or ""
       it("has examples that work as written in " .. page .. tag, function() follow(blocks) end)
     end
 

@@ -62,6 +62,11 @@ describe("the game for LÖVE", function()
     assert.same({ "lost", 0 }, { lost.res.Game.state, lost.res.Game.score })
   end)
 
+  it("has the code that the manual quotes", function()
+    local quoted = installed.block("docs/love.md", "How it is made", "lua")
+    assert.matches(quoted, support.read "samples/love/main.lua", 1, true)
+  end)
+
   it("draws, takes input and runs every kind of body, from the checkout #slow", function()
     local folder = with_player()
     local links = 'mkdir samples; mv game samples/love; ln -s "$ROOT/lua" lua; ln -s "$BUILD" build'
