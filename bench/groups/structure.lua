@@ -12,7 +12,23 @@ local function measure_turnover(bench, label, system, at_least)
   world:pack(bench.library "turnover")
   world:system(system)
   local theirs = peer and bench.repeated(function() assert(peer.replace() == TURNOVER) end)
-  bench.against_peer("spawn and despawn 100,000: EnTT / " .. label, theirs, bench.ticks(world), { at_least = at_least })
+  bench.against_peer(
+    "100,000 each spawn and despawn: EnTT / " .. label,
+    theirs,
+    bench.ticks(world),
+    { at_least = at_least }
+  )
+  assert(world:count {} == TURNOVER and world:stats().dropped == 0)
+  bench.close()
+end
+
+local function measure_emitter(bench)
+  local world, peer = bench.movers(TURNOVER), bench.peer(TURNOVER)
+  world:pack(bench.library "turnover")
+  world:system { name = "clear", kernel = "turnover.clear" }
+  world:system { name = "emit", kernel = "turnover.emit", params = { count = TURNOVER } }
+  local theirs = peer and bench.repeated(function() assert(peer.renew(TURNOVER) == TURNOVER) end)
+  bench.against_peer("100,000 despawn, one emits as many: EnTT / kernels", theirs, bench.ticks(world), { at_least = 4 })
   assert(world:count {} == TURNOVER and world:stats().dropped == 0)
   bench.close()
 end
@@ -59,6 +75,7 @@ end
 return function(bench)
   local read = { "Position", "Velocity" }
   measure_spawn_many(bench)
+  measure_emitter(bench)
   measure_turnover(bench, "kernel", { name = "replace", kernel = "turnover.replace" }, 4)
   measure_turnover(bench, "Lua", { name = "replace", read = read, each = replace, compile = false }, 1)
   measure_turnover(bench, "compiled Lua", { name = "replace", read = read, each = replace, compile = true }, 1)

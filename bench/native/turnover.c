@@ -11,6 +11,21 @@ static void replace(const neap_batch *batch) {
     }
 }
 
+static void emit(const neap_batch *batch) {
+    const uint32_t count = (uint32_t)batch->params[0];
+    void *columns[4];
+    if (!neap_spawn_many(batch, 0, 0, count, columns)) return;
+    float *restrict x = columns[0], *restrict vx = columns[2];
+    for (uint32_t i = 0; i < count; i++) {
+        x[i] = (float)i;
+        vx[i] = 1;
+    }
+}
+
+static void clear(const neap_batch *batch) {
+    for (uint32_t i = 0; i < batch->count; i++) neap_despawn(batch, i, batch->entities[i]);
+}
+
 /* Picks half of the entities by one of the lowest `bits` bits of their ids, a new one each tick. */
 static void arm(const neap_batch *batch) {
     const uint64_t bit = batch->tick % (uint64_t)batch->params[0];
@@ -41,6 +56,11 @@ static const neap_kernel kernels[] = {
      .run = replace,
      .columns = read_mover,
      .bundles = (const neap_bundle[]){{.fields = mover}, {0}}},
+    {.name = "emit",
+     .run = emit,
+     .params = (const neap_param[]){{"count", 0}, {0}},
+     .bundles = (const neap_bundle[]){{.fields = mover}, {0}}},
+    {.name = "clear", .run = clear, .columns = read_mover},
     {.name = "arm",
      .run = arm,
      .columns = (const neap_column[]){{"Position", NEAP_TAG, NEAP_WITH}, {0}},

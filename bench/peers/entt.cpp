@@ -91,6 +91,17 @@ uint32_t peer_replace(peer_world *world) {
     return static_cast<uint32_t>(registry.view<peer_position>().size());
 }
 
+uint32_t peer_renew(peer_world *world, uint32_t count) {
+    entt::registry &registry = world->registry;
+    for (const entt::entity entity : registry.view<peer_position>()) registry.destroy(entity);
+    for (uint32_t i = 0; i < count; i++) {
+        const entt::entity entity = registry.create();
+        registry.emplace<peer_position>(entity, static_cast<float>(i), 0.0F);
+        registry.emplace<peer_velocity>(entity, 1.0F, 0.0F);
+    }
+    return static_cast<uint32_t>(registry.view<peer_position>().size());
+}
+
 uint32_t peer_arm(peer_world *world, uint32_t bit) {
     entt::registry &registry = world->registry;
     for (const entt::entity entity : registry.view<peer_position>())

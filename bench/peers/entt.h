@@ -56,6 +56,9 @@ void peer_mixed(peer_world *world, float dt);
 /* Each mover makes its successor and is destroyed. Returns how many there then are. */
 uint32_t peer_replace(peer_world *world);
 
+/* Destroys every mover, and makes `count` new ones. Returns how many there then are. */
+uint32_t peer_renew(peer_world *world, uint32_t count);
+
 /* Gives a Combat to each mover whose id has that bit, or takes each away. Both return how many then
  * have one. */
 uint32_t peer_arm(peer_world *world, uint32_t bit);
