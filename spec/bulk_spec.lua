@@ -18,7 +18,8 @@ local function give_commands(e, ctx, action, odds, pause)
     ctx[method](ctx, ...)
     pause(ctx)
   end
-  local child = { Body = { size = value, other = id }, Wide = value % 4 > 0 or action ~= 3 }
+  local child =
+    { Body = { size = value, other = id }, Words = { b = value, d = 1 }, Wide = value % 4 > 0 or action ~= 3 }
   if action <= 3 then
     if action == 2 then sometimes("despawn", id) end
     for _ = 1, action == 3 and ctx:random(0, 2) or ctx:random() < 0.7 and 1 or 0 do
@@ -77,6 +78,7 @@ end
 local function open(seed, threads, singly)
   local world, heard = support.world { seed = seed, threads = threads }, {}
   world:component("Body", { size = "f32", other = "entity", kept = { "f64", default = 7 } })
+  world:component("Words", { a = "u32", b = "f32", c = "i32", d = "u32" })
   world:component("Mark", { small = "u8", middle = { "i16", default = 5 }, odd = { "u8", count = 3 } })
   world:component("Wide", { padding = { "f64", count = 1100 } }) -- so that a chunk has few rows
   world:component("Team", { number = "u8" }, { shared = true })
@@ -86,7 +88,11 @@ local function open(seed, threads, singly)
   local anchor = world:spawn {}
   local other
   for i = 1, 900 do
-    other = world:spawn { Body = { size = i, other = other }, Wide = i > 600 }
+    other = world:spawn {
+      Body = { size = i, other = other },
+      Words = { a = i, b = -i, c = 2 * i, d = 3 * i },
+      Wide = i > 600,
+    }
   end
   local function pause(ctx)
     if singly then ctx:remove(anchor, "Never") end

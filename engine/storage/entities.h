@@ -48,6 +48,11 @@ static inline const slot *entities_find(const entities *entities, neap_entity en
     return found->state >> ROW_BITS == entity >> SLOT_BITS ? found : NULL;
 }
 
+static inline void entities_prefetch(const entities *entities, neap_entity entity) {
+    if (entity_slot(entity) < entities->slots.count)
+        __builtin_prefetch(&entities->slots.items[entity_slot(entity)], 1);
+}
+
 static inline void entities_place(entities *entities, neap_entity entity, uint32_t chunk,
                                   uint32_t row) {
     entities->slots.items[entity_slot(entity)] =

@@ -5,38 +5,55 @@
 #include "structure/move.h"
 #include "structure/structure.h"
 
+enum {
+    AHEAD = 32 /* commands, whose slots are asked for */
+};
+
 static inline bool is_like(const command *a, const command *b) {
     return a->kind == b->kind && a->bundle == b->bundle;
 }
 
 /* Lists the rows of the stretch, up to `most`. If they are to move to the end of `to`, moves their
  * ids. */
-static inline void play(store *store, const backlog *backlog, holes *holes, size_t most,
-                        const chunk *to) {
+static inline __attribute__((always_inline)) void play(store *store, const backlog *backlog,
+                                                       holes *holes, size_t most, const chunk *to) {
     entities ids = store->entities;
     chunk *const *const chunks = store->chunks.items;
     const table *const table = holes->last->table;
     const neap_entity *last = chunk_entities(holes->last) + holes->last->count;
-    const command first = *backlog->next, *const commands = backlog->next;
-    const size_t waiting = (size_t)(backlog->end - commands);
-    const uint32_t to_id = to ? to->id : 0, to_row = to ? to->count : 0;
-    uint32_t count = 0;
-    for (most = most < waiting ? most : waiting; count < most && is_like(&commands[count], &first);
-         count++) {
-        const neap_entity entity = commands[count].entity;
+    neap_entity *arrived = to ? chunk_entities(to) : NULL;
+    const uint32_t to_id = to ? to->id : 0;
+    uint32_t to_row = to ? to->count : 0;
+    place *hole = holes->places;
+    const command *next = backlog->next;
+    const command first = *next, *const stop = backlog->end;
+    const command *const end = most < (size_t)(stop - next) ? next + most : stop;
+    for (; next < end && is_like(next, &first); next++) {
+        const neap_entity entity = next->entity;
         const slot *slot = entities_find(&ids, entity);
+        if (stop - next > 2L * AHEAD) {
+            __builtin_prefetch(next + 2L * AHEAD);
+            entities_prefetch(&ids, next[AHEAD].entity);
+        }
         if (!slot) break;
-        const place hole = {chunks[slot->chunk], slot_row(slot)};
-        if (hole.chunk->table != table) break;
-        holes->places[count] = hole;
+        const uint32_t id = slot->chunk, row = slot_row(slot);
+        chunk *chunk = chunks[id];
+        if (chunk->table != table) break;
+        *hole++ = (place){chunk, row};
         if (!to) continue;
         const neap_entity moved = *--last;
-        chunk_entities(hole.chunk)[hole.row] = moved;
-        entities_place(&ids, moved, slot->chunk, hole.row);
-        chunk_entities(to)[to_row + count] = entity;
-        entities_place(&ids, entity, to_id, to_row + count);
+        chunk_entities(chunk)[row] = moved;
+        entities_place(&ids, moved, id, row);
+        arrived[to_row] = entity;
+        entities_place(&ids, entity, to_id, to_row++);
     }
-    holes->count = count;
+    holes->count = (uint32_t)(hole - holes->places);
+}
+
+/* Out of line, as is carry_abreast, so that its loop has the registers to itself. */
+static __attribute__((noinline)) void play_moves(store *store, const backlog *backlog, holes *holes,
+                                                 size_t most, const chunk *to) {
+    if (to) play(store, backlog, holes, most, to);
 }
 
 /* Takes each value out just before its hole is filled, since a row may move twice. */
@@ -50,43 +67,98 @@ static inline void carry(const holes *holes, uint32_t column, uint8_t *to, size_
     }
 }
 
-static void carry_part(const holes *holes, const schema *schema, span rows) {
-    const table *from = holes->last->table;
-    const int was = (int)table_column(from, schema),
-              is = (int)table_column(rows.chunk->table, schema);
-    for (int i = CHANGED_COLUMN; i < (int)schema->field_count; i++) {
-        const uint32_t column = (uint32_t)(was + i), size = from->strides[column];
-        if (size && is)
-            FOR_SIZE(size, carry, holes, column,
-                     chunk_cell(rows.chunk, (uint32_t)(is + i), rows.begin));
-        else if (size)
-            holes_fill_column(holes, column);
+/* Columns of four bytes, the usual size, wait to be carried several at once, so that their cache
+ * misses overlap. */
+enum {
+    ABREAST = 4
+};
+
+typedef struct convoy {
+    uint32_t count;
+    uint32_t columns[ABREAST];
+    uint8_t *to[ABREAST];
+} convoy;
+
+static __attribute__((noinline)) void carry_abreast(const holes *holes, const convoy *waiting) {
+    const convoy convoy = *waiting;
+    const size_t count = holes->count;
+    const uint32_t *last[ABREAST];
+    for (int c = 0; c < ABREAST; c++)
+        last[c] =
+            (const uint32_t *)holes->last->columns[convoy.columns[c]] + holes->last->count - 1;
+    for (size_t i = 0; i < count;) {
+        const chunk *chunk = holes->places[i].chunk;
+        uint32_t *cells[ABREAST];
+        for (int c = 0; c < ABREAST; c++) cells[c] = (uint32_t *)chunk->columns[convoy.columns[c]];
+        do {
+            const size_t row = holes->places[i].row;
+            for (int c = 0; c < ABREAST; c++) {
+                ((uint32_t *)convoy.to[c])[i] = cells[c][row];
+                cells[c][row] = *(last[c] - i);
+            }
+        } while (++i < count && holes->places[i].chunk == chunk);
     }
 }
 
-/* Afterwards the holes' places are the rows' new ones. */
-static void move_rows(store *store, const backlog *backlog, holes *holes, table *to) {
+static void carry_column(const holes *holes, uint32_t column, uint8_t *to, convoy *convoy) {
+    const uint32_t size = holes->last->table->strides[column];
+    if (size != sizeof(uint32_t)) {
+        FOR_SIZE(size, carry, holes, column, to);
+        return;
+    }
+    convoy->columns[convoy->count] = column;
+    convoy->to[convoy->count++] = to;
+    if (convoy->count < ABREAST) return;
+    carry_abreast(holes, convoy);
+    convoy->count = 0;
+}
+
+static void carry_columns(const holes *holes, span rows) {
+    const table *from = holes->last->table;
+    convoy convoy = {0};
+    for (const part *part = from->parts; part < from->parts + from->part_count; part++) {
+        const int was = (int)table_column(from, part->schema),
+                  is = (int)table_column(rows.chunk->table, part->schema);
+        for (int i = CHANGED_COLUMN; i < (int)part->schema->field_count; i++) {
+            const uint32_t column = (uint32_t)(was + i);
+            if (from->strides[column] && is)
+                carry_column(holes, column, chunk_cell(rows.chunk, (uint32_t)(is + i), rows.begin),
+                             &convoy);
+            else if (from->strides[column])
+                holes_fill_column(holes, column);
+        }
+    }
+    for (uint32_t i = 0; i < convoy.count; i++)
+        carry(holes, convoy.columns[i], convoy.to[i], sizeof(uint32_t));
+}
+
+static span move_rows(store *store, const backlog *backlog, holes *holes, table *to) {
     table *from = holes->last->table;
     const chunk *end = table_place(to, to->rows).chunk;
     size_t most = holes->last->count < STRETCH ? holes->last->count : STRETCH;
     if (most > end->capacity - end->count) most = end->capacity - end->count;
-    play(store, backlog, holes, most, end);
+    play_moves(store, backlog, holes, most, end);
     const span rows = table_append(store, to, holes->count);
-    for (const part *part = from->parts; part < from->parts + from->part_count; part++)
-        carry_part(holes, part->schema, rows);
+    carry_columns(holes, rows);
     for (const part *part = to->parts; part < to->parts + to->part_count; part++)
         if (!table_column(from, part->schema)) move_start_part(part->schema, rows);
     for (uint32_t i = 0; store->watching && i < rows.count; i++)
         chunk_note_stamps(rows.chunk, rows.begin + i);
     holes_close(store, holes);
     if (!holes->last->count) table_shed(store, from);
-    for (uint32_t i = 0; i < rows.count; i++)
-        holes->places[i] = (place){rows.chunk, rows.begin + i};
+    return rows;
 }
 
-static inline void write_column(const holes *rows, uint32_t column, const command *commands,
-                                const uint8_t *values, size_t size) {
-    for (const place *row = rows->places, *end = row + rows->count; row < end; row++)
+/* The rows are the span's if they have moved, and else where the list has them. */
+static inline void write_column(const holes *list, span moved, uint32_t column,
+                                const command *commands, const uint8_t *values, size_t size) {
+    if (moved.chunk) {
+        uint8_t *to = moved.chunk->columns[column] + moved.begin * size;
+        for (size_t i = 0; i < moved.count; i++)
+            memcpy(to + i * size, values + commands[i].data, size);
+        return;
+    }
+    for (const place *row = list->places, *end = row + list->count; row < end; row++)
         memcpy(row->chunk->columns[column] + row->row * size, values + commands++->data, size);
 }
 
@@ -97,21 +169,23 @@ static bool has_watched(const bundle *bundle) {
 }
 
 static void write_rows(const structure *structure, const backlog *backlog, const holes *rows,
-                       const bundle *bundle) {
+                       span moved, const bundle *bundle) {
     const command *commands = backlog->next;
     const uint8_t *values = backlog->lane->changes.values.items;
     for (uint32_t i = 0; bundle->types >> NEAP_ENTITY & 1 && i < rows->count; i++)
         claim_values(structure, backlog->outbox, backlog->lane, &commands[i], 1);
     if (has_watched(bundle)) {
         for (uint32_t i = 0; i < rows->count; i++)
-            move_write(rows->places[i], bundle, values + commands[i].data);
+            move_write(moved.chunk ? (place){moved.chunk, moved.begin + i} : rows->places[i],
+                       bundle, values + commands[i].data);
         return;
     }
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         const uint32_t column =
-            table_column(rows->places[0].chunk->table, m->field->schema) + m->field->index;
+            table_column((moved.chunk ? moved.chunk : rows->last)->table, m->field->schema) +
+            m->field->index;
         m->field->schema->writes++;
-        FOR_SIZE(m->field->size, write_column, rows, column, commands, values + m->offset);
+        FOR_SIZE(m->field->size, write_column, rows, moved, column, commands, values + m->offset);
     }
 }
 
@@ -142,11 +216,12 @@ bool bulk_change(structure *structure, backlog *backlog) {
     if (!to) return false;
     holes holes;
     holes.last = table_place(from, from->rows - 1).chunk;
+    span moved = {0};
     if (to == from)
         play(store, backlog, &holes, STRETCH, NULL);
     else
-        move_rows(store, backlog, &holes, to);
-    if (first->kind != COMMAND_REMOVE) write_rows(structure, backlog, &holes, bundle);
+        moved = move_rows(store, backlog, &holes, to);
+    if (first->kind != COMMAND_REMOVE) write_rows(structure, backlog, &holes, moved, bundle);
     backlog->next += holes.count;
     return true;
 }
