@@ -69,6 +69,7 @@ local funcinfo = require("jit.util").funcinfo
 ---@return neap.Loop
 function loops.cached(state, key, body, make, argument)
   key = key .. "\0" .. (funcinfo(body).loc or "")
+  ---@type { [integer]: neap.Loop, reuses: integer? }
   local made = state.loops[key] or {}
   state.loops[key] = made
   for i, loop in ipairs(made) do
