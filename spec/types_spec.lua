@@ -126,9 +126,10 @@ describe("neap types", function()
       replaced(BLOW, "e.Velocity.x = e.Velocity.x + ctx.res.Wind.x", "e.Velocity.z = e.Velocity.xx + ctx.res.Wnd.x")
     typed(folder, "wrong.lua", wrong)
     typed(folder, "blow.lua", BLOW)
+    assert.equal(0, (support.neap("pack", "new", folder .. "/air")))
     support.write(
       folder .. "/host.lua",
-      'local world = require("neap").world { seed = 1 }\nworld:step(1)\nworld:stpe(1)'
+      'local t = require("neap").trace "t"\nlocal world = require("neap").world { trace = t }\nworld:stpe(1) t:close()'
     )
     support.write(folder .. "/part.lua", "return function(world) print(world.res.Wind.x, world.res.Wind.y) end")
     support.write(

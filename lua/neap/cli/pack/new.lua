@@ -50,6 +50,7 @@ NEAP_PACK("@NAME@", kernels)
 ]]
 
 TEMPLATES["spec/@NAME@_spec.lua"] = [[
+---@diagnostic disable: undefined-global, undefined-field
 local neap = require "neap"
 
 describe("@NAME@", function()

@@ -7,6 +7,9 @@ local api = {}
 
 -- In all of these, `$` stands for the script's prefix.
 local CLASSES = [[
+---@class $Trace
+---@field close fun(self: $Trace) ends the file
+
 
 ---@class $Entity: $Components
 ---@field id number
@@ -152,7 +155,7 @@ end
 ---Moves every type of Neap's that the text names under the prefix, and adds those that it lacks.
 local function complete(text, prefix, found)
   local had, wanted = { World = true, Context = true, Options = true }, { found.Options }
-  for name in CLASSES:gmatch "\n%-%-%-@[ca]%a+ %$(%w+)" do
+  for name in CLASSES:gmatch "%-%-%-@[ca]%a+ %$(%w+)" do
     had[name] = true
   end
   local function adopt(part)
@@ -188,6 +191,7 @@ local MODULE = [[
 ---@class neap.World: $World
 ---@class neap.Context: $Context
 ---@class neap.Entity: $Entity
+---@class neap.Trace: $Trace
 
 local neap = { version = "", math = {} }
 
