@@ -31,6 +31,13 @@ end
 describe("neap repl", function()
   after_each(support.cleanup)
 
+  it("names a decimal comma, and a condition's missing e or =, and changes nothing", function()
+    local lines = "hash\nset 1 Position.x 2,5\nlist Position where x > 0\nlist Position where e.id = 1\nhash\n"
+    local out, problems = piped(lines)
+    assert.matches("^(%x+)\n%1\n$", out)
+    has(problems, "2,5 is more than one value", "there is no variable x; a field goes as in e.", "e.Life.seconds == 1")
+  end)
+
   it("writes only results when piped, whatever the line ends", function()
     local expected = "tick 2 is done: 9 entities\n2\n"
     assert.equal(expected, clean("step 2\n\nworld.tick\nquit\nstep\n", nil, "--set", "count=7"))

@@ -39,13 +39,28 @@ function evaluate.value(session, code)
     end
   end
   local chunk, problem = compile(session, "return " .. code)
-  return call(chunk or error(problem, 0))[1]
+  local results = call(chunk or error(problem, 0))
+  -- In brackets a call gives its first value, and only a list doesn't compile.
+  if results.count > 1 and not compile(session, "return (" .. code .. "\n)") then
+    errors.fail("%s is more than one value; a number takes a point, as in 2.5, and a list braces", code)
+  end
+  return results[1]
 end
 
 ---@param session neap.Session
 ---@param code string an expression about `e`
 ---@return fun(e: any): any
-function evaluate.test(session, code) return evaluate.value(session, ("function(e) return (%s\n) end"):format(code)) end
+function evaluate.test(session, code)
+  local chunk, problem = compile(session, ("return function(e) return (%s\n) end"):format(code))
+  if not chunk then errors.fail("%s; a condition is Lua, as in e.Life.seconds == 1", problem) end
+  local test = chunk()
+  local function get(_, name)
+    local value = session.globals[name]
+    if not rawequal(value, nil) then return value end
+    errors.fail("there is no variable %s; a field goes as in e.Life.seconds, and a string in quotes", name)
+  end
+  return setfenv(test, setmetatable({}, { __index = get, __newindex = session.globals }))
+end
 
 ---A first word that Lua doesn't know either is a misspelt command.
 local function refuse_stranger(session, code, commands)
