@@ -1,6 +1,7 @@
 -- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
 local C = require("neap.native").C
 local ffi = require "ffi"
+local files = require "neap.packs.files"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
 local text = require "neap.cli.text"
@@ -41,13 +42,24 @@ function saves.declare(command)
     :convert(options.whole("--checkpoint", 1, 2 ^ 53))
 end
 
+local APART = { { "save", "csv" }, { "save", "trace" }, { "csv", "trace" }, { "load", "trace" } }
+
+local function is_same_file(first, second)
+  return first == second or files.is_file(first) and files.real(first) == files.real(second)
+end
+
 ---What is wrong with these options together, if anything.
 ---@param args table
 ---@return string?
 function saves.conflict(args)
   if args.checkpoint and not args.save then return "--checkpoint needs --save FILE, to know where to write" end
   if args.load and args.seed then return "a save has its own seed; leave out --seed or --load" end
-  if args.save and args.save == args.csv then return "--save and --csv name the same file; give each its own" end
+  for _, pair in ipairs(APART) do
+    local first, second = args[pair[1]], args[pair[2]]
+    if first and second and is_same_file(first, second) then
+      return ("--%s and --%s name the same file; give each its own"):format(unpack(pair))
+    end
+  end
   if args.load and args.film and lfs.attributes(args.film, "mode") == "file" then
     return ("a film can't be continued, and '%s' would be lost; name another --film, or delete it"):format(args.film)
   end
