@@ -195,6 +195,20 @@ describe("neap sweep", function()
     assert.matches("2 runs in", out)
   end)
 
+  it("passes --no-compile to each run, here and on Slurm", function()
+    local text = [[return function(world)
+      world:component("A", { n = "f64" })
+      world:system { name = "s", write = { "A" }, each = function(e) e.A.n = 1 end }
+      local why = world:plan()[1].not_compiled
+      world:metric("off", function() return why == "compiling is turned off" end)
+    end]]
+    support.write(folder .. "/model.lua", text)
+    assert.equal("false", column(sweep("--ticks", 1), 4))
+    assert.equal("true", column(sweep("--ticks", 1, "--no-compile"), 4))
+    sweep("--ticks", 1, "--no-compile", "--on", "slurm", "--csv", "out.csv")
+    assert.equal("true", column(read "out.csv", 4))
+  end)
+
   describe("on Slurm", function()
     local LABELS = [[label=it's $(touch owned) `x` "y",-a\,b]] .. "\nc"
     local function submit(settings)
