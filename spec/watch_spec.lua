@@ -257,6 +257,34 @@ describe("neap run --watch", function()
     run.expect("game.lua:11: declaring took over 0.3 s", "the last good code goes on")
   end)
 
+  it("leaves an endless loop in new code's first tick", function()
+    local stop = 'world:system { name = "s", run = function(ctx) if ctx.tick == 1 then ctx:stop() end end }'
+    local path = write(support.folder() .. "/game.lua", script('"one"', stop))
+    local run = start(path, "--deadline", "1")
+    run.expect "stopped by the script"
+    save_by_renaming(path, script('"two"', 'world:system { name = "s", run = function() while true do end end }'))
+    run.expect("game.lua:11: it hung", "back to tick 1")
+    save_by_renaming(path, script '"three"')
+    run.expect "three\tin step"
+  end)
+
+  it("takes the ticks that it goes back over out of the CSV", function()
+    local function at(tick, action)
+      local text = 'world:system { name = "s", run = function(ctx) if ctx.tick == %d then %s end end }'
+      return script('""', text:format(tick, action))
+    end
+    local folder = support.folder()
+    local path, csv = write(folder .. "/game.lua", at(2, "ctx:stop()")), folder .. "/out.csv"
+    local run = start(path, "--csv", csv)
+    run.expect "stopped by the script after tick 2"
+    save_by_renaming(path, (at(9, 'error "late"'):gsub("n %+ 1", "n + 100")))
+    run.expect "back to tick 2"
+    save_by_renaming(path, at(4, "ctx:stop()"))
+    run.expect "stopped by the script after tick 4"
+    run.finish(true)
+    assert.equal("tick,n\n0,0\n1,1\n2,2\n3,3\n4,4\n", support.read(csv))
+  end)
+
   it("pauses when the script stops the run", function()
     local stop = 'world:system { name = "s", run = function(ctx) if ctx.tick == 4 then ctx:stop() end end }'
     local path = write(support.folder() .. "/game.lua", script('"one"', stop))

@@ -39,38 +39,46 @@ local function check_writable(path)
   if not existed then os.remove(path) end
 end
 
----@return { add_row: fun(), close: fun() }
+---@return neap.Rows
+---@return fun() add_row
 local function open_table(world, args)
   local names, row = sampler.columns(world)
   if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
   local header = (names[1] and "tick," or "tick") .. table.concat(csv.cells(names), ",") .. "\n"
   local file = rows.open(args.csv, header, args.every or 1, args.load and world.tick)
-  return {
-    add_row = function() file:add(world.tick, table.concat(row(), ",") .. "\n") end,
-    close = function() file:close() end,
-  }
+  return file, function() file:add(world.tick, table.concat(row(), ",") .. "\n") end
 end
 
 ---Calls `body` with something that steps as the started world does, and records what the options
 ---ask for. The files are closed, and whole, also when that fails.
 ---@param world neap.World
 ---@param args table
----@param body fun(stepper: neap.World|neap.Sampler)
+---@param body fun(stepper: neap.Sampler, mark: fun(): fun()) `mark` gives a function that takes back the later rows
 function recording.during(world, args, body)
   local state = states.open(world, "step")
   if args.picture and scene.new(state) then check_writable(args.picture) end
   local movie = args.film and film.new(state, args.film)
   if movie then check_writable(args.film) end
-  local sheet = args.csv and open_table(world, args)
+  local sheet, add_row
+  if args.csv then
+    sheet, add_row = open_table(world, args)
+  end
   local samples = sampler.new(world, (sheet or movie) and (args.every or 1), function()
-    if sheet then sheet.add_row() end
+    if sheet then add_row() end
     if movie then film.add_frame(movie) end
   end)
+  local function mark()
+    local recorded, take_back = samples.recorded, sheet and sheet:mark()
+    return function()
+      samples.recorded = recorded
+      if take_back then take_back() end
+    end
+  end
   local done, problem = pcall(function()
-    body(samples)
+    body(samples, mark)
     samples:sample()
     if args.picture then world:picture(args.picture) end
-    if sheet then sheet.close() end
+    if sheet then sheet:close() end
   end)
   local closed, cause = true, nil
   if movie then

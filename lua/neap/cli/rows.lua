@@ -1,7 +1,10 @@
 -- The CSV file of `neap run`. A run that goes on from a save only ever adds to the file that is there.
 --
 -- That file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
+local ffi = require "ffi"
 local lfs = require "lfs"
+
+ffi.cdef "int truncate(const char *path, long length);"
 
 ---@class neap.Rows
 ---@field name string for messages
@@ -69,6 +72,22 @@ function Rows:add(tick, text)
   -- The save's own tick is measured without the transient data, and a last tick may fall between rows.
   if self.ahead == text or tick == self.loaded or old_tick > tick and tick % self.every ~= 0 then return end
   self:refuse("its rows are not this run's from tick %.0f on; delete those", tick)
+end
+
+---A function that takes back the rows that are added from now on. What has gone down a pipe stays.
+---@return fun()
+function Rows:mark()
+  local size = self.file ~= io.stdout and lfs.attributes(self.name, "mode") == "file" and self.file:seek "end"
+  local read_to, ahead = self.old and self.old:seek(), self.ahead
+  return function()
+    if not size then return end
+    self:check(ffi.C.truncate(self.name, size) == 0, "it can't be cut back")
+    self:check(self.file:seek("set", size))
+    if not read_to then return end
+    if self.old then self.old:close() end
+    self.old, self.ahead = open(self.name, "rb"), ahead
+    self.old:seek("set", read_to)
+  end
 end
 
 function Rows:close()

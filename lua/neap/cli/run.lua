@@ -87,8 +87,7 @@ local function stride(world, stepper, args, ticks, watch)
     return stopped
   end
   if not watch then return step() end
-  local ok, result = pcall(step)
-  if not ok then watch:recover(result) end
+  local ok, result = watch:run(step)
   if ok and result and not args.ticks and not C.neap_bridge_interrupted() then watch:pause "stopped by the script" end
   return ok and result and not watch.paused
 end
@@ -117,7 +116,8 @@ local function step_all(world, stepper, args, outcome, watch)
 end
 
 local function record(world, args, outcome, watch)
-  recording.during(world, args, function(stepper)
+  recording.during(world, args, function(stepper, mark)
+    if watch then watch.mark = mark end
     step_all(world, stepper, args, outcome, watch)
     if args.save then world:save(args.save) end
   end)

@@ -13,6 +13,7 @@ local text = require "neap.cli.text"
 ---@class neap.CodeOnTrial
 ---@field succession neap.Succession
 ---@field undo fun() puts the modules back
+---@field take_back fun()? what was recorded since
 ---@field tick integer at which it began
 ---@field paused boolean whether the old code was
 
@@ -24,6 +25,8 @@ local text = require "neap.cli.text"
 ---@field changes table<string, string>? the stamps that differ
 ---@field changed number when they last did from those of the poll before
 ---@field trial neap.CodeOnTrial?
+---@field mark? fun(): fun() gives a trial's `take_back`
+---@field tick_seconds number what a tick of the last stride took
 ---@field paused boolean
 local Watch = {}
 Watch.__index = Watch
@@ -31,6 +34,9 @@ Watch.__index = Watch
 local POLL_SECONDS = 0.05
 local TRIAL_TICKS = 300
 local DEADLINE, HOOK_INSTRUCTIONS = 10, 10007
+
+-- A world whose ticks take less than this can afford one of them without the JIT.
+local QUICK_TICK_SECONDS = 0.005
 
 -- How long the files must have been left alone. One that is empty or gone is most likely half saved.
 local QUIET_SECONDS, HALF_SAVED_SECONDS = 0.04, 1
@@ -82,6 +88,7 @@ function Watch:reject()
   if not trial or trial.succession.heir.succession ~= trial.succession then return false end
   trial.succession:abandon()
   trial.undo()
+  if trial.take_back then trial.take_back() end
   self.paused = trial.paused
   return true
 end
@@ -121,6 +128,7 @@ function Watch:attempt(prepare, seconds)
       end, true)
     end)
     self.trial, self.paused = { succession = made, undo = undo, tick = world.tick, paused = self.paused }, false
+    self.trial.take_back = self.mark and self.mark()
   end
   local ok, problem = pcall(function()
     if seconds then
@@ -190,6 +198,24 @@ function Watch:recover(problem)
   self:pause "paused"
 end
 
+---Calls `step` as pcall does, and recovers from its failure. A compiled loop can't be left if it hangs, so new code's
+---first tick is interpreted.
+---@param step fun(): boolean
+---@return boolean ok
+---@return any result
+function Watch:run(step)
+  local tick, began = self.world.tick, C.neap_bridge_now()
+  local interpreted = self.trial and self.trial.tick == tick and self.tick_seconds < QUICK_TICK_SECONDS and jit.status()
+  if interpreted then jit.off() end
+  local ok, result = pcall(step)
+  if interpreted then jit.on() end
+  if not ok then self:recover(result) end
+  if not interpreted and self.world.tick > tick then
+    self.tick_seconds = (C.neap_bridge_now() - began) / (self.world.tick - tick)
+  end
+  return ok, result
+end
+
 ---@param why string
 function Watch:pause(why)
   self.paused = true
@@ -204,6 +230,7 @@ local watch = {}
 function watch.new(world, args)
   local self =
     { world = world, args = args, path = sources.anchor(args.script), polled = 0, changed = 0, paused = false }
+  self.tick_seconds = 0
   return setmetatable(self, Watch)
 end
 
