@@ -6,11 +6,11 @@ static bool is_row_by_row(unsigned uses) {
     return !(uses & ~(USES_MATCHING | USE_WITHOUT | USE_OPTIONAL));
 }
 
-/* A change filter takes all that is stamped by the end of its stage as seen, so whoever writes
+/* A filter takes all that is stamped by the end of its stage as seen, so whoever writes
  * after it must wait. */
 static bool conflict_allows(const declaration *from, const declaration *to, const schema *schema) {
     const unsigned before = declaration_uses(from, schema);
-    return schema->kind == KIND_COMPONENT && !(before & USE_CHANGED) &&
+    return schema->kind == KIND_COMPONENT && !(before & (USE_ADDED | USE_CHANGED)) &&
            is_row_by_row(before | declaration_uses(to, schema));
 }
 

@@ -71,29 +71,32 @@ static bool follow_conflicts(planner *planner, declaration *system, const term *
     return true;
 }
 
+/* A stage starts its kernels before its main-thread systems, so the next of those may share it. */
+static void note_main_order(planner *planner, declaration *system) {
+    const declaration *latest = planner->latest_follower;
+    if (latest && latest->phase != system->phase) latest = NULL;
+    if (system->main_thread) {
+        if (latest && latest->stage > system->stage) system->stage = latest->stage;
+        planner->last_on_main = system;
+    } else if (!latest || latest->stage < system->stage) {
+        planner->latest_follower = system;
+    }
+}
+
 static bool list_system(planner *planner, declaration *system) {
-    declaration_list *listed = &planner->plan->listed;
-    system->position = (uint32_t)listed->count;
-    listed->items[listed->count++] = system;
-    const size_t before = planner->plan->dependencies.count;
+    plan *plan = planner->plan;
+    system->position = (uint32_t)plan->listed.count;
+    plan->listed.items[plan->listed.count++] = system;
+    const size_t before = plan->dependencies.count;
     VECTOR_EACH (term, &system->terms)
         if (!follow_conflicts(planner, system, term)) return false;
-    const size_t conflicts = planner->plan->dependencies.count - before;
-    if (!fusion_join(system, conflicts ? planner->plan->dependencies.items + before : NULL,
-                     conflicts))
+    const size_t conflicts = plan->dependencies.count - before;
+    const bool keeps_main_order = system->main_thread || system->follows_main;
+    if (keeps_main_order && !follow(planner, planner->last_on_main, system, (cause){0}))
+        return false;
+    if (!fusion_join(system, conflicts ? plan->dependencies.items + before : NULL, conflicts))
         system->stage++;
-    if (!system->main_thread && !system->follows_main) return true;
-    if (!follow(planner, planner->last_on_main, system, (cause){0})) return false;
-    /* A stage starts its kernels before its main-thread systems, so the next of those may share it.
-     */
-    const declaration *latest = planner->latest_follower;
-    if (system->main_thread && latest && latest->phase == system->phase &&
-        latest->stage > system->stage)
-        system->stage = latest->stage;
-    if (system->main_thread)
-        planner->last_on_main = system;
-    else if (!latest || latest->phase != system->phase || latest->stage < system->stage)
-        planner->latest_follower = system;
+    if (keeps_main_order) note_main_order(planner, system);
     return true;
 }
 
