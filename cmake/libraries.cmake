@@ -1,7 +1,7 @@
 # The core, which knows no Lua, and the targets that other projects link.
 set(layers base storage structure schedule pack exec persist api)
 list(TRANSFORM layers REPLACE "(.+)" "engine/\\1/*.c" OUTPUT_VARIABLE patterns)
-file(GLOB core_sources CONFIGURE_DEPENDS ${patterns})
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 add_library(neap_objects OBJECT ${core_sources} ${standard_pack_list})
 target_include_directories(neap_objects PUBLIC engine/include engine ${NEAP_XXHASH_INCLUDE_DIRS})
 target_link_libraries(neap_objects PUBLIC Threads::Threads PkgConfig::NEAP_ZSTD m ${CMAKE_DL_LIBS})

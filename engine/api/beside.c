@@ -3,7 +3,7 @@
 
 #include "base/platform.h"
 #include "exec/beside.h"
-#include "exec/placement.h"
+#include "exec/beside/placement.h"
 #include "exec/tick.h"
 
 /* So that sixty sixtieths of a second make sixty ticks, whatever the rounding. */

@@ -1,7 +1,7 @@
 /* neap.h: a world's figures, failures and plan. */
 #include "api/api.h"
 
-#include "exec/crew.h"
+#include "exec/beside/crew.h"
 
 #include <stdio.h>
 

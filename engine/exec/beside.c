@@ -1,6 +1,6 @@
 #include "exec/beside.h"
 
-#include "exec/tail.h"
+#include "exec/beside/tail.h"
 
 bool beside_start(neap_world *world) {
     if (world->beside) return true;

@@ -2,8 +2,8 @@
  * declares none has no `beside`. */
 #pragma once
 
-#include "exec/background.h"
-#include "exec/tasks.h"
+#include "exec/beside/background.h"
+#include "exec/beside/tasks.h"
 #include "exec/world.h"
 
 #include <math.h>

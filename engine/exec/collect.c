@@ -81,6 +81,6 @@ void collect_strings(neap_world *world, bool tick_passed) {
     if (!bits_reserve(&store->memory, &marks, strings_limit(strings))) return;
     world->collection_cost = collect_mark(world, NEAP_STRING, &marks) + strings_limit(strings);
     world->collection_credit = 0;
-    strings_sweep(&store->memory, strings, &marks);
+    strings_keep_marked(&store->memory, strings, &marks);
     VECTOR_FREE(&store->memory, &marks);
 }

@@ -1,10 +1,10 @@
 #include "exec/observers.h"
 
 #include "exec/batch.h"
+#include "exec/beside/tasks.h"
 #include "exec/failure.h"
 #include "exec/runs.h"
 #include "exec/sync.h"
-#include "exec/tasks.h"
 
 #include <string.h>
 

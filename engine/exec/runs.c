@@ -1,11 +1,11 @@
 #include "exec/runs.h"
 
-#include "exec/background.h"
 #include "exec/batch.h"
+#include "exec/beside/background.h"
+#include "exec/beside/placement.h"
 #include "exec/columns.h"
 #include "exec/failure.h"
 #include "exec/indexes.h"
-#include "exec/placement.h"
 #include "exec/sync.h"
 #include "structure/apply.h"
 
@@ -117,7 +117,7 @@ void runs_split(neap_world *world, struct system *system, uint32_t grain) {
 }
 
 /* A tile is far shorter than a run, so the clock is too slow for all but a heavy kernel's. */
-void runs_sweep(const neap_world *world, struct system *system) {
+void runs_route(const neap_world *world, struct system *system) {
     system->run.outbox.parcels.count = system->batches = 0;
     system->timed =
         world->profile || (world->threads > 1 &&

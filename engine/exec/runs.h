@@ -18,8 +18,8 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick);
 /* Cuts a begun run into batches of about `grain` rows, if it may be split. */
 void runs_split(neap_world *world, struct system *system, uint32_t grain);
 
-/* Leaves a begun run with no batches of its own, for its group's sweep to work on. */
-void runs_sweep(const neap_world *world, struct system *system);
+/* Leaves a begun run with no batches of its own, for its group's route to work on. */
+void runs_route(const neap_world *world, struct system *system);
 
 /* The nanoseconds that a row should take. An untimed run is taken to be heavy: that is wrong once
  * at most. */

@@ -3,7 +3,7 @@
 #include "exec/stage.h"
 
 #include "exec/batch.h"
-#include "exec/placement.h"
+#include "exec/beside/placement.h"
 #include "exec/runs.h"
 
 /* In nanoseconds. */
@@ -37,8 +37,8 @@ static uint32_t grain_of(const struct system *system, uint32_t threads) {
 
 void stage_work(void *user, uint32_t thread, uint32_t batch) {
     neap_world *world = user;
-    if (batch < sweep_batches(&world->sweep)) {
-        sweep_run(world, thread, batch);
+    if (batch < route_batches(&world->route)) {
+        route_run(world, thread, batch);
         return;
     }
     size_t low = 0;
@@ -61,8 +61,8 @@ static bool is_worth_sharing(neap_world *world, double cost) {
 
 /* Returns false if the stepping thread had better do it all. */
 static bool offer(neap_world *world, double cost, bool main_is_busy) {
-    sweep_split(world, batch_cost(cost, world->threads));
-    uint32_t batches = sweep_batches(&world->sweep);
+    route_split(world, batch_cost(cost, world->threads));
+    uint32_t batches = route_batches(&world->route);
     bool in_order = false;
     VECTOR_EACH (system, &world->active) {
         if ((*system)->batches) runs_split(world, *system, grain_of(*system, world->threads));
@@ -107,8 +107,8 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
         if (systems[i]->group && system->rows > fused_rows) fused_rows = system->rows;
     }
     bool shared = world->threads > 1 && is_worth_sharing(world, cost);
-    /* Without a sweep, a group's members keep their order only on one thread. */
-    if (fused_rows > (shared ? 0 : CACHED_ROWS) && !sweep_begin(world)) shared = false;
+    /* Without a route, a group's members keep their order only on one thread. */
+    if (fused_rows > (shared ? 0 : CACHED_ROWS) && !route_lay(world)) shared = false;
     shared = shared && offer(world, cost, has_main);
     for (size_t i = 0; has_main && i < count; i++)
         if (systems[i]->placed)
@@ -116,9 +116,9 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
         else if (systems[i]->main_thread && runs_may_start(world, system_of(systems[i]), tick))
             runs_whole(world, system_of(systems[i]), tick);
     if (shared) pool_finish(&world->pool);
-    const uint32_t swept = sweep_batches(&world->sweep);
-    for (uint32_t batch = 0; !shared && batch < swept; batch++) sweep_run(world, 0, batch);
-    if (swept) sweep_end(world);
+    const uint32_t routed = route_batches(&world->route);
+    for (uint32_t batch = 0; !shared && batch < routed; batch++) route_run(world, 0, batch);
+    if (routed) route_end(world);
     finish_from(world, 0, shared);
 }
 

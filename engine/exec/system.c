@@ -1,10 +1,10 @@
 #include "exec/system.h"
 
 #include "base/hash.h"
-#include "exec/background.h"
+#include "exec/beside/background.h"
+#include "exec/beside/placement.h"
+#include "exec/beside/tail.h"
 #include "exec/definition.h"
-#include "exec/placement.h"
-#include "exec/tail.h"
 #include "exec/terms.h"
 #include "exec/world.h"
 

@@ -1,12 +1,12 @@
 #include "exec/tick.h"
 
+#include "exec/beside/tasks.h"
 #include "exec/collect.h"
 #include "exec/failure.h"
 #include "exec/indexes.h"
 #include "exec/runs.h"
 #include "exec/stage.h"
 #include "exec/sync.h"
-#include "exec/tasks.h"
 #include "exec/trace.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "exec/trace.h"
 
-#include "exec/crew.h"
+#include "exec/beside/crew.h"
 
 #include <stdio.h>
 

@@ -92,7 +92,7 @@ size_t world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->failures);
     VECTOR_FREE(memory, &world->load_hooks);
     VECTOR_FREE(memory, &world->load_report);
-    sweep_free(memory, &world->sweep);
+    route_free(memory, &world->route);
     map_free(memory, &world->system_names);
     plan_free(memory, &world->plan);
     phases_free(memory, &world->phases);

@@ -1,9 +1,9 @@
 /* A world: its data, its systems, and the threads that run them. */
 #pragma once
 
-#include "exec/guard.h"
+#include "exec/guard/guard.h"
 #include "exec/pool.h"
-#include "exec/sweep.h"
+#include "exec/route.h"
 #include "schedule/plan.h"
 
 typedef VECTOR(struct system *) system_list;
@@ -55,7 +55,7 @@ struct neap_world {
     double owed;              /* ticks of real time that have not been run */
     uint64_t born;            /* by the clock */
     system_list active;       /* the present stage's kernels */
-    sweep sweep;              /* and those of them that are fused */
+    route route;              /* and those of them that are fused */
     double shared_cost;       /* of this tick's stages that were worth sharing */
     double last_shared_cost;  /* and of the last tick's */
     system_list pending;      /* whose commands wait for a sync point */

@@ -1,7 +1,7 @@
 #include "host/bridge_beside.h"
 
 #include "exec/beside.h"
-#include "exec/tail.h"
+#include "exec/beside/tail.h"
 #include "host/link.h"
 #include "storage/value.h"
 

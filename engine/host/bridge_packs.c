@@ -5,7 +5,7 @@
 #include "exec/reload.h"
 #include "host/link.h"
 #include "pack/standard.h"
-#include "pack/trial.h"
+#include "pack/trial/trial.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "host/hang.h"
 
-#include "exec/signals.h"
+#include "exec/guard/signals.h"
 #include "host/link.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* capture.h: work in flight, once it has been waited for. */
-#include "exec/flight.h"
+#include "exec/beside/flight.h"
 #include "persist/capture.h"
 
 static void put_failure(writer *writer, flight_failure failure) {

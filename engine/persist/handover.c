@@ -1,8 +1,8 @@
 #include "persist/handover.h"
 
 #include "exec/beside.h"
-#include "exec/flight.h"
-#include "exec/tail.h"
+#include "exec/beside/flight.h"
+#include "exec/beside/tail.h"
 #include "persist/capture.h"
 #include "persist/load.h"
 

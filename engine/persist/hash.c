@@ -1,7 +1,7 @@
 #include "persist/hash.h"
 
 #include "base/hash.h"
-#include "exec/flight.h"
+#include "exec/beside/flight.h"
 #include "exec/pending.h"
 #include "storage/value.h"
 

@@ -1,5 +1,5 @@
 /* loader.h: work in flight, which a body holds as its results. */
-#include "exec/tasks.h"
+#include "exec/beside/tasks.h"
 #include "persist/loader.h"
 #include "persist/survey.h"
 

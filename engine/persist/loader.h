@@ -5,7 +5,7 @@
  * needs a check only before it follows a pointer. */
 #pragma once
 
-#include "exec/flight.h"
+#include "exec/beside/flight.h"
 #include "persist/format.h"
 #include "persist/load.h"
 

@@ -38,7 +38,7 @@ static string *add(memory *memory, strings *strings, const char *text, size_t le
         strings->free.count ? strings->free.items[strings->free.count - 1] : limit;
     string ***page = &strings->pages[page_of(handle)];
     if (!*page) *page = memory_alloc(memory, sizeof(string *) << page_of(handle));
-    /* Room for every handle in `free`, so that sweeping can't fail. */
+    /* Room for every handle in `free`, so that letting go can't fail. */
     if (!*page || handle == UINT32_MAX || !memory_allows(memory, length) ||
         !VECTOR_RESERVE(memory, &strings->free, limit - strings->free.count))
         return NULL;
@@ -95,7 +95,7 @@ int strings_compare(const strings *strings, neap_string a, neap_string b) {
     return order ? order : (a_length > b_length) - (a_length < b_length);
 }
 
-void strings_sweep(memory *memory, strings *strings, const bytes *marks) {
+void strings_keep_marked(memory *memory, strings *strings, const bytes *marks) {
     for (neap_string handle = strings_limit(strings) - 1; handle > 0; handle--) {
         string **unused = cell(strings, handle);
         if (!*unused || bits_has(marks, handle)) continue;
@@ -109,7 +109,7 @@ void strings_sweep(memory *memory, strings *strings, const bytes *marks) {
 }
 
 void strings_free(memory *memory, strings *strings) {
-    strings_sweep(memory, strings, &(bytes){0});
+    strings_keep_marked(memory, strings, &(bytes){0});
     for (unsigned page = 0; page < STRING_PAGES; page++) memory_free(memory, strings->pages[page]);
     VECTOR_FREE(memory, &strings->free);
     map_free(memory, &strings->by_text);

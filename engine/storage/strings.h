@@ -19,7 +19,7 @@ typedef struct strings {
     atomic_uint limit; /* one past the highest handle */
     VECTOR(neap_string) free;
     size_t count;
-    size_t debt; /* bytes interned since the last sweep */
+    size_t debt; /* bytes interned since the last collection */
 } strings;
 
 void strings_init(strings *strings);
@@ -35,5 +35,5 @@ int strings_compare(const strings *strings, neap_string a, neap_string b);
 uint32_t strings_limit(const strings *strings);
 
 /* Frees every string whose bit is not set. */
-void strings_sweep(memory *memory, strings *strings, const bytes *marks);
+void strings_keep_marked(memory *memory, strings *strings, const bytes *marks);
 void strings_free(memory *memory, strings *strings);

@@ -1,5 +1,5 @@
 /* Work beside the tick, from a C host. */
-#include "exec/flight.h"
+#include "exec/beside/flight.h"
 #include "support.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* A trial's passes. Each runs the kernel over the same rows in another way, and must give what the
  * first gave. */
-#include "pack/trial_rig.h"
+#include "pack/trial/rig.h"
 
 #include "storage/value.h"
 

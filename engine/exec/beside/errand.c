@@ -1,4 +1,4 @@
-#include "exec/errand.h"
+#include "exec/beside/errand.h"
 
 #include "exec/batch.h"
 #include "exec/beside.h"

@@ -8,25 +8,25 @@
 #include "exec/system.h"
 
 /* A member's part in a chunk. */
-typedef struct sweep_visit {
+typedef struct route_visit {
     struct system *system;
     const span *span;
-} sweep_visit;
+} route_visit;
 
 /* A chunk that a group has rows in. */
-typedef struct sweep_stop {
+typedef struct route_stop {
     chunk *chunk;
     uint32_t first_visit;
     uint32_t visits;
     uint32_t tile;   /* rows */
     uint32_t folded; /* its span's `first` for the member that reduces, or NO_ROW */
-} sweep_stop;
+} route_stop;
 
 /* A point on the route. */
-typedef struct sweep_cut {
+typedef struct route_cut {
     uint32_t stop;
     uint32_t row;
-} sweep_cut;
+} route_cut;
 
 /* What a member recorded on one tile. */
 typedef struct loose_parcel {
@@ -36,37 +36,37 @@ typedef struct loose_parcel {
 } loose_parcel;
 
 /* A thread's own. It can go on from `at` and `visit` after a jump out of a kernel. */
-typedef struct sweeper {
-    sweep_cut at;
+typedef struct traveller {
+    route_cut at;
     uint32_t visit;
     loose_parcel present;
     VECTOR(loose_parcel) recorded;
     char padding[CACHE_LINE];
-} sweeper;
+} traveller;
 
-typedef struct sweep {
-    VECTOR(sweep_stop) stops; /* the route: those of one group, then of the next */
-    VECTOR(sweep_visit) visits;
-    VECTOR(sweep_cut) cuts;   /* where each batch starts, and the last one ends */
-    VECTOR(uint32_t) stop_of; /* by chunk id; good if that stop is of this chunk and group */
-    VECTOR(sweeper) sweepers; /* by thread */
+typedef struct route {
+    VECTOR(route_stop) stops; /* the route: those of one group, then of the next */
+    VECTOR(route_visit) visits;
+    VECTOR(route_cut) cuts;       /* where each batch starts, and the last one ends */
+    VECTOR(uint32_t) stop_of;     /* by chunk id; good if that stop is of this chunk and group */
+    VECTOR(traveller) travellers; /* by thread */
     size_t tile_bytes;
-} sweep;
+} route;
 
 /* Lays the route for the groups among the active systems, as one batch. If memory runs out
  * it leaves their runs as they were, and returns false. */
-bool sweep_begin(neap_world *world);
+bool route_lay(neap_world *world);
 
 /* Cuts it into batches that each take about this long. */
-void sweep_split(neap_world *world, double nanoseconds);
+void route_split(neap_world *world, double nanoseconds);
 
-static inline uint32_t sweep_batches(const sweep *sweep) {
-    return sweep->cuts.count ? (uint32_t)sweep->cuts.count - 1 : 0;
+static inline uint32_t route_batches(const route *route) {
+    return route->cuts.count ? (uint32_t)route->cuts.count - 1 : 0;
 }
 
-void sweep_run(neap_world *world, uint32_t thread, uint32_t batch);
+void route_run(neap_world *world, uint32_t thread, uint32_t batch);
 
 /* After the fence: gives each run its parcels, in row order. */
-void sweep_end(neap_world *world);
+void route_end(neap_world *world);
 
-void sweep_free(memory *memory, sweep *sweep);
+void route_free(memory *memory, route *route);

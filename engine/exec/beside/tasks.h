@@ -3,7 +3,7 @@
  * how long it took. */
 #pragma once
 
-#include "exec/errand.h"
+#include "exec/beside/errand.h"
 
 enum {
     DEFAULT_QUEUE = 1 << 18

@@ -1,5 +1,5 @@
 /* A trial's rows: memory between guard pages, and the values generated for it. */
-#include "pack/trial_rig.h"
+#include "pack/trial/rig.h"
 
 #include "base/hash.h"
 #include "storage/value.h"

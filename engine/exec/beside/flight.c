@@ -1,7 +1,7 @@
-#include "exec/flight.h"
+#include "exec/beside/flight.h"
 
 #include "exec/beside.h"
-#include "exec/tail.h"
+#include "exec/beside/tail.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A trial's child process, and turning its faults into a verdict. */
-#include "pack/trial.h"
+#include "pack/trial/trial.h"
 
-#include "pack/trial_rig.h"
+#include "pack/trial/rig.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* A trial's stand-in for the host table. It answers from generated values, and records commands,
  * events and reductions in a form that doesn't depend on slicing unless the kernel does. */
-#include "pack/trial_rig.h"
+#include "pack/trial/rig.h"
 
 #include "base/hash.h"
 #include "storage/value.h"

@@ -1,4 +1,4 @@
-#include "exec/background.h"
+#include "exec/beside/background.h"
 
 #include "base/platform.h"
 #include "exec/batch.h"

@@ -1,5 +1,5 @@
-/* sweep.h: working along the route. */
-#include "exec/sweep.h"
+/* route.h: working along the route. */
+#include "exec/route.h"
 
 #include "exec/batch.h"
 #include "exec/trace.h"
@@ -11,7 +11,7 @@ static void fail_for_memory(struct system *system) {
 }
 
 /* Where a failure stops the step, those that follow must not see rows that were left half done. */
-static void end_visit(neap_world *world, sweeper *self, const sweep_stop *stop) {
+static void end_visit(neap_world *world, traveller *self, const route_stop *stop) {
     struct system *system = self->present.system;
     if (parcel_is_used(&self->present.parcel) &&
         !VECTOR_PUSH(&world_store(world)->memory, &self->recorded, self->present))
@@ -20,15 +20,15 @@ static void end_visit(neap_world *world, sweeper *self, const sweep_stop *stop) 
     self->visit = stops ? stop->visits : self->visit + 1;
 }
 
-static void go_on(neap_world *world, context *context, sweeper *self, sweep_cut end) {
-    const sweep *sweep = &world->sweep;
+static void go_on(neap_world *world, context *context, traveller *self, route_cut end) {
+    const route *route = &world->route;
     while (self->at.stop < end.stop || self->at.row < end.row) {
-        const sweep_stop *stop = &sweep->stops.items[self->at.stop];
+        const route_stop *stop = &route->stops.items[self->at.stop];
         const uint32_t row = self->at.row;
         const uint32_t left = (self->at.stop == end.stop ? end.row : stop->chunk->count) - row;
         const uint32_t count = left < stop->tile ? left : stop->tile;
         while (self->visit < stop->visits) {
-            const sweep_visit *visit = &sweep->visits.items[stop->first_visit + self->visit];
+            const route_visit *visit = &route->visits.items[stop->first_visit + self->visit];
             self->present.system = visit->system;
             self->present.row = visit->span->first + row;
             batch_work_tile(context, visit->system, &self->present.parcel, visit->span, row, count);
@@ -36,28 +36,28 @@ static void go_on(neap_world *world, context *context, sweeper *self, sweep_cut 
         }
         self->visit = 0;
         self->at.row += count;
-        if (self->at.row == stop->chunk->count) self->at = (sweep_cut){self->at.stop + 1, 0};
+        if (self->at.row == stop->chunk->count) self->at = (route_cut){self->at.stop + 1, 0};
     }
 }
 
-static void go_guarded(neap_world *world, context *context, sweeper *self, sweep_cut end) {
+static void go_guarded(neap_world *world, context *context, traveller *self, route_cut end) {
     sigjmp_buf *const outer = context->post.landing;
     sigjmp_buf landing;
     if (!context->post.adopted) guard_adopt_worker(&context->post);
     context->post.landing = &landing;
     if (sigsetjmp(landing, 0)) {
         batch_recover(world, context);
-        end_visit(world, self, &world->sweep.stops.items[self->at.stop]);
+        end_visit(world, self, &world->route.stops.items[self->at.stop]);
     }
     go_on(world, context, self, end);
     context->post.landing = outer;
 }
 
 /* Its members' turns are too many to list, so a batch is named for those at its first stop. */
-static void trace_batch(const neap_world *world, const context *context, const sweep_cut *from,
+static void trace_batch(const neap_world *world, const context *context, const route_cut *from,
                         uint64_t start) {
-    const sweep_stop *stop = &world->sweep.stops.items[from->stop];
-    const sweep_visit *visits = &world->sweep.visits.items[stop->first_visit];
+    const route_stop *stop = &world->route.stops.items[from->stop];
+    const route_visit *visits = &world->route.visits.items[stop->first_visit];
     neap_error name;
     name.message[0] = 0;
     for (uint32_t i = 0; i < stop->visits; i++)
@@ -65,10 +65,10 @@ static void trace_batch(const neap_world *world, const context *context, const s
     trace_report(context, "fused", name.message, visits->system->run.tick, start);
 }
 
-void sweep_run(neap_world *world, uint32_t thread, uint32_t batch) {
+void route_run(neap_world *world, uint32_t thread, uint32_t batch) {
     context *context = &world->contexts[thread];
-    sweeper *self = &world->sweep.sweepers.items[thread];
-    const sweep_cut *cuts = &world->sweep.cuts.items[batch];
+    traveller *self = &world->route.travellers.items[thread];
+    const route_cut *cuts = &world->route.cuts.items[batch];
     const uint64_t start = clock_now();
     self->at = cuts[0];
     if (world->guard.armed)
@@ -86,10 +86,10 @@ static int compare_rows(const void *left, const void *right) {
     return (a->row > b->row) - (a->row < b->row);
 }
 
-void sweep_end(neap_world *world) {
+void route_end(neap_world *world) {
     memory *memory = &world_store(world)->memory;
-    sweeper *const first = world->sweep.sweepers.items;
-    for (sweeper *other = first + 1; other < first + world->threads; other++) {
+    traveller *const first = world->route.travellers.items;
+    for (traveller *other = first + 1; other < first + world->threads; other++) {
         VECTOR_EACH (loose, &other->recorded)
             if (!VECTOR_PUSH(memory, &first->recorded, *loose)) fail_for_memory(loose->system);
         other->recorded.count = 0;
@@ -99,5 +99,5 @@ void sweep_end(neap_world *world) {
     VECTOR_EACH (loose, &first->recorded)
         if (!VECTOR_PUSH(memory, &loose->system->run.outbox.parcels, loose->parcel))
             fail_for_memory(loose->system);
-    first->recorded.count = world->sweep.cuts.count = 0;
+    first->recorded.count = world->route.cuts.count = 0;
 }

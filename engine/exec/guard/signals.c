@@ -1,4 +1,4 @@
-#include "exec/signals.h"
+#include "exec/guard/signals.h"
 
 #include "exec/system.h"
 

@@ -4,7 +4,7 @@
  * The state is the resource "NAME:state", which no lookup by name finds. */
 #pragma once
 
-#include "exec/errand.h"
+#include "exec/beside/errand.h"
 
 enum {
     MESSAGE_LIMIT = 65536 /* waiting for one system's next step */

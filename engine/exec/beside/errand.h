@@ -2,7 +2,7 @@
  * step, a task and a tail are each one. They run under the guard, as a system's batches do. */
 #pragma once
 
-#include "exec/crew.h"
+#include "exec/beside/crew.h"
 
 /* Bytes from a script that never change, so a hand can read them while newer ones are made. Only
  * the stepping thread counts holders. */

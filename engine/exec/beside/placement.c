@@ -1,9 +1,9 @@
-#include "exec/placement.h"
+#include "exec/beside/placement.h"
 
 #include "exec/batch.h"
 #include "exec/beside.h"
+#include "exec/beside/tail.h"
 #include "exec/runs.h"
-#include "exec/tail.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
  * To restore it: clear, before any resource is written, and then put back each item. */
 #pragma once
 
-#include "exec/background.h"
+#include "exec/beside/background.h"
 #include "exec/world.h"
 
 /* Why a step or a task failed, which the tick that takes it will report. */

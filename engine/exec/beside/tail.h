@@ -2,7 +2,7 @@
  * copy while the world goes on. The next run waits for that, and reports how it ended. */
 #pragma once
 
-#include "exec/errand.h"
+#include "exec/beside/errand.h"
 
 /* For each copied component, `columns` has an entry that is NULL if it is absent, and then one for
  * each field. */

@@ -1,8 +1,8 @@
-#include "exec/watchdog.h"
+#include "exec/guard/watchdog.h"
 
 #include "base/platform.h"
 #include "exec/failure.h"
-#include "exec/signals.h"
+#include "exec/guard/signals.h"
 
 #include <errno.h>
 #include <math.h>

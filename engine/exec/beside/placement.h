@@ -3,7 +3,7 @@
  * the workers go on with the stage's kernels. A tail is the exception: see tail.h. */
 #pragma once
 
-#include "exec/crew.h"
+#include "exec/beside/crew.h"
 
 /* Finds the thread, or else starts it. NULL with the store's error set. */
 desk *placement_thread(neap_world *world, const char *name, bool joined);

@@ -1,6 +1,6 @@
 /* A trial's stand-ins for the calls that ask about other entities. An answer is made up from the
  * question alone, so it is the same however the rows are sliced. */
-#include "pack/trial_rig.h"
+#include "pack/trial/rig.h"
 
 #include "storage/value.h"
 

@@ -137,7 +137,7 @@ PRINTF_LIKE(3) _Noreturn void trial_conclude(trial *trial, bool passed, const ch
 void *trial_alloc(trial *trial, size_t size);
 void trial_need(trial *trial, bool got);
 
-/* ---- trial_rows.c ---- */
+/* ---- rows.c ---- */
 
 /* Makes the arrays for the kernel's lists. */
 void trial_lay_out(trial *trial);
@@ -157,7 +157,7 @@ void trial_normalise(neap_type type, void *values, size_t count);
 void *trial_show(trial_array *array, uint32_t first, uint32_t count, bool at_end);
 void trial_take_back(trial_array *array, uint32_t first, uint32_t count, bool at_end);
 
-/* ---- trial_host.c ---- */
+/* ---- host.c ---- */
 
 void trial_host_init(trial *trial);
 void trial_end_batch(trial *trial);
@@ -170,11 +170,11 @@ void trial_check_place(trial *trial, const char *list, uint32_t index, uint32_t 
 void trial_check_role(trial *trial, const char *list, uint32_t index, const char **known,
                       const char *role);
 
-/* ---- trial_lookups.c ---- */
+/* ---- lookups.c ---- */
 
 void trial_lookups_init(trial *trial);
 
-/* ---- trial_passes.c ---- */
+/* ---- passes.c ---- */
 
 /* Runs every pass, and concludes. */
 _Noreturn void trial_run(trial *trial, const neap_kernel *avx2);

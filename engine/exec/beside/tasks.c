@@ -1,4 +1,4 @@
-#include "exec/tasks.h"
+#include "exec/beside/tasks.h"
 
 #include "exec/beside.h"
 #include "exec/failure.h"

@@ -1,9 +1,9 @@
-#include "exec/tail.h"
+#include "exec/beside/tail.h"
 
 #include "exec/batch.h"
 #include "exec/beside.h"
+#include "exec/beside/placement.h"
 #include "exec/failure.h"
-#include "exec/placement.h"
 #include "exec/runs.h"
 #include "storage/value.h"
 

@@ -1,8 +1,8 @@
-#include "exec/crew.h"
+#include "exec/beside/crew.h"
 
 #include "base/platform.h"
 #include "exec/beside.h"
-#include "exec/signals.h"
+#include "exec/guard/signals.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
  * Every world, armed or not, runs its systems in the default floating-point mode. */
 #pragma once
 
+#include "exec/guard/watchdog.h"
 #include "exec/system.h"
-#include "exec/watchdog.h"
 
 #include <fenv.h>
 #include <signal.h>

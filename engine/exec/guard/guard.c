@@ -1,6 +1,6 @@
-#include "exec/guard.h"
+#include "exec/guard/guard.h"
 
-#include "exec/signals.h"
+#include "exec/guard/signals.h"
 #include "exec/world.h"
 
 #include <math.h>
