@@ -68,16 +68,21 @@ bool neap_bridge_alive(neap_bridge *bridge, double entity) {
     return context_locate(link_context(link_of(bridge)), link_entity(entity)).chunk != NULL;
 }
 
+/* Out of line, so that a plain lookup needs no stack frame. */
+static __attribute__((noinline)) void **columns_to_edit(lua_link *link, chunk *chunk, int32_t id) {
+    const schema *schema = link_schema(link, id);
+    if (!context_edit(link_context(link), chunk, schema))
+        context_fail(link_context(link), link_row(link));
+    return (void **)chunk->columns + table_column(chunk->table, schema);
+}
+
 void **neap_bridge_locate(neap_bridge *bridge, double entity, int32_t id, bool writing) {
     lua_link *link = link_of(bridge);
-    context *context = link_context(link);
-    const schema *schema = link_schema(link, id);
-    const place place = context_locate(context, link_entity(entity));
-    const uint32_t column = place.chunk ? table_column(place.chunk->table, schema) : 0;
+    const place place = context_locate(link_context(link), link_entity(entity));
+    const uint32_t column = place.chunk ? table_column_by_id(place.chunk->table, (uint32_t)id) : 0;
     if (!column) return NULL;
-    if (writing && schema->watched && !context_edit(context, place.chunk, schema))
-        context_fail(context, link_row(link));
     bridge->found_row = (int32_t)place.row;
+    if (writing && link_store(link)->watching) return columns_to_edit(link, place.chunk, id);
     return (void **)place.chunk->columns + column;
 }
 

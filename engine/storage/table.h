@@ -59,8 +59,12 @@ typedef struct table {
 } table;
 
 /* The column of the component's first field, or 0 if the table lacks it. */
+static inline uint32_t table_column_by_id(const table *table, uint32_t id) {
+    return id < table->id_limit ? table->first_columns[id] : 0;
+}
+
 static inline uint32_t table_column(const table *table, const schema *schema) {
-    return schema->id < table->id_limit ? table->first_columns[schema->id] : 0;
+    return table_column_by_id(table, schema->id);
 }
 
 static inline uint8_t *chunk_cell(const chunk *chunk, uint32_t column, uint32_t row) {

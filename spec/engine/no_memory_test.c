@@ -191,6 +191,74 @@ static void removing_an_observer_without_memory_loses_no_exit(void **state) {
     assert_int_equal(exits, 10);
 }
 
+enum {
+    CROWD = 200
+};
+
+/* Every row spawns, and the odd ones despawn. */
+static void replace_odd(const neap_batch *batch) {
+    const int32_t *n = batch->columns[0];
+    for (uint32_t i = 0; i < batch->count; i++) {
+        neap_spawn(batch, i, 0, &(int32_t){CROWD + n[i]});
+        if (n[i] % 2) neap_despawn(batch, i, batch->entities[i]);
+    }
+}
+
+static void copy_even(const neap_batch *batch) {
+    const int32_t *n = batch->columns[0];
+    for (uint32_t i = 0; i < batch->count; i++)
+        if (n[i] % 2 == 0) neap_add(batch, i, batch->entities[i], 0, &n[i]);
+}
+
+/* Its rows are so wide that they fill several chunks, in blocks that they share. */
+static neap_world *crowded_world(ration *ration, neap_entity *entities) {
+    neap_world *world =
+        small_world((neap_world_def){.threads = 1, .allocator = ration_allocator(ration)});
+    OK(neap_world_component(
+        world, DATA(.name = "Wide",
+                    .fields = FIELDS({.name = "padding", .type = NEAP_F64, .count = 2100}))));
+    OK(neap_world_spawn_many(world,
+                             BUNDLE({"A", NEAP_TAG, NEAP_WRITE}, {"Wide", NEAP_TAG, NEAP_WRITE}),
+                             NULL, CROWD, entities));
+    for (int32_t n = 0; n < CROWD; n++) set_number(world, entities[n], "A.n", n);
+    return world;
+}
+
+static void commands_in_bulk_leave_each_row_whole(void **state) {
+    (void)state;
+    const neap_column *read = COLUMNS({"A.n", NEAP_I32, NEAP_READ});
+    const neap_kernel *replace =
+        KERNEL(.run = replace_odd, .columns = read,
+               .bundles = BUNDLES({.fields = COLUMNS({"A.n", NEAP_I32, NEAP_WRITE},
+                                                     {"Wide", NEAP_TAG, NEAP_WRITE})}));
+    const neap_kernel *copy =
+        KERNEL(.run = copy_even, .columns = read,
+               .bundles = BUNDLES({.fields = COLUMNS({"B.n", NEAP_I32, NEAP_WRITE})}));
+    for (long nth = 1, refusals = 1; refusals; nth++) {
+        ration ration = {0};
+        neap_entity entities[CROWD];
+        neap_world *world = crowded_world(&ration, entities);
+        OK(neap_world_system(world, SYSTEM(.name = "replace", .body = replace)));
+        OK(neap_world_system(world, SYSTEM(.name = "copy", .body = copy)));
+        OK(neap_world_step(world, 0));
+        refuse_next(&ration, nth);
+        const neap_status status = neap_world_step(world, 1);
+        refusals = ration.refusals;
+        ration.last_refused = 0;
+        assert_true(status == NEAP_OK || (refusals && status == NEAP_NO_MEMORY));
+        for (int32_t n = 0; n < CROWD; n++) {
+            if (n % 2 && !neap_world_alive(world, entities[n])) continue;
+            assert_int_equal(number_of(world, entities[n], "A.n"), n);
+            if (status == NEAP_OK || neap_world_has(world, entities[n], "B"))
+                assert_int_equal(number_of(world, entities[n], "B.n"), n);
+        }
+        if (status == NEAP_OK)
+            assert_int_equal(count_with(world, NAMES("Wide")), CROWD + CROWD / 2);
+        assert_int_equal(neap_world_destroy(world, NULL), NEAP_OK);
+        assert_int_equal(ration.blocks, 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_refusal_on_1_thread),
@@ -199,6 +267,7 @@ int main(void) {
         cmocka_unit_test(refusals_for_good_on_4_threads),
         cmocka_unit_test(a_watch_that_failed_to_start_leaves_no_stale_stamps),
         cmocka_unit_test(removing_an_observer_without_memory_loses_no_exit),
+        cmocka_unit_test(commands_in_bulk_leave_each_row_whole),
     };
     return cmocka_run_group_tests(tests, record_hashes, NULL);
 }
