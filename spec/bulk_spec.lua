@@ -121,7 +121,8 @@ describe("commands in bulk", function()
   after_each(support.cleanup)
 
   for _, threads in ipairs { 1, 2, 8 } do
-    it(("give what applying them singly gives, on %d threads"):format(threads), function()
+    local tag = threads < 8 and " #slow" or ""
+    it(("give what applying them singly gives, on %d threads%s"):format(threads, tag), function()
       for seed = threads * 10, threads * 10 + 3 do
         local bulk, twin = open(seed, threads, false), open(seed, 1, true)
         for tick = 1, TICKS do
