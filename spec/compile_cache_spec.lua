@@ -1,9 +1,9 @@
 -- The cache of compiled bodies, and compiling unasked in the background.
 local compiling = require "spec.compiling"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local neap = require "neap"
 local support = require "spec.support"
-local now = require("neap.native").C.neap_bridge_now
+local now = require("neap.base.native").C.neap_bridge_now
 
 local function move(e, ctx) e.Position.x = e.Position.x + e.Position.y * ctx.dt end
 

@@ -1,7 +1,7 @@
 local ffi = require "ffi"
 local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local fails = support.fails
 

@@ -67,7 +67,7 @@ describe("neap types", function()
       assert(definitions:find("function World:" .. name .. "%(") or definitions:find("@field " .. name .. " fun"), name)
     end
     assert.not_matches("%$", definitions .. support.read(folder .. "/neap-types/neap.lua"))
-    for key in pairs(require("neap.specs").SYSTEM_KEYS) do
+    for key in pairs(require("neap.bodies.specs").SYSTEM_KEYS) do
       assert.matches("@field " .. key .. " ", definitions)
     end
   end)

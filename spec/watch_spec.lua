@@ -331,7 +331,7 @@ describe("neap run", function()
   after_each(support.cleanup)
 
   it("takes at least the ticks' own time under --realtime, and gives the same hash", function()
-    local path, now = write(support.folder() .. "/game.lua", script '""'), require("neap.native").C.neap_bridge_now
+    local path, now = write(support.folder() .. "/game.lua", script '""'), require("neap.base.native").C.neap_bridge_now
     local began = now()
     local code, paced = support.neap("run", path, "--ticks", 12, "--hash", "--realtime")
     assert.is_true(now() - began >= 12 / 60)

@@ -1,6 +1,6 @@
 -- Neap's scripting API. `require("neap").world()` makes a world; the rest is its methods.
-local native = require "neap.native"
-local specs = require "neap.specs"
+local native = require "neap.base.native"
+local specs = require "neap.bodies.specs"
 
 require "neap.world.beside"
 require "neap.world.declaring"
@@ -12,7 +12,7 @@ require "neap.world.params"
 require "neap.world.running"
 require "neap.world.saving"
 
-require "neap.world.reloading"
+require "neap.reload"
 
 local neap = {
   ---@type string
@@ -24,7 +24,7 @@ local neap = {
 ---Opens a file of Chrome trace JSON, for the world option `trace`.
 ---@param path string
 ---@return neap.Trace
-function neap.trace(path) return require("neap.trace").open(path) end
+function neap.trace(path) return require("neap.world.trace").open(path) end
 
 ---For `before` and `after`: every other system that writes this.
 ---@param name string

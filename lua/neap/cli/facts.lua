@@ -1,9 +1,9 @@
 -- What a save holds, and where two differ. A save is loaded into an empty world, which carries it all.
-local C = require("neap.native").C
-local errors = require "neap.errors"
+local C = require("neap.base.native").C
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local neap = require "neap"
-local states = require "neap.state"
+local states = require "neap.data.state"
 local text = require "neap.cli.text"
 
 local facts = {}

@@ -1,5 +1,5 @@
 -- The line that shows on a terminal how far a run has come.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local text = require "neap.cli.text"
 
 local progress = {}

@@ -1,7 +1,7 @@
 -- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
 local text = require "neap.cli.text"

@@ -1,10 +1,10 @@
 -- What the commands that take a script share: its options, loading it, and its world's lifetime.
-local C = require("neap.native").C
-local errors = require "neap.errors"
+local C = require("neap.base.native").C
+local errors = require "neap.base.errors"
 local neap = require "neap"
 local options = require "neap.cli.options"
 local sources = require "neap.reload.sources"
-local states = require "neap.state"
+local states = require "neap.data.state"
 
 local script = {}
 

@@ -2,10 +2,10 @@
 --
 -- An entry is named by a digest of all that it depends on, and appears by a rename. It holds the
 -- library twice over, which a shell can write, and by which any damage shows.
-local C = require("neap.native").C
-local compiler = require "neap.packs.compiler"
+local C = require("neap.base.native").C
+local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local lfs = require "lfs"
 
 ---@class neap.Tools

@@ -2,7 +2,7 @@
 --
 -- Numbers become the kernel's params, so that one library serves every value of them. Tables are
 -- copied into the code.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local is_fixed = require "neap.compile.fixed"
 local library = require "neap.compile.library"
 local types = require "neap.compile.types"

@@ -2,7 +2,7 @@
 --
 -- An index shows the start of the phase and a lookup the present, so the kernel keeps the lookup, and
 -- skips it only in runs for which the engine has found that the two agree.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 -- An index can carry 16 fields. The rest are left for kernels, which can't do without.
 local MOST_CARRIED = 8

@@ -3,7 +3,7 @@
 local Program = require "neap.compile.program"
 local bit = require "bit"
 local bytecode = require "neap.compile.bytecode"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local types = require "neap.compile.types"
 
 ---One call of a function. Calls are inlined, so a function has a frame for each.

@@ -1,8 +1,8 @@
 -- The commands and `emit`: from the tables that a body gives them to the kernel's bundles.
-local arguments = require "neap.arguments"
-local errors = require "neap.errors"
+local arguments = require "neap.data.arguments"
+local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
-local schemas = require "neap.schemas"
+local schemas = require "neap.data.schemas"
 local types = require "neap.compile.types"
 
 local commands = { METHODS = {} }

@@ -1,5 +1,5 @@
 -- A program as the C source of a pack with one kernel. The build defines its name, as NAME.
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
 

@@ -1,9 +1,9 @@
 -- Views, and reading and writing their fields: of `e`, its ancestors, resources and other entities.
-local C = require("neap.native").C
-local errors = require "neap.errors"
+local C = require("neap.base.native").C
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local types = require "neap.compile.types"
-local values = require "neap.values"
+local values = require "neap.data.values"
 
 local fields = {}
 

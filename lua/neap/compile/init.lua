@@ -1,8 +1,8 @@
 -- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy.
 --
 -- The stages are bytecode.lua, check.lua, emit.lua and job.lua. They are loaded at first need.
-local errors = require "neap.errors"
-local C = require("neap.native").C
+local errors = require "neap.base.errors"
+local C = require("neap.base.native").C
 
 ---A body that is being timed, and will be compiled if it turns out to be worth it.
 ---@class neap.Candidate

@@ -2,8 +2,8 @@
 --
 -- The compiler runs in a process that is nobody's child and cleans up after itself, so a world can
 -- be closed at any time, and a run too short to use the library still leaves it for the next.
-local C = require("neap.native").C
-local compiler = require "neap.packs.compiler"
+local C = require("neap.base.native").C
+local compiler = require "neap.base.compiler"
 
 ---@class neap.Job
 ---@field log file*

@@ -2,8 +2,8 @@
 local build = require "neap.compile.build"
 local ffi = require "ffi"
 local memo = require "neap.compile.memo"
-local specs = require "neap.specs"
-local C = require("neap.native").C
+local specs = require "neap.bodies.specs"
+local C = require("neap.base.native").C
 
 ---@class neap.Kernel
 ---@field tools neap.Tools

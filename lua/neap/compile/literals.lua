@@ -1,6 +1,6 @@
 -- Tables that a body makes. None exists in the kernel: each is a list of the values put into it,
 -- which a command, an event or an assignment takes apart again.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local types = require "neap.compile.types"
 
 local literals = {}

@@ -2,10 +2,10 @@
 --
 -- A note is named by a digest of all that translating can read: the function and whatever it can
 -- reach, the data that any string among those could name, the system's keys, and Neap itself.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local build = require "neap.compile.build"
-local errors = require "neap.errors"
-local files = require "neap.packs.files"
+local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local forms = require "neap.math"
 local is_fixed = require "neap.compile.fixed"
 local lfs = require "lfs"
@@ -24,7 +24,12 @@ local own_version
 
 local function version()
   local paths, parts = { package.searchpath("neap_core", package.cpath) }, { jit.version }
-  for _, name in ipairs { "../arguments.lua", "../errors.lua", "../values.lua", unpack(files.list(FOLDER)) } do
+  for _, name in ipairs {
+    "../base/errors.lua",
+    "../data/arguments.lua",
+    "../data/values.lua",
+    unpack(files.list(FOLDER)),
+  } do
     paths[#paths + 1] = FOLDER .. "/" .. name
   end
   local file = {}

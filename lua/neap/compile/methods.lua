@@ -1,7 +1,7 @@
 -- The body's `ctx`: its members, and the methods that ask about the world.
-local arguments = require "neap.arguments"
+local arguments = require "neap.data.arguments"
 local commands = require "neap.compile.commands"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local searches = require "neap.compile.searches"
 local types = require "neap.compile.types"

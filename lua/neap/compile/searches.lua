@@ -1,5 +1,5 @@
 -- Searching indexes and relations, and the loops over what is found.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
 local types = require "neap.compile.types"

@@ -1,6 +1,6 @@
 -- What part of the world a picture shows, and in how many pixels. Both axes have one scale.
 local colors = require "neap.drawing.colors"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 
 ---@class neap.CameraSpec
 ---@field bounds number[]? left, bottom, right and top; by default, around all that is drawn

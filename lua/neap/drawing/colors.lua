@@ -1,5 +1,5 @@
 -- Colours: reading them, the default ones, and blends between them.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 
 ---@alias neap.Color number[] red, green and blue, from 0 to 255

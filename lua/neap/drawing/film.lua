@@ -2,7 +2,7 @@
 local colors = require "neap.drawing.colors"
 local ffi = require "ffi"
 local scene = require "neap.drawing.scene"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 ---@class neap.Film
 ---@field scene neap.Scene

@@ -1,10 +1,10 @@
 -- A view's layer: checking its declaration, and gathering a mark for each entity that it matches.
 local colors = require "neap.drawing.colors"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local metrics = require "neap.metrics"
-local queries = require "neap.queries"
-local schemas = require "neap.schemas"
+local metrics = require "neap.data.metrics"
+local queries = require "neap.access.queries"
+local schemas = require "neap.data.schemas"
 
 ---@alias neap.Channel string|number|fun(e: any): number a field's path, a constant, or a function of the entity
 

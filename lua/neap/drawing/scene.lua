@@ -2,11 +2,11 @@
 -- and its default bounds and ranges only widen, so that a film doesn't jitter.
 local camera = require "neap.drawing.camera"
 local colors = require "neap.drawing.colors"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local layers = require "neap.drawing.layers"
-local states = require "neap.state"
-local C = require("neap.native").C
+local states = require "neap.data.state"
+local C = require("neap.base.native").C
 
 ---@class neap.Sheet: table what a scene keeps for one layer
 ---@field marks any

@@ -1,9 +1,9 @@
 -- A folder pack's libraries: which one a world takes, and whether it was built from today's sources.
 -- A library carries a digest of its sources, since copying and unzipping don't keep files' times.
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local lfs = require "lfs"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local libraries = {}
 

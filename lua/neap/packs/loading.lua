@@ -1,10 +1,10 @@
 -- Putting checked packs into a world, and taking them out again.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local native = require "neap.native"
+local native = require "neap.base.native"
 local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
-local tasks = require "neap.beside.tasks"
+local tasks = require "neap.systems.tasks"
 local C = native.C
 
 ---@class neap.Packs

@@ -1,7 +1,7 @@
 -- Reading a folder's pack.lua, and running the pack's own Lua modules.
-local errors = require "neap.errors"
-local files = require "neap.packs.files"
-local native = require "neap.native"
+local errors = require "neap.base.errors"
+local files = require "neap.base.files"
+local native = require "neap.base.native"
 local versions = require "neap.packs.versions"
 
 ---@class neap.Pack

@@ -1,5 +1,5 @@
 -- What a pack's patches changed in others' systems and prefabs, so that it can be undone when the pack goes.
-local specs = require "neap.specs"
+local specs = require "neap.bodies.specs"
 
 ---@class neap.Patch
 ---@field name string

@@ -1,13 +1,13 @@
 -- From the names in one call of world:pack to the packs to load, checked and in order. Nothing here
 -- changes the world.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
 local versions = require "neap.packs.versions"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 ---@class neap.Resolution
 ---@field state neap.State

@@ -1,6 +1,6 @@
 -- Finding a pack's folder or library from a name or a path.
-local errors = require "neap.errors"
-local files = require "neap.packs.files"
+local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
 

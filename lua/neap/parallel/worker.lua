@@ -1,13 +1,13 @@
 -- The entry point of each thread's own Lua state: it runs parallel systems on the slices that the
 -- core hands it. It has a state like the main one's, filled in from the notices.
 local buffer = require "string.buffer"
-local errands = require "neap.beside.errands"
+local errands = require "neap.parallel.errands"
 local ffi = require "ffi"
-local jit_notes = require "neap.jit_notes"
-local restore = require "neap.parallel.restore"
-local runs = require "neap.runs"
-local new_state = require "neap.new_state"
-local C = require("neap.native").C
+local jit_notes = require "neap.bodies.jit_notes"
+local restore = require "neap.sharing.restore"
+local runs = require "neap.bodies.runs"
+local new_state = require "neap.data.new_state"
+local C = require("neap.base.native").C
 
 -- The JIT's default room is soon full when every system has traces of its own.
 require("jit.opt").start("maxtrace=8000", "maxmcode=16384")

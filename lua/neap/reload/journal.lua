@@ -1,10 +1,10 @@
 -- A record of what was declared on a world, and by which script, so that all but one script can be
 -- declared again on its heir. What a later call undoes is struck out, so it grows with the world alone.
 local World = require "neap.world.class"
-local errors = require "neap.errors"
-local specs = require "neap.specs"
-local states = require "neap.state"
-local C = require("neap.native").C
+local errors = require "neap.base.errors"
+local specs = require "neap.bodies.specs"
+local states = require "neap.data.state"
+local C = require("neap.base.native").C
 
 ---@class neap.Entry
 ---@field method string

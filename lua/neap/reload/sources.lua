@@ -2,11 +2,11 @@
 --
 -- A module runs again if its file has changed, or if it requires one that runs again. Like
 -- package.loaded, all this is the Lua state's and no world's.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local lfs = require "lfs"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 ---@class neap.Module
 ---@field folder string? the script's that it was found beside

@@ -1,17 +1,17 @@
 -- Putting new code in a world. It is declared on an heir, a second state behind the same world table,
 -- which then takes over the data. Until one of the two is closed, the other can still be gone back to.
 local create = require "neap.world.create"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local journal = require "neap.reload.journal"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
-local native = require "neap.native"
+local native = require "neap.base.native"
 local sources = require "neap.reload.sources"
-local specs = require "neap.specs"
-local states = require "neap.state"
-local views = require "neap.views"
+local specs = require "neap.bodies.specs"
+local states = require "neap.data.state"
+local views = require "neap.access.views"
 local C, core = native.C, native.core
 
 ---@class neap.State
@@ -40,7 +40,7 @@ local function meet_pack(path)
   sources.note(path)
   ---@type any
   local unread = { folder = path }
-  if libraries.sources(unread)[1] then require("neap.cli.pack.build").refresh(manifest.read(path)) end
+  if libraries.sources(unread)[1] then require("neap.building").refresh(manifest.read(path)) end
 end
 
 ---Puts one of the two states behind the world.

@@ -1,11 +1,11 @@
 -- A world's methods for work beside the tick.
-local background = require "neap.beside.background"
-local errors = require "neap.errors"
-local monitor = require "neap.beside.monitor"
-local plain = require "neap.beside.plain"
-local states = require "neap.state"
-local tasks = require "neap.beside.tasks"
-local C = require("neap.native").C
+local background = require "neap.systems.background"
+local errors = require "neap.base.errors"
+local monitor = require "neap.world.monitor"
+local plain = require "neap.sharing.plain"
+local states = require "neap.data.state"
+local tasks = require "neap.systems.tasks"
+local C = require("neap.base.native").C
 
 ---@class neap.World
 local World = require "neap.world.class"

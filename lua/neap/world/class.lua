@@ -1,5 +1,5 @@
 -- The class of worlds. The other files of this folder add its methods.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 
 ---@class neap.World: neap.Searching
 ---@field tick integer ticks completed

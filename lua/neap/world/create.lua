@@ -1,15 +1,15 @@
 -- Making a world from its options.
 local World = require "neap.world.class"
 local compile = require "neap.compile"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local native = require "neap.native"
-local new_state = require "neap.new_state"
-local relations = require "neap.relations"
-local specs = require "neap.specs"
-local states = require "neap.state"
+local native = require "neap.base.native"
+local new_state = require "neap.data.new_state"
+local relations = require "neap.access.relations"
+local specs = require "neap.bodies.specs"
+local states = require "neap.data.state"
 local systems = require "neap.systems"
-local views = require "neap.views"
+local views = require "neap.access.views"
 local C = native.C
 
 ---@class neap.Options
@@ -92,7 +92,7 @@ return function(options)
   if options == nil then options = {} end
   errors.keys(options, OPTIONS, "the world's options")
   local def, given = definition(options), copy_params(options.params or {})
-  if options.trace then require("neap.trace").attach(options.trace, def) end
+  if options.trace then require("neap.world.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
   ---@type userdata, any
   local link, problem = native.core.link(), ffi.new "neap_error"
@@ -105,7 +105,7 @@ return function(options)
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = specs.shallow(options), views.world_resources(state)
   state.compiler = compile.new(options.compile)
-  if options.profile then require("neap.jit_notes").start(state) end
+  if options.profile then require("neap.bodies.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = systems.dispatcher(state)
   state.world = setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META)

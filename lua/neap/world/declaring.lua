@@ -1,12 +1,12 @@
 -- A world's methods for declaring data and systems.
-local errors = require "neap.errors"
-local indexes = require "neap.indexes"
-local native = require "neap.native"
-local prefabs = require "neap.prefabs"
-local relations = require "neap.relations"
-local schemas = require "neap.schemas"
-local specs = require "neap.specs"
-local states = require "neap.state"
+local errors = require "neap.base.errors"
+local indexes = require "neap.access.indexes"
+local native = require "neap.base.native"
+local prefabs = require "neap.data.prefabs"
+local relations = require "neap.access.relations"
+local schemas = require "neap.data.schemas"
+local specs = require "neap.bodies.specs"
+local states = require "neap.data.state"
 local systems = require "neap.systems"
 local C = native.C
 

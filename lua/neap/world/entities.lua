@@ -1,15 +1,15 @@
 -- A world's methods for entities, between ticks.
-local arguments = require "neap.arguments"
-local bundles = require "neap.bundles"
-local errors = require "neap.errors"
-local loops = require "neap.loops"
-local native = require "neap.native"
-local objects = require "neap.objects"
-local queries = require "neap.queries"
-local schemas = require "neap.schemas"
-local searching = require "neap.searching"
-local states = require "neap.state"
-local values = require "neap.values"
+local arguments = require "neap.data.arguments"
+local bundles = require "neap.data.bundles"
+local errors = require "neap.base.errors"
+local loops = require "neap.access.loops"
+local native = require "neap.base.native"
+local objects = require "neap.data.objects"
+local queries = require "neap.access.queries"
+local schemas = require "neap.data.schemas"
+local searching = require "neap.access.searching"
+local states = require "neap.data.state"
+local values = require "neap.data.values"
 local C = native.C
 
 ---@class neap.World

@@ -1,9 +1,9 @@
 -- A world's methods for looking inside it.
 local compile = require "neap.compile"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local native = require "neap.native"
-local states = require "neap.state"
+local native = require "neap.base.native"
+local states = require "neap.data.state"
 local C, text = native.C, native.text
 
 ---@class neap.World

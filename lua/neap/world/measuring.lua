@@ -1,10 +1,10 @@
 -- A world's methods for metrics and pictures. None of them changes what a tick computes.
 local camera = require "neap.drawing.camera"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local layers = require "neap.drawing.layers"
-local metrics = require "neap.metrics"
+local metrics = require "neap.data.metrics"
 local scene = require "neap.drawing.scene"
-local states = require "neap.state"
+local states = require "neap.data.state"
 
 ---@class neap.World
 local World = require "neap.world.class"

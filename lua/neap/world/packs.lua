@@ -1,12 +1,12 @@
 -- A world's methods for packs.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local libraries = require "neap.packs.libraries"
 local loading = require "neap.packs.loading"
 local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
-local states = require "neap.state"
-local C = require("neap.native").C
+local states = require "neap.data.state"
+local C = require("neap.base.native").C
 
 ---@class neap.World
 local World = require "neap.world.class"

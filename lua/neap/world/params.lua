@@ -1,6 +1,6 @@
 -- A world's methods for the numbers and switches that a run can override.
-local errors = require "neap.errors"
-local states = require "neap.state"
+local errors = require "neap.base.errors"
+local states = require "neap.data.state"
 
 ---@class neap.World
 local World = require "neap.world.class"

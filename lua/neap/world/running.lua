@@ -1,9 +1,9 @@
 -- A world's methods for running scripts, ticks and manual systems, and for closing.
 local compile = require "neap.compile"
-local errors = require "neap.errors"
-local native = require "neap.native"
-local objects = require "neap.objects"
-local states = require "neap.state"
+local errors = require "neap.base.errors"
+local native = require "neap.base.native"
+local objects = require "neap.data.objects"
+local states = require "neap.data.state"
 local systems = require "neap.systems"
 local C, core = native.C, native.core
 

@@ -1,9 +1,9 @@
 -- A world's methods for saves and snapshots.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local native = require "neap.native"
-local objects = require "neap.objects"
-local states = require "neap.state"
+local native = require "neap.base.native"
+local objects = require "neap.data.objects"
+local states = require "neap.data.state"
 local C, core = native.C, native.core
 
 ---@class neap.World

@@ -1,5 +1,5 @@
 -- `neap check`: runs a script in several ways that must agree, and finds where one first doesn't.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local facts = require "neap.cli.facts"
 local options = require "neap.cli.options"
 local script = require "neap.cli.script"

@@ -1,11 +1,11 @@
 -- One stretch of a script's run, for `neap check`. This module is called in a Lua state of its own, with its request
 -- and reply as JSON.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local bodies = require "neap.cli.check.bodies"
 local cjson = require "cjson"
 local ffi = require "ffi"
 local script = require "neap.cli.script"
-local states = require "neap.state"
+local states = require "neap.data.state"
 
 ---@class neap.TrialRequest
 ---@field args table the script, and its --set and --pack

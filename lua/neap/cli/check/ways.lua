@@ -1,5 +1,5 @@
 -- The ways in which `neap check` runs a script, each of which must give what the first does.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local cjson = require "cjson"
 local ffi = require "ffi"
 

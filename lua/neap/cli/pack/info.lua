@@ -1,8 +1,9 @@
 -- `neap pack info`: a pack's manifest, and what each kernel asks of a world.
-local build = require "neap.cli.pack.build"
+local building = require "neap.building"
 local ffi = require "ffi"
-local native = require "neap.native"
-local schemas = require "neap.schemas"
+local native = require "neap.base.native"
+local schemas = require "neap.data.schemas"
+local opening = require "neap.building.opening"
 local subject = require "neap.cli.pack.subject"
 local text = require "neap.cli.text"
 
@@ -55,8 +56,8 @@ end
 ---@return integer code
 function info.run(args)
   local pack = subject.find(args.dir)
-  build.refresh(pack)
-  return subject.with_kernels(pack, function(kernels)
+  building.refresh(pack)
+  return opening.with_kernels(pack, function(kernels)
     say("%s%s%s", pack.name, pack.version and " " .. pack.version or "", pack.standard and " (standard)" or "")
     if pack.description then say("%s", pack.description) end
     for _, dependency in ipairs(pack.depends) do

@@ -1,6 +1,6 @@
 -- `neap pack new`: writes a small pack to start from.
-local compiler = require "neap.packs.compiler"
-local files = require "neap.packs.files"
+local compiler = require "neap.base.compiler"
+local files = require "neap.base.files"
 local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
 

@@ -1,11 +1,12 @@
 -- `neap pack test`: a pack's own specs, then a trial of each kernel.
-local build = require "neap.cli.pack.build"
-local compiler = require "neap.packs.compiler"
+local building = require "neap.building"
+local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
+local opening = require "neap.building.opening"
 local subject = require "neap.cli.pack.subject"
 local text = require "neap.cli.text"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local test = {}
 
@@ -57,8 +58,8 @@ end
 ---@return integer code
 function test.run(args)
   local pack = subject.find(args.dir)
-  build.refresh(pack)
-  return subject.with_kernels(pack, function(baseline, avx2)
+  building.refresh(pack)
+  return opening.with_kernels(pack, function(baseline, avx2)
     local specs_passed = run_specs(pack, args.program, args.deadline)
     local failed = try_kernels(pack, baseline, avx2, args.deadline)
     if not specs_passed then table.insert(failed, 1, "its specs") end

@@ -1,5 +1,5 @@
 -- A plan as a Graphviz graph: a box for each phase, a node for each system, an arrow for each wait.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local groups = require "neap.cli.plan.groups"
 local text = require "neap.cli.text"
 

@@ -1,5 +1,5 @@
 -- `neap plan`: shows how a script's systems will run, without running them.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local ffi = require "ffi"
 local script = require "neap.cli.script"
 

@@ -1,7 +1,7 @@
 -- A plan as JSON. cjson writes the values; the brackets are written here, because cjson orders keys
 -- differently in each process, and writes an empty list as an object.
 local cjson = require "cjson"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 
 local json = {}
 

@@ -1,5 +1,5 @@
 -- A plan as text for people.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local groups = require "neap.cli.plan.groups"
 local text = require "neap.cli.text"
 

@@ -1,11 +1,11 @@
 -- The prompt's commands: their names, their help, and those that change things.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
 local looking = require "neap.cli.repl.looking"
 local stepper = require "neap.cli.repl.stepper"
 local subjects = require "neap.cli.repl.subjects"
-local values = require "neap.values"
+local values = require "neap.data.values"
 local watches = require "neap.cli.repl.watches"
 
 ---@class neap.PromptCommand

@@ -1,13 +1,13 @@
 -- What Tab offers: commands, the names that a command takes, files, and Lua's variables and members.
 local World = require "neap.world.class"
 local commands = require "neap.cli.repl.commands"
-local errors = require "neap.errors"
-local files = require "neap.packs.files"
+local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local format = require "neap.cli.repl.format"
-local handles = require "neap.handles"
+local handles = require "neap.data.handles"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local complete = {}
 

@@ -1,6 +1,6 @@
 -- The Lua that is typed at the prompt: whole lines, and the values in a command.
-local core = require("neap.native").core
-local errors = require "neap.errors"
+local core = require("neap.base.native").core
+local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
 
 local evaluate = {}

@@ -1,8 +1,8 @@
 -- Values as the prompt shows them: short, and with nothing that a terminal would obey.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local handles = require "neap.handles"
-local states = require "neap.state"
+local handles = require "neap.data.handles"
+local states = require "neap.data.state"
 local text = require "neap.cli.text"
 
 local format = {}

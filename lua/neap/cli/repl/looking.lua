@@ -1,11 +1,11 @@
 -- The prompt's commands that show the world as tables. None of them changes what a tick computes.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
-local schemas = require "neap.schemas"
+local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"
-local values = require "neap.values"
+local values = require "neap.data.values"
 
 local looking = {}
 

@@ -3,9 +3,9 @@
 -- A tick can't be left half way, so a paused one stays on the stack. The prompt is a coroutine: it yields to have a
 -- tick begun or carried on, and the core's call after each system resumes it. Such a tick is the same tick as any
 -- other, with its systems in the listed order.
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 local World = require "neap.world.class"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
 local onlooker = require "neap_core.onlooker"
 local subjects = require "neap.cli.repl.subjects"

@@ -1,9 +1,9 @@
 -- What the prompt's commands are about: finding entities, data and systems by the words that name them, and
 -- reading them, also in the middle of a tick.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
-local schemas = require "neap.schemas"
-local values = require "neap.values"
+local schemas = require "neap.data.schemas"
+local values = require "neap.data.values"
 
 local subjects = {}
 

@@ -1,6 +1,6 @@
 -- Watching entities and resources. A watch keeps a copy of its subject, and is compared with it after each thing
 -- that could change it, so what differs is that thing's doing.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"

@@ -1,7 +1,7 @@
 -- Starting child processes and waiting for them. A child is a fork of this process, which holds no
 -- world and has run none of the script, so it starts as clean as a new `neap` and much sooner.
 local ffi = require "ffi"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local children = {}
 

@@ -8,12 +8,12 @@
 -- A file gets its name by a rename, once it is whole. So a kill loses only the runs in progress, and
 -- any number of processes on any machines can share the folder with no lock.
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local json = require "cjson.safe"
 local lfs = require "lfs"
 local results = require "neap.cli.sweep.results"
 local sources = require "neap.cli.sweep.sources"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 ---@class neap.SweepFolder
 ---@field path string

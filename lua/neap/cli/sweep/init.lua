@@ -10,7 +10,7 @@ local script = require "neap.cli.script"
 local slurm = require "neap.cli.sweep.slurm"
 local sources = require "neap.cli.sweep.sources"
 local text = require "neap.cli.text"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 ---@class neap.Sweep
 ---@field args table

@@ -1,5 +1,5 @@
 -- Joining the runs' results into one CSV, in the order of their numbers and a row at a time.
-local csv = require "neap.csv"
+local csv = require "neap.cli.csv"
 local folder = require "neap.cli.sweep.folder"
 local grid = require "neap.cli.sweep.grid"
 local results = require "neap.cli.sweep.results"

@@ -1,6 +1,6 @@
 -- How far a sweep has come: a bar on a terminal, and its first failures anywhere.
 local text = require "neap.cli.text"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 ---@class neap.Meter
 ---@field total integer

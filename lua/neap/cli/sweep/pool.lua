@@ -3,7 +3,7 @@ local children = require "neap.cli.sweep.children"
 local ffi = require "ffi"
 local results = require "neap.cli.sweep.results"
 local worker = require "neap.cli.sweep.worker"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local pool = {}
 

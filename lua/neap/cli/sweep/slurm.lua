@@ -1,10 +1,10 @@
 -- Doing a sweep's runs on Slurm: a job array in which each task is the same command with a --shard.
 local children = require "neap.cli.sweep.children"
 local ffi = require "ffi"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local folder = require "neap.cli.sweep.folder"
 local lfs = require "lfs"
-local native = require "neap.native"
+local native = require "neap.base.native"
 local C = native.C
 
 local slurm = {}

@@ -1,8 +1,8 @@
 -- The code that a run loads, as digests: the script, its modules, and its packs with their libraries.
 -- A file in the script's folder goes by its path from there, so that a project can be moved.
 local ffi = require "ffi"
-local files = require "neap.packs.files"
-local C = require("neap.native").C
+local files = require "neap.base.files"
+local C = require("neap.base.native").C
 
 local sources = {}
 

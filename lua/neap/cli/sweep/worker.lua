@@ -4,7 +4,7 @@ local results = require "neap.cli.sweep.results"
 local sampler = require "neap.cli.sampler"
 local script = require "neap.cli.script"
 local sources = require "neap.cli.sweep.sources"
-local C = require("neap.native").C
+local C = require("neap.base.native").C
 
 local worker = {}
 

@@ -1,6 +1,6 @@
 -- Reading the LuaLS annotations in the sources of the scripting API's loaded modules.
-local errors = require "neap.errors"
-local files = require "neap.packs.files"
+local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 
 local annotations = {}
 

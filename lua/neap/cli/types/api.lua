@@ -1,7 +1,7 @@
 -- LuaLS definitions of `world`, `ctx` and the module, for one script. The methods, with their comments and types, are
 -- read from Neap's own annotated sources, so they can't fall behind; only what depends on the script is put in here.
 local data = require "neap.cli.types.data"
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 
 local api = {}
 

@@ -1,6 +1,6 @@
 -- LuaLS definitions of what a script declares: a class for each component, resource, event and relation, and an alias
 -- for each kind of name. A script's text only ever goes into them through `word` and `literal`.
-local errors = require "neap.errors"
+local errors = require "neap.base.errors"
 
 local data = {}
 

@@ -2,10 +2,10 @@
 local annotations = require "neap.cli.types.annotations"
 local api = require "neap.cli.types.api"
 local data = require "neap.cli.types.data"
-local files = require "neap.packs.files"
+local files = require "neap.base.files"
 local lfs = require "lfs"
 local script = require "neap.cli.script"
-local states = require "neap.state"
+local states = require "neap.data.state"
 local text = require "neap.cli.text"
 
 local types = {}

@@ -1,0 +1,211 @@
+-- Generates the code that reads and writes fields.
+--
+-- Each view gets functions of its own, with its addresses as constants, so that LuaJIT compiles
+-- `e.Position.x` to one load. Names reach the generated text only through %q.
+local bit = require "bit"
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local handles = require "neap.data.handles"
+local objects = require "neap.data.objects"
+local values = require "neap.data.values"
+local C = require("neap.base.native").C
+
+---Where a view finds its data. The strings are Lua source, which can use `self`, `state`, the
+---locals of `prelude`, and the site's `scope`.
+---@class neap.Site
+---@field prelude string
+---@field guard string a statement that refuses a view that is no longer good
+---@field column fun(ctype: string, field: neap.Field): string a pointer to the field's first row
+---@field row string
+---@field array fun(number: integer): string the view of the array that has that accessor
+---@field scope table
+---@field is_worker boolean?
+---@field tidies boolean? a store may leave a string or object to let go
+---@field write_guard? string a statement before each write
+---@field refuse_write? fun(field: neap.Field) if the view is read-only
+---@field suspect string? whether single floats need care; without it, the bits of each are tested
+---@field entity string? its id, if live indexes must hear of its writes
+
+local accessors = {}
+
+---The C type of each field type, and the range at which stores saturate.
+local STORAGE = {
+  f32 = { "float" },
+  f64 = { "double" },
+  i8 = { "int8_t", -2 ^ 7, 2 ^ 7 - 1 },
+  u8 = { "uint8_t", 0, 2 ^ 8 - 1 },
+  i16 = { "int16_t", -2 ^ 15, 2 ^ 15 - 1 },
+  u16 = { "uint16_t", 0, 2 ^ 16 - 1 },
+  i32 = { "int32_t", -2 ^ 31, 2 ^ 31 - 1 },
+  u32 = { "uint32_t", 0, 2 ^ 32 - 1 },
+  bool = { "uint8_t" },
+  entity = { "int64_t" },
+  enum = { "uint16_t" },
+  string = { "uint32_t" },
+  object = { "uint32_t" },
+}
+
+accessors.CTYPES = { "float", "double", "int8_t", "uint8_t", "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t" }
+
+local HELPERS = {
+  band = bit.band,
+  cast = ffi.cast,
+  typeof = ffi.typeof,
+  type = type,
+  tonumber = tonumber,
+  floor = math.floor,
+  C = C,
+  values = values,
+  stale = handles.stale,
+  Reference = handles.Reference,
+}
+local HELPER_NAMES = errors.sorted_keys(HELPERS)
+local HEADER = ([[
+local helpers, scope, state, schema, arrays = ...
+local bridge = state.bridge
+local %s = helpers.%s
+]]):format(table.concat(HELPER_NAMES, ", "), table.concat(HELPER_NAMES, ", helpers."))
+
+local TOUCH = "if bridge.following ~= 0 then C.neap_bridge_touch(bridge, schema.id, %s) end"
+
+local function describe(field) return ("schema.fields[%d]"):format(field.index + 1) end
+
+local NAN_TESTS = {
+  f32 = "band(%s[%s], 0x7fffffff) > 0x7f800000",
+  f64 = "band(%s[(%s) * 2 + " .. (ffi.abi "le" and 1 or 0) .. "], 0x7fffffff) >= 0x7ff00000",
+}
+local FLOAT_READ = "if %s then return (C.neap_bridge_load(C.NEAP_%s, %s + (%s))) end return %s"
+
+-- Some NaNs are other Lua values in disguise, so the core reads any float that may be one. The
+-- compiler may test stale bits; then the core just reads a plain number.
+local function read(site, field, index)
+  local column = site.column(STORAGE[field.type][1], field)
+  local cell = ("%s[%s]"):format(column, index)
+  if NAN_TESTS[field.type] then
+    local test = not field.is_array and site.suspect
+      or NAN_TESTS[field.type]:format(site.column("int32_t", field), index)
+    return FLOAT_READ:format(test, field.type:upper(), column, index, cell)
+  elseif field.is_number then
+    return "return " .. cell
+  elseif field.type == "bool" then
+    return ("return %s ~= 0"):format(cell)
+  elseif field.type == "entity" then
+    return ("local id = tonumber(%s) if id ~= 0 then return id end return nil"):format(cell)
+  end
+  return ("return (values.decode(state, %s, %s))"):format(describe(field), cell)
+end
+
+local function write(site, field, index)
+  local storage = STORAGE[field.type]
+  local store = ("%s[%s] = value %s return"):format(
+    site.column(storage[1], field),
+    index,
+    site.entity and TOUCH:format(site.entity) or ""
+  )
+  if site.tidies and (field.type == "string" or field.type == "object") then
+    store = store:gsub("return$", "scope.tidy(state) return")
+  end
+  if site.refuse_write then return ("scope.refuse_write(%s) return"):format(describe(field)) end
+  if field.type == "string" and site.is_worker then
+    return ("scope.refuse_string(%s) return"):format(describe(field))
+  end
+  if not field.is_number then return ("value = values.encode(state, %s, value) %s"):format(describe(field), store) end
+  local check = ("if type(value) ~= 'number' then values.refuse(%s, value) end "):format(describe(field))
+  if not storage[2] then return check .. store end
+  local low, high = storage[2], storage[3]
+  return check
+    .. ("if not (value >= %d and value <= %d) then value = value < %d and %d or value > %d and %d or 0 end "):format(
+      low,
+      high,
+      low,
+      low,
+      high,
+      high
+    )
+    -- A trace would truncate the terms of a sum one by one, but it can't see through a product.
+    .. "value = value * 4 * 0.25 "
+    .. store
+end
+
+local INDEX_CHECK = "%s if type(key) ~= 'number' or not (key >= 1 and key <= %d and key == floor(key)) "
+  .. "then values.refuse_index(%s, key) end"
+
+local function array_source(site, field, row)
+  local check = INDEX_CHECK:format(site.guard, field.count, describe(field))
+  local index = ("%s * %d + key - 1"):format(row, field.count)
+  return ("{ get = function(self, key) %s %s end,\nset = function(self, key, value) %s %s end },\n"):format(
+    check,
+    read(site, field, index),
+    check,
+    (site.write_guard or "") .. write(site, field, index)
+  )
+end
+
+local function source(site, schema)
+  local row = schema.shared and "0" or site.row
+  local gets, sets, arrays = {}, {}, {}
+  for i, field in ipairs(schema.fields) do
+    local get, set
+    if field.is_array then
+      arrays[#arrays + 1] = array_source(site, field, row)
+      get = "return " .. site.array(#arrays)
+      set = ("scope.assign(state, %s, %s, value) return"):format(describe(field), site.array(#arrays))
+    else
+      get, set = read(site, field, row), write(site, field, row)
+    end
+    gets[i] = ("if key == %q then %s end\n"):format(field.name, get)
+    sets[i] = ("if key == %q then %s end\n"):format(field.name, set)
+  end
+  local otherwise = "values.refuse_field(schema, key) end"
+  return table.concat {
+    HEADER .. site.prelude,
+    "\nreturn { get = function(self, key) " .. site.guard .. "\n" .. table.concat(gets) .. otherwise,
+    ",\nset = function(self, key, value) "
+      .. site.guard
+      .. "\n"
+      .. (site.write_guard or "")
+      .. table.concat(sets)
+      .. otherwise,
+    " }, {\n" .. table.concat(arrays) .. "}",
+  }
+end
+
+local function refuse_string(field)
+  errors.fail("a parallel system can't write the string %s in place; use ctx:set", field.path)
+end
+
+---Writes a whole list to an array, or nothing if any of it is bad.
+local function assign(state, field, view, list)
+  local numbers, decoded = {}, {}
+  values.encode_array(state, field, list, numbers, 1)
+  for i = 1, field.count do
+    decoded[i] = values.decode(state, field, numbers[i])
+  end
+  for i = 1, field.count do
+    view[i] = decoded[i]
+  end
+end
+
+---@param state neap.State
+---@param schema neap.Schema
+---@param site neap.Site
+---@param wrap fun(accessor: neap.Accessor): any makes what `arrays[n]` holds for the site's `array`
+---@return neap.Accessor
+function accessors.make(state, schema, site, wrap)
+  local scope, wrapped = site.scope, {}
+  scope.refuse_write, scope.assign = site.refuse_write, assign
+  scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
+  local chunk = assert(load(source(site, schema), errors.GENERATED, "t", {}))
+  local whole, arrays = chunk(HELPERS, scope, state, schema, wrapped)
+  whole.label, whole.schema, whole.anchor = schema.name, schema, { scope, wrapped }
+  for _, field in ipairs(schema.fields) do
+    if field.is_array then
+      local array = arrays[#wrapped + 1]
+      array.label, array.field, array.anchor = field.path, field, scope
+      wrapped[#wrapped + 1] = wrap(array)
+    end
+  end
+  return whole
+end
+
+return accessors

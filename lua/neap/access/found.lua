@@ -1,0 +1,96 @@
+-- Iterators over what a search found. Each has its own copy of the results, so loops can nest, and
+-- the world can change under them.
+--
+-- They are pooled, so that a search makes no garbage. One that a `for` drives is free again when it
+-- runs out or, if the loop was broken off, when the system moves to another row. One that is called by
+-- hand may be kept, so it is never free again. A `for` is told by the number of the loan that it passes.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local C = require("neap.base.native").C
+
+---@class neap.Frame
+---@field results any a neap_results *
+---@field memory any what that points to
+---@field numbers any what its `numbers` points to
+---@field iterate function
+
+local found = {}
+
+local MOST_FRAMES = 16
+local type, alive, take_found = type, C.neap_bridge_alive, C.neap_bridge_take_found
+
+---@return neap.Frame
+local function new_frame(bridge)
+  local memory = ffi.new "neap_results[1]"
+  ---@type any
+  local results = ffi.cast("neap_results *", memory)
+  local frame = { memory = memory, results = results }
+  function frame.iterate(driver)
+    local at, numbers, width = results.at, results.numbers, results.width
+    local driven = driver == results.loan
+    results.driven = driven and 1 or 0
+    if not driven and type(driver) == "number" then
+      errors.fail "this loop over a search was left asleep past its row; collect the ids before yielding"
+    end
+    if bridge.anyone_gone ~= 0 and at < results.stop and not alive(bridge, numbers[at]) then
+      repeat
+        at = at + width
+      until at >= results.stop or alive(bridge, numbers[at])
+    end
+    if at >= results.stop then
+      -- Naming the frame also keeps its memory for as long as this function.
+      results.at, results.spent = at, frame and 1
+      return nil
+    end
+    results.at = at + width
+    if width == 1 then return numbers[at] end
+    if width == 3 then return numbers[at], numbers[at + 1], numbers[at + 2] end
+    return numbers[at], numbers[at + 1], numbers[at + 2], numbers[at + 3]
+  end
+  return frame
+end
+
+-- The frame at this place of the pool, or a new one there; nil if that one's loop may be going on.
+local function take(state, serial, place)
+  local frame = state.found[place]
+  if frame then
+    local results = frame.results
+    if results.spent ~= 0 and results.driven ~= 0 then return frame end
+    if results.serial == serial and (serial == 0 or results.row == C.neap_bridge_row(state.bridge)) then return nil end
+    if results.driven ~= 0 and results.serial ~= 0 then return frame end
+  end
+  state.found[place] = new_frame(state.bridge)
+  return state.found[place]
+end
+
+local function take_later(state, serial)
+  for place = 3, MOST_FRAMES do
+    local frame = take(state, serial, place)
+    if frame then return frame end
+  end
+  state.found = {}
+  return take(state, serial, 1)
+end
+
+---An iterator over the core's last search.
+---@param state neap.State
+---@param count integer what the search returned
+---@param offsets integer how many come with each id
+---@return function
+---@return integer
+function found.iterator(state, count, offsets)
+  if count < 0 then errors.native(state) end
+  local serial = state.running and state.serial or 0
+  -- The usual depths take no Lua loop, which would cut the caller's trace.
+  local frame = take(state, serial, 1) or take(state, serial, 2) or take_later(state, serial)
+  ---@cast frame neap.Frame
+  local results, size = frame.results, count * (offsets + 1)
+  if size >= results.capacity then
+    frame.numbers = ffi.new("double[?]", size * 2 + 32)
+    results.numbers, results.capacity = frame.numbers, size * 2 + 32
+  end
+  take_found(state.bridge, results, offsets, serial)
+  return frame.iterate, results.loan
+end
+
+return found

@@ -1,0 +1,171 @@
+-- Declaring and searching indexes, for the world and for `ctx`.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local found = require "neap.access.found"
+local native = require "neap.base.native"
+local schemas = require "neap.data.schemas"
+local values = require "neap.data.values"
+local C = native.C
+
+local indexes = {}
+
+local KEYS =
+  { key = true, sorted = "boolean", space = true, cell = "number", wrap = "table", with = "table", without = "table" }
+local MOST_PARTS = 8
+local low_key, high_key = ffi.new("double[?]", MOST_PARTS), ffi.new("double[?]", MOST_PARTS)
+
+local function read_wrap(wrap, who)
+  errors.sequence(wrap, who .. ": wrap")
+  if #wrap < 2 or #wrap > 3 then errors.fail("%s: wrap takes an extent for each axis, as in { 100, 100 }", who) end
+  for _, extent in ipairs(wrap) do
+    errors.expect(extent, "number", who .. ": each extent of wrap")
+  end
+  return wrap
+end
+
+local function parts_of(state, paths, space)
+  local parts = {}
+  for i, path in ipairs(paths) do
+    local owner, name = path:match "^(.-)%.(.*)$"
+    parts[i] = state.schemas[owner].named[name]
+  end
+  local named = space and state.schemas[space].named
+  return named and { named.x, named.y, named.z } or parts
+end
+
+---@param state neap.State
+---@param name any
+---@param spec any
+function indexes.declare(state, name, spec)
+  local who = ('index "%s"'):format(errors.name(name, "an index's name"))
+  errors.keys(spec, KEYS, who)
+  if (spec.key == nil) == (spec.space == nil) then errors.fail("%s needs either key = {…} or space = …", who) end
+  if spec.key and spec.cell then errors.fail("%s has a cell, which goes with space, not key", who) end
+  if spec.space and (spec.cell or 0) == 0 then
+    errors.fail("%s needs cell, a positive number; about the usual radius is best", who)
+  end
+  local space = type(spec.space) == "string" and errors.name(spec.space, "space") or nil
+  local paths = space and {} or spec.space or spec.key
+  paths = errors.names(type(paths) == "string" and { paths } or paths, who .. "'s fields")
+  local def = native.struct("neap_index_def", {
+    name = name,
+    key = native.list("const char *", paths),
+    sorted = spec.sorted,
+    space = space,
+    cell = spec.cell,
+    wrap = spec.wrap and read_wrap(spec.wrap, who),
+    with = native.list("const char *", errors.names(spec.with or {}, who .. ": with")),
+    without = native.list("const char *", errors.names(spec.without or {}, who .. ": without")),
+    source = errors.where(),
+  })
+  errors.check(state, C.neap_world_index(state.handle, def))
+  local parts = parts_of(state, paths, space)
+  schemas.enrol(state, { id = -1, name = name, kind = "index", fields = {}, named = {}, shared = false, parts = parts })
+end
+
+local function index_of(state, name)
+  local index, system = schemas.find(state, name, "index"), state.running
+  if system and system.lookups[name] == nil then
+    errors.fail("%s searches %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
+  end
+  return index
+end
+
+local function put_part(state, field, value, numbers, at)
+  if field.is_number and type(value) == "number" then
+    numbers[at] = value
+  else
+    numbers[at] = values.encode(state, field, value)
+  end
+end
+
+local function put_list(state, index, key, numbers)
+  for i = 1, math.min(#key, #index.parts) do
+    put_part(state, index.parts[i], key[i], numbers, i - 1)
+  end
+  return #key
+end
+
+local function refuse_parts(index, count)
+  errors.fail("the index %s has a key of %d parts, but was given %d", index.name, #index.parts, count)
+end
+
+-- The key is one argument for each part, or one list.
+local function put_key(state, name, ...)
+  local index, count, first, second = index_of(state, name), select("#", ...), ...
+  local parts = index.parts
+  if type(first) == "table" and count == 1 then
+    count = put_list(state, index, first, low_key)
+  elseif count == #parts then
+    put_part(state, parts[1], first, low_key, 0)
+    if count > 1 then put_part(state, parts[2], second, low_key, 1) end
+    for i = 3, count do
+      put_part(state, parts[i], (select(i, ...)), low_key, i - 1)
+    end
+  end
+  if count ~= #parts then refuse_parts(index, count) end
+  return index.id
+end
+
+---The entities with a key, in row order.
+---@param state neap.State
+---@param name any
+---@param ... any
+---@return function
+---@return any
+function indexes.find(state, name, ...)
+  return found.iterator(state, C.neap_bridge_find(state.bridge, put_key(state, name, ...), low_key), 0)
+end
+
+---The first of them, or nil.
+---@param state neap.State
+---@param name any
+---@param ... any
+---@return number?
+function indexes.first(state, name, ...)
+  local id = C.neap_bridge_first(state.bridge, put_key(state, name, ...), low_key)
+  if id < 0 then errors.native(state) end
+  return id ~= 0 and id or nil
+end
+
+local function put_bound(state, index, bound, numbers)
+  if bound == nil then return 0 end
+  if type(bound) == "table" then return put_list(state, index, bound, numbers) end
+  put_part(state, index.parts[1], bound, numbers, 0)
+  return 1
+end
+
+---The entities with keys from `low` to `high`, both included, in key order. A bound is the key's
+---first part, a list of its first parts, or nil for none.
+---@param state neap.State
+---@param name any
+---@param low any
+---@param high any
+---@return function
+---@return any
+function indexes.range(state, name, low, high)
+  local index = index_of(state, name)
+  local low_parts, high_parts = put_bound(state, index, low, low_key), put_bound(state, index, high, high_key)
+  return found.iterator(state, C.neap_bridge_range(state.bridge, index.id, low_key, low_parts, high_key, high_parts), 0)
+end
+
+---The entities within a radius, each with the offset to it: (x, y, r), or in 3D (x, y, z, r).
+---@param state neap.State
+---@param name any
+---@return function
+---@return any
+function indexes.near(state, name, x, y, z, radius)
+  local index = index_of(state, name)
+  local flat = #index.parts < 3
+  if flat and radius == nil then
+    z, radius = 0, z
+  elseif flat then
+    radius = nil
+  end
+  if type(x) ~= "number" or type(y) ~= "number" or type(z) ~= "number" or type(radius) ~= "number" then
+    errors.fail("near takes the numbers %s for the index %s", flat and "x, y, radius" or "x, y, z, radius", name)
+  end
+  return found.iterator(state, C.neap_bridge_near(state.bridge, index.id, x, y, z, radius), flat and 2 or 3)
+end
+
+return indexes

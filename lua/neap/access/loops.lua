@@ -1,0 +1,132 @@
+-- Loops over rows. Each has code of its own, so that LuaJIT compiles it for the one body it calls.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local native = require "neap.base.native"
+local states = require "neap.data.state"
+local views = require "neap.access.views"
+local C, guard_loop = native.C, native.core.guard_loop
+
+---@class neap.Loop
+---@field cursor any
+---@field columns any
+---@field memory any[] what the two point into
+---@field run fun(body: function?, extra: any, exit: function?)
+---@field open boolean
+---@field edits boolean it may run where an index is live
+
+local loops = {}
+
+local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(body, extra, exit)\n"
+local VISIBLE = "bridge.anyone_gone == 0 or C.neap_bridge_alive(bridge, tonumber(cursor.entities[cursor.row]))"
+local SLICES = "while C.neap_bridge_next(bridge) do for row = cursor.row, cursor.last do cursor.row = row %s end end"
+local ROWS = "while C.neap_bridge_next(bridge) do %s end"
+
+---@enum (key) neap.LoopStyle
+local STYLES = {
+  plain = SLICES:format "body(e, extra)",
+  editing = SLICES:format("if " .. VISIBLE .. " then body(e, extra) end"),
+  ordered = ROWS:format("if " .. VISIBLE .. " then body(e, extra) end"),
+  numbered = SLICES:format "body(e, row + cursor.offset)",
+  copied = SLICES:gsub("next%(bridge", "next_copy(bridge, cursor"):format "body(e, extra)",
+  observing = ROWS:format "if cursor.exiting then if exit then exit(e, extra) end elseif body then body(e, extra) end",
+}
+
+---@param state neap.State
+---@param terms neap.Term[]
+---@param style neap.LoopStyle
+---@param who string for messages
+---@param up string[]?
+---@return neap.Loop
+function loops.make(state, terms, style, who, up)
+  local defs, count = {}, 0
+  for i, term in ipairs(terms) do
+    defs[i], count = { term.schema.id, term.writes }, count + 1 + #term.schema.fields
+  end
+  local memory = { ffi.new "neap_cursor[1]", ffi.new("void *[?]", count), native.list("neap_cursor_term", defs) }
+  ---@type any
+  local cursor = ffi.cast("neap_cursor *", memory[1])
+  local loop = {
+    memory = memory,
+    cursor = cursor,
+    columns = ffi.cast("void **", memory[2]),
+    open = false,
+    edits = style ~= "plain" and style ~= "numbered",
+  }
+  cursor.columns, cursor.terms, cursor.term_count = loop.columns, memory[3], #terms
+  local chunk = assert(load(PRELUDE .. STYLES[style] .. "\nend", errors.GENERATED, "t", {}))
+  loop.run = chunk(C, state.bridge, loop.cursor, views.entity(state, loop, terms, who, up), tonumber)
+  return loop
+end
+
+local funcinfo = require("jit.util").funcinfo
+
+---A loop that is not in use, kept for the next call with the same key from the same function.
+---@param state neap.State
+---@param key string
+---@param body function
+---@param make fun(state: neap.State, argument: any): neap.Loop
+---@param argument any
+---@return neap.Loop
+function loops.cached(state, key, body, make, argument)
+  key = key .. "\0" .. (funcinfo(body).loc or "")
+  ---@type { [integer]: neap.Loop, reuses: integer? }
+  local made = state.loops[key] or {}
+  state.loops[key] = made
+  for i, loop in ipairs(made) do
+    if not loop.open then
+      -- LuaJIT compiles for one closure until it has seen three of a function, and later ones then leave the trace on
+      -- every row. So, for a body that is made anew for each call, the first loop gives way to a second.
+      made.reuses = (made.reuses or 0) + 1
+      if made.reuses == 3 then made[i] = make(state, argument) end
+      return made[i]
+    end
+  end
+  made[#made + 1] = make(state, argument)
+  return made[#made]
+end
+
+local function open_and_run(state, loop, body, extra, query, order)
+  local bridge, cursor = state.bridge, loop.cursor
+  local opened = query and C.neap_bridge_loop_query(bridge, cursor, query, order)
+    or not query and C.neap_bridge_loop_spawned(bridge, cursor)
+  if not opened then errors.native(state) end
+  loop.open, state.depth = true, state.depth + 1
+  if state.serial == 0 then state.serial = states.next_serial() end
+  loop.run(body, extra)
+  if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
+end
+
+---Runs a loop, and closes it whatever the body does. No call is made after the guard, since any
+---call can overflow the script's stack.
+---@param state neap.State
+---@param loop neap.Loop
+---@param body function
+---@param extra any
+---@param query any nil for the rows that spawn_many has just made
+---@param order string?
+function loops.drive(state, loop, body, extra, query, order)
+  local depth, serial = state.depth, state.serial
+  local ok, problem = guard_loop(state.link, open_and_run, state, loop, body, extra, query, order)
+  loop.open, state.depth, state.serial = false, depth, serial
+  if not ok then error(problem, 0) end
+end
+
+---The terms of a system or query, from its lists of names. Other kinds of schema are passed over.
+---@param state neap.State
+---@param spec table
+---@return neap.Term[]
+function loops.terms(state, spec)
+  local terms, named = {}, {}
+  for _, key in ipairs { "write", "read", "added", "changed", "optional" } do
+    for _, name in ipairs(spec[key] or {}) do
+      local schema = state.schemas[name]
+      if schema.kind == "component" and not named[name] then
+        named[name] = true
+        terms[#terms + 1] = { schema = schema, writes = key == "write", optional = key == "optional" }
+      end
+    end
+  end
+  return terms
+end
+
+return loops

@@ -1,0 +1,46 @@
+-- The methods for indexes and relations, which a world and a `ctx` have alike.
+local indexes = require "neap.access.indexes"
+local relations = require "neap.access.relations"
+
+---@class neap.Searching
+---@field find fun(self: any, index: string, ...: any): fun(): number?
+---@field first fun(self: any, index: string, ...: any): number?
+---@field range fun(self: any, index: string, low: any, high: any): fun(): number?
+---@field near fun(self: any, index: string, ...: number): fun(): number?, number, number, number?
+---@field relate fun(self: any, source: number, relation: string, target: number, values: table?)
+---@field unrelate fun(self: any, source: number, relation: string, target: number?)
+---@field related fun(self: any, source: number?, relation: string, target: number?): table?
+---@field targets fun(self: any, source: number?, relation: string): fun(): number?, table?
+---@field sources fun(self: any, target: number?, relation: string): fun(): number?, table?
+
+local searching = {}
+
+---Adds the methods to a class. Each function gives the state for a call, or refuses the call.
+---@param class table
+---@param reading fun(self: any, method: string): neap.State
+---@param changing fun(self: any, method: string): neap.State
+function searching.install(class, reading, changing)
+  function class:find(name, ...) return indexes.find(reading(self, "find"), name, ...) end
+
+  function class:first(name, ...) return (indexes.first(reading(self, "first"), name, ...)) end
+
+  function class:range(name, low, high) return indexes.range(reading(self, "range"), name, low, high) end
+
+  function class:near(name, x, y, z, radius) return indexes.near(reading(self, "near"), name, x, y, z, radius) end
+
+  function class:relate(source, name, target, fields)
+    relations.relate(changing(self, "relate"), source, name, target, fields)
+  end
+
+  function class:unrelate(source, name, target) relations.unrelate(changing(self, "unrelate"), source, name, target) end
+
+  function class:related(source, name, target)
+    return (relations.related(reading(self, "related"), source, name, target))
+  end
+
+  function class:targets(source, name) return relations.links(reading(self, "targets"), source, name, true) end
+
+  function class:sources(target, name) return relations.links(reading(self, "sources"), target, name, false) end
+end
+
+return searching

@@ -1,0 +1,298 @@
+-- The views that scripts get: of a loop's row, of a looked-up entity, and of resources.
+local accessors = require "neap.access.accessors"
+local errors = require "neap.base.errors"
+local handles = require "neap.data.handles"
+local schemas = require "neap.data.schemas"
+local states = require "neap.data.state"
+local values = require "neap.data.values"
+local C = require("neap.base.native").C
+
+local views = {}
+
+---Declares a local for each C type, such as `float_at`, from a template.
+local function typed_locals(template)
+  local lines = {}
+  for i, ctype in ipairs(accessors.CTYPES) do
+    lines[i] = ("local %s_at = %s"):format(ctype, template:format(ctype))
+  end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+local ROW_PRELUDE = typed_locals "cast('%s **', scope.columns)" .. "local cursor = scope.cursor"
+local REFERENCE_PRELUDE = typed_locals "typeof('%s **')"
+local RESOURCE_PRELUDE = typed_locals "typeof('%s *')" .. "local record, owner = scope.record, scope.owner"
+
+local function proxy_array(number) return ("arrays[%d]"):format(number) end
+
+---What is said on a write to something that `who` only reads.
+---@param who string
+---@param key string the one to move it to
+---@param schema neap.Schema
+local function read_only(who, key, schema)
+  return function(field)
+    if schema.shared then errors.fail("%s writes %s, but %s is shared; use set", who, field.path, schema.name) end
+    errors.fail("%s writes %s but only reads %s; move it to %s = {…}", who, field.path, schema.name, key)
+  end
+end
+
+---Writes a table of fields through a view, as `e.Position = { x = 1 }` does: all, or none.
+local function assign(state, view, name, given)
+  local source = handles.schema_of(given)
+  if not source and type(given) ~= "table" then
+    errors.fail("%s takes a table of its fields, not %s; to add or remove it, use a command", name, errors.show(given))
+  end
+  local schema = handles.schema_of(view) --[[@as neap.Schema]]
+  local keys = errors.sorted_keys(source and source.named or given)
+  for _, key in ipairs(keys) do
+    local field = schema.named[key] or values.refuse_field(schema, key)
+    if field.is_array then
+      values.encode_array(state, field, given[key], {}, 1)
+    else
+      values.encode(state, field, given[key])
+    end
+  end
+  for _, key in ipairs(keys) do
+    view[key] = given[key]
+  end
+end
+
+local function container(state, label, present, get)
+  local function set(self, name, given)
+    local view = name ~= "id" and name ~= "up" and self[name]
+    if not view then errors.fail("%s can't be assigned to here", errors.show(name)) end
+    assign(state, view, name, given)
+  end
+  return handles.proxy({ get = get, set = set, label = label }, present)
+end
+
+---@class neap.Term
+---@field schema neap.Schema
+---@field writes boolean
+---@field optional boolean
+
+local ENTITY_SOURCE = [[
+local cursor, columns, optional, stale, tonumber, refuse = ...
+return function(_, key)
+  if cursor.live == 0 then stale() end
+  if key == "id" then return tonumber(cursor.entities[cursor.row]) end
+  %s
+  refuse(key)
+end]]
+
+local OPTIONAL_SOURCE = "if key == %q then if columns[%d] ~= nil then return optional[%d] end return nil end"
+
+local function refuse_component(state, who, known)
+  return function(name)
+    local schema = state.schemas[name]
+    if name == "up" then errors.fail("%s uses e.up, which needs up = {…}", who) end
+    if not schema then errors.fail("e has no %s%s", errors.show(name), errors.suggest(name, known)) end
+    if schema.kind == "resource" then errors.fail("%s is a resource, so it is under res, not e", name) end
+    errors.fail("%s uses e.%s, which it has not declared; add it to read = {…} or write = {…}", who, name)
+  end
+end
+
+---`e.up`.
+local function ancestors(state, loop, names, who)
+  local lookups = {}
+  for _, name in ipairs(names) do
+    local schema = state.schemas[name]
+    lookups[name] = { id = schema.id, kind = views.reference(state, schema, false).kind }
+  end
+  local cursor, bridge = loop.cursor, state.bridge
+  return handles.proxy {
+    label = "the ancestors",
+    anchor = loop.memory,
+    set = function() errors.fail("%s can only read e.up", who) end,
+    get = function(_, name)
+      if cursor.live == 0 then handles.stale() end
+      local lookup = lookups[name]
+      if not lookup then errors.fail("%s uses e.up.%s, which it has not declared; add it to up = {…}", who, name) end
+      local columns = C.neap_bridge_up(bridge, lookup.id)
+      if columns == nil then return nil end
+      return (handles.Reference(columns, bridge.found_row, lookup.kind, state.serial, 0))
+    end,
+  }
+end
+
+---The `e` of a loop.
+---@param state neap.State
+---@param loop neap.Loop
+---@param terms neap.Term[]
+---@param who string
+---@param up string[]?
+---@return any
+function views.entity(state, loop, terms, who, up)
+  local present, optional, branches, known = {}, {}, {}, { id = true }
+  local at = 0
+  for _, term in ipairs(terms) do
+    local schema, presence = term.schema, at
+    local absent = term.optional and (" or scope.columns[%d] == nil"):format(presence) or ""
+    local view = handles.proxy(accessors.make(state, schema, {
+      scope = { cursor = loop.cursor, columns = loop.columns, memory = loop.memory },
+      prelude = ROW_PRELUDE,
+      guard = ("if cursor.live == 0%s then stale() end"):format(absent),
+      column = function(ctype, field) return ("%s_at[%d]"):format(ctype, presence + 1 + field.index) end,
+      row = "cursor.row",
+      suspect = "cursor.suspect ~= 0",
+      entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
+      array = proxy_array,
+      refuse_write = not term.writes and read_only(who, "write", schema) or nil,
+    }, handles.proxy))
+    if term.optional then
+      optional[#optional + 1] = view
+      branches[#optional] = OPTIONAL_SOURCE:format(schema.name, presence, #optional)
+    else
+      present[schema.name] = view
+    end
+    known[schema.name], at = true, at + 1 + #schema.fields
+  end
+  present.up = up and ancestors(state, loop, up, who)
+  local chunk = assert(load(ENTITY_SOURCE:format(table.concat(branches, "\n")), errors.GENERATED, "t", {}))
+  local refuse = refuse_component(state, who, known)
+  -- The cursor is only a pointer, so something that `e` holds must hold its memory.
+  present["(memory)"] = handles.proxy { get = handles.stale, set = handles.stale, label = "", anchor = loop.memory }
+  return container(
+    state,
+    "an entity",
+    present,
+    chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse)
+  )
+end
+
+local function refuse_lookup(state, schema)
+  return function(field) read_only(('system "%s"'):format(state.running.name), "edit", schema)(field) end
+end
+
+---The accessor for references to a component, made at its first use.
+---@param state neap.State
+---@param schema neap.Schema
+---@param writes boolean
+---@return neap.Accessor
+function views.reference(state, schema, writes)
+  local key = writes and "writable" or "readable"
+  schema[key] = schema[key]
+    or handles.register(accessors.make(state, schema, {
+      scope = {},
+      prelude = REFERENCE_PRELUDE,
+      guard = "if self['(serial)'] ~= state.serial then stale() end",
+      column = function(ctype, field) return ("cast(%s_at, self['(columns)'])[%d]"):format(ctype, field.index) end,
+      row = "self['(row)']",
+      entity = "self['(id)']",
+      array = function(number)
+        return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial, self['(id)'])"):format(
+          number
+        )
+      end,
+      refuse_write = not writes and refuse_lookup(state, schema) or nil,
+    }, handles.register))
+  return schema[key]
+end
+
+local function resource(state, schema, owner, refuse_write, record)
+  local function refuse()
+    if not state.handle then errors.fail "the world is closed" end
+    if owner then handles.stale() end
+    states.check_unmeasured(state, "writing " .. schema.name)
+    errors.fail(
+      'world.res can\'t be used inside system "%s"; declare %s and use ctx.res',
+      state.running.name,
+      schema.name
+    )
+  end
+  return handles.proxy(accessors.make(state, schema, {
+    scope = { record = record or C.neap_bridge_resource(state.bridge, schema.id), owner = owner, refuse = refuse },
+    prelude = RESOURCE_PRELUDE,
+    guard = ("if state.running ~= owner%s then scope.refuse() end"):format(owner and "" or " or not state.handle"),
+    write_guard = not owner and "if state.measuring then scope.refuse() end " or nil,
+    column = function(ctype, field) return ("cast(%s_at, record + %d)"):format(ctype, field.offset) end,
+    row = "0",
+    tidies = not owner,
+    array = proxy_array,
+    refuse_write = refuse_write,
+  }, handles.proxy))
+end
+
+---A view of a record that is no resource of the world's, good while `owner` runs.
+---@param state neap.State
+---@param schema neap.Schema
+---@param owner table
+---@param record any
+---@param refuse_write function?
+---@return any
+function views.record(state, schema, owner, record, refuse_write)
+  return resource(state, schema, owner, refuse_write, record)
+end
+
+---`ctx.res`.
+---@param state neap.State
+---@param system neap.System
+---@return any
+function views.system_resources(state, system)
+  local present = {}
+  for name, writes in pairs(system.resources) do
+    local schema = state.schemas[name]
+    present[name] = resource(state, schema, system, not writes and read_only(system.who, "write", schema) or nil)
+  end
+  return container(state, "the resources", present, function(_, name)
+    if state.running ~= system then handles.stale() end
+    schemas.find(state, name, "resource")
+    errors.fail(
+      "%s uses ctx.res.%s, which it has not declared; add it to read = {…} or write = {…}",
+      system.who,
+      name
+    )
+  end)
+end
+
+---`world.res`.
+---@param state neap.State
+---@return any
+function views.world_resources(state)
+  return container(state, "the resources", {}, function(present, name)
+    if not state.handle then errors.fail "the world is closed" end
+    present[name] = resource(state, schemas.find(state, name, "resource"), false)
+    return present[name]
+  end)
+end
+
+---Makes a state's `world.res`, and all that was taken from it, show whatever state is behind its world.
+---@param state neap.State
+---@return fun() undo
+function views.forward(state)
+  local world, finders, undone = state.world, {}, {}
+  finders[state.res] = function() return world.res end
+  for name, view in pairs(debug.getmetatable(state.res).__index) do
+    finders[view] = function() return world.res[name] end
+    for _, field in ipairs(state.schemas[name].fields) do
+      if field.is_array then finders[view[field.name]] = function() return world.res[name][field.name] end end
+    end
+  end
+  for view, find in pairs(finders) do
+    local meta = debug.getmetatable(view)
+    undone[meta] = { meta.__index, meta.__newindex, meta.__len }
+    meta.__index = function(_, key) return find()[key] end
+    meta.__newindex = function(_, key, value) find()[key] = value end
+    meta.__len = function() return #find() end
+  end
+  return function()
+    for meta, methods in pairs(undone) do
+      meta.__index, meta.__newindex, meta.__len = unpack(methods)
+    end
+  end
+end
+
+---An event's values, from the state's numbers: a plain copy on which a misspelt field is an error.
+---@param state neap.State
+---@param schema neap.Schema
+---@return table
+function views.event(state, schema)
+  schema.strict = schema.strict
+    or {
+      __index = function(_, name)
+        if type(name) == "string" and not schema.named[name] then values.refuse_field(schema, name) end
+      end,
+    }
+  return setmetatable(values.table(state, schema), schema.strict)
+end
+
+return views

@@ -1,0 +1,161 @@
+-- Raising errors at the script's own line, and checking what scripts pass in.
+local ffi = require "ffi"
+local native = require "neap.base.native"
+
+local errors = {}
+
+local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)base/errors%.lua$"
+
+---The name of every chunk that Neap generates.
+errors.GENERATED = "=(neap)"
+
+---@param source string a chunk's name
+---@return boolean
+function errors.is_own(source) return source == errors.GENERATED or source:sub(1, #OWN_FOLDER) == OWN_FOLDER end
+
+---The innermost place on the stack that is not Neap's own, as "file:line".
+---@return string?
+function errors.where()
+  for level = 2, 200 do
+    local frame = debug.getinfo(level, "Sl")
+    if not frame then return nil end
+    local source = frame.source
+    if frame.currentline > 0 and not errors.is_own(source) then
+      return (source:match "^@(.*)" or frame.short_src) .. ":" .. frame.currentline
+    end
+  end
+end
+
+---@param format string
+---@param ... any
+function errors.fail(format, ...)
+  local where = errors.where()
+  error((where and where .. ": " or "") .. format:format(...), 0)
+end
+
+---Raises the core's last error.
+---@param state neap.State
+function errors.native(state) errors.fail("%s", ffi.string(native.C.neap_bridge_error(state.bridge))) end
+
+---Raises the core's last error unless the status is NEAP_OK.
+---@param state neap.State
+---@param status any
+function errors.check(state, status)
+  if status ~= 0 then errors.native(state) end
+end
+
+---A value as a message shows it.
+---@param value any
+---@return string
+function errors.show(value)
+  local kind = type(value)
+  if kind == "string" then return '"' .. (#value > 60 and value:sub(1, 60) .. "..." or value) .. '"' end
+  if kind == "number" or kind == "boolean" or kind == "nil" then return tostring(value) end
+  return "a " .. kind
+end
+
+---A table's keys in a fixed order, which `pairs` doesn't give.
+---@param map table
+---@return any[]
+function errors.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    if type(a) ~= type(b) then return type(a) < type(b) end
+    if type(a) == "number" then return a < b end
+    return tostring(a) < tostring(b)
+  end)
+  return keys
+end
+
+---The end of a message about an unknown name: the nearest key of `known`, or else what they are.
+---@param wanted any
+---@param known table
+---@return string
+function errors.suggest(wanted, known)
+  local names = {}
+  for _, key in ipairs(errors.sorted_keys(known)) do
+    if type(key) == "string" and key:find "^[^_(]" then names[#names + 1] = key end
+  end
+  local buffer = ffi.new "char[512]"
+  native.C.neap_bridge_suggest(tostring(wanted), native.list("const char *", names), buffer, 512)
+  local hint = ffi.string(buffer)
+  if hint ~= "" then return hint end
+  if #names == 0 then return "; there are none" end
+  return "; the choices are " .. table.concat(names, ", ", 1, math.min(#names, 40))
+end
+
+---@param value any
+---@param kind string
+---@param what string
+function errors.expect(value, kind, what)
+  if type(value) ~= kind then errors.fail("%s must be a %s, not %s", what, kind, errors.show(value)) end
+end
+
+---Checks that a table has only known keys, each with a value of its type. A type of `true` is any.
+---@param given any
+---@param known table<string, string|true>
+---@param what string
+function errors.keys(given, known, what)
+  errors.expect(given, "table", what)
+  local clean = true
+  for key, value in pairs(given) do
+    clean = clean and (known[key] == true or known[key] == type(value))
+  end
+  if clean then return end
+  for _, key in ipairs(errors.sorted_keys(given)) do
+    local kind = known[key]
+    if not kind then errors.fail("%s: unknown key %s%s", what, errors.show(key), errors.suggest(key, known)) end
+    if kind ~= true then errors.expect(given[key], kind, what .. ": " .. key) end
+  end
+end
+
+---Checks text that is going to the core, where a zero byte would end it.
+---@param value any
+---@param what string
+---@return string
+function errors.name(value, what)
+  errors.expect(value, "string", what)
+  if value:find("\0", 1, true) then errors.fail("%s must not contain a zero byte", what) end
+  return value
+end
+
+---@param list any
+---@param what string
+function errors.sequence(list, what)
+  errors.expect(list, "table", what)
+  local count = 0
+  for _ in pairs(list) do
+    count = count + 1
+  end
+  for i = 1, count do
+    if list[i] == nil then errors.fail('%s must be a list, as in { "A", "B" }', what) end
+  end
+end
+
+---@param list any
+---@param what string
+---@return string[]
+function errors.names(list, what)
+  errors.sequence(list, what)
+  for i = 1, #list do
+    if type(list[i]) ~= "string" or list[i]:find("\0", 1, true) then errors.name(list[i], "each name in " .. what) end
+  end
+  return list
+end
+
+---@param value any
+---@param low number
+---@param high number
+---@param what string
+---@return integer
+function errors.whole(value, low, high, what)
+  if type(value) ~= "number" or not (value >= low and value <= high and value % 1 == 0) then
+    errors.fail("%s must be a whole number from %.0f to %.0f, not %s", what, low, high, errors.show(value))
+  end
+  return value
+end
+
+return errors

@@ -1,0 +1,74 @@
+-- The paths and files that packs are made of.
+local ffi = require "ffi"
+local lfs = require "lfs"
+local C = require("neap.base.native").C
+
+local files = {}
+
+---The absolute path with no links or dots, if there is such a file.
+---@param path string
+---@return string?
+function files.real(path)
+  local buffer = ffi.new "char[4096]"
+  return C.neap_bridge_real_path(path, buffer) and ffi.string(buffer) or nil
+end
+
+---@param path string
+---@return string
+function files.parent(path) return path:match "^(.*)/" or "." end
+
+---@param path string
+---@return boolean
+function files.is_folder(path) return lfs.attributes(path, "mode") == "directory" end
+
+---@param path string
+---@return boolean
+function files.is_file(path) return lfs.attributes(path, "mode") == "file" end
+
+---The names in a folder, sorted, without the hidden ones. None if it can't be read.
+---@param folder string
+---@return string[]
+function files.list(folder)
+  local names = {}
+  pcall(function()
+    for name in lfs.dir(folder) do
+      if name:sub(1, 1) ~= "." then names[#names + 1] = name end
+    end
+  end)
+  table.sort(names)
+  return names
+end
+
+---Compiles a file's Lua, and names the cause if an editor's way of saving it is what is wrong.
+---@param text string
+---@param path string
+---@return function? chunk
+---@return string? problem
+function files.compile(text, path)
+  if text:sub(1, 4):find "%z" or text:find "^\255\254" or text:find "^\254\255" then
+    return nil, path .. ": this is UTF-16, or not text; save it as UTF-8"
+  end
+  local chunk, problem = load(text, "@" .. path)
+  -- LuaJIT reads one as a letter, and then complains of something else.
+  local at = problem and text:find("\194\160", 1, true)
+  if not at then return chunk, problem end
+  local _, breaks = text:sub(1, at):gsub("\n", "")
+  return nil, ("%s; line %d has a no-break space, which Lua doesn't take for a space"):format(problem, breaks + 1)
+end
+
+---@param path string
+---@return string? text
+---@return string? problem
+function files.read(path)
+  local file, problem = io.open(path, "rb")
+  if not file then return nil, problem end
+  local text, cause = file:read "*a"
+  file:close()
+  return text, cause and path .. ": " .. cause
+end
+
+---The folder beside the binding that has the standard packs in packs/, and kernel.h in include/.
+local home = files.parent(assert(package.searchpath("neap_core", package.cpath))) .. "/neap_home"
+files.HOME = files.real(home) or error(home .. " is missing; keep it beside neap_core.so", 0)
+
+return files

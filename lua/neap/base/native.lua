@@ -1,0 +1,50 @@
+-- The C core as Lua sees it: `core` has the calls that may run Lua code, and `C` all the others.
+require "neap.base.fit"
+local core = require "neap_core"
+local ffi = require "ffi"
+
+local declarations = core.headers
+  :gsub("\\\n", "")
+  :gsub("\n#ifdef __cplusplus.-\n#endif", "")
+  :gsub("\n#[^\n]*", "")
+  :gsub("\nstatic inline [^{]*%b{}", "")
+-- C types outlive this module, which a test runner or a host may load again.
+if not pcall(ffi.typeof, "neap_bridge") then ffi.cdef(declarations) end
+
+local native = {
+  core = core,
+  ---@type table<string, any>
+  C = ffi.load(assert(package.searchpath("neap_core", package.cpath))),
+}
+
+---A C array of the items with a zeroed one after them, as the core takes its lists. The array
+---borrows any strings, so the items must stay reachable until it has been used.
+---@param ctype string
+---@param items any[]
+---@return any
+function native.list(ctype, items)
+  local array = ffi.new(ctype .. "[?]", #items + 1)
+  for i, item in ipairs(items) do
+    array[i - 1] = item
+  end
+  return array
+end
+
+local borrowed = setmetatable({}, { __mode = "k" })
+
+---A C struct that keeps its members, and whatever else is given, reachable for as long as it is.
+---@param ctype string
+---@param members table
+---@param also any
+---@return any
+function native.struct(ctype, members, also)
+  local struct = ffi.new(ctype, members)
+  borrowed[struct] = { members, also }
+  return struct
+end
+
+---@param pointer any
+---@return string?
+function native.text(pointer) return pointer ~= nil and ffi.string(pointer) or nil end
+
+return native

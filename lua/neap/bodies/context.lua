@@ -1,0 +1,246 @@
+-- The `ctx` that a Lua system's body gets.
+local arguments = require "neap.data.arguments"
+local bundles = require "neap.data.bundles"
+local errors = require "neap.base.errors"
+local queries = require "neap.access.queries"
+local schemas = require "neap.data.schemas"
+local searching = require "neap.access.searching"
+local shortcuts = require "neap.bodies.shortcuts"
+local submitting = require "neap.bodies.submitting"
+local views = require "neap.access.views"
+local C = require("neap.base.native").C
+local Reference = require("neap.data.handles").Reference
+
+---@class neap.Context: neap.Searching
+---@field dt number the time that this run covers
+---@field tick integer the first is 1
+---@field res table<string, any> the resources that the system declares
+---@field input any what world:run was given
+local Context = {}
+
+local LARGEST_ID = 2 ^ 46
+local KEY = "(system)"
+local context = {}
+
+local function misuse(system)
+  if not system then errors.fail "call ctx's methods with a colon, as in ctx:random()" end
+  errors.fail("this ctx was kept past the run of %s; use the one that each run is given", system.who)
+end
+
+---The system of a `ctx` whose run is in progress.
+---@param ctx any
+---@return neap.System
+---@return neap.State
+local function enter(ctx)
+  local system = type(ctx) == "table" and rawget(ctx, KEY)
+  if not system or system.state.running ~= system then misuse(system) end
+  ---@cast system neap.System
+  return system, system.state
+end
+
+local function command(state, action, id, bundle)
+  local result = C.neap_bridge_command(state.bridge, action, id, bundle, state.numbers)
+  if result < 0 then errors.native(state) end
+  return result
+end
+
+---@param values table|string components, or a prefab's name
+---@param overrides table?
+---@return number placeholder
+function Context:spawn(values, overrides)
+  local _, state = enter(self)
+  return (command(state, C.NEAP_BRIDGE_SPAWN, 0, bundles.entity(state, values, overrides)))
+end
+
+---@param id number
+function Context:despawn(id)
+  local _, state = enter(self)
+  command(state, C.NEAP_BRIDGE_DESPAWN, arguments.id(id), 0)
+end
+
+---@param id number
+---@param name string
+---@param values table?
+function Context:add(id, name, values)
+  local _, state = enter(self)
+  command(state, C.NEAP_BRIDGE_ADD, arguments.id(id), bundles.single(state, "component", name, values))
+end
+
+---@param id number
+---@param name string
+---@param values table
+function Context:set(id, name, values)
+  local _, state = enter(self)
+  if type(values) == "nil" then errors.fail "set needs a table of the fields to write" end
+  command(state, C.NEAP_BRIDGE_SET, arguments.id(id), bundles.single(state, "component", name, values))
+end
+
+---@param id number
+---@param name string
+function Context:remove(id, name)
+  local _, state = enter(self)
+  command(state, C.NEAP_BRIDGE_REMOVE, arguments.id(id), bundles.single(state, "component", name))
+end
+
+---@param id number?
+---@return boolean
+function Context:alive(id)
+  local _, state = enter(self)
+  return (C.neap_bridge_alive(state.bridge, arguments.maybe_id(id)))
+end
+
+---@return { id: integer, writes: boolean, kind: integer }
+local function prepare_lookup(system, name)
+  local schema = schemas.find(system.state, name, "component")
+  local writes = system.lookups[name]
+  if writes == nil then
+    errors.fail("%s looks up %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
+  end
+  system.found[name] =
+    { id = schema.id, writes = writes, kind = views.reference(system.state, schema, writes == true).kind }
+  return system.found[name]
+end
+
+local function absent(state, id)
+  if id and id >= LARGEST_ID and not C.neap_bridge_check_lookup(state.bridge, id) then errors.native(state) end
+  return nil
+end
+
+---A view of another entity's component, or nil if that is dead or lacks it.
+---@param id number?
+---@param name string
+---@return any
+function Context:get(id, name)
+  local system, state = enter(self)
+  local lookup = system.found[name] or prepare_lookup(system, name)
+  local columns = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, lookup.writes)
+  if columns == nil then return (absent(state, id)) end
+  return (Reference(columns, state.bridge.found_row, lookup.kind, state.serial, id))
+end
+
+---@param id number?
+---@param name string
+---@return boolean
+function Context:has(id, name)
+  local system, state = enter(self)
+  local lookup = system.found[name] or prepare_lookup(system, name)
+  local present = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, false) ~= nil
+  if not present then absent(state, id) end
+  return present
+end
+
+---As math.random, keyed on the seed, tick, system name, entity and draw.
+---@param m number?
+---@param n number?
+---@return number
+function Context:random(m, n)
+  local _, state = enter(self)
+  return (arguments.random(state, m, n))
+end
+
+---Ends the run after this tick.
+function Context:stop()
+  local _, state = enter(self)
+  C.neap_bridge_stop(state.bridge)
+end
+
+---@param query table over components declared under `lookup` or `edit`
+---@param body fun(e: any, ctx: neap.Context)
+function Context:each(query, body)
+  local _, state = enter(self)
+  queries.each(state, query, body, self)
+end
+
+---@param query table
+---@return integer
+function Context:count(query)
+  local _, state = enter(self)
+  return (queries.count(state, query))
+end
+
+local function refuse_event(system, name, key)
+  schemas.find(system.state, name, "event")
+  errors.fail("%s uses the event %s, which it has not declared; add it to %s = {…}", system.who, name, key)
+end
+
+---@param name string
+---@param values table?
+function Context:emit(name, values)
+  local system, state = enter(self)
+  if not system.emits[name] then refuse_event(system, name, "emit") end
+  command(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, values))
+end
+
+---Iterates over copies of the events that this run consumes.
+---@param name string
+---@return fun(): table?
+function Context:events(name)
+  local system, state = enter(self)
+  if not system.consumes[name] then refuse_event(system, name, "consume") end
+  local schema, serial, index = state.schemas[name], state.serial, -1
+  return function()
+    if state.serial ~= serial then misuse(system) end
+    index = index + 1
+    if C.neap_bridge_event(state.bridge, schema.id, index, state.numbers) then return views.event(state, schema) end
+  end
+end
+
+---@param target string a key of the system's `reduce`
+---@param value number
+function Context:reduce(target, value)
+  local system, state = enter(self)
+  local reduction = system.reductions[target]
+  if not reduction then
+    local hint = errors.suggest(target, system.reductions)
+    errors.fail("%s has no %s in reduce = {…}%s", system.who, errors.show(target), hint)
+  end
+  if type(value) ~= "number" then errors.expect(value, "number", "what is reduced into " .. target) end
+  C.neap_bridge_reduce(state.bridge, reduction, value)
+end
+
+---Starts a task at the end of the phase.
+---@param name string
+---@param input any plain data, copied now
+---@param options { entity: number?, ticks: integer? }?
+---@return number handle
+function Context:submit(name, input, options)
+  local _, state = enter(self)
+  return (submitting.submit(state, name, input, options))
+end
+
+---Drops a task's result, unless it has landed.
+---@param handle number
+function Context:cancel(handle)
+  local _, state = enter(self)
+  errors.expect(handle, "number", "a task's handle")
+  if not C.neap_bridge_cancel(state.bridge, handle) then errors.native(state) end
+end
+
+local function state_of(ctx)
+  local _, state = enter(ctx)
+  return state
+end
+searching.install(Context, state_of, state_of)
+
+setmetatable(Context, {
+  __index = function(_, key)
+    if key == "input" then return nil end
+    local known = { dt = true, tick = true, res = true, input = true }
+    for name in pairs(Context) do
+      known[name] = true
+    end
+    errors.fail("ctx has no %s%s", errors.show(key), errors.suggest(key, known))
+  end,
+})
+
+local META = { __index = Context }
+
+---@param system neap.System
+---@return neap.Context
+function context.make(system)
+  local ctx = { [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }
+  if next(system.lookups) then shortcuts.install(ctx, Context, system) end
+  return setmetatable(ctx, META)
+end
+
+return context

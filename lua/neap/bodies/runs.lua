@@ -1,0 +1,48 @@
+-- Running a Lua system's body when the core asks, in whichever Lua state this is.
+local context = require "neap.bodies.context"
+local errors = require "neap.base.errors"
+local loops = require "neap.access.loops"
+local native = require "neap.base.native"
+local states = require "neap.data.state"
+local C, guard = native.C, native.core.guard
+
+local runs = {}
+
+---Makes sure that a failure says where it happened. It runs while the stack is still there.
+local function locate(problem)
+  local ok, message = pcall(tostring, problem)
+  if not ok or type(message) ~= "string" then message = "an error that is " .. errors.show(problem) end
+  if message:find "^[^\n]-:%d+: " then return message end
+  local where = errors.where()
+  return where and where .. ": " .. message or message
+end
+
+local function run(system)
+  local state, bridge = system.state, system.state.bridge
+  local ctx = system.ctx or context.make(system)
+  system.ctx, ctx.dt, ctx.tick, ctx.input = ctx, bridge.dt, bridge.tick, system.input
+  if not system.style then
+    system.result = system.body(ctx)
+    return
+  end
+  local loop = system.loop or loops.make(state, system.terms, system.style, system.who, system.up)
+  system.loop = loop
+  if not C.neap_bridge_loop_own(bridge, loop.cursor) then errors.native(state) end
+  loop.run(system.body, ctx, system.exit)
+  if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
+end
+
+---After a failure the core closes the loop, so that the failure can still name the row.
+---@param system neap.System
+---@param body fun(system: any)? in place of the system's own
+function runs.run(system, body)
+  local state = system.state
+  state.running, state.serial = system, states.next_serial()
+  local ok, problem = guard(locate, body or run, system)
+  state.running, state.serial, state.depth = false, 0, 0
+  if ok then return end
+  local placed = not system.source or problem:find "^[^\n]-:%d+: "
+  C.neap_bridge_fail(state.bridge, placed and problem or system.source .. ": " .. problem)
+end
+
+return runs

@@ -1,0 +1,129 @@
+-- A system's own versions of the ctx methods that a body calls for each row or neighbour.
+--
+-- They have its lookups as constants, which leaves LuaJIT far less to compile and to check. Each takes only a call
+-- that is plainly right, and hands any other to the general method, so all errors come from there.
+local errors = require "neap.base.errors"
+local found = require "neap.access.found"
+local views = require "neap.access.views"
+local C = require("neap.base.native").C
+local Reference = require("neap.data.handles").Reference
+local ffi = require "ffi"
+
+local shortcuts = {}
+
+local SOURCE = [[
+local ctx, general, system, C, Reference, iterator, fail, key, type, select, floor = ...
+local state = system.state
+local bridge = state.bridge
+local locate, random = C.neap_bridge_locate, C.neap_bridge_random
+local first, find, near = C.neap_bridge_first, C.neap_bridge_find, C.neap_bridge_near
+
+function ctx.get(self, id, name)
+  if self == ctx and state.running == system and type(id) == "number" and id < 2 ^ 46 then $get end
+  return (general.get(self, id, name))
+end
+function ctx.random(self, m, n)
+  if self == ctx and state.running == system then
+    if m == nil and n == nil then return (random(bridge)) end
+    local low, high = m, n
+    if n == nil then low, high = 1, m end
+    if type(low) == "number" and type(high) == "number" and low == floor(low) and high == floor(high)
+      and low <= high and high - low < 2 ^ 53 then
+      return low + floor(random(bridge) * (high - low + 1))
+    end
+  end
+  return (general.random(self, m, n))
+end
+function ctx.first(self, name, ...)
+  if self == ctx and state.running == system then $first end
+  return (general.first(self, name, ...))
+end
+function ctx.find(self, name, ...)
+  local iterate, loan
+  if self == ctx and state.running == system then $find end
+  iterate, loan = general.find(self, name, ...)
+  return iterate, loan
+end
+function ctx.near(self, name, x, y, z, radius)
+  local iterate, loan
+  if self == ctx and state.running == system
+    and type(x) == "number" and type(y) == "number" and type(z) == "number" then $near end
+  iterate, loan = general.near(self, name, x, y, z, radius)
+  return iterate, loan
+end
+]]
+
+local GET = [[
+if name == %q then
+  local columns = locate(bridge, id, %d, %s)
+  if columns == nil then return nil end
+  return (Reference(columns, bridge.found_row, %d, state.serial, id))
+end
+]]
+local KEYED = [[
+if name == %q and select("#", ...) == %d then
+  local %s = ...
+  if type(%s) == "number" then %s end
+end
+]]
+local FIRST = "%s local id = first(bridge, %d, key) if id < 0 then fail(state) end return id > 0 and id or nil"
+local FIND = "%s iterate, loan = iterator(state, find(bridge, %d, key), 0) return iterate, loan"
+local NEAR = [[
+if name == %q and type(radius) == %q then
+  iterate, loan = iterator(state, near(bridge, %d, x, y, %s), %d)
+  return iterate, loan
+end
+]]
+
+local function add_index(cases, index)
+  local names, stores = {}, {}
+  for i, field in ipairs(index.parts) do
+    if not field.is_number then return end
+    names[i], stores[i] = "part" .. i, ("key[%d] = part%d"):format(i - 1, i)
+  end
+  local list, tests = table.concat(names, ", "), table.concat(names, ') == "number" and type(')
+  for method, search in pairs { first = FIRST, find = FIND } do
+    table.insert(
+      cases[method],
+      KEYED:format(index.name, #names, list, tests, search:format(table.concat(stores, " "), index.id))
+    )
+  end
+  local flat = #names < 3
+  table.insert(
+    cases.near,
+    NEAR:format(index.name, flat and "nil" or "number", index.id, flat and "0, z" or "z, radius", flat and 2 or 3)
+  )
+end
+
+---Puts them in a `ctx`.
+---@param ctx neap.Context
+---@param general table the class of `ctx`
+---@param system neap.System
+function shortcuts.install(ctx, general, system)
+  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {} }
+  for _, name in ipairs(errors.sorted_keys(system.lookups)) do
+    local schema, writes = state.schemas[name], system.lookups[name]
+    if schema.kind == "component" then
+      table.insert(cases.get, GET:format(name, schema.id, writes, views.reference(state, schema, writes).kind))
+    elseif schema.kind == "index" then
+      add_index(cases, schema)
+    end
+  end
+  local source = SOURCE:gsub("%$(%a+)", function(method) return table.concat(cases[method]) end)
+  local chunk = assert(load(source, errors.GENERATED, "t", {}))
+  chunk(
+    ctx,
+    general,
+    system,
+    C,
+    Reference,
+    found.iterator,
+    errors.native,
+    ffi.new "double[8]",
+    type,
+    select,
+    math.floor
+  )
+end
+
+return shortcuts

@@ -1,0 +1,178 @@
+-- Checking a script's table for a system or observer, and turning it into the core's definition.
+local errors = require "neap.base.errors"
+local native = require "neap.base.native"
+local C = native.C
+
+local specs = {}
+
+local NAME_LISTS =
+  { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
+local TEXTS = { "name", "kernel", "phase", "when", "order", "thread" }
+local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
+
+local SYSTEM_KEYS = {
+  each = "function",
+  run = "function",
+  before = true,
+  after = true,
+  every = "number",
+  parallel = "boolean",
+  tail = "boolean",
+  deadline = true,
+  params = "table",
+  bind = "table",
+  reduce = "table",
+  compile = "boolean",
+}
+for _, key in ipairs(NAME_LISTS) do
+  SYSTEM_KEYS[key] = "table"
+end
+for _, key in ipairs(TEXTS) do
+  SYSTEM_KEYS[key] = "string"
+end
+
+local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true, thread = "string" }
+for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
+  OBSERVER_KEYS[key] = "table"
+end
+
+specs.SYSTEM_KEYS = SYSTEM_KEYS
+
+local Group = {}
+
+---What `neap.writers_of` and `neap.readers_of` return.
+---@param name any
+---@param group integer
+---@return table
+function specs.group(name, group)
+  return setmetatable({ name = errors.name(name, "the name of what is read or written"), group = group }, Group)
+end
+
+---A copy of a plain table, one level deep. Anything else comes back as it is.
+---@param value any
+---@return any
+function specs.shallow(value)
+  if type(value) ~= "table" or getmetatable(value) == Group then return value end
+  local copy = {}
+  for key, item in pairs(value) do
+    copy[key] = item
+  end
+  return copy
+end
+
+---A copy of a system's table that shares none of its lists.
+---@param spec table
+---@return table
+function specs.copy(spec)
+  local copy = {}
+  for key, value in pairs(spec) do
+    copy[key] = specs.shallow(value)
+  end
+  return copy
+end
+
+---A deadline as the core takes it.
+---@param given any
+---@param what string
+---@return number?
+function specs.deadline(given, what)
+  if given == false then return math.huge end
+  if given == nil or type(given) == "number" and given > 0 then return given end
+  errors.fail("%s is a positive number of seconds, or false for none, not %s", what, errors.show(given))
+end
+
+local function constraints(given, what)
+  if type(given) == "string" or getmetatable(given) == Group then given = { given } end
+  errors.sequence(given, what)
+  local items = {}
+  for i, item in ipairs(given) do
+    items[i] = getmetatable(item) == Group and item or { name = errors.name(item, "each name in " .. what) }
+  end
+  return items
+end
+
+---A map as a list in key order, each entry made by `convert`.
+local function entries(map, what, convert)
+  local items = {}
+  for i, key in ipairs(errors.sorted_keys(map)) do
+    items[i] = convert(errors.name(key, "each key of " .. what), map[key], what .. ": " .. key)
+  end
+  return items
+end
+
+local function param(name, value, what)
+  errors.expect(value, "number", what)
+  return { name, value }
+end
+
+---A kernel's params as the core takes them, and the items that the list borrows from.
+---@param given table?
+---@param who string
+---@return any
+---@return table
+function specs.params(given, who)
+  local items = entries(given or {}, who .. ": params", param)
+  return native.list("neap_param", items), items
+end
+
+local function bind(from, to, what) return { from, errors.name(to, what) } end
+
+local function reduction(target, how, what)
+  if not REDUCTIONS[how] then errors.fail("%s is %s%s", what, errors.show(how), errors.suggest(how, REDUCTIONS)) end
+  return { target, C.NEAP_TAG, REDUCTIONS[how] }
+end
+
+local function check_body(spec, who, observes)
+  if observes then
+    if not (spec.enter or spec.exit) then errors.fail("%s needs an enter function, an exit, or both", who) end
+    return
+  end
+  if (spec.each and 1 or 0) + (spec.run and 1 or 0) + (spec.kernel and 1 or 0) ~= 1 then
+    errors.fail("%s needs exactly one body: each, run or kernel", who)
+  end
+  if not spec.kernel and (spec.params or spec.bind) then
+    errors.fail("%s has params or bind, which only a kernel takes; use Lua locals instead", who)
+  end
+end
+
+---@param spec any
+---@param observes boolean
+---@return string who how messages name it
+function specs.check(spec, observes)
+  local noun = observes and "observer" or "system"
+  errors.expect(spec, "table", "a " .. noun)
+  local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
+  errors.keys(spec, observes and OBSERVER_KEYS or SYSTEM_KEYS, who)
+  if spec.name == nil then errors.fail("%s needs a name", who) end
+  check_body(spec, who, observes)
+  return who
+end
+
+---Calls `declare` with the core's definition, while all that it borrows is still reachable.
+---@param declared neap.Declared already checked
+---@param declare fun(def: any): boolean
+---@return boolean
+function specs.with_def(declared, declare)
+  local spec, who = declared.spec, declared.who
+  local members, held = { source = declared.source, pack = declared.pack, tail = spec.tail }, {}
+  local function list(key, ctype, items)
+    members[key], held[key] = native.list(ctype, items), items
+  end
+  for _, key in ipairs(TEXTS) do
+    members[key] = spec[key] and errors.name(spec[key], who .. ": " .. key)
+  end
+  for _, key in ipairs(NAME_LISTS) do
+    if spec[key] then list(key, "const char *", errors.names(spec[key], who .. ": " .. key)) end
+  end
+  for _, key in ipairs { "before", "after" } do
+    if spec[key] ~= nil then list(key, "neap_constraint", constraints(spec[key], who .. ": " .. key)) end
+  end
+  if spec.params then list("params", "neap_param", entries(spec.params, who .. ": params", param)) end
+  if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
+  if spec.reduce then list("reduce", "neap_column", entries(spec.reduce, who .. ": reduce", reduction)) end
+  if spec.every then members.every = errors.whole(spec.every, 1, 2 ^ 32 - 1, who .. ": every") end
+  members.deadline = specs.deadline(spec.deadline, who .. ": deadline")
+  return declare(native.struct("neap_system_def", members, held))
+end
+
+return specs

@@ -1,0 +1,71 @@
+-- Compiling a pack's C files, once for each SIMD level.
+local compiler = require "neap.base.compiler"
+local ffi = require "ffi"
+local files = require "neap.base.files"
+local libraries = require "neap.packs.libraries"
+local opening = require "neap.building.opening"
+
+local building = {}
+
+local quote, setting = compiler.quote, compiler.setting
+
+local LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
+
+local function command(pack, simd, mark, output)
+  local words = { setting("CC", "cc"), "-O3 -g -Wall", setting("CFLAGS", ""), compiler.ROUNDING, "-shared -fPIC" }
+  words[#words + 1] = simd == "avx2" and "-mavx2 -w" or nil
+  words[#words + 1] = "-fvisibility=hidden -I " .. quote(compiler.INCLUDE)
+  for _, name in ipairs(libraries.sources(pack)) do
+    words[#words + 1] = quote(pack.folder .. "/" .. name)
+  end
+  words[#words + 1] = ("-Wl,-soname,%s -o %s -lm >&2"):format(mark, quote(output))
+  return table.concat(words, " ")
+end
+
+local function compile(pack, drafts)
+  local mark = libraries.mark(pack)
+  for _, simd in ipairs(LEVELS) do
+    local status = os.execute(command(pack, simd, mark, drafts[simd]))
+    if status ~= 0 and status ~= true then
+      local message = 'pack "%s": %s could not build it; mend what it reports above, or set CC to a C compiler'
+      error(message:format(pack.name, setting("CC", "cc")), 0)
+    end
+  end
+  -- What would be refused on loading must not replace a library that works.
+  local draft = { name = pack.name, path = drafts.baseline, library = drafts.baseline }
+  opening.with_kernels(draft, function() end)
+  if draft.name ~= pack.name then
+    error(('pack "%s": its NEAP_PACK says "%s"; use one name there and in pack.lua'):format(pack.name, draft.name), 0)
+  end
+  for _, simd in ipairs(LEVELS) do
+    local moved, problem = os.rename(drafts[simd], libraries.path(pack, simd))
+    if not moved then error(problem, 0) end
+  end
+end
+
+---Each library is written under a hidden name and then renamed, so no world meets half of one.
+---@param pack neap.Pack
+function building.libraries(pack)
+  local drafts, process = {}, assert(files.real "/proc/self"):match "%d+$"
+  for _, simd in ipairs(LEVELS) do
+    drafts[simd] = ("%s/.%s.%s.%s.tmp"):format(pack.folder, pack.name, simd, process)
+  end
+  local ok, problem = pcall(compile, pack, drafts)
+  for _, path in pairs(drafts) do
+    os.remove(path)
+    if not ok then problem = tostring(problem):gsub(path:gsub("%p", "%%%0"), '"' .. pack.name .. '"') end
+  end
+  if not ok then error(problem, 0) end
+  for _, simd in ipairs(LEVELS) do
+    io.stderr:write("built ", libraries.path(pack, simd), "\n")
+  end
+end
+
+---Builds a pack whose library is missing or stale.
+---@param pack neap.Pack
+function building.refresh(pack)
+  if not pack.folder or pack.standard or not libraries.sources(pack)[1] then return end
+  if not (libraries.choose(pack, "baseline") and libraries.choose(pack, "avx2")) then building.libraries(pack) end
+end
+
+return building

@@ -1,0 +1,187 @@
+-- `neap run`: steps a script's world, and says how it went.
+local C = require("neap.base.native").C
+local options = require "neap.cli.options"
+local pacing = require "neap.cli.run.pacing"
+local profile = require "neap.cli.run.profile"
+local progress = require "neap.cli.progress"
+local recording = require "neap.cli.run.recording"
+local saves = require "neap.cli.saves"
+local script = require "neap.cli.script"
+local states = require "neap.data.state"
+local text = require "neap.cli.text"
+
+local run = {}
+
+local WORLD_OPTIONS = { "threads", "seed", "profile", "simd", "max_memory", "max_entities", "on_error", "deadline" }
+local SIGNALLED = 128
+local DEFAULT_TICKS = 600
+
+---@param parser any
+function run.declare(parser)
+  local command = parser:command("run", "Run a script's world.")
+  local function whole(name, description, low, high)
+    return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
+  end
+  script.declare(command)
+  whole("--ticks", "How many ticks to run. (default: 600, or with --watch no end)", 0, 2 ^ 53)
+  command:flag("--watch", "Reload the script, its modules and its packs when they are saved.")
+  command:flag("--realtime", "Run 60 ticks a second, by the clock.")
+  whole("--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
+  whole("--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
+  command:flag("--hash", "Print the final state's hash, as the last line of stdout.")
+  command:flag("--profile", "Report the time of each system and pack, on stderr.")
+  command
+    :option("--trace", "Write what each thread does, as Chrome trace JSON for Perfetto.")
+    :argname("F.json")
+    :convert(options.output "--trace")
+  command:flag("--quiet", "Show no progress line or summary.")
+  command:option("--simd", "The standard kernels' instruction set. (default: auto)"):choices { "auto", "baseline" }
+  command
+    :option("--max-memory", "The most that the core may hold, such as 512M. (default: the machine's memory)")
+    :argname("SIZE")
+    :convert(options.bytes "--max-memory")
+  whole("--max-entities", "The most entities alive at once.", 1, 2 ^ 28 - 1)
+  command
+    :option("--on-error", "When a system fails, end the run, or switch the system off. (default: stop)")
+    :choices { "stop", "disable" }
+  command
+    :option("--deadline", "How long a system may take before it counts as hung, or false for no limit.")
+    :argname("SECONDS")
+    :convert(options.seconds_or_false "--deadline")
+  saves.declare(command)
+  recording.declare(command)
+end
+
+run.conflict = saves.conflict
+
+---@class neap.Outcome
+---@field ticks integer
+---@field tick integer? the world's at the end
+---@field seconds number
+---@field failures integer
+---@field shown table<neap.State, integer> how many failures of each
+---@field stopped boolean?
+---@field interrupted boolean?
+---@field stats neap.Stats?
+---@field hash string?
+---@field profile string?
+
+local function show_failures(world, outcome)
+  local failures, state = world:failures(), states.open(world, "failures")
+  -- A reload starts the list afresh.
+  for i = (outcome.shown[state] or 0) + 1, #failures do
+    progress.clear()
+    io.stdout:flush()
+    io.stderr:write(("neap: %s (switched off)\n"):format(script.explain(failures[i].message)))
+    outcome.failures = outcome.failures + 1
+  end
+  outcome.shown[state] = #failures
+end
+
+---@param watch neap.Watch?
+---@return boolean stopped
+local function stride(world, stepper, args, ticks, watch)
+  local function step()
+    local _, stopped = stepper:step(math.min(ticks, saves.ticks_to_checkpoint(world, args)))
+    saves.checkpoint(world, args)
+    return stopped
+  end
+  if not watch then return step() end
+  local ok, result = watch:run(step)
+  if ok and result and not args.ticks and not C.neap_bridge_interrupted() then watch:pause "stopped by the script" end
+  return ok and result and not watch.paused
+end
+
+---@param watch neap.Watch?
+local function step_all(world, stepper, args, outcome, watch)
+  local total, first = args.ticks or watch and math.huge or DEFAULT_TICKS, world.tick
+  local pace = pacing.new(args.realtime)
+  local began = C.neap_bridge_now()
+  repeat
+    local ticks = total > 0 and math.min(pace:wait(), total - outcome.ticks) or 0
+    local tick, time = world.tick, C.neap_bridge_now()
+    outcome.stopped = stride(world, stepper, args, ticks, watch)
+    local now = C.neap_bridge_now()
+    pace:note(math.max(0, world.tick - tick), now - time)
+    outcome.ticks, outcome.seconds = world.tick - first, now - began
+    show_failures(world, outcome)
+    progress.update(world, outcome.ticks, total, outcome.seconds)
+    local is_over = outcome.ticks == total and not (watch and watch.paused) or outcome.stopped
+    if watch and not is_over and watch:attend() then
+      pace:restart()
+      began = began + (C.neap_bridge_now() - now)
+    end
+    outcome.interrupted = C.neap_bridge_interrupted()
+  until is_over or outcome.interrupted
+end
+
+local function record(world, args, outcome, watch)
+  recording.during(world, args, function(stepper, mark)
+    if watch then watch.mark = mark end
+    step_all(world, stepper, args, outcome, watch)
+    if args.save then world:save(args.save) end
+  end)
+end
+
+local function watch_and_record(world, args, outcome)
+  local watch = require("neap.cli.run.watch").new(world, args)
+  outcome.interrupted = not watch:start(function() saves.load(world, args) end)
+  if not outcome.interrupted then record(world, args, outcome, watch) end
+end
+
+---@return neap.Outcome
+local function simulate(world, args)
+  if not args.watch then
+    saves.load(world, args)
+    world:start()
+  end
+  local outcome = { ticks = 0, seconds = 0, failures = 0, shown = setmetatable({}, { __mode = "k" }) }
+  C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
+  local done, problem = pcall(args.watch and watch_and_record or record, world, args, outcome)
+  C.neap_bridge_catch_interrupt(nil)
+  progress.clear()
+  if not done then error(problem, 0) end
+  outcome.tick = world.tick
+  outcome.stats = world:stats()
+  outcome.hash = args.hash and world:hash()
+  outcome.profile = args.profile and profile.report(world, outcome.ticks)
+  return outcome
+end
+
+local function summary(outcome)
+  local stats = outcome.stats
+  local line = ("%s in %s (%s), %s, %s, SIMD %s"):format(
+    text.counted(outcome.ticks, "tick"),
+    text.duration(outcome.seconds),
+    text.rate(outcome.ticks, outcome.seconds),
+    text.counted(stats.entities, "entity", "entities"),
+    text.counted(stats.threads, "thread"),
+    stats.simd
+  )
+  if outcome.stopped and not outcome.interrupted then line = line .. "; stopped by the script" end
+  if outcome.failures > 0 then line = line .. "; " .. text.counted(outcome.failures, "system") .. " failed" end
+  return line .. "\n"
+end
+
+---@param args table
+---@return integer code
+function run.run(args)
+  local settings = {}
+  for _, key in ipairs(WORLD_OPTIONS) do
+    settings[key] = args[key]
+  end
+  if not args.quiet then progress.enable() end
+  settings.trace = args.trace and require("neap").trace(args.trace)
+  local done, outcome = pcall(script.with_world, args, settings, function(world) return simulate(world, args) end)
+  if settings.trace then settings.trace:close() end
+  if not done then error(outcome, 0) end
+  local flushed, problem = io.stdout:flush()
+  if not flushed then error("can't write to stdout: " .. problem, 0) end
+  if outcome.profile then io.stderr:write(outcome.profile) end
+  if outcome.interrupted then io.stderr:write(("neap: interrupted after tick %.0f\n"):format(outcome.tick)) end
+  if not args.quiet then io.stderr:write(summary(outcome)) end
+  if outcome.hash then io.stdout:write(outcome.hash, "\n") end
+  return outcome.interrupted and SIGNALLED + C.neap_bridge_interrupt_signal() or 0
+end
+
+return run

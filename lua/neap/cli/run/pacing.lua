@@ -1,0 +1,55 @@
+-- How many ticks `neap run` steps at a time: as many as fit between two looks at the outside, or, under
+-- --realtime, those that the clock has made due.
+local C = require("neap.base.native").C
+
+---@class neap.Pace
+---@field realtime boolean
+---@field stride integer
+---@field due number when the next tick is, by the clock
+local Pace = {}
+Pace.__index = Pace
+
+local STRIDE_SECONDS, LONGEST_STRIDE = 0.02, 4096
+local DT = 1 / 60
+
+-- As world:advance does, so that a slow world doesn't fall ever further behind.
+local MOST_OWED = 8
+
+---Sleeps until a tick is due. 0 if Ctrl-C came first.
+---@return integer ticks
+function Pace:wait()
+  if not self.realtime then return self.stride end
+  io.stdout:flush()
+  while C.neap_bridge_now() < self.due do
+    if C.neap_bridge_interrupted() then return 0 end
+    C.neap_bridge_sleep(math.max(0, self.due - C.neap_bridge_now()))
+  end
+  local now = C.neap_bridge_now()
+  self.due = math.max(self.due, now - (MOST_OWED - 1) * DT)
+  return math.min(math.floor((now - self.due) / DT) + 1, self.stride)
+end
+
+---@param ticks integer that were stepped
+---@param seconds number that they took
+function Pace:note(ticks, seconds)
+  local fitting = math.floor(STRIDE_SECONDS * ticks / math.max(seconds, 1e-9))
+  self.stride = math.max(1, math.min(fitting, self.stride * 2, LONGEST_STRIDE))
+  self.due = self.due + ticks * DT
+end
+
+---Forgets the time that has passed, and how long ticks take.
+function Pace:restart()
+  self.stride, self.due = 1, C.neap_bridge_now() + DT
+end
+
+local pacing = {}
+
+---@param realtime boolean?
+---@return neap.Pace
+function pacing.new(realtime)
+  local pace = setmetatable({ realtime = realtime or false }, Pace)
+  pace:restart()
+  return pace
+end
+
+return pacing

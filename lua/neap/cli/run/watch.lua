@@ -1,0 +1,237 @@
+-- `neap run --watch`: reloads the script when its files change, and outlasts whatever is wrong with it.
+--
+-- Files are polled by name, so it makes no difference how an editor saves. New code is on trial for its
+-- first ticks: the old world is kept, and a failure goes back to it. Any other failure pauses the run.
+local C = require("neap.base.native").C
+local errors = require "neap.base.errors"
+local progress = require "neap.cli.progress"
+local script = require "neap.cli.script"
+local sources = require "neap.reload.sources"
+local succession = require "neap.reload.succession"
+local text = require "neap.cli.text"
+
+---@class neap.CodeOnTrial
+---@field succession neap.Succession
+---@field undo fun() puts the modules back
+---@field take_back fun()? what was recorded since
+---@field tick integer at which it began
+---@field paused boolean whether the old code was
+
+---@class neap.Watch
+---@field world neap.World
+---@field args table
+---@field path fun(): string
+---@field polled number when the files last were
+---@field changes table<string, string>? the stamps that differ
+---@field changed number when they last did from those of the poll before
+---@field trial neap.CodeOnTrial?
+---@field mark? fun(): fun() gives a trial's `take_back`
+---@field tick_seconds number what a tick of the last stride took
+---@field paused boolean
+local Watch = {}
+Watch.__index = Watch
+
+local POLL_SECONDS = 0.05
+local TRIAL_TICKS = 300
+local DEADLINE, HOOK_INSTRUCTIONS = 10, 10007
+
+-- A world whose ticks take less than this can afford one of them without the JIT.
+local QUICK_TICK_SECONDS = 0.005
+
+-- How long the files must have been left alone. One that is empty or gone is most likely half saved.
+local QUIET_SECONDS, HALF_SAVED_SECONDS = 0.04, 1
+
+local function say(format, ...)
+  progress.clear()
+  io.stdout:flush()
+  io.stderr:write("neap: " .. format:format(...) .. "\n")
+end
+
+local function count_filled(stamp) return select(2, ("\n" .. stamp):gsub("\n[1-9]", "")) end
+
+---Whether files have changed, and have since come to rest.
+function Watch:poll()
+  local now = C.neap_bridge_now()
+  if now - self.polled < POLL_SECONDS then return false end
+  self.polled = now
+  io.stdout:flush()
+  local before, changes, wait = self.changes or {}, {}, QUIET_SECONDS
+  for path, seen in pairs(sources.seen) do
+    local stamp = sources.stamp(path)
+    if stamp ~= seen then
+      changes[path] = stamp
+      if stamp ~= before[path] then self.changed = now end
+      if count_filled(stamp) < count_filled(seen) then wait = HALF_SAVED_SECONDS end
+    end
+  end
+  self.changes = changes
+  if not next(changes) or now - self.changed < wait then return false end
+  for path, stamp in pairs(changes) do
+    sources.seen[path] = stamp
+  end
+  self.changes = nil
+  return true
+end
+
+---Lets the new code stay, if it is on trial.
+function Watch:accept()
+  local trial = self.trial
+  self.trial = nil
+  if trial then succession.ready(self.world) end
+end
+
+---@return boolean went_back
+function Watch:reject()
+  local trial = self.trial
+  self.trial = nil
+  -- The script may have reloaded the world itself.
+  if not trial or trial.succession.heir.succession ~= trial.succession then return false end
+  trial.succession:abandon()
+  trial.undo()
+  if trial.take_back then trial.take_back() end
+  self.paused = trial.paused
+  return true
+end
+
+---Calls `body`, and raises an error in the script's own code if that takes too long, or on Ctrl-C.
+---The JIT is off meanwhile, as a compiled loop calls no hook.
+local function within(seconds, body)
+  local until_then, was_on = os.clock() + seconds, jit.status()
+  local function check()
+    if errors.is_own(debug.getinfo(2, "S").source) then return end
+    if C.neap_bridge_interrupted() then error("interrupted", 2) end
+    if os.clock() < until_then then return end
+    error(("declaring took over %g s; look for an endless loop, or raise --deadline"):format(seconds), 2)
+  end
+  jit.off()
+  debug.sethook(check, "", HOOK_INSTRUCTIONS)
+  local ok, problem = pcall(body)
+  debug.sethook()
+  if was_on then jit.on() end
+  if not ok then error(problem, 0) end
+end
+
+---Puts the script as it now is on trial, and calls `prepare`.
+---@param prepare fun(world: neap.World)
+---@param seconds number|false|nil the most that declaring may take
+---@return string[]? report
+function Watch:attempt(prepare, seconds)
+  self:accept()
+  local world = self.world
+  ---@type neap.Succession
+  local made
+  local function swap()
+    local undo = sources.load(self.path(), nil, function(declare)
+      made = succession.begin(world, function()
+        declare(world)
+        script.add_packs(world, self.args)
+      end, true)
+    end)
+    self.trial, self.paused = { succession = made, undo = undo, tick = world.tick, paused = self.paused }, false
+    self.trial.take_back = self.mark and self.mark()
+  end
+  local ok, problem = pcall(function()
+    if seconds then
+      within(seconds, swap)
+    else
+      swap()
+    end
+    prepare(world)
+    world:start()
+  end)
+  if ok then return made.report end
+  self:reject()
+  say("%s", script.explain(problem))
+  -- What is missing may be a pack.
+  sources.note(sources.packs_beside(self.path()))
+end
+
+---@return boolean changed false if Ctrl-C came first
+function Watch:await()
+  while not C.neap_bridge_interrupted() do
+    if self:poll() then return true end
+    C.neap_bridge_sleep(POLL_SECONDS)
+  end
+  return false
+end
+
+---Declares the script on a blank world and starts it, as many times as that takes.
+---@param prepare fun(world: neap.World) called ahead of the setups
+---@return boolean started false if Ctrl-C came first
+function Watch:start(prepare)
+  while not self:attempt(prepare) do
+    say "waiting for a change"
+    if not self:await() then return false end
+  end
+  self:accept()
+  return true
+end
+
+local function outlook(self) return self.paused and "waiting for a change" or "the last good code goes on" end
+
+function Watch:reload()
+  local report = self:attempt(succession.call_hooks, self.args.deadline == nil and DEADLINE or self.args.deadline)
+  if not report then return say("not reloaded; %s", outlook(self)) end
+  if not self.args.quiet then say("reloaded after tick %.0f", self.world.tick) end
+  for _, line in ipairs(report) do
+    say("%s", text.printable(line))
+  end
+end
+
+---Between strides: reloads if it is time, and waits for as long as the run is paused.
+---@return boolean delayed
+function Watch:attend()
+  if self.trial and self.world.tick - self.trial.tick >= TRIAL_TICKS then self:accept() end
+  local changed = self:poll()
+  if changed then self:reload() end
+  while self.paused and self:await() do
+    self:reload()
+    changed = true
+  end
+  return changed
+end
+
+---@param problem any what a step raised
+function Watch:recover(problem)
+  say("%s", script.explain(problem))
+  if self:reject() then return say("back to tick %.0f, from before the reload; %s", self.world.tick, outlook(self)) end
+  self:pause "paused"
+end
+
+---Calls `step` as pcall does, and recovers from its failure. A compiled loop can't be left if it hangs, so new code's
+---first tick is interpreted.
+---@param step fun(): boolean
+---@return boolean ok
+---@return any result
+function Watch:run(step)
+  local tick, began = self.world.tick, C.neap_bridge_now()
+  local interpreted = self.trial and self.trial.tick == tick and self.tick_seconds < QUICK_TICK_SECONDS and jit.status()
+  if interpreted then jit.off() end
+  local ok, result = pcall(step)
+  if interpreted then jit.on() end
+  if not ok then self:recover(result) end
+  if not interpreted and self.world.tick > tick then
+    self.tick_seconds = (C.neap_bridge_now() - began) / (self.world.tick - tick)
+  end
+  return ok, result
+end
+
+---@param why string
+function Watch:pause(why)
+  self.paused = true
+  say("%s after tick %.0f; waiting for a change", why, self.world.tick)
+end
+
+local watch = {}
+
+---@param world neap.World one on which nothing is declared
+---@param args table
+---@return neap.Watch
+function watch.new(world, args)
+  local self =
+    { world = world, args = args, path = sources.anchor(args.script), polled = 0, changed = 0, paused = false }
+  self.tick_seconds = 0
+  return setmetatable(self, Watch)
+end
+
+return watch

@@ -1,0 +1,155 @@
+-- From a script's tables of values to a bundle and its numbers.
+--
+-- The keys, in the order that `pairs` gives them, are a path down a tree, and each node knows where
+-- its field's numbers go. The order differs between processes, but no result depends on it.
+local errors = require "neap.base.errors"
+local handles = require "neap.data.handles"
+local native = require "neap.base.native"
+local schemas = require "neap.data.schemas"
+local values = require "neap.data.values"
+local walks = require "neap.data.walks"
+local C = native.C
+
+---@class neap.BundleNode
+---@field parent neap.BundleNode?
+---@field prefab string?
+---@field schema neap.Schema the newest on the path
+---@field field neap.Field?
+---@field is_number boolean a single plain number: the fast case
+---@field at integer where the field's numbers go
+---@field size integer the numbers so far
+---@field schemas table<string, neap.BundleNode>
+---@field fields table<string, neap.BundleNode>
+---@field id integer|false the core's bundle, once needed
+
+local bundles = {}
+
+---@param prefab string?
+---@return neap.BundleNode
+function bundles.root(prefab)
+  return { prefab = prefab, is_number = false, at = 0, size = 0, schemas = {}, fields = {}, id = false }
+end
+
+local function child(parent, schema, field)
+  local node = bundles.root(parent.prefab)
+  node.parent, node.schema, node.field = parent, schema, field
+  node.at, node.size = parent.size, parent.size + (field and field.count or 0)
+  node.is_number = field ~= nil and field.is_number and not field.is_array
+  return node
+end
+
+---@param state neap.State
+---@param node neap.BundleNode
+---@param name any
+---@param kind string
+---@return neap.BundleNode
+local function with_schema(state, node, name, kind)
+  local found = node.schemas[name]
+  if found and found.schema.kind == kind then return found end
+  if type(name) == "number" then errors.fail "values go by name, as in { Position = { x = 1 }, Frozen = true }" end
+  node.schemas[name] = child(node, schemas.find(state, name, kind))
+  return node.schemas[name]
+end
+
+local function new_field(state, node, name)
+  local made = child(node, node.schema, node.schema.named[name] or values.refuse_field(node.schema, name))
+  values.reserve(state, made.size)
+  node.fields[name] = made
+  return made
+end
+
+local function put_field(state, node, name, value)
+  node = node.fields[name] or new_field(state, node, name)
+  if node.is_number and type(value) == "number" then
+    state.numbers[node.at] = value
+  elseif node.field.is_array then
+    values.encode_array(state, node.field, value, state.numbers, node.at)
+  else
+    state.numbers[node.at] = values.encode(state, node.field, value)
+  end
+  return node
+end
+
+local function put_view(state, node, view)
+  local schema = handles.schema_of(view)
+  if not schema then
+    errors.fail("%s takes a table of its fields, or true, not %s", node.schema.name, errors.show(view))
+    return node
+  end
+  for _, field in ipairs(schema.fields) do
+    node = put_field(state, node, field.name, view[field.name])
+  end
+  return node
+end
+
+local put_table = walks.make(put_field)
+
+local function put_fields(state, node, given)
+  if type(given) == "table" then return (put_table(state, node, given)) end
+  return (given == true or given == nil) and node or put_view(state, node, given)
+end
+
+local function put_component(state, node, name, given)
+  if given ~= false then return (put_fields(state, with_schema(state, node, name, "component"), given)) end
+  if schemas.find(state, name, "component") and node.prefab then
+    errors.fail("an override can't take %s from a prefab; remove it after the spawn", name)
+  end
+  return node
+end
+
+local put_components = walks.make(put_component)
+
+local function make_bundle(state, leaf)
+  local path, node = {}, leaf
+  while node.parent do
+    path[#path + 1], node = node, node.parent
+  end
+  local items = {}
+  for i = #path, 1, -1 do
+    items[#items + 1] = path[i].schema.id
+    items[#items + 1] = path[i].field and path[i].field.index or -1
+  end
+  local id = C.neap_bridge_bundle(state.bridge, native.list("int32_t", items), #path, leaf.prefab)
+  if id < 0 then errors.native(state) end
+  leaf.id = id
+  return id
+end
+
+---The bundle of one component or event with the given fields. Its numbers are left in the state.
+---@param state neap.State
+---@param kind string
+---@param name any
+---@param given any
+---@return integer
+function bundles.single(state, kind, name, given)
+  local node = put_fields(state, with_schema(state, state.bundles, name, kind), given)
+  return node.id or make_bundle(state, node)
+end
+
+local function prefab_root(state, name)
+  local root = bundles.root(errors.name(name, "a prefab's name"))
+  make_bundle(state, root)
+  state.prefabs[name] = root
+  return root
+end
+
+---The bundle of a whole entity: `(components)`, `(prefab)` or `(prefab, overrides)`.
+---@param state neap.State
+---@param first any
+---@param second any
+---@return integer
+function bundles.entity(state, first, second)
+  local node, components = state.bundles, first
+  if type(first) == "string" then
+    node, components = state.prefabs[first] or prefab_root(state, first), second
+  elseif second ~= nil then
+    errors.fail "spawn takes one table of components, or a prefab's name and a table of overrides"
+  end
+  if components ~= nil then
+    if type(components) ~= "table" then errors.expect(components, "table", "what to spawn") end
+    node = put_components(state, node, components)
+  end
+  return node.id or make_bundle(state, node)
+end
+
+return bundles

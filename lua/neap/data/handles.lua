@@ -1,0 +1,89 @@
+-- The two things that scripts hold in place of data.
+--
+-- A proxy is an empty userdata that shows whatever row its loop is on. A reference is pinned to one
+-- row; each is new, so two never alias, and compiled code allocates none that doesn't escape. Both
+-- pass every access to an accessor, and neither has anything that a script could overwrite.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+
+---@class neap.Accessor
+---@field get fun(self: any, key: any): any
+---@field set fun(self: any, key: any, value: any)
+---@field label string
+---@field schema neap.Schema? if it shows a whole component or resource
+---@field field neap.Field? if it shows an array
+---@field kind integer? its number, once references use it
+---@field anchor any memory that it points into
+
+local handles = {}
+
+---@type table<integer, neap.Accessor>
+local by_kind = setmetatable({}, { __mode = "v" })
+---@type table<userdata, neap.Accessor>
+local by_proxy = setmetatable({}, { __mode = "kv" })
+local kind_count = 0
+
+function handles.stale() errors.fail "this view was kept past its system or loop; copy its values instead" end
+
+local function accessor_of(reference) return by_kind[reference["(kind)"]] or handles.stale() end
+
+local function length(accessor)
+  if not accessor.field then errors.fail("%s is not an array, so it has no length", accessor.label) end
+  return accessor.field.count
+end
+
+-- The members have names that no field can have.
+handles.Reference = ffi.metatype(
+  ffi.typeof("struct { void *$; int32_t $, $, $; double $; }", "(columns)", "(row)", "(kind)", "(serial)", "(id)"),
+  {
+    __index = function(self, key) return accessor_of(self).get(self, key) end,
+    __newindex = function(self, key, value) accessor_of(self).set(self, key, value) end,
+    __len = function(self) return length(accessor_of(self)) end,
+    __tostring = function(self) return "a view of " .. accessor_of(self).label end,
+  }
+)
+
+---Gives an accessor its number. It is forgotten once nothing else holds the accessor.
+---@param accessor neap.Accessor
+---@return neap.Accessor
+function handles.register(accessor)
+  kind_count = kind_count + 1
+  accessor.kind, by_kind[kind_count] = kind_count, accessor
+  return accessor
+end
+
+---@param accessor neap.Accessor
+---@param index table? looked in before `get` is called
+---@return any
+function handles.proxy(accessor, index)
+  local proxy = newproxy(true)
+  local meta = getmetatable(proxy)
+  meta.__index = index and setmetatable(index, { __index = accessor.get }) or accessor.get
+  meta.__newindex = accessor.set
+  meta.__len = function() return length(accessor) end
+  meta.__tostring = function() return "a view of " .. accessor.label end
+  meta.__metatable = "neap view"
+  by_proxy[proxy] = accessor
+  return proxy
+end
+
+local function find(value)
+  if ffi.istype(handles.Reference, value) then return accessor_of(value) end
+  return by_proxy[value]
+end
+
+---@param value any
+---@return neap.Schema?
+function handles.schema_of(value)
+  local accessor = find(value)
+  return accessor and accessor.schema
+end
+
+---@param value any
+---@return neap.Field?
+function handles.field_of(value)
+  local accessor = find(value)
+  return accessor and accessor.field
+end
+
+return handles

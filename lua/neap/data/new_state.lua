@@ -1,0 +1,29 @@
+-- The part of a world's state that every Lua state has, the main one and each thread's own.
+local bundles = require "neap.data.bundles"
+local ffi = require "ffi"
+
+-- LuaJIT crashes if a trace runs out of snapshots just at a call of a C function that returns a bool. With this many,
+-- the limit on a trace's length comes first.
+require("jit.opt").start "maxsnap=10000"
+
+---@param bridge any
+---@return neap.State
+return function(bridge)
+  ---@type any
+  local state = {
+    bridge = bridge,
+    handle = bridge.world,
+    schemas = {},
+    schema_count = 0,
+    prefabs = {},
+    bundles = bundles.root(),
+    numbers = ffi.new "double[64]",
+    capacity = 64,
+    systems = {},
+    found = {},
+    running = false,
+    depth = 0,
+    serial = 0,
+  }
+  return state
+end

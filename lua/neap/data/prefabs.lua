@@ -1,0 +1,84 @@
+-- Declaring prefabs, and declaring them again when a mod patches one.
+local bundles = require "neap.data.bundles"
+local errors = require "neap.base.errors"
+local specs = require "neap.bodies.specs"
+local C = require("neap.base.native").C
+
+local prefabs = {}
+
+local function send(state, name, spec, again)
+  local components = {}
+  for key, value in pairs(spec) do
+    if key ~= "from" then components[key] = value end
+  end
+  local bundle = spec.from == nil and bundles.entity(state, components)
+    or bundles.entity(state, errors.name(spec.from, "from"), components)
+  if not C.neap_bridge_prefab(state.bridge, name, bundle, state.numbers, again) then errors.native(state) end
+end
+
+---A copy that shares nothing that a patch could edit. Objects stay the very same values.
+local function copy(state, spec)
+  local result = {}
+  for name, fields in pairs(spec) do
+    local schema = type(fields) == "table" and state.schemas[name]
+    result[name] = schema and {} or fields
+    for key, value in pairs(schema and fields or {}) do
+      local field = state.schemas[name].named[key]
+      if field and field.is_array then value = specs.shallow(value) end
+      result[name][key] = value
+    end
+  end
+  return result
+end
+
+local function refresh_heirs(state, name)
+  for _, heir in ipairs(errors.sorted_keys(state.templates)) do
+    if state.templates[heir].from == name then
+      send(state, heir, state.templates[heir], true)
+      refresh_heirs(state, heir)
+    end
+  end
+end
+
+local function replace(state, name, spec)
+  local ancestor = spec.from
+  while state.templates[ancestor] do
+    if ancestor == name then errors.fail('the prefab "%s" would be made from itself; change its from', name) end
+    ancestor = state.templates[ancestor].from
+  end
+  send(state, name, spec, true)
+  state.templates[name] = copy(state, spec)
+  refresh_heirs(state, name)
+end
+
+---A prefab outlives its pack, which declares it anew when it is loaded again.
+---@param state neap.State
+---@param name any
+---@param spec any
+function prefabs.declare(state, name, spec)
+  errors.name(name, "a prefab's name")
+  errors.expect(spec, "table", "the prefab " .. name)
+  local pack = state.pack and state.packs.loaded[state.pack]
+  local owner = pack and state.packs.prefabs[name]
+  if owner and owner ~= pack and owner.name == state.pack then
+    replace(state, name, spec)
+  else
+    send(state, name, spec, false)
+    state.templates[name] = copy(state, spec)
+  end
+  if pack then state.packs.prefabs[name] = pack end
+end
+
+---Prefabs made from it follow the change. Entities that are already spawned don't.
+---@param state neap.State
+---@param name string
+---@param edit fun(spec: table)
+---@param check fun() raises unless the world may still be changed
+function prefabs.patch(state, name, edit, check)
+  local spec = copy(state, state.templates[name])
+  edit(spec)
+  check()
+  replace(state, name, spec)
+end
+
+return prefabs

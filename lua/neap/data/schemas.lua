@@ -1,0 +1,183 @@
+-- Declaring components, resources and events, and finding them by name.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local native = require "neap.base.native"
+local objects = require "neap.data.objects"
+local values = require "neap.data.values"
+local C = native.C
+
+---@class neap.Field
+---@field name string
+---@field path string "Schema.field"
+---@field type string
+---@field is_number boolean
+---@field is_array boolean
+---@field count integer
+---@field index integer among the fields, from 0
+---@field first integer among the schema's numbers, from 0
+---@field offset integer in a record
+---@field names string[] an enum's
+---@field numbers table<string, integer> an enum's
+---@field defaults any[]? for each element
+
+---@class neap.Schema
+---@field name string
+---@field kind string
+---@field id integer
+---@field fields neap.Field[] sorted by name
+---@field named table<string, neap.Field>
+---@field shared boolean
+---@field parts neap.Field[] an index's
+---@field readable neap.Accessor? for references
+---@field writable neap.Accessor?
+---@field strict table? the metatable of an event's values
+
+local schemas = {}
+
+---@type table<string, integer>
+schemas.TYPES = {}
+for name in ("f32 f64 i8 u8 i16 u16 i32 u32 bool entity enum string object"):gmatch "%S+" do
+  schemas.TYPES[name] = C["NEAP_" .. name:upper()]
+end
+
+---The core's bit for each kind.
+schemas.KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16 }
+
+local ARRAY_LIMIT = 2 ^ 20
+local OPTIONS = {
+  component = { within = "string", shared = "boolean", transient = "boolean" },
+  resource = { transient = "boolean" },
+  event = { transient = "boolean" },
+}
+
+local function read_enum(field, spec)
+  field.names, field.numbers = {}, {}
+  for i = 2, #spec do
+    if field.type ~= "enum" then
+      errors.fail('%s: only an enum lists values; write { "%s", count = n } for an array', field.path, field.type)
+    end
+    field.names[i - 1] = errors.name(spec[i], "each value of " .. field.path)
+    field.numbers[spec[i]] = i - 2
+  end
+end
+
+local function read_defaults(field, default)
+  if rawequal(default, nil) then return end
+  local is_list = field.is_array and type(default) == "table"
+  if is_list and #default > field.count then
+    errors.fail("%s has %d defaults for %d elements", field.path, #default, field.count)
+  end
+  field.defaults = {}
+  for i = 1, field.count do
+    if is_list then
+      field.defaults[i] = default[i]
+    else
+      field.defaults[i] = default
+    end
+  end
+end
+
+---@return neap.Field
+local function read_field(owner, name, spec)
+  local path = owner .. "." .. errors.name(name, "each field name of " .. owner .. ', as in { x = "f32" },')
+  if type(spec) ~= "table" then spec = { spec } end
+  if not schemas.TYPES[spec[1]] then
+    errors.fail("%s has the unknown type %s%s", path, errors.show(spec[1]), errors.suggest(spec[1], schemas.TYPES))
+  end
+  local known = { count = "number", default = true }
+  for i = 1, #spec do
+    known[i] = true
+  end
+  errors.keys(spec, known, path)
+  local field = {
+    name = name,
+    path = path,
+    type = spec[1],
+    is_number = schemas.TYPES[spec[1]] <= C.NEAP_U32,
+    is_array = spec.count ~= nil,
+    count = errors.whole(spec.count or 1, 1, ARRAY_LIMIT, "the count of " .. path),
+  }
+  read_enum(field, spec)
+  read_defaults(field, spec.default)
+  return field
+end
+
+local function field_def(state, field)
+  local def = { name = field.name, type = schemas.TYPES[field.type], count = field.is_array and field.count or 0 }
+  if field.type == "object" then state.objects = state.objects or objects.new() end
+  if field.type == "enum" then def.values = native.list("const char *", field.names) end
+  if field.defaults then
+    def.initials = ffi.new("double[?]", field.count)
+    values.encode_array(state, field, {}, def.initials, 0)
+  end
+  return def
+end
+
+---Reads a table of fields, and gives the schema, still to be enrolled, and its C definition.
+---@param state neap.State
+---@param kind string
+---@param name any
+---@param specs any
+---@param options table
+---@return neap.Schema
+---@return any
+function schemas.read(state, kind, name, specs, options)
+  errors.name(name, "the " .. kind .. "'s name")
+  errors.expect(specs, "table", "the fields of " .. name)
+  local schema = { name = name, kind = kind, fields = {}, named = {}, shared = options.shared or false }
+  local defs, first = {}, 0
+  for i, key in ipairs(errors.sorted_keys(specs)) do
+    local field = read_field(name, key, specs[key])
+    field.index, field.first, first = i - 1, first, first + field.count
+    schema.fields[i], schema.named[key], defs[i] = field, field, field_def(state, field)
+  end
+  local members = {
+    name = name,
+    fields = native.list("neap_field_def", defs),
+    within = options.within and errors.name(options.within, "within"),
+    shared = options.shared,
+    transient = options.transient,
+    source = errors.where(),
+  }
+  return schema, native.struct("neap_data_def", members, defs)
+end
+
+---Records a schema that the core has accepted, unless it has been declared before.
+---@param state neap.State
+---@param schema neap.Schema
+function schemas.enrol(state, schema)
+  if state.schemas[schema.name] then return end
+  schema.id = C.neap_bridge_schema(state.bridge, schema.name, schemas.KINDS[schema.kind])
+  for _, field in ipairs(schema.fields) do
+    field.offset = C.neap_bridge_offset(state.bridge, schema.id, field.index)
+    values.reserve(state, field.first + field.count)
+  end
+  state.schemas[schema.name], state.schema_count = schema, state.schema_count + 1
+end
+
+---@param state neap.State
+---@param kind "component"|"resource"|"event"
+---@param name any
+---@param specs any
+---@param options any
+function schemas.declare(state, kind, name, specs, options)
+  if options == nil then options = {} end
+  errors.keys(options, OPTIONS[kind], "the options of " .. errors.show(name))
+  local schema, def = schemas.read(state, kind, name, specs == nil and {} or specs, options)
+  errors.check(state, C["neap_world_" .. kind](state.handle, def))
+  schemas.enrol(state, schema)
+end
+
+---@param state neap.State
+---@param name any
+---@param kind string
+---@return neap.Schema
+function schemas.find(state, name, kind)
+  local schema = state.schemas[name]
+  if schema and schema.kind == kind then return schema end
+  C.neap_bridge_schema(state.bridge, errors.name(name, "the " .. kind .. "'s name"), schemas.KINDS[kind])
+  errors.native(state)
+  return schema
+end
+
+return schemas

@@ -1,0 +1,114 @@
+-- What Lua keeps about a world, out of the script's sight, and the checks of when it may be used.
+local errors = require "neap.base.errors"
+
+---@class neap.State
+---@field world neap.World
+---@field link userdata the C side, which owns the core's world
+---@field bridge any a pointer to the link
+---@field handle any the core's world; nil once closed
+---@field dispatch fun(number: integer)
+---@field schemas table<string, neap.Schema>
+---@field schema_count integer
+---@field catalogued integer? the count that other Lua states were last told of
+---@field is_worker boolean? a thread's own Lua state, which has only what running a body takes
+---@field stop_jit_notes function?
+---@field closers function[]
+---@field load_hooks function[]?
+---@field prefabs table<string, neap.BundleNode>
+---@field templates table<string, table> the prefabs, as declared
+---@field declared table<string, neap.Declared> every system and observer, as declared
+---@field pack string? the pack whose declarations are running
+---@field pack_path string[]
+---@field bundles neap.BundleNode
+---@field numbers any room for the numbers of one bundle or schema
+---@field capacity integer of `numbers`
+---@field objects neap.Objects?
+---@field systems table<integer, neap.System> those with Lua bodies, by number
+---@field named table<string, neap.System>
+---@field system_count integer
+---@field compiler neap.Compiler
+---@field found neap.Frame[]
+---@field loops table<string, neap.Loop[]>
+---@field queries table<string, any>
+---@field setups function[]
+---@field given table<string, any> the params that the world was made with
+---@field params table<string, any> the values of those declared
+---@field task_inputs table<number, neap.Schema>? of the tasks that take fields, by version
+---@field monitor neap.Monitor?
+---@field started boolean?
+---@field running neap.System|false
+---@field paused boolean? the prompt holds a tick between two systems
+---@field depth integer of loops between ticks
+---@field serial integer of the present run or outermost loop, or 0; references last while it does
+
+local state = { KEY = "(state)" }
+
+-- Searching would rebuild an index that the rest of the phase must see as it was.
+local NOT_WHILE_PAUSED = { find = true, first = true, range = true, near = true, emit = true, random = true }
+
+local last_serial = 0
+
+---@return integer
+function state.next_serial()
+  last_serial = last_serial % 0x7fffffff + 1
+  return last_serial
+end
+
+local function refuse(self, name, instead)
+  if not self then errors.fail("call it with a colon, as world:%s(…)", name) end
+  if not self.handle then errors.fail("world:%s: the world is closed", name) end
+  if self.running then
+    errors.fail(
+      'world:%s can\'t be used inside system "%s"; %s',
+      name,
+      self.running.name,
+      instead and "use " .. instead or "use ctx, or call it between ticks"
+    )
+  end
+  if self.paused then
+    errors.fail("world:%s can't be used while tick %.0f is paused; finish it with step", name, self.world.tick + 1)
+  end
+  errors.fail("world:%s can't be used inside a loop over entities; collect the ids and do it after", name)
+end
+
+---The state of a world that is open.
+---@param world any
+---@param name string the method's
+---@return neap.State
+function state.open(world, name)
+  local self = type(world) == "table" and rawget(world, state.KEY)
+  if not (self and self.handle) then refuse(self, name) end
+  return self --[[@as neap.State]]
+end
+
+---The state of a world that is between ticks, though perhaps in a loop.
+---@param world any
+---@param name string
+---@param instead string? what a system would use
+---@return neap.State
+function state.outside(world, name, instead)
+  local self = state.open(world, name)
+  if self.running or self.paused and NOT_WHILE_PAUSED[name] then refuse(self, name, instead) end
+  return self
+end
+
+---Refuses a change while a metric or a view is read.
+---@param self neap.State
+---@param what string
+function state.check_unmeasured(self, what)
+  if self.measuring then errors.fail("%s would change the world, which a metric or a view may only read", what) end
+end
+
+---The state of a world whose shape may be changed.
+---@param world any
+---@param name string
+---@param instead string?
+---@return neap.State
+function state.idle(world, name, instead)
+  local self = state.open(world, name)
+  if self.measuring then state.check_unmeasured(self, "world:" .. name) end
+  if self.running or self.depth > 0 or self.paused then refuse(self, name, instead) end
+  return self
+end
+
+return state

@@ -1,0 +1,27 @@
+-- `pairs` without a loop. A loop inside a system's body ends the body's trace, so that LuaJIT compiles it in pieces
+-- or not at all; written out, the steps are compiled into it.
+local errors = require "neap.base.errors"
+
+local walks = {}
+
+local UNROLLED = 16
+local HEAD = "local visit, next = ...\nreturn function(state, carried, given)\nlocal key, value\n"
+local STEP = [[
+key, value = next(given, key)
+if key == nil then return carried end
+carried = visit(state, carried, key, value)
+]]
+local REST = [[
+for later, its in next, given, key do carried = visit(state, carried, later, its) end
+return carried
+end]]
+
+---A function that visits a table's entries in the order of `pairs`. Each visit gets what the one before returned.
+---@generic T
+---@param visit fun(state: neap.State, carried: T, key: any, value: any): T
+---@return fun(state: neap.State, carried: T, given: table): T
+function walks.make(visit)
+  return assert(load(HEAD .. STEP:rep(UNROLLED) .. REST, errors.GENERATED, "t", {}))(visit, next)
+end
+
+return walks

@@ -1,0 +1,128 @@
+-- Runs background steps, tasks and tails in a thread's own Lua state. The world goes on meanwhile, so all
+-- that these know of it is in the briefs that come with each errand.
+local buffer = require "string.buffer"
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local frozen = require "neap.sharing.frozen"
+local loops = require "neap.access.loops"
+local plain = require "neap.sharing.plain"
+local restore = require "neap.sharing.restore"
+local runs = require "neap.bodies.runs"
+local values = require "neap.data.values"
+local views = require "neap.access.views"
+local C = require("neap.base.native").C
+
+local errands = {}
+
+local errand = ffi.new "neap_errand" --[[@as any]]
+local size = ffi.new "size_t[1]" --[[@as any]]
+
+---Each takes what briefs.refresh sent, and makes the function that runs one errand.
+local FORMS = {}
+
+function FORMS.step(state, own, body)
+  local step, on_message = body()
+  local view = views.record(state, restore.schema(state, own.schema), own, C.neap_bridge_step_state(state.bridge))
+  return function()
+    while true do
+      local message = C.neap_bridge_next_message(state.bridge, size)
+      if message == nil then break end
+      on_message(view, plain.unpack(message, size[0]))
+    end
+    if step then step(view) end
+  end
+end
+
+local function put_element(state, field, element, value)
+  local text = field.type == "string" and type(value) == "string" and value or nil
+  local number = text and 0 or values.encode(state, field, value)
+  if not C.neap_bridge_result(state.bridge, field.index, element, number, text, text and #text or 0) then
+    errors.native(state)
+  end
+end
+
+local function put_field(state, field, value)
+  if not field.is_array then return put_element(state, field, 0, value) end
+  if type(value) ~= "table" then errors.expect(value, "table", field.path) end
+  for key, item in pairs(value) do
+    if type(key) ~= "number" or not (key >= 1 and key <= field.count and key % 1 == 0) then
+      values.refuse_index(field, key)
+    end
+    put_element(state, field, key - 1, item)
+  end
+end
+
+local function put_result(state, schema, result)
+  result = frozen.thaw(result)
+  if result ~= true and type(result) ~= "table" then
+    errors.fail("a task returns a table of %s's fields, true or nil, not %s", schema.name, errors.show(result))
+  end
+  C.neap_bridge_result(state.bridge, -1, 0, 0, nil, 0)
+  for _, name in ipairs(errors.sorted_keys(result == true and {} or result)) do
+    local field = schema.named[name] or values.refuse_field(schema, name)
+    put_field(state, field, frozen.thaw(result[name]))
+  end
+end
+
+function FORMS.task(state, own, body)
+  local schema, input = restore.schema(state, own.schema), own.input and restore.schema(state, own.input)
+  return function()
+    local text = C.neap_bridge_input(state.bridge, size, state.numbers)
+    local result = body(input and views.event(state, input) or plain.unpack(text, size[0]))
+    if result ~= nil then put_result(state, schema, result) end
+  end
+end
+
+local function strict(what, advice)
+  return { __index = function(_, key) errors.fail("a tail's %s has no %s; %s", what, errors.show(key), advice) end }
+end
+
+function FORMS.tail(state, own, body)
+  local function refuse_write(field) errors.fail("%s is a tail, so it can't write %s", own.who, field.path) end
+  local res = setmetatable({}, strict("ctx.res", "add it to read = {…}"))
+  for _, schema in ipairs(own.resources) do
+    local record = C.neap_bridge_copied_resource(state.bridge, schema.id)
+    res[schema.name] = views.record(state, restore.schema(state, schema), own, record, refuse_write)
+  end
+  for _, term in ipairs(own.terms) do
+    restore.schema(state, term.schema)
+  end
+  local ctx = setmetatable({ res = res }, strict("ctx", "it works on a copy, with only dt, tick and res"))
+  local loop = own.style and loops.make(state, own.terms, "copied", own.who)
+  return function()
+    ctx.dt, ctx.tick = errand.dt, errand.tick
+    if loop then return loop.run(body, ctx) end
+    body(ctx)
+  end
+end
+
+local function decode(bytes, length)
+  return buffer.decode(ffi.string(bytes, length)) --[[@as any]]
+end
+
+---@param state neap.State
+---@return fun(number: integer)
+function errands.runner(state)
+  local known, latest = {}, {}
+  return function(number)
+    C.neap_bridge_errand(state.bridge, errand)
+    local own = known[number]
+    if not own then
+      local code = decode(errand.code, errand.code_size)
+      local body, set_cells = restore.body(code[2])
+      own = code[1]
+      own.number = number
+      own.state, own.set_cells, own.run = state, set_cells, FORMS[own.form](state, own, body)
+      -- What a patch has replaced is never asked for again.
+      known[latest[own.who] or number], latest[own.who] = nil, number
+      known[number] = own
+    end
+    if own.cells ~= errand.cells_version then
+      own.set_cells(decode(errand.cells, errand.cells_size))
+      own.cells = errand.cells_version
+    end
+    runs.run(own, own.run)
+  end
+end
+
+return errands

@@ -1,0 +1,55 @@
+-- The main state's side of a Lua body that runs while the world goes on. Its code goes to the core once,
+-- and its captured variables whenever they have changed; parallel/errands.lua is the other side.
+local buffer = require "string.buffer"
+local capture = require "neap.sharing.capture"
+local errors = require "neap.base.errors"
+local parallel = require "neap.sharing.parallel"
+local C = require("neap.base.native").C
+
+local briefs = {}
+
+---Comes before the core is told of anything that runs beside the tick.
+---@param state neap.State
+function briefs.start(state)
+  if not C.neap_bridge_beside(state.bridge, parallel.PATH, parallel.CPATH) then errors.native(state) end
+end
+
+---Packs a body, as `parallel = true` does.
+---@param body function
+---@param who string
+---@return neap.Parallel
+function briefs.capture(body, who)
+  return { capture = capture.make(body, who, "run on another thread"), cells = {}, posted = false }
+end
+
+---Packs two functions, either of which may be nil, as one that returns both.
+---@param first function?
+---@param second function?
+---@param who string
+---@return neap.Parallel
+function briefs.capture_both(first, second, who)
+  return briefs.capture(function() return first, second end, who)
+end
+
+local function send(state, name, is_task, is_cells, value)
+  local bytes = buffer.encode(value)
+  if not C.neap_bridge_brief(state.bridge, name, is_task, is_cells, bytes, #bytes) then errors.native(state) end
+end
+
+---Brings the core up to date, just before errands start.
+---@param state neap.State
+---@param packed neap.Parallel
+---@param code { name: string, form: string } all else that the other side needs
+function briefs.refresh(state, packed, code)
+  local is_task = code.form == "task"
+  if packed.capture.parcel then
+    send(state, code.name, is_task, false, { code, packed.capture.parcel })
+    packed.capture.parcel = nil
+  end
+  if not capture.read(packed.capture, packed.cells) and packed.posted then return end
+  packed.posted = false
+  send(state, code.name, is_task, true, packed.cells)
+  packed.posted = true
+end
+
+return briefs

@@ -1,0 +1,102 @@
+-- The main state's side of `parallel = true`. Other Lua states learn everything from notices, which
+-- are bytes that the core keeps: the schemas, each system, and each system's cells.
+local buffer = require "string.buffer"
+local capture = require "neap.sharing.capture"
+local errors = require "neap.base.errors"
+local C = require("neap.base.native").C
+
+---@class neap.Parallel
+---@field capture neap.Capture
+---@field cells table the values that were last posted
+---@field posted boolean
+
+-- As they were when Neap was found, whatever the host makes of them later.
+local parallel = { PATH = package.path, CPATH = package.cpath }
+
+local SHARED_FIELD = { "name", "path", "type", "is_number", "is_array", "count", "index", "first", "offset", "names" }
+local SHARED_SYSTEM = { "name", "who", "source", "number", "style", "resources", "lookups", "up", "emits", "consumes" }
+
+local function pick(from, keys)
+  local copy = {}
+  for _, key in ipairs(keys) do
+    copy[key] = from[key]
+  end
+  return copy
+end
+
+local function post(state, notice, value)
+  local bytes = buffer.encode(value)
+  if not C.neap_bridge_post(state.bridge, notice, bytes, #bytes) then errors.native(state) end
+end
+
+local function describe_fields(fields)
+  local copies = {}
+  for i, field in ipairs(fields) do
+    copies[i] = pick(field, SHARED_FIELD)
+    copies[i].numbers, copies[i].defaults = field.numbers, field.type ~= "object" and field.defaults or nil
+  end
+  return copies
+end
+
+---What another Lua state needs to know of a schema.
+---@param schema neap.Schema
+---@return table
+function parallel.describe(schema)
+  local copy = pick(schema, { "name", "kind", "id", "shared" })
+  copy.fields, copy.parts = describe_fields(schema.fields), schema.parts and describe_fields(schema.parts)
+  return copy
+end
+
+local function post_catalogue(state)
+  if state.catalogued == state.schema_count then return end
+  local schemas = {}
+  for name, schema in pairs(state.schemas) do
+    schemas[name] = parallel.describe(schema)
+  end
+  post(state, C.NEAP_NOTICE_CATALOGUE, schemas)
+  state.catalogued = state.schema_count
+end
+
+local function post_system(state, system)
+  local notice = pick(system, SHARED_SYSTEM)
+  notice.reductions, notice.parcel, notice.terms = system.reductions, system.parallel.capture.parcel, {}
+  for i, term in ipairs(system.terms) do
+    notice.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
+  end
+  post(state, system.number * 2, notice)
+  system.parallel.capture.parcel = nil
+end
+
+---Refuses a system that can't be parallel, and otherwise packs its body.
+---@param declared neap.Declared
+---@return neap.Parallel
+function parallel.check(declared)
+  local spec, who = declared.spec, declared.who
+  if not spec.each then errors.fail("%s can't be parallel: only an `each` body has rows to share out", who) end
+  if spec.edit then
+    errors.fail("%s can't be parallel: `edit` acts in turn; use lookup, and write a second component", who)
+  end
+  return { capture = capture.make(spec.each, who, "parallel"), cells = {}, posted = false }
+end
+
+---Brings a system's notices up to date, just before it runs.
+---@param system neap.System
+function parallel.prepare(system)
+  local state, self = system.state, system.parallel --[[@as neap.Parallel]]
+  post_catalogue(state)
+  if self.capture.parcel then post_system(state, system) end
+  if not capture.read(self.capture, self.cells) and self.posted then return end
+  self.posted = false
+  post(state, system.number * 2 + 1, self.cells)
+  self.posted = true
+end
+
+---@param state neap.State
+---@param system neap.System
+function parallel.forget(state, system)
+  C.neap_bridge_post(state.bridge, system.number * 2, nil, 0)
+  C.neap_bridge_post(state.bridge, system.number * 2 + 1, nil, 0)
+  state.catalogued = nil
+end
+
+return parallel

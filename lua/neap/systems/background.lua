@@ -1,0 +1,102 @@
+-- Declaring background systems. Each is a `run` system that applies and collects, round a step that the core runs.
+local briefs = require "neap.sharing.briefs"
+local errors = require "neap.base.errors"
+local native = require "neap.base.native"
+local parallel = require "neap.sharing.parallel"
+local schemas = require "neap.data.schemas"
+local specs = require "neap.bodies.specs"
+local systems = require "neap.systems"
+local values = require "neap.data.values"
+local views = require "neap.access.views"
+local C = native.C
+
+local background = {}
+
+local OWN_KEYS = {
+  state = "table",
+  collect = "function",
+  apply = "function",
+  step = "function",
+  on_message = "function",
+  kernel = "string",
+  params = "table",
+  deadline = true,
+}
+local KEYS = specs.shallow(OWN_KEYS)
+for key in ("name read write lookup edit changed emit consume reduce phase before after every when"):gmatch "%S+" do
+  KEYS[key] = specs.SYSTEM_KEYS[key]
+end
+
+local function check(spec)
+  errors.expect(spec, "table", "a background system")
+  local who = type(spec.name) == "string" and ('background system "%s"'):format(spec.name) or "this background system"
+  errors.keys(spec, KEYS, who)
+  if spec.name == nil then errors.fail("%s needs a name", who) end
+  if (spec.step == nil) == (spec.kernel == nil) then errors.fail("%s needs exactly one of step and kernel", who) end
+  if spec.step and spec.params then errors.fail("%s has params, which only a kernel takes; use Lua locals", who) end
+  return who
+end
+
+---The system's own keys. It has no rows, so a component under read or write is one for ctx:each and ctx:get.
+local function access_of(state, spec, who)
+  local access = specs.copy(spec)
+  for key in pairs(OWN_KEYS) do
+    access[key] = nil
+  end
+  for from, to in pairs { read = "lookup", write = "edit" } do
+    access[from] = {}
+    for _, name in ipairs(errors.names(spec[from] or {}, who .. ": " .. from)) do
+      local key = state.schemas[name] and state.schemas[name].kind == "component" and to or from
+      access[key] = access[key] or {}
+      table.insert(access[key], name)
+    end
+  end
+  return access
+end
+
+local function enlist(state, spec, who, fields, def, number, patch)
+  local params, held = specs.params(spec.params, who)
+  local whole = native.struct("neap_background_def", {
+    system = def,
+    state = fields.fields,
+    kernel = spec.kernel and errors.name(spec.kernel, who .. ": kernel"),
+    params = params,
+    deadline = specs.deadline(spec.deadline, who .. ": deadline"),
+  }, { def, fields, held })
+  briefs.start(state)
+  return C.neap_bridge_background(state.bridge, whole, number, spec.step ~= nil, spec.on_message ~= nil, patch)
+end
+
+local function send(state, spec, source, pack, patch)
+  local who, bridge = check(spec), state.bridge
+  local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
+  local packed = (spec.step or spec.on_message) and briefs.capture_both(spec.step, spec.on_message, who)
+  local code = { form = "step", name = spec.name, who = who, source = source }
+  local access, collect, apply, view = access_of(state, spec, who), spec.collect, spec.apply, nil
+  function access.run(ctx)
+    if C.neap_bridge_take_step(bridge) and apply then apply(view, ctx) end
+    if collect and collect(view, ctx) == false then return end
+    if packed then briefs.refresh(state, packed, code) end
+    C.neap_bridge_want_step(bridge)
+  end
+  local declared = { spec = access, who = who, observes = false, source = source, pack = pack }
+  function declared.enlist(def, number)
+    schema.id = enlist(state, spec, who, fields, def, number, patch)
+    return schema.id >= 0
+  end
+  systems.send(state, declared, patch)
+  declared.spec = specs.copy(spec)
+  function declared.resend(edited) send(state, edited, source, pack, true) end
+  for _, field in ipairs(schema.fields) do
+    field.offset = C.neap_bridge_offset(bridge, schema.id, field.index)
+    values.reserve(state, field.first + field.count)
+  end
+  code.schema = parallel.describe(schema)
+  view = views.record(state, schema, state.named[spec.name], C.neap_bridge_resource(bridge, schema.id))
+end
+
+---@param state neap.State
+---@param spec any
+function background.declare(state, spec) send(state, spec, errors.where(), state.pack, false) end
+
+return background

@@ -1,0 +1,170 @@
+-- Systems and observers with Lua bodies: declaring, patching and forgetting them.
+local compile = require "neap.compile"
+local errors = require "neap.base.errors"
+local loops = require "neap.access.loops"
+local native = require "neap.base.native"
+local parallel = require "neap.sharing.parallel"
+local placed = require "neap.systems.placed"
+local runs = require "neap.bodies.runs"
+local specs = require "neap.bodies.specs"
+local C = native.C
+
+---@class neap.System
+---@field state neap.State
+---@field name string
+---@field who string how messages name it
+---@field source string?
+---@field number integer
+---@field body function?
+---@field exit function?
+---@field style neap.LoopStyle? nil for a `run` body
+---@field terms neap.Term[]
+---@field resources table<string, boolean> whether it writes each
+---@field lookups table<string, boolean> whether it edits each
+---@field up string[]?
+---@field found table<string, table> the lookups that it has used
+---@field emits table<string, true>
+---@field consumes table<string, true>
+---@field reductions table<string, integer>
+---@field ctx neap.Context? made at its first run, as is the loop
+---@field loop neap.Loop?
+---@field parallel neap.Parallel?
+---@field prepare function? readies a body that runs in another Lua state
+---@field input any for a manual run
+---@field result any of a manual run
+---@field candidate neap.Candidate?
+---@field compiled neap.Compiled?
+---@field not_compiled string? why
+
+local systems = {}
+
+local function mark(set, names, value, wanted)
+  for _, name in ipairs(names or {}) do
+    if not wanted or wanted(name) then set[name] = value end
+  end
+  return set
+end
+
+local function style_of(spec, observes)
+  if observes then return "observing" end
+  if spec.run then return nil end
+  return spec.order and "ordered" or spec.edit and "editing" or "plain"
+end
+
+local function describe(state, declared)
+  local spec = declared.spec
+  local function is_resource(name) return state.schemas[name].kind == "resource" end
+  local resources = mark(mark({}, spec.read, false, is_resource), spec.changed, false, is_resource)
+  local reductions = {}
+  for i, target in ipairs(errors.sorted_keys(spec.reduce or {})) do
+    reductions[target] = i - 1
+  end
+  return {
+    state = state,
+    name = spec.name,
+    who = declared.who,
+    source = declared.source,
+    body = spec.each or spec.run or spec.enter,
+    exit = spec.exit,
+    style = style_of(spec, declared.observes),
+    terms = loops.terms(state, spec),
+    resources = mark(resources, spec.write, true, is_resource),
+    lookups = mark(mark({}, spec.lookup, false), spec.edit, true),
+    up = spec.up,
+    found = {},
+    emits = mark({}, spec.emit, true),
+    consumes = mark({}, spec.consume, true),
+    reductions = reductions,
+  }
+end
+
+---@class neap.Declared
+---@field spec table
+---@field who string
+---@field observes boolean
+---@field source string?
+---@field pack string?
+---@field enlist? fun(def: any, number: integer): boolean declares it, if it is a background system
+---@field resend? fun(spec: table) and patches it
+
+---@param state neap.State
+---@param name string
+---@param kernel neap.Kernel? what is compiled for the system that takes its place
+function systems.forget(state, name, kernel)
+  local system = state.named[name]
+  if system then compile.forget(system, kernel) end
+  if system and system.parallel then parallel.forget(state, system) end
+  if system then state.systems[system.number] = nil end
+  state.named[name], state.declared[name] = nil, nil
+end
+
+local function send(state, declared, patch)
+  local spec, number = declared.spec, state.system_count + 1
+  local shared = spec.thread and not spec.kernel and placed.check(state, declared)
+    or spec.parallel and parallel.check(declared)
+    or nil
+  local kernel = compile.ahead(state, declared, describe)
+  local accepted = specs.with_def(declared, function(def)
+    if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
+    if declared.enlist then return declared.enlist(def, number) end
+    if spec.thread then return placed.declare(state, def, number, declared, patch) end
+    if shared then
+      local has_cells = shared.capture.sources[1] ~= nil
+      return C.neap_bridge_parallel_system(state.bridge, def, number, has_cells, patch, parallel.PATH, parallel.CPATH)
+    end
+    return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
+  end)
+  if not accepted then errors.native(state) end
+  systems.forget(state, spec.name, kernel)
+  state.declared[spec.name] = declared
+  if spec.kernel then return end
+  local system = describe(state, declared)
+  system.number, system.parallel, state.system_count = number, shared, number
+  system.prepare = shared and (spec.tail and placed.prepare_tail or parallel.prepare)
+  state.systems[number], state.named[spec.name] = system, system
+  if not spec.tail then return compile.adopt(system, spec, kernel) end
+  system.not_compiled = spec.each and "it is a tail" or nil
+end
+
+systems.send = send
+
+---@param state neap.State
+---@param spec any
+---@param observes boolean
+function systems.declare(state, spec, observes)
+  local who = specs.check(spec, observes)
+  local source = errors.where()
+  send(state, { spec = specs.copy(spec), who = who, observes = observes, source = source, pack = state.pack }, false)
+end
+
+---@param state neap.State
+---@param name string
+---@param edit fun(spec: table)
+---@param check fun() raises unless the world may still be changed
+function systems.patch(state, name, edit, check)
+  local declared = specs.shallow(state.declared[name])
+  local spec = specs.copy(declared.spec)
+  edit(spec)
+  check()
+  if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
+  if declared.resend then return declared.resend(spec) end
+  specs.check(spec, declared.observes)
+  declared.spec = specs.copy(spec)
+  send(state, declared, true)
+end
+
+---The function that the core calls to run a system, or to ready one that runs elsewhere.
+---@param state neap.State
+---@return fun(number: integer)
+function systems.dispatcher(state)
+  return function(number)
+    local system = state.systems[number]
+    if system.compiled then return system.compiled.refresh() end
+    if system.prepare then return system.prepare(system) end
+    state.world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+    if system.candidate then return compile.timed(system, runs.run) end
+    runs.run(system)
+  end
+end
+
+return systems

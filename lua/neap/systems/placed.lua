@@ -1,0 +1,73 @@
+-- Lua systems and observers on a named thread. They run in that thread's own Lua state.
+local briefs = require "neap.sharing.briefs"
+local errors = require "neap.base.errors"
+local parallel = require "neap.sharing.parallel"
+local C = require("neap.base.native").C
+
+local placed = {}
+
+local function refuse(declared, reason, ...)
+  errors.fail('%s can\'t run on thread "%s": %s', declared.who, declared.spec.thread, reason:format(...))
+end
+
+local function check_fields(declared, schema, writes)
+  for _, field in ipairs(schema and schema.fields or {}) do
+    if field.type == "object" then
+      refuse(declared, "%s is an object, which only the main thread can use; move it to another component", field.path)
+    elseif field.type == "string" and writes then
+      refuse(declared, "it could write the string %s in place; read it, and use ctx:set", field.path)
+    end
+  end
+end
+
+---Refuses what can't run there, and otherwise packs the body.
+---@param state neap.State
+---@param declared neap.Declared
+---@return neap.Parallel
+function placed.check(state, declared)
+  local spec = declared.spec
+  if spec.parallel then refuse(declared, "`parallel` asks for all threads; drop one of the two") end
+  if spec.tail and spec.compile then
+    refuse(declared, "a compiled body that only reads would do nothing; drop compile, or use a kernel")
+  end
+  if spec.edit then refuse(declared, "`edit` is for the main thread's Lua; use lookup and commands, or a kernel") end
+  if spec.phase == "manual" then refuse(declared, "a manual run's input and result belong to the main Lua state") end
+  for _, key in ipairs { "read", "write", "optional", "lookup" } do
+    for _, name in ipairs(spec[key] or {}) do
+      check_fields(declared, state.schemas[name], key == "write")
+    end
+  end
+  if declared.observes then return briefs.capture_both(spec.enter, spec.exit, declared.who) end
+  return briefs.capture(spec.each or spec.run, declared.who)
+end
+
+---@param state neap.State
+---@param def any
+---@param number integer
+---@param declared neap.Declared
+---@param patch boolean
+---@return boolean
+function placed.declare(state, def, number, declared, patch)
+  briefs.start(state)
+  return C.neap_bridge_placed_system(state.bridge, def, number, declared.spec.run ~= nil, declared.observes, patch)
+end
+
+local function describe_tail(system)
+  local code = { form = "tail", name = system.name, who = system.who, source = system.source, style = system.style }
+  code.terms, code.resources = {}, {}
+  for i, term in ipairs(system.terms) do
+    code.terms[i] = { schema = parallel.describe(term.schema), writes = false, optional = term.optional }
+  end
+  for i, name in ipairs(errors.sorted_keys(system.resources)) do
+    code.resources[i] = parallel.describe(system.state.schemas[name])
+  end
+  return code
+end
+
+---@param system any
+function placed.prepare_tail(system)
+  system.code = system.code or describe_tail(system)
+  briefs.refresh(system.state, system.parallel, system.code)
+end
+
+return placed

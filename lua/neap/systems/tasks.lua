@@ -1,0 +1,99 @@
+-- Declaring tasks.
+local briefs = require "neap.sharing.briefs"
+local errors = require "neap.base.errors"
+local native = require "neap.base.native"
+local parallel = require "neap.sharing.parallel"
+local schemas = require "neap.data.schemas"
+local specs = require "neap.bodies.specs"
+local C = native.C
+
+---@class neap.State
+---@field task_packs table<string, string>? the pack that declared each task, if one did
+
+local tasks = {}
+
+local KEYS = {
+  run = "function",
+  kernel = "string",
+  params = "table",
+  input = "table",
+  result = "string",
+  queue = "number",
+  deadline = true,
+}
+
+local function check(spec, who)
+  errors.keys(spec, KEYS, who)
+  if (spec.run == nil) == (spec.kernel == nil) then errors.fail("%s needs exactly one body: run or kernel", who) end
+  if spec.run and spec.params then errors.fail("%s has params, which only a kernel takes; use Lua locals", who) end
+  if spec.kernel and spec.input then errors.fail("%s takes its input from the kernel's columns; drop input", who) end
+end
+
+local function read_input(state, spec, who)
+  local schema, def = schemas.read(state, "event", "input", spec.input, {})
+  for _, field in ipairs(schema.fields) do
+    if field.defaults then errors.fail("%s: %s can't have a default; one that is left out is 0", who, field.path) end
+  end
+  return parallel.describe(schema), def
+end
+
+---@param state neap.State
+---@param name string
+---@param spec any
+function tasks.declare(state, name, spec)
+  local who, source = ('task "%s"'):format(errors.name(name, "a task's name")), errors.where()
+  check(spec, who)
+  local packed = spec.run and briefs.capture(spec.run, who)
+  local code, input = { form = "task", name = name, who = who, source = source }, nil
+  if spec.input then
+    code.input, input = read_input(state, spec, who)
+  end
+  local params, held = specs.params(spec.params, who)
+  local def = native.struct("neap_task_def", {
+    name = name,
+    kernel = spec.kernel and errors.name(spec.kernel, who .. ": kernel"),
+    params = params,
+    result = spec.result and errors.name(spec.result, who .. ": result"),
+    queue = spec.queue and errors.whole(spec.queue, 1, 2 ^ 32 - 1, who .. ": queue"),
+    deadline = specs.deadline(spec.deadline, who .. ": deadline"),
+    source = source,
+  }, { held, input })
+  local number = packed and state.system_count + 1 or 0
+  briefs.start(state)
+  if not C.neap_bridge_task(state.bridge, def, number, input and input.fields) then errors.native(state) end
+  state.task_packs = state.task_packs or {}
+  state.task_packs[name] = state.pack
+  if not packed then return end
+  code.schema, state.system_count = parallel.describe(state.schemas[spec.result]), number
+  ---@type any
+  local stand_in = { task = name, prepare = function() briefs.refresh(state, packed, code) end }
+  state.systems[-number] = stand_in
+end
+
+local function forget(state, name)
+  state.task_packs[name] = nil
+  for number, system in pairs(state.systems) do
+    if rawget(system, "task") == name then state.systems[number] = nil end
+  end
+end
+
+---@param state neap.State
+---@param name string
+function tasks.remove(state, name)
+  errors.check(state, C.neap_world_remove_task(state.handle, errors.name(name, "a task's name")))
+  forget(state, name)
+end
+
+---Removes those that a pack declared. One may have gone already, with the pack of its kernel.
+---@param state neap.State
+---@param pack string
+function tasks.remove_of(state, pack)
+  for name, owner in pairs(state.task_packs or {}) do
+    if owner == pack then
+      C.neap_world_remove_task(state.handle, name)
+      forget(state, name)
+    end
+  end
+end
+
+return tasks
