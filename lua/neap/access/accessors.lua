@@ -7,6 +7,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local handles = require "neap.data.handles"
 local objects = require "neap.data.objects"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 
@@ -59,7 +60,7 @@ local HELPERS = {
   stale = handles.stale,
   Reference = handles.Reference,
 }
-local HELPER_NAMES = errors.sorted_keys(HELPERS)
+local HELPER_NAMES = tables.sorted_keys(HELPERS)
 local HEADER = ([[
 local helpers, scope, state, schema, arrays = ...
 local bridge = state.bridge

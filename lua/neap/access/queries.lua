@@ -4,16 +4,15 @@ local loops = require "neap.access.loops"
 local native = require "neap.base.native"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local C = native.C
 
 local queries = {}
 
 local LISTS = { "read", "write", "with", "without", "optional" }
 local COUNT_KEYS = { read = "table", write = "table", with = "table", without = "table" }
-local EACH_KEYS = { optional = "table", order = "string" }
-for key, kind in pairs(COUNT_KEYS) do
-  EACH_KEYS[key] = kind
-end
+local EACH_KEYS = tables.shallow(COUNT_KEYS)
+EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
 
 local function check_allowed(system, key, name)
   local writes = system.lookups[name]

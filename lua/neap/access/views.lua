@@ -4,6 +4,7 @@ local errors = require "neap.base.errors"
 local handles = require "neap.data.handles"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 
@@ -42,7 +43,7 @@ local function assign(state, view, name, given)
     errors.fail("%s takes a table of its fields, not %s; to add or remove it, use a command", name, errors.show(given))
   end
   local schema = handles.schema_of(view) --[[@as neap.Schema]]
-  local keys = errors.sorted_keys(source and source.named or given)
+  local keys = tables.sorted_keys(source and source.named or given)
   for _, key in ipairs(keys) do
     local field = schema.named[key] or values.refuse_field(schema, key)
     if field.is_array then

@@ -11,18 +11,4 @@ compiler.ROUNDING = "-fno-fast-math -ffp-contract=off -fno-math-errno"
 ---The folder that has neap/kernel.h.
 compiler.INCLUDE = files.HOME .. "/include"
 
----@param word string
----@return string quoted for the shell
-function compiler.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
-
----An environment variable, unless it is blank. As in make, $CC is shell words, such as "ccache cc".
----@generic T
----@param name string
----@param default T
----@return string|T
-function compiler.setting(name, default)
-  local value = os.getenv(name)
-  return value and value:find "%S" and value or default
-end
-
 return compiler

@@ -1,6 +1,7 @@
 -- Raising errors at the script's own line, and checking what scripts pass in.
 local ffi = require "ffi"
 local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 
 local errors = {}
 
@@ -25,6 +26,11 @@ function errors.where()
     end
   end
 end
+
+---Whether a message starts with a file and a line.
+---@param message string
+---@return boolean
+function errors.has_place(message) return message:find "^[^\n]-:%d+: " ~= nil end
 
 ---@param format string
 ---@param ... any
@@ -54,29 +60,13 @@ function errors.show(value)
   return "a " .. kind
 end
 
----A table's keys in a fixed order, which `pairs` doesn't give.
----@param map table
----@return any[]
-function errors.sorted_keys(map)
-  local keys = {}
-  for key in pairs(map) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys, function(a, b)
-    if type(a) ~= type(b) then return type(a) < type(b) end
-    if type(a) == "number" then return a < b end
-    return tostring(a) < tostring(b)
-  end)
-  return keys
-end
-
 ---The end of a message about an unknown name: the nearest key of `known`, or else what they are.
 ---@param wanted any
 ---@param known table
 ---@return string
 function errors.suggest(wanted, known)
   local names = {}
-  for _, key in ipairs(errors.sorted_keys(known)) do
+  for _, key in ipairs(tables.sorted_keys(known)) do
     if type(key) == "string" and key:find "^[^_(]" then names[#names + 1] = key end
   end
   local buffer = ffi.new "char[512]"
@@ -105,7 +95,7 @@ function errors.keys(given, known, what)
     clean = clean and (known[key] == true or known[key] == type(value))
   end
   if clean then return end
-  for _, key in ipairs(errors.sorted_keys(given)) do
+  for _, key in ipairs(tables.sorted_keys(given)) do
     local kind = known[key]
     if not kind then errors.fail("%s: unknown key %s%s", what, errors.show(key), errors.suggest(key, known)) end
     if kind ~= true then errors.expect(given[key], kind, what .. ": " .. key) end

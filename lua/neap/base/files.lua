@@ -1,7 +1,9 @@
--- The paths and files that packs are made of.
+-- Paths, and reading and writing files.
 local ffi = require "ffi"
 local lfs = require "lfs"
-local C = require("neap.base.native").C
+local native = require "neap.base.native"
+
+local C = native.C
 
 local files = {}
 
@@ -65,6 +67,47 @@ function files.read(path)
   local text, cause = file:read "*a"
   file:close()
   return text, cause and path .. ": " .. cause
+end
+
+---@param text string
+---@return string text without the byte order mark that it may start with
+function files.without_bom(text) return (text:gsub("^\239\187\191", "")) end
+
+---Raises the failure of an operation that writes a file.
+---@param path string
+---@param done any
+---@param problem string?
+---@return any done
+function files.check(path, done, problem)
+  return done or error(("can't write %s: %s"):format(path, tostring(problem):match "[^:]*$":gsub("^ ", "")), 0)
+end
+
+---@param path string
+---@param text string
+---@param mode string?
+function files.write(path, text, mode)
+  local file = files.check(path, io.open(path, mode or "wb"))
+  files.check(path, file:write(text))
+  files.check(path, file:close())
+end
+
+---Makes a folder, and those that it lies in.
+---@param path string
+function files.make_folder(path)
+  if path == "" or files.is_folder(path) then return end
+  files.make_folder(files.parent(path))
+  local made, problem = lfs.mkdir(path)
+  if not (made or files.is_folder(path)) then error(("can't make the folder %s: %s"):format(path, problem), 0) end
+end
+
+---Makes a folder that no other process has, whose path starts with `prefix`.
+---@param prefix string
+---@return string? path
+---@return string? problem
+function files.make_private(prefix)
+  local pattern = ffi.new("char[?]", #prefix + 7, prefix .. "XXXXXX")
+  if not C.neap_bridge_private_folder(pattern) then return nil, native.cause() end
+  return ffi.string(pattern)
 end
 
 ---The folder beside the binding that has the standard packs in packs/, and kernel.h in include/.

@@ -47,4 +47,17 @@ end
 ---@return string?
 function native.text(pointer) return pointer ~= nil and ffi.string(pointer) or nil end
 
+---@param text string
+---@return string hex 16 digits, the same in every process
+function native.digest(text)
+  local hex = ffi.new "char[17]"
+  native.C.neap_bridge_digest(text, #text, hex)
+  return ffi.string(hex)
+end
+
+---The system's words for a signal, or else for why its last call failed.
+---@param signal integer?
+---@return string
+function native.cause(signal) return ffi.string(native.C.neap_bridge_cause(signal or 0)) end
+
 return native

@@ -18,7 +18,7 @@ local Reference = require("neap.data.handles").Reference
 ---@field input any what world:run was given
 local Context = {}
 
-local LARGEST_ID = 2 ^ 46
+local FIRST_PLACEHOLDER = require("neap.data.values").FIRST_PLACEHOLDER
 local KEY = "(system)"
 local context = {}
 
@@ -102,7 +102,7 @@ local function prepare_lookup(system, name)
 end
 
 local function absent(state, id)
-  if id and id >= LARGEST_ID and not C.neap_bridge_check_lookup(state.bridge, id) then errors.native(state) end
+  if id and id >= FIRST_PLACEHOLDER and not C.neap_bridge_check_lookup(state.bridge, id) then errors.native(state) end
   return nil
 end
 

@@ -12,7 +12,7 @@ local runs = {}
 local function locate(problem)
   local ok, message = pcall(tostring, problem)
   if not ok or type(message) ~= "string" then message = "an error that is " .. errors.show(problem) end
-  if message:find "^[^\n]-:%d+: " then return message end
+  if errors.has_place(message) then return message end
   local where = errors.where()
   return where and where .. ": " .. message or message
 end
@@ -41,7 +41,7 @@ function runs.run(system, body)
   local ok, problem = guard(locate, body or run, system)
   state.running, state.serial, state.depth = false, 0, 0
   if ok then return end
-  local placed = not system.source or problem:find "^[^\n]-:%d+: "
+  local placed = not system.source or errors.has_place(problem)
   C.neap_bridge_fail(state.bridge, placed and problem or system.source .. ": " .. problem)
 end
 

@@ -4,6 +4,7 @@
 -- that is plainly right, and hands any other to the general method, so all errors come from there.
 local errors = require "neap.base.errors"
 local found = require "neap.access.found"
+local tables = require "neap.base.tables"
 local views = require "neap.access.views"
 local C = require("neap.base.native").C
 local Reference = require("neap.data.handles").Reference
@@ -101,7 +102,7 @@ end
 ---@param system neap.System
 function shortcuts.install(ctx, general, system)
   local state, cases = system.state, { get = {}, first = {}, find = {}, near = {} }
-  for _, name in ipairs(errors.sorted_keys(system.lookups)) do
+  for _, name in ipairs(tables.sorted_keys(system.lookups)) do
     local schema, writes = state.schemas[name], system.lookups[name]
     if schema.kind == "component" then
       table.insert(cases.get, GET:format(name, schema.id, writes, views.reference(state, schema, writes).kind))

@@ -1,6 +1,7 @@
 -- Checking a script's table for a system or observer, and turning it into the core's definition.
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 local C = native.C
 
 local specs = {}
@@ -48,17 +49,10 @@ function specs.group(name, group)
   return setmetatable({ name = errors.name(name, "the name of what is read or written"), group = group }, Group)
 end
 
----A copy of a plain table, one level deep. Anything else comes back as it is.
+---A copy of one of a system's lists. A group, and anything but a table, comes back as it is.
 ---@param value any
 ---@return any
-function specs.shallow(value)
-  if type(value) ~= "table" or getmetatable(value) == Group then return value end
-  local copy = {}
-  for key, item in pairs(value) do
-    copy[key] = item
-  end
-  return copy
-end
+function specs.copy_list(value) return getmetatable(value) == Group and value or tables.shallow(value) end
 
 ---A copy of a system's table that shares none of its lists.
 ---@param spec table
@@ -66,7 +60,7 @@ end
 function specs.copy(spec)
   local copy = {}
   for key, value in pairs(spec) do
-    copy[key] = specs.shallow(value)
+    copy[key] = specs.copy_list(value)
   end
   return copy
 end
@@ -94,7 +88,7 @@ end
 ---A map as a list in key order, each entry made by `convert`.
 local function entries(map, what, convert)
   local items = {}
-  for i, key in ipairs(errors.sorted_keys(map)) do
+  for i, key in ipairs(tables.sorted_keys(map)) do
     items[i] = convert(errors.name(key, "each key of " .. what), map[key], what .. ": " .. key)
   end
   return items

@@ -10,17 +10,14 @@ local C = require("neap.base.native").C
 local submitting = {}
 
 local OPTIONS, NONE = { entity = "number", ticks = "number" }, {}
-local TYPE_NAMES = {}
-for name, number in pairs(schemas.TYPES) do
-  TYPE_NAMES[number] = name
-end
 
 local function describe_input(state, name)
   local schema, first = { name = ('the input of task "%s"'):format(name), fields = {}, named = {} }, 0
   local def = ffi.new "neap_field_def" --[[@as any]]
   while C.neap_bridge_task_input(state.bridge, name, #schema.fields, def) do
     local key, kind = ffi.string(def.name), tonumber(def.type)
-    local field = { name = key, path = "input." .. key, type = TYPE_NAMES[kind], is_number = kind <= C.NEAP_U32 }
+    local field =
+      { name = key, path = "input." .. key, type = schemas.TYPE_NAMES[kind], is_number = kind <= C.NEAP_U32 }
     field.is_array, field.count, field.first = def.count > 0, math.max(def.count, 1), first
     schema.fields[#schema.fields + 1], schema.named[key], first = field, field, first + field.count
   end

@@ -4,10 +4,11 @@ local ffi = require "ffi"
 local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local opening = require "neap.building.opening"
+local shell = require "neap.base.shell"
 
 local building = {}
 
-local quote, setting = compiler.quote, compiler.setting
+local quote, setting = shell.quote, shell.setting
 
 local LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
 
@@ -25,8 +26,7 @@ end
 local function compile(pack, drafts)
   local mark = libraries.mark(pack)
   for _, simd in ipairs(LEVELS) do
-    local status = os.execute(command(pack, simd, mark, drafts[simd]))
-    if status ~= 0 and status ~= true then
+    if not shell.succeeds(command(pack, simd, mark, drafts[simd])) then
       local message = 'pack "%s": %s could not build it; mend what it reports above, or set CC to a C compiler'
       error(message:format(pack.name, setting("CC", "cc")), 0)
     end

@@ -24,7 +24,7 @@ local function open(state, pack, simd)
   if not path then return nil end
   local opened = C.neap_bridge_pack_open(state.bridge, path)
   if opened ~= nil then return opened end
-  error(("can't load the pack %s: %s"):format(path, ffi.string(C.neap_world_error(state.handle))), 0)
+  error(("can't load the pack %s: %s"):format(path, states.core_error(state)), 0)
 end
 
 ---Calls `body` with the pack's kernels at each level; `avx2` is nil if this processor lacks it.
@@ -48,7 +48,7 @@ function opening.with_kernels(pack, body)
     end
     return list
   end
-  local has_avx2 = ffi.string(C.neap_world_stats(state.handle).simd) == "avx2"
+  local has_avx2 = states.simd(state) == "avx2"
   local ok, result = pcall(function() return body(kernels "baseline", has_avx2 and kernels "avx2" or nil) end)
   for _, opened in ipairs(held) do
     C.neap_bridge_pack_close(opened)

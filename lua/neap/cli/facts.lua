@@ -44,7 +44,7 @@ function facts.open(path, in_full, max_memory)
   local world = neap.world { threads = 1, max_memory = max_memory }
   local state = states.open(world, "load")
   local pointer = C.neap_bridge_survey_save(state.bridge, path, in_full, size)
-  if pointer == nil then error(ffi.string(C.neap_world_error(state.handle)), 0) end
+  if pointer == nil then error(states.core_error(state), 0) end
   return { world = world, state = state, facts = parse(state, pointer) }
 end
 

@@ -15,11 +15,8 @@ function inspect.declare(parser)
     :argname("ID")
     :count("*")
     :convert(options.whole("--entity", 1, 2 ^ 53))
-  command
-    :option("--limit", "The most entities, and other things of a kind, whose differences are listed.")
-    :argname("N")
-    :convert(options.whole("--limit", 1, 2 ^ 24))
-    :default "20"
+  local limit = "The most entities, and other things of a kind, whose differences are listed."
+  options.add_whole(command, "--limit", limit, 1, 2 ^ 24):default "20"
   command
     :option("--max-memory", "The most memory that a save may take. (default: the machine's)")
     :argname("SIZE")

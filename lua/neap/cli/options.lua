@@ -1,4 +1,5 @@
--- Converters for argparse. Each returns the value of an option's text, or nil and what is wrong.
+-- What the commands' options have in common. A converter for argparse returns the value of an option's text, or
+-- nil and what is wrong.
 local options = {}
 
 local UNITS = { [""] = 1, K = 2 ^ 10, M = 2 ^ 20, G = 2 ^ 30, T = 2 ^ 40 }
@@ -75,6 +76,17 @@ function options.output(name, ending)
     if path:find "%.lua$" then return refuse(name, "a file to write over, so no Lua script", path) end
     return path
   end
+end
+
+---Adds an option that takes a whole number to a command.
+---@param command any
+---@param name string
+---@param description string
+---@param low number
+---@param high number
+---@return any option
+function options.add_whole(command, name, description, low, high)
+  return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
 end
 
 return options

@@ -1,6 +1,4 @@
 -- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
-local C = require("neap.base.native").C
-local ffi = require "ffi"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
@@ -20,11 +18,9 @@ local function destination(path)
     return nil, ("can't save to '%s': there is no folder '%s'"):format(path, folder)
   end
   if lfs.symlinkattributes(path, "mode") == "link" then return path end
-  local trial = ffi.new("char[?]", #path + 8, path .. ".XXXXXX")
-  if not C.neap_bridge_private_folder(trial) then
-    return nil, ("can't save to '%s': %s"):format(path, ffi.string(C.neap_bridge_cause(0)))
-  end
-  os.remove(ffi.string(trial))
+  local trial, cause = files.make_private(path .. ".")
+  if not trial then return nil, ("can't save to '%s': %s"):format(path, cause) end
+  os.remove(trial)
   return path
 end
 
@@ -36,10 +32,7 @@ function saves.declare(command)
     :argname("FILE")
     :convert(destination)
   command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
-  command
-    :option("--checkpoint", "Also write the --save file after every Nth tick.")
-    :argname("N")
-    :convert(options.whole("--checkpoint", 1, 2 ^ 53))
+  options.add_whole(command, "--checkpoint", "Also write the --save file after every Nth tick.", 1, 2 ^ 53)
 end
 
 local APART = { { "save", "csv" }, { "save", "trace" }, { "csv", "trace" }, { "load", "trace" } }

@@ -57,4 +57,10 @@ function script.with_world(args, settings, body)
   error(table.concat(messages, "\n"), 0)
 end
 
+---For a command that steps nothing. Setups can be slow, so they run only if one may be what asks for a param.
+---@param world neap.World
+function script.check_params(world)
+  if not pcall(world.check_params, world) then world:start() end
+end
+
 return script

@@ -1,4 +1,6 @@
 -- Numbers, names and tables as a terminal shows them.
+local ffi = require "ffi"
+
 local text = {}
 
 local ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
@@ -66,5 +68,25 @@ function text.columns(rows, left)
   end
   return table.concat(lines)
 end
+
+---With the fewest digits that read back as the same number.
+---@param number number
+---@param is_f32 boolean? whether it is read back as one
+---@return string
+function text.number(number, is_f32)
+  if number ~= number then return "nan" end
+  if number % 1 == 0 and math.abs(number) < 2 ^ 53 then return ("%.0f"):format(number) end
+  for digits = is_f32 and 6 or 15, 16 do
+    local short = ("%." .. digits .. "g"):format(number)
+    local back = tonumber(short)
+    if (is_f32 and ffi.new("float[1]", back)[0] or back) == number then return short end
+  end
+  return ("%.17g"):format(number)
+end
+
+---Writes a line to stdout.
+---@param format string
+---@param ... any
+function text.say(format, ...) io.stdout:write(text.printable(format:format(...)), "\n") end
 
 return text

@@ -2,11 +2,12 @@
 --
 -- An entry is named by a digest of all that it depends on, and appears by a rename. It holds the
 -- library twice over, which a shell can write, and by which any damage shows.
-local C = require("neap.base.native").C
 local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local lfs = require "lfs"
+local native = require "neap.base.native"
+local shell = require "neap.base.shell"
 
 ---@class neap.Tools
 ---@field identity string all that a library depends on but its source
@@ -15,7 +16,7 @@ local lfs = require "lfs"
 
 local build = {}
 
-local quote = compiler.quote
+local quote = shell.quote
 
 -- Before 14, GCC's straight-line vectoriser can drop a rounding from double to float and back.
 -- Branches only become selects if arithmetic can't trap; see operations.stored for the price of that.
@@ -25,14 +26,14 @@ local FLAGS = ("-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisi
 )
 
 local function cache_folder()
-  local given, home = compiler.setting("XDG_CACHE_HOME", ""), compiler.setting("HOME", "")
+  local given, home = shell.setting("XDG_CACHE_HOME", ""), shell.setting("HOME", "")
   local base = given:find "^/" and given or home:find "^/" and home .. "/.cache"
   return base and base .. "/neap" or nil
 end
 
 local function program_path(word)
   if word:find "/" then return files.is_file(word) and word or nil end
-  for folder in compiler.setting("PATH", "/usr/bin:/bin"):gmatch "[^:]+" do
+  for folder in shell.setting("PATH", "/usr/bin:/bin"):gmatch "[^:]+" do
     if files.is_file(folder .. "/" .. word) then return folder .. "/" .. word end
   end
 end
@@ -41,7 +42,7 @@ end
 ---@return string? identity
 ---@return string? problem
 local function identify()
-  local command, parts = compiler.setting("CC", "cc"), {}
+  local command, parts = shell.setting("CC", "cc"), {}
   local first = command:match "^%s*'(.-)'" or command:match '^%s*"(.-)"' or command:match "%S+"
   local program = program_path(first)
   if not program then
@@ -55,14 +56,6 @@ local function identify()
   return table.concat(parts, " ")
 end
 
----@param text string
----@return string
-function build.digest(text)
-  local hex = ffi.new "char[17]"
-  C.neap_bridge_digest(text, #text, hex)
-  return ffi.string(hex)
-end
-
 ---@param simd string
 ---@return neap.Tools? tools
 ---@return string? problem
@@ -73,8 +66,8 @@ function build.tools(simd)
   if not header then return nil, ("neap/kernel.h is not in %s; install Neap again"):format(compiler.INCLUDE) end
   local flags = FLAGS .. (simd == "avx2" and " -mavx2" or "")
   return {
-    identity = table.concat({ build.digest(header), identity, flags, ffi.arch }, "\0"),
-    command = ("%s %s -I %s"):format(compiler.setting("CC", "cc"), flags, quote(compiler.INCLUDE)),
+    identity = table.concat({ native.digest(header), identity, flags, ffi.arch }, "\0"),
+    command = ("%s %s -I %s"):format(shell.setting("CC", "cc"), flags, quote(compiler.INCLUDE)),
     folder = cache_folder(),
   }
 end
@@ -83,7 +76,7 @@ end
 ---@param tools neap.Tools
 ---@param source string
 ---@return string
-function build.name(tools, source) return "body-" .. build.digest(source .. "\0" .. tools.identity) end
+function build.name(tools, source) return "body-" .. native.digest(source .. "\0" .. tools.identity) end
 
 ---The path of a pack's entry, if the cache has it whole.
 ---@param tools neap.Tools

@@ -5,6 +5,7 @@
 local errors = require "neap.base.errors"
 local is_fixed = require "neap.compile.fixed"
 local library = require "neap.compile.library"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 local captures = {}
@@ -137,7 +138,7 @@ end
 local function by_text(checker, source, key)
   local names, value = checker:members(key, "string"), nil
   if key.open then
-    names, value = errors.sorted_keys(source), types.none
+    names, value = tables.sorted_keys(source), types.none
   end
   if #names > MOST_CHOICES then checker:refuse("a key may be one of at most %d strings", MOST_CHOICES) end
   for _, name in ipairs(names) do
@@ -163,23 +164,23 @@ local function by_key(checker, source, key)
 end
 
 ---Applies `read` to whichever table the value turns out to be.
-local function from_each(checker, tables, read)
-  local members, value = checker:members(tables, "table"), nil
+local function from_each(checker, choice, read)
+  local members, value = checker:members(choice, "table"), nil
   if #members > MOST_CHOICES then checker:refuse("a value may be one of at most %d captured tables", MOST_CHOICES) end
   for _, source in ipairs(members) do
     local found = read(source)
-    value = value and checker:either(checker:op("eq", tables.data, checker:id(source)), found, value) or found
+    value = value and checker:either(checker:op("eq", choice.data, checker:id(source)), found, value) or found
   end
   return value
 end
 
 ---What a body can do with a captured table.
 captures.TABLE = {
-  index = function(checker, tables, key)
-    return from_each(checker, tables, function(source) return by_key(checker, source, key) end)
+  index = function(checker, choice, key)
+    return from_each(checker, choice, function(source) return by_key(checker, source, key) end)
   end,
-  length = function(checker, tables)
-    return from_each(checker, tables, function(source) return types.number(#source) end).data
+  length = function(checker, choice)
+    return from_each(checker, choice, function(source) return types.number(#source) end).data
   end,
   assign = function(checker) checker:refuse "it changes a captured table, which all rows share; use a resource" end,
 }

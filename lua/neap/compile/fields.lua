@@ -2,6 +2,7 @@
 local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local values = require "neap.data.values"
 
@@ -219,7 +220,7 @@ function fields.given(checker, value, what)
   for _, field in ipairs(source.schema and source.schema.fields or {}) do
     entries[field.name] = index_view(checker, value, checker:constant(field.name))
   end
-  return errors.sorted_keys(source.entries or entries), source.entries or entries
+  return tables.sorted_keys(source.entries or entries), source.entries or entries
 end
 
 ---`e.Position = { x = 1 }`, and the like for a resource.

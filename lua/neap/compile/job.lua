@@ -3,7 +3,7 @@
 -- The compiler runs in a process that is nobody's child and cleans up after itself, so a world can
 -- be closed at any time, and a run too short to use the library still leaves it for the next.
 local C = require("neap.base.native").C
-local compiler = require "neap.base.compiler"
+local shell = require "neap.base.shell"
 
 ---@class neap.Job
 ---@field log file*
@@ -12,7 +12,7 @@ local compiler = require "neap.base.compiler"
 
 local job = {}
 
-local quote = compiler.quote
+local quote = shell.quote
 local LONGEST_BUILD = 300
 
 local BUILD = [[
@@ -71,7 +71,7 @@ function job.poll(self)
   if status == "0" then return library end
   local cause = (report or text):match "[^\n]*error[^\n]*" or (report or text):match "[^\n]+" or "it said nothing"
   return nil,
-    ("the C compiler (%s) %s: %s"):format(compiler.setting("CC", "cc"), status and "failed" or "didn't finish", cause)
+    ("the C compiler (%s) %s: %s"):format(shell.setting("CC", "cc"), status and "failed" or "didn't finish", cause)
 end
 
 return job

@@ -3,6 +3,7 @@ local build = require "neap.compile.build"
 local ffi = require "ffi"
 local memo = require "neap.compile.memo"
 local specs = require "neap.bodies.specs"
+local states = require "neap.data.state"
 local C = require("neap.base.native").C
 
 ---@class neap.Kernel
@@ -16,9 +17,7 @@ local C = require("neap.base.native").C
 
 local kernels = {}
 
-local function core_error(state) return ffi.string(C.neap_world_error(state.handle)) end
-
-local function tools_of(state) return build.tools(ffi.string(C.neap_world_stats(state.handle).simd)) end
+local function tools_of(state) return build.tools(states.simd(state)) end
 
 local function translate(system, spec)
   local program, refusal = require "neap.compile.check"(system, spec)
@@ -94,7 +93,7 @@ function kernels.advance(state, kernel, wait)
     local path = job.spill(library)
     local opened = open(state, kernel.name, path)
     os.remove(path)
-    return opened, not opened and "its library can't be loaded: " .. core_error(state) or nil
+    return opened, not opened and "its library can't be loaded: " .. states.core_error(state) or nil
   end)
   if not ok then return false, "it can't be built: " .. tostring(loaded) end
   return loaded, problem
@@ -108,7 +107,7 @@ function kernels.install(system, kernel)
   local state, name, readers = system.state, kernel.name, kernel.readers
   local params = ffi.new("double[?]", #kernel.params + 1, { #kernel.params, unpack(kernel.params) })
   if not C.neap_bridge_compiled_swap(state.bridge, system.name, name, params, readers[1] ~= nil) then
-    return core_error(state)
+    return states.core_error(state)
   end
   state.compiler.users[name] = state.compiler.users[name] + 1
   if kernel.note and not readers[1] then memo.write(kernel.note, name, kernel.params) end

@@ -1,6 +1,7 @@
 -- The functions that the compiler knows: `math`, `neap.math`, `bit`, `error` and `assert`.
 local bit = require "bit"
 local bytecode = require "neap.compile.bytecode"
+local errors = require "neap.base.errors"
 local forms = require "neap.math"
 local types = require "neap.compile.types"
 
@@ -231,7 +232,7 @@ end
 
 ---A message that Lua adds no place to gets one from Neap, unless it seems to have one.
 local function placed(checker, message)
-  local has_place = type(message[1]) == "string" and message[1]:find "^[^\n]-:%d+: "
+  local has_place = type(message[1]) == "string" and errors.has_place(message[1])
   return { has_place and "" or checker:where "file", unpack(message) }
 end
 

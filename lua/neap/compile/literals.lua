@@ -1,6 +1,6 @@
 -- Tables that a body makes. None exists in the kernel: each is a list of the values put into it,
 -- which a command, an event or an assignment takes apart again.
-local errors = require "neap.base.errors"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 local literals = {}
@@ -42,7 +42,7 @@ end
 ---@return neap.Value
 function literals.new(checker, template)
   local entries = {}
-  for _, key in ipairs(errors.sorted_keys(template)) do
+  for _, key in ipairs(tables.sorted_keys(template)) do
     if type(template[key]) ~= "table" then entries[key] = checker:constant(template[key]) end
   end
   return make(checker, entries)

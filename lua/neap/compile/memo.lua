@@ -2,14 +2,15 @@
 --
 -- A note is named by a digest of all that translating can read: the function and whatever it can
 -- reach, the data that any string among those could name, the system's keys, and Neap itself.
-local C = require("neap.base.native").C
-local build = require "neap.compile.build"
-local errors = require "neap.base.errors"
 local files = require "neap.base.files"
 local forms = require "neap.math"
 local is_fixed = require "neap.compile.fixed"
 local lfs = require "lfs"
+local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 local util = require "jit.util"
+
+local C = native.C
 
 local memo = {}
 
@@ -77,7 +78,7 @@ local function describe_table(walk, value)
   end
   if getmetatable(value) then return describe(walk, nil) end
   describe(walk, value == math and "math" or #value)
-  for _, key in ipairs(errors.sorted_keys(value)) do
+  for _, key in ipairs(tables.sorted_keys(value)) do
     describe(walk, key)
     describe(walk, value[key])
   end
@@ -105,11 +106,11 @@ local function digest_of(system, spec, tools)
   for _, key in ipairs(KEYS) do
     describe(walk, spec[key])
   end
-  for _, target in ipairs(errors.sorted_keys(spec.reduce or {})) do
+  for _, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
     describe(walk, target:match "^[^.]*")
   end
   describe(walk, system.body)
-  return build.digest(table.concat(walk, "\0"))
+  return native.digest(table.concat(walk, "\0"))
 end
 
 ---Where the note on a body is, or would be. Nil if it can't have one.
@@ -127,7 +128,7 @@ end
 ---@return number[]? params
 function memo.read(path)
   local digest, text = (files.is_file(path) and files.read(path) or ""):match "^(%x+) (.*)$"
-  if not digest or digest ~= build.digest(path:match "[^/]*$" .. text) then return nil end
+  if not digest or digest ~= native.digest(path:match "[^/]*$" .. text) then return nil end
   local params = {}
   for word in text:gmatch " (%S+)" do
     params[#params + 1] = tonumber(word)
@@ -146,7 +147,7 @@ function memo.write(path, pack, params)
     words[i + 1] = ("%a"):format(number)
   end
   local text = table.concat(words, " ")
-  file:write(build.digest(path:match "[^/]*$" .. text), " ", text)
+  file:write(native.digest(path:match "[^/]*$" .. text), " ", text)
   file:close()
 end
 

@@ -1,16 +1,14 @@
 -- Declaring prefabs, and declaring them again when a mod patches one.
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
-local specs = require "neap.bodies.specs"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 local prefabs = {}
 
 local function send(state, name, spec, again)
-  local components = {}
-  for key, value in pairs(spec) do
-    if key ~= "from" then components[key] = value end
-  end
+  local components = tables.shallow(spec)
+  components.from = nil
   local bundle = spec.from == nil and bundles.entity(state, components)
     or bundles.entity(state, errors.name(spec.from, "from"), components)
   if not C.neap_bridge_prefab(state.bridge, name, bundle, state.numbers, again) then errors.native(state) end
@@ -24,7 +22,7 @@ local function copy(state, spec)
     result[name] = schema and {} or fields
     for key, value in pairs(schema and fields or {}) do
       local field = state.schemas[name].named[key]
-      if field and field.is_array then value = specs.shallow(value) end
+      if field and field.is_array then value = tables.shallow(value) end
       result[name][key] = value
     end
   end
@@ -32,7 +30,7 @@ local function copy(state, spec)
 end
 
 local function refresh_heirs(state, name)
-  for _, heir in ipairs(errors.sorted_keys(state.templates)) do
+  for _, heir in ipairs(tables.sorted_keys(state.templates)) do
     if state.templates[heir].from == name then
       send(state, heir, state.templates[heir], true)
       refresh_heirs(state, heir)

@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = native.C
 
@@ -36,12 +37,15 @@ local schemas = {}
 
 ---@type table<string, integer>
 schemas.TYPES = {}
+---@type table<integer, string>
+schemas.TYPE_NAMES = {}
 for name in ("f32 f64 i8 u8 i16 u16 i32 u32 bool entity enum string object"):gmatch "%S+" do
   schemas.TYPES[name] = C["NEAP_" .. name:upper()]
+  schemas.TYPE_NAMES[schemas.TYPES[name]] = name
 end
 
 ---The core's bit for each kind.
-schemas.KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16 }
+local KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16 }
 
 local ARRAY_LIMIT = 2 ^ 20
 local OPTIONS = {
@@ -126,7 +130,7 @@ function schemas.read(state, kind, name, specs, options)
   errors.expect(specs, "table", "the fields of " .. name)
   local schema = { name = name, kind = kind, fields = {}, named = {}, shared = options.shared or false }
   local defs, first = {}, 0
-  for i, key in ipairs(errors.sorted_keys(specs)) do
+  for i, key in ipairs(tables.sorted_keys(specs)) do
     local field = read_field(name, key, specs[key])
     field.index, field.first, first = i - 1, first, first + field.count
     schema.fields[i], schema.named[key], defs[i] = field, field, field_def(state, field)
@@ -142,16 +146,23 @@ function schemas.read(state, kind, name, specs, options)
   return schema, native.struct("neap_data_def", members, defs)
 end
 
+---Asks the core where the fields of a schema with an id lie, and makes room for their numbers.
+---@param state neap.State
+---@param schema neap.Schema
+function schemas.locate_fields(state, schema)
+  for _, field in ipairs(schema.fields) do
+    field.offset = C.neap_bridge_offset(state.bridge, schema.id, field.index)
+    values.reserve(state, field.first + field.count)
+  end
+end
+
 ---Records a schema that the core has accepted, unless it has been declared before.
 ---@param state neap.State
 ---@param schema neap.Schema
 function schemas.enrol(state, schema)
   if state.schemas[schema.name] then return end
-  schema.id = C.neap_bridge_schema(state.bridge, schema.name, schemas.KINDS[schema.kind])
-  for _, field in ipairs(schema.fields) do
-    field.offset = C.neap_bridge_offset(state.bridge, schema.id, field.index)
-    values.reserve(state, field.first + field.count)
-  end
+  schema.id = C.neap_bridge_schema(state.bridge, schema.name, KINDS[schema.kind])
+  schemas.locate_fields(state, schema)
   state.schemas[schema.name], state.schema_count = schema, state.schema_count + 1
 end
 
@@ -175,9 +186,21 @@ end
 function schemas.find(state, name, kind)
   local schema = state.schemas[name]
   if schema and schema.kind == kind then return schema end
-  C.neap_bridge_schema(state.bridge, errors.name(name, "the " .. kind .. "'s name"), schemas.KINDS[kind])
+  C.neap_bridge_schema(state.bridge, errors.name(name, "the " .. kind .. "'s name"), KINDS[kind])
   errors.native(state)
   return schema
+end
+
+---The schemas of a kind, or all, in the order of their names.
+---@param state neap.State
+---@param kind string?
+---@return neap.Schema[]
+function schemas.list(state, kind)
+  local list = {}
+  for _, name in ipairs(tables.sorted_keys(state.schemas)) do
+    if not kind or state.schemas[name].kind == kind then list[#list + 1] = state.schemas[name] end
+  end
+  return list
 end
 
 return schemas

@@ -1,5 +1,7 @@
 -- What Lua keeps about a world, out of the script's sight, and the checks of when it may be used.
 local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local C = require("neap.base.native").C
 
 ---@class neap.State
 ---@field world neap.World
@@ -54,6 +56,27 @@ function state.next_serial()
   return last_serial
 end
 
+---The state behind a world, open or closed. False or nil for anything else.
+---@param world any
+---@return any
+function state.of(world) return type(world) == "table" and rawget(world, state.KEY) end
+
+---The core's count of ticks, which `world.tick` follows.
+---@param self neap.State
+---@return integer
+function state.tick(self)
+  return tonumber(C.neap_world_tick(self.handle)) --[[@as integer]]
+end
+
+---@param self neap.State
+---@return string
+function state.simd(self) return ffi.string(C.neap_world_stats(self.handle).simd) end
+
+---Why the core's last call on the world failed.
+---@param self neap.State
+---@return string
+function state.core_error(self) return ffi.string(C.neap_world_error(self.handle)) end
+
 local function refuse(self, name, instead)
   if not self then errors.fail("call it with a colon, as world:%s(…)", name) end
   if not self.handle then errors.fail("world:%s: the world is closed", name) end
@@ -76,7 +99,7 @@ end
 ---@param name string the method's
 ---@return neap.State
 function state.open(world, name)
-  local self = type(world) == "table" and rawget(world, state.KEY)
+  local self = state.of(world)
   if not (self and self.handle) then refuse(self, name) end
   return self --[[@as neap.State]]
 end

@@ -7,7 +7,10 @@ local C = require("neap.base.native").C
 
 local values = {}
 
-local LARGEST_ID = 2 ^ 46
+---Ids lie below this. From it up are what ctx:spawn gives, until the sync point.
+local FIRST_PLACEHOLDER = 2 ^ 46
+values.FIRST_PLACEHOLDER = FIRST_PLACEHOLDER
+
 local EXPECTED = { bool = "true or false", entity = "an id or nil", enum = "a string", string = "a string" }
 local length = ffi.new "size_t[1]"
 
@@ -26,7 +29,7 @@ local function encode_entity(state, field, value)
   if type(value) ~= "number" or not (value >= 0 and value < 2 ^ 53 and value % 1 == 0) then
     values.refuse(field, value)
   end
-  if value >= LARGEST_ID and not C.neap_bridge_check_entity(state.bridge, value) then errors.native(state) end
+  if value >= FIRST_PLACEHOLDER and not C.neap_bridge_check_entity(state.bridge, value) then errors.native(state) end
   return value
 end
 

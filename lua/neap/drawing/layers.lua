@@ -5,6 +5,8 @@ local ffi = require "ffi"
 local metrics = require "neap.data.metrics"
 local queries = require "neap.access.queries"
 local schemas = require "neap.data.schemas"
+local tables = require "neap.base.tables"
+local values = require "neap.data.values"
 
 ---@alias neap.Channel string|number|fun(e: any): number a field's path, a constant, or a function of the entity
 
@@ -70,9 +72,7 @@ local function find_field(state, path, key)
   end
   local schema = schemas.find(state, component, "component")
   local field = schema.named[name]
-  if not field then
-    errors.fail("%s has no field %s%s", component, errors.show(name), errors.suggest(name, schema.named))
-  end
+  if not field then values.refuse_field(schema, name) end
   local is_choice = key == "color" and (field.type == "enum" or field.type == "bool")
   if field.is_array or not (field.is_number or is_choice) then
     local kind = field.is_array and "an array" or "of type " .. field.type
@@ -179,7 +179,7 @@ function layers.make(state, spec)
   local size = layer.sized and expression(state, "size", spec.size, read) or "0"
   local source = GATHER:format(x, y, size, paint(state, layer, spec, read, codes))
   layer.gather = assert(load(source, errors.GENERATED, "t", {}))(spec, codes, checked)
-  layer.query = { read = errors.sorted_keys(read) }
+  layer.query = { read = tables.sorted_keys(read) }
   for _, key in ipairs { "with", "without" } do
     layer.query[key] = { unpack(errors.names(spec[key] or {}, key)) }
   end

@@ -1,9 +1,8 @@
 -- A folder pack's libraries: which one a world takes, and whether it was built from today's sources.
 -- A library carries a digest of its sources, since copying and unzipping don't keep files' times.
-local ffi = require "ffi"
 local files = require "neap.base.files"
 local lfs = require "lfs"
-local C = require("neap.base.native").C
+local native = require "neap.base.native"
 
 local libraries = {}
 
@@ -33,7 +32,7 @@ local function gather(folder, prefix, parts)
     if lfs.symlinkattributes(path, "mode") == "directory" then
       gather(path, prefix .. name .. "/", parts)
     elseif name:find "%.[ch]$" and files.is_file(path) then
-      local text = (files.read(path) or ""):gsub("^\239\187\191", ""):gsub("\r\n", "\n")
+      local text = files.without_bom(files.read(path) or ""):gsub("\r\n", "\n")
       parts[#parts + 1] = prefix .. name .. "\0" .. text
     end
   end
@@ -43,11 +42,7 @@ end
 ---The text that marks a library as built from the pack's present C files and headers.
 ---@param pack neap.Pack
 ---@return string
-function libraries.mark(pack)
-  local text, hex = table.concat(gather(pack.folder, "", {}), "\0"), ffi.new "char[17]"
-  C.neap_bridge_digest(text, #text, hex)
-  return MARK .. ffi.string(hex)
-end
+function libraries.mark(pack) return MARK .. native.digest(table.concat(gather(pack.folder, "", {}), "\0")) end
 
 ---A library with no mark was built some other way, and is taken as it is.
 local function is_stale(pack, path)

@@ -4,6 +4,7 @@ local ffi = require "ffi"
 local native = require "neap.base.native"
 local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
+local states = require "neap.data.state"
 local tasks = require "neap.systems.tasks"
 local C = native.C
 
@@ -89,7 +90,7 @@ local function enrol(state, pack)
   state.packs.loaded[pack.name] = pack
   if not opened then return end
   pack.registered = C.neap_bridge_pack_enrol(state.bridge, opened)
-  if not pack.registered then return ffi.string(C.neap_world_error(state.handle)) end
+  if not pack.registered then return states.core_error(state) end
 end
 
 ---@return string? problem

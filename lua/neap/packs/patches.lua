@@ -1,5 +1,5 @@
 -- What a pack's patches changed in others' systems and prefabs, so that it can be undone when the pack goes.
-local specs = require "neap.bodies.specs"
+local tables = require "neap.base.tables"
 
 ---@class neap.Patch
 ---@field name string
@@ -16,7 +16,7 @@ local patches = {}
 ---@param pack neap.Pack
 ---@return fun() note to call once the pack's code has run
 function patches.watch(state, pack)
-  local systems, prefabs = specs.shallow(state.declared), specs.shallow(state.templates)
+  local systems, prefabs = tables.shallow(state.declared), tables.shallow(state.templates)
   pack.patches = pack.patches or {}
   local function note(name, before, after)
     if before ~= after then table.insert(pack.patches, { name = name, before = before, after = after }) end
@@ -32,26 +32,16 @@ function patches.watch(state, pack)
   end
 end
 
-local function is_same(a, b)
-  if type(a) ~= "table" or type(b) ~= "table" then return rawequal(a, b) end
-  for _, side in ipairs { a, b } do
-    for key in pairs(side) do
-      if not rawequal(rawget(a, key), rawget(b, key)) then return false end
-    end
-  end
-  return true
-end
-
 local function is_record(value) return type(value) == "table" and value[1] == nil and not getmetatable(value) end
 
 ---Puts back each key that the patch changed, unless a later patch has changed it again.
 local function revert(now, before, after, descend)
-  local keys = specs.shallow(before)
+  local keys = tables.shallow(before)
   for key in pairs(after) do
     keys[key] = true
   end
   for key in pairs(keys) do
-    if is_same(now[key], after[key]) then
+    if tables.is_same(now[key], after[key]) then
       now[key] = before[key]
     elseif descend and is_record(now[key]) and is_record(after[key]) and is_record(before[key] or {}) then
       revert(now[key], before[key] or {}, after[key], false)

@@ -6,6 +6,8 @@ local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
+local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local versions = require "neap.packs.versions"
 local C = require("neap.base.native").C
 
@@ -26,12 +28,12 @@ local function open(state, pack, label)
   pack.opened = C.neap_bridge_pack_open(state.bridge, pack.library)
   if pack.opened ~= nil then return ffi.string(C.neap_bridge_pack_name(pack.opened)) end
   pack.opened = nil
-  errors.fail("can't load the pack %s: %s", label, ffi.string(C.neap_world_error(state.handle)))
+  errors.fail("can't load the pack %s: %s", label, states.core_error(state))
 end
 
 local function open_folder(state, pack)
   local problem
-  pack.library, problem = libraries.choose(pack, ffi.string(C.neap_world_stats(state.handle).simd))
+  pack.library, problem = libraries.choose(pack, states.simd(state))
   if problem then refuse(pack.name, "%s", problem) end
   if not pack.library then return end
   local name = open(state, pack, ('"%s": %s'):format(pack.name, pack.library))
@@ -142,7 +144,7 @@ end
 
 ---Repeatedly takes the first by name of those whose dependencies have been taken.
 local function order(waiting)
-  local names, ordered = errors.sorted_keys(waiting), {}
+  local names, ordered = tables.sorted_keys(waiting), {}
   while names[1] do
     local at = 1
     while names[at] and waits_for(waiting[names[at]], waiting) do
@@ -167,7 +169,7 @@ local function run(self, requests)
     find_dependencies(self, pack)
   end
   for _, known in ipairs { self.named, self.loaded } do
-    for _, name in ipairs(errors.sorted_keys(known)) do
+    for _, name in ipairs(tables.sorted_keys(known)) do
       check_versions(self, known[name])
     end
   end

@@ -1,5 +1,6 @@
 -- A record of what was declared on a world, and by which script, so that all but one script can be
 -- declared again on its heir. What a later call undoes is struck out, so it grows with the world alone.
+local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
 local specs = require "neap.bodies.specs"
@@ -66,16 +67,6 @@ local function spec_of(state, name)
   return declared and declared.spec or state.templates[name]
 end
 
-local function is_same(a, b)
-  if rawequal(a, b) or type(a) ~= "table" or type(b) ~= "table" then return rawequal(a, b) end
-  for _, side in ipairs { a, b } do
-    for key in pairs(side) do
-      if not rawequal(rawget(a, key), rawget(b, key)) then return false end
-    end
-  end
-  return true
-end
-
 ---Patches that one line makes again and again, as for a slider, become one that sets what they left.
 local function note_patch(entry, entries, state, before)
   local name, after = entry.arguments[1], spec_of(state, entry.arguments[1])
@@ -87,14 +78,14 @@ local function note_patch(entry, entries, state, before)
   local changes = earlier and earlier.changes or {}
   for _, side in ipairs { before, after } do
     for key in pairs(side) do
-      if changes[key] or not is_same(before[key], after[key]) then changes[key] = { after[key] } end
+      if changes[key] or not tables.is_same(before[key], after[key]) then changes[key] = { after[key] } end
     end
   end
   entry.changes = changes
   if not earlier then return end
   entry.arguments[2] = function(spec)
     for key, value in pairs(changes) do
-      spec[key] = specs.shallow(value[1])
+      spec[key] = specs.copy_list(value[1])
     end
   end
 end
@@ -125,7 +116,7 @@ local function note_unloading(entry, entries)
   local again = first
     and loaded.method == "pack"
     and first.method == "pack"
-    and is_same(loaded.arguments, first.arguments)
+    and tables.is_same(loaded.arguments, first.arguments)
     and unloaded.method == "unload_pack"
     and unloaded.arguments[1] == name
   if again then entries[count] = nil end
@@ -160,13 +151,10 @@ do
   METHODS[method] = nothing
 end
 
----@return any
-local function state_of(world) return type(world) == "table" and rawget(world, states.KEY) end
-
 local function wrap(method, around)
   local call = rawget(World, method)
   rawset(World, method, function(world, ...)
-    local state = state_of(world)
+    local state = states.of(world)
     if not state then return call(world, ...) end
     return around(journal.of(state), call, world, ...)
   end)
@@ -186,7 +174,7 @@ end
 for method, note in pairs(METHODS) do
   wrap(method, function(self, call, world, ...)
     if self.inside then return call(world, ...) end
-    local state = state_of(world)
+    local state = states.of(world)
     local before = spec_of(state, (...))
     self.inside = true
     local ok, problem = pcall(busily, self, call, world, ...)
@@ -204,7 +192,7 @@ end
 wrap("use", function(self, call, world, body)
   if self.inside or self.script then return call(world, body) end
   local script = { method = "use", arguments = { body }, entries = {} }
-  local setups = state_of(world).setups
+  local setups = states.of(world).setups
   local first = #setups + 1
   self.script = script
   local ok, problem = pcall(busily, self, call, world, body)
@@ -236,7 +224,7 @@ for _, method in ipairs { "load", "restore" } do
 end
 
 wrap("close", function(self, call, world)
-  local succession = state_of(world).succession
+  local succession = states.of(world).succession
   if succession and states.idle(world, "close") then succession:before_closing() end
   return busily(self, call, world)
 end)

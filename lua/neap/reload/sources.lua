@@ -6,6 +6,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local lfs = require "lfs"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 ---@class neap.Module
@@ -33,19 +34,19 @@ local running
 
 ---@param path string
 ---@return string
-function sources.absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
+local function absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
 
 ---A function that gives the path as it was written, or from the root once the working directory has moved.
 ---@param path string
 ---@return fun(): string
 function sources.anchor(path)
-  local whole = sources.absolute(path)
-  return function() return sources.absolute(path) == whole and path or whole end
+  local whole = absolute(path)
+  return function() return absolute(path) == whole and path or whole end
 end
 
 ---@param script string
 ---@return string folder absolute
-function sources.packs_beside(script) return sources.absolute((script:match "^.*/" or "") .. "packs") end
+function sources.packs_beside(script) return absolute((script:match "^.*/" or "") .. "packs") end
 
 local buffer = ffi.new "char[128]"
 
@@ -78,7 +79,7 @@ function sources.stamp(path)
 end
 
 ---@param path string
-function sources.note(path) sources.seen[sources.absolute(path)] = sources.stamp(path) end
+function sources.note(path) sources.seen[absolute(path)] = sources.stamp(path) end
 
 ---An error as text, with whole paths.
 ---@param problem any
@@ -130,8 +131,8 @@ local function search(name)
   end
   local chunk, text = sources.compile(path)
   return function(...)
-    local outer, folder = running, beside and sources.absolute(assert(home)())
-    modules[name] = { folder = folder, texts = { [sources.absolute(path)] = text }, needs = outer and {} }
+    local outer, folder = running, beside and absolute(assert(home)())
+    modules[name] = { folder = folder, texts = { [absolute(path)] = text }, needs = outer and {} }
     running = outer and modules[name]
     local ok, result = pcall(chunk, ...)
     running = outer
@@ -143,7 +144,7 @@ local function search(name)
 end
 
 local function has_changed(module)
-  if module.folder and module.folder ~= sources.absolute(assert(home)()) then return true end
+  if module.folder and module.folder ~= absolute(assert(home)()) then return true end
   for path, text in pairs(module.texts) do
     if (files.read(path) or false) ~= text then return true end
   end
@@ -191,7 +192,7 @@ local function noting_file(call)
   return function(path, ...)
     if running and type(path) == "string" then
       sources.note(path)
-      running.texts[sources.absolute(path)] = files.is_file(path) and files.read(path) or false
+      running.texts[absolute(path)] = files.is_file(path) and files.read(path) or false
     end
     return call(path, ...)
   end
@@ -238,12 +239,9 @@ end
 ---@return fun() undo puts back the modules that were run again
 function sources.load(path, born, use)
   if not home then table.insert(package.loaders, 2, search) end
-  local old_home, values, records = home, {}, {}
+  local old_home, values, records = home, {}, tables.shallow(modules)
   home = sources.anchor(path:match "^.*/" or "")
   local stale = find_stale(path, born)
-  for name, module in pairs(modules) do
-    records[name] = module
-  end
   for name in pairs(stale) do
     values[name], package.loaded[name], modules[name] = package.loaded[name], nil, nil
   end

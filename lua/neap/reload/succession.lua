@@ -9,8 +9,8 @@ local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local native = require "neap.base.native"
 local sources = require "neap.reload.sources"
-local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local views = require "neap.access.views"
 local C, core = native.C, native.core
 
@@ -55,7 +55,7 @@ function Succession:turn(state)
   rawset(world, states.KEY, state)
   world.res = state.res
   if state == self.heir and not self.carried then return end
-  world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+  world.tick = states.tick(state)
 end
 
 ---Closes the state that is not `survivor`.
@@ -101,7 +101,7 @@ local function declare(self, script, replaced)
   end
   if not replaced then use() end
   local plan = ffi.new "const neap_plan_entry *[1]"
-  if C.neap_world_plan(heir.handle, plan) ~= 0 then error(ffi.string(C.neap_world_error(heir.handle)), 0) end
+  if C.neap_world_plan(heir.handle, plan) ~= 0 then error(states.core_error(heir), 0) end
   return setups
 end
 
@@ -142,7 +142,7 @@ local function write_report(self)
     if not (is_old_news or line:find "^dropped: the state of system") then report[#report + 1] = line end
     heir.reported[line] = true
   end
-  for _, name in ipairs(errors.sorted_keys(old.objects and old.schemas or {})) do
+  for _, name in ipairs(tables.sorted_keys(old.objects and old.schemas or {})) do
     for _, field in ipairs(heir.schemas[name] and old.schemas[name].fields or {}) do
       local now = heir.schemas[name].named[field.name]
       if field.type == "object" and now and now.type ~= "object" then
@@ -215,7 +215,7 @@ end
 ---@return neap.Succession
 function succession.begin(world, script, spares_old, packs)
   local old = succession.ready(world)
-  local options = specs.shallow(old.options)
+  local options = tables.shallow(old.options)
   options.params, options.pack_path = old.given, { unpack(old.pack_path) }
   local listed = ("\0" .. table.concat(old.pack_path, "\0") .. "\0"):find("\0" .. (packs or "") .. "\0", 1, true)
   if packs and not listed then table.insert(options.pack_path, packs) end

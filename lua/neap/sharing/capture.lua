@@ -6,6 +6,7 @@ local errors = require "neap.base.errors"
 local library = require "neap.sharing.library"
 local scan = require "neap.sharing.scan"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 
 ---A plain value stands for itself, and `{ n }` for node n.
 ---@class neap.Parcel
@@ -95,7 +96,7 @@ end
 local function fill_table(self, node, source, name)
   node.keys, node.values = {}, {}
   name = #name > 60 and name:sub(1, 60) or name
-  for i, key in ipairs(errors.sorted_keys(source)) do
+  for i, key in ipairs(tables.sorted_keys(source)) do
     local value = rawget(source, key)
     node.keys[i] = reference(self, key, "a key of " .. name)
     node.values[i] = reference(self, value, not PLAIN[type(value)] and name .. "." .. tostring(key))

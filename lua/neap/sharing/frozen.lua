@@ -3,6 +3,7 @@
 -- A real table can't refuse a write to a key that it has, so a copy is a userdata in front of one.
 local errors = require "neap.base.errors"
 local library = require "neap.sharing.library"
+local tables = require "neap.base.tables"
 
 local frozen = {}
 
@@ -61,7 +62,7 @@ end
 local function in_key_order(given)
   local source = thaw(given)
   errors.expect(source, "table", "what pairs is given")
-  local keys, at = errors.sorted_keys(source), 0
+  local keys, at = tables.sorted_keys(source), 0
   return function()
     repeat
       at = at + 1

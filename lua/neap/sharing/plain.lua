@@ -2,6 +2,7 @@
 local buffer = require "string.buffer"
 local errors = require "neap.base.errors"
 local frozen = require "neap.sharing.frozen"
+local tables = require "neap.base.tables"
 
 local plain = {}
 
@@ -18,7 +19,7 @@ local function put(value, what, depth)
     errors.fail("%s holds a %s; it must be plain data: numbers, strings, booleans and tables of them", what, kind)
   end
   if depth > DEPTH_LIMIT then errors.fail("%s nests over %d deep; does a table hold itself?", what, DEPTH_LIMIT) end
-  local keys = errors.sorted_keys(value)
+  local keys = tables.sorted_keys(value)
   scratch:encode(#keys)
   for _, key in ipairs(keys) do
     if not SIMPLE[type(key)] then errors.fail("%s has a %s as a key; use numbers or strings", what, type(key)) end

@@ -6,7 +6,7 @@ local parallel = require "neap.sharing.parallel"
 local schemas = require "neap.data.schemas"
 local specs = require "neap.bodies.specs"
 local systems = require "neap.systems"
-local values = require "neap.data.values"
+local tables = require "neap.base.tables"
 local views = require "neap.access.views"
 local C = native.C
 
@@ -22,7 +22,7 @@ local OWN_KEYS = {
   params = "table",
   deadline = true,
 }
-local KEYS = specs.shallow(OWN_KEYS)
+local KEYS = tables.shallow(OWN_KEYS)
 for key in ("name read write lookup edit changed emit consume reduce phase before after every when"):gmatch "%S+" do
   KEYS[key] = specs.SYSTEM_KEYS[key]
 end
@@ -87,10 +87,7 @@ local function send(state, spec, source, pack, patch)
   systems.send(state, declared, patch)
   declared.spec = specs.copy(spec)
   function declared.resend(edited) send(state, edited, source, pack, true) end
-  for _, field in ipairs(schema.fields) do
-    field.offset = C.neap_bridge_offset(bridge, schema.id, field.index)
-    values.reserve(state, field.first + field.count)
-  end
+  schemas.locate_fields(state, schema)
   code.schema = parallel.describe(schema)
   view = views.record(state, schema, state.named[spec.name], C.neap_bridge_resource(bridge, schema.id))
 end

@@ -5,8 +5,8 @@ local loops = require "neap.access.loops"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local placed = require "neap.systems.placed"
-local runs = require "neap.bodies.runs"
 local specs = require "neap.bodies.specs"
+local tables = require "neap.base.tables"
 local C = native.C
 
 ---@class neap.System
@@ -56,7 +56,7 @@ local function describe(state, declared)
   local function is_resource(name) return state.schemas[name].kind == "resource" end
   local resources = mark(mark({}, spec.read, false, is_resource), spec.changed, false, is_resource)
   local reductions = {}
-  for i, target in ipairs(errors.sorted_keys(spec.reduce or {})) do
+  for i, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
     reductions[target] = i - 1
   end
   return {
@@ -142,7 +142,7 @@ end
 ---@param edit fun(spec: table)
 ---@param check fun() raises unless the world may still be changed
 function systems.patch(state, name, edit, check)
-  local declared = specs.shallow(state.declared[name])
+  local declared = tables.shallow(state.declared[name])
   local spec = specs.copy(declared.spec)
   edit(spec)
   check()
@@ -151,20 +151,6 @@ function systems.patch(state, name, edit, check)
   specs.check(spec, declared.observes)
   declared.spec = specs.copy(spec)
   send(state, declared, true)
-end
-
----The function that the core calls to run a system, or to ready one that runs elsewhere.
----@param state neap.State
----@return fun(number: integer)
-function systems.dispatcher(state)
-  return function(number)
-    local system = state.systems[number]
-    if system.compiled then return system.compiled.refresh() end
-    if system.prepare then return system.prepare(system) end
-    state.world.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
-    if system.candidate then return compile.timed(system, runs.run) end
-    runs.run(system)
-  end
 end
 
 return systems

@@ -2,6 +2,7 @@
 local briefs = require "neap.sharing.briefs"
 local errors = require "neap.base.errors"
 local parallel = require "neap.sharing.parallel"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 local placed = {}
@@ -58,7 +59,7 @@ local function describe_tail(system)
   for i, term in ipairs(system.terms) do
     code.terms[i] = { schema = parallel.describe(term.schema), writes = false, optional = term.optional }
   end
-  for i, name in ipairs(errors.sorted_keys(system.resources)) do
+  for i, name in ipairs(tables.sorted_keys(system.resources)) do
     code.resources[i] = parallel.describe(system.state.schemas[name])
   end
   return code

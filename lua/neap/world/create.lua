@@ -1,6 +1,8 @@
 -- Making a world from its options.
+local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local compile = require "neap.compile"
+local dispatcher = require "neap.dispatcher"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -8,7 +10,6 @@ local new_state = require "neap.data.new_state"
 local relations = require "neap.access.relations"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
-local systems = require "neap.systems"
 local views = require "neap.access.views"
 local C = native.C
 
@@ -103,11 +104,11 @@ return function(options)
   state.link, state.given, state.pack_path = link, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
-  state.options, state.res = specs.shallow(options), views.world_resources(state)
+  state.options, state.res = tables.shallow(options), views.world_resources(state)
   state.compiler = compile.new(options.compile)
   if options.profile then require("neap.bodies.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
-  state.dispatch = systems.dispatcher(state)
+  state.dispatch = dispatcher(state)
   state.world = setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META)
   return state.world
 end

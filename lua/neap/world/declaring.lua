@@ -5,9 +5,9 @@ local native = require "neap.base.native"
 local prefabs = require "neap.data.prefabs"
 local relations = require "neap.access.relations"
 local schemas = require "neap.data.schemas"
-local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
 local systems = require "neap.systems"
+local tables = require "neap.base.tables"
 local C = native.C
 
 ---@class neap.World
@@ -80,7 +80,8 @@ function World:patch(name, edit)
   end
   if state.declared[name] then return systems.patch(state, name, in_place, check) end
   if state.templates[name] then return prefabs.patch(state, name, in_place, check) end
-  local known = specs.shallow(state.declared)
+  ---@type table<string, any>
+  local known = tables.shallow(state.declared)
   for prefab in pairs(state.templates) do
     known[prefab] = true
   end

@@ -109,7 +109,7 @@ end
 function World:plan()
   local state, plan = states.idle(self, "plan"), {}
   local entries = ffi.new "const neap_plan_entry *[1]"
-  if C.neap_world_plan(state.handle, entries) ~= 0 then error(ffi.string(C.neap_world_error(state.handle)), 0) end
+  if C.neap_world_plan(state.handle, entries) ~= 0 then error(states.core_error(state), 0) end
   while entries[0][#plan].name ~= nil do
     local entry = plan_entry(entries[0][#plan])
     local system = state.named[entry.name]

@@ -3,6 +3,7 @@ local create = require "neap.world.create"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 local C, text = native.C, native.text
 
 ---@class neap.Monitor
@@ -67,7 +68,7 @@ function monitor.refresh(state)
     world:set(ids[key], "Thread", fields)
     report = report + 1
   end
-  for _, key in ipairs(errors.sorted_keys(before)) do
+  for _, key in ipairs(tables.sorted_keys(before)) do
     if not ids[key] then world:despawn(before[key]) end
   end
   state.monitor.ids = ids

@@ -1,11 +1,11 @@
 -- A world's methods for packs.
 local errors = require "neap.base.errors"
-local ffi = require "ffi"
 local libraries = require "neap.packs.libraries"
 local loading = require "neap.packs.loading"
 local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 ---@class neap.World
@@ -38,7 +38,7 @@ end
 local function rebuilt_library(state, pack, path)
   if path ~= nil then return search.by_path(errors.name(path, "a library's path")) or path end
   if pack.standard or not pack.folder then return pack.library end
-  return libraries.choose(pack, ffi.string(C.neap_world_stats(state.handle).simd))
+  return libraries.choose(pack, states.simd(state))
 end
 
 ---Swaps in a pack's rebuilt library. Its systems keep their places and what they have seen. If the
@@ -65,7 +65,7 @@ function World:unload_pack(name)
   local state = states.idle(self, "unload_pack")
   find(state, name, "unload_pack")
   local loaded = loading.packs(state).loaded
-  for _, other in ipairs(errors.sorted_keys(loaded)) do
+  for _, other in ipairs(tables.sorted_keys(loaded)) do
     for _, dependency in ipairs(loaded[other].depends) do
       if dependency.name == name then
         errors.fail('can\'t unload the pack "%s": "%s" depends on it; unload that first', name, other)

@@ -1,6 +1,7 @@
 -- A world's methods for the numbers and switches that a run can override.
 local errors = require "neap.base.errors"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 
 ---@class neap.World
 local World = require "neap.world.class"
@@ -39,7 +40,7 @@ end
 ---Raises an error if a param was set that no script has asked for. The first start does this.
 function World:check_params()
   local state = states.outside(self, "check_params")
-  for _, name in ipairs(errors.sorted_keys(state.given)) do
+  for _, name in ipairs(tables.sorted_keys(state.given)) do
     if not state.params[name] then errors.fail('unknown param "%s"%s', name, errors.suggest(name, state.params)) end
   end
 end

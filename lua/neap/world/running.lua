@@ -12,7 +12,7 @@ local World = require "neap.world.class"
 
 -- Failures and faults in the plan already carry their own file and line.
 local function raise(message)
-  if message:find "^[^\n]-:%d+: " then error(message, 0) end
+  if errors.has_place(message) then error(message, 0) end
   errors.fail("%s", message)
 end
 
@@ -55,12 +55,12 @@ function World:step(ticks)
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
   if state.setups[1] or not state.started then self:start() end
   states.idle(self, "step")
-  local before = tonumber(C.neap_world_tick(state.handle))
+  local before = states.tick(state)
   repeat
     -- Objects are let go between ticks, which only Lua can do.
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
     local problem = core.step(state.link, state.dispatch, count)
-    self.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+    self.tick = states.tick(state)
     if problem then raise(problem) end
     objects.collect(state, true)
     compile.settle(state, count)
@@ -83,7 +83,7 @@ function World:advance(seconds, max_ticks)
   states.idle(self, "advance")
   compile.stride(state, 1)
   local problem = core.advance(state.link, state.dispatch, seconds, most)
-  self.tick = tonumber(C.neap_world_tick(state.handle)) --[[@as integer]]
+  self.tick = states.tick(state)
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
   if advanced.ticks > 0 then
@@ -134,7 +134,7 @@ end
 ---Runs what on_close was given and the observers' `exit`, then stops the threads and frees the world,
 ---also if one of them fails. Closing twice is harmless.
 function World:close()
-  local closed = type(self) == "table" and rawget(self, states.KEY)
+  local closed = states.of(self)
   if closed and not closed.handle then return end
   local state, first = states.idle(self, "close"), nil
   while state.closers[1] and state.started do

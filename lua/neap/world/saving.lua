@@ -38,7 +38,7 @@ end
 
 local function finish_load(world, state, problem, status)
   if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
-  world.tick = tonumber(C.neap_world_tick(state.handle))
+  world.tick = states.tick(state)
   state.setups = {}
   objects.collect(state, true)
   if problem then error(problem, 0) end

@@ -14,14 +14,9 @@ local LISTED = 3
 function check.declare(parser)
   local command = parser:command("check", "Find where a script stops being repeatable.")
   script.declare(command)
-  for _, option in ipairs {
-    { "--ticks", "How many ticks to run each way.", 0, 2 ^ 31, "100" },
-    { "--threads", "How many threads to compare with one.", 2, 1024, "8" },
-    { "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53, "1" },
-  } do
-    local name, description, low, high, default = unpack(option --[[@as any]])
-    command:option(name, description, default):argname("N"):convert(options.whole(name, low, high))
-  end
+  options.add_whole(command, "--ticks", "How many ticks to run each way.", 0, 2 ^ 31):default "100"
+  options.add_whole(command, "--threads", "How many threads to compare with one.", 2, 1024):default "8"
+  options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
 end
 
 local function first_difference(a, b, key)

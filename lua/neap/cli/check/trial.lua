@@ -39,7 +39,7 @@ local function probed_step(world, state, wanted, trial)
     trial.runs[i] = { system = ffi.string(runs[i - 1].system), hash = ffi.string(runs[i - 1].hash) }
   end
   if not done then error(problem, 0) end
-  if probe.failed then error(ffi.string(C.neap_world_error(state.handle)), 0) end
+  if probe.failed then error(states.core_error(state), 0) end
 end
 
 local function play(world, request, trial)

@@ -5,19 +5,18 @@ local native = require "neap.base.native"
 local schemas = require "neap.data.schemas"
 local opening = require "neap.building.opening"
 local subject = require "neap.cli.pack.subject"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 
 local info = {}
 
-local TYPES, ACCESSES = { [0] = "tag" }, {}
-for name, number in pairs(schemas.TYPES) do
-  TYPES[number] = name
-end
+local TYPES, ACCESSES = tables.shallow(schemas.TYPE_NAMES), {}
+TYPES[0] = "tag"
 for name in ("read write optional with without sum min max up carry"):gmatch "%S+" do
   ACCESSES[native.C["NEAP_" .. name:upper()]] = name
 end
 
-local function say(format, ...) print(text.printable(format:format(...))) end
+local say = text.say
 
 ---Loops over a C list that may be NULL, and ends with {0}.
 local function items(list, is_item)

@@ -1,8 +1,8 @@
 -- `neap pack new`: writes a small pack to start from.
-local compiler = require "neap.base.compiler"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
+local shell = require "neap.base.shell"
 
 local new = {}
 
@@ -52,6 +52,7 @@ NEAP_PACK("@NAME@", kernels)
 TEMPLATES["spec/@NAME@_spec.lua"] = [[
 ---@diagnostic disable: undefined-global, undefined-field
 local neap = require "neap"
+local shell = require "neap.base.shell"
 
 describe("@NAME@", function()
   it("slows a moving entity", function()
@@ -67,22 +68,6 @@ end)
 
 TEMPLATES[".gitignore"] = "*.so\n"
 
-local function make_folder(path)
-  if path == "" or files.is_folder(path) then return end
-  make_folder(files.parent(path))
-  local made, problem = lfs.mkdir(path)
-  if not (made or files.is_folder(path)) then error(("can't make the folder %s: %s"):format(path, problem), 0) end
-end
-
-local function write(path, text)
-  make_folder(files.parent(path))
-  local file, problem = io.open(path, "wb")
-  if not file then error("can't write " .. problem, 0) end
-  local written, cause = file:write(text)
-  local closed, late = file:close()
-  if not (written and closed) then error(("can't write %s: %s"):format(path, cause or late), 0) end
-end
-
 ---@param args { dir: string }
 ---@return integer code
 function new.run(args)
@@ -96,9 +81,10 @@ function new.run(args)
   if files.list(folder)[1] then error(("%s is not empty; pick a new folder"):format(folder), 0) end
   for path, template in pairs(TEMPLATES) do
     path = folder .. "/" .. path:gsub("@NAME@", name)
-    if not lfs.attributes(path) then write(path, (template:gsub("@NAME@", name))) end
+    files.make_folder(files.parent(path))
+    if not lfs.attributes(path) then files.write(path, (template:gsub("@NAME@", name))) end
   end
-  io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, compiler.quote(folder)))
+  io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, shell.quote(folder)))
   if name ~= last then io.stderr:write(("for other packs to depend on it, call its folder %s\n"):format(name)) end
   return 0
 end

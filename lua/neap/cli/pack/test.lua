@@ -1,9 +1,9 @@
 -- `neap pack test`: a pack's own specs, then a trial of each kernel.
 local building = require "neap.building"
-local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local opening = require "neap.building.opening"
+local shell = require "neap.base.shell"
 local subject = require "neap.cli.pack.subject"
 local text = require "neap.cli.text"
 local C = require("neap.base.native").C
@@ -16,7 +16,7 @@ local RUNNER = assert(files.real(assert(package.searchpath("neap.cli.pack.runner
 local function run_specs(pack, program, seconds)
   local roots = {}
   for _, name in ipairs(pack.folder and files.list(pack.folder) or {}) do
-    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = compiler.quote("./" .. name) end
+    if name == "spec" or name:find "_spec%.lua$" then roots[#roots + 1] = shell.quote("./" .. name) end
   end
   if not roots[1] then
     print "no specs"
@@ -24,9 +24,8 @@ local function run_specs(pack, program, seconds)
   end
   io.stdout:flush()
   local words =
-    { compiler.quote(pack.folder), compiler.quote(program), compiler.quote(RUNNER), seconds, table.concat(roots, " ") }
-  local status = os.execute(("cd %s && %s lua %s %s %s"):format(unpack(words)))
-  return status == 0 or status == true
+    { shell.quote(pack.folder), shell.quote(program), shell.quote(RUNNER), seconds, table.concat(roots, " ") }
+  return shell.succeeds(("cd %s && %s lua %s %s %s"):format(unpack(words)))
 end
 
 local function partner(kernels, name)

@@ -1,6 +1,6 @@
 -- A plan as a Graphviz graph: a box for each phase, a node for each system, an arrow for each wait.
-local errors = require "neap.base.errors"
 local groups = require "neap.cli.plan.groups"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 
 local dot = {}
@@ -30,7 +30,7 @@ local function node(entry, id)
   lines[#lines + 1] = (entry.stage and ("stage %d, "):format(entry.stage) or "") .. entry.where
   lines[#lines + 1] = entry.group and "fused in group " .. entry.group
   if not entry.enabled then lines[#lines + 1] = "disabled" end
-  for _, key in ipairs(errors.sorted_keys(entry.uses)) do
+  for _, key in ipairs(tables.sorted_keys(entry.uses)) do
     lines[#lines + 1] = key .. ": " .. table.concat(entry.uses[key], ", ")
   end
   return ('    s%d [label=%s, fillcolor="%s"];\n'):format(id, label(lines), COLOURS[entry.where] or OTHER_COLOUR)

@@ -13,8 +13,7 @@ function plan.declare(parser)
 end
 
 local function entries_of(world)
-  -- Setups can be slow, so they run only if one of them may be what asks for a param.
-  if not pcall(world.check_params, world) then world:start() end
+  script.check_params(world)
   return world:plan()
 end
 

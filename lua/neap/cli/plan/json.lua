@@ -1,7 +1,7 @@
 -- A plan as JSON. cjson writes the values; the brackets are written here, because cjson orders keys
 -- differently in each process, and writes an empty list as an object.
 local cjson = require "cjson"
-local errors = require "neap.base.errors"
+local tables = require "neap.base.tables"
 
 local json = {}
 
@@ -11,7 +11,7 @@ local function encode(value, name)
   if type(value) ~= "table" then return cjson.encode(value) end
   local is_list = value[1] ~= nil or name == "waits"
   local members = {}
-  for i, key in ipairs(errors.sorted_keys(value)) do
+  for i, key in ipairs(tables.sorted_keys(value)) do
     members[i] = (is_list and "" or cjson.encode(key) .. ": ") .. encode(value[key], key)
   end
   return (is_list and "[%s]" or "{%s}"):format(table.concat(members, ", "))

@@ -1,6 +1,6 @@
 -- A plan as text for people.
-local errors = require "neap.base.errors"
 local groups = require "neap.cli.plan.groups"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 
 local listing = {}
@@ -33,7 +33,7 @@ local function describe(entry, position, add)
   detail("every", entry.every > 1 and text.counted(entry.every, "tick"))
   detail("when", entry.when)
   if not entry.uses.order then detail("order", entry.order) end
-  for _, key in ipairs(errors.sorted_keys(entry.uses)) do
+  for _, key in ipairs(tables.sorted_keys(entry.uses)) do
     detail(key, table.concat(entry.uses[key], ", "))
   end
   for _, wait in ipairs(groups.waits(entry)) do

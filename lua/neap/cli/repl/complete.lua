@@ -1,11 +1,11 @@
 -- What Tab offers: commands, the names that a command takes, files, and Lua's variables and members.
+local schemas = require "neap.data.schemas"
+local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local commands = require "neap.cli.repl.commands"
-local errors = require "neap.base.errors"
 local files = require "neap.base.files"
 local format = require "neap.cli.repl.format"
 local handles = require "neap.data.handles"
-local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"
 local C = require("neap.base.native").C
 
@@ -23,7 +23,7 @@ local function offer(choices, named, ending)
 end
 
 local function offer_kind(choices, session, kind, ending)
-  for _, schema in ipairs(subjects.schemas(session, kind)) do
+  for _, schema in ipairs(schemas.list(session.state, kind)) do
     choices[schema.name] = ending
   end
   return choices
@@ -138,7 +138,7 @@ function complete.line(session, typed)
     stem, choices = in_lua(session, typed)
   end
   local names = {}
-  for _, name in ipairs(errors.sorted_keys(choices)) do
+  for _, name in ipairs(tables.sorted_keys(choices)) do
     if name:sub(1, #stem) == stem and not name:find "%c" then names[#names + 1] = name end
   end
   if not names[1] then return nil end

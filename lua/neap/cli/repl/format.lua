@@ -1,9 +1,9 @@
 -- Values as the prompt shows them: short, and with nothing that a terminal would obey.
-local errors = require "neap.base.errors"
-local ffi = require "ffi"
 local handles = require "neap.data.handles"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
+local values = require "neap.data.values"
 
 local format = {}
 
@@ -19,7 +19,6 @@ format.FULL = { bytes = 2000, items = 100, depth = 4 }
 
 local MOST_VALUES = 2000
 local LINE_WIDTH = 100
-local PLACEHOLDERS = 2 ^ 46
 
 local function escape(bytes)
   return (bytes:gsub(".", function(byte) return ("\\x%02x"):format(byte:byte()) end))
@@ -71,18 +70,6 @@ local function quoted(bytes, room)
   return #kept < #bytes and ("%s… (%s)"):format(literal, text.counted(#bytes, "byte")) or literal
 end
 
--- With the fewest digits that give the same value back.
-local function number_text(number, is_f32)
-  if number ~= number then return "nan" end
-  if number % 1 == 0 and math.abs(number) < 2 ^ 53 then return ("%.0f"):format(number) end
-  for digits = is_f32 and 6 or 15, 16 do
-    local short = ("%." .. digits .. "g"):format(number)
-    local back = tonumber(short)
-    if (is_f32 and ffi.new("float[1]", back)[0] or back) == number then return short end
-  end
-  return ("%.17g"):format(number)
-end
-
 local function braces(items, count, indent)
   if count > #items then items[#items + 1] = ("… %s more"):format(text.grouped(count - #items)) end
   if count == 0 then return "{}" end
@@ -122,7 +109,7 @@ local function table_text(value, walk, depth)
   for key in next, value do
     if not (type(key) == "number" and key >= 1 and key <= listed and key % 1 == 0) then keys[key] = true end
   end
-  keys = errors.sorted_keys(keys)
+  keys = tables.sorted_keys(keys)
   for i = 1, math.min(listed + #keys, walk.room.items) do
     local key = i <= listed and i or keys[i - listed]
     nested = nested or i > listed or type(value[key]) == "table"
@@ -136,7 +123,7 @@ function show(value, walk, depth)
   local kind = type(value)
   walk.left = walk.left - 1
   if kind == "string" then return quoted(value, walk.left > 0 and depth == 0 and walk.room or format.CELL) end
-  if kind == "number" then return number_text(value) end
+  if kind == "number" then return text.number(value) end
   local meta = debug.getmetatable(value)
   if kind == "table" and not (meta and rawget(meta, "__tostring")) then return table_text(value, walk, depth) end
   local ok, shown = pcall(function() return view_text(value, walk.room) or format.safe(tostring(value)) end)
@@ -155,7 +142,10 @@ end
 ---@param field neap.Field
 ---@param value any
 ---@return boolean
-function format.is_placeholder(field, value) return field.type == "entity" and (value or 0) >= PLACEHOLDERS end
+function format.is_placeholder(field, value)
+  local id = field.type == "entity" and value or 0
+  return id >= values.FIRST_PLACEHOLDER
+end
 
 ---@param field neap.Field
 ---@param value any of one element
@@ -163,7 +153,7 @@ function format.is_placeholder(field, value) return field.type == "entity" and (
 ---@return string
 function format.element(field, value, room)
   if format.is_placeholder(field, value) then return "(being spawned)" end
-  return field.type == "f32" and number_text(value, true) or format.value(value, room)
+  return field.type == "f32" and text.number(value, true) or format.value(value, room)
 end
 
 ---@param field neap.Field

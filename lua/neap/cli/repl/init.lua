@@ -34,14 +34,8 @@ local repl = {}
 function repl.declare(parser)
   local command = parser:command("repl", "Step, inspect and change a script's world at a prompt.")
   script.declare(command)
-  command
-    :option("--threads", "Threads, the main one included. (default: all cores)")
-    :argname("N")
-    :convert(options.whole("--threads", 1, 1024))
-  command
-    :option("--seed", "The seed of all random numbers. (default: 1)")
-    :argname("N")
-    :convert(options.whole("--seed", -2 ^ 53, 2 ^ 53))
+  options.add_whole(command, "--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
+  options.add_whole(command, "--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
   command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
 end
 

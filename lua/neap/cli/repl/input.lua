@@ -1,6 +1,6 @@
 -- The prompt's lines: from a terminal, with editing and a history; or from a pipe, with no prompt.
+local files = require "neap.base.files"
 local format = require "neap.cli.repl.format"
-local lfs = require "lfs"
 local terminal = require "neap_core.editor"
 
 local input = {}
@@ -20,9 +20,7 @@ end
 
 local function remember(self, line)
   local path = self.history
-  for slash in (path or ""):gmatch ".()/" do
-    lfs.mkdir(path:sub(1, slash - 1))
-  end
+  if path then pcall(files.make_folder, files.parent(path)) end
   if terminal.remember(self.editor, line, path) or not path then return end
   format.warn(("can't write %s, so this prompt's history won't be kept"):format(path))
   self.history = nil
@@ -42,7 +40,7 @@ function Input:read(prompt)
     line = io.stdin:read "*l"
   end
   if not line then return line end
-  line = line:gsub("^\239\187\191", ""):gsub("\r?\n?$", "", 1)
+  line = files.without_bom(line):gsub("\r?\n?$", "", 1)
   if self.editor and line:find "%S" then remember(self, line) end
   return line
 end

@@ -4,6 +4,7 @@ local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 local values = require "neap.data.values"
 
@@ -59,7 +60,7 @@ local function match(session, listing)
 end
 
 local function component_rows(session, ids)
-  local rows, components = { { "id", "components" } }, subjects.schemas(session, "component")
+  local rows, components = { { "id", "components" } }, schemas.list(session.state, "component")
   for i, id in ipairs(ids) do
     local names = {}
     for _, schema in ipairs(components) do
@@ -131,12 +132,12 @@ end
 ---@param subject neap.Subject
 function looking.subject(session, subject)
   local world, id, rows = session.world, subject.id, {}
-  for _, schema in ipairs(subject.schema and { subject.schema } or subjects.schemas(session, "component")) do
+  for _, schema in ipairs(subject.schema and { subject.schema } or schemas.list(session.state, "component")) do
     local record = subjects.record(session, schema, id)
     if record then add_fields(rows, schema, record, subject) end
     if subject.schema and not record then errors.fail("entity %.0f has no %s", id, schema.name) end
   end
-  for _, schema in ipairs(subject.schema and {} or subjects.schemas(session, "relation")) do
+  for _, schema in ipairs(subject.schema and {} or schemas.list(session.state, "relation")) do
     add_links(rows, schema.name .. " targets", world:targets(id, schema.name))
     add_links(rows, schema.name .. " sources", world:sources(id, schema.name))
   end
@@ -150,7 +151,7 @@ local function show_system(entry)
     if entry[key] then rows[#rows + 1] = { key, entry[key] } end
   end
   if entry.every > 1 then rows[#rows + 1] = { "every", text.counted(entry.every, "tick") } end
-  for _, key in ipairs(errors.sorted_keys(entry.uses)) do
+  for _, key in ipairs(tables.sorted_keys(entry.uses)) do
     rows[#rows + 1] = { key, table.concat(entry.uses[key], " ") }
   end
   format.rows(rows)
@@ -181,7 +182,7 @@ end
 ---@param session neap.Session
 function looking.resources(session)
   local rows = {}
-  for _, schema in ipairs(subjects.schemas(session, "resource")) do
+  for _, schema in ipairs(schemas.list(session.state, "resource")) do
     add_fields(rows, schema, subjects.record(session, schema), {})
   end
   format.rows(rows[1] and rows or { { "there are no resources" } })
@@ -190,7 +191,7 @@ end
 ---@param session neap.Session
 function looking.components(session)
   local rows = { { "component", "entities", "fields" } }
-  for i, schema in ipairs(subjects.schemas(session, "component")) do
+  for i, schema in ipairs(schemas.list(session.state, "component")) do
     rows[i + 1] = { schema.name, text.grouped(session.world:count { with = { schema.name } }), field_types(schema) }
   end
   format.rows(rows)

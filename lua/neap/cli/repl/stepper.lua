@@ -3,7 +3,7 @@
 -- A tick can't be left half way, so a paused one stays on the stack. The prompt is a coroutine: it yields to have a
 -- tick begun or carried on, and the core's call after each system resumes it. Such a tick is the same tick as any
 -- other, with its systems in the listed order.
-local C = require("neap.base.native").C
+local states = require "neap.data.state"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
@@ -40,7 +40,7 @@ local function followed(session, pause, method, ...)
   if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
   watches.look_between(session)
   onlooker.follow(state.link, function(what, name, rows)
-    world.tick = tonumber(C.neap_world_tick(state.handle))
+    world.tick = states.tick(state)
     watches.look(session, world.tick + (method == World.run and 0 or 1), culprit_of(session, what, name))
     if pause and (what == "ran" or what == "settled") then pause { system = name, rows = rows } end
   end)

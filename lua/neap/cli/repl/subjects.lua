@@ -8,17 +8,6 @@ local values = require "neap.data.values"
 local subjects = {}
 
 ---@param session neap.Session
----@param kind string? by default every kind
----@return neap.Schema[] sorted by name
-function subjects.schemas(session, kind)
-  local list, named = {}, session.state.schemas
-  for _, name in ipairs(errors.sorted_keys(named)) do
-    if not kind or named[name].kind == kind then list[#list + 1] = named[name] end
-  end
-  return list
-end
-
----@param session neap.Session
 ---@return neap.PlanEntry[]
 function subjects.plan(session) return session.place and session.plan or session.world:plan() end
 

@@ -1,8 +1,9 @@
 -- Watching entities and resources. A watch keeps a copy of its subject, and is compared with it after each thing
 -- that could change it, so what differs is that thing's doing.
-local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
+local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 
 local watches = {}
@@ -67,7 +68,7 @@ local function compare_links(session, watch, schema, report)
     new[target], order[#order + 1] = payload or {}, target
   end
   watch.links[schema.name] = new
-  for _, target in ipairs(errors.sorted_keys(old)) do
+  for _, target in ipairs(tables.sorted_keys(old)) do
     if not new[target] then report(("removed the link %s %.0f"):format(schema.name, target)) end
   end
   for _, target in ipairs(order) do
@@ -84,7 +85,7 @@ local function compare(session, watch, report)
     local schema = session.state.schemas[watch.schema.name]
     return schema and schema.kind == watch.schema.kind and compare_record(session, watch, schema, report)
   end
-  for _, schema in ipairs(subjects.schemas(session)) do
+  for _, schema in ipairs(schemas.list(session.state)) do
     if schema.kind == "component" then compare_record(session, watch, schema, report) end
     if schema.kind == "relation" then compare_links(session, watch, schema, report) end
   end
@@ -92,8 +93,8 @@ end
 
 -- A cascade takes an entity that no command named.
 local function companion(session, watch)
-  for _, schema in ipairs(subjects.schemas(session, "relation")) do
-    for _, target in ipairs(errors.sorted_keys(watch.links[schema.name] or {})) do
+  for _, schema in ipairs(schemas.list(session.state, "relation")) do
+    for _, target in ipairs(tables.sorted_keys(watch.links[schema.name] or {})) do
       if not session.world:alive(target) then return (", along with its %s target %.0f"):format(schema.name, target) end
     end
   end

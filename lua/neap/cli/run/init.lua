@@ -3,11 +3,12 @@ local C = require("neap.base.native").C
 local options = require "neap.cli.options"
 local pacing = require "neap.cli.run.pacing"
 local profile = require "neap.cli.run.profile"
-local progress = require "neap.cli.progress"
+local progress = require "neap.cli.run.progress"
 local recording = require "neap.cli.run.recording"
 local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
+local status = require "neap.cli.status"
 local text = require "neap.cli.text"
 
 local run = {}
@@ -19,9 +20,7 @@ local DEFAULT_TICKS = 600
 ---@param parser any
 function run.declare(parser)
   local command = parser:command("run", "Run a script's world.")
-  local function whole(name, description, low, high)
-    return command:option(name, description):argname("N"):convert(options.whole(name, low, high))
-  end
+  local function whole(...) return options.add_whole(command, ...) end
   script.declare(command)
   whole("--ticks", "How many ticks to run. (default: 600, or with --watch no end)", 0, 2 ^ 53)
   command:flag("--watch", "Reload the script, its modules and its packs when they are saved.")
@@ -70,7 +69,7 @@ local function show_failures(world, outcome)
   local failures, state = world:failures(), states.open(world, "failures")
   -- A reload starts the list afresh.
   for i = (outcome.shown[state] or 0) + 1, #failures do
-    progress.clear()
+    status.clear()
     io.stdout:flush()
     io.stderr:write(("neap: %s (switched off)\n"):format(script.explain(failures[i].message)))
     outcome.failures = outcome.failures + 1
@@ -139,7 +138,7 @@ local function simulate(world, args)
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
   local done, problem = pcall(args.watch and watch_and_record or record, world, args, outcome)
   C.neap_bridge_catch_interrupt(nil)
-  progress.clear()
+  status.clear()
   if not done then error(problem, 0) end
   outcome.tick = world.tick
   outcome.stats = world:stats()

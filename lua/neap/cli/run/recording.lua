@@ -1,5 +1,6 @@
 -- What `neap run` records: the metrics in a CSV file, a picture of the last tick, and a film.
 local csv = require "neap.cli.csv"
+local files = require "neap.base.files"
 local film = require "neap.drawing.film"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
@@ -16,10 +17,13 @@ function recording.declare(command)
     :option("--csv", "Write the metrics to this file, or with - to stdout.")
     :argname("FILE")
     :convert(options.output "--csv")
-  command
-    :option("--every", "The ticks between rows of the CSV, and frames of the film. (default: 1)")
-    :argname("N")
-    :convert(options.whole("--every", 1, 2 ^ 53))
+  options.add_whole(
+    command,
+    "--every",
+    "The ticks between rows of the CSV, and frames of the film. (default: 1)",
+    1,
+    2 ^ 53
+  )
   command
     :option("--picture", "Draw the views after the last tick.")
     :argname("F.png")
@@ -33,9 +37,7 @@ end
 ---Finds out before the run what would otherwise fail after it, and leaves the file as it was.
 local function check_writable(path)
   local existed = lfs.symlinkattributes(path)
-  local file, problem = io.open(path, "ab")
-  if not file then error("can't write " .. problem, 0) end
-  file:close()
+  files.write(path, "", "ab")
   if not existed then os.remove(path) end
 end
 

@@ -2,7 +2,9 @@
 --
 -- That file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
 local ffi = require "ffi"
+local files = require "neap.base.files"
 local lfs = require "lfs"
+local native = require "neap.base.native"
 
 ffi.cdef "int truncate(const char *path, long length);"
 
@@ -16,10 +18,7 @@ ffi.cdef "int truncate(const char *path, long length);"
 local Rows = {}
 Rows.__index = Rows
 
-local function open(path, mode)
-  local file, problem = io.open(path, mode)
-  return file or error("can't write " .. problem, 0)
-end
+local function open(path, mode) return files.check(path, io.open(path, mode)) end
 
 ---A row with its line end, if it has one. A quoted cell may hold more.
 local function read_row(file)
@@ -32,14 +31,10 @@ local function read_row(file)
   return lines[1] and (table.concat(lines):gsub("\r\n$", "\n")), quotes % 2 == 0
 end
 
-function Rows:check(done, cause)
-  if not done then error(("can't write %s: %s"):format(self.name, cause), 0) end
-end
-
 -- A row is written whole and at once, so that a run that is killed leaves all that it measured.
 function Rows:write(text)
-  self:check(self.file:write(text))
-  self:check(self.file:flush())
+  files.check(self.name, self.file:write(text))
+  files.check(self.name, self.file:flush())
 end
 
 function Rows:refuse(format, ...)
@@ -81,8 +76,8 @@ function Rows:mark()
   local read_to, ahead = self.old and self.old:seek(), self.ahead
   return function()
     if not size then return end
-    self:check(ffi.C.truncate(self.name, size) == 0, "it can't be cut back")
-    self:check(self.file:seek("set", size))
+    files.check(self.name, ffi.C.truncate(self.name, size) == 0, native.cause())
+    files.check(self.name, self.file:seek("set", size))
     if not read_to then return end
     if self.old then self.old:close() end
     self.old, self.ahead = open(self.name, "rb"), ahead
@@ -92,7 +87,7 @@ end
 
 function Rows:close()
   if self.old then self.old:close() end
-  if self.file ~= io.stdout then self:check(self.file:close()) end
+  if self.file ~= io.stdout then files.check(self.name, self.file:close()) end
 end
 
 local rows = {}
@@ -113,7 +108,7 @@ function rows.open(path, header, every, loaded)
   end
   if not self.old then
     self:write(header)
-  elseif (self:next_old(header) or header):gsub("^\239\187\191", "") ~= header then
+  elseif files.without_bom(self:next_old(header) or header) ~= header then
     self:refuse("its header is not %s; restore the file as it was written", header:sub(1, -2))
   end
   return self

@@ -4,9 +4,9 @@
 -- first ticks: the old world is kept, and a failure goes back to it. Any other failure pauses the run.
 local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
-local progress = require "neap.cli.progress"
 local script = require "neap.cli.script"
 local sources = require "neap.reload.sources"
+local status = require "neap.cli.status"
 local succession = require "neap.reload.succession"
 local text = require "neap.cli.text"
 
@@ -42,7 +42,7 @@ local QUICK_TICK_SECONDS = 0.005
 local QUIET_SECONDS, HALF_SAVED_SECONDS = 0.04, 1
 
 local function say(format, ...)
-  progress.clear()
+  status.clear()
   io.stdout:flush()
   io.stderr:write("neap: " .. format:format(...) .. "\n")
 end

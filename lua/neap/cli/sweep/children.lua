@@ -1,7 +1,9 @@
 -- Starting child processes and waiting for them. A child is a fork of this process, which holds no
 -- world and has run none of the script, so it starts as clean as a new `neap` and much sooner.
 local ffi = require "ffi"
-local C = require("neap.base.native").C
+local native = require "neap.base.native"
+
+local C = native.C
 
 local children = {}
 
@@ -12,9 +14,7 @@ local LOG_TAIL = 2000
 ---@return integer pid
 function children.start(log, body)
   local pid = C.neap_bridge_fork(log)
-  if pid < 0 then
-    error(("can't start a process that writes to %s: %s"):format(log, ffi.string(C.neap_bridge_cause(0))), 0)
-  end
+  if pid < 0 then error(("can't start a process that writes to %s: %s"):format(log, native.cause()), 0) end
   if pid > 0 then return pid end
   local done, problem = pcall(body)
   if not done then io.stderr:write(tostring(problem), "\n") end

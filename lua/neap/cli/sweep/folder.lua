@@ -7,13 +7,12 @@
 --
 -- A file gets its name by a rename, once it is whole. So a kill loses only the runs in progress, and
 -- any number of processes on any machines can share the folder with no lock.
-local ffi = require "ffi"
 local files = require "neap.base.files"
 local json = require "cjson.safe"
 local lfs = require "lfs"
+local native = require "neap.base.native"
 local results = require "neap.cli.sweep.results"
 local sources = require "neap.cli.sweep.sources"
-local C = require("neap.base.native").C
 
 ---@class neap.SweepFolder
 ---@field path string
@@ -27,34 +26,7 @@ Folder.__index = Folder
 
 local folder = {}
 
----Raises the failure of an operation on a file.
----@param path string
----@param done any
----@param problem string?
----@return any done
-function folder.check(path, done, problem)
-  return done or error(("can't write %s: %s"):format(path, tostring(problem):match "[^:]*$":gsub("^ ", "")), 0)
-end
-
----@param path string
----@param text string
----@param mode string?
-function folder.write(path, text, mode)
-  local file = folder.check(path, io.open(path, mode or "wb"))
-  folder.check(path, file:write(text))
-  folder.check(path, file:close())
-end
-
-local function make(path)
-  local made, problem = lfs.mkdir(path)
-  folder.check(path, made or files.is_folder(path), problem)
-end
-
-local function make_private(prefix)
-  local pattern = ffi.new("char[?]", #prefix + 7, prefix .. "XXXXXX")
-  if not C.neap_bridge_private_folder(pattern) then folder.check(prefix, false, ffi.string(C.neap_bridge_cause(0))) end
-  return ffi.string(pattern)
-end
+local function make_private(prefix) return files.check(prefix, files.make_private(prefix)) end
 
 local function remove(path)
   if lfs.symlinkattributes(path, "mode") == "directory" then
@@ -63,6 +35,11 @@ local function remove(path)
     end
   end
   os.remove(path)
+end
+
+local function make(path)
+  local made, problem = lfs.mkdir(path)
+  files.check(path, made or files.is_folder(path), problem)
 end
 
 ---@param what string
@@ -105,17 +82,17 @@ end
 ---@param stem string their path, less the ending
 ---@param failure string?
 function Folder:keep(run, stem, failure)
-  folder.write(stem .. ".jsonl", "\n" .. results.line { sealed = self.identity, failure = failure }, "ab")
+  files.write(stem .. ".jsonl", "\n" .. results.line { sealed = self.identity, failure = failure }, "ab")
   make(files.parent(self:file(run)))
   os.remove(self:file(run, "log"))
   if lfs.attributes(stem .. ".log", "size") ~= 0 then os.rename(stem .. ".log", self:file(run, "log")) end
   os.remove(stem .. ".log")
-  folder.check(self:file(run), os.rename(stem .. ".jsonl", self:file(run)))
+  files.check(self:file(run), os.rename(stem .. ".jsonl", self:file(run)))
 end
 
 ---@param any_succeeded boolean
 function Folder:mark_merged(any_succeeded)
-  folder.write(self.path .. "/merged", any_succeeded and "results\n" or "failures\n")
+  files.write(self.path .. "/merged", any_succeeded and "results\n" or "failures\n")
 end
 
 function Folder:close() remove(self.temporary and self.path or self.work) end
@@ -123,8 +100,8 @@ function Folder:close() remove(self.temporary and self.path or self.work) end
 ---Two shards may start at once, so the description is linked into place: only one link can win.
 local function claim(self, description)
   local path, draft = self.path .. "/sweep.json", self.work .. "/sweep.json"
-  folder.write(draft, results.line(description))
-  if not (lfs.link(draft, path) or files.is_file(path)) then folder.check(path, os.rename(draft, path)) end
+  files.write(draft, results.line(description))
+  if not (lfs.link(draft, path) or files.is_file(path)) then files.check(path, os.rename(draft, path)) end
   local earlier = json.decode(files.read(path) or "")
   if type(earlier) ~= "table" or #earlier ~= #description then self:refuse(path .. " has been damaged") end
   for i, part in ipairs(description) do
@@ -158,7 +135,7 @@ function folder.open(args, description)
   end
   make(path)
   local self = setmetatable({ path = path, script = args.script, temporary = not args.csv, digests = {} }, Folder)
-  self.work, self.identity = make_private(path .. "/work-"), sources.digest(results.line(description))
+  self.work, self.identity = make_private(path .. "/work-"), native.digest(results.line(description))
   local claimed, problem = pcall(claim, self, description)
   if claimed then return self end
   self:close()

@@ -34,9 +34,7 @@ end
 ---@param parser any
 function command.declare(parser)
   local sweep = parser:command("sweep", "Run a script for many parameters and seeds, into one CSV.")
-  local function whole(name, description, low, high)
-    return sweep:option(name, description):argname("N"):convert(options.whole(name, low, high))
-  end
+  local function whole(...) return options.add_whole(sweep, ...) end
   script.declare(sweep)
   sweep:epilog "Here --set takes a list, NAME=a,b,c, or a range, NAME=FROM:TO:STEP."
   whole("--repeat", "The runs of each combination, each with a seed of its own.", 1, grid.MOST_RUNS):default "1"

@@ -1,6 +1,6 @@
 -- Joining the runs' results into one CSV, in the order of their numbers and a row at a time.
 local csv = require "neap.cli.csv"
-local folder = require "neap.cli.sweep.folder"
+local files = require "neap.base.files"
 local grid = require "neap.cli.sweep.grid"
 local results = require "neap.cli.sweep.results"
 
@@ -85,15 +85,15 @@ end
 ---@param stride integer
 function merge.write(sweep, survey, first, stride)
   local path, draft = sweep.args.csv, sweep.folder.work .. "/merged.csv"
-  local file = path and folder.check(path, io.open(draft, "wb")) or io.stdout
-  local function put(line) folder.check(path or "to stdout", file:write(line)) end
+  local file = path and files.check(path, io.open(draft, "wb")) or io.stdout
+  local function put(line) files.check(path or "to stdout", file:write(line)) end
   put(header(sweep.grid.axes, survey))
   for run = first, sweep.grid.runs, stride do
     write_run(sweep, survey, run, put)
   end
   if not path then return end
-  folder.check(path, file:close())
-  folder.check(path, os.rename(draft, path))
+  files.check(path, file:close())
+  files.check(path, os.rename(draft, path))
   sweep.folder:mark_merged(#survey.failed < survey.runs)
 end
 

@@ -1,4 +1,5 @@
 -- How far a sweep has come: a bar on a terminal, and its first failures anywhere.
+local status = require "neap.cli.status"
 local text = require "neap.cli.text"
 local C = require("neap.base.native").C
 
@@ -23,7 +24,7 @@ local function span(seconds)
 end
 
 function Meter:clear()
-  if self.drawn_at then io.stderr:write "\r\27[K" end
+  status.clear()
   self.drawn_at = nil
 end
 
@@ -39,7 +40,7 @@ function Meter:draw()
   )
   if self.failed > 0 then line = ("%s, %s failed"):format(line, text.grouped(self.failed)) end
   if new > 0 then line = ("%s, %s left"):format(line, span((self.total - self.done) * (now - self.began) / new)) end
-  io.stderr:write("\r" .. line:sub(1, C.neap_bridge_terminal_width() - 1) .. "\27[K")
+  status.show(line)
   self.drawn_at = now
 end
 
@@ -59,7 +60,7 @@ local meter = {}
 ---@param quiet boolean?
 ---@return neap.Meter
 function meter.new(done, total, quiet)
-  local visible = not quiet and C.neap_bridge_terminal_width() > 0 and os.getenv "TERM" ~= "dumb"
+  local visible = not quiet and status.is_possible()
   local self = { total = total, before = done, done = done, failed = 0, began = C.neap_bridge_now(), visible = visible }
   return setmetatable(self, Meter)
 end

@@ -1,9 +1,10 @@
 -- Doing runs on this machine, a process for each and `--jobs` at a time.
 local children = require "neap.cli.sweep.children"
-local ffi = require "ffi"
+local native = require "neap.base.native"
 local results = require "neap.cli.sweep.results"
 local worker = require "neap.cli.sweep.worker"
-local C = require("neap.base.native").C
+
+local C = native.C
 
 local pool = {}
 
@@ -25,10 +26,7 @@ local function verdict(result, ending, log)
   end
   local how = ("the process exited with code %d before the run's end"):format(ending.code)
   if ending.signal ~= 0 then
-    how = ("the process was ended by signal %d (%s)"):format(
-      ending.signal,
-      ffi.string(C.neap_bridge_cause(ending.signal))
-    )
+    how = ("the process was ended by signal %d (%s)"):format(ending.signal, native.cause(ending.signal))
   end
   return said[1] and how .. ": " .. table.concat(said, "; ") or how
 end

@@ -1,10 +1,9 @@
 -- Doing a sweep's runs on Slurm: a job array in which each task is the same command with a --shard.
 local children = require "neap.cli.sweep.children"
-local ffi = require "ffi"
 local files = require "neap.base.files"
-local folder = require "neap.cli.sweep.folder"
 local lfs = require "lfs"
 local native = require "neap.base.native"
+local shell = require "neap.base.shell"
 local C = native.C
 
 local slurm = {}
@@ -12,7 +11,7 @@ local slurm = {}
 local DEFAULT_TASKS = 100
 local POLL_SECONDS, POLLED_FILES = 1, 1000
 
-local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
+local quote = shell.quote
 
 local function job_script(args, tasks)
   local words = { quote(args.program), "sweep", "--jobs=1", ('--shard="$SLURM_ARRAY_TASK_ID/%d"'):format(tasks) }
@@ -37,7 +36,7 @@ end
 local function submit(sweep, tasks, log)
   local args, home = sweep.args, assert(files.real(sweep.folder.path))
   local script = assert(files.real(sweep.folder.work)) .. "/job.sh"
-  folder.write(script, job_script(args, tasks))
+  files.write(script, job_script(args, tasks))
   -- In a log's name Slurm expands "%", unless there is a backslash, which it drops.
   local output = home:find "\\" and "/dev/null" or home:gsub("%%", "%%%%") .. "/slurm-%A_%a.log"
   local words = { "sbatch", "--parsable", "--wait", "--job-name=neap-sweep", "--array=1-" .. tasks }
@@ -49,7 +48,7 @@ local function submit(sweep, tasks, log)
   table.insert(words, script)
   return children.start(log, function()
     C.neap_bridge_exec(native.list("const char *", words))
-    error(("can't run %s: %s"):format(words[1], ffi.string(C.neap_bridge_cause(0))), 0)
+    error(("can't run %s: %s"):format(words[1], native.cause()), 0)
   end)
 end
 

@@ -1,24 +1,15 @@
 -- The code that a run loads, as digests: the script, its modules, and its packs with their libraries.
 -- A file in the script's folder goes by its path from there, so that a project can be moved.
-local ffi = require "ffi"
 local files = require "neap.base.files"
-local C = require("neap.base.native").C
+local native = require "neap.base.native"
 
 local sources = {}
-
----@param text string
----@return string
-function sources.digest(text)
-  local hex = ffi.new "char[17]"
-  C.neap_bridge_digest(text, #text, hex)
-  return ffi.string(hex)
-end
 
 ---@param path string
 ---@return string
 function sources.digest_file(path)
   local text = files.read(path)
-  return text and sources.digest(text) or "missing"
+  return text and native.digest(text) or "missing"
 end
 
 local function home(script) return (assert(files.real(script:match "^.*/" or ".")):gsub("/?$", "/", 1)) end

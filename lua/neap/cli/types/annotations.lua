@@ -1,6 +1,7 @@
 -- Reading the LuaLS annotations in the sources of the scripting API's loaded modules.
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
+local tables = require "neap.base.tables"
 
 local annotations = {}
 
@@ -34,7 +35,7 @@ end
 ---@return neap.Annotations
 function annotations.read()
   local found = { types = {}, functions = {} }
-  for _, module in ipairs(errors.sorted_keys(package.loaded)) do
+  for _, module in ipairs(tables.sorted_keys(package.loaded)) do
     local name = tostring(module) .. "."
     local path = name:find "^neap%." and not name:find "^neap%.cli%." and package.searchpath(module, package.path)
     if path and errors.is_own("@" .. path) then read_source(found, assert(files.read(path))) end

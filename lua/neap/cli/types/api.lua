@@ -1,7 +1,8 @@
 -- LuaLS definitions of `world`, `ctx` and the module, for one script. The methods, with their comments and types, are
 -- read from Neap's own annotated sources, so they can't fall behind; only what depends on the script is put in here.
 local data = require "neap.cli.types.data"
-local errors = require "neap.base.errors"
+local schemas = require "neap.data.schemas"
+local tables = require "neap.base.tables"
 
 local api = {}
 
@@ -115,13 +116,13 @@ local BY_SCHEMA = {
 
 local function add_signatures(lines, state, owner, name, comment)
   local kind, pattern = unpack(BY_SCHEMA[name])
-  local schemas = data.schemas(state, kind)
-  for _, schema in ipairs(schemas) do
+  local of_kind = schemas.list(state, kind)
+  for _, schema in ipairs(of_kind) do
     if comment[1] and not comment[1]:find "^%-%-%-@" then lines[#lines + 1] = comment[1] end
     local signature = pattern:format(data.literal(schema.name), "$" .. data.class(schema))
     lines[#lines + 1] = ("---@field %s fun(self: $%s, %s"):format(name, owner, signature)
   end
-  return schemas[1] ~= nil
+  return of_kind[1] ~= nil
 end
 
 local function add_function(lines, head, annotated, types)
@@ -141,12 +142,12 @@ local function add_class(lines, state, owner, found)
     lines[#lines + 1] = field:gsub("^(%S+ res) table<string, any>", "%1 $Resources")
   end
   local typed = {}
-  for _, name in ipairs(errors.sorted_keys(BY_SCHEMA)) do
+  for _, name in ipairs(tables.sorted_keys(BY_SCHEMA)) do
     local is_inherited = found.types.Searching:find("@field " .. name .. " ")
     local comment = methods[name] and methods[name].comment or is_inherited and {}
     typed[name] = comment and add_signatures(lines, state, owner, name, comment)
   end
-  for _, name in ipairs(errors.sorted_keys(methods)) do
+  for _, name in ipairs(tables.sorted_keys(methods)) do
     if not typed[name] then add_function(functions, owner .. ":" .. name, methods[name], PARAMETERS[name] or {}) end
   end
   lines[#lines + 1] = ("local %s = {}\n\n%s"):format(owner, table.concat(functions, "\n"))
@@ -207,7 +208,7 @@ function neap.world(options) end
 function api.module(prefix, found)
   local lines = { (MODULE:gsub("%$", prefix)) }
   for _, owner in ipairs { { "neap.", found.functions.neap }, { "neap.math.", found.functions.forms } } do
-    for _, name in ipairs(errors.sorted_keys(owner[2])) do
+    for _, name in ipairs(tables.sorted_keys(owner[2])) do
       add_function(lines, owner[1] .. name, owner[2][name], {})
     end
   end

@@ -1,6 +1,7 @@
 -- LuaLS definitions of what a script declares: a class for each component, resource, event and relation, and an alias
 -- for each kind of name. A script's text only ever goes into them through `word` and `literal`.
-local errors = require "neap.base.errors"
+local schemas = require "neap.data.schemas"
+local tables = require "neap.base.tables"
 
 local data = {}
 
@@ -34,17 +35,6 @@ local function union(names)
   return literals[1] and table.concat(literals, "|") or "string"
 end
 
----@param state neap.State
----@param kind string
----@return neap.Schema[] by name
-function data.schemas(state, kind)
-  local list = {}
-  for _, name in ipairs(errors.sorted_keys(state.schemas)) do
-    if state.schemas[name].kind == kind then list[#list + 1] = state.schemas[name] end
-  end
-  return list
-end
-
 ---The class of a schema's values, without the prefix.
 ---@param schema neap.Schema
 ---@return string
@@ -65,9 +55,9 @@ local function add_schema(lines, schema)
   lines[#lines + 1] = ("\n---@class (partial) $%s: $fields.%s\n"):format(data.class(schema), data.word(schema.name))
 end
 
-local function add_class(lines, head, schemas, pattern)
+local function add_class(lines, head, members, pattern)
   lines[#lines + 1] = "---@class $" .. head
-  for _, schema in ipairs(schemas) do
+  for _, schema in ipairs(members) do
     lines[#lines + 1] = ("---@field %s $" .. pattern):format(key(schema.name), data.class(schema))
   end
   lines[#lines + 1] = ""
@@ -77,28 +67,28 @@ local function add_names(lines, state)
   local function alias(name, names) lines[#lines + 1] = ("---@alias $%s %s"):format(name, union(names)) end
   for _, kind in ipairs(KINDS) do
     local names = {}
-    for i, schema in ipairs(data.schemas(state, kind)) do
+    for i, schema in ipairs(schemas.list(state, kind)) do
       names[i] = schema.name
     end
     alias(kind:gsub("^.", string.upper) .. "Name", names)
   end
-  alias("SystemName", errors.sorted_keys(state.declared))
-  alias("PrefabName", errors.sorted_keys(state.templates))
+  alias("SystemName", tables.sorted_keys(state.declared))
+  alias("PrefabName", tables.sorted_keys(state.templates))
 end
 
 ---@param state neap.State
 ---@param prefix string of every type's name
 ---@return string
 function data.render(state, prefix)
-  local lines, components = {}, data.schemas(state, "component")
+  local lines, components = {}, schemas.list(state, "component")
   for _, kind in ipairs { "component", "resource", "event", "relation" } do
-    for _, schema in ipairs(data.schemas(state, kind)) do
+    for _, schema in ipairs(schemas.list(state, kind)) do
       add_schema(lines, schema)
     end
   end
   add_class(lines, "Components", components, "%s")
   add_class(lines, "Values", components, "%s|true|nil")
-  add_class(lines, "Resources", data.schemas(state, "resource"), "%s")
+  add_class(lines, "Resources", schemas.list(state, "resource"), "%s")
   add_names(lines, state)
   return (table.concat(lines, "\n"):gsub("%$", prefix)) .. "\n\n"
 end

@@ -33,14 +33,6 @@ function types.declare(parser)
     :convert(existing_folder)
 end
 
-local function write(path, content)
-  local file, problem = io.open(path, "wb")
-  if not file then error("can't write " .. problem, 0) end
-  local _, unwritten = file:write(content)
-  local _, unclosed = file:close()
-  if unwritten or unclosed then error(("can't write %s: %s"):format(path, unwritten or unclosed), 0) end
-end
-
 local function write_all(folder, contents)
   for name in pairs(contents) do
     local old = files.read(folder .. "/" .. name)
@@ -48,14 +40,13 @@ local function write_all(folder, contents)
       error(("%s/%s was not written by neap types; move it away, and run this again"):format(folder, name), 0)
     end
   end
-  local made, problem = lfs.mkdir(folder)
-  if not (made or files.is_folder(folder)) then error(("can't make the folder %s: %s"):format(folder, problem), 0) end
+  files.make_folder(folder)
   for name, content in pairs(contents) do
-    write(folder .. "/" .. name, MARK .. content)
+    files.write(folder .. "/" .. name, MARK .. content)
   end
 end
 
-local function say(pattern, ...) io.stdout:write(text.printable(pattern:format(...)), "\n") end
+local say = text.say
 
 local function configure(root)
   for _, name in ipairs { ".luarc.json", ".luarc.jsonc" } do
@@ -66,7 +57,7 @@ local function configure(root)
       return io.stdout:write(SETTINGS)
     end
   end
-  write(root .. "/.luarc.json", "{\n" .. SETTINGS .. "}\n")
+  files.write(root .. "/.luarc.json", "{\n" .. SETTINGS .. "}\n")
   say("wrote %s/.luarc.json; open that folder in your editor, and trust the plugin when it asks", root)
 end
 
@@ -78,8 +69,7 @@ function types.run(args)
   local stem = data.word((args.script:match "[^/]*$":gsub("%.lua$", "")))
   local prefix, found = "neap." .. stem .. ".", annotations.read()
   local definitions = script.with_world(args, { threads = 1 }, function(world)
-    -- Setups can be slow, so they run only if one of them may be what asks for a param.
-    if not pcall(world.check_params, world) then world:start() end
+    script.check_params(world)
     local state = states.open(world, "plan")
     return "---@meta _\n\n" .. data.render(state, prefix) .. api.render(state, prefix, found)
   end)

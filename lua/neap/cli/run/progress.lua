@@ -1,30 +1,23 @@
 -- The line that shows on a terminal how far a run has come.
-local C = require("neap.base.native").C
+local status = require "neap.cli.status"
 local text = require "neap.cli.text"
 
 local progress = {}
 
 local REDRAW_SECONDS = 0.2
 
-local wanted, showing, drawn_at = false, false, 0
-
----Takes the line off the screen, so that other text can take its place.
-function progress.clear()
-  if not showing then return end
-  io.stderr:write "\r\27[K"
-  showing = false
-end
+local wanted, drawn_at = false, 0
 
 local function clearing(write)
   return function(...)
-    progress.clear()
+    status.clear()
     return write(...)
   end
 end
 
 ---Turns the line on if stderr is a terminal. Call it before the script loads, which may keep `print`.
 function progress.enable()
-  wanted = C.neap_bridge_terminal_width() > 0 and os.getenv "TERM" ~= "dumb"
+  wanted = status.is_possible()
   if not wanted then return end
   _G.print = clearing(print)
   rawset(io, "write", clearing(io.write))
@@ -45,8 +38,8 @@ function progress.update(world, ran, total, seconds)
       rate,
       (total - ran) * seconds / ran
     )
-  io.stderr:write("\r" .. line:sub(1, C.neap_bridge_terminal_width() - 1) .. "\27[K")
-  showing, drawn_at = true, seconds
+  status.show(line)
+  drawn_at = seconds
 end
 
 return progress

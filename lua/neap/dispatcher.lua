@@ -1,0 +1,19 @@
+-- Where the core enters the main Lua state. This file stays at the top: engine/host/hang.c takes whatever lies
+-- under its folder for Neap's own code, in which a hung body is never interrupted.
+local compile = require "neap.compile"
+local runs = require "neap.bodies.runs"
+local states = require "neap.data.state"
+
+---The function that the core calls to run a system, or to ready one that runs elsewhere.
+---@param state neap.State
+---@return fun(number: integer)
+return function(state)
+  return function(number)
+    local system = state.systems[number]
+    if system.compiled then return system.compiled.refresh() end
+    if system.prepare then return system.prepare(system) end
+    state.world.tick = states.tick(state)
+    if system.candidate then return compile.timed(system, runs.run) end
+    runs.run(system)
+  end
+end
