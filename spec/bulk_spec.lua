@@ -4,10 +4,11 @@ local support = require "spec.support"
 
 local TICKS, ACTIONS = 14, 14
 
--- In one tick most rows do the same thing, so that stretches are long. `odds` says how many.
+-- In one tick most rows do the same thing, so that stretches are long. `odds` says how many; past 1,
+-- whole tables do.
 local function give_commands(e, ctx, action, odds, pause)
   local id, other, value = e.id, e.Body.other, ctx:random(1000)
-  if ctx:random() < 0.02 then action = ctx:random(ACTIONS) end
+  if odds <= 1 and ctx:random() < 0.02 then action = ctx:random(ACTIONS) end
   local function spawn(values)
     local made = ctx:spawn(values)
     pause(ctx)
@@ -29,6 +30,8 @@ local function give_commands(e, ctx, action, odds, pause)
   elseif action == 4 then
     spawn { Body = { size = value, other = other }, Mark = { small = value } }
     sometimes("despawn", other or id)
+  elseif action == 5 and odds > 1 then
+    if e.Mark then sometimes("despawn", id) end
   elseif action == 5 then
     sometimes("despawn", value % 2 == 0 and other or id)
   elseif action <= 7 then
@@ -100,6 +103,7 @@ local function open(seed, threads, singly)
   world:system {
     name = "command",
     read = { "Body", "Plan" },
+    optional = { "Mark" },
     parallel = threads > 1,
     each = function(e, ctx) give_commands(e, ctx, ctx.res.Plan.action, ctx.res.Plan.odds, pause) end,
   }
@@ -107,14 +111,26 @@ local function open(seed, threads, singly)
   return { world = world, heard = heard }
 end
 
-local function step(side)
+local function step(side, action)
   local world = side.world
-  world.res.Plan = { action = world:random(ACTIONS - 1) + world.tick % 2, odds = ({ 0.3, 0.8, 1 })[world:random(3)] }
+  world.res.Plan = action and { action = action, odds = 2 }
+    or { action = world:random(ACTIONS - 1) + world.tick % 2, odds = ({ 0.3, 0.8, 1 })[world:random(3)] }
   world:step()
   world:each({ with = { "Body" } }, function(e) side.heard[#side.heard + 1] = e.id end)
   local story = table.concat(side.heard, " ")
   require "table.clear"(side.heard)
   return world:hash(), story, world:stats().dropped
+end
+
+local function compare(seed, threads, ticks, actions)
+  local bulk, twin = open(seed, threads, false), open(seed, 1, true)
+  for tick = 1, ticks do
+    local ours, theirs = { step(bulk, actions[tick]) }, { step(twin, actions[tick]) }
+    for i, what in ipairs { "the hash", "what was heard, or the order of rows", "what was dropped" } do
+      assert(ours[i] == theirs[i], ("%s differs on tick %d of seed %d"):format(what, tick, seed))
+    end
+  end
+  support.cleanup()
 end
 
 describe("commands in bulk", function()
@@ -124,14 +140,14 @@ describe("commands in bulk", function()
     local tag = threads < 8 and " #slow" or ""
     it(("give what applying them singly gives, on %d threads%s"):format(threads, tag), function()
       for seed = threads * 10, threads * 10 + 3 do
-        local bulk, twin = open(seed, threads, false), open(seed, 1, true)
-        for tick = 1, TICKS do
-          local ours, theirs = { step(bulk) }, { step(twin) }
-          for i, what in ipairs { "the hash", "what was heard, or the order of rows", "what was dropped" } do
-            assert(ours[i] == theirs[i], ("%s differs on tick %d of seed %d"):format(what, tick, seed))
-          end
-        end
-        support.cleanup()
+        compare(seed, threads, TICKS, {})
+      end
+    end)
+
+    -- The first add and remove leave the room that a table needs to take in another at once.
+    it(("do so too where they empty whole tables, on %d threads%s"):format(threads, tag), function()
+      for _, seed in ipairs { 2, 7 } do
+        compare(seed, threads, 9, { 7, 8, 7, 9, 8, 7, [8] = 5 })
       end
     end)
   end
@@ -166,6 +182,21 @@ describe("a large table", function()
     world:step(200)
     assert.equal(100 * 101 / 2, sum(world))
     assert.is_true(world:stats().memory < before / 8)
+  end)
+
+  it("takes its changes along when all its rows move at once", function()
+    local world, seen = filled(300), {}
+    world:component "Flag"
+    local function flip(e, ctx)
+      if e.Wide.number % 50 == ctx.tick then e.Wide.padding[1] = 1 end
+      ctx[ctx.tick % 2 == 1 and "add" or "remove"](ctx, e.id, "Flag")
+    end
+    local function note(e, ctx) seen[ctx.tick] = (seen[ctx.tick] or 0) + e.Wide.padding[1] end
+    world:system { name = "flip", write = { "Wide" }, each = flip }
+    world:system { name = "watch", phase = "post", read = { "Wide" }, changed = { "Wide" }, each = note }
+    world:step(4)
+    assert.same({ 6, 6, 6, 6 }, seen)
+    assert.equal(300 * 301 / 2, sum(world))
   end)
 
   it("keeps its rows when a watch starts, and grows again afterwards", function()

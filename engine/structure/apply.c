@@ -119,15 +119,9 @@ static bool apply_next(structure *structure, backlog *backlog) {
 bool apply_commands(structure *structure, const outbox *outbox) {
     bool applied = true;
     backlog backlog = {.outbox = outbox, .next_id = outbox->first_id};
-    VECTOR_EACH (parcel, &outbox->parcels) {
-        if (parcel->changes.begin == parcel->changes.end) continue;
-        backlog.lane = parcel->lane;
-        backlog.next = parcel->lane->changes.commands.items + parcel->changes.begin;
-        backlog.end = parcel->lane->changes.commands.items + parcel->changes.end;
-        while (backlog.next < backlog.end)
-            if (!bulk_despawn(structure, &backlog) && !bulk_change(structure, &backlog))
-                applied &= apply_next(structure, &backlog);
-    }
+    while (outbox->parcels.count && backlog_refill(&backlog))
+        if (!bulk_despawn(structure, &backlog) && !bulk_change(structure, &backlog))
+            applied &= apply_next(structure, &backlog);
     return applied;
 }
 

@@ -1,4 +1,4 @@
-/* bulk.h: filling holes. */
+/* bulk.h: filling holes, and finding that there will be none. */
 #include "structure/bulk.h"
 
 #include "storage/value.h"
@@ -17,4 +17,34 @@ void holes_close(store *store, const holes *holes) {
     for (uint32_t i = 0; store->watching && i < holes->count; i++)
         chunk_note_stamps(holes->places[i].chunk, holes->places[i].row);
     table_shorten(store, holes->last, holes->count);
+}
+
+span backlog_drained(backlog *backlog, const table *table, uint32_t row, uint32_t most) {
+    if (!backlog_refill(backlog)) return (span){0};
+    const place from = table_place(table, row);
+    if (most > from.chunk->count - from.row) most = from.chunk->count - from.row;
+    if (most > backlog->end - backlog->next) most = (uint32_t)(backlog->end - backlog->next);
+    return (span){from.chunk, from.row, most, row};
+}
+
+bool backlog_drains(backlog backlog, const table *table) {
+    const command first = *backlog.next;
+    for (uint32_t row = 0; row < table->rows;) {
+        const span rows = backlog_drained(&backlog, table, row, CHUNK_ROWS);
+        if (!rows.count) return false;
+        const neap_entity *ids = chunk_entities(rows.chunk) + rows.begin;
+        for (uint32_t i = 0; i < rows.count; i++, backlog.next++)
+            if (backlog.next->entity != ids[i] || !command_is_like(backlog.next, &first))
+                return false;
+        row += rows.count;
+    }
+    return true;
+}
+
+void bulk_empty(store *store, table *table) {
+    while (table->rows) {
+        chunk *last = table_place(table, table->rows - 1).chunk;
+        table_shorten(store, last, last->count);
+    }
+    table_shed(store, table);
 }

@@ -4,7 +4,9 @@
  * column then repeats those moves in a loop of its own, so every row ends just where applying them
  * singly would put it. A stretch ends before anything unusual: a dead entity, a placeholder, a
  * link, a move that an observer or a rule must hear of, or a row with no room yet. So it never
- * fails. */
+ * fails.
+ *
+ * A stretch that takes every row of its table in turn is a drain, and needs no holes filled. */
 #pragma once
 
 #include "structure/claim.h"
@@ -13,13 +15,44 @@ enum {
     STRETCH = 512 /* rows at most, so that the list of holes stays in the nearest cache */
 };
 
-/* A parcel's commands that are still to be applied. */
+/* A run's commands that are still to be applied: the rest of a parcel, and the later parcels. */
 typedef struct backlog {
     const outbox *outbox;
+    const parcel *parcel;
     const lane *lane;
     const command *next, *end;
     size_t next_id; /* among the structure's new ids */
 } backlog;
+
+/* Moves on to the next parcel that has commands, if this one's are done. False at the run's end. */
+static inline bool backlog_refill(backlog *backlog) {
+    const parcel *const last = backlog->outbox->parcels.items + backlog->outbox->parcels.count - 1;
+    while (backlog->next == backlog->end) {
+        if (backlog->parcel == last) return false;
+        const parcel *parcel = backlog->parcel =
+            backlog->parcel ? backlog->parcel + 1 : backlog->outbox->parcels.items;
+        if (parcel->changes.begin == parcel->changes.end) continue;
+        backlog->lane = parcel->lane;
+        backlog->next = parcel->lane->changes.commands.items + parcel->changes.begin;
+        backlog->end = parcel->lane->changes.commands.items + parcel->changes.end;
+    }
+    return true;
+}
+
+/* Whether the backlog starts with a like command for each row of the table, in row order. Then no
+ * hole needs filling. */
+bool backlog_drains(backlog backlog, const table *table);
+
+/* The rows, from the table's `row` on, that the next commands of a drain are for: as many as lie
+ * together, up to `most`. */
+span backlog_drained(backlog *backlog, const table *table, uint32_t row, uint32_t most);
+
+/* Ends a drain. */
+void bulk_empty(store *store, table *table);
+
+static inline bool command_is_like(const command *a, const command *b) {
+    return a->kind == b->kind && a->bundle == b->bundle;
+}
 
 /* Both apply the stretch that starts the backlog, or return false if there is none of their kind.
  */

@@ -9,10 +9,6 @@ enum {
     AHEAD = 32 /* commands, whose slots are asked for */
 };
 
-static inline bool is_like(const command *a, const command *b) {
-    return a->kind == b->kind && a->bundle == b->bundle;
-}
-
 /* Lists the rows of the stretch, up to `most`. If they are to move to the end of `to`, moves their
  * ids. */
 static inline __attribute__((always_inline)) void play(store *store, const backlog *backlog,
@@ -28,7 +24,7 @@ static inline __attribute__((always_inline)) void play(store *store, const backl
     const command *next = backlog->next;
     const command first = *next, *const stop = backlog->end;
     const command *const end = most < (size_t)(stop - next) ? next + most : stop;
-    for (; next < end && is_like(next, &first); next++) {
+    for (; next < end && command_is_like(next, &first); next++) {
         const neap_entity entity = next->entity;
         const slot *slot = entities_find(&ids, entity);
         if (stop - next > 2L * AHEAD) {
@@ -132,6 +128,14 @@ static void carry_columns(const holes *holes, span rows) {
         carry(holes, convoy.columns[i], convoy.to[i], sizeof(uint32_t));
 }
 
+static void finish_arrival(store *store, const table *from, span rows) {
+    const table *to = rows.chunk->table;
+    for (const part *part = to->parts; part < to->parts + to->part_count; part++)
+        if (!table_column(from, part->schema)) move_start_part(part->schema, rows);
+    for (uint32_t i = 0; store->watching && i < rows.count; i++)
+        chunk_note_stamps(rows.chunk, rows.begin + i);
+}
+
 static span move_rows(store *store, const backlog *backlog, holes *holes, table *to) {
     table *from = holes->last->table;
     const chunk *end = table_place(to, to->rows).chunk;
@@ -140,10 +144,7 @@ static span move_rows(store *store, const backlog *backlog, holes *holes, table 
     play_moves(store, backlog, holes, most, end);
     const span rows = table_append(store, to, holes->count);
     carry_columns(holes, rows);
-    for (const part *part = to->parts; part < to->parts + to->part_count; part++)
-        if (!table_column(from, part->schema)) move_start_part(part->schema, rows);
-    for (uint32_t i = 0; store->watching && i < rows.count; i++)
-        chunk_note_stamps(rows.chunk, rows.begin + i);
+    finish_arrival(store, from, rows);
     holes_close(store, holes);
     if (!holes->last->count) table_shed(store, from);
     return rows;
@@ -189,6 +190,42 @@ static void write_rows(const structure *structure, const backlog *backlog, const
     }
 }
 
+static void copy_rows(store *store, span from, span to) {
+    const table *table = from.chunk->table;
+    const neap_entity *ids = chunk_entities(from.chunk) + from.begin;
+    memcpy(chunk_entities(to.chunk) + to.begin, ids, sizeof *ids * to.count);
+    entities slots = store->entities;
+    for (uint32_t i = 0, id = to.chunk->id; i < to.count; i++) {
+        if (i + AHEAD < to.count) entities_prefetch(&slots, ids[i + AHEAD]);
+        entities_place(&slots, ids[i], id, to.begin + i);
+    }
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const uint32_t was = table_column(table, part->schema);
+        const uint32_t is = table_column(to.chunk->table, part->schema);
+        for (int i = CHANGED_COLUMN; is && i < (int)part->schema->field_count; i++)
+            if (table->strides[was + i])
+                memcpy(chunk_cell(to.chunk, is + i, to.begin),
+                       chunk_cell(from.chunk, was + i, from.begin),
+                       (size_t)table->strides[was + i] * to.count);
+    }
+}
+
+static void drain(structure *structure, backlog *backlog, table *from, table *to,
+                  const bundle *bundle) {
+    holes list;
+    for (uint32_t row = 0; row < from->rows; row += list.count) {
+        const span leaving = backlog_drained(backlog, from, row, CHUNK_ROWS);
+        const span arrived = table_append(&structure->store, to, leaving.count);
+        copy_rows(&structure->store, leaving, arrived);
+        finish_arrival(&structure->store, from, arrived);
+        list.count = arrived.count;
+        if (backlog->next->kind != COMMAND_REMOVE)
+            write_rows(structure, backlog, &list, arrived, bundle);
+        backlog->next += arrived.count;
+    }
+    bulk_empty(&structure->store, from);
+}
+
 /* Where the command takes the rows of a table, or NULL if they must go singly. */
 static table *destination(structure *structure, table *from, command_kind kind,
                           const bundle *bundle) {
@@ -207,13 +244,17 @@ bool bulk_change(structure *structure, backlog *backlog) {
     const command *first = backlog->next;
     if ((first->kind != COMMAND_ADD && first->kind != COMMAND_SET &&
          first->kind != COMMAND_REMOVE) ||
-        first + 1 == backlog->end || !is_like(first, first + 1))
+        first + 1 == backlog->end || !command_is_like(first, first + 1))
         return false;
     const place place = store_locate(store, first->entity);
     if (!place.chunk) return false;
     const bundle *bundle = structure->bundles.items[first->bundle];
     table *from = place.chunk->table, *to = destination(structure, from, first->kind, bundle);
     if (!to) return false;
+    if (to != from && table_room(to) >= from->rows && backlog_drains(*backlog, from)) {
+        drain(structure, backlog, from, to, bundle);
+        return true;
+    }
     holes holes;
     holes.last = table_place(from, from->rows - 1).chunk;
     span moved = {0};

@@ -105,6 +105,19 @@ static void land(structure *structure, backlog *backlog, newcomers *spawns) {
     backlog->next_id += spawns->count;
 }
 
+static void drain(store *store, backlog *backlog, table *table) {
+    entities ids = store->entities;
+    for (uint32_t row = 0; row < table->rows;) {
+        const span rows = backlog_drained(backlog, table, row, CHUNK_ROWS);
+        const neap_entity *leaving = chunk_entities(rows.chunk) + rows.begin;
+        for (uint32_t i = 0; i < rows.count; i++) entities_release(&ids, leaving[i]);
+        backlog->next += rows.count;
+        row += rows.count;
+    }
+    store->entities = ids;
+    bulk_empty(store, table);
+}
+
 bool bulk_despawn(structure *structure, backlog *backlog) {
     store *store = &structure->store;
     const command *first = backlog->next;
@@ -114,6 +127,10 @@ bool bulk_despawn(structure *structure, backlog *backlog) {
     const place place = store_locate(store, first->entity);
     if (!place.chunk || sightings_care(structure, place.chunk->table, NULL)) return false;
     table *table = place.chunk->table;
+    if (!structure->link_count && backlog_drains(*backlog, table)) {
+        drain(store, backlog, table);
+        return true;
+    }
     holes holes;
     newcomers spawns;
     holes.last = table_place(table, table->rows - 1).chunk;
