@@ -12,9 +12,7 @@ local function counter(world, more)
     on_message = function(state, message) state.n = state.n + message.bonus end,
     apply = function(state, ctx) ctx.res.Out.n = state.n end,
   }
-  for key, value in pairs(more or {}) do
-    spec[key] = value
-  end
+  support.merge(spec, more)
   if spec.kernel then spec.step = nil end
   world:background(spec)
   return world
@@ -70,7 +68,8 @@ describe("world:advance", function()
       world:background { name = "slow", kernel = "beside.nap", params = { wait = 1000 } }
       while world.tick < 10 do world:advance(0.0001) end
       world:close()]]
-    local code, _, said = support.neap("lua", support.write(support.folder() .. "/slow.lua", script), beside.library())
+    local code, _, said =
+      support.neap("lua", support.write(support.folder() .. "/slow.lua", script), support.library "beside")
     assert.equal(0, code, said)
     assert.equal(1, select(2, said:gsub('"slow" can\'t keep up with real time', "")))
   end)

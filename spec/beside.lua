@@ -9,17 +9,11 @@ ffi.cdef [[
   int beside_usleep(unsigned microseconds) __asm__("usleep");
 ]]
 
-local beside, library = {}, nil
-
----The fixture's library, compiled once and laid in a folder that `support.cleanup` removes.
-function beside.library()
-  library = library or support.read(support.compile "spec/fixtures/beside.c")
-  return support.write(support.folder() .. "/beside.so", library)
-end
+local beside = {}
 
 ---Declares the fixture's pack and components.
 function beside.declare(world)
-  world:pack(beside.library())
+  world:pack(support.library "beside")
   world:component("Seed", { n = "f64" })
   world:component("Square", { n = "f64" })
   world:resource("Out", { n = "f64" })

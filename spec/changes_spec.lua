@@ -284,7 +284,7 @@ describe("a change filter", function()
   end)
 
   it("gives kernels just the rows that other kernels changed, on any number of threads", function()
-    local pack = model.pack "changes"
+    local pack = support.library "changes"
     local _, last = model.threaded(function(w)
       w:pack(pack)
       w:component("Value", { n = "i32" })
@@ -305,7 +305,7 @@ describe("a change filter", function()
   end)
 
   it("sees what a kernel edits in other entities, unless the edits cancel", function()
-    world:pack(model.pack "changes")
+    world:pack(support.library "changes")
     world:component("Aim", { at = "entity" })
     local ids, step = spawn(3), watch { changed = { "Value" }, phase = "post" }
     world:set(ids[3], "Value", { n = 1 })
@@ -319,10 +319,10 @@ describe("a change filter", function()
   end)
 
   it("is in the plan, and waits for a writer", function()
-    world:pack(model.pack "changes")
+    world:pack(support.library "changes")
     world:system { name = "stir", kernel = "changes.stir" }
     watch { changed = { "Value" }, added = { "Tag" } }
-    local entry = model.planned(world, "watch")
+    local entry = support.planned(world, "watch")
     assert.same({ changed = { "Value" }, added = { "Tag" } }, entry.uses)
     assert.matches("Value", entry.cause.stir)
   end)

@@ -1,19 +1,8 @@
 local compiling = require "spec.compiling"
 local support = require "spec.support"
+local contains, exits = support.contains, support.exits
 
 local VILLAGE = "spec/fixtures/saves/village.lua"
-
-local function exits(expected, ...)
-  local code, out, err = support.neap(...)
-  assert.equal(expected, code, out .. err)
-  return out, err
-end
-
-local function contains(text, ...)
-  for _, part in ipairs { ... } do
-    assert.matches(part, text, 1, true)
-  end
-end
 
 -- Three counters, and a system that runs `body` on each, after and before one that is sound.
 local function script(body, before)

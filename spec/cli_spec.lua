@@ -1,6 +1,6 @@
-local lfs = require "lfs"
 local neap = require "neap"
 local support = require "spec.support"
+local contains = support.contains
 
 local COUNTER = [[
 return function(world)
@@ -29,21 +29,10 @@ return function(world)
 end]]):format(body))
 end
 
-local function contains(text, ...)
-  for _, part in ipairs { ... } do
-    assert.matches(part, text, 1, true)
-  end
-end
-
-local function succeeds(...)
-  local code, out, err = support.neap(...)
-  assert.equal(0, code, err)
-  return out, err
-end
+local function succeeds(...) return support.exits(0, ...) end
 
 local function exits(wanted, arguments, ...)
-  local code, out, err = support.neap(unpack(arguments))
-  assert.equal(wanted, code, err)
+  local out, err = support.exits(wanted, unpack(arguments))
   contains(err, ...)
   assert.not_matches("traceback", err)
   return out, err
@@ -216,11 +205,7 @@ describe("neap", function()
   end)
 
   describe("given files as people save them,", function()
-    local function awkward_folder()
-      local folder = support.folder() .. "/" .. ("Mes scènes; 100% prêtes? "):rep(4)
-      assert(lfs.mkdir(folder))
-      return folder
-    end
+    local function awkward_folder() return support.folder(("Mes scènes; 100% prêtes? "):rep(4)) end
 
     it("runs one with a BOM, a shebang and CRLF as a clean one", function()
       local saved = "\239\187\191#!/usr/bin/env neap\r\n" .. COUNTER:gsub("\n", "\r\n")

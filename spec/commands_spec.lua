@@ -41,7 +41,7 @@ describe("commands", function()
   end)
 
   it("keep the listed order when a later system is in an earlier stage", function()
-    world:pack(core.pack "probe")
+    world:pack(support.library "probe")
     core.numbered(world, 1)
     world:system { name = "scale", kernel = "probe.scale" }
     world:system { name = "swarm", kernel = "probe.swarm", order = "shuffle" }

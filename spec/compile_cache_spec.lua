@@ -38,10 +38,10 @@ end
 
 local function step_until_compiled(world)
   local deadline = os.time() + 60
-  while compiling.entry(world, "move").body ~= "compiled" and os.time() < deadline do
+  while support.planned(world, "move").body ~= "compiled" and os.time() < deadline do
     world:step(100)
   end
-  assert.equal("compiled", compiling.entry(world, "move").body)
+  assert.equal("compiled", support.planned(world, "move").body)
 end
 
 local SCRIPT = [[
@@ -154,7 +154,7 @@ describe("a body with `compile` unset", function()
       end,
     }
     world:step(2 ^ 40)
-    assert.equal("compiled", compiling.entry(world, "move").body)
+    assert.equal("compiled", support.planned(world, "move").body)
     local warm, lua = mover(), mover(false)
     step_until_compiled(warm)
     assert.equal(hash_after(lua, warm.tick + 10), hash_after(warm, 10))
@@ -164,7 +164,7 @@ describe("a body with `compile` unset", function()
   it("takes the place of a parallel body too", function()
     local world, lua = mover(nil, nil, { compile = true, threads = 2 }), mover(true)
     world:patch("move", function(spec) spec.parallel = true end)
-    assert.equal("parallel", compiling.entry(world, "move").body)
+    assert.equal("parallel", support.planned(world, "move").body)
     step_until_compiled(world)
     assert.equal(hash_after(lua, world.tick + 2), hash_after(world, 2))
     world:remove_system "move"
@@ -176,7 +176,7 @@ describe("a body with `compile` unset", function()
     mover(true)
     off:step(300)
     assert.equal(1, builds())
-    assert.is_true(compiling.entry(idle, "move").will_compile)
+    assert.is_true(support.planned(idle, "move").will_compile)
     assert.same({ "lua", "compiling is turned off" }, { off:plan()[1].body, off:plan()[1].not_compiled })
     assert.equal("it has compile = false", mover(false):plan()[1].not_compiled)
   end)
@@ -216,6 +216,6 @@ describe("a body with `compile` unset", function()
   it("fits in the fountain", function()
     local world = support.world { compile = true }
     world:use(dofile "samples/fountain.lua")
-    assert.is_true(compiling.entry(world, "steer").will_compile)
+    assert.is_true(support.planned(world, "steer").will_compile)
   end)
 end)

@@ -71,9 +71,7 @@ local function declare_body(world, mode, name, source)
     reduce = { ["Total.sum"] = "sum", ["Total.least"] = "min" },
     each = assert(load(bodies.PRELUDE .. source, "@random.lua"))(),
   }
-  for key, value in pairs(mode.system) do
-    spec[key] = value
-  end
+  support.merge(spec, mode.system)
   world:system(spec)
   world:enable(name, false)
 end

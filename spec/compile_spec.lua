@@ -31,9 +31,7 @@ end
 
 local function declare(world, spec, compile)
   local merged = { name = "body", compile = compile }
-  for key, value in pairs(spec) do
-    merged[key] = value
-  end
+  support.merge(merged, spec)
   world:system(merged)
   return world
 end
@@ -48,7 +46,7 @@ local function agrees(spec, drive)
   assert.not_equal(idle:hash(), lua:hash())
   for _, threads in ipairs { 1, 2, 8 } do
     local world = declare(populated { threads = threads }, spec, true)
-    assert.equal("compiled", compiling.entry(world, "body").body)
+    assert.equal("compiled", support.planned(world, "body").body)
     drive(world)
     assert.equal(lua:hash(), world:hash())
   end
@@ -170,13 +168,13 @@ describe("a compiled body", function()
   it("keeps its matches and conflicts as declared, and what it has seen through a patch", function()
     local spec = { write = { "Position" }, read = { "State" }, changed = { "Velocity" }, each = move }
     local world, lua = declare(populated(), spec, true), declare(populated(), spec, false)
-    assert.same(compiling.entry(lua, "body").uses, compiling.entry(world, "body").uses)
+    assert.same(support.planned(lua, "body").uses, support.planned(world, "body").uses)
     for _, each in ipairs { world, lua } do
       each:step()
       each:patch("body", function(patched) patched.every = 2 end)
       each:step(4)
     end
-    assert.equal("compiled", compiling.entry(world, "body").body)
+    assert.equal("compiled", support.planned(world, "body").body)
     assert.equal(lua:hash(), world:hash())
   end)
 
@@ -196,11 +194,11 @@ describe("a compiled body", function()
         spec.each = function() print() end
       end)
     end, "it calls print")
-    assert.equal("compiled", compiling.entry(world, "body").body)
+    assert.equal("compiled", support.planned(world, "body").body)
     world:patch("body", function(spec) spec.compile = false end)
     world:enable "body"
     world:run "body"
-    assert.same({ "lua", 19 }, { compiling.entry(world, "body").body, world.res.Wind.x })
+    assert.same({ "lua", 19 }, { support.planned(world, "body").body, world.res.Wind.x })
     world:patch("body", function(spec) spec.compile = true end)
     world:remove_system "body"
     assert.same({}, world:plan())
@@ -317,8 +315,8 @@ describe("a compiled body", function()
     support.fails(function() declare(populated(), MOVE, true) end, "no C compiler: no-such-cc was not found")
     local world = declare(populated { compile = true }, MOVE)
     world:step(5000)
-    assert.equal("lua", compiling.entry(world, "body").body)
-    assert.matches("no C compiler", compiling.entry(world, "body").not_compiled)
+    assert.equal("lua", support.planned(world, "body").body)
+    assert.matches("no C compiler", support.planned(world, "body").not_compiled)
     compiling.set("CC", "false")
     support.fails(function() declare(populated(), MOVE, true) end, "the C compiler (false) failed")
   end)

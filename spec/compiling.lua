@@ -38,11 +38,4 @@ function compiling.with_own_cache(before_each, after_each)
   end)
 end
 
----The plan's entry for a system.
-function compiling.entry(world, name)
-  for _, entry in ipairs(world:plan()) do
-    if entry.name == name then return entry end
-  end
-end
-
 return compiling

@@ -4,14 +4,6 @@ local support = require "spec.support"
 
 local core = {}
 
-local compiled = {}
-
----The path of a copy of the library of spec/fixtures/NAME.c, which is compiled only once.
-function core.pack(name)
-  compiled[name] = compiled[name] or support.read(support.compile("spec/fixtures/" .. name .. ".c"))
-  return support.write(support.folder() .. "/" .. name .. ".so", compiled[name])
-end
-
 ---Asserts that a message starts with the file of `culprit` and one of its lines.
 function core.blames(message, culprit)
   local info = debug.getinfo(culprit, "S")
@@ -44,7 +36,7 @@ end
 ---The same, with spec/fixtures/probe.c loaded.
 function core.probe(options)
   local world = core.world(options)
-  world:pack(core.pack "probe")
+  world:pack(support.library "probe")
   return world
 end
 

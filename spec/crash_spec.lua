@@ -168,7 +168,7 @@ describe("a kernel that changes the floating-point mode", function()
   after_each(support.cleanup)
 
   it("changes nothing that other systems compute, on 1, 2 or 8 threads", function()
-    local library = support.compile("spec/fixtures/faulty.c", "-lm")
+    local library = support.library "faulty"
     local function hash(meddles)
       return (
         support.deterministic(function(world)

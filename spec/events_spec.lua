@@ -39,7 +39,7 @@ describe("an event", function()
   end)
 
   it("comes in (tick, system, row, call) order, from Lua and kernels alike", function()
-    world:pack(model.pack "events")
+    world:pack(support.library "events")
     world:spawn_many(2, { Source = {} }, function(e, i) e.Source.n = i end)
     emitter("last", 1000, "post")
     world:system { name = "shout", kernel = "events.shout" }
@@ -214,7 +214,7 @@ describe("an event", function()
   end)
 
   it("names the real id of a kernel's spawn after the sync point, on any number of threads", function()
-    local pack, right = model.pack "events", 0
+    local pack, right = support.library "events", 0
     model.threaded(function(w)
       w:use(declare):pack(pack)
       w:spawn_many(5000, { Source = {} }, function(e, i) e.Source.n = i end)
@@ -236,7 +236,7 @@ describe("an event", function()
   end)
 
   it("reaches every batch of a kernel in the order that Lua sees, on any number of threads", function()
-    local pack, digest = model.pack "events", nil
+    local pack, digest = support.library "events", nil
     local _, last = model.threaded(function(w)
       digest = 0
       w:use(declare):pack(pack)
@@ -274,15 +274,15 @@ describe("an event", function()
   end)
 
   it("is in the plan, where consumers wait for emitters but not for each other", function()
-    world:pack(model.pack "events")
+    world:pack(support.library "events")
     world:system { name = "shout", kernel = "events.shout" }
     world:system { name = "digest", kernel = "events.digest" }
     reader {}
-    local shout, digest = model.planned(world, "shout"), model.planned(world, "digest")
+    local shout, digest = support.planned(world, "shout"), support.planned(world, "digest")
     assert.same({ { "Hit" }, { "Hit" } }, { shout.uses.emit, digest.uses.consume })
     assert.same({ "all threads", "all threads" }, { shout.where, digest.where })
     assert.matches("Hit", digest.cause.shout)
-    assert.equal(digest.stage, model.planned(world, "read").stage)
+    assert.equal(digest.stage, support.planned(world, "read").stage)
   end)
 
   it("must be declared by the system that uses it", function()
@@ -290,7 +290,7 @@ describe("an event", function()
     world:system { name = "read", phase = "manual", emit = { "Hit" }, run = function(ctx) ctx:events "Hit" end }
     support.fails(function() world:run "emit" end, "Hit", "emit =")
     support.fails(function() world:run "read" end, "Hit", "consume =")
-    world:pack(model.pack "events")
+    world:pack(support.library "events")
     world:spawn { Source = {} }
     world:system { name = "backwards", kernel = "events.backwards" }
     support.fails(function() world:step() end, "backwards", "NEAP_WRITE")

@@ -22,14 +22,10 @@ local function show(world)
 end
 ]]
 
-local library
-
 ---Writes a script that can use `neap`, `declare`, `make` and `show`. The text's lines keep their numbers.
 function faulty.script(text)
-  library = library or support.read(support.compile("spec/fixtures/faulty.c", "-lm"))
-  local folder = support.folder()
-  local prelude = PRELUDE:format(support.write(folder .. "/faulty.so", library)):gsub("\n", " ")
-  return support.write(folder .. "/sim.lua", prelude .. text)
+  local prelude = PRELUDE:format(support.library "faulty"):gsub("\n", " ")
+  return support.write(support.folder() .. "/sim.lua", prelude .. text)
 end
 
 ---Runs the neap program, but not for ever.

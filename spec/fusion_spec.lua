@@ -7,7 +7,7 @@ local NAMES = { "A", "B", "C", "D" }
 describe("fused kernels", function()
   local library
   compiling.with_own_cache(before_each, after_each)
-  before_each(function() library = support.compile "spec/fixtures/fused.c" end)
+  before_each(function() library = support.library "fused" end)
 
   local function declare(world)
     world:pack(library)
@@ -27,9 +27,7 @@ describe("fused kernels", function()
     if kernel == "total" then bind.Total = "Total" .. to end
     if kernel == "command" then bind.Heard = "Heard" .. to end
     local spec = { name = name, kernel = "fused." .. kernel, bind = bind }
-    for key, value in pairs(keys or {}) do
-      spec[key] = value
-    end
+    support.merge(spec, keys)
     world:system(spec)
   end
 

@@ -274,7 +274,7 @@ describe("a key index", function()
     world:system { name = "deal", with = { "Card" }, order = "by_card", each = function(e) seen[#seen + 1] = e.id end }
     world:step()
     assert.same({ ids[5], ids[3], ids[6], ids[2], ids[4], ids[1] }, seen)
-    local entry = model.planned(world, "deal")
+    local entry = support.planned(world, "deal")
     assert.equal("by_card", entry.order)
   end)
 

@@ -1,16 +1,11 @@
 -- What the specs of installing share: a user's folder, the manual's commands, and a trial of an installed Neap.
 local assert = require "luassert"
-local lfs = require "lfs"
 local support = require "spec.support"
 
 local installed = { BUILD = support.program:match "^(.*)/" }
 
 ---An empty folder with a space and accents in its path.
-function installed.folder()
-  local path = support.folder() .. "/José Müller"
-  assert(lfs.mkdir(path))
-  return path
-end
+function installed.folder() return support.folder "José Müller" end
 
 ---Runs shell commands in a folder, which is also the home, with nothing that leads to the checkout. Returns stdout.
 function installed.shell(folder, commands, variables)

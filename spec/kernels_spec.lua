@@ -9,7 +9,7 @@ describe("the example pack", function()
     local world = support.world { dt = 0.5 }
     world:component("Velocity", { x = "f32", y = "f32" })
     world:component("Spin", { a = "u8", x = "f32", y = "f32" })
-    local library = core.pack "air"
+    local library = support.library "air"
     world:pack(library)
     world:pack(library)
     world:system { name = "drag", kernel = "air.drag", params = { rate = 1 } }
@@ -27,7 +27,7 @@ describe("the example pack", function()
       spec.name, spec.kernel = "s", spec.kernel or "air.drag"
       refuses(function() world:system(spec) end, '"s"', ...)
     end
-    world:pack(core.pack "air")
+    world:pack(support.library "air")
     refused({}, "Velocity")
     world:component("Velocity", { x = "f32", y = "f32" })
     world:component("Flat", { x = "f32" })
@@ -53,8 +53,8 @@ describe("the example pack", function()
     local world, folder = support.world(), support.folder()
     refuses(function() world:pack(folder .. "/none.so") end, "none.so")
     refuses(function() world:pack(support.write(folder .. "/text.so", "text")) end, "text.so")
-    world:pack(support.write(folder .. "/é a.so", support.read(core.pack "air")))
-    refuses(function() world:pack(core.pack "air") end, "already", '"air"')
+    world:pack(support.write(folder .. "/é a.so", support.read(support.library "air")))
+    refuses(function() world:pack(support.library "air") end, "already", '"air"')
   end)
 end)
 

@@ -4,33 +4,11 @@ local support = require "spec.support"
 
 local model = {}
 
-local libraries = {}
-
----The path of spec/fixtures/NAME.c as a library. It is compiled once, and written out for each spec.
-function model.pack(name)
-  libraries[name] = libraries[name] or support.read(support.compile("spec/fixtures/" .. name .. ".c", "-lm"))
-  return support.write(support.folder() .. "/" .. name .. ".so", libraries[name])
-end
-
 ---As `support.deterministic`, and asserts that the workers had a part in it.
 function model.threaded(script, ticks, options)
   local hash, world = support.deterministic(script, ticks, options)
   assert.is_true(world:stats().wakes > 0, "no work was offered to the workers")
   return hash, world
-end
-
----A system's entry in the plan, with `cause`, why it waits for each other system.
-function model.planned(world, name)
-  for _, entry in ipairs(world:plan()) do
-    if entry.name == name then
-      entry.cause = {}
-      for _, wait in ipairs(entry.waits) do
-        entry.cause[wait.system] = wait.cause
-      end
-      return entry
-    end
-  end
-  error("the plan has no " .. name)
 end
 
 ---The ids that match, in row order.
@@ -76,7 +54,7 @@ end
 function model.for_all(seeds, history, ...)
   local packs = {}
   for i, name in ipairs { ... } do
-    packs[i] = model.pack(name)
+    packs[i] = support.library(name)
   end
   for seed = 1, seeds do
     local hash

@@ -223,7 +223,7 @@ describe("an observer", function()
   end
 
   it("is told of kernels' commands in one order, on any number of threads", function()
-    local pack = model.pack "churn"
+    local pack = support.library "churn"
     local _, last = model.threaded(function(w)
       w:pack(pack)
       w:component("Value", { n = "i32" })
@@ -270,7 +270,7 @@ describe("an observer", function()
 
   it("is in the plan, on the main thread", function()
     observe { without = { "A" } }
-    local entry = model.planned(world, "watch")
+    local entry = support.planned(world, "watch")
     assert.same({ read = { "Value" }, without = { "A" } }, entry.uses)
     assert.equal("main thread", entry.where)
   end)

@@ -203,7 +203,7 @@ describe("the plan of random systems", function()
   end
 
   it("has the naive order, with each system in the earliest stage that is safe", function()
-    local library, ordered = core.pack "probe", 0
+    local library, ordered = support.library "probe", 0
     for seed = 1, 400 do
       local roll, world, systems = core.dice(seed), support.world(), {}
       world:pack(library)

@@ -61,7 +61,7 @@ describe("a pack's library", function()
       kit.pack(root, "a", "1")
       support.write(path, case[3]())
       fails(function() world:pack("a", path) end, "counter", case[2])
-      assert.same({ hash, {} }, { world:hash(), kit.systems(world) })
+      assert.same({ hash, {} }, { world:hash(), support.systems(world) })
       start()
       support.write(path, case[3]())
       fails(function() world:reload_pack "counter" end, '"counter"', "old code stays", case[2])
@@ -187,7 +187,7 @@ describe("a pack's library", function()
       support.write(path, kit.counter "-DSTEP=10")
       world:reload_pack "counter"
       assert.same({ 1, 10 }, { step(), world:get(unseen, "Count").n })
-      assert.same({ "add", "off", "last" }, kit.systems(world))
+      assert.same({ "add", "off", "last" }, support.systems(world))
     end)
 
     it("keeps the old code everywhere if one system no longer fits", function()
@@ -247,7 +247,7 @@ describe("a pack's library", function()
     it("takes its own systems and those that run its kernels, keeps its data, and can return", function()
       world:step()
       world:unload_pack "counter"
-      assert.same({ { "mine" }, 1, 1 }, { kit.systems(world), step(), world.res.Exits.n })
+      assert.same({ { "mine" }, 1, 1 }, { support.systems(world), step(), world.res.Exits.n })
       fails(function() world:system { name = "add", kernel = "counter.add" } end, "unknown kernel")
       fails(function() world:unload_pack "counter" end, 'no pack "counter"')
       world:pack "counter"
@@ -258,7 +258,7 @@ describe("a pack's library", function()
     it("takes its pending setups", function()
       world:unload_pack "counter"
       world:step()
-      assert.same({ "mine" }, kit.systems(world))
+      assert.same({ "mine" }, support.systems(world))
     end)
 
     it("is refused while another pack depends on it", function()
@@ -267,7 +267,7 @@ describe("a pack's library", function()
       assert.equal(1, step())
       world:unload_pack "mod"
       world:unload_pack "counter"
-      assert.same({ "mine" }, kit.systems(world))
+      assert.same({ "mine" }, support.systems(world))
     end)
   end)
 

@@ -1,12 +1,7 @@
 local kit = require "spec.fixtures.packs.kit"
 local lfs = require "lfs"
 local support = require "spec.support"
-
-local function says(text, ...)
-  for _, part in ipairs { ... } do
-    assert.matches(part, text, 1, true)
-  end
-end
+local contains = support.contains
 
 describe("neap pack", function()
   after_each(support.cleanup)
@@ -33,20 +28,20 @@ describe("neap pack", function()
     local folder = fresh()
     local line = 'cd "$1" && "$0" pack build .'
     assert.equal(0, (support.execute { "sh", "-c", line, support.program, folder }))
-    says(tool(0, "info", folder), "air 0.1.0", "air.drag", "Velocity.x", "f32", "write", "rate", "0.1")
-    says(tool(0, "test", folder), "1 success", "ok   air.drag")
+    contains(tool(0, "info", folder), "air 0.1.0", "air.drag", "Velocity.x", "f32", "write", "rate", "0.1")
+    contains(tool(0, "test", folder), "1 success", "ok   air.drag")
     edit(folder .. "/spec/air_spec.lua", "x = 4", "x = 5")
     local out, problems = tool(1, "test", folder)
-    says(out, "1 failure", "ok   air.drag")
-    says(problems, '"air" failed: its specs')
+    contains(out, "1 failure", "ok   air.drag")
+    contains(problems, '"air" failed: its specs')
   end)
 
   it("won't write over a folder, or take a standard pack's name", function()
     local folder = kit.folder(support.folder() .. "/air", { ["notes.txt"] = "mine" })
-    says(select(2, tool(1, "new", folder)), "not empty")
+    contains(select(2, tool(1, "new", folder)), "not empty")
     assert.is_nil(lfs.attributes(folder .. "/pack.lua"))
-    says(select(2, tool(1, "new", folder .. "/motion")), "standard pack")
-    says(select(2, tool(1, "build", folder .. "/gone")), "no such folder")
+    contains(select(2, tool(1, "new", folder .. "/motion")), "standard pack")
+    contains(select(2, tool(1, "build", folder .. "/gone")), "no such folder")
     tool(2, "build")
     tool(2, "frobnicate", folder)
   end)
@@ -55,17 +50,17 @@ describe("neap pack", function()
     local folder = fresh()
     local source, world = folder .. "/air.c", support.world { dt = 1 }
     tool(0, "build", folder)
-    support.write(source, "\239\187\191" .. support.read(source):gsub("\n", "\r\n"))
+    support.write(source, support.as_windows_saves(support.read(source)))
     world:pack(folder)
     local id, library = world:spawn { Velocity = { x = 8 } }, support.read(folder .. "/air.so")
 
     edit(source, "vx[i] *= keep;", "vx[i] *= oops;")
     support.fails(function() world:reload_pack "air" end, '"air"', "stale", "neap pack build")
     support.fails(function() support.world():pack(folder) end, '"air"', "stale", "neap pack build")
-    says(select(2, tool(1, "build", folder)), "air.c:", "oops")
+    contains(select(2, tool(1, "build", folder)), "air.c:", "oops")
     edit(source, "oops", "absent(keep)")
     support.write(source, "float absent(float);\n" .. support.read(source):sub(4))
-    says(select(2, tool(1, "build", folder)), '"air"', "absent")
+    contains(select(2, tool(1, "build", folder)), '"air"', "absent")
     assert.equal(library, support.read(folder .. "/air.so"))
     for name in lfs.dir(folder) do
       assert.not_matches("tmp$", name)
@@ -83,7 +78,7 @@ describe("neap pack", function()
     support.write(folder .. "/check.c", "#if !defined(MINE) || defined(__FAST_MATH__)\n#error flags\n#endif\nint x;\n")
     local function build(...) return support.execute { "env", ..., support.program, "pack", "build", folder } end
     assert.equal(0, (build "CC=cc -DMINE -ffast-math"))
-    says(select(3, build "CC=/nowhere/cc"), "/nowhere/cc could not build it")
+    contains(select(3, build "CC=/nowhere/cc"), "/nowhere/cc could not build it")
   end)
 
   it("builds libraries that agree on the sign of a number cut to zero", function()
@@ -91,26 +86,26 @@ describe("neap pack", function()
     edit(folder .. "/air.c", "vx[i] *= keep;", "vx[i] = (float)(int)(vx[i] / 100);")
     os.remove(folder .. "/spec/air_spec.lua")
     assert(lfs.rmdir(folder .. "/spec"))
-    says(tool(0, "test", folder), "ok   air.drag")
+    contains(tool(0, "test", folder), "ok   air.drag")
   end)
 
   it("finds a pack by its name in packs/", function()
     local root = support.folder()
     kit.pack(kit.folder(root .. "/packs", {}), "plain", "2.1")
-    says(select(2, support.execute { "env", "-C", root, support.program, "pack", "info", "plain" }), "plain 2.1")
+    contains(select(2, support.execute { "env", "-C", root, support.program, "pack", "info", "plain" }), "plain 2.1")
   end)
 
   it("takes a pack that is only Lua", function()
     local folder = kit.pack(support.folder(), "plain", "2.1", "motion >= 0.1")
-    says(select(2, tool(0, "build", folder)), "nothing to build")
-    says(tool(0, "info", folder), "plain 2.1", "depends on motion >= 0.1", "no kernels")
-    says(tool(0, "test", folder), "no specs")
+    contains(select(2, tool(0, "build", folder)), "nothing to build")
+    contains(tool(0, "info", folder), "plain 2.1", "depends on motion >= 0.1", "no kernels")
+    contains(tool(0, "test", folder), "no specs")
   end)
 
   it("lists the standard packs, and finds no fault in them", function()
-    says(tool(0, "info", "kernels/motion"), "motion.integrate", "Position.x")
+    contains(tool(0, "info", "kernels/motion"), "motion.integrate", "Position.x")
     for name in lfs.dir "kernels" do
-      if not name:find "%." then says(tool(0, "test", "kernels/" .. name), "ok   " .. name .. ".") end
+      if not name:find "%." then contains(tool(0, "test", "kernels/" .. name), "ok   " .. name .. ".") end
     end
   end)
 
@@ -158,17 +153,17 @@ describe("neap pack", function()
       assert.matches(faults[name] or (name == "fine_picky" and "not compared.*needs a real map" or "^$"), message)
     end
     assert.equal(35, seen)
-    says(problems, "suspects.writes_past")
+    contains(problems, "suspects.writes_past")
   end)
 
   it("names a kernel that hangs in one of the pack's specs, and goes on to its trial #nosanitize", function()
     local folder = fresh()
     edit(folder .. "/air.c", "vx[i] *= keep;", "for (volatile int spin = 1; spin;) vx[i] *= keep;")
-    says(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air_drag"', "FAIL air.drag: it hangs")
+    contains(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air_drag"', "FAIL air.drag: it hangs")
   end)
 
   it("gives up on a kernel that hangs", function()
     local library = support.write(support.folder() .. "/slow.so", kit.counter "-DSTEP=({ for (;;); 0; })")
-    says(tool(1, "test", library, "--deadline", "0.05"), "FAIL counter.add: it hangs")
+    contains(tool(1, "test", library, "--deadline", "0.05"), "FAIL counter.add: it hangs")
   end)
 end)

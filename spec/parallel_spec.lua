@@ -1,3 +1,4 @@
+local core = require "spec.core"
 local support = require "spec.support"
 
 local function numbered(options, count)
@@ -7,17 +8,9 @@ local function numbered(options, count)
   return world
 end
 
-local function column(world)
-  local list = {}
-  world:each({ read = { "Value" } }, function(e) list[#list + 1] = e.Value.n end)
-  return list
-end
-
 local function declare(world, body, keys)
   local spec = { name = "body", write = { "Value" }, parallel = true, each = body }
-  for key, value in pairs(keys or {}) do
-    spec[key] = value
-  end
+  support.merge(spec, keys)
   world:system(spec)
 end
 
@@ -26,7 +19,7 @@ local function result(body)
   local world = numbered({ threads = 2 }, 3)
   declare(world, body)
   world:step()
-  return column(world)
+  return core.column(world, "Value")
 end
 
 describe("a parallel system", function()
@@ -115,7 +108,7 @@ describe("a parallel system", function()
     for i, values in ipairs { { 1, "a", true }, { 10, "a", true }, { 10, "abc", true }, { 10, "abc", false } } do
       gain, word, on = unpack(values)
       world:step(3)
-      seen[i] = column(world)[500]
+      seen[i] = core.column(world, "Value")[500]
     end
     assert.same({ 2, 11, 13, -1 }, seen)
   end)
@@ -126,7 +119,7 @@ describe("a parallel system", function()
     declare(world, function(e) e.Value.n = level end)
     world:system { name = "after", run = function() level = 9 end }
     world:step(2)
-    assert.same({ 5, 5 }, column(world))
+    assert.same({ 5, 5 }, core.column(world, "Value"))
   end)
 
   it("fails if a captured variable has since become a table", function()
@@ -142,7 +135,7 @@ describe("a parallel system", function()
     declare(world, function(e) e.Value.n = list.self[2] + list.nested.deep + #list end)
     list[2] = 0
     world:step()
-    assert.same({ 25 }, column(world))
+    assert.same({ 25 }, core.column(world, "Value"))
   end)
 
   it("can use a copy as it would a table, with pairs in key order", function()
@@ -277,11 +270,11 @@ describe("a parallel system", function()
       spec.read, spec.each = { "Late" }, function(e) e.Value.n = e.Late.n end
     end)
     world:step()
-    assert.equal(4, column(world)[100])
+    assert.equal(4, core.column(world, "Value")[100])
     world:remove_system "body"
     declare(world, function(e) e.Value.n = 0 end)
     world:step()
-    assert.equal(0, column(world)[100])
+    assert.equal(0, core.column(world, "Value")[100])
   end)
 
   it("that hangs is abandoned, and the next one gets a fresh Lua state #nosanitize", function()
@@ -301,7 +294,7 @@ describe("a parallel system", function()
     world:step(3)
     local failures = world:failures()
     assert.same({ 1, "spin", "hang" }, { #failures, failures[1].system, failures[1].kind })
-    assert.same({ -1, -1 }, { column(world)[1], column(world)[100] })
+    assert.same({ -1, -1 }, { core.column(world, "Value")[1], core.column(world, "Value")[100] })
   end)
 end)
 

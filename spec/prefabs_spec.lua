@@ -72,7 +72,7 @@ describe("a prefab", function()
   end)
 
   it("is spawned by a kernel, on any number of threads", function()
-    local pack = model.pack "churn"
+    local pack = support.library "churn"
     local _, last = model.threaded(function(w)
       w:use(declare):pack(pack)
       w:spawn_many(5000, { Value = {} }, function(e, i) e.Value.n = i end)
@@ -85,7 +85,7 @@ describe("a prefab", function()
 
   it("that a kernel names must exist, unless the name ends in a question mark", function()
     world = support.world()
-    world:pack(model.pack "churn")
+    world:pack(support.library "churn")
     world:component("Value", { n = "i32" })
     support.fails(function() world:system { name = "renew", kernel = "churn.renew_as_wolf" } end, "Wolf")
     world:system { name = "renew", kernel = "churn.renew_as_wolf_if_any", params = { share = 1 } }

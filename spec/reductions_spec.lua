@@ -24,7 +24,7 @@ describe("a reduction", function()
   end
 
   local function weigh_in_kernel(world, spec, pack)
-    world:pack(pack or model.pack "reductions")
+    world:pack(pack or support.library "reductions")
     spec.name, spec.kernel = "weigh", "reductions.weigh"
     world:system(spec)
   end
@@ -54,10 +54,10 @@ describe("a reduction", function()
       world:spawn { Mass = { kg = 2 } }
       world:step()
       assert.same({ 0, 2 }, seen)
-      local entry = model.planned(world, "weigh")
+      local entry = support.planned(world, "weigh")
       assert.same({ "Stats" }, entry.uses.reduce)
       assert.equal(entry.kernel and "all threads" or "main thread", entry.where)
-      assert.matches(entry.kernel and "Stats" or "main thread", model.planned(world, "late").cause.weigh)
+      assert.matches(entry.kernel and "Stats" or "main thread", support.planned(world, "late").cause.weigh)
     end)
   end
 
@@ -77,7 +77,7 @@ describe("a reduction", function()
   }
   for _, shape in ipairs(shapes) do
     it("over " .. shape[1] .. " has the same bits from Lua and a kernel, on any number of threads", function()
-      local pack = model.pack "reductions"
+      local pack = support.library "reductions"
       local function script(weigh)
         return function(world)
           declare(world)
@@ -100,7 +100,7 @@ describe("a reduction", function()
   end
 
   it("treats NaN and the two zeros alike from Lua and a kernel", function()
-    local pack = model.pack "reductions"
+    local pack = support.library "reductions"
     local function result(weigh, masses)
       local world = support.world():use(declare)
       weigh(world, {}, pack)
@@ -200,7 +200,7 @@ describe("a reduction", function()
     }
     support.fails(function() world:run("fold", { "Stats.max", 1 }) end, "Stats.max", "reduce =")
     support.fails(function() world:run("fold", { "Stats.sum", "1" }) end, "Stats.sum", "number")
-    world:pack(model.pack "reductions")
+    world:pack(support.library "reductions")
     world:spawn { Mass = {} }
     world:system { name = "undeclared", kernel = "reductions.undeclared" }
     support.fails(function() world:step() end, "undeclared", "NEAP_SUM")

@@ -170,7 +170,7 @@ describe("a relation", function()
   end)
 
   it("is made, followed and ended by kernels, on any number of threads", function()
-    local _, last = model.threaded(family(model.pack "family", "tally"), 4)
+    local _, last = model.threaded(family(support.library "family", "tally"), 4)
     local right = 0
     last:each({ read = { "Value", "Total" } }, function(e)
       local children = #model.list(last:sources(e.id, "ChildOf"))
@@ -322,16 +322,16 @@ describe("a system with `up`", function()
   end)
 
   it("gives a kernel parents first, on any number of threads", function()
-    local _, last = model.threaded(family(model.pack "family", "depth"), 8)
+    local _, last = model.threaded(family(support.library "family", "depth"), 8)
     local right = 0
     last:each({ read = { "Value", "Total" } }, function(e) right = right + (e.Total.n == e.Value.n + 8 and 1 or 0) end)
     assert.equal(last:count(), right)
     assert.is_true(right > 40000)
-    assert.equal("all threads", model.planned(last, "depth").where)
+    assert.equal("all threads", support.planned(last, "depth").where)
   end)
 
   it("goes with a filter, a reduction and a failure in kernels, on any number of threads", function()
-    local packs = { model.pack "family", model.pack "changes", model.pack "reductions" }
+    local packs = { support.library "family", support.library "changes", support.library "reductions" }
     local _, last = model.threaded(function(w)
       w:use(family(packs[1], "depth"))
       w:pack(packs[2])
@@ -391,10 +391,10 @@ describe("a system with `up`", function()
   end)
 
   it("is in the plan, and waits for a writer of what it reads above", function()
-    world:pack(model.pack "changes")
+    world:pack(support.library "changes")
     world:system { name = "stir", kernel = "changes.stir" }
     world:system { name = "look", with = { "Total" }, up = { "Value" }, each = function() end }
-    local entry = model.planned(world, "look")
+    local entry = support.planned(world, "look")
     assert.same({ "Value" }, entry.uses.up)
     assert.matches("Value", entry.cause.stir)
   end)

@@ -31,14 +31,6 @@ local function started(...)
   return world
 end
 
-local function names_of(world)
-  local names = {}
-  for i, entry in ipairs(world:plan()) do
-    names[i] = entry.name
-  end
-  return names
-end
-
 ---How many of a weak table's keys something else holds.
 local function survivors(weak)
   jit.flush()
@@ -292,14 +284,14 @@ describe("world:reload", function()
     for _ = 1, 2 do
       world:reload(script(movers, more))
       world:step()
-      assert.same({ "beside", "late" }, names_of(world))
+      assert.same({ "beside", "late" }, support.systems(world))
       assert.same({ n = 3 }, world:measure())
       assert.equal(1, world:find("by_x", 60)())
       world:picture(picture)
       world:despawn(world:spawn "Rock")
       world:reload(script(movers, mover(1)))
       world:step()
-      assert.same({ { "move" }, {} }, { names_of(world), world:measure() })
+      assert.same({ { "move" }, {} }, { support.systems(world), world:measure() })
       fails(function() world:find("by_x", 60) end, "unknown index")
       fails(function() world:spawn "Rock" end, "Rock")
       fails(function() world:picture(picture) end, "nothing to draw")
@@ -477,12 +469,12 @@ describe("world:reload", function()
       world:reload(script(movers, idle "new", idle "unwanted", mover(10)))
     end
     world:step()
-    assert.same({ "first", "new", "move", "mod" }, names_of(world))
+    assert.same({ "first", "new", "move", "mod" }, support.systems(world))
     assert.same({ 2, 0, { x = 11, y = 5 } }, { runs, closed, world:get(1, "Position") })
     keys[2], input.x = true, 3
     assert.same({ true, 3, 3, 2 }, { world.res.Input.keys[2], world.res.Input.x, res.Input.x, #keys })
     world:reload(movers)
-    assert.same({ "first", "mod" }, names_of(world))
+    assert.same({ "first", "mod" }, support.systems(world))
     world:close()
     assert.equal(1, closed)
   end)
@@ -494,7 +486,7 @@ describe("world:reload", function()
     local world = support.world():use(named("game.lua", "a")):use(named("mod.lua", "b"))
     world:reload(named("mod.lua", "c"))
     world:reload(named("other.lua", "d"))
-    assert.same({ "d", "c" }, names_of(world))
+    assert.same({ "d", "c" }, support.systems(world))
   end)
 
   it("remembers only the outcome of what the host does over and over", function()

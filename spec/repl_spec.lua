@@ -1,4 +1,5 @@
 local support = require "spec.support"
+local contains = support.contains
 
 local CAMP = "spec/fixtures/camp.lua"
 
@@ -17,12 +18,6 @@ local function clean(lines, ...)
   return out
 end
 
-local function has(text, ...)
-  for _, part in ipairs { ... } do
-    assert.matches(part, text, 1, true)
-  end
-end
-
 local function hash_of_run(script, ticks, ...)
   local _, out = support.neap("run", script, "--ticks", ticks, "--hash", "--no-compile", ...)
   return assert(out:match "(%x+)\n$")
@@ -35,7 +30,12 @@ describe("neap repl", function()
     local lines = "hash\nset 1 Position.x 2,5\nlist Position where x > 0\nlist Position where e.id = 1\nhash\n"
     local out, problems = piped(lines)
     assert.matches("^(%x+)\n%1\n$", out)
-    has(problems, "2,5 is more than one value", "there is no variable x; a field goes as in e.", "e.Life.seconds == 1")
+    contains(
+      problems,
+      "2,5 is more than one value",
+      "there is no variable x; a field goes as in e.",
+      "e.Life.seconds == 1"
+    )
   end)
 
   it("writes only results when piped, whatever the line ends", function()
@@ -51,7 +51,7 @@ describe("neap repl", function()
     for _, threads in ipairs { 1, 2, 8 } do
       local finish = "step\nworld:step(5 - world.tick)\nhash\n"
       local out = piped(lines .. finish, nil, "--seed", "-5", "--set", "count=40000", "--threads", threads)
-      has(out, "tick 3: hunt ran on 1 entity\n", "\n" .. hash .. "\n")
+      contains(out, "tick 3: hunt ran on 1 entity\n", "\n" .. hash .. "\n")
     end
   end)
 
@@ -91,18 +91,18 @@ tick 2 is done: 5 entities
 ]],
       out
     )
-    has(problems, "world:despawn can't be used while tick 2 is paused; finish it with step", "world:hash can't")
+    contains(problems, "world:despawn can't be used while tick 2 is paused; finish it with step", "world:hash can't")
   end)
 
-  it(
-    "finishes a paused tick before it closes the world",
-    function() has(clean "world:on_close(function() print('closed at', world.tick) end)\nnext\n", "closed at\t1\n") end
-  )
+  it("finishes a paused tick before it closes the world", function()
+    local out = clean "world:on_close(function() print('closed at', world.tick) end)\nnext\n"
+    contains(out, "closed at\t1\n")
+  end)
 
   it("says which system, command, rule, observer or task changed what is watched", function()
     local out =
       clean "watch 1\nwatch 2\nstep 3\nworld:run 'heal'\nworld:set(1, 'Health', { points = 3 }) world:step(3)\nwatch\n"
-    has(
+    contains(
       out,
       'tick 1, entity 1: system "blow" changed Velocity.x from 0 to 6\n',
       'tick 1, entity 1: system "move" changed Position.x from 0 to 0.10000001\n',
@@ -135,12 +135,17 @@ watching nothing
       clean "watch 1 Hero.bag\ncontinue\nunwatch 1\n"
     )
     local out = clean "pet = 2\nwatch pet\nwatch Wind.x\nworld.res.Wind.x = 1\nworld:relate(2, 'ChildOf', 3)\n"
-    has(out, "tick 0: the prompt changed Wind.x from 6 to 1", "removed the link ChildOf 1", "added the link ChildOf 3")
+    contains(
+      out,
+      "tick 0: the prompt changed Wind.x from 6 to 1",
+      "removed the link ChildOf 1",
+      "added the link ChildOf 3"
+    )
   end)
 
   it("shows entities, resources and systems as tables", function()
     local lines = "list Health\nlist Position.y -Hero where e.id > 4\nshow 2\nresources\ndisable blow\nsystems\nlist\n"
-    has(
+    contains(
       clean(lines .. "list where e.Health.points > 0 and e.Hero.name ~= ''\n"),
       '10  { 0, 0, 0, 0, 0, 0, … 2 more }     "calm"      "Zoë"        nil\n1 entity\n',
       "id  Health.points\n2              10\n1              10\n2 entities\n",
@@ -167,7 +172,7 @@ step
 hero, at = world:get(1, "Hero"), world:get(1, "Position")
 print(hero.mood, hero.bag[3], hero.prey, at.x)
 ]]
-    has(clean(lines), "Position.y  0.1\n", "cross\t4\tnil\t-1\n")
+    contains(clean(lines), "Position.y  0.1\n", "cross\t4\tnil\t-1\n")
   end)
 
   it("evaluates Lua over many lines, and lets commands' names be variables", function()
@@ -178,8 +183,8 @@ print(hero.mood, hero.bag[3], hero.prey, at.x)
 
   it("saves and loads, also with --load", function()
     local path, hash = support.folder() .. "/a b é.neap", hash_of_run(CAMP, 5)
-    has(clean(("step 3\nsave %s\nstep 9\nload '%s'\nstep 2\nhash\n"):format(path, path)), "loaded tick 3", hash)
-    has(clean("step 2\nhash\n", nil, "--load", path), hash)
+    contains(clean(("step 3\nsave %s\nstep 9\nload '%s'\nstep 2\nhash\n"):format(path, path)), "loaded tick 3", hash)
+    contains(clean("step 2\nhash\n", nil, "--load", path), hash)
   end)
 
   it("reloads the script, and keeps the world, its watches and the last good code", function()
@@ -191,14 +196,14 @@ print(hero.mood, hero.bag[3], hero.prey, at.x)
       "watch 1 Velocity\nstep\nedit 'broken'\nreload\nstep\nedit 'edited'\nreload\nnext\nreload\nshow Route\n"
     local edit = ("function edit(name) os.rename(%q .. name, %q) end\n"):format(folder .. "/", path)
     local out, problems = piped(edit .. lines .. "step\nlist Hero.name\n", path)
-    has(
+    contains(
       out,
       "tick 2 is done",
       "camp.lua at tick 2\n",
       'tick 3, entity 1: system "blow" changed Velocity.x from 6 to 7\n',
       '"Ow"'
     )
-    has(problems, "camp.lua:1:", "world:reload can't be used while tick 3 is paused")
+    contains(problems, "camp.lua:1:", "world:reload can't be used while tick 3 is paused")
   end)
 
   it("outlives every mistake, and says what it was", function()
@@ -235,18 +240,23 @@ print(hero.mood, hero.bag[3], hero.prey, at.x)
     end
     local out, problems = piped(table.concat(lines) .. "disable bad\nstep\nprint(\n")
     for _, mistake in ipairs(mistakes) do
-      has(problems, mistake[2])
+      contains(problems, mistake[2])
     end
-    has(out, "tick 1 is done")
-    has(problems, "left unfinished")
+    contains(out, "tick 1 is done")
+    contains(problems, "left unfinished")
   end)
 
   it("caps what it prints, and says so", function()
     local lines =
       "list\nlist Position limit 2\nwatch 3\nstep 300\n('é'):rep(5000)\nt = {} for i = 1, 1e5 do t[i] = t end\nt\n"
     local out = clean(lines, nil, "--set", "count=5000")
-    has(out, "the first 20 of 5,002 entities; add limit N", "the first 2 of 5,001", "more changes; watch one field")
-    has(out, 'é"… (10,000 bytes)', "… 99,900 more")
+    contains(
+      out,
+      "the first 20 of 5,002 entities; add limit N",
+      "the first 2 of 5,001",
+      "more changes; watch one field"
+    )
+    contains(out, 'é"… (10,000 bytes)', "… 99,900 more")
     assert.is_true(#out < 16000)
   end)
 

@@ -174,7 +174,7 @@ describe("a rule", function()
   end)
 
   it("follows kernels' commands, on any number of threads", function()
-    local pack = model.pack "churn"
+    local pack = support.library "churn"
     local _, last = model.threaded(function(w)
       w:pack(pack)
       w:component("Value", { n = "i32" })

@@ -1,10 +1,6 @@
 local support = require "spec.support"
 
-local function run(...)
-  local code, output, problems = support.neap("run", ...)
-  assert.equal(0, code, problems)
-  return output
-end
+local function run(...) return (support.exits(0, "run", ...)) end
 
 describe("the samples:", function()
   after_each(support.cleanup)

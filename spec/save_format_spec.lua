@@ -1,4 +1,5 @@
 -- A save that an earlier Neap wrote. If this fails, users' saves no longer open: mend the loader, never the file.
+local model = require "spec.model"
 local support = require "spec.support"
 
 local PATH = "spec/fixtures/saves/format-1.neap"
@@ -10,14 +11,6 @@ local function opened(threads)
   local world = support.world({ on_error = "disable", threads = threads }):use(fixture.declare)
   assert.same({}, world:load(PATH))
   return world
-end
-
-local function list(...)
-  local ids = {}
-  for id in ... do
-    ids[#ids + 1] = id
-  end
-  return ids
 end
 
 describe("a save of format 1", function()
@@ -39,9 +32,9 @@ describe("a save of format 1", function()
     assert.same({ x = 0.5, y = 0.1 }, world:get(HOST, "Position"))
     assert.same({ { name = "dale", rank = 2 }, { depth = 3 } }, { world:get(17, "Clan"), world:get(17, "Layer") })
     assert.same({ 668057, 62, "born 6\0!" }, { world.res.Book.sum, world.res.Book.births, world.res.Book.last })
-    assert.same({ HOST }, list(world:targets(GUEST, "Owes")))
-    assert.same({ 5 }, list(world:targets(536870959, "ChildOf")))
-    assert.same({ 2, 12, 536870953, 4 }, list(world:sources(2, "Owes")))
+    assert.same({ HOST }, model.list(world:targets(GUEST, "Owes")))
+    assert.same({ 5 }, model.list(world:targets(536870959, "ChildOf")))
+    assert.same({ 2, 12, 536870953, 4 }, model.list(world:sources(2, "Owes")))
     assert.same({ 805306412, 805306420, 805306393 }, { world:spawn {}, world:spawn {}, world:spawn {} })
   end)
 

@@ -45,7 +45,7 @@ describe("a kernel that searches an index", function()
   }
   for _, search in ipairs(searches) do
     it(search[1] .. " finds what Lua does, in the same order, on any number of threads", function()
-      local pack, alike = model.pack "search", 0
+      local pack, alike = support.library "search", 0
       local _, world = model.threaded(function(w)
         populate(w, pack, 2000, search.depth)
         w:index("index", search[3])
@@ -62,13 +62,13 @@ describe("a kernel that searches an index", function()
       end, 3)
       assert.equal(3 * 3 * 2000, alike)
       assert.are_not.equal(0, world:get(model.ids(world, {})[1], "Digest").n)
-      local entry = model.planned(world, "search")
+      local entry = support.planned(world, "search")
       assert.same({ "all threads", { "index" } }, { entry.where, entry.uses.lookup })
     end)
   end
 
   it("gets the carried fields as of the phase's start", function()
-    local pack = model.pack "search"
+    local pack = support.library "search"
     local _, world = model.threaded(function(w)
       populate(w, pack, 2000)
       w:index("index", { key = { "Key.x" } })
@@ -82,7 +82,7 @@ describe("a kernel that searches an index", function()
   end)
 
   it("under `edit` runs on one thread, and never takes a key that an earlier row took", function()
-    local pack = model.pack "search"
+    local pack = support.library "search"
     local _, world = support.deterministic(function(w)
       populate(w, pack, 0)
       w:spawn_many(800, { Key = {} }, function(e, i) e.Key.x = -i end)
@@ -92,13 +92,13 @@ describe("a kernel that searches an index", function()
     local taken = {}
     world:each({ read = { "Key" } }, function(e) taken[e.Key.x] = e.Key.x >= 0 or nil end)
     assert.equal(800, #model.list(pairs(taken)))
-    local entry = model.planned(world, "claim")
+    local entry = support.planned(world, "claim")
     assert.same({ "one thread", { "index" } }, { entry.where, entry.uses.edit })
   end)
 
   it("is refused when the index is missing, and fails when it is of another kind", function()
     local world = support.world()
-    populate(world, model.pack "search", 1)
+    populate(world, support.library "search", 1)
     support.fails(function() world:system { name = "find", kernel = "search.find" } end, "index")
     world:index("index", { key = { "Key.x", "Key.y" } })
     for kernel, advice in pairs { find = "2 parts", range = "sorted", near = "find" } do

@@ -108,7 +108,7 @@ describe("a shared component", function()
   end)
 
   it("reaches a kernel as a column, and is set by one, on any number of threads", function()
-    local pack = model.pack "values"
+    local pack = support.library "values"
     local _, last = model.threaded(function(w)
       w:use(declare):pack(pack)
       w:component("Expected", { n = "i32" })

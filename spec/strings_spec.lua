@@ -137,7 +137,7 @@ describe("a string field", function()
   end
 
   it("is read by kernels, and written by their commands, on any number of threads", function()
-    local pack = model.pack "values"
+    local pack = support.library "values"
     local _, last = model.threaded(function(w)
       w:use(declare):pack(pack)
       w:component("Expected", { n = "i32" })
@@ -163,7 +163,7 @@ describe("a string field", function()
   end)
 
   it("can't be a kernel's written column", function()
-    world:pack(model.pack "values")
+    world:pack(support.library "values")
     support.fails(
       function() world:system { name = "scribble", kernel = "values.scribble" } end,
       "Name.text",
@@ -236,7 +236,7 @@ describe("an enum field", function()
   end)
 
   it("is numbered for a kernel by name, also under `bind`, on any number of threads", function()
-    local pack = model.pack "values"
+    local pack = support.library "values"
     local _, last = model.threaded(function(w)
       w:use(declare):pack(pack)
       w:component("Gait", { mode = { "enum", "walk", "run", "idle" } })
@@ -256,7 +256,7 @@ describe("an enum field", function()
   end)
 
   it("fails a kernel that asks for a value that it lacks", function()
-    world:pack(model.pack "values")
+    world:pack(support.library "values")
     world:component("Gait", { mode = { "enum", "idle", "trot" } })
     world:spawn { Gait = {} }
     world:system { name = "gait", kernel = "values.walk", bind = { State = "Gait" } }
@@ -366,7 +366,7 @@ describe("an object field", function()
   end
 
   it("is out of a kernel's reach", function()
-    world:pack(model.pack "values")
+    world:pack(support.library "values")
     support.fails(function() world:system { name = "peek", kernel = "values.peek" } end, "Box.thing", "object")
   end)
 end)

@@ -2,22 +2,36 @@
 local assert = require "luassert"
 local lfs = require "lfs"
 local neap = require "neap"
+local shell = require "neap.base.shell"
 
 local support = { root = lfs.currentdir(), program = arg[-1] }
 
-local worlds, folders = {}, {}
+local worlds, folders, libraries = {}, {}, {}
+
+---Puts the entries of `more`, which may be nil, in `base`, and returns that.
+function support.merge(base, more)
+  for key, value in pairs(more or {}) do
+    base[key] = value
+  end
+  return base
+end
 
 ---A world that `support.cleanup` closes. It has one thread unless the options say otherwise.
 function support.world(options)
-  local merged = { threads = 1, compile = false }
-  for key, value in pairs(options or {}) do
-    merged[key] = value
-  end
-  worlds[#worlds + 1] = neap.world(merged)
+  worlds[#worlds + 1] = neap.world(support.merge({ threads = 1, compile = false }, options))
   return worlds[#worlds]
 end
 
-function support.quote(word) return "'" .. tostring(word):gsub("'", "'\\''") .. "'" end
+support.quote = shell.quote
+
+---A list of words as one command for the shell.
+function support.command(words)
+  local quoted = {}
+  for i, word in ipairs(words) do
+    quoted[i] = shell.quote(tostring(word))
+  end
+  return table.concat(quoted, " ")
+end
 
 ---For `after_each`.
 function support.cleanup()
@@ -30,14 +44,19 @@ function support.cleanup()
   end
 end
 
----An empty folder that `support.cleanup` removes.
-function support.folder()
+---An empty folder that `support.cleanup` removes. With a name, that is the end of its path.
+function support.folder(name)
   local path = os.tmpname()
   os.remove(path)
   assert(lfs.mkdir(path))
   folders[#folders + 1] = path
-  return path
+  if not name then return path end
+  assert(lfs.mkdir(path .. "/" .. name))
+  return path .. "/" .. name
 end
+
+---The text with a byte order mark and CRLF.
+function support.as_windows_saves(text) return "\239\187\191" .. text:gsub("\n", "\r\n") end
 
 function support.write(path, text)
   local file = assert(io.open(path, "wb"))
@@ -55,27 +74,28 @@ end
 
 ---Runs a command given as a list of words, and returns its exit code, stdout and stderr.
 function support.execute(words)
-  local folder, quoted = support.folder(), {}
-  for i, word in ipairs(words) do
-    quoted[i] = support.quote(word)
-  end
-  os.execute(("%s >%s/out 2>%s/err; echo $? >%s/code"):format(table.concat(quoted, " "), folder, folder, folder))
+  local folder = support.folder()
+  os.execute(("%s >%s/out 2>%s/err; echo $? >%s/code"):format(support.command(words), folder, folder, folder))
   return tonumber(support.read(folder .. "/code")), support.read(folder .. "/out"), support.read(folder .. "/err")
 end
 
 ---Starts a command, and returns the ends of its stdin and its stdout. Closing the first waits for it.
 function support.converse(words)
-  local pipe, quoted = support.folder() .. "/out", {}
+  local pipe = support.folder() .. "/out"
   assert(support.execute { "mkfifo", pipe } == 0)
-  for i, word in ipairs(words) do
-    quoted[i] = support.quote(word)
-  end
-  local input = assert(io.popen(table.concat(quoted, " ") .. " >" .. support.quote(pipe), "w"))
+  local input = assert(io.popen(support.command(words) .. " >" .. support.quote(pipe), "w"))
   return input, assert(io.open(pipe, "rb"))
 end
 
 ---Runs the neap program.
 function support.neap(...) return support.execute { support.program, ... } end
+
+---Runs it, asserts its exit code, and returns its stdout and stderr.
+function support.exits(expected, ...)
+  local code, out, problems = support.neap(...)
+  assert.equal(expected, code, out .. problems)
+  return out, problems
+end
 
 ---Compiles a pack's C file as a modder would, and returns the library's path.
 function support.compile(path, ...)
@@ -86,26 +106,54 @@ function support.compile(path, ...)
   return library
 end
 
+---The path of a copy of the library of spec/fixtures/NAME.c, which is compiled only once.
+function support.library(name)
+  libraries[name] = libraries[name] or support.read(support.compile("spec/fixtures/" .. name .. ".c", "-lm"))
+  return support.write(support.folder() .. "/" .. name .. ".so", libraries[name])
+end
+
+---Asserts that the text contains each of the others.
+function support.contains(text, ...)
+  for _, part in ipairs { ... } do
+    assert.matches(part, text, 1, true)
+  end
+end
+
+---A system's entry in the plan, with `cause`, why it waits for each other system.
+function support.planned(world, name)
+  for _, entry in ipairs(world:plan()) do
+    if entry.name == name then
+      entry.cause = {}
+      for _, wait in ipairs(entry.waits) do
+        entry.cause[wait.system] = wait.cause
+      end
+      return entry
+    end
+  end
+  error("the plan has no " .. name)
+end
+
+---The names of a world's systems, in the listed order.
+function support.systems(world)
+  local names = {}
+  for i, entry in ipairs(world:plan()) do
+    names[i] = entry.name
+  end
+  return names
+end
+
 ---Asserts that `body` raises an error that contains each of the texts, and returns the message.
 function support.fails(body, ...)
   local ok, message = pcall(body)
   assert.is_false(ok, "expected an error")
-  for _, text in ipairs { ... } do
-    assert.matches(text, message, 1, true)
-  end
+  support.contains(message, ...)
   return message
 end
 
 ---Asserts that a script gives one hash on 1, 2 and 8 threads, and that the run on 2 does so though it is saved half
 ---way and finished in a new world. Returns the hash and the last world.
 function support.deterministic(script, ticks, options)
-  local function declared(threads)
-    local merged = { threads = threads }
-    for key, value in pairs(options or {}) do
-      merged[key] = value
-    end
-    return support.world(merged):use(script)
-  end
+  local function declared(threads) return support.world(support.merge({ threads = threads }, options)):use(script) end
   local hash, world
   for _, threads in ipairs { 1, 2, 8 } do
     world = declared(threads)

@@ -56,8 +56,7 @@ end
 
 describe("neap sweep", function()
   before_each(function()
-    folder = support.folder() .. "/it's $(größe) 100%"
-    assert(lfs.mkdir(folder))
+    folder = support.folder "it's $(größe) 100%"
     support.write(folder .. "/model.lua", MODEL)
     support.write(folder .. "/scale.lua", "return 2")
   end)

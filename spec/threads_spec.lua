@@ -7,7 +7,7 @@ describe("threads", function()
 
   local function meeting(threads)
     local world = core.world { threads = threads }
-    world:pack(core.pack "meet")
+    world:pack(support.library "meet")
     return world
   end
 

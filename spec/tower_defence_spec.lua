@@ -3,11 +3,7 @@ local support = require "spec.support"
 local GAME = "samples/tower_defence.lua"
 local RESULT = "^(%a+) on tick %d+: (%d+) of 30 creeps killed, (%-?%d+) lives left, (%d) towers\n"
 
-local function neap(...)
-  local code, output, problems = support.neap(...)
-  assert.equal(0, code, output .. problems)
-  return output
-end
+local function neap(...) return (support.exits(0, ...)) end
 
 -- Returns what the game prints, which ends with its hash.
 local function play(...)

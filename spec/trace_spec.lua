@@ -65,7 +65,7 @@ describe("a trace", function()
     local path, odd = support.folder() .. "/trace.json", 'a "b"\\\n\1 é'
     local trace = neap.trace(path)
     local world = support.world { threads = 2, trace = trace }
-    world:pack(support.compile "spec/fixtures/meet.c")
+    world:pack(support.library "meet")
     world:component("Value", { n = "f64" })
     world:spawn_many(2, { Value = {} })
     world:system { name = "meet", kernel = "meet.wait" }

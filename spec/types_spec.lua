@@ -49,13 +49,12 @@ describe("neap types", function()
   after_each(support.cleanup)
 
   it("writes definitions and settings beside the script, the same each time", function()
-    local folder = support.folder() .. "/mon jeu é"
-    lfs.mkdir(folder)
+    local folder = support.folder "mon jeu é"
     assert.matches("wrote " .. folder .. "/.luarc.json", typed(folder, "blow.lua", BLOW), 1, true)
     local definitions = support.read(folder .. "/neap-types/blow.d.lua")
     assert.matches("---@field seconds number # f32", definitions, 1, true)
     assert.equal("neap-types/plugin.lua", cjson.decode(support.read(folder .. "/.luarc.json"))["runtime.plugin"])
-    assert.not_matches("luarc", typed(folder, "blow.lua", "\239\187\191" .. BLOW:gsub("\n", "\r\n")))
+    assert.not_matches("luarc", typed(folder, "blow.lua", support.as_windows_saves(BLOW)))
     assert.equal(definitions, support.read(folder .. "/neap-types/blow.d.lua"))
   end)
 

@@ -1,7 +1,7 @@
 -- Reloading from files: world:reload with a path, and `neap run --watch`.
 local lfs = require "lfs"
 local support = require "spec.support"
-local write, fails = support.write, support.fails
+local as_windows_saves, fails, write = support.as_windows_saves, support.fails, support.write
 
 -- Counts ticks in the world, and says its VERSION at the first that it runs.
 local SCRIPT = [[
@@ -21,13 +21,7 @@ end
 
 local function script(version, more) return (SCRIPT:gsub("%u%u%u%u+", { VERSION = version, MORE = more or "" })) end
 
-local function awkward_folder()
-  local folder = support.folder() .. "/mon jeu ; été?"
-  assert(lfs.mkdir(folder))
-  return folder
-end
-
-local function as_windows_saves(text) return "\239\187\191" .. text:gsub("\n", "\r\n") end
+local function awkward_folder() return support.folder("mon jeu ; été?") end
 
 local function save_by_renaming(path, text) assert(os.rename(write(path .. "~", text), path)) end
 
@@ -148,12 +142,9 @@ describe("neap run --watch", function()
 
   ---Starts a run, from another directory. `expect` reads its output up to a line with each text in turn.
   local function start(...)
-    local words = { "cd / && echo $$ && exec timeout --foreground 120", support.quote(support.program), "run" }
-    if not support.program:find "^/" then words[2] = support.quote(support.root .. "/" .. support.program) end
-    for _, word in ipairs { ... } do
-      words[#words + 1] = support.quote(word)
-    end
-    local pipe = assert(io.popen(table.concat(words, " ") .. " --watch --threads 2 --no-compile 2>&1"))
+    local program = support.program:find "^/" and support.program or support.root .. "/" .. support.program
+    local command = support.command { "timeout", "--foreground", 120, program, "run", ... }
+    local pipe = assert(io.popen("cd / && echo $$ && exec " .. command .. " --watch --threads 2 --no-compile 2>&1"))
     local self, id = { heard = "" }, pipe:read "*l"
     function self.expect(...)
       for _, text in ipairs { ... } do
