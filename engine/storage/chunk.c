@@ -13,10 +13,11 @@ enum {
 };
 
 /* The extra lines keep the same row of neighbouring columns far apart in a page: out of the same
- * cache set, and from making a load wait for a recent store whose address ends alike. */
+ * cache set, and from making a load wait for a recent store whose address ends alike. A
+ * short array gets fewer, since the processor fetches them too as it runs ahead. */
 static size_t array_size(uint32_t stride, uint32_t capacity) {
     const size_t size = round_up((size_t)stride * capacity, CACHE_LINE);
-    return size % 4096 ? size : size + (size_t)CACHE_LINE * 13;
+    return size % 4096 ? size : size + (size_t)CACHE_LINE * (size <= 8192 ? 3 : 13);
 }
 
 static size_t chunk_size(const table *table, uint32_t capacity) {
