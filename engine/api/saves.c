@@ -77,8 +77,9 @@ neap_status neap_world_restore(neap_world *world, const neap_snapshot *snapshot)
     if (!body->count)
         return api_status(world, FAIL(&world_store(world)->error,
                                       "this snapshot is empty, as taking it failed; take another"));
-    return finish_load(world,
-                       load_body(world, (load_source){body->items, body->count, true, NULL}));
+    return finish_load(
+        world,
+        load_body(world, (load_source){.body = body->items, .size = body->count, .trusted = true}));
 }
 
 neap_status neap_world_on_load(neap_world *world, neap_load_hook *hook, void *user) {

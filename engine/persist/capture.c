@@ -19,19 +19,11 @@ static void put_world(writer *writer, const neap_world *world) {
     writer_end(writer);
 }
 
-static uint64_t flags_of(const schema *schema) {
-    const relation *relation = schema->relation;
-    return (schema->shared ? SAVED_SHARED : 0) | (schema->transient ? SAVED_TRANSIENT : 0) |
-           (relation && relation->exclusive ? SAVED_EXCLUSIVE : 0) |
-           (relation && relation->cascade ? SAVED_CASCADE : 0) |
-           (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0);
-}
-
 static void put_schema(writer *writer, const schema *schema) {
     writer_begin(writer, "SCHM");
     writer_name(writer, schema->name);
     writer_number(writer, schema->kind);
-    writer_number(writer, flags_of(schema));
+    writer_number(writer, format_flags(schema));
     writer_number(writer, schema->within ? 1 + writer->schema_numbers[schema->within->id] : 0);
     writer_number(writer, schema->clock);
     writer_number(writer, schema->field_count);
@@ -41,7 +33,7 @@ static void put_schema(writer *writer, const schema *schema) {
         writer_number(writer, f->is_array ? f->count : 0);
         writer_number(writer, f->value_count);
         for (uint32_t i = 0; i < f->value_count; i++) writer_name(writer, f->values[i]);
-        if (f->type != NEAP_OBJECT)
+        if (writer->whole || f->type != NEAP_OBJECT)
             writer_column(writer, f, schema->defaults + f->offset, f->size, 1);
     }
     writer_end(writer);
@@ -77,7 +69,7 @@ static void put_part(writer *writer, const chunk *chunk, const part *part) {
         writer_bytes(writer, columns[ADDED_COLUMN], sizeof(uint32_t) * chunk->count);
     }
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        if (format_keeps(f))
+        if (writer_keeps(writer, f))
             writer_column(writer, f, columns[f->index], f->size, part->shared ? 1 : chunk->count);
 }
 
@@ -102,7 +94,7 @@ static void put_resource(writer *writer, const schema *schema) {
 
 static void put_events(writer *writer, const event_queue *queue) {
     const uint64_t first = events_unread(queue);
-    if (queue->schema->transient || first == queue->end) return;
+    if (!writer_keeps_events(writer, queue) || first == queue->end) return;
     writer_begin(writer, "EVNT");
     writer_schema(writer, queue->schema);
     writer_number(writer, queue->end - first);

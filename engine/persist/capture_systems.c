@@ -13,7 +13,7 @@ static void put_system(writer *writer, const struct system *system) {
     const size_t readers = writer_counter(writer);
     for (uint32_t i = 0; i < system->run.reader_count; i++) {
         const reader *reader = &system->run.readers[i];
-        if (reader->queue->schema->transient) continue;
+        if (!writer_keeps_events(writer, reader->queue)) continue;
         writer_count(writer, readers);
         writer_schema(writer, reader->queue->schema);
         writer_number(writer, reader->queue->end - reader->next);
@@ -78,7 +78,7 @@ static void put_command(writer *writer, const lane *lane, const command *command
         const field *field = bundle->members[i].field;
         writer_schema(writer, field->schema);
         writer_number(writer, field->index);
-        if (format_keeps(field))
+        if (writer_keeps(writer, field))
             writer_column(writer, field, command_values(lane, changes, command, bundle, i),
                           field->size, command->kind == COMMAND_SPAWN ? command->entity : 1);
     }

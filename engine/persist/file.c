@@ -229,8 +229,9 @@ bool file_load(neap_world *world, const char *path, bytes *facts) {
     memory memory;
     memory_init(&memory, store->memory.allocator, store->memory.limit);
     bytes body = {0};
-    const bool loaded = read_body(&memory, path, &body, &store->error) &&
-                        load_body(world, (load_source){body.items, body.count, false, facts});
+    const bool loaded =
+        read_body(&memory, path, &body, &store->error) &&
+        load_body(world, (load_source){.body = body.items, .size = body.count, .facts = facts});
     VECTOR_FREE(&memory, &body);
     if (!loaded && store->error.status != NEAP_FAILED)
         error_prefix(&store->error, "can't load '%s': ", path);

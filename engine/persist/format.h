@@ -5,6 +5,7 @@
 #include "pack/run.h"
 #include "storage/schema.h"
 #include "structure/commands.h"
+#include "structure/relations.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they lie");
 
@@ -40,12 +41,16 @@ enum {
     SAVED_RAW = 32
 };
 
-/* A shared value decides the order of rows, so it is kept even when it is transient. */
-static inline bool format_keeps_values(bool transient, bool shared) {
-    return !transient || shared;
+/* Whether a body has the values of a field of this type and these SAVED_ flags. A shared value
+ * decides the order of rows, so it is kept even when it is transient. */
+static inline bool format_keeps(neap_type type, uint64_t flags) {
+    return type != NEAP_OBJECT && (!(flags & SAVED_TRANSIENT) || flags & SAVED_SHARED);
 }
 
-static inline bool format_keeps(const field *field) {
-    return field->type != NEAP_OBJECT &&
-           format_keeps_values(field->schema->transient, field->schema->shared);
+static inline uint64_t format_flags(const schema *schema) {
+    const relation *relation = schema->relation;
+    return (schema->shared ? SAVED_SHARED : 0) | (schema->transient ? SAVED_TRANSIENT : 0) |
+           (relation && relation->exclusive ? SAVED_EXCLUSIVE : 0) |
+           (relation && relation->cascade ? SAVED_CASCADE : 0) |
+           (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0);
 }

@@ -6,12 +6,6 @@
 #include "persist/capture.h"
 #include "persist/load.h"
 
-/* Something that a save leaves out, and that passes for ordinary data meanwhile. */
-typedef struct disguise {
-    schema *schema;
-    field *field; /* an object's, as the u32 that its handle is; NULL for a transient schema */
-} disguise;
-
 /* A value that the new code gave to a resource's field, for which the old world has none. */
 typedef struct novelty {
     const field *field;
@@ -23,7 +17,6 @@ typedef struct carrier {
     memory memory; /* its own, as a snapshot has */
     arena arena;
     bytes body;
-    VECTOR(disguise) disguises;
     VECTOR(novelty) novelties;
 } carrier;
 
@@ -51,58 +44,16 @@ bool handover_alike(const schema *a, const schema *b) {
     return b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b);
 }
 
-static field *field_named(const schema *schema, const char *name) {
+static bool has_field(const schema *schema, const char *name) {
     for (uint32_t i = 0; schema && i < schema->field_count; i++)
-        if (strcmp(schema->fields[i].name, name) == 0) return &schema->fields[i];
-    return NULL;
-}
-
-static bool put_on(carrier *carrier, schema *schema, field *field) {
-    if (!VECTOR_PUSH(&carrier->memory, &carrier->disguises, (disguise){schema, field}))
-        return false;
-    if (field)
-        field->type = NEAP_U32;
-    else
-        schema->transient = false;
-    return true;
-}
-
-static void take_off(schema *schema, field *field) {
-    if (field) {
-        field->type = NEAP_OBJECT;
-        schema->types |= 1U << NEAP_OBJECT;
-    } else {
-        schema->transient = true;
-    }
-}
-
-static bool disguise_schema(carrier *carrier, schema *was) {
-    schema *now = namesake(carrier->handover->heir, was);
-    bool done = (!was->transient || put_on(carrier, was, NULL)) &&
-                (!now || !now->transient || put_on(carrier, now, NULL));
-    for (field *f = was->fields; done && f < was->fields + was->field_count; f++) {
-        if (f->type != NEAP_OBJECT) continue;
-        field *to = field_named(now, f->name);
-        if (!to || to->type == NEAP_OBJECT)
-            done = put_on(carrier, was, f) && (!to || put_on(carrier, now, to));
-    }
-    return done;
-}
-
-/* What the heir carries along was declared from the disguise, so it loses that too. */
-static void unmask(carrier *carrier) {
-    VECTOR_EACH (worn, &carrier->disguises) {
-        schema *carried = namesake(carrier->handover->heir, worn->schema);
-        take_off(worn->schema, worn->field);
-        if (carried && carried->carried)
-            take_off(carried, worn->field ? &carried->fields[worn->field->index] : NULL);
-    }
+        if (strcmp(schema->fields[i].name, name) == 0) return true;
+    return false;
 }
 
 static bool note_novelties(carrier *carrier, const schema *now) {
     const schema *was = namesake(carrier->handover->old, now);
     for (const field *f = now->fields; now->value && f < now->fields + now->field_count; f++) {
-        if (field_named(was, f->name)) continue;
+        if (has_field(was, f->name)) continue;
         uint8_t *value = arena_alloc(&carrier->arena, f->size);
         if (!value || !VECTOR_PUSH(&carrier->memory, &carrier->novelties, (novelty){f, value}))
             return false;
@@ -113,8 +64,6 @@ static bool note_novelties(carrier *carrier, const schema *now) {
 
 static bool prepare(carrier *carrier) {
     store *store = world_store(carrier->handover->heir);
-    VECTOR_EACH (was, &world_store(carrier->handover->old)->schemas)
-        if (!(*was)->buried && !disguise_schema(carrier, *was)) return FAIL_MEMORY(&store->error);
     VECTOR_EACH (now, &store->schemas)
         if (!note_novelties(carrier, *now)) return FAIL_MEMORY(&store->error);
     return true;
@@ -128,14 +77,16 @@ static bool pass(carrier *carrier, bool with_rows) {
     const size_t new_observers = heir->observers.count;
     old->observers.count = heir->observers.count = carrier->body.count = 0;
     handover_lend(carrier->handover, old);
-    writer writer = {.world = old, .memory = &carrier->memory, .body = &carrier->body};
+    writer writer = {
+        .world = old, .memory = &carrier->memory, .body = &carrier->body, .whole = true};
     bool done =
         with_rows ? capture_world(&writer) : handover_capture_rest(&writer, &carrier->arena);
     if (!done) world_store(heir)->error = world_store(old)->error;
     handover_lend(carrier->handover, heir);
     done = done && load_body(heir, (load_source){.body = carrier->body.items,
                                                  .size = carrier->body.count,
-                                                 .trusted = true});
+                                                 .trusted = true,
+                                                 .whole = true});
     old->observers.count = old_observers;
     heir->observers.count = new_observers;
     return done;
@@ -175,9 +126,7 @@ bool handover_carry(handover *handover, bool spares_old) {
     memory_init(&carrier.memory, world_store(handover->old)->memory.allocator, SIZE_MAX);
     carrier.arena.memory = &carrier.memory;
     const bool done = carry(&carrier, spares_old);
-    unmask(&carrier);
     VECTOR_FREE(&carrier.memory, &carrier.body);
-    VECTOR_FREE(&carrier.memory, &carrier.disguises);
     VECTOR_FREE(&carrier.memory, &carrier.novelties);
     arena_free(&carrier.arena);
     return done;

@@ -10,6 +10,7 @@ typedef struct load_source {
     const uint8_t *body; /* aligned to 8 */
     size_t size;
     bool trusted; /* this process wrote it, so its rows need no checking */
+    bool whole;   /* as its writer was */
     bytes *facts; /* unless NULL, receives the systems' state in the world's memory: see survey.h */
 } load_source;
 

@@ -95,11 +95,13 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
     for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
         const landing value = {now->value + f->offset, f->size, 1};
         const landing noted = {now->noted + f->offset, f->size, 1};
-        if (!field_is_scripts(f) && saved)
+        const bool is_passed = loader->source.whole && saved && saved->sources[f->index];
+        const bool is_loaded = is_passed || !field_is_scripts(f);
+        if (is_loaded && saved)
             convert_field(loader, saved, saved->columns, 0, f, value);
-        else if (!field_is_scripts(f))
+        else if (is_loaded)
             convert_column(loader, NULL, NULL, 0, f, value);
-        if (!field_is_scripts(f) && saved && saved->noted)
+        if (is_loaded && saved && saved->noted)
             convert_field(loader, saved, saved->noted, 0, f, noted);
         else
             memcpy(noted.at, value.at, f->size);
@@ -108,7 +110,7 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
 }
 
 static void place_events(const loader *loader, event_queue *queue, const saved_schema *saved) {
-    const bool any = saved && saved->count && !queue->schema->transient;
+    const bool any = saved && saved->count && (loader->source.whole || !queue->schema->transient);
     queue->first = 0;
     queue->end = any ? saved->count : 0;
     queue->fresh = any ? saved->fresh : 0;

@@ -29,10 +29,9 @@ static void read_field(loader *loader, const saved_schema *schema, saved_field *
     field->value_count = (uint32_t)value_count;
     field->values = loader_alloc(loader, value_count + 1, sizeof(char *));
     for (size_t i = 0; field->values && i < value_count; i++) field->values[i] = take_name(loader);
-    if (field->type == NEAP_OBJECT) return;
-    field->defaults = take_array(loader, 1, field->size);
-    field->kept =
-        format_keeps_values(schema->flags & SAVED_TRANSIENT, schema->flags & SAVED_SHARED);
+    const bool whole = loader->source.whole;
+    if (whole || field->type != NEAP_OBJECT) field->defaults = take_array(loader, 1, field->size);
+    field->kept = whole || format_keeps(field->type, schema->flags);
 }
 
 static neap_field_def define_field(loader *loader, const saved_field *field) {
@@ -140,7 +139,8 @@ static void match_field(loader *loader, saved_schema *saved, saved_field *from) 
         why = "is no longer declared";
     else if (from->type != to->type && !(is_numeric(from->type) && is_numeric(to->type)))
         why = "has changed to a type that it doesn't convert to";
-    else if (from->kept && !format_keeps(to))
+    else if (from->kept && !loader->source.whole &&
+             !format_keeps(to->type, format_flags(to->schema)))
         why = "is now transient";
     if (why && from->kept)
         loader_note(loader, "dropped: %s.%s, which %s", saved->name, from->name, why);

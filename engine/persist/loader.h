@@ -163,7 +163,7 @@ typedef struct landing {
     size_t count;
 } landing;
 
-/* Whether a load leaves a field's values to the script. */
+/* Whether a load leaves a field's values to the script, unless a whole body has them. */
 static inline bool field_is_scripts(const field *field) {
     return field->type == NEAP_OBJECT || field->schema->transient;
 }

@@ -108,5 +108,6 @@ void writer_column(writer *writer, const field *field, const uint8_t *from, size
 
 void writer_records(writer *writer, const schema *schema, const uint8_t *records, size_t count) {
     for (const field *f = schema->fields; count && f < schema->fields + schema->field_count; f++)
-        if (format_keeps(f)) writer_column(writer, f, records + f->offset, schema->size, count);
+        if (writer_keeps(writer, f))
+            writer_column(writer, f, records + f->offset, schema->size, count);
 }

@@ -12,6 +12,7 @@ typedef struct writer {
     /* Unless NULL, takes the body whenever it has grown long. False with the store's error set. */
     bool (*drain)(void *user, const bytes *body);
     void *user;
+    bool whole; /* with objects and transient data, which only a handover can use */
     bool failed;
 
     size_t section;                  /* where the open one starts */
@@ -19,6 +20,14 @@ typedef struct writer {
     VECTOR(uint32_t) string_numbers; /* by handle; 0 until it is met */
     VECTOR(neap_string) strings;     /* in the order met */
 } writer;
+
+static inline bool writer_keeps(const writer *writer, const field *field) {
+    return writer->whole || format_keeps(field->type, format_flags(field->schema));
+}
+
+static inline bool writer_keeps_events(const writer *writer, const event_queue *queue) {
+    return writer->whole || !queue->schema->transient;
+}
 
 void writer_begin(writer *writer, const char *tag);
 void writer_end(writer *writer);
