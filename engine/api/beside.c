@@ -2,9 +2,11 @@
 #include "api/api.h"
 
 #include "base/platform.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/beside/placement.h"
 #include "exec/tick.h"
+
+#include <math.h>
 
 /* So that sixty sixtieths of a second make sixty ticks, whatever the rounding. */
 static const double SLACK = 1e-9;

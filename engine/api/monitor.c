@@ -2,8 +2,10 @@
 #include "api/api.h"
 
 #include "base/platform.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/trace.h"
+
+#include <math.h>
 
 static const char *const KINDS[] = {[DESK_BACKGROUND] = "background",
                                     [DESK_TASKS] = "task",

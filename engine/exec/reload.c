@@ -1,6 +1,6 @@
 #include "exec/reload.h"
 
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 
 #include <string.h>
 

@@ -27,7 +27,7 @@ static bool resources_changed(const struct system *system) {
 }
 
 bool runs_is_due(struct system *system, uint64_t tick) {
-    return system->enabled && (system->every == 1 || tick % system->every == 0) &&
+    return system_has_turn(system, tick) &&
            (!system->condition.field || condition_holds(&system->condition)) &&
            (system->watch_count == system->row_watch_count || resources_changed(system));
 }

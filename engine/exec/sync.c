@@ -1,7 +1,7 @@
 #include "exec/sync.h"
 
 #include "base/platform.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/failure.h"
 #include "exec/observers.h"
 #include "exec/runs.h"

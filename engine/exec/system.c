@@ -184,13 +184,17 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     return NULL;
 }
 
+void system_mark_enabled(struct system *system, bool on) {
+    system->enabled = on;
+    for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
+}
+
 bool system_enable(neap_world *world, struct system *system, bool on) {
     if (on && !system->enabled && system->body.observes &&
         !sightings_enter_all(&world->structure, &system->sightings))
         return false;
     if (on && system->background) background_enable(world, system->background);
-    system->enabled = on;
-    for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
+    system_mark_enabled(system, on);
     return true;
 }
 

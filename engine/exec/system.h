@@ -95,6 +95,11 @@ static inline struct system *system_of(const declaration *declaration) {
     return (struct system *)declaration;
 }
 
+/* Whether it is enabled, and its `every` lets it run on this tick. */
+static inline bool system_has_turn(const struct system *system, uint64_t tick) {
+    return system->enabled && (system->every == 1 || tick % system->every == 0);
+}
+
 static inline struct system *system_of_run(run *run) {
     return (struct system *)((char *)run - offsetof(struct system, run));
 }
@@ -111,3 +116,6 @@ void system_inherit(struct system *heir, struct system *old);
 void system_stop(neap_world *world, struct system *system);
 void system_free(neap_world *world, struct system *system);
 bool system_enable(neap_world *world, struct system *system, bool on);
+
+/* Only the flags: an observer enters nothing, and a background system is not told. */
+void system_mark_enabled(struct system *system, bool on);

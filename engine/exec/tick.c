@@ -19,7 +19,7 @@ static void snapshot_indexes(neap_world *world, declaration *const *next, declar
     const uint64_t start = trace_begin(world);
     for (; next < end && (*next)->phase == phase; next++) {
         const struct system *system = system_of(*next);
-        if (system->enabled && tick % system->every == 0) indexes_snapshot(world, system);
+        if (system_has_turn(system, tick)) indexes_snapshot(world, system);
     }
     trace_end(world->contexts, "sync", "indexes", tick, start);
 }

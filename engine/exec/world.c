@@ -2,7 +2,7 @@
 
 #include "base/platform.h"
 #include "base/random.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/observers.h"
 #include "exec/stage.h"
 

@@ -71,32 +71,6 @@ int32_t neap_bridge_bundle(neap_bridge *bridge, const int32_t *pairs, uint32_t c
     return found && remember(link, found) ? (int32_t)found->id : -1;
 }
 
-const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *numbers) {
-    if (!VECTOR_RESERVE(&link_store(link)->memory, &link->values, bundle->size + 1)) {
-        (void)FAIL_MEMORY(link->error);
-        return NULL;
-    }
-    for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
-        const field *field = m->field;
-        uint8_t *to = link->values.items + m->offset;
-        value_store(field->type, to, *numbers++);
-        for (uint32_t i = 1; i < field->count; i++)
-            value_store(field->type, to + (size_t)i * type_size(field->type), *numbers++);
-    }
-    return link->values.items;
-}
-
-double *link_numbers(const field *field, const uint8_t *from, double *numbers) {
-    for (uint32_t i = 0; i < field->count; i++, from += type_size(field->type))
-        *numbers++ = value_load(field->type, from);
-    return numbers;
-}
-
-void link_record_numbers(const schema *schema, const uint8_t *record, double *numbers) {
-    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        numbers = link_numbers(f, record + f->offset, numbers);
-}
-
 bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers,
                         bool patch) {
     const uint8_t *values =
@@ -107,12 +81,8 @@ bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const
 
 bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
                         bool observes, bool patch) {
-    const system_body body = {.drive = link_drive,
-                              .interrupt = hang_interrupt,
-                              .scripted = true,
-                              .number = number,
-                              .once = once,
-                              .observes = observes};
+    system_body body = link_body(number, once);
+    body.observes = observes;
     if (patch) return world_patch_system(bridge->world, def, body);
     return world_add_system(bridge->world, def, body) != NULL;
 }
@@ -142,11 +112,4 @@ bool neap_bridge_check_entity(neap_bridge *bridge, double entity) {
 bool neap_bridge_check_lookup(neap_bridge *bridge, double entity) {
     lua_link *link = link_of(bridge);
     return link_check(link, context_check_lookup(link_context(link), link_entity(entity)));
-}
-
-void link_release(lua_link *link) {
-    memory *memory = &link_store(link)->memory;
-    VECTOR_FREE(memory, &link->values);
-    VECTOR_FREE(memory, &link->bundles);
-    for (uint32_t i = 0; i < LOOP_DEPTH_LIMIT; i++) VECTOR_FREE(memory, &link->loops[i].listed);
 }

@@ -1,6 +1,6 @@
 #include "host/bridge_beside.h"
 
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/beside/tail.h"
 #include "host/link.h"
 #include "storage/value.h"
@@ -14,13 +14,8 @@ bool neap_bridge_beside(neap_bridge *bridge, const char *path, const char *cpath
 
 int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *def, int32_t number,
                                bool steps, bool listens, bool patch) {
-    const system_body body = {.drive = link_drive,
-                              .interrupt = hang_interrupt,
-                              .scripted = true,
-                              .number = number,
-                              .once = true};
     const background *made = (patch ? background_patch : background_declare)(
-        bridge->world, def, (background_body){body, steps, listens});
+        bridge->world, def, (background_body){link_body(number, true), steps, listens});
     return made ? (int32_t)made->state->id : -1;
 }
 

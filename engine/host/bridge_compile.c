@@ -1,4 +1,3 @@
-/* The bridge: compiled bodies. */
 #include "host/bridge_compile.h"
 
 #include "host/link.h"
@@ -19,8 +18,7 @@ enum {
 };
 
 bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def) {
-    const system_body body = {.drive = link_drive, .scripted = true};
-    struct system *made = system_make(bridge->world, def, body);
+    struct system *made = system_make(bridge->world, def, link_body(0, false));
     if (made) system_free(bridge->world, made);
     return made != NULL;
 }

@@ -1,4 +1,4 @@
-/* The bridge for compiled bodies: what lua/neap/compile calls. See bridge.h for the rules. */
+/* The bridge for compiled bodies: what lua/neap/compile calls. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"

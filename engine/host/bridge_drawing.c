@@ -1,4 +1,3 @@
-/* The bridge: marks on a canvas. Each is blended over those before it. */
 #include "host/bridge_drawing.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-/* The bridge for pictures: marks on a canvas, and the canvas in a PNG or GIF file. Lua owns the
- * memory of all but a film. See bridge.h for the rules. */
+/* The bridge for marks on a canvas, whose memory Lua owns; see bridge.h. Each mark is blended over
+ * those before it. */
 #pragma once
 
 #include "host/bridge.h"
@@ -38,16 +38,5 @@ void neap_bridge_clear_canvas(const neap_canvas *canvas, const uint8_t *color);
 void neap_bridge_extend(neap_extent *extent, const neap_mark *marks, size_t count);
 void neap_bridge_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count);
-
-/* The calls below return NULL, or why they failed. */
-const char *neap_bridge_write_png(const neap_canvas *canvas, const char *path);
-
-/* A looping GIF of canvases of this size, in the nearest of up to 255 colours. A film that opened
- * must be closed. */
-typedef struct neap_film neap_film;
-const char *neap_bridge_open_film(neap_film **opened, const neap_canvas *canvas, const char *path,
-                                  const uint8_t *colors, int32_t color_count);
-const char *neap_bridge_add_frame(neap_film *film, const neap_canvas *canvas, int32_t hundredths);
-const char *neap_bridge_close_film(neap_film *film);
 
 #pragma GCC visibility pop

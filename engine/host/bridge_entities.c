@@ -1,7 +1,7 @@
-/* The bridge: entities, between ticks and in a run. */
-#include "host/link.h"
+#include "host/bridge_entities.h"
 
 #include "exec/collect.h"
+#include "host/link.h"
 #include "pack/record.h"
 #include "structure/direct.h"
 #include "structure/spawn.h"

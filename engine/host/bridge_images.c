@@ -1,5 +1,4 @@
-/* The bridge: canvases into files, through stb and giflib. */
-#include "host/bridge_drawing.h"
+#include "host/bridge_images.h"
 
 #include <errno.h>
 #include <gif_lib.h>

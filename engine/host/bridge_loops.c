@@ -1,8 +1,9 @@
-/* The bridge: Lua's loops over rows. While any is open the world is busy, so the pointers that a
- * cursor holds stay good. */
-#include "host/link.h"
+#include "host/bridge_loops.h"
 
+#include "exec/batch.h"
 #include "exec/observers.h"
+#include "host/bridge_entities.h"
+#include "host/link.h"
 #include "storage/value.h"
 
 static loop *open_loop(lua_link *link, neap_cursor *cursor) {

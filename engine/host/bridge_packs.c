@@ -1,4 +1,3 @@
-/* The bridge: packs. */
 #include "host/bridge_packs.h"
 
 #include "base/hash.h"

@@ -1,4 +1,4 @@
-/* The bridge for packs: what lua/neap/packs and `neap pack` call. See bridge.h for the rules. */
+/* The bridge for packs: what lua/neap/packs and `neap pack` call. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"
@@ -23,8 +23,8 @@ const char *neap_bridge_standard_name(uint32_t index);
  * that place to it. NULL if there is none. */
 const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_t *before);
 
-/* Tries a kernel on generated rows; see pack/trial.h. `avx2` may be NULL. The verdict's message is
- * the fault, or after a pass anything that could not be tried. */
+/* Tries a kernel on generated rows; see pack/trial/trial.h. `avx2` may be NULL. The verdict's
+ * message is the fault, or after a pass anything that could not be tried. */
 bool neap_bridge_trial(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
                        neap_error *verdict);
 

@@ -1,5 +1,5 @@
 /* The bridge for the child processes of `neap sweep`. The caller must have no other thread, so no
- * open world. A call that fails leaves its cause in errno. See bridge.h for the rules. */
+ * open world. A call that fails leaves its cause in errno. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"

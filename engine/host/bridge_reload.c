@@ -1,4 +1,3 @@
-/* bridge_reload.h. */
 #include "host/bridge_reload.h"
 
 #include "host/bridge_signals.h"

@@ -1,5 +1,5 @@
 /* What reloading needs: handing a world's state to its heir (see persist/handover.h), and noticing
- * that files have changed. This text is given to ffi.cdef as it stands. */
+ * that files have changed. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"

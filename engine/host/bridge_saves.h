@@ -1,5 +1,4 @@
-/* What `neap inspect` and `neap check` need of the core. This text is given to ffi.cdef as it
- * stands. */
+/* The bridge for looking into saves, and telling two apart; see bridge.h. */
 #pragma once
 
 #include "host/bridge.h"
@@ -14,37 +13,5 @@ const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t
 
 /* How many entities differ between two worlds. The first `most` are listed. */
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most);
-
-typedef struct neap_probed_run {
-    char system[256];
-    char hash[33];
-} neap_probed_run;
-
-typedef struct neap_probe {
-    neap_probed_run *runs;
-    uint32_t count, capacity;
-    uint32_t save_after; /* the number of a run, from 1; or 0 */
-    const char *path;
-    bool failed;
-} neap_probe;
-
-/* Until it is called with NULL, systems run one at a time in the listed order, and the probe notes
- * the world's hash after each. */
-void neap_bridge_probe(neap_bridge *bridge, neap_probe *probe);
-
-/* Has the Lua states of the world's threads start with the JIT off. */
-void neap_bridge_interpret(neap_bridge *bridge);
-
-/* Has the next run of each kernel cut up and shared among the threads, however small it is. */
-void neap_bridge_share_all(neap_bridge *bridge);
-
-/* The name of a task that has a request with no landing tick, or NULL. */
-const char *neap_bridge_untimed_task(neap_bridge *bridge);
-
-/* Calls `require(module)(request)` in a new Lua state, and returns the text that gives, or its
- * error. NULL if memory ran out; else pass it to neap_bridge_free_reply. */
-char *neap_bridge_call_apart(const char *path, const char *cpath, const char *module,
-                             const char *request, bool *failed);
-void neap_bridge_free_reply(char *reply);
 
 #pragma GCC visibility pop

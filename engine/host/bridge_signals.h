@@ -1,5 +1,5 @@
-/* What the command line needs of its process: Ctrl-C, the clock and the standard streams. This text
- * is given to ffi.cdef as it stands. Everything here is for the main thread. */
+/* What the command line needs of its process: Ctrl-C, the clock and the standard streams. See
+ * bridge.h. Everything here is for the main thread. */
 #pragma once
 
 #include "host/bridge.h"

@@ -1,4 +1,4 @@
-/* The bridge: writing a trace as Chrome's JSON. This text is given to ffi.cdef as it stands. */
+/* The bridge: writing a trace as Chrome's JSON. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"

@@ -1,7 +1,7 @@
 /* The C side of a Lua world: the bridge, with what Lua doesn't see of it. */
 #pragma once
 
-#include "exec/batch.h"
+#include "exec/walk.h"
 #include "host/bridge.h"
 #include "host/hang.h"
 #include "host/realms.h"
@@ -37,9 +37,8 @@ typedef struct lua_link {
     context *context;   /* of its thread */
     neap_error *error;  /* the store's, or for a realm its context's */
     bool is_realm;
-    realms realms; /* the main link's */
-    VECTOR(bundle *)
-    bundles; /* those that it has found, by id: other links add to the world's list */
+    realms realms;            /* the main link's */
+    VECTOR(bundle *) bundles; /* those it has found, by id: other links add to the world's */
     struct system *running;
     hang hang;
     handover handover; /* while it is an heir */
@@ -60,6 +59,10 @@ typedef struct lua_link {
 
 static inline lua_link *link_of(neap_bridge *bridge) {
     return (lua_link *)bridge;
+}
+
+static inline lua_link *link_main(const neap_world *world) {
+    return world->host;
 }
 
 static inline store *link_store(lua_link *link) {
@@ -107,8 +110,8 @@ void link_dispatch(lua_link *link, struct system *system, int dispatcher_at);
 /* The `prepare` of a system whose body runs elsewhere: calls the main dispatcher with no run. */
 void link_prepare(neap_world *world, struct system *system);
 
-/* The driver of every main-thread Lua system. */
-void link_drive(neap_world *world, struct system *system);
+/* The body of a system that the main dispatcher runs, and knows by `number`. */
+system_body link_body(int32_t number, bool once);
 
 /* Frees what the link itself holds in the world's memory. */
 void link_release(lua_link *link);

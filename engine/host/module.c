@@ -1,4 +1,5 @@
 /* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
+#include "host/bridge_loops.h"
 #include "host/link.h"
 
 #include <lauxlib.h>
@@ -6,53 +7,8 @@
 
 #define LINK_TYPE "neap.link"
 
-/* The text of kernel.h, neap.h and bridge.h, written by the build. */
+/* The text of kernel.h, neap.h and the bridge's headers, written by the build. */
 extern const char link_headers[];
-
-void link_dispatch(lua_link *link, struct system *system, int dispatcher_at) {
-    lua_State *lua = link->lua;
-    link->running = system;
-    link->drawing_row = 0;
-    link->draws = 0;
-    link->bridge.following = system->run.live_indexes.count > 0;
-    link->bridge.tick = (double)system->run.tick;
-    link->bridge.dt = system->run.dt;
-    lua_pushvalue(lua, dispatcher_at);
-    lua_pushinteger(lua, system->body.number);
-    if (!link->is_realm) hang_begin(link);
-    const int status = lua_pcall(lua, 1, 0, 0);
-    if (!link->is_realm) hang_end(link);
-    if (status != 0) {
-        neap_bridge_fail(&link->bridge, lua_tostring(lua, -1));
-        lua_pop(lua, 1);
-    }
-    while (link->depth) neap_bridge_end_loop(&link->bridge);
-    link->running = NULL;
-    link->bridge.anyone_gone = link->bridge.following = false;
-}
-
-void link_drive(neap_world *world, struct system *system) {
-    lua_link *link = world->host;
-    /* A world that is collected unclosed runs no finalizers. */
-    if (link->lua) link_dispatch(link, system, DISPATCHER_AT);
-}
-
-void link_prepare(neap_world *world, struct system *system) {
-    lua_State *lua = ((lua_link *)world->host)->lua;
-    if (!lua) {
-        run_fail(&system->run, 0, 0, NEAP_FAILED, "the world is being collected");
-        return;
-    }
-    lua_pushvalue(lua, DISPATCHER_AT);
-    lua_pushinteger(lua, system->body.number);
-    if (lua_pcall(lua, 1, 0, 0) == 0) return;
-    neap_error error;
-    error_set(&error, NEAP_FAILED, "%s",
-              lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
-    if (system->def.source) error_prefix(&error, "%s: ", system->def.source);
-    run_fail(&system->run, 0, 0, error.status, error.message);
-    lua_pop(lua, 1);
-}
 
 static lua_link *begin_call(lua_State *lua) {
     lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);

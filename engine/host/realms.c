@@ -1,4 +1,5 @@
-#include "host/bridge_realms.h"
+#include "host/realms.h"
+
 #include "host/link.h"
 #include "pack/host.h"
 
@@ -12,28 +13,25 @@ enum {
     REALM_DISPATCHER_AT = 1
 };
 
-static lua_link *main_link(const neap_world *world) {
-    return world->host;
-}
-
-static void set_path(lua_State *lua, const char *key, const bytes *path) {
+void realms_require(lua_State *lua, const char *path, const char *cpath, const char *module) {
     lua_getglobal(lua, "package");
-    lua_pushstring(lua, (const char *)path->items);
-    lua_setfield(lua, -2, key);
-    lua_pop(lua, 1);
+    lua_pushstring(lua, path);
+    lua_setfield(lua, -2, "path");
+    lua_pushstring(lua, cpath);
+    lua_setfield(lua, -2, "cpath");
+    lua_getglobal(lua, "require");
+    lua_pushstring(lua, module);
+    lua_call(lua, 1, 1);
 }
 
 static int open_realm(lua_State *lua) {
     lua_link *link = lua_touserdata(lua, 1);
-    const realms *realms = &main_link(link->bridge.world)->realms;
+    const realms *realms = &link_main(link->bridge.world)->realms;
     luaL_openlibs(lua);
     if (link->bridge.world->interprets)
         luaJIT_setmode(lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
-    set_path(lua, "path", &realms->path);
-    set_path(lua, "cpath", &realms->cpath);
-    lua_getglobal(lua, "require");
-    lua_pushliteral(lua, "neap.parallel.worker");
-    lua_call(lua, 1, 1);
+    realms_require(lua, (const char *)realms->path.items, (const char *)realms->cpath.items,
+                   "neap.parallel.worker");
     lua_pushlightuserdata(lua, link);
     lua_call(lua, 1, 1);
     return 1;
@@ -116,60 +114,16 @@ bool realms_expect(lua_link *main, const char *path, const char *cpath) {
            FAIL_MEMORY(main->error);
 }
 
-bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
-                                 bool has_cells, bool patch, const char *path, const char *cpath) {
-    neap_world *world = bridge->world;
-    if (!realms_expect(link_of(bridge), path, cpath)) return false;
-    def->body = &realms_kernel;
-    const system_body body = {.number = number,
-                              .prepare = link_prepare,
-                              .follows_main = has_cells,
-                              .interpreted = true,
-                              .scripted = true,
-                              .abandon = realms_abandon};
-    return patch ? world_patch_system(world, def, body)
-                 : world_add_system(world, def, body) != NULL;
-}
-
-bool neap_bridge_post(neap_bridge *bridge, uint32_t number, const char *text, size_t size) {
-    lua_link *link = link_of(bridge);
-    memory *memory = &link_store(link)->memory;
-    realms *realms = &link->realms;
+bool realms_post(lua_link *main, uint32_t number, const char *text, size_t size) {
+    memory *memory = &link_store(main)->memory;
+    realms *realms = &main->realms;
     while (realms->notices.count <= number)
-        if (!VECTOR_PUSH(memory, &realms->notices, (notice){0})) return FAIL_MEMORY(link->error);
+        if (!VECTOR_PUSH(memory, &realms->notices, (notice){0})) return FAIL_MEMORY(main->error);
     notice *posted = &realms->notices.items[number];
     if (!text) VECTOR_FREE(memory, &posted->text);
-    if (text && !keep_text(memory, &posted->text, text, size)) return FAIL_MEMORY(link->error);
+    if (text && !keep_text(memory, &posted->text, text, size)) return FAIL_MEMORY(main->error);
     posted->version = text ? ++realms->posts : 0;
     return true;
-}
-
-static const notice *find_notice(const neap_bridge *bridge, uint32_t number) {
-    return &main_link(bridge->world)->realms.notices.items[number];
-}
-
-const char *neap_bridge_notice(neap_bridge *bridge, uint32_t number, size_t *size) {
-    *size = find_notice(bridge, number)->text.count;
-    return (const char *)find_notice(bridge, number)->text.items;
-}
-
-double neap_bridge_notice_version(neap_bridge *bridge, uint32_t number) {
-    return find_notice(bridge, number)->version;
-}
-
-void neap_bridge_note(neap_bridge *bridge, const char *text) {
-    struct system *system = link_of(bridge)->running;
-    if (!system) return;
-    shelter_enter();
-    pthread_mutex_lock(&system->run.failure_lock);
-    if (!system->note) arena_text(&system->arena, text, &system->note);
-    pthread_mutex_unlock(&system->run.failure_lock);
-    shelter_leave();
-}
-
-const char *neap_bridge_noted(neap_bridge *bridge, const char *name) {
-    const struct system *system = world_find_system(bridge->world, name);
-    return system ? system->note : NULL;
 }
 
 void realms_free(lua_link *main) {

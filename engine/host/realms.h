@@ -7,6 +7,8 @@
 
 #include "exec/system.h"
 
+#include <lua.h>
+
 struct lua_link;
 
 typedef struct notice {
@@ -22,6 +24,12 @@ typedef struct realms {
 
 /* Keeps where realms find their modules. False with the store's error set. */
 bool realms_expect(struct lua_link *main, const char *path, const char *cpath);
+
+/* Posts a notice, or with NULL takes it down. False with the store's error set. */
+bool realms_post(struct lua_link *main, uint32_t number, const char *text, size_t size);
+
+/* Tells a new Lua state where to find its modules, and pushes one of them. May raise an error. */
+void realms_require(lua_State *lua, const char *path, const char *cpath, const char *module);
 
 /* Runs a system, or an errand's stand-in, in the context's realm. */
 void realms_run(context *context, struct system *system);

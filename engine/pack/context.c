@@ -1,7 +1,5 @@
 #include "pack/context.h"
 
-#include "storage/value.h"
-
 void context_init(context *context, structure *structure) {
     context->batch.host = &host_table;
     context->structure = structure;

@@ -1,7 +1,6 @@
 #include "persist/capture.h"
 
 #include "exec/beside/flight.h"
-#include "storage/value.h"
 
 static bool is_saved(const schema *schema) {
     return schema->kind != KIND_INDEX && !schema->buried;

@@ -1,10 +1,12 @@
 #include "persist/handover.h"
 
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/beside/flight.h"
 #include "exec/beside/tail.h"
 #include "persist/capture.h"
 #include "persist/load.h"
+
+#include <math.h>
 
 /* A value that the new code gave to a resource's field, for which the old world has none. */
 typedef struct novelty {

@@ -75,11 +75,7 @@ static void move_table(table *from, table *to) {
     to->version++;
     VECTOR_EACH (chunk, &to->chunks) {
         (*chunk)->table = to;
-        for (const part *part = to->parts; part < to->parts + to->part_count; part++) {
-            uint8_t **columns = (*chunk)->columns + table_column(to, part->schema);
-            for (uint32_t f = 0; part->shared && f < part->schema->field_count; f++)
-                columns[f] = (uint8_t *)part->shared + part->schema->fields[f].offset;
-        }
+        chunk_point_at_shared(*chunk);
     }
 }
 

@@ -130,15 +130,10 @@ void reserve_sightings(loader *loader) {
         loader_has_room(loader, reserve_observer(loader->store, &(*observer)->sightings));
 }
 
-static void enable(struct system *system, bool on) {
-    system->enabled = on;
-    for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
-}
-
 static void place_system(const loader *loader, const saved_system *saved) {
     struct system *system = saved->now;
     saved_schema *const *schemas = loader->schemas.items;
-    enable(system, saved->enabled);
+    system_mark_enabled(system, saved->enabled);
     for (size_t pair = 0; pair < saved->watch_count * 2; pair += 2)
         for (uint32_t i = 0; i < system->watch_count; i++)
             if (system->watches[i].schema == schemas[saved->watches[pair]]->now)

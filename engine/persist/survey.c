@@ -4,7 +4,6 @@
 #include "exec/pending.h"
 #include "storage/value.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

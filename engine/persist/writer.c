@@ -16,7 +16,8 @@ void *writer_scratch(writer *writer, size_t size) {
     return writer->failed ? NULL : check(writer, memory_alloc(writer->memory, size));
 }
 
-void *writer_room(writer *writer, size_t size) {
+/* For the caller to fill, or NULL. It moves at the next call. */
+static void *add_room(writer *writer, size_t size) {
     bytes *body = writer->body;
     const size_t padded = round_up(size, WORD);
     if (writer->failed || !VECTOR_RESERVE(writer->memory, body, padded + 1))
@@ -28,7 +29,7 @@ void *writer_room(writer *writer, size_t size) {
 }
 
 void writer_bytes(writer *writer, const void *from, size_t size) {
-    void *room = writer_room(writer, size);
+    void *room = add_room(writer, size);
     if (room && size) memcpy(room, from, size);
 }
 
@@ -95,7 +96,7 @@ static void number_strings(writer *writer, neap_string *values, size_t count) {
 
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count) {
-    uint8_t *room = writer_room(writer, field->size * count);
+    uint8_t *room = add_room(writer, field->size * count);
     if (!room || !count) return;
     if (stride == field->size)
         memcpy(room, from, stride * count);

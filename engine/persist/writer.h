@@ -35,8 +35,6 @@ void writer_end(writer *writer);
 /* Zeroed working memory for the caller to free, or NULL. */
 void *writer_scratch(writer *writer, size_t size);
 
-/* Room for the caller to fill, or NULL. It moves at the next call. */
-void *writer_room(writer *writer, size_t size);
 void writer_bytes(writer *writer, const void *from, size_t size);
 void writer_number(writer *writer, uint64_t number);
 void writer_text(writer *writer, const char *text, size_t length);

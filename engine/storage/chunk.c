@@ -91,7 +91,7 @@ static bool find_room(store *store, chunk *made, uint32_t capacity, size_t wante
     return give_block(store, made, capacity, chunks);
 }
 
-static void point_at_shared(chunk *chunk) {
+void chunk_point_at_shared(chunk *chunk) {
     const table *table = chunk->table;
     for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
         uint8_t **columns = chunk->columns + table_column(table, part->schema);
@@ -112,7 +112,7 @@ static bool add_chunk(store *store, table *table, uint32_t capacity, size_t want
     if (!made) return FAIL_MEMORY(&store->error);
     made->table = table;
     made->latest = (atomic_uint *)(made->columns + table->column_count);
-    point_at_shared(made);
+    chunk_point_at_shared(made);
     if (!find_room(store, made, capacity, wanted)) {
         memory_free(memory, made);
         return false;

@@ -58,6 +58,10 @@ void table_tidy(store *store, table *table);
 /* Moves each chunk from `first` on to a block of its own, with the table's strides as they now are.
  */
 bool table_repack(store *store, table *table, size_t first);
+
+/* Points the columns of shared fields at the values that the chunk's table holds. */
+void chunk_point_at_shared(chunk *chunk);
+
 void chunk_free(store *store, chunk *chunk);
 
 /* Relaxed: a summary is read only after the fence that follows its writers, and writers that run

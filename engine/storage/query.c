@@ -1,7 +1,6 @@
 #include "storage/query.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static int compare_ids(const void *a, const void *b) {
     return (int)(*(schema *const *)a)->id - (int)(*(schema *const *)b)->id;

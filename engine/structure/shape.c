@@ -1,6 +1,5 @@
 #include "structure/shape.h"
 
-#include "base/random.h"
 #include "structure/structure.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "exec/beside/background.h"
 
 #include "base/platform.h"
-#include "exec/batch.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "pack/host.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -1,14 +1,17 @@
 #include "exec/beside/crew.h"
 
 #include "base/platform.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/guard/signals.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#define FOREVER UINT64_MAX
 
 /* In seconds. */
 static const double READY_WAIT = 10;
@@ -26,7 +29,8 @@ enum {
     TASK_NICENESS = 5
 };
 
-uint64_t crew_time_in(double seconds) {
+/* The clock's reading that many seconds from now, or FOREVER. */
+static uint64_t time_in(double seconds) {
     if (!(seconds < NANOSECONDS)) return seconds > 0 ? FOREVER : 0;
     return clock_now() + (seconds > 0 ? (uint64_t)(seconds * NANOSECONDS) : 0);
 }
@@ -131,7 +135,7 @@ static void work_as_guest(hand *hand) {
 }
 
 bool desk_serve(desk *desk, double seconds) {
-    const uint64_t until = crew_time_in(seconds);
+    const uint64_t until = time_in(seconds);
     pthread_mutex_lock(&desk->lock);
     desk->hands->ready = true;
     desk->absent = false;
@@ -220,7 +224,7 @@ bool desk_await(desk *desk, job *job, double patience) {
     pthread_mutex_lock(&desk->lock);
     desk->awaited = job;
     while (!job_is_done(job) && !has_lapsed(desk, patience))
-        sleep_on(desk, &desk->news, crew_time_in(nap));
+        sleep_on(desk, &desk->news, time_in(nap));
     const bool served = job_is_done(job);
     if (!served) take_back(desk, job);
     desk->awaited = NULL;
@@ -262,7 +266,7 @@ static bool start_hand(desk *desk, hand *hand) {
         return FAIL_LIMIT(error, "can't start the thread \"%s\": %s; ask for fewer threads",
                           desk->name, strerror(status));
     hand->started = true;
-    const uint64_t until = crew_time_in(READY_WAIT);
+    const uint64_t until = time_in(READY_WAIT);
     pthread_mutex_lock(&desk->lock);
     while (!hand->ready && sleep_on(desk, &desk->news, until)) continue;
     const bool ready = hand->ready;
@@ -329,7 +333,7 @@ static bool send_home(desk *desk) {
     while (!is_empty(desk) && sleep_on(desk, &desk->news, until)) continue;
     for (int i = 0; i < INTERRUPTS && !is_empty(desk);) {
         interrupt(desk, i < INTERRUPTS / 2);
-        i += !sleep_on(desk, &desk->news, crew_time_in(INTERRUPT_INTERVAL));
+        i += !sleep_on(desk, &desk->news, time_in(INTERRUPT_INTERVAL));
     }
     const bool empty = is_empty(desk);
     while (empty && desk->first) take_back(desk, desk->first);

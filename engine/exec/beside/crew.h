@@ -13,8 +13,6 @@ enum {
     RANK_LIMIT = 256
 };
 
-#define FOREVER UINT64_MAX
-
 typedef struct neap_thread desk;
 typedef struct hand hand;
 
@@ -84,9 +82,6 @@ struct neap_thread {
 static inline bool job_is_done(const job *job) {
     return !atomic_load_explicit(&job->waiting, memory_order_acquire);
 }
-
-/* The clock's reading that many seconds from now, or FOREVER. */
-uint64_t crew_time_in(double seconds);
 
 /* Starts the hands, and waits until each is ready. NULL with the store's error set. */
 desk *desk_open(neap_world *world, const char *name, desk_kind kind, uint32_t hands);

@@ -1,7 +1,7 @@
 #include "exec/beside/errand.h"
 
 #include "exec/batch.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/definition.h"
 #include "exec/trace.h"
 #include "pack/host.h"

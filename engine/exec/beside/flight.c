@@ -1,8 +1,9 @@
 #include "exec/beside/flight.h"
 
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/beside/tail.h"
 
+#include <math.h>
 #include <string.h>
 
 static bool counts(const booking *booking, bool all) {

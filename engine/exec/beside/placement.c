@@ -1,7 +1,7 @@
 #include "exec/beside/placement.h"
 
 #include "exec/batch.h"
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/beside/tail.h"
 #include "exec/runs.h"
 

@@ -1,5 +1,5 @@
 /* tasks.h: declaring and removing tasks. */
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "storage/value.h"
 
 #include <stdlib.h>

@@ -1,44 +1,13 @@
 #include "exec/beside/tasks.h"
 
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 #include "exec/failure.h"
-#include "exec/runs.h"
-#include "structure/apply.h"
 #include "structure/direct.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 #define OWN_TEXT (1U << 31)
-
-enum {
-    /* Chores are queued this many at a time, so that hands start while the rest are booked. */
-    QUEUE_STRIDE = 1024,
-    /* One with no landing tick waits its turn as if it had asked for this many. */
-    UNHURRIED_TICKS = 60
-};
-
-static void run_chore(context *context, errand *errand) {
-    chore *self = (chore *)errand;
-    const task *task = self->target.task;
-    if (chore_is_dropped(self)) return;
-    if (!task->charter.kernel) {
-        errand_call_script(context, errand);
-        return;
-    }
-    if (!VECTOR_RESERVE(context->scratch.memory, &context->columns, task->column_count)) {
-        run_fail(context->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
-        return;
-    }
-    for (uint32_t i = 0; i < task->column_count; i++)
-        context->columns.items[i] =
-            (task->columns[i].is_result ? self->result : self->input) + task->columns[i].offset;
-    context->batch.count = 1;
-    context->batch.entities = &self->target.entity;
-    context->batch.columns = context->columns.items;
-    self->has_result = true;
-    errand_call_kernel(context, errand);
-}
 
 static void chore_free(neap_world *world, chore *chore) {
     errand_clear(world, &chore->errand);
@@ -54,6 +23,11 @@ static void drop(tasks *tasks, chore *chore) {
     if (chore->target.entity) map_remove(&tasks->by_target, &chore->target, sizeof chore->target);
     chore->target.task->pending--;
     tasks->next_due = 0;
+}
+
+void tasks_cancel(neap_world *world, uint64_t handle) {
+    tasks *tasks = &world->beside->tasks;
+    drop(tasks, map_get(&tasks->by_handle, &handle, sizeof handle));
 }
 
 static bool enter(memory *memory, tasks *tasks, chore *made) {
@@ -87,7 +61,7 @@ chore *tasks_book(neap_world *world, task *task, const request *request, uint64_
     if (request->entity)
         drop(tasks, map_get(&tasks->by_target, &made->target, sizeof made->target));
     /* A tick that is run again, after a failure, repeats its handles. */
-    drop(tasks, map_get(&tasks->by_handle, &made->handle, sizeof made->handle));
+    tasks_cancel(world, made->handle);
     if (task->pending >= task->queue)
         (void)FAIL_LIMIT(&store->error,
                          "task \"%s\" already has its %u requests pending; submit fewer, or raise "
@@ -101,125 +75,6 @@ chore *tasks_book(neap_world *world, task *task, const request *request, uint64_
     }
     memory_free(&store->memory, made);
     return NULL;
-}
-
-static int compare_requests(const void *left, const void *right) {
-    const request *a = *(const request *const *)left;
-    const request *b = *(const request *const *)right;
-    const uint32_t first = system_of_run(a->run)->declaration.position;
-    const uint32_t second = system_of_run(b->run)->declaration.position;
-    if (first != second) return first < second ? -1 : 1;
-    if (a->row != b->row) return a->row < b->row ? -1 : 1;
-    return a->order < b->order ? -1 : 1;
-}
-
-/* The contexts that systems run in, one for each call; NULL after the last. */
-static requests *next_requests(neap_world *world, size_t *at) {
-    if (*at < world->threads) return &world->contexts[(*at)++].requests;
-    while (*at - world->threads < world->beside->desks.count) {
-        desk *desk = world->beside->desks.items[(*at)++ - world->threads];
-        if (desk->kind >= DESK_NAMED) return &desk->hands->context.requests;
-    }
-    return NULL;
-}
-
-static bool sort_requests(neap_world *world, tasks *tasks) {
-    bool ordered = true;
-    size_t at = 0;
-    tasks->sorted.count = 0;
-    for (const requests *next; (next = next_requests(world, &at));) {
-        if (!VECTOR_RESERVE(&world_store(world)->memory, &tasks->sorted, next->list.count))
-            return FAIL_MEMORY(&world_store(world)->error);
-        VECTOR_EACH (made, &next->list) {
-            const request **slot = &tasks->sorted.items[tasks->sorted.count++];
-            *slot = made;
-            ordered &= slot == tasks->sorted.items || compare_requests(slot - 1, slot) < 0;
-        }
-    }
-    if (!ordered)
-        qsort(tasks->sorted.items, tasks->sorted.count, sizeof(request *), compare_requests);
-    return true;
-}
-
-static bool prepare(neap_world *world, task *task) {
-    run *run = &task->charter.system.run;
-    if (task->charter.kernel) return true;
-    if (!task->prepared) {
-        atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
-        world->beside->scripts->prepare(world, &task->charter.system);
-        task->prepared = true;
-    }
-    return run_failed_row(run) == NO_FAILURE ||
-           FAIL(&world_store(world)->error, "%s", run->failure);
-}
-
-static bool resolve(neap_world *world, const request *request, neap_entity *ids, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++) {
-        if (!is_placeholder(ids[i])) continue;
-        if (system_of_run(request->run)->body.observes)
-            return FAIL(&world_store(world)->error, "an observer can't submit a task for an entity "
-                                                    "that it has only just spawned; use a system");
-        claim_resolve(&world->structure, &request->run->outbox, &ids[i], 1);
-    }
-    return true;
-}
-
-static bool resolve_all(neap_world *world, request *request) {
-    VECTOR_EACH (f, &task_of(request->task)->inputs)
-        if (f->type == NEAP_ENTITY &&
-            !resolve(world, request, (neap_entity *)(request->input + f->offset), f->count))
-            return false;
-    return resolve(world, request, &request->entity, 1);
-}
-
-/* Returns the chore to queue, if there is one. */
-static chore *admit(neap_world *world, request request) {
-    tasks *tasks = &world->beside->tasks;
-    struct system *system = system_of_run(request.run);
-    const run *run = request.run;
-    if (run_failed_row(run) != NO_FAILURE || (!system->body.observes && run->outbox.dropped))
-        return NULL;
-    if (!request.task) {
-        drop(tasks, map_get(&tasks->by_handle, &request.handle, sizeof request.handle));
-        return NULL;
-    }
-    task *task = task_of(request.task);
-    chore *made =
-        prepare(world, task) && resolve_all(world, &request)
-            ? tasks_book(world, task, &request, request.ticks ? run->tick + request.ticks : 0)
-            : NULL;
-    if (made) {
-        errand_ready(&made->errand, &task->charter, run_chore, run->tick, made->handle, world->dt);
-        made->errand.job.rank = run->tick + (request.ticks ? request.ticks : UNHURRIED_TICKS);
-    } else {
-        runs_fail(world, system);
-        failure_report(world, system);
-    }
-    return made;
-}
-
-void tasks_admit(neap_world *world) {
-    tasks *tasks = &world->beside->tasks;
-    if (!sort_requests(world, tasks)) {
-        failure_halt(world, &world_store(world)->error);
-    } else if (tasks->sorted.count) {
-        VECTOR_EACH (sign, &world->structure.tasks) task_of(*sign)->prepared = false;
-        for (size_t i = 0; i < tasks->sorted.count;) {
-            job *first = NULL;
-            job **link = &first;
-            for (size_t n = 0; n < QUEUE_STRIDE && i < tasks->sorted.count; n++) {
-                chore *made = admit(world, *tasks->sorted.items[i++]);
-                if (made) *link = &made->errand.job;
-                if (made) link = &made->errand.job.next;
-            }
-            if (first) desk_queue(tasks->desk, first);
-        }
-    }
-    size_t at = 0;
-    for (requests *next; (next = next_requests(world, &at));) {
-        if (next->list.count) arena_reset(&next->inputs);
-        next->list.count = 0;
-    }
 }
 
 static bool is_awaited(const booking *booking, uint64_t tick) {

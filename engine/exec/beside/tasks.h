@@ -6,7 +6,9 @@
 #include "exec/beside/errand.h"
 
 enum {
-    DEFAULT_QUEUE = 1 << 18
+    DEFAULT_QUEUE = 1 << 18,
+    /* Chores are queued this many at a time, so that hands start while the rest are booked. */
+    QUEUE_STRIDE = 1024
 };
 
 /* Where a kernel's column is, in a chore's input or in its result. */
@@ -81,6 +83,9 @@ bool tasks_are_ready(neap_world *world, uint64_t tick, uint64_t until);
 
 /* At the start of a tick. */
 void tasks_land(neap_world *world, uint64_t tick);
+
+/* Cancels the chore with that handle, if there is one. */
+void tasks_cancel(neap_world *world, uint64_t handle);
 
 /* Cancels every chore of a task, or with NULL of all. */
 void tasks_drop(neap_world *world, const task *task);

@@ -1,4 +1,4 @@
-#include "exec/beside.h"
+#include "exec/beside/beside.h"
 
 #include "exec/beside/tail.h"
 
@@ -17,18 +17,16 @@ void beside_land(neap_world *world) {
         if ((*desk)->kind >= DESK_NAMED) lane_clear(&(*desk)->hands->context.lane);
 }
 
-static bool may_run(const struct system *system, uint64_t tick) {
-    return system->enabled && tick % system->every == 0;
-}
-
 bool beside_is_ready(neap_world *world, uint64_t until) {
     const uint64_t tick = world->tick + 1;
     VECTOR_EACH (next, &world->beside->backgrounds) {
-        if (may_run((*next)->system, tick) && !job_spin(&(*next)->step.job, until)) return false;
+        if (system_has_turn((*next)->system, tick) && !job_spin(&(*next)->step.job, until))
+            return false;
         background_check_pace(world, *next);
     }
     VECTOR_EACH (next, &world->beside->tails)
-        if (may_run((*next)->system, tick) && !tail_is_ready(world, *next, until)) return false;
+        if (system_has_turn((*next)->system, tick) && !tail_is_ready(world, *next, until))
+            return false;
     return tasks_are_ready(world, tick, until);
 }
 

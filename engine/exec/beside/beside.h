@@ -6,8 +6,6 @@
 #include "exec/beside/tasks.h"
 #include "exec/world.h"
 
-#include <math.h>
-
 /* How the binding runs a script's errands, in a state of the hand's own. */
 typedef struct script_calls {
     void (*run)(context *context, struct system *system);

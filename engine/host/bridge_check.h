@@ -1,0 +1,40 @@
+/* The bridge for the ways in which `neap check` runs a script again; see bridge.h. */
+#pragma once
+
+#include "host/bridge.h"
+
+#pragma GCC visibility push(default)
+
+typedef struct neap_probed_run {
+    char system[256];
+    char hash[33];
+} neap_probed_run;
+
+typedef struct neap_probe {
+    neap_probed_run *runs;
+    uint32_t count, capacity;
+    uint32_t save_after; /* the number of a run, from 1; or 0 */
+    const char *path;
+    bool failed;
+} neap_probe;
+
+/* Until it is called with NULL, systems run one at a time in the listed order, and the probe notes
+ * the world's hash after each. */
+void neap_bridge_probe(neap_bridge *bridge, neap_probe *probe);
+
+/* Has the Lua states of the world's threads start with the JIT off. */
+void neap_bridge_interpret(neap_bridge *bridge);
+
+/* Has the next run of each kernel cut up and shared among the threads, however small it is. */
+void neap_bridge_share_all(neap_bridge *bridge);
+
+/* The name of a task that has a request with no landing tick, or NULL. */
+const char *neap_bridge_untimed_task(neap_bridge *bridge);
+
+/* Calls `require(module)(request)` in a new Lua state, and returns the text that gives, or its
+ * error. NULL if memory ran out; else pass it to neap_bridge_free_reply. */
+char *neap_bridge_call_apart(const char *path, const char *cpath, const char *module,
+                             const char *request, bool *failed);
+void neap_bridge_free_reply(char *reply);
+
+#pragma GCC visibility pop
