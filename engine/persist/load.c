@@ -3,6 +3,7 @@
 #include "exec/collect.h"
 #include "exec/failure.h"
 #include "persist/loader.h"
+#include "structure/rewind.h"
 
 #include <string.h>
 
@@ -190,6 +191,7 @@ bool load_body(neap_world *world, load_source source) {
     store *store = world_store(world);
     loader loader = {.world = world, .store = store, .source = source};
     loader.arena.memory = &store->memory;
+    const rewind_point before = rewind_mark(&world->structure);
     check_sections(&loader);
     for (const struct step *step = STEPS; step->tag && !loader.failed; step++)
         take_step(&loader, step);
@@ -198,8 +200,9 @@ bool load_body(neap_world *world, load_source source) {
     if (ready)
         place_all(&loader);
     else
-        unread_schemas(&loader);
+        restore_rivals(&loader);
     release(&loader);
+    if (!ready) rewind_to(&world->structure, before);
     tables_reclaim(store);
     if (!ready) {
         structure_trim(&world->structure);

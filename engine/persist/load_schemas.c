@@ -1,8 +1,8 @@
 /* loader.h: matching a body's schemas and fields with the world's, by name.
  *
  * What the world lacks is declared as the body describes it, and marked as carried: it then moves
- * and is saved like any other data. Schemas last as long as the world, so one that is no longer
- * wanted is buried: it loses its name, and is left out of hashes and saves. */
+ * and is saved like any other data. Once loaded it lasts as long as the world, so if it is no
+ * longer wanted it is buried: it loses its name, and is left out of hashes and saves. */
 #include "persist/loader.h"
 #include "storage/value.h"
 
@@ -103,8 +103,7 @@ static void carry(loader *loader, saved_schema *saved, schema *old) {
         return;
     }
     saved->now->carried = true;
-    saved->is_new = saved->now != old;
-    if (saved->is_new) rules_note_within(&loader->world->structure, saved->now);
+    if (saved->now != old) rules_note_within(&loader->world->structure, saved->now);
     loader_note(loader, "carried along: %s \"%s\", which nothing declares",
                 schema_kind_name(saved->kind), saved->name);
 }
@@ -195,17 +194,14 @@ void read_schema(loader *loader) {
         match(loader, saved);
 }
 
-void unread_schemas(loader *loader) {
+void restore_rivals(loader *loader) {
     store *store = loader->store;
-    VECTOR_EACH (each, &loader->schemas) {
-        schema *rival = (*each)->rival;
-        if ((*each)->is_new) {
-            unname(store, (*each)->now);
-            bury((*each)->now);
-        }
+    VECTOR_EACH (saved, &loader->schemas) {
+        schema *rival = (*saved)->rival;
+        if (!rival) continue;
+        unname(store, rival);
         /* The map has had room for it. */
-        if (rival)
-            (void)map_put(&store->memory, &store->names, rival->name, strlen(rival->name), rival);
+        (void)map_put(&store->memory, &store->names, rival->name, strlen(rival->name), rival);
     }
 }
 

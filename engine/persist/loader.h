@@ -37,7 +37,6 @@ typedef struct saved_schema {
     schema *now;           /* NULL if it is dropped */
     saved_field **sources; /* for each field of `now`; NULL where it takes its default */
     schema *rival;         /* carried under the same name, and set aside for `now` */
-    bool is_new;           /* `now` was declared by this load */
     bool met;              /* its resource, events or links have been read */
     bool ruled_out;        /* the rules took it from some entity */
 
@@ -147,8 +146,8 @@ const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_
 
 void read_schema(loader *loader);
 
-/* Undoes the declaring of what would have been carried. */
-void unread_schemas(loader *loader);
+/* After a failure: gives what was carried before its names back. */
+void restore_rivals(loader *loader);
 void place_schemas(loader *loader);
 
 /* Reports what was found not to fit while values were converted. */

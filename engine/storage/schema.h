@@ -1,5 +1,5 @@
 /* Schemas: the named, typed shapes of components, resources, events, relations and indexes, in one
- * namespace. A schema and its fields last as long as the world. */
+ * namespace. A schema and its fields last as long as the world, but see structure/rewind.h. */
 #pragma once
 
 #include "base/arena.h"

@@ -147,12 +147,11 @@ bool table_add_stamps(store *store, table *table, const schema *schema) {
     return false;
 }
 
-void tables_reclaim(store *store) {
-    if (store->shared_tables_passed < 64 + store->tables.count / 2) return;
+void tables_drop_from(store *store, uint32_t first_id) {
     size_t kept = 0;
     VECTOR_EACH (item, &store->tables) {
         table *table = *item;
-        if (table->rows || !table->has_shared) {
+        if (table->rows || (!table->has_shared && table->id_limit <= first_id)) {
             store->tables.items[kept++] = table;
         } else {
             map_remove(&store->table_keys, table->key, table->key_size);
@@ -163,6 +162,11 @@ void tables_reclaim(store *store) {
     store->shared_tables_passed = 0;
     store->layout_version++;
     store->rows_version++;
+}
+
+void tables_reclaim(store *store) {
+    if (store->shared_tables_passed >= 64 + store->tables.count / 2)
+        tables_drop_from(store, SCHEMA_LIMIT);
 }
 
 void table_free(store *store, table *table) {

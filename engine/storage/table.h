@@ -86,4 +86,7 @@ bool table_add_stamps(store *store, table *table, const schema *schema);
 
 /* Frees the empty tables that passing shared values have left, once they are worth a pass. */
 void tables_reclaim(store *store);
+
+/* Frees those now, and the empty tables that have a schema with this id or a later one. */
+void tables_drop_from(store *store, uint32_t first_id);
 void table_free(store *store, table *table);

@@ -58,6 +58,8 @@ static bool build(structure *structure, bundle *bundle, const item *items, uint3
                  structure->bundle_key.count, bundle))
         return FAIL_MEMORY(error);
     bundle_take_defaults(bundle);
+    bundle->key = key;
+    bundle->key_size = structure->bundle_key.count;
     bundle->id = (uint32_t)structure->bundles.count;
     structure->bundles.items[structure->bundles.count++] = bundle;
     return true;

@@ -39,6 +39,8 @@ typedef struct bundle {
     bool gives_shared; /* so the table depends on the values */
     uint8_t *defaults; /* values */
     const struct prefab *prefab;
+    const void *key; /* in the structure's map */
+    size_t key_size;
 
     /* How to spawn it; good while the version is the store's. */
     uint64_t layout_version;
