@@ -16,7 +16,10 @@ describe("the fences round fused kernels", function()
     return world
   end
 
-  local function counter(name, to, from) return { name = name, kernel = "fused.count", bind = { To = to, From = from } } end
+  local function counter(name, to, from)
+    local bind = { To = to, From = from }
+    return { name = name, kernel = "fused.count", bind = bind }
+  end
 
   -- `greet` has an `added` filter on A, which `age` then writes.
   local function greeting(options, rows)
