@@ -1,7 +1,7 @@
 #include "host/bridge_check.h"
 
 #include "exec/beside/beside.h"
-#include "host/link.h"
+#include "host/realms.h"
 #include "persist/file.h"
 #include "persist/hash.h"
 

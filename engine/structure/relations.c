@@ -30,10 +30,6 @@ schema *relation_declare(structure *structure, const neap_relation_def *def) {
     return NULL;
 }
 
-static relation_link *at(relation *relation, uint32_t link) {
-    return &relation->links.items[link - 1];
-}
-
 static uint32_t *chain_of(const relation *relation, neap_entity source, neap_entity target) {
     return &relation->chains
                 .items[neap_mix(neap_mix(source) ^ target) & (relation->chains.count - 1)];
@@ -49,7 +45,7 @@ uint32_t relation_find(const relation *relation, neap_entity source, neap_entity
 }
 
 static void chain_link(relation *relation, uint32_t link) {
-    relation_link *chained = at(relation, link);
+    relation_link *chained = relation_at(relation, link);
     uint32_t *chain = chain_of(relation, chained->ends[SOURCE], chained->ends[TARGET]);
     chained->chain = *chain;
     *chain = link;
@@ -61,7 +57,7 @@ static bool grow_chains(memory *memory, relation *relation) {
     relation->chains.count += more;
     memset(relation->chains.items, 0, sizeof(uint32_t) * relation->chains.count);
     for (uint32_t link = 1; link <= relation->links.count; link++)
-        if (at(relation, link)->ends[SOURCE]) chain_link(relation, link);
+        if (relation_at(relation, link)->ends[SOURCE]) chain_link(relation, link);
     return true;
 }
 
@@ -82,19 +78,20 @@ static uint32_t add_link(structure *structure, relation *relation, neap_entity s
                          neap_entity target) {
     uint32_t link = relation->first_free;
     if (link) {
-        relation->first_free = at(relation, link)->chain;
+        relation->first_free = relation_at(relation, link)->chain;
     } else {
         link = (uint32_t)++relation->links.count;
         if (relation->schema->field_count) relation->payloads.count += relation->schema->size;
     }
-    relation_link *made = at(relation, link);
+    relation_link *made = relation_at(relation, link);
     *made = (relation_link){.ends = {source, target}};
     for (end end = SOURCE; end <= TARGET; end++) {
         uint32_t *first = &relation->rings.items[entity_slot(made->ends[end])].first[end];
         if (!*first) made->previous[end] = *first = link;
         made->next[end] = *first;
-        made->previous[end] = at(relation, *first)->previous[end];
-        at(relation, made->previous[end])->next[end] = at(relation, *first)->previous[end] = link;
+        made->previous[end] = relation_at(relation, *first)->previous[end];
+        relation_at(relation, made->previous[end])->next[end] =
+            relation_at(relation, *first)->previous[end] = link;
     }
     chain_link(relation, link);
     if (relation->schema->field_count)
@@ -107,15 +104,15 @@ static uint32_t add_link(structure *structure, relation *relation, neap_entity s
 }
 
 static void remove_link(structure *structure, relation *relation, uint32_t link) {
-    relation_link *gone = at(relation, link);
+    relation_link *gone = relation_at(relation, link);
     for (end end = SOURCE; end <= TARGET; end++) {
         uint32_t *first = &relation->rings.items[entity_slot(gone->ends[end])].first[end];
         if (*first == link) *first = gone->next[end] == link ? 0 : gone->next[end];
-        at(relation, gone->previous[end])->next[end] = gone->next[end];
-        at(relation, gone->next[end])->previous[end] = gone->previous[end];
+        relation_at(relation, gone->previous[end])->next[end] = gone->next[end];
+        relation_at(relation, gone->next[end])->previous[end] = gone->previous[end];
     }
     uint32_t *chain = chain_of(relation, gone->ends[SOURCE], gone->ends[TARGET]);
-    while (*chain != link) chain = &at(relation, *chain)->chain;
+    while (*chain != link) chain = &relation_at(relation, *chain)->chain;
     *chain = gone->chain;
     *gone = (relation_link){.chain = relation->first_free};
     relation->first_free = link;

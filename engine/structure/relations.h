@@ -67,7 +67,7 @@ void relations_free(structure *structure);
 
 uint32_t relation_find(const relation *relation, neap_entity source, neap_entity target);
 
-static inline const relation_link *relation_at(const relation *relation, uint32_t link) {
+static inline relation_link *relation_at(const relation *relation, uint32_t link) {
     return &relation->links.items[link - 1];
 }
 

@@ -382,6 +382,20 @@ static void children_go_with_their_parent_and_cannot_loop(void **state) {
     assert_int_equal(count_with(world, NULL), 1);
 }
 
+static void a_link_is_among_its_sources_targets_until_it_is_cut(void **state) {
+    neap_world *world = *state;
+    neap_entity entities[2];
+    neap_found found;
+    spawn_numbered(world, 2, entities);
+    const uint32_t child_of = BUNDLE({"ChildOf", NEAP_TAG, NEAP_WRITE});
+    OK(neap_world_relate(world, entities[1], child_of, entities[0], NULL));
+    OK(neap_world_targets(world, entities[1], "ChildOf", &found));
+    assert_true(found.count == 1 && found.entities[0] == entities[0]);
+    OK(neap_world_unrelate(world, entities[1], child_of, entities[0]));
+    OK(neap_world_targets(world, entities[1], "ChildOf", &found));
+    assert_int_equal(found.count, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_world_needs_no_definition),
@@ -406,6 +420,7 @@ int main(void) {
         WORLD_TEST(the_hash_leaves_out_transient_components),
         WORLD_TEST(a_key_index_shows_the_world_as_it_is_now),
         WORLD_TEST(children_go_with_their_parent_and_cannot_loop),
+        WORLD_TEST(a_link_is_among_its_sources_targets_until_it_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,6 +67,9 @@ bool background_has_handled(const background *background, uint64_t number);
 /* The message at `*at` of some that are laid out as an inbox, moving past it; NULL at the end. */
 const uint8_t *background_message(const bytes *messages, size_t *at, size_t *size);
 
+/* No step may be in flight. */
+void background_reset_state(const background *background);
+
 /* Waits for the step. If it failed, the state is then the default. */
 void background_settle(background *background);
 
