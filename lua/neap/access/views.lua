@@ -256,32 +256,6 @@ function views.world_resources(state)
   end)
 end
 
----Makes a state's `world.res`, and all that was taken from it, show whatever state is behind its world.
----@param state neap.State
----@return fun() undo
-function views.forward(state)
-  local world, finders, undone = state.world, {}, {}
-  finders[state.res] = function() return world.res end
-  for name, view in pairs(debug.getmetatable(state.res).__index) do
-    finders[view] = function() return world.res[name] end
-    for _, field in ipairs(state.schemas[name].fields) do
-      if field.is_array then finders[view[field.name]] = function() return world.res[name][field.name] end end
-    end
-  end
-  for view, find in pairs(finders) do
-    local meta = debug.getmetatable(view)
-    undone[meta] = { meta.__index, meta.__newindex, meta.__len }
-    meta.__index = function(_, key) return find()[key] end
-    meta.__newindex = function(_, key, value) find()[key] = value end
-    meta.__len = function() return #find() end
-  end
-  return function()
-    for meta, methods in pairs(undone) do
-      meta.__index, meta.__newindex, meta.__len = unpack(methods)
-    end
-  end
-end
-
 ---An event's values, from the state's numbers: a plain copy on which a misspelt field is an error.
 ---@param state neap.State
 ---@param schema neap.Schema

@@ -15,6 +15,11 @@ function files.real(path)
   return C.neap_bridge_real_path(path, buffer) and ffi.string(buffer) or nil
 end
 
+---From the root, with its links and dots as they are.
+---@param path string
+---@return string
+function files.absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
+
 ---@param path string
 ---@return string
 function files.parent(path) return path:match "^(.*)/" or "." end

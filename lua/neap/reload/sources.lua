@@ -1,13 +1,11 @@
--- The files of a script: compiling them, finding its modules, and knowing which have changed.
+-- The files of a script: compiling them, and finding and running its modules.
 --
 -- A module runs again if its file has changed, or if it requires one that runs again. Like
 -- package.loaded, all this is the Lua state's and no world's.
 local errors = require "neap.base.errors"
-local ffi = require "ffi"
 local files = require "neap.base.files"
-local lfs = require "lfs"
+local stamps = require "neap.reload.stamps"
 local tables = require "neap.base.tables"
-local C = require("neap.base.native").C
 
 ---@class neap.Module
 ---@field folder string? the script's that it was found beside
@@ -15,10 +13,6 @@ local C = require("neap.base.native").C
 ---@field needs table<string, true>? the modules that it required, if that was seen
 
 local sources = {}
-
----Every file and pack's folder that was read or looked for, with its stamp from just before.
----@type table<string, string>
-sources.seen = {}
 
 ---@type table<string, neap.Module>
 local modules = {}
@@ -32,54 +26,17 @@ local home
 ---@type neap.Module? what is running, while a script loads
 local running
 
----@param path string
----@return string
-local function absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
-
 ---A function that gives the path as it was written, or from the root once the working directory has moved.
 ---@param path string
 ---@return fun(): string
 function sources.anchor(path)
-  local whole = absolute(path)
-  return function() return absolute(path) == whole and path or whole end
+  local whole = files.absolute(path)
+  return function() return files.absolute(path) == whole and path or whole end
 end
 
 ---@param script string
 ---@return string folder absolute
-function sources.packs_beside(script) return absolute((script:match "^.*/" or "") .. "packs") end
-
-local buffer = ffi.new "char[128]"
-
----@return string stamp
----@return number changed_at
-local function stamp_file(path)
-  local changed_at = C.neap_bridge_file_stamp(path, buffer, ffi.sizeof(buffer))
-  return ffi.string(buffer), changed_at
-end
-
-local function stamp_folder(folder, stamps)
-  local names = files.list(folder)
-  local is_built = table.concat(names, "/"):gsub("$", "/"):find "%.c/"
-  for _, name in ipairs(names) do
-    local path = folder .. "/" .. name
-    if lfs.symlinkattributes(path, "mode") == "directory" then
-      stamp_folder(path, stamps)
-    elseif name:find "%.lua$" or name:find "%.[ch]$" or name:find "%.so$" and not is_built then
-      stamps[#stamps + 1] = stamp_file(path) .. " " .. name
-    end
-  end
-  return stamps
-end
-
----A line for a file, or for each source in a folder, that starts with its size. "" if there is none.
----@param path string
----@return string
-function sources.stamp(path)
-  return files.is_folder(path) and table.concat(stamp_folder(path, {}), "\n") or (stamp_file(path))
-end
-
----@param path string
-function sources.note(path) sources.seen[absolute(path)] = sources.stamp(path) end
+function sources.packs_beside(script) return files.absolute((script:match "^.*/" or "") .. "packs") end
 
 ---An error as text, with whole paths.
 ---@param problem any
@@ -97,7 +54,7 @@ end
 ---@return function chunk
 ---@return string text
 function sources.compile(path)
-  sources.note(path)
+  stamps.note(path)
   local text, problem = files.read(path)
   if not text then error("can't open " .. problem, 0) end
   local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
@@ -125,14 +82,14 @@ local function search(name)
   local path = beside or running and package.searchpath(name, package.path)
   if not path then
     local file, init = places(name)
-    sources.note(file)
-    sources.note(init)
+    stamps.note(file)
+    stamps.note(init)
     return ("\n\tno file '%s'"):format(file)
   end
   local chunk, text = sources.compile(path)
   return function(...)
-    local outer, folder = running, beside and absolute(assert(home)())
-    modules[name] = { folder = folder, texts = { [absolute(path)] = text }, needs = outer and {} }
+    local outer, folder = running, beside and files.absolute(assert(home)())
+    modules[name] = { folder = folder, texts = { [files.absolute(path)] = text }, needs = outer and {} }
     running = outer and modules[name]
     local ok, result = pcall(chunk, ...)
     running = outer
@@ -144,7 +101,7 @@ local function search(name)
 end
 
 local function has_changed(module)
-  if module.folder and module.folder ~= absolute(assert(home)()) then return true end
+  if module.folder and module.folder ~= files.absolute(assert(home)()) then return true end
   for path, text in pairs(module.texts) do
     if (files.read(path) or false) ~= text then return true end
   end
@@ -157,7 +114,7 @@ local function strangers(script, born)
   for name, value in pairs(package.loaded) do
     local unknown = type(name) == "string" and not (is_own(name) or modules[name] or rawget(_G, name) == value)
     local path = unknown and find_beside(name)
-    if path and files.real(path) ~= files.real(script) then found[name] = select(2, stamp_file(path)) >= born end
+    if path and files.real(path) ~= files.real(script) then found[name] = stamps.changed_at(path) >= born end
   end
   return found
 end
@@ -191,8 +148,8 @@ end
 local function noting_file(call)
   return function(path, ...)
     if running and type(path) == "string" then
-      sources.note(path)
-      running.texts[absolute(path)] = files.is_file(path) and files.read(path) or false
+      stamps.note(path)
+      running.texts[files.absolute(path)] = files.is_file(path) and files.read(path) or false
     end
     return call(path, ...)
   end

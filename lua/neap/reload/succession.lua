@@ -4,14 +4,14 @@ local create = require "neap.world.create"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
+local forward = require "neap.reload.forward"
 local journal = require "neap.reload.journal"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local native = require "neap.base.native"
-local sources = require "neap.reload.sources"
+local stamps = require "neap.reload.stamps"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
-local views = require "neap.access.views"
 local C, core = native.C, native.core
 
 ---@class neap.State
@@ -37,7 +37,7 @@ local settled = 0
 
 local function meet_pack(path)
   if path:sub(1, #files.HOME + 1) == files.HOME .. "/" then return end
-  sources.note(path)
+  stamps.note(path)
   ---@type any
   local unread = { folder = path }
   if libraries.sources(unread)[1] then require("neap.building").refresh(manifest.read(path)) end
@@ -51,7 +51,7 @@ function Succession:turn(state)
   C.neap_bridge_handover_turn(self.heir.bridge, state.bridge)
   if leaving == state then return end
   if self.restore_views then self.restore_views() end
-  self.restore_views = views.forward(leaving)
+  self.restore_views = forward(leaving)
   rawset(world, states.KEY, state)
   world.res = state.res
   if state == self.heir and not self.carried then return end

@@ -1,11 +1,12 @@
 -- `neap run --watch`: reloads the script when its files change, and outlasts whatever is wrong with it.
 --
--- Files are polled by name, so it makes no difference how an editor saves. New code is on trial for its
--- first ticks: the old world is kept, and a failure goes back to it. Any other failure pauses the run.
+-- New code is on trial for its first ticks: the old world is kept, and a failure goes back to it. Any other failure
+-- pauses the run.
 local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
 local script = require "neap.cli.script"
 local sources = require "neap.reload.sources"
+local stamps = require "neap.reload.stamps"
 local status = require "neap.cli.status"
 local succession = require "neap.reload.succession"
 local text = require "neap.cli.text"
@@ -21,9 +22,7 @@ local text = require "neap.cli.text"
 ---@field world neap.World
 ---@field args table
 ---@field path fun(): string
----@field polled number when the files last were
----@field changes table<string, string>? the stamps that differ
----@field changed number when they last did from those of the poll before
+---@field poll fun(): boolean whether files have changed
 ---@field trial neap.CodeOnTrial?
 ---@field mark? fun(): fun() gives a trial's `take_back`
 ---@field tick_seconds number what a tick of the last stride took
@@ -31,46 +30,16 @@ local text = require "neap.cli.text"
 local Watch = {}
 Watch.__index = Watch
 
-local POLL_SECONDS = 0.05
 local TRIAL_TICKS = 300
 local DEADLINE, HOOK_INSTRUCTIONS = 10, 10007
 
 -- A world whose ticks take less than this can afford one of them without the JIT.
 local QUICK_TICK_SECONDS = 0.005
 
--- How long the files must have been left alone. One that is empty or gone is most likely half saved.
-local QUIET_SECONDS, HALF_SAVED_SECONDS = 0.04, 1
-
 local function say(format, ...)
   status.clear()
   io.stdout:flush()
   io.stderr:write("neap: " .. format:format(...) .. "\n")
-end
-
-local function count_filled(stamp) return select(2, ("\n" .. stamp):gsub("\n[1-9]", "")) end
-
----Whether files have changed, and have since come to rest.
-function Watch:poll()
-  local now = C.neap_bridge_now()
-  if now - self.polled < POLL_SECONDS then return false end
-  self.polled = now
-  io.stdout:flush()
-  local before, changes, wait = self.changes or {}, {}, QUIET_SECONDS
-  for path, seen in pairs(sources.seen) do
-    local stamp = sources.stamp(path)
-    if stamp ~= seen then
-      changes[path] = stamp
-      if stamp ~= before[path] then self.changed = now end
-      if count_filled(stamp) < count_filled(seen) then wait = HALF_SAVED_SECONDS end
-    end
-  end
-  self.changes = changes
-  if not next(changes) or now - self.changed < wait then return false end
-  for path, stamp in pairs(changes) do
-    sources.seen[path] = stamp
-  end
-  self.changes = nil
-  return true
 end
 
 ---Lets the new code stay, if it is on trial.
@@ -143,14 +112,14 @@ function Watch:attempt(prepare, seconds)
   self:reject()
   say("%s", script.explain(problem))
   -- What is missing may be a pack.
-  sources.note(sources.packs_beside(self.path()))
+  stamps.note(sources.packs_beside(self.path()))
 end
 
 ---@return boolean changed false if Ctrl-C came first
 function Watch:await()
   while not C.neap_bridge_interrupted() do
-    if self:poll() then return true end
-    C.neap_bridge_sleep(POLL_SECONDS)
+    if self.poll() then return true end
+    C.neap_bridge_sleep(stamps.POLL_SECONDS)
   end
   return false
 end
@@ -182,7 +151,7 @@ end
 ---@return boolean delayed
 function Watch:attend()
   if self.trial and self.world.tick - self.trial.tick >= TRIAL_TICKS then self:accept() end
-  local changed = self:poll()
+  local changed = self.poll()
   if changed then self:reload() end
   while self.paused and self:await() do
     self:reload()
@@ -228,9 +197,8 @@ local watch = {}
 ---@param args table
 ---@return neap.Watch
 function watch.new(world, args)
-  local self =
-    { world = world, args = args, path = sources.anchor(args.script), polled = 0, changed = 0, paused = false }
-  self.tick_seconds = 0
+  local self = { world = world, args = args, path = sources.anchor(args.script), tick_seconds = 0, paused = false }
+  self.poll = stamps.poller(function() io.stdout:flush() end)
   return setmetatable(self, Watch)
 end
 

@@ -1,0 +1,83 @@
+-- Noticing that files have changed. They are polled by name, so it makes no difference how an editor saves.
+local ffi = require "ffi"
+local files = require "neap.base.files"
+local lfs = require "lfs"
+local C = require("neap.base.native").C
+
+local stamps = { POLL_SECONDS = 0.05 }
+
+-- How long the files must have been left alone. One that is empty or gone is most likely half saved.
+local QUIET_SECONDS, HALF_SAVED_SECONDS = 0.04, 1
+
+---Every file and pack's folder that was read or looked for, with its stamp from just before.
+---@type table<string, string>
+local seen = {}
+
+local buffer = ffi.new "char[128]"
+
+---@return string stamp
+---@return number changed_at
+local function stamp_file(path)
+  local changed_at = C.neap_bridge_file_stamp(path, buffer, ffi.sizeof(buffer))
+  return ffi.string(buffer), changed_at
+end
+
+local function stamp_folder(folder, lines)
+  local names = files.list(folder)
+  local is_built = table.concat(names, "/"):gsub("$", "/"):find "%.c/"
+  for _, name in ipairs(names) do
+    local path = folder .. "/" .. name
+    if lfs.symlinkattributes(path, "mode") == "directory" then
+      stamp_folder(path, lines)
+    elseif name:find "%.lua$" or name:find "%.[ch]$" or name:find "%.so$" and not is_built then
+      lines[#lines + 1] = stamp_file(path) .. " " .. name
+    end
+  end
+  return lines
+end
+
+---A line for a file, or for each source in a folder, that starts with its size. "" if there is none.
+local function stamp_of(path)
+  return files.is_folder(path) and table.concat(stamp_folder(path, {}), "\n") or (stamp_file(path))
+end
+
+local function count_filled(stamp) return select(2, ("\n" .. stamp):gsub("\n[1-9]", "")) end
+
+---@param path string
+---@return number
+function stamps.changed_at(path) return (select(2, stamp_file(path))) end
+
+---Has a file, or a folder's sources, polled from now on.
+---@param path string
+function stamps.note(path) seen[files.absolute(path)] = stamp_of(path) end
+
+---A function that says whether files have changed, and have since come to rest. It looks only every so often.
+---@param on_look fun()
+---@return fun(): boolean
+function stamps.poller(on_look)
+  local polled, changed, before = 0, 0, {}
+  return function()
+    local now = C.neap_bridge_now()
+    if now - polled < stamps.POLL_SECONDS then return false end
+    polled = now
+    on_look()
+    local changes, wait = {}, QUIET_SECONDS
+    for path, old in pairs(seen) do
+      local stamp = stamp_of(path)
+      if stamp ~= old then
+        changes[path] = stamp
+        if stamp ~= before[path] then changed = now end
+        if count_filled(stamp) < count_filled(old) then wait = HALF_SAVED_SECONDS end
+      end
+    end
+    before = changes
+    if not next(changes) or now - changed < wait then return false end
+    for path, stamp in pairs(changes) do
+      seen[path] = stamp
+    end
+    before = {}
+    return true
+  end
+end
+
+return stamps
