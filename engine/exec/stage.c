@@ -96,6 +96,7 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
     double cost = 0;
     bool has_main = false;
     uint32_t fused_rows = 0;
+    bool in_turn = false; /* a fused kernel has failed to begin, and may stop those after it */
     for (size_t i = 0; i < count; i++) {
         struct system *system = system_of(systems[i]);
         has_main |= systems[i]->main_thread;
@@ -105,10 +106,11 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
         world->active.items[world->active.count++] = system;
         cost += runs_row_cost(system) * system->rows;
         if (systems[i]->group && system->rows > fused_rows) fused_rows = system->rows;
+        in_turn |= systems[i]->group && run_failed_row(&system->run) != NO_FAILURE;
     }
-    bool shared = world->threads > 1 && is_worth_sharing(world, cost);
+    bool shared = world->threads > 1 && !in_turn && is_worth_sharing(world, cost);
     /* Without a route, a group's members keep their order only on one thread. */
-    if (fused_rows > (shared ? 0 : CACHED_ROWS) && !route_lay(world)) shared = false;
+    if (!in_turn && fused_rows > (shared ? 0 : CACHED_ROWS) && !route_lay(world)) shared = false;
     shared = shared && offer(world, cost, has_main);
     for (size_t i = 0; has_main && i < count; i++)
         if (systems[i]->placed)
