@@ -2,7 +2,6 @@
 local C = require("neap.base.native").C
 local options = require "neap.cli.options"
 local pacing = require "neap.cli.run.pacing"
-local profile = require "neap.cli.run.profile"
 local progress = require "neap.cli.run.progress"
 local recording = require "neap.cli.run.recording"
 local saves = require "neap.cli.saves"
@@ -143,7 +142,7 @@ local function simulate(world, args)
   outcome.tick = world.tick
   outcome.stats = world:stats()
   outcome.hash = args.hash and world:hash()
-  outcome.profile = args.profile and profile.report(world, outcome.ticks)
+  outcome.profile = args.profile and require("neap.cli.run.profile").report(world, outcome.ticks)
   return outcome
 end
 

@@ -1,10 +1,8 @@
 -- What `neap run` records: the metrics in a CSV file, a picture of the last tick, and a film.
 local csv = require "neap.cli.csv"
 local files = require "neap.base.files"
-local film = require "neap.drawing.film"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
-local rows = require "neap.cli.run.rows"
 local sampler = require "neap.cli.sampler"
 local scene = require "neap.drawing.scene"
 local states = require "neap.data.state"
@@ -47,7 +45,7 @@ local function open_table(world, args)
   local names, row = sampler.columns(world)
   if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
   local header = (names[1] and "tick," or "tick") .. table.concat(csv.cells(names), ",") .. "\n"
-  local file = rows.open(args.csv, header, args.every or 1, args.load and world.tick)
+  local file = require("neap.cli.run.rows").open(args.csv, header, args.every or 1, args.load and world.tick)
   return file, function() file:add(world.tick, table.concat(row(), ",") .. "\n") end
 end
 
@@ -59,6 +57,7 @@ end
 function recording.during(world, args, body)
   local state = states.open(world, "step")
   if args.picture and scene.new(state) then check_writable(args.picture) end
+  local film = args.film and require "neap.drawing.film"
   local movie = args.film and film.new(state, args.film)
   if movie then check_writable(args.film) end
   local sheet, add_row
