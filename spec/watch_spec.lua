@@ -248,13 +248,14 @@ describe("neap run --watch", function()
     run.expect("game.lua:11: declaring took over 0.3 s", "the last good code goes on")
   end)
 
-  it("leaves an endless loop in new code's first tick", function()
-    local stop = 'world:system { name = "s", run = function(ctx) if ctx.tick == 1 then ctx:stop() end end }'
-    local path = write(support.folder() .. "/game.lua", script('"one"', stop))
+  -- No tick has finished, so none has been timed as slow. TSan holds signals back from a loop that calls nothing.
+  it("leaves an endless loop in new code's first tick #nosanitize", function()
+    local failing = 'world:system { name = "s", phase = "pre", run = error }'
+    local path = write(support.folder() .. "/game.lua", script('"one"', failing))
     local run = start(path, "--deadline", "1")
-    run.expect "stopped by the script"
+    run.expect "paused after tick 0"
     save_by_renaming(path, script('"two"', 'world:system { name = "s", run = function() while true do end end }'))
-    run.expect("game.lua:11: it hung", "back to tick 1")
+    run.expect("game.lua:11: it hung", "back to tick 0")
     save_by_renaming(path, script '"three"')
     run.expect "three\tin step"
   end)
