@@ -10,7 +10,7 @@ local SIZES = {
 return function(world)
   local size = SIZES[world:param("size", "small")] or error "size must be small or large"
   local steps = world:param("steps", 20)
-  local side, radius = size.side, size.radius
+  local side, radius, needs = size.side, size.radius, size.needs
 
   world:component("Position", { x = "i32", y = "i32" })
   world:component("Group", { number = "u8" })
@@ -44,7 +44,7 @@ return function(world)
         local inside = id ~= me and math.max(math.abs(dx), math.abs(dy)) <= radius
         if inside and ctx:get(id, "Group").number == group then alike = alike + 1 end
       end
-      e.Mood.happy = alike >= size.needs
+      e.Mood.happy = alike >= needs
       if e.Mood.happy then return end
 
       local x, y

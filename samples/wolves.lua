@@ -30,7 +30,7 @@ end
 return function(world)
   local size = SIZES[world:param("size", "small")] or error "size must be small or large"
   local steps = world:param("steps", 100)
-  local side = size.side
+  local side, delay, sheep_breed, wolves_breed = size.side, size.delay, size.sheep_breed, size.wolves_breed
 
   world:component("Position", { x = "i32", y = "i32" })
   world:component("Energy", { value = "f64" })
@@ -43,20 +43,18 @@ return function(world)
   world:phase("hunting", { after = "update" }) -- a phase later, so that this step's lambs are there
 
   local function release(kind, count, meal)
-    for _ = 1, count do
-      local position = { x = world:random(side), y = world:random(side) }
-      world:spawn { [kind] = true, Position = position, Energy = { value = world:random(2 * meal) } }
-    end
+    world:spawn_many(count, { [kind] = true, Position = {}, Energy = {} }, function(e)
+      e.Position.x, e.Position.y = world:random(side), world:random(side)
+      e.Energy.value = world:random(2 * meal)
+    end)
   end
   world:setup(function()
     release("Sheep", size.sheep, GRASS_ENERGY)
     release("Wolf", size.wolves, SHEEP_ENERGY)
-    for x = 1, side do
-      for y = 1, side do
-        local wait = world:random() < 0.5 and 0 or world:random(size.delay)
-        world:spawn { Plot = { x = x, y = y }, Grass = { wait = wait } }
-      end
-    end
+    world:spawn_many(side * side, { Plot = {}, Grass = {} }, function(e, i)
+      e.Plot.x, e.Plot.y = math.ceil(i / side), (i - 1) % side + 1
+      e.Grass.wait = world:random() < 0.5 and 0 or world:random(delay)
+    end)
   end)
 
   world:system {
@@ -70,10 +68,10 @@ return function(world)
       wander(e, ctx, side)
       local grass = ctx:get(ctx:first("plot_at", e.Position.x, e.Position.y), "Grass")
       if grass.wait == 0 then
-        grass.wait = size.delay
+        grass.wait = delay
         e.Energy.value = e.Energy.value + GRASS_ENERGY
       end
-      die_or_breed(e, ctx, "Sheep", size.sheep_breed)
+      die_or_breed(e, ctx, "Sheep", sheep_breed)
     end,
   }
   world:system {
@@ -94,7 +92,7 @@ return function(world)
         ctx:despawn(prey)
         e.Energy.value = e.Energy.value + SHEEP_ENERGY
       end
-      die_or_breed(e, ctx, "Wolf", size.wolves_breed)
+      die_or_breed(e, ctx, "Wolf", wolves_breed)
     end,
   }
   world:system {
@@ -121,7 +119,7 @@ return function(world)
     size = 1,
     shape = "square",
     color = "Grass.wait",
-    range = { 0, size.delay },
+    range = { 0, delay },
     palette = { "#2f7d46", "#3d3222" },
   }
   world:view { x = "Position.x", y = "Position.y", with = { "Sheep" }, size = 0.7, color = "white" }

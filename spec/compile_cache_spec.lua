@@ -161,6 +161,16 @@ describe("a body with `compile` unset", function()
     assert.equal(1, builds())
   end)
 
+  it("is taken from the cache before its first run, if it has rows enough", function()
+    step_until_compiled(mover())
+    local warm, off = mover(), mover()
+    off:enable("move", false)
+    for world, body in pairs { [warm] = "compiled", [off] = "lua" } do
+      world:step(0)
+      assert.same({ 0, body }, { world.tick, support.planned(world, "move").body })
+    end
+  end)
+
   it("takes the place of a parallel body too", function()
     local world, lua = mover(nil, nil, { compile = true, threads = 2 }), mover(true)
     world:patch("move", function(spec) spec.parallel = true end)
@@ -190,13 +200,19 @@ describe("a body with `compile` unset", function()
       ["e.Position.y ^ 2"] = "write x * x",
       ["e.Position.y ^ e.Position.x"] = "use neap.math.pow",
       ["math.max(e.Position.y, 0)"] = "use neap.math.max",
+      ["math.max(math.abs(e.Position.y), 1)"] = "use neap.math.max",
+      ["math.min(-e.id, 0)"] = "use neap.math.min",
+      ["0 for _ = 1, 3 do e.Position.x = math.min(n, 9) n = n + e.Position.y end"] = "use neap.math.min",
+      ["0 for _ = 1, 3 do e.Position.x = math.max(n, 0) n = -n end"] = "use neap.math.max",
+      ["0 for _ = 1, 3 do e.Position.x = math.max(n, 0) n = n + 1 end"] = false,
+      ["math.min(-e.id, 1) + math.max(math.abs(-e.id), e.id)"] = false,
       ["bit.band(e.Position.y + 0.5, 3)"] = "give it math.floor(x)",
       ["bit.bor(bit.band(math.floor(e.Position.y), 3) + 1, e.id)"] = false,
       ["neap.math.max(e.Position.y, 0) ^ 3 + math.pi * fixed + sqrt(2)"] = false,
     } do
       local chunk = [[local neap, list, fixed, changing, sqrt = ..., { 1 }, 2, 3, math.sqrt; changing = 4
-        local function helper() return changing end return function() return function(e) e.Position.x = %s end end]]
-      local entry = mover(nil, load(chunk:format(source), "@s.lua")(neap)()):plan()[1]
+        local function helper() return changing end return function() return function(e) %s end end]]
+      local entry = mover(nil, load(chunk:format("local n = 0 e.Position.x = " .. source), "@s.lua")(neap)()):plan()[1]
       assert.equal(not reason or nil, entry.will_compile, source)
       if reason then assert.matches("^s%.lua:2: .*" .. reason:gsub("%p", "%%%0"), entry.not_compiled) end
     end
@@ -212,6 +228,22 @@ describe("a body with `compile` unset", function()
     _, out = support.neap("plan", path, "--no-compile")
     assert.matches("asked.-compiled +yes.-fits.-compiled +no: compiling is turned off", out)
   end)
+
+  for name, bodies in pairs { flocking = { "fly" }, schelling = { "settle" }, wolves = { "graze", "hunt", "grow" } } do
+    it(("fits in %s, which goes the same way compiled"):format(name), function()
+      local script = assert(loadfile(("samples/%s.lua"):format(name)))
+      setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
+      local lua, unasked = support.world():use(script()), support.world({ compile = true }):use(script())
+      local function compiled(world)
+        script()(world)
+        for _, body in ipairs(bodies) do
+          assert.is_true(support.planned(unasked, body).will_compile)
+          world:patch(body, function(spec) spec.compile = true end)
+        end
+      end
+      assert.equal(hash_after(lua, 12), (support.deterministic(compiled, 12)))
+    end)
+  end
 
   it("fits in the fountain", function()
     local world = support.world { compile = true }

@@ -60,7 +60,7 @@ local function populate(world)
   world.res.Given.x = -0.0
 end
 
-local function declare_body(world, mode, name, source)
+local function declare_body(world, mode, name, source, keys)
   local spec = {
     name = name,
     read = { "In", "At", "Given" },
@@ -72,6 +72,7 @@ local function declare_body(world, mode, name, source)
     each = assert(load(bodies.PRELUDE .. source, "@random.lua"))(),
   }
   support.merge(spec, mode.system)
+  support.merge(spec, keys)
   world:system(spec)
   world:enable(name, false)
 end
@@ -106,6 +107,71 @@ local function outcomes(mode, suite)
   return results
 end
 
+local EDITING_MODES = {
+  MODES[1],
+  MODES[2],
+  MODES[4],
+  {
+    name = "compiled, on 2 threads through a save",
+    system = { compile = true },
+    world = { threads = 2 },
+    saves = true,
+  },
+  MODES[5],
+}
+
+local function digest_changes(e, ctx) ctx.res.Notes.digest = ctx.res.Notes.digest * 0.75 + e.id end
+
+---As `outcomes`, for one source in systems that edit. Each case starts from the same world.
+local function editing_outcomes(mode, source, count)
+  local world, results, half = support.world(mode.world), {}, support.folder() .. "/half.neap"
+  declare_data(world)
+  populate(world)
+  for i, order in ipairs { "shuffle", false } do
+    declare_body(world, mode, "body" .. i, source, {
+      read = { "Given" },
+      write = { "In", "Out", "At" },
+      lookup = { "Some" },
+      edit = { "In", "Out", "At", "near", "by_mode" },
+      order = order or nil,
+    })
+  end
+  world:system { name = "notes", phase = "post", consume = { "Note" }, write = { "Notes" }, run = digest_notes }
+  world:system { name = "changes", phase = "post", changed = { "At" }, write = { "Notes" }, each = digest_changes }
+  world:step()
+  local start = world:snapshot()
+  jit[mode.jit == false and "off" or "on"]()
+  for i = 1, count do
+    jit.flush()
+    world:restore(start)
+    world.res.Given.case = i
+    world:enable("body1", i % 3 > 0)
+    world:enable("body2", i % 3 == 0)
+    local ok, problem = pcall(function()
+      world:step()
+      if mode.saves then
+        world:save(half)
+        world:restore(start)
+        world:load(half)
+      end
+      world:step()
+    end)
+    results[i] = ok and world:hash() or problem
+  end
+  return results
+end
+
+---One body that does as the function of the present case does.
+local function choosing(functions, first)
+  local shared, choices = {}, {}
+  for i, source in ipairs(functions) do
+    shared[i] = ("local case%d = %s\n"):format(i, source)
+    choices[i] = ("if case == %d then case%d(e, ctx) end\n"):format(first + i - 1, i)
+  end
+  local body = "%sreturn function(e, ctx)\nlocal case = ctx.res.Given.case\n%send"
+  return body:format(table.concat(shared), table.concat(choices))
+end
+
 ---A flat body has a system to itself, which is what gets it vectorised. The others share one.
 local function suite_of(seed)
   local generate, suite, shared = bodies.generator(seed), { sources = {}, cases = {} }, {}
@@ -113,16 +179,11 @@ local function suite_of(seed)
     suite.sources[i] = "return " .. generate("flat", 8)
     suite.cases[i] = { system = i, source = suite.sources[i] }
   end
-  local choices = {}
   for i = 5, 28 do
     suite.cases[i] = { system = 5, source = i % 2 == 0 and generate("wild", 3) or generate("risky", 1) }
-    shared[#shared + 1] = ("local case%d = %s\n"):format(i, suite.cases[i].source)
-    choices[#choices + 1] = ("if case == %d then case%d(e, ctx) end\n"):format(i, i)
+    shared[#shared + 1] = suite.cases[i].source
   end
-  suite.sources[5] = ("%sreturn function(e, ctx)\nlocal case = ctx.res.Given.case\n%send"):format(
-    table.concat(shared),
-    table.concat(choices)
-  )
+  suite.sources[5] = choosing(shared, 5)
   return suite
 end
 
@@ -145,6 +206,24 @@ describe("a random body", function()
       end
       -- Not every seed has a body that fails, but the usual one must.
       assert.is_true((failures > 0 or seed > 1) and failures < #expected / 2, failures .. " cases failed")
+    end)
+
+    it(("that edits has one outcome however it is run (seed %d)"):format(seed), function()
+      local generate, cases = bodies.generator(seed), {}
+      for i = 1, 15 do
+        cases[i] = i % 5 == 0 and generate("risky", 1) or generate("editing", 4)
+      end
+      local source = choosing(cases, 1)
+      local expected, hashes = editing_outcomes(EDITING_MODES[1], source, #cases), 0
+      for m = 2, #EDITING_MODES do
+        for i, outcome in ipairs(editing_outcomes(EDITING_MODES[m], source, #cases)) do
+          assert.equal(expected[i], outcome, ("%s:\n%s\n"):format(EDITING_MODES[m].name, cases[i]))
+        end
+      end
+      for _, outcome in ipairs(expected) do
+        hashes = hashes + (outcome:find "^%x+$" and 1 or 0)
+      end
+      assert.is_true(hashes > #cases / 2, table.concat(expected, "\n"))
     end)
   end
 end)

@@ -304,7 +304,8 @@ describe("a compiled body", function()
         { read = { "Velocity" }, write = { "Position", "State" }, each = load(chunk:format(source), "@s.lua")() }
       support.fails(function() declare(world, spec, true) end, 's.lua:2: system "body" can\'t be compiled: ', reason)
     end
-    support.fails(function() declare(world, { edit = { "Position" }, each = move }, true) end, "acts in turn")
+    local climbing = { edit = { "Position" }, up = { "Position" }, each = function(e) return e.up.Position end }
+    support.fails(function() declare(world, climbing, true) end, "it edits Position, so e.up's copy")
     support.fails(function() declare(world, { run = move }, true) end, "only an `each` body")
     support.fails(function() declare(world, { read = { "Positon" }, each = move }, true) end, 'did you mean "Position"')
     assert.same({}, world:plan())

@@ -69,6 +69,24 @@ local RISKY = words [[
   do~local~view=ctx:get($I,"Some")~a=view.x~end a=ctx:has($N,"Some")~and~1~or~0 ctx:despawn($N)
 ]]
 
+-- For a system that edits In, Out, At and both indexes. $T is one of these Turns, $P a Place, and $O
+-- another's In, or nil.
+local EDITING = words [[
+  do~local~o=$O~if~o~then~o.$F=$N~a=a+e.In.$F~$B~e.In.$F=$N~b=o.$F~end~end
+  do~local~o=ctx:get(e.id,"Out")~if~o~then~out.f64=$N~o.f64=o.f64+1~a=out.f64~o.list={a,b}~c=out.list[2]~end~end
+  do~local~o=$O~if~o~then~o.mode=$E~o.who=$I~o.list[e.In.u8%3+1]=$N~o.flag=$C~end~end
+  do~local~o=$O~if~o~then~e.Out=o~o.list=e.In.list~end~end
+  do~local~id=$I~local~o=ctx:get(id,"In")~if~o~and~ctx:random(9)==1~then~ctx:despawn(id)~o.i8=$N~c=o.i8+o.u8~end~end
+  do~local~at=ctx:get($I,"At")~if~at~then~at.x=$P~$T~at.y=$P~end~end e.At.x=$P e.At={x=$P,y=$P} e.In.mode=$E
+  for~id,dx,dy~in~ctx:near("near",e.At.x,e.At.y,2.5)~do~a,who=a*0.5+dx-dy,id~$T~end
+  for~id,dx~in~ctx:near("near",$P,$P,3)~do~local~at=ctx:get(id,"At")~at.x=at.x-dx/2~b=b/2+id~end
+  for~id~in~ctx:find("by_mode",$E)~do~who=id~ctx:get(id,"In").mode=$E~if~id%3==0~then~break~end~end
+  for~id~in~ctx:near("near",e.At.x,e.At.y,3)~do~b=b/2+id~if~ctx:random(40)==1~then~ctx:despawn(id+1)~end~end
+  do~local~n=0~repeat~n=n+1~e.In.mode=$E~until~n>2~or~ctx:first("by_mode",$E)==e.id~c=n~end
+  if~ctx:random(12)==1~then~ctx:despawn(ctx:first("by_mode",$E)~or~e.id)~end who=ctx:first("by_mode",$E)
+  if~ctx:random(20)==1~then~ctx:despawn(e.id)~$T~end $T~$T $B if~$C~then~$T~else~$T~end
+]]
+
 local LEAVES = {
   N = words "e.In.$F e.In.$F e.In.$F e.Out.$F $V $V $K ctx.dt ctx.tick ctx.res.Given.x",
   C = words "e.In.flag out.flag (e.In.$F<e.In.$F) (a>b)",
@@ -76,10 +94,18 @@ local LEAVES = {
   W = words "e.In.i32 e.In.u32 (e.In.u32+e.In.i8) $K",
   I = words "e.In.who who e.id",
   E = words 'e.In.mode out.mode "a" "c" (e.In.flag~and~"b"~or~e.In.mode)',
+  O = words 'ctx:get($I,"In") ctx:get(ctx:first("by_mode",$E),"In") ctx:get(e.id+1,"In")',
+  P = words "(30*ctx:random()) (30*ctx:random()) (e.At.y+0.25) (e.At.x+a%3)",
+  T = words "e.At.y=$P e.In.$F=$N",
   V = words "a b c",
   K = words(CONSTANTS),
   F = words(NUMBERS),
 }
+
+-- Shows where the indexes have everyone, and in what order.
+local SURVEY = [[
+for id, dx in ctx:near("near", e.At.x, e.At.y, 3) do out.u32 = out.u32 % 1000 * 7 + id % 999 + dx end
+out.who = ctx:first("by_mode", e.In.mode)]]
 
 ---What every body's source starts with.
 bodies.PRELUDE = [[
@@ -92,7 +118,7 @@ local function positive(x) if x < 0 then error("negative", 2) end return x end
 ]]
 
 ---@param seed integer
----@return fun(kind: "flat"|"wild"|"risky", statements: integer): string
+---@return fun(kind: "flat"|"wild"|"risky"|"editing", statements: integer): string
 function bodies.generator(seed)
   local bits = seed * 7919 % 2147483646 + 1
   local function draw(count)
@@ -105,8 +131,8 @@ function bodies.generator(seed)
     return (
       form:gsub("%$(%u)", function(rule)
         local forms = depth > 0 and draw(5) > 1 and (wild and draw(3) == 1 and WILD or FLAT)[rule] or LEAVES[rule]
-        local text = fill(pick(forms), depth - 1, wild)
-        return text .. (rule == "B" and not text:find ";$" and ";" or rule ~= "B" and " " or "")
+        local text = fill(pick(rule == "T" and depth > 0 and EDITING or forms), depth - 1, wild)
+        return text .. (not rule:find "[BT]" and " " or text:find ";$" and "" or ";")
       end)
     )
   end
@@ -115,8 +141,10 @@ function bodies.generator(seed)
     local lines = { "function(e, ctx)", "local out, a, b, c, who = e.Out, e.In.f64, e.In.f32, e.In.i8, e.In.who" }
     for i = 1, statements do
       local risky = kind == "risky" and i == statements
-      lines[#lines + 1] = fill(risky and pick(RISKY) or "$B", risky and 1 or 3, kind ~= "flat")
+      local form = risky and pick(RISKY) or kind == "editing" and "$T" or "$B"
+      lines[#lines + 1] = fill(form, risky and 1 or kind == "editing" and 2 or 3, kind ~= "flat")
     end
+    if kind == "editing" then lines[#lines + 1] = SURVEY end
     return table.concat(lines, "\n") .. "\nout.list[2] = a - b * c\nend"
   end
 end

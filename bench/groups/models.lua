@@ -1,5 +1,6 @@
 -- The three agent models of samples/, at their large size, against plain C. Both sides are timed from their setup to
--- their last step, and the Lua starts each time with no traces, as a new process would.
+-- their last step, and the Lua starts each time with no traces, as a new process would. It is timed as LuaJIT runs
+-- it, and as a user gets it once the cache holds its bodies: starting as Lua, with looking up and swapping in counted.
 local ffi = require "ffi"
 
 ffi.cdef "double model_flocking(uint64_t seed), model_schelling(uint64_t seed), model_wolves(uint64_t seed);"
@@ -21,27 +22,52 @@ local function averaging(once)
   return run, function() return sum / runs end
 end
 
+local function is_settled(world)
+  for _, entry in ipairs(world:plan()) do
+    assert(entry.body == "compiled" or entry.will_compile or entry.name == "finish", entry.not_compiled)
+    if entry.will_compile then return false end
+  end
+  return true
+end
+
+---Runs a model until each of its bodies has been built unasked.
+local function warm_up(bench, script)
+  local world = bench.world({ compile = true, params = { size = "large", steps = 2 ^ 31 } }):use(script())
+  repeat
+    world:step(200)
+  until is_settled(world)
+  bench.close()
+end
+
 local function measure(bench, library, name, metric, tolerance)
   local script = assert(loadfile(("samples/%s.lua"):format(name)))
   setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
-  local lua, lua_mean = averaging(function(seed)
-    local world = bench.world({ seed = seed, params = { size = "large" } }):use(script())
-    jit.flush()
-    local start = bench.now()
-    world:step(1000)
-    local seconds, figure = bench.now() - start, world:measure()[metric]
-    bench.close()
-    return seconds, figure
-  end)
+  local function sample(compile)
+    return averaging(function(seed)
+      local world = bench.world({ seed = seed, compile = compile, params = { size = "large" } }):use(script())
+      jit.flush()
+      local start = bench.now()
+      world:step(1000)
+      local seconds, figure = bench.now() - start, world:measure()[metric]
+      bench.close()
+      return seconds, figure
+    end)
+  end
+  warm_up(bench, script)
+  local lua, lua_mean = sample(false)
+  local warm, warm_mean = sample(true)
   local c, c_mean = averaging(function(seed)
     local start = bench.now()
     local figure = library["model_" .. name](seed)
     return bench.now() - start, figure
   end)
-  local lua_seconds, c_seconds = bench.medians(lua, c)
-  bench.ratio(name .. ": Lua / plain C", lua_seconds, c_seconds, { at_most = 3 })
-  local ours, theirs = lua_mean(), c_mean()
-  assert(math.abs(ours / theirs - 1) < tolerance, ("%s is %g in Lua, but %g in C"):format(metric, ours, theirs))
+  local lua_seconds, warm_seconds, c_seconds = bench.medians(lua, warm, c)
+  bench.ratio(name .. ": LuaJIT alone / plain C", lua_seconds, c_seconds, { at_most = 3 })
+  bench.ratio(name .. ": Lua, from a warm cache / plain C", warm_seconds, c_seconds, { at_most = 3 })
+  local theirs = c_mean()
+  for _, ours in ipairs { lua_mean(), warm_mean() } do
+    assert(math.abs(ours / theirs - 1) < tolerance, ("%s is %g in Lua, but %g in C"):format(metric, ours, theirs))
+  end
 end
 
 return function(bench)

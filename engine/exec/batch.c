@@ -78,7 +78,7 @@ static inline __attribute__((always_inline)) void call_slice(context *context,
         batch_invoke(context, function);
     else
         context_fail(context, 0);
-    if (system->run.live_indexes.count && !search_touch(context, context->batch.entities[0]))
+    if (system->run.writes_untold && !search_touch(context, context->batch.entities[0]))
         context_fail(context, 0);
     if (!context->journal.entries.count || system->run.edits) return;
     if (slice.count == WATCHED_SLICE) prefetch_next(context, &system->run.binding.columns);

@@ -1,6 +1,8 @@
 #include "host/bridge_compile.h"
 
 #include "host/link.h"
+#include "pack/host.h"
+#include "pack/search.h"
 
 #include <string.h>
 
@@ -14,8 +16,68 @@ enum {
     PHASE_END,
     PHASE_WRAPPED_END,
     CARRIED_IS_CURRENT,
+    WATCHING,
+    ENGINE_CALLS,
     ENGINE_PARAMS
 };
+
+/* ---- What compiled bodies can ask beyond kernel.h. The compiler has checked their lookups. ----
+ */
+
+typedef struct cells {
+    void *const *columns;
+    size_t row;
+} cells;
+
+typedef struct engine_calls {
+    cells (*locate)(const neap_batch *, uint32_t, neap_entity);
+    neap_entity (*first)(const neap_batch *, uint32_t, const double *);
+    bool (*edit)(const neap_batch *, uint32_t, neap_entity);
+    bool (*touch)(const neap_batch *, neap_entity);
+} engine_calls;
+
+static const schema *looked_up(const context *context, uint32_t lookup) {
+    return context->run->binding.lookups.items[lookup].schema;
+}
+
+/* Also of an entity that is gone, since a view that was fetched before then stays good. */
+static cells locate(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    const context *context = host_context(batch);
+    const place place = store_locate(&context->structure->store, entity);
+    const uint32_t column =
+        place.chunk ? table_column(place.chunk->table, looked_up(context, lookup)) : 0;
+    return (cells){column ? (void *const *)place.chunk->columns + column : NULL, place.row};
+}
+
+static bool end_call(context *context, bool done) {
+    host_check(context, 0, done);
+    post_end_call(&context->post);
+    return done;
+}
+
+static neap_entity first(const neap_batch *batch, uint32_t lookup, const double *key) {
+    context *context = host_context(batch);
+    post_begin_call(&context->post);
+    const bool searched = search_first(context, looked_up(context, lookup)->index, key);
+    return end_call(context, searched) && context->found.count ? context->found.entities[0] : 0;
+}
+
+static bool edit(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    context *context = host_context(batch);
+    post_begin_call(&context->post);
+    chunk *chunk = store_locate(&context->structure->store, entity).chunk;
+    return end_call(context, context_edit(context, chunk, looked_up(context, lookup)));
+}
+
+static bool touch(const neap_batch *batch, neap_entity entity) {
+    context *context = host_context(batch);
+    post_begin_call(&context->post);
+    return end_call(context, search_touch(context, entity));
+}
+
+static const engine_calls *const calls = &(const engine_calls){locate, first, edit, touch};
+
+/* ---- Loading and running ---- */
 
 bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def) {
     struct system *made = system_make(bridge->world, def, link_body(0, false));
@@ -77,6 +139,8 @@ static void set_params(neap_world *world, struct system *system) {
     bound_placeholders(&system->run.outbox, params);
     params[CARRIED_IS_CURRENT] =
         carried_is_current(world_store(world), &system->run.binding.lookups);
+    params[WATCHING] = world_store(world)->watching;
+    memcpy(params + ENGINE_CALLS, (const void *)&calls, sizeof(void *));
     memcpy(params + ENGINE_PARAMS, captures + 1, sizeof *params * (size_t)captures[0]);
 }
 
@@ -100,6 +164,14 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .begun = set_params,
                               .follows_main = changing};
     return world_patch_system(world, &def, body);
+}
+
+uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name) {
+    const struct system *system = world_find_system(bridge->world, name);
+    uint32_t rows = 0;
+    const bool counted = system && system->enabled && system->query &&
+                         query_count(world_store(bridge->world), system->query, &rows);
+    return counted ? rows : 0;
 }
 
 bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index) {

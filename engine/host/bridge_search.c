@@ -108,7 +108,8 @@ int32_t neap_bridge_row(neap_bridge *bridge) {
 
 void neap_bridge_touch(neap_bridge *bridge, int32_t id, double entity) {
     lua_link *link = link_of(bridge);
-    if (link_schema(link, id)->indexed && !search_touch(link_context(link), link_entity(entity)))
+    if (search_follows(link_context(link), link_schema(link, id)) &&
+        !search_touch(link_context(link), link_entity(entity)))
         context_fail(link_context(link), link_row(link));
 }
 

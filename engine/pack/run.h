@@ -30,7 +30,8 @@ typedef struct run {
     uint64_t seed;
     uint64_t tick;
     double dt;
-    bool edits; /* so what it despawns is gone at once, to itself */
+    bool edits;         /* so what it despawns is gone at once, to itself */
+    bool writes_untold; /* a kernel's writes to its own row, which live indexes must assume */
     binding binding;
     outbox outbox;
 

@@ -13,9 +13,15 @@ bool search_touch(context *context, neap_entity entity) {
            FAIL_MEMORY(&context->error);
 }
 
+bool search_follows(const context *context, const schema *written) {
+    VECTOR_EACH (index, &context->run->live_indexes)
+        for (uint32_t i = 0; i < (*index)->part_count; i++)
+            if ((*index)->fields[i]->schema == written) return true;
+    return false;
+}
+
 static bool follow_touched(context *context) {
-    /* A kernel writes its own row without telling anyone. */
-    if (context->run->binding.columns.count && context->batch.count &&
+    if (context->run->writes_untold && context->batch.count &&
         !search_touch(context, context->batch.entities[0]))
         return false;
     VECTOR_EACH (index, &context->run->live_indexes)

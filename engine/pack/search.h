@@ -8,6 +8,9 @@
 /* Notes that an entity's indexed fields may have been written, for the run's live indexes. */
 bool search_touch(context *context, neap_entity entity);
 
+/* Whether one of those has a field of this component in its key or its space. */
+bool search_follows(const context *context, const schema *written);
+
 /* The listing that the context reads: the live one, brought up to date, if its run edits the index.
  * NULL on failure. */
 listing *search_listing(context *context, search_index *index);

@@ -1,7 +1,8 @@
 -- Has an index carry the fields that a body looks up for each entity that it finds.
 --
 -- An index shows the start of the phase and a lookup the present, so the kernel keeps the lookup, and
--- skips it only in runs for which the engine has found that the two agree.
+-- skips it only in runs for which the engine has found that the two agree. It is not for a body that
+-- edits, which could make them differ as it runs.
 local C = require("neap.base.native").C
 
 -- An index can carry 16 fields. The rest are left for kernels, which can't do without.

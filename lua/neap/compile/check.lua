@@ -1,5 +1,6 @@
 -- Checking and typing a system's `each` body, which gives a program or the line that doesn't fit.
 local Checker = require "neap.compile.checker"
+local extremes = require "neap.compile.extremes"
 local fields = require "neap.compile.fields"
 local flow = require "neap.compile.flow"
 local instructions = require "neap.compile.instructions"
@@ -21,6 +22,7 @@ local function pass(system, asked, memory)
     checker.widened = false
     checker.refusal = ("%s:%d: its loops are too tangled to type"):format(prototype.file, prototype.line)
   end
+  checker.refusal = checker.refusal or not checker.widened and extremes.refusal(checker.extremes) or nil
   return checker
 end
 
@@ -29,9 +31,6 @@ end
 ---@return neap.Checker? program
 ---@return string? refusal
 return function(system, spec)
-  for _, edits in pairs(system.lookups) do
-    if edits then return nil, at_declaration(system, "a system with edit = {…} acts in turn, in Lua") end
-  end
   local memory = { spec = spec, loops = {}, objects = {}, prototypes = {}, passes = 0 }
   while true do
     memory.passes = memory.passes + 1

@@ -34,6 +34,8 @@ local types = require "neap.compile.types"
 ---@field refusal string? the first
 ---@field widened boolean? a loop's types have grown, so there must be another pass
 ---@field steps integer
+---@field extremes { operation: neap.Operation, refusal: string }[] each math.min or max that is yet to be shown safe
+---@field followed table<string, true> the components whose writes a live index must hear of
 local Checker = setmetatable({}, Program)
 Checker.__index = Checker
 
@@ -63,7 +65,12 @@ function Checker:where(name) return position(self.frame.leaving and self.frame.c
 
 ---@param format string
 ---@param ... any
-function Checker:refuse(format, ...) error({ refusal = position(self.frame, "file") .. format:format(...) }, 0) end
+---@return string
+function Checker:objection(format, ...) return position(self.frame, "file") .. format:format(...) end
+
+---@param format string
+---@param ... any
+function Checker:refuse(format, ...) error({ refusal = self:objection(format, ...) }, 0) end
 
 ---Refuses what might not give the Lua body's results, unless compile = true has asked for it.
 ---@param format string
@@ -177,7 +184,13 @@ end
 function Checker.new(system, asked, memory)
   local checker = setmetatable(Program.new(), Checker) --[[@as neap.Checker]]
   checker.system, checker.state, checker.asked, checker.memory = system, system.state, asked, memory
-  checker.captured, checker.steps = {}, 0
+  checker.captured, checker.steps, checker.extremes, checker.followed = {}, 0, {}, {}
+  for name, edits in pairs(system.lookups) do
+    checker.edits = checker.edits or edits
+    for _, part in ipairs(edits and system.state.schemas[name].parts or {}) do
+      checker.followed[part.path:match "^[^.]*"] = true
+    end
+  end
   return checker
 end
 

@@ -3,7 +3,7 @@ local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
 
-local ENGINE_PARAMS = 7
+local ENGINE_PARAMS = 9
 local PRELUDE = assert(files.read(debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$" .. "prelude.h"))
 
 local function column(schema, field, access)
@@ -38,13 +38,15 @@ local function write_types(program, add)
 end
 
 ---Compilers heed `restrict` best on parameters, so each loop is a function that takes its pointers.
+---A body that edits can reach its own row by a lookup or a search as well.
 local function signature(program)
+  local pointer = program.edits and "%s *%s" or "%s *restrict %s"
   local parameters = { "const neap_batch *batch, size_t count, const neap_entity *entities, const double *params" }
   local arguments = { "batch, batch->count, batch->entities, batch->params" }
   for _, list in ipairs { "columns", "resources" } do
     for _, place in ipairs(program[list]) do
       local ctype = place.field and operations.STORAGE[place.field.type][1] or "uint8_t"
-      parameters[#parameters + 1] = ("%s *restrict %s"):format(ctype, operations.pointer(place))
+      parameters[#parameters + 1] = pointer:format(ctype, operations.pointer(place))
       arguments[#arguments + 1] = ("batch->%s[%d]"):format(list, place.number)
     end
   end
@@ -82,10 +84,16 @@ local function write_kernel(program, add)
   add "{0}}}, {0}};\nNEAP_PACK(NAME, kernels)"
 end
 
+local function makes_gone(program)
+  for _, operation in ipairs(program.code) do
+    if operation.op == "despawn" then return program.edits end
+  end
+end
+
 ---@param program neap.Program
 ---@return string
 return function(program)
-  local lines = { PRELUDE }
+  local lines = { "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0), PRELUDE }
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
   write_types(program, add)
   write_run(program, add)

@@ -95,7 +95,9 @@ end
 
 local function place_of(checker, view, field)
   if field.type == "string" or field.type == "object" then refuse_type(checker, field) end
-  return checker:place(view.list, view.access, view.schema, field)
+  local place = checker:place(view.list, view.access, view.schema, field)
+  place.whole = view.list == "lookups" and checker:place("lookups", "READ", view.schema) or nil
+  return place
 end
 
 local function load(checker, owner, view, field, element)
@@ -109,8 +111,13 @@ local function load(checker, owner, view, field, element)
   return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
 end
 
-local function store(checker, view, field, element, number)
-  checker:add { op = "store", element, number, place = place_of(checker, view, field) }
+---Live indexes hear of each write in the order that Lua would tell them, which decides the order of what they find.
+local function store(checker, owner, view, field, element, number)
+  local place = place_of(checker, view, field)
+  local other = place.whole and checker:entity(owner.data) or nil
+  if other then checker:add { op = "edit", other, place = place.whole } end
+  checker:add { op = "store", element, number, other, place = place }
+  if checker.followed[view.schema.name] then checker:op("touch", other or checker:add { op = "own" }) end
 end
 
 local function check_writable(checker, view, field)
@@ -136,10 +143,10 @@ local function array_of(checker, view, field)
     field = field,
     length = function() return field.count end,
     index = function(self, array, key) return load(self, array, view, field, element_of(self, field, key)) end,
-    assign = function(self, _, key, value)
+    assign = function(self, array, key, value)
       check_writable(self, view, field)
       local element = element_of(self, field, key)
-      store(self, view, field, element, fields.encode(self, field, value))
+      store(self, array, view, field, element, fields.encode(self, field, value))
     end,
   })
 end
@@ -191,7 +198,7 @@ local function assign_view(checker, owner, key, value)
   local field = fields.find(checker, view.schema, checker:name(key, "a field's name"))
   check_writable(checker, view, field)
   for i, number in ipairs(fields.encode_all(checker, field, value)) do
-    store(checker, view, field, i - 1, number)
+    store(checker, owner, view, field, i - 1, number)
   end
 end
 
@@ -252,6 +259,9 @@ function ANCESTORS.index(checker, _, key)
   local name = checker:name(key, "a component's name")
   for _, declared in ipairs(checker.system.up) do
     if declared == name then
+      if checker.system.lookups[name] then
+        checker:refuse("it edits %s, so e.up's copy of that could be stale", name)
+      end
       return if_present(checker, fields.view(checker, "columns", "UP", checker.state.schemas[name]))
     end
   end

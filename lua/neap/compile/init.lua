@@ -13,6 +13,7 @@ local C = require("neap.base.native").C
 ---@class neap.Compiler
 ---@field tries boolean the world's option
 ---@field candidates neap.Candidate[]
+---@field unmet neap.Candidate[] those that are new since the last step
 ---@field building neap.Candidate? one at a time
 ---@field users table<string, integer> how many systems run each loaded library
 ---@field stride integer the ticks to step before looking at the candidates again
@@ -29,6 +30,8 @@ local compile = {}
 
 -- Seconds of a body's own time. Each is about what the step that it allows will cost.
 local WORTH_LOOKING_UP, WORTH_BUILDING = 0.002, 0.1
+-- LuaJIT would trace a body with this many rows in its first run, which costs more than looking for a note.
+local WORTH_A_GLANCE = 256
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
 
 local now = C.neap_bridge_now
@@ -38,7 +41,16 @@ local function kernels() return require "neap.compile.kernels" end
 ---@param tries boolean?
 ---@return neap.Compiler
 function compile.new(tries)
-  return { tries = tries ~= false, candidates = {}, users = {}, stride = 1, began = 0, polled = 0, unseen = 0 }
+  return {
+    tries = tries ~= false,
+    candidates = {},
+    unmet = {},
+    users = {},
+    stride = 1,
+    began = 0,
+    polled = 0,
+    unseen = 0,
+  }
 end
 
 ---Runs a candidate, and adds up its time.
@@ -82,6 +94,7 @@ function compile.adopt(system, spec, kernel)
   elseif spec.each then
     system.candidate = { system = system, seconds = 0 }
     table.insert(compiler.candidates, system.candidate)
+    table.insert(compiler.unmet, system.candidate)
   end
 end
 
@@ -124,12 +137,24 @@ local function progress(state, candidate)
   return kernels().advance(state, candidate.kernel, false)
 end
 
----How many of the ticks that are left to step before calling `settle`.
+local function glance_at_unmet(state)
+  for _, candidate in ipairs(state.compiler.unmet) do
+    local system = candidate.system
+    if system.candidate and C.neap_bridge_system_rows(state.bridge, system.name) >= WORTH_A_GLANCE then
+      local kernel = kernels().noted(system, state.declared[system.name].spec)
+      if kernel and not kernels().install(system, kernel) then dismiss(system) end
+    end
+  end
+  state.compiler.unmet = {}
+end
+
+---How many of the ticks that are left to step before calling `settle`. The world must be idle.
 ---@param state neap.State
 ---@param left integer
 ---@return integer
 function compile.stride(state, left)
   local compiler = state.compiler
+  if compiler.unmet[1] then glance_at_unmet(state) end
   if not compiler.candidates[1] then return left end
   compiler.began = now()
   return math.min(left, compiler.stride)

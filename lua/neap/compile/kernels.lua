@@ -24,7 +24,7 @@ local function translate(system, spec)
   if not program then return nil, refusal end
   local tools, problem = tools_of(system.state)
   if not tools then return nil, problem end
-  if program.lookups[1] then require "neap.compile.carry"(program) end
+  if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
   local source = require "neap.compile.emit"(program)
   local name = build.name(tools, source)
   return { tools = tools, name = name, source = source, params = program.params, readers = program.readers }
@@ -58,6 +58,20 @@ function kernels.recall(state, kernel)
   return path ~= nil and open(state, name, path)
 end
 
+---A body's kernel, loaded, if the cache has both that and a note of it.
+---@param system neap.System
+---@param spec table
+---@return neap.Kernel? kernel
+---@return string? note where the note belongs
+function kernels.noted(system, spec)
+  local tools = tools_of(system.state)
+  local note = tools and memo.path(system, spec, tools)
+  if not note then return nil end
+  local name, params = memo.read(note)
+  local kernel = name and { tools = tools, name = name, params = params, readers = {} }
+  return kernel and kernels.recall(system.state, kernel) and kernel or nil, note
+end
+
 ---A body's kernel, by its note or else by translating it, which is loaded if it has been built.
 ---@param system neap.System
 ---@param spec table
@@ -65,13 +79,8 @@ end
 ---@return boolean loaded
 ---@return string? problem
 function kernels.find(system, spec)
-  local tools = tools_of(system.state)
-  local note = tools and memo.path(system, spec, tools)
-  if tools and note then
-    local name, params = memo.read(note)
-    local noted = name and { tools = tools, name = name, params = params, readers = {} }
-    if noted and kernels.recall(system.state, noted) then return noted, true end
-  end
+  local noted, note = kernels.noted(system, spec)
+  if noted then return noted, true end
   local kernel, problem = kernels.translate(system, spec)
   if not kernel then return nil, false, problem end
   kernel.note = note

@@ -125,8 +125,11 @@ for _, name in ipairs { "min", "max" } do
   define_math(name, nil, function(checker, result, ...)
     for _, x in ipairs { ... } do
       local bound = math.max(types.bound(result) or math.huge, types.bound(x) or math.huge)
-      if bound == math.huge then checker:doubt(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name) end
       result = checker:add { op = name, result, x, bound = bound < math.huge and bound or nil }
+      if bound == math.huge and not checker.asked then
+        local refusal = checker:objection(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name)
+        table.insert(checker.extremes, { operation = result, refusal = refusal })
+      end
     end
     return result
   end)

@@ -16,10 +16,11 @@ function METHODS.alive(checker, id)
 end
 
 function METHODS.get(checker, id, name)
-  local view = fields.view(checker, "lookups", "READ", searches.declared(checker, name, "component"))
+  local schema = searches.declared(checker, name, "component")
+  local view = fields.view(checker, "lookups", checker.system.lookups[schema.name] and "WRITE" or "READ", schema)
   local number = commands.maybe_id(checker, id)
   fields.check_placeholder(checker, number, "expired")
-  local has = checker:add { op = "has", checker:entity(number), place = checker:place("lookups", "READ", view.schema) }
+  local has = checker:add { op = "has", checker:entity(number), place = checker:place("lookups", "READ", schema) }
   return checker:either(has, types.object(view, number), types.none)
 end
 

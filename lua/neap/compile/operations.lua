@@ -76,8 +76,10 @@ function operations.cell(operation, operands)
   local place, element = operation.place, ("(size_t)(int32_t)%s"):format(operands[1])
   if type(operation[1]) == "number" then element = ("%d"):format(operation[1]) end
   if place.list == "lookups" then
-    local ctype = operations.STORAGE[place.field.type][1]
-    return ("((const %s *)look(batch, %d, %s))[%s]"):format(ctype, place.number, operands[2], element)
+    local field = place.field --[[@as neap.Field]]
+    local cells = ("look(batch, %d, %s)"):format(place.whole.number, operands[operation.op == "store" and 3 or 2])
+    if not place.schema.shared then element = ("%s.row * %d + %s"):format(cells, field.count, element) end
+    return ("((%s *)%s.columns[%d])[%s]"):format(operations.STORAGE[field.type][1], cells, field.index, element)
   end
   if place.list == "columns" then element = ("i * %d + %s"):format(place.field.count, element) end
   return ("%s[%s]"):format(operations.pointer(place), element)
@@ -161,9 +163,11 @@ define("int", nil, {
   foreign = "foreign(params, $1)",
   expired = "expired(params, $1)",
   alive = "neap_alive(batch, $1)",
-  more = "$1.at < $1.count",
+  more = "more(batch, &$1)",
+  some = "$1 != 0",
   has = function(operation)
-    return ("%slook(batch, %d, $1) != NULL"):format(operation[2] and "$2.carried || " or "", operation.place.number)
+    local test = ("look(batch, %d, $1).columns && is_there(batch, $1)"):format(operation.place.number)
+    return operation[2] and "$2.carried || " .. test or test
   end,
 })
 
@@ -174,6 +178,10 @@ local function list(items, from, to) return "(const double[]){" .. table.concat(
 
 define(nil, "acts", {
   stop = "neap_stop(batch)",
+  touch = "if (!engine(params)->touch(batch, $1)) return",
+  edit = function(operation)
+    return ("if (params[WATCHING] && !engine(params)->edit(batch, %d, $1)) return"):format(operation.place.number)
+  end,
   despawn = "neap_despawn(batch, i, $1)",
   reduce = function(operation) return ("neap_reduce(batch, i, %d, $1)"):format(operation.place.number) end,
   fail = function(operation, operands)
@@ -219,6 +227,12 @@ define("search", "acts", {
     end
     local hint = ("neap_expect_near(batch, %d, %s)"):format(operation.place.number, table.concat(later, ", "))
     return ("(i + 8 < count ? %s : (void)0, %s)"):format(hint, call)
+  end,
+})
+
+define("neap_entity", "acts", {
+  first = function(operation, operands)
+    return ("engine(params)->first(batch, %d, %s)"):format(operation.place.number, list(operands, 1, #operands))
   end,
 })
 

@@ -69,6 +69,8 @@ enum {
     PHASE_END,
     PHASE_WRAPPED_END,
     CARRIED_IS_CURRENT, /* what searches carry along is what lookups would give */
+    WATCHING,           /* some component's changes are being looked for */
+    ENGINE_CALLS,       /* the bits of an address */
     CAPTURES
 };
 
@@ -88,10 +90,34 @@ static inline int largest(const uint16_t *values, size_t count) {
     return most;
 }
 
-/* Nothing that a system looks up changes while it runs. */
-static PURE __attribute__((noinline, unused)) const void *look(const neap_batch *batch,
-                                                               uint32_t lookup, neap_entity id) {
-    return neap_lookup(batch, lookup, id);
+typedef struct cells {
+    void *const *columns; /* of a component's fields; NULL if the entity is dead or lacks it */
+    size_t row;
+} cells;
+
+/* What compiled bodies can ask beyond kernel.h. See engine/host/bridge_compile.c. */
+typedef struct engine_calls {
+    cells (*locate)(const neap_batch *, uint32_t, neap_entity);
+    neap_entity (*first)(const neap_batch *, uint32_t, const double *);
+    bool (*edit)(const neap_batch *, uint32_t, neap_entity);
+    bool (*touch)(const neap_batch *, neap_entity);
+} engine_calls;
+
+static inline const engine_calls *engine(const double *params) {
+    const engine_calls *calls;
+    __builtin_memcpy(&calls, params + ENGINE_CALLS, sizeof calls);
+    return calls;
+}
+
+/* Nothing moves while a system runs, not even an entity that it has made gone. */
+static PURE __attribute__((noinline, unused)) cells look(const neap_batch *batch, uint32_t lookup,
+                                                         neap_entity id) {
+    return engine(batch->params)->locate(batch, lookup, id);
+}
+
+/* MAKES_GONE is defined for each body: whether it edits and despawns. */
+static inline int is_there(const neap_batch *batch, neap_entity id) {
+    return !MAKES_GONE || neap_alive(batch, id);
 }
 
 typedef struct search {
@@ -111,6 +137,12 @@ static inline void begin(search *search, const double *params, const neap_found 
     search->offsets[0] = found->dx;
     search->offsets[1] = found->dy;
     search->offsets[2] = found->dz;
+}
+
+static inline int more(const neap_batch *batch, search *search) {
+    while (search->at < search->count && !is_there(batch, search->entities[search->at]))
+        search->at++;
+    return search->at < search->count;
 }
 
 /* For a loop with another search inside it. False if memory ran out. */

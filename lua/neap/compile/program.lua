@@ -17,6 +17,7 @@ local types = require "neap.compile.types"
 ---@field schema neap.Schema
 ---@field field neap.Field?
 ---@field access string
+---@field whole neap.Place? for a field that is looked up, its component's entry
 
 ---@class neap.Edge
 ---@field jump neap.Operation
@@ -35,6 +36,7 @@ local types = require "neap.compile.types"
 ---@field readers fun(params: any, strangers: table)[] each reads a capture anew
 ---@field ids table<any, integer> of strings and captured tables
 ---@field id_count integer
+---@field edits boolean? its system has `edit`
 local Program = {}
 Program.__index = Program
 

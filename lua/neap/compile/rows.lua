@@ -105,7 +105,9 @@ end
 local function find_nested(program)
   local nested, driven, latest, loop = {}, {}, nil, nil
   for _, operation in ipairs(program.code) do
-    if FORMS[operation.op] and FORMS[operation.op].type == "search" then latest = operation end
+    if operation.op == "first" or FORMS[operation.op] and FORMS[operation.op].type == "search" then
+      latest = operation
+    end
     if operation.is_loop then loop = operation end
     if operation.op == "more" and loop then driven[loop] = driven[loop] or operation[1] end
     local search = operation.op == "jump" and driven[operation.label]

@@ -7,7 +7,7 @@ local types = require "neap.compile.types"
 local searches = { METHODS = {} }
 local METHODS = searches.METHODS
 
----Something that the system has under `lookup`.
+---Something that the system has under `lookup` or `edit`.
 ---@param checker neap.Checker
 ---@param name neap.Value?
 ---@param kind string
@@ -15,7 +15,7 @@ local METHODS = searches.METHODS
 function searches.declared(checker, name, kind)
   local schema = commands.schema(checker, checker:name(name, "the " .. kind .. "'s name"), kind)
   if checker.system.lookups[schema.name] == nil then
-    checker:refuse("it looks up %s, which it has not declared; add it to lookup = {…}", schema.name)
+    checker:refuse("it looks up %s, which it has not declared; add it to lookup = {…} or edit = {…}", schema.name)
   end
   return schema
 end
@@ -80,22 +80,18 @@ local function key_of(checker, index, given)
   return operands
 end
 
-local function find(checker, name, ...)
+local function find(checker, op, name, ...)
   local index = index_of(checker, name, "find")
   local key = key_of(checker, index, { ... })
   if #key ~= #index.parts then checker:refuse("the index %s has a key of %d parts", index.name, #index.parts) end
-  return search(checker, "find", index, key)
+  return search(checker, op, index, key)
 end
 
-function METHODS.find(checker, ...) return loop_over(checker, find(checker, ...), 0) end
+function METHODS.find(checker, ...) return loop_over(checker, find(checker, "find", ...), 0) end
 
 function METHODS.first(checker, ...)
-  local found = find(checker, ...)
-  return checker:branch(
-    checker:op("more", found),
-    function() return checker:id_value(checker:add { op = "take", found }) end,
-    function() return types.none end
-  )
+  local found = find(checker, "first", ...)
+  return checker:either(checker:op("some", found), checker:id_value(found), types.none)
 end
 
 function METHODS.range(checker, name, ...)
