@@ -221,6 +221,9 @@ describe("neap", function()
         "#!neap\r\nreturn function(w)\r\nw:system { name = 'a', run = function()\r\nerror 'x' end } end"
       )
       exits(1, { "run", path }, folder .. "/rules.lua:4:")
+      local link = support.folder() .. "/link.lua"
+      assert(require("lfs").link(path, link, true))
+      exits(1, { "run", link }, folder .. "/rules.lua:4:")
       support.write(path, "\239\187\191\r\nreturn return")
       exits(1, { "run", path }, path .. ":2:")
     end)

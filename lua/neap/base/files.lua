@@ -24,6 +24,14 @@ function files.absolute(path) return path:find "^/" and path or (lfs.currentdir(
 ---@return string
 function files.parent(path) return path:match "^(.*)/" or "." end
 
+---What goes before a name to put it beside a file, or beside the file that a link leads to.
+---@param path string
+---@return string
+function files.beside(path)
+  local is_link = lfs.symlinkattributes(path, "mode") == "link"
+  return (is_link and files.real(path) or path):match "^.*/" or ""
+end
+
 ---@param path string
 ---@return boolean
 function files.is_folder(path) return lfs.attributes(path, "mode") == "directory" end

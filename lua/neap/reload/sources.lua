@@ -36,7 +36,7 @@ end
 
 ---@param script string
 ---@return string folder absolute
-function sources.packs_beside(script) return files.absolute((script:match "^.*/" or "") .. "packs") end
+function sources.packs_beside(script) return files.absolute(files.beside(script) .. "packs") end
 
 ---An error as text, with whole paths.
 ---@param problem any
@@ -197,7 +197,7 @@ end
 function sources.load(path, born, use)
   if not home then table.insert(package.loaders, 2, search) end
   local old_home, values, records = home, {}, tables.shallow(modules)
-  home = sources.anchor(path:match "^.*/" or "")
+  home = sources.anchor(files.beside(path))
   local stale = find_stale(path, born)
   for name in pairs(stale) do
     values[name], package.loaded[name], modules[name] = package.loaded[name], nil, nil

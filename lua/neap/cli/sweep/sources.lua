@@ -12,7 +12,7 @@ function sources.digest_file(path)
   return text and native.digest(text) or "missing"
 end
 
-local function home(script) return (assert(files.real(script:match "^.*/" or ".")):gsub("/?$", "/", 1)) end
+local function home(script) return (assert(files.real(files.beside(script) .. ".")):gsub("/?$", "/", 1)) end
 
 ---@param script string
 ---@param name string as `watch` reported it
