@@ -230,7 +230,7 @@ describe("a body with `compile` unset", function()
   end)
 
   for name, bodies in pairs { flocking = { "fly" }, schelling = { "settle" }, wolves = { "graze", "hunt", "grow" } } do
-    it(("fits in %s, which goes the same way compiled"):format(name), function()
+    it(("fits in %s, which goes the same way compiled #slow"):format(name), function()
       local script = assert(loadfile(("samples/%s.lua"):format(name)))
       setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
       local lua, unasked = support.world():use(script()), support.world({ compile = true }):use(script())

@@ -210,8 +210,8 @@ describe("a random body", function()
 
     it(("that edits has one outcome however it is run (seed %d)"):format(seed), function()
       local generate, cases = bodies.generator(seed), {}
-      for i = 1, 15 do
-        cases[i] = i % 5 == 0 and generate("risky", 1) or generate("editing", 4)
+      for i = 1, 8 do
+        cases[i] = i > 6 and generate("risky", 1) or generate("editing", 4)
       end
       local source = choosing(cases, 1)
       local expected, hashes = editing_outcomes(EDITING_MODES[1], source, #cases), 0

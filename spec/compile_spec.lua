@@ -124,6 +124,49 @@ describe("a compiled body", function()
     }
   end)
 
+  it("that edits searches between its writes and inside a search, with shared, optional and ancestors' data", function()
+    agrees {
+      write = { "Position", "State" },
+      read = { "Team" },
+      optional = { "Frozen" },
+      up = { "Velocity" },
+      edit = { "by_x", "near" },
+      each = function(e, ctx)
+        local trail = e.State.trail
+        e.Position.x = 3
+        local before = ctx:first("by_x", 3)
+        e.Position.x = e.id % 4 + 4
+        trail[1], trail[2] = before, ctx:first("by_x", 3) or -1
+        for id in ctx:find("by_x", e.Position.x) do
+          trail[3] = (trail[3] * 3 + id + (ctx:first("by_x", 4 + e.Team.id) or 0)) % 1000
+        end
+        trail[4] = e.up.Velocity and e.up.Velocity.x * 100 or e.Frozen and 1 or 2
+      end,
+    }
+  end)
+
+  it("that edits sees its row through a lookup, skips whom it despawns, and has its writes noticed", function()
+    local function bite(e, ctx)
+      local own, trail = ctx:get(e.id, "State").trail, e.State.trail
+      trail[1] = e.id
+      own[1] = own[1] * 2
+      trail[2] = trail[1] + 1
+      for id in ctx:near("near", e.Position.x, e.Position.y, 8) do
+        local other = ctx:get(id, "Velocity")
+        if id % 5 == 0 then ctx:despawn(id + 1) end
+        if id % 2 == 0 then other.x = other.x + 1 end
+      end
+    end
+    agrees(
+      { read = { "Position" }, write = { "State" }, edit = { "State", "Velocity", "near" }, each = bite },
+      function(world)
+        local function count(_, ctx) ctx.res.Wind.x = ctx.res.Wind.x + 1 end
+        world:system { name = "notice", phase = "post", changed = { "Velocity" }, write = { "Wind" }, each = count }
+        world:step(3)
+      end
+    )
+  end)
+
   it("looks things up in captured tables", function()
     local SPEEDS = { idle = { x = 0.5 }, walk = { x = 2 }, run = { x = 5 } }
     local STEPS, NEXT = { { 1, 0 }, { 0, -2 }, { 3, 3 } }, { idle = "walk", walk = "run", run = "idle" }

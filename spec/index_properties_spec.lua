@@ -86,6 +86,44 @@ describe("over a random history", function()
   end
 
   for _, access in ipairs { "lookup", "edit" } do
+    it(("whole-number keys under %s are found as by a scan, within their bounds and without"):format(access), function()
+      for seed = 1, SEEDS do
+        local world = support.world { seed = seed }
+        local total, odd = 0, { -0.0, 0.5, -2.5, 1e-320, 0 / 0, math.huge, 2 ^ 53 }
+        world:component("Key", { x = "i32", y = "u8" })
+        world:component "Other"
+        world:spawn_many(COUNT, { Key = {} }, function(e)
+          e.Key.x, e.Key.y = world:random(-3, 8), world:random(2, 9)
+        end)
+        world:index("index", { key = { "Key.x", "Key.y" } })
+        local function draw(ctx) return { x = ctx:random(-6, 11) } end
+        search_with(world, access, draw, function(ctx, rows)
+          local x, y, expected = odd[ctx:random(40)] or draw(ctx).x, odd[ctx:random(40)] or ctx:random(10), {}
+          for _, row in ipairs(rows) do
+            if row.x == x and row.y == y then expected[#expected + 1] = row.id end
+          end
+          model.same_list(expected, model.list(ctx:find("index", x, y)), "found")
+          assert(ctx:first("index", x, y) == expected[1], "the first differs")
+          total = total + #expected
+        end)
+        world:step(8)
+        assert.is_true(total > 100)
+        -- By now a snapshot has lasted, and is read the shortest way.
+        world:system {
+          name = "eat",
+          edit = { "Other" },
+          lookup = { "index" },
+          read = { "Key" },
+          phase = "pre",
+          each = function(e, ctx)
+            ctx:despawn(e.id)
+            assert(ctx:first("index", e.Key.x, e.Key.y) == model.list(ctx:find("index", e.Key.x, e.Key.y))[1])
+          end,
+        }
+        world:step()
+      end
+    end)
+
     it(("a range under %s gives what a scan and a stable sort do"):format(access), function()
       model.for_all(SEEDS, function(world)
         local total = 0

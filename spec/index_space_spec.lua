@@ -42,6 +42,12 @@ describe("a spatial search", function()
     assert.same({ 1, 999, 1000 }, wrapping(0, 0, 1.5))
   end)
 
+  it("finds a lone point at just the radius, across an edge that wraps, and from outside the extent", function()
+    local open, wrapping = points { { 1, 5 } }, points({ { 1, 5 } }, { wrap = { 10, 10 } })
+    assert.same({ { 1 }, {}, {} }, { open(4, 5, 3), open(4, 5, 2.999), open(9, 5, 2) })
+    assert.same({ { 1 }, { 1 }, {} }, { wrapping(9, 5, 2), wrapping(31, -5, 0.5), wrapping(5, 5, 2) })
+  end)
+
   it("finds all of a crowd of any size in one cell, and none just out of reach", function()
     for _, size in ipairs { 15, 16, 17, 63, 64, 65, 128, 129 } do
       local crowd, within = {}, {}

@@ -55,7 +55,7 @@ static schema *begin(neap_world *world, const char *name, schema_kind kind, bool
 static neap_status deliver(neap_world *world, const schema *named, bool searched,
                            neap_found *result) {
     if (searched)
-        *result = search_result(world->contexts, named);
+        search_result(world->contexts, named, result);
     else if (named)
         world_store(world)->error = world->contexts->error;
     return api_status(world, searched);

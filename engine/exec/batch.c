@@ -11,7 +11,8 @@
 enum {
     /* Rows that are copied to be compared afterwards should still be in the nearest cache then,
      * with room beside them for the next slice. */
-    WATCHED_SLICE = 384
+    WATCHED_SLICE = 384,
+    TURNS_AHEAD = 4 /* how early the rows of an order are asked for */
 };
 
 static bool writes_watched(const struct system *system) {
@@ -78,8 +79,6 @@ static inline __attribute__((always_inline)) void call_slice(context *context,
         batch_invoke(context, function);
     else
         context_fail(context, 0);
-    if (system->run.writes_untold && !search_touch(context, context->batch.entities[0]))
-        context_fail(context, 0);
     if (!context->journal.entries.count || system->run.edits) return;
     if (slice.count == WATCHED_SLICE) prefetch_next(context, &system->run.binding.columns);
     journal_close(store, &context->journal);
@@ -103,9 +102,54 @@ static void run_walk(context *context, const struct system *system, walk *walk) 
     for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);) {
         if (walk->row < walk->end && slice.count == walk->span->count)
             prefetch_span(system, walk->span + 1);
-        if (!context->gone_slots.count ||
-            context_locate(context, chunk_entities(slice.chunk)[slice.begin]).chunk)
-            call_slice(context, system, walk->span, slice, system->kernel);
+        call_slice(context, system, walk->span, slice, system->kernel);
+    }
+}
+
+/* Whether every column is an array of the chunk's own, and none is made for the slice. */
+static bool lie_in_chunks(const bound_list *columns) {
+    for (const bound *b = columns->items; b < columns->items + columns->count; b++)
+        if (b->access == NEAP_UP || b->schema->shared) return false;
+    return true;
+}
+
+/* Moves the columns on by some rows of their chunk, and asks for those `soon` rows after that. */
+static inline void shift_columns(void **pointers, const bound_list *columns, ptrdiff_t rows,
+                                 ptrdiff_t soon) {
+    for (uint32_t i = 0, count = columns->count; i < count; i++) {
+        const field *field = columns->items[i].field;
+        if (!pointers[i] || !field) continue;
+        uint8_t *cell = (uint8_t *)pointers[i] + rows * field->size;
+        __builtin_prefetch(cell + soon * field->size);
+        pointers[i] = cell;
+    }
+}
+
+/* One row at a time, so that each sees who the rows before it have despawned. What is done for a
+ * chunk is not done again for the next row of the same one. */
+static void run_turns(context *context, const struct system *system, walk walk) {
+    const bound_list *columns = &system->run.binding.columns;
+    const bool can_shift = lie_in_chunks(columns);
+    const uint32_t ahead = ordering_is_set(&system->ordering) ? TURNS_AHEAD : 0;
+    place last = {0};
+    walk.longest = 1;
+    for (span turn; walk_next(&walk, &turn) && turn.first < run_failed_row(&system->run);) {
+        const neap_entity entity = chunk_entities(turn.chunk)[turn.begin];
+        if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity))) continue;
+        const span *soon = walk.span + (turn.first + ahead < walk.end ? ahead : 0);
+        __builtin_prefetch(chunk_entities(soon->chunk) + soon->begin);
+        batch_enter(context, turn);
+        if (can_shift && turn.chunk == last.chunk) {
+            shift_columns(context->columns.items, columns, (ptrdiff_t)turn.begin - last.row,
+                          soon->chunk == turn.chunk ? (ptrdiff_t)soon->begin - turn.begin : 0);
+        } else if (!columns_find(context, system) ||
+                   (context->structure->store.watching && !journal_writes(context, system))) {
+            context_fail(context, 0);
+            return;
+        }
+        last = (place){turn.chunk, turn.begin};
+        batch_invoke(context, system->kernel);
+        if (system->run.writes_untold && !search_touch(context, entity)) context_fail(context, 0);
     }
 }
 
@@ -131,9 +175,9 @@ static void run_levels(context *context, struct system *system, walk *walk) {
 static void run_rows(context *context, struct system *system, uint32_t batch) {
     walk walk = batch_walk(system, batch);
     if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
-    /* One row at a time, so that each sees who the rows before it have despawned. */
-    if (system->run.edits) walk.longest = 1;
-    if (system->lineage.waits && system->batches > 1)
+    if (system->run.edits)
+        run_turns(context, system, walk);
+    else if (system->lineage.waits && system->batches > 1)
         run_levels(context, system, &walk);
     else
         run_walk(context, system, &walk);

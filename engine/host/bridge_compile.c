@@ -17,20 +17,18 @@ enum {
     PHASE_WRAPPED_END,
     CARRIED_IS_CURRENT,
     WATCHING,
+    IS_FOLLOWED,
     ENGINE_CALLS,
+    SLOTS,
+    CHUNKS,
+    SLOT_COUNT,
     ENGINE_PARAMS
 };
 
 /* ---- What compiled bodies can ask beyond kernel.h. The compiler has checked their lookups. ----
  */
 
-typedef struct cells {
-    void *const *columns;
-    size_t row;
-} cells;
-
 typedef struct engine_calls {
-    cells (*locate)(const neap_batch *, uint32_t, neap_entity);
     neap_entity (*first)(const neap_batch *, uint32_t, const double *);
     bool (*edit)(const neap_batch *, uint32_t, neap_entity);
     bool (*touch)(const neap_batch *, neap_entity);
@@ -38,15 +36,6 @@ typedef struct engine_calls {
 
 static const schema *looked_up(const context *context, uint32_t lookup) {
     return context->run->binding.lookups.items[lookup].schema;
-}
-
-/* Also of an entity that is gone, since a view that was fetched before then stays good. */
-static cells locate(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
-    const context *context = host_context(batch);
-    const place place = store_locate(&context->structure->store, entity);
-    const uint32_t column =
-        place.chunk ? table_column(place.chunk->table, looked_up(context, lookup)) : 0;
-    return (cells){column ? (void *const *)place.chunk->columns + column : NULL, place.row};
 }
 
 static bool end_call(context *context, bool done) {
@@ -58,8 +47,9 @@ static bool end_call(context *context, bool done) {
 static neap_entity first(const neap_batch *batch, uint32_t lookup, const double *key) {
     context *context = host_context(batch);
     post_begin_call(&context->post);
-    const bool searched = search_first(context, looked_up(context, lookup)->index, key);
-    return end_call(context, searched) && context->found.count ? context->found.entities[0] : 0;
+    neap_entity found = 0;
+    const bool searched = search_first(context, looked_up(context, lookup)->index, key, &found);
+    return end_call(context, searched) ? found : 0;
 }
 
 static bool edit(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
@@ -75,7 +65,29 @@ static bool touch(const neap_batch *batch, neap_entity entity) {
     return end_call(context, search_touch(context, entity));
 }
 
-static const engine_calls *const calls = &(const engine_calls){locate, first, edit, touch};
+static const engine_calls calls = {first, edit, touch};
+
+const neap_layout_constant *neap_bridge_compiled_layout(void) {
+    _Static_assert(sizeof *(table){0}.first_columns == 2 && sizeof(table){0}.id_limit == 4 &&
+                       sizeof(slot){0}.chunk == 4 && sizeof(slot){0}.state == 4 &&
+                       sizeof(bytes){0}.count == sizeof(size_t),
+                   "prelude.h reads these");
+    static const neap_layout_constant constants[] = {
+        {"SLOT_BITS", SLOT_BITS},
+        {"ROW_BITS", ROW_BITS},
+        {"SLOT_VACANT", SLOT_VACANT},
+        {"SLOT_SIZE", sizeof(slot)},
+        {"SLOT_CHUNK", offsetof(slot, chunk)},
+        {"SLOT_STATE", offsetof(slot, state)},
+        {"CHUNK_TABLE", offsetof(chunk, table)},
+        {"CHUNK_COLUMNS", offsetof(chunk, columns)},
+        {"TABLE_ID_LIMIT", offsetof(table, id_limit)},
+        {"TABLE_FIRST_COLUMNS", offsetof(table, first_columns)},
+        {"GONE_BITS", offsetof(context, gone.items)},
+        {"GONE_SIZE", offsetof(context, gone.count)},
+        {0}};
+    return constants;
+}
 
 /* ---- Loading and running ---- */
 
@@ -124,6 +136,18 @@ static bool carried_is_current(const store *store, const bound_list *lookups) {
     return true;
 }
 
+/* Whether a live index may hold an entity whose key the run can write. */
+static bool is_followed(const struct system *system) {
+    VECTOR_EACH (index, &system->run.live_indexes) {
+        for (uint32_t i = 0; i < (*index)->part_count; i++)
+            if (declaration_uses(&system->declaration, (*index)->fields[i]->schema) & USE_EDIT)
+                return true;
+        VECTOR_EACH (table, &system->query->tables)
+            if ((*table)->rows && query_matches((*index)->query, *table)) return true;
+    }
+    return false;
+}
+
 static void read_captures(lua_State *lua, struct system *system) {
     lua_pushvalue(lua, DISPATCHER_AT);
     lua_pushinteger(lua, system->body.number);
@@ -133,14 +157,23 @@ static void read_captures(lua_State *lua, struct system *system) {
     lua_pop(lua, 1);
 }
 
+static void put_address(double *param, const void *address) {
+    memcpy(param, (const void *)&address, sizeof address);
+}
+
 static void set_params(neap_world *world, struct system *system) {
     const double *captures = system->def.user;
     double *params = system->run.binding.params;
     bound_placeholders(&system->run.outbox, params);
     params[CARRIED_IS_CURRENT] =
         carried_is_current(world_store(world), &system->run.binding.lookups);
-    params[WATCHING] = world_store(world)->watching;
-    memcpy(params + ENGINE_CALLS, (const void *)&calls, sizeof(void *));
+    const store *store = world_store(world);
+    params[WATCHING] = store->watching;
+    params[IS_FOLLOWED] = is_followed(system);
+    put_address(params + ENGINE_CALLS, &calls);
+    put_address(params + SLOTS, store->entities.slots.items);
+    put_address(params + CHUNKS, (const void *)store->chunks.items);
+    params[SLOT_COUNT] = (double)store->entities.slots.count;
     memcpy(params + ENGINE_PARAMS, captures + 1, sizeof *params * (size_t)captures[0]);
 }
 

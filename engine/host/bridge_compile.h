@@ -17,6 +17,14 @@ bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const char *pack,
                                double *captures, bool changing);
 
+typedef struct neap_layout_constant {
+    const char *name;
+    uint32_t value;
+} neap_layout_constant;
+
+/* What prelude.h must know of the engine's records to look an entity up. It ends with no name. */
+const neap_layout_constant *neap_bridge_compiled_layout(void);
+
 /* How many rows a system matches now; 0 if it is off. */
 uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name);
 

@@ -49,8 +49,9 @@ int32_t neap_bridge_find(neap_bridge *bridge, int32_t id, const double *key) {
 double neap_bridge_first(neap_bridge *bridge, int32_t id, const double *key) {
     lua_link *link = link_of(bridge);
     search_index *index = ready(link, id, false);
-    const int32_t count = count_found(link, index && search_first(link_context(link), index, key));
-    return count > 0 ? (double)link_context(link)->found.entities[0] : count;
+    neap_entity first = 0;
+    const bool searched = index && search_first(link_context(link), index, key, &first);
+    return link_check(link, searched) ? (double)first : -1;
 }
 
 int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, uint32_t low_parts,

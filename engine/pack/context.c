@@ -139,8 +139,13 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
         (values && !check_values(context, bundle, values)) || !begin_command(context, row))
         return false;
     stream *stream = kind == COMMAND_EMIT ? &context->lane.events : &context->lane.changes;
-    const command command = {context->slice.first + row, kind, bundle ? bundle->id : 0, entity, 0};
-    if (!stream_push(context->scratch.memory, stream, command, values, values ? bundle->size : 0))
+    const uint32_t run_row = context->slice.first + row, id = bundle ? bundle->id : 0;
+    const size_t size = values ? bundle->size : 0;
+    /* Passing a command to a function costs more than writing it here. */
+    if (stream_has_room(stream, values, size))
+        stream_put(stream, (command){run_row, kind, id, entity, 0}, values, size);
+    else if (!stream_push(context->scratch.memory, stream, (command){run_row, kind, id, entity, 0},
+                          values, size))
         return FAIL_MEMORY(&context->error);
     if (kind != COMMAND_DESPAWN || !context->run->edits || make_gone(context, entity)) return true;
     stream->commands.count--;

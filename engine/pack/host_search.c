@@ -36,7 +36,6 @@ static bool carry(context *context, const bound *lookup) {
     while (lookup + 1 + count < lookups->items + lookups->count &&
            lookup[1 + count].access == NEAP_CARRY)
         count++;
-    if (!count) return true;
     const listing *listing = search_listing(context, lookup->schema->index);
     if (!listing) return false;
     if (!VECTOR_RESERVE(context->scratch.memory, &context->carried, count * found->count + 1))
@@ -52,9 +51,14 @@ static bool carry(context *context, const bound *lookup) {
     return true;
 }
 
-static const neap_found *deliver(context *context, const bound *lookup, bool searched) {
-    const bool done = lookup && host_check(context, NO_ROW, searched && carry(context, lookup));
-    context->result = done ? search_result(context, lookup->schema) : (neap_found){0};
+static inline const neap_found *deliver(context *context, const bound *lookup, bool searched) {
+    const bound_list *lookups = &context->run->binding.lookups;
+    const bool carries =
+        lookup && lookup + 1 < lookups->items + lookups->count && lookup[1].access == NEAP_CARRY;
+    if (lookup && host_check(context, NO_ROW, searched && (!carries || carry(context, lookup))))
+        search_result(context, lookup->schema, &context->result);
+    else
+        context->result = (neap_found){0};
     context->result.carried = context->carried_columns;
     return &context->result;
 }

@@ -32,7 +32,7 @@ static bool follow_touched(context *context) {
     return true;
 }
 
-listing *search_listing(context *context, search_index *index) {
+static inline listing *listing_of(context *context, search_index *index) {
     if (!context->run) return index->following ? &index->live : &index->snapshot;
     listing *listing = &index->snapshot;
     VECTOR_EACH (live, &context->run->live_indexes)
@@ -43,24 +43,30 @@ listing *search_listing(context *context, search_index *index) {
     return listing->usable ? listing : NULL;
 }
 
-static bool finish(context *context, bool searched) {
-    if (!searched) return FAIL_MEMORY(&context->error);
-    if (!context->gone_slots.count) return true;
+listing *search_listing(context *context, search_index *index) {
+    return listing_of(context, index);
+}
+
+static void drop_gone(context *context, uint32_t axes) {
     found *found = &context->found;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < found->count; i++) {
-        if (bits_has(&context->gone, entity_slot(found->entities[i]))) continue;
         found->entities[kept] = found->entities[i];
         found->entries[kept] = found->entries[i];
-        for (uint32_t d = 0; d < 3; d++) found->offsets[d][kept] = found->offsets[d][i];
-        kept++;
+        for (uint32_t d = 0; d < axes; d++) found->offsets[d][kept] = found->offsets[d][i];
+        kept += !bits_has(&context->gone, entity_slot(found->entities[i]));
     }
     found->count = kept;
+}
+
+static inline bool finish(context *context, uint32_t axes, bool searched) {
+    if (!searched) return FAIL_MEMORY(&context->error);
+    if (context->gone_slots.count && context->found.count) drop_gone(context, axes);
     return true;
 }
 
-static bool settle(context *context, search_index *index, bool only_first, bool searched) {
-    return finish(context,
+static inline bool settle(context *context, search_index *index, bool only_first, bool searched) {
+    return finish(context, index->spatial ? index->part_count : 0,
                   searched && (context->run || index_settle_found(store_of(context), index,
                                                                   only_first, &context->found)));
 }
@@ -72,21 +78,30 @@ bool search_find(context *context, search_index *index, const double *key, uint3
     if (parts != index->part_count)
         return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
                     index->schema->name, index->part_count, parts);
-    listing *listing = search_listing(context, index);
+    listing *listing = listing_of(context, index);
     return listing && settle(context, index, false,
                              keys_find(store_of(context), index, listing, key, &context->found));
 }
 
-bool search_first(context *context, search_index *index, const double *key) {
-    if (index->spatial) return search_find(context, index, key, index->part_count);
-    listing *listing = search_listing(context, index);
-    if (!listing) return false;
+static bool find_first(context *context, search_index *index, listing *listing, const double *key) {
     const bytes *gone = context->gone_slots.count ? &context->gone : NULL;
     return settle(context, index, true,
                   !context->run && index->following
                       ? keys_find(store_of(context), index, listing, key, &context->found)
                       : keys_first(store_of(context), index, listing, key, gone,
                                    &context->bookmarks, &context->found));
+}
+
+bool search_first(context *context, search_index *index, const double *key, neap_entity *first) {
+    if (index->spatial) return search_find(context, index, key, index->part_count);
+    listing *listing = listing_of(context, index);
+    if (!listing) return false;
+    if (context->run && keys_peek(index, listing, key, first) &&
+        !bits_has(&context->gone, entity_slot(*first)))
+        return true;
+    if (!find_first(context, index, listing, key)) return false;
+    *first = context->found.count ? context->found.entities[0] : 0;
+    return true;
 }
 
 bool search_range(context *context, search_index *index, key_bound low, key_bound high) {
@@ -96,7 +111,7 @@ bool search_range(context *context, search_index *index, key_bound low, key_boun
     if (low.parts > index->part_count || high.parts > index->part_count)
         return FAIL(&context->error, "a bound has more parts than the %u of the index %s",
                     index->part_count, index->schema->name);
-    listing *listing = search_listing(context, index);
+    listing *listing = listing_of(context, index);
     return listing &&
            settle(context, index, false,
                   keys_range(store_of(context), index, listing, low, high, &context->found));
@@ -106,7 +121,7 @@ bool search_near(context *context, search_index *index, const double *point, dou
     if (!index->spatial)
         return FAIL(&context->error, "%s is an index by key; search it with find",
                     index->schema->name);
-    listing *listing = search_listing(context, index);
+    listing *listing = listing_of(context, index);
     return listing && settle(context, index, false,
                              space_near(context->scratch.memory, index, listing, point, radius,
                                         &context->found));
@@ -118,19 +133,9 @@ bool search_links(context *context, const relation *relation, end end, neap_enti
     uint32_t link =
         context_locate(context, entity).chunk ? relation_first(relation, end, entity) : 0;
     for (; link; link = relation_next(relation, end, link)) {
-        if (!found_reserve(context->scratch.memory, found, 1)) return finish(context, false);
+        if (!found_reserve(context->scratch.memory, found, 1)) return finish(context, 0, false);
         found->entries[found->count] = link;
         found->entities[found->count++] = relation_at(relation, link)->ends[!end];
     }
-    return finish(context, true);
-}
-
-neap_found search_result(const context *context, const schema *searched) {
-    const found *found = &context->found;
-    neap_found result = {.count = found->count, .entities = found->entities};
-    if (!searched->index || !searched->index->spatial) return result;
-    result.dx = found->offsets[0];
-    result.dy = found->offsets[1];
-    result.dz = searched->index->part_count == 3 ? found->offsets[2] : NULL;
-    return result;
+    return finish(context, 0, true);
 }

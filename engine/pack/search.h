@@ -17,8 +17,9 @@ listing *search_listing(context *context, search_index *index);
 
 bool search_find(context *context, search_index *index, const double *key, uint32_t parts);
 
-/* As that, but only the first result is sure to be there. */
-bool search_first(context *context, search_index *index, const double *key);
+/* The first that `search_find` would give, or 0. It may overwrite `found`. */
+bool search_first(context *context, search_index *index, const double *key, neap_entity *first);
+
 bool search_range(context *context, search_index *index, key_bound low, key_bound high);
 bool search_near(context *context, search_index *index, const double *point, double radius);
 
@@ -26,4 +27,15 @@ bool search_near(context *context, search_index *index, const double *point, dou
 bool search_links(context *context, const relation *relation, end end, neap_entity entity);
 
 /* The last search, of that index or relation, as kernels and C hosts get it. */
-neap_found search_result(const context *context, const schema *searched);
+static inline void search_result(const context *context, const schema *searched,
+                                 neap_found *result) {
+    const found *found = &context->found;
+    const search_index *index = searched->index;
+    const uint32_t axes = index && index->spatial ? index->part_count : 0;
+    result->count = found->count;
+    result->entities = found->entities;
+    result->dx = axes ? found->offsets[0] : NULL;
+    result->dy = axes ? found->offsets[1] : NULL;
+    result->dz = axes == 3 ? found->offsets[2] : NULL;
+    result->carried = NULL;
+}

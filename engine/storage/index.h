@@ -13,6 +13,7 @@
 
 enum {
     KEY_PART_LIMIT = 8,
+    BOARD_PART_LIMIT = 3,
     CARRY_LIMIT = 16
 };
 
@@ -24,6 +25,14 @@ typedef struct axis {
     int64_t first; /* the cell of bucket 0 */
     int64_t buckets;
 } axis;
+
+/* Where whole-number keys lie close together, as on a board, each key within their bounds has a
+ * bucket to itself. Any other is hashed. */
+typedef struct board {
+    bool is_used;
+    double low[BOARD_PART_LIMIT];
+    double sides[BOARD_PART_LIMIT];
+} board;
 
 typedef struct entry {
     neap_entity entity; /* 0 if dead */
@@ -43,6 +52,8 @@ typedef struct listing {
     VECTOR(uint32_t) numbers; /* for each row, its entry */
     VECTOR(uint32_t) sorted;  /* the built entries in key order */
     axis axes[3];
+    board board;
+    VECTOR(neap_entity) firsts; /* of a small snapshot on a board: each bucket's first, or 0 */
 
     /* Live only. Links hold 1 + an entry's number. */
     VECTOR(uint32_t) by_slot;

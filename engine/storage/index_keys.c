@@ -14,7 +14,7 @@ typedef struct key_order {
     const listing *listing;
 } key_order;
 
-static inline uint32_t bucket_of(const listing *listing, const double *key, uint32_t parts) {
+static inline uint32_t hashed(const listing *listing, const double *key, uint32_t parts) {
     uint64_t mixed = 0;
     for (uint32_t i = 0; i < parts; i++) {
         const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
@@ -25,8 +25,29 @@ static inline uint32_t bucket_of(const listing *listing, const double *key, uint
     return (uint32_t)((mixed >> 32) * (listing->starts.count - 1) >> 32);
 }
 
+static inline uint32_t bucket_of(const listing *listing, const double *key, uint32_t parts) {
+    const board *board = &listing->board;
+    if (parts > BOARD_PART_LIMIT || !board->is_used) return hashed(listing, key, parts);
+    double square = 0;
+    for (uint32_t i = 0; i < parts; i++) {
+        const double at = key[i] - board->low[i];
+        if (!(at >= 0 && at <= board->sides[i] - 1)) return hashed(listing, key, parts);
+        square = i ? square * board->sides[i] + at : at;
+    }
+    return (uint32_t)square;
+}
+
 uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key) {
-    return bucket_of(listing, key, index->part_count);
+    return index->part_count == 2 ? bucket_of(listing, key, 2)
+                                  : bucket_of(listing, key, index->part_count);
+}
+
+bool keys_are_whole(const search_index *index) {
+    for (uint32_t i = 0; i < index->part_count; i++) {
+        const neap_type type = index->fields[i]->type;
+        if (type == NEAP_F32 || type == NEAP_F64 || type == NEAP_STRING) return false;
+    }
+    return true;
 }
 
 static bool same_part(double a, double b) {
@@ -116,8 +137,9 @@ static bool add_chained(store *store, const search_index *index, listing *listin
 static inline __attribute__((always_inline)) bool
 search(store *store, const search_index *index, listing *listing, const double *given,
        bool only_first, const bytes *gone, bookmarks *bookmarks, found *found, uint32_t parts) {
-    double key[KEY_PART_LIMIT];
-    round_key(index, given, parts, key);
+    double rounded[KEY_PART_LIMIT];
+    const double *key = listing->board.is_used ? given : rounded;
+    if (!listing->board.is_used) round_key(index, given, parts, rounded);
     const uint32_t bucket = bucket_of(listing, key, parts), end = listing->starts.items[bucket + 1];
     uint32_t at = listing->starts.items[bucket];
     bookmark *mark = gone ? &bookmarks->by_bucket[bucket % BOOKMARKS] : NULL;

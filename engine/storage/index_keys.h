@@ -5,6 +5,7 @@
 #include "storage/index.h"
 
 uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key);
+bool keys_are_whole(const search_index *index);
 void keys_sort(const store *store, const search_index *index, listing *listing);
 
 /* Where searches for the first with a key have got to, past entities that are gone. */
@@ -32,6 +33,22 @@ bool keys_find(store *store, search_index *index, listing *listing, const double
  * bookmarks are kept; it is NULL while empty. */
 bool keys_first(store *store, search_index *index, listing *listing, const double *key,
                 const bytes *gone, bookmarks *bookmarks, found *found);
+
+/* The first with a key, or 0, if that takes one read. False if it must be searched for. */
+static inline bool keys_peek(const search_index *index, const listing *listing, const double *key,
+                             neap_entity *first) {
+    const board *board = &listing->board;
+    int64_t square = 0;
+    if (!listing->firsts.count) return false;
+    for (uint32_t i = 0; i < index->part_count; i++) {
+        const double at = key[i] - board->low[i];
+        if (!(at >= 0 && at < board->sides[i]) || (double)(int64_t)at + board->low[i] != key[i])
+            return false;
+        square = square * (int64_t)board->sides[i] + (int64_t)at;
+    }
+    *first = listing->firsts.items[square];
+    return true;
+}
 
 /* Of a sorted index, in key order and then row order. Each bound is inclusive, and has `parts` of
  * the key's first parts, or none. */

@@ -9,6 +9,7 @@ enum {
     SAMPLES = 128,
     BUCKETS_AN_ENTRY = 2,
     FEWEST_BUCKETS = 64,
+    HANDFUL = 16,     /* entries that are sooner all looked at than the grid is */
     STRIDE = 16,      /* candidates listed at a time */
     FETCH_STRIDE = 8, /* cache lines asked for at a time */
     FETCH_LIMIT = 31 * CACHE_LINE
@@ -248,11 +249,36 @@ SPECIALISED void sift(const listing *listing, const probe *probe, double radius,
     found->count = (uint32_t)count;
 }
 
+/* Whether a listing is small, and has plainly nothing within the radius. */
+SPECIALISED bool is_clear(const listing *listing, const double *point, double radius,
+                          uint32_t dimensions) {
+    if (listing->count > HANDFUL) return false;
+    bool wraps = false;
+    for (uint32_t d = 0; d < dimensions; d++) {
+        const double extent = listing->axes[d].extent;
+        const double reach = radius + extent * 0x1p-40;
+        wraps |= extent > 0 && !(point[d] - reach > 0 && point[d] + reach < extent);
+    }
+    double least = INFINITY;
+    for (uint32_t i = 0; i < listing->count; i++) {
+        const double *at = listing_entry(listing, i)->values;
+        double farthest = fabs(at[0] - point[0]);
+        for (uint32_t d = 1; d < dimensions; d++) {
+            const double away = fabs(at[d] - point[d]);
+            farthest = away > farthest ? away : farthest;
+        }
+        least = farthest < least ? farthest : least;
+    }
+    return !wraps && least > radius * 1.001;
+}
+
 SPECIALISED bool near(memory *memory, listing *listing, const double *point, double radius,
                       found *found, uint32_t dimensions) {
     probe probe;
     found->count = 0;
-    if (!aim(listing, point, radius, &probe, dimensions)) return true;
+    if (is_clear(listing, point, radius, dimensions) ||
+        !aim(listing, point, radius, &probe, dimensions))
+        return true;
     const int64_t width = listing->axes[0].buckets;
     const int64_t end = probe.first[0] + probe.count[0];
     for (int64_t z = 0; z < probe.count[2]; z++)

@@ -3,10 +3,15 @@
 #include "storage/index_space.h"
 #include "storage/value.h"
 
+#include <math.h>
+
 enum {
     BLOCK = 256,   /* rows whose fields are read together */
     PREFETCH = 16, /* rows ahead, in the scattering passes */
-    SPARE_CHAIN = 64
+    SPARE_CHAIN = 64,
+    /* A board may be this sparse while it is small enough to stay in the cache. */
+    SQUARES_AN_ENTRY = 16,
+    SMALL_BOARD = 1 << 16
 };
 
 #define RESIZE(memory, vector, size)                                                               \
@@ -26,6 +31,9 @@ static void read_rows(const search_index *index, uint32_t count, span rows, doub
         if (field->type == NEAP_F32 && stride) {
             for (uint32_t row = 0; row < rows.count; row++, to += count)
                 *to = ((const float *)from)[row];
+        } else if (field->type == NEAP_I32 && stride) {
+            for (uint32_t row = 0; row < rows.count; row++, to += count)
+                *to = ((const int32_t *)from)[row];
         } else {
             for (uint32_t row = 0; row < rows.count; row++, to += count, from += stride)
                 *to = value_load(field->type, from);
@@ -47,6 +55,33 @@ static bool next_block(const query *query, const span **source, span *block) {
     const uint32_t left = (*source)->count - begin;
     *block = (span){(*source)->chunk, begin, left < BLOCK ? left : BLOCK, row};
     return true;
+}
+
+/* Lays a board over the keys if they fit one, and returns the number of buckets. */
+static uint32_t plan_keys(const search_index *index, board *board) {
+    const uint32_t parts = index->part_count, rows = index->query->rows;
+    const double most = fmax(rows * 2.0, fmin((double)rows * SQUARES_AN_ENTRY, SMALL_BOARD));
+    double values[BLOCK * BOARD_PART_LIMIT], high[BOARD_PART_LIMIT], squares = 0;
+    const span *source = index->query->spans.items;
+    board->is_used = rows && parts <= BOARD_PART_LIMIT && keys_are_whole(index);
+    for (span block = {0}; board->is_used && next_block(index->query, &source, &block);) {
+        read_rows(index, parts, block, values);
+        squares = 1;
+        for (uint32_t p = 0; p < parts; p++) {
+            double least = block.first ? board->low[p] : values[p];
+            double greatest = block.first ? high[p] : values[p];
+            for (uint32_t i = p; i < block.count * parts; i += parts) {
+                least = values[i] < least ? values[i] : least;
+                greatest = values[i] > greatest ? values[i] : greatest;
+            }
+            board->low[p] = least;
+            high[p] = greatest;
+            squares *= board->sides[p] = greatest - least + 1;
+        }
+        board->is_used = squares <= most;
+    }
+    /* Keys that later leave the board need room to be hashed in. */
+    return board->is_used && squares > rows * 2 ? (uint32_t)squares : rows * 2 + 1;
 }
 
 /* Gives each row the number of its entry. Rows that are nowhere go last, in no bucket. */
@@ -118,14 +153,27 @@ static bool make_room(store *store, const search_index *index, listing *listing,
     return true;
 }
 
+/* It saves a search two reads, one waiting for the other. */
+static bool list_firsts(memory *memory, listing *listing) {
+    const uint32_t *starts = listing->starts.items;
+    const size_t buckets = listing->starts.count - 1;
+    if (!RESIZE(memory, &listing->firsts, buckets)) return false;
+    memset(listing->firsts.items, 0, sizeof(neap_entity) * buckets);
+    for (size_t i = 0; i < buckets; i++)
+        if (starts[i] < starts[i + 1])
+            listing->firsts.items[i] = listing_entry(listing, starts[i])->entity;
+    return true;
+}
+
 static bool build(store *store, search_index *index, listing *listing) {
     const uint32_t rows = index->query->rows;
     listing->stride = sizeof(entry) + sizeof(double) * index->field_count;
     listing->usable = false;
+    listing->firsts.count = 0;
     listing->builds++;
     listing->fingerprint = listing->scanned = listing->built = listing->count = 0;
     if (!make_room(store, index, listing,
-                   index->spatial ? space_plan(index, listing) : rows * 2 + 1))
+                   index->spatial ? space_plan(index, listing) : plan_keys(index, &listing->board)))
         return false;
     number_rows(index, listing, listing->numbers.items);
     copy_rows(index, listing, listing->numbers.items);
@@ -154,6 +202,11 @@ bool index_refresh(store *store, search_index *index, listing *listing) {
         return false;
     }
     const uint64_t now = fingerprint(store, index);
+    /* Only one that has outlasted a phase is likely to repay it. Short of memory, it does without.
+     */
+    if (listing->fingerprint == now && listing == &index->snapshot && listing->board.is_used &&
+        !listing->firsts.count && listing->starts.count <= SMALL_BOARD)
+        (void)list_firsts(&store->memory, listing);
     if (listing->fingerprint == now) return true;
     if (!build(store, index, listing)) return FAIL_MEMORY(&store->error);
     listing->fingerprint = now;
@@ -227,6 +280,7 @@ static void listing_free(memory *memory, listing *listing) {
     VECTOR_FREE(memory, &listing->numbers);
     VECTOR_FREE(memory, &listing->rows);
     VECTOR_FREE(memory, &listing->sorted);
+    VECTOR_FREE(memory, &listing->firsts);
     VECTOR_FREE(memory, &listing->by_slot);
     VECTOR_FREE(memory, &listing->heads);
     VECTOR_FREE(memory, &listing->links);

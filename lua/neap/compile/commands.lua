@@ -15,7 +15,7 @@ local function id_of(checker, value)
   return checker:expect(value or types.none, types.NUMBER, complain).data
 end
 
----The number of an id that may be nil.
+---The number of an id that may be nil, which is 0.
 ---@param checker neap.Checker
 ---@param value neap.Value?
 ---@return neap.Operand
@@ -23,7 +23,9 @@ function commands.maybe_id(checker, value)
   if not value or value.kinds == types.NIL then return 0 end
   local function complain(example) return checker.quote(arguments.maybe_id, example) end
   value = checker:expect(value, types.NUMBER + types.NIL, complain)
-  return checker:pick(checker:is(value, types.NUMBER), value.data, 0)
+  local number = value.data
+  if type(number) == "table" and number.is_sound and number[1].op == "first" then return number end
+  return checker:pick(checker:is(value, types.NUMBER), number, 0)
 end
 
 ---@param checker neap.Checker

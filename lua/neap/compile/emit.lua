@@ -1,10 +1,21 @@
 -- A program as the C source of a pack with one kernel. The build defines its name, as NAME.
+local C = require("neap.base.native").C
+local ffi = require "ffi"
 local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
 
-local ENGINE_PARAMS = 9
-local PRELUDE = assert(files.read(debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$" .. "prelude.h"))
+local function layout()
+  local lines, constants = {}, C.neap_bridge_compiled_layout()
+  while constants[#lines].name ~= nil do
+    local constant = constants[#lines]
+    lines[#lines + 1] = ("#define %s %.0fU\n"):format(ffi.string(constant.name), constant.value)
+  end
+  return table.concat(lines)
+end
+
+local ENGINE_PARAMS = 13
+local PRELUDE = layout() .. assert(files.read(debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$" .. "prelude.h"))
 
 local function column(schema, field, access)
   local name = field and field.path .. (field.is_array and ("[%d]"):format(field.count) or "") or schema.name
@@ -41,7 +52,8 @@ end
 ---A body that edits can reach its own row by a lookup or a search as well.
 local function signature(program)
   local pointer = program.edits and "%s *%s" or "%s *restrict %s"
-  local parameters = { "const neap_batch *batch, size_t count, const neap_entity *entities, const double *params" }
+  local parameters =
+    { "const neap_batch *batch, size_t count, const neap_entity *entities, const double *restrict params" }
   local arguments = { "batch, batch->count, batch->entities, batch->params" }
   for _, list in ipairs { "columns", "resources" } do
     for _, place in ipairs(program[list]) do

@@ -8,7 +8,7 @@ local values = require "neap.data.values"
 
 local fields = {}
 
-local LONGEST_COPY = 256
+local LONGEST_COPY, LONGEST_LOOK_BACK = 256, 32
 
 local function refuse_type(checker, field)
   checker:refuse(
@@ -111,13 +111,25 @@ local function load(checker, owner, view, field, element)
   return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
 end
 
+---Whether the row is sure to be the last that live indexes were told of, with no search since.
+local function has_touched_own(code)
+  for at = #code, math.max(#code - LONGEST_LOOK_BACK, 1), -1 do
+    local operation = code[at]
+    if operation.op == "touch" then return type(operation[1]) == "table" and operation[1].op == "own" end
+    if operation.op == "label" or operation.place and operation.place.schema.kind == "index" then return false end
+  end
+  return false
+end
+
 ---Live indexes hear of each write in the order that Lua would tell them, which decides the order of what they find.
 local function store(checker, owner, view, field, element, number)
   local place = place_of(checker, view, field)
   local other = place.whole and checker:entity(owner.data) or nil
   if other then checker:add { op = "edit", other, place = place.whole } end
   checker:add { op = "store", element, number, other, place = place }
-  if checker.followed[view.schema.name] then checker:op("touch", other or checker:add { op = "own" }) end
+  if checker.followed[view.schema.name] and (other or not has_touched_own(checker.code)) then
+    checker:op("touch", other or checker:add { op = "own" })
+  end
 end
 
 local function check_writable(checker, view, field)

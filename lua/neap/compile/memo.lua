@@ -47,7 +47,7 @@ local function describe_name(walk, name)
   local schema, bridge = walk.state.schemas[name], walk.state.bridge
   describe(walk, walk.state.templates[name] ~= nil)
   if not schema then return end
-  describe(walk, { schema.kind, schema.shared, schema.fields, schema.parts })
+  describe(walk, { schema.id, schema.kind, schema.shared, schema.fields, schema.parts })
   if schema.kind ~= "index" then return end
   describe(walk, C.neap_bridge_index_is_spatial(bridge, schema.id))
   describe(walk, C.neap_bridge_index_is_sorted(bridge, schema.id))

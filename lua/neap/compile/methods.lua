@@ -20,7 +20,9 @@ function METHODS.get(checker, id, name)
   local view = fields.view(checker, "lookups", checker.system.lookups[schema.name] and "WRITE" or "READ", schema)
   local number = commands.maybe_id(checker, id)
   fields.check_placeholder(checker, number, "expired")
-  local has = checker:add { op = "has", checker:entity(number), place = checker:place("lookups", "READ", schema) }
+  local place = checker:place("lookups", "READ", schema)
+  place.id = place.id or checker:param(schema.id)
+  local has = checker:add { op = "has", checker:entity(number), place = place }
   return checker:either(has, types.object(view, number), types.none)
 end
 

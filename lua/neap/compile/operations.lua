@@ -68,6 +68,8 @@ end
 ---@return string
 function operations.pointer(place) return place.list:sub(1, 1) .. place.number end
 
+local function component_id(place) return ("(int32_t)params[CAPTURES + %d]"):format(place.id.number - 1) end
+
 ---The cell that a load or a store means.
 ---@param operation neap.Operation
 ---@param operands string[]
@@ -77,9 +79,10 @@ function operations.cell(operation, operands)
   if type(operation[1]) == "number" then element = ("%d"):format(operation[1]) end
   if place.list == "lookups" then
     local field = place.field --[[@as neap.Field]]
-    local cells = ("look(batch, %d, %s)"):format(place.whole.number, operands[operation.op == "store" and 3 or 2])
-    if not place.schema.shared then element = ("%s.row * %d + %s"):format(cells, field.count, element) end
-    return ("((%s *)%s.columns[%d])[%s]"):format(operations.STORAGE[field.type][1], cells, field.index, element)
+    local entity = operands[operation.op == "store" and 3 or 2]
+    local column = ("column_of(params, %s, %s, %d)"):format(entity, component_id(place.whole), field.index)
+    if not place.schema.shared then element = ("row_of(params, %s) * %d + %s"):format(entity, field.count, element) end
+    return ("((%s *)%s)[%s]"):format(operations.STORAGE[field.type][1], column, element)
   end
   if place.list == "columns" then element = ("i * %d + %s"):format(place.field.count, element) end
   return ("%s[%s]"):format(operations.pointer(place), element)
@@ -166,7 +169,7 @@ define("int", nil, {
   more = "more(batch, &$1)",
   some = "$1 != 0",
   has = function(operation)
-    local test = ("look(batch, %d, $1).columns && is_there(batch, $1)"):format(operation.place.number)
+    local test = ("has(batch, params, $1, %s)"):format(component_id(operation.place))
     return operation[2] and "$2.carried || " .. test or test
   end,
 })
@@ -178,7 +181,7 @@ local function list(items, from, to) return "(const double[]){" .. table.concat(
 
 define(nil, "acts", {
   stop = "neap_stop(batch)",
-  touch = "if (!engine(params)->touch(batch, $1)) return",
+  touch = "if (params[IS_FOLLOWED] && !engine(params)->touch(batch, $1)) return",
   edit = function(operation)
     return ("if (params[WATCHING] && !engine(params)->edit(batch, %d, $1)) return"):format(operation.place.number)
   end,

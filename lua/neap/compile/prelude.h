@@ -70,7 +70,11 @@ enum {
     PHASE_WRAPPED_END,
     CARRIED_IS_CURRENT, /* what searches carry along is what lookups would give */
     WATCHING,           /* some component's changes are being looked for */
-    ENGINE_CALLS,       /* the bits of an address */
+    IS_FOLLOWED,        /* a live index may hold an entity that this run writes */
+    ENGINE_CALLS,       /* each of these three holds the bits of an address */
+    SLOTS,
+    CHUNKS,
+    SLOT_COUNT,
     CAPTURES
 };
 
@@ -90,34 +94,73 @@ static inline int largest(const uint16_t *values, size_t count) {
     return most;
 }
 
-typedef struct cells {
-    void *const *columns; /* of a component's fields; NULL if the entity is dead or lacks it */
-    size_t row;
-} cells;
-
 /* What compiled bodies can ask beyond kernel.h. See engine/host/bridge_compile.c. */
 typedef struct engine_calls {
-    cells (*locate)(const neap_batch *, uint32_t, neap_entity);
     neap_entity (*first)(const neap_batch *, uint32_t, const double *);
     bool (*edit)(const neap_batch *, uint32_t, neap_entity);
     bool (*touch)(const neap_batch *, neap_entity);
 } engine_calls;
 
+static inline const void *address(const double *params, int which) {
+    const void *held;
+    __builtin_memcpy(&held, params + which, sizeof held);
+    return held;
+}
+
 static inline const engine_calls *engine(const double *params) {
-    const engine_calls *calls;
-    __builtin_memcpy(&calls, params + ENGINE_CALLS, sizeof calls);
-    return calls;
+    return address(params, ENGINE_CALLS);
 }
 
-/* Nothing moves while a system runs, not even an entity that it has made gone. */
-static PURE __attribute__((noinline, unused)) cells look(const neap_batch *batch, uint32_t lookup,
-                                                         neap_entity id) {
-    return engine(batch->params)->locate(batch, lookup, id);
+/* A call for each lookup would cost more than the lookup, so these read the engine's own records,
+ * by the offsets and sizes that it defines ahead of this file. Nothing moves while a system runs,
+ * not even an entity that it has made gone. */
+#define MEMBER(type, record, offset) (*(type const *)((const char *)(record) + (offset)))
+
+static inline size_t slot_number(neap_entity id) {
+    return id & ((1U << SLOT_BITS) - 1);
 }
 
-/* MAKES_GONE is defined for each body: whether it edits and despawns. */
+static inline const char *slot_of(const double *params, neap_entity id) {
+    return (const char *)address(params, SLOTS) + slot_number(id) * SLOT_SIZE;
+}
+
+static inline const void *chunk_of(const double *params, neap_entity id) {
+    const void *const *chunks = address(params, CHUNKS);
+    return chunks[MEMBER(uint32_t, slot_of(params, id), SLOT_CHUNK)];
+}
+
+static inline const void *table_of(const double *params, neap_entity id) {
+    return MEMBER(void *, chunk_of(params, id), CHUNK_TABLE);
+}
+
+static inline size_t row_of(const double *params, neap_entity id) {
+    return MEMBER(uint32_t, slot_of(params, id), SLOT_STATE) & ((1U << ROW_BITS) - 1);
+}
+
+static inline size_t first_column(const double *params, neap_entity id, int32_t component) {
+    return MEMBER(uint16_t *, table_of(params, id), TABLE_FIRST_COLUMNS)[component];
+}
+
+/* For an entity that has the component. */
+static inline void *column_of(const double *params, neap_entity id, int32_t component, int field) {
+    void *const *columns = &MEMBER(void *, chunk_of(params, id), CHUNK_COLUMNS);
+    return columns[first_column(params, id, component) + field];
+}
+
+/* For an entity that is alive. MAKES_GONE is whether this body edits and despawns. */
 static inline int is_there(const neap_batch *batch, neap_entity id) {
-    return !MAKES_GONE || neap_alive(batch, id);
+    const size_t slot = slot_number(id);
+    return !MAKES_GONE || slot / 8 >= MEMBER(size_t, batch, GONE_SIZE) ||
+           !(MEMBER(uint8_t *, batch, GONE_BITS)[slot / 8] >> slot % 8 & 1);
+}
+
+static inline int has(const neap_batch *batch, const double *params, neap_entity id,
+                      int32_t component) {
+    return slot_number(id) < (size_t)(int32_t)params[SLOT_COUNT] &&
+           !(MEMBER(uint32_t, slot_of(params, id), SLOT_CHUNK) & SLOT_VACANT) &&
+           MEMBER(uint32_t, slot_of(params, id), SLOT_STATE) >> ROW_BITS == id >> SLOT_BITS &&
+           component < MEMBER(uint32_t, table_of(params, id), TABLE_ID_LIMIT) &&
+           first_column(params, id, component) && is_there(batch, id);
 }
 
 typedef struct search {

@@ -17,6 +17,7 @@ local types = require "neap.compile.types"
 ---@field schema neap.Schema
 ---@field field neap.Field?
 ---@field access string
+---@field id neap.Operation? for a component that is looked up, the param that holds its id
 ---@field whole neap.Place? for a field that is looked up, its component's entry
 
 ---@class neap.Edge
