@@ -171,6 +171,25 @@ describe("a body with `compile` unset", function()
     end
   end)
 
+  it("is built once short runs have together been busy enough", function()
+    local compile, deadline = require "neap.compile", now() + 60
+    local timed, builds = compile.timed, count_builds()
+    finally(function() compile.timed = timed end)
+    -- Each run takes 0.03 s by this clock, however loaded the machine is.
+    function compile.timed(system, run)
+      run(system)
+      system.candidate.seconds = 0.03
+    end
+    for _ = 1, 3 do
+      mover():step()
+    end
+    assert.equal(0, builds())
+    mover():step()
+    repeat
+    until libraries()[1] or now() > deadline
+    assert.same({ 1, "rwx------" }, { builds(), require("lfs").attributes(compiling.cache, "permissions") })
+  end)
+
   it("takes the place of a parallel body too", function()
     local world, lua = mover(nil, nil, { compile = true, threads = 2 }), mover(true)
     world:patch("move", function(spec) spec.parallel = true end)

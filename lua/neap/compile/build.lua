@@ -78,6 +78,14 @@ end
 ---@return string
 function build.name(tools, source) return "body-" .. native.digest(source .. "\0" .. tools.identity) end
 
+---Makes the cache, for this user alone. If it can't be made, writing to it fails, which is only a miss later.
+---@param tools neap.Tools
+function build.make_folder(tools)
+  if not lfs.attributes(tools.folder) then
+    os.execute(("mkdir -p -m 700 %s 2>/dev/null"):format(quote(tools.folder)))
+  end
+end
+
 ---The path of a pack's entry, if the cache has it whole.
 ---@param tools neap.Tools
 ---@param name string

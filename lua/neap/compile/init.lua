@@ -9,6 +9,8 @@ local C = require("neap.base.native").C
 ---@field system neap.System
 ---@field seconds number that it has run for
 ---@field kernel neap.Kernel?
+---@field earlier number seconds that it ran for in earlier worlds
+---@field tallied number its own seconds when they were last added to those in the cache
 
 ---@class neap.Compiler
 ---@field tries boolean the world's option
@@ -32,6 +34,8 @@ local compile = {}
 local WORTH_LOOKING_UP, WORTH_BUILDING = 0.002, 0.1
 -- LuaJIT would trace a body with this many rows in its first run, which costs more than looking for a note.
 local WORTH_A_GLANCE = 256
+-- A world may end at any time, so its time is noted whenever it has grown by this much.
+local TALLY_GROWTH = 1.5
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
 
 local now = C.neap_bridge_now
@@ -92,7 +96,7 @@ function compile.adopt(system, spec, kernel)
   elseif spec.each and (spec.compile == false or not compiler.tries) then
     system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
   elseif spec.each then
-    system.candidate = { system = system, seconds = 0 }
+    system.candidate = { system = system, seconds = 0, earlier = 0, tallied = 0 }
     table.insert(compiler.candidates, system.candidate)
     table.insert(compiler.unmet, system.candidate)
   end
@@ -128,10 +132,16 @@ local function progress(state, candidate)
     local kernel, loaded, problem = kernels().find(system, state.declared[system.name].spec)
     candidate.kernel = kernel
     if not kernel or loaded then return loaded, problem end
+    candidate.earlier = kernels().read_tally(kernel)
   end
-  if not compiler.building and candidate.seconds >= WORTH_BUILDING then
+  local spent = candidate.earlier + candidate.seconds
+  if not compiler.building and spent >= WORTH_BUILDING then
     if kernels().recall(state, candidate.kernel) then return true end
     compiler.building = candidate
+    kernels().write_tally(candidate.kernel, 0)
+  elseif compiler.building ~= candidate and candidate.seconds >= candidate.tallied * TALLY_GROWTH then
+    candidate.tallied = candidate.seconds
+    kernels().write_tally(candidate.kernel, spent)
   end
   if compiler.building ~= candidate then return false end
   return kernels().advance(state, candidate.kernel, false)

@@ -87,6 +87,25 @@ function kernels.find(system, spec)
   return kernel, kernels.recall(system.state, kernel)
 end
 
+local function tally_path(kernel) return ("%s/%s.note"):format(kernel.tools.folder, kernel.name) end
+
+---The seconds that earlier worlds have spent on a body as Lua, so that many short runs also earn a build.
+---@param kernel neap.Kernel
+---@return number
+function kernels.read_tally(kernel)
+  if not kernel.tools.folder then return 0 end
+  local _, numbers = memo.read(tally_path(kernel))
+  return numbers and numbers[1] or 0
+end
+
+---@param kernel neap.Kernel
+---@param seconds number
+function kernels.write_tally(kernel, seconds)
+  if not kernel.tools.folder then return end
+  build.make_folder(kernel.tools)
+  memo.write(tally_path(kernel), kernel.name, { seconds })
+end
+
 ---Starts the build, or sees how it is going, and loads what it has made.
 ---@param state neap.State
 ---@param kernel neap.Kernel
