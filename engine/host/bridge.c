@@ -29,6 +29,10 @@ bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error
     return true;
 }
 
+double neap_bridge_ticks(neap_bridge *bridge) {
+    return (double)bridge->world->tick;
+}
+
 int32_t neap_bridge_schema(neap_bridge *bridge, const char *name, uint32_t kinds) {
     lua_link *link = link_of(bridge);
     const schema *found = schema_search(link_store(link), name, kinds, link->error);

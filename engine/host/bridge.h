@@ -46,6 +46,9 @@ typedef struct neap_cursor {
 
 const char *neap_bridge_error(neap_bridge *bridge);
 
+/* As a double, since the FFI would allocate a box for 64 bits. */
+double neap_bridge_ticks(neap_bridge *bridge);
+
 /* ---- Declaring ---- */
 
 /* The nearest of the candidates as `; did you mean "x"?`, or "". */

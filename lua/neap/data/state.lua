@@ -64,9 +64,7 @@ function state.of(world) return type(world) == "table" and rawget(world, state.K
 ---The core's count of ticks, which `world.tick` follows.
 ---@param self neap.State
 ---@return integer
-function state.tick(self)
-  return tonumber(C.neap_world_tick(self.handle)) --[[@as integer]]
-end
+function state.tick(self) return C.neap_bridge_ticks(self.bridge) end
 
 ---@param self neap.State
 ---@return string
