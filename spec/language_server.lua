@@ -4,7 +4,7 @@ local support = require "spec.support"
 
 local server = {}
 
-local PATH = "PATH=" .. support.root .. "/build-tools/bin:" .. os.getenv "PATH"
+local PATH = "PATH=" .. support.root .. "/build-tools/libexec/lua-language-server/bin:" .. os.getenv "PATH"
 
 function server.is_installed() return support.execute { "env", PATH, "lua-language-server", "--version" } == 0 end
 
