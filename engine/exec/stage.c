@@ -82,9 +82,10 @@ static bool offer(neap_world *world, double cost, bool main_is_busy) {
 static void finish_from(neap_world *world, size_t first, bool shared) {
     for (size_t i = first; i < world->active.count; i++) {
         struct system *system = world->active.items[i];
-        if (runs_is_cut_short(world, system) && !shared && system->batches)
+        const bool is_left = !shared && system->batches;
+        if (is_left && runs_is_cut_short(world, system))
             system->run.outbox.parcels.count = 0;
-        else if (!shared && system->batches)
+        else if (is_left)
             batch_work(world, &world->contexts[0], system, 0);
         system->batches = 0;
         runs_end(world, system);

@@ -19,18 +19,18 @@ void holes_close(store *store, const holes *holes) {
     table_shorten(store, holes->last, holes->count);
 }
 
-span backlog_drained(backlog *backlog, const table *table, uint32_t row, uint32_t most) {
+span backlog_drained(backlog *backlog, const table *table, uint32_t row) {
     if (!backlog_refill(backlog)) return (span){0};
     const place from = table_place(table, row);
-    if (most > from.chunk->count - from.row) most = from.chunk->count - from.row;
-    if (most > backlog->end - backlog->next) most = (uint32_t)(backlog->end - backlog->next);
-    return (span){from.chunk, from.row, most, row};
+    uint32_t count = from.chunk->count - from.row;
+    if (count > backlog->end - backlog->next) count = (uint32_t)(backlog->end - backlog->next);
+    return (span){from.chunk, from.row, count, row};
 }
 
 bool backlog_drains(backlog backlog, const table *table) {
     const command first = *backlog.next;
     for (uint32_t row = 0; row < table->rows;) {
-        const span rows = backlog_drained(&backlog, table, row, CHUNK_ROWS);
+        const span rows = backlog_drained(&backlog, table, row);
         if (!rows.count) return false;
         const neap_entity *ids = chunk_entities(rows.chunk) + rows.begin;
         for (uint32_t i = 0; i < rows.count; i++, backlog.next++)

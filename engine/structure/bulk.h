@@ -44,8 +44,8 @@ static inline bool backlog_refill(backlog *backlog) {
 bool backlog_drains(backlog backlog, const table *table);
 
 /* The rows, from the table's `row` on, that the next commands of a drain are for: as many as lie
- * together, up to `most`. */
-span backlog_drained(backlog *backlog, const table *table, uint32_t row, uint32_t most);
+ * together. */
+span backlog_drained(backlog *backlog, const table *table, uint32_t row);
 
 /* Ends a drain. */
 void bulk_empty(store *store, table *table);

@@ -214,7 +214,7 @@ static void drain(structure *structure, backlog *backlog, table *from, table *to
                   const bundle *bundle) {
     holes list;
     for (uint32_t row = 0; row < from->rows; row += list.count) {
-        const span leaving = backlog_drained(backlog, from, row, CHUNK_ROWS);
+        const span leaving = backlog_drained(backlog, from, row);
         const span arrived = table_append(&structure->store, to, leaving.count);
         copy_rows(&structure->store, leaving, arrived);
         finish_arrival(&structure->store, from, arrived);

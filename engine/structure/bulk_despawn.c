@@ -108,7 +108,7 @@ static void land(structure *structure, backlog *backlog, newcomers *spawns) {
 static void drain(store *store, backlog *backlog, table *table) {
     entities ids = store->entities;
     for (uint32_t row = 0; row < table->rows;) {
-        const span rows = backlog_drained(backlog, table, row, CHUNK_ROWS);
+        const span rows = backlog_drained(backlog, table, row);
         const neap_entity *leaving = chunk_entities(rows.chunk) + rows.begin;
         for (uint32_t i = 0; i < rows.count; i++) entities_release(&ids, leaving[i]);
         backlog->next += rows.count;

@@ -1,9 +1,8 @@
 -- A file of Chrome trace JSON, which worlds write to under the option `trace`.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local C = require("neap.base.native").C
-
-ffi.cdef "char *strerror(int number);"
+local native = require "neap.base.native"
+local C = native.C
 
 ---@class neap.Trace
 ---@field path string
@@ -22,7 +21,9 @@ local function file_of(self, what)
 end
 
 local function check(self, failure)
-  if failure ~= 0 then errors.fail("can't write the trace %s: %s", self.path, ffi.string(ffi.C.strerror(failure))) end
+  if failure == 0 then return end
+  local _ = ffi.errno(failure)
+  errors.fail("can't write the trace %s: %s", self.path, native.cause())
 end
 
 ---@param path string
