@@ -1,0 +1,45 @@
+/* Elementary functions that give the same bits on every processor and with every C library. They
+ * use only integers and IEEE 754's +, -, *, / and square root, rounded to nearest and never fused.
+ *
+ * Each result is within 1 ulp, and is exact whenever the true result is a double. Zeros and
+ * infinities follow Annex F of C. Any NaN argument acts as a quiet one, and the only NaN returned
+ * is 0x7ff8000000000000. None of the functions sets errno.
+ *
+ * Worlds' hashes depend on these bits, which spec/engine/elementary/bits_test.c pins. */
+#pragma once
+
+/* Applies UNARY or BINARY to the name of each function. */
+#define ELEMENTARY_FUNCTIONS(UNARY, BINARY)                                                        \
+    UNARY(sin)                                                                                     \
+    UNARY(cos)                                                                                     \
+    UNARY(tan)                                                                                     \
+    UNARY(asin)                                                                                    \
+    UNARY(acos)                                                                                    \
+    UNARY(atan)                                                                                    \
+    BINARY(atan2)                                                                                  \
+    UNARY(sinh)                                                                                    \
+    UNARY(cosh)                                                                                    \
+    UNARY(tanh)                                                                                    \
+    UNARY(exp)                                                                                     \
+    UNARY(log)                                                                                     \
+    UNARY(log2)                                                                                    \
+    UNARY(log10)                                                                                   \
+    BINARY(pow)
+
+double elementary_sin(double x);
+double elementary_cos(double x);
+double elementary_tan(double x);
+double elementary_asin(double x);
+double elementary_acos(double x);
+double elementary_atan(double x);
+double elementary_atan2(double y, double x);
+double elementary_sinh(double x);
+double elementary_cosh(double x);
+double elementary_tanh(double x);
+double elementary_exp(double x);
+double elementary_log(double x);
+double elementary_log2(double x);
+double elementary_log10(double x);
+
+/* With a `y` of 2 it is x * x. */
+double elementary_pow(double x, double y);

@@ -1,0 +1,15 @@
+/* bridge_math.h: each function compiles to one jump. */
+#include "host/bridge_math.h"
+
+#include "base/elementary.h"
+
+#define UNARY(name)                                                                                \
+    double neap_bridge_##name(double x) {                                                          \
+        return elementary_##name(x);                                                               \
+    }
+#define BINARY(name)                                                                               \
+    double neap_bridge_##name(double first, double second) {                                       \
+        return elementary_##name(first, second);                                                   \
+    }
+
+ELEMENTARY_FUNCTIONS(UNARY, BINARY)
