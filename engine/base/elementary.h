@@ -8,23 +8,11 @@
  * Worlds' hashes depend on these bits, which spec/engine/elementary/bits_test.c pins. */
 #pragma once
 
-/* Applies UNARY or BINARY to the name of each function. */
+/* For an initialiser: UNARY or BINARY of the name of each function. */
 #define ELEMENTARY_FUNCTIONS(UNARY, BINARY)                                                        \
-    UNARY(sin)                                                                                     \
-    UNARY(cos)                                                                                     \
-    UNARY(tan)                                                                                     \
-    UNARY(asin)                                                                                    \
-    UNARY(acos)                                                                                    \
-    UNARY(atan)                                                                                    \
-    BINARY(atan2)                                                                                  \
-    UNARY(sinh)                                                                                    \
-    UNARY(cosh)                                                                                    \
-    UNARY(tanh)                                                                                    \
-    UNARY(exp)                                                                                     \
-    UNARY(log)                                                                                     \
-    UNARY(log2)                                                                                    \
-    UNARY(log10)                                                                                   \
-    BINARY(pow)
+    UNARY(sin), UNARY(cos), UNARY(tan), UNARY(asin), UNARY(acos), UNARY(atan), BINARY(atan2),      \
+        UNARY(sinh), UNARY(cosh), UNARY(tanh), UNARY(exp), UNARY(log), UNARY(log2), UNARY(log10),  \
+        BINARY(pow)
 
 double elementary_sin(double x);
 double elementary_cos(double x);

@@ -12,4 +12,18 @@
         return elementary_##name(first, second);                                                   \
     }
 
-ELEMENTARY_FUNCTIONS(UNARY, BINARY)
+UNARY(sin)
+UNARY(cos)
+UNARY(tan)
+UNARY(asin)
+UNARY(acos)
+UNARY(atan)
+BINARY(atan2)
+UNARY(sinh)
+UNARY(cosh)
+UNARY(tanh)
+UNARY(exp)
+UNARY(log)
+UNARY(log2)
+UNARY(log10)
+BINARY(pow)

@@ -26,6 +26,8 @@ foreach(source ${tests})
   set_tests_properties(${name} PROPERTIES TIMEOUT 240)
 endforeach()
 
+add_subdirectory(elementary)
+
 if(NEAP_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_load fuzz/load.c)
   target_link_libraries(fuzz_load PRIVATE test_support neap_objects)
