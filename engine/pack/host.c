@@ -2,6 +2,7 @@
  * wrong fails the system and returns something harmless. */
 #include "pack/host.h"
 
+#include "pack/host_math.h"
 #include "pack/record.h"
 #include "pack/search.h"
 #include "storage/value.h"
@@ -258,4 +259,5 @@ const neap_host host_table = {
     .unrelate = host_unrelate,
     .submit = host_submit,
     .cancel = host_cancel,
+    HOST_MATH_ENTRIES,
 };

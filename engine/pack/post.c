@@ -1,5 +1,6 @@
 /* post.h: leaving a body, and the host table of a guarded world. */
 #include "pack/host.h"
+#include "pack/host_math.h"
 
 enum {
     SMALLEST_PAGE = 4096
@@ -130,7 +131,8 @@ const neap_host guarded_host_table = {
     .submit = guarded_submit,
     .cancel = guarded_cancel,
     .progress = note_progress,
+    HOST_MATH_ENTRIES,
 };
 
-_Static_assert(sizeof(neap_host) == offsetof(neap_host, progress) + sizeof(void (*)(void)),
+_Static_assert(sizeof(neap_host) == offsetof(neap_host, math_pow) + sizeof(void (*)(void)),
                "each call of the host table needs its guarded form here");

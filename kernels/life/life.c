@@ -107,9 +107,9 @@ static bool check_emitter(const neap_batch *batch, uint32_t row) {
     return true;
 }
 
-/* Turns draws from -1 to 1, held in `vx` and `vy`, into a direction and a speed. libm's sine and
- * cosine differ between versions and don't vectorise, so this sums the series for half the angle,
- * which is good to 1e-9, and doubles it. */
+/* Turns draws from -1 to 1, held in `vx` and `vy`, into a direction and a speed. neap_sin and
+ * neap_cos don't vectorise, so this sums the series for half the angle, which is good to 1e-9, and
+ * doubles it. */
 static void aim(float *restrict vx, float *restrict vy, uint32_t count, double angle, double spread,
                 double speed, double variation) {
     const double middle = fmod(angle / (2 * pi), 1);

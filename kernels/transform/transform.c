@@ -26,9 +26,9 @@ typedef struct direction {
     double x, y;
 } direction;
 
-/* libm's sine and cosine differ between machines. This takes the series for the sine of a quarter
- * of the angle, where the cosine is at least 0.7 and so follows by a square root, and doubles the
- * angle twice. It is good to 1e-10. */
+/* A call of neap_sin or neap_cos would keep the loop scalar. This takes the series for the sine of
+ * a quarter of the angle, where the cosine is at least 0.7 and so follows by a square root, and
+ * doubles the angle twice. It is good to 1e-10. */
 static inline direction direction_of(double angle) {
     const double pi = 3.14159265358979323846;
     double turns = angle * (0.5 / pi);

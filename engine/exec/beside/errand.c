@@ -4,6 +4,7 @@
 #include "exec/beside/beside.h"
 #include "exec/trace.h"
 #include "pack/host.h"
+#include "pack/host_math.h"
 
 #include <string.h>
 
@@ -94,20 +95,24 @@ void errand_call_script(context *context, const errand *errand) {
     post_end_body(&context->post);
 }
 
-/* Every call of the table takes the batch first. It doesn't return, as no answer would be true. */
+/* Every refused call takes the batch first. It doesn't return, as no answer would be true. */
 static void refuse(const neap_batch *batch) {
     context *context = host_context(batch);
     (void)FAIL(&context->error, "this kernel runs while the world goes on, so of kernel.h it can "
-                                "call only neap_scratch, neap_progress, neap_fail and neap_random");
+                                "call only neap_scratch, neap_progress, neap_fail, neap_random "
+                                "and maths such as neap_sin");
     context_fail(context, NO_ROW);
     post_jump(&context->post, (mishap){.signal = SIGABRT}, NULL);
 }
 
 void errand_host_init(neap_host *host) {
+    const neap_host allowed = {.scratch = guarded_host_table.scratch,
+                               .fail = guarded_host_table.fail,
+                               .progress = guarded_host_table.progress,
+                               HOST_MATH_ENTRIES};
     void (*entries[sizeof *host / sizeof(void (*)(void))])(const neap_batch *);
-    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++) entries[i] = refuse;
+    memcpy(entries, &allowed, sizeof entries);
+    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
+        if (!entries[i]) entries[i] = refuse;
     memcpy(host, entries, sizeof entries);
-    host->scratch = guarded_host_table.scratch;
-    host->fail = guarded_host_table.fail;
-    host->progress = guarded_host_table.progress;
 }

@@ -156,6 +156,21 @@ typedef struct neap_host {
                        neap_entity, uint32_t);
     void (*cancel)(const neap_batch *, uint32_t, uint64_t);
     void (*progress)(const neap_batch *); /* NULL in a world that keeps no deadlines */
+    double (*math_sin)(double);
+    double (*math_cos)(double);
+    double (*math_tan)(double);
+    double (*math_asin)(double);
+    double (*math_acos)(double);
+    double (*math_atan)(double);
+    double (*math_atan2)(double, double);
+    double (*math_sinh)(double);
+    double (*math_cosh)(double);
+    double (*math_tanh)(double);
+    double (*math_exp)(double);
+    double (*math_log)(double);
+    double (*math_log2)(double);
+    double (*math_log10)(double);
+    double (*math_pow)(double, double);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -360,6 +375,85 @@ static inline double neap_random(const neap_batch *batch, uint32_t row, uint64_t
     const neap_entity entity = row < batch->count ? batch->entities[row] : 0;
     const uint64_t bits = neap_mix(neap_mix(batch->seed ^ entity) + draw * 0x9e3779b97f4a7c15U);
     return (double)(int64_t)(bits >> 11) / 9007199254740992.0;
+}
+
+/* The functions of <math.h> round differently from one C library or processor to the next. These
+ * give the same bits everywhere. Each is within 1 ulp, and exact if the true result is a double.
+ * Angles are in radians. Special values are as in Annex F of C, and errno is never set. */
+
+/* [any] */
+static inline double neap_sin(const neap_batch *batch, double x) {
+    return batch->host->math_sin(x);
+}
+
+/* [any] */
+static inline double neap_cos(const neap_batch *batch, double x) {
+    return batch->host->math_cos(x);
+}
+
+/* [any] */
+static inline double neap_tan(const neap_batch *batch, double x) {
+    return batch->host->math_tan(x);
+}
+
+/* [any] */
+static inline double neap_asin(const neap_batch *batch, double x) {
+    return batch->host->math_asin(x);
+}
+
+/* [any] */
+static inline double neap_acos(const neap_batch *batch, double x) {
+    return batch->host->math_acos(x);
+}
+
+/* [any] */
+static inline double neap_atan(const neap_batch *batch, double x) {
+    return batch->host->math_atan(x);
+}
+
+/* [any] The angle of the point (x, y), from -pi to pi. */
+static inline double neap_atan2(const neap_batch *batch, double y, double x) {
+    return batch->host->math_atan2(y, x);
+}
+
+/* [any] */
+static inline double neap_sinh(const neap_batch *batch, double x) {
+    return batch->host->math_sinh(x);
+}
+
+/* [any] */
+static inline double neap_cosh(const neap_batch *batch, double x) {
+    return batch->host->math_cosh(x);
+}
+
+/* [any] */
+static inline double neap_tanh(const neap_batch *batch, double x) {
+    return batch->host->math_tanh(x);
+}
+
+/* [any] */
+static inline double neap_exp(const neap_batch *batch, double x) {
+    return batch->host->math_exp(x);
+}
+
+/* [any] The natural logarithm. */
+static inline double neap_log(const neap_batch *batch, double x) {
+    return batch->host->math_log(x);
+}
+
+/* [any] */
+static inline double neap_log2(const neap_batch *batch, double x) {
+    return batch->host->math_log2(x);
+}
+
+/* [any] */
+static inline double neap_log10(const neap_batch *batch, double x) {
+    return batch->host->math_log10(x);
+}
+
+/* [any] With a `y` of 2 it is x * x. */
+static inline double neap_pow(const neap_batch *batch, double x, double y) {
+    return batch->host->math_pow(x, y);
 }
 
 #ifdef __cplusplus

@@ -3,6 +3,7 @@
 #include "pack/trial/rig.h"
 
 #include "base/hash.h"
+#include "pack/host_math.h"
 #include "storage/value.h"
 
 #include <stdio.h>
@@ -297,7 +298,7 @@ static void stand_in_progress(const neap_batch *batch) {
     (void)batch;
 }
 
-/* Every call of the table takes the batch first. */
+/* Every call that this can stand for takes the batch first. */
 static void stand_in_unknown(const neap_batch *batch) {
     trial_conclude(trial_of(batch), true,
                    "only tried up to a call of kernel.h that can't be answered without a world");
@@ -321,7 +322,8 @@ void trial_host_init(trial *trial) {
                               .reduce = stand_in_reduce,
                               .intern = stand_in_intern,
                               .text = stand_in_text,
-                              .enum_value = stand_in_enum};
+                              .enum_value = stand_in_enum,
+                              HOST_MATH_ENTRIES};
     trial->bundle_roles =
         trial_alloc(trial, sizeof(const char *) * count_bundles(trial->kernel->bundles));
     trial_lookups_init(trial);
