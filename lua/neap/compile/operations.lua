@@ -142,14 +142,17 @@ define(nil, "acts", {
   end,
 })
 
-for name in ("exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh mantissa exponent fraction"):gmatch "%S+" do
-  define("double", nil, { [name] = name .. "($1)" })
+for name in ("exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh"):gmatch "%S+" do
+  define("double", nil, { [name] = ("UNARY(%s, $1)"):format(name) })
 end
 
 define("double", nil, {
-  atan2 = "atan2($1, $2)",
+  atan2 = "BINARY(atan2, $1, $2)",
+  pow = "BINARY(pow, $1, $2)",
   fmod = "fmod($1, $2)",
-  pow = "pow(quiet($1), quiet($2))",
+  mantissa = "mantissa($1)",
+  exponent = "exponent($1)",
+  fraction = "fraction($1)",
   ldexp = "ldexp($1, (int)saturate($2, INT32_MIN, INT32_MAX))",
   element = function(operation) return ("table%d[(int32_t)$1]"):format(operation.table) end,
   carried = function(operation) return ("$1.carried ? $1.carried[%d][$1.at - 1] : 0"):format(operation.column) end,

@@ -2,11 +2,17 @@
  */
 #include <neap/kernel.h>
 
-/* Built with -fno-builtin, so these are the C library's, as LuaJIT's are, even for constants. */
+/* A result depends on the arguments alone, so the C compiler may hoist, share or drop a call. */
 #define PURE __attribute__((const))
-PURE double exp(double), log(double), log2(double), log10(double), sin(double), cos(double),
-    tan(double), asin(double), acos(double), atan(double), sinh(double), cosh(double), tanh(double),
-    atan2(double, double), fmod(double, double), pow(double, double), ldexp(double, int);
+
+/* The engine's sin, exp and so on, which Lua calls too. Only GCC takes a pointer to be PURE. */
+typedef double (*unary_function)(double) PURE;
+typedef double (*binary_function)(double, double) PURE;
+#define UNARY(name, x) ((unary_function)batch->host->math_##name)(x)
+#define BINARY(name, x, y) ((binary_function)batch->host->math_##name)(x, y)
+
+/* These are exact, and so the same in every C library. */
+PURE double fmod(double, double), ldexp(double, int);
 double frexp(double, int *), modf(double, double *);
 int snprintf(char *, size_t, const char *, ...);
 
