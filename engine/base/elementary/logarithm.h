@@ -36,10 +36,10 @@ ALWAYS_INLINE log_parts log_split_any(double x) {
     return x < DBL_MIN ? log_split(x * 0x1p52, -52) : log_split(x, 0);
 }
 
-/* Good to about 2^-68, and to about 2^-60 of itself. */
+/* Good to about 2^-65, and to about 2^-57 of itself. */
 ALWAYS_INLINE pair log_join(log_parts parts) {
     const double rest = parts.rest;
-    const double curve = rest * rest * (rest * polynomial5(elementary_logs.series, rest) - 0.5);
+    const double curve = rest * rest * polynomial5(elementary_logs.series, rest);
     const pair sum = exact_sum(parts.base.high, rest);
     return (pair){sum.high, (sum.low + parts.base.low) + curve};
 }
@@ -47,7 +47,7 @@ ALWAYS_INLINE pair log_join(log_parts parts) {
 /* Good to about 2^-66 of itself, since the square's term is added without error too. */
 ALWAYS_INLINE pair log_join_closely(log_parts parts) {
     const double rest = parts.rest, upper = upper_half(rest);
-    const double cubic = rest * rest * rest * polynomial5(elementary_logs.series, rest);
+    const double cubic = rest * rest * rest * polynomial5(elementary_logs.close_series, rest);
     const pair first = exact_sum(parts.base.high, rest);
     const pair second = exact_sum(first.high, -0.5 * upper * upper);
     const double square_rest = -0.5 * (rest - upper) * (rest + upper);

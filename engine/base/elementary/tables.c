@@ -424,6 +424,13 @@ const log_table elementary_logs = {
     .log2_of_e = {0x1.7154768000000p0, -0x1.6a3e80f444178p-27},
     .log10_of_e = {0x1.bcb7b18000000p-2, -0x1.6c8d78e6acaa4p-29},
     .series = {
+        -0x1.0000000000000p-1,
+        0x1.5555555546de7p-2,
+        -0x1.ffffffffe6affp-3,
+        0x1.999a6750cf077p-3,
+        -0x1.55560955a6558p-3,
+    },
+    .close_series = {
         0x1.5555555555555p-2,
         -0x1.ffffffffe6affp-3,
         0x1.9999999983199p-3,

@@ -38,7 +38,8 @@ typedef struct log_table {
     log_row rows[LOG_STEPS];
     pair log_of_2;              /* the high part is a multiple of 2^-42 */
     pair log2_of_e, log10_of_e; /* with high parts of 26 bits */
-    double series[5];           /* (log(1 + r) - r + r^2 / 2) / r^3 */
+    double series[5];           /* (log(1 + r) - r) / r^2 */
+    double close_series[5];     /* (log(1 + r) - r + r^2 / 2) / r^3 */
 } log_table;
 
 /* For the angle of i steps. Its cosine is slope + slope_rest. */

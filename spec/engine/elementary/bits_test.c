@@ -31,10 +31,10 @@ static const uint64_t digests[SUBJECTS] = {
     0x1bf472d006e59419U, /* cosh */
     0xf4186486fd5bc355U, /* tanh */
     0x82aa8e630073be4aU, /* exp */
-    0xc19cd2058181c75dU, /* log */
-    0x5650de8cb732104cU, /* log2 */
-    0x4dc8330091ad8c29U, /* log10 */
-    0xf545e5dc80d7b9fcU, /* pow */
+    0xda4f161c60b6949bU, /* log */
+    0x041816d89486541eU, /* log2 */
+    0xb78cc5cf3b39c553U, /* log10 */
+    0xc658dd843ce5c27dU, /* pow */
 };
 
 static void results_are_the_same_on_every_platform(void **state) {

@@ -183,6 +183,8 @@ static void print_logs(void) {
         print_pair_member(base == 2 ? "log2_of_e" : "log10_of_e", take_bits(x, 26), x);
     }
     print_series("series", TERMS(log_table, series),
+                 (series){mpfr_log1p, {0, 1}, 2, 3.0 / 1024, false});
+    print_series("close_series", TERMS(log_table, close_series),
                  (series){mpfr_log1p, {0, 1, -0.5}, 3, 3.0 / 1024, false});
     printf("};\n\n");
 }
