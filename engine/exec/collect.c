@@ -13,8 +13,11 @@ static void mark_values(void *user, const field *field, const uint8_t *values, s
     if (field->type != marker->type) return;
     const uint32_t *handles = (const uint32_t *)values;
     marker->cost += count * field->count;
-    for (size_t i = 0; i < count * field->count; i++)
-        if (handles[i] / 8 < marker->marks->count) bits_put(marker->marks, handles[i], true);
+    const uint32_t mask = field->type == NEAP_OBJECT ? ~OBJECT_TEMPLATE : UINT32_MAX;
+    for (size_t i = 0; i < count * field->count; i++) {
+        const uint32_t handle = handles[i] & mask;
+        if (handle / 8 < marker->marks->count) bits_put(marker->marks, handle, true);
+    }
 }
 
 static void mark_record(marker *marker, const schema *schema, const uint8_t *record) {

@@ -130,10 +130,15 @@ static void land_commands(neap_world *world) {
 
 void sync_land(neap_world *world) {
     structure *structure = &world->structure;
-    if (!world->pending.count && !structure->rules.unsettled.count) return;
+    if (!world->pending.count && !structure->rules.unsettled.count) {
+        /* A task's result may have added a component. */
+        if (world->script.has_templates) world->script.hooks->settle(world);
+        return;
+    }
     const uint64_t start = world->profile ? clock_now() : 0;
     if (world->pending.count) land_commands(world);
     if (!rules_settle(structure)) failure_halt(world, &structure->store.error);
+    if (world->script.has_templates) world->script.hooks->settle(world);
     if (world->profile) world->sync_nanoseconds += clock_now() - start;
     world_show(world, MOMENT_SETTLED, NULL);
 }

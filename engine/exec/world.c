@@ -92,6 +92,7 @@ size_t world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->failures);
     VECTOR_FREE(memory, &world->load_hooks);
     VECTOR_FREE(memory, &world->load_report);
+    VECTOR_FREE(memory, &world->script.carried);
     route_free(memory, &world->route);
     map_free(memory, &world->system_names);
     plan_free(memory, &world->plan);

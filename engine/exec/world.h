@@ -4,6 +4,7 @@
 #include "exec/guard/guard.h"
 #include "exec/pool.h"
 #include "exec/route.h"
+#include "exec/script_data.h"
 #include "schedule/plan.h"
 
 typedef VECTOR(struct system *) system_list;
@@ -40,6 +41,7 @@ struct neap_world {
     uint64_t draws;       /* from the world's own random stream */
     uint64_t manual_runs; /* since the last tick, of those that could change anything */
     uint64_t stamps;      /* see commands.h */
+    script_data script;
 
     system_list systems; /* in the order declared, with the observers */
     system_list observers;

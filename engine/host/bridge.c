@@ -1,7 +1,8 @@
 /* The bridge: declaring, and values. */
 #include "host/link.h"
 
-#include "exec/collect.h"
+#include "base/hash.h"
+#include "base/random.h"
 #include "storage/value.h"
 #include "structure/direct.h"
 
@@ -23,6 +24,7 @@ bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error
     bridge->world = neap_world_create(def, error);
     if (!bridge->world) return false;
     bridge->world->host = link;
+    bridge->world->script.hooks = &link_script_hooks;
     bridge->profiling = def->profile;
     link->context = &bridge->world->contexts[0];
     link->error = &link_store(link)->error;
@@ -31,6 +33,14 @@ bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error
 
 double neap_bridge_ticks(neap_bridge *bridge) {
     return (double)bridge->world->tick;
+}
+
+double neap_bridge_seed(neap_bridge *bridge) {
+    return (double)(int64_t)bridge->world->seed;
+}
+
+double neap_bridge_stream_random(neap_bridge *bridge, const char *name, double draw) {
+    return random_unit(neap_mix(bridge->world->seed) ^ hash_text(name), (uint64_t)draw);
 }
 
 int32_t neap_bridge_schema(neap_bridge *bridge, const char *name, uint32_t kinds) {
@@ -101,10 +111,6 @@ double neap_bridge_intern(neap_bridge *bridge, const char *text, size_t length) 
     if (strings_intern(&store->memory, &store->strings, text, length, &handle)) return handle;
     (void)FAIL_MEMORY(link_of(bridge)->error);
     return -1;
-}
-
-double neap_bridge_mark_objects(neap_bridge *bridge, uint8_t *marks, size_t size) {
-    return (double)collect_mark(bridge->world, NEAP_OBJECT, &(bytes){marks, size, size});
 }
 
 bool neap_bridge_check_entity(neap_bridge *bridge, double entity) {

@@ -48,6 +48,10 @@ const char *neap_bridge_error(neap_bridge *bridge);
 
 /* As a double, since the FFI would allocate a box for 64 bits. */
 double neap_bridge_ticks(neap_bridge *bridge);
+double neap_bridge_seed(neap_bridge *bridge);
+
+/* A number in [0, 1) that depends only on these and the seed. */
+double neap_bridge_stream_random(neap_bridge *bridge, const char *name, double draw);
 
 /* ---- Declaring ---- */
 
@@ -76,9 +80,6 @@ bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t numbe
 
 double neap_bridge_load(neap_type type, const void *from);
 double neap_bridge_intern(neap_bridge *bridge, const char *text, size_t length);
-
-/* Sets a bit for each object handle that the world holds, and returns the cost of looking. */
-double neap_bridge_mark_objects(neap_bridge *bridge, uint8_t *marks, size_t size);
 
 /* Whether the number may be stored in an entity field just now. */
 bool neap_bridge_check_entity(neap_bridge *bridge, double entity);

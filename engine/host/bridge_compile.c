@@ -148,12 +148,18 @@ static bool is_followed(const struct system *system) {
     return false;
 }
 
+/* The dispatcher answers true if what the kernel was compiled from has changed. Until the system is
+ * declared again, its body then runs as a parallel one does. */
 static void read_captures(lua_State *lua, struct system *system) {
     lua_pushvalue(lua, DISPATCHER_AT);
     lua_pushinteger(lua, system->body.number);
-    if (lua_pcall(lua, 1, 0, 0) == 0) return;
-    const char *message = lua_tostring(lua, -1);
-    run_fail(&system->run, 0, 0, NEAP_FAILED, message ? message : "its captures can't be read");
+    if (lua_pcall(lua, 1, 1, 0) != 0) {
+        const char *message = lua_tostring(lua, -1);
+        run_fail(&system->run, 0, 0, NEAP_FAILED, message ? message : "its captures can't be read");
+    } else if (lua_toboolean(lua, -1)) {
+        system->kernel = realms_kernel.run;
+        system->body.abandon = realms_abandon;
+    }
     lua_pop(lua, 1);
 }
 
@@ -184,10 +190,11 @@ static void prepare(neap_world *world, struct system *system) {
 }
 
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char *pack_name,
-                               double *captures, bool changing) {
+                               double *captures, bool changing, const char *path,
+                               const char *cpath) {
     neap_world *world = bridge->world;
     const struct system *old = world_find_system(world, name);
-    if (!old) return false;
+    if (!old || !realms_expect(link_of(bridge), path, cpath)) return false;
     neap_system_def def = old->def;
     def.body = (*registry_slot(&world->registry, pack_name))->kernels;
     def.user = captures;
@@ -195,7 +202,8 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .number = old->body.number,
                               .prepare = prepare,
                               .begun = set_params,
-                              .follows_main = changing};
+                              .follows_main = changing,
+                              .interpreted = changing};
     return world_patch_system(world, &def, body);
 }
 

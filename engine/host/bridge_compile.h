@@ -13,9 +13,11 @@ bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char
 
 /* Gives a Lua system the first kernel of a pack as its body. `captures` holds a count and then that
  * many params, and must outlast the system. They are copied before each run, after a call of the
- * dispatcher if `changing`. */
+ * dispatcher if `changing`. That call can have it run as Lua, in states that find their modules by
+ * these paths. */
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const char *pack,
-                               double *captures, bool changing);
+                               double *captures, bool changing, const char *path,
+                               const char *cpath);
 
 typedef struct neap_layout_constant {
     const char *name;

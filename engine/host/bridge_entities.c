@@ -1,5 +1,6 @@
 #include "host/bridge_entities.h"
 
+#include "base/random.h"
 #include "exec/collect.h"
 #include "host/link.h"
 #include "pack/record.h"
@@ -99,6 +100,9 @@ double neap_bridge_random(neap_bridge *bridge) {
     lua_link *link = link_of(bridge);
     if (!link->running) return world_random(bridge->world);
     const context *context = link_context(link);
+    /* Work beside the tick has a negative number. A task's own seed is only its handle. */
+    if (link->running->body.number < 0)
+        return random_unit(neap_mix(bridge->world->seed) ^ context->batch.seed, link->draws++);
     const uint32_t row = link_row(link);
     if (link->drawing_row != context->slice.first + row) link->draws = 0;
     link->drawing_row = context->slice.first + row;

@@ -11,6 +11,12 @@ const char *neap_bridge_survey_save(neap_bridge *bridge, const char *path, bool 
                                     size_t *size);
 const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t *size);
 
+/* After neap_bridge_survey_save: the bytes of its variables and objects, or NULL. */
+const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size);
+
+/* As file_peek_seed. */
+bool neap_bridge_save_seed(const char *path, int64_t *seed);
+
 /* How many entities differ between two worlds. The first `most` are listed. */
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most);
 

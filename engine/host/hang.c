@@ -3,15 +3,31 @@
 #include "exec/guard/signals.h"
 #include "host/link.h"
 
+#include <math.h>
 #include <string.h>
 
 /* As errors.GENERATED in lua/neap. */
 #define GENERATED "=(neap)"
 
-void hang_find_home(lua_link *link, int function_at) {
+/* A call of hang_call. The watchdog takes it for a system's body. */
+typedef struct timed_call {
+    struct system system; /* first, so that its `interrupt` finds the rest */
+    post post;
+    lua_link *link;
+    interruption interruption;
+} timed_call;
+
+/* The timed call that this thread is in, unless that has gone on into a step. */
+static timed_call *innermost_call(void) {
+    post *post = signals_post;
+    if (!post || !post->is_timed_call) return NULL;
+    return (timed_call *)atomic_load_explicit(&post->system, memory_order_relaxed);
+}
+
+void hang_find_home(lua_link *link, lua_State *lua, int function_at) {
     lua_Debug function;
-    lua_pushvalue(link->lua, function_at);
-    lua_getinfo(link->lua, ">S", &function);
+    lua_pushvalue(lua, function_at);
+    lua_getinfo(lua, ">S", &function);
     const char *slash = strrchr(function.source, '/');
     link->hang.home = function.source;
     link->hang.home_length =
@@ -19,7 +35,8 @@ void hang_find_home(lua_link *link, int function_at) {
 }
 
 static bool is_scripts(const hang *hang, const lua_Debug *frame) {
-    return frame->currentline > 0 && strcmp(frame->source, GENERATED) != 0 &&
+    return strcmp(frame->what, "C") != 0 && frame->currentline >= 0 &&
+           strcmp(frame->source, GENERATED) != 0 &&
            strncmp(frame->source, hang->home, hang->home_length) != 0;
 }
 
@@ -34,32 +51,58 @@ static void fail(lua_link *link, neap_error *text) {
 }
 
 static void on_instruction(lua_State *lua, lua_Debug *frame) {
-    /* The hung system may be stepping another world, whose systems are not to blame. */
-    lua_link *link = signals_post ? signals_post->world->host : NULL;
-    if (!link || !link->hang.interrupted || !lua_getinfo(lua, "Sl", frame) ||
-        !is_scripts(&link->hang, frame))
+    /* What has hung may be stepping another world, whose systems are not to blame. */
+    const timed_call *call = innermost_call();
+    lua_link *link = call ? call->link : signals_post ? signals_post->world->host : NULL;
+    if (!link || !(call ? &call->interruption : &link->hang.interruption)->raised ||
+        !lua_getinfo(lua, "Sl", frame) || !is_scripts(&link->hang, frame))
         return;
-    neap_error *text = &link_context(link)->error;
-    error_set(text, NEAP_FAILED,
+    neap_error text;
+    error_set(&text, NEAP_FAILED,
               "%s:%d: ", *frame->source == '@' ? frame->source + 1 : frame->short_src,
               frame->currentline);
-    fail(link, text);
-    lua_pushstring(lua, text->message);
+    if (call)
+        guard_word_hang(link->bridge.world, &call->system, &text);
+    else
+        fail(link, &text);
+    lua_pushstring(lua, text.message);
     lua_error(lua);
+}
+
+/* It allocates nothing, as the slot is there. */
+static void set_flag(const hang *hang, bool on) {
+    lua_pushboolean(hang->flag, on);
+    lua_rawseti(hang->flag, 1, 1);
+}
+
+/* All coroutines of a Lua state share one hook. */
+static void interrupt(const hang *hang, interruption *interruption) {
+    lua_State *lua = hang->flag;
+    interruption->raised = true;
+    set_flag(hang, true);
+    if (lua_gethook(lua) == on_instruction) return;
+    interruption->hook = lua_gethook(lua);
+    interruption->mask = lua_gethookmask(lua);
+    interruption->count = lua_gethookcount(lua);
+    interruption->hooked = true;
+    lua_sethook(lua, on_instruction, LUA_MASKCOUNT, 1);
+}
+
+/* Returns whether there was one. */
+static bool end_interruption(const hang *hang, interruption *interruption) {
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!interruption->raised) return false;
+    set_flag(hang, false);
+    if (interruption->hooked)
+        lua_sethook(hang->flag, interruption->hook, interruption->mask, interruption->count);
+    interruption->raised = interruption->hooked = false;
+    return true;
 }
 
 void hang_interrupt(neap_world *world, struct system *system) {
     (void)system;
-    lua_link *link = world->host;
-    hang *hang = &link->hang;
-    if (!hang->in_body) return;
-    hang->interrupted = true;
-    if (lua_gethook(link->lua) == on_instruction) return;
-    hang->hook = lua_gethook(link->lua);
-    hang->mask = lua_gethookmask(link->lua);
-    hang->count = lua_gethookcount(link->lua);
-    hang->hooked = true;
-    lua_sethook(link->lua, on_instruction, LUA_MASKCOUNT, 1);
+    hang *hang = &link_main(world)->hang;
+    if (hang->in_body) interrupt(hang, &hang->interruption);
 }
 
 void hang_begin(lua_link *link) {
@@ -67,15 +110,64 @@ void hang_begin(lua_link *link) {
 }
 
 void hang_end(lua_link *link) {
-    hang *hang = &link->hang;
-    hang->in_body = false;
-    atomic_signal_fence(memory_order_seq_cst);
-    if (!hang->interrupted) return;
-    if (hang->hooked) lua_sethook(link->lua, hang->hook, hang->mask, hang->count);
-    hang->interrupted = hang->hooked = false;
+    link->hang.in_body = false;
+    if (!end_interruption(&link->hang, &link->hang.interruption)) return;
     /* For a body that came to its end, late, without another instruction of the script's. */
     const char *source = link->running->declaration.source;
     neap_error *text = &link_context(link)->error;
     error_set(text, NEAP_FAILED, "%s%s", source ? source : "", source ? ": " : "");
     fail(link, text);
+}
+
+static void interrupt_call(neap_world *world, struct system *system) {
+    (void)world;
+    timed_call *call = (timed_call *)system;
+    if (call == innermost_call())
+        interrupt(&call->link->hang, &call->interruption);
+    else
+        post_progress(&call->post);
+}
+
+void hang_note_progress(void) {
+    timed_call *call = innermost_call();
+    if (call) post_progress(&call->post);
+}
+
+/* False if it has no deadline, or memory ran out. */
+static bool start_watching(neap_world *world, timed_call *call) {
+    watchdog *watchdog = &world->guard.watchdog;
+    if (!world->guard.armed || isinf(call->system.def.deadline) ||
+        !watchdog_follow(world, &call->post))
+        return false;
+    watchdog_count_errands(watchdog, 1);
+    watchdog_wake(watchdog);
+    return true;
+}
+
+int hang_call(lua_link *link, lua_State *lua, int arguments, double deadlines) {
+    neap_world *world = link->bridge.world;
+    timed_call call = {.link = link};
+    call.system.declaration.name = "(between ticks)";
+    call.system.def.deadline = deadlines * world->guard.deadline;
+    call.system.body.interrupt = interrupt_call;
+    call.post = (post){.system = &call.system,
+                       .row = (const int32_t *)&world_store(world)->entities.slots.count,
+                       .is_timed_call = true,
+                       .world = world,
+                       .outer = signals_post,
+                       .thread = pthread_self()};
+    const bool watched = start_watching(world, &call);
+    signals_post = &call.post;
+    post_begin_body(&call.post);
+    const int status = lua_pcall(lua, arguments, LUA_MULTRET, 0);
+    post_end_body(&call.post);
+    signals_post = call.post.outer;
+    /* The call may have closed the world. */
+    if (watched && link->bridge.world) {
+        watchdog_unfollow(&world->guard.watchdog, &call.post);
+        watchdog_count_errands(&world->guard.watchdog, -1);
+    }
+    end_interruption(&link->hang, &call.interruption);
+    hang_note_progress();
+    return status;
 }

@@ -1,6 +1,7 @@
-/* Ending a Lua system that hangs in the main state. That state is the host's and can't be
- * abandoned, so a debug hook raises an error at each of the script's instructions until the system
- * has returned. Neap's own Lua is let through, to tidy up. */
+/* Ending Lua that hangs in the main state. That state is the host's and can't be abandoned. So a
+ * flag that every loop of world code reads makes its traces exit, and a debug hook then raises an
+ * error at each of the script's instructions until the body has returned. Neap's own Lua is let
+ * through, to tidy up. */
 #pragma once
 
 #include "exec/system.h"
@@ -9,21 +10,28 @@
 
 struct lua_link;
 
-typedef struct hang {
-    const char *home; /* starts with the folder of Neap's own Lua */
-    size_t home_length;
-
-    /* Shared with the thread's own signal handler. */
-    volatile bool in_body;
-    volatile bool interrupted;
+/* One interruption, shared with the thread's own signal handler. */
+typedef struct interruption {
+    volatile bool raised;
     volatile bool hooked; /* in place of the hook below, which may be a debugger's */
     lua_Hook hook;
     int mask;
     int count;
+} interruption;
+
+typedef struct hang {
+    const char *home; /* starts with the folder of Neap's own Lua */
+    size_t home_length;
+    /* A coroutine that never runs, so a signal handler may use its stack. That holds the table
+     * whose first value is the flag. */
+    lua_State *flag;
+
+    volatile bool in_body;
+    interruption interruption;
 } hang;
 
-/* Takes the folder from one of Neap's own functions, on the link's stack. */
-void hang_find_home(struct lua_link *link, int function_at);
+/* Takes the folder from one of Neap's own functions, on the stack. */
+void hang_find_home(struct lua_link *link, lua_State *lua, int function_at);
 
 /* These go round each run of a Lua body. */
 void hang_begin(struct lua_link *link);
@@ -31,3 +39,10 @@ void hang_end(struct lua_link *link);
 
 /* A system_body's `interrupt`. */
 void hang_interrupt(neap_world *world, struct system *system);
+
+/* As lua_pcall with all results, for world code that is no system. In a guarded world it fails once
+ * it has gone that many of the world's deadlines without making an entity. */
+int hang_call(struct lua_link *link, lua_State *lua, int arguments, double deadlines);
+
+/* Starts the deadline of such a call afresh, after work inside it that had its own. */
+void hang_note_progress(void);

@@ -36,6 +36,7 @@ void link_dispatch(lua_link *link, struct system *system, int dispatcher_at) {
     link->drawing_row = 0;
     link->draws = 0;
     link->bridge.following = system->run.live_indexes.count > 0;
+    link->bridge.anyone_gone = link_context(link)->gone_slots.count > 0;
     link->bridge.tick = (double)system->run.tick;
     link->bridge.dt = system->run.dt;
     lua_pushvalue(lua, dispatcher_at);

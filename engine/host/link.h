@@ -55,6 +55,9 @@ typedef struct lua_link {
     table *spawned_table;
     uint32_t spawned_count;
     size_t slots_before_spawn;
+
+    /* The versions of the rows and of the links when their templates were last listed. */
+    uint64_t copied_rows, copied_links;
 } lua_link;
 
 static inline lua_link *link_of(neap_bridge *bridge) {
@@ -112,6 +115,11 @@ void link_prepare(neap_world *world, struct system *system);
 
 /* The body of a system that the main dispatcher runs, and knows by `number`. */
 system_body link_body(int32_t number, bool once);
+
+/* Whether rows or links have been made since their templates were last listed. */
+bool link_has_new_objects(lua_link *link);
+
+extern const script_hooks link_script_hooks;
 
 /* Frees what the link itself holds in the world's memory. */
 void link_release(lua_link *link);

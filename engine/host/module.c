@@ -1,6 +1,7 @@
 /* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
 #include "host/bridge_loops.h"
 #include "host/link.h"
+#include "host/module_tables.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -14,13 +15,14 @@ static lua_link *begin_call(lua_State *lua) {
     lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
     if (!link->bridge.world || link->bridge.world->busy) luaL_error(lua, "the world is not idle");
     link->lua = lua;
-    if (!link->hang.home) hang_find_home(link, DISPATCHER_AT);
+    if (!link->hang.home) hang_find_home(link, lua, DISPATCHER_AT);
     return link;
 }
 
 /* Returns nothing, or the message and the status. */
 static int end_call(lua_State *lua, lua_link *link, neap_status status) {
     link->lua = NULL;
+    hang_note_progress();
     if (status == NEAP_OK) return 0;
     lua_pushstring(lua, neap_world_error(link->bridge.world));
     lua_pushinteger(lua, status);
@@ -64,15 +66,42 @@ static int load_save(lua_State *lua) {
     return call_by_name(lua, neap_world_load);
 }
 
-/* The snapshot comes as the bytes of its address. */
-static int restore(lua_State *lua) {
-    const neap_snapshot *snapshot;
-    size_t size;
-    const char *address = luaL_checklstring(lua, ARGUMENT_AT, &size);
-    luaL_argcheck(lua, size == sizeof(void *), ARGUMENT_AT, "not an address");
-    memcpy(&snapshot, address, size);
+static int save(lua_State *lua) {
+    return call_by_name(lua, neap_world_save);
+}
+
+/* The memory of the FFI array that is the argument. */
+static void *array_argument(lua_State *lua) {
+    return (void *)lua_topointer(lua, ARGUMENT_AT);
+}
+
+/* These two take an array of one pointer to a snapshot. */
+static int snapshot(lua_State *lua) {
     lua_link *link = begin_call(lua);
-    return end_call(lua, link, neap_world_restore(link->bridge.world, snapshot));
+    return end_call(lua, link, neap_world_snapshot(link->bridge.world, array_argument(lua)));
+}
+
+static int restore(lua_State *lua) {
+    neap_snapshot *const *held = array_argument(lua);
+    lua_link *link = begin_call(lua);
+    return end_call(lua, link, neap_world_restore(link->bridge.world, *held));
+}
+
+/* Takes an array for the digits. */
+static int hash(lua_State *lua) {
+    lua_link *link = begin_call(lua);
+    return end_call(lua, link, neap_world_hash(link->bridge.world, array_argument(lua)));
+}
+
+/* within(link, dispatcher, deadlines, f, ...) is as pcall; see hang_call. */
+static int within(lua_State *lua) {
+    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
+    if (!link->bridge.world) return luaL_error(lua, "the world is closed");
+    if (!link->hang.home) hang_find_home(link, lua, DISPATCHER_AT);
+    const double deadlines = luaL_checknumber(lua, ARGUMENT_AT);
+    lua_pushboolean(lua, !hang_call(link, lua, lua_gettop(lua) - ARGUMENT_AT - 1, deadlines));
+    lua_replace(lua, ARGUMENT_AT);
+    return lua_gettop(lua) - ARGUMENT_AT + 1;
 }
 
 /* Takes the heir's link. */
@@ -108,9 +137,16 @@ static int collect(lua_State *lua) {
     return 0;
 }
 
+/* Takes the table whose first value is the flag of hang.h. */
 static int new_link(lua_State *lua) {
-    memset(lua_newuserdata(lua, sizeof(lua_link)), 0, sizeof(lua_link));
+    lua_link *link = memset(lua_newuserdata(lua, sizeof *link), 0, sizeof *link);
     luaL_setmetatable(lua, LINK_TYPE);
+    lua_newtable(lua);
+    link->hang.flag = lua_newthread(lua);
+    lua_rawseti(lua, -2, 1);
+    lua_setfenv(lua, -2);
+    lua_pushvalue(lua, 1);
+    lua_xmove(lua, link->hang.flag, 1);
     return 1;
 }
 
@@ -142,6 +178,10 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
                                          {"close", close_world},
                                          {"guard", guarded_call},
                                          {"guard_loop", guard_loop},
+                                         {"within", within},
+                                         {"hash", hash},
+                                         {"save", save},
+                                         {"snapshot", snapshot},
                                          {"load", load_save},
                                          {"restore", restore},
                                          {"dismiss", dismiss},
@@ -150,6 +190,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
     lua_pushcfunction(lua, collect);
     lua_setfield(lua, -2, "__gc");
     luaL_newlib(lua, functions);
+    module_add_tables(lua);
     lua_pushstring(lua, link_headers);
     lua_setfield(lua, -2, "headers");
     lua_pushstring(lua, NEAP_VERSION);

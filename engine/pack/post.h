@@ -33,6 +33,7 @@ typedef struct post {
 
     volatile bool can_jump;  /* a body that runs now has `landing` set, and may be left */
     volatile bool in_engine; /* the body is making a call */
+    bool is_timed_call;      /* a script's code between ticks, which may wait for a user */
     neap_world *world;
     struct post *outer; /* of the world whose system is stepping this one */
     pthread_t thread;

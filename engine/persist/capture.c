@@ -155,6 +155,21 @@ static void put_strings(writer *writer, const strings *strings) {
     writer_end(writer);
 }
 
+static void put_script_data(writer *writer) {
+    const script_data *script = &writer->world->script;
+    if (writer->failed || writer->whole || !(script->hooks || script->carried.count)) return;
+    bytes written = {0};
+    if (script->hooks)
+        writer->failed =
+            !script->hooks->write(writer->world, &writer->objects, false, writer->memory, &written);
+    const bytes *data = script->hooks ? &written : &script->carried;
+    writer_begin(writer, "VARS");
+    writer_number(writer, data->count);
+    writer_bytes(writer, data->items, data->count);
+    writer_end(writer);
+    VECTOR_FREE(writer->memory, &written);
+}
+
 static void put_all(writer *writer, store *store, const query *all) {
     uint32_t count = 0;
     put_world(writer, writer->world);
@@ -174,6 +189,7 @@ static void put_all(writer *writer, store *store, const query *all) {
     }
     capture_systems(writer);
     capture_flight(writer);
+    put_script_data(writer);
     put_strings(writer, &store->strings);
 }
 
@@ -187,5 +203,6 @@ bool capture_world(writer *writer) {
     VECTOR_FREE(writer->memory, &writer->string_numbers);
     memory_free(writer->memory, writer->schema_numbers);
     VECTOR_FREE(writer->memory, &writer->strings);
+    VECTOR_FREE(writer->memory, &writer->objects);
     return !writer->failed;
 }

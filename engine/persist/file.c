@@ -209,15 +209,17 @@ static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error
     return done;
 }
 
-static bool read_body(memory *memory, const char *path, bytes *body, neap_error *error) {
-    /* Opening a pipe would wait for its writer. */
+/* NULL with errno set. A plain fopen of a pipe would wait for its writer. */
+static FILE *open_to_read(const char *path) {
     const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0) return FAIL_SYSTEM(error);
-    FILE *file = fdopen(descriptor, "rb");
-    if (!file) {
-        close(descriptor);
-        return FAIL_MEMORY(error);
-    }
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
+    if (!file && descriptor >= 0) close(descriptor);
+    return file;
+}
+
+static bool read_body(memory *memory, const char *path, bytes *body, neap_error *error) {
+    FILE *file = open_to_read(path);
+    if (!file) return FAIL_SYSTEM(error);
     const bool done = read_open(memory, file, body, error);
     fclose(file);
     return done;
@@ -236,4 +238,34 @@ bool file_load(neap_world *world, const char *path, bytes *facts) {
     if (!loaded && store->error.status != NEAP_FAILED)
         error_prefix(&store->error, "can't load '%s': ", path);
     return loaded;
+}
+
+static bool unpack_start(FILE *file, ZSTD_outBuffer *out) {
+    ZSTD_DCtx *zstd = ZSTD_createDCtx();
+    uint8_t block[4096];
+    bool fine = zstd && fseek(file, sizeof(file_header), SEEK_SET) == 0;
+    while (fine && out->pos < out->size && !feof(file) && !ferror(file)) {
+        ZSTD_inBuffer in = {block, fread(block, 1, sizeof block, file), 0};
+        while (fine && in.pos < in.size && out->pos < out->size)
+            fine = !ZSTD_isError(ZSTD_decompressStream(zstd, out, &in));
+    }
+    ZSTD_freeDCtx(zstd);
+    return out->pos == out->size;
+}
+
+/* WRLD comes first. After its header are the version, as a text, the tick and the seed. */
+bool file_peek_seed(const char *path, uint64_t *seed) {
+    enum {
+        WORDS = 16,
+        VERSION_AT = sizeof(section_header) / WORD
+    };
+    uint64_t words[WORDS];
+    FILE *file = open_to_read(path);
+    if (!file) return false;
+    const bool read = unpack_start(file, &(ZSTD_outBuffer){words, sizeof words, 0});
+    fclose(file);
+    if (!read || memcmp(words, "WRLD", 4) != 0 || words[VERSION_AT] / WORD >= WORDS - 5)
+        return false;
+    *seed = words[VERSION_AT + 1 + words[VERSION_AT] / WORD + 1 + 1];
+    return true;
 }

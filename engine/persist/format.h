@@ -18,7 +18,7 @@ _Static_assert(KIND_COMPONENT == 1 && KIND_RESOURCE == 2 && KIND_EVENT == 4 && K
                "saves hold these numbers");
 
 enum {
-    SAVE_FORMAT = 1,
+    SAVE_FORMAT = 2,
     WORD = 8 /* everything in a body starts on a multiple of this */
 };
 
@@ -38,13 +38,15 @@ enum {
     SAVED_EXCLUSIVE = 4,
     SAVED_CASCADE = 8,
     SAVED_WATCHED = 16,
-    SAVED_RAW = 32
+    SAVED_RAW = 32,
+    SAVED_OBJECTS = 64 /* its object fields have columns; format 1 had none */
 };
 
 /* Whether a body has the values of a field of this type and these SAVED_ flags. A shared value
  * decides the order of rows, so it is kept even when it is transient. */
 static inline bool format_keeps(neap_type type, uint64_t flags) {
-    return type != NEAP_OBJECT && (!(flags & SAVED_TRANSIENT) || flags & SAVED_SHARED);
+    return (type != NEAP_OBJECT || flags & SAVED_OBJECTS) &&
+           (!(flags & SAVED_TRANSIENT) || flags & SAVED_SHARED);
 }
 
 static inline uint64_t format_flags(const schema *schema) {
@@ -52,5 +54,5 @@ static inline uint64_t format_flags(const schema *schema) {
     return (schema->shared ? SAVED_SHARED : 0) | (schema->transient ? SAVED_TRANSIENT : 0) |
            (relation && relation->exclusive ? SAVED_EXCLUSIVE : 0) |
            (relation && relation->cascade ? SAVED_CASCADE : 0) |
-           (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0);
+           (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0) | SAVED_OBJECTS;
 }

@@ -6,6 +6,7 @@
 #include "storage/value.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Each item of state is written out as bytes, hashed, and added to the sum. */
 typedef struct hasher {
@@ -13,6 +14,8 @@ typedef struct hasher {
     bytes item;
     XXH128_hash_t sum;
     uint64_t command; /* the hash of the waiting commands so far */
+    object_uses objects;
+    size_t placed; /* how many of those have their keys; the rest are the present item's */
     bool out_of_memory;
 } hasher;
 
@@ -35,11 +38,24 @@ static void put_entity(hasher *hasher, neap_entity entity) {
     put_number(hasher, is_placeholder(entity) ? entity | UINT64_MAX << PLACEHOLDER_BITS : entity);
 }
 
+/* An object's key stands for its field now, and for the whole item once that is known. */
+static void put_objects(hasher *hasher, const field *field, const uint32_t *handles, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!handles[i]) continue;
+        const uint64_t key = neap_mix(hash_text(field->schema->name) + hasher->item.count) ^
+                             neap_mix(hash_text(field->name) + i);
+        hasher->out_of_memory |= !VECTOR_PUSH(&hasher->store->memory, &hasher->objects,
+                                              (object_use){(double)(key >> 11), handles[i]});
+    }
+}
+
 static void put_values(void *user, const field *field, const uint8_t *values, size_t count) {
     hasher *hasher = user;
-    if (field->type == NEAP_OBJECT || field->schema->transient) return;
+    if (field->schema->transient) return;
     count *= field->count;
-    if (field->type == NEAP_STRING) {
+    if (field->type == NEAP_OBJECT) {
+        put_objects(hasher, field, (const uint32_t *)values, count);
+    } else if (field->type == NEAP_STRING) {
         for (size_t i = 0; i < count; i++)
             put_number(hasher,
                        strings_hash(&hasher->store->strings, ((const neap_string *)values)[i]));
@@ -66,6 +82,10 @@ static void put_shape(hasher *hasher, const schema *schema) {
 static XXH128_hash_t digest(hasher *hasher, uint64_t seed) {
     const XXH128_hash_t hash = XXH3_128bits_withSeed(hasher->item.items, hasher->item.count, seed);
     hasher->item.count = 0;
+    for (; hasher->placed < hasher->objects.count; hasher->placed++) {
+        double *key = &hasher->objects.items[hasher->placed].key;
+        *key = (double)(neap_mix((uint64_t)*key ^ hash.low64) >> 11);
+    }
     return hash;
 }
 
@@ -188,6 +208,22 @@ static void add_future(hasher *hasher, const neap_world *world) {
     add_item(hasher, hasher->command);
 }
 
+static int compare_uses(const void *left, const void *right) {
+    const object_use *a = left;
+    const object_use *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static bool add_script_data(hasher *hasher, neap_world *world) {
+    const script_hooks *hooks = world->script.hooks;
+    object_uses *uses = &hasher->objects;
+    if (!hooks || hasher->out_of_memory) return true;
+    if (uses->count) qsort(uses->items, uses->count, sizeof *uses->items, compare_uses);
+    if (!hooks->write(world, uses, true, &hasher->store->memory, &hasher->item)) return false;
+    if (hasher->item.count) add_item(hasher, 1);
+    return true;
+}
+
 bool hash_world(neap_world *world, char *hex) {
     store *store = world_store(world);
     hasher hasher = {.store = store};
@@ -199,8 +235,10 @@ bool hash_world(neap_world *world, char *hex) {
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
     VECTOR_EACH (relation, &world->structure.relations) add_relation(&hasher, *relation);
     add_future(&hasher, world);
+    const bool added = add_script_data(&hasher, world);
     VECTOR_FREE(&store->memory, &hasher.item);
+    VECTOR_FREE(&store->memory, &hasher.objects);
     snprintf(hex, HASH_DIGITS + 1, "%016llx%016llx", (unsigned long long)hasher.sum.high64,
              (unsigned long long)hasher.sum.low64);
-    return !hasher.out_of_memory || FAIL_MEMORY(&store->error);
+    return added && (!hasher.out_of_memory || FAIL_MEMORY(&store->error));
 }

@@ -39,6 +39,37 @@ static void read_strings(loader *loader) {
     loader->string_count = count + 1;
 }
 
+static void read_script_data(loader *loader) {
+    if (!loader_expect(loader, !loader->script_data, "it is there twice")) return;
+    loader->script_size = take_number(loader);
+    loader->script_data = take_array(loader, loader->script_size, 1);
+}
+
+/* In a handover, the host passes its own data on. */
+static void check_script_data(loader *loader) {
+    neap_world *world = loader->world;
+    const saved_script saved = {loader->script_data, loader->script_size, loader->seed,
+                                loader->source.size / sizeof(uint32_t)};
+    if (loader->source.whole || loader->failed) return;
+    if (world->script.hooks)
+        loader_check(loader, world->script.hooks->read(world, &saved, &loader->objects));
+    else if (loader->script_size)
+        loader_has_room(loader, bytes_append(&loader->store->memory, &loader->carried,
+                                             loader->script_data, loader->script_size) != NULL);
+}
+
+static void place_script_data(loader *loader, bool again) {
+    script_data *script = &loader->world->script;
+    if (loader->source.whole) return;
+    if (script->hooks) {
+        script->hooks->place(loader->world);
+    } else if (!again) {
+        const bytes old = script->carried;
+        script->carried = loader->carried;
+        loader->carried = old;
+    }
+}
+
 /* In the order in which they depend on each other, whatever their order in the body. */
 static const struct step {
     const char *tag;
@@ -48,6 +79,7 @@ static const struct step {
 } STEPS[] = {
     {"WRLD", read_world, true, NULL},
     {"STRS", read_strings, true, NULL},
+    {"VARS", read_script_data, false, check_script_data},
     {"SCHM", read_schema, false, NULL},
     {"FREE", read_free, true, NULL},
     {"ROWS", read_rows, false, reserve_rows},
@@ -136,7 +168,7 @@ static void place_all_but_rows(loader *loader) {
 }
 
 /* What `enter` did when the entities first matched is in the body already, so whatever it writes
- * now is written over, but for objects and transient data. */
+ * now is written over, but for transient data and what could not be saved. */
 static void place_all(loader *loader) {
     neap_world *world = loader->world;
     guard_enter(world);
@@ -145,11 +177,15 @@ static void place_all(loader *loader) {
     place_rows(loader);
     place_links(loader);
     place_all_but_rows(loader);
+    place_script_data(loader, false);
     enter_new(loader);
     bool written = false;
     VECTOR_EACH (observer, &world->observers) written |= (*observer)->writes;
     if (written) replace_values(loader);
-    if (world->observers.count) place_all_but_rows(loader);
+    if (world->observers.count) {
+        place_all_but_rows(loader);
+        place_script_data(loader, true);
+    }
     place_commands(loader);
     if (!place_flight(loader)) failure_halt(world, &loader->store->error);
     guard_leave(world);
@@ -171,6 +207,7 @@ static void release(loader *loader) {
     }
     VECTOR_EACH (sender, &loader->senders) system_free(loader->world, *sender);
     VECTOR_FREE(memory, &loader->report);
+    VECTOR_FREE(memory, &loader->carried);
     VECTOR_FREE(memory, &loader->schemas);
     VECTOR_FREE(memory, &loader->pieces);
     VECTOR_FREE(memory, &loader->parts);

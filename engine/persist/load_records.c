@@ -96,8 +96,10 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
         const landing value = {now->value + f->offset, f->size, 1};
         const landing noted = {now->noted + f->offset, f->size, 1};
         const bool is_passed = loader->source.whole && saved && saved->sources[f->index];
-        const bool is_loaded = is_passed || !field_is_scripts(f);
-        if (is_loaded && saved)
+        const bool is_loaded = is_passed || (f->type != NEAP_OBJECT && !now->transient);
+        if (!is_loaded && saved && !now->transient)
+            restore_objects(loader, saved, saved->columns, 0, f, value);
+        else if (is_loaded && saved)
             convert_field(loader, saved, saved->columns, 0, f, value);
         else if (is_loaded)
             convert_column(loader, NULL, NULL, 0, f, value);
@@ -105,6 +107,8 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
             convert_field(loader, saved, saved->noted, 0, f, noted);
         else
             memcpy(noted.at, value.at, f->size);
+        if (!is_loaded && saved && saved->noted && !now->transient)
+            restore_objects(loader, saved, saved->noted, 0, f, noted);
     }
     now->stamp = saved && saved->noted ? saved->stamp : 1;
 }

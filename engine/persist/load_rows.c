@@ -169,11 +169,15 @@ static void put_values(const loader *loader, const piece *piece, size_t first, s
         const saved_part *from = next < end && next->schema->now == schema ? next : NULL;
         const uint32_t column = table_column(table, schema);
         if (schema->watched) put_stamps(from, first, to, column);
-        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-            if (!schema->shared && !(again && field_is_scripts(f)))
-                put_field(loader, from, first, f,
-                          (landing){chunk_cell(to.chunk, column + f->index, to.begin), f->size,
-                                    to.count});
+        if (schema->shared || (again && schema->transient)) continue;
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+            const landing cells = {chunk_cell(to.chunk, column + f->index, to.begin), f->size,
+                                   to.count};
+            if (!again || f->type != NEAP_OBJECT)
+                put_field(loader, from, first, f, cells);
+            else if (from)
+                restore_objects(loader, from->schema, from->columns, first, f, cells);
+        }
     }
 }
 

@@ -141,8 +141,7 @@ static void match_field(loader *loader, saved_schema *saved, saved_field *from) 
     else if (from->kept && !loader->source.whole &&
              !format_keeps(to->type, format_flags(to->schema)))
         why = "is now transient";
-    /* The script holds the objects, and tells of those that another type has displaced. */
-    if (why && from->kept && !(to && from->type == NEAP_OBJECT))
+    if (why && from->kept)
         loader_note(loader, "dropped: %s.%s, which %s", saved->name, from->name, why);
     if (why) return;
     from->now = to;

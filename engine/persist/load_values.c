@@ -14,6 +14,15 @@ static void put_defaults(const field *to, landing landing) {
         value_copy(landing.at + i * landing.stride, value, to->size);
 }
 
+/* `to` stays as it is if the value could not be saved. */
+static void convert_object(const loader *loader, const uint8_t *from, uint8_t *to) {
+    const uint32_t key = *(const uint32_t *)from;
+    if (!key || loader->source.whole || !loader->world->script.hooks)
+        *(uint32_t *)to = key;
+    else if (key <= loader->objects.count && loader->objects.handles[key - 1])
+        *(uint32_t *)to = loader->objects.handles[key - 1];
+}
+
 /* `to` holds its default. */
 static void convert_one(const loader *loader, saved_field *field, const uint8_t *from,
                         uint8_t *to) {
@@ -21,6 +30,8 @@ static void convert_one(const loader *loader, saved_field *field, const uint8_t 
     if (type == NEAP_STRING) {
         const uint32_t number = *(const uint32_t *)from;
         *(neap_string *)to = number < loader->string_count ? loader->strings[number] : 0;
+    } else if (type == NEAP_OBJECT) {
+        convert_object(loader, from, to);
     } else if (field->renumber) {
         const size_t number = *(const uint16_t *)from;
         const bool known = number < field->value_count && field->renumber[number * 2 + 1];
@@ -37,6 +48,16 @@ static void convert_one(const loader *loader, saved_field *field, const uint8_t 
     values_canonicalise(type, to, 1);
 }
 
+static void convert_each(const loader *loader, saved_field *from, const uint8_t *column,
+                         const field *to, landing landing) {
+    const size_t from_size = type_size(from->type);
+    const size_t to_size = type_size(to->type);
+    for (size_t row = 0; row < landing.count; row++)
+        for (size_t i = 0; i < from->count && i < to->count; i++)
+            convert_one(loader, from, column + row * from->size + i * from_size,
+                        landing.at + row * landing.stride + i * to_size);
+}
+
 void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
                     const field *to, landing landing) {
     if (!from || !column) {
@@ -45,7 +66,7 @@ void convert_column(const loader *loader, saved_field *from, const uint8_t *colu
     }
     column += first * from->size;
     if (from->type == to->type && from->count == to->count && to->type != NEAP_STRING &&
-        !from->renumber && landing.stride == to->size) {
+        to->type != NEAP_OBJECT && !from->renumber && landing.stride == to->size) {
         const size_t count = landing.count * to->count;
         memcpy(landing.at, column, landing.count * to->size);
         /* An odd NaN could forge a Lua value. */
@@ -55,18 +76,21 @@ void convert_column(const loader *loader, saved_field *from, const uint8_t *colu
         return;
     }
     put_defaults(to, landing);
-    const size_t from_size = type_size(from->type);
-    const size_t to_size = type_size(to->type);
-    for (size_t row = 0; row < landing.count; row++)
-        for (size_t i = 0; i < from->count && i < to->count; i++)
-            convert_one(loader, from, column + row * from->size + i * from_size,
-                        landing.at + row * landing.stride + i * to_size);
+    convert_each(loader, from, column, to, landing);
 }
 
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
                    size_t first, const field *to, landing landing) {
     saved_field *from = schema->sources[to->index];
     convert_column(loader, from, from ? columns[from - schema->fields] : NULL, first, to, landing);
+}
+
+void restore_objects(const loader *loader, const saved_schema *schema,
+                     const uint8_t *const *columns, size_t first, const field *to,
+                     landing landing) {
+    saved_field *from = schema->sources[to->index];
+    const uint8_t *column = from ? columns[from - schema->fields] : NULL;
+    if (column) convert_each(loader, from, column + first * from->size, to, landing);
 }
 
 void convert_records(const loader *loader, const saved_schema *schema,

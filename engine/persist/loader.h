@@ -111,6 +111,11 @@ typedef struct loader {
     VECTOR(flight_result) results;
     map result_counts;   /* by task */
     size_t flight_bytes; /* at least what placing those will take */
+
+    const uint8_t *script_data; /* NULL if the body has none */
+    size_t script_size;
+    loaded_objects objects;
+    bytes carried; /* a copy, for a world with no scripting host */
 } loader;
 
 /* ---- loader.c ---- */
@@ -162,11 +167,6 @@ typedef struct landing {
     size_t count;
 } landing;
 
-/* Whether a load leaves a field's values to the script, unless a whole body has them. */
-static inline bool field_is_scripts(const field *field) {
-    return field->type == NEAP_OBJECT || field->schema->transient;
-}
-
 /* Converts a column, from its value number `first`. With no `from` or `column`, writes defaults. */
 void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
                     const field *to, landing landing);
@@ -174,6 +174,11 @@ void convert_column(const loader *loader, saved_field *from, const uint8_t *colu
 /* The same for one field of `schema->now`, from among the schema's columns. */
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
                    size_t first, const field *to, landing landing);
+
+/* The same for an object field that may hold what the script has made. Where the body has no value
+ * for it, that stays. */
+void restore_objects(const loader *loader, const saved_schema *schema,
+                     const uint8_t *const *columns, size_t first, const field *to, landing landing);
 
 /* Writes whole records of `schema->now`. */
 void convert_records(const loader *loader, const saved_schema *schema,
@@ -189,7 +194,7 @@ void reserve_rows(loader *loader);
 bool loader_is_alive(const loader *loader, neap_entity entity);
 void place_rows(loader *loader);
 
-/* Writes the rows' values again, but for those that are the script's. */
+/* Writes the rows' values again, but for transient data and objects that could not be saved. */
 void replace_values(loader *loader);
 
 /* ---- load_records.c ---- */

@@ -94,6 +94,16 @@ static void number_strings(writer *writer, neap_string *values, size_t count) {
     }
 }
 
+/* A world with no scripting host has the keys that it loaded in place of handles. */
+static void number_objects(writer *writer, uint32_t *values, size_t count) {
+    for (uint32_t *value = values; value < values + count; value++) {
+        if (!*value) continue;
+        const object_use use = {(double)writer->objects.count + 1, *value};
+        if (!VECTOR_PUSH(writer->memory, &writer->objects, use)) check(writer, NULL);
+        *value = (uint32_t)writer->objects.count;
+    }
+}
+
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count) {
     uint8_t *room = add_room(writer, field->size * count);
@@ -105,6 +115,8 @@ void writer_column(writer *writer, const field *field, const uint8_t *from, size
             value_copy(room + i * field->size, from + i * stride, field->size);
     if (field->type == NEAP_STRING)
         number_strings(writer, (neap_string *)room, count * field->count);
+    if (field->type == NEAP_OBJECT && !writer->whole && writer->world->script.hooks)
+        number_objects(writer, (uint32_t *)room, count * field->count);
 }
 
 void writer_records(writer *writer, const schema *schema, const uint8_t *records, size_t count) {

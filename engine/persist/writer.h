@@ -12,13 +12,15 @@ typedef struct writer {
     /* Unless NULL, takes the body whenever it has grown long. False with the store's error set. */
     bool (*drain)(void *user, const bytes *body);
     void *user;
-    bool whole; /* with objects and transient data, which only a handover can use */
+    bool whole; /* with transient data, and objects by their handles, which only a handover can use
+                 */
     bool failed;
 
     size_t section;                  /* where the open one starts */
     uint32_t *schema_numbers;        /* by id */
     VECTOR(uint32_t) string_numbers; /* by handle; 0 until it is met */
     VECTOR(neap_string) strings;     /* in the order met */
+    object_uses objects;             /* likewise */
 } writer;
 
 static inline bool writer_keeps(const writer *writer, const field *field) {

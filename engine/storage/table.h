@@ -47,6 +47,7 @@ typedef struct table {
     uint32_t chunk_shift; /* a full chunk has 2^chunk_shift rows */
     uint32_t rows;
     uint64_t version;       /* moves when a row is added or removed */
+    uint64_t copied;        /* that, when the host last copied the templates in its object fields */
     VECTOR(chunk *) chunks; /* those past the last row are spare */
     const uint8_t *key;
     size_t key_size;

@@ -4,11 +4,13 @@ local compile = require "neap.compile"
 local runs = require "neap.bodies.runs"
 local states = require "neap.data.state"
 
----The function that the core calls to run a system, or to ready one that runs elsewhere.
+---The function that the core calls to run a system, or to ready one that runs elsewhere; or with a name, for the
+---script's variables.
 ---@param state neap.State
----@return fun(number: integer)
+---@return fun(number: integer|string, ...): any
 return function(state)
-  return function(number)
+  return function(number, ...)
+    if type(number) == "string" then return require("neap.variables.transfer")[number](state, ...) end
     local system = state.systems[number]
     if system.compiled then return system.compiled.refresh() end
     if system.prepare then return system.prepare(system) end

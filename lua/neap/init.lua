@@ -1,4 +1,5 @@
 -- Neap's scripting API. `require("neap").world()` makes a world; the rest is its methods.
+local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local specs = require "neap.bodies.specs"
 
@@ -19,7 +20,10 @@ local neap = {
   version = native.core.version,
   math = require "neap.math",
   world = require "neap.world.create",
+  transient = marks.TRANSIENT,
+  constant = marks.CONSTANT,
 }
+marks.put("engine", neap)
 
 ---Opens a file of Chrome trace JSON, for the world option `trace`.
 ---@param path string

@@ -1,27 +1,58 @@
--- `neap.math`: forms of min, max and ^ that give the same bits in LuaJIT's interpreter, in its
--- traces and in compiled bodies, which Lua's own do not.
+-- `neap.math`: min, max and pow as world code has them in `math`, and clamp. A host's own code can call them too.
+local C = require("neap.base.native").C
+
 local forms = {}
 
+local abs, min, max, pow, select, tonumber, type = math.abs, math.min, math.max, math.pow, select, tonumber, type
+
+local function is_number(value) return type(value) == "number" or type(value) == "string" and tonumber(value) ~= nil end
+
+local function fold(pick, result, ...)
+  for _, x in ipairs { ... } do
+    result = pick(result, x)
+  end
+  return result
+end
+
+-- The stock functions have no branch, and one answer for two numbers that differ.
+local function lesser(a, b)
+  if abs(a - b) > 0 then return (min(a, b)) end
+  return a * 1
+end
+
+local function greater(a, b)
+  if abs(a - b) > 0 then return (max(a, b)) end
+  return a * 1
+end
+
+local function are_numbers(...)
+  local values = { ... }
+  for i = 1, math.max(select("#", ...), 1) do
+    if not is_number(values[i]) then return false end
+  end
+  return true
+end
+
 ---The least. Of equals, such as 0 and -0, the first; a NaN counts only if it is first.
----@param a number
----@param b number
 ---@param ... number
 ---@return number
-function forms.min(a, b, ...)
-  if b < a then a = b end
-  if ... then return forms.min(a, ...) end
-  return a
+function forms.min(...)
+  local count, a, b, c = select("#", ...), ...
+  if count == 2 and is_number(a) and is_number(b) then return (lesser(a, b)) end
+  if count == 3 and is_number(a) and is_number(b) and is_number(c) then return (lesser(lesser(a, b), c)) end
+  if are_numbers(...) then return (fold(lesser, a, ...)) end
+  return min(...)
 end
 
 ---The greatest, by the rules of `min`.
----@param a number
----@param b number
 ---@param ... number
 ---@return number
-function forms.max(a, b, ...)
-  if a < b then a = b end
-  if ... then return forms.max(a, ...) end
-  return a
+function forms.max(...)
+  local count, a, b, c = select("#", ...), ...
+  if count == 2 and is_number(a) and is_number(b) then return (greater(a, b)) end
+  if count == 3 and is_number(a) and is_number(b) and is_number(c) then return (greater(greater(a, b), c)) end
+  if are_numbers(...) then return (fold(greater, a, ...)) end
+  return max(...)
 end
 
 ---`x` kept from `low` to `high`. A NaN stays one.
@@ -35,13 +66,14 @@ function forms.clamp(x, low, high)
   return x
 end
 
----`x ^ y`, with a square always taken as `x * x`.
+---`x ^ y`, with the same bits on every machine. A square is `x * x`.
 ---@param x number
 ---@param y number
 ---@return number
 function forms.pow(x, y)
+  if not (is_number(x) and is_number(y)) then return pow(x, y) end
   if y == 2 then return x * x end
-  return x ^ y
+  return (C.neap_bridge_pow(x * 1, y * 1))
 end
 
 return forms

@@ -36,10 +36,8 @@ static void report_stuck(neap_world *world, const struct system *system) {
     guard_word_hang(world, system, &text);
     failure_name(system, 0, &text);
     error_append(&text, "\nneap: it can't be interrupted, %s\n",
-                 system->body.interrupt
-                     ? "being in compiled Lua or in a call to C; with jit.off() at the top of the "
-                       "script, a loop can be, and its line is shown"
-                     : "as it blocks signals or is inside the allocator");
+                 system->body.interrupt ? "being in a call to C"
+                                        : "as it blocks signals or is inside the allocator");
     /* The stuck thread may hold a stream's lock. */
     if (exits && ftrylockfile(stdout) == 0) fflush(stdout);
     (void)!write(STDERR_FILENO, text.message, strlen(text.message));
@@ -64,7 +62,8 @@ static bool look_at(neap_world *world, post *post, double nap) {
     atomic_store_explicit(&post->overdue, beat, memory_order_relaxed);
     const bool patient = post->ignored < PATIENCE;
     signals_interrupt(post->thread, patient);
-    if (post->ignored < GRACE && post->ignored + nap >= GRACE) report_stuck(world, system);
+    if (post->ignored < GRACE && post->ignored + nap >= GRACE && !post->is_timed_call)
+        report_stuck(world, system);
     post->ignored += nap;
     return patient;
 }
@@ -161,6 +160,12 @@ void watchdog_unfollow(watchdog *watchdog, const post *post) {
     if (!watchdog->started) return;
     pthread_mutex_lock(&watchdog->lock);
     VECTOR_REMOVE(&watchdog->posts, post);
+    pthread_mutex_unlock(&watchdog->lock);
+}
+
+void watchdog_wake(watchdog *watchdog) {
+    pthread_mutex_lock(&watchdog->lock);
+    if (watchdog->resting) pthread_cond_signal(&watchdog->news);
     pthread_mutex_unlock(&watchdog->lock);
 }
 

@@ -38,10 +38,13 @@ bool watchdog_expect(neap_world *world, double deadline);
 /* It must have started. False if memory ran out. */
 bool watchdog_follow(neap_world *world, struct post *post);
 
-/* Jobs are queued only during a call, which wakes it. */
+/* A call wakes it. Outside one, follow this with watchdog_wake. */
 static inline void watchdog_count_errands(watchdog *watchdog, int change) {
     atomic_fetch_add_explicit(&watchdog->errands, change, memory_order_relaxed);
 }
+
+/* It must have started. */
+void watchdog_wake(watchdog *watchdog);
 
 /* The rest do nothing unless it has started. */
 void watchdog_stop(watchdog *watchdog);

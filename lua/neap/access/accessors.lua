@@ -203,6 +203,7 @@ function accessors.make(state, schema, site, wrap)
     if field.is_array then
       local array = arrays[#wrapped + 1]
       array.label, array.field, array.anchor = field.path, field, scope
+      function array.assign(view, list) assign(state, field, view, list) end
       wrapped[#wrapped + 1] = wrap(array)
     end
   end

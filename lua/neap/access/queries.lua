@@ -1,4 +1,6 @@
 -- `each` and `count`, for the world and for `ctx`.
+local adopt = require "neap.code.adopt"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
@@ -103,7 +105,11 @@ function queries.each(state, spec, body, extra)
   local query = find(state, spec, key)
   local variant = (spec.order and "o" or "") .. (state.running and "r" or "")
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)
-  loops.drive(state, loop, body, extra, query, spec.order)
+  -- A host's loop that only reads, as one that draws does, must not take the world's random numbers.
+  if current.state == state or not (spec.write and spec.write[1]) then
+    return loops.drive(state, loop, adopt.callees[body], extra, query, spec.order)
+  end
+  current.call(state, {}, loops.drive, state, loop, adopt.callees[body], extra, query, spec.order)
 end
 
 return queries

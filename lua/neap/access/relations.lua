@@ -4,6 +4,7 @@ local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
 local found = require "neap.access.found"
 local native = require "neap.base.native"
+local objects = require "neap.data.objects"
 local schemas = require "neap.data.schemas"
 local values = require "neap.data.values"
 local C = native.C
@@ -38,6 +39,7 @@ function relations.relate(state, source, name, target, fields)
   source, target = arguments.id(source), arguments.id(target)
   local bundle = bundles.single(state, "relation", name, fields)
   if not C.neap_bridge_relate(state.bridge, source, bundle, target, state.numbers) then errors.native(state) end
+  if not state.running then objects.copy_templates(state, source, target) end
 end
 
 ---@param state neap.State

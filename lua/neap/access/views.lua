@@ -2,6 +2,7 @@
 local accessors = require "neap.access.accessors"
 local errors = require "neap.base.errors"
 local handles = require "neap.data.handles"
+local marks = require "neap.data.marks"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -57,13 +58,13 @@ local function assign(state, view, name, given)
   end
 end
 
-local function container(state, label, present, get)
+local function container(state, label, present, get, keys)
   local function set(self, name, given)
     local view = name ~= "id" and name ~= "up" and self[name]
     if not view then errors.fail("%s can't be assigned to here", errors.show(name)) end
     assign(state, view, name, given)
   end
-  return handles.proxy({ get = get, set = set, label = label }, present)
+  return handles.proxy({ get = get, set = set, label = label, keys = keys }, present)
 end
 
 ---@class neap.Term
@@ -156,7 +157,8 @@ function views.entity(state, loop, terms, who, up)
     state,
     "an entity",
     present,
-    chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse)
+    chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse),
+    function() return tables.sorted_keys(known) end
   )
 end
 
@@ -242,7 +244,7 @@ function views.system_resources(state, system)
       system.who,
       name
     )
-  end)
+  end, function() return tables.sorted_keys(system.resources) end)
 end
 
 ---`world.res`.
@@ -253,6 +255,12 @@ function views.world_resources(state)
     if not state.handle then errors.fail "the world is closed" end
     present[name] = resource(state, schemas.find(state, name, "resource"), false)
     return present[name]
+  end, function()
+    local names = {}
+    for i, schema in ipairs(schemas.list(state, "resource")) do
+      names[i] = schema.name
+    end
+    return names
   end)
 end
 
@@ -262,11 +270,11 @@ end
 ---@return table
 function views.event(state, schema)
   schema.strict = schema.strict
-    or {
+    or marks.put("engine", {
       __index = function(_, name)
         if type(name) == "string" and not schema.named[name] then values.refuse_field(schema, name) end
       end,
-    }
+    })
   return setmetatable(values.table(state, schema), schema.strict)
 end
 

@@ -1,6 +1,9 @@
 -- Plain tables: their keys in order, copies, and comparing them.
 local tables = {}
 
+---The types whose values have no identity.
+tables.PLAIN = { ["nil"] = true, boolean = true, number = true, string = true }
+
 ---A table's keys in a fixed order, which `pairs` doesn't give.
 ---@param map table
 ---@return any[]
@@ -28,6 +31,26 @@ function tables.shallow(value)
     copy[key] = item
   end
   return copy
+end
+
+---As `shallow`, with no metamethod called.
+---@param map table
+---@return table
+function tables.raw_copy(map)
+  local copy = {}
+  for key, item in next, map do
+    copy[key] = item
+  end
+  return copy
+end
+
+---Whether nothing can tell two values apart. 0 is not -0, and a NaN is a NaN.
+---@param a any
+---@param b any
+---@return boolean
+function tables.is_identical(a, b)
+  if type(a) ~= "number" or type(b) ~= "number" then return rawequal(a, b) end
+  return a == b and (a ~= 0 or 1 / a == 1 / b) or a ~= a and b ~= b
 end
 
 ---Whether two values are the very same, or are tables that hold the very same things.

@@ -2,6 +2,7 @@
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
+local marks = require "neap.data.marks"
 local queries = require "neap.access.queries"
 local schemas = require "neap.data.schemas"
 local searching = require "neap.access.searching"
@@ -240,7 +241,7 @@ local META = { __index = Context }
 function context.make(system)
   local ctx = { [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }
   if next(system.lookups) then shortcuts.install(ctx, Context, system) end
-  return setmetatable(ctx, META)
+  return marks.put("engine", setmetatable(ctx, META))
 end
 
 return context

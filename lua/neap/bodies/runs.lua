@@ -1,8 +1,10 @@
 -- Running a Lua system's body when the core asks, in whichever Lua state this is.
 local context = require "neap.bodies.context"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
+local order = require "neap.code.order"
 local states = require "neap.data.state"
 local C, guard = native.C, native.core.guard
 
@@ -36,10 +38,11 @@ end
 ---@param system neap.System
 ---@param body fun(system: any)? in place of the system's own
 function runs.run(system, body)
-  local state = system.state
-  state.running, state.serial = system, states.next_serial()
+  local state, outer = system.state, current.state
+  state.running, state.serial, current.state = system, states.next_serial(), state
+  order.forget()
   local ok, problem = guard(locate, body or run, system)
-  state.running, state.serial, state.depth = false, 0, 0
+  state.running, state.serial, state.depth, current.state = false, 0, 0, outer
   if ok then return end
   local placed = not system.source or errors.has_place(problem)
   C.neap_bridge_fail(state.bridge, placed and problem or system.source .. ": " .. problem)

@@ -58,11 +58,25 @@ function saves.conflict(args)
   end
 end
 
+local function report(path, line) io.stderr:write(("neap: %s: %s\n"):format(text.printable(path), text.printable(line))) end
+
 ---@param world neap.World
 ---@param args table
 function saves.load(world, args)
   for _, line in ipairs(args.load and world:load(args.load) or {}) do
-    io.stderr:write(("neap: %s: %s\n"):format(text.printable(args.load), text.printable(line)))
+    report(args.load, line)
+  end
+end
+
+local said = {}
+
+---Writes the --save file, and says once what it can't hold.
+---@param world neap.World
+---@param args table
+function saves.save(world, args)
+  for _, line in ipairs(world:save(args.save)) do
+    if not said[line] then report(args.save, line) end
+    said[line] = true
   end
 end
 
@@ -77,7 +91,7 @@ end
 ---@param world neap.World
 ---@param args table
 function saves.checkpoint(world, args)
-  if args.checkpoint and world.tick % args.checkpoint == 0 then world:save(args.save) end
+  if args.checkpoint and world.tick % args.checkpoint == 0 then saves.save(world, args) end
 end
 
 return saves

@@ -1,6 +1,8 @@
 -- What the commands that take a script share: its options, loading it, and its world's lifetime.
 local C = require("neap.base.native").C
+local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
+local ffi = require "ffi"
 local neap = require "neap"
 local options = require "neap.cli.options"
 local sources = require "neap.reload.sources"
@@ -17,12 +19,18 @@ function script.declare(command)
   command:flag("--no-compile", "Compile only the Lua bodies that have compile = true.")
 end
 
-script.explain, script.compile = sources.explain, sources.compile
+script.explain = sources.explain
 
 ---@param world neap.World
 ---@param args table
 function script.add_packs(world, args)
   if args.pack[1] then world:pack(unpack(args.pack)) end
+end
+
+-- What a script declares can depend on the seed, so it needs the save's before the load.
+local function seed_of(path)
+  local seed = ffi.new "int64_t[1]"
+  return C.neap_bridge_save_seed(path, seed) and seed[0] >= -2 ^ 53 and seed[0] <= 2 ^ 53 and tonumber(seed[0])
 end
 
 ---Makes the script's world, gives it to `body`, and closes it whatever happens.
@@ -32,6 +40,7 @@ end
 ---@param body fun(world: neap.World): T?
 ---@return T
 function script.with_world(args, settings, body)
+  adopt.has_host = false
   _G.arg = { [-1] = args.program, [0] = args.script }
   settings.pack_path = { sources.packs_beside(args.script) }
   settings.compile = not args.no_compile
@@ -39,13 +48,14 @@ function script.with_world(args, settings, body)
   for _, assignment in ipairs(args.set) do
     settings.params[assignment.key] = assignment.value
   end
+  settings.seed = args.load and seed_of(args.load) or settings.seed
 
   local world = neap.world(settings)
   local done, result = pcall(function()
     local state = states.open(world, "step")
     if not C.neap_bridge_guard(state.bridge) then errors.native(state) end
     if args.watch then return body(world) end
-    sources.load(args.script, nil, function(declare) world:use(declare) end)
+    sources.load(state, args.script, nil, function(declare) world:use(declare) end)
     script.add_packs(world, args)
     return body(world)
   end)

@@ -1,10 +1,10 @@
 -- What a body takes from outside: upvalues, globals, and the tables that they hold.
 --
 -- Numbers become the kernel's params, so that one library serves every value of them. Tables are
--- copied into the code.
+-- copied into the code, and the kernel is given up if one of them changes.
 local errors = require "neap.base.errors"
-local is_fixed = require "neap.compile.fixed"
 local library = require "neap.compile.library"
+local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
@@ -20,7 +20,8 @@ local function fixed(checker, value, name)
   if kind == "function" then return types.object(checker:unique(value, { label = "a function", fn = value })) end
   if kind == "table" then
     if getmetatable(value) then checker:refuse("%s has a metatable, so it can't be copied", name) end
-    checker:doubt("%s is a table, which could change unseen" .. ASK .. "copies it", name)
+    checker:doubt("%s is a table, which could change" .. ASK .. "copies it", name)
+    checker.copied[value] = true
   elseif kind ~= "nil" and kind ~= "boolean" and kind ~= "number" and kind ~= "string" then
     checker:refuse("%s is a %s, which only Lua can use", name, kind)
   end
@@ -28,12 +29,15 @@ local function fixed(checker, value, name)
 end
 
 ---What a capture may become, by what it is when the system is declared.
-local KINDS = {
-  ["nil"] = { types.SIMPLE + types.NUMBER, "nil, a boolean or a number" },
-  boolean = { types.SIMPLE, "a boolean or nil" },
-  number = { types.NUMBER, "a number" },
-  string = { types.STRING, "a string" },
-}
+local KINDS =
+  { ["nil"] = types.SIMPLE + types.NUMBER, boolean = types.SIMPLE, number = types.NUMBER, string = types.STRING }
+
+local TAGS = { ["nil"] = types.NIL, number = types.NUMBER, string = types.STRING }
+
+local function kind_of(value)
+  if type(value) == "boolean" then return value and types.TRUE or types.FALSE end
+  return TAGS[type(value)] or types.OBJECT
+end
 
 local function encode(value, ids, strangers)
   local kind = type(value)
@@ -44,38 +48,41 @@ local function encode(value, ids, strangers)
     end
     return types.STRING, ids[value] or strangers[value]
   end
-  return kind == "nil" and types.NIL or kind == "boolean" and (value and types.TRUE or types.FALSE) or types.OBJECT, 0
+  return kind_of(value), 0
 end
 
 ---A value that is read anew before each run.
 local function changing(checker, read, name)
   local first = read()
-  checker:doubt("%s could change unseen" .. ASK .. "reads it before each run", name)
+  checker:doubt("%s could change" .. ASK .. "reads it before each run", name)
   local allowed = KINDS[type(first)]
-  if not allowed then return fixed(checker, first, name) end
-  local tag, data, wrong, ids = checker:param(0), checker:param(0), checker:param(0), checker.ids
-  local value = { kinds = allowed[1], tag = tag, data = data }
-  if allowed[1] == types.STRING then
+  if not allowed then
+    table.insert(checker.pinned, function() return rawequal(read(), first) end)
+    return fixed(checker, first, name)
+  end
+  local tag, data, ids = checker:param(0), checker:param(0), checker.ids
+  local value = { kinds = allowed, tag = tag, data = data }
+  if allowed == types.STRING then
     value.set, value.open = {}, true
   end
-  local message = ("%s%s must stay %s, as this body is compiled"):format(checker:where "file", name, allowed[2])
-  checker:hoist { op = "fail", checker:hoist { op = "lt", 0, wrong }, texts = { message } }
+  table.insert(checker.pinned, function() return types.may(value, kind_of(read())) end)
   table.insert(checker.readers, function(params, strangers)
-    local kind, number = encode(read(), ids, strangers)
-    params[tag.number], params[data.number], params[wrong.number] = kind, number, types.may(value, kind) and 0 or 1
+    params[tag.number], params[data.number] = encode(read(), ids, strangers)
   end)
   return value
 end
 
 ---@param checker neap.Checker
 ---@param fn function
----@param index integer from 1
+---@param place integer among the function's own, from 1
 ---@return neap.Value
-function captures.upvalue(checker, fn, index)
-  local key, name, value = debug.upvalueid(fn, index), debug.getupvalue(fn, index)
+function captures.upvalue(checker, fn, place)
+  local upvalue = reach.upvalues(fn)[place]
+  local index, name, value = upvalue.index, upvalue.name, upvalue.value
+  local key = debug.upvalueid(fn, index)
   if checker.captured[key] then return checker.captured[key] end
   name = "the captured variable " .. name
-  if not is_fixed(fn, index) then
+  if not reach.is_fixed(fn, index) then
     checker.captured[key] = changing(checker, function() return (select(2, debug.getupvalue(fn, index))) end, name)
   elseif type(value) == "number" then
     checker.captured[key] = types.number(checker:param(value))
@@ -93,12 +100,10 @@ end
 function captures.global(checker, fn, name)
   local globals = getfenv(fn)
   local key = ("%p %s"):format(globals, name)
-  local function read()
-    return select(2, pcall(function() return globals[name] end))
-  end
+  local function read() return reach.global(fn, name) end
   if not pcall(function() return globals[name] end) then checker:refuse("the global %s can't be read", name) end
   local value = read()
-  if type(value) == "function" and debug.getinfo(value, "S").what == "C" or library.GLOBALS[name] then
+  if type(value) == "function" and not reach.is_open(value) or library.GLOBALS[name] then
     -- Any other C function is refused when it is called, which says more than a word about globals.
     local own = library.find(checker, value)
     if own and library.GLOBALS[name] or not own and type(value) == "function" then
@@ -194,7 +199,7 @@ function LIST_ITERATOR.next(checker, list, control)
     function() return { at, types.narrow(element, types.ANY - types.NIL) }, at end
 end
 
-library.define(ipairs, function(checker, arguments)
+library.define("ipairs", function(checker, arguments)
   local list = arguments[1] or types.none
   if list.kinds ~= types.TABLE then
     checker:refuse "ipairs can only be compiled for a captured table; use a numeric for"

@@ -1,6 +1,5 @@
 -- Checking and typing a system's `each` body, which gives a program or the line that doesn't fit.
 local Checker = require "neap.compile.checker"
-local extremes = require "neap.compile.extremes"
 local fields = require "neap.compile.fields"
 local flow = require "neap.compile.flow"
 local instructions = require "neap.compile.instructions"
@@ -22,7 +21,6 @@ local function pass(system, asked, memory)
     checker.widened = false
     checker.refusal = ("%s:%d: its loops are too tangled to type"):format(prototype.file, prototype.line)
   end
-  checker.refusal = checker.refusal or not checker.widened and extremes.refusal(checker.extremes) or nil
   return checker
 end
 

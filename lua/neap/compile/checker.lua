@@ -2,7 +2,7 @@
 -- making the kernel fail as Lua would.
 local Program = require "neap.compile.program"
 local bit = require "bit"
-local bytecode = require "neap.compile.bytecode"
+local bytecode = require "neap.code.bytecode"
 local errors = require "neap.base.errors"
 local types = require "neap.compile.types"
 
@@ -34,7 +34,6 @@ local types = require "neap.compile.types"
 ---@field refusal string? the first
 ---@field widened boolean? a loop's types have grown, so there must be another pass
 ---@field steps integer
----@field extremes { operation: neap.Operation, refusal: string }[] each math.min or max that is yet to be shown safe
 ---@field followed table<string, true> the components whose writes a live index must hear of
 local Checker = setmetatable({}, Program)
 Checker.__index = Checker
@@ -72,7 +71,7 @@ function Checker:objection(format, ...) return position(self.frame, "file") .. f
 ---@param ... any
 function Checker:refuse(format, ...) error({ refusal = self:objection(format, ...) }, 0) end
 
----Refuses what might not give the Lua body's results, unless compile = true has asked for it.
+---Refuses a capture that could change, unless compile = true has asked for it.
 ---@param format string
 ---@param ... any
 function Checker:doubt(format, ...)
@@ -147,7 +146,7 @@ end
 function Checker:get(slot)
   local value = self.frame.slots[slot] or types.mixed
   if not value.mixed then return value end
-  local _, name = bytecode.slot_name(self.frame.prototype, self.frame.pc, slot)
+  local _, name = bytecode.slot_name(self.frame.prototype.fn, self.frame.pc, slot)
   local advice = "use each in a branch of its own, and keep what a branch or a loop changes in locals, not in a table"
   self:refuse("%s is one of several views, tables or functions; %s", name or "a value", advice)
   return value
@@ -164,7 +163,7 @@ function Checker:operand(slot, mask, action)
     self:refuse("a compiled body can't %s a string; it can only compare one, store it, or use it as a key", action)
   end
   return self:expect(value, mask, function(example)
-    local kind, name = bytecode.slot_name(self.frame.prototype, self.frame.pc, slot)
+    local kind, name = bytecode.slot_name(self.frame.prototype.fn, self.frame.pc, slot)
     if not kind then return ("attempt to %s a %s value"):format(action, type(example)) end
     return ("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, type(example))
   end, "short")
@@ -184,7 +183,7 @@ end
 function Checker.new(system, asked, memory)
   local checker = setmetatable(Program.new(), Checker) --[[@as neap.Checker]]
   checker.system, checker.state, checker.asked, checker.memory = system, system.state, asked, memory
-  checker.captured, checker.steps, checker.extremes, checker.followed = {}, 0, {}, {}
+  checker.captured, checker.steps, checker.followed = {}, 0, {}
   for name, edits in pairs(system.lookups) do
     checker.edits = checker.edits or edits
     for _, part in ipairs(edits and system.state.schemas[name].parts or {}) do

@@ -103,7 +103,6 @@ end
 local function load(checker, owner, view, field, element)
   local number = { op = "load", element, place = place_of(checker, view, field) }
   number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
-  number.bound = field.type:find "^[iu]%d" and 2 ^ 32 or nil
   checker:add(number)
   if field.is_number then return types.number(number) end
   if field.type == "enum" then return decode_enum(checker, field, number) end

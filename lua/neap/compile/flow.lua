@@ -2,11 +2,23 @@
 --
 -- A loop is entered on the guess that it changes nothing. Each jump back corrects the guess, which
 -- is kept from pass to pass and only ever widens, until a pass finds that it holds.
-local bytecode = require "neap.compile.bytecode"
+local bytecode = require "neap.code.bytecode"
+local dump = require "neap.code.dump"
+local reach = require "neap.code.reach"
 local types = require "neap.compile.types"
+
+---@class neap.Prototype
+---@field fn function
+---@field code { op: string, a: integer, b: integer, c: integer, d: integer, line: integer, target: integer? }[]
+---@field loops table<integer, true> where jumps go back to
+---@field params integer
+---@field file string as Neap's errors name it
+---@field short string as Lua's errors name it
+---@field line integer
 
 local flow = {}
 
+local PLAIN_FORMS = { ISNEXT = "JMP", ITERN = "ITERC" }
 local DEEPEST, MOST_STEPS = 32, 50000
 
 local function copy(slots)
@@ -155,12 +167,33 @@ function flow.call(checker, prototype, arguments, wanted, instructions)
   return (checker:meet(frame.returns))
 end
 
+local function read_prototype(fn)
+  local code, source = bytecode.of(fn), debug.getinfo(fn, "S")
+  local prototype = { fn = fn, code = {}, loops = {}, params = code.params, line = source.linedefined }
+  prototype.file, prototype.short = source.source:match "^@(.*)" or source.short_src, source.short_src
+  for pc, from in ipairs(code.code) do
+    local ins = {
+      op = PLAIN_FORMS[from.op] or from.op,
+      a = from.a,
+      b = dump.b(from),
+      c = dump.c(from),
+      d = from.d,
+      line = from.line,
+    }
+    -- A generic `for` starts with a jump to its end. It is read as if that jump took each step.
+    ins.target = from.op ~= "LOOP" and from.target and from.target - (from.op == "ITERL" and 1 or 0) or nil
+    if ins.target and ins.target <= pc then prototype.loops[ins.target] = true end
+    prototype.code[pc] = ins
+  end
+  return prototype
+end
+
 ---@param checker neap.Checker
 ---@param fn function
 ---@return neap.Prototype?
 function flow.prototype(checker, fn)
   local prototypes = checker.memory.prototypes
-  prototypes[fn] = prototypes[fn] or debug.getinfo(fn, "S").what ~= "C" and bytecode.read(fn) or nil
+  prototypes[fn] = prototypes[fn] or reach.is_open(fn) and read_prototype(fn) or nil
   return prototypes[fn]
 end
 

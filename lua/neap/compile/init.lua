@@ -1,7 +1,9 @@
 -- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy.
 --
--- The stages are bytecode.lua, check.lua, emit.lua and job.lua. They are loaded at first need.
+-- The stages are check.lua, emit.lua and job.lua. They are loaded at first need.
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 ---A body that is being timed, and will be compiled if it turns out to be worth it.
@@ -16,6 +18,7 @@ local C = require("neap.base.native").C
 ---@field tries boolean the world's option
 ---@field candidates neap.Candidate[]
 ---@field unmet neap.Candidate[] those that are new since the last step
+---@field unchecked neap.System[] compiled from tables that a setup or a load may yet change
 ---@field building neap.Candidate? one at a time
 ---@field users table<string, integer> how many systems run each loaded library
 ---@field stride integer the ticks to step before looking at the candidates again
@@ -26,7 +29,9 @@ local C = require("neap.base.native").C
 ---@class neap.Compiled
 ---@field pack string
 ---@field params any
----@field refresh fun() reads the captures anew
+---@field refresh fun(): true? reads the captures anew, and says if the body must run as Lua
+---@field is_current? fun(): boolean whether the tables and functions that were compiled in are as they were
+---@field is_stale boolean? they have not been, so it runs as Lua
 
 local compile = {}
 
@@ -49,6 +54,7 @@ function compile.new(tries)
     tries = tries ~= false,
     candidates = {},
     unmet = {},
+    unchecked = {},
     users = {},
     stride = 1,
     began = 0,
@@ -77,7 +83,7 @@ function compile.ahead(state, declared, describe)
   if not spec.each then errors.fail("%s has compile = true, which only an `each` body takes", declared.who) end
   if not kernels().is_sound(state, declared) then errors.native(state) end
   local kernel, loaded, problem = kernels().find(describe(state, declared), spec)
-  if kernel and not loaded then problem = select(2, kernels().advance(state, kernel, true)) end
+  if kernel and not loaded then problem = select(2, current.excused(state, kernels().advance, state, kernel, true)) end
   if not problem then return kernel end
   local where, reason = problem:match "^([^\n]-:%d+: )(.*)$"
   if where then error(("%s%s can't be compiled: %s"):format(where, declared.who, reason), 0) end
@@ -93,6 +99,7 @@ function compile.adopt(system, spec, kernel)
   if kernel then
     system.not_compiled = kernels().install(system, kernel)
     if system.not_compiled then errors.fail("%s runs as Lua: %s", system.who, system.not_compiled) end
+    if kernel.is_current then table.insert(compiler.unchecked, system) end
   elseif spec.each and (spec.compile == false or not compiler.tries) then
     system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
   elseif spec.each then
@@ -158,12 +165,28 @@ local function glance_at_unmet(state)
   state.compiler.unmet = {}
 end
 
+---Compiles again each body whose captures have changed between its declaration and its first tick.
+local function check_captures(state)
+  local unchecked = state.compiler.unchecked
+  state.compiler.unchecked = {}
+  for _, system in ipairs(unchecked) do
+    if state.named[system.name] == system and not (system.compiled.is_stale or system.compiled.is_current()) then
+      local kernel, loaded = kernels().find(system, state.declared[system.name].spec)
+      if kernel and (loaded or kernels().advance(state, kernel, true)) then
+        local old = tables.shallow(system)
+        if not kernels().install(system, kernel) then compile.forget(old, kernel) end
+      end
+    end
+  end
+end
+
 ---How many of the ticks that are left to step before calling `settle`. The world must be idle.
 ---@param state neap.State
 ---@param left integer
 ---@return integer
 function compile.stride(state, left)
   local compiler = state.compiler
+  if compiler.unchecked[1] then check_captures(state) end
   if compiler.unmet[1] then glance_at_unmet(state) end
   if not compiler.candidates[1] then return left end
   compiler.began = now()
@@ -202,6 +225,10 @@ end
 ---@param entry neap.PlanEntry
 function compile.explain(system, entry)
   entry.body, entry.not_compiled = system.compiled and "compiled" or entry.body, system.not_compiled
+  if system.compiled and system.compiled.is_stale then
+    entry.body, entry.not_compiled =
+      "parallel", "a table or a function that it captures has changed since it was compiled"
+  end
   if not system.candidate then return end
   local _, problem = kernels().translate(system, system.state.declared[entry.name].spec)
   entry.not_compiled, entry.will_compile = problem, not problem or nil

@@ -2,15 +2,16 @@
 --
 -- An object takes part through its own functions: `index`, `assign`, `length`, `call` and `next`.
 local bit = require "bit"
-local bytecode = require "neap.compile.bytecode"
+local bytecode = require "neap.code.bytecode"
 local captures = require "neap.compile.captures"
 local flow = require "neap.compile.flow"
 local library = require "neap.compile.library"
 local literals = require "neap.compile.literals"
+local reach = require "neap.code.reach"
 local types = require "neap.compile.types"
 local ANY, NUMBER, OBJECT, TABLE = types.ANY, types.NUMBER, types.OBJECT, types.TABLE
 
----@type table<string, fun(checker: neap.Checker, ins: neap.Instruction, frame: neap.Frame)>
+---@type table<string, fun(checker: neap.Checker, ins: table, frame: neap.Frame)>
 local instructions = {}
 
 local REFUSALS = {
@@ -24,8 +25,8 @@ setmetatable(instructions, {
   end,
 })
 
-local function text(checker, index) return checker:constant(bytecode.constant(checker.frame.prototype, index)) end
-local function number(checker, index) return types.number(bytecode.number(checker.frame.prototype, index)) end
+local function text(checker, index) return checker:constant(bytecode.constant(checker.frame.prototype.fn, index)) end
+local function number(checker, index) return types.number(bytecode.number(checker.frame.prototype.fn, index)) end
 local function primitive(_, index) return types.single(2 ^ index) end
 local function slot(checker, index) return checker:get(index) end
 
@@ -48,7 +49,7 @@ function instructions.UGET(checker, ins, frame)
 end
 
 function instructions.GGET(checker, ins, frame)
-  frame.slots[ins.a] = captures.global(checker, frame.prototype.fn, bytecode.constant(frame.prototype, ins.d))
+  frame.slots[ins.a] = captures.global(checker, frame.prototype.fn, bytecode.constant(frame.prototype.fn, ins.d))
 end
 
 local function refuse_assignment(checker, name)
@@ -56,12 +57,12 @@ local function refuse_assignment(checker, name)
 end
 
 function instructions.GSET(checker, ins, frame)
-  refuse_assignment(checker, "the global " .. bytecode.constant(frame.prototype, ins.d))
+  refuse_assignment(checker, "the global " .. bytecode.constant(frame.prototype.fn, ins.d))
 end
 
 for _, op in ipairs { "USETV", "USETS", "USETN", "USETP" } do
   instructions[op] = function(checker, ins, frame)
-    refuse_assignment(checker, "the captured variable " .. debug.getupvalue(frame.prototype.fn, ins.a + 1))
+    refuse_assignment(checker, "the captured variable " .. reach.upvalues(frame.prototype.fn)[ins.a + 1].name)
   end
 end
 
@@ -69,12 +70,7 @@ end
 
 local function term(checker, index) return checker:operand(index, NUMBER, "perform arithmetic on").data end
 
-local function arithmetic(checker, op, left, right)
-  local result = checker:op(op, left, right)
-  local bound = (op == "add" or op == "sub") and (types.bound(left) or math.huge) + (types.bound(right) or math.huge)
-  if type(result) == "table" and bound and bound < math.huge then result.bound = bound end
-  return types.number(result)
-end
+local function arithmetic(checker, op, left, right) return types.number(checker:op(op, left, right)) end
 
 for _, name in ipairs { "ADD", "SUB", "MUL", "DIV", "MOD" } do
   local op = name:lower()
@@ -235,11 +231,11 @@ end
 function instructions.TNEW(checker, ins, frame) frame.slots[ins.a] = literals.new(checker, {}) end
 
 function instructions.TDUP(checker, ins, frame)
-  frame.slots[ins.a] = literals.new(checker, bytecode.constant(frame.prototype, ins.d))
+  frame.slots[ins.a] = literals.new(checker, bytecode.constant(frame.prototype.fn, ins.d))
 end
 
 function instructions.TSETM(checker, ins, frame)
-  local first = bytecode.number(frame.prototype, ins.d) - 2 ^ 52
+  local first = bytecode.number(frame.prototype.fn, ins.d) - 2 ^ 52
   for i = 0, frame.spread - 1 do
     local literal = checker:get(ins.a - 1)
     literal.object.assign(checker, literal, types.number(first + i), checker:get(ins.a + i))
@@ -258,11 +254,11 @@ end
 
 local function call(checker, ins, frame, count, wanted)
   local callee = checker:operand(ins.a, OBJECT, "call").object --[[@as table]]
-  local arguments = gather(checker, ins.a + frame.prototype.gap, count)
+  local arguments = gather(checker, ins.a + bytecode.GAP, count)
   if callee.call then return callee.call(checker, arguments) end
   local prototype = callee.fn and flow.prototype(checker, callee.fn)
   if not prototype then
-    local _, name = bytecode.slot_name(frame.prototype, frame.pc, ins.a)
+    local _, name = bytecode.slot_name(frame.prototype.fn, frame.pc, ins.a)
     checker:refuse("it calls %s, which can't be compiled", name or callee.label)
   end
   return flow.call(checker, prototype --[[@as neap.Prototype]], arguments, wanted, instructions)
@@ -311,7 +307,6 @@ local function goes_on(checker, base)
   local known = types.known(step)
   if known and known > 0 then return checker:op("le", at, limit) end
   if known and known < 0 then return checker:op("le", limit, at) end
-  checker:doubt "LuaJIT's interpreter and compiler differ on a `for` whose step is -0 or NaN; use a constant step"
   local down = checker:op("lt", step, 0)
   local up = checker:all(checker:negate(down), checker:op("le", at, limit))
   return checker:any(up, checker:all(down, checker:op("le", limit, at)))

@@ -1,10 +1,14 @@
 -- From a system to its kernel, through all the stages, and putting that in place of the Lua body.
 local build = require "neap.compile.build"
+local capture = require "neap.sharing.capture"
 local ffi = require "ffi"
+local marks = require "neap.data.marks"
 local memo = require "neap.compile.memo"
+local parallel = require "neap.sharing.parallel"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
-local C = require("neap.base.native").C
+local tables = require "neap.base.tables"
+local C, core = require("neap.base.native").C, require("neap.base.native").core
 
 ---@class neap.Kernel
 ---@field tools neap.Tools
@@ -13,11 +17,33 @@ local C = require("neap.base.native").C
 ---@field note string? the path of the note to write once it is loaded
 ---@field params number[]
 ---@field readers function[]
+---@field is_current? fun(): boolean if it depends on captures that can change
 ---@field job neap.Job?
 
 local kernels = {}
 
 local function tools_of(state) return build.tools(states.simd(state)) end
+
+---A function that says whether all that was compiled in is still as it was. Nil if none of it can change.
+local function watch(program)
+  local maps, prints, copies, pinned = {}, {}, {}, program.pinned
+  for map in pairs(program.copied) do
+    if not marks.constant[map] then
+      maps[#maps + 1], prints[#maps + 1], copies[#maps + 1] = map, core.fingerprint(map), tables.raw_copy(map)
+    end
+  end
+  if not (maps[1] or pinned[1]) then return nil end
+  return function()
+    for _, is_same in ipairs(pinned) do
+      if not is_same() then return false end
+    end
+    for _, at in ipairs(core.changed(maps, prints) or {}) do
+      if getmetatable(maps[at]) or not tables.is_same(maps[at], copies[at]) then return false end
+      prints[at] = core.fingerprint(maps[at])
+    end
+    return true
+  end
+end
 
 local function translate(system, spec)
   local program, refusal = require "neap.compile.check"(system, spec)
@@ -27,7 +53,9 @@ local function translate(system, spec)
   if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
   local source = require "neap.compile.emit"(program)
   local name = build.name(tools, source)
-  return { tools = tools, name = name, source = source, params = program.params, readers = program.readers }
+  local kernel = { tools = tools, name = name, source = source, params = program.params, readers = program.readers }
+  kernel.is_current = watch(program)
+  return kernel
 end
 
 ---Reads, checks and emits a body. It never raises, since the body can always run as it is.
@@ -127,6 +155,20 @@ function kernels.advance(state, kernel, wait)
   return loaded, problem
 end
 
+---Has the body run as Lua, on the threads that the kernel would have had.
+---@return true
+local function fall_back(system)
+  system.compiled.is_stale = true
+  if not (system.parallel or system.fallback) then
+    system.fallback = {
+      capture = capture.make(system.body, system.who, "run as Lua, now that what it captures has changed"),
+      posted = false,
+    }
+  end
+  parallel.prepare(system)
+  return true
+end
+
 ---Swaps a loaded kernel in.
 ---@param system neap.System
 ---@param kernel neap.Kernel
@@ -134,19 +176,30 @@ end
 function kernels.install(system, kernel)
   local state, name, readers = system.state, kernel.name, kernel.readers
   local params = ffi.new("double[?]", #kernel.params + 1, { #kernel.params, unpack(kernel.params) })
-  if not C.neap_bridge_compiled_swap(state.bridge, system.name, name, params, readers[1] ~= nil) then
+  if
+    not C.neap_bridge_compiled_swap(
+      state.bridge,
+      system.name,
+      name,
+      params,
+      kernel.is_current ~= nil,
+      parallel.PATH,
+      parallel.CPATH
+    )
+  then
     return states.core_error(state)
   end
   state.compiler.users[name] = state.compiler.users[name] + 1
-  if kernel.note and not readers[1] then memo.write(kernel.note, name, kernel.params) end
+  if kernel.note and not kernel.is_current then memo.write(kernel.note, name, kernel.params) end
   local strangers = {}
   local function refresh()
+    if system.compiled.is_stale or not kernel.is_current() then return fall_back(system) end
     if strangers[1] then strangers = {} end
     for i = 1, #readers do
       readers[i](params, strangers)
     end
   end
-  system.compiled = { pack = name, params = params, refresh = refresh }
+  system.compiled = { pack = name, params = params, refresh = refresh, is_current = kernel.is_current }
 end
 
 ---Has the core check a definition without declaring it.

@@ -1,8 +1,8 @@
 -- The functions that the compiler knows: `math`, `neap.math`, `bit`, `error` and `assert`.
-local bit = require "bit"
-local bytecode = require "neap.compile.bytecode"
+local bytecode = require "neap.code.bytecode"
 local errors = require "neap.base.errors"
 local forms = require "neap.math"
+local names = require("neap.code.library").names
 local types = require "neap.compile.types"
 
 local library = {
@@ -10,14 +10,25 @@ local library = {
   GLOBALS = { math = true, bit = true, error = true, assert = true, ipairs = true },
 }
 
-local DIFFER = "LuaJIT's interpreter and compiler differ on "
-
----@type table<any, table>
+---By the names of code/library.lua.
+---@type table<string, table>
 local known = {}
 
----@param fn function
+local MODULES = { math = true, bit = true, ["neap.math"] = true }
+
+---@param name string
 ---@param call fun(checker: neap.Checker, arguments: neap.Value[]): neap.Value[]? nil if it never returns
-function library.define(fn, call) known[fn] = { label = "a function", call = call } end
+function library.define(name, call) known[name] = { label = "a function", call = call } end
+
+local function module(name, members)
+  local function index(checker, _, key)
+    local member = checker:name(key, "the name of a member of " .. name)
+    local value = rawget(members, member)
+    if name == "math" and (member == "pi" or member == "huge") then return checker:constant(value) end
+    return library.find(checker, value) or checker:refuse("%s.%s can't be compiled", name, member)
+  end
+  return { label = name, index = index }
+end
 
 ---The value of a function or module that the compiler knows.
 ---@param checker neap.Checker
@@ -25,25 +36,12 @@ function library.define(fn, call) known[fn] = { label = "a function", call = cal
 ---@return neap.Value?
 function library.find(checker, value)
   if type(value) == "table" and rawget(value, "math") == forms and rawget(value, "world") then
-    return types.object(checker:unique(value, library.module("neap", { math = forms })))
+    return types.object(checker:unique(value, module("neap", { math = forms })))
   end
-  return (type(value) == "table" or type(value) == "function") and known[value] and types.object(known[value]) or nil
+  local name = names[value]
+  if MODULES[name] then return types.object(checker:unique(value, module(name, value))) end
+  return known[name] and types.object(known[name])
 end
-
----@param name string
----@param members table
----@return table
-function library.module(name, members)
-  local function index(checker, _, key)
-    local member = checker:name(key, "the name of a member of " .. name)
-    local value = members[member]
-    if name == "math" and (member == "pi" or member == "huge") then return checker:constant(value) end
-    return library.find(checker, value) or checker:refuse("%s.%s can't be compiled", name, member)
-  end
-  return { label = name, index = index }
-end
-
-known[math], known[forms] = library.module("math", math), library.module("neap.math", forms)
 
 -- ---- math ----
 
@@ -52,7 +50,7 @@ local function numbers(checker, arguments, count)
   if #arguments < count then checker:refuse("this function needs %d numbers", count) end
   for i = 1, count do
     operands[i] = checker:expect(arguments[i], types.NUMBER, function(example)
-      local _, name = bytecode.slot_name(frame.prototype, frame.pc, frame.prototype.code[frame.pc].a)
+      local _, name = bytecode.slot_name(frame.prototype.fn, frame.pc, frame.prototype.code[frame.pc].a)
       if frame.leaving then checker:refuse("argument %d may not be a number; test it first", i) end
       return ("bad argument #%d to '%s' (number expected, got %s)"):format(i, name or "?", type(example))
     end, "short").data
@@ -62,9 +60,7 @@ end
 
 ---`count` is how many numbers it takes, or nil for any number of them.
 local function define_math(name, count, compute)
-  -- One that a script has replaced is that script's own function.
-  if type(math[name]) ~= "function" or debug.getinfo(math[name], "S").source:find "^@" then return end
-  library.define(math[name], function(checker, arguments)
+  library.define("math." .. name, function(checker, arguments)
     local results = { compute(checker, unpack(numbers(checker, arguments, count or math.max(#arguments, 1)))) }
     for i, result in ipairs(results) do
       results[i] = types.number(result)
@@ -92,83 +88,54 @@ end)
 
 define_math("modf", 1, function(checker, x) return checker:op("trunc", x), checker:op("fraction", x) end)
 
-define_math("ldexp", 2, function(checker, x, exponent)
-  if (types.bound(exponent) or math.huge) >= 2 ^ 31 then
-    checker:doubt(DIFFER .. "math.ldexp with a huge or NaN exponent; multiply by 2 ^ n")
-  end
-  return checker:op("ldexp", x, exponent)
-end)
+define_math("ldexp", 2, function(checker, x, exponent) return checker:op("ldexp", x, exponent) end)
 
-local function power(checker, x, y)
-  local exponent = types.known(y)
-  if exponent then return exponent == 2 and checker:op("mul", x, x) or checker:op("pow", x, y) end
-  return checker:pick(checker:op("eq", y, 2), checker:op("mul", x, x), checker:op("pow", x, y))
-end
-
----`x ^ y`. A trace squares by multiplying when it knows that `y` is 2, and the interpreter never does.
+---`x ^ y`.
 ---@param checker neap.Checker
 ---@param x neap.Operand
 ---@param y neap.Operand
 ---@return neap.Operand
-function library.power(checker, x, y)
-  local exponent, base = types.known(y), types.known(x)
-  local exact_square = base and base % 1 == 0 and math.abs(base) < 2 ^ 26
-  if (exponent or 2) == 2 and not exact_square then
-    checker:doubt(DIFFER .. (exponent and "x ^ 2; write x * x" or "x ^ y when y is 2; use neap.math.pow"))
-  end
-  return exponent and power(checker, x, y) or checker:op("pow", x, y)
-end
+function library.power(checker, x, y) return types.known(y) == 2 and checker:op("mul", x, x) or checker:op("pow", x, y) end
 
 define_math("pow", 2, library.power)
 
+-- The operation gives its second operand unless the first is beyond it.
 for _, name in ipairs { "min", "max" } do
   define_math(name, nil, function(checker, result, ...)
     for _, x in ipairs { ... } do
-      local bound = math.max(types.bound(result) or math.huge, types.bound(x) or math.huge)
-      result = checker:add { op = name, result, x, bound = bound < math.huge and bound or nil }
-      if bound == math.huge and not checker.asked then
-        local refusal = checker:objection(DIFFER .. "math.%s of NaN or -0; use neap.math.%s", name, name)
-        table.insert(checker.extremes, { operation = result, refusal = refusal })
-      end
+      result = checker:op(name, x, result)
     end
     return result
   end)
 end
 
-for _, name in ipairs { "random", "randomseed" } do
-  library.define(math[name], function(checker) checker:refuse("math.%s is not repeatable; use ctx:random", name) end)
-end
+library.define("math.random", function(checker, arguments)
+  local m, n = unpack(numbers(checker, arguments, math.min(#arguments, 2)))
+  local draw = checker:op "draw"
+  if not m then return { types.number(draw) } end
+  local span = n and checker:op("add", checker:op("sub", n, m), 1) or m
+  return { types.number(checker:op("add", checker:op("floor", checker:op("mul", draw, span)), n and m or 1)) }
+end)
+
+library.define("neap.math.clamp", function(checker, arguments)
+  for i = 1, 3 do
+    if not arguments[i] or arguments[i].kinds ~= types.NUMBER then
+      checker:refuse("argument %d of neap.math.clamp may not be a number; test it first", i)
+    end
+  end
+  local x, low, high = arguments[1].data, arguments[2].data, arguments[3].data
+  return { types.number(checker:op("min", high, checker:op("max", low, x))) }
+end)
 
 -- ---- bit ----
 
-known[bit] = library.module("bit", bit)
-
-local WHOLE = { frombit = true, number = true, tick = true }
-local ROUNDED = { floor = true, ceil = true }
-
-local function is_whole(operand)
-  local constant = types.known(operand)
-  if constant then return constant % 1 == 0 and math.abs(constant) <= 2 ^ 32 end
-  if operand.op == "load" then return operand.bound ~= nil end
-  if operand.op ~= "add" and operand.op ~= "sub" then return WHOLE[operand.op] end
-  return (operand.bound or math.huge) < 2 ^ 48 and is_whole(operand[1]) and is_whole(operand[2])
-end
-
--- A trace rounds each term of a sum that it hands to `bit`, and the interpreter rounds the sum.
-local function to_bits(checker, operand)
-  if type(operand) == "table" and not (operand.known or ROUNDED[operand.op] or is_whole(operand)) then
-    checker:doubt(DIFFER .. "`bit` of a sum of fractions; give it math.floor(x)")
-  end
-  return checker:op("tobit", operand)
-end
-
 local function define_bits(name, count, compute)
-  library.define(bit[name], function(checker, arguments)
+  library.define("bit." .. name, function(checker, arguments)
     local operands = numbers(checker, arguments, count or math.max(#arguments, 1))
     for i, operand in ipairs(operands) do
-      operands[i] = to_bits(checker, operand)
+      operands[i] = checker:op("tobit", operand)
     end
-    return { types.number(checker:add { op = "frombit", compute(checker, unpack(operands)), bound = 2 ^ 31 }) }
+    return { types.number(checker:add { op = "frombit", compute(checker, unpack(operands)) }) }
   end)
 end
 
@@ -183,33 +150,6 @@ end
 
 define_bits("tobit", 1, function(_, x) return x end)
 define_bits("bnot", 1, function(checker, x) return checker:op("bnot", x) end)
-
--- ---- neap.math ----
-
-local function define_form(name, least, compute)
-  library.define(forms[name], function(checker, arguments)
-    local operands = {}
-    for i = 1, math.max(#arguments, least) do
-      if not arguments[i] or arguments[i].kinds ~= types.NUMBER then
-        checker:refuse("argument %d of neap.math.%s may not be a number; test it first", i, name)
-      end
-      operands[i] = arguments[i].data
-    end
-    return { types.number(compute(checker, unpack(operands))) }
-  end)
-end
-
-for _, name in ipairs { "min", "max" } do
-  define_form(name, 2, function(checker, result, ...)
-    for _, x in ipairs { ... } do
-      result = checker:op(name, x, result)
-    end
-    return result
-  end)
-end
-
-define_form("clamp", 3, function(checker, x, low, high) return checker:op("min", high, checker:op("max", low, x)) end)
-define_form("pow", 2, power)
 
 -- ---- Failing ----
 
@@ -239,7 +179,7 @@ local function placed(checker, message)
   return { has_place and "" or checker:where "file", unpack(message) }
 end
 
-library.define(error, function(checker, arguments)
+library.define("error", function(checker, arguments)
   local message = message_of(checker, arguments[1] or types.none)
   local level = arguments[2] and arguments[2].kinds == types.NUMBER and types.known(arguments[2].data)
   local frame = checker.frame
@@ -253,7 +193,7 @@ library.define(error, function(checker, arguments)
   return nil
 end)
 
-library.define(assert, function(checker, arguments)
+library.define("assert", function(checker, arguments)
   local value = arguments[1] or checker:refuse "assert needs a value to test"
   local message = arguments[2] and placed(checker, message_of(checker, arguments[2]))
   checker:fail(checker:is(value, types.FALSY), message or { checker:where "short", "assertion failed!" })

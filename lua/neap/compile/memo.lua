@@ -4,9 +4,10 @@
 -- reach, the data that any string among those could name, the system's keys, and Neap itself.
 local files = require "neap.base.files"
 local forms = require "neap.math"
-local is_fixed = require "neap.compile.fixed"
 local lfs = require "lfs"
+local library = require "neap.code.library"
 local native = require "neap.base.native"
+local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
 local util = require "jit.util"
 
@@ -27,6 +28,7 @@ local function version()
   local paths, parts = { package.searchpath("neap_core", package.cpath) }, { jit.version }
   for _, name in ipairs {
     "../base/errors.lua",
+    "../code/bytecode.lua",
     "../data/arguments.lua",
     "../data/values.lua",
     unpack(files.list(FOLDER)),
@@ -54,21 +56,18 @@ local function describe_name(walk, name)
   describe(walk, C.neap_bridge_index_carried(bridge, schema.id))
 end
 
--- Any constant may be a global's name, and a strict environment raises for those that aren't.
-local function global(globals, name) return globals[name] end
-
 local function describe_function(walk, fn)
-  local info, globals = util.funcinfo(fn), getfenv(fn)
-  if not info.gcconsts or info.ffid then return describe(walk, info.ffid) end
+  if not reach.is_open(fn) then return describe(walk, library.names[fn]) end
   walk[#walk + 1] = string.dump(fn)
-  for i = 1, info.gcconsts do
-    local constant = util.funck(fn, -i)
-    describe(walk, constant)
-    if type(constant) == "string" then describe(walk, (select(2, pcall(global, globals, constant)))) end
+  for i = 1, util.funcinfo(fn).gcconsts do
+    describe(walk, util.funck(fn, -i))
   end
-  for i = 1, info.upvalues do
-    describe(walk, is_fixed(fn, i))
-    describe(walk, (select(2, debug.getupvalue(fn, i))))
+  for _, name in ipairs((reach.globals(fn))) do
+    describe(walk, reach.global(fn, name))
+  end
+  for _, upvalue in ipairs(reach.upvalues(fn)) do
+    describe(walk, reach.is_fixed(fn, upvalue.index))
+    describe(walk, upvalue.value)
   end
 end
 
@@ -77,7 +76,7 @@ local function describe_table(walk, value)
     return describe(walk, value == forms)
   end
   if getmetatable(value) then return describe(walk, nil) end
-  describe(walk, value == math and "math" or #value)
+  describe(walk, library.names[value] or #value)
   for _, key in ipairs(tables.sorted_keys(value)) do
     describe(walk, key)
     describe(walk, value[key])

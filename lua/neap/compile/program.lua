@@ -7,7 +7,6 @@ local types = require "neap.compile.types"
 ---@field op string
 ---@field [integer] neap.Operand
 ---@field known number?
----@field bound number?
 ---@field [string] any what its kind of operation needs
 
 ---An entry of one of the kernel's lists.
@@ -35,6 +34,8 @@ local types = require "neap.compile.types"
 ---@field tables number[][]
 ---@field params number[] the captured numbers
 ---@field readers fun(params: any, strangers: table)[] each reads a capture anew
+---@field copied table<table, true> the captured tables that the kernel depends on
+---@field pinned (fun(): boolean)[] each says whether a variable still has the table or function that was compiled in
 ---@field ids table<any, integer> of strings and captured tables
 ---@field id_count integer
 ---@field edits boolean? its system has `edit`
@@ -56,7 +57,9 @@ local FOLDS = {
 function Program.new()
   ---@type table<string, any>
   local program = { id_count = 0 }
-  for list in ("code head columns resources lookups places bundles tables params readers ids"):gmatch "%S+" do
+  for list in
+    ("code head columns resources lookups places bundles tables params readers ids copied pinned"):gmatch "%S+"
+  do
     program[list] = {}
   end
   return setmetatable(program, Program)

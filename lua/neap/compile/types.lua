@@ -139,13 +139,4 @@ function types.text(value)
   return next(value.set, first) == nil and first or nil
 end
 
----A bound on the size of a number that is neither NaN nor -0; nil if it may be one of those.
----@param operand neap.Operand
----@return number?
-function types.bound(operand)
-  local known = types.known(operand)
-  if not known then return operand.bound end
-  return known == known and 1 / known ~= -math.huge and math.abs(known) or nil
-end
-
 return types

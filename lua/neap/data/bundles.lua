@@ -5,7 +5,9 @@
 local errors = require "neap.base.errors"
 local handles = require "neap.data.handles"
 local native = require "neap.base.native"
+local objects = require "neap.data.objects"
 local schemas = require "neap.data.schemas"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local walks = require "neap.data.walks"
 local C = native.C
@@ -124,6 +126,38 @@ end
 function bundles.single(state, kind, name, given)
   local node = put_fields(state, with_schema(state, state.bundles, name, kind), given)
   return node.id or make_bundle(state, node)
+end
+
+local function with_templates(state, schema, given)
+  local copy = tables.shallow(given)
+  for _, field in ipairs(schema.fields) do
+    local value = copy[field.name]
+    if field.type == "object" and not field.is_array then
+      copy[field.name] = objects.template(state, value)
+    elseif field.type == "object" and type(value) == "table" then
+      copy[field.name] = tables.shallow(value)
+      for i = 1, field.count do
+        local element = objects.template(state, value[i])
+        if element == nil and field.defaults then element = field.defaults[i] end
+        copy[field.name][i] = element
+      end
+    end
+  end
+  return copy
+end
+
+---The components that many entities start with, with a template for each plain table in an object field.
+---@param state neap.State
+---@param components any
+---@return any
+function bundles.for_many(state, components)
+  if not state.objects or type(components) ~= "table" then return components end
+  local copy = tables.shallow(components)
+  for name, given in pairs(components) do
+    local schema = state.schemas[name]
+    if schema and type(given) == "table" then copy[name] = with_templates(state, schema, given) end
+  end
+  return copy
 end
 
 local function prefab_root(state, name)

@@ -13,6 +13,9 @@ local ffi = require "ffi"
 ---@field schema neap.Schema? if it shows a whole component or resource
 ---@field field neap.Field? if it shows an array
 ---@field kind integer? its number, once references use it
+---@field keys? fun(): any[] of what shows neither a schema nor a field
+---@field listed any[]? the keys of any other, once asked for
+---@field assign? fun(view: any, list: table) an array's
 ---@field anchor any memory that it points into
 
 local handles = {}
@@ -27,10 +30,7 @@ function handles.stale() errors.fail "this view was kept past its system or loop
 
 local function accessor_of(reference) return by_kind[reference["(kind)"]] or handles.stale() end
 
-local function length(accessor)
-  if not accessor.field then errors.fail("%s is not an array, so it has no length", accessor.label) end
-  return accessor.field.count
-end
+local function length(accessor) return accessor.field and accessor.field.count or 0 end
 
 -- The members have names that no field can have.
 handles.Reference = ffi.metatype(
@@ -68,7 +68,7 @@ function handles.proxy(accessor, index)
 end
 
 local function find(value)
-  if ffi.istype(handles.Reference, value) then return accessor_of(value) end
+  if type(value) == "cdata" and ffi.istype(handles.Reference, value) then return accessor_of(value) end
   return by_proxy[value]
 end
 
@@ -85,5 +85,27 @@ function handles.field_of(value)
   local accessor = find(value)
   return accessor and accessor.field
 end
+
+---The keys of a view in order, or nil for anything else.
+---@param value any
+---@return any[]?
+function handles.keys(value)
+  local accessor = find(value)
+  if not accessor then return nil end
+  if accessor.keys then return accessor.keys() end
+  if not accessor.listed then
+    local fields = accessor.schema and accessor.schema.fields or {}
+    accessor.listed = {}
+    for i = 1, accessor.field and accessor.field.count or #fields do
+      accessor.listed[i] = accessor.field and i or fields[i].name
+    end
+  end
+  return accessor.listed
+end
+
+---Writes a whole list to the view of an array, or nothing if any of it is bad.
+---@param view any
+---@param list table
+function handles.assign(view, list) find(view).assign(view, list) end
 
 return handles

@@ -7,7 +7,7 @@ local C = require("neap.base.native").C
 local prefabs = {}
 
 local function send(state, name, spec, again)
-  local components = tables.shallow(spec)
+  local components = tables.shallow(bundles.for_many(state, spec))
   components.from = nil
   local bundle = spec.from == nil and bundles.entity(state, components)
     or bundles.entity(state, errors.name(spec.from, "from"), components)

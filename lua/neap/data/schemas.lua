@@ -106,13 +106,17 @@ local function read_field(owner, name, spec)
   return field
 end
 
-local function field_def(state, field)
+local function field_def(state, kind, field)
   local def = { name = field.name, type = schemas.TYPES[field.type], count = field.is_array and field.count or 0 }
   if field.type == "object" then state.objects = state.objects or objects.new() end
   if field.type == "enum" then def.values = native.list("const char *", field.names) end
   if field.defaults then
     def.initials = ffi.new("double[?]", field.count)
-    values.encode_array(state, field, {}, def.initials, 0)
+    -- A resource is the only one of its kind, so it needs no copy.
+    for i = 1, field.type == "object" and kind ~= "resource" and field.count or 0 do
+      field.defaults[i] = objects.template(state, field.defaults[i])
+    end
+    values.encode_array(state, field, field.defaults, def.initials, 0)
   end
   return def
 end
@@ -133,7 +137,7 @@ function schemas.read(state, kind, name, specs, options)
   for i, key in ipairs(tables.sorted_keys(specs)) do
     local field = read_field(name, key, specs[key])
     field.index, field.first, first = i - 1, first, first + field.count
-    schema.fields[i], schema.named[key], defs[i] = field, field, field_def(state, field)
+    schema.fields[i], schema.named[key], defs[i] = field, field, field_def(state, kind, field)
   end
   local members = {
     name = name,

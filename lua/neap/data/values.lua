@@ -69,7 +69,7 @@ function values.decode(state, field, number)
   if field.is_number then return number end
   if kind == "bool" then return number ~= 0 end
   if kind == "entity" then return number ~= 0 and number or nil end
-  if kind == "object" then return objects_of(state, field).values[number] end
+  if kind == "object" then return (objects.value(objects_of(state, field), number)) end
   if kind == "enum" then
     local name = field.names[number + 1]
     if not name then errors.fail("a kernel left %d in %s, which is past its values", number, field.path) end
@@ -100,7 +100,7 @@ function values.encode_array(state, field, list, numbers, at)
   for i = 1, field.count do
     local value
     if i <= given then value = list[i] end
-    if rawequal(value, nil) and field.defaults then value = field.defaults[i] end
+    if rawequal(value, nil) and field.defaults then value = objects.instance(field.defaults[i]) end
     numbers[at + i - 1] = rawequal(value, nil) and 0 or values.encode(state, field, value)
   end
 end

@@ -2,7 +2,7 @@
 local colors = require "neap.drawing.colors"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local metrics = require "neap.data.metrics"
+local metrics = require "neap.access.metrics"
 local queries = require "neap.access.queries"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
@@ -197,7 +197,7 @@ function layers.gather(state, layer, sheet)
     sheet.room = math.floor(sheet.count * 1.25) + 1
     sheet.marks = ffi.new("neap_mark[?]", sheet.room)
   end
-  metrics.read_only(state, layer.who, function(world) world:each(layer.query, layer.gather(sheet.marks)) end)
+  metrics.read_only(state, layer.who, "view", function(world) world:each(layer.query, layer.gather(sheet.marks)) end)
   layer.gather(nil)
 end
 

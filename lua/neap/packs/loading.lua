@@ -1,4 +1,6 @@
 -- Putting checked packs into a world, and taking them out again.
+local adopt = require "neap.code.adopt"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -6,6 +8,7 @@ local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
 local states = require "neap.data.state"
 local tasks = require "neap.systems.tasks"
+local variables = require "neap.variables"
 local C = native.C
 
 ---@class neap.Packs
@@ -27,11 +30,11 @@ function loading.packs(state)
 end
 
 ---Calls `body` so that the systems and setups that it declares are the pack's.
-local function call_as(state, pack, body)
+local function call_as(state, pack, how, body)
   local outer, first = state.pack, #state.setups + 1
   state.pack = pack.name
   local note_patches = patches.watch(state, pack)
-  local ok, problem = pcall(body, state.world)
+  local ok, problem = pcall(current.call, state, how, body, state.world)
   note_patches()
   state.pack = outer
   for _, script in ipairs(pack.scripts) do
@@ -40,7 +43,7 @@ local function call_as(state, pack, body)
   for i = first, #state.setups do
     local setup = state.setups[i]
     state.setups[i] = function()
-      local done, cause = call_as(state, pack, setup)
+      local done, cause = call_as(state, pack, {}, setup)
       if not done then errors.fail('a setup of the pack "%s" failed: %s', pack.name, cause) end
     end
     state.packs.setups[state.setups[i]] = pack
@@ -96,7 +99,11 @@ end
 ---@return string? problem
 local function declare(state, pack)
   if not pack.declare then return end
-  local ok, problem = call_as(state, pack, pack.declare)
+  local how = { deadlines = 1, stream = "pack " .. pack.name, declares = true }
+  local ok, problem = call_as(state, pack, how, function(world)
+    variables.add_root(state, "globals", pack.globals, "rest")
+    adopt.given(state, pack.declare)(world)
+  end)
   if ok then return end
   if not pack.library and problem:find(('unknown kernel "%s.'):format(pack.name), 1, true) then
     return ("it runs a kernel of its own, but %s/%s.so is missing; copy the whole pack"):format(pack.folder, pack.name)

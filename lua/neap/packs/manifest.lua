@@ -1,6 +1,9 @@
 -- Reading a folder's pack.lua, and running the pack's own Lua modules.
+local current = require "neap.code.current"
+local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
+local modules = require "neap.code.modules"
 local native = require "neap.base.native"
 local versions = require "neap.packs.versions"
 
@@ -13,6 +16,7 @@ local versions = require "neap.packs.versions"
 ---@field depends neap.Dependency[]
 ---@field declare fun(world: neap.World)?
 ---@field scripts string[] the Lua files that it has run
+---@field globals table? of its Lua files
 ---@field standard boolean? linked into Neap
 ---@field library string? the file that its kernels come from
 ---@field opened any its library, between being checked and being registered
@@ -44,28 +48,22 @@ end
 ---@return boolean
 function manifest.is_name(name) return #name <= NAME_LIMIT and name:find("^" .. versions.NAME .. "$") ~= nil end
 
-local function compile(path)
-  local text, problem = files.read(path)
-  if not text then return nil, problem end
-  return files.compile(text, path)
-end
-
 ---What each of a pack's files gets as `...`.
-local function own(folder, scripts)
-  local self, modules, running = { folder = folder }, {}, {}
+local function own(folder, scripts, globals)
+  local self, loaded, running = { folder = folder }, {}, {}
   function self.require(name)
     errors.name(name, "a module's name")
-    if modules[name] ~= nil then return modules[name] end
+    if loaded[name] ~= nil then return loaded[name] end
     if running[name] then errors.fail('the pack\'s module "%s" requires itself; break the loop', name) end
     local path = ("%s/%s.lua"):format(folder, (name:gsub("%.", "/")))
-    local chunk, problem = compile(path)
+    local chunk, problem = environment.compile(globals, path)
     if not chunk then errors.fail("can't load the pack's module \"%s\": %s", name, problem) end
     scripts[#scripts + 1], running[name] = path, true
     local ok, result = pcall(assert(chunk), self)
     running[name] = nil
     if not ok then error(result, 0) end
-    modules[name] = result == nil or result
-    return modules[name]
+    loaded[name] = result == nil or result
+    return loaded[name]
   end
   return self
 end
@@ -100,17 +98,24 @@ local function check(given, what)
   end
 end
 
+-- `neap pack` reads one with no world.
+local function run(folder, chunk, pack)
+  if not current.state then return chunk(pack) end
+  local how = { deadlines = 1, stream = "manifest " .. folder:match "[^/]*$", declares = true }
+  return current.call(current.state, how, chunk, pack)
+end
+
 ---@param folder string absolute
 ---@return neap.Pack
 function manifest.read(folder)
   local path = folder .. "/pack.lua"
   local what = ('can\'t load the pack "%s": %s'):format(folder:match "[^/]*$", path)
   if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
-  local scripts = { path }
-  local chunk, given = compile(path)
+  local scripts, globals = { path }, modules.pack_globals()
+  local chunk, given = environment.compile(globals, path)
   local ok = chunk ~= nil
   if chunk then
-    ok, given = pcall(chunk, own(folder, scripts))
+    ok, given = pcall(run, folder, chunk, own(folder, scripts, globals))
   end
   if not ok then errors.fail("%s is malformed: %s", what, tostring(given)) end
   ---@cast given any
@@ -124,6 +129,7 @@ function manifest.read(folder)
     depends = read_depends(given.depends or {}, given.name, what),
     declare = given.declare,
     scripts = scripts,
+    globals = globals,
     standard = manifest.STANDARD[given.name] and folder == files.real(files.HOME .. "/packs/" .. given.name),
   }
 end

@@ -110,16 +110,16 @@ function errands.runner(state)
     local own = known[number]
     if not own then
       local code = decode(errand.code, errand.code_size)
-      local body, set_cells = restore.body(code[2])
+      local body, update = restore.body(code[2])
       own = code[1]
       own.number = number
-      own.state, own.set_cells, own.run = state, set_cells, FORMS[own.form](state, own, body)
+      own.state, own.update, own.run = state, update, FORMS[own.form](state, own, body)
       -- What a patch has replaced is never asked for again.
       known[latest[own.who] or number], latest[own.who] = nil, number
       known[number] = own
     end
     if own.cells ~= errand.cells_version then
-      own.set_cells(decode(errand.cells, errand.cells_size))
+      own.update(decode(errand.cells, errand.cells_size))
       own.cells = errand.cells_version
     end
     runs.run(own, own.run)

@@ -33,7 +33,7 @@ end
 local function read_system(state, number)
   local system = read(state, number * 2)
   system.state, system.found = state, {}
-  system.body, system.set_cells = restore.body(system.parcel)
+  system.body, system.update = restore.body(system.parcel)
   system.parcel = nil
   if system.style == "observing" then
     system.body, system.exit = system.body()
@@ -61,9 +61,9 @@ return function(link)
     end
     ---@type any
     local system = state.systems[number] or read_system(state, number)
-    if system.cells ~= version(state, number * 2 + 1) then
-      system.set_cells(read(state, number * 2 + 1))
-      system.cells = version(state, number * 2 + 1)
+    if system.overlay ~= version(state, number * 2 + 1) then
+      system.update(read(state, number * 2 + 1))
+      system.overlay = version(state, number * 2 + 1)
     end
     runs.run(system)
   end

@@ -11,19 +11,14 @@ local World = require "neap.world.class"
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:reload(script)
   local sources, succession = require "neap.reload.sources", require "neap.reload.succession"
-  local state = succession.ready(self)
-  ---@type neap.Succession
-  local made
-  if type(script) == "function" then
-    made = succession.begin(self, script, false)
-  elseif type(script) == "string" then
-    local packs = sources.packs_beside(errors.name(script, "a script's path"))
-    local function use(body) made = succession.begin(self, body, false, packs) end
-    local ok, problem = pcall(sources.load, script, journal.of(state).born, use)
-    if not ok then error(sources.explain(problem), 0) end
-  else
+  local how = { born = journal.of(succession.ready(self)).born }
+  if type(script) == "string" then
+    how.packs = sources.packs_beside(errors.name(script, "a script's path"))
+  elseif type(script) ~= "function" then
     errors.fail("world:reload takes a function(world), or the path of a script, not %s", errors.show(script))
   end
+  local ok, made = pcall(succession.begin, self, script, how)
+  if not ok then error(how.packs and sources.explain(made) or made, 0) end
   made:commit()
   succession.call_hooks(self)
   return made.report

@@ -9,9 +9,14 @@ local journal = require "neap.reload.journal"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local native = require "neap.base.native"
-local stamps = require "neap.reload.stamps"
+local objects = require "neap.data.objects"
+local saving = require "neap.world.saving"
+local sources = require "neap.reload.sources"
+local stamps = require "neap.base.stamps"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
+local transfer = require "neap.variables.transfer"
+local variables = require "neap.variables"
 local C, core = native.C, native.core
 
 ---@class neap.State
@@ -27,6 +32,8 @@ local C, core = native.C, native.core
 ---@field report string[]
 ---@field restore_views fun()? of the state that is not in use
 ---@field object_cost number?
+---@field held neap.Held? the old code's variables and objects
+---@field undo_modules fun()?
 local Succession = {}
 Succession.__index = Succession
 
@@ -64,11 +71,14 @@ function Succession:settle(survivor)
   local gone = survivor == self.old and self.heir or self.old
   self:turn(survivor)
   C.neap_bridge_handover_end(self.heir.bridge)
+  if survivor == self.old and self.held then transfer.give(self.old, self.held, true) end
+  if survivor == self.old and self.undo_modules then self.undo_modules() end
   if self.old.objects then self.old.objects.cost = self.object_cost end
   if gone.stop_jit_notes then gone.stop_jit_notes() end
   survivor.monitor, survivor.succession = gone.monitor or survivor.monitor, nil
   gone.handle, gone.objects, gone.journal, gone.declared, gone.succession = nil, nil, nil, {}, nil
-  gone.systems, gone.named, gone.loops, gone.compiler = {}, {}, {}, nil
+  gone.systems, gone.named, gone.loops, gone.compiler, self.held = {}, {}, {}, nil, nil
+  gone.variables, gone.scope, gone.hosts = variables.new(), nil, nil
   settled = settled + 1
   if settled % FLUSH_INTERVAL == 0 then jit.flush() end
 end
@@ -134,35 +144,33 @@ local function switch_systems(self, failures)
   end
 end
 
-local function write_report(self)
+local function write_report(self, lines)
   local old, heir, report = self.old, self.heir, self.report
   heir.reported = {}
-  for line in ffi.string(C.neap_world_load_report(heir.handle)):gmatch "[^\n]+" do
+  local text = ffi.string(C.neap_world_load_report(heir.handle)) .. table.concat(lines, "\n")
+  for line in (text .. "\n" .. table.concat(self.held.notes, "\n")):gmatch "[^\n]+" do
     local is_old_news = line:find "^carried" and old.reported and old.reported[line]
     if not (is_old_news or line:find "^dropped: the state of system") then report[#report + 1] = line end
     heir.reported[line] = true
   end
-  for _, name in ipairs(tables.sorted_keys(old.objects and old.schemas or {})) do
-    for _, field in ipairs(heir.schemas[name] and old.schemas[name].fields or {}) do
-      local now = heir.schemas[name].named[field.name]
-      if field.type == "object" and now and now.type ~= "object" then
-        report[#report + 1] = ("dropped: %s, which is no longer an object"):format(field.path)
-      end
-    end
-  end
 end
 
-local function take_over(self, script, replaced, spares_old)
+local function take_over(self, script, replaced, spares_old, resume)
   local old, heir, failures = self.old, self.heir, self.world:failures()
   self:turn(heir)
   local setups = declare(self, script, replaced)
   self:turn(old)
+  resume()
   local problem, status = core.dismiss(old.link, old.dispatch, heir.link)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
+  local held = transfer.hold(old, true)
   if not C.neap_bridge_handover_carry(heir.bridge, spares_old) then errors.native(heir) end
   self.carried = true
   self:turn(heir)
+  self.held = held
+  local lines = transfer.give(heir, held, false)
+  objects.copy_templates(heir)
   heir.started, heir.meet_pack = old.started, nil
   journal.of(heir).begun, journal.of(heir).born = journal.of(old).begun, journal.of(old).born
   if journal.of(old).begun then keep_setups(old, heir, replaced, setups) end
@@ -170,7 +178,7 @@ local function take_over(self, script, replaced, spares_old)
     heir.params[name] = true
   end
   switch_systems(self, failures)
-  write_report(self)
+  write_report(self, lines)
 end
 
 local succession = {}
@@ -207,15 +215,10 @@ function succession.ready(world)
   return state
 end
 
----Raises, with the world as it was, unless the heir has taken over.
----@param world neap.World
----@param script fun(world: neap.World)
----@param spares_old boolean copy the rows, so that the succession can be abandoned
----@param packs string? a folder to look for packs in
----@return neap.Succession
-function succession.begin(world, script, spares_old, packs)
-  local old = succession.ready(world)
+local function start(old, script, how, resume)
+  local world, packs = old.world, how.packs
   local options = tables.shallow(old.options)
+  options.seed = C.neap_bridge_seed(old.bridge)
   options.params, options.pack_path = old.given, { unpack(old.pack_path) }
   local listed = ("\0" .. table.concat(old.pack_path, "\0") .. "\0"):find("\0" .. (packs or "") .. "\0", 1, true)
   if packs and not listed then table.insert(options.pack_path, packs) end
@@ -232,19 +235,55 @@ function succession.begin(world, script, spares_old, packs)
   if old.objects then
     self.object_cost, old.objects.cost = old.objects.cost, math.huge
   end
-  local ok, problem = pcall(take_over, self, script, find_replaced(old, script), spares_old)
+  heir.scope, heir.hosts, heir.drew_declaring, heir.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
+  local ok, problem = pcall(take_over, self, script, find_replaced(old, script), how.spares_old, resume)
+  heir.deadlines = nil
   if ok then return self end
-  self:settle(self.carried and not spares_old and heir or old)
+  self:settle(self.carried and not how.spares_old and heir or old)
   error(problem, 0)
 end
 
----As after a load, the new code's Lua locals hold nothing that its setups would have put there.
+---@class neap.Reloading
+---@field spares_old boolean? copy the rows, so that the succession can be abandoned
+---@field packs string? a folder to look for packs in
+---@field born number? as sources.load takes it
+---@field after fun(world: neap.World)? declares more, as part of the script
+---@field deadlines number? how many the new code may take to declare
+
+---Raises, with the world as it was, unless the heir has taken over.
+---@param world neap.World
+---@param script fun(world: neap.World)|string a script, or the path of its file
+---@param how neap.Reloading
+---@return neap.Succession
+function succession.begin(world, script, how)
+  local old = succession.ready(world)
+  local resume, made = transfer.suspend(old), nil
+  local function use(body)
+    local function with_more()
+      body(world)
+      how.after(world)
+    end
+    made = start(old, how.after and with_more or body, how, resume)
+  end
+  old.deadlines = how.deadlines
+  local ok, result = pcall(function()
+    if type(script) == "function" then return use(script) end
+    return sources.load(old, script, how.born, use)
+  end)
+  old.deadlines = nil
+  if not ok then
+    if old.handle then resume() end
+    error(result, 0)
+  end
+  made.undo_modules = result
+  return made
+end
+
+---As after a load, the new code may have to make again what could not be carried.
 ---@param world neap.World
 function succession.call_hooks(world)
   local state = states.idle(world, "reload")
-  for _, hook in ipairs(journal.of(state).begun and state.load_hooks or {}) do
-    hook(world)
-  end
+  if journal.of(state).begun then saving.call_hooks(state) end
 end
 
 return succession

@@ -1,5 +1,5 @@
 -- The main state's side of a Lua body that runs while the world goes on. Its code goes to the core once,
--- and its captured variables whenever they have changed; parallel/errands.lua is the other side.
+-- and its overlay whenever that has changed; parallel/errands.lua is the other side.
 local buffer = require "string.buffer"
 local capture = require "neap.sharing.capture"
 local errors = require "neap.base.errors"
@@ -18,18 +18,17 @@ end
 ---@param body function
 ---@param who string
 ---@return neap.Parallel
-function briefs.capture(body, who)
-  return { capture = capture.make(body, who, "run on another thread"), cells = {}, posted = false }
-end
+function briefs.capture(body, who) return { capture = capture.make(body, who, "run on another thread"), posted = false } end
+
+-- What it makes is packed with them, so it must not count as Neap's own code.
+local both = assert(load("local first, second = ... return function() return first, second end", "=(both)"))
 
 ---Packs two functions, either of which may be nil, as one that returns both.
 ---@param first function?
 ---@param second function?
 ---@param who string
 ---@return neap.Parallel
-function briefs.capture_both(first, second, who)
-  return briefs.capture(function() return first, second end, who)
-end
+function briefs.capture_both(first, second, who) return briefs.capture(both(first, second), who) end
 
 local function send(state, name, is_task, is_cells, value)
   local bytes = buffer.encode(value)
@@ -42,13 +41,13 @@ end
 ---@param code { name: string, form: string } all else that the other side needs
 function briefs.refresh(state, packed, code)
   local is_task = code.form == "task"
-  if packed.capture.parcel then
-    send(state, code.name, is_task, false, { code, packed.capture.parcel })
-    packed.capture.parcel = nil
+  if packed.capture.base then
+    send(state, code.name, is_task, false, { code, packed.capture.base })
+    packed.capture.base = nil
   end
-  if not capture.read(packed.capture, packed.cells) and packed.posted then return end
+  if not capture.refresh(packed.capture) and packed.posted then return end
   packed.posted = false
-  send(state, code.name, is_task, true, packed.cells)
+  send(state, code.name, is_task, true, packed.capture.overlay)
   packed.posted = true
 end
 

@@ -1,107 +1,176 @@
--- Packs a function, with all that it captures, for another Lua state.
+-- Packs a function, with all that it captures, for another Lua state; and keeps that up to date.
 --
--- Tables and functions become numbered nodes, copied once. Each captured variable that holds a
--- number, string, boolean or nil becomes a cell, which can be read again before every run.
+-- Tables and functions are numbered nodes. All are sent once, as the base. Before each run they are checked for changes,
+-- and those that differ from the base are sent whole, as the overlay. So a thread needs only the base and one overlay.
+local adopt = require "neap.code.adopt"
+local buffer = require "string.buffer"
+local core = require("neap.base.native").core
 local errors = require "neap.base.errors"
-local library = require "neap.sharing.library"
+local library = require "neap.code.library"
+local marks = require "neap.data.marks"
+local reach = require "neap.code.reach"
+local refusals = require "neap.sharing.refusals"
 local scan = require "neap.sharing.scan"
-local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 
----A plain value stands for itself, and `{ n }` for node n.
----@class neap.Parcel
----@field nodes table[] `{ library = }`, `{ code =, upvalues =, globals = }` or `{ keys =, values =, meta = }`
----@field cells { node: integer, upvalue: integer?, global: string? }[]
+---Encoded nodes by number. The function is node 1. A node is `{ library = }`, `{ code =, upvalues =, globals = }` or
+---`{ keys =, values =, length =, meta = }`, in which a plain value stands for itself, and `{ n }` for node n.
+---@alias neap.Parcel table<integer, string>
+
+---@class neap.Node
+---@field number integer
+---@field value table|function
+---@field name string for messages
+---@field is_constant boolean? it, or a table that holds it, is marked so
+---@field code string? of a function
+---@field read any[]? the values of a function's upvalues, and then of its globals
+---@field held table? what it was described with, which keeps those strings' addresses from being used again
+---@field leads neap.Node[] the nodes that it refers to
+---@field is_stale boolean?
+---@field print number? of a table, when it was described
 
 ---@class neap.Capture
----@field parcel neap.Parcel the function is node 1
----@field sources { name: string, read: fun(): any }[] for each cell
+---@field base neap.Parcel? until it has been sent
+---@field overlay neap.Parcel
+---@field can_change boolean whether main-thread code could alter what it captures
+---@field who string
+---@field kind string
+---@field where string
+---@field root neap.Node
+---@field nodes table<any, neap.Node>
+---@field count integer numbers given out
+---@field has_failed boolean? the last refresh raised
+---@field tables table[] those to check, with their fingerprints and nodes
+---@field prints number[]
+---@field watched neap.Node[]
+---@field sources { node: neap.Node, at: integer, index: integer?, global: string? }[] the variables to check
 
 local capture = {}
 
 local NODE_LIMIT = 1e6
-local PLAIN = { ["nil"] = true, boolean = true, number = true, string = true }
+local PLAIN = tables.PLAIN
 
 -- All of the module `neap` that is of use in a body.
-local NEAP = { math = require "neap.math" }
+local NEAP =
+  marks.put("constant", { math = require "neap.math", transient = marks.TRANSIENT, constant = marks.CONSTANT })
 
 local function refuse(self, where, format, ...)
   error(("%s: %s can't be %s: %s"):format(where, self.who, self.kind, format:format(...)), 0)
 end
 
-local function check_shareable(self, value, name)
-  local kind, known, allowed = type(value), library.name_of(value)
-  if known and not allowed then
-    refuse(self, self.where, "it captures %s; %s", known, library.REFUSED[known] or "use it in another system")
-  elseif kind == "table" and rawget(value, states.KEY) then
-    refuse(self, self.where, "it captures %s, which is a world; use ctx instead", name)
-  elseif kind == "function" and not known and debug.getinfo(value, "S").what == "C" then
-    refuse(self, self.where, "it captures %s, a C function, which can't be copied; use a kernel instead", name)
-  elseif kind ~= "table" and kind ~= "function" then
-    local advice = "copy what it needs into a table or a resource first"
-    refuse(self, self.where, "it captures %s, a %s, which can't be shared between threads; %s", name, kind, advice)
+local function reference(self, from, value, name)
+  if PLAIN[type(value)] then return value end
+  value = value == package.loaded.neap and NEAP or adopt.original(value)
+  local node = self.nodes[value]
+  if not node then
+    name = type(name) == "function" and name() or name
+    local problem = refusals.of_value(value, name)
+    if problem then refuse(self, self.where, "%s", problem) end
+    self.count = self.count + 1
+    node = { number = self.count, value = value, name = name:sub(1, 60), is_stale = true }
+    node.is_constant = marks.constant[value] or from.is_constant and type(value) == "table"
+    self.nodes[value] = node
   end
-  return known
+  from.leads[#from.leads + 1] = node
+  return { node.number }
 end
 
----Nodes are filled from a queue, so a long linked list needs no deep recursion.
-local function reference(self, value, name)
-  if PLAIN[type(value)] then return value end
-  if value == package.loaded.neap then value = NEAP end
-  if not self.numbers[value] then
-    local nodes = self.parcel.nodes
-    if #nodes == NODE_LIMIT then
+local function describe_function(self, node)
+  local fn, read, described = node.value, {}, { upvalues = {}, globals = {} }
+  if not node.code then
+    scan.check(fn, function(...) refuse(self, ...) end)
+    node.code = adopt.for_worker(fn)
+  end
+  local upvalues = reach.upvalues(fn)
+  for i, upvalue in ipairs(upvalues) do
+    read[i], described.upvalues[i] = upvalue.value, reference(self, node, upvalue.value, upvalue.name)
+  end
+  for i, name in ipairs((reach.globals(fn))) do
+    read[#upvalues + i] = reach.global(fn, name)
+    described.globals[name] = reference(self, node, read[#upvalues + i], name)
+  end
+  node.read, described.code, described.count = read, node.code, #upvalues
+  return described
+end
+
+local function describe_table(self, node)
+  local source, keys, values, count = node.value, {}, {}, 0
+  local function name_key() return "a key of " .. node.name end
+  for key, value in next, source do
+    count = count + 1
+    keys[count], values[count] = key, value
+    if not PLAIN[type(key)] then keys[count] = reference(self, node, key, name_key) end
+    if not PLAIN[type(value)] then values[count] = reference(self, node, value, node.name .. "." .. tostring(key)) end
+  end
+  local meta = debug.getmetatable(source)
+  if library.names[source] then meta = nil end
+  node.held, node.print = { keys, values }, core.fingerprint(source)
+  return {
+    keys = keys,
+    values = values,
+    length = #source,
+    meta = reference(self, node, meta, "the metatable of " .. node.name),
+  }
+end
+
+local function describe(self, node, parcel)
+  local name = refusals.library_name(node.value)
+  node.leads = {}
+  local described = name and { library = name }
+    or type(node.value) == "function" and describe_function(self, node)
+    or describe_table(self, node)
+  parcel[node.number], node.is_stale = buffer.encode(described), nil
+end
+
+local function watch(self, node)
+  local value = node.value
+  if node.read then
+    local upvalues = reach.upvalues(value)
+    for i, upvalue in ipairs(upvalues) do
+      if not reach.is_fixed(value, upvalue.index) then
+        table.insert(self.sources, { node = node, at = i, index = upvalue.index })
+      end
+    end
+    for i, name in ipairs((reach.globals(value))) do
+      table.insert(self.sources, { node = node, at = #upvalues + i, global = name })
+    end
+  elseif node.held and not node.is_constant then
+    local place = #self.watched + 1
+    self.watched[place], self.tables[place], self.prints[place] = node, value, node.print
+  end
+end
+
+---Describes each stale node that the function still reaches, and forgets those that it doesn't.
+local function traverse(self, parcel)
+  local queue, reached = { self.root }, { [self.root.value] = self.root }
+  for _, node in ipairs(queue) do
+    if node.is_stale then describe(self, node, parcel) end
+    for _, next_node in ipairs(node.leads) do
+      if not reached[next_node.value] then
+        reached[next_node.value], queue[#queue + 1] = next_node, next_node
+      end
+    end
+    if #queue > NODE_LIMIT then
       refuse(self, self.where, "it captures over %d tables and functions; keep that data in components", NODE_LIMIT)
     end
-    nodes[#nodes + 1] = { library = check_shareable(self, value, name) }
-    self.numbers[value], self.values[#nodes], self.names[#nodes] = #nodes, value, name
   end
-  return { self.numbers[value] }
-end
-
-local function variable(self, name, read, cell)
-  local value = read()
-  if not PLAIN[type(value)] then return reference(self, value, name) end
-  table.insert(self.parcel.cells, cell)
-  table.insert(self.sources, { name = name, read = read })
-end
-
-local function fill_function(self, number, node, body)
-  local environment, outer, seen = getfenv(body), {}, {}
-  node.code, node.upvalues, node.globals = string.dump(body), {}, {}
-  for i = 1, debug.getinfo(body, "u").nups do
-    local name, value = debug.getupvalue(body, i)
-    outer[name] = { name = name, value = value }
+  for value, node in pairs(self.nodes) do
+    if not reached[value] then parcel[node.number] = nil end
   end
-  local globals = {}
-  scan.check({
-    outer = outer,
-    environment = environment,
-    refuse = function(...) refuse(self, ...) end,
-    global = function(name)
-      if not seen[name] then globals[#globals + 1] = name end
-      seen[name] = true
-    end,
-  }, body)
-  for i = 1, debug.getinfo(body, "u").nups do
-    local function read() return (select(2, debug.getupvalue(body, i))) end
-    node.upvalues[i] = variable(self, debug.getupvalue(body, i), read, { node = number, upvalue = i })
-  end
-  for _, name in ipairs(globals) do
-    local function read() return environment[name] end
-    node.globals[name] = variable(self, name, read, { node = number, global = name })
+  self.nodes, self.sources, self.watched, self.tables, self.prints = reached, {}, {}, {}, {}
+  for _, node in ipairs(queue) do
+    watch(self, node)
   end
 end
 
-local function fill_table(self, node, source, name)
-  node.keys, node.values = {}, {}
-  name = #name > 60 and name:sub(1, 60) or name
-  for i, key in ipairs(tables.sorted_keys(source)) do
-    local value = rawget(source, key)
-    node.keys[i] = reference(self, key, "a key of " .. name)
-    node.values[i] = reference(self, value, not PLAIN[type(value)] and name .. "." .. tostring(key))
+local function can_change(self)
+  for _, source in ipairs(self.sources) do
+    if not library.names[source.node.read[source.at]] then return true end
   end
-  node.meta = reference(self, debug.getmetatable(source), "the metatable of " .. name)
+  for _, map in ipairs(self.tables) do
+    if not library.names[map] then return true end
+  end
+  return false
 end
 
 ---Raises an error that names whatever can't be shared.
@@ -110,38 +179,46 @@ end
 ---@param kind string what it can't be if refused, such as "parallel"
 ---@return neap.Capture
 function capture.make(body, who, kind)
-  local self = { who = who, kind = kind, where = errors.where() or "?", numbers = {}, values = {}, names = {} }
-  self.parcel, self.sources = { nodes = {}, cells = {} }, {}
-  reference(self, body, "its body")
-  local nodes, number = self.parcel.nodes, 1
-  while nodes[number] do
-    local node, value = nodes[number], self.values[number]
-    if not node.library and type(value) == "function" then fill_function(self, number, node, value) end
-    if not node.library and type(value) == "table" then fill_table(self, node, value, self.names[number]) end
-    number = number + 1
-  end
-  return { parcel = self.parcel, sources = self.sources }
+  local self = { who = who, kind = kind, where = errors.where() or "?", nodes = {}, count = 0, base = {}, overlay = {} }
+  local start = { leads = {} }
+  reference(self, start, body, "its body")
+  self.root = start.leads[1]
+  traverse(self, self.base)
+  self.can_change = can_change(self)
+  return self
 end
 
-local function same(a, b) return a == b and (a ~= 0 or 1 / a == 1 / b) or a ~= a and b ~= b end
+local function read(source)
+  local fn = source.node.value
+  if source.index then return (select(2, debug.getupvalue(fn, source.index))) end
+  return reach.global(fn, source.global)
+end
 
----Reads the cells again into `values`, and says whether any has changed.
----@param captured neap.Capture
----@param values table
+---Brings the overlay up to date, and says whether that changed it. Raises if what is captured can no longer be shared.
+---@param self neap.Capture
 ---@return boolean
-function capture.read(captured, values)
-  local changed = false
-  for i, source in ipairs(captured.sources) do
-    local value = source.read()
-    if not PLAIN[type(value)] then
-      local advice = "give it that value before the system is declared"
-      error(("the captured %s is now a %s, which is copied only once; %s"):format(source.name, type(value), advice), 0)
-    end
-    if not same(value, values[i]) then
-      values[i], changed = value, true
+function capture.refresh(self)
+  local stale, is_reshaped = nil, self.has_failed
+  for _, source in ipairs(self.sources) do
+    local now, was = read(source), source.node.read[source.at]
+    if not tables.is_identical(now, was) then
+      stale = stale or {}
+      stale[source.node], is_reshaped = true, is_reshaped or not (PLAIN[type(now)] and PLAIN[type(was)])
     end
   end
-  return changed
+  for _, place in ipairs(core.changed(self.tables, self.prints) or {}) do
+    stale = stale or {}
+    stale[self.watched[place]], is_reshaped = true, true
+  end
+  if not (stale or is_reshaped) then return false end
+  for node in pairs(stale or {}) do
+    node.is_stale = true
+    if not is_reshaped then describe(self, node, self.overlay) end
+  end
+  self.has_failed = true
+  if is_reshaped then traverse(self, self.overlay) end
+  self.has_failed = nil
+  return true
 end
 
 return capture

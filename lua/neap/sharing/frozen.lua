@@ -1,8 +1,12 @@
 -- Read-only copies of captured tables, and the library functions that make them pass for tables.
 --
 -- A real table can't refuse a write to a key that it has, so a copy is a userdata in front of one.
+local adopt = require "neap.code.adopt"
+local clear = require "table.clear"
 local errors = require "neap.base.errors"
-local library = require "neap.sharing.library"
+local library = require "neap.code.library"
+local order = require "neap.code.order"
+local refusals = require "neap.sharing.refusals"
 local tables = require "neap.base.tables"
 
 local frozen = {}
@@ -16,17 +20,16 @@ local function refuse_change()
   errors.fail "a captured table is read-only here, as each thread has a copy; keep that state in a component"
 end
 
----An empty copy, and the table behind it for the caller to fill.
+---An empty copy.
 ---@return any
----@return table
 function frozen.new()
   local copy, real = newproxy(true), {}
   local meta = getmetatable(copy)
   meta.__index, meta.__newindex, meta.__metatable = real, refuse_change, false
-  meta.__len = function() return #real end
-  meta.real = real
+  meta.__len = function() return meta.length end
+  meta.real, meta.length = real, 0
   behind[copy], in_front[real] = setmetatable({ real }, { __mode = "v" }), copy
-  return copy, real
+  return copy
 end
 
 local function thaw(value)
@@ -37,16 +40,36 @@ end
 ---The table behind a copy. Anything else comes back as it is.
 frozen.thaw = thaw
 
+---Empties a copy, for the caller to fill again.
+---@param copy any
+---@param length integer the original's, which for a list with holes its entries don't decide
+---@return table real
+function frozen.empty(copy, length)
+  local own = debug.getmetatable(copy)
+  own.length = length
+  clear(own.real)
+  return own.real
+end
+
+local OWN_KEYS = { __index = true, __newindex = true, __metatable = true, __len = true, __gc = true }
+
 ---Gives a copy the metamethods of another, which must be filled by now.
 ---@param copy any
----@param meta any
+---@param meta any nil for none
 function frozen.set_metatable(copy, meta)
   local own, real = debug.getmetatable(copy), thaw(meta)
-  setmetatable(thaw(copy), real)
-  for key, method in pairs(real) do
-    if type(key) == "string" and key:find "^__" and own[key] == nil and key ~= "__gc" then own[key] = method end
+  debug.setmetatable(own.real, real)
+  for _, side in ipairs { tables.raw_copy(own), real } do
+    for key in next, side do
+      if type(key) == "string" and key:find "^__" and not OWN_KEYS[key] then own[key] = real and rawget(real, key) end
+    end
   end
+  if meta then debug.getmetatable(meta).is_metatable = true end
 end
+
+---@param value any
+---@return boolean
+function frozen.is_metatable(value) return behind[value] ~= nil and debug.getmetatable(value).is_metatable == true end
 
 local function reading(original)
   return function(first, ...) return original(thaw(first), ...) end
@@ -59,25 +82,7 @@ local function changing(original)
   end
 end
 
-local function in_key_order(given)
-  local source = thaw(given)
-  errors.expect(source, "table", "what pairs is given")
-  local keys, at = tables.sorted_keys(source), 0
-  return function()
-    repeat
-      at = at + 1
-    until keys[at] == nil or rawget(source, keys[at]) ~= nil
-    if keys[at] ~= nil then return keys[at], rawget(source, keys[at]) end
-  end
-end
-
 local STAND_INS = {
-  pairs = in_key_order,
-  ipairs = reading(ipairs),
-  rawget = reading(rawget),
-  unpack = reading(unpack),
-  ["table.concat"] = reading(table.concat),
-  ["table.maxn"] = reading(table.maxn), -- luacheck: ignore
   type = function(value)
     local kind = type(value)
     return kind == "userdata" and behind[value] and "table" or kind
@@ -88,41 +93,26 @@ local STAND_INS = {
     return in_front[meta] or meta
   end,
   setmetatable = changing(function(value, meta) return setmetatable(value, thaw(meta)) end),
+  ["table.move"] = function(from, first, last, at, to)
+    if behind[to or from] then refuse_change() end
+    return library.values["table.move"](thaw(from), first, last, at, to)
+  end,
+  ["neap.transient"] = function(map) return map end,
+  ["neap.constant"] = function(map) return map end,
 }
-
-local made = {}
-
-local function member(name, original)
-  if library.REFUSED[name] then
-    return function() errors.fail("%s could differ between threads; %s", name, library.REFUSED[name]) end
-  end
-  return STAND_INS[name] or library.CHANGING[name] and changing(original) or original
+for name in
+  ("ipairs next pairs rawget unpack table.concat table.foreach table.foreachi table.getn table.maxn table.unpack"):gmatch "%S+"
+do
+  STAND_INS[name] = library.values[name] and reading(library.values[name])
 end
-
-local function copy_library(name, original)
-  if type(original) ~= "table" then return member(name, original) end
-  local copy, real = frozen.new()
-  for key, value in pairs(original) do
-    real[key] = member(name .. "." .. key, value)
-  end
-  return copy
+for name in pairs(refusals.CHANGING) do
+  STAND_INS[name] = STAND_INS[name] or changing(library.values[name])
 end
+adopt.tested[STAND_INS.next] = reading(order.any)
 
----This state's own value for a name from library.name_of.
+---This state's own function for a name from refusals.library_name.
 ---@param name string
----@return any
-function frozen.library(name)
-  if made[name] then return made[name] end
-  local original = rawget(_G, name)
-  for _, module in ipairs(library.MODULES) do
-    if module == name then original = require(module) end
-  end
-  if original == nil then
-    local owner, key = name:match "^(.*)%.([^.]*)$"
-    return frozen.library(owner)[key]
-  end
-  made[name] = copy_library(name, original)
-  return made[name]
-end
+---@return function
+function frozen.library(name) return STAND_INS[name] or library.values[name] end
 
 return frozen

@@ -1,5 +1,5 @@
 -- The main state's side of `parallel = true`. Other Lua states learn everything from notices, which
--- are bytes that the core keeps: the schemas, each system, and each system's cells.
+-- are bytes that the core keeps: the schemas, each system, and each system's overlay (see capture.lua).
 local buffer = require "string.buffer"
 local capture = require "neap.sharing.capture"
 local errors = require "neap.base.errors"
@@ -7,8 +7,7 @@ local C = require("neap.base.native").C
 
 ---@class neap.Parallel
 ---@field capture neap.Capture
----@field cells table the values that were last posted
----@field posted boolean
+---@field posted boolean whether the core has the overlay as it is
 
 -- As they were when Neap was found, whatever the host makes of them later.
 local parallel = { PATH = package.path, CPATH = package.cpath }
@@ -57,14 +56,14 @@ local function post_catalogue(state)
   state.catalogued = state.schema_count
 end
 
-local function post_system(state, system)
+local function post_system(state, system, packed)
   local notice = pick(system, SHARED_SYSTEM)
-  notice.reductions, notice.parcel, notice.terms = system.reductions, system.parallel.capture.parcel, {}
+  notice.reductions, notice.parcel, notice.terms = system.reductions, packed.capture.base, {}
   for i, term in ipairs(system.terms) do
     notice.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
   end
   post(state, system.number * 2, notice)
-  system.parallel.capture.parcel = nil
+  packed.capture.base = nil
 end
 
 ---Refuses a system that can't be parallel, and otherwise packs its body.
@@ -76,18 +75,18 @@ function parallel.check(declared)
   if spec.edit then
     errors.fail("%s can't be parallel: `edit` acts in turn; use lookup, and write a second component", who)
   end
-  return { capture = capture.make(spec.each, who, "parallel"), cells = {}, posted = false }
+  return { capture = capture.make(spec.each, who, "parallel"), posted = false }
 end
 
 ---Brings a system's notices up to date, just before it runs.
 ---@param system neap.System
 function parallel.prepare(system)
-  local state, self = system.state, system.parallel --[[@as neap.Parallel]]
+  local state, self = system.state, system.parallel or system.fallback --[[@as neap.Parallel]]
   post_catalogue(state)
-  if self.capture.parcel then post_system(state, system) end
-  if not capture.read(self.capture, self.cells) and self.posted then return end
+  if self.capture.base then post_system(state, system, self) end
+  if not capture.refresh(self.capture) and self.posted then return end
   self.posted = false
-  post(state, system.number * 2 + 1, self.cells)
+  post(state, system.number * 2 + 1, self.capture.overlay)
   self.posted = true
 end
 

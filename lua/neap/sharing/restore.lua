@@ -1,13 +1,16 @@
 -- Rebuilds a captured function in this Lua state; see capture.lua.
+local adopt = require "neap.code.adopt"
+local buffer = require "string.buffer"
 local frozen = require "neap.sharing.frozen"
+local rewrite = require "neap.code.rewrite"
 local values = require "neap.data.values"
 
 local restore = {}
 
-local function make_node(node)
+local function make(node)
   if node.library then return frozen.library(node.library) end
   if node.keys then return frozen.new() end
-  return setfenv(assert(loadstring(node.code)), {})
+  return setfenv(adopt.factory(node.code)(), {})
 end
 
 ---Makes a schema of what parallel.describe gave.
@@ -23,42 +26,69 @@ function restore.schema(state, schema)
   return schema
 end
 
----@param parcel neap.Parcel
----@return function body
----@return fun(values: table) set_cells
-function restore.body(parcel)
-  local made, reals = {}, {}
-  for i, node in ipairs(parcel.nodes) do
-    made[i], reals[i] = make_node(node)
-  end
+local function fill(made, target, node)
   local function value(reference)
     if type(reference) == "table" then return made[reference[1]] end
     return reference
   end
-  for i, node in ipairs(parcel.nodes) do
-    for at, key in ipairs(node.keys or {}) do
-      rawset(reals[i], value(key), value(node.values[at]))
+  if node.keys then
+    local real = frozen.empty(target, node.length)
+    for at, key in ipairs(node.keys) do
+      rawset(real, value(key), value(node.values[at]))
     end
-    for upvalue, reference in pairs(node.upvalues or {}) do
-      debug.setupvalue(made[i], upvalue, value(reference))
+  elseif node.code then
+    local globals = getfenv(target)
+    for i = 1, node.count do
+      debug.setupvalue(target, #rewrite.HIDDEN + i, value(node.upvalues[i]))
     end
-    for name, reference in pairs(node.globals or {}) do
-      getfenv(made[i])[name] = value(reference)
+    for name in pairs(globals) do
+      globals[name] = value(node.globals[name])
+    end
+    for name, reference in pairs(node.globals) do
+      globals[name] = value(reference)
     end
   end
-  for i, node in ipairs(parcel.nodes) do
-    if node.meta then frozen.set_metatable(made[i], value(node.meta)) end
+end
+
+---@param base neap.Parcel
+---@return function body
+---@return fun(overlay: neap.Parcel) update brings all that it captures to the base with that overlay
+function restore.body(base)
+  local made, metatables, applied = {}, {}, {}
+  local function apply(parcel)
+    local nodes = {}
+    for number, bytes in pairs(parcel) do
+      nodes[number] = buffer.decode(bytes)
+      made[number] = made[number] or make(nodes[number])
+    end
+    local meta_changed = false
+    for number, node in pairs(nodes) do
+      fill(made, made[number], node)
+      local meta = node.meta and node.meta[1]
+      meta_changed = meta_changed or meta ~= metatables[number] or frozen.is_metatable(made[number])
+      if metatables[number] and not meta then frozen.set_metatable(made[number], nil) end
+      metatables[number] = meta
+    end
+    for number, meta in pairs(meta_changed and metatables or {}) do
+      frozen.set_metatable(made[number], made[meta])
+    end
   end
-  local function set_cells(given)
-    for i, cell in ipairs(parcel.cells) do
-      if cell.global then
-        getfenv(made[cell.node])[cell.global] = given[i]
-      else
-        debug.setupvalue(made[cell.node], cell.upvalue, given[i])
+  local function update(overlay)
+    local changed = {}
+    for number, bytes in pairs(overlay) do
+      if bytes ~= applied[number] then changed[number] = bytes end
+    end
+    for number in pairs(applied) do
+      if not overlay[number] then changed[number] = base[number] end
+      if not (overlay[number] or base[number]) then
+        made[number], metatables[number] = nil, nil
       end
     end
+    applied = overlay
+    apply(changed)
   end
-  return made[1], set_cells
+  apply(base)
+  return made[1], update
 end
 
 return restore

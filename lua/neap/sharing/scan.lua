@@ -2,45 +2,26 @@
 --
 -- Registers are followed only along straight lines, so a change to a captured table can slip by.
 -- The copy that the body gets is read-only all the same.
-local bit = require "bit"
-local library = require "neap.sharing.library"
----@type any
-local util = require "jit.util"
-local bcnames = require("jit.vmdef").bcnames
+local bytecode = require "neap.code.bytecode"
+local dump = require "neap.code.dump"
+local library = require "neap.code.library"
+local reach = require "neap.code.reach"
+local refusals = require "neap.sharing.refusals"
 
 ---@class neap.Origin
 ---@field name string as the script spells it
 ---@field value any
 
 ---@class neap.Scanner
----@field outer table<string, neap.Origin> upvalues from outside the function, by name
----@field environment table
----@field global fun(name: string, where: string)
+---@field fn function the outermost
+---@field code neap.Bytecode
+---@field live any a closure or a prototype of that
+---@field outer neap.Origin[] its upvalues that are from outside the outermost
 ---@field refuse fun(where: string, format: string, ...: any)
 
 local scan = {}
 
-local CALLS = { CALL = true, CALLM = true, CALLT = true, CALLMT = true }
-local FIRST_ARGUMENT = require("ffi").abi "gc64" and 2 or 1
-
-local function decode(code, pc)
-  local instruction, mode = util.funcbc(code, pc)
-  local op = bit.band(instruction, 0xff) * 6
-  return {
-    name = bcnames:sub(op + 1, op + 6):gsub(" ", ""),
-    a = bit.band(bit.rshift(instruction, 8), 0xff),
-    b = bit.rshift(instruction, 24),
-    c = bit.band(bit.rshift(instruction, 16), 0xff),
-    d = bit.rshift(instruction, 16),
-    -- LuaJIT's operand modes: 1 is a register that is written, and 2 the first of several.
-    writes = bit.band(mode, 7) == 1 or bit.band(mode, 7) == 2,
-  }
-end
-
-local function place(code, pc)
-  local info = util.funcinfo(code, pc)
-  return (info.source:match "^[@=](.*)" or info.loc:match "^(.*):") .. ":" .. info.currentline
-end
+local CALLS = dump.set_of "CALL CALLM CALLT CALLMT"
 
 local function member(origin, key)
   if not origin or type(origin.value) ~= "table" then return nil end
@@ -59,65 +40,66 @@ local function check_change(scanner, origin, where)
 end
 
 local function check_use(scanner, origin, where)
-  local name, allowed = library.name_of(origin.value)
-  if not name or allowed then return end
-  scanner.refuse(where, "it uses %s; %s", name, library.REFUSED[name] or "do that in a system that is not parallel")
+  local name, advice = refusals.of_library(origin.value)
+  if name then scanner.refuse(where, "it uses %s; %s", name, advice) end
 end
 
 ---Where the value that an instruction loads comes from, if from outside.
-local function origin_of(scanner, code, op, registers, where)
-  if op.name == "MOV" then return registers[op.d] end
-  if op.name == "UGET" then return scanner.outer[util.funcuvname(code, op.d)] end
-  if op.name == "TGETS" then return member(registers[op.b], util.funck(code, -op.c - 1)) end
-  if op.name == "TGETB" then return member(registers[op.b], op.c) end
-  if op.name == "TGETV" then return member(registers[op.b]) end
-  if op.name ~= "GGET" then return nil end
-  local name = util.funck(code, -op.d - 1)
-  scanner.global(name, where)
-  return { name = name, value = scanner.environment[name] }
+local function origin_of(scanner, ins, registers)
+  if ins.op == "MOV" then return registers[ins.d] end
+  if ins.op == "UGET" then return scanner.outer[ins.d + 1] end
+  if ins.op == "TGETS" then return member(registers[dump.b(ins)], bytecode.constant(scanner.live, dump.c(ins))) end
+  if ins.op == "TGETB" then return member(registers[dump.b(ins)], dump.c(ins)) end
+  if ins.op == "TGETV" then return member(registers[dump.b(ins)]) end
+  if ins.op ~= "GGET" then return nil end
+  local name = bytecode.constant(scanner.live, ins.d)
+  return { name = name, value = reach.global(scanner.fn, name) }
 end
 
-local function check_store(scanner, code, op, registers, where)
+local function check_store(scanner, ins, registers, where)
   local advice = "which each thread would do to its own copy; keep that state in a component, or use ctx:reduce"
-  if op.name == "GSET" then
-    scanner.refuse(where, "it assigns the global %s, %s", util.funck(code, -op.d - 1), advice)
-  elseif op.name:find "^USET" and scanner.outer[util.funcuvname(code, op.a)] then
-    scanner.refuse(where, "it assigns the upvalue %s, %s", util.funcuvname(code, op.a), advice)
-  elseif op.name:find "^TSET[VSB]" then
-    check_change(scanner, registers[op.b], where)
-  elseif CALLS[op.name] and registers[op.a] and library.CHANGING[library.name_of(registers[op.a].value) or ""] then
-    check_change(scanner, registers[op.a + FIRST_ARGUMENT], where)
+  if ins.op == "GSET" then
+    scanner.refuse(where, "it assigns the global %s, %s", bytecode.constant(scanner.live, ins.d), advice)
+  elseif ins.op:find "^USET" and scanner.outer[ins.a + 1] then
+    scanner.refuse(where, "it assigns the upvalue %s, %s", scanner.outer[ins.a + 1].name, advice)
+  elseif ins.op:find "^TSET[VSB]" then
+    check_change(scanner, registers[dump.b(ins)], where)
+  elseif CALLS[ins.op] and registers[ins.a] and refusals.CHANGING[library.names[registers[ins.a].value]] then
+    check_change(scanner, registers[ins.a + bytecode.GAP], where)
   end
 end
 
----A function made inside another has from outside only what its parent has.
-local function inner_scanner(scanner, parent)
-  local outer = {}
-  for i = 0, util.funcinfo(parent).upvalues - 1 do
-    local name = util.funcuvname(parent, i)
-    outer[name] = scanner.outer[name]
-  end
-  return setmetatable({ outer = outer }, { __index = scanner })
-end
-
----@param scanner neap.Scanner
----@param code any a Lua function, or the prototype of one made inside it
-function scan.check(scanner, code)
+local function check(scanner, file)
   local registers = {}
-  for pc = 1, util.funcinfo(code).bytecodes - 1 do
-    local op, where = decode(code, pc), place(code, pc)
-    check_store(scanner, code, op, registers, where)
-    local origin = origin_of(scanner, code, op, registers, where)
+  for _, ins in ipairs(scanner.code.code) do
+    local where = file .. ":" .. ins.line
+    check_store(scanner, ins, registers, where)
+    local origin = origin_of(scanner, ins, registers)
     if origin then check_use(scanner, origin, where) end
-    if op.name == "FNEW" then scan.check(inner_scanner(scanner, code), util.funck(code, -op.d - 1)) end
-    if op.name:find "^CALL" or op.name:find "^ITER" or op.name == "KNIL" or op.name == "VARG" then
+    if CALLS[ins.op] or ins.op:find "^ITER" or ins.op == "KNIL" or ins.op == "VARG" then
       for register in pairs(registers) do
-        if register >= op.a then registers[register] = nil end
+        if register >= ins.a then registers[register] = nil end
       end
-    elseif op.writes then
-      registers[op.a] = origin
+    elseif dump.WRITES_A[ins.op] then
+      registers[ins.a] = origin
     end
   end
+  -- A function made inside another has from outside only what its parent has.
+  bytecode.each_child(scanner.code, scanner.live, function(child, live)
+    local outer = {}
+    for i, upvalue in ipairs(child.upvalues) do
+      outer[i] = not upvalue.is_local and scanner.outer[upvalue.index + 1] or nil
+    end
+    check({ fn = scanner.fn, code = child, live = live, outer = outer, refuse = scanner.refuse }, file)
+  end)
+end
+
+---@param fn function
+---@param refuse fun(where: string, format: string, ...: any)
+function scan.check(fn, refuse)
+  local info = debug.getinfo(fn, "S")
+  local scanner = { fn = fn, code = bytecode.of(fn), live = fn, outer = reach.upvalues(fn), refuse = refuse }
+  check(scanner, info.source:match "^[@=](.*)" or info.short_src)
 end
 
 return scan

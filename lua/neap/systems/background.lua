@@ -7,6 +7,7 @@ local schemas = require "neap.data.schemas"
 local specs = require "neap.bodies.specs"
 local systems = require "neap.systems"
 local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 local views = require "neap.access.views"
 local C = native.C
 
@@ -69,6 +70,10 @@ end
 
 local function send(state, spec, source, pack, patch)
   local who, bridge = check(spec), state.bridge
+  spec = specs.copy(spec)
+  for _, key in ipairs { "collect", "apply", "step", "on_message" } do
+    spec[key] = variables.adopt(state, ("%s of %s"):format(key, who), spec[key])
+  end
   local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
   local packed = (spec.step or spec.on_message) and briefs.capture_both(spec.step, spec.on_message, who)
   local code = { form = "step", name = spec.name, who = who, source = source }

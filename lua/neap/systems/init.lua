@@ -7,6 +7,7 @@ local parallel = require "neap.sharing.parallel"
 local placed = require "neap.systems.placed"
 local specs = require "neap.bodies.specs"
 local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 local C = native.C
 
 ---@class neap.System
@@ -29,6 +30,7 @@ local C = native.C
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
 ---@field parallel neap.Parallel?
+---@field fallback neap.Parallel? of a compiled body whose captures have changed
 ---@field prepare function? readies a body that runs in another Lua state
 ---@field input any for a manual run
 ---@field result any of a manual run
@@ -93,13 +95,16 @@ end
 function systems.forget(state, name, kernel)
   local system = state.named[name]
   if system then compile.forget(system, kernel) end
-  if system and system.parallel then parallel.forget(state, system) end
+  if system and (system.parallel or system.fallback) then parallel.forget(state, system) end
   if system then state.systems[system.number] = nil end
   state.named[name], state.declared[name] = nil, nil
 end
 
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
+  for _, key in ipairs(declared.enlist and {} or { "each", "run", "enter", "exit" }) do
+    spec[key] = variables.adopt(state, ("%s of %s"):format(key, declared.who), spec[key])
+  end
   local shared = spec.thread and not spec.kernel and placed.check(state, declared)
     or spec.parallel and parallel.check(declared)
     or nil
@@ -109,8 +114,8 @@ local function send(state, declared, patch)
     if declared.enlist then return declared.enlist(def, number) end
     if spec.thread then return placed.declare(state, def, number, declared, patch) end
     if shared then
-      local has_cells = shared.capture.sources[1] ~= nil
-      return C.neap_bridge_parallel_system(state.bridge, def, number, has_cells, patch, parallel.PATH, parallel.CPATH)
+      local follows = shared.capture.can_change
+      return C.neap_bridge_parallel_system(state.bridge, def, number, follows, patch, parallel.PATH, parallel.CPATH)
     end
     return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
   end)

@@ -5,6 +5,7 @@ local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local schemas = require "neap.data.schemas"
 local specs = require "neap.bodies.specs"
+local variables = require "neap.variables"
 local C = native.C
 
 ---@class neap.State
@@ -43,7 +44,7 @@ end
 function tasks.declare(state, name, spec)
   local who, source = ('task "%s"'):format(errors.name(name, "a task's name")), errors.where()
   check(spec, who)
-  local packed = spec.run and briefs.capture(spec.run, who)
+  local packed = spec.run and briefs.capture(variables.adopt(state, who, spec.run), who)
   local code, input = { form = "task", name = name, who = who, source = source }, nil
   if spec.input then
     code.input, input = read_input(state, spec, who)

@@ -1,15 +1,18 @@
 -- Making a world from its options.
 local tables = require "neap.base.tables"
 local World = require "neap.world.class"
+local adopt = require "neap.code.adopt"
 local compile = require "neap.compile"
 local dispatcher = require "neap.dispatcher"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local new_state = require "neap.data.new_state"
 local relations = require "neap.access.relations"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
+local variables = require "neap.variables"
 local views = require "neap.access.views"
 local C = native.C
 
@@ -96,7 +99,7 @@ return function(options)
   if options.trace then require("neap.world.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
   ---@type userdata, any
-  local link, problem = native.core.link(), ffi.new "neap_error"
+  local link, problem = native.core.link(adopt.helpers), ffi.new "neap_error"
   ---@type any
   local bridge = ffi.cast("neap_bridge *", link)
   if not C.neap_bridge_open(bridge, def, problem) then errors.fail("%s", ffi.string(problem.message)) end
@@ -105,10 +108,11 @@ return function(options)
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
+  state.variables, state.on_module = variables.new(), variables.note_module
   state.compiler = compile.new(options.compile)
   if options.profile then require("neap.bodies.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = dispatcher(state)
-  state.world = setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META)
+  state.world = marks.put("engine", setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META))
   return state.world
 end

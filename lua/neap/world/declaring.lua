@@ -1,40 +1,57 @@
 -- A world's methods for declaring data and systems.
+local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
 local indexes = require "neap.access.indexes"
 local native = require "neap.base.native"
+local objects = require "neap.data.objects"
 local prefabs = require "neap.data.prefabs"
 local relations = require "neap.access.relations"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local systems = require "neap.systems"
 local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 local C = native.C
 
 ---@class neap.World
 local World = require "neap.world.class"
 
+-- An object in a default or a prefab is made by declaring, so a save can refer to it by name.
+local function add_defaults(state, name)
+  for _, field in ipairs(state.schemas[name].fields) do
+    for i = 1, field.type == "object" and field.defaults and field.count or 0 do
+      local value = field.defaults[i]
+      if objects.is_template(value) then value = value.source end
+      variables.add_root(state, ("default %d of %s"):format(i, field.path), value, "acts")
+    end
+  end
+end
+
+local function add_prefab(state, name)
+  if state.objects then variables.add_root(state, "prefab " .. errors.show(name), state.templates[name], "acts") end
+end
+
+local function declare(world, kind, name, fields, options)
+  local state = states.idle(world, kind)
+  schemas.declare(state, kind, name, fields, options)
+  add_defaults(state, name)
+end
+
 ---With no fields, a tag.
 ---@param name string
 ---@param fields table?
 ---@param options { within: string?, shared: boolean?, transient: boolean? }?
-function World:component(name, fields, options)
-  schemas.declare(states.idle(self, "component"), "component", name, fields, options)
-end
+function World:component(name, fields, options) declare(self, "component", name, fields, options) end
 
 ---@param name string
 ---@param fields table
 ---@param options { transient: boolean? }?
-function World:resource(name, fields, options)
-  schemas.declare(states.idle(self, "resource"), "resource", name, fields, options)
-end
+function World:resource(name, fields, options) declare(self, "resource", name, fields, options) end
 
 ---@param name string
 ---@param fields table?
 ---@param options { transient: boolean? }?
-function World:event(name, fields, options)
-  local state = states.idle(self, "event")
-  schemas.declare(state, "event", name, fields, options)
-end
+function World:event(name, fields, options) declare(self, "event", name, fields, options) end
 
 ---@param name string
 ---@param fields table?
@@ -42,6 +59,7 @@ end
 function World:relation(name, fields, options)
   local state = states.idle(self, "relation")
   relations.declare(state, name, fields, options)
+  add_defaults(state, name)
 end
 
 ---@param name string
@@ -62,7 +80,11 @@ end
 
 ---@param name string
 ---@param spec table components, and perhaps `from`, another prefab's name
-function World:prefab(name, spec) prefabs.declare(states.idle(self, "prefab"), name, spec) end
+function World:prefab(name, spec)
+  local state = states.idle(self, "prefab")
+  prefabs.declare(state, name, spec)
+  add_prefab(state, name)
+end
 
 ---Lets a mod edit a system, observer or prefab in place. A system keeps its position and what it
 ---has seen. If the result is refused, the old one stays.
@@ -74,12 +96,15 @@ function World:patch(name, edit)
   errors.expect(edit, "function", "a patch")
   local function check() states.idle(self, "patch") end
   local function in_place(spec)
-    local result = edit(spec)
+    local result = adopt.given(state, edit)(spec)
     if type(result) ~= "table" or result == spec then return end
     errors.fail('the patch of "%s" returns a new table, which would be lost; change the one that it is given', name)
   end
   if state.declared[name] then return systems.patch(state, name, in_place, check) end
-  if state.templates[name] then return prefabs.patch(state, name, in_place, check) end
+  if state.templates[name] then
+    prefabs.patch(state, name, in_place, check)
+    return add_prefab(state, name)
+  end
   ---@type table<string, any>
   local known = tables.shallow(state.declared)
   for prefab in pairs(state.templates) do

@@ -1,6 +1,8 @@
 -- A world's methods for entities, between ticks.
+local adopt = require "neap.code.adopt"
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
@@ -15,13 +17,19 @@ local C = native.C
 ---@class neap.World
 local World = require "neap.world.class"
 
+-- For objects.copy_templates: the rows that spawn_many has just made.
+local SPAWNED = -1
+
 local function act(state, action, id, bundle)
   local result = C.neap_bridge_act(state.bridge, action, id, bundle, state.numbers)
   if result < 0 then
     if id % 1 ~= 0 or id < 0 then errors.fail("%s is not an id, so it is not alive", id) end
     errors.native(state)
   end
-  if state.objects then objects.collect(state) end
+  if not state.objects then return result end
+  local touched = action == C.NEAP_BRIDGE_SPAWN and result or id
+  if touched > 0 then objects.copy_templates(state, touched) end
+  objects.collect(state)
   return result
 end
 
@@ -49,7 +57,7 @@ local function fill_spawned(state, fill)
     names[#names + 1] = name
   until not name
   local loop = loops.cached(state, "fill " .. table.concat(names, ","), fill, make_fill_loop, names)
-  loops.drive(state, loop, fill)
+  current.call(state, {}, loops.drive, state, loop, adopt.callees[fill])
 end
 
 ---Spawns in bulk. If `fill` raises an error, none are spawned.
@@ -65,8 +73,9 @@ function World:spawn_many(count, components, fill, fill_after_overrides)
     overrides, fill = fill, fill_after_overrides
   end
   if fill ~= nil then errors.expect(fill, "function", "what fills in spawn_many's rows") end
-  local bundle = bundles.entity(state, components, overrides)
+  local bundle = bundles.entity(state, bundles.for_many(state, components), bundles.for_many(state, overrides))
   if not C.neap_bridge_spawn_many(state.bridge, count, bundle, state.numbers) then errors.native(state) end
+  objects.copy_templates(state, SPAWNED)
   if not fill then return end
   local ok, problem = pcall(fill_spawned, state, fill)
   if ok then return end

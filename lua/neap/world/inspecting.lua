@@ -14,7 +14,8 @@ local World = require "neap.world.class"
 function World:hash()
   local state = states.idle(self, "hash")
   local hex = ffi.new "char[33]"
-  errors.check(state, C.neap_world_hash(state.handle, hex))
+  local problem = native.core.hash(state.link, state.dispatch, hex)
+  if problem then errors.fail("%s", problem) end
   return ffi.string(hex)
 end
 

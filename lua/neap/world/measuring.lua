@@ -2,9 +2,11 @@
 local camera = require "neap.drawing.camera"
 local errors = require "neap.base.errors"
 local layers = require "neap.drawing.layers"
-local metrics = require "neap.data.metrics"
+local metrics = require "neap.access.metrics"
 local scene = require "neap.drawing.scene"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 
 ---@class neap.World
 local World = require "neap.world.class"
@@ -20,6 +22,7 @@ function World:metric(name, measure)
   state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
   local earlier = state.metric_names[name]
   if earlier then errors.fail("metric %s is already declared, at %s", errors.show(name), earlier.where or "?") end
+  measure = variables.adopt(state, "metric " .. errors.show(name), measure, true)
   local metric = { name = name, measure = measure, where = errors.where() }
   state.metrics[#state.metrics + 1], state.metric_names[name] = metric, metric
 end
@@ -38,6 +41,11 @@ end
 ---@param spec neap.ViewSpec
 function World:view(spec)
   local state = states.idle(self, "view")
+  local label = variables.numbered(state, "view")
+  spec = tables.shallow(spec)
+  for key, value in pairs(type(spec) == "table" and spec or {}) do
+    spec[key] = variables.adopt(state, ("%s of %s"):format(key, label), value, true)
+  end
   local layer = layers.make(state, spec)
   state.layers = state.layers or {}
   state.layers[#state.layers + 1] = layer

@@ -6,6 +6,7 @@ local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 local C = require("neap.base.native").C
 
 ---@class neap.World
@@ -20,7 +21,7 @@ function World:pack(...)
   for i = 1, math.max(1, select("#", ...)) do
     if errors.name(requests[i], "a pack's name or path") == "" then errors.fail "a pack's name can't be empty" end
   end
-  loading.load(state, requests)
+  variables.declare(state, { deadlines = math.huge }, loading.load, state, requests)
 end
 
 ---@return neap.Pack

@@ -1,14 +1,19 @@
 -- A world's methods for running scripts, ticks and manual systems, and for closing.
+local adopt = require "neap.code.adopt"
 local compile = require "neap.compile"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
 local systems = require "neap.systems"
+local variables = require "neap.variables"
 local C, core = native.C, native.core
 
 ---@class neap.World
 local World = require "neap.world.class"
+
+local PATIENT = { deadlines = current.PATIENCE }
 
 -- Failures and faults in the plan already carry their own file and line.
 local function raise(message)
@@ -20,11 +25,13 @@ end
 ---@param script fun(world: neap.World)
 ---@return neap.World
 function World:use(script)
-  states.idle(self, "use")
+  local state = states.idle(self, "use")
   if type(script) ~= "function" then
     errors.fail("a script must return a function(world), not %s", errors.show(script))
   end
-  script(self)
+  local how = { stream = variables.numbered(state, "script"), declares = true }
+  how.deadlines = state.deadlines or current.PATIENCE
+  variables.declare(state, how, adopt.given(state, script), self)
   return self
 end
 
@@ -33,14 +40,14 @@ end
 function World:setup(body)
   local state = states.idle(self, "setup")
   errors.expect(body, "function", "a setup")
-  state.setups[#state.setups + 1] = body
+  state.setups[#state.setups + 1] = variables.adopt(state, variables.numbered(state, "setup"), body)
 end
 
 ---Runs the pending setups.
 function World:start()
   local state = states.idle(self, "start")
   while state.setups[1] do
-    table.remove(state.setups, 1)(self)
+    current.call(state, PATIENT, table.remove(state.setups, 1), self)
   end
   if not state.started then self:check_params() end
   state.started = true
@@ -128,7 +135,7 @@ end
 function World:on_close(body)
   local state = states.idle(self, "on_close")
   errors.expect(body, "function", "what on_close runs")
-  state.closers[#state.closers + 1] = body
+  state.closers[#state.closers + 1] = variables.adopt(state, variables.numbered(state, "on_close"), body, true)
 end
 
 ---Runs what on_close was given and the observers' `exit`, then stops the threads and frees the world,
@@ -138,7 +145,7 @@ function World:close()
   if closed and not closed.handle then return end
   local state, first = states.idle(self, "close"), nil
   while state.closers[1] and state.started do
-    local ok, problem = pcall(table.remove(state.closers, 1), self)
+    local ok, problem = pcall(current.call, state, PATIENT, table.remove(state.closers, 1), self)
     first = first or not ok and { problem } or nil
   end
   if not state.handle then return end

@@ -1,9 +1,12 @@
 -- A world's methods for saves and snapshots.
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
+local variables = require "neap.variables"
 local C, core = native.C, native.core
 
 ---@class neap.World
@@ -12,6 +15,8 @@ local World = require "neap.world.class"
 ---@class neap.Snapshot
 ---@field tick integer the world's, when it was taken
 ---@field size integer in bytes
+
+local saving = {}
 
 -- For each snapshot, the core's, out of the script's reach.
 local held = setmetatable({}, { __mode = "k" })
@@ -36,7 +41,19 @@ local function started(world, method)
   return states.idle(world, method)
 end
 
+local function take_report(state) return require("neap.variables.transfer").finish(state) end
+
+---Calls what on_load was given. Its random numbers are not the world's own, which a load must leave as they were.
+---@param state neap.State
+function saving.call_hooks(state)
+  for i, hook in ipairs(state.load_hooks or {}) do
+    local stream = ("on_load %d %.0f"):format(i, state.world.tick)
+    current.call(state, { deadlines = current.PATIENCE, stream = stream }, hook, state.world)
+  end
+end
+
 local function finish_load(world, state, problem, status)
+  local lines = take_report(state)
   if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
   world.tick = states.tick(state)
   state.setups = {}
@@ -46,18 +63,22 @@ local function finish_load(world, state, problem, status)
   for line in ffi.string(C.neap_world_load_report(state.handle)):gmatch "[^\n]+" do
     report[#report + 1] = line
   end
-  for _, hook in ipairs(state.load_hooks or {}) do
-    hook(world)
+  for _, line in ipairs(lines) do
+    report[#report + 1] = line
   end
+  saving.call_hooks(state)
   return report
 end
 
 ---Runs the pending setups, then writes all that the next tick depends on.
 ---@param path string
+---@return string[] report a line for each variable or field that holds something that can't be saved
 function World:save(path)
   checked_path(path)
   local state = started(self, "save")
-  if C.neap_world_save(state.handle, path) ~= 0 then errors.native(state) end
+  local problem = core.save(state.link, state.dispatch, path)
+  if problem then errors.fail("%s", problem) end
+  return take_report(state)
 end
 
 ---Puts a save's state in place of the world's. The pending setups never run.
@@ -74,8 +95,9 @@ end
 function World:snapshot(reused)
   local state = started(self, "snapshot")
   local holder = reused ~= nil and holder_of(reused, "snapshot") or ffi.gc(ffi.new "neap_snapshot *[1]", release)
-  if C.neap_world_snapshot(state.handle, holder) ~= 0 then errors.native(state) end
-  local snapshot = reused or {}
+  local problem = core.snapshot(state.link, state.dispatch, holder)
+  if problem then errors.fail("%s", problem) end
+  local snapshot = reused or marks.put("engine", {})
   held[snapshot] = holder
   snapshot.tick, snapshot.size = self.tick, tonumber(C.neap_snapshot_size(holder[0])) --[[@as integer]]
   -- The collector can't see how much a snapshot holds.
@@ -88,10 +110,7 @@ end
 ---@return string[] report
 function World:restore(snapshot)
   local state = states.idle(self, "restore")
-  local holder = holder_of(snapshot, "restore")
-  local address = ffi.string(holder, ffi.sizeof(holder))
-  -- Passing the holder keeps it from being collected while observers run.
-  return finish_load(self, state, core.restore(state.link, state.dispatch, address, holder))
+  return finish_load(self, state, core.restore(state.link, state.dispatch, holder_of(snapshot, "restore")))
 end
 
 ---Has a function run after each load and restore: the place to rebuild what a save leaves out.
@@ -100,5 +119,7 @@ function World:on_load(body)
   local state = states.idle(self, "on_load")
   errors.expect(body, "function", "what on_load runs")
   state.load_hooks = state.load_hooks or {}
-  table.insert(state.load_hooks, body)
+  table.insert(state.load_hooks, variables.adopt(state, variables.numbered(state, "on_load"), body, true))
 end
+
+return saving

@@ -113,7 +113,9 @@ end
 local function save(session, words)
   local path = path_of(words)
   if path:find "%.lua$" then errors.fail("%s looks like a script, which a save would replace", path) end
-  session.world:save(path)
+  for _, line in ipairs(session.world:save(path)) do
+    format.say("%s", line)
+  end
   format.say("saved tick %.0f to %s", session.world.tick, path)
 end
 

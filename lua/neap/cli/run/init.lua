@@ -117,7 +117,7 @@ local function record(world, args, outcome, watch)
   recording.during(world, args, function(stepper, mark)
     if watch then watch.mark = mark end
     step_all(world, stepper, args, outcome, watch)
-    if args.save then world:save(args.save) end
+    if args.save then saves.save(world, args) end
   end)
 end
 

@@ -3,17 +3,15 @@
 -- New code is on trial for its first ticks: the old world is kept, and a failure goes back to it. Any other failure
 -- pauses the run.
 local C = require("neap.base.native").C
-local errors = require "neap.base.errors"
 local script = require "neap.cli.script"
 local sources = require "neap.reload.sources"
-local stamps = require "neap.reload.stamps"
+local stamps = require "neap.base.stamps"
 local status = require "neap.cli.status"
 local succession = require "neap.reload.succession"
 local text = require "neap.cli.text"
 
 ---@class neap.CodeOnTrial
 ---@field succession neap.Succession
----@field undo fun() puts the modules back
 ---@field take_back fun()? what was recorded since
 ---@field tick integer at which it began
 ---@field paused boolean whether the old code was
@@ -25,16 +23,11 @@ local text = require "neap.cli.text"
 ---@field poll fun(): boolean whether files have changed
 ---@field trial neap.CodeOnTrial?
 ---@field mark? fun(): fun() gives a trial's `take_back`
----@field tick_seconds number what a tick of the last stride took
 ---@field paused boolean
 local Watch = {}
 Watch.__index = Watch
 
 local TRIAL_TICKS = 300
-local DEADLINE, HOOK_INSTRUCTIONS = 10, 10007
-
--- A world whose ticks take less than this can afford one of them without the JIT.
-local QUICK_TICK_SECONDS = 0.005
 
 local function say(format, ...)
   status.clear()
@@ -56,55 +49,25 @@ function Watch:reject()
   -- The script may have reloaded the world itself.
   if not trial or trial.succession.heir.succession ~= trial.succession then return false end
   trial.succession:abandon()
-  trial.undo()
   if trial.take_back then trial.take_back() end
   self.paused = trial.paused
   return true
 end
 
----Calls `body`, and raises an error in the script's own code if that takes too long, or on Ctrl-C.
----The JIT is off meanwhile, as a compiled loop calls no hook.
-local function within(seconds, body)
-  local until_then, was_on = os.clock() + seconds, jit.status()
-  local function check()
-    if errors.is_own(debug.getinfo(2, "S").source) then return end
-    if C.neap_bridge_interrupted() then error("interrupted", 2) end
-    if os.clock() < until_then then return end
-    error(("declaring took over %g s; look for an endless loop, or raise --deadline"):format(seconds), 2)
-  end
-  jit.off()
-  debug.sethook(check, "", HOOK_INSTRUCTIONS)
-  local ok, problem = pcall(body)
-  debug.sethook()
-  if was_on then jit.on() end
-  if not ok then error(problem, 0) end
-end
-
 ---Puts the script as it now is on trial, and calls `prepare`.
 ---@param prepare fun(world: neap.World)
----@param seconds number|false|nil the most that declaring may take
+---@param deadlines number? how many declaring may take
 ---@return string[]? report
-function Watch:attempt(prepare, seconds)
+function Watch:attempt(prepare, deadlines)
   self:accept()
   local world = self.world
+  local how = { spares_old = true, deadlines = deadlines, after = function() script.add_packs(world, self.args) end }
   ---@type neap.Succession
   local made
-  local function swap()
-    local undo = sources.load(self.path(), nil, function(declare)
-      made = succession.begin(world, function()
-        declare(world)
-        script.add_packs(world, self.args)
-      end, true)
-    end)
-    self.trial, self.paused = { succession = made, undo = undo, tick = world.tick, paused = self.paused }, false
-    self.trial.take_back = self.mark and self.mark()
-  end
   local ok, problem = pcall(function()
-    if seconds then
-      within(seconds, swap)
-    else
-      swap()
-    end
+    made = succession.begin(world, self.path(), how)
+    self.trial, self.paused = { succession = made, tick = world.tick, paused = self.paused }, false
+    self.trial.take_back = self.mark and self.mark()
     prepare(world)
     world:start()
   end)
@@ -139,7 +102,7 @@ end
 local function outlook(self) return self.paused and "waiting for a change" or "the last good code goes on" end
 
 function Watch:reload()
-  local report = self:attempt(succession.call_hooks, self.args.deadline == nil and DEADLINE or self.args.deadline)
+  local report = self:attempt(succession.call_hooks, 1)
   if not report then return say("not reloaded; %s", outlook(self)) end
   if not self.args.quiet then say("reloaded after tick %.0f", self.world.tick) end
   for _, line in ipairs(report) do
@@ -167,21 +130,13 @@ function Watch:recover(problem)
   self:pause "paused"
 end
 
----Calls `step` as pcall does, and recovers from its failure. A compiled loop can't be left if it hangs, so new code's
----first tick is interpreted.
+---Calls `step` as pcall does, and recovers from its failure.
 ---@param step fun(): boolean
 ---@return boolean ok
 ---@return any result
 function Watch:run(step)
-  local tick, began = self.world.tick, C.neap_bridge_now()
-  local interpreted = self.trial and self.trial.tick == tick and self.tick_seconds < QUICK_TICK_SECONDS and jit.status()
-  if interpreted then jit.off() end
   local ok, result = pcall(step)
-  if interpreted then jit.on() end
   if not ok then self:recover(result) end
-  if not interpreted and self.world.tick > tick then
-    self.tick_seconds = (C.neap_bridge_now() - began) / (self.world.tick - tick)
-  end
   return ok, result
 end
 
@@ -197,7 +152,7 @@ local watch = {}
 ---@param args table
 ---@return neap.Watch
 function watch.new(world, args)
-  local self = { world = world, args = args, path = sources.anchor(args.script), tick_seconds = 0, paused = false }
+  local self = { world = world, args = args, path = sources.anchor(args.script), paused = false }
   self.poll = stamps.poller(function() io.stdout:flush() end)
   return setmetatable(self, Watch)
 end

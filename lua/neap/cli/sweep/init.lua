@@ -4,6 +4,7 @@ local grid = require "neap.cli.sweep.grid"
 local lfs = require "lfs"
 local merge = require "neap.cli.sweep.merge"
 local meter = require "neap.cli.sweep.meter"
+local modules = require "neap.code.modules"
 local options = require "neap.cli.options"
 local pool = require "neap.cli.sweep.pool"
 local script = require "neap.cli.script"
@@ -160,7 +161,7 @@ function command.run(args)
     io.stderr:write("neap: ", problem, "\n")
     return WRONG_CALL
   end
-  script.compile(args.script)
+  modules.compile(modules.new_scope(), args.script)
   local sweep = { args = args, grid = plan, folder = folder.open(args, describe(args)) }
   local done, result = pcall(carry_out, sweep)
   if sweep.meter then sweep.meter:clear() end

@@ -1,5 +1,6 @@
 -- The code that a run loads, as digests: the script, its modules, and its packs with their libraries.
 -- A file in the script's folder goes by its path from there, so that a project can be moved.
+local environment = require "neap.code.environment"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
 
@@ -36,20 +37,12 @@ function sources.watch(script, report)
     seen[path] = true
     report(name_of(folder, path), sources.digest_file(path))
   end
-  local function noting(load_file)
-    return function(path, ...)
-      note(path)
-      return load_file(path, ...)
-    end
-  end
   note(script)
-  _G.dofile, _G.loadfile = noting(dofile), noting(loadfile)
+  function environment.on_read(path)
+    if path:sub(1, #files.HOME + 1) ~= files.HOME .. "/" then note(path) end
+  end
   table.insert(package.loaders, 1, function(name)
     if name:find "^neap%." then return end
-    local stem = folder .. name:gsub("%.", "/")
-    note(stem .. ".lua")
-    note(stem .. "/init.lua")
-    note((package.searchpath(name, package.path)))
     note((package.searchpath(name, package.cpath)))
   end)
 
@@ -58,9 +51,6 @@ function sources.watch(script, report)
   rawset(loading, "load", function(state, requests)
     load_packs(state, requests)
     for _, pack in pairs(state.packs.loaded) do
-      for _, path in ipairs(pack.standard and {} or pack.scripts) do
-        note(path)
-      end
       note(pack.library)
     end
   end)

@@ -1,4 +1,5 @@
 -- Taking a world's metrics. While they or its views are read, the world refuses every change.
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 
 ---@class neap.Metric
@@ -18,12 +19,14 @@ local KINDS = { number = true, string = true, boolean = true, ["nil"] = true }
 ---Calls `body` with the world closed to changes.
 ---@param state neap.State
 ---@param who string
+---@param stream string names its random numbers, which are not the world's own
 ---@param body fun(world: neap.World): any
 ---@return any
-function metrics.read_only(state, who, body)
+function metrics.read_only(state, who, stream, body)
   local outer = state.measuring
   state.measuring = who
-  local done, result = pcall(body, state.world)
+  local how = { deadlines = current.PATIENCE, stream = ("%s %.0f"):format(stream, state.world.tick) }
+  local done, result = pcall(current.call, state, how, body, state.world)
   state.measuring = outer
   if not done then error(("%s failed at tick %.0f: %s"):format(who, state.world.tick, tostring(result)), 0) end
   return result
@@ -34,7 +37,7 @@ end
 ---@return number|string|boolean|nil
 function metrics.take(state, metric)
   local who = "metric " .. errors.show(metric.name)
-  local value = metrics.read_only(state, who, metric.measure)
+  local value = metrics.read_only(state, who, who, metric.measure)
   if KINDS[type(value)] then return value end
   local message = "%s%s returned %s; return a number, a string, a boolean or nil"
   error(message:format(metric.where and metric.where .. ": " or "", who, errors.show(value)), 0)

@@ -1,0 +1,52 @@
+/* The part of a world's state that a scripting host holds: its scripts' variables, and the values
+ * in object fields. The core sees that as bytes, and an object as a handle.
+ *
+ * A world with no such host keeps the bytes that it loaded, and saves them again. */
+#pragma once
+
+#include "base/vector.h"
+
+#include <neap/neap.h>
+
+/* The bit of a handle in a default or a prefab, which the host replaces with that of a copy. */
+#define OBJECT_TEMPLATE 0x80000000U
+
+/* An object field that is not nil. A save's keys count from 1; a hash's stand for the place. */
+typedef struct object_use {
+    double key;
+    uint32_t handle;
+} object_use;
+
+typedef VECTOR(object_use) object_uses;
+
+typedef struct saved_script {
+    const uint8_t *data; /* NULL if the save has none */
+    size_t size;
+    uint64_t seed;
+    size_t most_objects; /* that the rest of the save has room for */
+} saved_script;
+
+/* What a load gives each of a save's keys: a handle, or 0 if the value could not be saved. */
+typedef struct loaded_objects {
+    const uint32_t *handles;
+    size_t count;
+} loaded_objects;
+
+/* Those that return false have set the store's error. */
+typedef struct script_hooks {
+    /* Appends the bytes. For a hash there may be none. */
+    bool (*write)(neap_world *world, const object_uses *uses, bool hashing, memory *memory,
+                  bytes *out);
+    /* Checks the bytes, and changes nothing yet. */
+    bool (*read)(neap_world *world, const saved_script *saved, loaded_objects *objects);
+    /* Puts what was read in place: before the observers' `enter`, and again after it. */
+    void (*place)(neap_world *world);
+    /* Called once commands have landed, if the world `has_templates`. */
+    void (*settle)(neap_world *world);
+} script_hooks;
+
+typedef struct script_data {
+    const script_hooks *hooks; /* NULL without a scripting host */
+    bytes carried;             /* and then what was loaded */
+    bool has_templates;        /* some default or prefab has an object that each entity copies */
+} script_data;

@@ -1,0 +1,66 @@
+/* The hooks of exec/script_data.h. Each calls the dispatcher with its own name. */
+#include "exec/failure.h"
+#include "host/bridge_objects.h"
+#include "host/link.h"
+
+#include <string.h>
+
+static lua_State *begin(neap_world *world, const char *name) {
+    lua_State *lua = link_main(world)->lua;
+    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushstring(lua, name);
+    return lua;
+}
+
+/* Leaves the results on the stack, unless it fails. */
+static bool call(neap_world *world, int arguments, int results) {
+    lua_State *lua = link_main(world)->lua;
+    if (lua_pcall(lua, 1 + arguments, results, 0) == 0) return true;
+    error_set(&world_store(world)->error, NEAP_INVALID, "%s",
+              lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
+    lua_pop(lua, 1);
+    return false;
+}
+
+static bool write_data(neap_world *world, const object_uses *uses, bool hashing, memory *memory,
+                       bytes *out) {
+    _Static_assert(sizeof(object_use) == sizeof(neap_object_use), "Lua reads them as those");
+    lua_State *lua = begin(world, "write");
+    lua_pushlightuserdata(lua, uses->items);
+    lua_pushnumber(lua, (double)uses->count);
+    lua_pushboolean(lua, hashing);
+    if (!call(world, 3, 1)) return false;
+    size_t size;
+    const char *text = lua_tolstring(lua, -1, &size);
+    const bool added = !size || bytes_append(memory, out, text, size);
+    lua_pop(lua, 1);
+    return added || FAIL_MEMORY(&world_store(world)->error);
+}
+
+/* Lua holds on to the handles, a string, until the load has ended. */
+static bool read_data(neap_world *world, const saved_script *saved, loaded_objects *objects) {
+    lua_State *lua = begin(world, "read");
+    lua_pushlightuserdata(lua, (void *)saved->data);
+    lua_pushnumber(lua, (double)saved->size);
+    lua_pushnumber(lua, (double)(int64_t)saved->seed);
+    lua_pushnumber(lua, (double)saved->most_objects);
+    if (!call(world, 4, 1)) return false;
+    objects->handles = (const uint32_t *)lua_tolstring(lua, -1, &objects->count);
+    objects->count /= sizeof(uint32_t);
+    lua_pop(lua, 1);
+    return true;
+}
+
+static void place_data(neap_world *world) {
+    begin(world, "place");
+    if (!call(world, 0, 0)) failure_halt(world, &world_store(world)->error);
+}
+
+static void settle(neap_world *world) {
+    lua_link *link = link_main(world);
+    if (!link->lua || !link_has_new_objects(link)) return;
+    begin(world, "settle");
+    if (!call(world, 0, 0)) failure_halt(world, &world_store(world)->error);
+}
+
+const script_hooks link_script_hooks = {write_data, read_data, place_data, settle};

@@ -1,0 +1,202 @@
+-- Making world code of a function: a rewritten copy, which shares the original's upvalues and environment.
+--
+-- A host's function stays as it is. World code that calls it looks it up here, and gets the copy; for a function of
+-- the standard library it gets library.lua's.
+local arithmetic = require "neap.code.arithmetic"
+local bytecode = require "neap.code.bytecode"
+local current = require "neap.code.current"
+local library = require "neap.code.library"
+local order = require "neap.code.order"
+local reach = require "neap.code.reach"
+local rewrite = require "neap.code.rewrite"
+
+---@class neap.State
+---@field hosts table<any, true>? the tables and functions that are known to be the host's
+
+local adopt = {
+  ---Whether files that Neap loads may call a host's functions. The command line has no host, and sets this to false.
+  has_host = true,
+}
+
+local HIDDEN = #rewrite.HIDDEN
+local getupvalue, type = debug.getupvalue, type
+
+-- Weak values too, as a copy's upvalues may lead back to its original.
+local CALLEES = { __mode = "kv" }
+
+---What world code calls in place of each value.
+---@type table<any, any>
+local callees = setmetatable({}, CALLEES)
+adopt.callees = callees
+
+---The same, where the result is only tested.
+adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { __index = callees })
+
+---The first hidden upvalue of all world code. The core sets its flag when a deadline has passed.
+adopt.helpers = {
+  [rewrite.FLAG] = false,
+  [rewrite.POWER] = arithmetic.power,
+  [rewrite.STEP] = arithmetic.step,
+  [rewrite.TESTED] = adopt.tested,
+}
+local sink = { false }
+
+local function is_world_code(fn) return select(2, getupvalue(fn, 1)) == adopt.helpers end
+
+---@param fn function
+---@param polls boolean
+---@param calls boolean
+---@return string bytes for adopt.factory
+local function rewritten(fn, polls, calls)
+  local options = { polls = polls, calls = calls, constant = bytecode.constant }
+  local ok, result = pcall(rewrite.factory, bytecode.of(fn), fn, options)
+  if ok then return result end
+  if type(result) ~= "table" then error(result, 0) end
+  local message = "%s:%d: this function is too long to run in a world; split it"
+  error(message:format(debug.getinfo(fn, "S").short_src, result.line), 0)
+end
+
+---A function's code for another thread, which gets all that it calls as world code, and can be left at any point.
+---@param fn function
+---@return string bytes for adopt.factory
+function adopt.for_worker(fn) return rewritten(fn, false, false) end
+
+---@param bytes string
+---@return fun(): function factory which makes a closure, with its own upvalues still to be set
+function adopt.factory(bytes)
+  local factory = assert(load(bytes))
+  for i, value in ipairs { adopt.helpers, sink, callees, setmetatable({}, CALLEES) } do
+    debug.setupvalue(factory, i, value)
+  end
+  return factory
+end
+
+local function make_factory(fn, calls)
+  local factory, code, foreign = adopt.factory(rewritten(fn, true, calls)), bytecode.of(fn), {}
+  for i = 1, #code.upvalues do
+    foreign[i] = true
+  end
+  bytecode.note_rewritten(bytecode.constant(factory, 0), code, foreign)
+  return factory
+end
+
+local factories = setmetatable({}, { __mode = "k" })
+
+local function copy_of(fn, factory)
+  local copy = setfenv(factory(), getfenv(fn))
+  for i = 1, #bytecode.of(fn).upvalues do
+    debug.upvaluejoin(copy, HIDDEN + i, fn, i)
+  end
+  return copy
+end
+
+---World code of a chunk that Neap has just compiled.
+---@param chunk function
+---@return function
+function adopt.chunk(chunk) return copy_of(chunk, make_factory(chunk, adopt.has_host)) end
+
+-- ---- Functions that Lua calls by itself ----
+
+-- For each metamethod that has been put in place of a host's, the host's.
+local originals = setmetatable({}, { __mode = "kv" })
+local adopted_metatables = setmetatable({}, { __mode = "k" })
+
+local function either_form(original)
+  local function metamethod(...)
+    if current.state then return callees[original](...) end
+    return original(...)
+  end
+  originals[metamethod] = original
+  return metamethod
+end
+
+-- No call of a metamethod can be rewritten, so one is put in its place that sees who is calling.
+local function adopt_metatable(meta)
+  if type(meta) ~= "table" or adopted_metatables[meta] then return end
+  adopted_metatables[meta] = true
+  for key, method in next, meta do
+    local is_metamethod = type(method) == "function" and type(key) == "string" and key:find "^__" and key ~= "__gc"
+    if is_metamethod and not is_world_code(method) and reach.is_open(method) then
+      rawset(meta, key, either_form(method))
+    end
+  end
+end
+
+---The function that was written, for one that stands in a host's metatable.
+---@param value any
+---@return any
+function adopt.original(value) return originals[value] or value end
+
+local function second_adopted(call)
+  return function(first, second) return call(first, second and callees[second]) end
+end
+
+---The functions of the library that call what they are given.
+local FORWARDING = {
+  pcall = function(body, ...) return pcall(callees[body], ...) end,
+  xpcall = function(body, handler, ...) return xpcall(callees[body], callees[handler], ...) end,
+  dofile = function(path) return callees[assert(loadfile(path))]() end,
+  require = function(name) return adopt.hosts(current.state, require(name)) end,
+  setmetatable = function(map, meta)
+    if not adopted_metatables[meta] then adopt_metatable(meta) end
+    return setmetatable(map, meta)
+  end,
+  ["coroutine.create"] = function(body) return coroutine.create(callees[body]) end,
+  ["coroutine.wrap"] = function(body) return coroutine.wrap(callees[body]) end,
+  ["string.gsub"] = function(text, pattern, with, ...)
+    return string.gsub(text, pattern, type(with) == "function" and callees[with] or with, ...)
+  end,
+  ["table.foreach"] = second_adopted(library.values["table.foreach"]),
+  ["table.foreachi"] = second_adopted(library.values["table.foreachi"]),
+  ["table.sort"] = second_adopted(library.values["table.sort"]),
+}
+
+local function world_form(fn)
+  local name = library.names[fn]
+  if name then return FORWARDING[name] or library.values[name] end
+  if not reach.is_open(fn) then return fn end
+  local prototype = bytecode.prototype(fn)
+  factories[prototype] = factories[prototype] or make_factory(fn, true)
+  return copy_of(fn, factories[prototype])
+end
+
+function CALLEES.__index(map, value)
+  local kind, form = type(value), value
+  if kind == "function" then
+    if not is_world_code(value) then form = map == callees and world_form(value) or callees[value] end
+  elseif kind == "table" or kind == "userdata" or kind == "cdata" then
+    adopt_metatable(debug.getmetatable(value))
+  else
+    return value
+  end
+  rawset(map, value, form)
+  return form
+end
+
+-- ---- What a host gives to a world ----
+
+local function adopt_metatable_of(map) adopt_metatable(debug.getmetatable(map)) end
+
+---Notes that a value, and all that it reaches, is the host's.
+---@generic T
+---@param state neap.State|false
+---@param value T
+---@return T
+function adopt.hosts(state, value)
+  if not state then return value end
+  state.hosts = state.hosts or setmetatable({}, { __mode = "k" })
+  reach.each_table(value, state.hosts, adopt_metatable_of)
+  return value
+end
+
+---World code of a function that is given to a world to keep. Anything else comes back as it is.
+---@generic T
+---@param state neap.State
+---@param value T
+---@return T
+function adopt.given(state, value)
+  if type(value) ~= "function" or is_world_code(value) then return value end
+  return callees[adopt.hosts(state, value)]
+end
+
+return adopt

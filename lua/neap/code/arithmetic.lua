@@ -1,0 +1,106 @@
+-- The functions of `math` and `bit` that stock LuaJIT has two answers for, with one. Its interpreter and its traces
+-- differ on some, and the C library's differ between processors.
+--
+-- Each hands what is not a number to the stock function by a tail call, so that the error is the usual one.
+local bit = require "bit"
+local forms = require "neap.math"
+local C = require("neap.base.native").C
+
+local arithmetic = { math = { min = forms.min, max = forms.max, pow = forms.pow }, bit = {} }
+
+local abs, floor, select, tonumber, type = math.abs, math.floor, select, tonumber, type
+
+---The number that Lua's own functions take a value for, if any.
+local function number(value)
+  if type(value) == "number" then return value end
+  return type(value) == "string" and tonumber(value) or nil
+end
+
+-- Each gets a prototype of its own, since a trace treats the upvalues of one with many closures as variables.
+local UNARY = [[
+local own, stock, number = ...
+return function(x)
+  if number(x) then return (own(number(x))) end
+  return stock(x)
+end]]
+
+local function generate(source, ...) return assert(load(source, require("neap.base.errors").GENERATED, "t", {}))(...) end
+
+for name in ("sin cos tan asin acos atan sinh cosh tanh exp log10"):gmatch "%S+" do
+  arithmetic.math[name] = generate(UNARY, C["neap_bridge_" .. name], math[name], number)
+end
+
+local stock_atan2, stock_log, stock_ldexp = math.atan2, math.log, math.ldexp
+local atan2, log, log2, pow = C.neap_bridge_atan2, C.neap_bridge_log, C.neap_bridge_log2, C.neap_bridge_pow
+
+function arithmetic.math.atan2(y, x)
+  if number(y) and number(x) then return (atan2(number(y), number(x))) end
+  return stock_atan2(y, x)
+end
+
+function arithmetic.math.log(x, base)
+  if number(x) and base == nil then return (log(number(x))) end
+  if number(x) and number(base) then return log2(number(x)) * (1 / log2(number(base))) end
+  return stock_log(x, base)
+end
+
+-- Past this, any exponent gives 0 or an infinity.
+local WIDEST = 4096
+
+function arithmetic.math.ldexp(x, exponent)
+  if not (number(x) and number(exponent)) then return stock_ldexp(x, exponent) end
+  local size = floor(abs(number(exponent)))
+  if size > WIDEST or size ~= size then size = size == size and WIDEST or 0 end
+  return (stock_ldexp(x, number(exponent) < 0 and -size or size))
+end
+
+---What `x ^ y` is rewritten to call. Nil unless both are numbers.
+---@param x any
+---@param y any
+---@return number?
+function arithmetic.power(x, y)
+  x, y = number(x), number(y)
+  if not (x and y) then return nil end
+  if y == 2 then return x * x end
+  return (pow(x, y))
+end
+
+---The step of a numeric `for`. The interpreter goes by its sign bit, and a trace by comparing it with 0.
+---@param step any
+---@return any
+function arithmetic.step(step)
+  local value = number(step)
+  if value and (value == 0 or value ~= value) then return (abs(value)) end
+  return step
+end
+
+-- A trace rounds each term of a sum that goes to `bit`, and the interpreter rounds the sum. It can't see through
+-- `floor` or a product, and `floor` costs nothing where it knows the number to be whole.
+local function rounded(x)
+  if type(x) ~= "number" then return x end
+  local whole = floor(x)
+  if whole == x then return whole end
+  return x * 4 * 0.25
+end
+
+local BITWISE = {
+  ["tobit bnot bswap"] = "return function(a) return stock(rounded(a)) end",
+  ["lshift rshift arshift rol ror"] = "return function(a, b) return stock(rounded(a), rounded(b)) end",
+  tohex = "return function(a, ...) return stock(rounded(a), ...) end",
+  ["band bor bxor"] = [[
+    local function fold(a, b, ...)
+      if select("#", ...) > 0 then return fold(stock(rounded(a), rounded(b)), ...) end
+      return stock(rounded(a), rounded(b))
+    end
+    return function(...)
+      if select("#", ...) > 1 then return fold(...) end
+      return stock(rounded((...)))
+    end]],
+}
+for names, source in pairs(BITWISE) do
+  for name in names:gmatch "%S+" do
+    arithmetic.bit[name] = generate("local stock, rounded, select = ...\n" .. source, bit[name], rounded, select)
+  end
+end
+
+return arithmetic

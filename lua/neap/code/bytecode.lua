@@ -1,0 +1,140 @@
+-- Reading a function as it was written: its instructions, constants, lines and names. For world code that is the
+-- bytecode from before it was rewritten.
+local dump = require "neap.code.dump"
+local rewrite = require "neap.code.rewrite"
+---@type any
+local util = require "jit.util"
+
+---@class neap.Bytecode
+---@field is_rewritten boolean?
+---@field foreign table<integer, true>? the upvalues that a host made
+---@field globals string[]? see bytecode.globals
+---@field modules string[]?
+
+local bytecode = {}
+
+---From a call's function to its first argument.
+bytecode.GAP = 2
+
+local WRITES_FROM_A = dump.set_of "KNIL TSETM CALLM CALL CALLMT CALLT ITERC ITERN VARG ISNEXT RETM FORI FORL ITERL"
+
+---@type table<any, neap.Bytecode>
+local by_prototype = setmetatable({}, { __mode = "k" })
+
+---LuaJIT's own object for a function's code, which all of its closures share.
+---@param fn function written in Lua
+---@return any
+function bytecode.prototype(fn) return util.funcinfo(fn).proto end
+
+---@param fn function written in Lua
+---@return neap.Bytecode
+function bytecode.of(fn)
+  local prototype = bytecode.prototype(fn)
+  by_prototype[prototype] = by_prototype[prototype] or dump.parse(fn)
+  return by_prototype[prototype]
+end
+
+---A string, the template of a table constructor, or the prototype of an inner function.
+---@param live any a function or a prototype
+---@param index integer
+---@return any
+function bytecode.constant(live, index) return util.funck(live, -index - 1) end
+
+---@param live any
+---@param index integer
+---@return number
+function bytecode.number(live, index) return util.funck(live, index) end
+
+---Calls `visit` for each function that this one makes, with its bytecode and its prototype.
+---@param code neap.Bytecode
+---@param live any
+---@param visit fun(child: neap.Bytecode, live: any)
+function bytecode.each_child(code, live, visit)
+  local count = 0
+  for _, ins in ipairs(code.children[1] and code.code or {}) do
+    if ins.op == "FNEW" then
+      count = count + 1
+      visit(code.children[count], bytecode.constant(live, ins.d))
+    end
+  end
+end
+
+---Records what a rewritten prototype, and each one inside it, was rewritten from.
+---@param live any
+---@param code neap.Bytecode
+---@param foreign table<integer, true> which of its upvalues a host made
+function bytecode.note_rewritten(live, code, foreign)
+  by_prototype[live] = setmetatable({ is_rewritten = true, foreign = foreign }, { __index = code }) --[[@as any]]
+  bytecode.each_child(code, live, function(child, inner)
+    local inherited = {}
+    for i, upvalue in ipairs(child.upvalues) do
+      inherited[i] = not upvalue.is_local and foreign[upvalue.index + 1] or nil
+    end
+    bytecode.note_rewritten(inner, child, inherited)
+  end)
+end
+
+---What to add to the number of one of a function's own upvalues, for the debug library.
+---@param code neap.Bytecode
+---@return integer
+function bytecode.hidden(code) return code.is_rewritten and #rewrite.HIDDEN or 0 end
+
+local function find_names(code, live, globals, modules)
+  for pc, ins in ipairs(code.code) do
+    local name = (ins.op == "GGET" or ins.op == "GSET") and bytecode.constant(live, ins.d)
+    if name and not globals[name] then
+      globals[name], globals[#globals + 1] = true, name
+    end
+    if name == "require" and code.code[pc + 1].op == "KSTR" then
+      modules[#modules + 1] = bytecode.constant(live, code.code[pc + 1].d)
+    end
+  end
+  bytecode.each_child(code, live, function(child, inner) find_names(child, inner, globals, modules) end)
+end
+
+---The globals that a function, or one inside it, reads or assigns; and the modules that they require by name.
+---@param code neap.Bytecode
+---@param live any
+---@return string[]
+---@return string[]
+function bytecode.globals(code, live)
+  if not code.globals then
+    code.globals, code.modules = {}, {}
+    find_names(code, live, code.globals, code.modules)
+  end
+  return code.globals, code.modules
+end
+
+local function local_name(code, pc, slot)
+  for _, variable in ipairs(code.locals) do
+    if variable.from <= pc and pc < variable.to then
+      if slot == 0 then return variable.name end
+      slot = slot - 1
+    end
+  end
+end
+
+---What Lua's own errors call the value in a slot.
+---@param fn function
+---@param pc integer
+---@param slot integer
+---@return string? kind such as "local" or "field"
+---@return string? name
+function bytecode.slot_name(fn, pc, slot)
+  local code = bytecode.of(fn)
+  local name = local_name(code, pc, slot)
+  if name then return "local", name end
+  for at = pc - 1, 1, -1 do
+    local ins = code.code[at]
+    if WRITES_FROM_A[ins.op] and slot >= ins.a and (ins.op ~= "KNIL" or slot <= ins.d) then return nil end
+    if dump.WRITES_A[ins.op] and ins.a == slot then
+      if ins.op == "MOV" then return bytecode.slot_name(fn, at, ins.d) end
+      if ins.op == "GGET" then return "global", bytecode.constant(fn, ins.d) end
+      if ins.op == "TGETS" then return "field", bytecode.constant(fn, dump.c(ins)) end
+      if ins.op == "UGET" then return "upvalue", code.upvalues[ins.d + 1].name end
+      return nil
+    end
+  end
+end
+
+return bytecode

@@ -1,0 +1,91 @@
+-- Which world the running code belongs to, and so where `math.random` draws from; and the deadline of world code that
+-- is no system.
+local errors = require "neap.base.errors"
+local native = require "neap.base.native"
+local order = require "neap.code.order"
+local C, within = native.C, native.core.within
+
+---@class neap.State
+---@field stream { name: string, draws: integer, declares: boolean? }? what math.random uses in place of the world's own
+---@field drew_declaring boolean? its declarations depend on its seed
+
+local current = {
+  ---@type neap.State|false false while a host's own code runs
+  state = false,
+}
+
+---How many of the world's deadlines a script's first loading, and each setup, may take.
+current.PATIENCE = 10
+
+---@class neap.Call
+---@field deadlines number? how many of the world's it may take, in a guarded world; by default any time
+---@field stream string? names the random numbers that it gets, if not the world's own
+---@field declares boolean?
+
+local function finish(state, outer, stream, ok, ...)
+  current.state, state.stream = outer, stream
+  if not ok then error(..., 0) end
+  return ...
+end
+
+---Calls world code between ticks.
+---@param state neap.State
+---@param how neap.Call
+---@param body function
+---@param ... any
+---@return any ...
+function current.call(state, how, body, ...)
+  local outer, stream = current.state, state.stream
+  order.forget()
+  current.state = state
+  if how.stream then state.stream = { name = how.stream, draws = 0, declares = how.declares } end
+  if not how.deadlines or state.running then return finish(state, outer, stream, pcall(body, ...)) end
+  return finish(state, outer, stream, within(state.link, state.dispatch, how.deadlines, body, ...))
+end
+
+local EXCUSED = { deadlines = math.huge }
+
+---Calls Neap's own slow work, such as running the C compiler, so that it counts towards no deadline.
+---@param state neap.State
+---@param body function
+---@param ... any
+---@return any ...
+function current.excused(state, body, ...) return current.call(state, EXCUSED, body, ...) end
+
+local floor, stock_random, stock_seed = math.floor, math.random, math.randomseed
+
+local function draw(state)
+  local stream = state.stream
+  if state.running or not stream then return (C.neap_bridge_random(state.bridge)) end
+  stream.draws, state.drew_declaring = stream.draws + 1, state.drew_declaring or stream.declares
+  return (C.neap_bridge_stream_random(state.bridge, stream.name, stream.draws))
+end
+
+local function is_number(value) return type(value) == "number" or type(value) == "string" and tonumber(value) ~= nil end
+
+---`math.random`. It scales a number as LuaJIT does, which for whole bounds is as `ctx:random` does.
+---@param ... number
+---@return number
+function current.random(...)
+  local state, count, m, n = current.state, select("#", ...), ...
+  if not (state and state.handle) then return stock_random(...) end
+  if count == 0 then return (draw(state)) end
+  if count == 1 and is_number(m) then return floor(draw(state) * m) + 1 end
+  if is_number(m) and is_number(n) then return floor(draw(state) * (n - m + 1)) + m end
+  return stock_random(...)
+end
+
+local said = false
+
+---`math.randomseed`.
+---@param ... number
+function current.randomseed(...)
+  local state = current.state
+  if not state then return stock_seed(...) end
+  if said or state.is_worker then return end
+  said = true
+  local advice = "its numbers come from the world's seed; set that with --seed, or the option `seed`"
+  io.stderr:write(("neap: %s: math.randomseed has no effect, as %s\n"):format(errors.where() or "?", advice))
+end
+
+return current

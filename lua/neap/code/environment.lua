@@ -1,0 +1,125 @@
+-- The globals of a script or a pack, with a copy of the library of its own; and compiling Lua to run in them.
+local adopt = require "neap.code.adopt"
+local files = require "neap.base.files"
+local library = require "neap.code.library"
+local tables = require "neap.base.tables"
+
+local environment = {
+  ---Called with the path of each file of Lua that is read for a world.
+  ---@type fun(path: string)?
+  on_read = nil,
+}
+
+-- A string's methods are in the stock table, so a function that is added to a copy goes there too.
+local STRING_COPY = {
+  __newindex = function(copy, key, value)
+    rawset(copy, key, value)
+    if not library.values["string." .. tostring(key)] then rawset(string, key, value) end
+  end,
+}
+
+local function copy_library(globals)
+  for _, name in ipairs(library.FUNCTIONS) do
+    globals[name] = library.OWN[name] or rawget(_G, name)
+  end
+  for _, owner in ipairs(library.TABLES) do
+    local copy = tables.shallow(library.values[owner])
+    for name in pairs(copy) do
+      copy[name] = library.OWN[owner .. "." .. name] or copy[name]
+    end
+    globals[owner], library.names[copy] = copy, owner
+  end
+  setmetatable(globals.string, STRING_COPY)
+end
+
+---@param chunk function?
+---@param globals table
+---@param problem string?
+local function in_world(globals, chunk, problem)
+  if not chunk then return nil, problem end
+  local ok, result = pcall(adopt.chunk, setfenv(chunk, globals))
+  if ok then return result end
+  return nil, result
+end
+
+---Compiles a file as world code.
+---@param globals table
+---@param path string
+---@return function? chunk
+---@return string? problem
+---@return string? text
+function environment.compile(globals, path)
+  if environment.on_read then environment.on_read(path) end
+  local text, problem = files.read(path)
+  if not text then return nil, "can't open " .. problem end
+  local chunk, fault = in_world(globals, files.compile(text, path))
+  return chunk, fault, text
+end
+
+-- Lua 5.1's `module`, with these globals in place of the host's.
+local function make_module(globals)
+  return function(name, ...)
+    local members = globals
+    for part in name:gmatch "[^.]+" do
+      if rawget(members, part) == nil then rawset(members, part, {}) end
+      members = rawget(members, part)
+    end
+    members._M, members._NAME, members._PACKAGE = members, name, name:match "^.*%." or ""
+    package.loaded[name] = members
+    setfenv(2, members)
+    for _, option in ipairs { ... } do
+      if option == package.seeall then
+        setmetatable(members, { __index = globals })
+      else
+        option(members)
+      end
+    end
+  end
+end
+
+---@class neap.Loader
+---@field require fun(name: any): any
+---@field note fun(path: string)? called before `dofile` or `loadfile` reads a file
+
+local function add_loaders(globals, loader)
+  function globals.load(source, name, mode, given) return in_world(given or globals, load(source, name, mode)) end
+  function globals.loadstring(...) return globals.load(...) end
+  function globals.loadfile(path, mode, given)
+    if type(path) == "string" and loader.note then loader.note(path) end
+    if type(path) == "string" and environment.on_read then environment.on_read(path) end
+    return in_world(given or globals, loadfile(path, mode))
+  end
+  function globals.dofile(path)
+    local chunk, problem = globals.loadfile(path)
+    if not chunk then error(problem, 0) end
+    return chunk()
+  end
+  function globals.getfenv(level)
+    if level == 0 then return globals end
+    return getfenv(level)
+  end
+  local copies = tables.shallow(globals)
+  function globals.require(name)
+    if name == "_G" or library.names[copies[name]] == name and type(copies[name]) == "table" then
+      return copies[name]
+    end
+    return loader.require(name)
+  end
+  globals.module = make_module(globals)
+end
+
+---New globals. A name that they lack is looked for among the host's.
+---@param loader neap.Loader
+---@return table
+function environment.new(loader)
+  local globals = { _VERSION = _VERSION, package = package }
+  globals._G = globals
+  copy_library(globals)
+  add_loaders(globals, loader)
+  for _, name in ipairs { "load", "loadstring", "loadfile", "dofile", "getfenv", "require", "module", "_G" } do
+    library.names[globals[name]] = name
+  end
+  return setmetatable(globals, { __index = _G })
+end
+
+return environment

@@ -1,0 +1,83 @@
+-- Lua's standard library as world code has it, and the name of each thing in it.
+local arithmetic = require "neap.code.arithmetic"
+local bytecode = require "neap.code.bytecode"
+local current = require "neap.code.current"
+local dump = require "neap.code.dump"
+local lists = require "neap.code.lists"
+local marks = require "neap.data.marks"
+local order = require "neap.code.order"
+
+local library = {}
+
+---The tables of the library. Each script and pack has its own copy of them.
+library.TABLES = { "bit", "coroutine", "debug", "io", "jit", "math", "os", "string", "table" }
+
+library.FUNCTIONS = {}
+for name in
+  ([[assert collectgarbage dofile error gcinfo getfenv getmetatable ipairs load loadfile loadstring module newproxy next
+  pairs pcall print rawequal rawget rawset require select setfenv setmetatable tonumber tostring type unpack
+  xpcall]]):gmatch "%S+"
+do
+  library.FUNCTIONS[#library.FUNCTIONS + 1] = name
+end
+
+local stock_dump = string.dump
+
+---A dump of world code must load as the function that was written, as it would lose its hidden upvalues.
+local function dump_as_written(fn, ...)
+  local code = type(fn) == "function" and debug.getinfo(fn, "S").what ~= "C" and bytecode.of(fn)
+  if code and code.is_rewritten then fn = assert(load(dump.write(code))) end
+  return stock_dump(fn, ...)
+end
+
+---The functions that take the place of stock ones, by name.
+---@type table<string, function>
+library.OWN = {
+  ipairs = lists.ipairs,
+  next = order.next,
+  pairs = order.pairs,
+  unpack = lists.unpack,
+  ["math.random"] = current.random,
+  ["math.randomseed"] = current.randomseed,
+  ["string.dump"] = dump_as_written,
+}
+for owner, members in pairs { math = arithmetic.math, bit = arithmetic.bit, table = lists.table } do
+  for name, member in pairs(members) do
+    library.OWN[owner .. "." .. name] = member
+  end
+end
+
+---The name of each stock or own function and table, and of each copy of a table.
+---@type table<any, string>
+library.names = setmetatable({}, { __mode = "k" })
+
+---What world code gets for each name.
+---@type table<string, any>
+library.values = {}
+
+local function enrol(name, stock)
+  library.values[name] = library.OWN[name] or stock
+  library.names[stock] = library.names[stock] or name
+  library.names[library.values[name]] = library.names[library.values[name]] or name
+end
+
+for _, name in ipairs(library.FUNCTIONS) do
+  if rawget(_G, name) then enrol(name, rawget(_G, name)) end
+end
+for _, owner in ipairs(library.TABLES) do
+  enrol(owner, require(owner))
+  for name, member in pairs(require(owner)) do
+    -- A function that a host has put there is the host's own.
+    local is_stock = type(member) == "function" and not debug.getinfo(member, "S").source:find "^@"
+    if is_stock then enrol(owner .. "." .. name, member) end
+  end
+end
+enrol("_G", _G)
+enrol("package", package)
+enrol("ffi", require "ffi")
+enrol("neap.math", require "neap.math")
+enrol("neap.transient", marks.TRANSIENT)
+enrol("neap.constant", marks.CONSTANT)
+enrol("neap.math.clamp", require("neap.math").clamp)
+
+return library

@@ -1,0 +1,147 @@
+-- A world's scope: the globals of its script, and the modules that Neap has loaded into them.
+--
+-- A module runs once for each world. One that the host has loaded itself stays the host's.
+local adopt = require "neap.code.adopt"
+local current = require "neap.code.current"
+local environment = require "neap.code.environment"
+local files = require "neap.base.files"
+local stamps = require "neap.base.stamps"
+
+---@class neap.Module
+---@field value any
+---@field folder string? the script's that it was found beside
+---@field texts table<string, string|false> of its file, and of any that it gave to dofile or loadfile
+---@field needs table<string, true>? the modules that it required, if that was seen
+
+---@class neap.Scope
+---@field globals table
+---@field modules table<string, neap.Module>
+---@field home (fun(): string)? the script's folder
+---@field running neap.Module? what is running, while a script loads
+
+---@class neap.State
+---@field scope neap.Scope?
+---@field on_module fun(state: neap.State)? called when one has been loaded
+
+local modules = {}
+
+---What Neap has put in package.loaded, for any world.
+---@type table<string, any>
+modules.published = setmetatable({}, { __mode = "v" })
+
+-- LuaJIT's messages keep only the end of a long path. These are the whole paths, by that end.
+---@type table<string, string>
+modules.whole_paths = {}
+
+---@param scope neap.Scope
+---@param path string
+---@return function chunk
+---@return string text
+function modules.compile(scope, path)
+  stamps.note(path)
+  local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
+  if short ~= path then modules.whole_paths[short] = path end
+  local chunk, problem, text = environment.compile(scope.globals, path)
+  return chunk or error(problem, 0), text --[[@as string]]
+end
+
+---@param name string
+---@return boolean
+function modules.is_own(name) return name == "neap" or name:find "^neap[._]" ~= nil end
+
+---The file of a module in the script's folder. package.path can't hold a folder with "?" or ";" in its name.
+---@param scope neap.Scope
+---@param name string
+---@return string? path
+---@return string[] tried
+function modules.find_beside(scope, name)
+  local stem = scope.home and scope.home() .. name:gsub("%.", "/")
+  local tried = stem and { stem .. ".lua", stem .. "/init.lua" } or {}
+  for _, path in ipairs(tried) do
+    if files.is_file(path) then return path, tried end
+  end
+  return nil, tried
+end
+
+local function run(scope, state, name, path, folder)
+  local chunk, text = modules.compile(scope, path)
+  local outer = scope.running
+  local module = { folder = folder, texts = { [files.absolute(path)] = text }, needs = outer and {} }
+  scope.modules[name], scope.running, package.loaded[name] = module, outer and module, nil
+  local ok, result = pcall(current.call, state, { stream = "module " .. name, declares = true }, chunk, name)
+  scope.running = outer
+  if not ok then
+    scope.modules[name], package.loaded[name] = nil, nil
+    error(result, 0)
+  end
+  if result == nil then result = package.loaded[name] end
+  module.value = result == nil or result
+  package.loaded[name], modules.published[name] = module.value, module.value
+  if state.on_module then state.on_module(state) end
+  return module.value
+end
+
+local function from_host(state, name, tried)
+  local ok, result = pcall(require, name)
+  if ok then return adopt.hosts(state, result) end
+  for _, path in ipairs(tried) do
+    stamps.note(path)
+  end
+  local looked = tried[1] and ("%%0\n\tno file '%s'"):format(tried[1]:gsub("%%", "%%%%")) or "%0"
+  if type(result) ~= "string" or not result:find "^module '" then error(result, 0) end
+  error(result:gsub("^[^\n]*", looked), 3)
+end
+
+---@param scope neap.Scope
+---@param name any
+---@return any
+function modules.require(scope, name)
+  local state = current.state
+  if type(name) ~= "string" or modules.is_own(name) or not state then return require(name) end
+  if scope.running then scope.running.needs[name] = true end
+  local module, loaded = scope.modules[name], package.loaded[name]
+  if module and module.value == nil and loaded == nil then
+    error(("loop or previous error loading module '%s'"):format(name), 2)
+  end
+  local is_hosts = loaded ~= nil and not rawequal(loaded, modules.published[name])
+  if is_hosts or package.preload[name] then return (adopt.hosts(not module and state, require(name))) end
+  if module and loaded ~= nil then return module.value end
+  local beside, tried = modules.find_beside(scope, name)
+  local path = beside or package.searchpath(name, package.path)
+  if not path then return (from_host(state, name, tried)) end
+  return (run(scope, state, name, path, beside and files.absolute(scope.home())))
+end
+
+---@return neap.Scope
+function modules.new_scope()
+  local scope = { modules = {} }
+  scope.globals = environment.new {
+    require = function(name) return modules.require(scope, name) end,
+    note = function(path)
+      if not scope.running then return end
+      stamps.note(path)
+      scope.running.texts[files.absolute(path)] = files.is_file(path) and files.read(path) or false
+    end,
+  }
+  return scope
+end
+
+---@param state neap.State
+---@return neap.Scope
+function modules.scope_of(state)
+  state.scope = state.scope or modules.new_scope()
+  return state.scope
+end
+
+---Globals for a pack. What it requires is a module of the world that runs it.
+---@return table
+function modules.pack_globals()
+  return environment.new {
+    require = function(name)
+      if not current.state then return require(name) end
+      return modules.require(modules.scope_of(current.state), name)
+    end,
+  }
+end
+
+return modules

@@ -1,0 +1,108 @@
+-- What a function can reach from outside it: its upvalues, and the globals that it names. The compiler, the copies for
+-- other threads, and saves all look through here.
+local bytecode = require "neap.code.bytecode"
+local errors = require "neap.base.errors"
+local library = require "neap.code.library"
+local marks = require "neap.data.marks"
+
+local reach = {}
+
+local cast, funcinfo = require("ffi").cast, require("jit.util").funcinfo
+
+---Whether a function is written in Lua by someone other than Neap, so that it can be looked into.
+---@param fn function
+---@return boolean
+function reach.is_open(fn)
+  ---@type any
+  local info = funcinfo(fn)
+  return info.source ~= nil and not (info.ffid or library.names[fn] or errors.is_own(info.source))
+end
+
+---Whether a table is data, and not the library's or the engine's.
+---@param map table
+---@return boolean
+function reach.is_data(map)
+  local is_stock = library.values[library.names[map] or ""] == map
+  return not (is_stock or marks.engine[map] or map == package.loaded)
+end
+
+---@class neap.Upvalue
+---@field name string
+---@field value any
+---@field index integer for the debug library
+---@field is_foreign boolean a host made it, outside any world code
+
+---@param fn function an open one
+---@return neap.Upvalue[]
+function reach.upvalues(fn)
+  local code, list = bytecode.of(fn), {}
+  local hidden = bytecode.hidden(code)
+  for i, upvalue in ipairs(code.upvalues) do
+    local _, value = debug.getupvalue(fn, hidden + i)
+    local is_foreign = not code.is_rewritten or code.foreign[i] == true
+    list[i] = { name = upvalue.name, value = value, index = hidden + i, is_foreign = is_foreign }
+  end
+  return list
+end
+
+---Whether an upvalue keeps its first value for good. LuaJIT marks each that no code assigns, and its own compiler
+---relies on the mark. No API shows it, so it is read from the upvalue's header.
+---@param fn function
+---@param index integer
+---@return boolean
+function reach.is_fixed(fn, index) return cast("const uint8_t *", debug.upvalueid(fn, index))[11] == 1 end
+
+---The names of the globals that a function reads or assigns, and of the modules that it requires.
+---@param fn function an open one
+---@return string[]
+---@return string[]
+function reach.globals(fn) return bytecode.globals(bytecode.of(fn), fn) end
+
+local function index(globals, name) return globals[name] end
+
+---The value of a global, or nil if a strict environment raises for it.
+---@param fn function
+---@param name string
+---@return any
+function reach.global(fn, name)
+  local value = rawget(getfenv(fn), name)
+  if value ~= nil then return value end
+  local ok, found = pcall(index, getfenv(fn), name)
+  if ok then return found end
+end
+
+---Calls `visit` with each table that a value reaches, unless it is in `seen`, to which all are added.
+---@param root any
+---@param seen table<any, true>
+---@param visit fun(map: table)
+function reach.each_table(root, seen, visit)
+  local stack = {}
+  local function push(value)
+    local kind = type(value)
+    if kind ~= "table" and kind ~= "function" or seen[value] then return end
+    if kind == "table" and reach.is_data(value) or kind == "function" and reach.is_open(value) then
+      seen[value], stack[#stack + 1] = true, value
+    end
+  end
+  push(root)
+  while stack[1] do
+    local value = table.remove(stack)
+    if type(value) == "table" then
+      for key, item in next, value do
+        push(key)
+        push(item)
+      end
+      push(debug.getmetatable(value))
+      visit(value)
+    elseif not bytecode.of(value).is_rewritten then
+      for _, upvalue in ipairs(reach.upvalues(value)) do
+        push(upvalue.value)
+      end
+      for _, name in ipairs((reach.globals(value))) do
+        push(reach.global(value, name))
+      end
+    end
+  end
+end
+
+return reach

@@ -1,0 +1,292 @@
+-- Rewrites a function's bytecode as world code. The result computes what the original does, but that:
+--
+-- * `^` calls Neap's own pow, and the step of a numeric `for` is never -0 or a negative NaN;
+-- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
+-- * each callee is first looked up in a table, which gives the world's form of a host's function.
+--
+-- The added code reaches what it needs through hidden upvalues, which come before the function's own.
+local dump = require "neap.code.dump"
+local tables = require "neap.base.tables"
+
+local rewrite = {}
+
+---The hidden upvalues: the helpers below; a table that takes stores; and two that map callees.
+rewrite.HIDDEN = { "(helpers)", "(sink)", "(callees)", "(upvalue callees)" }
+local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
+
+---The places in the table of helpers. `TESTED` maps callees whose result is only tested.
+rewrite.FLAG, rewrite.POWER, rewrite.STEP, rewrite.TESTED = 1, 2, 3, 4
+
+local HAS_CHILD, CHILD_CONSTANT, MOST_SLOTS = 1, "\0", 250
+local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
+local CALLS = dump.set_of "CALL CALLM CALLT CALLMT"
+local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT"
+local SETS_UPVALUE = dump.set_of "USETV USETS USETN USETP"
+local NAMED_LOADS = dump.set_of "MOV GGET UGET TGETS"
+local NUMBERS = dump.set_of "KSHORT KNUM"
+local b_of, c_of, max, min = dump.b, dump.c, math.max, math.min
+
+-- ---- Free slots ----
+
+---The first free slot after an instruction: for the next one, and for where it jumps. Nil where it doesn't go.
+local function tops_after(ins, top)
+  local op, a = ins.op, ins.a
+  if op == "JMP" or op == "ISNEXT" then return nil, min(top, a) end
+  if op == "UCLO" then return nil, top end
+  if op == "FORI" then return a + 4, a end
+  if op == "FORL" then return a, a + 4 end
+  if op == "ITERL" then return a - 3, top end
+  if op == "LOOP" then return min(top, a) end
+  if op == "CAT" then return max(b_of(ins), a + 1) end
+  if op == "KNIL" then return max(top, ins.d + 1) end
+  if op == "VARG" then return max(top, a + b_of(ins) - 1) end
+  if ENDS[op] then return nil end
+  if CALLS[op] or op == "ITERC" or op == "ITERN" then return a + max(b_of(ins) - 1, 0) end
+  return dump.WRITES_A[op] and max(top, a + 1) or top
+end
+
+---The first free slot before each instruction that can be reached. It must be exact as well as safe: the JIT takes all
+---slots below one that is written for values, and a call leaves its frame's link in those above its results.
+local function find_tops(fn)
+  local code, tops, again = fn.code, { fn.params }, true
+  local function arrive(from, pc, top)
+    if not top or top >= (tops[pc] or math.huge) then return end
+    tops[pc], again = top, again or pc <= from
+  end
+  while again do
+    again = false
+    for pc, ins in ipairs(code) do
+      if tops[pc] then
+        local onward, jumping = tops_after(ins, tops[pc])
+        arrive(pc, pc + 1, onward)
+        arrive(pc, ins.target, jumping)
+        if TESTS[ins.op] then arrive(pc, pc + 2, tops[pc]) end
+      end
+    end
+  end
+  return tops
+end
+
+-- ---- What is added ----
+
+local function op2(op, a, d) return { op = op, a = a, d = d } end
+local function op3(op, a, b, c) return op2(op, a, b * 256 + c) end
+local function skip(top, count) return { op = "JMP", a = top, d = 0, skips = count } end
+
+local function helper(top, place) return op2("UGET", top, HELPERS), op3("TGETB", top, top, place) end
+
+-- A trace checks the type of what it loads, so it exits when the flag turns from false to true. It would hoist the
+-- load out of its loop, were it not for a store to a table that might be the same.
+local function poll(top)
+  local get_helpers, get_flag = helper(top, rewrite.FLAG)
+  return { get_helpers, get_flag, op2("UGET", top + 1, SINK), op3("TSETB", top, top + 1, rewrite.FLAG) }
+end
+
+-- The helper returns nil for what is not two numbers. The original then runs, with its metamethods and its errors.
+local function power(top, ins)
+  local stub = { helper(top, rewrite.POWER) }
+  for _, added in ipairs {
+    op2("MOV", top + 2, b_of(ins)),
+    op2("MOV", top + 3, c_of(ins)),
+    op3("CALL", top, 2, 3),
+    op2("IST", 0, top),
+    skip(top + 1, 2),
+    op2("POW", ins.a, ins.d),
+    skip(max(top, ins.a + 1), 1),
+  } do
+    stub[#stub + 1] = added
+  end
+  return stub, op2("MOV", ins.a, top)
+end
+
+local function step(top, slot)
+  local get_helpers, get_step = helper(top, rewrite.STEP)
+  return { get_helpers, get_step, op2("MOV", top + 2, slot), op3("CALL", top, 2, 2), op2("MOV", slot, top) }
+end
+
+-- LuaJIT names a callee in its errors by the last instruction that wrote its slot. So that one, with the MOV that shows
+-- a method, is repeated where it never runs.
+local function look_up(top, slot, stub, loads)
+  stub[#stub + 1] = op3("TGETV", slot, top, slot)
+  if loads[1] then stub[#stub + 1] = skip(top, #loads) end
+  for _, ins in ipairs(loads) do
+    stub[#stub + 1] = op2(ins.op, ins.a, ins.d)
+  end
+  return stub
+end
+
+-- ---- Where it goes ----
+
+local function find_callee(code, pc)
+  local slot = code[pc].a
+  for at = pc - 1, 1, -1 do
+    local op = code[at].op
+    if code[at].a == slot and (dump.WRITES_A[op] or CALLS[op] or op == "VARG") then return at end
+  end
+end
+
+---Whether a call with one argument has its result only tested, as in `if next(t) == nil`.
+local function is_only_tested(code, pc)
+  local call, use = code[pc], code[pc + 1]
+  if call.op ~= "CALL" or call.d ~= 2 * 256 + 2 then return false end
+  if use.op == "NOT" then return use.d == call.a and use.a <= call.a end
+  local slot = (use.op == "IST" or use.op == "ISF") and use.d or (use.op == "ISEQP" or use.op == "ISNEP") and use.a
+  return slot == call.a
+end
+
+local function is_local(fn, pc, slot)
+  local count = 0
+  for _, variable in ipairs(fn.locals) do
+    if variable.from <= pc and pc < variable.to then count = count + 1 end
+  end
+  return slot < count or not fn.first_line
+end
+
+local function add_call(plan, pc)
+  local code, at = plan.code, find_callee(plan.code, pc)
+  local load, top = code[at], at and plan.tops[at + 1]
+  if not top or load.op == "FNEW" then return end
+  local loads = NAMED_LOADS[load.op] and { load } or {}
+  local before = code[at - 1]
+  if load.op == "TGETS" and before and before.op == "MOV" and before.a == load.a + 2 then loads = { before, load } end
+  if is_only_tested(code, pc) and plan.names_next(load) and not is_local(plan.fn, pc + 1, load.a) then
+    plan.add(at + 1, look_up(top, load.a, { helper(top, rewrite.TESTED) }, loads))
+  elseif plan.options.calls then
+    -- A trace has an upvalue as a constant, and depends on where a table keeps such a key. So those go in a table
+    -- that seldom grows.
+    local map = op2("UGET", top, load.op == "UGET" and UPVALUE_CALLEES or CALLEES)
+    plan.add(at + 1, look_up(top, load.a, { map }, loads))
+  end
+end
+
+local function plan_instruction(plan, pc, ins)
+  local code, top, op = plan.code, plan.tops[pc], ins.op
+  if op == "POW" then
+    local stub, last = power(top, ins)
+    plan.add(pc, stub)
+    last.line, code[pc] = ins.line, last
+  elseif op == "FORI" and (plan.targets[pc] or not (NUMBERS[code[pc - 1].op] and code[pc - 1].a == ins.a + 2)) then
+    plan.add(pc, step(top, ins.a + 2))
+  elseif CALLS[op] then
+    add_call(plan, pc)
+  elseif op == "JMP" and plan.options.calls and (code[ins.target + 1] or {}).op == "ITERL" then
+    if code[ins.target + 1].target == pc + 1 then
+      plan.add(pc, look_up(top, code[ins.target].a - 3, { op2("UGET", top, CALLEES) }, {}))
+    end
+  end
+end
+
+---A copy of the instructions that counts the hidden upvalues. Stock `next` never runs, so its loops are plain ones.
+local function shifted(fn)
+  local code, targets, loops = {}, {}, {}
+  for pc, ins in ipairs(fn.code) do
+    local op = ins.op == "ISNEXT" and "JMP" or ins.op == "ITERN" and "ITERC" or ins.op
+    local a, d = ins.a + (SETS_UPVALUE[op] and #rewrite.HIDDEN or 0), ins.d + (op == "UGET" and #rewrite.HIDDEN or 0)
+    code[pc] = { op = op, a = a, d = d, line = ins.line, target = ins.target }
+    if ins.target and op ~= "LOOP" then
+      targets[ins.target], loops[ins.target] = true, loops[ins.target] or ins.target <= pc
+    end
+    -- A function can loop by tail calls.
+    if op == "CALLT" or op == "CALLMT" then loops[1] = true end
+  end
+  return code, targets, loops
+end
+
+local function assemble(made, code, added)
+  local starts, out = {}, {}
+  for pc, ins in ipairs(code) do
+    starts[pc] = #out + 1
+    for _, extra in ipairs(added[pc] or {}) do
+      extra.line, out[#out + 1] = ins.line, extra
+      made.slots = max(made.slots, extra.a + 1)
+    end
+    out[#out + 1] = ins
+  end
+  starts[0], starts[#code + 1] = 0, #out + 1
+  for pc, ins in ipairs(out) do
+    ins.target = ins.skips and pc + 1 + ins.skips or ins.target and starts[ins.target]
+  end
+  local locals = {}
+  for i, variable in ipairs(made.locals) do
+    locals[i] = { name = variable.name, from = starts[variable.from], to = starts[variable.to] }
+  end
+  made.code, made.locals = out, locals
+  if made.slots > MOST_SLOTS then error({ line = made.first_line or 0 }, 0) end
+end
+
+local function upvalues_of(fn, is_outermost)
+  local upvalues = {}
+  for i, name in ipairs(rewrite.HIDDEN) do
+    upvalues[i] = { name = name, is_local = false, index = i - 1, marks = 0 }
+  end
+  for _, own in ipairs(fn.upvalues) do
+    local upvalue = tables.shallow(own)
+    if is_outermost then
+      upvalue.is_local, upvalue.index, upvalue.marks = false, #upvalues, 0
+    elseif not own.is_local then
+      upvalue.index = own.index + #rewrite.HIDDEN
+    end
+    upvalues[#upvalues + 1] = upvalue
+  end
+  return upvalues
+end
+
+local function rewrite_function(fn, live, options, is_outermost)
+  local made, added = tables.shallow(fn), {}
+  local code, targets, loops = shifted(fn)
+  local plan = { fn = fn, code = code, targets = targets, tops = find_tops(fn), options = options }
+  function plan.add(pc, stub)
+    for _, ins in ipairs(added[pc] or {}) do
+      stub[#stub + 1] = ins
+    end
+    added[pc] = stub
+  end
+  function plan.names_next(load)
+    if load.op == "UGET" then return fn.upvalues[load.d + 1 - #rewrite.HIDDEN].name == "next" end
+    return load.op == "GGET" and options.constant(live, load.d) == "next"
+  end
+  made.children = {}
+  for pc, ins in ipairs(fn.code) do
+    if plan.tops[pc] then plan_instruction(plan, pc, code[pc]) end
+    if ins.op == "FNEW" then
+      local number = #made.children + 1
+      made.children[number] = rewrite_function(fn.children[number], options.constant(live, ins.d), options, false)
+    end
+  end
+  for pc = 1, options.polls and #code or 0 do
+    if loops[pc] and plan.tops[pc] then plan.add(pc, poll(plan.tops[pc])) end
+  end
+  made.upvalues = upvalues_of(fn, is_outermost)
+  assemble(made, code, added)
+  return made
+end
+
+---@class neap.RewriteOptions
+---@field polls boolean its loops can be interrupted
+---@field calls boolean it may call a host's functions
+---@field constant fun(live: any, index: integer): any
+
+---The dump of a function that returns a new closure of the rewritten one on each call. The closures start with the
+---upvalues of that function. Raises `{ line = }` if the result would be too large for LuaJIT.
+---@param fn neap.Bytecode
+---@param live any a closure or prototype with the same constants
+---@param options neap.RewriteOptions
+---@return string
+function rewrite.factory(fn, live, options)
+  local child = rewrite_function(fn, live, options, true)
+  return dump.write {
+    header = fn.header,
+    flags = HAS_CHILD,
+    params = 0,
+    slots = 1,
+    code = { op2("FNEW", 0, 0), op2("RET1", 0, 2) },
+    upvalues = upvalues_of(fn, false),
+    locals = {},
+    constants = CHILD_CONSTANT,
+    object_count = 1,
+    number_count = 0,
+    children = { child },
+  }
+end
+
+return rewrite

@@ -1,0 +1,308 @@
+-- The baseline: what declaring left in a script's variables. A save holds only what differs from it.
+--
+-- It is found by walking from the functions that the world was given. Each table, function and userdata gets a name.
+-- Those tables and variables that are the script's own are copied too, so that a change shows.
+local adopt = require "neap.code.adopt"
+local core = require("neap.base.native").core
+local ffi = require "ffi"
+local library = require "neap.code.library"
+local marks = require "neap.data.marks"
+local names = require "neap.variables.names"
+local order = require "neap.code.order"
+local reach = require "neap.code.reach"
+local tables = require "neap.base.tables"
+
+---@class neap.Name
+---@field is_owned boolean? it is the script's, and not the host's
+---@field is_hashed boolean? false if only metrics, views and the like reach it
+---@field copy table? of a table that is the script's own
+---@field meta table? its metatable then
+---@field place integer? its place in `tables`
+---@field unhashed table<string, true>? of globals: those that only metrics, views and the like name
+---@field unnamed table? its keys that are tables with no name; their entries are always saved
+---@field fn function? a variable that can be assigned is an upvalue of this
+---@field index integer?
+---@field bytes string? of FFI data
+
+---@class neap.Root
+---@field group string
+---@field label string
+---@field value any
+---@field stage integer when it is walked: see STAGES
+---@field is_hosts boolean? given outside any script, so it only names the host's things
+
+---@class neap.Baseline
+---@field names table<any, neap.Name> by value
+---@field roots table<string, neap.Name> by group and label
+---@field variables table<string, neap.Name[]> by group and name
+---@field met table<any, true> the upvalues and globals that have been walked
+---@field cells neap.Name[] the variables that can be assigned
+---@field owned neap.Name[] the script's own tables
+---@field tables table[] their values
+---@field prints number[] and a fingerprint of each when it last equalled its copy
+---@field keyed neap.Name[] those that have `unnamed` keys
+---@field opaque neap.Name[] the script's coroutines and FFI data
+---@field modules table<string, true> that its code requires by name
+---@field carried neap.Name[] what a load brought that has no place in this script
+---@field carried_names table<any, neap.Name> by the stand-in
+
+local baseline = {}
+
+---What can change a tick is walked first, then what only looks on, and last whatever else there is.
+baseline.STAGES = { acts = 1, watches = 2, rest = 3 }
+
+local PLAIN = tables.PLAIN
+
+---@return neap.Baseline
+function baseline.new()
+  local self = {}
+  for key in
+    ("names roots variables met cells owned tables prints keyed opaque modules carried carried_names"):gmatch "%S+"
+  do
+    self[key] = {}
+  end
+  return self
+end
+
+---The bytes of an FFI array or struct.
+---@param value any
+---@return string?
+function baseline.bytes_of(value)
+  local size = not tostring(ffi.typeof(value)):find "[&*(]" and ffi.sizeof(value)
+  return size and ffi.string(ffi.cast("const char *", tonumber(("%p"):format(value)) or 0), size) or nil
+end
+
+-- ---- Walking ----
+
+---@class neap.Walk
+---@field baseline neap.Baseline
+---@field hosts table<any, true>
+---@field queue neap.Name[]
+---@field deferred table<neap.Name, true> tables with keys that aren't plain
+---@field root neap.Root
+---@field groups table<neap.Name, string>
+
+local function own(self, name)
+  local value = name.value
+  if type(value) == "table" then
+    name.copy, name.meta, name.place = tables.raw_copy(value), debug.getmetatable(value), #self.owned + 1
+    self.owned[name.place], self.tables[name.place], self.prints[name.place] = name, value, core.fingerprint(value)
+  elseif type(value) ~= "userdata" then
+    name.bytes = type(value) == "cdata" and baseline.bytes_of(value) or nil
+    self.opaque[#self.opaque + 1] = name
+  end
+end
+
+local function can_own(walk, value)
+  if walk.hosts[value] or walk.root.is_hosts then return false end
+  -- What coroutine.wrap gives is the only function with a state of its own.
+  if type(value) == "function" then
+    return not reach.is_open(value) and type((select(2, debug.getupvalue(value, 1)))) == "thread"
+  end
+  return type(value) ~= "table" or reach.is_data(value) and not (marks.constant[value] or marks.is_transient(value))
+end
+
+---Gives a value the name, unless it has one. A table that only the host's things lead to is the host's.
+local function meet(walk, value, is_owned, group, name)
+  if PLAIN[type(value)] or library.values[library.names[value] or ""] == value then return end
+  is_owned = is_owned and can_own(walk, value)
+  local known = walk.baseline.names[value]
+  if known and (known.is_owned or not is_owned) then return end
+  -- What the host has made since may not be there in another process.
+  if walk.root.is_hosts and type(value) == "table" and not walk.hosts[value] then return end
+  name = known or name
+  name.value, name.is_owned, name.is_hashed = value, is_owned, walk.root.stage ~= baseline.STAGES.watches
+  walk.baseline.names[value], walk.groups[name] = name, group
+  if is_owned then own(walk.baseline, name) end
+  walk.queue[#walk.queue + 1] = name
+end
+
+local function meet_variable(walk, from, key, value, is_owned)
+  local self, group = walk.baseline, walk.groups[from]
+  local name = { kind = "variable", parent = from, key = key, group = group, value = value }
+  local namesakes = self.variables[group .. "\0" .. key] or {}
+  self.variables[group .. "\0" .. key], namesakes[#namesakes + 1] = namesakes, name
+  namesakes[1].is_unique = #namesakes == 1
+  name.is_hashed = walk.root.stage ~= baseline.STAGES.watches
+  meet(walk, value, is_owned, group, name)
+  return name
+end
+
+local function meet_global(walk, from, key)
+  local self, globals = walk.baseline, getfenv(from.value)
+  local owner, id = self.names[globals], ("%p %s"):format(globals, key)
+  if self.met[id] then return end
+  self.met[id] = true
+  if owner and owner.unhashed then
+    owner.unhashed[key] = walk.root.stage == baseline.STAGES.watches or nil
+    local value = rawget(globals, key)
+    if value ~= nil then return meet(walk, value, true, owner.group, { kind = "key", parent = owner, key = key }) end
+  end
+  local value = reach.global(from.value, key)
+  if not PLAIN[type(value)] and not library.names[value] then meet_variable(walk, from, key, value, false) end
+end
+
+local function expand_function(walk, from)
+  local self, fn = walk.baseline, from.value
+  if adopt.original(fn) ~= fn or not reach.is_open(fn) then return end
+  for i, upvalue in ipairs(reach.upvalues(fn)) do
+    local id = debug.upvalueid(fn, upvalue.index)
+    if not self.met[id] and (upvalue.is_foreign or not walk.root.is_hosts) then
+      self.met[id] = true
+      local key = upvalue.name ~= "" and upvalue.name or "upvalue " .. i
+      local name = meet_variable(walk, from, key, upvalue.value, not upvalue.is_foreign)
+      if not (upvalue.is_foreign or reach.is_fixed(fn, upvalue.index)) then
+        name.fn, name.index, self.cells[#self.cells + 1] = fn, upvalue.index, name
+      end
+    end
+  end
+  local globals, modules = reach.globals(fn)
+  for _, key in ipairs(globals) do
+    meet_global(walk, from, key)
+  end
+  for _, module in ipairs(modules) do
+    self.modules[module] = true
+  end
+end
+
+local function expand_table(walk, from)
+  local map, group, leading = from.value, walk.groups[from], {}
+  if not reach.is_data(map) or marks.is_transient(map) then return end
+  for key, value in next, map do
+    if not PLAIN[type(key)] then
+      walk.deferred[from] = true
+    elseif not PLAIN[type(value)] and not (type(value) == "function" and library.names[value]) then
+      leading[key] = true
+    end
+  end
+  for key in order.pairs(leading) do
+    meet(walk, rawget(map, key), from.is_owned, group, { kind = "key", parent = from, key = key })
+  end
+  meet(walk, debug.getmetatable(map), from.is_owned, group, { kind = "metatable", parent = from })
+end
+
+local function drain(walk)
+  for _, name in ipairs(walk.queue) do
+    if type(name.value) == "function" then expand_function(walk, name) end
+    if type(name.value) == "table" then expand_table(walk, name) end
+  end
+  walk.queue = {}
+end
+
+local function by_digest(a, b) return names.digest(a) < names.digest(b) end
+
+local function follow_keys_of(walk, from)
+  local keys = {}
+  for key in next, from.value do
+    keys[#keys + 1] = walk.baseline.names[key]
+    if type(key) == "table" and from.copy and not walk.baseline.names[key] then
+      if not from.unnamed then table.insert(walk.baseline.keyed, from) end
+      from.unnamed = from.unnamed or {}
+      from.unnamed[key] = true
+    end
+  end
+  table.sort(keys, by_digest)
+  for _, key in ipairs(keys) do
+    meet(
+      walk,
+      rawget(from.value, key.value),
+      from.is_owned,
+      walk.groups[from],
+      { kind = "key", parent = from, key = key }
+    )
+  end
+end
+
+---Such keys can be followed only by their own names, so they wait until the rest have theirs.
+local function follow_named_keys(walk)
+  while next(walk.deferred) do
+    local waiting = {}
+    for name in pairs(walk.deferred) do
+      waiting[#waiting + 1] = name
+    end
+    walk.deferred = {}
+    table.sort(waiting, by_digest)
+    for _, from in ipairs(waiting) do
+      follow_keys_of(walk, from)
+    end
+    drain(walk)
+  end
+end
+
+local function precedes(a, b)
+  if a.stage ~= b.stage then return a.stage < b.stage end
+  if a.group ~= b.group then return a.group == "script" or b.group ~= "script" and a.group < b.group end
+  return a.label < b.label
+end
+
+---Adds what these roots reach and the baseline doesn't have yet, as it is now.
+---@param self neap.Baseline
+---@param roots neap.Root[]
+---@param hosts table<any, true>
+function baseline.extend(self, roots, hosts)
+  local walk, new = { baseline = self, hosts = hosts, queue = {}, deferred = {}, groups = {} }, {}
+  table.sort(roots, precedes)
+  for _, root in ipairs(roots) do
+    local id = root.group .. "\0" .. root.label
+    if not self.roots[id] then
+      new[root], walk.root = { kind = "root", key = root.label, group = root.group, value = root.value }, root
+      self.roots[id] = new[root]
+    end
+    -- Globals have their name from the start, and each is walked when a function names it.
+    if new[root] and root.label == "globals" then
+      meet(walk, root.value, true, root.group, new[root])
+      new[root].unhashed, walk.queue = {}, {}
+    end
+  end
+  for i, root in ipairs(roots) do
+    walk.root = root
+    if new[root] then meet(walk, root.value, true, root.group, new[root]) end
+    if new[root] and root.label == "globals" then table.insert(walk.queue, new[root]) end
+    if not roots[i + 1] or roots[i + 1].stage ~= root.stage then
+      drain(walk)
+      follow_named_keys(walk)
+    end
+  end
+end
+
+-- ---- Comparing ----
+
+---The keys at which one of the script's own tables differs from its copy, as a set; nil if it is as it was.
+local function differences(self, name)
+  local map, copy, same = name.value, name.copy, tables.is_identical
+  local keys = debug.getmetatable(map) ~= name.meta and {} or nil
+  for key, value in next, map do
+    if not same(value, copy[key]) then
+      keys = keys or {}
+      keys[key] = true
+    end
+  end
+  for key in next, copy do
+    if rawequal(rawget(map, key), nil) then
+      keys = keys or {}
+      keys[key] = true
+    end
+  end
+  if not keys then self.prints[name.place] = core.fingerprint(map) end
+  return keys
+end
+
+---The tables that differ from their copies, each with the set of keys at which it does; and the variables that do.
+---@param self neap.Baseline
+---@return table<neap.Name, table>
+---@return table<neap.Name, true>
+function baseline.changes(self)
+  local changed, assigned = {}, {}
+  for _, place in ipairs(core.changed(self.tables, self.prints) or {}) do
+    local name = self.owned[place]
+    if not marks.is_transient(name.value) then changed[name] = differences(self, name) end
+  end
+  for _, name in ipairs(self.cells) do
+    if not tables.is_identical(select(2, debug.getupvalue(name.fn, name.index)), name.value) then
+      assigned[name] = true
+    end
+  end
+  return changed, assigned
+end
+
+return baseline

@@ -1,0 +1,133 @@
+-- A script's variables, as part of its world: noting what declaring leaves in them.
+--
+-- They are the locals and globals of the files that Neap loads, and the locals inside a function given to `use`.
+-- transfer.lua saves, hashes and restores them.
+local adopt = require "neap.code.adopt"
+local baseline = require "neap.variables.baseline"
+local current = require "neap.code.current"
+local tables = require "neap.base.tables"
+
+---@class neap.Variables
+---@field baseline neap.Baseline
+---@field roots table<string, neap.Root> by group and label
+---@field given table<string, any> by the host, outside any script, and not yet walked; weak
+---@field counts table<string, integer> of the functions that have no names of their own
+---@field depth integer of declarations in progress
+---@field is_dirty boolean? they had changed when the outermost began
+---@field is_suspended boolean? new code is being loaded for another state, so the baseline stays
+
+---@class neap.State
+---@field variables neap.Variables
+---@field deadlines number? how many deadlines declaring may take, if not the usual number
+
+local variables = {}
+
+local STAGES = baseline.STAGES
+
+---@return neap.Variables
+function variables.new()
+  return { baseline = baseline.new(), roots = {}, given = setmetatable({}, { __mode = "v" }), counts = {}, depth = 0 }
+end
+
+local function group_of(state) return state.pack and ('the pack "%s"'):format(state.pack) or "script" end
+
+---Has the walk start from a value too.
+---@param state neap.State
+---@param label string the same in every process
+---@param value any
+---@param stage "acts"|"watches"|"rest"
+function variables.add_root(state, label, value, stage)
+  local self, group = state.variables, group_of(state)
+  if tables.PLAIN[type(value)] then return end
+  if self.depth > 0 then
+    self.roots[group .. "\0" .. label] = { group = group, label = label, value = value, stage = STAGES[stage] }
+  elseif current.state ~= state then
+    self.given[label] = adopt.hosts(state, value)
+  end
+end
+
+---Takes in a function that the world is given to keep, and returns its world code. Anything else comes back as it is.
+---@generic T
+---@param state neap.State
+---@param label string
+---@param body T
+---@param only_watches boolean? it can't change what a tick computes
+---@return T
+function variables.adopt(state, label, body, only_watches)
+  if type(body) ~= "function" then return body end
+  body = adopt.given(state, body)
+  variables.add_root(state, label, body, only_watches and "watches" or "acts")
+  return body
+end
+
+---A label for one more of the functions of a kind, such as "setup".
+---@param state neap.State
+---@param kind string
+---@return string
+function variables.numbered(state, kind)
+  local counts, id = state.variables.counts, group_of(state) .. kind
+  counts[id] = (counts[id] or 0) + 1
+  return ("%s %d"):format(kind, counts[id])
+end
+
+local function extend(state)
+  local self, scope, roots = state.variables, state.scope, {}
+  local function add(label, value)
+    table.insert(roots, { group = "script", label = label, value = value, stage = STAGES.rest })
+  end
+  for _, root in pairs(self.roots) do
+    roots[#roots + 1] = root
+  end
+  if scope then add("globals", scope.globals) end
+  for name, module in pairs(scope and scope.modules or {}) do
+    if module.value ~= nil then add(('module "%s"'):format(name), module.value) end
+  end
+  baseline.extend(self.baseline, roots, state.hosts or {})
+end
+
+---Gives names to the host's things that its own systems reach, such as the classes of objects.
+---@param state neap.State
+function variables.name_hosts(state)
+  local self, roots = state.variables, {}
+  for label, value in pairs(self.given) do
+    table.insert(roots, { group = "the host", label = label, value = value, stage = STAGES.rest, is_hosts = true })
+    self.given[label] = nil
+  end
+  if roots[1] then baseline.extend(self.baseline, roots, state.hosts or {}) end
+end
+
+---For `on_module`. One that is loaded while the world runs joins the baseline at once.
+---@param state neap.State
+function variables.note_module(state)
+  if state.variables.depth == 0 then extend(state) end
+end
+
+local function finish(state, self, ok, ...)
+  self.depth = self.depth - 1
+  if self.depth == 0 and state.handle and not self.is_suspended then
+    -- Until something has changed, all that there is counts as declared.
+    if not self.is_dirty then self.baseline = baseline.new() end
+    extend(state)
+    if self.baseline.carried[1] then require("neap.variables.transfer").take_up_carried(state) end
+  end
+  if not ok then error(..., 0) end
+  return ...
+end
+
+---Calls code that declares, and then adds what it left to the baseline.
+---@param state neap.State
+---@param how neap.Call
+---@param body function
+---@param ... any
+---@return any ...
+function variables.declare(state, how, body, ...)
+  local self = state.variables
+  if self.depth == 0 then
+    local changed, assigned = baseline.changes(self.baseline)
+    self.is_dirty = next(changed) ~= nil or next(assigned) ~= nil or self.baseline.carried[1] ~= nil
+  end
+  self.depth = self.depth + 1
+  return finish(state, self, pcall(current.call, state, how, body, ...))
+end
+
+return variables

@@ -1,0 +1,164 @@
+-- Moving a script's variables and a world's objects: into saves and hashes, out of saves, and to new code.
+local current = require "neap.code.current"
+local decode = require "neap.variables.decode"
+local encode = require "neap.variables.encode"
+local ffi = require "ffi"
+local format = require "neap.variables.format"
+local modules = require "neap.code.modules"
+local objects = require "neap.data.objects"
+local restore = require "neap.variables.restore"
+local variables = require "neap.variables"
+local C = require("neap.base.native").C
+
+---@class neap.Variables
+---@field loading neap.Image? between a load's checks and its end
+---@field handles string? for the core, likewise
+---@field report string[]? of the last save or load
+
+local transfer = {}
+
+-- ---- The core's calls: see engine/exec/script_data.h ----
+
+---@param state neap.State
+---@param pointer lightuserdata
+---@param count integer
+---@param hashing boolean
+---@return string
+function transfer.write(state, pointer, count, hashing)
+  local uses, fields = ffi.cast("const neap_object_use *", pointer), nil
+  local list = { count = count }
+  function list.get(i) return uses[i - 1].key, objects.stored(state.objects, uses[i - 1].handle) end
+  function list.name(i)
+    fields = fields or objects.fields_by_handle(state)
+    return fields[uses[i - 1].handle] or "an object in an event or a command"
+  end
+  if count > 0 then variables.name_hosts(state) end
+  local bytes, notes = encode.state(state.variables.baseline, list, hashing and "hash" or "save")
+  if not hashing then state.variables.report = notes end
+  return bytes
+end
+
+local function check_seed(state, seed)
+  if not state.drew_declaring or seed == C.neap_bridge_seed(state.bridge) then return end
+  local message = "the script calls math.random while it declares, so it must be declared with the save's seed; make "
+  error((message .. "the world with seed = %.0f"):format(seed), 0)
+end
+
+---@param state neap.State
+---@param data lightuserdata
+---@param size integer
+---@param seed integer
+---@param most_objects integer
+---@return string handles
+function transfer.read(state, data, size, seed, most_objects)
+  local self = state.variables
+  self.loading, self.report = nil, {}
+  if ffi.cast("void *", data) == nil then return "" end
+  local image, last = decode.image(data, size), 0
+  for _, key in ipairs(image.objects.keys) do
+    last = math.max(last, key)
+  end
+  if last > most_objects then format.damaged "an object has no place" end
+  check_seed(state, seed)
+  if image.names[1] then variables.name_hosts(state) end
+  local function load_module(name) current.call(state, {}, modules.require, modules.scope_of(state), name) end
+  restore.match(self.baseline, image, nil, load_module)
+  local values, handles = restore.objects(image), ffi.new("uint32_t[?]", last)
+  if last > 0 then state.objects = state.objects or objects.new() end
+  for i, key in ipairs(image.objects.keys) do
+    handles[key - 1] = objects.handle(state.objects, values[i])
+  end
+  self.loading, self.handles = image, ffi.string(handles, last * 4)
+  return self.handles
+end
+
+---@param state neap.State
+function transfer.place(state)
+  local self = state.variables
+  if self.loading then
+    self.report = restore.put(self.baseline, self.loading)
+    for _, line in ipairs(self.loading.notes) do
+      table.insert(self.report, line)
+    end
+  end
+  objects.copy_templates(state)
+end
+
+---@param state neap.State
+function transfer.settle(state) objects.copy_templates(state) end
+
+---Ends a save or a load.
+---@param state neap.State
+---@return string[] report
+function transfer.finish(state)
+  local self = state.variables
+  local report = self.report or {}
+  self.loading, self.handles, self.report = nil, nil, nil
+  return report
+end
+
+-- ---- Within one Lua state ----
+
+---@class neap.Held
+---@field bytes string
+---@field notes string[]
+---@field anchors neap.Anchors
+
+---The variables as they are, with their very tables.
+---@param state neap.State
+---@param with_objects boolean
+---@return neap.Held
+function transfer.hold(state, with_objects)
+  local handles, values = {}, with_objects and state.objects and state.objects.values or {}
+  for handle, value in pairs(values) do
+    if not objects.is_template(value) then handles[#handles + 1] = handle end
+  end
+  if handles[1] then variables.name_hosts(state) end
+  local list = { count = #handles, name = function() return "an object" end }
+  function list.get(i) return handles[i], values[handles[i]] end
+  local bytes, notes, anchors = encode.state(state.variables.baseline, list, "carry")
+  return { bytes = bytes, notes = notes, anchors = anchors }
+end
+
+---Puts what was held in the same state again, or in one that has other code.
+---@param state neap.State
+---@param held neap.Held
+---@param is_same_code boolean
+---@return string[] report
+function transfer.give(state, held, is_same_code)
+  local aligned = ffi.new("uint64_t[?]", #held.bytes / 8)
+  ffi.copy(aligned, held.bytes, #held.bytes)
+  local base, image = state.variables.baseline, decode.image(aligned, #held.bytes)
+  if image.names[1] then variables.name_hosts(state) end
+  restore.match(base, image, held.anchors)
+  local values = restore.objects(image)
+  for i, handle in ipairs(image.objects.keys) do
+    if values[i] ~= nil then objects.replace(state.objects, handle, values[i]) end
+  end
+  -- Naming the copy keeps it while it is read.
+  return aligned and restore.put(base, image, held.anchors, is_same_code)
+end
+
+---After more has been declared: gives it what was carried for it.
+---@param state neap.State
+function transfer.take_up_carried(state) transfer.give(state, transfer.hold(state, true), true) end
+
+---Puts the variables as they were declared, so that new code builds on those of modules that don't run again.
+---@param state neap.State
+---@return fun() resume which may be called more than once
+function transfer.suspend(state)
+  local self, held = state.variables, transfer.hold(state, false)
+  local carried_names = self.baseline.carried_names
+  restore.put(self.baseline, decode.blank())
+  self.is_suspended = true
+  return function()
+    if not self.is_suspended then return end
+    self.is_suspended = nil
+    transfer.give(state, held, true)
+    for value, name in pairs(carried_names) do
+      self.baseline.carried_names[value] = self.baseline.carried_names[value] or name
+    end
+  end
+end
+
+return transfer
