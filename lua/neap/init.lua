@@ -1,6 +1,7 @@
 -- Neap's scripting API. `require("neap").world()` makes a world; the rest is its methods.
+local native = require "neap.base.native" -- first, as it refuses a Lua that the rest can't run in
+
 local marks = require "neap.data.marks"
-local native = require "neap.base.native"
 local specs = require "neap.bodies.specs"
 
 require "neap.world.beside"

@@ -44,6 +44,13 @@ function tables.raw_copy(map)
   return copy
 end
 
+---@param map table
+function tables.clear(map)
+  for key in next, map do
+    rawset(map, key, nil)
+  end
+end
+
 ---Whether nothing can tell two values apart. 0 is not -0, and a NaN is a NaN.
 ---@param a any
 ---@param b any

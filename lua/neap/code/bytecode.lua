@@ -2,6 +2,7 @@
 -- bytecode from before it was rewritten.
 local dump = require "neap.code.dump"
 local rewrite = require "neap.code.rewrite"
+local tables = require "neap.base.tables"
 ---@type any
 local util = require "jit.util"
 
@@ -64,7 +65,8 @@ end
 ---@param code neap.Bytecode
 ---@param foreign table<integer, true> which of its upvalues a host made
 function bytecode.note_rewritten(live, code, foreign)
-  by_prototype[live] = setmetatable({ is_rewritten = true, foreign = foreign }, { __index = code }) --[[@as any]]
+  local noted = tables.shallow(code)
+  noted.is_rewritten, noted.foreign, by_prototype[live] = true, foreign, noted
   bytecode.each_child(code, live, function(child, inner)
     local inherited = {}
     for i, upvalue in ipairs(child.upvalues) do

@@ -165,7 +165,7 @@ local function take_over(self, script, replaced, spares_old, resume)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
   local held = transfer.hold(old, true)
-  if not C.neap_bridge_handover_carry(heir.bridge, spares_old) then errors.native(heir) end
+  if not C.neap_bridge_handover_carry(heir.bridge, spares_old == true) then errors.native(heir) end
   self.carried = true
   self:turn(heir)
   self.held = held

@@ -96,7 +96,7 @@ end
 local function describe_table(self, node)
   local source, keys, values, count = node.value, {}, {}, 0
   local function name_key() return "a key of " .. node.name end
-  for key, value in next, source do
+  for key, value in next, library.names[source] and refusals.shareable_part(source) or source do
     count = count + 1
     keys[count], values[count] = key, value
     if not PLAIN[type(key)] then keys[count] = reference(self, node, key, name_key) end

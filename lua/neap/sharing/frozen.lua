@@ -2,7 +2,6 @@
 --
 -- A real table can't refuse a write to a key that it has, so a copy is a userdata in front of one.
 local adopt = require "neap.code.adopt"
-local clear = require "table.clear"
 local errors = require "neap.base.errors"
 local library = require "neap.code.library"
 local order = require "neap.code.order"
@@ -47,7 +46,7 @@ frozen.thaw = thaw
 function frozen.empty(copy, length)
   local own = debug.getmetatable(copy)
   own.length = length
-  clear(own.real)
+  tables.clear(own.real)
   return own.real
 end
 

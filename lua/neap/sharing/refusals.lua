@@ -52,4 +52,15 @@ function refusals.of_value(value, name)
   return ("it captures %s, a %s, which can't be shared between threads; %s"):format(name, kind, instead)
 end
 
+---One of the library's tables, without the C functions that a host has added to it.
+---@param map table
+---@return table
+function refusals.shareable_part(map)
+  local part = {}
+  for key, value in next, map do
+    if type(value) ~= "function" or not refusals.of_value(value, "") then part[key] = value end
+  end
+  return part
+end
+
 return refusals

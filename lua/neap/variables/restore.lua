@@ -3,7 +3,6 @@
 --
 -- Only raw reads and writes are used, so no script's code runs.
 local baseline = require "neap.variables.baseline"
-local clear = require "table.clear"
 local encode = require "neap.variables.encode"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
@@ -184,7 +183,7 @@ end
 local function fill(self, saved)
   local keys, values, meta = entries_of(self, saved, saved.is_pinned and saved.live or self.replaced[saved])
   if saved.is_transient then marks.put("transient", saved.live) end
-  if saved.is_pinned and not saved.is_transient then clear(saved.live) end
+  if saved.is_pinned and not saved.is_transient then tables.clear(saved.live) end
   put_entries(saved.live, saved, keys, values, meta)
 end
 
@@ -229,7 +228,7 @@ local function carry_changes(self, saved)
   for i = 1, saved.count do
     if values[i] == nil then values[i] = encode.GONE end
   end
-  clear(named_value(name))
+  tables.clear(named_value(name))
   put_entries(name.value, saved, keys, values, meta)
   name.copy = {}
   carry(self, name)
