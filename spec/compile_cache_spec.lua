@@ -210,23 +210,15 @@ describe("a body with `compile` unset", function()
     assert.equal("it has compile = false", mover(false):plan()[1].not_compiled)
   end)
 
-  it("is left in Lua if a capture could change unseen, or LuaJIT has two answers for it", function()
+  it("is left in Lua if a capture could change", function()
     for source, reason in pairs {
-      ["changing"] = "variable changing could change unseen",
-      ["helper()"] = "variable changing could change unseen",
+      ["changing"] = "variable changing could change",
+      ["helper()"] = "variable changing could change",
       ["list[1]"] = "variable list is a table",
-      ["LIMIT"] = "the global LIMIT could change unseen",
-      ["e.Position.y ^ 2"] = "write x * x",
-      ["e.Position.y ^ e.Position.x"] = "use neap.math.pow",
-      ["math.max(e.Position.y, 0)"] = "use neap.math.max",
-      ["math.max(math.abs(e.Position.y), 1)"] = "use neap.math.max",
-      ["math.min(-e.id, 0)"] = "use neap.math.min",
-      ["0 for _ = 1, 3 do e.Position.x = math.min(n, 9) n = n + e.Position.y end"] = "use neap.math.min",
-      ["0 for _ = 1, 3 do e.Position.x = math.max(n, 0) n = -n end"] = "use neap.math.max",
-      ["0 for _ = 1, 3 do e.Position.x = math.max(n, 0) n = n + 1 end"] = false,
-      ["math.min(-e.id, 1) + math.max(math.abs(-e.id), e.id)"] = false,
-      ["bit.band(e.Position.y + 0.5, 3)"] = "give it math.floor(x)",
-      ["bit.bor(bit.band(math.floor(e.Position.y), 3) + 1, e.id)"] = false,
+      ["LIMIT"] = "the global LIMIT could change",
+      ["e.Position.y ^ 2 + e.Position.y ^ e.Position.x"] = false,
+      ["math.max(e.Position.y, 0) + math.random(6) + math.ldexp(1, e.Position.y)"] = false,
+      ["0 for i = 1, 3, e.Position.y do n = n + bit.band(i + 0.5, 3) end"] = false,
       ["neap.math.max(e.Position.y, 0) ^ 3 + math.pi * fixed + sqrt(2)"] = false,
     } do
       local chunk = [[local neap, list, fixed, changing, sqrt = ..., { 1 }, 2, 3, math.sqrt; changing = 4

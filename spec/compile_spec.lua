@@ -205,7 +205,7 @@ describe("a compiled body", function()
     world:each({ read = { "Position" } }, function(e) assert.equal(5, e.Position.x) end)
     level = "high"
     world:remove_system "before"
-    support.fails(function() world:step() end, "compile_spec.lua:", "variable level must stay a number")
+    support.fails(function() world:step() end, "compile_spec.lua:", 'Position.x takes a number, not "high"')
   end)
 
   it("keeps its matches and conflicts as declared, and what it has seen through a patch", function()
@@ -318,7 +318,6 @@ describe("a compiled body", function()
     local world = populated()
     for source, reason in pairs {
       ["print(1)"] = "it calls print",
-      ["e.Position.x = math.random()"] = "use ctx:random",
       ["total = 1"] = "assigns the global total",
       ["count = count + 1"] = "assigns the captured variable count",
       ["list[1] = 2"] = "changes a captured table",

@@ -154,14 +154,14 @@ describe("given time,", function()
     sleep 0.4; kill -CONT $child; wait $child]]
   local COMPILED = [[return function(world)
     world:system { name = "bad", run = function(ctx) print "before" while ctx.tick == 1 do end end }
+    world:on_close(function() print "after" end)
+  end]]
+  local BLOCKED = [[return function(world)
+    world:system { name = "bad", run = function() print "before" os.execute "exec sleep 3 2>&-" end }
   end]]
   local HOSTED = [[
-    local ffi = require "ffi"
-    ffi.cdef "long lseek(int descriptor, long offset, int whence); int usleep(unsigned microseconds);"
     local world = make({ threads = 1, on_error = "disable" }, 1)
-    local function until_reported() for i = 1, 1e15 do
-      ffi.C.usleep(0) if ffi.C.lseek(2, 0, 1) > 0 then return i end
-    end end
+    local function until_reported() os.execute "sleep 3" end
     world:system { name = "bad", deadline = 0.1, run = until_reported }
     world:step(2)
     show(world)]]
@@ -194,9 +194,10 @@ describe("given time,", function()
 
   local function ran(code, out, problems) assert.same({ 0, "ran\t1\n" }, { code, out }, problems) end
 
-  local large, heavy, stopped, compiled, hosted
+  local large, heavy, stopped, compiled, blocked, hosted
   lazy_setup(function()
     compiled = start(COMPILED, '"$0" run "$1" --deadline 0.05 --on-error disable')
+    blocked = start(BLOCKED, '"$0" run "$1" --deadline 0.05 --on-error disable')
     hosted = start(HOSTED, '"$0" lua "$1"')
     large = start(LARGE, '"$0" lua "$1"')
     heavy = start(HEAVY, '"$0" lua "$1"')
@@ -210,14 +211,21 @@ describe("given time,", function()
 
   it("a process that was stopped misses no deadline", function() stopped(ran) end)
 
-  it("a compiled Lua loop that hangs is reported, and neap run exits with 1 and keeps what was printed", function()
+  it("a Lua loop that has been traced is left, and the world goes on", function()
     compiled(function(code, out, problems)
+      assert.same({ 0, "before\nafter\n" }, { code, out }, problems)
+      says(problems, 1, "sim.lua:2: it hung", '(system "bad", tick 1) (switched off)')
+    end)
+  end)
+
+  it("a call to C that doesn't return is reported, and neap run exits with 1 and keeps what was printed", function()
+    blocked(function(code, out, problems)
       assert.same({ 1, "before\n" }, { code, out }, problems)
       says(problems, 1, "sim.lua:2: it hung", '(system "bad", tick 1)', "can't be interrupted")
     end)
   end)
 
-  it("such a loop is reported to a library user, whose process lives, and fails if it ever ends", function()
+  it("such a call is reported to a library user, whose process lives, and fails if it ever ends", function()
     hosted(function(code, out, problems)
       assert.equal(0, code, problems)
       says(problems, 1, "it hung", "can't be interrupted")

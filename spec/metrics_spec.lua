@@ -30,11 +30,10 @@ describe("metrics", function()
   end)
 
   it("read back as the same numbers", function()
-    local formula = "math.sin(%s) * 10 ^ (%s - 300)"
-    local body = ('world:metric("v", function() return %s end)'):format(formula:format("world.tick", "world.tick"))
+    local body = 'world:metric("v", function() return math.ldexp(1 / (world.tick - 300.5), world.tick * 3 - 1000) end)'
     local rows = 0
-    for tick, value in csv_of("jit.off()\n" .. body):gmatch "\n(%d+),([^\n]+)" do
-      assert.equal(assert(loadstring("return " .. formula:format(tick, tick)))(), tonumber(value))
+    for tick, value in csv_of(body):gmatch "\n(%d+),([^\n]+)" do
+      assert.equal(math.ldexp(1 / (tick - 300.5), tick * 3 - 1000), tonumber(value))
       rows = rows + 1
     end
     assert.equal(601, rows)

@@ -122,20 +122,36 @@ describe("a parallel system", function()
     assert.same({ 5, 5 }, core.column(world, "Value"))
   end)
 
-  it("fails if a captured variable has since become a table", function()
+  it("sees a captured variable that has since become a table, and fails for one that can't be shared", function()
     local world, late = numbered({}, 1), nil
     declare(world, function(e) e.Value.n = late[1] end)
-    late = { 1 }
-    support.fails(function() world:step() end, "parallel_spec.lua:", "late is now a table", '"body"')
+    late = { 7 }
+    world:step()
+    assert.same({ 7 }, core.column(world, "Value"))
+    late = { 8, io.stdout }
+    support.fails(function() world:step() end, "parallel_spec.lua:", "late.2, a userdata", '"body"')
+    late[2] = nil
+    world:step()
+    assert.same({ 8 }, core.column(world, "Value"))
   end)
 
-  it("gets a copy of each captured table as it was when declared", function()
-    local world, list = numbered({}, 1), { 10, 20, nested = { deep = 3 } }
+  it("sees each captured table as it is when its run starts", function()
+    local world, list = numbered({ threads = 2 }, 1), { 10, 20, nested = { deep = 3 } }
     list.self = list
     declare(world, function(e) e.Value.n = list.self[2] + list.nested.deep + #list end)
-    list[2] = 0
-    world:step()
-    assert.same({ 25 }, core.column(world, "Value"))
+    local seen = {}
+    for i, change in ipairs {
+      function() list[2] = 0 end,
+      function() list[3], list.nested.deep = 1, 40 end,
+      function() list.nested = setmetatable({}, { __index = function() return 500 end }) end,
+      function() getmetatable(list.nested).__index = { deep = 6000 } end,
+      function() list[2], list[3], list.nested = 20, nil, { deep = 3 } end,
+    } do
+      change()
+      world:step()
+      seen[i] = core.column(world, "Value")[1]
+    end
+    assert.same({ 5, 43, 503, 6003, 25 }, seen)
   end)
 
   it("can use a copy as it would a table, with pairs in key order", function()
@@ -184,7 +200,7 @@ describe("a parallel system", function()
   end)
 
   describe("is refused when declared, by name,", function()
-    local count, cache, random = 0, { list = {} }, math.random
+    local count, cache, clock = 0, { list = {} }, os.clock
     local function helper() count = count + 1 end
     local file, pointer = io.stdout, require("ffi").new "int[1]"
     local cases = {
@@ -199,8 +215,7 @@ describe("a parallel system", function()
       { "the global total", loadstring "total = 1" },
       { "the captured table cache", function(e) cache[e.id] = true end },
       { "the captured table cache.list", function() table.insert(cache.list, 1) end },
-      { "math.random; use ctx:random", function(e) e.Value.n = math.random() end },
-      { "math.random; use ctx:random", function(e) e.Value.n = random() end },
+      { "it uses os.clock", function(e) e.Value.n = clock() end },
       { "it uses os", function(e) e.Value.n = os.time() end },
       { "file, a userdata", function() file:flush() end },
       { "pointer, a cdata", function(e) e.Value.n = pointer[0] end },

@@ -34,7 +34,7 @@ function files.file(body, claims)
   local room = ffi.new("char[?]", #body + 1000)
   local packed = ffi.string(room, zstd.ZSTD_compress(room, #body + 1000, body, #body, 1))
   local header = "\137NEAP\r\n\26"
-    .. files.word(claims.format or 1)
+    .. files.word(claims.format or 2)
     .. files.word(claims.size or #body)
     .. files.word(#packed)
     .. checksum(packed)

@@ -58,7 +58,7 @@ describe("a save file", function()
   end)
 
   it("is refused if a later Neap wrote what this one needs and doesn't know", function()
-    refuses(files.file(files.body(path), { format = 2 }), "format 2", "use a later Neap")
+    refuses(files.file(files.body(path), { format = 3 }), "format 3", "use a later Neap")
     refuses(files.file(files.body(path) .. files.section("NEXT", true, "")), "section NEXT", "use a later Neap")
   end)
 

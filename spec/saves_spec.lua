@@ -107,18 +107,18 @@ describe("a save", function()
     assert.equal(world:hash(), other:hash())
   end)
 
-  it("leaves out objects and transient values, and keeps who has them", function()
+  it("leaves out transient values and objects that are not plain, and keeps who has them", function()
     local world = support.world()
     world:component("Sprite", { image = "object", frame = "u8" })
     world:component("Glow", { level = { "f32", default = 2 } }, { transient = true })
     world:resource("Window", { handle = "object", width = "u16" })
-    local id = world:spawn { Sprite = { image = {}, frame = 3 }, Glow = { level = 9 } }
+    local id = world:spawn { Sprite = { image = io.stdout, frame = 3 }, Glow = { level = 9 } }
     local path = saved(world)
-    world.res.Window.handle, world.res.Window.width = "open", 640
+    world.res.Window.handle, world.res.Window.width = io.stderr, 640
     world:load(path)
     assert.same({ frame = 3 }, world:get(id, "Sprite"))
     assert.same({ level = 2 }, world:get(id, "Glow"))
-    assert.same({ "open", 0 }, { world.res.Window.handle, world.res.Window.width })
+    assert.same({ io.stderr, 0 }, { world.res.Window.handle, world.res.Window.width })
   end)
 
   it("keeps its strings when the world has let them go", function()

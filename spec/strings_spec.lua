@@ -295,10 +295,12 @@ describe("an object field", function()
     assert.is_nil(world:get(id, "Box").thing)
   end)
 
-  it("is never hashed", function()
+  it("is hashed if it is plain data", function()
     local id, hash = world:spawn { Box = {} }, world:hash()
-    world:set(id, "Box", { thing = {} })
+    world:set(id, "Box", { thing = io.stdout })
     assert.equal(hash, world:hash())
+    world:set(id, "Box", { thing = {} })
+    assert.not_equal(hash, world:hash())
   end)
 
   local endings = {

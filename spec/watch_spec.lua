@@ -9,11 +9,11 @@ return function(world)
   world:resource("Count", { n = "u32" })
   world:setup(function() print "setup" end)
   world:metric("n", function() return world.res.Count.n end)
-  local said
+  local this_code = require("neap").transient {}
   world:system { name = "count", write = { "Count" }, run = function(ctx)
     ctx.res.Count.n = ctx.res.Count.n + 1
-    if not said then print(VERSION, ctx.res.Count.n == ctx.tick and "in step" or "out of step") end
-    said = true
+    if not this_code.said then print(VERSION, ctx.res.Count.n == ctx.tick and "in step" or "out of step") end
+    this_code.said = true
   end }
   MORE
 end
@@ -240,16 +240,16 @@ describe("neap run --watch", function()
     assert.equal("tick,n\n0,0\n1,1\n2,2\n3,3\n4,4\n5,5\n", support.read(csv))
   end)
 
-  it("leaves an endless loop in what is declared", function()
+  it("leaves an endless loop in what is declared #nosanitize", function()
     local path = write(support.folder() .. "/game.lua", script '"one"')
     local run = start(path, "--deadline", "0.3", "--on-error", "disable", "--realtime")
     run.expect "setup"
     save_by_renaming(path, script('"two"', "while true do end"))
-    run.expect("game.lua:11: declaring took over 0.3 s", "the last good code goes on")
+    run.expect("game.lua:11: it hung: no progress within its deadline of 0.3 s", "the last good code goes on")
   end)
 
-  -- No tick has finished, so none has been timed as slow. TSan holds signals back from a loop that calls nothing.
-  it("leaves an endless loop in new code's first tick #nosanitize", function()
+  -- TSan holds signals back from a loop that calls nothing.
+  it("leaves an endless loop in new code #nosanitize", function()
     local failing = 'world:system { name = "s", phase = "pre", run = error }'
     local path = write(support.folder() .. "/game.lua", script('"one"', failing))
     local run = start(path, "--deadline", "1")

@@ -39,8 +39,10 @@ typedef struct script_hooks {
                   bytes *out);
     /* Checks the bytes, and changes nothing yet. */
     bool (*read)(neap_world *world, const saved_script *saved, loaded_objects *objects);
-    /* Puts what was read in place: before the observers' `enter`, and again after it. */
-    void (*place)(neap_world *world);
+    /* Puts what was read in place: before the observers' `enter`, and `again` after it. */
+    void (*place)(neap_world *world, bool again);
+    /* Whether a save can hold the value. */
+    bool (*can_save)(neap_world *world, uint32_t handle);
     /* Called once commands have landed, if the world `has_templates`. */
     void (*settle)(neap_world *world);
 } script_hooks;

@@ -202,8 +202,7 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .number = old->body.number,
                               .prepare = prepare,
                               .begun = set_params,
-                              .follows_main = changing,
-                              .interpreted = changing};
+                              .follows_main = changing};
     return world_patch_system(world, &def, body);
 }
 

@@ -51,9 +51,18 @@ static bool read_data(neap_world *world, const saved_script *saved, loaded_objec
     return true;
 }
 
-static void place_data(neap_world *world) {
-    begin(world, "place");
-    if (!call(world, 0, 0)) failure_halt(world, &world_store(world)->error);
+static void place_data(neap_world *world, bool again) {
+    lua_pushboolean(begin(world, "place"), again);
+    if (!call(world, 1, 0)) failure_halt(world, &world_store(world)->error);
+}
+
+static bool can_save(neap_world *world, uint32_t handle) {
+    lua_State *lua = begin(world, "can_save");
+    lua_pushnumber(lua, handle);
+    if (!call(world, 1, 1)) return true;
+    const bool can = lua_toboolean(lua, -1);
+    lua_pop(lua, 1);
+    return can;
 }
 
 static void settle(neap_world *world) {
@@ -63,4 +72,4 @@ static void settle(neap_world *world) {
     if (!call(world, 0, 0)) failure_halt(world, &world_store(world)->error);
 }
 
-const script_hooks link_script_hooks = {write_data, read_data, place_data, settle};
+const script_hooks link_script_hooks = {write_data, read_data, place_data, can_save, settle};

@@ -62,7 +62,7 @@ static void place_script_data(loader *loader, bool again) {
     script_data *script = &loader->world->script;
     if (loader->source.whole) return;
     if (script->hooks) {
-        script->hooks->place(loader->world);
+        script->hooks->place(loader->world, again);
     } else if (!again) {
         const bytes old = script->carried;
         script->carried = loader->carried;

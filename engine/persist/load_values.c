@@ -14,13 +14,17 @@ static void put_defaults(const field *to, landing landing) {
         value_copy(landing.at + i * landing.stride, value, to->size);
 }
 
-/* `to` stays as it is if the value could not be saved. */
+/* What no save can hold stays where this one has nothing else: it may be a window or a texture. */
 static void convert_object(const loader *loader, const uint8_t *from, uint8_t *to) {
+    const script_hooks *hooks = loader->world->script.hooks;
     const uint32_t key = *(const uint32_t *)from;
-    if (!key || loader->source.whole || !loader->world->script.hooks)
-        *(uint32_t *)to = key;
-    else if (key <= loader->objects.count && loader->objects.handles[key - 1])
-        *(uint32_t *)to = loader->objects.handles[key - 1];
+    uint32_t *handle = (uint32_t *)to;
+    if (loader->source.whole || !hooks)
+        *handle = key;
+    else if (key && key <= loader->objects.count && loader->objects.handles[key - 1])
+        *handle = loader->objects.handles[key - 1];
+    else if (!key && *handle && hooks->can_save(loader->world, *handle))
+        *handle = 0;
 }
 
 /* `to` holds its default. */

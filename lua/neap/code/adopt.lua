@@ -32,13 +32,9 @@ adopt.callees = callees
 ---The same, where the result is only tested.
 adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { __index = callees })
 
----The first hidden upvalue of all world code. The core sets its flag when a deadline has passed.
-adopt.helpers = {
-  [rewrite.FLAG] = false,
-  [rewrite.POWER] = arithmetic.power,
-  [rewrite.STEP] = arithmetic.step,
-  [rewrite.TESTED] = adopt.tested,
-}
+---The first hidden upvalue of all world code, in the order of rewrite.lua's places. The core sets its flag when a
+---deadline has passed. It and the sink must be lists, or a trace would know that they are not the same table.
+adopt.helpers = { false, arithmetic.power, arithmetic.step, adopt.tested }
 local sink = { false }
 
 local function is_world_code(fn) return select(2, getupvalue(fn, 1)) == adopt.helpers end
@@ -153,7 +149,8 @@ local FORWARDING = {
 
 local function world_form(fn)
   local name = library.names[fn]
-  if name then return FORWARDING[name] or library.values[name] end
+  local is_standard = name and (library.stock[name] == fn or library.values[name] == fn)
+  if is_standard then return FORWARDING[name] or library.values[name] end
   if not reach.is_open(fn) then return fn end
   local prototype = bytecode.prototype(fn)
   factories[prototype] = factories[prototype] or make_factory(fn, true)

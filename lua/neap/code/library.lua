@@ -55,8 +55,12 @@ library.names = setmetatable({}, { __mode = "k" })
 ---@type table<string, any>
 library.values = {}
 
+---And what a host has.
+---@type table<string, any>
+library.stock = {}
+
 local function enrol(name, stock)
-  library.values[name] = library.OWN[name] or stock
+  library.stock[name], library.values[name] = stock, library.OWN[name] or stock
   library.names[stock] = library.names[stock] or name
   library.names[library.values[name]] = library.names[library.values[name]] or name
 end

@@ -118,7 +118,7 @@ function decode.blank()
   return { names = {}, objects = { keys = {}, values = {} }, variables = {}, changes = {}, tables = {}, notes = {} }
 end
 
----@param data any a pointer, aligned to 8
+---@param data any a pointer or a string, aligned to 8
 ---@param size integer
 ---@return neap.Image
 function decode.image(data, size)

@@ -271,7 +271,7 @@ local function put_variables(self, assigned)
 end
 
 local function put_objects(self, objects)
-  local find_obstacle = unsaved.finder(function(value) return name_of(self, value) end)
+  local find_obstacle = unsaved.finder(self.baseline)
   for i = 1, objects.count do
     local key, value = objects.get(i)
     local obstacle = self.mode ~= "carry" and find_obstacle(value)

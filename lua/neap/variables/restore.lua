@@ -102,10 +102,14 @@ end
 
 -- ---- Values ----
 
----@class neap.Restoring
----@field base neap.Baseline
+---@class neap.RestoreOptions
 ---@field anchors neap.Anchors?
----@field keeps_code boolean whether a function or a coroutine that is anchored goes back in a variable
+---@field keeps_code boolean? whether a function or a coroutine that is anchored goes back in a variable
+---@field again boolean? observers have run since it was put in place, and what they made that can't be saved stays
+
+---@class neap.Restoring: neap.RestoreOptions
+---@field base neap.Baseline
+---@field stays fun(value: any): any
 ---@field queue neap.SavedTable[] to be filled
 ---@field replaced table<neap.SavedTable, table> what was in the place of each
 ---@field report string[]
@@ -184,6 +188,9 @@ local function fill(self, saved)
   local keys, values, meta = entries_of(self, saved, saved.is_pinned and saved.live or self.replaced[saved])
   if saved.is_transient then marks.put("transient", saved.live) end
   if saved.is_pinned and not saved.is_transient then tables.clear(saved.live) end
+  for key, value in next, self.again and self.replaced[saved] or {} do
+    if self.stays(value) then rawset(saved.live, key, value) end
+  end
   put_entries(saved.live, saved, keys, values, meta)
 end
 
@@ -205,13 +212,15 @@ local function put_variables(self, image, assigned)
   for cell in pairs(assigned) do
     local value = cell.value
     if values[cell] then value = values[cell][1] end
-    debug.setupvalue(cell.fn, cell.index, value)
+    if values[cell] or not self.stays((select(2, debug.getupvalue(cell.fn, cell.index)))) then
+      debug.setupvalue(cell.fn, cell.index, value)
+    end
   end
 end
 
-local function reset(name, keys)
+local function reset(self, name, keys)
   for key in pairs(keys or {}) do
-    rawset(name.value, key, name.copy[key])
+    if not self.stays(rawget(name.value, key)) then rawset(name.value, key, name.copy[key]) end
   end
   debug.setmetatable(name.value, name.meta)
 end
@@ -239,7 +248,7 @@ local function put_changes(self, image, changed)
     local name = self.base.names[saved.name.value]
     if name and name.copy then
       local keys, values, meta = entries_of(self, saved, name.value, name.copy)
-      reset(name, changed[name])
+      reset(self, name, changed[name])
       for key in pairs(name.unnamed or {}) do
         rawset(name.value, key, nil)
       end
@@ -252,18 +261,19 @@ local function put_changes(self, image, changed)
     end
   end
   for name, keys in pairs(changed) do
-    reset(name, keys)
+    reset(self, name, keys)
   end
 end
 
 ---Can be repeated.
 ---@param base neap.Baseline
 ---@param image neap.Image matched
----@param anchors neap.Anchors?
----@param keeps_code boolean?
+---@param options neap.RestoreOptions
 ---@return string[] report
-function restore.put(base, image, anchors, keeps_code)
-  local self = { base = base, anchors = anchors, keeps_code = keeps_code, queue = {}, replaced = {}, report = {} }
+function restore.put(base, image, options)
+  local self = { base = base, anchors = options.anchors, keeps_code = options.keeps_code }
+  self.queue, self.replaced, self.report = {}, {}, {}
+  self.again, self.stays = options.again, options.again and unsaved.finder(base) or function() end
   local changed, assigned = baseline.changes(base)
   base.carried, base.carried_names = {}, {}
   for _, name in ipairs(image.names) do

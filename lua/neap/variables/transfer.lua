@@ -7,6 +7,7 @@ local format = require "neap.variables.format"
 local modules = require "neap.code.modules"
 local objects = require "neap.data.objects"
 local restore = require "neap.variables.restore"
+local unsaved = require "neap.variables.unsaved"
 local variables = require "neap.variables"
 local C = require("neap.base.native").C
 
@@ -73,15 +74,23 @@ function transfer.read(state, data, size, seed, most_objects)
 end
 
 ---@param state neap.State
-function transfer.place(state)
+---@param again boolean
+function transfer.place(state, again)
   local self = state.variables
   if self.loading then
-    self.report = restore.put(self.baseline, self.loading)
+    self.report = restore.put(self.baseline, self.loading, { again = again })
     for _, line in ipairs(self.loading.notes) do
       table.insert(self.report, line)
     end
   end
   objects.copy_templates(state)
+end
+
+---@param state neap.State
+---@param handle integer
+---@return boolean
+function transfer.can_save(state, handle)
+  return not unsaved.finder(state.variables.baseline)(objects.stored(state.objects, handle))
 end
 
 ---@param state neap.State
@@ -126,17 +135,14 @@ end
 ---@param is_same_code boolean
 ---@return string[] report
 function transfer.give(state, held, is_same_code)
-  local aligned = ffi.new("uint64_t[?]", #held.bytes / 8)
-  ffi.copy(aligned, held.bytes, #held.bytes)
-  local base, image = state.variables.baseline, decode.image(aligned, #held.bytes)
+  local base, image = state.variables.baseline, decode.image(held.bytes, #held.bytes)
   if image.names[1] then variables.name_hosts(state) end
   restore.match(base, image, held.anchors)
   local values = restore.objects(image)
   for i, handle in ipairs(image.objects.keys) do
     if values[i] ~= nil then objects.replace(state.objects, handle, values[i]) end
   end
-  -- Naming the copy keeps it while it is read.
-  return aligned and restore.put(base, image, held.anchors, is_same_code)
+  return restore.put(base, image, { anchors = held.anchors, keeps_code = is_same_code })
 end
 
 ---After more has been declared: gives it what was carried for it.
@@ -149,7 +155,7 @@ function transfer.take_up_carried(state) transfer.give(state, transfer.hold(stat
 function transfer.suspend(state)
   local self, held = state.variables, transfer.hold(state, false)
   local carried_names = self.baseline.carried_names
-  restore.put(self.baseline, decode.blank())
+  restore.put(self.baseline, decode.blank(), {})
   self.is_suspended = true
   return function()
     if not self.is_suspended then return end

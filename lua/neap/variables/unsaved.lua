@@ -1,5 +1,6 @@
 -- What can't be saved: telling it, and saying where it is.
 local baseline = require "neap.variables.baseline"
+local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
 local reach = require "neap.code.reach"
@@ -64,9 +65,10 @@ function unsaved.note_changed(notes, base)
 end
 
 ---A function that finds the first thing in an object, at any depth, that can't be saved. It gives that in a list.
----@param is_named fun(value: any): any
+---@param base neap.Baseline
 ---@return fun(root: any): table|false
-function unsaved.finder(is_named)
+function unsaved.finder(base)
+  local function is_named(value) return base.names[value] or base.carried_names[value] or library.names[value] end
   -- For each table: false if it is plain, what it leads to if not, and during a search the table that led to it.
   local verdicts, finders, queue = {}, {}, {}
   local count, found, finder
