@@ -30,7 +30,7 @@ describe("a parallel system", function()
       world:component("Body", { x = "f32", y = "f32", trail = { "i16", count = 3 } })
       world:component("Mind", { mood = { "enum", "calm", "wild" }, friend = "entity", name = "string" })
       world:component("Depth", { n = "u32" })
-      world:component("Marked")
+      world:component "Marked"
       world:resource("Stats", { sum = "f64", wind = { "f32", default = 0.5 }, seen = "f64" })
       world:event("Met", { who = "entity", gap = "f32" })
       world:relation("Likes", { much = "f32" })
@@ -142,10 +142,16 @@ describe("a parallel system", function()
     local seen = {}
     for i, change in ipairs {
       function() list[2] = 0 end,
-      function() list[3], list.nested.deep = 1, 40 end,
-      function() list.nested = setmetatable({}, { __index = function() return 500 end }) end,
+      function()
+        list[3], list.nested.deep = 1, 40
+      end,
+      function()
+        list.nested = setmetatable({}, { __index = function() return 500 end })
+      end,
       function() getmetatable(list.nested).__index = { deep = 6000 } end,
-      function() list[2], list[3], list.nested = 20, nil, { deep = 3 } end,
+      function()
+        list[2], list[3], list.nested = 20, nil, { deep = 3 }
+      end,
     } do
       change()
       world:step()

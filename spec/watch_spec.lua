@@ -21,7 +21,7 @@ end
 
 local function script(version, more) return (SCRIPT:gsub("%u%u%u%u+", { VERSION = version, MORE = more or "" })) end
 
-local function awkward_folder() return support.folder("mon jeu ; été?") end
+local function awkward_folder() return support.folder "mon jeu ; été?" end
 
 local function save_by_renaming(path, text) assert(os.rename(write(path .. "~", text), path)) end
 

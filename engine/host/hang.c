@@ -72,7 +72,7 @@ static void on_instruction(lua_State *lua, lua_Debug *frame) {
 /* It allocates nothing, as the slot is there. */
 static void set_flag(const hang *hang, bool on) {
     lua_pushboolean(hang->flag, on);
-    lua_rawseti(hang->flag, 1, 1);
+    lua_rawseti(hang->flag, 1, 0);
 }
 
 /* All coroutines of a Lua state share one hook. */

@@ -23,7 +23,7 @@ typedef struct hang {
     const char *home; /* starts with the folder of Neap's own Lua */
     size_t home_length;
     /* A coroutine that never runs, so a signal handler may use its stack. That holds the table
-     * whose first value is the flag. */
+     * that has the flag at index 0. */
     lua_State *flag;
 
     volatile bool in_body;

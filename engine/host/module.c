@@ -137,7 +137,7 @@ static int collect(lua_State *lua) {
     return 0;
 }
 
-/* Takes the table whose first value is the flag of hang.h. */
+/* Takes the table that has the flag of hang.h. */
 static int new_link(lua_State *lua) {
     lua_link *link = memset(lua_newuserdata(lua, sizeof *link), 0, sizeof *link);
     luaL_setmetatable(lua, LINK_TYPE);

@@ -21,8 +21,6 @@ local neap = {
   version = native.core.version,
   math = require "neap.math",
   world = require "neap.world.create",
-  transient = marks.TRANSIENT,
-  constant = marks.CONSTANT,
 }
 marks.put("engine", neap)
 
@@ -30,6 +28,19 @@ marks.put("engine", neap)
 ---@param path string
 ---@return neap.Trace
 function neap.trace(path) return require("neap.world.trace").open(path) end
+
+---Exempts a table from saves, hashes, restores and reloads: for caches and timings.
+---@generic T
+---@param t T
+---@return T
+function neap.transient(t) return (marks.put("transient", t)) end
+
+---Promises that a table, with all that is in it, won't change once the script has declared. It is then never compared
+---or copied, which spares time for a large one.
+---@generic T
+---@param t T
+---@return T
+function neap.constant(t) return (marks.put("constant", t)) end
 
 ---For `before` and `after`: every other system that writes this.
 ---@param name string

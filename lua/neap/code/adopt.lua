@@ -33,9 +33,10 @@ adopt.callees = callees
 adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { __index = callees })
 
 ---The first hidden upvalue of all world code, in the order of rewrite.lua's places. The core sets its flag when a
----deadline has passed. It and the sink must be lists, or a trace would know that they are not the same table.
-adopt.helpers = { false, arithmetic.power, arithmetic.step, adopt.tested }
+---deadline has passed. The flag and the sink must be in array parts, or a trace would know that they are not one.
+adopt.helpers = { arithmetic.power, arithmetic.step, adopt.tested }
 local sink = { false }
+adopt.helpers[rewrite.FLAG], sink[rewrite.FLAG] = false, false
 
 local function is_world_code(fn) return select(2, getupvalue(fn, 1)) == adopt.helpers end
 

@@ -27,6 +27,9 @@ local buffer = require "string.buffer"
 
 local dump = {}
 
+-- A function is parsed or written sooner than a trace of that could be compiled.
+jit.off(true, true)
+
 local FORMAT, FIRST_LETTER, JUMP_BIAS = 2, 7, 0x8000
 local LOCAL, IMMUTABLE = 0x8000, 0x4000
 

@@ -4,7 +4,6 @@ local bytecode = require "neap.code.bytecode"
 local current = require "neap.code.current"
 local dump = require "neap.code.dump"
 local lists = require "neap.code.lists"
-local marks = require "neap.data.marks"
 local order = require "neap.code.order"
 
 local library = {}
@@ -80,8 +79,18 @@ enrol("_G", _G)
 enrol("package", package)
 enrol("ffi", require "ffi")
 enrol("neap.math", require "neap.math")
-enrol("neap.transient", marks.TRANSIENT)
-enrol("neap.constant", marks.CONSTANT)
 enrol("neap.math.clamp", require("neap.math").clamp)
+
+local OUTSIDE = dump.set_of [[
+  _G collectgarbage debug dofile ffi gcinfo getfenv io jit load loadfile loadstring module newproxy os package require
+  setfenv]]
+
+---Whether a value is a part of the library that reaches outside the world, such as `io` or `load`.
+---@param value any
+---@return boolean
+function library.reaches_outside(value)
+  local name = library.names[value]
+  return name ~= nil and OUTSIDE[name:match "^[^.]*"] ~= nil
+end
 
 return library

@@ -45,9 +45,10 @@ function modules.compile(scope, path)
   return chunk or error(problem, 0), text --[[@as string]]
 end
 
+---Whether a module is Neap's or LuaJIT's own, and so no world code.
 ---@param name string
 ---@return boolean
-function modules.is_own(name) return name == "neap" or name:find "^neap[._]" ~= nil end
+function modules.is_own(name) return name == "neap" or name:find "^neap[._]" ~= nil or name:find "^jit%." ~= nil end
 
 ---The file of a module in the script's folder. package.path can't hold a folder with "?" or ";" in its name.
 ---@param scope neap.Scope

@@ -10,12 +10,15 @@ local tables = require "neap.base.tables"
 
 local rewrite = {}
 
+-- As in dump.lua, traces would cost more than they save.
+jit.off(true, true)
+
 ---The hidden upvalues: the helpers below; a table that takes stores; and two that map callees.
 rewrite.HIDDEN = { "(helpers)", "(sink)", "(callees)", "(upvalue callees)" }
 local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
 
 ---The places in the table of helpers. `TESTED` maps callees whose result is only tested.
-rewrite.FLAG, rewrite.POWER, rewrite.STEP, rewrite.TESTED = 1, 2, 3, 4
+rewrite.FLAG, rewrite.POWER, rewrite.STEP, rewrite.TESTED = 0, 1, 2, 3
 
 local HAS_CHILD, CHILD_CONSTANT, MOST_SLOTS = 1, "\0", 250
 local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
@@ -23,6 +26,7 @@ local CALLS = dump.set_of "CALL CALLM CALLT CALLMT"
 local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT"
 local SETS_UPVALUE = dump.set_of "USETV USETS USETN USETP"
 local NAMED_LOADS = dump.set_of "MOV GGET UGET TGETS"
+local LIBRARIES = dump.set_of "math bit string table"
 local NUMBERS = dump.set_of "KSHORT KNUM"
 local b_of, c_of, max, min = dump.b, dump.c, math.max, math.min
 
@@ -76,10 +80,18 @@ local function skip(top, count) return { op = "JMP", a = top, d = 0, skips = cou
 local function helper(top, place) return op2("UGET", top, HELPERS), op3("TGETB", top, top, place) end
 
 -- A trace checks the type of what it loads, so it exits when the flag turns from false to true. It would hoist the
--- load out of its loop, were it not for a store to a table that might be the same.
+-- load out of its loop, were it not for a store to a table that might be the same. It would drop that store as a
+-- repeat, were it not for the one before, which it does drop.
 local function poll(top)
   local get_helpers, get_flag = helper(top, rewrite.FLAG)
-  return { get_helpers, get_flag, op2("UGET", top + 1, SINK), op3("TSETB", top, top + 1, rewrite.FLAG) }
+  return {
+    get_helpers,
+    get_flag,
+    op2("UGET", top + 1, SINK),
+    op2("KSHORT", top + 2, 0),
+    op3("TSETB", top + 2, top + 1, rewrite.FLAG),
+    op3("TSETB", top, top + 1, rewrite.FLAG),
+  }
 end
 
 -- The helper returns nil for what is not two numbers. The original then runs, with its metamethods and its errors.
@@ -142,6 +154,32 @@ local function is_local(fn, pc, slot)
   return slot < count or not fn.first_line
 end
 
+---Whether a slot holds a local function that was made here, and so is world code.
+local function holds_own_closure(fn, pc, slot)
+  local count, variable = 0, nil
+  for _, each in ipairs(fn.locals) do
+    if each.from <= pc and pc < each.to then
+      variable, count = count == slot and each or variable, count + 1
+    end
+  end
+  local made = variable and fn.code[variable.from - 1]
+  if
+    not (made and made.op == "FNEW" and made.a == slot)
+    or fn.code[variable.from - 2] and fn.code[variable.from - 2].op == "JMP"
+  then
+    return false
+  end
+  for at = variable.from, variable.to - 1 do
+    if fn.code[at].a == slot and (dump.WRITES_A[fn.code[at].op] or fn.code[at].op == "VARG") then return false end
+  end
+  for _, child in ipairs(fn.children) do
+    for _, upvalue in ipairs(child.upvalues) do
+      if upvalue.is_local and upvalue.index == slot and upvalue.marks == 0 then return false end
+    end
+  end
+  return true
+end
+
 local function add_call(plan, pc)
   local code, at = plan.code, find_callee(plan.code, pc)
   local load, top = code[at], at and plan.tops[at + 1]
@@ -151,12 +189,25 @@ local function add_call(plan, pc)
   if load.op == "TGETS" and before and before.op == "MOV" and before.a == load.a + 2 then loads = { before, load } end
   if is_only_tested(code, pc) and plan.names_next(load) and not is_local(plan.fn, pc + 1, load.a) then
     plan.add(at + 1, look_up(top, load.a, { helper(top, rewrite.TESTED) }, loads))
-  elseif plan.options.calls then
+  elseif plan.options.calls and not (load.op == "MOV" and holds_own_closure(plan.fn, at, load.d)) then
     -- A trace has an upvalue as a constant, and depends on where a table keeps such a key. So those go in a table
     -- that seldom grows.
     local map = op2("UGET", top, load.op == "UGET" and UPVALUE_CALLEES or CALLEES)
     plan.add(at + 1, look_up(top, load.a, { map }, loads))
   end
+end
+
+---Whether a function could go on for ever by recursion, without overflowing the stack: by a tail call, or by two calls.
+local function may_recur(code, live, options)
+  local calls = 0
+  for pc, ins in ipairs(code) do
+    local at = CALLS[ins.op] and find_callee(code, pc)
+    local owner = at and code[at].op == "TGETS" and code[at - 1]
+    if at and not (owner and owner.op == "GGET" and LIBRARIES[options.constant(live, owner.d)]) then
+      calls = calls + (ENDS[ins.op] and 2 or 1)
+    end
+  end
+  return calls > 1
 end
 
 local function plan_instruction(plan, pc, ins)
@@ -186,8 +237,6 @@ local function shifted(fn)
     if ins.target and op ~= "LOOP" then
       targets[ins.target], loops[ins.target] = true, loops[ins.target] or ins.target <= pc
     end
-    -- A function can loop by tail calls.
-    if op == "CALLT" or op == "CALLMT" then loops[1] = true end
   end
   return code, targets, loops
 end
@@ -253,6 +302,7 @@ local function rewrite_function(fn, live, options, is_outermost)
       made.children[number] = rewrite_function(fn.children[number], options.constant(live, ins.d), options, false)
     end
   end
+  loops[1] = loops[1] or may_recur(fn.code, live, options)
   for pc = 1, options.polls and #code or 0 do
     if loops[pc] and plan.tops[pc] then plan.add(pc, poll(plan.tops[pc])) end
   end

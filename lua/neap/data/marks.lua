@@ -22,18 +22,6 @@ function marks.put(kind, map)
   return map
 end
 
----`neap.transient`.
----@generic T
----@param map T
----@return T
-function marks.TRANSIENT(map) return (marks.put("transient", map)) end
-
----`neap.constant`.
----@generic T
----@param map T
----@return T
-function marks.CONSTANT(map) return (marks.put("constant", map)) end
-
 ---A weak table counts too, as what it holds depends on the collector.
 ---@param map table
 ---@return boolean

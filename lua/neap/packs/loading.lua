@@ -83,6 +83,7 @@ function loading.remove(state, name)
     errors.check(state, C.neap_world_unload_pack(state.handle, name))
   end
   packs.loaded[name] = nil
+  variables.forget_pack(state, name)
   return first
 end
 

@@ -50,9 +50,9 @@ local capture = {}
 local NODE_LIMIT = 1e6
 local PLAIN = tables.PLAIN
 
--- All of the module `neap` that is of use in a body.
-local NEAP =
-  marks.put("constant", { math = require "neap.math", transient = marks.TRANSIENT, constant = marks.CONSTANT })
+-- All of the module `neap` that is of use in a body. A table that a thread makes is never saved, so it needs no mark.
+local unmarked = assert(load("return ...", "=(unmarked)"))
+local NEAP = marks.put("constant", { math = require "neap.math", transient = unmarked, constant = unmarked })
 
 local function refuse(self, where, format, ...)
   error(("%s: %s can't be %s: %s"):format(where, self.who, self.kind, format:format(...)), 0)

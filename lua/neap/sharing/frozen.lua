@@ -96,8 +96,6 @@ local STAND_INS = {
     if behind[to or from] then refuse_change() end
     return library.values["table.move"](thaw(from), first, last, at, to)
   end,
-  ["neap.transient"] = function(map) return map end,
-  ["neap.constant"] = function(map) return map end,
 }
 for name in
   ("ipairs next pairs rawget unpack table.concat table.foreach table.foreachi table.getn table.maxn table.unpack"):gmatch "%S+"

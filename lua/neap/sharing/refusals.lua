@@ -7,17 +7,6 @@ local states = require "neap.data.state"
 
 local refusals = {}
 
-local ELSEWHERE = "do that in a system that is not parallel"
-
----What to do instead of each thing that is refused. A table's members are refused with it.
-local REFUSED = { rawset = "it could change a captured table; assign plainly" }
-for name in
-  ([[_G collectgarbage debug dofile ffi gcinfo getfenv io jit load loadfile loadstring module newproxy os package require
-  setfenv]]):gmatch "%S+"
-do
-  REFUSED[name] = ELSEWHERE
-end
-
 ---Those that change their first argument.
 refusals.CHANGING = { setmetatable = true, ["table.insert"] = true, ["table.remove"] = true, ["table.sort"] = true }
 
@@ -31,8 +20,8 @@ function refusals.library_name(value) return type(value) == "function" and libra
 ---@return string? advice
 function refusals.of_library(value)
   local name = library.names[value]
-  local advice = name and REFUSED[name:match "^[^.]*"]
-  return advice and name, advice
+  if name == "rawset" then return name, "it could change a captured table; assign plainly" end
+  if library.reaches_outside(value) then return name, "do that in a system that is not parallel" end
 end
 
 ---Why a value can't be copied to another Lua state, if it can't.

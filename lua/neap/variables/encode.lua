@@ -106,7 +106,8 @@ local library_names = setmetatable({}, {
 
 local function name_of(self, value)
   local name = self.baseline.names[value] or self.baseline.carried_names[value]
-  return name or library.names[value] and library_names[library.names[value]]
+  name = name or library.names[value] and library_names[library.names[value]]
+  return name and unsaved.may_name(value) and name or nil
 end
 
 local function can_save(self, value)

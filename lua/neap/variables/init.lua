@@ -10,8 +10,8 @@ local tables = require "neap.base.tables"
 ---@class neap.Variables
 ---@field baseline neap.Baseline
 ---@field roots table<string, neap.Root> by group and label
----@field given table<string, any> by the host, outside any script, and not yet walked; weak
----@field counts table<string, integer> of the functions that have no names of their own
+---@field given table<string, any> by the host, outside any script; weak
+---@field counts table<string, table<string, integer>> by group and kind: the functions that have no names
 ---@field depth integer of declarations in progress
 ---@field is_dirty boolean? they had changed when the outermost began
 ---@field is_suspended boolean? new code is being loaded for another state, so the baseline stays
@@ -65,9 +65,10 @@ end
 ---@param kind string
 ---@return string
 function variables.numbered(state, kind)
-  local counts, id = state.variables.counts, group_of(state) .. kind
-  counts[id] = (counts[id] or 0) + 1
-  return ("%s %d"):format(kind, counts[id])
+  local all, group = state.variables.counts, group_of(state)
+  all[group] = all[group] or {}
+  all[group][kind] = (all[group][kind] or 0) + 1
+  return ("%s %d"):format(kind, all[group][kind])
 end
 
 local function extend(state)
@@ -90,8 +91,9 @@ end
 function variables.name_hosts(state)
   local self, roots = state.variables, {}
   for label, value in pairs(self.given) do
-    table.insert(roots, { group = "the host", label = label, value = value, stage = STAGES.rest, is_hosts = true })
-    self.given[label] = nil
+    if not self.baseline.roots["the host\0" .. label] then
+      table.insert(roots, { group = "the host", label = label, value = value, stage = STAGES.rest, is_hosts = true })
+    end
   end
   if roots[1] then baseline.extend(self.baseline, roots, state.hosts or {}) end
 end
@@ -102,13 +104,31 @@ function variables.note_module(state)
   if state.variables.depth == 0 then extend(state) end
 end
 
+---Forgets a pack's functions. Its variables are carried once the baseline is next taken.
+---@param state neap.State
+---@param pack string
+function variables.forget_pack(state, pack)
+  local self, group = state.variables, group_of { pack = pack }
+  for id, root in pairs(self.roots) do
+    if root.group == group then self.roots[id] = nil end
+  end
+  self.counts[group] = nil
+end
+
+local function take_baseline(state)
+  state.variables.baseline = baseline.new()
+  extend(state)
+end
+
 local function finish(state, self, ok, ...)
   self.depth = self.depth - 1
   if self.depth == 0 and state.handle and not self.is_suspended then
     -- Until something has changed, all that there is counts as declared.
-    if not self.is_dirty then self.baseline = baseline.new() end
-    extend(state)
-    if self.baseline.carried[1] then require("neap.variables.transfer").take_up_carried(state) end
+    if self.is_dirty then
+      require("neap.variables.transfer").around(state, take_baseline)
+    else
+      take_baseline(state)
+    end
   end
   if not ok then error(..., 0) end
   return ...

@@ -7,6 +7,7 @@ local encode = require "neap.variables.encode"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
+local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
 local unsaved = require "neap.variables.unsaved"
 
@@ -43,7 +44,7 @@ local function find_member(base, name)
   local map, key = name.parent.value, name.key
   if type(key) == "table" then key = key.value end
   local owner = type(map) == "table" and base.names[map]
-  if not (owner and unsaved.is_data(map)) then return nil end
+  if not (owner and reach.is_data(map)) then return nil end
   if name.kind == "key" then return { value = rawget(owner.copy or map, key) } end
   return { value = owner.meta or not owner.copy and debug.getmetatable(map) }
 end
@@ -78,7 +79,7 @@ end
 ---What has no counterpart gets a stand-in.
 local function named_value(name)
   name.value = name.value or name.stand_in or {}
-  return name.value
+  return unsaved.may_name(name.value) and name.value or nil
 end
 
 ---The value of each of the image's objects. Their tables are empty until the image is put in place.
@@ -139,7 +140,7 @@ local function value_of(self, saved, now, declared, is_variable)
   if saved.unsaved then return unsaved_value(self, saved, now, declared, is_variable) end
   if saved.kind then
     local value = named_value(saved)
-    if not (self.base.names[value] or library.names[value]) then
+    if value and not (self.base.names[value] or library.names[value]) then
       self.base.carried_names[value] = saved
       carry(self, saved)
     end
@@ -228,7 +229,7 @@ end
 ---Changes to a table that the script no longer has are kept in a table of their own.
 local function carry_changes(self, saved)
   local name = saved.name
-  local is_elsewhere = name.stand_in or name.match and name.match.value ~= nil
+  local is_elsewhere = name.stand_in or name.match and name.match.value ~= nil or name.is_carried and name.copy
   if is_elsewhere then
     name = tables.shallow(name)
     name.value, name.held, name.is_carried = {}, nil, nil
@@ -237,7 +238,8 @@ local function carry_changes(self, saved)
   for i = 1, saved.count do
     if values[i] == nil then values[i] = encode.GONE end
   end
-  tables.clear(named_value(name))
+  name.value = name.value or {}
+  tables.clear(name.value)
   put_entries(name.value, saved, keys, values, meta)
   name.copy = {}
   carry(self, name)

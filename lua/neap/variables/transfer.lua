@@ -145,9 +145,16 @@ function transfer.give(state, held, is_same_code)
   return restore.put(base, image, { anchors = held.anchors, keeps_code = is_same_code })
 end
 
----After more has been declared: gives it what was carried for it.
+---Calls a function that takes a new baseline, with the variables as they were declared meanwhile. What was carried for
+---a pack that has now been declared goes to it.
 ---@param state neap.State
-function transfer.take_up_carried(state) transfer.give(state, transfer.hold(state, true), true) end
+---@param take_baseline fun(state: neap.State)
+function transfer.around(state, take_baseline)
+  local held = transfer.hold(state, true)
+  restore.put(state.variables.baseline, decode.blank(), {})
+  take_baseline(state)
+  transfer.give(state, held, true)
+end
 
 ---Puts the variables as they were declared, so that new code builds on those of modules that don't run again.
 ---@param state neap.State

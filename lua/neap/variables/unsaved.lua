@@ -10,17 +10,30 @@ local unsaved = {}
 
 local MOST_LINES = 50
 local NOUNS = {
-  ["function"] = "a function that was made after declaring",
+  ["function"] = "a function that declaring did not make",
   thread = "a coroutine",
   userdata = "a userdata",
   cdata = "FFI data",
-  table = "one of Neap's own tables",
+  table = "a table of Neap's or of Lua's own",
 }
+
+local function thread_of(value)
+  local inner = type(value) == "function" and not reach.is_open(value) and select(2, debug.getupvalue(value, 1))
+  return type(inner) == "thread" and inner or value
+end
 
 ---Whether a value is a table whose entries can be saved.
 ---@param value any
 ---@return boolean
-function unsaved.is_data(value) return type(value) == "table" and reach.is_data(value) end
+function unsaved.is_data(value) return type(value) == "table" and reach.is_data(value) and not library.names[value] end
+
+---Whether a save may stand for a value by its name. A damaged one must not be able to hand a script `os.execute`.
+---@param value any
+---@return boolean
+function unsaved.may_name(value)
+  if library.names[value] then return not library.reaches_outside(value) end
+  return type(value) ~= "function" or reach.is_open(value) or thread_of(value) ~= value
+end
 
 ---@class neap.Notes
 ---@field lines string[]
@@ -28,11 +41,6 @@ function unsaved.is_data(value) return type(value) == "table" and reach.is_data(
 
 ---@return neap.Notes
 function unsaved.notes() return { lines = {}, told = {} } end
-
-local function thread_of(value)
-  local inner = type(value) == "function" and not reach.is_open(value) and select(2, debug.getupvalue(value, 1))
-  return type(inner) == "thread" and inner or value
-end
 
 ---Adds a line, unless there is one for this owner and this kind of value.
 ---@generic T
@@ -68,7 +76,9 @@ end
 ---@param base neap.Baseline
 ---@return fun(root: any): table|false
 function unsaved.finder(base)
-  local function is_named(value) return base.names[value] or base.carried_names[value] or library.names[value] end
+  local function is_named(value)
+    return (base.names[value] or base.carried_names[value] or library.names[value]) and unsaved.may_name(value)
+  end
   -- For each table: false if it is plain, what it leads to if not, and during a search the table that led to it.
   local verdicts, finders, queue = {}, {}, {}
   local count, found, finder

@@ -37,7 +37,9 @@ local function member(session, value, name)
   end
   if type(value) ~= "table" then return nil end
   local found = rawget(value, name)
-  if rawequal(found, nil) and rawequal(value, session.globals) then return rawget(_G, name) end
+  if rawequal(found, nil) and rawequal(value, session.globals) then
+    return rawget(_G, name) or rawget(session.state.scope.globals, name)
+  end
   return found
 end
 
@@ -64,7 +66,7 @@ local function in_lua(session, typed)
   if begun then return begun, offer(offer(offer({}, state.schemas, ""), state.declared, ""), state.templates, "") end
   local path, separator, stem = typed:match "([%a_][%w_.]*)([.:])([%w_]*)$"
   if path then return stem, members(session, path, separator) end
-  local choices = offer(offer({}, _G, ""), session.globals, "")
+  local choices = offer(offer(offer({}, _G, ""), session.state.scope.globals, ""), session.globals, "")
   if typed:find "{" then offer_kind(choices, session, "component", "") end
   if typed:find "^%s*%a*$" then offer(choices, commands.named, " ") end
   return typed:match "[%w_]*$", typed == "" and offer({}, commands.named, " ") or choices

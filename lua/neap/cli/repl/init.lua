@@ -89,7 +89,13 @@ local function open(world, args)
   local session = setmetatable({ args = args, world = world, watches = {}, changes = 0 }, {
     __index = function(_, key) return key == "state" and states.open(world, "step") or nil end,
   })
-  session.globals = setmetatable({ world = world, neap = require "neap" }, { __index = _G })
+  session.globals = setmetatable({ world = world, neap = require "neap" }, {
+    __index = function(_, name)
+      local value = _G[name]
+      if value == nil then value = rawget(session.state.scope.globals, name) end
+      return value
+    end,
+  })
   session.input = input.open(function(typed) return complete.line(session, typed) end)
   if session.input.editor then
     local entities = text.counted(world:stats().entities, "entity", "entities")
