@@ -58,7 +58,7 @@ function saves.conflict(args)
   end
 end
 
-local function report(path, line) io.stderr:write(("neap: %s: %s\n"):format(text.printable(path), text.printable(line))) end
+local function report(path, line) io.stderr:write("neap: ", text.printable(path), ": ", text.printable(line), "\n") end
 
 ---@param world neap.World
 ---@param args table

@@ -21,10 +21,11 @@ end
 
 local function sort_keys(keys)
   local kind = type(keys[1])
+  local is_simple = kind == "number" or kind == "string"
   for i = 2, #keys do
-    if type(keys[i]) ~= kind then kind = "mixed" end
+    if type(keys[i]) ~= kind then is_simple = false end
   end
-  sort(keys, kind ~= "number" and kind ~= "string" and precedes or nil)
+  sort(keys, not is_simple and precedes or nil)
 end
 
 ---The keys of `map`, given those that it had before. Only the new ones are sorted.
@@ -75,7 +76,7 @@ local function keys_of(map, once)
     is_list = is_list and key == count
   end
   if is_list then return nil, count end
-  local first = next(map)
+  local first = next(map) --[[@as any]]
   local keys = by_first_key[first]
   if fits(keys, map, count) then return keys, count end
   keys = by_table[map]

@@ -95,7 +95,10 @@ define_math("ldexp", 2, function(checker, x, exponent) return checker:op("ldexp"
 ---@param x neap.Operand
 ---@param y neap.Operand
 ---@return neap.Operand
-function library.power(checker, x, y) return types.known(y) == 2 and checker:op("mul", x, x) or checker:op("pow", x, y) end
+function library.power(checker, x, y)
+  if types.known(y) == 2 then return checker:op("mul", x, x) end
+  return checker:op("pow", x, y)
+end
 
 define_math("pow", 2, library.power)
 

@@ -275,6 +275,7 @@ function succession.begin(world, script, how)
     if old.handle then resume() end
     error(result, 0)
   end
+  ---@cast made neap.Succession
   made.undo_modules = result
   return made
 end

@@ -18,7 +18,10 @@ end
 ---@param body function
 ---@param who string
 ---@return neap.Parallel
-function briefs.capture(body, who) return { capture = capture.make(body, who, "run on another thread"), posted = false } end
+function briefs.capture(body, who)
+  local captured = capture.make(body, who, "run on another thread")
+  return { capture = captured, posted = false }
+end
 
 -- What it makes is packed with them, so it must not count as Neap's own code.
 local both = assert(load("local first, second = ... return function() return first, second end", "=(both)"))

@@ -1,7 +1,8 @@
 -- Packs a function, with all that it captures, for another Lua state; and keeps that up to date.
 --
--- Tables and functions are numbered nodes. All are sent once, as the base. Before each run they are checked for changes,
--- and those that differ from the base are sent whole, as the overlay. So a thread needs only the base and one overlay.
+-- Tables and functions are numbered nodes. All are sent once, as the base. Before each run they are checked for
+-- changes, and those that differ from the base are sent whole, as the overlay. So a thread needs only the base and one
+-- overlay.
 local adopt = require "neap.code.adopt"
 local buffer = require "string.buffer"
 local core = require("neap.base.native").core
@@ -102,8 +103,7 @@ local function describe_table(self, node)
     if not PLAIN[type(key)] then keys[count] = reference(self, node, key, name_key) end
     if not PLAIN[type(value)] then values[count] = reference(self, node, value, node.name .. "." .. tostring(key)) end
   end
-  local meta = debug.getmetatable(source)
-  if library.names[source] then meta = nil end
+  local meta = not library.names[source] and debug.getmetatable(source) or nil
   node.held, node.print = { keys, values }, core.fingerprint(source)
   return {
     keys = keys,

@@ -97,9 +97,9 @@ local STAND_INS = {
     return library.values["table.move"](thaw(from), first, last, at, to)
   end,
 }
-for name in
-  ("ipairs next pairs rawget unpack table.concat table.foreach table.foreachi table.getn table.maxn table.unpack"):gmatch "%S+"
-do
+local READERS = [[ipairs next pairs rawget unpack
+  table.concat table.foreach table.foreachi table.getn table.maxn table.unpack]]
+for name in READERS:gmatch "%S+" do
   STAND_INS[name] = library.values[name] and reading(library.values[name])
 end
 for name in pairs(refusals.CHANGING) do

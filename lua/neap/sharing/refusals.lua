@@ -10,7 +10,7 @@ local refusals = {}
 ---Those that change their first argument.
 refusals.CHANGING = { setmetatable = true, ["table.insert"] = true, ["table.remove"] = true, ["table.sort"] = true }
 
----The name by which another Lua state finds its own. A table of the library is copied, as a script may have added to it.
+---The name by which another Lua state finds its own. A library table is copied, as a script may have added to it.
 ---@param value any
 ---@return string?
 function refusals.library_name(value) return type(value) == "function" and library.names[value] or nil end

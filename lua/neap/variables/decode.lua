@@ -131,6 +131,7 @@ function decode.image(data, size)
   local objects = image.objects
   for key in take, self do
     if type(key) ~= "number" or not (key >= 1 and key % 1 == 0) then damaged "an object has no key" end
+    ---@cast key number
     objects.keys[#objects.keys + 1] = key
     objects.values[#objects.keys] = take(self)
   end

@@ -12,7 +12,7 @@ local encode = {
   ---The most that can be saved: values, each key being one; and bytes of text.
   LIMITS = { values = 2 ^ 26, text = 2 ^ 30 },
   ---Stands for nil in what is carried.
-  GONE = newproxy(),
+  GONE = newproxy(false),
 }
 
 local TAGS, PLAIN, put, type = format.TAGS, tables.PLAIN, format.put, type

@@ -161,6 +161,7 @@ end
 local function entries_of(self, saved, now, declared)
   local keys, values, length = {}, {}, saved.length
   for i = 1, saved.count do
+    ---@type any, any
     local key, value = i, saved.values[i]
     if i > length then
       key = value_of(self, saved.keys[i - length])
