@@ -17,7 +17,7 @@ const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size);
 /* As file_peek_seed. */
 bool neap_bridge_save_seed(const char *path, int64_t *seed);
 
-/* How many entities differ between two worlds. The first `most` are listed. */
+/* As survey_differing. */
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most);
 
 #pragma GCC visibility pop

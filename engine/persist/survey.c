@@ -8,6 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    KEY_SIZE = 1024
+};
+
 static void append_list(survey *survey, const char *format, va_list arguments) {
     char text[2048];
     vsnprintf(text, sizeof text, format, arguments);
@@ -95,6 +99,29 @@ void survey_record(survey *survey, const schema *schema, const uint8_t *record) 
     survey_value(survey, " }");
 }
 
+/* A fact for each object, named by `key`, the field and, if there are several, its number. */
+static void put_objects(survey *survey, const char *key, const field *field, const uint8_t *values,
+                        size_t count) {
+    if (field->type != NEAP_OBJECT || field->schema->transient) return;
+    for (size_t i = 0; i < count * field->count; i++) {
+        uint32_t handle;
+        memcpy(&handle, values + i * sizeof handle, sizeof handle);
+        survey_add(survey, "%s%s", key, field->name);
+        if (field->is_array || count > 1) survey_add(survey, "[%zu]", i + 1);
+        finish(survey);
+        if (handle)
+            survey_value(survey, SURVEY_OBJECT "%u", handle);
+        else
+            survey_value(survey, "nil");
+    }
+}
+
+static void put_record_objects(survey *survey, const char *key, const schema *schema,
+                               const uint8_t *record) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        put_objects(survey, key, f, record + f->offset, 1);
+}
+
 void survey_entity(survey *survey, neap_entity entity) {
     const place place = store_locate(survey->store, entity);
     const table *table = place.chunk ? place.chunk->table : NULL;
@@ -107,13 +134,15 @@ void survey_entity(survey *survey, neap_entity entity) {
             survey_key(survey, "entity\t%llu\t%s", (unsigned long long)entity, schema->name);
             survey_value(survey, "present");
         }
+        char key[KEY_SIZE];
+        snprintf(key, sizeof key, "entity\t%llu\t%s.", (unsigned long long)entity, schema->name);
         for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+            const uint8_t *cell =
+                chunk_cell(place.chunk, table_column(table, schema) + f->index, place.row);
+            put_objects(survey, key, f, cell, 1);
             if (!is_hashed(f)) continue;
-            survey_key(survey, "entity\t%llu\t%s.%s", (unsigned long long)entity, schema->name,
-                       f->name);
-            append_values(
-                survey, f,
-                chunk_cell(place.chunk, table_column(table, schema) + f->index, place.row), 1);
+            survey_key(survey, "%s%s", key, f->name);
+            append_values(survey, f, cell, 1);
             finish(survey);
         }
     }
@@ -189,15 +218,22 @@ static void put_links(survey *survey, const relation *relation) {
                            (unsigned long long)relation_at(relation, next)->ends[!end]);
         }
         survey_record(survey, relation->schema, relation_payload(relation, link));
+        char key[KEY_SIZE];
+        snprintf(key, sizeof key, "relation\t%s\tlink from %llu to %llu, ", relation->schema->name,
+                 (unsigned long long)ends[SOURCE], (unsigned long long)ends[TARGET]);
+        put_record_objects(survey, key, relation->schema, relation_payload(relation, link));
     }
 }
 
 static void put_schema(survey *survey, const schema *schema, uint64_t rows, bool in_full) {
     const event_queue *queue = schema->queue;
     put_shape(survey, schema);
+    char key[KEY_SIZE];
+    snprintf(key, sizeof key, "resource\t%s\t.", schema->name);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        if (schema->value) put_objects(survey, key, f, schema->value + f->offset, 1);
         if (!schema->value || !is_hashed(f)) continue;
-        survey_key(survey, "resource\t%s\t.%s", schema->name, f->name);
+        survey_key(survey, "%s%s", key, f->name);
         append_values(survey, f, schema->value + f->offset, 1);
         finish(survey);
     }
@@ -210,6 +246,9 @@ static void put_schema(survey *survey, const schema *schema, uint64_t rows, bool
     for (uint64_t i = 0; in_full && queue && i < rows; i++) {
         survey_key(survey, "event\t%s\tnumber %llu", schema->name, (unsigned long long)i + 1);
         survey_record(survey, schema, events_record(queue, queue->first + i));
+        snprintf(key, sizeof key, "event\t%s\tnumber %llu, ", schema->name,
+                 (unsigned long long)i + 1);
+        put_record_objects(survey, key, schema, events_record(queue, queue->first + i));
     }
 }
 
@@ -241,9 +280,12 @@ static void put_command(void *user, const command *command, const bundle *bundle
 static void put_command_values(void *user, const field *field, const uint8_t *values,
                                size_t count) {
     const command_survey *commands = user;
-    if (!commands->in_full || !is_hashed(field)) return;
-    survey_key(commands->survey, "command\t%zu\t%s.%s", commands->count, field->schema->name,
-               field->name);
+    if (!commands->in_full) return;
+    char key[KEY_SIZE];
+    snprintf(key, sizeof key, "command\t%zu\t%s.", commands->count, field->schema->name);
+    put_objects(commands->survey, key, field, values, count);
+    if (!is_hashed(field)) return;
+    survey_key(commands->survey, "%s%s", key, field->name);
     append_values(commands->survey, field, values, count);
     finish(commands->survey);
 }

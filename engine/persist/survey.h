@@ -4,6 +4,10 @@
 
 #include "exec/world.h"
 
+/* Starts the value of an object field that is not nil. The rest is its handle in decimal, as only
+ * the scripting host can read the object. */
+#define SURVEY_OBJECT "@"
+
 typedef struct survey {
     store *store;
     bytes *facts; /* in the store's memory */
@@ -20,9 +24,9 @@ void survey_record(survey *survey, const schema *schema, const uint8_t *record);
 /* All but the entities' values. Only `in_full` lists each link, event and command. */
 void survey_world(survey *survey, neap_world *world, bool in_full);
 
-/* A fact for each field and tag that is hashed; none if it is dead. */
+/* A fact for each field and tag that is not transient; none if it is dead. */
 void survey_entity(survey *survey, neap_entity entity);
 
 /* Counts the entities that are in only one of the stores, or have other facts in each, and lists
- * the first `most` of them by slot. */
+ * the first `most` of them by slot. Object fields are not compared. */
 size_t survey_differing(const store *a, const store *b, neap_entity *listed, size_t most);
