@@ -1,4 +1,3 @@
-local compiling = require "spec.compiling"
 local support = require "spec.support"
 local contains, exits = support.contains, support.exits
 
@@ -173,120 +172,134 @@ describe("neap inspect", function()
   end)
 end)
 
-describe("neap check", function()
-  compiling.with_own_cache(before_each, after_each)
+describe("neap inspect, of Lua data,", function()
+  after_each(support.cleanup)
 
-  local function check(code, ...) return exits(code, "check", script(...), "--ticks=4", "--no-compile") end
+  -- A save after a setup that runs `change`.
+  local function save(change)
+    local template = [[
+      local born, held, other, config = 0, nil, nil, { speed = 1, size = 2, walls = {} }
+      local Dog = {}
+      local function chain(length, last)
+        for _ = 1, length do last = { next = last } end
+        return last
+      end
+      return function(world)
+        world:component("Inv", { items = "object", n = "i32" })
+        world:resource("Map", { cells = "object" })
+        world:relation("Owes", { what = "object" })
+        world:event("Gift", { what = "object" })
+        world:system { name = "use", consume = { "Gift" }, run = function() return born, held, other, config, Dog end }
+        world:setup(function()
+          world:spawn_many(3, { Inv = {} })
+          born, held, other = born, held, other
+          %s
+        end)
+      end]]
+    local folder = support.folder()
+    exits(0, "run", support.write(folder .. "/s.lua", template:format(change)), "--ticks=0", "--save", folder .. "/s")
+    return folder .. "/s"
+  end
 
-  it("passes a script that is repeatable, and hides what it prints", function()
-    local out = check(0, "print 'noise'; e.Count.n = ctx:random()")
-    contains(out, "on 8 threads: the same", "JIT off: the same", "save and load each tick: the same")
-    assert.not_matches("noise", out)
+  local function differences(first, second, ...) return (exits(1, "inspect", save(first), save(second), ...)) end
+  local function assert_same(first, second)
+    assert.equal("the saves hold the same state\n", exits(0, "inspect", save(first), save(second or first)))
+  end
+
+  it("lists variables, the changed keys of declared tables, and what was not saved", function()
+    local path = save [[
+      born, held, other = 2, setmetatable({ 1, "a", x = { config } }, Dog), coroutine.create(print)
+      config.speed, config.size, config.walls[7], score = false, nil, true, 0.1]]
+    contains(
+      exits(0, "inspect", path),
+      "variable born: 2\n",
+      'variable held: { 1, "a", x = { <config> }, (metatable) = <Dog> }\n',
+      "variable other: <not saved>\n",
+      "variable config.size: nil\nvariable config.speed: false\nvariable config.walls[7]: true\n",
+      "variable score: 0.1\n",
+      "\nnot saved: other, which holds a coroutine\n"
+    )
   end)
 
-  it(
-    "names the first tick, system, entity and field that a counter in a Lua local spoils",
-    function()
-      contains(
-        check(1, "if e.id == 2 then calls = calls + 1; e.Count.n = calls end", "local calls = 0"),
-        'save and load each tick: DIFFERENT\n  tick: 2\n  system: "suspect"\n  entity 2, Count.n: 2 | 1\n',
-        "likely cause: it keeps state that a save doesn't hold"
-      )
-    end
-  )
+  it("shows the objects of an entity and of a resource", function()
+    local path = save 'world:set(2, "Inv", { items = { "axe" } }); world.res.Map.cells = { w = 3 }'
+    contains(exits(0, "inspect", path), "resource Map.cells: { w = 3 }\n")
+    local out = exits(0, "inspect", path, "--entity=1", "--entity=2")
+    contains(out, "entity 1, Inv.items: nil\n", 'entity 2, Inv.items: { "axe" }\n')
+  end)
 
-  it("finds a clock", function()
-    local out = check(1, "if ctx.tick == 3 then e.Count.n = os.clock() end")
+  it("keeps its lines short, and free of control characters", function()
+    local path = save [[
+      held, other, born = {}, "x" .. ("é"):rep(500), { ["\27[2J\n"] = "\7\0\194\155" }
+      config["\27"], held.self = 1, held
+      for i = 1, 1000 do config.walls[i] = i end]]
+    local out = exits(0, "inspect", path, "--limit=2")
+    contains(out, 'é…"\n', '{ ["\\027[2J\\010"] = "\\007\\000\\194\\155" }', "walls: and 998 more changed keys\n")
+    contains(out, "variable held: { self = { self = { self = {…} } } }\n")
+    assert.not_matches("%c", (out:gsub("\n", "")))
+  end)
+
+  it("says which variables and keys differ", function()
+    assert.equal(
+      "variable born: 2 | 1\nvariable held: as declared | {}\n"
+        .. "variable config.size: 0 | -0\nvariable config.speed: 3 | as declared\n",
+      differences("born, config.speed, config.size = 2, 3, 0", "born, held, config.size = 1, {}, -1 / math.huge")
+    )
+    contains(differences("", "for i = 1, 9 do config[i] = i end", "--limit=2"), "and 7 other differences\n")
+    contains(differences("", "setmetatable(config, Dog)"), "config.(metatable): as declared | <Dog>\n")
+  end)
+
+  it("says which objects differ, wherever they are", function()
+    local change = [[
+      local n = %d
+      world:set(1, "Inv", { items = n == 2 and {} or nil })
+      world:set(2, "Inv", { items = { n }, n = n })
+      world:set(3, "Inv", { items = { "same" } })
+      world.res.Map.cells = { n }
+      world:relate(1, "Owes", 2, { what = { n } })
+      world:emit("Gift", { what = { n } })]]
+    local out = differences(change:format(1), change:format(2))
     contains(
       out,
-      'a second time: DIFFERENT\n  tick: 3\n  system: "suspect"\n  entity 1, Count.n',
-      "2 more entities",
-      "a clock"
+      "entity 1, Inv.items: nil | {}\nentity 2, Inv.items: { 1 } | { 2 }\nentity 2, Inv.n: 1 | 2\n",
+      "resource Map.cells: { 1 } | { 2 }\n",
+      "relation Owes, link from 1 to 2, what: { 1 } | { 2 }\n",
+      "event Gift, number 1, what: { 1 } | { 2 }\n"
     )
+    assert.not_matches("entity 3", out)
+    contains(differences(change:format(1), change:format(2), "--limit=1"), "and 1 more entity\n")
   end)
 
-  it("finds what depends on the number of threads, or on the JIT", function()
+  it("finds a difference at the end of a long chain, a long list or a long string", function()
+    local change = [[
+      held, other, born = chain(1e5, { %d }), {}, ("x"):rep(99) .. "%d"
+      for i = 1, 1e6 do other[i] = 0 end
+      other[1e6] = %d]]
     contains(
-      check(1, "e.Count.n = threads", "local threads = world:stats().threads"),
-      "on 8 threads: DIFFERENT",
-      "1 | 8"
+      differences(change:format(1, 1, 1), change:format(2, 2, 2)),
+      ".next.next…[1]: 1 | 2)\n",
+      "(at [1000000]: 1 | 2)\n",
+      '(at byte 100: "1" | "2")\n'
     )
-    contains(check(1, "e.Count.n = jit.status() and 1 or 2"), "JIT off: DIFFERENT", "1 | 2")
+    assert_same(change:format(1, 1, 1))
   end)
 
-  it("turns the JIT off for parallel bodies too", function()
-    local squares = [[
-      world:system { name = "square", parallel = true, write = { "Count" }, each = function(e, ctx)
-        for i = 1, 20000 do
-          local x, once_hot = i / 7, math.floor(i / 5000)
-          e.Count.n = e.Count.n + math.abs(x ^ 2 - x * x) * once_hot
-        end
-      end }]]
-    contains(check(1, "", squares), 'JIT off: DIFFERENT\n  tick: 1\n  system: "square"')
+  it("takes equal data for equal, with cycles, NaN and keys that are tables", function()
+    local change = [[
+      held = { 0 / 0, [false] = false }
+      held.ring = chain(50, held)
+      for i = %s do
+        held[{ at = { i } }], config[{ at = { i } }] = i, { i }
+      end]]
+    assert_same(change:format "1, 20", change:format "20, 1, -1")
+    contains(differences(change:format "1, 20", change:format "2, 21"), "variable held: ", "variable config[")
   end)
 
-  it("cuts up a kernel's rows however few they are", function()
-    local source = [[
-      #include <neap/kernel.h>
-      static void run(const neap_batch *batch) {
-        double *n = batch->columns[0];
-        for (uint32_t i = 0; i < batch->count; i++) n[i] = n[i] ? batch->count : 1;
-      }
-      static const neap_column columns[] = {{"Count.n", NEAP_F64, NEAP_WRITE}, {0}};
-      static const neap_kernel kernels[] = {{.name = "run", .run = run, .columns = columns}, {0}};
-      NEAP_PACK("sized", kernels)]]
-    local library = support.compile(support.write(support.folder() .. "/sized.c", source))
-    local declared = ('world:pack(%q) world:system { name = "sized", kernel = "sized.run" }'):format(library)
-    contains(check(1, "", declared), 'on 8 threads: DIFFERENT\n  tick: 2\n  system: "sized"')
-  end)
-
-  it("compiles the bodies that a long run would, or says why it can't", function()
-    -- Only the debug library can change a capture that the compiler takes for a constant.
-    local meddling = [[
-      local rate = 1
-      local function grow(e) e.Count.n = rate end
-      world:system { name = "meddle", run = function() debug.setupvalue(grow, 1, 2) end }
-      world:system { name = "grow", write = { "Count" }, each = grow }]]
-    local path = script("", meddling)
-    contains(exits(1, "check", path, "--ticks=2"), 'compiled that can be: DIFFERENT\n  tick: 1\n  system: "grow"')
-    compiling.set("CC", "/absent/cc")
-    contains(exits(0, "check", path, "--ticks=2"), 'skipped, as no more can be; "grow": ')
-  end)
-
-  it("runs a body with compile = true as Lua too", function()
-    local captures = [[
-      local rates = { 1 }
-      local function grow(e) e.Count.n = rates[1] end
-      world:system { name = "grow", compile = true, write = { "Count" }, each = grow }
-      rates[1] = 2]]
-    contains(check(1, "", captures), 'no body compiled: DIFFERENT\n  tick: 1\n  system: "grow"', "1 | 2")
-  end)
-
-  it("passes background systems and tasks with landing ticks", function()
-    local out = exits(0, "check", VILLAGE, "--ticks=5", "--no-compile")
-    contains(out, "save and load each tick: the same")
-  end)
-
-  it("names a task that lands when it is ready", function()
-    local asking = [[
-      world:task("guess", { result = "Count", run = function() return true end })
-      world:system { name = "ask", every = 2, run = function(ctx) ctx:submit("guess", 0, { entity = 1 }) end }]]
-    local out = check(1, "if ctx.tick == 3 then e.Count.n = os.clock() end", asking)
-    contains(out, 'tick: 3\n  task: "guess"', "in tick 2 it was submitted with no `ticks`")
-  end)
-
-  it("tells a setup or an on_load from a system", function()
-    contains(
-      check(1, "", "world:setup(function() world:set(1, 'Count', { n = os.clock() }) end)"),
-      "tick: 0",
-      "a setup"
-    )
-    contains(check(1, "", "world:on_load(function() world:despawn(3) end)"), "an on_load", "entity 3: alive | absent")
-  end)
-
-  it("shows an error that comes only after a load, and fails on one that always does", function()
-    local out = check(1, "e.Count.n = made.n", "local made; world:setup(function() made = { n = 1 } end)")
-    contains(out, "DIFFERENT", "tick: 1", 'system: "suspect"', "error: ", "'made'")
-    contains(select(2, check(1, "error 'always'")), "always")
+  it("tells a shared table from two equal ones, but blames only the variable that has moved", function()
+    contains(differences("held = {}; other = held", "held, other = {}, {}"), "{} | {} (shared differently)\n")
+    local change = "other = { { 1 }, { 2 } }; held = other[%d]"
+    assert.equal("variable held: { 1 } | { 2 }\n", differences(change:format(1), change:format(2)))
+    local ring = "held = {}; held.next = chain(%d, held)"
+    contains(differences(ring:format(1e5), ring:format(1e5 + 1)), "shared differently")
   end)
 end)

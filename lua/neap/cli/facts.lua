@@ -1,22 +1,33 @@
 -- What a save holds, and where two differ. A save is loaded into an empty world, which carries it all.
 local C = require("neap.base.native").C
+local comparison = require "neap.cli.saved.comparison"
+local decode = require "neap.variables.decode"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local neap = require "neap"
+local objects = require "neap.data.objects"
+local render = require "neap.cli.saved.render"
 local states = require "neap.data.state"
 local text = require "neap.cli.text"
+local variables = require "neap.cli.saved.variables"
 
 local facts = {}
 
 ---@class neap.Fact
 ---@field key string
----@field topic string "world", "entity", "system", "task", "command", "order", or a kind of data
+---@field topic string "world", "entity", "system", "task", "command", "order", "variable", or a kind of data
 ---@field subject string
 ---@field detail string?
 ---@field value string?
+---@field handle integer? of an object, whose value is rendered only if it is wanted
 
 ---@class neap.Difference: neap.Fact
 ---@field other string? the second save's value
+---@field match neap.Match? of two Lua values
+
+-- As SURVEY_OBJECT in engine/persist/survey.h.
+local OBJECT = "^@(%d+)$"
+local SLOTS = 2 ^ 28
 
 local size = ffi.new "size_t[1]"
 
@@ -27,6 +38,7 @@ local function parse(state, pointer)
     local topic, subject, detail = key:match "^([^\t]*)\t([^\t]*)\t?(.*)"
     list[#list + 1] =
       { key = key, topic = topic, subject = subject, detail = detail ~= "" and detail or nil, value = value }
+    list[#list].handle = tonumber(value:match(OBJECT))
   end
   return list
 end
@@ -35,6 +47,15 @@ end
 ---@field world neap.World
 ---@field state neap.State
 ---@field facts neap.Fact[] all but the entities' values
+---@field image neap.Image
+---@field objects table<integer, neap.SavedValue> by handle
+
+local function read_image(state, path)
+  local bytes = C.neap_bridge_survey_script(state.bridge, size)
+  if bytes == nil then return decode.blank() end
+  local done, image = pcall(decode.image, bytes, tonumber(size[0]))
+  return done and image or error(("can't load '%s': %s"):format(path, image), 0)
+end
 
 ---@param path string
 ---@param in_full boolean with each link, event and command
@@ -45,7 +66,12 @@ function facts.open(path, in_full, max_memory)
   local state = states.open(world, "load")
   local pointer = C.neap_bridge_survey_save(state.bridge, path, in_full, size)
   if pointer == nil then error(states.core_error(state), 0) end
-  return { world = world, state = state, facts = parse(state, pointer) }
+  local save = { world = world, state = state, facts = parse(state, pointer), objects = {} }
+  save.image = read_image(state, path)
+  for i, handle in ipairs(save.image.objects.keys) do
+    save.objects[handle] = save.image.objects.values[i]
+  end
+  return save
 end
 
 ---@param save neap.Opened
@@ -56,41 +82,132 @@ function facts.of_entity(save, id)
   return parse(state, C.neap_bridge_survey_entity(state.bridge, id, size))
 end
 
-local function compare(first, second, differences)
-  local unmatched = {}
-  for _, fact in ipairs(second) do
-    unmatched[fact.key] = fact.value
-  end
-  for _, fact in ipairs(first) do
-    fact.other, unmatched[fact.key] = unmatched[fact.key], nil
-    if fact.other ~= fact.value then differences[#differences + 1] = fact end
-  end
-  for _, fact in ipairs(second) do
-    if unmatched[fact.key] then
-      fact.other, fact.value = fact.value, nil
-      differences[#differences + 1] = fact
+local NOT_SAVED = { unsaved = 0 }
+
+---@return neap.SavedValue
+local function object_of(save, handle)
+  if not handle then return nil end
+  if save.objects[handle] == nil then return NOT_SAVED end
+  return save.objects[handle]
+end
+
+---A fact's value, as it is shown.
+---@param save neap.Opened
+---@param fact neap.Fact
+---@return string?
+function facts.value(save, fact) return fact.handle and render.value(object_of(save, fact.handle)) or fact.value end
+
+-- ---- Comparing ----
+
+---The keys of the facts that hold objects, those of entities too; each one's handle; and each one's entity, if any.
+local function list_objects(save)
+  local keys, handles, entities = {}, {}, {}
+  objects.each_cell(save.state, function(cell, path)
+    if cell.entity == 0 or cell.target ~= 0 then return end
+    local key = ("entity\t%.0f\t%s%s"):format(cell.entity, path, cell.element > 0 and "[" .. cell.element .. "]" or "")
+    keys[#keys + 1], handles[key], entities[key] = key, cell.handle[0], cell.entity
+  end)
+  for _, fact in ipairs(save.facts) do
+    if fact.handle then
+      keys[#keys + 1], handles[fact.key] = fact.key, fact.handle
     end
+  end
+  return keys, handles, entities
+end
+
+---Adds each object field to the comparison, and returns those that may differ, by their facts' keys.
+---@return table<string, neap.Match|{ entity: integer? }>
+local function match_objects(compared, first, second)
+  local keys, handles, entities = list_objects(first)
+  local other_keys, other_handles, other_entities = list_objects(second)
+  local matches = {}
+  local function add(key)
+    ---@type any
+    local match = comparison.add(compared, object_of(first, handles[key]), object_of(second, other_handles[key]))
+    if not match then return end
+    matches[key], match.entity = match, entities[key] or other_entities[key]
+  end
+  for _, key in ipairs(keys) do
+    add(key)
+  end
+  for _, key in ipairs(other_keys) do
+    if not handles[key] then add(key) end
+  end
+  return matches
+end
+
+local function by_slot(a, b)
+  if a % SLOTS ~= b % SLOTS then return a % SLOTS < b % SLOTS end
+  return a < b
+end
+
+---The first `most` of the entities that differ, or more; and how many do.
+local function differing_entities(first, second, matches, most)
+  local ids, is_listed = {}, {}
+  for _, match in pairs(matches) do
+    if match.entity and not is_listed[match.entity] and comparison.differs(match) then
+      ids[#ids + 1], is_listed[match.entity] = match.entity, true
+    end
+  end
+  -- To count an entity once that differs in an object and in another field, all must be listed.
+  local room = ids[1] and C.neap_bridge_differing(first.state.bridge, second.state.bridge, nil, 0) or most
+  local listed = ffi.new("neap_entity[?]", room)
+  local count = C.neap_bridge_differing(first.state.bridge, second.state.bridge, listed, room)
+  for i = 0, math.min(count, room) - 1 do
+    local id = tonumber(listed[i]) --[[@as integer]]
+    if not is_listed[id] then ids[#ids + 1] = id end
+  end
+  table.sort(ids, by_slot)
+  return ids, math.max(count, #ids)
+end
+
+local function compare(saves, lists, matches, differences)
+  local function add(fact, other)
+    local difference = fact or other
+    local match = matches[difference.key]
+    local has_objects = fact and fact.handle and other and other.handle
+    if has_objects and not (match and comparison.differs(match)) then return end
+    if not has_objects and fact and other and fact.value == other.value then return end
+    difference.value, difference.other = fact and facts.value(saves[1], fact), other and facts.value(saves[2], other)
+    difference.match = has_objects and match or nil
+    differences[#differences + 1] = difference
+  end
+  local unmatched = {}
+  for _, fact in ipairs(lists[2]) do
+    unmatched[fact.key] = fact
+  end
+  for _, fact in ipairs(lists[1]) do
+    add(fact, unmatched[fact.key])
+    unmatched[fact.key] = nil
+  end
+  for _, fact in ipairs(lists[2]) do
+    if unmatched[fact.key] then add(nil, fact) end
   end
 end
 
----Where two saves differ: the first `most` entities that do, then all else.
+---Where two saves differ: the first entities that do, the first variables, then all else.
 ---@param paths string[]
----@param most integer
+---@param most { entities: integer, variables: integer }
 ---@param max_memory integer?
 ---@return neap.Difference[]
 ---@return integer entities how many differ in all
+---@return integer variables how many differ and are not listed
 function facts.differences(paths, most, max_memory)
   local first, second = facts.open(paths[1], true, max_memory), facts.open(paths[2], true, max_memory)
-  local ids, differences = ffi.new("neap_entity[?]", most), {}
-  local count = C.neap_bridge_differing(first.state.bridge, second.state.bridge, ids, most)
-  for i = 0, math.min(count, most) - 1 do
-    local id = tonumber(ids[i]) --[[@as integer]]
-    compare(facts.of_entity(first, id), facts.of_entity(second, id), differences)
+  local saves, compared, differences = { first, second }, comparison.new(first.image, second.image), {}
+  local matches = match_objects(compared, first, second)
+  local places = variables.match(compared, first.image, second.image)
+  comparison.finish(compared)
+
+  local ids, count = differing_entities(first, second, matches, most.entities)
+  for i = 1, math.min(#ids, most.entities) do
+    compare(saves, { facts.of_entity(first, ids[i]), facts.of_entity(second, ids[i]) }, matches, differences)
   end
-  compare(first.facts, second.facts, differences)
+  local unlisted = variables.add_differences(places, most.variables, differences)
+  compare(saves, { first.facts, second.facts }, matches, differences)
   first.world:close()
   second.world:close()
-  return differences, count
+  return differences, count, unlisted
 end
 
 ---What a fact is about, as in "entity 7, Position.x".
@@ -106,7 +223,8 @@ end
 ---@return string
 function facts.contrast(difference)
   local values = ("%s | %s"):format(difference.value or "absent", difference.other or "absent")
-  return facts.label(difference) .. ": " .. text.printable(values)
+  local within = difference.match and comparison.within(difference.match)
+  return facts.label(difference) .. ": " .. text.printable(values .. (within and " (" .. within .. ")" or ""))
 end
 
 return facts

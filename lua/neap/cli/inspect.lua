@@ -2,6 +2,7 @@
 local facts = require "neap.cli.facts"
 local options = require "neap.cli.options"
 local text = require "neap.cli.text"
+local variables = require "neap.cli.saved.variables"
 
 local inspect = {}
 
@@ -15,7 +16,7 @@ function inspect.declare(parser)
     :argname("ID")
     :count("*")
     :convert(options.whole("--entity", 1, 2 ^ 53))
-  local limit = "The most entities, and other things of a kind, whose differences are listed."
+  local limit = "The most differences of a kind that are listed, and the most changed keys of a table."
   options.add_whole(command, "--limit", limit, 1, 2 ^ 24):default "20"
   command
     :option("--max-memory", "The most memory that a save may take. (default: the machine's)")
@@ -29,9 +30,9 @@ function inspect.conflict(args)
   if args.other and args.entity[1] then return "--entity shows an entity of one save; name only one" end
 end
 
-local function show(list)
+local function show(save, list)
   for _, fact in ipairs(list) do
-    print(facts.label(fact) .. ": " .. text.printable(fact.value))
+    print(facts.label(fact) .. ": " .. text.printable(facts.value(save, fact) or ""))
   end
 end
 
@@ -40,7 +41,7 @@ local function show_save(args)
   for _, id in ipairs(args.entity) do
     local list = facts.of_entity(save, id)
     if not list[1] then error(("'%s' has no entity %.0f"):format(args.save, id), 0) end
-    show(list)
+    show(save, list)
   end
   if args.entity[1] then return 0 end
   for topic in ("world component resource relation event system task"):gmatch "%S+" do
@@ -48,14 +49,18 @@ local function show_save(args)
     for _, fact in ipairs(save.facts) do
       if fact.topic == topic then list[#list + 1] = fact end
     end
-    show(list)
+    show(save, list)
+  end
+  show(save, variables.list(save.image, args.limit))
+  for _, note in ipairs(save.image.notes) do
+    print(text.printable(note))
   end
   return 0
 end
 
 local function show_differences(args)
-  local differences, entities = facts.differences({ args.save, args.other }, args.limit, args.max_memory)
-  local shown, unlisted = {}, 0
+  local most, shown = { entities = args.limit, variables = args.limit }, {}
+  local differences, entities, unlisted = facts.differences({ args.save, args.other }, most, args.max_memory)
   for _, difference in ipairs(differences) do
     local topic = difference.topic
     shown[topic] = (shown[topic] or 0) + 1
