@@ -31,10 +31,4 @@ void neap_bridge_share_all(neap_bridge *bridge);
 /* The name of a task that has a request with no landing tick, or NULL. */
 const char *neap_bridge_untimed_task(neap_bridge *bridge);
 
-/* Calls `require(module)(request)` in a new Lua state, and returns the text that gives, or its
- * error. NULL if memory ran out; else pass it to neap_bridge_free_reply. */
-char *neap_bridge_call_apart(const char *path, const char *cpath, const char *module,
-                             const char *request, bool *failed);
-void neap_bridge_free_reply(char *reply);
-
 #pragma GCC visibility pop

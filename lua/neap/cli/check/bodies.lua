@@ -1,12 +1,18 @@
--- Deciding which Lua bodies are compiled, for `neap check`. Left to itself, that goes by how long they take.
+-- Deciding how Lua bodies run, for `neap check`. Left to itself, which are compiled goes by how long they take.
 local compile = require "neap.compile"
 local kernels = require "neap.compile.kernels"
+local parallel = require "neap.sharing.parallel"
 
 local bodies = {}
 
 ---Has even the bodies with compile = true run as Lua, in every world of this Lua state.
 function bodies.compile_none()
   rawset(compile, "ahead", function() end)
+end
+
+---Has the bodies with parallel = true run as ordinary ones, in every world of this Lua state.
+function bodies.share_none()
+  rawset(parallel, "check", function() end)
 end
 
 local function compile_now(state, system, spec)
@@ -17,6 +23,7 @@ end
 
 ---@class neap.Bodies
 ---@field asking integer how many have compile = true
+---@field parallel integer how many have parallel = true
 ---@field others integer how many more have been compiled
 ---@field refusal string? why the first that wasn't, wasn't
 
@@ -24,11 +31,12 @@ end
 ---@param eager boolean compile all that a long run might
 ---@return neap.Bodies
 function bodies.survey(state, eager)
-  local counts = { asking = 0, others = 0 }
+  local counts = { asking = 0, parallel = 0, others = 0 }
   for _, entry in ipairs(state.world:plan()) do
     local system, declared = state.named[entry.name], state.declared[entry.name]
     local spec = system and declared and declared.spec or {}
     if spec.compile then counts.asking = counts.asking + 1 end
+    if spec.parallel then counts.parallel = counts.parallel + 1 end
     if eager and spec.each and spec.compile == nil then
       local problem = compile_now(state, system, spec)
       counts.others = counts.others + (problem and 0 or 1)

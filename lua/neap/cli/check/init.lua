@@ -1,7 +1,8 @@
 -- `neap check`: runs a script in several ways that must agree, and finds where one first doesn't.
-local C = require("neap.base.native").C
 local facts = require "neap.cli.facts"
+local files = require "neap.base.files"
 local options = require "neap.cli.options"
+local process = require "neap.cli.check.process"
 local script = require "neap.cli.script"
 local text = require "neap.cli.text"
 local ways = require "neap.cli.check.ways"
@@ -41,15 +42,29 @@ end
 
 ---Saves both sides after that run, or else after the tick, and compares the saves.
 local function find_data(setting, pair, tick, number)
+  local paths = { setting.folder .. "/first", setting.folder .. "/second" }
   for side, way in ipairs(pair) do
-    local path = setting.files[side]
+    local path = paths[side]
     local stretch = { ticks = tick, save = not number and path or nil }
     stretch.probe = number and { save_after = number, path = path }
-    os.remove(path)
     ways.run(setting, way, stretch)
-    if not require("lfs").attributes(path) then return {}, 0 end
+    if not files.is_file(path) then return {}, 0 end
   end
-  return facts.differences(setting.files, 1)
+  return facts.differences(paths, { entities = 1, variables = LISTED })
+end
+
+local function say_some(say, format, lines)
+  for i = 1, math.min(#lines, LISTED) do
+    say(format, text.printable(lines[i]))
+  end
+  if #lines > LISTED then say("  and %s like those", text.counted(#lines - LISTED, "other")) end
+end
+
+local function say_cause(way, trial, say)
+  if way.reversed then say_some(say, "  walked at: %s", trial.walks) end
+  if not (way.reloads and trial.unsaved[1]) then return say("  likely cause: %s", way.cause) end
+  say_some(say, "  likely cause: %s", trial.unsaved)
+  say "  keep that state as plain data, or rebuild it in world:on_load"
 end
 
 local function explain(setting, pair, tick, trial, say)
@@ -71,12 +86,14 @@ local function explain(setting, pair, tick, trial, say)
     say("  %s", facts.contrast(differences[i]))
   end
   if entities > 1 then say("  and %s", text.counted(entities - 1, "more entity", "more entities")) end
-  say("  likely cause: %s", pair[2].cause)
+  say_cause(pair[2], trial, say)
 end
 
 ---Why a way would only repeat the first, if it would.
 ---@return string?
 local function why_idle(setting, way, args, base)
+  if way.reversed then return not setting.has_walked and "none is walked" or nil end
+  if way.unshared then return base.bodies.parallel == 0 and "none has parallel = true" or nil end
   if way.compiles == "none" and base.bodies.asking == 0 then return "none has compile = true" end
   if way.compiles ~= "all" then return nil end
   if args.no_compile then return "--no-compile was given" end
@@ -88,7 +105,11 @@ local function agrees(setting, pair, base, say)
   local trial = ways.run(setting, pair[2], { ticks = #base.hashes - 1, expected = base.hashes })
   local at = first_difference(base.hashes, trial.hashes, tostring)
   say("%s: %s", pair[2].name, at and "DIFFERENT" or "the same")
-  if not at then return true end
+  setting.has_walked = setting.has_walked or trial.walks[1] ~= nil
+  if not at then
+    say_some(say, "  %s", trial.unsaved or {})
+    return true
+  end
   if trial.hashes[at] then trial.problem = nil end
   local untimed = base.untimed
   if untimed and untimed.tick < at - 1 then
@@ -106,7 +127,9 @@ end
 local function compare_all(setting, args, say)
   local list = ways.list(args.threads)
   local base = ways.run(setting, list[1], { ticks = args.ticks })
+  io.stderr:write(process.warnings(setting.folder))
   if base.problem then error(base.problem, 0) end
+  setting.has_walked = base.walks[1] ~= nil
   say("%s %s: %s", text.counted(#base.hashes - 1, "tick"), list[1].name, base.hashes[#base.hashes])
   for i = 2, #list do
     local reason = why_idle(setting, list[i], args, base)
@@ -122,21 +145,17 @@ end
 ---@param args table
 ---@return integer code
 function check.run(args)
-  local report = C.neap_bridge_silence_stdout()
   local function say(format, ...)
-    local line = format:format(...) .. "\n"
-    if not C.neap_bridge_write(report, line, #line) then error("can't write to stdout", 0) end
+    local written, problem = io.stdout:write(format:format(...), "\n")
+    if written then
+      written, problem = io.stdout:flush()
+    end
+    if not written then error("can't write to stdout: " .. problem, 0) end
   end
-  local setting = {
-    args = { script = args.script, set = args.set, pack = args.pack, program = args.program },
-    seed = ("%.0f"):format(args.seed),
-    files = { os.tmpname(), os.tmpname(), os.tmpname() },
-  }
-  local done, result = pcall(compare_all, setting, args, say)
-  for _, path in ipairs(setting.files) do
-    os.remove(path)
-  end
-  return done and result or error(result, 0)
+  return process.supervise(function(folder)
+    local given = { script = args.script, set = args.set, pack = args.pack, program = args.program }
+    return compare_all({ args = given, seed = args.seed, folder = folder }, args, say)
+  end)
 end
 
 return check

@@ -1,15 +1,13 @@
--- One stretch of a script's run, for `neap check`. This module is called in a Lua state of its own, with its request
--- and reply as JSON.
+-- One stretch of a script's run, for `neap check`. It has a process to itself: see process.lua.
 local C = require("neap.base.native").C
 local bodies = require "neap.cli.check.bodies"
-local cjson = require "cjson"
 local ffi = require "ffi"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 
 ---@class neap.TrialRequest
 ---@field args table the script, and its --set and --pack
----@field seed string in decimal, as JSON would round it
+---@field seed integer
 ---@field way neap.Way
 ---@field load string? a save to start from
 ---@field ticks integer
@@ -21,6 +19,8 @@ local states = require "neap.data.state"
 ---@field runs { system: string, hash: string }[]
 ---@field bodies neap.Bodies?
 ---@field untimed { task: string, tick: integer }? the first request with no landing tick
+---@field unsaved string[]? what the save at the end could not hold
+---@field walks string[] where it walks a table that is keyed by tables
 ---@field stopped boolean?
 ---@field problem string? the error that ended it
 
@@ -62,20 +62,18 @@ local function play(world, request, trial)
     trial.hashes[tick + 1] = world:hash()
     if trial.stopped then break end
   end
-  if request.save then world:save(request.save) end
+  if request.save then trial.unsaved = world:save(request.save) end
 end
 
----@param text string
----@return string
-return function(text)
-  ---@type neap.TrialRequest
-  local request = cjson.decode(text)
-  local trial = { hashes = {}, runs = {} }
-  jit.opt.start("maxtrace=60000", "maxmcode=131072")
+---@param request neap.TrialRequest
+---@return neap.Trial
+return function(request)
+  local trial = { hashes = {}, runs = {}, walks = {} }
   if not request.way.jit then jit.off() end
   if request.way.compiles == "none" then bodies.compile_none() end
+  if request.way.unshared then bodies.share_none() end
   request.args.no_compile = true
-  local settings = { threads = request.way.threads, seed = tonumber(request.seed) }
+  local settings = { threads = request.way.threads, seed = request.seed }
   local done, problem = pcall(
     script.with_world,
     request.args,
@@ -83,5 +81,5 @@ return function(text)
     function(world) play(world, request, trial) end
   )
   trial.problem = not done and tostring(problem) or nil
-  return cjson.encode(trial)
+  return trial
 end

@@ -1,7 +1,5 @@
 -- The ways in which `neap check` runs a script, each of which must give what the first does.
-local C = require("neap.base.native").C
-local cjson = require "cjson"
-local ffi = require "ffi"
+local process = require "neap.cli.check.process"
 
 local ways = {}
 
@@ -11,7 +9,10 @@ local ways = {}
 ---@field threads integer
 ---@field jit boolean
 ---@field compiles "all"|"none"|nil which bodies; by default those with compile = true
----@field reloads boolean? each tick is run in a fresh Lua state, from a save of the last
+---@field unshared boolean? parallel bodies run as ordinary ones
+---@field reversed boolean? keys that are tables are walked in the opposite order
+---@field later boolean? it starts in a later second than the run before it ended in, so that os.time differs
+---@field reloads boolean? each tick is run in a new process, from a save of the last
 
 ---@param threads integer how many count as many
 ---@return neap.Way[]
@@ -19,21 +20,23 @@ function ways.list(threads)
   local list = {
     { name = "on 1 thread" },
     {
-      name = "a second time",
-      cause = "it depends on something that changes from run to run, such as the order of pairs(), a clock, "
-        .. "a table's address or a file; sort the keys, and use ctx.tick and ctx:random",
+      name = "in a second process",
+      later = true,
+      cause = "Lua code or a kernel depends on something that changes from run to run, such as a clock, a file or "
+        .. "other outside input, an address, or the order of a table keyed by tables; use ctx.tick, math.random and "
+        .. "params",
     },
     {
       name = ("on %d threads"):format(threads),
       threads = threads,
-      cause = "a kernel or a parallel body keeps something between rows or batches, or touches what it doesn't "
+      cause = "a kernel keeps something between rows or batches, depends on its batch, or touches what it doesn't "
         .. "declare; keep it in a component, or use a reduction",
     },
     {
       name = "with the JIT off",
       jit = false,
-      cause = "LuaJIT computes something differently when it compiles it, as it does x^2, and math.min and math.max "
-        .. "of NaN or -0; write x * x, and compare with < and >",
+      cause = "it takes # of a list with holes, or depends on timing, the collector or the jit library; if it does "
+        .. "none of those, Neap has a fault, so please report it",
     },
     {
       name = "with every body compiled that can be",
@@ -41,17 +44,32 @@ function ways.list(threads)
       cause = "Neap's compiler has a fault; please report it, and give that system compile = false",
     },
     {
-      name = "through a save and load each tick",
-      reloads = true,
-      cause = "it keeps state that a save doesn't hold: in a Lua local or global, in math.random, in an object field "
-        .. "or transient data, or by declaring something in a setup; keep it in a resource or component, or rebuild "
-        .. "it in world:on_load",
-    },
-    {
       name = "with no body compiled",
       compiles = "none",
-      cause = "a body with compile = true captures a table or function that changes after it is declared, or uses "
-        .. "x^2, math.min or math.max; keep the data in a resource, and write x * x and neap.math.min",
+      cause = "a body with compile = true reads a table that is marked neap.constant but changes; if none does, "
+        .. "Neap's compiler has a fault, so please report it",
+    },
+    {
+      name = "with parallel bodies on the main thread",
+      compiles = "none",
+      unshared = true,
+      cause = "a parallel body's copy of a table is not like the original: the table is marked neap.constant but "
+        .. "changes, is a list with holes whose # is taken, or is keyed by tables and walked",
+    },
+    {
+      name = "with tables keyed by tables in reverse order",
+      compiles = "none",
+      unshared = true,
+      reversed = true,
+      cause = "it depends on the order in which pairs or next walks a table keyed by tables, which is that of their "
+        .. "addresses; key it by ids or names, or keep a list beside it",
+    },
+    {
+      name = "through a save and load each tick",
+      reloads = true,
+      cause = "it depends on something that a save doesn't hold: transient data, a table marked neap.transient or "
+        .. "neap.constant, a kernel's own memory, # of a list with holes, or what a setup declared; keep it in plain "
+        .. "variables or components, or rebuild it in world:on_load",
     },
   }
   for _, way in ipairs(list) do
@@ -60,23 +78,11 @@ function ways.list(threads)
   return list
 end
 
----@param request neap.TrialRequest
----@return neap.Trial
-local function apart(request)
-  local failed = ffi.new "bool[1]"
-  local reply =
-    C.neap_bridge_call_apart(package.path, package.cpath, "neap.cli.check.trial", cjson.encode(request), failed)
-  if reply == nil then error("out of memory", 0) end
-  local text = ffi.string(reply)
-  C.neap_bridge_free_reply(reply)
-  if failed[0] then error(text, 0) end
-  return cjson.decode(text)
-end
-
 ---@class neap.Check
 ---@field args table
----@field seed string
----@field files string[] three scratch files: one for each side of a comparison, and one between ticks
+---@field seed integer
+---@field folder string for scratch files
+---@field has_walked boolean? some run has walked a table that is keyed by tables
 
 ---@class neap.Stretch
 ---@field ticks integer
@@ -84,11 +90,19 @@ end
 ---@field probe table?
 ---@field expected string[]? hashes; it may stop at the first that differs
 
+local function add_new(list, lines)
+  for _, line in ipairs(lines or {}) do
+    if not list[line] then
+      list[line], list[#list + 1] = true, line
+    end
+  end
+end
+
 local function reloading(check, way, stretch)
-  local whole, between = { hashes = {}, runs = {} }, check.files[3]
+  local whole, between = { hashes = {}, runs = {}, walks = {}, unsaved = {} }, check.folder .. "/between"
   for tick = 0, stretch.ticks do
     local last = tick == stretch.ticks
-    local trial = apart {
+    local trial = process.run(check.folder, {
       args = check.args,
       seed = check.seed,
       way = way,
@@ -96,30 +110,34 @@ local function reloading(check, way, stretch)
       ticks = math.min(tick, 1),
       save = last and stretch.save or between,
       probe = last and stretch.probe or nil,
-    }
+    })
     local hash = trial.hashes[math.min(tick, 1) + 1]
     whole.hashes[tick + 1], whole.runs, whole.stopped, whole.problem = hash, trial.runs, trial.stopped, trial.problem
     whole.altered = tick > 0 and trial.hashes[1] ~= whole.hashes[tick]
     if trial.stopped or trial.problem or stretch.expected and hash ~= stretch.expected[tick + 1] then break end
+    -- What one save loses is missing from the later ones, and may only matter much later.
+    add_new(whole.unsaved, trial.unsaved)
   end
   return whole
 end
 
----Runs the script one way, from its start. A way that reloads also says whether the last load `altered` the hash.
+---Runs the script one way, from its start. A way that reloads also says whether the last load `altered` the hash,
+---and has in `unsaved` what any of its saves could not hold.
 ---@param check neap.Check
 ---@param way neap.Way
 ---@param stretch neap.Stretch
 ---@return neap.Trial|{ altered: boolean? }
 function ways.run(check, way, stretch)
   if way.reloads then return reloading(check, way, stretch) end
-  return apart {
+  if way.later then process.await_next_second() end
+  return process.run(check.folder, {
     args = check.args,
     seed = check.seed,
     way = way,
     ticks = stretch.ticks,
     save = stretch.save,
     probe = stretch.probe,
-  }
+  })
 end
 
 return ways

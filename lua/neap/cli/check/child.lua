@@ -1,0 +1,15 @@
+-- The program of a trial's process: `neap lua child.lua REQUEST REPLY`, where those are files. See process.lua.
+local buffer = require "string.buffer"
+local files = require "neap.base.files"
+local keys = require "neap.cli.check.keys"
+local C = require("neap.base.native").C
+
+local asked, answered = ...
+local request = buffer.decode((assert(files.read(asked)))) --[[@as neap.TrialRequest]]
+
+C.neap_bridge_silence_stdout()
+-- The rest of Neap is loaded after this, as it keeps the `pairs` and `next` that it finds.
+local walks = keys.take_over(request.way.reversed)
+local trial = require "neap.cli.check.trial"(request)
+trial.walks = walks
+files.write(answered, buffer.encode(trial))

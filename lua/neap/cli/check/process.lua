@@ -1,0 +1,86 @@
+-- Runs each trial of `neap check` in a newly started `neap`. A mere fork would keep this process's addresses.
+local buffer = require "string.buffer"
+local children = require "neap.cli.sweep.children"
+local files = require "neap.base.files"
+local lfs = require "lfs"
+local native = require "neap.base.native"
+local shell = require "neap.base.shell"
+
+local C = native.C
+
+local process = {}
+
+local POLL_SECONDS = 0.01
+
+-- The second in which the last trial ended.
+local ended = 0
+
+local function stop(signal) error({ signal = signal }, 0) end
+
+---Calls `body` with a scratch folder, which is removed even after Ctrl-C or SIGTERM.
+---@param body fun(folder: string): integer
+---@return integer code
+function process.supervise(body)
+  C.neap_bridge_supervise()
+  local parent = files.absolute(shell.setting("TMPDIR", "/tmp"))
+  local folder, problem = files.make_private(parent .. "/neap-check.")
+  if not folder then error(("can't make a folder in %s: %s"):format(parent, problem), 0) end
+  local done, result = pcall(body, folder)
+  for name in lfs.dir(folder) do
+    if name ~= "." and name ~= ".." then os.remove(folder .. "/" .. name) end
+  end
+  os.remove(folder)
+  if done then return result end
+  if type(result) ~= "table" then error(result, 0) end
+  return 128 + result.signal
+end
+
+---Waits until os.time gives what it has given to no trial.
+function process.await_next_second()
+  while os.time() == ended do
+    local signal = C.neap_bridge_wait_stop(POLL_SECONDS)
+    if signal ~= 0 then stop(signal) end
+  end
+end
+
+local function await(pid)
+  while true do
+    local ending = children.wait(60)
+    if ending.pid == pid then return ending end
+    if ending.pid == 0 and ending.signal ~= 0 then
+      C.neap_bridge_end_child(pid)
+      stop(ending.signal)
+    end
+  end
+end
+
+---@param folder string
+---@param request neap.TrialRequest
+---@return neap.Trial
+function process.run(folder, request)
+  local asked, answered, log = folder .. "/request", folder .. "/reply", folder .. "/log"
+  local entry = assert(package.searchpath("neap.cli.check.child", package.path))
+  local words = { request.args.program, "lua", entry, asked, answered }
+  files.write(asked, buffer.encode(request))
+  os.remove(answered)
+  local ending = await(children.start(log, function()
+    C.neap_bridge_exec(native.list("const char *", words))
+    error(("can't start %s: %s"):format(words[1], native.cause()), 0)
+  end))
+  ended = os.time()
+  local reply = ending.signal == 0 and ending.code == 0 and files.read(answered)
+  if reply then
+    return buffer.decode(reply) --[[@as neap.Trial]]
+  end
+  local how = ending.signal ~= 0 and "was killed: " .. native.cause(ending.signal)
+    or ("exited early, with code %d"):format(ending.code)
+  local said = children.last_words(log)
+  error(("the run %s %s%s"):format(request.way.name, how, said ~= "" and "\n" .. said or ""), 0)
+end
+
+---What the last trial wrote to stderr.
+---@param folder string
+---@return string
+function process.warnings(folder) return files.read(folder .. "/log") or "" end
+
+return process
