@@ -30,7 +30,7 @@ install(TARGETS neap neap_static neap_headers EXPORT neap INCLUDES DESTINATION $
 install(DIRECTORY engine/include/neap TYPE INCLUDE)
 install(DIRECTORY docs samples DESTINATION ${CMAKE_INSTALL_DATADIR}/neap
   PATTERN *.so EXCLUDE PATTERN .gitignore EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/neap)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/neap)
 
 install(EXPORT neap NAMESPACE neap:: FILE neapTargets.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/neap)
 write_basic_package_version_file(for_install/neapConfigVersion.cmake COMPATIBILITY SameMinorVersion)

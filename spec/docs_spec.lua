@@ -22,7 +22,7 @@ local BUILD = support.program:match "^(.*)/"
 local PATH = ("PATH=%s:%s/spec/fixtures:%s"):format(BUILD, support.root, os.getenv "PATH")
 
 local function list_pages()
-  local pages = { "README.md" }
+  local pages = { "README.md", "CHANGELOG.md" }
   for name in lfs.dir "docs" do
     if name:find "%.md$" then pages[#pages + 1] = "docs/" .. name end
   end

@@ -9,8 +9,7 @@ local function block(heading, language) return installed.block("docs/installing.
 ---A copy of the sources as they are now, committed or not.
 local function checkout()
   local folder = installed.folder()
-  local copy =
-    'cp -r "$ROOT"/{CMakeLists.txt,LICENSE,*.rockspec,README.md,bench,cmake,docs,engine,kernels,lua,samples} .'
+  local copy = 'cp -r "$ROOT"/{CMakeLists.txt,LICENSE,*.rockspec,*.md,bench,cmake,docs,engine,kernels,lua,samples} .'
   shell(folder, copy, { ROOT = support.root })
   return folder
 end

@@ -77,3 +77,20 @@ describe("a save of format 1", function()
     end
   end)
 end)
+
+describe("a save of format 2", function()
+  after_each(support.cleanup)
+
+  it("opens with its variables and objects, and says what it lacks", function()
+    local world = support.world():use(dofile("spec/fixtures/saves/format-2.lua").declare)
+    local report = world:load "spec/fixtures/saves/format-2.neap"
+    assert.equal(1, #report)
+    assert.matches("not saved: .*almanac.*, which holds a coroutine", report[1])
+    local seen = world:run "report"
+    assert.same({ 3, "autumn\0", "reap", { wheat = 6, rye = 2 }, { 3, 30 }, {}, false }, { unpack(seen, 1, 7) })
+    local barn, diary = world:get(2, "Barn"), world.res.Farm.diary
+    assert.same({ { "hoe", 7 }, 20, 5, -math.huge }, { barn.tools, barn.sacks, barn.crop:worth(), barn.crop[false] })
+    assert.is_true(seen.fields[2] == barn.crop and barn.crop.fields == seen.fields and seen.ripe[barn.crop])
+    assert.same({ "day 3", 2 }, { diary[1], diary.round(2.5) })
+  end)
+end)

@@ -94,6 +94,14 @@ describe("a script's variables", function()
     assert.same({ {}, "rex\0 true nap in true inf nan 2", straight:hash() }, { report, shown(world), world:hash() })
   end)
 
+  it("hash alike wherever the tables that are keys lie in memory", function()
+    local tick = [[for i = 1, 30 do set[{ at = { i, ctx.tick } }], set[{}] = true, i end]]
+    local world, _, straight = resumed(script("local set = {}", tick), 5)
+    world:step(5)
+    straight:step(5)
+    assert.equal(straight:hash(), world:hash())
+  end)
+
   it("take an edited constant, beside the entries that changed", function()
     local function version(speed)
       return script(

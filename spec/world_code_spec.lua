@@ -263,6 +263,16 @@ describe("world code", function()
     assert.equal(usual, without_fma)
   end)
 
+  it("shows the debug library only the upvalues that were written", function()
+    local name, doubled = in_world(function()
+      local rate = 1
+      local function double() return rate * 2 end
+      debug.setupvalue(double, 1, 21)
+      return debug.getupvalue(double, 1), double()
+    end)
+    assert.same({ "rate", 42 }, { name, doubled })
+  end)
+
   it("fails with the words that stock Lua would", function()
     local data = { list = {} }
     for _, body in ipairs {

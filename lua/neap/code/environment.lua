@@ -53,7 +53,9 @@ function environment.compile(globals, path)
   local text, problem = files.read(path)
   if not text then return nil, "can't open " .. problem end
   local chunk, fault = in_world(globals, files.compile(text, path))
-  return chunk, fault --[[@as string?]], text
+  return chunk,
+    fault, --[[@as string?]]
+    text
 end
 
 -- Lua 5.1's `module`, with these globals in place of the host's.

@@ -29,6 +29,22 @@ local function dump_as_written(fn, ...)
   return stock_dump(fn, ...)
 end
 
+---The debug library counts a function's upvalues from after the hidden ones, whose names are no identifiers.
+local function past_hidden(fn, index)
+  if type(fn) ~= "function" or type(index) ~= "number" or index < 1 then return fn, index end
+  local hidden = 0
+  while (debug.getupvalue(fn, hidden + 1) or ""):find "^%(" do
+    hidden = hidden + 1
+  end
+  return fn, index + hidden
+end
+
+local function set_upvalue(fn, index, value) return debug.setupvalue(fn, select(2, past_hidden(fn, index)), value) end
+
+local function join_upvalues(fn, index, other, other_index)
+  debug.upvaluejoin(fn, select(2, past_hidden(fn, index)), past_hidden(other, other_index))
+end
+
 ---The functions that take the place of stock ones, by name.
 ---@type table<string, function>
 library.OWN = {
@@ -36,6 +52,10 @@ library.OWN = {
   next = order.next,
   pairs = order.pairs,
   unpack = lists.unpack,
+  ["debug.getupvalue"] = function(fn, index) return debug.getupvalue(past_hidden(fn, index)) end,
+  ["debug.setupvalue"] = set_upvalue,
+  ["debug.upvalueid"] = function(fn, index) return debug.upvalueid(past_hidden(fn, index)) end,
+  ["debug.upvaluejoin"] = join_upvalues,
   ["math.random"] = current.random,
   ["math.randomseed"] = current.randomseed,
   ["string.dump"] = dump_as_written,

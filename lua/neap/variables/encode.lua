@@ -4,6 +4,7 @@ local format = require "neap.variables.format"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
+local native = require "neap.base.native"
 local order = require "neap.code.order"
 local tables = require "neap.base.tables"
 local unsaved = require "neap.variables.unsaved"
@@ -41,6 +42,7 @@ end
 ---@field owner_keys any[] and the key of that under which it was
 ---@field owner neap.Name|integer the present ones
 ---@field owner_key any
+---@field signatures table<table, string>[] for each depth
 ---@field notes neap.Notes
 ---@field name_object fun(i: integer): string
 
@@ -145,22 +147,34 @@ local function put_metatable(self, map)
   put_value(self, not marks.engine[meta] and meta or nil)
 end
 
----What tells a table that is a key from the others, without its address.
-local function signature(self, key)
-  local name = name_of(self, key)
+---What tells a key that is a table from the others, without its address. It looks only so deep, so cycles end.
+local function signature(self, value, depth)
+  if type(value) == "number" then return ("n%a"):format(value == value and value or NAN) end
+  if PLAIN[type(value)] then return type(value) .. tostring(value) end
+  local name = name_of(self, value)
   if name then return "a" .. names.rank(name) end
-  if self.numbers[key] then return ("b%012d"):format(self.numbers[key]) end
-  local parts = { "c" }
-  for field, value in order.pairs(type(key) == "table" and tables.raw_copy(key) or {}) do
-    if PLAIN[type(field)] and PLAIN[type(value)] then parts[#parts + 1] = tostring(field) .. "=" .. tostring(value) end
+  if self.numbers[value] then return ("b%012d"):format(self.numbers[value]) end
+  if depth == 0 or not unsaved.is_data(value) or marks.is_transient(value) then return "c" end
+  local known = self.signatures[depth]
+  if not known[value] then
+    local parts = {}
+    for key, entry in next, value do
+      if can_save(self, key) and can_save(self, entry) then
+        parts[#parts + 1] = signature(self, key, depth - 1) .. "=" .. signature(self, entry, depth - 1)
+      end
+    end
+    table.sort(parts)
+    known[value] = "c" .. native.digest(signature(self, debug.getmetatable(value), 0) .. table.concat(parts, "\0"))
   end
-  return table.concat(parts, "\0")
+  return known[value]
 end
 
-local function in_signature_order(self, keys)
-  local sorted, signatures = {}, {}
+local function in_signature_order(self, map, keys)
+  local sorted, signatures, depth = {}, {}, #self.signatures
   for i, key in ipairs(keys) do
-    sorted[i], signatures[key] = key, PLAIN[type(key)] and ("%012d"):format(i) or signature(self, key)
+    sorted[i] = key
+    signatures[key] = PLAIN[type(key)] and ("%012d"):format(i)
+      or signature(self, key, depth) .. signature(self, rawget(map, key), depth)
   end
   table.sort(sorted, function(a, b) return signatures[a] < signatures[b] end)
   return sorted
@@ -180,7 +194,7 @@ local function put_entries(self, map, keys, count, is_change)
   for i = 1, length do
     put_value(self, rawget(map, i))
   end
-  if has_odd_keys(keys) then keys = in_signature_order(self, keys) end
+  if has_odd_keys(keys) then keys = in_signature_order(self, map, keys) end
   for i = length + 1, count do
     local key = i
     if keys then key = keys[i] end
@@ -316,6 +330,7 @@ end
 ---@return neap.Anchors
 function encode.state(base, objects, mode)
   local self = { baseline = base, mode = mode, items = format.items(), name_items = format.items() }
+  self.signatures = { {}, {}, {}, {} }
   self.texts, self.numbers, self.owners, self.owner_keys, self.tables, self.unsaved, self.names =
     {}, {}, {}, {}, {}, {}, {}
   self.text_size, self.name_count, self.notes, self.name_object = 0, 0, unsaved.notes(), objects.name
