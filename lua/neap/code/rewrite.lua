@@ -22,6 +22,7 @@ rewrite.FLAG, rewrite.POWER, rewrite.STEP, rewrite.TESTED = 0, 1, 2, 3
 
 local HAS_CHILD, CHILD_CONSTANT, MOST_SLOTS = 1, "\0", 250
 local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
+local COPYING_TESTS = dump.set_of "ISTC ISFC"
 local CALLS = dump.set_of "CALL CALLM CALLT CALLMT"
 local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT"
 local SETS_UPVALUE = dump.set_of "USETV USETS USETN USETP"
@@ -62,6 +63,9 @@ local function find_tops(fn)
     for pc, ins in ipairs(code) do
       if tops[pc] then
         local onward, jumping = tops_after(ins, tops[pc])
+        -- The jump of `x or y` carries a copy of x, in a slot that its own operand counts as free.
+        local test = code[pc - 1]
+        if jumping and test and COPYING_TESTS[test.op] then jumping = max(jumping, test.a + 1) end
         arrive(pc, pc + 1, onward)
         arrive(pc, ins.target, jumping)
         if TESTS[ins.op] then arrive(pc, pc + 2, tops[pc]) end
