@@ -133,10 +133,20 @@ end
 
 -- ---- Where it goes ----
 
+---Where an instruction was written. A `return` that comes before a function's first closure is moved to the end, and a
+---UCLO that jumps there takes its place.
+local function written_at(code, pc)
+  for at = 1, ENDS[code[pc].op] and pc - 1 or 0 do
+    if code[at].op == "UCLO" and code[at].target == pc then return at end
+  end
+  return pc
+end
+
 local function find_callee(code, pc)
   local slot = code[pc].a
-  for at = pc - 1, 1, -1 do
+  for at = written_at(code, pc) - 1, 1, -1 do
     local op = code[at].op
+    if op == "KNIL" and code[at].a <= slot and slot <= code[at].d then return nil end
     if code[at].a == slot and (dump.WRITES_A[op] or CALLS[op] or op == "VARG") then return at end
   end
 end
