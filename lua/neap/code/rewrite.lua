@@ -197,7 +197,7 @@ end
 local function add_call(plan, pc)
   local code, at = plan.code, find_callee(plan.code, pc)
   local load, top = code[at], at and plan.tops[at + 1]
-  if not top or load.op == "FNEW" then return end
+  if not top or load.op == "FNEW" and not plan.targets[at + 1] then return end
   local loads = NAMED_LOADS[load.op] and { load } or {}
   local before = code[at - 1]
   if load.op == "TGETS" and before and before.op == "MOV" and before.a == load.a + 2 then loads = { before, load } end
