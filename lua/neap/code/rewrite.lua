@@ -131,6 +131,11 @@ local function look_up(top, slot, stub, loads)
   return stub
 end
 
+-- An error names the iterator by the last write of the first free slot, so that is left as one that gives no name.
+local function look_up_iterator(top, slot)
+  return { op2("UGET", top, CALLEES), op3("TGETV", top, top, slot), op2("MOV", slot, top) }
+end
+
 -- ---- Where it goes ----
 
 ---Where an instruction was written. A `return` that comes before a function's first closure is moved to the end, and a
@@ -235,9 +240,7 @@ local function plan_instruction(plan, pc, ins)
   elseif CALLS[op] then
     add_call(plan, pc)
   elseif op == "JMP" and plan.options.calls and (code[ins.target + 1] or {}).op == "ITERL" then
-    if code[ins.target + 1].target == pc + 1 then
-      plan.add(pc, look_up(top, code[ins.target].a - 3, { op2("UGET", top, CALLEES) }, {}))
-    end
+    if code[ins.target + 1].target == pc + 1 then plan.add(pc, look_up_iterator(top, code[ins.target].a - 3)) end
   end
 end
 
