@@ -88,7 +88,10 @@ for _, name in ipairs { "getn", "maxn", "foreachi" } do
   lists.table[name] = function(list, ...) return stock(plain(list), ...) end
 end
 
+local foreach = table.foreach
+
 function lists.table.foreach(map, visit)
+  if type(map) ~= "table" and not is_view(map) then return foreach(map, visit) end
   for key, value in order.pairs(map) do
     local result = visit(key, value)
     if result ~= nil then return result end
