@@ -88,14 +88,14 @@ local BITWISE = {
   ["lshift rshift arshift rol ror"] = "return function(a, b) return stock(rounded(a), rounded(b)) end",
   tohex = "return function(a, ...) return stock(rounded(a), ...) end",
   ["band bor bxor"] = [[
-    local function fold(a, b, ...)
-      if select("#", ...) > 0 then return fold(stock(rounded(a), rounded(b)), ...) end
-      return stock(rounded(a), rounded(b))
+    local function all_rounded(count, a, b, c, d, ...)
+      if count <= 1 then return rounded(a) end
+      if count == 2 then return rounded(a), rounded(b) end
+      if count == 3 then return rounded(a), rounded(b), rounded(c) end
+      if count == 4 then return rounded(a), rounded(b), rounded(c), rounded(d) end
+      return rounded(a), rounded(b), rounded(c), rounded(d), all_rounded(count - 4, ...)
     end
-    return function(...)
-      if select("#", ...) > 1 then return fold(...) end
-      return stock(rounded((...)))
-    end]],
+    return function(...) return stock(all_rounded(select("#", ...), ...)) end]],
 }
 for names, source in pairs(BITWISE) do
   for name in names:gmatch "%S+" do
