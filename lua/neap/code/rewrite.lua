@@ -1,6 +1,7 @@
 -- Rewrites a function's bytecode as world code. The result computes what the original does, but that:
 --
 -- * `^` calls Neap's own pow, and the step of a numeric `for` is never -0 or a negative NaN;
+-- * a numeric `for` ends at a NaN, also in a trace;
 -- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
 -- * each callee is first looked up in a table, which gives the world's form of a host's function.
 --
@@ -120,6 +121,11 @@ local function step(top, slot)
   return { get_helpers, get_step, op2("MOV", top + 2, slot), op3("CALL", top, 2, 2), op2("MOV", slot, top) }
 end
 
+-- A trace that was recorded leaving a `for` tests for "past the limit", and so takes a NaN into the body.
+local function leave_at_nan(top, slot, loop)
+  return { op2("ISNEV", slot, slot), { op = "JMP", a = top, d = 0, target = loop.target } }
+end
+
 -- LuaJIT names a callee in its errors by the last instruction that wrote its slot. So that one, with the MOV that shows
 -- a method, is repeated where it never runs.
 local function look_up(top, slot, stub, loads)
@@ -229,14 +235,32 @@ local function may_recur(code, live, options)
   return calls > 1
 end
 
+---Whether one of the values that a `for` starts with is a constant or a length.
+local function is_plain_bound(plan, pc, slot)
+  for at = pc - 1, 1, -1 do
+    local ins = plan.code[at]
+    if plan.targets[at + 1] then return false end
+    if ins.a == slot then return NUMBERS[ins.op] or ins.op == "LEN" and slot < plan.code[pc].a + 2 end
+  end
+end
+
+local function add_for(plan, pc, loop)
+  for slot = loop.a, loop.a + 1 do
+    if not is_plain_bound(plan, pc, slot) then plan.add(pc, leave_at_nan(loop.a + 3, slot, loop)) end
+  end
+  if is_plain_bound(plan, pc, loop.a + 2) then return end
+  plan.add(pc, step(plan.tops[pc], loop.a + 2))
+  plan.add(pc + 1, leave_at_nan(loop.a + 4, loop.a, loop))
+end
+
 local function plan_instruction(plan, pc, ins)
   local code, top, op = plan.code, plan.tops[pc], ins.op
   if op == "POW" then
     local stub, last = power(top, ins)
     plan.add(pc, stub)
     last.line, code[pc] = ins.line, last
-  elseif op == "FORI" and (plan.targets[pc] or not (NUMBERS[code[pc - 1].op] and code[pc - 1].a == ins.a + 2)) then
-    plan.add(pc, step(top, ins.a + 2))
+  elseif op == "FORI" then
+    add_for(plan, pc, ins)
   elseif CALLS[op] then
     add_call(plan, pc)
   elseif op == "JMP" and plan.options.calls and (code[ins.target + 1] or {}).op == "ITERL" then
