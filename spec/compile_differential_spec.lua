@@ -1,7 +1,9 @@
 -- Random bodies over awkward values give the same hashes and errors however they are run.
 -- NEAP_SEEDS=from,to runs more seeds than the usual one.
+local awkward = require "spec.awkward_world"
 local bodies = require "spec.random_bodies"
 local compiling = require "spec.compiling"
+local grammar = require "spec.grammar"
 local support = require "spec.support"
 
 -- Each is held to the first. `system` adds to each system's keys, and `world` to the world's options.
@@ -12,53 +14,6 @@ local MODES = {
   { name = "compiled", system = { compile = true } },
   { name = "compiled, on 8 threads", system = { compile = true }, world = { threads = 8 } },
 }
-
-local ROWS = 300
-local INF, NAN = math.huge, 0 / 0
--- stylua: ignore
-local AWKWARD = {
-  NAN, 0, -0.0, INF, -INF, 5e-324, -1e-310, 1e-45, 1e-39, 1, -1, 2, 3, -3, 0.5, -0.5, -0.7, 0.1, 2.5, -7.25, 127, 128,
-  -128, -129, 255.9, 256, 32767, -32769, 65536, 2 ^ 24 + 1, 2 ^ 31 - 1, 2 ^ 31, -2 ^ 31, -2 ^ 31 - 1, 2 ^ 32 - 1,
-  2 ^ 32, 2 ^ 47, 2 ^ 52 + 0.5, 2 ^ 53, -2 ^ 63, 3.4e38, 3.5e38, 1.7e308,
-}
-
-local function declare_data(world)
-  local fields = { g64 = "f64", flag = "bool", who = "entity", mode = { "enum", "a", "b", "c" } }
-  fields.list = { "f64", count = 3, default = 4 }
-  for kind in ("f32 f64 i8 u8 i16 u16 i32 u32"):gmatch "%S+" do
-    fields[kind] = kind
-  end
-  for _, name in ipairs { "In", "Out", "Made" } do
-    world:component(name, fields)
-  end
-  world:component("At", { x = "f32", y = "f32" })
-  world:component("Some", { x = "f32" })
-  world:component "Mark"
-  world:prefab("Thing", { Made = { u8 = 9 }, Mark = true })
-  world:resource("Given", { x = "f64", case = "i32" })
-  world:resource("Total", { sum = "f64", least = "f32" })
-  world:resource("Notes", { digest = "f64" })
-  world:event("Note", { x = "f32", who = "entity", flag = "bool" })
-  world:index("near", { space = "At", cell = 2 })
-  world:index("by_mode", { key = { "In.mode" } })
-end
-
-local function populate(world)
-  local function awkward() return AWKWARD[world:random(#AWKWARD)] end
-  local ids = { world:spawn {} }
-  for i = 1, ROWS do
-    local values = { flag = world:random(2) == 1, mode = ({ "a", "b", "c" })[world:random(3)] }
-    for name in ("f32 f64 g64 i8 u8 i16 u16 i32 u32"):gmatch "%S+" do
-      values[name] = world:random(4) > 1 and awkward() or world:random() * 20 - 10
-    end
-    values.list, values.who =
-      { awkward(), awkward(), awkward() }, (i < 200 or i % 3 > 0) and ids[world:random(i)] or nil
-    local at = { x = 30 * world:random(), y = 30 * world:random() }
-    ids[i + 1] = world:spawn { In = values, Out = {}, At = at, Some = i < 200 and { x = awkward() } }
-  end
-  world:despawn(ids[1])
-  world.res.Given.x = -0.0
-end
 
 local function declare_body(world, mode, name, source, keys)
   local spec = {
@@ -77,22 +32,15 @@ local function declare_body(world, mode, name, source, keys)
   world:enable(name, false)
 end
 
-local function digest_notes(ctx)
-  for note in ctx:events "Note" do
-    local x = note.x == note.x and math.atan(note.x) or 5
-    ctx.res.Notes.digest = ctx.res.Notes.digest * 0.75 + x + (note.who or 0) + (note.flag and 1 or 0)
-  end
-end
-
 ---The hash after each case, or its error.
 local function outcomes(mode, suite)
   local world, results = support.world(mode.world), {}
-  declare_data(world)
-  populate(world)
+  awkward.declare(world)
+  awkward.populate(world)
   for i, source in ipairs(suite.sources) do
     declare_body(world, mode, "body" .. i, source)
   end
-  world:system { name = "notes", phase = "post", consume = { "Note" }, write = { "Notes" }, run = digest_notes }
+  awkward.digest_notes(world)
   jit[mode.jit == false and "off" or "on"]()
   for i, case in ipairs(suite.cases) do
     jit.flush()
@@ -125,8 +73,8 @@ local function digest_changes(e, ctx) ctx.res.Notes.digest = ctx.res.Notes.diges
 ---As `outcomes`, for one source in systems that edit. Each case starts from the same world.
 local function editing_outcomes(mode, source, count)
   local world, results, half = support.world(mode.world), {}, support.folder() .. "/half.neap"
-  declare_data(world)
-  populate(world)
+  awkward.declare(world)
+  awkward.populate(world)
   for i, order in ipairs { "shuffle", false } do
     declare_body(world, mode, "body" .. i, source, {
       read = { "Given" },
@@ -136,7 +84,7 @@ local function editing_outcomes(mode, source, count)
       order = order or nil,
     })
   end
-  world:system { name = "notes", phase = "post", consume = { "Note" }, write = { "Notes" }, run = digest_notes }
+  awkward.digest_notes(world)
   world:system { name = "changes", phase = "post", changed = { "At" }, write = { "Notes" }, each = digest_changes }
   world:step()
   local start = world:snapshot()
@@ -161,17 +109,6 @@ local function editing_outcomes(mode, source, count)
   return results
 end
 
----One body that does as the function of the present case does.
-local function choosing(functions, first)
-  local shared, choices = {}, {}
-  for i, source in ipairs(functions) do
-    shared[i] = ("local case%d = %s\n"):format(i, source)
-    choices[i] = ("if case == %d then case%d(e, ctx) end\n"):format(first + i - 1, i)
-  end
-  local body = "%sreturn function(e, ctx)\nlocal case = ctx.res.Given.case\n%send"
-  return body:format(table.concat(shared), table.concat(choices))
-end
-
 ---A flat body has a system to itself, which is what gets it vectorised. The others share one.
 local function suite_of(seed)
   local generate, suite, shared = bodies.generator(seed), { sources = {}, cases = {} }, {}
@@ -183,7 +120,7 @@ local function suite_of(seed)
     suite.cases[i] = { system = 5, source = i % 2 == 0 and generate("wild", 3) or generate("risky", 1) }
     shared[#shared + 1] = suite.cases[i].source
   end
-  suite.sources[5] = choosing(shared, 5)
+  suite.sources[5] = bodies.choosing(shared, 5)
   return suite
 end
 
@@ -191,8 +128,8 @@ describe("a random body", function()
   compiling.with_own_cache(before_each, after_each)
   after_each(function() jit.on() end)
 
-  local first, last = (os.getenv "NEAP_SEEDS" or "1,1"):match "^(%d+),(%d+)$"
-  for seed = tonumber(first), tonumber(last) do
+  local first, last = grammar.seeds(1)
+  for seed = first, last do
     it(("has one outcome however it is run (seed %d)"):format(seed), function()
       local suite = suite_of(seed)
       local expected, failures = outcomes(MODES[1], suite), 0
@@ -213,7 +150,7 @@ describe("a random body", function()
       for i = 1, 8 do
         cases[i] = i > 6 and generate("risky", 1) or generate("editing", 4)
       end
-      local source = choosing(cases, 1)
+      local source = bodies.choosing(cases, 1)
       local expected, hashes = editing_outcomes(EDITING_MODES[1], source, #cases), 0
       for m = 2, #EDITING_MODES do
         for i, outcome in ipairs(editing_outcomes(EDITING_MODES[m], source, #cases)) do

@@ -1,4 +1,6 @@
--- Writes random `each` bodies, as source, for the world of compile_differential_spec.lua.
+-- Writes random `each` bodies, as source, for the world of awkward_world.lua.
+local grammar = require "spec.grammar"
+
 local bodies = {}
 
 local CONSTANTS = "0 1 2 3 0.5 0.1 7 255 256 1e10 2147483648 1e308 5e-324 (-0) (-1) (-3) (-0.7) (1/0) (-1/0) (0/0) k z"
@@ -14,7 +16,7 @@ end
 
 -- In a form, each capital after a $ stands for one more of that rule: a Number, a Condition, a Block,
 -- a Whole number, an Id, an Enum's string. $V is a local, $K a constant, and $F a number
--- field's name.
+-- field's name. $S is a loop's step, and $X an exponent.
 local FLAT = {
   N = words [[
     ($N+$N) ($N-$N) ($N*$N) ($N/$N) ($N%$N) (-~$N) ($N+$K) ($K-$N) ($N*$K) ($N/$K) ($N%$K) ($K%$N)
@@ -22,7 +24,9 @@ local FLAT = {
     forms.min($N,$N) forms.max($N,$N,$N) forms.clamp($N,$N,$N) math.max(e.In.i8,e.In.u16-5,3)
     ($C~and~$N~or~$N) (swap($N,$N)) sign($N) sum(swap($N,$N)) (e.Some~and~e.Some.x~or~$N)
     bit.band($W,$W) bit.bor($W,e.In.u32,$K) bit.bxor($W,bit.bnot($W)) bit.tobit($W) bit.lshift($W,$W)
-    bit.rshift($W,$W) bit.arshift($W,$W)
+    bit.rshift($W,$W) bit.arshift($W,$W) ($N^2) math.min($N,$N) math.max($N,$N) math.min($N,$K,$N) math.max($K,$N)
+    (1/math.min(z,$N*0)) (1/math.max($N*0,0,z,$N)) bit.band($N+$N,$W) bit.tobit(e.In.f32+e.In.f64-0.5)
+    bit.bor($N,$N+0.5,$N) bit.bxor($N-$K,$N,$W,$K,$N+$N) bit.bnot($N+$N) bit.lshift($N+$K,$N+0.5) bit.arshift($N,$N)
   ]],
   W = words "math.floor($N) math.ceil($N)",
   C = words [[
@@ -44,11 +48,15 @@ local WILD = {
     sum(math.modf($N)) sum(math.frexp($N)) math.ldexp($N,e.In.i8) forms.pow($N,$N) ($N^3) ($N^0.5) ($N^-1) (2^$N)
     ctx:random() ctx:random(6) ctx:random(-3,e.In.u8) e.In.list[e.In.u8%3+1] (LIST[$N]~or~$N) BY_MODE[$E]
     ($I~or~$N) (ctx:has($I,"Some")~and~1~or~0) ((ctx:get($I,"In")~or~ctx:get(e.id,"In")).$F) #e.In.list
-    (ctx:first("by_mode",$E)~or~0)
+    (ctx:first("by_mode",$E)~or~0) ($N^$N) ($N^$X) ($K^$X) math.pow($N,$X) math.ldexp($N,$X) math.ldexp($N,$N)
+    math.random() math.random(6) math.random(e.In.u8+1) math.random(-3,e.In.u8) math.random($N) math.random($N,$N)
   ]],
   C = words [[ ctx:alive($I) ($I==$I) (not~$I) ]],
   B = words [[
     for~i=1,e.In.u8%4~do~a=a+i~$B~end for~i=2,-1,-0.75~do~$B~b=b-i~if~$C~then~break~end~end
+    do~local~n=0~for~i=$N,$N,$S~do~n=n+1~a=i~if~n>2~then~break~end~end~out.u8=n~end
+    do~local~n=0~for~i=1,e.In.$F~do~n=n+1~if~n>2~then~break~end~end~out.i16=n~end
+    do~local~n=0~for~i=e.In.i8%3,1,$S~do~n=n+1~$B~if~n>3~then~break~end~b=b+i~end~out.i8=n~end
     do~local~n=0~while~n<3~and~$C~do~n=n+1~$B~end~end do~local~n=0~repeat~n=n+1~$B~until~n>2~or~$C~end
     for~i=1,3~do~if~$C~then~goto~next~end~out.list[i]=$N~::next::~end for~_,x~in~ipairs(LIST)~do~c=c+x~$B~end
     for~id,dx,dy~in~ctx:near("near",e.At.x,e.At.y,1.5)~do~a,who=a*0.5+dx-dy,id~$B~end
@@ -57,6 +65,28 @@ local WILD = {
     ctx:set(e.id,"Made",{f32=$N,u8=$N,who=$I,mode=$E,list={$N,nil,$N}}) ctx:add(e.id,"Made",e.In)
     ctx:remove(e.id,"Made") if~$C~then~who=ctx:spawn{Made={i32=$N,who=who},Mark=$C}~end
     if~$C~then~ctx:despawn(ctx:spawn("Thing",{Made={g64=$N}}))~end
+  ]],
+}
+
+-- What the compiler doesn't take. $L is a list of numbers without holes, and $M a table or a view of numbers.
+local TABULAR = {
+  N = words [[
+    (select(2,next($M))~or~0) (tonumber((next($M)))~or~#tostring(next($M))) (next($M)~and~1~or~0) #$L table.maxn($L)
+    (unpack($L)~or~0) (select(-1,0,unpack($L))) math.max($N,unpack($L)) #table.concat($L,",") select("#",unpack($L,2))
+    bit.rol($N+$N,$N) bit.ror($N,$N+0.5) bit.bswap($N+$K) tonumber(bit.tohex($N+$N),16)
+  ]],
+  B = words [[
+    for~key,x~in~pairs($M)~do~a=a*0.5+finite(x)+#tostring(key)~$B~end for~_,x~in~next,$M~do~b=finite(b)/3-finite(x)~end
+    do~local~t=$M~local~key,x=next(t)~while~not(key==nil)~do~c=finite(c)/2+finite(x)~key,x=next(t,key)~end~end
+    for~i,x~in~ipairs($L)~do~c=finite(c)/2+i*x~$B~end for~_,x~in~pairs($M)~do~out.g64=x~if~$C~then~break~end~end
+    for~key,x~in~pairs(e.In)~do~if~type(x)=="number"~then~a=finite(a)/2+finite(x)*#key~end~end
+    do~local~t={p=$N,q=$N,[3]=$N,[-1]=$N}~for~key,x~in~pairs(t)~do~t[key],t.q=nil~b=finite(b)/2+x~end~end
+    do~local~t={}~for~i=1,e.In.u8%5~do~t["k"..(e.In.u16*i)%7]=i~end~for~_,i~in~pairs(t)~do~a=finite(a)/2+i~end~end
+    out.list={finite($N),finite($N),finite($N)}~table.sort(out.list)~a=out.list[1]
+    out.list={finite($N),1,finite($N)}~table.sort(out.list,function(x,y)~return~x^2>y^2~end)~b=out.list[3]
+    a=table.remove(out.list,1) table.move($L,1,1,3,out.list) table.move(out.list,1,2,2)
+    do~local~t={unpack($L)}~table.insert(t,$N)~table.insert(t,1,$N)~a=table.remove(t,2)~out.list={t[1],t[2]}~end
+    table.foreach($M,function(_,x)~c=finite(c)/2+x~end) table.foreachi($L,function(i,x)~a=finite(a)/i+x~end)
   ]],
 }
 
@@ -76,7 +106,7 @@ local EDITING = words [[
   do~local~o=ctx:get(e.id,"Out")~if~o~then~out.f64=$N~o.f64=o.f64+1~a=out.f64~o.list={a,b}~c=out.list[2]~end~end
   do~local~o=$O~if~o~then~o.mode=$E~o.who=$I~o.list[e.In.u8%3+1]=$N~o.flag=$C~end~end
   do~local~o=$O~if~o~then~e.Out=o~o.list=e.In.list~end~end
-  do~local~id=$I~local~o=ctx:get(id,"In")~if~o~and~ctx:random(9)==1~then~ctx:despawn(id)~o.i8=$N~c=o.i8+o.u8~end~end
+  do~local~i=$I~or~1~local~o=ctx:get(i,"In")~if~o~and~ctx:random(9)==1~then~ctx:despawn(i)~o.i8=$N~c=o.i8+o.u8~end~end
   do~local~at=ctx:get($I,"At")~if~at~then~at.x=$P~$T~at.y=$P~end~end e.At.x=$P e.At={x=$P,y=$P} e.In.mode=$E
   for~id,dx,dy~in~ctx:near("near",e.At.x,e.At.y,2.5)~do~a,who=a*0.5+dx-dy,id~$T~end
   for~id,dx~in~ctx:near("near",$P,$P,3)~do~local~at=ctx:get(id,"At")~at.x=at.x-dx/2~b=b/2+id~end
@@ -97,6 +127,10 @@ local LEAVES = {
   O = words 'ctx:get($I,"In") ctx:get(ctx:first("by_mode",$E),"In") ctx:get(e.id+1,"In")',
   P = words "(30*ctx:random()) (30*ctx:random()) (e.At.y+0.25) (e.At.x+a%3)",
   T = words "e.At.y=$P e.In.$F=$N",
+  L = words "LIST e.In.list out.list ({$N,$N}) ({a,b,c,$N})",
+  M = words "$L BY_MODE MIXED e.At ({x=$N,y=$N,[2]=$N,[0.5]=c,[true]=1})",
+  S = words "0 (-0) z (0/0) (-(0/0)) (e.In.f64*0) e.In.f32 e.In.g64 (e.In.i8%3-1) k $V",
+  X = words "2 (e.In.u8%4) 0.5 (-1.5) 1024 (-1074) (-1075.5) 2147483648 (-1e10) (1/0) (0/0) e.In.g64 e.In.i32 k",
   V = words "a b c",
   K = words(CONSTANTS),
   F = words(NUMBERS),
@@ -111,6 +145,8 @@ out.who = ctx:first("by_mode", e.In.mode)]]
 bodies.PRELUDE = [[
 local forms = require("neap").math
 local k, z, LIST, BY_MODE = 2.5, -0.0, { 3, -0.25, 1e300 }, { a = 1, b = -2, c = 0.5 }
+local MIXED = { 8, 9, [-1] = 2, [1.5] = 3, [false] = 4, north = 5, south = 6, east = 7 }
+local function finite(x) return x - x == 0 and x or 0.25 end
 local function swap(x, y) return y, x end
 local function sum(x, y) return x + y end
 local function sign(x) if x > 0 then return 1 elseif x < 0 then return -1 end return x end
@@ -118,20 +154,24 @@ local function positive(x) if x < 0 then error("negative", 2) end return x end
 ]]
 
 ---@param seed integer
----@return fun(kind: "flat"|"wild"|"risky"|"editing", statements: integer): string
-function bodies.generator(seed)
-  local bits = seed * 7919 % 2147483646 + 1
-  local function draw(count)
-    bits = bits * 48271 % 2147483647
-    return bits % count + 1
-  end
+---@param captured string[]? more expressions for numbers, which the bodies use often
+---@return fun(kind: "flat"|"wild"|"tabular"|"risky"|"editing", statements: integer): string
+function bodies.generator(seed, captured)
+  local draw = grammar.draws(seed)
   local function pick(list) return list[draw(#list)] end
 
-  local function fill(form, depth, wild)
+  local function forms_of(rule, depth, kind)
+    if rule == "T" and depth > 0 then return EDITING end
+    if rule == "N" and captured and draw(4) == 1 then return captured end
+    if depth <= 0 or draw(5) == 1 then return LEAVES[rule] end
+    if kind == "tabular" and TABULAR[rule] and draw(2) == 1 then return TABULAR[rule] end
+    return (kind ~= "flat" and draw(3) == 1 and WILD or FLAT)[rule] or LEAVES[rule]
+  end
+
+  local function fill(form, depth, kind)
     return (
       form:gsub("%$(%u)", function(rule)
-        local forms = depth > 0 and draw(5) > 1 and (wild and draw(3) == 1 and WILD or FLAT)[rule] or LEAVES[rule]
-        local text = fill(pick(rule == "T" and depth > 0 and EDITING or forms), depth - 1, wild)
+        local text = fill(pick(forms_of(rule, depth, kind)), depth - 1, kind)
         return text .. (not rule:find "[BT]" and " " or text:find ";$" and "" or ";")
       end)
     )
@@ -142,11 +182,25 @@ function bodies.generator(seed)
     for i = 1, statements do
       local risky = kind == "risky" and i == statements
       local form = risky and pick(RISKY) or kind == "editing" and "$T" or "$B"
-      lines[#lines + 1] = fill(form, risky and 1 or kind == "editing" and 2 or 3, kind ~= "flat")
+      lines[#lines + 1] = fill(form, risky and 1 or kind == "editing" and 2 or 3, kind)
     end
     if kind == "editing" then lines[#lines + 1] = SURVEY end
     return table.concat(lines, "\n") .. "\nout.list[2] = a - b * c\nend"
   end
+end
+
+---One body that does as the function of the present case does.
+---@param functions string[]
+---@param first integer the case of the first
+---@return string
+function bodies.choosing(functions, first)
+  local shared, choices = {}, {}
+  for i, source in ipairs(functions) do
+    shared[i] = ("local case%d = %s\n"):format(i, source)
+    choices[i] = ("if case == %d then case%d(e, ctx) end\n"):format(first + i - 1, i)
+  end
+  local body = "%sreturn function(e, ctx)\nlocal case = ctx.res.Given.case\n%send"
+  return body:format(table.concat(shared), table.concat(choices))
 end
 
 return bodies
