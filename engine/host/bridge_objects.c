@@ -62,9 +62,19 @@ static void list_link(lister *lister, const relation *relation, uint32_t link) {
                     ends[TARGET]);
 }
 
+/* A link can get a template only as a default. */
+static bool may_list(const lister *lister, const schema *schema) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        const uint32_t *defaults = (const uint32_t *)(schema->defaults + f->offset);
+        for (uint32_t i = 0; f->type == NEAP_OBJECT && i < f->count; i++)
+            if (lister->mask != OBJECT_TEMPLATE || defaults[i] & OBJECT_TEMPLATE) return true;
+    }
+    return false;
+}
+
 static void list_relations(lister *lister) {
     VECTOR_EACH (each, &lister->link->bridge.world->structure.relations) {
-        const bool has_objects = schema_has_type((*each)->schema, NEAP_OBJECT);
+        const bool has_objects = may_list(lister, (*each)->schema);
         for (uint32_t link = 1; has_objects && link <= (*each)->links.count; link++)
             list_link(lister, *each, link);
     }

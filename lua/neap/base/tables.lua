@@ -68,7 +68,7 @@ function tables.is_same(a, b)
   if rawequal(a, b) or type(a) ~= "table" or type(b) ~= "table" then return rawequal(a, b) end
   for _, side in ipairs { a, b } do
     for key in pairs(side) do
-      if not rawequal(rawget(a, key), rawget(b, key)) then return false end
+      if not tables.is_identical(rawget(a, key), rawget(b, key)) then return false end
     end
   end
   return true

@@ -6,7 +6,7 @@ local order = require "neap.code.order"
 local C, within = native.C, native.core.within
 
 ---@class neap.State
----@field stream { name: string, draws: integer, declares: boolean? }? what math.random uses in place of the world's own
+---@field stream { name: string, draws: integer, declares: boolean?, run: any }? what math.random uses in place of the world's own
 ---@field drew_declaring boolean? its declarations depend on its seed
 
 local current = {
@@ -38,7 +38,7 @@ function current.call(state, how, body, ...)
   local outer, stream = current.state, state.stream
   order.forget()
   current.state = state
-  if how.stream then state.stream = { name = how.stream, draws = 0, declares = how.declares } end
+  if how.stream then state.stream = { name = how.stream, draws = 0, declares = how.declares, run = state.running } end
   if not how.deadlines or state.running then return finish(state, outer, stream, pcall(body, ...)) end
   return finish(state, outer, stream, within(state.link, state.dispatch, how.deadlines, body, ...))
 end
@@ -56,7 +56,7 @@ local floor, stock_random, stock_seed = math.floor, math.random, math.randomseed
 
 local function draw(state)
   local stream = state.stream
-  if state.running or not stream then return (C.neap_bridge_random(state.bridge)) end
+  if not stream or stream.run ~= state.running then return (C.neap_bridge_random(state.bridge)) end
   stream.draws, state.drew_declaring = stream.draws + 1, state.drew_declaring or stream.declares
   return (C.neap_bridge_stream_random(state.bridge, stream.name, stream.draws))
 end

@@ -11,12 +11,21 @@ local environment = {
 }
 
 -- A string's methods are in the stock table, so a function that is added to a copy goes there too.
-local STRING_COPY = {
-  __newindex = function(copy, key, value)
-    rawset(copy, key, value)
-    if not library.values["string." .. tostring(key)] then rawset(string, key, value) end
-  end,
-}
+local function publish(copy, key, value)
+  rawset(copy, key, value)
+  if not library.values["string." .. tostring(key)] then rawset(string, key, value) end
+end
+
+local STRING_COPY = { __newindex = publish }
+
+---Brings the methods of strings up to date with those that were assigned again, which no metamethod sees.
+---@param globals table
+function environment.publish_methods(globals)
+  local copy = rawget(globals, "string")
+  for key, value in next, debug.getmetatable(copy) == STRING_COPY and copy or {} do
+    publish(copy, key, value)
+  end
+end
 
 local function copy_library(globals)
   for _, name in ipairs(library.FUNCTIONS) do
@@ -52,10 +61,9 @@ function environment.compile(globals, path)
   if environment.on_read then environment.on_read(path) end
   local text, problem = files.read(path)
   if not text then return nil, "can't open " .. problem end
+  ---@type any, any
   local chunk, fault = in_world(globals, files.compile(text, path))
-  return chunk,
-    fault, --[[@as string?]]
-    text
+  return chunk, fault, text
 end
 
 -- Lua 5.1's `module`, with these globals in place of the host's.
@@ -105,6 +113,7 @@ local function add_loaders(globals, loader)
     if name == "_G" or library.names[copies[name]] == name and type(copies[name]) == "table" then
       return copies[name]
     end
+    if name == "table.new" or name == "table.clear" then copies.table[name:match "%a+$"] = require(name) end
     return loader.require(name)
   end
   globals.module = make_module(globals)

@@ -6,11 +6,14 @@ local current = require "neap.code.current"
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
 local stamps = require "neap.base.stamps"
+local tables = require "neap.base.tables"
 
 ---@class neap.Module
 ---@field value any
 ---@field folder string? the script's that it was found beside
 ---@field texts table<string, string|false> of its file, and of any that it gave to dofile or loadfile
+---@field defined table<string, any> the globals that it assigned tables and functions to
+---@field late integer? orders those that were first required after declaring
 ---@field needs table<string, true>? the modules that it required, if that was seen
 
 ---@class neap.Scope
@@ -21,7 +24,7 @@ local stamps = require "neap.base.stamps"
 
 ---@class neap.State
 ---@field scope neap.Scope?
----@field on_module fun(state: neap.State)? called when one has been loaded
+---@field on_module fun(state: neap.State, name: string)? called when one has been loaded
 
 local modules = {}
 
@@ -67,7 +70,8 @@ end
 local function run(scope, state, name, path, folder)
   local chunk, text = modules.compile(scope, path)
   local outer = scope.running
-  local module = { folder = folder, texts = { [files.absolute(path)] = text }, needs = outer and {} }
+  local module = { folder = folder, texts = { [files.absolute(path)] = text }, needs = outer and {}, defined = {} }
+  local before = tables.raw_copy(scope.globals)
   scope.modules[name], scope.running, package.loaded[name] = module, outer and module, nil
   local ok, result = pcall(current.call, state, { stream = "module " .. name, declares = true }, chunk, name)
   scope.running = outer
@@ -75,10 +79,14 @@ local function run(scope, state, name, path, folder)
     scope.modules[name], package.loaded[name] = nil, nil
     error(result, 0)
   end
+  for key, value in next, scope.globals do
+    local is_new = type(key) == "string" and not (tables.PLAIN[type(value)] or rawequal(before[key], value))
+    if is_new then module.defined[key] = value end
+  end
   if result == nil then result = package.loaded[name] end
   module.value = result == nil or result
   package.loaded[name], modules.published[name] = module.value, module.value
-  if state.on_module then state.on_module(state) end
+  if state.on_module then state.on_module(state, name) end
   return module.value
 end
 

@@ -100,6 +100,15 @@ local function step(walk)
   return step(walk)
 end
 
+---What `pairs` returns. Scripts also call that as `next`: with the table itself, or with a key of their choice.
+local function iterate(walk, after)
+  if type(walk) ~= "table" or rawget(walk, "iterate") ~= iterate then return order.next(walk, after) end
+  if not rawequal(after, walk.last) then return order.next(walk.map, after) end
+  local key, value = step(walk)
+  walk.last = key
+  return key, value
+end
+
 local function step_view(walk)
   for at = walk.at + 1, #walk.keys do
     local key = walk.keys[at]
@@ -124,7 +133,7 @@ function order.pairs(map)
   end
   if HAS_METAMETHOD and rawget(debug.getmetatable(map) or NONE, "__pairs") then return pairs(map) end
   local keys, count = keys_of(map)
-  return step, { map = map, keys = keys, count = count, at = 0 }
+  return iterate, { iterate = iterate, map = map, keys = keys, count = count, at = 0, last = nil }
 end
 
 -- The loop that `next` is taken to be in, for each table: the keys as they were, and the last that was given.

@@ -28,6 +28,7 @@ local tables = require "neap.base.tables"
 ---@field held table? what it was described with, which keeps those strings' addresses from being used again
 ---@field leads neap.Node[] the nodes that it refers to
 ---@field is_stale boolean?
+---@field place integer? among the watched
 ---@field print number? of a table, when it was described
 
 ---@class neap.Capture
@@ -40,6 +41,8 @@ local tables = require "neap.base.tables"
 ---@field root neap.Node
 ---@field nodes table<any, neap.Node>
 ---@field count integer numbers given out
+---@field size integer how many nodes the last traversal reached
+---@field added integer and how many have been made since
 ---@field has_failed boolean? the last refresh raised
 ---@field tables table[] those to check, with their fingerprints and nodes
 ---@field prints number[]
@@ -136,6 +139,7 @@ local function watch(self, node)
     end
   elseif node.held and not node.is_constant then
     local place = #self.watched + 1
+    node.place = place
     self.watched[place], self.tables[place], self.prints[place] = node, value, node.print
   end
 end
@@ -157,6 +161,7 @@ local function traverse(self, parcel)
   for value, node in pairs(self.nodes) do
     if not reached[value] then parcel[node.number] = nil end
   end
+  self.size, self.added = #queue, 0
   self.nodes, self.sources, self.watched, self.tables, self.prints = reached, {}, {}, {}, {}
   for _, node in ipairs(queue) do
     watch(self, node)
@@ -194,29 +199,44 @@ local function read(source)
   return reach.global(fn, source.global)
 end
 
+---Describes the nodes, and those that are new in them. Any that they no longer lead to are left to `traverse`.
+local function update(self, queue)
+  local changed, is_queued = #queue, {}
+  for at, node in ipairs(queue) do
+    local count = self.count
+    describe(self, node, self.overlay)
+    if at > changed then watch(self, node) end
+    if node.place then self.prints[node.place] = node.print end
+    for _, lead in ipairs(node.leads) do
+      if lead.number > count and not is_queued[lead] then
+        queue[#queue + 1], is_queued[lead], self.added = lead, true, self.added + 1
+      end
+    end
+    assert(self.size + self.added <= NODE_LIMIT)
+  end
+end
+
 ---Brings the overlay up to date, and says whether that changed it. Raises if what is captured can no longer be shared.
 ---@param self neap.Capture
 ---@return boolean
 function capture.refresh(self)
-  local stale, is_reshaped = nil, self.has_failed
+  local stale
   for _, source in ipairs(self.sources) do
-    local now, was = read(source), source.node.read[source.at]
-    if not tables.is_identical(now, was) then
+    if not (source.node.is_stale or tables.is_identical(read(source), source.node.read[source.at])) then
       stale = stale or {}
-      stale[source.node], is_reshaped = true, is_reshaped or not (PLAIN[type(now)] and PLAIN[type(was)])
+      stale[#stale + 1], source.node.is_stale = source.node, true
     end
   end
   for _, place in ipairs(core.changed(self.tables, self.prints) or {}) do
     stale = stale or {}
-    stale[self.watched[place]], is_reshaped = true, true
+    stale[#stale + 1], self.watched[place].is_stale = self.watched[place], true
   end
-  if not (stale or is_reshaped) then return false end
-  for node in pairs(stale or {}) do
-    node.is_stale = true
-    if not is_reshaped then describe(self, node, self.overlay) end
-  end
+  if not (stale or self.has_failed) then return false end
+  -- A node that is refused may be one that is no longer reached. Such nodes are sent with each overlay, and a traversal
+  -- takes as long as the size, so the square root balances the two.
+  if not self.has_failed and pcall(update, self, stale) and self.added ^ 2 <= self.size then return true end
   self.has_failed = true
-  if is_reshaped then traverse(self, self.overlay) end
+  traverse(self, self.overlay)
   self.has_failed = nil
   return true
 end

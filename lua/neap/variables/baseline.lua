@@ -22,7 +22,7 @@ local tables = require "neap.base.tables"
 ---@field unnamed table? its keys that are tables with no name; their entries are always saved
 ---@field fn function? a variable that can be assigned is an upvalue of this
 ---@field index integer?
----@field bytes string? of FFI data
+---@field bytes string? of FFI data or a buffer
 
 ---@class neap.Root
 ---@field group string
@@ -41,8 +41,9 @@ local tables = require "neap.base.tables"
 ---@field tables table[] their values
 ---@field prints number[] and a fingerprint of each when it last equalled its copy
 ---@field keyed neap.Name[] those that have `unnamed` keys
----@field opaque neap.Name[] the script's coroutines and FFI data
+---@field opaque neap.Name[] the script's coroutines, userdata and FFI data
 ---@field modules table<string, true> that its code requires by name
+---@field late neap.Name[] the roots of the modules that were first required after declaring, in that order
 ---@field carried neap.Name[] what a load brought that has no place in this script
 ---@field carried_names table<any, neap.Name> by the stand-in
 
@@ -57,18 +58,23 @@ local PLAIN = tables.PLAIN
 function baseline.new()
   local self = {}
   for key in
-    ("names roots variables met cells owned tables prints keyed opaque modules carried carried_names"):gmatch "%S+"
+    ("names roots variables met cells owned tables prints keyed opaque modules late carried carried_names"):gmatch "%S+"
   do
     self[key] = {}
   end
   return self
 end
 
----The bytes of an FFI array or struct.
+---@param module string
+---@return string
+function baseline.module_label(module) return ('module "%s"'):format(module) end
+
+---The bytes of an FFI array or struct, or of a string buffer. A ctype, like a boxed integer, gives a number.
 ---@param value any
 ---@return string?
 function baseline.bytes_of(value)
-  local size = not tostring(ffi.typeof(value)):find "[&*(]" and ffi.sizeof(value)
+  if type(value) ~= "cdata" then return getmetatable(value) == "buffer" and tostring(value) or nil end
+  local size = not (tonumber(value) or tostring(ffi.typeof(value)):find "[&*(]") and ffi.sizeof(value)
   return size and ffi.string(ffi.cast("const char *", tonumber(("%p"):format(value)) or 0), size) or nil
 end
 
@@ -87,9 +93,8 @@ local function own(self, name)
   if type(value) == "table" then
     name.copy, name.meta, name.place = tables.raw_copy(value), debug.getmetatable(value), #self.owned + 1
     self.owned[name.place], self.tables[name.place], self.prints[name.place] = name, value, core.fingerprint(value)
-  elseif type(value) ~= "userdata" then
-    name.bytes = type(value) == "cdata" and baseline.bytes_of(value) or nil
-    self.opaque[#self.opaque + 1] = name
+  else
+    name.bytes, self.opaque[#self.opaque + 1] = baseline.bytes_of(value), name
   end
 end
 
@@ -162,6 +167,8 @@ local function expand_function(walk, from)
   end
   for _, module in ipairs(modules) do
     self.modules[module] = true
+    local root = self.roots["script\0" .. baseline.module_label(module)]
+    if root then meet(walk, root.value, true, root.group, root) end
   end
 end
 

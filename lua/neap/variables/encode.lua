@@ -342,6 +342,10 @@ function encode.state(base, objects, mode)
     if name.held ~= nil then assigned[name] = true end
     if name.copy then changed[name] = tables.raw_copy(name.value) end
   end
+  -- A load runs these modules as it meets their names, and then finds what is theirs.
+  for _, name in ipairs(mode == "hash" and {} or base.late) do
+    define_name(self, name)
+  end
   put_objects(self, objects)
   put_variables(self, assigned)
   put_changes(self, changed)
@@ -351,7 +355,8 @@ function encode.state(base, objects, mode)
   for _, line in ipairs(self.notes.lines) do
     put_plain(self, self.items, line, "string")
   end
-  return format.join(self.texts, { self.name_items, self.items }), self.notes.lines, self
+  local anchors = { tables = self.tables, unsaved = self.unsaved, names = self.names }
+  return format.join(self.texts, { self.name_items, self.items }), self.notes.lines, anchors
 end
 
 return encode

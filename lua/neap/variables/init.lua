@@ -5,6 +5,7 @@
 local adopt = require "neap.code.adopt"
 local baseline = require "neap.variables.baseline"
 local current = require "neap.code.current"
+local environment = require "neap.code.environment"
 local tables = require "neap.base.tables"
 
 ---@class neap.Variables
@@ -71,19 +72,39 @@ function variables.numbered(state, kind)
   return ("%s %d"):format(kind, all[group][kind])
 end
 
-local function extend(state)
-  local self, scope, roots = state.variables, state.scope, {}
-  local function add(label, value)
-    table.insert(roots, { group = "script", label = label, value = value, stage = STAGES.rest })
+local function last_root(label, value) return { group = "script", label = label, value = value, stage = STAGES.rest } end
+
+local function add_late_module(state, name)
+  local base, module, label = state.variables.baseline, state.scope.modules[name], baseline.module_label(name)
+  local roots = { last_root(label, module.value) }
+  for key, value in pairs(module.defined) do
+    roots[#roots + 1] = last_root(("%s, global %s"):format(label, key), value)
   end
+  baseline.extend(base, roots, state.hosts or {})
+  table.insert(base.late, base.roots["script\0" .. label])
+end
+
+---Takes all that there is now as declared.
+---@param state neap.State
+function variables.take_baseline(state)
+  local self, scope, roots, late = state.variables, state.scope, {}, {}
   for _, root in pairs(self.roots) do
     roots[#roots + 1] = root
   end
-  if scope then add("globals", scope.globals) end
+  roots[#roots + 1] = scope and last_root("globals", scope.globals)
   for name, module in pairs(scope and scope.modules or {}) do
-    if module.value ~= nil then add(('module "%s"'):format(name), module.value) end
+    if module.late then
+      late[#late + 1] = name
+    elseif module.value ~= nil then
+      roots[#roots + 1] = last_root(baseline.module_label(name), module.value)
+    end
   end
+  self.baseline = baseline.new()
   baseline.extend(self.baseline, roots, state.hosts or {})
+  table.sort(late, function(a, b) return state.scope.modules[a].late < state.scope.modules[b].late end)
+  for _, name in ipairs(late) do
+    add_late_module(state, name)
+  end
 end
 
 ---Gives names to the host's things that its own systems reach, such as the classes of objects.
@@ -98,10 +119,21 @@ function variables.name_hosts(state)
   if roots[1] then baseline.extend(self.baseline, roots, state.hosts or {}) end
 end
 
----For `on_module`. One that is loaded while the world runs joins the baseline at once.
+local late_count = 0
+
+---For `on_module`. One that is loaded while the world runs joins the baseline at once, and takes up what was carried.
 ---@param state neap.State
-function variables.note_module(state)
-  if state.variables.depth == 0 then extend(state) end
+---@param name string
+function variables.note_module(state, name)
+  local self = state.variables
+  if self.depth > 0 then return end
+  late_count = late_count + 1
+  state.scope.modules[name].late = late_count
+  if self.baseline.carried[1] and not self.loading then
+    require("neap.variables.transfer").around(state, function() add_late_module(state, name) end)
+  else
+    add_late_module(state, name)
+  end
 end
 
 ---Forgets a pack's functions. Its variables are carried once the baseline is next taken.
@@ -115,19 +147,15 @@ function variables.forget_pack(state, pack)
   self.counts[group] = nil
 end
 
-local function take_baseline(state)
-  state.variables.baseline = baseline.new()
-  extend(state)
-end
-
 local function finish(state, self, ok, ...)
   self.depth = self.depth - 1
+  if state.scope then environment.publish_methods(state.scope.globals) end
   if self.depth == 0 and state.handle and not self.is_suspended then
     -- Until something has changed, all that there is counts as declared.
     if self.is_dirty then
-      require("neap.variables.transfer").around(state, take_baseline)
+      require("neap.variables.transfer").around(state, variables.take_baseline)
     else
-      take_baseline(state)
+      variables.take_baseline(state)
     end
   end
   if not ok then error(..., 0) end

@@ -19,11 +19,12 @@ local unsaved = require "neap.variables.unsaved"
 
 ---@class neap.SavedTable
 ---@field live table?
+---@field first table? what `live` was when the image was first put in place
 ---@field is_pinned boolean? it keeps `live` however often the image is put in place
 
 local restore = {}
 
-local PLAIN, MOST_LINES = tables.PLAIN, 50
+local PLAIN, NONE, MOST_LINES = tables.PLAIN, {}, 50
 
 -- ---- Names ----
 
@@ -151,7 +152,7 @@ local function value_of(self, saved, now, declared, is_variable)
     if saved.is_transient and is_new and marks.is_transient(now) then
       saved.live = now
     else
-      saved.live, self.queue[#self.queue + 1], self.replaced[saved] = {}, saved, is_new and now or nil
+      saved.live, self.queue[#self.queue + 1], self.replaced[saved] = saved.first or {}, saved, is_new and now or nil
     end
   end
   return saved.live
@@ -187,13 +188,17 @@ local function put_entries(map, saved, keys, values, meta)
 end
 
 local function fill(self, saved)
-  local keys, values, meta = entries_of(self, saved, saved.is_pinned and saved.live or self.replaced[saved])
-  if saved.is_transient then marks.put("transient", saved.live) end
-  if saved.is_pinned and not saved.is_transient then tables.clear(saved.live) end
-  for key, value in next, self.again and self.replaced[saved] or {} do
-    if self.stays(value) then rawset(saved.live, key, value) end
+  local live = saved.live
+  local now = self.replaced[saved] or live
+  local keys, values, meta = entries_of(self, saved, now)
+  if saved.is_transient then marks.put("transient", live) end
+  for key, value in next, saved.is_transient and NONE or live do
+    if not self.stays(value) then rawset(live, key, nil) end
   end
-  put_entries(saved.live, saved, keys, values, meta)
+  for key, value in next, self.again and now or NONE do
+    if self.stays(value) then rawset(live, key, value) end
+  end
+  put_entries(live, saved, keys, values, meta)
 end
 
 -- ---- Variables ----
@@ -283,7 +288,7 @@ function restore.put(base, image, options)
     name.is_carried = nil
   end
   for _, saved in ipairs(image.tables) do
-    saved.live = saved.is_pinned and saved.live or nil
+    saved.first, saved.live = saved.live, saved.is_pinned and saved.live or nil
     if saved.live then table.insert(self.queue, saved) end
   end
   for i = 1, #image.objects.keys do

@@ -1,4 +1,5 @@
 -- Moving a script's variables and a world's objects: into saves and hashes, out of saves, and to new code.
+local baseline = require "neap.variables.baseline"
 local current = require "neap.code.current"
 local decode = require "neap.variables.decode"
 local encode = require "neap.variables.encode"
@@ -15,6 +16,10 @@ local C = require("neap.base.native").C
 ---@field loading neap.Image? between a load's checks and its end
 ---@field handles string? for the core, likewise
 ---@field report string[]? of the last save or load
+---@field anchored neap.Anchored? of the snapshot that is being taken or restored
+
+---With these, a snapshot puts the very same tables and closures back in the world that it was taken of.
+---@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors }
 
 local transfer = {}
 
@@ -34,9 +39,16 @@ function transfer.write(state, pointer, count, hashing)
     return fields[uses[i - 1].handle] or "an object in an event or a command"
   end
   if count > 0 then variables.name_hosts(state) end
-  local bytes, notes = encode.state(state.variables.baseline, list, hashing and "hash" or "save")
-  if not hashing then state.variables.report = notes end
+  local self = state.variables
+  local bytes, notes, anchors = encode.state(self.baseline, list, hashing and "hash" or "save")
+  if not hashing then
+    self.report, self.anchored = notes, { baseline = self.baseline, anchors = anchors }
+  end
   return bytes
+end
+
+local function anchors_of(self)
+  return self.anchored and self.anchored.baseline == self.baseline and self.anchored.anchors or nil
 end
 
 local function check_seed(state, seed)
@@ -60,17 +72,36 @@ function transfer.read(state, data, size, seed, most_objects)
     last = math.max(last, key)
   end
   if last > most_objects then format.damaged "an object has no place" end
-  check_seed(state, seed)
   if image.names[1] then variables.name_hosts(state) end
   local function load_module(name) current.call(state, {}, modules.require, modules.scope_of(state), name) end
-  restore.match(self.baseline, image, nil, load_module)
+  self.loading = image
+  restore.match(self.baseline, image, anchors_of(self), load_module)
+  check_seed(state, seed)
   local values, handles = restore.objects(image), ffi.new("uint32_t[?]", last)
   if last > 0 then state.objects = state.objects or objects.new() end
   for i, key in ipairs(image.objects.keys) do
     handles[key - 1] = objects.handle(state.objects, values[i])
   end
-  self.loading, self.handles = image, ffi.string(handles, last * 4)
+  self.handles = ffi.string(handles, last * 4)
   return self.handles
+end
+
+---A module that had yet to be required when the image was made will run again.
+local function unload_later_modules(state, image, anchors)
+  local self, wanted, has_any = state.variables, {}, false
+  for _, name in ipairs(self.baseline.late[1] and image.names or {}) do
+    if name.kind == "root" then wanted[name.key] = true end
+  end
+  for name, module in pairs(self.baseline.late[1] and state.scope.modules or {}) do
+    if module.late and not wanted[baseline.module_label(name)] then
+      state.scope.modules[name], has_any = nil, true
+    end
+  end
+  if not has_any then return end
+  restore.put(self.baseline, decode.blank(), {})
+  variables.take_baseline(state)
+  variables.name_hosts(state)
+  restore.match(self.baseline, image, anchors)
 end
 
 ---@param state neap.State
@@ -78,7 +109,9 @@ end
 function transfer.place(state, again)
   local self = state.variables
   if self.loading then
-    self.report = restore.put(self.baseline, self.loading, { again = again })
+    local anchors = anchors_of(self)
+    if not again then unload_later_modules(state, self.loading, anchors) end
+    self.report = restore.put(self.baseline, self.loading, { again = again, anchors = anchors, keeps_code = true })
     for _, line in ipairs(self.loading.notes) do
       table.insert(self.report, line)
     end
@@ -99,11 +132,12 @@ function transfer.settle(state) objects.copy_templates(state) end
 ---Ends a save or a load.
 ---@param state neap.State
 ---@return string[] report
+---@return neap.Anchored? anchored of a save
 function transfer.finish(state)
   local self = state.variables
-  local report = self.report or {}
-  self.loading, self.handles, self.report = nil, nil, nil
-  return report
+  local report, anchored = self.report or {}, self.anchored
+  self.loading, self.handles, self.report, self.anchored = nil, nil, nil, nil
+  return report, anchored
 end
 
 -- ---- Within one Lua state ----
@@ -146,7 +180,7 @@ function transfer.give(state, held, is_same_code)
 end
 
 ---Calls a function that takes a new baseline, with the variables as they were declared meanwhile. What was carried for
----a pack that has now been declared goes to it.
+---a pack or a module that has now been loaded goes to it.
 ---@param state neap.State
 ---@param take_baseline fun(state: neap.State)
 function transfer.around(state, take_baseline)

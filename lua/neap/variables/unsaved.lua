@@ -58,12 +58,12 @@ function unsaved.note(notes, owner, value, show, place)
 end
 
 local function has_changed(name)
-  if type(name.value) == "cdata" then return name.bytes ~= baseline.bytes_of(name.value) end
   local thread = thread_of(name.value)
+  if type(thread) ~= "thread" then return name.bytes ~= baseline.bytes_of(name.value) end
   return coroutine.status(thread) ~= "suspended" or debug.getinfo(thread, 0, "l") ~= nil
 end
 
----Notes each coroutine and FFI array that declaring made, and that has changed inside.
+---Notes each coroutine, buffer and FFI array that declaring made, and that has changed inside.
 ---@param notes neap.Notes
 ---@param base neap.Baseline
 function unsaved.note_changed(notes, base)
@@ -72,44 +72,68 @@ function unsaved.note_changed(notes, base)
   end
 end
 
----A function that finds the first thing in an object, at any depth, that can't be saved. It gives that in a list.
+local function each_member(map, visit)
+  for key, value in next, map do
+    visit(key, map)
+    visit(value, map)
+  end
+  local meta = debug.getmetatable(map)
+  if not marks.engine[meta] then visit(meta, map) end
+end
+
+---Passes the verdicts of the `spoilt` tables on to those of `maps` that lead to them.
+local function spread(verdicts, maps, spoilt)
+  local holders = {}
+  local function note(value, holder)
+    if type(value) ~= "table" then return end
+    holders[value] = holders[value] or {}
+    table.insert(holders[value], holder)
+  end
+  for _, map in ipairs(maps) do
+    each_member(map, note)
+  end
+  for _, map in ipairs(spoilt) do
+    for _, holder in ipairs(holders[map] or {}) do
+      if not verdicts[holder] then
+        verdicts[holder], spoilt[#spoilt + 1] = verdicts[map], holder
+      end
+    end
+  end
+end
+
+---A function that finds a thing in an object, at any depth, that can't be saved. It gives that in a list. All its calls
+---together search each table once.
 ---@param base neap.Baseline
 ---@return fun(root: any): table|false
 function unsaved.finder(base)
-  local function is_named(value)
-    return (base.names[value] or base.carried_names[value] or library.names[value]) and unsaved.may_name(value)
+  -- For each table that has been met: false if it is plain, and what it leads to if not.
+  local verdicts, queue, spoilt = {}, {}, {}
+  local function judge(value)
+    if PLAIN[type(value)] then return false end
+    if verdicts[value] ~= nil then return verdicts[value] end
+    local is_named = base.names[value] or base.carried_names[value] or library.names[value]
+    if is_named and unsaved.may_name(value) then return false end
+    if not unsaved.is_data(value) then return { value } end
+    if not marks.is_transient(value) then
+      verdicts[value], queue[#queue + 1] = false, value
+    end
+    return false
   end
-  -- For each table: false if it is plain, what it leads to if not, and during a search the table that led to it.
-  local verdicts, finders, queue = {}, {}, {}
-  local count, found, finder
   local function look(value, holder)
-    if found or PLAIN[type(value)] or finders[value] or verdicts[value] == false or is_named(value) then return end
-    found, finder = verdicts[value] or not unsaved.is_data(value) and { value }, holder
-    if found or marks.is_transient(value) then return end
-    count = count + 1
-    queue[count], finders[value] = value, holder
+    local found = judge(value)
+    if found and not verdicts[holder] then
+      verdicts[holder], spoilt[#spoilt + 1] = found, holder
+    end
   end
   return function(root)
-    count, found = 0, false
-    look(root, true)
-    local done = 0
-    while done < count and not found do
-      done = done + 1
-      local map, meta = queue[done], debug.getmetatable(queue[done])
-      for key, value in next, map do
-        look(key, map)
-        look(value, map)
-      end
-      if not marks.engine[meta] then look(meta, map) end
+    local found = judge(root)
+    if not queue[1] then return found end
+    for _, map in ipairs(queue) do
+      each_member(map, look)
     end
-    while found and finder ~= true do
-      verdicts[finder], finder = found, finders[finder]
-    end
-    for i = 1, count do
-      finders[queue[i]] = nil
-      if not found then verdicts[queue[i]] = false end
-    end
-    return found
+    if spoilt[1] then spread(verdicts, queue, spoilt) end
+    queue, spoilt = {}, {}
+    return verdicts[root]
   end
 end
 

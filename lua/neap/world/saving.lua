@@ -78,7 +78,7 @@ function World:save(path)
   local state = started(self, "save")
   local problem = core.save(state.link, state.dispatch, path)
   if problem then errors.fail("%s", problem) end
-  return take_report(state)
+  return (take_report(state))
 end
 
 ---Puts a save's state in place of the world's. The pending setups never run.
@@ -86,6 +86,7 @@ end
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:load(path)
   local state = states.idle(self, "load")
+  state.variables.anchored = nil
   return finish_load(self, state, core.load(state.link, state.dispatch, checked_path(path)))
 end
 
@@ -97,8 +98,9 @@ function World:snapshot(reused)
   local holder = reused ~= nil and holder_of(reused, "snapshot") or ffi.gc(ffi.new "neap_snapshot *[1]", release)
   local problem = core.snapshot(state.link, state.dispatch, holder)
   if problem then errors.fail("%s", problem) end
-  local snapshot = reused or marks.put("engine", {})
+  local snapshot = reused or marks.put("engine", setmetatable({}, {}))
   held[snapshot] = holder
+  getmetatable(snapshot).anchored = select(2, take_report(state))
   snapshot.tick, snapshot.size = self.tick, tonumber(C.neap_snapshot_size(holder[0])) --[[@as integer]]
   -- The collector can't see how much a snapshot holds.
   if not reused then collectgarbage("step", snapshot.size / 1024) end
@@ -110,7 +112,9 @@ end
 ---@return string[] report
 function World:restore(snapshot)
   local state = states.idle(self, "restore")
-  return finish_load(self, state, core.restore(state.link, state.dispatch, holder_of(snapshot, "restore")))
+  local holder = holder_of(snapshot, "restore")
+  state.variables.anchored = getmetatable(snapshot).anchored
+  return finish_load(self, state, core.restore(state.link, state.dispatch, holder))
 end
 
 ---Has a function run after each load and restore: the place to rebuild what a save leaves out.
