@@ -102,6 +102,95 @@ describe("a script's variables", function()
     assert.equal(straight:hash(), world:hash())
   end)
 
+  it("keep a weak table's entries for what else they keep, and a function's own environment", function()
+    local declare = [[local side, units = setmetatable({}, { __mode = "k" }), {}
+      local count = setfenv(loadstring "n = n + 1 return n", { n = 0 })]]
+    local body =
+      script(declare, "units[1] = units[1] or {} side[units[1]], side[{}] = { count() }, 0", "side[units[1]][1]")
+    local world, report, straight = resumed(body, 3)
+    assert.same({ {}, 3, straight:hash() }, { report, shown(world), world:hash() })
+    world:step()
+    assert.equal(4, shown(world))
+  end)
+
+  it("follow an entry of a declared list to its new place, and keep a list that has grown whole", function()
+    local function version(kinds, bag)
+      local declare = ("local kinds, bag, foe = %s, %s"):format(kinds, bag)
+      return script(declare, [[foe, bag[#bag + 1] = kinds[2], "gem"]], [[#bag + foe.hp]])
+    end
+    local before = version([[{ { name = "rat", hp = 10 }, { name = "orc", hp = 20 } }]], [[{ "rope", "torch" }]])
+    local moved = [[{ { name = "bat", hp = 0 }, { name = "rat", hp = 10 }, { name = "orc", hp = 30 } }]]
+    for _, bag in ipairs { [[{ "rope" }]], [[{ "rope", "torch", "map", "key" }]] } do
+      local world, report = resumed(before, 1, version(moved, bag))
+      assert.same({ {}, 33 }, { report, shown(world) })
+    end
+    local _, report = resumed(before, 1, version([[{ {}, { name = "imp", hp = 1 } }]], "{}"))
+    assert.same(
+      { [[altered: what referred to kinds[2], with name = "orc", refers to what is now in its place]] },
+      report
+    )
+  end)
+
+  it("go back to the very tables and closures in a restore of the same world", function()
+    local timers
+    local body = script("local timers", "timers = timers or { function() return 7 end }", "timers[1]()")
+    local world = declared(function(w)
+      w:resource("Input", { keys = "object" })
+      body(w)
+      w:system { name = "host", write = { "Input" }, run = function(ctx) timers = ctx.res.Input.keys end }
+    end)
+    local keys = { left = false }
+    world.res.Input.keys = keys
+    local early = world:snapshot()
+    world:step()
+    local late = world:snapshot()
+    world:restore(early)
+    world:restore(late)
+    world:step()
+    assert.is_true(timers == keys and shown(world) == 7)
+  end)
+
+  it("are the very tables that an observer's enter took during the load", function()
+    local function body(world)
+      local teams
+      world:component("Link", { team = "object" }, { transient = true })
+      world:setup(function() teams = { { score = 0 } } end)
+      world:setup(function() world:spawn { Link = {} } end)
+      world:observe { name = "o", write = { "Link" }, enter = function(e) e.Link.team = teams[1] end }
+      world:system { name = "s", read = { "Link" }, each = function(e) e.Link.team.score = e.Link.team.score + 1 end }
+      world:metric("shown", function() return teams[1].score end)
+    end
+    local world = resumed(body, 2)
+    world:step(2)
+    assert.equal(4, shown(world))
+  end)
+
+  it("of a module that a body first requires are resumed, and start afresh in a restore from before", function()
+    local folder = support.folder()
+    write(folder .. "/late_ids.lua", "local n = math.random(100) function bump() n = n + 1 return n end")
+    local path = write(folder .. "/s.lua", source("local last", [[require "late_ids" last = bump()]], "last"))
+    local straight, world = support.world(), support.world()
+    straight:reload(path)
+    world:reload(path)
+    local start = straight:snapshot()
+    straight:step(2)
+    assert.same({}, world:load((saved(straight))))
+    straight:restore(start)
+    straight:step(4)
+    world:step(2)
+    assert.same({ shown(straight), straight:hash() }, { shown(world), world:hash() })
+  end)
+
+  it("name a buffer and an iterator that have moved on, and not a ctype", function()
+    local declare = [[local Row, log = require("ffi").typeof "double[?]", require("string.buffer").new()
+      local words = ("a b c"):gmatch "%a"]]
+    local _, report = resumed(script(declare, "log:put(words(), Row(1)[0])"), 1)
+    assert.same(
+      { "not saved: log, which holds a userdata", "not saved: words, which holds an iterator or another C function" },
+      report
+    )
+  end)
+
   it("take an edited constant, beside the entries that changed", function()
     local function version(speed)
       return script(
@@ -227,7 +316,8 @@ describe("a script's variables", function()
     table.sort(notes)
     assert.same({
       "not saved: ai, which holds a coroutine",
-      "not saved: f, which holds a function that declaring did not make",
+      "not saved: f, which holds a function that declaring did not make (s.lua:5); make it once, and keep its data"
+        .. " beside it",
       "not saved: grid, which holds FFI data",
       "not saved: state.log, which holds a userdata",
     }, notes)

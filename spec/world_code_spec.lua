@@ -175,6 +175,38 @@ describe("world code", function()
       assert.same({ { "b", "d", "f" }, { "b", "c", "f" }, { "b", "f" } }, seen)
     end)
 
+    it("follow a large table as keys come and go", function()
+      local sums = in_world(function()
+        local map, sums = {}, {}
+        for turn = 1, 6 do
+          for i = turn * 100, turn * 100 + 199 do
+            map[i * 3] = i % 7 ~= turn or nil
+          end
+          for _ = 1, 2 do
+            local last, count, expected = 0, 0, 0
+            for key in pairs(map) do
+              last, count = assert(key > last) and key, count + 1
+            end
+            for i = 1, 800 do
+              expected = expected + (map[i * 3] and 1 or 0)
+            end
+            sums[#sums + 1] = count - expected
+          end
+        end
+        return table.concat(sums)
+      end)
+      assert.equal(("0"):rep(12), sums)
+    end)
+
+    it("give an iterator that may be called as next is", function()
+      local function body()
+        local map = { b = 2, a = 1, c = 3 }
+        local iterate, state = pairs(map)
+        return iterate(map), iterate(state, "b"), (iterate(state))
+      end
+      assert.same({ "a", "c", "a" }, { in_world(body) })
+    end)
+
     it("look at no more than one key to tell whether a table is empty", function()
       local calls, large = 0, {}
       for i = 1, 1000 do

@@ -43,6 +43,21 @@ static int fingerprint(lua_State *lua) {
     return 1;
 }
 
+/* Of the keys alone, in any order. A nil has all its bits set, and a key follows its value. */
+static int key_fingerprint(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    const table_header *table = lua_topointer(lua, 1);
+    const uint64_t *array = table->array;
+    const uint64_t *node = table->nodes;
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < table->array_size; i++)
+        sum += array[i] == UINT64_MAX ? 0 : neap_mix(~(uint64_t)i);
+    for (size_t i = 0; i <= table->node_mask; i++, node += NODE_BYTES / VALUE_BYTES)
+        sum += neap_mix(node[1] + 1) * (node[0] != UINT64_MAX);
+    lua_pushnumber(lua, (double)(sum >> 11));
+    return 1;
+}
+
 /* changed(tables, fingerprints) lists the places at which they don't match, or returns nothing. */
 static int changed(lua_State *lua) {
     const int count = (int)lua_objlen(lua, 1);
@@ -69,6 +84,8 @@ void module_add_tables(lua_State *lua) {
     lua_pop(lua, 1);
     lua_pushcfunction(lua, fingerprint);
     lua_setfield(lua, -2, "fingerprint");
+    lua_pushcfunction(lua, key_fingerprint);
+    lua_setfield(lua, -2, "key_fingerprint");
     lua_pushcfunction(lua, changed);
     lua_setfield(lua, -2, "changed");
 }

@@ -44,6 +44,17 @@ function tables.raw_copy(map)
   return copy
 end
 
+---How far a list goes before its first hole. Unlike `#`, that doesn't depend on how the table grew.
+---@param map table
+---@return integer
+function tables.length(map)
+  local length = 0
+  while not rawequal(rawget(map, length + 1), nil) do
+    length = length + 1
+  end
+  return length
+end
+
 ---@param map table
 function tables.clear(map)
   for key in next, map do

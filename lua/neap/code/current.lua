@@ -38,7 +38,9 @@ function current.call(state, how, body, ...)
   local outer, stream = current.state, state.stream
   order.forget()
   current.state = state
-  if how.stream then state.stream = { name = how.stream, draws = 0, declares = how.declares, run = state.running } end
+  if how.stream then
+    state.stream = { name = how.stream, draws = 0, declares = how.declares, run = state.running or false }
+  end
   if not how.deadlines or state.running then return finish(state, outer, stream, pcall(body, ...)) end
   return finish(state, outer, stream, within(state.link, state.dispatch, how.deadlines, body, ...))
 end
@@ -56,7 +58,7 @@ local floor, stock_random, stock_seed = math.floor, math.random, math.randomseed
 
 local function draw(state)
   local stream = state.stream
-  if not stream or stream.run ~= state.running then return (C.neap_bridge_random(state.bridge)) end
+  if not stream or stream.run ~= (state.running or false) then return (C.neap_bridge_random(state.bridge)) end
   stream.draws, state.drew_declaring = stream.draws + 1, state.drew_declaring or stream.declares
   return (C.neap_bridge_stream_random(state.bridge, stream.name, stream.draws))
 end

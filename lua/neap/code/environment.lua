@@ -16,7 +16,7 @@ local function publish(copy, key, value)
   if not library.values["string." .. tostring(key)] then rawset(string, key, value) end
 end
 
-local STRING_COPY = { __newindex = publish }
+local STRING_COPY = { __index = string, __newindex = publish }
 
 ---Brings the methods of strings up to date with those that were assigned again, which no metamethod sees.
 ---@param globals table
@@ -34,7 +34,8 @@ local function copy_library(globals)
   for _, owner in ipairs(library.TABLES) do
     local copy = tables.shallow(library.values[owner])
     for name in pairs(copy) do
-      copy[name] = library.OWN[owner .. "." .. name] or copy[name]
+      local is_added = owner == "string" and not library.values["string." .. tostring(name)]
+      copy[name] = not is_added and (library.OWN[owner .. "." .. name] or copy[name]) or nil
     end
     globals[owner], library.names[copy] = copy, owner
   end

@@ -5,6 +5,8 @@ local adopt = require "neap.code.adopt"
 local current = require "neap.code.current"
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
+local library = require "neap.code.library"
+local reach = require "neap.code.reach"
 local stamps = require "neap.base.stamps"
 local tables = require "neap.base.tables"
 
@@ -20,6 +22,7 @@ local tables = require "neap.base.tables"
 ---@field globals table
 ---@field modules table<string, neap.Module>
 ---@field home (fun(): string)? the script's folder
+---@field found table<string, any>? package.loaded as a script that is loading found it; the rest is its own doing
 ---@field running neap.Module? what is running, while a script loads
 
 ---@class neap.State
@@ -67,10 +70,9 @@ function modules.find_beside(scope, name)
   return nil, tried
 end
 
-local function run(scope, state, name, path, folder)
-  local chunk, text = modules.compile(scope, path)
+local function run(scope, state, name, chunk, module)
   local outer = scope.running
-  local module = { folder = folder, texts = { [files.absolute(path)] = text }, needs = outer and {}, defined = {} }
+  module.needs, module.defined = outer and {}, {}
   local before = tables.raw_copy(scope.globals)
   scope.modules[name], scope.running, package.loaded[name] = module, outer and module, nil
   local ok, result = pcall(current.call, state, { stream = "module " .. name, declares = true }, chunk, name)
@@ -88,6 +90,20 @@ local function run(scope, state, name, path, folder)
   package.loaded[name], modules.published[name] = module.value, module.value
   if state.on_module then state.on_module(state, name) end
   return module.value
+end
+
+---Takes for a module what a script that is loading has put in package.loaded by itself, as a bundle does.
+---@param scope neap.Scope
+---@param state neap.State
+---@param name any
+---@return boolean
+function modules.claim(scope, state, name)
+  local value = package.loaded[name]
+  if not scope.found or type(name) ~= "string" or modules.is_own(name) then return false end
+  if rawequal(scope.found[name], value) or rawequal(modules.published[name], value) then return false end
+  if type(value) ~= "table" or (state.hosts or {})[value] or not reach.is_data(value) then return false end
+  scope.modules[name], modules.published[name] = { value = value, texts = {}, defined = {} }, value
+  return true
 end
 
 local function from_host(state, name, tried)
@@ -113,12 +129,19 @@ function modules.require(scope, name)
     error(("loop or previous error loading module '%s'"):format(name), 2)
   end
   local is_hosts = loaded ~= nil and not rawequal(loaded, modules.published[name])
-  if is_hosts or package.preload[name] then return (adopt.hosts(not module and state, require(name))) end
+  if is_hosts and modules.claim(scope, state, name) then return loaded end
+  local preload = not is_hosts and package.preload[name]
+  local is_own = type(preload) == "function" and reach.is_open(preload) and library.names[getfenv(preload)]
+  is_own = is_own and getfenv(preload) ~= _G
+  if is_hosts or preload and not is_own then return (adopt.hosts(not module and state, require(name))) end
   if module and loaded ~= nil then return module.value end
+  if preload then return (run(scope, state, name, preload, { texts = {} })) end
   local beside, tried = modules.find_beside(scope, name)
   local path = beside or package.searchpath(name, package.path)
   if not path then return (from_host(state, name, tried)) end
-  return (run(scope, state, name, path, beside and files.absolute(scope.home())))
+  local chunk, text = modules.compile(scope, path)
+  module = { folder = beside and files.absolute(scope.home()), texts = { [files.absolute(path)] = text } }
+  return (run(scope, state, name, chunk, module))
 end
 
 ---@return neap.Scope

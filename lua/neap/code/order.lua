@@ -3,6 +3,7 @@
 -- Sorting is the cost, so each table's sorted keys are cached. A cached list is used only after a check that it holds
 -- exactly the table's keys, so nothing depends on what is cached.
 local handles = require "neap.data.handles"
+local key_fingerprint = require("neap.base.native").core.key_fingerprint
 
 local order = {}
 
@@ -28,26 +29,48 @@ local function sort_keys(keys)
   sort(keys, not is_simple and precedes or nil)
 end
 
+-- For a list of keys that has been updated before, the same as a set.
+local sets = setmetatable({}, { __mode = "k" })
+
+local function place_among(keys, key, low, high)
+  while low < high do
+    local middle = math.ceil((low + high) / 2)
+    if precedes(key, keys[middle]) then
+      high = middle - 1
+    else
+      low = middle
+    end
+  end
+  return low
+end
+
 ---The keys of `map`, given those that it had before. Only the new ones are sorted.
 local function update(map, old)
-  local kept, known, new = {}, {}, {}
+  local kept, count, known, new = {}, 0, sets[old] or {}, {}
   for i = 1, #old do
-    if rawget(map, old[i]) ~= nil then
-      kept[#kept + 1], known[old[i]] = old[i], true
+    local key = old[i]
+    if rawget(map, key) == nil then
+      known[key] = nil
+    else
+      count = count + 1
+      kept[count], known[key] = key, true
     end
   end
   for key in next, map do
     if not known[key] then new[#new + 1] = key end
   end
   sort_keys(new)
-  local keys, i, j = {}, 1, 1
-  for at = 1, #kept + #new do
-    if j > #new or i <= #kept and precedes(kept[i], new[j]) then
-      keys[at], i = kept[i], i + 1
-    else
-      keys[at], j = new[j], j + 1
+  if count == 0 then return new end
+  local keys, done = {}, 0
+  for j = 1, #new + 1 do
+    local last = j > #new and count or place_among(kept, new[j], done, count)
+    for i = done + 1, last do
+      keys[i + j - 1] = kept[i]
     end
+    keys[last + j], done = new[j], last
+    if j <= #new then known[new[j]] = true end
   end
+  sets[old], sets[keys] = nil, known
   return keys
 end
 
@@ -62,6 +85,8 @@ end
 -- By the table; and by its first key, for tables that are made again and again with the same keys.
 local by_table = setmetatable({}, { __mode = "kv" })
 local by_first_key = setmetatable({}, { __mode = "kv" })
+-- For each long list, the fingerprint of its keys, which is quicker to check.
+local prints = setmetatable({}, { __mode = "k" })
 local NONE, FEW = {}, 64
 
 ---A table's keys in order. The list must not be changed.
@@ -70,6 +95,9 @@ local NONE, FEW = {}, 64
 ---@return any[]? keys nil if they are 1 to `count`
 ---@return integer count
 local function keys_of(map, once)
+  local known = by_table[map]
+  local print = known and #known > FEW and key_fingerprint(map)
+  if print and prints[known] == print then return known, #known end
   local count, is_list = 0, true
   for key in next, map do
     count = count + 1
@@ -78,12 +106,11 @@ local function keys_of(map, once)
   if is_list then return nil, count end
   local first = next(map) --[[@as any]]
   local keys = by_first_key[first]
-  if fits(keys, map, count) then return keys, count end
-  keys = by_table[map]
-  if fits(keys, map, count) then return keys, count end
-  keys = update(map, keys or NONE)
+  if count <= FEW and fits(keys, map, count) then return keys, count end
+  keys = fits(known, map, count) and known or update(map, known or NONE)
   by_first_key[first] = keys
   if not once or count > FEW then by_table[map] = keys end
+  if count > FEW then prints[keys] = print or key_fingerprint(map) end
   return keys, count
 end
 
@@ -143,27 +170,24 @@ local walks
 function order.forget() walks = nil end
 
 local function first_entry(map)
-  local least
-  for key in next, map do
-    if least == nil or precedes(key, least) then least = key end
-  end
+  local least = next(map)
   if least == nil then return nil end
+  for key in next, map do
+    local kind = type(key)
+    if kind == type(least) and (kind == "number" or kind == "string") then
+      if key < least then least = key end
+    elseif precedes(key, least) then
+      least = key
+    end
+  end
   return least, rawget(map, least)
 end
 
+local PLACES = setmetatable({}, { __index = function(_, place) return place end })
+
 local function start_walk(map, after)
   local keys, count = keys_of(map)
-  local low, high = 0, count
-  while low < high do
-    local middle, key = math.ceil((low + high) / 2), nil
-    if keys then key = keys[middle] end
-    if precedes(after, key == nil and middle or key) then
-      high = middle - 1
-    else
-      low = middle
-    end
-  end
-  return { map = map, keys = keys, count = count, at = low }
+  return { map = map, keys = keys, count = count, at = place_among(keys or PLACES, after, 0, count) }
 end
 
 ---@param map any

@@ -95,6 +95,7 @@ function reach.each_table(root, seen, visit)
       push(debug.getmetatable(value))
       visit(value)
     elseif not bytecode.of(value).is_rewritten then
+      seen[getfenv(value)] = true
       for _, upvalue in ipairs(reach.upvalues(value)) do
         push(upvalue.value)
       end

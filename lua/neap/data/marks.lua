@@ -22,12 +22,13 @@ function marks.put(kind, map)
   return map
 end
 
----A weak table counts too, as what it holds depends on the collector.
+---The `__mode` of a weak table.
 ---@param map table
----@return boolean
-function marks.is_transient(map)
+---@return string?
+function marks.weakness(map)
   local meta = debug.getmetatable(map)
-  return marks.transient[map] or meta ~= nil and rawget(meta, "__mode") ~= nil
+  local mode = meta and rawget(meta, "__mode")
+  return type(mode) == "string" and mode or nil
 end
 
 return marks

@@ -83,6 +83,9 @@ end
 local function run_script(state, path)
   local how = { stream = "file", declares = true, deadlines = state.deadlines or current.PATIENCE }
   local script = variables.declare(state, how, (modules.compile(state.scope, path)))
+  for name in pairs(package.loaded) do
+    modules.claim(state.scope, state, name)
+  end
   if type(script) == "function" then return script end
   local message = "%s: a script must return a function(world), not %s; end it with `return function(world) … end`"
   error(message:format(path, errors.show(script)), 0)
@@ -111,9 +114,9 @@ function sources.load(state, path, born, use)
     end
     scope.home, scope.modules = old_home or scope.home, records
   end
-  scope.running = { texts = {}, needs = {} }
+  scope.running, scope.found = { texts = {}, needs = {} }, tables.shallow(package.loaded)
   local ok, problem = pcall(function() use(run_script(state, path)) end)
-  scope.running = nil
+  scope.running, scope.found = nil, nil
   if not ok then undo() end
   if not ok then error(problem, 0) end
   for name in pairs(stale) do

@@ -3,11 +3,12 @@
 -- It is found by walking from the functions that the world was given. Each table, function and userdata gets a name.
 -- Those tables and variables that are the script's own are copied too, so that a change shows.
 local adopt = require "neap.code.adopt"
-local core = require("neap.base.native").core
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
+local native = require "neap.base.native"
 local order = require "neap.code.order"
 local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
@@ -22,7 +23,7 @@ local tables = require "neap.base.tables"
 ---@field unnamed table? its keys that are tables with no name; their entries are always saved
 ---@field fn function? a variable that can be assigned is an upvalue of this
 ---@field index integer?
----@field bytes string? of FFI data or a buffer
+---@field bytes string? see bytes_of
 
 ---@class neap.Root
 ---@field group string
@@ -40,7 +41,7 @@ local tables = require "neap.base.tables"
 ---@field owned neap.Name[] the script's own tables
 ---@field tables table[] their values
 ---@field prints number[] and a fingerprint of each when it last equalled its copy
----@field keyed neap.Name[] those that have `unnamed` keys
+---@field keyed neap.Name[] those that are always saved: the weak, and those with `unnamed` keys
 ---@field opaque neap.Name[] the script's coroutines, userdata and FFI data
 ---@field modules table<string, true> that its code requires by name
 ---@field late neap.Name[] the roots of the modules that were first required after declaring, in that order
@@ -52,7 +53,7 @@ local baseline = {}
 ---What can change a tick is walked first, then what only looks on, and last whatever else there is.
 baseline.STAGES = { acts = 1, watches = 2, rest = 3 }
 
-local PLAIN = tables.PLAIN
+local PLAIN, core = tables.PLAIN, native.core
 
 ---@return neap.Baseline
 function baseline.new()
@@ -69,11 +70,19 @@ end
 ---@return string
 function baseline.module_label(module) return ('module "%s"'):format(module) end
 
----The bytes of an FFI array or struct, or of a string buffer. A ctype, like a boxed integer, gives a number.
+local function upvalue_of(fn, index) return (select(2, debug.getupvalue(fn, index))) end
+
+---What shows a change inside an FFI array or struct, a string buffer, a file, or an iterator over a file or a string.
 ---@param value any
 ---@return string?
 function baseline.bytes_of(value)
-  if type(value) ~= "cdata" then return getmetatable(value) == "buffer" and tostring(value) or nil end
+  if type(value) == "function" then
+    local position = upvalue_of(value, 3)
+    return type(position) == "number" and ("%a"):format(position) or baseline.bytes_of(upvalue_of(value, 1))
+  end
+  if io.type(value) == "file" then return tostring(value ~= io.stdout and value ~= io.stderr and value:seek()) end
+  if type(value) ~= "cdata" then return getmetatable(value) == "buffer" and tostring(value) or io.type(value) end
+  -- A ctype, like a boxed integer, converts to a number.
   local size = not (tonumber(value) or tostring(ffi.typeof(value)):find "[&*(]") and ffi.sizeof(value)
   return size and ffi.string(ffi.cast("const char *", tonumber(("%p"):format(value)) or 0), size) or nil
 end
@@ -87,12 +96,19 @@ end
 ---@field deferred table<neap.Name, true> tables with keys that aren't plain
 ---@field root neap.Root
 ---@field groups table<neap.Name, string>
+---@field is_blind boolean? a system may reach variables unseen, through a coroutine or `_G`
+
+local function is_hashed(walk) return walk.is_blind or walk.root.stage ~= baseline.STAGES.watches end
 
 local function own(self, name)
   local value = name.value
   if type(value) == "table" then
     name.copy, name.meta, name.place = tables.raw_copy(value), debug.getmetatable(value), #self.owned + 1
     self.owned[name.place], self.tables[name.place], self.prints[name.place] = name, value, core.fingerprint(value)
+    -- What a weak table holds now depends on the collector, so none of it counts as declared.
+    if marks.weakness(value) then
+      name.copy, self.prints[name.place], self.keyed[#self.keyed + 1] = {}, -1, name
+    end
   else
     name.bytes, self.opaque[#self.opaque + 1] = baseline.bytes_of(value), name
   end
@@ -100,11 +116,9 @@ end
 
 local function can_own(walk, value)
   if walk.hosts[value] or walk.root.is_hosts then return false end
-  -- What coroutine.wrap gives is the only function with a state of its own.
-  if type(value) == "function" then
-    return not reach.is_open(value) and type((select(2, debug.getupvalue(value, 1)))) == "thread"
-  end
-  return type(value) ~= "table" or reach.is_data(value) and not (marks.constant[value] or marks.is_transient(value))
+  -- Only such as coroutine.wrap, io.lines and gmatch give have a state of their own.
+  if type(value) == "function" then return debug.getinfo(value, "S").what == "C" and upvalue_of(value, 1) ~= nil end
+  return type(value) ~= "table" or reach.is_data(value) and not (marks.constant[value] or marks.transient[value])
 end
 
 ---Gives a value the name, unless it has one. A table that only the host's things lead to is the host's.
@@ -116,9 +130,11 @@ local function meet(walk, value, is_owned, group, name)
   -- What the host has made since may not be there in another process.
   if walk.root.is_hosts and type(value) == "table" and not walk.hosts[value] then return end
   name = known or name
-  name.value, name.is_owned, name.is_hashed = value, is_owned, walk.root.stage ~= baseline.STAGES.watches
+  name.value, name.is_owned, name.is_hashed = value, is_owned, is_hashed(walk)
   walk.baseline.names[value], walk.groups[name] = name, group
   if is_owned then own(walk.baseline, name) end
+  local inner = type(value) == "function" and is_owned and upvalue_of(value, 1) or value
+  walk.is_blind = walk.is_blind or type(inner) == "thread" and name.is_hashed
   walk.queue[#walk.queue + 1] = name
 end
 
@@ -128,7 +144,7 @@ local function meet_variable(walk, from, key, value, is_owned)
   local namesakes = self.variables[group .. "\0" .. key] or {}
   self.variables[group .. "\0" .. key], namesakes[#namesakes + 1] = namesakes, name
   namesakes[1].is_unique = #namesakes == 1
-  name.is_hashed = walk.root.stage ~= baseline.STAGES.watches
+  name.is_hashed = is_hashed(walk)
   meet(walk, value, is_owned, group, name)
   return name
 end
@@ -137,9 +153,9 @@ local function meet_global(walk, from, key)
   local self, globals = walk.baseline, getfenv(from.value)
   local owner, id = self.names[globals], ("%p %s"):format(globals, key)
   if self.met[id] then return end
-  self.met[id] = true
+  self.met[id], walk.is_blind = true, walk.is_blind or (key == "_G" or key == "getfenv") and is_hashed(walk)
   if owner and owner.unhashed then
-    owner.unhashed[key] = walk.root.stage == baseline.STAGES.watches or nil
+    owner.unhashed[key] = not is_hashed(walk) or nil
     local value = rawget(globals, key)
     if value ~= nil then return meet(walk, value, true, owner.group, { kind = "key", parent = owner, key = key }) end
   end
@@ -162,6 +178,10 @@ local function expand_function(walk, from)
     end
   end
   local globals, modules = reach.globals(fn)
+  local environment = getfenv(fn)
+  if globals[1] and not (self.names[environment] or library.names[environment] or walk.hosts[environment]) then
+    meet_variable(walk, from, "_ENV", environment, true)
+  end
   for _, key in ipairs(globals) do
     meet_global(walk, from, key)
   end
@@ -174,7 +194,7 @@ end
 
 local function expand_table(walk, from)
   local map, group, leading = from.value, walk.groups[from], {}
-  if not reach.is_data(map) or marks.is_transient(map) then return end
+  if not reach.is_data(map) or marks.transient[map] or marks.weakness(map) then return end
   for key, value in next, map do
     if not PLAIN[type(key)] then
       walk.deferred[from] = true
@@ -272,6 +292,26 @@ function baseline.extend(self, roots, hosts)
   end
 end
 
+local LABELS = { "name", "id", "key" }
+
+---What tells a declared table from the others in its list, should that be edited: its label, or else its plain fields.
+---@param self neap.Baseline
+---@param value any
+---@return string|false
+function baseline.hint(self, value)
+  local name = type(value) == "table" and reach.is_data(value) and self.names[value]
+  if not name then return false end
+  local map, parts = name.copy or value, {}
+  for _, label in ipairs(LABELS) do
+    if type(rawget(map, label)) == "string" then return ("%s = %s"):format(label, errors.show(rawget(map, label))) end
+  end
+  for key, field in next, map do
+    if type(key) == "string" and PLAIN[type(field)] then parts[#parts + 1] = key .. "=" .. tostring(field) end
+  end
+  table.sort(parts)
+  return parts[1] ~= nil and native.digest(table.concat(parts, "\0")):sub(1, 8)
+end
+
 -- ---- Comparing ----
 
 ---The keys at which one of the script's own tables differs from its copy, as a set; nil if it is as it was.
@@ -302,12 +342,10 @@ function baseline.changes(self)
   local changed, assigned = {}, {}
   for _, place in ipairs(core.changed(self.tables, self.prints) or {}) do
     local name = self.owned[place]
-    if not marks.is_transient(name.value) then changed[name] = differences(self, name) end
+    if not marks.transient[name.value] then changed[name] = differences(self, name) end
   end
   for _, name in ipairs(self.cells) do
-    if not tables.is_identical(select(2, debug.getupvalue(name.fn, name.index)), name.value) then
-      assigned[name] = true
-    end
+    if not tables.is_identical(upvalue_of(name.fn, name.index), name.value) then assigned[name] = true end
   end
   return changed, assigned
 end

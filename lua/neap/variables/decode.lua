@@ -73,6 +73,9 @@ local function read_name(self)
   name.group, name.parent, name.key = is_start and owner or nil, not is_start and owner or nil, key
   if name.kind == "variable" then
     name.via, name.is_unique = take(self), take(self) == true
+  elseif name.kind == "key" then
+    name.hint = take(self)
+    if name.hint and type(name.hint) ~= "string" then damaged "a name makes no sense" end
   end
   local fine = is_start and type(owner) == "string" and type(key) == "string"
     or name.kind == "metatable" and is_name(owner) and key == nil

@@ -43,6 +43,8 @@ end
 ---@field owner neap.Name|integer the present ones
 ---@field owner_key any
 ---@field signatures table<table, string>[] for each depth
+---@field waiting neap.Waiting
+---@field weak neap.Waiting
 ---@field notes neap.Notes
 ---@field name_object fun(i: integer): string
 
@@ -82,6 +84,8 @@ local function define_name(self, name)
     -- Which system first leads to a variable is no part of the state.
     put_part(self.mode == "hash" and name.is_unique and "" or names.via(name))
     put_part(name.is_unique == true)
+  elseif name.kind == "key" and self.mode ~= "hash" then
+    put_part(name.hint or type(name.key) == "number" and baseline.hint(self.baseline, name.value))
   end
   self.name_count = self.name_count + 1
   self.numbers[name], self.names[self.name_count] = self.name_count, name.value
@@ -154,7 +158,7 @@ local function signature(self, value, depth)
   local name = name_of(self, value)
   if name then return "a" .. names.rank(name) end
   if self.numbers[value] then return ("b%012d"):format(self.numbers[value]) end
-  if depth == 0 or not unsaved.is_data(value) or marks.is_transient(value) then return "c" end
+  if depth == 0 or not unsaved.is_data(value) or marks.transient[value] or marks.weakness(value) then return "c" end
   local known = self.signatures[depth]
   if not known[value] then
     local parts = {}
@@ -182,20 +186,36 @@ end
 
 local function has_odd_keys(keys) return keys and not PLAIN[type(keys[#keys])] end
 
----A hash leaves out what can't be saved, so that it is the same after a load.
-local function put_entries(self, map, keys, count, is_change)
-  local length, is_hash = 0, self.mode == "hash"
-  while not is_change and length < count and (not keys or keys[length + 1] == length + 1) do
-    if is_hash and not can_save(self, rawget(map, length + 1)) then break end
-    length = length + 1
+---The keys of a weak table, without the entries that nothing else in the save keeps alive.
+local function lasting_keys(self, map, keys, count)
+  local mode, lasting = marks.weakness(map) or "", {}
+  local function lasts(value) return PLAIN[type(value)] or self.numbers[value] or name_of(self, value) end
+  for i = 1, count do
+    local key = i
+    if keys then key = keys[i] end
+    local value = rawget(map, key)
+    if value ~= nil and (lasts(key) or not mode:find "k") and (lasts(value) or not mode:find "v") then
+      lasting[#lasting + 1] = key
+    end
   end
+  return lasting, #lasting
+end
+
+---Writes the values from 1 to `length`, and then the entries from the `first` of the keys. A hash leaves out what can't
+---be saved, so that it is the same after a load.
+local function put_entries(self, map, length, keys, first, last)
+  local is_hash, is_change = self.mode == "hash", self.owner_key == nil and type(self.owner) == "table"
+  is_change = is_change and rawequal(self.owner.value, map)
   put_metatable(self, map)
   put(self.items, TAGS.NUMBER, length)
   for i = 1, length do
-    put_value(self, rawget(map, i))
+    local value = rawget(map, i)
+    if is_change then self.owner_key = i end
+    if is_hash and not can_save(self, value) then value = nil end
+    put_value(self, value)
   end
   if has_odd_keys(keys) then keys = in_signature_order(self, map, keys) end
-  for i = length + 1, count do
+  for i = first, last do
     local key = i
     if keys then key = keys[i] end
     local value = rawget(map, key)
@@ -209,56 +229,98 @@ local function put_entries(self, map, keys, count, is_change)
 end
 
 local function put_table(self, number, keys, count)
-  local map = self.tables[number]
+  local map, length = self.tables[number], 0
   self.owner, self.owner_key = self.owners[number], self.owner_keys[number]
   put(self.items, TAGS.TABLE, number)
-  if count then return put_entries(self, map, keys, count, false) end
-  put_metatable(self, map)
-  put(self.items, TAGS.NUMBER, format.TRANSIENT)
-  put(self.items, TAGS.NIL, 0)
+  if not count then
+    put_metatable(self, map)
+    put(self.items, TAGS.NUMBER, format.TRANSIENT)
+    return put(self.items, TAGS.NIL, 0)
+  end
+  if marks.weakness(map) and self.mode ~= "carry" then
+    keys, count = lasting_keys(self, map, keys, count)
+  end
+  while length < count and (not keys or keys[length + 1] == length + 1) do
+    if self.mode == "hash" and not can_save(self, rawget(map, length + 1)) then break end
+    length = length + 1
+  end
+  put_entries(self, map, length, keys, length + 1, count)
 end
 
-local function put_change(self, name, keys, count)
+local function put_change(self, name, keys, count, length)
   self.owner, self.owner_key = name, nil
   put_name(self, name)
-  put_entries(self, name.value, keys, count, true)
+  if marks.weakness(name.value) and self.mode ~= "carry" then
+    keys, count = lasting_keys(self, name.value, keys, count)
+  end
+  put_entries(self, name.value, length, keys, 1, count)
 end
 
----A table whose keys are tables waits for the others, by which time most of those have numbers to be sorted by.
-local function put_tables(self, waiting)
-  local done, resumed = 0, 0
-  while done < #self.tables or resumed < #waiting do
+---@class neap.Waiting: table[]
+---@field done integer
+
+---A table whose keys are tables waits for the others, by which time most of those have numbers to be sorted by. A weak
+---one waits for all.
+local function put_or_queue(self, map, call)
+  local queue = marks.weakness(map) and self.weak or has_odd_keys(call[3]) and self.waiting
+  if queue then return table.insert(queue, call) end
+  call[1](self, unpack(call, 2, 5))
+end
+
+local function put_tables(self)
+  local done = 0
+  while true do
+    local queue = self.waiting.done < #self.waiting and self.waiting or self.weak
     if done < #self.tables then
       done = done + 1
-      local keys, count
-      if not marks.is_transient(self.tables[done]) then
-        keys, count = order.keys(self.tables[done], true)
+      local map, keys, count = self.tables[done], nil, nil
+      if not marks.transient[map] then
+        keys, count = order.keys(map, true)
       end
-      if has_odd_keys(keys) then
-        waiting[#waiting + 1] = { put_table, done, keys, count }
-      else
-        put_table(self, done, keys, count)
-      end
+      put_or_queue(self, map, { put_table, done, keys, count })
+    elseif queue.done < #queue then
+      queue.done = queue.done + 1
+      queue[queue.done][1](self, unpack(queue[queue.done], 2, 5))
     else
-      resumed = resumed + 1
-      waiting[resumed][1](self, unpack(waiting[resumed], 2))
+      return
     end
   end
 end
 
 -- ---- The whole ----
 
+---A list whose length has changed is written whole, as its places would mean nothing in a list that has been edited.
+---@return integer length of what is written as a list, whose keys are taken out of `keys`
+local function take_list(name, keys)
+  local length, declared = name.length or 0, 0
+  if not (name.is_carried or marks.weakness(name.value)) then
+    for key in next, keys do
+      if type(key) == "number" then
+        length, declared = tables.length(name.value), tables.length(name.copy)
+        break
+      end
+    end
+  end
+  if length == declared then return 0 end
+  for i = 1, math.max(length, declared) do
+    keys[i] = i > length or nil
+  end
+  return length
+end
+
 ---The differences of a table that are to be written, if any are.
 local function written_keys(self, name, keys)
   for key in pairs(name.unnamed or {}) do
     keys[key] = rawget(name.value, key) ~= nil or nil
   end
-  if self.mode ~= "hash" then return keys end
+  local length = take_list(name, keys)
+  if self.mode ~= "hash" then return keys, length end
   for key in pairs(keys) do
     local is_saved = can_save(self, key) and can_save(self, rawget(name.value, key))
     if not is_saved or name.unhashed and name.unhashed[key] then keys[key] = nil end
   end
-  return (next(keys) ~= nil or debug.getmetatable(name.value) ~= name.meta) and keys or nil
+  local is_changed = length > 0 or next(keys) ~= nil or debug.getmetatable(name.value) ~= name.meta
+  return (is_changed or marks.weakness(name.value)) and keys or nil, length
 end
 
 local function by_rank(a, b) return names.rank(a) < names.rank(b) end
@@ -302,17 +364,13 @@ local function put_objects(self, objects)
 end
 
 local function put_changes(self, changed)
-  local waiting = {}
+  self.waiting, self.weak = { done = 0 }, { done = 0 }
   for _, name in ipairs(sorted_names(self, changed)) do
-    local set = written_keys(self, name, changed[name])
+    local set, length = written_keys(self, name, changed[name])
     local keys, count = order.keys(set or {}, true)
-    if has_odd_keys(keys) then
-      waiting[#waiting + 1] = { put_change, name, keys, count }
-    elseif set then
-      put_change(self, name, keys, count)
-    end
+    if set then put_or_queue(self, name.value, { put_change, name, keys, count, length }) end
   end
-  put_tables(self, waiting)
+  put_tables(self)
 end
 
 ---@class neap.ObjectList

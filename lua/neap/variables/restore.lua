@@ -14,6 +14,9 @@ local unsaved = require "neap.variables.unsaved"
 ---@class neap.Name
 ---@field match neap.Name|{ value: any }|nil in an image: the baseline's name for the same thing
 ---@field stand_in any the very value, if the image is of this Lua state
+---@field hint string|false|nil of an entry in a list: see baseline.hint
+---@field is_displaced boolean? no entry has its label now, so it goes by its place
+---@field length integer? of the list part of changes that are carried
 ---@field is_carried boolean?
 ---@field held any the value of a variable that is carried
 
@@ -28,31 +31,48 @@ local PLAIN, NONE, MOST_LINES = tables.PLAIN, {}, 50
 
 -- ---- Names ----
 
-local function find_variable(base, name, by_via)
+local function find_variable(base, name, indexes)
   local namesakes = base.variables[name.group .. "\0" .. name.key]
   if not namesakes then return nil end
   if name.is_unique and #namesakes == 1 then return namesakes[1] end
-  if not by_via[namesakes] then
-    by_via[namesakes] = {}
+  if not indexes[namesakes] then
+    indexes[namesakes] = {}
     for _, namesake in ipairs(namesakes) do
-      by_via[namesakes][names.via(namesake)] = namesake
+      indexes[namesakes][names.via(namesake)] = namesake
     end
   end
-  return by_via[namesakes][name.via]
+  return indexes[namesakes][name.via]
 end
 
-local function find_member(base, name)
+---An entry of a list is followed to its new place.
+local function find_entry(base, name, list, indexes)
+  local value = rawget(list, name.key)
+  if baseline.hint(base, value) == name.hint then return { value = value } end
+  if not indexes[list] then
+    indexes[list] = {}
+    for i = tables.length(list), 1, -1 do
+      local hint = baseline.hint(base, rawget(list, i))
+      indexes[list][hint] = indexes[list][hint] == nil and rawget(list, i)
+    end
+  end
+  local moved = indexes[list][name.hint]
+  name.is_displaced = moved == nil and value ~= nil and name.hint:find " = " ~= nil
+  return { value = moved or value }
+end
+
+local function find_member(base, name, indexes)
   local map, key = name.parent.value, name.key
   if type(key) == "table" then key = key.value end
   local owner = type(map) == "table" and base.names[map]
   if not (owner and reach.is_data(map)) then return nil end
+  if name.hint and type(key) == "number" then return find_entry(base, name, owner.copy or map, indexes) end
   if name.kind == "key" then return { value = rawget(owner.copy or map, key) } end
   return { value = owner.meta or not owner.copy and debug.getmetatable(map) }
 end
 
-local function find(base, name, by_via, load_module)
-  if name.kind == "variable" then return find_variable(base, name, by_via) end
-  if name.kind ~= "root" then return find_member(base, name) end
+local function find(base, name, indexes, load_module)
+  if name.kind == "variable" then return find_variable(base, name, indexes) end
+  if name.kind ~= "root" then return find_member(base, name, indexes) end
   if name.group == "Lua" then return { value = library.values[name.key] } end
   local id, module = name.group .. "\0" .. name.key, name.key:match '^module "(.*)"$'
   if not base.roots[id] and base.modules[module] and load_module then load_module(module) end
@@ -65,9 +85,9 @@ end
 ---@param anchors neap.Anchors?
 ---@param load_module fun(name: string)? for one that the script requires only once it runs
 function restore.match(base, image, anchors, load_module)
-  local by_via = {}
+  local indexes = {}
   for i, name in ipairs(image.names) do
-    name.match = find(base, name, by_via, load_module)
+    name.match = find(base, name, indexes, load_module)
     -- A name that led to a table or a function is of no use if it now leads to a number.
     local value, stand_in = name.match and name.match.value, anchors and anchors.names[i]
     name.value, name.stand_in = not PLAIN[type(value)] and value or nil, not PLAIN[type(stand_in)] and stand_in or nil
@@ -149,7 +169,7 @@ local function value_of(self, saved, now, declared, is_variable)
   end
   if not saved.live then
     local is_new = unsaved.is_data(now) and not self.base.names[now]
-    if saved.is_transient and is_new and marks.is_transient(now) then
+    if saved.is_transient and is_new and marks.transient[now] then
       saved.live = now
     else
       saved.live, self.queue[#self.queue + 1], self.replaced[saved] = saved.first or {}, saved, is_new and now or nil
@@ -247,8 +267,15 @@ local function carry_changes(self, saved)
   name.value = name.value or {}
   tables.clear(name.value)
   put_entries(name.value, saved, keys, values, meta)
-  name.copy = {}
+  name.copy, name.length = {}, saved.length
   carry(self, name)
+end
+
+local function has_whole_list(saved)
+  for i = 1, saved.length == 0 and saved.count or 0 do
+    if saved.keys[i] == 1 then return saved.values[i] == nil end
+  end
+  return saved.length > 0
 end
 
 local function put_changes(self, image, changed)
@@ -260,9 +287,12 @@ local function put_changes(self, image, changed)
       for key in pairs(name.unnamed or {}) do
         rawset(name.value, key, nil)
       end
+      for i = 1, has_whole_list(saved) and tables.length(name.copy) or 0 do
+        rawset(name.value, i, nil)
+      end
       put_entries(name.value, saved, keys, values, meta)
       changed[name] = nil
-    elseif name and type(name.value) == "table" and (marks.is_transient(name.value) or marks.constant[name.value]) then
+    elseif name and type(name.value) == "table" and (marks.transient[name.value] or marks.constant[name.value]) then
       say(self, "dropped: the changes to %s, which is now transient or constant", saved.name)
     else
       carry_changes(self, saved)
@@ -286,6 +316,10 @@ function restore.put(base, image, options)
   base.carried, base.carried_names = {}, {}
   for _, name in ipairs(image.names) do
     name.is_carried = nil
+    local hint = name.is_displaced and name.hint:gsub("[%c%%]", "?")
+    if hint then
+      say(self, "altered: what referred to %s, with " .. hint .. ", refers to what is now in its place", name)
+    end
   end
   for _, saved in ipairs(image.tables) do
     saved.first, saved.live = saved.live, saved.is_pinned and saved.live or nil

@@ -10,7 +10,7 @@ local unsaved = {}
 
 local MOST_LINES = 50
 local NOUNS = {
-  ["function"] = "a function that declaring did not make",
+  ["function"] = "an iterator or another C function",
   thread = "a coroutine",
   userdata = "a userdata",
   cdata = "FFI data",
@@ -20,6 +20,13 @@ local NOUNS = {
 local function thread_of(value)
   local inner = type(value) == "function" and not reach.is_open(value) and select(2, debug.getupvalue(value, 1))
   return type(inner) == "thread" and inner or value
+end
+
+local function describe(value)
+  if not (type(value) == "function" and reach.is_open(value)) then return NOUNS[type(thread_of(value))] end
+  local info = debug.getinfo(value, "S")
+  local words = "a function that declaring did not make (%s:%d); make it once, and keep its data beside it"
+  return words:format(info.short_src:match "[^/]*$", info.linedefined)
 end
 
 ---Whether a value is a table whose entries can be saved.
@@ -53,8 +60,8 @@ function unsaved.note(notes, owner, value, show, place)
   local told, lines = notes.told[owner] or {}, notes.lines
   if told[type(value)] or #lines > MOST_LINES then return end
   notes.told[owner], told[type(value)] = told, true
-  lines[#lines + 1] = #lines == MOST_LINES and "not saved: more than these"
-    or ("not saved: %s, which holds %s"):format(show(place):gsub("%c", "?"), NOUNS[type(thread_of(value))])
+  local line = ("not saved: %s, which holds %s"):format(show(place), describe(value)):gsub("%c", "?")
+  lines[#lines + 1] = #lines == MOST_LINES and "not saved: more than these" or line
 end
 
 local function has_changed(name)
@@ -63,7 +70,7 @@ local function has_changed(name)
   return coroutine.status(thread) ~= "suspended" or debug.getinfo(thread, 0, "l") ~= nil
 end
 
----Notes each coroutine, buffer and FFI array that declaring made, and that has changed inside.
+---Notes each coroutine, iterator, file, buffer and FFI array that declaring made, and that has changed inside.
 ---@param notes neap.Notes
 ---@param base neap.Baseline
 function unsaved.note_changed(notes, base)
@@ -114,7 +121,7 @@ function unsaved.finder(base)
     local is_named = base.names[value] or base.carried_names[value] or library.names[value]
     if is_named and unsaved.may_name(value) then return false end
     if not unsaved.is_data(value) then return { value } end
-    if not marks.is_transient(value) then
+    if not (marks.transient[value] or marks.weakness(value)) then
       verdicts[value], queue[#queue + 1] = false, value
     end
     return false

@@ -27,7 +27,8 @@ end
 function World:use(script)
   local state = states.idle(self, "use")
   if type(script) ~= "function" then
-    errors.fail("a script must return a function(world), not %s", errors.show(script))
+    local advice = type(script) == "string" and "; world:reload takes the path of one" or ""
+    errors.fail("a script must return a function(world), not %s%s", errors.show(script), advice)
   end
   local how = { stream = variables.numbered(state, "script"), declares = true }
   how.deadlines = state.deadlines or current.PATIENCE
