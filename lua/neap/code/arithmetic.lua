@@ -3,6 +3,7 @@
 --
 -- Each hands what is not a number to the stock function by a tail call, so that the error is the usual one.
 local bit = require "bit"
+local errors = require "neap.base.errors"
 local forms = require "neap.math"
 local C = require("neap.base.native").C
 
@@ -24,7 +25,7 @@ return function(x)
   return stock(x)
 end]]
 
-local function generate(source, ...) return assert(load(source, require("neap.base.errors").GENERATED, "t", {}))(...) end
+local function generate(source, ...) return assert(load(source, errors.GENERATED, "t", {}))(...) end
 
 for name in ("sin cos tan asin acos atan sinh cosh tanh exp log10"):gmatch "%S+" do
   arithmetic.math[name] = generate(UNARY, C["neap_bridge_" .. name], math[name], number)

@@ -77,7 +77,10 @@ local function line_size(lines) return lines < 256 and 1 or lines < 65536 and 2 
 
 -- ---- Parsing ----
 
-local function unreadable() error(("this Neap can't read the bytecode of %s; use a later Neap"):format(jit.version), 0) end
+local function unreadable()
+  local message = "this Neap can't read the bytecode of %s; use a later Neap"
+  error(message:format(jit.version), 0)
+end
 
 local function leb128(bytes, at)
   local value, scale = 0, 1
