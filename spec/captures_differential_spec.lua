@@ -22,7 +22,7 @@ local TICKS = 24
 local STEADY =
   { "gain", "gain", "level", "(on and gain or k)", "BY_MODE[word]", "(FILLED[e.In.u8 % 4] or 0)", "scaled(a)" }
 local SHIFTING =
-  { "gain", "TUNING.rate", "(TUNING[e.In.u8 % 4] or 0)", "TUNING.inner.x", "#TUNING", "chosen.x", "op(b)" }
+  { "gain", "TUNING.rate", "(TUNING[e.In.u8 % 4] or 0)", "TUNING.inner.x", "(#TUNING)", "chosen.x", "op(b)" }
 
 -- The systems in the order in which they run. Each tick runs one case of one of them, or all of them.
 local SYSTEMS = {

@@ -47,7 +47,7 @@ local WILD = {
     math.log($N,$N) math.log10($N) math.sinh($N) math.cosh($N) math.tanh($N) math.atan2($N,$N) math.fmod($N,$N)
     sum(math.modf($N)) sum(math.frexp($N)) math.ldexp($N,e.In.i8) forms.pow($N,$N) ($N^3) ($N^0.5) ($N^-1) (2^$N)
     ctx:random() ctx:random(6) ctx:random(-3,e.In.u8) e.In.list[e.In.u8%3+1] (LIST[$N]~or~$N) BY_MODE[$E]
-    ($I~or~$N) (ctx:has($I,"Some")~and~1~or~0) ((ctx:get($I,"In")~or~ctx:get(e.id,"In")).$F) #e.In.list
+    ($I~or~$N) (ctx:has($I,"Some")~and~1~or~0) ((ctx:get($I,"In")~or~ctx:get(e.id,"In")).$F) (#e.In.list)
     (ctx:first("by_mode",$E)~or~0) ($N^$N) ($N^$X) ($K^$X) math.pow($N,$X) math.ldexp($N,$X) math.ldexp($N,$N)
     math.random() math.random(6) math.random(e.In.u8+1) math.random(-3,e.In.u8) math.random($N) math.random($N,$N)
   ]],
@@ -71,8 +71,9 @@ local WILD = {
 -- What the compiler doesn't take. $L is a list of numbers without holes, and $M a table or a view of numbers.
 local TABULAR = {
   N = words [[
-    (select(2,next($M))~or~0) (tonumber((next($M)))~or~#tostring(next($M))) (next($M)~and~1~or~0) #$L table.maxn($L)
-    (unpack($L)~or~0) (select(-1,0,unpack($L))) math.max($N,unpack($L)) #table.concat($L,",") select("#",unpack($L,2))
+    (select(2,next($M))~or~0) (tonumber((next($M)))~or~#tostring(next($M))) (next($M)~and~1~or~0) (#$L) table.maxn($L)
+    (unpack($L)~or~0) (select(-1,0,unpack($L))) math.max($N,unpack($L)) (#table.concat($L,","))
+    select("#",unpack($L,2))
     bit.rol($N+$N,$N) bit.ror($N,$N+0.5) bit.bswap($N+$K) tonumber(bit.tohex($N+$N),16)
   ]],
   B = words [[
