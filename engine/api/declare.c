@@ -75,7 +75,12 @@ static struct system *find_system(neap_world *world, const char *name) {
 
 neap_status neap_world_enable(neap_world *world, const char *name, bool on) {
     struct system *system = find_system(world, name);
-    return api_status(world, system && system_enable(world, system, on));
+    return api_status(world, system && system_enable(world, system, on, SWITCHED_BY_RUN));
+}
+
+neap_status neap_world_was(neap_world *world, const char *name, const char *old_name) {
+    return api_status(world, api_is_idle(world) && api_given(world, name, "name") &&
+                                 schema_add_old_name(world_store(world), name, old_name));
 }
 
 neap_status neap_world_remove_system(neap_world *world, const char *name) {

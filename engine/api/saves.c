@@ -82,6 +82,10 @@ neap_status neap_world_restore(neap_world *world, const neap_snapshot *snapshot)
         load_body(world, (load_source){.body = body->items, .size = body->count, .trusted = true}));
 }
 
+neap_status neap_world_purge(neap_world *world) {
+    return api_status(world, api_is_idle(world) && load_purge(world));
+}
+
 neap_status neap_world_on_load(neap_world *world, neap_load_hook *hook, void *user) {
     store *store = world_store(world);
     return api_status(

@@ -54,3 +54,11 @@ static inline void bits_put(bytes *bits, size_t index, bool on) {
     uint8_t *byte = &bits->items[index / 8];
     *byte = (uint8_t)((*byte & ~(1U << (index % 8))) | (unsigned)on << (index % 8));
 }
+
+#define SWAP(a, b)                                                                                 \
+    do {                                                                                           \
+        unsigned char held_[sizeof(a)];                                                            \
+        memcpy(held_, &(a), sizeof held_);                                                         \
+        memcpy(&(a), &(b), sizeof held_);                                                          \
+        memcpy(&(b), held_, sizeof held_);                                                         \
+    } while (0)

@@ -43,7 +43,7 @@ void failure_report(neap_world *world, struct system *system) {
     if (world->on_error == NEAP_DISABLE && !system->unlisted &&
         failure_list(world, system->declaration.name, system->run.tick, system->run.failed_kind,
                      text.message)) {
-        system_enable(world, system, false);
+        system_enable(world, system, false, SWITCHED_BY_FAILURE);
     } else if (system->declaration.position < world->halted_at) {
         world->halted_at = system->declaration.position;
         world->halt = text;

@@ -191,12 +191,14 @@ void system_mark_enabled(struct system *system, bool on) {
     for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
 }
 
-bool system_enable(neap_world *world, struct system *system, bool on) {
+bool system_enable(neap_world *world, struct system *system, bool on, switcher by) {
     if (on && !system->enabled && system->body.observes &&
         !sightings_enter_all(&world->structure, &system->sightings))
         return false;
     if (on && system->background) background_enable(world, system->background);
     system_mark_enabled(system, on);
+    system->switched_by = by;
+    if (by == SWITCHED_BY_CODE) system->is_declared_off = !on;
     return true;
 }
 
@@ -228,6 +230,8 @@ void system_inherit(struct system *heir, struct system *old) {
     heir->sightings = old->sightings;
     old->sightings = fresh;
     heir->enabled = old->enabled;
+    heir->is_declared_off = old->is_declared_off;
+    heir->switched_by = old->switched_by;
     heir->runs = old->runs;
     heir->total_rows = old->total_rows;
     heir->total_nanoseconds = old->total_nanoseconds;

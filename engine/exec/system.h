@@ -8,6 +8,13 @@
 #include "pack/registry.h"
 #include "schedule/declaration.h"
 
+/* What a script or a pack switches while it declares is code, and no part of the state. */
+typedef enum switcher {
+    SWITCHED_BY_CODE,
+    SWITCHED_BY_RUN,
+    SWITCHED_BY_FAILURE
+} switcher;
+
 struct system;
 
 /* A body that fetches its own rows, on the stepping thread: how a script's systems run. */
@@ -50,6 +57,8 @@ struct system {
     const char *pack_name; /* its kernel's, or else its definition's */
     uint64_t name_hash;
     bool enabled;
+    bool is_declared_off;
+    switcher switched_by; /* last */
     bool manual;
     bool unlisted; /* made for one run, so there is nothing to disable if it fails */
 
@@ -115,7 +124,7 @@ void system_inherit(struct system *heir, struct system *old);
 /* Detaches it from the queues, clocks and moves that it follows. Safe to repeat. */
 void system_stop(neap_world *world, struct system *system);
 void system_free(neap_world *world, struct system *system);
-bool system_enable(neap_world *world, struct system *system, bool on);
+bool system_enable(neap_world *world, struct system *system, bool on, switcher by);
 
 /* Only the flags: an observer enters nothing, and a background system is not told. */
 void system_mark_enabled(struct system *system, bool on);

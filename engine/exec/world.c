@@ -93,6 +93,7 @@ size_t world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->load_hooks);
     VECTOR_FREE(memory, &world->load_report);
     VECTOR_FREE(memory, &world->script.carried);
+    VECTOR_FREE(memory, &world->script.notes);
     route_free(memory, &world->route);
     map_free(memory, &world->system_names);
     plan_free(memory, &world->plan);

@@ -2,7 +2,10 @@
 
 #include "host/link.h"
 #include "persist/file.h"
+#include "persist/format.h"
 #include "persist/survey.h"
+
+#include <string.h>
 
 static survey begin_survey(lua_link *link) {
     link->values.count = 0;
@@ -19,8 +22,7 @@ static const char *end_survey(const survey *survey, size_t *size) {
 const char *neap_bridge_survey_save(neap_bridge *bridge, const char *path, bool in_full,
                                     size_t *size) {
     survey survey = begin_survey(link_of(bridge));
-    /* The world has no script, so it carries the script's data as it is. */
-    bridge->world->script.hooks = NULL;
+    neap_bridge_drop_script(bridge);
     if (!file_load(bridge->world, path, survey.facts)) return NULL;
     survey_world(&survey, bridge->world, in_full);
     return end_survey(&survey, size);
@@ -31,8 +33,31 @@ const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size) {
     return bridge->world->script.carried.items;
 }
 
-bool neap_bridge_save_seed(const char *path, int64_t *seed) {
-    return file_peek_seed(path, (uint64_t *)seed);
+void neap_bridge_drop_script(neap_bridge *bridge) {
+    bridge->world->script.hooks = NULL;
+}
+
+bool neap_bridge_set_notes(neap_bridge *bridge, const char *notes, size_t size) {
+    store *store = world_store(bridge->world);
+    bytes *kept = &bridge->world->script.notes;
+    if (size > NOTES_LIMIT)
+        return FAIL_LIMIT(&store->error,
+                          "the params are over the %d bytes that a save holds; name a file instead",
+                          NOTES_LIMIT);
+    kept->count = 0;
+    /* A world at its limit can still be saved. */
+    const size_t limit = store->memory.limit;
+    store->memory.limit = SIZE_MAX;
+    const bool added = bytes_append(&store->memory, kept, notes, size);
+    store->memory.limit = limit;
+    return added || FAIL_MEMORY(&store->error);
+}
+
+bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on) {
+    neap_world *world = bridge->world;
+    return neap_world_enable(world, name, on) == NEAP_OK &&
+           system_enable(world, map_get(&world->system_names, name, strlen(name)), on,
+                         SWITCHED_BY_CODE);
 }
 
 const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t *size) {

@@ -14,8 +14,14 @@ const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t
 /* After neap_bridge_survey_save: the bytes of its variables and objects, or NULL. */
 const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size);
 
-/* As file_peek_seed. */
-bool neap_bridge_save_seed(const char *path, int64_t *seed);
+/* Has the world carry a script's data unread, with its keys in place of objects' handles. */
+void neap_bridge_drop_script(neap_bridge *bridge);
+
+/* For the saves to come. These return false with the error set. */
+bool neap_bridge_set_notes(neap_bridge *bridge, const char *notes, size_t size);
+
+/* As neap_world_enable, by code that declares. */
+bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on);
 
 /* As survey_differing. */
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most);

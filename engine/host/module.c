@@ -1,6 +1,7 @@
 /* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
 #include "host/bridge_loops.h"
 #include "host/link.h"
+#include "host/module_saves.h"
 #include "host/module_tables.h"
 
 #include <lauxlib.h>
@@ -85,6 +86,11 @@ static int restore(lua_State *lua) {
     neap_snapshot *const *held = array_argument(lua);
     lua_link *link = begin_call(lua);
     return end_call(lua, link, neap_world_restore(link->bridge.world, *held));
+}
+
+static int purge(lua_State *lua) {
+    lua_link *link = begin_call(lua);
+    return end_call(lua, link, neap_world_purge(link->bridge.world));
 }
 
 /* Takes an array for the digits. */
@@ -184,6 +190,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
                                          {"snapshot", snapshot},
                                          {"load", load_save},
                                          {"restore", restore},
+                                         {"purge", purge},
                                          {"dismiss", dismiss},
                                          {NULL, NULL}};
     luaL_newmetatable(lua, LINK_TYPE);
@@ -191,6 +198,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
     lua_setfield(lua, -2, "__gc");
     luaL_newlib(lua, functions);
     module_add_tables(lua);
+    module_add_saves(lua);
     lua_pushstring(lua, link_headers);
     lua_setfield(lua, -2, "headers");
     lua_pushstring(lua, NEAP_VERSION);

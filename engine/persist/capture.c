@@ -15,6 +15,8 @@ static void put_world(writer *writer, const neap_world *world) {
     writer_number(writer, world->manual_runs);
     writer_number(writer, world->stamps);
     writer_bytes(writer, &world->dt, sizeof world->dt);
+    writer_number(writer, world->script.notes.count);
+    writer_bytes(writer, world->script.notes.items, world->script.notes.count);
     writer_end(writer);
 }
 
@@ -23,7 +25,8 @@ static void put_schema(writer *writer, const schema *schema) {
     writer_name(writer, schema->name);
     writer_number(writer, schema->kind);
     writer_number(writer, format_flags(schema));
-    writer_number(writer, schema->within ? 1 + writer->schema_numbers[schema->within->id] : 0);
+    const struct schema *within = schema->owner ? schema->owner : schema->within;
+    writer_number(writer, within ? 1 + writer->schema_numbers[within->id] : 0);
     writer_number(writer, schema->clock);
     writer_number(writer, schema->field_count);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
@@ -35,6 +38,9 @@ static void put_schema(writer *writer, const schema *schema) {
         if (writer->whole || f->type != NEAP_OBJECT)
             writer_column(writer, f, schema->defaults + f->offset, f->size, 1);
     }
+    writer_name(writer, schema->was ? schema->was : "");
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        writer_name(writer, f->was ? f->was : "");
     writer_end(writer);
 }
 

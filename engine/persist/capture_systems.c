@@ -18,6 +18,7 @@ static void put_system(writer *writer, const struct system *system) {
         writer_schema(writer, reader->queue->schema);
         writer_number(writer, reader->queue->end - reader->next);
     }
+    writer_number(writer, system->switched_by);
     writer_end(writer);
 }
 

@@ -22,6 +22,7 @@ enum {
     MAGIC_LETTERS = 5, /* the part that a conversion of line ends leaves alone */
     LEVEL = 1,
     BLOCK_BYTES = 1 << 17,
+    GROWTH = 7,
     /* A zstd block of 4 bytes unpacks to at most 128 KiB. */
     GREATEST_RATIO = 1 << 15
 };
@@ -160,30 +161,101 @@ static bool check_header(const file_header *header, uint64_t size, neap_error *e
                      (unsigned long long)header->body_size, advice);
 }
 
-/* Reads on after a fault in unpacking, as a wrong checksum is the better explanation. */
-static bool unpack(const file_header *header, FILE *file, ZSTD_DCtx *zstd, uint8_t *block,
-                   bytes *body, neap_error *error) {
+/* A body as it is unpacked. Room is made only for sections that are in shape, and known. */
+typedef struct unpacker {
     XXH3_state_t checksum;
-    XXH3_64bits_reset(&checksum);
-    ZSTD_outBuffer out = {body->items, header->body_size, 0};
-    size_t wanted = 0;
-    for (size_t size; !feof(file) && (size = fread(block, 1, BLOCK_BYTES, file));) {
-        XXH3_64bits_update(&checksum, block, size);
-        for (ZSTD_inBuffer in = {block, size, 0}; in.pos < size && !ZSTD_isError(wanted);)
-            wanted = ZSTD_decompressStream(zstd, &out, &in);
-        if (ferror(file)) break;
+    const file_header *header;
+    memory *memory;
+    neap_error *error;
+    FILE *file;
+    ZSTD_DCtx *zstd;
+    uint8_t *block, *skipped;
+    ZSTD_inBuffer in;
+    size_t wanted; /* what zstd last returned */
+    uint64_t done;
+} unpacker;
+
+static bool refill(unpacker *u) {
+    u->in = (ZSTD_inBuffer){u->block, 0, 0};
+    if (!feof(u->file) && !ferror(u->file)) u->in.size = fread(u->block, 1, BLOCK_BYTES, u->file);
+    XXH3_64bits_update(&u->checksum, u->block, u->in.size);
+    return u->in.size > 0;
+}
+
+/* False if there are not that many. */
+static bool unpack_bytes(unpacker *u, void *to, size_t size) {
+    ZSTD_outBuffer out = {to, size, 0};
+    for (bool has_more = true; out.pos < size && has_more && !ZSTD_isError(u->wanted);) {
+        const size_t before = out.pos;
+        const bool has_input = u->in.pos < u->in.size || refill(u);
+        if (has_input || u->wanted) u->wanted = ZSTD_decompressStream(u->zstd, &out, &u->in);
+        has_more = has_input || out.pos > before;
     }
-    if (ferror(file)) return FAIL_SYSTEM(error);
-    if (XXH3_64bits_digest(&checksum) != header->packed_checksum)
-        return FAIL_FILE(error, "it is damaged: its checksum is wrong; use another copy");
-    if (wanted || out.pos != out.size)
-        return FAIL_FILE(error, "it is damaged: it doesn't unpack (%s); use another copy",
-                         ZSTD_isError(wanted) ? ZSTD_getErrorName(wanted) : "the size is wrong");
-    body->count = out.pos;
+    u->done += out.pos;
+    return out.pos == size;
+}
+
+/* It grows with what has been unpacked, and not with what is claimed. */
+static bool make_room(unpacker *u, bytes *body, size_t size) {
+    if (body->capacity - body->count >= size) return true;
+    const size_t left = u->header->body_size - u->done + sizeof(section_header);
+    const size_t more = GROWTH * (body->count + BLOCK_BYTES);
+    if (!VECTOR_RESERVE(u->memory, body, more < left ? more : left)) {
+        error_set(u->error, NEAP_NO_MEMORY,
+                  "out of memory for the %llu bytes that it unpacks to; raise max_memory",
+                  (unsigned long long)u->header->body_size);
+        return false;
+    }
+    /* Fresh memory costs a fault for each page, which for a large body is much of the load. */
+    memory_prefer_huge_pages(body->items, body->capacity);
     return true;
 }
 
-static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error) {
+static bool fail_to_unpack(const unpacker *u) {
+    return FAIL_FILE(u->error, "it is damaged: it doesn't unpack (%s); use another copy",
+                     ZSTD_isError(u->wanted) ? ZSTD_getErrorName(u->wanted) : "the size is wrong");
+}
+
+static bool unpack_section(unpacker *u, bytes *body) {
+    section_header section;
+    const uint64_t left = u->header->body_size - u->done;
+    if (left >= sizeof section && !unpack_bytes(u, &section, sizeof section))
+        return fail_to_unpack(u);
+    if (left < sizeof section || !section_is_in_shape(&section, left))
+        return FAIL_FILE(u->error, "it is damaged: a section is out of shape; use another copy");
+    const bool is_kept = load_knows(&section);
+    uint64_t rest = section.size;
+    if (!is_kept) section.size = 0;
+    if (!make_room(u, body, sizeof section)) return false;
+    memcpy(body->items + body->count, &section, sizeof section);
+    body->count += sizeof section;
+    while (rest) {
+        const size_t size = rest < BLOCK_BYTES ? rest : BLOCK_BYTES;
+        if (is_kept && !make_room(u, body, size)) return false;
+        if (!unpack_bytes(u, is_kept ? body->items + body->count : u->skipped, size))
+            return fail_to_unpack(u);
+        body->count += is_kept ? size : 0;
+        rest -= size;
+    }
+    return true;
+}
+
+/* Reads on after a fault in unpacking, as a wrong checksum is the better explanation. */
+static bool unpack(unpacker *u, bytes *body, bool only_first) {
+    XXH3_64bits_reset(&u->checksum);
+    bool fine = true;
+    while (fine && u->done < u->header->body_size && !(only_first && u->done))
+        fine = unpack_section(u, body);
+    if (fine && only_first) return true;
+    if (fine && (unpack_bytes(u, u->skipped, 1) || u->wanted)) fine = fail_to_unpack(u);
+    while (refill(u)) continue;
+    if (ferror(u->file)) return FAIL_SYSTEM(u->error);
+    if (XXH3_64bits_digest(&u->checksum) != u->header->packed_checksum)
+        return FAIL_FILE(u->error, "it is damaged: its checksum is wrong; use another copy");
+    return fine;
+}
+
+static bool read_open(memory *memory, FILE *file, bytes *body, bool only_first, neap_error *error) {
     struct stat status;
     file_header header = {0};
     if (fstat(fileno(file), &status) != 0) return FAIL_SYSTEM(error);
@@ -192,20 +264,13 @@ static bool read_open(memory *memory, FILE *file, bytes *body, neap_error *error
     if (fread(&header, 1, sizeof header, file) < sizeof header && ferror(file))
         return FAIL_SYSTEM(error);
     if (!check_header(&header, (uint64_t)status.st_size, error)) return false;
-    if (!VECTOR_RESERVE(memory, body, header.body_size + 1)) {
-        error_set(error, NEAP_NO_MEMORY,
-                  "out of memory for the %llu bytes that it unpacks to; raise max_memory",
-                  (unsigned long long)header.body_size);
-        return false;
-    }
-    /* Fresh memory costs a fault for each page, which for a large body is much of the load. */
-    memory_prefer_huge_pages(body->items, body->capacity);
-    uint8_t *block = memory_resize(memory, NULL, BLOCK_BYTES);
-    ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    const bool done =
-        block && zstd ? unpack(&header, file, zstd, block, body, error) : FAIL_MEMORY(error);
-    ZSTD_freeDCtx(zstd);
-    memory_free(memory, block);
+    unpacker u = {.header = &header, .memory = memory, .error = error, .file = file};
+    u.block = memory_resize(memory, NULL, (size_t)2 * BLOCK_BYTES);
+    u.skipped = u.block ? u.block + BLOCK_BYTES : NULL;
+    u.zstd = ZSTD_createDCtx();
+    const bool done = u.block && u.zstd ? unpack(&u, body, only_first) : FAIL_MEMORY(error);
+    ZSTD_freeDCtx(u.zstd);
+    memory_free(memory, u.block);
     return done;
 }
 
@@ -217,10 +282,11 @@ static FILE *open_to_read(const char *path) {
     return file;
 }
 
-static bool read_body(memory *memory, const char *path, bytes *body, neap_error *error) {
+static bool read_body(memory *memory, const char *path, bytes *body, bool only_first,
+                      neap_error *error) {
     FILE *file = open_to_read(path);
     if (!file) return FAIL_SYSTEM(error);
-    const bool done = read_open(memory, file, body, error);
+    const bool done = read_open(memory, file, body, only_first, error);
     fclose(file);
     return done;
 }
@@ -232,40 +298,19 @@ bool file_load(neap_world *world, const char *path, bytes *facts) {
     memory_init(&memory, store->memory.allocator, store->memory.limit);
     bytes body = {0};
     const bool loaded =
-        read_body(&memory, path, &body, &store->error) &&
-        load_body(world, (load_source){.body = body.items, .size = body.count, .facts = facts});
+        read_body(&memory, path, &body, false, &store->error) &&
+        load_body(world,
+                  (load_source){
+                      .body = body.items, .size = body.count, .retries = !facts, .facts = facts});
     VECTOR_FREE(&memory, &body);
     if (!loaded && store->error.status != NEAP_FAILED)
         error_prefix(&store->error, "can't load '%s': ", path);
     return loaded;
 }
 
-static bool unpack_start(FILE *file, ZSTD_outBuffer *out) {
-    ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    uint8_t block[4096];
-    bool fine = zstd && fseek(file, sizeof(file_header), SEEK_SET) == 0;
-    while (fine && out->pos < out->size && !feof(file) && !ferror(file)) {
-        ZSTD_inBuffer in = {block, fread(block, 1, sizeof block, file), 0};
-        while (fine && in.pos < in.size && out->pos < out->size)
-            fine = !ZSTD_isError(ZSTD_decompressStream(zstd, out, &in));
-    }
-    ZSTD_freeDCtx(zstd);
-    return out->pos == out->size;
-}
-
-/* WRLD comes first. After its header are the version, as a text, the tick and the seed. */
-bool file_peek_seed(const char *path, uint64_t *seed) {
-    enum {
-        WORDS = 16,
-        VERSION_AT = sizeof(section_header) / WORD
-    };
-    uint64_t words[WORDS];
-    FILE *file = open_to_read(path);
-    if (!file) return false;
-    const bool read = unpack_start(file, &(ZSTD_outBuffer){words, sizeof words, 0});
-    fclose(file);
-    if (!read || memcmp(words, "WRLD", 4) != 0 || words[VERSION_AT] / WORD >= WORDS - 5)
-        return false;
-    *seed = words[VERSION_AT + 1 + words[VERSION_AT] / WORD + 1 + 1];
-    return true;
+/* WRLD comes first. */
+bool file_peek(memory *memory, const char *path, bytes *start, neap_error *error) {
+    if (read_body(memory, path, start, true, error)) return true;
+    error_prefix(error, "can't load '%s': ", path);
+    return false;
 }

@@ -1,4 +1,4 @@
-/* Save files: a header, then the body in zstd frames. Both return false with the store's error set.
+/* Save files: a header, then the body in zstd frames. Each returns false with the error set.
  */
 #pragma once
 
@@ -10,5 +10,5 @@ bool file_save(neap_world *world, const char *path);
 /* As load_body, once the file is checked and unpacked. */
 bool file_load(neap_world *world, const char *path, bytes *facts);
 
-/* Reads only the start of a save. False if that is not as a release writes it; a load says why. */
-bool file_peek_seed(const char *path, uint64_t *seed);
+/* Reads only a save's first section, which no checksum has vouched for yet. */
+bool file_peek(memory *memory, const char *path, bytes *start, neap_error *error);

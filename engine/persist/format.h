@@ -2,6 +2,7 @@
  * written must open for ever, so nothing here may change its meaning. */
 #pragma once
 
+#include "exec/system.h"
 #include "pack/run.h"
 #include "storage/schema.h"
 #include "structure/commands.h"
@@ -13,13 +14,15 @@ _Static_assert(KIND_COMPONENT == 1 && KIND_RESOURCE == 2 && KIND_EVENT == 4 && K
                    COMMAND_SPAWN == 0 && COMMAND_DESPAWN == 1 && COMMAND_ADD == 2 &&
                    COMMAND_SET == 3 && COMMAND_REMOVE == 4 && COMMAND_RELATE == 6 &&
                    COMMAND_UNRELATE == 7 && FAILURE_ERROR == 0 && FAILURE_CRASH == 1 &&
-                   FAILURE_HANG == 2 && FAILURE_THREAD == 3 && SLOT_BITS == 28 &&
+                   FAILURE_HANG == 2 && FAILURE_THREAD == 3 && SWITCHED_BY_CODE == 0 &&
+                   SWITCHED_BY_RUN == 1 && SWITCHED_BY_FAILURE == 2 && SLOT_BITS == 28 &&
                    GENERATION_BITS == 18 && PLACEHOLDER_BITS == 40 && FIRST_STAMP == 128,
                "saves hold these numbers");
 
 enum {
     SAVE_FORMAT = 2,
-    WORD = 8 /* everything in a body starts on a multiple of this */
+    NOTES_LIMIT = 1 << 24, /* bytes of a host's notes */
+    WORD = 8               /* everything in a body starts on a multiple of this */
 };
 
 typedef struct section_header {
@@ -39,7 +42,8 @@ enum {
     SAVED_CASCADE = 8,
     SAVED_WATCHED = 16,
     SAVED_RAW = 32,
-    SAVED_OBJECTS = 64 /* its object fields have columns; format 1 had none */
+    SAVED_OBJECTS = 64, /* its object fields have columns; format 1 had none */
+    SAVED_REMNANT = 128 /* it carries a field of the schema that it is within */
 };
 
 /* Whether a body has the values of a field of this type and these SAVED_ flags. A shared value
@@ -54,5 +58,6 @@ static inline uint64_t format_flags(const schema *schema) {
     return (schema->shared ? SAVED_SHARED : 0) | (schema->transient ? SAVED_TRANSIENT : 0) |
            (relation && relation->exclusive ? SAVED_EXCLUSIVE : 0) |
            (relation && relation->cascade ? SAVED_CASCADE : 0) |
-           (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0) | SAVED_OBJECTS;
+           (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0) | SAVED_OBJECTS |
+           (schema->owner ? SAVED_REMNANT : 0);
 }

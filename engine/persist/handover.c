@@ -8,18 +8,11 @@
 
 #include <math.h>
 
-/* A value that the new code gave to a resource's field, for which the old world has none. */
-typedef struct novelty {
-    const field *field;
-    const uint8_t *value;
-} novelty;
-
 typedef struct carrier {
     handover *handover;
     memory memory; /* its own, as a snapshot has */
     arena arena;
     bytes body;
-    VECTOR(novelty) novelties;
 } carrier;
 
 void handover_begin(handover *handover, neap_world *old, neap_world *heir) {
@@ -42,33 +35,16 @@ void handover_lend(handover *handover, neap_world *to) {
     handover->holder = to;
 }
 
+static bool adds_old_names(const char *was, const char *now) {
+    return now && (!was || strcmp(was, now) != 0);
+}
+
 bool handover_alike(const schema *a, const schema *b) {
-    return b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b);
-}
-
-static bool has_field(const schema *schema, const char *name) {
-    for (uint32_t i = 0; schema && i < schema->field_count; i++)
-        if (strcmp(schema->fields[i].name, name) == 0) return true;
-    return false;
-}
-
-static bool note_novelties(carrier *carrier, const schema *now) {
-    const schema *was = namesake(carrier->handover->old, now);
-    for (const field *f = now->fields; now->value && f < now->fields + now->field_count; f++) {
-        if (has_field(was, f->name)) continue;
-        uint8_t *value = arena_alloc(&carrier->arena, f->size);
-        if (!value || !VECTOR_PUSH(&carrier->memory, &carrier->novelties, (novelty){f, value}))
-            return false;
-        memcpy(value, now->value + f->offset, f->size);
-    }
-    return true;
-}
-
-static bool prepare(carrier *carrier) {
-    store *store = world_store(carrier->handover->heir);
-    VECTOR_EACH (now, &store->schemas)
-        if (!note_novelties(carrier, *now)) return FAIL_MEMORY(&store->error);
-    return true;
+    bool alike = b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b) &&
+                 !adds_old_names(a->was, b->was);
+    for (uint32_t i = 0; alike && i < a->field_count; i++)
+        alike = !adds_old_names(a->fields[i].was, b->fields[i].was);
+    return alike;
 }
 
 /* The observers are out of sight meanwhile, or the load would call them for every entity. */
@@ -112,13 +88,10 @@ static void pass_figures(neap_world *old, neap_world *heir) {
 
 static bool carry(carrier *carrier, bool spares_old) {
     handover *handover = carrier->handover;
-    if (!prepare(carrier) || (!spares_old && !pass(carrier, false))) return false;
+    if (!spares_old && !pass(carrier, false)) return false;
     table **targets = spares_old ? NULL : handover_targets(handover, &carrier->arena);
     if ((!targets && !pass(carrier, true)) || !handover_sightings(handover)) return false;
     if (targets) handover_move_rows(handover, targets);
-    VECTOR_EACH (novel, &carrier->novelties)
-        memcpy(novel->field->schema->value + novel->field->offset, novel->value,
-               novel->field->size);
     pass_figures(handover->old, handover->heir);
     return true;
 }
@@ -129,7 +102,6 @@ bool handover_carry(handover *handover, bool spares_old) {
     carrier.arena.memory = &carrier.memory;
     const bool done = carry(&carrier, spares_old);
     VECTOR_FREE(&carrier.memory, &carrier.body);
-    VECTOR_FREE(&carrier.memory, &carrier.novelties);
     arena_free(&carrier.arena);
     return done;
 }

@@ -55,11 +55,3 @@ void handover_move_rows(handover *handover, table **targets);
 
 /* handover_observers.c. After the load, and before any rows are moved. */
 bool handover_sightings(handover *handover);
-
-#define SWAP(a, b)                                                                                 \
-    do {                                                                                           \
-        unsigned char held_[sizeof(a)];                                                            \
-        memcpy(held_, &(a), sizeof held_);                                                         \
-        memcpy(&(a), &(b), sizeof held_);                                                          \
-        memcpy(&(b), held_, sizeof held_);                                                         \
-    } while (0)

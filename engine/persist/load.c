@@ -2,6 +2,7 @@
 
 #include "exec/collect.h"
 #include "exec/failure.h"
+#include "persist/capture.h"
 #include "persist/loader.h"
 #include "structure/rewind.h"
 
@@ -24,19 +25,28 @@ static void read_world(loader *loader) {
     if (dt && *dt != loader->world->dt)
         loader_note(loader, "differs: it was saved with a dt of %.17g, and this world has %.17g",
                     *dt, loader->world->dt);
+    if (loader->at == loader->end) return;
+    const size_t size = take_up_to(loader, NOTES_LIMIT);
+    const void *notes = take_array(loader, size, 1);
+    if (notes && size)
+        loader_has_room(loader,
+                        bytes_append(&loader->store->memory, &loader->notes, notes, size) != NULL);
 }
 
 static void read_strings(loader *loader) {
     const size_t count = take_count(loader);
-    loader->strings = loader_alloc(loader, count + 1, sizeof(neap_string));
+    if (!loader_has_room(loader,
+                         VECTOR_RESERVE(&loader->store->memory, &loader->strings, count + 1)))
+        return;
+    loader->strings.items[0] = 0;
     for (size_t i = 1; !loader->failed && i <= count; i++) {
         size_t length;
         const char *text = take_text(loader, &length);
         if (text)
             loader_has_room(loader, strings_intern(&loader->store->memory, &loader->store->strings,
-                                                   text, length, &loader->strings[i]));
+                                                   text, length, &loader->strings.items[i]));
     }
-    loader->string_count = count + 1;
+    loader->strings.count = count + 1;
 }
 
 static void read_script_data(loader *loader) {
@@ -64,9 +74,7 @@ static void place_script_data(loader *loader, bool again) {
     if (script->hooks) {
         script->hooks->place(loader->world, again);
     } else if (!again) {
-        const bytes old = script->carried;
-        script->carried = loader->carried;
-        loader->carried = old;
+        SWAP(script->carried, loader->carried);
     }
 }
 
@@ -80,12 +88,12 @@ static const struct step {
     {"WRLD", read_world, true, NULL},
     {"STRS", read_strings, true, NULL},
     {"VARS", read_script_data, false, check_script_data},
-    {"SCHM", read_schema, false, NULL},
+    {"SCHM", read_schema, false, match_schemas},
     {"FREE", read_free, true, NULL},
     {"ROWS", read_rows, false, reserve_rows},
-    {"RSRC", read_resource, false, NULL},
+    {"RSRC", read_resource, false, merge_resources},
     {"EVNT", read_events, false, NULL},
-    {"LINK", read_links, false, NULL},
+    {"LINK", read_links, false, make_links},
     {"SYST", read_system, false, NULL},
     {"OBSV", read_observer, false, reserve_sightings},
     {"CMDS", read_commands, false, NULL},
@@ -98,9 +106,23 @@ static const section_header *section_at(const loader *loader, size_t offset) {
     return (const section_header *)(loader->source.body + offset);
 }
 
-static void check_unknown(loader *loader, const section_header *section) {
+bool load_knows(const section_header *section) {
     for (const struct step *step = STEPS; step->tag; step++)
-        if (memcmp(step->tag, section->tag, sizeof section->tag) == 0) return;
+        if (memcmp(step->tag, section->tag, sizeof section->tag) == 0) return true;
+    return false;
+}
+
+bool section_is_in_shape(const section_header *section, size_t left) {
+    const size_t most = memcmp(section->tag, "WRLD", 4) ? SIZE_MAX : (size_t)2 * NOTES_LIMIT;
+    bool fine = section->size <= left - sizeof *section && section->size <= most &&
+                section->size % WORD == 0;
+    for (size_t i = 0; fine && i < sizeof section->tag; i++)
+        fine = section->tag[i] >= 'A' && section->tag[i] <= 'Z';
+    return fine;
+}
+
+static void check_unknown(loader *loader, const section_header *section) {
+    if (load_knows(section)) return;
     if (section->flags & SECTION_ESSENTIAL) {
         error_set(&loader->store->error, NEAP_FILE,
                   "it has a section %.4s, which Neap %s doesn't know; use a later Neap",
@@ -116,10 +138,7 @@ static void check_sections(loader *loader) {
     for (size_t offset = 0; offset < loader->source.size && !loader->failed;) {
         const size_t left = loader->source.size - offset;
         const section_header *section = section_at(loader, offset);
-        bool fine = left >= sizeof *section && section->size <= left - sizeof *section &&
-                    section->size % WORD == 0;
-        for (size_t i = 0; fine && i < sizeof section->tag; i++)
-            fine = section->tag[i] >= 'A' && section->tag[i] <= 'Z';
+        const bool fine = left >= sizeof *section && section_is_in_shape(section, left);
         if (!loader_expect(loader, fine, "a section is out of shape")) return;
         check_unknown(loader, section);
         offset += sizeof *section + section->size;
@@ -146,10 +165,12 @@ static void take_step(loader *loader, const struct step *step) {
 static void reserve_report(loader *loader) {
     size_t notes = 0;
     VECTOR_EACH (each, &loader->schemas) {
-        notes += (*each)->ruled_out;
-        for (const saved_field *f = (*each)->fields; f < (*each)->fields + (*each)->field_count;
-             f++)
-            notes += f->now && (f->renumber || f->type != f->now->type);
+        const saved_schema *saved = *each;
+        notes += saved->ruled_out + saved->is_replaced;
+        for (uint32_t i = 0; saved->now && i < saved->now->field_count; i++) {
+            const saved_field *f = saved->sources[i];
+            notes += (f && (f->renumber || f->type != f->now->type)) + (saved->merged[i] != NULL);
+        }
     }
     loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, &loader->report,
                                            notes * LOSS_NOTE_BYTES + 2));
@@ -188,13 +209,13 @@ static void place_all(loader *loader) {
     }
     place_commands(loader);
     if (!place_flight(loader)) failure_halt(world, &loader->store->error);
+    if (loader->source.retries) switch_systems(loader);
     guard_leave(world);
 
     note_losses(loader);
     loader->report.items[loader->report.count] = 0;
-    const bytes old = world->load_report;
-    world->load_report = loader->report;
-    loader->report = old;
+    SWAP(world->load_report, loader->report);
+    SWAP(world->script.notes, loader->notes);
 }
 
 static void release(loader *loader) {
@@ -211,6 +232,10 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->schemas);
     VECTOR_FREE(memory, &loader->pieces);
     VECTOR_FREE(memory, &loader->parts);
+    VECTOR_FREE(memory, &loader->saved_parts);
+    VECTOR_FREE(memory, &loader->strings);
+    VECTOR_FREE(memory, &loader->notes);
+    map_free(memory, &loader->claims);
     VECTOR_FREE(memory, &loader->systems);
     VECTOR_FREE(memory, &loader->observers);
     VECTOR_FREE(memory, &loader->senders);
@@ -227,6 +252,7 @@ static void release(loader *loader) {
 bool load_body(neap_world *world, load_source source) {
     store *store = world_store(world);
     loader loader = {.world = world, .store = store, .source = source};
+    loader.is_first = !world->tick && !world->load_report.items;
     loader.arena.memory = &store->memory;
     const rewind_point before = rewind_mark(&world->structure);
     check_sections(&loader);
@@ -249,4 +275,23 @@ bool load_body(neap_world *world, load_source source) {
     if (failure_take(world)) return true;
     store->error.status = NEAP_FAILED;
     return false;
+}
+
+/* The observers are out of sight meanwhile: no entity comes or goes. */
+bool load_purge(neap_world *world) {
+    memory memory;
+    memory_init(&memory, world_store(world)->memory.allocator, 0);
+    bytes body = {0};
+    const size_t observers = world->observers.count;
+    world->observers.count = 0;
+    const bool done =
+        capture_world(&(writer){.world = world, .memory = &memory, .body = &body, .whole = true}) &&
+        load_body(world, (load_source){.body = body.items,
+                                       .size = body.count,
+                                       .trusted = true,
+                                       .whole = true,
+                                       .purges = true});
+    world->observers.count = observers;
+    VECTOR_FREE(&memory, &body);
+    return done;
 }

@@ -5,15 +5,25 @@
 #pragma once
 
 #include "exec/world.h"
+#include "persist/format.h"
 
 typedef struct load_source {
     const uint8_t *body; /* aligned to 8 */
     size_t size;
     bool trusted; /* this process wrote it, so its rows need no checking */
     bool whole;   /* as its writer was */
+    bool purges;  /* what nothing declares is dropped, and not carried */
+    bool retries; /* systems are switched as the code now says, unless the run had switched them */
     bytes *facts; /* unless NULL, receives the systems' state in the world's memory: see survey.h */
 } load_source;
+
+/* `left` is the size of the body from the header on. */
+bool section_is_in_shape(const section_header *section, size_t left);
+bool load_knows(const section_header *section);
 
 /* False with the store's error set. If its status is NEAP_FAILED, the state is in place but an
  * observer failed, or there was no room for some work in flight. */
 bool load_body(neap_world *world, load_source source);
+
+/* Drops all that earlier loads have carried along. */
+bool load_purge(neap_world *world);

@@ -18,6 +18,21 @@ void read_resource(loader *loader) {
     if (saved->flags & SAVED_WATCHED) saved->noted = take_columns(loader, saved, 1);
 }
 
+static void carry_resource(loader *loader, saved_schema *remnant, const uint8_t **columns,
+                           void *user) {
+    (void)loader, (void)user;
+    remnant->columns = columns;
+    remnant->met = true;
+}
+
+void merge_resources(loader *loader) {
+    for (size_t i = 0; i < loader->described; i++) {
+        saved_schema *saved = loader->schemas.items[i];
+        if (saved->kind == KIND_RESOURCE && saved->met)
+            merge_fields(loader, saved, saved->columns, 1, false, carry_resource, NULL);
+    }
+}
+
 void read_events(loader *loader) {
     saved_schema *saved = take_once(loader, KIND_EVENT);
     if (!saved) return;
@@ -47,15 +62,46 @@ static void add_link(loader *loader, saved_schema *saved, const neap_entity *end
         convert_records(loader, saved, saved->columns, number, relation_payload(links, link), 1);
 }
 
+void read_links(loader *loader) {
+    saved_schema *saved = take_once(loader, KIND_RELATION);
+    if (!saved) return;
+    saved->count = take_count(loader);
+    saved->ends = take_array(loader, saved->count, sizeof(neap_entity) * 2);
+    saved->columns = take_columns(loader, saved, saved->count);
+}
+
+static void align_links(loader *loader, const saved_schema *owner, saved_schema *remnant) {
+    const size_t size = sizeof(neap_entity) * 2;
+    map links = {0};
+    for (size_t i = 0; !loader->failed && i < remnant->count; i++) {
+        neap_entity *ends = (neap_entity *)remnant->ends + i * 2;
+        if (loader_expect(loader, !map_get(&links, ends, size), "it is there twice"))
+            loader_has_room(loader, map_put(&loader->store->memory, &links, ends, size, ends));
+    }
+    uint32_t *rows = loader_alloc(loader, owner->count, sizeof *rows);
+    for (size_t i = 0; rows && i < owner->count; i++) {
+        const neap_entity *ends = map_get(&links, owner->ends + i * 2, size);
+        rows[i] = ends ? (uint32_t)((ends - remnant->ends) / 2) : NO_LINK_ROW;
+    }
+    remnant->link_rows = rows;
+    map_free(&loader->store->memory, &links);
+}
+
+static void carry_links(loader *loader, saved_schema *remnant, const uint8_t **columns,
+                        void *user) {
+    carry_resource(loader, remnant, columns, user);
+    remnant->ends = remnant->within->ends;
+    remnant->count = remnant->within->count;
+}
+
 /* The links are made in a relation of the loader's own, which later changes places with the real.
  */
-void read_links(loader *loader) {
+static void make_relation(loader *loader, saved_schema *saved) {
     structure *structure = &loader->world->structure;
-    saved_schema *saved = take_once(loader, KIND_RELATION);
-    const size_t count = take_count(loader);
-    const neap_entity *ends = take_array(loader, count, sizeof(neap_entity) * 2);
-    if (saved) saved->columns = take_columns(loader, saved, count);
-    if (loader->failed || !saved || !saved->now) return;
+    const size_t count = saved->count;
+    const neap_entity *ends = saved->ends;
+    for (saved_schema *r = saved->remnants; r; r = r->next_remnant) align_links(loader, saved, r);
+    merge_fields(loader, saved, saved->columns, count, false, carry_links, NULL);
     const relation *real = saved->now->relation;
     saved->links =
         (relation){.schema = saved->now, .exclusive = real->exclusive, .cascade = real->cascade};
@@ -69,6 +115,13 @@ void read_links(loader *loader) {
         loader_note(loader,
                     "dropped: all but each source's last link of \"%s\", which is exclusive",
                     saved->name);
+}
+
+void make_links(loader *loader) {
+    for (size_t i = 0; !loader->failed && i < loader->schemas.count; i++) {
+        saved_schema *saved = loader->schemas.items[i];
+        if (saved->kind == KIND_RELATION && saved->met && saved->now) make_relation(loader, saved);
+    }
 }
 
 void place_links(loader *loader) {
@@ -95,9 +148,13 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
     for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
         const landing value = {now->value + f->offset, f->size, 1};
         const landing noted = {now->noted + f->offset, f->size, 1};
-        const bool is_passed = loader->source.whole && saved && saved->sources[f->index];
-        const bool is_loaded = is_passed || (f->type != NEAP_OBJECT && !now->transient);
-        if (!is_loaded && saved && !now->transient)
+        const bool has_value = saved && (saved->sources[f->index] || saved->merged[f->index]);
+        /* New code may have written to a new field as it declared it. */
+        const bool is_loaded = loader->source.whole ? has_value
+                                                    : f->type != NEAP_OBJECT && !now->transient &&
+                                                          (has_value || !loader->is_first);
+        const bool may_stay = f->type == NEAP_OBJECT && !is_loaded && saved && !now->transient;
+        if (may_stay)
             restore_objects(loader, saved, saved->columns, 0, f, value);
         else if (is_loaded && saved)
             convert_field(loader, saved, saved->columns, 0, f, value);
@@ -107,8 +164,7 @@ static void place_resource(const loader *loader, schema *now, const saved_schema
             convert_field(loader, saved, saved->noted, 0, f, noted);
         else
             memcpy(noted.at, value.at, f->size);
-        if (!is_loaded && saved && saved->noted && !now->transient)
-            restore_objects(loader, saved, saved->noted, 0, f, noted);
+        if (may_stay && saved->noted) restore_objects(loader, saved, saved->noted, 0, f, noted);
     }
     now->stamp = saved && saved->noted ? saved->stamp : 1;
 }
@@ -126,8 +182,7 @@ static void place_events(const loader *loader, event_queue *queue, const saved_s
 void place_records(loader *loader) {
     VECTOR_EACH (each, &loader->store->schemas) {
         schema *now = *each;
-        const saved_schema *saved = map_get(&loader->schema_names, now->name, strlen(now->name));
-        if (saved && saved->now != now) saved = NULL;
+        const saved_schema *saved = loader_saved_as(loader, now);
         now->clock = saved ? saved->clock : 1;
         now->raw |= saved && loader->source.trusted && saved->flags & SAVED_RAW;
         now->writes++;
@@ -135,5 +190,8 @@ void place_records(loader *loader) {
         if (now->value) place_resource(loader, now, saved);
         if (now->queue) place_events(loader, now->queue, saved);
     }
+    VECTOR_EACH (saved, &loader->schemas)
+        if ((*saved)->now && (*saved)->clock > (*saved)->now->clock)
+            (*saved)->now->clock = (*saved)->clock;
     loader->store->rebase_due = true;
 }

@@ -3,6 +3,8 @@
 #include "persist/loader.h"
 #include "storage/value.h"
 
+#include <stdlib.h>
+
 void read_free(loader *loader) {
     loader->free_count = take_count(loader);
     loader->free_ids = take_array(loader, loader->free_count, WORD);
@@ -10,16 +12,13 @@ void read_free(loader *loader) {
     loader->retired_slots = take_array(loader, loader->retired_count, WORD);
 }
 
-static bool was_shared(const saved_part *part) {
-    return part->schema->flags & SAVED_SHARED;
-}
-
 static void read_part(loader *loader, saved_part *part, size_t rows) {
     part->schema = take_schema(loader, KIND_COMPONENT);
     if (!part->schema) return;
     for (int i = 0; i < 2 && part->schema->flags & SAVED_WATCHED; i++)
         part->stamps[i] = take_array(loader, rows, sizeof(uint32_t));
-    part->columns = take_columns(loader, part->schema, was_shared(part) ? 1 : rows);
+    part->is_shared = part->schema->flags & SAVED_SHARED;
+    part->columns = take_columns(loader, part->schema, part->is_shared ? 1 : rows);
 }
 
 /* The table for one row, by the rules that hold now. */
@@ -30,14 +29,13 @@ static table *find_table(loader *loader, const piece *piece, uint32_t row) {
     loader->parts.count = 0;
     for (const saved_part *p = piece->parts; p < piece->parts + piece->part_count; p++) {
         schema *now = p->schema->now;
-        if (!now) continue;
         uint8_t *record = now->shared ? arena_alloc(records, now->size) : NULL;
         if (!loader_has_room(loader, (record || !now->shared) &&
                                          VECTOR_PUSH(&loader->store->memory, &loader->parts,
                                                      (part){now, record})))
             return NULL;
         if (record)
-            convert_records(loader, p->schema, p->columns, was_shared(p) ? 0 : row, record, 1);
+            convert_records(loader, p->schema, p->columns, p->is_shared ? 0 : row, record, 1);
     }
     table *found = table_find(loader->store, loader->parts.items, (uint32_t)loader->parts.count);
     if (found) found = shape_settle(structure, found);
@@ -53,25 +51,88 @@ static void add_piece(loader *loader, piece piece) {
     piece.table->expected += piece.count;
     loader->pieces.items[loader->pieces.count++] = piece;
     for (const saved_part *p = piece.parts; p < piece.parts + piece.part_count; p++)
-        p->schema->ruled_out |= p->schema->now && !table_column(piece.table, p->schema->now);
+        p->schema->ruled_out |= !table_column(piece.table, p->schema->now);
+}
+
+static void add_part(loader *loader, saved_part part) {
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->saved_parts, part));
+}
+
+static void add_remnant(loader *loader, saved_schema *remnant, const uint8_t **columns,
+                        void *user) {
+    (void)user;
+    add_part(loader, (saved_part){.schema = remnant, .columns = columns});
+}
+
+/* A merged column has a value for each row, so the others must too. */
+static void expand_shared(loader *loader, saved_part *part, size_t rows) {
+    const saved_schema *saved = part->schema;
+    bool has_merged = false;
+    for (uint32_t i = 0; i < saved->now->field_count; i++) has_merged |= saved->merged[i] != NULL;
+    for (uint32_t i = 0; has_merged && i < saved->field_count; i++) {
+        const uint32_t size = saved->fields[i].size;
+        uint8_t *column = part->columns[i] ? loader_alloc(loader, rows, size) : NULL;
+        if (column) values_fill(column, part->columns[i], size, rows);
+        part->columns[i] = column;
+    }
+    part->is_shared = !has_merged;
+}
+
+/* Of two for one component, the renamed one is first. */
+static int compare_parts(const void *left, const void *right) {
+    const saved_schema *a = ((const saved_part *)left)->schema;
+    const saved_schema *b = ((const saved_part *)right)->schema;
+    if (a->now != b->now) return strcmp(a->now->name, b->now->name);
+    const int order = !strcmp(a->name, a->now->name) - !strcmp(b->name, b->now->name);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* Fills `saved_parts` with those that the rows now have, in the order of their present names. */
+static void reshape_parts(loader *loader, saved_part *parts, size_t count, size_t rows) {
+    loader->saved_parts.count = 0;
+    for (size_t i = 0; i < count; i++) parts[i].schema->columns = parts[i].columns;
+    for (saved_part *p = parts; p < parts + count; p++) {
+        if (!p->schema->now) continue;
+        if (p->is_shared) expand_shared(loader, p, rows);
+        merge_fields(loader, p->schema, p->columns, rows, p->is_shared, add_remnant, NULL);
+        add_part(loader, *p);
+    }
+    for (size_t i = 0; i < count; i++) parts[i].schema->columns = NULL;
+    saved_part *sorted = loader->saved_parts.items;
+    if (loader->failed || !loader->saved_parts.count) return;
+    qsort(sorted, loader->saved_parts.count, sizeof *sorted, compare_parts);
+    size_t kept = 1;
+    for (size_t i = 1; i < loader->saved_parts.count; i++) {
+        if (sorted[i].schema->now == sorted[kept - 1].schema->now)
+            sorted[i].schema->is_replaced = true;
+        else
+            sorted[kept++] = sorted[i];
+    }
+    loader->saved_parts.count = kept;
 }
 
 void read_rows(loader *loader) {
     const size_t rows = take_count(loader);
     const neap_entity *ids = take_array(loader, rows, WORD);
-    const size_t part_count = take_count(loader);
+    size_t part_count = take_count(loader);
     loader->row_count += rows;
     loader_expect(loader, rows && loader->row_count <= ENTITY_LIMIT && part_count <= SCHEMA_LIMIT,
                   "a count is out of range");
     saved_part *parts = loader_alloc(loader, part_count, sizeof *parts);
-    bool apart = false; /* values that are now shared send each row to a table of its own */
     for (size_t i = 0; !loader->failed && i < part_count; i++) {
         read_part(loader, &parts[i], rows);
         if (loader->failed) return;
         loader_expect(loader, !i || strcmp(parts[i - 1].schema->name, parts[i].schema->name) < 0,
                       "components are out of order");
-        const schema *now = parts[i].schema->now;
-        apart |= now && now->shared && !was_shared(&parts[i]);
+    }
+    if (!loader->failed) reshape_parts(loader, parts, part_count, rows);
+    if (loader->saved_parts.count > part_count)
+        parts = loader_alloc(loader, loader->saved_parts.count, sizeof *parts);
+    part_count = loader->saved_parts.count;
+    bool apart = false; /* values that are now shared send each row to a table of its own */
+    for (size_t i = 0; !loader->failed && i < part_count; i++) {
+        parts[i] = loader->saved_parts.items[i];
+        apart |= parts[i].schema->now->shared && !parts[i].is_shared;
     }
     const uint32_t count = apart ? 1 : (uint32_t)rows;
     for (uint32_t row = 0; !loader->failed && row < rows; row += count)
@@ -148,7 +209,7 @@ static void put_field(const loader *loader, const saved_part *from, size_t first
                       const field *field, landing to) {
     if (!from) {
         convert_column(loader, NULL, NULL, 0, field, to);
-    } else if (was_shared(from)) {
+    } else if (from->is_shared) {
         convert_field(loader, from->schema, from->columns, 0, field,
                       (landing){to.at, to.stride, 1});
         values_fill(to.at + to.stride, to.at, field->size, to.count - 1);
@@ -165,7 +226,7 @@ static void put_values(const loader *loader, const piece *piece, size_t first, s
     const saved_part *end = next + piece->part_count;
     for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
         const schema *schema = part->schema;
-        while (next < end && strcmp(next->schema->name, schema->name) < 0) next++;
+        while (next < end && strcmp(next->schema->now->name, schema->name) < 0) next++;
         const saved_part *from = next < end && next->schema->now == schema ? next : NULL;
         const uint32_t column = table_column(table, schema);
         if (schema->watched) put_stamps(from, first, to, column);

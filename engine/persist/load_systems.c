@@ -1,5 +1,6 @@
 /* loader.h: what systems and observers have seen. One that the body doesn't name starts as if it
  * had just been declared. */
+#include "exec/failure.h"
 #include "exec/observers.h"
 #include "exec/sync.h"
 #include "persist/loader.h"
@@ -44,7 +45,14 @@ void read_system(loader *loader) {
     saved_system saved = {.now = find(loader, name), .enabled = take_up_to(loader, 1)};
     saved.watches = take_pairs(loader, KIND_COMPONENT | KIND_RESOURCE, &saved.watch_count);
     saved.readers = take_pairs(loader, KIND_EVENT, &saved.reader_count);
+    /* Format 1 doesn't say. */
+    saved.switched_by = saved.enabled ? SWITCHED_BY_CODE : SWITCHED_BY_RUN;
+    if (loader->at < loader->end)
+        saved.switched_by = (switcher)take_up_to(loader, SWITCHED_BY_FAILURE);
     if (loader->failed) return;
+    if (saved.now && loader->source.retries && saved.switched_by == SWITCHED_BY_FAILURE &&
+        !saved.now->is_declared_off)
+        loader_note(loader, "altered: system \"%s\" had failed, and gets another try", name);
     if (loader->source.facts) {
         survey_state(loader, name, "enabled", saved.enabled);
         survey_pairs(loader, name, "last stamp seen of", saved.watches, saved.watch_count);
@@ -134,6 +142,7 @@ static void place_system(const loader *loader, const saved_system *saved) {
     struct system *system = saved->now;
     saved_schema *const *schemas = loader->schemas.items;
     system_mark_enabled(system, saved->enabled);
+    system->switched_by = saved->switched_by;
     for (size_t pair = 0; pair < saved->watch_count * 2; pair += 2)
         for (uint32_t i = 0; i < system->watch_count; i++)
             if (system->watches[i].schema == schemas[saved->watches[pair]]->now)
@@ -154,6 +163,16 @@ void place_systems(loader *loader) {
             system->run.readers[i].next = system->run.readers[i].queue->fresh;
     }
     VECTOR_EACH (saved, &loader->systems) place_system(loader, saved);
+}
+
+void switch_systems(loader *loader) {
+    VECTOR_EACH (saved, &loader->systems) {
+        struct system *system = saved->now;
+        if (saved->switched_by == SWITCHED_BY_RUN || system->enabled != system->is_declared_off)
+            continue;
+        if (!system_enable(loader->world, system, !system->enabled, SWITCHED_BY_CODE))
+            failure_halt(loader->world, &loader->store->error);
+    }
 }
 
 void leave_old(loader *loader) {

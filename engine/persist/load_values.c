@@ -4,6 +4,56 @@
 
 #include <math.h>
 
+void loader_add_texts(loader *loader, saved_field *field) {
+    store *store = loader->store;
+    if (field->first_text) return;
+    field->first_text = (uint32_t)loader->strings.count;
+    for (uint32_t i = 0; !loader->failed && i < field->value_count; i++) {
+        neap_string text;
+        loader_has_room(loader, strings_intern(&store->memory, &store->strings, field->values[i],
+                                               strlen(field->values[i]), &text) &&
+                                    VECTOR_PUSH(&store->memory, &loader->strings, text));
+    }
+}
+
+static void renumber(loader *loader, saved_field *from) {
+    const field *to = from->now;
+    map numbers = {0};
+    for (const char **value = to->values; value < to->values + to->value_count; value++)
+        loader_has_room(loader,
+                        map_put(&loader->store->memory, &numbers, *value, strlen(*value), value));
+    from->renumber = loader_alloc(loader, from->value_count, sizeof(uint16_t) * 2);
+    for (size_t i = 0; from->renumber && i < from->value_count; i++) {
+        size_t length = from->type == NEAP_ENUM ? strlen(from->values[i]) : 0;
+        const char *text =
+            from->type == NEAP_ENUM
+                ? from->values[i]
+                : strings_text(&loader->store->strings, loader_string(loader, i), &length);
+        const char **found = map_get(&numbers, text, length);
+        from->renumber[i * 2] = found ? (uint16_t)(found - to->values) : 0;
+        from->renumber[i * 2 + 1] = found != NULL;
+    }
+    map_free(&loader->store->memory, &numbers);
+}
+
+void loader_aim(loader *loader, saved_field *from, const field *to) {
+    from->now = to;
+    if (from->type != NEAP_ENUM) return;
+    bool same = from->value_count <= to->value_count;
+    for (uint32_t i = 0; same && i < from->value_count; i++)
+        same = strcmp(from->values[i], to->values[i]) == 0;
+    if (to->type == NEAP_STRING)
+        loader_add_texts(loader, from);
+    else if (!same)
+        renumber(loader, from);
+}
+
+void loader_aim_texts(loader *loader, saved_field *from) {
+    if (from->now->type != NEAP_ENUM) return;
+    from->value_count = (uint32_t)loader->strings.count;
+    renumber(loader, from);
+}
+
 static void put_defaults(const field *to, landing landing) {
     const uint8_t *value = to->schema->defaults + to->offset;
     if (landing.stride == to->size) {
@@ -32,15 +82,16 @@ static void convert_one(const loader *loader, saved_field *field, const uint8_t 
                         uint8_t *to) {
     const neap_type type = field->now->type;
     if (type == NEAP_STRING) {
-        const uint32_t number = *(const uint32_t *)from;
-        *(neap_string *)to = number < loader->string_count ? loader->strings[number] : 0;
+        const size_t number = (size_t)value_load(field->type, from);
+        if (field->type == NEAP_STRING || number < field->value_count)
+            *(neap_string *)to = loader_string(loader, field->first_text + number);
     } else if (type == NEAP_OBJECT) {
         convert_object(loader, from, to);
     } else if (field->renumber) {
-        const size_t number = *(const uint16_t *)from;
+        const size_t number = (size_t)value_load(field->type, from);
         const bool known = number < field->value_count && field->renumber[number * 2 + 1];
         if (known) *(uint16_t *)to = field->renumber[number * 2];
-        field->altered |= !known;
+        field->altered |= !known && (number || field->type == NEAP_ENUM);
     } else if (type == field->type) {
         value_copy(to, from, type_size(type));
     } else {
@@ -83,17 +134,25 @@ void convert_column(const loader *loader, saved_field *from, const uint8_t *colu
     convert_each(loader, from, column, to, landing);
 }
 
+static const uint8_t *column_for(const saved_schema *schema, const uint8_t *const *columns,
+                                 const field *to, saved_field **from) {
+    const uint8_t *merged = columns[schema->field_count + to->index];
+    *from = merged ? schema->merged[to->index] : schema->sources[to->index];
+    return merged || !*from ? merged : columns[*from - schema->fields];
+}
+
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
                    size_t first, const field *to, landing landing) {
-    saved_field *from = schema->sources[to->index];
-    convert_column(loader, from, from ? columns[from - schema->fields] : NULL, first, to, landing);
+    saved_field *from;
+    const uint8_t *column = column_for(schema, columns, to, &from);
+    convert_column(loader, from, column, first, to, landing);
 }
 
 void restore_objects(const loader *loader, const saved_schema *schema,
                      const uint8_t *const *columns, size_t first, const field *to,
                      landing landing) {
-    saved_field *from = schema->sources[to->index];
-    const uint8_t *column = from ? columns[from - schema->fields] : NULL;
+    saved_field *from;
+    const uint8_t *column = column_for(schema, columns, to, &from);
     if (column) convert_each(loader, from, column + first * from->size, to, landing);
 }
 

@@ -80,14 +80,14 @@ const char *take_name(loader *loader) {
 
 saved_schema *take_schema(loader *loader, unsigned kinds) {
     const uint64_t number = take_number(loader);
-    const bool known =
-        number < loader->schemas.count && loader->schemas.items[number]->kind & kinds;
+    const bool known = number < loader->described && loader->schemas.items[number]->kind & kinds;
     if (!loader_expect(loader, known, "it refers to data that it doesn't describe")) return NULL;
     return loader->schemas.items[number];
 }
 
 const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_t count) {
-    const uint8_t **columns = loader_alloc(loader, schema->field_count, sizeof *columns);
+    const size_t merged = schema->now ? schema->now->field_count : 0;
+    const uint8_t **columns = loader_alloc(loader, schema->field_count + merged, sizeof *columns);
     for (uint32_t i = 0; columns && i < schema->field_count; i++)
         if (schema->fields[i].kept) columns[i] = take_array(loader, count, schema->fields[i].size);
     return loader->failed ? NULL : columns;

@@ -9,6 +9,8 @@
 #include "persist/format.h"
 #include "persist/load.h"
 
+#include <string.h>
+
 typedef struct saved_field {
     const char *name;
     neap_type type;
@@ -18,32 +20,45 @@ typedef struct saved_field {
     const char **values; /* an enum's, ended by NULL */
     uint32_t value_count;
     const uint8_t *defaults;
-    bool kept; /* the body has columns of it */
+    const char *was; /* its earlier names, or NULL */
+    bool kept;       /* the body has columns of it */
+    bool is_merged;  /* the loader has made it: see load_fields.c */
 
-    const field *now;   /* where its values go; NULL if they are dropped */
-    uint16_t *renumber; /* for each of an enum's values; NULL if they keep their numbers */
-    bool altered;       /* some value didn't fit */
+    const field *now; /* where its values go; NULL if they are dropped */
+    /* Into an enum: for each value or string, its number and then whether it has one. NULL if
+     * they keep their numbers. */
+    uint16_t *renumber;
+    uint32_t first_text; /* of an enum: where its names are among the strings, if they are */
+    bool altered;        /* some value didn't fit */
 } saved_field;
 
 typedef struct saved_schema {
     const char *name;
     schema_kind kind;
     uint64_t flags;
-    const struct saved_schema *within;
+    struct saved_schema *within;
+    const char *was;
     uint32_t clock;
     saved_field *fields;
     uint32_t field_count;
 
     schema *now;           /* NULL if it is dropped */
     saved_field **sources; /* for each field of `now`; NULL where it takes its default */
-    schema *rival;         /* carried under the same name, and set aside for `now` */
-    bool met;              /* its resource, events or links have been read */
-    bool ruled_out;        /* the rules took it from some entity */
+    saved_field **merged;  /* likewise, where a merge's column takes the place of that */
+    struct merge *merges;
+    struct saved_schema *remnants, *next_remnant;
+    bool is_merged;   /* it is among those of its owner */
+    bool is_replaced; /* some entity also has the component that was renamed to it */
+    schema *rival;    /* carried under the same name, and set aside for `now` */
+    bool met;         /* its resource, events or links have been read */
+    bool ruled_out;   /* the rules took it from some entity */
 
     /* A resource's value and what was noted of it, or the events, each as columns. */
     const uint8_t **columns, **noted;
     uint32_t stamp;
     uint64_t count, fresh, resolved;
+    const neap_entity *ends;   /* of `count` links */
+    const uint32_t *link_rows; /* of a remnant: its link for each of its owner's */
     relation links;
 } saved_schema;
 
@@ -51,6 +66,7 @@ typedef struct saved_part {
     saved_schema *schema;
     const uint32_t *stamps[2]; /* changed and added; NULL unless it was watched */
     const uint8_t **columns;
+    bool is_shared; /* they have one value for all the rows */
 } saved_part;
 
 /* Consecutive rows of a section that all go to one table. */
@@ -66,6 +82,7 @@ typedef struct piece {
 typedef struct saved_system {
     struct system *now;
     bool enabled;
+    switcher switched_by;
     const uint64_t *watches, *readers; /* pairs of a schema's number and a count */
     size_t watch_count, reader_count;
 } saved_system;
@@ -83,22 +100,26 @@ typedef struct loader {
     load_source source;
     arena arena;
     bool failed;
+    bool is_first; /* the world has had no tick and no load */
     bytes report;
 
     const char *tag; /* of the section being read */
     const uint8_t *at, *end;
 
     uint64_t tick, seed, draws, manual_runs, stamps;
-    neap_string *strings; /* by their numbers */
-    size_t string_count;
+    bytes notes;
+    VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
+    size_t described; /* how many of those are the body's; the rest are new remnants */
     map schema_names;
+    map claims; /* for each of the world's schemas, the first that goes to it */
 
     const neap_entity *free_ids, *retired_slots;
     size_t free_count, retired_count, row_count;
     uint32_t *generations; /* by slot, unless it is trusted: 1 + that of the living entity */
     VECTOR(piece) pieces;
     VECTOR(part) parts;
+    VECTOR(saved_part) saved_parts;
 
     VECTOR(saved_system) systems;
     VECTOR(saved_observer) observers;
@@ -144,21 +165,61 @@ const char *take_text(loader *loader, size_t *length);
 const char *take_name(loader *loader);
 saved_schema *take_schema(loader *loader, unsigned kinds);
 
-/* For each field a column of `count` values, or NULL if it is not kept. */
+static inline neap_string loader_string(const loader *loader, size_t number) {
+    return number < loader->strings.count ? loader->strings.items[number] : 0;
+}
+
+/* For each field a column of `count` values, or NULL if it is not kept; and then room for a merged
+ * column for each field of `schema->now`. */
 const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_t count);
 
 /* ---- load_schemas.c ---- */
 
 void read_schema(loader *loader);
 
+/* Reports what was found not to fit while values were converted. */
+void note_losses(loader *loader);
+
+/* ---- load_names.c ---- */
+
+void match_schemas(loader *loader);
+const saved_schema *loader_saved_as(const loader *loader, const schema *now);
+
+/* A valid name, made of two. */
+const char *loader_derived_name(loader *loader, const char *stem, const char *suffix);
+
+/* Declares it as carried, under that name or one like it. */
+void carry_schema(loader *loader, saved_schema *saved, const char *name);
+
 /* After a failure: gives what was carried before its names back. */
 void restore_rivals(loader *loader);
 void place_schemas(loader *loader);
 
-/* Reports what was found not to fit while values were converted. */
-void note_losses(loader *loader);
+/* ---- load_fields.c ---- */
+
+#define NO_LINK_ROW UINT32_MAX
+
+void match_fields(loader *loader, saved_schema *saved);
+
+/* After the fields of all the schemas have been matched. */
+void aim_merges(loader *loader);
+
+typedef void carry_rows(loader *loader, saved_schema *remnant, const uint8_t **columns, void *user);
+
+/* Adds the merged columns to `columns`, and calls `carry` for each remnant that the rows need. The
+ * `columns` of the schema's own remnants must be those of the same rows, or NULL. */
+void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, size_t rows,
+                  bool is_shared, carry_rows *carry, void *user);
 
 /* ---- load_values.c ---- */
+
+/* Has a field's values go to `to`. A string's need the second call too, once no more texts will be
+ * added. */
+void loader_aim(loader *loader, saved_field *from, const field *to);
+void loader_aim_texts(loader *loader, saved_field *from);
+
+/* Puts an enum's names among the strings. */
+void loader_add_texts(loader *loader, saved_field *field);
 
 /* Where values go: `count` of them, `stride` apart. */
 typedef struct landing {
@@ -200,8 +261,10 @@ void replace_values(loader *loader);
 /* ---- load_records.c ---- */
 
 void read_resource(loader *loader);
+void merge_resources(loader *loader);
 void read_events(loader *loader);
 void read_links(loader *loader);
+void make_links(loader *loader);
 void place_links(loader *loader);
 
 /* The resources, the events and the clocks. Can be repeated. */
@@ -215,6 +278,9 @@ void reserve_sightings(loader *loader);
 
 /* After place_records. Can be repeated. */
 void place_systems(loader *loader);
+
+/* Gives each system that only the code, or a failure, had switched what the code now says. */
+void switch_systems(loader *loader);
 
 /* Call `exit` for the old entities, and `enter` for the new, and discard their commands. */
 void leave_old(loader *loader);

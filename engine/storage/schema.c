@@ -270,6 +270,34 @@ const field *schema_path(store *store, const char *path, unsigned kinds) {
     return schema ? schema_field(store, schema, dot + 1) : NULL;
 }
 
+bool names_include(const char *names, const char *name) {
+    const size_t length = strlen(name);
+    for (const char *at = names; at && *at; at += strspn(at, " ")) {
+        const size_t next = strcspn(at, " ");
+        if (next == length && memcmp(at, name, length) == 0) return true;
+        at += next;
+    }
+    return false;
+}
+
+bool schema_add_old_name(store *store, const char *path, const char *old_name) {
+    const unsigned kinds = KIND_ANY & ~KIND_INDEX;
+    const bool is_field = strchr(path, '.') != NULL;
+    const field *found = is_field ? schema_path(store, path, kinds) : NULL;
+    schema *schema = is_field ? (found ? found->schema : NULL) : schema_find(store, path, kinds);
+    if (!schema || !schema_check_name(store, "earlier", old_name)) return false;
+    if (strcmp(found ? found->name : schema->name, old_name) == 0)
+        return FAIL(&store->error, "%s has its own name under `was`; give the earlier one", path);
+    const char **was = found ? &schema->fields[found->index].was : &schema->was;
+    if (names_include(*was, old_name)) return true;
+    const size_t size = (*was ? strlen(*was) : 0) + strlen(old_name) + 2;
+    char *names = arena_alloc(&schema->arena, size);
+    if (!names) return FAIL_MEMORY(&store->error);
+    snprintf(names, size, "%s%s%s", *was ? *was : "", *was ? " " : "", old_name);
+    *was = names;
+    return true;
+}
+
 bool field_enum_value(const field *field, const char *name, uint16_t *value, neap_error *error) {
     for (uint32_t i = 0; i < field->value_count; i++) {
         if (strcmp(field->values[i], name) != 0) continue;

@@ -36,6 +36,7 @@ typedef struct field {
     uint32_t offset; /* in a record */
     const char **values;
     uint32_t value_count;
+    const char *was; /* its earlier names, with spaces between; or NULL */
 } field;
 
 /* A record is one value of a schema laid out as a struct, with zeros between the fields. */
@@ -55,8 +56,10 @@ typedef struct schema {
     bool shared;
     bool transient;
     bool derived;
-    bool hidden;  /* from searches by name: a background system's state */
-    bool carried; /* only a save has declared it: see persist/load_schemas.c */
+    bool hidden;          /* from searches by name: a background system's state */
+    bool carried;         /* only a save has declared it: see persist/load_names.c */
+    struct schema *owner; /* whose field it carries: see persist/load_fields.c */
+    const char *was;      /* as a field's */
     bool buried;
     bool raw;       /* native code can store any bits in it */
     uint32_t level; /* see rules.h */
@@ -92,6 +95,12 @@ schema *schema_search(const store *store, const char *name, unsigned kinds, neap
 /* Finds "Schema.field". */
 const field *schema_path(store *store, const char *path, unsigned kinds);
 bool field_enum_value(const field *field, const char *name, uint16_t *value, neap_error *error);
+
+/* `path` is a schema's name, or "Schema.field". */
+bool schema_add_old_name(store *store, const char *path, const char *old_name);
+
+/* Whether a `was`, which may be NULL, has this name. */
+bool names_include(const char *names, const char *name);
 
 /* Whether a name may be given to a schema, a field or a prefab. */
 bool schema_check_name(store *store, const char *what, const char *name);

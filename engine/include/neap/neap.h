@@ -441,7 +441,14 @@ typedef void neap_load_hook(neap_world *world, void *user);
 /* Has a function called after each load or restore that succeeds. */
 neap_status neap_world_on_load(neap_world *world, neap_load_hook *hook, void *user);
 
-/* A line for each thing that the last load or restore dropped, altered or carried along. */
+/* Has loads take a declared name, or a field as in "Health.points", from data of an earlier name.
+ * It may be called for several. */
+neap_status neap_world_was(neap_world *world, const char *name, const char *old_name);
+
+/* Drops all that loads have carried along. */
+neap_status neap_world_purge(neap_world *world);
+
+/* A line for each thing that the last load, restore or purge dropped, altered or carried along. */
 const char *neap_world_load_report(const neap_world *world);
 
 /* ---- Looking inside ---- */

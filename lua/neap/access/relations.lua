@@ -17,8 +17,12 @@ local relations = {}
 ---@param options any
 function relations.declare(state, name, fields, options)
   if options == nil then options = {} end
-  errors.keys(options, { exclusive = "boolean", cascade = "boolean" }, "the options of " .. errors.show(name))
-  local schema, data = schemas.read(state, "relation", name, fields == nil and {} or fields, {})
+  errors.keys(
+    options,
+    { exclusive = "boolean", cascade = "boolean", was = true },
+    "the options of " .. errors.show(name)
+  )
+  local schema, data = schemas.read(state, "relation", name, fields == nil and {} or fields, options)
   local members = {
     name = name,
     fields = data.fields,

@@ -2,7 +2,6 @@
 local C = require("neap.base.native").C
 local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
-local ffi = require "ffi"
 local neap = require "neap"
 local options = require "neap.cli.options"
 local sources = require "neap.reload.sources"
@@ -27,12 +26,6 @@ function script.add_packs(world, args)
   if args.pack[1] then world:pack(unpack(args.pack)) end
 end
 
--- What a script declares can depend on the seed, so it needs the save's before the load.
-local function seed_of(path)
-  local seed = ffi.new "int64_t[1]"
-  return C.neap_bridge_save_seed(path, seed) and seed[0] >= -2 ^ 53 and seed[0] <= 2 ^ 53 and tonumber(seed[0])
-end
-
 ---Makes the script's world, gives it to `body`, and closes it whatever happens.
 ---@generic T
 ---@param args table with what script.declare added. Under `watch`, declaring is left to `body`.
@@ -48,7 +41,7 @@ function script.with_world(args, settings, body)
   for _, assignment in ipairs(args.set) do
     settings.params[assignment.key] = assignment.value
   end
-  settings.seed = args.load and seed_of(args.load) or settings.seed
+  settings.load = args.load
 
   local world = neap.world(settings)
   local done, result = pcall(function()

@@ -20,6 +20,7 @@ local C = native.C
 ---@field names string[] an enum's
 ---@field numbers table<string, integer> an enum's
 ---@field defaults any[]? for each element
+---@field was string[] its earlier names
 
 ---@class neap.Schema
 ---@field name string
@@ -28,6 +29,7 @@ local C = native.C
 ---@field fields neap.Field[] sorted by name
 ---@field named table<string, neap.Field>
 ---@field shared boolean
+---@field was string[]
 ---@field parts neap.Field[] an index's
 ---@field readable neap.Accessor? for references
 ---@field writable neap.Accessor?
@@ -49,9 +51,9 @@ local KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16
 
 local ARRAY_LIMIT = 2 ^ 20
 local OPTIONS = {
-  component = { within = "string", shared = "boolean", transient = "boolean" },
-  resource = { transient = "boolean" },
-  event = { transient = "boolean" },
+  component = { within = "string", shared = "boolean", transient = "boolean", was = true },
+  resource = { transient = "boolean", was = true },
+  event = { transient = "boolean", was = true },
 }
 
 local function read_enum(field, spec)
@@ -81,6 +83,17 @@ local function read_defaults(field, default)
   end
 end
 
+local function old_names(was, path, name)
+  local what = ("`was` of %s"):format(path)
+  local names = type(was) == "table" and errors.names(was, what) or { was ~= nil and errors.name(was, what) or nil }
+  for _, old in ipairs(names) do
+    if old == name or old:find "[^%w_:\128-\255-]" then
+      errors.fail("%s must be an earlier name of it, not %s", what, errors.show(old))
+    end
+  end
+  return names
+end
+
 ---@return neap.Field
 local function read_field(owner, name, spec)
   local path = owner .. "." .. errors.name(name, "each field name of " .. owner .. ', as in { x = "f32" },')
@@ -88,7 +101,7 @@ local function read_field(owner, name, spec)
   if not schemas.TYPES[spec[1]] then
     errors.fail("%s has the unknown type %s%s", path, errors.show(spec[1]), errors.suggest(spec[1], schemas.TYPES))
   end
-  local known = { count = "number", default = true }
+  local known = { count = "number", default = true, was = true }
   for i = 1, #spec do
     known[i] = true
   end
@@ -99,6 +112,7 @@ local function read_field(owner, name, spec)
     type = spec[1],
     is_number = schemas.TYPES[spec[1]] <= C.NEAP_U32,
     is_array = spec.count ~= nil,
+    was = old_names(spec.was, path, name),
     count = errors.whole(spec.count or 1, 1, ARRAY_LIMIT, "the count of " .. path),
   }
   read_enum(field, spec)
@@ -134,6 +148,7 @@ function schemas.read(state, kind, name, specs, options)
   errors.expect(specs, "table", "the fields of " .. name)
   local schema = { name = name, kind = kind, fields = {}, named = {}, shared = options.shared or false }
   local defs, first = {}, 0
+  schema.was = old_names(options.was, name, name)
   for i, key in ipairs(tables.sorted_keys(specs)) do
     local field = read_field(name, key, specs[key])
     field.index, field.first, first = i - 1, first, first + field.count
@@ -164,6 +179,11 @@ end
 ---@param state neap.State
 ---@param schema neap.Schema
 function schemas.enrol(state, schema)
+  for _, named in ipairs { schema, unpack(schema.fields) } do
+    for _, old in ipairs(named.was or {}) do
+      errors.check(state, C.neap_world_was(state.handle, named.path or named.name, old))
+    end
+  end
   if state.schemas[schema.name] then return end
   schema.id = C.neap_bridge_schema(state.bridge, schema.name, KINDS[schema.kind])
   schemas.locate_fields(state, schema)

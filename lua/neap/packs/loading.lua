@@ -7,6 +7,7 @@ local native = require "neap.base.native"
 local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local tasks = require "neap.systems.tasks"
 local variables = require "neap.variables"
 local C = native.C
@@ -83,6 +84,10 @@ function loading.remove(state, name)
     errors.check(state, C.neap_world_unload_pack(state.handle, name))
   end
   packs.loaded[name] = nil
+  if state.migrations then
+    state.migrations = tables.shallow(state.migrations)
+    state.migrations[name] = nil
+  end
   variables.forget_pack(state, name)
   return first
 end

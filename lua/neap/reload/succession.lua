@@ -8,6 +8,8 @@ local forward = require "neap.reload.forward"
 local journal = require "neap.reload.journal"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
+local migrating = require "neap.world.migrating"
+local resuming = require "neap.world.resuming"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local saving = require "neap.world.saving"
@@ -28,6 +30,7 @@ local C, core = native.C, native.core
 ---@field world neap.World
 ---@field old neap.State
 ---@field heir neap.State
+---@field spares_old boolean? its rows are copied, and not moved
 ---@field carried boolean? the heir has the data
 ---@field report string[]
 ---@field restore_views fun()? of the state that is not in use
@@ -127,7 +130,11 @@ local function keep_setups(old, heir, replaced, scripts_own)
     local pack = pack_of(heir, setup)
     local is_new = pack and not (old.packs and old.packs.loaded[pack.name])
     local script_waits = not pack and scripts_own[setup] and (not replaced or waiting[replaced.setup])
-    if is_new or script_waits or waiting[pack and pack.name or setup] then kept[#kept + 1] = setup end
+    if is_new or script_waits or waiting[pack and pack.name or setup] then
+      kept[#kept + 1] = setup
+    else
+      resuming.take_setup(heir, setup)
+    end
   end
   heir.setups = kept
 end
@@ -140,7 +147,8 @@ local function switch_systems(self, failures)
   end
   for name in pairs(self.heir.declared) do
     local on = now[name] ~= false
-    if wanted[name] or on ~= (before[name] ~= false) then self.world:enable(name, on) end
+    local is_switched = wanted[name] or on ~= (before[name] ~= false)
+    if is_switched and not C.neap_bridge_declare_switch(self.heir.bridge, name, on) then errors.native(self.heir) end
   end
 end
 
@@ -155,17 +163,38 @@ local function write_report(self, lines)
   end
 end
 
-local function take_over(self, script, replaced, spares_old, resume)
+---@return neap.Migration[] due
+---@return neap.Source? before the old code's state, if there are any
+local function plan_migrations(self)
+  local old, heir, new = self.old, self.heir, {}
+  if not journal.of(old).begun then return {} end
+  local was = resuming.origin_of(old)
+  for name in pairs(heir.packs and heir.packs.loaded or {}) do
+    new[name] = not was.packs[name] or nil
+  end
+  heir.origin.versions = was.versions
+  local due = migrating.due(heir, was.versions, new, self.report)
+  if not due[1] then return due end
+  local setups = old.setups
+  old.setups, old.variables.lists_objects = {}, true
+  local ok, snapshot = pcall(self.world.snapshot, self.world)
+  old.setups, old.variables.lists_objects = setups, nil
+  return due, saving.source_of(ok and snapshot or error(snapshot, 0))
+end
+
+local function take_over(self, script, replaced, resume)
   local old, heir, failures = self.old, self.heir, self.world:failures()
   self:turn(heir)
   local setups = declare(self, script, replaced)
   self:turn(old)
   resume()
+  local due, before = plan_migrations(self)
+  self.spares_old = self.spares_old or before ~= nil
   local problem, status = core.dismiss(old.link, old.dispatch, heir.link)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
   local held = transfer.hold(old, true)
-  if not C.neap_bridge_handover_carry(heir.bridge, spares_old == true) then errors.native(heir) end
+  if not C.neap_bridge_handover_carry(heir.bridge, self.spares_old == true) then errors.native(heir) end
   self.carried = true
   self:turn(heir)
   self.held = held
@@ -174,11 +203,12 @@ local function take_over(self, script, replaced, spares_old, resume)
   heir.started, heir.meet_pack = old.started, nil
   journal.of(heir).begun, journal.of(heir).born = journal.of(old).begun, journal.of(old).born
   if journal.of(old).begun then keep_setups(old, heir, replaced, setups) end
-  for name in pairs(old.params) do
-    heir.params[name] = true
+  for name, asked in pairs(old.params) do
+    heir.params[name] = heir.params[name] or asked
   end
   switch_systems(self, failures)
   write_report(self, lines)
+  if before then migrating.run(heir, due, before.fill, before.anchored.objects, self.report) end
 end
 
 local succession = {}
@@ -222,6 +252,7 @@ local function start(old, script, how, resume)
   options.params, options.pack_path = old.given, { unpack(old.pack_path) }
   local listed = ("\0" .. table.concat(old.pack_path, "\0") .. "\0"):find("\0" .. (packs or "") .. "\0", 1, true)
   if packs and not listed then table.insert(options.pack_path, packs) end
+  options.load, options.dt = nil, old.dt
   local blank = create(options)
   local heir = states.open(blank, "reload")
   if not C.neap_bridge_handover_begin(old.bridge, heir.bridge) then
@@ -235,11 +266,14 @@ local function start(old, script, how, resume)
   if old.objects then
     self.object_cost, old.objects.cost = old.objects.cost, math.huge
   end
+  self.spares_old, heir.options, heir.chosen, heir.pending_load =
+    how.spares_old, old.options, old.chosen, old.pending_load
+  heir.origin.params, heir.origin.packs = tables.shallow(old.origin.params), tables.shallow(old.origin.packs)
   heir.scope, heir.hosts, heir.drew_declaring, heir.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
-  local ok, problem = pcall(take_over, self, script, find_replaced(old, script), how.spares_old, resume)
+  local ok, problem = pcall(take_over, self, script, find_replaced(old, script), resume)
   heir.deadlines = nil
   if ok then return self end
-  self:settle(self.carried and not how.spares_old and heir or old)
+  self:settle(self.carried and not self.spares_old and heir or old)
   error(problem, 0)
 end
 

@@ -16,10 +16,11 @@ local C = require("neap.base.native").C
 ---@field loading neap.Image? between a load's checks and its end
 ---@field handles string? for the core, likewise
 ---@field report string[]? of the last save or load
+---@field lists_objects boolean? a snapshot is to keep their values, for a migration
 ---@field anchored neap.Anchored? of the snapshot that is being taken or restored
 
 ---With these, a snapshot puts the very same tables and closures back in the world that it was taken of.
----@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors }
+---@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors, objects: table<integer, any> }
 
 local transfer = {}
 
@@ -42,7 +43,10 @@ function transfer.write(state, pointer, count, hashing)
   local self = state.variables
   local bytes, notes, anchors = encode.state(self.baseline, list, hashing and "hash" or "save")
   if not hashing then
-    self.report, self.anchored = notes, { baseline = self.baseline, anchors = anchors }
+    self.report, self.anchored = notes, { baseline = self.baseline, anchors = anchors, objects = {} }
+    for i = 1, self.lists_objects and count or 0 do
+      self.anchored.objects[i] = select(2, list.get(i))
+    end
   end
   return bytes
 end
@@ -77,11 +81,12 @@ function transfer.read(state, data, size, seed, most_objects)
   self.loading = image
   restore.match(self.baseline, image, anchors_of(self), load_module)
   check_seed(state, seed)
-  local values, handles = restore.objects(image), ffi.new("uint32_t[?]", last)
+  local values, handles, by_key = restore.objects(image), ffi.new("uint32_t[?]", last), {}
   if last > 0 then state.objects = state.objects or objects.new() end
   for i, key in ipairs(image.objects.keys) do
-    handles[key - 1] = objects.handle(state.objects, values[i])
+    handles[key - 1], by_key[key] = objects.handle(state.objects, values[i]), values[i]
   end
+  self.anchored = { baseline = self.baseline, anchors = anchors_of(self), objects = by_key }
   self.handles = ffi.string(handles, last * 4)
   return self.handles
 end

@@ -9,6 +9,8 @@ local ffi = require "ffi"
 local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local new_state = require "neap.data.new_state"
+local origin = require "neap.data.origin"
+local resuming = require "neap.world.resuming"
 local relations = require "neap.access.relations"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
@@ -21,6 +23,7 @@ local C = native.C
 ---@field threads integer? counts the caller; by default the cores that this process may use
 ---@field dt number? by default 1/60
 ---@field params table<string, any>? overrides for world:param
+---@field load string? a save to go on from, which gives the seed, dt and params that these options don't
 ---@field on_error "stop"|"disable"|nil
 ---@field deadline number|false|nil the seconds that one batch may take
 ---@field simd "auto"|"baseline"|nil
@@ -41,6 +44,7 @@ local OPTIONS = {
   threads = "number",
   dt = "number",
   params = "table",
+  load = "string",
   on_error = "string",
   deadline = true,
   simd = "string",
@@ -64,14 +68,17 @@ end
 
 local function whole(options, key, high) return options[key] and errors.whole(options[key], 1, high, key) end
 
-local function definition(options)
+local function definition(options, saved)
+  if saved and options.seed and options.seed ~= saved.seed then
+    errors.fail("the save has its own seed, %.0f; leave out the option `seed`, or `load`", saved.seed)
+  end
   if options.dt and not (options.dt > 0 and options.dt < math.huge) then
     errors.fail("dt must be a positive number, not %s", errors.show(options.dt))
   end
   return ffi.new("neap_world_def", {
-    seed = ffi.cast("int64_t", errors.whole(options.seed or 1, -2 ^ 53, 2 ^ 53, "seed")),
+    seed = ffi.cast("int64_t", saved and saved.seed or errors.whole(options.seed or 1, -2 ^ 53, 2 ^ 53, "seed")),
     threads = whole(options, "threads", 1024),
-    dt = options.dt,
+    dt = options.dt or saved and saved.dt or 1 / 60,
     on_error = choose(options, "on_error", "stop", { stop = C.NEAP_STOP, disable = C.NEAP_DISABLE }),
     baseline = choose(options, "simd", "auto", { auto = false, baseline = true }),
     deadline = specs.deadline(options.deadline, "deadline"),
@@ -95,7 +102,8 @@ end
 return function(options)
   if options == nil then options = {} end
   errors.keys(options, OPTIONS, "the world's options")
-  local def, given = definition(options), copy_params(options.params or {})
+  local saved = options.load and origin.of_file(errors.name(options.load, "the option `load`"))
+  local def, given = definition(options, saved), copy_params(options.params or {})
   if options.trace then require("neap.world.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
   ---@type userdata, any
@@ -108,6 +116,11 @@ return function(options)
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
+  state.dt, state.pending_load, state.origin, state.chosen = def.dt, options.load, origin.new(), {}
+  for name, value in pairs(given) do
+    state.chosen[name], state.origin.params[name] = true, origin.record(value)
+  end
+  if saved then resuming.adopt_params(state, saved) end
   state.variables, state.on_module = variables.new(), variables.note_module
   state.compiler = compile.new(options.compile)
   if options.profile then require("neap.bodies.jit_notes").start(state) end

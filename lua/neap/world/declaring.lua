@@ -40,22 +40,22 @@ end
 ---With no fields, a tag.
 ---@param name string
 ---@param fields table?
----@param options { within: string?, shared: boolean?, transient: boolean? }?
+---@param options { within: string?, shared: boolean?, transient: boolean?, was: string|string[]|nil }?
 function World:component(name, fields, options) declare(self, "component", name, fields, options) end
 
 ---@param name string
 ---@param fields table
----@param options { transient: boolean? }?
+---@param options { transient: boolean?, was: string|string[]|nil }?
 function World:resource(name, fields, options) declare(self, "resource", name, fields, options) end
 
 ---@param name string
 ---@param fields table?
----@param options { transient: boolean? }?
+---@param options { transient: boolean?, was: string|string[]|nil }?
 function World:event(name, fields, options) declare(self, "event", name, fields, options) end
 
 ---@param name string
 ---@param fields table?
----@param options { exclusive: boolean?, cascade: boolean? }?
+---@param options { exclusive: boolean?, cascade: boolean?, was: string|string[]|nil }?
 function World:relation(name, fields, options)
   local state = states.idle(self, "relation")
   relations.declare(state, name, fields, options)
@@ -134,5 +134,9 @@ function World:observe(spec) systems.declare(states.idle(self, "observe"), spec,
 function World:enable(name, on)
   local state = states.idle(self, "enable")
   if on ~= nil then errors.expect(on, "boolean", "enable's second argument") end
-  errors.check(state, C.neap_world_enable(state.handle, errors.name(name, "a system's name"), on ~= false))
+  errors.name(name, "a system's name")
+  if state.variables.depth == 0 then
+    return errors.check(state, C.neap_world_enable(state.handle, name, on ~= false))
+  end
+  if not C.neap_bridge_declare_switch(state.bridge, name, on ~= false) then errors.native(state) end
 end

@@ -8,14 +8,25 @@ local World = require "neap.world.class"
 
 local BOOLEANS = { ["true"] = true, ["false"] = false }
 
--- The command line gives only text, which takes the type of the default.
-local function convert(name, given, default)
+local params = {}
+
+---@class neap.State
+---@field params table<string, { value: any, default: any }> those that have been asked for
+
+---The command line gives only text, which takes the type of the default.
+---@param given any
+---@param default any
+---@return any value nil if it doesn't convert
+function params.convert(given, default)
   local kind = type(default)
   if type(given) == kind or default == nil then return given end
-  local value
-  if type(given) == "string" and kind == "number" then value = tonumber(given) end
-  if kind == "boolean" then value = BOOLEANS[given] end
-  if value == nil or value ~= value then
+  if type(given) == "string" and kind == "number" then return tonumber(given) end
+  if kind == "boolean" then return BOOLEANS[given] end
+end
+
+local function convert(name, given, default)
+  local value, kind = params.convert(given, default), type(default)
+  if value == nil or value ~= value and type(given) == "string" then
     local wanted = kind == "boolean" and "true or false" or "a " .. kind
     errors.fail('the param "%s" must be %s, not %s', name, wanted, errors.show(given))
   end
@@ -32,15 +43,18 @@ function World:param(name, default)
   errors.name(name, "a param's name")
   local given = state.given[name]
   if given == nil and default == nil then errors.fail('the param "%s" has no default, so it must be set', name) end
-  state.params[name] = true
-  if given == nil then return default end
-  return convert(name, given, default)
+  local asked = { value = default, default = default }
+  state.params[name] = asked
+  if given ~= nil then asked.value = convert(name, given, default) end
+  return asked.value
 end
 
 ---Raises an error if a param was set that no script has asked for. The first start does this.
 function World:check_params()
   local state = states.outside(self, "check_params")
-  for _, name in ipairs(tables.sorted_keys(state.given)) do
+  for _, name in ipairs(tables.sorted_keys(state.chosen)) do
     if not state.params[name] then errors.fail('unknown param "%s"%s', name, errors.suggest(name, state.params)) end
   end
 end
+
+return params

@@ -5,6 +5,7 @@ local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
+local resuming = require "neap.world.resuming"
 local states = require "neap.data.state"
 local systems = require "neap.systems"
 local variables = require "neap.variables"
@@ -44,11 +45,19 @@ function World:setup(body)
   state.setups[#state.setups + 1] = variables.adopt(state, variables.numbered(state, "setup"), body)
 end
 
----Runs the pending setups.
+---Runs the pending setups; or loads the save of the option `load`, with its report on stderr.
 function World:start()
   local state = states.idle(self, "start")
+  local path = state.pending_load
+  for _, line in ipairs(path and self:load(path) or {}) do
+    io.stderr:write("neap: ", path, ": ", line, "\n")
+  end
   while state.setups[1] do
-    current.call(state, PATIENT, table.remove(state.setups, 1), self)
+    local setup = table.remove(state.setups, 1)
+    if resuming.take_setup(state, setup) then current.call(state, PATIENT, setup, self) end
+  end
+  for name in pairs(state.packs and state.packs.loaded or {}) do
+    state.origin.packs[name] = nil
   end
   if not state.started then self:check_params() end
   state.started = true
@@ -108,7 +117,7 @@ end
 function World:run(name, input)
   local state = states.idle(self, "run")
   errors.name(name, "a system's name")
-  if state.setups[1] then self:start() end
+  if state.setups[1] or state.pending_load then self:start() end
   local system = state.named[name] or {}
   system.input, system.result = input, nil
   local problem = core.run(state.link, state.dispatch, name)

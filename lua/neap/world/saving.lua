@@ -4,6 +4,9 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local marks = require "neap.data.marks"
 local native = require "neap.base.native"
+local migrating = require "neap.world.migrating"
+local origin = require "neap.data.origin"
+local resuming = require "neap.world.resuming"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
 local variables = require "neap.variables"
@@ -37,8 +40,13 @@ end
 
 -- A save stands for a world whose setups have run.
 local function started(world, method)
-  if states.idle(world, method).setups[1] then world:start() end
-  return states.idle(world, method)
+  local state = states.idle(world, method)
+  if state.setups[1] or state.pending_load then world:start() end
+  state = states.idle(world, method)
+  local now = resuming.origin_of(state)
+  local notes = origin.encode(now)
+  if not C.neap_bridge_set_notes(state.bridge, notes, #notes) then errors.native(state) end
+  return state, now
 end
 
 local function take_report(state) return require("neap.variables.transfer").finish(state) end
@@ -52,20 +60,64 @@ function saving.call_hooks(state)
   end
 end
 
-local function finish_load(world, state, problem, status)
-  local lines = take_report(state)
-  if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
-  world.tick = states.tick(state)
-  state.setups = {}
-  objects.collect(state, true)
-  if problem then error(problem, 0) end
-  local report = {}
+---@class neap.Source
+---@field origin neap.Origin
+---@field fill fun(into: neap.State): string?, integer? the core's load
+---@field path string?
+---@field anchored neap.Anchored?
+
+---@param snapshot neap.Snapshot
+---@return neap.Source
+function saving.source_of(snapshot)
+  local holder, meta = holder_of(snapshot, "restore"), getmetatable(snapshot)
+  local function fill(into) return core.restore(into.link, into.dispatch, holder) end
+  return { origin = meta.origin, anchored = meta.anchored, fill = fill }
+end
+
+local function add_core_report(state, report)
   for line in ffi.string(C.neap_world_load_report(state.handle)):gmatch "[^\n]+" do
     report[#report + 1] = line
   end
+  return report
+end
+
+---@return string? problem of an observer, with the state in place
+---@return table<integer, any> objects
+local function put_in_place(state, source, report)
+  state.variables.anchored = source.anchored
+  local problem, status = source.fill(state)
+  local lines, anchored = take_report(state)
+  if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
+  state.world.tick, state.pending_load = states.tick(state), nil
+  resuming.adopt(state, source.origin)
+  add_core_report(state, report)
   for _, line in ipairs(lines) do
     report[#report + 1] = line
   end
+  return problem, anchored and anchored.objects or {}
+end
+
+---A migration that fails leaves the state as it was saved.
+local function migrate(state, due, source, values, report)
+  local setups = state.setups
+  state.setups = {}
+  local before = saving.source_of(state.world:snapshot())
+  local ok, problem = pcall(migrating.run, state, due, source.fill, values, report)
+  if not ok then put_in_place(state, before, {}) end
+  state.setups = setups
+  if not ok then error(problem, 0) end
+end
+
+local function resume(state, source)
+  local report = resuming.compare(state, source.origin)
+  local new = resuming.new_packs(state, source.origin, source.path, report)
+  local problem, values = put_in_place(state, source, report)
+  resuming.keep_setups(state, new)
+  local due = migrating.due(state, state.origin.versions, new, report)
+  if problem then error(problem, 0) end
+  if due[1] then migrate(state, due, source, values, report) end
+  objects.collect(state, true)
+  if state.setups[1] then state.world:start() end
   saving.call_hooks(state)
   return report
 end
@@ -81,26 +133,27 @@ function World:save(path)
   return (take_report(state))
 end
 
----Puts a save's state in place of the world's. The pending setups never run.
+---Puts a save's state in place of the world's. Of the pending setups, only those of a pack that is new to it run.
 ---@param path string
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:load(path)
   local state = states.idle(self, "load")
-  state.variables.anchored = nil
-  return finish_load(self, state, core.load(state.link, state.dispatch, checked_path(path)))
+  local function fill(into) return core.load(into.link, into.dispatch, path) end
+  return resume(state, { origin = origin.of_file(checked_path(path)), fill = fill, path = path })
 end
 
 ---A save in memory.
 ---@param reused neap.Snapshot? one to write over and return, which is faster than making another
 ---@return neap.Snapshot
 function World:snapshot(reused)
-  local state = started(self, "snapshot")
+  local state, now = started(self, "snapshot")
   local holder = reused ~= nil and holder_of(reused, "snapshot") or ffi.gc(ffi.new "neap_snapshot *[1]", release)
   local problem = core.snapshot(state.link, state.dispatch, holder)
   if problem then errors.fail("%s", problem) end
   local snapshot = reused or marks.put("engine", setmetatable({}, {}))
   held[snapshot] = holder
-  getmetatable(snapshot).anchored = select(2, take_report(state))
+  local meta = getmetatable(snapshot)
+  meta.origin, meta.anchored = now, select(2, take_report(state))
   snapshot.tick, snapshot.size = self.tick, tonumber(C.neap_snapshot_size(holder[0])) --[[@as integer]]
   -- The collector can't see how much a snapshot holds.
   if not reused then collectgarbage("step", snapshot.size / 1024) end
@@ -112,9 +165,23 @@ end
 ---@return string[] report
 function World:restore(snapshot)
   local state = states.idle(self, "restore")
-  local holder = holder_of(snapshot, "restore")
-  state.variables.anchored = getmetatable(snapshot).anchored
-  return finish_load(self, state, core.restore(state.link, state.dispatch, holder))
+  return resume(state, saving.source_of(snapshot))
+end
+
+---Drops all that loads and reloads have carried along: data, fields and variables that nothing declares.
+---@return string[] report a line for each
+function World:purge()
+  local state = started(self, "purge")
+  local problem = core.purge(state.link, state.dispatch)
+  if problem then errors.fail("%s", problem) end
+  local report, base = add_core_report(state, {}), state.variables.baseline
+  for _, name in ipairs(base.carried) do
+    report[#report + 1] = "dropped: variable " .. require("neap.variables.names").show(name)
+  end
+  base.carried = {}
+  resuming.purge(state)
+  objects.collect(state, true)
+  return report
 end
 
 ---Has a function run after each load and restore: the place to rebuild what a save leaves out.

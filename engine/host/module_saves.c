@@ -1,0 +1,73 @@
+/* The part of `neap_core` that tells what a save holds, to a script that has not declared it. */
+#include "host/module_saves.h"
+
+#include "host/link.h"
+#include "persist/file.h"
+#include "persist/format.h"
+
+#include <lauxlib.h>
+
+/* peek(path) gives the save's first section; or nil and the message. */
+static int peek(lua_State *lua) {
+    const char *path = luaL_checkstring(lua, 1);
+    memory memory;
+    memory_init(&memory, (neap_allocator){0}, 0);
+    bytes start = {0};
+    neap_error error;
+    const bool done = file_peek(&memory, path, &start, &error);
+    if (done) {
+        lua_pushlstring(lua, (const char *)start.items, start.count);
+    } else {
+        lua_pushnil(lua);
+        lua_pushstring(lua, error.message);
+    }
+    VECTOR_FREE(&memory, &start);
+    return done ? 1 : 2;
+}
+
+static void set_text(lua_State *lua, const char *key, const char *text) {
+    lua_pushstring(lua, text);
+    lua_setfield(lua, -2, key);
+}
+
+/* As a declaration has it. */
+static void push_field(lua_State *lua, const field *field) {
+    lua_newtable(lua);
+    for (uint32_t i = 0; i <= field->value_count; i++) {
+        lua_pushstring(lua, i ? field->values[i - 1] : type_name(field->type));
+        lua_rawseti(lua, -2, (int)i + 1);
+    }
+    if (!field->is_array) return;
+    lua_pushnumber(lua, field->count);
+    lua_setfield(lua, -2, "count");
+}
+
+/* describe(link) gives `{ kind =, fields =, owner =, transient = }` for each carried name. */
+static int describe(lua_State *lua) {
+    lua_link *link = luaL_checkudata(lua, 1, LINK_TYPE);
+    lua_newtable(lua);
+    VECTOR_EACH (each, &link_store(link)->schemas) {
+        const schema *schema = *each;
+        if (!schema->carried) continue;
+        lua_newtable(lua);
+        set_text(lua, "kind", schema_kind_name(schema->kind));
+        set_text(lua, "owner", schema->owner ? schema->owner->name : NULL);
+        lua_pushboolean(lua, schema->transient && !schema->shared);
+        lua_setfield(lua, -2, "transient");
+        lua_newtable(lua);
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+            push_field(lua, f);
+            lua_setfield(lua, -2, f->name);
+        }
+        lua_setfield(lua, -2, "fields");
+        lua_setfield(lua, -2, schema->name);
+    }
+    return 1;
+}
+
+void module_add_saves(lua_State *lua) {
+    lua_pushcfunction(lua, peek);
+    lua_setfield(lua, -2, "peek");
+    lua_pushcfunction(lua, describe);
+    lua_setfield(lua, -2, "describe");
+}

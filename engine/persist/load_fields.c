@@ -1,0 +1,351 @@
+/* loader.h: matching a schema's saved fields with its declared ones, so that no value is lost.
+ *
+ * Values that have no place are carried in a remnant: a schema of that one field, which belongs to
+ * the schema that they came from. A later load takes them back once they fit. So a declared field
+ * may have several sources, which a merge turns into one column and, perhaps, a new remnant. */
+#include "persist/loader.h"
+#include "storage/value.h"
+
+#include <stdlib.h>
+
+/* A saved field, of the schema itself or of one of its remnants. */
+typedef struct source {
+    saved_schema *holder;
+    saved_field *field;
+    const char *name; /* that it goes by now */
+    bool is_renamed;
+    bool is_replaced; /* by a field that was renamed to its name */
+    size_t place;
+} source;
+
+typedef struct merge {
+    const source *sources; /* the first that has a value gives it */
+    size_t count;
+    const field *to; /* NULL if all is carried */
+    saved_field shape;
+    const char *why; /* something may have to be carried */
+    saved_schema *remnant;
+    struct merge *next;
+} merge;
+
+/* Types convert to each other if this is the same. It holds the values of them all. */
+static neap_type widest(neap_type type) {
+    if (type_is_number(type) || type == NEAP_BOOL) return NEAP_F64;
+    return type == NEAP_ENUM ? NEAP_STRING : type;
+}
+
+/* ---- Names ---- */
+
+static saved_field *own_field(const saved_schema *saved, const char *name) {
+    for (saved_field *f = saved->fields; f < saved->fields + saved->field_count; f++)
+        if (strcmp(f->name, name) == 0) return f;
+    return NULL;
+}
+
+static bool is_declared(const schema *now, const char *name) {
+    for (const field *f = now->fields; f < now->fields + now->field_count; f++)
+        if (strcmp(f->name, name) == 0) return true;
+    return false;
+}
+
+/* A rename applies once, and is undone if only its old name is declared. */
+static const char *new_name(const saved_schema *saved, const saved_field *from) {
+    const schema *now = saved->now;
+    for (const field *to = now->fields; to < now->fields + now->field_count; to++) {
+        if (!names_include(to->was, from->name)) continue;
+        const saved_field *namesake = own_field(saved, to->name);
+        if (!namesake || !names_include(namesake->was, from->name)) return to->name;
+    }
+    for (const field *to = now->fields; from->was && to < now->fields + now->field_count; to++)
+        if (names_include(from->was, to->name) && !own_field(saved, to->name) &&
+            !is_declared(now, from->name))
+            return to->name;
+    return NULL;
+}
+
+static int compare_sources(const void *left, const void *right) {
+    const source *a = left;
+    const source *b = right;
+    const int order = strcmp(a->name, b->name);
+    if (order) return order;
+    if (widest(a->field->type) != widest(b->field->type))
+        return (int)widest(a->field->type) - (int)widest(b->field->type);
+    if (a->is_renamed != b->is_renamed) return b->is_renamed - a->is_renamed;
+    return (a->place > b->place) - (a->place < b->place);
+}
+
+static bool go_together(const source *a, const source *b) {
+    return strcmp(a->name, b->name) == 0 && widest(a->field->type) == widest(b->field->type);
+}
+
+static source make_source(const saved_schema *saved, saved_schema *holder, saved_field *field,
+                          size_t place) {
+    const char *name = new_name(saved, field);
+    return (source){holder, field, name ? name : field->name, name != NULL, false, place};
+}
+
+/* Sorted, so that those of one merge are together. */
+static source *list_sources(loader *loader, saved_schema *saved, size_t *count) {
+    size_t most = saved->field_count;
+    for (const saved_schema *r = saved->remnants; r; r = r->next_remnant) most++;
+    source *sources = loader_alloc(loader, 2 * most, sizeof *sources);
+    size_t n = 0;
+    for (; sources && n < saved->field_count; n++)
+        sources[n] = make_source(saved, saved, &saved->fields[n], n);
+    for (saved_schema *r = saved->remnants; sources && r; r = r->next_remnant, n++)
+        sources[n] = make_source(saved, r, r->fields, n);
+    if (n) qsort(sources, n, sizeof *sources, compare_sources);
+    *count = n;
+    for (size_t i = 1, first = 0; i < n; i++) {
+        if (!go_together(&sources[first], &sources[i])) first = i;
+        if (first == i || !sources[first].is_renamed ||
+            strcmp(sources[first].field->name, sources[i].field->name) == 0)
+            continue;
+        source *copy = &sources[(*count)++];
+        *copy = sources[i];
+        copy->name = loader_derived_name(loader, sources[i].field->name, "replaced");
+        copy->is_replaced = true;
+    }
+    return loader->failed ? NULL : sources;
+}
+
+/* ---- Planning ---- */
+
+static bool lacks_values(const saved_field *from) {
+    for (size_t i = 0; from->renumber && i < from->value_count; i++)
+        if (!from->renumber[i * 2 + 1]) return true;
+    return from->type == NEAP_STRING && from->now->type == NEAP_ENUM;
+}
+
+static const field *destination(loader *loader, const saved_schema *saved, const source *first,
+                                const char **why) {
+    const field *to = schema_field(loader->store, saved->now, first->name);
+    if (first->is_replaced)
+        *why = "as it was before a renamed field took its place";
+    else if (!to)
+        *why = "which is no longer declared";
+    else if (widest(to->type) != widest(first->field->type))
+        *why = "which has changed to a type that it doesn't convert to";
+    else if (first->field->kept && !loader->source.whole &&
+             !format_keeps(to->type, format_flags(to->schema)))
+        *why = "which is now transient";
+    return *why ? NULL : to;
+}
+
+static void put_element(const saved_field *from, const uint8_t *value, neap_type type,
+                        uint8_t *to) {
+    if (from->type == type) {
+        value_copy(to, value, type_size(type));
+    } else if (from->type == NEAP_ENUM) {
+        const uint16_t number = *(const uint16_t *)value;
+        *(uint32_t *)to = number < from->value_count ? from->first_text + number : 0;
+    } else {
+        value_store(type, to, value_load(from->type, value));
+    }
+}
+
+static void shape_merge(loader *loader, merge *merge) {
+    saved_field *shape = &merge->shape;
+    const source *end = merge->sources + merge->count;
+    *shape = (saved_field){.name = merge->sources->name, .kept = true, .is_merged = true};
+    for (const source *s = merge->sources; s < end; s++) {
+        const neap_type type = s->field->type;
+        const bool differs = type == NEAP_ENUM || (shape->type && shape->type != type);
+        shape->type = differs ? widest(type) : type;
+        shape->is_array |= s->field->is_array;
+        if (s->field->count > shape->count) shape->count = s->field->count;
+        if (type == NEAP_ENUM) loader_add_texts(loader, s->field);
+    }
+    shape->size = shape->count * type_size(shape->type);
+    uint8_t *defaults = loader_alloc(loader, 1, shape->size);
+    for (const source *s = end; defaults && shape->type != NEAP_OBJECT && s-- > merge->sources;)
+        for (size_t i = 0; i < s->field->count; i++)
+            put_element(s->field, s->field->defaults + i * type_size(s->field->type), shape->type,
+                        defaults + i * type_size(shape->type));
+    shape->defaults = defaults;
+    if (merge->to && merge->to->count < shape->count) merge->why = "past its new last element";
+    if (merge->to && merge->to->type == NEAP_ENUM && !merge->why)
+        merge->why = "where it has a value that the enum lacks";
+}
+
+static void match_sources(loader *loader, saved_schema *saved, const source *sources,
+                          size_t count) {
+    const char *why = NULL;
+    const field *to = destination(loader, saved, sources, &why);
+    bool is_plain = count == 1 && to && sources->holder == saved;
+    bool is_kept = true;
+    for (const source *s = sources + count; s-- > sources;) {
+        is_kept &= s->field->kept;
+        if (!to || s->holder != saved) continue;
+        saved->sources[to->index] = s->field;
+        loader_aim(loader, s->field, to);
+        is_plain &= s->field->count <= to->count && !lacks_values(s->field);
+    }
+    if (is_plain || !is_kept) return;
+    const bool is_lasting = saved->kind != KIND_EVENT && !(saved->flags & SAVED_TRANSIENT) &&
+                            (!saved->now->transient || sources->holder != saved);
+    if (!is_lasting) {
+        if (why) loader_note(loader, "dropped: %s.%s, %s", saved->name, sources->field->name, why);
+        return;
+    }
+    merge *made = loader_alloc(loader, 1, sizeof *made);
+    if (!made) return;
+    *made = (merge){.sources = sources, .count = count, .to = to, .why = why};
+    shape_merge(loader, made);
+    merge **last = &saved->merges;
+    while (*last) last = &(*last)->next;
+    *last = made;
+    if (to) saved->merged[to->index] = &made->shape;
+}
+
+void match_fields(loader *loader, saved_schema *saved) {
+    const schema *now = saved->now;
+    saved->sources = loader_alloc(loader, now->field_count, sizeof(saved_field *));
+    saved->merged = loader_alloc(loader, now->field_count, sizeof(saved_field *));
+    for (uint32_t i = 0; now->carried && !loader->failed && i < saved->field_count; i++) {
+        saved->sources[i] = &saved->fields[i];
+        loader_aim(loader, &saved->fields[i], &now->fields[i]);
+    }
+    size_t count = 0;
+    const source *sources = now->carried ? NULL : list_sources(loader, saved, &count);
+    for (size_t first = 0, end; sources && first < count && !loader->failed; first = end) {
+        for (end = first + 1; end < count && go_together(&sources[first], &sources[end]);) end++;
+        match_sources(loader, saved, sources + first, end - first);
+    }
+}
+
+void aim_merges(loader *loader) {
+    VECTOR_EACH (saved, &loader->schemas) {
+        for (saved_field *f = (*saved)->fields; f < (*saved)->fields + (*saved)->field_count; f++)
+            if (f->now && f->type == NEAP_STRING) loader_aim_texts(loader, f);
+        for (merge *m = (*saved)->merges; m; m = m->next) {
+            m->shape.now = m->to;
+            if (m->to && m->shape.type == NEAP_STRING) loader_aim_texts(loader, &m->shape);
+        }
+    }
+}
+
+/* ---- Merging ---- */
+
+typedef struct batch {
+    const saved_schema *saved;
+    const uint8_t *const *columns;
+    bool is_shared;
+} batch;
+
+static const uint8_t *column_of(const batch *batch, const source *source) {
+    if (source->holder == batch->saved) return batch->columns[source->field - batch->saved->fields];
+    return source->holder->columns ? source->holder->columns[0] : NULL;
+}
+
+static const uint8_t *element_of(const batch *batch, const source *source, size_t row, size_t i) {
+    const uint8_t *column = column_of(batch, source);
+    if (source->holder == batch->saved && batch->is_shared) row = 0;
+    if (source->holder->link_rows) row = source->holder->link_rows[row];
+    if (!column || row == NO_LINK_ROW || i >= source->field->count) return NULL;
+    return column + row * source->field->size + i * type_size(source->field->type);
+}
+
+static bool is_default(const saved_field *field, const uint8_t *value, size_t i) {
+    const size_t size = type_size(field->type);
+    return field->defaults ? memcmp(value, field->defaults + i * size, size) == 0
+                           : *(const uint32_t *)value == 0;
+}
+
+/* An enum's default may only stand in for the value that its remnant has. */
+static void merge_element(const batch *batch, const merge *merge, size_t row, size_t i,
+                          uint8_t *to) {
+    const source *end = merge->sources + merge->count;
+    for (const source *s = merge->sources; s < end; s++) {
+        const uint8_t *value = element_of(batch, s, row, i);
+        if (!value) continue;
+        const bool may_yield = s->field->type == NEAP_ENUM && s + 1 < end &&
+                               s[1].holder != batch->saved && is_default(s->field, value, i);
+        const uint8_t *text = may_yield ? element_of(batch, s + 1, row, i) : NULL;
+        if (text && s[1].field->type == NEAP_STRING && *(const uint32_t *)text) continue;
+        put_element(s->field, value, merge->shape.type, to);
+        return;
+    }
+}
+
+/* NULL if the rows have none of the sources. */
+static const uint8_t *merge_column(loader *loader, const batch *batch, const merge *merge,
+                                   size_t rows) {
+    const saved_field *shape = &merge->shape;
+    const source *first = merge->sources;
+    bool has_any = false;
+    for (const source *s = first; s < first + merge->count; s++) has_any |= !!column_of(batch, s);
+    if (!has_any) return NULL;
+    if (merge->count == 1 && first->field->type == shape->type && !batch->is_shared &&
+        !first->holder->link_rows)
+        return column_of(batch, first);
+    uint8_t *column = loader_alloc(loader, rows, shape->size);
+    if (column) values_fill(column, shape->defaults, shape->size, rows);
+    for (size_t row = 0; column && row < rows; row++)
+        for (size_t i = 0; i < shape->count; i++)
+            merge_element(batch, merge, row, i,
+                          column + row * shape->size + i * type_size(shape->type));
+    return column;
+}
+
+/* What is to be carried of a merged column; NULL if nothing is. */
+static const uint8_t *leftovers(loader *loader, const merge *merge, const uint8_t *column,
+                                size_t rows) {
+    const saved_field *shape = &merge->shape;
+    bool has_any = !merge->to || merge->to->count < shape->count;
+    if (merge->sources->is_replaced) {
+        has_any = false;
+        for (size_t row = 0; row < rows; row++)
+            has_any |= memcmp(column + row * shape->size, shape->defaults, shape->size) != 0;
+    }
+    if (!merge->to || merge->to->type != NEAP_ENUM) return has_any ? column : NULL;
+    uint32_t *texts = loader_alloc(loader, rows, shape->size);
+    for (size_t i = 0; texts && i < rows * shape->count; i++) {
+        const uint32_t number = ((const uint32_t *)column)[i];
+        const bool fits = number >= shape->value_count || shape->renumber[number * 2 + 1];
+        if (!fits || i % shape->count >= merge->to->count) texts[i] = number;
+        has_any |= texts[i] != 0;
+    }
+    return has_any ? (const uint8_t *)texts : NULL;
+}
+
+static saved_schema *make_remnant(loader *loader, saved_schema *saved, const merge *merge) {
+    saved_schema *made = loader_alloc(loader, 1, sizeof *made);
+    saved_field *field = loader_alloc(loader, 1, sizeof *field);
+    if (loader->failed) return NULL;
+    *field = merge->shape;
+    field->renumber = NULL;
+    if (field->type == NEAP_OBJECT) field->defaults = NULL;
+    const char *name = loader_derived_name(loader, saved->now->name, field->name);
+    *made = (saved_schema){
+        .name = loader_derived_name(loader, name, type_name(widest(field->type))),
+        .kind = saved->kind,
+        .flags = SAVED_OBJECTS | SAVED_REMNANT,
+        .within = saved,
+        .clock = 1,
+        .fields = field,
+        .field_count = 1,
+    };
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->schemas, made));
+    if (!loader->failed) carry_schema(loader, made, made->name);
+    loader_note(loader, "carried along: %s.%s, %s", saved->now->name,
+                merge->sources->is_replaced ? merge->sources->field->name : field->name,
+                merge->why);
+    if (!loader->failed) match_fields(loader, made);
+    return loader->failed ? NULL : made;
+}
+
+void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, size_t rows,
+                  bool is_shared, carry_rows *carry, void *user) {
+    const batch batch = {saved, columns, is_shared};
+    for (merge *m = saved->merges; m && !loader->failed; m = m->next) {
+        const uint8_t *column = merge_column(loader, &batch, m, rows);
+        if (m->to) columns[saved->field_count + m->to->index] = column;
+        const uint8_t *rest = column && m->why ? leftovers(loader, m, column, rows) : NULL;
+        if (rest && !m->remnant) m->remnant = make_remnant(loader, saved, m);
+        const uint8_t **carried = rest ? loader_alloc(loader, 2, sizeof *carried) : NULL;
+        if (!carried) continue;
+        carried[0] = rest;
+        carry(loader, m->remnant, carried, user);
+    }
+}

@@ -1,0 +1,125 @@
+-- A state's origin: what a save records of how its world was declared. That is the seed, `dt`, the params that were
+-- set, the packs, and the last migration of the script and of each pack.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local native = require "neap.base.native"
+local tables = require "neap.base.tables"
+
+---@class neap.Origin
+---@field seed integer?
+---@field dt number?
+---@field is_noted boolean? false for a save of format 1, or of a C host, which has none of the rest
+---@field params table<string, number|string|boolean|{ digest: string }>
+---@field packs table<string, string> the version of each
+---@field versions table<string, integer> by pack, and under "" the script's
+
+local origin = {}
+
+---@return neap.Origin
+function origin.new() return { params = {}, packs = {}, versions = {} } end
+
+local function spell(value, seen)
+  if type(value) == "number" then return ("%a"):format(value) end
+  if type(value) ~= "table" or seen[value] then return tables.PLAIN[type(value)] and tostring(value) or type(value) end
+  local parts = {}
+  seen[value] = true
+  for key, item in next, value do
+    parts[#parts + 1] = spell(key, seen) .. "=" .. spell(item, seen)
+  end
+  seen[value] = nil
+  table.sort(parts)
+  return native.digest(table.concat(parts, "\0"))
+end
+
+---What is recorded of a param's value. A table is only recognised again, as it may be large or hold code.
+---@param value any
+---@return number|string|boolean|{ digest: string }
+function origin.record(value)
+  if tables.PLAIN[type(value)] then return value end
+  return { digest = spell(value, {}) }
+end
+
+-- ---- Bytes: see docs/save-format.md ----
+
+local function put(parts, kind, name, value)
+  parts[#parts + 1] = ("%s %d:%s%d:%s\n"):format(kind, #name, name, #value, value)
+end
+
+---@param self neap.Origin
+---@return string
+function origin.encode(self)
+  local parts = { "origin 0:0:\n" }
+  for name, value in pairs(self.params) do
+    local kind = type(value)
+    put(
+      parts,
+      kind,
+      name,
+      kind == "number" and ("%.17g"):format(value) or kind == "table" and value.digest or tostring(value)
+    )
+  end
+  for name, version in pairs(self.packs) do
+    put(parts, "pack", name, version)
+  end
+  for name, version in pairs(self.versions) do
+    put(parts, "version", name, ("%d"):format(version))
+  end
+  table.sort(parts)
+  return table.concat(parts)
+end
+
+local READERS = {
+  boolean = function(self, name, text) self.params[name] = text == "true" end,
+  number = function(self, name, text) self.params[name] = tonumber(text) end,
+  string = function(self, name, text) self.params[name] = text end,
+  table = function(self, name, text) self.params[name] = { digest = text } end,
+  pack = function(self, name, text) self.packs[name] = text end,
+  version = function(self, name, text) self.versions[name] = tonumber(text:match "^%d%d?%d?%d?%d?%d?%d?%d?%d?$" or "") end,
+}
+
+local function take_text(bytes, at)
+  local length, first = bytes:match("^(%d+):()", at)
+  if not length or first + length > #bytes then return nil end
+  return bytes:sub(first, first + length - 1), first + length
+end
+
+local function decode(self, bytes)
+  local at = 1
+  while at <= #bytes do
+    local kind, start = bytes:match("^(%l+) ()", at)
+    local name, middle = take_text(bytes, start or at)
+    local text, last = take_text(bytes, middle or at)
+    if not (kind and name and text) then return nil end
+    if READERS[kind] then READERS[kind](self, name, text) end
+    self.is_noted, at = true, last + 1
+  end
+  return self
+end
+
+local HEADER_WORDS = 2
+
+local function read_world(section)
+  local self, words, count = origin.new(), ffi.cast("const int64_t *", section), math.floor(#section / 8)
+  if section:sub(1, 4) ~= "WRLD" or count <= HEADER_WORDS then return nil end
+  local tick = HEADER_WORDS + 2 + math.floor(tonumber(words[HEADER_WORDS]) / 8)
+  if tick < HEADER_WORDS or tick + 5 >= count then return nil end
+  self.seed, self.dt = tonumber(words[tick + 1]), ffi.cast("const double *", words)[tick + 5]
+  local size = tick + 6 < count and tonumber(words[tick + 6]) or 0
+  if size < 0 or size > #section then return nil end
+  return decode(self, section:sub((tick + 7) * 8 + 1, (tick + 7) * 8 + size))
+end
+
+---Reads only the start of a save.
+---@param path string
+---@return neap.Origin
+function origin.of_file(path)
+  local section, problem = native.core.peek(path)
+  if not section then errors.fail("%s", problem) end
+  local self = read_world(section)
+  if not self or not (self.dt > 0 and self.dt < math.huge) then
+    errors.fail("can't load '%s': it is damaged: its start makes no sense (section WRLD); use another copy", path)
+  end
+  return self --[[@as neap.Origin]]
+end
+
+return origin

@@ -1,0 +1,120 @@
+-- Migrations: a script's own code for bringing an older state up to date.
+local World = require "neap.world.class"
+local current = require "neap.code.current"
+local errors = require "neap.base.errors"
+local native = require "neap.base.native"
+local objects = require "neap.data.objects"
+local states = require "neap.data.state"
+local tables = require "neap.base.tables"
+local variables = require "neap.variables"
+local C, core = native.C, native.core
+
+---@class neap.Migration
+---@field number integer
+---@field body fun(world: neap.World, old: neap.World)
+---@field pack string "" for the script
+
+---@class neap.State
+---@field migrations table<string, neap.Migration[]>? by pack, in ascending order
+
+local migrating = {}
+
+---Has `body` run once for a save, or a reloaded world, from before this number. A pack's numbers are its own.
+---@param number integer
+---@param body fun(world: neap.World, old: neap.World) `old` has the data as it was written
+function World:migrate(number, body)
+  local state = states.idle(self, "migrate")
+  errors.whole(number, 1, 999999999, "a migration's number")
+  errors.expect(body, "function", "a migration")
+  local pack = state.pack or ""
+  local list = tables.shallow(state.migrations and state.migrations[pack] or {})
+  for _, other in ipairs(list) do
+    if other.number == number then
+      errors.fail("there is a migration %d already; give this one the next number", number)
+    end
+  end
+  list[#list + 1] = { number = number, body = variables.adopt(state, "migration " .. number, body, true), pack = pack }
+  table.sort(list, function(a, b) return a.number < b.number end)
+  state.migrations = tables.shallow(state.migrations or {})
+  state.migrations[pack] = list
+end
+
+local function owner(pack) return pack == "" and "the script" or ('the pack "%s"'):format(pack) end
+
+---Those that a state of these versions has yet to have: the script's, and then each pack's.
+---@param state neap.State
+---@param versions table<string, integer> gets an entry for each that has migrations
+---@param new table<string, true> packs that the state has never had
+---@param report string[]
+---@return neap.Migration[]
+function migrating.due(state, versions, new, report)
+  local due, all = {}, state.migrations or {}
+  for _, pack in ipairs(tables.sorted_keys(all)) do
+    versions[pack] = new[pack] and all[pack][#all[pack]].number or versions[pack] or 0
+    for _, migration in ipairs(all[pack]) do
+      if migration.number > versions[pack] then due[#due + 1] = migration end
+    end
+  end
+  for _, pack in ipairs(tables.sorted_keys(versions)) do
+    local is_here = pack == "" or state.packs and state.packs.loaded[pack]
+    if is_here and versions[pack] > (all[pack] and all[pack][#all[pack]].number or 0) then
+      local line = "differs: the data has had migration %d of %s, which this version lacks"
+      report[#report + 1] = line:format(versions[pack], owner(pack))
+    end
+  end
+  return due
+end
+
+local function blank_world(state, fill, shapes)
+  local world = require "neap.world.create" { threads = 1, max_memory = state.options.max_memory }
+  local blank = states.open(world, "load")
+  C.neap_bridge_drop_script(blank.bridge)
+  for name, shape in pairs(shapes) do
+    local fields = shapes[shape.owner] and shapes[shape.owner].fields
+    for key, spec in pairs(fields and shape.fields or {}) do
+      fields[key] = fields[key] or spec
+    end
+    if shape.owner or shape.transient then shapes[name] = nil end
+  end
+  for _, name in ipairs(tables.sorted_keys(shapes)) do
+    world[shapes[name].kind](world, name, shapes[name].fields)
+  end
+  local problem = fill(blank)
+  if problem then world:close() end
+  if problem then errors.fail("%s", problem) end
+  world.tick = states.tick(blank)
+  return world, blank
+end
+
+---A world that declares just what the save does, with the fields that were carried back in their places.
+local function open_old(state, fill, values)
+  local first, blank = blank_world(state, fill, {})
+  local shapes = core.describe(blank.link)
+  first:close()
+  local old, inner = blank_world(state, fill, shapes)
+  inner.objects = objects.new()
+  inner.objects.values = values
+  return old
+end
+
+---Runs them in turn. If one raises, the caller must put the world back.
+---@param state neap.State
+---@param due neap.Migration[]
+---@param fill fun(blank: neap.State): string? loads the old state into a world, or gives the problem
+---@param values table<integer, any> its objects, by key
+---@param report string[]
+function migrating.run(state, due, fill, values, report)
+  local old = open_old(state, fill, values)
+  for _, migration in ipairs(due) do
+    local name = ("migration %d of %s"):format(migration.number, owner(migration.pack))
+    local ok, problem = pcall(current.call, state, { deadlines = current.PATIENCE }, migration.body, state.world, old)
+    if not ok then
+      old:close()
+      error(("%s failed: %s"):format(name, tostring(problem)), 0)
+    end
+    state.origin.versions[migration.pack], report[#report + 1] = migration.number, "altered: by " .. name
+  end
+  old:close()
+end
+
+return migrating

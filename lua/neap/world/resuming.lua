@@ -1,0 +1,201 @@
+-- Going on from a save in a world that may have been declared otherwise: its params, its packs and their setups.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local origin = require "neap.data.origin"
+local params = require "neap.world.params"
+local tables = require "neap.base.tables"
+local C = require("neap.base.native").C
+
+---@class neap.State
+---@field origin neap.Origin of the last load, with the params that the world was given; see resuming.origin_of
+---@field chosen table<string, true> the params that its options set
+---@field pending_load string? the option `load`, until the world starts
+---@field dt number
+---@field pack_setups function[]? those that have run, or that a load has skipped
+
+local resuming = {}
+
+---@param state neap.State
+---@return table<string, neap.Pack>
+local function loaded_packs(state) return state.packs and state.packs.loaded or {} end
+
+---What a save of the world would record now.
+---@param state neap.State
+---@return neap.Origin
+function resuming.origin_of(state)
+  local now = { is_noted = true, dt = state.dt }
+  now.params, now.packs = tables.shallow(state.origin.params), tables.shallow(state.origin.packs)
+  now.versions = tables.shallow(state.origin.versions)
+  for name, value in pairs(now.params) do
+    if type(value) == "string" and state.params[name] then
+      now.params[name] = origin.record(state.params[name].value)
+    end
+  end
+  for name, pack in pairs(loaded_packs(state)) do
+    now.packs[name] = not pack.standard and pack.version or nil
+  end
+  for name, migrations in pairs(state.migrations or {}) do
+    now.versions[name] = now.versions[name] or migrations[#migrations].number
+  end
+  return now
+end
+
+local function show(value) return type(value) == "table" and "a table" or errors.show(value) end
+
+local function is_same(a, b)
+  if type(a) == "table" and type(b) == "table" then return a.digest == b.digest end
+  return tables.is_identical(a, b)
+end
+
+local ADVICE = "make the world with neap.world { load = … }, or %s"
+
+local function compare_param(state, saved, name, report)
+  local asked, was = state.params[name], saved.params[name]
+  local now = state.origin.params[name]
+  if asked and (type(now) ~= "table" or state.given[name] == nil) then now = origin.record(asked.value) end
+  if was == nil then
+    if not state.chosen[name] then return end
+    if asked and is_same(now, origin.record(asked.default)) then return end
+  elseif now == nil and type(was) ~= "table" or is_same(now, was) or is_same(now, params.convert(was, now)) then
+    return
+  elseif not asked and (now == nil or is_same(params.convert(now, was), was)) then
+    return
+  end
+  local before = was == nil and "was not set" or "was " .. show(was)
+  if not state.chosen[name] then
+    local advice = ADVICE:format "set it under `params`"
+    errors.fail('the param "%s" %s in the save, and this world has %s; %s', name, before, show(now), advice)
+  end
+  local line = 'differs: the param "%s" is %s, and %s in the save; data that was made from it stays as saved'
+  report[#report + 1] = line:format(name, show(now), before)
+end
+
+---Raises if the world would go on with a param or a `dt` that nobody chose in place of the save's.
+---@param state neap.State
+---@param saved neap.Origin
+---@return string[] report
+function resuming.compare(state, saved)
+  local report, names = {}, tables.shallow(saved.params)
+  if saved.dt ~= state.dt and not state.options.dt then
+    local advice = ADVICE:format "set the option `dt`"
+    errors.fail("the save has a dt of %.17g, and this world has %.17g; %s", saved.dt, state.dt, advice)
+  end
+  for name in pairs(saved.is_noted and state.origin.params or {}) do
+    names[name] = true
+  end
+  for _, name in ipairs(tables.sorted_keys(names)) do
+    compare_param(state, saved, name, report)
+  end
+  for _, name in ipairs(tables.sorted_keys(saved.packs)) do
+    local pack, line = loaded_packs(state)[name], 'differs: the pack "%s" is %s, and was version %s in the save'
+    if not pack or pack.version ~= saved.packs[name] then
+      report[#report + 1] = line:format(name, pack and "version " .. pack.version or "not loaded", saved.packs[name])
+    end
+  end
+  return report
+end
+
+---A param that is asked for only later gets its value from the save.
+---@param state neap.State
+---@param saved neap.Origin
+function resuming.adopt_params(state, saved)
+  local own = state.origin
+  for name, value in pairs(saved.params) do
+    if own.params[name] == nil then
+      own.params[name] = value
+      if type(value) ~= "table" then state.given[name] = value end
+    end
+  end
+end
+
+---Takes on what the save records, but for the packs that are loaded.
+---@param state neap.State
+---@param saved neap.Origin
+function resuming.adopt(state, saved)
+  local own = state.origin
+  resuming.adopt_params(state, saved)
+  own.packs, own.versions = tables.shallow(saved.packs), tables.shallow(saved.versions)
+  for name in pairs(loaded_packs(state)) do
+    own.packs[name] = nil
+  end
+end
+
+---Forgets the packs that are not loaded, and the params that nothing has asked for.
+---@param state neap.State
+function resuming.purge(state)
+  local own = state.origin
+  for name in pairs(own.versions) do
+    if name ~= "" and not loaded_packs(state)[name] then own.versions[name] = nil end
+  end
+  for name in pairs(own.params) do
+    if not (state.params[name] or state.chosen[name]) then own.params[name] = nil end
+  end
+  own.packs = {}
+end
+
+---A save that doesn't list its packs has the state of their systems.
+local function knows_systems(state, path, name)
+  local has_any, blank, size = false, require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
+  local facts = C.neap_bridge_survey_save(require("neap.data.state").of(blank).bridge, path, false, size)
+  facts = facts ~= nil and ffi.string(facts, size[0]) or ""
+  blank:close()
+  for system, declared in pairs(state.declared) do
+    if declared.pack == name and facts:find(("system\t%s\tenabled"):format(system), 1, true) then return true end
+    has_any = has_any or declared.pack == name
+  end
+  if has_any then return false end
+end
+
+---The packs that are loaded and that the save has never had.
+---@param state neap.State
+---@param saved neap.Origin
+---@param path string?
+---@param report string[]
+---@return table<string, true>
+function resuming.new_packs(state, saved, path, report)
+  local new, has_setups = {}, {}
+  for _, pack in pairs(state.packs and state.packs.setups or {}) do
+    has_setups[pack.name] = true
+  end
+  for _, name in ipairs(tables.sorted_keys(loaded_packs(state))) do
+    local is_known = saved.packs[name] ~= nil or loaded_packs(state)[name].standard
+    if not saved.is_noted and not is_known then is_known = not has_setups[name] or knows_systems(state, path, name) end
+    if is_known == nil and not saved.is_noted then
+      local line = 'skipped: the setups of the pack "%s", as this save doesn\'t say whether they have run'
+      report[#report + 1] = line:format(name)
+    else
+      new[name] = not is_known or nil
+    end
+  end
+  return new
+end
+
+---Notes that a setup is no longer pending. A pack's may be wanted again, for a save from before the pack.
+---@param state neap.State
+---@param setup function
+---@return boolean is_due false if the last load had its results
+function resuming.take_setup(state, setup)
+  local pack = state.packs and state.packs.setups[setup]
+  if not pack then return true end
+  state.pack_setups = state.pack_setups or {}
+  table.insert(state.pack_setups, setup)
+  return state.origin.packs[pack.name] == nil
+end
+
+---Leaves pending only the setups of those packs.
+---@param state neap.State
+---@param new table<string, true>
+function resuming.keep_setups(state, new)
+  for _, setup in ipairs(state.setups) do
+    resuming.take_setup(state, setup)
+  end
+  local all = state.pack_setups or {}
+  state.setups, state.pack_setups = {}, {}
+  for _, setup in ipairs(all) do
+    local pack = state.packs.setups[setup]
+    local is_loaded = loaded_packs(state)[pack.name] == pack
+    if is_loaded then table.insert(new[pack.name] and state.setups or state.pack_setups, setup) end
+  end
+end
+
+return resuming
