@@ -13,6 +13,9 @@ uint64_t clock_now(void);
 void futex_wait(atomic_uint *word, uint32_t expected);
 void futex_wake(atomic_uint *word, uint32_t count);
 
+/* As SIGHUP is under nohup. */
+bool signal_is_ignored(int number);
+
 /* The cores that this process may use. */
 uint32_t cpu_cores(void);
 

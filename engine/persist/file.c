@@ -1,6 +1,7 @@
 #include "persist/file.h"
 
 #include "base/hash.h"
+#include "base/lock.h"
 #include "persist/capture.h"
 #include "persist/load.h"
 
@@ -104,6 +105,32 @@ static void sync_folder(char *path) {
     close(folder);
 }
 
+/* A writer locks its temporary file, so one that can be locked was left by a killed process.
+ * False if there is no such file. */
+static bool remove_if_stale(const char *temporary) {
+    const int descriptor = open(temporary, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) return false;
+    if (lock_file(descriptor, temporary)) unlink(temporary);
+    close(descriptor);
+    return true;
+}
+
+/* Opens the first PATH.N.tmp that no writer has. Counting from 1 finds the stale ones with no need
+ * to list the folder. NULL with errno set. */
+static FILE *open_temporary(const char *path, char *temporary, size_t size) {
+    unsigned number = 1;
+    do snprintf(temporary, size, "%s.%u.tmp", path, number++);
+    while (remove_if_stale(temporary));
+    for (number = 1;; number++) {
+        snprintf(temporary, size, "%s.%u.tmp", path, number);
+        FILE *file = fopen(temporary, "wbxe");
+        if (!file && errno != EEXIST) return NULL;
+        if (!file) continue;
+        if (lock_file(fileno(file), temporary) || errno != EWOULDBLOCK) return file;
+        fclose(file);
+    }
+}
+
 static bool replace(neap_world *world, const char *path) {
     neap_error *error = &world_store(world)->error;
     char real[PATH_MAX];
@@ -113,18 +140,18 @@ static bool replace(neap_world *world, const char *path) {
     if (exists && !S_ISREG(old.st_mode))
         return FAIL_FILE(error, "it is a folder or a device; name a file");
     if (exists && realpath(path, real)) path = real;
-    snprintf(temporary, sizeof temporary, "%s.%d.tmp", path, gettid());
-    unlink(temporary);
-    FILE *file = fopen(temporary, "wbxe");
+    FILE *file = open_temporary(path, temporary, sizeof temporary);
     if (!file) return FAIL_SYSTEM(error);
     if (exists) fchmod(fileno(file), old.st_mode & ACCESSPERMS);
-    bool saved = write_world(world, file);
-    if (fclose(file) != 0 && saved) saved = FAIL_SYSTEM(error);
-    if (saved && rename(temporary, path) != 0) saved = FAIL_SYSTEM(error);
+    const bool saved =
+        write_world(world, file) && (rename(temporary, path) == 0 || FAIL_SYSTEM(error));
     if (saved)
         sync_folder(temporary);
     else
         unlink(temporary);
+    /* Last, as it ends the lock. A file that was saved has been synced, so this can lose nothing.
+     */
+    fclose(file);
     return saved;
 }
 

@@ -7,6 +7,11 @@ local C = native.C
 
 local files = {}
 
+-- A sweep watches what a script lists through lfs.dir.
+local list_folder = lfs.dir
+
+local BLOCK_BYTES = 2 ^ 20
+
 ---The absolute path with no links or dots, if there is such a file.
 ---@param path string
 ---@return string?
@@ -42,12 +47,13 @@ function files.is_file(path) return lfs.attributes(path, "mode") == "file" end
 
 ---The names in a folder, sorted, without the hidden ones. None if it can't be read.
 ---@param folder string
+---@param start string? lists the names that start with this, hidden or not
 ---@return string[]
-function files.list(folder)
+function files.list(folder, start)
   local names = {}
   pcall(function()
-    for name in lfs.dir(folder) do
-      if name:sub(1, 1) ~= "." then names[#names + 1] = name end
+    for name in list_folder(folder) do
+      if start and name:sub(1, #start) == start or not start and name:sub(1, 1) ~= "." then names[#names + 1] = name end
     end
   end)
   table.sort(names)
@@ -92,7 +98,7 @@ function files.without_bom(text) return (text:gsub("^\239\187\191", "")) end
 ---@param problem string?
 ---@return any done
 function files.check(path, done, problem)
-  return done or error(("can't write %s: %s"):format(path, tostring(problem):match "[^:]*$":gsub("^ ", "")), 0)
+  return done or error(("can't write %s: %s"):format(path, tostring(problem):match("[^:]*$"):gsub("^ ", "")), 0)
 end
 
 ---@param path string
@@ -121,6 +127,49 @@ function files.make_private(prefix)
   local pattern = ffi.new("char[?]", #prefix + 7, prefix .. "XXXXXX")
   if not C.neap_bridge_private_folder(pattern) then return nil, native.cause() end
   return ffi.string(pattern)
+end
+
+---@param from string
+---@param to string left absent if the copy fails
+function files.copy(from, to)
+  local source = assert(io.open(from, "rb"))
+  local target = files.check(to, io.open(to, "wb"))
+  local problem
+  for block in source:lines(BLOCK_BYTES) do
+    problem = problem or select(2, target:write(block))
+  end
+  source:close()
+  problem = select(2, target:close()) or problem
+  if problem then os.remove(to) end
+  files.check(to, not problem, problem)
+end
+
+---Removes a file, or a folder with what it holds.
+---@param path string
+function files.remove(path)
+  if lfs.symlinkattributes(path, "mode") == "directory" then
+    for _, name in ipairs(files.list(path)) do
+      files.remove(path .. "/" .. name)
+    end
+  end
+  os.remove(path)
+end
+
+---@param path string
+---@return string? hex as native.digest gives for its contents, if it can be read
+function files.digest(path)
+  local hex = ffi.new "char[17]"
+  return C.neap_bridge_digest_file(path, hex) and ffi.string(hex) or nil
+end
+
+---Locks a file, which it makes if need be. A lock ends with its process.
+---@param path string
+---@return fun()? unlock
+---@return boolean is_taken by another process. With neither result, the file can't be made or locked.
+function files.lock(path)
+  local lock = C.neap_bridge_lock(path)
+  if lock < 0 then return nil, lock == C.NEAP_LOCK_TAKEN end
+  return function() C.neap_bridge_unlock(lock) end, false
 end
 
 ---The folder beside the binding that has the standard packs in packs/, and kernel.h in include/.

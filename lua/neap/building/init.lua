@@ -1,9 +1,9 @@
 -- Compiling a pack's C files, once for each SIMD level.
 local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
-local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local opening = require "neap.building.opening"
+local scratch = require "neap.base.scratch"
 local shell = require "neap.base.shell"
 
 local building = {}
@@ -43,16 +43,16 @@ local function compile(pack, drafts)
   end
 end
 
----Each library is written under a hidden name and then renamed, so no world meets half of one.
+---Each library is written in a hidden folder and then renamed, so no world meets half of one.
 ---@param pack neap.Pack
 function building.libraries(pack)
-  local drafts, process = {}, assert(files.real "/proc/self"):match "%d+$"
+  local drafts, folder, remove = {}, scratch.make(pack.folder .. "/.build-")
   for _, simd in ipairs(LEVELS) do
-    drafts[simd] = ("%s/.%s.%s.%s.tmp"):format(pack.folder, pack.name, simd, process)
+    drafts[simd] = ("%s/%s.%s.tmp"):format(folder, pack.name, simd)
   end
   local ok, problem = pcall(compile, pack, drafts)
+  remove()
   for _, path in pairs(drafts) do
-    os.remove(path)
     if not ok then problem = tostring(problem):gsub(path:gsub("%p", "%%%0"), '"' .. pack.name .. '"') end
   end
   if not ok then error(problem, 0) end

@@ -2,8 +2,8 @@
 local buffer = require "string.buffer"
 local children = require "neap.cli.sweep.children"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
+local scratch = require "neap.base.scratch"
 local shell = require "neap.base.shell"
 
 local C = native.C
@@ -22,14 +22,9 @@ local function stop(signal) error({ signal = signal }, 0) end
 ---@return integer code
 function process.supervise(body)
   C.neap_bridge_supervise()
-  local parent = files.absolute(shell.setting("TMPDIR", "/tmp"))
-  local folder, problem = files.make_private(parent .. "/neap-check.")
-  if not folder then error(("can't make a folder in %s: %s"):format(parent, problem), 0) end
+  local folder, remove = scratch.make(files.absolute(shell.setting("TMPDIR", "/tmp")) .. "/neap-check.")
   local done, result = pcall(body, folder)
-  for name in lfs.dir(folder) do
-    if name ~= "." and name ~= ".." then os.remove(folder .. "/" .. name) end
-  end
-  os.remove(folder)
+  remove()
   if done then return result end
   if type(result) ~= "table" then error(result, 0) end
   return 128 + result.signal

@@ -1,0 +1,47 @@
+-- Folders for one process's unfinished files. Each holds a lock, by which the next process tells that one was left by
+-- a kill, and removes it. A shared disk may keep its locks to each machine, so a folder's name has its machine's.
+local files = require "neap.base.files"
+local lfs = require "lfs"
+local native = require "neap.base.native"
+
+local scratch = {}
+
+local function remove(path, unlock)
+  files.remove(path)
+  if unlock then unlock() end
+  -- NFS keeps a file until it is closed.
+  os.remove(path)
+end
+
+---Removes this user's folders that start with `prefix`, but for those whose lock is held.
+---@param prefix string
+---@param own string one that stays
+function scratch.clear(prefix, own)
+  local parent, start = prefix:match "^(.-)([^/]*)$"
+  local user = lfs.attributes(own, "uid")
+  for _, name in ipairs(files.list(parent .. ".", start)) do
+    local path = parent .. name
+    local found = path ~= own and lfs.symlinkattributes(path)
+    local unlock = found and found.mode == "directory" and found.uid == user and files.lock(path .. "/lock")
+    if unlock then remove(path, unlock) end
+  end
+end
+
+---Makes a folder whose path starts with `prefix`, and clears those that this machine's killed processes left.
+---@param prefix string
+---@return string path
+---@return fun() remove
+function scratch.make(prefix)
+  local own_prefix = prefix .. native.digest(files.read "/proc/sys/kernel/hostname" or ""):sub(1, 8) .. "-"
+  local path, unlock, is_taken
+  -- Until it is locked, another process can take it for stale.
+  repeat
+    local made, problem = files.make_private(own_prefix)
+    path = made or error(("can't make a folder in %s: %s"):format(files.parent(prefix), problem), 0)
+    unlock, is_taken = files.lock(path .. "/lock")
+  until not is_taken and files.is_folder(path)
+  scratch.clear(own_prefix, path)
+  return path, function() remove(path, unlock) end
+end
+
+return scratch
