@@ -1,3 +1,4 @@
+local lfs = require "lfs"
 local support = require "spec.support"
 local contains, exits = support.contains, support.exits
 
@@ -35,7 +36,7 @@ describe("neap run", function()
     contains(exits(0, "inspect", path), "tick: 20\n")
   end)
 
-  for name, signal in pairs { ["Ctrl-C"] = 2, SIGTERM = 15 } do
+  for name, signal in pairs { SIGHUP = 1, ["Ctrl-C"] = 2, SIGPIPE = 13, SIGTERM = 15, SIGXCPU = 24 } do
     it("finishes the tick and saves on " .. name, function()
       local raising = script(("if ctx.tick == 9 and e.id == 1 then ffi.C.raise(%d) end"):format(signal))
       contains(select(2, exits(128 + signal, "run", raising, "--save", path)), "interrupted after tick 9")
@@ -43,6 +44,60 @@ describe("neap run", function()
       assert.equal(exits(0, "run", script "", "--ticks=12", "--hash"), resumed)
     end)
   end
+
+  it(
+    "runs on through SIGHUP under nohup",
+    function()
+      assert.equal(0, (support.execute { "nohup", support.program, "run", script "ffi.C.raise(1)", "--ticks=3" }))
+    end
+  )
+
+  it("saves when the CSV can't grow, and goes on to the CSV of an unbroken run", function()
+    local wide = script("", 'world:metric("wide", function() return ("x"):rep(1000) end)')
+    local csv, words = path .. ".csv", { support.program, "run", wide, "--ticks=30", "--no-compile" }
+    local limited = ("ulimit -f 16; exec %s --save %s --csv %s"):format(support.command(words), path, csv)
+    local code, _, err = support.execute { "sh", "-c", limited }
+    assert.equal(1, code)
+    contains(err, "can't write " .. csv .. ": File too large; the run is saved in " .. path .. ", at tick 8")
+    exits(0, "run", wide, "--load", path, "--ticks=22", "--csv", csv)
+    assert.equal(exits(0, "run", wide, "--ticks=30", "--csv=-"), support.read(csv))
+  end)
+
+  it("keeps each save that it would replace, once, with its CSV", function()
+    local model, csv = script("", 'world:metric("n", function() return 1 end)'), path .. ".csv"
+    local function run(ticks, ...)
+      exits(0, "run", model, "--ticks", ticks, "--checkpoint=2", "--save", path, "--csv", csv, ...)
+    end
+    run(6)
+    run(4, "--load", path)
+    assert.is_nil(lfs.attributes(path .. ".old"))
+    local long = support.read(csv)
+    for _ = 1, 4 do
+      run(3)
+    end
+    contains(exits(0, "inspect", path .. ".old"), "tick: 10\n")
+    assert.equal(long, support.read(csv .. ".old"))
+    contains(exits(0, "inspect", path .. ".old.2"), "tick: 3\n")
+    assert.is_nil(lfs.attributes(path .. ".old.3"))
+    exits(0, "run", model, "--ticks=1", "--load", path .. ".old", "--csv", csv .. ".old")
+  end)
+
+  for _, option in ipairs { "--csv", "--save" } do
+    it("refuses a " .. option .. " that another run is writing", function()
+      local second = support.command { support.program, "run", script "", "--ticks=1", option, path }
+      local first = script(("if ctx.tick == 2 and e.id == 1 then os.execute(%q) end"):format(second))
+      contains(select(2, exits(0, "run", first, "--ticks=3", option, path)), "another run is writing " .. path)
+      if option == "--csv" then assert.equal("tick\n0\n1\n2\n3\n", support.read(path)) end
+    end)
+  end
+
+  it("clears the temporary file of a save that was killed, but not that of one being written", function()
+    local live = assert(require("neap.base.files").lock(path .. ".1.tmp"))
+    support.write(path .. ".2.tmp", "half")
+    exits(0, "run", script "", "--ticks=1", "--save", path)
+    live()
+    assert.equal("run.neap\nrun.neap.1.tmp\n", select(2, support.execute { "ls", "-A", path:match "^.*/" }))
+  end)
 
   it("has saved before it draws a picture that fails", function()
     local blind = script("", 'world:view { read = { "Count" }, x = function() error "blind" end, y = 0 }')
@@ -111,6 +166,34 @@ describe("a CSV that a run goes on with", function()
     support.write(csv, edited)
     resume(0, 7)
     assert.equal(edited .. whole:match "\n(10,.*)", support.read(csv))
+  end)
+
+  it("is refused with another run's save, though their rows agree at its tick", function()
+    local function late(n) return script(("e.Count.n = ctx.tick < 3 and %d or 0"):format(n), METRICS) end
+    run(0, late(1), "--ticks=4", "--save", path)
+    csv = csv .. "2"
+    run(0, late(2), "--ticks=4")
+    local other = support.read(csv)
+    contains(run(1, late(1), "--load", path), "not those of the run that saved")
+    assert.equal(other, support.read(csv))
+  end)
+
+  it("is judged by its last row if the save was written with no CSV", function()
+    for _, words in ipairs { { "--ticks=8", "--seed=2" }, { "--ticks=11" } } do
+      exits(0, "run", model, "--save", path, unpack(words))
+      contains(resume(1, 1), "not those of the run that saved")
+    end
+    exits(0, "run", model, "--save", path, "--ticks=8")
+    resume(0, 4)
+    assert.equal(whole, support.read(csv))
+  end)
+
+  it("may hold zero bytes, and rows longer than a block", function()
+    model = script("", [[world:metric("z", function() return "a\0\n" .. ("b"):rep(50000) end)]])
+    run(0, model, "--ticks=4", "--save", path)
+    run(0, model, "--ticks=6")
+    resume(0, 4)
+    assert.equal(exits(0, "run", model, "--ticks=8", "--every=2", "--csv=-"), support.read(csv))
   end)
 
   it("is left alone if its header or rows are another run's", function()

@@ -277,6 +277,33 @@ describe("neap run --watch", function()
     assert.equal("tick,n\n0,0\n1,1\n2,2\n3,3\n4,4\n", support.read(csv))
   end)
 
+  it("leaves the ticks that it goes back over out of a pipe, a film and a checkpoint", function()
+    local function at(tick, action, step)
+      local text = [[world:component("P", { x = "f32" })
+        world:setup(function() world:spawn { P = {} } end)
+        world:view { read = { "P" }, x = function() return world.res.Count.n %% 7 end, y = 0, size = 1 }
+        world:camera { bounds = { 0, -1, 8, 1 }, width = 16 }
+        world:system { name = "s", run = function(ctx) if ctx.tick == %d then %s end end }]]
+      return (script('""', text:format(tick, action)):gsub("n %+ 1", "n + " .. (step or 1)))
+    end
+    local folder = support.folder()
+    local path, film, save = write(folder .. "/game.lua", at(2, "ctx:stop()")), folder .. "/f.gif", folder .. "/s"
+    local run = start(path, "--csv=-", "--film", film, "--save", save, "--checkpoint=4")
+    run.expect "stopped by the script after tick 2"
+    save_by_renaming(path, at(9, 'error "late"', 100))
+    run.expect "back to tick 2"
+    support.contains(support.exits(0, "inspect", save), "tick: 2\n")
+    save_by_renaming(path, at(4, "ctx:stop()"))
+    run.expect "stopped by the script after tick 4"
+    local rows = {}
+    for row in run.finish(true):gmatch "\n(%d+,%d+)" do
+      rows[#rows + 1] = row
+    end
+    assert.equal("0,0 1,1 2,2 3,3 4,4", table.concat(rows, " "))
+    local _, frames = support.read(film):gsub("\33\249\4", "")
+    assert.equal(5, frames)
+  end)
+
   it("pauses when the script stops the run", function()
     local stop = 'world:system { name = "s", run = function(ctx) if ctx.tick == 4 then ctx:stop() end end }'
     local path = write(support.folder() .. "/game.lua", script('"one"', stop))

@@ -15,6 +15,9 @@ enum {
 
 struct neap_film {
     FILE *file;
+    FILE *held; /* takes the frames in place of the file, while they are held back */
+    char *held_bytes;
+    size_t held_size;
     GifFileType *gif;
     GifColorType colors[256];
     int32_t color_count;
@@ -42,7 +45,8 @@ const char *neap_bridge_write_png(const neap_canvas *canvas, const char *path) {
 }
 
 static int put_gif(GifFileType *gif, const GifByteType *bytes, int count) {
-    return (int)fwrite(bytes, 1, (size_t)count, gif->UserData);
+    const neap_film *film = gif->UserData;
+    return (int)fwrite(bytes, 1, (size_t)count, film->held ? film->held : film->file);
 }
 
 static size_t key_of(const uint8_t *color) {
@@ -90,7 +94,7 @@ const char *neap_bridge_open_film(neap_film **opened, const neap_canvas *canvas,
         film->nearest[key_of(colors + 3 * i)] = (uint8_t)i;
     }
     film->file = fopen(path, "wbe");
-    if (film->file) film->gif = EGifOpen(film->file, put_gif, NULL);
+    if (film->file) film->gif = EGifOpen(film, put_gif, NULL);
     if (film->gif && put_header(film, canvas)) {
         *opened = film;
         return NULL;
@@ -121,9 +125,30 @@ const char *neap_bridge_add_frame(neap_film *film, const neap_canvas *canvas, in
     return written && fflush(film->file) == 0 ? NULL : strerror(errno);
 }
 
+const char *neap_bridge_hold_frames(neap_film *film) {
+    if (!film->held) film->held = open_memstream(&film->held_bytes, &film->held_size);
+    return film->held ? NULL : strerror(errno);
+}
+
+const char *neap_bridge_release_frames(neap_film *film, bool keep) {
+    if (!film->held) return NULL;
+    const char *problem = close_file(film->held);
+    film->held = NULL;
+    if (keep && !problem &&
+        (fwrite(film->held_bytes, 1, film->held_size, film->file) < film->held_size ||
+         fflush(film->file) != 0))
+        problem = strerror(errno);
+    free(film->held_bytes);
+    /* The next frame can't build on those that were dropped. */
+    if (!keep)
+        memset(film->pixels, UNCHANGED, (size_t)film->gif->SWidth * (size_t)film->gif->SHeight);
+    return problem;
+}
+
 const char *neap_bridge_close_film(neap_film *film) {
+    const char *unreleased = neap_bridge_release_frames(film, true);
     if (film->gif) (void)EGifCloseFile(film->gif, NULL);
     const char *problem = film->file ? close_file(film->file) : NULL;
     free(film);
-    return problem;
+    return unreleased ? unreleased : problem;
 }

@@ -16,4 +16,8 @@ const char *neap_bridge_open_film(neap_film **opened, const neap_canvas *canvas,
 const char *neap_bridge_add_frame(neap_film *film, const neap_canvas *canvas, int32_t hundredths);
 const char *neap_bridge_close_film(neap_film *film);
 
+/* Frames wait in memory from the hold on, until the release writes or drops them. */
+const char *neap_bridge_hold_frames(neap_film *film);
+const char *neap_bridge_release_frames(neap_film *film, bool keep);
+
 #pragma GCC visibility pop

@@ -18,6 +18,7 @@ static sigset_t watched(bool children) {
     sigemptyset(&set);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
+    if (!signal_is_ignored(SIGHUP)) sigaddset(&set, SIGHUP);
     if (children) sigaddset(&set, SIGCHLD);
     return set;
 }
@@ -27,7 +28,7 @@ static int wait_signal(bool children, double seconds) {
     const time_t whole = (time_t)seconds;
     const struct timespec limit = {whole, (long)((seconds - (double)whole) * 1e9)};
     const int number = sigtimedwait(&set, NULL, &limit);
-    return number == SIGINT || number == SIGTERM ? number : 0;
+    return number > 0 && number != SIGCHLD ? number : 0;
 }
 
 void neap_bridge_supervise(void) {

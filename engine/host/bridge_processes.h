@@ -11,7 +11,7 @@ typedef struct neap_ending {
     int32_t pid, code, signal;
 } neap_ending;
 
-/* From here on, SIGINT and SIGTERM only show in the two waits below. */
+/* From here on, SIGINT, SIGTERM and SIGHUP only show in the two waits below. */
 void neap_bridge_supervise(void);
 
 /* As fork. The child has no input, writes its output to `log`, and dies with its parent. */

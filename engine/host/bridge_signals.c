@@ -49,11 +49,30 @@ static void on_interrupt(int number) {
         atomic_store_explicit(&interrupted_by, number, memory_order_relaxed);
         neap_world *world = atomic_load_explicit(&stepping, memory_order_relaxed);
         if (world) world->stopped = true;
-    } else if (now - atomic_load_explicit(&interrupted_at, memory_order_relaxed) >
-               SAME_PRESS_SECONDS) {
+    } else if ((number == SIGINT || number == SIGTERM) &&
+               now - atomic_load_explicit(&interrupted_at, memory_order_relaxed) >
+                   SAME_PRESS_SECONDS) {
         signal(number, SIG_DFL);
         raise(number);
     }
+}
+
+/* A handler, unlike SIG_IGN, doesn't pass to the programs that this one starts. */
+static void catch_unless_ignored(int number, void (*handler)(int)) {
+    if (signal_is_ignored(number)) return;
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+}
+
+static void do_nothing(int number) {
+    (void)number;
+}
+
+void neap_bridge_catch_size_limit(void) {
+    catch_unless_ignored(SIGXFSZ, do_nothing);
+}
+
+void neap_bridge_catch_broken_pipe(void) {
+    catch_unless_ignored(SIGPIPE, on_interrupt);
 }
 
 void neap_bridge_catch_interrupt(neap_bridge *bridge) {
@@ -62,6 +81,8 @@ void neap_bridge_catch_interrupt(neap_bridge *bridge) {
     const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    catch_unless_ignored(SIGHUP, on_interrupt);
+    catch_unless_ignored(SIGXCPU, on_interrupt);
 }
 
 void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to) {

@@ -6,9 +6,15 @@
 
 #pragma GCC visibility push(default)
 
-/* From now on, Ctrl-C or SIGTERM ends this world's step after the present tick, and a second one
- * ends the process. Pass NULL before the world is closed. */
+/* From now on, Ctrl-C, SIGTERM, SIGHUP or SIGXCPU ends this world's step after the present tick,
+ * and after that one of the first two ends the process. Pass NULL before the world is closed. */
 void neap_bridge_catch_interrupt(neap_bridge *bridge);
+
+/* Has SIGPIPE end the step too. */
+void neap_bridge_catch_broken_pipe(void);
+
+/* Has a write past `ulimit -f` fail, as on a full disk, and not end the process. */
+void neap_bridge_catch_size_limit(void);
 
 /* If it is this world's step that they end, it is the other's from now on. */
 void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to);

@@ -30,4 +30,41 @@ function csv.cells(values)
   return cells
 end
 
+local BLOCK_BYTES = 2 ^ 16
+
+---Reads a file by blocks, as Lua's reading of lines goes wrong at a zero byte. A copy of one keeps its place.
+---@class neap.CsvReader
+---@field file file*
+---@field offset integer in the file, of what follows `text`
+---@field text string
+---@field at integer in `text`, of the next row
+
+---@param file file*
+---@return neap.CsvReader
+function csv.reader(file) return { file = file, offset = 0, text = "", at = 1 } end
+
+---The next row, ending in LF. A quoted cell may hold more of those.
+---@param reader neap.CsvReader
+---@return string? row
+---@return string? rest if there is no whole row
+function csv.read_row(reader)
+  local from, is_quoted = reader.at, false
+  while true do
+    local found = reader.text:find('["\n]', from)
+    if not found then
+      reader.file:seek("set", reader.offset)
+      local rest = reader.text:sub(reader.at)
+      local block = reader.file:read(math.max(BLOCK_BYTES, #rest))
+      if not block then return nil, rest end
+      reader.text, reader.at, reader.offset, from = rest .. block, 1, reader.offset + #block, #rest + 1
+    elseif reader.text:byte(found) == 10 and not is_quoted then
+      local row = reader.text:sub(reader.at, found)
+      reader.at = found + 1
+      return row:sub(-2) == "\r\n" and row:sub(1, -3) .. "\n" or row
+    else
+      from, is_quoted = found + 1, is_quoted ~= (reader.text:byte(found) == 34)
+    end
+  end
+end
+
 return csv

@@ -9,12 +9,13 @@ local states = require "neap.data.state"
 ---@field every integer? nil for only the last tick
 ---@field record fun()
 ---@field recorded integer? the last tick that was
+---@field problem string? why no more can be recorded, which ends a step
 local Sampler = {}
 Sampler.__index = Sampler
 
 ---Records the present tick, unless that is done.
 function Sampler:sample()
-  if self.recorded == self.world.tick then return end
+  if self.problem or self.recorded == self.world.tick then return end
   self.recorded = self.world.tick
   self.record()
 end
@@ -27,12 +28,13 @@ function Sampler:step(ticks)
   local world, every, total = self.world, self.every, 0
   if not every then return world:step(ticks) end
   if world.tick % every == 0 then self:sample() end
-  while true do
+  while not self.problem do
     local ran, stopped = world:step(math.min(ticks - total, every - world.tick % every))
     total = total + ran
     if world.tick % every == 0 then self:sample() end
     if stopped or total == ticks then return total, stopped end
   end
+  return total, false
 end
 
 local sampler = {}

@@ -2,6 +2,7 @@
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
+local outputs = require "neap.cli.run.outputs"
 local text = require "neap.cli.text"
 
 local saves = {}
@@ -28,14 +29,22 @@ end
 ---@param command any
 function saves.declare(command)
   command
-    :option("--save", "Save the world at the end, also after Ctrl-C or SIGTERM.")
+    :option("--save", "Save the world at the end, also after Ctrl-C, SIGTERM or SIGHUP.")
     :argname("FILE")
     :convert(destination)
   command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
   options.add_whole(command, "--checkpoint", "Also write the --save file after every Nth tick.", 1, 2 ^ 53)
 end
 
-local APART = { { "save", "csv" }, { "save", "trace" }, { "csv", "trace" }, { "load", "trace" } }
+local APART = {
+  { "save", "csv" },
+  { "save", "trace" },
+  { "csv", "trace" },
+  { "load", "trace" },
+  { "load", "csv" },
+  { "save", "film" },
+  { "csv", "film" },
+}
 
 local function is_same_file(first, second)
   return first == second or files.is_file(first) and files.real(first) == files.real(second)
@@ -73,14 +82,17 @@ local said = {}
 ---Writes the --save file, and says once what it can't hold.
 ---@param world neap.World
 ---@param args table
-function saves.save(world, args)
-  for _, line in ipairs(world:save(args.save)) do
+---@param rows neap.Rows? the CSV that goes with it
+function saves.save(world, args, rows)
+  local lines = world:save(args.save)
+  outputs.note_rows(args.save, rows)
+  for _, line in ipairs(lines) do
     if not said[line] then report(args.save, line) end
     said[line] = true
   end
 end
 
----How many ticks may pass before `checkpoint` is called.
+---How many ticks may pass before the next checkpoint.
 ---@param world neap.World
 ---@param args table
 ---@return number
@@ -90,8 +102,7 @@ end
 
 ---@param world neap.World
 ---@param args table
-function saves.checkpoint(world, args)
-  if args.checkpoint and world.tick % args.checkpoint == 0 then saves.save(world, args) end
-end
+---@return boolean
+function saves.is_checkpoint(world, args) return args.checkpoint ~= nil and world.tick % args.checkpoint == 0 end
 
 return saves

@@ -8,6 +8,7 @@ local C = require("neap.base.native").C
 ---@field scene neap.Scene
 ---@field path string
 ---@field file any from the first frame until it is closed
+---@field is_holding boolean?
 
 local film = {}
 
@@ -58,7 +59,21 @@ function film.add_frame(self)
     scene.check(self.path, C.neap_bridge_open_film(opened, canvas, self.path, colors.bytes(chosen), #chosen))
     self.file = opened[0]
   end
+  if self.is_holding then scene.check(self.path, C.neap_bridge_hold_frames(self.file)) end
   scene.check(self.path, C.neap_bridge_add_frame(self.file, canvas, FRAME_HUNDREDTHS))
+end
+
+---Holds back the frames from now on, until the function that it returns keeps or drops them.
+---@param self neap.Film
+---@return fun(keep: boolean)
+function film.mark(self)
+  local camera = self.scene.camera
+  self.is_holding = true
+  return function(keep)
+    self.is_holding = false
+    if not keep then self.scene.camera = camera end
+    if self.file then scene.check(self.path, C.neap_bridge_release_frames(self.file, keep)) end
+  end
 end
 
 ---@param self neap.Film

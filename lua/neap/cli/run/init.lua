@@ -78,10 +78,10 @@ end
 
 ---@param watch neap.Watch?
 ---@return boolean stopped
-local function stride(world, stepper, args, ticks, watch)
+local function stride(world, recorder, args, ticks, watch)
   local function step()
-    local _, stopped = stepper:step(math.min(ticks, saves.ticks_to_checkpoint(world, args)))
-    saves.checkpoint(world, args)
+    local _, stopped = recorder.samples:step(math.min(ticks, saves.ticks_to_checkpoint(world, args)))
+    if saves.is_checkpoint(world, args) then recorder:save() end
     return stopped
   end
   if not watch then return step() end
@@ -91,20 +91,22 @@ local function stride(world, stepper, args, ticks, watch)
 end
 
 ---@param watch neap.Watch?
-local function step_all(world, stepper, args, outcome, watch)
+local function step_all(world, recorder, args, outcome, watch)
   local total, first = args.ticks or watch and math.huge or DEFAULT_TICKS, world.tick
   local pace = pacing.new(args.realtime)
   local began = C.neap_bridge_now()
   repeat
     local ticks = total > 0 and math.min(pace:wait(), total - outcome.ticks) or 0
     local tick, time = world.tick, C.neap_bridge_now()
-    outcome.stopped = stride(world, stepper, args, ticks, watch)
+    outcome.stopped = stride(world, recorder, args, ticks, watch)
     local now = C.neap_bridge_now()
     pace:note(math.max(0, world.tick - tick), now - time)
     outcome.ticks, outcome.seconds = world.tick - first, now - began
     show_failures(world, outcome)
     progress.update(world, outcome.ticks, total, outcome.seconds)
-    local is_over = outcome.ticks == total and not (watch and watch.paused) or outcome.stopped
+    local is_over = outcome.ticks == total and not (watch and watch.paused)
+      or outcome.stopped
+      or recorder.samples.problem
     if watch and not is_over and watch:attend() then
       pace:restart()
       began = began + (C.neap_bridge_now() - now)
@@ -114,10 +116,9 @@ local function step_all(world, stepper, args, outcome, watch)
 end
 
 local function record(world, args, outcome, watch)
-  recording.during(world, args, function(stepper, mark)
-    if watch then watch.mark = mark end
-    step_all(world, stepper, args, outcome, watch)
-    if args.save then saves.save(world, args) end
+  recording.during(world, args, function(recorder)
+    if watch then watch.mark = function() return recorder:mark() end end
+    step_all(world, recorder, args, outcome, watch)
   end)
 end
 
@@ -135,6 +136,7 @@ local function simulate(world, args)
   end
   local outcome = { ticks = 0, seconds = 0, failures = 0, shown = setmetatable({}, { __mode = "k" }) }
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
+  if args.save then C.neap_bridge_catch_broken_pipe() end
   local done, problem = pcall(args.watch and watch_and_record or record, world, args, outcome)
   C.neap_bridge_catch_interrupt(nil)
   status.clear()
@@ -169,6 +171,7 @@ function run.run(args)
     settings[key] = args[key]
   end
   if not args.quiet then progress.enable() end
+  C.neap_bridge_catch_size_limit()
   settings.trace = args.trace and require("neap").trace(args.trace)
   local done, outcome = pcall(script.with_world, args, settings, function(world) return simulate(world, args) end)
   if settings.trace then settings.trace:close() end

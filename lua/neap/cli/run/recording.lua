@@ -1,9 +1,11 @@
--- What `neap run` records: the metrics in a CSV file, a picture of the last tick, and a film.
+-- What `neap run` records: the metrics in a CSV file, a picture of the last tick, a film, and saves.
 local csv = require "neap.cli.csv"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
+local outputs = require "neap.cli.run.outputs"
 local sampler = require "neap.cli.sampler"
+local saves = require "neap.cli.saves"
 local scene = require "neap.drawing.scene"
 local states = require "neap.data.state"
 
@@ -45,47 +47,100 @@ local function open_table(world, args)
   local names, row = sampler.columns(world)
   if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
   local header = (names[1] and "tick," or "tick") .. table.concat(csv.cells(names), ",") .. "\n"
-  local file = require("neap.cli.run.rows").open(args.csv, header, args.every or 1, args.load and world.tick)
-  return file, function() file:add(world.tick, table.concat(row(), ",") .. "\n") end
+  local function line() return table.concat(row(), ",") .. "\n" end
+  local resumed = args.load
+    and { path = args.load, tick = world.tick, rows = outputs.noted_rows(args.load), row = line }
+  local file = require("neap.cli.run.rows").open(args.csv, header, args.every or 1, resumed)
+  return file, function() file:add(world.tick, line()) end
 end
 
----Calls `body` with something that steps as the started world does, and records what the options
----ask for. The files are closed, and whole, also when that fails.
----@param world neap.World
----@param args table
----@param body fun(stepper: neap.Sampler, mark: fun(): fun()) `mark` gives a function that takes back the later rows
-function recording.during(world, args, body)
+---@class neap.Recorder
+---@field world neap.World
+---@field args table
+---@field samples neap.Sampler steps the world. Its `problem` is a file that can't be written.
+---@field sheet neap.Rows?
+---@field movie neap.Film?
+---@field saved integer how many times
+local Recorder = {}
+Recorder.__index = Recorder
+
+function Recorder:save()
+  saves.save(self.world, self.args, self.sheet)
+  self.saved = self.saved + 1
+end
+
+---Calls what writes to a file. If the file fails, the world is sound, so the run ends in good order and is saved.
+---@param name string
+---@param write function
+function Recorder:try(name, write, ...)
+  local done, problem = pcall(write, ...)
+  if done then return end
+  if not tostring(problem):find(("can't write %s: "):format(name), 1, true) then error(problem, 0) end
+  self.samples.problem = self.samples.problem or problem
+end
+
+---Makes what is recorded from now on provisional, until the function that it returns keeps it or takes it back.
+---@return fun(keep: boolean)
+function Recorder:mark()
+  local recorded, saved, sheet, movie = self.samples.recorded, self.saved, self.sheet, self.movie
+  local settle_rows, settle_frames = sheet and sheet:mark(), movie and require("neap.drawing.film").mark(movie)
+  return function(keep)
+    if sheet and settle_rows then self:try(sheet.name, settle_rows, keep) end
+    if movie and settle_frames then self:try(movie.path, settle_frames, keep) end
+    if keep then return end
+    self.samples.recorded = recorded
+    if self.saved > saved then self:save() end
+  end
+end
+
+---@return neap.Recorder
+local function open(world, args)
   local state = states.open(world, "step")
   if args.picture and scene.new(state) then check_writable(args.picture) end
   local film = args.film and require "neap.drawing.film"
-  local movie = args.film and film.new(state, args.film)
-  if movie then check_writable(args.film) end
-  local sheet, add_row
+  local self = setmetatable({ world = world, args = args, saved = 0 }, Recorder)
+  self.movie = args.film and film.new(state, args.film)
+  if self.movie then check_writable(args.film) end
+  local add_row
   if args.csv then
-    sheet, add_row = open_table(world, args)
+    self.sheet, add_row = open_table(world, args)
   end
-  local samples = sampler.new(world, (sheet or movie) and (args.every or 1), function()
-    if sheet then add_row() end
-    if movie then film.add_frame(movie) end
+  self.samples = sampler.new(world, (self.sheet or self.movie) and (args.every or 1), function()
+    if self.sheet then self:try(self.sheet.name, add_row) end
+    if self.movie then self:try(args.film, film.add_frame, self.movie) end
   end)
-  local function mark()
-    local recorded, take_back = samples.recorded, sheet and sheet:mark()
-    return function()
-      samples.recorded = recorded
-      if take_back then take_back() end
-    end
+  return self
+end
+
+---@param self neap.Recorder
+local function finish(self)
+  local args, samples = self.args, self.samples
+  if args.save then self:save() end
+  samples:sample()
+  if samples.problem and args.save then
+    samples.problem = ("%s; the run is saved in %s, at tick %.0f"):format(samples.problem, args.save, self.world.tick)
   end
-  local done, problem = pcall(function()
-    body(samples, mark)
-    samples:sample()
-    if args.picture then world:picture(args.picture) end
-    if sheet then sheet:close() end
+  if args.picture and not samples.problem then self.world:picture(args.picture) end
+end
+
+---Calls `body` to step the started world, and records what the options ask for. The files are closed, and whole, also
+---when that fails.
+---@param world neap.World
+---@param args table
+---@param body fun(recorder: neap.Recorder)
+function recording.during(world, args, body)
+  outputs.claim(args, function()
+    local self = open(world, args)
+    local done, problem = pcall(function()
+      body(self)
+      finish(self)
+    end)
+    if self.sheet then self:try(self.sheet.name, self.sheet.close, self.sheet) end
+    if self.movie then self:try(args.film, require("neap.drawing.film").close, self.movie) end
+    local unwritten = self.samples.problem
+    if not done then error(unwritten and ("%s\nneap: %s"):format(unwritten, tostring(problem)) or problem, 0) end
+    if unwritten then error(unwritten, 0) end
   end)
-  local closed, cause = true, nil
-  if movie then
-    closed, cause = pcall(film.close, movie)
-  end
-  if not (done and closed) then error(done and cause or problem, 0) end
 end
 
 return recording

@@ -1,38 +1,48 @@
--- The CSV file of `neap run`. A run that goes on from a save only ever adds to the file that is there.
+-- The CSV file of `neap run`. A run that goes on from a save only ever adds to the file that is there, once it has
+-- found that the rows are that save's.
 --
--- That file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
+-- The file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
+local csv = require "neap.cli.csv"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 
 ffi.cdef "int truncate(const char *path, long length);"
 
----@class neap.Rows
+---The first rows of a file.
+---@class neap.RowsDigest
+---@field count integer
+---@field digest string
+
+---@class neap.Resumed
+---@field path string of the save
+---@field tick integer the save's
+---@field rows neap.RowsDigest? what the CSV held when it was written, if that is known
+---@field row fun(): string measures the loaded world
+
+---@class neap.Rows: neap.RowsDigest of the rows that the run has reached
 ---@field name string for messages
 ---@field file file*
----@field old file*? reads the rows that were there, until they run out
+---@field is_plain boolean a file, and no pipe or device
+---@field old neap.CsvReader? reads the rows that were there, until they run out
+---@field old_file file*?
 ---@field ahead string? the one read last, unless it has been passed
+---@field reached integer the tick of the last row that was
+---@field held string[]? rows that wait to go down a pipe
 ---@field loaded integer? the save's tick
----@field every integer?
+---@field every integer
 local Rows = {}
 Rows.__index = Rows
 
 local function open(path, mode) return files.check(path, io.open(path, mode)) end
 
----A row with its line end, if it has one. A quoted cell may hold more.
-local function read_row(file)
-  local lines, quotes = {}, 0
-  repeat
-    local line = file:read "*L"
-    lines[#lines + 1] = line
-    quotes = quotes + (line and select(2, line:gsub('"', "")) or 0)
-  until not line or quotes % 2 == 0
-  return lines[1] and (table.concat(lines):gsub("\r\n$", "\n")), quotes % 2 == 0
-end
+local function tick_of(row) return tonumber(row:match "^%d+") or -1 end
 
 -- A row is written whole and at once, so that a run that is killed leaves all that it measured.
 function Rows:write(text)
+  if self.held then return table.insert(self.held, text) end
   files.check(self.name, self.file:write(text))
   files.check(self.name, self.file:flush())
 end
@@ -41,52 +51,88 @@ function Rows:refuse(format, ...)
   error(("can't go on with %s: %s, or name another --csv"):format(self.name, format:format(...)), 0)
 end
 
----The next old row, unless they have run out. One that a full disk cut short is finished from `text`.
+---@param row string
+---@param tick integer
+function Rows:pass(row, tick)
+  self.count, self.digest, self.reached, self.ahead = self.count + 1, native.digest(self.digest .. row), tick, nil
+end
+
+---The next old row, unless they have run out.
 ---@return string? row
-function Rows:next_old(text)
-  local row, closed = read_row(self.old)
-  if row and closed and row:sub(-1) == "\n" then return row end
-  row = row or ""
-  if text:sub(1, #row) ~= row then self:refuse "its last line has no end; end or delete that line" end
-  self.old:close()
+function Rows:peek()
+  self.ahead = self.ahead or self.old and csv.read_row(self.old)
+  return self.ahead
+end
+
+---Writes what follows the last whole row. A full disk may have left the start of it.
+function Rows:append(text)
+  local start = self.old and select(2, csv.read_row(self.old)) or ""
+  if text:sub(1, #start) ~= start then self:refuse "its last line has no end; end or delete that line" end
   self.old = nil
-  self:write(text:sub(#row + 1))
+  self:write(text:sub(#start + 1))
 end
 
 ---@param tick integer
 ---@param text string
 function Rows:add(tick, text)
-  if not self.old then return self:write(text) end
-  local old_tick
-  repeat
-    self.ahead = self.ahead or self:next_old(text)
-    if not self.ahead then return end
-    old_tick = tonumber(self.ahead:match "^%d+") or -1
-    if old_tick < tick then self.ahead = nil end
-  until self.ahead
-  -- The save's own tick is measured without the transient data, and a last tick may fall between rows.
-  if self.ahead == text or tick == self.loaded or old_tick > tick and tick % self.every ~= 0 then return end
-  self:refuse("its rows are not this run's from tick %.0f on; delete those", tick)
+  while self:peek() and tick_of(self.ahead) < tick do
+    self:pass(self.ahead, tick_of(self.ahead))
+  end
+  if tick <= self.reached then return end
+  if not self.ahead then
+    self:append(text)
+  elseif self.ahead ~= text then
+    -- A last tick, or a save's, may fall between rows.
+    if tick_of(self.ahead) > tick and (tick % self.every ~= 0 or tick == self.loaded) then return end
+    self:refuse("its rows are not this run's from tick %.0f on; delete those", tick)
+  end
+  self:pass(text, tick)
 end
 
----A function that takes back the rows that are added from now on. What has gone down a pipe stays.
----@return fun()
+---Passes the rows up to a save's tick, and refuses them unless they lead to it.
+---@param resumed neap.Resumed
+function Rows:catch_up(resumed)
+  local known, last, is_same = resumed.rows, nil, nil
+  self.loaded = resumed.tick
+  while self:peek() and tick_of(self.ahead) <= resumed.tick do
+    last = self.ahead
+    self:pass(last, tick_of(last))
+    is_same = is_same or known and self.count == known.count and self.digest == known.digest
+  end
+  if not last then return end
+  -- Failing that, the rows must speak for themselves. Later ones tell more than the save's own, which is measured
+  -- without the transient data.
+  if not known then
+    is_same = self.ahead or resumed.tick - self.reached <= self.every
+    if not self.ahead and self.reached == resumed.tick then is_same = last == resumed.row() end
+  end
+  if not is_same then self:refuse("its rows are not those of the run that saved %s; name that run's", resumed.path) end
+end
+
+---Makes the rows from now on provisional, until the function that it returns keeps them or takes them back. A pipe
+---gets them only once they are kept.
+---@return fun(keep: boolean)
 function Rows:mark()
-  local size = self.file ~= io.stdout and lfs.attributes(self.name, "mode") == "file" and self.file:seek "end"
-  local read_to, ahead = self.old and self.old:seek(), self.ahead
-  return function()
+  local before, size = tables.shallow(self), self.is_plain and self.file:seek "end"
+  before.old, self.held = self.old and tables.shallow(self.old), not size and {} or nil
+  return function(keep)
+    local held = self.held
+    self.held = nil
+    if keep then return held and self:write(table.concat(held)) end
+    for _, key in ipairs { "old", "ahead", "count", "digest", "reached" } do
+      self[key] = before[key]
+    end
     if not size then return end
     files.check(self.name, ffi.C.truncate(self.name, size) == 0, native.cause())
     files.check(self.name, self.file:seek("set", size))
-    if not read_to then return end
-    if self.old then self.old:close() end
-    self.old, self.ahead = open(self.name, "rb"), ahead
-    self.old:seek("set", read_to)
   end
 end
 
 function Rows:close()
-  if self.old then self.old:close() end
+  local held = self.held
+  self.held = nil
+  if held then self:write(table.concat(held)) end
+  if self.old_file then self.old_file:close() end
   if self.file ~= io.stdout then files.check(self.name, self.file:close()) end
 end
 
@@ -95,21 +141,26 @@ local rows = {}
 ---@param path string or - for stdout
 ---@param header string
 ---@param every integer
----@param loaded integer? the tick of the save that the run goes on from
+---@param resumed neap.Resumed? the save that the run goes on from
 ---@return neap.Rows
-function rows.open(path, header, every, loaded)
-  local self = setmetatable({ name = path, every = every, loaded = loaded }, Rows)
+function rows.open(path, header, every, resumed)
+  local self = setmetatable({ name = path, every = every, count = 0, digest = "", reached = -1 }, Rows)
+  self.is_plain = path ~= "-" and (lfs.attributes(path, "mode") or "file") == "file"
   if path == "-" then
     self.name, self.file = "to stdout", io.stdout
-  elseif loaded and lfs.attributes(path, "mode") == "file" then
-    self.file, self.old = open(path, "ab"), open(path, "rb")
+  elseif resumed and self.is_plain then
+    self.file, self.old_file = open(path, "ab"), open(path, "rb")
+    self.old = csv.reader(self.old_file)
   else
     self.file = open(path, "wb")
   end
-  if not self.old then
-    self:write(header)
-  elseif files.without_bom(self:next_old(header) or header) ~= header then
+  local old_header = self.old and csv.read_row(self.old)
+  if not old_header then
+    self:append(header)
+  elseif files.without_bom(old_header) ~= header then
     self:refuse("its header is not %s; restore the file as it was written", header:sub(1, -2))
+  elseif resumed then
+    self:catch_up(resumed)
   end
   return self
 end

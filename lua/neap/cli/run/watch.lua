@@ -12,7 +12,7 @@ local text = require "neap.cli.text"
 
 ---@class neap.CodeOnTrial
 ---@field succession neap.Succession
----@field take_back fun()? what was recorded since
+---@field settle fun(keep: boolean)? keeps or takes back what was recorded since
 ---@field tick integer at which it began
 ---@field paused boolean whether the old code was
 
@@ -22,7 +22,7 @@ local text = require "neap.cli.text"
 ---@field path fun(): string
 ---@field poll fun(): boolean whether files have changed
 ---@field trial neap.CodeOnTrial?
----@field mark? fun(): fun() gives a trial's `take_back`
+---@field mark? fun(): fun(keep: boolean) gives a trial's `settle`
 ---@field paused boolean
 local Watch = {}
 Watch.__index = Watch
@@ -39,19 +39,24 @@ end
 function Watch:accept()
   local trial = self.trial
   self.trial = nil
-  if trial then succession.ready(self.world) end
+  if not trial then return end
+  succession.ready(self.world)
+  if trial.settle then trial.settle(true) end
 end
 
 ---@return boolean went_back
 function Watch:reject()
   local trial = self.trial
   self.trial = nil
+  if not trial then return false end
   -- The script may have reloaded the world itself.
-  if not trial or trial.succession.heir.succession ~= trial.succession then return false end
-  trial.succession:abandon()
-  if trial.take_back then trial.take_back() end
-  self.paused = trial.paused
-  return true
+  local goes_back = trial.succession.heir.succession == trial.succession
+  if goes_back then
+    trial.succession:abandon()
+    self.paused = trial.paused
+  end
+  if trial.settle then trial.settle(not goes_back) end
+  return goes_back
 end
 
 ---Puts the script as it now is on trial, and calls `prepare`.
@@ -67,7 +72,7 @@ function Watch:attempt(prepare, deadlines)
   local ok, problem = pcall(function()
     made = succession.begin(world, self.path(), how)
     self.trial, self.paused = { succession = made, tick = world.tick, paused = self.paused }, false
-    self.trial.take_back = self.mark and self.mark()
+    self.trial.settle = self.mark and self.mark()
     prepare(world)
     world:start()
   end)

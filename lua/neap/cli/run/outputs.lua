@@ -1,0 +1,103 @@
+-- Keeps the files of one `neap run` apart from another's: locks them while it runs, sets aside a save that it would
+-- replace, and notes which CSV goes with a save.
+local files = require "neap.base.files"
+local lfs = require "lfs"
+local native = require "neap.base.native"
+
+local outputs = {}
+
+-- These bytes of a save include the checksum of the rest.
+local SAVE_HEADER_BYTES = 48
+
+local function hidden_beside(save, ending)
+  local folder, name = (files.real(save) or save):match "^(.-)([^/]*)$"
+  return ("%s.%s.%s"):format(folder, name, ending)
+end
+
+local function identify(save)
+  local file = io.open(save, "rb")
+  if not file then return nil end
+  local header = file:read(SAVE_HEADER_BYTES)
+  file:close()
+  return native.digest(header or "")
+end
+
+---Notes what the CSV holds now that a save has been written.
+---@param save string
+---@param rows neap.Rows?
+function outputs.note_rows(save, rows)
+  local path = hidden_beside(save, "rows")
+  if rows and rows.is_plain and rows.count > 0 then
+    -- The save is whole, and a CSV can be checked without this note, if less surely.
+    pcall(files.write, path, ("%s %.0f %s\n"):format(identify(save), rows.count, rows.digest))
+  else
+    os.remove(path)
+  end
+end
+
+---@param save string
+---@return neap.RowsDigest? rows if they were noted for this very save
+function outputs.noted_rows(save)
+  local saved, count, digest = (files.read(hidden_beside(save, "rows")) or ""):match "^(%x+) (%d+) (%x+)\n$"
+  return saved and saved == identify(save) and { count = tonumber(count), digest = digest } or nil
+end
+
+local function has_content(path)
+  return path and path ~= "-" and files.is_file(path) and lfs.attributes(path, "size") > 0
+end
+
+local function has_copy(path, ending) return not path or files.digest(path .. ending) == files.digest(path) end
+
+local function is_free(path, ending) return not (path and lfs.symlinkattributes(path .. ending)) end
+
+---No kept save is ever replaced, and none is kept twice.
+local function keep_old(save, csv)
+  local ending, number = ".old", 1
+  while not (is_free(save, ending) and is_free(csv, ending)) do
+    if has_copy(save, ending) and has_copy(csv, ending) then return end
+    number = number + 1
+    ending = ".old." .. number
+  end
+  -- A save is replaced by a rename, so a second name keeps it, where the file system has those.
+  if not lfs.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
+  if csv then files.copy(csv, csv .. ending) end
+  local note = hidden_beside(save, "rows")
+  if files.is_file(note) then files.copy(note, hidden_beside(save .. ending, "rows")) end
+  local with = csv and (", with %s%s"):format(csv, ending) or ""
+  io.stderr:write(("neap: %s is from an earlier run, and is kept as %s%s%s\n"):format(save, save, ending, with))
+end
+
+local function lock(locks, option, named, path)
+  if not named or named == "-" or (lfs.attributes(path, "mode") or "file") ~= "file" then return end
+  local is_own = path ~= named or not lfs.symlinkattributes(path)
+  local unlock, is_taken = files.lock(path)
+  if is_taken then
+    error(("another run is writing %s; wait for it to end, or name another %s"):format(named, option), 0)
+  end
+  locks[#locks + 1] = function()
+    if is_own and lfs.attributes(path, "size") == 0 then os.remove(path) end
+    if unlock then unlock() end
+  end
+end
+
+---Calls `body` once the files are this run's to write.
+---@param args table
+---@param body fun()
+function outputs.claim(args, body)
+  local locks = {}
+  local done, problem = pcall(function()
+    lock(locks, "--csv", args.csv, args.csv)
+    lock(locks, "--film", args.film, args.film)
+    lock(locks, "--save", args.save, args.save and hidden_beside(args.save, "lock"))
+    if has_content(args.save) and not (args.load and files.real(args.load) == files.real(args.save)) then
+      keep_old(args.save, not args.load and has_content(args.csv) and args.csv or nil)
+    end
+    body()
+  end)
+  for _, release in ipairs(locks) do
+    release()
+  end
+  if not done then error(problem, 0) end
+end
+
+return outputs
