@@ -54,3 +54,14 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/neap_home)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/neap_home/packs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/include ${PROJECT_BINARY_DIR}/neap_home/include SYMBOLIC)
+
+# And for a digest of the source, by which a sweep tells apart builds that have one version number.
+file(GLOB_RECURSE revised CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+  engine/*.[ch] kernels/*.[ch] kernels/*.lua lua/*.lua)
+file(CONFIGURE OUTPUT revised.txt CONTENT "@revised@" @ONLY)
+set(revision ${PROJECT_BINARY_DIR}/neap_home/revision)
+add_custom_command(OUTPUT ${revision}
+  COMMAND ${CMAKE_COMMAND} -DLIST=${PROJECT_BINARY_DIR}/revised.txt -DOUTPUT=${revision} -P cmake/revision.cmake
+  DEPENDS ${revised} ${PROJECT_BINARY_DIR}/revised.txt WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+add_custom_target(neap_revision DEPENDS ${revision})
+add_dependencies(neap_core neap_revision)

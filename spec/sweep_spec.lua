@@ -1,14 +1,14 @@
 local lfs = require "lfs"
 local support = require "spec.support"
 
--- Each run notes its `n` in the file "started". On tick 2 the run with n = 3 does what $ACT says.
+-- Each run notes its `n` in the file "started", on tick 1. On tick 2 the run with n = 3 does what $ACT says.
 local MODEL = [[
 local scale = require "scale"
 return function(world)
   local n, label = world:param("n", 1), world:param("label", "")
-  local file = io.open("started", "a") file:write(n, " ") file:close()
   world:resource("Sum", { value = "f64" })
   world:system { name = "add", write = { "Sum" }, run = function(ctx)
+    if ctx.tick == 1 then local file = io.open("started", "a") file:write(n, " ") file:close() end
     ctx.res.Sum.value = ctx.res.Sum.value + scale * n * ctx:random()
     if n == 3 and ctx.tick == 2 then loadstring(os.getenv "ACT" or "")() end
     if ctx.tick == 5 then print "done" ctx:stop() end
@@ -85,7 +85,7 @@ describe("neap sweep", function()
     local alone = "run,seed,n,tick,sum,label\n"
     for lead, seed, n in csv:gmatch "\n(%d+,(%d+),([^,]+),)0," do
       neap(nil, "run", "model.lua", "--seed", seed, "--set", "n=" .. n, "--every", 2, "--csv", "one.csv")
-      alone = alone .. read("one.csv"):match "\n(.*)":gsub("[^\n]+", lead .. "%0")
+      alone = alone .. read("one.csv"):match("\n(.*)"):gsub("[^\n]+", lead .. "%0")
     end
     assert.equal(alone, csv)
     assert.equal(("0 2 4 5 "):rep(4), column(csv, 4) .. " ")
@@ -134,12 +134,13 @@ describe("neap sweep", function()
     end)
   end
 
-  for signal, code in pairs { INT = 130, TERM = 143, KILL = 137 } do
+  for signal, code in pairs { HUP = 129, INT = 130, TERM = 143, KILL = 137 } do
     it("does only the missing runs after SIG" .. signal, function()
       assert.equal(code, (four(SIGNAL_SWEEP:format(signal))))
       assert.is_nil(lfs.attributes(folder .. "/out.csv"))
       exits(0, "2 done before", four())
       assert.equal("1 2 3 3 4 ", read "started")
+      assert.equal("merged\nruns\nsweep.json\n", select(2, support.execute { "ls", "-A", folder .. "/out.csv.sweep" }))
       assert.equal(sweep("--set", "n=1:4:1"), read "out.csv")
     end)
   end
@@ -155,7 +156,7 @@ describe("neap sweep", function()
   it("refuses to go on if the arguments, the script, a module or a pack have changed", function()
     assert(lfs.mkdir(folder .. "/mod"))
     support.write(folder .. "/mod/pack.lua", 'return { name = "mod", version = "1.0", declare = function() end }')
-    exits(0, "waits for 2 runs", four(nil, "--pack", "./mod", "--shard", "1/2"))
+    exits(0, "waits for other shards", four(nil, "--pack", "./mod", "--shard", "1/2"))
     exits(1, "--ticks has changed from '600' to '9'", four(nil, "--pack", "./mod", "--ticks", 9))
     local named = { ["model.lua"] = "the script", ["scale.lua"] = "scale.lua", ["mod/pack.lua"] = "pack.lua" }
     for name, text in pairs(named) do
@@ -173,14 +174,111 @@ describe("neap sweep", function()
     function() exits(1, "scale.lua has changed", four 'ACT=os.execute "echo return 5 >scale.lua"') end
   )
 
-  it("starts again by itself after a sweep in which every run failed", function()
-    exits(1, 'unknown param "m"', neap(nil, "sweep", "model.lua", "--set", "m=1", "--csv", "out.csv"))
+  it("refuses a misspelt --set before it runs or drops anything", function()
+    four()
+    local whole = read "out.csv"
+    exits(1, 'unknown param "m"', neap(nil, "sweep", "model.lua", "--set", "m=1,2", "--csv", "out.csv", "--fresh"))
+    assert.equal(whole, read "out.csv")
+    exits(0, "4 done before", four())
+    exits(1, 'unknown param "m"', neap(nil, "sweep", "model.lua", "--set", "m=1", "--csv", "new.csv", "--on", "slurm"))
+    assert.is_nil(lfs.attributes(folder .. "/sbatch-arguments") or lfs.attributes(folder .. "/new.csv.sweep"))
+  end)
+
+  it("leaves a CSV alone if every run fails, and then starts again by itself", function()
+    support.write(folder .. "/out.csv", "good")
+    exits(1, "out.csv stays", neap('ACT=error "boom"', "sweep", "model.lua", "--set", "n=3", "--csv", "out.csv"))
+    assert.equal("good", read "out.csv")
+    assert.matches("boom", read "out.csv.sweep/failed.csv")
     exits(0, "4 runs", four())
   end)
 
+  describe("of a script that reads data", function()
+    local function model(expression)
+      local text = [[return function(world)
+        local n, path = world:param("n", 1), world:param("path", "")
+        local value = %s
+        world:metric("value", function() return value end)
+      end]]
+      support.write(folder .. "/model.lua", text:format(expression))
+      support.write(folder .. "/data", "return 1")
+    end
+
+    for name, expression in pairs {
+      ["io.open"] = 'io.open("data"):read "*a"',
+      ["io.lines"] = 'require("io").lines "data"()',
+      ["io.input"] = 'io.input "data" and io.read "*a"',
+      ["dofile"] = 'dofile "data"',
+      ["another program"] = [[io.popen("cat <'data'"):read "*a"]],
+    } do
+      it("refuses to go on once what it read by " .. name .. " has changed", function()
+        model(expression)
+        exits(0, "4 runs", four())
+        exits(0, "4 done before", four())
+        support.write(folder .. "/data", "return 2")
+        exits(1, "data has changed", four())
+      end)
+    end
+
+    it("counts a file that a param names, which C code may read", function()
+      model "0"
+      exits(0, "4 runs", four(nil, "--set", "path=data"))
+      support.write(folder .. "/data", "")
+      exits(1, "data has changed", four(nil, "--set", "path=data"))
+    end)
+
+    it("counts a file or a module that was missing, and a folder's list", function()
+      model [[io.open "extra" or pcall(require, "options") or require("lfs").dir "maps" and 0]]
+      assert(lfs.mkdir(folder .. "/maps"))
+      exits(0, "4 runs", four())
+      for name, text in pairs { extra = "extra", ["options.lua"] = "options.lua", ["maps/new"] = "maps/" } do
+        support.write(folder .. "/" .. name, "")
+        exits(1, text .. " has changed", four())
+        os.remove(folder .. "/" .. name)
+      end
+    end)
+
+    it("sees that a path means another file from another directory", function()
+      model 'io.open("data"):read "*a"'
+      exits(0, "4 runs", four())
+      assert(lfs.mkdir(folder .. "/below"))
+      support.write(folder .. "/below/data", "other")
+      folder = folder .. "/below"
+      exits(1, "data has changed", neap(nil, "sweep", "../model.lua", "--set", "n=1:4:1", "--csv", "../out.csv"))
+    end)
+
+    it("takes no file that the runs write for an input", function()
+      model [[(io.open "cache" or io.open("cache", "w"):close()) and io.open("own", "w"):write(n) and io.open "own"
+        and os.execute "echo more >>data" and 0]]
+      exits(0, "4 runs", four())
+      exits(0, "4 done before", four())
+    end)
+  end)
+
+  describe("in the folder of another Neap", function()
+    local function again(...)
+      return neap(nil, "sweep", "model.lua", "--set", "n=1:3:1", "--ticks", 2, "--csv", "out.csv", ...)
+    end
+    before_each(function() assert.equal(0, (support.execute { "cp", "-r", "spec/fixtures/sweep-0.1.0/.", folder })) end)
+
+    it("gives the CSV of a finished sweep", function()
+      local whole = read "out.csv"
+      os.remove(folder .. "/out.csv")
+      exits(0, "3 done before", again())
+      assert.equal(whole, read "out.csv")
+    end)
+
+    it("adds no run to an unfinished one", function()
+      os.remove(folder .. "/out.csv.sweep/runs/0/2.jsonl")
+      os.remove(folder .. "/out.csv.sweep/merged")
+      exits(1, "was begun by Neap 0.1.0, whose results may differ", again())
+      exits(1, "add --fresh", again("--shard", "2/3"))
+      exits(0, "3 runs", again "--fresh")
+    end)
+  end)
+
   it("merges shards, in any order, into the CSV of the whole", function()
-    exits(0, "waits for 3 runs", four(nil, "--shard", "3/3"))
-    exits(0, "waits for 1 run", four(nil, "--shard", "1/3"))
+    exits(0, "waits for other shards", four(nil, "--shard", "3/3"))
+    exits(0, "waits for other shards", four(nil, "--shard", "1/3"))
     exits(0, "wrote out.csv", four(nil, "--shard", "2/3"))
     assert.equal("3 1 4 2 ", read "started")
     assert.equal(sweep("--set", "n=1:4:1"), read "out.csv")
@@ -234,6 +332,19 @@ describe("neap sweep", function()
       assert.matches("--time=5\n", read "sbatch-arguments", 1, true)
       assert.equal(sweep("--set", LABELS, "--repeat", 2), read "-o 1.csv")
       assert.is_nil(lfs.attributes(folder .. "/owned"))
+    end)
+
+    it("makes the array smaller until Slurm takes it", function()
+      exits(0, "an array of 2", submit "MAX_ARRAY_SIZE=3")
+      assert.equal(sweep("--set", LABELS, "--repeat", 2), read "-o 1.csv")
+      exits(1, "Invalid job array", four("MAX_ARRAY_SIZE=0", "--on", "slurm"))
+    end)
+
+    it("waits for results that the shared disk shows late", function()
+      local result = "out.csv.sweep/runs/0/2.jsonl"
+      local late = ("AFTERWARDS=rm out.csv; mv %s late; (sleep 0.5; mv late %s) &"):format(result, result)
+      exits(0, "wrote out.csv", four(late, "--on", "slurm"))
+      assert.equal("1 2 3 4", column(read "out.csv", 1))
     end)
 
     it("reports a refusal and a lost task, and then does what is missing", function()

@@ -1,4 +1,6 @@
--- A sweep on two processes against one, and the cost of drawing.
+-- A sweep on two processes against one, how its shards' cost grows, and the cost of drawing.
+local files = require "neap.base.files"
+
 local ROUNDS = 5
 local SAMPLE = arg[0]:match "^(.-)[^/]*$" .. "../samples/forest_fire.lua"
 
@@ -12,6 +14,23 @@ local function sweep_seconds(bench, jobs)
   return bench.now() - began
 end
 
+---Each shard has 20 runs, and they go one after another.
+local function shards_seconds(bench, shards)
+  local script = os.tmpname()
+  files.write(script, 'return function(world) world:metric("one", function() return 1 end) end')
+  local command =
+    "for i in $(seq %d); do %s sweep %s --repeat %d --ticks 0 --jobs 1 --shard $i/%d --csv %s --quiet || exit; done"
+  local began = bench.now()
+  local status =
+    os.execute(command:format(shards, quote(arg[-1]), quote(script), 20 * shards, shards, quote(script .. ".csv")))
+  local seconds = bench.now() - began
+  assert((status == 0 or status == true) and files.is_file(script .. ".csv"), "the sweep failed")
+  for _, ending in ipairs { "", ".csv", ".csv.sweep" } do
+    files.remove(script .. ending)
+  end
+  return seconds
+end
+
 local function median(list)
   table.sort(list)
   return list[(#list + 1) / 2]
@@ -23,6 +42,7 @@ return function(bench)
     one[round], two[round] = sweep_seconds(bench, 1), sweep_seconds(bench, 2)
   end
   bench.ratio("20 forest fires, 1 job / 2 jobs", median(one), median(two), { at_least = 1.8 })
+  bench.ratio("shards of 20 runs, 100 / 10", shards_seconds(bench, 100), shards_seconds(bench, 10), { at_most = 15 })
 
   local world = bench.movers(1e6)
   world:each({ write = { "Position" } }, function(e)

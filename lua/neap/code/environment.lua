@@ -5,8 +5,8 @@ local library = require "neap.code.library"
 local tables = require "neap.base.tables"
 
 local environment = {
-  ---Called with the path of each file of Lua that is read for a world.
-  ---@type fun(path: string)?
+  ---Called with the path of each file of Lua that is read for a world, and whether its code spelt that path.
+  ---@type fun(path: string, is_spelt: boolean?)?
   on_read = nil,
 }
 
@@ -97,7 +97,7 @@ local function add_loaders(globals, loader)
   function globals.loadstring(...) return globals.load(...) end
   function globals.loadfile(path, mode, given)
     if type(path) == "string" and loader.note then loader.note(path) end
-    if type(path) == "string" and environment.on_read then environment.on_read(path) end
+    if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
     return in_world(given or globals, loadfile(path, mode))
   end
   function globals.dofile(path)

@@ -101,6 +101,13 @@ enrol("ffi", require "ffi")
 enrol("neap.math", require "neap.math")
 enrol("neap.math.clamp", require("neap.math").clamp)
 
+---Has all world code that is loaded from now on get another function for a name.
+---@param name string
+---@param fn function
+function library.replace(name, fn)
+  library.OWN[name], library.values[name], library.names[fn] = fn, fn, name
+end
+
 local OUTSIDE = dump.set_of [[
   _G collectgarbage debug dofile ffi gcinfo getfenv io jit load loadfile loadstring module newproxy os package require
   setfenv]]

@@ -2,7 +2,8 @@
 --
 --   sweep.json      what was asked for
 --   runs/K/N.jsonl  the result of run N, in thousands; N.log is what it printed, if anything
---   work-XXXXXX/    one process's unfinished files
+--   work-*/         one process's unfinished files
+--   failed.csv      in place of the CSV, if every run failed and there was a CSV
 --   merged          written with the CSV
 --
 -- A file gets its name by a rename, once it is whole. So a kill loses only the runs in progress, and
@@ -12,12 +13,16 @@ local json = require "cjson.safe"
 local lfs = require "lfs"
 local native = require "neap.base.native"
 local results = require "neap.cli.sweep.results"
+local scratch = require "neap.base.scratch"
+local shell = require "neap.base.shell"
 local sources = require "neap.cli.sweep.sources"
 
 ---@class neap.SweepFolder
 ---@field path string
 ---@field work string
----@field script string
+---@field args table
+---@field close fun() removes this process's files
+---@field other_version string? of the Neap that began the sweep, unless that is this one
 ---@field temporary boolean
 ---@field identity string a digest of what was asked for
 ---@field digests table<string, string> of the sources as they were first seen
@@ -25,17 +30,6 @@ local Folder = {}
 Folder.__index = Folder
 
 local folder = {}
-
-local function make_private(prefix) return files.check(prefix, files.make_private(prefix)) end
-
-local function remove(path)
-  if lfs.symlinkattributes(path, "mode") == "directory" then
-    for _, name in ipairs(files.list(path)) do
-      remove(path .. "/" .. name)
-    end
-  end
-  os.remove(path)
-end
 
 local function make(path)
   local made, problem = lfs.mkdir(path)
@@ -57,12 +51,12 @@ function Folder:file(run, ending)
   return ("%s/runs/%d/%d.%s"):format(self.path, math.floor(run / 1000), run, ending or "jsonl")
 end
 
----Refuses a result that came from other code than is there now.
+---Refuses a result that came from other files than are there now.
 ---@param result neap.Result
 function Folder:check_sources(result)
   for name, digest in pairs(result.sources) do
-    self.digests[name] = self.digests[name] or sources.digest_file(sources.path(self.script, name))
-    if self.digests[name] ~= digest then self:refuse(sources.path(self.script, name) .. " has changed") end
+    self.digests[name] = self.digests[name] or sources.digest(self.args, name)
+    if self.digests[name] ~= digest then self:refuse(sources.path(self.args.script, name) .. " has changed") end
   end
 end
 
@@ -95,23 +89,62 @@ function Folder:mark_merged(any_succeeded)
   files.write(self.path .. "/merged", any_succeeded and "results\n" or "failures\n")
 end
 
-function Folder:close() remove(self.temporary and self.path or self.work) end
+---Refuses to add runs to those of another Neap, whose results may differ.
+function Folder:check_version()
+  if not self.other_version then return end
+  local message = "the sweep in %s was begun by Neap %s, whose results may differ from this one's; "
+    .. "finish it with that Neap, or name another --csv, or add --fresh to drop its runs"
+  error(message:format(self.path, self.other_version), 0)
+end
+
+---Has NFS forget which results it found missing, as it does when their folder is opened.
+---@param runs integer in the sweep
+function Folder:refresh(runs)
+  local function touch(path)
+    local opened, _, listing = pcall(lfs.dir, path)
+    if opened then listing:close() end
+  end
+  touch(self.path .. "/runs")
+  for run = 0, runs, 1000 do
+    touch(files.parent(self:file(run)))
+  end
+end
+
+---For when every run is there, and so no other machine is at work here.
+function Folder:clear_work()
+  if not self.temporary then scratch.clear(self.path .. "/work-", self.work) end
+end
+
+local function read_description(path, length)
+  local earlier = json.decode(files.read(path .. "/sweep.json") or "")
+  if type(earlier) ~= "table" or #earlier ~= length then return nil end
+  for _, part in ipairs(earlier) do
+    if type(part) ~= "table" then return nil end
+  end
+  return earlier
+end
+
+---How what is asked for differs. The first part, the version, matters only to runs that are yet to be done.
+---@return string?
+local function difference(earlier, description)
+  for i = 2, #description do
+    local label, before, now = description[i][1], tostring(earlier[i][2]), description[i][2]
+    if before ~= now then
+      return label .. " has changed" .. (label:find "^%-" and (" from '%s' to '%s'"):format(before, now) or "")
+    end
+  end
+end
 
 ---Two shards may start at once, so the description is linked into place: only one link can win.
 local function claim(self, description)
   local path, draft = self.path .. "/sweep.json", self.work .. "/sweep.json"
   files.write(draft, results.line(description))
   if not (lfs.link(draft, path) or files.is_file(path)) then files.check(path, os.rename(draft, path)) end
-  local earlier = json.decode(files.read(path) or "")
-  if type(earlier) ~= "table" or #earlier ~= #description then self:refuse(path .. " has been damaged") end
-  for i, part in ipairs(description) do
-    local before = type(earlier[i]) == "table" and tostring(earlier[i][2])
-    if before ~= part[2] then
-      self:refuse(
-        part[1] .. " has changed" .. (part[1]:find "^%-" and (" from '%s' to '%s'"):format(before, part[2]) or "")
-      )
-    end
-  end
+  local earlier = read_description(self.path, #description) or self:refuse(path .. " has been damaged")
+  local change = difference(earlier, description)
+  if change then self:refuse(change) end
+  self.identity = native.digest(results.line(earlier))
+  self.other_version = earlier[1][2] ~= description[1][2] and tostring(earlier[1][2]) or nil
   make(self.path .. "/runs")
 end
 
@@ -119,26 +152,38 @@ end
 local function is_spent(path, csv, description)
   local merged = files.read(path .. "/merged")
   if merged == "failures\n" then return true end
-  return merged and not lfs.attributes(csv) and files.read(path .. "/sweep.json") ~= results.line(description)
+  if not merged or lfs.attributes(csv) then return false end
+  local earlier = read_description(path, #description)
+  return not earlier or difference(earlier, description) ~= nil
 end
 
 ---@param args table
 ---@param description string[][] a label and a text for each thing that the results depend on
+---@param vet fun(log: string) is called before a sweep is begun and any run is dropped, to raise what is wrong with it
 ---@return neap.SweepFolder
-function folder.open(args, description)
-  local path = args.csv and args.csv .. ".sweep" or make_private((os.getenv "TMPDIR" or "/tmp") .. "/neap-sweep-")
-  local may_clear = args.fresh or not args.shard and is_spent(path, args.csv, description)
-  if may_clear and files.is_file(path .. "/sweep.json") then
+function folder.open(args, description, vet)
+  local self = setmetatable({ args = args, temporary = not args.csv, digests = {} }, Folder)
+  local path = args.csv and args.csv .. ".sweep"
+  local is_begun = path and files.is_file(path .. "/sweep.json")
+  local drops = is_begun and (args.fresh or not args.shard and is_spent(path, args.csv, description))
+  local is_made = path and not files.is_folder(path)
+  if path then make(path) end
+  self.work, self.close = scratch.make(path and path .. "/work-" or shell.setting("TMPDIR", "/tmp") .. "/neap-sweep-")
+  self.path = path or self.work .. "/sweep"
+  local claimed, problem = pcall(function()
+    make(self.path)
+    if drops or not is_begun then vet(self.work .. "/params.log") end
     -- The description goes last, so that a kill leaves a folder that is still known as a sweep's.
-    remove(path .. "/runs")
-    remove(path)
-  end
-  make(path)
-  local self = setmetatable({ path = path, script = args.script, temporary = not args.csv, digests = {} }, Folder)
-  self.work, self.identity = make_private(path .. "/work-"), native.digest(results.line(description))
-  local claimed, problem = pcall(claim, self, description)
+    for _, name in ipairs(drops and files.list(path) or {}) do
+      local entry = path .. "/" .. name
+      if entry ~= self.work and name ~= "sweep.json" then files.remove(entry) end
+    end
+    if drops then os.remove(path .. "/sweep.json") end
+    claim(self, description)
+  end)
   if claimed then return self end
-  self:close()
+  self.close()
+  if is_made then os.remove(path) end
   error(problem, 0)
 end
 

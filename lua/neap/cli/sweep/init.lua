@@ -1,4 +1,5 @@
 -- `neap sweep`: runs a script for every combination of parameters, and gathers one CSV.
+local files = require "neap.base.files"
 local folder = require "neap.cli.sweep.folder"
 local grid = require "neap.cli.sweep.grid"
 local lfs = require "lfs"
@@ -77,14 +78,14 @@ local function conflict(args)
   end
 end
 
----All that the results depend on, but for the files that the script loads, which each run reports.
+---All that the results depend on, but for the files that the script reads, which each run reports.
 local function describe(args)
   local sets = {}
   for i, assignment in ipairs(args.set) do
     sets[i] = ("%q"):format(assignment.key .. "=" .. assignment.value)
   end
   local description = {
-    { "the version of Neap", require("neap").version },
+    { "the version of Neap", require("neap").version .. "+" .. assert(files.read(files.HOME .. "/revision")) },
     { "the script", sources.digest_file(args.script) },
     { "--set", table.concat(sets, " ") },
     { "--pack", table.concat(args.pack, " ") },
@@ -95,11 +96,17 @@ local function describe(args)
   return description
 end
 
-local function report(sweep, survey, ending)
+local function report(sweep, survey, ending, written)
   local done, new = sweep.meter.before, survey.runs - #survey.missing - sweep.meter.before
   if survey.failed[1] then
-    local message = "neap: %s of %s failed, the first being run %d; the CSV's error column says why\n"
-    io.stderr:write(message:format(text.grouped(#survey.failed), text.counted(survey.runs, "run"), survey.failed[1]))
+    local message = "neap: %s of %s failed, the first being run %d; %s\n"
+    local where = "the CSV's error column says why"
+    if written and written ~= sweep.args.csv then
+      where = ("%s says why, and %s stays as it was"):format(written, sweep.args.csv)
+    end
+    io.stderr:write(
+      message:format(text.grouped(#survey.failed), text.counted(survey.runs, "run"), survey.failed[1], where)
+    )
   end
   if sweep.args.quiet then return end
   local line = ("%s in %s"):format(text.counted(new, "run"), text.duration(C.neap_bridge_now() - sweep.meter.began))
@@ -114,15 +121,18 @@ local function conclude(sweep, first, stride)
     local where = args.on == "slurm" and (", for which see the Slurm logs in " .. sweep.folder.path) or ""
     error(("%s left no result%s; repeat the command to do those"):format(text.counted(#own.missing, "run"), where), 0)
   end
+  ---@type neap.Survey?
   local all = own
   if args.csv and stride > 1 then
-    all, first, stride = merge.survey(sweep, 1, 1), 1, 1
+    sweep.folder:refresh(sweep.grid.runs)
+    all, first, stride = merge.is_complete(sweep) and merge.survey(sweep, 1, 1) or nil, 1, 1
   end
-  if all.missing[1] then
-    report(sweep, own, ("; the CSV waits for %s of other shards"):format(text.counted(#all.missing, "run")))
+  if not all or all.missing[1] then
+    report(sweep, own, "; the CSV waits for other shards")
   else
-    merge.write(sweep, all, first, stride)
-    report(sweep, own, args.csv and "; wrote " .. args.csv or "")
+    local written = merge.write(sweep, all, first, stride)
+    if not args.shard then sweep.folder:clear_work() end
+    report(sweep, own, written and "; wrote " .. written or "", written)
   end
   return own.failed[1] and 1 or 0
 end
@@ -134,6 +144,7 @@ local function carry_out(sweep)
   local first, stride = args.shard and args.shard.index or 1, args.shard and args.shard.count or 1
   local survey = merge.survey(sweep, first, stride)
   local runs = survey.missing
+  if runs[1] or args.retry and survey.failed[1] then sweep.folder:check_version() end
   for _, run in ipairs(args.retry and survey.failed or {}) do
     os.remove(sweep.folder:file(run))
     runs[#runs + 1] = run
@@ -162,10 +173,19 @@ function command.run(args)
     return WRONG_CALL
   end
   modules.compile(modules.new_scope(), args.script)
-  local sweep = { args = args, grid = plan, folder = folder.open(args, describe(args)) }
+  C.neap_bridge_catch_size_limit()
+  local function vet(log)
+    if not args.set[1] then return end
+    C.neap_bridge_supervise()
+    local signal = pool.check_params(args, plan, log)
+    if signal then error({ signal = signal }, 0) end
+  end
+  local opened, kept = pcall(folder.open, args, describe(args), vet)
+  if not opened then return type(kept) == "table" and SIGNALLED + kept.signal or error(kept, 0) end
+  local sweep = { args = args, grid = plan, folder = kept }
   local done, result = pcall(carry_out, sweep)
   if sweep.meter then sweep.meter:clear() end
-  sweep.folder:close()
+  sweep.folder.close()
   if not done then error(result, 0) end
   return result
 end

@@ -35,6 +35,25 @@ function merge.survey(sweep, first, stride)
   return survey
 end
 
+local function common_divisor(a, b) return b == 0 and a or common_divisor(b, a % b) end
+
+---Whether every run has a file. Most shards end before the last, so this leaps about, by the golden ratio, to meet a
+---missing one soon in whatever order they end.
+---@param sweep neap.Sweep
+---@return boolean
+function merge.is_complete(sweep)
+  local runs = sweep.grid.runs
+  local at, leap = sweep.args.shard.index % runs, math.floor(runs * 0.618)
+  while common_divisor(leap, runs) ~= 1 do
+    leap = leap + 1
+  end
+  for _ = 1, runs do
+    at = (at + leap) % runs
+    if not files.is_file(sweep.folder:file(at + 1)) then return false end
+  end
+  return true
+end
+
 ---No two columns share a name: a metric gives way to the fixed ones, and a parameter to both.
 local function header(axes, survey)
   local taken = { run = true, seed = true, tick = true, error = true }
@@ -78,23 +97,28 @@ local function write_run(sweep, survey, run, put)
   if result.failure then put(prefix .. (","):rep(1 + #survey.names) .. csv.cell(result.failure) .. "\n") end
 end
 
----Writes the surveyed runs, of which none may be missing, to the --csv file or else to stdout.
+---Writes the surveyed runs, of which none may be missing, to the --csv file or else to stdout. If all failed, a
+---file that is there stays.
 ---@param sweep neap.Sweep
 ---@param survey neap.Survey
 ---@param first integer
 ---@param stride integer
+---@return string? path
 function merge.write(sweep, survey, first, stride)
   local path, draft = sweep.args.csv, sweep.folder.work .. "/merged.csv"
+  local any_succeeded = #survey.failed < survey.runs
+  if path and not any_succeeded and files.is_file(path) then path = sweep.folder.path .. "/failed.csv" end
   local file = path and files.check(path, io.open(draft, "wb")) or io.stdout
   local function put(line) files.check(path or "to stdout", file:write(line)) end
   put(header(sweep.grid.axes, survey))
   for run = first, sweep.grid.runs, stride do
     write_run(sweep, survey, run, put)
   end
-  if not path then return end
+  if not path then return nil end
   files.check(path, file:close())
   files.check(path, os.rename(draft, path))
-  sweep.folder:mark_merged(#survey.failed < survey.runs)
+  sweep.folder:mark_merged(any_succeeded)
+  return path
 end
 
 return merge

@@ -9,12 +9,12 @@ local C = native.C
 local pool = {}
 
 local WAIT_SECONDS = 0.2
-local SIGINT, SIGKILL, SIGTERM = 2, 9, 15
+local SIGHUP, SIGINT, SIGKILL, SIGTERM = 1, 2, 9, 15
 
 -- Ctrl-C and a scheduler signal every process in turn. A run that they end is missing, not failed,
 -- so the sweep waits this long for its own signal before it blames the run.
 local GRACE_SECONDS = 0.25
-local SENT_TO_ALL = { [SIGINT] = true, [SIGKILL] = true, [SIGTERM] = true }
+local SENT_TO_ALL = { [SIGHUP] = true, [SIGINT] = true, [SIGKILL] = true, [SIGTERM] = true }
 
 ---Why a run failed, if it did.
 ---@return string?
@@ -86,6 +86,23 @@ function pool.run(sweep, runs)
   end
   if not done then error(result, 0) end
   return result
+end
+
+---Raises an error if the script asks for no param by a name that --set gives.
+---@param args table
+---@param plan neap.Grid
+---@param log string a file to use
+---@return integer? signal that interrupted it
+function pool.check_params(args, plan, log)
+  local pid, ending = children.start(log, function() worker.check_params(args, plan) end), nil
+  repeat
+    ending = children.wait(WAIT_SECONDS)
+  until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0
+  if ending.pid ~= pid then
+    C.neap_bridge_end_child(pid)
+    return ending.signal
+  end
+  if ending.code == worker.UNKNOWN_PARAM then error(children.last_words(log):match "[^\n]*$", 0) end
 end
 
 return pool

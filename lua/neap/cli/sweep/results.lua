@@ -1,6 +1,7 @@
 -- A run's result file: a line of JSON for each entry. A list is a row of CSV cells, from the tick on.
--- The objects are { file, digest } for code that the run loaded, { names } for its metrics,
--- { failure } or { finished } from the run itself, and last { sealed, failure? } from the sweep.
+-- The objects are { file, digest } for a file that the run read, { file } if it then wrote it,
+-- { names } for its metrics, { failure } or { finished } from the run itself, and last
+-- { sealed, failure? } from the sweep.
 local json = require "cjson.safe"
 
 ---@class neap.Result

@@ -11,6 +11,12 @@ local slurm = {}
 local DEFAULT_TASKS = 100
 local POLL_SECONDS, POLLED_FILES = 1, 1000
 
+-- The longest array that Slurm takes unless its MaxArraySize has been changed.
+local USUAL_MOST_TASKS = 1000
+
+-- By default NFS may go on calling a file missing for 60 s.
+local LATE_SECONDS = 65
+
 local quote = shell.quote
 
 local function job_script(args, tasks)
@@ -54,6 +60,7 @@ end
 
 ---Counts the runs that have arrived. It looks for only so many at a time, to spare a shared disk.
 local function poll(sweep, waiting, at)
+  sweep.folder:refresh(sweep.grid.runs)
   for _ = 1, math.min(#waiting, POLLED_FILES) do
     at = at % #waiting + 1
     local result = sweep.folder:result(waiting[at])
@@ -68,12 +75,26 @@ end
 
 local function job_of(log) return ("\n" .. children.last_words(log) .. "\n"):match "\n(%d+)[;\n]" end
 
+---@return integer? signal
+local function await_late_results(sweep, waiting)
+  local at, last_news = 0, C.neap_bridge_now()
+  while waiting[1] and C.neap_bridge_now() - last_news < LATE_SECONDS do
+    local count = #waiting
+    at = poll(sweep, waiting, at)
+    if #waiting < count then last_news = C.neap_bridge_now() end
+    local signal = C.neap_bridge_wait_stop(#waiting < count and 0 or POLL_SECONDS)
+    if signal ~= 0 then return signal end
+  end
+end
+
 ---Submits the array and waits for it. The tasks go on if this process is ended, and the last merges.
 ---@param sweep neap.Sweep
 ---@param runs integer[] those that are missing
+---@param tasks integer? by default, as --jobs asks
 ---@return integer? signal that interrupted the wait
-function slurm.run(sweep, runs)
-  local tasks, log = math.min(sweep.args.jobs or DEFAULT_TASKS, sweep.grid.runs), sweep.folder.work .. "/sbatch.log"
+function slurm.run(sweep, runs, tasks)
+  tasks = tasks or math.min(sweep.args.jobs or DEFAULT_TASKS, sweep.grid.runs)
+  local log = sweep.folder.work .. "/sbatch.log"
   local pid, at, job = submit(sweep, tasks, log), 0, nil
   local ending
   repeat
@@ -94,7 +115,15 @@ function slurm.run(sweep, runs)
     io.stderr:write(message:format(job or "--name=neap-sweep"))
     return signal
   end
-  if not job and ending.code ~= 0 then error("Slurm didn't take the job: " .. children.last_words(log), 0) end
+  -- If every task ended well, every result has been written.
+  if ending.code == 0 and ending.signal == 0 then return await_late_results(sweep, runs) end
+  if job then return sweep.folder:refresh(sweep.grid.runs) end
+  local refusal = children.last_words(log)
+  if tasks == 1 or not refusal:find "Invalid job array specification" then
+    error("Slurm didn't take the job: " .. refusal, 0)
+  end
+  -- The array is past MaxArraySize. Fewer tasks do the same runs.
+  return slurm.run(sweep, runs, tasks > USUAL_MOST_TASKS and USUAL_MOST_TASKS or math.ceil(tasks / 2))
 end
 
 return slurm

@@ -1,49 +1,172 @@
--- The code that a run loads, as digests: the script, its modules, and its packs with their libraries.
--- A file in the script's folder goes by its path from there, so that a project can be moved.
+-- The files that a run reads, as digests: the script, its modules, its packs with their libraries, and its data. A
+-- file that it looks for in vain counts too. One that it writes is its own, and no input.
+--
+-- A name is a path from the script's folder, so that a project can be moved; or from the working directory, after
+-- "./"; or from the root. A folder's ends in "/".
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
+local lfs = require "lfs"
+local library = require "neap.code.library"
 local native = require "neap.base.native"
 
 local sources = {}
 
 ---@param path string
 ---@return string
-function sources.digest_file(path)
-  local text = files.read(path)
-  return text and native.digest(text) or "missing"
-end
+function sources.digest_file(path) return files.is_file(path) and files.digest(path) or "missing" end
 
-local function home(script) return (assert(files.real(files.beside(script) .. ".")):gsub("/?$", "/", 1)) end
+local function whole_folder(path) return ((files.real(path .. ".") or files.absolute(path)):gsub("/?$", "/", 1)) end
+
+local function home(script) return whole_folder(files.beside(script)) end
 
 ---@param script string
 ---@param name string as `watch` reported it
 ---@return string
-function sources.path(script, name) return name:find "^/" and name or home(script) .. name end
+function sources.path(script, name) return name:find "^%.?/" and name or home(script) .. name end
 
----Links are left in the name, so that pointing one elsewhere counts as a change.
-local function name_of(folder, path)
-  local parent, base = path:match "^(.-)([^/]*)$"
-  local whole = (files.real(parent .. ".") or parent):gsub("/?$", "/", 1) .. base
-  return whole:sub(1, #folder) == folder and whole:sub(#folder + 1) or whole
+---@param args table
+---@param name string as `watch` reported it
+---@return string
+function sources.digest(args, name)
+  local path = sources.path(args.script, name)
+  if not path:find "/$" then return sources.digest_file(path) end
+  local names, csv = {}, args.csv and args.csv:match "[^/]*$"
+  for _, entry in ipairs(files.list(path)) do
+    if not (csv and (entry == csv or entry == csv .. ".sweep")) then names[#names + 1] = entry end
+  end
+  return native.digest(table.concat(names, "/"))
 end
 
----Has `report` called for each file of code that this process loads from now on.
----@param script string
----@param report fun(name: string, digest: string)
-function sources.watch(script, report)
-  local folder, seen = home(script), {}
-  local function note(path)
-    if type(path) ~= "string" or seen[path] or not files.is_file(path) then return end
-    seen[path] = true
-    report(name_of(folder, path), sources.digest_file(path))
+---@class neap.Input
+---@field names table<string, string> those that were reported, with their digests
+---@field is_code boolean?
+---@field is_written boolean?
+---@field is_guess boolean? the run may be writing it in a way that can't be seen
+
+---@class neap.Inputs
+---@field args table
+---@field report fun(name: string, digest: string?)
+---@field home string
+---@field start string the first working directory
+---@field by_path table<string, neap.Input>
+local Inputs = {}
+Inputs.__index = Inputs
+
+---Links are left in a file's name, so that pointing one elsewhere counts as a change.
+---@return neap.Input? input
+---@return string whole
+function Inputs:find(path)
+  if type(path) ~= "string" or path == "" then return nil, "" end
+  local parent, base = path:match "^(.-)([^/]*)$"
+  local whole = whole_folder(parent) .. base
+  if whole:find "^/proc/" or whole:find "^/sys/" then return nil, "" end
+  self.by_path[whole] = self.by_path[whole] or { names = {} }
+  return self.by_path[whole], whole
+end
+
+---@param path any
+---@param how "code"|"data"|"guess"
+---@param is_spelt boolean? by the script, and not found by Neap
+function Inputs:read(path, how, is_spelt)
+  local input, whole = self:find(path)
+  if not input or input.is_written then return end
+  local mode = lfs.attributes(path, "mode")
+  if mode and mode ~= "file" and not path:find "/$" then return end
+  local beside = self.args.script:match "^.*/"
+  local name = whole:sub(1, #self.home) == self.home and whole ~= self.home and whole:sub(#self.home + 1) or whole
+  local is_beside = beside and beside ~= "./" and path:sub(1, #beside) == beside
+  if is_spelt and not is_beside and not path:find "^/" and lfs.currentdir() == self.start then
+    name = "./" .. path:gsub("^%./", "")
   end
-  note(script)
-  function environment.on_read(path)
-    if path:sub(1, #files.HOME + 1) ~= files.HOME .. "/" then note(path) end
+  input.is_guess = how == "guess" and (input.is_guess or not next(input.names))
+  input.is_code = input.is_code or how == "code"
+  if input.names[name] then return end
+  input.names[name] = sources.digest(self.args, name)
+  self.report(name, input.names[name])
+end
+
+---@param input neap.Input?
+function Inputs:withdraw(input)
+  if not input or input.is_code or input.is_written then return end
+  input.is_written = true
+  for name in pairs(input.names) do
+    self.report(name, nil)
+  end
+end
+
+---@param path any
+function Inputs:write(path)
+  if type(path) ~= "string" then return end
+  self:withdraw((self:find(path)))
+  self:withdraw((self:find(path:match "^.*/" or "./")))
+end
+
+---What another program or C code reads can't be seen, so any file that it may have been told of counts.
+---@param text any a command, or a param's value
+function Inputs:guess(text)
+  if type(text) ~= "string" then return end
+  for _, pattern in ipairs { ".+", "'([^']+)'", '"([^"]+)"', "[^%s'\"<>|;&()=]+" } do
+    for word in text:gmatch(pattern) do
+      if files.is_file(word) then self:read(word, "guess", true) end
+    end
+  end
+end
+
+---At the end of the run: a file that was only guessed at, and has changed, was an output.
+function Inputs:finish()
+  for _, input in pairs(self.by_path) do
+    for name, digest in pairs(input.is_guess and input.names or {}) do
+      if sources.digest(self.args, name) ~= digest then self:withdraw(input) end
+    end
+  end
+end
+
+---Only the main thread's world code has `io` and `os`.
+---@param self neap.Inputs
+local function watch_data(self)
+  local function before(name, note)
+    local stock = library.values[name]
+    library.replace(name, function(...)
+      note(...)
+      return stock(...)
+    end)
+  end
+  local function read(path) self:read(path, "data", true) end
+  local function write(path) self:write(path) end
+  local function guess(command) self:guess(command) end
+  before("io.open", function(path, mode)
+    if type(mode) == "string" and mode:find "^[wa]" then return write(path) end
+    self:read(path, type(mode) == "string" and mode:find "%+" and "guess" or "data", true)
+  end)
+  before("io.lines", read)
+  before("io.input", read)
+  before("io.output", write)
+  before("io.popen", guess)
+  before("os.execute", guess)
+  before("os.remove", write)
+  before("os.rename", function(from, to)
+    write(from)
+    write(to)
+  end)
+  local list = lfs.dir
+  rawset(lfs, "dir", function(path)
+    if type(path) == "string" and path ~= "" then read((path:gsub("/*$", "/", 1))) end
+    return list(path)
+  end)
+end
+
+---@param self neap.Inputs
+local function watch_code(self)
+  self:read(self.args.script, "code")
+  function environment.on_read(path, is_spelt)
+    if path:sub(1, #files.HOME + 1) ~= files.HOME .. "/" then self:read(path, "code", is_spelt) end
   end
   table.insert(package.loaders, 1, function(name)
     if name:find "^neap%." then return end
-    note((package.searchpath(name, package.cpath)))
+    local stem = self.home .. name:gsub("%.", "/")
+    self:read(stem .. ".lua", "data")
+    self:read(stem .. "/init.lua", "data")
+    self:read(package.searchpath(name, package.cpath), "code")
   end)
 
   local loading = require "neap.packs.loading"
@@ -51,9 +174,21 @@ function sources.watch(script, report)
   rawset(loading, "load", function(state, requests)
     load_packs(state, requests)
     for _, pack in pairs(state.packs.loaded) do
-      note(pack.library)
+      self:read(pack.library, "code")
     end
   end)
+end
+
+---Has `report` called for each file that this process reads from now on, and with no digest if it then writes it.
+---@param args table
+---@param report fun(name: string, digest: string?)
+---@return neap.Inputs
+function sources.watch(args, report)
+  local self = { args = args, report = report, home = home(args.script), start = lfs.currentdir(), by_path = {} }
+  setmetatable(self, Inputs)
+  watch_code(self)
+  watch_data(self)
+  return self
 end
 
 return sources

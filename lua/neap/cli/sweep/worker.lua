@@ -16,13 +16,31 @@ local function give_up(problem)
   C.neap_bridge_leave(worker.CANT_WRITE)
 end
 
-local function simulate(args, plan, run, put)
+local function with_world(args, plan, run, body)
   local seed, assignments = grid.point(plan, run)
   local call = { script = args.script, program = args.program, pack = args.pack, set = assignments }
   call.no_compile = args.no_compile
   local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
-  sources.watch(args.script, function(name, digest) put { file = name, digest = digest } end)
-  script.with_world(call, settings, function(world)
+  script.with_world(call, settings, body)
+end
+
+---The exit code of `check_params` for a name that the script doesn't ask for.
+worker.UNKNOWN_PARAM = 64
+
+---Declares the first run's world. Any other fault than an unknown --set is left for the runs to report.
+---@param args table
+---@param plan neap.Grid
+function worker.check_params(args, plan)
+  local done, problem = pcall(with_world, args, plan, 1, script.check_params)
+  local unknown = not done and tostring(problem):match 'unknown param "[^\n]*'
+  if not unknown then return end
+  io.stdout:flush()
+  io.stderr:write("\n", unknown, "\n")
+  C.neap_bridge_leave(worker.UNKNOWN_PARAM)
+end
+
+local function simulate(args, plan, run, put)
+  with_world(args, plan, run, function(world)
     world:start()
     local names, row = sampler.columns(world)
     put { names = names }
@@ -44,7 +62,12 @@ function worker.run(args, plan, run, path)
     local written, cause = file:write(results.line(entry))
     if not written then give_up(cause) end
   end
+  local inputs = sources.watch(args, function(name, digest) put { file = name, digest = digest } end)
+  for _, assignment in ipairs(select(2, grid.point(plan, run))) do
+    inputs:guess(assignment.value)
+  end
   local done, failure = pcall(simulate, args, plan, run, put)
+  inputs:finish()
   put(done and { finished = true } or { failure = script.explain(failure) })
 end
 

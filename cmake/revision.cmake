@@ -1,0 +1,11 @@
+# A script: writes to OUTPUT a digest of the files that LIST names, which are all that Neap's results depend on.
+file(READ ${LIST} sources)
+string(STRIP "${sources}" sources)
+set(digests "")
+foreach(source ${sources})
+  file(SHA256 ${source} digest)
+  string(APPEND digests "${digest} ${source}\n")
+endforeach()
+string(SHA256 digest "${digests}")
+string(SUBSTRING ${digest} 0 12 digest)
+file(WRITE ${OUTPUT} ${digest})
