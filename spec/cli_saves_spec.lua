@@ -53,14 +53,21 @@ describe("neap run", function()
   )
 
   it("saves when the CSV can't grow, and goes on to the CSV of an unbroken run", function()
-    local wide = script("", 'world:metric("wide", function() return ("x"):rep(1000) end)')
-    local csv, words = path .. ".csv", { support.program, "run", wide, "--ticks=30", "--no-compile" }
+    local wide = script("", 'world:metric("wide", function() return ("x"):rep(10) end)')
+    local csv, words = path .. ".csv", { support.program, "run", wide, "--ticks=900", "--no-compile" }
     local limited = ("ulimit -f 16; exec %s --save %s --csv %s"):format(support.command(words), path, csv)
     local code, _, err = support.execute { "sh", "-c", limited }
     assert.equal(1, code)
-    contains(err, "can't write " .. csv .. ": File too large; the run is saved in " .. path .. ", at tick 8")
-    exits(0, "run", wide, "--load", path, "--ticks=22", "--csv", csv)
-    assert.equal(exits(0, "run", wide, "--ticks=30", "--csv=-"), support.read(csv))
+    contains(err, "can't write " .. csv .. ": File too large; the run is saved in " .. path .. ", at tick ")
+    local rest = 900 - err:match "at tick (%d+)"
+    assert.is_true(rest > 0 and rest < 400)
+    exits(0, "run", wide, "--load", path, "--ticks", rest, "--csv", csv)
+    assert.equal(exits(0, "run", wide, "--ticks=900", "--csv=-"), support.read(csv))
+  end)
+
+  it("saves when not even the CSV's header can be written", function()
+    contains(select(2, exits(1, "run", script "", "--csv=/dev/full", "--save", path)), "No space left", "is saved in")
+    contains(exits(0, "inspect", path), "tick: 0\n")
   end)
 
   it("keeps each save that it would replace, once, with its CSV", function()

@@ -127,23 +127,31 @@ describe("a save file", function()
 
   it("stays whole, and alone, when a new one can't be written in full", function()
     local old = support.read(path)
-    local limited = "trap '' XFSZ; ulimit -f 1; exec \"$@\""
+    local limited = 'ulimit -f 1; exec "$@"'
     local script = "spec/fixtures/saves/village.lua"
     local code, _, problem =
       support.execute { "sh", "-c", limited, "-", support.program, "run", script, "--ticks=9", "--save", path }
     assert.equal(1, code)
     assert.matches("can't save to .*File too large", problem)
     assert.equal(old, support.read(path))
+    assert(os.remove(path .. ".old"))
     assert.same({ "é 1.neap" }, names_in(path:match "^.*/"))
   end)
 
-  it("stays whole when the process is killed while it writes a new one", function()
-    local old, script = support.read(path), "spec/fixtures/saves/village.lua"
+  it("stays whole when the process is killed while it writes a new one, and the next save tidies up", function()
+    local old = support.read(path)
+    local saver = [[local world = require("neap").world()
+      world:use(dofile "spec/fixtures/saves/village.lua")
+      world:step(9)
+      world:save(...)]]
+    local script = support.write(support.folder() .. "/saver.lua", saver)
     local limited = 'ulimit -c 0; ulimit -f 1; exec "$@"'
-    local code =
-      support.execute { "sh", "-c", limited, "-", support.program, "run", script, "--ticks=9", "--save", path }
+    local code = support.execute { "sh", "-c", limited, "-", support.program, "lua", script, path }
     assert.is_true(code > 128)
     assert.equal(old, support.read(path))
+    assert.equal(2, #names_in(path:match "^.*/"))
+    world:save(path)
+    assert.same({ "é 1.neap" }, names_in(path:match "^.*/"))
   end)
 
   it("keeps its permissions, and is written through a link", function()

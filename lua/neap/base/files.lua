@@ -101,12 +101,24 @@ function files.check(path, done, problem)
   return done or error(("can't write %s: %s"):format(path, tostring(problem):match("[^:]*$"):gsub("^ ", "")), 0)
 end
 
+---Writes to an open file, and raises its failure.
+---@param path string for the message
+---@param file file*
+---@param text string
+---@param flush boolean?
+function files.put(path, file, text, flush)
+  files.check(path, file:write(text))
+  if flush then files.check(path, file:flush()) end
+end
+-- A trace has the interpreter repeat a call that failed. By then the bytes are dropped, and the repeat succeeds.
+jit.off(files.put)
+
 ---@param path string
 ---@param text string
 ---@param mode string?
 function files.write(path, text, mode)
   local file = files.check(path, io.open(path, mode or "wb"))
-  files.check(path, file:write(text))
+  files.put(path, file, text)
   files.check(path, file:close())
 end
 
@@ -134,14 +146,16 @@ end
 function files.copy(from, to)
   local source = assert(io.open(from, "rb"))
   local target = files.check(to, io.open(to, "wb"))
-  local problem
-  for block in source:lines(BLOCK_BYTES) do
-    problem = problem or select(2, target:write(block))
-  end
+  local done, problem = pcall(function()
+    for block in source:lines(BLOCK_BYTES) do
+      files.put(to, target, block)
+    end
+    files.check(to, target:close())
+  end)
   source:close()
-  problem = select(2, target:close()) or problem
-  if problem then os.remove(to) end
-  files.check(to, not problem, problem)
+  if done then return end
+  os.remove(to)
+  error(problem, 0)
 end
 
 ---Removes a file, or a folder with what it holds.

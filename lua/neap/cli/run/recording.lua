@@ -42,6 +42,7 @@ local function check_writable(path)
 end
 
 ---@return neap.Rows
+---@return fun() begin
 ---@return fun() add_row
 local function open_table(world, args)
   local names, row = sampler.columns(world)
@@ -50,8 +51,8 @@ local function open_table(world, args)
   local function line() return table.concat(row(), ",") .. "\n" end
   local resumed = args.load
     and { path = args.load, tick = world.tick, rows = outputs.noted_rows(args.load), row = line }
-  local file = require("neap.cli.run.rows").open(args.csv, header, args.every or 1, resumed)
-  return file, function() file:add(world.tick, line()) end
+  local file = require("neap.cli.run.rows").open(args.csv, args.every or 1, args.load ~= nil)
+  return file, function() file:begin(header, resumed) end, function() file:add(world.tick, line()) end
 end
 
 ---@class neap.Recorder
@@ -101,14 +102,15 @@ local function open(world, args)
   local self = setmetatable({ world = world, args = args, saved = 0 }, Recorder)
   self.movie = args.film and film.new(state, args.film)
   if self.movie then check_writable(args.film) end
-  local add_row
+  local begin, add_row
   if args.csv then
-    self.sheet, add_row = open_table(world, args)
+    self.sheet, begin, add_row = open_table(world, args)
   end
   self.samples = sampler.new(world, (self.sheet or self.movie) and (args.every or 1), function()
     if self.sheet then self:try(self.sheet.name, add_row) end
     if self.movie then self:try(args.film, film.add_frame, self.movie) end
   end)
+  if self.sheet then self:try(self.sheet.name, begin) end
   return self
 end
 

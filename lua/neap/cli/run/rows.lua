@@ -43,8 +43,7 @@ local function tick_of(row) return tonumber(row:match "^%d+") or -1 end
 -- A row is written whole and at once, so that a run that is killed leaves all that it measured.
 function Rows:write(text)
   if self.held then return table.insert(self.held, text) end
-  files.check(self.name, self.file:write(text))
-  files.check(self.name, self.file:flush())
+  files.put(self.name, self.file, text, true)
 end
 
 function Rows:refuse(format, ...)
@@ -95,7 +94,7 @@ function Rows:catch_up(resumed)
   local known, last, is_same = resumed.rows, nil, nil
   self.loaded = resumed.tick
   while self:peek() and tick_of(self.ahead) <= resumed.tick do
-    last = self.ahead
+    last = self.ahead --[[@as string]]
     self:pass(last, tick_of(last))
     is_same = is_same or known and self.count == known.count and self.digest == known.digest
   end
@@ -109,6 +108,18 @@ function Rows:catch_up(resumed)
   if not is_same then self:refuse("its rows are not those of the run that saved %s; name that run's", resumed.path) end
 end
 
+---Writes the header, or checks what is there.
+---@param header string
+---@param resumed neap.Resumed? the save that the run goes on from
+function Rows:begin(header, resumed)
+  local old_header = self.old and csv.read_row(self.old)
+  if not (old_header and resumed) then return self:append(header) end
+  if files.without_bom(old_header) ~= header then
+    self:refuse("its header is not %s; restore the file as it was written", header:sub(1, -2))
+  end
+  self:catch_up(resumed)
+end
+
 ---Makes the rows from now on provisional, until the function that it returns keeps them or takes them back. A pipe
 ---gets them only once they are kept.
 ---@return fun(keep: boolean)
@@ -118,7 +129,8 @@ function Rows:mark()
   return function(keep)
     local held = self.held
     self.held = nil
-    if keep then return held and self:write(table.concat(held)) end
+    if keep and held then self:write(table.concat(held)) end
+    if keep then return end
     for _, key in ipairs { "old", "ahead", "count", "digest", "reached" } do
       self[key] = before[key]
     end
@@ -139,28 +151,19 @@ end
 local rows = {}
 
 ---@param path string or - for stdout
----@param header string
 ---@param every integer
----@param resumed neap.Resumed? the save that the run goes on from
+---@param is_resumed boolean
 ---@return neap.Rows
-function rows.open(path, header, every, resumed)
+function rows.open(path, every, is_resumed)
   local self = setmetatable({ name = path, every = every, count = 0, digest = "", reached = -1 }, Rows)
   self.is_plain = path ~= "-" and (lfs.attributes(path, "mode") or "file") == "file"
   if path == "-" then
     self.name, self.file = "to stdout", io.stdout
-  elseif resumed and self.is_plain then
+  elseif is_resumed and self.is_plain then
     self.file, self.old_file = open(path, "ab"), open(path, "rb")
     self.old = csv.reader(self.old_file)
   else
     self.file = open(path, "wb")
-  end
-  local old_header = self.old and csv.read_row(self.old)
-  if not old_header then
-    self:append(header)
-  elseif files.without_bom(old_header) ~= header then
-    self:refuse("its header is not %s; restore the file as it was written", header:sub(1, -2))
-  elseif resumed then
-    self:catch_up(resumed)
   end
   return self
 end

@@ -174,14 +174,16 @@ function command.run(args)
   end
   modules.compile(modules.new_scope(), args.script)
   C.neap_bridge_catch_size_limit()
+  local signal
   local function vet(log)
     if not args.set[1] then return end
     C.neap_bridge_supervise()
-    local signal = pool.check_params(args, plan, log)
-    if signal then error({ signal = signal }, 0) end
+    signal = pool.check_params(args, assert(plan), log)
+    if signal then error("interrupted", 0) end
   end
   local opened, kept = pcall(folder.open, args, describe(args), vet)
-  if not opened then return type(kept) == "table" and SIGNALLED + kept.signal or error(kept, 0) end
+  if signal then return SIGNALLED + signal end
+  if not opened then error(kept, 0) end
   local sweep = { args = args, grid = plan, folder = kept }
   local done, result = pcall(carry_out, sweep)
   if sweep.meter then sweep.meter:clear() end

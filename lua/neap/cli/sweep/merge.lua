@@ -109,7 +109,7 @@ function merge.write(sweep, survey, first, stride)
   local any_succeeded = #survey.failed < survey.runs
   if path and not any_succeeded and files.is_file(path) then path = sweep.folder.path .. "/failed.csv" end
   local file = path and files.check(path, io.open(draft, "wb")) or io.stdout
-  local function put(line) files.check(path or "to stdout", file:write(line)) end
+  local function put(line) files.put(path or "to stdout", file, line) end
   put(header(sweep.grid.axes, survey))
   for run = first, sweep.grid.runs, stride do
     write_run(sweep, survey, run, put)

@@ -94,7 +94,8 @@ end
 ---@param log string a file to use
 ---@return integer? signal that interrupted it
 function pool.check_params(args, plan, log)
-  local pid, ending = children.start(log, function() worker.check_params(args, plan) end), nil
+  local pid = children.start(log, function() worker.check_params(args, plan) end)
+  local ending
   repeat
     ending = children.wait(WAIT_SECONDS)
   until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0

@@ -1,4 +1,5 @@
 -- One run of a sweep, in a process of its own. It writes each row as it goes, so a crash loses none.
+local files = require "neap.base.files"
 local grid = require "neap.cli.sweep.grid"
 local results = require "neap.cli.sweep.results"
 local sampler = require "neap.cli.sampler"
@@ -59,8 +60,8 @@ function worker.run(args, plan, run, path)
   if not file then return give_up(problem) end
   file:setvbuf "no"
   local function put(entry)
-    local written, cause = file:write(results.line(entry))
-    if not written then give_up(cause) end
+    local written, cause = pcall(files.put, path, file, results.line(entry))
+    if not written then give_up((tostring(cause):match("[^:]*$"):gsub("^ ", ""))) end
   end
   local inputs = sources.watch(args, function(name, digest) put { file = name, digest = digest } end)
   for _, assignment in ipairs(select(2, grid.point(plan, run))) do
