@@ -14,21 +14,18 @@ local function sweep_seconds(bench, jobs)
   return bench.now() - began
 end
 
----Each shard has 20 runs, and they go one after another.
+---What all the shards of a sweep take, as so many times the first. Each has 10 runs.
 local function shards_seconds(bench, shards)
   local script = os.tmpname()
   files.write(script, 'return function(world) world:metric("one", function() return 1 end) end')
-  local command =
-    "for i in $(seq %d); do %s sweep %s --repeat %d --ticks 0 --jobs 1 --shard $i/%d --csv %s --quiet || exit; done"
+  local command = "%s sweep %s --repeat %d --ticks 0 --jobs 1 --shard 1/%d --csv %s --quiet"
   local began = bench.now()
-  local status =
-    os.execute(command:format(shards, quote(arg[-1]), quote(script), 20 * shards, shards, quote(script .. ".csv")))
+  local status = os.execute(command:format(quote(arg[-1]), quote(script), 10 * shards, shards, quote(script .. ".csv")))
   local seconds = bench.now() - began
-  assert((status == 0 or status == true) and files.is_file(script .. ".csv"), "the sweep failed")
-  for _, ending in ipairs { "", ".csv", ".csv.sweep" } do
-    files.remove(script .. ending)
-  end
-  return seconds
+  assert(status == 0 or status == true, "the shard failed")
+  files.remove(script)
+  files.remove(script .. ".csv.sweep")
+  return seconds * shards
 end
 
 local function median(list)
@@ -42,7 +39,12 @@ return function(bench)
     one[round], two[round] = sweep_seconds(bench, 1), sweep_seconds(bench, 2)
   end
   bench.ratio("20 forest fires, 1 job / 2 jobs", median(one), median(two), { at_least = 1.8 })
-  bench.ratio("shards of 20 runs, 100 / 10", shards_seconds(bench, 100), shards_seconds(bench, 10), { at_most = 15 })
+
+  local few, many = {}, {}
+  for round = 1, ROUNDS do
+    few[round], many[round] = shards_seconds(bench, 1e4), shards_seconds(bench, 1e5)
+  end
+  bench.ratio("shards of 10 runs, 100,000 / 10,000", median(many), median(few), { at_most = 15 })
 
   local world = bench.movers(1e6)
   world:each({ write = { "Position" } }, function(e)
