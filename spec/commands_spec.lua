@@ -195,7 +195,8 @@ describe("a placeholder", function()
       core.refuses(function() ctx:get(id, "Link").to = kept end, "placeholder")
     end, { edit = { "Link" } })
     world:step()
-    assert.is_false(world:alive(kept))
+    core.refuses(function() world:alive(kept) end, "placeholder")
+    core.refuses(function() world:sources(kept, "ChildOf") end, "placeholder")
     core.refuses(function() world:despawn(kept) end, "placeholder")
     core.refuses(function() world:get(kept, "Value") end, "placeholder")
     core.refuses(function() world:set(id, "Link", { to = kept }) end, "placeholder")
@@ -208,6 +209,49 @@ describe("a placeholder", function()
       ctx:get(kept, "Value")
     end, { lookup = { "Value" } })
     support.fails(function() world:step(2) end, "placeholder", "tick 2")
+  end)
+
+  it("is an error to ask about on a later tick, in every kind of body", function()
+    local questions = {
+      function(e, ctx) e.Kept.found = ctx:alive(e.Kept.id) end,
+      function(e, ctx)
+        for _ in ctx:targets(e.Kept.id, "ChildOf") do
+          e.Kept.found = true
+        end
+      end,
+    }
+    for _, ask in ipairs(questions) do
+      for _, kind in ipairs { {}, { parallel = true }, { compile = true } } do
+        local other = support.world { compile = true }
+        other:component("Kept", { id = "f64", found = "bool" })
+        other:spawn { Kept = {} }
+        other:system(support.merge({ name = "ask", write = { "Kept" }, lookup = { "ChildOf" }, each = ask }, kind))
+        other:system { name = "keep", write = { "Kept" }, each = function(e, ctx) e.Kept.id = ctx:spawn {} end }
+        support.fails(function() other:step(2) end, "placeholder", '"ask"', "tick 2")
+      end
+    end
+  end)
+
+  it("never passes for a new one, however long it is kept", function()
+    for _, use in ipairs {
+      function(ctx, old) ctx:despawn(old) end,
+      function(ctx, old) ctx:spawn { Link = { to = old } } end,
+      function(ctx, old) ctx.res.Held.id = old end,
+    } do
+      local other, kept = core.world(), nil
+      other:resource("Held", { id = "entity" })
+      other:system {
+        name = "make",
+        write = { "Held" },
+        run = function(ctx)
+          local made = ctx:spawn { Value = {} }
+          kept = kept or made
+          if ctx.tick > 1 then pcall(use, ctx, kept) end
+        end,
+      }
+      support.fails(function() other:step(9000) end, "placeholder", '"make"')
+      assert.equal(other.tick + 1, other:count { with = { "Value" } })
+    end
   end)
 
   it("is an error in its own system on later ticks", function()

@@ -50,20 +50,46 @@ describe("an event", function()
   end)
 
   it("is seen once by each of the readers at different rates", function()
-    world:resource("Gate", { open = "bool" })
     emitter("emit", 1)
-    local all, logs = {}, { reader { name = "gated", when = "Gate.open" }, reader { name = "asked", phase = "manual" } }
+    local all, logs = {}, { reader { name = "asked", phase = "manual" } }
     for _, every in ipairs { 1, 2, 3, 7, 210 } do
       logs[#logs + 1] = reader { name = "every" .. every, every = every }
     end
     for tick = 1, 420 do
-      all[tick], world.res.Gate.open = tick, tick % 60 < 5
+      all[tick] = tick
       world:step()
       if tick % 105 == 0 then world:run "asked" end
     end
     for _, seen in ipairs(logs) do
       assert.same(all, seen)
     end
+  end)
+
+  it("is not kept for a reader that its `when` shuts out", function()
+    world:resource("Gate", { open = "bool" })
+    local early = reader { name = "early", when = "Gate.open" }
+    emitter("emit", 1)
+    local late = reader { name = "late", when = "Gate.open" }
+    local slow = reader { name = "slow", when = "Gate.open", every = 8 }
+    local asked = reader { name = "asked", when = "Gate.open", phase = "manual" }
+    world:step(5)
+    world.res.Gate.open = true
+    world:step(3)
+    world:run "asked"
+    assert.same({ { 6, 7 }, { 6, 7, 8 }, { 6, 7, 8 }, { 6, 7, 8 } }, { early, late, slow, asked })
+  end)
+
+  it("reaches a reader whose gate is open only around its turn", function()
+    world:resource("Gate", { open = "bool" })
+    local function set(name, phase, open)
+      world:system { name = name, phase = phase, write = { "Gate" }, run = function(ctx) ctx.res.Gate.open = open end }
+    end
+    set("open", "pre", true)
+    set("shut", "post", false)
+    local seen = reader { name = "gated", when = "Gate.open" }
+    emitter("emit", 1)
+    world:step(4)
+    assert.same({ 1, 2, 3 }, seen)
   end)
 
   it("from world:emit comes on the next tick, before that tick's own", function()

@@ -48,6 +48,38 @@ describe("life.expire", function()
     end
     assert.equal(0, world:stats().dropped)
   end)
+
+  local function counting(type, dt)
+    local world = support.world { dt = dt }
+    world:component("Life", { seconds = type })
+    world:system { name = "expire", kernel = "life.expire" }
+    return world
+  end
+
+  it("ends on the right tick, in an f32 or an f64", function()
+    for _, type in ipairs { "f32", "f64" } do
+      for _, rate in ipairs { 7, 10, 60, 144 } do
+        local world, lives = counting(type, 1 / rate), {}
+        for i, seconds in ipairs { 1 / rate, 3 / rate, 1, 2.001, 299.999, 1200, 3600 } do
+          lives[i] = { id = world:spawn { Life = { seconds = seconds } }, ticks = math.ceil(seconds * rate - 1e-9) }
+        end
+        for _, life in ipairs(lives) do
+          world:step(life.ticks - 1 - world.tick)
+          assert.is_true(world:alive(life.id))
+          world:step()
+          assert.is_false(world:alive(life.id))
+        end
+      end
+    end
+  end)
+
+  it("counts down a life whose f32 is too coarse for one tick", function()
+    local world = counting("f32", 1 / 60)
+    local week, day = world:spawn { Life = { seconds = 604800 } }, world:spawn { Life = { seconds = 70000 } }
+    world:step(60000)
+    assert.near(603800, world:get(week, "Life").seconds, 0.25)
+    assert.near(69000, world:get(day, "Life").seconds, 0.05)
+  end)
 end)
 
 describe("life.emit", function()
@@ -61,6 +93,29 @@ describe("life.emit", function()
         assert.equal(math.floor(rate * 0.25 * tick), world:count { with = { "Life" } })
       end
     end
+  end)
+
+  it("keeps to a very low rate", function()
+    local world, emitter = emitting { rate = 1e-7, carry = 0.5 }
+    world:step(100000)
+    assert.near(0.5025, world:get(emitter, "Emitter").carry, 1e-6)
+  end)
+
+  it("gives a life to an f64", function()
+    local world = support.world { dt = 0.25 }
+    world:component("Position", { x = "f32", y = "f32" })
+    world:component("Velocity", { x = "f32", y = "f32" })
+    world:component("Fuse", { seconds = "f64" })
+    world:component(
+      "Emitter",
+      { rate = "f32", angle = "f32", spread = "f32", speed = "f32", life = "f32", carry = "f32" }
+    )
+    world:system { name = "spray", kernel = "life.emit", bind = { Life = "Fuse" } }
+    world:spawn { Position = {}, Emitter = { carry = 3, life = 2.5 } }
+    world:step()
+    local total = 0
+    world:each({ read = { "Fuse" } }, function(e) total = total + e.Fuse.seconds end)
+    assert.equal(7.5, total)
   end)
 
   it("emits a burst of what is put in carry, once", function()

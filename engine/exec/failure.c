@@ -44,10 +44,13 @@ void failure_report(neap_world *world, struct system *system) {
         failure_list(world, system->declaration.name, system->run.tick, system->run.failed_kind,
                      text.message)) {
         system_enable(world, system, false);
-    } else if (system->declaration.position < world->halted_at) {
-        world->halted_at = system->declaration.position;
-        world->halt = text;
+        return;
     }
+    const uint32_t position = system->declaration.position;
+    if (system->declaration.group && position < world->cut_at) world->cut_at = position;
+    if (position >= world->halted_at) return;
+    world->halted_at = position;
+    world->halt = text;
 }
 
 void failure_halt(neap_world *world, const neap_error *error) {
@@ -58,7 +61,7 @@ void failure_halt(neap_world *world, const neap_error *error) {
 
 bool failure_take(neap_world *world) {
     if (world->halted_at == NO_FAILURE) return true;
-    world->halted_at = NO_FAILURE;
+    world->halted_at = world->cut_at = NO_FAILURE;
     world_store(world)->error = world->halt;
     return false;
 }

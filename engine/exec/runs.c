@@ -26,9 +26,16 @@ static bool resources_changed(const struct system *system) {
     return changed;
 }
 
+bool runs_test_condition(struct system *system) {
+    system->shut = !condition_holds(&system->condition);
+    for (uint32_t i = 0; system->shut && i < system->run.reader_count; i++)
+        system->run.readers[i].next = system->run.readers[i].queue->end;
+    return !system->shut;
+}
+
 bool runs_is_due(struct system *system, uint64_t tick) {
-    return system_has_turn(system, tick) &&
-           (!system->condition.field || condition_holds(&system->condition)) &&
+    return (!system->condition.field || runs_test_condition(system)) &&
+           system_has_turn(system, tick) &&
            (system->watch_count == system->row_watch_count || resources_changed(system));
 }
 
@@ -83,6 +90,10 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     /* Between ticks, and after each sync point, the same system can run again on the same tick. */
     const uint64_t turn = system->manual || system->body.observes ? world->manual_runs : 0;
     run->seed = neap_mix(neap_mix(neap_mix(world->seed) + tick + (turn << 40)) ^ system->name_hash);
+    if (system->manual) {
+        system->repeats = system_repeats(system, tick);
+        if (system->repeats) run->seed = neap_mix(run->seed + system->repeats);
+    }
     run->tick = tick;
     run->dt = world->dt * system->every;
     if (!system->desk) atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
@@ -94,10 +105,11 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     if (system->background && !background_begin_run(world, system->background)) system->rows = 0;
     system->grain = system->rows;
     run->outbox.parcels.count = system->batches = system->rows > 0;
-    run->outbox.stamp = FIRST_STAMP + (world->stamps + system->declaration.position) % STAMP_COUNT;
+    run->outbox.stamp = runs_stamp(world, system);
     run->outbox.stamps_before = world->stamps % STAMP_COUNT;
     run->outbox.stamps_in_use = (uint32_t)world->systems.count;
-    run->outbox.call_bits = PLACEHOLDER_BITS - 32 + (uint32_t)__builtin_clz(system->rows | 1);
+    run->outbox.offset = world->placeholder_offset;
+    run->outbox.call_bits = ROW_AND_CALL_BITS - 32 + (uint32_t)__builtin_clz(system->rows | 1);
     system->timed = is_worth_timing(world, system);
     if (system->body.prepare && system->batches && !system->desk)
         system->body.prepare(world, system);
@@ -157,12 +169,15 @@ void runs_end(neap_world *world, struct system *system) {
     if (system->query) system->total_rows += system->rows;
     if (system->timed) record_time(system);
     if (world_store(world)->indexing && system->rows) indexes_end_run(system);
-    if (!system->plain && run_failed_row(run) == NO_FAILURE && !runs_is_cut_short(world, system) &&
+    const bool cut_short = runs_is_cut_short(world, system);
+    if (!system->plain && run_failed_row(run) == NO_FAILURE && !cut_short &&
         !publish(world, system))
         runs_fail(world, system);
+    run->outbox.dropped = cut_short || run_failed_row(run) != NO_FAILURE;
+    if (!run->outbox.dropped) system->finished = world->ticks_begun;
     if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
         atomic_store_explicit(&run->stop, false, memory_order_relaxed);
-        world->stopped |= run_failed_row(run) == NO_FAILURE;
+        world->stopped |= !run->outbox.dropped;
     }
     bool used_lanes = false;
     VECTOR_EACH (parcel, &run->outbox.parcels) used_lanes |= parcel_is_used(parcel);

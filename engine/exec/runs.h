@@ -4,12 +4,26 @@
 
 #include "exec/world.h"
 
+/* Tests its `when`. A system that this shuts out loses the events that it has yet to read. */
+bool runs_test_condition(struct system *system);
+
 /* Whether it is enabled, and its `every`, `when` and resource filters let it run on this tick. */
 bool runs_is_due(struct system *system, uint64_t tick);
 
-/* Once a failure has halted the step, only the systems listed before it still start. */
+/* Asked at a system's place in the tick. Once a failure has halted the step, only the systems
+ * listed before it still start, and when the tick goes on, only those that have not had their turn.
+ */
 static inline bool runs_may_start(const neap_world *world, struct system *system, uint64_t tick) {
-    return system->declaration.position < world->halted_at && runs_is_due(system, tick);
+    if (system->declaration.position >= world->halted_at || system->finished == world->ticks_begun)
+        return false;
+    if (runs_is_due(system, tick)) return true;
+    system->finished = world->ticks_begun;
+    return false;
+}
+
+/* The stamp of the placeholders that it would make in the present phase. */
+static inline uint32_t runs_stamp(const neap_world *world, const struct system *system) {
+    return FIRST_STAMP + (uint32_t)((world->stamps + system->declaration.position) % STAMP_COUNT);
 }
 
 /* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
@@ -30,7 +44,7 @@ static inline double runs_row_cost(const struct system *system) {
 
 /* Whether a failure listed before it has stopped its group, so that it may have missed rows. */
 static inline bool runs_is_cut_short(const neap_world *world, const struct system *system) {
-    return system->declaration.position > world->halted_at && system->declaration.group;
+    return system->declaration.position > world->cut_at && system->declaration.group;
 }
 
 /* Publishes its reductions and events and queues its commands, or reports its failure. */

@@ -40,6 +40,28 @@ static bool check_timing(store *store, const struct system *system, const neap_s
     return check_groups(store, def->before) && check_groups(store, def->after);
 }
 
+static bool has_f64_fields(store *store, const neap_column *columns, const neap_bind *binds) {
+    item item;
+    for (; columns && columns->name; columns++)
+        if (columns->type == NEAP_F64) return item_resolve(store, columns, binds, KIND_ANY, &item);
+    return false;
+}
+
+/* A standard kernel gives way to its form `NAME_f64` if the world's fields are of that type. */
+static const neap_kernel *choose_form(store *store, const pack *pack, const neap_kernel *kernel,
+                                      const neap_bind *binds) {
+    const size_t length = strlen(kernel->name);
+    for (size_t i = 0; pack->standard && i < pack->kernel_count; i++) {
+        const neap_kernel *form = &pack->kernels[i];
+        if (strncmp(form->name, kernel->name, length) == 0 &&
+            strcmp(form->name + length, "_f64") == 0 &&
+            (has_f64_fields(store, form->columns, binds) ||
+             (form->bundles && has_f64_fields(store, form->bundles->fields, binds))))
+            return form;
+    }
+    return kernel;
+}
+
 static bool bind_kernel(neap_world *world, struct system *system, const neap_system_def *def) {
     store *store = world_store(world);
     const neap_kernel *kernel = def->body;
@@ -49,6 +71,7 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
     if (def->kernel) {
         const pack *pack;
         if (!registry_find(store, &world->registry, def->kernel, &pack, &kernel)) return false;
+        kernel = choose_form(store, pack, kernel, system->def.bind);
         if (!arena_text(&system->arena, pack->name, &system->pack_name))
             return FAIL_MEMORY(&store->error);
     }
@@ -142,6 +165,7 @@ static bool start(structure *structure, struct system *system) {
         if (term->uses & USE_CONSUME &&
             !reader_start(structure, &run->readers[run->reader_count++], term->schema))
             return false;
+    system_mark_commanded(system, false);
     return !system->body.observes || start_sightings(structure, system);
 }
 
@@ -191,6 +215,12 @@ void system_mark_enabled(struct system *system, bool on) {
     for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
 }
 
+void system_mark_commanded(struct system *system, bool commanded) {
+    system->commanded = commanded;
+    for (uint32_t i = 0; i < system->run.reader_count; i++)
+        system->run.readers[i].passive = system_only_listens(system);
+}
+
 bool system_enable(neap_world *world, struct system *system, bool on) {
     if (on && !system->enabled && system->body.observes &&
         !sightings_enter_all(&world->structure, &system->sightings))
@@ -228,6 +258,11 @@ void system_inherit(struct system *heir, struct system *old) {
     heir->sightings = old->sightings;
     old->sightings = fresh;
     heir->enabled = old->enabled;
+    heir->finished = old->finished;
+    heir->shut = old->shut;
+    heir->repeats = old->repeats;
+    heir->run.tick = old->run.tick;
+    system_mark_commanded(heir, old->commanded);
     heir->runs = old->runs;
     heir->total_rows = old->total_rows;
     heir->total_nanoseconds = old->total_nanoseconds;

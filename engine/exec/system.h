@@ -61,6 +61,11 @@ struct system {
     bool emits;
     bool plain; /* it has no resource to write, filter, event or reduction */
 
+    uint64_t finished; /* the world's `ticks_begun` when it last ran well, or was not due */
+    bool shut;         /* by its `when`, at its last place in a tick */
+    bool commanded;    /* a manual system has given a command */
+    uint64_t repeats;  /* its manual runs that changed nothing, since the tick `run.tick` */
+
     query *query;   /* NULL if it runs once, with no rows */
     watch *watches; /* its components', then its resources' */
     uint32_t row_watch_count;
@@ -100,6 +105,15 @@ static inline bool system_has_turn(const struct system *system, uint64_t tick) {
     return system->enabled && (system->every == 1 || tick % system->every == 0);
 }
 
+/* A manual system that has no way to change the world, and has never given a command. */
+static inline bool system_only_listens(const struct system *system) {
+    return system->manual && !system->writes && !system->commanded;
+}
+
+static inline uint64_t system_repeats(const struct system *system, uint64_t tick) {
+    return system->run.tick == tick ? system->repeats : 0;
+}
+
 static inline struct system *system_of_run(run *run) {
     return (struct system *)((char *)run - offsetof(struct system, run));
 }
@@ -119,3 +133,4 @@ bool system_enable(neap_world *world, struct system *system, bool on);
 
 /* Only the flags: an observer enters nothing, and a background system is not told. */
 void system_mark_enabled(struct system *system, bool on);
+void system_mark_commanded(struct system *system, bool commanded);

@@ -30,7 +30,7 @@ static bool init(neap_world *world, const neap_world_def *def) {
     world->profile = def->profile;
     world->tracer = def->tracer;
     world->fuses = !def->unfused;
-    world->halted_at = NO_FAILURE;
+    world->halted_at = world->cut_at = NO_FAILURE;
     world->failure_texts.memory = world->report.memory = &store->memory;
     store->avx2 = !def->baseline && cpu_has_avx2();
     if (!structure_init(&world->structure, def->max_entities ? def->max_entities : ENTITY_LIMIT) ||

@@ -23,6 +23,12 @@ typedef enum moment {
     MOMENT_TASK         /* the results of tasks landed */
 } moment;
 
+/* A tick that a failure has halted, which the next step goes on with. */
+typedef struct unfinished_tick {
+    const char *phase; /* where it halted, or NULL if the last tick is whole */
+    bool stopped;      /* by a system that has finished */
+} unfinished_tick;
+
 struct neap_world {
     structure structure;
     registry registry;
@@ -41,6 +47,7 @@ struct neap_world {
     uint64_t draws;       /* from the world's own random stream */
     uint64_t manual_runs; /* since the last tick, of those that could change anything */
     uint64_t stamps;      /* see commands.h */
+    uint64_t placeholder_offset;
     script_data script;
 
     system_list systems; /* in the order declared, with the observers */
@@ -68,7 +75,10 @@ struct neap_world {
     uint32_t busy; /* inside a step, a run or a loop: the store must keep its shape */
     bool stopped;
     uint32_t halted_at; /* the position of the failure that ends this step, or NO_FAILURE */
+    uint32_t cut_at;    /* the same among fused systems, where it stops the later members */
     neap_error halt;
+    unfinished_tick unfinished;
+    uint64_t ticks_begun; /* unlike `tick`, it never goes back */
     arena failure_texts;
     VECTOR(neap_failure *) failures;
 

@@ -121,5 +121,6 @@ bool neap_bridge_check_entity(neap_bridge *bridge, double entity) {
 
 bool neap_bridge_check_lookup(neap_bridge *bridge, double entity) {
     lua_link *link = link_of(bridge);
+    if (!link->running) return direct_check_entity(link_store(link), link_entity(entity));
     return link_check(link, context_check_lookup(link_context(link), link_entity(entity)));
 }

@@ -228,5 +228,5 @@ bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index) {
 }
 
 void neap_bridge_foreign_placeholder(neap_error *error) {
-    (void)outbox_check_entity(&(outbox){0}, (neap_entity)FIRST_STAMP << PLACEHOLDER_BITS, error);
+    (void)placeholder_refuse(error);
 }

@@ -155,6 +155,10 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
 bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
                   const bundle *bundle, neap_entity target, const uint8_t *values) {
     if (!context_check_entity(context, target)) return false;
+    /* At the sync point, a dead target must be one that has died since: see apply_link. */
+    if (kind == COMMAND_RELATE && !is_placeholder(target) &&
+        !store_locate(&context->structure->store, target).chunk)
+        target = 0;
     if (!bytes_append(context->scratch.memory, &context->lane.changes.values, &target,
                       sizeof target))
         return FAIL_MEMORY(&context->error);

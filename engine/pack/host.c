@@ -116,7 +116,10 @@ static void host_remove(const neap_batch *batch, uint32_t row, neap_entity entit
 }
 
 static bool host_alive(const neap_batch *batch, neap_entity entity) {
-    return context_locate(host_context(batch), entity).chunk != NULL;
+    context *context = host_context(batch);
+    if (context_locate(context, entity).chunk) return true;
+    host_check(context, NO_ROW, context_check_lookup(context, entity));
+    return false;
 }
 
 static void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity entity) {

@@ -107,7 +107,8 @@ static const neap_found *links(const neap_batch *batch, uint32_t number, end end
     context *context = host_context(batch);
     const bound *lookup = find_lookup(context, number, KIND_RELATION);
     return deliver(context, lookup,
-                   lookup && search_links(context, lookup->schema->relation, end, entity));
+                   lookup && context_check_lookup(context, entity) &&
+                       search_links(context, lookup->schema->relation, end, entity));
 }
 
 const neap_found *host_targets(const neap_batch *batch, uint32_t number, neap_entity source) {

@@ -1,6 +1,7 @@
 #include "persist/capture.h"
 
 #include "exec/beside/flight.h"
+#include "exec/tick.h"
 
 static bool is_saved(const schema *schema) {
     return schema->kind != KIND_INDEX && !schema->buried;
@@ -92,7 +93,7 @@ static void put_resource(writer *writer, const schema *schema) {
 }
 
 static void put_events(writer *writer, const event_queue *queue) {
-    const uint64_t first = events_unread(queue);
+    const uint64_t first = events_unread(queue, writer->whole);
     if (!writer_keeps_events(writer, queue) || first == queue->end) return;
     writer_begin(writer, "EVNT");
     writer_schema(writer, queue->schema);
@@ -195,6 +196,7 @@ static void put_all(writer *writer, store *store, const query *all) {
 
 bool capture_world(writer *writer) {
     store *store = world_store(writer->world);
+    if (!writer->whole && !tick_check_whole(writer->world)) return false;
     query *all = query_by_names(store, NULL, NULL);
     if (!all || !query_refresh(store, all)) return false;
     flight_settle(writer->world, true);

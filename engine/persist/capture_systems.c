@@ -13,10 +13,28 @@ static void put_system(writer *writer, const struct system *system) {
     const size_t readers = writer_counter(writer);
     for (uint32_t i = 0; i < system->run.reader_count; i++) {
         const reader *reader = &system->run.readers[i];
-        if (!writer_keeps_events(writer, reader->queue)) continue;
+        if (!writer_keeps_events(writer, reader->queue) || (reader->passive && !writer->whole))
+            continue;
         writer_count(writer, readers);
         writer_schema(writer, reader->queue->schema);
         writer_number(writer, reader->queue->end - reader->next);
+    }
+    writer_end(writer);
+}
+
+static void put_runs(writer *writer, const neap_world *world) {
+    writer_begin(writer, "RUNS");
+    writer_number(writer, world->placeholder_offset);
+    const size_t counter = writer_counter(writer);
+    VECTOR_EACH (system, &world->systems) {
+        /* A listener leaves no mark on a save, whether or not it is run. */
+        if ((*system)->run.reader_count && system_only_listens(*system) && !writer->whole) continue;
+        const uint64_t repeats = system_repeats(*system, world->tick);
+        if (!repeats && !(*system)->commanded) continue;
+        writer_count(writer, counter);
+        writer_name(writer, (*system)->declaration.name);
+        writer_number(writer, (*system)->commanded);
+        writer_number(writer, repeats);
     }
     writer_end(writer);
 }
@@ -109,6 +127,7 @@ static void put_outbox(writer *writer, const struct system *system) {
 void capture_systems(writer *writer) {
     neap_world *world = writer->world;
     VECTOR_EACH (system, &world->systems) put_system(writer, *system);
+    put_runs(writer, world);
     VECTOR_EACH (observer, &world->observers) put_observer(writer, *observer);
     VECTOR_EACH (system, &world->pending) put_outbox(writer, *system);
 }

@@ -3,6 +3,7 @@
 #include "exec/beside/beside.h"
 #include "exec/beside/flight.h"
 #include "exec/beside/tail.h"
+#include "exec/tick.h"
 #include "persist/capture.h"
 #include "persist/load.h"
 
@@ -120,6 +121,7 @@ static bool carry(carrier *carrier, bool spares_old) {
         memcpy(novel->field->schema->value + novel->field->offset, novel->value,
                novel->field->size);
     pass_figures(handover->old, handover->heir);
+    tick_pass_on(handover->old, handover->heir);
     return true;
 }
 

@@ -11,6 +11,7 @@
 /* Each item of state is written out as bytes, hashed, and added to the sum. */
 typedef struct hasher {
     store *store;
+    uint64_t placeholder_offset;
     bytes item;
     XXH128_hash_t sum;
     uint64_t command; /* the hash of the waiting commands so far */
@@ -33,9 +34,13 @@ static void put_text(hasher *hasher, const char *text) {
     put_number(hasher, hash_text(text));
 }
 
-/* A placeholder's stamp depends on how many systems there are, which is no part of the state. */
+/* A placeholder's stamp and offset depend on how many systems there are, which is no part of the
+ * state. */
 static void put_entity(hasher *hasher, neap_entity entity) {
-    put_number(hasher, is_placeholder(entity) ? entity | UINT64_MAX << PLACEHOLDER_BITS : entity);
+    if (is_placeholder(entity))
+        entity = placeholder_row_and_call(entity, hasher->placeholder_offset) |
+                 UINT64_MAX << PLACEHOLDER_BITS;
+    put_number(hasher, entity);
 }
 
 /* An object's key stands for its field now, and for the whole item once that is known. */
@@ -59,6 +64,10 @@ static void put_values(void *user, const field *field, const uint8_t *values, si
         for (size_t i = 0; i < count; i++)
             put_number(hasher,
                        strings_hash(&hasher->store->strings, ((const neap_string *)values)[i]));
+    } else if (field->type == NEAP_ENUM) {
+        /* A kernel may have written a number that has no name. */
+        for (const uint16_t *at = (const uint16_t *)values, *end = at + count; at < end; at++)
+            put_number(hasher, *at < field->value_count ? hash_text(field->values[*at]) : *at);
     } else if (field->type == NEAP_ENTITY) {
         for (size_t i = 0; i < count; i++) put_entity(hasher, ((const neap_entity *)values)[i]);
     } else {
@@ -115,7 +124,7 @@ static void add_table(hasher *hasher, const table *table) {
 
 static void add_schema(hasher *hasher, const schema *schema) {
     const event_queue *queue = schema->queue;
-    const uint64_t first = queue ? events_unread(queue) : 0;
+    const uint64_t first = queue ? events_unread(queue, false) : 0;
     const uint64_t end = queue ? queue->end : 0;
     if (schema->transient || (!schema->value && first == end)) return;
     put_shape(hasher, schema);
@@ -226,7 +235,7 @@ static bool add_script_data(hasher *hasher, neap_world *world) {
 
 bool hash_world(neap_world *world, char *hex) {
     store *store = world_store(world);
-    hasher hasher = {.store = store};
+    hasher hasher = {.store = store, .placeholder_offset = world->placeholder_offset};
     put(&hasher, NULL, 0);
     flight_settle(world, false);
     hasher.out_of_memory |=

@@ -87,6 +87,7 @@ static const struct step {
     {"EVNT", read_events, false, NULL},
     {"LINK", read_links, false, NULL},
     {"SYST", read_system, false, NULL},
+    {"RUNS", read_runs, false, NULL},
     {"OBSV", read_observer, false, reserve_sightings},
     {"CMDS", read_commands, false, NULL},
     {"STEP", read_step, false, NULL},
@@ -163,6 +164,8 @@ static void place_all_but_rows(loader *loader) {
     world->draws = loader->draws;
     world->manual_runs = loader->manual_runs;
     world->stamps = loader->stamps;
+    world->placeholder_offset = loader->placeholder_offset;
+    world->unfinished.phase = NULL;
     place_records(loader);
     place_systems(loader);
 }

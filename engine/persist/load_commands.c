@@ -137,6 +137,7 @@ void read_commands(loader *loader) {
     outbox *outbox = &sender->run.outbox;
     atomic_init(&sender->run.failed_row, take_up_to(loader, 1) ? 0 : NO_FAILURE);
     outbox->stamp = (uint32_t)take_up_to(loader, FIRST_STAMP + STAMP_COUNT - 1);
+    outbox->offset = loader->placeholder_offset;
     outbox->call_bits = (uint32_t)take_up_to(loader, PLACEHOLDER_BITS);
     loader_expect(loader, outbox->stamp >= FIRST_STAMP, "a number is out of range");
     for (size_t left = take_count(loader); left && !loader->failed; left--) {

@@ -56,6 +56,21 @@ void read_system(loader *loader) {
         loader_note(loader, "dropped: the state of system \"%s\", which nothing declares", name);
 }
 
+void read_runs(loader *loader) {
+    loader->placeholder_offset = take_up_to(loader, (1ULL << ROW_AND_CALL_BITS) - 1);
+    /* They are listed in the order of their own sections. */
+    size_t at = 0;
+    for (size_t left = take_count(loader); left && !loader->failed; left--) {
+        const struct system *now = find(loader, take_name(loader));
+        const bool commanded = take_up_to(loader, 1);
+        const uint64_t repeats = take_number(loader);
+        while (now && at < loader->systems.count && loader->systems.items[at].now != now) at++;
+        if (!now || at == loader->systems.count) continue;
+        loader->systems.items[at].commanded = commanded;
+        loader->systems.items[at].repeats = repeats;
+    }
+}
+
 /* An exit can count on the components that its observer matches, so those start as defaults. */
 static sighting start_exit(loader *loader, sightings *into, neap_entity entity) {
     const sighting exit = {entity, into->kept.count};
@@ -134,6 +149,9 @@ static void place_system(const loader *loader, const saved_system *saved) {
     struct system *system = saved->now;
     saved_schema *const *schemas = loader->schemas.items;
     system_mark_enabled(system, saved->enabled);
+    system_mark_commanded(system, saved->commanded);
+    system->repeats = saved->repeats;
+    system->run.tick = loader->tick;
     for (size_t pair = 0; pair < saved->watch_count * 2; pair += 2)
         for (uint32_t i = 0; i < system->watch_count; i++)
             if (system->watches[i].schema == schemas[saved->watches[pair]]->now)
@@ -149,6 +167,8 @@ static void place_system(const loader *loader, const saved_system *saved) {
 void place_systems(loader *loader) {
     VECTOR_EACH (each, &loader->world->systems) {
         struct system *system = *each;
+        system_mark_commanded(system, false);
+        system->repeats = 0;
         for (uint32_t i = 0; i < system->watch_count; i++) system->watches[i].seen = 0;
         for (uint32_t i = 0; i < system->run.reader_count; i++)
             system->run.readers[i].next = system->run.readers[i].queue->fresh;

@@ -68,6 +68,8 @@ typedef struct saved_system {
     bool enabled;
     const uint64_t *watches, *readers; /* pairs of a schema's number and a count */
     size_t watch_count, reader_count;
+    bool commanded;
+    uint64_t repeats;
 } saved_system;
 
 typedef struct saved_observer {
@@ -88,7 +90,7 @@ typedef struct loader {
     const char *tag; /* of the section being read */
     const uint8_t *at, *end;
 
-    uint64_t tick, seed, draws, manual_runs, stamps;
+    uint64_t tick, seed, draws, manual_runs, stamps, placeholder_offset;
     neap_string *strings; /* by their numbers */
     size_t string_count;
     VECTOR(saved_schema *) schemas;
@@ -210,6 +212,7 @@ void place_records(loader *loader);
 /* ---- load_systems.c ---- */
 
 void read_system(loader *loader);
+void read_runs(loader *loader);
 void read_observer(loader *loader);
 void reserve_sightings(loader *loader);
 

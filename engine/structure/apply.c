@@ -62,7 +62,7 @@ static bool apply_change(structure *structure, neap_entity entity, place place, 
 }
 
 static bool apply_link(structure *structure, const outbox *outbox, const lane *lane,
-                       const command *command, neap_entity source) {
+                       const command *command, neap_entity source, place place) {
     const bundle *bundle = structure->bundles.items[command->bundle];
     relation *relation = bundle->schemas[0]->relation;
     const neap_entity given = command_target(&lane->changes, command);
@@ -72,6 +72,9 @@ static bool apply_link(structure *structure, const outbox *outbox, const lane *l
         relation_unrelate(structure, relation, source, target);
         return true;
     }
+    /* The target was alive when the link was asked for, so its cascade takes the source too. */
+    if (target && !alive && command->kind == COMMAND_RELATE && relation->cascade)
+        return despawn_entity(structure, source, place);
     if (alive && !relation_would_loop(structure, relation, source, target))
         return relation_relate(structure, bundle, source, target,
                                lane->changes.values.items + command->data);
@@ -92,7 +95,8 @@ static bool apply_one(structure *structure, const outbox *outbox, const lane *la
     if (command->kind == COMMAND_REMOVE)
         return apply_change(structure, entity, place, CHANGE_REMOVE, bundle, NULL);
     claim_values(structure, outbox, lane, command, 1);
-    if (command_has_target(command)) return apply_link(structure, outbox, lane, command, entity);
+    if (command_has_target(command))
+        return apply_link(structure, outbox, lane, command, entity, place);
     return apply_change(structure, entity, place,
                         command->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_SET, bundle,
                         lane->changes.values.items + command->data);

@@ -169,8 +169,8 @@ static bool has_watched(const bundle *bundle) {
     return false;
 }
 
-static void write_rows(const structure *structure, const backlog *backlog, const holes *rows,
-                       span moved, const bundle *bundle) {
+static void write_rows(structure *structure, const backlog *backlog, const holes *rows, span moved,
+                       const bundle *bundle) {
     const command *commands = backlog->next;
     const uint8_t *values = backlog->lane->changes.values.items;
     for (uint32_t i = 0; bundle->types >> NEAP_ENTITY & 1 && i < rows->count; i++)

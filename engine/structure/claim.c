@@ -33,9 +33,9 @@ static void list_rows(const outbox *outbox, uint32_t *rows) {
 }
 
 /* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
-neap_entity claim_entity(const structure *structure, const outbox *outbox, neap_entity entity) {
+neap_entity claim_entity(structure *structure, const outbox *outbox, neap_entity entity) {
     if (entity >> PLACEHOLDER_BITS != outbox->stamp) return entity;
-    const uint64_t bits = entity & ((1ULL << PLACEHOLDER_BITS) - 1);
+    const uint64_t bits = placeholder_row_and_call(entity, outbox->offset);
     const uint64_t row = bits >> outbox->call_bits;
     uint32_t *rows = structure->new_rows.items;
     if (outbox->spawns && rows[outbox->first_id] == UNLISTED)
@@ -50,19 +50,21 @@ neap_entity claim_entity(const structure *structure, const outbox *outbox, neap_
             high = middle;
     }
     const size_t at = low + (bits & ((1ULL << outbox->call_bits) - 1));
-    return at < end && rows[at] == row ? structure->new_ids.items[at] : 0;
+    if (at < end && rows[at] == row) return structure->new_ids.items[at];
+    structure->met_stale |= !outbox->dropped;
+    return 0;
 }
 
-void claim_resolve(const structure *structure, const outbox *outbox, neap_entity *entities,
+void claim_resolve(structure *structure, const outbox *outbox, neap_entity *entities,
                    size_t count) {
     for (size_t i = 0; i < count; i++)
         if (is_placeholder(entities[i])) entities[i] = claim_entity(structure, outbox, entities[i]);
 }
 
-void claim_values(const structure *structure, const outbox *outbox, const lane *lane,
+void claim_values(structure *structure, const outbox *outbox, const lane *lane,
                   const command *command, size_t count) {
     const bundle *bundle = structure->bundles.items[command->bundle];
-    if (!outbox->spawns || !(bundle->types >> NEAP_ENTITY & 1)) return;
+    if (!(bundle->types >> NEAP_ENTITY & 1)) return;
     for (uint32_t i = 0; i < bundle->member_count; i++) {
         const field *field = bundle->members[i].field;
         if (field->type != NEAP_ENTITY) continue;

@@ -11,12 +11,11 @@ bool claim_outbox(structure *structure, outbox *outbox);
 
 /* The id for one of this outbox's placeholders, or 0 if it has none. Anything else is left alone.
  */
-neap_entity claim_entity(const structure *structure, const outbox *outbox, neap_entity entity);
+neap_entity claim_entity(structure *structure, const outbox *outbox, neap_entity entity);
 
 /* The same in place, for `count` values. */
-void claim_resolve(const structure *structure, const outbox *outbox, neap_entity *entities,
-                   size_t count);
+void claim_resolve(structure *structure, const outbox *outbox, neap_entity *entities, size_t count);
 
 /* The same for a command's entity fields; for a spawn, in `count` staged rows from its first. */
-void claim_values(const structure *structure, const outbox *outbox, const lane *lane,
+void claim_values(structure *structure, const outbox *outbox, const lane *lane,
                   const command *command, size_t count);

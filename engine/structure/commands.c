@@ -2,11 +2,15 @@
 
 #include <string.h>
 
-bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error) {
-    return !is_placeholder(entity) || entity >> PLACEHOLDER_BITS == outbox->stamp ||
-           FAIL(error,
+bool placeholder_refuse(neap_error *error) {
+    return FAIL(error,
                 "this is a placeholder from another run's spawn, not an id; keep it in an "
                 "entity field or an event, where it becomes the id at the end of that phase");
+}
+
+bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error) {
+    return !is_placeholder(entity) || entity >> PLACEHOLDER_BITS == outbox->stamp ||
+           placeholder_refuse(error);
 }
 
 static bool check_element(const outbox *outbox, const field *field, const void *values, uint32_t i,

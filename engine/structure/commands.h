@@ -61,9 +61,12 @@ typedef struct parcel {
 } parcel;
 
 /* A placeholder is a stamp above 40 bits of (row, call). Stamps start above every id, end below
- * 2^53, and differ between systems and between one spawning phase and the next. */
+ * 2^53, and differ between systems and between one spawning phase and the next. They do come round
+ * again, so each such phase also adds an offset of its own to the (row, call): an old placeholder
+ * then names no spawn, but for a chance of one in 2^39 for each that the run has made. */
 enum {
     PLACEHOLDER_BITS = 40,
+    ROW_AND_CALL_BITS = 39, /* and as many in an offset, so that the sum fits */
     FIRST_STAMP = 128,
     STAMP_COUNT = 8059
 };
@@ -73,8 +76,9 @@ typedef struct outbox {
     uint32_t stamp;
     uint32_t stamps_before, stamps_in_use; /* the stamps of the present phase */
     uint32_t call_bits;                    /* the bits that the run's row numbers leave */
+    uint64_t offset;
+    bool dropped; /* its run failed, or was cut short */
     /* At the sync point: its share of the new ids. */
-    bool dropped;
     size_t first_id;
     size_t spawns;
 } outbox;
@@ -86,6 +90,9 @@ static inline bool is_placeholder(neap_entity entity) {
 enum {
     CHECKED_TYPES = 1 << NEAP_ENTITY | 1 << NEAP_ENUM
 };
+
+/* Sets the error for a placeholder that is used outside its run, and returns false. */
+bool placeholder_refuse(neap_error *error);
 
 /* Refuses a placeholder that some other run made; among values, an enum's bad number too. */
 bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error);
@@ -100,7 +107,12 @@ static inline bool outbox_is_stale(const outbox *outbox, neap_entity entity) {
 }
 
 static inline neap_entity outbox_placeholder(const outbox *outbox, uint32_t row, uint64_t call) {
-    return (uint64_t)outbox->stamp << PLACEHOLDER_BITS | (uint64_t)row << outbox->call_bits | call;
+    return ((uint64_t)outbox->stamp << PLACEHOLDER_BITS) + outbox->offset +
+           ((uint64_t)row << outbox->call_bits | call);
+}
+
+static inline uint64_t placeholder_row_and_call(neap_entity placeholder, uint64_t offset) {
+    return (placeholder - offset) & ((1ULL << PLACEHOLDER_BITS) - 1);
 }
 
 static inline bool stream_has_room(const stream *stream, const void *values, size_t size) {

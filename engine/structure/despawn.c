@@ -3,7 +3,6 @@
 #include "structure/structure.h"
 
 static void remove_row(structure *structure, neap_entity entity, place place) {
-    if (structure->sightings.count) sightings_note(structure, entity, place, NULL);
     table_remove(&structure->store, place);
     entities_release(&structure->store.entities, entity);
 }
@@ -38,12 +37,42 @@ static bool reserve_exits(structure *structure) {
         if (!sightings_reserve(structure, store_locate(&structure->store, *entity).chunk->table,
                                NULL, structure->doomed.count))
             return false;
-    return true;
+    return VECTOR_RESERVE(&structure->store.memory, &structure->descents,
+                          structure->doomed.count) ||
+           FAIL_MEMORY(&structure->store.error);
+}
+
+/* Takes the entity's mark away, so that the walk comes to it only once. */
+static void descend(structure *structure, neap_entity entity) {
+    if (!bits_has(&structure->doomed_slots, entity_slot(entity))) return;
+    bits_put(&structure->doomed_slots, entity_slot(entity), false);
+    structure->descents.items[structure->descents.count++] = (descent){.entity = entity};
+}
+
+/* In post-order, so that each exit comes after those of all that cascades from it. */
+static void note_exits(structure *structure, neap_entity root) {
+    descend(structure, root);
+    while (structure->descents.count) {
+        descent *at = &structure->descents.items[structure->descents.count - 1];
+        if (at->link) {
+            const relation *relation = structure->relations.items[at->next_relation - 1];
+            descend(structure, relation_at(relation, at->link)->ends[SOURCE]);
+            at->link = relation_next(relation, TARGET, at->link);
+        } else if (at->next_relation < structure->relations.count) {
+            const relation *relation = structure->relations.items[at->next_relation++];
+            if (relation->cascade) at->link = relation_first(relation, TARGET, at->entity);
+        } else {
+            sightings_note(structure, at->entity, store_locate(&structure->store, at->entity),
+                           NULL);
+            structure->descents.count--;
+        }
+    }
 }
 
 static bool despawn_linked(structure *structure, neap_entity root) {
     const bool ready =
         list_doomed(structure, root) && (!structure->sightings.count || reserve_exits(structure));
+    if (ready && structure->sightings.count) note_exits(structure, root);
     VECTOR_EACH (entity, &structure->doomed) {
         bits_put(&structure->doomed_slots, entity_slot(*entity), false);
         if (!ready) continue;
@@ -56,8 +85,10 @@ static bool despawn_linked(structure *structure, neap_entity root) {
 
 bool despawn_entity(structure *structure, neap_entity entity, place place) {
     if (structure->link_count) return despawn_linked(structure, entity);
-    if (structure->sightings.count && !sightings_reserve(structure, place.chunk->table, NULL, 1))
-        return false;
+    if (structure->sightings.count) {
+        if (!sightings_reserve(structure, place.chunk->table, NULL, 1)) return false;
+        sightings_note(structure, entity, place, NULL);
+    }
     remove_row(structure, entity, place);
     return true;
 }

@@ -39,20 +39,28 @@ bool events_append(structure *structure, const bundle *bundle, const uint8_t *va
     return true;
 }
 
-uint64_t events_unread(const event_queue *queue) {
+uint64_t events_unread(const event_queue *queue, bool passive_too) {
     uint64_t first = queue->fresh;
     VECTOR_EACH (reader, &queue->readers)
-        if ((*reader)->next < first) first = (*reader)->next;
+        if ((*reader)->next < first && (passive_too || !(*reader)->passive))
+            first = (*reader)->next;
     return first;
+}
+
+static void skip_missed(reader *reader) {
+    const event_queue *queue = reader->queue;
+    if (!reader->enabled) reader->next = queue->end;
+    if (!reader->passive || reader->next >= queue->fresh) return;
+    if (queue->end - reader->next > PASSIVE_BACKLOG) reader->next = queue->end - PASSIVE_BACKLOG;
+    if (reader->next > queue->fresh) reader->next = queue->fresh;
 }
 
 void events_end_tick(structure *structure) {
     VECTOR_EACH (item, &structure->queues) {
         event_queue *queue = *item;
+        VECTOR_EACH (reader, &queue->readers) skip_missed(*reader);
         queue->fresh = queue->end;
-        VECTOR_EACH (reader, &queue->readers)
-            if (!(*reader)->enabled) (*reader)->next = queue->end;
-        const uint64_t unread = events_unread(queue);
+        const uint64_t unread = events_unread(queue, true);
         /* Moving records only once half are read keeps the cost for each constant. */
         if (unread == queue->first || unread - queue->first < queue->end - unread) continue;
         const bool oversized = queue->records.capacity > 4096 + queue->records.count * 16;

@@ -19,7 +19,13 @@ typedef struct reader {
     uint64_t next;
     uint64_t seen; /* what `next` becomes if the present run ends well */
     bool enabled;
+    bool passive; /* it changes nothing, so what it has yet to see is no part of the state */
 } reader;
+
+enum {
+    /* A passive reader keeps this many events, or all of the last tick's if those are more. */
+    PASSIVE_BACKLOG = 65536
+};
 
 /* An event's queue, made if need be. NULL with the store's error set. */
 event_queue *events_queue(structure *structure, schema *event);
@@ -35,8 +41,8 @@ static inline uint8_t *events_record(const event_queue *queue, uint64_t number) 
     return queue->records.items + (number - queue->first) * queue->schema->size;
 }
 
-/* The first event that someone may still see. */
-uint64_t events_unread(const event_queue *queue);
+/* The first event that someone may still see, with or without the passive readers. */
+uint64_t events_unread(const event_queue *queue, bool passive_too);
 
 void events_end_tick(structure *structure);
 void events_free(structure *structure);

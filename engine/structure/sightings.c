@@ -38,10 +38,35 @@ static void log_exit(sightings *sightings, neap_entity entity, place from) {
     }
 }
 
-static bool log_all(store *store, sightings *sightings, bool leaving) {
+static neap_entity first_leaf(const relation *tree, neap_entity entity) {
+    for (uint32_t link; (link = relation_first(tree, TARGET, entity));)
+        entity = relation_at(tree, link)->ends[SOURCE];
+    return entity;
+}
+
+/* Each tree of ChildOf in post-order, so that children leave before their parents. */
+static void log_trees(const structure *structure, sightings *sightings) {
+    const relation *tree = structure->child_of;
+    VECTOR_EACH (root, &tree->rings) {
+        if (root->first[SOURCE] || !root->first[TARGET]) continue;
+        neap_entity at = first_leaf(tree, relation_at(tree, root->first[TARGET])->ends[SOURCE]);
+        for (;;) {
+            log_exit(sightings, at, store_locate(&structure->store, at));
+            const uint32_t link = relation_first(tree, SOURCE, at);
+            if (!link) break;
+            const uint32_t next = relation_next(tree, TARGET, link);
+            at = next ? first_leaf(tree, relation_at(tree, next)->ends[SOURCE])
+                      : relation_at(tree, link)->ends[TARGET];
+        }
+    }
+}
+
+static bool log_all(structure *structure, sightings *sightings, bool leaving) {
+    store *store = &structure->store;
     query *query = sightings->query;
     if (!query_refresh(store, query) || !reserve(store, sightings, query->rows, leaving))
         return false;
+    if (leaving) log_trees(structure, sightings);
     VECTOR_EACH (span, &query->spans)
         for (uint32_t row = 0; row < span->count; row++) {
             const neap_entity entity = chunk_entities(span->chunk)[row];
@@ -56,7 +81,7 @@ static bool log_all(store *store, sightings *sightings, bool leaving) {
 bool sightings_start(structure *structure, sightings *sightings) {
     store *store = &structure->store;
     VECTOR_EACH (schema, &sightings->keeps) sightings->kept_size += PRESENCE + (*schema)->size;
-    return log_all(store, sightings, false) &&
+    return log_all(structure, sightings, false) &&
            (VECTOR_PUSH(&store->memory, &structure->sightings, sightings) ||
             FAIL_MEMORY(&store->error));
 }
@@ -78,11 +103,11 @@ void sightings_drop_entries(sightings *sightings) {
 }
 
 bool sightings_enter_all(structure *structure, sightings *sightings) {
-    return log_all(&structure->store, sightings, false);
+    return log_all(structure, sightings, false);
 }
 
 bool sightings_leave_all(structure *structure, sightings *sightings) {
-    if (!log_all(&structure->store, sightings, true)) return false;
+    if (!log_all(structure, sightings, true)) return false;
     sightings_drop_entries(sightings);
     return true;
 }

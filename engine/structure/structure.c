@@ -28,6 +28,7 @@ void structure_free(structure *structure) {
     events_free(structure);
     relations_free(structure);
     VECTOR_FREE(memory, &structure->doomed);
+    VECTOR_FREE(memory, &structure->descents);
     VECTOR_FREE(memory, &structure->doomed_slots);
     rules_free(memory, &structure->rules);
     VECTOR_EACH (bundle, &structure->bundles) bundle_free(*bundle);

@@ -9,6 +9,13 @@
 #include "structure/shape.h"
 #include "structure/sightings.h"
 
+/* An entity on the path of a depth-first walk, with the next link to follow from it. */
+typedef struct descent {
+    neap_entity entity;
+    uint32_t next_relation;
+    uint32_t link;
+} descent;
+
 struct structure {
     store store;
 
@@ -31,6 +38,7 @@ struct structure {
     size_t link_count;          /* in all of them */
     VECTOR(neap_entity) doomed; /* by the cascade in progress */
     bytes doomed_slots;
+    VECTOR(struct descent) descents; /* the path of a walk over those */
 
     shape shape;
     edge edges[EDGE_CACHE];
@@ -39,6 +47,7 @@ struct structure {
     /* During a sync point: the ids of its spawns, and the row that asked for each. */
     VECTOR(neap_entity) new_ids;
     VECTOR(uint32_t) new_rows;
+    bool met_stale; /* a placeholder with a run's stamp named none of its spawns */
     uint64_t dropped;
 };
 

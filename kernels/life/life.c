@@ -1,24 +1,74 @@
 /* The `life` pack: particles that are emitted in bulk, and despawned when their time is up. */
 #include <neap/kernel.h>
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
 static const double pi = 3.14159265358979323846;
 
+/* To the nearest whole number, in a way that vectorises. */
+static double nearest(double x) {
+    return (x + 0x1.8p52) - 0x1.8p52;
+}
+
+/* A fraction to add before rounding down. Over the ticks these are spread evenly, so that the
+ * rounding errors cancel instead of adding up. */
+static double dither(uint64_t tick) {
+    return (double)(tick * 0x9E3779B97F4A7C15U >> 40) * 0x1p-24;
+}
+
+/* A countdown has n ticks to go while it is above (n - 1) * step and at most n * step, where the
+ * step is dt rounded up. This takes a step off and keeps the result in the next such interval, so
+ * that rounding never moves the last tick. `guess` is n or n - 1, and at most 2^22. */
+static float count_down(float seconds, float guess, float step) {
+    const float ticks = guess - (seconds <= guess * step ? 1.0F : 0.0F);
+    const float least = (ticks - 1) * step * (1 + FLT_EPSILON), most = ticks * step;
+    const float left = seconds - step > least ? seconds - step : least;
+    return left < most ? left : most;
+}
+
+/* Past 2^22 ticks an f32 can't tell one from the next, and is only kept right on average. */
+static float count_down_long(float seconds, float step, const neap_batch *batch) {
+    const double ticks = nearest((double)seconds / step);
+    if (ticks <= 0x1p22) return count_down(seconds, (float)ticks, step);
+    const double spacing = seconds - nextafterf(seconds, 0);
+    return (float)(seconds - floor(batch->dt / spacing + dither(batch->tick)) * spacing);
+}
+
 static void expire(const neap_batch *batch) {
     float *seconds = batch->columns[0];
-    const float dt = (float)batch->dt;
+    const float dt = (float)batch->dt, step = dt < batch->dt ? nextafterf(dt, INFINITY) : dt;
+    /* From here on, a guess that is worked out in f32 could be too far off. */
+    const float rate = 1 / step, long_life = step * 0x1p21F;
     const uint32_t count = batch->count;
-    uint32_t expired = 0;
+    uint32_t unusual = 0;
     for (uint32_t i = 0; i < count; i++) {
-        seconds[i] -= dt;
-        expired += !(seconds[i] > 0);
+        const float was = seconds[i], guess = (was * rate + 0x1.8p23F) - 0x1.8p23F;
+        const float counted = count_down(was, guess, step), left = was < long_life ? counted : was;
+        seconds[i] = left;
+        unusual += (!(left > 0)) | ((left >= long_life) & (left < INFINITY));
     }
-    for (uint32_t i = 0; expired; i++) {
-        if (seconds[i] > 0) continue;
-        neap_despawn(batch, i, batch->entities[i]);
-        expired--;
+    for (uint32_t i = 0; unusual; i++) {
+        if (seconds[i] > 0 && (seconds[i] < long_life || seconds[i] == INFINITY)) continue;
+        if (seconds[i] > 0)
+            seconds[i] = count_down_long(seconds[i], step, batch);
+        else
+            neap_despawn(batch, i, batch->entities[i]);
+        unusual--;
+    }
+}
+
+/* As `expire`. The step is a little over dt, as a life of whole ticks may have been rounded up. */
+static void expire_f64(const neap_batch *batch) {
+    double *seconds = batch->columns[0];
+    const double dt = batch->dt, step = dt * (1 + 4 * DBL_EPSILON);
+    for (uint32_t i = 0; i < batch->count; i++) {
+        const double was = seconds[i], guess = nearest(was / step);
+        const double ticks = guess - (was <= guess * step);
+        const double least = (ticks - 1) * step * (1 + DBL_EPSILON);
+        seconds[i] = guess < 0x1p48 ? fmin(fmax(was - dt, least), ticks * step) : was - dt;
+        if (!(seconds[i] > 0)) neap_despawn(batch, i, batch->entities[i]);
     }
 }
 
@@ -77,6 +127,15 @@ static const neap_column particle_fields[] = {
     {0},
 };
 
+static const neap_column particle_fields_f64[] = {
+    [NEW_X] = {"Position.x", NEAP_F32, NEAP_WRITE},
+    [NEW_Y] = {"Position.y", NEAP_F32, NEAP_WRITE},
+    [NEW_VX] = {"Velocity.x", NEAP_F32, NEAP_WRITE},
+    [NEW_VY] = {"Velocity.y", NEAP_F32, NEAP_WRITE},
+    [NEW_SECONDS] = {"Life.seconds", NEAP_F64, NEAP_WRITE},
+    {0},
+};
+
 static float *cell(const neap_batch *batch, int column, uint32_t row) {
     return (float *)batch->columns[column] + row;
 }
@@ -116,8 +175,7 @@ static void aim(float *restrict vx, float *restrict vy, uint32_t count, double a
     const double reach = spread < 2 * pi ? spread / (4 * pi) : 0.5;
     for (uint32_t i = 0; i < count; i++) {
         const double turns = middle + reach * vx[i];
-        const double nearest = (turns + 0x1.8p52) - 0x1.8p52;
-        const double half = (turns - nearest) * pi, square = half * half;
+        const double half = (turns - nearest(turns)) * pi, square = half * half;
         double sine = 1, cosine = 1;
 #pragma GCC unroll 7
         for (int n = 14; n > 0; n -= 2) {
@@ -131,9 +189,11 @@ static void aim(float *restrict vx, float *restrict vy, uint32_t count, double a
     }
 }
 
-static void fill_particles(const neap_batch *batch, uint32_t row, void **fields, uint32_t count) {
+static inline void fill_particles(const neap_batch *batch, uint32_t row, void **fields,
+                                  uint32_t count, neap_type life_type) {
     float *restrict x = fields[NEW_X], *restrict y = fields[NEW_Y];
-    float *vx = fields[NEW_VX], *vy = fields[NEW_VY], *restrict seconds = fields[NEW_SECONDS];
+    float *vx = fields[NEW_VX], *vy = fields[NEW_VY];
+    void *restrict seconds = fields[NEW_SECONDS];
     const float origin_x = *cell(batch, ORIGIN_X, row), origin_y = *cell(batch, ORIGIN_Y, row);
     const double life = *cell(batch, LIFE, row), variation = batch->params[LIFE_VARIATION];
     for (uint32_t i = 0; i < count; i++) {
@@ -142,13 +202,17 @@ static void fill_particles(const neap_batch *batch, uint32_t row, void **fields,
         y[i] = origin_y;
         vx[i] = (float)(2 * neap_random(batch, row, draw) - 1);
         vy[i] = (float)(2 * neap_random(batch, row, draw + 1) - 1);
-        seconds[i] = (float)(life * (1 + variation * (2 * neap_random(batch, row, draw + 2) - 1)));
+        const double span = life * (1 + variation * (2 * neap_random(batch, row, draw + 2) - 1));
+        if (life_type == NEAP_F64)
+            ((double *)seconds)[i] = span;
+        else
+            ((float *)seconds)[i] = (float)span;
     }
     aim(vx, vy, count, *cell(batch, ANGLE, row), *cell(batch, SPREAD, row),
         *cell(batch, SPEED, row), batch->params[SPEED_VARIATION]);
 }
 
-static void emit(const neap_batch *batch) {
+static inline void emit_as(const neap_batch *batch, neap_type life_type) {
     if (!check_params(batch)) return;
     for (uint32_t row = 0; row < batch->count && check_emitter(batch, row); row++) {
         float *carry = cell(batch, CARRY, row);
@@ -159,12 +223,20 @@ static void emit(const neap_batch *batch) {
             return;
         }
         const uint32_t count = (uint32_t)due;
-        *carry = (float)(due - count);
+        *carry = (float)(floor((due - count) * 0x1p24 + dither(batch->tick)) * 0x1p-24);
         if (!count) continue;
         void *fields[NEW_FIELDS];
         if (!neap_spawn_many(batch, row, 0, count, fields)) return;
-        fill_particles(batch, row, fields, count);
+        fill_particles(batch, row, fields, count, life_type);
     }
+}
+
+static void emit(const neap_batch *batch) {
+    emit_as(batch, NEAP_F32);
+}
+
+static void emit_f64(const neap_batch *batch) {
+    emit_as(batch, NEAP_F64);
 }
 
 static const neap_kernel kernels[] = {
@@ -176,6 +248,14 @@ static const neap_kernel kernels[] = {
      .columns = emit_columns,
      .params = emit_params,
      .bundles = (const neap_bundle[]){{particle_fields, "Particle?"}, {0}}},
+    {.name = "expire_f64",
+     .run = expire_f64,
+     .columns = (const neap_column[]){{"Life.seconds", NEAP_F64, NEAP_WRITE}, {0}}},
+    {.name = "emit_f64",
+     .run = emit_f64,
+     .columns = emit_columns,
+     .params = emit_params,
+     .bundles = (const neap_bundle[]){{particle_fields_f64, "Particle?"}, {0}}},
     {0},
 };
 

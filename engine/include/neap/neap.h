@@ -91,7 +91,9 @@ neap_status neap_world_destroy(neap_world *world, neap_error *error);
 /* The message of the last call that failed. */
 const char *neap_world_error(const neap_world *world);
 
-/* Runs that many ticks, or up to the tick on which a system calls neap_stop or fails. */
+/* Runs that many ticks, or up to the tick on which a system calls neap_stop or fails. A
+ * tick that has failed is half done: the next step goes on from the failed system, and until then
+ * the world can't be saved. */
 neap_status neap_world_step(neap_world *world, uint64_t ticks);
 
 /* Runs one system of the "manual" phase, then a sync point. */

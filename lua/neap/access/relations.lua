@@ -60,7 +60,7 @@ end
 ---@return table?
 function relations.related(state, source, name, target)
   local schema = schemas.find(state, name, "relation")
-  source, target = arguments.maybe_id(source), arguments.maybe_id(target)
+  source, target = arguments.asked_id(state, source), arguments.asked_id(state, target)
   if not C.neap_bridge_related(state.bridge, source, schema.id, target, state.numbers) then return nil end
   return (values.table(state, schema))
 end
@@ -83,7 +83,7 @@ end
 ---@return any
 function relations.links(state, id, name, from_source)
   local schema = schemas.find(state, name, "relation")
-  local count = C.neap_bridge_links(state.bridge, schema.id, arguments.maybe_id(id), from_source)
+  local count = C.neap_bridge_links(state.bridge, schema.id, arguments.asked_id(state, id), from_source)
   local iterate, token = found.iterator(state, count, 0)
   if schema.fields[1] then return with_payloads(state, name, id, from_source, iterate) end
   return iterate, token

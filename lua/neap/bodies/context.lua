@@ -19,7 +19,6 @@ local Reference = require("neap.data.handles").Reference
 ---@field input any what world:run was given
 local Context = {}
 
-local FIRST_PLACEHOLDER = require("neap.data.values").FIRST_PLACEHOLDER
 local KEY = "(system)"
 local context = {}
 
@@ -87,7 +86,7 @@ end
 ---@return boolean
 function Context:alive(id)
   local _, state = enter(self)
-  return (C.neap_bridge_alive(state.bridge, arguments.maybe_id(id)))
+  return (C.neap_bridge_alive(state.bridge, arguments.asked_id(state, id)))
 end
 
 ---@return { id: integer, writes: boolean, kind: integer }
@@ -102,11 +101,6 @@ local function prepare_lookup(system, name)
   return system.found[name]
 end
 
-local function absent(state, id)
-  if id and id >= FIRST_PLACEHOLDER and not C.neap_bridge_check_lookup(state.bridge, id) then errors.native(state) end
-  return nil
-end
-
 ---A view of another entity's component, or nil if that is dead or lacks it.
 ---@param id number?
 ---@param name string
@@ -114,8 +108,8 @@ end
 function Context:get(id, name)
   local system, state = enter(self)
   local lookup = system.found[name] or prepare_lookup(system, name)
-  local columns = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, lookup.writes)
-  if columns == nil then return (absent(state, id)) end
+  local columns = C.neap_bridge_locate(state.bridge, arguments.asked_id(state, id), lookup.id, lookup.writes)
+  if columns == nil then return nil end
   return (Reference(columns, state.bridge.found_row, lookup.kind, state.serial, id))
 end
 
@@ -125,9 +119,7 @@ end
 function Context:has(id, name)
   local system, state = enter(self)
   local lookup = system.found[name] or prepare_lookup(system, name)
-  local present = C.neap_bridge_locate(state.bridge, arguments.maybe_id(id), lookup.id, false) ~= nil
-  if not present then absent(state, id) end
-  return present
+  return C.neap_bridge_locate(state.bridge, arguments.asked_id(state, id), lookup.id, false) ~= nil
 end
 
 ---As math.random, keyed on the seed, tick, system name, entity and draw.

@@ -12,7 +12,9 @@ local methods = {}
 local METHODS = {}
 
 function METHODS.alive(checker, id)
-  return checker:boolean(checker:op("alive", checker:entity(commands.maybe_id(checker, id))))
+  local number = commands.maybe_id(checker, id)
+  fields.check_placeholder(checker, number, "expired")
+  return checker:boolean(checker:op("alive", checker:entity(number)))
 end
 
 function METHODS.get(checker, id, name)
@@ -39,9 +41,10 @@ function METHODS.random(checker, m, n)
   if m.kinds ~= types.NUMBER or n.kinds ~= types.NUMBER then
     checker:refuse "random's bounds may not be numbers; test them first"
   end
-  local low, high = checker:op("ceil", m.data), checker:op("floor", n.data)
+  local low, high = checker:op("floor", m.data), checker:op("floor", n.data)
   local span = checker:op("sub", high, low)
-  local fits = checker:all(checker:op("le", low, high), checker:op("lt", span, 2 ^ 53))
+  local whole = checker:all(checker:op("le", m.data, low), checker:op("le", n.data, high))
+  local fits = checker:all(whole, checker:all(checker:op("le", low, high), checker:op("lt", span, 2 ^ 53)))
   local text = checker.quote(arguments.random, checker.state, unpack(checker.BLANKS))
   checker:fail_with(checker:negate(fits), text, m.data, n.data)
   local scaled = checker:op("mul", checker:op "draw", checker:op("add", span, 1))

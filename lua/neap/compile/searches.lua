@@ -117,7 +117,9 @@ end
 for _, op in ipairs { "targets", "sources" } do
   METHODS[op] = function(checker, id, name)
     local relation = searches.declared(checker, name, "relation")
-    return loop_over(checker, search(checker, op, relation, { checker:entity(commands.maybe_id(checker, id)) }), 0)
+    local number = commands.maybe_id(checker, id)
+    fields.check_placeholder(checker, number, "expired")
+    return loop_over(checker, search(checker, op, relation, { checker:entity(number) }), 0)
   end
 end
 

@@ -1,10 +1,11 @@
 -- Arguments that the world and `ctx` take alike.
 local errors = require "neap.base.errors"
 local C = require("neap.base.native").C
+local FIRST_PLACEHOLDER = require("neap.data.values").FIRST_PLACEHOLDER
 
 local arguments = {}
 
-local floor, ceil = math.floor, math.ceil
+local floor = math.floor
 
 ---An id that a change needs. A number that is no id counts as a dead entity.
 ---@param id any
@@ -22,6 +23,19 @@ function arguments.maybe_id(id)
   return arguments.id(id)
 end
 
+---As maybe_id, but refuses a placeholder whose phase is over.
+---@param state neap.State
+---@param id any
+---@return number
+function arguments.asked_id(state, id)
+  id = arguments.maybe_id(id)
+  if id >= FIRST_PLACEHOLDER and not C.neap_bridge_check_lookup(state.bridge, id) then errors.native(state) end
+  return id
+end
+
+local BAD_BOUNDS = "random needs an interval with whole bounds, of from 1 to 2^53 numbers, not %s to %s; "
+  .. "for a fraction between a and b, write a + random() * (b - a)"
+
 ---As math.random, from the world's stream or the running system's.
 ---@param state neap.State
 ---@param m any
@@ -35,11 +49,8 @@ function arguments.random(state, m, n)
   if type(m) ~= "number" or type(n) ~= "number" then
     errors.fail("random takes numbers, not %s", errors.show(type(m) == "number" and n or m))
   end
-  local low, high = ceil(m), floor(n)
-  if not (low <= high and high - low < 2 ^ 53) then
-    errors.fail("random needs an interval with from 1 to 2^53 whole numbers, not %s to %s", m, n)
-  end
-  return low + floor(C.neap_bridge_random(state.bridge) * (high - low + 1))
+  if not (m == floor(m) and n == floor(n) and m <= n and n - m < 2 ^ 53) then errors.fail(BAD_BOUNDS, m, n) end
+  return m + floor(C.neap_bridge_random(state.bridge) * (n - m + 1))
 end
 
 return arguments

@@ -125,12 +125,6 @@ function World:emit(name, fields)
   act(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, fields))
 end
 
-local function asked_id(state, id)
-  id = arguments.maybe_id(id)
-  if not C.neap_bridge_check_entity(state.bridge, id) then errors.native(state) end
-  return id
-end
-
 ---A plain copy of the component, or nil.
 ---@param id number?
 ---@param name string
@@ -138,7 +132,7 @@ end
 function World:get(id, name)
   local state = states.outside(self, "get", "ctx:get")
   local schema = schemas.find(state, name, "component")
-  if not C.neap_bridge_read(state.bridge, asked_id(state, id), schema.id, state.numbers) then return nil end
+  if not C.neap_bridge_read(state.bridge, arguments.asked_id(state, id), schema.id, state.numbers) then return nil end
   return (values.table(state, schema))
 end
 
@@ -148,13 +142,14 @@ end
 function World:has(id, name)
   local state = states.outside(self, "has", "ctx:has")
   local schema = schemas.find(state, name, "component")
-  return C.neap_bridge_locate(state.bridge, asked_id(state, id), schema.id, false) ~= nil
+  return C.neap_bridge_locate(state.bridge, arguments.asked_id(state, id), schema.id, false) ~= nil
 end
 
 ---@param id number?
 ---@return boolean
 function World:alive(id)
-  return (C.neap_bridge_alive(states.outside(self, "alive", "ctx:alive").bridge, arguments.maybe_id(id)))
+  local state = states.outside(self, "alive", "ctx:alive")
+  return (C.neap_bridge_alive(state.bridge, arguments.asked_id(state, id)))
 end
 
 ---@param query { with: string[]?, without: string[]? }?
