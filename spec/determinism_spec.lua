@@ -135,14 +135,14 @@ describe("random's bounds", function()
   after_each(support.cleanup)
 
   it("must be whole, between ticks and in every kind of body", function()
-    local function roll(e, ctx) e.Die.face = ctx:random(e.Die.low, e.Die.high) end
+    local function throw(e, ctx) e.Die.face = ctx:random(e.Die.low, e.Die.high) end
     for _, kind in ipairs { {}, { parallel = true }, { compile = true } } do
       for _, die in ipairs { { low = 0.75, high = 1.25 }, { low = 1, high = 6.5 }, { low = -0.5, high = 6 } } do
         local world = support.world { compile = true }
         support.fails(function() world:random(die.low, die.high) end, "whole bounds")
         world:component("Die", { low = "f32", high = "f32", face = "f32" })
         world:spawn { Die = die }
-        world:system(support.merge({ name = "roll", write = { "Die" }, each = roll }, kind))
+        world:system(support.merge({ name = "roll", write = { "Die" }, each = throw }, kind))
         support.fails(function() world:step() end, "whole bounds", die.low .. " to " .. die.high)
       end
     end

@@ -36,26 +36,45 @@ static float count_down_long(float seconds, float step, const neap_batch *batch)
     return (float)(seconds - floor(batch->dt / spacing + dither(batch->tick)) * spacing);
 }
 
+enum {
+    /* Few blocks of this many rows hold a life that ends, and only those are gone over again. */
+    BLOCK = 32
+};
+
+typedef struct pace {
+    float step, rate;
+    float long_life; /* from here on, a guess that is worked out in f32 could be too far off */
+} pace;
+
+/* Leaves long lives as they are. Returns how many are long, or have ended. */
+static inline uint32_t count_down_all(float *seconds, uint32_t count, pace pace) {
+    uint32_t unusual = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const float was = seconds[i], guess = (was * pace.rate + 0x1.8p23F) - 0x1.8p23F;
+        const float counted = count_down(was, guess, pace.step);
+        const float left = was < pace.long_life ? counted : was;
+        seconds[i] = left;
+        unusual += (!(left > 0)) | ((left >= pace.long_life) & (left < INFINITY));
+    }
+    return unusual;
+}
+
 static void expire(const neap_batch *batch) {
     float *seconds = batch->columns[0];
     const float dt = (float)batch->dt, step = dt < batch->dt ? nextafterf(dt, INFINITY) : dt;
-    /* From here on, a guess that is worked out in f32 could be too far off. */
-    const float rate = 1 / step, long_life = step * 0x1p21F;
-    const uint32_t count = batch->count;
-    uint32_t unusual = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const float was = seconds[i], guess = (was * rate + 0x1.8p23F) - 0x1.8p23F;
-        const float counted = count_down(was, guess, step), left = was < long_life ? counted : was;
-        seconds[i] = left;
-        unusual += (!(left > 0)) | ((left >= long_life) & (left < INFINITY));
-    }
-    for (uint32_t i = 0; unusual; i++) {
-        if (seconds[i] > 0 && (seconds[i] < long_life || seconds[i] == INFINITY)) continue;
-        if (seconds[i] > 0)
-            seconds[i] = count_down_long(seconds[i], step, batch);
-        else
-            neap_despawn(batch, i, batch->entities[i]);
-        unusual--;
+    const pace pace = {step, 1 / step, step * 0x1p21F};
+    for (uint32_t first = 0; first < batch->count; first += BLOCK) {
+        const uint32_t rest = batch->count - first;
+        uint32_t unusual = rest >= BLOCK ? count_down_all(seconds + first, BLOCK, pace)
+                                         : count_down_all(seconds + first, rest, pace);
+        for (uint32_t i = first; unusual; i++) {
+            if (seconds[i] > 0 && (seconds[i] < pace.long_life || seconds[i] == INFINITY)) continue;
+            if (seconds[i] > 0)
+                seconds[i] = count_down_long(seconds[i], step, batch);
+            else
+                neap_despawn(batch, i, batch->entities[i]);
+            unusual--;
+        }
     }
 }
 
