@@ -99,7 +99,7 @@ function stepper.host(session, converse)
 end
 
 local function fail_tick(session, problem)
-  local message = "%s\ntick %.0f did not finish, and the next step begins it again; disable NAME switches a system off"
+  local message = "%s\ntick %.0f did not finish, and the next step goes on with it; disable NAME switches a system off"
   error(message:format(problem, session.world.tick + 1), 0)
 end
 
