@@ -3,6 +3,7 @@
 #include "exec/beside/beside.h"
 #include "exec/beside/flight.h"
 #include "exec/beside/tail.h"
+#include "exec/tick.h"
 #include "persist/capture.h"
 #include "persist/load.h"
 
@@ -93,6 +94,7 @@ static bool carry(carrier *carrier, bool spares_old) {
     if ((!targets && !pass(carrier, true)) || !handover_sightings(handover)) return false;
     if (targets) handover_move_rows(handover, targets);
     pass_figures(handover->old, handover->heir);
+    tick_pass_on(handover->old, handover->heir);
     return true;
 }
 

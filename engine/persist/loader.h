@@ -85,6 +85,8 @@ typedef struct saved_system {
     switcher switched_by;
     const uint64_t *watches, *readers; /* pairs of a schema's number and a count */
     size_t watch_count, reader_count;
+    bool commanded;
+    uint64_t repeats;
 } saved_system;
 
 typedef struct saved_observer {
@@ -106,7 +108,7 @@ typedef struct loader {
     const char *tag; /* of the section being read */
     const uint8_t *at, *end;
 
-    uint64_t tick, seed, draws, manual_runs, stamps;
+    uint64_t tick, seed, draws, manual_runs, stamps, placeholder_offset;
     bytes notes;
     VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
@@ -273,6 +275,7 @@ void place_records(loader *loader);
 /* ---- load_systems.c ---- */
 
 void read_system(loader *loader);
+void read_runs(loader *loader);
 void read_observer(loader *loader);
 void reserve_sightings(loader *loader);
 
