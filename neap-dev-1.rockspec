@@ -1,8 +1,9 @@
--- For `luarocks make` in a checkout. Neap runs only on LuaJIT, which LuaRocks knows as Lua 5.1.
+-- Neap runs only on LuaJIT, which LuaRocks knows as Lua 5.1.
 rockspec_format = "3.0"
 package = "neap"
 version = "dev-1"
-source = { url = "git+file://." }
+-- The source rock that `./dev package` makes has this archive in it.
+source = { url = "neap-dev.tar.gz", dir = "neap-dev" }
 description = {
   summary = "An entity-component-system engine for simulations and games",
   detailed = [[

@@ -23,6 +23,7 @@ if(NEAP_LUA)
   install(FILES engine/include/neap/kernel.h DESTINATION ${binding_folder}/neap_home/include/neap)
 endif()
 if(NEAP_ROCK)
+  install(FILES README.md CHANGELOG.md LICENSE DESTINATION .)
   return()
 endif()
 

@@ -4,11 +4,28 @@ pkg_check_modules(NEAP_STB REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(NEAP_EDIT REQUIRED IMPORTED_TARGET libedit)
 find_package(GIF 5 REQUIRED)
 
-# A rolling release is versioned by its date. Older builds all say 2.1.0-beta3; of those, only the
-# luajit2 branch, which Debian 12 ships from January 2023, is known to be recent enough.
-find_file(NEAP_LUAJIT_HEADER luajit.h PATHS ${NEAP_LUAJIT_INCLUDE_DIRS} NO_DEFAULT_PATH REQUIRED)
-file(STRINGS ${NEAP_LUAJIT_HEADER} is_luajit2 REGEX "define OPENRESTY_LUAJIT")
-if(NOT is_luajit2 AND NEAP_LUAJIT_VERSION VERSION_LESS 2.1.1672531200)
+# A rolling release is versioned by its date, or says ROLLING. Older builds all say 2.1.0-beta3; of
+# those, the test of lua/neap/base/fit.lua takes only a recent one of the luajit2 branch.
+if(NEAP_LUAJIT_VERSION MATCHES ROLLING OR NEAP_LUAJIT_VERSION VERSION_GREATER_EQUAL 2.1.1672531200
+    OR CMAKE_CROSSCOMPILING)
+  set(NEAP_LUAJIT_IS_RECENT ON)
+else()
+  include(CheckCSourceRuns)
+  include(CMakePushCheckState)
+  cmake_push_check_state(RESET)
+  set(CMAKE_REQUIRED_LIBRARIES PkgConfig::NEAP_LUAJIT)
+  check_c_source_runs([[
+    #include <lauxlib.h>
+    #include <lualib.h>
+    int main(void) {
+        lua_State *lua = luaL_newstate();
+        luaL_openlibs(lua);
+        return luaL_dostring(lua, "assert(jit.prngstate) jit.opt.start '-fma'");
+    }]] NEAP_LUAJIT_IS_RECENT)
+  cmake_pop_check_state()
+endif()
+if(NOT NEAP_LUAJIT_IS_RECENT)
+  unset(NEAP_LUAJIT_IS_RECENT CACHE)
   message(FATAL_ERROR "Neap needs a LuaJIT of 2023 or later: earlier ones can hang or give wrong "
     "answers in compiled code. On Debian 12, install luajit2 and libluajit2-5.1-dev.")
 endif()

@@ -14,7 +14,8 @@ local function parse_rle(text, name)
   text = text:gsub("^\239\187\191", ""):gsub("\r\n?", "\n"):gsub("\n?$", "\n", 1)
   for line in text:gmatch "([^\n]*)\n" do
     number = number + 1
-    if line:find "%z" then refuse "this is UTF-16, or not text; save it as UTF-8" end
+    if line:find "^\31\139" then refuse "this is compressed with gzip; unpack it first" end
+    if line:find "%z" then refuse "this is not UTF-8 text; save it as UTF-8" end
     line = line:gsub("^#r%s", "rule="):gsub("%s", "")
     local rule = line:match "^[^#!]*rule=(.*)"
     if rule and not CONWAY[rule:lower()] then refuse("the rule is %q, but this is Life; it runs only B3/S23", rule) end

@@ -58,6 +58,30 @@ end
 describe("the cache of compiled bodies", function()
   compiling.with_own_cache(before_each, after_each)
 
+  it("keeps apart what was built on processors with other instructions", function()
+    local function run_on(flags)
+      local mock = support.write(support.folder() .. "/cpuinfo", "processor : 0\nflags\t: " .. flags .. "\n")
+      local prelude = [[local open = io.open
+        function io.open(path, ...) return open(path == "/proc/cpuinfo" and %q or path, ...) end
+        require("neap").world():use(assert(load(%q))()):step()]]
+      support.exits(0, "lua", support.write(support.folder() .. "/run.lua", prelude:format(mock, SCRIPT)))
+      return #libraries()
+    end
+    assert.same({ 1, 1, 2 }, { run_on "sse2 avx2 avx512f", run_on "sse2 avx2 avx512f", run_on "sse2 avx2" })
+  end)
+
+  it("builds in TMPDIR, leaves nothing there, and takes an empty one for none", function()
+    local folder = support.folder "l'été"
+    compiling.set("TMPDIR", folder .. "/gone")
+    support.fails(function() mover(true):step() end, folder .. "/gone", "set TMPDIR")
+    compiling.set("TMPDIR", folder)
+    assert.equal("compiled", support.planned(mover(true), "move").body)
+    assert.same({}, files.list(folder))
+    compiling.set("TMPDIR", "")
+    assert.equal("/tmp", files.temporary_folder())
+    assert.equal("compiled", support.planned(mover(true, function(e) e.Position.x = 7 end), "move").body)
+  end)
+
   it("builds once for a body, whatever numbers it captures, and again for another compiler", function()
     local builds = count_builds()
     local function scaled(factor)

@@ -94,6 +94,7 @@ describe("the Life sample", function()
     { "too many cells", "9000000o$\n9000000o!", 2, "at most 10000000" },
     { "no end", "x = 3, y = 2\n3o$\n", 2, "no !" },
     { "nothing in it", "", 1, "no !" },
+    { "gzip's header", "\31\139\8\0\0\0", 1, "unpack it" },
     { "UTF-16 text", "\255\254" .. ("3o!"):gsub(".", "%0\0"), 1, "UTF-8" },
   } do
     it("refuses a file with " .. case[1] .. ", naming the line", function()

@@ -39,6 +39,35 @@ describe("another Lua #nosanitize", function()
     assert.is_nil(as("2.1.ROLLING", 20199))
   end)
 
+  it("is refused if it is a luajit2 from before the flag fma", function()
+    local before = [[jit.version, jit.prngstate = "LuaJIT 2.1.0-beta3", print]]
+    assert.is_nil(refusal("luajit", before))
+    local older = [[ local start = jit.opt.start
+      function jit.opt.start(flag) return start((flag:gsub("fma", "unknown"))) end]]
+    assert.matches("needs a LuaJIT of 2023 or later", refusal("luajit", before .. older))
+  end)
+
+  it("profiles a parallel system without jit/vmdef.lua", function()
+    local folder = support.folder()
+    local path = "LUA_PATH=" .. folder .. "/?.lua;lua/?.lua;lua/?/init.lua;;"
+    assert(require("lfs").mkdir(folder .. "/jit"))
+    support.write(folder .. "/jit/vmdef.lua", "error 'there is no vmdef'")
+    local code, output, problems = support.execute {
+      "env",
+      path,
+      ("LUA_CPATH=%s/?.so;;"):format(installed.BUILD),
+      "luajit",
+      "-e",
+      [[local world = require("neap").world { profile = true, threads = 2, compile = false }
+        world:component("N", { n = "i32" })
+        local id = world:spawn { N = {} }
+        world:system { name = "add", parallel = true, write = { "N" }, each = function(e) e.N.n = e.N.n + 1 end }
+        world:step(3)
+        print(world:get(id, "N").n)]],
+    }
+    assert.same({ 0, "3\n" }, { code, output }, problems)
+  end)
+
   it("is refused if it loads Neap in a way that other threads can't", function()
     local searcher = [[
       local path = package.path

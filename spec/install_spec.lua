@@ -8,6 +8,29 @@ local LANDED = "5 s: 0 in the air"
 
 local function block(heading, language) return installed.block("docs/installing.md", heading, language or "sh") end
 
+describe("the manual", function()
+  it("links only to what is installed beside it", function()
+    local beside = { samples = true, ["README.md"] = true, ["CHANGELOG.md"] = true, LICENSE = true }
+    for page in lfs.dir "docs" do
+      for name in (page:find "%.md$" and support.read("docs/" .. page) or ""):gmatch "%]%(%.%./([^/#)]+)" do
+        assert(beside[name], ("docs/%s links to %s, which is only in the checkout"):format(page, name))
+      end
+    end
+  end)
+end)
+
+describe("the source rock", function()
+  after_each(support.cleanup)
+
+  it("has the sources that its rockspec names", function()
+    local script = [[cmake -P "$ROOT/cmake/source_rock.cmake"
+      luarocks --lua-version 5.1 unpack neap-dev-1.src.rock >&2
+      diff -r "$ROOT/engine" neap-dev-1/neap-dev/engine
+      ls neap-dev-1/neap-dev]]
+    support.contains(shell(support.folder(), script, { ROOT = support.root }), "CMakeLists.txt", "neap-dev-1.rockspec")
+  end)
+end)
+
 describe("an installed prefix, once moved, #slow", function()
   local prefix
 

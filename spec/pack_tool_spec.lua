@@ -36,6 +36,27 @@ describe("neap pack", function()
     contains(problems, '"air" failed: its specs')
   end)
 
+  it("writes a spec that needs only the public module", function()
+    local spec = support.read(fresh() .. "/spec/air_spec.lua")
+    assert.same({ 'require "neap"' }, { spec:match 'require "[^"]*"', spec:match 'require "neap%.' })
+  end)
+
+  it("says that specs need busted, and still tries the kernels", function()
+    local others = support.folder()
+    assert(lfs.link(assert(package.searchpath("argparse", package.path)), others .. "/argparse.lua", true))
+    local code, out, problems =
+      support.execute { "env", "LUA_PATH=" .. others .. "/?.lua", support.program, "pack", "test", fresh() }
+    assert.equal(1, code)
+    contains(out, "ok   air.drag")
+    contains(problems, "install lua-busted")
+    assert.is_nil(problems:find "traceback")
+  end)
+
+  it("refuses sources that lie only in a subfolder", function()
+    local folder = kit.folder(kit.pack(support.folder(), "deep", "1"), { ["src/deep.cpp"] = "" })
+    contains(select(2, tool(1, "build", folder)), "move src/deep.cpp there")
+  end)
+
   it("won't write over a folder, or take a standard pack's name", function()
     local folder = kit.folder(support.folder() .. "/air", { ["notes.txt"] = "mine" })
     contains(select(2, tool(1, "new", folder)), "not empty")

@@ -23,14 +23,34 @@ const neap_failure *neap_world_failure(const neap_world *world, size_t index) {
     return index < world->failures.count ? world->failures.items[index] : NULL;
 }
 
-static const neap_use *list_uses(arena *arena, const declaration *declaration) {
-    size_t count = 0;
+static bool is_listed(const declaration *declaration, const schema *schema, unsigned uses) {
+    VECTOR_EACH (term, &declaration->terms)
+        if (term->schema == schema && term->uses & uses && !(term->uses & USE_OPTIONAL))
+            return true;
+    return false;
+}
+
+/* A sorted order visits only the entities that are in its index. */
+static void list_implied(const declaration *declaration, const query *index, neap_use *uses) {
+    for (uint32_t i = 0; i < index->term_count; i++) {
+        const schema *schema = index->terms[i];
+        const bool with = i < index->with_count;
+        if (schema && !is_listed(declaration, schema, with ? USES_MATCHING : USE_WITHOUT))
+            *uses++ = (neap_use){use_name(with ? USE_WITH : USE_WITHOUT), schema->name};
+    }
+}
+
+static const neap_use *list_uses(arena *arena, const struct system *system) {
+    const declaration *declaration = &system->declaration;
+    const query *index = system->ordering.index ? system->ordering.index->query : NULL;
+    size_t count = index ? index->term_count : 0;
     VECTOR_EACH (term, &declaration->terms) count += (size_t)__builtin_popcount(term->uses);
     neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 1));
     count = 0;
     for (unsigned use = 1; uses && use <= USE_LAST; use *= 2)
         VECTOR_EACH (term, &declaration->terms)
             if (term->uses & use) uses[count++] = (neap_use){use_name(use), term->schema->name};
+    if (uses && index) list_implied(declaration, index, uses + count);
     return uses;
 }
 
@@ -61,7 +81,7 @@ static bool describe(arena *arena, const struct system *system, neap_plan_entry 
                                .when = system->def.when,
                                .order = system->def.order,
                                .enabled = system->enabled,
-                               .uses = list_uses(arena, declaration),
+                               .uses = list_uses(arena, system),
                                .waits = none,
                                .runs = system->runs,
                                .rows = system->total_rows,

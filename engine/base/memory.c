@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include "base/platform.h"
 #include "base/shelter.h"
 
 #include <stdlib.h>
@@ -25,7 +26,7 @@ static void *system_resize(void *user, void *block, size_t size) {
 
 void memory_init(memory *memory, neap_allocator allocator, size_t limit) {
     memory->allocator = allocator.resize ? allocator : (neap_allocator){.resize = system_resize};
-    memory->limit = limit ? limit : (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+    memory->limit = limit ? limit : machine_memory();
     if (memory->limit > SIZE_MAX / 4) memory->limit = SIZE_MAX / 4;
     atomic_init(&memory->used, 0);
 }

@@ -1,5 +1,7 @@
 #include "base/platform.h"
 
+#include "base/cgroup.h"
+
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -21,8 +23,21 @@ void futex_wake(atomic_uint *word, uint32_t count) {
 }
 
 uint32_t cpu_cores(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint32_t)CPU_COUNT(&allowed) : 1;
+    /* One set holds 1,024 processors, and Linux refuses a mask too short for all that it could
+     * have. */
+    cpu_set_t allowed[8];
+    const long usable = sched_getaffinity(0, sizeof allowed, allowed) == 0
+                            ? CPU_COUNT_S(sizeof allowed, allowed)
+                            : sysconf(_SC_NPROCESSORS_ONLN);
+    const uint64_t cores = usable > 0 ? (uint64_t)usable : 1;
+    const uint64_t quota = cgroup_own().cores;
+    return (uint32_t)(quota < cores ? quota : cores);
+}
+
+size_t machine_memory(void) {
+    const size_t physical = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize();
+    const uint64_t limit = cgroup_own().bytes;
+    return limit < physical ? (size_t)limit : physical;
 }
 
 size_t cpu_cache_bytes(void) {

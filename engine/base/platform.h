@@ -1,4 +1,4 @@
-/* What Neap asks of Linux and the processor: a clock, futexes, cores and the SIMD level. */
+/* What Neap asks of Linux and the processor: a clock, futexes, cores, memory and the SIMD level. */
 #pragma once
 
 #include <stdatomic.h>
@@ -13,8 +13,9 @@ uint64_t clock_now(void);
 void futex_wait(atomic_uint *word, uint32_t expected);
 void futex_wake(atomic_uint *word, uint32_t count);
 
-/* The cores that this process may use. */
+/* The cores and the bytes of memory that this process may use, within its cgroup's limits. */
 uint32_t cpu_cores(void);
+size_t machine_memory(void);
 
 /* The size of a core's second-level cache; no less than the smallest in use today. */
 size_t cpu_cache_bytes(void);

@@ -1,6 +1,7 @@
 /* Running one batch of a system on the calling thread. */
 #pragma once
 
+#include "base/exceptions.h"
 #include "exec/walk.h"
 #include "exec/world.h"
 
@@ -35,8 +36,9 @@ static inline void batch_enter(context *context, span slice) {
 /* Calls a kernel's function on the context's batch, as it stands. */
 static inline void batch_invoke(context *context, void (*function)(const neap_batch *)) {
     post_begin_body(&context->post);
-    function(&context->batch);
+    const bool returned = call_catching(function, &context->batch);
     post_end_body(&context->post);
+    if (!returned) guard_note_exception(context);
 }
 
 /* Hands a slice to a kernel's function. */

@@ -97,6 +97,11 @@ bool neap_bridge_private_folder(char *pattern) {
     return mkdtemp(pattern) != NULL;
 }
 
+bool neap_bridge_private_file(char *pattern) {
+    const int file = mkostemp(pattern, O_CLOEXEC);
+    return file >= 0 && close(file) == 0;
+}
+
 const char *neap_bridge_cause(int32_t signal) {
     return signal ? strsignal(signal) : strerror(errno);
 }

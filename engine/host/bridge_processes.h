@@ -31,8 +31,9 @@ int32_t neap_bridge_wait_stop(double seconds);
 /* Kills a child and waits for it. */
 void neap_bridge_end_child(int32_t pid);
 
-/* As mkdtemp. */
+/* As mkdtemp, and as mkstemp but for leaving the file closed. */
 bool neap_bridge_private_folder(char *pattern);
+bool neap_bridge_private_file(char *pattern);
 
 /* The text of errno, or with a signal's number the text of that. */
 const char *neap_bridge_cause(int32_t signal);

@@ -2,6 +2,7 @@
 
 #include "host/bridge_signals.h"
 #include "host/link.h"
+#include "persist/checkpoint.h"
 #include "persist/handover.h"
 
 #include <stdio.h>
@@ -33,6 +34,18 @@ void neap_bridge_handover_end(neap_bridge *heir) {
     link_release(gone);
     handover_end(handover);
     gone->bridge.world = NULL;
+}
+
+void *neap_bridge_checkpoint(neap_bridge *bridge) {
+    return checkpoint_take(bridge->world);
+}
+
+bool neap_bridge_checkpoint_restore(neap_bridge *bridge, void *checkpoint) {
+    return checkpoint_restore(checkpoint, bridge->world);
+}
+
+void neap_bridge_checkpoint_free(neap_bridge *bridge, void *checkpoint) {
+    checkpoint_free(checkpoint, bridge->world);
 }
 
 static double seconds_of(struct timespec time) {

@@ -19,6 +19,12 @@ bool neap_bridge_handover_carry(neap_bridge *heir, bool spares_old);
 /* Closes the one whose turn it is not. */
 void neap_bridge_handover_end(neap_bridge *heir);
 
+/* See persist/checkpoint.h. NULL or false with the error set. One must be freed, also after its
+ * world has been closed. */
+void *neap_bridge_checkpoint(neap_bridge *bridge);
+bool neap_bridge_checkpoint_restore(neap_bridge *bridge, void *checkpoint);
+void neap_bridge_checkpoint_free(neap_bridge *bridge, void *checkpoint);
+
 /* A text that differs after any write to the file, or its replacement; "" if there is no such file.
  * Returns when that last happened, in the seconds of neap_bridge_file_now, or else 0. */
 double neap_bridge_file_stamp(const char *path, char *stamp, size_t size);

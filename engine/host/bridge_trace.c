@@ -29,13 +29,28 @@ int neap_bridge_trace_open(neap_trace_file *trace, const char *path) {
     return 0;
 }
 
+/* The bytes in the UTF-8 character that a text starts with, or 0 if it starts with none. */
+static size_t character_size(const unsigned char *c) {
+    if (*c < 0x80) return 1;
+    const size_t size = *c < 0xc2 ? 0 : *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : *c < 0xf5 ? 4 : 0;
+    const unsigned low = *c == 0xe0 ? 0xa0 : *c == 0xf0 ? 0x90 : 0x80;
+    const unsigned high = *c == 0xed ? 0x9f : *c == 0xf4 ? 0x8f : 0xbf;
+    if (c[1] < low || c[1] > high) return 0;
+    for (size_t i = 2; i < size; i++)
+        if ((c[i] & 0xc0) != 0x80) return 0;
+    return size;
+}
+
+/* JSON must be UTF-8, so any other byte is written as Latin-1. */
 static void put_string(FILE *file, const char *text) {
     putc_unlocked('"', file);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-        if (*c < ' ' || *c == '"' || *c == '\\')
-            fprintf(file, "\\u%04x", *c);
+    for (const unsigned char *c = (const unsigned char *)text; *c;) {
+        size_t size = character_size(c);
+        if (!size || *c < ' ' || *c == '"' || *c == '\\')
+            fprintf(file, "\\u%04x", *c++);
         else
-            putc_unlocked(*c, file);
+            while (size--) putc_unlocked(*c++, file);
+    }
     putc_unlocked('"', file);
 }
 

@@ -79,12 +79,6 @@ static void unname(store *store, const schema *schema) {
     map_remove(&store->names, schema->name, strlen(schema->name));
 }
 
-static void bury(schema *schema) {
-    schema->name = "";
-    schema->carried = false;
-    schema->buried = schema->transient = true;
-}
-
 static void carry(loader *loader, saved_schema *saved, schema *old) {
     neap_error *error = &loader->store->error;
     neap_field_def *fields = loader_alloc(loader, saved->field_count + 1, sizeof *fields);
@@ -207,13 +201,12 @@ void restore_rivals(loader *loader) {
 
 void place_schemas(loader *loader) {
     VECTOR_EACH (saved, &loader->schemas)
-        if ((*saved)->rival) bury((*saved)->rival);
+        if ((*saved)->rival) schema_bury(loader->store, (*saved)->rival);
     VECTOR_EACH (each, &loader->store->schemas) {
         schema *schema = *each;
         if (!schema->carried || map_get(&loader->schema_names, schema->name, strlen(schema->name)))
             continue;
-        unname(loader->store, schema);
-        bury(schema);
+        schema_bury(loader->store, schema);
     }
 }
 

@@ -213,6 +213,14 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
     return old;
 }
 
+void schema_bury(store *store, schema *schema) {
+    if (map_get(&store->names, schema->name, strlen(schema->name)) == schema)
+        map_remove(&store->names, schema->name, strlen(schema->name));
+    schema->name = "";
+    schema->carried = false;
+    schema->buried = schema->transient = true;
+}
+
 void schema_free(schema *schema) {
     arena arena = schema->arena;
     VECTOR_FREE(arena.memory, &schema->watches);

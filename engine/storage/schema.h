@@ -99,5 +99,8 @@ bool schema_check_name(store *store, const char *what, const char *name);
 bool schema_same_fields(const schema *a, const schema *b);
 bool schema_allows_byte(unsigned char byte);
 
+/* Takes its name away, and leaves it out of hashes and saves. Pointers to it stay good. */
+void schema_bury(store *store, schema *schema);
+
 const char *schema_kind_name(schema_kind kind);
 void schema_free(schema *schema);

@@ -79,6 +79,11 @@ prefab *prefab_find(const structure *structure, const char *name, neap_error *er
     return NULL;
 }
 
+void prefab_bury(structure *structure, prefab *prefab) {
+    map_remove(&structure->prefab_names, prefab->name, strlen(prefab->name));
+    prefab->name = "";
+}
+
 void prefab_free(prefab *prefab) {
     arena_free(&prefab->arena);
     memory_free(prefab->arena.memory, prefab);

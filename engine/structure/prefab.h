@@ -23,4 +23,6 @@ prefab *prefab_find(const structure *structure, const char *name, neap_error *er
 
 /* What a component starts as in a spawn from this prefab, which may be NULL. */
 const uint8_t *prefab_record(const prefab *prefab, const schema *schema);
+/* Takes its name away. Pointers to it stay good. */
+void prefab_bury(structure *structure, prefab *prefab);
 void prefab_free(prefab *prefab);

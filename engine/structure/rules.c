@@ -130,6 +130,23 @@ static bool refuse(store *store, const schema *derive) {
                 derive->name);
 }
 
+void rules_keep_first(structure *structure, size_t count) {
+    rules *rules = &structure->rules;
+    rules->rules.count = count;
+    VECTOR_EACH (item, &rules->governed) {
+        (*item)->level = 0;
+        (*item)->derived = false;
+    }
+    VECTOR_EACH (rule, &rules->rules) rule->derive->derived = true;
+    size_t kept = 0;
+    VECTOR_EACH (item, &rules->governed)
+        if (is_governed(*item)) rules->governed.items[kept++] = *item;
+    rules->governed.count = kept;
+    rules->top_level = 0;
+    structure->store.layout_version++;
+    raise_levels(rules);
+}
+
 bool rules_declare(structure *structure, const neap_rule_def *def) {
     store *store = &structure->store;
     rules *rules = &structure->rules;
@@ -142,20 +159,11 @@ bool rules_declare(structure *structure, const neap_rule_def *def) {
     if (!VECTOR_PUSH(&store->memory, &rules->rules, (rule){condition, derive}))
         return FAIL_MEMORY(&store->error);
 
-    const bool was_derived = derive->derived;
-    const size_t were_governed = rules->governed.count;
     if (!is_governed(derive)) rules->governed.items[rules->governed.count++] = derive;
     derive->derived = true;
     store->layout_version++;
     if ((raise_levels(rules) || refuse(store, derive)) && settle_all(structure)) return true;
-
-    VECTOR_EACH (item, &rules->governed) (*item)->level = 0;
-    derive->derived = was_derived;
-    rules->governed.count = were_governed;
-    rules->rules.count--;
-    rules->top_level = 0;
-    store->layout_version++;
-    raise_levels(rules);
+    rules_keep_first(structure, rules->rules.count - 1);
     return false;
 }
 

@@ -24,6 +24,9 @@ typedef struct rules {
 /* Declares a rule, and settles the entities that there are. */
 bool rules_declare(structure *structure, const neap_rule_def *def);
 
+/* Takes back all but the first rules, and moves no entity. It can't fail. */
+void rules_keep_first(structure *structure, size_t count);
+
 /* Call rules_reserve before declaring a component, and rules_note_within if it is new. */
 bool rules_reserve(structure *structure);
 void rules_note_within(structure *structure, schema *schema);

@@ -1,4 +1,6 @@
 #include "exec/beside/background.h"
+#include "exec/batch.h"
+#include "pack/host.h"
 
 #include "base/platform.h"
 #include "exec/beside/beside.h"
@@ -20,6 +22,21 @@ const uint8_t *background_message(const bytes *messages, size_t *at, size_t *siz
     return message;
 }
 
+/* The system whose step this thread is running. */
+static _Thread_local const background *stepping;
+
+static void deliver_messages(const neap_batch *batch) {
+    context *context = host_context(batch);
+    const background *self = stepping;
+    size_t at = 0;
+    size_t size;
+    for (const uint8_t *message; run_failed_row(context->run) == NO_FAILURE &&
+                                 (message = background_message(&self->sending, &at, &size));) {
+        post_progress(&context->post);
+        self->calls.on_message(batch, self->fields, message, size);
+    }
+}
+
 static void step(context *context, errand *errand) {
     static const neap_entity nobody;
     background *self = (background *)errand;
@@ -27,15 +44,8 @@ static void step(context *context, errand *errand) {
     context->batch.count = 1;
     context->batch.entities = &nobody;
     context->batch.columns = self->columns;
-    size_t at = 0;
-    size_t size;
-    for (const uint8_t *message; self->calls.on_message &&
-                                 run_failed_row(context->run) == NO_FAILURE &&
-                                 (message = background_message(&self->sending, &at, &size));) {
-        post_begin_body(&context->post);
-        self->calls.on_message(&context->batch, self->fields, message, size);
-        post_end_body(&context->post);
-    }
+    stepping = self;
+    if (self->calls.on_message) batch_invoke(context, deliver_messages);
     if (self->charter.code && (!self->charter.kernel || self->sending.count))
         errand_call_script(context, errand);
     if (self->charter.kernel) errand_call_kernel(context, errand);

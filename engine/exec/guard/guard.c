@@ -1,5 +1,6 @@
 #include "exec/guard/guard.h"
 
+#include "base/exceptions.h"
 #include "exec/guard/signals.h"
 #include "exec/world.h"
 
@@ -152,6 +153,19 @@ static const char *crash_cause(const post *post) {
     return is_null ? "a bad pointer (null)" : "a bad pointer";
 }
 
+/* The row is unknown. Taking the slice's last keeps an error that came before the crash. */
+static void break_run(context *context, const struct system *system, failure_kind kind,
+                      const char *message) {
+    const uint32_t row = context->slice.first + context->slice.count - 1;
+    const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
+    run_break(context->run, row, alone ? context->batch.entities[0] : 0, kind, message);
+}
+
+void guard_note_exception(context *context) {
+    break_run(context, atomic_load_explicit(&context->post.system, memory_order_relaxed),
+              FAILURE_CRASH, "it crashed: " THREW);
+}
+
 void guard_recover(neap_world *world, context *context, struct system *system) {
     const bool hung = !context->post.mishap.signal;
     const char *source = system->body.scripted ? system->declaration.source : NULL;
@@ -162,11 +176,7 @@ void guard_recover(neap_world *world, context *context, struct system *system) {
         guard_word_hang(world, system, text);
     else
         error_append(text, "it crashed: %s", crash_cause(&context->post));
-    /* The row is unknown. Taking the slice's last keeps an error that came before the crash. */
-    const uint32_t row = context->slice.first + context->slice.count - 1;
-    const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
-    run_break(context->run, row, alone ? context->batch.entities[0] : 0,
-              hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
+    break_run(context, system, hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
     if (hung) watchdog_doom(world, system);
     if (system->body.abandon) system->body.abandon(context);
 }

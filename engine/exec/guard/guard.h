@@ -49,6 +49,9 @@ void guard_adopt_worker(post *post);
 /* After a jump to the context's landing: fails the run, and lets its driver start afresh. */
 void guard_recover(neap_world *world, context *context, struct system *system);
 
+/* Fails the context's run as by a crash, in any world, armed or not. */
+void guard_note_exception(context *context);
+
 double guard_deadline(const neap_world *world, const struct system *system);
 
 /* Appends what a hang is, in words. */

@@ -1,5 +1,6 @@
 /* A trial's passes. Each runs the kernel over the same rows in another way, and must give what the
  * first gave. */
+#include "base/exceptions.h"
 #include "pack/trial/rig.h"
 
 #include "storage/value.h"
@@ -71,7 +72,7 @@ static void run_batch(trial *trial, const neap_kernel *kernel, uint32_t first, u
     trial->batch.entities = trial_show(&trial->entities, first, count, at_end);
     trial->batch.count = count;
     trial->first = first;
-    kernel->run(&trial->batch);
+    if (!call_catching(kernel->run, &trial->batch)) trial_conclude(trial, false, THREW);
     trial_end_batch(trial);
     for (uint32_t i = 0; i < columns->count; i++)
         trial_take_back(&columns->items[i], first, count, at_end);

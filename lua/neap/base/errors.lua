@@ -5,6 +5,7 @@ local tables = require "neap.base.tables"
 
 local errors = {}
 
+local MOST_CHOICES = 40
 local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)base/errors%.lua$"
 
 ---The name of every chunk that Neap generates.
@@ -55,7 +56,11 @@ end
 ---@return string
 function errors.show(value)
   local kind = type(value)
-  if kind == "string" then return '"' .. (#value > 60 and value:sub(1, 60) .. "..." or value) .. '"' end
+  -- The cut is made between characters.
+  if kind == "string" and #value > 60 then
+    value = value:sub(1, 60) .. value:sub(61, 63):match "^[\128-\191]*" .. "..."
+  end
+  if kind == "string" then return '"' .. value .. '"' end
   if kind == "number" or kind == "boolean" or kind == "nil" then return tostring(value) end
   return "a " .. kind
 end
@@ -74,7 +79,8 @@ function errors.suggest(wanted, known)
   local hint = ffi.string(buffer)
   if hint ~= "" then return hint end
   if #names == 0 then return "; there are none" end
-  return "; the choices are " .. table.concat(names, ", ", 1, math.min(#names, 40))
+  local rest = #names > MOST_CHOICES and (", and %d more"):format(#names - MOST_CHOICES) or ""
+  return "; the choices are " .. table.concat(names, ", ", 1, math.min(#names, MOST_CHOICES)) .. rest
 end
 
 ---@param value any

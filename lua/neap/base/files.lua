@@ -2,6 +2,7 @@
 local ffi = require "ffi"
 local lfs = require "lfs"
 local native = require "neap.base.native"
+local shell = require "neap.base.shell"
 
 local C = native.C
 
@@ -60,9 +61,11 @@ end
 ---@return function? chunk
 ---@return string? problem
 function files.compile(text, path)
-  if text:sub(1, 4):find "%z" or text:find "^\255\254" or text:find "^\254\255" then
-    return nil, path .. ": this is UTF-16, or not text; save it as UTF-8"
+  if text:find "^\255\254" or text:find "^\254\255" or text:find "^%Z%z%Z%z" or text:find "^%z%Z%z%Z" then
+    return nil, path .. ": this is UTF-16; save it as UTF-8"
   end
+  if text:find "^\31\139" then return nil, path .. ": this is compressed with gzip; unpack it first" end
+  if text:sub(1, 4):find "%z" then return nil, path .. ": this is not text; name a Lua file" end
   local chunk, problem = load(text, "@" .. path)
   -- LuaJIT reads one as a letter, and then complains of something else.
   local at = problem and text:find("\194\160", 1, true)
@@ -92,7 +95,7 @@ function files.without_bom(text) return (text:gsub("^\239\187\191", "")) end
 ---@param problem string?
 ---@return any done
 function files.check(path, done, problem)
-  return done or error(("can't write %s: %s"):format(path, tostring(problem):match "[^:]*$":gsub("^ ", "")), 0)
+  return done or error(("can't write %s: %s"):format(path, tostring(problem):match("[^:]*$"):gsub("^ ", "")), 0)
 end
 
 ---@param path string
@@ -121,6 +124,18 @@ function files.make_private(prefix)
   local pattern = ffi.new("char[?]", #prefix + 7, prefix .. "XXXXXX")
   if not C.neap_bridge_private_folder(pattern) then return nil, native.cause() end
   return ffi.string(pattern)
+end
+
+---@return string folder for temporary files, absolute
+function files.temporary_folder() return files.absolute(shell.setting("TMPDIR", "/tmp")) end
+
+---Makes an empty file that no other process has, for the caller to remove.
+---@return string path
+function files.make_temporary()
+  local folder = files.temporary_folder()
+  local pattern = ffi.new("char[?]", #folder + 13, folder .. "/neap.XXXXXX")
+  if C.neap_bridge_private_file(pattern) then return ffi.string(pattern) end
+  error(("can't make a file in %s: %s; set TMPDIR to a folder that can be written"):format(folder, native.cause()), 0)
 end
 
 ---The folder beside the binding that has the standard packs in packs/, and kernel.h in include/.

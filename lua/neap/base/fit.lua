@@ -2,11 +2,11 @@
 local START_OF_2023 = 1672531200
 
 -- A rolling release is versioned by its date, or says ROLLING. Older builds all say 2.1.0-beta3. Of those, as in
--- cmake/lua_host.cmake, only the luajit2 branch is taken, and prngstate is its own.
+-- cmake/lua_host.cmake, only the luajit2 branch is taken: prngstate is its own, and the flag fma came in December 2022.
 local function is_recent()
   local number = jit.version:match "^LuaJIT 2%.1%.(%d+)"
-  if number then return tonumber(number) >= START_OF_2023 or rawget(jit, "prngstate") ~= nil end
-  return jit.version_num >= 20100
+  if not number then return jit.version_num >= 20100 end
+  return tonumber(number) >= START_OF_2023 or rawget(jit, "prngstate") ~= nil and pcall(jit.opt.start, "-fma")
 end
 
 if not (rawget(_G, "jit") and is_recent()) then

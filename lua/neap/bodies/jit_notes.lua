@@ -1,7 +1,6 @@
 -- Under `profile`, tells the core where LuaJIT keeps failing to compile a system's body.
 local errors = require "neap.base.errors"
 local util = require "jit.util"
-local vmdef = require "jit.vmdef"
 local C = require("neap.base.native").C
 
 local jit_notes = {}
@@ -26,7 +25,7 @@ local function place(code, pc)
   return (info.source:match "^@(.*)" or info.loc:match "^(.*):") .. ":" .. info.currentline
 end
 
-local function reason(number, detail)
+local function reason(vmdef, number, detail)
   if type(number) ~= "number" then return tostring(number) end
   local format = vmdef.traceerr[number]
   if type(detail) == "function" then
@@ -40,6 +39,9 @@ end
 
 ---@param state neap.State
 function jit_notes.start(state)
+  -- It has the words for LuaJIT's reasons, and a LuaJIT that is built into a host often comes without it.
+  local found, vmdef = pcall(require, "jit.vmdef")
+  if not found then return end
   local weak = setmetatable({ state }, { __mode = "v" })
   local attempts, start, tries, last_code, last_pc = {}, nil, 0, nil, nil
   local function on_record(_, code, pc)
@@ -55,7 +57,7 @@ function jit_notes.start(state)
       tries, last_code = parent_or_error and SIDE_TRIES or ROOT_TRIES, nil
     elseif event == "abort" and start then
       attempts[start] = (attempts[start] or 0) + 1
-      local why = reason(parent_or_error, exit_or_detail)
+      local why = reason(vmdef, parent_or_error, exit_or_detail)
       local is_normal = why:find "inner loop" or why:find "leaving loop" or why:find "blacklisted"
       if not is_normal and last_code and attempts[start] >= tries then
         C.neap_bridge_note(weak[1].bridge, place(last_code, last_pc) .. ": " .. why)

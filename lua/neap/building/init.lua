@@ -1,4 +1,4 @@
--- Compiling a pack's C files, once for each SIMD level.
+-- Compiling a pack's C and C++ files, once for each SIMD level.
 local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
 local files = require "neap.base.files"
@@ -12,23 +12,35 @@ local quote, setting = shell.quote, shell.setting
 
 local LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
 
-local function command(pack, simd, mark, output)
-  local words = { setting("CC", "cc"), "-O3 -g -Wall", setting("CFLAGS", ""), compiler.ROUNDING, "-shared -fPIC" }
+local C = { name = "C", variable = "CC", default = "cc", flags = "CFLAGS" }
+local CXX = { name = "C++", variable = "CXX", default = "c++", flags = "CXXFLAGS" }
+
+---The C++ compiler links its runtime, and also compiles any C beside it.
+local function driver_of(pack)
+  for _, name in ipairs(libraries.sources(pack)) do
+    if libraries.language(name) == "c++" then return CXX end
+  end
+  return C
+end
+
+local function command(pack, driver, simd, mark, output)
+  local words = { setting(driver.variable, driver.default), "-O3 -g -Wall", setting(driver.flags, "") }
+  words[#words + 1] = compiler.ROUNDING .. " -shared -fPIC"
   words[#words + 1] = simd == "avx2" and "-mavx2 -w" or nil
   words[#words + 1] = "-fvisibility=hidden -I " .. quote(compiler.INCLUDE)
   for _, name in ipairs(libraries.sources(pack)) do
-    words[#words + 1] = quote(pack.folder .. "/" .. name)
+    words[#words + 1] = ("-x %s %s"):format(libraries.language(name), quote(pack.folder .. "/" .. name))
   end
   words[#words + 1] = ("-Wl,-soname,%s -o %s -lm >&2"):format(mark, quote(output))
   return table.concat(words, " ")
 end
 
 local function compile(pack, drafts)
-  local mark = libraries.mark(pack)
+  local mark, driver = libraries.mark(pack), driver_of(pack)
   for _, simd in ipairs(LEVELS) do
-    if not shell.succeeds(command(pack, simd, mark, drafts[simd])) then
-      local message = 'pack "%s": %s could not build it; mend what it reports above, or set CC to a C compiler'
-      error(message:format(pack.name, setting("CC", "cc")), 0)
+    if not shell.succeeds(command(pack, driver, simd, mark, drafts[simd])) then
+      local message = 'pack "%s": %s could not build it; mend what it reports above, or set %s to a %s compiler'
+      error(message:format(pack.name, setting(driver.variable, driver.default), driver.variable, driver.name), 0)
     end
   end
   -- What would be refused on loading must not replace a library that works.

@@ -1,4 +1,6 @@
 -- The `neap` command: reads the command line, and hands it to one of the commands.
+local text = require "neap.cli.text"
+
 local cli = {}
 
 ---@class neap.Command
@@ -14,7 +16,8 @@ local COMMANDS = { "run", "plan", "lua", "pack", "check", "sweep", "inspect", "r
 local function command(name) return (require("neap.cli." .. name)) end
 
 local function refuse(parser, message)
-  io.stderr:write(parser:get_usage(), "\n\nneap: ", message, "\n")
+  io.stderr:write(parser:get_usage(), "\n\n")
+  text.complain(message)
   os.exit(2, true)
 end
 
@@ -71,7 +74,7 @@ function cli.main(arguments)
   local done, result = pcall(command(args.command).run, args)
   local _, problem = io.stdout:flush()
   if done and not problem then return result end
-  io.stderr:write("neap: ", done and "can't write to stdout: " .. problem or tostring(result), "\n")
+  text.complain(done and "can't write to stdout: " .. problem or tostring(result))
   return 1
 end
 

@@ -3,6 +3,7 @@
 local csv = require "neap.cli.csv"
 local metrics = require "neap.access.metrics"
 local states = require "neap.data.state"
+local text = require "neap.cli.text"
 
 ---@class neap.Sampler
 ---@field world neap.World
@@ -62,7 +63,7 @@ function sampler.columns(world)
         if not known[metric.name] then
           local message = ("metric %q came after the CSV's header"):format(metric.name)
           if state == first then error(message .. "; declare it before the first tick", 0) end
-          io.stderr:write("neap: ", message, ", so it is left out\n")
+          text.complain(message .. ", so it is left out")
           known[metric.name] = true
         end
       end

@@ -5,12 +5,53 @@ local text = {}
 
 local ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t" }
 
----A name on one line, with no character that a terminal would obey.
+local CHARACTERS = {
+  "^[\194-\223].",
+  "^\224[\160-\191].",
+  "^[\225-\236\238\239]..",
+  "^\237[\128-\159].",
+  "^\240[\144-\191]..",
+  "^[\241-\243]...",
+  "^\244[\128-\143]..",
+}
+
+---Puts each byte that is not part of well-formed UTF-8 through a format.
+---@param bytes string
+---@param format string
+---@return string
+function text.as_utf8(bytes, format)
+  local function escape(byte) return format:format(byte:byte()) end
+  return (
+    bytes:gsub("[\128-\255][\128-\191]*", function(run)
+      for _, pattern in ipairs(CHARACTERS) do
+        local character = run:match(pattern)
+        if character then return character .. run:sub(#character + 1):gsub(".", escape) end
+      end
+      return (run:gsub(".", escape))
+    end)
+  )
+end
+
+-- The C0 and C1 controls, and the characters that turn the text's direction round.
+local CONTROLS = { "%c", "\194[\128-\159]", "\226\128[\170-\174]", "\226\129[\166-\169]" }
+
+local function escape(control)
+  return ESCAPES[control] or control:gsub(".", function(byte) return ("\\x%02x"):format(byte:byte()) end)
+end
+
+---Any bytes as one line of UTF-8, with no character that a terminal would obey.
 ---@param name string
 ---@return string
 function text.printable(name)
-  return (name:gsub("%c", function(control) return ESCAPES[control] or ("\\x%02x"):format(control:byte()) end))
+  for _, pattern in ipairs(CONTROLS) do
+    name = name:gsub(pattern, escape)
+  end
+  return text.as_utf8(name, "\\x%02x")
 end
+
+---Writes a message to stderr, printable but for its line breaks and tabs.
+---@param message string
+function text.complain(message) io.stderr:write("neap: " .. message:gsub("[^\n\t]+", text.printable) .. "\n") end
 
 ---A whole number with its thousands marked.
 ---@param number number

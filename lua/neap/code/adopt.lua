@@ -35,7 +35,10 @@ adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { 
 ---The first hidden upvalue of all world code, in the order of rewrite.lua's places. The core sets its flag when a
 ---deadline has passed. The flag and the sink must be in array parts, or a trace would know that they are not one.
 ---@type any[]
-adopt.helpers = { arithmetic.power, arithmetic.step, adopt.tested }
+adopt.helpers = { arithmetic.step, adopt.tested }
+for op, stand_in in pairs(arithmetic.operators) do
+  adopt.helpers[rewrite.OPERATORS[op]] = stand_in
+end
 local sink = { false }
 adopt.helpers[rewrite.FLAG], sink[rewrite.FLAG] = false, false
 

@@ -104,4 +104,21 @@ for names, source in pairs(BITWISE) do
   end
 end
 
+---The function of `bit` that each bit operator of a later LuaJIT stands for.
+arithmetic.BIT_OPERATORS =
+  { BNOT = "bnot", BAND = "band", BOR = "bor", BXOR = "bxor", BSHL = "lshift", BSHR = "rshift", BSAR = "arshift" }
+
+local BIT_OPERATOR = [[
+local stock, rounded, type = ...
+return function(a, b)
+  if type(a) == "number" and type(b) == "number" then return (stock(rounded(a), rounded(b))) end
+end]]
+
+---What each operator is rewritten to call, by its instruction. Each gives nil unless it has two numbers.
+---@type table<string, fun(a: any, b: any): number?>
+arithmetic.operators = { POW = arithmetic.power }
+for op, name in pairs(arithmetic.BIT_OPERATORS) do
+  arithmetic.operators[op] = generate(BIT_OPERATOR, bit[name], rounded, type)
+end
+
 return arithmetic

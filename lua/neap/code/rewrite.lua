@@ -1,6 +1,6 @@
 -- Rewrites a function's bytecode as world code. The result computes what the original does, but that:
 --
--- * `^` calls Neap's own pow, and the step of a numeric `for` is never -0 or a negative NaN;
+-- * `^` and the bit operators call Neap's own functions, and the step of a numeric `for` is never -0 or a negative NaN;
 -- * a numeric `for` ends at a NaN, also in a trace;
 -- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
 -- * each callee is first looked up in a table, which gives the world's form of a host's function.
@@ -19,7 +19,10 @@ rewrite.HIDDEN = { "(helpers)", "(sink)", "(callees)", "(upvalue callees)" }
 local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
 
 ---The places in the table of helpers. `TESTED` maps callees whose result is only tested.
-rewrite.FLAG, rewrite.POWER, rewrite.STEP, rewrite.TESTED = 0, 1, 2, 3
+rewrite.FLAG, rewrite.STEP, rewrite.TESTED = 0, 1, 2
+
+---The places of the helpers that stand in for operators.
+rewrite.OPERATORS = { POW = 3, BNOT = 4, BAND = 5, BOR = 6, BXOR = 7, BSHL = 8, BSHR = 9, BSAR = 10 }
 
 local HAS_CHILD, CHILD_CONSTANT, MOST_SLOTS = 1, "\0", 250
 local TESTS = dump.set_of(dump.NAMES:match "ISLT.*ISF ")
@@ -100,15 +103,15 @@ local function poll(top)
 end
 
 -- The helper returns nil for what is not two numbers. The original then runs, with its metamethods and its errors.
-local function power(top, ins)
-  local stub = { helper(top, rewrite.POWER) }
+local function operator(top, ins)
+  local stub = { helper(top, rewrite.OPERATORS[ins.op]) }
   for _, added in ipairs {
-    op2("MOV", top + 2, b_of(ins)),
+    op2("MOV", top + 2, ins.op == "BNOT" and ins.d or b_of(ins)),
     op2("MOV", top + 3, c_of(ins)),
     op3("CALL", top, 2, 3),
     op2("IST", 0, top),
     skip(top + 1, 2),
-    op2("POW", ins.a, ins.d),
+    op2(ins.op, ins.a, ins.d),
     skip(max(top, ins.a + 1), 1),
   } do
     stub[#stub + 1] = added
@@ -255,8 +258,8 @@ end
 
 local function plan_instruction(plan, pc, ins)
   local code, top, op = plan.code, plan.tops[pc], ins.op
-  if op == "POW" then
-    local stub, last = power(top, ins)
+  if rewrite.OPERATORS[op] then
+    local stub, last = operator(top, ins)
     plan.add(pc, stub)
     last.line, code[pc] = ins.line, last
   elseif op == "FORI" then

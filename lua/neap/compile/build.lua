@@ -56,6 +56,20 @@ local function identify()
   return table.concat(parts, " ")
 end
 
+---The processor's instruction sets. $CC may build for all of them, as with -march=native, even from within a wrapper.
+local function read_processor()
+  local file, found = io.open "/proc/cpuinfo", nil
+  if not file then return "" end
+  for line in file:lines() do
+    found = line:match "^flags%s*:.*" or line:match "^Features%s*:.*"
+    if found then break end
+  end
+  file:close()
+  return found or ""
+end
+
+local processor
+
 ---@param simd string
 ---@return neap.Tools? tools
 ---@return string? problem
@@ -64,9 +78,10 @@ function build.tools(simd)
   if not identity then return nil, problem end
   local header = files.read(compiler.INCLUDE .. "/neap/kernel.h")
   if not header then return nil, ("neap/kernel.h is not in %s; install Neap again"):format(compiler.INCLUDE) end
+  processor = processor or read_processor()
   local flags = FLAGS .. (simd == "avx2" and " -mavx2" or "")
   return {
-    identity = table.concat({ native.digest(header), identity, flags, ffi.arch }, "\0"),
+    identity = table.concat({ native.digest(header), identity, flags, ffi.arch, processor }, "\0"),
     command = ("%s %s -I %s"):format(shell.setting("CC", "cc"), flags, quote(compiler.INCLUDE)),
     folder = cache_folder(),
   }

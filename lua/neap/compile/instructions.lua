@@ -89,6 +89,16 @@ function instructions.POW(checker, ins, frame)
   frame.slots[ins.a] = types.number(library.power(checker, term(checker, ins.b), term(checker, ins.c)))
 end
 
+for op, name in pairs(require("neap.code.arithmetic").BIT_OPERATORS) do
+  instructions[op] = function(checker, ins, frame)
+    local operands = op == "BNOT" and { ins.d } or { ins.b, ins.c }
+    for i, index in ipairs(operands) do
+      operands[i] = checker:op("tobit", checker:operand(index, NUMBER, "perform arithmetic on").data)
+    end
+    frame.slots[ins.a] = types.number(checker:add { op = "frombit", checker:op(name, unpack(operands)) })
+  end
+end
+
 function instructions.UNM(checker, ins, frame)
   frame.slots[ins.a] = types.number(checker:op("neg", term(checker, ins.d)))
 end

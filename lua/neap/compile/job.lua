@@ -3,6 +3,7 @@
 -- The compiler runs in a process that is nobody's child and cleans up after itself, so a world can
 -- be closed at any time, and a run too short to use the library still leaves it for the next.
 local C = require("neap.base.native").C
+local files = require "neap.base.files"
 local shell = require "neap.base.shell"
 
 ---@class neap.Job
@@ -31,7 +32,7 @@ printf '\nstatus %%s\n' $status >&2
 ---@param bytes string
 ---@return string path
 function job.spill(bytes)
-  local path = os.tmpname()
+  local path = files.make_temporary()
   local file = assert(io.open(path, "wb"))
   local written, problem = file:write(bytes)
   if file:close() and written then return path end
@@ -46,12 +47,12 @@ end
 ---@param wait boolean return only when it has finished
 ---@return neap.Job
 function job.start(tools, name, text, wait)
-  local source, log, output = job.spill(text), os.tmpname(), os.tmpname()
+  local source, log, output = job.spill(text), files.make_temporary(), files.make_temporary()
   local self = { log = assert(io.open(log, "rb")), output = assert(io.open(output, "rb")), began = C.neap_bridge_now() }
   local script = BUILD:format(("%s -DNAME='\"%s\"'"):format(tools.command, name), quote(tools.folder or ""), name, name)
-  local command = "exec </dev/null 3<%s >%s 2>%s; rm -f %s %s %s; sh -c %s" .. (wait and "" or " &")
+  local command = "export TMPDIR=%s; exec </dev/null 3<%s >%s 2>%s; rm -f %s %s %s; sh -c %s" .. (wait and "" or " &")
   source, log, output = quote(source), quote(log), quote(output)
-  os.execute(command:format(source, output, log, source, output, log, quote(script)))
+  os.execute(command:format(quote(files.temporary_folder()), source, output, log, source, output, log, quote(script)))
   if wait then self.began = -math.huge end
   return self
 end

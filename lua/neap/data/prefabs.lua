@@ -79,4 +79,18 @@ function prefabs.patch(state, name, edit, check)
   replace(state, name, spec)
 end
 
+---Declares again those of the prefabs that have been patched.
+---@param state neap.State
+---@param templates table<string, table> as they were
+function prefabs.restore(state, templates)
+  local patched = {}
+  for name, spec in pairs(templates) do
+    patched[name], state.templates[name] = state.templates[name] ~= spec or nil, spec
+  end
+  for _, name in ipairs(tables.sorted_keys(patched)) do
+    send(state, name, templates[name], true)
+    refresh_heirs(state, name)
+  end
+end
+
 return prefabs

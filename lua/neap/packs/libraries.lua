@@ -15,13 +15,22 @@ function libraries.path(pack, simd)
   return ("%s/%s%s.so"):format(pack.folder, pack.name, simd == "avx2" and ".avx2" or "")
 end
 
+local LANGUAGES = { c = "c", cc = "c++", cpp = "c++", cxx = "c++" }
+local HEADERS = { h = true, hh = true, hpp = true, hxx = true }
+
+local function ending(name) return name:match "%.(%w+)$" end
+
+---@param name string a file's
+---@return "c"|"c++"|nil
+function libraries.language(name) return LANGUAGES[ending(name)] end
+
 ---The names of the files that are compiled.
 ---@param pack neap.Pack
 ---@return string[]
 function libraries.sources(pack)
   local sources = {}
   for _, name in ipairs(files.list(pack.folder)) do
-    if name:find "%.c$" then sources[#sources + 1] = name end
+    if libraries.language(name) then sources[#sources + 1] = name end
   end
   return sources
 end
@@ -31,7 +40,7 @@ local function gather(folder, prefix, parts)
     local path = folder .. "/" .. name
     if lfs.symlinkattributes(path, "mode") == "directory" then
       gather(path, prefix .. name .. "/", parts)
-    elseif name:find "%.[ch]$" and files.is_file(path) then
+    elseif (libraries.language(name) or HEADERS[ending(name)]) and files.is_file(path) then
       local text = files.without_bom(files.read(path) or ""):gsub("\r\n", "\n")
       parts[#parts + 1] = prefix .. name .. "\0" .. text
     end
@@ -39,10 +48,19 @@ local function gather(folder, prefix, parts)
   return parts
 end
 
----The text that marks a library as built from the pack's present C files and headers.
+---The text that marks a library as built from the pack's present sources and headers.
 ---@param pack neap.Pack
 ---@return string
 function libraries.mark(pack) return MARK .. native.digest(table.concat(gather(pack.folder, "", {}), "\0")) end
+
+---The path within the pack of a source at any depth, if it has one.
+---@param pack neap.Pack
+---@return string?
+function libraries.any_source(pack)
+  for _, part in ipairs(gather(pack.folder, "", {})) do
+    if libraries.language(part:match "%Z*") then return part:match "%Z*" end
+  end
+end
 
 ---A library with no mark was built some other way, and is taken as it is.
 local function is_stale(pack, path)

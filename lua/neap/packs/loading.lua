@@ -112,18 +112,35 @@ local function declare(state, pack)
   return "its declare failed: " .. credit(state, pack, problem)
 end
 
----Loads the packs and what they depend on, or none of them.
+---Gives the core the kernels of those of the packs that have been unloaded.
+---@param state neap.State
+---@param packs table<string, neap.Pack>
+function loading.bring_back(state, packs)
+  for name, pack in pairs(packs) do
+    if pack.registered and not state.packs.loaded[name] then
+      errors.check(state, C.neap_world_load_pack(state.handle, pack.library))
+    end
+  end
+end
+
+---Takes from the core the kernels of every other pack, which no system may be running.
+---@param state neap.State
+---@param packs table<string, neap.Pack>
+function loading.keep_only(state, packs)
+  for name, pack in pairs(state.packs.loaded) do
+    if pack.registered and not packs[name] then errors.check(state, C.neap_world_unload_pack(state.handle, name)) end
+  end
+end
+
+---Loads the packs and what they depend on. If it raises, what they have done is left for the caller to undo.
 ---@param state neap.State
 ---@param requests string[]
 function loading.load(state, requests)
   local packs = resolve.packs(state, loading.packs(state).loaded, requests)
   local function check(pack, problem)
     if not problem then return end
-    for i = #packs, 1, -1 do
-      resolve.close(packs[i])
-      -- A standard pack's kernels were there before, and the script may be running them.
-      if packs[i].standard then state.packs.loaded[packs[i].name] = nil end
-      if state.packs.loaded[packs[i].name] then loading.remove(state, packs[i].name) end
+    for _, each in ipairs(packs) do
+      resolve.close(each)
     end
     errors.fail('can\'t load the pack "%s": %s', pack.name, problem)
   end

@@ -6,16 +6,19 @@ local manifest = require "neap.packs.manifest"
 
 local search = {}
 
----The folder of the script that is calling.
----@return string
-local function script_folder() return files.parent(errors.where() or "") end
+---The folder of the script that is calling, unless the call comes from no file, as `--pack` does.
+---@return string?
+local function script_folder()
+  local file = (errors.where() or ""):match "^(.*):%d+$"
+  return file and files.is_file(file) and files.parent(file) or nil
+end
 
 ---The folders to look in, in order, but for the installed packs.
 ---@param given string[]? the world's pack_path
 ---@return string[]
 function search.folders(given)
-  local folders = { unpack(given or {}) }
-  folders[#folders + 1] = script_folder() .. "/packs"
+  local folders, beside = { unpack(given or {}) }, script_folder()
+  folders[#folders + 1] = beside and beside .. "/packs"
   for folder in (os.getenv "NEAP_PATH" or ""):gmatch "[^:]+" do
     folders[#folders + 1] = folder
   end
@@ -47,7 +50,8 @@ end
 ---@param path string
 ---@return string? path absolute
 function search.by_path(path)
-  local beside = path:sub(1, 1) ~= "/" and script_folder() .. "/" .. path
+  local folder = script_folder()
+  local beside = folder and path:sub(1, 1) ~= "/" and folder .. "/" .. path
   local found = files.real(beside and lfs.attributes(beside) and beside or path)
   return found and (found:gsub("/pack%.lua$", ""))
 end

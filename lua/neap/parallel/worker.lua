@@ -1,6 +1,7 @@
 -- The entry point of each thread's own Lua state: it runs parallel systems on the slices that the
 -- core hands it. It has a state like the main one's, filled in from the notices.
 local buffer = require "string.buffer"
+local bundles = require "neap.data.bundles"
 local errands = require "neap.parallel.errands"
 local ffi = require "ffi"
 local jit_notes = require "neap.bodies.jit_notes"
@@ -23,6 +24,10 @@ local function version(state, notice) return (C.neap_bridge_notice_version(state
 
 local function read_catalogue(state)
   for name, schema in pairs(read(state, C.NEAP_NOTICE_CATALOGUE)) do
+    -- A name can pass to another schema, if the script that declared the first one failed.
+    if state.schemas[name] and state.schemas[name].id ~= schema.id then
+      state.schemas[name], state.bundles, state.prefabs = nil, bundles.root(), {}
+    end
     state.schemas[name] = state.schemas[name] or restore.schema(state, schema)
   end
   for number in pairs(state.systems) do

@@ -171,6 +171,24 @@ local function busily(self, call, ...)
   return finish(self, pcall(call, ...))
 end
 
+---For a call that leaves the world as it was if it raises.
+local function all_or_nothing(self, call, ...)
+  local script, begun, switches = self.script, self.begun, tables.shallow(self.switches)
+  local entries = script and tables.shallow(script.entries)
+  local ok, problem = pcall(call, ...)
+  if ok then return end
+  self.begun, self.switches = begun, switches
+  if script then script.entries = entries end
+  error(problem, 0)
+end
+
+for _, method in ipairs { "use", "pack" } do
+  wrap(method, function(self, call, world, ...)
+    all_or_nothing(self, call, world, ...)
+    return method == "use" and world or nil
+  end)
+end
+
 for method, note in pairs(METHODS) do
   wrap(method, function(self, call, world, ...)
     if self.inside then return call(world, ...) end
@@ -197,8 +215,8 @@ wrap("use", function(self, call, world, body)
   self.script = script
   local ok, problem = pcall(busily, self, call, world, body)
   self.script, script.setup = nil, setups[first]
-  if ok or script.entries[1] then table.insert(self.entries, script) end
   if not ok then error(problem, 0) end
+  table.insert(self.entries, script)
   return world
 end)
 

@@ -91,7 +91,7 @@ local function send(state, spec, source, pack, patch)
   end
   systems.send(state, declared, patch)
   declared.spec = specs.copy(spec)
-  function declared.resend(edited) send(state, edited, source, pack, true) end
+  function declared.resend(edited, is_patch) send(state, edited, source, pack, is_patch) end
   schemas.locate_fields(state, schema)
   code.schema = parallel.describe(schema)
   view = views.record(state, schema, state.named[spec.name], C.neap_bridge_resource(bridge, schema.id))

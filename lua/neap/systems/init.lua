@@ -87,7 +87,7 @@ end
 ---@field source string?
 ---@field pack string?
 ---@field enlist? fun(def: any, number: integer): boolean declares it, if it is a background system
----@field resend? fun(spec: table) and patches it
+---@field resend? fun(spec: table, is_patch: boolean) and declares it again
 
 ---@param state neap.State
 ---@param name string
@@ -152,7 +152,7 @@ function systems.patch(state, name, edit, check)
   edit(spec)
   check()
   if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
-  if declared.resend then return declared.resend(spec) end
+  if declared.resend then return declared.resend(spec, true) end
   specs.check(spec, declared.observes)
   declared.spec = specs.copy(spec)
   send(state, declared, true)

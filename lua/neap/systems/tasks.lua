@@ -5,11 +5,17 @@ local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local schemas = require "neap.data.schemas"
 local specs = require "neap.bodies.specs"
+local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 local C = native.C
 
 ---@class neap.State
----@field task_packs table<string, string>? the pack that declared each task, if one did
+---@field tasks table<string, neap.DeclaredTask>?
+
+---@class neap.DeclaredTask
+---@field spec table
+---@field source string?
+---@field pack string? that declared it, if one did
 
 local tasks = {}
 
@@ -40,9 +46,9 @@ end
 
 ---@param state neap.State
 ---@param name string
----@param spec any
-function tasks.declare(state, name, spec)
-  local who, source = ('task "%s"'):format(errors.name(name, "a task's name")), errors.where()
+---@param declared neap.DeclaredTask
+function tasks.send(state, name, declared)
+  local who, spec, source = ('task "%s"'):format(errors.name(name, "a task's name")), declared.spec, declared.source
   check(spec, who)
   local packed = spec.run and briefs.capture(variables.adopt(state, who, spec.run), who)
   local code, input = { form = "task", name = name, who = who, source = source }, nil
@@ -62,8 +68,8 @@ function tasks.declare(state, name, spec)
   local number = packed and state.system_count + 1 or 0
   briefs.start(state)
   if not C.neap_bridge_task(state.bridge, def, number, input and input.fields) then errors.native(state) end
-  state.task_packs = state.task_packs or {}
-  state.task_packs[name] = state.pack
+  state.tasks = state.tasks or {}
+  state.tasks[name] = declared
   if not packed then return end
   code.schema, state.system_count = parallel.describe(state.schemas[spec.result]), number
   ---@type any
@@ -71,8 +77,15 @@ function tasks.declare(state, name, spec)
   state.systems[-number] = stand_in
 end
 
+---@param state neap.State
+---@param name string
+---@param spec any
+function tasks.declare(state, name, spec)
+  tasks.send(state, name, { spec = tables.shallow(spec), source = errors.where(), pack = state.pack })
+end
+
 local function forget(state, name)
-  state.task_packs[name] = nil
+  state.tasks[name] = nil
   for number, system in pairs(state.systems) do
     if rawget(system, "task") == name then state.systems[number] = nil end
   end
@@ -89,8 +102,8 @@ end
 ---@param state neap.State
 ---@param pack string
 function tasks.remove_of(state, pack)
-  for name, owner in pairs(state.task_packs or {}) do
-    if owner == pack then
+  for name, declared in pairs(state.tasks or {}) do
+    if declared.pack == pack then
       C.neap_world_remove_task(state.handle, name)
       forget(state, name)
     end

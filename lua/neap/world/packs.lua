@@ -1,4 +1,6 @@
 -- A world's methods for packs.
+local checkpoint = require "neap.world.checkpoint"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local libraries = require "neap.packs.libraries"
 local loading = require "neap.packs.loading"
@@ -6,7 +8,6 @@ local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
-local variables = require "neap.variables"
 local C = require("neap.base.native").C
 
 ---@class neap.World
@@ -21,7 +22,7 @@ function World:pack(...)
   for i = 1, math.max(1, select("#", ...)) do
     if errors.name(requests[i], "a pack's name or path") == "" then errors.fail "a pack's name can't be empty" end
   end
-  variables.declare(state, { deadlines = math.huge }, loading.load, state, requests)
+  checkpoint.declare(state, function() current.excused(state, loading.load, state, requests) end)
 end
 
 ---@return neap.Pack

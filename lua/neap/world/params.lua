@@ -14,7 +14,7 @@ local function convert(name, given, default)
   if type(given) == kind or default == nil then return given end
   local value
   if type(given) == "string" and kind == "number" then value = tonumber(given) end
-  if kind == "boolean" then value = BOOLEANS[given] end
+  if type(given) == "string" and kind == "boolean" then value = BOOLEANS[given:lower()] end
   if value == nil or value ~= value then
     local wanted = kind == "boolean" and "true or false" or "a " .. kind
     errors.fail('the param "%s" must be %s, not %s', name, wanted, errors.show(given))

@@ -1,5 +1,6 @@
 -- A world's methods for running scripts, ticks and manual systems, and for closing.
 local adopt = require "neap.code.adopt"
+local checkpoint = require "neap.world.checkpoint"
 local compile = require "neap.compile"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
@@ -21,7 +22,7 @@ local function raise(message)
   errors.fail("%s", message)
 end
 
----Lets a script or a mod declare its things.
+---Lets a script or a mod declare its things. If it raises, the world is as it was.
 ---@param script fun(world: neap.World)
 ---@return neap.World
 function World:use(script)
@@ -30,9 +31,12 @@ function World:use(script)
     local advice = type(script) == "string" and "; world:reload takes the path of one" or ""
     errors.fail("a script must return a function(world), not %s%s", errors.show(script), advice)
   end
-  local how = { stream = variables.numbered(state, "script"), declares = true }
-  how.deadlines = state.deadlines or current.PATIENCE
-  variables.declare(state, how, adopt.given(state, script), self)
+  local body = adopt.given(state, script)
+  checkpoint.declare(state, function()
+    local how = { stream = variables.numbered(state, "script"), declares = true }
+    how.deadlines = state.deadlines or current.PATIENCE
+    current.call(state, how, body, self)
+  end)
   return self
 end
 

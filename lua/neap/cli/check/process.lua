@@ -4,7 +4,6 @@ local children = require "neap.cli.sweep.children"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local native = require "neap.base.native"
-local shell = require "neap.base.shell"
 
 local C = native.C
 
@@ -22,7 +21,7 @@ local function stop(signal) error({ signal = signal }, 0) end
 ---@return integer code
 function process.supervise(body)
   C.neap_bridge_supervise()
-  local parent = files.absolute(shell.setting("TMPDIR", "/tmp"))
+  local parent = files.temporary_folder()
   local folder, problem = files.make_private(parent .. "/neap-check.")
   if not folder then error(("can't make a folder in %s: %s"):format(parent, problem), 0) end
   local done, result = pcall(body, folder)

@@ -13,6 +13,10 @@ function build.run(args)
   if pack.standard then
     io.stderr:write(('"%s" is a standard pack, which is built with Neap itself\n'):format(pack.name))
   elseif not libraries.sources(pack)[1] then
+    local buried = libraries.any_source(pack)
+    if buried then
+      error(('pack "%s": only sources beside pack.lua are built; move %s there'):format(pack.name, buried), 0)
+    end
     io.stderr:write(('"%s" has no C files, so there is nothing to build\n'):format(pack.name))
   else
     building.libraries(pack)

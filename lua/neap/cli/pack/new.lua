@@ -52,7 +52,6 @@ NEAP_PACK("@NAME@", kernels)
 TEMPLATES["spec/@NAME@_spec.lua"] = [[
 ---@diagnostic disable: undefined-global, undefined-field
 local neap = require "neap"
-local shell = require "neap.base.shell"
 
 describe("@NAME@", function()
   it("slows a moving entity", function()

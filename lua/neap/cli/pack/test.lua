@@ -22,6 +22,10 @@ local function run_specs(pack, program, seconds)
     print "no specs"
     return true
   end
+  if not package.searchpath("busted.runner", package.path) then
+    text.complain "the pack's specs need busted; install lua-busted, or `luarocks --lua-version 5.1 install busted`"
+    return false
+  end
   io.stdout:flush()
   local words =
     { shell.quote(pack.folder), shell.quote(program), shell.quote(RUNNER), seconds, table.concat(roots, " ") }

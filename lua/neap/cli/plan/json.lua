@@ -2,6 +2,7 @@
 -- differently in each process, and writes an empty list as an object.
 local cjson = require "cjson"
 local tables = require "neap.base.tables"
+local text = require "neap.cli.text"
 
 local json = {}
 
@@ -27,7 +28,7 @@ function json.render(entries)
     end
     lines[i] = "\n  " .. encode(entry)
   end
-  return '{"systems": [' .. table.concat(lines, ",") .. "\n]}\n"
+  return '{"systems": [' .. text.as_utf8(table.concat(lines, ","), "\\u%04x") .. "\n]}\n"
 end
 
 return json

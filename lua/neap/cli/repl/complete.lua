@@ -4,7 +4,6 @@ local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local commands = require "neap.cli.repl.commands"
 local files = require "neap.base.files"
-local format = require "neap.cli.repl.format"
 local handles = require "neap.data.handles"
 local text = require "neap.cli.text"
 local C = require("neap.base.native").C
@@ -103,7 +102,7 @@ end
 local function listing(names)
   local cells, widest = {}, 0
   for i = 1, math.min(#names, MOST_SHOWN) do
-    cells[i] = format.safe(names[i])
+    cells[i] = text.printable(names[i])
     widest = math.max(widest, #cells[i])
   end
   local across, rows = math.max(1, math.floor(C.neap_bridge_terminal_width() / (widest + 2))), {}

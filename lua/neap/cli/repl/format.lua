@@ -20,53 +20,22 @@ format.FULL = { bytes = 2000, items = 100, depth = 4 }
 local MOST_VALUES = 2000
 local LINE_WIDTH = 100
 
-local function escape(bytes)
-  return (bytes:gsub(".", function(byte) return ("\\x%02x"):format(byte:byte()) end))
-end
-
--- Well-formed UTF-8, less the C1 controls.
-local CHARACTERS = {
-  "^\194[\160-\191]",
-  "^[\195-\223].",
-  "^\224[\160-\191].",
-  "^[\225-\236\238\239]..",
-  "^\237[\128-\159].",
-  "^\240[\144-\191]..",
-  "^[\241-\243]...",
-  "^\244[\128-\143]..",
-}
-
-local function escape_wide(bytes)
-  -- These turn the text's direction round.
-  if bytes:find "^\226\128[\170-\174]" or bytes:find "^\226\129[\166-\169]" then return escape(bytes) end
-  for _, pattern in ipairs(CHARACTERS) do
-    local character = bytes:match(pattern)
-    if character then return character .. escape(bytes:sub(#character + 1)) end
-  end
-  return escape(bytes)
-end
-
----Any bytes as one line of UTF-8.
----@param bytes string
----@return string
-function format.safe(bytes) return (text.printable(bytes):gsub("[\128-\255][\128-\191]*", escape_wide)) end
-
 ---Writes a line of results.
 ---@param pattern string
 ---@param ... any
-function format.say(pattern, ...) io.stdout:write(format.safe(pattern:format(...)), "\n") end
+function format.say(pattern, ...) io.stdout:write(text.printable(pattern:format(...)), "\n") end
 
 ---Writes a message to stderr, after all the results so far.
 ---@param message string
 function format.warn(message)
   io.stdout:flush()
   local cut = #message > format.FULL.bytes and message:sub(1, format.FULL.bytes) .. "…" or message
-  io.stderr:write(cut:gsub("[^\n]+", format.safe), "\n")
+  io.stderr:write(cut:gsub("[^\n]+", text.printable), "\n")
 end
 
 local function quoted(bytes, room)
   local kept = #bytes > room.bytes and bytes:sub(1, room.bytes):gsub("[\192-\255][\128-\191]*$", "") or bytes
-  local literal = '"' .. format.safe((kept:gsub('[\\"]', "\\%0"))) .. '"'
+  local literal = '"' .. text.printable((kept:gsub('[\\"]', "\\%0"))) .. '"'
   return #kept < #bytes and ("%s… (%s)"):format(literal, text.counted(#bytes, "byte")) or literal
 end
 
@@ -126,7 +95,7 @@ function show(value, walk, depth)
   if kind == "number" then return text.number(value) end
   local meta = debug.getmetatable(value)
   if kind == "table" and not (meta and rawget(meta, "__tostring")) then return table_text(value, walk, depth) end
-  local ok, shown = pcall(function() return view_text(value, walk.room) or format.safe(tostring(value)) end)
+  local ok, shown = pcall(function() return view_text(value, walk.room) or text.printable(tostring(value)) end)
   return ok and shown or "a " .. kind .. " that can't be read now"
 end
 
@@ -175,7 +144,7 @@ end
 function format.rows(rows, left)
   for _, row in ipairs(rows) do
     for i, cell in ipairs(row) do
-      row[i] = format.safe(cell)
+      row[i] = text.printable(cell)
     end
   end
   io.stdout:write(text.columns(rows, left or math.huge))

@@ -43,7 +43,7 @@ repl.conflict = saves.conflict
 
 local function prompt_of(session)
   if not session.place then return ("tick %.0f> "):format(session.world.tick) end
-  return ("tick %.0f, after %s> "):format(session.world.tick + 1, format.safe(session.place))
+  return ("tick %.0f, after %s> "):format(session.world.tick + 1, text.printable(session.place))
 end
 
 local function explain(problem)

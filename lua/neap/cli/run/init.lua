@@ -70,7 +70,7 @@ local function show_failures(world, outcome)
   for i = (outcome.shown[state] or 0) + 1, #failures do
     status.clear()
     io.stdout:flush()
-    io.stderr:write(("neap: %s (switched off)\n"):format(script.explain(failures[i].message)))
+    text.complain(script.explain(failures[i].message) .. " (switched off)")
     outcome.failures = outcome.failures + 1
   end
   outcome.shown[state] = #failures

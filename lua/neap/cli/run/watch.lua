@@ -32,7 +32,7 @@ local TRIAL_TICKS = 300
 local function say(format, ...)
   status.clear()
   io.stdout:flush()
-  io.stderr:write("neap: " .. format:format(...) .. "\n")
+  text.complain(format:format(...))
 end
 
 ---Lets the new code stay, if it is on trial.

@@ -126,7 +126,7 @@ end
 ---@param description string[][] a label and a text for each thing that the results depend on
 ---@return neap.SweepFolder
 function folder.open(args, description)
-  local path = args.csv and args.csv .. ".sweep" or make_private((os.getenv "TMPDIR" or "/tmp") .. "/neap-sweep-")
+  local path = args.csv and args.csv .. ".sweep" or make_private(files.temporary_folder() .. "/neap-sweep-")
   local may_clear = args.fresh or not args.shard and is_spent(path, args.csv, description)
   if may_clear and files.is_file(path .. "/sweep.json") then
     -- The description goes last, so that a kill leaves a folder that is still known as a sweep's.

@@ -158,7 +158,7 @@ function command.run(args)
   local plan, problem = grid.make(args.set, args["repeat"], args.seed)
   problem = problem or conflict(args)
   if problem then
-    io.stderr:write("neap: ", problem, "\n")
+    text.complain(problem)
     return WRONG_CALL
   end
   modules.compile(modules.new_scope(), args.script)

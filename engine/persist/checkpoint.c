@@ -1,0 +1,150 @@
+#include "persist/checkpoint.h"
+
+#include "persist/capture.h"
+#include "persist/load.h"
+
+#include <string.h>
+
+typedef struct noted_system {
+    const char *name;
+    sightings sightings; /* an observer's: only `log`, `kept` and `entered` */
+} noted_system;
+
+struct checkpoint {
+    memory memory; /* its own, as a snapshot has */
+    arena arena;
+    bytes body;
+    VECTOR(noted_system) systems; /* in the order declared */
+    schema_list carried;
+    size_t schemas, prefabs, rules;
+    VECTOR(phase) phases;
+    bool holds_strings; /* which only the values kept for an observer's exits refer to by handle */
+    size_t collection_cost;
+};
+
+#define COPY(memory, to, from)                                                                     \
+    ((to)->count = 0,                                                                              \
+     !(from)->count || (VECTOR_RESERVE(memory, to, (from)->count) &&                               \
+                        (memcpy((to)->items, (from)->items, sizeof *(to)->items * (from)->count),  \
+                         (to)->count = (from)->count)))
+
+static bool copy_sightings(memory *memory, sightings *to, const sightings *from) {
+    return COPY(memory, &to->log, &from->log) && COPY(memory, &to->kept, &from->kept) &&
+           COPY(memory, &to->entered, &from->entered);
+}
+
+static bool note_declarations(checkpoint *self, neap_world *world) {
+    memory *memory = &self->memory;
+    self->schemas = world_store(world)->schemas.count;
+    self->prefabs = world->structure.prefabs.count;
+    self->rules = world->structure.rules.rules.count;
+    VECTOR_EACH (schema, &world_store(world)->schemas)
+        if ((*schema)->carried && !VECTOR_PUSH(memory, &self->carried, *schema)) return false;
+    VECTOR_EACH (system, &world->systems) {
+        if (!VECTOR_PUSH(memory, &self->systems, (noted_system){0})) return false;
+        noted_system *noted = &self->systems.items[self->systems.count - 1];
+        if (!arena_text(&self->arena, (*system)->def.name, &noted->name) ||
+            !copy_sightings(memory, &noted->sightings, &(*system)->sightings))
+            return false;
+        self->holds_strings |= noted->sightings.kept.count > 0;
+    }
+    return COPY(memory, &self->phases, &world->phases.list);
+}
+
+checkpoint *checkpoint_take(neap_world *world) {
+    store *store = world_store(world);
+    memory outer;
+    memory_init(&outer, store->memory.allocator, SIZE_MAX);
+    checkpoint *self = memory_alloc(&outer, sizeof *self);
+    if (!self) {
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    memory_init(&self->memory, store->memory.allocator, SIZE_MAX);
+    self->arena.memory = &self->memory;
+    /* As in a handover, the observers' part is kept out of the body. */
+    const size_t observers = world->observers.count;
+    world->observers.count = 0;
+    writer writer = {.world = world, .memory = &self->memory, .body = &self->body, .whole = true};
+    const bool captured = capture_world(&writer);
+    world->observers.count = observers;
+    if (!captured || !(note_declarations(self, world) || FAIL_MEMORY(&store->error))) {
+        checkpoint_free(self, NULL);
+        return NULL;
+    }
+    self->collection_cost = world->collection_cost;
+    if (self->holds_strings) world->collection_cost = SIZE_MAX;
+    return self;
+}
+
+static void take_back_declarations(const checkpoint *self, neap_world *world) {
+    structure *structure = &world->structure;
+    store *store = &structure->store;
+    rules_keep_first(structure, self->rules);
+    for (size_t i = self->prefabs; i < structure->prefabs.count; i++)
+        prefab_bury(structure, structure->prefabs.items[i]);
+    for (size_t i = self->schemas; i < store->schemas.count; i++)
+        schema_bury(store, store->schemas.items[i]);
+    VECTOR_EACH (schema, &self->carried) (*schema)->carried = !(*schema)->buried;
+    /* Phases are only ever added, so there is room. */
+    memcpy(world->phases.list.items, self->phases.items, sizeof(phase) * self->phases.count);
+    world->phases.list.count = self->phases.count;
+}
+
+static struct system *find_system(const neap_world *world, const noted_system *noted) {
+    return map_get(&world->system_names, noted->name, strlen(noted->name));
+}
+
+static bool order_systems(const checkpoint *self, neap_world *world) {
+    bool same = world->systems.count == self->systems.count;
+    VECTOR_EACH (noted, &self->systems) same = same && find_system(world, noted);
+    if (!same) return FAIL(&world_store(world)->error, "its systems are not the ones that it had");
+    world->systems.count = world->observers.count = 0;
+    VECTOR_EACH (noted, &self->systems) {
+        struct system *system = find_system(world, noted);
+        world->systems.items[world->systems.count++] = system;
+        if (system->body.observes) world->observers.items[world->observers.count++] = system;
+    }
+    world->planned = false;
+    return true;
+}
+
+bool checkpoint_restore(checkpoint *self, neap_world *world) {
+    store *store = world_store(world);
+    if (!order_systems(self, world)) return false;
+    take_back_declarations(self, world);
+    const size_t observers = world->observers.count;
+    world->observers.count = 0;
+    const bool loaded = load_body(world, (load_source){.body = self->body.items,
+                                                       .size = self->body.count,
+                                                       .trusted = true,
+                                                       .whole = true});
+    world->observers.count = observers;
+    if (!loaded) return false;
+    VECTOR_EACH (noted, &self->systems) {
+        struct system *system = find_system(world, noted);
+        if (system->body.observes &&
+            !(copy_sightings(&store->memory, &system->sightings, &noted->sightings) &&
+              bits_reserve(&store->memory, &system->sightings.entered,
+                           store->entities.slots.capacity)))
+            return FAIL_MEMORY(&store->error);
+    }
+    return true;
+}
+
+void checkpoint_free(checkpoint *self, neap_world *world) {
+    memory *memory = &self->memory;
+    if (world && self->holds_strings) world->collection_cost = self->collection_cost;
+    VECTOR_EACH (noted, &self->systems) {
+        VECTOR_FREE(memory, &noted->sightings.log);
+        VECTOR_FREE(memory, &noted->sightings.kept);
+        VECTOR_FREE(memory, &noted->sightings.entered);
+    }
+    VECTOR_FREE(memory, &self->systems);
+    VECTOR_FREE(memory, &self->carried);
+    VECTOR_FREE(memory, &self->phases);
+    VECTOR_FREE(memory, &self->body);
+    arena_free(&self->arena);
+    struct memory outer = {.allocator = memory->allocator};
+    memory_free(&outer, self);
+}

@@ -1,0 +1,20 @@
+/* Taking a world back to where it was before some code declared things on it and then failed.
+ *
+ * A checkpoint has the whole state, with transient data and with objects by their handles, and a
+ * count of each kind of declaration. Going back calls no observer. Newer schemas and prefabs are
+ * buried and not freed, as queries, bundles and a script's views may still point to them. */
+#pragma once
+
+#include "exec/world.h"
+
+typedef struct checkpoint checkpoint;
+
+/* NULL with the store's error set. */
+checkpoint *checkpoint_take(neap_world *world);
+
+/* The caller must first have put back the systems, tasks and packs that there were, in any order,
+ * and the values of the prefabs. False with the store's error set. */
+bool checkpoint_restore(checkpoint *checkpoint, neap_world *world);
+
+/* `world` is NULL if it has been closed. */
+void checkpoint_free(checkpoint *checkpoint, neap_world *world);

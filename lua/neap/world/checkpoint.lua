@@ -1,0 +1,151 @@
+-- Declaring all or nothing: when a script or a pack raises, the world goes back to how it was. The systems, tasks and
+-- packs are put back here, and the data and the other declarations by engine/persist/checkpoint.h.
+local errors = require "neap.base.errors"
+local loading = require "neap.packs.loading"
+local native = require "neap.base.native"
+local objects = require "neap.data.objects"
+local prefabs = require "neap.data.prefabs"
+local states = require "neap.data.state"
+local systems = require "neap.systems"
+local tables = require "neap.base.tables"
+local tasks = require "neap.systems.tasks"
+local variables = require "neap.variables"
+local C, core = native.C, native.core
+
+local checkpoint = {}
+
+-- What declaring changes in the state, by how many levels of tables are copied. Their members are only ever replaced.
+local STATE_KEYS = { camera = 0, started = 0, drew_declaring = 0, packs = 2 }
+for key in ("schemas templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
+  STATE_KEYS[key] = 1
+end
+local VARIABLES_KEYS = { roots = 1, counts = 2 }
+
+local function copy(value, depth)
+  if depth == 0 or type(value) ~= "table" then return value end
+  local result = {}
+  for key, item in pairs(value) do
+    result[key] = copy(item, depth - 1)
+  end
+  return result
+end
+
+---Puts a copy's contents back in the very table, which others may hold.
+local function refill(target, saved, depth)
+  if depth == 0 or type(target) ~= "table" or type(saved) ~= "table" then return saved end
+  for key in pairs(target) do
+    if saved[key] == nil then target[key] = nil end
+  end
+  for key, item in pairs(saved) do
+    target[key] = refill(target[key], item, depth - 1)
+  end
+  return target
+end
+
+---@return fun() put_back
+local function note(owner, keys)
+  local saved = {}
+  for key, depth in pairs(keys) do
+    saved[key] = copy(owner[key], depth)
+  end
+  return function()
+    for key, depth in pairs(keys) do
+      owner[key] = refill(owner[key], saved[key], depth)
+    end
+  end
+end
+
+local function take(state)
+  local packs = loading.packs(state)
+  return {
+    variables = require("neap.variables.transfer").hold(state, true),
+    modules = tables.shallow(state.scope and state.scope.modules or {}),
+    declared = tables.shallow(state.declared),
+    tasks = tables.shallow(state.tasks or {}),
+    templates = tables.shallow(state.templates),
+    packs = tables.shallow(packs.loaded),
+    put_state_back = note(state, STATE_KEYS),
+    put_roots_back = note(state.variables, VARIABLES_KEYS),
+  }
+end
+
+---Also a system that can't be patched into the one that had its name.
+local function remove_new(state, before)
+  for _, name in ipairs(tables.sorted_keys(state.declared)) do
+    local now, was = state.declared[name], before.declared[name]
+    if now ~= was and not (was and was.observes == now.observes and not (was.enlist or now.enlist)) then
+      core.remove_system(state.link, state.dispatch, name)
+      systems.forget(state, name)
+    end
+  end
+  for _, name in ipairs(tables.sorted_keys(state.tasks or {})) do
+    if state.tasks[name] ~= before.tasks[name] then tasks.remove(state, name) end
+  end
+end
+
+local function declare_old(state, before)
+  for _, name in ipairs(tables.sorted_keys(before.declared)) do
+    local was, now = before.declared[name], state.declared[name]
+    if was ~= now and was.resend then was.resend(was.spec, false) end
+    if was ~= now and not was.resend then systems.send(state, was, now ~= nil) end
+  end
+  for _, name in ipairs(tables.sorted_keys(before.tasks)) do
+    if not state.tasks[name] then tasks.send(state, name, before.tasks[name]) end
+  end
+end
+
+---Whatever was looked up by a name may now stand for something else.
+local function clear_caches(state)
+  for _, cache in ipairs { state.queries, state.loops, state.prefabs, state.bundles.schemas } do
+    refill(cache, {}, 1)
+  end
+  local resources = debug.getmetatable(state.res).__index
+  for name in pairs(resources) do
+    if not state.schemas[name] then resources[name] = nil end
+  end
+  state.catalogued = nil
+end
+
+local function restore(state, before, saved)
+  remove_new(state, before)
+  loading.bring_back(state, before.packs)
+  prefabs.restore(state, before.templates)
+  declare_old(state, before)
+  loading.keep_only(state, before.packs)
+  if not C.neap_bridge_checkpoint_restore(state.bridge, saved) then errors.native(state) end
+  before.put_state_back()
+  before.put_roots_back()
+  clear_caches(state)
+  state.world.tick = states.tick(state)
+  for name in pairs(state.scope and state.scope.modules or {}) do
+    if not before.modules[name] then
+      state.scope.modules[name], package.loaded[name] = nil, nil
+    end
+  end
+  require("neap.variables.transfer").give(state, before.variables, true)
+  objects.copy_templates(state)
+end
+
+local function attempt(state, body)
+  local before, held = take(state), state.objects
+  local saved = C.neap_bridge_checkpoint(state.bridge)
+  if saved == nil then errors.native(state) end
+  -- The checkpoint has objects by their handles, so none may be let go.
+  local cost = held and held.cost
+  if held then held.cost = math.huge end
+  local ok, problem = pcall(body)
+  if not ok and state.handle then
+    local undone, cause = pcall(restore, state, before, saved)
+    if not undone then problem = ("%s\nand what it did could not all be undone: %s"):format(problem, cause) end
+  end
+  C.neap_bridge_checkpoint_free(state.bridge, saved)
+  if held then held.cost = cost end
+  if not ok then error(problem, 0) end
+end
+
+---Calls a function that declares. If it raises, so does this, with the world as it was.
+---@param state neap.State
+---@param body fun()
+function checkpoint.declare(state, body) variables.declare(state, {}, attempt, state, body) end
+
+return checkpoint
