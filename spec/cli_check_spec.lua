@@ -57,7 +57,7 @@ describe("neap check", function()
     local body = [[
       if ctx.tick == 1 then later = function() return e and 5 end end
       if ctx.tick == 4 then e.Count.n = later and later() or 0 end]]
-    local note = "not saved: later, which holds a function that declaring did not make\n"
+    local note = "not saved: later, which holds a function that declaring did not make ("
     contains(check(1, body, "local later"), "tick: 4", "likely cause: " .. note)
     contains(check(0, "later = function() return e end", "local later"), "each tick: the same\n  " .. note)
   end)
@@ -181,7 +181,7 @@ describe("neap check", function()
     local meddling = [[
       local rate = 1
       local function grow(e) e.Count.n = rate end
-      world:system { name = "meddle", run = function() debug.setupvalue(grow, debug.getinfo(grow, "u").nups, 2) end }
+      world:system { name = "meddle", run = function() debug.setupvalue(grow, 1, 2) end }
       world:system { name = "grow", write = { "Count" }, each = grow }]]
     local path = script("", meddling)
     contains(exits(1, "check", path, "--ticks=2"), 'compiled that can be: DIFFERENT\n  tick: 1\n  system: "grow"')

@@ -44,7 +44,7 @@ static void push_field(lua_State *lua, const field *field) {
 
 /* describe(link) gives `{ kind =, fields =, owner =, transient = }` for each carried name. */
 static int describe(lua_State *lua) {
-    lua_link *link = luaL_checkudata(lua, 1, LINK_TYPE);
+    lua_link *link = lua_touserdata(lua, 1);
     lua_newtable(lua);
     VECTOR_EACH (each, &link_store(link)->schemas) {
         const schema *schema = *each;

@@ -255,7 +255,7 @@ static void release(loader *loader) {
 bool load_body(neap_world *world, load_source source) {
     store *store = world_store(world);
     loader loader = {.world = world, .store = store, .source = source};
-    loader.is_first = !world->tick && !world->load_report.items;
+    loader.is_first = !world->tick;
     loader.arena.memory = &store->memory;
     const rewind_point before = rewind_mark(&world->structure);
     check_sections(&loader);

@@ -144,7 +144,7 @@ static void put_element(const saved_field *from, const uint8_t *value, neap_type
     }
 }
 
-static void shape_merge(loader *loader, merge *merge) {
+static void shape_merge(loader *loader, const saved_schema *saved, merge *merge) {
     saved_field *shape = &merge->shape;
     const source *end = merge->sources + merge->count;
     *shape = (saved_field){.name = merge->sources->name, .kept = true, .is_merged = true};
@@ -155,7 +155,10 @@ static void shape_merge(loader *loader, merge *merge) {
         shape->is_array |= s->field->is_array;
         if (s->field->count > shape->count) shape->count = s->field->count;
         if (type == NEAP_ENUM) loader_add_texts(loader, s->field);
+        if (!shape->was) shape->was = s->field->was;
     }
+    const field *declared = schema_field(loader->store, saved->now, shape->name);
+    if (declared) shape->was = declared->was;
     shape->size = shape->count * type_size(shape->type);
     uint8_t *defaults = loader_alloc(loader, 1, shape->size);
     for (const source *s = end; defaults && shape->type != NEAP_OBJECT && s-- > merge->sources;)
@@ -191,7 +194,7 @@ static void match_sources(loader *loader, saved_schema *saved, const source *sou
     merge *made = loader_alloc(loader, 1, sizeof *made);
     if (!made) return;
     *made = (merge){.sources = sources, .count = count, .to = to, .why = why};
-    shape_merge(loader, made);
+    shape_merge(loader, saved, made);
     merge **last = &saved->merges;
     while (*last) last = &(*last)->next;
     *last = made;

@@ -96,10 +96,12 @@ static bool is_taken(const loader *loader, const saved_schema *saved, const char
 
 static void keep_old_names(loader *loader, const saved_schema *saved) {
     schema *now = saved->now;
-    bool kept = now->was || arena_text(&now->arena, saved->was, &now->was);
-    for (uint32_t i = 0; i < saved->field_count; i++)
-        kept &= now->fields[i].was ||
-                arena_text(&now->arena, saved->fields[i].was, &now->fields[i].was);
+    bool kept = true;
+    for (uint32_t i = 0; i <= saved->field_count; i++) {
+        const char **to = i ? &now->fields[i - 1].was : &now->was;
+        const char *was = i ? saved->fields[i - 1].was : saved->was;
+        if (!was || !*to || strcmp(was, *to) != 0) kept &= arena_text(&now->arena, was, to);
+    }
     loader_has_room(loader, kept);
 }
 
@@ -238,19 +240,11 @@ void restore_rivals(loader *loader) {
     }
 }
 
-static void bury(schema *schema) {
-    schema->name = "";
-    schema->carried = false;
-    schema->buried = schema->transient = true;
-}
-
 void place_schemas(loader *loader) {
     VECTOR_EACH (saved, &loader->schemas)
-        if ((*saved)->rival) bury((*saved)->rival);
+        if ((*saved)->rival) schema_bury(loader->store, (*saved)->rival);
     VECTOR_EACH (each, &loader->store->schemas) {
         schema *schema = *each;
-        if (!schema->carried || loader_saved_as(loader, schema)) continue;
-        unname(loader->store, schema);
-        bury(schema);
+        if (schema->carried && !loader_saved_as(loader, schema)) schema_bury(loader->store, schema);
     }
 }

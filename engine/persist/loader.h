@@ -102,7 +102,7 @@ typedef struct loader {
     load_source source;
     arena arena;
     bool failed;
-    bool is_first; /* the world has had no tick and no load */
+    bool is_first; /* the world has had no tick */
     bytes report;
 
     const char *tag; /* of the section being read */

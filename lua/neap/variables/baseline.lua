@@ -70,6 +70,8 @@ end
 ---@return string
 function baseline.module_label(module) return ('module "%s"'):format(module) end
 
+local STANDARD_FILES = { [io.stdin] = true, [io.stdout] = true, [io.stderr] = true }
+
 local function upvalue_of(fn, index) return (select(2, debug.getupvalue(fn, index))) end
 
 ---What shows a change inside an FFI array or struct, a string buffer, a file, or an iterator over a file or a string.
@@ -80,7 +82,7 @@ function baseline.bytes_of(value)
     local position = upvalue_of(value, 3)
     return type(position) == "number" and ("%a"):format(position) or baseline.bytes_of(upvalue_of(value, 1))
   end
-  if io.type(value) == "file" then return tostring(value ~= io.stdout and value ~= io.stderr and value:seek()) end
+  if io.type(value) == "file" then return tostring(not STANDARD_FILES[value] and value:seek()) end
   if type(value) ~= "cdata" then return getmetatable(value) == "buffer" and tostring(value) or io.type(value) end
   -- A ctype, like a boxed integer, converts to a number.
   local size = not (tonumber(value) or tostring(ffi.typeof(value)):find "[&*(]") and ffi.sizeof(value)

@@ -21,7 +21,7 @@ function params.convert(given, default)
   local kind = type(default)
   if type(given) == kind or default == nil then return given end
   if type(given) == "string" and kind == "number" then return tonumber(given) end
-  if kind == "boolean" then return BOOLEANS[given] end
+  if type(given) == "string" and kind == "boolean" then return BOOLEANS[given:lower()] end
 end
 
 local function convert(name, given, default)

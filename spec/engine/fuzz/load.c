@@ -39,9 +39,53 @@ static void start_work(neap_world *world) {
     neap_world_post(world, "mill", "hello", 5, NULL);
 }
 
+enum {
+    STAGES = 3,  /* of the scenario */
+    VERSIONS = 3 /* of a script that is edited */
+};
+
+static const neap_field_def *fields_of(size_t version) {
+    static const char *const OLD[] = {"ash", "elm", "oak", NULL};
+    static const char *const NEW[] = {"oak", "yew", NULL};
+    static const neap_field_def FIELDS_BY_VERSION[VERSIONS][5] = {
+        {{.name = "hp", .type = NEAP_I32, .count = 3, .initial = 300},
+         {.name = "kind", .type = NEAP_ENUM, .values = OLD, .initial = 1},
+         {.name = "note", .type = NEAP_STRING},
+         {.name = "foe", .type = NEAP_ENTITY}},
+        {{.name = "hp", .type = NEAP_U8},
+         {.name = "kind", .type = NEAP_ENUM, .values = NEW},
+         {.name = "note", .type = NEAP_F32},
+         {.name = "points", .type = NEAP_F64}},
+        {{.name = "points", .type = NEAP_F32, .count = 2},
+         {.name = "kind", .type = NEAP_STRING},
+         {.name = "note", .type = NEAP_ENUM, .values = OLD},
+         {.name = "foe", .type = NEAP_ENTITY}},
+    };
+    return FIELDS_BY_VERSION[version];
+}
+
+static void declare_version(neap_world *world, size_t version) {
+    const neap_field_def *fields = fields_of(version);
+    const char *unit = version == 2 ? "Hero" : "Unit";
+    neap_world_component(world, &(neap_data_def){.name = unit, .fields = fields});
+    neap_world_component(world,
+                         &(neap_data_def){.name = "Team", .fields = fields, .shared = version < 2});
+    neap_world_resource(world, &(neap_data_def){.name = "Game", .fields = fields});
+    neap_world_relation(world, &(neap_relation_def){.name = "Owes", .fields = fields});
+    if (version < 2) return;
+    neap_world_was(world, "Hero", "Unit");
+    neap_world_was(world, "Hero.points", "hp");
+    neap_world_was(world, "Game.points", "hp");
+    neap_world_was(world, "Owes.points", "hp");
+}
+
+static neap_world *make_world(void) {
+    return neap_world_create(&(neap_world_def){.threads = 1, .max_memory = 8 << 20}, NULL);
+}
+
 /* The scenario's last step removes its observer, so in place of that there is work in flight. */
 static void play(scene *scene, size_t steps) {
-    scene->world = neap_world_create(&(neap_world_def){.threads = 1, .max_memory = 8 << 20}, NULL);
+    scene->world = make_world();
     for (size_t i = 0; i < steps && i + 1 < scenario_length; i++)
         scenario_steps[i].call(scene, scenario_steps[i].argument);
     if (steps == scenario_length) start_work(scene->world);
@@ -62,29 +106,54 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     return size;
 }
 
-static void write_seed(const char *folder, size_t steps) {
-    scene scene = {0};
-    play(&scene, steps);
-    memory *memory = &world_store(scene.world)->memory;
+/* `choice` is the world that it will first be loaded into. */
+static void write_seed(const char *folder, neap_world *world, size_t choice) {
+    static int count;
+    memory *memory = &world_store(world)->memory;
     bytes body = {0};
     char path[4096];
-    snprintf(path, sizeof path, "%s/seed-%zu", folder, steps);
+    snprintf(path, sizeof path, "%s/seed-%d", folder, count++);
     FILE *file = fopen(path, "wb");
-    if (!file || !capture_world(&(writer){.world = scene.world, .memory = memory, .body = &body}))
+    if (!file || !capture_world(&(writer){.world = world, .memory = memory, .body = &body}))
         abort();
     fwrite(body.items, 1, body.count, file);
-    fwrite("\0\0", 1, steps == scenario_length ? 2 : steps % 3, file);
+    fwrite((char[WORD]){0}, 1, choice, file);
     fclose(file);
     VECTOR_FREE(memory, &body);
-    neap_world_destroy(scene.world, NULL);
 }
 
-/* Fills the folder that NEAP_SEEDS names with the scenario's bodies. */
+/* Each version's body has what the versions before it had to carry. */
+static void write_edited_seeds(const char *folder) {
+    neap_snapshot *snapshot = NULL;
+    for (size_t version = 0; version < VERSIONS; version++) {
+        neap_world *world = make_world();
+        neap_entity ids[3];
+        declare_version(world, version);
+        const neap_value values[] = {{.name = "Unit"}, {.name = "Team"}, {0}};
+        if (snapshot && neap_world_restore(world, snapshot) != NEAP_OK) abort();
+        if (!snapshot && (neap_world_spawn(world, NULL, values, 3, ids) != NEAP_OK ||
+                          neap_world_relate(world, ids[0], "Owes", ids[1], NULL) != NEAP_OK))
+            abort();
+        for (size_t other = 0; other < VERSIONS; other++) write_seed(folder, world, STAGES + other);
+        write_seed(folder, world, 0);
+        if (neap_world_snapshot(world, &snapshot) != NEAP_OK) abort();
+        neap_world_destroy(world, NULL);
+    }
+    neap_snapshot_free(snapshot);
+}
+
+/* Fills the folder that NEAP_SEEDS names with bodies. */
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
     (void)count;
     (void)arguments;
     const char *folder = getenv("NEAP_SEEDS");
-    for (size_t steps = 0; folder && steps <= scenario_length; steps++) write_seed(folder, steps);
+    for (size_t steps = 0; folder && steps <= scenario_length; steps++) {
+        scene scene = {0};
+        play(&scene, steps);
+        write_seed(folder, scene.world, steps == scenario_length ? 2 : steps % STAGES);
+        neap_world_destroy(scene.world, NULL);
+    }
+    if (folder) write_edited_seeds(folder);
     return 0;
 }
 
@@ -110,18 +179,22 @@ static void go_on(neap_world *world, bytes *facts) {
     const neap_status status = kept ? neap_world_restore(world, snapshot) : NEAP_NO_MEMORY;
     if (status == NEAP_FILE || (status == NEAP_OK && !has_hash(world, &loaded))) abort();
     neap_snapshot_free(snapshot);
+    if (neap_world_purge(world) == NEAP_FILE) abort();
 }
 
 /* The bytes past the last word pick how much the world declares, and so how much it has to carry.
  */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     scene scene = {0};
-    play(&scene, (size_t[]){0, scenario_length / 2, scenario_length}[size % WORD % 3]);
+    const size_t choice = size % WORD % (STAGES + VERSIONS);
+    play(&scene, choice < STAGES ? scenario_length * choice / (STAGES - 1) : 0);
+    if (choice >= STAGES) declare_version(scene.world, choice - STAGES);
     size -= size % WORD;
     uint8_t *body = memcpy(malloc(size ? size : 1), data, size);
     const digest before = digest_of(scene.world);
     bytes facts = {0};
-    if (load_body(scene.world, (load_source){.body = body, .size = size, .facts = &facts}) ||
+    if (load_body(scene.world,
+                  (load_source){.body = body, .size = size, .retries = true, .facts = &facts}) ||
         world_store(scene.world)->error.status == NEAP_FAILED)
         go_on(scene.world, &facts);
     else if (!has_hash(scene.world, &before))

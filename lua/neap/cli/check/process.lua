@@ -4,7 +4,6 @@ local children = require "neap.cli.sweep.children"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
 local scratch = require "neap.base.scratch"
-local shell = require "neap.base.shell"
 
 local C = native.C
 
@@ -22,7 +21,7 @@ local function stop(signal) error({ signal = signal }, 0) end
 ---@return integer code
 function process.supervise(body)
   C.neap_bridge_supervise()
-  local folder, remove = scratch.make(files.absolute(shell.setting("TMPDIR", "/tmp")) .. "/neap-check.")
+  local folder, remove = scratch.make(files.temporary_folder() .. "/neap-check.")
   local done, result = pcall(body, folder)
   remove()
   if done then return result end

@@ -14,7 +14,6 @@ local lfs = require "lfs"
 local native = require "neap.base.native"
 local results = require "neap.cli.sweep.results"
 local scratch = require "neap.base.scratch"
-local shell = require "neap.base.shell"
 local sources = require "neap.cli.sweep.sources"
 
 ---@class neap.SweepFolder
@@ -168,7 +167,7 @@ function folder.open(args, description, vet)
   local drops = is_begun and (args.fresh or not args.shard and is_spent(path, args.csv, description))
   local is_made = path and not files.is_folder(path)
   if path then make(path) end
-  self.work, self.close = scratch.make(path and path .. "/work-" or shell.setting("TMPDIR", "/tmp") .. "/neap-sweep-")
+  self.work, self.close = scratch.make(path and path .. "/work-" or files.temporary_folder() .. "/neap-sweep-")
   self.path = path or self.work .. "/sweep"
   local claimed, problem = pcall(function()
     make(self.path)
