@@ -122,18 +122,25 @@ static void write_seed(const char *folder, neap_world *world, size_t choice) {
     VECTOR_FREE(memory, &body);
 }
 
+static bool populate(neap_world *world) {
+    const neap_bundle both = {.fields = COLUMNS(TAG("Unit", WRITE), TAG("Team", WRITE))};
+    const neap_bundle owes = {.fields = COLUMNS(TAG("Owes", WRITE))};
+    neap_entity ids[3];
+    uint32_t spawn;
+    uint32_t link;
+    return neap_world_bundle(world, &both, &spawn) == NEAP_OK &&
+           neap_world_bundle(world, &owes, &link) == NEAP_OK &&
+           neap_world_spawn_many(world, spawn, NULL, 3, ids) == NEAP_OK &&
+           neap_world_relate(world, ids[0], link, ids[1], NULL) == NEAP_OK;
+}
+
 /* Each version's body has what the versions before it had to carry. */
 static void write_edited_seeds(const char *folder) {
     neap_snapshot *snapshot = NULL;
     for (size_t version = 0; version < VERSIONS; version++) {
         neap_world *world = make_world();
-        neap_entity ids[3];
         declare_version(world, version);
-        const neap_value values[] = {{.name = "Unit"}, {.name = "Team"}, {0}};
-        if (snapshot && neap_world_restore(world, snapshot) != NEAP_OK) abort();
-        if (!snapshot && (neap_world_spawn(world, NULL, values, 3, ids) != NEAP_OK ||
-                          neap_world_relate(world, ids[0], "Owes", ids[1], NULL) != NEAP_OK))
-            abort();
+        if (snapshot ? neap_world_restore(world, snapshot) != NEAP_OK : !populate(world)) abort();
         for (size_t other = 0; other < VERSIONS; other++) write_seed(folder, world, STAGES + other);
         write_seed(folder, world, 0);
         if (neap_world_snapshot(world, &snapshot) != NEAP_OK) abort();
