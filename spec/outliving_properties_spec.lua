@@ -145,6 +145,9 @@ describe("a script that is edited at random", function()
           assert.matches("^carried along", line)
         end
         world:step()
+        local hash = world:hash()
+        world:restore(world:snapshot())
+        assert.equal(hash, world:hash())
       end
       for serial = 2, 12 do
         designs[serial] = copy(designs[serial - 1])

@@ -43,8 +43,7 @@ static table *target_of(neap_world *heir, const table *from, arena *arena) {
     for (uint32_t i = 0; parts && i < from->part_count; i++) {
         const schema *was = from->parts[i].schema;
         parts[i] = (part){namesake(heir, was), from->parts[i].shared};
-        if (was->owner || !handover_alike(was, parts[i].schema) ||
-            was->watched != parts[i].schema->watched)
+        if (!handover_alike(was, parts[i].schema) || was->watched != parts[i].schema->watched)
             return NULL;
     }
     table *to = parts ? table_find(world_store(heir), parts, from->part_count) : NULL;
@@ -53,8 +52,8 @@ static table *target_of(neap_world *heir, const table *from, arena *arena) {
 
 static bool links_can_move(neap_world *heir, const relation *from) {
     const schema *now = namesake(heir, from->schema);
-    return !from->count || (!from->schema->owner && handover_alike(from->schema, now) &&
-                            (from->exclusive || !now->relation->exclusive));
+    return !from->count ||
+           (handover_alike(from->schema, now) && (from->exclusive || !now->relation->exclusive));
 }
 
 table **handover_targets(handover *handover, arena *arena) {

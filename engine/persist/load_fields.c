@@ -144,6 +144,11 @@ static void put_element(const saved_field *from, const uint8_t *value, neap_type
     }
 }
 
+static const char *why_partly_carried(const saved_field *from, const field *to) {
+    if (to->count < from->count) return "past its new last element";
+    return to->type == NEAP_ENUM ? "where it has a value that the enum lacks" : NULL;
+}
+
 static void shape_merge(loader *loader, const saved_schema *saved, merge *merge) {
     saved_field *shape = &merge->shape;
     const source *end = merge->sources + merge->count;
@@ -166,9 +171,30 @@ static void shape_merge(loader *loader, const saved_schema *saved, merge *merge)
             put_element(s->field, s->field->defaults + i * type_size(s->field->type), shape->type,
                         defaults + i * type_size(shape->type));
     shape->defaults = defaults;
-    if (merge->to && merge->to->count < shape->count) merge->why = "past its new last element";
-    if (merge->to && merge->to->type == NEAP_ENUM && !merge->why)
-        merge->why = "where it has a value that the enum lacks";
+    if (merge->to) merge->why = why_partly_carried(shape, merge->to);
+}
+
+static bool is_unchanged(const saved_field *from, const field *to) {
+    return from->type == to->type && from->count == to->count &&
+           from->value_count == to->value_count && !lacks_values(from);
+}
+
+/* If the declaration is as it was, its remnants stay just as they are, so that a load is exact. */
+static bool keep_remnants(loader *loader, saved_schema *saved, const source *sources, size_t count,
+                          const field *to, const char *why) {
+    bool is_steady = !to || (sources->holder == saved && is_unchanged(sources->field, to));
+    const source *first = to ? sources + 1 : sources;
+    for (const source *s = first; s < sources + count; s++)
+        is_steady &= s->holder != saved && !s->is_replaced;
+    if (!is_steady || sources->is_renamed) return false;
+    for (const source *s = first; s < sources + count; s++) {
+        const char *reason = to ? why_partly_carried(s->field, to) : why;
+        s->holder->is_merged = false;
+        carry_schema(loader, s->holder, s->holder->name);
+        loader_note(loader, "carried along: %s.%s, %s", saved->now->name, s->name,
+                    reason ? reason : "as it was before this declaration");
+    }
+    return true;
 }
 
 static void match_sources(loader *loader, saved_schema *saved, const source *sources,
@@ -184,7 +210,7 @@ static void match_sources(loader *loader, saved_schema *saved, const source *sou
         loader_aim(loader, s->field, to);
         is_plain &= s->field->count <= to->count && !lacks_values(s->field);
     }
-    if (is_plain || !is_kept) return;
+    if (is_plain || !is_kept || keep_remnants(loader, saved, sources, count, to, why)) return;
     const bool is_lasting = saved->kind != KIND_EVENT && !(saved->flags & SAVED_TRANSIENT) &&
                             (!saved->now->transient || sources->holder != saved);
     if (!is_lasting) {

@@ -100,7 +100,8 @@ static void make_relation(loader *loader, saved_schema *saved) {
     structure *structure = &loader->world->structure;
     const size_t count = saved->count;
     const neap_entity *ends = saved->ends;
-    for (saved_schema *r = saved->remnants; r; r = r->next_remnant) align_links(loader, saved, r);
+    for (saved_schema *r = saved->remnants; r; r = r->next_remnant)
+        if (r->is_merged) align_links(loader, saved, r);
     merge_fields(loader, saved, saved->columns, count, false, carry_links, NULL);
     const relation *real = saved->now->relation;
     saved->links =

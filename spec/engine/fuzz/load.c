@@ -123,8 +123,9 @@ static void write_seed(const char *folder, neap_world *world, size_t choice) {
 }
 
 static bool populate(neap_world *world) {
-    const neap_bundle both = {.fields = COLUMNS(TAG("Unit", WRITE), TAG("Team", WRITE))};
-    const neap_bundle owes = {.fields = COLUMNS(TAG("Owes", WRITE))};
+    const neap_bundle both = {
+        .fields = COLUMNS({"Unit", NEAP_TAG, NEAP_WRITE}, {"Team", NEAP_TAG, NEAP_WRITE})};
+    const neap_bundle owes = {.fields = COLUMNS({"Owes", NEAP_TAG, NEAP_WRITE})};
     neap_entity ids[3];
     uint32_t spawn;
     uint32_t link;
