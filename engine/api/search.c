@@ -65,7 +65,8 @@ neap_status neap_world_find(neap_world *world, const char *index, const double *
                             neap_found *result) {
     const schema *named =
         api_given(world, key, "key") ? begin(world, index, KIND_INDEX, false, result) : NULL;
-    return deliver(world, named, named && search_find(world->contexts, named->index, key, parts),
+    return deliver(world, named,
+                   named && search_find(world->contexts, named->index, key, parts, WHOLE_SEARCH),
                    result);
 }
 
@@ -75,24 +76,25 @@ neap_status neap_world_range(neap_world *world, const char *index, const double 
     return deliver(world, named,
                    named && search_range(world->contexts, named->index,
                                          (key_bound){low, low ? parts : 0},
-                                         (key_bound){high, high ? parts : 0}),
+                                         (key_bound){high, high ? parts : 0}, WHOLE_SEARCH),
                    result);
 }
 
 neap_status neap_world_near(neap_world *world, const char *index, double x, double y, double z,
                             double radius, neap_found *result) {
     const schema *named = begin(world, index, KIND_INDEX, false, result);
-    return deliver(
-        world, named,
-        named && search_near(world->contexts, named->index, (const double[]){x, y, z}, radius),
-        result);
+    return deliver(world, named,
+                   named && search_near(world->contexts, named->index, (const double[]){x, y, z},
+                                        radius, WHOLE_SEARCH),
+                   result);
 }
 
 static neap_status links(neap_world *world, const char *name, end end, neap_entity entity,
                          neap_found *result) {
     const schema *named = begin(world, name, KIND_RELATION, false, result);
-    return deliver(world, named,
-                   named && search_links(world->contexts, named->relation, end, entity), result);
+    return deliver(
+        world, named,
+        named && search_links(world->contexts, named->relation, end, entity, WHOLE_SEARCH), result);
 }
 
 neap_status neap_world_targets(neap_world *world, neap_entity source, const char *relation,

@@ -3,7 +3,7 @@
 void indexes_snapshot(neap_world *world, const struct system *system) {
     VECTOR_EACH (term, &system->declaration.terms) {
         search_index *index = term->schema->index;
-        if (index && (term->uses & USE_ORDER || !(term->uses & USE_EDIT)))
+        if (index && term->uses & USE_LOOKUP && !(term->uses & USE_EDIT))
             (void)index_refresh(world_store(world), index, &index->snapshot);
     }
 }

@@ -40,13 +40,14 @@ static void follow_index(const store *store, const listing *listing, const query
 bool ordering_list(store *store, const ordering *ordering, const query *query, uint64_t key,
                    span_list *rows) {
     rows->count = 0;
-    if (!VECTOR_RESERVE(&store->memory, rows, query->rows) ||
-        (ordering->index && !ordering->index->snapshot.usable))
-        return FAIL_MEMORY(&store->error);
-    if (ordering->index)
-        follow_index(store, &ordering->index->snapshot, query, rows);
-    else
+    if (!VECTOR_RESERVE(&store->memory, rows, query->rows)) return FAIL_MEMORY(&store->error);
+    if (ordering->index) {
+        const listing *listing = index_present(store, ordering->index, ordering->keys_written);
+        if (!listing) return false;
+        follow_index(store, listing, query, rows);
+    } else {
         shuffle(query, key, rows);
+    }
     for (uint32_t i = 0; i < rows->count; i++) rows->items[i].first = i;
     return true;
 }

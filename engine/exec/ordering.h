@@ -5,7 +5,8 @@
 
 typedef struct ordering {
     bool shuffled;
-    search_index *index; /* sorted; its snapshot gives the order */
+    search_index *index; /* sorted; its keys as they are now give the order */
+    bool keys_written;   /* perhaps, by a run or a loop that has not ended */
 } ordering;
 
 static inline bool ordering_is_set(const ordering *ordering) {

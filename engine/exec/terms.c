@@ -163,18 +163,24 @@ static bool check_term(store *store, const struct system *system, const term *te
     return true;
 }
 
-/* A live index is built from the components as they are when the run begins. */
+/* An order and a live index are built from the components as they are when the run begins. A Lua
+ * body on the main thread can order a loop by any sorted index that it looks up. */
 static bool add_indexes(store *store, struct system *system) {
     declaration *declaration = &system->declaration;
     const search_index *order = system->ordering.index;
+    const bool may_loop = system->body.scripted && declaration->main_thread;
     if (order && !declaration_add(store, declaration, order->schema, USE_ORDER)) return false;
     for (size_t i = 0; i < declaration->terms.count; i++) {
         search_index *index = declaration->terms.items[i].schema->index;
-        if (!index || !(declaration->terms.items[i].uses & USE_EDIT)) continue;
-        if (!VECTOR_PUSH(&store->memory, &system->run.live_indexes, index))
+        if (!index) continue;
+        const bool edits = declaration->terms.items[i].uses & USE_EDIT;
+        if (edits && !VECTOR_PUSH(&store->memory, &system->run.live_indexes, index))
             return FAIL_MEMORY(&store->error);
-        for (uint32_t f = 0; f < index->field_count; f++)
-            if (!declaration_add(store, declaration, index->fields[f]->schema, USE_INDEXED))
+        const bool orders = index == order || (may_loop && index->sorted);
+        const uint32_t read = edits ? index->field_count : orders ? index->part_count : 0;
+        for (uint32_t f = 0; f < read; f++)
+            if (!declaration_add(store, declaration, index->fields[f]->schema,
+                                 edits ? USE_INDEXED : USE_SORTED))
                 return false;
     }
     return true;

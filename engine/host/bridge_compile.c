@@ -32,6 +32,7 @@ typedef struct engine_calls {
     neap_entity (*first)(const neap_batch *, uint32_t, const double *);
     bool (*edit)(const neap_batch *, uint32_t, neap_entity);
     bool (*touch)(const neap_batch *, neap_entity);
+    const neap_found *(*more)(const neap_batch *, uint32_t, void *);
 } engine_calls;
 
 static const schema *looked_up(const context *context, uint32_t lookup) {
@@ -65,10 +66,18 @@ static bool touch(const neap_batch *batch, neap_entity entity) {
     return end_call(context, search_touch(context, entity));
 }
 
-static const engine_calls calls = {first, edit, touch};
+static const neap_found *more(const neap_batch *batch, uint32_t lookup, void *rest) {
+    context *context = host_context(batch);
+    post_begin_call(&context->post);
+    const neap_found *found = host_more(batch, lookup, rest);
+    post_end_call(&context->post);
+    return found;
+}
+
+static const engine_calls calls = {first, edit, touch, more};
 
 const neap_layout_constant *neap_bridge_compiled_layout(void) {
-    _Static_assert(sizeof *(table){0}.first_columns == 2 && sizeof(table){0}.id_limit == 4 &&
+    _Static_assert(sizeof(column_slot) == 4 && sizeof(table){0}.id_mask == 4 &&
                        sizeof(slot){0}.chunk == 4 && sizeof(slot){0}.state == 4 &&
                        sizeof(bytes){0}.count == sizeof(size_t),
                    "prelude.h reads these");
@@ -81,10 +90,14 @@ const neap_layout_constant *neap_bridge_compiled_layout(void) {
         {"SLOT_STATE", offsetof(slot, state)},
         {"CHUNK_TABLE", offsetof(chunk, table)},
         {"CHUNK_COLUMNS", offsetof(chunk, columns)},
-        {"TABLE_ID_LIMIT", offsetof(table, id_limit)},
-        {"TABLE_FIRST_COLUMNS", offsetof(table, first_columns)},
+        {"TABLE_ID_MASK", offsetof(table, id_mask)},
+        {"TABLE_COLUMN_SLOTS", offsetof(table, column_slots)},
         {"GONE_BITS", offsetof(context, gone.items)},
         {"GONE_SIZE", offsetof(context, gone.count)},
+        {"WANTS_PAGE", offsetof(context, wants_page)},
+        {"NEXT_PAGE", offsetof(context, found.next)},
+        {"SEARCH_REST", offsetof(context, rest)},
+        {"SEARCH_REST_SIZE", sizeof(search_rest)},
         {0}};
     return constants;
 }

@@ -42,6 +42,22 @@ bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
     return start_loop(link, loop, NULL, 0);
 }
 
+/* Whether the run, or an open loop, writes one of the index's keys. */
+static bool may_have_written(lua_link *link, const search_index *index) {
+    for (uint32_t part = 0; part < index->part_count; part++) {
+        const schema *key = index->fields[part]->schema;
+        if (link->running && declaration_uses(&link->running->declaration, key) & USES_WRITING)
+            return true;
+        for (uint32_t i = 0; i < link->depth; i++) {
+            const neap_cursor *outer = link->loops[i].cursor;
+            for (uint32_t t = 0; t < outer->term_count; t++)
+                if (outer->terms[t].writes && link_schema(link, outer->terms[t].schema) == key)
+                    return true;
+        }
+    }
+    return false;
+}
+
 bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *handle,
                             const char *order) {
     lua_link *link = link_of(bridge);
@@ -52,9 +68,7 @@ bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *hand
     if (!loop || !ordering_parse(store, order, &ordering) || !query_refresh(store, query))
         return false;
     if (!ordering_is_set(&ordering)) return start_loop(link, loop, &query->spans, query->rows);
-    if (ordering.index && !link->running &&
-        !index_refresh(store, ordering.index, &ordering.index->snapshot))
-        return false;
+    ordering.keys_written = ordering.index && may_have_written(link, ordering.index);
     const uint64_t key = ordering.shuffled ? (uint64_t)(neap_bridge_random(bridge) * 0x1p53) : 0;
     return ordering_list(store, &ordering, query, key, &loop->listed) &&
            start_loop(link, loop, &loop->listed, (uint32_t)loop->listed.count);

@@ -5,11 +5,13 @@
 #include "storage/index_idle.h"
 #include "structure/direct.h"
 
+#include <string.h>
+
 static void note_row(lua_link *link, const neap_cursor *cursor, neap_entity entity) {
-    indexes_before_change(link_store(link));
+    const index_change before = indexes_before_change(link_store(link), (place){0});
     for (uint32_t i = 0; i < cursor->term_count; i++)
         link_schema(link, cursor->terms[i].schema)->writes += cursor->terms[i].writes;
-    indexes_after_change(link_store(link), entity);
+    indexes_after_change(link_store(link), before, entity);
 }
 
 /* A loop writes in place without telling anyone, so a search inside it first goes over the rows
@@ -42,8 +44,8 @@ static int32_t count_found(lua_link *link, bool searched) {
 int32_t neap_bridge_find(neap_bridge *bridge, int32_t id, const double *key) {
     lua_link *link = link_of(bridge);
     search_index *index = ready(link, id, false);
-    return count_found(link,
-                       index && search_find(link_context(link), index, key, index->part_count));
+    return count_found(
+        link, index && search_find(link_context(link), index, key, index->part_count, FIRST_PAGE));
 }
 
 double neap_bridge_first(neap_bridge *bridge, int32_t id, const double *key) {
@@ -60,21 +62,22 @@ int32_t neap_bridge_range(neap_bridge *bridge, int32_t id, const double *low, ui
     search_index *index = ready(link, id, true);
     return count_found(link,
                        index && search_range(link_context(link), index, (key_bound){low, low_parts},
-                                             (key_bound){high, high_parts}));
+                                             (key_bound){high, high_parts}, FIRST_PAGE));
 }
 
 int32_t neap_bridge_near(neap_bridge *bridge, int32_t id, double x, double y, double z,
                          double radius) {
     lua_link *link = link_of(bridge);
     search_index *index = ready(link, id, false);
-    return count_found(
-        link, index && search_near(link_context(link), index, (const double[]){x, y, z}, radius));
+    return count_found(link, index && search_near(link_context(link), index,
+                                                  (const double[]){x, y, z}, radius, FIRST_PAGE));
 }
 
 int32_t neap_bridge_links(neap_bridge *bridge, int32_t id, double entity, bool from_source) {
     lua_link *link = link_of(bridge);
     return count_found(link, search_links(link_context(link), link_schema(link, id)->relation,
-                                          from_source ? SOURCE : TARGET, link_entity(entity)));
+                                          from_source ? SOURCE : TARGET, link_entity(entity),
+                                          FIRST_PAGE));
 }
 
 static inline void interleave(const found *found, double *restrict numbers, uint32_t offsets) {
@@ -88,9 +91,18 @@ static int32_t run_row(lua_link *link) {
     return (int32_t)(link_context(link)->slice.first + link_row(link));
 }
 
+static void keep_rest(neap_results *results, const search_rest *rest) {
+    _Static_assert(sizeof results->rest >= sizeof *rest, "it must fit");
+    memcpy(results->rest, rest, sizeof *rest);
+    results->is_live = rest->listing && rest->listing == &rest->searched->index->live;
+}
+
 void neap_bridge_take_found(neap_bridge *bridge, neap_results *results, uint32_t offsets,
                             double serial) {
-    const found *found = &link_context(link_of(bridge))->found;
+    const context *context = link_context(link_of(bridge));
+    const found *found = &context->found;
+    results->has_rest = found->next != 0;
+    if (found->next) keep_rest(results, &context->rest);
     if (offsets == 2)
         interleave(found, results->numbers, 2);
     else
@@ -101,6 +113,24 @@ void neap_bridge_take_found(neap_bridge *bridge, neap_results *results, uint32_t
     results->row = run_row(link_of(bridge));
     results->serial = serial;
     results->loan++;
+}
+
+int32_t neap_bridge_more(neap_bridge *bridge, neap_results *results, bool whole) {
+    lua_link *link = link_of(bridge);
+    search_rest *rest = memcpy(&link_context(link)->rest, results->rest, sizeof *rest);
+    return count_found(link, search_more(link_context(link), rest, whole));
+}
+
+void neap_bridge_take_more(neap_bridge *bridge, neap_results *results) {
+    const context *context = link_context(link_of(bridge));
+    interleave(&context->found, results->numbers + results->stop, (uint32_t)results->width - 1);
+    results->stop += (int32_t)context->found.count * results->width;
+    results->has_rest = context->found.next != 0;
+    keep_rest(results, &context->rest);
+}
+
+bool neap_bridge_is_touched(neap_bridge *bridge) {
+    return link_context(link_of(bridge))->touched.count != 0;
 }
 
 int32_t neap_bridge_row(neap_bridge *bridge) {

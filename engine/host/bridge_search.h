@@ -1,4 +1,5 @@
 /* The bridge, for indexes and relations; see bridge.h. A search returns how many it found, or -1.
+ * In a run, those are its first page.
  * Between ticks it first brings the index up to date. */
 #pragma once
 
@@ -22,14 +23,25 @@ typedef struct neap_results {
     double capacity;
     int32_t at, stop, width;
     int32_t driven, spent;
-    int32_t row;   /* that searched */
-    double serial; /* of its run, or 0 */
-    double loan;   /* counts the searches */
+    int32_t row;               /* that searched */
+    double serial;             /* of its run, or 0 */
+    double loan;               /* counts the searches */
+    int32_t has_rest, is_live; /* whether more pages follow, and of a listing that may change */
+    uint64_t rest[24];
 } neap_results;
 
 /* Copies out the last search, which there must be room for. */
 void neap_bridge_take_found(neap_bridge *bridge, neap_results *results, uint32_t offsets,
                             double serial);
+
+/* Searches for the next page of the results, or for all that is left. */
+int32_t neap_bridge_more(neap_bridge *bridge, neap_results *results, bool whole);
+
+/* Appends that page, which there must be room for. */
+void neap_bridge_take_more(neap_bridge *bridge, neap_results *results);
+
+/* Whether the next search will change a live listing. */
+bool neap_bridge_is_touched(neap_bridge *bridge);
 
 /* The running system's row, as a number that no other row of the run has. */
 int32_t neap_bridge_row(neap_bridge *bridge);

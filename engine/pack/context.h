@@ -12,6 +12,18 @@
 #include "storage/index_keys.h"
 #include "storage/index_space.h"
 
+/* What it takes to go on with a search that has given only a page; see search.h. */
+typedef struct search_rest {
+    const schema *searched;
+    listing *listing; /* NULL for a relation */
+    uint64_t builds;  /* of the listing, which must stay as it was */
+    uint32_t entries;
+    page page;
+    uint32_t parts[2]; /* of each bound; none for a search by place; for a relation, the end */
+    bool is_range;
+    double keys[2][KEY_PART_LIMIT]; /* or the point, and then the radius */
+} search_rest;
+
 typedef struct context {
     neap_batch batch; /* first, so that the host table can find the rest */
     structure *structure;
@@ -37,6 +49,8 @@ typedef struct context {
 
     /* See search.h. */
     found found;
+    search_rest rest; /* if `found.next` is set */
+    bool wants_page;  /* for the next search through the host table */
     neap_found result;
     VECTOR(double) carried;
     const double *carried_columns[CARRY_LIMIT];
@@ -62,6 +76,7 @@ static inline void context_begin_batch(context *context, run *run, parcel *parce
     const size_t events = context->lane.events.commands.count;
     context->run = run;
     context->parcel = parcel;
+    context->wants_page = false;
     *parcel = (struct parcel){&context->lane, {changes, changes}, {events, events}, 0, false};
 }
 

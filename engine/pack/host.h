@@ -24,6 +24,8 @@ const neap_found *host_find(const neap_batch *batch, uint32_t number, const doub
                             uint32_t parts);
 const neap_found *host_range(const neap_batch *batch, uint32_t number, const double *low,
                              const double *high, uint32_t parts);
+/* For compiled bodies: the next page of a search of that lookup. */
+const neap_found *host_more(const neap_batch *batch, uint32_t number, search_rest *rest);
 const neap_found *host_near(const neap_batch *batch, uint32_t number, double x, double y, double z,
                             double radius);
 void host_expect_near(const neap_batch *batch, uint32_t number, double x, double y, double z,

@@ -58,9 +58,22 @@ static inline const neap_found *deliver(context *context, const bound *lookup, b
     if (lookup && host_check(context, NO_ROW, searched && (!carries || carry(context, lookup))))
         search_result(context, lookup->schema, &context->result);
     else
-        context->result = (neap_found){0};
+        context->result = (neap_found){.count = context->found.next = 0};
     context->result.carried = context->carried_columns;
     return &context->result;
+}
+
+/* A kernel gets whole searches. A compiled body asks for pages, one search at a time. */
+static inline page page_of(context *context) {
+    const bool paged = context->wants_page;
+    context->wants_page = false;
+    return paged ? FIRST_PAGE : WHOLE_SEARCH;
+}
+
+const neap_found *host_more(const neap_batch *batch, uint32_t number, search_rest *rest) {
+    context *context = host_context(batch);
+    return deliver(context, &context->run->binding.lookups.items[number],
+                   search_more(context, rest, false));
 }
 
 const neap_found *host_find(const neap_batch *batch, uint32_t number, const double *key,
@@ -68,7 +81,8 @@ const neap_found *host_find(const neap_batch *batch, uint32_t number, const doub
     context *context = host_context(batch);
     const bound *lookup = find_lookup(context, number, KIND_INDEX);
     return deliver(context, lookup,
-                   lookup && search_find(context, lookup->schema->index, key, parts));
+                   lookup &&
+                       search_find(context, lookup->schema->index, key, parts, page_of(context)));
 }
 
 const neap_found *host_range(const neap_batch *batch, uint32_t number, const double *low,
@@ -78,16 +92,16 @@ const neap_found *host_range(const neap_batch *batch, uint32_t number, const dou
     return deliver(context, lookup,
                    lookup && search_range(context, lookup->schema->index,
                                           (key_bound){low, low ? parts : 0},
-                                          (key_bound){high, high ? parts : 0}));
+                                          (key_bound){high, high ? parts : 0}, page_of(context)));
 }
 
 const neap_found *host_near(const neap_batch *batch, uint32_t number, double x, double y, double z,
                             double radius) {
     context *context = host_context(batch);
     const bound *lookup = find_lookup(context, number, KIND_INDEX);
-    return deliver(
-        context, lookup,
-        lookup && search_near(context, lookup->schema->index, (const double[]){x, y, z}, radius));
+    return deliver(context, lookup,
+                   lookup && search_near(context, lookup->schema->index, (const double[]){x, y, z},
+                                         radius, page_of(context)));
 }
 
 void host_expect_near(const neap_batch *batch, uint32_t number, double x, double y, double z,
@@ -106,9 +120,10 @@ static const neap_found *links(const neap_batch *batch, uint32_t number, end end
                                neap_entity entity) {
     context *context = host_context(batch);
     const bound *lookup = find_lookup(context, number, KIND_RELATION);
-    return deliver(context, lookup,
-                   lookup && context_check_lookup(context, entity) &&
-                       search_links(context, lookup->schema->relation, end, entity));
+    return deliver(
+        context, lookup,
+        lookup && context_check_lookup(context, entity) &&
+            search_links(context, lookup->schema->relation, end, entity, page_of(context)));
 }
 
 const neap_found *host_targets(const neap_batch *batch, uint32_t number, neap_entity source) {

@@ -2,6 +2,12 @@
 
 #include "storage/index_idle.h"
 
+#include <string.h>
+
+enum {
+    PAGE_GROWTH = 4
+};
+
 static store *store_of(context *context) {
     return &context->structure->store;
 }
@@ -71,7 +77,26 @@ static inline bool settle(context *context, search_index *index, bool only_first
                                                                   only_first, &context->found)));
 }
 
-bool search_find(context *context, search_index *index, const double *key, uint32_t parts) {
+static inline skipping skipping_of(context *context) {
+    return (skipping){context->gone_slots.count ? &context->gone : NULL, &context->bookmarks};
+}
+
+static inline page page_for(const context *context, page asked) {
+    return context->run ? asked : WHOLE_SEARCH;
+}
+
+static __attribute__((noinline)) search_rest *note_rest(context *context, const schema *searched,
+                                                        listing *listing, page page) {
+    context->rest = (search_rest){.searched = searched,
+                                  .listing = listing,
+                                  .builds = listing ? listing->builds : 0,
+                                  .entries = listing ? listing->count : 0,
+                                  .page = {context->found.next, page.size}};
+    return &context->rest;
+}
+
+bool search_find(context *context, search_index *index, const double *key, uint32_t parts,
+                 page page) {
     if (index->spatial)
         return FAIL(&context->error, "%s is a spatial index; search it with near",
                     index->schema->name);
@@ -79,21 +104,31 @@ bool search_find(context *context, search_index *index, const double *key, uint3
         return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
                     index->schema->name, index->part_count, parts);
     listing *listing = listing_of(context, index);
-    return listing && settle(context, index, false,
-                             keys_find(store_of(context), index, listing, key, &context->found));
+    if (!listing) return false;
+    const bool searched = keys_find(store_of(context), index, listing, key, page_for(context, page),
+                                    skipping_of(context), &context->found);
+    if (context->found.next)
+        memcpy(note_rest(context, index->schema, listing, page)->keys[0], key, sizeof *key * parts);
+    return settle(context, index, false, searched);
 }
 
 static bool find_first(context *context, search_index *index, listing *listing, const double *key) {
-    const bytes *gone = context->gone_slots.count ? &context->gone : NULL;
-    return settle(context, index, true,
-                  !context->run && index->following
-                      ? keys_find(store_of(context), index, listing, key, &context->found)
-                      : keys_first(store_of(context), index, listing, key, gone,
-                                   &context->bookmarks, &context->found));
+    found *found = &context->found;
+    page page =
+        !context->run && index->following && !index->exact ? WHOLE_SEARCH : (struct page){0, 1};
+    /* A page of a tree may hold only entities that are gone. */
+    do {
+        if (!settle(context, index, true,
+                    keys_find(store_of(context), index, listing, key, page, skipping_of(context),
+                              found)))
+            return false;
+        page.from = found->next;
+    } while (page.from && !found->count);
+    return true;
 }
 
 bool search_first(context *context, search_index *index, const double *key, neap_entity *first) {
-    if (index->spatial) return search_find(context, index, key, index->part_count);
+    if (index->spatial) return search_find(context, index, key, index->part_count, WHOLE_SEARCH);
     listing *listing = listing_of(context, index);
     if (!listing) return false;
     if (context->run && keys_peek(index, listing, key, first) &&
@@ -104,7 +139,7 @@ bool search_first(context *context, search_index *index, const double *key, neap
     return true;
 }
 
-bool search_range(context *context, search_index *index, key_bound low, key_bound high) {
+bool search_range(context *context, search_index *index, key_bound low, key_bound high, page page) {
     if (!index->sorted)
         return FAIL(&context->error, "the index %s has no ranges; declare it with sorted = true",
                     index->schema->name);
@@ -112,30 +147,85 @@ bool search_range(context *context, search_index *index, key_bound low, key_boun
         return FAIL(&context->error, "a bound has more parts than the %u of the index %s",
                     index->part_count, index->schema->name);
     listing *listing = listing_of(context, index);
-    return listing &&
-           settle(context, index, false,
-                  keys_range(store_of(context), index, listing, low, high, &context->found));
+    if (!listing) return false;
+    const bool searched =
+        keys_range(store_of(context), index, listing, low, high, page_for(context, page),
+                   skipping_of(context), &context->found);
+    if (context->found.next) {
+        search_rest *rest = note_rest(context, index->schema, listing, page);
+        const key_bound bounds[] = {low, high};
+        rest->is_range = true;
+        for (int b = 0; b < 2; b++)
+            for (; rest->parts[b] < bounds[b].parts; rest->parts[b]++)
+                rest->keys[b][rest->parts[b]] = bounds[b].key[rest->parts[b]];
+    }
+    return settle(context, index, false, searched);
 }
 
-bool search_near(context *context, search_index *index, const double *point, double radius) {
+bool search_near(context *context, search_index *index, const double *point, double radius,
+                 page page) {
     if (!index->spatial)
         return FAIL(&context->error, "%s is an index by key; search it with find",
                     index->schema->name);
     listing *listing = listing_of(context, index);
-    return listing && settle(context, index, false,
-                             space_near(context->scratch.memory, index, listing, point, radius,
-                                        &context->found));
+    if (!listing) return false;
+    const bool searched = space_near(context->scratch.memory, index, listing, point, radius,
+                                     page_for(context, page), &context->found);
+    if (context->found.next) {
+        search_rest *rest = note_rest(context, index->schema, listing, page);
+        memcpy(rest->keys[0], point, sizeof *point * index->part_count);
+        rest->keys[1][0] = radius;
+    }
+    return settle(context, index, false, searched);
 }
 
-bool search_links(context *context, const relation *relation, end end, neap_entity entity) {
+static bool list_links(context *context, const relation *relation, end end, page page) {
     found *found = &context->found;
     found->count = 0;
-    uint32_t link =
-        context_locate(context, entity).chunk ? relation_first(relation, end, entity) : 0;
-    for (; link; link = relation_next(relation, end, link)) {
-        if (!found_reserve(context->scratch.memory, found, 1)) return finish(context, 0, false);
+    uint32_t link = page.from;
+    for (; link && found->count < page.size; link = relation_next(relation, end, link)) {
+        if (!found_reserve(context->scratch.memory, found, 1)) return false;
         found->entries[found->count] = link;
         found->entities[found->count++] = relation_at(relation, link)->ends[!end];
     }
-    return finish(context, 0, true);
+    found->next = link;
+    return true;
+}
+
+bool search_links(context *context, const relation *relation, end end, neap_entity entity,
+                  page page) {
+    page = page_for(context, page);
+    page.from = context_locate(context, entity).chunk ? relation_first(relation, end, entity) : 0;
+    if (!finish(context, 0, list_links(context, relation, end, page))) return false;
+    if (context->found.next) note_rest(context, relation->schema, NULL, page)->parts[0] = end;
+    return true;
+}
+
+static bool search_page(context *context, const search_rest *rest) {
+    search_index *index = rest->searched->index;
+    if (!index) return list_links(context, rest->searched->relation, rest->parts[0], rest->page);
+    if (index->spatial)
+        return space_near(context->scratch.memory, index, rest->listing, rest->keys[0],
+                          rest->keys[1][0], rest->page, &context->found);
+    if (!rest->is_range)
+        return keys_find(store_of(context), index, rest->listing, rest->keys[0], rest->page,
+                         skipping_of(context), &context->found);
+    return keys_range(store_of(context), index, rest->listing,
+                      (key_bound){rest->keys[0], rest->parts[0]},
+                      (key_bound){rest->keys[1], rest->parts[1]}, rest->page, skipping_of(context),
+                      &context->found);
+}
+
+bool search_more(context *context, search_rest *rest, bool whole) {
+    const search_index *index = rest->searched->index;
+    const listing *listing = rest->listing;
+    if (listing && (listing->builds != rest->builds || listing->count != rest->entries))
+        return FAIL(&context->error,
+                    "%s has changed since this search began; collect the ids before going on",
+                    rest->searched->name);
+    const uint64_t size = (uint64_t)rest->page.size * PAGE_GROWTH;
+    rest->page.size = whole || size > UINT32_MAX ? UINT32_MAX : (uint32_t)size;
+    const bool searched = search_page(context, rest);
+    rest->page.from = context->found.next;
+    return finish(context, index && index->spatial ? index->part_count : 0, searched);
 }

@@ -56,7 +56,7 @@ static bool link_system(builder *builder, cause cause) {
 }
 
 static bool is_member(unsigned uses, unsigned kind) {
-    return uses & (kind & GROUP_READERS ? USES_READING : USES_WRITING);
+    return uses & (kind & GROUP_READERS ? USES_READING & ~USE_SORTED : USES_WRITING);
 }
 
 static bool link_group(builder *builder, cause cause) {

@@ -4,9 +4,10 @@
  * counting sort, so each bucket is in row order. It is built again whenever what it copied may have
  * changed, and so depends on the world's state alone.
  *
- * An index has two. The snapshot shows the start of the phase, to any number of threads. The live
+ * An index has three. The snapshot shows the start of the phase, to any number of threads. The live
  * one serves a run that edits the index, or searches between ticks: an entity that changes its key
- * or cell leaves a dead entry behind, and gets a new one chained to its new bucket. */
+ * or cell leaves a dead entry behind, and gets a new one chained to its new bucket. The third gives
+ * an `order` the present keys, when the snapshot's are out of date. */
 #pragma once
 
 #include "storage/query.h"
@@ -39,6 +40,11 @@ typedef struct entry {
     double values[];    /* the parts, then the carried fields */
 } entry;
 
+typedef struct table_row {
+    const table *table;
+    uint32_t row;
+} table_row;
+
 typedef struct listing {
     uint64_t fingerprint; /* of what it was built from; 0 if it is not built */
     uint64_t builds;
@@ -58,8 +64,12 @@ typedef struct listing {
     /* Live only. Links hold 1 + an entry's number. */
     VECTOR(uint32_t) by_slot;
     VECTOR(uint32_t) heads;
-    VECTOR(uint32_t) links; /* for each chained entry, the next */
-    size_t scanned;         /* the work that chained entries have cost searches */
+    VECTOR(uint32_t) links;         /* for each chained entry, the next */
+    size_t wasted;                  /* entries that searches have looked at in vain */
+    VECTOR(struct tree_node) nodes; /* see index_tree.h; none while it has no tree */
+    uint32_t root;
+    bool placed;              /* following by key between ticks, when rows can move */
+    VECTOR(table_row) places; /* then for each entry, and in place of `rows` */
 } listing;
 
 typedef struct search_index {
@@ -74,18 +84,32 @@ typedef struct search_index {
     double wrap[3];
     listing snapshot;
     listing live;
+    listing ordered; /* without the carried fields */
 
     /* Between ticks; see index_idle.h. */
     struct search_index *next;
     uint64_t followed_version; /* 0 once there has been a change that it didn't hear of */
     bool changed_since_search;
     bool following;
+    bool exact;     /* its live entries are just the matches, and know their places */
     size_t settled; /* results that have had to be put in order */
 } search_index;
+
+/* The part of a search's results that is asked for, so that a loop which is left early doesn't pay
+ * for the rest. A search may give more than `size`, or fewer and still have others to give. */
+typedef struct page {
+    uint32_t
+        from; /* 0, or the `next` of the page before; the listing must not have changed since */
+    uint32_t size;
+} page;
+
+#define WHOLE_SEARCH ((struct page){0, UINT32_MAX})
+#define FIRST_PAGE ((struct page){0, 128})
 
 /* What a search found. Each array has `count` values, and is good until the next search. */
 typedef struct found {
     uint32_t count;
+    uint32_t next; /* where the next page begins, or 0 after the last */
     size_t capacity;
     void *block;
     neap_entity *entities;
@@ -105,15 +129,27 @@ bool index_is_current(const store *store, const search_index *index);
 /* Builds one of its listings again, if that is out of date. */
 bool index_refresh(store *store, search_index *index, listing *listing);
 
+/* A listing of the keys as they are now, which leaves the others alone. `written` says that they
+ * may have changed without the index being told. NULL with the store's error set. */
+const listing *index_present(store *store, search_index *index, bool written);
+
 /* Brings the live listing up to one entity's fields. False if memory ran out. Any one thread. */
 bool index_follow(store *store, search_index *index, neap_entity entity);
 
-/* As index_follow, for an entity that may be new to it. False if it must be built again. */
+/* As index_follow, for an entity that may be new to it, or have left. False if it must be built
+ * again. */
 bool index_admit(store *store, search_index *index, neap_entity entity);
 
-/* Builds the live listing again, on any one thread. False if memory ran out. */
-bool index_rebuild_live(store *store, search_index *index);
+/* Builds the live listing for index_admit. False if memory ran out. */
+bool index_start_following(store *store, search_index *index);
 void index_free(memory *memory, search_index *index);
+
+static inline table_row table_row_of(place place) {
+    const table *table = place.chunk->table;
+    uint32_t at = 0;
+    while (table->chunks.items[at] != place.chunk) at++;
+    return (table_row){table, (at << table->chunk_shift) + place.row};
+}
 
 static inline entry *listing_entry(const listing *listing, size_t number) {
     return (entry *)(listing->entries.items + number * listing->stride);

@@ -27,43 +27,62 @@ static bool has_string(const search_index *index) {
 }
 
 bool index_ready(store *store, search_index *index, bool for_range) {
-    /* A range is steered by dead entries too, and their strings may have been freed. */
-    if (for_range && has_string(index)) stop_following(index);
+    /* Ranges and trees are steered by entries that have left, whose strings may have been freed. */
+    if (index->sorted && has_string(index)) {
+        index->live.wasted = 0;
+        if (for_range) stop_following(index);
+    }
     const uint64_t version = version_of(store, index);
     /* Settling results is worth it only until it has cost as much as a fresh snapshot. */
     if (index->followed_version != version ||
         (index->following &&
          (!index->live.usable || index->settled > (size_t)index->live.count + SPARE_SETTLING)))
         stop_following(index);
-    /* Only building needs the query, but a range may decide to build. */
-    if ((for_range || !index->following) && !query_refresh(store, index->query)) return false;
     if (index->following) return true;
+    if (!query_refresh(store, index->query)) return false;
 
     index->following = index->followed_version && index->changed_since_search;
     index->changed_since_search = false;
     index->settled = 0;
+    index->exact = !index->spatial;
     index->followed_version = version;
-    if (index->following ? index_rebuild_live(store, index) || FAIL_MEMORY(&store->error)
+    if (index->following ? index_start_following(store, index) || FAIL_MEMORY(&store->error)
                          : index_refresh(store, index, &index->snapshot))
         return true;
     stop_following(index);
     return false;
 }
 
-void indexes_before_change(store *store) {
-    for (search_index *index = store->indexes; index; index = index->next)
+index_change indexes_before_change(store *store, place from) {
+    index_change change = {.rows_version = store->rows_version};
+    for (search_index *index = store->indexes; index; index = index->next) {
         if (index->followed_version && index->followed_version != version_of(store, index))
             stop_following(index);
+        if (index->following && from.chunk && !change.was.table) change.was = table_row_of(from);
+    }
+    return change;
 }
 
-void indexes_after_change(store *store, neap_entity entity) {
+static bool follow_change(store *store, search_index *index, index_change change,
+                          neap_entity entity) {
+    /* A despawn that takes more rows than its own has moved others, of which nothing is known. */
+    if (!store_locate(store, entity).chunk && store->rows_version > change.rows_version + 1)
+        index->exact = false;
+    if (!index_admit(store, index, entity)) return false;
+    const table_row was = change.was;
+    if (!index->exact || !was.table || was.row >= was.table->rows) return true;
+    const neap_entity successor = place_entity(table_place(was.table, was.row));
+    return successor == entity || index_admit(store, index, successor);
+}
+
+void indexes_after_change(store *store, index_change change, neap_entity entity) {
     for (search_index *index = store->indexes; index; index = index->next) {
         const uint64_t version = index->followed_version ? version_of(store, index) : 0;
         if (version == index->followed_version) continue;
         index->followed_version = version;
         index->changed_since_search = true;
         /* If it can't follow, the next search builds it again. */
-        if (index->following) index->following = index_admit(store, index, entity);
+        if (index->following) index->following = follow_change(store, index, change, entity);
     }
 }
 
@@ -87,17 +106,15 @@ static int compare_results(const void *left, const void *right, void *context) {
                        : keys_compare(order->store, index, listing_entry(&index->live, a->entry),
                                       listing_entry(&index->live, b->entry));
     if (by_key) return by_key;
-    const chunk *first = a->place.chunk, *second = b->place.chunk;
-    if (first->table != second->table)
-        return table_compare(order->store, first->table, second->table);
-    if (first == second) return (a->place.row > b->place.row) - (a->place.row < b->place.row);
-    chunk *const *earlier = first->table->chunks.items;
-    while (*earlier != first && *earlier != second) earlier++;
-    return *earlier == first ? -1 : 1;
+    if (a->place.chunk == b->place.chunk)
+        return (a->place.row > b->place.row) - (a->place.row < b->place.row);
+    const table_row first = table_row_of(a->place), second = table_row_of(b->place);
+    if (first.table != second.table) return table_compare(order->store, first.table, second.table);
+    return first.row < second.row ? -1 : 1;
 }
 
 bool index_settle_found(store *store, search_index *index, bool only_first, found *found) {
-    if (!found->count || (!index->following && !index->spatial)) return true;
+    if (!found->count || (!index->spatial && (!index->following || index->exact))) return true;
     result *results = memory_resize(&store->memory, NULL, sizeof *results * found->count);
     if (!results) return false;
     result_order order = {store, index};

@@ -1,18 +1,17 @@
 #include "storage/index_keys.h"
 
+#include "storage/index_tree.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    SORT_COST = 32 /* for an entry, in looks at one */
+    /* In looks at an entry. */
+    TREE_COST = 8,  /* of putting one in a tree */
+    SORT_COST = 16, /* of sorting one among a search's results */
+    FREE_LOOKS = 64 /* what a search of a tree would cost */
 };
-
-typedef struct key_order {
-    const store *store;
-    const search_index *index;
-    const listing *listing;
-} key_order;
 
 static inline uint32_t hashed(const listing *listing, const double *key, uint32_t parts) {
     uint64_t mixed = 0;
@@ -57,7 +56,8 @@ static bool same_part(double a, double b) {
 static int compare_keys(const key_order *order, const double *a, const double *b, uint32_t parts) {
     for (uint32_t i = 0; i < parts; i++) {
         if (same_part(a[i], b[i])) continue;
-        if (order->index->fields[i]->type == NEAP_STRING)
+        /* Only a sorted index shows the order of its keys. */
+        if (order->index->fields[i]->type == NEAP_STRING && order->index->sorted)
             return strings_compare(&order->store->strings, (neap_string)a[i], (neap_string)b[i]);
         return a[i] < b[i] || isnan(b[i]) ? -1 : 1;
     }
@@ -68,19 +68,30 @@ int keys_compare(const store *store, const search_index *index, const entry *a, 
     return compare_keys(&(key_order){store, index, NULL}, a->values, b->values, index->part_count);
 }
 
-static int compare_entries(const key_order *order, uint64_t a, uint64_t b) {
+int keys_order(const key_order *order, uint32_t a, uint32_t b) {
     const listing *listing = order->listing;
     const int by_key = compare_keys(order, listing_entry(listing, a)->values,
                                     listing_entry(listing, b)->values, order->index->part_count);
-    return by_key ? by_key : listing->rows.items[a] < listing->rows.items[b] ? -1 : 1;
+    if (by_key) return by_key;
+    const table_row *places = listing->placed ? listing->places.items : NULL;
+    if (places && places[a].table != places[b].table)
+        return table_compare(order->store, places[a].table, places[b].table);
+    const uint32_t row_a = places ? places[a].row : listing->rows.items[a];
+    const uint32_t row_b = places ? places[b].row : listing->rows.items[b];
+    return row_a != row_b ? (row_a > row_b) - (row_a < row_b) : (a > b) - (a < b);
+}
+
+int keys_against(const key_order *order, uint32_t number, key_bound bound) {
+    return compare_keys(order, listing_entry(order->listing, number)->values, bound.key,
+                        bound.parts);
 }
 
 static int compare_sorted(const void *a, const void *b, void *order) {
-    return compare_entries(order, *(const uint32_t *)a, *(const uint32_t *)b);
+    return keys_order(order, *(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 static int compare_found(const void *a, const void *b, void *order) {
-    return compare_entries(order, *(const uint64_t *)a, *(const uint64_t *)b);
+    return keys_order(order, (uint32_t) * (const uint64_t *)a, (uint32_t) * (const uint64_t *)b);
 }
 
 void keys_sort(const store *store, const search_index *index, listing *listing) {
@@ -119,77 +130,110 @@ static inline bool has_key(const entry *entry, const double *key, uint32_t parts
     return true;
 }
 
-/* Searches look through chained entries until that has cost as much as building anew. */
-static bool rebuild_if_due(store *store, search_index *index, const listing *listing) {
-    return listing->scanned / SORT_COST <= listing->count || index_rebuild_live(store, index);
+static inline bool is_left(const entry *entry, const bytes *gone) {
+    return entry->entity && !(gone && bits_has(gone, entity_slot(entry->entity)));
+}
+
+/* Notes what a search of a live listing looked at beyond the page that it was asked for. */
+static inline void charge(const search_index *index, listing *listing, size_t looked_at, page page,
+                          const found *found) {
+    if (listing != &index->live) return;
+    const uint32_t wanted = found->count < page.size ? found->count : page.size;
+    const size_t cost = looked_at + (size_t)(found->count - wanted) * SORT_COST;
+    if (cost > FREE_LOOKS + wanted) listing->wasted += cost - FREE_LOOKS - wanted;
+}
+
+static inline bool wants_tree(const listing *listing) {
+    return listing->wasted > (size_t)listing->count * TREE_COST || tree_exists(listing);
+}
+
+/* It takes out of the tree those that are gone, so that no other search meets them. */
+static bool search_tree(store *store, search_index *index, listing *listing, key_bound low,
+                        key_bound high, page page, const bytes *gone, found *found) {
+    if ((!tree_exists(listing) && !tree_build(store, index, listing)) ||
+        !tree_search(store, index, listing, low, high, page, found))
+        return false;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < found->count; i++) {
+        const uint32_t number = (uint32_t)found->entries[i];
+        entry *entry = listing_entry(listing, number);
+        if (is_left(entry, gone)) {
+            found->entries[kept] = number;
+            found->entities[kept++] = entry->entity;
+        } else {
+            tree_remove(store, index, listing, number);
+            entry->entity = listing->fingerprint = 0;
+        }
+    }
+    found->count = kept;
+    return true;
 }
 
 static bool add_chained(store *store, const search_index *index, listing *listing, uint32_t bucket,
-                        const double *key, found *found) {
+                        const double *key, size_t *looked_at, found *found) {
     uint32_t *link = &listing->heads.items[bucket];
     for (const entry *e; (e = listing_chained(listing, link));
-         link = listing_next_link(listing, link))
+         link = listing_next_link(listing, link), ++*looked_at)
         if (has_key(e, key, index->part_count) && !add(store, found, *link - 1)) return false;
     return true;
 }
 
 /* Inlined with the usual numbers of parts as constants. */
-static inline __attribute__((always_inline)) bool
-search(store *store, const search_index *index, listing *listing, const double *given,
-       bool only_first, const bytes *gone, bookmarks *bookmarks, found *found, uint32_t parts) {
+static inline __attribute__((always_inline)) bool search(store *store, search_index *index,
+                                                         listing *listing, const double *given,
+                                                         page page, skipping skipping, found *found,
+                                                         uint32_t parts) {
     double rounded[KEY_PART_LIMIT];
     const double *key = listing->board.is_used ? given : rounded;
     if (!listing->board.is_used) round_key(index, given, parts, rounded);
+    found->count = found->next = 0;
+    if (wants_tree(listing))
+        return search_tree(store, index, listing, (key_bound){key, parts}, (key_bound){key, parts},
+                           page, skipping.gone, found);
     const uint32_t bucket = bucket_of(listing, key, parts), end = listing->starts.items[bucket + 1];
-    uint32_t at = listing->starts.items[bucket];
-    bookmark *mark = gone ? &bookmarks->by_bucket[bucket % BOOKMARKS] : NULL;
+    uint32_t at = page.from ? page.from - 1 : listing->starts.items[bucket];
+    bookmark *mark =
+        skipping.gone && !page.from ? &skipping.bookmarks->by_bucket[bucket % BOOKMARKS] : NULL;
     if (mark && mark->listing == listing && mark->build == listing->builds && mark->entry > at &&
         mark->entry < end && has_key(listing_entry(listing, mark->entry), key, parts))
         at = mark->entry;
-    const uint32_t began = at;
-    found->count = 0;
-    for (; at < end; at++) {
+    /* Chained entries may belong anywhere, so with those only the very first can be had alone. */
+    const bool chained = listing->count > listing->built;
+    const uint32_t began = at, most = chained && page.size > 1 ? UINT32_MAX : page.size;
+    for (; at < end && found->count < most; at++) {
         const entry *entry = listing_entry(listing, at);
         if (!has_key(entry, key, parts)) continue;
-        if (mark && at > began) *mark = (bookmark){listing, listing->builds, at};
-        if (!entry->entity || (gone && bits_has(gone, entity_slot(entry->entity)))) continue;
-        if (!add(store, found, at)) return false;
-        if (only_first) break;
+        if (mark && at > began && !found->count) *mark = (bookmark){listing, listing->builds, at};
+        if (is_left(entry, skipping.gone) && !add(store, found, at)) return false;
     }
+    /* The next page begins at an entry with the key, where a tree could take it up. */
+    while (page.size > 1 && at < end && !has_key(listing_entry(listing, at), key, parts)) at++;
+    if (page.size > 1 && at < end) found->next = at + 1;
     const uint32_t in_order = found->count;
-    if (listing->count > listing->built) {
-        if (!add_chained(store, index, listing, bucket, key, found)) return false;
-        /* A fresh listing would have had the first at once, and with no sorting. */
-        const size_t looked_at = at - began + found->count - in_order;
-        if (only_first && looked_at > 1) listing->scanned += (looked_at - 1) * SORT_COST / 4;
-    }
+    size_t looked_at = at - began;
+    if (chained && !add_chained(store, index, listing, bucket, key, &looked_at, found))
+        return false;
+    charge(index, listing, looked_at, page, found);
     finish(&(key_order){store, index, listing}, found, in_order);
     return true;
 }
 
-#define FOR_PARTS(parts, ...)                                                                      \
-    ((parts) == 1   ? search(__VA_ARGS__, 1)                                                       \
-     : (parts) == 2 ? search(__VA_ARGS__, 2)                                                       \
-                    : search(__VA_ARGS__, parts))
-
-bool keys_find(store *store, search_index *index, listing *listing, const double *key,
-               found *found) {
-    return FOR_PARTS(index->part_count, store, index, listing, key, false, NULL, NULL, found);
+bool keys_find(store *store, search_index *index, listing *listing, const double *key, page page,
+               skipping skipping, found *found) {
+    const uint32_t parts = index->part_count;
+    return parts == 1   ? search(store, index, listing, key, page, skipping, found, 1)
+           : parts == 2 ? search(store, index, listing, key, page, skipping, found, 2)
+                        : search(store, index, listing, key, page, skipping, found, parts);
 }
 
-bool keys_first(store *store, search_index *index, listing *listing, const double *key,
-                const bytes *gone, bookmarks *bookmarks, found *found) {
-    return rebuild_if_due(store, index, listing) &&
-           FOR_PARTS(index->part_count, store, index, listing, key, true, gone, bookmarks, found);
-}
-
-static uint32_t first_at_least(const key_order *order, key_bound low) {
+/* Where a page of a range begins among the sorted entries. */
+static uint32_t page_start(const key_order *order, key_bound low, page page) {
     const listing *listing = order->listing;
     uint32_t first = 0;
     for (uint32_t end = listing->built; first < end;) {
-        const uint32_t middle = first + (end - first) / 2;
-        const entry *entry = listing_entry(listing, listing->sorted.items[middle]);
-        if (compare_keys(order, entry->values, low.key, low.parts) < 0)
+        const uint32_t middle = first + (end - first) / 2, number = listing->sorted.items[middle];
+        if ((page.from ? keys_order(order, number, page.from - 1)
+                       : keys_against(order, number, low)) < 0)
             first = middle + 1;
         else
             end = middle;
@@ -198,29 +242,34 @@ static uint32_t first_at_least(const key_order *order, key_bound low) {
 }
 
 bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
-                found *found) {
-    if (listing->count > listing->built) {
-        listing->scanned += listing->count - listing->built;
-        if (!rebuild_if_due(store, index, listing)) return false;
-    }
+                page page, skipping skipping, found *found) {
     double keys[2][KEY_PART_LIMIT];
     round_key(index, low.key, low.parts, keys[0]);
     round_key(index, high.key, high.parts, keys[1]);
     low.key = keys[0];
+    high.key = keys[1];
+    found->count = found->next = 0;
+    if (wants_tree(listing))
+        return search_tree(store, index, listing, low, high, page, skipping.gone, found);
     key_order order = {store, index, listing};
-    found->count = 0;
-    for (uint32_t at = first_at_least(&order, low); at < listing->built; at++) {
-        const entry *entry = listing_entry(listing, listing->sorted.items[at]);
-        if (compare_keys(&order, entry->values, keys[1], high.parts) > 0) break;
-        if (entry->entity && !add(store, found, listing->sorted.items[at])) return false;
-    }
-    const uint32_t in_order = found->count;
-    for (uint32_t at = listing->built; at < listing->count; at++) {
-        const entry *entry = listing_entry(listing, at);
-        if (entry->entity && compare_keys(&order, entry->values, keys[0], low.parts) >= 0 &&
-            compare_keys(&order, entry->values, keys[1], high.parts) <= 0 && !add(store, found, at))
+    const uint32_t began = page_start(&order, low, page);
+    const uint32_t most = listing->count > listing->built ? UINT32_MAX : page.size;
+    uint32_t at = began;
+    for (; at < listing->built && !found->next; at++) {
+        const uint32_t number = listing->sorted.items[at];
+        if (keys_against(&order, number, high) > 0) break;
+        if (found->count == most)
+            found->next = number + 1;
+        else if (is_left(listing_entry(listing, number), skipping.gone) &&
+                 !add(store, found, number))
             return false;
     }
+    const uint32_t in_order = found->count;
+    for (uint32_t number = listing->built; number < listing->count; number++)
+        if (listing_entry(listing, number)->entity && keys_against(&order, number, low) >= 0 &&
+            keys_against(&order, number, high) <= 0 && !add(store, found, number))
+            return false;
+    charge(index, listing, at - began + listing->count - listing->built, page, found);
     finish(&order, found, in_order);
     return true;
 }

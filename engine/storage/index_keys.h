@@ -23,16 +23,15 @@ typedef struct bookmarks {
     bookmark by_bucket[BOOKMARKS];
 } bookmarks;
 
-/* These three return false if memory ran out. */
+/* What a search may pass over. The set may only grow while the bookmarks are kept. */
+typedef struct skipping {
+    const bytes *gone; /* by slot; NULL while empty */
+    bookmarks *bookmarks;
+} skipping;
 
-/* In row order. */
-bool keys_find(store *store, search_index *index, listing *listing, const double *key,
-               found *found);
-
-/* The same, but it may stop at the first whose slot is not `gone`. That set may only grow while the
- * bookmarks are kept; it is NULL while empty. */
-bool keys_first(store *store, search_index *index, listing *listing, const double *key,
-                const bytes *gone, bookmarks *bookmarks, found *found);
+/* In row order. This and keys_range return false if memory ran out. */
+bool keys_find(store *store, search_index *index, listing *listing, const double *key, page page,
+               skipping skipping, found *found);
 
 /* The first with a key, or 0, if that takes one read. False if it must be searched for. */
 static inline bool keys_peek(const search_index *index, const listing *listing, const double *key,
@@ -58,7 +57,17 @@ typedef struct key_bound {
 } key_bound;
 
 bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
-                found *found);
+                page page, skipping skipping, found *found);
+
+typedef struct key_order {
+    const store *store;
+    const search_index *index;
+    const listing *listing;
+} key_order;
+
+/* As keys_compare: two entries by key and then by row, and an entry's key with a bound. */
+int keys_order(const key_order *order, uint32_t a, uint32_t b);
+int keys_against(const key_order *order, uint32_t number, key_bound bound);
 
 /* Negative, zero or positive, as the first entry's key sorts before, with or after the second's. */
 int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b);

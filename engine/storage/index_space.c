@@ -174,11 +174,24 @@ static inline int64_t line_start(const listing *listing, const probe *probe, int
     return (z * axes[1].buckets + y) * axes[0].buckets;
 }
 
-static bool list_chained(memory *memory, listing *listing, int64_t begin, int64_t end,
-                         found *found) {
+/* A page of a search by place is counted in candidates. */
+typedef struct window {
+    uint32_t skip; /* still to be passed over */
+    uint32_t size;
+    bool overflowed;
+} window;
+
+/* Here and below, `skips` is false for a first page, which spares most searches some work. */
+SPECIALISED bool list_chained(memory *memory, listing *listing, int64_t begin, int64_t end,
+                              window *window, bool skips, found *found) {
     for (int64_t bucket = begin; bucket < end; bucket++)
         for (uint32_t *link = &listing->heads.items[bucket]; listing_chained(listing, link);
              link = listing_next_link(listing, link)) {
+            if (skips && window->skip) {
+                window->skip--;
+                continue;
+            }
+            if (found->count == window->size) return window->overflowed = true;
             if (!found_reserve(memory, found, 1)) return false;
             found->entries[found->count++] = *link - 1;
         }
@@ -188,10 +201,20 @@ static bool list_chained(memory *memory, listing *listing, int64_t begin, int64_
 /* Lists the entries of some buckets as candidates. It writes whole strides, past the end, because
  * the end of a short loop of uneven length is mispredicted. */
 SPECIALISED bool list_buckets(memory *memory, listing *listing, int64_t begin, int64_t end,
-                              found *found) {
+                              window *window, bool skips, found *found) {
     typedef uint64_t pair __attribute__((vector_size(16)));
-    const uint32_t first = listing->starts.items[begin];
-    const size_t count = listing->starts.items[end] - first;
+    uint32_t first = listing->starts.items[begin];
+    size_t count = listing->starts.items[end] - first;
+    if (skips) {
+        const uint32_t skipped = window->skip < count ? window->skip : (uint32_t)count;
+        window->skip -= skipped;
+        first += skipped;
+        count -= skipped;
+    }
+    if (__builtin_expect(found->count + count > window->size, 0)) {
+        window->overflowed = true;
+        count = window->size - found->count;
+    }
     if (!found_reserve(memory, found, count + STRIDE)) return false;
     uint64_t *next = found->entries + found->count;
     const uint64_t *const last = next + count;
@@ -201,7 +224,8 @@ SPECIALISED bool list_buckets(memory *memory, listing *listing, int64_t begin, i
             memcpy(next, &numbers, sizeof numbers);
     } while (next < last);
     found->count += (uint32_t)count;
-    return listing->count == listing->built || list_chained(memory, listing, begin, end, found);
+    return listing->count == listing->built ||
+           list_chained(memory, listing, begin, end, window, skips, found);
 }
 
 SPECIALISED double offset_to(const listing *listing, const probe *probe, const entry *entry,
@@ -213,6 +237,18 @@ SPECIALISED double offset_to(const listing *listing, const probe *probe, const e
     return offset;
 }
 
+/* The largest number whose square root rounds to the radius or less. It is the radius squared, or
+ * the double after that. */
+static inline double largest_square(double radius) {
+    const double square = radius * radius;
+    uint64_t bits;
+    memcpy(&bits, &square, sizeof bits);
+    bits++;
+    double next;
+    memcpy(&next, &bits, sizeof next);
+    return sqrt(next) <= radius ? next : square;
+}
+
 /* Keeps the candidates within the radius. Each block's are first marked in a word: a branch on the
  * distance would be mispredicted a third of the time, and a store to a place that depends on it
  * would hold up the next loads. Lengths are multiplied by `zoom`, a power of two, to be squared. */
@@ -220,7 +256,7 @@ SPECIALISED void sift(const listing *listing, const probe *probe, double radius,
                       found *found, uint32_t dimensions, bool wraps) {
     const uint8_t *const entries = listing->entries.items;
     const size_t stride = listing->stride, candidates = found->count;
-    const double limit = (radius * zoom) * (radius * zoom);
+    const double limit = largest_square(radius * zoom);
     neap_entity *const entities = found->entities;
     uint64_t *const numbers = found->entries;
     double *const offsets[] = {found->offsets[0], found->offsets[1], found->offsets[2]};
@@ -273,22 +309,25 @@ SPECIALISED bool is_clear(const listing *listing, const double *point, double ra
 }
 
 SPECIALISED bool near(memory *memory, listing *listing, const double *point, double radius,
-                      found *found, uint32_t dimensions) {
+                      page page, bool skips, found *found, uint32_t dimensions) {
     probe probe;
-    found->count = 0;
+    window window = {page.from, page.size, false};
+    found->count = found->next = 0;
     if (is_clear(listing, point, radius, dimensions) ||
         !aim(listing, point, radius, &probe, dimensions))
         return true;
     const int64_t width = listing->axes[0].buckets;
     const int64_t end = probe.first[0] + probe.count[0];
     for (int64_t z = 0; z < probe.count[2]; z++)
-        for (int64_t y = 0; y < probe.count[1]; y++) {
+        for (int64_t y = 0; y < probe.count[1] && !window.overflowed; y++) {
             const int64_t line = line_start(listing, &probe, y, z);
             if (!list_buckets(memory, listing, line + probe.first[0],
-                              line + (end < width ? end : width), found) ||
-                (end > width && !list_buckets(memory, listing, line, line + end - width, found)))
+                              line + (end < width ? end : width), &window, skips, found) ||
+                (end > width &&
+                 !list_buckets(memory, listing, line, line + end - width, &window, skips, found)))
                 return false;
         }
+    if (window.overflowed) found->next = page.from + page.size;
     /* The square of an extreme radius would overflow, or vanish. */
     const double zoom = radius > 0x1p500 ? 0x1p-600 : radius < 0x1p-500 ? 0x1p600 : 1;
     if (probe.wraps || zoom != 1)
@@ -298,10 +337,18 @@ SPECIALISED bool near(memory *memory, listing *listing, const double *point, dou
     return true;
 }
 
+static __attribute__((noinline)) bool near_later(memory *memory, const search_index *index,
+                                                 listing *listing, const double *point,
+                                                 double radius, page page, found *found) {
+    return index->part_count == 2 ? near(memory, listing, point, radius, page, true, found, 2)
+                                  : near(memory, listing, point, radius, page, true, found, 3);
+}
+
 bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
-                double radius, found *found) {
-    return index->part_count == 2 ? near(memory, listing, point, radius, found, 2)
-                                  : near(memory, listing, point, radius, found, 3);
+                double radius, page page, found *found) {
+    if (page.from) return near_later(memory, index, listing, point, radius, page, found);
+    return index->part_count == 2 ? near(memory, listing, point, radius, page, false, found, 2)
+                                  : near(memory, listing, point, radius, page, false, found, 3);
 }
 
 /* In whole strides, as in list_buckets. Past the limit, the processor follows the stream itself. */

@@ -17,7 +17,7 @@ void space_wrap(const search_index *index, const listing *listing, double *point
 
 /* Each entity within the radius, once, with the shortest offset to it. False if memory ran out. */
 bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
-                double radius, found *found);
+                double radius, page page, found *found);
 
 enum {
     EXPECTED_SEARCHES = 4,

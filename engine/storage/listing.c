@@ -1,6 +1,7 @@
 /* index.h: building an index's listings, and keeping the live one up to date. */
 #include "storage/index_keys.h"
 #include "storage/index_space.h"
+#include "storage/index_tree.h"
 #include "storage/value.h"
 
 #include <math.h>
@@ -39,6 +40,10 @@ static void read_rows(const search_index *index, uint32_t count, span rows, doub
                 *to = value_load(field->type, from);
         }
     }
+}
+
+static uint32_t fields_in(const search_index *index, const listing *listing) {
+    return listing == &index->ordered ? index->part_count : index->field_count;
 }
 
 static uint32_t bucket_of(const search_index *index, const listing *listing, double *values) {
@@ -106,7 +111,7 @@ static void number_rows(const search_index *index, listing *listing, uint32_t *n
 
 static void copy_rows(const search_index *index, listing *listing, const uint32_t *numbers) {
     const query *query = index->query;
-    const uint32_t fields = index->field_count;
+    const uint32_t fields = fields_in(index, listing);
     double values[BLOCK * (KEY_PART_LIMIT + CARRY_LIMIT)];
     const span *source = query->spans.items;
     for (span block = {0}; next_block(query, &source, &block);) {
@@ -167,11 +172,11 @@ static bool list_firsts(memory *memory, listing *listing) {
 
 static bool build(store *store, search_index *index, listing *listing) {
     const uint32_t rows = index->query->rows;
-    listing->stride = sizeof(entry) + sizeof(double) * index->field_count;
-    listing->usable = false;
-    listing->firsts.count = 0;
+    listing->stride = sizeof(entry) + sizeof(double) * fields_in(index, listing);
+    listing->usable = listing->placed = false;
+    listing->firsts.count = listing->nodes.count = 0;
     listing->builds++;
-    listing->fingerprint = listing->scanned = listing->built = listing->count = 0;
+    listing->fingerprint = listing->wasted = listing->built = listing->count = 0;
     if (!make_room(store, index, listing,
                    index->spatial ? space_plan(index, listing) : plan_keys(index, &listing->board)))
         return false;
@@ -213,12 +218,38 @@ bool index_refresh(store *store, search_index *index, listing *listing) {
     return true;
 }
 
-bool index_rebuild_live(store *store, search_index *index) {
-    return build(store, index, &index->live);
+const listing *index_present(store *store, search_index *index, bool written) {
+    if (!query_refresh(store, index->query)) return NULL;
+    if (!written && index_is_current(store, index)) return &index->snapshot;
+    if (written) index->ordered.fingerprint = 0;
+    return index_refresh(store, index, &index->ordered) ? &index->ordered : NULL;
+}
+
+bool index_start_following(store *store, search_index *index) {
+    listing *live = &index->live;
+    if (!build(store, index, live)) return false;
+    if (index->spatial) return true;
+    if (!RESIZE(&store->memory, &live->places, live->count)) return false;
+    const uint32_t *number = live->numbers.items;
+    VECTOR_EACH (table, &index->query->tables)
+        for (uint32_t row = 0; row < (*table)->rows; row++)
+            live->places.items[*number++] = (table_row){*table, row};
+    return live->placed = true;
 }
 
 static bool is_overgrown(const listing *live) {
     return live->count - live->built > live->built + SPARE_CHAIN;
+}
+
+static void kill_entry(const store *store, search_index *index, uint32_t number) {
+    entry *old = listing_entry(&index->live, number);
+    if (old->entity && tree_exists(&index->live)) tree_remove(store, index, &index->live, number);
+    old->entity = 0;
+}
+
+static bool is_at(const listing *live, uint32_t number, table_row now) {
+    return !live->placed || (live->places.items[number].table == now.table &&
+                             live->places.items[number].row == now.row);
 }
 
 /* Gives a row a new entry, in place of any that its slot has. */
@@ -232,7 +263,10 @@ static bool chain(store *store, search_index *index, place place) {
     const size_t size = sizeof(double) * index->field_count;
     uint32_t *number = &live->by_slot.items[entity_slot(entity)];
     entry *old = *number ? listing_entry(live, *number - 1) : NULL;
-    if (old && old->entity == entity && memcmp(old->values, values, size) == 0) return true;
+    const table_row now = live->placed ? table_row_of(place) : (table_row){0};
+    if (old && old->entity == entity && memcmp(old->values, values, size) == 0 &&
+        is_at(live, *number - 1, now))
+        return true;
     live->fingerprint = 0;
     /* Most moves are short, and keep to the same cell. */
     if (old && old->entity == entity && index->spatial &&
@@ -241,10 +275,12 @@ static bool chain(store *store, search_index *index, place place) {
         return true;
     }
     if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
-        !VECTOR_RESERVE(memory, &live->links, 1) || !VECTOR_RESERVE(memory, &live->rows, 1))
+        !VECTOR_RESERVE(memory, &live->links, 1) || !VECTOR_RESERVE(memory, &live->rows, 1) ||
+        (tree_exists(live) && !tree_reserve(memory, live)) ||
+        (live->placed && !VECTOR_PUSH(memory, &live->places, now)))
         return false;
 
-    if (*number) listing_entry(live, *number - 1)->entity = 0;
+    if (*number) kill_entry(store, index, *number - 1);
     if (!index->spatial)
         live->rows.items[live->rows.count++] = *number ? live->rows.items[*number - 1] : UINT32_MAX;
     live->entries.count += live->stride;
@@ -254,21 +290,29 @@ static bool chain(store *store, search_index *index, place place) {
     *number = ++live->count;
     live->links.items[live->links.count++] = bucket == NOWHERE ? 0 : live->heads.items[bucket];
     if (bucket != NOWHERE) live->heads.items[bucket] = *number;
+    if (tree_exists(live)) tree_insert(store, index, live, *number - 1);
     return true;
 }
 
 bool index_follow(store *store, search_index *index, neap_entity entity) {
     const place place = store_locate(store, entity);
     if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
-    return is_overgrown(&index->live) ? index_rebuild_live(store, index)
+    return is_overgrown(&index->live) ? build(store, index, &index->live)
                                       : chain(store, index, place);
 }
 
 bool index_admit(store *store, search_index *index, neap_entity entity) {
     listing *live = &index->live;
     const place place = store_locate(store, entity);
-    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
-    if (!live->usable || is_overgrown(live)) return false;
+    if (!live->usable) return false;
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) {
+        const size_t slot = entity_slot(entity);
+        const uint32_t number = slot < live->by_slot.count ? live->by_slot.items[slot] : 0;
+        if (number && listing_entry(live, number - 1)->entity == entity)
+            kill_entry(store, index, number - 1);
+        return true;
+    }
+    if (is_overgrown(live)) return false;
     while (live->by_slot.count <= entity_slot(entity))
         if (!VECTOR_PUSH(&store->memory, &live->by_slot, 0)) return false;
     return chain(store, index, place);
@@ -284,11 +328,14 @@ static void listing_free(memory *memory, listing *listing) {
     VECTOR_FREE(memory, &listing->by_slot);
     VECTOR_FREE(memory, &listing->heads);
     VECTOR_FREE(memory, &listing->links);
+    VECTOR_FREE(memory, &listing->nodes);
+    VECTOR_FREE(memory, &listing->places);
 }
 
 void index_free(memory *memory, search_index *index) {
     listing_free(memory, &index->snapshot);
     listing_free(memory, &index->live);
+    listing_free(memory, &index->ordered);
     memory_free(memory, index);
 }
 

@@ -58,11 +58,24 @@ static bool match_new_tables(store *store, query *query) {
         query->layout_version = store->layout_version;
         query->tables.count = query->sorted = query->tables_seen = 0;
     }
-    for (; query->tables_seen < store->tables.count; query->tables_seen++) {
-        table *table = store->tables.items[query->tables_seen];
+    if (query->tables_seen == store->tables.count) return true;
+    /* Only the tables of its rarest component can match. */
+    table *const *candidates = store->tables.items;
+    size_t count = store->tables.count;
+    for (uint32_t i = 0; i < query->with_count; i++) {
+        if (query->terms[i]->tables.count >= count) continue;
+        candidates = query->terms[i]->tables.items;
+        count = query->terms[i]->tables.count;
+    }
+    size_t at = count;
+    while (at && candidates[at - 1]->position >= query->tables_seen) at--;
+    for (; at < count; at++) {
+        table *table = candidates[at];
         if (query_matches(query, table) && !VECTOR_PUSH(&store->memory, &query->tables, table))
             return FAIL_MEMORY(&store->error);
+        query->tables_seen = table->position + 1;
     }
+    query->tables_seen = store->tables.count;
     return true;
 }
 

@@ -224,6 +224,7 @@ void schema_bury(store *store, schema *schema) {
 void schema_free(schema *schema) {
     arena arena = schema->arena;
     VECTOR_FREE(arena.memory, &schema->watches);
+    VECTOR_FREE(arena.memory, &schema->tables);
     arena_free(&arena);
 }
 

@@ -61,8 +61,14 @@ typedef struct schema {
     struct schema *owner; /* whose field it carries: see persist/load_fields.c */
     const char *was;      /* as a field's */
     bool buried;
-    bool raw;       /* native code can store any bits in it */
-    uint32_t level; /* see rules.h */
+    bool raw;                      /* native code can store any bits in it */
+    VECTOR(struct table *) tables; /* that have it, in the store's order */
+
+    /* See rules.h. */
+    uint32_t level;
+    bool needed, negated; /* by a rule or a component, and by a rule's `without` */
+    bool present;         /* these two are clear except while rules are applied */
+    struct derivation *waiting;
 
     /* See changes.h. */
     bool watched;

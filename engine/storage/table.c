@@ -42,7 +42,8 @@ static void lay_out(table *table, const part *parts) {
         table->has_shared |= schema->shared;
         table->strides[column++] = schema->watched ? sizeof(uint32_t) : 0;
         table->strides[column++] = schema->watched ? sizeof(uint32_t) : 0;
-        table->first_columns[schema->id] = (uint16_t)column;
+        table->column_slots[schema->id & table->id_mask] =
+            (column_slot){(uint16_t)schema->id, (uint16_t)column};
         for (uint32_t f = 0; f < schema->field_count; f++)
             row_size += table->strides[column++] = schema->shared ? 0 : schema->fields[f].size;
     }
@@ -52,9 +53,41 @@ static void lay_out(table *table, const part *parts) {
         table->chunk_shift++;
 }
 
+/* The fewest low bits that tell the parts' ids apart. */
+static uint32_t find_id_mask(const part *parts, uint32_t count) {
+    uint64_t taken[SCHEMA_LIMIT / 64 + 1];
+    for (uint32_t mask = 0;; mask = mask * 2 + 1) {
+        memset(taken, 0, sizeof *taken * (mask / 64 + 1));
+        uint32_t i = 0;
+        for (; i < count; i++) {
+            const uint32_t low = parts[i].schema->id & mask;
+            if (taken[low / 64] >> low % 64 & 1) break;
+            taken[low / 64] |= UINT64_C(1) << low % 64;
+        }
+        if (i == count) return mask;
+    }
+}
+
+static bool reserve_place(store *store, const part *parts, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        if (!VECTOR_RESERVE(&store->memory, &parts[i].schema->tables, 1)) return false;
+    return VECTOR_RESERVE(&store->memory, &store->tables, 1);
+}
+
+/* Appends it to the store's tables, and to those of each of its components. */
+static void enlist(store *store, table *table) {
+    table->position = store->tables.count;
+    store->tables.items[store->tables.count++] = table;
+    for (uint32_t i = 0; i < table->part_count; i++) {
+        schema *schema = table->parts[i].schema;
+        schema->tables.items[schema->tables.count++] = table;
+    }
+}
+
 static table *make(store *store, const part *parts, uint32_t count, uint32_t column_count) {
     table made = {.arena = {.memory = &store->memory},
                   .part_count = count,
+                  .id_mask = find_id_mask(parts, count),
                   .column_count = column_count,
                   .key_size = store->key.count};
     for (uint32_t i = 0; i < count; i++)
@@ -62,19 +95,19 @@ static table *make(store *store, const part *parts, uint32_t count, uint32_t col
     table *table = arena_alloc(&made.arena, sizeof *table);
     uint8_t *key = arena_alloc(&made.arena, made.key_size);
     made.parts = arena_alloc(&made.arena, sizeof(part) * count);
-    made.first_columns = arena_alloc(&made.arena, sizeof(uint16_t) * made.id_limit);
+    made.column_slots = arena_alloc(&made.arena, sizeof(column_slot) * (made.id_mask + 1));
     made.strides = arena_alloc(&made.arena, sizeof(uint32_t) * column_count);
     made.arrays = arena_alloc(&made.arena, sizeof(uint16_t) * column_count);
     if (key) made.key = memcpy(key, store->key.items, made.key_size);
-    if (!table || !key || !made.parts || !made.first_columns || !made.strides || !made.arrays ||
-        !VECTOR_RESERVE(&store->memory, &store->tables, 1) ||
+    if (!table || !key || !made.parts || !made.column_slots || !made.strides || !made.arrays ||
+        !reserve_place(store, parts, count) ||
         !map_put(&store->memory, &store->table_keys, key, made.key_size, table)) {
         arena_free(&made.arena);
         return NULL;
     }
     *table = made;
     lay_out(table, parts);
-    store->tables.items[store->tables.count++] = table;
+    enlist(store, table);
     store->shared_tables_passed += table->has_shared;
     return table;
 }
@@ -148,17 +181,20 @@ bool table_add_stamps(store *store, table *table, const schema *schema) {
 }
 
 void tables_drop_from(store *store, uint32_t first_id) {
-    size_t kept = 0;
-    VECTOR_EACH (item, &store->tables) {
-        table *table = *item;
+    VECTOR_EACH (table, &store->tables)
+        for (uint32_t i = 0; i < (*table)->part_count; i++)
+            (*table)->parts[i].schema->tables.count = 0;
+    const size_t count = store->tables.count;
+    store->tables.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        table *table = store->tables.items[i];
         if (table->rows || (!table->has_shared && table->id_limit <= first_id)) {
-            store->tables.items[kept++] = table;
+            enlist(store, table);
         } else {
             map_remove(&store->table_keys, table->key, table->key_size);
             table_free(store, table);
         }
     }
-    store->tables.count = kept;
     store->shared_tables_passed = 0;
     store->layout_version++;
     store->rows_version++;

@@ -34,12 +34,19 @@ typedef struct part {
     const uint8_t *shared;
 } part;
 
+typedef struct column_slot {
+    uint16_t id;
+    uint16_t first_column; /* 0 if the slot is empty */
+} column_slot;
+
 typedef struct table {
     arena arena;
     part *parts; /* sorted by name */
     uint32_t part_count;
-    uint16_t *first_columns; /* by schema id; 0 if absent */
-    uint32_t id_limit;
+    column_slot *column_slots; /* by a schema id's low bits, in which no two parts are alike */
+    uint32_t id_mask;          /* those bits */
+    uint32_t id_limit;         /* above every part's id */
+    size_t position;           /* among the store's tables */
     uint32_t column_count;
     uint32_t *strides;
     uint16_t *arrays; /* the columns with a stride */
@@ -61,7 +68,8 @@ typedef struct table {
 
 /* The column of the component's first field, or 0 if the table lacks it. */
 static inline uint32_t table_column_by_id(const table *table, uint32_t id) {
-    return id < table->id_limit ? table->first_columns[id] : 0;
+    const column_slot slot = table->column_slots[id & table->id_mask];
+    return slot.id == id ? slot.first_column : 0;
 }
 
 static inline uint32_t table_column(const table *table, const schema *schema) {

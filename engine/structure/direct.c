@@ -35,20 +35,21 @@ table *direct_spawn(structure *structure, bundle *bundle, const uint8_t *values,
     store *store = &structure->store;
     table *table =
         direct_check_values(store, bundle, values) ? spawn_table(structure, bundle, values) : NULL;
-    indexes_before_change(store);
+    const index_change before = indexes_before_change(store, (place){0});
     if (!table || !check_kept(store, table, bundle) ||
         !spawn_rows(structure, bundle, table, (spawn_values){.each = values}, NULL, count))
         return NULL;
-    if (count == 1) indexes_after_change(store, place_entity(table_place(table, table->rows - 1)));
+    if (count == 1)
+        indexes_after_change(store, before, place_entity(table_place(table, table->rows - 1)));
     return table;
 }
 
 bool direct_despawn(structure *structure, neap_entity entity) {
     const place place = store_locate(&structure->store, entity);
     if (!place.chunk) return direct_check_entity(&structure->store, entity);
-    indexes_before_change(&structure->store);
+    const index_change before = indexes_before_change(&structure->store, place);
     if (!despawn_entity(structure, entity, place)) return false;
-    indexes_after_change(&structure->store, 0);
+    indexes_after_change(&structure->store, before, entity);
     return true;
 }
 
@@ -85,14 +86,14 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
         (!removing && !direct_check_values(store, bundle, values)) ||
         (change == CHANGE_SET && !check_present(store, entity, place, bundle)))
         return false;
-    indexes_before_change(store);
+    const index_change before = indexes_before_change(store, place);
     table *to = shape_change(structure, place.chunk->table, change, bundle, values);
     if (to && to != place.chunk->table) to = shape_settle(structure, to);
     if (!to || !(removing ? check_removed : check_kept)(store, to, bundle) ||
         !move_entity(structure, entity, &place, to))
         return false;
     if (!removing) move_write(place, bundle, values);
-    indexes_after_change(store, entity);
+    indexes_after_change(store, before, entity);
     return true;
 }
 

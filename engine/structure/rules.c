@@ -3,6 +3,9 @@
 #include "structure/move.h"
 #include "structure/structure.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static bool is_governed(const schema *schema) {
     return schema && (schema->derived || schema->within);
 }
@@ -13,6 +16,15 @@ static bool raise_to(schema *target, const schema *needed, uint32_t step) {
     return true;
 }
 
+static bool raise_for(rules *rules, const rule *rule) {
+    const query *condition = rule->condition;
+    bool raised = false;
+    for (uint32_t i = 0; i < condition->term_count; i++)
+        raised |= raise_to(rule->derive, condition->terms[i], i > condition->with_count);
+    if (rule->derive->level > rules->top_level) rules->top_level = rule->derive->level;
+    return raised;
+}
+
 /* False if the levels rise without end, which takes a loop through a `without`. Passes go each way
  * in turn, so a chain needs few of them in whichever order it was declared. */
 static bool raise_levels(rules *rules) {
@@ -20,16 +32,26 @@ static bool raise_levels(rules *rules) {
     for (bool raised = true, backward = true; raised; backward = !backward) {
         raised = false;
         VECTOR_EACH (item, &rules->governed) raised |= raise_to(*item, (*item)->within, 0);
-        for (size_t at = 0; at < count; at++) {
-            const rule *rule = &rules->rules.items[backward ? count - 1 - at : at];
-            const query *condition = rule->condition;
-            for (uint32_t i = 0; i < condition->term_count; i++)
-                raised |= raise_to(rule->derive, condition->terms[i], i > condition->with_count);
-            if (rule->derive->level > rules->top_level) rules->top_level = rule->derive->level;
-        }
+        for (size_t at = 0; at < count; at++)
+            raised |= raise_for(rules, &rules->rules.items[backward ? count - 1 - at : at]);
         if (rules->top_level > rules->governed.count) return false;
     }
     return true;
+}
+
+/* As raise_levels for the newest rule, without a pass if it can raise only its own component. */
+static bool raise_for_newest(store *store, rules *rules, bool newly_governed) {
+    const rule *rule = &rules->rules.items[rules->rules.count - 1];
+    const query *condition = rule->condition;
+    for (uint32_t i = 0; i < condition->term_count; i++) {
+        if (!condition->terms[i]) continue;
+        schema *term = store->schemas.items[condition->terms[i]->id];
+        term->needed = true;
+        term->negated |= i > condition->with_count;
+    }
+    const bool spreads = (raise_for(rules, rule) && rule->derive->needed) ||
+                         (newly_governed && rule->derive->negated);
+    return !spreads || raise_levels(rules);
 }
 
 bool rules_reserve(structure *structure) {
@@ -41,24 +63,8 @@ void rules_note_within(structure *structure, schema *schema) {
     rules *rules = &structure->rules;
     if (!schema->within) return;
     schema->level = schema->within->level;
+    schema->within->needed = true;
     rules->governed.items[rules->governed.count++] = schema;
-}
-
-static bool holds(const query *condition, const shape *shape) {
-    for (uint32_t i = 0; i < condition->term_count; i++)
-        if (condition->terms[i] &&
-            shape_has(shape, condition->terms[i]) != (i < condition->with_count))
-            return false;
-    return true;
-}
-
-static bool belongs(const rules *rules, const schema *schema, const shape *shape,
-                    const table *from) {
-    if (schema->within && !shape_has(shape, schema->within)) return false;
-    if (!schema->derived) return table_column(from, schema) != 0;
-    VECTOR_EACH (rule, &rules->rules)
-        if (rule->derive == schema && holds(rule->condition, shape)) return true;
-    return false;
 }
 
 static const uint8_t *shared_value(const table *table, const schema *schema) {
@@ -67,17 +73,87 @@ static const uint8_t *shared_value(const table *table, const schema *schema) {
     return schema->defaults;
 }
 
-bool rules_apply(structure *structure, shape *shape, const table *from) {
-    const rules *rules = &structure->rules;
-    VECTOR_EACH (item, &rules->governed) shape_remove(shape, *item);
-    for (uint32_t level = 0; level <= rules->top_level;) {
-        const size_t before = shape->parts.count;
-        VECTOR_EACH (item, &rules->governed)
-            if ((*item)->level == level && belongs(rules, *item, shape, from) &&
-                !shape_add(&structure->store, shape, *item, shared_value(from, *item)))
-                return false;
-        if (shape->parts.count == before) level++;
+static int compare_levels(const void *a, const void *b) {
+    const derivation *left = a, *right = b;
+    return (left->target->level > right->target->level) -
+           (left->target->level < right->target->level);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const part *)a)->schema->name, ((const part *)b)->schema->name);
+}
+
+/* By level. A component that is only `within` another can stay, but never appears by itself. */
+static bool list_derivations(memory *memory, rules *rules, const table *from) {
+    rules->derivations.count = 0;
+    if (!VECTOR_RESERVE(memory, &rules->derivations, rules->rules.count + from->part_count + 1))
+        return false;
+    derivation *next = rules->derivations.items;
+    VECTOR_EACH (rule, &rules->rules)
+        *next++ = (derivation){.target = rule->derive, .condition = rule->condition};
+    for (const part *p = from->parts; p < from->parts + from->part_count; p++)
+        if (p->schema->within && !p->schema->derived) *next++ = (derivation){.target = p->schema};
+    rules->derivations.count = (size_t)(next - rules->derivations.items);
+    if (rules->top_level)
+        qsort(rules->derivations.items, rules->derivations.count, sizeof *next, compare_levels);
+    return true;
+}
+
+static bool await(store *store, derivation *derivation, const schema *needed) {
+    derivation->awaited = store->schemas.items[needed->id];
+    derivation->next = derivation->awaited->waiting;
+    derivation->awaited->waiting = derivation;
+    return false;
+}
+
+/* If it lacks a component, it waits for that one to appear. */
+static bool holds(store *store, derivation *derivation) {
+    const schema *within = derivation->target->within;
+    const query *condition = derivation->condition;
+    if (within && !within->present) return await(store, derivation, within);
+    for (uint32_t i = 0; condition && i < condition->term_count; i++) {
+        const schema *term = condition->terms[i];
+        if (i < condition->with_count && !term->present) return await(store, derivation, term);
+        if (i > condition->with_count && term->present) return false;
     }
+    return true;
+}
+
+/* Tries a derivation, and then those that were waiting for what it adds. */
+static void derive_from(store *store, shape *shape, const table *from, derivation *ready) {
+    while (ready) {
+        derivation *tried = ready;
+        schema *target = tried->target;
+        ready = tried->next;
+        if (target->present || !holds(store, tried)) continue;
+        target->present = true;
+        shape->parts.items[shape->parts.count++] =
+            (part){target, target->shared ? shared_value(from, target) : NULL};
+        while (target->waiting) {
+            derivation *woken = target->waiting;
+            target->waiting = woken->next;
+            woken->next = ready;
+            ready = woken;
+        }
+    }
+}
+
+bool rules_apply(structure *structure, shape *shape, const table *from) {
+    store *store = &structure->store;
+    rules *rules = &structure->rules;
+    shape->parts.count = 0;
+    if (!list_derivations(&store->memory, rules, from) ||
+        !VECTOR_RESERVE(&store->memory, &shape->parts, from->part_count + rules->governed.count))
+        return FAIL_MEMORY(&store->error);
+    for (const part *p = from->parts; p < from->parts + from->part_count; p++) {
+        p->schema->present = !is_governed(p->schema);
+        if (p->schema->present) shape->parts.items[shape->parts.count++] = *p;
+    }
+    VECTOR_EACH (derivation, &rules->derivations) derive_from(store, shape, from, derivation);
+    VECTOR_EACH (derivation, &rules->derivations)
+        if (derivation->awaited) derivation->awaited->waiting = NULL;
+    VECTOR_EACH (part, &shape->parts) part->schema->present = false;
+    qsort(shape->parts.items, shape->parts.count, sizeof(part), compare_names);
     return true;
 }
 
@@ -159,10 +235,13 @@ bool rules_declare(structure *structure, const neap_rule_def *def) {
     if (!VECTOR_PUSH(&store->memory, &rules->rules, (rule){condition, derive}))
         return FAIL_MEMORY(&store->error);
 
-    if (!is_governed(derive)) rules->governed.items[rules->governed.count++] = derive;
+    const bool newly_governed = !is_governed(derive);
+    if (newly_governed) rules->governed.items[rules->governed.count++] = derive;
     derive->derived = true;
     store->layout_version++;
-    if ((raise_levels(rules) || refuse(store, derive)) && settle_all(structure)) return true;
+    if ((raise_for_newest(store, rules, newly_governed) || refuse(store, derive)) &&
+        settle_all(structure))
+        return true;
     rules_keep_first(structure, rules->rules.count - 1);
     return false;
 }
@@ -170,5 +249,6 @@ bool rules_declare(structure *structure, const neap_rule_def *def) {
 void rules_free(memory *memory, rules *rules) {
     VECTOR_FREE(memory, &rules->rules);
     VECTOR_FREE(memory, &rules->governed);
+    VECTOR_FREE(memory, &rules->derivations);
     VECTOR_FREE(memory, &rules->unsettled);
 }

@@ -14,10 +14,19 @@ typedef struct rule {
     schema *derive;
 } rule;
 
+/* One way for a governed component to be present, while a table's are worked out. */
+typedef struct derivation {
+    schema *target;
+    const query *condition;  /* NULL if it only needs what it is within */
+    schema *awaited;         /* the last component that it was found to lack */
+    struct derivation *next; /* of those that wait for it, or are ready to be tried */
+} derivation;
+
 typedef struct rules {
     VECTOR(rule) rules;
     schema_list governed;
     uint32_t top_level;
+    VECTOR(derivation) derivations;
     VECTOR(neap_entity) unsettled; /* entities that commands have left in a passing table */
 } rules;
 
@@ -31,7 +40,7 @@ void rules_keep_first(structure *structure, size_t count);
 bool rules_reserve(structure *structure);
 void rules_note_within(structure *structure, schema *schema);
 
-/* Edits the shape, which starts as that of `from`, until the rules hold. */
+/* Sets the shape to that of `from`, changed so that the rules hold. */
 bool rules_apply(structure *structure, shape *shape, const table *from);
 
 /* Moves each unsettled entity to its final table. */

@@ -115,7 +115,7 @@ table *shape_settle(structure *structure, table *table) {
     if (!structure->rules.governed.count) return table;
     if (table->settled_version == store->layout_version) return table->settled;
     shape *shape = &structure->shape;
-    if (!begin(store, shape, table) || !rules_apply(structure, shape, table)) return NULL;
+    if (!rules_apply(structure, shape, table)) return NULL;
     table->settled = finish(store, shape);
     if (table->settled) table->settled_version = store->layout_version;
     return table->settled;

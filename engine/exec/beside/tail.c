@@ -9,7 +9,7 @@
 
 enum {
     USES_COPIED = USE_READ | USE_OPTIONAL | USE_ADDED | USE_CHANGED,
-    USES_ALLOWED = USES_COPIED | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER
+    USES_ALLOWED = USES_COPIED | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER | USE_SORTED
 };
 
 bool tail_check(neap_world *world, const struct system *system) {

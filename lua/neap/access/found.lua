@@ -1,5 +1,5 @@
 -- Iterators over what a search found. Each has its own copy of the results, so loops can nest, and
--- the world can change under them.
+-- the world can change under them. In a run the copy grows a page at a time, as the loop gets there.
 --
 -- They are pooled, so that a search makes no garbage. One that a `for` drives is free again when it
 -- runs out or, if the loop was broken off, when the system moves to another row. One that is called by
@@ -16,11 +16,30 @@ local C = require("neap.base.native").C
 
 local found = {}
 
-local MOST_FRAMES = 16
+local MOST_FRAMES, WEAK_KEYS = 16, { __mode = "k" }
 local type, alive, take_found = type, C.neap_bridge_alive, C.neap_bridge_take_found
 
+local function make_room(frame, size)
+  local results, numbers = frame.results, ffi.new("double[?]", size * 2 + 32)
+  ffi.copy(numbers, results.numbers, results.stop * ffi.sizeof "double")
+  frame.numbers, results.numbers, results.capacity = numbers, numbers, size * 2 + 32
+end
+
+local function take_more(state, frame, whole)
+  local results = frame.results
+  if results.serial ~= state.serial or not state.running then
+    errors.fail "this loop over a search has outlived the run that began it; collect the ids in that run"
+  end
+  local count = C.neap_bridge_more(state.bridge, results, whole)
+  if count < 0 then errors.native(state) end
+  local size = results.stop + count * results.width
+  if size >= results.capacity then make_room(frame, size) end
+  C.neap_bridge_take_more(state.bridge, results)
+end
+
 ---@return neap.Frame
-local function new_frame(bridge)
+local function new_frame(state)
+  local bridge = state.bridge
   local memory = ffi.new "neap_results[1]"
   ---@type any
   local results = ffi.cast("neap_results *", memory)
@@ -38,6 +57,11 @@ local function new_frame(bridge)
       until at >= results.stop or alive(bridge, numbers[at])
     end
     if at >= results.stop then
+      if results.has_rest ~= 0 then
+        results.at = at
+        take_more(state, frame, false)
+        return frame.iterate(driver)
+      end
       -- Naming the frame also keeps its memory for as long as this function.
       results.at, results.spent = at, frame and 1
       return nil
@@ -59,7 +83,7 @@ local function take(state, serial, place)
     if results.serial == serial and (serial == 0 or results.row == C.neap_bridge_row(state.bridge)) then return nil end
     if results.driven ~= 0 and results.serial ~= 0 then return frame end
   end
-  state.found[place] = new_frame(state.bridge)
+  state.found[place] = new_frame(state)
   return state.found[place]
 end
 
@@ -85,12 +109,32 @@ function found.iterator(state, count, offsets)
   local frame = take(state, serial, 1) or take(state, serial, 2) or take_later(state, serial)
   ---@cast frame neap.Frame
   local results, size = frame.results, count * (offsets + 1)
-  if size >= results.capacity then
-    frame.numbers = ffi.new("double[?]", size * 2 + 32)
-    results.numbers, results.capacity = frame.numbers, size * 2 + 32
-  end
+  if size >= results.capacity then make_room(frame, size) end
   take_found(state.bridge, results, offsets, serial)
+  if results.has_rest ~= 0 and results.is_live ~= 0 then
+    state.unfinished = state.unfinished or setmetatable({}, WEAK_KEYS)
+    state.unfinished[frame] = true
+  end
   return frame.iterate, results.loan
+end
+
+---Call it before searching an index, if `state.unfinished` is set. A search brings live indexes up to date, so the
+---loops over them that may still be going on must first take all their pages.
+---@param state neap.State
+function found.finish_loops(state)
+  if not C.neap_bridge_is_touched(state.bridge) then return end
+  local row = C.neap_bridge_row(state.bridge)
+  for frame in pairs(state.unfinished) do
+    local results = frame.results
+    if results.has_rest ~= 0 and results.is_live ~= 0 and results.serial == state.serial then
+      if results.driven ~= 0 and results.row ~= row then
+        results.loan = results.loan + 1
+      else
+        take_more(state, frame, true)
+      end
+    end
+  end
+  state.unfinished = false
 end
 
 return found

@@ -68,6 +68,7 @@ local function index_of(state, name)
   if system and system.lookups[name] == nil then
     errors.fail("%s searches %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
   end
+  if state.unfinished then found.finish_loops(state) end
   return index
 end
 

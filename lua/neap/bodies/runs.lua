@@ -42,7 +42,7 @@ function runs.run(system, body)
   state.running, state.serial, current.state = system, states.next_serial(), state
   order.forget()
   local ok, problem = guard(locate, body or run, system)
-  state.running, state.serial, state.depth, current.state = false, 0, 0, outer
+  state.running, state.serial, state.depth, state.unfinished, current.state = false, 0, 0, false, outer
   if ok then return end
   local placed = not system.source or errors.has_place(problem)
   C.neap_bridge_fail(state.bridge, placed and problem or system.source .. ": " .. problem)

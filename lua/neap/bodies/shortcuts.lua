@@ -36,18 +36,18 @@ function ctx.random(self, m, n)
   return (general.random(self, m, n))
 end
 function ctx.first(self, name, ...)
-  if self == ctx and state.running == system then $first end
+  if self == ctx and state.running == system $settled then $first end
   return (general.first(self, name, ...))
 end
 function ctx.find(self, name, ...)
   local iterate, loan
-  if self == ctx and state.running == system then $find end
+  if self == ctx and state.running == system $settled then $find end
   iterate, loan = general.find(self, name, ...)
   return iterate, loan
 end
 function ctx.near(self, name, x, y, z, radius)
   local iterate, loan
-  if self == ctx and state.running == system
+  if self == ctx and state.running == system $settled
     and type(x) == "number" and type(y) == "number" and type(z) == "number" then $near end
   iterate, loan = general.near(self, name, x, y, z, radius)
   return iterate, loan
@@ -101,13 +101,14 @@ end
 ---@param general table the class of `ctx`
 ---@param system neap.System
 function shortcuts.install(ctx, general, system)
-  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {} }
+  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {} }
   for _, name in ipairs(tables.sorted_keys(system.lookups)) do
     local schema, writes = state.schemas[name], system.lookups[name]
     if schema.kind == "component" then
       table.insert(cases.get, GET:format(name, schema.id, writes, views.reference(state, schema, writes).kind))
     elseif schema.kind == "index" then
       add_index(cases, schema)
+      if writes then cases.settled = { "and not state.unfinished" } end
     end
   end
   local source = SOURCE:gsub("%$(%a+)", function(method) return table.concat(cases[method]) end)

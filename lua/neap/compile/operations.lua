@@ -169,7 +169,11 @@ define("int", nil, {
   foreign = "foreign(params, $1)",
   expired = "expired(params, $1)",
   alive = "neap_alive(batch, $1)",
-  more = "more(batch, &$1)",
+  more = function(operation)
+    local search = operation[1]
+    if not search.is_paged then return "more(batch, &$1)" end
+    return ("more_paged(batch, &$1, &$1_rest, params, %d, %s)"):format(search.place.number, search.is_nested or false)
+  end,
   some = "$1 != 0",
   has = function(operation)
     local test = ("has(batch, params, $1, %s)"):format(component_id(operation.place))

@@ -105,6 +105,7 @@ typedef struct engine_calls {
     neap_entity (*first)(const neap_batch *, uint32_t, const double *);
     bool (*edit)(const neap_batch *, uint32_t, neap_entity);
     bool (*touch)(const neap_batch *, neap_entity);
+    const neap_found *(*more)(const neap_batch *, uint32_t, void *);
 } engine_calls;
 
 static inline const void *address(const double *params, int which) {
@@ -143,8 +144,18 @@ static inline size_t row_of(const double *params, neap_entity id) {
     return MEMBER(uint32_t, slot_of(params, id), SLOT_STATE) & ((1U << ROW_BITS) - 1);
 }
 
+typedef struct column_slot {
+    uint16_t id, first_column;
+} column_slot;
+
+static inline const column_slot *column_slot_of(const double *params, neap_entity id,
+                                                int32_t component) {
+    const uint32_t mask = MEMBER(uint32_t, table_of(params, id), TABLE_ID_MASK);
+    return MEMBER(column_slot *, table_of(params, id), TABLE_COLUMN_SLOTS) + (component & mask);
+}
+
 static inline size_t first_column(const double *params, neap_entity id, int32_t component) {
-    return MEMBER(uint16_t *, table_of(params, id), TABLE_FIRST_COLUMNS)[component];
+    return column_slot_of(params, id, component)->first_column;
 }
 
 /* For an entity that has the component. */
@@ -165,7 +176,7 @@ static inline int has(const neap_batch *batch, const double *params, neap_entity
     return slot_number(id) < (size_t)(int32_t)params[SLOT_COUNT] &&
            !(MEMBER(uint32_t, slot_of(params, id), SLOT_CHUNK) & SLOT_VACANT) &&
            MEMBER(uint32_t, slot_of(params, id), SLOT_STATE) >> ROW_BITS == id >> SLOT_BITS &&
-           component < MEMBER(uint32_t, table_of(params, id), TABLE_ID_LIMIT) &&
+           column_slot_of(params, id, component)->id == component &&
            first_column(params, id, component) && is_there(batch, id);
 }
 
@@ -176,7 +187,16 @@ typedef struct search {
     const double *const *carried; /* NULL if it can't be used */
     uint64_t *room;               /* for a copy */
     size_t capacity;
+    bool has_rest; /* which is kept apart, so that all this can stay in registers */
 } search;
+
+typedef struct rest {
+    uint64_t words[SEARCH_REST_SIZE / 8];
+} rest;
+
+static inline void ask_for_page(const neap_batch *batch) {
+    *(bool *)((char *)batch + WANTS_PAGE) = true;
+}
 
 static inline void begin(search *search, const double *params, const neap_found *found) {
     search->carried = params[CARRIED_IS_CURRENT] ? found->carried : NULL;
@@ -186,6 +206,13 @@ static inline void begin(search *search, const double *params, const neap_found 
     search->offsets[0] = found->dx;
     search->offsets[1] = found->dy;
     search->offsets[2] = found->dz;
+}
+
+static inline void begin_paged(const neap_batch *batch, search *search, rest *rest,
+                               const double *params, const neap_found *found) {
+    begin(search, params, found);
+    search->has_rest = MEMBER(uint32_t, batch, NEXT_PAGE);
+    if (search->has_rest) __builtin_memcpy(rest, (const char *)batch + SEARCH_REST, sizeof *rest);
 }
 
 static inline int more(const neap_batch *batch, search *search) {
@@ -202,7 +229,10 @@ static inline bool keep(const neap_batch *batch, search *search) {
     if (count > search->capacity) {
         search->capacity = count * 2;
         search->room = neap_scratch(batch, search->capacity * 4 * 8);
-        if (!search->room) return false;
+        if (!search->room) {
+            search->capacity = 0;
+            return false;
+        }
     }
     search->entities = __builtin_memcpy(search->room, search->entities, count * 8);
     for (size_t axis = 0; axis < 3; axis++)
@@ -210,6 +240,17 @@ static inline bool keep(const neap_batch *batch, search *search) {
             search->offsets[axis] = __builtin_memcpy(search->room + (axis + 1) * count,
                                                      search->offsets[axis], count * 8);
     return true;
+}
+
+static inline int more_paged(const neap_batch *batch, search *search, rest *rest,
+                             const double *params, uint32_t lookup, bool nested) {
+    while (!more(batch, search)) {
+        if (!search->has_rest) return 0;
+        begin(search, params, engine(params)->more(batch, lookup, rest));
+        search->has_rest = MEMBER(uint32_t, batch, NEXT_PAGE);
+        if (nested && !keep(batch, search)) return 0;
+    }
+    return 1;
 }
 
 /* The message is the texts, with a number between each two as Lua's tostring shows it. */

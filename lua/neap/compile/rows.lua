@@ -101,9 +101,9 @@ local function write_jump(writer, jump)
   writer:line("if (%s) { %sgoto %s; }", writer:name(jump[1]), moves, writer:name(jump.label))
 end
 
----The searches whose results are still in use when another is made.
-local function find_nested(program)
-  local nested, driven, latest, loop = {}, {}, nil, nil
+---Marks the searches whose results are still in use when another is made.
+local function mark_nested(program)
+  local driven, latest, loop = {}, nil, nil
   for _, operation in ipairs(program.code) do
     if operation.op == "first" or FORMS[operation.op] and FORMS[operation.op].type == "search" then
       latest = operation
@@ -111,20 +111,54 @@ local function find_nested(program)
     if operation.is_loop then loop = operation end
     if operation.op == "more" and loop then driven[loop] = driven[loop] or operation[1] end
     local search = operation.op == "jump" and driven[operation.label]
-    if search and search ~= latest then nested[search] = true end
+    if search and search ~= latest then search.is_nested = true end
   end
-  return nested
 end
 
-local function write_plain(writer, operation, nested)
+---Whether the loop from `first` to `last` has another way out than its search's running out.
+local function has_second_exit(code, places, first, last)
+  local exits = code[last][1] == true and 0 or 1
+  for at = first, last do
+    local target = code[at].op == "jump" and places[code[at].label]
+    if target and (target < first or target > last) then exits = exits + 1 end
+  end
+  return exits > 1
+end
+
+---Marks the searches to take a page at a time: those whose loop may be left early. A search inside the loop may change
+---a live index, and so its later pages.
+local function mark_paged(program)
+  local code, places, ends, header = program.code, {}, {}, nil
+  for at, operation in ipairs(code) do
+    places[operation] = at
+    if operation.op == "jump" then ends[operation.label] = at end
+  end
+  for _, operation in ipairs(code) do
+    if operation.op == "label" then header = operation end
+    if operation.op == "more" then
+      local search = operation[1]
+      local may_change = search.is_nested and program.edits and search.place.schema.kind == "index"
+      -- A loop that always breaks has no jump back.
+      local is_left = not (header and header.is_loop) or has_second_exit(code, places, places[header], ends[header])
+      search.is_paged = is_left and not may_change
+    end
+  end
+end
+
+local function write_plain(writer, operation)
   local form, name = FORMS[operation.op], writer:name(operation)
   if operation.op == "label" then
     writer:line("%s:%s;", name, operation.is_loop and " turns++" or "")
   elseif operation.op == "jump" then
     write_jump(writer, operation)
   elseif form.type == "search" then
-    writer:line("begin(&%s, params, %s);", name, writer:code(operation))
-    if nested[operation] then writer:line("if (!keep(batch, &%s)) return;", name) end
+    if operation.is_paged then
+      writer:line "ask_for_page(batch);"
+      writer:line("begin_paged(batch, &%s, &%s_rest, params, %s);", name, name, writer:code(operation))
+    else
+      writer:line("begin(&%s, params, %s);", name, writer:code(operation))
+    end
+    if operation.is_nested then writer:line("if (!keep(batch, &%s)) return;", name) end
   else
     writer:line("%s%s;", form.type and name .. " = " or "", writer:code(operation))
     if operation.op == "spawn" then writer:line("if (!%s) return;", name) end
@@ -135,9 +169,12 @@ end
 ---@return string[] lines
 function rows.plain(program)
   local writer, declared = start(program), {}
+  mark_nested(program)
+  mark_paged(program)
   local function declare(operation, ctype)
     if ctype and writer.live[operation] and not declared[operation] then
       writer:line("%s %s = {0};", ctype, writer:name(operation))
+      if operation.is_paged then writer:line("rest %s_rest;", writer:name(operation)) end
     end
     declared[operation] = true
   end
@@ -150,9 +187,8 @@ function rows.plain(program)
   writer:line "for (uint64_t turns = 0; i < count; i++) {"
   writer:line "if (turns > TURNS_A_REPORT) { turns = 0; neap_progress(batch); }"
   writer:line "uint64_t draws = 0;"
-  local nested = find_nested(program)
   for _, operation in ipairs(program.code) do
-    if writer.live[operation] then write_plain(writer, operation, nested) end
+    if writer.live[operation] then write_plain(writer, operation) end
   end
   writer:line "}"
   return writer.lines

@@ -21,6 +21,7 @@ return function(bridge)
     capacity = 64,
     systems = {},
     found = {},
+    unfinished = false,
     running = false,
     depth = 0,
     serial = 0,

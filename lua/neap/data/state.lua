@@ -41,6 +41,7 @@ local C = require("neap.base.native").C
 ---@field running neap.System|false
 ---@field paused boolean? the prompt holds a tick between two systems
 ---@field depth integer of loops between ticks
+---@field unfinished table<neap.Frame, true>|false loops over a live index that have pages still to take
 ---@field serial integer of the present run or outermost loop, or 0; references last while it does
 
 local state = { KEY = "(state)" }
