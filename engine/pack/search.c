@@ -116,7 +116,7 @@ static bool find_first(context *context, search_index *index, listing *listing, 
     found *found = &context->found;
     page page =
         !context->run && index->following && !index->exact ? WHOLE_SEARCH : (struct page){0, 1};
-    /* A page of a tree may hold only entities that are gone. */
+    /* A page of a tree may hold only entries that are dead or gone. */
     do {
         if (!settle(context, index, true,
                     keys_find(store_of(context), index, listing, key, page, skipping_of(context),

@@ -147,7 +147,7 @@ static inline bool wants_tree(const listing *listing) {
     return listing->wasted > (size_t)listing->count * TREE_COST || tree_exists(listing);
 }
 
-/* It takes out of the tree those that are gone, so that no other search meets them. */
+/* It takes out of the tree those that are dead or gone, so that no other search meets them. */
 static bool search_tree(store *store, search_index *index, listing *listing, key_bound low,
                         key_bound high, page page, const bytes *gone, found *found) {
     if ((!tree_exists(listing) && !tree_build(store, index, listing)) ||

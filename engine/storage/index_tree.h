@@ -1,6 +1,7 @@
 /* A live listing's entries in order of key and then of row, as a B+ tree. A listing gets one when
- * its dead and chained entries have cost searches as much as making it will. It holds just the live
- * entries. Nodes are never merged or reused, since enough changes build the listing again. */
+ * its dead and chained entries have cost searches as much as making it will. A dead entry stays
+ * until a search meets it. Nodes are never merged or reused: enough changes build the listing
+ * again. */
 #pragma once
 
 #include "storage/index_keys.h"

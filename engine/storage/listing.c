@@ -241,12 +241,6 @@ static bool is_overgrown(const listing *live) {
     return live->count - live->built > live->built + SPARE_CHAIN;
 }
 
-static void kill_entry(const store *store, search_index *index, uint32_t number) {
-    entry *old = listing_entry(&index->live, number);
-    if (old->entity && tree_exists(&index->live)) tree_remove(store, index, &index->live, number);
-    old->entity = 0;
-}
-
 static bool is_at(const listing *live, uint32_t number, table_row now) {
     return !live->placed || (live->places.items[number].table == now.table &&
                              live->places.items[number].row == now.row);
@@ -280,7 +274,7 @@ static bool chain(store *store, search_index *index, place place) {
         (live->placed && !VECTOR_PUSH(memory, &live->places, now)))
         return false;
 
-    if (*number) kill_entry(store, index, *number - 1);
+    if (*number) listing_entry(live, *number - 1)->entity = 0;
     if (!index->spatial)
         live->rows.items[live->rows.count++] = *number ? live->rows.items[*number - 1] : UINT32_MAX;
     live->entries.count += live->stride;
@@ -309,7 +303,7 @@ bool index_admit(store *store, search_index *index, neap_entity entity) {
         const size_t slot = entity_slot(entity);
         const uint32_t number = slot < live->by_slot.count ? live->by_slot.items[slot] : 0;
         if (number && listing_entry(live, number - 1)->entity == entity)
-            kill_entry(store, index, number - 1);
+            listing_entry(live, number - 1)->entity = 0;
         return true;
     }
     if (is_overgrown(live)) return false;
