@@ -6,6 +6,11 @@
 #include "host/link.h"
 #include "storage/value.h"
 
+enum {
+    CACHED_TURNS = 16384,
+    TURNS_APART = 2
+};
+
 static loop *open_loop(lua_link *link, neap_cursor *cursor) {
     if (link->depth == LOOP_DEPTH_LIMIT) {
         (void)FAIL_LIMIT(&link_store(link)->error, "loops can nest at most %d deep",
@@ -160,13 +165,31 @@ static bool next_sighting(lua_link *link, loop *loop) {
     return true;
 }
 
+/* Following a row's write takes three reads, each waiting for the last, and an order scatters them
+ * all. So each is asked for some turns before the next. */
+static void expect_turns(const store *store, const struct system *system, uint32_t row) {
+    if (system->rows < CACHED_TURNS || row + TURNS_APART * 3 >= system->rows) return;
+    const neap_entity *ids[3];
+    for (uint32_t i = 0; i < 3; i++) {
+        const span *turn = &system->ordered.items[row + TURNS_APART * (i + 1)];
+        ids[i] = chunk_entities(turn->chunk) + turn->begin;
+    }
+    __builtin_prefetch(ids[2]);
+    __builtin_prefetch(&store->entities.slots.items[entity_slot(*ids[1])]);
+    VECTOR_EACH (index, &system->run.live_indexes) index_expect(store, *index, *ids[0], *ids[1]);
+}
+
 bool neap_bridge_next(neap_bridge *bridge) {
     lua_link *link = link_of(bridge);
     loop *loop = &link->loops[link->depth - 1];
     if (loop->own && link->running->body.observes) return next_sighting(link, loop);
     span slice;
     if (!walk_next(&loop->walk, &slice)) return false;
-    if (loop->own && !link->is_realm) batch_enter(link_context(link), slice);
+    if (loop->own && !link->is_realm) {
+        batch_enter(link_context(link), slice);
+        if (link->running->run.live_indexes.count && ordering_is_set(&link->running->ordering))
+            expect_turns(link_store(link), link->running, slice.first);
+    }
     return point_at(link, loop, slice);
 }
 

@@ -136,6 +136,10 @@ const listing *index_present(store *store, search_index *index, bool written);
 /* Brings the live listing up to one entity's fields. False if memory ran out. Any one thread. */
 bool index_follow(store *store, search_index *index, neap_entity entity);
 
+/* A hint that changes no result: these two entities are to be followed, in that order. */
+void index_expect(const store *store, const search_index *index, neap_entity soon,
+                  neap_entity later);
+
 /* As index_follow, for an entity that may be new to it, or have left. False if it must be built
  * again. */
 bool index_admit(store *store, search_index *index, neap_entity entity);

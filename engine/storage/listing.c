@@ -295,6 +295,19 @@ bool index_follow(store *store, search_index *index, neap_entity entity) {
                                       : chain(store, index, place);
 }
 
+void index_expect(const store *store, const search_index *index, neap_entity soon,
+                  neap_entity later) {
+    const listing *live = &index->live;
+    if (!live->usable) return;
+    if (entity_slot(later) < live->by_slot.count)
+        __builtin_prefetch(&live->by_slot.items[entity_slot(later)]);
+    const place place = store_locate(store, soon);
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return;
+    const uint32_t number = live->by_slot.items[entity_slot(soon)] - 1;
+    __builtin_prefetch(listing_entry(live, number));
+    if (!index->spatial) __builtin_prefetch(&live->rows.items[number]);
+}
+
 bool index_admit(store *store, search_index *index, neap_entity entity) {
     listing *live = &index->live;
     const place place = store_locate(store, entity);
