@@ -153,7 +153,8 @@ describe("a load", function()
   local RATED = [[return function(world)
     local rate = world:param("rate", 1)
     world:resource("Sum", { total = "f64" })
-    world:system { name = "add", write = { "Sum" }, run = function(ctx) ctx.res.Sum.total = ctx.res.Sum.total + rate end }
+    local function add(ctx) ctx.res.Sum.total = ctx.res.Sum.total + rate end
+    world:system { name = "add", write = { "Sum" }, run = add }
     world:on_close(function() print(world.res.Sum.total) end)
   end]]
 

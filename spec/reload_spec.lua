@@ -149,7 +149,8 @@ describe("world:reload", function()
         local before = world:hash()
         if tick % 4 == 0 then world:reload(busy "f32") end
         local report = world:reload(busy())
-        assert.same(tick % 4 == 0 and { "dropped: Body.extra, which is no longer declared" } or {}, report)
+        assert.same(tick % 4 == 0 and { "carried along: Body.extra, which is no longer declared" } or {}, report)
+        world:purge()
         assert.equal(before, world:hash())
       end
       assert.equal(hash, world:hash())
@@ -180,7 +181,7 @@ describe("world:reload", function()
     assert.equal(8, world:get(200000, "Position").x)
   end)
 
-  it("gives new fields their defaults, converts numbers, and reports what is lost", function()
+  it("gives new fields their defaults, converts numbers, and reports what is carried", function()
     local function with(fields)
       return function(world)
         world:component("C", fields)
@@ -196,7 +197,7 @@ describe("world:reload", function()
     )
     assert.same({ a = 2, b = 9, new = "hi", mode = "y", thing = 0 }, world:get(id, "C"))
     assert.same({ 2, "hi", "y" }, { world.res.R.a, world.res.R.new, world.res.R.mode })
-    for _, line in ipairs { "dropped: C.gone", "altered: C.a had f64 values", "dropped: C.thing", "dropped: R.gone" } do
+    for _, line in ipairs { "along: C.gone", "altered: C.a had f64 values", "along: C.thing", "along: R.gone" } do
       assert.matches(line, table.concat(report, "\n"), 1, true)
     end
   end)

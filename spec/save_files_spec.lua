@@ -73,7 +73,7 @@ describe("a save file", function()
 
   it("is refused if it claims absurd sizes, or more than the world may hold", function()
     refuses(files.file(files.body(path), { size = 2 ^ 60 }), "claims to hold")
-    refuses(files.file(files.body(path), { size = 2 ^ 25 }), "raise max_memory")
+    refuses(files.file(files.body(path) .. files.section("STRS", true, ("\0"):rep(2 ^ 25))), "raise max_memory")
     refuses(files.file(files.body(path), { size = 64 }), "doesn't unpack")
     refuses(files.file(files.body(path), { size = 2 ^ 20 }), "doesn't unpack")
     refuses(edited("ROWS", function(rows) return files.with_word(rows, 1, 2 ^ 61) end), "claims more than it holds")

@@ -347,8 +347,8 @@ describe("a script that has changed", function()
     )
     assert.same({ { a = 2, b = 4, kind = 9 } }, loaded)
     assert.same({
-      "dropped: Thing.gone, which is no longer declared",
-      "dropped: Thing.kind, which has changed to a type that it doesn't convert to",
+      "carried along: Thing.gone, which is no longer declared",
+      "carried along: Thing.kind, which has changed to a type that it doesn't convert to",
     }, report)
   end)
 
@@ -369,7 +369,7 @@ describe("a script that has changed", function()
       { mode = { "enum", "run", "fly", "idle", default = "fly" } }
     )
     assert.same({ { mode = "idle" }, { mode = "fly" }, { mode = "run" } }, loaded)
-    assert.same({ "altered: Thing.mode has its default in place of values that are gone" }, report)
+    assert.same({ "carried along: Thing.mode, where it has a value that the enum lacks" }, report)
   end)
 
   it("lengthens and shortens arrays", function()
@@ -379,7 +379,7 @@ describe("a script that has changed", function()
       { a = { "u8", count = 3, default = 9 }, b = "u8" }
     )
     assert.same({ { a = { 1, 2, 9 }, b = 3 } }, loaded)
-    assert.same({ "dropped: Thing.b past element 1, where it now ends" }, report)
+    assert.same({ "carried along: Thing.b, past its new last element" }, report)
   end)
 
   it("keeps values when a component becomes shared, or stops being", function()
@@ -411,7 +411,7 @@ describe("a script that has changed", function()
     old:relate(a, "Likes", b)
     assert.same({
       "differs: it was saved with a dt of 0.5, and this world has 0.25",
-      'dropped: component "Count", as that name is now declared with world:resource',
+      'carried along: component "Count", as that name is now declared with world:resource',
       'dropped: all but each source\'s last link of "Likes", which is exclusive',
       'dropped: the state of system "gone", which nothing declares',
     }, new:load(saved(old)))

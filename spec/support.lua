@@ -162,7 +162,9 @@ function support.deterministic(script, ticks, options)
       local path = support.folder() .. "/half.neap"
       world:save(path)
       world = declared(threads)
-      assert.same({}, world:load(path))
+      for _, line in ipairs(world:load(path)) do
+        world:enable(assert(line:match '^altered: system "(.*)" had failed', line), false)
+      end
       world:step(stopped and 0 or ticks - ran)
     end
     hash = hash or world:hash()

@@ -50,7 +50,7 @@ local WIDEST = 4096
 
 function arithmetic.math.ldexp(x, exponent)
   if not (number(x) and number(exponent)) then return stock_ldexp(x, exponent) end
-  local size = floor(abs(number(exponent)))
+  local size = floor(abs(exponent))
   if size > WIDEST or size ~= size then size = size == size and WIDEST or 0 end
   return (stock_ldexp(x, number(exponent) < 0 and -size or size))
 end

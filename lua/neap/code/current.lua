@@ -5,8 +5,10 @@ local native = require "neap.base.native"
 local order = require "neap.code.order"
 local C, within = native.C, native.core.within
 
+---@alias neap.Stream { name: string, draws: integer, declares: boolean?, run: any }
+
 ---@class neap.State
----@field stream { name: string, draws: integer, declares: boolean?, run: any }? what math.random uses in place of the world's own
+---@field stream neap.Stream? what math.random uses in place of the world's own
 ---@field drew_declaring boolean? its declarations depend on its seed
 
 local current = {

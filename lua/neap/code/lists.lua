@@ -88,7 +88,7 @@ for _, name in ipairs { "getn", "maxn", "foreachi" } do
   lists.table[name] = function(list, ...) return stock(plain(list), ...) end
 end
 
-local foreach = table.foreach
+local foreach = rawget(table, "foreach")
 
 function lists.table.foreach(map, visit)
   if type(map) ~= "table" and not is_view(map) then return foreach(map, visit) end

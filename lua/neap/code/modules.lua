@@ -14,7 +14,7 @@ local tables = require "neap.base.tables"
 ---@field value any
 ---@field folder string? the script's that it was found beside
 ---@field texts table<string, string|false> of its file, and of any that it gave to dofile or loadfile
----@field defined table<string, any> the globals that it assigned tables and functions to
+---@field defined table<string, any>? the globals that it assigned tables and functions to
 ---@field late integer? orders those that were first required after declaring
 ---@field needs table<string, true>? the modules that it required, if that was seen
 
@@ -131,8 +131,8 @@ function modules.require(scope, name)
   local is_hosts = loaded ~= nil and not rawequal(loaded, modules.published[name])
   if is_hosts and modules.claim(scope, state, name) then return loaded end
   local preload = not is_hosts and package.preload[name]
-  local is_own = type(preload) == "function" and reach.is_open(preload) and library.names[getfenv(preload)]
-  is_own = is_own and getfenv(preload) ~= _G
+  local globals = type(preload) == "function" and reach.is_open(preload) and getfenv(preload)
+  local is_own = library.names[globals] and globals ~= _G
   if is_hosts or preload and not is_own then return (adopt.hosts(not module and state, require(name))) end
   if module and loaded ~= nil then return module.value end
   if preload then return (run(scope, state, name, preload, { texts = {} })) end

@@ -184,19 +184,16 @@ end
 
 ---Whether a slot holds a local function that was made here, and so is world code.
 local function holds_own_closure(fn, pc, slot)
+  ---@type integer, any
   local count, variable = 0, nil
   for _, each in ipairs(fn.locals) do
     if each.from <= pc and pc < each.to then
       variable, count = count == slot and each or variable, count + 1
     end
   end
-  local made = variable and fn.code[variable.from - 1]
-  if
-    not (made and made.op == "FNEW" and made.a == slot)
-    or fn.code[variable.from - 2] and fn.code[variable.from - 2].op == "JMP"
-  then
-    return false
-  end
+  if not variable then return false end
+  local made, before = fn.code[variable.from - 1], fn.code[variable.from - 2]
+  if not (made and made.op == "FNEW" and made.a == slot) or before and before.op == "JMP" then return false end
   for at = variable.from, variable.to - 1 do
     if fn.code[at].a == slot and (dump.WRITES_A[fn.code[at].op] or fn.code[at].op == "VARG") then return false end
   end

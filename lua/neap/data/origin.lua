@@ -74,7 +74,7 @@ local READERS = {
   string = function(self, name, text) self.params[name] = text end,
   table = function(self, name, text) self.params[name] = { digest = text } end,
   pack = function(self, name, text) self.packs[name] = text end,
-  version = function(self, name, text) self.versions[name] = tonumber(text:match "^%d%d?%d?%d?%d?%d?%d?%d?%d?$" or "") end,
+  version = function(self, name, text) self.versions[name] = tonumber(text:sub(1, 9):match "^%d*") end,
 }
 
 local function take_text(bytes, at)

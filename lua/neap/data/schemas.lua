@@ -29,7 +29,7 @@ local C = native.C
 ---@field fields neap.Field[] sorted by name
 ---@field named table<string, neap.Field>
 ---@field shared boolean
----@field was string[]
+---@field was string[]?
 ---@field parts neap.Field[] an index's
 ---@field readable neap.Accessor? for references
 ---@field writable neap.Accessor?
@@ -175,14 +175,19 @@ function schemas.locate_fields(state, schema)
   end
 end
 
+local function add_old_names(state, path, was)
+  for _, old in ipairs(was or {}) do
+    errors.check(state, C.neap_world_was(state.handle, path, old))
+  end
+end
+
 ---Records a schema that the core has accepted, unless it has been declared before.
 ---@param state neap.State
 ---@param schema neap.Schema
 function schemas.enrol(state, schema)
-  for _, named in ipairs { schema, unpack(schema.fields) } do
-    for _, old in ipairs(named.was or {}) do
-      errors.check(state, C.neap_world_was(state.handle, named.path or named.name, old))
-    end
+  add_old_names(state, schema.name, schema.was)
+  for _, field in ipairs(schema.fields) do
+    add_old_names(state, field.path, field.was)
   end
   if state.schemas[schema.name] then return end
   schema.id = C.neap_bridge_schema(state.bridge, schema.name, KINDS[schema.kind])

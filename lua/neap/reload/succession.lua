@@ -179,7 +179,8 @@ local function plan_migrations(self)
   old.setups, old.variables.lists_objects = {}, true
   local ok, snapshot = pcall(self.world.snapshot, self.world)
   old.setups, old.variables.lists_objects = setups, nil
-  return due, saving.source_of(ok and snapshot or error(snapshot, 0))
+  if not ok then error(snapshot, 0) end
+  return due, saving.source_of(snapshot)
 end
 
 local function take_over(self, script, replaced, resume)

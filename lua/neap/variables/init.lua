@@ -72,7 +72,7 @@ function variables.numbered(state, kind)
   return ("%s %d"):format(kind, all[group][kind])
 end
 
-local function last_root(label, value) return { group = "script", label = label, value = value, stage = STAGES.rest } end
+local function last_root(label, item) return { group = "script", label = label, value = item, stage = STAGES.rest } end
 
 local function add_late_module(state, name)
   local base, module, label = state.variables.baseline, state.scope.modules[name], baseline.module_label(name)

@@ -51,7 +51,7 @@ local function find_entry(base, name, list, indexes)
   if not indexes[list] then
     indexes[list] = {}
     for i = tables.length(list), 1, -1 do
-      local hint = baseline.hint(base, rawget(list, i))
+      local hint = baseline.hint(base, rawget(list, i)) or ""
       indexes[list][hint] = indexes[list][hint] == nil and rawget(list, i)
     end
   end

@@ -20,7 +20,7 @@ local C = require("neap.base.native").C
 ---@field anchored neap.Anchored? of the snapshot that is being taken or restored
 
 ---With these, a snapshot puts the very same tables and closures back in the world that it was taken of.
----@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors, objects: table<integer, any> }
+---@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors?, objects: table<integer, any> }
 
 local transfer = {}
 

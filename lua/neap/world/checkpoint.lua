@@ -15,8 +15,8 @@ local C, core = native.C, native.core
 local checkpoint = {}
 
 -- What declaring changes in the state, by how many levels of tables are copied. Their members are only ever replaced.
-local STATE_KEYS = { camera = 0, started = 0, drew_declaring = 0, migrations = 0, packs = 2 }
-for key in ("schemas templates setups closers load_hooks metrics metric_names layers params pack_setups"):gmatch "%S+" do
+local STATE_KEYS = { camera = 0, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
+for key in ("schemas templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
   STATE_KEYS[key] = 1
 end
 local VARIABLES_KEYS = { roots = 1, counts = 2 }

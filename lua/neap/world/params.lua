@@ -10,9 +10,6 @@ local BOOLEANS = { ["true"] = true, ["false"] = false }
 
 local params = {}
 
----@class neap.State
----@field params table<string, { value: any, default: any }> those that have been asked for
-
 ---The command line gives only text, which takes the type of the default.
 ---@param given any
 ---@param default any
