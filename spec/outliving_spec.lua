@@ -254,6 +254,15 @@ describe("a load", function()
     assert.is_false(support.planned(other, "add").enabled)
   end)
 
+  it("leaves off a system that the run had removed", function()
+    local world, other = declared(rated), declared(rated)
+    world:step()
+    world:remove_system "add"
+    other:load(save(world))
+    assert.same({ 1, 1 }, { world:step(), (other:step()) })
+    assert.equal(world:hash(), other:hash())
+  end)
+
   it("gives a system that had failed another try, which a restore doesn't", function()
     local function script(world)
       world:system { name = "grow", run = function(ctx) assert(ctx.tick ~= 2) end }

@@ -1,5 +1,5 @@
 -- A state's origin: what a save records of how its world was declared. That is the seed, `dt`, the params that were
--- set, the packs, and the last migration of the script and of each pack.
+-- set, the packs, the systems that have been removed since, and the last migration of the script and of each pack.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -11,12 +11,13 @@ local tables = require "neap.base.tables"
 ---@field is_noted boolean? false for a save of format 1, or of a C host, which has none of the rest
 ---@field params table<string, number|string|boolean|{ digest: string }>
 ---@field packs table<string, string> the version of each
+---@field removed table<string, true> the systems that the run has removed
 ---@field versions table<string, integer> by pack, and under "" the script's
 
 local origin = {}
 
 ---@return neap.Origin
-function origin.new() return { params = {}, packs = {}, versions = {} } end
+function origin.new() return { params = {}, packs = {}, removed = {}, versions = {} } end
 
 local function spell(value, seen)
   if type(value) == "number" then return ("%a"):format(value) end
@@ -64,6 +65,9 @@ function origin.encode(self)
   for name, version in pairs(self.versions) do
     put(parts, "version", name, ("%d"):format(version))
   end
+  for name in pairs(self.removed) do
+    put(parts, "removed", name, "")
+  end
   table.sort(parts)
   return table.concat(parts)
 end
@@ -74,6 +78,7 @@ local READERS = {
   string = function(self, name, text) self.params[name] = text end,
   table = function(self, name, text) self.params[name] = { digest = text } end,
   pack = function(self, name, text) self.packs[name] = text end,
+  removed = function(self, name) self.removed[name] = true end,
   version = function(self, name, text) self.versions[name] = tonumber(text:sub(1, 9):match "^%d*") end,
 }
 

@@ -74,6 +74,7 @@ function loading.remove(state, name)
     local system = native.text(C.neap_bridge_pack_system(state.bridge, name, before))
     if not system then break end
     local ok, problem = pcall(state.world.remove_system, state.world, system)
+    state.origin.removed[system] = nil
     if not ok then first = first or problem end
   end
   if state.handle then tasks.remove_of(state, name) end

@@ -269,6 +269,7 @@ local function start(old, script, how, resume)
   end
   self.spares_old, heir.options, heir.chosen, heir.pending_load =
     how.spares_old, old.options, old.chosen, old.pending_load
+  heir.origin.removed = tables.shallow(old.origin.removed)
   heir.origin.params, heir.origin.packs = tables.shallow(old.origin.params), tables.shallow(old.origin.packs)
   heir.scope, heir.hosts, heir.drew_declaring, heir.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
   local ok, problem = pcall(take_over, self, script, find_replaced(old, script), resume)

@@ -25,7 +25,10 @@ local function loaded_packs(state) return state.packs and state.packs.loaded or 
 function resuming.origin_of(state)
   local now = { is_noted = true, dt = state.dt }
   now.params, now.packs = tables.shallow(state.origin.params), tables.shallow(state.origin.packs)
-  now.versions = tables.shallow(state.origin.versions)
+  now.versions, now.removed = tables.shallow(state.origin.versions), {}
+  for name in pairs(state.origin.removed) do
+    now.removed[name] = not state.declared[name] or nil
+  end
   for name, value in pairs(now.params) do
     if type(value) == "string" and state.params[name] then
       now.params[name] = origin.record(state.params[name].value)
@@ -117,6 +120,10 @@ function resuming.adopt(state, saved)
   own.packs, own.versions = tables.shallow(saved.packs), tables.shallow(saved.versions)
   for name in pairs(loaded_packs(state)) do
     own.packs[name] = nil
+  end
+  for _, name in ipairs(tables.sorted_keys(saved.removed)) do
+    own.removed[name] = true
+    if state.declared[name] then errors.check(state, C.neap_world_enable(state.handle, name, false)) end
   end
 end
 

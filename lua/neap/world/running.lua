@@ -139,7 +139,9 @@ end
 function World:remove_system(name)
   local state = states.idle(self, "remove_system")
   local problem, status = core.remove_system(state.link, state.dispatch, errors.name(name, "a system's name"))
+  local declared = state.declared[name]
   if status ~= C.NEAP_NO_MEMORY then systems.forget(state, name) end
+  if declared and state.variables.depth == 0 then state.origin.removed[name] = true end
   if problem then raise(problem) end
 end
 
