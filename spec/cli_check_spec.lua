@@ -120,7 +120,7 @@ describe("neap check", function()
     contains(out, 'on the main thread: DIFFERENT\n  tick: 2\n  system: "grow"', "1 | 2", "neap.constant")
   end)
 
-  it("says which run was killed or left early", function()
+  it("says which run was killed or left early #nosanitize", function()
     contains(select(2, check(1, "if not jit.status() then ffi.C.raise(9) end")), "with the JIT off was killed")
     contains(select(2, check(1, "os.exit(0)")), "on 1 thread exited early, with code 0")
   end)

@@ -70,6 +70,23 @@ describe("a tick that has failed", function()
   before_each(function() straight = finished(support.world():use(script)) end)
   after_each(support.cleanup)
 
+  it("stays half done through a purge, and through a script that raises", function()
+    local world = support.world()
+    world:resource("Runs", { n = "i32" })
+    local function count(ctx)
+      ctx.res.Runs.n = ctx.res.Runs.n + 1
+      ctx:spawn {}
+    end
+    world:system { name = "count", write = { "Runs" }, run = count }
+    world:system { name = "broken", read = { "Runs" }, run = function() error "no" end }
+    assert.is_false(pcall(world.step, world))
+    assert.is_false(pcall(world.use, world, function() error "typo" end))
+    world:purge()
+    world:enable("broken", false)
+    world:step()
+    assert.same({ 1, 1, 1 }, { world.tick, world.res.Runs.n, world:count() })
+  end)
+
   it("goes on from the failed system, to the state of a run that never failed", function()
     for _, threads in ipairs { 1, 2, 8 } do
       local world = failed { threads = threads }

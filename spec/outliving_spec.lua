@@ -83,6 +83,49 @@ for _, way in ipairs { "load", "restore", "reload" } do
       assert.same({ {}, "archer" }, { report, world:get(1, "Unit").kind })
     end)
 
+    it("a name that an enum lacks comes back, though the enum's default has changed meanwhile", function()
+      local full = unit({ mode = { "enum", "idle", "run", "fly" } }, { mode = "fly" })
+      local world = pass(declared(full), unit { mode = { "enum", "idle", "run" } })
+      world = pass(pass(world, unit { mode = { "enum", "run", "idle" } }), full)
+      assert.equal("fly", world:get(1, "Unit").mode)
+    end)
+
+    it("a component that a renamed one replaces is carried", function()
+      local world = declared(function(w)
+        unit({ x = "i32" }, { x = 2 })(w)
+        w:component("Old", { x = "i32" })
+      end)
+      world:start()
+      world:add(1, "Old", { x = 1 })
+      local function renamed(w) unit({ x = "i32" }, nil, { was = "Old" })(w) end
+      local now, report = pass(world, renamed)
+      assert.same({ 'carried along: component "Unit" as it was before a renamed one took its place' }, report)
+      assert.equal(1, now:get(1, "Unit").x)
+    end)
+
+    it("a link's carried field doesn't pass to a later link", function()
+      local function owing(fields)
+        return function(world)
+          world:relation("Owes", fields)
+          world:setup(function() world:relate(world:spawn {}, "Owes", world:spawn {}, { n = 99 }) end)
+        end
+      end
+      local world = pass(declared(owing { n = "i32" }), owing {})
+      world:unrelate(1, "Owes", 2)
+      world:relate(1, "Owes", 2)
+      assert.same({ n = 0 }, (pass(world, owing { n = "i32" }):related(1, "Owes", 2)))
+    end)
+
+    it("a param that is renamed, or has another default, is reported", function()
+      local function asking(name, default)
+        return function(world) world:param(name, default) end
+      end
+      local _, report = pass(declared(asking("rate", 1)), asking("rate", 50))
+      assert.same({ 'differs: the default of the param "rate" is now 50, and was 1' }, report)
+      _, report = pass(declared(asking("rate", 1), { params = { rate = 2 } }), asking("rat", 1))
+      assert.same({ 'differs: the param "rate" was set to 2, and declaring no longer asks for it' }, report)
+    end)
+
     it("what is carried goes with its component, counts in the hash, and is dropped by purge", function()
       local full, bare = unit({ a = "i32", b = "string" }, { a = 1, b = "x" }), unit({ a = "i32" }, { a = 1 })
       local world, plain = pass(declared(full), bare), declared(bare)
@@ -218,7 +261,7 @@ describe("a load", function()
     write(folder .. "/mod/pack.lua", manifest:format(version))
     local world = declared(rated, options)
     world:pack(folder .. "/mod")
-    return world
+    return world, folder .. "/mod"
   end
 
   local function camps(world) return world:count { with = { "Camp" } } end
@@ -236,6 +279,34 @@ describe("a load", function()
     assert.equal(1, camps(again))
   end)
 
+  it("doesn't run a pack's setups again after a reload has left it out", function()
+    local _, folder = modded "1.0"
+    local function with_mod(world)
+      rated(world)
+      world:pack(folder)
+    end
+    local world = declared(with_mod)
+    for _, script in ipairs { with_mod, rated, with_mod } do
+      world:step()
+      world:reload(script)
+    end
+    world:step()
+    assert.equal(1, camps(world))
+  end)
+
+  it("lets no tick run on data that a migration has failed on, or has yet to have", function()
+    local function failing(world)
+      world:migrate(1, function() error "no" end)
+    end
+    local path = save(declared(rated))
+    local world, late = declared(failing, { load = path }), declared(rated)
+    for _ = 1, 2 do
+      fails(function() world:step() end, "migration 1 of the script failed")
+    end
+    late:load(path)
+    fails(function() late:use(failing) end, "has not had migration 1; declare this before the load")
+  end)
+
   it("tells a new pack by its systems in a save of format 1", function()
     local world = modded("1.0", { on_error = "disable" })
     world:load "spec/fixtures/saves/format-1.neap"
@@ -243,7 +314,7 @@ describe("a load", function()
   end)
 
   it("restores only the switches that were made while running", function()
-    local plain, world = declared(rated), modded "1.0"
+    local plain, world = declared(rated), (modded "1.0")
     plain:load(save(world))
     assert.is_true(support.planned(plain, "add").enabled)
     world:load(save(plain))

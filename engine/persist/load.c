@@ -167,7 +167,7 @@ static void reserve_report(loader *loader) {
     size_t notes = 0;
     VECTOR_EACH (each, &loader->schemas) {
         const saved_schema *saved = *each;
-        notes += saved->ruled_out + saved->is_replaced;
+        notes += saved->ruled_out;
         for (uint32_t i = 0; saved->now && i < saved->now->field_count; i++) {
             const saved_field *f = saved->sources[i];
             notes += (f && (f->renumber || f->type != f->now->type)) + (saved->merged[i] != NULL);
@@ -186,7 +186,7 @@ static void place_all_but_rows(loader *loader) {
     world->manual_runs = loader->manual_runs;
     world->stamps = loader->stamps;
     world->placeholder_offset = loader->placeholder_offset;
-    world->unfinished.phase = NULL;
+    if (!loader->source.whole) world->unfinished.phase = NULL;
     place_records(loader);
     place_systems(loader);
 }

@@ -132,13 +132,18 @@ static const field *destination(loader *loader, const saved_schema *saved, const
     return *why ? NULL : to;
 }
 
+/* The number of the string that names an enum's value. */
+static uint32_t text_of(const saved_field *from, const uint8_t *value) {
+    const uint16_t number = *(const uint16_t *)value;
+    return number < from->value_count ? from->first_text + number : 0;
+}
+
 static void put_element(const saved_field *from, const uint8_t *value, neap_type type,
                         uint8_t *to) {
     if (from->type == type) {
         value_copy(to, value, type_size(type));
     } else if (from->type == NEAP_ENUM) {
-        const uint16_t number = *(const uint16_t *)value;
-        *(uint32_t *)to = number < from->value_count ? from->first_text + number : 0;
+        *(uint32_t *)to = text_of(from, value);
     } else {
         value_store(type, to, value_load(from->type, value));
     }
@@ -275,23 +280,25 @@ static const uint8_t *element_of(const batch *batch, const source *source, size_
     return column + row * source->field->size + i * type_size(source->field->type);
 }
 
-static bool is_default(const saved_field *field, const uint8_t *value, size_t i) {
-    const size_t size = type_size(field->type);
-    return field->defaults ? memcmp(value, field->defaults + i * size, size) == 0
-                           : *(const uint32_t *)value == 0;
+/* A remnant's default is the name that stands in for its values in the enum. */
+static bool stands_in(const loader *loader, const batch *batch, const source *source, size_t row,
+                      size_t i) {
+    const saved_field *remnant = source[1].field;
+    const uint8_t *text = element_of(batch, source + 1, row, i);
+    if (source->field->type != NEAP_ENUM || remnant->type != NEAP_STRING ||
+        source[1].holder == batch->saved || !text || !*(const uint32_t *)text)
+        return false;
+    const uint32_t name = text_of(source->field, element_of(batch, source, row, i));
+    return loader_string(loader, name) ==
+           loader_string(loader, ((const uint32_t *)remnant->defaults)[i]);
 }
 
-/* An enum's default may only stand in for the value that its remnant has. */
-static void merge_element(const batch *batch, const merge *merge, size_t row, size_t i,
-                          uint8_t *to) {
+static void merge_element(const loader *loader, const batch *batch, const merge *merge, size_t row,
+                          size_t i, uint8_t *to) {
     const source *end = merge->sources + merge->count;
     for (const source *s = merge->sources; s < end; s++) {
         const uint8_t *value = element_of(batch, s, row, i);
-        if (!value) continue;
-        const bool may_yield = s->field->type == NEAP_ENUM && s + 1 < end &&
-                               s[1].holder != batch->saved && is_default(s->field, value, i);
-        const uint8_t *text = may_yield ? element_of(batch, s + 1, row, i) : NULL;
-        if (text && s[1].field->type == NEAP_STRING && *(const uint32_t *)text) continue;
+        if (!value || (s + 1 < end && stands_in(loader, batch, s, row, i))) continue;
         put_element(s->field, value, merge->shape.type, to);
         return;
     }
@@ -312,7 +319,7 @@ static const uint8_t *merge_column(loader *loader, const batch *batch, const mer
     if (column) values_fill(column, shape->defaults, shape->size, rows);
     for (size_t row = 0; column && row < rows; row++)
         for (size_t i = 0; i < shape->count; i++)
-            merge_element(batch, merge, row, i,
+            merge_element(loader, batch, merge, row, i,
                           column + row * shape->size + i * type_size(shape->type));
     return column;
 }
@@ -338,6 +345,17 @@ static const uint8_t *leftovers(loader *loader, const merge *merge, const uint8_
     return has_any ? (const uint8_t *)texts : NULL;
 }
 
+static void note_stand_ins(loader *loader, saved_field *remnant, const field *to) {
+    saved_field names = {.values = to->values, .value_count = to->value_count};
+    const uint16_t *stand_ins = (const uint16_t *)(to->schema->defaults + to->offset);
+    uint32_t *defaults = loader_alloc(loader, 1, remnant->size);
+    loader_add_texts(loader, &names);
+    if (loader->failed) return;
+    remnant->defaults = memcpy(defaults, remnant->defaults, remnant->size);
+    for (size_t i = 0; i < remnant->count && i < to->count; i++)
+        defaults[i] = names.first_text + stand_ins[i];
+}
+
 static saved_schema *make_remnant(loader *loader, saved_schema *saved, const merge *merge) {
     saved_schema *made = loader_alloc(loader, 1, sizeof *made);
     saved_field *field = loader_alloc(loader, 1, sizeof *field);
@@ -345,6 +363,7 @@ static saved_schema *make_remnant(loader *loader, saved_schema *saved, const mer
     *field = merge->shape;
     field->renumber = NULL;
     if (field->type == NEAP_OBJECT) field->defaults = NULL;
+    if (merge->to && merge->to->type == NEAP_ENUM) note_stand_ins(loader, field, merge->to);
     const char *name = loader_derived_name(loader, saved->now->name, field->name);
     *made = (saved_schema){
         .name = loader_derived_name(loader, name, type_name(widest(field->type))),

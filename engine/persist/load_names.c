@@ -128,6 +128,7 @@ void carry_schema(loader *loader, saved_schema *saved, const char *name) {
     }
     now->carried = true;
     now->owner = owner;
+    if (owner) owner->is_owner = true;
     if (now != old) rules_note_within(&loader->world->structure, now);
     claim(loader, saved, now);
     keep_old_names(loader, saved);
@@ -164,6 +165,34 @@ static schema *find_earlier(loader *loader, const saved_schema *saved) {
     return find_declared(loader, name);
 }
 
+static void carry_as_replaced(loader *loader, saved_schema *saved) {
+    carry_schema(loader, saved, loader_derived_name(loader, saved->name, "replaced"));
+    loader_note(loader, "carried along: %s \"%s\" as it was before a renamed one took its place",
+                schema_kind_name(saved->kind), saved->name);
+}
+
+saved_schema *carry_replaced(loader *loader, saved_schema *saved) {
+    if (saved->replaced) return saved->replaced;
+    saved_schema *copy = loader_alloc(loader, 1, sizeof *copy);
+    saved_field *fields = loader_alloc(loader, saved->field_count, sizeof *fields);
+    if (loader->failed ||
+        !loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->schemas, copy)))
+        return NULL;
+    for (uint32_t i = 0; i < saved->field_count; i++) {
+        fields[i] = saved->fields[i];
+        fields[i].renumber = NULL;
+    }
+    *copy = (saved_schema){.name = saved->name,
+                           .kind = saved->kind,
+                           .flags = saved->flags,
+                           .clock = saved->clock,
+                           .fields = fields,
+                           .field_count = saved->field_count};
+    carry_as_replaced(loader, copy);
+    if (!loader->failed) match_fields(loader, copy);
+    return saved->replaced = copy;
+}
+
 static void carry_whole(loader *loader, saved_schema *saved, const schema *found) {
     const char *kind = schema_kind_name(saved->kind);
     const bool is_remnant = saved->flags & SAVED_REMNANT;
@@ -179,10 +208,7 @@ static void carry_whole(loader *loader, saved_schema *saved, const schema *found
         loader_note(loader, "carried along: %s \"%s\", as that name is now declared with world:%s",
                     kind, saved->name, schema_kind_name(found->kind));
     } else {
-        carry_schema(loader, saved, loader_derived_name(loader, saved->name, "replaced"));
-        loader_note(loader,
-                    "carried along: %s \"%s\" as it was before a renamed one took its place", kind,
-                    saved->name);
+        carry_as_replaced(loader, saved);
     }
 }
 

@@ -87,6 +87,16 @@ static int compare_parts(const void *left, const void *right) {
     return order ? order : strcmp(a->name, b->name);
 }
 
+/* For rows that also have the component that was renamed to this one. */
+static void set_aside(loader *loader, saved_part *part) {
+    const size_t count = part->schema->field_count;
+    const uint8_t **columns = loader_alloc(loader, 2 * count, sizeof *columns);
+    saved_schema *copy = carry_replaced(loader, part->schema);
+    if (loader->failed) return;
+    part->columns = memcpy(columns, part->columns, sizeof *columns * count);
+    part->schema = copy;
+}
+
 /* Fills `saved_parts` with those that the rows now have, in the order of their present names. */
 static void reshape_parts(loader *loader, saved_part *parts, size_t count, size_t rows) {
     loader->saved_parts.count = 0;
@@ -101,14 +111,13 @@ static void reshape_parts(loader *loader, saved_part *parts, size_t count, size_
     saved_part *sorted = loader->saved_parts.items;
     if (loader->failed || !loader->saved_parts.count) return;
     qsort(sorted, loader->saved_parts.count, sizeof *sorted, compare_parts);
-    size_t kept = 1;
-    for (size_t i = 1; i < loader->saved_parts.count; i++) {
-        if (sorted[i].schema->now == sorted[kept - 1].schema->now)
-            sorted[i].schema->is_replaced = true;
-        else
-            sorted[kept++] = sorted[i];
+    const schema *last = NULL;
+    VECTOR_EACH (part, &loader->saved_parts) {
+        const schema *now = part->schema->now;
+        if (now == last) set_aside(loader, part);
+        last = now;
     }
-    loader->saved_parts.count = kept;
+    if (!loader->failed) qsort(sorted, loader->saved_parts.count, sizeof *sorted, compare_parts);
 }
 
 void read_rows(loader *loader) {

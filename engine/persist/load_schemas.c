@@ -89,9 +89,6 @@ void note_losses(loader *loader) {
         if (saved->ruled_out)
             loader_note(loader, "dropped: component \"%s\", where the rules no longer allow it",
                         saved->name);
-        if (saved->is_replaced)
-            loader_note(loader, "dropped: component \"%s\", where a renamed one took its place",
-                        saved->name);
         for (uint32_t i = 0; saved->now && i < saved->now->field_count; i++) {
             note_altered(loader, saved, saved->sources[i]);
             note_altered(loader, saved, saved->merged[i]);

@@ -47,11 +47,11 @@ typedef struct saved_schema {
     saved_field **merged;  /* likewise, where a merge's column takes the place of that */
     struct merge *merges;
     struct saved_schema *remnants, *next_remnant;
-    bool is_merged;   /* it is among those of its owner */
-    bool is_replaced; /* some entity also has the component that was renamed to it */
-    schema *rival;    /* carried under the same name, and set aside for `now` */
-    bool met;         /* its resource, events or links have been read */
-    bool ruled_out;   /* the rules took it from some entity */
+    bool is_merged;                /* it is among those of its owner */
+    struct saved_schema *replaced; /* see carry_replaced */
+    schema *rival;                 /* carried under the same name, and set aside for `now` */
+    bool met;                      /* its resource, events or links have been read */
+    bool ruled_out;                /* the rules took it from some entity */
 
     /* A resource's value and what was noted of it, or the events, each as columns. */
     const uint8_t **columns, **noted;
@@ -192,6 +192,9 @@ const char *loader_derived_name(loader *loader, const char *stem, const char *su
 
 /* Declares it as carried, under that name or one like it. */
 void carry_schema(loader *loader, saved_schema *saved, const char *name);
+
+/* A carried copy of a component, for the entities on which a renamed one takes its place. */
+saved_schema *carry_replaced(loader *loader, saved_schema *saved);
 
 /* After a failure: gives what was carried before its names back. */
 void restore_rivals(loader *loader);

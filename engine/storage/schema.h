@@ -60,6 +60,7 @@ typedef struct schema {
     bool carried;         /* only a save has declared it: see persist/load_names.c */
     struct schema *owner; /* whose field it carries: see persist/load_fields.c */
     const char *was;      /* as a field's */
+    bool is_owner;        /* of some schema, now or earlier */
     bool buried;
     bool raw;                      /* native code can store any bits in it */
     VECTOR(struct table *) tables; /* that have it, in the store's order */

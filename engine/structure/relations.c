@@ -157,9 +157,21 @@ uint32_t relation_join(structure *structure, relation *relation, neap_entity sou
     return add_link(structure, relation, source, target);
 }
 
+/* A new link must not inherit what was carried for an earlier one with the same ends. */
+static void drop_carried(structure *structure, const relation *owner, neap_entity source,
+                         neap_entity target) {
+    if (relation_find(owner, source, target)) return;
+    VECTOR_EACH (each, &structure->relations) {
+        const bool carries = (*each)->schema->owner == owner->schema;
+        const uint32_t link = carries ? relation_find(*each, source, target) : 0;
+        if (link) remove_link(structure, *each, link);
+    }
+}
+
 bool relation_relate(structure *structure, const bundle *bundle, neap_entity source,
                      neap_entity target, const uint8_t *values) {
     relation *relation = bundle->schemas[0]->relation;
+    if (relation->schema->is_owner) drop_carried(structure, relation, source, target);
     const uint32_t link = relation_join(structure, relation, source, target);
     if (!link) return false;
     bundle_to_record(bundle, values, relation->schema, relation_payload(relation, link));

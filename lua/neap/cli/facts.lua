@@ -8,6 +8,8 @@ local neap = require "neap"
 local objects = require "neap.data.objects"
 local render = require "neap.cli.saved.render"
 local states = require "neap.data.state"
+local origin = require "neap.data.origin"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 local variables = require "neap.cli.saved.variables"
 
@@ -57,6 +59,24 @@ local function read_image(state, path)
   return done and image or error(("can't load '%s': %s"):format(path, image), 0)
 end
 
+local function add_origin(list, saved)
+  local function add(subject, value)
+    list[#list + 1] = { key = "world\t" .. subject, topic = "world", subject = subject, value = value }
+  end
+  add("dt", ("%.17g"):format(saved.dt))
+  for _, name in ipairs(tables.sorted_keys(saved.params)) do
+    local value = saved.params[name]
+    add("param " .. name, type(value) == "table" and "a table, " .. value.digest or errors.show(value))
+  end
+  for _, name in ipairs(tables.sorted_keys(saved.packs)) do
+    add("pack " .. name, saved.packs[name])
+  end
+  for _, name in ipairs(tables.sorted_keys(saved.versions)) do
+    local number = saved.versions[name]
+    if number > 0 then add("last migration" .. (name == "" and "" or " of " .. name), tostring(number)) end
+  end
+end
+
 ---@param path string
 ---@param in_full boolean with each link, event and command
 ---@param max_memory integer?
@@ -67,6 +87,7 @@ function facts.open(path, in_full, max_memory)
   local pointer = C.neap_bridge_survey_save(state.bridge, path, in_full, size)
   if pointer == nil then error(states.core_error(state), 0) end
   local save = { world = world, state = state, facts = parse(state, pointer), objects = {} }
+  add_origin(save.facts, origin.of_file(path))
   save.image = read_image(state, path)
   for i, handle in ipairs(save.image.objects.keys) do
     save.objects[handle] = save.image.objects.values[i]

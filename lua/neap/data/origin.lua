@@ -12,12 +12,14 @@ local tables = require "neap.base.tables"
 ---@field params table<string, number|string|boolean|{ digest: string }>
 ---@field packs table<string, string> the version of each
 ---@field removed table<string, true> the systems that the run has removed
+---@field asked table<string, string> each param that declaring asked for, with its value as a message shows it
+---@field systems table<string, true> of a save that didn't list its packs, those that nothing has declared
 ---@field versions table<string, integer> by pack, and under "" the script's
 
 local origin = {}
 
 ---@return neap.Origin
-function origin.new() return { params = {}, packs = {}, removed = {}, versions = {} } end
+function origin.new() return { params = {}, asked = {}, packs = {}, systems = {}, removed = {}, versions = {} } end
 
 local function spell(value, seen)
   if type(value) == "number" then return ("%a"):format(value) end
@@ -59,14 +61,13 @@ function origin.encode(self)
       kind == "number" and ("%.17g"):format(value) or kind == "table" and value.digest or tostring(value)
     )
   end
-  for name, version in pairs(self.packs) do
-    put(parts, "pack", name, version)
+  for kind, key in pairs { asked = "asked", pack = "packs", removed = "removed", system = "systems" } do
+    for name, value in pairs(self[key]) do
+      put(parts, kind, name, value == true and "" or value)
+    end
   end
   for name, version in pairs(self.versions) do
     put(parts, "version", name, ("%d"):format(version))
-  end
-  for name in pairs(self.removed) do
-    put(parts, "removed", name, "")
   end
   table.sort(parts)
   return table.concat(parts)
@@ -79,6 +80,8 @@ local READERS = {
   table = function(self, name, text) self.params[name] = { digest = text } end,
   pack = function(self, name, text) self.packs[name] = text end,
   removed = function(self, name) self.removed[name] = true end,
+  asked = function(self, name, text) self.asked[name] = text end,
+  system = function(self, name) self.systems[name] = true end,
   version = function(self, name, text) self.versions[name] = tonumber(text:sub(1, 9):match "^%d*") end,
 }
 

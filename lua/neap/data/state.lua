@@ -34,7 +34,7 @@ local C = require("neap.base.native").C
 ---@field queries table<string, any>
 ---@field setups function[]
 ---@field given table<string, any> the params that the world was made with
----@field params table<string, { value: any, default: any }> those that have been asked for
+---@field params table<string, { value: any, default: any, by_declaring: boolean? }> those asked for
 ---@field task_inputs table<number, neap.Schema>? of the tasks that take fields, by version
 ---@field monitor neap.Monitor?
 ---@field started boolean?

@@ -163,16 +163,25 @@ local function write_report(self, lines)
   end
 end
 
+---Passes on the old state's origin, in which a pack that the new code lacks is still listed.
 ---@return neap.Migration[] due
 ---@return neap.Source? before the old code's state, if there are any
-local function plan_migrations(self)
+local function pass_origin(self)
   local old, heir, new = self.old, self.heir, {}
   if not journal.of(old).begun then return {} end
   local was = resuming.origin_of(old)
   for name in pairs(heir.packs and heir.packs.loaded or {}) do
     new[name] = not was.packs[name] or nil
   end
-  heir.origin.versions = was.versions
+  heir.origin.versions, heir.origin.packs, heir.origin.systems = was.versions, was.packs, was.systems
+  for _, setup in ipairs(old.setups) do
+    local pack = old.packs and old.packs.setups[setup]
+    if pack then was.packs[pack.name] = old.origin.packs[pack.name] end
+  end
+  for name in pairs(heir.packs and heir.packs.loaded or {}) do
+    if old.packs and old.packs.loaded[name] then was.packs[name] = old.origin.packs[name] end
+  end
+  resuming.compare_asked(heir, was, self.report)
   local due = migrating.due(heir, was.versions, new, self.report)
   if not due[1] then return due end
   local setups = old.setups
@@ -189,7 +198,7 @@ local function take_over(self, script, replaced, resume)
   local setups = declare(self, script, replaced)
   self:turn(old)
   resume()
-  local due, before = plan_migrations(self)
+  local due, before = pass_origin(self)
   self.spares_old = self.spares_old or before ~= nil
   local problem, status = core.dismiss(old.link, old.dispatch, heir.link)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
@@ -205,7 +214,7 @@ local function take_over(self, script, replaced, resume)
   journal.of(heir).begun, journal.of(heir).born = journal.of(old).begun, journal.of(old).born
   if journal.of(old).begun then keep_setups(old, heir, replaced, setups) end
   for name, asked in pairs(old.params) do
-    heir.params[name] = heir.params[name] or asked
+    heir.params[name] = heir.params[name] or { value = asked.value, default = asked.default }
   end
   switch_systems(self, failures)
   write_report(self, lines)
@@ -270,7 +279,7 @@ local function start(old, script, how, resume)
   self.spares_old, heir.options, heir.chosen, heir.pending_load =
     how.spares_old, old.options, old.chosen, old.pending_load
   heir.origin.removed = tables.shallow(old.origin.removed)
-  heir.origin.params, heir.origin.packs = tables.shallow(old.origin.params), tables.shallow(old.origin.packs)
+  heir.origin.params = tables.shallow(old.origin.params)
   heir.scope, heir.hosts, heir.drew_declaring, heir.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
   local ok, problem = pcall(take_over, self, script, find_replaced(old, script), resume)
   heir.deadlines = nil

@@ -27,6 +27,9 @@ function World:migrate(number, body)
   errors.whole(number, 1, 999999999, "a migration's number")
   errors.expect(body, "function", "a migration")
   local pack = state.pack or ""
+  if number > (state.origin.versions[pack] or number) then
+    errors.fail("the data that was loaded has not had migration %d; declare this before the load", number)
+  end
   local list = tables.shallow(state.migrations and state.migrations[pack] or {})
   for _, other in ipairs(list) do
     if other.number == number then

@@ -41,6 +41,8 @@ function World:param(name, default)
   local given = state.given[name]
   if given == nil and default == nil then errors.fail('the param "%s" has no default, so it must be set', name) end
   local asked = { value = default, default = default }
+  asked.by_declaring = state.variables.depth > 0
+  if state.params[name] and state.params[name].by_declaring then asked.by_declaring = true end
   state.params[name] = asked
   if given ~= nil then asked.value = convert(name, given, default) end
   return asked.value

@@ -19,6 +19,8 @@ local resuming = {}
 ---@return table<string, neap.Pack>
 local function loaded_packs(state) return state.packs and state.packs.loaded or {} end
 
+local function show(value) return type(value) == "table" and "a table" or errors.show(value) end
+
 ---What a save of the world would record now.
 ---@param state neap.State
 ---@return neap.Origin
@@ -34,6 +36,10 @@ function resuming.origin_of(state)
       now.params[name] = origin.record(state.params[name].value)
     end
   end
+  now.asked, now.systems = {}, state.origin.systems
+  for name, asked in pairs(state.params) do
+    now.asked[name] = asked.by_declaring and show(origin.record(asked.value)) or nil
+  end
   for name, pack in pairs(loaded_packs(state)) do
     now.packs[name] = not pack.standard and pack.version or nil
   end
@@ -42,8 +48,6 @@ function resuming.origin_of(state)
   end
   return now
 end
-
-local function show(value) return type(value) == "table" and "a table" or errors.show(value) end
 
 local function is_same(a, b)
   if type(a) == "table" and type(b) == "table" then return a.digest == b.digest end
@@ -73,6 +77,23 @@ local function compare_param(state, saved, name, report)
   report[#report + 1] = line:format(name, show(now), before)
 end
 
+---Reports each param that was set and that declaring no longer asks for, and each default that has changed.
+---@param state neap.State
+---@param saved neap.Origin
+---@param report string[]
+function resuming.compare_asked(state, saved, report)
+  for _, name in ipairs(tables.sorted_keys(saved.asked)) do
+    local asked, was, line = state.params[name], saved.asked[name], nil
+    local now = asked and show(origin.record(asked.value))
+    if not asked and saved.params[name] ~= nil then
+      line = ('differs: the param "%s" was set to %s, and declaring no longer asks for it'):format(name, was)
+    elseif asked and saved.params[name] == nil and not state.chosen[name] and now ~= was then
+      line = ('differs: the default of the param "%s" is now %s, and was %s'):format(name, now, was)
+    end
+    report[#report + 1] = line and line:gsub("%c", "?")
+  end
+end
+
 ---Raises if the world would go on with a param or a `dt` that nobody chose in place of the save's.
 ---@param state neap.State
 ---@param saved neap.Origin
@@ -89,6 +110,7 @@ function resuming.compare(state, saved)
   for _, name in ipairs(tables.sorted_keys(names)) do
     compare_param(state, saved, name, report)
   end
+  resuming.compare_asked(state, saved, report)
   for _, name in ipairs(tables.sorted_keys(saved.packs)) do
     local pack, line = loaded_packs(state)[name], 'differs: the pack "%s" is %s, and was version %s in the save'
     if not pack or pack.version ~= saved.packs[name] then
@@ -114,12 +136,19 @@ end
 ---Takes on what the save records, but for the packs that are loaded.
 ---@param state neap.State
 ---@param saved neap.Origin
-function resuming.adopt(state, saved)
+---@param report string[] the core's
+function resuming.adopt(state, saved, report)
   local own = state.origin
   resuming.adopt_params(state, saved)
   own.packs, own.versions = tables.shallow(saved.packs), tables.shallow(saved.versions)
-  for name in pairs(loaded_packs(state)) do
-    own.packs[name] = nil
+  own.systems, own.versions[""] = tables.shallow(saved.systems), own.versions[""] or 0
+  for name in pairs(own.packs) do
+    own.versions[name] = own.versions[name] or 0
+    if loaded_packs(state)[name] then own.packs[name] = nil end
+  end
+  for _, line in ipairs(saved.is_noted and {} or report) do
+    local system = line:match '^dropped: the state of system "(.*)"'
+    if system then own.systems[system] = true end
   end
   for _, name in ipairs(tables.sorted_keys(saved.removed)) do
     own.removed[name] = true
@@ -137,7 +166,7 @@ function resuming.purge(state)
   for name in pairs(own.params) do
     if not (state.params[name] or state.chosen[name]) then own.params[name] = nil end
   end
-  own.packs = {}
+  own.packs, own.systems = {}, {}
 end
 
 ---A save that doesn't list its packs has the state of their systems.
@@ -166,6 +195,9 @@ function resuming.new_packs(state, saved, path, report)
   end
   for _, name in ipairs(tables.sorted_keys(loaded_packs(state))) do
     local is_known = saved.packs[name] ~= nil or loaded_packs(state)[name].standard
+    for system in pairs(saved.systems) do
+      is_known = is_known or state.declared[system] and state.declared[system].pack == name
+    end
     if not saved.is_noted and not is_known then is_known = not has_setups[name] or knows_systems(state, path, name) end
     if is_known == nil and not saved.is_noted then
       local line = 'skipped: the setups of the pack "%s", as this save doesn\'t say whether they have run'

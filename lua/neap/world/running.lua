@@ -74,7 +74,7 @@ end
 function World:step(ticks)
   local state = states.idle(self, "step")
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
-  if state.setups[1] or not state.started then self:start() end
+  if state.setups[1] or state.pending_load or not state.started then self:start() end
   states.idle(self, "step")
   local before = states.tick(state)
   repeat
@@ -100,7 +100,7 @@ function World:advance(seconds, max_ticks)
   local state = states.idle(self, "advance")
   errors.expect(seconds, "number", "the seconds that have passed")
   local most = max_ticks == nil and 0 or errors.whole(max_ticks, 1, 2 ^ 32 - 1, "max_ticks")
-  if state.setups[1] or not state.started then self:start() end
+  if state.setups[1] or state.pending_load or not state.started then self:start() end
   states.idle(self, "advance")
   compile.stride(state, 1)
   local problem = core.advance(state.link, state.dispatch, seconds, most)

@@ -89,22 +89,21 @@ local function put_in_place(state, source, report)
   local lines, anchored = take_report(state)
   if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
   state.world.tick, state.pending_load = states.tick(state), nil
-  resuming.adopt(state, source.origin)
-  add_core_report(state, report)
+  resuming.adopt(state, source.origin, add_core_report(state, report))
   for _, line in ipairs(lines) do
     report[#report + 1] = line
   end
   return problem, anchored and anchored.objects or {}
 end
 
----A migration that fails leaves the state as it was saved.
+---A migration that fails leaves the state as it was saved, and its file to be loaded again before any tick.
 local function migrate(state, due, source, values, report)
   local setups = state.setups
   state.setups = {}
   local before = saving.source_of(state.world:snapshot())
   local ok, problem = pcall(migrating.run, state, due, source.fill, values, report)
   if not ok then put_in_place(state, before, {}) end
-  state.setups = setups
+  state.setups, state.pending_load = setups, not ok and source.path or nil
   if not ok then error(problem, 0) end
 end
 

@@ -115,7 +115,7 @@ function Rows:begin(header, resumed)
   local old_header = self.old and csv.read_row(self.old)
   if not (old_header and resumed) then return self:append(header) end
   if files.without_bom(old_header) ~= header then
-    self:refuse("its header is not %s; restore the file as it was written", header:sub(1, -2))
+    self:refuse("its header is not %s; if the metrics have changed, name another CSV", header:sub(1, -2))
   end
   self:catch_up(resumed)
 end

@@ -3,11 +3,13 @@
 --
 -- A name is a path from the script's folder, so that a project can be moved; or from the working directory, after
 -- "./"; or from the root. A folder's ends in "/".
+local World = require "neap.world.class"
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local library = require "neap.code.library"
 local native = require "neap.base.native"
+local origin = require "neap.data.origin"
 
 local sources = {}
 
@@ -147,6 +149,15 @@ local function watch_data(self)
   before("os.rename", function(from, to)
     write(from)
     write(to)
+  end)
+  local of_file, save = origin.of_file, World.save
+  rawset(origin, "of_file", function(path)
+    read(path)
+    return of_file(path)
+  end)
+  rawset(World, "save", function(world, path)
+    write(path)
+    return save(world, path)
   end)
   local list = lfs.dir
   rawset(lfs, "dir", function(path)
