@@ -14,14 +14,14 @@ local function fold(pick, result, ...)
   return result
 end
 
--- The stock functions have no branch, and one answer for two numbers that differ.
+-- The stock functions have no branch, and one answer unless there is a NaN or both numbers are zeros.
 local function lesser(a, b)
-  if abs(a - b) > 0 then return (min(a, b)) end
+  if abs(a) + abs(b) > 0 then return (min(a, b)) end
   return a * 1
 end
 
 local function greater(a, b)
-  if abs(a - b) > 0 then return (max(a, b)) end
+  if abs(a) + abs(b) > 0 then return (max(a, b)) end
   return a * 1
 end
 

@@ -98,12 +98,12 @@ local function keys_of(map, once)
   local known = by_table[map]
   local print = known and #known > FEW and key_fingerprint(map)
   if print and prints[known] == print then return known, #known end
-  local count, is_list = 0, true
+  local count, in_place = 0, 0
   for key in next, map do
     count = count + 1
-    is_list = is_list and key == count
+    if key == count then in_place = in_place + 1 end
   end
-  if is_list then return nil, count end
+  if in_place == count then return nil, count end
   local first = next(map) --[[@as any]]
   local keys = by_first_key[first]
   if count <= FEW and fits(keys, map, count) then return keys, count end
@@ -116,24 +116,30 @@ end
 
 order.keys = keys_of
 
+-- A walk is a list of these, which is quicker to make than a table with names.
+local MARK, MAP, KEYS, COUNT, AT = 1, 2, 3, 4, 5
+
+local function key_at(walk, at)
+  if at == 0 then return nil end
+  if walk[KEYS] then return walk[KEYS][at] end
+  return at
+end
+
 local function step(walk)
-  local at, keys = walk.at + 1, walk.keys
-  if at > walk.count then return nil end
-  local key = at
-  if keys then key = keys[at] end
-  walk.at = at
-  local value = rawget(walk.map, key)
+  local at = walk[AT] + 1
+  if at > walk[COUNT] then return nil end
+  walk[AT] = at
+  local key = key_at(walk, at)
+  local value = rawget(walk[MAP], key)
   if value ~= nil then return key, value end
   return step(walk)
 end
 
 ---What `pairs` returns. Scripts also call that as `next`: with the table itself, or with a key of their choice.
 local function iterate(walk, after)
-  if type(walk) ~= "table" or rawget(walk, "iterate") ~= iterate then return order.next(walk, after) end
-  if not rawequal(after, walk.last) then return order.next(walk.map, after) end
-  local key, value = step(walk)
-  walk.last = key
-  return key, value
+  if type(walk) ~= "table" or rawget(walk, MARK) ~= NONE then return order.next(walk, after) end
+  if not rawequal(after, key_at(walk, walk[AT])) then return order.next(walk[MAP], after) end
+  return step(walk)
 end
 
 local function step_view(walk)
@@ -160,7 +166,7 @@ function order.pairs(map)
   end
   if HAS_METAMETHOD and rawget(debug.getmetatable(map) or NONE, "__pairs") then return pairs(map) end
   local keys, count = keys_of(map)
-  return iterate, { iterate = iterate, map = map, keys = keys, count = count, at = 0, last = nil }
+  return iterate, { NONE, map, keys or false, count, 0 }
 end
 
 -- The loop that `next` is taken to be in, for each table: the keys as they were, and the last that was given.
@@ -187,7 +193,7 @@ local PLACES = setmetatable({}, { __index = function(_, place) return place end 
 
 local function start_walk(map, after)
   local keys, count = keys_of(map)
-  return { map = map, keys = keys, count = count, at = place_among(keys or PLACES, after, 0, count) }
+  return { NONE, map, keys or false, count, place_among(keys or PLACES, after, 0, count) }
 end
 
 ---@param map any
@@ -210,9 +216,9 @@ function order.next(map, after)
     return first_entry(map)
   end
   local walk = walks[map]
-  if not (walk and rawequal(walk.last, after)) then walk = start_walk(map, after) end
+  if not (walk and rawequal(key_at(walk, walk[AT]), after)) then walk = start_walk(map, after) end
   local key, value = step(walk)
-  walk.last, walks[map] = key, key ~= nil and walk or nil
+  walks[map] = key ~= nil and walk or nil
   return key, value
 end
 
