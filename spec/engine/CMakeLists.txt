@@ -32,4 +32,6 @@ if(NEAP_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_load fuzz/load.c)
   target_link_libraries(fuzz_load PRIVATE test_support neap_objects)
   target_link_options(fuzz_load PRIVATE -fsanitize=fuzzer)
+  # The scenario's kernels add to numbers that the fuzzer chooses.
+  target_compile_options(test_support PRIVATE -fwrapv)
 endif()
