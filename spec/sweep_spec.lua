@@ -237,6 +237,23 @@ describe("neap sweep", function()
       end
     end)
 
+    it("counts the list of a folder that the runs write other files to, and a save that they load", function()
+      local warm = support.world()
+      model [[require("lfs").dir "maps" and io.open("maps/" .. n .. ".log", "w"):close()
+        and require("neap").world { load = "warm.neap" }:close() or 0]]
+      assert(lfs.mkdir(folder .. "/maps"))
+      support.write(folder .. "/maps/a.txt", "")
+      warm:save(folder .. "/warm.neap")
+      exits(0, "4 runs", four())
+      exits(0, "0 runs", four())
+      support.write(folder .. "/maps/b.txt", "")
+      exits(1, "maps/*.txt has changed", four())
+      os.remove(folder .. "/maps/b.txt")
+      warm:step()
+      warm:save(folder .. "/warm.neap")
+      exits(1, "warm.neap has changed", four())
+    end)
+
     it("sees that a path means another file from another directory", function()
       model 'io.open("data"):read "*a"'
       exits(0, "4 runs", four())

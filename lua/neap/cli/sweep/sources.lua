@@ -2,7 +2,7 @@
 -- file that it looks for in vain counts too. One that it writes is its own, and no input.
 --
 -- A name is a path from the script's folder, so that a project can be moved; or from the working directory, after
--- "./"; or from the root. A folder's ends in "/".
+-- "./"; or from the root. A folder's ends in "/", and "*.txt" after that stands for the names in it that end so.
 local World = require "neap.world.class"
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
@@ -19,6 +19,8 @@ function sources.digest_file(path) return files.is_file(path) and files.digest(p
 
 local function whole_folder(path) return ((files.real(path .. ".") or files.absolute(path)):gsub("/?$", "/", 1)) end
 
+local function kind_of(name) return "*." .. (name:match "%.(%w*)$" or "") end
+
 local function home(script) return whole_folder(files.beside(script)) end
 
 ---@param script string
@@ -31,10 +33,12 @@ function sources.path(script, name) return name:find "^%.?/" and name or home(sc
 ---@return string
 function sources.digest(args, name)
   local path = sources.path(args.script, name)
-  if not path:find "/$" then return sources.digest_file(path) end
+  local folder, kind = path:match "^(.*/)(%*%.%w*)$"
+  if not (folder or path:find "/$") then return sources.digest_file(path) end
   local names, csv = {}, args.csv and args.csv:match "[^/]*$"
-  for _, entry in ipairs(files.list(path)) do
-    if not (csv and (entry == csv or entry == csv .. ".sweep")) then names[#names + 1] = entry end
+  for _, entry in ipairs(files.list(folder or path)) do
+    local is_own = csv and (entry == csv or entry == csv .. ".sweep")
+    if not is_own and (not kind or kind_of(entry) == kind) then names[#names + 1] = entry end
   end
   return native.digest(table.concat(names, "/"))
 end
@@ -100,7 +104,9 @@ end
 function Inputs:write(path)
   if type(path) ~= "string" then return end
   self:withdraw((self:find(path)))
-  self:withdraw((self:find(path:match "^.*/" or "./")))
+  local folder = path:match "^.*/" or "./"
+  self:withdraw((self:find(folder)))
+  self:withdraw((self:find(folder .. kind_of(path))))
 end
 
 ---What another program or C code reads can't be seen, so any file that it may have been told of counts.
@@ -161,7 +167,13 @@ local function watch_data(self)
   end)
   local list = lfs.dir
   rawset(lfs, "dir", function(path)
-    if type(path) == "string" and path ~= "" then read((path:gsub("/*$", "/", 1))) end
+    if type(path) ~= "string" or path == "" then return list(path) end
+    local folder = path:gsub("/*$", "/", 1)
+    read(folder)
+    -- These still count if the run writes files of another kind there.
+    for _, name in ipairs(files.list(path)) do
+      read(folder .. kind_of(name))
+    end
     return list(path)
   end)
 end
