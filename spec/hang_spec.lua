@@ -194,9 +194,8 @@ describe("given time,", function()
 
   local function ran(code, out, problems) assert.same({ 0, "ran\t1\n" }, { code, out }, problems) end
 
-  local large, heavy, stopped, compiled, blocked, hosted
+  local large, heavy, stopped, blocked, hosted
   lazy_setup(function()
-    compiled = start(COMPILED, '"$0" run "$1" --deadline 0.05 --on-error disable')
     blocked = start(BLOCKED, '"$0" run "$1" --deadline 0.05 --on-error disable')
     hosted = start(HOSTED, '"$0" lua "$1"')
     large = start(LARGE, '"$0" lua "$1"')
@@ -211,7 +210,9 @@ describe("given time,", function()
 
   it("a process that was stopped misses no deadline", function() stopped(ran) end)
 
-  it("a Lua loop that has been traced is left, and the world goes on", function()
+  -- TSan holds a signal back until the thread calls the C library.
+  it("a Lua loop that has been traced is left, and the world goes on #nosanitize", function()
+    local compiled = start(COMPILED, '"$0" run "$1" --deadline 0.05 --on-error disable')
     compiled(function(code, out, problems)
       assert.same({ 0, "before\nafter\n" }, { code, out }, problems)
       says(problems, 1, "sim.lua:2: it hung", '(system "bad", tick 1) (switched off)')

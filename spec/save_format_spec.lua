@@ -81,9 +81,10 @@ end)
 describe("a save of format 2", function()
   after_each(support.cleanup)
 
-  it("opens with its variables and objects, and says what it lacks", function()
-    local world = support.world():use(dofile("spec/fixtures/saves/format-2.lua").declare)
-    local report = world:load "spec/fixtures/saves/format-2.neap"
+  it("opens with its variables, objects, params and carried fields, and says what it lacks", function()
+    local path, declare = "spec/fixtures/saves/format-2.neap", dofile("spec/fixtures/saves/format-2.lua").declare
+    local world = support.world { load = path }
+    local report = world:use(function() declare(world, "new") end):load(path)
     assert.equal(1, #report)
     assert.matches("not saved: .*almanac.*, which holds a coroutine", report[1])
     local seen = world:run "report"
@@ -92,5 +93,7 @@ describe("a save of format 2", function()
     assert.same({ { "hoe", 7 }, 20, 5, -math.huge }, { barn.tools, barn.sacks, barn.crop:worth(), barn.crop[false] })
     assert.is_true(seen.fields[2] == barn.crop and barn.crop.fields == seen.fields and seen.ripe[barn.crop])
     assert.same({ "day 3", 2 }, { diary[1], diary.round(2.5) })
+    world:step()
+    assert.same({ 4, 0, 40 }, { barn.straw, world:get(3, "Barn").straw, world:get(4, "Barn").sacks })
   end)
 end)

@@ -45,12 +45,8 @@ bool neap_bridge_set_notes(neap_bridge *bridge, const char *notes, size_t size) 
                           "the params are over the %d bytes that a save holds; name a file instead",
                           NOTES_LIMIT);
     kept->count = 0;
-    /* A world at its limit can still be saved. */
-    const size_t limit = store->memory.limit;
-    store->memory.limit = SIZE_MAX;
-    const bool added = bytes_append(&store->memory, kept, notes, size);
-    store->memory.limit = limit;
-    return added || FAIL_MEMORY(&store->error);
+    return bytes_append(&bridge->world->script.notes_memory, kept, notes, size) ||
+           FAIL_MEMORY(&store->error);
 }
 
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on) {

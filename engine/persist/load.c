@@ -29,8 +29,8 @@ static void read_world(loader *loader) {
     const size_t size = take_up_to(loader, NOTES_LIMIT);
     const void *notes = take_array(loader, size, 1);
     if (notes && size)
-        loader_has_room(loader,
-                        bytes_append(&loader->store->memory, &loader->notes, notes, size) != NULL);
+        loader_has_room(loader, bytes_append(&loader->world->script.notes_memory, &loader->notes,
+                                             notes, size) != NULL);
 }
 
 static void read_strings(loader *loader) {
@@ -237,7 +237,7 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->parts);
     VECTOR_FREE(memory, &loader->saved_parts);
     VECTOR_FREE(memory, &loader->strings);
-    VECTOR_FREE(memory, &loader->notes);
+    VECTOR_FREE(&loader->world->script.notes_memory, &loader->notes);
     map_free(memory, &loader->claims);
     VECTOR_FREE(memory, &loader->systems);
     VECTOR_FREE(memory, &loader->observers);
