@@ -50,7 +50,7 @@ typedef struct script_hooks {
 typedef struct script_data {
     const script_hooks *hooks; /* NULL without a scripting host */
     bytes carried;             /* and then what was loaded */
-    bytes notes;         /* the host's, on how the world was declared: see docs/save-format.md */
-    memory notes_memory; /* apart, so that a world at its limit can still be saved */
-    bool has_templates;  /* some default or prefab has an object that each entity copies */
+    bytes origin;              /* how the world was declared: see docs/save-format.md */
+    memory origin_memory;      /* apart, so that a world at its limit can still be saved */
+    bool has_templates;        /* some default or prefab has an object that each entity copies */
 } script_data;

@@ -54,7 +54,7 @@ neap_world *world_create(const neap_world_def *def, neap_error *error) {
         return NULL;
     }
     memory_init(&world_store(world)->memory, def->allocator, def->max_memory);
-    memory_init(&world->script.notes_memory, def->allocator, SIZE_MAX);
+    memory_init(&world->script.origin_memory, def->allocator, SIZE_MAX);
     if (init(world, def)) return world;
     *error = world_store(world)->error;
     world_free(world);
@@ -94,7 +94,7 @@ size_t world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->load_hooks);
     VECTOR_FREE(memory, &world->load_report);
     VECTOR_FREE(memory, &world->script.carried);
-    VECTOR_FREE(&world->script.notes_memory, &world->script.notes);
+    VECTOR_FREE(&world->script.origin_memory, &world->script.origin);
     route_free(memory, &world->route);
     map_free(memory, &world->system_names);
     plan_free(memory, &world->plan);

@@ -37,15 +37,15 @@ void neap_bridge_drop_script(neap_bridge *bridge) {
     bridge->world->script.hooks = NULL;
 }
 
-bool neap_bridge_set_notes(neap_bridge *bridge, const char *notes, size_t size) {
+bool neap_bridge_set_origin(neap_bridge *bridge, const char *origin, size_t size) {
     store *store = world_store(bridge->world);
-    bytes *kept = &bridge->world->script.notes;
-    if (size > NOTES_LIMIT)
+    bytes *kept = &bridge->world->script.origin;
+    if (size > ORIGIN_LIMIT)
         return FAIL_LIMIT(&store->error,
                           "the params are over the %d bytes that a save holds; name a file instead",
-                          NOTES_LIMIT);
+                          ORIGIN_LIMIT);
     kept->count = 0;
-    return bytes_append(&bridge->world->script.notes_memory, kept, notes, size) ||
+    return bytes_append(&bridge->world->script.origin_memory, kept, origin, size) ||
            FAIL_MEMORY(&store->error);
 }
 

@@ -18,7 +18,7 @@ const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size);
 void neap_bridge_drop_script(neap_bridge *bridge);
 
 /* For the saves to come. These return false with the error set. */
-bool neap_bridge_set_notes(neap_bridge *bridge, const char *notes, size_t size);
+bool neap_bridge_set_origin(neap_bridge *bridge, const char *origin, size_t size);
 
 /* As neap_world_enable, by code that declares. */
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on);

@@ -16,8 +16,8 @@ static void put_world(writer *writer, const neap_world *world) {
     writer_number(writer, world->manual_runs);
     writer_number(writer, world->stamps);
     writer_bytes(writer, &world->dt, sizeof world->dt);
-    writer_number(writer, world->script.notes.count);
-    writer_bytes(writer, world->script.notes.items, world->script.notes.count);
+    writer_number(writer, world->script.origin.count);
+    writer_bytes(writer, world->script.origin.items, world->script.origin.count);
     writer_end(writer);
 }
 
@@ -213,4 +213,13 @@ bool capture_world(writer *writer) {
     VECTOR_FREE(writer->memory, &writer->strings);
     VECTOR_FREE(writer->memory, &writer->objects);
     return !writer->failed;
+}
+
+bool capture_whole(neap_world *world, memory *memory, bytes *body) {
+    const size_t observers = world->observers.count;
+    world->observers.count = 0;
+    const bool captured =
+        capture_world(&(writer){.world = world, .memory = memory, .body = body, .whole = true});
+    world->observers.count = observers;
+    return captured;
 }

@@ -64,13 +64,8 @@ checkpoint *checkpoint_take(neap_world *world) {
     }
     memory_init(&self->memory, store->memory.allocator, SIZE_MAX);
     self->arena.memory = &self->memory;
-    /* As in a handover, the observers' part is kept out of the body. */
-    const size_t observers = world->observers.count;
-    world->observers.count = 0;
-    writer writer = {.world = world, .memory = &self->memory, .body = &self->body, .whole = true};
-    const bool captured = capture_world(&writer);
-    world->observers.count = observers;
-    if (!captured || !(note_declarations(self, world) || FAIL_MEMORY(&store->error))) {
+    if (!capture_whole(world, &self->memory, &self->body) ||
+        !(note_declarations(self, world) || FAIL_MEMORY(&store->error))) {
         checkpoint_free(self, NULL);
         return NULL;
     }
@@ -115,14 +110,7 @@ bool checkpoint_restore(checkpoint *self, neap_world *world) {
     store *store = world_store(world);
     if (!order_systems(self, world)) return false;
     take_back_declarations(self, world);
-    const size_t observers = world->observers.count;
-    world->observers.count = 0;
-    const bool loaded = load_body(world, (load_source){.body = self->body.items,
-                                                       .size = self->body.count,
-                                                       .trusted = true,
-                                                       .whole = true});
-    world->observers.count = observers;
-    if (!loaded) return false;
+    if (!load_whole(world, &self->body, false)) return false;
     VECTOR_EACH (noted, &self->systems) {
         struct system *system = find_system(world, noted);
         system->is_declared_off = noted->is_declared_off;

@@ -21,8 +21,8 @@ _Static_assert(KIND_COMPONENT == 1 && KIND_RESOURCE == 2 && KIND_EVENT == 4 && K
 
 enum {
     SAVE_FORMAT = 2,
-    NOTES_LIMIT = 1 << 24, /* bytes of a host's notes */
-    WORD = 8               /* everything in a body starts on a multiple of this */
+    ORIGIN_LIMIT = 1 << 24, /* bytes of an origin */
+    WORD = 8                /* everything in a body starts on a multiple of this */
 };
 
 typedef struct section_header {

@@ -26,11 +26,11 @@ static void read_world(loader *loader) {
         loader_note(loader, "differs: it was saved with a dt of %.17g, and this world has %.17g",
                     *dt, loader->world->dt);
     if (loader->at == loader->end) return;
-    const size_t size = take_up_to(loader, NOTES_LIMIT);
-    const void *notes = take_array(loader, size, 1);
-    if (notes && size)
-        loader_has_room(loader, bytes_append(&loader->world->script.notes_memory, &loader->notes,
-                                             notes, size) != NULL);
+    const size_t size = take_up_to(loader, ORIGIN_LIMIT);
+    const void *origin = take_array(loader, size, 1);
+    if (origin && size)
+        loader_has_room(loader, bytes_append(&loader->world->script.origin_memory, &loader->origin,
+                                             origin, size) != NULL);
 }
 
 static void read_strings(loader *loader) {
@@ -114,7 +114,7 @@ bool load_knows(const section_header *section) {
 }
 
 bool section_is_in_shape(const section_header *section, size_t left) {
-    const size_t most = memcmp(section->tag, "WRLD", 4) ? SIZE_MAX : (size_t)2 * NOTES_LIMIT;
+    const size_t most = memcmp(section->tag, "WRLD", 4) ? SIZE_MAX : (size_t)2 * ORIGIN_LIMIT;
     bool fine = section->size <= left - sizeof *section && section->size <= most &&
                 section->size % WORD == 0;
     for (size_t i = 0; fine && i < sizeof section->tag; i++)
@@ -218,7 +218,7 @@ static void place_all(loader *loader) {
     note_losses(loader);
     loader->report.items[loader->report.count] = 0;
     SWAP(world->load_report, loader->report);
-    SWAP(world->script.notes, loader->notes);
+    SWAP(world->script.origin, loader->origin);
 }
 
 static void release(loader *loader) {
@@ -237,7 +237,7 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->parts);
     VECTOR_FREE(memory, &loader->saved_parts);
     VECTOR_FREE(memory, &loader->strings);
-    VECTOR_FREE(&loader->world->script.notes_memory, &loader->notes);
+    VECTOR_FREE(&loader->world->script.origin_memory, &loader->origin);
     map_free(memory, &loader->claims);
     VECTOR_FREE(memory, &loader->systems);
     VECTOR_FREE(memory, &loader->observers);
@@ -280,21 +280,23 @@ bool load_body(neap_world *world, load_source source) {
     return false;
 }
 
-/* The observers are out of sight meanwhile: no entity comes or goes. */
+bool load_whole(neap_world *world, const bytes *body, bool purges) {
+    const size_t observers = world->observers.count;
+    world->observers.count = 0;
+    const bool loaded = load_body(world, (load_source){.body = body->items,
+                                                       .size = body->count,
+                                                       .trusted = true,
+                                                       .whole = true,
+                                                       .purges = purges});
+    world->observers.count = observers;
+    return loaded;
+}
+
 bool load_purge(neap_world *world) {
     memory memory;
     memory_init(&memory, world_store(world)->memory.allocator, 0);
     bytes body = {0};
-    const size_t observers = world->observers.count;
-    world->observers.count = 0;
-    const bool done =
-        capture_world(&(writer){.world = world, .memory = &memory, .body = &body, .whole = true}) &&
-        load_body(world, (load_source){.body = body.items,
-                                       .size = body.count,
-                                       .trusted = true,
-                                       .whole = true,
-                                       .purges = true});
-    world->observers.count = observers;
+    const bool done = capture_whole(world, &memory, &body) && load_whole(world, &body, true);
     VECTOR_FREE(&memory, &body);
     return done;
 }

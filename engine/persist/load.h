@@ -25,5 +25,8 @@ bool load_knows(const section_header *section);
  * observer failed, or there was no room for some work in flight. */
 bool load_body(neap_world *world, load_source source);
 
+/* Loads what capture_whole wrote, and calls no observer. */
+bool load_whole(neap_world *world, const bytes *body, bool purges);
+
 /* Drops all that earlier loads have carried along. */
 bool load_purge(neap_world *world);

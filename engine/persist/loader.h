@@ -109,7 +109,7 @@ typedef struct loader {
     const uint8_t *at, *end;
 
     uint64_t tick, seed, draws, manual_runs, stamps, placeholder_offset;
-    bytes notes;
+    bytes origin;
     VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
     size_t described; /* how many of those are the body's; the rest are new remnants */

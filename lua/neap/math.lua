@@ -1,11 +1,10 @@
 -- `neap.math`: min, max and pow as world code has them in `math`, and clamp. A host's own code can call them too.
+local number = require("neap.base.numbers").of
 local C = require("neap.base.native").C
 
 local forms = {}
 
-local abs, min, max, pow, select, tonumber, type = math.abs, math.min, math.max, math.pow, select, tonumber, type
-
-local function is_number(value) return type(value) == "number" or type(value) == "string" and tonumber(value) ~= nil end
+local abs, min, max, pow, select = math.abs, math.min, math.max, math.pow, select
 
 local function fold(pick, result, ...)
   for _, x in ipairs { ... } do
@@ -28,7 +27,7 @@ end
 local function are_numbers(...)
   local values = { ... }
   for i = 1, math.max(select("#", ...), 1) do
-    if not is_number(values[i]) then return false end
+    if not number(values[i]) then return false end
   end
   return true
 end
@@ -38,8 +37,8 @@ end
 ---@return number
 function forms.min(...)
   local count, a, b, c = select("#", ...), ...
-  if count == 2 and is_number(a) and is_number(b) then return (lesser(a, b)) end
-  if count == 3 and is_number(a) and is_number(b) and is_number(c) then return (lesser(lesser(a, b), c)) end
+  if count == 2 and number(a) and number(b) then return (lesser(a, b)) end
+  if count == 3 and number(a) and number(b) and number(c) then return (lesser(lesser(a, b), c)) end
   if are_numbers(...) then return (fold(lesser, a, ...)) end
   return min(...)
 end
@@ -49,8 +48,8 @@ end
 ---@return number
 function forms.max(...)
   local count, a, b, c = select("#", ...), ...
-  if count == 2 and is_number(a) and is_number(b) then return (greater(a, b)) end
-  if count == 3 and is_number(a) and is_number(b) and is_number(c) then return (greater(greater(a, b), c)) end
+  if count == 2 and number(a) and number(b) then return (greater(a, b)) end
+  if count == 3 and number(a) and number(b) and number(c) then return (greater(greater(a, b), c)) end
   if are_numbers(...) then return (fold(greater, a, ...)) end
   return max(...)
 end
@@ -71,7 +70,7 @@ end
 ---@param y number
 ---@return number
 function forms.pow(x, y)
-  if not (is_number(x) and is_number(y)) then return pow(x, y) end
+  if not (number(x) and number(y)) then return pow(x, y) end
   if y == 2 then return x * x end
   return (C.neap_bridge_pow(x * 1, y * 1))
 end

@@ -5,17 +5,12 @@
 local bit = require "bit"
 local errors = require "neap.base.errors"
 local forms = require "neap.math"
+local number = require("neap.base.numbers").of
 local C = require("neap.base.native").C
 
 local arithmetic = { math = { min = forms.min, max = forms.max, pow = forms.pow }, bit = {} }
 
-local abs, floor, select, tonumber, type = math.abs, math.floor, select, tonumber, type
-
----The number that Lua's own functions take a value for, if any.
-local function number(value)
-  if type(value) == "number" then return value end
-  return type(value) == "string" and tonumber(value) or nil
-end
+local abs, floor, select, type = math.abs, math.floor, select, type
 
 -- Each gets a prototype of its own, since a trace treats the upvalues of one with many closures as variables.
 local UNARY = [[

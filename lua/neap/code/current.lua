@@ -2,6 +2,7 @@
 -- is no system.
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
+local number = require("neap.base.numbers").of
 local order = require "neap.code.order"
 local C, within = native.C, native.core.within
 
@@ -65,8 +66,6 @@ local function draw(state)
   return (C.neap_bridge_stream_random(state.bridge, stream.name, stream.draws))
 end
 
-local function is_number(value) return type(value) == "number" or type(value) == "string" and tonumber(value) ~= nil end
-
 ---`math.random`. It scales a number as LuaJIT does, which for whole bounds is as `ctx:random` does.
 ---@param ... number
 ---@return number
@@ -74,8 +73,8 @@ function current.random(...)
   local state, count, m, n = current.state, select("#", ...), ...
   if not (state and state.handle) then return stock_random(...) end
   if count == 0 then return (draw(state)) end
-  if count == 1 and is_number(m) then return floor(draw(state) * m) + 1 end
-  if is_number(m) and is_number(n) then return floor(draw(state) * (n - m + 1)) + m end
+  if count == 1 and number(m) then return floor(draw(state) * m) + 1 end
+  if number(m) and number(n) then return floor(draw(state) * (n - m + 1)) + m end
   return stock_random(...)
 end
 

@@ -26,6 +26,11 @@ function reach.is_data(map)
   return not (is_stock or marks.engine[map] or map == package.loaded)
 end
 
+---@param fn function
+---@param index integer as the debug library counts
+---@return any
+function reach.upvalue(fn, index) return (select(2, debug.getupvalue(fn, index))) end
+
 ---@class neap.Upvalue
 ---@field name string
 ---@field value any

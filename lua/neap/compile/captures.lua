@@ -83,7 +83,7 @@ function captures.upvalue(checker, fn, place)
   if checker.captured[key] then return checker.captured[key] end
   name = "the captured variable " .. name
   if not reach.is_fixed(fn, index) then
-    checker.captured[key] = changing(checker, function() return (select(2, debug.getupvalue(fn, index))) end, name)
+    checker.captured[key] = changing(checker, function() return reach.upvalue(fn, index) end, name)
   elseif type(value) == "number" then
     checker.captured[key] = types.number(checker:param(value))
     checker.captured[key].data.known = value

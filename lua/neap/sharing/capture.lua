@@ -195,7 +195,7 @@ end
 
 local function read(source)
   local fn = source.node.value
-  if source.index then return (select(2, debug.getupvalue(fn, source.index))) end
+  if source.index then return reach.upvalue(fn, source.index) end
   return reach.global(fn, source.global)
 end
 

@@ -7,14 +7,14 @@ local tables = require "neap.base.tables"
 local plain = {}
 
 local DEPTH_LIMIT, SIZE_LIMIT = 100, 2 ^ 24
-local SIMPLE = { ["nil"] = true, boolean = true, number = true, string = true }
+local PLAIN = tables.PLAIN
 local scratch = buffer.new()
 
 local function put(value, what, depth)
   if type(value) == "userdata" then value = frozen.thaw(value) end
   local kind = type(value)
   if #scratch > SIZE_LIMIT then errors.fail("%s is over %d bytes; split it", what, SIZE_LIMIT) end
-  if SIMPLE[kind] then return scratch:encode(false):encode(value) end
+  if PLAIN[kind] then return scratch:encode(false):encode(value) end
   if kind ~= "table" then
     errors.fail("%s holds a %s; it must be plain data: numbers, strings, booleans and tables of them", what, kind)
   end
@@ -22,7 +22,7 @@ local function put(value, what, depth)
   local keys = tables.sorted_keys(value)
   scratch:encode(#keys)
   for _, key in ipairs(keys) do
-    if not SIMPLE[type(key)] then errors.fail("%s has a %s as a key; use numbers or strings", what, type(key)) end
+    if not PLAIN[type(key)] then errors.fail("%s has a %s as a key; use numbers or strings", what, type(key)) end
     scratch:encode(key)
     put(rawget(value, key), what, depth + 1)
   end

@@ -72,15 +72,13 @@ function baseline.module_label(module) return ('module "%s"'):format(module) end
 
 local STANDARD_FILES = { [io.stdin] = true, [io.stdout] = true, [io.stderr] = true }
 
-local function upvalue_of(fn, index) return (select(2, debug.getupvalue(fn, index))) end
-
 ---What shows a change inside an FFI array or struct, a string buffer, a file, or an iterator over a file or a string.
 ---@param value any
 ---@return string?
 function baseline.bytes_of(value)
   if type(value) == "function" then
-    local position = upvalue_of(value, 3)
-    return type(position) == "number" and ("%a"):format(position) or baseline.bytes_of(upvalue_of(value, 1))
+    local position = reach.upvalue(value, 3)
+    return type(position) == "number" and ("%a"):format(position) or baseline.bytes_of(reach.upvalue(value, 1))
   end
   if io.type(value) == "file" then return tostring(not STANDARD_FILES[value] and value:seek()) end
   if type(value) ~= "cdata" then return getmetatable(value) == "buffer" and tostring(value) or io.type(value) end
@@ -119,7 +117,7 @@ end
 local function can_own(walk, value)
   if walk.hosts[value] or walk.root.is_hosts then return false end
   -- Only such as coroutine.wrap, io.lines and gmatch give have a state of their own.
-  if type(value) == "function" then return debug.getinfo(value, "S").what == "C" and upvalue_of(value, 1) ~= nil end
+  if type(value) == "function" then return debug.getinfo(value, "S").what == "C" and reach.upvalue(value, 1) ~= nil end
   return type(value) ~= "table" or reach.is_data(value) and not (marks.constant[value] or marks.transient[value])
 end
 
@@ -135,7 +133,7 @@ local function meet(walk, value, is_owned, group, name)
   name.value, name.is_owned, name.is_hashed = value, is_owned, is_hashed(walk)
   walk.baseline.names[value], walk.groups[name] = name, group
   if is_owned then own(walk.baseline, name) end
-  local inner = type(value) == "function" and is_owned and upvalue_of(value, 1) or value
+  local inner = type(value) == "function" and is_owned and reach.upvalue(value, 1) or value
   walk.is_blind = walk.is_blind or type(inner) == "thread" and name.is_hashed
   walk.queue[#walk.queue + 1] = name
 end
@@ -347,7 +345,7 @@ function baseline.changes(self)
     if not marks.transient[name.value] then changed[name] = differences(self, name) end
   end
   for _, name in ipairs(self.cells) do
-    if not tables.is_identical(upvalue_of(name.fn, name.index), name.value) then assigned[name] = true end
+    if not tables.is_identical(reach.upvalue(name.fn, name.index), name.value) then assigned[name] = true end
   end
   return changed, assigned
 end

@@ -6,6 +6,7 @@ local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
 local native = require "neap.base.native"
 local order = require "neap.code.order"
+local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
 local unsaved = require "neap.variables.unsaved"
 
@@ -337,7 +338,7 @@ end
 local function put_variables(self, assigned)
   for _, name in ipairs(sorted_names(self, assigned)) do
     local value = name.held
-    if name.fn then value = select(2, debug.getupvalue(name.fn, name.index)) end
+    if name.fn then value = reach.upvalue(name.fn, name.index) end
     if self.mode ~= "hash" or can_save(self, value) then
       self.owner, self.owner_key = name, nil
       put_name(self, name)

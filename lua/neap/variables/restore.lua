@@ -228,7 +228,7 @@ local function put_variables(self, image, assigned)
   for _, variable in ipairs(image.variables) do
     local name, cell = variable.name, variable.name.match
     if cell and cell.fn then
-      local now = select(2, debug.getupvalue(cell.fn, cell.index))
+      local now = reach.upvalue(cell.fn, cell.index)
       values[cell], assigned[cell] = { value_of(self, variable.value, now, cell.value, true) }, true
     else
       name.held = value_of(self, variable.value)
@@ -239,7 +239,7 @@ local function put_variables(self, image, assigned)
   for cell in pairs(assigned) do
     local value = cell.value
     if values[cell] then value = values[cell][1] end
-    if values[cell] or not self.stays((select(2, debug.getupvalue(cell.fn, cell.index)))) then
+    if values[cell] or not self.stays(reach.upvalue(cell.fn, cell.index)) then
       debug.setupvalue(cell.fn, cell.index, value)
     end
   end

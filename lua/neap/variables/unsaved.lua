@@ -18,7 +18,7 @@ local NOUNS = {
 }
 
 local function thread_of(value)
-  local inner = type(value) == "function" and not reach.is_open(value) and select(2, debug.getupvalue(value, 1))
+  local inner = type(value) == "function" and not reach.is_open(value) and reach.upvalue(value, 1)
   return type(inner) == "thread" and inner or value
 end
 

@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local origin = require "neap.data.origin"
 local params = require "neap.world.params"
+local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
@@ -169,12 +170,18 @@ function resuming.purge(state)
   own.packs, own.systems = {}, {}
 end
 
----A save that doesn't list its packs has the state of their systems.
-local function knows_systems(state, path, name)
-  local has_any, blank, size = false, require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
-  local facts = C.neap_bridge_survey_save(require("neap.data.state").of(blank).bridge, path, false, size)
+---A save's facts, as engine/persist/survey.h has them.
+local function survey(path)
+  local blank, size = require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
+  local facts = C.neap_bridge_survey_save(states.open(blank, "load").bridge, path, false, size)
   facts = facts ~= nil and ffi.string(facts, size[0]) or ""
   blank:close()
+  return facts
+end
+
+---A save that doesn't list its packs has the state of their systems. Nil if the pack has none.
+local function knows_systems(state, facts, name)
+  local has_any = false
   for system, declared in pairs(state.declared) do
     if declared.pack == name and facts:find(("system\t%s\tenabled"):format(system), 1, true) then return true end
     has_any = has_any or declared.pack == name
@@ -189,7 +196,7 @@ end
 ---@param report string[]
 ---@return table<string, true>
 function resuming.new_packs(state, saved, path, report)
-  local new, has_setups = {}, {}
+  local new, has_setups, facts = {}, {}, nil
   for _, pack in pairs(state.packs and state.packs.setups or {}) do
     has_setups[pack.name] = true
   end
@@ -198,7 +205,10 @@ function resuming.new_packs(state, saved, path, report)
     for system in pairs(saved.systems) do
       is_known = is_known or state.declared[system] and state.declared[system].pack == name
     end
-    if not saved.is_noted and not is_known then is_known = not has_setups[name] or knows_systems(state, path, name) end
+    if not saved.is_noted and not is_known then
+      facts = facts or has_setups[name] and survey(path)
+      is_known = not has_setups[name] or knows_systems(state, facts, name)
+    end
     if is_known == nil and not saved.is_noted then
       local line = 'skipped: the setups of the pack "%s", as this save doesn\'t say whether they have run'
       report[#report + 1] = line:format(name)

@@ -44,8 +44,8 @@ local function started(world, method)
   if state.setups[1] or state.pending_load then world:start() end
   state = states.idle(world, method)
   local now = resuming.origin_of(state)
-  local notes = origin.encode(now)
-  if not C.neap_bridge_set_notes(state.bridge, notes, #notes) then errors.native(state) end
+  local bytes = origin.encode(now)
+  if not C.neap_bridge_set_origin(state.bridge, bytes, #bytes) then errors.native(state) end
   return state, now
 end
 
