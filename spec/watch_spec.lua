@@ -313,6 +313,22 @@ describe("neap run --watch", function()
     run.expect("reloaded after tick 4", "two\tin step")
   end)
 
+  it("follows a pack's C++ files and headers #nosanitize", function()
+    local folder = support.folder()
+    local pack = folder .. "/packs/air"
+    lfs.mkdir(folder .. "/packs")
+    assert.equal(0, (support.neap("pack", "new", pack)))
+    write(pack .. "/extra.hpp", "")
+    write(pack .. "/extra.cpp", '#include "extra.hpp"\n')
+    local run =
+      start(write(folder .. "/game.lua", 'return function() print "declared" end'), "--pack=air", "--realtime")
+    run.expect "declared"
+    save_by_renaming(pack .. "/extra.cpp", '#include "extra.hpp"\nint extra = MISSING;\n')
+    run.expect("MISSING", "could not build it")
+    save_by_renaming(pack .. "/extra.hpp", "#define MISSING 1\n")
+    run.expect "reloaded"
+  end)
+
   it("builds a pack's C files, and follows those and its Lua #nosanitize", function()
     local folder = awkward_folder()
     local pack = folder .. "/packs/air"

@@ -1,6 +1,7 @@
 -- Noticing that files have changed. They are polled by name, so it makes no difference how an editor saves.
 local ffi = require "ffi"
 local files = require "neap.base.files"
+local languages = require "neap.base.languages"
 local lfs = require "lfs"
 local C = require("neap.base.native").C
 
@@ -24,12 +25,15 @@ end
 
 local function stamp_folder(folder, lines)
   local names = files.list(folder)
-  local is_built = table.concat(names, "/"):gsub("$", "/"):find "%.c/"
+  local is_built = false
+  for _, name in ipairs(names) do
+    is_built = is_built or languages.of(name) ~= nil
+  end
   for _, name in ipairs(names) do
     local path = folder .. "/" .. name
     if lfs.symlinkattributes(path, "mode") == "directory" then
       stamp_folder(path, lines)
-    elseif name:find "%.lua$" or name:find "%.[ch]$" or name:find "%.so$" and not is_built then
+    elseif name:find "%.lua$" or languages.is_source(name) or name:find "%.so$" and not is_built then
       lines[#lines + 1] = stamp_file(path) .. " " .. name
     end
   end

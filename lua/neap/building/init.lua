@@ -1,6 +1,7 @@
 -- Compiling a pack's C and C++ files, once for each SIMD level.
 local compiler = require "neap.base.compiler"
 local ffi = require "ffi"
+local languages = require "neap.base.languages"
 local libraries = require "neap.packs.libraries"
 local opening = require "neap.building.opening"
 local scratch = require "neap.base.scratch"
@@ -18,7 +19,7 @@ local CXX = { name = "C++", variable = "CXX", default = "c++", flags = "CXXFLAGS
 ---The C++ compiler links its runtime, and also compiles any C beside it.
 local function driver_of(pack)
   for _, name in ipairs(libraries.sources(pack)) do
-    if libraries.language(name) == "c++" then return CXX end
+    if languages.of(name) == "c++" then return CXX end
   end
   return C
 end
@@ -29,7 +30,7 @@ local function command(pack, driver, simd, mark, output)
   words[#words + 1] = simd == "avx2" and "-mavx2 -w" or nil
   words[#words + 1] = "-fvisibility=hidden -I " .. quote(compiler.INCLUDE)
   for _, name in ipairs(libraries.sources(pack)) do
-    words[#words + 1] = ("-x %s %s"):format(libraries.language(name), quote(pack.folder .. "/" .. name))
+    words[#words + 1] = ("-x %s %s"):format(languages.of(name), quote(pack.folder .. "/" .. name))
   end
   words[#words + 1] = ("-Wl,-soname,%s -o %s -lm >&2"):format(mark, quote(output))
   return table.concat(words, " ")

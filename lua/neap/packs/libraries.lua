@@ -1,6 +1,7 @@
 -- A folder pack's libraries: which one a world takes, and whether it was built from today's sources.
 -- A library carries a digest of its sources, since copying and unzipping don't keep files' times.
 local files = require "neap.base.files"
+local languages = require "neap.base.languages"
 local lfs = require "lfs"
 local native = require "neap.base.native"
 
@@ -15,22 +16,13 @@ function libraries.path(pack, simd)
   return ("%s/%s%s.so"):format(pack.folder, pack.name, simd == "avx2" and ".avx2" or "")
 end
 
-local LANGUAGES = { c = "c", cc = "c++", cpp = "c++", cxx = "c++" }
-local HEADERS = { h = true, hh = true, hpp = true, hxx = true }
-
-local function ending(name) return name:match "%.(%w+)$" end
-
----@param name string a file's
----@return "c"|"c++"|nil
-function libraries.language(name) return LANGUAGES[ending(name)] end
-
 ---The names of the files that are compiled.
 ---@param pack neap.Pack
 ---@return string[]
 function libraries.sources(pack)
   local sources = {}
   for _, name in ipairs(files.list(pack.folder)) do
-    if libraries.language(name) then sources[#sources + 1] = name end
+    if languages.of(name) then sources[#sources + 1] = name end
   end
   return sources
 end
@@ -40,7 +32,7 @@ local function gather(folder, prefix, parts)
     local path = folder .. "/" .. name
     if lfs.symlinkattributes(path, "mode") == "directory" then
       gather(path, prefix .. name .. "/", parts)
-    elseif (libraries.language(name) or HEADERS[ending(name)]) and files.is_file(path) then
+    elseif languages.is_source(name) and files.is_file(path) then
       local text = files.without_bom(files.read(path) or ""):gsub("\r\n", "\n")
       parts[#parts + 1] = prefix .. name .. "\0" .. text
     end
@@ -58,7 +50,7 @@ function libraries.mark(pack) return MARK .. native.digest(table.concat(gather(p
 ---@return string?
 function libraries.any_source(pack)
   for _, part in ipairs(gather(pack.folder, "", {})) do
-    if libraries.language(part:match "%Z*") then return part:match "%Z*" end
+    if languages.of(part:match "%Z*") then return part:match "%Z*" end
   end
 end
 

@@ -1,6 +1,6 @@
 -- Finding the pack that a `neap pack` command is about.
 local files = require "neap.base.files"
-local libraries = require "neap.packs.libraries"
+local languages = require "neap.base.languages"
 local manifest = require "neap.packs.manifest"
 local search = require "neap.packs.search"
 
@@ -14,7 +14,7 @@ function subject.find(given)
   if not path then error(("%s: no such folder; `neap pack new` writes a pack to start from"):format(given), 0) end
   path = path:gsub("/pack%.lua$", "")
   if files.is_folder(path) then return manifest.read(path) end
-  if libraries.language(path) or path:find "%.h$" then
+  if languages.of(path) or path:find "%.h$" then
     error(("%s is a source file; give its pack's folder"):format(given), 0)
   end
   return { name = path, path = path, library = path, depends = {}, scripts = {} }
