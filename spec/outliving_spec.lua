@@ -238,6 +238,44 @@ describe("a load", function()
     contains(table.concat(report), 'the param "rate" is 2, and was 4', "a dt of 0.5")
   end)
 
+  it("with renames, carried fields and a migration gives one hash on any threads and in any kind of body", function()
+    local path = save(declared(function(world)
+      world:component("Vitals", { hp = "i32", euros = "f64", kind = "string" })
+      world:setup(function()
+        world:spawn_many(3000, { Vitals = { kind = "imp" } }, function(e, i)
+          e.Vitals.hp, e.Vitals.euros = i, i / 4
+        end)
+      end)
+    end))
+    local function hash_with(keys)
+      local function script(world)
+        local fields = { points = { "f32", was = "hp" }, cents = "i32", kind = { "enum", "orc" } }
+        world:component("Hero", fields, { was = "Vitals" })
+        world:migrate(1, function(_, old)
+          world:each({ write = { "Hero" } }, function(e) e.Hero.cents = old:get(e.id, "Vitals").euros * 100 end)
+        end)
+        local function earn(e, ctx)
+          e.Hero.points = e.Hero.points + e.Hero.cents
+          if ctx:random() < 0.1 then ctx:despawn(e.id) end
+        end
+        world:system(support.merge({ name = "earn", write = { "Hero" }, each = earn }, keys))
+      end
+      local hashes = {}
+      for i, threads in ipairs { 1, 2, 8 } do
+        local world = declared(script, { threads = threads })
+        world:load(path)
+        world:step(3)
+        if threads == 2 then world = WAYS.load(world, script) end
+        world:step(3)
+        hashes[i] = world:hash()
+      end
+      assert.same({ hashes[1], hashes[1], hashes[1] }, hashes)
+      return hashes[1]
+    end
+    local hash = hash_with { compile = false }
+    assert.same({ hash, hash }, { hash_with { parallel = true }, hash_with { compile = true } })
+  end)
+
   it("recognises a table that is a param", function()
     local function mapped(world) world:param("map", {}) end
     local path = save(declared(mapped, { params = { map = { 1, { 2 } } } }))
