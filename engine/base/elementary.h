@@ -5,7 +5,7 @@
  * infinities follow Annex F of C. Any NaN argument acts as a quiet one, and the only NaN returned
  * is 0x7ff8000000000000. None of the functions sets errno.
  *
- * Worlds' hashes depend on these bits, which spec/engine/elementary/bits_test.c pins. */
+ * Worlds' hashes depend on these bits, which spec/engine/base/elementary/bits_test.c pins. */
 #pragma once
 
 /* For an initialiser: UNARY or BINARY of the name of each function. */

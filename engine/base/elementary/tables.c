@@ -1,4 +1,4 @@
-/* Written by spec/engine/elementary/make_tables.c, which says how. Do not edit. */
+/* Written by spec/engine/base/elementary/make_tables.c, which says how. Do not edit. */
 #include "base/elementary/tables.h"
 
 /* clang-format off */

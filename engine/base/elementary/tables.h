@@ -1,4 +1,4 @@
-/* The constants of the elementary functions. spec/engine/elementary/make_tables.c computes them
+/* The constants of the elementary functions. spec/engine/base/elementary/make_tables.c computes them
  * with MPFR and writes tables.c. Each `series` holds a polynomial's coefficients, lowest first. */
 #pragma once
 

@@ -1,0 +1,99 @@
+-- A save that an earlier Neap wrote. If this fails, users' saves no longer open: mend the loader, never the file.
+local model = require "spec.support.model"
+local support = require "spec.support"
+
+local PATH = "spec/fixtures/saves/format-1.neap"
+local HOST, GUEST, LATECOMER = 805306401, 805306398, 805306390
+
+local fixture = dofile "spec/fixtures/saves/format-1.lua"
+
+local function opened(threads)
+  local world = support.world({ on_error = "disable", threads = threads }):use(fixture.declare)
+  assert.same({}, world:load(PATH))
+  return world
+end
+
+describe("a save of format 1", function()
+  after_each(support.cleanup)
+
+  it("opens with its entities, values and links, in their order", function()
+    local world, counts, people = opened(), {}, {}
+    assert.equal(10, world.tick)
+    for name in ("Person Position Clan Glow Layer Stride Grave Walker Letter Guest"):gmatch "%S+" do
+      counts[#counts + 1] = world:count { with = { name } }
+    end
+    assert.same({ 32, 30, 29, 10, 8, 29, 16, 30, 10, 1 }, counts)
+    world:each({ with = { "Person" } }, function(e) people[#people + 1] = e.id end)
+    assert.same({ 12, 6, 14, 24, 2, 54, 4, 16, 5, 536870940 }, { unpack(people, 1, 10) })
+    assert.same(
+      { name = "é4", age = 0, awake = true, mood = "glad", friend = 536870959, pockets = { 0, -8, 0 }, hat = {} },
+      world:get(5, "Person")
+    )
+    assert.same({ x = 0.5, y = 0.1 }, world:get(HOST, "Position"))
+    assert.same({ { name = "dale", rank = 2 }, { depth = 3 } }, { world:get(17, "Clan"), world:get(17, "Layer") })
+    assert.same({ 668057, 62, "born 6\0!" }, { world.res.Book.sum, world.res.Book.births, world.res.Book.last })
+    assert.same({ HOST }, model.list(world:targets(GUEST, "Owes")))
+    assert.same({ 5 }, model.list(world:targets(536870959, "ChildOf")))
+    assert.same({ 2, 12, 536870953, 4 }, model.list(world:sources(2, "Owes")))
+    assert.same({ 805306412, 805306420, 805306393 }, { world:spawn {}, world:spawn {}, world:spawn {} })
+  end)
+
+  it("has its waiting commands, sightings, events, messages, results and failures come about", function()
+    local world, graves = opened(), {}
+    for _, name in ipairs { "live", "order", "fade" } do
+      world:enable(name, false)
+    end
+    world:step(2)
+    world:each({ read = { "Grave" } }, function(e) graves[e.Grave.name] = e.Grave.mourner or true end)
+    assert.same({ GUEST, LATECOMER, true }, { graves["kept for guest"], graves["kept for latecomer"], graves.leaver })
+    assert.same({ false, { seat = 7 } }, { world:alive(HOST), world:get(GUEST, "Guest") })
+    assert.same({ text = "dear 99", pages = 99 }, world:get(GUEST, "Letter"))
+    assert.same({ text = "dear 9", pages = 9 }, world:get(17, "Letter"))
+    assert.equal("who?", world.res.Book.last)
+    assert.is_true(world:handled("mill", 1))
+    local failures = world:failures()
+    assert.matches('too cold (system "forge", tick 11)', failures[1].message, 1, true)
+    assert.matches('no idea (task "guess", tick 12', failures[2].message, 1, true)
+    -- This folds in what each watcher and consumer was shown, and what the mill ground, in order.
+    assert.equal(177358, world.res.Book.sum)
+  end)
+
+  it("steps on alike on any number of threads", function()
+    local one, many = opened(1), opened(8)
+    assert.same({ 20, 20 }, { one:step(20), (many:step(20)) })
+    assert.equal(one:hash(), many:hash())
+  end)
+
+  it("is shown with no script", function()
+    local _, out = support.neap("inspect", PATH)
+    for _, line in ipairs {
+      "seed: 1844\nrandom numbers drawn: 48\nentities: 48\nwaiting commands: 15\n",
+      "relation ChildOf, count: 11\n",
+      "relation Owes, count: 76\n",
+      "system never, enabled: 0\n",
+      "system hear, unread events of Cry: 10\n",
+    } do
+      assert.matches(line, out, 1, true)
+    end
+  end)
+end)
+
+describe("a save of format 2", function()
+  after_each(support.cleanup)
+
+  it("opens with its variables, objects, params and carried fields, and says what it lacks", function()
+    local path, declare = "spec/fixtures/saves/format-2.neap", dofile("spec/fixtures/saves/format-2.lua").declare
+    local world = support.world { load = path }
+    local report = world:use(function() declare(world, "new") end):load(path)
+    assert.equal(1, #report)
+    assert.matches("not saved: .*almanac.*, which holds a coroutine", report[1])
+    local seen = world:run "report"
+    assert.same({ 3, "autumn\0", "reap", { wheat = 6, rye = 2 }, { 3, 30 }, {}, false }, { unpack(seen, 1, 7) })
+    local barn, diary = world:get(2, "Barn"), world.res.Farm.diary
+    assert.same({ { "hoe", 7 }, 20, 5, -math.huge }, { barn.tools, barn.sacks, barn.crop:worth(), barn.crop[false] })
+    assert.is_true(seen.fields[2] == barn.crop and barn.crop.fields == seen.fields and seen.ripe[barn.crop])
+    assert.same({ "day 3", 2 }, { diary[1], diary.round(2.5) })
+    world:step()
+    assert.same({ 4, 0, 40 }, { barn.straw, world:get(3, "Barn").straw, world:get(4, "Barn").sacks })
+  end)
+end)

@@ -1,0 +1,200 @@
+-- Searches with many results, which a run takes a page at a time, and live indexes with many changes.
+local compiling = require "spec.support.compiling"
+local model = require "spec.support.model"
+local support = require "spec.support"
+
+local CROWD = 900
+
+local function declare(world)
+  world:component("Item", { key = "i32", x = "f64", y = "f64" })
+  world:component("Seeker", { count = "f64", digest = "f64" })
+  world:component "Marked"
+  world:index("keyed", { key = { "Item.key" } })
+  world:index("sorted", { key = { "Item.key" }, sorted = true })
+  world:index("near", { space = "Item", cell = 2 })
+end
+
+local function populate(world, count)
+  local ids = {}
+  for i = 1, count do
+    ids[i] = world:spawn { Item = { key = i % 3, x = i % 5, y = i % 7 } }
+  end
+  return ids
+end
+
+---The ids with keys from `low` to `high`, by key and then in row order, found without an index.
+local function scan(source, low, high)
+  local ids = {}
+  for key = low, high do
+    source:each({ read = { "Item" } }, function(e)
+      if e.Item.key == key then ids[#ids + 1] = e.id end
+    end)
+  end
+  return ids
+end
+
+describe("a search with many results", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  it("gives each once and in order, though other searches come between", function()
+    local world = support.world():use(declare)
+    local ids, parent = populate(world, CROWD), world:spawn {}
+    for _, id in ipairs(ids) do
+      world:relate(id, "ChildOf", parent)
+    end
+    local function gather(ctx, iterate, loan)
+      local found = {}
+      for id in iterate, loan do
+        found[#found + 1] = id
+        ctx:find("keyed", 2)()
+      end
+      return found
+    end
+    local got = model.ask(
+      world,
+      { lookup = { "keyed", "sorted", "near" } },
+      function(ctx)
+        return {
+          gather(ctx, ctx:find("keyed", 1)),
+          gather(ctx, ctx:range("sorted", 1, 2)),
+          gather(ctx, ctx:sources(parent, "ChildOf")),
+          gather(ctx, ctx:near("near", 2, 3, 50)),
+        }
+      end
+    )
+    table.sort(got[4])
+    assert.same({ scan(world, 1, 1), scan(world, 1, 2), ids, ids }, got)
+  end)
+
+  for _, search in ipairs { { "find", "keyed", 1 }, { "range", "sorted", 1, 1 }, { "near", "near", 2, 3, 2 } } do
+    it(("%s under edit shows the index as the loop began, whatever the loop changes"):format(search[1]), function()
+      local world = support.world():use(declare)
+      populate(world, CROWD * 2)
+      local before, visited = nil, {}
+      model.ask(world, { edit = { search[2], "Item" } }, function(ctx)
+        before = model.list(ctx[search[1]](ctx, unpack(search, 2)))
+        for id in ctx[search[1]](ctx, unpack(search, 2)) do
+          visited[#visited + 1] = id
+          local other = ctx:get(before[#before + 1 - #visited], "Item")
+          other.key, other.x = 7, 100
+          ctx[search[1]](ctx, unpack(search, 2))()
+        end
+      end)
+      assert.is_true(#before > 200)
+      assert.same(before, visited)
+    end)
+  end
+
+  it("says so when a loop outlives its run", function()
+    local world = support.world():use(declare)
+    populate(world, CROWD)
+    local iterate = model.ask(world, { lookup = { "keyed" } }, function(ctx) return (ctx:find("keyed", 1)) end)
+    support.fails(function() model.list(iterate) end, "outlived the run")
+  end)
+
+  for _, access in ipairs { "lookup", "edit" } do
+    it("gives a compiled body under " .. access .. " what it gives Lua", function()
+      local function digests(compile)
+        local world = support.world({ compile = compile }):use(declare)
+        world:system {
+          name = "seek",
+          write = { "Seeker" },
+          [access] = { "keyed", "sorted", "near", "Item" },
+          compile = compile,
+          each = function(e, ctx)
+            local count, digest = 0, 0
+            for id, dx in ctx:near("near", 2, 3, 3) do
+              count, digest = count + 1, (digest * 31 + id + dx + ctx:get(id, "Item").key) % 1000003
+              if count == 400 then break end
+            end
+            for id in ctx:range("sorted", 1, 2) do
+              for other in ctx:find("keyed", 0) do
+                digest = (digest * 31 + id + other) % 1000003
+                if other > id then break end
+              end
+              count = count + 1
+              if count == 950 then break end
+            end
+            e.Seeker.count, e.Seeker.digest = count, digest
+          end,
+        }
+        populate(world, CROWD)
+        local seeker = world:spawn { Seeker = {} }
+        world:step()
+        assert.equal(compile, support.planned(world, "seek").body == "compiled")
+        return world:get(seeker, "Seeker")
+      end
+      local expected = digests(false)
+      assert.equal(950, expected.count)
+      assert.same(expected, digests(true))
+    end)
+  end
+end)
+
+describe("an index with few keys and many changes", function()
+  after_each(support.cleanup)
+
+  local function check(source, key)
+    local expected = scan(source, key, key)
+    assert.equal(expected[1], source:first("keyed", key))
+    assert.equal(expected[1], source:first("sorted", key))
+    assert.same(expected, model.list(source:find("keyed", key)))
+    assert.same(scan(source, key, 2), model.list(source:range("sorted", key, 2)))
+  end
+
+  local function churn(source, ids, steps, change)
+    for step = 1, steps do
+      local id = ids[source:random(#ids)]
+      if source:alive(id) then change(id, source:random(8), source:random(0, 2)) end
+      source:first("keyed", step % 3)
+      source:range("sorted", 5, 6)()
+      if step % 40 == 0 then check(source, step % 3) end
+    end
+  end
+
+  it("agrees with a scan under edit", function()
+    local world = support.world():use(declare)
+    local ids = populate(world, CROWD)
+    model.ask(world, { edit = { "keyed", "sorted", "Item" } }, function(ctx)
+      churn(ctx, ids, 2000, function(id, choice, key)
+        if choice == 1 then return ctx:despawn(id) end
+        ctx:get(id, "Item").key = key
+      end)
+    end)
+  end)
+
+  for _, cascades in ipairs { false, true } do
+    it("agrees with a scan between ticks, as rows move" .. (cascades and " and despawns cascade" or ""), function()
+      local world = support.world():use(declare)
+      local ids = populate(world, CROWD)
+      churn(world, ids, 2000, function(id, choice, key)
+        if choice == 1 then return world:despawn(id) end
+        if choice == 2 then return world:add(id, "Marked") end
+        if choice == 3 then return world:remove(id, "Marked") end
+        if choice > 4 then return world:set(id, "Item", { key = key }) end
+        ids[#ids + 1] = world:spawn { Item = { key = key } }
+        if cascades then world:relate(ids[#ids], "ChildOf", id) end
+      end)
+    end)
+  end
+
+  it("gives one hash on any number of threads, and through a save", function()
+    support.deterministic(function(world)
+      declare(world)
+      world:setup(function() populate(world, CROWD) end)
+      world:system {
+        name = "swap",
+        write = { "Item" },
+        edit = { "sorted", "Item" },
+        order = "shuffle",
+        each = function(e, ctx)
+          e.Item.key = ctx:random(0, 2)
+          for id in ctx:range("sorted", 1) do -- luacheck: ignore 512
+            e.Item.x = id
+            break
+          end
+        end,
+      }
+    end, 4)
+  end)
+end)

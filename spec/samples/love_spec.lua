@@ -1,0 +1,82 @@
+local installed = require "spec.support.installed"
+local support = require "spec.support"
+
+local meadow = dofile "samples/love/meadow.lua"
+
+---Leads fireflies to the jar from one spot after another, at 130 pixels a second.
+local function play(world)
+  local jar = world.res.Jar
+  for _, spot in ipairs { { 100, 100 }, { 100, 500 }, { 480, 100 }, { 850, 100 }, { 300, 300 }, { 450, 520 } } do
+    local dx, dy = jar.x - spot[1], jar.y - spot[2]
+    local ticks = 60 * math.sqrt(dx * dx + dy * dy) / 130
+    for tick = 1, ticks + 50 do
+      local way = math.min(tick / ticks, 1)
+      world.res.Lantern = { x = spot[1] + dx * way, y = spot[2] + dy * way, lit = true }
+      world:step()
+    end
+    world.res.Lantern.lit = false
+    world:step(60)
+  end
+end
+
+---A folder whose game/ plays itself, and ends on an error where LÖVE would show it and wait.
+local function with_player()
+  local folder = installed.folder()
+  local commands = [[
+    cp -r "$ROOT/samples/love" game
+    cp "$ROOT"/spec/fixtures/{player,hosted}.lua game
+    echo 'require "player"' >>game/main.lua
+    echo 'function love.errorhandler(text) io.stderr:write(debug.traceback(text)) os.exit(1) end' >>game/conf.lua]]
+  installed.shell(folder, commands, { ROOT = support.root })
+  return folder
+end
+
+local function check_played(folder, commands, goal)
+  local on_own_display = 'xvfb-run -a -s "-screen 0 960x600x24 -nolisten tcp" timeout 100 bash -ec "$PLAY"'
+  local output = installed.shell(folder, on_own_display, { PLAY = commands, SDL_VIDEODRIVER = "x11" })
+  assert.is_true(tonumber(output:match "green pixels (%d+)") > 500, output)
+  assert.matches("scored at 768 480\n", output, 1, true)
+  installed.check_hosted(output)
+  assert.matches(("tick %%d+: %%d+ of %d in the jar\n$"):format(goal), output)
+end
+
+describe("the game for LÖVE", function()
+  after_each(support.cleanup)
+
+  it("gives one hash on 1, 2 and 8 threads, and through a save", function()
+    local function short(world)
+      meadow(world)
+      world:setup(function() world.res.Lantern = { x = world.res.Jar.x, y = world.res.Jar.y, lit = true } end)
+    end
+    local _, world = support.deterministic(short, 50, { params = { fireflies = 3000 } })
+    assert.is_true(world.res.Game.score > 0)
+  end)
+
+  it("is won by leading the fireflies, and lost by waiting #slow", function()
+    local options = { params = { fireflies = 300 } }
+    local won, lost = support.world(options):use(meadow), support.world(options):use(meadow)
+    won:start()
+    play(won)
+    lost:step(3601)
+    assert.equal("won", won.res.Game.state)
+    assert.same({ "lost", 0 }, { lost.res.Game.state, lost.res.Game.score })
+  end)
+
+  it("has the code that the manual quotes", function()
+    local quoted = installed.block("docs/love.md", "How it is made", "lua")
+    assert.matches(quoted, support.read "samples/love/main.lua", 1, true)
+  end)
+
+  it("draws, takes input and runs every kind of body, from the checkout #slow", function()
+    local folder = with_player()
+    local links = 'mkdir samples; mv game samples/love; ln -s "$ROOT/lua" lua; ln -s "$BUILD" build'
+    installed.shell(folder, links, { ROOT = support.root, BUILD = installed.BUILD })
+    check_played(folder, installed.block("docs/love.md", "Playing", "sh"), 20000)
+  end)
+
+  it("does the same once it is shipped as the manual says #slow", function()
+    local folder = with_player()
+    installed.shell(folder, installed.block("docs/love.md", "Shipping a game", "sh"), { PREFIX = installed.prefix() })
+    check_played(folder, 'mv fireflies "déjà vu"; love "déjà vu/fireflies.love" 10000', 5000)
+  end)
+end)
