@@ -1,5 +1,5 @@
 # The core, which knows no Lua, and the targets that other projects link.
-set(layers base storage structure schedule pack exec persist api)
+set(layers base os jobs storage structure schedule kernel tick async persist api)
 list(TRANSFORM layers REPLACE "(.+)" "engine/\\1/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 add_library(neap_objects OBJECT ${core_sources} ${standard_pack_list})

@@ -43,7 +43,7 @@ foreach(header ${headers})
 endforeach()
 file(CONFIGURE OUTPUT link_headers.c CONTENT "const char link_headers[] =\n@header_text@;\n" @ONLY)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS engine/host/*.c)
+file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS engine/host/*.c engine/tools/*.c)
 list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/link_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")

@@ -1,5 +1,5 @@
 # Compiles each folder of kernels/ once for each SIMD level, and writes the list that
-# engine/pack/standard.h declares. Packs see nothing of the engine but its public headers.
+# engine/kernel/standard.h declares. Packs see nothing of the engine but its public headers.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(levels baseline avx2)
 else()
@@ -32,7 +32,7 @@ endforeach()
 
 set(standard_pack_list ${PROJECT_BINARY_DIR}/standard_packs.c)
 file(CONFIGURE OUTPUT ${standard_pack_list} CONTENT [[
-#include "pack/standard.h"
+#include "kernel/standard.h"
 ${pack_declarations}
 const standard_pack standard_packs[] = {
 ${pack_entries}    {0},

@@ -1,7 +1,7 @@
 /* The functions of neap.h check their call, then hand it to the layers below. */
 #pragma once
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 static inline neap_status api_status(neap_world *world, bool done) {
     return done ? NEAP_OK : world_store(world)->error.status;

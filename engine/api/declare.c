@@ -44,14 +44,14 @@ neap_status neap_world_patch_prefab(neap_world *world, const char *name, uint32_
 neap_status neap_world_phase(neap_world *world, const char *name, const char *after,
                              const char *before) {
     if (!api_is_idle(world)) return NEAP_INVALID;
-    world->planned = false;
-    return api_status(world,
-                      phases_declare(world_store(world), &world->phases, name, after, before));
+    world->systems.planned = false;
+    return api_status(
+        world, phases_declare(world_store(world), &world->systems.phases, name, after, before));
 }
 
 static neap_status add_system(neap_world *world, const neap_system_def *def, system_body body) {
     return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
-                                 world_add_system(world, def, body));
+                                 systems_add(world, def, body));
 }
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def) {
@@ -60,7 +60,7 @@ neap_status neap_world_system(neap_world *world, const neap_system_def *def) {
 
 neap_status neap_world_patch_system(neap_world *world, const neap_system_def *def) {
     return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
-                                 world_patch_system(world, def, (system_body){0}));
+                                 systems_patch(world, def, (system_body){0}));
 }
 
 neap_status neap_world_observe(neap_world *world, const neap_system_def *def, neap_observer *enter,
@@ -69,13 +69,14 @@ neap_status neap_world_observe(neap_world *world, const neap_system_def *def, ne
 }
 
 static struct system *find_system(neap_world *world, const char *name) {
-    return api_is_idle(world) && api_given(world, name, "system") ? world_find_system(world, name)
+    return api_is_idle(world) && api_given(world, name, "system") ? systems_find(world, name)
                                                                   : NULL;
 }
 
 neap_status neap_world_enable(neap_world *world, const char *name, bool on) {
     struct system *system = find_system(world, name);
-    return api_status(world, system && system_enable(world, system, on, SWITCHED_BY_RUN));
+    return api_status(world,
+                      system && system_enable(&world->structure, system, on, SWITCHED_BY_RUN));
 }
 
 neap_status neap_world_was(neap_world *world, const char *name, const char *old_name) {
@@ -85,5 +86,5 @@ neap_status neap_world_was(neap_world *world, const char *name, const char *old_
 
 neap_status neap_world_remove_system(neap_world *world, const char *name) {
     struct system *system = find_system(world, name);
-    return api_status(world, system && world_remove_system(world, system));
+    return api_status(world, system && systems_remove(world, system));
 }

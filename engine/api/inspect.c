@@ -1,7 +1,7 @@
 /* neap.h: a world's figures, failures and plan. */
 #include "api/api.h"
 
-#include "exec/beside/crew.h"
+#include "async/background.h"
 
 #include <stdio.h>
 
@@ -12,15 +12,17 @@ neap_stats neap_world_stats(const neap_world *world) {
                         .strings = store->strings.count,
                         .memory = memory_used(&store->memory),
                         .dropped = world->structure.dropped,
-                        .wakes = world->wakes,
-                        .threads = world->threads,
+                        .wakes = store->pool.offer_count,
+                        .threads = world->options.threads,
                         .simd = store->avx2 ? "avx2" : "baseline",
-                        .stopped = world->stopped,
-                        .sync_seconds = (double)world->sync_nanoseconds * 1e-9};
+                        .stopped = world->time.stopped,
+                        .sync_seconds = (double)world->stats.sync_nanoseconds * 1e-9,
+                        .serial_seconds = (double)world->stats.work.serial * 1e-9,
+                        .parallel_seconds = (double)world->stats.work.parallel * 1e-9};
 }
 
 const neap_failure *neap_world_failure(const neap_world *world, size_t index) {
-    return index < world->failures.count ? world->failures.items[index] : NULL;
+    return index < world->failures.list.count ? world->failures.list.items[index] : NULL;
 }
 
 static bool is_listed(const declaration *declaration, const schema *schema, unsigned uses) {
@@ -42,7 +44,7 @@ static void list_implied(const declaration *declaration, const query *index, nea
 
 static const neap_use *list_uses(arena *arena, const struct system *system) {
     const declaration *declaration = &system->declaration;
-    const query *index = system->ordering.index ? system->ordering.index->query : NULL;
+    const query *index = system->rows.ordering.index ? system->rows.ordering.index->query : NULL;
     size_t count = index ? index->term_count : 0;
     VECTOR_EACH (term, &declaration->terms) count += (size_t)__builtin_popcount(term->uses);
     neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 1));
@@ -54,45 +56,45 @@ static const neap_use *list_uses(arena *arena, const struct system *system) {
     return uses;
 }
 
-static bool describe_beside(arena *arena, const struct system *system, neap_plan_entry *entry) {
-    if (system->background)
+static bool describe_async(arena *arena, const struct system *system, neap_plan_entry *entry) {
+    if (background_of(system))
         entry->why = "it waits here for its last step, which runs on a thread of its own";
-    if (!system->desk) return true;
+    if (!system->declaration.placed) return true;
     char where[NAME_LIMIT + 8];
-    snprintf(where, sizeof where, "thread %s", system->desk->name);
-    entry->why = system->tail ? "a tail, on a copy; the tick waits here only for its last run"
-                              : "the tick waits for it here";
+    snprintf(where, sizeof where, "thread %s", system->def.thread);
+    entry->why = system->def.tail ? "a tail, on a copy; the tick waits here only for its last run"
+                                  : "the tick waits for it here";
     return arena_text(arena, where, &entry->where);
 }
 
 static bool describe(arena *arena, const struct system *system, neap_plan_entry *entry) {
     static const neap_wait none[1];
     const declaration *declaration = &system->declaration;
-    const bool in_tick = !system->manual && !system->body.observes;
+    const bool in_tick = !system->traits.manual && !system->body.observes;
     *entry = (neap_plan_entry){.name = declaration->name,
                                .source = declaration->source,
                                .phase = system->body.observes ? NULL : declaration->phase_name,
                                .stage = in_tick ? declaration->stage : 0,
                                .kernel = system->def.kernel,
-                               .pack = system->pack_name,
-                               .where = system->serial ? "one thread" : "all threads",
-                               .why = system->serial,
-                               .every = system->every,
+                               .pack = system->traits.pack_name,
+                               .where = system->traits.serial ? "one thread" : "all threads",
+                               .why = system->traits.serial,
+                               .every = system->traits.every,
                                .when = system->def.when,
                                .order = system->def.order,
-                               .enabled = system->enabled,
+                               .enabled = system->state.enabled,
                                .uses = list_uses(arena, system),
                                .waits = none,
-                               .runs = system->runs,
-                               .rows = system->total_rows,
-                               .seconds = (double)system->total_nanoseconds * 1e-9};
+                               .runs = system->stats.runs,
+                               .rows = system->stats.total_rows,
+                               .seconds = (double)system->stats.total_nanoseconds * 1e-9};
     if (declaration->main_thread || !in_tick) {
         entry->where = "main thread";
         entry->why = system->body.drive ? "its body is Lua"
                      : in_tick          ? "it asks to be"
                                         : "it runs outside the stages";
     }
-    return entry->uses && describe_beside(arena, system, entry);
+    return entry->uses && describe_async(arena, system, entry);
 }
 
 static bool list_waits(arena *arena, const plan *plan, neap_plan_entry *entries) {
@@ -118,24 +120,24 @@ static bool list_waits(arena *arena, const plan *plan, neap_plan_entry *entries)
 static neap_plan_entry *report(neap_world *world) {
     arena *arena = &world->report;
     arena_reset(arena);
-    neap_plan_entry *entries = arena_alloc(arena, sizeof *entries * (world->systems.count + 1));
+    neap_plan_entry *entries = arena_alloc(arena, sizeof *entries * (world->systems.all.count + 1));
     if (!entries) return NULL;
     neap_plan_entry *next = entries;
     uint32_t groups = 0;
-    VECTOR_EACH (listed, &world->plan.listed) {
+    VECTOR_EACH (listed, &world->systems.plan.listed) {
         const declaration *first = (*listed)->group;
         if (!describe(arena, system_of(*listed), next)) return NULL;
         next++->group = !first ? 0 : first == *listed ? ++groups : entries[first->position].group;
     }
-    VECTOR_EACH (system, &world->systems)
-        if ((*system)->manual && !describe(arena, *system, next++)) return NULL;
-    VECTOR_EACH (observer, &world->observers)
+    VECTOR_EACH (system, &world->systems.all)
+        if ((*system)->traits.manual && !describe(arena, *system, next++)) return NULL;
+    VECTOR_EACH (observer, &world->systems.observers)
         if (!describe(arena, *observer, next++)) return NULL;
-    return list_waits(arena, &world->plan, entries) ? entries : NULL;
+    return list_waits(arena, &world->systems.plan, entries) ? entries : NULL;
 }
 
 neap_status neap_world_plan(neap_world *world, const neap_plan_entry **entries) {
-    if (!api_is_idle(world) || !api_given(world, entries, "entries") || !world_plan(world))
+    if (!api_is_idle(world) || !api_given(world, entries, "entries") || !systems_plan(world))
         return api_status(world, false);
     *entries = report(world);
     return api_status(world, *entries || FAIL_MEMORY(&world_store(world)->error));

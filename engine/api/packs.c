@@ -1,7 +1,7 @@
 /* neap.h: loading, reloading and unloading packs. */
 #include "api/api.h"
 
-#include "exec/reload.h"
+#include "tick/pack_reload.h"
 
 neap_status neap_world_load_pack(neap_world *world, const char *path) {
     return api_status(world, api_is_idle(world) && api_given(world, path, "path") &&

@@ -1,6 +1,7 @@
 /* neap.h: saves and snapshots. */
 #include "api/api.h"
 
+#include "os/machine.h"
 #include "persist/capture.h"
 #include "persist/file.h"
 #include "persist/load.h"
@@ -18,8 +19,8 @@ neap_status neap_world_save(neap_world *world, const char *path) {
 
 static neap_status finish_load(neap_world *world, bool loaded) {
     const neap_status status = api_status(world, loaded);
-    for (size_t i = 0; loaded && i < world->load_hooks.count; i++)
-        world->load_hooks.items[i].call(world, world->load_hooks.items[i].user);
+    for (size_t i = 0; loaded && i < world->loading.hooks.count; i++)
+        world->loading.hooks.items[i].call(world, world->loading.hooks.items[i].user);
     return status;
 }
 
@@ -37,10 +38,10 @@ void neap_snapshot_free(neap_snapshot *snapshot) {
 
 static neap_snapshot *make_snapshot(store *store) {
     memory outer;
-    memory_init(&outer, store->memory.allocator, 0);
+    memory_init(&outer, store->memory.allocator, machine_memory());
     neap_snapshot *made = memory_alloc(&outer, sizeof *made);
     if (!made) return NULL;
-    memory_init(&made->memory, outer.allocator, 0);
+    memory_init(&made->memory, outer.allocator, machine_memory());
     /* Growing to the size of the rows step by step would copy them several times over. */
     size_t size = 4096;
     VECTOR_EACH (table, &store->tables)
@@ -90,10 +91,10 @@ neap_status neap_world_on_load(neap_world *world, neap_load_hook *hook, void *us
     store *store = world_store(world);
     return api_status(
         world, api_is_idle(world) && (hook || FAIL(&store->error, "`hook` must not be NULL")) &&
-                   (VECTOR_PUSH(&store->memory, &world->load_hooks, (load_hook){hook, user}) ||
+                   (VECTOR_PUSH(&store->memory, &world->loading.hooks, (load_hook){hook, user}) ||
                     FAIL_MEMORY(&store->error)));
 }
 
 const char *neap_world_load_report(const neap_world *world) {
-    return world->load_report.items ? (const char *)world->load_report.items : "";
+    return world->loading.report.items ? (const char *)world->loading.report.items : "";
 }

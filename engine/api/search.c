@@ -1,7 +1,7 @@
 /* neap.h: indexes and relations, between ticks. */
 #include "api/api.h"
 
-#include "pack/search.h"
+#include "kernel/search.h"
 #include "storage/index_idle.h"
 #include "structure/direct.h"
 

@@ -1,14 +1,16 @@
 /* neap.h: making, stepping and destroying a world. */
 #include "api/api.h"
 
-#include "exec/tick.h"
+#include "async/addon.h"
 #include "persist/hash.h"
+#include "tick/system_make.h"
+#include "tick/tick.h"
 
 #include <math.h>
 
 neap_world *neap_world_create(const neap_world_def *def, neap_error *error) {
     neap_error ignored;
-    return world_create(def ? def : &(neap_world_def){0}, error ? error : &ignored);
+    return world_create(def ? def : &(neap_world_def){0}, &async_addon, error ? error : &ignored);
 }
 
 neap_status neap_world_destroy(neap_world *world, neap_error *error) {
@@ -31,8 +33,8 @@ neap_status neap_world_step(neap_world *world, uint64_t ticks) {
 }
 
 static struct system *find_manual(neap_world *world, const char *name) {
-    struct system *found = world_find_system(world, name);
-    if (!found || found->manual) return found;
+    struct system *found = systems_find(world, name);
+    if (!found || found->traits.manual) return found;
     (void)FAIL(&world_store(world)->error,
                "\"%s\" runs as part of the tick; give it phase = \"manual\" to run it by name",
                name);
@@ -42,7 +44,7 @@ static struct system *find_manual(neap_world *world, const char *name) {
 neap_status neap_world_run(neap_world *world, const char *name) {
     if (!api_is_idle(world) || !api_given(world, name, "system")) return NEAP_INVALID;
     struct system *system = find_manual(world, name);
-    return api_status(world, system && world_plan(world) && tick_run_manual(world, system));
+    return api_status(world, system && systems_plan(world) && tick_run_manual(world, system));
 }
 
 neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user) {
@@ -51,20 +53,21 @@ neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *
                                  .body = kernel,
                                  .user = user,
                                  .phase = PHASE_MANUAL};
-    struct system *loop = VECTOR_RESERVE(&world_store(world)->memory, &world->pending, 1) ||
-                                  FAIL_MEMORY(&world_store(world)->error)
-                              ? system_make(world, &def, (system_body){0})
-                              : NULL;
+    struct system *loop =
+        VECTOR_RESERVE(&world_store(world)->memory, &world->sync_queue.systems, 1) ||
+                FAIL_MEMORY(&world_store(world)->error)
+            ? system_make(world, &def, (system_body){0})
+            : NULL;
     if (!loop) return api_status(world, false);
-    loop->declaration.position = (uint32_t)world->systems.count;
-    loop->unlisted = true;
+    loop->declaration.position = (uint32_t)world->systems.all.count;
+    loop->traits.unlisted = true;
     const bool done = tick_run_manual(world, loop);
-    system_free(world, loop);
+    system_free(&world->structure, loop);
     return api_status(world, done);
 }
 
 uint64_t neap_world_tick(const neap_world *world) {
-    return world->tick;
+    return world->time.tick;
 }
 
 neap_status neap_world_hash(neap_world *world, char *hex) {

@@ -1,16 +1,9 @@
 #include "base/memory.h"
 
-#include "base/platform.h"
-#include "base/shelter.h"
+#include "base/critical_section.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-enum {
-    HUGE_PAGE = 1 << 21
-};
 
 /* Each block starts with its size, so that freeing can keep the count. */
 typedef struct header {
@@ -26,8 +19,7 @@ static void *system_resize(void *user, void *block, size_t size) {
 
 void memory_init(memory *memory, neap_allocator allocator, size_t limit) {
     memory->allocator = allocator.resize ? allocator : (neap_allocator){.resize = system_resize};
-    memory->limit = limit ? limit : machine_memory();
-    if (memory->limit > SIZE_MAX / 4) memory->limit = SIZE_MAX / 4;
+    memory->limit = limit < SIZE_MAX / 4 ? limit : SIZE_MAX / 4;
     atomic_init(&memory->used, 0);
 }
 
@@ -46,9 +38,9 @@ void *memory_resize(memory *memory, void *block, size_t size) {
     if (size > memory->limit) return NULL;
     size += sizeof(header);
     if (size > before && !memory_allows(memory, size - before)) return NULL;
-    shelter_enter();
+    critical_section_enter();
     header *resized = memory->allocator.resize(memory->allocator.user, old, size);
-    shelter_leave();
+    critical_section_leave();
     if (!resized) return NULL;
     resized->size = size;
     atomic_fetch_add_explicit(&memory->used, size - before, memory_order_relaxed);
@@ -64,13 +56,7 @@ void memory_free(memory *memory, void *block) {
     if (!block) return;
     header *old = (header *)block - 1;
     atomic_fetch_sub_explicit(&memory->used, old->size, memory_order_relaxed);
-    shelter_enter();
+    critical_section_enter();
     memory->allocator.resize(memory->allocator.user, old, 0);
-    shelter_leave();
-}
-
-void memory_prefer_huge_pages(void *block, size_t size) {
-    const size_t before = -(uintptr_t)block % HUGE_PAGE;
-    if (size >= before + HUGE_PAGE)
-        madvise((uint8_t *)block + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    critical_section_leave();
 }

@@ -28,9 +28,6 @@ void *memory_alloc(memory *memory, size_t size);
 void *memory_resize(memory *memory, void *block, size_t size);
 void memory_free(memory *memory, void *block);
 
-/* Only advice, so a refusal is of no account. */
-void memory_prefer_huge_pages(void *block, size_t size);
-
 static inline size_t round_up(size_t size, size_t multiple) {
     return (size + multiple - 1) / multiple * multiple;
 }

@@ -1,6 +1,6 @@
 #include "base/vector.h"
 
-#include "base/shelter.h"
+#include "base/critical_section.h"
 
 #include <string.h>
 
@@ -16,13 +16,13 @@ bool vector_grow(memory *memory, void *items, size_t *capacity, size_t needed, s
     if (grown > SIZE_MAX / item_size) return false;
     void *block;
     memcpy(&block, items, sizeof block);
-    shelter_enter();
+    critical_section_enter();
     block = memory_resize(memory, block, grown * item_size);
     if (block) {
         memcpy(items, &block, sizeof block);
         *capacity = grown;
     }
-    shelter_leave();
+    critical_section_leave();
     return block != NULL;
 }
 

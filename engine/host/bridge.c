@@ -32,15 +32,15 @@ bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error
 }
 
 double neap_bridge_ticks(neap_bridge *bridge) {
-    return (double)bridge->world->tick;
+    return (double)bridge->world->time.tick;
 }
 
 double neap_bridge_seed(neap_bridge *bridge) {
-    return (double)(int64_t)bridge->world->seed;
+    return (double)(int64_t)bridge->world->options.seed;
 }
 
 double neap_bridge_stream_random(neap_bridge *bridge, const char *name, double draw) {
-    return random_unit(neap_mix(bridge->world->seed) ^ hash_text(name), (uint64_t)draw);
+    return random_unit(neap_mix(bridge->world->options.seed) ^ hash_text(name), (uint64_t)draw);
 }
 
 int32_t neap_bridge_schema(neap_bridge *bridge, const char *name, uint32_t kinds) {
@@ -97,8 +97,8 @@ bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t numbe
                         bool observes, bool patch) {
     system_body body = link_body(number, once);
     body.observes = observes;
-    if (patch) return world_patch_system(bridge->world, def, body);
-    return world_add_system(bridge->world, def, body) != NULL;
+    if (patch) return systems_patch(bridge->world, def, body);
+    return systems_add(bridge->world, def, body) != NULL;
 }
 
 double neap_bridge_load(neap_type type, const void *from) {

@@ -1,8 +1,9 @@
 #include "host/bridge_compile.h"
 
 #include "host/link.h"
-#include "pack/host.h"
-#include "pack/search.h"
+#include "kernel/host.h"
+#include "kernel/search.h"
+#include "tick/system_make.h"
 
 #include <string.h>
 
@@ -41,13 +42,13 @@ static const schema *looked_up(const context *context, uint32_t lookup) {
 
 static bool end_call(context *context, bool done) {
     host_check(context, 0, done);
-    post_end_call(&context->post);
+    guard_leave_engine(&context->guard);
     return done;
 }
 
 static neap_entity first(const neap_batch *batch, uint32_t lookup, const double *key) {
     context *context = host_context(batch);
-    post_begin_call(&context->post);
+    guard_enter_engine(&context->guard);
     neap_entity found = 0;
     const bool searched = search_first(context, looked_up(context, lookup)->index, key, &found);
     return end_call(context, searched) ? found : 0;
@@ -55,22 +56,22 @@ static neap_entity first(const neap_batch *batch, uint32_t lookup, const double 
 
 static bool edit(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     context *context = host_context(batch);
-    post_begin_call(&context->post);
+    guard_enter_engine(&context->guard);
     chunk *chunk = store_locate(&context->structure->store, entity).chunk;
     return end_call(context, context_edit(context, chunk, looked_up(context, lookup)));
 }
 
 static bool touch(const neap_batch *batch, neap_entity entity) {
     context *context = host_context(batch);
-    post_begin_call(&context->post);
+    guard_enter_engine(&context->guard);
     return end_call(context, search_touch(context, entity));
 }
 
 static const neap_found *more(const neap_batch *batch, uint32_t lookup, void *rest) {
     context *context = host_context(batch);
-    post_begin_call(&context->post);
+    guard_enter_engine(&context->guard);
     const neap_found *found = host_more(batch, lookup, rest);
-    post_end_call(&context->post);
+    guard_leave_engine(&context->guard);
     return found;
 }
 
@@ -106,7 +107,7 @@ const neap_layout_constant *neap_bridge_compiled_layout(void) {
 
 bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def) {
     struct system *made = system_make(bridge->world, def, link_body(0, false));
-    if (made) system_free(bridge->world, made);
+    if (made) system_free(&bridge->world->structure, made);
     return made != NULL;
 }
 
@@ -124,14 +125,14 @@ static double first_of(uint64_t stamp) {
     return (double)(stamp << PLACEHOLDER_BITS);
 }
 
-static void bound_placeholders(const outbox *outbox, double *params) {
-    const uint64_t end = (uint64_t)outbox->stamps_before + outbox->stamps_in_use + 1;
-    params[FIRST_PLACEHOLDER] = first_of(FIRST_STAMP);
-    params[OWN_BEGIN] = first_of(outbox->stamp);
-    params[OWN_END] = first_of(outbox->stamp + 1);
-    params[PHASE_BEGIN] = first_of(FIRST_STAMP + outbox->stamps_before);
-    params[PHASE_END] = first_of(FIRST_STAMP + end);
-    params[PHASE_WRAPPED_END] = first_of(FIRST_STAMP + (end > STAMP_COUNT ? end - STAMP_COUNT : 0));
+static void bound_placeholders(const command_queue *commands, double *params) {
+    const uint64_t end = (uint64_t)commands->tags_before + commands->tags_in_use + 1;
+    params[FIRST_PLACEHOLDER] = first_of(FIRST_TAG);
+    params[OWN_BEGIN] = first_of(commands->tag);
+    params[OWN_END] = first_of(commands->tag + 1);
+    params[PHASE_BEGIN] = first_of(FIRST_TAG + commands->tags_before);
+    params[PHASE_END] = first_of(FIRST_TAG + end);
+    params[PHASE_WRAPPED_END] = first_of(FIRST_TAG + (end > TAG_COUNT ? end - TAG_COUNT : 0));
 }
 
 /* Whether each carried field is as its index copied it, and on every entity there. */
@@ -155,7 +156,7 @@ static bool is_followed(const struct system *system) {
         for (uint32_t i = 0; i < (*index)->part_count; i++)
             if (declaration_uses(&system->declaration, (*index)->fields[i]->schema) & USE_EDIT)
                 return true;
-        VECTOR_EACH (table, &system->query->tables)
+        VECTOR_EACH (table, &system->rows.query->tables)
             if ((*table)->rows && query_matches((*index)->query, *table)) return true;
     }
     return false;
@@ -170,8 +171,8 @@ static void read_captures(lua_State *lua, struct system *system) {
         const char *message = lua_tostring(lua, -1);
         run_fail(&system->run, 0, 0, NEAP_FAILED, message ? message : "its captures can't be read");
     } else if (lua_toboolean(lua, -1)) {
-        system->kernel = realms_kernel.run;
-        system->body.abandon = realms_abandon;
+        system->traits.kernel = worker_lua_kernel.run;
+        system->body.abandon = worker_lua_abandon;
     }
     lua_pop(lua, 1);
 }
@@ -183,7 +184,7 @@ static void put_address(double *param, const void *address) {
 static void set_params(neap_world *world, struct system *system) {
     const double *captures = system->def.user;
     double *params = system->run.binding.params;
-    bound_placeholders(&system->run.outbox, params);
+    bound_placeholders(&system->run.commands, params);
     params[CARRIED_IS_CURRENT] =
         carried_is_current(world_store(world), &system->run.binding.lookups);
     const store *store = world_store(world);
@@ -199,15 +200,15 @@ static void set_params(neap_world *world, struct system *system) {
 static void prepare(neap_world *world, struct system *system) {
     const lua_link *link = world->host;
     if (system->body.follows_main && link->lua) read_captures(link->lua, system);
-    if (!system->desk) set_params(world, system);
+    if (!system->declaration.placed) set_params(world, system);
 }
 
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char *pack_name,
                                double *captures, bool changing, const char *path,
                                const char *cpath) {
     neap_world *world = bridge->world;
-    const struct system *old = world_find_system(world, name);
-    if (!old || !realms_expect(link_of(bridge), path, cpath)) return false;
+    const struct system *old = systems_find(world, name);
+    if (!old || !worker_lua_expect(link_of(bridge), path, cpath)) return false;
     neap_system_def def = old->def;
     def.body = (*registry_slot(&world->registry, pack_name))->kernels;
     def.user = captures;
@@ -216,14 +217,14 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .prepare = prepare,
                               .begun = set_params,
                               .follows_main = changing};
-    return world_patch_system(world, &def, body);
+    return systems_patch(world, &def, body);
 }
 
 uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name) {
-    const struct system *system = world_find_system(bridge->world, name);
+    const struct system *system = systems_find(bridge->world, name);
     uint32_t rows = 0;
-    const bool counted = system && system->enabled && system->query &&
-                         query_count(world_store(bridge->world), system->query, &rows);
+    const bool counted = system && system->state.enabled && system->rows.query &&
+                         query_count(world_store(bridge->world), system->rows.query, &rows);
     return counted ? rows : 0;
 }
 

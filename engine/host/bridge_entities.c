@@ -1,11 +1,11 @@
 #include "host/bridge_entities.h"
 
 #include "base/random.h"
-#include "exec/collect.h"
 #include "host/link.h"
-#include "pack/record.h"
+#include "kernel/record.h"
 #include "structure/direct.h"
 #include "structure/spawn.h"
+#include "tick/collector.h"
 
 static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
     return link_of(bridge)->bundles.items[id];
@@ -15,7 +15,7 @@ static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
 void neap_bridge_tidy(neap_bridge *bridge) {
     if (bridge->world->busy) return;
     tables_reclaim(world_store(bridge->world));
-    collect_strings(bridge->world, false);
+    world_collect_strings(bridge->world);
 }
 
 static double act(lua_link *link, neap_bridge_action action, neap_entity entity, bundle *bundle,
@@ -102,7 +102,8 @@ double neap_bridge_random(neap_bridge *bridge) {
     const context *context = link_context(link);
     /* Work beside the tick has a negative number. A task's own seed is only its handle. */
     if (link->running->body.number < 0)
-        return random_unit(neap_mix(bridge->world->seed) ^ context->batch.seed, link->draws++);
+        return random_unit(neap_mix(bridge->world->options.seed) ^ context->batch.seed,
+                           link->draws++);
     const uint32_t row = link_row(link);
     if (link->drawing_row != context->slice.first + row) link->draws = 0;
     link->drawing_row = context->slice.first + row;

@@ -1,7 +1,7 @@
 #include "host/bridge_files.h"
 
 #include "base/hash.h"
-#include "base/lock.h"
+#include "os/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>

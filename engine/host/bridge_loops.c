@@ -1,10 +1,10 @@
 #include "host/bridge_loops.h"
 
-#include "exec/batch.h"
-#include "exec/observers.h"
 #include "host/bridge_entities.h"
 #include "host/link.h"
 #include "storage/value.h"
+#include "tick/batch.h"
+#include "tick/observers.h"
 
 enum {
     CACHED_TURNS = 16384,
@@ -25,7 +25,7 @@ static loop *open_loop(lua_link *link, neap_cursor *cursor) {
 static bool start_loop(lua_link *link, loop *loop, const span_list *spans, uint32_t rows) {
     if (spans) loop->walk = (walk){.span = spans->items, .end = rows, .longest = CHUNK_ROWS};
     link->depth++;
-    if (!link->is_realm) link->bridge.world->busy++;
+    if (!link->is_worker_lua) link->bridge.world->busy++;
     return true;
 }
 
@@ -34,10 +34,10 @@ bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
     loop *loop = open_loop(link, cursor);
     if (!loop) return false;
     loop->own = true;
-    post_follow(&link_context(link)->post, &cursor->row);
-    /* A realm is handed one slice at a time, as a kernel is. */
+    guard_follow_counter(&link_context(link)->guard, &cursor->row);
+    /* A worker Lua state is handed one slice at a time, as a kernel is. */
     const span *slice = &link_context(link)->slice;
-    if (link->is_realm)
+    if (link->is_worker_lua)
         loop->walk = (walk){.span = slice,
                             .row = slice->first,
                             .end = slice->first + slice->count,
@@ -103,7 +103,8 @@ static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
         *next++ = column ? chunk : NULL;
         for (uint32_t f = 0; f < schema->field_count; f++)
             *next++ = column ? chunk->columns[column + f] : NULL;
-        if (column && cursor->terms[i].writes && (!link->is_realm || link->running->body.drive) &&
+        if (column && cursor->terms[i].writes &&
+            (!link->is_worker_lua || link->running->body.drive) &&
             !link_check(link, context_edit(link_context(link), chunk, schema)))
             return false;
     }
@@ -143,23 +144,23 @@ static bool point_at(lua_link *link, loop *loop, span slice) {
     return true;
 }
 
-static bool next_sighting(lua_link *link, loop *loop) {
+static bool next_notification(lua_link *link, loop *loop) {
     neap_cursor *cursor = loop->cursor;
-    const sighting *sighting = observers_next(link_context(link), link->running);
-    if (!sighting) return false;
-    cursor->exiting = sighting->kept != SIGHTING_ENTER;
+    const notification *notification = batch_next_notification(link_context(link), link->running);
+    if (!notification) return false;
+    cursor->exiting = notification->kept != NOTIFY_ENTER;
     if (!cursor->exiting) return point_at(link, loop, link_context(link)->slice);
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const schema *schema = link_schema(link, cursor->terms[i].schema);
-        uint8_t *record = sighting_record(&link->running->sightings, sighting, schema);
+        uint8_t *record = notification_record(&link->running->observed, notification, schema);
         *next++ = record;
         for (uint32_t f = 0; f < schema->field_count; f++)
             *next++ = record ? record + schema->fields[f].offset : NULL;
     }
     loop->chunk = NULL;
     cursor->suspect = true;
-    cursor->entities = &sighting->entity;
+    cursor->entities = &notification->entity;
     cursor->row = cursor->last = 0;
     cursor->live = true;
     return true;
@@ -168,10 +169,10 @@ static bool next_sighting(lua_link *link, loop *loop) {
 /* Following a row's write takes three reads, each waiting for the last, and an order scatters them
  * all. So each is asked for some turns before the next. */
 static void expect_turns(const store *store, const struct system *system, uint32_t row) {
-    if (system->rows < CACHED_TURNS || row + TURNS_APART * 3 >= system->rows) return;
+    if (system->rows.count < CACHED_TURNS || row + TURNS_APART * 3 >= system->rows.count) return;
     const neap_entity *ids[3];
     for (uint32_t i = 0; i < 3; i++) {
-        const span *turn = &system->ordered.items[row + TURNS_APART * (i + 1)];
+        const span *turn = &system->rows.ordered.items[row + TURNS_APART * (i + 1)];
         ids[i] = chunk_entities(turn->chunk) + turn->begin;
     }
     __builtin_prefetch(ids[2]);
@@ -182,12 +183,12 @@ static void expect_turns(const store *store, const struct system *system, uint32
 bool neap_bridge_next(neap_bridge *bridge) {
     lua_link *link = link_of(bridge);
     loop *loop = &link->loops[link->depth - 1];
-    if (loop->own && link->running->body.observes) return next_sighting(link, loop);
+    if (loop->own && link->running->body.observes) return next_notification(link, loop);
     span slice;
     if (!walk_next(&loop->walk, &slice)) return false;
-    if (loop->own && !link->is_realm) {
+    if (loop->own && !link->is_worker_lua) {
         batch_enter(link_context(link), slice);
-        if (link->running->run.live_indexes.count && ordering_is_set(&link->running->ordering))
+        if (link->running->run.live_indexes.count && ordering_is_set(&link->running->rows.ordering))
             expect_turns(link_store(link), link->running, slice.first);
     }
     return point_at(link, loop, slice);
@@ -197,7 +198,7 @@ bool neap_bridge_end_loop(neap_bridge *bridge) {
     lua_link *link = link_of(bridge);
     loop *loop = &link->loops[--link->depth];
     loop->cursor->live = false;
-    if (!link->is_realm) bridge->world->busy--;
+    if (!link->is_worker_lua) bridge->world->busy--;
     for (uint32_t i = 0; !link->running && i < loop->cursor->term_count; i++)
         link_schema(link, loop->cursor->terms[i].schema)->writes += loop->cursor->terms[i].writes;
     if (!link->running && !link->depth) context_end_batch(link_context(link));

@@ -1,7 +1,7 @@
 #include "host/bridge_objects.h"
 
-#include "exec/collect.h"
 #include "host/link.h"
+#include "tick/collector.h"
 
 typedef struct lister {
     lua_link *link;
@@ -10,7 +10,8 @@ typedef struct lister {
 } lister;
 
 double neap_bridge_mark_objects(neap_bridge *bridge, uint8_t *marks, size_t size) {
-    return (double)collect_mark(bridge->world, NEAP_OBJECT, &(bytes){marks, size, size});
+    return (double)collect_mark(&bridge->world->structure, &bridge->world->sync_queue, NEAP_OBJECT,
+                                &(bytes){marks, size, size});
 }
 
 void neap_bridge_expect_templates(neap_bridge *bridge) {

@@ -5,7 +5,7 @@
 
 #pragma GCC visibility push(default)
 
-/* As object_use in exec/script_data.h. */
+/* As object_use in tick/script_data.h. */
 typedef struct neap_object_use {
     double key;
     uint32_t handle;

@@ -1,10 +1,10 @@
 #include "host/bridge_packs.h"
 
 #include "base/hash.h"
-#include "exec/reload.h"
 #include "host/link.h"
-#include "pack/standard.h"
-#include "pack/trial/trial.h"
+#include "kernel/standard.h"
+#include "tick/pack_reload.h"
+#include "tools/kernel_tester/tester.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -44,7 +44,7 @@ const char *neap_bridge_standard_name(uint32_t index) {
 }
 
 const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_t *before) {
-    const system_list *systems = &bridge->world->systems;
+    const system_list *systems = &bridge->world->systems.all;
     if (*before > systems->count) *before = systems->count;
     while (*before) {
         const struct system *system = systems->items[--*before];
@@ -53,9 +53,9 @@ const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_
     return NULL;
 }
 
-bool neap_bridge_trial(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
-                       neap_error *verdict) {
-    return trial_kernel(baseline, avx2, seconds, verdict);
+bool neap_bridge_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
+                             neap_error *verdict) {
+    return tester_test_kernel(baseline, avx2, seconds, verdict);
 }
 
 void neap_bridge_digest(const char *text, size_t length, char *hex) {

@@ -23,10 +23,10 @@ const char *neap_bridge_standard_name(uint32_t index);
  * that place to it. NULL if there is none. */
 const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_t *before);
 
-/* Tries a kernel on generated rows; see pack/trial/trial.h. `avx2` may be NULL. The verdict's
- * message is the fault, or after a pass anything that could not be tried. */
-bool neap_bridge_trial(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
-                       neap_error *verdict);
+/* Tries a kernel on generated rows; see tools/kernel_tester/tester.h. `avx2` may be NULL. The
+ * verdict's message is the fault, or after a pass anything that could not be tried. */
+bool neap_bridge_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
+                             neap_error *verdict);
 
 /* Writes 16 hex digits and a 0. */
 void neap_bridge_digest(const char *text, size_t length, char *hex);

@@ -1,7 +1,7 @@
 /* The bridge: child processes. Signals stay blocked and are waited for, so none is ever missed. */
 #include "host/bridge_processes.h"
 
-#include "base/platform.h"
+#include "os/machine.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,36 +3,37 @@
 #include "host/bridge_signals.h"
 #include "host/link.h"
 #include "persist/checkpoint.h"
-#include "persist/handover.h"
+#include "persist/transfer.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 #include <time.h>
 
-bool neap_bridge_handover_begin(neap_bridge *old, neap_bridge *heir) {
-    if (old->world->guard.watchdog.exits && !neap_bridge_guard(heir)) return false;
-    handover_begin(&link_of(heir)->handover, old->world, heir->world);
+bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world) {
+    if (old->world->supervisor.watchdog.exits && !neap_bridge_guard(new_world)) return false;
+    transfer_begin(&link_of(new_world)->transfer, old->world, new_world->world);
     return true;
 }
 
-void neap_bridge_handover_turn(neap_bridge *heir, neap_bridge *to) {
-    handover *handover = &link_of(heir)->handover;
-    handover_lend(handover, to->world);
-    neap_bridge_pass_interrupt(to->world == handover->old ? handover->heir : handover->old, to);
+void neap_bridge_transfer_turn(neap_bridge *new_world, neap_bridge *to) {
+    state_transfer *transfer = &link_of(new_world)->transfer;
+    transfer_lend(transfer, to->world);
+    neap_bridge_pass_interrupt(to->world == transfer->old ? transfer->new_world : transfer->old,
+                               to);
 }
 
-bool neap_bridge_handover_carry(neap_bridge *heir, bool spares_old) {
-    const bool carried = handover_carry(&link_of(heir)->handover, spares_old);
-    neap_bridge_handover_turn(heir, heir);
+bool neap_bridge_transfer_carry(neap_bridge *new_world, bool spares_old) {
+    const bool carried = transfer_carry(&link_of(new_world)->transfer, spares_old);
+    neap_bridge_transfer_turn(new_world, new_world);
     return carried;
 }
 
-void neap_bridge_handover_end(neap_bridge *heir) {
-    handover *handover = &link_of(heir)->handover;
-    lua_link *gone = handover_silence(handover)->host;
-    realms_free(gone);
+void neap_bridge_transfer_end(neap_bridge *new_world) {
+    state_transfer *transfer = &link_of(new_world)->transfer;
+    lua_link *gone = transfer_silence(transfer)->host;
+    worker_lua_free(gone);
     link_release(gone);
-    handover_end(handover);
+    transfer_end(transfer);
     gone->bridge.world = NULL;
 }
 

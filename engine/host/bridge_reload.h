@@ -1,23 +1,24 @@
-/* What reloading needs: handing a world's state to its heir (see persist/handover.h), and noticing
- * that files have changed. See bridge.h. */
+/* What reloading needs: handing a world's state to its new world (see persist/transfer.h), and
+ * noticing that files have changed. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"
 
 #pragma GCC visibility push(default)
 
-/* False with the heir's error set. The heir must be new, and neither may be closed until the end.
+/* False with the new world's error set. The new world must be new, and neither may be closed until
+ * the end.
  */
-bool neap_bridge_handover_begin(neap_bridge *old, neap_bridge *heir);
+bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world);
 
 /* Makes one of the two the world that may be used, and that Ctrl-C stops. */
-void neap_bridge_handover_turn(neap_bridge *heir, neap_bridge *to);
+void neap_bridge_transfer_turn(neap_bridge *new_world, neap_bridge *to);
 
-/* False with the heir's error set. It is then the heir's turn either way. */
-bool neap_bridge_handover_carry(neap_bridge *heir, bool spares_old);
+/* False with the new world's error set. It is then the new world's turn either way. */
+bool neap_bridge_transfer_carry(neap_bridge *new_world, bool spares_old);
 
 /* Closes the one whose turn it is not. */
-void neap_bridge_handover_end(neap_bridge *heir);
+void neap_bridge_transfer_end(neap_bridge *new_world);
 
 /* See persist/checkpoint.h. NULL or false with the error set. One must be freed, also after its
  * world has been closed. */

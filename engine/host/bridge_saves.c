@@ -1,34 +1,34 @@
 #include "host/bridge_saves.h"
 
 #include "host/link.h"
+#include "persist/dump.h"
 #include "persist/file.h"
 #include "persist/format.h"
-#include "persist/survey.h"
 
 #include <string.h>
 
-static survey begin_survey(lua_link *link) {
+static dump begin_dump(lua_link *link) {
     link->values.count = 0;
-    return (survey){.store = link_store(link), .facts = &link->values};
+    return (dump){.store = link_store(link), .facts = &link->values};
 }
 
-static const char *end_survey(const survey *survey, size_t *size) {
-    *size = survey->facts->count;
-    if (!survey->failed) return *size ? (const char *)survey->facts->items : "";
-    (void)FAIL_MEMORY(&survey->store->error);
+static const char *end_dump(const dump *dump, size_t *size) {
+    *size = dump->facts->count;
+    if (!dump->failed) return *size ? (const char *)dump->facts->items : "";
+    (void)FAIL_MEMORY(&dump->store->error);
     return NULL;
 }
 
-const char *neap_bridge_survey_save(neap_bridge *bridge, const char *path, bool in_full,
-                                    size_t *size) {
-    survey survey = begin_survey(link_of(bridge));
+const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,
+                                  size_t *size) {
+    dump dump = begin_dump(link_of(bridge));
     neap_bridge_drop_script(bridge);
-    if (!file_load(bridge->world, path, survey.facts)) return NULL;
-    survey_world(&survey, bridge->world, in_full);
-    return end_survey(&survey, size);
+    if (!file_load(bridge->world, path, dump.facts)) return NULL;
+    dump_world(&dump, bridge->world, in_full);
+    return end_dump(&dump, size);
 }
 
-const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size) {
+const uint8_t *neap_bridge_dump_script(neap_bridge *bridge, size_t *size) {
     *size = bridge->world->script.carried.count;
     return bridge->world->script.carried.items;
 }
@@ -52,16 +52,16 @@ bool neap_bridge_set_origin(neap_bridge *bridge, const char *origin, size_t size
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on) {
     neap_world *world = bridge->world;
     return neap_world_enable(world, name, on) == NEAP_OK &&
-           system_enable(world, map_get(&world->system_names, name, strlen(name)), on,
-                         SWITCHED_BY_CODE);
+           system_enable(&world->structure, map_get(&world->systems.by_name, name, strlen(name)),
+                         on, SWITCHED_BY_CODE);
 }
 
-const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t *size) {
-    survey survey = begin_survey(link_of(bridge));
-    survey_entity(&survey, link_entity(entity));
-    return end_survey(&survey, size);
+const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *size) {
+    dump dump = begin_dump(link_of(bridge));
+    dump_entity(&dump, link_entity(entity));
+    return end_dump(&dump, size);
 }
 
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most) {
-    return (double)survey_differing(world_store(a->world), world_store(b->world), listed, most);
+    return (double)dump_differing(world_store(a->world), world_store(b->world), listed, most);
 }

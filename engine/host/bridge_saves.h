@@ -5,14 +5,14 @@
 
 #pragma GCC visibility push(default)
 
-/* These give facts (see persist/survey.h) that are good until the next call on that bridge, or NULL
+/* These give facts (see persist/dump.h) that are good until the next call on that bridge, or NULL
  * with its error set. The first loads a save, and gives all but its entities' values. */
-const char *neap_bridge_survey_save(neap_bridge *bridge, const char *path, bool in_full,
-                                    size_t *size);
-const char *neap_bridge_survey_entity(neap_bridge *bridge, double entity, size_t *size);
+const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,
+                                  size_t *size);
+const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *size);
 
-/* After neap_bridge_survey_save: the bytes of its variables and objects, or NULL. */
-const uint8_t *neap_bridge_survey_script(neap_bridge *bridge, size_t *size);
+/* After neap_bridge_dump_save: the bytes of its variables and objects, or NULL. */
+const uint8_t *neap_bridge_dump_script(neap_bridge *bridge, size_t *size);
 
 /* Has the world carry a script's data unread, with its keys in place of objects' handles. */
 void neap_bridge_drop_script(neap_bridge *bridge);
@@ -23,7 +23,7 @@ bool neap_bridge_set_origin(neap_bridge *bridge, const char *origin, size_t size
 /* As neap_world_enable, by code that declares. */
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on);
 
-/* As survey_differing. */
+/* As dump_differing. */
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most);
 
 #pragma GCC visibility pop

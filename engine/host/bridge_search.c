@@ -1,7 +1,7 @@
 #include "host/bridge_search.h"
 
 #include "host/link.h"
-#include "pack/search.h"
+#include "kernel/search.h"
 #include "storage/index_idle.h"
 #include "structure/direct.h"
 
@@ -94,7 +94,7 @@ static int32_t run_row(lua_link *link) {
 static void keep_rest(neap_results *results, const search_rest *rest) {
     _Static_assert(sizeof results->rest >= sizeof *rest, "it must fit");
     memcpy(results->rest, rest, sizeof *rest);
-    results->is_live = rest->listing && rest->listing == &rest->searched->index->live;
+    results->is_live = rest->buckets && rest->buckets == &rest->searched->index->live;
 }
 
 void neap_bridge_take_found(neap_bridge *bridge, neap_results *results, uint32_t offsets,
@@ -173,8 +173,8 @@ bool neap_bridge_related(neap_bridge *bridge, double source, int32_t id, double 
 void **neap_bridge_up(neap_bridge *bridge, int32_t id) {
     lua_link *link = link_of(bridge);
     const schema *schema = link_schema(link, id);
-    const place place =
-        lineage_ancestor(&link->running->lineage, (uint32_t)neap_bridge_row(bridge), schema);
+    const place place = hierarchy_ancestor(&link->running->rows.hierarchy,
+                                           (uint32_t)neap_bridge_row(bridge), schema);
     bridge->found_row = (int32_t)place.row;
     return place.chunk ? (void **)place.chunk->columns + table_column(place.chunk->table, schema)
                        : NULL;

@@ -2,8 +2,8 @@
  * thread's own instructions, and never finds a world that is being freed. */
 #include "host/bridge_signals.h"
 
-#include "base/platform.h"
-#include "exec/world.h"
+#include "os/machine.h"
+#include "tick/world.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -48,7 +48,7 @@ static void on_interrupt(int number) {
         atomic_store_explicit(&interrupted_at, now, memory_order_relaxed);
         atomic_store_explicit(&interrupted_by, number, memory_order_relaxed);
         neap_world *world = atomic_load_explicit(&stepping, memory_order_relaxed);
-        if (world) world->stopped = true;
+        if (world) world->time.stopped = true;
     } else if ((number == SIGINT || number == SIGTERM) &&
                now - atomic_load_explicit(&interrupted_at, memory_order_relaxed) >
                    SAME_PRESS_SECONDS) {
@@ -91,8 +91,8 @@ void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to) {
 }
 
 bool neap_bridge_guard(neap_bridge *bridge) {
-    bridge->world->guard.watchdog.exits = true;
-    return guard_arm(bridge->world);
+    bridge->world->supervisor.watchdog.exits = true;
+    return supervisor_arm(&bridge->world->supervisor);
 }
 
 int32_t neap_bridge_terminal_width(void) {

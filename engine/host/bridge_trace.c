@@ -1,6 +1,6 @@
 #include "host/bridge_trace.h"
 
-#include "base/platform.h"
+#include "os/machine.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -61,19 +61,19 @@ static void put_microseconds(FILE *file, const char *key, unsigned long long nan
 
 static void put_activity(neap_trace_file *trace, const neap_activity *activity) {
     static _Thread_local struct {
-        uint64_t trace; /* in which this thread's lane has been named */
+        uint64_t trace; /* in which this thread's command buffer has been named */
         pid_t id;
-    } lane;
+    } buffer;
     FILE *file = trace->file;
-    if (lane.trace != trace->opened) {
-        lane.trace = trace->opened;
-        lane.id = gettid();
-        fprintf(file, ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",", lane.id);
+    if (buffer.trace != trace->opened) {
+        buffer.trace = trace->opened;
+        buffer.id = gettid();
+        fprintf(file, ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",", buffer.id);
         fputs("\"args\":{\"name\":", file);
         put_string(file, activity->thread);
         fputs("}}", file);
     }
-    fprintf(file, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"cat\":\"%s\",\"name\":", lane.id,
+    fprintf(file, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"cat\":\"%s\",\"name\":", buffer.id,
             activity->kind);
     put_string(file, activity->name);
     put_microseconds(file, "ts", activity->start - trace->opened);

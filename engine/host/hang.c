@@ -1,6 +1,5 @@
 #include "host/hang.h"
 
-#include "exec/guard/signals.h"
 #include "host/link.h"
 
 #include <math.h>
@@ -11,17 +10,16 @@
 
 /* A call of hang_call. The watchdog takes it for a system's body. */
 typedef struct timed_call {
-    struct system system; /* first, so that its `interrupt` finds the rest */
-    post post;
+    guard guard; /* first, so that the guard is the call too */
+    guarded_body body;
     lua_link *link;
     interruption interruption;
 } timed_call;
 
 /* The timed call that this thread is in, unless that has gone on into a step. */
 static timed_call *innermost_call(void) {
-    post *post = signals_post;
-    if (!post || !post->is_timed_call) return NULL;
-    return (timed_call *)atomic_load_explicit(&post->system, memory_order_relaxed);
+    guard *guard = guard_current();
+    return guard && guard->may_block ? (timed_call *)guard : NULL;
 }
 
 void hang_find_home(lua_link *link, lua_State *lua, int function_at) {
@@ -44,7 +42,7 @@ static bool is_scripts(const hang *hang, const lua_Debug *frame) {
 static void fail(lua_link *link, neap_error *text) {
     const context *context = link_context(link);
     const uint32_t row = link_row(link);
-    guard_word_hang(link->bridge.world, link->running, text);
+    watchdog_describe_hang(context->watchdog, &link->running->guarded, text);
     run_break(&link->running->run, context->slice.first + row,
               row < context->batch.count ? context->batch.entities[row] : 0, FAILURE_HANG,
               text->message);
@@ -53,7 +51,9 @@ static void fail(lua_link *link, neap_error *text) {
 static void on_instruction(lua_State *lua, lua_Debug *frame) {
     /* What has hung may be stepping another world, whose systems are not to blame. */
     const timed_call *call = innermost_call();
-    lua_link *link = call ? call->link : signals_post ? signals_post->world->host : NULL;
+    lua_link *link = call              ? call->link
+                     : guard_current() ? context_of_guard(guard_current())->world->host
+                                       : NULL;
     if (!link || !(call ? &call->interruption : &link->hang.interruption)->raised ||
         !lua_getinfo(lua, "Sl", frame) || !is_scripts(&link->hang, frame))
         return;
@@ -62,7 +62,7 @@ static void on_instruction(lua_State *lua, lua_Debug *frame) {
               "%s:%d: ", *frame->source == '@' ? frame->source + 1 : frame->short_src,
               frame->currentline);
     if (call)
-        guard_word_hang(link->bridge.world, &call->system, &text);
+        watchdog_describe_hang(link_context(link)->watchdog, &call->body, &text);
     else
         fail(link, &text);
     lua_pushstring(lua, text.message);
@@ -99,9 +99,8 @@ static bool end_interruption(const hang *hang, interruption *interruption) {
     return true;
 }
 
-void hang_interrupt(neap_world *world, struct system *system) {
-    (void)system;
-    hang *hang = &link_main(world)->hang;
+void hang_interrupt(guard *guard) {
+    hang *hang = &link_main(context_of_guard(guard)->world)->hang;
     if (hang->in_body) interrupt(hang, &hang->interruption);
 }
 
@@ -119,27 +118,26 @@ void hang_end(lua_link *link) {
     fail(link, text);
 }
 
-static void interrupt_call(neap_world *world, struct system *system) {
-    (void)world;
-    timed_call *call = (timed_call *)system;
+static void interrupt_call(guard *guard) {
+    timed_call *call = (timed_call *)guard;
     if (call == innermost_call())
         interrupt(&call->link->hang, &call->interruption);
     else
-        post_progress(&call->post);
+        guard_note_progress(&call->guard);
 }
 
 void hang_note_progress(void) {
     timed_call *call = innermost_call();
-    if (call) post_progress(&call->post);
+    if (call) guard_note_progress(&call->guard);
 }
 
 /* False if it has no deadline, or memory ran out. */
 static bool start_watching(neap_world *world, timed_call *call) {
-    watchdog *watchdog = &world->guard.watchdog;
-    if (!world->guard.armed || isinf(call->system.def.deadline) ||
-        !watchdog_follow(world, &call->post))
+    watchdog *watchdog = &world->supervisor.watchdog;
+    if (!world->supervisor.armed || isinf(call->body.deadline) ||
+        !watchdog_follow(watchdog, &world_store(world)->memory, &call->guard))
         return false;
-    watchdog_count_errands(watchdog, 1);
+    watchdog_count_jobs(watchdog, 1);
     watchdog_wake(watchdog);
     return true;
 }
@@ -147,25 +145,22 @@ static bool start_watching(neap_world *world, timed_call *call) {
 int hang_call(lua_link *link, lua_State *lua, int arguments, double deadlines) {
     neap_world *world = link->bridge.world;
     timed_call call = {.link = link};
-    call.system.declaration.name = "(between ticks)";
-    call.system.def.deadline = deadlines * world->guard.deadline;
-    call.system.body.interrupt = interrupt_call;
-    call.post = (post){.system = &call.system,
-                       .row = (const int32_t *)&world_store(world)->entities.slots.count,
-                       .is_timed_call = true,
-                       .world = world,
-                       .outer = signals_post,
-                       .thread = pthread_self()};
+    watchdog *watchdog = &world->supervisor.watchdog;
+    call.body = (guarded_body){"(between ticks)", deadlines * watchdog->deadline, interrupt_call};
+    call.guard = (guard){.body = &call.body,
+                         .progress = (const int32_t *)&world_store(world)->entities.slots.count,
+                         .may_block = true,
+                         .thread = os_thread_self()};
     const bool watched = start_watching(world, &call);
-    signals_post = &call.post;
-    post_begin_body(&call.post);
+    guard_push(&call.guard);
+    guard_begin_body(&call.guard);
     const int status = lua_pcall(lua, arguments, LUA_MULTRET, 0);
-    post_end_body(&call.post);
-    signals_post = call.post.outer;
+    guard_end_body(&call.guard);
+    guard_pop(&call.guard);
     /* The call may have closed the world. */
     if (watched && link->bridge.world) {
-        watchdog_unfollow(&world->guard.watchdog, &call.post);
-        watchdog_count_errands(&world->guard.watchdog, -1);
+        watchdog_unfollow(watchdog, &call.guard);
+        watchdog_count_jobs(watchdog, -1);
     }
     end_interruption(&link->hang, &call.interruption);
     hang_note_progress();

@@ -4,7 +4,7 @@
  * through, to tidy up. */
 #pragma once
 
-#include "exec/system.h"
+#include "tick/system.h"
 
 #include <lua.h>
 
@@ -38,7 +38,7 @@ void hang_begin(struct lua_link *link);
 void hang_end(struct lua_link *link);
 
 /* A system_body's `interrupt`. */
-void hang_interrupt(neap_world *world, struct system *system);
+void hang_interrupt(guard *guard);
 
 /* As lua_pcall with all results, for world code that is no system. In a guarded world it fails once
  * it has gone that many of the world's deadlines without making an entity. */

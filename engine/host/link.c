@@ -41,9 +41,9 @@ void link_dispatch(lua_link *link, struct system *system, int dispatcher_at) {
     link->bridge.dt = system->run.dt;
     lua_pushvalue(lua, dispatcher_at);
     lua_pushinteger(lua, system->body.number);
-    if (!link->is_realm) hang_begin(link);
+    if (!link->is_worker_lua) hang_begin(link);
     const int status = lua_pcall(lua, 1, 0, 0);
-    if (!link->is_realm) hang_end(link);
+    if (!link->is_worker_lua) hang_end(link);
     if (status != 0) {
         neap_bridge_fail(&link->bridge, lua_tostring(lua, -1));
         lua_pop(lua, 1);

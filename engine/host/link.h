@@ -1,11 +1,11 @@
 /* The C side of a Lua world: the bridge, with what Lua doesn't see of it. */
 #pragma once
 
-#include "exec/walk.h"
 #include "host/bridge.h"
 #include "host/hang.h"
-#include "host/realms.h"
-#include "persist/handover.h"
+#include "host/worker_lua.h"
+#include "persist/transfer.h"
+#include "tick/walk.h"
 
 #include <lua.h>
 
@@ -35,15 +35,15 @@ typedef struct lua_link {
     neap_bridge bridge; /* first, so that Lua's pointer is to both */
     lua_State *lua;     /* while a call that may run systems is in progress */
     context *context;   /* of its thread */
-    neap_error *error;  /* the store's, or for a realm its context's */
-    bool is_realm;
-    realms realms;            /* the main link's */
+    neap_error *error;  /* the store's, or for a worker Lua state its context's */
+    bool is_worker_lua;
+    worker_luas worker_luas;  /* the main link's */
     VECTOR(bundle *) bundles; /* those it has found, by id: other links add to the world's */
     struct system *running;
     hang hang;
-    handover handover; /* while it is an heir */
+    state_transfer transfer; /* while it is a new world */
     bytes values;
-    size_t errand_at; /* an errand's next message or slice */
+    size_t async_job_at; /* a job's next message or slice */
 
     /* The row that last drew a random number, and how many it has drawn. */
     uint32_t drawing_row;
@@ -82,7 +82,7 @@ static inline schema *link_schema(lua_link *link, int32_t id) {
 
 /* Passes on `done`; if that is false, the context's error becomes the link's. */
 static inline bool link_check(lua_link *link, bool done) {
-    if (!done && !link->is_realm) *link->error = link->context->error;
+    if (!done && !link->is_worker_lua) *link->error = link->context->error;
     return done;
 }
 

@@ -34,7 +34,7 @@ static int step(lua_State *lua) {
     const uint64_t ticks = (uint64_t)luaL_checknumber(lua, ARGUMENT_AT);
     lua_link *link = begin_call(lua);
     const neap_status status = neap_world_step(link->bridge.world, ticks);
-    link->bridge.stopped = link->bridge.world->stopped;
+    link->bridge.stopped = link->bridge.world->time.stopped;
     return end_call(lua, link, status);
 }
 
@@ -45,7 +45,7 @@ static int advance(lua_State *lua) {
     lua_link *link = begin_call(lua);
     const neap_status status =
         neap_world_advance(link->bridge.world, seconds, most, &link->bridge.advanced);
-    link->bridge.stopped = link->bridge.world->stopped;
+    link->bridge.stopped = link->bridge.world->time.stopped;
     return end_call(lua, link, status);
 }
 
@@ -110,17 +110,17 @@ static int within(lua_State *lua) {
     return lua_gettop(lua) - ARGUMENT_AT + 1;
 }
 
-/* Takes the heir's link. */
+/* Takes the new world's link. */
 static int dismiss(lua_State *lua) {
-    const lua_link *heir = luaL_checkudata(lua, ARGUMENT_AT, LINK_TYPE);
+    const lua_link *new_world = luaL_checkudata(lua, ARGUMENT_AT, LINK_TYPE);
     lua_link *link = begin_call(lua);
-    const bool done = handover_dismiss(link->bridge.world, heir->bridge.world);
+    const bool done = transfer_dismiss(link->bridge.world, new_world->bridge.world);
     return end_call(lua, link, done ? NEAP_OK : link->error->status);
 }
 
 static neap_status destroy(lua_link *link, neap_error *error) {
     const neap_status status = world_finish(link->bridge.world, error);
-    realms_free(link);
+    worker_lua_free(link);
     link_release(link);
     world_free(link->bridge.world);
     link->bridge.world = NULL;

@@ -2,6 +2,7 @@
 #include "host/module_saves.h"
 
 #include "host/link.h"
+#include "os/machine.h"
 #include "persist/file.h"
 #include "persist/format.h"
 
@@ -11,7 +12,7 @@
 static int peek(lua_State *lua) {
     const char *path = luaL_checkstring(lua, 1);
     memory memory;
-    memory_init(&memory, (neap_allocator){0}, 0);
+    memory_init(&memory, (neap_allocator){0}, machine_memory());
     bytes start = {0};
     neap_error error;
     const bool done = file_peek(&memory, path, &start, &error);

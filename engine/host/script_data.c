@@ -1,7 +1,7 @@
-/* The hooks of exec/script_data.h. Each calls the dispatcher with its own name. */
-#include "exec/failure.h"
+/* The hooks of tick/script_data.h. Each calls the dispatcher with its own name. */
 #include "host/bridge_objects.h"
 #include "host/link.h"
+#include "tick/failure.h"
 
 #include <string.h>
 
@@ -53,7 +53,7 @@ static bool read_data(neap_world *world, const saved_script *saved, loaded_objec
 
 static void place_data(neap_world *world, bool again) {
     lua_pushboolean(begin(world, "place"), again);
-    if (!call(world, 1, 0)) failure_halt(world, &world_store(world)->error);
+    if (!call(world, 1, 0)) failure_halt(&world->failures, &world_store(world)->error);
 }
 
 static bool can_save(neap_world *world, uint32_t handle) {
@@ -69,7 +69,7 @@ static void settle(neap_world *world) {
     lua_link *link = link_main(world);
     if (!link->lua || !link_has_new_objects(link)) return;
     begin(world, "settle");
-    if (!call(world, 0, 0)) failure_halt(world, &world_store(world)->error);
+    if (!call(world, 0, 0)) failure_halt(&world->failures, &world_store(world)->error);
 }
 
 const script_hooks link_script_hooks = {write_data, read_data, place_data, can_save, settle};

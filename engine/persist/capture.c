@@ -1,7 +1,7 @@
 #include "persist/capture.h"
 
-#include "exec/beside/flight.h"
-#include "exec/tick.h"
+#include "async/pending_state.h"
+#include "tick/tick.h"
 
 static bool is_saved(const schema *schema) {
     return schema->kind != KIND_INDEX && !schema->buried;
@@ -10,12 +10,12 @@ static bool is_saved(const schema *schema) {
 static void put_world(writer *writer, const neap_world *world) {
     writer_begin(writer, "WRLD");
     writer_name(writer, NEAP_VERSION);
-    writer_number(writer, world->tick);
-    writer_number(writer, world->seed);
-    writer_number(writer, world->draws);
-    writer_number(writer, world->manual_runs);
-    writer_number(writer, world->stamps);
-    writer_bytes(writer, &world->dt, sizeof world->dt);
+    writer_number(writer, world->time.tick);
+    writer_number(writer, world->options.seed);
+    writer_number(writer, world->time.draws);
+    writer_number(writer, world->time.manual_runs);
+    writer_number(writer, world->time.tags);
+    writer_bytes(writer, &world->options.dt, sizeof world->options.dt);
     writer_number(writer, world->script.origin.count);
     writer_bytes(writer, world->script.origin.items, world->script.origin.count);
     writer_end(writer);
@@ -195,7 +195,7 @@ static void put_all(writer *writer, store *store, const query *all) {
         if (schema->relation && schema->relation->count) put_links(writer, schema->relation);
     }
     capture_systems(writer);
-    capture_flight(writer);
+    capture_async(writer);
     put_script_data(writer);
     put_strings(writer, &store->strings);
 }
@@ -205,7 +205,7 @@ bool capture_world(writer *writer) {
     if (!writer->whole && !tick_check_whole(writer->world)) return false;
     query *all = query_by_names(store, NULL, NULL);
     if (!all || !query_refresh(store, all)) return false;
-    flight_settle(writer->world, true);
+    pending_state_settle(writer->world, true);
     writer->schema_numbers = writer_scratch(writer, sizeof(uint32_t) * store->schemas.count);
     if (!writer->failed) put_all(writer, store, all);
     VECTOR_FREE(writer->memory, &writer->string_numbers);
@@ -216,10 +216,10 @@ bool capture_world(writer *writer) {
 }
 
 bool capture_whole(neap_world *world, memory *memory, bytes *body) {
-    const size_t observers = world->observers.count;
-    world->observers.count = 0;
+    const size_t observers = world->systems.observers.count;
+    world->systems.observers.count = 0;
     const bool captured =
         capture_world(&(writer){.world = world, .memory = memory, .body = body, .whole = true});
-    world->observers.count = observers;
+    world->systems.observers.count = observers;
     return captured;
 }

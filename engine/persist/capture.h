@@ -11,4 +11,4 @@ bool capture_whole(neap_world *world, memory *memory, bytes *body);
 
 /* Parts of that: what systems have seen, with their waiting commands; and work in flight. */
 void capture_systems(writer *writer);
-void capture_flight(writer *writer);
+void capture_async(writer *writer);

@@ -4,11 +4,11 @@
 static void put_system(writer *writer, const struct system *system) {
     writer_begin(writer, "SYST");
     writer_name(writer, system->declaration.name);
-    writer_number(writer, system->enabled);
-    writer_number(writer, system->watch_count);
-    for (uint32_t i = 0; i < system->watch_count; i++) {
-        writer_schema(writer, system->watches[i].schema);
-        writer_number(writer, system->watches[i].seen);
+    writer_number(writer, system->state.enabled);
+    writer_number(writer, system->rows.watch_count);
+    for (uint32_t i = 0; i < system->rows.watch_count; i++) {
+        writer_schema(writer, system->rows.watches[i].schema);
+        writer_number(writer, system->rows.watches[i].seen);
     }
     const size_t readers = writer_counter(writer);
     for (uint32_t i = 0; i < system->run.reader_count; i++) {
@@ -19,22 +19,22 @@ static void put_system(writer *writer, const struct system *system) {
         writer_schema(writer, reader->queue->schema);
         writer_number(writer, reader->queue->end - reader->next);
     }
-    writer_number(writer, system->switched_by);
+    writer_number(writer, system->state.switched_by);
     writer_end(writer);
 }
 
 static void put_runs(writer *writer, const neap_world *world) {
     writer_begin(writer, "RUNS");
-    writer_number(writer, world->placeholder_offset);
+    writer_number(writer, world->time.placeholder_offset);
     const size_t counter = writer_counter(writer);
-    VECTOR_EACH (system, &world->systems) {
+    VECTOR_EACH (system, &world->systems.all) {
         /* A listener leaves no mark on a save, whether or not it is run. */
         if ((*system)->run.reader_count && system_only_listens(*system) && !writer->whole) continue;
-        const uint64_t repeats = system_repeats(*system, world->tick);
-        if (!repeats && !(*system)->commanded) continue;
+        const uint64_t repeats = system_repeats(*system, world->time.tick);
+        if (!repeats && !(*system)->state.commanded) continue;
         writer_count(writer, counter);
         writer_name(writer, (*system)->declaration.name);
-        writer_number(writer, (*system)->commanded);
+        writer_number(writer, (*system)->state.commanded);
         writer_number(writer, repeats);
     }
     writer_end(writer);
@@ -42,23 +42,23 @@ static void put_runs(writer *writer, const neap_world *world) {
 
 /* An enabled observer with nothing logged has entered every match. */
 static void put_unentered(writer *writer, struct system *observer) {
-    const sightings *sightings = &observer->sightings;
+    const observer_queue *observed = &observer->observed;
     const size_t counter = writer_counter(writer);
-    if (writer->failed || (observer->enabled && !sightings->log.count)) return;
-    writer->failed = !query_refresh(world_store(writer->world), sightings->query);
-    VECTOR_EACH (span, &sightings->query->spans)
+    if (writer->failed || (observer->state.enabled && !observed->log.count)) return;
+    writer->failed = !query_refresh(world_store(writer->world), observed->query);
+    VECTOR_EACH (span, &observed->query->spans)
         for (uint32_t row = 0; row < span->count; row++) {
             const neap_entity entity = chunk_entities(span->chunk)[row];
-            if (bits_has(&sightings->entered, entity_slot(entity))) continue;
+            if (bits_has(&observed->entered, entity_slot(entity))) continue;
             writer_number(writer, entity);
             writer_count(writer, counter);
         }
 }
 
-static void put_kept(writer *writer, const sightings *sightings, const sighting *exit) {
+static void put_kept(writer *writer, const observer_queue *observed, const notification *exit) {
     const size_t counter = writer_counter(writer);
-    VECTOR_EACH (schema, &sightings->keeps) {
-        const uint8_t *record = sighting_record(sightings, exit, *schema);
+    VECTOR_EACH (schema, &observed->keeps) {
+        const uint8_t *record = notification_record(observed, exit, *schema);
         if (!record) continue;
         writer_count(writer, counter);
         writer_schema(writer, *schema);
@@ -67,21 +67,21 @@ static void put_kept(writer *writer, const sightings *sightings, const sighting 
 }
 
 static void put_observer(writer *writer, struct system *observer) {
-    const sightings *sightings = &observer->sightings;
+    const observer_queue *observed = &observer->observed;
     writer_begin(writer, "OBSV");
     writer_name(writer, observer->declaration.name);
     put_unentered(writer, observer);
-    writer_number(writer, sightings->log.count);
-    VECTOR_EACH (sighting, &sightings->log) {
-        writer_number(writer, sighting->entity);
-        writer_number(writer, sighting->kept != SIGHTING_ENTER);
-        if (sighting->kept != SIGHTING_ENTER) put_kept(writer, sightings, sighting);
+    writer_number(writer, observed->log.count);
+    VECTOR_EACH (notification, &observed->log) {
+        writer_number(writer, notification->entity);
+        writer_number(writer, notification->kept != NOTIFY_ENTER);
+        if (notification->kept != NOTIFY_ENTER) put_kept(writer, observed, notification);
     }
     writer_end(writer);
 }
 
-static void put_command(writer *writer, const lane *lane, const command *command) {
-    const stream *changes = &lane->changes;
+static void put_command(writer *writer, const command_buffer *buffer, const command *command) {
+    const stream *changes = &buffer->changes;
     writer_number(writer, command->kind);
     writer_number(writer, command->row);
     writer_number(writer, command->entity);
@@ -98,37 +98,37 @@ static void put_command(writer *writer, const lane *lane, const command *command
         writer_schema(writer, field->schema);
         writer_number(writer, field->index);
         if (writer_keeps(writer, field))
-            writer_column(writer, field, command_values(lane, changes, command, bundle, i),
+            writer_column(writer, field, command_values(buffer, changes, command, bundle, i),
                           field->size, command->kind == COMMAND_SPAWN ? command->entity : 1);
     }
 }
 
-static void put_outbox(writer *writer, const struct system *system) {
-    const outbox *outbox = &system->run.outbox;
+static void put_commands(writer *writer, const struct system *system) {
+    const command_queue *commands = &system->run.commands;
     writer_begin(writer, "CMDS");
     writer_name(writer, system->declaration.name);
     writer_number(writer, run_failed_row(&system->run) != NO_FAILURE);
-    writer_number(writer, outbox->stamp);
-    writer_number(writer, outbox->call_bits);
+    writer_number(writer, commands->tag);
+    writer_number(writer, commands->call_bits);
     const size_t written = writer_counter(writer);
     VECTOR_EACH (term, &system->declaration.terms) {
         if (!(term->uses & USES_WRITING) || !schema_has_type(term->schema, NEAP_ENTITY)) continue;
         writer_count(writer, written);
         writer_schema(writer, term->schema);
     }
-    const size_t commands = writer_counter(writer);
-    VECTOR_EACH (parcel, &outbox->parcels)
-        for (size_t at = parcel->changes.begin; at < parcel->changes.end; at++) {
-            writer_count(writer, commands);
-            put_command(writer, parcel->lane, &parcel->lane->changes.commands.items[at]);
+    const size_t count = writer_counter(writer);
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t at = range->changes.begin; at < range->changes.end; at++) {
+            writer_count(writer, count);
+            put_command(writer, range->buffer, &range->buffer->changes.commands.items[at]);
         }
     writer_end(writer);
 }
 
 void capture_systems(writer *writer) {
     neap_world *world = writer->world;
-    VECTOR_EACH (system, &world->systems) put_system(writer, *system);
+    VECTOR_EACH (system, &world->systems.all) put_system(writer, *system);
     put_runs(writer, world);
-    VECTOR_EACH (observer, &world->observers) put_observer(writer, *observer);
-    VECTOR_EACH (system, &world->pending) put_outbox(writer, *system);
+    VECTOR_EACH (observer, &world->systems.observers) put_observer(writer, *observer);
+    VECTOR_EACH (system, &world->sync_queue.systems) put_commands(writer, *system);
 }

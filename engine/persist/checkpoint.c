@@ -8,7 +8,7 @@
 typedef struct noted_system {
     const char *name;
     bool is_declared_off;
-    sightings sightings; /* an observer's: only `log`, `kept` and `entered` */
+    observer_queue observed; /* an observer's: only `log`, `kept` and `entered` */
 } noted_system;
 
 struct checkpoint {
@@ -29,7 +29,7 @@ struct checkpoint {
                         (memcpy((to)->items, (from)->items, sizeof *(to)->items * (from)->count),  \
                          (to)->count = (from)->count)))
 
-static bool copy_sightings(memory *memory, sightings *to, const sightings *from) {
+static bool copy_observer_queue(memory *memory, observer_queue *to, const observer_queue *from) {
     return COPY(memory, &to->log, &from->log) && COPY(memory, &to->kept, &from->kept) &&
            COPY(memory, &to->entered, &from->entered);
 }
@@ -41,16 +41,16 @@ static bool note_declarations(checkpoint *self, neap_world *world) {
     self->rules = world->structure.rules.rules.count;
     VECTOR_EACH (schema, &world_store(world)->schemas)
         if ((*schema)->carried && !VECTOR_PUSH(memory, &self->carried, *schema)) return false;
-    VECTOR_EACH (system, &world->systems) {
+    VECTOR_EACH (system, &world->systems.all) {
         if (!VECTOR_PUSH(memory, &self->systems, (noted_system){0})) return false;
         noted_system *noted = &self->systems.items[self->systems.count - 1];
         if (!arena_text(&self->arena, (*system)->def.name, &noted->name) ||
-            !copy_sightings(memory, &noted->sightings, &(*system)->sightings))
+            !copy_observer_queue(memory, &noted->observed, &(*system)->observed))
             return false;
-        noted->is_declared_off = (*system)->is_declared_off;
-        self->holds_strings |= noted->sightings.kept.count > 0;
+        noted->is_declared_off = (*system)->state.is_declared_off;
+        self->holds_strings |= noted->observed.kept.count > 0;
     }
-    return COPY(memory, &self->phases, &world->phases.list);
+    return COPY(memory, &self->phases, &world->systems.phases.list);
 }
 
 checkpoint *checkpoint_take(neap_world *world) {
@@ -69,8 +69,8 @@ checkpoint *checkpoint_take(neap_world *world) {
         checkpoint_free(self, NULL);
         return NULL;
     }
-    self->collection_cost = world->collection_cost;
-    if (self->holds_strings) world->collection_cost = SIZE_MAX;
+    self->collection_cost = world->collector.cost;
+    if (self->holds_strings) world->collector.cost = SIZE_MAX;
     return self;
 }
 
@@ -84,25 +84,27 @@ static void take_back_declarations(const checkpoint *self, neap_world *world) {
         schema_bury(store, store->schemas.items[i]);
     VECTOR_EACH (schema, &self->carried) (*schema)->carried = !(*schema)->buried;
     /* Phases are only ever added, so there is room. */
-    memcpy(world->phases.list.items, self->phases.items, sizeof(phase) * self->phases.count);
-    world->phases.list.count = self->phases.count;
+    memcpy(world->systems.phases.list.items, self->phases.items,
+           sizeof(phase) * self->phases.count);
+    world->systems.phases.list.count = self->phases.count;
 }
 
 static struct system *find_system(const neap_world *world, const noted_system *noted) {
-    return map_get(&world->system_names, noted->name, strlen(noted->name));
+    return map_get(&world->systems.by_name, noted->name, strlen(noted->name));
 }
 
 static bool order_systems(const checkpoint *self, neap_world *world) {
-    bool same = world->systems.count == self->systems.count;
+    bool same = world->systems.all.count == self->systems.count;
     VECTOR_EACH (noted, &self->systems) same = same && find_system(world, noted);
     if (!same) return FAIL(&world_store(world)->error, "its systems are not the ones that it had");
-    world->systems.count = world->observers.count = 0;
+    world->systems.all.count = world->systems.observers.count = 0;
     VECTOR_EACH (noted, &self->systems) {
         struct system *system = find_system(world, noted);
-        world->systems.items[world->systems.count++] = system;
-        if (system->body.observes) world->observers.items[world->observers.count++] = system;
+        world->systems.all.items[world->systems.all.count++] = system;
+        if (system->body.observes)
+            world->systems.observers.items[world->systems.observers.count++] = system;
     }
-    world->planned = false;
+    world->systems.planned = false;
     return true;
 }
 
@@ -113,10 +115,10 @@ bool checkpoint_restore(checkpoint *self, neap_world *world) {
     if (!load_whole(world, &self->body, false)) return false;
     VECTOR_EACH (noted, &self->systems) {
         struct system *system = find_system(world, noted);
-        system->is_declared_off = noted->is_declared_off;
+        system->state.is_declared_off = noted->is_declared_off;
         if (system->body.observes &&
-            !(copy_sightings(&store->memory, &system->sightings, &noted->sightings) &&
-              bits_reserve(&store->memory, &system->sightings.entered,
+            !(copy_observer_queue(&store->memory, &system->observed, &noted->observed) &&
+              bits_reserve(&store->memory, &system->observed.entered,
                            store->entities.slots.capacity)))
             return FAIL_MEMORY(&store->error);
     }
@@ -125,11 +127,11 @@ bool checkpoint_restore(checkpoint *self, neap_world *world) {
 
 void checkpoint_free(checkpoint *self, neap_world *world) {
     memory *memory = &self->memory;
-    if (world && self->holds_strings) world->collection_cost = self->collection_cost;
+    if (world && self->holds_strings) world->collector.cost = self->collection_cost;
     VECTOR_EACH (noted, &self->systems) {
-        VECTOR_FREE(memory, &noted->sightings.log);
-        VECTOR_FREE(memory, &noted->sightings.kept);
-        VECTOR_FREE(memory, &noted->sightings.entered);
+        VECTOR_FREE(memory, &noted->observed.log);
+        VECTOR_FREE(memory, &noted->observed.kept);
+        VECTOR_FREE(memory, &noted->observed.entered);
     }
     VECTOR_FREE(memory, &self->systems);
     VECTOR_FREE(memory, &self->carried);

@@ -5,7 +5,7 @@
  * buried and not freed, as queries, bundles and a script's views may still point to them. */
 #pragma once
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 typedef struct checkpoint checkpoint;
 

@@ -1,7 +1,8 @@
 #include "persist/file.h"
 
 #include "base/hash.h"
-#include "base/lock.h"
+#include "os/lock.h"
+#include "os/machine.h"
 #include "persist/capture.h"
 #include "persist/load.h"
 
@@ -81,7 +82,7 @@ static bool finish(packer *packer) {
 static bool write_world(neap_world *world, FILE *file) {
     store *store = world_store(world);
     memory memory;
-    memory_init(&memory, store->memory.allocator, 0);
+    memory_init(&memory, store->memory.allocator, machine_memory());
     packer packer = {
         .memory = &memory, .error = &store->error, .file = file, .zstd = ZSTD_createCCtx()};
     XXH3_64bits_reset(&packer.checksum);
@@ -234,7 +235,7 @@ static bool make_room(unpacker *u, bytes *body, size_t size) {
         return false;
     }
     /* Fresh memory costs a fault for each page, which for a large body is much of the load. */
-    memory_prefer_huge_pages(body->items, body->capacity);
+    machine_prefer_huge_pages(body->items, body->capacity);
     return true;
 }
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 /* At every moment the path holds either what it did or the whole new save. */
 bool file_save(neap_world *world, const char *path);

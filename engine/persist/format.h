@@ -2,11 +2,11 @@
  * written must open for ever, so nothing here may change its meaning. */
 #pragma once
 
-#include "exec/system.h"
-#include "pack/run.h"
+#include "kernel/run.h"
 #include "storage/schema.h"
 #include "structure/commands.h"
 #include "structure/relations.h"
+#include "tick/system.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they lie");
 
@@ -16,7 +16,7 @@ _Static_assert(KIND_COMPONENT == 1 && KIND_RESOURCE == 2 && KIND_EVENT == 4 && K
                    COMMAND_UNRELATE == 7 && FAILURE_ERROR == 0 && FAILURE_CRASH == 1 &&
                    FAILURE_HANG == 2 && FAILURE_THREAD == 3 && SWITCHED_BY_CODE == 0 &&
                    SWITCHED_BY_RUN == 1 && SWITCHED_BY_FAILURE == 2 && SLOT_BITS == 28 &&
-                   GENERATION_BITS == 18 && PLACEHOLDER_BITS == 40 && FIRST_STAMP == 128,
+                   GENERATION_BITS == 18 && PLACEHOLDER_BITS == 40 && FIRST_TAG == 128,
                "saves hold these numbers");
 
 enum {

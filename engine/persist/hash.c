@@ -1,9 +1,9 @@
 #include "persist/hash.h"
 
+#include "async/pending_state.h"
 #include "base/hash.h"
-#include "exec/beside/flight.h"
-#include "exec/pending.h"
 #include "storage/value.h"
+#include "tick/sync_queue.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -177,24 +177,25 @@ static void add_command_values(void *user, const field *field, const uint8_t *va
 }
 
 /* Only the kind: the words may hold a path. */
-static void put_failure(hasher *hasher, flight_failure failure) {
+static void put_failure(hasher *hasher, pending_failure failure) {
     put_number(hasher, failure.message ? failure.kind + 1U : 0);
 }
 
-static void add_step(void *user, const flight_step *step) {
+static void add_step(void *user, const pending_step *step) {
     hasher *hasher = user;
-    const ledger *ledger = &step->ledger;
-    const uint64_t numbers[] = {ledger->unapplied, ledger->posted, ledger->sent, ledger->handled};
+    const mailbox *mailbox = &step->mailbox;
+    const uint64_t numbers[] = {mailbox->unapplied, mailbox->posted, mailbox->sent,
+                                mailbox->handled};
     put_text(hasher, step->system);
     put(hasher, numbers, sizeof numbers);
     put_failure(hasher, step->failure);
-    if (ledger->inbox.count) put(hasher, ledger->inbox.items, ledger->inbox.count);
-    VECTOR_EACH (loss, &ledger->losses) put(hasher, loss, sizeof *loss);
+    if (mailbox->inbox.count) put(hasher, mailbox->inbox.items, mailbox->inbox.count);
+    VECTOR_EACH (loss, &mailbox->losses) put(hasher, loss, sizeof *loss);
     add_item(hasher, 0);
 }
 
 /* Each is chained to those before it, as the order that they land in counts. */
-static void add_result(void *user, const flight_result *result) {
+static void add_result(void *user, const pending_result *result) {
     hasher *hasher = user;
     put_text(hasher, result->task);
     put_number(hasher, result->entity);
@@ -206,10 +207,11 @@ static void add_result(void *user, const flight_result *result) {
 
 static void add_future(hasher *hasher, const neap_world *world) {
     const entities *entities = &hasher->store->entities;
-    pending_visit(world, &(pending_visitor){hasher, put_command, add_command_values});
-    put_number(hasher, world->tick);
-    put_number(hasher, world->seed);
-    put_number(hasher, world->draws);
+    sync_queue_visit(&world->sync_queue, &world->structure,
+                     &(command_visitor){hasher, put_command, add_command_values});
+    put_number(hasher, world->time.tick);
+    put_number(hasher, world->options.seed);
+    put_number(hasher, world->time.draws);
     put_number(hasher, entities->slots.count);
     for (uint32_t at = entities->first_free; at;
          at = entities->slots.items[at].chunk & ~SLOT_VACANT)
@@ -235,11 +237,11 @@ static bool add_script_data(hasher *hasher, neap_world *world) {
 
 bool hash_world(neap_world *world, char *hex) {
     store *store = world_store(world);
-    hasher hasher = {.store = store, .placeholder_offset = world->placeholder_offset};
+    hasher hasher = {.store = store, .placeholder_offset = world->time.placeholder_offset};
     put(&hasher, NULL, 0);
-    flight_settle(world, false);
+    pending_state_settle(world, false);
     hasher.out_of_memory |=
-        !flight_visit(world, false, &(flight_visitor){&hasher, add_step, add_result});
+        !pending_state_visit(world, false, &(pending_state_visitor){&hasher, add_step, add_result});
     VECTOR_EACH (table, &store->tables) add_table(&hasher, *table);
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
     VECTOR_EACH (relation, &world->structure.relations) add_relation(&hasher, *relation);

@@ -5,7 +5,7 @@
  * leave out transient components, and the order of declarations. Objects are left out too. */
 #pragma once
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 enum {
     HASH_DIGITS = 32

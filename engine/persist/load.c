@@ -1,10 +1,11 @@
 #include "persist/load.h"
 
-#include "exec/collect.h"
-#include "exec/failure.h"
+#include "os/machine.h"
 #include "persist/capture.h"
 #include "persist/loader.h"
 #include "structure/rewind.h"
+#include "tick/collector.h"
+#include "tick/failure.h"
 
 #include <string.h>
 
@@ -20,11 +21,11 @@ static void read_world(loader *loader) {
     loader->seed = take_number(loader);
     loader->draws = take_number(loader);
     loader->manual_runs = take_number(loader);
-    loader->stamps = take_number(loader);
+    loader->tags = take_number(loader);
     const double *dt = take_array(loader, 1, sizeof *dt);
-    if (dt && *dt != loader->world->dt)
+    if (dt && *dt != loader->world->options.dt)
         loader_note(loader, "differs: it was saved with a dt of %.17g, and this world has %.17g",
-                    *dt, loader->world->dt);
+                    *dt, loader->world->options.dt);
     if (loader->at == loader->end) return;
     const size_t size = take_up_to(loader, ORIGIN_LIMIT);
     const void *origin = take_array(loader, size, 1);
@@ -55,7 +56,7 @@ static void read_script_data(loader *loader) {
     loader->script_data = take_array(loader, loader->script_size, 1);
 }
 
-/* In a handover, the host passes its own data on. */
+/* In a state transfer, the host passes its own data on. */
 static void check_script_data(loader *loader) {
     neap_world *world = loader->world;
     const saved_script saved = {loader->script_data, loader->script_size, loader->seed,
@@ -96,10 +97,10 @@ static const struct step {
     {"LINK", read_links, false, make_links},
     {"SYST", read_system, false, NULL},
     {"RUNS", read_runs, false, NULL},
-    {"OBSV", read_observer, false, reserve_sightings},
+    {"OBSV", read_observer, false, reserve_observer_queue},
     {"CMDS", read_commands, false, NULL},
     {"STEP", read_step, false, NULL},
-    {"TASK", read_result, false, check_flight_room},
+    {"TASK", read_result, false, check_async_room},
     {0},
 };
 
@@ -179,14 +180,14 @@ static void reserve_report(loader *loader) {
 
 static void place_all_but_rows(loader *loader) {
     neap_world *world = loader->world;
-    flight_clear(world);
-    world->tick = loader->tick;
-    world->seed = loader->seed;
-    world->draws = loader->draws;
-    world->manual_runs = loader->manual_runs;
-    world->stamps = loader->stamps;
-    world->placeholder_offset = loader->placeholder_offset;
-    if (!loader->source.whole) world->unfinished.phase = NULL;
+    pending_state_clear(world);
+    world->time.tick = loader->tick;
+    world->options.seed = loader->seed;
+    world->time.draws = loader->draws;
+    world->time.manual_runs = loader->manual_runs;
+    world->time.tags = loader->tags;
+    world->time.placeholder_offset = loader->placeholder_offset;
+    if (!loader->source.whole) world->time.unfinished.phase = NULL;
     place_records(loader);
     place_systems(loader);
 }
@@ -195,7 +196,7 @@ static void place_all_but_rows(loader *loader) {
  * now is written over, but for transient data and what could not be saved. */
 static void place_all(loader *loader) {
     neap_world *world = loader->world;
-    guard_enter(world);
+    world_enter(world);
     leave_old(loader);
     place_schemas(loader);
     place_rows(loader);
@@ -204,20 +205,20 @@ static void place_all(loader *loader) {
     place_script_data(loader, false);
     enter_new(loader);
     bool written = false;
-    VECTOR_EACH (observer, &world->observers) written |= (*observer)->writes;
+    VECTOR_EACH (observer, &world->systems.observers) written |= (*observer)->traits.writes;
     if (written) replace_values(loader);
-    if (world->observers.count) {
+    if (world->systems.observers.count) {
         place_all_but_rows(loader);
         place_script_data(loader, true);
     }
     place_commands(loader);
-    if (!place_flight(loader)) failure_halt(world, &loader->store->error);
+    if (!place_async(loader)) failure_halt(&world->failures, &loader->store->error);
     if (loader->source.retries) switch_systems(loader);
-    guard_leave(world);
+    world_leave(world);
 
     note_losses(loader);
     loader->report.items[loader->report.count] = 0;
-    SWAP(world->load_report, loader->report);
+    SWAP(world->loading.report, loader->report);
     SWAP(world->script.origin, loader->origin);
 }
 
@@ -226,10 +227,10 @@ static void release(loader *loader) {
     VECTOR_EACH (table, &loader->store->tables) (*table)->expected = 0;
     VECTOR_EACH (saved, &loader->schemas) relation_clear(memory, &(*saved)->links);
     VECTOR_EACH (saved, &loader->observers) {
-        VECTOR_FREE(memory, &saved->sightings.log);
-        VECTOR_FREE(memory, &saved->sightings.kept);
+        VECTOR_FREE(memory, &saved->observed.log);
+        VECTOR_FREE(memory, &saved->observed.kept);
     }
-    VECTOR_EACH (sender, &loader->senders) system_free(loader->world, *sender);
+    VECTOR_EACH (sender, &loader->senders) system_free(&loader->world->structure, *sender);
     VECTOR_FREE(memory, &loader->report);
     VECTOR_FREE(memory, &loader->carried);
     VECTOR_FREE(memory, &loader->schemas);
@@ -248,14 +249,14 @@ static void release(loader *loader) {
     map_free(memory, &loader->result_counts);
     memory_free(memory, loader->generations);
     map_free(memory, &loader->schema_names);
-    lane_free(memory, &loader->lane);
+    command_buffer_free(memory, &loader->buffer);
     arena_free(&loader->arena);
 }
 
 bool load_body(neap_world *world, load_source source) {
     store *store = world_store(world);
     loader loader = {.world = world, .store = store, .source = source};
-    loader.is_first = !world->tick;
+    loader.is_first = !world->time.tick;
     loader.arena.memory = &store->memory;
     const rewind_point before = rewind_mark(&world->structure);
     check_sections(&loader);
@@ -274,27 +275,27 @@ bool load_body(neap_world *world, load_source source) {
         structure_trim(&world->structure);
         return false;
     }
-    collect_strings(world, false);
-    if (failure_take(world)) return true;
+    world_collect_strings(world);
+    if (failure_take(&world->failures, &world_store(world)->error)) return true;
     store->error.status = NEAP_FAILED;
     return false;
 }
 
 bool load_whole(neap_world *world, const bytes *body, bool purges) {
-    const size_t observers = world->observers.count;
-    world->observers.count = 0;
+    const size_t observers = world->systems.observers.count;
+    world->systems.observers.count = 0;
     const bool loaded = load_body(world, (load_source){.body = body->items,
                                                        .size = body->count,
                                                        .trusted = true,
                                                        .whole = true,
                                                        .purges = purges});
-    world->observers.count = observers;
+    world->systems.observers.count = observers;
     return loaded;
 }
 
 bool load_purge(neap_world *world) {
     memory memory;
-    memory_init(&memory, world_store(world)->memory.allocator, 0);
+    memory_init(&memory, world_store(world)->memory.allocator, machine_memory());
     bytes body = {0};
     const bool done = capture_whole(world, &memory, &body) && load_whole(world, &body, true);
     VECTOR_FREE(&memory, &body);

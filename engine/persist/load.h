@@ -4,8 +4,8 @@
  * and the world is then as it was. Only then is it put in place, which can't fail. */
 #pragma once
 
-#include "exec/world.h"
 #include "persist/format.h"
+#include "tick/world.h"
 
 typedef struct load_source {
     const uint8_t *body; /* aligned to 8 */
@@ -14,7 +14,7 @@ typedef struct load_source {
     bool whole;   /* as its writer was */
     bool purges;  /* what nothing declares is dropped, and not carried */
     bool retries; /* systems are switched as the code now says, unless the run had switched them */
-    bytes *facts; /* unless NULL, receives the systems' state in the world's memory: see survey.h */
+    bytes *facts; /* unless NULL, receives the systems' state in the world's memory: see dump.h */
 } load_source;
 
 /* `left` is the size of the body from the header on. */

@@ -1,7 +1,7 @@
 /* loader.h: the commands that wait for the next sync point.
  *
  * Their sender may have been removed since, so each list gets a stand-in: a retired observer with
- * only a name, an outbox, and the terms in which its placeholders may lie. */
+ * only a name, a command queue, and the terms in which its placeholders may lie. */
 #include "persist/loader.h"
 
 #include <string.h>
@@ -51,11 +51,11 @@ static saved_member *take_members(loader *loader, schema_kind kind, uint64_t row
 
 static bool push(loader *loader, command command, const bundle *bundle, neap_entity target) {
     memory *memory = &loader->store->memory;
-    stream *changes = &loader->lane.changes;
+    stream *changes = &loader->buffer.changes;
     if (command.kind == COMMAND_SPAWN) {
         loader->spawns += command.entity;
         return memory_allows(memory, loader->spawns * SPAWN_BYTES) &&
-               lane_spawn(memory, &loader->lane, command.row, bundle, command.entity);
+               command_buffer_spawn(memory, &loader->buffer, command.row, bundle, command.entity);
     }
     command.bundle = bundle->id;
     return (!command_has_target(&command) ||
@@ -83,13 +83,13 @@ static void read_carrying(loader *loader, command command) {
     if (!loader_check(loader, bundle != NULL) || !bundle ||
         !loader_has_room(loader, push(loader, command, bundle, target)))
         return;
-    const stream *changes = &loader->lane.changes;
+    const stream *changes = &loader->buffer.changes;
     const struct command *pushed = &changes->commands.items[changes->commands.count - 1];
     for (uint32_t i = 0; i < bundle->member_count; i++) {
         const field *to = bundle->members[i].field;
-        uint8_t *values = command_values(&loader->lane, changes, pushed, bundle, i);
+        uint8_t *values = command_values(&loader->buffer, changes, pushed, bundle, i);
         convert_column(loader, members[i].field, members[i].column, 0, to,
-                       (landing){values, to->size, rows});
+                       (recovery_point){values, to->size, rows});
     }
 }
 
@@ -105,7 +105,7 @@ static void read_command(loader *loader) {
         return;
     if (command.kind == COMMAND_DESPAWN)
         loader_has_room(
-            loader, stream_push(&loader->store->memory, &loader->lane.changes, command, NULL, 0));
+            loader, stream_push(&loader->store->memory, &loader->buffer.changes, command, NULL, 0));
     else
         read_carrying(loader, command);
 }
@@ -113,11 +113,11 @@ static void read_command(loader *loader) {
 static struct system *add_sender(loader *loader, const char *name) {
     neap_world *world = loader->world;
     memory *memory = &loader->store->memory;
-    const size_t most = world->systems.count + loader->senders.count + 2;
+    const size_t most = world->systems.all.count + loader->senders.count + 2;
     struct system *made = NULL;
     if (VECTOR_RESERVE(memory, &loader->senders, 1) &&
-        VECTOR_RESERVE(memory, &world->pending, most) &&
-        VECTOR_RESERVE(memory, &world->retired, most))
+        VECTOR_RESERVE(memory, &world->sync_queue.systems, most) &&
+        VECTOR_RESERVE(memory, &world->sync_queue.retired, most))
         made = memory_alloc(memory, sizeof *made);
     loader_has_room(loader, made != NULL);
     if (!made) return NULL;
@@ -125,7 +125,6 @@ static struct system *add_sender(loader *loader, const char *name) {
     made->arena.memory = memory;
     made->body.observes = true;
     made->run.tick = loader->tick;
-    pthread_mutex_init(&made->run.failure_lock, NULL);
     loader_has_room(loader, arena_text(&made->arena, name, &made->declaration.name));
     return made;
 }
@@ -134,37 +133,37 @@ void read_commands(loader *loader) {
     memory *memory = &loader->store->memory;
     struct system *sender = add_sender(loader, take_name(loader));
     if (!sender) return;
-    outbox *outbox = &sender->run.outbox;
+    command_queue *commands = &sender->run.commands;
     atomic_init(&sender->run.failed_row, take_up_to(loader, 1) ? 0 : NO_FAILURE);
-    outbox->stamp = (uint32_t)take_up_to(loader, FIRST_STAMP + STAMP_COUNT - 1);
-    outbox->offset = loader->placeholder_offset;
-    outbox->call_bits = (uint32_t)take_up_to(loader, PLACEHOLDER_BITS);
-    loader_expect(loader, outbox->stamp >= FIRST_STAMP, "a number is out of range");
+    commands->tag = (uint32_t)take_up_to(loader, FIRST_TAG + TAG_COUNT - 1);
+    commands->offset = loader->placeholder_offset;
+    commands->call_bits = (uint32_t)take_up_to(loader, PLACEHOLDER_BITS);
+    loader_expect(loader, commands->tag >= FIRST_TAG, "a number is out of range");
     for (size_t left = take_count(loader); left && !loader->failed; left--) {
         const saved_schema *written = take_schema(loader, KIND_ANY);
         if (written && written->now)
             loader_has_room(loader, VECTOR_PUSH(memory, &sender->declaration.terms,
                                                 (term){.schema = written->now, .uses = USE_WRITE}));
     }
-    parcel parcel = {.lane = &loader->world->contexts[0].lane,
-                     .changes.begin = loader->lane.changes.commands.count};
+    command_range range = {.buffer = &loader->world->contexts[0].buffer,
+                           .changes.begin = loader->buffer.changes.commands.count};
     const size_t spawns = loader->spawns;
     for (size_t left = take_count(loader); left && !loader->failed; left--) read_command(loader);
-    parcel.changes.end = loader->lane.changes.commands.count;
-    parcel.spawns = loader->spawns - spawns;
-    loader_has_room(loader, VECTOR_PUSH(memory, &outbox->parcels, parcel));
+    range.changes.end = loader->buffer.changes.commands.count;
+    range.spawns = loader->spawns - spawns;
+    loader_has_room(loader, VECTOR_PUSH(memory, &commands->ranges, range));
 }
 
 void place_commands(loader *loader) {
     neap_world *world = loader->world;
     if (!loader->senders.count) return;
-    const lane spent = world->contexts[0].lane;
-    world->contexts[0].lane = loader->lane;
-    loader->lane = spent;
+    const command_buffer spent = world->contexts[0].buffer;
+    world->contexts[0].buffer = loader->buffer;
+    loader->buffer = spent;
     VECTOR_EACH (sender, &loader->senders) {
-        (*sender)->queued = world->pending.count;
-        world->pending.items[world->pending.count++] = *sender;
-        world->retired.items[world->retired.count++] = *sender;
+        (*sender)->sync_position = world->sync_queue.systems.count;
+        world->sync_queue.systems.items[world->sync_queue.systems.count++] = *sender;
+        world->sync_queue.retired.items[world->sync_queue.retired.count++] = *sender;
     }
     loader->senders.count = 0;
 }

@@ -147,8 +147,8 @@ void place_links(loader *loader) {
 /* `saved` is NULL if the body has no value for it. */
 static void place_resource(const loader *loader, schema *now, const saved_schema *saved) {
     for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
-        const landing value = {now->value + f->offset, f->size, 1};
-        const landing noted = {now->noted + f->offset, f->size, 1};
+        const recovery_point value = {now->value + f->offset, f->size, 1};
+        const recovery_point noted = {now->noted + f->offset, f->size, 1};
         const bool has_value = saved && (saved->sources[f->index] || saved->merged[f->index]);
         /* New code may have written to a new field as it declared it. */
         const bool is_loaded = loader->source.whole ? has_value

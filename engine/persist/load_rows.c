@@ -215,12 +215,12 @@ static void put_stamps(const saved_part *from, size_t first, span to, uint32_t f
 }
 
 static void put_field(const loader *loader, const saved_part *from, size_t first,
-                      const field *field, landing to) {
+                      const field *field, recovery_point to) {
     if (!from) {
         convert_column(loader, NULL, NULL, 0, field, to);
     } else if (from->is_shared) {
         convert_field(loader, from->schema, from->columns, 0, field,
-                      (landing){to.at, to.stride, 1});
+                      (recovery_point){to.at, to.stride, 1});
         values_fill(to.at + to.stride, to.at, field->size, to.count - 1);
     } else {
         convert_field(loader, from->schema, from->columns, first, field, to);
@@ -241,8 +241,8 @@ static void put_values(const loader *loader, const piece *piece, size_t first, s
         if (schema->watched) put_stamps(from, first, to, column);
         if (schema->shared || (again && schema->transient)) continue;
         for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-            const landing cells = {chunk_cell(to.chunk, column + f->index, to.begin), f->size,
-                                   to.count};
+            const recovery_point cells = {chunk_cell(to.chunk, column + f->index, to.begin),
+                                          f->size, to.count};
             if (!again || f->type != NEAP_OBJECT)
                 put_field(loader, from, first, f, cells);
             else if (from)

@@ -1,15 +1,15 @@
 /* loader.h: what systems and observers have seen. One that the body doesn't name starts as if it
  * had just been declared. */
-#include "exec/failure.h"
-#include "exec/observers.h"
-#include "exec/sync.h"
+#include "persist/dump.h"
 #include "persist/loader.h"
-#include "persist/survey.h"
+#include "tick/failure.h"
+#include "tick/observers.h"
+#include "tick/sync.h"
 
 #include <string.h>
 
 static struct system *find(const loader *loader, const char *name) {
-    return map_get(&loader->world->system_names, name, strlen(name));
+    return map_get(&loader->world->systems.by_name, name, strlen(name));
 }
 
 static const uint64_t *take_pairs(loader *loader, unsigned kinds, size_t *count) {
@@ -22,22 +22,21 @@ static const uint64_t *take_pairs(loader *loader, unsigned kinds, size_t *count)
     return pairs;
 }
 
-static void survey_pairs(loader *loader, const char *name, const char *what, const uint64_t *pairs,
-                         size_t count) {
-    survey survey = {.store = loader->store, .facts = loader->source.facts};
+static void dump_pairs(loader *loader, const char *name, const char *what, const uint64_t *pairs,
+                       size_t count) {
+    dump dump = {.store = loader->store, .facts = loader->source.facts};
     for (size_t i = 0; i < count; i++) {
-        survey_key(&survey, "system\t%s\t%s %s", name, what,
-                   loader->schemas.items[pairs[i * 2]]->name);
-        survey_value(&survey, "%llu", (unsigned long long)pairs[i * 2 + 1]);
+        dump_key(&dump, "system\t%s\t%s %s", name, what, loader->schemas.items[pairs[i * 2]]->name);
+        dump_value(&dump, "%llu", (unsigned long long)pairs[i * 2 + 1]);
     }
-    loader_has_room(loader, !survey.failed);
+    loader_has_room(loader, !dump.failed);
 }
 
-static void survey_state(loader *loader, const char *name, const char *what, size_t number) {
-    survey survey = {.store = loader->store, .facts = loader->source.facts};
-    survey_key(&survey, "system\t%s\t%s", name, what);
-    survey_value(&survey, "%zu", number);
-    loader_has_room(loader, !survey.failed);
+static void dump_state(loader *loader, const char *name, const char *what, size_t number) {
+    dump dump = {.store = loader->store, .facts = loader->source.facts};
+    dump_key(&dump, "system\t%s\t%s", name, what);
+    dump_value(&dump, "%zu", number);
+    loader_has_room(loader, !dump.failed);
 }
 
 void read_system(loader *loader) {
@@ -51,12 +50,12 @@ void read_system(loader *loader) {
         saved.switched_by = (switcher)take_up_to(loader, SWITCHED_BY_FAILURE);
     if (loader->failed) return;
     if (saved.now && loader->source.retries && saved.switched_by == SWITCHED_BY_FAILURE &&
-        !saved.now->is_declared_off)
+        !saved.now->state.is_declared_off)
         loader_note(loader, "altered: system \"%s\" had failed, and gets another try", name);
     if (loader->source.facts) {
-        survey_state(loader, name, "enabled", saved.enabled);
-        survey_pairs(loader, name, "last stamp seen of", saved.watches, saved.watch_count);
-        survey_pairs(loader, name, "unread events of", saved.readers, saved.reader_count);
+        dump_state(loader, name, "enabled", saved.enabled);
+        dump_pairs(loader, name, "last stamp seen of", saved.watches, saved.watch_count);
+        dump_pairs(loader, name, "unread events of", saved.readers, saved.reader_count);
     }
     if (saved.now)
         loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->systems, saved));
@@ -80,32 +79,35 @@ void read_runs(loader *loader) {
 }
 
 /* An exit can count on the components that its observer matches, so those start as defaults. */
-static sighting start_exit(loader *loader, sightings *into, neap_entity entity) {
-    const sighting exit = {entity, into->kept.count};
+static notification start_exit(loader *loader, observer_queue *into, neap_entity entity) {
+    const notification exit = {entity, into->kept.count};
     if (!loader_has_room(loader,
                          bytes_append(&loader->store->memory, &into->kept, NULL, into->kept_size)))
         return exit;
     VECTOR_EACH (schema, &into->keeps)
         for (uint32_t i = 0; i < into->query->with_count; i++)
             if (into->query->terms[i] == *schema)
-                memcpy(sighting_keep(into, &exit, *schema), (*schema)->defaults, (*schema)->size);
+                memcpy(notification_keep(into, &exit, *schema), (*schema)->defaults,
+                       (*schema)->size);
     return exit;
 }
 
 /* `into` is NULL if it is only to be passed over. */
-static void read_sighting(loader *loader, sightings *into) {
-    sighting sighting = {take_number(loader), SIGHTING_ENTER};
-    loader_expect(loader, !(sighting.entity >> (SLOT_BITS + GENERATION_BITS)),
+static void read_notification(loader *loader, observer_queue *into) {
+    notification notification = {take_number(loader), NOTIFY_ENTER};
+    loader_expect(loader, !(notification.entity >> (SLOT_BITS + GENERATION_BITS)),
                   "an id is out of range");
     const bool is_exit = take_up_to(loader, 1);
-    if (is_exit && into) sighting = start_exit(loader, into, sighting.entity);
+    if (is_exit && into) notification = start_exit(loader, into, notification.entity);
     for (size_t left = is_exit ? take_count(loader) : 0; left && !loader->failed; left--) {
         const saved_schema *schema = take_schema(loader, KIND_COMPONENT);
         const uint8_t **columns = schema ? take_columns(loader, schema, 1) : NULL;
-        uint8_t *record = columns && into ? sighting_keep(into, &sighting, schema->now) : NULL;
+        uint8_t *record =
+            columns && into ? notification_keep(into, &notification, schema->now) : NULL;
         if (record) convert_records(loader, schema, columns, 0, record, 1);
     }
-    if (into) loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &into->log, sighting));
+    if (into)
+        loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &into->log, notification));
 }
 
 void read_observer(loader *loader) {
@@ -116,24 +118,24 @@ void read_observer(loader *loader) {
         loader_expect(loader, loader_is_alive(loader, saved.unentered[i]), "an entity is dead");
     VECTOR_EACH (other, &loader->observers)
         loader_expect(loader, other->now != saved.now, "it is there twice");
-    sightings *into = NULL;
+    observer_queue *into = NULL;
     if (saved.now && saved.now->body.observes) {
-        const sightings *real = &saved.now->sightings;
-        saved.sightings =
-            (sightings){.query = real->query, .keeps = real->keeps, .kept_size = real->kept_size};
+        const observer_queue *real = &saved.now->observed;
+        saved.observed = (observer_queue){
+            .query = real->query, .keeps = real->keeps, .kept_size = real->kept_size};
         if (!loader_has_room(loader,
                              VECTOR_PUSH(&loader->store->memory, &loader->observers, saved)))
             return;
-        into = &loader->observers.items[loader->observers.count - 1].sightings;
+        into = &loader->observers.items[loader->observers.count - 1].observed;
     }
     const size_t count = take_count(loader);
-    for (size_t i = 0; !loader->failed && i < count; i++) read_sighting(loader, into);
-    if (loader->source.facts && count) survey_state(loader, name, "sightings to be told", count);
+    for (size_t i = 0; !loader->failed && i < count; i++) read_notification(loader, into);
+    if (loader->source.facts && count) dump_state(loader, name, "sightings to be told", count);
 }
 
 /* Room to log every old match as leaving, and then every new one as entering. */
-static bool reserve_observer(store *store, sightings *sightings) {
-    query *query = sightings->query;
+static bool reserve_observer(store *store, observer_queue *observed) {
+    query *query = observed->query;
     if (!query_rebuild(store, query)) return false;
     size_t rows = 0;
     size_t chunks = 0;
@@ -143,28 +145,28 @@ static bool reserve_observer(store *store, sightings *sightings) {
     }
     memory *memory = &store->memory;
     return VECTOR_RESERVE(memory, &query->spans, chunks) &&
-           VECTOR_RESERVE(memory, &sightings->log, 1 + (rows > query->rows ? rows : query->rows)) &&
-           VECTOR_RESERVE(memory, &sightings->kept, query->rows * sightings->kept_size + 1) &&
-           bits_reserve(memory, &sightings->entered, store->entities.slots.capacity);
+           VECTOR_RESERVE(memory, &observed->log, 1 + (rows > query->rows ? rows : query->rows)) &&
+           VECTOR_RESERVE(memory, &observed->kept, query->rows * observed->kept_size + 1) &&
+           bits_reserve(memory, &observed->entered, store->entities.slots.capacity);
 }
 
-void reserve_sightings(loader *loader) {
-    VECTOR_EACH (observer, &loader->world->observers)
-        loader_has_room(loader, reserve_observer(loader->store, &(*observer)->sightings));
+void reserve_observer_queue(loader *loader) {
+    VECTOR_EACH (observer, &loader->world->systems.observers)
+        loader_has_room(loader, reserve_observer(loader->store, &(*observer)->observed));
 }
 
 static void place_system(const loader *loader, const saved_system *saved) {
     struct system *system = saved->now;
     saved_schema *const *schemas = loader->schemas.items;
     system_mark_enabled(system, saved->enabled);
-    system->switched_by = saved->switched_by;
+    system->state.switched_by = saved->switched_by;
     system_mark_commanded(system, saved->commanded);
-    system->repeats = saved->repeats;
+    system->state.repeats = saved->repeats;
     system->run.tick = loader->tick;
     for (size_t pair = 0; pair < saved->watch_count * 2; pair += 2)
-        for (uint32_t i = 0; i < system->watch_count; i++)
-            if (system->watches[i].schema == schemas[saved->watches[pair]]->now)
-                system->watches[i].seen = (uint32_t)saved->watches[pair + 1];
+        for (uint32_t i = 0; i < system->rows.watch_count; i++)
+            if (system->rows.watches[i].schema == schemas[saved->watches[pair]]->now)
+                system->rows.watches[i].seen = (uint32_t)saved->watches[pair + 1];
     for (size_t pair = 0; pair < saved->reader_count * 2; pair += 2)
         for (uint32_t i = 0; i < system->run.reader_count; i++) {
             reader *reader = &system->run.readers[i];
@@ -174,11 +176,11 @@ static void place_system(const loader *loader, const saved_system *saved) {
 }
 
 void place_systems(loader *loader) {
-    VECTOR_EACH (each, &loader->world->systems) {
+    VECTOR_EACH (each, &loader->world->systems.all) {
         struct system *system = *each;
         system_mark_commanded(system, false);
-        system->repeats = 0;
-        for (uint32_t i = 0; i < system->watch_count; i++) system->watches[i].seen = 0;
+        system->state.repeats = 0;
+        for (uint32_t i = 0; i < system->rows.watch_count; i++) system->rows.watches[i].seen = 0;
         for (uint32_t i = 0; i < system->run.reader_count; i++)
             system->run.readers[i].next = system->run.readers[i].queue->fresh;
     }
@@ -188,18 +190,20 @@ void place_systems(loader *loader) {
 void switch_systems(loader *loader) {
     VECTOR_EACH (saved, &loader->systems) {
         struct system *system = saved->now;
-        if (saved->switched_by == SWITCHED_BY_RUN || system->enabled != system->is_declared_off)
+        if (saved->switched_by == SWITCHED_BY_RUN ||
+            system->state.enabled != system->state.is_declared_off)
             continue;
-        if (!system_enable(loader->world, system, !system->enabled, SWITCHED_BY_CODE))
-            failure_halt(loader->world, &loader->store->error);
+        if (!system_enable(&loader->world->structure, system, !system->state.enabled,
+                           SWITCHED_BY_CODE))
+            failure_halt(&loader->world->failures, &loader->store->error);
     }
 }
 
 void leave_old(loader *loader) {
     neap_world *world = loader->world;
     sync_discard(world);
-    VECTOR_EACH (observer, &world->observers) {
-        (void)sightings_leave_all(&world->structure, &(*observer)->sightings);
+    VECTOR_EACH (observer, &world->systems.observers) {
+        (void)observer_queue_leave_all(&world->structure, &(*observer)->observed);
         observers_tell_unheard(world, *observer);
     }
 }
@@ -208,27 +212,27 @@ void leave_old(loader *loader) {
 static void mark_unentered(const loader *loader, bool on) {
     VECTOR_EACH (saved, &loader->observers)
         for (size_t i = 0; i < saved->unentered_count; i++)
-            bits_put(&saved->now->sightings.entered, entity_slot(saved->unentered[i]), on);
+            bits_put(&saved->now->observed.entered, entity_slot(saved->unentered[i]), on);
 }
 
 void enter_new(loader *loader) {
     neap_world *world = loader->world;
-    VECTOR_EACH (observer, &world->observers) {
-        bytes *entered = &(*observer)->sightings.entered;
+    VECTOR_EACH (observer, &world->systems.observers) {
+        bytes *entered = &(*observer)->observed.entered;
         memset(entered->items, 0, entered->count);
     }
     mark_unentered(loader, true);
-    VECTOR_EACH (observer, &world->observers) {
-        (void)sightings_enter_all(&world->structure, &(*observer)->sightings);
+    VECTOR_EACH (observer, &world->systems.observers) {
+        (void)observer_queue_enter_all(&world->structure, &(*observer)->observed);
         observers_tell_unheard(world, *observer);
     }
     mark_unentered(loader, false);
     VECTOR_EACH (saved, &loader->observers) {
-        sightings *real = &saved->now->sightings;
-        const sightings spent = *real;
-        if (!saved->sightings.log.count) continue;
-        real->log = saved->sightings.log;
-        real->kept = saved->sightings.kept;
-        saved->sightings = spent;
+        observer_queue *real = &saved->now->observed;
+        const observer_queue spent = *real;
+        if (!saved->observed.log.count) continue;
+        real->log = saved->observed.log;
+        real->kept = saved->observed.kept;
+        saved->observed = spent;
     }
 }

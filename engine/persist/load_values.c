@@ -54,14 +54,14 @@ void loader_aim_texts(loader *loader, saved_field *from) {
     renumber(loader, from);
 }
 
-static void put_defaults(const field *to, landing landing) {
+static void put_defaults(const field *to, recovery_point recovery_point) {
     const uint8_t *value = to->schema->defaults + to->offset;
-    if (landing.stride == to->size) {
-        values_fill(landing.at, value, to->size, landing.count);
+    if (recovery_point.stride == to->size) {
+        values_fill(recovery_point.at, value, to->size, recovery_point.count);
         return;
     }
-    for (size_t i = 0; i < landing.count; i++)
-        value_copy(landing.at + i * landing.stride, value, to->size);
+    for (size_t i = 0; i < recovery_point.count; i++)
+        value_copy(recovery_point.at + i * recovery_point.stride, value, to->size);
 }
 
 /* What no save can hold stays where this one has nothing else: it may be a window or a texture. */
@@ -104,34 +104,34 @@ static void convert_one(const loader *loader, saved_field *field, const uint8_t 
 }
 
 static void convert_each(const loader *loader, saved_field *from, const uint8_t *column,
-                         const field *to, landing landing) {
+                         const field *to, recovery_point recovery_point) {
     const size_t from_size = type_size(from->type);
     const size_t to_size = type_size(to->type);
-    for (size_t row = 0; row < landing.count; row++)
+    for (size_t row = 0; row < recovery_point.count; row++)
         for (size_t i = 0; i < from->count && i < to->count; i++)
             convert_one(loader, from, column + row * from->size + i * from_size,
-                        landing.at + row * landing.stride + i * to_size);
+                        recovery_point.at + row * recovery_point.stride + i * to_size);
 }
 
 void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
-                    const field *to, landing landing) {
+                    const field *to, recovery_point recovery_point) {
     if (!from || !column) {
-        put_defaults(to, landing);
+        put_defaults(to, recovery_point);
         return;
     }
     column += first * from->size;
     if (from->type == to->type && from->count == to->count && to->type != NEAP_STRING &&
-        to->type != NEAP_OBJECT && !from->renumber && landing.stride == to->size) {
-        const size_t count = landing.count * to->count;
-        memcpy(landing.at, column, landing.count * to->size);
+        to->type != NEAP_OBJECT && !from->renumber && recovery_point.stride == to->size) {
+        const size_t count = recovery_point.count * to->count;
+        memcpy(recovery_point.at, column, recovery_point.count * to->size);
         /* An odd NaN could forge a Lua value. */
         if (!loader->source.trusted &&
-            values_hold_odd_nan(to->type, landing.at, count, loader->store->avx2))
-            values_canonicalise(to->type, landing.at, count);
+            values_hold_odd_nan(to->type, recovery_point.at, count, loader->store->avx2))
+            values_canonicalise(to->type, recovery_point.at, count);
         return;
     }
-    put_defaults(to, landing);
-    convert_each(loader, from, column, to, landing);
+    put_defaults(to, recovery_point);
+    convert_each(loader, from, column, to, recovery_point);
 }
 
 static const uint8_t *column_for(const saved_schema *schema, const uint8_t *const *columns,
@@ -142,18 +142,18 @@ static const uint8_t *column_for(const saved_schema *schema, const uint8_t *cons
 }
 
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
-                   size_t first, const field *to, landing landing) {
+                   size_t first, const field *to, recovery_point recovery_point) {
     saved_field *from;
     const uint8_t *column = column_for(schema, columns, to, &from);
-    convert_column(loader, from, column, first, to, landing);
+    convert_column(loader, from, column, first, to, recovery_point);
 }
 
 void restore_objects(const loader *loader, const saved_schema *schema,
                      const uint8_t *const *columns, size_t first, const field *to,
-                     landing landing) {
+                     recovery_point recovery_point) {
     saved_field *from;
     const uint8_t *column = column_for(schema, columns, to, &from);
-    if (column) convert_each(loader, from, column + first * from->size, to, landing);
+    if (column) convert_each(loader, from, column + first * from->size, to, recovery_point);
 }
 
 void convert_records(const loader *loader, const saved_schema *schema,
@@ -162,5 +162,5 @@ void convert_records(const loader *loader, const saved_schema *schema,
     memset(records, 0, now->size * count);
     for (const field *f = now->fields; f < now->fields + now->field_count; f++)
         convert_field(loader, schema, columns, first, f,
-                      (landing){records + f->offset, now->size, count});
+                      (recovery_point){records + f->offset, now->size, count});
 }

@@ -5,7 +5,7 @@
  * needs a check only before it follows a pointer. */
 #pragma once
 
-#include "exec/beside/flight.h"
+#include "async/pending_state.h"
 #include "persist/format.h"
 #include "persist/load.h"
 
@@ -93,7 +93,7 @@ typedef struct saved_observer {
     struct system *now;
     const neap_entity *unentered;
     size_t unentered_count;
-    sightings sightings; /* only its log, and what that keeps */
+    observer_queue observed; /* only its log, and what that keeps */
 } saved_observer;
 
 typedef struct loader {
@@ -108,7 +108,7 @@ typedef struct loader {
     const char *tag; /* of the section being read */
     const uint8_t *at, *end;
 
-    uint64_t tick, seed, draws, manual_runs, stamps, placeholder_offset;
+    uint64_t tick, seed, draws, manual_runs, tags, placeholder_offset;
     bytes origin;
     VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
@@ -126,14 +126,14 @@ typedef struct loader {
     VECTOR(saved_system) systems;
     VECTOR(saved_observer) observers;
     system_list senders; /* stand-ins for those whose commands wait */
-    lane lane;
+    command_buffer buffer;
     VECTOR(item) items;
     size_t spawns;
 
-    VECTOR(flight_step) steps;
-    VECTOR(flight_result) results;
-    map result_counts;   /* by task */
-    size_t flight_bytes; /* at least what placing those will take */
+    VECTOR(pending_step) steps;
+    VECTOR(pending_result) results;
+    map result_counts;  /* by task */
+    size_t async_bytes; /* at least what placing those will take */
 
     const uint8_t *script_data; /* NULL if the body has none */
     size_t script_size;
@@ -227,24 +227,25 @@ void loader_aim_texts(loader *loader, saved_field *from);
 void loader_add_texts(loader *loader, saved_field *field);
 
 /* Where values go: `count` of them, `stride` apart. */
-typedef struct landing {
+typedef struct recovery_point {
     uint8_t *at;
     size_t stride;
     size_t count;
-} landing;
+} recovery_point;
 
 /* Converts a column, from its value number `first`. With no `from` or `column`, writes defaults. */
 void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
-                    const field *to, landing landing);
+                    const field *to, recovery_point recovery_point);
 
 /* The same for one field of `schema->now`, from among the schema's columns. */
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
-                   size_t first, const field *to, landing landing);
+                   size_t first, const field *to, recovery_point recovery_point);
 
 /* The same for an object field that may hold what the script has made. Where the body has no value
  * for it, that stays. */
 void restore_objects(const loader *loader, const saved_schema *schema,
-                     const uint8_t *const *columns, size_t first, const field *to, landing landing);
+                     const uint8_t *const *columns, size_t first, const field *to,
+                     recovery_point recovery_point);
 
 /* Writes whole records of `schema->now`. */
 void convert_records(const loader *loader, const saved_schema *schema,
@@ -280,7 +281,7 @@ void place_records(loader *loader);
 void read_system(loader *loader);
 void read_runs(loader *loader);
 void read_observer(loader *loader);
-void reserve_sightings(loader *loader);
+void reserve_observer_queue(loader *loader);
 
 /* After place_records. Can be repeated. */
 void place_systems(loader *loader);
@@ -297,13 +298,13 @@ void enter_new(loader *loader);
 void read_commands(loader *loader);
 void place_commands(loader *loader);
 
-/* ---- load_flight.c ---- */
+/* ---- load_async.c ---- */
 
 void read_step(loader *loader);
 void read_result(loader *loader);
 
-void check_flight_room(loader *loader);
+void check_async_room(loader *loader);
 
 /* The one step that can fail, if the allocator refuses what is within the world's limit; it does
  * the rest all the same. False with the store's error set. */
-bool place_flight(loader *loader);
+bool place_async(loader *loader);

@@ -2,8 +2,8 @@
  * the end needs a check. */
 #pragma once
 
-#include "exec/world.h"
 #include "persist/format.h"
+#include "tick/world.h"
 
 typedef struct writer {
     neap_world *world;
@@ -12,7 +12,8 @@ typedef struct writer {
     /* Unless NULL, takes the body whenever it has grown long. False with the store's error set. */
     bool (*drain)(void *user, const bytes *body);
     void *user;
-    bool whole; /* with transient data, and objects by their handles, which only a handover can use
+    bool whole; /* with transient data, and objects by their handles, which only a state transfer
+                 * can use
                  */
     bool failed;
 

@@ -3,6 +3,7 @@
  * chunk in a block owns it, and outlasts the others, since chunks are freed from the end. */
 #include "storage/chunk.h"
 
+#include "os/machine.h"
 #include "storage/store.h"
 #include "storage/value.h"
 
@@ -60,7 +61,7 @@ static bool give_block(store *store, chunk *chunk, uint32_t capacity, size_t chu
     const size_t size = chunk_size(chunk->table, capacity) * chunks + CACHE_LINE;
     uint8_t *block = memory_resize(&store->memory, NULL, size);
     if (!block) return FAIL_MEMORY(&store->error);
-    memory_prefer_huge_pages(block, size);
+    machine_prefer_huge_pages(block, size);
     lay_out(chunk, align_to_line(block), capacity);
     memory_free(&store->memory, chunk->block);
     chunk->block = block;

@@ -1,6 +1,7 @@
 #include "storage/entities.h"
 
 #include "base/error.h"
+#include "os/machine.h"
 
 bool entities_init(memory *memory, entities *entities, uint32_t limit) {
     entities->limit = limit;
@@ -25,7 +26,7 @@ bool entities_reserve(memory *memory, entities *entities, size_t count, neap_err
     if (!VECTOR_RESERVE(memory, &entities->slots, fresh_slots(entities, count)))
         return FAIL_MEMORY(error);
     if (entities->slots.capacity > capacity)
-        memory_prefer_huge_pages(entities->slots.items, sizeof(slot) * entities->slots.capacity);
+        machine_prefer_huge_pages(entities->slots.items, sizeof(slot) * entities->slots.capacity);
     return true;
 }
 

@@ -14,7 +14,7 @@
 
 enum {
     KEY_PART_LIMIT = 8,
-    BOARD_PART_LIMIT = 3,
+    DENSE_PART_LIMIT = 3,
     CARRY_LIMIT = 16
 };
 
@@ -29,11 +29,11 @@ typedef struct axis {
 
 /* Where whole-number keys lie close together, as on a board, each key within their bounds has a
  * bucket to itself. Any other is hashed. */
-typedef struct board {
+typedef struct dense_index {
     bool is_used;
-    double low[BOARD_PART_LIMIT];
-    double sides[BOARD_PART_LIMIT];
-} board;
+    double low[DENSE_PART_LIMIT];
+    double sides[DENSE_PART_LIMIT];
+} dense_index;
 
 typedef struct entry {
     neap_entity entity; /* 0 if dead */
@@ -45,7 +45,7 @@ typedef struct table_row {
     uint32_t row;
 } table_row;
 
-typedef struct listing {
+typedef struct index_buckets {
     uint64_t fingerprint; /* of what it was built from; 0 if it is not built */
     uint64_t builds;
     bool usable; /* false if building it ran out of memory */
@@ -58,7 +58,7 @@ typedef struct listing {
     VECTOR(uint32_t) numbers; /* for each row, its entry */
     VECTOR(uint32_t) sorted;  /* the built entries in key order */
     axis axes[3];
-    board board;
+    dense_index dense;
     VECTOR(neap_entity) firsts; /* of a small snapshot on a board: each bucket's first, or 0 */
 
     /* Live only. Links hold 1 + an entry's number. */
@@ -70,7 +70,7 @@ typedef struct listing {
     uint32_t root;
     bool placed;              /* following by key between ticks, when rows can move */
     VECTOR(table_row) places; /* then for each entry, and in place of `rows` */
-} listing;
+} index_buckets;
 
 typedef struct search_index {
     schema *schema;
@@ -82,9 +82,9 @@ typedef struct search_index {
     bool spatial;
     double cell;
     double wrap[3];
-    listing snapshot;
-    listing live;
-    listing ordered; /* without the carried fields */
+    index_buckets snapshot;
+    index_buckets live;
+    index_buckets ordered; /* without the carried fields */
 
     /* Between ticks; see index_idle.h. */
     struct search_index *next;
@@ -127,11 +127,11 @@ bool index_carry(store *store, search_index *index, const field *field, uint32_t
 bool index_is_current(const store *store, const search_index *index);
 
 /* Builds one of its listings again, if that is out of date. */
-bool index_refresh(store *store, search_index *index, listing *listing);
+bool index_refresh(store *store, search_index *index, index_buckets *buckets);
 
 /* A listing of the keys as they are now, which leaves the others alone. `written` says that they
  * may have changed without the index being told. NULL with the store's error set. */
-const listing *index_present(store *store, search_index *index, bool written);
+const index_buckets *index_present(store *store, search_index *index, bool written);
 
 /* Brings the live listing up to one entity's fields. False if memory ran out. Any one thread. */
 bool index_follow(store *store, search_index *index, neap_entity entity);
@@ -155,19 +155,19 @@ static inline table_row table_row_of(place place) {
     return (table_row){table, (at << table->chunk_shift) + place.row};
 }
 
-static inline entry *listing_entry(const listing *listing, size_t number) {
-    return (entry *)(listing->entries.items + number * listing->stride);
+static inline entry *buckets_entry(const index_buckets *buckets, size_t number) {
+    return (entry *)(buckets->entries.items + number * buckets->stride);
 }
 
 /* The next live entry of a chain, unlinking dead ones. `*link` is then 1 + its number. */
-static inline const entry *listing_chained(listing *listing, uint32_t *link) {
-    while (*link && !listing_entry(listing, *link - 1)->entity)
-        *link = listing->links.items[*link - 1 - listing->built];
-    return *link ? listing_entry(listing, *link - 1) : NULL;
+static inline const entry *buckets_chained(index_buckets *buckets, uint32_t *link) {
+    while (*link && !buckets_entry(buckets, *link - 1)->entity)
+        *link = buckets->links.items[*link - 1 - buckets->built];
+    return *link ? buckets_entry(buckets, *link - 1) : NULL;
 }
 
-static inline uint32_t *listing_next_link(listing *listing, const uint32_t *link) {
-    return &listing->links.items[*link - 1 - listing->built];
+static inline uint32_t *buckets_next_link(index_buckets *buckets, const uint32_t *link) {
+    return &buckets->links.items[*link - 1 - buckets->built];
 }
 
 /* Makes room for `extra` more results. False if memory ran out. */

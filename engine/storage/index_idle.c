@@ -103,8 +103,8 @@ static int compare_results(const void *left, const void *right, void *context) {
     const result *a = left, *b = right;
     const int by_key =
         index->spatial ? 0
-                       : keys_compare(order->store, index, listing_entry(&index->live, a->entry),
-                                      listing_entry(&index->live, b->entry));
+                       : keys_compare(order->store, index, buckets_entry(&index->live, a->entry),
+                                      buckets_entry(&index->live, b->entry));
     if (by_key) return by_key;
     if (a->place.chunk == b->place.chunk)
         return (a->place.row > b->place.row) - (a->place.row < b->place.row);

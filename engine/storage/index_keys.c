@@ -13,7 +13,7 @@ enum {
     FREE_LOOKS = 64 /* what a search of a tree would cost */
 };
 
-static inline uint32_t hashed(const listing *listing, const double *key, uint32_t parts) {
+static inline uint32_t hashed(const index_buckets *buckets, const double *key, uint32_t parts) {
     uint64_t mixed = 0;
     for (uint32_t i = 0; i < parts; i++) {
         const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
@@ -21,24 +21,24 @@ static inline uint32_t hashed(const listing *listing, const double *key, uint32_
         memcpy(&bits, &plain, sizeof bits);
         mixed = neap_mix(mixed ^ bits);
     }
-    return (uint32_t)((mixed >> 32) * (listing->starts.count - 1) >> 32);
+    return (uint32_t)((mixed >> 32) * (buckets->starts.count - 1) >> 32);
 }
 
-static inline uint32_t bucket_of(const listing *listing, const double *key, uint32_t parts) {
-    const board *board = &listing->board;
-    if (parts > BOARD_PART_LIMIT || !board->is_used) return hashed(listing, key, parts);
+static inline uint32_t bucket_of(const index_buckets *buckets, const double *key, uint32_t parts) {
+    const dense_index *dense = &buckets->dense;
+    if (parts > DENSE_PART_LIMIT || !dense->is_used) return hashed(buckets, key, parts);
     double square = 0;
     for (uint32_t i = 0; i < parts; i++) {
-        const double at = key[i] - board->low[i];
-        if (!(at >= 0 && at <= board->sides[i] - 1)) return hashed(listing, key, parts);
-        square = i ? square * board->sides[i] + at : at;
+        const double at = key[i] - dense->low[i];
+        if (!(at >= 0 && at <= dense->sides[i] - 1)) return hashed(buckets, key, parts);
+        square = i ? square * dense->sides[i] + at : at;
     }
     return (uint32_t)square;
 }
 
-uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key) {
-    return index->part_count == 2 ? bucket_of(listing, key, 2)
-                                  : bucket_of(listing, key, index->part_count);
+uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key) {
+    return index->part_count == 2 ? bucket_of(buckets, key, 2)
+                                  : bucket_of(buckets, key, index->part_count);
 }
 
 bool keys_are_whole(const search_index *index) {
@@ -69,20 +69,20 @@ int keys_compare(const store *store, const search_index *index, const entry *a, 
 }
 
 int keys_order(const key_order *order, uint32_t a, uint32_t b) {
-    const listing *listing = order->listing;
-    const int by_key = compare_keys(order, listing_entry(listing, a)->values,
-                                    listing_entry(listing, b)->values, order->index->part_count);
+    const index_buckets *buckets = order->buckets;
+    const int by_key = compare_keys(order, buckets_entry(buckets, a)->values,
+                                    buckets_entry(buckets, b)->values, order->index->part_count);
     if (by_key) return by_key;
-    const table_row *places = listing->placed ? listing->places.items : NULL;
+    const table_row *places = buckets->placed ? buckets->places.items : NULL;
     if (places && places[a].table != places[b].table)
         return table_compare(order->store, places[a].table, places[b].table);
-    const uint32_t row_a = places ? places[a].row : listing->rows.items[a];
-    const uint32_t row_b = places ? places[b].row : listing->rows.items[b];
+    const uint32_t row_a = places ? places[a].row : buckets->rows.items[a];
+    const uint32_t row_b = places ? places[b].row : buckets->rows.items[b];
     return row_a != row_b ? (row_a > row_b) - (row_a < row_b) : (a > b) - (a < b);
 }
 
 int keys_against(const key_order *order, uint32_t number, key_bound bound) {
-    return compare_keys(order, listing_entry(order->listing, number)->values, bound.key,
+    return compare_keys(order, buckets_entry(order->buckets, number)->values, bound.key,
                         bound.parts);
 }
 
@@ -94,10 +94,10 @@ static int compare_found(const void *a, const void *b, void *order) {
     return keys_order(order, (uint32_t) * (const uint64_t *)a, (uint32_t) * (const uint64_t *)b);
 }
 
-void keys_sort(const store *store, const search_index *index, listing *listing) {
-    for (uint32_t i = 0; i < listing->built; i++) listing->sorted.items[i] = i;
-    qsort_r(listing->sorted.items, listing->built, sizeof(uint32_t), compare_sorted,
-            &(key_order){store, index, listing});
+void keys_sort(const store *store, const search_index *index, index_buckets *buckets) {
+    for (uint32_t i = 0; i < buckets->built; i++) buckets->sorted.items[i] = i;
+    qsort_r(buckets->sorted.items, buckets->built, sizeof(uint32_t), compare_sorted,
+            &(key_order){store, index, buckets});
 }
 
 /* A number is looked for as its field would have stored it: 0.1 finds the f32 nearest to 0.1. */
@@ -121,7 +121,7 @@ static inline void finish(key_order *order, found *found, uint32_t in_order) {
     if (found->count > in_order && found->count > 1)
         qsort_r(found->entries, found->count, sizeof(uint64_t), compare_found, order);
     for (uint32_t i = 0; i < found->count; i++)
-        found->entities[i] = listing_entry(order->listing, found->entries[i])->entity;
+        found->entities[i] = buckets_entry(order->buckets, found->entries[i])->entity;
 }
 
 static inline bool has_key(const entry *entry, const double *key, uint32_t parts) {
@@ -135,103 +135,102 @@ static inline bool is_left(const entry *entry, const bytes *gone) {
 }
 
 /* Notes what a search of a live listing looked at beyond the page that it was asked for. */
-static inline void charge(const search_index *index, listing *listing, size_t looked_at, page page,
-                          const found *found) {
-    if (listing != &index->live) return;
+static inline void charge(const search_index *index, index_buckets *buckets, size_t looked_at,
+                          page page, const found *found) {
+    if (buckets != &index->live) return;
     const uint32_t wanted = found->count < page.size ? found->count : page.size;
     const size_t cost = looked_at + (size_t)(found->count - wanted) * SORT_COST;
-    if (cost > FREE_LOOKS + wanted) listing->wasted += cost - FREE_LOOKS - wanted;
+    if (cost > FREE_LOOKS + wanted) buckets->wasted += cost - FREE_LOOKS - wanted;
 }
 
-static inline bool wants_tree(const listing *listing) {
-    return listing->wasted > (size_t)listing->count * TREE_COST || tree_exists(listing);
+static inline bool wants_tree(const index_buckets *buckets) {
+    return buckets->wasted > (size_t)buckets->count * TREE_COST || tree_exists(buckets);
 }
 
 /* It takes out of the tree those that are dead or gone, so that no other search meets them. */
-static bool search_tree(store *store, search_index *index, listing *listing, key_bound low,
+static bool search_tree(store *store, search_index *index, index_buckets *buckets, key_bound low,
                         key_bound high, page page, const bytes *gone, found *found) {
-    if ((!tree_exists(listing) && !tree_build(store, index, listing)) ||
-        !tree_search(store, index, listing, low, high, page, found))
+    if ((!tree_exists(buckets) && !tree_build(store, index, buckets)) ||
+        !tree_search(store, index, buckets, low, high, page, found))
         return false;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < found->count; i++) {
         const uint32_t number = (uint32_t)found->entries[i];
-        entry *entry = listing_entry(listing, number);
+        entry *entry = buckets_entry(buckets, number);
         if (is_left(entry, gone)) {
             found->entries[kept] = number;
             found->entities[kept++] = entry->entity;
         } else {
-            tree_remove(store, index, listing, number);
-            entry->entity = listing->fingerprint = 0;
+            tree_remove(store, index, buckets, number);
+            entry->entity = buckets->fingerprint = 0;
         }
     }
     found->count = kept;
     return true;
 }
 
-static bool add_chained(store *store, const search_index *index, listing *listing, uint32_t bucket,
-                        const double *key, size_t *looked_at, found *found) {
-    uint32_t *link = &listing->heads.items[bucket];
-    for (const entry *e; (e = listing_chained(listing, link));
-         link = listing_next_link(listing, link), ++*looked_at)
+static bool add_chained(store *store, const search_index *index, index_buckets *buckets,
+                        uint32_t bucket, const double *key, size_t *looked_at, found *found) {
+    uint32_t *link = &buckets->heads.items[bucket];
+    for (const entry *e; (e = buckets_chained(buckets, link));
+         link = buckets_next_link(buckets, link), ++*looked_at)
         if (has_key(e, key, index->part_count) && !add(store, found, *link - 1)) return false;
     return true;
 }
 
 /* Inlined with the usual numbers of parts as constants. */
-static inline __attribute__((always_inline)) bool search(store *store, search_index *index,
-                                                         listing *listing, const double *given,
-                                                         page page, skipping skipping, found *found,
-                                                         uint32_t parts) {
+static inline __attribute__((always_inline)) bool
+search(store *store, search_index *index, index_buckets *buckets, const double *given, page page,
+       skipping skipping, found *found, uint32_t parts) {
     double rounded[KEY_PART_LIMIT];
-    const double *key = listing->board.is_used ? given : rounded;
-    if (!listing->board.is_used) round_key(index, given, parts, rounded);
+    const double *key = buckets->dense.is_used ? given : rounded;
+    if (!buckets->dense.is_used) round_key(index, given, parts, rounded);
     found->count = found->next = 0;
-    if (wants_tree(listing))
-        return search_tree(store, index, listing, (key_bound){key, parts}, (key_bound){key, parts},
+    if (wants_tree(buckets))
+        return search_tree(store, index, buckets, (key_bound){key, parts}, (key_bound){key, parts},
                            page, skipping.gone, found);
-    const uint32_t bucket = bucket_of(listing, key, parts), end = listing->starts.items[bucket + 1];
-    uint32_t at = page.from ? page.from - 1 : listing->starts.items[bucket];
+    const uint32_t bucket = bucket_of(buckets, key, parts), end = buckets->starts.items[bucket + 1];
+    uint32_t at = page.from ? page.from - 1 : buckets->starts.items[bucket];
     bookmark *mark =
         skipping.gone && !page.from ? &skipping.bookmarks->by_bucket[bucket % BOOKMARKS] : NULL;
-    if (mark && mark->listing == listing && mark->build == listing->builds && mark->entry > at &&
-        mark->entry < end && has_key(listing_entry(listing, mark->entry), key, parts))
+    if (mark && mark->buckets == buckets && mark->build == buckets->builds && mark->entry > at &&
+        mark->entry < end && has_key(buckets_entry(buckets, mark->entry), key, parts))
         at = mark->entry;
     /* Chained entries may belong anywhere, so with those only the very first can be had alone. */
-    const bool chained = listing->count > listing->built;
+    const bool chained = buckets->count > buckets->built;
     const uint32_t began = at, most = chained && page.size > 1 ? UINT32_MAX : page.size;
     for (; at < end && found->count < most; at++) {
-        const entry *entry = listing_entry(listing, at);
+        const entry *entry = buckets_entry(buckets, at);
         if (!has_key(entry, key, parts)) continue;
-        if (mark && at > began && !found->count) *mark = (bookmark){listing, listing->builds, at};
+        if (mark && at > began && !found->count) *mark = (bookmark){buckets, buckets->builds, at};
         if (is_left(entry, skipping.gone) && !add(store, found, at)) return false;
     }
     /* The next page begins at an entry with the key, where a tree could take it up. */
-    while (page.size > 1 && at < end && !has_key(listing_entry(listing, at), key, parts)) at++;
+    while (page.size > 1 && at < end && !has_key(buckets_entry(buckets, at), key, parts)) at++;
     if (page.size > 1 && at < end) found->next = at + 1;
     const uint32_t in_order = found->count;
     size_t looked_at = at - began;
-    if (chained && !add_chained(store, index, listing, bucket, key, &looked_at, found))
+    if (chained && !add_chained(store, index, buckets, bucket, key, &looked_at, found))
         return false;
-    charge(index, listing, looked_at, page, found);
-    finish(&(key_order){store, index, listing}, found, in_order);
+    charge(index, buckets, looked_at, page, found);
+    finish(&(key_order){store, index, buckets}, found, in_order);
     return true;
 }
 
-bool keys_find(store *store, search_index *index, listing *listing, const double *key, page page,
-               skipping skipping, found *found) {
+bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
+               page page, skipping skipping, found *found) {
     const uint32_t parts = index->part_count;
-    return parts == 1   ? search(store, index, listing, key, page, skipping, found, 1)
-           : parts == 2 ? search(store, index, listing, key, page, skipping, found, 2)
-                        : search(store, index, listing, key, page, skipping, found, parts);
+    return parts == 1   ? search(store, index, buckets, key, page, skipping, found, 1)
+           : parts == 2 ? search(store, index, buckets, key, page, skipping, found, 2)
+                        : search(store, index, buckets, key, page, skipping, found, parts);
 }
 
 /* Where a page of a range begins among the sorted entries. */
 static uint32_t page_start(const key_order *order, key_bound low, page page) {
-    const listing *listing = order->listing;
+    const index_buckets *buckets = order->buckets;
     uint32_t first = 0;
-    for (uint32_t end = listing->built; first < end;) {
-        const uint32_t middle = first + (end - first) / 2, number = listing->sorted.items[middle];
+    for (uint32_t end = buckets->built; first < end;) {
+        const uint32_t middle = first + (end - first) / 2, number = buckets->sorted.items[middle];
         if ((page.from ? keys_order(order, number, page.from - 1)
                        : keys_against(order, number, low)) < 0)
             first = middle + 1;
@@ -241,35 +240,35 @@ static uint32_t page_start(const key_order *order, key_bound low, page page) {
     return first;
 }
 
-bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
-                page page, skipping skipping, found *found) {
+bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
+                key_bound high, page page, skipping skipping, found *found) {
     double keys[2][KEY_PART_LIMIT];
     round_key(index, low.key, low.parts, keys[0]);
     round_key(index, high.key, high.parts, keys[1]);
     low.key = keys[0];
     high.key = keys[1];
     found->count = found->next = 0;
-    if (wants_tree(listing))
-        return search_tree(store, index, listing, low, high, page, skipping.gone, found);
-    key_order order = {store, index, listing};
+    if (wants_tree(buckets))
+        return search_tree(store, index, buckets, low, high, page, skipping.gone, found);
+    key_order order = {store, index, buckets};
     const uint32_t began = page_start(&order, low, page);
-    const uint32_t most = listing->count > listing->built ? UINT32_MAX : page.size;
+    const uint32_t most = buckets->count > buckets->built ? UINT32_MAX : page.size;
     uint32_t at = began;
-    for (; at < listing->built && !found->next; at++) {
-        const uint32_t number = listing->sorted.items[at];
+    for (; at < buckets->built && !found->next; at++) {
+        const uint32_t number = buckets->sorted.items[at];
         if (keys_against(&order, number, high) > 0) break;
         if (found->count == most)
             found->next = number + 1;
-        else if (is_left(listing_entry(listing, number), skipping.gone) &&
+        else if (is_left(buckets_entry(buckets, number), skipping.gone) &&
                  !add(store, found, number))
             return false;
     }
     const uint32_t in_order = found->count;
-    for (uint32_t number = listing->built; number < listing->count; number++)
-        if (listing_entry(listing, number)->entity && keys_against(&order, number, low) >= 0 &&
+    for (uint32_t number = buckets->built; number < buckets->count; number++)
+        if (buckets_entry(buckets, number)->entity && keys_against(&order, number, low) >= 0 &&
             keys_against(&order, number, high) <= 0 && !add(store, found, number))
             return false;
-    charge(index, listing, at - began + listing->count - listing->built, page, found);
+    charge(index, buckets, at - began + buckets->count - buckets->built, page, found);
     finish(&order, found, in_order);
     return true;
 }

@@ -4,9 +4,9 @@
 
 #include "storage/index.h"
 
-uint32_t keys_bucket(const search_index *index, const listing *listing, const double *key);
+uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key);
 bool keys_are_whole(const search_index *index);
-void keys_sort(const store *store, const search_index *index, listing *listing);
+void keys_sort(const store *store, const search_index *index, index_buckets *buckets);
 
 /* Where searches for the first with a key have got to, past entities that are gone. */
 enum {
@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct bookmark {
-    const listing *listing;
+    const index_buckets *buckets;
     uint64_t build;
     uint32_t entry; /* of those before it with its key, none is left */
 } bookmark;
@@ -30,22 +30,22 @@ typedef struct skipping {
 } skipping;
 
 /* In row order. This and keys_range return false if memory ran out. */
-bool keys_find(store *store, search_index *index, listing *listing, const double *key, page page,
-               skipping skipping, found *found);
+bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
+               page page, skipping skipping, found *found);
 
 /* The first with a key, or 0, if that takes one read. False if it must be searched for. */
-static inline bool keys_peek(const search_index *index, const listing *listing, const double *key,
-                             neap_entity *first) {
-    const board *board = &listing->board;
+static inline bool keys_peek(const search_index *index, const index_buckets *buckets,
+                             const double *key, neap_entity *first) {
+    const dense_index *dense = &buckets->dense;
     int64_t square = 0;
-    if (!listing->firsts.count) return false;
+    if (!buckets->firsts.count) return false;
     for (uint32_t i = 0; i < index->part_count; i++) {
-        const double at = key[i] - board->low[i];
-        if (!(at >= 0 && at < board->sides[i]) || (double)(int64_t)at + board->low[i] != key[i])
+        const double at = key[i] - dense->low[i];
+        if (!(at >= 0 && at < dense->sides[i]) || (double)(int64_t)at + dense->low[i] != key[i])
             return false;
-        square = square * (int64_t)board->sides[i] + (int64_t)at;
+        square = square * (int64_t)dense->sides[i] + (int64_t)at;
     }
-    *first = listing->firsts.items[square];
+    *first = buckets->firsts.items[square];
     return true;
 }
 
@@ -56,13 +56,13 @@ typedef struct key_bound {
     uint32_t parts;
 } key_bound;
 
-bool keys_range(store *store, search_index *index, listing *listing, key_bound low, key_bound high,
-                page page, skipping skipping, found *found);
+bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
+                key_bound high, page page, skipping skipping, found *found);
 
 typedef struct key_order {
     const store *store;
     const search_index *index;
-    const listing *listing;
+    const index_buckets *buckets;
 } key_order;
 
 /* As keys_compare: two entries by key and then by row, and an entry's key with a bound. */

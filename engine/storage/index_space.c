@@ -72,8 +72,8 @@ static bool share_factor(int64_t a, int64_t b) {
     return a > 1;
 }
 
-uint32_t space_plan(const search_index *index, listing *listing) {
-    axis *axes = listing->axes;
+uint32_t space_plan(const search_index *index, index_buckets *buckets) {
+    axis *axes = buckets->axes;
     double cells[3] = {1, 1, 1};
     for (uint32_t d = 0; d < 3; d++) {
         axes[d] = (axis){.scale = 1 / index->cell, .extent = index->wrap[d], .buckets = 1};
@@ -115,22 +115,22 @@ static inline bool normalise(const axis *axis, double *coordinate) {
     return true;
 }
 
-void space_wrap(const search_index *index, const listing *listing, double *point) {
-    for (uint32_t d = 0; d < index->part_count; d++) normalise(&listing->axes[d], &point[d]);
+void space_wrap(const search_index *index, const index_buckets *buckets, double *point) {
+    for (uint32_t d = 0; d < index->part_count; d++) normalise(&buckets->axes[d], &point[d]);
 }
 
-SPECIALISED uint32_t bucket_at(const listing *listing, double *point, uint32_t dimensions) {
+SPECIALISED uint32_t bucket_at(const index_buckets *buckets, double *point, uint32_t dimensions) {
     int64_t bucket = 0;
     for (uint32_t d = dimensions; d--;) {
-        const axis *axis = &listing->axes[d];
+        const axis *axis = &buckets->axes[d];
         if (!normalise(axis, &point[d])) return NOWHERE;
         bucket = bucket * axis->buckets + fold(axis, cell_of(axis, point[d]));
     }
     return (uint32_t)bucket;
 }
 
-uint32_t space_bucket(const search_index *index, const listing *listing, double *point) {
-    return index->part_count == 2 ? bucket_at(listing, point, 2) : bucket_at(listing, point, 3);
+uint32_t space_bucket(const search_index *index, const index_buckets *buckets, double *point) {
+    return index->part_count == 2 ? bucket_at(buckets, point, 2) : bucket_at(buckets, point, 3);
 }
 
 /* The buckets that a search must look in: on each axis, `count` from `first`, going round. */
@@ -141,7 +141,7 @@ typedef struct probe {
     bool wraps; /* whether an offset may have to */
 } probe;
 
-SPECIALISED bool aim(const listing *listing, const double *point, double radius, probe *probe,
+SPECIALISED bool aim(const index_buckets *buckets, const double *point, double radius, probe *probe,
                      uint32_t dimensions) {
     if (!(radius >= 0)) return false;
     probe->first[2] = 0;
@@ -149,7 +149,7 @@ SPECIALISED bool aim(const listing *listing, const double *point, double radius,
     probe->wraps = false;
 #pragma GCC unroll 3
     for (uint32_t d = 0; d < dimensions; d++) {
-        const axis *axis = &listing->axes[d];
+        const axis *axis = &buckets->axes[d];
         double at = point[d];
         if (!normalise(axis, &at)) return false;
         /* A little over, so that rounding can't hide a neighbour at just the radius. */
@@ -165,8 +165,9 @@ SPECIALISED bool aim(const listing *listing, const double *point, double radius,
 }
 
 /* The first bucket of one of the probe's lines, which run along the first axis. */
-static inline int64_t line_start(const listing *listing, const probe *probe, int64_t y, int64_t z) {
-    const axis *axes = listing->axes;
+static inline int64_t line_start(const index_buckets *buckets, const probe *probe, int64_t y,
+                                 int64_t z) {
+    const axis *axes = buckets->axes;
     y += probe->first[1];
     z += probe->first[2];
     if (y >= axes[1].buckets) y -= axes[1].buckets;
@@ -182,11 +183,11 @@ typedef struct window {
 } window;
 
 /* Here and below, `skips` is false for a first page, which spares most searches some work. */
-SPECIALISED bool list_chained(memory *memory, listing *listing, int64_t begin, int64_t end,
+SPECIALISED bool list_chained(memory *memory, index_buckets *buckets, int64_t begin, int64_t end,
                               window *window, bool skips, found *found) {
     for (int64_t bucket = begin; bucket < end; bucket++)
-        for (uint32_t *link = &listing->heads.items[bucket]; listing_chained(listing, link);
-             link = listing_next_link(listing, link)) {
+        for (uint32_t *link = &buckets->heads.items[bucket]; buckets_chained(buckets, link);
+             link = buckets_next_link(buckets, link)) {
             if (skips && window->skip) {
                 window->skip--;
                 continue;
@@ -200,11 +201,11 @@ SPECIALISED bool list_chained(memory *memory, listing *listing, int64_t begin, i
 
 /* Lists the entries of some buckets as candidates. It writes whole strides, past the end, because
  * the end of a short loop of uneven length is mispredicted. */
-SPECIALISED bool list_buckets(memory *memory, listing *listing, int64_t begin, int64_t end,
+SPECIALISED bool list_buckets(memory *memory, index_buckets *buckets, int64_t begin, int64_t end,
                               window *window, bool skips, found *found) {
     typedef uint64_t pair __attribute__((vector_size(16)));
-    uint32_t first = listing->starts.items[begin];
-    size_t count = listing->starts.items[end] - first;
+    uint32_t first = buckets->starts.items[begin];
+    size_t count = buckets->starts.items[end] - first;
     if (skips) {
         const uint32_t skipped = window->skip < count ? window->skip : (uint32_t)count;
         window->skip -= skipped;
@@ -224,13 +225,13 @@ SPECIALISED bool list_buckets(memory *memory, listing *listing, int64_t begin, i
             memcpy(next, &numbers, sizeof numbers);
     } while (next < last);
     found->count += (uint32_t)count;
-    return listing->count == listing->built ||
-           list_chained(memory, listing, begin, end, window, skips, found);
+    return buckets->count == buckets->built ||
+           list_chained(memory, buckets, begin, end, window, skips, found);
 }
 
-SPECIALISED double offset_to(const listing *listing, const probe *probe, const entry *entry,
+SPECIALISED double offset_to(const index_buckets *buckets, const probe *probe, const entry *entry,
                              uint32_t d, bool wraps) {
-    const double extent = listing->axes[d].extent;
+    const double extent = buckets->axes[d].extent;
     double offset = entry->values[d] - probe->point[d];
     if (wraps && offset > extent / 2) offset -= extent;
     if (wraps && offset < -extent / 2) offset += extent;
@@ -252,10 +253,10 @@ static inline double largest_square(double radius) {
 /* Keeps the candidates within the radius. Each block's are first marked in a word: a branch on the
  * distance would be mispredicted a third of the time, and a store to a place that depends on it
  * would hold up the next loads. Lengths are multiplied by `zoom`, a power of two, to be squared. */
-SPECIALISED void sift(const listing *listing, const probe *probe, double radius, double zoom,
+SPECIALISED void sift(const index_buckets *buckets, const probe *probe, double radius, double zoom,
                       found *found, uint32_t dimensions, bool wraps) {
-    const uint8_t *const entries = listing->entries.items;
-    const size_t stride = listing->stride, candidates = found->count;
+    const uint8_t *const entries = buckets->entries.items;
+    const size_t stride = buckets->stride, candidates = found->count;
     const double limit = largest_square(radius * zoom);
     neap_entity *const entities = found->entities;
     uint64_t *const numbers = found->entries;
@@ -267,7 +268,7 @@ SPECIALISED void sift(const listing *listing, const probe *probe, double radius,
             const entry *candidate = (const entry *)(entries + numbers[i] * stride);
             double square = -0.0; /* which adds nothing, and so costs nothing */
             for (uint32_t d = 0; d < dimensions; d++) {
-                const double offset = offset_to(listing, probe, candidate, d, wraps) * zoom;
+                const double offset = offset_to(buckets, probe, candidate, d, wraps) * zoom;
                 square += offset * offset;
             }
             marks = marks * 2 + (square <= limit);
@@ -277,7 +278,7 @@ SPECIALISED void sift(const listing *listing, const probe *probe, double radius,
             const entry *kept = (const entry *)(entries + number * stride);
             if (!kept->entity) continue;
             for (uint32_t d = 0; d < dimensions; d++)
-                offsets[d][count] = offset_to(listing, probe, kept, d, wraps);
+                offsets[d][count] = offset_to(buckets, probe, kept, d, wraps);
             entities[count] = kept->entity;
             numbers[count++] = number;
         }
@@ -286,18 +287,18 @@ SPECIALISED void sift(const listing *listing, const probe *probe, double radius,
 }
 
 /* Whether a listing is small, and has plainly nothing within the radius. */
-SPECIALISED bool is_clear(const listing *listing, const double *point, double radius,
+SPECIALISED bool is_clear(const index_buckets *buckets, const double *point, double radius,
                           uint32_t dimensions) {
-    if (listing->count > HANDFUL) return false;
+    if (buckets->count > HANDFUL) return false;
     bool wraps = false;
     for (uint32_t d = 0; d < dimensions; d++) {
-        const double extent = listing->axes[d].extent;
+        const double extent = buckets->axes[d].extent;
         const double reach = radius + extent * 0x1p-40;
         wraps |= extent > 0 && !(point[d] - reach > 0 && point[d] + reach < extent);
     }
     double least = INFINITY;
-    for (uint32_t i = 0; i < listing->count; i++) {
-        const double *at = listing_entry(listing, i)->values;
+    for (uint32_t i = 0; i < buckets->count; i++) {
+        const double *at = buckets_entry(buckets, i)->values;
         double farthest = fabs(at[0] - point[0]);
         for (uint32_t d = 1; d < dimensions; d++) {
             const double away = fabs(at[d] - point[d]);
@@ -308,93 +309,93 @@ SPECIALISED bool is_clear(const listing *listing, const double *point, double ra
     return !wraps && least > radius * 1.001;
 }
 
-SPECIALISED bool near(memory *memory, listing *listing, const double *point, double radius,
+SPECIALISED bool near(memory *memory, index_buckets *buckets, const double *point, double radius,
                       page page, bool skips, found *found, uint32_t dimensions) {
     probe probe;
     window window = {page.from, page.size, false};
     found->count = found->next = 0;
-    if (is_clear(listing, point, radius, dimensions) ||
-        !aim(listing, point, radius, &probe, dimensions))
+    if (is_clear(buckets, point, radius, dimensions) ||
+        !aim(buckets, point, radius, &probe, dimensions))
         return true;
-    const int64_t width = listing->axes[0].buckets;
+    const int64_t width = buckets->axes[0].buckets;
     const int64_t end = probe.first[0] + probe.count[0];
     for (int64_t z = 0; z < probe.count[2]; z++)
         for (int64_t y = 0; y < probe.count[1] && !window.overflowed; y++) {
-            const int64_t line = line_start(listing, &probe, y, z);
-            if (!list_buckets(memory, listing, line + probe.first[0],
+            const int64_t line = line_start(buckets, &probe, y, z);
+            if (!list_buckets(memory, buckets, line + probe.first[0],
                               line + (end < width ? end : width), &window, skips, found) ||
                 (end > width &&
-                 !list_buckets(memory, listing, line, line + end - width, &window, skips, found)))
+                 !list_buckets(memory, buckets, line, line + end - width, &window, skips, found)))
                 return false;
         }
     if (window.overflowed) found->next = page.from + page.size;
     /* The square of an extreme radius would overflow, or vanish. */
     const double zoom = radius > 0x1p500 ? 0x1p-600 : radius < 0x1p-500 ? 0x1p600 : 1;
     if (probe.wraps || zoom != 1)
-        sift(listing, &probe, radius, zoom, found, dimensions, true);
+        sift(buckets, &probe, radius, zoom, found, dimensions, true);
     else
-        sift(listing, &probe, radius, 1, found, dimensions, false);
+        sift(buckets, &probe, radius, 1, found, dimensions, false);
     return true;
 }
 
 static __attribute__((noinline)) bool near_later(memory *memory, const search_index *index,
-                                                 listing *listing, const double *point,
+                                                 index_buckets *buckets, const double *point,
                                                  double radius, page page, found *found) {
-    return index->part_count == 2 ? near(memory, listing, point, radius, page, true, found, 2)
-                                  : near(memory, listing, point, radius, page, true, found, 3);
+    return index->part_count == 2 ? near(memory, buckets, point, radius, page, true, found, 2)
+                                  : near(memory, buckets, point, radius, page, true, found, 3);
 }
 
-bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
-                double radius, page page, found *found) {
-    if (page.from) return near_later(memory, index, listing, point, radius, page, found);
-    return index->part_count == 2 ? near(memory, listing, point, radius, page, false, found, 2)
-                                  : near(memory, listing, point, radius, page, false, found, 3);
+bool space_near(memory *memory, const search_index *index, index_buckets *buckets,
+                const double *point, double radius, page page, found *found) {
+    if (page.from) return near_later(memory, index, buckets, point, radius, page, found);
+    return index->part_count == 2 ? near(memory, buckets, point, radius, page, false, found, 2)
+                                  : near(memory, buckets, point, radius, page, false, found, 3);
 }
 
 /* In whole strides, as in list_buckets. Past the limit, the processor follows the stream itself. */
-SPECIALISED void fetch_entries(const listing *listing, const coming_search *search) {
-    const uint32_t *starts = listing->starts.items;
+SPECIALISED void fetch_entries(const index_buckets *buckets, const coming_search *search) {
+    const uint32_t *starts = buckets->starts.items;
     for (uint32_t i = 0; i < search->count; i++) {
         /* The listing may have been built again since, with fewer buckets. */
-        if (search->buckets[i][1] >= listing->starts.count) return;
-        const size_t begin = starts[search->buckets[i][0]] * listing->stride;
-        const size_t end = starts[search->buckets[i][1]] * listing->stride;
+        if (search->lines[i][1] >= buckets->starts.count) return;
+        const size_t begin = starts[search->lines[i][0]] * buckets->stride;
+        const size_t end = starts[search->lines[i][1]] * buckets->stride;
         const size_t last = end - begin < FETCH_LIMIT ? end - (end > begin) : begin + FETCH_LIMIT;
         size_t at = begin;
         do {
             for (int request = 0; request < FETCH_STRIDE; request++, at += CACHE_LINE)
-                __builtin_prefetch(listing->entries.items + (at < last ? at : last));
+                __builtin_prefetch(buckets->entries.items + (at < last ? at : last));
         } while (at < last + CACHE_LINE);
     }
 }
 
-SPECIALISED void fetch_starts(const listing *listing, const double *point, double radius,
+SPECIALISED void fetch_starts(const index_buckets *buckets, const double *point, double radius,
                               coming_search *search, uint32_t dimensions) {
     probe probe;
-    search->listing = listing;
+    search->buckets = buckets;
     search->count = 0;
-    if (!aim(listing, point, radius, &probe, dimensions)) return;
+    if (!aim(buckets, point, radius, &probe, dimensions)) return;
     const int64_t end = probe.first[0] + probe.count[0];
-    const int64_t width = listing->axes[0].buckets;
+    const int64_t width = buckets->axes[0].buckets;
     uint32_t count = 0;
     for (int64_t z = 0; z < probe.count[2] && count < EXPECTED_LINES; z++)
         for (int64_t y = 0; y < probe.count[1] && count < EXPECTED_LINES; y++) {
-            const int64_t line = line_start(listing, &probe, y, z);
-            uint32_t *buckets = search->buckets[count++];
-            buckets[0] = (uint32_t)(line + probe.first[0]);
-            buckets[1] = (uint32_t)(line + (end < width ? end : width));
-            __builtin_prefetch(&listing->starts.items[buckets[0]]);
-            __builtin_prefetch(&listing->starts.items[buckets[1]]);
+            const int64_t line = line_start(buckets, &probe, y, z);
+            uint32_t *ends = search->lines[count++];
+            ends[0] = (uint32_t)(line + probe.first[0]);
+            ends[1] = (uint32_t)(line + (end < width ? end : width));
+            __builtin_prefetch(&buckets->starts.items[ends[0]]);
+            __builtin_prefetch(&buckets->starts.items[ends[1]]);
         }
     search->count = count;
 }
 
-void space_expect(const search_index *index, const listing *listing, const double *point,
+void space_expect(const search_index *index, const index_buckets *buckets, const double *point,
                   double radius, lookahead *lookahead) {
     coming_search *oldest = &lookahead->waiting[lookahead->next++ % EXPECTED_SEARCHES];
-    if (oldest->listing == listing) fetch_entries(listing, oldest);
+    if (oldest->buckets == buckets) fetch_entries(buckets, oldest);
     if (index->part_count == 2)
-        fetch_starts(listing, point, radius, oldest, 2);
+        fetch_starts(buckets, point, radius, oldest, 2);
     else
-        fetch_starts(listing, point, radius, oldest, 3);
+        fetch_starts(buckets, point, radius, oldest, 3);
 }

@@ -7,17 +7,17 @@
 #define NOWHERE UINT32_MAX
 
 /* Fits the listing's grid to where most of the points are, and returns its number of buckets. */
-uint32_t space_plan(const search_index *index, listing *listing);
+uint32_t space_plan(const search_index *index, index_buckets *buckets);
 
 /* Brings a point into the wrapped extents, and gives its bucket or NOWHERE. */
-uint32_t space_bucket(const search_index *index, const listing *listing, double *point);
+uint32_t space_bucket(const search_index *index, const index_buckets *buckets, double *point);
 
 /* Only the first half of that. */
-void space_wrap(const search_index *index, const listing *listing, double *point);
+void space_wrap(const search_index *index, const index_buckets *buckets, double *point);
 
 /* Each entity within the radius, once, with the shortest offset to it. False if memory ran out. */
-bool space_near(memory *memory, const search_index *index, listing *listing, const double *point,
-                double radius, page page, found *found);
+bool space_near(memory *memory, const search_index *index, index_buckets *buckets,
+                const double *point, double radius, page page, found *found);
 
 enum {
     EXPECTED_SEARCHES = 4,
@@ -26,9 +26,9 @@ enum {
 
 /* A search that is to come: where each of its lines of buckets begins and ends. */
 typedef struct coming_search {
-    const listing *listing;
+    const index_buckets *buckets;
     uint32_t count;
-    uint32_t buckets[EXPECTED_LINES][2];
+    uint32_t lines[EXPECTED_LINES][2];
 } coming_search;
 
 /* A search's reads, which depend on each other, asked for ahead of it: first the buckets' starts,
@@ -38,5 +38,5 @@ typedef struct lookahead {
     uint32_t next;
 } lookahead;
 
-void space_expect(const search_index *index, const listing *listing, const double *point,
+void space_expect(const search_index *index, const index_buckets *buckets, const double *point,
                   double radius, lookahead *lookahead);

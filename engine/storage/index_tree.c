@@ -5,14 +5,14 @@
 
 static tree_item item_of(const key_order *order, uint32_t number) {
     const bool by_bytes = order->index->sorted && order->index->fields[0]->type == NEAP_STRING;
-    return (tree_item){by_bytes ? NAN : listing_entry(order->listing, number)->values[0],
-                       order->listing->rows.items[number], number};
+    return (tree_item){by_bytes ? NAN : buckets_entry(order->buckets, number)->values[0],
+                       order->buckets->rows.items[number], number};
 }
 
 /* As keys_order. */
 static inline bool is_before(const key_order *order, tree_item a, tree_item b) {
     if (islessgreater(a.lead, b.lead)) return a.lead < b.lead;
-    if (a.lead == b.lead && order->index->part_count == 1 && !order->listing->placed)
+    if (a.lead == b.lead && order->index->part_count == 1 && !order->buckets->placed)
         return a.row != b.row ? a.row < b.row : a.number < b.number;
     return keys_order(order, a.number, b.number) < 0;
 }
@@ -25,8 +25,8 @@ static inline int against(const key_order *order, tree_item item, key_bound boun
 }
 
 /* Asks for all its items at once, where a binary search would wait for one line after another. */
-static tree_node *open_node(const listing *listing, uint32_t number) {
-    tree_node *node = &listing->nodes.items[number];
+static tree_node *open_node(const index_buckets *buckets, uint32_t number) {
+    tree_node *node = &buckets->nodes.items[number];
     for (size_t at = 0; at < sizeof *node; at += CACHE_LINE) __builtin_prefetch((char *)node + at);
     return node;
 }
@@ -54,68 +54,70 @@ static void move_tail(tree_node *node, uint32_t from, tree_node *to, uint32_t at
     to->count = at + count;
 }
 
-static uint32_t add_node(listing *listing, bool is_leaf) {
-    listing->nodes.items[listing->nodes.count] = (tree_node){.is_leaf = is_leaf};
-    return (uint32_t)listing->nodes.count++;
+static uint32_t add_node(index_buckets *buckets, bool is_leaf) {
+    buckets->nodes.items[buckets->nodes.count] = (tree_node){.is_leaf = is_leaf};
+    return (uint32_t)buckets->nodes.count++;
 }
 
 /* Returns the node's new second half if it has filled, or else 0. */
-static uint32_t insert_under(const key_order *order, listing *listing, uint32_t number,
+static uint32_t insert_under(const key_order *order, index_buckets *buckets, uint32_t number,
                              tree_item item) {
-    tree_node *node = open_node(listing, number);
+    tree_node *node = open_node(buckets, number);
     const uint32_t at = place_after(order, node, item);
     uint32_t child = 0;
     if (!node->is_leaf) {
-        child = insert_under(order, listing, node->children[at - 1], item);
+        child = insert_under(order, buckets, node->children[at - 1], item);
         if (!child) return 0;
-        item = listing->nodes.items[child].items[0];
+        item = buckets->nodes.items[child].items[0];
     }
     move_tail(node, at, node, at + 1);
     node->items[at] = item;
     node->children[at] = child;
     if (node->count < TREE_FANOUT) return 0;
-    const uint32_t half = add_node(listing, node->is_leaf);
-    move_tail(node, TREE_FANOUT / 2, &listing->nodes.items[half], 0);
+    const uint32_t half = add_node(buckets, node->is_leaf);
+    move_tail(node, TREE_FANOUT / 2, &buckets->nodes.items[half], 0);
     return half;
 }
 
-void tree_insert(const store *store, const search_index *index, listing *listing, uint32_t number) {
-    const key_order order = {store, index, listing};
-    const uint32_t half = insert_under(&order, listing, listing->root, item_of(&order, number));
+void tree_insert(const store *store, const search_index *index, index_buckets *buckets,
+                 uint32_t number) {
+    const key_order order = {store, index, buckets};
+    const uint32_t half = insert_under(&order, buckets, buckets->root, item_of(&order, number));
     if (!half) return;
-    const uint32_t root = add_node(listing, false);
-    listing->nodes.items[root] = (tree_node){.count = 2,
-                                             .items[1] = listing->nodes.items[half].items[0],
-                                             .children = {listing->root, half}};
-    listing->root = root;
+    const uint32_t root = add_node(buckets, false);
+    buckets->nodes.items[root] = (tree_node){.count = 2,
+                                             .items[1] = buckets->nodes.items[half].items[0],
+                                             .children = {buckets->root, half}};
+    buckets->root = root;
 }
 
 /* Returns whether that has left the node empty. */
 static bool remove_under(const key_order *order, uint32_t number, tree_item item) {
-    tree_node *node = open_node(order->listing, number);
+    tree_node *node = open_node(order->buckets, number);
     const uint32_t after = place_after(order, node, item);
     if (node->is_leaf || remove_under(order, node->children[after - 1], item))
         move_tail(node, after, node, after - 1);
     return !node->count;
 }
 
-void tree_remove(const store *store, const search_index *index, listing *listing, uint32_t number) {
-    const key_order order = {store, index, listing};
-    if (remove_under(&order, listing->root, item_of(&order, number)))
-        listing->nodes.items[listing->root].is_leaf = true;
+void tree_remove(const store *store, const search_index *index, index_buckets *buckets,
+                 uint32_t number) {
+    const key_order order = {store, index, buckets};
+    if (remove_under(&order, buckets->root, item_of(&order, number)))
+        buckets->nodes.items[buckets->root].is_leaf = true;
 }
 
-bool tree_build(store *store, const search_index *index, listing *listing) {
-    if (!tree_reserve(&store->memory, listing)) return false;
-    listing->root = add_node(listing, true);
-    for (uint32_t i = 0; i < listing->count; i++) {
-        if (!tree_reserve(&store->memory, listing)) {
-            listing->nodes.count = 0;
+bool tree_build(store *store, const search_index *index, index_buckets *buckets) {
+    if (!tree_reserve(&store->memory, buckets)) return false;
+    buckets->root = add_node(buckets, true);
+    for (uint32_t i = 0; i < buckets->count; i++) {
+        if (!tree_reserve(&store->memory, buckets)) {
+            buckets->nodes.count = 0;
             return false;
         }
         /* In order, each takes much the same path as the last. */
-        const uint32_t number = i < listing->sorted.count ? listing->sorted.items[i] : i;
-        if (listing_entry(listing, number)->entity) tree_insert(store, index, listing, number);
+        const uint32_t number = i < buckets->sorted.count ? buckets->sorted.items[i] : i;
+        if (buckets_entry(buckets, number)->entity) tree_insert(store, index, buckets, number);
     }
     return true;
 }
@@ -157,7 +159,7 @@ static bool visit_item(tree_walk *walk, tree_item item) {
 }
 
 static bool visit_node(tree_walk *walk, uint32_t number) {
-    const tree_node *node = open_node(walk->order.listing, number);
+    const tree_node *node = open_node(walk->order.buckets, number);
     for (uint32_t at = page_start(walk, node) - !node->is_leaf; at < node->count; at++)
         if (node->is_leaf ? !visit_item(walk, node->items[at])
                           : !visit_node(walk, node->children[at]))
@@ -165,9 +167,9 @@ static bool visit_node(tree_walk *walk, uint32_t number) {
     return true;
 }
 
-bool tree_search(store *store, const search_index *index, const listing *listing, key_bound low,
-                 key_bound high, page page, found *found) {
-    tree_walk walk = {{store, index, listing}, low, high, page, &store->memory, found, false};
-    visit_node(&walk, listing->root);
+bool tree_search(store *store, const search_index *index, const index_buckets *buckets,
+                 key_bound low, key_bound high, page page, found *found) {
+    tree_walk walk = {{store, index, buckets}, low, high, page, &store->memory, found, false};
+    visit_node(&walk, buckets->root);
     return !walk.failed;
 }

@@ -25,20 +25,22 @@ typedef struct tree_node {
     uint32_t children[TREE_FANOUT];
 } tree_node;
 
-static inline bool tree_exists(const listing *listing) {
-    return listing->nodes.count != 0;
+static inline bool tree_exists(const index_buckets *buckets) {
+    return buckets->nodes.count != 0;
 }
 
 /* Makes room for one insertion. This and the next two return false if memory ran out. */
-static inline bool tree_reserve(memory *memory, listing *listing) {
-    return VECTOR_RESERVE(memory, &listing->nodes, TREE_DEPTH_LIMIT);
+static inline bool tree_reserve(memory *memory, index_buckets *buckets) {
+    return VECTOR_RESERVE(memory, &buckets->nodes, TREE_DEPTH_LIMIT);
 }
 
-bool tree_build(store *store, const search_index *index, listing *listing);
+bool tree_build(store *store, const search_index *index, index_buckets *buckets);
 
 /* Appends to `found` the numbers of a page of the entries between the bounds. */
-bool tree_search(store *store, const search_index *index, const listing *listing, key_bound low,
-                 key_bound high, page page, found *found);
+bool tree_search(store *store, const search_index *index, const index_buckets *buckets,
+                 key_bound low, key_bound high, page page, found *found);
 
-void tree_insert(const store *store, const search_index *index, listing *listing, uint32_t number);
-void tree_remove(const store *store, const search_index *index, listing *listing, uint32_t number);
+void tree_insert(const store *store, const search_index *index, index_buckets *buckets,
+                 uint32_t number);
+void tree_remove(const store *store, const search_index *index, index_buckets *buckets,
+                 uint32_t number);

@@ -1,7 +1,7 @@
 /* changes.h: the journal. */
 #include "storage/changes.h"
 
-#include "base/platform.h"
+#include "os/machine.h"
 #include "storage/value.h"
 
 static size_t copy_size(const field *field, uint32_t rows) {

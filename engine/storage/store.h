@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "jobs/parallel_for.h"
 #include "storage/chunk.h"
 #include "storage/entities.h"
 #include "storage/strings.h"
@@ -47,6 +48,8 @@ struct store {
     bool watching;                     /* some component has stamps */
     bool indexing;                     /* there is an index */
     bool rebase_due;
+
+    pool pool; /* the world's threads */
 };
 
 /* The store must be zeroed, with its memory set up. It can be freed even if this fails. */

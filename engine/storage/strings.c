@@ -1,7 +1,7 @@
 #include "storage/strings.h"
 
+#include "base/critical_section.h"
 #include "base/hash.h"
-#include "base/shelter.h"
 
 typedef struct string {
     uint64_t hash;
@@ -11,7 +11,6 @@ typedef struct string {
 } string;
 
 void strings_init(strings *strings) {
-    pthread_mutex_init(&strings->lock, NULL);
     atomic_init(&strings->limit, 1);
 }
 
@@ -65,12 +64,12 @@ bool strings_intern(memory *memory, strings *strings, const char *text, size_t l
                     neap_string *handle) {
     *handle = 0;
     if (length == 0) return true;
-    shelter_enter();
-    pthread_mutex_lock(&strings->lock);
+    critical_section_enter();
+    os_mutex_lock(&strings->lock);
     const string *found = map_get(&strings->by_text, text, length);
     if (!found) found = add(memory, strings, text, length);
-    pthread_mutex_unlock(&strings->lock);
-    shelter_leave();
+    os_mutex_unlock(&strings->lock);
+    critical_section_leave();
     if (found) *handle = found->handle;
     return found != NULL;
 }
@@ -113,5 +112,4 @@ void strings_free(memory *memory, strings *strings) {
     for (unsigned page = 0; page < STRING_PAGES; page++) memory_free(memory, strings->pages[page]);
     VECTOR_FREE(memory, &strings->free);
     map_free(memory, &strings->by_text);
-    pthread_mutex_destroy(&strings->lock);
 }

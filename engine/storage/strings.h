@@ -1,18 +1,17 @@
 /* Interned strings. Any thread may intern and read. Which handle a string gets depends on timing,
- * so nothing may order or hash by handle. Unused strings are found by marking: see collect.h. */
+ * so nothing may order or hash by handle. Unused strings are found by marking: see collector.h. */
 #pragma once
 
 #include "base/map.h"
 #include "base/vector.h"
-
-#include <pthread.h>
+#include "os/thread.h"
 
 enum {
     STRING_PAGES = 32
 };
 
 typedef struct strings {
-    pthread_mutex_t lock; /* held to intern; reading takes no lock */
+    os_mutex lock; /* held to intern; reading takes no lock */
     map by_text;
     /* Page p holds the handles from 2^p up to 2^(p+1), and never moves. */
     struct string **pages[STRING_PAGES];

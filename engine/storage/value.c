@@ -1,6 +1,6 @@
 #include "storage/value.h"
 
-#include "base/platform.h"
+#include "os/machine.h"
 
 #include <math.h>
 

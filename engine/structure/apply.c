@@ -23,10 +23,10 @@ static bool spawn_apart(structure *structure, bundle *bundle, spawn_values value
     return table && spawn_rows(structure, bundle, table, values, id, 1);
 }
 
-static bool apply_spawns(structure *structure, const lane *lane, const command *first, size_t count,
-                         const neap_entity *ids) {
+static bool apply_spawns(structure *structure, const command_buffer *buffer, const command *first,
+                         size_t count, const neap_entity *ids) {
     bundle *bundle = structure->bundles.items[first->bundle];
-    spawn_values values = {.columns = lane->stagings.items[bundle->id]->columns,
+    spawn_values values = {.columns = buffer->stagings.items[bundle->id]->columns,
                            .first = first->data};
     size_t done = 0;
     if (bundle->gives_shared) {
@@ -61,12 +61,13 @@ static bool apply_change(structure *structure, neap_entity entity, place place, 
     return true;
 }
 
-static bool apply_link(structure *structure, const outbox *outbox, const lane *lane,
-                       const command *command, neap_entity source, place place) {
+static bool apply_link(structure *structure, const command_queue *commands,
+                       const command_buffer *buffer, const command *command, neap_entity source,
+                       place place) {
     const bundle *bundle = structure->bundles.items[command->bundle];
     relation *relation = bundle->schemas[0]->relation;
-    const neap_entity given = command_target(&lane->changes, command);
-    const neap_entity target = claim_entity(structure, outbox, given);
+    const neap_entity given = command_target(&buffer->changes, command);
+    const neap_entity target = claim_entity(structure, commands, given);
     const bool alive = store_locate(&structure->store, target).chunk != NULL;
     if (command->kind == COMMAND_UNRELATE && (alive || !given)) {
         relation_unrelate(structure, relation, source, target);
@@ -77,14 +78,14 @@ static bool apply_link(structure *structure, const outbox *outbox, const lane *l
         return despawn_entity(structure, source, place);
     if (alive && !relation_would_loop(structure, relation, source, target))
         return relation_relate(structure, bundle, source, target,
-                               lane->changes.values.items + command->data);
+                               buffer->changes.values.items + command->data);
     structure->dropped++;
     return true;
 }
 
-static bool apply_one(structure *structure, const outbox *outbox, const lane *lane,
-                      const command *command) {
-    const neap_entity entity = claim_entity(structure, outbox, command->entity);
+static bool apply_one(structure *structure, const command_queue *commands,
+                      const command_buffer *buffer, const command *command) {
+    const neap_entity entity = claim_entity(structure, commands, command->entity);
     const place place = store_locate(&structure->store, entity);
     if (!place.chunk) {
         structure->dropped++;
@@ -94,12 +95,12 @@ static bool apply_one(structure *structure, const outbox *outbox, const lane *la
     const bundle *bundle = structure->bundles.items[command->bundle];
     if (command->kind == COMMAND_REMOVE)
         return apply_change(structure, entity, place, CHANGE_REMOVE, bundle, NULL);
-    claim_values(structure, outbox, lane, command, 1);
+    claim_values(structure, commands, buffer, command, 1);
     if (command_has_target(command))
-        return apply_link(structure, outbox, lane, command, entity, place);
+        return apply_link(structure, commands, buffer, command, entity, place);
     return apply_change(structure, entity, place,
                         command->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_SET, bundle,
-                        lane->changes.values.items + command->data);
+                        buffer->changes.values.items + command->data);
 }
 
 static bool continues(const command *first, size_t count, const command *next) {
@@ -110,55 +111,57 @@ static bool continues(const command *first, size_t count, const command *next) {
 static bool apply_next(structure *structure, backlog *backlog) {
     const command *first = backlog->next++;
     if (first->kind != COMMAND_SPAWN)
-        return apply_one(structure, backlog->outbox, backlog->lane, first);
+        return apply_one(structure, backlog->commands, backlog->buffer, first);
     size_t count = first->entity;
     while (backlog->next < backlog->end && continues(first, count, backlog->next))
         count += backlog->next++->entity;
-    claim_values(structure, backlog->outbox, backlog->lane, first, count);
+    claim_values(structure, backlog->commands, backlog->buffer, first, count);
     backlog->next_id += count;
-    return apply_spawns(structure, backlog->lane, first, count,
+    return apply_spawns(structure, backlog->buffer, first, count,
                         structure->new_ids.items + backlog->next_id - count);
 }
 
-bool apply_commands(structure *structure, const outbox *outbox) {
+bool apply_commands(structure *structure, const command_queue *commands) {
     bool applied = true;
-    backlog backlog = {.outbox = outbox, .next_id = outbox->first_id};
-    while (outbox->parcels.count && backlog_refill(&backlog))
+    backlog backlog = {.commands = commands, .next_id = commands->first_id};
+    while (commands->ranges.count && backlog_refill(&backlog))
         if (!bulk_despawn(structure, &backlog) && !bulk_change(structure, &backlog))
             applied &= apply_next(structure, &backlog);
     return applied;
 }
 
-static const bundle *event_bundle(const structure *structure, const parcel *parcel, size_t at) {
-    return structure->bundles.items[parcel->lane->events.commands.items[at].bundle];
+static const bundle *event_bundle(const structure *structure, const command_range *range,
+                                  size_t at) {
+    return structure->bundles.items[range->buffer->events.commands.items[at].bundle];
 }
 
-static void take_back_events(const structure *structure, const outbox *outbox, size_t count) {
-    VECTOR_EACH (parcel, &outbox->parcels)
-        for (size_t at = parcel->events.begin; count && at < parcel->events.end; at++, count--) {
-            const schema *event = event_bundle(structure, parcel, at)->schemas[0];
+static void take_back_events(const structure *structure, const command_queue *commands,
+                             size_t count) {
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t at = range->events.begin; count && at < range->events.end; at++, count--) {
+            const schema *event = event_bundle(structure, range, at)->schemas[0];
             event->queue->end--;
             event->queue->records.count -= event->size;
         }
 }
 
-static bool append_events(structure *structure, const outbox *outbox) {
+static bool append_events(structure *structure, const command_queue *commands) {
     size_t appended = 0;
-    VECTOR_EACH (parcel, &outbox->parcels)
-        for (size_t at = parcel->events.begin; at < parcel->events.end; at++, appended++) {
-            const stream *events = &parcel->lane->events;
-            if (events_append(structure, event_bundle(structure, parcel, at),
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t at = range->events.begin; at < range->events.end; at++, appended++) {
+            const stream *events = &range->buffer->events;
+            if (events_append(structure, event_bundle(structure, range, at),
                               events->values.items + events->commands.items[at].data))
                 continue;
-            take_back_events(structure, outbox, appended);
+            take_back_events(structure, commands, appended);
             return false;
         }
     return true;
 }
 
-bool apply_events(structure *structure, const outbox *outbox) {
-    pthread_mutex_lock(&structure->bundle_lock);
-    const bool appended = append_events(structure, outbox);
-    pthread_mutex_unlock(&structure->bundle_lock);
+bool apply_events(structure *structure, const command_queue *commands) {
+    os_mutex_lock(&structure->bundle_lock);
+    const bool appended = append_events(structure, commands);
+    os_mutex_unlock(&structure->bundle_lock);
     return appended;
 }

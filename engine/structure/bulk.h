@@ -15,26 +15,29 @@ enum {
     STRETCH = 512 /* rows at most, so that the list of holes stays in the nearest cache */
 };
 
-/* A run's commands that are still to be applied: the rest of a parcel, and the later parcels. */
+/* A run's commands that are still to be applied: the rest of a command range, and the later command
+ * ranges. */
 typedef struct backlog {
-    const outbox *outbox;
-    const parcel *parcel;
-    const lane *lane;
+    const command_queue *commands;
+    const command_range *range;
+    const command_buffer *buffer;
     const command *next, *end;
     size_t next_id; /* among the structure's new ids */
 } backlog;
 
-/* Moves on to the next parcel that has commands, if this one's are done. False at the run's end. */
+/* Moves on to the next command range that has commands, if this one's are done. False at the run's
+ * end. */
 static inline bool backlog_refill(backlog *backlog) {
-    const parcel *const last = backlog->outbox->parcels.items + backlog->outbox->parcels.count - 1;
+    const command_range *const last =
+        backlog->commands->ranges.items + backlog->commands->ranges.count - 1;
     while (backlog->next == backlog->end) {
-        if (backlog->parcel == last) return false;
-        const parcel *parcel = backlog->parcel =
-            backlog->parcel ? backlog->parcel + 1 : backlog->outbox->parcels.items;
-        if (parcel->changes.begin == parcel->changes.end) continue;
-        backlog->lane = parcel->lane;
-        backlog->next = parcel->lane->changes.commands.items + parcel->changes.begin;
-        backlog->end = parcel->lane->changes.commands.items + parcel->changes.end;
+        if (backlog->range == last) return false;
+        const command_range *range = backlog->range =
+            backlog->range ? backlog->range + 1 : backlog->commands->ranges.items;
+        if (range->changes.begin == range->changes.end) continue;
+        backlog->buffer = range->buffer;
+        backlog->next = range->buffer->changes.commands.items + range->changes.begin;
+        backlog->end = range->buffer->changes.commands.items + range->changes.end;
     }
     return true;
 }

@@ -172,9 +172,9 @@ static bool has_watched(const bundle *bundle) {
 static void write_rows(structure *structure, const backlog *backlog, const holes *rows, span moved,
                        const bundle *bundle) {
     const command *commands = backlog->next;
-    const uint8_t *values = backlog->lane->changes.values.items;
+    const uint8_t *values = backlog->buffer->changes.values.items;
     for (uint32_t i = 0; bundle->types >> NEAP_ENTITY & 1 && i < rows->count; i++)
-        claim_values(structure, backlog->outbox, backlog->lane, &commands[i], 1);
+        claim_values(structure, backlog->commands, backlog->buffer, &commands[i], 1);
     if (has_watched(bundle)) {
         for (uint32_t i = 0; i < rows->count; i++)
             move_write(moved.chunk ? (place){moved.chunk, moved.begin + i} : rows->places[i],
@@ -234,7 +234,8 @@ static table *destination(structure *structure, table *from, command_kind kind,
     table *to =
         shape_known(structure, from, kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE, bundle);
     if (!to || to == from) return to;
-    return shape_is_settled(structure, to) && table_room(to) && !sightings_care(structure, from, to)
+    return shape_is_settled(structure, to) && table_room(to) &&
+                   !observer_queue_care(structure, from, to)
                ? to
                : NULL;
 }

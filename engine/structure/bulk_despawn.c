@@ -32,7 +32,7 @@ static void expect(const structure *structure, const backlog *backlog, newcomers
     if (first->kind != COMMAND_SPAWN) return;
     const bundle *bundle = structure->bundles.items[first->bundle];
     if (bundle->gives_shared || bundle->layout_version != structure->store.layout_version ||
-        sightings_care(structure, NULL, bundle->table))
+        observer_queue_care(structure, NULL, bundle->table))
         return;
     spawns->first = first;
     spawns->bundle = bundle;
@@ -95,9 +95,9 @@ static void land(structure *structure, backlog *backlog, newcomers *spawns) {
             spawns->picks[spawns->placed++] = spawns->stack[i++];
         }
     }
-    claim_values(structure, backlog->outbox, backlog->lane, spawns->first, spawns->count);
+    claim_values(structure, backlog->commands, backlog->buffer, spawns->first, spawns->count);
     const spawn_values values = {.columns =
-                                     backlog->lane->stagings.items[spawns->bundle->id]->columns,
+                                     backlog->buffer->stagings.items[spawns->bundle->id]->columns,
                                  .first = spawns->first->data};
     spawn_into(&structure->store, spawns->bundle, values,
                structure->new_ids.items + backlog->next_id, spawns->places, spawns->picks,
@@ -125,7 +125,7 @@ bool bulk_despawn(structure *structure, backlog *backlog) {
         (first[1].kind != COMMAND_DESPAWN && first[1].kind != COMMAND_SPAWN))
         return false;
     const place place = store_locate(store, first->entity);
-    if (!place.chunk || sightings_care(structure, place.chunk->table, NULL)) return false;
+    if (!place.chunk || observer_queue_care(structure, place.chunk->table, NULL)) return false;
     table *table = place.chunk->table;
     if (!structure->link_count && backlog_drains(*backlog, table)) {
         drain(store, backlog, table);

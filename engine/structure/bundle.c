@@ -1,6 +1,6 @@
 #include "structure/bundle.h"
 
-#include "base/shelter.h"
+#include "base/critical_section.h"
 #include "storage/value.h"
 #include "structure/structure.h"
 
@@ -90,11 +90,11 @@ static bundle *find_or_make(structure *structure, const item *items, uint32_t co
 
 bundle *bundle_find(structure *structure, const item *items, uint32_t count, const prefab *prefab,
                     neap_error *error) {
-    shelter_enter();
-    pthread_mutex_lock(&structure->bundle_lock);
+    critical_section_enter();
+    os_mutex_lock(&structure->bundle_lock);
     bundle *found = find_or_make(structure, items, count, prefab, error);
-    pthread_mutex_unlock(&structure->bundle_lock);
-    shelter_leave();
+    os_mutex_unlock(&structure->bundle_lock);
+    critical_section_leave();
     return found;
 }
 

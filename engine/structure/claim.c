@@ -4,44 +4,44 @@
 
 #define UNLISTED UINT32_MAX
 
-bool claim_outbox(structure *structure, outbox *outbox) {
+bool claim_ids_for(structure *structure, command_queue *commands) {
     store *store = &structure->store;
     size_t spawns = 0;
-    VECTOR_EACH (parcel, &outbox->parcels) spawns += parcel->spawns;
-    outbox->first_id = structure->new_ids.count;
-    outbox->spawns = 0;
+    VECTOR_EACH (range, &commands->ranges) spawns += range->spawns;
+    commands->first_id = structure->new_ids.count;
+    commands->spawns = 0;
     if (!spawns) return true;
     if (!entities_allow(&store->entities, spawns, &store->error)) return false;
     if (!VECTOR_RESERVE(&store->memory, &structure->new_ids, spawns) ||
         !VECTOR_RESERVE(&store->memory, &structure->new_rows, spawns))
         return FAIL_MEMORY(&store->error);
     if (!entities_reserve(&store->memory, &store->entities, spawns, &store->error)) return false;
-    entities_take(&store->entities, structure->new_ids.items + outbox->first_id, spawns);
-    structure->new_rows.items[outbox->first_id] = UNLISTED;
-    structure->new_rows.count = structure->new_ids.count += outbox->spawns = spawns;
+    entities_take(&store->entities, structure->new_ids.items + commands->first_id, spawns);
+    structure->new_rows.items[commands->first_id] = UNLISTED;
+    structure->new_rows.count = structure->new_ids.count += commands->spawns = spawns;
     return true;
 }
 
 /* Most systems never use a placeholder, so this waits until one does. */
-static void list_rows(const outbox *outbox, uint32_t *rows) {
-    VECTOR_EACH (parcel, &outbox->parcels)
-        for (size_t i = parcel->changes.begin; parcel->spawns && i < parcel->changes.end; i++) {
-            const command *command = &parcel->lane->changes.commands.items[i];
+static void list_rows(const command_queue *commands, uint32_t *rows) {
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t i = range->changes.begin; range->spawns && i < range->changes.end; i++) {
+            const command *command = &range->buffer->changes.commands.items[i];
             for (size_t n = 0; command->kind == COMMAND_SPAWN && n < command->entity; n++)
                 *rows++ = command->row;
         }
 }
 
 /* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
-neap_entity claim_entity(structure *structure, const outbox *outbox, neap_entity entity) {
-    if (entity >> PLACEHOLDER_BITS != outbox->stamp) return entity;
-    const uint64_t bits = placeholder_row_and_call(entity, outbox->offset);
-    const uint64_t row = bits >> outbox->call_bits;
+neap_entity claim_entity(structure *structure, const command_queue *commands, neap_entity entity) {
+    if (entity >> PLACEHOLDER_BITS != commands->tag) return entity;
+    const uint64_t bits = placeholder_row_and_call(entity, commands->offset);
+    const uint64_t row = bits >> commands->call_bits;
     uint32_t *rows = structure->new_rows.items;
-    if (outbox->spawns && rows[outbox->first_id] == UNLISTED)
-        list_rows(outbox, rows + outbox->first_id);
-    const size_t end = outbox->first_id + outbox->spawns;
-    size_t low = outbox->first_id;
+    if (commands->spawns && rows[commands->first_id] == UNLISTED)
+        list_rows(commands, rows + commands->first_id);
+    const size_t end = commands->first_id + commands->spawns;
+    size_t low = commands->first_id;
     for (size_t high = end; low < high;) {
         const size_t middle = low + (high - low) / 2;
         if (rows[middle] < row)
@@ -49,26 +49,27 @@ neap_entity claim_entity(structure *structure, const outbox *outbox, neap_entity
         else
             high = middle;
     }
-    const size_t at = low + (bits & ((1ULL << outbox->call_bits) - 1));
+    const size_t at = low + (bits & ((1ULL << commands->call_bits) - 1));
     if (at < end && rows[at] == row) return structure->new_ids.items[at];
-    structure->met_stale |= !outbox->dropped;
+    structure->met_stale |= !commands->dropped;
     return 0;
 }
 
-void claim_resolve(structure *structure, const outbox *outbox, neap_entity *entities,
+void claim_resolve(structure *structure, const command_queue *commands, neap_entity *entities,
                    size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (is_placeholder(entities[i])) entities[i] = claim_entity(structure, outbox, entities[i]);
+        if (is_placeholder(entities[i]))
+            entities[i] = claim_entity(structure, commands, entities[i]);
 }
 
-void claim_values(structure *structure, const outbox *outbox, const lane *lane,
+void claim_values(structure *structure, const command_queue *commands, const command_buffer *buffer,
                   const command *command, size_t count) {
     const bundle *bundle = structure->bundles.items[command->bundle];
     if (!(bundle->types >> NEAP_ENTITY & 1)) return;
     for (uint32_t i = 0; i < bundle->member_count; i++) {
         const field *field = bundle->members[i].field;
         if (field->type != NEAP_ENTITY) continue;
-        uint8_t *values = command_values(lane, &lane->changes, command, bundle, i);
-        claim_resolve(structure, outbox, (neap_entity *)values, count * field->count);
+        uint8_t *values = command_values(buffer, &buffer->changes, command, bundle, i);
+        claim_resolve(structure, commands, (neap_entity *)values, count * field->count);
     }
 }

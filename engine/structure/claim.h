@@ -1,21 +1,23 @@
-/* Giving an outbox's spawns their ids, and putting those in place of its placeholders.
+/* Giving a command queue's spawns their ids, and putting those in place of its placeholders.
  *
- * Every outbox of a sync point claims its ids before any is applied, so that placeholders in
+ * Every command queue of a sync point claims its ids before any is applied, so that placeholders in
  * fields can be resolved while the rows are still where their systems left them. */
 #pragma once
 
 #include "structure/commands.h"
 
 /* Takes the ids for its spawns. False with the store's error set, and then it has none. */
-bool claim_outbox(structure *structure, outbox *outbox);
+bool claim_ids_for(structure *structure, command_queue *commands);
 
-/* The id for one of this outbox's placeholders, or 0 if it has none. Anything else is left alone.
+/* The id for one of this command queue's placeholders, or 0 if it has none. Anything else is left
+ * alone.
  */
-neap_entity claim_entity(structure *structure, const outbox *outbox, neap_entity entity);
+neap_entity claim_entity(structure *structure, const command_queue *commands, neap_entity entity);
 
 /* The same in place, for `count` values. */
-void claim_resolve(structure *structure, const outbox *outbox, neap_entity *entities, size_t count);
+void claim_resolve(structure *structure, const command_queue *commands, neap_entity *entities,
+                   size_t count);
 
 /* The same for a command's entity fields; for a spawn, in `count` staged rows from its first. */
-void claim_values(structure *structure, const outbox *outbox, const lane *lane,
+void claim_values(structure *structure, const command_queue *commands, const command_buffer *buffer,
                   const command *command, size_t count);

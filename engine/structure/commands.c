@@ -8,27 +8,28 @@ bool placeholder_refuse(neap_error *error) {
                 "entity field or an event, where it becomes the id at the end of that phase");
 }
 
-bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error) {
-    return !is_placeholder(entity) || entity >> PLACEHOLDER_BITS == outbox->stamp ||
+bool command_queue_check_entity(const command_queue *commands, neap_entity entity,
+                                neap_error *error) {
+    return !is_placeholder(entity) || entity >> PLACEHOLDER_BITS == commands->tag ||
            placeholder_refuse(error);
 }
 
-static bool check_element(const outbox *outbox, const field *field, const void *values, uint32_t i,
-                          neap_error *error) {
+static bool check_element(const command_queue *commands, const field *field, const void *values,
+                          uint32_t i, neap_error *error) {
     if (field->type == NEAP_ENTITY)
-        return outbox_check_entity(outbox, ((const neap_entity *)values)[i], error);
+        return command_queue_check_entity(commands, ((const neap_entity *)values)[i], error);
     const uint16_t number = ((const uint16_t *)values)[i];
     return number < field->value_count ||
            FAIL(error, "%s.%s has no value number %u; its values run from 0 to %u",
                 field->schema->name, field->name, number, field->value_count - 1);
 }
 
-bool outbox_check_values(const outbox *outbox, const bundle *bundle, const uint8_t *values,
-                         neap_error *error) {
+bool command_queue_check_values(const command_queue *commands, const bundle *bundle,
+                                const uint8_t *values, neap_error *error) {
     if (!(bundle->types & CHECKED_TYPES)) return true;
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
         for (uint32_t i = 0; CHECKED_TYPES >> m->field->type & 1 && i < m->field->count; i++)
-            if (!check_element(outbox, m->field, values + m->offset, i, error)) return false;
+            if (!check_element(commands, m->field, values + m->offset, i, error)) return false;
     return true;
 }
 
@@ -55,10 +56,10 @@ bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows) {
     return true;
 }
 
-static staging *find_staging(memory *memory, lane *lane, const bundle *bundle) {
-    while (lane->stagings.count <= bundle->id)
-        if (!VECTOR_PUSH(memory, &lane->stagings, NULL)) return NULL;
-    staging **found = &lane->stagings.items[bundle->id];
+static staging *find_staging(memory *memory, command_buffer *buffer, const bundle *bundle) {
+    while (buffer->stagings.count <= bundle->id)
+        if (!VECTOR_PUSH(memory, &buffer->stagings, NULL)) return NULL;
+    staging **found = &buffer->stagings.items[bundle->id];
     if (*found) return *found;
     *found = memory_alloc(memory, sizeof(staging) + sizeof(bytes) * bundle->member_count);
     if (*found) (*found)->column_count = bundle->member_count;
@@ -74,57 +75,58 @@ static bool grow_staging(memory *memory, staging *staging, const bundle *bundle,
     return true;
 }
 
-staging *lane_spawn(memory *memory, lane *lane, uint32_t row, const bundle *bundle, size_t count) {
-    staging *staging = find_staging(memory, lane, bundle);
+staging *command_buffer_spawn(memory *memory, command_buffer *buffer, uint32_t row,
+                              const bundle *bundle, size_t count) {
+    staging *staging = find_staging(memory, buffer, bundle);
     if (!staging) return NULL;
     const size_t rows = staging->rows + count;
     if ((rows > staging->capacity && !grow_staging(memory, staging, bundle, rows)) ||
-        (!staging->rows && !VECTOR_PUSH(memory, &lane->staged, bundle->id)) ||
-        !VECTOR_PUSH(memory, &lane->changes.commands,
+        (!staging->rows && !VECTOR_PUSH(memory, &buffer->staged, bundle->id)) ||
+        !VECTOR_PUSH(memory, &buffer->changes.commands,
                      (command){row, COMMAND_SPAWN, bundle->id, count, staging->rows}))
         return NULL;
     staging->rows = rows;
     return staging;
 }
 
-uint8_t *command_values(const lane *lane, const stream *stream, const command *command,
+uint8_t *command_values(const command_buffer *buffer, const stream *stream, const command *command,
                         const bundle *bundle, uint32_t member) {
     if (command->kind != COMMAND_SPAWN)
         return stream->values.items + command->data + bundle->members[member].offset;
-    return lane->stagings.items[bundle->id]->columns[member].items +
+    return buffer->stagings.items[bundle->id]->columns[member].items +
            command->data * bundle->members[member].field->size;
 }
 
-void lane_clear(lane *lane) {
-    size_t used = lane->changes.commands.count + lane->events.commands.count;
-    VECTOR_EACH (id, &lane->staged) {
-        used += lane->stagings.items[*id]->rows;
-        lane->stagings.items[*id]->rows = 0;
+void command_buffer_clear(command_buffer *buffer) {
+    size_t used = buffer->changes.commands.count + buffer->events.commands.count;
+    VECTOR_EACH (id, &buffer->staged) {
+        used += buffer->stagings.items[*id]->rows;
+        buffer->stagings.items[*id]->rows = 0;
     }
-    if (used > lane->peak) lane->peak = used;
-    lane->staged.count = 0;
-    lane->changes.commands.count = lane->changes.values.count = 0;
-    lane->events.commands.count = lane->events.values.count = 0;
+    if (used > buffer->peak) buffer->peak = used;
+    buffer->staged.count = 0;
+    buffer->changes.commands.count = buffer->changes.values.count = 0;
+    buffer->events.commands.count = buffer->events.values.count = 0;
 }
 
-void lane_trim(memory *memory, lane *lane) {
-    if (lane->peak > lane->high_water) lane->high_water = lane->peak;
-    if (!lane->changes.commands.count && lane->high_water > 1024 + lane->peak * 8)
-        lane_free(memory, lane);
-    lane->peak = 0;
+void command_buffer_trim(memory *memory, command_buffer *buffer) {
+    if (buffer->peak > buffer->high_water) buffer->high_water = buffer->peak;
+    if (!buffer->changes.commands.count && buffer->high_water > 1024 + buffer->peak * 8)
+        command_buffer_free(memory, buffer);
+    buffer->peak = 0;
 }
 
-void lane_free(memory *memory, lane *lane) {
-    VECTOR_EACH (staging, &lane->stagings) {
+void command_buffer_free(memory *memory, command_buffer *buffer) {
+    VECTOR_EACH (staging, &buffer->stagings) {
         for (uint32_t i = 0; *staging && i < (*staging)->column_count; i++)
             VECTOR_FREE(memory, &(*staging)->columns[i]);
         memory_free(memory, *staging);
     }
-    VECTOR_FREE(memory, &lane->stagings);
-    VECTOR_FREE(memory, &lane->staged);
-    VECTOR_FREE(memory, &lane->changes.commands);
-    VECTOR_FREE(memory, &lane->changes.values);
-    VECTOR_FREE(memory, &lane->events.commands);
-    VECTOR_FREE(memory, &lane->events.values);
-    lane->high_water = 0;
+    VECTOR_FREE(memory, &buffer->stagings);
+    VECTOR_FREE(memory, &buffer->staged);
+    VECTOR_FREE(memory, &buffer->changes.commands);
+    VECTOR_FREE(memory, &buffer->changes.values);
+    VECTOR_FREE(memory, &buffer->events.commands);
+    VECTOR_FREE(memory, &buffer->events.values);
+    buffer->high_water = 0;
 }

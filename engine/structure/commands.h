@@ -1,8 +1,9 @@
 /* Recording commands.
  *
- * Each thread has a lane that only it appends to. A batch's commands lie together in its thread's
- * lane, and a run's outbox has a parcel for each of its batches, in row order. Reading the parcels
- * in turn gives (row, call) order, whichever threads ran them. */
+ * Each thread has a command buffer that only it appends to. A batch's commands lie together in its
+ * thread's command buffer, and a run's command queue has a command range for each of its batches,
+ * in row order. Reading the command ranges in turn gives (row, call) order, whichever threads ran
+ * them. */
 #pragma once
 
 #include "storage/value.h"
@@ -39,52 +40,57 @@ typedef struct staging {
     bytes columns[];
 } staging;
 
-typedef struct lane {
+typedef struct command_buffer {
     stream changes;             /* land at the sync point */
     stream events;              /* land when the run ends */
     VECTOR(staging *) stagings; /* by bundle id */
     VECTOR(uint32_t) staged;    /* the ids of those in use */
     size_t peak;                /* the most commands and staged rows since it was last trimmed */
     size_t high_water;
-} lane;
+} command_buffer;
 
-typedef struct range {
+typedef struct interval {
     size_t begin, end;
-} range;
+} interval;
 
-typedef struct parcel {
-    lane *lane;
-    range changes;
-    range events;
+typedef struct command_range {
+    command_buffer *buffer;
+    interval changes;
+    interval events;
     size_t spawns;
     bool has_requests; /* for tasks */
-} parcel;
+} command_range;
 
-/* A placeholder is a stamp above 40 bits of (row, call). Stamps start above every id, end below
+static inline bool command_range_is_used(const command_range *range) {
+    return range->changes.end > range->changes.begin || range->events.end > range->events.begin ||
+           range->has_requests;
+}
+
+/* A placeholder is a tag above 40 bits of (row, call). Tags start above every id, end below
  * 2^53, and differ between systems and between one spawning phase and the next. They do come round
  * again, so each such phase also adds an offset of its own to the (row, call): an old placeholder
  * then names no spawn, but for a chance of one in 2^39 for each that the run has made. */
 enum {
     PLACEHOLDER_BITS = 40,
     ROW_AND_CALL_BITS = 39, /* and as many in an offset, so that the sum fits */
-    FIRST_STAMP = 128,
-    STAMP_COUNT = 8059
+    FIRST_TAG = 128,
+    TAG_COUNT = 8059
 };
 
-typedef struct outbox {
-    VECTOR(parcel) parcels;
-    uint32_t stamp;
-    uint32_t stamps_before, stamps_in_use; /* the stamps of the present phase */
-    uint32_t call_bits;                    /* the bits that the run's row numbers leave */
+typedef struct command_queue {
+    VECTOR(command_range) ranges;
+    uint32_t tag;
+    uint32_t tags_before, tags_in_use; /* the tags of the present phase */
+    uint32_t call_bits;                /* the bits that the run's row numbers leave */
     uint64_t offset;
     bool dropped; /* its run failed, or was cut short */
     /* At the sync point: its share of the new ids. */
     size_t first_id;
     size_t spawns;
-} outbox;
+} command_queue;
 
 static inline bool is_placeholder(neap_entity entity) {
-    return entity >> PLACEHOLDER_BITS >= FIRST_STAMP;
+    return entity >> PLACEHOLDER_BITS >= FIRST_TAG;
 }
 
 enum {
@@ -95,20 +101,22 @@ enum {
 bool placeholder_refuse(neap_error *error);
 
 /* Refuses a placeholder that some other run made; among values, an enum's bad number too. */
-bool outbox_check_entity(const outbox *outbox, neap_entity entity, neap_error *error);
-bool outbox_check_values(const outbox *outbox, const bundle *bundle, const uint8_t *values,
-                         neap_error *error);
+bool command_queue_check_entity(const command_queue *commands, neap_entity entity,
+                                neap_error *error);
+bool command_queue_check_values(const command_queue *commands, const bundle *bundle,
+                                const uint8_t *values, neap_error *error);
 
 /* Whether it is a placeholder that no system of the present phase can have made. */
-static inline bool outbox_is_stale(const outbox *outbox, neap_entity entity) {
-    const uint64_t stamp = (entity >> PLACEHOLDER_BITS) - FIRST_STAMP;
+static inline bool command_queue_is_stale(const command_queue *commands, neap_entity entity) {
+    const uint64_t tag = (entity >> PLACEHOLDER_BITS) - FIRST_TAG;
     return is_placeholder(entity) &&
-           (stamp + STAMP_COUNT - outbox->stamps_before) % STAMP_COUNT > outbox->stamps_in_use;
+           (tag + TAG_COUNT - commands->tags_before) % TAG_COUNT > commands->tags_in_use;
 }
 
-static inline neap_entity outbox_placeholder(const outbox *outbox, uint32_t row, uint64_t call) {
-    return ((uint64_t)outbox->stamp << PLACEHOLDER_BITS) + outbox->offset +
-           ((uint64_t)row << outbox->call_bits | call);
+static inline neap_entity command_queue_placeholder(const command_queue *commands, uint32_t row,
+                                                    uint64_t call) {
+    return ((uint64_t)commands->tag << PLACEHOLDER_BITS) + commands->offset +
+           ((uint64_t)row << commands->call_bits | call);
 }
 
 static inline uint64_t placeholder_row_and_call(neap_entity placeholder, uint64_t offset) {
@@ -139,7 +147,8 @@ bool stream_sort(arena *scratch, stream *stream, size_t begin, span rows);
 
 /* Adds `count` rows to the bundle's staging, for the caller to fill, and a command to spawn them.
  */
-staging *lane_spawn(memory *memory, lane *lane, uint32_t row, const bundle *bundle, size_t count);
+staging *command_buffer_spawn(memory *memory, command_buffer *buffer, uint32_t row,
+                              const bundle *bundle, size_t count);
 
 static inline void staging_put(staging *staging, size_t row, const bundle *bundle,
                                const uint8_t *values) {
@@ -157,11 +166,11 @@ static inline neap_entity command_target(const stream *stream, const command *co
 }
 
 /* A member's values in a command: one, or for a spawn as many as it makes. */
-uint8_t *command_values(const lane *lane, const stream *stream, const command *command,
+uint8_t *command_values(const command_buffer *buffer, const stream *stream, const command *command,
                         const bundle *bundle, uint32_t member);
 
-void lane_clear(lane *lane);
+void command_buffer_clear(command_buffer *buffer);
 
-/* Frees the buffers of an empty lane if they have lately been far larger than needed. */
-void lane_trim(memory *memory, lane *lane);
-void lane_free(memory *memory, lane *lane);
+/* Frees the buffers of an empty command buffer if they have lately been far larger than needed. */
+void command_buffer_trim(memory *memory, command_buffer *buffer);
+void command_buffer_free(memory *memory, command_buffer *buffer);

@@ -34,8 +34,9 @@ static bool list_doomed(structure *structure, neap_entity root) {
 
 static bool reserve_exits(structure *structure) {
     VECTOR_EACH (entity, &structure->doomed)
-        if (!sightings_reserve(structure, store_locate(&structure->store, *entity).chunk->table,
-                               NULL, structure->doomed.count))
+        if (!observer_queue_reserve(structure,
+                                    store_locate(&structure->store, *entity).chunk->table, NULL,
+                                    structure->doomed.count))
             return false;
     return VECTOR_RESERVE(&structure->store.memory, &structure->descents,
                           structure->doomed.count) ||
@@ -62,8 +63,8 @@ static void note_exits(structure *structure, neap_entity root) {
             const relation *relation = structure->relations.items[at->next_relation++];
             if (relation->cascade) at->link = relation_first(relation, TARGET, at->entity);
         } else {
-            sightings_note(structure, at->entity, store_locate(&structure->store, at->entity),
-                           NULL);
+            observer_queue_note(structure, at->entity, store_locate(&structure->store, at->entity),
+                                NULL);
             structure->descents.count--;
         }
     }
@@ -71,8 +72,8 @@ static void note_exits(structure *structure, neap_entity root) {
 
 static bool despawn_linked(structure *structure, neap_entity root) {
     const bool ready =
-        list_doomed(structure, root) && (!structure->sightings.count || reserve_exits(structure));
-    if (ready && structure->sightings.count) note_exits(structure, root);
+        list_doomed(structure, root) && (!structure->observed.count || reserve_exits(structure));
+    if (ready && structure->observed.count) note_exits(structure, root);
     VECTOR_EACH (entity, &structure->doomed) {
         bits_put(&structure->doomed_slots, entity_slot(*entity), false);
         if (!ready) continue;
@@ -85,9 +86,9 @@ static bool despawn_linked(structure *structure, neap_entity root) {
 
 bool despawn_entity(structure *structure, neap_entity entity, place place) {
     if (structure->link_count) return despawn_linked(structure, entity);
-    if (structure->sightings.count) {
-        if (!sightings_reserve(structure, place.chunk->table, NULL, 1)) return false;
-        sightings_note(structure, entity, place, NULL);
+    if (structure->observed.count) {
+        if (!observer_queue_reserve(structure, place.chunk->table, NULL, 1)) return false;
+        observer_queue_note(structure, entity, place, NULL);
     }
     remove_row(structure, entity, place);
     return true;

@@ -7,14 +7,14 @@
 #include "structure/spawn.h"
 #include "structure/structure.h"
 
-static const outbox no_run;
+static const command_queue no_run;
 
 bool direct_check_entity(store *store, neap_entity entity) {
-    return outbox_check_entity(&no_run, entity, &store->error);
+    return command_queue_check_entity(&no_run, entity, &store->error);
 }
 
 bool direct_check_values(store *store, const bundle *bundle, const uint8_t *values) {
-    return outbox_check_values(&no_run, bundle, values, &store->error);
+    return command_queue_check_values(&no_run, bundle, values, &store->error);
 }
 
 /* Values that the rules would throw away at once are a mistake worth hearing of. */

@@ -41,9 +41,9 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
     const table *old = from.chunk->table;
     if (to == old) return true;
     if (!table_reserve(store, to, 1)) return false;
-    if (structure->sightings.count) {
-        if (!sightings_reserve(structure, old, to, 1)) return false;
-        sightings_note(structure, entity, from, to);
+    if (structure->observed.count) {
+        if (!observer_queue_reserve(structure, old, to, 1)) return false;
+        observer_queue_note(structure, entity, from, to);
     }
     const span added = table_append(store, to, 1);
     *place = (struct place){added.chunk, added.begin};

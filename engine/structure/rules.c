@@ -182,7 +182,8 @@ static bool list_unsettled(structure *structure, const query *all) {
             if (!VECTOR_PUSH(&store->memory, &structure->rules.unsettled,
                              chunk_entities(span->chunk)[row]))
                 return FAIL_MEMORY(&store->error);
-        if (!sightings_reserve(structure, span->chunk->table, to, structure->rules.unsettled.count))
+        if (!observer_queue_reserve(structure, span->chunk->table, to,
+                                    structure->rules.unsettled.count))
             return false;
     }
     return true;

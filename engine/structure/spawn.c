@@ -69,7 +69,7 @@ static bool make_room(structure *structure, table *table, size_t ids, size_t row
     if ((!ids || entities_allow(&store->entities, ids, &store->error)) &&
         table_reserve(store, table, rows) &&
         (!ids || entities_reserve(&store->memory, &store->entities, ids, &store->error)) &&
-        (!structure->sightings.count || sightings_reserve(structure, NULL, table, rows)))
+        (!structure->observed.count || observer_queue_reserve(structure, NULL, table, rows)))
         return true;
     table_trim(store, table, 0);
     return false;
@@ -90,8 +90,8 @@ bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_
             entities_place(&store->entities, entities[i], rows.chunk->id, rows.begin + i);
         fill(bundle, rows, values);
         if (store->watching) stamp(rows);
-        for (uint32_t i = 0; structure->sightings.count && i < rows.count; i++)
-            sightings_note(structure, entities[i], (place){0}, table);
+        for (uint32_t i = 0; structure->observed.count && i < rows.count; i++)
+            observer_queue_note(structure, entities[i], (place){0}, table);
         values.first += rows.count;
         done += rows.count;
     }

@@ -1,7 +1,6 @@
 #include "structure/structure.h"
 
 bool structure_init(structure *structure, uint32_t max_entities) {
-    pthread_mutex_init(&structure->bundle_lock, NULL);
     structure->shape.records.memory = &structure->store.memory;
     if (!store_init(&structure->store, max_entities)) return false;
     const neap_relation_def def = {.name = "ChildOf", .exclusive = true, .cascade = true};
@@ -13,10 +12,10 @@ bool structure_init(structure *structure, uint32_t max_entities) {
 void structure_trim(structure *structure) {
     store *store = &structure->store;
     VECTOR_EACH (table, &store->tables) table_tidy(store, *table);
-    VECTOR_EACH (sightings, &structure->sightings) {
-        if ((*sightings)->log.count) continue;
-        VECTOR_FREE(&store->memory, &(*sightings)->log);
-        VECTOR_FREE(&store->memory, &(*sightings)->kept);
+    VECTOR_EACH (observed, &structure->observed) {
+        if ((*observed)->log.count) continue;
+        VECTOR_FREE(&store->memory, &(*observed)->log);
+        VECTOR_FREE(&store->memory, &(*observed)->kept);
     }
     VECTOR_FREE(&store->memory, &structure->doomed);
     VECTOR_FREE(&store->memory, &structure->new_ids);
@@ -35,9 +34,8 @@ void structure_free(structure *structure) {
     VECTOR_EACH (prefab, &structure->prefabs) prefab_free(*prefab);
     VECTOR_FREE(memory, &structure->bundles);
     VECTOR_FREE(memory, &structure->bundle_key);
-    pthread_mutex_destroy(&structure->bundle_lock);
     VECTOR_FREE(memory, &structure->prefabs);
-    VECTOR_FREE(memory, &structure->sightings);
+    VECTOR_FREE(memory, &structure->observed);
     VECTOR_FREE(memory, &structure->shape.parts);
     VECTOR_FREE(memory, &structure->values);
     VECTOR_FREE(memory, &structure->new_ids);

@@ -3,11 +3,11 @@
 
 #include "structure/commands.h"
 #include "structure/events.h"
+#include "structure/observer_queue.h"
 #include "structure/prefab.h"
 #include "structure/relations.h"
 #include "structure/rules.h"
 #include "structure/shape.h"
-#include "structure/sightings.h"
 
 /* An entity on the path of a depth-first walk, with the next link to follow from it. */
 typedef struct descent {
@@ -21,16 +21,16 @@ struct structure {
 
     /* Lua states on any thread add bundles, so during a stage these three are used under the lock.
      */
-    pthread_mutex_t bundle_lock;
+    os_mutex bundle_lock;
     bytes bundle_key;
     VECTOR(bundle *) bundles; /* by id */
     map bundle_keys;
     VECTOR(prefab *) prefabs;
     map prefab_names;
-    VECTOR(struct task_sign *) tasks; /* exec's, here so that any context can find them */
+    VECTOR(struct task_signature *) tasks; /* exec's, here so that any context can find them */
     map task_names;
     rules rules;
-    VECTOR(sightings *) sightings;
+    VECTOR(observer_queue *) observed;
     VECTOR(event_queue *) queues;
 
     VECTOR(relation *) relations;

@@ -480,6 +480,9 @@ typedef struct neap_stats {
     const char *simd;    /* "avx2" or "baseline" */
     bool stopped;        /* a system stopped the last step */
     double sync_seconds; /* spent in sync points, under `profile` */
+    /* Under `profile`, the ticks' time on one thread with no way for another to help, and the time
+     * of their shared work, added up over the threads. */
+    double serial_seconds, parallel_seconds;
 } neap_stats;
 
 neap_stats neap_world_stats(const neap_world *world);

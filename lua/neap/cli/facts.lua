@@ -53,7 +53,7 @@ end
 ---@field objects table<integer, neap.SavedValue> by handle
 
 local function read_image(state, path)
-  local bytes = C.neap_bridge_survey_script(state.bridge, size)
+  local bytes = C.neap_bridge_dump_script(state.bridge, size)
   if bytes == nil then return decode.blank() end
   local done, image = pcall(decode.image, bytes, tonumber(size[0]))
   return done and image or error(("can't load '%s': %s"):format(path, image), 0)
@@ -84,7 +84,7 @@ end
 function facts.open(path, in_full, max_memory)
   local world = neap.world { threads = 1, max_memory = max_memory }
   local state = states.open(world, "load")
-  local pointer = C.neap_bridge_survey_save(state.bridge, path, in_full, size)
+  local pointer = C.neap_bridge_dump_save(state.bridge, path, in_full, size)
   if pointer == nil then error(states.core_error(state), 0) end
   local save = { world = world, state = state, facts = parse(state, pointer), objects = {} }
   add_origin(save.facts, origin.of_file(path))
@@ -100,7 +100,7 @@ end
 ---@return neap.Fact[]
 function facts.of_entity(save, id)
   local state = save.state
-  return parse(state, C.neap_bridge_survey_entity(state.bridge, id, size))
+  return parse(state, C.neap_bridge_dump_entity(state.bridge, id, size))
 end
 
 local NOT_SAVED = { unsaved = 0 }

@@ -25,7 +25,7 @@ local objects = {}
 local CREDIT_AN_OBJECT, CREDIT_A_TICK = 8, 64
 local NAN_KEY = {}
 
--- As OBJECT_TEMPLATE in engine/exec/script_data.h.
+-- As OBJECT_TEMPLATE in engine/tick/script_data.h.
 local TEMPLATE_BIT = 2 ^ 31
 local Template = {}
 

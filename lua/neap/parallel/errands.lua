@@ -15,7 +15,7 @@ local C = require("neap.base.native").C
 
 local errands = {}
 
-local errand = ffi.new "neap_errand" --[[@as any]]
+local errand = ffi.new "neap_job" --[[@as any]]
 local size = ffi.new "size_t[1]" --[[@as any]]
 
 ---Each takes what briefs.refresh sent, and makes the function that runs one errand.
@@ -106,7 +106,7 @@ end
 function errands.runner(state)
   local known, latest = {}, {}
   return function(number)
-    C.neap_bridge_errand(state.bridge, errand)
+    C.neap_bridge_job(state.bridge, errand)
     local own = known[number]
     if not own then
       local code = decode(errand.code, errand.code_size)

@@ -58,7 +58,7 @@ end
 function Succession:turn(state)
   local world = self.world
   local leaving = rawget(world, states.KEY)
-  C.neap_bridge_handover_turn(self.heir.bridge, state.bridge)
+  C.neap_bridge_transfer_turn(self.heir.bridge, state.bridge)
   if leaving == state then return end
   if self.restore_views then self.restore_views() end
   self.restore_views = forward(leaving)
@@ -73,7 +73,7 @@ end
 function Succession:settle(survivor)
   local gone = survivor == self.old and self.heir or self.old
   self:turn(survivor)
-  C.neap_bridge_handover_end(self.heir.bridge)
+  C.neap_bridge_transfer_end(self.heir.bridge)
   if survivor == self.old and self.held then transfer.give(self.old, self.held, true) end
   if survivor == self.old and self.undo_modules then self.undo_modules() end
   if self.old.objects then self.old.objects.cost = self.object_cost end
@@ -204,7 +204,7 @@ local function take_over(self, script, replaced, resume)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
   local held = transfer.hold(old, true)
-  if not C.neap_bridge_handover_carry(heir.bridge, self.spares_old == true) then errors.native(heir) end
+  if not C.neap_bridge_transfer_carry(heir.bridge, self.spares_old == true) then errors.native(heir) end
   self.carried = true
   self:turn(heir)
   self.held = held
@@ -265,7 +265,7 @@ local function start(old, script, how, resume)
   options.load, options.dt = nil, old.dt
   local blank = create(options)
   local heir = states.open(blank, "reload")
-  if not C.neap_bridge_handover_begin(old.bridge, heir.bridge) then
+  if not C.neap_bridge_transfer_begin(old.bridge, heir.bridge) then
     local problem = ffi.string(C.neap_bridge_error(heir.bridge))
     blank:close()
     errors.fail("%s", problem)

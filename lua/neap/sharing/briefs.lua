@@ -11,7 +11,7 @@ local briefs = {}
 ---Comes before the core is told of anything that runs beside the tick.
 ---@param state neap.State
 function briefs.start(state)
-  if not C.neap_bridge_beside(state.bridge, parallel.PATH, parallel.CPATH) then errors.native(state) end
+  if not C.neap_bridge_start_async(state.bridge, parallel.PATH, parallel.CPATH) then errors.native(state) end
 end
 
 ---Packs a body, as `parallel = true` does.
@@ -35,7 +35,7 @@ function briefs.capture_both(first, second, who) return briefs.capture(both(firs
 
 local function send(state, name, is_task, is_cells, value)
   local bytes = buffer.encode(value)
-  if not C.neap_bridge_brief(state.bridge, name, is_task, is_cells, bytes, #bytes) then errors.native(state) end
+  if not C.neap_bridge_set_closure(state.bridge, name, is_task, is_cells, bytes, #bytes) then errors.native(state) end
 end
 
 ---Brings the core up to date, just before errands start.

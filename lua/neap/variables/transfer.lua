@@ -24,7 +24,7 @@ local C = require("neap.base.native").C
 
 local transfer = {}
 
--- ---- The core's calls: see engine/exec/script_data.h ----
+-- ---- The core's calls: see engine/tick/script_data.h ----
 
 ---@param state neap.State
 ---@param pointer lightuserdata

@@ -19,6 +19,8 @@ function World:hash()
   return ffi.string(hex)
 end
 
+local NUMBERS = "entities tables strings memory dropped wakes threads sync_seconds serial_seconds parallel_seconds"
+
 ---@class neap.Stats
 ---@field entities integer
 ---@field tables integer
@@ -28,14 +30,16 @@ end
 ---@field wakes integer times that work was offered to the workers
 ---@field threads integer
 ---@field simd string
----@field sync_seconds number under the option `profile`
+---@field sync_seconds number under the option `profile`, as are the next two
+---@field serial_seconds number
+---@field parallel_seconds number
 
 ---@return neap.Stats
 function World:stats()
   local figures = C.neap_world_stats(states.open(self, "stats").handle)
   ---@type table<string, any>
   local stats = { simd = text(figures.simd) }
-  for key in ("entities tables strings memory dropped wakes threads sync_seconds"):gmatch "%S+" do
+  for key in NUMBERS:gmatch "%S+" do
     stats[key] = tonumber(figures[key])
   end
   return stats

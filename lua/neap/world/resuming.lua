@@ -173,7 +173,7 @@ end
 ---A save's facts, as engine/persist/survey.h has them.
 local function survey(path)
   local blank, size = require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
-  local facts = C.neap_bridge_survey_save(states.open(blank, "load").bridge, path, false, size)
+  local facts = C.neap_bridge_dump_save(states.open(blank, "load").bridge, path, false, size)
   facts = facts ~= nil and ffi.string(facts, size[0]) or ""
   blank:close()
   return facts

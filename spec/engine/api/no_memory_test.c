@@ -6,121 +6,122 @@
 /* hashes[i] is the world's before step i, when nothing fails. */
 static digest hashes[256];
 
-typedef struct trial {
+typedef struct tester {
     scene scene;
     ration ration;
     const step *step;
-} trial;
+} tester;
 
-#define REQUIRE(trial, condition)                                                                  \
+#define REQUIRE(tester, condition)                                                                 \
     do {                                                                                           \
         if (!(condition))                                                                          \
             fail_msg("refusing allocation %ld, in %.70s: not %s; the last message is \"%s\"",      \
-                     (trial)->ration.first_refused, (trial)->step->name, #condition,               \
-                     neap_world_error((trial)->scene.world));                                      \
+                     (tester)->ration.first_refused, (tester)->step->name, #condition,             \
+                     neap_world_error((tester)->scene.world));                                     \
     } while (0)
 
-static neap_status play(trial *trial) {
-    return trial->step->call(&trial->scene, trial->step->argument);
+static neap_status play(tester *tester) {
+    return tester->step->call(&tester->scene, tester->step->argument);
 }
 
-static bool has_hash(const trial *trial, const digest *expected) {
-    return strcmp(digest_of(trial->scene.world).hex, expected->hex) == 0;
+static bool has_hash(const tester *tester, const digest *expected) {
+    return strcmp(digest_of(tester->scene.world).hex, expected->hex) == 0;
 }
 
-static bool open_trial(trial *trial, neap_world_def def) {
+static bool open_tester(tester *tester, neap_world_def def) {
     neap_error error;
-    def.allocator = ration_allocator(&trial->ration);
-    trial->step = scenario_steps;
-    trial->scene.world = neap_world_create(&def, &error);
-    if (trial->scene.world) return true;
+    def.allocator = ration_allocator(&tester->ration);
+    tester->step = scenario_steps;
+    tester->scene.world = neap_world_create(&def, &error);
+    if (tester->scene.world) return true;
     assert_int_equal(error.status, NEAP_NO_MEMORY);
     assert_non_null(strstr(error.message, "out of memory"));
-    assert_int_equal(trial->ration.blocks, 0);
+    assert_int_equal(tester->ration.blocks, 0);
     return false;
 }
 
-static void close_trial(trial *trial, bool starving) {
-    const neap_status status = neap_world_destroy(trial->scene.world, NULL);
+static void close_tester(tester *tester, bool starving) {
+    const neap_status status = neap_world_destroy(tester->scene.world, NULL);
     assert_true(status == NEAP_OK || (starving && status == NEAP_NO_MEMORY));
-    assert_int_equal(trial->ration.blocks, 0);
-    if (status == NEAP_OK && trial->scene.enters != trial->scene.exits)
-        fail_msg("refusing allocation %ld: %d enters but %d exits", trial->ration.first_refused,
-                 trial->scene.enters, trial->scene.exits);
+    assert_int_equal(tester->ration.blocks, 0);
+    if (status == NEAP_OK && tester->scene.enters != tester->scene.exits)
+        fail_msg("refusing allocation %ld: %d enters but %d exits", tester->ration.first_refused,
+                 tester->scene.enters, tester->scene.exits);
 }
 
 static int record_hashes(void **state) {
     (void)state;
-    trial trial = {0};
+    tester tester = {0};
     assert_true(scenario_length < COUNT(hashes) &&
-                open_trial(&trial, (neap_world_def){.threads = 1}));
+                open_tester(&tester, (neap_world_def){.threads = 1}));
     for (size_t i = 0; i < scenario_length; i++) {
-        hashes[i] = digest_of(trial.scene.world);
-        trial.step = &scenario_steps[i];
-        REQUIRE(&trial, play(&trial) == NEAP_OK);
+        hashes[i] = digest_of(tester.scene.world);
+        tester.step = &scenario_steps[i];
+        REQUIRE(&tester, play(&tester) == NEAP_OK);
     }
-    hashes[scenario_length] = digest_of(trial.scene.world);
-    assert_true(trial.scene.enters > 0);
-    close_trial(&trial, false);
+    hashes[scenario_length] = digest_of(tester.scene.world);
+    assert_true(tester.scene.enters > 0);
+    close_tester(&tester, false);
     return 0;
 }
 
 /* Plays up to the step that meets a refusal, and gives its number, or scenario_length. */
-static size_t play_until_refused(trial *trial, neap_status *status) {
+static size_t play_until_refused(tester *tester, neap_status *status) {
     for (size_t i = 0; i < scenario_length; i++) {
-        trial->step = &scenario_steps[i];
-        *status = play(trial);
-        const char *message = neap_world_error(trial->scene.world);
-        REQUIRE(trial, *status == NEAP_OK || (trial->ration.refusals && *status == NEAP_NO_MEMORY &&
-                                              strstr(message, "out of memory")));
-        if (trial->ration.refusals) return i;
+        tester->step = &scenario_steps[i];
+        *status = play(tester);
+        const char *message = neap_world_error(tester->scene.world);
+        REQUIRE(tester,
+                *status == NEAP_OK || (tester->ration.refusals && *status == NEAP_NO_MEMORY &&
+                                       strstr(message, "out of memory")));
+        if (tester->ration.refusals) return i;
     }
     return scenario_length;
 }
 
 /* With memory back, a call can be repeated and the session ends as if nothing had happened. After
  * systems have failed, the world differs but goes on. */
-static void recover(trial *trial, size_t at, neap_status status, neap_on_error on_error) {
-    if (trial->step->runs_systems && (status != NEAP_OK || on_error == NEAP_DISABLE)) {
-        REQUIRE(trial, neap_world_step(trial->scene.world, 1) == NEAP_OK);
-        scenario_check(&trial->scene);
+static void recover(tester *tester, size_t at, neap_status status, neap_on_error on_error) {
+    if (tester->step->runs_systems && (status != NEAP_OK || on_error == NEAP_DISABLE)) {
+        REQUIRE(tester, neap_world_step(tester->scene.world, 1) == NEAP_OK);
+        scenario_check(&tester->scene);
         return;
     }
     if (status != NEAP_OK) {
-        REQUIRE(trial, has_hash(trial, &hashes[at]));
-        REQUIRE(trial, play(trial) == NEAP_OK);
+        REQUIRE(tester, has_hash(tester, &hashes[at]));
+        REQUIRE(tester, play(tester) == NEAP_OK);
     }
-    REQUIRE(trial, has_hash(trial, &hashes[at + 1]));
+    REQUIRE(tester, has_hash(tester, &hashes[at + 1]));
     while (++at < scenario_length) {
-        trial->step = &scenario_steps[at];
-        REQUIRE(trial, play(trial) == NEAP_OK);
+        tester->step = &scenario_steps[at];
+        REQUIRE(tester, play(tester) == NEAP_OK);
     }
-    REQUIRE(trial, has_hash(trial, &hashes[scenario_length]));
+    REQUIRE(tester, has_hash(tester, &hashes[scenario_length]));
 }
 
 /* Later steps may also be refused for naming what an earlier one failed to declare. */
-static void starve(trial *trial, size_t at) {
+static void starve(tester *tester, size_t at) {
     while (++at < scenario_length) {
-        trial->step = &scenario_steps[at];
-        REQUIRE(trial, play(trial) <= NEAP_NO_MEMORY);
+        tester->step = &scenario_steps[at];
+        REQUIRE(tester, play(tester) <= NEAP_NO_MEMORY);
     }
-    const scene *scene = &trial->scene;
-    REQUIRE(trial, neap_world_has(scene->world, scene->entity, "Life") ==
-                       neap_world_alive(scene->world, scene->entity));
+    const scene *scene = &tester->scene;
+    REQUIRE(tester, neap_world_has(scene->world, scene->entity, "Life") ==
+                        neap_world_alive(scene->world, scene->entity));
 }
 
 static void refuse_each(neap_world_def def, bool for_good) {
     long refused = 1;
     for (bool reached = true; reached; refused++) {
-        trial trial = {
+        tester tester = {
             .ration = {.first_refused = refused, .last_refused = for_good ? LONG_MAX : refused}};
-        if (!open_trial(&trial, def)) continue;
+        if (!open_tester(&tester, def)) continue;
         neap_status status;
-        const size_t at = play_until_refused(&trial, &status);
+        const size_t at = play_until_refused(&tester, &status);
         reached = at < scenario_length;
-        if (reached && for_good) starve(&trial, at);
-        if (reached && !for_good) recover(&trial, at, status, def.on_error);
-        close_trial(&trial, for_good || !reached);
+        if (reached && for_good) starve(&tester, at);
+        if (reached && !for_good) recover(&tester, at, status, def.on_error);
+        close_tester(&tester, for_good || !reached);
     }
     assert_true(refused > (long)scenario_length);
 }

@@ -1,5 +1,5 @@
 /* Work beside the tick, from a C host. */
-#include "exec/beside/flight.h"
+#include "async/pending_state.h"
 #include "support.h"
 
 #include <math.h>
@@ -119,12 +119,12 @@ static void survives_each_refused_allocation(void **state) {
     }
 }
 
-static void copy_step(void *world, const flight_step *step) {
-    assert_true(flight_restore_step(world, step));
+static void copy_step(void *world, const pending_step *step) {
+    assert_true(pending_state_restore_step(world, step));
 }
 
-static void copy_result(void *world, const flight_result *result) {
-    assert_true(flight_restore_result(world, result));
+static void copy_result(void *world, const pending_result *result) {
+    assert_true(pending_state_restore_result(world, result));
 }
 
 static void restores_work_in_flight(void **state) {
@@ -132,16 +132,17 @@ static void restores_work_in_flight(void **state) {
     static atomic_int total;
     for (int i = 0; i < 2; i++) {
         neap_world *world = worlds[i];
-        world->seed = 1;
+        world->options.seed = 1;
         spawn_numbered(world, 5, NULL);
         OK(declare(world, &total));
         OK(neap_world_step(world, 1));
     }
     assert_int_equal(NEAP_OK, neap_world_post(worlds[0], "count", &(int32_t){7}, 4, NULL));
     neap_world *world = worlds[1];
-    flight_clear(world);
-    flight_settle(worlds[0], true);
-    assert_true(flight_visit(worlds[0], true, &(flight_visitor){world, copy_step, copy_result}));
+    pending_state_clear(world);
+    pending_state_settle(worlds[0], true);
+    assert_true(pending_state_visit(worlds[0], true,
+                                    &(pending_state_visitor){world, copy_step, copy_result}));
     const schema *kept = map_get(&world_store(world)->names, "count:state", strlen("count:state"));
     *(int32_t *)kept->value = 1;
     for (int i = 0; i < 2; i++) assert_int_equal(NEAP_OK, neap_world_step(worlds[i], 3));

@@ -1,10 +1,11 @@
 /* The crash guard and the watchdog, as a C host meets them. */
 #include "support.h"
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 #include <fenv.h>
 #include <math.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -149,7 +150,7 @@ static void after_a_hang_no_thread_starts_another_batch(void **state) {
         OK(neap_world_system(world, SYSTEM(.name = "bad", .user = &calls, .deadline = 0.05,
                                            .body = KERNEL(.run = doze, .columns = A))));
         OK(neap_world_step(world, 3));
-        assert_true(world_find_system(world, "bad")->run.outbox.parcels.count > threads);
+        assert_true(systems_find(world, "bad")->run.commands.ranges.count > threads);
         assert_in_range(calls, 1, threads);
         assert_string_equal(neap_world_failure(world, 0)->kind, "hang");
         OK(neap_world_destroy(world, NULL));
@@ -163,7 +164,7 @@ static void drive_into_a_crash(neap_world *world, struct system *system) {
 }
 
 static void note_abandoned(context *context) {
-    const neap_world *world = context->post.world;
+    const neap_world *world = context->world;
     ((int *)world->host)[context - world->contexts]++;
 }
 
@@ -173,7 +174,7 @@ static void a_driver_off_the_main_thread_is_left_and_told(void **state) {
     neap_world *world = small_world((neap_world_def){.threads = 2, .on_error = NEAP_DISABLE});
     const system_body body = {.drive = drive_into_a_crash, .abandon = note_abandoned};
     world->host = abandoned;
-    world_add_system(world, SYSTEM(.name = "bad"), body)->declaration.main_thread = false;
+    systems_add(world, SYSTEM(.name = "bad"), body)->declaration.main_thread = false;
     OK(neap_world_step(world, 2));
     assert_string_equal(neap_world_failure(world, 0)->kind, "crash");
     assert_int_equal(abandoned[0] + abandoned[1], 1);
@@ -208,9 +209,9 @@ static void many_threads_guard_their_own_worlds_at_once(void **state) {
 }
 
 static bool is_resting(watchdog *watchdog) {
-    pthread_mutex_lock(&watchdog->lock);
+    os_mutex_lock(&watchdog->lock);
     const bool resting = watchdog->resting;
-    pthread_mutex_unlock(&watchdog->lock);
+    os_mutex_unlock(&watchdog->lock);
     return resting;
 }
 
@@ -218,8 +219,8 @@ static void the_watchdog_of_an_idle_world_stops_waking(void **state) {
     (void)state;
     neap_world *world = small_world((neap_world_def){.threads = 1, .deadline = 0.01});
     OK(neap_world_step(world, 1));
-    for (int i = 0; i < 5000 && !is_resting(&world->guard.watchdog); i++) usleep(1000);
-    assert_true(is_resting(&world->guard.watchdog));
+    for (int i = 0; i < 5000 && !is_resting(&world->supervisor.watchdog); i++) usleep(1000);
+    assert_true(is_resting(&world->supervisor.watchdog));
     OK(neap_world_destroy(world, NULL));
 }
 

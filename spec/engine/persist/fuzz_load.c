@@ -3,8 +3,8 @@
 #include "scenario.h"
 
 #include "persist/capture.h"
+#include "persist/dump.h"
 #include "persist/load.h"
-#include "persist/survey.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -172,9 +172,9 @@ static bool has_hash(neap_world *world, const digest *expected) {
 
 /* What `neap inspect` does with it. */
 static void inspect(neap_world *world, bytes *facts) {
-    survey survey = {.store = world_store(world), .facts = facts};
-    survey_world(&survey, world, true);
-    for (neap_entity entity = 1; entity < 16; entity++) survey_entity(&survey, entity);
+    dump dump = {.store = world_store(world), .facts = facts};
+    dump_world(&dump, world, true);
+    for (neap_entity entity = 1; entity < 16; entity++) dump_entity(&dump, entity);
 }
 
 static void go_on(neap_world *world, bytes *facts) {

@@ -63,7 +63,7 @@ describe("searches between ticks, taking turns with changes,", function()
 
   for seed = 1, 3 do
     it("find what indexes built afresh find, in the same order: seed " .. seed, function()
-      local followed, fresh = support.world { seed = seed }:use(declare), support.world { seed = seed }:use(declare)
+      local followed, fresh = support.world({ seed = seed }):use(declare), support.world({ seed = seed }):use(declare)
       local ids, fresh_ids = { 0 }, { 0 }
       for turn = 1, 800 do
         change(followed, ids)

@@ -1,7 +1,7 @@
 /* Entity slots, chunks and change stamps, where the public API would take too long to get there. */
 #include "support.h"
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 static const table *table_of(neap_world *world, neap_entity entity) {
     const store *store = world_store(world);

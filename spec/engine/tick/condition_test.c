@@ -1,7 +1,7 @@
 /* A system's `when`. */
 #include "support.h"
 
-#include "exec/world.h"
+#include "tick/world.h"
 
 #include <math.h>
 

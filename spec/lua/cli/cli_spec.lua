@@ -139,6 +139,26 @@ describe("neap", function()
       contains(err, "\nslow ", "\n(sync points) ", "\nmotion ", "\n(script) ")
     end)
 
+    it("profiles a tick's serial share, which is all of a tick that has only a main-thread system", function()
+      local script = file [[
+        return function(world)
+          world:component("Position", { x = "f32", y = "f32" })
+          world:component("Velocity", { x = "f32", y = "f32" })
+          world:spawn_many(1e6, { Position = {}, Velocity = {} })
+          local system = { name = "move", kernel = "motion.integrate" }
+          system.main_thread = world:param("main", false)
+          world:system(system)
+        end
+      ]]
+      local function share(...)
+        local _, err = succeeds("run", script, "--profile", "--ticks", "20", ...)
+        return tonumber(err:match "serial share of a tick is ([%d.]+)%%")
+      end
+      assert.equal(100, share("--threads", "2", "--set", "main=true"))
+      assert.is_true(share("--threads", "2") < 100)
+      assert.is_nil(share("--threads", "1"))
+    end)
+
     it("reports a failure once and goes on under --on-error disable", function()
       local out, err = succeeds("run", ticking "assert(ctx.tick < 3, 'boom')", "--on-error", "disable")
       assert.equal("closed\n", out)

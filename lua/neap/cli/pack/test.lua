@@ -46,7 +46,7 @@ local function try_kernels(pack, baseline, avx2, seconds)
     local name = ffi.string(kernel.name)
     local twin, passed, message = partner(avx2, name), false, "the AVX2 library lacks it"
     if twin or not avx2 then
-      passed = C.neap_bridge_trial(kernel, twin, seconds, verdict)
+      passed = C.neap_bridge_test_kernel(kernel, twin, seconds, verdict)
       message = ffi.string(verdict.message)
     end
     local line = ("%-4s %s.%s%s"):format(passed and "ok" or "FAIL", pack.name, name, message:gsub("^.", ": %0"))

@@ -69,6 +69,15 @@ local function threads(world)
   return text.columns(rows)
 end
 
+-- On one thread nothing is shared, so there is no share to tell.
+local function serial_share(stats)
+  local total = stats.serial_seconds + stats.parallel_seconds
+  if stats.threads == 1 or total == 0 then return "" end
+  local share = stats.serial_seconds / total
+  local line = "The serial share of a tick is %.1f%%, so more threads can give at most %.1f times the speed of one.\n"
+  return line:format(100 * share, 1 / share)
+end
+
 ---@param world neap.World made with the option `profile`
 ---@param ticks integer
 ---@return string
@@ -84,6 +93,7 @@ function profile.report(world, ticks)
     .. "\n"
     .. threads(world)
     .. "\nTimes are summed over threads.\n"
+    .. serial_share(world:stats())
     .. notes
 end
 

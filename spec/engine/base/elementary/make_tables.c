@@ -274,8 +274,9 @@ static void print_arcs(void) {
 }
 
 int main(void) {
-    printf("/* Written by spec/engine/base/elementary/make_tables.c, which says how. Do not edit. */\n"
-           "#include \"base/elementary/tables.h\"\n\n/* clang-format off */\n");
+    printf(
+        "/* Written by spec/engine/base/elementary/make_tables.c, which says how. Do not edit. */\n"
+        "#include \"base/elementary/tables.h\"\n\n/* clang-format off */\n");
     print_exps();
     print_logs();
     print_sines();

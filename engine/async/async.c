@@ -1,0 +1,8 @@
+#include "async/async.h"
+
+bool async_start(neap_world *world) {
+    if (world->addon) return true;
+    if (!supervisor_arm_for_jobs(&world->supervisor)) return false;
+    world->addon = memory_alloc(&world_store(world)->memory, sizeof(async));
+    return world->addon || FAIL_MEMORY(&world_store(world)->error);
+}

@@ -1,0 +1,146 @@
+#include "async/pending_state.h"
+
+#include "async/async.h"
+#include "async/tail.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool counts(const pending_task *pending, bool all) {
+    return (all || pending->due) && !task_job_is_dropped(pending->request_job);
+}
+
+void pending_state_settle(neap_world *world, bool all) {
+    if (!async_of(world)) return;
+    tasks *tasks = &async_of(world)->tasks;
+    VECTOR_EACH (next, &async_of(world)->backgrounds) background_settle(*next);
+    VECTOR_EACH (next, &async_of(world)->tails)
+        if (all) tail_settle(world, *next);
+    for (size_t i = tasks->pending.count; i--;)
+        if (counts(&tasks->pending.items[i], all))
+            job_queue_await(&tasks->executor->queue, &tasks->pending.items[i].request_job->job.item,
+                            INFINITY);
+}
+
+static pending_failure failure_of(const async_job *job) {
+    return (pending_failure){job->failed ? async_job_message(job) : NULL, async_job_kind(job)};
+}
+
+bool pending_state_visit(neap_world *world, bool all, const pending_state_visitor *visitor) {
+    if (!async_of(world)) return true;
+    VECTOR_EACH (next, &async_of(world)->backgrounds)
+        visitor->step(visitor->user, &(pending_step){(*next)->system->def.name, (*next)->mailbox,
+                                                     failure_of(&(*next)->step)});
+    VECTOR_EACH (next, &async_of(world)->tails)
+        if (all && (*next)->job.failed)
+            visitor->step(visitor->user, &(pending_step){.system = (*next)->system->def.name,
+                                                         .failure = failure_of(&(*next)->job)});
+    VECTOR_EACH (pending, &async_of(world)->tasks.pending) {
+        if (!counts(pending, all)) continue;
+        const task_job *request_job = pending->request_job;
+        const task *task = request_job->target.task;
+        const bool has_record = request_job->has_result && !request_job->job.failed;
+        const uint8_t *record = has_record ? tasks_record(world, request_job) : NULL;
+        if (has_record && !record) return false;
+        visitor->result(visitor->user,
+                        &(pending_result){task->sign.name, request_job->handle,
+                                          request_job->target.entity, pending->due, task->result,
+                                          record, failure_of(&request_job->job)});
+    }
+    return true;
+}
+
+void pending_state_clear(neap_world *world) {
+    if (!async_of(world)) return;
+    tasks_drop(world, NULL);
+    tasks_reap(world, NULL);
+    VECTOR_EACH (next, &async_of(world)->tails) {
+        tail_settle(world, *next);
+        async_job_clear(world, &(*next)->job);
+    }
+    VECTOR_EACH (next, &async_of(world)->backgrounds) {
+        mailbox *kept = &(*next)->mailbox;
+        const schema *state = (*next)->state;
+        background_settle(*next);
+        async_job_clear(world, &(*next)->step);
+        memcpy(state->value, state->defaults, state->size);
+        *kept = (mailbox){.inbox = kept->inbox, .losses = kept->losses};
+        kept->inbox.count = kept->losses.count = 0;
+    }
+}
+
+static task *task_named(const neap_world *world, const char *name) {
+    return map_get(&world->structure.task_names, name, strlen(name));
+}
+
+const schema *pending_state_task_result(const neap_world *world, const char *name) {
+    const task *task = task_named(world, name);
+    return task ? task->result : NULL;
+}
+
+static bool restore_failure(neap_world *world, async_job *job, pending_failure failure) {
+    if ((unsigned)failure.kind > FAILURE_THREAD)
+        return FAIL(&world_store(world)->error, "a failure is of no known kind");
+    if (failure.message) async_job_fail(world, job, failure.kind, failure.message);
+    return true;
+}
+
+bool pending_state_is_sound(const mailbox *mailbox) {
+    uint64_t count = 0;
+    uint64_t size;
+    size_t at = 0;
+    for (; at + sizeof size <= mailbox->inbox.count; count++) {
+        memcpy(&size, mailbox->inbox.items + at, sizeof size);
+        if (size > INPUT_LIMIT) return false;
+        at += sizeof size + round_up(size, sizeof size);
+    }
+    return at == mailbox->inbox.count && mailbox->handled <= mailbox->sent &&
+           mailbox->sent <= mailbox->posted && mailbox->posted - mailbox->sent == count;
+}
+
+bool pending_state_restore_step(neap_world *world, const pending_step *step) {
+    store *store = world_store(world);
+    const struct system *system =
+        map_get(&world->systems.by_name, step->system, strlen(step->system));
+    if (system && tail_of(system))
+        return restore_failure(world, &tail_of(system)->job, step->failure);
+    if (!system || !background_of(system)) return true;
+    const mailbox *given = &step->mailbox;
+    mailbox *kept = &background_of(system)->mailbox;
+    if (!pending_state_is_sound(given))
+        return FAIL(&store->error, "the messages of \"%s\" are damaged", step->system);
+    kept->inbox.count = kept->losses.count = 0;
+    if (!VECTOR_RESERVE(&store->memory, &kept->losses, given->losses.count + 1) ||
+        (given->inbox.count &&
+         !bytes_append(&store->memory, &kept->inbox, given->inbox.items, given->inbox.count)))
+        return FAIL_MEMORY(&store->error);
+    VECTOR_EACH (loss, &given->losses) kept->losses.items[kept->losses.count++] = *loss;
+    *kept = (mailbox){given->unapplied, given->failed, given->posted, given->sent,
+                      given->handled,   kept->inbox,   kept->losses};
+    return restore_failure(world, &background_of(system)->step, step->failure);
+}
+
+static bool keep_texts(neap_world *world, const schema *schema, task_job *request_job) {
+    store *store = world_store(world);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        for (uint32_t i = 0; f->type == NEAP_STRING && i < f->count; i++) {
+            neap_string *cell = (neap_string *)(request_job->result + f->offset) + i;
+            size_t length;
+            const char *text = strings_text(&store->strings, *cell, &length);
+            if (!task_job_set_text(world, request_job, cell, text, (uint32_t)length))
+                return FAIL_MEMORY(&store->error);
+        }
+    return true;
+}
+
+bool pending_state_restore_result(neap_world *world, const pending_result *result) {
+    task *task = task_named(world, result->task);
+    if (!task) return true;
+    const request made = {.handle = result->handle, .entity = result->entity};
+    task_job *request_job = tasks_book(world, task, &made, result->due);
+    if (!request_job || !restore_failure(world, &request_job->job, result->failure)) return false;
+    if (!result->record) return true;
+    memcpy(request_job->result, result->record, task->result->size);
+    request_job->has_result = keep_texts(world, task->result, request_job);
+    return request_job->has_result;
+}

@@ -1,0 +1,61 @@
+/* Work in flight as plain data, for hashing, saving and loading. Only between ticks.
+ *
+ * To read it: settle, and then visit. Once settled, a background system's state is an ordinary
+ * resource, "NAME:state", in the store's list and its map of names.
+ *
+ * To restore it: clear, before any resource is written, and then put back each item. */
+#pragma once
+
+#include "async/background.h"
+#include "tick/world.h"
+
+/* Why a step or a task failed, which the tick that takes it will report. */
+typedef struct pending_failure {
+    const char *message; /* NULL if it did not */
+    failure_kind kind;
+} pending_failure;
+
+/* A background system's; or, with an empty mailbox, that of a tail whose last run failed. */
+typedef struct pending_step {
+    const char *system;
+    mailbox mailbox;
+    pending_failure failure;
+} pending_step;
+
+typedef struct pending_result {
+    const char *task;
+    uint64_t handle;
+    neap_entity entity;
+    uint64_t due; /* the tick at whose start it lands; 0 for the next, having asked for none */
+    const schema *schema;
+    const uint8_t *record; /* NULL if it has none. Its strings last until the next tick. */
+    pending_failure failure;
+} pending_result;
+
+/* What is handed over lasts until the call returns. Results come in the order that they land. */
+typedef struct pending_state_visitor {
+    void *user;
+    void (*step)(void *user, const pending_step *step);
+    void (*result)(void *user, const pending_result *result);
+} pending_state_visitor;
+
+/* Waits for every step, and for the tasks that have a landing tick; with `all`, for the others and
+ * for tails too. Deadlines bound the wait. */
+void pending_state_settle(neap_world *world, bool all);
+
+/* False with the store's error set. `all` is as it was for settling. */
+bool pending_state_visit(neap_world *world, bool all, const pending_state_visitor *visitor);
+
+/* Waits for what is running, and forgets all steps, messages and tasks. */
+void pending_state_clear(neap_world *world);
+
+/* The result schema of a task, or NULL if there is no such task. */
+const schema *pending_state_task_result(const neap_world *world, const char *task);
+
+/* Whether a mailbox's messages and counts add up. */
+bool pending_state_is_sound(const mailbox *mailbox);
+
+/* Each copies what it is given, and ignores a name that the world lacks. A record is of the task's
+ * present result. False with the store's error set, also for data that is not well formed. */
+bool pending_state_restore_step(neap_world *world, const pending_step *step);
+bool pending_state_restore_result(neap_world *world, const pending_result *result);

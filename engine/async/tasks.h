@@ -1,0 +1,110 @@
+/* Tasks. A request becomes a task job at the sync point, runs on the tasks' executor, and lands at
+ * the start of a tick. Task jobs land in the order submitted, so only one with no landing tick can
+ * show how long it took. */
+#pragma once
+
+#include "async/job.h"
+
+enum {
+    DEFAULT_QUEUE = 1 << 18,
+    /* Task jobs are queued this many at a time, so that hands start while the rest are booked. */
+    QUEUE_STRIDE = 1024
+};
+
+/* Where a kernel's column is, in a task job's input or in its result. */
+typedef struct task_column {
+    bool is_result;
+    uint32_t offset;
+} task_column;
+
+typedef struct task {
+    task_signature sign; /* first, so that the sign is the task too */
+    job_definition definition;
+    schema *result;
+    const bundle *bundle; /* all of the result, laid out as its record */
+    task_column *columns;
+    uint32_t column_count;
+    VECTOR(field) inputs; /* with only a name, type, count and offset */
+    uint32_t queue;       /* the most that may be pending */
+    uint32_t pending;
+    double version; /* sets it apart from an earlier task of its name */
+    bool prepared;  /* for the present sync point */
+} task;
+
+typedef struct task_job {
+    async_job job; /* first, so that the job is the task job too */
+    struct {
+        task *task;
+        neap_entity entity;
+    } target;
+    uint64_t handle;
+    atomic_bool dropped; /* relaxed: to a hand only a hint that it needn't run */
+    bool has_result;
+    bytes texts; /* see task_job_set_text */
+    uint32_t input_size;
+    uint8_t *input;
+    _Alignas(8) uint8_t result[];
+} task_job;
+
+typedef struct pending_task {
+    uint64_t due; /* the tick at whose start it lands; 0 for when it is done */
+    task_job *request_job;
+} pending_task;
+
+typedef struct tasks {
+    executor *executor;
+    VECTOR(pending_task) pending; /* in the order submitted */
+    uint64_t next_due;            /* no booking is due before this */
+    map by_handle;
+    map by_target;
+    VECTOR(const request *) sorted;
+    bytes record; /* a result, with its strings interned */
+} tasks;
+
+static inline task *task_of(task_signature *sign) {
+    return (task *)sign;
+}
+
+static inline bool task_job_is_dropped(const task_job *request_job) {
+    return atomic_load_explicit(&request_job->dropped, memory_order_relaxed);
+}
+
+/* In task_list.c. These return NULL with the store's error set. A script's task has a `number`, and
+ * may have the fields of its `input`. */
+task *tasks_declare(neap_world *world, const neap_task_def *def, int32_t number,
+                    const neap_field_def *input);
+task *tasks_find(neap_world *world, const char *name);
+void tasks_remove(neap_world *world, task *task);
+void tasks_free(neap_world *world);
+
+/* Starts and cancels what has been requested since it was last called. */
+void tasks_admit(neap_world *world);
+bool tasks_are_ready(neap_world *world, uint64_t tick, uint64_t until);
+
+/* At the start of a tick. */
+void tasks_land(neap_world *world, uint64_t tick);
+
+/* Cancels the task job with that handle, if there is one. */
+void tasks_cancel(neap_world *world, uint64_t handle);
+
+/* Cancels every task job of a task, or with NULL of all. */
+void tasks_drop(neap_world *world, const task *task);
+
+/* Waits until no hand has a task job of the task to do, cancelled or not. */
+void tasks_await(neap_world *world, const task *task);
+
+/* Frees the cancelled task jobs of a task, or with NULL of all, once no hand is on them. */
+void tasks_reap(neap_world *world, const task *task);
+
+/* Lists a task job that is not queued, in place of any for the same entity. NULL with the store's
+ * error set. */
+task_job *tasks_book(neap_world *world, task *task, const request *request, uint64_t due);
+
+/* Strings can't be interned beside the tick. Until it lands, a result's string is either a
+ * default's handle, or the top bit over the offset in `texts` of a uint32_t size and its bytes.
+ * False if memory ran out. */
+bool task_job_set_text(neap_world *world, task_job *request_job, neap_string *cell,
+                       const char *text, uint32_t size);
+
+/* A finished task job's result as a record, good until the next call. NULL with the error set. */
+const uint8_t *tasks_record(neap_world *world, const task_job *request_job);

@@ -1,3 +1,0 @@
-#include "base/shelter.h"
-
-HANDLER_LOCAL volatile unsigned shelter_depth;

@@ -1,0 +1,140 @@
+#include "host/worker_lua.h"
+
+#include "base/critical_section.h"
+#include "host/link.h"
+#include "kernel/host.h"
+
+#include <lauxlib.h>
+#include <luajit.h>
+#include <lualib.h>
+#include <string.h>
+
+/* A worker Lua state's stack holds only its dispatcher. */
+enum {
+    WORKER_DISPATCHER_AT = 1
+};
+
+void worker_lua_require(lua_State *lua, const char *path, const char *cpath, const char *module) {
+    lua_getglobal(lua, "package");
+    lua_pushstring(lua, path);
+    lua_setfield(lua, -2, "path");
+    lua_pushstring(lua, cpath);
+    lua_setfield(lua, -2, "cpath");
+    lua_getglobal(lua, "require");
+    lua_pushstring(lua, module);
+    lua_call(lua, 1, 1);
+}
+
+static int open_lua(lua_State *lua) {
+    lua_link *link = lua_touserdata(lua, 1);
+    const worker_luas *worker_luas = &link_main(link->bridge.world)->worker_luas;
+    luaL_openlibs(lua);
+    if (link->bridge.world->debug.interprets)
+        luaJIT_setmode(lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
+    worker_lua_require(lua, (const char *)worker_luas->path.items,
+                       (const char *)worker_luas->cpath.items, "neap.parallel.worker");
+    lua_pushlightuserdata(lua, link);
+    lua_call(lua, 1, 1);
+    return 1;
+}
+
+static void close_lua(lua_link *link) {
+    if (link->lua) lua_close(link->lua);
+    link_release(link);
+    memory_free(&link_store(link)->memory, link);
+}
+
+/* Opening takes locks in the C library and the loader, so a hang can't be allowed to cut it short.
+ */
+static lua_link *make_lua(neap_world *world, context *context) {
+    lua_link *link = memory_alloc(&world_store(world)->memory, sizeof *link);
+    if (!link) {
+        (void)FAIL_MEMORY(&context->error);
+        return NULL;
+    }
+    link->bridge = (neap_bridge){.world = world, .profiling = world->options.profile};
+    link->context = context;
+    link->error = &context->error;
+    link->is_worker_lua = true;
+    lua_State *lua = link->lua = luaL_newstate();
+    if (lua) {
+        lua_pushcfunction(lua, open_lua);
+        lua_pushlightuserdata(lua, link);
+        if (lua_pcall(lua, 1, 1, 0) == 0) return link;
+    }
+    error_set(&context->error, NEAP_LIMIT, "can't start a Lua state for a thread: %s",
+              lua ? lua_tostring(lua, -1) : "out of memory");
+    close_lua(link);
+    return NULL;
+}
+
+void worker_lua_run(context *context, struct system *system) {
+    if (!context->worker_lua) {
+        critical_section_enter();
+        context->worker_lua = make_lua(context->world, context);
+        critical_section_leave();
+        guard_note_progress(&context->guard);
+    }
+    if (context->worker_lua)
+        link_dispatch(context->worker_lua, system, WORKER_DISPATCHER_AT);
+    else
+        context_fail(context, NO_ROW);
+    guard_follow_counter(&context->guard, NULL);
+}
+
+static void run_slice(const neap_batch *batch) {
+    worker_lua_run(host_context(batch), system_of_run(host_context(batch)->run));
+}
+
+const neap_kernel worker_lua_kernel = {.name = "parallel", .run = run_slice};
+
+void worker_lua_close(context *context) {
+    if (context->worker_lua) close_lua(context->worker_lua);
+    context->worker_lua = NULL;
+}
+
+void worker_lua_abandon(context *context) {
+    lua_link *link = context->worker_lua;
+    guard_follow_counter(&context->guard, NULL);
+    if (link) link->lua = NULL;
+    worker_lua_close(context);
+}
+
+static bool keep_text(memory *memory, bytes *kept, const char *text, size_t size) {
+    kept->count = 0;
+    return bytes_append(memory, kept, text, size) != NULL;
+}
+
+/* Only once, as a thread beside the tick may be reading them. */
+bool worker_lua_expect(lua_link *main, const char *path, const char *cpath) {
+    memory *memory = &link_store(main)->memory;
+    worker_luas *worker_luas = &main->worker_luas;
+    return worker_luas->cpath.count ||
+           (keep_text(memory, &worker_luas->path, path, strlen(path) + 1) &&
+            keep_text(memory, &worker_luas->cpath, cpath, strlen(cpath) + 1)) ||
+           FAIL_MEMORY(main->error);
+}
+
+bool worker_lua_post(lua_link *main, uint32_t number, const char *text, size_t size) {
+    memory *memory = &link_store(main)->memory;
+    worker_luas *worker_luas = &main->worker_luas;
+    while (worker_luas->notices.count <= number)
+        if (!VECTOR_PUSH(memory, &worker_luas->notices, (notice){0}))
+            return FAIL_MEMORY(main->error);
+    notice *posted = &worker_luas->notices.items[number];
+    if (!text) VECTOR_FREE(memory, &posted->text);
+    if (text && !keep_text(memory, &posted->text, text, size)) return FAIL_MEMORY(main->error);
+    posted->version = text ? ++worker_luas->states : 0;
+    return true;
+}
+
+void worker_lua_free(lua_link *main) {
+    memory *memory = &link_store(main)->memory;
+    worker_luas *worker_luas = &main->worker_luas;
+    neap_world *world = main->bridge.world;
+    for (uint32_t i = 0; i < world->options.threads; i++) worker_lua_close(&world->contexts[i]);
+    VECTOR_EACH (notice, &worker_luas->notices) VECTOR_FREE(memory, &notice->text);
+    VECTOR_FREE(memory, &worker_luas->notices);
+    VECTOR_FREE(memory, &worker_luas->path);
+    VECTOR_FREE(memory, &worker_luas->cpath);
+}

@@ -1,0 +1,46 @@
+/* Worker Lua states: a Lua state for each thread, in which parallel systems run.
+ *
+ * To the core such a system is a kernel with no columns, so slicing, filters, change stamps and
+ * the crash guard treat it as any other. A worker Lua state is made by its own thread when first
+ * needed, and learns of the world from notices: bytes that the main state posts while no stage is
+ * running. */
+#pragma once
+
+#include "tick/system.h"
+
+#include <lua.h>
+
+struct lua_link;
+
+typedef struct notice {
+    bytes text;
+    double version; /* 0 if there is none */
+} notice;
+
+typedef struct worker_luas {
+    VECTOR(notice) notices;
+    double states;
+    bytes path, cpath; /* where the main state finds its modules */
+} worker_luas;
+
+/* Keeps where worker Lua states find their modules. False with the store's error set. */
+bool worker_lua_expect(struct lua_link *main, const char *path, const char *cpath);
+
+/* Posts a notice, or with NULL takes it down. False with the store's error set. */
+bool worker_lua_post(struct lua_link *main, uint32_t number, const char *text, size_t size);
+
+/* Tells a new Lua state where to find its modules, and pushes one of them. May raise an error. */
+void worker_lua_require(lua_State *lua, const char *path, const char *cpath, const char *module);
+
+/* Runs a system, or a job's stand-in, in the context's worker Lua state. */
+void worker_lua_run(context *context, struct system *system);
+
+/* The body of every system that runs in worker Lua states. */
+extern const neap_kernel worker_lua_kernel;
+
+/* Each leaves the context without a worker Lua state. A state that was jumped out of can't even be
+ * closed, so abandoning loses its memory. */
+void worker_lua_close(context *context);
+void worker_lua_abandon(context *context);
+
+void worker_lua_free(struct lua_link *main);

@@ -1,0 +1,135 @@
+/* What a system's body can ask of the engine, on one thread. Kernels reach it through the host
+ * table and Lua through the binding, so both get the same results.
+ *
+ * A thread works on a batch of a run, one slice after another. `row` is a row of the slice. Calls
+ * that can fail return false or NULL with the context's own error set. */
+#pragma once
+
+#include "jobs/guard.h"
+#include "kernel/requests.h"
+#include "kernel/run.h"
+#include "storage/changes.h"
+#include "storage/index_keys.h"
+#include "storage/index_space.h"
+
+/* What it takes to go on with a search that has given only a page; see search.h. */
+typedef struct search_rest {
+    const schema *searched;
+    index_buckets *buckets; /* NULL for a relation */
+    uint64_t builds;        /* of the listing, which must stay as it was */
+    uint32_t entries;
+    page page;
+    uint32_t parts[2]; /* of each bound; none for a search by place; for a relation, the end */
+    bool is_range;
+    double keys[2][KEY_PART_LIMIT]; /* or the point, and then the radius */
+} search_rest;
+
+typedef struct context {
+    neap_batch batch; /* first, so that the host table can find the rest */
+    structure *structure;
+    run *run; /* NULL between batches */
+    command_range *range;
+    span slice; /* `count` is at least 1, even for a body that runs once with no rows */
+
+    /* Reset for each slice that has used them. */
+    bool used;
+    bool disordered; /* a command has come for an earlier row than the last */
+    uint32_t last_row;
+    uint64_t *spawns;   /* for each row, how many it has made */
+    size_t most_spawns; /* that the world has ids for, once `spawns` is there */
+    arena scratch;
+
+    command_buffer buffer;
+    requests requests;
+    journal journal;
+    bytes gone; /* by slot: what a run that edits has despawned */
+    VECTOR(uint32_t) gone_slots;
+    uint64_t gone_batch; /* moves when they are forgotten */
+    VECTOR(void *) columns;
+
+    /* See search.h. */
+    found found;
+    search_rest rest; /* if `found.next` is set */
+    bool wants_page;  /* for the next search through the host table */
+    neap_found result;
+    VECTOR(double) carried;
+    const double *carried_columns[CARRY_LIMIT];
+    VECTOR(neap_entity) touched;
+    lookahead lookahead;
+    bookmarks bookmarks;
+
+    void *worker_lua; /* the binding's, for scripts on this thread */
+    uint64_t timed_batches;
+    uint64_t timed_nanoseconds;
+
+    guard guard;
+    neap_error error;
+
+    neap_world *world;         /* only to hand to a binding's callbacks */
+    struct watchdog *watchdog; /* the world's, as is the tracer */
+    const neap_tracer *tracer;
+    char thread_name[NAME_LIMIT + 32];
+} context;
+
+static inline context *context_of_guard(guard *guard) {
+    return (context *)((char *)guard - offsetof(context, guard));
+}
+
+void context_init(context *context, structure *structure, const neap_host *host);
+void context_free(context *context);
+
+static inline void context_begin_batch(context *context, run *run, command_range *range) {
+    const size_t changes = context->buffer.changes.commands.count;
+    const size_t events = context->buffer.events.commands.count;
+    context->run = run;
+    context->range = range;
+    context->wants_page = false;
+    *range =
+        (struct command_range){&context->buffer, {changes, changes}, {events, events}, 0, false};
+}
+
+void context_close_slice(context *context);
+
+static inline void context_end_slice(context *context) {
+    if (context->used) context_close_slice(context);
+}
+
+/* Stamps what the batch changed, and forgets what it despawned. */
+void context_end_batch(context *context);
+
+#define NO_ROW UINT32_MAX
+
+/* Fails the run at a row, or at NO_ROW, with the context's error. */
+void context_fail(context *context, uint32_t row);
+
+/* Stages `count` spawns, whose values are the staging's last rows, for the caller to fill. */
+staging *context_stage(context *context, uint32_t row, const bundle *bundle, uint32_t count,
+                       neap_entity *placeholder);
+bool context_spawn(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
+                   neap_entity *placeholder);
+
+/* Any other command. `bundle` is NULL for a despawn, and `values` for a remove too. */
+bool context_command(context *context, uint32_t row, command_kind kind, neap_entity entity,
+                     const bundle *bundle, const uint8_t *values);
+
+/* COMMAND_RELATE or COMMAND_UNRELATE. */
+bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
+                  const bundle *bundle, neap_entity target, const uint8_t *values);
+
+/* Refuses another run's placeholder. */
+bool context_check_entity(context *context, neap_entity entity);
+
+/* Refuses a placeholder that is left over from an earlier phase. */
+bool context_check_lookup(context *context, neap_entity entity);
+
+/* As store_locate, but without the entities that this run has made gone. */
+static inline place context_locate(const context *context, neap_entity entity) {
+    if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity)))
+        return (place){0};
+    return store_locate(&context->structure->store, entity);
+}
+
+/* Call before writing a component in place, other than through a kernel's own columns. */
+bool context_edit(context *context, chunk *chunk, const schema *schema);
+
+void *context_scratch(context *context, size_t size);

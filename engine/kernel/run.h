@@ -1,0 +1,81 @@
+/* One run of a system, as all the threads that work on it share it. The stepping thread sets it up
+ * before any batch starts, and reads it again after the fence. */
+#pragma once
+
+#include "kernel/binding.h"
+#include "storage/index.h"
+
+#define NO_FAILURE UINT32_MAX
+
+enum {
+    /* Reductions fold this many rows at a time. Changing it changes results. */
+    BLOCK_ROWS = 256
+};
+
+typedef enum failure_kind {
+    FAILURE_ERROR,
+    FAILURE_CRASH,
+    FAILURE_HANG,
+    FAILURE_THREAD
+} failure_kind;
+
+typedef struct reduction {
+    const field *field;
+    neap_access how;
+} reduction;
+
+typedef struct run {
+    uint64_t seed;
+    uint64_t tick;
+    double dt;
+    bool edits;         /* so what it despawns is gone at once, to itself */
+    bool writes_untold; /* a kernel's writes to its own row, which live indexes must assume */
+    binding binding;
+    command_queue commands;
+
+    VECTOR(search_index *) live_indexes; /* those that it edits */
+    reader *readers;
+    uint32_t reader_count;
+    VECTOR(reduction) reductions;
+    VECTOR(double) partials; /* for each block, a value for each reduction */
+
+    /* Both relaxed: while batches run they are only hints, and the fence publishes them. */
+    atomic_bool stop;
+    atomic_uint failed_row; /* no slice starts here or later */
+
+    os_mutex failure_lock;
+    uint32_t reported_row;
+    failure_kind failed_kind;
+    neap_entity failed_entity;
+    neap_status failed_status;
+    char failure[1024];
+} run;
+
+static inline uint32_t run_failed_row(const run *run) {
+    return atomic_load_explicit(&run->failed_row, memory_order_relaxed);
+}
+
+/* Keeps the failure that is first in row order. Any thread. */
+void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, const char *message);
+
+/* The same for a crash or a hang. After a hang not even earlier rows start, as each batch of them
+ * could cost another deadline. */
+void run_break(run *run, uint32_t row, neap_entity entity, failure_kind kind, const char *message);
+
+/* NULL if it doesn't consume that event. */
+const reader *run_reader(const run *run, const schema *event);
+
+/* The place of a field among the reductions, which is their count if it is not there. */
+uint32_t run_reduction(const run *run, const field *field);
+bool run_start_reductions(memory *memory, run *run, uint32_t rows);
+void run_finish_reductions(run *run);
+
+static inline double reduction_fold(neap_access how, double total, double value) {
+    if (how == NEAP_SUM) return total + value;
+    return (how == NEAP_MIN ? value < total : value > total) ? value : total;
+}
+
+static inline void run_reduce(run *run, uint32_t row, uint32_t reduction, double value) {
+    double *total = &run->partials.items[row / BLOCK_ROWS * run->reductions.count + reduction];
+    *total = reduction_fold(run->reductions.items[reduction].how, *total, value);
+}

@@ -1,0 +1,232 @@
+#include "kernel/search.h"
+
+#include "storage/index_idle.h"
+
+#include <string.h>
+
+enum {
+    PAGE_GROWTH = 4
+};
+
+static store *store_of(context *context) {
+    return &context->structure->store;
+}
+
+bool search_touch(context *context, neap_entity entity) {
+    if (context->touched.count && context->touched.items[context->touched.count - 1] == entity)
+        return true;
+    return VECTOR_PUSH(context->scratch.memory, &context->touched, entity) ||
+           FAIL_MEMORY(&context->error);
+}
+
+bool search_follows(const context *context, const schema *written) {
+    VECTOR_EACH (index, &context->run->live_indexes)
+        for (uint32_t i = 0; i < (*index)->part_count; i++)
+            if ((*index)->fields[i]->schema == written) return true;
+    return false;
+}
+
+static bool follow_touched(context *context) {
+    if (context->run->writes_untold && context->batch.count &&
+        !search_touch(context, context->batch.entities[0]))
+        return false;
+    VECTOR_EACH (index, &context->run->live_indexes)
+        VECTOR_EACH (entity, &context->touched)
+            if (!(*index)->live.usable || !index_follow(store_of(context), *index, *entity))
+                return FAIL_MEMORY(&context->error);
+    context->touched.count = 0;
+    return true;
+}
+
+static inline index_buckets *buckets_of(context *context, search_index *index) {
+    if (!context->run) return index->following ? &index->live : &index->snapshot;
+    index_buckets *buckets = &index->snapshot;
+    VECTOR_EACH (live, &context->run->live_indexes)
+        if (*live == index) buckets = &index->live;
+    if (buckets == &index->live && !follow_touched(context)) return NULL;
+    /* Building it ran out of memory. */
+    if (!buckets->usable) (void)FAIL_MEMORY(&context->error);
+    return buckets->usable ? buckets : NULL;
+}
+
+index_buckets *search_buckets(context *context, search_index *index) {
+    return buckets_of(context, index);
+}
+
+static void drop_gone(context *context, uint32_t axes) {
+    found *found = &context->found;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < found->count; i++) {
+        found->entities[kept] = found->entities[i];
+        found->entries[kept] = found->entries[i];
+        for (uint32_t d = 0; d < axes; d++) found->offsets[d][kept] = found->offsets[d][i];
+        kept += !bits_has(&context->gone, entity_slot(found->entities[i]));
+    }
+    found->count = kept;
+}
+
+static inline bool finish(context *context, uint32_t axes, bool searched) {
+    if (!searched) return FAIL_MEMORY(&context->error);
+    if (context->gone_slots.count && context->found.count) drop_gone(context, axes);
+    return true;
+}
+
+static inline bool settle(context *context, search_index *index, bool only_first, bool searched) {
+    return finish(context, index->spatial ? index->part_count : 0,
+                  searched && (context->run || index_settle_found(store_of(context), index,
+                                                                  only_first, &context->found)));
+}
+
+static inline skipping skipping_of(context *context) {
+    return (skipping){context->gone_slots.count ? &context->gone : NULL, &context->bookmarks};
+}
+
+static inline page page_for(const context *context, page asked) {
+    return context->run ? asked : WHOLE_SEARCH;
+}
+
+static __attribute__((noinline)) search_rest *note_rest(context *context, const schema *searched,
+                                                        index_buckets *buckets, page page) {
+    context->rest = (search_rest){.searched = searched,
+                                  .buckets = buckets,
+                                  .builds = buckets ? buckets->builds : 0,
+                                  .entries = buckets ? buckets->count : 0,
+                                  .page = {context->found.next, page.size}};
+    return &context->rest;
+}
+
+bool search_find(context *context, search_index *index, const double *key, uint32_t parts,
+                 page page) {
+    if (index->spatial)
+        return FAIL(&context->error, "%s is a spatial index; search it with near",
+                    index->schema->name);
+    if (parts != index->part_count)
+        return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
+                    index->schema->name, index->part_count, parts);
+    index_buckets *buckets = buckets_of(context, index);
+    if (!buckets) return false;
+    const bool searched = keys_find(store_of(context), index, buckets, key, page_for(context, page),
+                                    skipping_of(context), &context->found);
+    if (context->found.next)
+        memcpy(note_rest(context, index->schema, buckets, page)->keys[0], key, sizeof *key * parts);
+    return settle(context, index, false, searched);
+}
+
+static bool find_first(context *context, search_index *index, index_buckets *buckets,
+                       const double *key) {
+    found *found = &context->found;
+    page page =
+        !context->run && index->following && !index->exact ? WHOLE_SEARCH : (struct page){0, 1};
+    /* A page of a tree may hold only entries that are dead or gone. */
+    do {
+        if (!settle(context, index, true,
+                    keys_find(store_of(context), index, buckets, key, page, skipping_of(context),
+                              found)))
+            return false;
+        page.from = found->next;
+    } while (page.from && !found->count);
+    return true;
+}
+
+bool search_first(context *context, search_index *index, const double *key, neap_entity *first) {
+    if (index->spatial) return search_find(context, index, key, index->part_count, WHOLE_SEARCH);
+    index_buckets *buckets = buckets_of(context, index);
+    if (!buckets) return false;
+    if (context->run && keys_peek(index, buckets, key, first) &&
+        !bits_has(&context->gone, entity_slot(*first)))
+        return true;
+    if (!find_first(context, index, buckets, key)) return false;
+    *first = context->found.count ? context->found.entities[0] : 0;
+    return true;
+}
+
+bool search_range(context *context, search_index *index, key_bound low, key_bound high, page page) {
+    if (!index->sorted)
+        return FAIL(&context->error, "the index %s has no ranges; declare it with sorted = true",
+                    index->schema->name);
+    if (low.parts > index->part_count || high.parts > index->part_count)
+        return FAIL(&context->error, "a bound has more parts than the %u of the index %s",
+                    index->part_count, index->schema->name);
+    index_buckets *buckets = buckets_of(context, index);
+    if (!buckets) return false;
+    const bool searched =
+        keys_range(store_of(context), index, buckets, low, high, page_for(context, page),
+                   skipping_of(context), &context->found);
+    if (context->found.next) {
+        search_rest *rest = note_rest(context, index->schema, buckets, page);
+        const key_bound bounds[] = {low, high};
+        rest->is_range = true;
+        for (int b = 0; b < 2; b++)
+            for (; rest->parts[b] < bounds[b].parts; rest->parts[b]++)
+                rest->keys[b][rest->parts[b]] = bounds[b].key[rest->parts[b]];
+    }
+    return settle(context, index, false, searched);
+}
+
+bool search_near(context *context, search_index *index, const double *point, double radius,
+                 page page) {
+    if (!index->spatial)
+        return FAIL(&context->error, "%s is an index by key; search it with find",
+                    index->schema->name);
+    index_buckets *buckets = buckets_of(context, index);
+    if (!buckets) return false;
+    const bool searched = space_near(context->scratch.memory, index, buckets, point, radius,
+                                     page_for(context, page), &context->found);
+    if (context->found.next) {
+        search_rest *rest = note_rest(context, index->schema, buckets, page);
+        memcpy(rest->keys[0], point, sizeof *point * index->part_count);
+        rest->keys[1][0] = radius;
+    }
+    return settle(context, index, false, searched);
+}
+
+static bool list_links(context *context, const relation *relation, end end, page page) {
+    found *found = &context->found;
+    found->count = 0;
+    uint32_t link = page.from;
+    for (; link && found->count < page.size; link = relation_next(relation, end, link)) {
+        if (!found_reserve(context->scratch.memory, found, 1)) return false;
+        found->entries[found->count] = link;
+        found->entities[found->count++] = relation_at(relation, link)->ends[!end];
+    }
+    found->next = link;
+    return true;
+}
+
+bool search_links(context *context, const relation *relation, end end, neap_entity entity,
+                  page page) {
+    page = page_for(context, page);
+    page.from = context_locate(context, entity).chunk ? relation_first(relation, end, entity) : 0;
+    if (!finish(context, 0, list_links(context, relation, end, page))) return false;
+    if (context->found.next) note_rest(context, relation->schema, NULL, page)->parts[0] = end;
+    return true;
+}
+
+static bool search_page(context *context, const search_rest *rest) {
+    search_index *index = rest->searched->index;
+    if (!index) return list_links(context, rest->searched->relation, rest->parts[0], rest->page);
+    if (index->spatial)
+        return space_near(context->scratch.memory, index, rest->buckets, rest->keys[0],
+                          rest->keys[1][0], rest->page, &context->found);
+    if (!rest->is_range)
+        return keys_find(store_of(context), index, rest->buckets, rest->keys[0], rest->page,
+                         skipping_of(context), &context->found);
+    return keys_range(store_of(context), index, rest->buckets,
+                      (key_bound){rest->keys[0], rest->parts[0]},
+                      (key_bound){rest->keys[1], rest->parts[1]}, rest->page, skipping_of(context),
+                      &context->found);
+}
+
+bool search_more(context *context, search_rest *rest, bool whole) {
+    const search_index *index = rest->searched->index;
+    const index_buckets *buckets = rest->buckets;
+    if (buckets && (buckets->builds != rest->builds || buckets->count != rest->entries))
+        return FAIL(&context->error,
+                    "%s has changed since this search began; collect the ids before going on",
+                    rest->searched->name);
+    const uint64_t size = (uint64_t)rest->page.size * PAGE_GROWTH;
+    rest->page.size = whole || size > UINT32_MAX ? UINT32_MAX : (uint32_t)size;
+    const bool searched = search_page(context, rest);
+    rest->page.from = context->found.next;
+    return finish(context, index && index->spatial ? index->part_count : 0, searched);
+}

@@ -1,0 +1,38 @@
+/* The machine: its clock, cores, memory and SIMD level. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Monotonic nanoseconds. */
+uint64_t clock_now(void);
+
+/* As SIGHUP is under nohup. */
+bool signal_is_ignored(int number);
+
+/* The cores and the bytes of memory that this process may use, within its cgroup's limits. */
+uint32_t cpu_cores(void);
+size_t machine_memory(void);
+
+/* Asks for a block to be backed by huge pages. It is only advice, so it can't fail. */
+void machine_prefer_huge_pages(void *block, size_t size);
+
+/* The size of a core's second-level cache; no less than the smallest in use today. */
+size_t cpu_cache_bytes(void);
+bool cpu_has_avx2(void);
+
+static inline void cpu_relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+/* Marks a function to be compiled for AVX2; call it only if cpu_has_avx2(). */
+#if defined(__x86_64__)
+#define FOR_AVX2 __attribute__((target("avx2")))
+#else
+#define FOR_AVX2
+#endif

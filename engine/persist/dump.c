@@ -1,0 +1,336 @@
+#include "persist/dump.h"
+
+#include "base/hash.h"
+#include "storage/value.h"
+#include "tick/sync_queue.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    KEY_SIZE = 1024
+};
+
+static void append_list(dump *dump, const char *format, va_list arguments) {
+    char text[2048];
+    vsnprintf(text, sizeof text, format, arguments);
+    dump->failed |= !bytes_append(&dump->store->memory, dump->facts, text, strlen(text));
+}
+
+void dump_add(dump *dump, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(dump, format, arguments);
+    va_end(arguments);
+}
+
+static void finish(dump *dump) {
+    dump->failed |= !bytes_append(&dump->store->memory, dump->facts, NULL, 1);
+}
+
+void dump_key(dump *dump, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(dump, format, arguments);
+    va_end(arguments);
+    finish(dump);
+}
+
+void dump_value(dump *dump, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(dump, format, arguments);
+    va_end(arguments);
+    finish(dump);
+}
+
+static void append_text(dump *dump, neap_string handle) {
+    size_t length;
+    const unsigned char *text = (const void *)strings_text(&dump->store->strings, handle, &length);
+    dump_add(dump, "\"");
+    for (size_t i = 0; i < length; i++)
+        if (text[i] < ' ' || text[i] == '"' || text[i] == '\\')
+            dump_add(dump, "\\%03d", text[i]);
+        else
+            dump_add(dump, "%c", text[i]);
+    dump_add(dump, "\"");
+}
+
+/* With the fewest digits that give the same value back. */
+static void append_number(dump *dump, neap_type type, double number) {
+    char text[40];
+    for (int digits = type == NEAP_F32 ? 6 : 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, number);
+        if ((type == NEAP_F32 ? strtof(text, NULL) : strtod(text, NULL)) == number) break;
+    }
+    dump_add(dump, "%s", text);
+}
+
+static void append_values(dump *dump, const field *field, const uint8_t *values, size_t count) {
+    for (size_t i = 0; i < count * field->count; i++) {
+        const double number = value_load(field->type, values + i * type_size(field->type));
+        if (i) dump_add(dump, ", ");
+        if (field->type == NEAP_STRING)
+            append_text(dump, (neap_string)number);
+        else if (field->type == NEAP_ENUM && number < field->value_count)
+            dump_add(dump, "\"%s\"", field->values[(size_t)number]);
+        else if (field->type == NEAP_BOOL)
+            dump_add(dump, "%s", number != 0 ? "true" : "false");
+        else if (field->type == NEAP_ENTITY && number == 0)
+            dump_add(dump, "nil");
+        else
+            append_number(dump, field->type, number);
+    }
+}
+
+static bool is_hashed(const field *field) {
+    return field->type != NEAP_OBJECT && !field->schema->transient;
+}
+
+void dump_record(dump *dump, const schema *schema, const uint8_t *record) {
+    dump_add(dump, "{");
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        if (!is_hashed(f)) continue;
+        dump_add(dump, " %s = ", f->name);
+        append_values(dump, f, record + f->offset, 1);
+    }
+    dump_value(dump, " }");
+}
+
+/* A fact for each object, named by `key`, the field and, if there are several, its number. */
+static void put_objects(dump *dump, const char *key, const field *field, const uint8_t *values,
+                        size_t count) {
+    if (field->type != NEAP_OBJECT || field->schema->transient) return;
+    for (size_t i = 0; i < count * field->count; i++) {
+        uint32_t handle;
+        memcpy(&handle, values + i * sizeof handle, sizeof handle);
+        dump_add(dump, "%s%s", key, field->name);
+        if (field->is_array || count > 1) dump_add(dump, "[%zu]", i + 1);
+        finish(dump);
+        if (handle)
+            dump_value(dump, DUMP_OBJECT "%u", handle);
+        else
+            dump_value(dump, "nil");
+    }
+}
+
+static void put_record_objects(dump *dump, const char *key, const schema *schema,
+                               const uint8_t *record) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        put_objects(dump, key, f, record + f->offset, 1);
+}
+
+void dump_entity(dump *dump, neap_entity entity) {
+    const place place = store_locate(dump->store, entity);
+    const table *table = place.chunk ? place.chunk->table : NULL;
+    if (!table) return;
+    dump_key(dump, "entity\t%llu", (unsigned long long)entity);
+    dump_value(dump, "alive");
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const schema *schema = part->schema;
+        if (!schema->field_count && !schema->transient) {
+            dump_key(dump, "entity\t%llu\t%s", (unsigned long long)entity, schema->name);
+            dump_value(dump, "present");
+        }
+        char key[KEY_SIZE];
+        snprintf(key, sizeof key, "entity\t%llu\t%s.", (unsigned long long)entity, schema->name);
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+            const uint8_t *cell =
+                chunk_cell(place.chunk, table_column(table, schema) + f->index, place.row);
+            put_objects(dump, key, f, cell, 1);
+            if (!is_hashed(f)) continue;
+            dump_key(dump, "%s%s", key, f->name);
+            append_values(dump, f, cell, 1);
+            finish(dump);
+        }
+    }
+}
+
+static uint64_t digest_field(const store *store, const field *field, const uint8_t *values) {
+    uint64_t digest = hash_text(field->name);
+    for (uint32_t at = 0; at < field->size; at += type_size(field->type)) {
+        const double number = value_load(field->type, values + at);
+        uint64_t bits;
+        memcpy(&bits, &number, sizeof bits);
+        if (field->type == NEAP_STRING) bits = strings_hash(&store->strings, (neap_string)number);
+        if (field->type == NEAP_ENUM && number < field->value_count)
+            bits = hash_text(field->values[(size_t)number]);
+        digest = neap_mix(digest ^ bits);
+    }
+    return digest;
+}
+
+/* Of the entity in a slot, which is 0 if there is none. */
+static uint64_t digest_slot(const store *store, size_t at, neap_entity *entity) {
+    *entity = 0;
+    const slot *slot = at < store->entities.slots.count ? &store->entities.slots.items[at] : NULL;
+    if (!slot || slot->chunk & SLOT_VACANT) return 0;
+    const place place = {store->chunks.items[slot->chunk], slot_row(slot)};
+    const table *table = place.chunk->table;
+    uint64_t digest = *entity = place_entity(place);
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const schema *schema = part->schema;
+        const uint32_t column = table_column(table, schema);
+        if (!schema->transient) digest = neap_mix(digest ^ hash_text(schema->name));
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+            if (is_hashed(f))
+                digest = neap_mix(
+                    digest ^
+                    digest_field(store, f, chunk_cell(place.chunk, column + f->index, place.row)));
+    }
+    return digest;
+}
+
+size_t dump_differing(const store *a, const store *b, neap_entity *listed, size_t most) {
+    size_t count = 0;
+    for (size_t at = 1; at < a->entities.slots.count || at < b->entities.slots.count; at++) {
+        neap_entity ids[2];
+        if (digest_slot(a, at, &ids[0]) == digest_slot(b, at, &ids[1])) continue;
+        if (ids[0] == ids[1]) ids[1] = 0;
+        for (int i = 0; i < 2; i++)
+            if (ids[i] && count++ < most) listed[count - 1] = ids[i];
+    }
+    return count;
+}
+
+static void put_shape(dump *dump, const schema *schema) {
+    dump_key(dump, "%s\t%s\tfields", schema_kind_name(schema->kind), schema->name);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        dump_add(dump, "%s%s %s", f->index ? ", " : "", f->name, type_name(f->type));
+        if (f->is_array) dump_add(dump, "[%u]", f->count);
+    }
+    dump_value(dump, "%s%s%s", schema->field_count ? "" : "none", schema->shared ? " (shared)" : "",
+               schema->transient ? " (transient)" : "");
+}
+
+static void put_links(dump *dump, const relation *relation) {
+    for (uint32_t link = 1; link <= relation->links.count; link++) {
+        const neap_entity *ends = relation_at(relation, link)->ends;
+        if (!ends[SOURCE]) continue;
+        dump_key(dump, "relation\t%s\tlink from %llu to %llu", relation->schema->name,
+                 (unsigned long long)ends[SOURCE], (unsigned long long)ends[TARGET]);
+        for (end end = SOURCE; end <= TARGET; end++) {
+            const uint32_t next = relation_next(relation, end, link);
+            if (next)
+                dump_add(dump, "(before %s %llu) ", end == SOURCE ? "target" : "source",
+                         (unsigned long long)relation_at(relation, next)->ends[!end]);
+        }
+        dump_record(dump, relation->schema, relation_payload(relation, link));
+        char key[KEY_SIZE];
+        snprintf(key, sizeof key, "relation\t%s\tlink from %llu to %llu, ", relation->schema->name,
+                 (unsigned long long)ends[SOURCE], (unsigned long long)ends[TARGET]);
+        put_record_objects(dump, key, relation->schema, relation_payload(relation, link));
+    }
+}
+
+static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_full) {
+    const event_queue *queue = schema->queue;
+    put_shape(dump, schema);
+    char key[KEY_SIZE];
+    snprintf(key, sizeof key, "resource\t%s\t.", schema->name);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        if (schema->value) put_objects(dump, key, f, schema->value + f->offset, 1);
+        if (!schema->value || !is_hashed(f)) continue;
+        dump_key(dump, "%s%s", key, f->name);
+        append_values(dump, f, schema->value + f->offset, 1);
+        finish(dump);
+    }
+    if (schema->value) return;
+    if (queue) rows = queue->end - queue->first;
+    if (schema->relation) rows = schema->relation->count;
+    dump_key(dump, "%s\t%s\tcount", schema_kind_name(schema->kind), schema->name);
+    dump_value(dump, "%llu", (unsigned long long)rows);
+    if (in_full && schema->relation) put_links(dump, schema->relation);
+    for (uint64_t i = 0; in_full && queue && i < rows; i++) {
+        dump_key(dump, "event\t%s\tnumber %llu", schema->name, (unsigned long long)i + 1);
+        dump_record(dump, schema, events_record(queue, queue->first + i));
+        snprintf(key, sizeof key, "event\t%s\tnumber %llu, ", schema->name,
+                 (unsigned long long)i + 1);
+        put_record_objects(dump, key, schema, events_record(queue, queue->first + i));
+    }
+}
+
+typedef struct dump_command {
+    dump *dump;
+    size_t count;
+    bool in_full;
+} dump_command;
+
+static void put_command(void *user, const command *command, const bundle *bundle,
+                        neap_entity target) {
+    static const char *const KINDS[] = {"spawn",  "despawn", "add",    "set",
+                                        "remove", "emit",    "relate", "unrelate"};
+    dump_command *commands = user;
+    dump *dump = commands->dump;
+    commands->count++;
+    if (!commands->in_full) return;
+    dump_key(dump, "command\t%zu", commands->count);
+    dump_add(dump, command->kind == COMMAND_SPAWN ? "%s %llu" : "%s on entity %llu",
+             KINDS[command->kind], (unsigned long long)command->entity);
+    if (target) dump_add(dump, " and %llu", (unsigned long long)target);
+    finish(dump);
+    for (uint32_t i = 0; bundle && i < bundle->schema_count; i++) {
+        dump_key(dump, "command\t%zu\t%s", commands->count, bundle->schemas[i]->name);
+        dump_value(dump, "present");
+    }
+}
+
+static void put_command_values(void *user, const field *field, const uint8_t *values,
+                               size_t count) {
+    const dump_command *commands = user;
+    if (!commands->in_full) return;
+    char key[KEY_SIZE];
+    snprintf(key, sizeof key, "command\t%zu\t%s.", commands->count, field->schema->name);
+    put_objects(commands->dump, key, field, values, count);
+    if (!is_hashed(field)) return;
+    dump_key(commands->dump, "%s%s", key, field->name);
+    append_values(commands->dump, field, values, count);
+    finish(commands->dump);
+}
+
+static void put_number(dump *dump, const char *name, uint64_t number) {
+    dump_key(dump, "world\t%s", name);
+    dump_value(dump, "%lld", (long long)number);
+}
+
+/* Digests of what is too long to list. */
+static void put_orders(dump *dump, const query *all) {
+    const entities *entities = &dump->store->entities;
+    uint64_t rows = 0;
+    VECTOR_EACH (span, &all->spans)
+        for (uint32_t row = 0; row < span->count; row++)
+            rows = neap_mix(rows ^ chunk_entities(span->chunk)[row]);
+    uint64_t ids = entities->slots.count;
+    for (uint32_t at = entities->first_free; at;
+         at = entities->slots.items[at].chunk & ~SLOT_VACANT)
+        ids = neap_mix(ids ^ ((uint64_t)entities->slots.items[at].state << 32 | at));
+    dump_key(dump, "order\tof rows");
+    dump_value(dump, "%016llx", (unsigned long long)rows);
+    dump_key(dump, "order\tof the ids to come");
+    dump_value(dump, "%016llx", (unsigned long long)ids);
+}
+
+void dump_world(dump *dump, neap_world *world, bool in_full) {
+    store *store = dump->store;
+    query *all = query_by_names(store, NULL, NULL);
+    uint64_t *rows = memory_alloc(&store->memory, sizeof *rows * store->schemas.count);
+    dump->failed |= !all || !query_refresh(store, all) || !rows;
+    if (rows && !dump->failed) {
+        put_number(dump, "tick", world->time.tick);
+        put_number(dump, "seed", world->options.seed);
+        put_number(dump, "random numbers drawn", world->time.draws);
+        put_number(dump, "entities", store_entity_count(store));
+        VECTOR_EACH (table, &store->tables)
+            for (uint32_t i = 0; i < (*table)->part_count; i++)
+                rows[(*table)->parts[i].schema->id] += (*table)->rows;
+        VECTOR_EACH (schema, &store->schemas)
+            if (!(*schema)->buried) put_schema(dump, *schema, rows[(*schema)->id], in_full);
+        dump_command commands = {dump, 0, in_full};
+        sync_queue_visit(&world->sync_queue, &world->structure,
+                         &(command_visitor){&commands, put_command, put_command_values});
+        put_number(dump, "waiting commands", commands.count);
+        if (in_full) put_orders(dump, all);
+    }
+    memory_free(&store->memory, rows);
+}

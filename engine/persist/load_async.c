@@ -1,0 +1,133 @@
+/* loader.h: work in flight, which a body holds as its results. */
+#include "async/tasks.h"
+#include "persist/dump.h"
+#include "persist/loader.h"
+
+#include <string.h>
+
+enum {
+    /* Besides its task job and its record, a result needs a booking, and a place in two maps. */
+    PENDING_TASK_BYTES = 256
+};
+
+static pending_failure take_failure(loader *loader) {
+    const uint64_t kind = take_up_to(loader, 1 + FAILURE_THREAD);
+    return kind ? (pending_failure){take_name(loader), (failure_kind)(kind - 1)}
+                : (pending_failure){0};
+}
+
+static void dump_step(loader *loader, const pending_step *step) {
+    dump dump = {.store = loader->store, .facts = loader->source.facts};
+    dump_key(&dump, "system\t%s\tmessages", step->system);
+    dump_value(&dump, "%llu posted, %llu handled", (unsigned long long)step->mailbox.posted,
+               (unsigned long long)step->mailbox.handled);
+    loader_has_room(loader, !dump.failed);
+}
+
+/* The mailbox borrows from the body, and is only read. */
+void read_step(loader *loader) {
+    pending_step step = {.system = take_name(loader)};
+    mailbox *mailbox = &step.mailbox;
+    mailbox->unapplied = take_up_to(loader, 1);
+    mailbox->failed = take_up_to(loader, 1);
+    mailbox->posted = take_number(loader);
+    mailbox->sent = take_number(loader);
+    mailbox->handled = take_number(loader);
+    mailbox->inbox.count = take_number(loader);
+    mailbox->inbox.items = (uint8_t *)take_array(loader, mailbox->inbox.count, 1);
+    mailbox->losses.count = take_count(loader);
+    mailbox->losses.items = (loss *)take_array(loader, mailbox->losses.count, sizeof(loss));
+    step.failure = take_failure(loader);
+    if (loader->failed ||
+        !loader_expect(loader, pending_state_is_sound(mailbox), "messages don't add up"))
+        return;
+    if (loader->source.facts) dump_step(loader, &step);
+    loader->async_bytes += 2 * (mailbox->inbox.count + sizeof(loss) * mailbox->losses.count);
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->steps, step));
+}
+
+static void dump_result(loader *loader, const pending_result *result) {
+    dump dump = {.store = loader->store, .facts = loader->source.facts};
+    dump_key(&dump, "task\t%s\tresult %llu", result->task, (unsigned long long)result->handle);
+    dump_add(&dump, "for entity %llu on tick %llu, ", (unsigned long long)result->entity,
+             (unsigned long long)(result->due ? result->due : loader->tick + 1));
+    if (result->record)
+        dump_record(&dump, result->schema, result->record);
+    else
+        dump_value(&dump, "%s", result->failure.message ? "a failure" : "nothing");
+    loader_has_room(loader, !dump.failed);
+}
+
+/* How many results of a task have been met, this one included; 0 if memory ran out. */
+static size_t count_result(loader *loader, const char *task) {
+    size_t *count = map_get(&loader->result_counts, task, strlen(task));
+    if (count) return ++*count;
+    count = loader_alloc(loader, 1, sizeof *count);
+    if (!count) return 0;
+    loader_has_room(
+        loader, map_put(&loader->store->memory, &loader->result_counts, task, strlen(task), count));
+    return *count = 1;
+}
+
+static size_t result_bytes(const loader *loader, const pending_result *result) {
+    const schema *schema = result->schema;
+    size_t size = sizeof(task_job) + PENDING_TASK_BYTES + schema->size;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        for (uint32_t i = 0; result->record && f->type == NEAP_STRING && i < f->count; i++) {
+            size_t length;
+            strings_text(&loader->store->strings,
+                         ((const neap_string *)(result->record + f->offset))[i], &length);
+            size += 2 * (length + sizeof(uint32_t));
+        }
+    return size;
+}
+
+static void keep_result(loader *loader, const pending_result *result, size_t count) {
+    const task *task =
+        map_get(&loader->world->structure.task_names, result->task, strlen(result->task));
+    if (count > task->queue && !loader->failed)
+        loader_check(loader, FAIL_LIMIT(&loader->store->error,
+                                        "task \"%s\" has more requests pending than its %u; raise "
+                                        "its `queue`",
+                                        result->task, task->queue));
+    loader->async_bytes += result_bytes(loader, result);
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->results, *result));
+}
+
+void read_result(loader *loader) {
+    pending_result result = {.task = take_name(loader)};
+    result.handle = take_number(loader);
+    result.entity = take_number(loader);
+    result.due = take_number(loader);
+    result.failure = take_failure(loader);
+    const saved_schema *saved = take_schema(loader, KIND_COMPONENT | KIND_EVENT);
+    const bool has_record = take_up_to(loader, 1);
+    if (!saved || !loader_expect(loader, result.entity || saved->kind == KIND_EVENT,
+                                 "a result has no entity to go to"))
+        return;
+    const uint8_t **columns = has_record ? take_columns(loader, saved, 1) : NULL;
+    result.schema = saved->now;
+    uint8_t *record = columns && saved->now ? loader_alloc(loader, 1, saved->now->size) : NULL;
+    if (record) convert_records(loader, saved, columns, 0, record, 1);
+    result.record = record;
+    if (loader->source.facts) dump_result(loader, &result);
+    const size_t count = count_result(loader, result.task);
+    if (saved->now && pending_state_task_result(loader->world, result.task) == saved->now)
+        keep_result(loader, &result, count);
+    else if (count == 1)
+        loader_note(loader,
+                    "dropped: the results of task \"%s\", as nothing declares it to give %s",
+                    result.task, saved->name);
+}
+
+void check_async_room(loader *loader) {
+    loader_has_room(loader, memory_allows(&loader->store->memory, loader->async_bytes));
+}
+
+bool place_async(loader *loader) {
+    bool placed = true;
+    VECTOR_EACH (step, &loader->steps) placed &= pending_state_restore_step(loader->world, step);
+    VECTOR_EACH (result, &loader->results)
+        placed &= pending_state_restore_result(loader->world, result);
+    return placed;
+}

@@ -1,0 +1,112 @@
+/* transfer.h: moving ids, chunks and links as they are, in time that their number doesn't affect.
+ */
+#include "persist/capture.h"
+#include "persist/transfer.h"
+
+typedef struct extent {
+    uint32_t rows;
+    size_t chunks;
+} extent;
+
+/* Done twice, it has changed nothing. */
+static void trade_extents(structure *structure, entities *ids, extent *next) {
+    store *store = &structure->store;
+    SWAP(store->entities, *ids);
+    VECTOR_EACH (table, &store->tables) {
+        SWAP((*table)->rows, next->rows);
+        SWAP((*table)->chunks.count, next->chunks);
+        next++;
+    }
+    VECTOR_EACH (relation, &structure->relations) {
+        SWAP((*relation)->count, next->rows);
+        next++;
+    }
+    store->rows_version++;
+}
+
+bool transfer_capture_rest(writer *writer, arena *arena) {
+    structure *structure = &writer->world->structure;
+    const size_t count = structure->store.tables.count + structure->relations.count;
+    extent *extents = arena_alloc(arena, sizeof *extents * count);
+    if (!extents) return FAIL_MEMORY(&structure->store.error);
+    entities ids = structure->store.entities;
+    ids.slots.count = 1;
+    ids.first_free = ids.free_count = 0;
+    trade_extents(structure, &ids, extents);
+    const bool captured = capture_world(writer);
+    trade_extents(structure, &ids, extents);
+    return captured;
+}
+
+static table *target_of(neap_world *new_world, const table *from, arena *arena) {
+    part *parts = arena_alloc(arena, sizeof *parts * (from->part_count + 1));
+    for (uint32_t i = 0; parts && i < from->part_count; i++) {
+        const schema *was = from->parts[i].schema;
+        parts[i] = (part){namesake(new_world, was), from->parts[i].shared};
+        if (!transfer_alike(was, parts[i].schema) || was->watched != parts[i].schema->watched)
+            return NULL;
+    }
+    table *to = parts ? table_find(world_store(new_world), parts, from->part_count) : NULL;
+    return to && shape_settle(&new_world->structure, to) == to ? to : NULL;
+}
+
+static bool links_can_move(neap_world *new_world, const relation *from) {
+    const schema *now = namesake(new_world, from->schema);
+    return !from->count ||
+           (transfer_alike(from->schema, now) && (from->exclusive || !now->relation->exclusive));
+}
+
+table **transfer_targets(state_transfer *transfer, arena *arena) {
+    const store *store = world_store(transfer->old);
+    VECTOR_EACH (relation, &transfer->old->structure.relations)
+        if (!links_can_move(transfer->new_world, *relation)) return NULL;
+    table **targets = arena_alloc(arena, sizeof(table *) * (store->tables.count + 1));
+    for (size_t i = 0; targets && i < store->tables.count; i++) {
+        if (!store->tables.items[i]->rows) continue;
+        targets[i] = target_of(transfer->new_world, store->tables.items[i], arena);
+        if (!targets[i]) return NULL;
+    }
+    return targets;
+}
+
+static void move_table(table *from, table *to) {
+    SWAP(from->chunks, to->chunks);
+    SWAP(from->rows, to->rows);
+    to->version++;
+    VECTOR_EACH (chunk, &to->chunks) {
+        (*chunk)->table = to;
+        chunk_point_at_shared(*chunk);
+    }
+}
+
+static void move_links(relation *from, relation *to) {
+    const relation declared = *to;
+    SWAP(*from, *to);
+    from->schema = to->schema;
+    to->schema = declared.schema;
+    to->exclusive = declared.exclusive;
+    to->cascade = declared.cascade;
+    to->version = declared.version + 1;
+}
+
+/* A slot names its chunk by number, so the lists of chunks change places too. */
+void transfer_move_rows(state_transfer *transfer, table **targets) {
+    store *from = world_store(transfer->old);
+    store *to = world_store(transfer->new_world);
+    VECTOR_EACH (table, &to->tables) table_trim(to, *table, 0);
+    for (size_t i = 0; i < from->tables.count; i++) {
+        if (targets[i])
+            move_table(from->tables.items[i], targets[i]);
+        else
+            table_trim(from, from->tables.items[i], 0);
+    }
+    SWAP(from->entities, to->entities);
+    SWAP(from->chunks, to->chunks);
+    SWAP(from->free_chunks, to->free_chunks);
+    from->rows_version++;
+    to->rows_version++;
+    VECTOR_EACH (relation, &transfer->old->structure.relations)
+        if ((*relation)->count)
+            move_links(*relation, namesake(transfer->new_world, (*relation)->schema)->relation);
+    SWAP(transfer->old->structure.link_count, transfer->new_world->structure.link_count);
+}

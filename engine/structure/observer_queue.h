@@ -1,0 +1,61 @@
+/* What an observer has yet to be told: the entities that started or stopped matching its query.
+ *
+ * An entity is `entered` from when `enter` is due to be called until its exit is logged. Only an
+ * entered entity logs an exit, and an entry counts only if the entity still matches when the log is
+ * read, so calls come in pairs however an entity comes and goes in between. */
+#pragma once
+
+#include "storage/query.h"
+#include "structure/bundle.h"
+
+#define NOTIFY_ENTER SIZE_MAX
+
+typedef struct notification {
+    neap_entity entity;
+    size_t kept; /* an exit's place in `kept`, or NOTIFY_ENTER */
+} notification;
+
+typedef struct observer_queue {
+    query *query;
+    schema_list keeps; /* the components whose last values an exit can read */
+    size_t kept_size;
+    VECTOR(notification) log;
+    size_t told; /* of the log, in the present run */
+    bytes kept; /* for each exit and component: 8 bytes that say if it was there, then its record */
+    bytes entered; /* by slot */
+} observer_queue;
+
+/* Logs all present matches as entering. The notifications must stay where they are until stopped.
+ */
+bool observer_queue_start(structure *structure, observer_queue *observed);
+void observer_queue_stop(structure *structure, observer_queue *observed);
+
+/* Logs every present match as entering, or every entered entity as leaving. */
+bool observer_queue_enter_all(structure *structure, observer_queue *observed);
+bool observer_queue_leave_all(structure *structure, observer_queue *observed);
+
+/* Forgets the entries that are logged, and keeps the exits. */
+void observer_queue_drop_entries(observer_queue *observed);
+
+/* For a move between tables, where NULL is no table: makes room, then logs. The row must still be
+ * in `from`. */
+bool observer_queue_reserve(structure *structure, const table *from, const table *to, size_t count);
+void observer_queue_note(structure *structure, neap_entity entity, place from, const table *to);
+
+/* Whether a logged entry still counts. If so, the entity is entered from now on. */
+bool observer_queue_admit(const store *store, observer_queue *observed, neap_entity entity);
+
+/* The last value of a component, or NULL if the entity lacked it. */
+uint8_t *notification_record(const observer_queue *observed, const notification *exit,
+                             const schema *schema);
+
+/* Marks a component as one that the entity had, and gives its record to fill. NULL if it is not
+ * among those kept. */
+uint8_t *notification_keep(observer_queue *observed, const notification *exit,
+                           const schema *schema);
+
+/* After observer_queue_leave_all: whether memory ran out before every exit was told. */
+bool observer_queue_owes_exits(const observer_queue *observed);
+
+/* Whether any log would note a move between these tables. NULL is a spawn's or despawn's. */
+bool observer_queue_care(const structure *structure, const table *from, const table *to);

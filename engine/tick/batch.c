@@ -1,0 +1,318 @@
+#include "tick/batch.h"
+
+#include "kernel/search.h"
+#include "os/machine.h"
+#include "tick/columns.h"
+#include "tick/trace.h"
+
+enum {
+    /* Rows that are copied to be compared afterwards should still be in the nearest cache then,
+     * with room beside them for the next slice. */
+    WATCHED_SLICE = 384,
+    TURNS_AHEAD = 4 /* how early the rows of an order are asked for */
+};
+
+static bool writes_watched(const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USE_WRITE && term->schema->watched && term->schema->kind == KIND_COMPONENT)
+            return true;
+    return false;
+}
+
+walk batch_walk(const struct system *system, uint32_t batch) {
+    const uint32_t first = batch * system->batches.grain;
+    const uint32_t left = system->rows.count - first;
+    return selection_walk(&system->rows,
+                          batch ? walk_seek(system->rows.spans, first) : system->rows.spans->items,
+                          first, left < system->batches.grain ? left : system->batches.grain);
+}
+
+/* A run that edits can write a row more than once, so it compares only at its end. */
+static bool journal_writes(context *context, const struct system *system) {
+    const span slice = context->slice;
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const schema *schema = term->schema;
+        if (!(term->uses & USE_WRITE) || !schema->watched || schema->kind != KIND_COMPONENT)
+            continue;
+        if (system->run.edits
+                ? !context_edit(context, slice.chunk, schema)
+                : !journal_rows(context->scratch.memory, &context->journal, slice, schema))
+            return FAIL_MEMORY(&context->error);
+    }
+    return true;
+}
+
+/* Copying, the kernel and comparing take turns on runs too short for the processor to see what
+ * comes next. So the next slice is asked for, to arrive while this one is compared. */
+static void prefetch_next(const context *context, const bound_list *columns) {
+    for (uint32_t i = 0; i < columns->count; i++) {
+        const bound *b = &columns->items[i];
+        const uintptr_t start = (uintptr_t)context->batch.columns[i];
+        if (!start || !b->field || b->field->is_array) continue;
+        const size_t size = (size_t)b->field->size * WATCHED_SLICE;
+        for (size_t at = size; at < 2 * size; at += CACHE_LINE)
+            __builtin_prefetch((const void *)(start + at));
+    }
+}
+
+/* Inlined into the walk, where passing the slice through memory would stall on each call. */
+static inline __attribute__((always_inline)) void call_slice(context *context,
+                                                             const struct system *system,
+                                                             const span *whole, span slice,
+                                                             void (*function)(const neap_batch *)) {
+    const store *store = &context->structure->store;
+    batch_enter(context, slice);
+    if (columns_point(context, system, whole) &&
+        (!store->watching || journal_writes(context, system)))
+        batch_invoke(context, function);
+    else
+        context_fail(context, 0);
+    if (!context->journal.entries.count || system->run.edits) return;
+    if (slice.count == WATCHED_SLICE) prefetch_next(context, &system->run.binding.columns);
+    journal_close(store, &context->journal);
+}
+
+/* The processor fetches ahead along an array, but can't know where the next span's arrays lie. */
+static void prefetch_span(const struct system *system, const span *next) {
+    void *const *arrays = columns_of(system, next);
+    for (uint32_t i = 0; arrays && i < system->run.binding.columns.count; i++)
+        __builtin_prefetch(arrays[i]);
+    __builtin_prefetch(next->chunk->columns);
+}
+
+/* Rows before a failure still run, since one of them may be the first to fail. */
+static void run_walk(context *context, const struct system *system, walk *walk) {
+    for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);) {
+        if (walk->row < walk->end && slice.count == walk->span->count)
+            prefetch_span(system, walk->span + 1);
+        call_slice(context, system, walk->span, slice, system->traits.kernel);
+    }
+}
+
+/* Whether every column is an array of the chunk's own, and none is made for the slice. */
+static bool lie_in_chunks(const bound_list *columns) {
+    for (const bound *b = columns->items; b < columns->items + columns->count; b++)
+        if (b->access == NEAP_UP || b->schema->shared) return false;
+    return true;
+}
+
+/* Moves the columns on by some rows of their chunk, and asks for those `soon` rows after that. */
+static inline void shift_columns(void **pointers, const bound_list *columns, ptrdiff_t rows,
+                                 ptrdiff_t soon) {
+    for (uint32_t i = 0, count = columns->count; i < count; i++) {
+        const field *field = columns->items[i].field;
+        if (!pointers[i] || !field) continue;
+        uint8_t *cell = (uint8_t *)pointers[i] + rows * field->size;
+        __builtin_prefetch(cell + soon * field->size);
+        pointers[i] = cell;
+    }
+}
+
+/* One row at a time, so that each sees who the rows before it have despawned. What is done for a
+ * chunk is not done again for the next row of the same one. */
+static void run_turns(context *context, const struct system *system, walk walk) {
+    const bound_list *columns = &system->run.binding.columns;
+    const bool can_shift = lie_in_chunks(columns);
+    const uint32_t ahead = ordering_is_set(&system->rows.ordering) ? TURNS_AHEAD : 0;
+    place last = {0};
+    walk.longest = 1;
+    for (span turn; walk_next(&walk, &turn) && turn.first < run_failed_row(&system->run);) {
+        const neap_entity entity = chunk_entities(turn.chunk)[turn.begin];
+        if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity))) continue;
+        const span *soon = walk.span + (turn.first + ahead < walk.end ? ahead : 0);
+        __builtin_prefetch(chunk_entities(soon->chunk) + soon->begin);
+        batch_enter(context, turn);
+        if (can_shift && turn.chunk == last.chunk) {
+            shift_columns(context->columns.items, columns, (ptrdiff_t)turn.begin - last.row,
+                          soon->chunk == turn.chunk ? (ptrdiff_t)soon->begin - turn.begin : 0);
+        } else if (!columns_find(context, system) ||
+                   (context->structure->store.watching && !journal_writes(context, system))) {
+            context_fail(context, 0);
+            return;
+        }
+        last = (place){turn.chunk, turn.begin};
+        batch_invoke(context, system->traits.kernel);
+        if (system->run.writes_untold && !search_touch(context, entity)) context_fail(context, 0);
+    }
+}
+
+/* A level starts once as many rows are finished as come before it. Those are in batches that were
+ * claimed earlier, so the wait ends, unless one of them fails. */
+static void run_levels(context *context, struct system *system, walk *walk) {
+    atomic_uint *finished = &system->rows.hierarchy.finished;
+    for (const uint32_t end = walk->end; walk->row < end;) {
+        const uint32_t first = walk->row;
+        const uint32_t *level = hierarchy_level(&system->rows.hierarchy, first);
+        /* Acquire: pairs with the release below, which follows the rows' writes. */
+        while (atomic_load_explicit(finished, memory_order_acquire) < level[0]) {
+            if (run_failed_row(&system->run) < first) return;
+            os_thread_yield();
+        }
+        walk->end = level[1] < end ? level[1] : end;
+        run_walk(context, system, walk);
+        if (run_failed_row(&system->run) < walk->end) return;
+        atomic_fetch_add_explicit(finished, walk->end - first, memory_order_release);
+    }
+}
+
+static void run_rows(context *context, struct system *system, uint32_t batch) {
+    walk walk = batch_walk(system, batch);
+    if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
+    if (system->run.edits)
+        run_turns(context, system, walk);
+    else if (system->rows.hierarchy.waits && system->batches.count > 1)
+        run_levels(context, system, &walk);
+    else
+        run_walk(context, system, &walk);
+}
+
+const notification *batch_next_notification(context *context, struct system *observer) {
+    const store *store = &context->structure->store;
+    observer_queue *observed = &observer->observed;
+    while (observed->told < observed->log.count && run_failed_row(&observer->run) == NO_FAILURE) {
+        const uint32_t row = (uint32_t)observed->told++;
+        const notification *next = &observed->log.items[row];
+        place place = {0};
+        if (next->kept == NOTIFY_ENTER) {
+            if (!observer_queue_admit(store, observed, next->entity)) continue;
+            place = store_locate(store, next->entity);
+        }
+        batch_enter(context, (span){place.chunk, place.row, 1, row});
+        context->batch.count = 1;
+        context->batch.entities = &next->entity;
+        return next;
+    }
+    return NULL;
+}
+
+static void call_exit(context *context, const struct system *observer, const notification *exit) {
+    const bound_list *columns = &observer->run.binding.columns;
+    for (uint32_t i = 0; i < columns->count; i++) {
+        const bound *b = &columns->items[i];
+        uint8_t *record = notification_record(&observer->observed, exit, b->schema);
+        context->columns.items[i] = record && b->field ? record + b->field->offset : record;
+    }
+    batch_invoke(context, observer->body.exit);
+}
+
+static void notify_all(context *context, struct system *observer) {
+    for (const notification *next; (next = batch_next_notification(context, observer));) {
+        if (next->kept == NOTIFY_ENTER && observer->body.enter)
+            call_slice(context, observer, NULL, context->slice, observer->body.enter);
+        else if (next->kept != NOTIFY_ENTER && observer->body.exit)
+            call_exit(context, observer, next);
+    }
+}
+
+static inline bool ready_kernel(context *context, struct system *system) {
+    const binding *binding = &system->run.binding;
+    if (!VECTOR_RESERVE(context->scratch.memory, &context->columns, binding->columns.count)) {
+        run_fail(&system->run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+        return false;
+    }
+    context->batch.columns = context->columns.items;
+    context->batch.resources = binding->resource_values;
+    context->batch.params = binding->params;
+    context->batch.user = system->def.user;
+    return true;
+}
+
+static void run_kernel(context *context, struct system *system, uint32_t batch) {
+    if (!ready_kernel(context, system)) return;
+    if (system->body.observes)
+        notify_all(context, system);
+    else if (system->rows.query)
+        run_rows(context, system, batch);
+    else
+        batch_invoke(context, system->traits.kernel);
+}
+
+/* The main thread's Lua state is the host's, so a driver there must not be jumped out of. */
+static void run_driver(context *context, struct system *system) {
+    guard *guard = &context->guard;
+    const bool could_jump = guard->can_jump;
+    guard->can_jump =
+        could_jump && (system->declaration.placed || !system->declaration.main_thread);
+    guard_begin_body(guard);
+    system->body.drive(context->world, system);
+    guard_end_body(guard);
+    guard_follow_counter(guard, NULL);
+    guard->can_jump = could_jump;
+}
+
+static inline void begin_batch(context *context, struct system *system, command_range *range) {
+    run *run = &system->run;
+    guard_set_body(&context->guard, &system->guarded);
+    context_begin_batch(context, run, range);
+    context->batch.dt = run->dt;
+    context->batch.tick = run->tick;
+    context->batch.seed = run->seed;
+}
+
+static inline void end_batch(context *context) {
+    if (!float_mode_is_default()) float_mode_reset();
+    context_end_slice(context);
+    if (context->journal.entries.count || context->run->edits) context_end_batch(context);
+    context->run = NULL;
+}
+
+static uint64_t add_time(struct system *system, uint64_t start) {
+    const uint64_t spent = clock_now() - start;
+    atomic_fetch_add_explicit(&system->stats.nanoseconds, spent, memory_order_relaxed);
+    return spent;
+}
+
+void batch_work(context *context, struct system *system, uint32_t batch) {
+    const uint64_t start = system->stats.timed ? clock_now() : 0;
+    begin_batch(context, system, &system->run.commands.ranges.items[batch]);
+    batch_enter(context, (span){.count = 1});
+    if (system->body.drive)
+        run_driver(context, system);
+    else
+        run_kernel(context, system, batch);
+    end_batch(context);
+    if (!system->stats.timed) return;
+    context->timed_nanoseconds += add_time(system, start);
+    context->timed_batches++;
+    trace_end(context, "system", system->declaration.name, system->run.tick, start);
+}
+
+void batch_work_tile(context *context, struct system *system, command_range *range,
+                     const span *whole, uint32_t row, uint32_t count) {
+    const span tile = {whole->chunk, row, count, whole->first + row};
+    const uint64_t start = system->stats.timed ? clock_now() : 0;
+    begin_batch(context, system, range);
+    if (tile.first < run_failed_row(&system->run) && ready_kernel(context, system)) {
+        if (context->structure->store.watching) {
+            walk walk = selection_walk(&system->rows, whole, tile.first, count);
+            if (writes_watched(system)) walk.longest = WATCHED_SLICE;
+            run_walk(context, system, &walk);
+        } else {
+            call_slice(context, system, whole, tile, system->traits.kernel);
+        }
+    }
+    end_batch(context);
+    if (system->stats.timed) add_time(system, start);
+}
+
+struct system *batch_recover(context *context) {
+    struct system *system = recovery_fail_run(context);
+    end_batch(context);
+    return system;
+}
+
+typedef struct batch_call {
+    context *context;
+    struct system *system;
+    uint32_t batch;
+} batch_call;
+
+static void make_call(void *argument) {
+    const batch_call *call = argument;
+    batch_work(call->context, call->system, call->batch);
+}
+
+void batch_run(context *context, struct system *system, uint32_t batch) {
+    if (!guard_call(&context->guard, make_call, &(batch_call){context, system, batch}))
+        batch_recover(context);
+}

@@ -1,0 +1,41 @@
+/* Running one batch of a system on the calling thread. */
+#pragma once
+
+#include "os/exceptions.h"
+#include "tick/recovery.h"
+
+/* Runs the batch in a guarded call of its own. */
+void batch_run(context *context, struct system *system, uint32_t batch);
+
+/* The two halves of batch_run, for a caller that makes one guarded call for many batches.
+ * Recovering ends the batch that was jumped out of, and returns its system. */
+void batch_work(context *context, struct system *system, uint32_t batch);
+struct system *batch_recover(context *context);
+
+/* As batch_work, for a fused kernel on a tile of one of its spans. */
+void batch_work_tile(context *context, struct system *system, command_range *range,
+                     const span *whole, uint32_t row, uint32_t count);
+
+/* A walk over one of the batches of a begun run. */
+walk batch_walk(const struct system *system, uint32_t batch);
+
+/* Ends the context's slice, and makes these rows the next; with no chunk, a lone row 0. */
+static inline void batch_enter(context *context, span slice) {
+    guard_note_progress(&context->guard);
+    context_end_slice(context);
+    context->slice = slice;
+    context->batch.count = slice.chunk ? slice.count : 0;
+    context->batch.entities = slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
+}
+
+/* Calls a kernel's function on the context's batch, as it stands. */
+static inline void batch_invoke(context *context, void (*function)(const neap_batch *)) {
+    guard_begin_body(&context->guard);
+    const bool returned = call_catching(function, &context->batch);
+    guard_end_body(&context->guard);
+    if (!returned) recovery_note_exception(context);
+}
+
+/* Makes an observer's next notification the context's slice: for an entry the entity's own row, and
+ * for an exit no chunk. NULL after the last. */
+const notification *batch_next_notification(context *context, struct system *observer);

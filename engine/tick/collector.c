@@ -1,0 +1,90 @@
+#include "tick/collector.h"
+
+#include "tick/script_data.h"
+
+typedef struct marker {
+    neap_type type;
+    bytes *marks;
+    size_t cost;
+} marker;
+
+static void mark_values(void *user, const field *field, const uint8_t *values, size_t count) {
+    marker *marker = user;
+    if (field->type != marker->type) return;
+    const uint32_t *handles = (const uint32_t *)values;
+    marker->cost += count * field->count;
+    const uint32_t mask = field->type == NEAP_OBJECT ? ~OBJECT_TEMPLATE : UINT32_MAX;
+    for (size_t i = 0; i < count * field->count; i++) {
+        const uint32_t handle = handles[i] & mask;
+        if (handle / 8 < marker->marks->count) bits_put(marker->marks, handle, true);
+    }
+}
+
+static void mark_record(marker *marker, const schema *schema, const uint8_t *record) {
+    marker->cost++;
+    if (!record || !schema_has_type(schema, marker->type)) return;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        mark_values(marker, f, record + f->offset, 1);
+}
+
+static void mark_table(marker *marker, const table *table) {
+    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
+        const schema *schema = part->schema;
+        mark_record(marker, schema, part->shared);
+        if (schema->shared || !schema_has_type(schema, marker->type)) continue;
+        const uint32_t column = table_column(table, schema);
+        VECTOR_EACH (chunk, &table->chunks)
+            for (uint32_t f = 0; f < schema->field_count; f++)
+                mark_values(marker, &schema->fields[f], (*chunk)->columns[column + f],
+                            (*chunk)->count);
+    }
+}
+
+static void mark_schema(marker *marker, const schema *schema) {
+    mark_record(marker, schema, schema->defaults);
+    mark_record(marker, schema, schema->value);
+    mark_record(marker, schema, schema->noted);
+    const relation *relation = schema_has_type(schema, marker->type) ? schema->relation : NULL;
+    for (uint32_t link = 1; relation && link <= relation->links.count; link++)
+        if (relation_at(relation, link)->ends[SOURCE])
+            mark_record(marker, schema, relation_payload(relation, link));
+    const event_queue *queue = schema->queue;
+    if (!queue || !schema_has_type(schema, marker->type)) return;
+    for (uint64_t number = queue->first; number < queue->end; number++)
+        mark_record(marker, schema, events_record(queue, number));
+}
+
+static void mark_observer_queue(marker *marker, const observer_queue *observed) {
+    VECTOR_EACH (notification, &observed->log)
+        VECTOR_EACH (schema, &observed->keeps)
+            if (notification->kept != NOTIFY_ENTER)
+                mark_record(marker, *schema, notification_record(observed, notification, *schema));
+}
+
+size_t collect_mark(const structure *structure, const sync_queue *waiting, neap_type type,
+                    bytes *marks) {
+    marker marker = {type, marks, 0};
+    VECTOR_EACH (schema, &structure->store.schemas) mark_schema(&marker, *schema);
+    VECTOR_EACH (table, &structure->store.tables) mark_table(&marker, *table);
+    VECTOR_EACH (observed, &structure->observed) mark_observer_queue(&marker, *observed);
+    VECTOR_EACH (prefab, &structure->prefabs)
+        for (uint32_t i = 0; i < (*prefab)->part_count; i++)
+            mark_record(&marker, (*prefab)->parts[i].schema, (*prefab)->parts[i].shared);
+    sync_queue_visit(waiting, structure,
+                     &(command_visitor){.user = &marker, .values = mark_values});
+    return marker.cost;
+}
+
+void collect_strings(collector *collector, structure *structure, const sync_queue *waiting) {
+    store *store = &structure->store;
+    strings *strings = &store->strings;
+    if (!strings->count) return;
+    if (collector->credit + strings->debt / 8 <= collector->cost) return;
+    bytes marks = {0};
+    if (!bits_reserve(&store->memory, &marks, strings_limit(strings))) return;
+    collector->cost =
+        collect_mark(structure, waiting, NEAP_STRING, &marks) + strings_limit(strings);
+    collector->credit = 0;
+    strings_keep_marked(&store->memory, strings, &marks);
+    VECTOR_FREE(&store->memory, &marks);
+}

@@ -1,0 +1,33 @@
+#include "tick/recovery.h"
+
+#include "jobs/watchdog.h"
+#include "os/exceptions.h"
+
+/* The row is unknown. Taking the slice's last keeps an error that came before the crash. */
+static void break_run(context *context, failure_kind kind, const char *message) {
+    const struct system *system = system_of_guarded(guard_body(&context->guard));
+    const uint32_t row = context->slice.first + context->slice.count - 1;
+    const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
+    run_break(context->run, row, alone ? context->batch.entities[0] : 0, kind, message);
+}
+
+void recovery_note_exception(context *context) {
+    break_run(context, FAILURE_CRASH, "it crashed: " THREW);
+}
+
+struct system *recovery_fail_run(context *context) {
+    struct system *system = system_of_guarded(guard_body(&context->guard));
+    const bool hung = context->guard.fault == FAULT_HANG;
+    const char *source = system->body.scripted ? system->declaration.source : NULL;
+    neap_error *text = &context->error;
+    guard_follow_counter(&context->guard, NULL);
+    error_set(text, NEAP_FAILED, "%s%s", source ? source : "", source ? ": " : "");
+    if (hung)
+        watchdog_describe_hang(context->watchdog, &system->guarded, text);
+    else
+        error_append(text, "it crashed: %s", guard_describe_crash(context->guard.fault));
+    break_run(context, hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
+    if (hung) watchdog_doom(context->watchdog, &system->guarded);
+    if (system->body.abandon) system->body.abandon(context);
+    return system;
+}

@@ -1,0 +1,173 @@
+#include "tick/runs.h"
+
+#include "structure/apply.h"
+#include "tick/batch.h"
+#include "tick/indexes.h"
+#include "tick/timing.h"
+
+static bool resources_changed(const struct system *system) {
+    bool changed = false;
+    for (uint32_t i = system->rows.row_watch_count; i < system->rows.watch_count; i++) {
+        changes_note_resource(system->rows.watches[i].schema);
+        changed |= system->rows.watches[i].schema->stamp > system->rows.watches[i].seen;
+    }
+    return changed;
+}
+
+bool runs_test_condition(struct system *system) {
+    system->state.shut = !condition_holds(&system->traits.condition);
+    for (uint32_t i = 0; system->state.shut && i < system->run.reader_count; i++)
+        system->run.readers[i].next = system->run.readers[i].queue->end;
+    return !system->state.shut;
+}
+
+bool runs_is_due(struct system *system, uint64_t tick) {
+    return (!system->traits.condition.field || runs_test_condition(system)) &&
+           system_has_turn(system, tick) &&
+           (system->rows.watch_count == system->rows.row_watch_count || resources_changed(system));
+}
+
+static void fail(neap_world *world, struct system *system) {
+    const neap_error *error = &world_store(world)->error;
+    run_fail(&system->run, 0, 0, error->status, error->message);
+}
+
+void runs_fail_late(neap_world *world, struct system *system) {
+    fail(world, system);
+    failure_report(&world->failures, &world->structure, system);
+}
+
+void runs_prepare_placed(neap_world *world, struct system *system) {
+    atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
+    if (system->body.prepare) system->body.prepare(world, system);
+}
+
+static bool prepare(neap_world *world, struct system *system) {
+    store *store = world_store(world);
+    if (store->indexing) {
+        if (system->traits.manual || system->body.observes) indexes_snapshot(store, system);
+        if (!indexes_begin_run(store, system)) return false;
+    }
+    if (system->body.observes)
+        system->rows.count = (uint32_t)system->observed.log.count;
+    else if (system->rows.query && !selection_list(&world->structure, &system->rows,
+                                                   &system->run.binding.columns, ~system->run.seed))
+        return false;
+    return !system->run.reductions.count ||
+           run_start_reductions(&store->memory, &system->run, system->rows.count) ||
+           FAIL_MEMORY(&store->error);
+}
+
+void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
+    run *run = &system->run;
+    /* Between ticks, and after each sync point, the same system can run again on the same tick. */
+    const uint64_t turn =
+        system->traits.manual || system->body.observes ? world->time.manual_runs : 0;
+    run->seed = neap_mix(neap_mix(neap_mix(world->options.seed) + tick + (turn << 40)) ^
+                         system->traits.name_hash);
+    if (system->traits.manual) {
+        system->state.repeats = system_repeats(system, tick);
+        if (system->state.repeats) run->seed = neap_mix(run->seed + system->state.repeats);
+    }
+    run->tick = tick;
+    run->dt = world->options.dt * system->traits.every;
+    if (!system->declaration.placed)
+        atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
+    system->rows.count = 1;
+    if (!prepare(world, system)) {
+        fail(world, system);
+        system->rows.count = 0;
+    }
+    const system_hooks *hooks = system->hooks;
+    if (hooks && hooks->begin_run && !hooks->begin_run(world, system)) system->rows.count = 0;
+    system->batches.grain = system->rows.count;
+    run->commands.ranges.count = system->batches.count = system->rows.count > 0;
+    run->commands.tag = runs_tag(world, system);
+    run->commands.tags_before = world->time.tags % TAG_COUNT;
+    run->commands.tags_in_use = (uint32_t)world->systems.all.count;
+    run->commands.offset = world->time.placeholder_offset;
+    run->commands.call_bits =
+        ROW_AND_CALL_BITS - 32 + (uint32_t)__builtin_clz(system->rows.count | 1);
+    system->stats.timed = timing_wants_run(&world->options, system);
+    if (system->body.prepare && system->batches.count && !system->declaration.placed)
+        system->body.prepare(world, system);
+}
+
+void runs_split(neap_world *world, struct system *system, uint32_t grain) {
+    command_queue *commands = &system->run.commands;
+    if (system->run.reductions.count) grain = (uint32_t)round_up(grain, BLOCK_ROWS);
+    if (system->traits.serial || grain >= system->rows.count) return;
+    /* Threads would spend a deep, thin tree waiting for each other. */
+    if (system->rows.hierarchy.waits &&
+        system->rows.count / system->rows.hierarchy.levels.count < grain)
+        return;
+    const uint32_t batches = (system->rows.count + grain - 1) / grain;
+    /* Short of memory it stays one batch, with the same result. */
+    if (!VECTOR_RESERVE(&world_store(world)->memory, &commands->ranges, batches)) return;
+    system->batches.grain = grain;
+    commands->ranges.count = system->batches.count = batches;
+}
+
+static void record_time(struct system *system) {
+    const uint64_t spent =
+        atomic_exchange_explicit(&system->stats.nanoseconds, 0, memory_order_relaxed);
+    system->stats.total_nanoseconds += spent;
+    if (system->rows.count) system->stats.row_cost = (double)spent / system->rows.count;
+}
+
+static void note_resources(const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->schema->kind == KIND_RESOURCE && term->schema->watched &&
+            term->uses & USES_WRITING)
+            changes_note_resource(term->schema);
+}
+
+static bool publish(neap_world *world, struct system *system) {
+    run *run = &system->run;
+    for (uint32_t i = 0; i < run->reader_count; i++)
+        run->readers[i].seen = run->readers[i].queue->end;
+    if (system->traits.emits && !apply_events(&world->structure, &run->commands)) return false;
+    for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
+    run_finish_reductions(run);
+    note_resources(system);
+    for (uint32_t i = 0; i < system->rows.watch_count; i++)
+        watch_catch_up(world_store(world), &system->rows.watches[i]);
+    return true;
+}
+
+void runs_end(neap_world *world, struct system *system) {
+    run *run = &system->run;
+    system->stats.runs++;
+    if (system->rows.query) system->stats.total_rows += system->rows.count;
+    if (system->stats.timed) record_time(system);
+    if (world_store(world)->indexing && system->rows.count) indexes_end_run(system);
+    const bool cut_short = runs_is_cut_short(world, system);
+    if (!system->traits.plain && run_failed_row(run) == NO_FAILURE && !cut_short &&
+        !publish(world, system))
+        fail(world, system);
+    run->commands.dropped = cut_short || run_failed_row(run) != NO_FAILURE;
+    if (!run->commands.dropped) system->state.finished = world->time.ticks_begun;
+    if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
+        atomic_store_explicit(&run->stop, false, memory_order_relaxed);
+        world->time.stopped |= !run->commands.dropped;
+    }
+    bool recorded = false;
+    VECTOR_EACH (range, &run->commands.ranges) recorded |= command_range_is_used(range);
+    if (recorded) sync_queue_push(&world->sync_queue, system);
+    if (system->hooks && system->hooks->end_run) system->hooks->end_run(world, system);
+    if (world->debug.after_run) world->debug.after_run(world, system);
+    if (run_failed_row(run) == NO_FAILURE) return;
+    note_resources(system);
+    failure_report(&world->failures, &world->structure, system);
+}
+
+void runs_whole(neap_world *world, struct system *system, uint64_t tick) {
+    if (system->declaration.placed) {
+        runs_prepare_placed(world, system);
+        system->hooks->run(world, &(declaration *){&system->declaration}, 1, tick, true);
+        return;
+    }
+    runs_begin(world, system, tick);
+    if (system->batches.count) batch_run(&world->contexts[0], system, 0);
+    runs_end(world, system);
+}

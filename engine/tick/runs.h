@@ -1,0 +1,52 @@
+/* The life of one run: begun on the stepping thread, worked on in batches, and ended there again.
+ */
+#pragma once
+
+#include "tick/world.h"
+
+/* Tests its `when`. A system that this shuts out loses the events that it has yet to read. */
+bool runs_test_condition(struct system *system);
+
+/* Whether it is enabled, and its `every`, `when` and resource filters let it run on this tick. */
+bool runs_is_due(struct system *system, uint64_t tick);
+
+/* Asked at a system's place in the tick. Once a failure has halted the step, only the systems
+ * listed before it still start, and when the tick goes on, only those that have not had their turn.
+ */
+static inline bool runs_may_start(const neap_world *world, struct system *system, uint64_t tick) {
+    if (system->declaration.position >= world->failures.halted_at ||
+        system->state.finished == world->time.ticks_begun)
+        return false;
+    if (runs_is_due(system, tick)) return true;
+    system->state.finished = world->time.ticks_begun;
+    return false;
+}
+
+/* The tag of the placeholders that it would make in the present phase. */
+static inline uint32_t runs_tag(const neap_world *world, const struct system *system) {
+    return FIRST_TAG + (uint32_t)((world->time.tags + system->declaration.position) % TAG_COUNT);
+}
+
+/* For a system on a named thread: does the part of beginning its run that is the stepping thread's,
+ * while no batch is running. */
+void runs_prepare_placed(neap_world *world, struct system *system);
+
+/* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
+void runs_begin(neap_world *world, struct system *system, uint64_t tick);
+
+/* Cuts a begun run into batches of about `grain` rows, if it may be split. */
+void runs_split(neap_world *world, struct system *system, uint32_t grain);
+
+/* Whether a failure listed before it has stopped its group, so that it may have missed rows. */
+static inline bool runs_is_cut_short(const neap_world *world, const struct system *system) {
+    return system->declaration.position > world->failures.cut_at && system->declaration.group;
+}
+
+/* Publishes its reductions and events and queues its commands, or reports its failure. */
+void runs_end(neap_world *world, struct system *system);
+
+/* All three, on the stepping thread or the system's named one. */
+void runs_whole(neap_world *world, struct system *system, uint64_t tick);
+
+/* Fails a run that has ended with the store's error, and reports that. */
+void runs_fail_late(neap_world *world, struct system *system);

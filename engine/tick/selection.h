@@ -1,0 +1,55 @@
+/* A system's selection: which rows its runs visit, and in what order. */
+#pragma once
+
+#include "kernel/binding.h"
+#include "tick/hierarchy_order.h"
+#include "tick/ordering.h"
+#include "tick/walk.h"
+
+/* Finding a column goes through the chunk, its table and the table's lists: a cache miss each where
+ * tables are many. So if a kernel's columns are all plain arrays, their addresses are kept. */
+typedef struct column_cache {
+    uint64_t version;       /* the store's `rows_version` when they were kept, or 0 */
+    VECTOR(void *) arrays;  /* for each span, each column's */
+    VECTOR(uint32_t) sizes; /* of each column's values */
+} column_cache;
+
+typedef struct selection {
+    query *query;   /* NULL if the system runs once, with no rows */
+    watch *watches; /* its change filters: those on components, then those on resources */
+    uint32_t row_watch_count;
+    uint32_t watch_count;
+    ordering ordering;
+    hierarchy_order hierarchy;
+
+    /* The rows of the present run. */
+    uint32_t count;
+    const span_list *spans; /* the query's own, or else `ordered` */
+    span_list ordered;
+    column_cache columns;
+} selection;
+
+/* Lists the rows for a run. `seed` decides a shuffle. False with the store's error set. */
+bool selection_list(structure *structure, selection *selection, const bound_list *columns,
+                    uint64_t seed);
+
+/* A walk over `count` rows from number `first`, which is in the span `from`. */
+static inline walk selection_walk(const selection *selection, const span *from, uint32_t first,
+                                  uint32_t count) {
+    return (walk){.span = from,
+                  .row = first,
+                  .end = first + count,
+                  .longest = CHUNK_ROWS,
+                  .watch_count = selection->row_watch_count,
+                  .watches = selection->watches};
+}
+
+/* A kernel's column in a chunk, or NULL if the chunk lacks it. */
+static inline void *selection_array(const bound *column, chunk *chunk) {
+    const uint32_t first = table_column(chunk->table, column->schema);
+    if (!first || column->access == NEAP_WITH) return NULL;
+    /* For an optional tag, only not being NULL counts. */
+    return column->field ? (void *)chunk->columns[first + column->field->index] : (void *)chunk;
+}
+
+void selection_free(memory *memory, selection *selection);

@@ -1,0 +1,177 @@
+#include "tick/sync.h"
+
+#include "os/machine.h"
+#include "structure/apply.h"
+#include "tick/failure.h"
+#include "tick/runs.h"
+
+#include <string.h>
+
+static void resolve_record(structure *structure, const command_queue *commands,
+                           const schema *schema, uint8_t *record) {
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (f->type == NEAP_ENTITY)
+            claim_resolve(structure, commands, (neap_entity *)(record + f->offset), f->count);
+}
+
+/* A watch may have seen the placeholder already, so the id is a change of its own. */
+static void resolve_column(structure *structure, const command_queue *commands, const field *field,
+                           chunk *chunk, uint32_t fields) {
+    neap_entity *values = (neap_entity *)chunk->columns[fields + field->index];
+    for (size_t i = 0; i < (size_t)chunk->count * field->count; i++) {
+        if (values[i] >> PLACEHOLDER_BITS != commands->tag) continue;
+        claim_resolve(structure, commands, &values[i], 1);
+        if (field->schema->watched)
+            changes_stamp((span){chunk, (uint32_t)(i / field->count), 1, 0},
+                          fields + CHANGED_COLUMN, field->schema->clock);
+    }
+}
+
+static void resolve_table(structure *structure, const command_queue *commands, const schema *schema,
+                          const table *table) {
+    const uint32_t column = table_column(table, schema);
+    for (const field *f = schema->fields; column && f < schema->fields + schema->field_count; f++)
+        VECTOR_EACH (chunk, &table->chunks)
+            if (f->type == NEAP_ENTITY) resolve_column(structure, commands, f, *chunk, column);
+}
+
+/* Finds the placeholders that a system left in what it writes. They may be `anywhere` if rows have
+ * moved since its run. */
+static void resolve_written(structure *structure, const struct system *system, const term *term,
+                            bool anywhere) {
+    const command_queue *commands = &system->run.commands;
+    schema *schema = term->schema;
+    if (schema->kind == KIND_RESOURCE) {
+        resolve_record(structure, commands, schema, schema->value);
+    } else if (schema->kind == KIND_EVENT) {
+        const event_queue *queue = schema->queue;
+        if (!queue) return;
+        const uint64_t first = queue->resolved > queue->first ? queue->resolved : queue->first;
+        for (uint64_t number = first; number < queue->end; number++)
+            resolve_record(structure, commands, schema, events_record(queue, number));
+    } else if (term->uses & USE_EDIT || system->body.observes || anywhere) {
+        VECTOR_EACH (table, &structure->store.tables)
+            resolve_table(structure, commands, schema, *table);
+    } else {
+        VECTOR_EACH (table, &system->rows.query->tables)
+            resolve_table(structure, commands, schema, *table);
+    }
+}
+
+static bool has_spawns(const command_queue *commands) {
+    VECTOR_EACH (range, &commands->ranges)
+        if (range->spawns) return true;
+    return false;
+}
+
+static bool check_stale(structure *structure) {
+    const bool met = structure->met_stale;
+    structure->met_stale = false;
+    return !met || placeholder_refuse(&structure->store.error);
+}
+
+/* Returns whether it had asked for any ids. */
+static bool claim_ids(neap_world *world, struct system *system) {
+    command_queue *commands = &system->run.commands;
+    commands->spawns = 0;
+    commands->dropped |= run_failed_row(&system->run) != NO_FAILURE;
+    if (!has_spawns(commands)) return false;
+    if (!commands->dropped && !claim_ids_for(&world->structure, commands)) {
+        commands->dropped = true;
+        runs_fail_late(world, system);
+    }
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USES_WRITING && schema_has_type(term->schema, NEAP_ENTITY)) {
+            resolve_written(&world->structure, system, term, world->time.unfinished.phase != NULL);
+            term->schema->writes++;
+        }
+    if (!check_stale(&world->structure)) {
+        runs_fail_late(world, system);
+    }
+    return true;
+}
+
+void sync_discard(neap_world *world) {
+    if (world->addon) world->addon_hooks->commands_applied(world);
+    for (uint32_t i = 0; i < world->options.threads; i++)
+        command_buffer_clear(&world->contexts[i].buffer);
+    VECTOR_EACH (system, &world->sync_queue.retired) system_free(&world->structure, *system);
+    world->sync_queue.systems.count = world->sync_queue.retired.count = 0;
+}
+
+static void land_commands(neap_world *world) {
+    structure *structure = &world->structure;
+    sync_queue_sort(&world->sync_queue);
+    structure->met_stale = false;
+    bool spawned = false;
+    VECTOR_EACH (system, &world->sync_queue.systems) spawned |= claim_ids(world, *system);
+    VECTOR_EACH (system, &world->sync_queue.systems) {
+        run *run = &(*system)->run;
+        if (run->commands.dropped) continue;
+        const bool applied = apply_commands(structure, &run->commands);
+        if (!check_stale(structure) || !applied) {
+            runs_fail_late(world, *system);
+        }
+        world_notify_debugger(world, DEBUG_COMMANDS, *system);
+    }
+    if (spawned) {
+        world->time.tags += world->systems.all.count + (world->systems.all.count % TAG_COUNT == 0);
+        VECTOR_EACH (queue, &structure->queues) (*queue)->resolved = (*queue)->end;
+    }
+    sync_discard(world);
+    if (spawned)
+        world->time.placeholder_offset = neap_mix(world->time.tags) >> (64 - ROW_AND_CALL_BITS);
+    structure->new_ids.count = structure->new_rows.count = 0;
+}
+
+void sync_land(neap_world *world) {
+    structure *structure = &world->structure;
+    if (!world->sync_queue.systems.count && !structure->rules.unsettled.count) {
+        /* A task's result may have added a component. */
+        if (world->script.has_templates) world->script.hooks->settle(world);
+        return;
+    }
+    const uint64_t start = world->options.profile ? clock_now() : 0;
+    if (world->sync_queue.systems.count) land_commands(world);
+    if (!rules_settle(structure)) failure_halt(&world->failures, &structure->store.error);
+    if (world->script.has_templates) world->script.hooks->settle(world);
+    if (world->options.profile) world->stats.sync_nanoseconds += clock_now() - start;
+    world_notify_debugger(world, DEBUG_SETTLED, NULL);
+}
+
+static bool has_requests(const neap_world *world) {
+    VECTOR_EACH (system, &world->sync_queue.systems)
+        VECTOR_EACH (range, &(*system)->run.commands.ranges)
+            if (range->has_requests) return true;
+    return false;
+}
+
+void sync_suspend(neap_world *world) {
+    /* No request for a task may wait between steps. */
+    if (has_requests(world)) sync_land(world);
+    if (!world->sync_queue.systems.count) return;
+    sync_queue_sort(&world->sync_queue);
+    const size_t count = world->sync_queue.systems.count;
+    world->sync_queue.systems.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct system *system = world->sync_queue.systems.items[i];
+        if (system->run.commands.dropped && !system->body.observes)
+            (void)claim_ids(world, system);
+        else
+            sync_queue_push(&world->sync_queue, system);
+    }
+}
+
+/* Whether no system that is yet to run can be given the tag that this one's commands have. */
+static bool keeps_tag(const neap_world *world, const struct system *sender) {
+    const char *name = sender->declaration.name;
+    const struct system *now = map_get(&world->systems.by_name, name, strlen(name));
+    return now && (now->body.observes || now->state.finished == world->time.ticks_begun) &&
+           sender->run.commands.tag == runs_tag(world, now);
+}
+
+void sync_resume(neap_world *world) {
+    bool kept = true;
+    VECTOR_EACH (system, &world->sync_queue.systems) kept &= keeps_tag(world, *system);
+    if (!kept) sync_land(world);
+}

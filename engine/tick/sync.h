@@ -1,0 +1,17 @@
+/* The sync point, where commands land. */
+#pragma once
+
+#include "tick/world.h"
+
+/* Applies the queued commands, and settles the rules. A failed run's commands are dropped. */
+void sync_land(neap_world *world);
+
+/* Forgets the queued commands. */
+void sync_discard(neap_world *world);
+
+/* When a failure halts a phase: drops the commands of the runs that will be repeated, and keeps the
+ * rest for the phase's sync point. */
+void sync_suspend(neap_world *world);
+
+/* Before that phase goes on. If the listed order has changed, what was kept lands now. */
+void sync_resume(neap_world *world);

@@ -1,0 +1,92 @@
+#include "tick/system.h"
+
+#include <string.h>
+
+void system_describe(const struct system *system, neap_entity entity, neap_error *text) {
+    error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
+                 system->declaration.name);
+    if (system->def.kernel) error_append(text, ", kernel \"%s\"", system->def.kernel);
+    if (system->traits.pack_name) error_append(text, ", pack \"%s\"", system->traits.pack_name);
+    error_append(text, ", tick %llu", (unsigned long long)system->run.tick);
+    if (entity) error_append(text, ", entity %llu", (unsigned long long)entity);
+    error_append(text, ")");
+}
+
+void system_mark_enabled(struct system *system, bool on) {
+    system->state.enabled = on;
+    for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
+}
+
+void system_mark_commanded(struct system *system, bool commanded) {
+    system->state.commanded = commanded;
+    for (uint32_t i = 0; i < system->run.reader_count; i++)
+        system->run.readers[i].passive = system_only_listens(system);
+}
+
+bool system_enable(structure *structure, struct system *system, bool on, switcher by) {
+    if (on && !system->state.enabled && system->body.observes &&
+        !observer_queue_enter_all(structure, &system->observed))
+        return false;
+    if (on && system->hooks && system->hooks->enable) system->hooks->enable(system);
+    system_mark_enabled(system, on);
+    system->state.switched_by = by;
+    if (by == SWITCHED_BY_CODE) system->state.is_declared_off = !on;
+    return true;
+}
+
+static bool sees_alike(const observer_queue *a, const observer_queue *b) {
+    return a->query == b->query && a->keeps.count == b->keeps.count &&
+           (!a->keeps.count ||
+            memcmp(a->keeps.items, b->keeps.items, sizeof(schema *) * a->keeps.count) == 0);
+}
+
+bool system_can_inherit(store *store, const struct system *replacement, const struct system *old) {
+    return !old->body.observes || sees_alike(&replacement->observed, &old->observed) ||
+           FAIL(&store->error,
+                "observer \"%s\" would match or read other components; remove it and declare it "
+                "again, so that its exits run",
+                old->def.name);
+}
+
+void system_inherit(struct system *replacement, struct system *old) {
+    for (watch *next = replacement->rows.watches;
+         next && next < replacement->rows.watches + replacement->rows.watch_count; next++)
+        for (uint32_t i = 0; i < old->rows.watch_count; i++)
+            if (old->rows.watches[i].schema == next->schema) next->seen = old->rows.watches[i].seen;
+    for (uint32_t i = 0; i < replacement->run.reader_count; i++) {
+        reader *next = &replacement->run.readers[i];
+        const reader *was = run_reader(&old->run, next->queue->schema);
+        if (was) next->next = was->next;
+        next->enabled = old->state.enabled;
+    }
+    const observer_queue fresh = replacement->observed;
+    replacement->observed = old->observed;
+    old->observed = fresh;
+    replacement->state = old->state;
+    replacement->run.tick = old->run.tick;
+    system_mark_commanded(replacement, old->state.commanded);
+    replacement->stats.runs = old->stats.runs;
+    replacement->stats.total_rows = old->stats.total_rows;
+    replacement->stats.total_nanoseconds = old->stats.total_nanoseconds;
+}
+
+void system_stop(structure *structure, struct system *system) {
+    while (system->rows.watch_count) watch_stop(&system->rows.watches[--system->rows.watch_count]);
+    while (system->run.reader_count) reader_stop(&system->run.readers[--system->run.reader_count]);
+    if (system->body.observes) observer_queue_stop(structure, &system->observed);
+    if (system->hooks && system->hooks->stop) system->hooks->stop(system);
+    system->hooks = NULL;
+}
+
+void system_free(structure *structure, struct system *system) {
+    memory *memory = &structure->store.memory;
+    system_stop(structure, system);
+    VECTOR_FREE(memory, &system->declaration.terms);
+    selection_free(memory, &system->rows);
+    VECTOR_FREE(memory, &system->run.live_indexes);
+    VECTOR_FREE(memory, &system->run.commands.ranges);
+    VECTOR_FREE(memory, &system->run.reductions);
+    VECTOR_FREE(memory, &system->run.partials);
+    arena_free(&system->arena);
+    memory_free(memory, system);
+}

@@ -1,0 +1,170 @@
+/* A declared system or observer, with all that is kept from one run to the next. */
+#pragma once
+
+#include "kernel/context.h"
+#include "schedule/declaration.h"
+#include "tick/condition.h"
+#include "tick/options.h"
+#include "tick/selection.h"
+
+struct system;
+
+/* A callback into a scripting host about one of its systems. */
+typedef void system_driver(neap_world *world, struct system *system);
+
+/* How a system's code is called, beyond what its definition says. A kernel's is all zero. */
+typedef struct system_body {
+    /* In place of a kernel: fetches its own rows, on the stepping thread. Scripts' systems run so.
+     */
+    system_driver *drive;
+    int32_t number; /* what the scripting host knows the system by */
+    bool once;      /* the driver has no rows */
+
+    system_driver *prepare; /* called on the stepping thread before each run's batches */
+    /* A system on a named thread is prepared before its run begins. This follows, on that thread.
+     */
+    system_driver *begun;
+    bool follows_main; /* `prepare` must keep its order among the main-thread systems */
+    bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
+    bool scripted;     /* its failures already say where they happened */
+
+    /* A driver on the main thread can't be jumped out of, so it needs this: see guarded_body. */
+    void (*interrupt)(guard *guard);
+    /* Called after any other body has been jumped out of, on the thread that it was on. */
+    void (*abandon)(context *context);
+
+    bool observes;
+    neap_observer *enter;
+    neap_observer *exit;
+} system_body;
+
+/* What follows from a system's definition. It is fixed once the system is made. */
+typedef struct system_traits {
+    void (*kernel)(const neap_batch *);
+    const char *pack_name; /* its kernel's, or else its definition's */
+    uint64_t name_hash;
+    uint32_t every;
+    condition condition;
+    const char *serial; /* why it runs on one thread, or NULL */
+    bool manual;
+    bool unlisted; /* made for one run, so there is nothing to disable if it fails */
+    bool writes;   /* anything, in place */
+    bool emits;
+    bool plain; /* it has no resource to write, change filter, event or reduction */
+} system_traits;
+
+/* Who last enabled or disabled a system. What a script or a pack does while it declares counts as
+ * code, and is no part of the world's state. */
+typedef enum switcher {
+    SWITCHED_BY_CODE,
+    SWITCHED_BY_RUN,
+    SWITCHED_BY_FAILURE
+} switcher;
+
+/* What changes between runs, and passes to a system that replaces this one. */
+typedef struct system_state {
+    bool enabled;
+    bool is_declared_off;
+    switcher switched_by;
+    uint64_t finished; /* the world's `ticks_begun` when it last ran well, or was not due */
+    bool shut;         /* by its `when`, at its last place in a tick */
+    bool commanded;    /* a manual system has given a command */
+    uint64_t repeats;  /* its manual runs that changed nothing, since the tick `run.tick` */
+} system_state;
+
+/* How the present run is cut up. */
+typedef struct batching {
+    uint32_t count;
+    uint32_t grain; /* rows in a batch */
+    uint32_t first; /* the number of its first, among the batches of its stage */
+} batching;
+
+typedef struct system_stats {
+    bool timed;                   /* the present run is */
+    _Atomic uint64_t nanoseconds; /* of the present run; relaxed: a sum, read after the fence */
+    double row_cost;              /* nanoseconds, as last timed; negative until then */
+    const char *note;             /* a scripting host's remark, for the profile */
+    uint64_t runs;
+    uint64_t total_rows;
+    uint64_t total_nanoseconds;
+} system_stats;
+
+/* How a layer above takes part in a system's life. Each may be NULL. */
+typedef struct system_hooks {
+    /* For a system whose declaration is `placed`, in place of running it. It may run some of the
+     * systems that follow too, and returns how many it dealt with. Unless `forced`, each runs only
+     * if it is due. */
+    size_t (*run)(neap_world *world, declaration *const *systems, size_t count, uint64_t tick,
+                  bool forced);
+    bool (*begin_run)(neap_world *world, struct system *system); /* false skips the body */
+    void (*end_run)(neap_world *world, struct system *system);
+    void (*enable)(struct system *system);
+    void (*stop)(struct system *system);
+    bool (*runs_pack)(const struct system *system, const char *pack);
+    const char *unpatchable; /* why it can't be patched as an ordinary system */
+} system_hooks;
+
+struct system {
+    declaration declaration; /* first, so that the plan's pointers are systems too */
+    system_body body;
+    system_traits traits;
+    system_state state;
+    selection rows;
+    batching batches;
+    system_stats stats;
+    guarded_body guarded;
+    const system_hooks *hooks; /* may be NULL */
+    void *attachment;          /* for the hooks */
+    run run;                   /* the present one */
+    size_t sync_position;      /* among those that wait for a sync point */
+    observer_queue observed;   /* an observer's */
+    neap_system_def def;
+    arena arena;
+};
+
+static inline struct system *system_of(const declaration *declaration) {
+    return (struct system *)declaration;
+}
+
+static inline struct system *system_of_run(run *run) {
+    return (struct system *)((char *)run - offsetof(struct system, run));
+}
+
+static inline struct system *system_of_guarded(const guarded_body *body) {
+    return (struct system *)((char *)body - offsetof(struct system, guarded));
+}
+
+typedef VECTOR(struct system *) system_list;
+
+/* Whether it is enabled, and its `every` lets it run on this tick. */
+static inline bool system_has_turn(const struct system *system, uint64_t tick) {
+    return system->state.enabled && (system->traits.every == 1 || tick % system->traits.every == 0);
+}
+
+/* A manual system that has no way to change the world, and has never given a command. */
+static inline bool system_only_listens(const struct system *system) {
+    return system->traits.manual && !system->traits.writes && !system->state.commanded;
+}
+
+static inline uint64_t system_repeats(const struct system *system, uint64_t tick) {
+    return system->run.tick == tick ? system->state.repeats : 0;
+}
+
+/* Appends the system, its kernel and pack, the tick, and the entity unless that is 0. */
+void system_describe(const struct system *system, neap_entity entity, neap_error *text);
+
+/* Enabling an observer queues its present matches, which can fail, with the store's error set.
+ * Disabling can't fail. */
+bool system_enable(structure *structure, struct system *system, bool on, switcher by);
+
+/* These set only flags: an observer queues nothing, and no hook is called. */
+void system_mark_enabled(struct system *system, bool on);
+void system_mark_commanded(struct system *system, bool commanded);
+
+/* Passes what a system has seen to the one that replaces it. Checking sets the store's error. */
+bool system_can_inherit(store *store, const struct system *replacement, const struct system *old);
+void system_inherit(struct system *replacement, struct system *old);
+
+/* Detaches it from the events, changes and moves that it follows. Safe to repeat. */
+void system_stop(structure *structure, struct system *system);
+void system_free(structure *structure, struct system *system);

@@ -1,0 +1,210 @@
+#include "tick/system_make.h"
+
+#include "base/hash.h"
+#include "tick/definition.h"
+#include "tick/terms.h"
+#include "tick/world.h"
+
+static bool keep_definition(struct system *system, const neap_system_def *given) {
+    const neap_system_def *def = &system->def;
+    if (!definition_copy(&system->arena, given, &system->def)) return false;
+    system->declaration.name = def->name;
+    system->declaration.source = def->source;
+    system->declaration.phase_name = def->phase ? def->phase : "update";
+    system->declaration.before = def->before;
+    system->declaration.after = def->after;
+    system->traits.pack_name = def->pack;
+    system->guarded = (guarded_body){def->name, def->deadline, system->body.interrupt};
+    return true;
+}
+
+static bool check_groups(store *store, const neap_constraint *constraint) {
+    for (; constraint && constraint->name; constraint++)
+        if ((unsigned)constraint->group > NEAP_READERS_OF)
+            return FAIL(&store->error, "the constraint on \"%s\" has no valid group",
+                        constraint->name);
+    return true;
+}
+
+static bool check_timing(store *store, const struct system *system, const neap_system_def *def) {
+    const bool ordered =
+        (def->before && def->before->name) || (def->after && def->after->name) || def->every > 1;
+    if (system->body.observes && (ordered || def->phase || def->when || def->order))
+        return FAIL(&store->error, "an observer runs after each sync point, so it takes no phase, "
+                                   "before, after, every, when or order");
+    if (system->traits.manual && ordered)
+        return FAIL(&store->error, "a manual system runs when asked, so it takes no before, after "
+                                   "or every");
+    return check_groups(store, def->before) && check_groups(store, def->after);
+}
+
+static bool has_f64_fields(store *store, const neap_column *columns, const neap_bind *binds) {
+    item item;
+    for (; columns && columns->name; columns++)
+        if (columns->type == NEAP_F64) return item_resolve(store, columns, binds, KIND_ANY, &item);
+    return false;
+}
+
+/* A standard kernel gives way to its form `NAME_f64` if the world's fields are of that type. */
+static const neap_kernel *choose_form(store *store, const pack *pack, const neap_kernel *kernel,
+                                      const neap_bind *binds) {
+    const size_t length = strlen(kernel->name);
+    for (size_t i = 0; pack->standard && i < pack->kernel_count; i++) {
+        const neap_kernel *form = &pack->kernels[i];
+        if (strncmp(form->name, kernel->name, length) == 0 &&
+            strcmp(form->name + length, "_f64") == 0 &&
+            (has_f64_fields(store, form->columns, binds) ||
+             (form->bundles && has_f64_fields(store, form->bundles->fields, binds))))
+            return form;
+    }
+    return kernel;
+}
+
+static bool bind_kernel(neap_world *world, struct system *system, const neap_system_def *def) {
+    store *store = world_store(world);
+    const neap_kernel *kernel = def->body;
+    if (system->body.drive) return true;
+    if (!def->kernel == !def->body)
+        return FAIL(&store->error, "it needs one body: a kernel's name, or a kernel");
+    if (def->kernel) {
+        const pack *pack;
+        if (!registry_find(store, &world->registry, def->kernel, &pack, &kernel)) return false;
+        kernel = choose_form(store, pack, kernel, system->def.bind);
+        if (!arena_text(&system->arena, pack->name, &system->traits.pack_name))
+            return FAIL_MEMORY(&store->error);
+    }
+    system->traits.kernel = kernel->run;
+    if (!kernel->run && !system->body.observes)
+        return FAIL(&store->error, "its kernel needs a .run");
+    if (binding_make(&world->structure, &system->arena, kernel, def->params, system->def.bind,
+                     &system->run.binding))
+        return true;
+    if (def->kernel) error_prefix(&store->error, "kernel \"%s\": ", def->kernel);
+    return false;
+}
+
+static bool make_query(store *store, struct system *system) {
+    schema_list with = {0};
+    schema_list without = {0};
+    bool listed = true;
+    bool has_rows = system->body.observes || (system->body.scripted && !system->body.once);
+    VECTOR_EACH (term, &system->declaration.terms) {
+        if (term->schema->kind != KIND_COMPONENT) continue;
+        has_rows |= (term->uses & (USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP)) != 0;
+        if (term->uses & USE_UP)
+            listed &= VECTOR_PUSH(&store->memory, &system->rows.hierarchy.components, term->schema);
+        system->rows.hierarchy.waits |= term->uses & USE_UP && term->uses & USE_WRITE;
+        if (term->uses & USES_MATCHING) listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
+        if (term->uses & USE_WITHOUT) listed &= VECTOR_PUSH(&store->memory, &without, term->schema);
+    }
+    if (listed && has_rows) system->rows.query = query_find(store, &with, &without);
+    VECTOR_FREE(&store->memory, &with);
+    VECTOR_FREE(&store->memory, &without);
+    if (!listed) return FAIL_MEMORY(&store->error);
+    if (!has_rows && system->def.order) return FAIL(&store->error, "it has no rows to order");
+    return !has_rows || system->rows.query;
+}
+
+static void classify(struct system *system) {
+    system->traits.plain = true;
+    system->run.writes_untold = system->run.live_indexes.count &&
+                                system->run.binding.columns.count && !system->body.scripted;
+    if (system->def.order) system->traits.serial = "it has an order";
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const bool writes_resource = term->schema->kind == KIND_RESOURCE && term->uses & USE_WRITE;
+        if (writes_resource) system->traits.serial = "it writes a resource";
+        if (term->uses & USE_EDIT) system->traits.serial = "it edits other entities";
+        system->run.edits |= (term->uses & USE_EDIT) != 0;
+        system->traits.emits |= (term->uses & USE_EMIT) != 0;
+        system->traits.writes |= (term->uses & USES_WRITING) != 0;
+        if (writes_resource ||
+            term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE))
+            system->traits.plain = false;
+    }
+    if (!system->rows.query && !system->traits.serial)
+        system->traits.serial = "it runs once, with no rows";
+}
+
+static bool start_watches(store *store, struct system *system, schema_kind kind) {
+    VECTOR_EACH (term, &system->declaration.terms) {
+        if (term->schema->kind != kind || !(term->uses & (USE_ADDED | USE_CHANGED))) continue;
+        watch *next = &system->rows.watches[system->rows.watch_count];
+        /* Adding counts as a change, so `changed` covers both. */
+        *next = (watch){term->schema, term->uses & USE_CHANGED ? CHANGED_COLUMN : ADDED_COLUMN, 0};
+        if (!watch_start(store, next)) return false;
+        system->rows.watch_count++;
+    }
+    return true;
+}
+
+static bool start_observer_queue(structure *structure, struct system *system) {
+    observer_queue *observed = &system->observed;
+    observed->query = system->rows.query;
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->schema->kind == KIND_COMPONENT &&
+            term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL) &&
+            !VECTOR_PUSH(&structure->store.memory, &observed->keeps, term->schema))
+            return FAIL_MEMORY(&structure->store.error);
+    return observer_queue_start(structure, observed);
+}
+
+static bool start(structure *structure, struct system *system) {
+    store *store = &structure->store;
+    run *run = &system->run;
+    if (!system->traits.plain) {
+        const size_t most = system->declaration.terms.count;
+        system->rows.watches = arena_alloc(&system->arena, sizeof(watch) * most);
+        run->readers = arena_alloc(&system->arena, sizeof(reader) * most);
+        if (!system->rows.watches || !run->readers) return FAIL_MEMORY(&store->error);
+    }
+    if (!start_watches(store, system, KIND_COMPONENT)) return false;
+    system->rows.row_watch_count = system->rows.watch_count;
+    if (!start_watches(store, system, KIND_RESOURCE)) return false;
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USE_CONSUME &&
+            !reader_start(structure, &run->readers[run->reader_count++], term->schema))
+            return false;
+    system_mark_commanded(system, false);
+    return !system->body.observes || start_observer_queue(structure, system);
+}
+
+static bool build(neap_world *world, struct system *system, const neap_system_def *def) {
+    store *store = world_store(world);
+    if (!keep_definition(system, def) ||
+        !VECTOR_RESERVE(&store->memory, &system->run.commands.ranges, 1))
+        return FAIL_MEMORY(&store->error);
+    system->traits.manual = strcmp(system->declaration.phase_name, PHASE_MANUAL) == 0;
+    if (!check_timing(store, system, def) || !bind_kernel(world, system, def) ||
+        (def->when && !condition_parse(store, def->when, &system->traits.condition)) ||
+        !ordering_parse(store, def->order, &system->rows.ordering) ||
+        !terms_gather(store, system, def) || !make_query(store, system))
+        return false;
+    classify(system);
+    if (!world->addon_hooks->admit_system(world, system)) return false;
+    system->declaration.fusable =
+        world->options.fuses && !system->declaration.main_thread && !system->traits.serial &&
+        !system->rows.hierarchy.components.count && !system->body.interpreted;
+    return start(&world->structure, system);
+}
+
+struct system *system_make(neap_world *world, const neap_system_def *def, system_body body) {
+    store *store = world_store(world);
+    struct system *made = memory_alloc(&store->memory, sizeof *made);
+    if (!made) {
+        (void)FAIL_MEMORY(&store->error);
+        return NULL;
+    }
+    made->arena.memory = &store->memory;
+    made->declaration.main_thread = def->main_thread || body.drive || body.observes;
+    made->declaration.follows_main = body.follows_main;
+    made->body = body;
+    made->traits.name_hash = hash_text(def->name);
+    made->state.enabled = true;
+    made->traits.every = def->every ? def->every : 1;
+    made->stats.row_cost = -1;
+    if (build(world, made, def) && supervisor_admit_system(&world->supervisor, def->deadline))
+        return made;
+    error_prefix(&store->error, "%s \"%s\": ", body.observes ? "observer" : "system", def->name);
+    system_free(&world->structure, made);
+    return NULL;
+}

@@ -1,0 +1,193 @@
+#include "tick/tick.h"
+
+#include "tick/collector.h"
+#include "tick/failure.h"
+#include "tick/indexes.h"
+#include "tick/observers.h"
+#include "tick/runs.h"
+#include "tick/stage.h"
+#include "tick/sync.h"
+#include "tick/trace.h"
+
+#include <string.h>
+
+enum {
+    TRIM_INTERVAL = 64
+};
+
+static void snapshot_indexes(neap_world *world, declaration *const *next, declaration *const *end,
+                             uint32_t phase, uint64_t tick) {
+    if (next == end || (*next)->phase != phase) return;
+    const uint64_t start = trace_begin(world->contexts);
+    for (; next < end && (*next)->phase == phase; next++) {
+        const struct system *system = system_of(*next);
+        if (system_has_turn(system, tick)) indexes_snapshot(world_store(world), system);
+    }
+    trace_end(world->contexts, "sync", "indexes", tick, start);
+}
+
+static void sync_point(neap_world *world, uint64_t tick) {
+    sync_land(world);
+    if (world->systems.observers.count) observers_run(world, tick);
+}
+
+static void run_phase(neap_world *world, declaration *const *first, declaration *const *end,
+                      uint64_t tick) {
+    if (end > first) stage_run_all(world, first, end, tick);
+    if (failure_has_halted(&world->failures)) {
+        sync_suspend(world);
+        return;
+    }
+    const uint64_t start = world->sync_queue.systems.count ? trace_begin(world->contexts) : 0;
+    sync_point(world, tick);
+    if (start) trace_end(world->contexts, "sync", "sync point", tick, start);
+}
+
+static void run_phases(neap_world *world, uint32_t from, uint64_t tick) {
+    const declaration_list *order =
+        world->debug.after_run ? &world->systems.plan.listed : &world->systems.plan.staged;
+    declaration *const *next = order->items;
+    declaration *const *end = next + order->count;
+    while (next < end && (*next)->phase < from) next++;
+    for (uint32_t phase = from; phase < world->systems.phases.list.count; phase++) {
+        if (world_store(world)->indexing) snapshot_indexes(world, next, end, phase, tick);
+        declaration *const *first = next;
+        while (next < end && (*next)->phase == phase) next++;
+        run_phase(world, first, next, tick);
+        if (!failure_has_halted(&world->failures)) continue;
+        world->time.unfinished =
+            (unfinished_tick){world->systems.phases.list.items[phase].name, world->time.stopped};
+        return;
+    }
+}
+
+/* The first phase, if a reload has taken that one away. */
+static uint32_t find_phase(const neap_world *world, const char *name) {
+    for (uint32_t phase = 0; phase < world->systems.phases.list.count; phase++)
+        if (strcmp(world->systems.phases.list.items[phase].name, name) == 0) return phase;
+    return 0;
+}
+
+/* Returns the phase to start from. */
+static uint32_t begin_tick(neap_world *world, uint64_t tick) {
+    if (world->time.unfinished.phase) {
+        world->time.stopped = world->time.unfinished.stopped;
+        sync_resume(world);
+        return find_phase(world, world->time.unfinished.phase);
+    }
+    world->time.ticks_begun++;
+    /* For what was done between ticks, and what observers asked for at the end of the last. */
+    if (world->addon) {
+        sync_land(world);
+        world->addon_hooks->begin_tick(world, tick);
+    }
+    sync_point(world, tick);
+    return 0;
+}
+
+static void tidy(neap_world *world) {
+    store *store = world_store(world);
+    if (store->rebase_due) changes_rebase(store);
+    tables_reclaim(store);
+    if (store->strings.count) world->collector.credit += COLLECTION_CREDIT_A_TICK;
+    world_collect_strings(world);
+}
+
+/* A consumer that was shut at its place in the tick, and still is, misses what came after that. */
+static void end_events(neap_world *world) {
+    VECTOR_EACH (system, &world->systems.all)
+        if ((*system)->traits.condition.field &&
+            ((*system)->state.shut || (*system)->traits.manual))
+            (void)runs_test_condition(*system);
+    events_end_tick(&world->structure);
+}
+
+static void end_tick(neap_world *world) {
+    world->time.unfinished.phase = NULL;
+    world->time.tick++;
+    world->time.manual_runs = 0;
+    world->stage.last_shared_cost = world->stage.shared_cost;
+    world->stage.shared_cost = 0;
+    if (world->structure.queues.count) end_events(world);
+    tidy(world);
+    if (world->time.tick % TRIM_INTERVAL) return;
+    structure_trim(&world->structure);
+    for (uint32_t i = 0; i < world->options.threads; i++)
+        command_buffer_trim(&world_store(world)->memory, &world->contexts[i].buffer);
+}
+
+/* Nanoseconds so far, of which a step's are the difference. Its serial time is what no other thread
+ * could have shared; its parallel time is that of the pool's batches, added up over the threads. */
+static work_split measure_work(neap_world *world) {
+    const pool *pool = &world_store(world)->pool;
+    const uint64_t unsplit = world->stats.unsplit_nanoseconds;
+    return (work_split){clock_now() - pool->fence_nanoseconds + unsplit,
+                        atomic_load_explicit(&pool->work_nanoseconds, memory_order_relaxed) -
+                            unsplit};
+}
+
+static void add_work_since(neap_world *world, work_split before) {
+    const work_split now = measure_work(world);
+    world->stats.work.serial += now.serial - before.serial;
+    world->stats.work.parallel += now.parallel - before.parallel;
+}
+
+bool tick_step(neap_world *world, uint64_t ticks) {
+    if (!systems_plan(world)) return false;
+    world_enter(world);
+    const work_split before = world->options.profile ? measure_work(world) : (work_split){0};
+    world->time.stopped = false;
+    for (; ticks && !world->time.stopped && !failure_has_halted(&world->failures); ticks--) {
+        const uint64_t start = trace_begin(world->contexts);
+        const uint64_t tick = world->time.tick + 1;
+        const uint32_t phase = begin_tick(world, tick);
+        if (!failure_has_halted(&world->failures)) run_phases(world, phase, tick);
+        if (!failure_has_halted(&world->failures)) end_tick(world);
+        trace_end(world->contexts, "tick", "tick", tick, start);
+    }
+    if (world->options.profile) add_work_since(world, before);
+    world_leave(world);
+    return failure_take(&world->failures, &world_store(world)->error);
+}
+
+bool tick_run_manual(neap_world *world, struct system *system) {
+    if (!runs_is_due(system, world->time.tick)) return true;
+    world_enter(world);
+    const size_t pending = world->sync_queue.systems.count;
+    runs_whole(world, system, world->time.tick);
+    if (world->sync_queue.systems.count > pending) system_mark_commanded(system, true);
+    if (system->traits.writes || world->sync_queue.systems.count > pending) {
+        world->time.manual_runs++;
+        sync_point(world, world->time.tick);
+    } else {
+        system->state.repeats++;
+    }
+    tidy(world);
+    world_leave(world);
+    return failure_take(&world->failures, &world_store(world)->error);
+}
+
+bool tick_check_whole(neap_world *world) {
+    return !world->time.unfinished.phase ||
+           FAIL(&world_store(world)->error,
+                "tick %llu is half done, as a system failed in it; step to finish it, with that "
+                "system fixed or disabled, or load an earlier state",
+                (unsigned long long)world->time.tick + 1);
+}
+
+void tick_pass_on(const neap_world *old, neap_world *new_world) {
+    if (!old->time.unfinished.phase) return;
+    new_world->time.unfinished = old->time.unfinished;
+    new_world->time.unfinished.phase =
+        new_world->systems.phases.list.items[find_phase(new_world, old->time.unfinished.phase)]
+            .name;
+    new_world->time.ticks_begun++;
+    VECTOR_EACH (each, &old->systems.all) {
+        const struct system *was = *each;
+        struct system *now =
+            map_get(&new_world->systems.by_name, was->def.name, strlen(was->def.name));
+        if (!now || was->state.finished != old->time.ticks_begun) continue;
+        now->state.finished = new_world->time.ticks_begun;
+        now->state.shut = was->state.shut;
+    }
+}

@@ -1,0 +1,15 @@
+/* Ticks, and runs between them. These return false with the store's error set. */
+#pragma once
+
+#include "tick/world.h"
+
+/* A tick that a failure halts is not counted, and the next step goes on with it: the systems that
+ * have finished don't run again, and their commands still wait for the phase's sync point. */
+bool tick_step(neap_world *world, uint64_t ticks);
+bool tick_run_manual(neap_world *world, struct system *system);
+
+/* Refuses a world whose tick a failure has left half done. */
+bool tick_check_whole(neap_world *world);
+
+/* After a reload has passed on the data: lets the new world go on with such a tick. */
+void tick_pass_on(const neap_world *old, neap_world *new_world);

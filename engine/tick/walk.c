@@ -1,0 +1,70 @@
+#include "tick/walk.h"
+
+enum {
+    /* Quiet rows are skipped this many at a time, in a loop that vectorises. */
+    STRIDE = 32
+};
+
+const span *walk_seek(const span_list *spans, uint32_t row) {
+    size_t low = 0;
+    for (size_t high = spans->count; high - low > 1;) {
+        const size_t middle = low + (high - low) / 2;
+        if (spans->items[middle].first <= row)
+            low = middle;
+        else
+            high = middle;
+    }
+    return spans->items + low;
+}
+
+/* The watch's stamps in the chunk, or NULL if none of them is news. */
+static const uint32_t *stamps_with_news(const watch *watch, const chunk *chunk) {
+    const uint32_t column = table_column(chunk->table, watch->schema) + (uint32_t)watch->column;
+    return chunk_latest(chunk, column) > watch->seen ? (uint32_t *)chunk->columns[column] : NULL;
+}
+
+static uint32_t first_news(const uint32_t *stamps, uint32_t seen, uint32_t row, uint32_t end) {
+    for (; row + STRIDE <= end && stamps[row] <= seen; row += STRIDE) {
+        uint32_t any = 0;
+        for (size_t i = 0; i < STRIDE; i++) any |= stamps[row + i] > seen;
+        if (any) break;
+    }
+    while (row < end && stamps[row] <= seen) row++;
+    return row;
+}
+
+static uint32_t first_news_of_any(const walk *walk, const chunk *chunk, uint32_t row,
+                                  uint32_t end) {
+    /* With several watches, look a little at a time: a quiet one must not be scanned to the end
+     * again for each hit of a busy one. */
+    for (uint32_t reach = walk->watch_count == 1 ? end - row : STRIDE; row < end; reach *= 2) {
+        const uint32_t limit = reach < end - row ? row + reach : end;
+        uint32_t found = limit;
+        for (const watch *w = walk->watches; w < walk->watches + walk->watch_count; w++) {
+            const uint32_t *stamps = stamps_with_news(w, chunk);
+            if (stamps) found = first_news(stamps, w->seen, row, found);
+        }
+        if (found < limit) return found;
+        row = limit;
+    }
+    return end;
+}
+
+static uint32_t end_of_news(const walk *walk, const chunk *chunk, uint32_t row, uint32_t end) {
+    for (uint32_t idle = 0, i = 0; idle < walk->watch_count; i = (i + 1) % walk->watch_count) {
+        const uint32_t *stamps = stamps_with_news(&walk->watches[i], chunk);
+        const uint32_t seen = walk->watches[i].seen;
+        const uint32_t start = row;
+        while (stamps && row < end && stamps[row] > seen) row++;
+        idle = row == start ? idle + 1 : 1;
+    }
+    return row;
+}
+
+span walk_filter(const walk *walk, span rows) {
+    uint32_t end = rows.begin + rows.count;
+    const uint32_t begin = first_news_of_any(walk, rows.chunk, rows.begin, end);
+    if (end - begin > walk->longest) end = begin + walk->longest;
+    return (span){rows.chunk, begin, end_of_news(walk, rows.chunk, begin, end) - begin,
+                  rows.first + (begin - rows.begin)};
+}

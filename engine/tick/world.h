@@ -1,0 +1,125 @@
+/* A world, as the sum of its parts. Only the code that coordinates several parts includes this: the
+ * other modules are handed the part that is theirs. */
+#pragma once
+
+#include "kernel/registry.h"
+#include "tick/addon.h"
+#include "tick/collector.h"
+#include "tick/debug_hooks.h"
+#include "tick/failure.h"
+#include "tick/script_data.h"
+#include "tick/stage.h"
+#include "tick/supervisor.h"
+#include "tick/system_registry.h"
+
+/* A tick that a failure has halted, which the next step goes on with. */
+typedef struct unfinished_tick {
+    const char *phase; /* where it halted, or NULL if the last tick is whole */
+    bool stopped;      /* by a system that has finished */
+} unfinished_tick;
+
+/* How far the world has run. */
+typedef struct timeline {
+    /* With the store, these are the state that the next tick depends on. */
+    uint64_t tick;        /* completed */
+    uint64_t draws;       /* from the world's own random stream */
+    uint64_t manual_runs; /* since the last tick, of those that could change anything */
+    uint64_t tags;        /* of placeholders, used so far: see structure/commands.h */
+    uint64_t placeholder_offset;
+
+    uint64_t ticks_begun; /* unlike `tick`, it never goes back */
+    unfinished_tick unfinished;
+    bool stopped; /* a system has asked for the step to end */
+    double owed;  /* ticks of real time that have not been run */
+} timeline;
+
+/* The nanoseconds that ticks have taken. */
+typedef struct work_split {
+    uint64_t serial;   /* on one thread, with no way for another to help */
+    uint64_t parallel; /* in batches on the pool, added up over its threads */
+} work_split;
+
+/* The times, but for `born`, are kept only under `profile`. */
+typedef struct world_stats {
+    uint64_t born; /* by the clock */
+    uint64_t sync_nanoseconds;
+    uint64_t
+        unsplit_nanoseconds; /* of systems that went to the pool, but can use only one thread */
+    work_split work;
+} world_stats;
+
+typedef struct load_hook {
+    neap_load_hook *call;
+    void *user;
+} load_hook;
+
+/* What a world keeps for loading saves. */
+typedef struct load_state {
+    VECTOR(load_hook) hooks;
+    bytes report; /* of the last load */
+} load_state;
+
+struct neap_world {
+    structure structure;
+    registry registry; /* of packs */
+    system_registry systems;
+    world_options options;
+    timeline time;
+
+    uint32_t busy;     /* inside a step, a run or a loop: the store must keep its shape */
+    context *contexts; /* one for each of the pool's threads */
+    supervisor supervisor;
+    stage_state stage;
+    sync_queue sync_queue;
+    failures failures;
+    collector collector;
+    world_stats stats;
+    debug_hooks debug;
+
+    /* For the layers above. */
+    const addon_hooks *addon_hooks;
+    void *addon; /* NULL until the addon has any state */
+    load_state loading;
+    arena report; /* the plan or the threads, as last reported */
+    script_data script;
+    void *host; /* a scripting host's, for its drivers */
+};
+
+static inline store *world_store(neap_world *world) {
+    return &world->structure.store;
+}
+
+/* These go round every call that may run systems. */
+static inline void world_enter(neap_world *world) {
+    world->busy++;
+    supervisor_enter(&world->supervisor);
+}
+
+static inline void world_leave(neap_world *world) {
+    world->busy--;
+    supervisor_leave(&world->supervisor);
+}
+
+static inline void world_notify_debugger(neap_world *world, debug_event event,
+                                         const struct system *system) {
+    if (world->debug.on_event) world->debug.on_event(world, event, system);
+}
+
+static inline void world_collect_strings(neap_world *world) {
+    collect_strings(&world->collector, &world->structure, &world->sync_queue);
+}
+
+neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, neap_error *error);
+
+/* Readies a context for a thread that runs this world's bodies. */
+void world_init_context(neap_world *world, context *context);
+
+/* Calls every observer's `exit` and ends the addon's work, ahead of world_free. `error` may be
+ * NULL.
+ */
+neap_status world_finish(neap_world *world, neap_error *error);
+
+/* Returns the bytes that it still counts: those that it has passed to another world. */
+size_t world_free(neap_world *world);
+
+double world_random(neap_world *world);

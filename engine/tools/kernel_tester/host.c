@@ -1,0 +1,346 @@
+/* A trial's stand-in for the host table. It answers from generated values, and records commands,
+ * events and reductions in a form that doesn't depend on slicing unless the kernel does. */
+#include "tools/kernel_tester/rig.h"
+
+#include "base/hash.h"
+#include "kernel/host_calls.h"
+#include "storage/value.h"
+
+#include <stdio.h>
+
+enum {
+    CALL_SPAWN,
+    CALL_DESPAWN,
+    CALL_ADD,
+    CALL_SET,
+    CALL_REMOVE,
+    CALL_RELATE,
+    CALL_UNRELATE,
+    CALL_EMIT
+};
+
+enum {
+    MARGIN = 4 * CACHE_LINE,
+    MARGIN_BYTE = 0xa7
+};
+
+void tester_check_place(tester *tester, const char *list, uint32_t index, uint32_t count) {
+    if (index >= count)
+        tester_conclude(tester, false, "it uses %s[%u], but lists only %u", list, index, count);
+}
+
+void tester_check_role(tester *tester, const char *list, uint32_t index, const char **known,
+                       const char *role) {
+    if (*known && strcmp(*known, role) != 0)
+        tester_conclude(tester, false, "it uses %s[%u] both as %s and as %s; list one for each",
+                        list, index, *known, role);
+    *known = role;
+}
+
+static uint32_t tester_row(tester *tester, uint32_t row) {
+    if (row && row >= tester->batch.count)
+        tester_conclude(tester, false, "it goes past count: a call names row %u of a batch of %u",
+                        row, tester->batch.count);
+    return tester->first + row;
+}
+
+static uint32_t count_bundles(const neap_bundle *bundles) {
+    uint32_t count = 0;
+    while (bundles && (bundles[count].fields || bundles[count].prefab)) count++;
+    return count;
+}
+
+static const neap_column *bundle_fields(tester *tester, uint32_t index) {
+    static const neap_column none[1];
+    const neap_bundle *bundles = tester->kernel->bundles;
+    tester_check_place(tester, "bundles", index, count_bundles(bundles));
+    return bundles && bundles[index].fields ? bundles[index].fields : none;
+}
+
+static const neap_column *use_bundle(tester *tester, uint32_t index, unsigned kind) {
+    const neap_column *fields = bundle_fields(tester, index);
+    const char **known = &tester->bundle_roles[index];
+    if (tester->kernel->bundles[index].prefab) *known = "components";
+    tester_check_role(tester, "bundles", index, known,
+                      kind == CALL_EMIT                              ? "an event"
+                      : kind == CALL_RELATE || kind == CALL_UNRELATE ? "a relation"
+                                                                     : "components");
+    return fields;
+}
+
+static const neap_column *use_event(tester *tester, uint32_t index, bool consumes) {
+    const neap_column *fields = use_bundle(tester, index, CALL_EMIT);
+    if ((fields->access == NEAP_READ) != consumes)
+        tester_conclude(tester, false, "it %s bundles[%u]; list that as %s",
+                        consumes ? "consumes" : "emits", index,
+                        consumes ? "NEAP_READ" : "NEAP_WRITE");
+    return fields;
+}
+
+static uint64_t digest_field(uint64_t digest, const neap_column *field, const uint8_t *from) {
+    const uint32_t size = type_size(field->type);
+    for (uint32_t i = tester_elements(field); i--; from += size) {
+        uint64_t bits = 0;
+        tester_normalise(field->type, memcpy(&bits, from, size), 1);
+        digest = neap_mix(digest ^ bits);
+    }
+    return digest;
+}
+
+/* The place of a field in a bundle's struct, which also moves `*end` past it. */
+static size_t next_member(const neap_column *field, size_t *end) {
+    const size_t offset = round_up(*end, type_size(field->type));
+    *end = offset + (size_t)tester_elements(field) * type_size(field->type);
+    return offset;
+}
+
+static uint64_t digest_head(unsigned kind, neap_entity entity, uint32_t bundle) {
+    tester_normalise(NEAP_ENTITY, &entity, 1);
+    return neap_mix(neap_mix(entity) ^ ((uint64_t)bundle << 8 | kind));
+}
+
+static void record(tester *tester, uint32_t row, bool is_event, uint64_t digest) {
+    const tester_call call = {tester_row(tester, row), (uint32_t)tester->calls.count, is_event,
+                              digest};
+    tester_need(tester, VECTOR_PUSH(&tester->memory, &tester->calls, call));
+}
+
+/* Records them as single spawns, since how they are grouped makes no difference to a world. */
+static void close_spawns(tester *tester) {
+    const tester_spawns spawns = tester->spawns;
+    tester->spawns.count = 0;
+    for (size_t i = 0; i < spawns.count; i++) {
+        uint64_t digest = digest_head(CALL_SPAWN, 0, spawns.bundle);
+        uint8_t **column = spawns.columns;
+        for (const neap_column *f = bundle_fields(tester, spawns.bundle); f->name; f++)
+            if (tester_elements(f))
+                digest = digest_field(digest, f,
+                                      *column++ + i * tester_elements(f) * type_size(f->type));
+        record(tester, spawns.row, false, digest);
+    }
+}
+
+static void command(const neap_batch *batch, uint32_t row, unsigned kind, neap_entity entity,
+                    uint32_t bundle, const uint8_t *values) {
+    tester *tester = tester_of(batch);
+    uint64_t digest = digest_head(kind, entity, bundle);
+    size_t end = 0;
+    for (const neap_column *f = use_bundle(tester, bundle, kind); values && f->name; f++)
+        if (tester_elements(f)) digest = digest_field(digest, f, values + next_member(f, &end));
+    record(tester, row, kind == CALL_EMIT, digest);
+}
+
+/* It holds other bytes on each pass, so a kernel that reads it before writing is not repeatable. */
+static void *lend(tester *tester, size_t size, const char *source) {
+    tester_need(tester, size < SIZE_MAX / 2);
+    void *taken = tester_alloc(tester, MARGIN + size + MARGIN + CACHE_LINE);
+    uint8_t *start = memset(align_to_line(taken), MARGIN_BYTE, MARGIN + size + MARGIN);
+    const tester_block block = {taken, start + MARGIN, size, source};
+    tester_need(tester, VECTOR_PUSH(&tester->memory, &tester->scratch, block));
+    return memset(block.shown, (int)(0x35 + tester->pass % 8), size);
+}
+
+static void check_margins(tester *tester, const tester_block *block) {
+    for (size_t i = 0; i < MARGIN; i++)
+        if ((block->shown - MARGIN)[i] != MARGIN_BYTE ||
+            block->shown[block->size + i] != MARGIN_BYTE)
+            tester_conclude(tester, false, "it writes outside the %zu bytes that it got from %s",
+                            block->size, block->source);
+}
+
+static void *stand_in_scratch(const neap_batch *batch, size_t size) {
+    return lend(tester_of(batch), size, "neap_scratch");
+}
+
+static neap_entity stand_in_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                                  const void *values) {
+    close_spawns(tester_of(batch));
+    command(batch, row, CALL_SPAWN, 0, bundle, values);
+    return TESTER_PLACEHOLDER;
+}
+
+static neap_entity stand_in_spawn_many(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                                       uint32_t count, void **columns) {
+    tester *tester = tester_of(batch);
+    close_spawns(tester);
+    const neap_column *fields = use_bundle(tester, bundle, CALL_SPAWN);
+    size_t listed = 0;
+    while (fields[listed].name) listed++;
+    uint8_t **own = stand_in_scratch(batch, sizeof *own * listed);
+    for (size_t at = 0; count && fields->name; fields++) {
+        if (!tester_elements(fields)) continue;
+        const size_t size = (size_t)count * tester_elements(fields) * type_size(fields->type);
+        own[at] = memset(lend(tester, size, "neap_spawn_many"), 0, size);
+        if (columns) columns[at] = own[at];
+        at++;
+    }
+    tester->spawns = (tester_spawns){row, bundle, count, own};
+    return count ? TESTER_PLACEHOLDER : 0;
+}
+
+static void stand_in_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
+    record(tester_of(batch), row, false, digest_head(CALL_DESPAWN, entity, 0));
+}
+
+static void stand_in_add(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
+                         const void *values) {
+    command(batch, row, CALL_ADD, entity, bundle, values);
+}
+
+static void stand_in_set(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
+                         const void *values) {
+    command(batch, row, CALL_SET, entity, bundle, values);
+}
+
+static void stand_in_remove(const neap_batch *batch, uint32_t row, neap_entity entity,
+                            uint32_t bundle) {
+    command(batch, row, CALL_REMOVE, entity, bundle, NULL);
+}
+
+static void stand_in_emit(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                          const void *values) {
+    use_event(tester_of(batch), bundle, false);
+    command(batch, row, CALL_EMIT, 0, bundle, values);
+}
+
+static void stand_in_relate(const neap_batch *batch, uint32_t row, neap_entity source,
+                            uint32_t bundle, neap_entity target, const void *values) {
+    command(batch, row, CALL_RELATE, source, bundle, values);
+    command(batch, row, CALL_RELATE, target, bundle, NULL);
+}
+
+static void stand_in_unrelate(const neap_batch *batch, uint32_t row, neap_entity source,
+                              uint32_t bundle, neap_entity target) {
+    command(batch, row, CALL_UNRELATE, source, bundle, NULL);
+    command(batch, row, CALL_UNRELATE, target, bundle, NULL);
+}
+
+static void stand_in_fail(const neap_batch *batch, uint32_t row, const char *message) {
+    tester *tester = tester_of(batch);
+    if (tester_row(tester, row) >= tester->failed_row) return;
+    tester->failed_row = tester_row(tester, row);
+    snprintf(tester->failure, sizeof tester->failure, "%s", message ? message : "");
+}
+
+static void stand_in_stop(const neap_batch *batch) {
+    tester_of(batch)->stopped = true;
+}
+
+static bool stand_in_event(const neap_batch *batch, uint32_t bundle, size_t index, void *values) {
+    tester *tester = tester_of(batch);
+    const neap_column *f = use_event(tester, bundle, true);
+    if (index >= TESTER_EVENTS) return false;
+    for (size_t end = 0; values && f->name; f++)
+        if (tester_elements(f))
+            tester_fill(tester, f, index, (uint8_t *)values + next_member(f, &end),
+                        tester_elements(f));
+    return true;
+}
+
+static void stand_in_reduce(const neap_batch *batch, uint32_t row, uint32_t resource,
+                            double value) {
+    tester *tester = tester_of(batch);
+    tester_check_place(tester, "resources", resource, tester->resources.count);
+    tester_array *array = &tester->resources.items[resource];
+    if (!array->reduced)
+        tester_conclude(tester, false,
+                        "it reduces into %s; list that as NEAP_SUM, NEAP_MIN or NEAP_MAX",
+                        array->column.name);
+    if (row < array->reduced_row)
+        tester_conclude(tester, false, "it reduces into %s out of row order: row %u after row %u",
+                        array->column.name, row, array->reduced_row);
+    array->reduced_row = row;
+    double *held = &array->reduced[tester_row(tester, row)];
+    *held = tester_fold(array->column.access, *held, value);
+}
+
+static const char *keep(tester *tester, const char *bytes, size_t length) {
+    char *copy = tester_alloc(tester, length + 1);
+    return length ? memcpy(copy, bytes, length) : copy;
+}
+
+/* Handles below 4 are those of generated strings. */
+static neap_string stand_in_intern(const neap_batch *batch, const char *bytes, size_t length) {
+    tester *tester = tester_of(batch);
+    if (!length) return 0;
+    const neap_string handle = (neap_string)XXH3_64bits(bytes, length) | 4;
+    VECTOR_EACH (text, &tester->texts)
+        if (!text->field && text->number == handle) return handle;
+    const tester_text made = {NULL, keep(tester, bytes, length), length, handle};
+    tester_need(tester, VECTOR_PUSH(&tester->memory, &tester->texts, made));
+    return handle;
+}
+
+static const char *stand_in_text(const neap_batch *batch, neap_string string, size_t *length) {
+    static const char *const generated[] = {"", "one", "number two", "trois fois"};
+    tester_text found = {.bytes = generated[string % 4], .length = strlen(generated[string % 4])};
+    VECTOR_EACH (text, &tester_of(batch)->texts)
+        if (!text->field && text->number == string) found = *text;
+    if (length) *length = found.length;
+    return found.bytes;
+}
+
+/* A field's values are numbered as they are first asked for. */
+static uint16_t stand_in_enum(const neap_batch *batch, const char *field, const char *value) {
+    tester *tester = tester_of(batch);
+    uint16_t count = 0;
+    VECTOR_EACH (text, &tester->texts) {
+        if (!text->field || strcmp(text->field, field) != 0) continue;
+        if (strcmp(text->bytes, value) == 0) return count;
+        count++;
+    }
+    const tester_text made = {keep(tester, field, strlen(field)),
+                              keep(tester, value, strlen(value)), 0, count};
+    tester_need(tester, VECTOR_PUSH(&tester->memory, &tester->texts, made));
+    return count;
+}
+
+static void stand_in_progress(const neap_batch *batch) {
+    (void)batch;
+}
+
+/* Every call that this can stand for takes the batch first. */
+static void stand_in_unknown(const neap_batch *batch) {
+    tester_conclude(tester_of(batch), true,
+                    "only tried up to a call of kernel.h that can't be answered without a world");
+}
+
+void tester_host_init(tester *tester) {
+    tester->host = (neap_host){.spawn = stand_in_spawn,
+                               .spawn_many = stand_in_spawn_many,
+                               .despawn = stand_in_despawn,
+                               .add = stand_in_add,
+                               .set = stand_in_set,
+                               .remove = stand_in_remove,
+                               .relate = stand_in_relate,
+                               .unrelate = stand_in_unrelate,
+                               .scratch = stand_in_scratch,
+                               .fail = stand_in_fail,
+                               .stop = stand_in_stop,
+                               .progress = stand_in_progress,
+                               .emit = stand_in_emit,
+                               .event = stand_in_event,
+                               .reduce = stand_in_reduce,
+                               .intern = stand_in_intern,
+                               .text = stand_in_text,
+                               .enum_value = stand_in_enum,
+                               HOST_MATH_ENTRIES};
+    tester->bundle_roles =
+        tester_alloc(tester, sizeof(const char *) * count_bundles(tester->kernel->bundles));
+    tester_lookups_init(tester);
+    void (*entries[sizeof(neap_host) / sizeof(void (*)(void))])(const neap_batch *);
+    memcpy(entries, &tester->host, sizeof entries);
+    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
+        if (!entries[i]) entries[i] = stand_in_unknown;
+    memcpy(&tester->host, entries, sizeof entries);
+    tester->batch.host = &tester->host;
+}
+
+void tester_end_batch(tester *tester) {
+    close_spawns(tester);
+    for (uint32_t i = 0; i < tester->resources.count; i++)
+        tester->resources.items[i].reduced_row = 0;
+    VECTOR_EACH (block, &tester->scratch) check_margins(tester, block);
+    VECTOR_EACH (block, &tester->scratch) memory_free(&tester->memory, block->taken);
+    tester->scratch.count = 0;
+}

@@ -1,0 +1,185 @@
+/* What the parts of a trial share, all of it in the child: guarded memory, generated values, and
+ * the record of what the kernel did. The child ends with _exit, so nothing here is freed. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+enum {
+    /* Generated ids are from 1 to the number of rows, which is at most this. */
+    TESTER_ROWS = 1031,
+    TESTER_EVENTS = 3,
+    TESTER_FOUND = 12 /* the most that a search finds */
+};
+
+#define TESTER_PLACEHOLDER ((neap_entity)1 << 46)
+
+/* Memory between two guards, mapped twice so that the kernel's view can be read-only. */
+typedef struct guarded {
+    uint8_t *shown; /* to the kernel */
+    uint8_t *open;  /* always writable */
+    size_t size;    /* whole pages */
+    size_t guard;
+} guarded;
+
+/* One of the kernel's columns, resources or lookups, or its entities or params. */
+typedef struct tester_array {
+    neap_column column;
+    guarded memory;
+    uint32_t elements; /* in a row */
+    size_t size;       /* of a row; 0 for a whole component */
+    uint32_t rows;
+    uint8_t *values;
+    uint8_t *expected; /* after the first pass */
+    double *reduced;   /* for each row of the trial, what it gave a reduction */
+    double expected_total;
+    uint32_t reduced_row; /* the last that the present batch gave a reduction */
+    const char *role;     /* what a lookup has been used as */
+} tester_array;
+
+typedef struct tester_list {
+    tester_array *items;
+    uint32_t count;
+} tester_list;
+
+/* A command or an event. Those of a pass count in (row, call) order. */
+typedef struct tester_call {
+    uint32_t row;
+    uint32_t number;
+    bool is_event;
+    uint64_t digest;
+} tester_call;
+
+/* A neap_spawn_many whose columns the kernel is still filling. */
+typedef struct tester_spawns {
+    uint32_t row;
+    uint32_t bundle;
+    uint32_t count;
+    uint8_t **columns;
+} tester_spawns;
+
+/* Memory that was handed to the kernel, with known bytes on both sides. */
+typedef struct tester_block {
+    void *taken;
+    uint8_t *shown;
+    size_t size;
+    const char *source;
+} tester_block;
+
+typedef struct tester_text {
+    const char *field; /* of an enum's value; NULL for a string */
+    const char *bytes;
+    size_t length;
+    uint32_t number;
+} tester_text;
+
+/* What the last search found. */
+typedef struct tester_found {
+    neap_found found;
+    neap_entity entities[TESTER_FOUND];
+    double offsets[3][TESTER_FOUND];
+    double **carried; /* for each lookup */
+    bool in_3d;       /* as the kernel has shown, by giving a z */
+} tester_found;
+
+/* A kind of generated rows. */
+typedef struct tester_sample {
+    bool signs;               /* numbers may be negative or zero */
+    bool absences;            /* optional columns are NULL */
+    bool params;              /* those whose default is 0 are set */
+    const char *circumstance; /* to end a message with */
+} tester_sample;
+
+typedef struct tester_report {
+    bool concluded;
+    bool passed;
+    neap_error verdict;
+} tester_report;
+
+typedef struct tester {
+    neap_batch batch; /* first, so that the host table can find the rest */
+    neap_host host;
+    const neap_kernel *kernel;
+    tester_report *report; /* shared with the parent */
+    memory memory;
+    tester_sample sample;
+
+    uint32_t rows;
+    tester_array entities;
+    tester_array params;
+    tester_list columns;
+    tester_list resources;
+    tester_list lookups;
+
+    /* The present pass. */
+    uint32_t pass;
+    uint32_t first; /* the batch's first row */
+    VECTOR(tester_call) calls;
+    VECTOR(tester_block) scratch;
+    tester_spawns spawns;
+    bool stopped;
+    uint32_t failed_row; /* the first, or UINT32_MAX */
+    char failure[256];
+
+    const char **bundle_roles; /* what each has been used as */
+    VECTOR(tester_text) texts;
+    tester_found last;
+} tester;
+
+static inline tester *tester_of(const neap_batch *batch) {
+    return (tester *)batch;
+}
+
+/* Reports the verdict, and ends the child. */
+PRINTF_LIKE(3) _Noreturn void tester_conclude(tester *tester, bool passed, const char *format, ...);
+
+/* Zeroed. These conclude the trial if memory runs out. */
+void *tester_alloc(tester *tester, size_t size);
+void tester_need(tester *tester, bool got);
+
+/* ---- rows.c ---- */
+
+/* Makes the arrays for the kernel's lists. */
+void tester_lay_out(tester *tester);
+
+/* Gives every array its starting values, which are the same for each pass. */
+void tester_generate(tester *tester);
+
+/* The elements in one value of a field: 1 unless it is an array, and 0 for a whole component. */
+uint32_t tester_elements(const neap_column *field);
+void tester_fill(const tester *tester, const neap_column *field, uint64_t seed, void *to,
+                 size_t count);
+
+/* Makes equal the values that only differ as NaNs or as placeholders do. */
+void tester_normalise(neap_type type, void *values, size_t count);
+
+/* Puts rows where the kernel sees them, against the guard after them or the one before. */
+void *tester_show(tester_array *array, uint32_t first, uint32_t count, bool at_end);
+void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool at_end);
+
+/* ---- host.c ---- */
+
+void tester_host_init(tester *tester);
+void tester_end_batch(tester *tester);
+
+/* Concludes the trial unless the place is in the kernel's list. */
+void tester_check_place(tester *tester, const char *list, uint32_t index, uint32_t count);
+
+/* With no world to say what a name is, its first use says, and a use as something else concludes
+ * the trial. */
+void tester_check_role(tester *tester, const char *list, uint32_t index, const char **known,
+                       const char *role);
+
+/* ---- lookups.c ---- */
+
+void tester_lookups_init(tester *tester);
+
+/* ---- passes.c ---- */
+
+/* Runs every pass, and concludes. */
+_Noreturn void tester_run(tester *tester, const neap_kernel *avx2);
+
+static inline double tester_fold(neap_access access, double held, double value) {
+    if (access == NEAP_SUM) return held + value;
+    return (access == NEAP_MIN ? value < held : value > held) ? value : held;
+}

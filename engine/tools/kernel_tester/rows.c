@@ -1,0 +1,164 @@
+/* A trial's rows: memory between guard pages, and the values generated for it. */
+#include "tools/kernel_tester/rig.h"
+
+#include "base/hash.h"
+#include "storage/value.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    /* Fewer rows are tried where a column of long arrays would pass this. */
+    COLUMN_BYTES = 4 << 20,
+    FEWEST_ROWS = 9,
+    ELEMENT_LIMIT = 1 << 20,
+    GUARD_BYTES = 64 << 10
+};
+
+uint32_t tester_elements(const neap_column *field) {
+    if (!type_is_valid(field->type)) return 0;
+    const char *bracket = strchr(field->name, '[');
+    const unsigned long count = bracket ? strtoul(bracket + 1, NULL, 10) : 1;
+    return count < ELEMENT_LIMIT ? (uint32_t)count : ELEMENT_LIMIT;
+}
+
+static size_t row_size(const neap_column *field) {
+    const size_t elements = tester_elements(field);
+    return elements ? elements * type_size(field->type) : 0;
+}
+
+static void guard(tester *tester, tester_array *array) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    guarded *made = &array->memory;
+    made->size = round_up(array->size * array->rows + 1, page);
+    made->guard = round_up(array->size + GUARD_BYTES, page);
+    const int file = memfd_create("neap trial", 0);
+    tester_need(tester, file >= 0 && ftruncate(file, (off_t)made->size) == 0);
+    uint8_t *all =
+        mmap(NULL, made->size + 2 * made->guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    tester_need(tester, all != MAP_FAILED);
+    const int rights = PROT_READ | (array->column.access == NEAP_WRITE ? PROT_WRITE : 0);
+    made->shown = mmap(all + made->guard, made->size, rights, MAP_SHARED | MAP_FIXED, file, 0);
+    made->open = mmap(NULL, made->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    tester_need(tester, made->shown != MAP_FAILED && made->open != MAP_FAILED);
+    close(file);
+}
+
+static tester_array make_array(tester *tester, neap_column column, uint32_t rows) {
+    if (column.access == NEAP_UP && column.type == NEAP_TAG) column.type = NEAP_BOOL;
+    tester_array made = {.column = column,
+                         .elements = tester_elements(&column),
+                         .size = row_size(&column),
+                         .rows = rows};
+    made.values = tester_alloc(tester, made.size * rows);
+    made.expected = tester_alloc(tester, made.size * rows);
+    if (column.access == NEAP_SUM || column.access == NEAP_MIN || column.access == NEAP_MAX)
+        made.reduced = tester_alloc(tester, sizeof(double) * tester->rows);
+    guard(tester, &made);
+    return made;
+}
+
+static tester_list make_list(tester *tester, const neap_column *columns, uint32_t rows) {
+    tester_list list = {0};
+    while (columns && columns[list.count].name) list.count++;
+    list.items = tester_alloc(tester, sizeof *list.items * list.count);
+    for (uint32_t i = 0; i < list.count; i++) list.items[i] = make_array(tester, columns[i], rows);
+    return list;
+}
+
+static void limit_rows(tester *tester, const neap_column *columns) {
+    for (; columns && columns->name; columns++)
+        while (tester->rows / 2 >= FEWEST_ROWS && row_size(columns) * tester->rows > COLUMN_BYTES)
+            tester->rows = tester->rows / 2 | 1;
+}
+
+void tester_lay_out(tester *tester) {
+    const neap_kernel *kernel = tester->kernel;
+    tester->rows = TESTER_ROWS;
+    limit_rows(tester, kernel->columns);
+    limit_rows(tester, kernel->lookups);
+    tester->columns = make_list(tester, kernel->columns, tester->rows);
+    tester->resources = make_list(tester, kernel->resources, 1);
+    tester->lookups = make_list(tester, kernel->lookups, tester->rows);
+    tester->entities =
+        make_array(tester, (neap_column){"entities", NEAP_ENTITY, NEAP_READ}, tester->rows);
+    for (uint32_t i = 0; i < tester->rows; i++)
+        value_store(NEAP_ENTITY, tester->entities.values + i * sizeof(neap_entity), i + 1);
+    uint32_t count = 0;
+    while (kernel->params && kernel->params[count].name) count++;
+    tester->params = make_array(tester, (neap_column){"params", NEAP_F64, NEAP_READ}, count);
+}
+
+/* Whole numbers are small, as a kernel may trust them as counts or places. A few floats are tiny,
+ * so that sums round and their order shows. */
+static double generate(const tester *tester, neap_type type, uint64_t bits) {
+    const uint32_t choice = (uint32_t)(bits & 0xffff);
+    const double unit = (double)(bits >> 11) * 0x1p-53;
+    switch (type) {
+    case NEAP_F32:
+    case NEAP_F64:
+        if (choice % 16 == 0) return unit * 1e-7;
+        if (!tester->sample.signs) return unit * (choice % 2 ? 100 : 1);
+        return choice % 16 == 1 ? 0 : (2 * unit - 1) * (choice % 2 ? 100 : 1);
+    case NEAP_BOOL:
+    case NEAP_ENUM: return choice % 2;
+    case NEAP_ENTITY: return choice % 8 ? 1 + choice / 8 % (tester->rows + tester->rows / 8) : 0;
+    default: return tester->sample.signs ? choice % 4 : 1 + choice % 3;
+    }
+}
+
+void tester_fill(const tester *tester, const neap_column *field, uint64_t seed, void *to,
+                 size_t count) {
+    seed = neap_mix(seed ^ hash_text(field->name));
+    for (size_t i = 0; i < count; i++)
+        value_store(field->type, (uint8_t *)to + i * type_size(field->type),
+                    generate(tester, field->type, neap_mix(seed + i)));
+}
+
+static void generate_list(const tester *tester, const tester_list *list) {
+    for (tester_array *array = list->items; array < list->items + list->count; array++) {
+        tester_fill(tester, &array->column, 0, array->values,
+                    (size_t)array->elements * array->rows);
+        for (uint32_t row = 0; array->reduced && row < tester->rows; row++)
+            array->reduced[row] = array->column.access == NEAP_SUM   ? 0
+                                  : array->column.access == NEAP_MIN ? __builtin_inf()
+                                                                     : -__builtin_inf();
+    }
+}
+
+void tester_generate(tester *tester) {
+    for (uint32_t i = 0; i < tester->params.rows; i++) {
+        const double value = tester->kernel->params[i].value;
+        value_store(NEAP_F64, tester->params.values + i * sizeof value,
+                    value == 0 && tester->sample.params ? 1 : value);
+    }
+    generate_list(tester, &tester->columns);
+    generate_list(tester, &tester->resources);
+    generate_list(tester, &tester->lookups);
+}
+
+void tester_normalise(neap_type type, void *values, size_t count) {
+    values_canonicalise(type, values, count);
+    for (size_t i = 0; type == NEAP_ENTITY && i < count; i++) {
+        uint8_t *at = (uint8_t *)values + i * sizeof(neap_entity);
+        if (value_load(type, at) >= (double)TESTER_PLACEHOLDER)
+            value_store(type, at, (double)TESTER_PLACEHOLDER);
+    }
+}
+
+static size_t offset_of(const tester_array *array, uint32_t count, bool at_end) {
+    return at_end ? array->memory.size - array->size * count : 0;
+}
+
+void *tester_show(tester_array *array, uint32_t first, uint32_t count, bool at_end) {
+    const size_t offset = offset_of(array, count, at_end);
+    memcpy(array->memory.open + offset, array->values + array->size * first, array->size * count);
+    return array->memory.shown + offset;
+}
+
+void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool at_end) {
+    if (array->column.access == NEAP_WRITE)
+        memcpy(array->values + array->size * first,
+               array->memory.open + offset_of(array, count, at_end), array->size * count);
+}
