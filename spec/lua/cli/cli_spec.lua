@@ -146,7 +146,10 @@ describe("neap", function()
           world:component("Velocity", { x = "f32", y = "f32" })
           world:spawn_many(1e6, { Position = {}, Velocity = {} })
           local system = { name = "move", kernel = "motion.integrate" }
-          system.main_thread = world:param("main", false)
+          if world:param("main", false) then
+            system = { name = "move", write = { "Position" }, compile = false, parallel = false }
+            function system.each(e) e.Position.x = e.Position.x + 1 end
+          end
           world:system(system)
         end
       ]]
