@@ -1,35 +1,32 @@
-/* The bridge for the child processes of `neap sweep`. The caller must have no other thread, so no
- * open world. A call that fails leaves its cause in errno. See bridge.h. */
+/* The bridge to os/process.h, which describes each call; see also bridge.h. */
 #pragma once
 
 #include "host/bridge.h"
 
 #pragma GCC visibility push(default)
 
-/* A child's end, or with no `pid` a request to stop, or with no `signal` either a timeout. */
+/* As process_exit. */
 typedef struct neap_ending {
     int32_t pid, code, signal;
 } neap_ending;
 
-/* From here on, SIGINT, SIGTERM and SIGHUP only show in the two waits below. */
-void neap_bridge_supervise(void);
+/* Starts a program with no shell, and returns its pid, or -1 with errno set. */
+int32_t neap_bridge_start_process(const char **words, const char *output, bool own_group,
+                                  bool low_priority);
 
-/* As fork. The child has no input, writes its output to `log`, and dies with its parent. */
-int32_t neap_bridge_fork(const char *log);
+/* False while it is running. */
+bool neap_bridge_wait_process(int32_t pid, bool blocks, neap_ending *ending);
 
-/* For a child: becomes a program on the PATH, and returns only if it can't. */
-void neap_bridge_exec(const char **words);
-
-/* For a child: flushes its streams and ends, without running what it inherited. */
-void neap_bridge_leave(int32_t code);
-
-void neap_bridge_wait_child(neap_ending *ending, double seconds);
-
-/* The signal that asks this process to stop, or 0 if none comes in time. */
-int32_t neap_bridge_wait_stop(double seconds);
-
-/* Kills a child and waits for it. */
+/* Kills a child, with its group if it has its own, and waits for it. */
 void neap_bridge_end_child(int32_t pid);
+
+/* These need the caller to have no other thread, and so no open world. */
+void neap_bridge_supervise(void);
+int32_t neap_bridge_wait_stop(double seconds);
+void neap_bridge_wait_child(neap_ending *ending, double seconds);
+int32_t neap_bridge_fork(const char *log);
+void neap_bridge_exec(const char **words);
+void neap_bridge_leave(int32_t code); /* flushes the streams first */
 
 /* As mkdtemp, and as mkstemp but for leaving the file closed. */
 bool neap_bridge_private_folder(char *pattern);
