@@ -5,6 +5,7 @@
 local bit = require "bit"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
 local objects = require "neap.data.objects"
 local tables = require "neap.base.tables"
@@ -28,25 +29,6 @@ local C = require("neap.base.native").C
 ---@field entity string? its id, if live indexes must hear of its writes
 
 local accessors = {}
-
----The C type of each field type, and the range at which stores saturate.
-local STORAGE = {
-  f32 = { "float" },
-  f64 = { "double" },
-  i8 = { "int8_t", -2 ^ 7, 2 ^ 7 - 1 },
-  u8 = { "uint8_t", 0, 2 ^ 8 - 1 },
-  i16 = { "int16_t", -2 ^ 15, 2 ^ 15 - 1 },
-  u16 = { "uint16_t", 0, 2 ^ 16 - 1 },
-  i32 = { "int32_t", -2 ^ 31, 2 ^ 31 - 1 },
-  u32 = { "uint32_t", 0, 2 ^ 32 - 1 },
-  bool = { "uint8_t" },
-  entity = { "int64_t" },
-  enum = { "uint16_t" },
-  string = { "uint32_t" },
-  object = { "uint32_t" },
-}
-
-accessors.CTYPES = { "float", "double", "int8_t", "uint8_t", "int16_t", "uint16_t", "int32_t", "uint32_t", "int64_t" }
 
 local HELPERS = {
   band = bit.band,
@@ -80,7 +62,7 @@ local FLOAT_READ = "if %s then return (C.neap_bridge_load(C.NEAP_%s, %s + (%s)))
 -- Some NaNs are other Lua values in disguise, so the core reads any float that may be one. The
 -- compiler may test stale bits; then the core just reads a plain number.
 local function read(site, field, index)
-  local column = site.column(STORAGE[field.type][1], field)
+  local column = site.column(field_types.of(field).ctype, field)
   local cell = ("%s[%s]"):format(column, index)
   if NAN_TESTS[field.type] then
     local test = not field.is_array and site.suspect
@@ -97,9 +79,9 @@ local function read(site, field, index)
 end
 
 local function write(site, field, index)
-  local storage = STORAGE[field.type]
+  local storage = field_types.of(field)
   local store = ("%s[%s] = value %s return"):format(
-    site.column(storage[1], field),
+    site.column(storage.ctype, field),
     index,
     site.entity and TOUCH:format(site.entity) or ""
   )
@@ -112,8 +94,8 @@ local function write(site, field, index)
   end
   if not field.is_number then return ("value = values.encode(state, %s, value) %s"):format(describe(field), store) end
   local check = ("if type(value) ~= 'number' then values.refuse(%s, value) end "):format(describe(field))
-  if not storage[2] then return check .. store end
-  local low, high = storage[2], storage[3]
+  if not storage.low then return check .. store end
+  local low, high = storage.low, storage.high
   return check
     .. ("if not (value >= %d and value <= %d) then value = value < %d and %d or value > %d and %d or 0 end "):format(
       low,

@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local found = require "neap.access.found"
 local native = require "neap.base.native"
+local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local values = require "neap.data.values"
 local C = native.C
@@ -65,9 +66,7 @@ end
 
 local function index_of(state, name)
   local index, system = schemas.find(state, name, "index"), state.running
-  if system and system.lookups[name] == nil then
-    errors.fail("%s searches %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
-  end
+  if system then rules.lookup(system, name, "searches ") end
   if state.unfinished then found.finish_loops(state) end
   return index
 end

@@ -111,22 +111,4 @@ function loops.drive(state, loop, body, extra, query, order)
   if not ok then error(problem, 0) end
 end
 
----The terms of a system or query, from its lists of names. Other kinds of schema are passed over.
----@param state neap.State
----@param spec table
----@return neap.Term[]
-function loops.terms(state, spec)
-  local terms, named = {}, {}
-  for _, key in ipairs { "write", "read", "added", "changed", "optional" } do
-    for _, name in ipairs(spec[key] or {}) do
-      local schema = state.schemas[name]
-      if schema.kind == "component" and not named[name] then
-        named[name] = true
-        terms[#terms + 1] = { schema = schema, writes = key == "write", optional = key == "optional" }
-      end
-    end
-  end
-  return terms
-end
-
 return loops

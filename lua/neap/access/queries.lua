@@ -4,6 +4,7 @@ local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
+local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -16,15 +17,6 @@ local COUNT_KEYS = { read = "table", write = "table", with = "table", without = 
 local EACH_KEYS = tables.shallow(COUNT_KEYS)
 EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
 
-local function check_allowed(system, key, name)
-  local writes = system.lookups[name]
-  if writes == nil then
-    errors.fail("%s queries %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
-  elseif key == "write" and not writes then
-    errors.fail("%s writes %s but only looks it up; move it to edit = {…}", system.who, name)
-  end
-end
-
 ---Checks a query, and gives a string that only the same query has.
 local function signature(state, spec, known, what)
   if state.is_worker then errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction" end
@@ -35,7 +27,7 @@ local function signature(state, spec, known, what)
     if spec[key] then
       for _, name in ipairs(errors.names(spec[key], key)) do
         local schema = schemas.find(state, name, "component")
-        if state.running then check_allowed(state.running, key, name) end
+        if state.running then rules.query(state.running, name, key == "write") end
         if key == "write" and schema.shared then
           errors.fail("%s is shared, so it can't be written in place; read it and use set", name)
         end
@@ -73,12 +65,6 @@ function queries.count(state, spec)
   return count
 end
 
-local function check_order(system, name)
-  if system.lookups[name] ~= false then
-    errors.fail("%s orders a loop by %s, so it needs that index under lookup = {…}, and not edit", system.who, name)
-  end
-end
-
 local function make_loop(state, spec)
   for _, name in ipairs(spec.optional or {}) do
     for _, written in ipairs(spec.write or {}) do
@@ -86,7 +72,7 @@ local function make_loop(state, spec)
     end
   end
   local style = spec.order and "ordered" or state.running and "editing" or "plain"
-  return loops.make(state, loops.terms(state, spec), style, "this loop")
+  return loops.make(state, rules.terms(state, spec), style, "this loop")
 end
 
 ---@param state neap.State
@@ -100,7 +86,7 @@ function queries.each(state, spec, body, extra)
   if spec.order and state.paused then states.idle(state.world, "each with an order") end
   if spec.order == "shuffle" then states.check_unmeasured(state, "a shuffle, which draws a random number,") end
   if spec.order and spec.order ~= "shuffle" and state.running then
-    check_order(state.running, schemas.find(state, spec.order, "index").name)
+    rules.order(state.running, schemas.find(state, spec.order, "index").name)
   end
   local query = find(state, spec, key)
   local variant = (spec.order and "o" or "") .. (state.running and "r" or "")

@@ -1,8 +1,10 @@
 -- The views that scripts get: of a loop's row, of a looked-up entity, and of resources.
 local accessors = require "neap.access.accessors"
 local errors = require "neap.base.errors"
+local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
 local marks = require "neap.data.marks"
+local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -14,7 +16,7 @@ local views = {}
 ---Declares a local for each C type, such as `float_at`, from a template.
 local function typed_locals(template)
   local lines = {}
-  for i, ctype in ipairs(accessors.CTYPES) do
+  for i, ctype in ipairs(tables.sorted_keys(field_types.ctypes)) do
     lines[i] = ("local %s_at = %s"):format(ctype, template:format(ctype))
   end
   return table.concat(lines, "\n") .. "\n"
@@ -26,15 +28,8 @@ local RESOURCE_PRELUDE = typed_locals "typeof('%s *')" .. "local record, owner =
 
 local function proxy_array(number) return ("arrays[%d]"):format(number) end
 
----What is said on a write to something that `who` only reads.
----@param who string
----@param key string the one to move it to
----@param schema neap.Schema
-local function read_only(who, key, schema)
-  return function(field)
-    if schema.shared then errors.fail("%s writes %s, but %s is shared; use set", who, field.path, schema.name) end
-    errors.fail("%s writes %s but only reads %s; move it to %s = {…}", who, field.path, schema.name, key)
-  end
+local function read_only(system, schema)
+  return function(field) rules.refuse_write(system, schema, field, "write") end
 end
 
 ---Writes a table of fields through a view, as `e.Position = { x = 1 }` does: all, or none.
@@ -67,11 +62,6 @@ local function container(state, label, present, get, keys)
   return handles.proxy({ get = get, set = set, label = label, keys = keys }, present)
 end
 
----@class neap.Term
----@field schema neap.Schema
----@field writes boolean
----@field optional boolean
-
 local ENTITY_SOURCE = [[
 local cursor, columns, optional, stale, tonumber, refuse = ...
 return function(_, key)
@@ -83,13 +73,13 @@ end]]
 
 local OPTIONAL_SOURCE = "if key == %q then if columns[%d] ~= nil then return optional[%d] end return nil end"
 
-local function refuse_component(state, who, known)
+local function refuse_component(state, who, terms, known)
   return function(name)
     local schema = state.schemas[name]
     if name == "up" then errors.fail("%s uses e.up, which needs up = {…}", who) end
     if not schema then errors.fail("e has no %s%s", errors.show(name), errors.suggest(name, known)) end
     if schema.kind == "resource" then errors.fail("%s is a resource, so it is under res, not e", name) end
-    errors.fail("%s uses e.%s, which it has not declared; add it to read = {…} or write = {…}", who, name)
+    rules.component({ who = who, terms = terms }, name)
   end
 end
 
@@ -108,7 +98,7 @@ local function ancestors(state, loop, names, who)
     get = function(_, name)
       if cursor.live == 0 then handles.stale() end
       local lookup = lookups[name]
-      if not lookup then errors.fail("%s uses e.up.%s, which it has not declared; add it to up = {…}", who, name) end
+      if not lookup then rules.ancestor({ who = who, up = names }, name) end
       local columns = C.neap_bridge_up(bridge, lookup.id)
       if columns == nil then return nil end
       return (handles.Reference(columns, bridge.found_row, lookup.kind, state.serial, 0))
@@ -138,7 +128,7 @@ function views.entity(state, loop, terms, who, up)
       suspect = "cursor.suspect ~= 0",
       entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
       array = proxy_array,
-      refuse_write = not term.writes and read_only(who, "write", schema) or nil,
+      refuse_write = not term.writes and read_only({ who = who }, schema) or nil,
     }, handles.proxy))
     if term.optional then
       optional[#optional + 1] = view
@@ -150,7 +140,7 @@ function views.entity(state, loop, terms, who, up)
   end
   present.up = up and ancestors(state, loop, up, who)
   local chunk = assert(load(ENTITY_SOURCE:format(table.concat(branches, "\n")), errors.GENERATED, "t", {}))
-  local refuse = refuse_component(state, who, known)
+  local refuse = refuse_component(state, who, terms, known)
   -- The cursor is only a pointer, so something that `e` holds must hold its memory.
   present["(memory)"] = handles.proxy { get = handles.stale, set = handles.stale, label = "", anchor = loop.memory }
   return container(
@@ -163,7 +153,10 @@ function views.entity(state, loop, terms, who, up)
 end
 
 local function refuse_lookup(state, schema)
-  return function(field) read_only(('system "%s"'):format(state.running.name), "edit", schema)(field) end
+  return function(field)
+    local who = ('system "%s"'):format(state.running.name)
+    rules.refuse_write({ who = who }, schema, field, "edit")
+  end
 end
 
 ---The accessor for references to a component, made at its first use.
@@ -234,16 +227,11 @@ function views.system_resources(state, system)
   local present = {}
   for name, writes in pairs(system.resources) do
     local schema = state.schemas[name]
-    present[name] = resource(state, schema, system, not writes and read_only(system.who, "write", schema) or nil)
+    present[name] = resource(state, schema, system, not writes and read_only(system, schema) or nil)
   end
   return container(state, "the resources", present, function(_, name)
     if state.running ~= system then handles.stale() end
-    schemas.find(state, name, "resource")
-    errors.fail(
-      "%s uses ctx.res.%s, which it has not declared; add it to read = {…} or write = {…}",
-      system.who,
-      name
-    )
+    rules.resource(system, name)
   end, function() return tables.sorted_keys(system.resources) end)
 end
 

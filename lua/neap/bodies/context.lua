@@ -4,6 +4,7 @@ local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
 local marks = require "neap.data.marks"
 local queries = require "neap.access.queries"
+local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local searching = require "neap.access.searching"
 local shortcuts = require "neap.bodies.shortcuts"
@@ -92,12 +93,8 @@ end
 ---@return { id: integer, writes: boolean, kind: integer }
 local function prepare_lookup(system, name)
   local schema = schemas.find(system.state, name, "component")
-  local writes = system.lookups[name]
-  if writes == nil then
-    errors.fail("%s looks up %s, which it has not declared; add it to lookup = {…} or edit = {…}", system.who, name)
-  end
-  system.found[name] =
-    { id = schema.id, writes = writes, kind = views.reference(system.state, schema, writes == true).kind }
+  local writes = rules.lookup(system, name)
+  system.found[name] = { id = schema.id, writes = writes, kind = views.reference(system.state, schema, writes).kind }
   return system.found[name]
 end
 
@@ -151,16 +148,11 @@ function Context:count(query)
   return (queries.count(state, query))
 end
 
-local function refuse_event(system, name, key)
-  schemas.find(system.state, name, "event")
-  errors.fail("%s uses the event %s, which it has not declared; add it to %s = {…}", system.who, name, key)
-end
-
 ---@param name string
 ---@param values table?
 function Context:emit(name, values)
   local system, state = enter(self)
-  if not system.emits[name] then refuse_event(system, name, "emit") end
+  rules.emit(system, name)
   command(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, values))
 end
 
@@ -169,7 +161,7 @@ end
 ---@return fun(): table?
 function Context:events(name)
   local system, state = enter(self)
-  if not system.consumes[name] then refuse_event(system, name, "consume") end
+  rules.consume(system, name)
   local schema, serial, index = state.schemas[name], state.serial, -1
   return function()
     if state.serial ~= serial then misuse(system) end
@@ -182,11 +174,7 @@ end
 ---@param value number
 function Context:reduce(target, value)
   local system, state = enter(self)
-  local reduction = system.reductions[target]
-  if not reduction then
-    local hint = errors.suggest(target, system.reductions)
-    errors.fail("%s has no %s in reduce = {…}%s", system.who, errors.show(target), hint)
-  end
+  local reduction = rules.reduce(system, target)
   if type(value) ~= "number" then errors.expect(value, "number", "what is reduced into " .. target) end
   C.neap_bridge_reduce(state.bridge, reduction, value)
 end

@@ -2,8 +2,8 @@
 local arguments = require "neap.data.arguments"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local plain = require "neap.sharing.plain"
-local schemas = require "neap.data.schemas"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 
@@ -15,9 +15,13 @@ local function describe_input(state, name)
   local schema, first = { name = ('the input of task "%s"'):format(name), fields = {}, named = {} }, 0
   local def = ffi.new "neap_field_def" --[[@as any]]
   while C.neap_bridge_task_input(state.bridge, name, #schema.fields, def) do
-    local key, kind = ffi.string(def.name), tonumber(def.type)
-    local field =
-      { name = key, path = "input." .. key, type = schemas.TYPE_NAMES[kind], is_number = kind <= C.NEAP_U32 }
+    local key, kind = ffi.string(def.name), field_types.names[tonumber(def.type)]
+    local field = {
+      name = key,
+      path = "input." .. key,
+      type = kind,
+      is_number = field_types.named[kind].is_number,
+    }
     field.is_array, field.count, field.first = def.count > 0, math.max(def.count, 1), first
     schema.fields[#schema.fields + 1], schema.named[key], first = field, field, first + field.count
   end

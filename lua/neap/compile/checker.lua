@@ -88,6 +88,17 @@ function Checker.quote(raise, ...)
   return where and message:sub(#where + 3) or message
 end
 
+---Applies one of access/rules.lua to the system, and refuses to compile the body if the rule raises.
+---@param rule function
+---@param ... any the rule's arguments after the system
+---@return any grant
+function Checker:allow(rule, ...)
+  local system = setmetatable({ who = "it", is_terse = true }, { __index = self.system })
+  local ok, grant = pcall(rule, system, ...)
+  if not ok then self:refuse("%s", Checker.quote(rule, system, ...)) end
+  return grant
+end
+
 ---Fails the row if the condition holds.
 ---@param condition neap.Operand
 ---@param message neap.Message

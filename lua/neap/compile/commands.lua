@@ -2,6 +2,7 @@
 local arguments = require "neap.data.arguments"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
+local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local types = require "neap.compile.types"
 
@@ -151,9 +152,7 @@ function METHODS.remove(checker, id, name)
 end
 
 function METHODS.emit(checker, name, given)
-  if not checker.system.emits[checker:name(name, "the event's name")] then
-    checker:refuse("it uses the event %s, which it has not declared; add it to emit = {…}", types.text(name))
-  end
+  checker:allow(rules.emit, checker:name(name, "the event's name"))
   single(checker, { op = "emit" }, "event", name, given)
 end
 

@@ -1,6 +1,7 @@
 -- A program as the C source of a pack with one kernel. The build defines its name, as NAME.
 local C = require("neap.base.native").C
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
@@ -42,7 +43,7 @@ local function write_types(program, add)
     local members = {}
     for at, item in ipairs(bundle.items) do
       local field = item.field
-      members[at] = field and ("%s f%d[%d]; "):format(operations.STORAGE[field.type][1], at, field.count) or ""
+      members[at] = field and ("%s f%d[%d]; "):format(field_types.of(field).ctype, at, field.count) or ""
     end
     if table.concat(members) ~= "" then add("struct bundle%d { %s};", i - 1, table.concat(members)) end
   end
@@ -57,7 +58,7 @@ local function signature(program)
   local arguments = { "batch, batch->count, batch->entities, batch->params" }
   for _, list in ipairs { "columns", "resources" } do
     for _, place in ipairs(program[list]) do
-      local ctype = place.field and operations.STORAGE[place.field.type][1] or "uint8_t"
+      local ctype = place.field and field_types.of(place.field).ctype or "uint8_t"
       parameters[#parameters + 1] = pointer:format(ctype, operations.pointer(place))
       arguments[#arguments + 1] = ("batch->%s[%d]"):format(list, place.number)
     end

@@ -2,6 +2,7 @@
 local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local rules = require "neap.access.rules"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local values = require "neap.data.values"
@@ -133,7 +134,7 @@ end
 
 local function check_writable(checker, view, field)
   place_of(checker, view, field)
-  if view.access ~= "WRITE" then checker:refuse("it writes %s, which it may only read", field.path) end
+  if view.access ~= "WRITE" then checker:allow(rules.refuse_write, view.schema, field) end
 end
 
 local function element_of(checker, field, key)
@@ -268,31 +269,21 @@ local ANCESTORS = { label = "e.up" }
 
 function ANCESTORS.index(checker, _, key)
   local name = checker:name(key, "a component's name")
-  for _, declared in ipairs(checker.system.up) do
-    if declared == name then
-      if checker.system.lookups[name] then
-        checker:refuse("it edits %s, so e.up's copy of that could be stale", name)
-      end
-      return if_present(checker, fields.view(checker, "columns", "UP", checker.state.schemas[name]))
-    end
-  end
-  checker:refuse("it uses e.up.%s, which it has not declared; add it to up = {…}", name)
+  checker:allow(rules.ancestor, name)
+  if checker.system.lookups[name] then checker:refuse("it edits %s, so e.up's copy of that could be stale", name) end
+  return if_present(checker, fields.view(checker, "columns", "UP", checker.state.schemas[name]))
 end
 
 local ENTITY = { label = "e", assign = assign_whole }
 
 function ENTITY.index(checker, _, key)
   local name = checker:name(key, "a component's name")
-  for _, term in ipairs(checker.system.terms) do
-    if term.schema.name == name then
-      local view =
-        fields.view(checker, "columns", term.writes and "WRITE" or term.optional and "OPTIONAL" or "READ", term.schema)
-      return term.optional and if_present(checker, view) or types.object(view)
-    end
-  end
   if name == "id" then return checker:id_value(checker:add { op = "own" }) end
   if name == "up" and checker.system.up then return types.object(ANCESTORS) end
-  checker:refuse("it uses e.%s, which it has not declared; add it to read = {…} or write = {…}", name)
+  local term = checker:allow(rules.component, name)
+  local access = term.writes and "WRITE" or term.optional and "OPTIONAL" or "READ"
+  local view = fields.view(checker, "columns", access, term.schema)
+  return term.optional and if_present(checker, view) or types.object(view)
 end
 
 ---The body's first argument.
@@ -315,10 +306,7 @@ fields.RESOURCES = { label = "ctx.res", assign = assign_whole }
 
 function fields.RESOURCES.index(checker, _, key)
   local name = checker:name(key, "a resource's name")
-  local writes = checker.system.resources[name]
-  if writes == nil then
-    checker:refuse("it uses ctx.res.%s, which it has not declared; add it to read = {…} or write = {…}", name)
-  end
+  local writes = checker:allow(rules.resource, name)
   return types.object(fields.view(checker, "resources", writes and "WRITE" or "READ", checker.state.schemas[name]))
 end
 

@@ -27,9 +27,11 @@ local own_version
 local function version()
   local paths, parts = { package.searchpath("neap_core", package.cpath) }, { jit.version }
   for _, name in ipairs {
+    "../access/rules.lua",
     "../base/errors.lua",
     "../code/bytecode.lua",
     "../data/arguments.lua",
+    "../data/field_types.lua",
     "../data/values.lua",
     unpack(files.list(FOLDER)),
   } do

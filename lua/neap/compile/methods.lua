@@ -3,6 +3,7 @@ local arguments = require "neap.data.arguments"
 local commands = require "neap.compile.commands"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
+local rules = require "neap.access.rules"
 local searches = require "neap.compile.searches"
 local types = require "neap.compile.types"
 
@@ -55,8 +56,8 @@ function METHODS.stop(checker) checker:op "stop" end
 
 function METHODS.reduce(checker, name, value)
   local target = checker:name(name, "what is reduced into")
-  local how = (checker.memory.spec.reduce or {})[target]
-  if not how then checker:refuse("it has no %s in reduce = {…}", errors.show(target)) end
+  checker:allow(rules.reduce, target)
+  local how = checker.memory.spec.reduce[target]
   local number = checker:expect(
     value or types.none,
     types.NUMBER,

@@ -2,23 +2,9 @@
 --
 -- Every identifier is made from a number, and a script's text only ever becomes a string literal in
 -- which each byte is a letter, a digit or an escape.
-local operations = {}
+local field_types = require "neap.data.field_types"
 
----The C type of each field type, and the range at which stores saturate.
-operations.STORAGE = {
-  f32 = { "float" },
-  f64 = { "double" },
-  i8 = { "int8_t", "INT8_MIN, INT8_MAX" },
-  u8 = { "uint8_t", "0, UINT8_MAX" },
-  i16 = { "int16_t", "INT16_MIN, INT16_MAX" },
-  u16 = { "uint16_t", "0, UINT16_MAX" },
-  i32 = { "int32_t", "INT32_MIN, INT32_MAX" },
-  u32 = { "uint32_t", "0, UINT32_MAX" },
-  bool = { "uint8_t" },
-  entity = { "int64_t" },
-  enum = { "uint16_t" },
-  string = { "uint32_t" },
-}
+local operations = {}
 
 ---@class neap.Form
 ---@field type string? of the result
@@ -58,9 +44,15 @@ end
 ---@param number string
 ---@return string
 function operations.stored(field, number)
-  local storage = operations.STORAGE[field.type]
-  if not storage[2] then return ("(%s)%s"):format(storage[1], number) end
-  return ("(%s)((%s)saturate(%s, %s) | zero)"):format(storage[1], storage[1], number, storage[2])
+  local storage = field_types.of(field)
+  if not storage.low then return ("(%s)%s"):format(storage.ctype, number) end
+  return ("(%s)((%s)saturate(%s, %d, %d) | zero)"):format(
+    storage.ctype,
+    storage.ctype,
+    number,
+    storage.low,
+    storage.high
+  )
 end
 
 ---The name of the pointer to a column or a resource's field.
@@ -82,7 +74,7 @@ function operations.cell(operation, operands)
     local entity = operands[operation.op == "store" and 3 or 2]
     local column = ("column_of(params, %s, %s, %d)"):format(entity, component_id(place.whole), field.index)
     if not place.schema.shared then element = ("row_of(params, %s) * %d + %s"):format(entity, field.count, element) end
-    return ("((%s *)%s)[%s]"):format(operations.STORAGE[field.type][1], column, element)
+    return ("((%s *)%s)[%s]"):format(field_types.of(field).ctype, column, element)
   end
   if place.list == "columns" then element = ("i * %d + %s"):format(place.field.count, element) end
   return ("%s[%s]"):format(operations.pointer(place), element)

@@ -3,6 +3,7 @@
 -- The plain shape follows the program's jumps. The flat one is for a program with no loops and no
 -- effects but its stores: it loads every cell, computes both sides of each branch, selects, and
 -- stores every cell, which leaves a C compiler nothing in the way of vectors.
+local field_types = require "neap.data.field_types"
 local operations = require "neap.compile.operations"
 local FORMS = operations.FORMS
 
@@ -226,7 +227,7 @@ local function load_cells(writer, cells, list)
     local place = cell.place
     if place.list == list then
       local load = place.access == "OPTIONAL" and ("%s ? %s : 0"):format(operations.pointer(place), cell.code)
-      writer:line("%s %s = %s;", operations.STORAGE[place.field.type][1], cell.name, load or cell.code)
+      writer:line("%s %s = %s;", field_types.of(place.field).ctype, cell.name, load or cell.code)
     end
   end
 end
@@ -270,7 +271,7 @@ local function write_flat(writer, operation, cells, path)
     writer:define(operation, cells[operation].name)
   elseif op == "store" then
     local cell, field = cells[operation].name, operation.place.field
-    local ctype, stored = operations.STORAGE[field.type][1], operations.stored(field, writer:name(operation[2]))
+    local ctype, stored = field_types.of(field).ctype, operations.stored(field, writer:name(operation[2]))
     writer:line("const %s %s = %s;", ctype, name, stored)
     writer:line("%s = %s ? %s : %s;", cell, path.reached, name, cell)
   elseif op ~= "fail" then

@@ -2,6 +2,7 @@
 local C = require("neap.base.native").C
 local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
+local rules = require "neap.access.rules"
 local types = require "neap.compile.types"
 
 local searches = { METHODS = {} }
@@ -14,9 +15,7 @@ local METHODS = searches.METHODS
 ---@return neap.Schema
 function searches.declared(checker, name, kind)
   local schema = commands.schema(checker, checker:name(name, "the " .. kind .. "'s name"), kind)
-  if checker.system.lookups[schema.name] == nil then
-    checker:refuse("it looks up %s, which it has not declared; add it to lookup = {…} or edit = {…}", schema.name)
-  end
+  checker:allow(rules.lookup, schema.name)
   return schema
 end
 

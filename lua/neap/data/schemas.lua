@@ -1,6 +1,7 @@
 -- Declaring components, resources and events, and finding them by name.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local tables = require "neap.base.tables"
@@ -36,15 +37,6 @@ local C = native.C
 ---@field strict table? the metatable of an event's values
 
 local schemas = {}
-
----@type table<string, integer>
-schemas.TYPES = {}
----@type table<integer, string>
-schemas.TYPE_NAMES = {}
-for name in ("f32 f64 i8 u8 i16 u16 i32 u32 bool entity enum string object"):gmatch "%S+" do
-  schemas.TYPES[name] = C["NEAP_" .. name:upper()]
-  schemas.TYPE_NAMES[schemas.TYPES[name]] = name
-end
 
 ---The core's bit for each kind.
 local KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16 }
@@ -98,8 +90,8 @@ end
 local function read_field(owner, name, spec)
   local path = owner .. "." .. errors.name(name, "each field name of " .. owner .. ', as in { x = "f32" },')
   if type(spec) ~= "table" then spec = { spec } end
-  if not schemas.TYPES[spec[1]] then
-    errors.fail("%s has the unknown type %s%s", path, errors.show(spec[1]), errors.suggest(spec[1], schemas.TYPES))
+  if not field_types.named[spec[1]] then
+    errors.fail("%s has the unknown type %s%s", path, errors.show(spec[1]), errors.suggest(spec[1], field_types.named))
   end
   local known = { count = "number", default = true, was = true }
   for i = 1, #spec do
@@ -110,7 +102,7 @@ local function read_field(owner, name, spec)
     name = name,
     path = path,
     type = spec[1],
-    is_number = schemas.TYPES[spec[1]] <= C.NEAP_U32,
+    is_number = field_types.named[spec[1]].is_number,
     is_array = spec.count ~= nil,
     was = old_names(spec.was, path, name),
     count = errors.whole(spec.count or 1, 1, ARRAY_LIMIT, "the count of " .. path),
@@ -121,7 +113,7 @@ local function read_field(owner, name, spec)
 end
 
 local function field_def(state, kind, field)
-  local def = { name = field.name, type = schemas.TYPES[field.type], count = field.is_array and field.count or 0 }
+  local def = { name = field.name, type = field_types.of(field).id, count = field.is_array and field.count or 0 }
   if field.type == "object" then state.objects = state.objects or objects.new() end
   if field.type == "enum" then def.values = native.list("const char *", field.names) end
   if field.defaults then

@@ -1,6 +1,7 @@
 -- Between Lua values and the numbers in which they cross to the core.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
 local objects = require "neap.data.objects"
 local C = require("neap.base.native").C
@@ -11,13 +12,12 @@ local values = {}
 local FIRST_PLACEHOLDER = 2 ^ 46
 values.FIRST_PLACEHOLDER = FIRST_PLACEHOLDER
 
-local EXPECTED = { bool = "true or false", entity = "an id or nil", enum = "a string", string = "a string" }
 local length = ffi.new "size_t[1]"
 
 ---@param field neap.Field
 ---@param value any
 function values.refuse(field, value)
-  errors.fail("%s takes %s, not %s", field.path, EXPECTED[field.type] or "a number", errors.show(value))
+  errors.fail("%s takes %s, not %s", field.path, field_types.of(field).takes or "a number", errors.show(value))
 end
 
 ---@param state neap.State

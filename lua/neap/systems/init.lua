@@ -1,32 +1,23 @@
 -- Systems and observers with Lua bodies: declaring, patching and forgetting them.
 local compile = require "neap.compile"
 local errors = require "neap.base.errors"
-local loops = require "neap.access.loops"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local placed = require "neap.systems.placed"
+local rules = require "neap.access.rules"
 local specs = require "neap.bodies.specs"
 local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 local C = native.C
 
----@class neap.System
----@field state neap.State
+---@class neap.System: neap.Grants
 ---@field name string
----@field who string how messages name it
 ---@field source string?
 ---@field number integer
 ---@field body function?
 ---@field exit function?
 ---@field style neap.LoopStyle? nil for a `run` body
----@field terms neap.Term[]
----@field resources table<string, boolean> whether it writes each
----@field lookups table<string, boolean> whether it edits each
----@field up string[]?
 ---@field found table<string, table> the lookups that it has used
----@field emits table<string, true>
----@field consumes table<string, true>
----@field reductions table<string, integer>
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
 ---@field parallel neap.Parallel?
@@ -40,13 +31,6 @@ local C = native.C
 
 local systems = {}
 
-local function mark(set, names, value, wanted)
-  for _, name in ipairs(names or {}) do
-    if not wanted or wanted(name) then set[name] = value end
-  end
-  return set
-end
-
 local function style_of(spec, observes)
   if observes then return "observing" end
   if spec.run then return nil end
@@ -55,29 +39,11 @@ end
 
 local function describe(state, declared)
   local spec = declared.spec
-  local function is_resource(name) return state.schemas[name].kind == "resource" end
-  local resources = mark(mark({}, spec.read, false, is_resource), spec.changed, false, is_resource)
-  local reductions = {}
-  for i, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
-    reductions[target] = i - 1
-  end
-  return {
-    state = state,
-    name = spec.name,
-    who = declared.who,
-    source = declared.source,
-    body = spec.each or spec.run or spec.enter,
-    exit = spec.exit,
-    style = style_of(spec, declared.observes),
-    terms = loops.terms(state, spec),
-    resources = mark(resources, spec.write, true, is_resource),
-    lookups = mark(mark({}, spec.lookup, false), spec.edit, true),
-    up = spec.up,
-    found = {},
-    emits = mark({}, spec.emit, true),
-    consumes = mark({}, spec.consume, true),
-    reductions = reductions,
-  }
+  local system = rules.grants(state, spec, declared.who) --[[@as neap.System]]
+  system.name, system.source, system.found = spec.name, declared.source, {}
+  system.body, system.exit = spec.each or spec.run or spec.enter, spec.exit
+  system.style = style_of(spec, declared.observes)
+  return system
 end
 
 ---@class neap.Declared

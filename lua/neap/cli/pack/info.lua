@@ -1,8 +1,8 @@
 -- `neap pack info`: a pack's manifest, and what each kernel asks of a world.
 local building = require "neap.building"
 local ffi = require "ffi"
+local field_types = require "neap.data.field_types"
 local native = require "neap.base.native"
-local schemas = require "neap.data.schemas"
 local opening = require "neap.building.opening"
 local subject = require "neap.cli.pack.subject"
 local tables = require "neap.base.tables"
@@ -10,7 +10,7 @@ local text = require "neap.cli.text"
 
 local info = {}
 
-local TYPES, ACCESSES = tables.shallow(schemas.TYPE_NAMES), {}
+local TYPES, ACCESSES = tables.shallow(field_types.names), {}
 TYPES[0] = "tag"
 for name in ("read write optional with without sum min max up carry"):gmatch "%S+" do
   ACCESSES[native.C["NEAP_" .. name:upper()]] = name

@@ -1,11 +1,11 @@
 -- LuaLS definitions of what a script declares: a class for each component, resource, event and relation, and an alias
 -- for each kind of name. A script's text only ever goes into them through `word` and `literal`.
+local field_types = require "neap.data.field_types"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
 
 local data = {}
 
-local TYPES = { bool = "boolean", entity = "number?", string = "string", object = "any" }
 local KINDS = { "component", "resource", "event", "relation", "index" }
 -- Words that `@field` takes for a visibility.
 local RESERVED = { public = true, protected = true, private = true, package = true }
@@ -44,7 +44,7 @@ function data.class(schema) return schema.kind .. "." .. data.word(schema.name) 
 local function add_schema(lines, schema)
   lines[#lines + 1] = ("---@class $fields.%s"):format(data.word(schema.name))
   for _, field in ipairs(schema.fields) do
-    local one = field.type == "enum" and union(field.names) or TYPES[field.type] or "number"
+    local one = field.type == "enum" and union(field.names) or field_types.of(field).annotation or "number"
     local note = field.is_array and ("%d of %s"):format(field.count, field.type) or field.type
     lines[#lines + 1] = ("---@field %s %s # %s"):format(
       key(field.name),

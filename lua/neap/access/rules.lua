@@ -1,0 +1,182 @@
+-- Access rules: which key of a system's declaration lets its body do what, and the error when that key lacks a name.
+--
+-- Interpreted bodies call a rule when they make the access, and the compiler calls it when it reads the body. A rule
+-- returns what the system was granted, or raises.
+local errors = require "neap.base.errors"
+local schemas = require "neap.data.schemas"
+local tables = require "neap.base.tables"
+
+---A component that a loop's `e` has.
+---@class neap.Term
+---@field schema neap.Schema
+---@field writes boolean
+---@field optional boolean
+
+---What a declaration allows.
+---@class neap.Grants
+---@field state neap.State
+---@field who string how messages name the system
+---@field terms neap.Term[]
+---@field resources table<string, boolean> true for those that it writes
+---@field lookups table<string, boolean> the components, indexes and relations; true for those that it edits
+---@field up string[]? the components that it reads from ancestors
+---@field emits table<string, true>
+---@field consumes table<string, true>
+---@field reductions table<string, integer> the core's number for each "Resource.field"
+---@field is_terse boolean? messages leave out advice that the interpreted body will give when it runs
+
+local rules = {}
+
+local READ_OR_WRITE, LOOKUP_OR_EDIT = "read = {…} or write", "lookup = {…} or edit"
+
+---The terms of a system or a query. Names that are not components are skipped.
+---@param state neap.State
+---@param spec table
+---@return neap.Term[]
+function rules.terms(state, spec)
+  local terms, named = {}, {}
+  for _, key in ipairs { "write", "read", "added", "changed", "optional" } do
+    for _, name in ipairs(spec[key] or {}) do
+      local schema = state.schemas[name]
+      if schema.kind == "component" and not named[name] then
+        named[name] = true
+        terms[#terms + 1] = { schema = schema, writes = key == "write", optional = key == "optional" }
+      end
+    end
+  end
+  return terms
+end
+
+---@param state neap.State
+---@param spec table a declaration whose names all exist
+---@param who string
+---@return neap.Grants
+function rules.grants(state, spec, who)
+  local function grant(set, key, value, kind)
+    for _, name in ipairs(spec[key] or {}) do
+      if not kind or state.schemas[name].kind == kind then set[name] = value end
+    end
+    return set
+  end
+  local resources = grant(grant({}, "read", false, "resource"), "changed", false, "resource")
+  local reductions = {}
+  for i, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
+    reductions[target] = i - 1
+  end
+  return {
+    state = state,
+    who = who,
+    terms = rules.terms(state, spec),
+    resources = grant(resources, "write", true, "resource"),
+    lookups = grant(grant({}, "lookup", false), "edit", true),
+    up = spec.up,
+    emits = grant({}, "emit", true),
+    consumes = grant({}, "consume", true),
+    reductions = reductions,
+  }
+end
+
+---With `kind`, a name that doesn't exist at all is reported as that instead.
+local function undeclared(system, action, name, keys, kind)
+  if kind and not system.is_terse then schemas.find(system.state, name, kind) end
+  errors.fail("%s %s%s, which it has not declared; add it to %s = {…}", system.who, action, name, keys)
+end
+
+---`e.Name`.
+---@param system { who: string, terms: neap.Term[] }
+---@param name string
+---@return neap.Term?
+function rules.component(system, name)
+  for _, term in ipairs(system.terms) do
+    if term.schema.name == name then return term end
+  end
+  undeclared(system, "uses e.", name, READ_OR_WRITE)
+end
+
+---`e.up.Name`.
+---@param system { who: string, up: string[]? }
+---@param name string
+function rules.ancestor(system, name)
+  for _, declared in ipairs(system.up or {}) do
+    if declared == name then return end
+  end
+  undeclared(system, "uses e.up.", name, "up")
+end
+
+---`ctx.res.Name`.
+---@param system neap.Grants
+---@param name string
+---@return boolean writes
+function rules.resource(system, name)
+  local writes = system.resources[name]
+  if writes == nil then undeclared(system, "uses ctx.res.", name, READ_OR_WRITE, "resource") end
+  return writes
+end
+
+---Reaching other entities' data, by a component, an index or a relation.
+---@param system neap.Grants
+---@param name string
+---@param action "looks up "|"queries "|"searches "|nil for the message; the first by default
+---@return boolean edits
+function rules.lookup(system, name, action)
+  local edits = system.lookups[name]
+  if edits == nil then undeclared(system, action or "looks up ", name, LOOKUP_OR_EDIT) end
+  return edits
+end
+
+---A component in the query of `ctx:each` or `ctx:count`.
+---@param system neap.Grants
+---@param name string
+---@param writes boolean
+function rules.query(system, name, writes)
+  if not rules.lookup(system, name, "queries ") and writes then
+    errors.fail("%s writes %s but only looks it up; move it to edit = {…}", system.who, name)
+  end
+end
+
+---The index that orders a `ctx:each`.
+---@param system neap.Grants
+---@param name string
+function rules.order(system, name)
+  if system.lookups[name] ~= false then
+    errors.fail("%s orders a loop by %s, so it needs that index under lookup = {…}, and not edit", system.who, name)
+  end
+end
+
+---@param system neap.Grants
+---@param name string
+function rules.emit(system, name)
+  if not system.emits[name] then undeclared(system, "uses the event ", name, "emit", "event") end
+end
+
+---@param system neap.Grants
+---@param name string
+function rules.consume(system, name)
+  if not system.consumes[name] then undeclared(system, "uses the event ", name, "consume", "event") end
+end
+
+---@param system neap.Grants
+---@param target string
+---@return integer number
+function rules.reduce(system, target)
+  local reduction = system.reductions[target]
+  if not reduction then
+    local hint = system.is_terse and "" or errors.suggest(target, system.reductions)
+    errors.fail("%s has no %s in reduce = {…}%s", system.who, errors.show(target), hint)
+  end
+  return reduction
+end
+
+---Raises the error for a write through a read-only view.
+---@param system { who: string, is_terse: boolean? }
+---@param schema neap.Schema
+---@param field neap.Field
+---@param key "write"|"edit"|nil the key that would allow it
+function rules.refuse_write(system, schema, field, key)
+  local who = system.who
+  if system.is_terse then errors.fail("%s writes %s, which it may only read", who, field.path) end
+  if schema.shared then errors.fail("%s writes %s, but %s is shared; use set", who, field.path, schema.name) end
+  errors.fail("%s writes %s but only reads %s; move it to %s = {…}", who, field.path, schema.name, key)
+end
+
+return rules
