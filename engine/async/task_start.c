@@ -1,7 +1,7 @@
 /* tasks.h: turning the requests of a phase into task jobs, in the listed order, and starting them.
  */
 #include "async/async.h"
-#include "structure/claim.h"
+#include "structure/placeholders.h"
 #include "tick/failure.h"
 #include "tick/runs.h"
 
@@ -90,7 +90,7 @@ static bool resolve(neap_world *world, const request *request, neap_entity *ids,
         if (system_of_run(request->run)->body.observes)
             return FAIL(&world_store(world)->error, "an observer can't submit a task for an entity "
                                                     "that it has only just spawned; use a system");
-        claim_resolve(&world->structure, &request->run->commands, &ids[i], 1);
+        placeholders_resolve(&world->structure, &request->run->commands, &ids[i], 1);
     }
     return true;
 }

@@ -12,7 +12,7 @@ void context_free(context *context) {
     arena_free(&context->requests.inputs);
     VECTOR_FREE(memory, &context->requests.list);
     command_buffer_free(memory, &context->buffer);
-    journal_free(memory, &context->journal);
+    change_tracker_free(memory, &context->tracker);
     VECTOR_FREE(memory, &context->gone);
     VECTOR_FREE(memory, &context->gone_slots);
     VECTOR_FREE(memory, &context->columns);
@@ -40,8 +40,8 @@ void context_close_slice(context *context) {
 }
 
 void context_end_batch(context *context) {
-    if (context->journal.entries.count)
-        journal_close(&context->structure->store, &context->journal);
+    if (context->tracker.entries.count)
+        change_tracker_flush(&context->structure->store, &context->tracker);
     VECTOR_EACH (slot, &context->gone_slots) bits_put(&context->gone, *slot, false);
     if (context->gone_slots.count) {
         context->gone_batch++;
@@ -170,7 +170,7 @@ bool context_link(context *context, uint32_t row, command_kind kind, neap_entity
 
 bool context_edit(context *context, chunk *chunk, const schema *schema) {
     return !schema->watched ||
-           journal_chunk(context->scratch.memory, &context->journal, chunk, schema) ||
+           change_tracker_add_chunk(context->scratch.memory, &context->tracker, chunk, schema) ||
            FAIL_MEMORY(&context->error);
 }
 

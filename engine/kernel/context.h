@@ -41,7 +41,7 @@ typedef struct context {
 
     command_buffer buffer;
     requests requests;
-    journal journal;
+    change_tracker tracker;
     bytes gone; /* by slot: what a run that edits has despawned */
     VECTOR(uint32_t) gone_slots;
     uint64_t gone_batch; /* moves when they are forgotten */

@@ -38,7 +38,7 @@ static table *find_table(loader *loader, const piece *piece, uint32_t row) {
             convert_records(loader, p->schema, p->columns, p->is_shared ? 0 : row, record, 1);
     }
     table *found = table_find(loader->store, loader->parts.items, (uint32_t)loader->parts.count);
-    if (found) found = shape_settle(structure, found);
+    if (found) found = rules_final_table(structure, found);
     return loader_check(loader, found != NULL) ? found : NULL;
 }
 

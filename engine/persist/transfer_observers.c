@@ -22,7 +22,7 @@ static table *destination(neap_world *new_world, const table *from) {
             return NULL;
     }
     table *to = table_find(store, shape->parts.items, (uint32_t)shape->parts.count);
-    return to ? shape_settle(&new_world->structure, to) : NULL;
+    return to ? rules_final_table(&new_world->structure, to) : NULL;
 }
 
 /* Finding one again then takes no memory. */

@@ -47,7 +47,7 @@ static table *target_of(neap_world *new_world, const table *from, arena *arena) 
             return NULL;
     }
     table *to = parts ? table_find(world_store(new_world), parts, from->part_count) : NULL;
-    return to && shape_settle(&new_world->structure, to) == to ? to : NULL;
+    return to && rules_final_table(&new_world->structure, to) == to ? to : NULL;
 }
 
 static bool links_can_move(neap_world *new_world, const relation *from) {

@@ -5,7 +5,7 @@
  * seen every stamp up to `seen`. When its system has run, it takes the clock as seen and moves the
  * clock on, so the system's own writes are not news to it, but are to every other watch.
  *
- * Writers do nothing to be tracked: a journal copies the rows beforehand and compares afterwards.
+ * Writers do nothing to be tracked: a tracker copies the rows beforehand and compares afterwards.
  */
 #pragma once
 
@@ -31,25 +31,27 @@ void changes_stamp(span rows, uint32_t column, uint32_t clock);
 /* Stamps a watched resource if it differs from when this was last called. */
 void changes_note_resource(schema *resource);
 
-typedef struct journal {
-    VECTOR(struct journal_entry) entries;
+typedef struct change_tracker {
+    VECTOR(struct tracked_rows) entries;
     bytes copies;
     VECTOR(uint32_t) newest; /* by chunk id: 1 + its newest whole-chunk entry */
-} journal;
+} change_tracker;
 
-typedef struct journal_entry {
+typedef struct tracked_rows {
     span rows;
     const schema *schema;
     size_t copy;
     uint32_t older; /* as `newest` */
-} journal_entry;
+} tracked_rows;
 
 /* Call before rows of a watched component are written. False if memory ran out. */
-bool journal_rows(memory *memory, journal *journal, span rows, const schema *schema);
+bool change_tracker_add_rows(memory *memory, change_tracker *tracker, span rows,
+                             const schema *schema);
 
-/* The same for a whole chunk, unless it is already in the journal. */
-bool journal_chunk(memory *memory, journal *journal, chunk *chunk, const schema *schema);
+/* The same for a whole chunk, unless it is already in the tracker. */
+bool change_tracker_add_chunk(memory *memory, change_tracker *tracker, chunk *chunk,
+                              const schema *schema);
 
-/* Stamps the rows that differ from their copies, and empties the journal. */
-void journal_close(const store *store, journal *journal);
-void journal_free(memory *memory, journal *journal);
+/* Stamps the rows that differ from their copies, and empties the tracker. */
+void change_tracker_flush(const store *store, change_tracker *tracker);
+void change_tracker_free(memory *memory, change_tracker *tracker);

@@ -50,7 +50,7 @@ static bool apply_change(structure *structure, neap_entity entity, place place, 
     table *to = shape_change(structure, from, change, bundle, values);
     if (!to) return false;
     if (to != from) {
-        const table *settled = shape_settle(structure, to);
+        const table *settled = rules_final_table(structure, to);
         if (!settled) return false;
         if (settled != to &&
             !VECTOR_PUSH(&structure->store.memory, &structure->rules.unsettled, entity))
@@ -67,7 +67,7 @@ static bool apply_link(structure *structure, const command_queue *commands,
     const bundle *bundle = structure->bundles.items[command->bundle];
     relation *relation = bundle->schemas[0]->relation;
     const neap_entity given = command_target(&buffer->changes, command);
-    const neap_entity target = claim_entity(structure, commands, given);
+    const neap_entity target = placeholder_resolve(structure, commands, given);
     const bool alive = store_locate(&structure->store, target).chunk != NULL;
     if (command->kind == COMMAND_UNRELATE && (alive || !given)) {
         relation_unrelate(structure, relation, source, target);
@@ -85,7 +85,7 @@ static bool apply_link(structure *structure, const command_queue *commands,
 
 static bool apply_one(structure *structure, const command_queue *commands,
                       const command_buffer *buffer, const command *command) {
-    const neap_entity entity = claim_entity(structure, commands, command->entity);
+    const neap_entity entity = placeholder_resolve(structure, commands, command->entity);
     const place place = store_locate(&structure->store, entity);
     if (!place.chunk) {
         structure->dropped++;
@@ -95,7 +95,7 @@ static bool apply_one(structure *structure, const command_queue *commands,
     const bundle *bundle = structure->bundles.items[command->bundle];
     if (command->kind == COMMAND_REMOVE)
         return apply_change(structure, entity, place, CHANGE_REMOVE, bundle, NULL);
-    claim_values(structure, commands, buffer, command, 1);
+    placeholders_resolve_command(structure, commands, buffer, command, 1);
     if (command_has_target(command))
         return apply_link(structure, commands, buffer, command, entity, place);
     return apply_change(structure, entity, place,
@@ -108,25 +108,25 @@ static bool continues(const command *first, size_t count, const command *next) {
            next->data == first->data + count;
 }
 
-static bool apply_next(structure *structure, backlog *backlog) {
-    const command *first = backlog->next++;
+static bool apply_next(structure *structure, command_cursor *cursor) {
+    const command *first = cursor->next++;
     if (first->kind != COMMAND_SPAWN)
-        return apply_one(structure, backlog->commands, backlog->buffer, first);
+        return apply_one(structure, cursor->commands, cursor->buffer, first);
     size_t count = first->entity;
-    while (backlog->next < backlog->end && continues(first, count, backlog->next))
-        count += backlog->next++->entity;
-    claim_values(structure, backlog->commands, backlog->buffer, first, count);
-    backlog->next_id += count;
-    return apply_spawns(structure, backlog->buffer, first, count,
-                        structure->new_ids.items + backlog->next_id - count);
+    while (cursor->next < cursor->end && continues(first, count, cursor->next))
+        count += cursor->next++->entity;
+    placeholders_resolve_command(structure, cursor->commands, cursor->buffer, first, count);
+    cursor->next_id += count;
+    return apply_spawns(structure, cursor->buffer, first, count,
+                        structure->new_ids.items + cursor->next_id - count);
 }
 
 bool apply_commands(structure *structure, const command_queue *commands) {
     bool applied = true;
-    backlog backlog = {.commands = commands, .next_id = commands->first_id};
-    while (commands->ranges.count && backlog_refill(&backlog))
-        if (!bulk_despawn(structure, &backlog) && !bulk_change(structure, &backlog))
-            applied &= apply_next(structure, &backlog);
+    command_cursor cursor = {.commands = commands, .next_id = commands->first_id};
+    while (commands->ranges.count && cursor_refill(&cursor))
+        if (!bulk_despawn(structure, &cursor) && !bulk_change(structure, &cursor))
+            applied &= apply_next(structure, &cursor);
     return applied;
 }
 

@@ -2,7 +2,7 @@
  * claimed its ids. */
 #pragma once
 
-#include "structure/claim.h"
+#include "structure/placeholders.h"
 
 /* A command that runs out of memory fails alone: the rest are applied, and false is returned with
  * the store's error set. */

@@ -19,29 +19,29 @@ void holes_close(store *store, const holes *holes) {
     table_shorten(store, holes->last, holes->count);
 }
 
-span backlog_drained(backlog *backlog, const table *table, uint32_t row) {
-    if (!backlog_refill(backlog)) return (span){0};
+span cursor_next_rows(command_cursor *cursor, const table *table, uint32_t row) {
+    if (!cursor_refill(cursor)) return (span){0};
     const place from = table_place(table, row);
     uint32_t count = from.chunk->count - from.row;
-    if (count > backlog->end - backlog->next) count = (uint32_t)(backlog->end - backlog->next);
+    if (count > cursor->end - cursor->next) count = (uint32_t)(cursor->end - cursor->next);
     return (span){from.chunk, from.row, count, row};
 }
 
-bool backlog_drains(backlog backlog, const table *table) {
-    const command first = *backlog.next;
+bool cursor_covers_table(command_cursor cursor, const table *table) {
+    const command first = *cursor.next;
     for (uint32_t row = 0; row < table->rows;) {
-        const span rows = backlog_drained(&backlog, table, row);
+        const span rows = cursor_next_rows(&cursor, table, row);
         if (!rows.count) return false;
         const neap_entity *ids = chunk_entities(rows.chunk) + rows.begin;
-        for (uint32_t i = 0; i < rows.count; i++, backlog.next++)
-            if (backlog.next->entity != ids[i] || !command_is_like(backlog.next, &first))
+        for (uint32_t i = 0; i < rows.count; i++, cursor.next++)
+            if (cursor.next->entity != ids[i] || !command_is_like(cursor.next, &first))
                 return false;
         row += rows.count;
     }
     return true;
 }
 
-void bulk_empty(store *store, table *table) {
+void bulk_clear_table(store *store, table *table) {
     while (table->rows) {
         chunk *last = table_place(table, table->rows - 1).chunk;
         table_shorten(store, last, last->count);

@@ -9,10 +9,10 @@ enum {
     AHEAD = 32 /* commands, whose slots are asked for */
 };
 
-/* Lists the rows of the stretch, up to `most`. If they are to move to the end of `to`, moves their
+/* Lists the rows of the sequence, up to `most`. If they are to move to the end of `to`, moves their
  * ids. */
-static inline __attribute__((always_inline)) void play(store *store, const backlog *backlog,
-                                                       holes *holes, size_t most, const chunk *to) {
+static inline __attribute__((always_inline)) void
+list_rows(store *store, const command_cursor *cursor, holes *holes, size_t most, const chunk *to) {
     entities ids = store->entities;
     chunk *const *const chunks = store->chunks.items;
     const table *const table = holes->last->table;
@@ -21,8 +21,8 @@ static inline __attribute__((always_inline)) void play(store *store, const backl
     const uint32_t to_id = to ? to->id : 0;
     uint32_t to_row = to ? to->count : 0;
     place *hole = holes->places;
-    const command *next = backlog->next;
-    const command first = *next, *const stop = backlog->end;
+    const command *next = cursor->next;
+    const command first = *next, *const stop = cursor->end;
     const command *const end = most < (size_t)(stop - next) ? next + most : stop;
     for (; next < end && command_is_like(next, &first); next++) {
         const neap_entity entity = next->entity;
@@ -46,14 +46,14 @@ static inline __attribute__((always_inline)) void play(store *store, const backl
     holes->count = (uint32_t)(hole - holes->places);
 }
 
-/* Out of line, as is carry_abreast, so that its loop has the registers to itself. */
-static __attribute__((noinline)) void play_moves(store *store, const backlog *backlog, holes *holes,
-                                                 size_t most, const chunk *to) {
-    if (to) play(store, backlog, holes, most, to);
+/* Out of line, as is move_column_set, so that its loop has the registers to itself. */
+static __attribute__((noinline)) void move_ids(store *store, const command_cursor *cursor,
+                                               holes *holes, size_t most, const chunk *to) {
+    if (to) list_rows(store, cursor, holes, most, to);
 }
 
 /* Takes each value out just before its hole is filled, since a row may move twice. */
-static inline void carry(const holes *holes, uint32_t column, uint8_t *to, size_t size) {
+static inline void move_cells(const holes *holes, uint32_t column, uint8_t *to, size_t size) {
     const uint8_t *last = holes->last->columns[column] + holes->last->count * size;
     for (const place *hole = holes->places, *end = hole + holes->count; hole < end;
          hole++, to += size) {
@@ -66,66 +66,67 @@ static inline void carry(const holes *holes, uint32_t column, uint8_t *to, size_
 /* Columns of four bytes, the usual size, wait to be carried several at once, so that their cache
  * misses overlap. */
 enum {
-    ABREAST = 4
+    COLUMNS_AT_ONCE = 4
 };
 
-typedef struct convoy {
+typedef struct column_set {
     uint32_t count;
-    uint32_t columns[ABREAST];
-    uint8_t *to[ABREAST];
-} convoy;
+    uint32_t columns[COLUMNS_AT_ONCE];
+    uint8_t *to[COLUMNS_AT_ONCE];
+} column_set;
 
-static __attribute__((noinline)) void carry_abreast(const holes *holes, const convoy *waiting) {
-    const convoy convoy = *waiting;
+static __attribute__((noinline)) void move_column_set(const holes *holes,
+                                                      const column_set *waiting) {
+    const column_set set = *waiting;
     const size_t count = holes->count;
-    const uint32_t *last[ABREAST];
-    for (int c = 0; c < ABREAST; c++)
-        last[c] =
-            (const uint32_t *)holes->last->columns[convoy.columns[c]] + holes->last->count - 1;
+    const uint32_t *last[COLUMNS_AT_ONCE];
+    for (int c = 0; c < COLUMNS_AT_ONCE; c++)
+        last[c] = (const uint32_t *)holes->last->columns[set.columns[c]] + holes->last->count - 1;
     for (size_t i = 0; i < count;) {
         const chunk *chunk = holes->places[i].chunk;
-        uint32_t *cells[ABREAST];
-        for (int c = 0; c < ABREAST; c++) cells[c] = (uint32_t *)chunk->columns[convoy.columns[c]];
+        uint32_t *cells[COLUMNS_AT_ONCE];
+        for (int c = 0; c < COLUMNS_AT_ONCE; c++)
+            cells[c] = (uint32_t *)chunk->columns[set.columns[c]];
         do {
             const size_t row = holes->places[i].row;
-            for (int c = 0; c < ABREAST; c++) {
-                ((uint32_t *)convoy.to[c])[i] = cells[c][row];
+            for (int c = 0; c < COLUMNS_AT_ONCE; c++) {
+                ((uint32_t *)set.to[c])[i] = cells[c][row];
                 cells[c][row] = *(last[c] - i);
             }
         } while (++i < count && holes->places[i].chunk == chunk);
     }
 }
 
-static void carry_column(const holes *holes, uint32_t column, uint8_t *to, convoy *convoy) {
+static void move_column(const holes *holes, uint32_t column, uint8_t *to, column_set *set) {
     const uint32_t size = holes->last->table->strides[column];
     if (size != sizeof(uint32_t)) {
-        FOR_SIZE(size, carry, holes, column, to);
+        FOR_SIZE(size, move_cells, holes, column, to);
         return;
     }
-    convoy->columns[convoy->count] = column;
-    convoy->to[convoy->count++] = to;
-    if (convoy->count < ABREAST) return;
-    carry_abreast(holes, convoy);
-    convoy->count = 0;
+    set->columns[set->count] = column;
+    set->to[set->count++] = to;
+    if (set->count < COLUMNS_AT_ONCE) return;
+    move_column_set(holes, set);
+    set->count = 0;
 }
 
-static void carry_columns(const holes *holes, span rows) {
+static void move_columns(const holes *holes, span rows) {
     const table *from = holes->last->table;
-    convoy convoy = {0};
+    column_set set = {0};
     for (const part *part = from->parts; part < from->parts + from->part_count; part++) {
         const int was = (int)table_column(from, part->schema),
                   is = (int)table_column(rows.chunk->table, part->schema);
         for (int i = CHANGED_COLUMN; i < (int)part->schema->field_count; i++) {
             const uint32_t column = (uint32_t)(was + i);
             if (from->strides[column] && is)
-                carry_column(holes, column, chunk_cell(rows.chunk, (uint32_t)(is + i), rows.begin),
-                             &convoy);
+                move_column(holes, column, chunk_cell(rows.chunk, (uint32_t)(is + i), rows.begin),
+                            &set);
             else if (from->strides[column])
                 holes_fill_column(holes, column);
         }
     }
-    for (uint32_t i = 0; i < convoy.count; i++)
-        carry(holes, convoy.columns[i], convoy.to[i], sizeof(uint32_t));
+    for (uint32_t i = 0; i < set.count; i++)
+        move_cells(holes, set.columns[i], set.to[i], sizeof(uint32_t));
 }
 
 static void finish_arrival(store *store, const table *from, span rows) {
@@ -136,14 +137,14 @@ static void finish_arrival(store *store, const table *from, span rows) {
         chunk_note_stamps(rows.chunk, rows.begin + i);
 }
 
-static span move_rows(store *store, const backlog *backlog, holes *holes, table *to) {
+static span move_rows(store *store, const command_cursor *cursor, holes *holes, table *to) {
     table *from = holes->last->table;
     const chunk *end = table_place(to, to->rows).chunk;
-    size_t most = holes->last->count < STRETCH ? holes->last->count : STRETCH;
+    size_t most = holes->last->count < BULK_ROWS ? holes->last->count : BULK_ROWS;
     if (most > end->capacity - end->count) most = end->capacity - end->count;
-    play_moves(store, backlog, holes, most, end);
+    move_ids(store, cursor, holes, most, end);
     const span rows = table_append(store, to, holes->count);
-    carry_columns(holes, rows);
+    move_columns(holes, rows);
     finish_arrival(store, from, rows);
     holes_close(store, holes);
     if (!holes->last->count) table_shed(store, from);
@@ -169,12 +170,12 @@ static bool has_watched(const bundle *bundle) {
     return false;
 }
 
-static void write_rows(structure *structure, const backlog *backlog, const holes *rows, span moved,
-                       const bundle *bundle) {
-    const command *commands = backlog->next;
-    const uint8_t *values = backlog->buffer->changes.values.items;
+static void write_rows(structure *structure, const command_cursor *cursor, const holes *rows,
+                       span moved, const bundle *bundle) {
+    const command *commands = cursor->next;
+    const uint8_t *values = cursor->buffer->changes.values.items;
     for (uint32_t i = 0; bundle->types >> NEAP_ENTITY & 1 && i < rows->count; i++)
-        claim_values(structure, backlog->commands, backlog->buffer, &commands[i], 1);
+        placeholders_resolve_command(structure, cursor->commands, cursor->buffer, &commands[i], 1);
     if (has_watched(bundle)) {
         for (uint32_t i = 0; i < rows->count; i++)
             move_write(moved.chunk ? (place){moved.chunk, moved.begin + i} : rows->places[i],
@@ -210,20 +211,20 @@ static void copy_rows(store *store, span from, span to) {
     }
 }
 
-static void drain(structure *structure, backlog *backlog, table *from, table *to,
-                  const bundle *bundle) {
+static void move_whole_table(structure *structure, command_cursor *cursor, table *from, table *to,
+                             const bundle *bundle) {
     holes list;
     for (uint32_t row = 0; row < from->rows; row += list.count) {
-        const span leaving = backlog_drained(backlog, from, row);
+        const span leaving = cursor_next_rows(cursor, from, row);
         const span arrived = table_append(&structure->store, to, leaving.count);
         copy_rows(&structure->store, leaving, arrived);
         finish_arrival(&structure->store, from, arrived);
         list.count = arrived.count;
-        if (backlog->next->kind != COMMAND_REMOVE)
-            write_rows(structure, backlog, &list, arrived, bundle);
-        backlog->next += arrived.count;
+        if (cursor->next->kind != COMMAND_REMOVE)
+            write_rows(structure, cursor, &list, arrived, bundle);
+        cursor->next += arrived.count;
     }
-    bulk_empty(&structure->store, from);
+    bulk_clear_table(&structure->store, from);
 }
 
 /* Where the command takes the rows of a table, or NULL if they must go singly. */
@@ -234,36 +235,36 @@ static table *destination(structure *structure, table *from, command_kind kind,
     table *to =
         shape_known(structure, from, kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE, bundle);
     if (!to || to == from) return to;
-    return shape_is_settled(structure, to) && table_room(to) &&
-                   !observer_queue_care(structure, from, to)
+    return rules_table_is_final(structure, to) && table_room(to) &&
+                   !observer_queue_notices(structure, from, to)
                ? to
                : NULL;
 }
 
-bool bulk_change(structure *structure, backlog *backlog) {
+bool bulk_change(structure *structure, command_cursor *cursor) {
     store *store = &structure->store;
-    const command *first = backlog->next;
+    const command *first = cursor->next;
     if ((first->kind != COMMAND_ADD && first->kind != COMMAND_SET &&
          first->kind != COMMAND_REMOVE) ||
-        first + 1 == backlog->end || !command_is_like(first, first + 1))
+        first + 1 == cursor->end || !command_is_like(first, first + 1))
         return false;
     const place place = store_locate(store, first->entity);
     if (!place.chunk) return false;
     const bundle *bundle = structure->bundles.items[first->bundle];
     table *from = place.chunk->table, *to = destination(structure, from, first->kind, bundle);
     if (!to) return false;
-    if (to != from && table_room(to) >= from->rows && backlog_drains(*backlog, from)) {
-        drain(structure, backlog, from, to, bundle);
+    if (to != from && table_room(to) >= from->rows && cursor_covers_table(*cursor, from)) {
+        move_whole_table(structure, cursor, from, to, bundle);
         return true;
     }
     holes holes;
     holes.last = table_place(from, from->rows - 1).chunk;
     span moved = {0};
     if (to == from)
-        play(store, backlog, &holes, STRETCH, NULL);
+        list_rows(store, cursor, &holes, BULK_ROWS, NULL);
     else
-        moved = move_rows(store, backlog, &holes, to);
-    if (first->kind != COMMAND_REMOVE) write_rows(structure, backlog, &holes, moved, bundle);
-    backlog->next += holes.count;
+        moved = move_rows(store, cursor, &holes, to);
+    if (first->kind != COMMAND_REMOVE) write_rows(structure, cursor, &holes, moved, bundle);
+    cursor->next += holes.count;
     return true;
 }

@@ -7,32 +7,33 @@
 #include "structure/spawn.h"
 #include "structure/structure.h"
 
-typedef struct newcomers {
-    const command *first; /* NULL if the stretch can take no spawns */
+typedef struct pending_spawns {
+    const command *first; /* NULL if the sequence can take no spawns */
     const bundle *bundle;
     size_t room; /* in their table */
     uint32_t count, placed, waiting;
-    uint32_t stack[STRETCH];
-    uint32_t picks[STRETCH];
-    place places[STRETCH];
-} newcomers;
+    uint32_t stack[BULK_ROWS];
+    uint32_t picks[BULK_ROWS];
+    place places[BULK_ROWS];
+} pending_spawns;
 
 /* Their table must be known already, since working it out could fail. */
-static void expect(const structure *structure, const backlog *backlog, newcomers *spawns) {
+static void find_spawns(const structure *structure, const command_cursor *cursor,
+                        pending_spawns *spawns) {
     enum {
         LOOK_AHEAD = 8
     };
     spawns->first = NULL;
     spawns->bundle = NULL;
     spawns->room = spawns->count = spawns->placed = spawns->waiting = 0;
-    const command *first = backlog->next;
-    while (first->kind == COMMAND_DESPAWN && first - backlog->next < LOOK_AHEAD &&
-           first + 1 < backlog->end)
+    const command *first = cursor->next;
+    while (first->kind == COMMAND_DESPAWN && first - cursor->next < LOOK_AHEAD &&
+           first + 1 < cursor->end)
         first++;
     if (first->kind != COMMAND_SPAWN) return;
     const bundle *bundle = structure->bundles.items[first->bundle];
     if (bundle->gives_shared || bundle->layout_version != structure->store.layout_version ||
-        observer_queue_care(structure, NULL, bundle->table))
+        observer_queue_notices(structure, NULL, bundle->table))
         return;
     spawns->first = first;
     spawns->bundle = bundle;
@@ -40,21 +41,22 @@ static void expect(const structure *structure, const backlog *backlog, newcomers
 }
 
 /* Works on copies of the counts and of the ids' list, which the compiler can keep in registers. */
-static void play(structure *structure, backlog *backlog, holes *holes, newcomers *spawns) {
+static void despawn_ids(structure *structure, command_cursor *cursor, holes *holes,
+                        pending_spawns *spawns) {
     entities ids = structure->store.entities;
     chunk *const *const chunks = structure->store.chunks.items;
     const table *const table = holes->last->table;
     const neap_entity *const last_ids = chunk_entities(holes->last);
     const bool same_table = spawns->first && spawns->bundle->table == table;
     const bool linked = structure->link_count > 0;
-    const uint32_t rows = holes->last->count, most = rows < STRETCH ? rows : STRETCH;
+    const uint32_t rows = holes->last->count, most = rows < BULK_ROWS ? rows : BULK_ROWS;
     uint32_t left = 0, made = 0, placed = 0, waiting = 0;
-    const command *next = backlog->next;
-    for (const command *const end = backlog->end; next < end; next++) {
+    const command *next = cursor->next;
+    for (const command *const end = cursor->end; next < end; next++) {
         if (next->kind != COMMAND_DESPAWN) {
             if (next->kind != COMMAND_SPAWN || !spawns->first ||
                 next->bundle != spawns->first->bundle || next->data != spawns->first->data + made ||
-                next->entity != 1 || made == STRETCH ||
+                next->entity != 1 || made == BULK_ROWS ||
                 waiting == spawns->room + (same_table ? left : 0))
                 break;
             spawns->stack[waiting++] = made++;
@@ -79,14 +81,14 @@ static void play(structure *structure, backlog *backlog, holes *holes, newcomers
         entities_release(&ids, entity);
     }
     structure->store.entities = ids;
-    backlog->next = next;
+    cursor->next = next;
     holes->count = left;
     spawns->count = made;
     spawns->placed = placed;
     spawns->waiting = waiting;
 }
 
-static void land(structure *structure, backlog *backlog, newcomers *spawns) {
+static void write_spawns(structure *structure, command_cursor *cursor, pending_spawns *spawns) {
     for (uint32_t i = 0; i < spawns->waiting;) {
         const span rows =
             table_append(&structure->store, spawns->bundle->table, spawns->waiting - i);
@@ -95,51 +97,52 @@ static void land(structure *structure, backlog *backlog, newcomers *spawns) {
             spawns->picks[spawns->placed++] = spawns->stack[i++];
         }
     }
-    claim_values(structure, backlog->commands, backlog->buffer, spawns->first, spawns->count);
+    placeholders_resolve_command(structure, cursor->commands, cursor->buffer, spawns->first,
+                                 spawns->count);
     const spawn_values values = {.columns =
-                                     backlog->buffer->stagings.items[spawns->bundle->id]->columns,
+                                     cursor->buffer->stagings.items[spawns->bundle->id]->columns,
                                  .first = spawns->first->data};
     spawn_into(&structure->store, spawns->bundle, values,
-               structure->new_ids.items + backlog->next_id, spawns->places, spawns->picks,
+               structure->new_ids.items + cursor->next_id, spawns->places, spawns->picks,
                spawns->count);
-    backlog->next_id += spawns->count;
+    cursor->next_id += spawns->count;
 }
 
-static void drain(store *store, backlog *backlog, table *table) {
+static void despawn_whole_table(store *store, command_cursor *cursor, table *table) {
     entities ids = store->entities;
     for (uint32_t row = 0; row < table->rows;) {
-        const span rows = backlog_drained(backlog, table, row);
+        const span rows = cursor_next_rows(cursor, table, row);
         const neap_entity *leaving = chunk_entities(rows.chunk) + rows.begin;
         for (uint32_t i = 0; i < rows.count; i++) entities_release(&ids, leaving[i]);
-        backlog->next += rows.count;
+        cursor->next += rows.count;
         row += rows.count;
     }
     store->entities = ids;
-    bulk_empty(store, table);
+    bulk_clear_table(store, table);
 }
 
-bool bulk_despawn(structure *structure, backlog *backlog) {
+bool bulk_despawn(structure *structure, command_cursor *cursor) {
     store *store = &structure->store;
-    const command *first = backlog->next;
-    if (first->kind != COMMAND_DESPAWN || first + 1 == backlog->end ||
+    const command *first = cursor->next;
+    if (first->kind != COMMAND_DESPAWN || first + 1 == cursor->end ||
         (first[1].kind != COMMAND_DESPAWN && first[1].kind != COMMAND_SPAWN))
         return false;
     const place place = store_locate(store, first->entity);
-    if (!place.chunk || observer_queue_care(structure, place.chunk->table, NULL)) return false;
+    if (!place.chunk || observer_queue_notices(structure, place.chunk->table, NULL)) return false;
     table *table = place.chunk->table;
-    if (!structure->link_count && backlog_drains(*backlog, table)) {
-        drain(store, backlog, table);
+    if (!structure->link_count && cursor_covers_table(*cursor, table)) {
+        despawn_whole_table(store, cursor, table);
         return true;
     }
     holes holes;
-    newcomers spawns;
+    pending_spawns spawns;
     holes.last = table_place(table, table->rows - 1).chunk;
-    expect(structure, backlog, &spawns);
-    play(structure, backlog, &holes, &spawns);
-    if (backlog->next == first) return false;
+    find_spawns(structure, cursor, &spawns);
+    despawn_ids(structure, cursor, &holes, &spawns);
+    if (cursor->next == first) return false;
     for (uint32_t i = 1; i < table->array_count; i++) holes_fill_column(&holes, table->arrays[i]);
     holes_close(store, &holes);
-    if (spawns.count) land(structure, backlog, &spawns);
+    if (spawns.count) write_spawns(structure, cursor, &spawns);
     if (!holes.last->count) table_shed(store, table);
     return true;
 }

@@ -20,11 +20,11 @@ typedef struct member {
 } member;
 
 /* What a spawn puts in one column: a member's values, or copies of a constant. */
-typedef struct filling {
+typedef struct column_source {
     uint32_t column;
     uint32_t member;
     const void *constant;
-} filling;
+} column_source;
 
 typedef struct bundle {
     arena arena;
@@ -45,7 +45,7 @@ typedef struct bundle {
     /* How to spawn it; good while the version is the store's. */
     uint64_t layout_version;
     table *table;
-    VECTOR(filling) fillings;
+    VECTOR(column_source) sources;
 } bundle;
 
 /* NULL with the error set. Any thread. */

@@ -88,7 +88,7 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
         return false;
     const index_change before = indexes_before_change(store, place);
     table *to = shape_change(structure, place.chunk->table, change, bundle, values);
-    if (to && to != place.chunk->table) to = shape_settle(structure, to);
+    if (to && to != place.chunk->table) to = rules_final_table(structure, to);
     if (!to || !(removing ? check_removed : check_kept)(store, to, bundle) ||
         !move_entity(structure, entity, &place, to))
         return false;

@@ -51,7 +51,8 @@ static void skip_missed(reader *reader) {
     const event_queue *queue = reader->queue;
     if (!reader->enabled) reader->next = queue->end;
     if (!reader->passive || reader->next >= queue->fresh) return;
-    if (queue->end - reader->next > PASSIVE_BACKLOG) reader->next = queue->end - PASSIVE_BACKLOG;
+    if (queue->end - reader->next > PASSIVE_EVENT_LIMIT)
+        reader->next = queue->end - PASSIVE_EVENT_LIMIT;
     if (reader->next > queue->fresh) reader->next = queue->fresh;
 }
 

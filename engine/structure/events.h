@@ -24,7 +24,7 @@ typedef struct reader {
 
 enum {
     /* A passive reader keeps this many events, or all of the last tick's if those are more. */
-    PASSIVE_BACKLOG = 65536
+    PASSIVE_EVENT_LIMIT = 65536
 };
 
 /* An event's queue, made if need be. NULL with the store's error set. */

@@ -19,8 +19,8 @@ void move_start_part(const schema *schema, span rows) {
     changes_stamp(rows, column + ADDED_COLUMN, schema->clock);
 }
 
-static void carry_part(const part *part, place from, uint32_t from_column, place to,
-                       uint32_t to_column) {
+static void copy_part(const part *part, place from, uint32_t from_column, place to,
+                      uint32_t to_column) {
     const schema *schema = part->schema;
     const uint32_t *strides = to.chunk->table->strides + to_column;
     uint8_t *const *sources = from.chunk->columns + from_column;
@@ -52,7 +52,7 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
         const uint32_t was = table_column(old, part->schema);
         const uint32_t is = table_column(to, part->schema);
         if (was)
-            carry_part(part, from, was, *place, is);
+            copy_part(part, from, was, *place, is);
         else
             move_start_part(part->schema, added);
     }

@@ -170,7 +170,7 @@ uint8_t *notification_keep(observer_queue *observed, const notification *exit,
     return kept ? kept + PRESENCE : NULL;
 }
 
-bool observer_queue_care(const structure *structure, const table *from, const table *to) {
+bool observer_queue_notices(const structure *structure, const table *from, const table *to) {
     VECTOR_EACH (each, &structure->observed)
         if (matches(*each, from) != matches(*each, to)) return true;
     return false;

@@ -58,4 +58,4 @@ uint8_t *notification_keep(observer_queue *observed, const notification *exit,
 bool observer_queue_owes_exits(const observer_queue *observed);
 
 /* Whether any log would note a move between these tables. NULL is a spawn's or despawn's. */
-bool observer_queue_care(const structure *structure, const table *from, const table *to);
+bool observer_queue_notices(const structure *structure, const table *from, const table *to);

@@ -4,12 +4,6 @@
 
 #include <string.h>
 
-const uint8_t *prefab_record(const prefab *prefab, const schema *schema) {
-    for (uint32_t i = 0; prefab && i < prefab->part_count; i++)
-        if (prefab->parts[i].schema == schema) return prefab->parts[i].shared;
-    return schema->defaults;
-}
-
 static bool add_part(prefab *prefab, schema *schema, const bundle *bundle, const uint8_t *values) {
     if (prefab_record(prefab, schema) != schema->defaults) return true;
     uint8_t *record = arena_alloc(&prefab->arena, schema->size);

@@ -21,8 +21,13 @@ bool prefab_replace(structure *structure, const char *name, const bundle *bundle
 /* NULL with the error set. Any thread. */
 prefab *prefab_find(const structure *structure, const char *name, neap_error *error);
 
-/* What a component starts as in a spawn from this prefab, which may be NULL. */
-const uint8_t *prefab_record(const prefab *prefab, const schema *schema);
-/* Takes its name away. Pointers to it stay good. */
+/* The values that a component starts with in a spawn from this prefab, which may be NULL. */
+static inline const uint8_t *prefab_record(const prefab *prefab, const schema *schema) {
+    for (uint32_t i = 0; prefab && i < prefab->part_count; i++)
+        if (prefab->parts[i].schema == schema) return prefab->parts[i].shared;
+    return schema->defaults;
+}
+
+/* Removes the prefab's name, so that it can't be found. Pointers to it stay valid. */
 void prefab_bury(structure *structure, prefab *prefab);
 void prefab_free(prefab *prefab);

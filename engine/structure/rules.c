@@ -138,7 +138,8 @@ static void derive_from(store *store, shape *shape, const table *from, derivatio
     }
 }
 
-bool rules_apply(structure *structure, shape *shape, const table *from) {
+/* Sets the shape to that of `from`, changed so that the rules hold. */
+static bool apply_rules(structure *structure, shape *shape, const table *from) {
     store *store = &structure->store;
     rules *rules = &structure->rules;
     shape->parts.count = 0;
@@ -157,12 +158,28 @@ bool rules_apply(structure *structure, shape *shape, const table *from) {
     return true;
 }
 
+table *rules_final_table(structure *structure, table *table) {
+    store *store = &structure->store;
+    if (!structure->rules.governed.count) return table;
+    if (table->settled_version == store->layout_version) return table->settled;
+    shape *shape = &structure->shape;
+    if (!apply_rules(structure, shape, table)) return NULL;
+    table->settled = table_find(store, shape->parts.items, (uint32_t)shape->parts.count);
+    if (table->settled) table->settled_version = store->layout_version;
+    return table->settled;
+}
+
+bool rules_table_is_final(const structure *structure, const table *table) {
+    return !structure->rules.governed.count ||
+           (table->settled_version == structure->store.layout_version && table->settled == table);
+}
+
 bool rules_settle(structure *structure) {
     rules *rules = &structure->rules;
     VECTOR_EACH (entity, &rules->unsettled) {
         place place = store_locate(&structure->store, *entity);
         if (!place.chunk) continue;
-        table *to = shape_settle(structure, place.chunk->table);
+        table *to = rules_final_table(structure, place.chunk->table);
         if (!to || !move_entity(structure, *entity, &place, to)) return false;
     }
     rules->unsettled.count = 0;
@@ -173,7 +190,7 @@ bool rules_settle(structure *structure) {
 static bool list_unsettled(structure *structure, const query *all) {
     store *store = &structure->store;
     VECTOR_EACH (span, &all->spans) {
-        table *to = shape_settle(structure, span->chunk->table);
+        table *to = rules_final_table(structure, span->chunk->table);
         if (!to) return false;
         if (to == span->chunk->table) continue;
         to->expected += span->count;

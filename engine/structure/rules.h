@@ -40,8 +40,11 @@ void rules_keep_first(structure *structure, size_t count);
 bool rules_reserve(structure *structure);
 void rules_note_within(structure *structure, schema *schema);
 
-/* Sets the shape to that of `from`, changed so that the rules hold. */
-bool rules_apply(structure *structure, shape *shape, const table *from);
+/* The table that the rules send this table's entities to. NULL with the store's error set. */
+table *rules_final_table(structure *structure, table *table);
+
+/* Whether rules_final_table is known to return the table itself. It can't fail. */
+bool rules_table_is_final(const structure *structure, const table *table);
 
 /* Moves each unsettled entity to its final table. */
 bool rules_settle(structure *structure);

@@ -10,12 +10,8 @@ static part *find(const shape *shape, const schema *schema) {
     return NULL;
 }
 
-bool shape_has(const shape *shape, const schema *schema) {
-    return find(shape, schema) != NULL;
-}
-
 bool shape_add(store *store, shape *shape, schema *schema, const uint8_t *record) {
-    if (shape_has(shape, schema)) return true;
+    if (find(shape, schema)) return true;
     if (!VECTOR_RESERVE(&store->memory, &shape->parts, 1)) return FAIL_MEMORY(&store->error);
     part *parts = shape->parts.items;
     size_t at = shape->parts.count++;
@@ -25,7 +21,7 @@ bool shape_add(store *store, shape *shape, schema *schema, const uint8_t *record
     return true;
 }
 
-void shape_remove(shape *shape, const schema *schema) {
+static void remove_part(shape *shape, const schema *schema) {
     part *found = find(shape, schema);
     if (!found) return;
     const part *end = shape->parts.items + --shape->parts.count;
@@ -68,7 +64,7 @@ static table *work_out(structure *structure, const table *from, change change, c
     if (change != CHANGE_REMOVE && !add_bundle(store, shape, bundle, values)) return NULL;
     /* Only its rules take a derived component away. */
     for (uint32_t i = 0; change == CHANGE_REMOVE && i < bundle->schema_count; i++)
-        if (!bundle->schemas[i]->derived) shape_remove(shape, bundle->schemas[i]);
+        if (!bundle->schemas[i]->derived) remove_part(shape, bundle->schemas[i]);
     return finish(store, shape);
 }
 
@@ -106,22 +102,5 @@ table *shape_spawn(structure *structure, const bundle *bundle, const uint8_t *va
     for (uint32_t i = 0; prefab && i < prefab->part_count; i++)
         if (!shape_add(store, shape, prefab->parts[i].schema, prefab->parts[i].shared)) return NULL;
     if (!add_bundle(store, shape, bundle, values)) return NULL;
-    table *unsettled = finish(store, shape);
-    return unsettled ? shape_settle(structure, unsettled) : NULL;
-}
-
-table *shape_settle(structure *structure, table *table) {
-    store *store = &structure->store;
-    if (!structure->rules.governed.count) return table;
-    if (table->settled_version == store->layout_version) return table->settled;
-    shape *shape = &structure->shape;
-    if (!rules_apply(structure, shape, table)) return NULL;
-    table->settled = finish(store, shape);
-    if (table->settled) table->settled_version = store->layout_version;
-    return table->settled;
-}
-
-bool shape_is_settled(const structure *structure, const table *table) {
-    return !structure->rules.governed.count ||
-           (table->settled_version == structure->store.layout_version && table->settled == table);
+    return finish(store, shape);
 }

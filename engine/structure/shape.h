@@ -1,6 +1,8 @@
-/* Working out which table an entity goes to. A shape is a table's parts, open to editing; the
- * structure has one, which each call here overwrites. All return NULL with the store's error set.
- */
+/* Working out which table an entity goes to when it is spawned or its components change. The rules
+ * may then send it on to another: see rules_final_table.
+ *
+ * A shape is an editable list of a table's components. The structure has one, which shape_change
+ * and shape_spawn overwrite. Both return NULL with the store's error set if they fail. */
 #pragma once
 
 #include "structure/bundle.h"
@@ -16,7 +18,7 @@ typedef struct shape {
     arena records;      /* edited shared values */
 } shape;
 
-/* A remembered answer of shape_change. */
+/* A cached result of shape_change. */
 typedef struct edge {
     const table *from;
     const bundle *bundle;
@@ -29,23 +31,13 @@ enum {
     EDGE_CACHE = 1024
 };
 
-/* Before the rules have their say. */
 table *shape_change(structure *structure, table *from, change change, const bundle *bundle,
                     const uint8_t *values);
-
-/* After the rules: a spawn lands in its final table. */
 table *shape_spawn(structure *structure, const bundle *bundle, const uint8_t *values);
 
-/* Where the rules send the entities of a table. */
-table *shape_settle(structure *structure, table *table);
-
-/* What shape_change and shape_settle have said before, or else NULL and false. These can't fail. */
+/* The cached result of shape_change, or NULL if there is none. It can't fail. */
 table *shape_known(const structure *structure, const table *from, change change,
                    const bundle *bundle);
-bool shape_is_settled(const structure *structure, const table *table);
 
-bool shape_has(const shape *shape, const schema *schema);
-
-/* Adds a component that is absent. `record` is its value if it is shared. */
+/* Adds a component unless the shape has it. `record` is its value if it is shared. */
 bool shape_add(store *store, shape *shape, schema *schema, const uint8_t *record);
-void shape_remove(shape *shape, const schema *schema);

@@ -4,22 +4,22 @@
 #include "storage/value.h"
 #include "structure/structure.h"
 
-static filling filling_for(const bundle *bundle, const field *field, uint32_t column) {
+static column_source source_for(const bundle *bundle, const field *field, uint32_t column) {
     for (uint32_t i = 0; i < bundle->member_count; i++)
-        if (bundle->members[i].field == field) return (filling){column, i, NULL};
-    return (filling){column, 0, prefab_record(bundle->prefab, field->schema) + field->offset};
+        if (bundle->members[i].field == field) return (column_source){column, i, NULL};
+    return (column_source){column, 0, prefab_record(bundle->prefab, field->schema) + field->offset};
 }
 
 /* Tables that differ only in shared values have the same columns, so one plan serves them all. */
-static bool plan_fillings(store *store, bundle *bundle, const table *table) {
-    bundle->fillings.count = 0;
-    if (!VECTOR_RESERVE(&store->memory, &bundle->fillings, table->column_count))
+static bool plan_sources(store *store, bundle *bundle, const table *table) {
+    bundle->sources.count = 0;
+    if (!VECTOR_RESERVE(&store->memory, &bundle->sources, table->column_count))
         return FAIL_MEMORY(&store->error);
     for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
         const schema *schema = part->schema;
         for (uint32_t f = 0; !schema->shared && f < schema->field_count; f++)
-            bundle->fillings.items[bundle->fillings.count++] =
-                filling_for(bundle, &schema->fields[f], table_column(table, schema) + f);
+            bundle->sources.items[bundle->sources.count++] =
+                source_for(bundle, &schema->fields[f], table_column(table, schema) + f);
     }
     return true;
 }
@@ -29,24 +29,25 @@ table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values) 
     const bool planned = bundle->layout_version == store->layout_version;
     if (planned && !bundle->gives_shared) return bundle->table;
     table *table = shape_spawn(structure, bundle, values);
-    if (!table || (!planned && !plan_fillings(store, bundle, table))) return NULL;
+    if (table) table = rules_final_table(structure, table);
+    if (!table || (!planned && !plan_sources(store, bundle, table))) return NULL;
     bundle->layout_version = store->layout_version;
     return bundle->table = table;
 }
 
 static void fill(const bundle *bundle, span rows, spawn_values values) {
-    VECTOR_EACH (filling, &bundle->fillings) {
-        const uint32_t size = rows.chunk->table->strides[filling->column];
-        uint8_t *to = chunk_cell(rows.chunk, filling->column, rows.begin);
-        const uint8_t *from = filling->constant;
+    VECTOR_EACH (source, &bundle->sources) {
+        const uint32_t size = rows.chunk->table->strides[source->column];
+        uint8_t *to = chunk_cell(rows.chunk, source->column, rows.begin);
+        const uint8_t *from = source->constant;
         if (!from && values.columns)
-            from = values.columns[filling->member].items + values.first * size;
+            from = values.columns[source->member].items + values.first * size;
         else if (!from)
-            from = values.each + bundle->members[filling->member].offset;
+            from = values.each + bundle->members[source->member].offset;
 
         if (rows.count == 1)
             value_copy(to, from, size);
-        else if (!filling->constant && values.columns)
+        else if (!source->constant && values.columns)
             memcpy(to, from, (size_t)size * rows.count);
         else
             values_fill(to, from, size, rows.count);
@@ -112,13 +113,13 @@ void spawn_into(store *store, const bundle *bundle, spawn_values values, const n
         chunk_entities(to.chunk)[to.row] = ids[picks[i]];
         entities_place(&store->entities, ids[picks[i]], to.chunk->id, to.row);
     }
-    VECTOR_EACH (filling, &bundle->fillings) {
-        const size_t size = bundle->table->strides[filling->column];
-        if (filling->constant)
-            FOR_SIZE(size, scatter, places, picks, count, filling->column, filling->constant, 0);
+    VECTOR_EACH (source, &bundle->sources) {
+        const size_t size = bundle->table->strides[source->column];
+        if (source->constant)
+            FOR_SIZE(size, scatter, places, picks, count, source->column, source->constant, 0);
         else
-            FOR_SIZE(size, scatter, places, picks, count, filling->column,
-                     values.columns[filling->member].items + values.first * size, size);
+            FOR_SIZE(size, scatter, places, picks, count, source->column,
+                     values.columns[source->member].items + values.first * size, size);
     }
     for (uint32_t i = 0; store->watching && i < count; i++)
         stamp((span){places[i].chunk, places[i].row, 1, 0});

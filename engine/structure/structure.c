@@ -17,7 +17,7 @@ void structure_trim(structure *structure) {
         VECTOR_FREE(&store->memory, &(*observed)->log);
         VECTOR_FREE(&store->memory, &(*observed)->kept);
     }
-    VECTOR_FREE(&store->memory, &structure->doomed);
+    VECTOR_FREE(&store->memory, &structure->cascade);
     VECTOR_FREE(&store->memory, &structure->new_ids);
     VECTOR_FREE(&store->memory, &structure->new_rows);
 }
@@ -26,9 +26,9 @@ void structure_free(structure *structure) {
     memory *memory = &structure->store.memory;
     events_free(structure);
     relations_free(structure);
-    VECTOR_FREE(memory, &structure->doomed);
-    VECTOR_FREE(memory, &structure->descents);
-    VECTOR_FREE(memory, &structure->doomed_slots);
+    VECTOR_FREE(memory, &structure->cascade);
+    VECTOR_FREE(memory, &structure->cascade_path);
+    VECTOR_FREE(memory, &structure->cascade_slots);
     rules_free(memory, &structure->rules);
     VECTOR_EACH (bundle, &structure->bundles) bundle_free(*bundle);
     VECTOR_EACH (prefab, &structure->prefabs) prefab_free(*prefab);

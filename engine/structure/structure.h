@@ -10,11 +10,11 @@
 #include "structure/shape.h"
 
 /* An entity on the path of a depth-first walk, with the next link to follow from it. */
-typedef struct descent {
+typedef struct cascade_step {
     neap_entity entity;
     uint32_t next_relation;
     uint32_t link;
-} descent;
+} cascade_step;
 
 struct structure {
     store store;
@@ -35,10 +35,10 @@ struct structure {
 
     VECTOR(relation *) relations;
     relation *child_of;
-    size_t link_count;          /* in all of them */
-    VECTOR(neap_entity) doomed; /* by the cascade in progress */
-    bytes doomed_slots;
-    VECTOR(struct descent) descents; /* the path of a walk over those */
+    size_t link_count;           /* in all of them */
+    VECTOR(neap_entity) cascade; /* by the cascade in progress */
+    bytes cascade_slots;
+    VECTOR(struct cascade_step) cascade_path; /* the path of a walk over those */
 
     shape shape;
     edge edges[EDGE_CACHE];

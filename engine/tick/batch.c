@@ -28,15 +28,15 @@ walk batch_walk(const struct system *system, uint32_t batch) {
 }
 
 /* A run that edits can write a row more than once, so it compares only at its end. */
-static bool journal_writes(context *context, const struct system *system) {
+static bool track_writes(context *context, const struct system *system) {
     const span slice = context->slice;
     VECTOR_EACH (term, &system->declaration.terms) {
         const schema *schema = term->schema;
         if (!(term->uses & USE_WRITE) || !schema->watched || schema->kind != KIND_COMPONENT)
             continue;
-        if (system->run.edits
-                ? !context_edit(context, slice.chunk, schema)
-                : !journal_rows(context->scratch.memory, &context->journal, slice, schema))
+        if (system->run.edits ? !context_edit(context, slice.chunk, schema)
+                              : !change_tracker_add_rows(context->scratch.memory, &context->tracker,
+                                                         slice, schema))
             return FAIL_MEMORY(&context->error);
     }
     return true;
@@ -63,13 +63,13 @@ static inline __attribute__((always_inline)) void call_slice(context *context,
     const store *store = &context->structure->store;
     batch_enter(context, slice);
     if (columns_point(context, system, whole) &&
-        (!store->watching || journal_writes(context, system)))
+        (!store->watching || track_writes(context, system)))
         batch_invoke(context, function);
     else
         context_fail(context, 0);
-    if (!context->journal.entries.count || system->run.edits) return;
+    if (!context->tracker.entries.count || system->run.edits) return;
     if (slice.count == WATCHED_SLICE) prefetch_next(context, &system->run.binding.columns);
-    journal_close(store, &context->journal);
+    change_tracker_flush(store, &context->tracker);
 }
 
 /* The processor fetches ahead along an array, but can't know where the next span's arrays lie. */
@@ -126,7 +126,7 @@ static void run_turns(context *context, const struct system *system, walk walk) 
             shift_columns(context->columns.items, columns, (ptrdiff_t)turn.begin - last.row,
                           soon->chunk == turn.chunk ? (ptrdiff_t)soon->begin - turn.begin : 0);
         } else if (!columns_find(context, system) ||
-                   (context->structure->store.watching && !journal_writes(context, system))) {
+                   (context->structure->store.watching && !track_writes(context, system))) {
             context_fail(context, 0);
             return;
         }
@@ -252,7 +252,7 @@ static inline void begin_batch(context *context, struct system *system, command_
 static inline void end_batch(context *context) {
     if (!float_mode_is_default()) float_mode_reset();
     context_end_slice(context);
-    if (context->journal.entries.count || context->run->edits) context_end_batch(context);
+    if (context->tracker.entries.count || context->run->edits) context_end_batch(context);
     context->run = NULL;
 }
 

@@ -11,7 +11,8 @@ static void resolve_record(structure *structure, const command_queue *commands,
                            const schema *schema, uint8_t *record) {
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         if (f->type == NEAP_ENTITY)
-            claim_resolve(structure, commands, (neap_entity *)(record + f->offset), f->count);
+            placeholders_resolve(structure, commands, (neap_entity *)(record + f->offset),
+                                 f->count);
 }
 
 /* A watch may have seen the placeholder already, so the id is a change of its own. */
@@ -20,7 +21,7 @@ static void resolve_column(structure *structure, const command_queue *commands, 
     neap_entity *values = (neap_entity *)chunk->columns[fields + field->index];
     for (size_t i = 0; i < (size_t)chunk->count * field->count; i++) {
         if (values[i] >> PLACEHOLDER_BITS != commands->tag) continue;
-        claim_resolve(structure, commands, &values[i], 1);
+        placeholders_resolve(structure, commands, &values[i], 1);
         if (field->schema->watched)
             changes_stamp((span){chunk, (uint32_t)(i / field->count), 1, 0},
                           fields + CHANGED_COLUMN, field->schema->clock);
@@ -71,12 +72,12 @@ static bool check_stale(structure *structure) {
 }
 
 /* Returns whether it had asked for any ids. */
-static bool claim_ids(neap_world *world, struct system *system) {
+static bool take_ids(neap_world *world, struct system *system) {
     command_queue *commands = &system->run.commands;
     commands->spawns = 0;
     commands->dropped |= run_failed_row(&system->run) != NO_FAILURE;
     if (!has_spawns(commands)) return false;
-    if (!commands->dropped && !claim_ids_for(&world->structure, commands)) {
+    if (!commands->dropped && !placeholders_take_ids(&world->structure, commands)) {
         commands->dropped = true;
         runs_fail_late(world, system);
     }
@@ -104,7 +105,7 @@ static void land_commands(neap_world *world) {
     sync_queue_sort(&world->sync_queue);
     structure->met_stale = false;
     bool spawned = false;
-    VECTOR_EACH (system, &world->sync_queue.systems) spawned |= claim_ids(world, *system);
+    VECTOR_EACH (system, &world->sync_queue.systems) spawned |= take_ids(world, *system);
     VECTOR_EACH (system, &world->sync_queue.systems) {
         run *run = &(*system)->run;
         if (run->commands.dropped) continue;
@@ -156,7 +157,7 @@ void sync_suspend(neap_world *world) {
     for (size_t i = 0; i < count; i++) {
         struct system *system = world->sync_queue.systems.items[i];
         if (system->run.commands.dropped && !system->body.observes)
-            (void)claim_ids(world, system);
+            (void)take_ids(world, system);
         else
             sync_queue_push(&world->sync_queue, system);
     }

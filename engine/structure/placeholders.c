@@ -1,10 +1,10 @@
-#include "structure/claim.h"
+#include "structure/placeholders.h"
 
 #include "structure/structure.h"
 
 #define UNLISTED UINT32_MAX
 
-bool claim_ids_for(structure *structure, command_queue *commands) {
+bool placeholders_take_ids(structure *structure, command_queue *commands) {
     store *store = &structure->store;
     size_t spawns = 0;
     VECTOR_EACH (range, &commands->ranges) spawns += range->spawns;
@@ -33,7 +33,8 @@ static void list_rows(const command_queue *commands, uint32_t *rows) {
 }
 
 /* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
-neap_entity claim_entity(structure *structure, const command_queue *commands, neap_entity entity) {
+neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
+                                neap_entity entity) {
     if (entity >> PLACEHOLDER_BITS != commands->tag) return entity;
     const uint64_t bits = placeholder_row_and_call(entity, commands->offset);
     const uint64_t row = bits >> commands->call_bits;
@@ -55,21 +56,22 @@ neap_entity claim_entity(structure *structure, const command_queue *commands, ne
     return 0;
 }
 
-void claim_resolve(structure *structure, const command_queue *commands, neap_entity *entities,
-                   size_t count) {
+void placeholders_resolve(structure *structure, const command_queue *commands,
+                          neap_entity *entities, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (is_placeholder(entities[i]))
-            entities[i] = claim_entity(structure, commands, entities[i]);
+            entities[i] = placeholder_resolve(structure, commands, entities[i]);
 }
 
-void claim_values(structure *structure, const command_queue *commands, const command_buffer *buffer,
-                  const command *command, size_t count) {
+void placeholders_resolve_command(structure *structure, const command_queue *commands,
+                                  const command_buffer *buffer, const command *command,
+                                  size_t count) {
     const bundle *bundle = structure->bundles.items[command->bundle];
     if (!(bundle->types >> NEAP_ENTITY & 1)) return;
     for (uint32_t i = 0; i < bundle->member_count; i++) {
         const field *field = bundle->members[i].field;
         if (field->type != NEAP_ENTITY) continue;
         uint8_t *values = command_values(buffer, &buffer->changes, command, bundle, i);
-        claim_resolve(structure, commands, (neap_entity *)values, count * field->count);
+        placeholders_resolve(structure, commands, (neap_entity *)values, count * field->count);
     }
 }

@@ -1,4 +1,4 @@
-/* changes.h: the journal. */
+/* changes.h: the tracker. */
 #include "storage/changes.h"
 
 #include "os/machine.h"
@@ -8,41 +8,44 @@ static size_t copy_size(const field *field, uint32_t rows) {
     return round_up((size_t)field->size * rows, CACHE_LINE);
 }
 
-bool journal_rows(memory *memory, journal *journal, span rows, const schema *schema) {
-    if (!VECTOR_RESERVE(memory, &journal->entries, 1) ||
-        !VECTOR_RESERVE(memory, &journal->copies,
+bool change_tracker_add_rows(memory *memory, change_tracker *tracker, span rows,
+                             const schema *schema) {
+    if (!VECTOR_RESERVE(memory, &tracker->entries, 1) ||
+        !VECTOR_RESERVE(memory, &tracker->copies,
                         (size_t)schema->size * rows.count +
                             (size_t)(schema->field_count + 1) * CACHE_LINE))
         return false;
     /* Copying between addresses that are aligned alike is much the faster. */
-    if (!journal->copies.count)
-        journal->copies.count =
-            (size_t)((uint8_t *)align_to_line(journal->copies.items) - journal->copies.items);
-    journal->entries.items[journal->entries.count++] =
-        (journal_entry){.rows = rows, .schema = schema, .copy = journal->copies.count};
+    if (!tracker->copies.count)
+        tracker->copies.count =
+            (size_t)((uint8_t *)align_to_line(tracker->copies.items) - tracker->copies.items);
+    tracker->entries.items[tracker->entries.count++] =
+        (tracked_rows){.rows = rows, .schema = schema, .copy = tracker->copies.count};
     const uint32_t column = table_column(rows.chunk->table, schema);
     /* Otherwise the stores of the comparison miss the cache, and hold up all that follows. */
     const uint8_t *stamps = chunk_cell(rows.chunk, column + CHANGED_COLUMN, rows.begin);
     for (size_t at = 0; at < sizeof(uint32_t) * rows.count; at += CACHE_LINE)
         __builtin_prefetch(stamps + at, 1);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-        memcpy(journal->copies.items + journal->copies.count,
+        memcpy(tracker->copies.items + tracker->copies.count,
                chunk_cell(rows.chunk, column + f->index, rows.begin), (size_t)f->size * rows.count);
-        journal->copies.count += copy_size(f, rows.count);
+        tracker->copies.count += copy_size(f, rows.count);
     }
     return true;
 }
 
-bool journal_chunk(memory *memory, journal *journal, chunk *chunk, const schema *schema) {
-    while (journal->newest.count <= chunk->id)
-        if (!VECTOR_PUSH(memory, &journal->newest, 0)) return false;
-    uint32_t *newest = &journal->newest.items[chunk->id];
-    for (uint32_t at = *newest; at; at = journal->entries.items[at - 1].older)
-        if (journal->entries.items[at - 1].schema == schema) return true;
-    if (!journal_rows(memory, journal, (span){.chunk = chunk, .count = chunk->count}, schema))
+bool change_tracker_add_chunk(memory *memory, change_tracker *tracker, chunk *chunk,
+                              const schema *schema) {
+    while (tracker->newest.count <= chunk->id)
+        if (!VECTOR_PUSH(memory, &tracker->newest, 0)) return false;
+    uint32_t *newest = &tracker->newest.items[chunk->id];
+    for (uint32_t at = *newest; at; at = tracker->entries.items[at - 1].older)
+        if (tracker->entries.items[at - 1].schema == schema) return true;
+    if (!change_tracker_add_rows(memory, tracker, (span){.chunk = chunk, .count = chunk->count},
+                                 schema))
         return false;
-    journal->entries.items[journal->entries.count - 1].older = *newest;
-    *newest = (uint32_t)journal->entries.count;
+    tracker->entries.items[tracker->entries.count - 1].older = *newest;
+    *newest = (uint32_t)tracker->entries.count;
     return true;
 }
 
@@ -117,7 +120,7 @@ static outcome stamp_field(const store *store, const field *field, uint32_t *sta
     return changed == count ? ALL_CHANGED : changed ? SOME_CHANGED : NONE_CHANGED;
 }
 
-static void close_entry(const store *store, const journal_entry *entry, const uint8_t *copy) {
+static void close_entry(const store *store, const tracked_rows *entry, const uint8_t *copy) {
     const span rows = entry->rows;
     const schema *schema = entry->schema;
     const uint32_t column = table_column(rows.chunk->table, schema);
@@ -133,17 +136,17 @@ static void close_entry(const store *store, const journal_entry *entry, const ui
     }
 }
 
-void journal_close(const store *store, journal *journal) {
-    VECTOR_EACH (entry, &journal->entries) {
-        close_entry(store, entry, journal->copies.items + entry->copy);
-        if (entry->rows.chunk->id < journal->newest.count)
-            journal->newest.items[entry->rows.chunk->id] = 0;
+void change_tracker_flush(const store *store, change_tracker *tracker) {
+    VECTOR_EACH (entry, &tracker->entries) {
+        close_entry(store, entry, tracker->copies.items + entry->copy);
+        if (entry->rows.chunk->id < tracker->newest.count)
+            tracker->newest.items[entry->rows.chunk->id] = 0;
     }
-    journal->entries.count = journal->copies.count = 0;
+    tracker->entries.count = tracker->copies.count = 0;
 }
 
-void journal_free(memory *memory, journal *journal) {
-    VECTOR_FREE(memory, &journal->entries);
-    VECTOR_FREE(memory, &journal->copies);
-    VECTOR_FREE(memory, &journal->newest);
+void change_tracker_free(memory *memory, change_tracker *tracker) {
+    VECTOR_FREE(memory, &tracker->entries);
+    VECTOR_FREE(memory, &tracker->copies);
+    VECTOR_FREE(memory, &tracker->newest);
 }

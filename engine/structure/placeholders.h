@@ -7,17 +7,19 @@
 #include "structure/commands.h"
 
 /* Takes the ids for its spawns. False with the store's error set, and then it has none. */
-bool claim_ids_for(structure *structure, command_queue *commands);
+bool placeholders_take_ids(structure *structure, command_queue *commands);
 
 /* The id for one of this command queue's placeholders, or 0 if it has none. Anything else is left
  * alone.
  */
-neap_entity claim_entity(structure *structure, const command_queue *commands, neap_entity entity);
+neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
+                                neap_entity entity);
 
 /* The same in place, for `count` values. */
-void claim_resolve(structure *structure, const command_queue *commands, neap_entity *entities,
-                   size_t count);
+void placeholders_resolve(structure *structure, const command_queue *commands,
+                          neap_entity *entities, size_t count);
 
 /* The same for a command's entity fields; for a spawn, in `count` staged rows from its first. */
-void claim_values(structure *structure, const command_queue *commands, const command_buffer *buffer,
-                  const command *command, size_t count);
+void placeholders_resolve_command(structure *structure, const command_queue *commands,
+                                  const command_buffer *buffer, const command *command,
+                                  size_t count);

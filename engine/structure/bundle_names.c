@@ -1,0 +1,97 @@
+/* bundle.h: finding fields and bundles by the names that kernels and C hosts give. */
+#include "structure/bundle.h"
+
+#include "storage/value.h"
+#include "structure/structure.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *bound_name(const char *name, const neap_bind *binds) {
+    for (; binds && binds->from; binds++)
+        if (strcmp(binds->from, name) == 0) return binds->to;
+    return name;
+}
+
+static bool check_type(store *store, const field *field, neap_type type, unsigned long count) {
+    const char *owner = field->schema->name;
+    if (field->type == NEAP_OBJECT)
+        return FAIL(&store->error, "%s.%s is an object, which only Lua can use", owner,
+                    field->name);
+    if (field->type != type)
+        return FAIL(&store->error, "%s.%s is %s, but %s is needed; declare it as that", owner,
+                    field->name, type_name(field->type), type_name(type));
+    if (field->count != count)
+        return FAIL(&store->error, "%s.%s has a count of %u, but %lu is needed; declare it so",
+                    owner, field->name, field->count, count);
+    return true;
+}
+
+const field *item_field(store *store, schema *schema, const neap_column *column) {
+    char name[NAME_LIMIT + 2];
+    const char *dot = strchr(column->name, '.');
+    const char *start = dot ? dot + 1 : column->name;
+    const char *bracket = start + strcspn(start, "[");
+    snprintf(name, sizeof name, "%.*s", (int)(bracket - start), start);
+    schema->raw |= column->access == NEAP_WRITE;
+    const field *found = schema_field(store, schema, name);
+    const unsigned long count = *bracket ? strtoul(bracket + 1, NULL, 10) : 1;
+    return found && check_type(store, found, column->type, count) ? found : NULL;
+}
+
+bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,
+                  item *item) {
+    char name[NAME_LIMIT + 2];
+    const char *dot = column->name + strcspn(column->name, ".");
+    snprintf(name, sizeof name, "%.*s", (int)(dot - column->name), column->name);
+    *item = (struct item){.schema = schema_find(store, bound_name(name, binds), kinds)};
+    if (!item->schema) return false;
+    item->schema->raw |= column->access == NEAP_WRITE;
+    if (!*dot)
+        return column->type == NEAP_TAG ||
+               FAIL(&store->error, "\"%s\" has a type but no field; write \"%s.field\" or NEAP_TAG",
+                    name, name);
+    item->field = item_field(store, item->schema, column);
+    return item->field != NULL;
+}
+
+const field *item_peek(const store *store, const char *path, const neap_bind *binds) {
+    char name[NAME_LIMIT + 2];
+    const char *dot = path + strcspn(path, ".");
+    snprintf(name, sizeof name, "%.*s", (int)(dot - path), path);
+    const char *bound = bound_name(name, binds);
+    const schema *schema = *dot ? map_get(&store->names, bound, strlen(bound)) : NULL;
+    for (uint32_t i = 0; schema && i < schema->field_count; i++)
+        if (strcmp(schema->fields[i].name, dot + 1) == 0) return &schema->fields[i];
+    return NULL;
+}
+
+static bool resolve_prefab(structure *structure, const char *given, const neap_bind *binds,
+                           const prefab **found) {
+    char name[NAME_LIMIT + 2];
+    const size_t length = strcspn(given, "?");
+    snprintf(name, sizeof name, "%.*s", (int)length, given);
+    const char *bound = bound_name(name, binds);
+    *found = prefab_find(structure, bound, &structure->store.error);
+    return *found || (given[length] && bound == name);
+}
+
+bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_bind *binds) {
+    store *store = &structure->store;
+    const prefab *prefab = NULL;
+    if (def->prefab && !resolve_prefab(structure, def->prefab, binds, &prefab)) return NULL;
+    VECTOR(item) items = {0};
+    bool resolved = true;
+    for (const neap_column *column = def->fields; resolved && column && column->name; column++) {
+        item item;
+        resolved = item_resolve(store, column, binds, KIND_COMPONENT | KIND_EVENT | KIND_RELATION,
+                                &item) &&
+                   (VECTOR_PUSH(&store->memory, &items, item) || FAIL_MEMORY(&store->error));
+    }
+    bundle *found =
+        resolved ? bundle_find(structure, items.items, (uint32_t)items.count, prefab, &store->error)
+                 : NULL;
+    VECTOR_EACH (item, &items) item->schema->raw = true;
+    VECTOR_FREE(&store->memory, &items);
+    return found;
+}
