@@ -177,7 +177,7 @@ static void expect_turns(const store *store, const struct system *system, uint32
     }
     __builtin_prefetch(ids[2]);
     __builtin_prefetch(&store->entities.slots.items[entity_slot(*ids[1])]);
-    VECTOR_EACH (index, &system->run.live_indexes) index_expect(store, *index, *ids[0], *ids[1]);
+    VECTOR_EACH (index, &system->run.live_indexes) index_prefetch(store, *index, *ids[0], *ids[1]);
 }
 
 bool neap_bridge_next(neap_bridge *bridge) {

@@ -17,20 +17,20 @@ bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world) {
 
 void neap_bridge_transfer_turn(neap_bridge *new_world, neap_bridge *to) {
     state_transfer *transfer = &link_of(new_world)->transfer;
-    transfer_lend(transfer, to->world);
+    transfer_activate(transfer, to->world);
     neap_bridge_pass_interrupt(to->world == transfer->old ? transfer->new_world : transfer->old,
                                to);
 }
 
 bool neap_bridge_transfer_carry(neap_bridge *new_world, bool spares_old) {
-    const bool carried = transfer_carry(&link_of(new_world)->transfer, spares_old);
+    const bool carried = transfer_state(&link_of(new_world)->transfer, spares_old);
     neap_bridge_transfer_turn(new_world, new_world);
     return carried;
 }
 
 void neap_bridge_transfer_end(neap_bridge *new_world) {
     state_transfer *transfer = &link_of(new_world)->transfer;
-    lua_link *gone = transfer_silence(transfer)->host;
+    lua_link *gone = transfer_stop_inactive(transfer)->host;
     worker_lua_free(gone);
     link_release(gone);
     transfer_end(transfer);

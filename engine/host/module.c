@@ -114,7 +114,7 @@ static int within(lua_State *lua) {
 static int dismiss(lua_State *lua) {
     const lua_link *new_world = luaL_checkudata(lua, ARGUMENT_AT, LINK_TYPE);
     lua_link *link = begin_call(lua);
-    const bool done = transfer_dismiss(link->bridge.world, new_world->bridge.world);
+    const bool done = transfer_call_exits(link->bridge.world, new_world->bridge.world);
     return end_call(lua, link, done ? NEAP_OK : link->error->status);
 }
 

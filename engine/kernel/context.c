@@ -45,7 +45,7 @@ void context_end_batch(context *context) {
     VECTOR_EACH (slot, &context->gone_slots) bits_put(&context->gone, *slot, false);
     if (context->gone_slots.count) {
         context->gone_batch++;
-        context->bookmarks = (bookmarks){0};
+        context->skip_hints = (skip_hints){0};
     }
     context->gone_slots.count = context->touched.count = 0;
 }

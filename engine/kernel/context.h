@@ -56,7 +56,7 @@ typedef struct context {
     const double *carried_columns[CARRY_LIMIT];
     VECTOR(neap_entity) touched;
     lookahead lookahead;
-    bookmarks bookmarks;
+    skip_hints skip_hints;
 
     void *worker_lua; /* the binding's, for scripts on this thread */
     uint64_t timed_batches;

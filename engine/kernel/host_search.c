@@ -110,10 +110,10 @@ void host_expect_near(const neap_batch *batch, uint32_t number, double x, double
     const bound *lookup = find_lookup(context, number, KIND_INDEX);
     const search_index *index = lookup ? lookup->schema->index : NULL;
     /* A small listing is in the cache anyway. */
-    if (index && index->spatial && index->snapshot.usable &&
-        index->snapshot.entries.count > CACHED_BYTES)
-        space_expect(index, &index->snapshot, (const double[]){x, y, z}, radius,
-                     &context->lookahead);
+    if (index && index->spatial && index->frozen.usable &&
+        index->frozen.entries.count > CACHED_BYTES)
+        space_prefetch(index, &index->frozen, (const double[]){x, y, z}, radius,
+                       &context->lookahead);
 }
 
 static const neap_found *links(const neap_batch *batch, uint32_t number, end end,

@@ -39,8 +39,8 @@ static bool follow_touched(context *context) {
 }
 
 static inline index_buckets *buckets_of(context *context, search_index *index) {
-    if (!context->run) return index->following ? &index->live : &index->snapshot;
-    index_buckets *buckets = &index->snapshot;
+    if (!context->run) return index->following ? &index->live : &index->frozen;
+    index_buckets *buckets = &index->frozen;
     VECTOR_EACH (live, &context->run->live_indexes)
         if (*live == index) buckets = &index->live;
     if (buckets == &index->live && !follow_touched(context)) return NULL;
@@ -77,8 +77,8 @@ static inline bool settle(context *context, search_index *index, bool only_first
                                                                   only_first, &context->found)));
 }
 
-static inline skipping skipping_of(context *context) {
-    return (skipping){context->gone_slots.count ? &context->gone : NULL, &context->bookmarks};
+static inline skip_set skip_set_of(context *context) {
+    return (skip_set){context->gone_slots.count ? &context->gone : NULL, &context->skip_hints};
 }
 
 static inline page page_for(const context *context, page asked) {
@@ -106,7 +106,7 @@ bool search_find(context *context, search_index *index, const double *key, uint3
     index_buckets *buckets = buckets_of(context, index);
     if (!buckets) return false;
     const bool searched = keys_find(store_of(context), index, buckets, key, page_for(context, page),
-                                    skipping_of(context), &context->found);
+                                    skip_set_of(context), &context->found);
     if (context->found.next)
         memcpy(note_rest(context, index->schema, buckets, page)->keys[0], key, sizeof *key * parts);
     return settle(context, index, false, searched);
@@ -120,7 +120,7 @@ static bool find_first(context *context, search_index *index, index_buckets *buc
     /* A page of a tree may hold only entries that are dead or gone. */
     do {
         if (!settle(context, index, true,
-                    keys_find(store_of(context), index, buckets, key, page, skipping_of(context),
+                    keys_find(store_of(context), index, buckets, key, page, skip_set_of(context),
                               found)))
             return false;
         page.from = found->next;
@@ -151,7 +151,7 @@ bool search_range(context *context, search_index *index, key_bound low, key_boun
     if (!buckets) return false;
     const bool searched =
         keys_range(store_of(context), index, buckets, low, high, page_for(context, page),
-                   skipping_of(context), &context->found);
+                   skip_set_of(context), &context->found);
     if (context->found.next) {
         search_rest *rest = note_rest(context, index->schema, buckets, page);
         const key_bound bounds[] = {low, high};
@@ -210,10 +210,10 @@ static bool search_page(context *context, const search_rest *rest) {
                           rest->keys[1][0], rest->page, &context->found);
     if (!rest->is_range)
         return keys_find(store_of(context), index, rest->buckets, rest->keys[0], rest->page,
-                         skipping_of(context), &context->found);
+                         skip_set_of(context), &context->found);
     return keys_range(store_of(context), index, rest->buckets,
                       (key_bound){rest->keys[0], rest->parts[0]},
-                      (key_bound){rest->keys[1], rest->parts[1]}, rest->page, skipping_of(context),
+                      (key_bound){rest->keys[1], rest->parts[1]}, rest->page, skip_set_of(context),
                       &context->found);
 }
 

@@ -4,7 +4,7 @@
 #include "tick/tick.h"
 
 static bool is_saved(const schema *schema) {
-    return schema->kind != KIND_INDEX && !schema->buried;
+    return schema->kind != KIND_INDEX && !schema->undeclared;
 }
 
 static void put_world(writer *writer, const neap_world *world) {

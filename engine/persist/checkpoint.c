@@ -79,10 +79,10 @@ static void take_back_declarations(const checkpoint *self, neap_world *world) {
     store *store = &structure->store;
     rules_keep_first(structure, self->rules);
     for (size_t i = self->prefabs; i < structure->prefabs.count; i++)
-        prefab_bury(structure, structure->prefabs.items[i]);
+        prefab_undeclare(structure, structure->prefabs.items[i]);
     for (size_t i = self->schemas; i < store->schemas.count; i++)
-        schema_bury(store, store->schemas.items[i]);
-    VECTOR_EACH (schema, &self->carried) (*schema)->carried = !(*schema)->buried;
+        schema_undeclare(store, store->schemas.items[i]);
+    VECTOR_EACH (schema, &self->carried) (*schema)->carried = !(*schema)->undeclared;
     /* Phases are only ever added, so there is room. */
     memcpy(world->systems.phases.list.items, self->phases.items,
            sizeof(phase) * self->phases.count);

@@ -2,7 +2,7 @@
  *
  * A checkpoint has the whole state, with transient data and with objects by their handles, and a
  * count of each kind of declaration. Going back calls no observer. Newer schemas and prefabs are
- * buried and not freed, as queries, bundles and a script's views may still point to them. */
+ * undeclared and not freed, as queries, bundles and a script's views may still point to them. */
 #pragma once
 
 #include "tick/world.h"

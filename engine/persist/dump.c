@@ -325,7 +325,7 @@ void dump_world(dump *dump, neap_world *world, bool in_full) {
             for (uint32_t i = 0; i < (*table)->part_count; i++)
                 rows[(*table)->parts[i].schema->id] += (*table)->rows;
         VECTOR_EACH (schema, &store->schemas)
-            if (!(*schema)->buried) put_schema(dump, *schema, rows[(*schema)->id], in_full);
+            if (!(*schema)->undeclared) put_schema(dump, *schema, rows[(*schema)->id], in_full);
         dump_command commands = {dump, 0, in_full};
         sync_queue_visit(&world->sync_queue, &world->structure,
                          &(command_visitor){&commands, put_command, put_command_values});

@@ -197,13 +197,13 @@ static void place_all_but_rows(loader *loader) {
 static void place_all(loader *loader) {
     neap_world *world = loader->world;
     world_enter(world);
-    leave_old(loader);
+    notify_old_exits(loader);
     place_schemas(loader);
     place_rows(loader);
     place_links(loader);
     place_all_but_rows(loader);
     place_script_data(loader, false);
-    enter_new(loader);
+    notify_new_entries(loader);
     bool written = false;
     VECTOR_EACH (observer, &world->systems.observers) written |= (*observer)->traits.writes;
     if (written) replace_values(loader);
@@ -230,7 +230,7 @@ static void release(loader *loader) {
         VECTOR_FREE(memory, &saved->observed.log);
         VECTOR_FREE(memory, &saved->observed.kept);
     }
-    VECTOR_EACH (sender, &loader->senders) system_free(&loader->world->structure, *sender);
+    VECTOR_EACH (proxy, &loader->proxies) system_free(&loader->world->structure, *proxy);
     VECTOR_FREE(memory, &loader->report);
     VECTOR_FREE(memory, &loader->carried);
     VECTOR_FREE(memory, &loader->schemas);
@@ -242,7 +242,7 @@ static void release(loader *loader) {
     map_free(memory, &loader->claims);
     VECTOR_FREE(memory, &loader->systems);
     VECTOR_FREE(memory, &loader->observers);
-    VECTOR_FREE(memory, &loader->senders);
+    VECTOR_FREE(memory, &loader->proxies);
     VECTOR_FREE(memory, &loader->items);
     VECTOR_FREE(memory, &loader->steps);
     VECTOR_FREE(memory, &loader->results);
@@ -267,7 +267,7 @@ bool load_body(neap_world *world, load_source source) {
     if (ready)
         place_all(&loader);
     else
-        restore_rivals(&loader);
+        restore_displaced(&loader);
     release(&loader);
     if (!ready) rewind_to(&world->structure, before);
     tables_reclaim(store);

@@ -58,7 +58,7 @@ static void dump_result(loader *loader, const pending_result *result) {
     loader_has_room(loader, !dump.failed);
 }
 
-/* How many results of a task have been met, this one included; 0 if memory ran out. */
+/* How many results of a task have been is_read, this one included; 0 if memory ran out. */
 static size_t count_result(loader *loader, const char *task) {
     size_t *count = map_get(&loader->result_counts, task, strlen(task));
     if (count) return ++*count;

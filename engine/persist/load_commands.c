@@ -1,6 +1,6 @@
 /* loader.h: the commands that wait for the next sync point.
  *
- * Their sender may have been removed since, so each list gets a stand-in: a retired observer with
+ * Their proxy may have been removed since, so each list gets a stand-in: a retired observer with
  * only a name, a command queue, and the terms in which its placeholders may lie. */
 #include "persist/loader.h"
 
@@ -63,7 +63,7 @@ static bool push(loader *loader, command command, const bundle *bundle, neap_ent
            stream_push(memory, changes, command, bundle->defaults, bundle->size);
 }
 
-static void read_carrying(loader *loader, command command) {
+static void read_with_bundle(loader *loader, command command) {
     const bool links = command_has_target(&command);
     const schema_kind kind = links ? KIND_RELATION : KIND_COMPONENT;
     const uint64_t rows = command.kind == COMMAND_SPAWN ? command.entity : 1;
@@ -89,7 +89,7 @@ static void read_carrying(loader *loader, command command) {
         const field *to = bundle->members[i].field;
         uint8_t *values = command_values(&loader->buffer, changes, pushed, bundle, i);
         convert_column(loader, members[i].field, members[i].column, 0, to,
-                       (recovery_point){values, to->size, rows});
+                       (strided){values, to->size, rows});
     }
 }
 
@@ -107,21 +107,21 @@ static void read_command(loader *loader) {
         loader_has_room(
             loader, stream_push(&loader->store->memory, &loader->buffer.changes, command, NULL, 0));
     else
-        read_carrying(loader, command);
+        read_with_bundle(loader, command);
 }
 
-static struct system *add_sender(loader *loader, const char *name) {
+static struct system *add_proxy(loader *loader, const char *name) {
     neap_world *world = loader->world;
     memory *memory = &loader->store->memory;
-    const size_t most = world->systems.all.count + loader->senders.count + 2;
+    const size_t most = world->systems.all.count + loader->proxies.count + 2;
     struct system *made = NULL;
-    if (VECTOR_RESERVE(memory, &loader->senders, 1) &&
+    if (VECTOR_RESERVE(memory, &loader->proxies, 1) &&
         VECTOR_RESERVE(memory, &world->sync_queue.systems, most) &&
         VECTOR_RESERVE(memory, &world->sync_queue.retired, most))
         made = memory_alloc(memory, sizeof *made);
     loader_has_room(loader, made != NULL);
     if (!made) return NULL;
-    loader->senders.items[loader->senders.count++] = made;
+    loader->proxies.items[loader->proxies.count++] = made;
     made->arena.memory = memory;
     made->body.observes = true;
     made->run.tick = loader->tick;
@@ -131,10 +131,10 @@ static struct system *add_sender(loader *loader, const char *name) {
 
 void read_commands(loader *loader) {
     memory *memory = &loader->store->memory;
-    struct system *sender = add_sender(loader, take_name(loader));
-    if (!sender) return;
-    command_queue *commands = &sender->run.commands;
-    atomic_init(&sender->run.failed_row, take_up_to(loader, 1) ? 0 : NO_FAILURE);
+    struct system *proxy = add_proxy(loader, take_name(loader));
+    if (!proxy) return;
+    command_queue *commands = &proxy->run.commands;
+    atomic_init(&proxy->run.failed_row, take_up_to(loader, 1) ? 0 : NO_FAILURE);
     commands->tag = (uint32_t)take_up_to(loader, FIRST_TAG + TAG_COUNT - 1);
     commands->offset = loader->placeholder_offset;
     commands->call_bits = (uint32_t)take_up_to(loader, PLACEHOLDER_BITS);
@@ -142,7 +142,7 @@ void read_commands(loader *loader) {
     for (size_t left = take_count(loader); left && !loader->failed; left--) {
         const saved_schema *written = take_schema(loader, KIND_ANY);
         if (written && written->now)
-            loader_has_room(loader, VECTOR_PUSH(memory, &sender->declaration.terms,
+            loader_has_room(loader, VECTOR_PUSH(memory, &proxy->declaration.terms,
                                                 (term){.schema = written->now, .uses = USE_WRITE}));
     }
     command_range range = {.buffer = &loader->world->contexts[0].buffer,
@@ -156,14 +156,14 @@ void read_commands(loader *loader) {
 
 void place_commands(loader *loader) {
     neap_world *world = loader->world;
-    if (!loader->senders.count) return;
+    if (!loader->proxies.count) return;
     const command_buffer spent = world->contexts[0].buffer;
     world->contexts[0].buffer = loader->buffer;
     loader->buffer = spent;
-    VECTOR_EACH (sender, &loader->senders) {
-        (*sender)->sync_position = world->sync_queue.systems.count;
-        world->sync_queue.systems.items[world->sync_queue.systems.count++] = *sender;
-        world->sync_queue.retired.items[world->sync_queue.retired.count++] = *sender;
+    VECTOR_EACH (proxy, &loader->proxies) {
+        (*proxy)->sync_position = world->sync_queue.systems.count;
+        world->sync_queue.systems.items[world->sync_queue.systems.count++] = *proxy;
+        world->sync_queue.retired.items[world->sync_queue.retired.count++] = *proxy;
     }
-    loader->senders.count = 0;
+    loader->proxies.count = 0;
 }

@@ -1,14 +1,15 @@
 /* loader.h: matching a schema's saved fields with its declared ones, so that no value is lost.
  *
- * Values that have no place are carried in a remnant: a schema of that one field, which belongs to
- * the schema that they came from. A later load takes them back once they fit. So a declared field
- * may have several sources, which a merge turns into one column and, perhaps, a new remnant. */
+ * Values that have no place are carried in a carried_field: a schema of that one field, which
+ * belongs to the schema that they came from. A later load takes them back once they fit. So a
+ * declared field may have several sources, which a merge turns into one column and, perhaps, a new
+ * carried_field. */
 #include "persist/loader.h"
 #include "storage/value.h"
 
 #include <stdlib.h>
 
-/* A saved field, of the schema itself or of one of its remnants. */
+/* A saved field, of the schema itself or of one of its carried_fields. */
 typedef struct source {
     saved_schema *holder;
     saved_field *field;
@@ -24,7 +25,7 @@ typedef struct merge {
     const field *to; /* NULL if all is carried */
     saved_field shape;
     const char *why; /* something may have to be carried */
-    saved_schema *remnant;
+    saved_schema *carried_field;
     struct merge *next;
 } merge;
 
@@ -53,8 +54,8 @@ static const char *new_name(const saved_schema *saved, const saved_field *from) 
     const schema *now = saved->now;
     for (const field *to = now->fields; to < now->fields + now->field_count; to++) {
         if (!names_include(to->was, from->name)) continue;
-        const saved_field *namesake = own_field(saved, to->name);
-        if (!namesake || !names_include(namesake->was, from->name)) return to->name;
+        const saved_field *same_name = own_field(saved, to->name);
+        if (!same_name || !names_include(same_name->was, from->name)) return to->name;
     }
     for (const field *to = now->fields; from->was && to < now->fields + now->field_count; to++)
         if (names_include(from->was, to->name) && !own_field(saved, to->name) &&
@@ -87,12 +88,12 @@ static source make_source(const saved_schema *saved, saved_schema *holder, saved
 /* Sorted, so that those of one merge are together. */
 static source *list_sources(loader *loader, saved_schema *saved, size_t *count) {
     size_t most = saved->field_count;
-    for (const saved_schema *r = saved->remnants; r; r = r->next_remnant) most++;
+    for (const saved_schema *r = saved->carried_fields; r; r = r->next_carried) most++;
     source *sources = loader_alloc(loader, 2 * most, sizeof *sources);
     size_t n = 0;
     for (; sources && n < saved->field_count; n++)
         sources[n] = make_source(saved, saved, &saved->fields[n], n);
-    for (saved_schema *r = saved->remnants; sources && r; r = r->next_remnant, n++)
+    for (saved_schema *r = saved->carried_fields; sources && r; r = r->next_carried, n++)
         sources[n] = make_source(saved, r, r->fields, n);
     if (n) qsort(sources, n, sizeof *sources, compare_sources);
     *count = n;
@@ -184,9 +185,10 @@ static bool is_unchanged(const saved_field *from, const field *to) {
            from->value_count == to->value_count && !lacks_values(from);
 }
 
-/* If the declaration is as it was, its remnants stay just as they are, so that a load is exact. */
-static bool keep_remnants(loader *loader, saved_schema *saved, const source *sources, size_t count,
-                          const field *to, const char *why) {
+/* If the declaration is as it was, its carried_fields stay just as they are, so that a load is
+ * exact. */
+static bool keep_carried(loader *loader, saved_schema *saved, const source *sources, size_t count,
+                         const field *to, const char *why) {
     bool is_steady = !to || (sources->holder == saved && is_unchanged(sources->field, to));
     const source *first = to ? sources + 1 : sources;
     for (const source *s = first; s < sources + count; s++)
@@ -212,10 +214,10 @@ static void match_sources(loader *loader, saved_schema *saved, const source *sou
         is_kept &= s->field->kept;
         if (!to || s->holder != saved) continue;
         saved->sources[to->index] = s->field;
-        loader_aim(loader, s->field, to);
+        loader_map_field(loader, s->field, to);
         is_plain &= s->field->count <= to->count && !lacks_values(s->field);
     }
-    if (is_plain || !is_kept || keep_remnants(loader, saved, sources, count, to, why)) return;
+    if (is_plain || !is_kept || keep_carried(loader, saved, sources, count, to, why)) return;
     const bool is_lasting = saved->kind != KIND_EVENT && !(saved->flags & SAVED_TRANSIENT) &&
                             (!saved->now->transient || sources->holder != saved);
     if (!is_lasting) {
@@ -238,7 +240,7 @@ void match_fields(loader *loader, saved_schema *saved) {
     saved->merged = loader_alloc(loader, now->field_count, sizeof(saved_field *));
     for (uint32_t i = 0; now->carried && !loader->failed && i < saved->field_count; i++) {
         saved->sources[i] = &saved->fields[i];
-        loader_aim(loader, &saved->fields[i], &now->fields[i]);
+        loader_map_field(loader, &saved->fields[i], &now->fields[i]);
     }
     size_t count = 0;
     const source *sources = now->carried ? NULL : list_sources(loader, saved, &count);
@@ -248,78 +250,79 @@ void match_fields(loader *loader, saved_schema *saved) {
     }
 }
 
-void aim_merges(loader *loader) {
+void map_merges(loader *loader) {
     VECTOR_EACH (saved, &loader->schemas) {
         for (saved_field *f = (*saved)->fields; f < (*saved)->fields + (*saved)->field_count; f++)
-            if (f->now && f->type == NEAP_STRING) loader_aim_texts(loader, f);
+            if (f->now && f->type == NEAP_STRING) loader_map_texts(loader, f);
         for (merge *m = (*saved)->merges; m; m = m->next) {
             m->shape.now = m->to;
-            if (m->to && m->shape.type == NEAP_STRING) loader_aim_texts(loader, &m->shape);
+            if (m->to && m->shape.type == NEAP_STRING) loader_map_texts(loader, &m->shape);
         }
     }
 }
 
 /* ---- Merging ---- */
 
-typedef struct batch {
+typedef struct merge_input {
     const saved_schema *saved;
     const uint8_t *const *columns;
     bool is_shared;
-} batch;
+} merge_input;
 
-static const uint8_t *column_of(const batch *batch, const source *source) {
-    if (source->holder == batch->saved) return batch->columns[source->field - batch->saved->fields];
+static const uint8_t *column_of(const merge_input *input, const source *source) {
+    if (source->holder == input->saved) return input->columns[source->field - input->saved->fields];
     return source->holder->columns ? source->holder->columns[0] : NULL;
 }
 
-static const uint8_t *element_of(const batch *batch, const source *source, size_t row, size_t i) {
-    const uint8_t *column = column_of(batch, source);
-    if (source->holder == batch->saved && batch->is_shared) row = 0;
+static const uint8_t *element_of(const merge_input *input, const source *source, size_t row,
+                                 size_t i) {
+    const uint8_t *column = column_of(input, source);
+    if (source->holder == input->saved && input->is_shared) row = 0;
     if (source->holder->link_rows) row = source->holder->link_rows[row];
     if (!column || row == NO_LINK_ROW || i >= source->field->count) return NULL;
     return column + row * source->field->size + i * type_size(source->field->type);
 }
 
-/* A remnant's default is the name that stands in for its values in the enum. */
-static bool stands_in(const loader *loader, const batch *batch, const source *source, size_t row,
-                      size_t i) {
-    const saved_field *remnant = source[1].field;
-    const uint8_t *text = element_of(batch, source + 1, row, i);
-    if (source->field->type != NEAP_ENUM || remnant->type != NEAP_STRING ||
-        source[1].holder == batch->saved || !text || !*(const uint32_t *)text)
+/* A carried_field's default is the name that stands in for its values in the enum. */
+static bool stands_in(const loader *loader, const merge_input *input, const source *source,
+                      size_t row, size_t i) {
+    const saved_field *carried_field = source[1].field;
+    const uint8_t *text = element_of(input, source + 1, row, i);
+    if (source->field->type != NEAP_ENUM || carried_field->type != NEAP_STRING ||
+        source[1].holder == input->saved || !text || !*(const uint32_t *)text)
         return false;
-    const uint32_t name = text_of(source->field, element_of(batch, source, row, i));
+    const uint32_t name = text_of(source->field, element_of(input, source, row, i));
     return loader_string(loader, name) ==
-           loader_string(loader, ((const uint32_t *)remnant->defaults)[i]);
+           loader_string(loader, ((const uint32_t *)carried_field->defaults)[i]);
 }
 
-static void merge_element(const loader *loader, const batch *batch, const merge *merge, size_t row,
-                          size_t i, uint8_t *to) {
+static void merge_element(const loader *loader, const merge_input *input, const merge *merge,
+                          size_t row, size_t i, uint8_t *to) {
     const source *end = merge->sources + merge->count;
     for (const source *s = merge->sources; s < end; s++) {
-        const uint8_t *value = element_of(batch, s, row, i);
-        if (!value || (s + 1 < end && stands_in(loader, batch, s, row, i))) continue;
+        const uint8_t *value = element_of(input, s, row, i);
+        if (!value || (s + 1 < end && stands_in(loader, input, s, row, i))) continue;
         put_element(s->field, value, merge->shape.type, to);
         return;
     }
 }
 
 /* NULL if the rows have none of the sources. */
-static const uint8_t *merge_column(loader *loader, const batch *batch, const merge *merge,
+static const uint8_t *merge_column(loader *loader, const merge_input *input, const merge *merge,
                                    size_t rows) {
     const saved_field *shape = &merge->shape;
     const source *first = merge->sources;
     bool has_any = false;
-    for (const source *s = first; s < first + merge->count; s++) has_any |= !!column_of(batch, s);
+    for (const source *s = first; s < first + merge->count; s++) has_any |= !!column_of(input, s);
     if (!has_any) return NULL;
-    if (merge->count == 1 && first->field->type == shape->type && !batch->is_shared &&
+    if (merge->count == 1 && first->field->type == shape->type && !input->is_shared &&
         !first->holder->link_rows)
-        return column_of(batch, first);
+        return column_of(input, first);
     uint8_t *column = loader_alloc(loader, rows, shape->size);
     if (column) values_fill(column, shape->defaults, shape->size, rows);
     for (size_t row = 0; column && row < rows; row++)
         for (size_t i = 0; i < shape->count; i++)
-            merge_element(loader, batch, merge, row, i,
+            merge_element(loader, input, merge, row, i,
                           column + row * shape->size + i * type_size(shape->type));
     return column;
 }
@@ -345,18 +348,18 @@ static const uint8_t *leftovers(loader *loader, const merge *merge, const uint8_
     return has_any ? (const uint8_t *)texts : NULL;
 }
 
-static void note_stand_ins(loader *loader, saved_field *remnant, const field *to) {
+static void note_stand_ins(loader *loader, saved_field *carried_field, const field *to) {
     saved_field names = {.values = to->values, .value_count = to->value_count};
     const uint16_t *stand_ins = (const uint16_t *)(to->schema->defaults + to->offset);
-    uint32_t *defaults = loader_alloc(loader, 1, remnant->size);
+    uint32_t *defaults = loader_alloc(loader, 1, carried_field->size);
     loader_add_texts(loader, &names);
     if (loader->failed) return;
-    remnant->defaults = memcpy(defaults, remnant->defaults, remnant->size);
-    for (size_t i = 0; i < remnant->count && i < to->count; i++)
+    carried_field->defaults = memcpy(defaults, carried_field->defaults, carried_field->size);
+    for (size_t i = 0; i < carried_field->count && i < to->count; i++)
         defaults[i] = names.first_text + stand_ins[i];
 }
 
-static saved_schema *make_remnant(loader *loader, saved_schema *saved, const merge *merge) {
+static saved_schema *make_carried_field(loader *loader, saved_schema *saved, const merge *merge) {
     saved_schema *made = loader_alloc(loader, 1, sizeof *made);
     saved_field *field = loader_alloc(loader, 1, sizeof *field);
     if (loader->failed) return NULL;
@@ -368,7 +371,7 @@ static saved_schema *make_remnant(loader *loader, saved_schema *saved, const mer
     *made = (saved_schema){
         .name = loader_derived_name(loader, name, type_name(widest(field->type))),
         .kind = saved->kind,
-        .flags = SAVED_OBJECTS | SAVED_REMNANT,
+        .flags = SAVED_OBJECTS | SAVED_CARRIED_FIELD,
         .within = saved,
         .clock = 1,
         .fields = field,
@@ -385,15 +388,15 @@ static saved_schema *make_remnant(loader *loader, saved_schema *saved, const mer
 
 void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, size_t rows,
                   bool is_shared, carry_rows *carry, void *user) {
-    const batch batch = {saved, columns, is_shared};
+    const merge_input input = {saved, columns, is_shared};
     for (merge *m = saved->merges; m && !loader->failed; m = m->next) {
-        const uint8_t *column = merge_column(loader, &batch, m, rows);
+        const uint8_t *column = merge_column(loader, &input, m, rows);
         if (m->to) columns[saved->field_count + m->to->index] = column;
         const uint8_t *rest = column && m->why ? leftovers(loader, m, column, rows) : NULL;
-        if (rest && !m->remnant) m->remnant = make_remnant(loader, saved, m);
+        if (rest && !m->carried_field) m->carried_field = make_carried_field(loader, saved, m);
         const uint8_t **carried = rest ? loader_alloc(loader, 2, sizeof *carried) : NULL;
         if (!carried) continue;
         carried[0] = rest;
-        carry(loader, m->remnant, carried, user);
+        carry(loader, m->carried_field, carried, user);
     }
 }

@@ -2,7 +2,7 @@
  *
  * What the world lacks is declared as the body describes it, and marked as carried: it then moves
  * and is saved like any other data. Once loaded it lasts as long as the world, so if it is no
- * longer wanted it is buried: it loses its name, and is left out of hashes and saves. */
+ * longer wanted it is undeclared: it loses its name, and is left out of hashes and saves. */
 #include "base/hash.h"
 #include "persist/loader.h"
 #include "storage/value.h"
@@ -114,11 +114,11 @@ void carry_schema(loader *loader, saved_schema *saved, const char *name) {
         name = loader_derived_name(loader, name, "more");
     if (loader->failed) return;
     schema *old = map_get(&loader->store->names, name, strlen(name));
-    schema *owner = saved->flags & SAVED_REMNANT ? saved->within->now : NULL;
+    schema *owner = saved->flags & SAVED_CARRIED_FIELD ? saved->within->now : NULL;
     schema *now = !old || old->owner == owner ? declare(loader, saved, name, fields) : NULL;
     if (old) old->carried = true;
     if (!now && old) {
-        unname(loader->store, saved->rival = old);
+        unname(loader->store, saved->displaced = old);
         now = declare(loader, saved, name, fields);
     }
     if (!now) {
@@ -138,12 +138,12 @@ void carry_schema(loader *loader, saved_schema *saved, const char *name) {
 
 /* A rename applies once: not if the body knew of it. */
 static void match_renamed(loader *loader, schema *now) {
-    const saved_schema *namesake = find_saved(loader, now->name);
+    const saved_schema *same_name = find_saved(loader, now->name);
     VECTOR_EACH (each, &loader->schemas) {
         saved_schema *saved = *each;
-        if (saved->now || saved->kind != now->kind || saved->flags & SAVED_REMNANT ||
+        if (saved->now || saved->kind != now->kind || saved->flags & SAVED_CARRIED_FIELD ||
             !names_include(now->was, saved->name) ||
-            (namesake && names_include(namesake->was, saved->name)))
+            (same_name && names_include(same_name->was, saved->name)))
             continue;
         if (now->kind == KIND_COMPONENT || !loader_saved_as(loader, now)) claim(loader, saved, now);
     }
@@ -195,12 +195,12 @@ saved_schema *carry_replaced(loader *loader, saved_schema *saved) {
 
 static void carry_whole(loader *loader, saved_schema *saved, const schema *found) {
     const char *kind = schema_kind_name(saved->kind);
-    const bool is_remnant = saved->flags & SAVED_REMNANT;
+    const bool is_carried_field = saved->flags & SAVED_CARRIED_FIELD;
     if (loader->source.purges) {
-        if (!is_remnant) loader_note(loader, "dropped: %s \"%s\"", kind, saved->name);
+        if (!is_carried_field) loader_note(loader, "dropped: %s \"%s\"", kind, saved->name);
     } else if (!found) {
         carry_schema(loader, saved, saved->name);
-        if (!is_remnant)
+        if (!is_carried_field)
             loader_note(loader, "carried along: %s \"%s\", which nothing declares", kind,
                         saved->name);
     } else if (found->kind != saved->kind) {
@@ -214,63 +214,65 @@ static void carry_whole(loader *loader, saved_schema *saved, const schema *found
 
 /* The entities of a component may have two names for it, if it was renamed while they lived. */
 static void match(loader *loader, saved_schema *saved) {
-    schema *namesake = find_declared(loader, saved->name);
-    schema *found = namesake ? namesake : find_earlier(loader, saved);
+    schema *same_name = find_declared(loader, saved->name);
+    schema *found = same_name ? same_name : find_earlier(loader, saved);
     const bool is_free =
         found && (found->kind == KIND_COMPONENT || !loader_saved_as(loader, found));
     if (is_free && found->kind == saved->kind)
         claim(loader, saved, found);
     else
-        carry_whole(loader, saved, namesake);
+        carry_whole(loader, saved, same_name);
 }
 
-static void match_remnant(loader *loader, saved_schema *remnant) {
-    saved_schema *owner = remnant->within;
+static void match_carried_field(loader *loader, saved_schema *carried_field) {
+    saved_schema *owner = carried_field->within;
     if (!owner->now) return;
     if (loader->source.purges) {
         loader_note(loader, "dropped: what was carried of %s.%s", owner->name,
-                    remnant->fields->name);
+                    carried_field->fields->name);
     } else if (owner->now->carried) {
-        carry_whole(loader, remnant, find_declared(loader, remnant->name));
+        carry_whole(loader, carried_field, find_declared(loader, carried_field->name));
     } else {
-        remnant->is_merged = true;
-        remnant->next_remnant = owner->remnants;
-        owner->remnants = remnant;
+        carried_field->is_merged = true;
+        carried_field->next_carried = owner->carried_fields;
+        owner->carried_fields = carried_field;
     }
 }
 
 void match_schemas(loader *loader) {
     loader->described = loader->schemas.count;
     VECTOR_EACH (now, &loader->store->schemas)
-        if ((*now)->was && !(*now)->carried && !(*now)->buried) match_renamed(loader, *now);
+        if ((*now)->was && !(*now)->carried && !(*now)->undeclared) match_renamed(loader, *now);
     VECTOR_EACH (each, &loader->schemas) {
         if (loader->failed || (*each)->now) continue;
-        if ((*each)->flags & SAVED_REMNANT)
-            match_remnant(loader, *each);
+        if ((*each)->flags & SAVED_CARRIED_FIELD)
+            match_carried_field(loader, *each);
         else
             match(loader, *each);
     }
     VECTOR_EACH (saved, &loader->schemas)
         if ((*saved)->now && !loader->failed) match_fields(loader, *saved);
-    if (!loader->failed) aim_merges(loader);
+    if (!loader->failed) map_merges(loader);
 }
 
-void restore_rivals(loader *loader) {
+void restore_displaced(loader *loader) {
     store *store = loader->store;
     VECTOR_EACH (saved, &loader->schemas) {
-        schema *rival = (*saved)->rival;
-        if (!rival) continue;
-        unname(store, rival);
+        schema *displaced = (*saved)->displaced;
+        if (!displaced) continue;
+        unname(store, displaced);
         /* The map has had room for it. */
-        (void)map_put(&store->memory, &store->names, rival->name, strlen(rival->name), rival);
+        (void)map_put(&store->memory, &store->names, displaced->name, strlen(displaced->name),
+                      displaced);
     }
 }
 
 void place_schemas(loader *loader) {
     VECTOR_EACH (saved, &loader->schemas)
-        if ((*saved)->rival) schema_bury(loader->store, (*saved)->rival);
+        if ((*saved)->displaced) schema_undeclare(loader->store, (*saved)->displaced);
     VECTOR_EACH (each, &loader->store->schemas) {
         schema *schema = *each;
-        if (schema->carried && !loader_saved_as(loader, schema)) schema_bury(loader->store, schema);
+        if (schema->carried && !loader_saved_as(loader, schema))
+            schema_undeclare(loader->store, schema);
     }
 }

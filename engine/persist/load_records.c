@@ -5,8 +5,8 @@
 
 static saved_schema *take_once(loader *loader, schema_kind kind) {
     saved_schema *saved = take_schema(loader, kind);
-    if (!saved || !loader_expect(loader, !saved->met, "it is there twice")) return NULL;
-    saved->met = true;
+    if (!saved || !loader_expect(loader, !saved->is_read, "it is there twice")) return NULL;
+    saved->is_read = true;
     return saved;
 }
 
@@ -18,17 +18,17 @@ void read_resource(loader *loader) {
     if (saved->flags & SAVED_WATCHED) saved->noted = take_columns(loader, saved, 1);
 }
 
-static void carry_resource(loader *loader, saved_schema *remnant, const uint8_t **columns,
+static void carry_resource(loader *loader, saved_schema *carried_field, const uint8_t **columns,
                            void *user) {
     (void)loader, (void)user;
-    remnant->columns = columns;
-    remnant->met = true;
+    carried_field->columns = columns;
+    carried_field->is_read = true;
 }
 
 void merge_resources(loader *loader) {
     for (size_t i = 0; i < loader->described; i++) {
         saved_schema *saved = loader->schemas.items[i];
-        if (saved->kind == KIND_RESOURCE && saved->met)
+        if (saved->kind == KIND_RESOURCE && saved->is_read)
             merge_fields(loader, saved, saved->columns, 1, false, carry_resource, NULL);
     }
 }
@@ -70,28 +70,28 @@ void read_links(loader *loader) {
     saved->columns = take_columns(loader, saved, saved->count);
 }
 
-static void align_links(loader *loader, const saved_schema *owner, saved_schema *remnant) {
+static void align_links(loader *loader, const saved_schema *owner, saved_schema *carried_field) {
     const size_t size = sizeof(neap_entity) * 2;
     map links = {0};
-    for (size_t i = 0; !loader->failed && i < remnant->count; i++) {
-        neap_entity *ends = (neap_entity *)remnant->ends + i * 2;
+    for (size_t i = 0; !loader->failed && i < carried_field->count; i++) {
+        neap_entity *ends = (neap_entity *)carried_field->ends + i * 2;
         if (loader_expect(loader, !map_get(&links, ends, size), "it is there twice"))
             loader_has_room(loader, map_put(&loader->store->memory, &links, ends, size, ends));
     }
     uint32_t *rows = loader_alloc(loader, owner->count, sizeof *rows);
     for (size_t i = 0; rows && i < owner->count; i++) {
         const neap_entity *ends = map_get(&links, owner->ends + i * 2, size);
-        rows[i] = ends ? (uint32_t)((ends - remnant->ends) / 2) : NO_LINK_ROW;
+        rows[i] = ends ? (uint32_t)((ends - carried_field->ends) / 2) : NO_LINK_ROW;
     }
-    remnant->link_rows = rows;
+    carried_field->link_rows = rows;
     map_free(&loader->store->memory, &links);
 }
 
-static void carry_links(loader *loader, saved_schema *remnant, const uint8_t **columns,
+static void carry_links(loader *loader, saved_schema *carried_field, const uint8_t **columns,
                         void *user) {
-    carry_resource(loader, remnant, columns, user);
-    remnant->ends = remnant->within->ends;
-    remnant->count = remnant->within->count;
+    carry_resource(loader, carried_field, columns, user);
+    carried_field->ends = carried_field->within->ends;
+    carried_field->count = carried_field->within->count;
 }
 
 /* The links are made in a relation of the loader's own, which later changes places with the real.
@@ -100,7 +100,7 @@ static void make_relation(loader *loader, saved_schema *saved) {
     structure *structure = &loader->world->structure;
     const size_t count = saved->count;
     const neap_entity *ends = saved->ends;
-    for (saved_schema *r = saved->remnants; r; r = r->next_remnant)
+    for (saved_schema *r = saved->carried_fields; r; r = r->next_carried)
         if (r->is_merged) align_links(loader, saved, r);
     merge_fields(loader, saved, saved->columns, count, false, carry_links, NULL);
     const relation *real = saved->now->relation;
@@ -121,7 +121,8 @@ static void make_relation(loader *loader, saved_schema *saved) {
 void make_links(loader *loader) {
     for (size_t i = 0; !loader->failed && i < loader->schemas.count; i++) {
         saved_schema *saved = loader->schemas.items[i];
-        if (saved->kind == KIND_RELATION && saved->met && saved->now) make_relation(loader, saved);
+        if (saved->kind == KIND_RELATION && saved->is_read && saved->now)
+            make_relation(loader, saved);
     }
 }
 
@@ -147,8 +148,8 @@ void place_links(loader *loader) {
 /* `saved` is NULL if the body has no value for it. */
 static void place_resource(const loader *loader, schema *now, const saved_schema *saved) {
     for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
-        const recovery_point value = {now->value + f->offset, f->size, 1};
-        const recovery_point noted = {now->noted + f->offset, f->size, 1};
+        const strided value = {now->value + f->offset, f->size, 1};
+        const strided noted = {now->noted + f->offset, f->size, 1};
         const bool has_value = saved && (saved->sources[f->index] || saved->merged[f->index]);
         /* New code may have written to a new field as it declared it. */
         const bool is_loaded = loader->source.whole ? has_value
@@ -187,7 +188,7 @@ void place_records(loader *loader) {
         now->clock = saved ? saved->clock : 1;
         now->raw |= saved && loader->source.trusted && saved->flags & SAVED_RAW;
         now->writes++;
-        if (saved && !saved->met) saved = NULL;
+        if (saved && !saved->is_read) saved = NULL;
         if (now->value) place_resource(loader, now, saved);
         if (now->queue) place_events(loader, now->queue, saved);
     }

@@ -58,10 +58,10 @@ static void add_part(loader *loader, saved_part part) {
     loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->saved_parts, part));
 }
 
-static void add_remnant(loader *loader, saved_schema *remnant, const uint8_t **columns,
-                        void *user) {
+static void add_carried_field(loader *loader, saved_schema *carried_field, const uint8_t **columns,
+                              void *user) {
     (void)user;
-    add_part(loader, (saved_part){.schema = remnant, .columns = columns});
+    add_part(loader, (saved_part){.schema = carried_field, .columns = columns});
 }
 
 /* A merged column has a value for each row, so the others must too. */
@@ -104,7 +104,7 @@ static void reshape_parts(loader *loader, saved_part *parts, size_t count, size_
     for (saved_part *p = parts; p < parts + count; p++) {
         if (!p->schema->now) continue;
         if (p->is_shared) expand_shared(loader, p, rows);
-        merge_fields(loader, p->schema, p->columns, rows, p->is_shared, add_remnant, NULL);
+        merge_fields(loader, p->schema, p->columns, rows, p->is_shared, add_carried_field, NULL);
         add_part(loader, *p);
     }
     for (size_t i = 0; i < count; i++) parts[i].schema->columns = NULL;
@@ -215,12 +215,12 @@ static void put_stamps(const saved_part *from, size_t first, span to, uint32_t f
 }
 
 static void put_field(const loader *loader, const saved_part *from, size_t first,
-                      const field *field, recovery_point to) {
+                      const field *field, strided to) {
     if (!from) {
         convert_column(loader, NULL, NULL, 0, field, to);
     } else if (from->is_shared) {
         convert_field(loader, from->schema, from->columns, 0, field,
-                      (recovery_point){to.at, to.stride, 1});
+                      (strided){to.at, to.stride, 1});
         values_fill(to.at + to.stride, to.at, field->size, to.count - 1);
     } else {
         convert_field(loader, from->schema, from->columns, first, field, to);
@@ -241,8 +241,8 @@ static void put_values(const loader *loader, const piece *piece, size_t first, s
         if (schema->watched) put_stamps(from, first, to, column);
         if (schema->shared || (again && schema->transient)) continue;
         for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-            const recovery_point cells = {chunk_cell(to.chunk, column + f->index, to.begin),
-                                          f->size, to.count};
+            const strided cells = {chunk_cell(to.chunk, column + f->index, to.begin), f->size,
+                                   to.count};
             if (!again || f->type != NEAP_OBJECT)
                 put_field(loader, from, first, f, cells);
             else if (from)

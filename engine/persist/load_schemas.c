@@ -37,11 +37,11 @@ static void read_old_names(loader *loader, saved_schema *saved) {
     }
 }
 
-static bool is_sound_remnant(const saved_schema *saved) {
+static bool is_sound_carried_field(const saved_schema *saved) {
     const saved_schema *owner = saved->within;
-    return owner && owner->kind == saved->kind && !(owner->flags & SAVED_REMNANT) &&
+    return owner && owner->kind == saved->kind && !(owner->flags & SAVED_CARRIED_FIELD) &&
            saved->field_count == 1 && saved->kind != KIND_EVENT &&
-           (saved->flags & ~(uint64_t)SAVED_RAW) == (SAVED_REMNANT | SAVED_OBJECTS);
+           (saved->flags & ~(uint64_t)SAVED_RAW) == (SAVED_CARRIED_FIELD | SAVED_OBJECTS);
 }
 
 void read_schema(loader *loader) {
@@ -61,7 +61,7 @@ void read_schema(loader *loader) {
                   kind == saved->kind && __builtin_popcountll(kind) == 1 && saved->clock &&
                       !map_get(&loader->schema_names, saved->name, length) &&
                       (kind == KIND_COMPONENT || !(saved->flags & SAVED_SHARED)) &&
-                      (!(saved->flags & SAVED_REMNANT) || is_sound_remnant(saved)),
+                      (!(saved->flags & SAVED_CARRIED_FIELD) || is_sound_carried_field(saved)),
                   "a declaration makes no sense");
     saved->fields = loader_alloc(loader, saved->field_count, sizeof(saved_field));
     for (uint32_t i = 0; !loader->failed && i < saved->field_count; i++)

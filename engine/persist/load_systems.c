@@ -199,7 +199,7 @@ void switch_systems(loader *loader) {
     }
 }
 
-void leave_old(loader *loader) {
+void notify_old_exits(loader *loader) {
     neap_world *world = loader->world;
     sync_discard(world);
     VECTOR_EACH (observer, &world->systems.observers) {
@@ -215,7 +215,7 @@ static void mark_unentered(const loader *loader, bool on) {
             bits_put(&saved->now->observed.entered, entity_slot(saved->unentered[i]), on);
 }
 
-void enter_new(loader *loader) {
+void notify_new_entries(loader *loader) {
     neap_world *world = loader->world;
     VECTOR_EACH (observer, &world->systems.observers) {
         bytes *entered = &(*observer)->observed.entered;

@@ -36,7 +36,7 @@ static void renumber(loader *loader, saved_field *from) {
     map_free(&loader->store->memory, &numbers);
 }
 
-void loader_aim(loader *loader, saved_field *from, const field *to) {
+void loader_map_field(loader *loader, saved_field *from, const field *to) {
     from->now = to;
     if (from->type != NEAP_ENUM) return;
     bool same = from->value_count <= to->value_count;
@@ -48,20 +48,20 @@ void loader_aim(loader *loader, saved_field *from, const field *to) {
         renumber(loader, from);
 }
 
-void loader_aim_texts(loader *loader, saved_field *from) {
+void loader_map_texts(loader *loader, saved_field *from) {
     if (from->now->type != NEAP_ENUM) return;
     from->value_count = (uint32_t)loader->strings.count;
     renumber(loader, from);
 }
 
-static void put_defaults(const field *to, recovery_point recovery_point) {
+static void put_defaults(const field *to, strided cells) {
     const uint8_t *value = to->schema->defaults + to->offset;
-    if (recovery_point.stride == to->size) {
-        values_fill(recovery_point.at, value, to->size, recovery_point.count);
+    if (cells.stride == to->size) {
+        values_fill(cells.at, value, to->size, cells.count);
         return;
     }
-    for (size_t i = 0; i < recovery_point.count; i++)
-        value_copy(recovery_point.at + i * recovery_point.stride, value, to->size);
+    for (size_t i = 0; i < cells.count; i++)
+        value_copy(cells.at + i * cells.stride, value, to->size);
 }
 
 /* What no save can hold stays where this one has nothing else: it may be a window or a texture. */
@@ -104,34 +104,34 @@ static void convert_one(const loader *loader, saved_field *field, const uint8_t 
 }
 
 static void convert_each(const loader *loader, saved_field *from, const uint8_t *column,
-                         const field *to, recovery_point recovery_point) {
+                         const field *to, strided cells) {
     const size_t from_size = type_size(from->type);
     const size_t to_size = type_size(to->type);
-    for (size_t row = 0; row < recovery_point.count; row++)
+    for (size_t row = 0; row < cells.count; row++)
         for (size_t i = 0; i < from->count && i < to->count; i++)
             convert_one(loader, from, column + row * from->size + i * from_size,
-                        recovery_point.at + row * recovery_point.stride + i * to_size);
+                        cells.at + row * cells.stride + i * to_size);
 }
 
 void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
-                    const field *to, recovery_point recovery_point) {
+                    const field *to, strided cells) {
     if (!from || !column) {
-        put_defaults(to, recovery_point);
+        put_defaults(to, cells);
         return;
     }
     column += first * from->size;
     if (from->type == to->type && from->count == to->count && to->type != NEAP_STRING &&
-        to->type != NEAP_OBJECT && !from->renumber && recovery_point.stride == to->size) {
-        const size_t count = recovery_point.count * to->count;
-        memcpy(recovery_point.at, column, recovery_point.count * to->size);
+        to->type != NEAP_OBJECT && !from->renumber && cells.stride == to->size) {
+        const size_t count = cells.count * to->count;
+        memcpy(cells.at, column, cells.count * to->size);
         /* An odd NaN could forge a Lua value. */
         if (!loader->source.trusted &&
-            values_hold_odd_nan(to->type, recovery_point.at, count, loader->store->avx2))
-            values_canonicalise(to->type, recovery_point.at, count);
+            values_hold_odd_nan(to->type, cells.at, count, loader->store->avx2))
+            values_canonicalise(to->type, cells.at, count);
         return;
     }
-    put_defaults(to, recovery_point);
-    convert_each(loader, from, column, to, recovery_point);
+    put_defaults(to, cells);
+    convert_each(loader, from, column, to, cells);
 }
 
 static const uint8_t *column_for(const saved_schema *schema, const uint8_t *const *columns,
@@ -142,18 +142,17 @@ static const uint8_t *column_for(const saved_schema *schema, const uint8_t *cons
 }
 
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
-                   size_t first, const field *to, recovery_point recovery_point) {
+                   size_t first, const field *to, strided cells) {
     saved_field *from;
     const uint8_t *column = column_for(schema, columns, to, &from);
-    convert_column(loader, from, column, first, to, recovery_point);
+    convert_column(loader, from, column, first, to, cells);
 }
 
 void restore_objects(const loader *loader, const saved_schema *schema,
-                     const uint8_t *const *columns, size_t first, const field *to,
-                     recovery_point recovery_point) {
+                     const uint8_t *const *columns, size_t first, const field *to, strided cells) {
     saved_field *from;
     const uint8_t *column = column_for(schema, columns, to, &from);
-    if (column) convert_each(loader, from, column + first * from->size, to, recovery_point);
+    if (column) convert_each(loader, from, column + first * from->size, to, cells);
 }
 
 void convert_records(const loader *loader, const saved_schema *schema,
@@ -162,5 +161,5 @@ void convert_records(const loader *loader, const saved_schema *schema,
     memset(records, 0, now->size * count);
     for (const field *f = now->fields; f < now->fields + now->field_count; f++)
         convert_field(loader, schema, columns, first, f,
-                      (recovery_point){records + f->offset, now->size, count});
+                      (strided){records + f->offset, now->size, count});
 }

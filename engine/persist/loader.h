@@ -46,11 +46,11 @@ typedef struct saved_schema {
     saved_field **sources; /* for each field of `now`; NULL where it takes its default */
     saved_field **merged;  /* likewise, where a merge's column takes the place of that */
     struct merge *merges;
-    struct saved_schema *remnants, *next_remnant;
+    struct saved_schema *carried_fields, *next_carried;
     bool is_merged;                /* it is among those of its owner */
     struct saved_schema *replaced; /* see carry_replaced */
-    schema *rival;                 /* carried under the same name, and set aside for `now` */
-    bool met;                      /* its resource, events or links have been read */
+    schema *displaced;             /* carried under the same name, and set aside for `now` */
+    bool is_read;                  /* its resource, events or links have been read */
     bool ruled_out;                /* the rules took it from some entity */
 
     /* A resource's value and what was noted of it, or the events, each as columns. */
@@ -58,7 +58,7 @@ typedef struct saved_schema {
     uint32_t stamp;
     uint64_t count, fresh, resolved;
     const neap_entity *ends;   /* of `count` links */
-    const uint32_t *link_rows; /* of a remnant: its link for each of its owner's */
+    const uint32_t *link_rows; /* of a carried_field: its link for each of its owner's */
     relation links;
 } saved_schema;
 
@@ -112,7 +112,7 @@ typedef struct loader {
     bytes origin;
     VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
-    size_t described; /* how many of those are the body's; the rest are new remnants */
+    size_t described; /* how many of those are the body's; the rest are new carried_fields */
     map schema_names;
     map claims; /* for each of the world's schemas, the first that goes to it */
 
@@ -125,7 +125,7 @@ typedef struct loader {
 
     VECTOR(saved_system) systems;
     VECTOR(saved_observer) observers;
-    system_list senders; /* stand-ins for those whose commands wait */
+    system_list proxies; /* stand-ins for those whose commands wait */
     command_buffer buffer;
     VECTOR(item) items;
     size_t spawns;
@@ -197,7 +197,7 @@ void carry_schema(loader *loader, saved_schema *saved, const char *name);
 saved_schema *carry_replaced(loader *loader, saved_schema *saved);
 
 /* After a failure: gives what was carried before its names back. */
-void restore_rivals(loader *loader);
+void restore_displaced(loader *loader);
 void place_schemas(loader *loader);
 
 /* ---- load_fields.c ---- */
@@ -207,12 +207,14 @@ void place_schemas(loader *loader);
 void match_fields(loader *loader, saved_schema *saved);
 
 /* After the fields of all the schemas have been matched. */
-void aim_merges(loader *loader);
+void map_merges(loader *loader);
 
-typedef void carry_rows(loader *loader, saved_schema *remnant, const uint8_t **columns, void *user);
+typedef void carry_rows(loader *loader, saved_schema *carried_field, const uint8_t **columns,
+                        void *user);
 
-/* Adds the merged columns to `columns`, and calls `carry` for each remnant that the rows need. The
- * `columns` of the schema's own remnants must be those of the same rows, or NULL. */
+/* Adds the merged columns to `columns`, and calls `carry` for each carried_field that the rows
+ * need. The `columns` of the schema's own carried_fields must be those of the same rows, or NULL.
+ */
 void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, size_t rows,
                   bool is_shared, carry_rows *carry, void *user);
 
@@ -220,32 +222,31 @@ void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, 
 
 /* Has a field's values go to `to`. A string's need the second call too, once no more texts will be
  * added. */
-void loader_aim(loader *loader, saved_field *from, const field *to);
-void loader_aim_texts(loader *loader, saved_field *from);
+void loader_map_field(loader *loader, saved_field *from, const field *to);
+void loader_map_texts(loader *loader, saved_field *from);
 
 /* Puts an enum's names among the strings. */
 void loader_add_texts(loader *loader, saved_field *field);
 
 /* Where values go: `count` of them, `stride` apart. */
-typedef struct recovery_point {
+typedef struct strided {
     uint8_t *at;
     size_t stride;
     size_t count;
-} recovery_point;
+} strided;
 
 /* Converts a column, from its value number `first`. With no `from` or `column`, writes defaults. */
 void convert_column(const loader *loader, saved_field *from, const uint8_t *column, size_t first,
-                    const field *to, recovery_point recovery_point);
+                    const field *to, strided cells);
 
 /* The same for one field of `schema->now`, from among the schema's columns. */
 void convert_field(const loader *loader, const saved_schema *schema, const uint8_t *const *columns,
-                   size_t first, const field *to, recovery_point recovery_point);
+                   size_t first, const field *to, strided cells);
 
 /* The same for an object field that may hold what the script has made. Where the body has no value
  * for it, that stays. */
 void restore_objects(const loader *loader, const saved_schema *schema,
-                     const uint8_t *const *columns, size_t first, const field *to,
-                     recovery_point recovery_point);
+                     const uint8_t *const *columns, size_t first, const field *to, strided cells);
 
 /* Writes whole records of `schema->now`. */
 void convert_records(const loader *loader, const saved_schema *schema,
@@ -290,8 +291,8 @@ void place_systems(loader *loader);
 void switch_systems(loader *loader);
 
 /* Call `exit` for the old entities, and `enter` for the new, and discard their commands. */
-void leave_old(loader *loader);
-void enter_new(loader *loader);
+void notify_old_exits(loader *loader);
+void notify_new_entries(loader *loader);
 
 /* ---- load_commands.c ---- */
 

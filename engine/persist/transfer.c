@@ -20,20 +20,20 @@ void transfer_begin(state_transfer *transfer, neap_world *old, neap_world *new_w
     *transfer = (state_transfer){old, new_world, old, memory_used(&world_store(old)->memory),
                                  old->collector.cost};
     /* Relaxed, here and below: it is a tally. */
-    atomic_fetch_add_explicit(&world_store(new_world)->memory.used, transfer->loan,
+    atomic_fetch_add_explicit(&world_store(new_world)->memory.used, transfer->counted_bytes,
                               memory_order_relaxed);
     old->collector.cost = new_world->collector.cost = SIZE_MAX;
 }
 
-void transfer_lend(state_transfer *transfer, neap_world *to) {
-    neap_world *from = transfer->holder;
+void transfer_activate(state_transfer *transfer, neap_world *to) {
+    neap_world *from = transfer->active;
     if (from == to) return;
     pending_state_settle(from, true);
     if (async_of(from))
         VECTOR_EACH (tail, &async_of(from)->tails)
             job_queue_await(&(*tail)->executor->queue, &(*tail)->job.item, INFINITY);
     SWAP(world_store(from)->strings, world_store(to)->strings);
-    transfer->holder = to;
+    transfer->active = to;
 }
 
 static bool adds_old_names(const char *was, const char *now) {
@@ -55,13 +55,13 @@ static bool pass(carrier *carrier, bool with_rows) {
     const size_t old_observers = old->systems.observers.count;
     const size_t new_observers = new_world->systems.observers.count;
     old->systems.observers.count = new_world->systems.observers.count = carrier->body.count = 0;
-    transfer_lend(carrier->transfer, old);
+    transfer_activate(carrier->transfer, old);
     writer writer = {
         .world = old, .memory = &carrier->memory, .body = &carrier->body, .whole = true};
     bool done =
         with_rows ? capture_world(&writer) : transfer_capture_rest(&writer, &carrier->arena);
     if (!done) world_store(new_world)->error = world_store(old)->error;
-    transfer_lend(carrier->transfer, new_world);
+    transfer_activate(carrier->transfer, new_world);
     done = done && load_body(new_world, (load_source){.body = carrier->body.items,
                                                       .size = carrier->body.count,
                                                       .trusted = true,
@@ -71,7 +71,7 @@ static bool pass(carrier *carrier, bool with_rows) {
     return done;
 }
 
-static void pass_figures(neap_world *old, neap_world *new_world) {
+static void transfer_stats(neap_world *old, neap_world *new_world) {
     new_world->time.owed = old->time.owed;
     world_store(new_world)->pool.offer_count = world_store(old)->pool.offer_count;
     new_world->stats.sync_nanoseconds = old->stats.sync_nanoseconds;
@@ -94,12 +94,12 @@ static bool carry(carrier *carrier, bool spares_old) {
     table **targets = spares_old ? NULL : transfer_targets(transfer, &carrier->arena);
     if ((!targets && !pass(carrier, true)) || !transfer_observer_queues(transfer)) return false;
     if (targets) transfer_move_rows(transfer, targets);
-    pass_figures(transfer->old, transfer->new_world);
+    transfer_stats(transfer->old, transfer->new_world);
     tick_pass_on(transfer->old, transfer->new_world);
     return true;
 }
 
-bool transfer_carry(state_transfer *transfer, bool spares_old) {
+bool transfer_state(state_transfer *transfer, bool spares_old) {
     carrier carrier = {.transfer = transfer};
     memory_init(&carrier.memory, world_store(transfer->old)->memory.allocator, SIZE_MAX);
     carrier.arena.memory = &carrier.memory;
@@ -113,18 +113,18 @@ static neap_world *other_than(const state_transfer *transfer, const neap_world *
     return world == transfer->old ? transfer->new_world : transfer->old;
 }
 
-neap_world *transfer_silence(state_transfer *transfer) {
-    neap_world *gone = other_than(transfer, transfer->holder);
+neap_world *transfer_stop_inactive(state_transfer *transfer) {
+    neap_world *gone = other_than(transfer, transfer->active);
     gone->systems.observers.count = 0;
     (void)world_finish(gone, NULL);
     return gone;
 }
 
 void transfer_end(state_transfer *transfer) {
-    neap_world *survivor = transfer->holder;
+    neap_world *survivor = transfer->active;
     /* Either difference may be below zero, and the sum wraps back. */
     const size_t passed = world_free(other_than(transfer, survivor));
-    atomic_fetch_add_explicit(&world_store(survivor)->memory.used, passed - transfer->loan,
+    atomic_fetch_add_explicit(&world_store(survivor)->memory.used, passed - transfer->counted_bytes,
                               memory_order_relaxed);
     survivor->collector.cost = transfer->collection_cost;
 }

@@ -13,34 +13,35 @@
 
 typedef struct state_transfer {
     neap_world *old, *new_world;
-    neap_world *holder; /* of the strings */
-    size_t loan; /* what the new world counts of the old world's memory, as any may pass to it */
+    neap_world *active;   /* of the strings */
+    size_t counted_bytes; /* what the new world counts of the old world's memory, as any may pass to
+                             it */
     size_t collection_cost;
 } state_transfer;
 
 /* The new world must be new. The old world holds the strings. */
 void transfer_begin(state_transfer *transfer, neap_world *old, neap_world *new_world);
 
-/* First waits for what the holder has in flight. */
-void transfer_lend(state_transfer *transfer, neap_world *to);
+/* First waits for what the active has in flight. */
+void transfer_activate(state_transfer *transfer, neap_world *to);
 
 /* Calls `exit` for the entities that the new world's observer of the same name, if any, won't
  * match. Should the old world go on after all, it enters them again. False with its error set if
  * memory ran out, or if an exit failed; the other exits are called even so. */
-bool transfer_dismiss(neap_world *old, neap_world *new_world);
+bool transfer_call_exits(neap_world *old, neap_world *new_world);
 
 /* The new world then holds the strings, and has the load's report. Unless `spares_old`, the old
  * world may be left with no rows. False with the new world's error set, and the old world whole. */
-bool transfer_carry(state_transfer *transfer, bool spares_old);
+bool transfer_state(state_transfer *transfer, bool spares_old);
 
-/* The holder survives. The first of these ends the other's threads, with no call to an observer,
+/* The active survives. The first of these ends the other's threads, with no call to an observer,
  * and returns it; the second frees it. */
-neap_world *transfer_silence(state_transfer *transfer);
+neap_world *transfer_stop_inactive(state_transfer *transfer);
 void transfer_end(state_transfer *transfer);
 
 /* ---- Between the files of the state transfer ---- */
 
-static inline schema *namesake(neap_world *world, const schema *schema) {
+static inline schema *schema_in(neap_world *world, const schema *schema) {
     return map_get(&world_store(world)->names, schema->name, strlen(schema->name));
 }
 

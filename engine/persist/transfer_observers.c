@@ -17,7 +17,7 @@ static table *destination(neap_world *new_world, const table *from) {
     shape *shape = &new_world->structure.shape;
     shape->parts.count = 0;
     for (uint32_t i = 0; i < from->part_count; i++) {
-        schema *now = namesake(new_world, from->parts[i].schema);
+        schema *now = schema_in(new_world, from->parts[i].schema);
         if (now && now->kind == KIND_COMPONENT && !shape_add(store, shape, now, now->defaults))
             return NULL;
     }
@@ -84,7 +84,7 @@ static void move_bits(const table *table, bytes *from, bytes *to) {
 }
 
 /* The observer is finished as if it had entered only those that are lost. */
-static bool dismiss(neap_world *old, neap_world *new_world, struct system *was) {
+static bool call_exits(neap_world *old, neap_world *new_world, struct system *was) {
     store *store = world_store(old);
     bytes *entered = &was->observed.entered;
     world_enter(old);
@@ -102,11 +102,11 @@ static bool dismiss(neap_world *old, neap_world *new_world, struct system *was) 
     return observer_queue_enter_all(&old->structure, &was->observed) && finished;
 }
 
-bool transfer_dismiss(neap_world *old, neap_world *new_world) {
+bool transfer_call_exits(neap_world *old, neap_world *new_world) {
     if (!make_destinations(old, new_world)) return FAIL_MEMORY(&world_store(old)->error);
     neap_error first = {0};
     VECTOR_EACH (was, &old->systems.observers)
-        if (owes_exits(old, new_world, *was) && !dismiss(old, new_world, *was) && !first.status)
+        if (owes_exits(old, new_world, *was) && !call_exits(old, new_world, *was) && !first.status)
             first = world_store(old)->error;
     if (first.status) world_store(old)->error = first;
     return !first.status;
@@ -135,7 +135,7 @@ static bool inherit(memory *memory, observer_queue *now, const observer_queue *w
     return true;
 }
 
-static bool hand_on(state_transfer *transfer, struct system *observer, const query *all) {
+static bool transfer_queue(state_transfer *transfer, struct system *observer, const query *all) {
     memory *memory = &world_store(transfer->new_world)->memory;
     const struct system *was = observer_named(transfer->old, observer);
     observer_queue *now = &observer->observed;
@@ -162,6 +162,6 @@ bool transfer_observer_queues(state_transfer *transfer) {
     bool done =
         all && query_refresh(store, all) && make_destinations(transfer->old, transfer->new_world);
     VECTOR_EACH (observer, &transfer->new_world->systems.observers)
-        done = done && hand_on(transfer, *observer, all);
+        done = done && transfer_queue(transfer, *observer, all);
     return done || FAIL_MEMORY(&world_store(transfer->new_world)->error);
 }

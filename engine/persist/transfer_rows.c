@@ -9,7 +9,7 @@ typedef struct extent {
 } extent;
 
 /* Done twice, it has changed nothing. */
-static void trade_extents(structure *structure, entities *ids, extent *next) {
+static void swap_extents(structure *structure, entities *ids, extent *next) {
     store *store = &structure->store;
     SWAP(store->entities, *ids);
     VECTOR_EACH (table, &store->tables) {
@@ -32,9 +32,9 @@ bool transfer_capture_rest(writer *writer, arena *arena) {
     entities ids = structure->store.entities;
     ids.slots.count = 1;
     ids.first_free = ids.free_count = 0;
-    trade_extents(structure, &ids, extents);
+    swap_extents(structure, &ids, extents);
     const bool captured = capture_world(writer);
-    trade_extents(structure, &ids, extents);
+    swap_extents(structure, &ids, extents);
     return captured;
 }
 
@@ -42,7 +42,7 @@ static table *target_of(neap_world *new_world, const table *from, arena *arena) 
     part *parts = arena_alloc(arena, sizeof *parts * (from->part_count + 1));
     for (uint32_t i = 0; parts && i < from->part_count; i++) {
         const schema *was = from->parts[i].schema;
-        parts[i] = (part){namesake(new_world, was), from->parts[i].shared};
+        parts[i] = (part){schema_in(new_world, was), from->parts[i].shared};
         if (!transfer_alike(was, parts[i].schema) || was->watched != parts[i].schema->watched)
             return NULL;
     }
@@ -51,7 +51,7 @@ static table *target_of(neap_world *new_world, const table *from, arena *arena) 
 }
 
 static bool links_can_move(neap_world *new_world, const relation *from) {
-    const schema *now = namesake(new_world, from->schema);
+    const schema *now = schema_in(new_world, from->schema);
     return !from->count ||
            (transfer_alike(from->schema, now) && (from->exclusive || !now->relation->exclusive));
 }
@@ -107,6 +107,6 @@ void transfer_move_rows(state_transfer *transfer, table **targets) {
     to->rows_version++;
     VECTOR_EACH (relation, &transfer->old->structure.relations)
         if ((*relation)->count)
-            move_links(*relation, namesake(transfer->new_world, (*relation)->schema)->relation);
+            move_links(*relation, schema_in(transfer->new_world, (*relation)->schema)->relation);
     SWAP(transfer->old->structure.link_count, transfer->new_world->structure.link_count);
 }

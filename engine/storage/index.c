@@ -120,7 +120,7 @@ bool index_carry(store *store, search_index *index, const field *field, uint32_t
                           "the index %s can carry at most %d fields; look the rest up",
                           index->schema->name, CARRY_LIMIT);
     index->fields[index->field_count++] = field;
-    index->snapshot.fingerprint = index->live.fingerprint = index->ordered.fingerprint = 0;
+    index->frozen.fingerprint = index->live.fingerprint = index->ordered.fingerprint = 0;
     field->schema->indexed = true;
     return true;
 }

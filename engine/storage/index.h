@@ -82,7 +82,7 @@ typedef struct search_index {
     bool spatial;
     double cell;
     double wrap[3];
-    index_buckets snapshot;
+    index_buckets frozen;
     index_buckets live;
     index_buckets ordered; /* without the carried fields */
 
@@ -137,8 +137,8 @@ const index_buckets *index_present(store *store, search_index *index, bool writt
 bool index_follow(store *store, search_index *index, neap_entity entity);
 
 /* A hint that changes no result: these two entities are to be followed, in that order. */
-void index_expect(const store *store, const search_index *index, neap_entity soon,
-                  neap_entity later);
+void index_prefetch(const store *store, const search_index *index, neap_entity soon,
+                    neap_entity later);
 
 /* As index_follow, for an entity that may be new to it, or have left. False if it must be built
  * again. */

@@ -47,7 +47,7 @@ bool index_ready(store *store, search_index *index, bool for_range) {
     index->exact = !index->spatial;
     index->followed_version = version;
     if (index->following ? index_start_following(store, index) || FAIL_MEMORY(&store->error)
-                         : index_refresh(store, index, &index->snapshot))
+                         : index_refresh(store, index, &index->frozen))
         return true;
     stop_following(index);
     return false;

@@ -27,13 +27,13 @@ static inline uint32_t hashed(const index_buckets *buckets, const double *key, u
 static inline uint32_t bucket_of(const index_buckets *buckets, const double *key, uint32_t parts) {
     const dense_index *dense = &buckets->dense;
     if (parts > DENSE_PART_LIMIT || !dense->is_used) return hashed(buckets, key, parts);
-    double square = 0;
+    double bucket = 0;
     for (uint32_t i = 0; i < parts; i++) {
         const double at = key[i] - dense->low[i];
         if (!(at >= 0 && at <= dense->sides[i] - 1)) return hashed(buckets, key, parts);
-        square = i ? square * dense->sides[i] + at : at;
+        bucket = i ? bucket * dense->sides[i] + at : at;
     }
-    return (uint32_t)square;
+    return (uint32_t)bucket;
 }
 
 uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key) {
@@ -130,13 +130,13 @@ static inline bool has_key(const entry *entry, const double *key, uint32_t parts
     return true;
 }
 
-static inline bool is_left(const entry *entry, const bytes *gone) {
+static inline bool is_present(const entry *entry, const bytes *gone) {
     return entry->entity && !(gone && bits_has(gone, entity_slot(entry->entity)));
 }
 
 /* Notes what a search of a live listing looked at beyond the page that it was asked for. */
-static inline void charge(const search_index *index, index_buckets *buckets, size_t looked_at,
-                          page page, const found *found) {
+static inline void count_waste(const search_index *index, index_buckets *buckets, size_t looked_at,
+                               page page, const found *found) {
     if (buckets != &index->live) return;
     const uint32_t wanted = found->count < page.size ? found->count : page.size;
     const size_t cost = looked_at + (size_t)(found->count - wanted) * SORT_COST;
@@ -157,7 +157,7 @@ static bool search_tree(store *store, search_index *index, index_buckets *bucket
     for (uint32_t i = 0; i < found->count; i++) {
         const uint32_t number = (uint32_t)found->entries[i];
         entry *entry = buckets_entry(buckets, number);
-        if (is_left(entry, gone)) {
+        if (is_present(entry, gone)) {
             found->entries[kept] = number;
             found->entities[kept++] = entry->entity;
         } else {
@@ -181,29 +181,28 @@ static bool add_chained(store *store, const search_index *index, index_buckets *
 /* Inlined with the usual numbers of parts as constants. */
 static inline __attribute__((always_inline)) bool
 search(store *store, search_index *index, index_buckets *buckets, const double *given, page page,
-       skipping skipping, found *found, uint32_t parts) {
+       skip_set skip, found *found, uint32_t parts) {
     double rounded[KEY_PART_LIMIT];
     const double *key = buckets->dense.is_used ? given : rounded;
     if (!buckets->dense.is_used) round_key(index, given, parts, rounded);
     found->count = found->next = 0;
     if (wants_tree(buckets))
         return search_tree(store, index, buckets, (key_bound){key, parts}, (key_bound){key, parts},
-                           page, skipping.gone, found);
+                           page, skip.gone, found);
     const uint32_t bucket = bucket_of(buckets, key, parts), end = buckets->starts.items[bucket + 1];
     uint32_t at = page.from ? page.from - 1 : buckets->starts.items[bucket];
-    bookmark *mark =
-        skipping.gone && !page.from ? &skipping.bookmarks->by_bucket[bucket % BOOKMARKS] : NULL;
-    if (mark && mark->buckets == buckets && mark->build == buckets->builds && mark->entry > at &&
-        mark->entry < end && has_key(buckets_entry(buckets, mark->entry), key, parts))
-        at = mark->entry;
+    skip_hint *hint = skip.gone && !page.from ? &skip.hints->by_bucket[bucket % SKIP_HINTS] : NULL;
+    if (hint && hint->buckets == buckets && hint->build == buckets->builds && hint->entry > at &&
+        hint->entry < end && has_key(buckets_entry(buckets, hint->entry), key, parts))
+        at = hint->entry;
     /* Chained entries may belong anywhere, so with those only the very first can be had alone. */
     const bool chained = buckets->count > buckets->built;
     const uint32_t began = at, most = chained && page.size > 1 ? UINT32_MAX : page.size;
     for (; at < end && found->count < most; at++) {
         const entry *entry = buckets_entry(buckets, at);
         if (!has_key(entry, key, parts)) continue;
-        if (mark && at > began && !found->count) *mark = (bookmark){buckets, buckets->builds, at};
-        if (is_left(entry, skipping.gone) && !add(store, found, at)) return false;
+        if (hint && at > began && !found->count) *hint = (skip_hint){buckets, buckets->builds, at};
+        if (is_present(entry, skip.gone) && !add(store, found, at)) return false;
     }
     /* The next page begins at an entry with the key, where a tree could take it up. */
     while (page.size > 1 && at < end && !has_key(buckets_entry(buckets, at), key, parts)) at++;
@@ -212,17 +211,17 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
     size_t looked_at = at - began;
     if (chained && !add_chained(store, index, buckets, bucket, key, &looked_at, found))
         return false;
-    charge(index, buckets, looked_at, page, found);
+    count_waste(index, buckets, looked_at, page, found);
     finish(&(key_order){store, index, buckets}, found, in_order);
     return true;
 }
 
 bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
-               page page, skipping skipping, found *found) {
+               page page, skip_set skip, found *found) {
     const uint32_t parts = index->part_count;
-    return parts == 1   ? search(store, index, buckets, key, page, skipping, found, 1)
-           : parts == 2 ? search(store, index, buckets, key, page, skipping, found, 2)
-                        : search(store, index, buckets, key, page, skipping, found, parts);
+    return parts == 1   ? search(store, index, buckets, key, page, skip, found, 1)
+           : parts == 2 ? search(store, index, buckets, key, page, skip, found, 2)
+                        : search(store, index, buckets, key, page, skip, found, parts);
 }
 
 /* Where a page of a range begins among the sorted entries. */
@@ -241,7 +240,7 @@ static uint32_t page_start(const key_order *order, key_bound low, page page) {
 }
 
 bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
-                key_bound high, page page, skipping skipping, found *found) {
+                key_bound high, page page, skip_set skip, found *found) {
     double keys[2][KEY_PART_LIMIT];
     round_key(index, low.key, low.parts, keys[0]);
     round_key(index, high.key, high.parts, keys[1]);
@@ -249,7 +248,7 @@ bool keys_range(store *store, search_index *index, index_buckets *buckets, key_b
     high.key = keys[1];
     found->count = found->next = 0;
     if (wants_tree(buckets))
-        return search_tree(store, index, buckets, low, high, page, skipping.gone, found);
+        return search_tree(store, index, buckets, low, high, page, skip.gone, found);
     key_order order = {store, index, buckets};
     const uint32_t began = page_start(&order, low, page);
     const uint32_t most = buckets->count > buckets->built ? UINT32_MAX : page.size;
@@ -259,7 +258,7 @@ bool keys_range(store *store, search_index *index, index_buckets *buckets, key_b
         if (keys_against(&order, number, high) > 0) break;
         if (found->count == most)
             found->next = number + 1;
-        else if (is_left(buckets_entry(buckets, number), skipping.gone) &&
+        else if (is_present(buckets_entry(buckets, number), skip.gone) &&
                  !add(store, found, number))
             return false;
     }
@@ -268,7 +267,7 @@ bool keys_range(store *store, search_index *index, index_buckets *buckets, key_b
         if (buckets_entry(buckets, number)->entity && keys_against(&order, number, low) >= 0 &&
             keys_against(&order, number, high) <= 0 && !add(store, found, number))
             return false;
-    charge(index, buckets, at - began + buckets->count - buckets->built, page, found);
+    count_waste(index, buckets, at - began + buckets->count - buckets->built, page, found);
     finish(&order, found, in_order);
     return true;
 }

@@ -10,42 +10,42 @@ void keys_sort(const store *store, const search_index *index, index_buckets *buc
 
 /* Where searches for the first with a key have got to, past entities that are gone. */
 enum {
-    BOOKMARKS = 16
+    SKIP_HINTS = 16
 };
 
-typedef struct bookmark {
+typedef struct skip_hint {
     const index_buckets *buckets;
     uint64_t build;
     uint32_t entry; /* of those before it with its key, none is left */
-} bookmark;
+} skip_hint;
 
-typedef struct bookmarks {
-    bookmark by_bucket[BOOKMARKS];
-} bookmarks;
+typedef struct skip_hints {
+    skip_hint by_bucket[SKIP_HINTS];
+} skip_hints;
 
-/* What a search may pass over. The set may only grow while the bookmarks are kept. */
-typedef struct skipping {
+/* What a search may pass over. The set may only grow while the skip_hints are kept. */
+typedef struct skip_set {
     const bytes *gone; /* by slot; NULL while empty */
-    bookmarks *bookmarks;
-} skipping;
+    skip_hints *hints;
+} skip_set;
 
 /* In row order. This and keys_range return false if memory ran out. */
 bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
-               page page, skipping skipping, found *found);
+               page page, skip_set skip, found *found);
 
 /* The first with a key, or 0, if that takes one read. False if it must be searched for. */
 static inline bool keys_peek(const search_index *index, const index_buckets *buckets,
                              const double *key, neap_entity *first) {
     const dense_index *dense = &buckets->dense;
-    int64_t square = 0;
+    int64_t bucket = 0;
     if (!buckets->firsts.count) return false;
     for (uint32_t i = 0; i < index->part_count; i++) {
         const double at = key[i] - dense->low[i];
         if (!(at >= 0 && at < dense->sides[i]) || (double)(int64_t)at + dense->low[i] != key[i])
             return false;
-        square = square * (int64_t)dense->sides[i] + (int64_t)at;
+        bucket = bucket * (int64_t)dense->sides[i] + (int64_t)at;
     }
-    *first = buckets->firsts.items[square];
+    *first = buckets->firsts.items[bucket];
     return true;
 }
 
@@ -57,7 +57,7 @@ typedef struct key_bound {
 } key_bound;
 
 bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
-                key_bound high, page page, skipping skipping, found *found);
+                key_bound high, page page, skip_set skip, found *found);
 
 typedef struct key_order {
     const store *store;

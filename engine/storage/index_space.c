@@ -9,7 +9,7 @@ enum {
     SAMPLES = 128,
     BUCKETS_AN_ENTRY = 2,
     FEWEST_BUCKETS = 64,
-    HANDFUL = 16,     /* entries that are sooner all looked at than the grid is */
+    FEW_ENTRIES = 16, /* entries that are sooner all looked at than the grid is */
     STRIDE = 16,      /* candidates listed at a time */
     FETCH_STRIDE = 8, /* cache lines asked for at a time */
     FETCH_LIMIT = 31 * CACHE_LINE
@@ -134,19 +134,19 @@ uint32_t space_bucket(const search_index *index, const index_buckets *buckets, d
 }
 
 /* The buckets that a search must look in: on each axis, `count` from `first`, going round. */
-typedef struct probe {
+typedef struct search_box {
     double point[3];
     int64_t first[3];
     int64_t count[3];
     bool wraps; /* whether an offset may have to */
-} probe;
+} search_box;
 
-SPECIALISED bool aim(const index_buckets *buckets, const double *point, double radius, probe *probe,
-                     uint32_t dimensions) {
+SPECIALISED bool find_box(const index_buckets *buckets, const double *point, double radius,
+                          search_box *box, uint32_t dimensions) {
     if (!(radius >= 0)) return false;
-    probe->first[2] = 0;
-    probe->count[2] = 1;
-    probe->wraps = false;
+    box->first[2] = 0;
+    box->count[2] = 1;
+    box->wraps = false;
 #pragma GCC unroll 3
     for (uint32_t d = 0; d < dimensions; d++) {
         const axis *axis = &buckets->axes[d];
@@ -156,20 +156,20 @@ SPECIALISED bool aim(const index_buckets *buckets, const double *point, double r
         const double reach = radius + (radius + fabs(at) + axis->extent) * 0x1p-46;
         const int64_t low = cell_of(axis, at - reach);
         const int64_t cells = cell_of(axis, at + reach) - low + 1;
-        probe->point[d] = at;
-        probe->first[d] = cells < axis->buckets ? fold(axis, low) : 0;
-        probe->count[d] = cells < axis->buckets ? cells : axis->buckets;
-        probe->wraps |= axis->extent > 0 && !(at - reach > 0 && at + reach < axis->extent);
+        box->point[d] = at;
+        box->first[d] = cells < axis->buckets ? fold(axis, low) : 0;
+        box->count[d] = cells < axis->buckets ? cells : axis->buckets;
+        box->wraps |= axis->extent > 0 && !(at - reach > 0 && at + reach < axis->extent);
     }
     return true;
 }
 
-/* The first bucket of one of the probe's lines, which run along the first axis. */
-static inline int64_t line_start(const index_buckets *buckets, const probe *probe, int64_t y,
+/* The first bucket of one of the box's lines, which run along the first axis. */
+static inline int64_t line_start(const index_buckets *buckets, const search_box *box, int64_t y,
                                  int64_t z) {
     const axis *axes = buckets->axes;
-    y += probe->first[1];
-    z += probe->first[2];
+    y += box->first[1];
+    z += box->first[2];
     if (y >= axes[1].buckets) y -= axes[1].buckets;
     if (z >= axes[2].buckets) z -= axes[2].buckets;
     return (z * axes[1].buckets + y) * axes[0].buckets;
@@ -229,10 +229,10 @@ SPECIALISED bool list_buckets(memory *memory, index_buckets *buckets, int64_t be
            list_chained(memory, buckets, begin, end, window, skips, found);
 }
 
-SPECIALISED double offset_to(const index_buckets *buckets, const probe *probe, const entry *entry,
-                             uint32_t d, bool wraps) {
+SPECIALISED double offset_to(const index_buckets *buckets, const search_box *box,
+                             const entry *entry, uint32_t d, bool wraps) {
     const double extent = buckets->axes[d].extent;
-    double offset = entry->values[d] - probe->point[d];
+    double offset = entry->values[d] - box->point[d];
     if (wraps && offset > extent / 2) offset -= extent;
     if (wraps && offset < -extent / 2) offset += extent;
     return offset;
@@ -253,8 +253,8 @@ static inline double largest_square(double radius) {
 /* Keeps the candidates within the radius. Each block's are first marked in a word: a branch on the
  * distance would be mispredicted a third of the time, and a store to a place that depends on it
  * would hold up the next loads. Lengths are multiplied by `zoom`, a power of two, to be squared. */
-SPECIALISED void sift(const index_buckets *buckets, const probe *probe, double radius, double zoom,
-                      found *found, uint32_t dimensions, bool wraps) {
+SPECIALISED void keep_in_radius(const index_buckets *buckets, const search_box *box, double radius,
+                                double zoom, found *found, uint32_t dimensions, bool wraps) {
     const uint8_t *const entries = buckets->entries.items;
     const size_t stride = buckets->stride, candidates = found->count;
     const double limit = largest_square(radius * zoom);
@@ -268,7 +268,7 @@ SPECIALISED void sift(const index_buckets *buckets, const probe *probe, double r
             const entry *candidate = (const entry *)(entries + numbers[i] * stride);
             double square = -0.0; /* which adds nothing, and so costs nothing */
             for (uint32_t d = 0; d < dimensions; d++) {
-                const double offset = offset_to(buckets, probe, candidate, d, wraps) * zoom;
+                const double offset = offset_to(buckets, box, candidate, d, wraps) * zoom;
                 square += offset * offset;
             }
             marks = marks * 2 + (square <= limit);
@@ -278,7 +278,7 @@ SPECIALISED void sift(const index_buckets *buckets, const probe *probe, double r
             const entry *kept = (const entry *)(entries + number * stride);
             if (!kept->entity) continue;
             for (uint32_t d = 0; d < dimensions; d++)
-                offsets[d][count] = offset_to(buckets, probe, kept, d, wraps);
+                offsets[d][count] = offset_to(buckets, box, kept, d, wraps);
             entities[count] = kept->entity;
             numbers[count++] = number;
         }
@@ -287,9 +287,9 @@ SPECIALISED void sift(const index_buckets *buckets, const probe *probe, double r
 }
 
 /* Whether a listing is small, and has plainly nothing within the radius. */
-SPECIALISED bool is_clear(const index_buckets *buckets, const double *point, double radius,
-                          uint32_t dimensions) {
-    if (buckets->count > HANDFUL) return false;
+SPECIALISED bool is_out_of_reach(const index_buckets *buckets, const double *point, double radius,
+                                 uint32_t dimensions) {
+    if (buckets->count > FEW_ENTRIES) return false;
     bool wraps = false;
     for (uint32_t d = 0; d < dimensions; d++) {
         const double extent = buckets->axes[d].extent;
@@ -311,18 +311,18 @@ SPECIALISED bool is_clear(const index_buckets *buckets, const double *point, dou
 
 SPECIALISED bool near(memory *memory, index_buckets *buckets, const double *point, double radius,
                       page page, bool skips, found *found, uint32_t dimensions) {
-    probe probe;
+    search_box box;
     window window = {page.from, page.size, false};
     found->count = found->next = 0;
-    if (is_clear(buckets, point, radius, dimensions) ||
-        !aim(buckets, point, radius, &probe, dimensions))
+    if (is_out_of_reach(buckets, point, radius, dimensions) ||
+        !find_box(buckets, point, radius, &box, dimensions))
         return true;
     const int64_t width = buckets->axes[0].buckets;
-    const int64_t end = probe.first[0] + probe.count[0];
-    for (int64_t z = 0; z < probe.count[2]; z++)
-        for (int64_t y = 0; y < probe.count[1] && !window.overflowed; y++) {
-            const int64_t line = line_start(buckets, &probe, y, z);
-            if (!list_buckets(memory, buckets, line + probe.first[0],
+    const int64_t end = box.first[0] + box.count[0];
+    for (int64_t z = 0; z < box.count[2]; z++)
+        for (int64_t y = 0; y < box.count[1] && !window.overflowed; y++) {
+            const int64_t line = line_start(buckets, &box, y, z);
+            if (!list_buckets(memory, buckets, line + box.first[0],
                               line + (end < width ? end : width), &window, skips, found) ||
                 (end > width &&
                  !list_buckets(memory, buckets, line, line + end - width, &window, skips, found)))
@@ -331,10 +331,10 @@ SPECIALISED bool near(memory *memory, index_buckets *buckets, const double *poin
     if (window.overflowed) found->next = page.from + page.size;
     /* The square of an extreme radius would overflow, or vanish. */
     const double zoom = radius > 0x1p500 ? 0x1p-600 : radius < 0x1p-500 ? 0x1p600 : 1;
-    if (probe.wraps || zoom != 1)
-        sift(buckets, &probe, radius, zoom, found, dimensions, true);
+    if (box.wraps || zoom != 1)
+        keep_in_radius(buckets, &box, radius, zoom, found, dimensions, true);
     else
-        sift(buckets, &probe, radius, 1, found, dimensions, false);
+        keep_in_radius(buckets, &box, radius, 1, found, dimensions, false);
     return true;
 }
 
@@ -353,7 +353,7 @@ bool space_near(memory *memory, const search_index *index, index_buckets *bucket
 }
 
 /* In whole strides, as in list_buckets. Past the limit, the processor follows the stream itself. */
-SPECIALISED void fetch_entries(const index_buckets *buckets, const coming_search *search) {
+SPECIALISED void fetch_entries(const index_buckets *buckets, const prefetched_search *search) {
     const uint32_t *starts = buckets->starts.items;
     for (uint32_t i = 0; i < search->count; i++) {
         /* The listing may have been built again since, with fewer buckets. */
@@ -370,19 +370,19 @@ SPECIALISED void fetch_entries(const index_buckets *buckets, const coming_search
 }
 
 SPECIALISED void fetch_starts(const index_buckets *buckets, const double *point, double radius,
-                              coming_search *search, uint32_t dimensions) {
-    probe probe;
+                              prefetched_search *search, uint32_t dimensions) {
+    search_box box;
     search->buckets = buckets;
     search->count = 0;
-    if (!aim(buckets, point, radius, &probe, dimensions)) return;
-    const int64_t end = probe.first[0] + probe.count[0];
+    if (!find_box(buckets, point, radius, &box, dimensions)) return;
+    const int64_t end = box.first[0] + box.count[0];
     const int64_t width = buckets->axes[0].buckets;
     uint32_t count = 0;
-    for (int64_t z = 0; z < probe.count[2] && count < EXPECTED_LINES; z++)
-        for (int64_t y = 0; y < probe.count[1] && count < EXPECTED_LINES; y++) {
-            const int64_t line = line_start(buckets, &probe, y, z);
+    for (int64_t z = 0; z < box.count[2] && count < PREFETCHED_LINES; z++)
+        for (int64_t y = 0; y < box.count[1] && count < PREFETCHED_LINES; y++) {
+            const int64_t line = line_start(buckets, &box, y, z);
             uint32_t *ends = search->lines[count++];
-            ends[0] = (uint32_t)(line + probe.first[0]);
+            ends[0] = (uint32_t)(line + box.first[0]);
             ends[1] = (uint32_t)(line + (end < width ? end : width));
             __builtin_prefetch(&buckets->starts.items[ends[0]]);
             __builtin_prefetch(&buckets->starts.items[ends[1]]);
@@ -390,9 +390,9 @@ SPECIALISED void fetch_starts(const index_buckets *buckets, const double *point,
     search->count = count;
 }
 
-void space_expect(const search_index *index, const index_buckets *buckets, const double *point,
-                  double radius, lookahead *lookahead) {
-    coming_search *oldest = &lookahead->waiting[lookahead->next++ % EXPECTED_SEARCHES];
+void space_prefetch(const search_index *index, const index_buckets *buckets, const double *point,
+                    double radius, lookahead *lookahead) {
+    prefetched_search *oldest = &lookahead->waiting[lookahead->next++ % PREFETCHED_SEARCHES];
     if (oldest->buckets == buckets) fetch_entries(buckets, oldest);
     if (index->part_count == 2)
         fetch_starts(buckets, point, radius, oldest, 2);

@@ -20,23 +20,23 @@ bool space_near(memory *memory, const search_index *index, index_buckets *bucket
                 const double *point, double radius, page page, found *found);
 
 enum {
-    EXPECTED_SEARCHES = 4,
-    EXPECTED_LINES = 9
+    PREFETCHED_SEARCHES = 4,
+    PREFETCHED_LINES = 9
 };
 
 /* A search that is to come: where each of its lines of buckets begins and ends. */
-typedef struct coming_search {
+typedef struct prefetched_search {
     const index_buckets *buckets;
     uint32_t count;
-    uint32_t lines[EXPECTED_LINES][2];
-} coming_search;
+    uint32_t lines[PREFETCHED_LINES][2];
+} prefetched_search;
 
 /* A search's reads, which depend on each other, asked for ahead of it: first the buckets' starts,
  * and when those have had time to arrive, their entries. */
 typedef struct lookahead {
-    coming_search waiting[EXPECTED_SEARCHES];
+    prefetched_search waiting[PREFETCHED_SEARCHES];
     uint32_t next;
 } lookahead;
 
-void space_expect(const search_index *index, const index_buckets *buckets, const double *point,
-                  double radius, lookahead *lookahead);
+void space_prefetch(const search_index *index, const index_buckets *buckets, const double *point,
+                    double radius, lookahead *lookahead);

@@ -213,12 +213,12 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
     return old;
 }
 
-void schema_bury(store *store, schema *schema) {
+void schema_undeclare(store *store, schema *schema) {
     if (map_get(&store->names, schema->name, strlen(schema->name)) == schema)
         map_remove(&store->names, schema->name, strlen(schema->name));
     schema->name = "";
     schema->carried = false;
-    schema->buried = schema->transient = true;
+    schema->undeclared = schema->transient = true;
 }
 
 void schema_free(schema *schema) {
@@ -244,7 +244,8 @@ schema *schema_search(const store *store, const char *name, unsigned kinds, neap
     }
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &store->schemas)
-        if ((*other)->kind & kinds && !(*other)->hidden && !(*other)->carried && !(*other)->buried)
+        if ((*other)->kind & kinds && !(*other)->hidden && !(*other)->carried &&
+            !(*other)->undeclared)
             nearest_offer(&nearest, (*other)->name);
     (void)FAIL(error, "unknown %s \"%s\"%s", wanted, name,
                nearest_hint(&nearest, "; declare it first"));

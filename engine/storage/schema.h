@@ -61,7 +61,7 @@ typedef struct schema {
     struct schema *owner; /* whose field it carries: see persist/load_fields.c */
     const char *was;      /* as a field's */
     bool is_owner;        /* of some schema, now or earlier */
-    bool buried;
+    bool undeclared;
     bool raw;                      /* native code can store any bits in it */
     VECTOR(struct table *) tables; /* that have it, in the store's order */
 
@@ -116,7 +116,7 @@ bool schema_same_fields(const schema *a, const schema *b);
 bool schema_allows_byte(unsigned char byte);
 
 /* Takes its name away, and leaves it out of hashes and saves. Pointers to it stay good. */
-void schema_bury(store *store, schema *schema);
+void schema_undeclare(store *store, schema *schema);
 
 const char *schema_kind_name(schema_kind kind);
 void schema_free(schema *schema);

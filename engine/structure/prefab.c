@@ -73,7 +73,7 @@ prefab *prefab_find(const structure *structure, const char *name, neap_error *er
     return NULL;
 }
 
-void prefab_bury(structure *structure, prefab *prefab) {
+void prefab_undeclare(structure *structure, prefab *prefab) {
     map_remove(&structure->prefab_names, prefab->name, strlen(prefab->name));
     prefab->name = "";
 }

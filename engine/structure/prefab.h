@@ -29,5 +29,5 @@ static inline const uint8_t *prefab_record(const prefab *prefab, const schema *s
 }
 
 /* Removes the prefab's name, so that it can't be found. Pointers to it stay valid. */
-void prefab_bury(structure *structure, prefab *prefab);
+void prefab_undeclare(structure *structure, prefab *prefab);
 void prefab_free(prefab *prefab);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    LISTING,
+    PASS,
     DEPTH,
     NEAREST
 };
@@ -16,10 +16,10 @@ static uint32_t *note_of(const hierarchy_order *hierarchy, neap_entity entity) {
     return &hierarchy->notes.items[entity_slot(entity) * note_size(hierarchy)];
 }
 
-static bool begin_buckets(store *store, hierarchy_order *hierarchy) {
+static bool begin_pass(store *store, hierarchy_order *hierarchy) {
     const size_t size = store->entities.slots.count * note_size(hierarchy);
-    if (++hierarchy->buckets == 0) {
-        hierarchy->buckets = 1;
+    if (++hierarchy->pass == 0) {
+        hierarchy->pass = 1;
         hierarchy->notes.count = 0;
     }
     if (size <= hierarchy->notes.count) return true;
@@ -34,7 +34,7 @@ static void note_child(const store *store, hierarchy_order *hierarchy, neap_enti
                        neap_entity parent) {
     uint32_t *note = note_of(hierarchy, child);
     memset(note, 0, sizeof *note * note_size(hierarchy));
-    note[LISTING] = hierarchy->buckets;
+    note[PASS] = hierarchy->pass;
     if (!parent) return;
     const uint32_t *above = note_of(hierarchy, parent);
     const table *table = store_locate(store, parent).chunk->table;
@@ -48,7 +48,7 @@ static void note_child(const store *store, hierarchy_order *hierarchy, neap_enti
 /* Climbs to the first ancestor that has a note, then notes the way back down. */
 static bool note_entity(structure *structure, hierarchy_order *hierarchy, neap_entity entity) {
     hierarchy->path.count = 0;
-    for (; entity && note_of(hierarchy, entity)[LISTING] != hierarchy->buckets;
+    for (; entity && note_of(hierarchy, entity)[PASS] != hierarchy->pass;
          entity = relation_target(structure->child_of, entity))
         if (!VECTOR_PUSH(&structure->store.memory, &hierarchy->path, entity)) return false;
     while (hierarchy->path.count) {
@@ -110,7 +110,7 @@ bool hierarchy_list(structure *structure, hierarchy_order *hierarchy, const quer
         hierarchy->links_version == structure->child_of->version)
         return true;
     hierarchy->rows_version = rows->count = hierarchy->ancestors.count = 0;
-    if (!begin_buckets(store, hierarchy) || !count_levels(structure, hierarchy, query) ||
+    if (!begin_pass(store, hierarchy) || !count_levels(structure, hierarchy, query) ||
         !VECTOR_RESERVE(&store->memory, rows, query->rows) ||
         !VECTOR_RESERVE(&store->memory, &hierarchy->ancestors,
                         query->rows * hierarchy->components.count))

@@ -17,7 +17,7 @@ typedef struct hierarchy_order {
     uint64_t rows_version, links_version; /* what it was listed from */
     VECTOR(uint32_t)
     notes; /* by slot: the listing it is from, a depth, then the ancestors' slots */
-    uint32_t buckets;
+    uint32_t pass;
     VECTOR(neap_entity) path;
 } hierarchy_order;
 

@@ -4,7 +4,7 @@ void indexes_snapshot(store *store, const struct system *system) {
     VECTOR_EACH (term, &system->declaration.terms) {
         search_index *index = term->schema->index;
         if (index && term->uses & USE_LOOKUP && !(term->uses & USE_EDIT))
-            (void)index_refresh(store, index, &index->snapshot);
+            (void)index_refresh(store, index, &index->frozen);
     }
 }
 
