@@ -200,7 +200,7 @@ static uint64_t fingerprint(const store *store, const search_index *index) {
 }
 
 bool index_is_current(const store *store, const search_index *index) {
-    return index->snapshot.fingerprint == fingerprint(store, index);
+    return index->frozen.fingerprint == fingerprint(store, index);
 }
 
 bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
@@ -212,7 +212,7 @@ bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
     const uint64_t now = fingerprint(store, index);
     /* Only one that has outlasted a phase is likely to repay it. Short of memory, it does without.
      */
-    if (buckets->fingerprint == now && buckets == &index->snapshot && buckets->dense.is_used &&
+    if (buckets->fingerprint == now && buckets == &index->frozen && buckets->dense.is_used &&
         !buckets->firsts.count && buckets->starts.count <= SMALL_DENSE_INDEX)
         (void)list_firsts(&store->memory, buckets);
     if (buckets->fingerprint == now) return true;
@@ -223,7 +223,7 @@ bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
 
 const index_buckets *index_present(store *store, search_index *index, bool written) {
     if (!query_refresh(store, index->query)) return NULL;
-    if (!written && index_is_current(store, index)) return &index->snapshot;
+    if (!written && index_is_current(store, index)) return &index->frozen;
     if (written) index->ordered.fingerprint = 0;
     return index_refresh(store, index, &index->ordered) ? &index->ordered : NULL;
 }
@@ -298,8 +298,8 @@ bool index_follow(store *store, search_index *index, neap_entity entity) {
                                       : chain(store, index, place);
 }
 
-void index_expect(const store *store, const search_index *index, neap_entity soon,
-                  neap_entity later) {
+void index_prefetch(const store *store, const search_index *index, neap_entity soon,
+                    neap_entity later) {
     const index_buckets *live = &index->live;
     if (!live->usable) return;
     if (entity_slot(later) < live->by_slot.count)
@@ -343,7 +343,7 @@ static void buckets_free(memory *memory, index_buckets *buckets) {
 }
 
 void index_free(memory *memory, search_index *index) {
-    buckets_free(memory, &index->snapshot);
+    buckets_free(memory, &index->frozen);
     buckets_free(memory, &index->live);
     buckets_free(memory, &index->ordered);
     memory_free(memory, index);
