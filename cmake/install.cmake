@@ -21,7 +21,8 @@ if(NEAP_LUA)
   install(DIRECTORY lua/neap DESTINATION ${lua_folder})
   install(DIRECTORY kernels/ DESTINATION ${binding_folder}/neap_home/packs PATTERN *.so EXCLUDE)
   install(FILES ${revision} DESTINATION ${binding_folder}/neap_home)
-  install(FILES engine/include/neap/kernel.h DESTINATION ${binding_folder}/neap_home/include/neap)
+  install(FILES engine/include/neap/kernel.h engine/include/neap/compiled.h
+    DESTINATION ${binding_folder}/neap_home/include/neap)
 endif()
 if(NEAP_ROCK)
   install(FILES README.md CHANGELOG.md LICENSE DESTINATION .)
@@ -29,7 +30,7 @@ if(NEAP_ROCK)
 endif()
 
 install(TARGETS neap neap_static neap_headers EXPORT neap INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY engine/include/neap TYPE INCLUDE)
+install(DIRECTORY engine/include/neap TYPE INCLUDE PATTERN compiled.h EXCLUDE)
 install(DIRECTORY docs samples DESTINATION ${CMAKE_INSTALL_DATADIR}/neap
   PATTERN *.so EXCLUDE PATTERN .gitignore EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/neap)

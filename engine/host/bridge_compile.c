@@ -5,36 +5,23 @@
 #include "kernel/search.h"
 #include "tick/system_make.h"
 
+#include <neap/compiled.h>
 #include <string.h>
 
-/* A compiled kernel's first params, as lua/neap/compile/prelude.h reads them. Most let it refuse a
- * placeholder itself, and so name the script's line. */
-enum {
-    FIRST_PLACEHOLDER,
-    OWN_BEGIN,
-    OWN_END,
-    PHASE_BEGIN,
-    PHASE_END,
-    PHASE_WRAPPED_END,
-    CARRIED_IS_CURRENT,
-    WATCHING,
-    IS_FOLLOWED,
-    ENGINE_CALLS,
-    SLOTS,
-    CHUNKS,
-    SLOT_COUNT,
-    ENGINE_PARAMS
-};
+/* ---- The calls of compiled.h ---- */
 
-/* ---- What compiled bodies can ask beyond kernel.h. The compiler has checked their lookups. ----
- */
+_Static_assert(offsetof(table, column_map) == 0, "a compiled body takes a table for its map");
+_Static_assert(sizeof(search_rest) == sizeof(saved_search), "a compiled body copies one");
 
-typedef struct engine_calls {
-    neap_entity (*first)(const neap_batch *, uint32_t, const double *);
-    bool (*edit)(const neap_batch *, uint32_t, neap_entity);
-    bool (*touch)(const neap_batch *, neap_entity);
-    const neap_found *(*more)(const neap_batch *, uint32_t, void *);
-} engine_calls;
+static compiled_thread thread(const neap_batch *batch) {
+    context *context = host_context(batch);
+    return (compiled_thread){.gone = &context->gone.items,
+                             .gone_size = &context->gone.count,
+                             .wants_page = &context->wants_page,
+                             .next_page = &context->found.next,
+                             .search = &context->rest,
+                             .first_row = context->slice.first};
+}
 
 static const schema *looked_up(const context *context, uint32_t lookup) {
     return context->run->binding.lookups.items[lookup].schema;
@@ -67,41 +54,15 @@ static bool touch(const neap_batch *batch, neap_entity entity) {
     return end_call(context, search_touch(context, entity));
 }
 
-static const neap_found *more(const neap_batch *batch, uint32_t lookup, void *rest) {
+static const neap_found *more(const neap_batch *batch, uint32_t lookup, saved_search *search) {
     context *context = host_context(batch);
     guard_enter_engine(&context->guard);
-    const neap_found *found = host_more(batch, lookup, rest);
+    const neap_found *found = host_more(batch, lookup, (search_rest *)search);
     guard_leave_engine(&context->guard);
     return found;
 }
 
-static const engine_calls calls = {first, edit, touch, more};
-
-const neap_layout_constant *neap_bridge_compiled_layout(void) {
-    _Static_assert(sizeof(column_slot) == 4 && sizeof(table){0}.id_mask == 4 &&
-                       sizeof(slot){0}.chunk == 4 && sizeof(slot){0}.state == 4 &&
-                       sizeof(bytes){0}.count == sizeof(size_t),
-                   "prelude.h reads these");
-    static const neap_layout_constant constants[] = {
-        {"SLOT_BITS", SLOT_BITS},
-        {"ROW_BITS", ROW_BITS},
-        {"SLOT_VACANT", SLOT_VACANT},
-        {"SLOT_SIZE", sizeof(slot)},
-        {"SLOT_CHUNK", offsetof(slot, chunk)},
-        {"SLOT_STATE", offsetof(slot, state)},
-        {"CHUNK_TABLE", offsetof(chunk, table)},
-        {"CHUNK_COLUMNS", offsetof(chunk, columns)},
-        {"TABLE_ID_MASK", offsetof(table, id_mask)},
-        {"TABLE_COLUMN_SLOTS", offsetof(table, column_slots)},
-        {"GONE_BITS", offsetof(context, gone.items)},
-        {"GONE_SIZE", offsetof(context, gone.count)},
-        {"WANTS_PAGE", offsetof(context, wants_page)},
-        {"NEXT_PAGE", offsetof(context, found.next)},
-        {"SEARCH_REST", offsetof(context, rest)},
-        {"SEARCH_REST_SIZE", sizeof(search_rest)},
-        {0}};
-    return constants;
-}
+static const compiled_calls calls = {thread, first, edit, touch, more};
 
 /* ---- Loading and running ---- */
 
@@ -125,14 +86,15 @@ static double first_of(uint64_t stamp) {
     return (double)(stamp << PLACEHOLDER_BITS);
 }
 
-static void bound_placeholders(const command_queue *commands, double *params) {
+static placeholder_bounds bound_placeholders(const command_queue *commands) {
     const uint64_t end = (uint64_t)commands->tags_before + commands->tags_in_use + 1;
-    params[FIRST_PLACEHOLDER] = first_of(FIRST_TAG);
-    params[OWN_BEGIN] = first_of(commands->tag);
-    params[OWN_END] = first_of(commands->tag + 1);
-    params[PHASE_BEGIN] = first_of(FIRST_TAG + commands->tags_before);
-    params[PHASE_END] = first_of(FIRST_TAG + end);
-    params[PHASE_WRAPPED_END] = first_of(FIRST_TAG + (end > TAG_COUNT ? end - TAG_COUNT : 0));
+    return (placeholder_bounds){.first = first_of(FIRST_TAG),
+                                .own_begin = first_of(commands->tag),
+                                .own_end = first_of(commands->tag + 1),
+                                .phase_begin = first_of(FIRST_TAG + commands->tags_before),
+                                .phase_end = first_of(FIRST_TAG + end),
+                                .wrapped_end =
+                                    first_of(FIRST_TAG + (end > TAG_COUNT ? end - TAG_COUNT : 0))};
 }
 
 /* Whether each carried field is as its index copied it, and on every entity there. */
@@ -177,45 +139,40 @@ static void read_captures(lua_State *lua, struct system *system) {
     lua_pop(lua, 1);
 }
 
-static void put_address(double *param, const void *address) {
-    memcpy(param, (const void *)&address, sizeof address);
-}
-
-static void set_params(neap_world *world, struct system *system) {
-    const double *captures = system->def.user;
-    double *params = system->run.binding.params;
-    bound_placeholders(&system->run.commands, params);
-    params[CARRIED_IS_CURRENT] =
-        carried_is_current(world_store(world), &system->run.binding.lookups);
+static void describe_run(neap_world *world, struct system *system) {
     const store *store = world_store(world);
-    params[WATCHING] = store->watching;
-    params[IS_FOLLOWED] = is_followed(system);
-    put_address(params + ENGINE_CALLS, &calls);
-    put_address(params + SLOTS, store->entities.slots.items);
-    put_address(params + CHUNKS, (const void *)store->chunks.items);
-    params[SLOT_COUNT] = (double)store->entities.slots.count;
-    memcpy(params + ENGINE_PARAMS, captures + 1, sizeof *params * (size_t)captures[0]);
+    compiled_run *run = &system->run.compiled;
+    run->calls = &calls;
+    run->slots = store->entities.slots.items;
+    run->slot_count = store->entities.slots.count;
+    run->chunks = store->chunks.items;
+    run->placeholders = bound_placeholders(&system->run.commands);
+    run->carried_is_current = carried_is_current(store, &system->run.binding.lookups);
+    run->is_watching = store->watching;
+    run->is_followed = is_followed(system);
+    system->def.user = run;
 }
 
 static void prepare(neap_world *world, struct system *system) {
     const lua_link *link = world->host;
     if (system->body.follows_main && link->lua) read_captures(link->lua, system);
-    if (!system->declaration.placed) set_params(world, system);
+    system->run.compiled.params = *system->body.captures;
+    if (!system->declaration.placed) describe_run(world, system);
 }
 
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char *pack_name,
-                               double *captures, bool changing, const char *path,
+                               const double **captures, bool changing, const char *path,
                                const char *cpath) {
     neap_world *world = bridge->world;
     const struct system *old = systems_find(world, name);
     if (!old || !worker_lua_expect(link_of(bridge), path, cpath)) return false;
     neap_system_def def = old->def;
     def.body = (*registry_slot(&world->registry, pack_name))->kernels;
-    def.user = captures;
     const system_body body = {.scripted = true,
                               .number = old->body.number,
                               .prepare = prepare,
-                              .begun = set_params,
+                              .begun = describe_run,
+                              .captures = captures,
                               .follows_main = changing};
     return systems_patch(world, &def, body);
 }

@@ -11,21 +11,12 @@ bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def);
 /* Loads and registers a library, which must hold the pack of this name. */
 bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char *pack);
 
-/* Gives a Lua system the first kernel of a pack as its body. `captures` holds a count and then that
- * many params, and must outlast the system. They are copied before each run, after a call of the
- * dispatcher if `changing`. That call can have it run as Lua, in states that find their modules by
- * these paths. */
+/* Gives a Lua system the first kernel of a pack as its body. Each run reads the kernel's params
+ * from `captures`, which must outlast the system, after a call of the dispatcher if `changing`.
+ * That call can have the body run as Lua, in states that find their modules by these paths. */
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const char *pack,
-                               double *captures, bool changing, const char *path,
+                               const double **captures, bool changing, const char *path,
                                const char *cpath);
-
-typedef struct neap_layout_constant {
-    const char *name;
-    uint32_t value;
-} neap_layout_constant;
-
-/* What prelude.h must know of the engine's records to look an entity up. It ends with no name. */
-const neap_layout_constant *neap_bridge_compiled_layout(void);
 
 /* How many rows a system matches now; 0 if it is off. */
 uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name);

@@ -7,11 +7,6 @@
 
 #define NO_FAILURE UINT32_MAX
 
-enum {
-    /* Reductions fold this many rows at a time. Changing it changes results. */
-    BLOCK_ROWS = 256
-};
-
 typedef enum failure_kind {
     FAILURE_ERROR,
     FAILURE_CRASH,
@@ -31,6 +26,7 @@ typedef struct run {
     bool edits;         /* so what it despawns is gone at once, to itself */
     bool writes_untold; /* a kernel's writes to its own row, which live indexes must assume */
     binding binding;
+    compiled_run compiled; /* if the body was compiled from Lua */
     command_queue commands;
 
     VECTOR(search_index *) live_indexes; /* those that it edits */

@@ -7,23 +7,10 @@
 
 #include "base/vector.h"
 
-enum {
-    SLOT_BITS = 28,
-    GENERATION_BITS = 18,
-    ROW_BITS = 14,
-    ENTITY_LIMIT = (1 << SLOT_BITS) - 1
-};
-
-/* Set in `chunk` when the slot has no row; the rest is then the next free slot, or 0. */
-#define SLOT_VACANT 0x80000000U
+#include <neap/compiled.h>
 
 /* Slot 0 is never alive, so this is a dead id that is not 0. */
 #define NO_SUCH_ENTITY ((neap_entity)1 << SLOT_BITS)
-
-typedef struct slot {
-    uint32_t chunk;
-    uint32_t state; /* the generation above the row */
-} slot;
 
 typedef struct entities {
     VECTOR(slot) slots;
@@ -32,20 +19,11 @@ typedef struct entities {
     uint32_t limit;
 } entities;
 
-static inline uint32_t entity_slot(neap_entity entity) {
-    return (uint32_t)entity & ENTITY_LIMIT;
-}
-
-static inline uint32_t slot_row(const slot *slot) {
-    return slot->state & ((1U << ROW_BITS) - 1);
-}
-
 /* NULL unless the entity is alive. Any bits at all may be passed. */
 static inline const slot *entities_find(const entities *entities, neap_entity entity) {
     if (entity_slot(entity) >= entities->slots.count) return NULL;
     const slot *found = &entities->slots.items[entity_slot(entity)];
-    if (found->chunk & SLOT_VACANT) return NULL;
-    return found->state >> ROW_BITS == entity >> SLOT_BITS ? found : NULL;
+    return slot_holds(found, entity) ? found : NULL;
 }
 
 static inline void entities_prefetch(const entities *entities, neap_entity entity) {

@@ -42,7 +42,7 @@ static void lay_out(table *table, const part *parts) {
         table->has_shared |= schema->shared;
         table->strides[column++] = schema->watched ? sizeof(uint32_t) : 0;
         table->strides[column++] = schema->watched ? sizeof(uint32_t) : 0;
-        table->column_slots[schema->id & table->id_mask] =
+        table->column_map.slots[schema->id & table->column_map.id_mask] =
             (column_slot){(uint16_t)schema->id, (uint16_t)column};
         for (uint32_t f = 0; f < schema->field_count; f++)
             row_size += table->strides[column++] = schema->shared ? 0 : schema->fields[f].size;
@@ -87,7 +87,7 @@ static void enlist(store *store, table *table) {
 static table *make(store *store, const part *parts, uint32_t count, uint32_t column_count) {
     table made = {.arena = {.memory = &store->memory},
                   .part_count = count,
-                  .id_mask = find_id_mask(parts, count),
+                  .column_map.id_mask = find_id_mask(parts, count),
                   .column_count = column_count,
                   .key_size = store->key.count};
     for (uint32_t i = 0; i < count; i++)
@@ -95,11 +95,12 @@ static table *make(store *store, const part *parts, uint32_t count, uint32_t col
     table *table = arena_alloc(&made.arena, sizeof *table);
     uint8_t *key = arena_alloc(&made.arena, made.key_size);
     made.parts = arena_alloc(&made.arena, sizeof(part) * count);
-    made.column_slots = arena_alloc(&made.arena, sizeof(column_slot) * (made.id_mask + 1));
+    made.column_map.slots =
+        arena_alloc(&made.arena, sizeof(column_slot) * (made.column_map.id_mask + 1));
     made.strides = arena_alloc(&made.arena, sizeof(uint32_t) * column_count);
     made.arrays = arena_alloc(&made.arena, sizeof(uint16_t) * column_count);
     if (key) made.key = memcpy(key, store->key.items, made.key_size);
-    if (!table || !key || !made.parts || !made.column_slots || !made.strides || !made.arrays ||
+    if (!table || !key || !made.parts || !made.column_map.slots || !made.strides || !made.arrays ||
         !reserve_place(store, parts, count) ||
         !map_put(&store->memory, &store->table_keys, key, made.key_size, table)) {
         arena_free(&made.arena);

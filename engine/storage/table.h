@@ -8,6 +8,8 @@
 
 #include "storage/schema.h"
 
+#include <neap/compiled.h>
+
 enum {
     CHUNK_ROWS = 1 << 14,
     CHUNK_BYTES = 1 << 20, /* wide rows get fewer to a chunk */
@@ -17,36 +19,19 @@ enum {
     ADDED_COLUMN = -1
 };
 
-typedef struct chunk {
-    struct table *table;
-    uint32_t id;
-    uint32_t count;
-    uint32_t capacity;
-    void *block; /* NULL if its arrays lie in the block of an earlier chunk of the table */
-    uint8_t *end, *block_end; /* of its arrays, and of the block that they lie in */
-    atomic_uint *latest;      /* for each column of stamps, no less than the largest in it */
-    uint8_t *columns[];
-} chunk;
-
 /* A component of a table, with its record if it is shared. */
 typedef struct part {
     schema *schema;
     const uint8_t *shared;
 } part;
 
-typedef struct column_slot {
-    uint16_t id;
-    uint16_t first_column; /* 0 if the slot is empty */
-} column_slot;
-
 typedef struct table {
+    column_map column_map; /* first, where compiled bodies read it */
     arena arena;
     part *parts; /* sorted by name */
     uint32_t part_count;
-    column_slot *column_slots; /* by a schema id's low bits, in which no two parts are alike */
-    uint32_t id_mask;          /* those bits */
-    uint32_t id_limit;         /* above every part's id */
-    size_t position;           /* among the store's tables */
+    uint32_t id_limit; /* above every part's id */
+    size_t position;   /* among the store's tables */
     uint32_t column_count;
     uint32_t *strides;
     uint16_t *arrays; /* the columns with a stride */
@@ -68,8 +53,7 @@ typedef struct table {
 
 /* The column of the component's first field, or 0 if the table lacks it. */
 static inline uint32_t table_column_by_id(const table *table, uint32_t id) {
-    const column_slot slot = table->column_slots[id & table->id_mask];
-    return slot.id == id ? slot.first_column : 0;
+    return column_map_find(&table->column_map, id);
 }
 
 static inline uint32_t table_column(const table *table, const schema *schema) {

@@ -24,9 +24,10 @@ typedef struct system_body {
     /* A system on a named thread is prepared before its run begins. This follows, on that thread.
      */
     system_driver *begun;
-    bool follows_main; /* `prepare` must keep its order among the main-thread systems */
-    bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
-    bool scripted;     /* its failures already say where they happened */
+    const double *const *captures; /* where the host keeps a compiled body's params */
+    bool follows_main;             /* `prepare` must keep its order among the main-thread systems */
+    bool interpreted; /* its kernel enters a Lua state, which is too slow to gain by fusing */
+    bool scripted;    /* its failures already say where they happened */
 
     /* A driver on the main thread can't be jumped out of, so it needs this: see guarded_body. */
     void (*interrupt)(guard *guard);

@@ -78,6 +78,7 @@ function build.tools(simd)
   if not identity then return nil, problem end
   local header = files.read(compiler.INCLUDE .. "/neap/kernel.h")
   if not header then return nil, ("neap/kernel.h is not in %s; install Neap again"):format(compiler.INCLUDE) end
+  header = header .. (files.read(compiler.INCLUDE .. "/neap/compiled.h") or "")
   processor = processor or read_processor()
   local flags = FLAGS .. (simd == "avx2" and " -mavx2" or "")
   return {

@@ -1,22 +1,12 @@
 -- A program as the C source of a pack with one kernel. The build defines its name, as NAME.
-local C = require("neap.base.native").C
-local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
 local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
 
-local function layout()
-  local lines, constants = {}, C.neap_bridge_compiled_layout()
-  while constants[#lines].name ~= nil do
-    local constant = constants[#lines]
-    lines[#lines + 1] = ("#define %s %.0fU\n"):format(ffi.string(constant.name), constant.value)
-  end
-  return table.concat(lines)
-end
+local FOLDER = debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$"
 
-local ENGINE_PARAMS = 13
-local PRELUDE = layout() .. assert(files.read(debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$" .. "prelude.h"))
+local function header(name) return assert(files.read(FOLDER .. name)) end
 
 local function column(schema, field, access)
   local name = field and field.path .. (field.is_array and ("[%d]"):format(field.count) or "") or schema.name
@@ -53,9 +43,11 @@ end
 ---A body that edits can reach its own row by a lookup or a search as well.
 local function signature(program)
   local pointer = program.edits and "%s *%s" or "%s *restrict %s"
-  local parameters =
-    { "const neap_batch *batch, size_t count, const neap_entity *entities, const double *restrict params" }
-  local arguments = { "batch, batch->count, batch->entities, batch->params" }
+  local parameters = {
+    "const neap_batch *batch, const compiled_run *restrict run, size_t count",
+    "const neap_entity *entities, const double *restrict params",
+  }
+  local arguments = { "batch, run, batch->count, batch->entities, run->params" }
   for _, list in ipairs { "columns", "resources" } do
     for _, place in ipairs(program[list]) do
       local ctype = place.field and field_types.of(place.field).ctype or "uint8_t"
@@ -75,7 +67,7 @@ local function write_run(program, add)
   end
   if flat then write_loop("flat", flat) end
   if not enums or enums[1] then write_loop("plain", rows.plain(program)) end
-  add "static void run(const neap_batch *batch) {"
+  add "static void run_batch(const neap_batch *batch) {\nconst compiled_run *run = batch->user;"
   for _, place in ipairs(enums or {}) do
     local count = ("%s%d"):format(place.list == "columns" and "(size_t)batch->count * " or "", place.field.count)
     local test = "if (largest(batch->%s[%d], %s) >= %d) { plain(%s); return; }"
@@ -85,11 +77,10 @@ local function write_run(program, add)
 end
 
 local function write_kernel(program, add)
-  add 'static const neap_kernel kernels[] = {{.name = "each", .run = run,'
+  add 'static const neap_kernel kernels[] = {{.name = "each", .run = run_batch,'
   for _, list in ipairs { "columns", "resources", "lookups" } do
     add(".%s = %s,", list, columns(program[list]))
   end
-  add(".params = (const neap_param[]){%s{0}},", ('{"number", 0}, '):rep(ENGINE_PARAMS + #program.params))
   add ".bundles = (const neap_bundle[]){"
   for _, bundle in ipairs(program.bundles) do
     add("{%s, %s},", columns(bundle.items, "WRITE"), bundle.prefab and operations.literal(bundle.prefab) or "NULL")
@@ -106,7 +97,10 @@ end
 ---@param program neap.Program
 ---@return string
 return function(program)
-  local lines = { "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0), PRELUDE }
+  local lines = { "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0), header "prelude.h" }
+  for _, name in ipairs(program.includes or {}) do
+    lines[#lines + 1] = header(name)
+  end
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
   write_types(program, add)
   write_run(program, add)

@@ -176,12 +176,13 @@ end
 function kernels.install(system, kernel)
   local state, name, readers = system.state, kernel.name, kernel.readers
   local params = ffi.new("double[?]", #kernel.params + 1, { #kernel.params, unpack(kernel.params) })
+  local holder = ffi.new("const double *[1]", params + 1)
   if
     not C.neap_bridge_compiled_swap(
       state.bridge,
       system.name,
       name,
-      params,
+      holder,
       kernel.is_current ~= nil,
       parallel.PATH,
       parallel.CPATH
@@ -199,7 +200,7 @@ function kernels.install(system, kernel)
       readers[i](params, strangers)
     end
   end
-  system.compiled = { pack = name, params = params, refresh = refresh, is_current = kernel.is_current }
+  system.compiled = { pack = name, params = params, holder = holder, refresh = refresh, is_current = kernel.is_current }
 end
 
 ---Has the core check a definition without declaring it.

@@ -16,11 +16,18 @@ local operations = {}
 local FORMS = {}
 operations.FORMS = FORMS
 
-local function define(type, traits, codes)
+---Gives operations their C. It may use `batch`, `run`, `params` and the row `i`. Unless it is cheap, it may also
+---`return` once the run has failed. A script's text must go through `operations.literal`, which escapes `$`.
+---@param type string? the C type of their results
+---@param traits "cheap"|"acts"|nil see neap.Form
+---@param codes table<string, string|fun(operation: neap.Operation, operands: string[]): string>
+function operations.define(type, traits, codes)
   for op, code in pairs(codes) do
     FORMS[op] = { type = type, code = code, cheap = traits == "cheap", acts = traits == "acts" }
   end
 end
+
+local define = operations.define
 
 ---@param text string
 ---@return string
@@ -60,7 +67,7 @@ end
 ---@return string
 function operations.pointer(place) return place.list:sub(1, 1) .. place.number end
 
-local function component_id(place) return ("(int32_t)params[CAPTURES + %d]"):format(place.id.number - 1) end
+local function component_id(place) return ("(int32_t)params[%d]"):format(place.id.number - 1) end
 
 ---The cell that a load or a store means.
 ---@param operation neap.Operation
@@ -72,8 +79,8 @@ function operations.cell(operation, operands)
   if place.list == "lookups" then
     local field = place.field --[[@as neap.Field]]
     local entity = operands[operation.op == "store" and 3 or 2]
-    local column = ("column_of(params, %s, %s, %d)"):format(entity, component_id(place.whole), field.index)
-    if not place.schema.shared then element = ("row_of(params, %s) * %d + %s"):format(entity, field.count, element) end
+    local column = ("column_of(run, %s, %s, %d)"):format(entity, component_id(place.whole), field.index)
+    if not place.schema.shared then element = ("row_of(run, %s) * %d + %s"):format(entity, field.count, element) end
     return ("((%s *)%s)[%s]"):format(field_types.of(field).ctype, column, element)
   end
   if place.list == "columns" then element = ("i * %d + %s"):format(place.field.count, element) end
@@ -99,7 +106,8 @@ define("double", "cheap", {
   frombit = "(double)(int32_t)$1",
   dt = "batch->dt",
   tick = "(double)batch->tick",
-  param = function(operation) return ("params[CAPTURES + %d]"):format(operation.number - 1) end,
+  param = function(operation) return ("params[%d]"):format(operation.number - 1) end,
+  cell = function(operation) return ("params[(int32_t)$1 + %d]"):format(operation.offset) end,
   load = operations.cell,
 })
 
@@ -158,17 +166,20 @@ define("double", nil, {
 define("neap_entity", nil, { entity = "entity($1)" })
 define("int", nil, {
   among = "among($1, $2, $3)",
-  foreign = "foreign(params, $1)",
-  expired = "expired(params, $1)",
+  foreign = "foreign(run, $1)",
+  expired = "expired(run, $1)",
   alive = "neap_alive(batch, $1)",
   more = function(operation)
     local search = operation[1]
-    if not search.is_paged then return "more(batch, &$1)" end
-    return ("more_paged(batch, &$1, &$1_rest, params, %d, %s)"):format(search.place.number, search.is_nested or false)
+    if not search.is_paged then return "more(&thread, &$1)" end
+    return ("more_paged(batch, run, &thread, &$1, &$1_rest, %d, %s)"):format(
+      search.place.number,
+      search.is_nested or false
+    )
   end,
   some = "$1 != 0",
   has = function(operation)
-    local test = ("has(batch, params, $1, %s)"):format(component_id(operation.place))
+    local test = ("has(run, &thread, $1, %s)"):format(component_id(operation.place))
     return operation[2] and "$2.carried || " .. test or test
   end,
 })
@@ -180,9 +191,9 @@ local function list(items, from, to) return "(const double[]){" .. table.concat(
 
 define(nil, "acts", {
   stop = "neap_stop(batch)",
-  touch = "if (params[IS_FOLLOWED] && !engine(params)->touch(batch, $1)) return",
+  touch = "if (run->is_followed && !run->calls->touch(batch, $1)) return",
   edit = function(operation)
-    return ("if (params[WATCHING] && !engine(params)->edit(batch, %d, $1)) return"):format(operation.place.number)
+    return ("if (run->is_watching && !run->calls->edit(batch, %d, $1)) return"):format(operation.place.number)
   end,
   despawn = "neap_despawn(batch, i, $1)",
   reduce = function(operation) return ("neap_reduce(batch, i, %d, $1)"):format(operation.place.number) end,
@@ -234,7 +245,7 @@ define("search", "acts", {
 
 define("neap_entity", "acts", {
   first = function(operation, operands)
-    return ("engine(params)->first(batch, %d, %s)"):format(operation.place.number, list(operands, 1, #operands))
+    return ("run->calls->first(batch, %d, %s)"):format(operation.place.number, list(operands, 1, #operands))
   end,
 })
 

@@ -1,6 +1,6 @@
 /* What every compiled body starts with: Lua's operations on doubles, and Neap's rules for stores.
  */
-#include <neap/kernel.h>
+#include <neap/compiled.h>
 
 /* A result depends on the arguments alone, so the C compiler may hoist, share or drop a call. */
 #define PURE __attribute__((const))
@@ -66,32 +66,15 @@ static inline neap_entity entity(double x) {
     return among(x, 0, 0x1p53 - 1) ? (neap_entity)(int64_t)x : 0;
 }
 
-/* The engine's params bound the placeholders of this run, and those of this phase's runs. */
-enum {
-    FIRST_PLACEHOLDER,
-    OWN_BEGIN,
-    OWN_END,
-    PHASE_BEGIN,
-    PHASE_END,
-    PHASE_WRAPPED_END,
-    CARRIED_IS_CURRENT, /* what searches carry along is what lookups would give */
-    WATCHING,           /* some component's changes are being looked for */
-    IS_FOLLOWED,        /* a live index may hold an entity that this run writes */
-    ENGINE_CALLS,       /* each of these three holds the bits of an address */
-    SLOTS,
-    CHUNKS,
-    SLOT_COUNT,
-    CAPTURES
-};
-
-static inline int foreign(const double *params, double x) {
-    return x >= params[FIRST_PLACEHOLDER] && entity(x) &&
-           !(x >= params[OWN_BEGIN] && x < params[OWN_END]);
+static inline int foreign(const compiled_run *run, double x) {
+    const placeholder_bounds *bounds = &run->placeholders;
+    return x >= bounds->first && entity(x) && !(x >= bounds->own_begin && x < bounds->own_end);
 }
 
-static inline int expired(const double *params, double x) {
-    return x >= params[PHASE_WRAPPED_END] && entity(x) &&
-           !(x >= params[PHASE_BEGIN] && x < params[PHASE_END]);
+static inline int expired(const compiled_run *run, double x) {
+    const placeholder_bounds *bounds = &run->placeholders;
+    return x >= bounds->wrapped_end && entity(x) &&
+           !(x >= bounds->phase_begin && x < bounds->phase_end);
 }
 
 static inline int largest(const uint16_t *values, size_t count) {
@@ -100,84 +83,39 @@ static inline int largest(const uint16_t *values, size_t count) {
     return most;
 }
 
-/* What compiled bodies can ask beyond kernel.h. See engine/host/bridge_compile.c. */
-typedef struct engine_calls {
-    neap_entity (*first)(const neap_batch *, uint32_t, const double *);
-    bool (*edit)(const neap_batch *, uint32_t, neap_entity);
-    bool (*touch)(const neap_batch *, neap_entity);
-    const neap_found *(*more)(const neap_batch *, uint32_t, void *);
-} engine_calls;
+/* A call for each lookup would cost more than the lookup, so these read the engine's own records.
+ */
 
-static inline const void *address(const double *params, int which) {
-    const void *held;
-    __builtin_memcpy(&held, params + which, sizeof held);
-    return held;
+static inline const chunk *chunk_of(const compiled_run *run, neap_entity id) {
+    return run->chunks[run->slots[entity_slot(id)].chunk];
 }
 
-static inline const engine_calls *engine(const double *params) {
-    return address(params, ENGINE_CALLS);
+static inline const column_map *columns_of(const compiled_run *run, neap_entity id) {
+    return (const column_map *)chunk_of(run, id)->table;
 }
 
-/* A call for each lookup would cost more than the lookup, so these read the engine's own records,
- * by the offsets and sizes that it defines ahead of this file. Nothing moves while a system runs,
- * not even an entity that it has made gone. */
-#define MEMBER(type, record, offset) (*(type const *)((const char *)(record) + (offset)))
-
-static inline size_t slot_number(neap_entity id) {
-    return id & ((1U << SLOT_BITS) - 1);
-}
-
-static inline const char *slot_of(const double *params, neap_entity id) {
-    return (const char *)address(params, SLOTS) + slot_number(id) * SLOT_SIZE;
-}
-
-static inline const void *chunk_of(const double *params, neap_entity id) {
-    const void *const *chunks = address(params, CHUNKS);
-    return chunks[MEMBER(uint32_t, slot_of(params, id), SLOT_CHUNK)];
-}
-
-static inline const void *table_of(const double *params, neap_entity id) {
-    return MEMBER(void *, chunk_of(params, id), CHUNK_TABLE);
-}
-
-static inline size_t row_of(const double *params, neap_entity id) {
-    return MEMBER(uint32_t, slot_of(params, id), SLOT_STATE) & ((1U << ROW_BITS) - 1);
-}
-
-typedef struct column_slot {
-    uint16_t id, first_column;
-} column_slot;
-
-static inline const column_slot *column_slot_of(const double *params, neap_entity id,
-                                                int32_t component) {
-    const uint32_t mask = MEMBER(uint32_t, table_of(params, id), TABLE_ID_MASK);
-    return MEMBER(column_slot *, table_of(params, id), TABLE_COLUMN_SLOTS) + (component & mask);
-}
-
-static inline size_t first_column(const double *params, neap_entity id, int32_t component) {
-    return column_slot_of(params, id, component)->first_column;
+static inline size_t row_of(const compiled_run *run, neap_entity id) {
+    return slot_row(&run->slots[entity_slot(id)]);
 }
 
 /* For an entity that has the component. */
-static inline void *column_of(const double *params, neap_entity id, int32_t component, int field) {
-    void *const *columns = &MEMBER(void *, chunk_of(params, id), CHUNK_COLUMNS);
-    return columns[first_column(params, id, component) + field];
+static inline void *column_of(const compiled_run *run, neap_entity id, uint32_t component,
+                              int field) {
+    const column_map *map = columns_of(run, id);
+    return chunk_of(run, id)->columns[map->slots[component & map->id_mask].first_column + field];
 }
 
 /* For an entity that is alive. MAKES_GONE is whether this body edits and despawns. */
-static inline int is_there(const neap_batch *batch, neap_entity id) {
-    const size_t slot = slot_number(id);
-    return !MAKES_GONE || slot / 8 >= MEMBER(size_t, batch, GONE_SIZE) ||
-           !(MEMBER(uint8_t *, batch, GONE_BITS)[slot / 8] >> slot % 8 & 1);
+static inline int is_there(const compiled_thread *thread, neap_entity id) {
+    const size_t slot = entity_slot(id);
+    return !MAKES_GONE || slot / 8 >= *thread->gone_size ||
+           !((*thread->gone)[slot / 8] >> slot % 8 & 1);
 }
 
-static inline int has(const neap_batch *batch, const double *params, neap_entity id,
-                      int32_t component) {
-    return slot_number(id) < (size_t)(int32_t)params[SLOT_COUNT] &&
-           !(MEMBER(uint32_t, slot_of(params, id), SLOT_CHUNK) & SLOT_VACANT) &&
-           MEMBER(uint32_t, slot_of(params, id), SLOT_STATE) >> ROW_BITS == id >> SLOT_BITS &&
-           column_slot_of(params, id, component)->id == component &&
-           first_column(params, id, component) && is_there(batch, id);
+static inline int has(const compiled_run *run, const compiled_thread *thread, neap_entity id,
+                      uint32_t component) {
+    return entity_slot(id) < run->slot_count && slot_holds(&run->slots[entity_slot(id)], id) &&
+           column_map_find(columns_of(run, id), component) && is_there(thread, id);
 }
 
 typedef struct search {
@@ -190,16 +128,8 @@ typedef struct search {
     bool has_rest; /* which is kept apart, so that all this can stay in registers */
 } search;
 
-typedef struct rest {
-    uint64_t words[SEARCH_REST_SIZE / 8];
-} rest;
-
-static inline void ask_for_page(const neap_batch *batch) {
-    *(bool *)((char *)batch + WANTS_PAGE) = true;
-}
-
-static inline void begin(search *search, const double *params, const neap_found *found) {
-    search->carried = params[CARRIED_IS_CURRENT] ? found->carried : NULL;
+static inline void begin(const compiled_run *run, search *search, const neap_found *found) {
+    search->carried = run->carried_is_current ? found->carried : NULL;
     search->at = 0;
     search->count = found->count;
     search->entities = found->entities;
@@ -208,15 +138,15 @@ static inline void begin(search *search, const double *params, const neap_found 
     search->offsets[2] = found->dz;
 }
 
-static inline void begin_paged(const neap_batch *batch, search *search, rest *rest,
-                               const double *params, const neap_found *found) {
-    begin(search, params, found);
-    search->has_rest = MEMBER(uint32_t, batch, NEXT_PAGE);
-    if (search->has_rest) __builtin_memcpy(rest, (const char *)batch + SEARCH_REST, sizeof *rest);
+static inline void begin_paged(const compiled_run *run, const compiled_thread *thread,
+                               search *search, saved_search *rest, const neap_found *found) {
+    begin(run, search, found);
+    search->has_rest = *thread->next_page;
+    if (search->has_rest) __builtin_memcpy(rest, thread->search, sizeof *rest);
 }
 
-static inline int more(const neap_batch *batch, search *search) {
-    while (search->at < search->count && !is_there(batch, search->entities[search->at]))
+static inline int more(const compiled_thread *thread, search *search) {
+    while (search->at < search->count && !is_there(thread, search->entities[search->at]))
         search->at++;
     return search->at < search->count;
 }
@@ -242,12 +172,13 @@ static inline bool keep(const neap_batch *batch, search *search) {
     return true;
 }
 
-static inline int more_paged(const neap_batch *batch, search *search, rest *rest,
-                             const double *params, uint32_t lookup, bool nested) {
-    while (!more(batch, search)) {
+static inline int more_paged(const neap_batch *batch, const compiled_run *run,
+                             const compiled_thread *thread, search *search, saved_search *rest,
+                             uint32_t lookup, bool nested) {
+    while (!more(thread, search)) {
         if (!search->has_rest) return 0;
-        begin(search, params, engine(params)->more(batch, lookup, rest));
-        search->has_rest = MEMBER(uint32_t, batch, NEXT_PAGE);
+        begin(run, search, run->calls->more(batch, lookup, rest));
+        search->has_rest = *thread->next_page;
         if (nested && !keep(batch, search)) return 0;
     }
     return 1;

@@ -38,6 +38,13 @@ end
 
 function Writer:line(format, ...) self.lines[#self.lines + 1] = format:format(...) end
 
+---@param lines string[]?
+function Writer:lines_of(lines)
+  for _, line in ipairs(lines or {}) do
+    self:line("%s", line)
+  end
+end
+
 function Writer:name(operand)
   if type(operand) ~= "table" then return operations.constant(operand) end
   if not self.names[operand] then
@@ -58,7 +65,7 @@ end
 function Writer:code(operation)
   local code, operands = FORMS[operation.op].code, self:operands(operation)
   if type(code) == "function" then code = code(operation, operands) end
-  return (code:gsub("%$(%d)", function(i) return operands[tonumber(i)] end))
+  return (code:gsub("%$(%d+)", function(i) return operands[tonumber(i)] end))
 end
 
 function Writer:define(operation, code)
@@ -66,11 +73,14 @@ function Writer:define(operation, code)
 end
 
 ---@param program neap.Program
+---@param lines string[]? statements to put first
 ---@return neap.Writer
-local function start(program)
+local function start(program, lines)
   local writer = setmetatable({ live = find_live(program), names = {}, lines = {}, count = 0 }, Writer)
   writer:line "size_t i = 0;"
   writer:line "const int zero = count >> 31;"
+  if program.lookups[1] then writer:line "const compiled_thread thread = run->calls->thread(batch);" end
+  writer:lines_of(lines)
   for _, operation in ipairs(program.head) do
     if operation.op == "fail" then
       writer:line("%s", writer:code(operation))
@@ -154,10 +164,10 @@ local function write_plain(writer, operation)
     write_jump(writer, operation)
   elseif form.type == "search" then
     if operation.is_paged then
-      writer:line "ask_for_page(batch);"
-      writer:line("begin_paged(batch, &%s, &%s_rest, params, %s);", name, name, writer:code(operation))
+      writer:line "*thread.wants_page = true;"
+      writer:line("begin_paged(run, &thread, &%s, &%s_rest, %s);", name, name, writer:code(operation))
     else
-      writer:line("begin(&%s, params, %s);", name, writer:code(operation))
+      writer:line("begin(run, &%s, %s);", name, writer:code(operation))
     end
     if operation.is_nested then writer:line("if (!keep(batch, &%s)) return;", name) end
   else
@@ -169,13 +179,13 @@ end
 ---@param program neap.Program
 ---@return string[] lines
 function rows.plain(program)
-  local writer, declared = start(program), {}
+  local writer, declared = start(program, program.batch_lines), {}
   mark_nested(program)
   mark_paged(program)
   local function declare(operation, ctype)
     if ctype and writer.live[operation] and not declared[operation] then
       writer:line("%s %s = {0};", ctype, writer:name(operation))
-      if operation.is_paged then writer:line("rest %s_rest;", writer:name(operation)) end
+      if operation.is_paged then writer:line("saved_search %s_rest;", writer:name(operation)) end
     end
     declared[operation] = true
   end
@@ -188,6 +198,7 @@ function rows.plain(program)
   writer:line "for (uint64_t turns = 0; i < count; i++) {"
   writer:line "if (turns > TURNS_A_REPORT) { turns = 0; neap_progress(batch); }"
   writer:line "uint64_t draws = 0;"
+  writer:lines_of(program.row_lines)
   for _, operation in ipairs(program.code) do
     if writer.live[operation] then write_plain(writer, operation) end
   end
@@ -269,6 +280,9 @@ local function write_flat(writer, operation, cells, path)
     path.reached, path.open = name .. "_else", path.open + 1
   elseif op == "load" then
     writer:define(operation, cells[operation].name)
+  elseif op == "cell" then
+    local index = ("%s ? %s + %d : 0"):format(path.reached, writer:name(operation[1]), operation.offset)
+    writer:define(operation, ("params[(int32_t)(%s)]"):format(index))
   elseif op == "store" then
     local cell, field = cells[operation].name, operation.place.field
     local ctype, stored = field_types.of(field).ctype, operations.stored(field, writer:name(operation[2]))

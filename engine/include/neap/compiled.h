@@ -1,0 +1,127 @@
+/* What the engine shares with the C that it generates from Lua bodies: the storage records that
+ * such a body reads to look an entity up, and the state of its run.
+ *
+ * This is not an interface for packs, and it may change in any release. A compiled body is built
+ * again whenever this file differs from the one that it was built with. */
+#pragma once
+
+#include <neap/kernel.h>
+
+/* ---- Storage. None of it moves while a system runs. ---- */
+
+/* An id is a generation above the number of a slot. */
+enum {
+    SLOT_BITS = 28,
+    GENERATION_BITS = 18,
+    ROW_BITS = 14,
+    ENTITY_LIMIT = (1 << SLOT_BITS) - 1
+};
+
+/* Set in `chunk` when the slot has no row; the rest is then the next free slot, or 0. */
+#define SLOT_VACANT 0x80000000U
+
+/* Where an entity's row is. */
+typedef struct slot {
+    uint32_t chunk;
+    uint32_t state; /* the generation above the row */
+} slot;
+
+static inline uint32_t entity_slot(neap_entity entity) {
+    return (uint32_t)entity & ENTITY_LIMIT;
+}
+
+static inline uint32_t slot_row(const slot *slot) {
+    return slot->state & ((1U << ROW_BITS) - 1);
+}
+
+/* Whether the entity, which has this slot's number, is alive. */
+static inline bool slot_holds(const slot *slot, neap_entity entity) {
+    return !(slot->chunk & SLOT_VACANT) && slot->state >> ROW_BITS == entity >> SLOT_BITS;
+}
+
+typedef struct column_slot {
+    uint16_t id;
+    uint16_t first_column; /* 0 if the slot is empty */
+} column_slot;
+
+/* Finds a table's columns by a component's id. It is the first member of a table. */
+typedef struct column_map {
+    column_slot *slots; /* by an id's low bits, in which no two of the components are alike */
+    uint32_t id_mask;   /* those bits */
+} column_map;
+
+/* The column of the component's first field, or 0 if the table lacks it. */
+static inline uint32_t column_map_find(const column_map *map, uint32_t id) {
+    const column_slot slot = map->slots[id & map->id_mask];
+    return slot.id == id ? slot.first_column : 0;
+}
+
+/* Some rows of a table, with an array for each column. */
+typedef struct chunk {
+    struct table *table;
+    uint32_t id;
+    uint32_t count;
+    uint32_t capacity;
+    void *block; /* NULL if its arrays lie in the block of an earlier chunk of the table */
+    uint8_t *end, *block_end; /* of its arrays, and of the block that they lie in */
+    _Atomic unsigned *latest; /* for each column of stamps, no less than the largest in it */
+    uint8_t *columns[];
+} chunk;
+
+/* ---- A run ---- */
+
+enum {
+    /* Reductions fold this many rows at a time. Changing it changes results. */
+    BLOCK_ROWS = 256
+};
+
+/* Room for what the engine needs to give a search's next page. */
+typedef struct saved_search {
+    uint64_t words[22];
+} saved_search;
+
+/* Points into the state of the thread that runs a batch. The engine's calls change that state. */
+typedef struct compiled_thread {
+    uint8_t *const *gone;      /* a bit for each slot: what a run that edits has despawned */
+    const size_t *gone_size;   /* in bytes */
+    bool *wants_page;          /* set, it has the next search give only its first page */
+    const uint32_t *next_page; /* not 0 if the last search has more to give */
+    const void *search;        /* and then its saved_search */
+    uint32_t first_row;        /* the number of the batch's first row, among all of the run's */
+} compiled_thread;
+
+/* What a compiled body can ask beyond kernel.h. The compiler has checked each `lookup`. A call that
+ * returns false has failed the run. */
+typedef struct compiled_calls {
+    compiled_thread (*thread)(const neap_batch *batch);
+    /* The first entity that neap_find would give, or 0. */
+    neap_entity (*first)(const neap_batch *batch, uint32_t lookup, const double *key);
+    /* Marks the entity's component as changed. */
+    bool (*edit)(const neap_batch *batch, uint32_t lookup, neap_entity entity);
+    /* Tells the live indexes that the entity's key may have been written. */
+    bool (*touch)(const neap_batch *batch, neap_entity entity);
+    /* A search's next page. It moves `search` on. */
+    const neap_found *(*more)(const neap_batch *batch, uint32_t lookup, saved_search *search);
+} compiled_calls;
+
+/* The ids that a spawn may have returned. With these a body refuses another run's placeholder
+ * itself, and so can name the script's line. They are doubles, as ids are in Lua. */
+typedef struct placeholder_bounds {
+    double first;                  /* of any run */
+    double own_begin, own_end;     /* of this run */
+    double phase_begin, phase_end; /* of this phase's runs */
+    double wrapped_end;            /* of those too, from `first`, if their numbers wrap round */
+} placeholder_bounds;
+
+/* One run of a compiled body. Each batch's `user` points to it. */
+typedef struct compiled_run {
+    const double *params; /* all that the body captures */
+    const compiled_calls *calls;
+    const slot *slots;
+    size_t slot_count;
+    chunk *const *chunks; /* by a slot's `chunk` */
+    placeholder_bounds placeholders;
+    bool carried_is_current; /* what searches carry along is what lookups would give */
+    bool is_watching;        /* some system looks for changes, so edits must be marked */
+    bool is_followed;        /* a live index may hold an entity that this run writes */
+} compiled_run;
