@@ -1,5 +1,5 @@
 /* The bridge: declaring, and values. */
-#include "host/link.h"
+#include "host/dispatch.h"
 
 #include "base/hash.h"
 #include "base/random.h"
@@ -95,7 +95,7 @@ bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const
 
 bool neap_bridge_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
                         bool observes, bool patch) {
-    system_body body = link_body(number, once);
+    system_body body = dispatch_body(number, once);
     body.observes = observes;
     if (patch) return systems_patch(bridge->world, def, body);
     return systems_add(bridge->world, def, body) != NULL;

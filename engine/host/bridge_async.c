@@ -3,12 +3,12 @@
 #include "async/async.h"
 #include "async/named_thread.h"
 #include "async/tail.h"
-#include "host/link.h"
+#include "host/dispatch.h"
 #include "storage/value.h"
 
 bool neap_bridge_start_async(neap_bridge *bridge, const char *path, const char *cpath) {
     static const script_calls calls = {worker_lua_run, worker_lua_abandon, worker_lua_close,
-                                       link_prepare};
+                                       dispatch_prepare};
     if (!worker_lua_expect(link_of(bridge), path, cpath) || !async_start(bridge->world))
         return false;
     if (!async_of(bridge->world)->scripts) async_of(bridge->world)->scripts = &calls;
@@ -18,7 +18,7 @@ bool neap_bridge_start_async(neap_bridge *bridge, const char *path, const char *
 int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *def, int32_t number,
                                bool steps, bool listens, bool patch) {
     const background *made = (patch ? background_patch : background_declare)(
-        bridge->world, def, (background_body){link_body(number, true), steps, listens});
+        bridge->world, def, (background_body){dispatch_body(number, true), steps, listens});
     return made ? (int32_t)made->state->id : -1;
 }
 
@@ -37,7 +37,7 @@ bool neap_bridge_placed_system(neap_bridge *bridge, neap_system_def *def, int32_
     const system_body body = {.drive = observes ? drive_in_worker_lua : NULL,
                               .number = number,
                               .once = once,
-                              .prepare = link_prepare,
+                              .prepare = dispatch_prepare,
                               .scripted = true,
                               .abandon = worker_lua_abandon,
                               .observes = observes};

@@ -1,6 +1,6 @@
 #include "host/bridge_compile.h"
 
-#include "host/link.h"
+#include "host/dispatch.h"
 #include "kernel/host.h"
 #include "kernel/search.h"
 #include "tick/system_make.h"
@@ -67,7 +67,7 @@ static const compiled_calls calls = {thread, first, edit, touch, more};
 /* ---- Loading and running ---- */
 
 bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def) {
-    struct system *made = system_make(bridge->world, def, link_body(0, false));
+    struct system *made = system_make(bridge->world, def, dispatch_body(0, false));
     if (made) system_free(&bridge->world->structure, made);
     return made != NULL;
 }

@@ -1,26 +1,48 @@
 #include "host/bridge_files.h"
 
 #include "base/hash.h"
-#include "os/lock.h"
+#include "os/file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
+
+bool neap_bridge_real_path(const char *path, char *real) {
+    return os_real_path(path, real);
+}
+
+bool neap_bridge_private_folder(char *pattern) {
+    return os_make_unique_folder(pattern);
+}
+
+bool neap_bridge_private_file(char *pattern) {
+    return os_make_unique_file(pattern);
+}
 
 int32_t neap_bridge_lock(const char *path) {
-    const int descriptor = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
-    if (descriptor < 0) return NEAP_LOCK_FAILED;
-    if (lock_file(descriptor, path)) return descriptor;
-    const int cause = errno;
-    close(descriptor);
-    errno = cause;
-    return cause == EWOULDBLOCK ? NEAP_LOCK_TAKEN : NEAP_LOCK_FAILED;
+    bool taken;
+    const int32_t lock = os_file_lock(path, &taken);
+    return taken ? NEAP_LOCK_TAKEN : lock;
 }
 
 void neap_bridge_unlock(int32_t lock) {
-    close(lock);
+    os_file_unlock(lock);
+}
+
+double neap_bridge_file_stamp(const char *path, char *stamp, size_t size) {
+    file_status file;
+    *stamp = 0;
+    if (!os_file_status(path, &file)) return 0;
+    snprintf(stamp, size, "%" PRIu64 " %" PRIu64 " %" PRIu64, file.size, file.identity,
+             file.changed);
+    return (double)file.changed * 1e-9;
+}
+
+double neap_bridge_file_now(void) {
+    return (double)os_file_clock() * 1e-9;
+}
+
+void neap_bridge_digest(const char *text, size_t length, char *hex) {
+    snprintf(hex, 17, "%016" PRIx64, XXH3_64bits(text, length));
 }
 
 bool neap_bridge_digest_file(const char *path, char *hex) {

@@ -1,14 +1,9 @@
 #include "host/bridge_packs.h"
 
-#include "base/hash.h"
 #include "host/link.h"
 #include "kernel/standard.h"
 #include "tick/pack_reload.h"
 #include "tools/kernel_tester/tester.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 void *neap_bridge_pack_open(neap_bridge *bridge, const char *path) {
     return pack_open(world_store(bridge->world), path);
@@ -56,12 +51,4 @@ const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_
 bool neap_bridge_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
                              neap_error *verdict) {
     return tester_test_kernel(baseline, avx2, seconds, verdict);
-}
-
-void neap_bridge_digest(const char *text, size_t length, char *hex) {
-    snprintf(hex, 17, "%016" PRIx64, XXH3_64bits(text, length));
-}
-
-bool neap_bridge_real_path(const char *path, char *real) {
-    return realpath(path, real) != NULL;
 }

@@ -28,10 +28,4 @@ const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_
 bool neap_bridge_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
                              neap_error *verdict);
 
-/* Writes 16 hex digits and a 0. */
-void neap_bridge_digest(const char *text, size_t length, char *hex);
-
-/* Writes up to 4,096 bytes: the path with no links or dots. False if there is no such file. */
-bool neap_bridge_real_path(const char *path, char *real);
-
 #pragma GCC visibility pop

@@ -2,13 +2,11 @@
 
 #include "os/machine.h"
 #include "os/process.h"
+#include "os/signals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static neap_ending ending_of(process_exit exit) {
     return (neap_ending){exit.id, exit.code, exit.signal};
@@ -55,17 +53,8 @@ void neap_bridge_leave(int32_t code) {
     process_leave(code);
 }
 
-bool neap_bridge_private_folder(char *pattern) {
-    return mkdtemp(pattern) != NULL;
-}
-
-bool neap_bridge_private_file(char *pattern) {
-    const int file = mkostemp(pattern, O_CLOEXEC);
-    return file >= 0 && close(file) == 0;
-}
-
 const char *neap_bridge_cause(int32_t signal) {
-    return signal ? strsignal(signal) : strerror(errno);
+    return signal ? signal_text(signal) : strerror(errno);
 }
 
 int32_t neap_bridge_core_count(void) {

@@ -28,10 +28,6 @@ int32_t neap_bridge_fork(const char *log);
 void neap_bridge_exec(const char **words);
 void neap_bridge_leave(int32_t code); /* flushes the streams first */
 
-/* As mkdtemp, and as mkstemp but for leaving the file closed. */
-bool neap_bridge_private_folder(char *pattern);
-bool neap_bridge_private_file(char *pattern);
-
 /* The text of errno, or with a signal's number the text of that. */
 const char *neap_bridge_cause(int32_t signal);
 

@@ -5,10 +5,6 @@
 #include "persist/checkpoint.h"
 #include "persist/transfer.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
-#include <time.h>
-
 bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world) {
     if (old->world->supervisor.watchdog.exits && !neap_bridge_guard(new_world)) return false;
     transfer_begin(&link_of(new_world)->transfer, old->world, new_world->world);
@@ -47,24 +43,4 @@ bool neap_bridge_checkpoint_restore(neap_bridge *bridge, void *checkpoint) {
 
 void neap_bridge_checkpoint_free(neap_bridge *bridge, void *checkpoint) {
     checkpoint_free(checkpoint, bridge->world);
-}
-
-static double seconds_of(struct timespec time) {
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-double neap_bridge_file_stamp(const char *path, char *stamp, size_t size) {
-    struct stat file;
-    *stamp = 0;
-    if (stat(path, &file) != 0) return 0;
-    snprintf(stamp, size, "%lld %llu %lld.%ld", (long long)file.st_size,
-             (unsigned long long)file.st_ino, (long long)file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
-    return seconds_of(file.st_ctim);
-}
-
-/* The clock that files are stamped by. */
-double neap_bridge_file_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    return seconds_of(now);
 }

@@ -1,13 +1,12 @@
-/* What reloading needs: handing a world's state to its new world (see persist/transfer.h), and
- * noticing that files have changed. See bridge.h. */
+/* The bridge for hot reload: transferring a world's state to a new world, as persist/transfer.h
+ * describes. See bridge.h. */
 #pragma once
 
 #include "host/bridge.h"
 
 #pragma GCC visibility push(default)
 
-/* False with the new world's error set. The new world must be new, and neither may be closed until
- * the end.
+/* False with the new world's error set. Neither world may be closed until neap_bridge_transfer_end.
  */
 bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world);
 
@@ -25,10 +24,5 @@ void neap_bridge_transfer_end(neap_bridge *new_world);
 void *neap_bridge_checkpoint(neap_bridge *bridge);
 bool neap_bridge_checkpoint_restore(neap_bridge *bridge, void *checkpoint);
 void neap_bridge_checkpoint_free(neap_bridge *bridge, void *checkpoint);
-
-/* A text that differs after any write to the file, or its replacement; "" if there is no such file.
- * Returns when that last happened, in the seconds of neap_bridge_file_now, or else 0. */
-double neap_bridge_file_stamp(const char *path, char *stamp, size_t size);
-double neap_bridge_file_now(void);
 
 #pragma GCC visibility pop

@@ -1,9 +1,9 @@
 #include "host/bridge_saves.h"
 
 #include "host/link.h"
-#include "persist/dump.h"
 #include "persist/file.h"
 #include "persist/format.h"
+#include "tools/dump.h"
 
 #include <string.h>
 
@@ -23,7 +23,8 @@ const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in
                                   size_t *size) {
     dump dump = begin_dump(link_of(bridge));
     neap_bridge_drop_script(bridge);
-    if (!file_load(bridge->world, path, dump.facts)) return NULL;
+    const load_listener listener = dump_listener(&dump);
+    if (!file_load(bridge->world, path, &listener)) return NULL;
     dump_world(&dump, bridge->world, in_full);
     return end_dump(&dump, size);
 }

@@ -5,7 +5,7 @@
 
 #pragma GCC visibility push(default)
 
-/* These give facts (see persist/dump.h) that are good until the next call on that bridge, or NULL
+/* These give facts (see tools/dump.h) that are good until the next call on that bridge, or NULL
  * with its error set. The first loads a save, and gives all but its entities' values. */
 const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,
                                   size_t *size);

@@ -1,7 +1,7 @@
 #include "host/bridge_worker_lua.h"
 
 #include "base/critical_section.h"
-#include "host/link.h"
+#include "host/dispatch.h"
 
 bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
                                  bool has_cells, bool patch, const char *path, const char *cpath) {
@@ -9,7 +9,7 @@ bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int3
     if (!worker_lua_expect(link_of(bridge), path, cpath)) return false;
     def->body = &worker_lua_kernel;
     const system_body body = {.number = number,
-                              .prepare = link_prepare,
+                              .prepare = dispatch_prepare,
                               .follows_main = has_cells,
                               .interpreted = true,
                               .scripted = true,

@@ -107,15 +107,6 @@ double *link_numbers(const field *field, const uint8_t *from, double *numbers);
 
 void link_record_numbers(const schema *schema, const uint8_t *record, double *numbers);
 
-/* Runs a system through the dispatcher at that place on the link's stack. */
-void link_dispatch(lua_link *link, struct system *system, int dispatcher_at);
-
-/* The `prepare` of a system whose body runs elsewhere: calls the main dispatcher with no run. */
-void link_prepare(neap_world *world, struct system *system);
-
-/* The body of a system that the main dispatcher runs, and knows by `number`. */
-system_body link_body(int32_t number, bool once);
-
 /* Whether rows or links have been made since their templates were last listed. */
 bool link_has_new_objects(lua_link *link);
 

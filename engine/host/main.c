@@ -1,8 +1,8 @@
 /* The `neap` program: a LuaJIT state that finds Neap from where the executable is, and runs
  * neap.cli. The build defines LUA_FOLDER and BINDING_FOLDER, as paths from there. */
+#include "os/file.h"
+
 #include <lauxlib.h>
-#include <libgen.h>
-#include <limits.h>
 #include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +17,8 @@ typedef struct invocation {
 static void prepend_path(lua_State *lua, const char *key, const char *format, const char *from,
                          const char *relative) {
     const char *given = lua_pushfstring(lua, "%s/%s", from, relative);
-    char folder[PATH_MAX];
-    if (!realpath(given, folder))
+    char folder[PATH_BYTES];
+    if (!os_real_path(given, folder))
         luaL_error(lua, "can't find %s; move Neap's folders together, or link to the program",
                    given);
     if (strpbrk(folder, "?;"))
@@ -34,14 +34,14 @@ static void prepend_path(lua_State *lua, const char *key, const char *format, co
 
 static int run(lua_State *lua) {
     invocation *call = lua_touserdata(lua, 1);
-    char program[PATH_MAX];
-    if (!realpath("/proc/self/exe", program)) return luaL_error(lua, "can't find the program");
+    char program[PATH_BYTES];
+    if (!os_program_path(program)) return luaL_error(lua, "can't find the program");
     luaL_openlibs(lua);
     lua_pushstring(lua, program);
     const int program_at = lua_gettop(lua);
-    const char *folder = dirname(program);
-    prepend_path(lua, "path", "%s/?.lua;%s/?/init.lua;", folder, LUA_FOLDER);
-    prepend_path(lua, "cpath", "%s/?.so;", folder, BINDING_FOLDER);
+    *strrchr(program, '/') = 0; /* leaves its folder */
+    prepend_path(lua, "path", "%s/?.lua;%s/?/init.lua;", program, LUA_FOLDER);
+    prepend_path(lua, "cpath", "%s/?.so;", program, BINDING_FOLDER);
 
     lua_getglobal(lua, "require");
     lua_pushliteral(lua, "neap.cli");

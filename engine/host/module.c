@@ -9,8 +9,8 @@
 
 #define LINK_TYPE "neap.link"
 
-/* The text of kernel.h, neap.h and the bridge's headers, written by the build. */
-extern const char link_headers[];
+/* The text of kernel.h, neap.h, the bridge's headers and the tools', written by the build. */
+extern const char ffi_headers[];
 
 static lua_link *begin_call(lua_State *lua) {
     lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
@@ -199,7 +199,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
     luaL_newlib(lua, functions);
     module_add_tables(lua);
     module_add_saves(lua);
-    lua_pushstring(lua, link_headers);
+    lua_pushstring(lua, ffi_headers);
     lua_setfield(lua, -2, "headers");
     lua_pushstring(lua, NEAP_VERSION);
     lua_setfield(lua, -2, "version");

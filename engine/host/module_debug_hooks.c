@@ -1,9 +1,10 @@
 /* The Lua module `neap_core.debug_hooks`: how the prompt follows a step from inside, and breaks one
  * off. Its functions take a world's link, and are for the main thread. */
 #include "host/link.h"
+#include "os/signals.h"
 
 #include <lauxlib.h>
-#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 /* As evaluate.CHUNK in lua/neap/cli/repl. */
@@ -16,7 +17,7 @@ static struct {
     lua_link *volatile link;
     lua_State *lua;
     os_thread thread;
-    volatile sig_atomic_t interrupted;
+    volatile bool interrupted;
     const struct system *ran_elsewhere;
 } prompt;
 
@@ -96,8 +97,7 @@ static int catch_interrupt(lua_State *lua) {
     prompt.interrupted = false;
     prompt.lua = lua;
     prompt.link = link_argument(lua);
-    const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, lua_isnil(lua, LINK_AT) ? &(struct sigaction){0} : &action, NULL);
+    signals_catch_ctrl_c(lua_isnil(lua, LINK_AT) ? NULL : on_interrupt);
     return 0;
 }
 

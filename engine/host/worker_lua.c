@@ -1,7 +1,7 @@
 #include "host/worker_lua.h"
 
 #include "base/critical_section.h"
-#include "host/link.h"
+#include "host/dispatch.h"
 #include "kernel/host.h"
 
 #include <lauxlib.h>
@@ -76,7 +76,7 @@ void worker_lua_run(context *context, struct system *system) {
         guard_note_progress(&context->guard);
     }
     if (context->worker_lua)
-        link_dispatch(context->worker_lua, system, WORKER_DISPATCHER_AT);
+        dispatch_system(context->worker_lua, system, WORKER_DISPATCHER_AT);
     else
         context_fail(context, NO_ROW);
     guard_follow_counter(&context->guard, NULL);

@@ -1,5 +1,5 @@
-/* The table through which kernels call the engine. A kernel gets no status back: a call that goes
- * wrong fails the system and returns something harmless. */
+/* The host table's calls for entities, events and strings. A kernel gets no status back: a call
+ * that goes wrong fails the system and returns something harmless. */
 #include "kernel/host.h"
 
 #include "kernel/record.h"
@@ -238,6 +238,3 @@ uint16_t host_enum_value(const neap_batch *batch, const char *path, const char *
                    : FAIL(&context->error, "\"%s\" is not an enum field", path));
     return value;
 }
-
-#define HOST_FUNCTION(name) host_##name
-const neap_host host_table = {HOST_ENTRIES(HOST_CALLS) HOST_MATH_ENTRIES};

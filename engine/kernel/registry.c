@@ -1,10 +1,9 @@
 #include "kernel/registry.h"
 
 #include "kernel/standard.h"
+#include "os/file.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static bool is_plain_name(const char *name) {
@@ -12,6 +11,7 @@ static bool is_plain_name(const char *name) {
 }
 
 static bool check_entry(store *store, const neap_pack *entry) {
+    if (!entry) return FAIL(&store->error, "it is not a Neap pack; end its source with NEAP_PACK");
     if (entry->abi > NEAP_ABI || entry->kernel_size > sizeof(neap_kernel) ||
         entry->batch_size > sizeof(neap_batch) || entry->host_size > sizeof(neap_host))
         return FAIL(&store->error,
@@ -96,14 +96,14 @@ pack *pack_make(store *store, const neap_pack *entry) {
 pack *pack_open(store *store, const char *path) {
     library library;
     if (!library_open(&library, path, &store->error)) return NULL;
-    pack *made = make(store, library.entry, &library);
+    pack *made = make(store, library_symbol(&library, "neap_pack_entry"), &library);
     if (!made) {
         library_close(&library);
         return NULL;
     }
     made->library = library;
-    char absolute[PATH_MAX];
-    if (arena_text(&made->arena, realpath(path, absolute) ? absolute : path, &made->path))
+    char absolute[PATH_BYTES];
+    if (arena_text(&made->arena, os_real_path(path, absolute) ? absolute : path, &made->path))
         return made;
     (void)FAIL_MEMORY(&store->error);
     pack_free(made);

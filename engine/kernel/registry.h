@@ -2,7 +2,7 @@
  * listed afterwards, so a refusal leaves the registry as it was. */
 #pragma once
 
-#include "kernel/library.h"
+#include "os/library.h"
 #include "storage/store.h"
 
 typedef struct pack {

@@ -8,8 +8,8 @@
 /* Monotonic nanoseconds. */
 uint64_t clock_now(void);
 
-/* As SIGHUP is under nohup. */
-bool signal_is_ignored(int number);
+/* A signal cuts it short. */
+void clock_sleep(double seconds);
 
 /* The cores and the bytes of memory that this process may use, within its cgroup's limits. */
 uint32_t cpu_cores(void);

@@ -1,6 +1,6 @@
 #include "os/process.h"
 
-#include "os/machine.h"
+#include "os/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -56,6 +56,10 @@ bool os_thread_is_self(os_thread thread) {
     return pthread_equal((pthread_t)thread.opaque, pthread_self());
 }
 
+int32_t os_thread_id(void) {
+    return gettid();
+}
+
 void os_thread_yield(void) {
     sched_yield();
 }

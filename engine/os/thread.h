@@ -31,6 +31,9 @@ void os_thread_detach(os_thread thread);
 os_thread os_thread_self(void);
 bool os_thread_is_self(os_thread thread);
 
+/* The number by which debuggers and profilers know the calling thread. */
+int32_t os_thread_id(void);
+
 /* Lets another thread have the core. */
 void os_thread_yield(void);
 

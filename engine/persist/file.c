@@ -1,22 +1,17 @@
 #include "persist/file.h"
 
 #include "base/hash.h"
-#include "os/lock.h"
+#include "os/file.h"
 #include "os/machine.h"
 #include "persist/capture.h"
 #include "persist/load.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #define MAGIC "\x89NEAP\r\n\x1a"
+#define NOT_A_FILE "it is a folder or a device; name a file"
 #define FAIL_SYSTEM(error) (error_set(error, NEAP_FILE, "%s", strerror(errno)), false)
 #define FAIL_FILE(error, ...) (error_set(error, NEAP_FILE, __VA_ARGS__), false)
 
@@ -73,8 +68,7 @@ static bool finish(packer *packer) {
     header->packed_checksum = XXH3_64bits_digest(&packer->checksum);
     header->checksum = checksum_of(header);
     return (fseek(packer->file, 0, SEEK_SET) == 0 &&
-            fwrite(header, sizeof *header, 1, packer->file) == 1 && fflush(packer->file) == 0 &&
-            fsync(fileno(packer->file)) == 0) ||
+            fwrite(header, sizeof *header, 1, packer->file) == 1) ||
            FAIL_SYSTEM(packer->error);
 }
 
@@ -99,62 +93,15 @@ static bool write_world(neap_world *world, FILE *file) {
     return written;
 }
 
-/* Makes the renaming last. Not every folder can be synced, and the save is whole either way. */
-static void sync_folder(char *path) {
-    const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) return;
-    fsync(folder);
-    close(folder);
-}
-
-/* A writer locks its temporary file, so one that can be locked was left by a killed process.
- * False if there is no such file. */
-static bool remove_if_stale(const char *temporary) {
-    const int descriptor = open(temporary, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0) return false;
-    if (lock_file(descriptor, temporary)) unlink(temporary);
-    close(descriptor);
-    return true;
-}
-
-/* Opens the first PATH.N.tmp that no writer has. Counting from 1 finds the stale ones with no need
- * to list the folder. NULL with errno set. */
-static FILE *open_temporary(const char *path, char *temporary, size_t size) {
-    unsigned number = 1;
-    do snprintf(temporary, size, "%s.%u.tmp", path, number++);
-    while (remove_if_stale(temporary));
-    for (number = 1;; number++) {
-        snprintf(temporary, size, "%s.%u.tmp", path, number);
-        FILE *file = fopen(temporary, "wbxe");
-        if (!file && errno != EEXIST) return NULL;
-        if (!file) continue;
-        if (lock_file(fileno(file), temporary) || errno != EWOULDBLOCK) return file;
-        fclose(file);
-    }
-}
-
 static bool replace(neap_world *world, const char *path) {
     neap_error *error = &world_store(world)->error;
-    char real[PATH_MAX];
-    char temporary[PATH_MAX + 32];
-    struct stat old;
-    const bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return FAIL_FILE(error, "it is a folder or a device; name a file");
-    if (exists && realpath(path, real)) path = real;
-    FILE *file = open_temporary(path, temporary, sizeof temporary);
-    if (!file) return FAIL_SYSTEM(error);
-    if (exists) fchmod(fileno(file), old.st_mode & ACCESSPERMS);
-    const bool saved =
-        write_world(world, file) && (rename(temporary, path) == 0 || FAIL_SYSTEM(error));
-    if (saved)
-        sync_folder(temporary);
-    else
-        unlink(temporary);
-    /* Last, as it ends the lock. A file that was saved has been synced, so this can lose nothing.
-     */
-    fclose(file);
-    return saved;
+    file_status old;
+    if (os_file_status(path, &old) && !old.is_regular) return FAIL_FILE(error, NOT_A_FILE);
+    file_draft draft;
+    if (!draft_open(&draft, path)) return FAIL_SYSTEM(error);
+    if (write_world(world, draft.file)) return draft_commit(&draft) || FAIL_SYSTEM(error);
+    draft_discard(&draft);
+    return false;
 }
 
 bool file_save(neap_world *world, const char *path) {
@@ -283,15 +230,12 @@ static bool unpack(unpacker *u, bytes *body, bool only_first) {
     return fine;
 }
 
-static bool read_open(memory *memory, FILE *file, bytes *body, bool only_first, neap_error *error) {
-    struct stat status;
+static bool read_open(memory *memory, FILE *file, uint64_t size, bytes *body, bool only_first,
+                      neap_error *error) {
     file_header header = {0};
-    if (fstat(fileno(file), &status) != 0) return FAIL_SYSTEM(error);
-    if (!S_ISREG(status.st_mode))
-        return FAIL_FILE(error, "it is a folder or a device; name a file");
     if (fread(&header, 1, sizeof header, file) < sizeof header && ferror(file))
         return FAIL_SYSTEM(error);
-    if (!check_header(&header, (uint64_t)status.st_size, error)) return false;
+    if (!check_header(&header, size, error)) return false;
     unpacker u = {.header = &header, .memory = memory, .error = error, .file = file};
     u.block = memory_resize(memory, NULL, (size_t)2 * BLOCK_BYTES);
     u.skipped = u.block ? u.block + BLOCK_BYTES : NULL;
@@ -302,41 +246,36 @@ static bool read_open(memory *memory, FILE *file, bytes *body, bool only_first, 
     return done;
 }
 
-/* NULL with errno set. A plain fopen of a pipe would wait for its writer. */
-static FILE *open_to_read(const char *path) {
-    const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "rb");
-    if (!file && descriptor >= 0) close(descriptor);
-    return file;
-}
-
 static bool read_body(memory *memory, const char *path, bytes *body, bool only_first,
                       neap_error *error) {
-    FILE *file = open_to_read(path);
+    file_status status;
+    FILE *file = os_file_open(path, &status);
     if (!file) return FAIL_SYSTEM(error);
-    const bool done = read_open(memory, file, body, only_first, error);
+    const bool done = status.is_regular
+                          ? read_open(memory, file, status.size, body, only_first, error)
+                          : FAIL_FILE(error, NOT_A_FILE);
     fclose(file);
     return done;
 }
 
 /* The body is held apart from the world's memory, under a limit of the same size. */
-bool file_load(neap_world *world, const char *path, bytes *facts) {
+bool file_load(neap_world *world, const char *path, const load_listener *listener) {
     store *store = world_store(world);
     memory memory;
     memory_init(&memory, store->memory.allocator, store->memory.limit);
     bytes body = {0};
-    const bool loaded =
-        read_body(&memory, path, &body, false, &store->error) &&
-        load_body(world,
-                  (load_source){
-                      .body = body.items, .size = body.count, .retries = !facts, .facts = facts});
+    const bool loaded = read_body(&memory, path, &body, false, &store->error) &&
+                        load_body(world, (load_source){.body = body.items,
+                                                       .size = body.count,
+                                                       .retries = !listener,
+                                                       .listener = listener});
     VECTOR_FREE(&memory, &body);
     if (!loaded && store->error.status != NEAP_FAILED)
         error_prefix(&store->error, "can't load '%s': ", path);
     return loaded;
 }
 
-/* WRLD comes first. */
+/* The first section is WRLD, which describes the world. */
 bool file_peek(memory *memory, const char *path, bytes *start, neap_error *error) {
     if (read_body(memory, path, start, true, error)) return true;
     error_prefix(error, "can't load '%s': ", path);

@@ -4,8 +4,19 @@
  * and the world is then as it was. Only then is it put in place, which can't fail. */
 #pragma once
 
+#include "async/pending_state.h"
 #include "persist/format.h"
 #include "tick/world.h"
+
+/* Hears of the saved state of systems and tasks, which a world that lacks them would not keep. */
+typedef struct load_listener {
+    void *user;
+    /* One number about a system, and about a schema unless that is NULL. */
+    void (*system)(void *user, const char *name, const char *what, const char *schema,
+                   uint64_t number);
+    void (*step)(void *user, const pending_step *step);
+    void (*result)(void *user, const pending_result *result, uint64_t saved_tick);
+} load_listener;
 
 typedef struct load_source {
     const uint8_t *body; /* aligned to 8 */
@@ -14,7 +25,7 @@ typedef struct load_source {
     bool whole;   /* as its writer was */
     bool purges;  /* what nothing declares is dropped, and not carried */
     bool retries; /* systems are switched as the code now says, unless the run had switched them */
-    bytes *facts; /* unless NULL, receives the systems' state in the world's memory: see dump.h */
+    const load_listener *listener; /* or NULL */
 } load_source;
 
 /* `left` is the size of the body from the header on. */

@@ -1,6 +1,5 @@
 /* loader.h: work in flight, which a body holds as its results. */
 #include "async/tasks.h"
-#include "persist/dump.h"
 #include "persist/loader.h"
 
 #include <string.h>
@@ -14,14 +13,6 @@ static pending_failure take_failure(loader *loader) {
     const uint64_t kind = take_up_to(loader, 1 + FAILURE_THREAD);
     return kind ? (pending_failure){take_name(loader), (failure_kind)(kind - 1)}
                 : (pending_failure){0};
-}
-
-static void dump_step(loader *loader, const pending_step *step) {
-    dump dump = {.store = loader->store, .facts = loader->source.facts};
-    dump_key(&dump, "system\t%s\tmessages", step->system);
-    dump_value(&dump, "%llu posted, %llu handled", (unsigned long long)step->mailbox.posted,
-               (unsigned long long)step->mailbox.handled);
-    loader_has_room(loader, !dump.failed);
 }
 
 /* The mailbox borrows from the body, and is only read. */
@@ -41,24 +32,13 @@ void read_step(loader *loader) {
     if (loader->failed ||
         !loader_expect(loader, pending_state_is_sound(mailbox), "messages don't add up"))
         return;
-    if (loader->source.facts) dump_step(loader, &step);
+    const load_listener *listener = loader->source.listener;
+    if (listener) listener->step(listener->user, &step);
     loader->async_bytes += 2 * (mailbox->inbox.count + sizeof(loss) * mailbox->losses.count);
     loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->steps, step));
 }
 
-static void dump_result(loader *loader, const pending_result *result) {
-    dump dump = {.store = loader->store, .facts = loader->source.facts};
-    dump_key(&dump, "task\t%s\tresult %llu", result->task, (unsigned long long)result->handle);
-    dump_add(&dump, "for entity %llu on tick %llu, ", (unsigned long long)result->entity,
-             (unsigned long long)(result->due ? result->due : loader->tick + 1));
-    if (result->record)
-        dump_record(&dump, result->schema, result->record);
-    else
-        dump_value(&dump, "%s", result->failure.message ? "a failure" : "nothing");
-    loader_has_room(loader, !dump.failed);
-}
-
-/* How many results of a task have been is_read, this one included; 0 if memory ran out. */
+/* How many results of a task have been read, this one included; 0 if memory ran out. */
 static size_t count_result(loader *loader, const char *task) {
     size_t *count = map_get(&loader->result_counts, task, strlen(task));
     if (count) return ++*count;
@@ -110,7 +90,8 @@ void read_result(loader *loader) {
     uint8_t *record = columns && saved->now ? loader_alloc(loader, 1, saved->now->size) : NULL;
     if (record) convert_records(loader, saved, columns, 0, record, 1);
     result.record = record;
-    if (loader->source.facts) dump_result(loader, &result);
+    const load_listener *listener = loader->source.listener;
+    if (listener) listener->result(listener->user, &result, loader->tick);
     const size_t count = count_result(loader, result.task);
     if (saved->now && pending_state_task_result(loader->world, result.task) == saved->now)
         keep_result(loader, &result, count);

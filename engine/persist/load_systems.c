@@ -1,6 +1,5 @@
 /* loader.h: what systems and observers have seen. One that the body doesn't name starts as if it
  * had just been declared. */
-#include "persist/dump.h"
 #include "persist/loader.h"
 #include "tick/failure.h"
 #include "tick/observers.h"
@@ -22,21 +21,16 @@ static const uint64_t *take_pairs(loader *loader, unsigned kinds, size_t *count)
     return pairs;
 }
 
-static void dump_pairs(loader *loader, const char *name, const char *what, const uint64_t *pairs,
-                       size_t count) {
-    dump dump = {.store = loader->store, .facts = loader->source.facts};
-    for (size_t i = 0; i < count; i++) {
-        dump_key(&dump, "system\t%s\t%s %s", name, what, loader->schemas.items[pairs[i * 2]]->name);
-        dump_value(&dump, "%llu", (unsigned long long)pairs[i * 2 + 1]);
-    }
-    loader_has_room(loader, !dump.failed);
+static void report(loader *loader, const char *name, const char *what, const char *of,
+                   uint64_t number) {
+    const load_listener *listener = loader->source.listener;
+    if (listener) listener->system(listener->user, name, what, of, number);
 }
 
-static void dump_state(loader *loader, const char *name, const char *what, size_t number) {
-    dump dump = {.store = loader->store, .facts = loader->source.facts};
-    dump_key(&dump, "system\t%s\t%s", name, what);
-    dump_value(&dump, "%zu", number);
-    loader_has_room(loader, !dump.failed);
+static void report_pairs(loader *loader, const char *name, const char *what, const uint64_t *pairs,
+                         size_t count) {
+    for (size_t i = 0; i < count; i++)
+        report(loader, name, what, loader->schemas.items[pairs[i * 2]]->name, pairs[i * 2 + 1]);
 }
 
 void read_system(loader *loader) {
@@ -52,11 +46,9 @@ void read_system(loader *loader) {
     if (saved.now && loader->source.retries && saved.switched_by == SWITCHED_BY_FAILURE &&
         !saved.now->state.is_declared_off)
         loader_note(loader, "altered: system \"%s\" had failed, and gets another try", name);
-    if (loader->source.facts) {
-        dump_state(loader, name, "enabled", saved.enabled);
-        dump_pairs(loader, name, "last stamp seen of", saved.watches, saved.watch_count);
-        dump_pairs(loader, name, "unread events of", saved.readers, saved.reader_count);
-    }
+    report(loader, name, "enabled", NULL, saved.enabled);
+    report_pairs(loader, name, "last stamp seen of", saved.watches, saved.watch_count);
+    report_pairs(loader, name, "unread events of", saved.readers, saved.reader_count);
     if (saved.now)
         loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->systems, saved));
     else
@@ -130,7 +122,7 @@ void read_observer(loader *loader) {
     }
     const size_t count = take_count(loader);
     for (size_t i = 0; !loader->failed && i < count; i++) read_notification(loader, into);
-    if (loader->source.facts && count) dump_state(loader, name, "sightings to be told", count);
+    if (count) report(loader, name, "sightings to be told", NULL, count);
 }
 
 /* Room to log every old match as leaving, and then every new one as entering. */

@@ -29,7 +29,7 @@ endforeach()
 add_subdirectory(base/elementary)
 
 if(NEAP_SANITIZE MATCHES fuzzer)
-  add_executable(fuzz_load persist/fuzz_load.c)
+  add_executable(fuzz_load persist/fuzz_load.c ${PROJECT_SOURCE_DIR}/engine/tools/dump.c)
   target_link_libraries(fuzz_load PRIVATE test_support neap_objects)
   target_link_options(fuzz_load PRIVATE -fsanitize=fuzzer)
   # The scenario's kernels add to numbers that the fuzzer chooses.

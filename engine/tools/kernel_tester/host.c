@@ -1,9 +1,9 @@
-/* A trial's stand-in for the host table. It answers from generated values, and records commands,
- * events and reductions in a form that doesn't depend on slicing unless the kernel does. */
-#include "tools/kernel_tester/rig.h"
+/* The kernel tester's mock of the host table. It answers from generated values, and records
+ * commands, events and reductions in a form that doesn't depend on slicing unless the kernel does.
+ */
+#include "tools/kernel_tester/state.h"
 
 #include "base/hash.h"
-#include "kernel/host_calls.h"
 #include "storage/value.h"
 
 #include <stdio.h>
@@ -23,19 +23,6 @@ enum {
     MARGIN = 4 * CACHE_LINE,
     MARGIN_BYTE = 0xa7
 };
-
-void tester_check_place(tester *tester, const char *list, uint32_t index, uint32_t count) {
-    if (index >= count)
-        tester_conclude(tester, false, "it uses %s[%u], but lists only %u", list, index, count);
-}
-
-void tester_check_role(tester *tester, const char *list, uint32_t index, const char **known,
-                       const char *role) {
-    if (*known && strcmp(*known, role) != 0)
-        tester_conclude(tester, false, "it uses %s[%u] both as %s and as %s; list one for each",
-                        list, index, *known, role);
-    *known = role;
-}
 
 static uint32_t tester_row(tester *tester, uint32_t row) {
     if (row && row >= tester->batch.count)
@@ -148,25 +135,24 @@ static void check_margins(tester *tester, const tester_block *block) {
                             block->size, block->source);
 }
 
-static void *stand_in_scratch(const neap_batch *batch, size_t size) {
+void *mock_scratch(const neap_batch *batch, size_t size) {
     return lend(tester_of(batch), size, "neap_scratch");
 }
 
-static neap_entity stand_in_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle,
-                                  const void *values) {
+neap_entity mock_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values) {
     close_spawns(tester_of(batch));
     command(batch, row, CALL_SPAWN, 0, bundle, values);
     return TESTER_PLACEHOLDER;
 }
 
-static neap_entity stand_in_spawn_many(const neap_batch *batch, uint32_t row, uint32_t bundle,
-                                       uint32_t count, void **columns) {
+neap_entity mock_spawn_many(const neap_batch *batch, uint32_t row, uint32_t bundle, uint32_t count,
+                            void **columns) {
     tester *tester = tester_of(batch);
     close_spawns(tester);
     const neap_column *fields = use_bundle(tester, bundle, CALL_SPAWN);
     size_t listed = 0;
     while (fields[listed].name) listed++;
-    uint8_t **own = stand_in_scratch(batch, sizeof *own * listed);
+    uint8_t **own = mock_scratch(batch, sizeof *own * listed);
     for (size_t at = 0; count && fields->name; fields++) {
         if (!tester_elements(fields)) continue;
         const size_t size = (size_t)count * tester_elements(fields) * type_size(fields->type);
@@ -178,55 +164,53 @@ static neap_entity stand_in_spawn_many(const neap_batch *batch, uint32_t row, ui
     return count ? TESTER_PLACEHOLDER : 0;
 }
 
-static void stand_in_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
+void mock_despawn(const neap_batch *batch, uint32_t row, neap_entity entity) {
     record(tester_of(batch), row, false, digest_head(CALL_DESPAWN, entity, 0));
 }
 
-static void stand_in_add(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
-                         const void *values) {
+void mock_add(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
+              const void *values) {
     command(batch, row, CALL_ADD, entity, bundle, values);
 }
 
-static void stand_in_set(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
-                         const void *values) {
+void mock_set(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle,
+              const void *values) {
     command(batch, row, CALL_SET, entity, bundle, values);
 }
 
-static void stand_in_remove(const neap_batch *batch, uint32_t row, neap_entity entity,
-                            uint32_t bundle) {
+void mock_remove(const neap_batch *batch, uint32_t row, neap_entity entity, uint32_t bundle) {
     command(batch, row, CALL_REMOVE, entity, bundle, NULL);
 }
 
-static void stand_in_emit(const neap_batch *batch, uint32_t row, uint32_t bundle,
-                          const void *values) {
+void mock_emit(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values) {
     use_event(tester_of(batch), bundle, false);
     command(batch, row, CALL_EMIT, 0, bundle, values);
 }
 
-static void stand_in_relate(const neap_batch *batch, uint32_t row, neap_entity source,
-                            uint32_t bundle, neap_entity target, const void *values) {
+void mock_relate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t bundle,
+                 neap_entity target, const void *values) {
     command(batch, row, CALL_RELATE, source, bundle, values);
     command(batch, row, CALL_RELATE, target, bundle, NULL);
 }
 
-static void stand_in_unrelate(const neap_batch *batch, uint32_t row, neap_entity source,
-                              uint32_t bundle, neap_entity target) {
+void mock_unrelate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t bundle,
+                   neap_entity target) {
     command(batch, row, CALL_UNRELATE, source, bundle, NULL);
     command(batch, row, CALL_UNRELATE, target, bundle, NULL);
 }
 
-static void stand_in_fail(const neap_batch *batch, uint32_t row, const char *message) {
+void mock_fail(const neap_batch *batch, uint32_t row, const char *message) {
     tester *tester = tester_of(batch);
     if (tester_row(tester, row) >= tester->failed_row) return;
     tester->failed_row = tester_row(tester, row);
     snprintf(tester->failure, sizeof tester->failure, "%s", message ? message : "");
 }
 
-static void stand_in_stop(const neap_batch *batch) {
+void mock_stop(const neap_batch *batch) {
     tester_of(batch)->stopped = true;
 }
 
-static bool stand_in_event(const neap_batch *batch, uint32_t bundle, size_t index, void *values) {
+bool mock_event(const neap_batch *batch, uint32_t bundle, size_t index, void *values) {
     tester *tester = tester_of(batch);
     const neap_column *f = use_event(tester, bundle, true);
     if (index >= TESTER_EVENTS) return false;
@@ -237,8 +221,7 @@ static bool stand_in_event(const neap_batch *batch, uint32_t bundle, size_t inde
     return true;
 }
 
-static void stand_in_reduce(const neap_batch *batch, uint32_t row, uint32_t resource,
-                            double value) {
+void mock_reduce(const neap_batch *batch, uint32_t row, uint32_t resource, double value) {
     tester *tester = tester_of(batch);
     tester_check_place(tester, "resources", resource, tester->resources.count);
     tester_array *array = &tester->resources.items[resource];
@@ -260,7 +243,7 @@ static const char *keep(tester *tester, const char *bytes, size_t length) {
 }
 
 /* Handles below 4 are those of generated strings. */
-static neap_string stand_in_intern(const neap_batch *batch, const char *bytes, size_t length) {
+neap_string mock_intern(const neap_batch *batch, const char *bytes, size_t length) {
     tester *tester = tester_of(batch);
     if (!length) return 0;
     const neap_string handle = (neap_string)XXH3_64bits(bytes, length) | 4;
@@ -271,7 +254,7 @@ static neap_string stand_in_intern(const neap_batch *batch, const char *bytes, s
     return handle;
 }
 
-static const char *stand_in_text(const neap_batch *batch, neap_string string, size_t *length) {
+const char *mock_text(const neap_batch *batch, neap_string string, size_t *length) {
     static const char *const generated[] = {"", "one", "number two", "trois fois"};
     tester_text found = {.bytes = generated[string % 4], .length = strlen(generated[string % 4])};
     VECTOR_EACH (text, &tester_of(batch)->texts)
@@ -281,59 +264,47 @@ static const char *stand_in_text(const neap_batch *batch, neap_string string, si
 }
 
 /* A field's values are numbered as they are first asked for. */
-static uint16_t stand_in_enum(const neap_batch *batch, const char *field, const char *value) {
+uint16_t mock_enum_value(const neap_batch *batch, const char *path, const char *name) {
     tester *tester = tester_of(batch);
     uint16_t count = 0;
     VECTOR_EACH (text, &tester->texts) {
-        if (!text->field || strcmp(text->field, field) != 0) continue;
-        if (strcmp(text->bytes, value) == 0) return count;
+        if (!text->field || strcmp(text->field, path) != 0) continue;
+        if (strcmp(text->bytes, name) == 0) return count;
         count++;
     }
-    const tester_text made = {keep(tester, field, strlen(field)),
-                              keep(tester, value, strlen(value)), 0, count};
+    const tester_text made = {keep(tester, path, strlen(path)), keep(tester, name, strlen(name)), 0,
+                              count};
     tester_need(tester, VECTOR_PUSH(&tester->memory, &tester->texts, made));
     return count;
 }
 
-static void stand_in_progress(const neap_batch *batch) {
+static void mock_progress(const neap_batch *batch) {
     (void)batch;
 }
 
-/* Every call that this can stand for takes the batch first. */
-static void stand_in_unknown(const neap_batch *batch) {
+static _Noreturn void give_up(const neap_batch *batch, ...) {
     tester_conclude(tester_of(batch), true,
                     "only tried up to a call of kernel.h that can't be answered without a world");
 }
 
+uint64_t mock_submit(const neap_batch *batch, uint32_t row, const char *name, const void *input,
+                     size_t size, neap_entity entity, uint32_t ticks) {
+    give_up(batch, row, name, input, size, entity, ticks);
+}
+
+void mock_cancel(const neap_batch *batch, uint32_t row, uint64_t handle) {
+    give_up(batch, row, handle);
+}
+
+#define HOST_FUNCTION(name) mock_##name
+static const neap_host mock_host_table = {HOST_ENTRIES(HOST_CALLS) HOST_MATH_ENTRIES,
+                                          .progress = mock_progress};
+
 void tester_host_init(tester *tester) {
-    tester->host = (neap_host){.spawn = stand_in_spawn,
-                               .spawn_many = stand_in_spawn_many,
-                               .despawn = stand_in_despawn,
-                               .add = stand_in_add,
-                               .set = stand_in_set,
-                               .remove = stand_in_remove,
-                               .relate = stand_in_relate,
-                               .unrelate = stand_in_unrelate,
-                               .scratch = stand_in_scratch,
-                               .fail = stand_in_fail,
-                               .stop = stand_in_stop,
-                               .progress = stand_in_progress,
-                               .emit = stand_in_emit,
-                               .event = stand_in_event,
-                               .reduce = stand_in_reduce,
-                               .intern = stand_in_intern,
-                               .text = stand_in_text,
-                               .enum_value = stand_in_enum,
-                               HOST_MATH_ENTRIES};
     tester->bundle_roles =
         tester_alloc(tester, sizeof(const char *) * count_bundles(tester->kernel->bundles));
     tester_lookups_init(tester);
-    void (*entries[sizeof(neap_host) / sizeof(void (*)(void))])(const neap_batch *);
-    memcpy(entries, &tester->host, sizeof entries);
-    for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
-        if (!entries[i]) entries[i] = stand_in_unknown;
-    memcpy(&tester->host, entries, sizeof entries);
-    tester->batch.host = &tester->host;
+    tester->batch.host = &mock_host_table;
 }
 
 void tester_end_batch(tester *tester) {

@@ -1,10 +1,10 @@
-/* A trial's stand-ins for the calls that ask about other entities. An answer is made up from the
- * question alone, so it is the same however the rows are sliced. */
-#include "tools/kernel_tester/rig.h"
+/* The kernel tester's mocks of the calls that ask about other entities. An answer is made up from
+ * the question alone, so it is the same however the rows are sliced. */
+#include "tools/kernel_tester/state.h"
 
 #include "storage/value.h"
 
-static bool stand_in_alive(const neap_batch *batch, neap_entity entity) {
+bool mock_alive(const neap_batch *batch, neap_entity entity) {
     return entity >= 1 && entity <= tester_of(batch)->rows;
 }
 
@@ -17,12 +17,12 @@ static void use_lookup(const neap_batch *batch, uint32_t lookup, const char *rol
 }
 
 static void *value_of(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
-    if (!stand_in_alive(batch, entity)) return NULL;
+    if (!mock_alive(batch, entity)) return NULL;
     const tester_array *array = &tester_of(batch)->lookups.items[lookup];
     return array->memory.shown + array->size * (entity - 1);
 }
 
-static void *stand_in_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+void *mock_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     use_lookup(batch, lookup, "a component");
     return value_of(batch, lookup, entity);
 }
@@ -59,20 +59,20 @@ static neap_found *answer(const neap_batch *batch, uint32_t lookup, const char *
     return &last->found;
 }
 
-static const neap_found *stand_in_find(const neap_batch *batch, uint32_t lookup, const double *key,
-                                       uint32_t parts) {
+const neap_found *mock_find(const neap_batch *batch, uint32_t lookup, const double *key,
+                            uint32_t parts) {
     return answer(batch, lookup, "an index by key", digest_numbers(0, key, parts));
 }
 
-static const neap_found *stand_in_range(const neap_batch *batch, uint32_t lookup, const double *low,
-                                        const double *high, uint32_t parts) {
+const neap_found *mock_range(const neap_batch *batch, uint32_t lookup, const double *low,
+                             const double *high, uint32_t parts) {
     return answer(batch, lookup, "an index by key",
                   digest_numbers(digest_numbers(0, low, parts), high, parts));
 }
 
 /* The first that it finds is at no distance, as the asker would be. */
-static const neap_found *stand_in_nearby(const neap_batch *batch, uint32_t lookup, double x,
-                                         double y, double z, double radius) {
+const neap_found *mock_nearby(const neap_batch *batch, uint32_t lookup, double x, double y,
+                              double z, double radius) {
     tester_found *last = &tester_of(batch)->last;
     uint64_t bits = digest_numbers(0, (const double[]){x, y, z, radius}, 4);
     neap_found *found = answer(batch, lookup, "a spatial index", bits);
@@ -88,36 +88,34 @@ static const neap_found *stand_in_nearby(const neap_batch *batch, uint32_t looku
     return found;
 }
 
-static void stand_in_expect_near(const neap_batch *batch, uint32_t lookup, double x, double y,
-                                 double z, double radius) {
+void mock_expect_near(const neap_batch *batch, uint32_t lookup, double x, double y, double z,
+                      double radius) {
     (void)x, (void)y, (void)z, (void)radius;
     tester_check_place(tester_of(batch), "lookups", lookup, tester_of(batch)->lookups.count);
 }
 
-static const neap_found *stand_in_links(const neap_batch *batch, uint32_t lookup,
-                                        neap_entity entity) {
+static const neap_found *mock_links(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     neap_found *found = answer(batch, lookup, "a relation", neap_mix(entity));
-    if (!stand_in_alive(batch, entity)) found->count = 0;
+    if (!mock_alive(batch, entity)) found->count = 0;
     return found;
 }
 
-static const void *stand_in_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
-                                    neap_entity target) {
+const neap_found *mock_targets(const neap_batch *batch, uint32_t lookup, neap_entity source) {
+    return mock_links(batch, lookup, source);
+}
+
+const neap_found *mock_sources(const neap_batch *batch, uint32_t lookup, neap_entity target) {
+    return mock_links(batch, lookup, target);
+}
+
+const void *mock_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
+                         neap_entity target) {
     use_lookup(batch, lookup, "a relation");
-    return value_of(batch, lookup, stand_in_alive(batch, source) ? target : 0);
+    return value_of(batch, lookup, mock_alive(batch, source) ? target : 0);
 }
 
 void tester_lookups_init(tester *tester) {
     tester->last.carried = tester_alloc(tester, sizeof(double *) * tester->lookups.count);
     for (uint32_t i = 0; i < tester->lookups.count; i++)
         tester->last.carried[i] = tester_alloc(tester, sizeof(double) * TESTER_FOUND);
-    neap_host *host = &tester->host;
-    host->alive = stand_in_alive;
-    host->lookup = stand_in_lookup;
-    host->find = stand_in_find;
-    host->range = stand_in_range;
-    host->nearby = stand_in_nearby;
-    host->expect_near = stand_in_expect_near;
-    host->targets = host->sources = stand_in_links;
-    host->related = stand_in_related;
 }

@@ -1,7 +1,7 @@
-/* A trial's passes. Each runs the kernel over the same rows in another way, and must give what the
- * first gave. */
+/* The kernel tester's passes. Each runs the kernel over the same rows in another way, and must give
+ * what the first gave. */
 #include "os/exceptions.h"
-#include "tools/kernel_tester/rig.h"
+#include "tools/kernel_tester/state.h"
 
 #include "storage/value.h"
 
@@ -9,7 +9,7 @@
 
 typedef struct pass {
     uint32_t slice; /* rows in a batch; 0 for all of them */
-    bool at_end;    /* against the guard after the rows */
+    bool at_end;    /* against the fence after the rows */
     bool backwards; /* the last batch first, as threads may take them */
     bool avx2;
     const char *blame; /* for a result that differs */

@@ -1,19 +1,17 @@
-/* A trial's rows: memory between guard pages, and the values generated for it. */
-#include "tools/kernel_tester/rig.h"
+/* The kernel tester's rows: fenced memory, and the values generated for it. */
+#include "tools/kernel_tester/state.h"
 
 #include "base/hash.h"
 #include "storage/value.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     /* Fewer rows are tried where a column of long arrays would pass this. */
     COLUMN_BYTES = 4 << 20,
     FEWEST_ROWS = 9,
     ELEMENT_LIMIT = 1 << 20,
-    GUARD_BYTES = 64 << 10
+    FENCE_BYTES = 64 << 10
 };
 
 uint32_t tester_elements(const neap_column *field) {
@@ -28,23 +26,6 @@ static size_t row_size(const neap_column *field) {
     return elements ? elements * type_size(field->type) : 0;
 }
 
-static void guard(tester *tester, tester_array *array) {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    guarded *made = &array->memory;
-    made->size = round_up(array->size * array->rows + 1, page);
-    made->guard = round_up(array->size + GUARD_BYTES, page);
-    const int file = memfd_create("neap trial", 0);
-    tester_need(tester, file >= 0 && ftruncate(file, (off_t)made->size) == 0);
-    uint8_t *all =
-        mmap(NULL, made->size + 2 * made->guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    tester_need(tester, all != MAP_FAILED);
-    const int rights = PROT_READ | (array->column.access == NEAP_WRITE ? PROT_WRITE : 0);
-    made->shown = mmap(all + made->guard, made->size, rights, MAP_SHARED | MAP_FIXED, file, 0);
-    made->open = mmap(NULL, made->size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    tester_need(tester, made->shown != MAP_FAILED && made->open != MAP_FAILED);
-    close(file);
-}
-
 static tester_array make_array(tester *tester, neap_column column, uint32_t rows) {
     if (column.access == NEAP_UP && column.type == NEAP_TAG) column.type = NEAP_BOOL;
     tester_array made = {.column = column,
@@ -55,7 +36,8 @@ static tester_array make_array(tester *tester, neap_column column, uint32_t rows
     made.expected = tester_alloc(tester, made.size * rows);
     if (column.access == NEAP_SUM || column.access == NEAP_MIN || column.access == NEAP_MAX)
         made.reduced = tester_alloc(tester, sizeof(double) * tester->rows);
-    guard(tester, &made);
+    tester_need(tester, fenced_pages_map(&made.memory, made.size * rows + 1,
+                                         made.size + FENCE_BYTES, column.access == NEAP_WRITE));
     return made;
 }
 

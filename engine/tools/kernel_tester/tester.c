@@ -1,54 +1,22 @@
-/* A trial's child process, and turning its faults into a verdict. */
+/* The kernel tester's child process, and turning its faults into a verdict. */
 #include "tools/kernel_tester/tester.h"
 
 #include "os/machine.h"
-#include "tools/kernel_tester/rig.h"
+#include "os/signals.h"
+#include "tools/kernel_tester/state.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/time.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-enum {
-    SIGNAL_STACK_BYTES = 256 << 10
-};
-
-/* For the signal handler; set only in the child. */
-static tester *running;
-
-void tester_conclude(tester *tester, bool passed, const char *format, ...) {
-    neap_error *verdict = &tester->report->verdict;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(verdict->message, sizeof verdict->message, format, arguments);
-    va_end(arguments);
-    if (!passed) error_append(verdict, "%s", tester->sample.circumstance);
-    tester->report->passed = passed;
-    tester->report->concluded = true;
-    _exit(0);
-}
-
-void tester_need(tester *tester, bool got) {
-    if (!got) tester_conclude(tester, false, "it ran out of memory");
-}
-
-void *tester_alloc(tester *tester, size_t size) {
-    void *block = memory_alloc(&tester->memory, size + 1);
-    tester_need(tester, block != NULL);
-    return block;
-}
+/* Static so that on_fault can find it. Only the child uses it. */
+static tester tested;
 
 static void blame_array(tester *tester, const tester_array *array, bool has_rows,
                         uintptr_t address) {
-    const guarded *memory = &array->memory;
+    const fenced_pages *memory = &array->memory;
     const uintptr_t start = (uintptr_t)memory->shown;
-    if (!start || address < start - memory->guard ||
-        address >= start + memory->size + memory->guard)
+    if (!start || address < start - memory->fence_size ||
+        address >= start + memory->size + memory->fence_size)
         return;
     const char *name = array->column.name;
     if (address >= start && address < start + memory->size)
@@ -62,11 +30,9 @@ static void blame_array(tester *tester, const tester_array *array, bool has_rows
 }
 
 /* Formatting here is safe enough: the child has one thread, and ends at once. */
-static void on_fault(int signal, siginfo_t *info, void *unused) {
-    (void)unused;
-    tester *tester = running;
-    if (signal == SIGSEGV || signal == SIGBUS) {
-        const uintptr_t address = (uintptr_t)info->si_addr;
+static void on_fault(fault fault, uintptr_t address) {
+    tester *tester = &tested;
+    if (fault == FAULT_BAD_POINTER) {
         const tester_list *lists[] = {&tester->columns, &tester->resources, &tester->lookups};
         for (size_t list = 0; list < 3; list++)
             for (uint32_t i = 0; i < lists[list]->count; i++)
@@ -75,60 +41,37 @@ static void on_fault(int signal, siginfo_t *info, void *unused) {
         blame_array(tester, &tester->params, false, address);
     }
     tester_conclude(tester, false, "it crashed: %s",
-                    signal == SIGABRT                       ? "it called abort"
-                    : signal == SIGFPE                      ? "division by zero"
-                    : signal == SIGILL || signal == SIGTRAP ? "an illegal instruction"
-                                                            : "a bad pointer, or a stack overflow");
+                    fault == FAULT_ABORT         ? "it called abort"
+                    : fault == FAULT_DIVISION    ? "division by zero"
+                    : fault == FAULT_INSTRUCTION ? "an illegal instruction"
+                                                 : "a bad pointer, or a stack overflow");
 }
 
-static void catch_faults(tester *tester, double seconds) {
-    running = tester;
-    const stack_t stack = {.ss_sp = tester_alloc(tester, SIGNAL_STACK_BYTES),
-                           .ss_size = SIGNAL_STACK_BYTES};
-    sigaltstack(&stack, NULL);
-    const struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigaction(faults[i], &action, NULL);
-
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    signal(SIGALRM, SIG_DFL);
-    const int64_t micros = (int64_t)(seconds * 1e6) + 1;
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {micros / 1000000, micros % 1000000}},
-              NULL);
-}
-
-static bool judge(const tester_report *report, int status, double seconds, neap_error *verdict) {
-    if (report->concluded) {
-        *verdict = report->verdict;
-        return report->passed;
-    }
-    if (WIFEXITED(status)) return FAIL(verdict, "it ended the process; use neap_fail instead");
-    if (WTERMSIG(status) == SIGALRM)
-        return FAIL(verdict, "it hangs: its trial was not over after %g s", seconds);
-    return FAIL(verdict, "it crashed: %s", strsignal(WTERMSIG(status)));
+static void run_child(const sandbox *sandbox) {
+    const neap_kernel *const *levels = sandbox->user;
+    tester *tester = &tested;
+    *tester =
+        (struct tester){.kernel = levels[0], .report = sandbox->report, .sample.circumstance = ""};
+    memory_init(&tester->memory, (neap_allocator){0}, machine_memory());
+    tester_lay_out(tester);
+    tester_host_init(tester);
+    tester_run(tester, levels[1]);
 }
 
 bool tester_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
                         neap_error *verdict) {
-    tester_report *report =
-        mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (report == MAP_FAILED) return FAIL_MEMORY(verdict);
-    fflush(NULL);
-    const pid_t child = fork();
-    if (child == 0) {
-        tester tester = {.kernel = baseline, .report = report, .sample.circumstance = ""};
-        memory_init(&tester.memory, (neap_allocator){0}, machine_memory());
-        tester_lay_out(&tester);
-        tester_host_init(&tester);
-        catch_faults(&tester, seconds);
-        tester_run(&tester, avx2);
+    const neap_kernel *const levels[] = {baseline, avx2};
+    tester_report report;
+    sandbox_exit exit;
+    if (!sandbox_run((sandbox){run_child, on_fault, levels, &report, sizeof report, seconds},
+                     &exit))
+        return FAIL(verdict, "can't start its trial: %s", strerror(errno));
+    if (report.concluded) {
+        *verdict = report.verdict;
+        return report.passed;
     }
-    int status = 0;
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-    const bool passed = child > 0 ? judge(report, status, seconds, verdict)
-                                  : FAIL(verdict, "can't start its trial: %s", strerror(errno));
-    munmap(report, sizeof *report);
-    return passed;
+    if (exit.timed_out)
+        return FAIL(verdict, "it hangs: its trial was not over after %g s", seconds);
+    if (exit.signal) return FAIL(verdict, "it crashed: %s", signal_text(exit.signal));
+    return FAIL(verdict, "it ended the process; use neap_fail instead");
 }

@@ -1,7 +1,7 @@
-/* A trial runs one kernel on generated rows, with no world, to find what would corrupt a world or
- * make it unrepeatable: going past `count`, writing what it only reads, or a result that depends on
- * how the rows are sliced or on the SIMD level. It runs in a forked child, so the kernel may crash
- * or hang; the caller should have no other threads. */
+/* The kernel tester runs one kernel on generated rows, with no world, to find what would corrupt a
+ * world or make it unrepeatable: going past `count`, writing what it only reads, or a result that
+ * depends on how the rows are sliced or on the SIMD level. It runs in a child process, so the
+ * kernel may crash or hang; the caller should have no other threads. */
 #pragma once
 
 #include <neap/neap.h>

@@ -55,12 +55,12 @@ function film.add_frame(self)
   local canvas = self.scene.canvas
   if not self.file then
     local chosen = choose_colors(self.scene.state.layers or {}, self.scene.camera.background)
-    local opened = ffi.new "neap_film *[1]"
-    scene.check(self.path, C.neap_bridge_open_film(opened, canvas, self.path, colors.bytes(chosen), #chosen))
+    local opened = ffi.new "neap_gif *[1]"
+    scene.check(self.path, C.neap_gif_open(opened, canvas, self.path, colors.bytes(chosen), #chosen))
     self.file = opened[0]
   end
-  if self.is_holding then scene.check(self.path, C.neap_bridge_hold_frames(self.file)) end
-  scene.check(self.path, C.neap_bridge_add_frame(self.file, canvas, FRAME_HUNDREDTHS))
+  if self.is_holding then C.neap_gif_hold_frames(self.file) end
+  scene.check(self.path, C.neap_gif_add_frame(self.file, canvas, FRAME_HUNDREDTHS))
 end
 
 ---Holds back the frames from now on, until the function that it returns keeps or drops them.
@@ -72,7 +72,7 @@ function film.mark(self)
   return function(keep)
     self.is_holding = false
     if not keep then self.scene.camera = camera end
-    if self.file then scene.check(self.path, C.neap_bridge_release_frames(self.file, keep)) end
+    if self.file then scene.check(self.path, C.neap_gif_release_frames(self.file, keep)) end
   end
 end
 
@@ -80,7 +80,7 @@ end
 function film.close(self)
   local file = self.file
   self.file = nil
-  if file then scene.check(self.path, C.neap_bridge_close_film(file)) end
+  if file then scene.check(self.path, C.neap_gif_close(file)) end
 end
 
 return film

@@ -48,7 +48,7 @@ local function gather(self)
     local sheet = self.sheets[i] or { room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
     self.sheets[i] = sheet
     layers.gather(self.state, layer, sheet)
-    C.neap_bridge_extend(sheet.extent, sheet.marks, sheet.count)
+    C.neap_extent_widen(sheet.extent, sheet.marks, sheet.count)
     all.left, all.bottom = math.min(all.left, sheet.extent.left), math.min(all.bottom, sheet.extent.bottom)
     all.right, all.top = math.max(all.right, sheet.extent.right), math.max(all.top, sheet.extent.top)
     count = count + (layer.sized and 0 or sheet.count)
@@ -88,10 +88,10 @@ function scene.draw(self)
   end
   local canvas = self.canvas
   camera.aim(canvas, bounds)
-  C.neap_bridge_clear_canvas(canvas, colors.bytes { self.camera.background })
+  C.neap_canvas_clear(canvas, colors.bytes { self.camera.background })
   for i, sheet in ipairs(self.sheets) do
     local pixels_each = canvas.width * canvas.height / math.max(dots, 1)
-    C.neap_bridge_draw(canvas, brush(self.state.layers[i], sheet, pixels_each), sheet.marks, sheet.count)
+    C.neap_canvas_draw(canvas, brush(self.state.layers[i], sheet, pixels_each), sheet.marks, sheet.count)
   end
 end
 
@@ -107,7 +107,7 @@ end
 function scene.picture(state, path)
   local self = scene.new(state)
   scene.draw(self)
-  scene.check(path, C.neap_bridge_write_png(self.canvas, path))
+  scene.check(path, C.neap_canvas_write_png(self.canvas, path))
   -- The canvas only borrows the pixels, so they must be in use until here.
   self.pixels = nil
 end

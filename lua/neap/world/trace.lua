@@ -30,17 +30,17 @@ end
 ---@return neap.Trace
 function trace.open(path)
   local self = setmetatable({ path = errors.name(path, "a trace's path") }, Trace)
-  blocks[self] = ffi.new("uint64_t[?]", math.ceil(tonumber(C.neap_bridge_trace_size()) / 8))
-  check(self, C.neap_bridge_trace_open(file_of(self), path))
+  blocks[self] = ffi.new("uint64_t[?]", math.ceil(tonumber(C.neap_trace_file_size()) / 8))
+  check(self, C.neap_trace_file_open(file_of(self), path))
   return self
 end
 
 ---Has the world of this definition write to it.
 ---@param self neap.Trace
 ---@param def any
-function trace.attach(self, def) C.neap_bridge_trace_attach(file_of(self, "the option trace"), def) end
+function trace.attach(self, def) C.neap_trace_file_attach(file_of(self, "the option trace"), def) end
 
 ---Ends the file, and raises an error if any of it couldn't be written.
-function Trace:close() check(self, C.neap_bridge_trace_close(file_of(self, "close"))) end
+function Trace:close() check(self, C.neap_trace_file_close(file_of(self, "close"))) end
 
 return trace

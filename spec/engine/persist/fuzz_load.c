@@ -3,8 +3,8 @@
 #include "scenario.h"
 
 #include "persist/capture.h"
-#include "persist/dump.h"
 #include "persist/load.h"
+#include "tools/dump.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -201,8 +201,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint8_t *body = memcpy(malloc(size ? size : 1), data, size);
     const digest before = digest_of(scene.world);
     bytes facts = {0};
-    if (load_body(scene.world,
-                  (load_source){.body = body, .size = size, .retries = true, .facts = &facts}) ||
+    dump dump = {.store = world_store(scene.world), .facts = &facts};
+    const load_listener listener = dump_listener(&dump);
+    if (load_body(
+            scene.world,
+            (load_source){.body = body, .size = size, .retries = true, .listener = &listener}) ||
         world_store(scene.world)->error.status == NEAP_FAILED)
         go_on(scene.world, &facts);
     else if (!has_hash(scene.world, &before))

@@ -1,4 +1,4 @@
-#include "kernel/library.h"
+#include "os/library.h"
 
 #include "base/error.h"
 
@@ -126,8 +126,7 @@ static bool load_copy(library *library, neap_error *error) {
         const size_t length = strlen(name);
         return FAIL(error, "%s", strncmp(cause, name, length) == 0 ? cause + length + 2 : cause);
     }
-    library->entry = dlsym(library->handle, "neap_pack_entry");
-    return library->entry || FAIL(error, "it is not a Neap pack; end its source with NEAP_PACK");
+    return true;
 }
 
 static void drop_copy(library *library) {
@@ -143,11 +142,12 @@ bool library_open(library *library, const char *path, neap_error *error) {
     *library = (struct library){.copy = memfd_create(label, MFD_CLOEXEC)};
     if (library->copy < 0) return fail_system(error, "can't copy it");
     if (fill_copy(library, path, error) && load_copy(library, error)) return true;
-    if (library->handle)
-        library_close(library);
-    else
-        drop_copy(library);
+    drop_copy(library);
     return false;
+}
+
+const void *library_symbol(const library *library, const char *name) {
+    return dlsym(library->handle, name);
 }
 
 static size_t room_among(const library *library, const ElfW(Shdr) * table, uintptr_t place) {

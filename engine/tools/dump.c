@@ -1,4 +1,4 @@
-#include "persist/dump.h"
+#include "tools/dump.h"
 
 #include "base/hash.h"
 #include "storage/value.h"
@@ -18,7 +18,8 @@ static void append_list(dump *dump, const char *format, va_list arguments) {
     dump->failed |= !bytes_append(&dump->store->memory, dump->facts, text, strlen(text));
 }
 
-void dump_add(dump *dump, const char *format, ...) {
+/* A value is what is added, up to and with dump_value or dump_record. */
+PRINTF_LIKE(2) static void dump_add(dump *dump, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     append_list(dump, format, arguments);
@@ -29,7 +30,7 @@ static void finish(dump *dump) {
     dump->failed |= !bytes_append(&dump->store->memory, dump->facts, NULL, 1);
 }
 
-void dump_key(dump *dump, const char *format, ...) {
+PRINTF_LIKE(2) static void dump_key(dump *dump, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     append_list(dump, format, arguments);
@@ -37,7 +38,7 @@ void dump_key(dump *dump, const char *format, ...) {
     finish(dump);
 }
 
-void dump_value(dump *dump, const char *format, ...) {
+PRINTF_LIKE(2) static void dump_value(dump *dump, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     append_list(dump, format, arguments);
@@ -88,7 +89,7 @@ static bool is_hashed(const field *field) {
     return field->type != NEAP_OBJECT && !field->schema->transient;
 }
 
-void dump_record(dump *dump, const schema *schema, const uint8_t *record) {
+static void dump_record(dump *dump, const schema *schema, const uint8_t *record) {
     dump_add(dump, "{");
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         if (!is_hashed(f)) continue;
@@ -333,4 +334,30 @@ void dump_world(dump *dump, neap_world *world, bool in_full) {
         if (in_full) put_orders(dump, all);
     }
     memory_free(&store->memory, rows);
+}
+
+static void put_system(void *dump, const char *name, const char *what, const char *schema,
+                       uint64_t number) {
+    dump_key(dump, "system\t%s\t%s%s%s", name, what, schema ? " " : "", schema ? schema : "");
+    dump_value(dump, "%llu", (unsigned long long)number);
+}
+
+static void put_step(void *dump, const pending_step *step) {
+    dump_key(dump, "system\t%s\tmessages", step->system);
+    dump_value(dump, "%llu posted, %llu handled", (unsigned long long)step->mailbox.posted,
+               (unsigned long long)step->mailbox.handled);
+}
+
+static void put_result(void *dump, const pending_result *result, uint64_t saved_tick) {
+    dump_key(dump, "task\t%s\tresult %llu", result->task, (unsigned long long)result->handle);
+    dump_add(dump, "for entity %llu on tick %llu, ", (unsigned long long)result->entity,
+             (unsigned long long)(result->due ? result->due : saved_tick + 1));
+    if (result->record)
+        dump_record(dump, result->schema, result->record);
+    else
+        dump_value(dump, "%s", result->failure.message ? "a failure" : "nothing");
+}
+
+load_listener dump_listener(dump *dump) {
+    return (load_listener){dump, put_system, put_step, put_result};
 }

@@ -1,9 +1,11 @@
-/* What the parts of a trial share, all of it in the child: guarded memory, generated values, and
- * the record of what the kernel did. The child ends with _exit, so nothing here is freed. */
+/* What the kernel tester's files share, all of it in the child process: fenced memory, generated
+ * values, and the record of what the kernel did. The child ends abruptly, so nothing is freed. */
 #pragma once
 
 #include "base/error.h"
 #include "base/vector.h"
+#include "kernel/host_calls.h"
+#include "os/sandbox.h"
 
 enum {
     /* Generated ids are from 1 to the number of rows, which is at most this. */
@@ -14,24 +16,16 @@ enum {
 
 #define TESTER_PLACEHOLDER ((neap_entity)1 << 46)
 
-/* Memory between two guards, mapped twice so that the kernel's view can be read-only. */
-typedef struct guarded {
-    uint8_t *shown; /* to the kernel */
-    uint8_t *open;  /* always writable */
-    size_t size;    /* whole pages */
-    size_t guard;
-} guarded;
-
 /* One of the kernel's columns, resources or lookups, or its entities or params. */
 typedef struct tester_array {
     neap_column column;
-    guarded memory;
+    fenced_pages memory;
     uint32_t elements; /* in a row */
     size_t size;       /* of a row; 0 for a whole component */
     uint32_t rows;
     uint8_t *values;
     uint8_t *expected; /* after the first pass */
-    double *reduced;   /* for each row of the trial, what it gave a reduction */
+    double *reduced;   /* for each row of the test, what it gave a reduction */
     double expected_total;
     uint32_t reduced_row; /* the last that the present batch gave a reduction */
     const char *role;     /* what a lookup has been used as */
@@ -98,7 +92,6 @@ typedef struct tester_report {
 
 typedef struct tester {
     neap_batch batch; /* first, so that the host table can find the rest */
-    neap_host host;
     const neap_kernel *kernel;
     tester_report *report; /* shared with the parent */
     memory memory;
@@ -130,12 +123,22 @@ static inline tester *tester_of(const neap_batch *batch) {
     return (tester *)batch;
 }
 
+/* ---- verdict.c ---- */
+
 /* Reports the verdict, and ends the child. */
 PRINTF_LIKE(3) _Noreturn void tester_conclude(tester *tester, bool passed, const char *format, ...);
 
-/* Zeroed. These conclude the trial if memory runs out. */
+/* Zeroed. These conclude the test if memory runs out. */
 void *tester_alloc(tester *tester, size_t size);
 void tester_need(tester *tester, bool got);
+
+/* Concludes the test unless the place is in the kernel's list. */
+void tester_check_place(tester *tester, const char *list, uint32_t index, uint32_t count);
+
+/* With no world to say what a name is, its first use says, and a use as something else concludes
+ * the test. */
+void tester_check_role(tester *tester, const char *list, uint32_t index, const char **known,
+                       const char *role);
 
 /* ---- rows.c ---- */
 
@@ -153,7 +156,7 @@ void tester_fill(const tester *tester, const neap_column *field, uint64_t seed, 
 /* Makes equal the values that only differ as NaNs or as placeholders do. */
 void tester_normalise(neap_type type, void *values, size_t count);
 
-/* Puts rows where the kernel sees them, against the guard after them or the one before. */
+/* Puts rows where the kernel sees them, against the fence after them or the one before. */
 void *tester_show(tester_array *array, uint32_t first, uint32_t count, bool at_end);
 void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool at_end);
 
@@ -162,17 +165,15 @@ void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool 
 void tester_host_init(tester *tester);
 void tester_end_batch(tester *tester);
 
-/* Concludes the trial unless the place is in the kernel's list. */
-void tester_check_place(tester *tester, const char *list, uint32_t index, uint32_t count);
-
-/* With no world to say what a name is, its first use says, and a use as something else concludes
- * the trial. */
-void tester_check_role(tester *tester, const char *list, uint32_t index, const char **known,
-                       const char *role);
-
 /* ---- lookups.c ---- */
 
 void tester_lookups_init(tester *tester);
+
+/* The mock of each call of kernel.h, as mock_spawn. They are in host.c and lookups.c. */
+#define MOCK_DECLARE(type, name, parameters, arguments)                                            \
+    type mock_##name(const neap_batch *batch HOST_UNWRAP parameters);
+#define MOCK_DECLARE_VOID(...) MOCK_DECLARE(void, __VA_ARGS__)
+HOST_CALLS(MOCK_DECLARE, MOCK_DECLARE_VOID)
 
 /* ---- passes.c ---- */
 

@@ -1,25 +1,23 @@
-#include "host/bridge_trace.h"
+#include "tools/trace_file.h"
 
 #include "os/machine.h"
+#include "os/thread.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
 
 struct neap_trace_file {
-    pthread_mutex_t lock;
+    os_mutex lock;
     FILE *file;
     uint64_t opened;
     int failure;
 };
 
-size_t neap_bridge_trace_size(void) {
+size_t neap_trace_file_size(void) {
     return sizeof(neap_trace_file);
 }
 
-int neap_bridge_trace_open(neap_trace_file *trace, const char *path) {
-    pthread_mutex_init(&trace->lock, NULL);
+int neap_trace_file_open(neap_trace_file *trace, const char *path) {
     trace->opened = clock_now();
     trace->file = fopen(path, "we");
     if (!trace->file) return errno;
@@ -43,15 +41,14 @@ static size_t character_size(const unsigned char *c) {
 
 /* JSON must be UTF-8, so any other byte is written as Latin-1. */
 static void put_string(FILE *file, const char *text) {
-    putc_unlocked('"', file);
+    putc('"', file);
     for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        size_t size = character_size(c);
-        if (!size || *c < ' ' || *c == '"' || *c == '\\')
-            fprintf(file, "\\u%04x", *c++);
-        else
-            while (size--) putc_unlocked(*c++, file);
+        const unsigned char *const plain = c;
+        while (*c >= ' ' && *c != '"' && *c != '\\' && character_size(c)) c += character_size(c);
+        fwrite(plain, 1, (size_t)(c - plain), file);
+        if (*c) fprintf(file, "\\u%04x", *c++);
     }
-    putc_unlocked('"', file);
+    putc('"', file);
 }
 
 /* Whole nanoseconds, so that an activity never seems to outlast the one that it is part of. */
@@ -61,19 +58,19 @@ static void put_microseconds(FILE *file, const char *key, unsigned long long nan
 
 static void put_activity(neap_trace_file *trace, const neap_activity *activity) {
     static _Thread_local struct {
-        uint64_t trace; /* in which this thread's command buffer has been named */
-        pid_t id;
-    } buffer;
+        uint64_t trace; /* in which this thread has been named */
+        int32_t id;
+    } thread;
     FILE *file = trace->file;
-    if (buffer.trace != trace->opened) {
-        buffer.trace = trace->opened;
-        buffer.id = gettid();
-        fprintf(file, ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",", buffer.id);
+    if (thread.trace != trace->opened) {
+        thread.trace = trace->opened;
+        thread.id = os_thread_id();
+        fprintf(file, ",\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"thread_name\",", thread.id);
         fputs("\"args\":{\"name\":", file);
         put_string(file, activity->thread);
         fputs("}}", file);
     }
-    fprintf(file, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"cat\":\"%s\",\"name\":", buffer.id,
+    fprintf(file, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"cat\":\"%s\",\"name\":", thread.id,
             activity->kind);
     put_string(file, activity->name);
     put_microseconds(file, "ts", activity->start - trace->opened);
@@ -84,22 +81,22 @@ static void put_activity(neap_trace_file *trace, const neap_activity *activity) 
 
 static void record(const neap_activity *activity, void *user) {
     neap_trace_file *trace = user;
-    pthread_mutex_lock(&trace->lock);
+    os_mutex_lock(&trace->lock);
     if (trace->file && !trace->failure) put_activity(trace, activity);
-    pthread_mutex_unlock(&trace->lock);
+    os_mutex_unlock(&trace->lock);
 }
 
-void neap_bridge_trace_attach(neap_trace_file *trace, neap_world_def *def) {
+void neap_trace_file_attach(neap_trace_file *trace, neap_world_def *def) {
     def->tracer = (neap_tracer){record, trace};
 }
 
-int neap_bridge_trace_close(neap_trace_file *trace) {
-    pthread_mutex_lock(&trace->lock);
+int neap_trace_file_close(neap_trace_file *trace) {
+    os_mutex_lock(&trace->lock);
     if (trace->file) {
         fputs("\n]}\n", trace->file);
         if (fclose(trace->file) != 0 && !trace->failure) trace->failure = errno;
     }
     trace->file = NULL;
-    pthread_mutex_unlock(&trace->lock);
+    os_mutex_unlock(&trace->lock);
     return trace->failure;
 }

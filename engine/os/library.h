@@ -1,4 +1,4 @@
-/* A pack's shared library, loaded from a private copy: whatever happens to the file afterwards, the
+/* A shared library, loaded from a private copy: whatever happens to the file afterwards, the
  * loaded code stays as it was, and no two loads share static data. */
 #pragma once
 
@@ -9,9 +9,8 @@ enum {
 };
 
 typedef struct library {
-    void *handle; /* NULL if there is none */
-    int copy;     /* kept open, so that a debugger or a profiler can read the symbols */
-    const neap_pack *entry;
+    void *handle;         /* NULL if there is none */
+    int copy;             /* kept open, so that a debugger or a profiler can read the symbols */
     const uint8_t *bytes; /* of the copy */
     size_t size;
 } library;
@@ -19,6 +18,9 @@ typedef struct library {
 /* Both leave the calling thread's floating-point mode as it was. */
 bool library_open(library *library, const char *path, neap_error *error);
 void library_close(library *library);
+
+/* NULL if it exports no such name. */
+const void *library_symbol(const library *library, const char *name);
 
 /* The bytes from an address in the library to the end of the variable that holds it. SIZE_MAX if
  * that is unknown, as it is with no library or a stripped one. */

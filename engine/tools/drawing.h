@@ -1,8 +1,10 @@
-/* The bridge for marks on a canvas, whose memory Lua owns; see bridge.h. Each mark is blended over
+/* Drawing discs and squares on a canvas whose memory the caller owns. Each mark is blended over
  * those before it. */
 #pragma once
 
-#include "host/bridge.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #pragma GCC visibility push(default)
 
@@ -32,11 +34,11 @@ typedef struct neap_extent {
     double low, high; /* of the values */
 } neap_extent;
 
-void neap_bridge_clear_canvas(const neap_canvas *canvas, const uint8_t *color);
+void neap_canvas_clear(const neap_canvas *canvas, const uint8_t *color);
 
 /* Widens the extent to hold the marks. Both calls pass over a mark with no finite place or size. */
-void neap_bridge_extend(neap_extent *extent, const neap_mark *marks, size_t count);
-void neap_bridge_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
+void neap_extent_widen(neap_extent *extent, const neap_mark *marks, size_t count);
+void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count);
 
 #pragma GCC visibility pop

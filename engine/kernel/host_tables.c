@@ -1,5 +1,9 @@
-/* The host tables for kernels that run under a guard, and so may be jumped out of. */
+/* The host tables, each made from the list in host_calls.h. */
 #include "kernel/host.h"
+
+#define HOST_FUNCTION(name) host_##name
+const neap_host host_table = {HOST_ENTRIES(HOST_CALLS) HOST_MATH_ENTRIES};
+#undef HOST_FUNCTION
 
 #define GUARDED(type, name, parameters, arguments)                                                 \
     static type guarded_##name(const neap_batch *batch HOST_UNWRAP parameters) {                   \

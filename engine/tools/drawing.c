@@ -1,4 +1,4 @@
-#include "host/bridge_drawing.h"
+#include "tools/drawing.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,7 +17,7 @@ static double clamp(double value, double low, double high) {
     return value > low ? value : low;
 }
 
-void neap_bridge_clear_canvas(const neap_canvas *canvas, const uint8_t *color) {
+void neap_canvas_clear(const neap_canvas *canvas, const uint8_t *color) {
     for (size_t i = 0; i < (size_t)canvas->width * (size_t)canvas->height; i++)
         memcpy(canvas->pixels + 3 * i, color, 3);
 }
@@ -27,7 +27,7 @@ static void widen(double *low, double *high, double middle, double reach) {
     if (middle + reach > *high) *high = middle + reach;
 }
 
-void neap_bridge_extend(neap_extent *extent, const neap_mark *marks, size_t count) {
+void neap_extent_widen(neap_extent *extent, const neap_mark *marks, size_t count) {
     for (const neap_mark *mark = marks; mark < marks + count; mark++) {
         if (!is_drawable(mark)) continue;
         widen(&extent->left, &extent->right, mark->x, mark->size / 2.0);
@@ -72,7 +72,7 @@ static void draw_disc(const neap_canvas *canvas, double x, double y, double radi
         }
 }
 
-void neap_bridge_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
+void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count) {
     const double last = brush->color_count - 1, span = brush->high - brush->low;
     for (const neap_mark *mark = marks; mark < marks + count; mark++) {

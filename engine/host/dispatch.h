@@ -1,0 +1,15 @@
+/* Running Lua systems. Each Lua state has one function, its dispatcher, which the engine calls with
+ * a system's number. */
+#pragma once
+
+#include "host/link.h"
+
+/* Runs a system through the dispatcher at that place on the Lua stack. */
+void dispatch_system(lua_link *link, struct system *system, int dispatcher_at);
+
+/* The `prepare` of a system whose body runs in another Lua state: calls the main dispatcher with no
+ * run. */
+void dispatch_prepare(neap_world *world, struct system *system);
+
+/* The body of a system that the main dispatcher runs, and knows by `number`. */
+system_body dispatch_body(int32_t number, bool once);

@@ -1,0 +1,78 @@
+#include "os/signals.h"
+
+#include "os/machine.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    /* timeout(1) signals its child and then the whole group, which is one request to stop. */
+    SAME_REQUEST_NANOSECONDS = 100000000
+};
+
+static void (*volatile stop_handler)(void);
+
+/* Relaxed: only the main thread and its handlers touch these. */
+static _Atomic uint64_t stopped_at;
+static atomic_int stopped_by;
+
+bool signal_is_ignored(int number) {
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+const char *signal_text(int number) {
+    return strsignal(number);
+}
+
+int signals_stop_received(void) {
+    return atomic_load_explicit(&stopped_by, memory_order_relaxed);
+}
+
+static void on_stop_signal(int number) {
+    const uint64_t now = clock_now();
+    if (!signals_stop_received()) {
+        atomic_store_explicit(&stopped_at, now, memory_order_relaxed);
+        atomic_store_explicit(&stopped_by, number, memory_order_relaxed);
+        if (stop_handler) stop_handler();
+    } else if ((number == SIGINT || number == SIGTERM) &&
+               now > atomic_load_explicit(&stopped_at, memory_order_relaxed) +
+                         SAME_REQUEST_NANOSECONDS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+static void install(int number, void (*handler)(int)) {
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+}
+
+static void install_unless_ignored(int number, void (*handler)(int)) {
+    if (!signal_is_ignored(number)) install(number, handler);
+}
+
+void signals_catch_stop(void (*on_stop)(void)) {
+    stop_handler = on_stop;
+    install(SIGINT, on_stop_signal);
+    install(SIGTERM, on_stop_signal);
+    install_unless_ignored(SIGHUP, on_stop_signal);
+    install_unless_ignored(SIGXCPU, on_stop_signal);
+}
+
+void signals_catch_broken_pipe(void) {
+    install_unless_ignored(SIGPIPE, on_stop_signal);
+}
+
+void signals_catch_ctrl_c(void (*handler)(int)) {
+    install(SIGINT, handler ? handler : SIG_DFL);
+}
+
+/* A handler, unlike SIG_IGN, doesn't pass to the programs that this one starts. */
+static void do_nothing(int number) {
+    (void)number;
+}
+
+void signals_catch_size_limit(void) {
+    install_unless_ignored(SIGXFSZ, do_nothing);
+}

@@ -1,0 +1,21 @@
+/* The standard streams, and the terminal that they may be. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+bool terminal_is_attached(FILE *stream);
+
+/* The width of the terminal that stderr is, or 0 if it is none. */
+int32_t terminal_width(void);
+
+/* Makes the C library read typed text as UTF-8, whatever the user's locale. */
+void terminal_use_utf8(void);
+
+/* From now on, what is written to stdout goes to stderr, or nowhere if it `discards`. Returns a
+ * handle on the real stdout, for terminal_write. */
+int32_t terminal_divert_stdout(bool discards);
+
+/* False, with errno set, unless all of it was written. */
+bool terminal_write(int32_t handle, const char *text, size_t length);
