@@ -31,8 +31,8 @@ static bool fits(neap_world *world, job_definition *definition, const char *pack
 static bool check_pack(neap_world *world, const char *pack) {
     VECTOR_EACH (next, &async_of(world)->backgrounds)
         if (!fits(world, &(*next)->definition, pack)) return false;
-    VECTOR_EACH (sign, &world->structure.tasks)
-        if (!fits(world, &task_of(*sign)->definition, pack)) return false;
+    VECTOR_EACH (signature, &world->structure.tasks)
+        if (!fits(world, &task_of(*signature)->definition, pack)) return false;
     return true;
 }
 
@@ -40,13 +40,13 @@ static bool check_pack(neap_world *world, const char *pack) {
 static void swap_pack(neap_world *world, const char *pack) {
     VECTOR_EACH (next, &async_of(world)->backgrounds) {
         if (!job_definition_runs_pack(&(*next)->definition, pack)) continue;
-        background_settle(*next);
+        background_await(*next);
         job_definition_swap(&(*next)->definition);
     }
-    VECTOR_EACH (sign, &world->structure.tasks) {
-        if (!job_definition_runs_pack(&task_of(*sign)->definition, pack)) continue;
-        tasks_await(world, task_of(*sign));
-        job_definition_swap(&task_of(*sign)->definition);
+    VECTOR_EACH (signature, &world->structure.tasks) {
+        if (!job_definition_runs_pack(&task_of(*signature)->definition, pack)) continue;
+        tasks_await(world, task_of(*signature));
+        job_definition_swap(&task_of(*signature)->definition);
     }
 }
 
@@ -59,7 +59,7 @@ static void drop_pack(neap_world *world, const char *pack) {
 
 static bool finish(neap_world *world) {
     async *async = async_of(world);
-    tasks_drop(world, NULL);
+    tasks_cancel_all(world, NULL);
     VECTOR_EACH (next, &async->backgrounds) (*next)->executor = NULL;
     VECTOR_EACH (next, &async->tails) (*next)->executor = NULL;
     VECTOR_EACH (next, &async->executors) job_queue_begin_closing(&(*next)->queue);

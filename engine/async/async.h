@@ -11,7 +11,7 @@ typedef struct script_calls {
     void (*run)(context *context, struct system *system);
     void (*abandon)(context *context);
     void (*close)(context *context);
-    system_driver *prepare; /* on the stepping thread: brings a task's cells up to date */
+    system_driver *prepare; /* on the stepping thread: brings a task's upvalues up to date */
 } script_calls;
 
 typedef struct async {

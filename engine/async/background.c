@@ -91,7 +91,7 @@ bool background_has_handled(const background *self, uint64_t number) {
     return number >= 1 && number <= self->mailbox.handled;
 }
 
-void background_settle(background *self) {
+void background_await(background *self) {
     job_queue_await(&self->executor->queue, &self->step.item, INFINITY);
     if (self->step.failed) background_reset_state(self);
 }
@@ -113,11 +113,11 @@ static void start_afresh(background *self) {
 
 bool background_begin_run(neap_world *world, struct system *system) {
     background *self = system->attachment;
-    background_settle(self);
+    background_await(self);
     const bool failed = self->step.failed;
     if (failed) {
-        run_break(&self->system->run, 0, 0, async_job_kind(&self->step),
-                  async_job_message(&self->step));
+        run_fail_as(&self->system->run, 0, 0, async_job_kind(&self->step),
+                    async_job_message(&self->step));
         start_afresh(self);
     }
     async_job_clear(world, &self->step);

@@ -71,7 +71,7 @@ const uint8_t *background_message(const bytes *messages, size_t *at, size_t *siz
 void background_reset_state(const background *background);
 
 /* Waits for the step. If it failed, the state is then the default. */
-void background_settle(background *background);
+void background_await(background *background);
 
 /* Before a run: waits, and fails the run if the step failed. */
 bool background_begin_run(neap_world *world, struct system *system);

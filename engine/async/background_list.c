@@ -86,7 +86,7 @@ static bool build(neap_world *world, background *self, const neap_background_def
         !check_def(store, &def->system) || !make_state(world, self, def, old) ||
         (!body.steps && !bind_step(world, self, &step)))
         return false;
-    if (body.system.number) job_definition_script(world, &self->definition, body.system.number);
+    if (body.system.number) job_definition_use_script(world, &self->definition, body.system.number);
     if (old) return true;
     if (!VECTOR_RESERVE(&store->memory, &async_of(world)->backgrounds, 1) ||
         !VECTOR_RESERVE(&store->memory, &self->mailbox.losses, 1))
@@ -180,7 +180,7 @@ background *background_patch(neap_world *world, const neap_background_def *def,
                              background_body body) {
     background *old = background_find(world, def->system.name ? def->system.name : "");
     if (!old) return NULL;
-    background_settle(old);
+    background_await(old);
     background *self = make(world, def, body, old);
     if (!self) return NULL;
     self->executor = old->executor;

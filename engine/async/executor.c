@@ -73,7 +73,7 @@ bool executor_close(executor *self) {
     return true;
 }
 
-double executor_patience(const executor *self, const struct system *system) {
+double executor_timeout(const executor *self, const struct system *system) {
     return system->def.deadline > 0 ? system->def.deadline
                                     : supervisor_job_deadline(&self->world->supervisor);
 }
@@ -88,5 +88,5 @@ neap_error executor_describe_loss(const executor *self, const struct system *sys
 }
 
 void executor_fail_run(const executor *self, struct system *system) {
-    run_break(&system->run, 0, 0, FAILURE_THREAD, executor_describe_loss(self, system).message);
+    run_fail_as(&system->run, 0, 0, FAILURE_THREAD, executor_describe_loss(self, system).message);
 }

@@ -44,7 +44,7 @@ executor *executor_open(neap_world *world, const char *name, executor_kind kind,
 bool executor_close(executor *executor);
 
 /* How many seconds a host's thread may leave this system's work waiting. */
-double executor_patience(const executor *executor, const struct system *system);
+double executor_timeout(const executor *executor, const struct system *system);
 
 /* The failure of a system whose thread is gone. */
 neap_error executor_describe_loss(const executor *executor, const struct system *system);

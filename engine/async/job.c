@@ -27,7 +27,7 @@ const char *async_job_message(const async_job *job) {
 }
 
 void async_job_clear(neap_world *world, async_job *job) {
-    closure_release(world, &job->cells);
+    closure_release(world, &job->upvalues);
     memory_free(&world_store(world)->memory, job->failure);
     job->failure = NULL;
     job->failed = false;
@@ -74,11 +74,11 @@ void async_job_ready(async_job *job, job_definition *definition,
     job->item.body = &definition->system.guarded;
     job->definition = definition;
     job->body = body;
-    job->cells = definition->cells;
+    job->upvalues = definition->upvalues;
     job->tick = tick;
     job->seed = seed;
     job->dt = dt;
-    if (job->cells) job->cells->holders++;
+    if (job->upvalues) job->upvalues->holders++;
 }
 
 void async_job_call_kernel(context *context, const async_job *job) {

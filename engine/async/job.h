@@ -14,7 +14,7 @@ typedef struct async_job {
     job item;
     job_definition *definition;
     void (*body)(context *context, struct async_job *job);
-    serialized_closure *cells;
+    serialized_closure *upvalues;
     uint64_t tick;
     uint64_t seed;
     double dt;
@@ -27,7 +27,7 @@ void async_job_ready(async_job *job, job_definition *definition,
                      void (*body)(context *, struct async_job *), uint64_t tick, uint64_t seed,
                      double dt);
 
-/* Lets go of its cells and its failure. */
+/* Lets go of its upvalues and its failure. */
 void async_job_clear(neap_world *world, async_job *job);
 void async_job_fail(neap_world *world, async_job *job, failure_kind kind, const char *message);
 failure_kind async_job_kind(const async_job *job);

@@ -119,7 +119,7 @@ bool job_definition_set_closure(neap_world *world, serialized_closure **slot, co
     return true;
 }
 
-void job_definition_script(neap_world *world, job_definition *definition, int32_t number) {
+void job_definition_use_script(neap_world *world, job_definition *definition, int32_t number) {
     definition->system.body = (system_body){
         .number = -number, .scripted = true, .abandon = async_of(world)->scripts->abandon};
 }
@@ -128,6 +128,6 @@ void job_definition_free(neap_world *world, job_definition *definition) {
     /* The watchdog may still be looking at its last job. */
     watchdog_unfollow(&world->supervisor.watchdog, NULL);
     closure_release(world, &definition->code);
-    closure_release(world, &definition->cells);
+    closure_release(world, &definition->upvalues);
     arena_free(&definition->system.arena);
 }

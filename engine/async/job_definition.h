@@ -1,5 +1,5 @@
 /* Job definitions: what the jobs of one background system, task or tail share. It doesn't change
- * while any is in flight, but for `cells`, of which each holds its own. */
+ * while any is in flight, but for `upvalues`, of which each holds its own. */
 #pragma once
 
 #include "tick/system.h"
@@ -25,8 +25,8 @@ typedef struct job_definition {
         double *params;
     } next; /* while its pack is being reloaded */
     void *user;
-    serialized_closure *code;  /* a script's functions */
-    serialized_closure *cells; /* and the variables that they capture */
+    serialized_closure *code;     /* a script's functions */
+    serialized_closure *upvalues; /* and the variables that they capture */
 } job_definition;
 
 /* Takes the name, source, deadline, `user` and pack. These three return false or NULL with the
@@ -49,7 +49,7 @@ bool job_definition_set_closure(neap_world *world, serialized_closure **slot, co
                                 size_t size);
 
 /* The jobs of a script's body are known to it by this number. */
-void job_definition_script(neap_world *world, job_definition *definition, int32_t number);
+void job_definition_use_script(neap_world *world, job_definition *definition, int32_t number);
 void job_definition_free(neap_world *world, job_definition *definition);
 
 /* Lets go of a brief, if there is one. */

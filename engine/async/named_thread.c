@@ -67,7 +67,7 @@ static size_t delegate(neap_world *world, declaration *const *systems, size_t co
         if (next->main_thread && named_thread_of(system_of(next)) != executor) break;
     }
     if (!job_queue_push(&executor->queue, &delegated.item) ||
-        !job_queue_await(&executor->queue, &delegated.item, executor_patience(executor, first)))
+        !job_queue_await(&executor->queue, &delegated.item, executor_timeout(executor, first)))
         run_in_turn(world, &delegated, NULL);
     world_notify_debugger(world, DEBUG_RAN_ELSEWHERE, first);
     return delegated.count;

@@ -7,18 +7,18 @@
 #include <string.h>
 
 static bool counts(const pending_task *pending, bool all) {
-    return (all || pending->due) && !task_job_is_dropped(pending->request_job);
+    return (all || pending->due) && !task_job_is_cancelled(pending->job);
 }
 
 void pending_state_settle(neap_world *world, bool all) {
     if (!async_of(world)) return;
     tasks *tasks = &async_of(world)->tasks;
-    VECTOR_EACH (next, &async_of(world)->backgrounds) background_settle(*next);
+    VECTOR_EACH (next, &async_of(world)->backgrounds) background_await(*next);
     VECTOR_EACH (next, &async_of(world)->tails)
-        if (all) tail_settle(world, *next);
+        if (all) tail_await(world, *next);
     for (size_t i = tasks->pending.count; i--;)
         if (counts(&tasks->pending.items[i], all))
-            job_queue_await(&tasks->executor->queue, &tasks->pending.items[i].request_job->job.item,
+            job_queue_await(&tasks->executor->queue, &tasks->pending.items[i].job->base.item,
                             INFINITY);
 }
 
@@ -37,31 +37,31 @@ bool pending_state_visit(neap_world *world, bool all, const pending_state_visito
                                                          .failure = failure_of(&(*next)->job)});
     VECTOR_EACH (pending, &async_of(world)->tasks.pending) {
         if (!counts(pending, all)) continue;
-        const task_job *request_job = pending->request_job;
-        const task *task = request_job->target.task;
-        const bool has_record = request_job->has_result && !request_job->job.failed;
-        const uint8_t *record = has_record ? tasks_record(world, request_job) : NULL;
+        const task_job *job = pending->job;
+        const task *task = job->target.task;
+        const bool has_record = job->has_result && !job->base.failed;
+        const uint8_t *record = has_record ? tasks_record(world, job) : NULL;
         if (has_record && !record) return false;
         visitor->result(visitor->user,
-                        &(pending_result){task->sign.name, request_job->handle,
-                                          request_job->target.entity, pending->due, task->result,
-                                          record, failure_of(&request_job->job)});
+                        &(pending_result){task->signature.name, job->handle, job->target.entity,
+                                          pending->due, task->result, record,
+                                          failure_of(&job->base)});
     }
     return true;
 }
 
 void pending_state_clear(neap_world *world) {
     if (!async_of(world)) return;
-    tasks_drop(world, NULL);
-    tasks_reap(world, NULL);
+    tasks_cancel_all(world, NULL);
+    tasks_free_cancelled(world, NULL);
     VECTOR_EACH (next, &async_of(world)->tails) {
-        tail_settle(world, *next);
+        tail_await(world, *next);
         async_job_clear(world, &(*next)->job);
     }
     VECTOR_EACH (next, &async_of(world)->backgrounds) {
         mailbox *kept = &(*next)->mailbox;
         const schema *state = (*next)->state;
-        background_settle(*next);
+        background_await(*next);
         async_job_clear(world, &(*next)->step);
         memcpy(state->value, state->defaults, state->size);
         *kept = (mailbox){.inbox = kept->inbox, .losses = kept->losses};
@@ -85,7 +85,7 @@ static bool restore_failure(neap_world *world, async_job *job, pending_failure f
     return true;
 }
 
-bool pending_state_is_sound(const mailbox *mailbox) {
+bool mailbox_is_valid(const mailbox *mailbox) {
     uint64_t count = 0;
     uint64_t size;
     size_t at = 0;
@@ -107,7 +107,7 @@ bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     if (!system || !background_of(system)) return true;
     const mailbox *given = &step->mailbox;
     mailbox *kept = &background_of(system)->mailbox;
-    if (!pending_state_is_sound(given))
+    if (!mailbox_is_valid(given))
         return FAIL(&store->error, "the messages of \"%s\" are damaged", step->system);
     kept->inbox.count = kept->losses.count = 0;
     if (!VECTOR_RESERVE(&store->memory, &kept->losses, given->losses.count + 1) ||
@@ -120,14 +120,14 @@ bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     return restore_failure(world, &background_of(system)->step, step->failure);
 }
 
-static bool keep_texts(neap_world *world, const schema *schema, task_job *request_job) {
+static bool keep_texts(neap_world *world, const schema *schema, task_job *job) {
     store *store = world_store(world);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         for (uint32_t i = 0; f->type == NEAP_STRING && i < f->count; i++) {
-            neap_string *cell = (neap_string *)(request_job->result + f->offset) + i;
+            neap_string *cell = (neap_string *)(job->result + f->offset) + i;
             size_t length;
             const char *text = strings_text(&store->strings, *cell, &length);
-            if (!task_job_set_text(world, request_job, cell, text, (uint32_t)length))
+            if (!task_job_set_text(world, job, cell, text, (uint32_t)length))
                 return FAIL_MEMORY(&store->error);
         }
     return true;
@@ -137,10 +137,10 @@ bool pending_state_restore_result(neap_world *world, const pending_result *resul
     task *task = task_named(world, result->task);
     if (!task) return true;
     const request made = {.handle = result->handle, .entity = result->entity};
-    task_job *request_job = tasks_book(world, task, &made, result->due);
-    if (!request_job || !restore_failure(world, &request_job->job, result->failure)) return false;
+    task_job *job = tasks_add_pending(world, task, &made, result->due);
+    if (!job || !restore_failure(world, &job->base, result->failure)) return false;
     if (!result->record) return true;
-    memcpy(request_job->result, result->record, task->result->size);
-    request_job->has_result = keep_texts(world, task->result, request_job);
-    return request_job->has_result;
+    memcpy(job->result, result->record, task->result->size);
+    job->has_result = keep_texts(world, task->result, job);
+    return job->has_result;
 }

@@ -53,7 +53,7 @@ void pending_state_clear(neap_world *world);
 const schema *pending_state_task_result(const neap_world *world, const char *task);
 
 /* Whether a mailbox's messages and counts add up. */
-bool pending_state_is_sound(const mailbox *mailbox);
+bool mailbox_is_valid(const mailbox *mailbox);
 
 /* Each copies what it is given, and ignores a name that the world lacks. A record is of the task's
  * present result. False with the store's error set, also for data that is not well formed. */

@@ -125,9 +125,9 @@ static void work_on_copy(context *context, async_job *job) {
     }
 }
 
-void tail_settle(neap_world *world, tail *self) {
+void tail_await(neap_world *world, tail *self) {
     if (job_queue_await(&self->executor->queue, &self->job.item,
-                        executor_patience(self->executor, self->system)))
+                        executor_timeout(self->executor, self->system)))
         return;
     async_job_fail(world, &self->job, FAILURE_THREAD,
                    executor_describe_loss(self->executor, self->system).message);
@@ -135,8 +135,8 @@ void tail_settle(neap_world *world, tail *self) {
 
 bool tail_is_ready(tail *self, uint64_t until) {
     return job_spin(&self->job.item, until) ||
-           job_queue_has_lapsed(&self->executor->queue,
-                                executor_patience(self->executor, self->system));
+           job_queue_has_timed_out(&self->executor->queue,
+                                   executor_timeout(self->executor, self->system));
 }
 
 bool tail_finish(neap_world *world, const tail *self) {
@@ -158,10 +158,10 @@ static size_t run_tail(neap_world *world, declaration *const *systems, size_t co
     tail *self = system->attachment;
     run *run = &system->run;
     async_job *job = &self->job;
-    tail_settle(world, self);
+    tail_await(world, self);
     runs_begin(world, system, tick);
     run->commands.ranges.count = 0;
-    if (job->failed) run_break(run, 0, 0, async_job_kind(job), async_job_message(job));
+    if (job->failed) run_fail_as(run, 0, 0, async_job_kind(job), async_job_message(job));
     async_job_clear(world, job);
     if (system->batches.count && run_failed_row(run) == NO_FAILURE) {
         async_job_ready(job, &self->definition, work_on_copy, tick, run->seed, run->dt);
@@ -179,7 +179,7 @@ static void free_tail(struct system *system) {
     tail *self = system->attachment;
     neap_world *world = self->definition.world;
     memory *memory = &world_store(world)->memory;
-    if (self->executor) tail_settle(world, self);
+    if (self->executor) tail_await(world, self);
     VECTOR_REMOVE(&async_of(world)->tails, self);
     async_job_clear(world, &self->job);
     job_definition_free(world, &self->definition);
@@ -207,7 +207,7 @@ bool tail_attach(neap_world *world, struct system *system, executor *executor) {
     if (!job_definition_init(world, &self->definition, "tail", &system->def)) return false;
     self->definition.params = system->run.binding.params;
     if (system->body.scripted)
-        job_definition_script(world, &self->definition, system->body.number);
+        job_definition_use_script(world, &self->definition, system->body.number);
     else
         self->definition.kernel = system->traits.kernel;
     return (list_parts(&store->memory, self) &&

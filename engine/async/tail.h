@@ -41,7 +41,7 @@ bool tail_attach(neap_world *world, struct system *system, executor *executor);
 tail *tail_of(const struct system *system);
 
 /* Waits for the copy to be finished with, which fails if a host's thread is gone. */
-void tail_settle(neap_world *world, tail *tail);
+void tail_await(neap_world *world, tail *tail);
 
 /* Whether the next run could go on without waiting, now or by the time the clock reads `until`. */
 bool tail_is_ready(tail *tail, uint64_t until);

@@ -17,7 +17,7 @@ static bool bind_result(neap_world *world, task *task, const char *name) {
         items[i + 1] = (item){result, &result->fields[i]};
     task->bundle =
         bundle_find(&world->structure, items, result->field_count + 1, NULL, &store->error);
-    task->sign.needs_entity = result->kind == KIND_COMPONENT;
+    task->signature.needs_entity = result->kind == KIND_COMPONENT;
     return task->bundle != NULL;
 }
 
@@ -33,12 +33,12 @@ static bool add_input(store *store, task *task, const char *name, size_t length,
                          .type = type,
                          .is_array = count > 0,
                          .count = count ? (uint32_t)count : 1,
-                         .offset = (uint32_t)round_up(task->sign.input_size, type_size(type))};
+                         .offset = (uint32_t)round_up(task->signature.input_size, type_size(type))};
     if (!kept || !VECTOR_PUSH(&store->memory, &task->inputs, input))
         return FAIL_MEMORY(&store->error);
     memcpy(kept, name, length);
-    task->sign.input_size = input.offset + input.count * type_size(type);
-    return task->sign.input_size <= INPUT_LIMIT ||
+    task->signature.input_size = input.offset + input.count * type_size(type);
+    return task->signature.input_size <= INPUT_LIMIT ||
            FAIL_LIMIT(&store->error, "its input is over %d bytes; split it", INPUT_LIMIT);
 }
 
@@ -92,9 +92,9 @@ static bool build(neap_world *world, task *task, const neap_task_def *def, int32
     if (!job_definition_init(world, &task->definition, "task", &body) ||
         !bind_result(world, task, def->result) || (!number && !bind_kernel(world, task, &body)))
         return false;
-    if (number) job_definition_script(world, &task->definition, number);
-    task->sign.name = task->definition.system.def.name;
-    task->sign.typed = !number || input;
+    if (number) job_definition_use_script(world, &task->definition, number);
+    task->signature.name = task->definition.system.def.name;
+    task->signature.typed = !number || input;
     task->version = ++async_of(world)->versions;
     task->queue = def->queue ? def->queue : DEFAULT_QUEUE;
     for (; input && input->name; input++)
@@ -105,8 +105,8 @@ static bool build(neap_world *world, task *task, const neap_task_def *def, int32
                                         world->options.threads - (world->options.threads > 1));
     if (!tasks->executor) return false;
     return (VECTOR_RESERVE(&store->memory, &structure->tasks, 1) &&
-            map_put(&store->memory, &structure->task_names, task->sign.name,
-                    strlen(task->sign.name), task)) ||
+            map_put(&store->memory, &structure->task_names, task->signature.name,
+                    strlen(task->signature.name), task)) ||
            FAIL_MEMORY(&store->error);
 }
 
@@ -131,7 +131,7 @@ task *tasks_declare(neap_world *world, const neap_task_def *def, int32_t number,
     if (!async_start(world)) return NULL;
     task *made = memory_alloc(&store->memory, sizeof *made);
     if (made ? build(world, made, def, number, input) : FAIL_MEMORY(&store->error)) {
-        structure->tasks.items[structure->tasks.count++] = &made->sign;
+        structure->tasks.items[structure->tasks.count++] = &made->signature;
         return made;
     }
     error_prefix(&store->error, "task \"%s\": ", def->name);
@@ -140,24 +140,24 @@ task *tasks_declare(neap_world *world, const neap_task_def *def, int32_t number,
 }
 
 task *tasks_find(neap_world *world, const char *name) {
-    task_signature *sign = requests_find(world->contexts, name);
-    if (!sign) world_store(world)->error = world->contexts->error;
-    return task_of(sign);
+    task_signature *signature = requests_find(world->contexts, name);
+    if (!signature) world_store(world)->error = world->contexts->error;
+    return task_of(signature);
 }
 
 void tasks_remove(neap_world *world, task *task) {
-    tasks_drop(world, task);
-    tasks_reap(world, task);
-    map_remove(&world->structure.task_names, task->sign.name, strlen(task->sign.name));
-    VECTOR_REMOVE(&world->structure.tasks, &task->sign);
+    tasks_cancel_all(world, task);
+    tasks_free_cancelled(world, task);
+    map_remove(&world->structure.task_names, task->signature.name, strlen(task->signature.name));
+    VECTOR_REMOVE(&world->structure.tasks, &task->signature);
     task_free(world, task);
 }
 
 void tasks_free(neap_world *world) {
     memory *memory = &world_store(world)->memory;
     tasks *tasks = &async_of(world)->tasks;
-    tasks_reap(world, NULL);
-    VECTOR_EACH (sign, &world->structure.tasks) task_free(world, task_of(*sign));
+    tasks_free_cancelled(world, NULL);
+    VECTOR_EACH (signature, &world->structure.tasks) task_free(world, task_of(*signature));
     VECTOR_FREE(memory, &world->structure.tasks);
     map_free(memory, &world->structure.task_names);
     VECTOR_FREE(memory, &tasks->pending);

@@ -15,7 +15,7 @@ enum {
 static void run_task_job(context *context, async_job *job) {
     task_job *self = (task_job *)job;
     const task *task = self->target.task;
-    if (task_job_is_dropped(self)) return;
+    if (task_job_is_cancelled(self)) return;
     if (!task->definition.kernel) {
         async_job_call_script(context, job);
         return;
@@ -114,14 +114,14 @@ static task_job *admit(neap_world *world, request request) {
         return NULL;
     }
     task *task = task_of(request.task);
-    task_job *made =
-        prepare(world, task) && resolve_all(world, &request)
-            ? tasks_book(world, task, &request, request.ticks ? run->tick + request.ticks : 0)
-            : NULL;
+    task_job *made = prepare(world, task) && resolve_all(world, &request)
+                         ? tasks_add_pending(world, task, &request,
+                                             request.ticks ? run->tick + request.ticks : 0)
+                         : NULL;
     if (made) {
-        async_job_ready(&made->job, &task->definition, run_task_job, run->tick, made->handle,
+        async_job_ready(&made->base, &task->definition, run_task_job, run->tick, made->handle,
                         world->options.dt);
-        made->job.item.rank = run->tick + (request.ticks ? request.ticks : UNHURRIED_TICKS);
+        made->base.item.rank = run->tick + (request.ticks ? request.ticks : UNHURRIED_TICKS);
     } else {
         runs_fail_late(world, system);
     }
@@ -133,15 +133,15 @@ void tasks_admit(neap_world *world) {
     if (!sort_requests(world, tasks)) {
         failure_halt(&world->failures, &world_store(world)->error);
     } else if (tasks->sorted.count) {
-        VECTOR_EACH (sign, &world->structure.tasks) task_of(*sign)->prepared = false;
+        VECTOR_EACH (signature, &world->structure.tasks) task_of(*signature)->prepared = false;
         for (size_t i = 0; i < tasks->sorted.count;) {
             job *first = NULL;
             job **link = &first;
             for (size_t n = 0; n < QUEUE_STRIDE && i < tasks->sorted.count; n++) {
                 task_job *made = admit(world, *tasks->sorted.items[i++]);
                 if (!made) continue;
-                *link = &made->job.item;
-                link = &made->job.item.next;
+                *link = &made->base.item;
+                link = &made->base.item.next;
             }
             if (first) job_queue_push(&tasks->executor->queue, first);
         }

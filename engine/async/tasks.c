@@ -9,26 +9,25 @@
 
 #define OWN_TEXT (1U << 31)
 
-static void task_job_free(neap_world *world, task_job *request_job) {
-    async_job_clear(world, &request_job->job);
-    VECTOR_FREE(&world_store(world)->memory, &request_job->texts);
-    memory_free(&world_store(world)->memory, request_job);
+static void task_job_free(neap_world *world, task_job *job) {
+    async_job_clear(world, &job->base);
+    VECTOR_FREE(&world_store(world)->memory, &job->texts);
+    memory_free(&world_store(world)->memory, job);
 }
 
 /* Its booking stays until a landing finds it done. */
-static void drop(tasks *tasks, task_job *request_job) {
-    if (!request_job || task_job_is_dropped(request_job)) return;
-    atomic_store_explicit(&request_job->dropped, true, memory_order_relaxed);
-    map_remove(&tasks->by_handle, &request_job->handle, sizeof request_job->handle);
-    if (request_job->target.entity)
-        map_remove(&tasks->by_target, &request_job->target, sizeof request_job->target);
-    request_job->target.task->pending--;
+static void cancel(tasks *tasks, task_job *job) {
+    if (!job || task_job_is_cancelled(job)) return;
+    atomic_store_explicit(&job->cancelled, true, memory_order_relaxed);
+    map_remove(&tasks->by_handle, &job->handle, sizeof job->handle);
+    if (job->target.entity) map_remove(&tasks->by_target, &job->target, sizeof job->target);
+    job->target.task->pending--;
     tasks->next_due = 0;
 }
 
 void tasks_cancel(neap_world *world, uint64_t handle) {
     tasks *tasks = &async_of(world)->tasks;
-    drop(tasks, map_get(&tasks->by_handle, &handle, sizeof handle));
+    cancel(tasks, map_get(&tasks->by_handle, &handle, sizeof handle));
 }
 
 static bool enter(memory *memory, tasks *tasks, task_job *made) {
@@ -42,7 +41,7 @@ static bool enter(memory *memory, tasks *tasks, task_job *made) {
     return false;
 }
 
-task_job *tasks_book(neap_world *world, task *task, const request *request, uint64_t due) {
+task_job *tasks_add_pending(neap_world *world, task *task, const request *request, uint64_t due) {
     store *store = world_store(world);
     tasks *tasks = &async_of(world)->tasks;
     const uint32_t size = task->result->size;
@@ -51,7 +50,7 @@ task_job *tasks_book(neap_world *world, task *task, const request *request, uint
         (void)FAIL_MEMORY(&store->error);
         return NULL;
     }
-    made->job.definition = &task->definition;
+    made->base.definition = &task->definition;
     made->target.task = task;
     made->target.entity = request->entity;
     made->handle = request->handle;
@@ -60,14 +59,14 @@ task_job *tasks_book(neap_world *world, task *task, const request *request, uint
     memcpy(made->result, task->result->defaults, size);
     if (request->input_size) memcpy(made->input, request->input, request->input_size);
     if (request->entity)
-        drop(tasks, map_get(&tasks->by_target, &made->target, sizeof made->target));
+        cancel(tasks, map_get(&tasks->by_target, &made->target, sizeof made->target));
     /* A tick that is run again, after a failure, repeats its handles. */
     tasks_cancel(world, made->handle);
     if (task->pending >= task->queue)
         (void)FAIL_LIMIT(&store->error,
                          "task \"%s\" already has its %u requests pending; submit fewer, or raise "
                          "its `queue`",
-                         task->sign.name, task->queue);
+                         task->signature.name, task->queue);
     else if (enter(&store->memory, tasks, made) || FAIL_MEMORY(&store->error)) {
         tasks->pending.items[tasks->pending.count++] = (pending_task){due, made};
         if (due < tasks->next_due) tasks->next_due = due;
@@ -79,24 +78,23 @@ task_job *tasks_book(neap_world *world, task *task, const request *request, uint
 }
 
 static bool is_awaited(const pending_task *pending, uint64_t tick) {
-    return pending->due && pending->due <= tick && !task_job_is_dropped(pending->request_job);
+    return pending->due && pending->due <= tick && !task_job_is_cancelled(pending->job);
 }
 
 bool tasks_are_ready(neap_world *world, uint64_t tick, uint64_t until) {
     const tasks *tasks = &async_of(world)->tasks;
     for (size_t i = tasks->next_due <= tick ? tasks->pending.count : 0; i--;) {
         const pending_task *pending = &tasks->pending.items[i];
-        if (is_awaited(pending, tick) && !job_spin(&pending->request_job->job.item, until))
-            return false;
+        if (is_awaited(pending, tick) && !job_spin(&pending->job->base.item, until)) return false;
     }
     return true;
 }
 
-bool task_job_set_text(neap_world *world, task_job *request_job, neap_string *cell,
-                       const char *text, uint32_t size) {
-    const size_t at = request_job->texts.count;
-    uint8_t *room = at < OWN_TEXT ? bytes_append(&world_store(world)->memory, &request_job->texts,
-                                                 NULL, sizeof size + size)
+bool task_job_set_text(neap_world *world, task_job *job, neap_string *cell, const char *text,
+                       uint32_t size) {
+    const size_t at = job->texts.count;
+    uint8_t *room = at < OWN_TEXT ? bytes_append(&world_store(world)->memory, &job->texts, NULL,
+                                                 sizeof size + size)
                                   : NULL;
     if (!room) return false;
     memcpy(room, &size, sizeof size);
@@ -105,18 +103,18 @@ bool task_job_set_text(neap_world *world, task_job *request_job, neap_string *ce
     return true;
 }
 
-const uint8_t *tasks_record(neap_world *world, const task_job *request_job) {
+const uint8_t *tasks_record(neap_world *world, const task_job *job) {
     store *store = world_store(world);
-    const schema *schema = request_job->target.task->result;
-    if (!request_job->texts.count) return request_job->result;
+    const schema *schema = job->target.task->result;
+    if (!job->texts.count) return job->result;
     bytes *kept = &async_of(world)->tasks.record;
     kept->count = 0;
-    uint8_t *record = bytes_append(&store->memory, kept, request_job->result, schema->size);
+    uint8_t *record = bytes_append(&store->memory, kept, job->result, schema->size);
     for (const field *f = schema->fields; record && f < schema->fields + schema->field_count; f++)
         for (uint32_t i = 0; record && f->type == NEAP_STRING && i < f->count; i++) {
             neap_string *cell = (neap_string *)(record + f->offset) + i;
             if (!(*cell & OWN_TEXT)) continue;
-            const char *text = (const char *)request_job->texts.items + (*cell & ~OWN_TEXT);
+            const char *text = (const char *)job->texts.items + (*cell & ~OWN_TEXT);
             uint32_t size;
             memcpy(&size, text, sizeof size);
             if (!strings_intern(&store->memory, &store->strings, text + sizeof size, size, cell))
@@ -126,44 +124,44 @@ const uint8_t *tasks_record(neap_world *world, const task_job *request_job) {
     return record;
 }
 
-static bool deliver(neap_world *world, const task_job *request_job) {
+static bool deliver(neap_world *world, const task_job *job) {
     structure *structure = &world->structure;
-    const bundle *bundle = request_job->target.task->bundle;
-    const uint8_t *record = tasks_record(world, request_job);
+    const bundle *bundle = job->target.task->bundle;
+    const uint8_t *record = tasks_record(world, job);
     if (!record) return false;
     if (bundle->kind == KIND_COMPONENT)
-        return direct_change(structure, request_job->target.entity, CHANGE_ADD, bundle, record);
+        return direct_change(structure, job->target.entity, CHANGE_ADD, bundle, record);
     return direct_check_values(&structure->store, bundle, record) &&
            events_append(structure, bundle, record);
 }
 
-static void report(neap_world *world, const task_job *request_job, uint64_t tick) {
-    const struct system *system = &request_job->target.task->definition.system;
-    const char *message = async_job_message(&request_job->job);
+static void report(neap_world *world, const task_job *job, uint64_t tick) {
+    const struct system *system = &job->target.task->definition.system;
+    const char *message = async_job_message(&job->base);
     neap_error text;
     error_set(&text, NEAP_FAILED, "%s (task \"%s\"", message, system->def.name);
     if (system->def.source && !system->body.scripted)
         error_prefix(&text, "%s: ", system->def.source);
     if (system->def.kernel) error_append(&text, ", kernel \"%s\"", system->def.kernel);
     error_append(&text, ", tick %llu", (unsigned long long)tick);
-    if (request_job->target.entity)
-        error_append(&text, ", entity %llu", (unsigned long long)request_job->target.entity);
+    if (job->target.entity)
+        error_append(&text, ", entity %llu", (unsigned long long)job->target.entity);
     error_append(&text, ")");
     if (world->failures.on_error != NEAP_DISABLE ||
-        !failure_list(&world->failures, system->def.name, tick, async_job_kind(&request_job->job),
+        !failure_list(&world->failures, system->def.name, tick, async_job_kind(&job->base),
                       text.message))
         failure_halt(&world->failures, &text);
 }
 
-static void land(neap_world *world, task_job *request_job, uint64_t tick) {
-    const neap_entity entity = request_job->target.entity;
+static void land(neap_world *world, task_job *job, uint64_t tick) {
+    const neap_entity entity = job->target.entity;
     if (entity && !store_locate(world_store(world), entity).chunk) {
         world->structure.dropped++;
         return;
     }
-    if (!request_job->job.failed && request_job->has_result && !deliver(world, request_job))
-        async_job_fail(world, &request_job->job, FAILURE_ERROR, world_store(world)->error.message);
-    if (request_job->job.failed) report(world, request_job, tick);
+    if (!job->base.failed && job->has_result && !deliver(world, job))
+        async_job_fail(world, &job->base, FAILURE_ERROR, world_store(world)->error.message);
+    if (job->base.failed) report(world, job, tick);
 }
 
 void tasks_land(neap_world *world, uint64_t tick) {
@@ -173,56 +171,56 @@ void tasks_land(neap_world *world, uint64_t tick) {
     size_t kept = 0;
     for (size_t i = 0; i < tasks->pending.count; i++) {
         pending_task pending = tasks->pending.items[i];
-        task_job *request_job = pending.request_job;
-        if (task_job_is_dropped(request_job)) pending.due = 0;
-        if (is_awaited(&pending, tick) && !job_is_done(&request_job->job.item)) {
+        task_job *job = pending.job;
+        if (task_job_is_cancelled(job)) pending.due = 0;
+        if (is_awaited(&pending, tick) && !job_is_done(&job->base.item)) {
             /* Waking for each of many tiny task jobs would cost more than they do. */
             size_t ahead = i + QUEUE_STRIDE;
             if (ahead >= tasks->pending.count) ahead = tasks->pending.count - 1;
             if (is_awaited(&tasks->pending.items[ahead], tick))
                 job_queue_await(&tasks->executor->queue,
-                                &tasks->pending.items[ahead].request_job->job.item, INFINITY);
-            job_queue_await(&tasks->executor->queue, &request_job->job.item, INFINITY);
+                                &tasks->pending.items[ahead].job->base.item, INFINITY);
+            job_queue_await(&tasks->executor->queue, &job->base.item, INFINITY);
         }
-        if (pending.due > tick || !job_is_done(&request_job->job.item)) {
+        if (pending.due > tick || !job_is_done(&job->base.item)) {
             tasks->pending.items[kept++] = pending;
             if (pending.due < next_due) next_due = pending.due;
             continue;
         }
-        if (!task_job_is_dropped(request_job)) land(world, request_job, tick);
-        drop(tasks, request_job);
-        task_job_free(world, request_job);
+        if (!task_job_is_cancelled(job)) land(world, job, tick);
+        cancel(tasks, job);
+        task_job_free(world, job);
     }
     tasks->pending.count = kept;
     tasks->next_due = next_due;
     world_notify_debugger(world, DEBUG_TASK, NULL);
 }
 
-void tasks_drop(neap_world *world, const task *task) {
+void tasks_cancel_all(neap_world *world, const task *task) {
     tasks *tasks = &async_of(world)->tasks;
     VECTOR_EACH (pending, &tasks->pending)
-        if (!task || pending->request_job->target.task == task) drop(tasks, pending->request_job);
+        if (!task || pending->job->target.task == task) cancel(tasks, pending->job);
 }
 
 void tasks_await(neap_world *world, const task *task) {
     tasks *tasks = &async_of(world)->tasks;
     for (size_t i = tasks->pending.count; i--;) {
-        task_job *request_job = tasks->pending.items[i].request_job;
-        if (request_job->target.task == task)
-            job_queue_await(&tasks->executor->queue, &request_job->job.item, INFINITY);
+        task_job *job = tasks->pending.items[i].job;
+        if (job->target.task == task)
+            job_queue_await(&tasks->executor->queue, &job->base.item, INFINITY);
     }
 }
 
-void tasks_reap(neap_world *world, const task *task) {
+void tasks_free_cancelled(neap_world *world, const task *task) {
     tasks *tasks = &async_of(world)->tasks;
     size_t kept = 0;
     VECTOR_EACH (pending, &tasks->pending) {
-        if (task && pending->request_job->target.task != task) {
+        if (task && pending->job->target.task != task) {
             tasks->pending.items[kept++] = *pending;
             continue;
         }
-        job_queue_await(&tasks->executor->queue, &pending->request_job->job.item, INFINITY);
-        task_job_free(world, pending->request_job);
+        job_queue_await(&tasks->executor->queue, &pending->job->base.item, INFINITY);
+        task_job_free(world, pending->job);
     }
     tasks->pending.count = kept;
 }

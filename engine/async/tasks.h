@@ -18,7 +18,7 @@ typedef struct task_column {
 } task_column;
 
 typedef struct task {
-    task_signature sign; /* first, so that the sign is the task too */
+    task_signature signature; /* first, so that the signature is the task too */
     job_definition definition;
     schema *result;
     const bundle *bundle; /* all of the result, laid out as its record */
@@ -32,13 +32,13 @@ typedef struct task {
 } task;
 
 typedef struct task_job {
-    async_job job; /* first, so that the job is the task job too */
+    async_job base; /* first, so that a pointer to it can be cast to the task job */
     struct {
         task *task;
         neap_entity entity;
     } target;
     uint64_t handle;
-    atomic_bool dropped; /* relaxed: to a hand only a hint that it needn't run */
+    atomic_bool cancelled; /* relaxed: to a hand only a hint that it needn't run */
     bool has_result;
     bytes texts; /* see task_job_set_text */
     uint32_t input_size;
@@ -48,7 +48,7 @@ typedef struct task_job {
 
 typedef struct pending_task {
     uint64_t due; /* the tick at whose start it lands; 0 for when it is done */
-    task_job *request_job;
+    task_job *job;
 } pending_task;
 
 typedef struct tasks {
@@ -61,12 +61,12 @@ typedef struct tasks {
     bytes record; /* a result, with its strings interned */
 } tasks;
 
-static inline task *task_of(task_signature *sign) {
-    return (task *)sign;
+static inline task *task_of(task_signature *signature) {
+    return (task *)signature;
 }
 
-static inline bool task_job_is_dropped(const task_job *request_job) {
-    return atomic_load_explicit(&request_job->dropped, memory_order_relaxed);
+static inline bool task_job_is_cancelled(const task_job *job) {
+    return atomic_load_explicit(&job->cancelled, memory_order_relaxed);
 }
 
 /* In task_list.c. These return NULL with the store's error set. A script's task has a `number`, and
@@ -88,23 +88,23 @@ void tasks_land(neap_world *world, uint64_t tick);
 void tasks_cancel(neap_world *world, uint64_t handle);
 
 /* Cancels every task job of a task, or with NULL of all. */
-void tasks_drop(neap_world *world, const task *task);
+void tasks_cancel_all(neap_world *world, const task *task);
 
 /* Waits until no hand has a task job of the task to do, cancelled or not. */
 void tasks_await(neap_world *world, const task *task);
 
 /* Frees the cancelled task jobs of a task, or with NULL of all, once no hand is on them. */
-void tasks_reap(neap_world *world, const task *task);
+void tasks_free_cancelled(neap_world *world, const task *task);
 
 /* Lists a task job that is not queued, in place of any for the same entity. NULL with the store's
  * error set. */
-task_job *tasks_book(neap_world *world, task *task, const request *request, uint64_t due);
+task_job *tasks_add_pending(neap_world *world, task *task, const request *request, uint64_t due);
 
 /* Strings can't be interned beside the tick. Until it lands, a result's string is either a
  * default's handle, or the top bit over the offset in `texts` of a uint32_t size and its bytes.
  * False if memory ran out. */
-bool task_job_set_text(neap_world *world, task_job *request_job, neap_string *cell,
-                       const char *text, uint32_t size);
+bool task_job_set_text(neap_world *world, task_job *job, neap_string *cell, const char *text,
+                       uint32_t size);
 
 /* A finished task job's result as a record, good until the next call. NULL with the error set. */
-const uint8_t *tasks_record(neap_world *world, const task_job *request_job);
+const uint8_t *tasks_record(neap_world *world, const task_job *job);

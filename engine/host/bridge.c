@@ -16,18 +16,18 @@ void neap_bridge_suggest(const char *wanted, const char *const *candidates, char
 }
 
 const char *neap_bridge_error(neap_bridge *bridge) {
-    return link_of(bridge)->error->message;
+    return vm_of(bridge)->error->message;
 }
 
 bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error *error) {
-    lua_link *link = link_of(bridge);
+    lua_vm *vm = vm_of(bridge);
     bridge->world = neap_world_create(def, error);
     if (!bridge->world) return false;
-    bridge->world->host = link;
-    bridge->world->script.hooks = &link_script_hooks;
+    bridge->world->host = vm;
+    bridge->world->script.hooks = &vm_script_hooks;
     bridge->profiling = def->profile;
-    link->context = &bridge->world->contexts[0];
-    link->error = &link_store(link)->error;
+    vm->context = &bridge->world->contexts[0];
+    vm->error = &vm_store(vm)->error;
     return true;
 }
 
@@ -44,51 +44,49 @@ double neap_bridge_stream_random(neap_bridge *bridge, const char *name, double d
 }
 
 int32_t neap_bridge_schema(neap_bridge *bridge, const char *name, uint32_t kinds) {
-    lua_link *link = link_of(bridge);
-    const schema *found = schema_search(link_store(link), name, kinds, link->error);
+    lua_vm *vm = vm_of(bridge);
+    const schema *found = schema_search(vm_store(vm), name, kinds, vm->error);
     return found ? (int32_t)found->id : -1;
 }
 
 uint32_t neap_bridge_offset(neap_bridge *bridge, int32_t schema, int32_t field) {
-    return link_schema(link_of(bridge), schema)->fields[field].offset;
+    return vm_schema(vm_of(bridge), schema)->fields[field].offset;
 }
 
 uint8_t *neap_bridge_resource(neap_bridge *bridge, int32_t schema) {
-    return link_schema(link_of(bridge), schema)->value;
+    return vm_schema(vm_of(bridge), schema)->value;
 }
 
-static bool remember(lua_link *link, bundle *found) {
-    while (link->bundles.count <= found->id)
-        if (!VECTOR_PUSH(&link_store(link)->memory, &link->bundles, NULL))
-            return FAIL_MEMORY(link->error);
-    link->bundles.items[found->id] = found;
+static bool remember(lua_vm *vm, bundle *found) {
+    while (vm->bundles.count <= found->id)
+        if (!VECTOR_PUSH(&vm_store(vm)->memory, &vm->bundles, NULL)) return FAIL_MEMORY(vm->error);
+    vm->bundles.items[found->id] = found;
     return true;
 }
 
 int32_t neap_bridge_bundle(neap_bridge *bridge, const int32_t *pairs, uint32_t count,
                            const char *prefab_name) {
-    lua_link *link = link_of(bridge);
+    lua_vm *vm = vm_of(bridge);
     structure *structure = &bridge->world->structure;
-    const prefab *prefab = prefab_name ? prefab_find(structure, prefab_name, link->error) : NULL;
+    const prefab *prefab = prefab_name ? prefab_find(structure, prefab_name, vm->error) : NULL;
     if (prefab_name && !prefab) return -1;
     item *items = memory_alloc(&structure->store.memory, sizeof *items * count);
     if (!items) {
-        (void)FAIL_MEMORY(link->error);
+        (void)FAIL_MEMORY(vm->error);
         return -1;
     }
     for (uint32_t i = 0; i < count; i++, pairs += 2) {
-        schema *schema = link_schema(link, pairs[0]);
+        schema *schema = vm_schema(vm, pairs[0]);
         items[i] = (item){schema, pairs[1] < 0 ? NULL : &schema->fields[pairs[1]]};
     }
-    bundle *found = bundle_find(structure, items, count, prefab, link->error);
+    bundle *found = bundle_find(structure, items, count, prefab, vm->error);
     memory_free(&structure->store.memory, items);
-    return found && remember(link, found) ? (int32_t)found->id : -1;
+    return found && remember(vm, found) ? (int32_t)found->id : -1;
 }
 
 bool neap_bridge_prefab(neap_bridge *bridge, const char *name, int32_t id, const double *numbers,
                         bool patch) {
-    const uint8_t *values =
-        link_values(link_of(bridge), link_of(bridge)->bundles.items[id], numbers);
+    const uint8_t *values = vm_values(vm_of(bridge), vm_of(bridge)->bundles.items[id], numbers);
     return values && (patch ? neap_world_patch_prefab : neap_world_prefab)(
                          bridge->world, name, (uint32_t)id, values) == NEAP_OK;
 }
@@ -109,18 +107,18 @@ double neap_bridge_intern(neap_bridge *bridge, const char *text, size_t length) 
     store *store = world_store(bridge->world);
     neap_string handle;
     if (strings_intern(&store->memory, &store->strings, text, length, &handle)) return handle;
-    (void)FAIL_MEMORY(link_of(bridge)->error);
+    (void)FAIL_MEMORY(vm_of(bridge)->error);
     return -1;
 }
 
 bool neap_bridge_check_entity(neap_bridge *bridge, double entity) {
-    lua_link *link = link_of(bridge);
-    if (!link->running) return direct_check_entity(link_store(link), link_entity(entity));
-    return link_check(link, context_check_entity(link_context(link), link_entity(entity)));
+    lua_vm *vm = vm_of(bridge);
+    if (!vm->running) return direct_check_entity(vm_store(vm), vm_entity(entity));
+    return vm_check(vm, context_check_entity(vm_context(vm), vm_entity(entity)));
 }
 
 bool neap_bridge_check_lookup(neap_bridge *bridge, double entity) {
-    lua_link *link = link_of(bridge);
-    if (!link->running) return direct_check_entity(link_store(link), link_entity(entity));
-    return link_check(link, context_check_lookup(link_context(link), link_entity(entity)));
+    lua_vm *vm = vm_of(bridge);
+    if (!vm->running) return direct_check_entity(vm_store(vm), vm_entity(entity));
+    return vm_check(vm, context_check_lookup(vm_context(vm), vm_entity(entity)));
 }

@@ -9,7 +9,7 @@
 bool neap_bridge_start_async(neap_bridge *bridge, const char *path, const char *cpath) {
     static const script_calls calls = {worker_lua_run, worker_lua_abandon, worker_lua_close,
                                        dispatch_prepare};
-    if (!worker_lua_expect(link_of(bridge), path, cpath) || !async_start(bridge->world))
+    if (!worker_lua_set_paths(vm_of(bridge), path, cpath) || !async_start(bridge->world))
         return false;
     if (!async_of(bridge->world)->scripts) async_of(bridge->world)->scripts = &calls;
     return true;
@@ -32,8 +32,8 @@ static void drive_in_worker_lua(neap_world *world, struct system *system) {
     worker_lua_run(&named_thread_of(system)->workers->context, system);
 }
 
-bool neap_bridge_placed_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
-                               bool observes, bool patch) {
+bool neap_bridge_named_thread_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
+                                     bool once, bool observes, bool patch) {
     const system_body body = {.drive = observes ? drive_in_worker_lua : NULL,
                               .number = number,
                               .once = once,
@@ -52,11 +52,11 @@ static job_definition *find_definition(neap_world *world, const char *name, bool
     return tail_of(system) ? &tail_of(system)->definition : &background_of(system)->definition;
 }
 
-bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task, bool is_cells,
+bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task, bool is_upvalues,
                              const char *text, size_t size) {
     job_definition *definition = find_definition(bridge->world, name, is_task);
     return job_definition_set_closure(
-        bridge->world, is_cells ? &definition->cells : &definition->code, text, size);
+        bridge->world, is_upvalues ? &definition->upvalues : &definition->code, text, size);
 }
 
 double neap_bridge_send(neap_bridge *bridge, const char *system, const char *text, size_t size) {
@@ -67,27 +67,27 @@ double neap_bridge_send(neap_bridge *bridge, const char *system, const char *tex
 
 int32_t neap_bridge_handled(neap_bridge *bridge, const char *system, double number) {
     const background *found = background_find(bridge->world, system);
-    return found ? background_has_handled(found, link_entity(number)) : -1;
+    return found ? background_has_handled(found, vm_entity(number)) : -1;
 }
 
 bool neap_bridge_take_step(neap_bridge *bridge) {
-    return background_take(background_of(link_of(bridge)->running));
+    return background_take(background_of(vm_of(bridge)->running));
 }
 
 void neap_bridge_want_step(neap_bridge *bridge) {
-    background_of(link_of(bridge)->running)->wanted = true;
+    background_of(vm_of(bridge)->running)->wanted = true;
 }
 
 static task *find_task(neap_bridge *bridge, const char *name) {
-    task_signature *sign = requests_find(link_context(link_of(bridge)), name);
-    link_check(link_of(bridge), sign != NULL);
-    return task_of(sign);
+    task_signature *signature = requests_find(vm_context(vm_of(bridge)), name);
+    vm_check(vm_of(bridge), signature != NULL);
+    return task_of(signature);
 }
 
 double neap_bridge_find_task(neap_bridge *bridge, const char *name) {
     const task *task = find_task(bridge, name);
     if (!task) return -1;
-    return task->sign.typed ? task->version : 0;
+    return task->signature.typed ? task->version : 0;
 }
 
 bool neap_bridge_task_input(neap_bridge *bridge, const char *name, uint32_t index,
@@ -99,48 +99,47 @@ bool neap_bridge_task_input(neap_bridge *bridge, const char *name, uint32_t inde
     return true;
 }
 
-static const void *pack_input(lua_link *link, const task *task, const double *numbers) {
-    link->values.count = 0;
+static const void *pack_input(lua_vm *vm, const task *task, const double *numbers) {
+    vm->values.count = 0;
     uint8_t *packed =
-        bytes_append(&link_store(link)->memory, &link->values, NULL, task->sign.input_size + 1);
-    link->values.count = 0;
+        bytes_append(&vm_store(vm)->memory, &vm->values, NULL, task->signature.input_size + 1);
+    vm->values.count = 0;
     VECTOR_EACH (f, &task->inputs)
         for (uint32_t i = 0; packed && i < f->count; i++)
             value_store(f->type, packed + f->offset + (size_t)i * type_size(f->type), *numbers++);
-    if (!packed) (void)FAIL_MEMORY(link->error);
+    if (!packed) (void)FAIL_MEMORY(vm->error);
     return packed;
 }
 
 double neap_bridge_submit(neap_bridge *bridge, const char *name, const char *text, size_t size,
                           const double *numbers, double entity, uint32_t ticks) {
-    lua_link *link = link_of(bridge);
+    lua_vm *vm = vm_of(bridge);
     task *task = find_task(bridge, name);
-    const void *input = text ? text : pack_input(link, task, numbers);
+    const void *input = text ? text : pack_input(vm, task, numbers);
     if (!input) return -1;
     const uint64_t handle =
-        requests_submit(link_context(link), link_row(link), &task->sign, input,
-                        text ? size : task->sign.input_size, link_entity(entity), ticks);
-    return link_check(link, handle != 0) ? (double)handle : -1;
+        requests_submit(vm_context(vm), vm_row(vm), &task->signature, input,
+                        text ? size : task->signature.input_size, vm_entity(entity), ticks);
+    return vm_check(vm, handle != 0) ? (double)handle : -1;
 }
 
 bool neap_bridge_cancel(neap_bridge *bridge, double handle) {
-    lua_link *link = link_of(bridge);
-    return link_check(link,
-                      requests_cancel(link_context(link), link_row(link), link_entity(handle)));
+    lua_vm *vm = vm_of(bridge);
+    return vm_check(vm, requests_cancel(vm_context(vm), vm_row(vm), vm_entity(handle)));
 }
 
 /* A hand starts with its context. */
 static void *async_job_of(neap_bridge *bridge) {
-    return ((worker *)link_context(link_of(bridge)))->job;
+    return ((worker *)vm_context(vm_of(bridge)))->job;
 }
 
 void neap_bridge_job(neap_bridge *bridge, neap_job *view) {
     const async_job *job = async_job_of(bridge);
     const serialized_closure *code = job->definition->code;
-    const serialized_closure *cells = job->cells;
-    link_of(bridge)->async_job_at = 0;
-    *view = (neap_job){code->text,     cells->text,       code->size, cells->size,
-                       cells->version, (double)job->tick, job->dt};
+    const serialized_closure *upvalues = job->upvalues;
+    vm_of(bridge)->async_job_at = 0;
+    *view = (neap_job){code->text,        upvalues->text,    code->size, upvalues->size,
+                       upvalues->version, (double)job->tick, job->dt};
 }
 
 uint8_t *neap_bridge_step_state(neap_bridge *bridge) {
@@ -149,29 +148,28 @@ uint8_t *neap_bridge_step_state(neap_bridge *bridge) {
 
 const char *neap_bridge_next_message(neap_bridge *bridge, size_t *size) {
     const background *background = async_job_of(bridge);
-    return (const char *)background_message(&background->sending, &link_of(bridge)->async_job_at,
+    return (const char *)background_message(&background->sending, &vm_of(bridge)->async_job_at,
                                             size);
 }
 
 const char *neap_bridge_input(neap_bridge *bridge, size_t *size, double *numbers) {
-    const task_job *request_job = async_job_of(bridge);
-    const task *task = request_job->target.task;
-    *size = request_job->input_size;
-    VECTOR_EACH (f, &task->inputs)
-        numbers = link_numbers(f, request_job->input + f->offset, numbers);
-    return task->sign.typed ? NULL : (const char *)request_job->input;
+    const task_job *job = async_job_of(bridge);
+    const task *task = job->target.task;
+    *size = job->input_size;
+    VECTOR_EACH (f, &task->inputs) numbers = vm_numbers(f, job->input + f->offset, numbers);
+    return task->signature.typed ? NULL : (const char *)job->input;
 }
 
 bool neap_bridge_result(neap_bridge *bridge, int32_t index, uint32_t element, double number,
                         const char *text, uint32_t size) {
-    task_job *request_job = async_job_of(bridge);
-    request_job->has_result = true;
+    task_job *job = async_job_of(bridge);
+    job->has_result = true;
     if (index < 0) return true;
-    const field *f = &request_job->target.task->result->fields[index];
-    uint8_t *cell = request_job->result + f->offset + (size_t)element * type_size(f->type);
+    const field *f = &job->target.task->result->fields[index];
+    uint8_t *cell = job->result + f->offset + (size_t)element * type_size(f->type);
     if (text)
-        return task_job_set_text(bridge->world, request_job, (neap_string *)cell, text, size) ||
-               FAIL_MEMORY(link_of(bridge)->error);
+        return task_job_set_text(bridge->world, job, (neap_string *)cell, text, size) ||
+               FAIL_MEMORY(vm_of(bridge)->error);
     value_store(f->type, cell, number);
     return true;
 }
@@ -181,11 +179,11 @@ uint8_t *neap_bridge_copied_resource(neap_bridge *bridge, int32_t schema) {
 }
 
 bool neap_bridge_next_copy(neap_bridge *bridge, neap_cursor *cursor) {
-    lua_link *link = link_of(bridge);
+    lua_vm *vm = vm_of(bridge);
     const tail *tail = async_job_of(bridge);
-    cursor->live = link->async_job_at < tail->slices.count;
+    cursor->live = vm->async_job_at < tail->slices.count;
     if (!cursor->live) return false;
-    const tail_slice *slice = &tail->slices.items[link->async_job_at++];
+    const tail_slice *slice = &tail->slices.items[vm->async_job_at++];
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const tail_part *part = tail_part_of(tail, (uint32_t)cursor->terms[i].schema);
@@ -196,6 +194,6 @@ bool neap_bridge_next_copy(neap_bridge *bridge, neap_cursor *cursor) {
     cursor->suspect = true;
     cursor->row = 0;
     cursor->last = (int32_t)slice->count - 1;
-    guard_note_progress(&link_context(link)->guard);
+    guard_note_progress(&vm_context(vm)->guard);
     return true;
 }

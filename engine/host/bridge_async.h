@@ -16,11 +16,11 @@ int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *d
                                bool steps, bool listens, bool patch);
 bool neap_bridge_task(neap_bridge *bridge, const neap_task_def *def, int32_t number,
                       const neap_field_def *input);
-bool neap_bridge_placed_system(neap_bridge *bridge, neap_system_def *def, int32_t number, bool once,
-                               bool observes, bool patch);
+bool neap_bridge_named_thread_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
+                                     bool once, bool observes, bool patch);
 
-/* Gives the jobs of a task, background system or tail their code, or new cells. */
-bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task, bool is_cells,
+/* Gives the jobs of a task, background system or tail their code, or new upvalues. */
+bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task, bool is_upvalues,
                              const char *text, size_t size);
 
 /* ---- On the main thread ---- */
@@ -48,9 +48,9 @@ bool neap_bridge_cancel(neap_bridge *bridge, double handle);
 /* ---- In a job ---- */
 
 typedef struct neap_job {
-    const char *code, *cells;
-    size_t code_size, cells_size;
-    double cells_version;
+    const char *code, *upvalues;
+    size_t code_size, upvalues_size;
+    double upvalues_version;
     double tick, dt;
 } neap_job;
 

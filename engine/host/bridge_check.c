@@ -7,17 +7,17 @@
 #include <stdio.h>
 
 static void note_run(neap_world *world, const struct system *system) {
-    neap_probe *probe = world->debug.user;
-    if (probe->count == probe->capacity) return;
-    neap_probed_run *run = &probe->runs[probe->count++];
+    neap_hash_log *log = world->debug.user;
+    if (log->count == log->capacity) return;
+    neap_logged_run *run = &log->runs[log->count++];
     snprintf(run->system, sizeof run->system, "%s", system->declaration.name);
-    probe->failed |= !hash_world(world, run->hash) ||
-                     (probe->count == probe->save_after && !file_save(world, probe->path));
+    log->failed |= !hash_world(world, run->hash) ||
+                   (log->count == log->save_after && !file_save(world, log->path));
 }
 
-void neap_bridge_probe(neap_bridge *bridge, neap_probe *probe) {
-    bridge->world->debug.after_run = probe ? note_run : NULL;
-    bridge->world->debug.user = probe;
+void neap_bridge_log_hashes(neap_bridge *bridge, neap_hash_log *log) {
+    bridge->world->debug.after_run = log ? note_run : NULL;
+    bridge->world->debug.user = log;
 }
 
 void neap_bridge_interpret(neap_bridge *bridge) {
@@ -25,14 +25,14 @@ void neap_bridge_interpret(neap_bridge *bridge) {
 }
 
 /* A kernel that has never been timed is taken to be heavy. */
-void neap_bridge_share_all(neap_bridge *bridge) {
+void neap_bridge_force_parallel(neap_bridge *bridge) {
     VECTOR_EACH (system, &bridge->world->systems.all) (*system)->stats.row_cost = -1;
 }
 
 const char *neap_bridge_untimed_task(neap_bridge *bridge) {
     if (!async_of(bridge->world)) return NULL;
     VECTOR_EACH (pending, &async_of(bridge->world)->tasks.pending)
-        if (!pending->due && !task_job_is_dropped(pending->request_job))
-            return pending->request_job->target.task->sign.name;
+        if (!pending->due && !task_job_is_cancelled(pending->job))
+            return pending->job->target.task->signature.name;
     return NULL;
 }

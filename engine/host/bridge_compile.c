@@ -77,7 +77,7 @@ bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char
     pack *made = pack_open(store, path);
     if (!made) return false;
     if (strcmp(made->name, name) == 0 && made->kernel_count)
-        return registry_enrol(store, &bridge->world->registry, made);
+        return registry_insert(store, &bridge->world->registry, made);
     pack_free(made);
     return FAIL(&store->error, "it holds another pack than \"%s\"", name);
 }
@@ -154,8 +154,8 @@ static void describe_run(neap_world *world, struct system *system) {
 }
 
 static void prepare(neap_world *world, struct system *system) {
-    const lua_link *link = world->host;
-    if (system->body.follows_main && link->lua) read_captures(link->lua, system);
+    const lua_vm *vm = world->host;
+    if (system->body.follows_main && vm->lua) read_captures(vm->lua, system);
     system->run.compiled.params = *system->body.captures;
     if (!system->declaration.placed) describe_run(world, system);
 }
@@ -165,7 +165,7 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                                const char *cpath) {
     neap_world *world = bridge->world;
     const struct system *old = systems_find(world, name);
-    if (!old || !worker_lua_expect(link_of(bridge), path, cpath)) return false;
+    if (!old || !worker_lua_set_paths(vm_of(bridge), path, cpath)) return false;
     neap_system_def def = old->def;
     def.body = (*registry_slot(&world->registry, pack_name))->kernels;
     const system_body body = {.scripted = true,
@@ -186,16 +186,16 @@ uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name) {
 }
 
 bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index) {
-    return link_schema(link_of(bridge), index)->index->spatial;
+    return vm_schema(vm_of(bridge), index)->index->spatial;
 }
 
 int32_t neap_bridge_index_carried(neap_bridge *bridge, int32_t id) {
-    const search_index *index = link_schema(link_of(bridge), id)->index;
+    const search_index *index = vm_schema(vm_of(bridge), id)->index;
     return (int32_t)(index->field_count - index->part_count);
 }
 
 bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index) {
-    return link_schema(link_of(bridge), index)->index->sorted;
+    return vm_schema(vm_of(bridge), index)->index->sorted;
 }
 
 void neap_bridge_foreign_placeholder(neap_error *error) {

@@ -1,28 +1,28 @@
 #include "host/bridge_entities.h"
 
 #include "base/random.h"
-#include "host/link.h"
+#include "host/vm.h"
 #include "kernel/record.h"
 #include "structure/direct.h"
 #include "structure/spawn.h"
 #include "tick/collector.h"
 
 static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
-    return link_of(bridge)->bundles.items[id];
+    return vm_of(bridge)->bundles.items[id];
 }
 
 /* Lua holds no handles of its own, so a long spell between ticks can be tidied as it goes. */
-void neap_bridge_tidy(neap_bridge *bridge) {
+void neap_bridge_collect_garbage(neap_bridge *bridge) {
     if (bridge->world->busy) return;
     tables_reclaim(world_store(bridge->world));
     world_collect_strings(bridge->world);
 }
 
-static double act(lua_link *link, neap_bridge_action action, neap_entity entity, bundle *bundle,
+static double act(lua_vm *vm, neap_bridge_action action, neap_entity entity, bundle *bundle,
                   const double *numbers) {
-    structure *structure = &link->bridge.world->structure;
+    structure *structure = &vm->bridge.world->structure;
     if (action == NEAP_BRIDGE_DESPAWN) return direct_despawn(structure, entity) ? 0 : -1;
-    const uint8_t *values = link_values(link, bundle, numbers);
+    const uint8_t *values = vm_values(vm, bundle, numbers);
     if (!values) return -1;
     if (action == NEAP_BRIDGE_SPAWN) {
         const table *table = direct_spawn(structure, bundle, values, 1);
@@ -35,79 +35,77 @@ static double act(lua_link *link, neap_bridge_action action, neap_entity entity,
     return direct_change(structure, entity, change, bundle, values) ? 0 : -1;
 }
 
-double neap_bridge_act(neap_bridge *bridge, neap_bridge_action action, double entity, int32_t id,
-                       const double *numbers) {
+double neap_bridge_apply_now(neap_bridge *bridge, neap_bridge_action action, double entity,
+                             int32_t id, const double *numbers) {
     bundle *bundle = action == NEAP_BRIDGE_DESPAWN ? NULL : bundle_of(bridge, id);
-    const double result = act(link_of(bridge), action, link_entity(entity), bundle, numbers);
-    neap_bridge_tidy(bridge);
+    const double result = act(vm_of(bridge), action, vm_entity(entity), bundle, numbers);
+    neap_bridge_collect_garbage(bridge);
     return result;
 }
 
 bool neap_bridge_spawn_many(neap_bridge *bridge, double count, int32_t id, const double *numbers) {
-    lua_link *link = link_of(bridge);
+    lua_vm *vm = vm_of(bridge);
     bundle *bundle = bundle_of(bridge, id);
-    const uint8_t *values = link_values(link, bundle, numbers);
-    link->slots_before_spawn = link_store(link)->entities.slots.count;
-    link->spawned_table =
+    const uint8_t *values = vm_values(vm, bundle, numbers);
+    vm->slots_before_spawn = vm_store(vm)->entities.slots.count;
+    vm->spawned_table =
         values ? direct_spawn(&bridge->world->structure, bundle, values, (size_t)count) : NULL;
-    link->spawned_count = link->spawned_table ? (uint32_t)count : 0;
-    return link->spawned_table != NULL;
+    vm->spawned_count = vm->spawned_table ? (uint32_t)count : 0;
+    return vm->spawned_table != NULL;
 }
 
 const char *neap_bridge_spawned_component(neap_bridge *bridge, uint32_t index) {
-    const table *table = link_of(bridge)->spawned_table;
+    const table *table = vm_of(bridge)->spawned_table;
     return index < table->part_count ? table->parts[index].schema->name : NULL;
 }
 
 void neap_bridge_unspawn(neap_bridge *bridge) {
-    lua_link *link = link_of(bridge);
-    spawn_undo(link_store(link), link->spawned_table, link->spawned_count,
-               link->slots_before_spawn);
+    lua_vm *vm = vm_of(bridge);
+    spawn_undo(vm_store(vm), vm->spawned_table, vm->spawned_count, vm->slots_before_spawn);
 }
 
 bool neap_bridge_alive(neap_bridge *bridge, double entity) {
-    return context_locate(link_context(link_of(bridge)), link_entity(entity)).chunk != NULL;
+    return context_locate(vm_context(vm_of(bridge)), vm_entity(entity)).chunk != NULL;
 }
 
 /* Out of line, so that a plain lookup needs no stack frame. */
-static __attribute__((noinline)) void **columns_to_edit(lua_link *link, chunk *chunk, int32_t id) {
-    const schema *schema = link_schema(link, id);
-    if (!context_edit(link_context(link), chunk, schema))
-        context_fail(link_context(link), link_row(link));
+static __attribute__((noinline)) void **columns_to_edit(lua_vm *vm, chunk *chunk, int32_t id) {
+    const schema *schema = vm_schema(vm, id);
+    if (!context_edit(vm_context(vm), chunk, schema)) context_fail(vm_context(vm), vm_row(vm));
     return (void **)chunk->columns + table_column(chunk->table, schema);
 }
 
 void **neap_bridge_locate(neap_bridge *bridge, double entity, int32_t id, bool writing) {
-    lua_link *link = link_of(bridge);
-    const place place = context_locate(link_context(link), link_entity(entity));
+    lua_vm *vm = vm_of(bridge);
+    const place place = context_locate(vm_context(vm), vm_entity(entity));
     const uint32_t column = place.chunk ? table_column_by_id(place.chunk->table, (uint32_t)id) : 0;
     if (!column) return NULL;
     bridge->found_row = (int32_t)place.row;
-    if (writing && link_store(link)->watching) return columns_to_edit(link, place.chunk, id);
+    if (writing && vm_store(vm)->watching) return columns_to_edit(vm, place.chunk, id);
     return (void **)place.chunk->columns + column;
 }
 
 bool neap_bridge_read(neap_bridge *bridge, double entity, int32_t id, double *numbers) {
-    const schema *schema = link_schema(link_of(bridge), id);
+    const schema *schema = vm_schema(vm_of(bridge), id);
     void *const *columns = neap_bridge_locate(bridge, entity, id, false);
     const size_t row = schema->shared ? 0 : (size_t)bridge->found_row;
     for (const field *f = schema->fields; columns && f < schema->fields + schema->field_count; f++)
-        numbers = link_numbers(f, (const uint8_t *)columns[f->index] + row * f->size, numbers);
+        numbers = vm_numbers(f, (const uint8_t *)columns[f->index] + row * f->size, numbers);
     return columns != NULL;
 }
 
 double neap_bridge_random(neap_bridge *bridge) {
-    lua_link *link = link_of(bridge);
-    if (!link->running) return world_random(bridge->world);
-    const context *context = link_context(link);
+    lua_vm *vm = vm_of(bridge);
+    if (!vm->running) return world_random(bridge->world);
+    const context *context = vm_context(vm);
     /* Work beside the tick has a negative number. A task's own seed is only its handle. */
-    if (link->running->body.number < 0)
+    if (vm->running->body.number < 0)
         return random_unit(neap_mix(bridge->world->options.seed) ^ context->batch.seed,
-                           link->draws++);
-    const uint32_t row = link_row(link);
-    if (link->drawing_row != context->slice.first + row) link->draws = 0;
-    link->drawing_row = context->slice.first + row;
-    return neap_random(&context->batch, row, link->draws++);
+                           vm->draws++);
+    const uint32_t row = vm_row(vm);
+    if (vm->drawing_row != context->slice.first + row) vm->draws = 0;
+    vm->drawing_row = context->slice.first + row;
+    return neap_random(&context->batch, row, vm->draws++);
 }
 
 void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without) {
@@ -116,7 +114,7 @@ void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char
 
 double neap_bridge_count(neap_bridge *bridge, void *handle) {
     store *store = world_store(bridge->world);
-    const context *context = link_context(link_of(bridge));
+    const context *context = vm_context(vm_of(bridge));
     query *query = handle;
     uint32_t count;
     if (!query_count(store, query, &count)) return -1;
@@ -137,15 +135,15 @@ double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, doubl
                                          [NEAP_BRIDGE_SET] = COMMAND_SET,
                                          [NEAP_BRIDGE_REMOVE] = COMMAND_REMOVE,
                                          [NEAP_BRIDGE_EMIT] = COMMAND_EMIT};
-    lua_link *link = link_of(bridge);
-    context *context = link_context(link);
+    lua_vm *vm = vm_of(bridge);
+    context *context = vm_context(vm);
     const bundle *bundle = action == NEAP_BRIDGE_DESPAWN ? NULL : bundle_of(bridge, id);
     const bool has_values = bundle && action != NEAP_BRIDGE_REMOVE;
-    const uint8_t *values = has_values ? link_values(link, bundle, numbers) : NULL;
+    const uint8_t *values = has_values ? vm_values(vm, bundle, numbers) : NULL;
     if (has_values && !values) return -1;
     neap_entity placeholder = 0;
-    const uint32_t row = link_row(link);
-    const neap_entity target = link_entity(entity);
+    const uint32_t row = vm_row(vm);
+    const neap_entity target = vm_entity(entity);
     const bool done =
         action == NEAP_BRIDGE_SPAWN
             ? record_spawn(context, row, bundle, values, &placeholder) ||
@@ -153,29 +151,28 @@ double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, doubl
             : record_command(context, row, kinds[action], target, bundle, values) ||
                   context_command(context, row, kinds[action], target, bundle, values);
     bridge->anyone_gone = context->gone_slots.count > 0;
-    return link_check(link, done) ? (double)placeholder : -1;
+    return vm_check(vm, done) ? (double)placeholder : -1;
 }
 
 bool neap_bridge_event(neap_bridge *bridge, int32_t id, double index, double *numbers) {
-    lua_link *link = link_of(bridge);
-    const schema *event = link_schema(link, id);
-    const reader *reader = run_reader(&link->running->run, event);
+    lua_vm *vm = vm_of(bridge);
+    const schema *event = vm_schema(vm, id);
+    const reader *reader = run_reader(&vm->running->run, event);
     const uint64_t number = reader->next + (uint64_t)index;
     if (number >= reader->queue->end) return false;
-    link_record_numbers(event, events_record(reader->queue, number), numbers);
+    vm_record_numbers(event, events_record(reader->queue, number), numbers);
     return true;
 }
 
 void neap_bridge_reduce(neap_bridge *bridge, uint32_t reduction, double value) {
-    lua_link *link = link_of(bridge);
-    run_reduce(&link->running->run, link_context(link)->slice.first + link_row(link), reduction,
-               value);
+    lua_vm *vm = vm_of(bridge);
+    run_reduce(&vm->running->run, vm_context(vm)->slice.first + vm_row(vm), reduction, value);
 }
 
 void neap_bridge_stop(neap_bridge *bridge) {
-    neap_stop(&link_context(link_of(bridge))->batch);
+    neap_stop(&vm_context(vm_of(bridge))->batch);
 }
 
 void neap_bridge_fail(neap_bridge *bridge, const char *message) {
-    neap_fail(&link_context(link_of(bridge))->batch, link_row(link_of(bridge)), message);
+    neap_fail(&vm_context(vm_of(bridge))->batch, vm_row(vm_of(bridge)), message);
 }

@@ -17,11 +17,11 @@ typedef enum neap_bridge_action {
 /* ---- Between ticks ---- */
 
 /* Frees unused strings and tables, if the world is idle and it is time. */
-void neap_bridge_tidy(neap_bridge *bridge);
+void neap_bridge_collect_garbage(neap_bridge *bridge);
 
 /* Returns a spawn's id. */
-double neap_bridge_act(neap_bridge *bridge, neap_bridge_action action, double entity,
-                       int32_t bundle, const double *numbers);
+double neap_bridge_apply_now(neap_bridge *bridge, neap_bridge_action action, double entity,
+                             int32_t bundle, const double *numbers);
 
 /* Until the next call into the world, the new rows can be listed, looped over or taken back. */
 bool neap_bridge_spawn_many(neap_bridge *bridge, double count, int32_t bundle,

@@ -1,7 +1,7 @@
 #include "host/bridge_loops.h"
 
 #include "host/bridge_entities.h"
-#include "host/link.h"
+#include "host/vm.h"
 #include "storage/value.h"
 #include "tick/batch.h"
 #include "tick/observers.h"
@@ -11,52 +11,51 @@ enum {
     TURNS_APART = 2
 };
 
-static loop *open_loop(lua_link *link, neap_cursor *cursor) {
-    if (link->depth == LOOP_DEPTH_LIMIT) {
-        (void)FAIL_LIMIT(&link_store(link)->error, "loops can nest at most %d deep",
-                         LOOP_DEPTH_LIMIT);
+static loop *open_loop(lua_vm *vm, neap_cursor *cursor) {
+    if (vm->depth == LOOP_DEPTH_LIMIT) {
+        (void)FAIL_LIMIT(&vm_store(vm)->error, "loops can nest at most %d deep", LOOP_DEPTH_LIMIT);
         return NULL;
     }
-    loop *opened = &link->loops[link->depth];
+    loop *opened = &vm->loops[vm->depth];
     *opened = (loop){.cursor = cursor, .listed = opened->listed};
     return opened;
 }
 
-static bool start_loop(lua_link *link, loop *loop, const span_list *spans, uint32_t rows) {
+static bool start_loop(lua_vm *vm, loop *loop, const span_list *spans, uint32_t rows) {
     if (spans) loop->walk = (walk){.span = spans->items, .end = rows, .longest = CHUNK_ROWS};
-    link->depth++;
-    if (!link->is_worker_lua) link->bridge.world->busy++;
+    vm->depth++;
+    if (!vm->is_worker_lua) vm->bridge.world->busy++;
     return true;
 }
 
 bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
-    lua_link *link = link_of(bridge);
-    loop *loop = open_loop(link, cursor);
+    lua_vm *vm = vm_of(bridge);
+    loop *loop = open_loop(vm, cursor);
     if (!loop) return false;
     loop->own = true;
-    guard_follow_counter(&link_context(link)->guard, &cursor->row);
+    guard_follow_counter(&vm_context(vm)->guard, &cursor->row);
     /* A worker Lua state is handed one slice at a time, as a kernel is. */
-    const span *slice = &link_context(link)->slice;
-    if (link->is_worker_lua)
+    const span *slice = &vm_context(vm)->slice;
+    if (vm->is_worker_lua)
         loop->walk = (walk){.span = slice,
                             .row = slice->first,
                             .end = slice->first + slice->count,
                             .longest = slice->count};
-    else if (!link->running->body.observes)
-        loop->walk = batch_walk(link->running, 0);
-    return start_loop(link, loop, NULL, 0);
+    else if (!vm->running->body.observes)
+        loop->walk = batch_walk(vm->running, 0);
+    return start_loop(vm, loop, NULL, 0);
 }
 
 /* Whether the run, or an open loop, writes one of the index's keys. */
-static bool may_have_written(lua_link *link, const search_index *index) {
+static bool may_have_written(lua_vm *vm, const search_index *index) {
     for (uint32_t part = 0; part < index->part_count; part++) {
         const schema *key = index->fields[part]->schema;
-        if (link->running && declaration_uses(&link->running->declaration, key) & USES_WRITING)
+        if (vm->running && declaration_uses(&vm->running->declaration, key) & USES_WRITING)
             return true;
-        for (uint32_t i = 0; i < link->depth; i++) {
-            const neap_cursor *outer = link->loops[i].cursor;
+        for (uint32_t i = 0; i < vm->depth; i++) {
+            const neap_cursor *outer = vm->loops[i].cursor;
             for (uint32_t t = 0; t < outer->term_count; t++)
-                if (outer->terms[t].writes && link_schema(link, outer->terms[t].schema) == key)
+                if (outer->terms[t].writes && vm_schema(vm, outer->terms[t].schema) == key)
                     return true;
         }
     }
@@ -65,47 +64,46 @@ static bool may_have_written(lua_link *link, const search_index *index) {
 
 bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *handle,
                             const char *order) {
-    lua_link *link = link_of(bridge);
-    store *store = link_store(link);
+    lua_vm *vm = vm_of(bridge);
+    store *store = vm_store(vm);
     query *query = handle;
     ordering ordering;
-    loop *loop = open_loop(link, cursor);
+    loop *loop = open_loop(vm, cursor);
     if (!loop || !ordering_parse(store, order, &ordering) || !query_refresh(store, query))
         return false;
-    if (!ordering_is_set(&ordering)) return start_loop(link, loop, &query->spans, query->rows);
-    ordering.keys_written = ordering.index && may_have_written(link, ordering.index);
+    if (!ordering_is_set(&ordering)) return start_loop(vm, loop, &query->spans, query->rows);
+    ordering.keys_written = ordering.index && may_have_written(vm, ordering.index);
     const uint64_t key = ordering.shuffled ? (uint64_t)(neap_bridge_random(bridge) * 0x1p53) : 0;
     return ordering_list(store, &ordering, query, key, &loop->listed) &&
-           start_loop(link, loop, &loop->listed, (uint32_t)loop->listed.count);
+           start_loop(vm, loop, &loop->listed, (uint32_t)loop->listed.count);
 }
 
 bool neap_bridge_loop_spawned(neap_bridge *bridge, neap_cursor *cursor) {
-    lua_link *link = link_of(bridge);
-    const table *table = link->spawned_table;
-    loop *loop = open_loop(link, cursor);
+    lua_vm *vm = vm_of(bridge);
+    const table *table = vm->spawned_table;
+    loop *loop = open_loop(vm, cursor);
     if (!loop) return false;
     loop->listed.count = 0;
-    for (uint32_t done = 0; done < link->spawned_count;) {
-        const place first = table_place(table, table->rows - link->spawned_count + done);
+    for (uint32_t done = 0; done < vm->spawned_count;) {
+        const place first = table_place(table, table->rows - vm->spawned_count + done);
         const span rows = {first.chunk, first.row, first.chunk->count - first.row, done};
-        if (!VECTOR_PUSH(&link_store(link)->memory, &loop->listed, rows))
-            return FAIL_MEMORY(&link_store(link)->error);
+        if (!VECTOR_PUSH(&vm_store(vm)->memory, &loop->listed, rows))
+            return FAIL_MEMORY(&vm_store(vm)->error);
         done += rows.count;
     }
-    return start_loop(link, loop, &loop->listed, link->spawned_count);
+    return start_loop(vm, loop, &loop->listed, vm->spawned_count);
 }
 
-static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
+static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, chunk *chunk) {
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {
-        const schema *schema = link_schema(link, cursor->terms[i].schema);
+        const schema *schema = vm_schema(vm, cursor->terms[i].schema);
         const uint32_t column = table_column(chunk->table, schema);
         *next++ = column ? chunk : NULL;
         for (uint32_t f = 0; f < schema->field_count; f++)
             *next++ = column ? chunk->columns[column + f] : NULL;
-        if (column && cursor->terms[i].writes &&
-            (!link->is_worker_lua || link->running->body.drive) &&
-            !link_check(link, context_edit(link_context(link), chunk, schema)))
+        if (column && cursor->terms[i].writes && (!vm->is_worker_lua || vm->running->body.drive) &&
+            !vm_check(vm, context_edit(vm_context(vm), chunk, schema)))
             return false;
     }
     cursor->entities = chunk_entities(chunk);
@@ -113,9 +111,9 @@ static bool point_at_chunk(lua_link *link, neap_cursor *cursor, chunk *chunk) {
 }
 
 /* Looking once for a slice is far cheaper than Lua's looking at each read. */
-static bool is_suspect(lua_link *link, const neap_cursor *cursor, span slice) {
+static bool is_suspect(lua_vm *vm, const neap_cursor *cursor, span slice) {
     for (uint32_t i = 0; i < cursor->term_count; i++) {
-        const schema *schema = link_schema(link, cursor->terms[i].schema);
+        const schema *schema = vm_schema(vm, cursor->terms[i].schema);
         const uint32_t column = schema->raw ? table_column(slice.chunk->table, schema) : 0;
         const size_t rows = schema->shared ? 1 : slice.count;
         for (const field *f = schema->fields; column && f < schema->fields + schema->field_count;
@@ -123,20 +121,20 @@ static bool is_suspect(lua_link *link, const neap_cursor *cursor, span slice) {
             if (!f->is_array &&
                 values_hold_odd_nan(f->type,
                                     chunk_cell(slice.chunk, column + f->index, slice.begin), rows,
-                                    link_store(link)->avx2))
+                                    vm_store(vm)->avx2))
                 return true;
     }
     return false;
 }
 
-static bool point_at(lua_link *link, loop *loop, span slice) {
+static bool point_at(lua_vm *vm, loop *loop, span slice) {
     neap_cursor *cursor = loop->cursor;
-    if (slice.chunk != loop->chunk && !point_at_chunk(link, cursor, slice.chunk)) {
+    if (slice.chunk != loop->chunk && !point_at_chunk(vm, cursor, slice.chunk)) {
         loop->failed = true;
         return false;
     }
     loop->chunk = slice.chunk;
-    cursor->suspect = is_suspect(link, cursor, slice);
+    cursor->suspect = is_suspect(vm, cursor, slice);
     cursor->row = (int32_t)slice.begin;
     cursor->last = (int32_t)(slice.begin + slice.count - 1);
     cursor->offset = (int32_t)slice.first - cursor->row + 1;
@@ -144,16 +142,16 @@ static bool point_at(lua_link *link, loop *loop, span slice) {
     return true;
 }
 
-static bool next_notification(lua_link *link, loop *loop) {
+static bool next_notification(lua_vm *vm, loop *loop) {
     neap_cursor *cursor = loop->cursor;
-    const notification *notification = batch_next_notification(link_context(link), link->running);
+    const notification *notification = batch_next_notification(vm_context(vm), vm->running);
     if (!notification) return false;
     cursor->exiting = notification->kept != NOTIFY_ENTER;
-    if (!cursor->exiting) return point_at(link, loop, link_context(link)->slice);
+    if (!cursor->exiting) return point_at(vm, loop, vm_context(vm)->slice);
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {
-        const schema *schema = link_schema(link, cursor->terms[i].schema);
-        uint8_t *record = notification_record(&link->running->observed, notification, schema);
+        const schema *schema = vm_schema(vm, cursor->terms[i].schema);
+        uint8_t *record = notification_record(&vm->running->observed, notification, schema);
         *next++ = record;
         for (uint32_t f = 0; f < schema->field_count; f++)
             *next++ = record ? record + schema->fields[f].offset : NULL;
@@ -181,26 +179,26 @@ static void expect_turns(const store *store, const struct system *system, uint32
 }
 
 bool neap_bridge_next(neap_bridge *bridge) {
-    lua_link *link = link_of(bridge);
-    loop *loop = &link->loops[link->depth - 1];
-    if (loop->own && link->running->body.observes) return next_notification(link, loop);
+    lua_vm *vm = vm_of(bridge);
+    loop *loop = &vm->loops[vm->depth - 1];
+    if (loop->own && vm->running->body.observes) return next_notification(vm, loop);
     span slice;
     if (!walk_next(&loop->walk, &slice)) return false;
-    if (loop->own && !link->is_worker_lua) {
-        batch_enter(link_context(link), slice);
-        if (link->running->run.live_indexes.count && ordering_is_set(&link->running->rows.ordering))
-            expect_turns(link_store(link), link->running, slice.first);
+    if (loop->own && !vm->is_worker_lua) {
+        batch_enter(vm_context(vm), slice);
+        if (vm->running->run.live_indexes.count && ordering_is_set(&vm->running->rows.ordering))
+            expect_turns(vm_store(vm), vm->running, slice.first);
     }
-    return point_at(link, loop, slice);
+    return point_at(vm, loop, slice);
 }
 
 bool neap_bridge_end_loop(neap_bridge *bridge) {
-    lua_link *link = link_of(bridge);
-    loop *loop = &link->loops[--link->depth];
+    lua_vm *vm = vm_of(bridge);
+    loop *loop = &vm->loops[--vm->depth];
     loop->cursor->live = false;
-    if (!link->is_worker_lua) bridge->world->busy--;
-    for (uint32_t i = 0; !link->running && i < loop->cursor->term_count; i++)
-        link_schema(link, loop->cursor->terms[i].schema)->writes += loop->cursor->terms[i].writes;
-    if (!link->running && !link->depth) context_end_batch(link_context(link));
+    if (!vm->is_worker_lua) bridge->world->busy--;
+    for (uint32_t i = 0; !vm->running && i < loop->cursor->term_count; i++)
+        vm_schema(vm, loop->cursor->terms[i].schema)->writes += loop->cursor->terms[i].writes;
+    if (!vm->running && !vm->depth) context_end_batch(vm_context(vm));
     return !loop->failed;
 }

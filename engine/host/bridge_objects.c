@@ -1,10 +1,10 @@
 #include "host/bridge_objects.h"
 
-#include "host/link.h"
+#include "host/vm.h"
 #include "tick/collector.h"
 
 typedef struct lister {
-    lua_link *link;
+    lua_vm *vm;
     uint32_t mask; /* a handle is listed if it has any of these bits */
     bool failed;
 } lister;
@@ -26,8 +26,8 @@ static void list_value(lister *lister, const field *field, uint8_t *value, neap_
         const neap_object_cell cell = {handles + i,    (double)entity,
                                        (double)target, field->schema->name,
                                        field->name,    field->is_array * (i + 1)};
-        lister->failed |= !bytes_append(&link_store(lister->link)->memory, &lister->link->values,
-                                        &cell, sizeof cell);
+        lister->failed |=
+            !bytes_append(&vm_store(lister->vm)->memory, &lister->vm->values, &cell, sizeof cell);
     }
 }
 
@@ -74,7 +74,7 @@ static bool may_list(const lister *lister, const schema *schema) {
 }
 
 static void list_relations(lister *lister) {
-    VECTOR_EACH (each, &lister->link->bridge.world->structure.relations) {
+    VECTOR_EACH (each, &lister->vm->bridge.world->structure.relations) {
         const bool has_objects = may_list(lister, (*each)->schema);
         for (uint32_t link = 1; has_objects && link <= (*each)->links.count; link++)
             list_link(lister, *each, link);
@@ -92,26 +92,26 @@ static uint64_t links_version(const neap_world *world) {
     return sum;
 }
 
-bool link_has_new_objects(lua_link *link) {
-    return link->copied_rows != link_store(link)->rows_version ||
-           link->copied_links != links_version(link->bridge.world);
+bool vm_has_new_objects(lua_vm *vm) {
+    return vm->copied_rows != vm_store(vm)->rows_version ||
+           vm->copied_links != links_version(vm->bridge.world);
 }
 
 static void list_changed(lister *lister) {
-    lua_link *link = lister->link;
-    VECTOR_EACH (table, &link_store(link)->tables) {
+    lua_vm *vm = lister->vm;
+    VECTOR_EACH (table, &vm_store(vm)->tables) {
         if ((*table)->copied != (*table)->version) list_table(lister, *table);
         if (!lister->failed) (*table)->copied = (*table)->version;
     }
-    if (link->copied_links != links_version(link->bridge.world)) list_relations(lister);
+    if (vm->copied_links != links_version(vm->bridge.world)) list_relations(lister);
     if (lister->failed) return;
-    link->copied_rows = link_store(link)->rows_version;
-    link->copied_links = links_version(link->bridge.world);
+    vm->copied_rows = vm_store(vm)->rows_version;
+    vm->copied_links = links_version(vm->bridge.world);
 }
 
 static void list_spawned(lister *lister) {
-    const table *table = lister->link->spawned_table;
-    for (uint32_t row = table->rows - lister->link->spawned_count; row < table->rows;) {
+    const table *table = lister->vm->spawned_table;
+    for (uint32_t row = table->rows - lister->vm->spawned_count; row < table->rows;) {
         const place first = table_place(table, row);
         list_rows(lister, (span){first.chunk, first.row, first.chunk->count - first.row, 0});
         row += first.chunk->count - first.row;
@@ -119,22 +119,22 @@ static void list_spawned(lister *lister) {
 }
 
 static lister begin_list(neap_bridge *bridge, uint32_t mask) {
-    link_of(bridge)->values.count = 0;
-    return (lister){link_of(bridge), mask, false};
+    vm_of(bridge)->values.count = 0;
+    return (lister){vm_of(bridge), mask, false};
 }
 
 static double end_list(const lister *lister, neap_object_cell **cells) {
-    *cells = (neap_object_cell *)lister->link->values.items;
-    const size_t count = lister->link->values.count / sizeof **cells;
+    *cells = (neap_object_cell *)lister->vm->values.items;
+    const size_t count = lister->vm->values.count / sizeof **cells;
     if (!lister->failed) return (double)count;
-    (void)FAIL_MEMORY(lister->link->error);
+    (void)FAIL_MEMORY(lister->vm->error);
     return -1;
 }
 
 double neap_bridge_template_cells(neap_bridge *bridge, double entity, double target,
                                   neap_object_cell **cells) {
     lister lister = begin_list(bridge, OBJECT_TEMPLATE);
-    const place place = store_locate(link_store(lister.link), link_entity(entity));
+    const place place = store_locate(vm_store(lister.vm), vm_entity(entity));
     if (entity == 0) {
         list_changed(&lister);
     } else if (entity < 0) {
@@ -143,8 +143,7 @@ double neap_bridge_template_cells(neap_bridge *bridge, double entity, double tar
         list_rows(&lister, (span){place.chunk, place.row, 1, 0});
     } else if (place.chunk) {
         VECTOR_EACH (relation, &bridge->world->structure.relations) {
-            const uint32_t link =
-                relation_find(*relation, link_entity(entity), link_entity(target));
+            const uint32_t link = relation_find(*relation, vm_entity(entity), vm_entity(target));
             if (link) list_link(&lister, *relation, link);
         }
     }
@@ -153,9 +152,9 @@ double neap_bridge_template_cells(neap_bridge *bridge, double entity, double tar
 
 double neap_bridge_object_cells(neap_bridge *bridge, neap_object_cell **cells) {
     lister lister = begin_list(bridge, UINT32_MAX);
-    VECTOR_EACH (table, &link_store(lister.link)->tables) list_table(&lister, *table);
+    VECTOR_EACH (table, &vm_store(lister.vm)->tables) list_table(&lister, *table);
     list_relations(&lister);
-    VECTOR_EACH (schema, &link_store(lister.link)->schemas)
+    VECTOR_EACH (schema, &vm_store(lister.vm)->schemas)
         if ((*schema)->value) list_record(&lister, *schema, (*schema)->value, 0, 0);
     return end_list(&lister, cells);
 }

@@ -1,6 +1,6 @@
 #include "host/bridge_packs.h"
 
-#include "host/link.h"
+#include "host/vm.h"
 #include "kernel/standard.h"
 #include "tick/pack_reload.h"
 #include "tools/kernel_tester/tester.h"
@@ -30,8 +30,8 @@ void neap_bridge_pack_close(void *opened) {
     pack_free(opened);
 }
 
-bool neap_bridge_pack_enrol(neap_bridge *bridge, void *opened) {
-    return registry_enrol(world_store(bridge->world), &bridge->world->registry, opened);
+bool neap_bridge_pack_register(neap_bridge *bridge, void *opened) {
+    return registry_insert(world_store(bridge->world), &bridge->world->registry, opened);
 }
 
 const char *neap_bridge_standard_name(uint32_t index) {

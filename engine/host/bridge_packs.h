@@ -14,7 +14,7 @@ const neap_kernel *neap_bridge_pack_kernels(void *opened);
 void neap_bridge_pack_close(void *opened);
 
 /* Takes the pack over, also when it fails. */
-bool neap_bridge_pack_enrol(neap_bridge *bridge, void *opened);
+bool neap_bridge_pack_register(neap_bridge *bridge, void *opened);
 
 /* The name of standard pack number `index`, from 0; NULL past the last. */
 const char *neap_bridge_standard_name(uint32_t index);

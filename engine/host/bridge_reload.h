@@ -11,7 +11,7 @@
 bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world);
 
 /* Makes one of the two the world that may be used, and that Ctrl-C stops. */
-void neap_bridge_transfer_turn(neap_bridge *new_world, neap_bridge *to);
+void neap_bridge_transfer_activate(neap_bridge *new_world, neap_bridge *to);
 
 /* False with the new world's error set. It is then the new world's turn either way. */
 bool neap_bridge_transfer_carry(neap_bridge *new_world, bool spares_old);

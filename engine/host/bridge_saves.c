@@ -1,15 +1,15 @@
 #include "host/bridge_saves.h"
 
-#include "host/link.h"
+#include "host/vm.h"
 #include "persist/file.h"
 #include "persist/format.h"
 #include "tools/dump.h"
 
 #include <string.h>
 
-static dump begin_dump(lua_link *link) {
-    link->values.count = 0;
-    return (dump){.store = link_store(link), .facts = &link->values};
+static dump begin_dump(lua_vm *vm) {
+    vm->values.count = 0;
+    return (dump){.store = vm_store(vm), .facts = &vm->values};
 }
 
 static const char *end_dump(const dump *dump, size_t *size) {
@@ -21,7 +21,7 @@ static const char *end_dump(const dump *dump, size_t *size) {
 
 const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,
                                   size_t *size) {
-    dump dump = begin_dump(link_of(bridge));
+    dump dump = begin_dump(vm_of(bridge));
     neap_bridge_drop_script(bridge);
     const load_listener listener = dump_listener(&dump);
     if (!file_load(bridge->world, path, &listener)) return NULL;
@@ -58,8 +58,8 @@ bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on) 
 }
 
 const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *size) {
-    dump dump = begin_dump(link_of(bridge));
-    dump_entity(&dump, link_entity(entity));
+    dump dump = begin_dump(vm_of(bridge));
+    dump_entity(&dump, vm_entity(entity));
     return end_dump(&dump, size);
 }
 

@@ -4,38 +4,39 @@
 #include "host/dispatch.h"
 
 bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
-                                 bool has_cells, bool patch, const char *path, const char *cpath) {
+                                 bool has_upvalues, bool patch, const char *path,
+                                 const char *cpath) {
     neap_world *world = bridge->world;
-    if (!worker_lua_expect(link_of(bridge), path, cpath)) return false;
+    if (!worker_lua_set_paths(vm_of(bridge), path, cpath)) return false;
     def->body = &worker_lua_kernel;
     const system_body body = {.number = number,
                               .prepare = dispatch_prepare,
-                              .follows_main = has_cells,
+                              .follows_main = has_upvalues,
                               .interpreted = true,
                               .scripted = true,
                               .abandon = worker_lua_abandon};
     return patch ? systems_patch(world, def, body) : systems_add(world, def, body) != NULL;
 }
 
-bool neap_bridge_post(neap_bridge *bridge, uint32_t number, const char *text, size_t size) {
-    return worker_lua_post(link_of(bridge), number, text, size);
+bool neap_bridge_set_blob(neap_bridge *bridge, uint32_t number, const char *text, size_t size) {
+    return worker_lua_set_blob(vm_of(bridge), number, text, size);
 }
 
-static const notice *find_notice(const neap_bridge *bridge, uint32_t number) {
-    return &link_main(bridge->world)->worker_luas.notices.items[number];
+static const blob *find_blob(const neap_bridge *bridge, uint32_t number) {
+    return &vm_main(bridge->world)->worker_luas.blobs.items[number];
 }
 
-const char *neap_bridge_notice(neap_bridge *bridge, uint32_t number, size_t *size) {
-    *size = find_notice(bridge, number)->text.count;
-    return (const char *)find_notice(bridge, number)->text.items;
+const char *neap_bridge_blob(neap_bridge *bridge, uint32_t number, size_t *size) {
+    *size = find_blob(bridge, number)->text.count;
+    return (const char *)find_blob(bridge, number)->text.items;
 }
 
-double neap_bridge_notice_version(neap_bridge *bridge, uint32_t number) {
-    return find_notice(bridge, number)->version;
+double neap_bridge_blob_version(neap_bridge *bridge, uint32_t number) {
+    return find_blob(bridge, number)->version;
 }
 
-void neap_bridge_note(neap_bridge *bridge, const char *text) {
-    struct system *system = link_of(bridge)->running;
+void neap_bridge_set_jit_note(neap_bridge *bridge, const char *text) {
+    struct system *system = vm_of(bridge)->running;
     if (!system) return;
     critical_section_enter();
     os_mutex_lock(&system->run.failure_lock);
@@ -44,7 +45,7 @@ void neap_bridge_note(neap_bridge *bridge, const char *text) {
     critical_section_leave();
 }
 
-const char *neap_bridge_noted(neap_bridge *bridge, const char *name) {
+const char *neap_bridge_jit_note(neap_bridge *bridge, const char *name) {
     const struct system *system = systems_find(bridge->world, name);
     return system ? system->stats.note : NULL;
 }

@@ -5,22 +5,23 @@
 
 #pragma GCC visibility push(default)
 
-/* A system has the notices 2n, for itself, and 2n + 1, for its cells. */
+/* A system has the blobs 2n, for itself, and 2n + 1, for its upvalues. */
 enum {
-    NEAP_NOTICE_CATALOGUE = 0
+    NEAP_BLOB_CATALOGUE = 0
 };
 
 /* As neap_bridge_system. The dispatcher is called on the stepping thread before each run. */
 bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
-                                 bool has_cells, bool patch, const char *path, const char *cpath);
+                                 bool has_upvalues, bool patch, const char *path,
+                                 const char *cpath);
 
-/* NULL takes a notice down. */
-bool neap_bridge_post(neap_bridge *bridge, uint32_t notice, const char *text, size_t size);
-const char *neap_bridge_notice(neap_bridge *bridge, uint32_t notice, size_t *size);
-double neap_bridge_notice_version(neap_bridge *bridge, uint32_t notice);
+/* NULL takes a blob down. */
+bool neap_bridge_set_blob(neap_bridge *bridge, uint32_t blob, const char *text, size_t size);
+const char *neap_bridge_blob(neap_bridge *bridge, uint32_t blob, size_t *size);
+double neap_bridge_blob_version(neap_bridge *bridge, uint32_t blob);
 
 /* Keeps the first remark that any Lua state makes on the running system, for the profile. */
-void neap_bridge_note(neap_bridge *bridge, const char *text);
-const char *neap_bridge_noted(neap_bridge *bridge, const char *system);
+void neap_bridge_set_jit_note(neap_bridge *bridge, const char *text);
+const char *neap_bridge_jit_note(neap_bridge *bridge, const char *system);
 
 #pragma GCC visibility pop

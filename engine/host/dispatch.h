@@ -2,10 +2,10 @@
  * a system's number. */
 #pragma once
 
-#include "host/link.h"
+#include "host/vm.h"
 
 /* Runs a system through the dispatcher at that place on the Lua stack. */
-void dispatch_system(lua_link *link, struct system *system, int dispatcher_at);
+void dispatch_system(lua_vm *vm, struct system *system, int dispatcher_at);
 
 /* The `prepare` of a system whose body runs in another Lua state: calls the main dispatcher with no
  * run. */

@@ -1,6 +1,6 @@
 #include "host/hang.h"
 
-#include "host/link.h"
+#include "host/vm.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 typedef struct timed_call {
     guard guard; /* first, so that the guard is the call too */
     guarded_body body;
-    lua_link *link;
+    lua_vm *vm;
     interruption interruption;
 } timed_call;
 
@@ -22,14 +22,13 @@ static timed_call *innermost_call(void) {
     return guard && guard->may_block ? (timed_call *)guard : NULL;
 }
 
-void hang_find_home(lua_link *link, lua_State *lua, int function_at) {
+void hang_find_home(lua_vm *vm, lua_State *lua, int function_at) {
     lua_Debug function;
     lua_pushvalue(lua, function_at);
     lua_getinfo(lua, ">S", &function);
     const char *slash = strrchr(function.source, '/');
-    link->hang.home = function.source;
-    link->hang.home_length =
-        slash ? (size_t)(slash + 1 - function.source) : strlen(function.source);
+    vm->hang.home = function.source;
+    vm->hang.home_length = slash ? (size_t)(slash + 1 - function.source) : strlen(function.source);
 }
 
 static bool is_scripts(const hang *hang, const lua_Debug *frame) {
@@ -39,32 +38,32 @@ static bool is_scripts(const hang *hang, const lua_Debug *frame) {
 }
 
 /* The first call of a run is the one that counts. `text` holds the place. */
-static void fail(lua_link *link, neap_error *text) {
-    const context *context = link_context(link);
-    const uint32_t row = link_row(link);
-    watchdog_describe_hang(context->watchdog, &link->running->guarded, text);
-    run_break(&link->running->run, context->slice.first + row,
-              row < context->batch.count ? context->batch.entities[row] : 0, FAILURE_HANG,
-              text->message);
+static void fail(lua_vm *vm, neap_error *text) {
+    const context *context = vm_context(vm);
+    const uint32_t row = vm_row(vm);
+    watchdog_describe_hang(context->watchdog, &vm->running->guarded, text);
+    run_fail_as(&vm->running->run, context->slice.first + row,
+                row < context->batch.count ? context->batch.entities[row] : 0, FAILURE_HANG,
+                text->message);
 }
 
 static void on_instruction(lua_State *lua, lua_Debug *frame) {
     /* What has hung may be stepping another world, whose systems are not to blame. */
     const timed_call *call = innermost_call();
-    lua_link *link = call              ? call->link
-                     : guard_current() ? context_of_guard(guard_current())->world->host
-                                       : NULL;
-    if (!link || !(call ? &call->interruption : &link->hang.interruption)->raised ||
-        !lua_getinfo(lua, "Sl", frame) || !is_scripts(&link->hang, frame))
+    lua_vm *vm = call              ? call->vm
+                 : guard_current() ? context_of_guard(guard_current())->world->host
+                                   : NULL;
+    if (!vm || !(call ? &call->interruption : &vm->hang.interruption)->raised ||
+        !lua_getinfo(lua, "Sl", frame) || !is_scripts(&vm->hang, frame))
         return;
     neap_error text;
     error_set(&text, NEAP_FAILED,
               "%s:%d: ", *frame->source == '@' ? frame->source + 1 : frame->short_src,
               frame->currentline);
     if (call)
-        watchdog_describe_hang(link_context(link)->watchdog, &call->body, &text);
+        watchdog_describe_hang(vm_context(vm)->watchdog, &call->body, &text);
     else
-        fail(link, &text);
+        fail(vm, &text);
     lua_pushstring(lua, text.message);
     lua_error(lua);
 }
@@ -100,28 +99,28 @@ static bool end_interruption(const hang *hang, interruption *interruption) {
 }
 
 void hang_interrupt(guard *guard) {
-    hang *hang = &link_main(context_of_guard(guard)->world)->hang;
+    hang *hang = &vm_main(context_of_guard(guard)->world)->hang;
     if (hang->in_body) interrupt(hang, &hang->interruption);
 }
 
-void hang_begin(lua_link *link) {
-    link->hang.in_body = true;
+void hang_begin(lua_vm *vm) {
+    vm->hang.in_body = true;
 }
 
-void hang_end(lua_link *link) {
-    link->hang.in_body = false;
-    if (!end_interruption(&link->hang, &link->hang.interruption)) return;
+void hang_end(lua_vm *vm) {
+    vm->hang.in_body = false;
+    if (!end_interruption(&vm->hang, &vm->hang.interruption)) return;
     /* For a body that came to its end, late, without another instruction of the script's. */
-    const char *source = link->running->declaration.source;
-    neap_error *text = &link_context(link)->error;
+    const char *source = vm->running->declaration.source;
+    neap_error *text = &vm_context(vm)->error;
     error_set(text, NEAP_FAILED, "%s%s", source ? source : "", source ? ": " : "");
-    fail(link, text);
+    fail(vm, text);
 }
 
 static void interrupt_call(guard *guard) {
     timed_call *call = (timed_call *)guard;
     if (call == innermost_call())
-        interrupt(&call->link->hang, &call->interruption);
+        interrupt(&call->vm->hang, &call->interruption);
     else
         guard_note_progress(&call->guard);
 }
@@ -142,9 +141,9 @@ static bool start_watching(neap_world *world, timed_call *call) {
     return true;
 }
 
-int hang_call(lua_link *link, lua_State *lua, int arguments, double deadlines) {
-    neap_world *world = link->bridge.world;
-    timed_call call = {.link = link};
+int hang_call(lua_vm *vm, lua_State *lua, int arguments, double deadlines) {
+    neap_world *world = vm->bridge.world;
+    timed_call call = {.vm = vm};
     watchdog *watchdog = &world->supervisor.watchdog;
     call.body = (guarded_body){"(between ticks)", deadlines * watchdog->deadline, interrupt_call};
     call.guard = (guard){.body = &call.body,
@@ -158,11 +157,11 @@ int hang_call(lua_link *link, lua_State *lua, int arguments, double deadlines) {
     guard_end_body(&call.guard);
     guard_pop(&call.guard);
     /* The call may have closed the world. */
-    if (watched && link->bridge.world) {
+    if (watched && vm->bridge.world) {
         watchdog_unfollow(watchdog, &call.guard);
         watchdog_count_jobs(watchdog, -1);
     }
-    end_interruption(&link->hang, &call.interruption);
+    end_interruption(&vm->hang, &call.interruption);
     hang_note_progress();
     return status;
 }

@@ -8,7 +8,7 @@
 
 #include <lua.h>
 
-struct lua_link;
+struct lua_vm;
 
 /* One interruption, shared with the thread's own signal handler. */
 typedef struct interruption {
@@ -31,18 +31,18 @@ typedef struct hang {
 } hang;
 
 /* Takes the folder from one of Neap's own functions, on the stack. */
-void hang_find_home(struct lua_link *link, lua_State *lua, int function_at);
+void hang_find_home(struct lua_vm *vm, lua_State *lua, int function_at);
 
 /* These go round each run of a Lua body. */
-void hang_begin(struct lua_link *link);
-void hang_end(struct lua_link *link);
+void hang_begin(struct lua_vm *vm);
+void hang_end(struct lua_vm *vm);
 
 /* A system_body's `interrupt`. */
 void hang_interrupt(guard *guard);
 
 /* As lua_pcall with all results, for world code that is no system. In a guarded world it fails once
  * it has gone that many of the world's deadlines without making an entity. */
-int hang_call(struct lua_link *link, lua_State *lua, int arguments, double deadlines);
+int hang_call(struct lua_vm *vm, lua_State *lua, int arguments, double deadlines);
 
 /* Starts the deadline of such a call afresh, after work inside it that had its own. */
 void hang_note_progress(void);

@@ -1,58 +1,58 @@
 /* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
 #include "host/bridge_loops.h"
-#include "host/link.h"
 #include "host/module_saves.h"
 #include "host/module_tables.h"
+#include "host/vm.h"
 
 #include <lauxlib.h>
 #include <string.h>
 
-#define LINK_TYPE "neap.link"
+#define VM_TYPE "neap.vm"
 
 /* The text of kernel.h, neap.h, the bridge's headers and the tools', written by the build. */
 extern const char ffi_headers[];
 
-static lua_link *begin_call(lua_State *lua) {
-    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
-    if (!link->bridge.world || link->bridge.world->busy) luaL_error(lua, "the world is not idle");
-    link->lua = lua;
-    if (!link->hang.home) hang_find_home(link, lua, DISPATCHER_AT);
-    return link;
+static lua_vm *begin_call(lua_State *lua) {
+    lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
+    if (!vm->bridge.world || vm->bridge.world->busy) luaL_error(lua, "the world is not idle");
+    vm->lua = lua;
+    if (!vm->hang.home) hang_find_home(vm, lua, DISPATCHER_AT);
+    return vm;
 }
 
 /* Returns nothing, or the message and the status. */
-static int end_call(lua_State *lua, lua_link *link, neap_status status) {
-    link->lua = NULL;
+static int end_call(lua_State *lua, lua_vm *vm, neap_status status) {
+    vm->lua = NULL;
     hang_note_progress();
     if (status == NEAP_OK) return 0;
-    lua_pushstring(lua, neap_world_error(link->bridge.world));
+    lua_pushstring(lua, neap_world_error(vm->bridge.world));
     lua_pushinteger(lua, status);
     return 2;
 }
 
 static int step(lua_State *lua) {
     const uint64_t ticks = (uint64_t)luaL_checknumber(lua, ARGUMENT_AT);
-    lua_link *link = begin_call(lua);
-    const neap_status status = neap_world_step(link->bridge.world, ticks);
-    link->bridge.stopped = link->bridge.world->time.stopped;
-    return end_call(lua, link, status);
+    lua_vm *vm = begin_call(lua);
+    const neap_status status = neap_world_step(vm->bridge.world, ticks);
+    vm->bridge.stopped = vm->bridge.world->time.stopped;
+    return end_call(lua, vm, status);
 }
 
 /* Takes the seconds and the most ticks. */
 static int advance(lua_State *lua) {
     const double seconds = luaL_checknumber(lua, ARGUMENT_AT);
     const uint32_t most = (uint32_t)luaL_checknumber(lua, ARGUMENT_AT + 1);
-    lua_link *link = begin_call(lua);
+    lua_vm *vm = begin_call(lua);
     const neap_status status =
-        neap_world_advance(link->bridge.world, seconds, most, &link->bridge.advanced);
-    link->bridge.stopped = link->bridge.world->time.stopped;
-    return end_call(lua, link, status);
+        neap_world_advance(vm->bridge.world, seconds, most, &vm->bridge.advanced);
+    vm->bridge.stopped = vm->bridge.world->time.stopped;
+    return end_call(lua, vm, status);
 }
 
 static int call_by_name(lua_State *lua, neap_status (*call)(neap_world *, const char *)) {
     const char *name = luaL_checkstring(lua, ARGUMENT_AT);
-    lua_link *link = begin_call(lua);
-    return end_call(lua, link, call(link->bridge.world, name));
+    lua_vm *vm = begin_call(lua);
+    return end_call(lua, vm, call(vm->bridge.world, name));
 }
 
 static int run_manual(lua_State *lua) {
@@ -78,53 +78,53 @@ static void *array_argument(lua_State *lua) {
 
 /* These two take an array of one pointer to a snapshot. */
 static int snapshot(lua_State *lua) {
-    lua_link *link = begin_call(lua);
-    return end_call(lua, link, neap_world_snapshot(link->bridge.world, array_argument(lua)));
+    lua_vm *vm = begin_call(lua);
+    return end_call(lua, vm, neap_world_snapshot(vm->bridge.world, array_argument(lua)));
 }
 
 static int restore(lua_State *lua) {
     neap_snapshot *const *held = array_argument(lua);
-    lua_link *link = begin_call(lua);
-    return end_call(lua, link, neap_world_restore(link->bridge.world, *held));
+    lua_vm *vm = begin_call(lua);
+    return end_call(lua, vm, neap_world_restore(vm->bridge.world, *held));
 }
 
 static int purge(lua_State *lua) {
-    lua_link *link = begin_call(lua);
-    return end_call(lua, link, neap_world_purge(link->bridge.world));
+    lua_vm *vm = begin_call(lua);
+    return end_call(lua, vm, neap_world_purge(vm->bridge.world));
 }
 
 /* Takes an array for the digits. */
 static int hash(lua_State *lua) {
-    lua_link *link = begin_call(lua);
-    return end_call(lua, link, neap_world_hash(link->bridge.world, array_argument(lua)));
+    lua_vm *vm = begin_call(lua);
+    return end_call(lua, vm, neap_world_hash(vm->bridge.world, array_argument(lua)));
 }
 
-/* within(link, dispatcher, deadlines, f, ...) is as pcall; see hang_call. */
+/* within(vm, dispatcher, deadlines, f, ...) is as pcall; see hang_call. */
 static int within(lua_State *lua) {
-    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
-    if (!link->bridge.world) return luaL_error(lua, "the world is closed");
-    if (!link->hang.home) hang_find_home(link, lua, DISPATCHER_AT);
+    lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
+    if (!vm->bridge.world) return luaL_error(lua, "the world is closed");
+    if (!vm->hang.home) hang_find_home(vm, lua, DISPATCHER_AT);
     const double deadlines = luaL_checknumber(lua, ARGUMENT_AT);
-    lua_pushboolean(lua, !hang_call(link, lua, lua_gettop(lua) - ARGUMENT_AT - 1, deadlines));
+    lua_pushboolean(lua, !hang_call(vm, lua, lua_gettop(lua) - ARGUMENT_AT - 1, deadlines));
     lua_replace(lua, ARGUMENT_AT);
     return lua_gettop(lua) - ARGUMENT_AT + 1;
 }
 
-/* Takes the new world's link. */
+/* Takes the new world's VM. */
 static int dismiss(lua_State *lua) {
-    const lua_link *new_world = luaL_checkudata(lua, ARGUMENT_AT, LINK_TYPE);
-    lua_link *link = begin_call(lua);
-    const bool done = transfer_call_exits(link->bridge.world, new_world->bridge.world);
-    return end_call(lua, link, done ? NEAP_OK : link->error->status);
+    const lua_vm *new_world = luaL_checkudata(lua, ARGUMENT_AT, VM_TYPE);
+    lua_vm *vm = begin_call(lua);
+    const bool done = transfer_call_exits(vm->bridge.world, new_world->bridge.world);
+    return end_call(lua, vm, done ? NEAP_OK : vm->error->status);
 }
 
-static neap_status destroy(lua_link *link, neap_error *error) {
-    const neap_status status = world_finish(link->bridge.world, error);
-    worker_lua_free(link);
-    link_release(link);
-    world_free(link->bridge.world);
-    link->bridge.world = NULL;
-    link->lua = NULL;
+static neap_status destroy(lua_vm *vm, neap_error *error) {
+    const neap_status status = world_finish(vm->bridge.world, error);
+    worker_lua_free(vm);
+    vm_release(vm);
+    world_free(vm->bridge.world);
+    vm->bridge.world = NULL;
+    vm->lua = NULL;
     return status;
 }
 
@@ -138,21 +138,21 @@ static int close_world(lua_State *lua) {
 
 /* A state can be closed from inside a system, by os.exit; the workers may then be mid-stage. */
 static int collect(lua_State *lua) {
-    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
-    if (link->bridge.world && !link->bridge.world->busy) destroy(link, NULL);
+    lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
+    if (vm->bridge.world && !vm->bridge.world->busy) destroy(vm, NULL);
     return 0;
 }
 
 /* Takes the table that has the flag of hang.h. */
-static int new_link(lua_State *lua) {
-    lua_link *link = memset(lua_newuserdata(lua, sizeof *link), 0, sizeof *link);
-    luaL_setmetatable(lua, LINK_TYPE);
+static int new_vm(lua_State *lua) {
+    lua_vm *vm = memset(lua_newuserdata(lua, sizeof *vm), 0, sizeof *vm);
+    luaL_setmetatable(lua, VM_TYPE);
     lua_newtable(lua);
-    link->hang.flag = lua_newthread(lua);
+    vm->hang.flag = lua_newthread(lua);
     lua_rawseti(lua, -2, 1);
     lua_setfenv(lua, -2);
     lua_pushvalue(lua, 1);
-    lua_xmove(lua, link->hang.flag, 1);
+    lua_xmove(lua, vm->hang.flag, 1);
     return 1;
 }
 
@@ -164,19 +164,19 @@ static int guarded_call(lua_State *lua) {
     return 2;
 }
 
-/* guard_loop(link, f, ...) is as pcall, and closes the loops that `f` leaves open. */
+/* guard_loop(vm, f, ...) is as pcall, and closes the loops that `f` leaves open. */
 static int guard_loop(lua_State *lua) {
-    lua_link *link = luaL_checkudata(lua, LINK_AT, LINK_TYPE);
-    const uint32_t depth = link->depth;
+    lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
+    const uint32_t depth = vm->depth;
     const bool ok = lua_pcall(lua, lua_gettop(lua) - 2, 1, 0) == 0;
-    while (link->depth > depth) neap_bridge_end_loop(&link->bridge);
+    while (vm->depth > depth) neap_bridge_end_loop(&vm->bridge);
     lua_pushboolean(lua, ok);
     lua_insert(lua, -2);
     return 2;
 }
 
 __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"link", new_link},
+    static const luaL_Reg functions[] = {{"new_vm", new_vm},
                                          {"step", step},
                                          {"advance", advance},
                                          {"run", run_manual},
@@ -193,7 +193,7 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
                                          {"purge", purge},
                                          {"dismiss", dismiss},
                                          {NULL, NULL}};
-    luaL_newmetatable(lua, LINK_TYPE);
+    luaL_newmetatable(lua, VM_TYPE);
     lua_pushcfunction(lua, collect);
     lua_setfield(lua, -2, "__gc");
     luaL_newlib(lua, functions);

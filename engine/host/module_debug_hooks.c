@@ -1,6 +1,6 @@
 /* The Lua module `neap_core.debug_hooks`: how the prompt follows a step from inside, and breaks one
- * off. Its functions take a world's link, and are for the main thread. */
-#include "host/link.h"
+ * off. Its functions take a world's VM, and are for the main thread. */
+#include "host/vm.h"
 #include "os/signals.h"
 
 #include <lauxlib.h>
@@ -14,19 +14,19 @@
 /* A process has one terminal, and so one prompt. Only the main thread and its handler write these,
  * but for `ran_elsewhere`, which a named thread does while the main one waits for it. */
 static struct {
-    lua_link *volatile link;
+    lua_vm *volatile vm;
     lua_State *lua;
     os_thread thread;
     volatile bool interrupted;
     const struct system *ran_elsewhere;
 } prompt;
 
-static lua_link *link_argument(lua_State *lua) {
-    return lua_toboolean(lua, LINK_AT) ? luaL_checkudata(lua, LINK_AT, "neap.link") : NULL;
+static lua_vm *vm_argument(lua_State *lua) {
+    return lua_toboolean(lua, VM_AT) ? luaL_checkudata(lua, VM_AT, "neap.vm") : NULL;
 }
 
 static void tell(neap_world *world, const char *what, const struct system *system) {
-    lua_State *lua = ((lua_link *)world->host)->lua;
+    lua_State *lua = ((lua_vm *)world->host)->lua;
     lua_getfield(lua, LUA_REGISTRYINDEX, LISTENER);
     lua_pushstring(lua, what);
     lua_pushstring(lua, system ? system->declaration.name : NULL);
@@ -60,7 +60,7 @@ static void on_event(neap_world *world, debug_event event, const struct system *
 /* With a function, systems run one at a time, and it is called with what has just happened, the
  * system's name and its rows. With nil, that ends. */
 static int follow(lua_State *lua) {
-    neap_world *world = link_argument(lua)->bridge.world;
+    neap_world *world = vm_argument(lua)->bridge.world;
     const bool following = lua_isfunction(lua, 2);
     lua_settop(lua, 2);
     lua_setfield(lua, LUA_REGISTRYINDEX, LISTENER);
@@ -72,7 +72,7 @@ static int follow(lua_State *lua) {
 
 /* Only what was typed is broken off: Neap's own Lua and a tick go on to a state that is whole. */
 static void on_instruction(lua_State *lua, lua_Debug *frame) {
-    if (prompt.link->running || !lua_getinfo(lua, "S", frame) || strcmp(frame->source, TYPED) != 0)
+    if (prompt.vm->running || !lua_getinfo(lua, "S", frame) || strcmp(frame->source, TYPED) != 0)
         return;
     lua_pushliteral(lua, "interrupted");
     lua_error(lua);
@@ -80,11 +80,11 @@ static void on_instruction(lua_State *lua, lua_Debug *frame) {
 
 static void on_interrupt(int number) {
     (void)number;
-    lua_link *link = prompt.link;
-    if (!link) return;
+    lua_vm *vm = prompt.vm;
+    if (!vm) return;
     prompt.interrupted = true;
     /* The second is for a step that Lua takes in parts. */
-    link->bridge.world->time.stopped = link->bridge.stopped = true;
+    vm->bridge.world->time.stopped = vm->bridge.stopped = true;
     if (!lua_gethook(prompt.lua)) lua_sethook(prompt.lua, on_instruction, LUA_MASKCOUNT, 1);
 }
 
@@ -92,12 +92,12 @@ static void on_interrupt(int number) {
  * call forgets the last Ctrl-C. Before the world or the caller's coroutine goes, pass false to have
  * Ctrl-C do nothing, or nil to have it end the process. */
 static int catch_interrupt(lua_State *lua) {
-    prompt.link = NULL;
+    prompt.vm = NULL;
     if (lua_gethook(lua) == on_instruction) lua_sethook(lua, NULL, 0, 0);
     prompt.interrupted = false;
     prompt.lua = lua;
-    prompt.link = link_argument(lua);
-    signals_catch_ctrl_c(lua_isnil(lua, LINK_AT) ? NULL : on_interrupt);
+    prompt.vm = vm_argument(lua);
+    signals_catch_ctrl_c(lua_isnil(lua, VM_AT) ? NULL : on_interrupt);
     return 0;
 }
 

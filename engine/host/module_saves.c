@@ -1,7 +1,7 @@
 /* The part of `neap_core` that tells what a save holds, to a script that has not declared it. */
 #include "host/module_saves.h"
 
-#include "host/link.h"
+#include "host/vm.h"
 #include "os/machine.h"
 #include "persist/file.h"
 #include "persist/format.h"
@@ -43,11 +43,11 @@ static void push_field(lua_State *lua, const field *field) {
     lua_setfield(lua, -2, "count");
 }
 
-/* describe(link) gives `{ kind =, fields =, owner =, transient = }` for each carried name. */
+/* describe(vm) gives `{ kind =, fields =, owner =, transient = }` for each carried name. */
 static int describe(lua_State *lua) {
-    lua_link *link = lua_touserdata(lua, 1);
+    lua_vm *vm = lua_touserdata(lua, 1);
     lua_newtable(lua);
-    VECTOR_EACH (each, &link_store(link)->schemas) {
+    VECTOR_EACH (each, &vm_store(vm)->schemas) {
         const schema *schema = *each;
         if (!schema->carried) continue;
         lua_newtable(lua);

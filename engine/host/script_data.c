@@ -1,12 +1,12 @@
 /* The hooks of tick/script_data.h. Each calls the dispatcher with its own name. */
 #include "host/bridge_objects.h"
-#include "host/link.h"
+#include "host/vm.h"
 #include "tick/failure.h"
 
 #include <string.h>
 
 static lua_State *begin(neap_world *world, const char *name) {
-    lua_State *lua = link_main(world)->lua;
+    lua_State *lua = vm_main(world)->lua;
     lua_pushvalue(lua, DISPATCHER_AT);
     lua_pushstring(lua, name);
     return lua;
@@ -14,7 +14,7 @@ static lua_State *begin(neap_world *world, const char *name) {
 
 /* Leaves the results on the stack, unless it fails. */
 static bool call(neap_world *world, int arguments, int results) {
-    lua_State *lua = link_main(world)->lua;
+    lua_State *lua = vm_main(world)->lua;
     if (lua_pcall(lua, 1 + arguments, results, 0) == 0) return true;
     error_set(&world_store(world)->error, NEAP_INVALID, "%s",
               lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
@@ -66,10 +66,10 @@ static bool can_save(neap_world *world, uint32_t handle) {
 }
 
 static void settle(neap_world *world) {
-    lua_link *link = link_main(world);
-    if (!link->lua || !link_has_new_objects(link)) return;
+    lua_vm *vm = vm_main(world);
+    if (!vm->lua || !vm_has_new_objects(vm)) return;
     begin(world, "settle");
     if (!call(world, 0, 0)) failure_halt(&world->failures, &world_store(world)->error);
 }
 
-const script_hooks link_script_hooks = {write_data, read_data, place_data, can_save, settle};
+const script_hooks vm_script_hooks = {write_data, read_data, place_data, can_save, settle};

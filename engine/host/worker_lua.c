@@ -26,45 +26,45 @@ void worker_lua_require(lua_State *lua, const char *path, const char *cpath, con
 }
 
 static int open_lua(lua_State *lua) {
-    lua_link *link = lua_touserdata(lua, 1);
-    const worker_luas *worker_luas = &link_main(link->bridge.world)->worker_luas;
+    lua_vm *vm = lua_touserdata(lua, 1);
+    const worker_luas *worker_luas = &vm_main(vm->bridge.world)->worker_luas;
     luaL_openlibs(lua);
-    if (link->bridge.world->debug.interprets)
+    if (vm->bridge.world->debug.interprets)
         luaJIT_setmode(lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
     worker_lua_require(lua, (const char *)worker_luas->path.items,
                        (const char *)worker_luas->cpath.items, "neap.parallel.worker");
-    lua_pushlightuserdata(lua, link);
+    lua_pushlightuserdata(lua, vm);
     lua_call(lua, 1, 1);
     return 1;
 }
 
-static void close_lua(lua_link *link) {
-    if (link->lua) lua_close(link->lua);
-    link_release(link);
-    memory_free(&link_store(link)->memory, link);
+static void close_lua(lua_vm *vm) {
+    if (vm->lua) lua_close(vm->lua);
+    vm_release(vm);
+    memory_free(&vm_store(vm)->memory, vm);
 }
 
 /* Opening takes locks in the C library and the loader, so a hang can't be allowed to cut it short.
  */
-static lua_link *make_lua(neap_world *world, context *context) {
-    lua_link *link = memory_alloc(&world_store(world)->memory, sizeof *link);
-    if (!link) {
+static lua_vm *make_lua(neap_world *world, context *context) {
+    lua_vm *vm = memory_alloc(&world_store(world)->memory, sizeof *vm);
+    if (!vm) {
         (void)FAIL_MEMORY(&context->error);
         return NULL;
     }
-    link->bridge = (neap_bridge){.world = world, .profiling = world->options.profile};
-    link->context = context;
-    link->error = &context->error;
-    link->is_worker_lua = true;
-    lua_State *lua = link->lua = luaL_newstate();
+    vm->bridge = (neap_bridge){.world = world, .profiling = world->options.profile};
+    vm->context = context;
+    vm->error = &context->error;
+    vm->is_worker_lua = true;
+    lua_State *lua = vm->lua = luaL_newstate();
     if (lua) {
         lua_pushcfunction(lua, open_lua);
-        lua_pushlightuserdata(lua, link);
-        if (lua_pcall(lua, 1, 1, 0) == 0) return link;
+        lua_pushlightuserdata(lua, vm);
+        if (lua_pcall(lua, 1, 1, 0) == 0) return vm;
     }
     error_set(&context->error, NEAP_LIMIT, "can't start a Lua state for a thread: %s",
               lua ? lua_tostring(lua, -1) : "out of memory");
-    close_lua(link);
+    close_lua(vm);
     return NULL;
 }
 
@@ -94,9 +94,9 @@ void worker_lua_close(context *context) {
 }
 
 void worker_lua_abandon(context *context) {
-    lua_link *link = context->worker_lua;
+    lua_vm *vm = context->worker_lua;
     guard_follow_counter(&context->guard, NULL);
-    if (link) link->lua = NULL;
+    if (vm) vm->lua = NULL;
     worker_lua_close(context);
 }
 
@@ -106,8 +106,8 @@ static bool keep_text(memory *memory, bytes *kept, const char *text, size_t size
 }
 
 /* Only once, as a thread beside the tick may be reading them. */
-bool worker_lua_expect(lua_link *main, const char *path, const char *cpath) {
-    memory *memory = &link_store(main)->memory;
+bool worker_lua_set_paths(lua_vm *main, const char *path, const char *cpath) {
+    memory *memory = &vm_store(main)->memory;
     worker_luas *worker_luas = &main->worker_luas;
     return worker_luas->cpath.count ||
            (keep_text(memory, &worker_luas->path, path, strlen(path) + 1) &&
@@ -115,26 +115,25 @@ bool worker_lua_expect(lua_link *main, const char *path, const char *cpath) {
            FAIL_MEMORY(main->error);
 }
 
-bool worker_lua_post(lua_link *main, uint32_t number, const char *text, size_t size) {
-    memory *memory = &link_store(main)->memory;
+bool worker_lua_set_blob(lua_vm *main, uint32_t number, const char *text, size_t size) {
+    memory *memory = &vm_store(main)->memory;
     worker_luas *worker_luas = &main->worker_luas;
-    while (worker_luas->notices.count <= number)
-        if (!VECTOR_PUSH(memory, &worker_luas->notices, (notice){0}))
-            return FAIL_MEMORY(main->error);
-    notice *posted = &worker_luas->notices.items[number];
-    if (!text) VECTOR_FREE(memory, &posted->text);
-    if (text && !keep_text(memory, &posted->text, text, size)) return FAIL_MEMORY(main->error);
-    posted->version = text ? ++worker_luas->states : 0;
+    while (worker_luas->blobs.count <= number)
+        if (!VECTOR_PUSH(memory, &worker_luas->blobs, (blob){0})) return FAIL_MEMORY(main->error);
+    blob *changed = &worker_luas->blobs.items[number];
+    if (!text) VECTOR_FREE(memory, &changed->text);
+    if (text && !keep_text(memory, &changed->text, text, size)) return FAIL_MEMORY(main->error);
+    changed->version = text ? ++worker_luas->last_version : 0;
     return true;
 }
 
-void worker_lua_free(lua_link *main) {
-    memory *memory = &link_store(main)->memory;
+void worker_lua_free(lua_vm *main) {
+    memory *memory = &vm_store(main)->memory;
     worker_luas *worker_luas = &main->worker_luas;
     neap_world *world = main->bridge.world;
     for (uint32_t i = 0; i < world->options.threads; i++) worker_lua_close(&world->contexts[i]);
-    VECTOR_EACH (notice, &worker_luas->notices) VECTOR_FREE(memory, &notice->text);
-    VECTOR_FREE(memory, &worker_luas->notices);
+    VECTOR_EACH (blob, &worker_luas->blobs) VECTOR_FREE(memory, &blob->text);
+    VECTOR_FREE(memory, &worker_luas->blobs);
     VECTOR_FREE(memory, &worker_luas->path);
     VECTOR_FREE(memory, &worker_luas->cpath);
 }

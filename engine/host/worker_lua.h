@@ -2,7 +2,7 @@
  *
  * To the core such a system is a kernel with no columns, so slicing, filters, change stamps and
  * the crash guard treat it as any other. A worker Lua state is made by its own thread when first
- * needed, and learns of the world from notices: bytes that the main state posts while no stage is
+ * needed, and learns of the world from blobs: bytes that the main state posts while no stage is
  * running. */
 #pragma once
 
@@ -10,24 +10,24 @@
 
 #include <lua.h>
 
-struct lua_link;
+struct lua_vm;
 
-typedef struct notice {
+typedef struct blob {
     bytes text;
     double version; /* 0 if there is none */
-} notice;
+} blob;
 
 typedef struct worker_luas {
-    VECTOR(notice) notices;
-    double states;
+    VECTOR(blob) blobs;
+    double last_version;
     bytes path, cpath; /* where the main state finds its modules */
 } worker_luas;
 
 /* Keeps where worker Lua states find their modules. False with the store's error set. */
-bool worker_lua_expect(struct lua_link *main, const char *path, const char *cpath);
+bool worker_lua_set_paths(struct lua_vm *main, const char *path, const char *cpath);
 
-/* Posts a notice, or with NULL takes it down. False with the store's error set. */
-bool worker_lua_post(struct lua_link *main, uint32_t number, const char *text, size_t size);
+/* Posts a blob, or with NULL takes it down. False with the store's error set. */
+bool worker_lua_set_blob(struct lua_vm *main, uint32_t number, const char *text, size_t size);
 
 /* Tells a new Lua state where to find its modules, and pushes one of them. May raise an error. */
 void worker_lua_require(lua_State *lua, const char *path, const char *cpath, const char *module);
@@ -43,4 +43,4 @@ extern const neap_kernel worker_lua_kernel;
 void worker_lua_close(context *context);
 void worker_lua_abandon(context *context);
 
-void worker_lua_free(struct lua_link *main);
+void worker_lua_free(struct lua_vm *main);

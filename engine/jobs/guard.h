@@ -46,9 +46,9 @@ typedef struct guard {
     /* The watchdog's notes, under its lock. */
     uint64_t seen_heartbeat;
     int32_t seen_progress;
-    double stalled;  /* seconds without progress */
-    double ignored;  /* seconds since it was overdue */
-    uint64_t doomed; /* a heartbeat of a body that has already hung on another thread */
+    double stalled;   /* seconds without progress */
+    double ignored;   /* seconds since it was overdue */
+    uint64_t expired; /* a heartbeat of a body that has already hung on another thread */
 } guard;
 
 /* The calling thread's innermost guard, or NULL. */

@@ -19,7 +19,7 @@ static bool is_claimable(uint64_t tickets) {
 
 /* Sequentially consistent: with `sleepers`, either a worker about to sleep sees the offer, or the
  * offer sees the sleeper. */
-static bool has_news(const pool_thread *self) {
+static bool should_wake(const pool_thread *self) {
     return atomic_load_explicit(&self->pool->offers, memory_order_seq_cst) != self->seen ||
            atomic_load_explicit(&self->pool->closing, memory_order_seq_cst);
 }
@@ -80,8 +80,9 @@ static void work(pool *pool, uint32_t thread) {
         futex_wake(&pool->unfinished, 1);
 }
 
-static void ring(pool *pool, uint32_t count) {
-    /* Pairs with the load in `rest`: a worker that missed the news finds the word changed. */
+static void wake_workers(pool *pool, uint32_t count) {
+    /* Pairs with the load in `sleep_until_woken`: a worker that missed the offer finds the word
+     * changed. */
     atomic_fetch_add_explicit(&pool->alarm, 1, memory_order_seq_cst);
     futex_wake(&pool->alarm, count);
 }
@@ -90,29 +91,29 @@ static void ring(pool *pool, uint32_t count) {
 static void wake_more(pool *pool) {
     if (atomic_load_explicit(&pool->wanted, memory_order_relaxed) <= 0) return;
     const int wanted = atomic_fetch_sub_explicit(&pool->wanted, WAKE_FAN_OUT, memory_order_relaxed);
-    if (wanted > 0) ring(pool, wanted < WAKE_FAN_OUT ? (uint32_t)wanted : WAKE_FAN_OUT);
+    if (wanted > 0) wake_workers(pool, wanted < WAKE_FAN_OUT ? (uint32_t)wanted : WAKE_FAN_OUT);
 }
 
-static void rest(const pool_thread *self) {
+static void sleep_until_woken(const pool_thread *self) {
     pool *pool = self->pool;
     const uint32_t alarm = atomic_load_explicit(&pool->alarm, memory_order_seq_cst);
     atomic_fetch_add_explicit(&pool->sleepers, 1, memory_order_seq_cst);
-    if (!has_news(self)) futex_wait(&pool->alarm, alarm);
+    if (!should_wake(self)) futex_wait(&pool->alarm, alarm);
     atomic_fetch_sub_explicit(&pool->sleepers, 1, memory_order_seq_cst);
-    if (has_news(self)) wake_more(pool);
+    if (should_wake(self)) wake_more(pool);
 }
 
 static void *serve(void *argument) {
     pool_thread self = *(pool_thread *)argument;
     pool *pool = self.pool;
     float_mode_reset(); /* a thread starts in the mode of the one that made it */
-    rest(&self);
-    /* Relaxed: has_news has the ordering, and joining publishes the rest. */
+    sleep_until_woken(&self);
+    /* Relaxed: should_wake has the ordering, and joining publishes the rest. */
     while (!atomic_load_explicit(&pool->closing, memory_order_relaxed)) {
         /* Acquire: pairs with the count in pool_offer, which follows the shares. */
         self.seen = atomic_load_explicit(&pool->offers, memory_order_acquire);
         work(pool, self.number);
-        if (!spin_until(&self, has_news)) rest(&self);
+        if (!spin_until(&self, should_wake)) sleep_until_woken(&self);
     }
     return NULL;
 }
@@ -178,7 +179,7 @@ bool pool_start(pool *pool, memory *memory, uint32_t threads, neap_error *error)
 
 void pool_stop(pool *pool, memory *memory) {
     atomic_store_explicit(&pool->closing, true, memory_order_seq_cst);
-    if (pool->worker_count) ring(pool, pool->worker_count);
+    if (pool->worker_count) wake_workers(pool, pool->worker_count);
     for (uint32_t i = 0; i < pool->worker_count; i++) os_thread_join(pool->workers[i].thread);
     memory_free(memory, pool->workers);
     memory_free(memory, pool->shares);

@@ -66,7 +66,7 @@ static void remove_job(job_queue *queue, job *job, struct job *before, rank_end 
 }
 
 static void finish(job_queue *queue, job *job) {
-    if (queue->awaited == job) os_condition_signal(&queue->news);
+    if (queue->awaited == job) os_condition_signal(&queue->changed);
     watchdog_count_jobs(queue->watchdog, -1);
     /* Release: see job_is_done. */
     atomic_store_explicit(&job->waiting, false, memory_order_release);
@@ -97,11 +97,11 @@ static void *serve(void *argument) {
     if (queue->low_priority) os_thread_lower_priority();
     os_mutex_lock(&queue->lock);
     thread->ready = true;
-    os_condition_signal(&queue->news);
+    os_condition_signal(&queue->changed);
     for (work_through(thread); !queue->closing; work_through(thread))
         sleep_on(queue, &queue->work, FOREVER);
     thread->left = true;
-    os_condition_signal(&queue->news);
+    os_condition_signal(&queue->changed);
     os_mutex_unlock(&queue->lock);
     return NULL;
 }
@@ -129,7 +129,7 @@ bool job_queue_serve(job_queue *queue, double seconds) {
 void job_queue_leave(job_queue *queue) {
     os_mutex_lock(&queue->lock);
     queue->threads->left = true;
-    os_condition_signal(&queue->news);
+    os_condition_signal(&queue->changed);
     os_mutex_unlock(&queue->lock);
 }
 
@@ -177,32 +177,32 @@ static void take_back(job_queue *queue, job *unwanted) {
     finish(queue, unwanted);
 }
 
-static bool has_lapsed(job_queue *queue, double patience) {
+static bool has_timed_out(job_queue *queue, double timeout) {
     if (!queue->hosted) return false;
     const uint64_t now = clock_now();
     const uint64_t waited = now - queue->checked;
     queue->checked = now;
     if (!queue->first || queue->threads->job) return false;
     queue->neglected += waited < NAP_NANOSECONDS ? waited : NAP_NANOSECONDS;
-    queue->absent |= (double)queue->neglected >= patience * NANOSECONDS;
+    queue->absent |= (double)queue->neglected >= timeout * NANOSECONDS;
     return queue->absent || queue->threads->left;
 }
 
-bool job_queue_has_lapsed(job_queue *queue, double patience) {
+bool job_queue_has_timed_out(job_queue *queue, double timeout) {
     os_mutex_lock(&queue->lock);
-    const bool lapsed = has_lapsed(queue, patience);
+    const bool lapsed = has_timed_out(queue, timeout);
     os_mutex_unlock(&queue->lock);
     return lapsed;
 }
 
-bool job_queue_await(job_queue *queue, job *job, double patience) {
+bool job_queue_await(job_queue *queue, job *job, double timeout) {
     if (job_is_done(job) || job_spin(job, clock_now() + SPIN_NANOSECONDS)) return true;
     const double nap =
-        queue->hosted ? fmin(patience, (double)NAP_NANOSECONDS / NANOSECONDS) : INFINITY;
+        queue->hosted ? fmin(timeout, (double)NAP_NANOSECONDS / NANOSECONDS) : INFINITY;
     os_mutex_lock(&queue->lock);
     queue->awaited = job;
-    while (!job_is_done(job) && !has_lapsed(queue, patience))
-        sleep_on(queue, &queue->news, time_in(nap));
+    while (!job_is_done(job) && !has_timed_out(queue, timeout))
+        sleep_on(queue, &queue->changed, time_in(nap));
     const bool served = job_is_done(job);
     if (!served) take_back(queue, job);
     queue->awaited = NULL;
@@ -212,7 +212,7 @@ bool job_queue_await(job_queue *queue, job *job, double patience) {
 
 void job_queue_init(job_queue *queue) {
     os_condition_init(&queue->work);
-    os_condition_init(&queue->news);
+    os_condition_init(&queue->changed);
 }
 
 bool job_queue_add_thread(job_queue *queue, memory *memory, job_thread *thread, const char *name,
@@ -229,7 +229,7 @@ bool job_queue_add_thread(job_queue *queue, memory *memory, job_thread *thread, 
     thread->started = true;
     const uint64_t until = time_in(READY_WAIT);
     os_mutex_lock(&queue->lock);
-    while (!thread->ready && sleep_on(queue, &queue->news, until)) continue;
+    while (!thread->ready && sleep_on(queue, &queue->changed, until)) continue;
     const bool ready = thread->ready;
     os_mutex_unlock(&queue->lock);
     return ready || FAIL_LIMIT(error,
@@ -263,10 +263,10 @@ bool job_queue_close(job_queue *queue) {
     job_queue_begin_closing(queue);
     os_mutex_lock(&queue->lock);
     const uint64_t until = queue->closing_since + (uint64_t)(CLOSE_WAIT * NANOSECONDS);
-    while (!all_have_left(queue) && sleep_on(queue, &queue->news, until)) continue;
+    while (!all_have_left(queue) && sleep_on(queue, &queue->changed, until)) continue;
     for (int i = 0; i < INTERRUPTS && !all_have_left(queue);) {
         interrupt(queue, i < INTERRUPTS / 2);
-        i += !sleep_on(queue, &queue->news, time_in(INTERRUPT_INTERVAL));
+        i += !sleep_on(queue, &queue->changed, time_in(INTERRUPT_INTERVAL));
     }
     const bool ended = all_have_left(queue);
     while (ended && queue->first) take_back(queue, queue->first);

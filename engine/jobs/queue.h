@@ -51,8 +51,8 @@ typedef struct job_queue {
 
     job_thread *threads; /* a list */
     os_mutex lock;
-    os_condition work; /* for its threads */
-    os_condition news; /* for the thread that queues */
+    os_condition work;    /* for its threads */
+    os_condition changed; /* for the thread that queues */
 
     /* Under the lock. */
     job *first;
@@ -85,11 +85,11 @@ bool job_queue_add_thread(job_queue *queue, memory *memory, job_thread *thread, 
 bool job_queue_push(job_queue *queue, job *first);
 
 /* Waits until the job is done. False if it was taken back instead, because the host's thread has
- * left, or has taken no work for `patience` seconds. */
-bool job_queue_await(job_queue *queue, job *job, double patience);
+ * left, or has taken no work for `timeout` seconds. */
+bool job_queue_await(job_queue *queue, job *job, double timeout);
 
 /* Whether job_queue_await would now take its job back. Asking repeatedly counts as waiting. */
-bool job_queue_has_lapsed(job_queue *queue, double patience);
+bool job_queue_has_timed_out(job_queue *queue, double timeout);
 
 /* For the host's thread; they are as neap_thread_serve and neap_thread_leave. */
 bool job_queue_serve(job_queue *queue, double seconds);

@@ -53,7 +53,7 @@ static bool look_at(const watchdog *watchdog, guard *guard, double nap) {
     }
     guard->stalled += nap;
     const guarded_body *body = guard_body(guard);
-    if (guard->stalled < watchdog_deadline(watchdog, body) && guard->doomed != heartbeat)
+    if (guard->stalled < watchdog_deadline(watchdog, body) && guard->expired != heartbeat)
         return false;
     const bool patient = guard->ignored < PATIENCE;
     guard_interrupt(guard, heartbeat, patient);
@@ -80,7 +80,7 @@ static void *keep_watch(void *argument) {
                             !atomic_load_explicit(&watchdog->jobs, memory_order_relaxed);
         watchdog->called = false;
         const uint64_t until = watchdog->resting ? FOREVER : clock_now() + (uint64_t)(nap * 1e9);
-        if (os_condition_wait(&watchdog->news, &watchdog->lock, until)) continue;
+        if (os_condition_wait(&watchdog->changed, &watchdog->lock, until)) continue;
         hurries = watchdog->in_call && look_at_all(watchdog, &watchdog->pool_guards, nap);
         hurries |= look_at_all(watchdog, &watchdog->other_guards, nap);
     }
@@ -89,7 +89,7 @@ static void *keep_watch(void *argument) {
 }
 
 static bool start(watchdog *watchdog, neap_error *error) {
-    os_condition_init(&watchdog->news);
+    os_condition_init(&watchdog->changed);
     watchdog->nap = LONGEST_NAP;
     const int status = os_thread_start(&watchdog->thread, keep_watch, watchdog);
     watchdog->started = !status;
@@ -103,7 +103,7 @@ bool watchdog_expect(watchdog *watchdog, double deadline, neap_error *error) {
     if (!watchdog->started && !start(watchdog, error)) return false;
     os_mutex_lock(&watchdog->lock);
     watchdog->nap = fmax(SHORTEST_NAP, fmin(watchdog->nap, deadline / NAPS_A_DEADLINE));
-    os_condition_signal(&watchdog->news);
+    os_condition_signal(&watchdog->changed);
     os_mutex_unlock(&watchdog->lock);
     return true;
 }
@@ -112,7 +112,7 @@ void watchdog_stop(watchdog *watchdog, memory *memory) {
     if (watchdog->started) {
         os_mutex_lock(&watchdog->lock);
         watchdog->closing = true;
-        os_condition_signal(&watchdog->news);
+        os_condition_signal(&watchdog->changed);
         os_mutex_unlock(&watchdog->lock);
         os_thread_join(watchdog->thread);
         watchdog->started = false;
@@ -136,7 +136,7 @@ void watchdog_unfollow(watchdog *watchdog, const guard *guard) {
 
 void watchdog_wake(watchdog *watchdog) {
     os_mutex_lock(&watchdog->lock);
-    if (watchdog->resting) os_condition_signal(&watchdog->news);
+    if (watchdog->resting) os_condition_signal(&watchdog->changed);
     os_mutex_unlock(&watchdog->lock);
 }
 
@@ -147,7 +147,7 @@ bool watchdog_begin_call(watchdog *watchdog) {
     watchdog->in_call = watchdog->called = true;
     watchdog->resting = false;
     os_mutex_unlock(&watchdog->lock);
-    if (rested) os_condition_signal(&watchdog->news);
+    if (rested) os_condition_signal(&watchdog->changed);
     return rested;
 }
 
@@ -158,11 +158,11 @@ void watchdog_end_call(watchdog *watchdog) {
     os_mutex_unlock(&watchdog->lock);
 }
 
-void watchdog_doom(watchdog *watchdog, const guarded_body *body) {
+void watchdog_expire_body(watchdog *watchdog, const guarded_body *body) {
     os_mutex_lock(&watchdog->lock);
     VECTOR_EACH (guard, &watchdog->pool_guards) {
         const uint64_t heartbeat = guard_heartbeat(*guard);
-        if (guard_body(*guard) == body) (*guard)->doomed = heartbeat;
+        if (guard_body(*guard) == body) (*guard)->expired = heartbeat;
     }
     os_mutex_unlock(&watchdog->lock);
 }

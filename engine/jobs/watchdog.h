@@ -22,7 +22,7 @@ typedef struct watchdog {
     bool started;
     os_thread thread;
     os_mutex lock;
-    os_condition news;
+    os_condition changed;
     atomic_int jobs; /* in flight outside any call, for which it stays awake; relaxed: a tally */
 
     /* Under the lock. */
@@ -65,7 +65,7 @@ void watchdog_end_call(watchdog *watchdog);
 
 /* After a body has hung on one thread: gives it one more nap on the others, not a whole deadline.
  */
-void watchdog_doom(watchdog *watchdog, const guarded_body *body);
+void watchdog_expire_body(watchdog *watchdog, const guarded_body *body);
 
 /* Safe on a watchdog that never started. */
 void watchdog_stop(watchdog *watchdog, memory *memory);

@@ -131,7 +131,7 @@ static bool is_same(const pack *a, const pack *b) {
     return strcmp(a->path, b->path) == 0;
 }
 
-bool registry_enrol(store *store, registry *registry, pack *made) {
+bool registry_insert(store *store, registry *registry, pack *made) {
     pack **rival = registry_slot(registry, made->name);
     if (!rival && VECTOR_PUSH(&store->memory, &registry->packs, made)) return true;
     const bool again = rival && is_same(*rival, made);
@@ -151,7 +151,7 @@ void registry_remove(registry *registry, pack *pack) {
 
 bool registry_add(store *store, registry *registry, const neap_pack *entry) {
     pack *made = pack_make(store, entry);
-    if (made && registry_enrol(store, registry, made)) return true;
+    if (made && registry_insert(store, registry, made)) return true;
     error_prefix(&store->error, "can't add the pack: ");
     return false;
 }
@@ -165,7 +165,7 @@ bool registry_init(store *store, registry *registry) {
 
 bool registry_load(store *store, registry *registry, const char *path) {
     pack *made = pack_open(store, path);
-    if (made && registry_enrol(store, registry, made)) return true;
+    if (made && registry_insert(store, registry, made)) return true;
     error_prefix(&store->error, "can't load the pack %s: ", path);
     return false;
 }

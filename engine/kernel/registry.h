@@ -35,7 +35,7 @@ bool registry_add(store *store, registry *registry, const neap_pack *entry);
 bool registry_load(store *store, registry *registry, const char *path);
 
 /* Takes the pack over, and frees it unless it is listed. */
-bool registry_enrol(store *store, registry *registry, pack *pack);
+bool registry_insert(store *store, registry *registry, pack *pack);
 
 /* Where the pack of that name is listed, until the list next changes. NULL, with no error. */
 pack **registry_slot(const registry *registry, const char *name);

@@ -28,7 +28,8 @@ void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, co
     keep_first(run, row, entity, FAILURE_ERROR, status, message);
 }
 
-void run_break(run *run, uint32_t row, neap_entity entity, failure_kind kind, const char *message) {
+void run_fail_as(run *run, uint32_t row, neap_entity entity, failure_kind kind,
+                 const char *message) {
     keep_first(run, row, entity, kind, NEAP_FAILED, message);
 }
 

@@ -56,7 +56,8 @@ void run_fail(run *run, uint32_t row, neap_entity entity, neap_status status, co
 
 /* The same for a crash or a hang. After a hang not even earlier rows start, as each batch of them
  * could cost another deadline. */
-void run_break(run *run, uint32_t row, neap_entity entity, failure_kind kind, const char *message);
+void run_fail_as(run *run, uint32_t row, neap_entity entity, failure_kind kind,
+                 const char *message);
 
 /* NULL if it doesn't consume that event. */
 const reader *run_reader(const run *run, const schema *event);

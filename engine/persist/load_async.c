@@ -30,7 +30,7 @@ void read_step(loader *loader) {
     mailbox->losses.items = (loss *)take_array(loader, mailbox->losses.count, sizeof(loss));
     step.failure = take_failure(loader);
     if (loader->failed ||
-        !loader_expect(loader, pending_state_is_sound(mailbox), "messages don't add up"))
+        !loader_expect(loader, mailbox_is_valid(mailbox), "messages don't add up"))
         return;
     const load_listener *listener = loader->source.listener;
     if (listener) listener->step(listener->user, &step);

@@ -8,7 +8,7 @@ static void break_run(context *context, failure_kind kind, const char *message) 
     const struct system *system = system_of_guarded(guard_body(&context->guard));
     const uint32_t row = context->slice.first + context->slice.count - 1;
     const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
-    run_break(context->run, row, alone ? context->batch.entities[0] : 0, kind, message);
+    run_fail_as(context->run, row, alone ? context->batch.entities[0] : 0, kind, message);
 }
 
 void recovery_note_exception(context *context) {
@@ -27,7 +27,7 @@ struct system *recovery_fail_run(context *context) {
     else
         error_append(text, "it crashed: %s", guard_describe_crash(context->guard.fault));
     break_run(context, hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
-    if (hung) watchdog_doom(context->watchdog, &system->guarded);
+    if (hung) watchdog_expire_body(context->watchdog, &system->guarded);
     if (system->body.abandon) system->body.abandon(context);
     return system;
 }

@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void tester_conclude(tester *tester, bool passed, const char *format, ...) {
     neap_error *verdict = &tester->report->verdict;

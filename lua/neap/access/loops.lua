@@ -106,7 +106,7 @@ end
 ---@param order string?
 function loops.drive(state, loop, body, extra, query, order)
   local depth, serial = state.depth, state.serial
-  local ok, problem = guard_loop(state.link, open_and_run, state, loop, body, extra, query, order)
+  local ok, problem = guard_loop(state.vm, open_and_run, state, loop, body, extra, query, order)
   loop.open, state.depth, state.serial = false, depth, serial
   if not ok then error(problem, 0) end
 end

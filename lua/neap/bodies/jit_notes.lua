@@ -60,7 +60,7 @@ function jit_notes.start(state)
       local why = reason(vmdef, parent_or_error, exit_or_detail)
       local is_normal = why:find "inner loop" or why:find "leaving loop" or why:find "blacklisted"
       if not is_normal and last_code and attempts[start] >= tries then
-        C.neap_bridge_note(weak[1].bridge, place(last_code, last_pc) .. ": " .. why)
+        C.neap_bridge_set_jit_note(weak[1].bridge, place(last_code, last_pc) .. ": " .. why)
       end
     end
   end

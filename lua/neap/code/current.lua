@@ -45,7 +45,7 @@ function current.call(state, how, body, ...)
     state.stream = { name = how.stream, draws = 0, declares = how.declares, run = state.running or false }
   end
   if not how.deadlines or state.running then return finish(state, outer, stream, pcall(body, ...)) end
-  return finish(state, outer, stream, within(state.link, state.dispatch, how.deadlines, body, ...))
+  return finish(state, outer, stream, within(state.vm, state.dispatch, how.deadlines, body, ...))
 end
 
 local EXCUSED = { deadlines = math.huge }

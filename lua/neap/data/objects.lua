@@ -194,7 +194,7 @@ end
 ---The same for strings too, after fields were written in place between ticks.
 ---@param state neap.State
 function objects.tidy(state)
-  C.neap_bridge_tidy(state.bridge)
+  C.neap_bridge_collect_garbage(state.bridge)
   objects.collect(state)
 end
 

@@ -5,8 +5,8 @@ local C = require("neap.base.native").C
 
 ---@class neap.State
 ---@field world neap.World
----@field link userdata the C side, which owns the core's world
----@field bridge any a pointer to the link
+---@field vm userdata the C side, which owns the core's world
+---@field bridge any a pointer to the C side
 ---@field handle any the core's world; nil once closed
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>

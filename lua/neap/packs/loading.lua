@@ -99,7 +99,7 @@ local function enrol(state, pack)
   pack.opened = nil
   state.packs.loaded[pack.name] = pack
   if not opened then return end
-  pack.registered = C.neap_bridge_pack_enrol(state.bridge, opened)
+  pack.registered = C.neap_bridge_pack_register(state.bridge, opened)
   if not pack.registered then return states.core_error(state) end
 end
 

@@ -118,9 +118,9 @@ function errands.runner(state)
       known[latest[own.who] or number], latest[own.who] = nil, number
       known[number] = own
     end
-    if own.cells ~= errand.cells_version then
-      own.update(decode(errand.cells, errand.cells_size))
-      own.cells = errand.cells_version
+    if own.cells ~= errand.upvalues_version then
+      own.update(decode(errand.upvalues, errand.upvalues_size))
+      own.cells = errand.upvalues_version
     end
     runs.run(own, own.run)
   end

@@ -16,14 +16,14 @@ require("jit.opt").start("maxtrace=8000", "maxmcode=16384")
 local size = ffi.new "size_t[1]"
 
 local function read(state, notice)
-  local bytes = C.neap_bridge_notice(state.bridge, notice, size)
+  local bytes = C.neap_bridge_blob(state.bridge, notice, size)
   return buffer.decode(ffi.string(bytes, size[0]))
 end
 
-local function version(state, notice) return (C.neap_bridge_notice_version(state.bridge, notice)) end
+local function version(state, notice) return (C.neap_bridge_blob_version(state.bridge, notice)) end
 
 local function read_catalogue(state)
-  for name, schema in pairs(read(state, C.NEAP_NOTICE_CATALOGUE)) do
+  for name, schema in pairs(read(state, C.NEAP_BLOB_CATALOGUE)) do
     -- A name can pass to another schema, if the script that declared the first one failed.
     if state.schemas[name] and state.schemas[name].id ~= schema.id then
       state.schemas[name], state.bundles, state.prefabs = nil, bundles.root(), {}
@@ -50,19 +50,19 @@ local function read_system(state, number)
   return system
 end
 
----@param link lightuserdata
+---@param vm lightuserdata
 ---@return fun(number: integer) dispatch
-return function(link)
-  local state = new_state(ffi.cast("neap_bridge *", link))
+return function(vm)
+  local state = new_state(ffi.cast("neap_bridge *", vm))
   state.is_worker = true
   if state.bridge.profiling then jit_notes.start(state) end
   local catalogue = 0
   local run_errand = errands.runner(state)
   return function(number)
     if number < 0 then return run_errand(number) end
-    if catalogue ~= version(state, C.NEAP_NOTICE_CATALOGUE) then
+    if catalogue ~= version(state, C.NEAP_BLOB_CATALOGUE) then
       read_catalogue(state)
-      catalogue = version(state, C.NEAP_NOTICE_CATALOGUE)
+      catalogue = version(state, C.NEAP_BLOB_CATALOGUE)
     end
     ---@type any
     local system = state.systems[number] or read_system(state, number)

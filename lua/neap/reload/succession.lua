@@ -58,7 +58,7 @@ end
 function Succession:turn(state)
   local world = self.world
   local leaving = rawget(world, states.KEY)
-  C.neap_bridge_transfer_turn(self.heir.bridge, state.bridge)
+  C.neap_bridge_transfer_activate(self.heir.bridge, state.bridge)
   if leaving == state then return end
   if self.restore_views then self.restore_views() end
   self.restore_views = forward(leaving)
@@ -200,7 +200,7 @@ local function take_over(self, script, replaced, resume)
   resume()
   local due, before = pass_origin(self)
   self.spares_old = self.spares_old or before ~= nil
-  local problem, status = core.dismiss(old.link, old.dispatch, heir.link)
+  local problem, status = core.dismiss(old.vm, old.dispatch, heir.vm)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
   local held = transfer.hold(old, true)

@@ -25,7 +25,7 @@ end
 
 local function post(state, notice, value)
   local bytes = buffer.encode(value)
-  if not C.neap_bridge_post(state.bridge, notice, bytes, #bytes) then errors.native(state) end
+  if not C.neap_bridge_set_blob(state.bridge, notice, bytes, #bytes) then errors.native(state) end
 end
 
 local function describe_fields(fields)
@@ -52,7 +52,7 @@ local function post_catalogue(state)
   for name, schema in pairs(state.schemas) do
     schemas[name] = parallel.describe(schema)
   end
-  post(state, C.NEAP_NOTICE_CATALOGUE, schemas)
+  post(state, C.NEAP_BLOB_CATALOGUE, schemas)
   state.catalogued = state.schema_count
 end
 
@@ -93,8 +93,8 @@ end
 ---@param state neap.State
 ---@param system neap.System
 function parallel.forget(state, system)
-  C.neap_bridge_post(state.bridge, system.number * 2, nil, 0)
-  C.neap_bridge_post(state.bridge, system.number * 2 + 1, nil, 0)
+  C.neap_bridge_set_blob(state.bridge, system.number * 2, nil, 0)
+  C.neap_bridge_set_blob(state.bridge, system.number * 2 + 1, nil, 0)
   state.catalogued = nil
 end
 

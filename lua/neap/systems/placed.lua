@@ -50,7 +50,14 @@ end
 ---@return boolean
 function placed.declare(state, def, number, declared, patch)
   briefs.start(state)
-  return C.neap_bridge_placed_system(state.bridge, def, number, declared.spec.run ~= nil, declared.observes, patch)
+  return C.neap_bridge_named_thread_system(
+    state.bridge,
+    def,
+    number,
+    declared.spec.run ~= nil,
+    declared.observes,
+    patch
+  )
 end
 
 local function describe_tail(system)

@@ -74,7 +74,7 @@ local function remove_new(state, before)
   for _, name in ipairs(tables.sorted_keys(state.declared)) do
     local now, was = state.declared[name], before.declared[name]
     if now ~= was and not (was and was.observes == now.observes and not (was.enlist or now.enlist)) then
-      core.remove_system(state.link, state.dispatch, name)
+      core.remove_system(state.vm, state.dispatch, name)
       systems.forget(state, name)
     end
   end

@@ -107,12 +107,12 @@ return function(options)
   if options.trace then require("neap.world.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
   ---@type userdata, any
-  local link, problem = native.core.link(adopt.helpers), ffi.new "neap_error"
+  local vm, problem = native.core.new_vm(adopt.helpers), ffi.new "neap_error"
   ---@type any
-  local bridge = ffi.cast("neap_bridge *", link)
+  local bridge = ffi.cast("neap_bridge *", vm)
   if not C.neap_bridge_open(bridge, def, problem) then errors.fail("%s", ffi.string(problem.message)) end
   local state = new_state(bridge)
-  state.link, state.given, state.pack_path = link, given, { unpack(pack_path) }
+  state.vm, state.given, state.pack_path = vm, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)

@@ -21,7 +21,7 @@ local World = require "neap.world.class"
 local SPAWNED = -1
 
 local function act(state, action, id, bundle)
-  local result = C.neap_bridge_act(state.bridge, action, id, bundle, state.numbers)
+  local result = C.neap_bridge_apply_now(state.bridge, action, id, bundle, state.numbers)
   if result < 0 then
     if id % 1 ~= 0 or id < 0 then errors.fail("%s is not an id, so it is not alive", id) end
     errors.native(state)

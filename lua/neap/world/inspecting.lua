@@ -14,7 +14,7 @@ local World = require "neap.world.class"
 function World:hash()
   local state = states.idle(self, "hash")
   local hex = ffi.new "char[33]"
-  local problem = native.core.hash(state.link, state.dispatch, hex)
+  local problem = native.core.hash(state.vm, state.dispatch, hex)
   if problem then errors.fail("%s", problem) end
   return ffi.string(hex)
 end
@@ -119,7 +119,7 @@ function World:plan()
     local entry = plan_entry(entries[0][#plan])
     local system = state.named[entry.name]
     entry.body = system and (system.parallel and "parallel" or "lua")
-    entry.not_jitted = system and text(C.neap_bridge_noted(state.bridge, entry.name))
+    entry.not_jitted = system and text(C.neap_bridge_jit_note(state.bridge, entry.name))
     if system then compile.explain(system, entry) end
     plan[#plan + 1] = entry
   end

@@ -92,7 +92,7 @@ end
 ---A world that declares just what the save does, with the fields that were carried back in their places.
 local function open_old(state, fill, values)
   local first, blank = blank_world(state, fill, {})
-  local shapes = core.describe(blank.link)
+  local shapes = core.describe(blank.vm)
   first:close()
   local old, inner = blank_world(state, fill, shapes)
   inner.objects = objects.new()

@@ -80,7 +80,7 @@ function World:step(ticks)
   repeat
     -- Objects are let go between ticks, which only Lua can do.
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
-    local problem = core.step(state.link, state.dispatch, count)
+    local problem = core.step(state.vm, state.dispatch, count)
     self.tick = states.tick(state)
     if problem then raise(problem) end
     objects.collect(state, true)
@@ -103,7 +103,7 @@ function World:advance(seconds, max_ticks)
   if state.setups[1] or state.pending_load or not state.started then self:start() end
   states.idle(self, "advance")
   compile.stride(state, 1)
-  local problem = core.advance(state.link, state.dispatch, seconds, most)
+  local problem = core.advance(state.vm, state.dispatch, seconds, most)
   self.tick = states.tick(state)
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
@@ -124,7 +124,7 @@ function World:run(name, input)
   if state.setups[1] or state.pending_load then self:start() end
   local system = state.named[name] or {}
   system.input, system.result = input, nil
-  local problem = core.run(state.link, state.dispatch, name)
+  local problem = core.run(state.vm, state.dispatch, name)
   local result = system.result
   system.input, system.result = nil, nil
   if system.ctx then system.ctx.input = nil end
@@ -138,7 +138,7 @@ end
 ---@param name string
 function World:remove_system(name)
   local state = states.idle(self, "remove_system")
-  local problem, status = core.remove_system(state.link, state.dispatch, errors.name(name, "a system's name"))
+  local problem, status = core.remove_system(state.vm, state.dispatch, errors.name(name, "a system's name"))
   local declared = state.declared[name]
   if status ~= C.NEAP_NO_MEMORY then systems.forget(state, name) end
   if declared and state.variables.depth == 0 then state.origin.removed[name] = true end
@@ -165,7 +165,7 @@ function World:close()
     first = first or not ok and { problem } or nil
   end
   if not state.handle then return end
-  local problem = core.close(state.link, state.dispatch)
+  local problem = core.close(state.vm, state.dispatch)
   if state.monitor then state.monitor.world:close() end
   if state.stop_jit_notes then state.stop_jit_notes() end
   state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}

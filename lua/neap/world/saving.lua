@@ -70,7 +70,7 @@ end
 ---@return neap.Source
 function saving.source_of(snapshot)
   local holder, meta = holder_of(snapshot, "restore"), getmetatable(snapshot)
-  local function fill(into) return core.restore(into.link, into.dispatch, holder) end
+  local function fill(into) return core.restore(into.vm, into.dispatch, holder) end
   return { origin = meta.origin, anchored = meta.anchored, fill = fill }
 end
 
@@ -127,7 +127,7 @@ end
 function World:save(path)
   checked_path(path)
   local state = started(self, "save")
-  local problem = core.save(state.link, state.dispatch, path)
+  local problem = core.save(state.vm, state.dispatch, path)
   if problem then errors.fail("%s", problem) end
   return (take_report(state))
 end
@@ -137,7 +137,7 @@ end
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:load(path)
   local state = states.idle(self, "load")
-  local function fill(into) return core.load(into.link, into.dispatch, path) end
+  local function fill(into) return core.load(into.vm, into.dispatch, path) end
   return resume(state, { origin = origin.of_file(checked_path(path)), fill = fill, path = path })
 end
 
@@ -147,7 +147,7 @@ end
 function World:snapshot(reused)
   local state, now = started(self, "snapshot")
   local holder = reused ~= nil and holder_of(reused, "snapshot") or ffi.gc(ffi.new "neap_snapshot *[1]", release)
-  local problem = core.snapshot(state.link, state.dispatch, holder)
+  local problem = core.snapshot(state.vm, state.dispatch, holder)
   if problem then errors.fail("%s", problem) end
   local snapshot = reused or marks.put("engine", setmetatable({}, {}))
   held[snapshot] = holder
@@ -171,7 +171,7 @@ end
 ---@return string[] report a line for each
 function World:purge()
   local state = started(self, "purge")
-  local problem = core.purge(state.link, state.dispatch)
+  local problem = core.purge(state.vm, state.dispatch)
   if problem then errors.fail("%s", problem) end
   local report, base = add_core_report(state, {}), state.variables.baseline
   for _, name in ipairs(base.carried) do

@@ -29,12 +29,12 @@ local RUNS_A_SYSTEM = 64
 
 local function probed_step(world, state, wanted, trial)
   local capacity = (#world:plan() + 1) * RUNS_A_SYSTEM
-  local runs = ffi.new("neap_probed_run[?]", capacity)
+  local runs = ffi.new("neap_logged_run[?]", capacity)
   ---@type any
-  local probe = ffi.new("neap_probe", { runs, 0, capacity, wanted.save_after, wanted.path })
-  C.neap_bridge_probe(state.bridge, probe)
+  local probe = ffi.new("neap_hash_log", { runs, 0, capacity, wanted.save_after, wanted.path })
+  C.neap_bridge_log_hashes(state.bridge, probe)
   local done, problem = pcall(world.step, world)
-  C.neap_bridge_probe(state.bridge, nil)
+  C.neap_bridge_log_hashes(state.bridge, nil)
   for i = 1, probe.count do
     trial.runs[i] = { system = ffi.string(runs[i - 1].system), hash = ffi.string(runs[i - 1].hash) }
   end
@@ -53,7 +53,7 @@ local function play(world, request, trial)
   for tick = 1, request.ticks do
     local task = C.neap_bridge_untimed_task(state.bridge)
     if task ~= nil and not trial.untimed then trial.untimed = { task = ffi.string(task), tick = world.tick } end
-    C.neap_bridge_share_all(state.bridge)
+    C.neap_bridge_force_parallel(state.bridge)
     if tick == request.ticks and request.probe then
       probed_step(world, state, request.probe, trial)
     else

@@ -65,7 +65,7 @@ local function serve(session)
     local line = session.input:read(prompt_of(session))
     if line == nil then break end
     if line and line:find "%S" then
-      onlooker.catch_interrupt(session.state.link)
+      onlooker.catch_interrupt(session.state.vm)
       local ok, problem = pcall(obey, session, line)
       -- The terminal has echoed ^C.
       if session.input.editor and onlooker.interrupted() and not ok then format.warn "" end
@@ -77,7 +77,7 @@ local function serve(session)
 end
 
 local function converse(session)
-  onlooker.catch_interrupt(session.state.link)
+  onlooker.catch_interrupt(session.state.vm)
   local ok, problem = pcall(serve, session)
   onlooker.catch_interrupt(nil)
   if not ok then error(problem, 0) end

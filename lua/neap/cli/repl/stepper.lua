@@ -39,13 +39,13 @@ local function followed(session, pause, method, ...)
   local world, state = session.world, session.state
   if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
   watches.look_between(session)
-  onlooker.follow(state.link, function(what, name, rows)
+  onlooker.follow(state.vm, function(what, name, rows)
     world.tick = states.tick(state)
     watches.look(session, world.tick + (method == World.run and 0 or 1), culprit_of(session, what, name))
     if pause and (what == "ran" or what == "settled") then pause { system = name, rows = rows } end
   end)
   local function finish(ok, ...)
-    onlooker.follow(state.link, nil)
+    onlooker.follow(state.vm, nil)
     if not ok then error((...), 0) end
     return ...
   end
@@ -56,7 +56,7 @@ end
 local function reload(session, ...)
   onlooker.catch_interrupt(false)
   local ok, result = pcall(World.reload, ...)
-  onlooker.catch_interrupt(session.state.link)
+  onlooker.catch_interrupt(session.state.vm)
   if not ok then error(result, 0) end
   watches.refresh(session)
   return result

@@ -13,9 +13,9 @@ enum {
     LOOP_DEPTH_LIMIT = 64
 };
 
-/* Every call that may run systems takes the link, then the dispatcher. */
+/* Every call that may run systems takes the VM, then the dispatcher. */
 enum {
-    LINK_AT = 1,
+    VM_AT = 1,
     DISPATCHER_AT = 2,
     ARGUMENT_AT = 3
 };
@@ -30,14 +30,14 @@ typedef struct loop {
     bool failed;
 } loop;
 
-/* Named so as not to clash with link(2). */
-typedef struct lua_link {
+/* Named so as not to clash with VM(2). */
+typedef struct lua_vm {
     neap_bridge bridge; /* first, so that Lua's pointer is to both */
     lua_State *lua;     /* while a call that may run systems is in progress */
     context *context;   /* of its thread */
     neap_error *error;  /* the store's, or for a worker Lua state its context's */
     bool is_worker_lua;
-    worker_luas worker_luas;  /* the main link's */
+    worker_luas worker_luas;  /* the main VM's */
     VECTOR(bundle *) bundles; /* those it has found, by id: other links add to the world's */
     struct system *running;
     hang hang;
@@ -58,59 +58,59 @@ typedef struct lua_link {
 
     /* The versions of the rows and of the links when their templates were last listed. */
     uint64_t copied_rows, copied_links;
-} lua_link;
+} lua_vm;
 
-static inline lua_link *link_of(neap_bridge *bridge) {
-    return (lua_link *)bridge;
+static inline lua_vm *vm_of(neap_bridge *bridge) {
+    return (lua_vm *)bridge;
 }
 
-static inline lua_link *link_main(const neap_world *world) {
+static inline lua_vm *vm_main(const neap_world *world) {
     return world->host;
 }
 
-static inline store *link_store(lua_link *link) {
-    return world_store(link->bridge.world);
+static inline store *vm_store(lua_vm *vm) {
+    return world_store(vm->bridge.world);
 }
 
-static inline context *link_context(lua_link *link) {
-    return link->context;
+static inline context *vm_context(lua_vm *vm) {
+    return vm->context;
 }
 
-static inline schema *link_schema(lua_link *link, int32_t id) {
-    return link_store(link)->schemas.items[id];
+static inline schema *vm_schema(lua_vm *vm, int32_t id) {
+    return vm_store(vm)->schemas.items[id];
 }
 
-/* Passes on `done`; if that is false, the context's error becomes the link's. */
-static inline bool link_check(lua_link *link, bool done) {
-    if (!done && !link->is_worker_lua) *link->error = link->context->error;
+/* Passes on `done`; if that is false, the context's error becomes the VM's. */
+static inline bool vm_check(lua_vm *vm, bool done) {
+    if (!done && !vm->is_worker_lua) *vm->error = vm->context->error;
     return done;
 }
 
 /* Whatever is not a whole number in range is no entity. */
-static inline neap_entity link_entity(double number) {
+static inline neap_entity vm_entity(double number) {
     if (!(number >= 0 && number < 0x1p53)) return 0;
     const int64_t whole = (int64_t)number;
     return (double)whole == number ? (neap_entity)whole : 0;
 }
 
 /* The row of the context's slice that the running system is on. */
-static inline uint32_t link_row(lua_link *link) {
-    const bool on_rows = link->depth && link->loops[0].own && link_context(link)->slice.chunk;
-    return on_rows ? (uint32_t)link->loops[0].cursor->row - link_context(link)->slice.begin : 0;
+static inline uint32_t vm_row(lua_vm *vm) {
+    const bool on_rows = vm->depth && vm->loops[0].own && vm_context(vm)->slice.chunk;
+    return on_rows ? (uint32_t)vm->loops[0].cursor->row - vm_context(vm)->slice.begin : 0;
 }
 
-/* A bundle's values from its numbers, good until the next call. NULL with the link's error set. */
-const uint8_t *link_values(lua_link *link, const bundle *bundle, const double *numbers);
+/* A bundle's values from its numbers, good until the next call. NULL with the VM's error set. */
+const uint8_t *vm_values(lua_vm *vm, const bundle *bundle, const double *numbers);
 
 /* Writes a field's elements, and returns the next free number. */
-double *link_numbers(const field *field, const uint8_t *from, double *numbers);
+double *vm_numbers(const field *field, const uint8_t *from, double *numbers);
 
-void link_record_numbers(const schema *schema, const uint8_t *record, double *numbers);
+void vm_record_numbers(const schema *schema, const uint8_t *record, double *numbers);
 
 /* Whether rows or links have been made since their templates were last listed. */
-bool link_has_new_objects(lua_link *link);
+bool vm_has_new_objects(lua_vm *vm);
 
-extern const script_hooks link_script_hooks;
+extern const script_hooks vm_script_hooks;
 
-/* Frees what the link itself holds in the world's memory. */
-void link_release(lua_link *link);
+/* Frees what the VM itself holds in the world's memory. */
+void vm_release(lua_vm *vm);
