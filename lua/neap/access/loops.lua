@@ -17,18 +17,24 @@ local C, guard_loop = native.C, native.core.guard_loop
 local loops = {}
 
 local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(body, extra, exit)\n"
-local VISIBLE = "bridge.anyone_gone == 0 or C.neap_bridge_alive(bridge, tonumber(cursor.entities[cursor.row]))"
-local SLICES = "while C.neap_bridge_next(bridge) do for row = cursor.row, cursor.last do cursor.row = row %s end end"
-local ROWS = "while C.neap_bridge_next(bridge) do %s end"
+local LOOP = "while C.neap_bridge_%s do for row = cursor.row, cursor.last do cursor.row = row %s end end"
+local NEXT = "next(bridge)"
+local IS_ALIVE = "bridge.anyone_gone == 0 or C.neap_bridge_alive(bridge, tonumber(cursor.entities[cursor.row]))"
 
+---The source of each kind of loop.
 ---@enum (key) neap.LoopStyle
 local STYLES = {
-  plain = SLICES:format "body(e, extra)",
-  editing = SLICES:format("if " .. VISIBLE .. " then body(e, extra) end"),
-  ordered = ROWS:format("if " .. VISIBLE .. " then body(e, extra) end"),
-  numbered = SLICES:format "body(e, row + cursor.offset)",
-  copied = SLICES:gsub("next%(bridge", "next_copy(bridge, cursor"):format "body(e, extra)",
-  observing = ROWS:format "if cursor.exiting then if exit then exit(e, extra) end elseif body then body(e, extra) end",
+  plain = LOOP:format(NEXT, "body(e, extra)"),
+  -- With `edit` or `order`, where an earlier row may have despawned a later one. An ordered slice has one row.
+  editing = LOOP:format(NEXT, "if " .. IS_ALIVE .. " then body(e, extra) end"),
+  -- The fill of spawn_many.
+  numbered = LOOP:format(NEXT, "body(e, row + cursor.offset)"),
+  -- A tail, on its copy of the rows.
+  copied = LOOP:format("next_copy(bridge, cursor)", "body(e, extra)"),
+  -- An observer, which is given one entity at a time.
+  observing = [[while C.neap_bridge_next(bridge) do
+    if cursor.exiting then if exit then exit(e, extra) end elseif body then body(e, extra) end
+  end]],
 }
 
 ---@param state neap.State

@@ -71,7 +71,7 @@ local function make_loop(state, spec)
       if name == written then errors.fail("%s is under both write and optional; use a second loop", name) end
     end
   end
-  local style = spec.order and "ordered" or state.running and "editing" or "plain"
+  local style = (spec.order or state.running) and "editing" or "plain"
   return loops.make(state, rules.terms(state, spec), style, "this loop")
 end
 
@@ -89,7 +89,7 @@ function queries.each(state, spec, body, extra)
     rules.order(state.running, schemas.find(state, spec.order, "index").name)
   end
   local query = find(state, spec, key)
-  local variant = (spec.order and "o" or "") .. (state.running and "r" or "")
+  local variant = (spec.order or state.running) and "editing" or ""
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)
   -- A host's loop that only reads, as one that draws does, must not take the world's random numbers.
   if current.state == state or not (spec.write and spec.write[1]) then

@@ -24,11 +24,19 @@ end
 ---@generic T
 ---@param value T
 ---@return T
-function tables.shallow(value)
-  if type(value) ~= "table" then return value end
+function tables.shallow(value) return (tables.copy(value, 1)) end
+
+---A copy that is `depth` levels deep, with no metatables. Anything but a table comes back as it is.
+---@generic T
+---@param value T
+---@param depth integer
+---@param is_shared (fun(map: table): any)? true for a table that is to be referred to, not copied
+---@return T
+function tables.copy(value, depth, is_shared)
+  if depth == 0 or type(value) ~= "table" or is_shared and is_shared(value) then return value end
   local copy = {}
   for key, item in pairs(value) do
-    copy[key] = item
+    copy[key] = tables.copy(item, depth - 1, is_shared)
   end
   return copy
 end
@@ -83,6 +91,19 @@ function tables.is_same(a, b)
     end
   end
   return true
+end
+
+---A text for a table's entries that doesn't depend on the order of `next`. Saves and hashes hold digests of it.
+---@param map table
+---@param text_of fun(key: any, value: any): string? nil leaves the entry out
+---@return string
+function tables.canonical_text(map, text_of)
+  local parts = {}
+  for key, value in next, map do
+    parts[#parts + 1] = text_of(key, value)
+  end
+  table.sort(parts)
+  return table.concat(parts, "\0")
 end
 
 return tables

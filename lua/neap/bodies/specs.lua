@@ -129,15 +129,24 @@ local function check_body(spec, who, observes)
   end
 end
 
+---Checks that a declaration is a table with a name and only known keys.
+---@param spec any
+---@param noun string such as "system"
+---@param keys table<string, string|true>
+---@return string who how messages name it
+function specs.check_keys(spec, noun, keys)
+  errors.expect(spec, "table", "a " .. noun)
+  local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
+  errors.keys(spec, keys, who)
+  if spec.name == nil then errors.fail("%s needs a name", who) end
+  return who
+end
+
 ---@param spec any
 ---@param observes boolean
 ---@return string who how messages name it
 function specs.check(spec, observes)
-  local noun = observes and "observer" or "system"
-  errors.expect(spec, "table", "a " .. noun)
-  local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
-  errors.keys(spec, observes and OBSERVER_KEYS or SYSTEM_KEYS, who)
-  if spec.name == nil then errors.fail("%s needs a name", who) end
+  local who = specs.check_keys(spec, observes and "observer" or "system", observes and OBSERVER_KEYS or SYSTEM_KEYS)
   check_body(spec, who, observes)
   return who
 end

@@ -160,10 +160,7 @@ end
 local function fall_back(system)
   system.compiled.is_stale = true
   if not (system.parallel or system.fallback) then
-    system.fallback = {
-      capture = capture.make(system.body, system.who, "run as Lua, now that what it captures has changed"),
-      posted = false,
-    }
+    system.fallback = capture.make(system.body, system.who, "run as Lua, now that what it captures has changed")
   end
   parallel.prepare(system)
   return true

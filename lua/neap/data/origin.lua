@@ -24,14 +24,10 @@ function origin.new() return { params = {}, asked = {}, packs = {}, systems = {}
 local function spell(value, seen)
   if type(value) == "number" then return ("%a"):format(value) end
   if type(value) ~= "table" or seen[value] then return tables.PLAIN[type(value)] and tostring(value) or type(value) end
-  local parts = {}
   seen[value] = true
-  for key, item in next, value do
-    parts[#parts + 1] = spell(key, seen) .. "=" .. spell(item, seen)
-  end
+  local text = tables.canonical_text(value, function(key, item) return spell(key, seen) .. "=" .. spell(item, seen) end)
   seen[value] = nil
-  table.sort(parts)
-  return native.digest(table.concat(parts, "\0"))
+  return native.digest(text)
 end
 
 ---What is recorded of a param's value. A table is only recognised again, as it may be large or hold code.

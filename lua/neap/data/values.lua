@@ -88,11 +88,7 @@ end
 function values.encode_array(state, field, list, numbers, at)
   local kind = type(list)
   if kind == "table" then
-    for key in pairs(list) do
-      if type(key) ~= "number" or not (key >= 1 and key <= field.count and key % 1 == 0) then
-        values.refuse_index(field, key)
-      end
-    end
+    values.check_indexes(field, list)
   elseif not handles.field_of(list) or #list > field.count then
     errors.fail("%s takes a list of at most %d values, not %s", field.path, field.count, errors.show(list))
   end
@@ -109,6 +105,17 @@ end
 ---@param index any
 function values.refuse_index(field, index)
   errors.fail("%s has no element %s; its index runs from 1 to %d", field.path, errors.show(index), field.count)
+end
+
+---Raises unless each key of a list is an index of the array.
+---@param field neap.Field
+---@param list table
+function values.check_indexes(field, list)
+  for key in pairs(list) do
+    if type(key) ~= "number" or not (key >= 1 and key <= field.count and key % 1 == 0) then
+      values.refuse_index(field, key)
+    end
+  end
 end
 
 ---@param schema neap.Schema

@@ -45,10 +45,8 @@ end
 local function put_field(state, field, value)
   if not field.is_array then return put_element(state, field, 0, value) end
   if type(value) ~= "table" then errors.expect(value, "table", field.path) end
+  values.check_indexes(field, value)
   for key, item in pairs(value) do
-    if type(key) ~= "number" or not (key >= 1 and key <= field.count and key % 1 == 0) then
-      values.refuse_index(field, key)
-    end
     put_element(state, field, key - 1, item)
   end
 end

@@ -37,16 +37,6 @@ function journal.of(state)
   return state.journal
 end
 
----The caller may change its tables afterwards. What lies deeper, or has a metatable, may be an object.
-local function copy(value, depth)
-  if depth == 0 or type(value) ~= "table" or getmetatable(value) then return value end
-  local result = {}
-  for key, item in pairs(value) do
-    result[key] = copy(item, depth - 1)
-  end
-  return result
-end
-
 local function strike(entries, is_struck)
   local kept, last = 0, nil
   for i = 1, #entries do
@@ -171,24 +161,6 @@ local function busily(self, call, ...)
   return finish(self, pcall(call, ...))
 end
 
----For a call that leaves the world as it was if it raises.
-local function all_or_nothing(self, call, ...)
-  local script, begun, switches = self.script, self.begun, tables.shallow(self.switches)
-  local entries = script and tables.shallow(script.entries)
-  local ok, problem = pcall(call, ...)
-  if ok then return end
-  self.begun, self.switches = begun, switches
-  if script then script.entries = entries end
-  error(problem, 0)
-end
-
-for _, method in ipairs { "use", "pack" } do
-  wrap(method, function(self, call, world, ...)
-    all_or_nothing(self, call, world, ...)
-    return method == "use" and world or nil
-  end)
-end
-
 for method, note in pairs(METHODS) do
   wrap(method, function(self, call, world, ...)
     if self.inside then return call(world, ...) end
@@ -199,7 +171,9 @@ for method, note in pairs(METHODS) do
     self.inside = false
     -- A system is gone even if its last exit failed.
     if ok or method == "remove_system" and before and not spec_of(state, (...)) then
-      local entry = { method = method, arguments = copy({ n = select("#", ...), ... }, 3), where = errors.where() }
+      -- The caller may change its tables afterwards. One that lies deeper, or has a metatable, may be an object.
+      local arguments = tables.copy({ n = select("#", ...), ... }, 3, getmetatable)
+      local entry = { method = method, arguments = arguments, where = errors.where() }
       local entries = (self.script or self).entries
       if not note(entry, entries, state, before) then entries[#entries + 1] = entry end
     end

@@ -17,11 +17,8 @@ end
 ---Packs a body, as `parallel = true` does.
 ---@param body function
 ---@param who string
----@return neap.Parallel
-function briefs.capture(body, who)
-  local captured = capture.make(body, who, "run on another thread")
-  return { capture = captured, posted = false }
-end
+---@return neap.Capture
+function briefs.capture(body, who) return capture.make(body, who, "run on another thread") end
 
 -- What it makes is packed with them, so it must not count as Neap's own code.
 local both = assert(load("local first, second = ... return function() return first, second end", "=(both)"))
@@ -30,28 +27,20 @@ local both = assert(load("local first, second = ... return function() return fir
 ---@param first function?
 ---@param second function?
 ---@param who string
----@return neap.Parallel
+---@return neap.Capture
 function briefs.capture_both(first, second, who) return briefs.capture(both(first, second), who) end
 
-local function send(state, name, is_task, is_cells, value)
-  local bytes = buffer.encode(value)
-  if not C.neap_bridge_set_closure(state.bridge, name, is_task, is_cells, bytes, #bytes) then errors.native(state) end
+local function send(state, code, nodes, is_overlay)
+  local bytes, is_task = buffer.encode(is_overlay and nodes or { code, nodes }), code.form == "task"
+  if not C.neap_bridge_set_closure(state.bridge, code.name, is_task, is_overlay, bytes, #bytes) then
+    errors.native(state)
+  end
 end
 
 ---Brings the core up to date, just before errands start.
 ---@param state neap.State
----@param packed neap.Parallel
+---@param packed neap.Capture
 ---@param code { name: string, form: string } all else that the other side needs
-function briefs.refresh(state, packed, code)
-  local is_task = code.form == "task"
-  if packed.capture.base then
-    send(state, code.name, is_task, false, { code, packed.capture.base })
-    packed.capture.base = nil
-  end
-  if not capture.refresh(packed.capture) and packed.posted then return end
-  packed.posted = false
-  send(state, code.name, is_task, true, packed.capture.overlay)
-  packed.posted = true
-end
+function briefs.refresh(state, packed, code) capture.send(packed, send, state, code) end
 
 return briefs

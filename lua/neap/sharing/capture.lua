@@ -34,6 +34,7 @@ local tables = require "neap.base.tables"
 ---@class neap.Capture
 ---@field base neap.Parcel? until it has been sent
 ---@field overlay neap.Parcel
+---@field is_sent boolean? the core has the present overlay
 ---@field can_change boolean whether main-thread code could alter what it captures
 ---@field who string
 ---@field kind string
@@ -239,6 +240,21 @@ function capture.refresh(self)
   traverse(self, self.overlay)
   self.has_failed = nil
   return true
+end
+
+---Brings the core's copy up to date: the base on the first call, and the overlay whenever it has changed.
+---@generic T
+---@param self neap.Capture
+---@param send fun(state: neap.State, target: T, nodes: neap.Parcel, is_overlay: boolean)
+---@param state neap.State
+---@param target T
+function capture.send(self, send, state, target)
+  if self.base then send(state, target, self.base, false) end
+  self.base = nil
+  if not capture.refresh(self) and self.is_sent then return end
+  self.is_sent = false
+  send(state, target, self.overlay, true)
+  self.is_sent = true
 end
 
 return capture

@@ -5,10 +5,6 @@ local capture = require "neap.sharing.capture"
 local errors = require "neap.base.errors"
 local C = require("neap.base.native").C
 
----@class neap.Parallel
----@field capture neap.Capture
----@field posted boolean whether the core has the overlay as it is
-
 -- As they were when Neap was found, whatever the host makes of them later.
 local parallel = { PATH = package.path, CPATH = package.cpath }
 
@@ -56,38 +52,33 @@ local function post_catalogue(state)
   state.catalogued = state.schema_count
 end
 
-local function post_system(state, system, packed)
+local function post_system(state, system, nodes, is_overlay)
+  if is_overlay then return post(state, system.number * 2 + 1, nodes) end
   local notice = pick(system, SHARED_SYSTEM)
-  notice.reductions, notice.parcel, notice.terms = system.reductions, packed.capture.base, {}
+  notice.reductions, notice.parcel, notice.terms = system.reductions, nodes, {}
   for i, term in ipairs(system.terms) do
     notice.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
   end
   post(state, system.number * 2, notice)
-  packed.capture.base = nil
 end
 
 ---Refuses a system that can't be parallel, and otherwise packs its body.
 ---@param declared neap.Declared
----@return neap.Parallel
+---@return neap.Capture
 function parallel.check(declared)
   local spec, who = declared.spec, declared.who
   if not spec.each then errors.fail("%s can't be parallel: only an `each` body has rows to share out", who) end
   if spec.edit then
     errors.fail("%s can't be parallel: `edit` acts in turn; use lookup, and write a second component", who)
   end
-  return { capture = capture.make(spec.each, who, "parallel"), posted = false }
+  return capture.make(spec.each, who, "parallel")
 end
 
 ---Brings a system's notices up to date, just before it runs.
 ---@param system neap.System
 function parallel.prepare(system)
-  local state, self = system.state, system.parallel or system.fallback --[[@as neap.Parallel]]
-  post_catalogue(state)
-  if self.capture.base then post_system(state, system, self) end
-  if not capture.refresh(self.capture) and self.posted then return end
-  self.posted = false
-  post(state, system.number * 2 + 1, self.capture.overlay)
-  self.posted = true
+  post_catalogue(system.state)
+  capture.send(assert(system.parallel or system.fallback), post_system, system.state, system)
 end
 
 ---@param state neap.State

@@ -29,10 +29,7 @@ for key in ("name read write lookup edit changed emit consume reduce phase befor
 end
 
 local function check(spec)
-  errors.expect(spec, "table", "a background system")
-  local who = type(spec.name) == "string" and ('background system "%s"'):format(spec.name) or "this background system"
-  errors.keys(spec, KEYS, who)
-  if spec.name == nil then errors.fail("%s needs a name", who) end
+  local who = specs.check_keys(spec, "background system", KEYS)
   if (spec.step == nil) == (spec.kernel == nil) then errors.fail("%s needs exactly one of step and kernel", who) end
   if spec.step and spec.params then errors.fail("%s has params, which only a kernel takes; use Lua locals", who) end
   return who

@@ -20,8 +20,8 @@ local C = native.C
 ---@field found table<string, table> the lookups that it has used
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
----@field parallel neap.Parallel?
----@field fallback neap.Parallel? of a compiled body whose captures have changed
+---@field parallel neap.Capture?
+---@field fallback neap.Capture? of a compiled body whose captures have changed
 ---@field prepare function? readies a body that runs in another Lua state
 ---@field input any for a manual run
 ---@field result any of a manual run
@@ -34,7 +34,7 @@ local systems = {}
 local function style_of(spec, observes)
   if observes then return "observing" end
   if spec.run then return nil end
-  return spec.order and "ordered" or spec.edit and "editing" or "plain"
+  return (spec.order or spec.edit) and "editing" or "plain"
 end
 
 local function describe(state, declared)
@@ -80,7 +80,7 @@ local function send(state, declared, patch)
     if declared.enlist then return declared.enlist(def, number) end
     if spec.thread then return placed.declare(state, def, number, declared, patch) end
     if shared then
-      local follows = shared.capture.can_change
+      local follows = shared.can_change
       return C.neap_bridge_parallel_system(state.bridge, def, number, follows, patch, parallel.PATH, parallel.CPATH)
     end
     return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)

@@ -24,7 +24,7 @@ end
 ---Refuses what can't run there, and otherwise packs the body.
 ---@param state neap.State
 ---@param declared neap.Declared
----@return neap.Parallel
+---@return neap.Capture
 function placed.check(state, declared)
   local spec = declared.spec
   if spec.parallel then refuse(declared, "`parallel` asks for all threads; drop one of the two") end

@@ -301,15 +301,14 @@ local LABELS = { "name", "id", "key" }
 function baseline.hint(self, value)
   local name = type(value) == "table" and reach.is_data(value) and self.names[value]
   if not name then return false end
-  local map, parts = name.copy or value, {}
+  local map = name.copy or value
   for _, label in ipairs(LABELS) do
     if type(rawget(map, label)) == "string" then return ("%s = %s"):format(label, errors.show(rawget(map, label))) end
   end
-  for key, field in next, map do
-    if type(key) == "string" and PLAIN[type(field)] then parts[#parts + 1] = key .. "=" .. tostring(field) end
-  end
-  table.sort(parts)
-  return parts[1] ~= nil and native.digest(table.concat(parts, "\0")):sub(1, 8)
+  local text = tables.canonical_text(map, function(key, field)
+    if type(key) == "string" and PLAIN[type(field)] then return key .. "=" .. tostring(field) end
+  end)
+  return text ~= "" and native.digest(text):sub(1, 8)
 end
 
 -- ---- Comparing ----

@@ -162,14 +162,11 @@ local function signature(self, value, depth)
   if depth == 0 or not unsaved.is_data(value) or marks.transient[value] or marks.weakness(value) then return "c" end
   local known = self.signatures[depth]
   if not known[value] then
-    local parts = {}
-    for key, entry in next, value do
-      if can_save(self, key) and can_save(self, entry) then
-        parts[#parts + 1] = signature(self, key, depth - 1) .. "=" .. signature(self, entry, depth - 1)
-      end
-    end
-    table.sort(parts)
-    known[value] = "c" .. native.digest(signature(self, debug.getmetatable(value), 0) .. table.concat(parts, "\0"))
+    local text = tables.canonical_text(value, function(key, entry)
+      if not (can_save(self, key) and can_save(self, entry)) then return nil end
+      return signature(self, key, depth - 1) .. "=" .. signature(self, entry, depth - 1)
+    end)
+    known[value] = "c" .. native.digest(signature(self, debug.getmetatable(value), 0) .. text)
   end
   return known[value]
 end

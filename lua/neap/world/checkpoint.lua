@@ -20,15 +20,8 @@ for key in ("schemas templates setups closers load_hooks metrics metric_names la
   STATE_KEYS[key] = 1
 end
 local VARIABLES_KEYS = { roots = 1, counts = 2 }
-
-local function copy(value, depth)
-  if depth == 0 or type(value) ~= "table" then return value end
-  local result = {}
-  for key, item in pairs(value) do
-    result[key] = copy(item, depth - 1)
-  end
-  return result
-end
+-- Likewise in reload/journal.lua's log, and in its entry for the script that is declaring.
+local LOG_KEYS, SCRIPT_KEYS = { begun = 0, switches = 1 }, { entries = 1 }
 
 ---Puts a copy's contents back in the very table, which others may hold.
 local function refill(target, saved, depth)
@@ -46,7 +39,7 @@ end
 local function note(owner, keys)
   local saved = {}
   for key, depth in pairs(keys) do
-    saved[key] = copy(owner[key], depth)
+    saved[key] = tables.copy(owner[key], depth)
   end
   return function()
     for key, depth in pairs(keys) do
@@ -56,7 +49,7 @@ local function note(owner, keys)
 end
 
 local function take(state)
-  local packs = loading.packs(state)
+  local packs, log = loading.packs(state), state.journal or {}
   return {
     variables = require("neap.variables.transfer").hold(state, true),
     modules = tables.shallow(state.scope and state.scope.modules or {}),
@@ -66,6 +59,8 @@ local function take(state)
     packs = tables.shallow(packs.loaded),
     put_state_back = note(state, STATE_KEYS),
     put_roots_back = note(state.variables, VARIABLES_KEYS),
+    put_log_back = note(log, LOG_KEYS),
+    put_script_back = note(log.script or {}, SCRIPT_KEYS),
   }
 end
 
@@ -107,6 +102,8 @@ local function clear_caches(state)
 end
 
 local function restore(state, before, saved)
+  before.put_log_back()
+  before.put_script_back()
   remove_new(state, before)
   loading.bring_back(state, before.packs)
   prefabs.restore(state, before.templates)

@@ -145,13 +145,7 @@ end
 ---@param args table
 ---@return integer code
 function check.run(args)
-  local function say(format, ...)
-    local written, problem = io.stdout:write(format:format(...), "\n")
-    if written then
-      written, problem = io.stdout:flush()
-    end
-    if not written then error("can't write to stdout: " .. problem, 0) end
-  end
+  local function say(format, ...) files.put("to stdout", io.stdout, format:format(...) .. "\n", true) end
   return process.supervise(function(folder)
     local given = { script = args.script, set = args.set, pack = args.pack, program = args.program }
     return compare_all({ args = given, seed = args.seed, folder = folder }, args, say)

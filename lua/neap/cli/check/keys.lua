@@ -5,7 +5,8 @@
 -- it. Functions, coroutines and the like count as tables.
 local errors = require "neap.base.errors"
 local order = require "neap.code.order"
-local PLAIN = require("neap.base.tables").PLAIN
+local tables = require "neap.base.tables"
+local PLAIN = tables.PLAIN
 
 local keys = {}
 
@@ -33,16 +34,13 @@ function describe(value, depth)
   if PLAIN[kind] then return tostring(value) end
   if depth > 0 and kind == "function" then return describe_function(value, 1) end
   if depth == 0 or kind ~= "table" then return kind end
-  local parts = {}
-  for key in next, value do
-    if #parts == MOST_ENTRIES[depth] then return "large" end
-    parts[#parts + 1] = key
+  local count = 0
+  for _ in next, value do
+    if count == MOST_ENTRIES[depth] then return "large" end
+    count = count + 1
   end
-  for i, key in ipairs(parts) do
-    parts[i] = describe(key, 0) .. "=" .. describe(rawget(value, key), depth - 1)
-  end
-  table.sort(parts)
-  return "{" .. table.concat(parts, ",") .. "}"
+  local function text_of(key, item) return describe(key, 0) .. "=" .. describe(item, depth - 1) end
+  return "{" .. tables.canonical_text(value, text_of) .. "}"
 end
 
 -- A key keeps the rank that it first had, as it would its address.

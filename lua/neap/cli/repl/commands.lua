@@ -5,6 +5,7 @@ local format = require "neap.cli.repl.format"
 local looking = require "neap.cli.repl.looking"
 local stepper = require "neap.cli.repl.stepper"
 local subjects = require "neap.cli.repl.subjects"
+local text = require "neap.cli.text"
 local values = require "neap.data.values"
 local watches = require "neap.cli.repl.watches"
 
@@ -90,7 +91,7 @@ local function switch(on)
     end
     for _, name in ipairs(names) do
       session.world:enable(name, on)
-      format.say("%s is %s", name, on and "on" or "off")
+      text.say("%s is %s", name, on and "on" or "off")
     end
   end
 end
@@ -101,7 +102,7 @@ local function watch(session, words)
   for i, each in ipairs(session.watches) do
     labels[i] = each.label
   end
-  format.say("watching %s", labels[1] and table.concat(labels, ", ") or "nothing")
+  text.say("watching %s", labels[1] and table.concat(labels, ", ") or "nothing")
 end
 
 local function unwatch(session, words)
@@ -114,9 +115,9 @@ local function save(session, words)
   local path = path_of(words)
   if path:find "%.lua$" then errors.fail("%s looks like a script, which a save would replace", path) end
   for _, line in ipairs(session.world:save(path)) do
-    format.say("%s", line)
+    text.say("%s", line)
   end
-  format.say("saved tick %.0f to %s", session.world.tick, path)
+  text.say("saved tick %.0f to %s", session.world.tick, path)
 end
 
 local function load_save(session, words)
@@ -124,17 +125,17 @@ local function load_save(session, words)
     format.warn(line)
   end
   watches.refresh(session)
-  format.say("loaded tick %.0f", session.world.tick)
+  text.say("loaded tick %.0f", session.world.tick)
 end
 
 local function reload(session)
   for _, line in ipairs(session.world:reload(session.args.script)) do
     format.warn(line)
   end
-  format.say("reloaded %s at tick %.0f", session.args.script, session.world.tick)
+  text.say("reloaded %s at tick %.0f", session.args.script, session.world.tick)
 end
 
-local function hash(session) format.say("%s", session.world:hash()) end
+local function hash(session) text.say("%s", session.world:hash()) end
 
 local function help(_, words)
   local rows = {}
@@ -144,7 +145,7 @@ local function help(_, words)
     end
   end
   format.rows(rows)
-  if #rows > 1 then format.say "Anything else is Lua, with `world` in scope. Tab completes, and Ctrl-C interrupts." end
+  if #rows > 1 then text.say "Anything else is Lua, with `world` in scope. Tab completes, and Ctrl-C interrupts." end
 end
 
 local function quit(session) session.ended = true end

@@ -20,11 +20,6 @@ format.FULL = { bytes = 2000, items = 100, depth = 4 }
 local MOST_VALUES = 2000
 local LINE_WIDTH = 100
 
----Writes a line of results.
----@param pattern string
----@param ... any
-function format.say(pattern, ...) io.stdout:write(text.printable(pattern:format(...)), "\n") end
-
 ---Writes a message to stderr, after all the results so far.
 ---@param message string
 function format.warn(message)
@@ -71,10 +66,7 @@ local function table_text(value, walk, depth)
     return next(value) == nil and "{}" or "{…}"
   end
   walk.open[value] = true
-  local items, keys, listed, nested = {}, {}, 0, false
-  while not rawequal(rawget(value, listed + 1), nil) do
-    listed = listed + 1
-  end
+  local items, keys, listed, nested = {}, {}, tables.length(value), false
   for key in next, value do
     if not (type(key) == "number" and key >= 1 and key <= listed and key % 1 == 0) then keys[key] = true end
   end

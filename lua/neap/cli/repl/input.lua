@@ -30,8 +30,7 @@ end
 ---@param prompt string? nil for a line that continues the last
 ---@return string|false|nil
 function Input:read(prompt)
-  local flushed, problem = io.stdout:flush()
-  if not flushed then error("can't write to stdout: " .. problem, 0) end
+  files.check("to stdout", io.stdout:flush())
   local line
   if self.editor then
     self.continuing = not prompt

@@ -97,12 +97,9 @@ function looking.list(session, words)
     format.rows(component_rows(session, ids))
   end
   local all = text.counted(count, "entity", "entities")
-  format.say(
-    "%s",
-    count == #ids and all or ("the first %s of %s; add limit N for more"):format(text.grouped(#ids), all)
-  )
+  text.say("%s", count == #ids and all or ("the first %s of %s; add limit N for more"):format(text.grouped(#ids), all))
   if #listing.columns > MOST_COLUMNS then
-    format.say("the first %d of %d fields; name others as Component.field", MOST_COLUMNS, #listing.columns)
+    text.say("the first %d of %d fields; name others as Component.field", MOST_COLUMNS, #listing.columns)
   end
 end
 
@@ -141,7 +138,7 @@ function looking.subject(session, subject)
     add_links(rows, schema.name .. " targets", world:targets(id, schema.name))
     add_links(rows, schema.name .. " sources", world:sources(id, schema.name))
   end
-  if not subject.schema then format.say("entity %.0f", id) end
+  if not subject.schema then text.say("entity %.0f", id) end
   format.rows(rows)
 end
 
@@ -173,9 +170,7 @@ function looking.show(session, words)
     return show_system(subjects.system(session, words))
   end
   if schema and schema.kind == "component" then return looking.list(session, words) end
-  if schema and schema.kind ~= "resource" then
-    return format.say("%s %s  %s", schema.kind, words, field_types(schema))
-  end
+  if schema and schema.kind ~= "resource" then return text.say("%s %s  %s", schema.kind, words, field_types(schema)) end
   looking.subject(session, subjects.only(session, words))
 end
 

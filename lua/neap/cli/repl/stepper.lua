@@ -117,15 +117,15 @@ local function report_end(session, stopped)
   local why = onlooker.interrupted() and " (interrupted)" or stopped and " (stopped by the script)" or ""
   if session.input.editor and onlooker.interrupted() then format.warn "" end
   local entities = text.counted(session.world:stats().entities, "entity", "entities")
-  format.say("tick %.0f is done: %s%s", session.world.tick, entities, why)
+  text.say("tick %.0f is done: %s%s", session.world.tick, entities, why)
 end
 
 local function report(session, stop)
   if stop.ended then return report_end(session, stop.stopped) end
   local tick = session.world.tick + 1
-  if not stop.system then return format.say("tick %.0f: a sync point landed the commands", tick) end
+  if not stop.system then return text.say("tick %.0f: a sync point landed the commands", tick) end
   local rows = stop.rows and " on " .. text.counted(stop.rows, "entity", "entities") or ""
-  format.say("tick %.0f: %s ran%s", tick, stop.system, rows)
+  text.say("tick %.0f: %s ran%s", tick, stop.system, rows)
 end
 
 ---Runs whole ticks. A paused one counts as the first.

@@ -110,7 +110,7 @@ function watches.look(session, tick, culprit)
   for _, watch in ipairs(session.watches) do
     local function say(what, who)
       local entity = watch.id and (", entity %.0f"):format(watch.id) or ""
-      format.say("tick %.0f%s: %s %s", tick, entity, who or culprit, what)
+      text.say("tick %.0f%s: %s %s", tick, entity, who or culprit, what)
     end
     if watch.id and not session.world:alive(watch.id) then
       session.changes = session.changes + 1
@@ -146,7 +146,7 @@ function watches.end_line(session)
   local ok, problem = pcall(watches.look_between, session)
   if not ok then format.warn(tostring(problem)) end
   if session.unshown then
-    format.say("… and %s; watch one field to see fewer", text.counted(session.unshown, "more change"))
+    text.say("… and %s; watch one field to see fewer", text.counted(session.unshown, "more change"))
   end
   session.changes, session.unshown = 0, nil
 end

@@ -1,5 +1,6 @@
 -- `neap run`: steps a script's world, and says how it went.
 local C = require("neap.base.native").C
+local files = require "neap.base.files"
 local options = require "neap.cli.options"
 local pacing = require "neap.cli.run.pacing"
 local progress = require "neap.cli.run.progress"
@@ -176,8 +177,7 @@ function run.run(args)
   local done, outcome = pcall(script.with_world, args, settings, function(world) return simulate(world, args) end)
   if settings.trace then settings.trace:close() end
   if not done then error(outcome, 0) end
-  local flushed, problem = io.stdout:flush()
-  if not flushed then error("can't write to stdout: " .. problem, 0) end
+  files.check("to stdout", io.stdout:flush())
   if outcome.profile then io.stderr:write(outcome.profile) end
   if outcome.interrupted then io.stderr:write(("neap: interrupted after tick %.0f\n"):format(outcome.tick)) end
   if not args.quiet then io.stderr:write(summary(outcome)) end

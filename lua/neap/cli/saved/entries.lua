@@ -3,6 +3,7 @@
 -- A save has plain keys in order. Keys that are tables come last, and there the order can depend on addresses.
 local names = require "neap.variables.names"
 local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 
 local entries = {}
 
@@ -29,12 +30,9 @@ local function digest(value, depth)
   if value.unsaved or depth == 0 then return "" end
   value.digests = value.digests or {}
   if not value.digests[depth] then
-    local parts = { digest(value.meta, depth - 1) }
-    for i = 1, value.count do
-      parts[i + 1] = digest(entries.key(value, i), depth - 1) .. "=" .. digest(value.values[i], depth - 1)
-    end
-    table.sort(parts)
-    value.digests[depth] = native.digest(table.concat(parts, ","))
+    local deeper = depth - 1
+    local function text_of(i, each) return digest(entries.key(value, i), deeper) .. "=" .. digest(each, deeper) end
+    value.digests[depth] = native.digest(digest(value.meta, deeper) .. tables.canonical_text(value.values, text_of))
   end
   return value.digests[depth]
 end
