@@ -11,23 +11,19 @@ local C = require("neap.base.native").C
 ---@field system neap.System
 ---@field seconds number that it has run for
 ---@field kernel neap.Kernel?
----@field earlier number seconds that it ran for in earlier worlds
----@field tallied number its own seconds when they were last added to those in the cache
 
 ---@class neap.Compiler
 ---@field tries boolean the world's option
 ---@field candidates neap.Candidate[]
 ---@field unmet neap.Candidate[] those that are new since the last step
 ---@field unchecked neap.System[] compiled from tables that a setup or a load may yet change
----@field building neap.Candidate? one at a time
----@field users table<string, integer> how many systems run each loaded library
 ---@field stride integer the ticks to step before looking at the candidates again
 ---@field began number when the present stride did
 ---@field polled number
 ---@field unseen number the time stepped since then, which stands in for that of a parallel body
 
 ---@class neap.Compiled
----@field pack string
+---@field library neap.Library
 ---@field params any
 ---@field refresh fun(): true? reads the captures anew, and says if the body must run as Lua
 ---@field is_current? fun(): boolean whether the tables and functions that were compiled in are as they were
@@ -35,17 +31,16 @@ local C = require("neap.base.native").C
 
 local compile = {}
 
--- Seconds of a body's own time. Each is about what the step that it allows will cost.
-local WORTH_LOOKING_UP, WORTH_BUILDING = 0.002, 0.1
+-- Seconds of a body's own time, which is about what translating it costs.
+local WORTH_LOOKING_UP = 0.002
 -- LuaJIT would trace a body with this many rows in its first run, which costs more than looking for a note.
 local WORTH_A_GLANCE = 256
--- A world may end at any time, so its time is noted whenever it has grown by this much.
-local TALLY_GROWTH = 1.5
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
 
 local now = C.neap_bridge_now
 
 local function kernels() return require "neap.compile.kernels" end
+local function libraries() return require "neap.compile.libraries" end
 
 ---@param tries boolean?
 ---@return neap.Compiler
@@ -55,7 +50,6 @@ function compile.new(tries)
     candidates = {},
     unmet = {},
     unchecked = {},
-    users = {},
     stride = 1,
     began = 0,
     polled = 0,
@@ -83,7 +77,9 @@ function compile.ahead(state, declared, describe)
   if not spec.each then errors.fail("%s has compile = true, which only an `each` body takes", declared.who) end
   if not kernels().is_sound(state, declared) then errors.native(state) end
   local kernel, loaded, problem = kernels().find(describe(state, declared), spec)
-  if kernel and not loaded then problem = select(2, current.excused(state, kernels().advance, state, kernel, true)) end
+  if kernel and not loaded then
+    problem = select(2, current.excused(state, libraries().build, state, kernel.library))
+  end
   if not problem then return kernel end
   local where, reason = problem:match "^([^\n]-:%d+: )(.*)$"
   if where then error(("%s%s can't be compiled: %s"):format(where, declared.who, reason), 0) end
@@ -103,7 +99,7 @@ function compile.adopt(system, spec, kernel)
   elseif spec.each and (spec.compile == false or not compiler.tries) then
     system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
   elseif spec.each then
-    system.candidate = { system = system, seconds = 0, earlier = 0, tallied = 0 }
+    system.candidate = { system = system, seconds = 0 }
     table.insert(compiler.candidates, system.candidate)
     table.insert(compiler.unmet, system.candidate)
   end
@@ -114,7 +110,6 @@ local function dismiss(system)
   for i = #compiler.candidates, 1, -1 do
     if compiler.candidates[i].system == system then table.remove(compiler.candidates, i) end
   end
-  if compiler.building == system.candidate then compiler.building = nil end
   system.candidate = nil
 end
 
@@ -122,36 +117,20 @@ end
 ---@param system neap.System
 ---@param kernel neap.Kernel? that its successor will run
 function compile.forget(system, kernel)
-  local state, pack = system.state, system.compiled and system.compiled.pack
   if system.candidate then dismiss(system) end
-  if not pack then return end
-  local users = state.compiler.users
-  users[pack] = users[pack] - 1
-  if users[pack] > 0 or kernel and kernel.name == pack then return end
-  if C.neap_world_unload_pack(state.handle, pack) == 0 then users[pack] = nil end
+  if system.compiled then libraries().release(system.state, system.compiled.library, kernel and kernel.library) end
 end
 
 ---@return boolean loaded
 ---@return string? problem
 local function progress(state, candidate)
-  local compiler, system = state.compiler, candidate.system
+  local system = candidate.system
   if not candidate.kernel then
     local kernel, loaded, problem = kernels().find(system, state.declared[system.name].spec)
     candidate.kernel = kernel
     if not kernel or loaded then return loaded, problem end
-    candidate.earlier = kernels().read_tally(kernel)
   end
-  local spent = candidate.earlier + candidate.seconds
-  if not compiler.building and spent >= WORTH_BUILDING then
-    if kernels().recall(state, candidate.kernel) then return true end
-    compiler.building = candidate
-    kernels().write_tally(candidate.kernel, 0)
-  elseif compiler.building ~= candidate and candidate.seconds >= candidate.tallied * TALLY_GROWTH then
-    candidate.tallied = candidate.seconds
-    kernels().write_tally(candidate.kernel, spent)
-  end
-  if compiler.building ~= candidate then return false end
-  return kernels().advance(state, candidate.kernel, false)
+  return libraries().advance(state, candidate.kernel.library, candidate.seconds)
 end
 
 local function glance_at_unmet(state)
@@ -172,7 +151,7 @@ local function check_captures(state)
   for _, system in ipairs(unchecked) do
     if state.named[system.name] == system and not (system.compiled.is_stale or system.compiled.is_current()) then
       local kernel, loaded = kernels().find(system, state.declared[system.name].spec)
-      if kernel and (loaded or kernels().advance(state, kernel, true)) then
+      if kernel and (loaded or libraries().build(state, kernel.library)) then
         local old = tables.shallow(system)
         if not kernels().install(system, kernel) then compile.forget(old, kernel) end
       end

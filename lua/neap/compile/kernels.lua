@@ -1,9 +1,8 @@
 -- From a system to its kernel, through all the stages, and putting that in place of the Lua body.
-local build = require "neap.compile.build"
 local capture = require "neap.sharing.capture"
 local ffi = require "ffi"
+local libraries = require "neap.compile.libraries"
 local marks = require "neap.data.marks"
-local memo = require "neap.compile.memo"
 local parallel = require "neap.sharing.parallel"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
@@ -11,18 +10,12 @@ local tables = require "neap.base.tables"
 local C, core = require("neap.base.native").C, require("neap.base.native").core
 
 ---@class neap.Kernel
----@field tools neap.Tools
----@field name string of its pack
----@field source string? unless it was loaded by its note
----@field note string? the path of the note to write once it is loaded
+---@field library neap.Library
 ---@field params number[]
 ---@field readers function[]
 ---@field is_current? fun(): boolean if it depends on captures that can change
----@field job neap.Job?
 
 local kernels = {}
-
-local function tools_of(state) return build.tools(states.simd(state)) end
 
 ---A function that says whether all that was compiled in is still as it was. Nil if none of it can change.
 local function watch(program)
@@ -48,12 +41,10 @@ end
 local function translate(system, spec)
   local program, refusal = require "neap.compile.check"(system, spec)
   if not program then return nil, refusal end
-  local tools, problem = tools_of(system.state)
-  if not tools then return nil, problem end
   if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
-  local source = require "neap.compile.emit"(program)
-  local name = build.name(tools, source)
-  local kernel = { tools = tools, name = name, source = source, params = program.params, readers = program.readers }
+  local library, problem = libraries.of(system.state, require "neap.compile.emit"(program))
+  if not library then return nil, problem end
+  local kernel = { library = library, params = program.params, readers = program.readers }
   kernel.is_current = watch(program)
   return kernel
 end
@@ -69,35 +60,13 @@ function kernels.translate(system, spec)
   return nil, "Neap's compiler gave up on it (" .. tostring(kernel):gsub(": ", ", ") .. ")"
 end
 
-local function open(state, name, path)
-  if not C.neap_bridge_compiled_load(state.bridge, path, name) then return false end
-  state.compiler.users[name] = 0
-  return true
-end
-
----Loads the library, if the world or the cache has it.
----@param state neap.State
----@param kernel neap.Kernel
----@return boolean
-function kernels.recall(state, kernel)
-  local name = kernel.name
-  if state.compiler.users[name] then return true end
-  local path = build.cached(kernel.tools, name)
-  return path ~= nil and open(state, name, path)
-end
-
 ---A body's kernel, loaded, if the cache has both that and a note of it.
 ---@param system neap.System
 ---@param spec table
 ---@return neap.Kernel? kernel
----@return string? note where the note belongs
 function kernels.noted(system, spec)
-  local tools = tools_of(system.state)
-  local note = tools and memo.path(system, spec, tools)
-  if not note then return nil end
-  local name, params = memo.read(note)
-  local kernel = name and { tools = tools, name = name, params = params, readers = {} }
-  return kernel and kernels.recall(system.state, kernel) and kernel or nil, note
+  local library, params = libraries.noted(system, spec)
+  return library and { library = library, params = params, readers = {} }
 end
 
 ---A body's kernel, by its note or else by translating it, which is loaded if it has been built.
@@ -107,52 +76,11 @@ end
 ---@return boolean loaded
 ---@return string? problem
 function kernels.find(system, spec)
-  local noted, note = kernels.noted(system, spec)
+  local noted = kernels.noted(system, spec)
   if noted then return noted, true end
   local kernel, problem = kernels.translate(system, spec)
   if not kernel then return nil, false, problem end
-  kernel.note = note
-  return kernel, kernels.recall(system.state, kernel)
-end
-
-local function tally_path(kernel) return ("%s/%s.note"):format(kernel.tools.folder, kernel.name) end
-
----The seconds that earlier worlds have spent on a body as Lua, so that many short runs also earn a build.
----@param kernel neap.Kernel
----@return number
-function kernels.read_tally(kernel)
-  if not kernel.tools.folder then return 0 end
-  local _, numbers = memo.read(tally_path(kernel))
-  return numbers and numbers[1] or 0
-end
-
----@param kernel neap.Kernel
----@param seconds number
-function kernels.write_tally(kernel, seconds)
-  if not kernel.tools.folder then return end
-  build.make_folder(kernel.tools)
-  memo.write(tally_path(kernel), kernel.name, { seconds })
-end
-
----Starts the build, or sees how it is going, and loads what it has made.
----@param state neap.State
----@param kernel neap.Kernel
----@param wait boolean
----@return boolean loaded
----@return string? problem
-function kernels.advance(state, kernel, wait)
-  local ok, loaded, problem = pcall(function()
-    local job = require "neap.compile.job"
-    kernel.job = kernel.job or job.start(kernel.tools, kernel.name, kernel.source, wait)
-    local library, fault = job.poll(kernel.job)
-    if not library or state.compiler.users[kernel.name] then return library ~= nil, fault end
-    local path = job.spill(library)
-    local opened = open(state, kernel.name, path)
-    os.remove(path)
-    return opened, not opened and "its library can't be loaded: " .. states.core_error(state) or nil
-  end)
-  if not ok then return false, "it can't be built: " .. tostring(loaded) end
-  return loaded, problem
+  return kernel, libraries.find(system.state, kernel.library)
 end
 
 ---Has the body run as Lua, on the threads that the kernel would have had.
@@ -171,7 +99,7 @@ end
 ---@param kernel neap.Kernel
 ---@return string? problem
 function kernels.install(system, kernel)
-  local state, name, readers = system.state, kernel.name, kernel.readers
+  local state, name, readers = system.state, kernel.library.name, kernel.readers
   local params = ffi.new("double[?]", #kernel.params + 1, { #kernel.params, unpack(kernel.params) })
   local holder = ffi.new("const double *[1]", params + 1)
   if
@@ -187,8 +115,10 @@ function kernels.install(system, kernel)
   then
     return states.core_error(state)
   end
-  state.compiler.users[name] = state.compiler.users[name] + 1
-  if kernel.note and not kernel.is_current then memo.write(kernel.note, name, kernel.params) end
+  libraries.retain(state, kernel.library)
+  if not kernel.is_current then
+    libraries.note(system, state.declared[system.name].spec, kernel.library, kernel.params)
+  end
   local strangers = {}
   local function refresh()
     if system.compiled.is_stale or not kernel.is_current() then return fall_back(system) end
@@ -197,7 +127,8 @@ function kernels.install(system, kernel)
       readers[i](params, strangers)
     end
   end
-  system.compiled = { pack = name, params = params, holder = holder, refresh = refresh, is_current = kernel.is_current }
+  system.compiled =
+    { library = kernel.library, params = params, holder = holder, refresh = refresh, is_current = kernel.is_current }
 end
 
 ---Has the core check a definition without declaring it.

@@ -1,6 +1,7 @@
 -- Deciding how Lua bodies run, for `neap check`. Left to itself, which are compiled goes by how long they take.
 local compile = require "neap.compile"
 local kernels = require "neap.compile.kernels"
+local libraries = require "neap.compile.libraries"
 local parallel = require "neap.sharing.parallel"
 
 local bodies = {}
@@ -17,7 +18,7 @@ end
 
 local function compile_now(state, system, spec)
   local kernel, loaded, problem = kernels.find(system, spec)
-  if kernel and not loaded then problem = select(2, kernels.advance(state, kernel, true)) end
+  if kernel and not loaded then problem = select(2, libraries.build(state, kernel.library)) end
   return problem or kernels.install(system, assert(kernel))
 end
 
