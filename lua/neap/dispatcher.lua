@@ -4,8 +4,8 @@ local compile = require "neap.compile"
 local runs = require "neap.bodies.runs"
 local states = require "neap.data.state"
 
----The function that the core calls to run a system, or to ready one that runs elsewhere; or with a name, for the
----script's variables.
+---Makes the function that the core calls. With a system's number, it runs the system, or prepares one that runs in a
+---worker Lua state. With a name, it calls that function of variables/transfer.lua.
 ---@param state neap.State
 ---@return fun(number: integer|string, ...): any
 return function(state)

@@ -13,7 +13,7 @@ local function fold(pick, result, ...)
   return result
 end
 
--- The stock functions have no branch, and one answer unless there is a NaN or both numbers are zeros.
+-- The stock min and max are branch-free, and deterministic unless there is a NaN or both numbers are zeros.
 local function lesser(a, b)
   if abs(a) + abs(b) > 0 then return (min(a, b)) end
   return a * 1

@@ -12,8 +12,8 @@ local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 
----Where a view finds its data. The strings are Lua source, which can use `self`, `state`, the
----locals of `prelude`, and the site's `scope`.
+---Fragments of Lua source that say where one kind of view finds its data. They can use `self`, `state`, the locals of
+---`prelude`, and the table `scope`.
 ---@class neap.Site
 ---@field prelude string
 ---@field guard string a statement that refuses a view that is no longer good
@@ -22,11 +22,11 @@ local C = require("neap.base.native").C
 ---@field array fun(number: integer): string the view of the array that has that accessor
 ---@field scope table
 ---@field is_worker boolean?
----@field tidies boolean? a store may leave a string or object to let go
+---@field tidies boolean? a store may drop the last reference to a string or an object, so it calls objects.tidy
 ---@field write_guard? string a statement before each write
 ---@field refuse_write? fun(field: neap.Field) if the view is read-only
----@field suspect string? whether single floats need care; without it, the bits of each are tested
----@field entity string? its id, if live indexes must hear of its writes
+---@field suspect string? a test of whether a float may be an unsafe NaN; without it, each value's bits are tested
+---@field entity string? the entity's id, if writes must be reported to indexes that the system edits
 
 local accessors = {}
 
@@ -59,8 +59,8 @@ local NAN_TESTS = {
 }
 local FLOAT_READ = "if %s then return (C.neap_bridge_load(C.NEAP_%s, %s + (%s))) end return %s"
 
--- Some NaNs are other Lua values in disguise, so the core reads any float that may be one. The
--- compiler may test stale bits; then the core just reads a plain number.
+-- LuaJIT stores its other values as NaNs, so a stray NaN could pass for a pointer. The core reads any float that may be
+-- one. A trace may test out-of-date bits, which is harmless: the core then reads an ordinary number.
 local function read(site, field, index)
   local column = site.column(field_types.of(field).ctype, field)
   local cell = ("%s[%s]"):format(column, index)
@@ -105,7 +105,7 @@ local function write(site, field, index)
       high,
       high
     )
-    -- A trace would truncate the terms of a sum one by one, but it can't see through a product.
+    -- LuaJIT would truncate each term of a sum to an integer before adding. Multiplying hides the sum from it.
     .. "value = value * 4 * 0.25 "
     .. store
 end

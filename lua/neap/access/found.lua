@@ -1,9 +1,10 @@
--- Iterators over what a search found. Each has its own copy of the results, so loops can nest, and
--- the world can change under them. In a run the copy grows a page at a time, as the loop gets there.
+-- Iterators over the results of a search. Each has its own copy of the results, so loops can nest and the world can
+-- change during one. Inside a system, the results are fetched a page at a time.
 --
--- They are pooled, so that a search makes no garbage. One that a `for` drives is free again when it
--- runs out or, if the loop was broken off, when the system moves to another row. One that is called by
--- hand may be kept, so it is never free again. A `for` is told by the number of the loan that it passes.
+-- Iterators are pooled, so that a search makes no garbage. One that a `for` loop drives is reused once it is exhausted
+-- or, after a `break`, once the system moves to another row. One that a script calls directly may be kept, so it is
+-- never reused. To tell the two apart, each use has a serial number, its `loan`, which a `for` passes as the first
+-- argument.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local C = require("neap.base.native").C
@@ -62,7 +63,7 @@ local function new_frame(state)
         take_more(state, frame, false)
         return frame.iterate(driver)
       end
-      -- Naming the frame also keeps its memory for as long as this function.
+      -- Mentioning `frame` makes it an upvalue, which keeps its memory alive as long as this function.
       results.at, results.spent = at, frame and 1
       return nil
     end
@@ -74,7 +75,7 @@ local function new_frame(state)
   return frame
 end
 
--- The frame at this place of the pool, or a new one there; nil if that one's loop may be going on.
+-- The iterator in this slot of the pool, or a new one; nil if the slot's loop may still be running.
 local function take(state, serial, place)
   local frame = state.found[place]
   if frame then
@@ -105,7 +106,7 @@ end
 function found.iterator(state, count, offsets)
   if count < 0 then errors.native(state) end
   local serial = state.running and state.serial or 0
-  -- The usual depths take no Lua loop, which would cut the caller's trace.
+  -- The first two slots are tried without a Lua loop, which would end the caller's trace.
   local frame = take(state, serial, 1) or take(state, serial, 2) or take_later(state, serial)
   ---@cast frame neap.Frame
   local results, size = frame.results, count * (offsets + 1)
@@ -118,8 +119,8 @@ function found.iterator(state, count, offsets)
   return frame.iterate, results.loan
 end
 
----Call it before searching an index, if `state.unfinished` is set. A search brings live indexes up to date, so the
----loops over them that may still be going on must first take all their pages.
+---Fetches the remaining pages for each unfinished loop over an index that the system edits. Call it before a search if
+---`state.unfinished` is set, because a search updates such an index, which would change those pages.
 ---@param state neap.State
 function found.finish_loops(state)
   if not C.neap_bridge_is_touched(state.bridge) then return end

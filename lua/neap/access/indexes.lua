@@ -90,7 +90,7 @@ local function refuse_parts(index, count)
   errors.fail("the index %s has a key of %d parts, but was given %d", index.name, #index.parts, count)
 end
 
--- The key is one argument for each part, or one list.
+-- Encodes a key into `low_key`. It is given as one argument for each part, or as one list.
 local function put_key(state, name, ...)
   local index, count, first, second = index_of(state, name), select("#", ...), ...
   local parts = index.parts
@@ -117,7 +117,7 @@ function indexes.find(state, name, ...)
   return found.iterator(state, C.neap_bridge_find(state.bridge, put_key(state, name, ...), low_key), 0)
 end
 
----The first of them, or nil.
+---The first entity with a key, or nil.
 ---@param state neap.State
 ---@param name any
 ---@param ... any

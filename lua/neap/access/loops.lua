@@ -1,4 +1,5 @@
--- Loops over rows. Each has code of its own, so that LuaJIT compiles it for the one body it calls.
+-- Generates the loop that calls a body for each row. Each loop has code of its own, so that LuaJIT compiles it for the
+-- one body that it calls.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -9,10 +10,10 @@ local C, guard_loop = native.C, native.core.guard_loop
 ---@class neap.Loop
 ---@field cursor any
 ---@field columns any
----@field memory any[] what the two point into
+---@field memory any[] keeps alive the memory that `cursor` and `columns` point into
 ---@field run fun(body: function?, extra: any, exit: function?)
----@field open boolean
----@field edits boolean it may run where an index is live
+---@field open boolean it is running
+---@field edits boolean its writes may change the key of an index that the system edits
 
 local loops = {}
 
@@ -80,8 +81,9 @@ function loops.cached(state, key, body, make, argument)
   state.loops[key] = made
   for i, loop in ipairs(made) do
     if not loop.open then
-      -- LuaJIT compiles for one closure until it has seen three of a function, and later ones then leave the trace on
-      -- every row. So, for a body that is made anew for each call, the first loop gives way to a second.
+      -- LuaJIT specialises a trace to one closure until it has seen three of the same function, and with any other
+      -- closure the trace then exits on every row. A body may be a new closure on each call, so the loop is generated
+      -- again on its third reuse.
       made.reuses = (made.reuses or 0) + 1
       if made.reuses == 3 then made[i] = make(state, argument) end
       return made[i]
@@ -102,8 +104,8 @@ local function open_and_run(state, loop, body, extra, query, order)
   if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
 end
 
----Runs a loop, and closes it whatever the body does. No call is made after the guard, since any
----call can overflow the script's stack.
+---Runs a loop, and closes it even if the body raises. Nothing is called after guard_loop returns, since any call could
+---overflow the script's stack.
 ---@param state neap.State
 ---@param loop neap.Loop
 ---@param body function

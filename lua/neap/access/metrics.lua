@@ -1,4 +1,4 @@
--- Taking a world's metrics. While they or its views are read, the world refuses every change.
+-- Evaluates a world's metrics. While a metric or a view is evaluated, the world refuses every change.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 
@@ -19,7 +19,7 @@ local KINDS = { number = true, string = true, boolean = true, ["nil"] = true }
 ---Calls `body` with the world closed to changes.
 ---@param state neap.State
 ---@param who string
----@param stream string names its random numbers, which are not the world's own
+---@param stream string names a random stream for the body, so that it doesn't use up the world's
 ---@param body fun(world: neap.World): any
 ---@return any
 function metrics.read_only(state, who, stream, body)

@@ -17,7 +17,7 @@ local COUNT_KEYS = { read = "table", write = "table", with = "table", without = 
 local EACH_KEYS = tables.shallow(COUNT_KEYS)
 EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
 
----Checks a query, and gives a string that only the same query has.
+---Checks a query, and returns a string that identifies it, for use as a cache key.
 local function signature(state, spec, known, what)
   if state.is_worker then errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction" end
   errors.keys(spec, known, what)
@@ -91,7 +91,7 @@ function queries.each(state, spec, body, extra)
   local query = find(state, spec, key)
   local variant = (spec.order or state.running) and "editing" or ""
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)
-  -- A host's loop that only reads, as one that draws does, must not take the world's random numbers.
+  -- A read-only loop of the host's, such as one that draws, must not use up the world's random numbers.
   if current.state == state or not (spec.write and spec.write[1]) then
     return loops.drive(state, loop, adopt.callees[body], extra, query, spec.order)
   end

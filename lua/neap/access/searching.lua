@@ -1,4 +1,4 @@
--- The methods for indexes and relations, which a world and a `ctx` have alike.
+-- The methods for indexes and relations that a world and a `ctx` share.
 local indexes = require "neap.access.indexes"
 local relations = require "neap.access.relations"
 
@@ -15,7 +15,7 @@ local relations = require "neap.access.relations"
 
 local searching = {}
 
----Adds the methods to a class. Each function gives the state for a call, or refuses the call.
+---Adds the methods to a class. `reading` and `changing` return the state for a call, or raise if it isn't allowed now.
 ---@param class table
 ---@param reading fun(self: any, method: string): neap.State
 ---@param changing fun(self: any, method: string): neap.State

@@ -1,4 +1,4 @@
--- The views that scripts get: of a loop's row, of a looked-up entity, and of resources.
+-- Makes views: the objects through which scripts read and write a loop's row, a looked-up entity or a resource.
 local accessors = require "neap.access.accessors"
 local errors = require "neap.base.errors"
 local field_types = require "neap.data.field_types"
@@ -83,7 +83,7 @@ local function refuse_component(state, who, terms, known)
   end
 end
 
----`e.up`.
+---Makes `e.up`.
 local function ancestors(state, loop, names, who)
   local lookups = {}
   for _, name in ipairs(names) do
@@ -106,7 +106,7 @@ local function ancestors(state, loop, names, who)
   }
 end
 
----The `e` of a loop.
+---Makes the `e` that a loop passes to its body.
 ---@param state neap.State
 ---@param loop neap.Loop
 ---@param terms neap.Term[]
@@ -141,7 +141,7 @@ function views.entity(state, loop, terms, who, up)
   present.up = up and ancestors(state, loop, up, who)
   local chunk = assert(load(ENTITY_SOURCE:format(table.concat(branches, "\n")), errors.GENERATED, "t", {}))
   local refuse = refuse_component(state, who, terms, known)
-  -- The cursor is only a pointer, so something that `e` holds must hold its memory.
+  -- The cursor is a bare pointer, so `e` must keep the memory behind it alive.
   present["(memory)"] = handles.proxy { get = handles.stale, set = handles.stale, label = "", anchor = loop.memory }
   return container(
     state,
@@ -208,7 +208,8 @@ local function resource(state, schema, owner, refuse_write, record)
   }, handles.proxy))
 end
 
----A view of a record that is no resource of the world's, good while `owner` runs.
+---A view of a record outside the world's resources, such as a background system's state. It is valid while `owner`
+---runs.
 ---@param state neap.State
 ---@param schema neap.Schema
 ---@param owner table
@@ -219,7 +220,7 @@ function views.record(state, schema, owner, record, refuse_write)
   return resource(state, schema, owner, refuse_write, record)
 end
 
----`ctx.res`.
+---Makes `ctx.res`.
 ---@param state neap.State
 ---@param system neap.System
 ---@return any
@@ -235,7 +236,7 @@ function views.system_resources(state, system)
   end, function() return tables.sorted_keys(system.resources) end)
 end
 
----`world.res`.
+---Makes `world.res`.
 ---@param state neap.State
 ---@return any
 function views.world_resources(state)

@@ -65,7 +65,7 @@ function errors.show(value)
   return "a " .. kind
 end
 
----The end of a message about an unknown name: the nearest key of `known`, or else what they are.
+---A hint to append to a message about an unknown name: the nearest key of `known`, or else a list of its keys.
 ---@param wanted any
 ---@param known table
 ---@return string

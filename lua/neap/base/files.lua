@@ -8,7 +8,7 @@ local C = native.C
 
 local files = {}
 
--- A sweep watches what a script lists through lfs.dir.
+-- Kept from before `neap sweep` wraps lfs.dir to record what a script lists.
 local list_folder = lfs.dir
 
 local BLOCK_BYTES = 2 ^ 20
@@ -21,7 +21,7 @@ function files.real(path)
   return C.neap_bridge_real_path(path, buffer) and ffi.string(buffer) or nil
 end
 
----From the root, with its links and dots as they are.
+---The absolute path, with its links and dots left as they are.
 ---@param path string
 ---@return string
 function files.absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
@@ -30,7 +30,7 @@ function files.absolute(path) return path:find "^/" and path or (lfs.currentdir(
 ---@return string
 function files.parent(path) return path:match "^(.*)/" or "." end
 
----What goes before a name to put it beside a file, or beside the file that a link leads to.
+---The folder of a file as a prefix, which is empty or ends in "/". A symbolic link is followed first.
 ---@param path string
 ---@return string
 function files.beside(path)
@@ -61,7 +61,7 @@ function files.list(folder, start)
   return names
 end
 
----Compiles a file's Lua, and names the cause if an editor's way of saving it is what is wrong.
+---Compiles a file's text. If the fault is its encoding, the error says so.
 ---@param text string
 ---@param path string
 ---@return function? chunk
@@ -73,7 +73,7 @@ function files.compile(text, path)
   if text:find "^\31\139" then return nil, path .. ": this is compressed with gzip; unpack it first" end
   if text:sub(1, 4):find "%z" then return nil, path .. ": this is not text; name a Lua file" end
   local chunk, problem = load(text, "@" .. path)
-  -- LuaJIT reads one as a letter, and then complains of something else.
+  -- LuaJIT takes a no-break space for a letter, and then reports some other error.
   local at = problem and text:find("\194\160", 1, true)
   if not at then return chunk, problem end
   local _, breaks = text:sub(1, at):gsub("\n", "")
@@ -95,7 +95,7 @@ end
 ---@return string text without the byte order mark that it may start with
 function files.without_bom(text) return (text:gsub("^\239\187\191", "")) end
 
----Raises the failure of an operation that writes a file.
+---Takes the results of an operation that writes a file, and raises if it failed.
 ---@param path string
 ---@param done any
 ---@param problem string?
@@ -113,7 +113,8 @@ function files.put(path, file, text, flush)
   files.check(path, file:write(text))
   if flush then files.check(path, file:flush()) end
 end
--- A trace has the interpreter repeat a call that failed. By then the bytes are dropped, and the repeat succeeds.
+-- When a compiled write fails, LuaJIT repeats it in the interpreter. The buffered bytes are gone by then, so the repeat
+-- would succeed and hide the failure.
 jit.off(files.put)
 
 ---@param path string

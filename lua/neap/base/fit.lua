@@ -1,4 +1,4 @@
--- Refuses a host that Neap can't run in, before anything else is loaded. Any Lua can read this file.
+-- Raises an error if this Lua can't run Neap. It is loaded first, and any version of Lua can parse it.
 local START_OF_2023 = 1672531200
 
 -- A rolling release is versioned by its date, or says ROLLING. Older builds all say 2.1.0-beta3. Of those, as in

@@ -1,4 +1,5 @@
--- The C core as Lua sees it: `core` has the calls that may run Lua code, and `C` all the others.
+-- Loads the C core. `core` is its Lua C module, which has the calls that may run Lua code, and `C` has all the others,
+-- through the FFI.
 require "neap.base.fit"
 local core = require "neap_core"
 local ffi = require "ffi"
@@ -55,7 +56,7 @@ function native.digest(text)
   return ffi.string(hex)
 end
 
----The system's words for a signal, or else for why its last call failed.
+---The operating system's description of a signal or, without one, of errno.
 ---@param signal integer?
 ---@return string
 function native.cause(signal) return ffi.string(native.C.neap_bridge_cause(signal or 0)) end

@@ -1,9 +1,9 @@
--- Lua's own functions take a string for a number, if it spells one.
+-- Converts arguments as Lua's library does, which accepts a numeric string for a number.
 local numbers = {}
 
 local tonumber, type = tonumber, type
 
----The number that they take a value for, if any.
+---The number that a value converts to, or nil.
 ---@param value any
 ---@return any
 function numbers.of(value)

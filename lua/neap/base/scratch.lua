@@ -1,5 +1,6 @@
--- Folders for one process's unfinished files. Each holds a lock, by which the next process tells that one was left by
--- a kill, and removes it. A shared disk may keep its locks to each machine, so a folder's name has its machine's.
+-- Temporary folders that are cleaned up even after a kill. A process locks its folder, so a later process can remove
+-- any that is unlocked. Locks on a shared disk may be local to a machine, so a folder's name includes a digest of the
+-- host name.
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local native = require "neap.base.native"
@@ -34,7 +35,7 @@ end
 function scratch.make(prefix)
   local own_prefix = prefix .. native.digest(files.read "/proc/sys/kernel/hostname" or ""):sub(1, 8) .. "-"
   local path, unlock, is_taken
-  -- Until it is locked, another process can take it for stale.
+  -- Until the folder is locked, another process may remove it as abandoned.
   repeat
     local made, problem = files.make_private(own_prefix)
     path = made or error(("can't make a folder in %s: %s"):format(files.parent(prefix), problem), 0)

@@ -1,4 +1,5 @@
--- Noticing that files have changed. They are polled by name, so it makes no difference how an editor saves.
+-- Detects changes to source files, for `--watch`. Files are polled by path, so it makes no difference how an editor
+-- saves.
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local languages = require "neap.base.languages"
@@ -7,10 +8,11 @@ local C = require("neap.base.native").C
 
 local stamps = { POLL_SECONDS = 0.05 }
 
--- How long the files must have been left alone. One that is empty or gone is most likely half saved.
+-- How long changed files must stay unchanged before they are reported. A file that is empty or missing is probably
+-- being saved, so it gets longer.
 local QUIET_SECONDS, HALF_SAVED_SECONDS = 0.04, 1
 
----Every file and pack's folder that was read or looked for, with its stamp from just before.
+---Each watched file or pack folder, with its signature from just before it was read.
 ---@type table<string, string>
 local seen = {}
 
@@ -40,7 +42,8 @@ local function stamp_folder(folder, lines)
   return lines
 end
 
----A line for a file, or for each source in a folder, that starts with its size. "" if there is none.
+---A text that changes when a file does: one line, starting with its size, or a line for each source in a folder. It is
+---"" if nothing is there.
 local function stamp_of(path)
   return files.is_folder(path) and table.concat(stamp_folder(path, {}), "\n") or (stamp_file(path))
 end
@@ -51,11 +54,12 @@ local function count_filled(stamp) return select(2, ("\n" .. stamp):gsub("\n[1-9
 ---@return number
 function stamps.changed_at(path) return (select(2, stamp_file(path))) end
 
----Has a file, or a folder's sources, polled from now on.
+---Starts watching a file, or the sources in a folder.
 ---@param path string
 function stamps.note(path) seen[files.absolute(path)] = stamp_of(path) end
 
----A function that says whether files have changed, and have since come to rest. It looks only every so often.
+---Returns a function that says whether files have changed and have since been quiet. It polls at most every
+---POLL_SECONDS.
 ---@param on_look fun()
 ---@return fun(): boolean
 function stamps.poller(on_look)

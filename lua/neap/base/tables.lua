@@ -52,7 +52,7 @@ function tables.raw_copy(map)
   return copy
 end
 
----How far a list goes before its first hole. Unlike `#`, that doesn't depend on how the table grew.
+---The length of a list up to its first hole. Unlike `#`, it doesn't depend on how the table grew.
 ---@param map table
 ---@return integer
 function tables.length(map)
@@ -79,7 +79,7 @@ function tables.is_identical(a, b)
   return a == b and (a ~= 0 or 1 / a == 1 / b) or a ~= a and b ~= b
 end
 
----Whether two values are the very same, or are tables that hold the very same things.
+---Whether two values are identical, or are tables whose entries are.
 ---@param a any
 ---@param b any
 ---@return boolean

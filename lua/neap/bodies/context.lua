@@ -189,7 +189,7 @@ function Context:submit(name, input, options)
   return (submitting.submit(state, name, input, options))
 end
 
----Drops a task's result, unless it has landed.
+---Drops a task's result, unless it has been delivered.
 ---@param handle number
 function Context:cancel(handle)
   local _, state = enter(self)

@@ -10,7 +10,8 @@ local attach = rawget(jit, "attach")
 -- A trace often fails a few times while the loops inside it are still warming up.
 local ROOT_TRIES, SIDE_TRIES = 8, 4
 
--- Asked at each instruction that is recorded, which is charged to the system in the profile.
+-- Whether a function is a script's and not Neap's. It is cached, because it is asked for each instruction that LuaJIT
+-- records, and the profile charges that time to the system.
 local is_scripts = setmetatable({}, {
   __mode = "k",
   __index = function(known, code)
@@ -39,7 +40,7 @@ end
 
 ---@param state neap.State
 function jit_notes.start(state)
-  -- It has the words for LuaJIT's reasons, and a LuaJIT that is built into a host often comes without it.
+  -- jit.vmdef has the text of LuaJIT's abort reasons. A LuaJIT that is built into a host often lacks it.
   local found, vmdef = pcall(require, "jit.vmdef")
   if not found then return end
   local weak = setmetatable({ state }, { __mode = "v" })

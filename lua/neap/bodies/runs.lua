@@ -1,4 +1,4 @@
--- Running a Lua system's body when the core asks, in whichever Lua state this is.
+-- Runs a Lua system's body, in the main Lua state or a worker Lua state, and reports its errors to the core.
 local context = require "neap.bodies.context"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
@@ -10,7 +10,7 @@ local C, guard = native.C, native.core.guard
 
 local runs = {}
 
----Makes sure that a failure says where it happened. It runs while the stack is still there.
+---The error handler, which adds a file and line to a message that has none. It runs before the stack unwinds.
 local function locate(problem)
   local ok, message = pcall(tostring, problem)
   if not ok or type(message) ~= "string" then message = "an error that is " .. errors.show(problem) end
@@ -34,7 +34,7 @@ local function run(system)
   if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
 end
 
----After a failure the core closes the loop, so that the failure can still name the row.
+---Runs a system once. After an error the loop is left for the core to close, so that the core can still name the row.
 ---@param system neap.System
 ---@param body fun(system: any)? in place of the system's own
 function runs.run(system, body)

@@ -1,7 +1,7 @@
--- A system's own versions of the ctx methods that a body calls for each row or neighbour.
+-- Fast paths, generated for each system, of the ctx methods that a body calls for each row or neighbour.
 --
--- They have its lookups as constants, which leaves LuaJIT far less to compile and to check. Each takes only a call
--- that is plainly right, and hands any other to the general method, so all errors come from there.
+-- The system's lookups are constants in this code, which leaves LuaJIT far less to compile and to check. A fast path
+-- handles only valid calls, and passes any other to the general method in context.lua, which raises all the errors.
 local errors = require "neap.base.errors"
 local found = require "neap.access.found"
 local tables = require "neap.base.tables"
@@ -96,7 +96,7 @@ local function add_index(cases, index)
   )
 end
 
----Puts them in a `ctx`.
+---Adds the fast paths to a system's `ctx`.
 ---@param ctx neap.Context
 ---@param general table the class of `ctx`
 ---@param system neap.System

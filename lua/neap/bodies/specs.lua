@@ -1,4 +1,4 @@
--- Checking a script's table for a system or observer, and turning it into the core's definition.
+-- Checks the table that declares a system or an observer, its "spec", and converts it to the core's definition.
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local tables = require "neap.base.tables"

@@ -29,7 +29,7 @@ local function describe_input(state, name)
   return schema
 end
 
----Leaves the input in the state's numbers. A field that is left out is zero.
+---Encodes a task's input into `state.numbers`. A field that is left out is zero.
 local function put_fields(state, schema, input)
   if type(input) ~= "table" then errors.expect(input, "table", schema.name) end
   for key in pairs(input) do

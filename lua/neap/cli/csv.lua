@@ -3,7 +3,8 @@ local text = require "neap.cli.text"
 
 local csv = {}
 
--- Marks that are there already count too, so that taking one off always gives the text back.
+-- Whether a spreadsheet would run the text as a formula. Leading apostrophes are skipped, so that removing the one that
+-- csv.cell adds always gives the text back.
 local function looks_like_formula(given)
   return given:find "^[%s']*[=+%-@]"
     and not (given:find "^[+-][%d.]" and not given:find "[^%d.eE+-]" and tonumber(given))
@@ -32,7 +33,8 @@ end
 
 local BLOCK_BYTES = 2 ^ 16
 
----Reads a file by blocks, as Lua's reading of lines goes wrong at a zero byte. A copy of one keeps its place.
+---Reads a file in blocks, because Lua's line reading mishandles zero bytes. A shallow copy of a reader keeps its
+---position.
 ---@class neap.CsvReader
 ---@field file file*
 ---@field offset integer in the file, of what follows `text`

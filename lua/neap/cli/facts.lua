@@ -1,4 +1,5 @@
--- What a save holds, and where two differ. A save is loaded into an empty world, which carries it all.
+-- Lists what a save holds as "facts", each a key and a value, and finds where two saves differ. A save is read by
+-- loading it into a world that declares nothing, which keeps all of it as carried data.
 local C = require("neap.base.native").C
 local comparison = require "neap.cli.saved.comparison"
 local decode = require "neap.variables.decode"
@@ -27,7 +28,7 @@ local facts = {}
 ---@field other string? the second save's value
 ---@field match neap.Match? of two Lua values
 
--- As SURVEY_OBJECT in engine/persist/survey.h.
+-- How the core's save dump writes an object's handle: see engine/tools/dump.h.
 local OBJECT = "^@(%d+)$"
 local SLOTS = 2 ^ 28
 
@@ -120,7 +121,8 @@ function facts.value(save, fact) return fact.handle and render.value(object_of(s
 
 -- ---- Comparing ----
 
----The keys of the facts that hold objects, those of entities too; each one's handle; and each one's entity, if any.
+---Lists the object fields of a save, including those of entities. Returns their fact keys, and each key's handle and
+---entity.
 local function list_objects(save)
   local keys, handles, entities = {}, {}, {}
   objects.each_cell(save.state, function(cell, path)
@@ -162,7 +164,7 @@ local function by_slot(a, b)
   return a < b
 end
 
----The first `most` of the entities that differ, or more; and how many do.
+---The ids of at least the first `most` entities that differ, and how many differ in all.
 local function differing_entities(first, second, matches, most)
   local ids, is_listed = {}, {}
   for _, match in pairs(matches) do
@@ -170,7 +172,7 @@ local function differing_entities(first, second, matches, most)
       ids[#ids + 1], is_listed[match.entity] = match.entity, true
     end
   end
-  -- To count an entity once that differs in an object and in another field, all must be listed.
+  -- An entity may differ in both an object and another field. To count it once, every differing entity must be listed.
   local room = ids[1] and C.neap_bridge_differing(first.state.bridge, second.state.bridge, nil, 0) or most
   local listed = ffi.new("neap_entity[?]", room)
   local count = C.neap_bridge_differing(first.state.bridge, second.state.bridge, listed, room)

@@ -8,7 +8,7 @@ function lua.declare(parser)
   command:argument("args", "Given to the file as they are."):args "*"
 end
 
--- As in luajit, error(nil) fails without a word. The frames of this program are left out.
+-- As in luajit, error(nil) fails with no message. The traceback leaves out this program's frames.
 local function with_traceback(problem)
   if problem == nil then return nil end
   local trace = debug.traceback(tostring(problem), 2)

@@ -9,7 +9,7 @@ local text = require "neap.cli.text"
 ---@field world neap.World
 ---@field every integer? nil for only the last tick
 ---@field record fun()
----@field recorded integer? the last tick that was
+---@field recorded integer? the last tick that was recorded
 ---@field problem string? why no more can be recorded, which ends a step
 local Sampler = {}
 Sampler.__index = Sampler

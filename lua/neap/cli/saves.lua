@@ -7,7 +7,7 @@ local text = require "neap.cli.text"
 
 local saves = {}
 
--- A long run must not find out at its end that it has nowhere to go.
+-- Checks the --save path at the start, so that a long run doesn't fail only when it ends.
 local function destination(path)
   local named, problem = options.output "--save"(path)
   if not named then return nil, problem end

@@ -1,7 +1,9 @@
--- Making world code of a function: a rewritten copy, which shares the original's upvalues and environment.
+-- "Adopts" functions as world code, which is Lua that runs for a world and so must be deterministic and interruptible.
+-- Adopting makes a copy with rewritten bytecode (see rewrite.lua) that shares the original's upvalues and environment.
 --
--- A host's function stays as it is. World code that calls it looks it up here, and gets the copy; for a function of
--- the standard library it gets library.lua's.
+-- The host is the program that embeds Neap, and its functions are never modified. When world code calls one, it looks
+-- the function up in `callees` and calls the adopted copy. For a standard library function it gets library.lua's
+-- version.
 local arithmetic = require "neap.code.arithmetic"
 local bytecode = require "neap.code.bytecode"
 local current = require "neap.code.current"
@@ -29,11 +31,12 @@ local CALLEES = { __mode = "kv" }
 local callees = setmetatable({}, CALLEES)
 adopt.callees = callees
 
----The same, where the result is only tested.
+---As `callees`, for a call whose result is only tested for truth.
 adopt.tested = setmetatable({ [next] = order.any, [order.next] = order.any }, { __index = callees })
 
----The first hidden upvalue of all world code, in the order of rewrite.lua's places. The core sets its flag when a
----deadline has passed. The flag and the sink must be in array parts, or a trace would know that they are not one.
+---The first hidden upvalue of all world code, indexed by rewrite.lua's constants. The core sets its FLAG entry when a
+---deadline has passed. That entry and the sink's must be in the tables' array parts, or LuaJIT could prove that they
+---don't alias, and hoist the poll out of its loop.
 ---@type any[]
 adopt.helpers = { arithmetic.step, adopt.tested }
 for op, stand_in in pairs(arithmetic.operators) do
@@ -57,7 +60,8 @@ local function rewritten(fn, polls, calls)
   error(message:format(debug.getinfo(fn, "S").short_src, result.line), 0)
 end
 
----A function's code for another thread, which gets all that it calls as world code, and can be left at any point.
+---A function's bytecode for a worker Lua state. It needs no callee lookups, as all code there is adopted, and no polls,
+---as the thread can be abandoned.
 ---@param fn function
 ---@return string bytes for adopt.factory
 function adopt.for_worker(fn) return rewritten(fn, false, false) end
@@ -98,7 +102,7 @@ function adopt.chunk(chunk) return copy_of(chunk, make_factory(chunk, adopt.has_
 
 -- ---- Functions that Lua calls by itself ----
 
--- For each metamethod that has been put in place of a host's, the host's.
+-- The host's original metamethod, for each wrapper that has replaced one.
 local originals = setmetatable({}, { __mode = "kv" })
 local adopted_metatables = setmetatable({}, { __mode = "k" })
 
@@ -111,7 +115,8 @@ local function either_form(original)
   return metamethod
 end
 
--- No call of a metamethod can be rewritten, so one is put in its place that sees who is calling.
+-- A call of a metamethod has no instruction to rewrite. So each is replaced by a wrapper, which calls the adopted copy
+-- from world code and the original from the host.
 local function adopt_metatable(meta)
   if type(meta) ~= "table" or adopted_metatables[meta] then return end
   adopted_metatables[meta] = true
@@ -123,7 +128,7 @@ local function adopt_metatable(meta)
   end
 end
 
----The function that was written, for one that stands in a host's metatable.
+---The original metamethod if the value is one of those wrappers, or else the value.
 ---@param value any
 ---@return any
 function adopt.original(value) return originals[value] or value end
@@ -179,7 +184,7 @@ end
 
 local function adopt_metatable_of(map) adopt_metatable(debug.getmetatable(map)) end
 
----Notes that a value, and all that it reaches, is the host's.
+---Marks a value, and all that it reaches, as owned by the host. Saves leave such data out.
 ---@generic T
 ---@param state neap.State|false
 ---@param value T
@@ -191,7 +196,7 @@ function adopt.hosts(state, value)
   return value
 end
 
----World code of a function that is given to a world to keep. Anything else comes back as it is.
+---Adopts a function that a world stores, such as a system's body. Anything else comes back as it is.
 ---@generic T
 ---@param state neap.State
 ---@param value T

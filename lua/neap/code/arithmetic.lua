@@ -1,7 +1,8 @@
--- The functions of `math` and `bit` that stock LuaJIT has two answers for, with one. Its interpreter and its traces
--- differ on some, and the C library's differ between processors.
+-- Deterministic versions of the `math` and `bit` functions. Some stock ones differ between LuaJIT's interpreter and its
+-- traces, and the C library's differ between processors.
 --
--- Each hands what is not a number to the stock function by a tail call, so that the error is the usual one.
+-- Each passes an argument that is not a number to the stock function by a tail call, so that the error is the usual
+-- one.
 local bit = require "bit"
 local errors = require "neap.base.errors"
 local forms = require "neap.math"
@@ -61,7 +62,8 @@ function arithmetic.power(x, y)
   return (pow(x, y))
 end
 
----The step of a numeric `for`. The interpreter goes by its sign bit, and a trace by comparing it with 0.
+---Normalises the step of a numeric `for`. The interpreter tests its sign bit and a trace compares it with 0, which
+---disagree for -0 and NaN.
 ---@param step any
 ---@return any
 function arithmetic.step(step)
@@ -70,8 +72,8 @@ function arithmetic.step(step)
   return step
 end
 
--- A trace rounds each term of a sum that goes to `bit`, and the interpreter rounds the sum. It can't see through
--- `floor` or a product, and `floor` costs nothing where it knows the number to be whole.
+-- For a sum passed to `bit`, a trace rounds each term, while the interpreter rounds the total. `floor` or a product
+-- hides the sum from the trace, and `floor` is free where the number is known to be whole.
 local function rounded(x)
   if type(x) ~= "number" then return x end
   local whole = floor(x)

@@ -14,7 +14,7 @@ local util = require "jit.util"
 
 local bytecode = {}
 
----From a call's function to its first argument.
+---The number of slots from a call's function to its first argument.
 bytecode.GAP = 2
 
 local WRITES_FROM_A = dump.set_of "KNIL TSETM CALLM CALL CALLMT CALLT ITERC ITERN VARG ISNEXT RETM FORI FORL ITERL"
@@ -76,7 +76,7 @@ function bytecode.note_rewritten(live, code, foreign)
   end)
 end
 
----What to add to the number of one of a function's own upvalues, for the debug library.
+---The number of hidden upvalues that come before a function's own, as the debug library counts.
 ---@param code neap.Bytecode
 ---@return integer
 function bytecode.hidden(code) return code.is_rewritten and #rewrite.HIDDEN or 0 end

@@ -1,5 +1,5 @@
--- Which world the running code belongs to, and so where `math.random` draws from; and the deadline of world code that
--- is no system.
+-- Tracks which world the running code belongs to, which decides where `math.random` draws from. Also applies deadlines
+-- to world code that runs outside a system.
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local number = require("neap.base.numbers").of
@@ -17,12 +17,12 @@ local current = {
   state = false,
 }
 
----How many of the world's deadlines a script's first loading, and each setup, may take.
+---The time allowed for a script's first load, and for each setup, as a multiple of the world's deadline.
 current.PATIENCE = 10
 
 ---@class neap.Call
----@field deadlines number? how many of the world's it may take, in a guarded world; by default any time
----@field stream string? names the random numbers that it gets, if not the world's own
+---@field deadlines number? the time allowed, as a multiple of the world's deadline; by default unlimited
+---@field stream string? names a random stream to use instead of the world's
 ---@field declares boolean?
 
 local function finish(state, outer, stream, ok, ...)

@@ -1,4 +1,5 @@
--- The globals of a script or a pack, with a copy of the library of its own; and compiling Lua to run in them.
+-- Makes the global environment of a script or a pack, which has its own copy of the standard library, and compiles Lua
+-- to run in it.
 local adopt = require "neap.code.adopt"
 local files = require "neap.base.files"
 local library = require "neap.code.library"
@@ -18,7 +19,8 @@ end
 
 local STRING_COPY = { __index = string, __newindex = publish }
 
----Brings the methods of strings up to date with those that were assigned again, which no metamethod sees.
+---Copies the environment's `string` functions to the stock table again, since __newindex misses a key that is
+---reassigned.
 ---@param globals table
 function environment.publish_methods(globals)
   local copy = rawget(globals, "string")

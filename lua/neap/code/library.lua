@@ -1,4 +1,5 @@
--- Lua's standard library as world code has it, and the name of each thing in it.
+-- The standard library as world code sees it, with a name for each function and table, by which saves and worker Lua
+-- states refer to it.
 local arithmetic = require "neap.code.arithmetic"
 local bytecode = require "neap.code.bytecode"
 local current = require "neap.code.current"
@@ -22,14 +23,15 @@ end
 
 local stock_dump = string.dump
 
----A dump of world code must load as the function that was written, as it would lose its hidden upvalues.
+---`string.dump`. It dumps the original bytecode, because rewritten code would load without its hidden upvalues.
 local function dump_as_written(fn, ...)
   local code = type(fn) == "function" and debug.getinfo(fn, "S").what ~= "C" and bytecode.of(fn)
   if code and code.is_rewritten then fn = assert(load(dump.write(code))) end
   return stock_dump(fn, ...)
 end
 
----The debug library counts a function's upvalues from after the hidden ones, whose names are no identifiers.
+---Converts an upvalue's index as a script counts it to the real one. The hidden upvalues come first, and their names
+---start with "(".
 local function past_hidden(fn, index)
   if type(fn) ~= "function" or type(index) ~= "number" or index < 1 then return fn, index end
   local hidden = 0
@@ -74,7 +76,7 @@ library.names = setmetatable({}, { __mode = "k" })
 ---@type table<string, any>
 library.values = {}
 
----And what a host has.
+---The stock value for each name, which the host uses.
 ---@type table<string, any>
 library.stock = {}
 

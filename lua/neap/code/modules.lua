@@ -1,4 +1,4 @@
--- A world's scope: the globals of its script, and the modules that Neap has loaded into them.
+-- A world's own `require`. The "scope" of a world is its script's globals and the modules loaded into them.
 --
 -- A module runs once for each world. One that the host has loaded itself stays the host's.
 local adopt = require "neap.code.adopt"
@@ -12,7 +12,7 @@ local tables = require "neap.base.tables"
 
 ---@class neap.Module
 ---@field value any
----@field folder string? the script's that it was found beside
+---@field folder string? the script's folder, if the module was found there
 ---@field texts table<string, string|false> of its file, and of any that it gave to dofile or loadfile
 ---@field defined table<string, any>? the globals that it assigned tables and functions to
 ---@field late integer? orders those that were first required after declaring
@@ -22,7 +22,7 @@ local tables = require "neap.base.tables"
 ---@field globals table
 ---@field modules table<string, neap.Module>
 ---@field home (fun(): string)? the script's folder
----@field found table<string, any>? package.loaded as a script that is loading found it; the rest is its own doing
+---@field found table<string, any>? a copy of package.loaded from before the script began to load
 ---@field running neap.Module? what is running, while a script loads
 
 ---@class neap.State
@@ -92,7 +92,7 @@ local function run(scope, state, name, chunk, module)
   return module.value
 end
 
----Takes for a module what a script that is loading has put in package.loaded by itself, as a bundle does.
+---Registers as a world module a table that a loading script put in package.loaded itself, as bundled Lua does.
 ---@param scope neap.Scope
 ---@param state neap.State
 ---@param name any

@@ -29,7 +29,7 @@ local function sort_keys(keys)
   sort(keys, not is_simple and precedes or nil)
 end
 
--- For a list of keys that has been updated before, the same as a set.
+-- For a key list that has been updated before, the same keys as a set.
 local sets = setmetatable({}, { __mode = "k" })
 
 local function place_among(keys, key, low, high)
@@ -82,7 +82,7 @@ local function fits(keys, map, count)
   return true
 end
 
--- By the table; and by its first key, for tables that are made again and again with the same keys.
+-- The cached key lists: by table, and by first key for short-lived tables that all have the same keys.
 local by_table = setmetatable({}, { __mode = "kv" })
 local by_first_key = setmetatable({}, { __mode = "kv" })
 -- For each long list, the fingerprint of its keys, which is quicker to check.
@@ -116,7 +116,7 @@ end
 
 order.keys = keys_of
 
--- A walk is a list of these, which is quicker to make than a table with names.
+-- The state of a traversal is a list with these slots, which is faster to make than a table with named fields.
 local MARK, MAP, KEYS, COUNT, AT = 1, 2, 3, 4, 5
 
 local function key_at(walk, at)
@@ -169,10 +169,10 @@ function order.pairs(map)
   return iterate, { NONE, map, keys or false, count, 0 }
 end
 
--- The loop that `next` is taken to be in, for each table: the keys as they were, and the last that was given.
+-- For each table, the traversal that calls of `next` are assumed to continue: its keys, and the last one returned.
 local walks
 
----Ends all such loops, so that none depends on an earlier run of a body.
+---Forgets the traversals of `next`, so that no run of a body depends on an earlier one.
 function order.forget() walks = nil end
 
 local function first_entry(map)

@@ -9,7 +9,7 @@ local reach = {}
 
 local cast, funcinfo = require("ffi").cast, require("jit.util").funcinfo
 
----Whether a function is written in Lua by someone other than Neap, so that it can be looked into.
+---Whether a function is "open" to inspection: written in Lua, and not part of Neap or the standard library.
 ---@param fn function
 ---@return boolean
 function reach.is_open(fn)
@@ -50,8 +50,8 @@ function reach.upvalues(fn)
   return list
 end
 
----Whether an upvalue keeps its first value for good. LuaJIT marks each that no code assigns, and its own compiler
----relies on the mark. No API shows it, so it is read from the upvalue's header.
+---Whether an upvalue is never reassigned. LuaJIT flags those for its own compiler, but no API shows the flag, so it is
+---read from the upvalue's header.
 ---@param fn function
 ---@param index integer
 ---@return boolean

@@ -14,7 +14,7 @@ local rewrite = {}
 -- As in dump.lua, traces would cost more than they save.
 jit.off(true, true)
 
----The hidden upvalues: the helpers below; a table that takes stores; and two that map callees.
+---The hidden upvalues: the table of helpers, a table for the poll's dummy stores, and two tables that map callees.
 rewrite.HIDDEN = { "(helpers)", "(sink)", "(callees)", "(upvalue callees)" }
 local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
 
@@ -54,8 +54,8 @@ local function tops_after(ins, top)
   return dump.WRITES_A[op] and max(top, a + 1) or top
 end
 
----The first free slot before each instruction that can be reached. It must be exact as well as safe: the JIT takes all
----slots below one that is written for values, and a call leaves its frame's link in those above its results.
+---The first free slot before each reachable instruction. It must be exact, not only large enough: the JIT treats every
+---slot below a written one as a value, and a call leaves frame data in the slots above its results.
 local function find_tops(fn)
   local code, tops, again = fn.code, { fn.params }, true
   local function arrive(from, pc, top)
@@ -87,9 +87,9 @@ local function skip(top, count) return { op = "JMP", a = top, d = 0, skips = cou
 
 local function helper(top, place) return op2("UGET", top, HELPERS), op3("TGETB", top, top, place) end
 
--- A trace checks the type of what it loads, so it exits when the flag turns from false to true. It would hoist the
--- load out of its loop, were it not for a store to a table that might be the same. It would drop that store as a
--- repeat, were it not for the one before, which it does drop.
+-- The instructions that poll the deadline flag. A trace guards the type of each load, so it exits when the flag turns
+-- from false to true. The last store, to a table that may alias the helpers, stops LuaJIT from hoisting the load out of
+-- the loop. The store before it, of another value, stops LuaJIT from removing the last as redundant.
 local function poll(top)
   local get_helpers, get_flag = helper(top, rewrite.FLAG)
   return {
@@ -129,8 +129,8 @@ local function leave_at_nan(top, slot, loop)
   return { op2("ISNEV", slot, slot), { op = "JMP", a = top, d = 0, target = loop.target } }
 end
 
--- LuaJIT names a callee in its errors by the last instruction that wrote its slot. So that one, with the MOV that shows
--- a method, is repeated where it never runs.
+-- Looks up a callee. LuaJIT's errors name a callee from the last instruction that wrote its slot, so the original load,
+-- with the MOV that marks a method call, is repeated as dead code after the lookup.
 local function look_up(top, slot, stub, loads)
   stub[#stub + 1] = op3("TGETV", slot, top, slot)
   if loads[1] then stub[#stub + 1] = skip(top, #loads) end
@@ -140,7 +140,8 @@ local function look_up(top, slot, stub, loads)
   return stub
 end
 
--- An error names the iterator by the last write of the first free slot, so that is left as one that gives no name.
+-- Looks up the iterator of a generic `for`. LuaJIT's errors would name it from the last write of the first free slot,
+-- so that write is one that gives no name.
 local function look_up_iterator(top, slot)
   return { op2("UGET", top, CALLEES), op3("TGETV", top, top, slot), op2("MOV", slot, top) }
 end
@@ -215,8 +216,8 @@ local function add_call(plan, pc)
   if is_only_tested(code, pc) and plan.names_next(load) and not is_local(plan.fn, pc + 1, load.a) then
     plan.add(at + 1, look_up(top, load.a, { helper(top, rewrite.TESTED) }, loads))
   elseif plan.options.calls and not (load.op == "MOV" and holds_own_closure(plan.fn, at, load.d)) then
-    -- A trace has an upvalue as a constant, and depends on where a table keeps such a key. So those go in a table
-    -- that seldom grows.
+    -- A trace treats an upvalue as a constant, and is invalidated when a table moves that key. So such callees go in a
+    -- separate table, which is seldom resized.
     local map = op2("UGET", top, load.op == "UGET" and UPVALUE_CALLEES or CALLEES)
     plan.add(at + 1, look_up(top, load.a, { map }, loads))
   end
@@ -268,7 +269,8 @@ local function plan_instruction(plan, pc, ins)
   end
 end
 
----A copy of the instructions that counts the hidden upvalues. Stock `next` never runs, so its loops are plain ones.
+---A copy of the instructions, with upvalue numbers shifted past the hidden ones. World code never runs the stock
+---`next`, so the loops specialised for it become generic ones.
 local function shifted(fn)
   local code, targets, loops = {}, {}, {}
   for pc, ins in ipairs(fn.code) do

@@ -1,4 +1,4 @@
--- Arguments that the world and `ctx` take alike.
+-- Checks the arguments that world and `ctx` methods have in common.
 local errors = require "neap.base.errors"
 local C = require("neap.base.native").C
 local FIRST_PLACEHOLDER = require("neap.data.values").FIRST_PLACEHOLDER
@@ -7,7 +7,7 @@ local arguments = {}
 
 local floor = math.floor
 
----An id that a change needs. A number that is no id counts as a dead entity.
+---Checks the id of an entity that is to be changed. A number that is no id counts as a dead entity.
 ---@param id any
 ---@return number
 function arguments.id(id)
@@ -15,7 +15,7 @@ function arguments.id(id)
   return id
 end
 
----An id that is only asked about, which may be the nil of an empty entity field.
+---Checks an id that may be nil, as an empty entity field is, and converts nil to 0.
 ---@param id any
 ---@return number
 function arguments.maybe_id(id)

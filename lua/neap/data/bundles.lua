@@ -1,7 +1,8 @@
--- From a script's tables of values to a bundle and its numbers.
+-- Encodes a script's table of components for the core, as a bundle and an array of numbers. A bundle is the core's id
+-- for a list of components and fields, and their values go in `state.numbers`.
 --
--- The keys, in the order that `pairs` gives them, are a path down a tree, and each node knows where
--- its field's numbers go. The order differs between processes, but no result depends on it.
+-- Bundles are cached in a trie. The table's keys, in `pairs` order, are a path in it, and each node holds the offset of
+-- its field's numbers. That order differs between processes, but no result depends on it.
 local errors = require "neap.base.errors"
 local handles = require "neap.data.handles"
 local native = require "neap.base.native"

@@ -1,8 +1,9 @@
--- The two things that scripts hold in place of data.
+-- The two representations of a view, which is what a script holds in place of a component's data.
 --
--- A proxy is an empty userdata that shows whatever row its loop is on. A reference is pinned to one
--- row; each is new, so two never alias, and compiled code allocates none that doesn't escape. Both
--- pass every access to an accessor, and neither has anything that a script could overwrite.
+-- A proxy is an empty userdata that shows the current row of its loop. A reference is a small FFI struct that is fixed
+-- to one row. Each lookup makes a new one, so two never alias, and LuaJIT removes the allocation unless it escapes.
+-- Both pass every access to an accessor (see access/accessors.lua), and neither has a member that a script could
+-- overwrite.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 
@@ -12,11 +13,11 @@ local ffi = require "ffi"
 ---@field label string
 ---@field schema neap.Schema? if it shows a whole component or resource
 ---@field field neap.Field? if it shows an array
----@field kind integer? its number, once references use it
----@field keys? fun(): any[] of what shows neither a schema nor a field
----@field listed any[]? the keys of any other, once asked for
+---@field kind integer? the number by which references find it
+---@field keys? fun(): any[] lists the keys of a container, such as `e`
+---@field listed any[]? the cached keys of a schema's or an array's view
 ---@field assign? fun(view: any, list: table) an array's
----@field anchor any memory that it points into
+---@field anchor any keeps alive the memory that it points into
 
 local handles = {}
 

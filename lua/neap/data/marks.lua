@@ -1,4 +1,4 @@
--- What has been said of single tables: by a script, through `neap.transient` and `neap.constant`, and by Neap.
+-- Flags on individual tables, kept in weak sets. Scripts set them with `neap.transient` and `neap.constant`.
 local errors = require "neap.base.errors"
 
 local function weak_set() return setmetatable({}, { __mode = "k" }) end

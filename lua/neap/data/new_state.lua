@@ -1,4 +1,4 @@
--- The part of a world's state that every Lua state has, the main one and each thread's own.
+-- Makes the part of neap.State that both the main Lua state and worker Lua states have.
 local bundles = require "neap.data.bundles"
 local ffi = require "ffi"
 

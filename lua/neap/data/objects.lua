@@ -1,8 +1,8 @@
--- The Lua values in `object` fields. The core stores a handle for each, and says on request which
--- handles it still holds. As with strings, asking waits until it has been paid for.
+-- Holds the Lua values of `object` fields. The core stores an integer handle for each, and can mark the handles that
+-- are still in use. Collection is amortised: new handles and ticks earn credit towards one mark pass.
 --
--- A plain table in a default or a prefab is a template. The core copies its handle to each new entity, and before any
--- script can look, that is replaced by the handle of a copy.
+-- A plain table in a default or a prefab is a template, of which each entity gets its own copy. The core only copies
+-- the template's handle, and copy_templates replaces that with a real copy before any script can read it.
 local bit = require "bit"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -14,8 +14,8 @@ local C = require("neap.base.native").C
 ---@field handles table<any, integer>
 ---@field free integer[]
 ---@field limit integer the highest handle
----@field credit number
----@field cost number
+---@field credit number earned since the last collection
+---@field cost number the credit that the next collection needs
 
 ---@class neap.State
 ---@field has_templates boolean?
@@ -56,7 +56,7 @@ function objects.handle(self, value)
   return objects.is_template(value) and handle + TEMPLATE_BIT or handle
 end
 
----Has a handle stand for another value.
+---Points an existing handle at another value.
 ---@param self neap.Objects
 ---@param handle integer
 ---@param value any
@@ -170,7 +170,7 @@ end
 
 -- ---- Collecting ----
 
----Lets go of the values that the world no longer holds, if it is idle and it is time.
+---Frees the values that no field holds, if the world is idle and enough credit has been earned.
 ---@param state neap.State
 ---@param tick_passed boolean?
 function objects.collect(state, tick_passed)
@@ -191,7 +191,7 @@ function objects.collect(state, tick_passed)
   end
 end
 
----The same for strings too, after fields were written in place between ticks.
+---Collects both strings and objects, as needed after fields were written in place between ticks.
 ---@param state neap.State
 function objects.tidy(state)
   C.neap_bridge_collect_garbage(state.bridge)

@@ -1,5 +1,5 @@
--- A state's origin: what a save records of how its world was declared. That is the seed, `dt`, the params that were
--- set, the packs, the systems that have been removed since, and the last migration of the script and of each pack.
+-- Encodes a save's origin, which records how its world was declared: the seed, `dt`, the params that were set, the
+-- packs, the systems that have been removed since, and the last migration of the script and of each pack.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -30,7 +30,7 @@ local function spell(value, seen)
   return native.digest(text)
 end
 
----What is recorded of a param's value. A table is only recognised again, as it may be large or hold code.
+---The form in which a param's value is saved. A table may be large or hold code, so only its digest is.
 ---@param value any
 ---@return number|string|boolean|{ digest: string }
 function origin.record(value)

@@ -49,7 +49,7 @@ local function replace(state, name, spec)
   refresh_heirs(state, name)
 end
 
----A prefab outlives its pack, which declares it anew when it is loaded again.
+---Declares a prefab. It stays when its pack is unloaded, so the same pack may declare it again.
 ---@param state neap.State
 ---@param name any
 ---@param spec any
@@ -67,7 +67,7 @@ function prefabs.declare(state, name, spec)
   if pack then state.packs.prefabs[name] = pack end
 end
 
----Prefabs made from it follow the change. Entities that are already spawned don't.
+---Patches a prefab. Prefabs that derive from it follow the change, and existing entities don't.
 ---@param state neap.State
 ---@param name string
 ---@param edit fun(spec: table)
@@ -79,7 +79,7 @@ function prefabs.patch(state, name, edit, check)
   replace(state, name, spec)
 end
 
----Declares again those of the prefabs that have been patched.
+---Undoes patches, by declaring each changed prefab again as it was.
 ---@param state neap.State
 ---@param templates table<string, table> as they were
 function prefabs.restore(state, templates)

@@ -1,4 +1,5 @@
--- What Lua keeps about a world, out of the script's sight, and the checks of when it may be used.
+-- neap.State is all that Lua keeps about a world, hidden from scripts. This module finds it from the world's table, and
+-- checks that a method may be called at this moment.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local C = require("neap.base.native").C
@@ -6,13 +7,13 @@ local C = require("neap.base.native").C
 ---@class neap.State
 ---@field world neap.World
 ---@field vm userdata the C side, which owns the core's world
----@field bridge any a pointer to the C side
+---@field bridge any an FFI pointer to the link, which the neap_bridge functions take
 ---@field handle any the core's world; nil once closed
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
 ---@field schema_count integer
----@field catalogued integer? the count that other Lua states were last told of
----@field is_worker boolean? a thread's own Lua state, which has only what running a body takes
+---@field catalogued integer? the schema_count when schemas were last sent to worker Lua states
+---@field is_worker boolean? this is a worker Lua state, which has only what is needed to run a body
 ---@field stop_jit_notes function?
 ---@field closers function[]
 ---@field load_hooks function[]?
@@ -40,13 +41,14 @@ local C = require("neap.base.native").C
 ---@field started boolean?
 ---@field running neap.System|false
 ---@field paused boolean? the prompt holds a tick between two systems
----@field depth integer of loops between ticks
----@field unfinished table<neap.Frame, true>|false loops over a live index that have pages still to take
----@field serial integer of the present run or outermost loop, or 0; references last while it does
+---@field depth integer how many loops are open between ticks
+---@field unfinished table<neap.Frame, true>|false searches of an edited index that have pages left to fetch
+---@field serial integer identifies the present run or outermost loop, or 0; a reference is valid only during its own
 
 local state = { KEY = "(state)" }
 
--- Searching would rebuild an index that the rest of the phase must see as it was.
+-- The methods refused in a paused tick. A search, for one, would rebuild an index that the rest of the phase must see
+-- unchanged.
 local NOT_WHILE_PAUSED = { find = true, first = true, range = true, near = true, emit = true, random = true }
 
 local last_serial = 0
@@ -121,7 +123,7 @@ function state.check_unmeasured(self, what)
   if self.measuring then errors.fail("%s would change the world, which a metric or a view may only read", what) end
 end
 
----The state of a world whose shape may be changed.
+---The state of a world that is idle: no system, loop or metric is running, so entities and declarations may change.
 ---@param world any
 ---@param name string
 ---@param instead string?

@@ -1,5 +1,5 @@
--- `pairs` without a loop. A loop inside a system's body ends the body's trace, so that LuaJIT compiles it in pieces
--- or not at all; written out, the steps are compiled into it.
+-- An unrolled `pairs` loop. A real loop inside a system's body would end the body's trace, so that LuaJIT compiles the
+-- body in pieces or not at all.
 local errors = require "neap.base.errors"
 
 local walks = {}

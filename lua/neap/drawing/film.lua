@@ -15,7 +15,8 @@ local film = {}
 local MOST_COLORS, RAMP_SAMPLES, FRAME_HUNDREDTHS = 255, 24, 4
 local FADES = { 1 / 2, 1 / 4, 3 / 4, 1 / 8, 3 / 8, 5 / 8, 7 / 8, 1 / 16 }
 
----By importance: the background, the named colours, samples of the ramps, and all those faded.
+---Chooses the GIF's palette. In order of priority: the background, the named colours, samples of the ramps, and faded
+---versions of those.
 ---@return neap.Color[]
 local function choose_colors(layers, background)
   local chosen, seen = {}, {}
@@ -63,7 +64,7 @@ function film.add_frame(self)
   scene.check(self.path, C.neap_gif_add_frame(self.file, canvas, FRAME_HUNDREDTHS))
 end
 
----Holds back the frames from now on, until the function that it returns keeps or drops them.
+---Buffers the frames from now on. Returns a function that writes or discards them.
 ---@param self neap.Film
 ---@return fun(keep: boolean)
 function film.mark(self)

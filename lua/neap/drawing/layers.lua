@@ -1,4 +1,5 @@
--- A view's layer: checking its declaration, and gathering a mark for each entity that it matches.
+-- A layer is what one world:view draws. This checks its declaration, and gathers a mark (a position, a size and a
+-- value) for each matching entity.
 local colors = require "neap.drawing.colors"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"

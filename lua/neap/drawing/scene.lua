@@ -73,7 +73,7 @@ end
 ---Draws the world as it is now on `self.canvas`.
 ---@param self neap.Scene
 function scene.draw(self)
-  -- A reload puts another state behind the world, which may have no layers.
+  -- After a reload the world has a new state, which may have no layers.
   local state = states.open(self.state.world, "picture")
   if state ~= self.state then
     self.state, self.sheets = state, {}
@@ -95,7 +95,7 @@ function scene.draw(self)
   end
 end
 
----Raises what a call that writes an image returned.
+---Raises the error that an image-writing call returned, if any.
 ---@param path string
 ---@param problem any
 function scene.check(path, problem)

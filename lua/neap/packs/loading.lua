@@ -1,4 +1,4 @@
--- Putting checked packs into a world, and taking them out again.
+-- Loads resolved packs into a world, and unloads them.
 local adopt = require "neap.code.adopt"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
@@ -14,7 +14,7 @@ local C = native.C
 
 ---@class neap.Packs
 ---@field loaded table<string, neap.Pack>
----@field setups table<function, neap.Pack> whose each is
+---@field setups table<function, neap.Pack> the pack of each setup
 ---@field prefabs table<string, neap.Pack> which declared each; it may since have been unloaded
 ---@field scripts table<string, string> the pack's name for each file that has declared anything
 
@@ -52,7 +52,8 @@ local function call_as(state, pack, how, body)
   return ok, tostring(problem)
 end
 
----Names the pack after each place in another pack's file, so that a clash names both.
+---Adds the pack's name after each location in a message that lies in another pack's file, so that a clash names both
+---packs.
 local function credit(state, pack, message)
   for script, name in pairs(state.packs.scripts) do
     if name ~= pack.name then
@@ -118,7 +119,7 @@ local function declare(state, pack)
   return "its declare failed: " .. credit(state, pack, problem)
 end
 
----Gives the core the kernels of those of the packs that have been unloaded.
+---Loads the kernels of any of these packs that have been unloaded, to undo a failed declaration.
 ---@param state neap.State
 ---@param packs table<string, neap.Pack>
 function loading.bring_back(state, packs)
@@ -129,7 +130,7 @@ function loading.bring_back(state, packs)
   end
 end
 
----Takes from the core the kernels of every other pack, which no system may be running.
+---Unloads the kernels of all packs but these. No system may still use them.
 ---@param state neap.State
 ---@param packs table<string, neap.Pack>
 function loading.keep_only(state, packs)

@@ -11,7 +11,8 @@ local tables = require "neap.base.tables"
 
 local patches = {}
 
----Patching replaces a system's or a prefab's table and never edits it, so identity shows what was patched.
+---Starts recording a pack's patches. A patch replaces the table of a system or a prefab, so comparing identities finds
+---what was patched.
 ---@param state neap.State
 ---@param pack neap.Pack
 ---@return fun() note to call once the pack's code has run
@@ -49,7 +50,7 @@ local function revert(now, before, after, descend)
   end
 end
 
----A patch stays if what it changed is gone, or if later ones no longer make sense without it.
+---Reverts a pack's patches, newest first. One is left in place if its target is gone, or if reverting it is refused.
 ---@param state neap.State
 ---@param pack neap.Pack
 function patches.undo(state, pack)

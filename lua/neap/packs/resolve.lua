@@ -1,4 +1,4 @@
--- From the names in one call of world:pack to the packs to load, checked and in order. Nothing here
+-- Resolves the names in one call of world:pack to the packs to load, checked and in dependency order. Nothing here
 -- changes the world.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -109,7 +109,8 @@ local function find_dependencies(self, pack)
   end
 end
 
----Also for a loaded pack, whose optional dependency may only now be arriving.
+---Checks the versions of a pack's dependencies. Loaded packs are checked too, as an optional dependency may be among
+---the new ones.
 local function check_versions(self, pack)
   for _, dependency in ipairs(pack.depends) do
     local other = self.loaded[dependency.name] or self.named[dependency.name]
@@ -176,7 +177,7 @@ local function run(self, requests)
   return order(self.named)
 end
 
----The caller must enrol or close each pack's `opened`.
+---Returns the packs to load, in order. The caller must register or close each pack's `opened`.
 ---@param state neap.State
 ---@param loaded table<string, neap.Pack>
 ---@param requests string[] names and paths

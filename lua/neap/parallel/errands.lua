@@ -1,5 +1,5 @@
--- Runs background steps, tasks and tails in a thread's own Lua state. The world goes on meanwhile, so all
--- that these know of it is in the briefs that come with each errand.
+-- Runs async jobs, which are background steps, tasks and tails, in a worker Lua state. The world keeps ticking
+-- meanwhile, so a job knows only what is in its serialized closure. sharing/closures.lua is the sending side.
 local buffer = require "string.buffer"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -18,7 +18,8 @@ local errands = {}
 local errand = ffi.new "neap_job" --[[@as any]]
 local size = ffi.new "size_t[1]" --[[@as any]]
 
----Each takes what briefs.refresh sent, and makes the function that runs one errand.
+---For each kind of job, a function that takes its definition and its restored body, and returns the function that runs
+---one job.
 local FORMS = {}
 
 function FORMS.step(state, own, body)
@@ -112,7 +113,7 @@ function errands.runner(state)
       own = code[1]
       own.number = number
       own.state, own.update, own.run = state, update, FORMS[own.form](state, own, body)
-      -- What a patch has replaced is never asked for again.
+      -- A patch gives the definition a new number, and the old one is never used again.
       known[latest[own.who] or number], latest[own.who] = nil, number
       known[number] = own
     end

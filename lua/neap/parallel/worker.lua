@@ -1,5 +1,6 @@
--- The entry point of each thread's own Lua state: it runs parallel systems on the slices that the
--- core hands it. It has a state like the main one's, filled in from the notices.
+-- The entry point of a worker Lua state, which is the Lua state of one thread. It runs parallel systems on the slices
+-- that the core gives it, and passes async jobs to jobs.lua. Its neap.State is filled in from what sharing/parallel.lua
+-- publishes.
 local buffer = require "string.buffer"
 local bundles = require "neap.data.bundles"
 local errands = require "neap.parallel.errands"

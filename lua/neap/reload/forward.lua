@@ -1,6 +1,7 @@
--- Keeping `world.res` good across a reload.
+-- Keeps a script's references to `world.res` valid across a hot reload.
 
----Makes a state's `world.res`, and all that was taken from it, show whatever state is behind its world.
+---Redirects a state's `world.res`, and each view taken from it, to whichever state the world has at the time of an
+---access.
 ---@param state neap.State
 ---@return fun() undo
 return function(state)

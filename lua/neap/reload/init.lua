@@ -1,4 +1,4 @@
--- A world's method for swapping its script. It is loaded after world/, whose methods the journal wraps.
+-- world:reload. This is loaded after world/, because the declaration log wraps the methods defined there.
 local errors = require "neap.base.errors"
 local journal = require "neap.reload.journal"
 

@@ -1,5 +1,5 @@
--- A record of what was declared on a world, and by which script, so that all but one script can be
--- declared again on its heir. What a later call undoes is struck out, so it grows with the world alone.
+-- Logs each declaration made on a world, and the script that made it. A hot reload replays the log on a new world, with
+-- one script replaced. Entries that a later call undoes are removed, so the log grows only as the world does.
 local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
@@ -11,19 +11,19 @@ local C = require("neap.base.native").C
 ---@field method string
 ---@field arguments table with their count under `n`
 ---@field where string?
----@field subject string? a later entry with the same one may strike this out
+---@field subject string? what it declares; a later entry with the same subject may replace it
 ---@field changes table? a patch's: the keys that it changed, each with its value in a list
----@field entries neap.Entry[]? a script's
----@field setup function? a script's first
+---@field entries neap.Entry[]? for a script, what it declared
+---@field setup function? for a script, its first setup
 
 ---@class neap.Journal
 ---@field entries neap.Entry[]
 ---@field script neap.Entry? the one that is declaring
----@field inside boolean? of a call that is recorded as a whole
----@field busy integer calls in progress that a reload can't be made from
----@field begun boolean? its setups have run, or a save has taken their place
+---@field inside boolean? a logged call is in progress, so the calls that it makes are not logged
+---@field busy integer how many calls are in progress during which a reload is refused
+---@field begun boolean? the world's setups have run, or a save was loaded instead
 ---@field switches table<string, boolean> what scripts and packs have enabled and disabled
----@field born number by the files' clock
+---@field born number when the world was made, by the file system's clock
 
 ---@class neap.State
 ---@field journal neap.Journal?
@@ -57,7 +57,8 @@ local function spec_of(state, name)
   return declared and declared.spec or state.templates[name]
 end
 
----Patches that one line makes again and again, as for a slider, become one that sets what they left.
+---Logs a patch. Repeated patches from one line, as from a slider, are merged into one entry that sets their final
+---values.
 local function note_patch(entry, entries, state, before)
   local name, after = entry.arguments[1], spec_of(state, entry.arguments[1])
   entry.subject = "system " .. name
@@ -82,7 +83,7 @@ end
 
 local function system(entry) entry.subject = "system " .. entry.arguments[1].name end
 
----Taking back what the same list declared leaves no trace of either.
+---Logs a removal. If the same list has the declaration, both are dropped.
 local function removal(kind)
   return function(entry, entries)
     local subject, declared = kind .. " " .. entry.arguments[1], false
@@ -115,7 +116,8 @@ end
 
 local function nothing() end
 
--- Each method that declares, with what is done before its entry is listed. True means that it is not.
+-- The methods that are logged, each with a function that tidies the log first. If that returns true, the new entry is
+-- dropped.
 ---@type table<string, fun(entry: neap.Entry, entries: neap.Entry[], state: neap.State, before: table?): any>
 local METHODS = {
   system = system,
@@ -221,7 +223,7 @@ wrap("close", function(self, call, world)
   return busily(self, call, world)
 end)
 
----Calls a method as if from the line that first did, which messages name and packs are found beside.
+---Replays a call as if from its original file and line, which error messages name and relative pack paths depend on.
 local function call_again(world, entry)
   local file, line = (entry.where or ""):match "^(.*):(%d+)$"
   local text = "local method, arguments, unpack, world = ... method(world, unpack(arguments, 1, arguments.n))"
@@ -229,7 +231,7 @@ local function call_again(world, entry)
   chunk(World[entry.method], entry.arguments, unpack, world)
 end
 
--- What these act on may have gone with the old script.
+-- For each of these methods, a test that its target still exists. The old script may have been what declared it.
 local NEEDS = {
   patch = spec_of,
   remove_system = spec_of,
@@ -238,7 +240,7 @@ local NEEDS = {
   reload_pack = function(state, name) return state.packs and state.packs.loaded[name] end,
 }
 
----Declares one entry of another journal.
+---Replays an entry of another world's log.
 ---@param world neap.World
 ---@param entry neap.Entry
 function journal.replay(world, entry)

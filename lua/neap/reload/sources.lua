@@ -1,4 +1,4 @@
--- Running a script's file, with its modules as they now are.
+-- Runs a script's file for a load or a reload, and reruns the modules that are out of date.
 --
 -- A module runs again if its file has changed, or if it requires one that runs again.
 local current = require "neap.code.current"
@@ -43,7 +43,8 @@ local function has_changed(scope, module)
   return false
 end
 
----The modules beside the script that the host loaded itself, and whether each was written since `born`.
+---The modules in the script's folder that the host loaded itself, and whether each has been modified since
+---`created_at`.
 local function strangers(scope, script, born)
   local found = {}
   for name, value in pairs(package.loaded) do
@@ -94,7 +95,7 @@ end
 ---Runs a script's file, and gives what it returns to `use`. If either fails, the modules are as they were.
 ---@param state neap.State
 ---@param path string
----@param born number? if the host may have required some of them itself: when its world was made
+---@param born number? when the world was made, if the host may have required some of the modules itself
 ---@param use fun(script: function)
 ---@return fun() undo puts back the modules that were run again
 function sources.load(state, path, born, use)

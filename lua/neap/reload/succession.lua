@@ -1,5 +1,5 @@
--- Putting new code in a world. It is declared on an heir, a second state behind the same world table,
--- which then takes over the data. Until one of the two is closed, the other can still be gone back to.
+-- Hot reload. The new code is declared on a new world, whose state sits behind the same Lua world table, and the old
+-- world's data is then transferred to it. Until the reload is committed or abandoned, both states exist.
 local create = require "neap.world.create"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -22,7 +22,7 @@ local variables = require "neap.variables"
 local C, core = native.C, native.core
 
 ---@class neap.State
----@field succession neap.Succession? that it is part of
+---@field succession neap.Succession? the unfinished reload that this state is part of
 ---@field meet_pack fun(path: string)? called before a pack is read
 ---@field reported table<string, true>? the lines of the reload that made it
 
@@ -30,18 +30,18 @@ local C, core = native.C, native.core
 ---@field world neap.World
 ---@field old neap.State
 ---@field heir neap.State
----@field spares_old boolean? its rows are copied, and not moved
----@field carried boolean? the heir has the data
+---@field spares_old boolean? the rows are copied instead of moved, so the reload can be abandoned
+---@field carried boolean? the data has been transferred to the new state
 ---@field report string[]
----@field restore_views fun()? of the state that is not in use
+---@field restore_views fun()? undoes forward.lua's redirection of the inactive state's views
 ---@field object_cost number?
 ---@field held neap.Held? the old code's variables and objects
 ---@field undo_modules fun()?
 local Succession = {}
 Succession.__index = Succession
 
--- Traces through Neap's own code hold on to the functions that they were compiled for, and machine code
--- is only ever freed all at once. That costs the host its traces too, so it is done seldom.
+-- LuaJIT's traces keep old functions alive, and machine code can only be freed all at once. A flush drops the host's
+-- traces too, so it is done only after this many reloads.
 local FLUSH_INTERVAL = 250
 local settled = 0
 
@@ -53,7 +53,7 @@ local function meet_pack(path)
   if libraries.sources(unread)[1] then require("neap.building").refresh(manifest.read(path)) end
 end
 
----Puts one of the two states behind the world.
+---Makes the old or the new state the one that the world table refers to.
 ---@param state neap.State
 function Succession:turn(state)
   local world = self.world
@@ -139,7 +139,8 @@ local function keep_setups(old, heir, replaced, scripts_own)
   heir.setups = kept
 end
 
----A system that failed gets another chance, and one whose script now switches it otherwise follows that.
+---Re-enables the systems that had failed, and applies each world:enable that differs between the old script and the
+---new.
 local function switch_systems(self, failures)
   local before, now, wanted = journal.of(self.old).switches, journal.of(self.heir).switches, {}
   for _, failure in ipairs(failures) do
@@ -163,7 +164,8 @@ local function write_report(self, lines)
   end
 end
 
----Passes on the old state's origin, in which a pack that the new code lacks is still listed.
+---Copies the old state's origin (see data/origin.lua) to the new one, and finds the migrations that are due. A pack
+---that the new code lacks stays listed.
 ---@return neap.Migration[] due
 ---@return neap.Source? before the old code's state, if there are any
 local function pass_origin(self)
@@ -225,7 +227,8 @@ local succession = {}
 
 local function source_of(script) return debug.getinfo(script, "S") end
 
----The script that a new one stands for: the first that is most like it.
+---The logged script that a new one replaces: the same function of the same file, or else the same file, or else the
+---first.
 ---@param state neap.State
 ---@param script function
 ---@return neap.Entry?
@@ -272,7 +275,8 @@ local function start(old, script, how, resume)
   end
   local self = setmetatable({ world = world, old = old, heir = heir, report = {} }, Succession)
   heir.world, heir.objects, heir.meet_pack, heir.succession, old.succession = world, old.objects, meet_pack, self, self
-  -- Each holds objects that the other doesn't, so neither may let go of any.
+  -- The two states share one table of objects, and each holds handles that the other doesn't, so collection is
+  -- suspended.
   if old.objects then
     self.object_cost, old.objects.cost = old.objects.cost, math.huge
   end
@@ -289,13 +293,13 @@ local function start(old, script, how, resume)
 end
 
 ---@class neap.Reloading
----@field spares_old boolean? copy the rows, so that the succession can be abandoned
+---@field spares_old boolean? copy the rows, so that the reload can be abandoned
 ---@field packs string? a folder to look for packs in
 ---@field born number? as sources.load takes it
 ---@field after fun(world: neap.World)? declares more, as part of the script
----@field deadlines number? how many the new code may take to declare
+---@field deadlines number? the time allowed for declaring, as a multiple of the world's deadline
 
----Raises, with the world as it was, unless the heir has taken over.
+---Starts a reload, which the caller must commit or abandon. If it raises, the world is as it was.
 ---@param world neap.World
 ---@param script fun(world: neap.World)|string a script, or the path of its file
 ---@param how neap.Reloading
@@ -325,7 +329,7 @@ function succession.begin(world, script, how)
   return made
 end
 
----As after a load, the new code may have to make again what could not be carried.
+---Runs the on_load hooks, so that the new code can rebuild what could not be transferred.
 ---@param world neap.World
 function succession.call_hooks(world)
   local state = states.idle(world, "reload")

@@ -1,5 +1,5 @@
--- The main state's side of a Lua body that runs while the world goes on. Its code goes to the core once,
--- and its overlay whenever that has changed; parallel/errands.lua is the other side.
+-- Serializes the closure of an async job (a background step, a task or a tail) and gives it to the core. The code is
+-- sent once, and the captured values whenever they change: see capture.lua. parallel/jobs.lua is the receiving side.
 local buffer = require "string.buffer"
 local capture = require "neap.sharing.capture"
 local errors = require "neap.base.errors"
@@ -8,22 +8,22 @@ local C = require("neap.base.native").C
 
 local briefs = {}
 
----Comes before the core is told of anything that runs beside the tick.
+---Starts the core's async support. Call it before declaring anything async.
 ---@param state neap.State
 function briefs.start(state)
   if not C.neap_bridge_start_async(state.bridge, parallel.PATH, parallel.CPATH) then errors.native(state) end
 end
 
----Packs a body, as `parallel = true` does.
+---Serializes a body, as `parallel = true` does.
 ---@param body function
 ---@param who string
 ---@return neap.Capture
 function briefs.capture(body, who) return capture.make(body, who, "run on another thread") end
 
--- What it makes is packed with them, so it must not count as Neap's own code.
+-- The closure that this makes is serialized too, so its chunk name must not mark it as Neap's own code.
 local both = assert(load("local first, second = ... return function() return first, second end", "=(both)"))
 
----Packs two functions, either of which may be nil, as one that returns both.
+---Serializes two functions, either of which may be nil, as one that returns both.
 ---@param first function?
 ---@param second function?
 ---@param who string
@@ -37,10 +37,10 @@ local function send(state, code, nodes, is_overlay)
   end
 end
 
----Brings the core up to date, just before errands start.
+---Updates the core's copy of the closure. Call it just before jobs start.
 ---@param state neap.State
 ---@param packed neap.Capture
----@param code { name: string, form: string } all else that the other side needs
+---@param code { name: string, form: string } the rest of the job's definition
 function briefs.refresh(state, packed, code) capture.send(packed, send, state, code) end
 
 return briefs

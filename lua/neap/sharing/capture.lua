@@ -1,8 +1,8 @@
--- Packs a function, with all that it captures, for another Lua state; and keeps that up to date.
+-- Serializes a function, with all that it captures, for a worker Lua state, and keeps that copy up to date.
 --
--- Tables and functions are numbered nodes. All are sent once, as the base. Before each run they are checked for
--- changes, and those that differ from the base are sent whole, as the overlay. So a thread needs only the base and one
--- overlay.
+-- Each table and function is a numbered node. All nodes are sent once, as the "base". Before each run they are checked
+-- for changes, and those that differ from the base are sent whole, as the "overlay". A worker therefore needs only the
+-- base and the latest overlay.
 local adopt = require "neap.code.adopt"
 local buffer = require "string.buffer"
 local core = require("neap.base.native").core
@@ -25,11 +25,11 @@ local tables = require "neap.base.tables"
 ---@field is_constant boolean? it, or a table that holds it, is marked so
 ---@field code string? of a function
 ---@field read any[]? the values of a function's upvalues, and then of its globals
----@field held table? what it was described with, which keeps those strings' addresses from being used again
+---@field held table? its keys and values when encoded, kept so that no string's address is reused under the fingerprint
 ---@field leads neap.Node[] the nodes that it refers to
 ---@field is_stale boolean?
----@field place integer? among the watched
----@field print number? of a table, when it was described
+---@field place integer? its index in `watched`
+---@field print number? a table's fingerprint when it was encoded
 
 ---@class neap.Capture
 ---@field base neap.Parcel? until it has been sent
@@ -55,7 +55,7 @@ local capture = {}
 local NODE_LIMIT = 1e6
 local PLAIN = tables.PLAIN
 
--- All of the module `neap` that is of use in a body. A table that a thread makes is never saved, so it needs no mark.
+-- What a body gets in place of the module `neap`. A worker's tables are never saved, so marking one does nothing.
 local unmarked = assert(load("return ...", "=(unmarked)"))
 local NEAP = marks.put("constant", { math = require "neap.math", transient = unmarked, constant = unmarked })
 
@@ -233,8 +233,9 @@ function capture.refresh(self)
     stale[#stale + 1], self.watched[place].is_stale = self.watched[place], true
   end
   if not (stale or self.has_failed) then return false end
-  -- A node that is refused may be one that is no longer reached. Such nodes are sent with each overlay, and a traversal
-  -- takes as long as the size, so the square root balances the two.
+  -- The quick update is skipped in two cases. A node that it refuses may no longer be reachable, which only a full
+  -- traversal can tell. And unreachable nodes pile up in the overlay, so a traversal, whose cost is the size, is due
+  -- once the number added passes the square root of that.
   if not self.has_failed and pcall(update, self, stale) and self.added ^ 2 <= self.size then return true end
   self.has_failed = true
   traverse(self, self.overlay)

@@ -1,6 +1,6 @@
 -- Read-only copies of captured tables, and the library functions that make them pass for tables.
 --
--- A real table can't refuse a write to a key that it has, so a copy is a userdata in front of one.
+-- A Lua table can't refuse a write to an existing key, so a copy is a userdata proxy for a hidden table.
 local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
 local library = require "neap.code.library"

@@ -1,11 +1,12 @@
--- The main state's side of `parallel = true`. Other Lua states learn everything from notices, which
--- are bytes that the core keeps: the schemas, each system, and each system's overlay (see capture.lua).
+-- The main Lua state's side of `parallel = true`. It publishes what worker Lua states need in numbered, versioned
+-- mailbox slots that the core keeps: one for the schemas, and for each system one for its definition and one for its
+-- overlay (see capture.lua). parallel/worker.lua reads them.
 local buffer = require "string.buffer"
 local capture = require "neap.sharing.capture"
 local errors = require "neap.base.errors"
 local C = require("neap.base.native").C
 
--- As they were when Neap was found, whatever the host makes of them later.
+-- The module paths for worker Lua states. They are read now, because the host may change them later.
 local parallel = { PATH = package.path, CPATH = package.cpath }
 
 local SHARED_FIELD = { "name", "path", "type", "is_number", "is_array", "count", "index", "first", "offset", "names" }
@@ -62,7 +63,7 @@ local function post_system(state, system, nodes, is_overlay)
   post(state, system.number * 2, notice)
 end
 
----Refuses a system that can't be parallel, and otherwise packs its body.
+---Raises if a system can't be parallel, and otherwise serializes its body.
 ---@param declared neap.Declared
 ---@return neap.Capture
 function parallel.check(declared)
@@ -74,7 +75,7 @@ function parallel.check(declared)
   return capture.make(spec.each, who, "parallel")
 end
 
----Brings a system's notices up to date, just before it runs.
+---Updates a system's mailbox slots. Call it just before the system runs.
 ---@param system neap.System
 function parallel.prepare(system)
   post_catalogue(system.state)

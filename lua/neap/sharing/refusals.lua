@@ -1,5 +1,5 @@
--- What a body on another thread may capture, and may use of Lua's library. Each Lua state has its own library, so that
--- goes by name.
+-- Decides what a body on another thread may capture, and why not. Each Lua state has its own standard library, so
+-- library functions are sent by name.
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local reach = require "neap.code.reach"
@@ -7,7 +7,7 @@ local states = require "neap.data.state"
 
 local refusals = {}
 
----Those that change their first argument.
+---The library functions that change their first argument.
 refusals.CHANGING = { setmetatable = true, ["table.insert"] = true, ["table.remove"] = true, ["table.sort"] = true }
 
 ---The name by which another Lua state finds its own. A library table is copied, as a script may have added to it.

@@ -1,7 +1,8 @@
--- Reads a function's bytecode for what it does with names from outside it.
+-- Scans a body's bytecode for what another thread can't do: assigning captured variables, changing captured tables, and
+-- using libraries such as `io`.
 --
--- Registers are followed only along straight lines, so a change to a captured table can slip by.
--- The copy that the body gets is read-only all the same.
+-- Registers are tracked only through straight-line code, so a change to a captured table can be missed here. It then
+-- fails at run time, because the body's copy is read-only.
 local bytecode = require "neap.code.bytecode"
 local dump = require "neap.code.dump"
 local library = require "neap.code.library"

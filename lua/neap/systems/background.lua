@@ -1,4 +1,5 @@
--- Declaring background systems. Each is a `run` system that applies and collects, round a step that the core runs.
+-- Declares background systems. Each is an ordinary `run` system that calls `apply` and `collect`, and then asks the
+-- core to run `step` on another thread.
 local briefs = require "neap.sharing.briefs"
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
@@ -35,7 +36,8 @@ local function check(spec)
   return who
 end
 
----The system's own keys. It has no rows, so a component under read or write is one for ctx:each and ctx:get.
+---The spec of that `run` system. It has no rows, so a component under read or write moves to lookup or edit, for
+---ctx:each and ctx:get.
 local function access_of(state, spec, who)
   local access = specs.copy(spec)
   for key in pairs(OWN_KEYS) do

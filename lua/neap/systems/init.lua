@@ -17,11 +17,11 @@ local C = native.C
 ---@field body function?
 ---@field exit function?
 ---@field style neap.LoopStyle? nil for a `run` body
----@field found table<string, table> the lookups that it has used
+---@field found table<string, table> caches what ctx:get needs for each component
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
 ---@field parallel neap.Capture?
----@field fallback neap.Capture? of a compiled body whose captures have changed
+---@field fallback neap.Capture? runs a compiled body as parallel Lua, once its captures have changed
 ---@field prepare function? readies a body that runs in another Lua state
 ---@field input any for a manual run
 ---@field result any of a manual run

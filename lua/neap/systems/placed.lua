@@ -21,7 +21,7 @@ local function check_fields(declared, schema, writes)
   end
 end
 
----Refuses what can't run there, and otherwise packs the body.
+---Raises if the system can't run on a named thread, and otherwise serializes its body.
 ---@param state neap.State
 ---@param declared neap.Declared
 ---@return neap.Capture

@@ -1,7 +1,7 @@
 -- The baseline: what declaring left in a script's variables. A save holds only what differs from it.
 --
--- It is found by walking from the functions that the world was given. Each table, function and userdata gets a name.
--- Those tables and variables that are the script's own are copied too, so that a change shows.
+-- It is built by walking from the functions that the world was given. Each table, function and userdata that is reached
+-- gets a name (see names.lua). The script's own tables and variables are copied too, so that changes can be detected.
 local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -30,7 +30,7 @@ local tables = require "neap.base.tables"
 ---@field label string
 ---@field value any
 ---@field stage integer when it is walked: see STAGES
----@field is_hosts boolean? given outside any script, so it only names the host's things
+---@field is_hosts boolean? the host gave it outside any script, so what it reaches is named but never copied
 
 ---@class neap.Baseline
 ---@field names table<any, neap.Name> by value
@@ -45,12 +45,12 @@ local tables = require "neap.base.tables"
 ---@field opaque neap.Name[] the script's coroutines, userdata and FFI data
 ---@field modules table<string, true> that its code requires by name
 ---@field late neap.Name[] the roots of the modules that were first required after declaring, in that order
----@field carried neap.Name[] what a load brought that has no place in this script
+---@field carried neap.Name[] loaded variables that this script doesn't have, kept for the next save
 ---@field carried_names table<any, neap.Name> by the stand-in
 
 local baseline = {}
 
----What can change a tick is walked first, then what only looks on, and last whatever else there is.
+---The order of the walk: code that can affect a tick, then read-only code such as metrics and views, then the rest.
 baseline.STAGES = { acts = 1, watches = 2, rest = 3 }
 
 local PLAIN, core = tables.PLAIN, native.core
@@ -72,7 +72,8 @@ function baseline.module_label(module) return ('module "%s"'):format(module) end
 
 local STANDARD_FILES = { [io.stdin] = true, [io.stdout] = true, [io.stderr] = true }
 
----What shows a change inside an FFI array or struct, a string buffer, a file, or an iterator over a file or a string.
+---A text that changes with the contents or position of an FFI array or struct, a string buffer, a file, or an iterator
+---over a file or a string.
 ---@param value any
 ---@return string?
 function baseline.bytes_of(value)
@@ -116,18 +117,19 @@ end
 
 local function can_own(walk, value)
   if walk.hosts[value] or walk.root.is_hosts then return false end
-  -- Only such as coroutine.wrap, io.lines and gmatch give have a state of their own.
+  -- The only functions with hidden state are C closures, such as those from coroutine.wrap, io.lines and gmatch.
   if type(value) == "function" then return debug.getinfo(value, "S").what == "C" and reach.upvalue(value, 1) ~= nil end
   return type(value) ~= "table" or reach.is_data(value) and not (marks.constant[value] or marks.transient[value])
 end
 
----Gives a value the name, unless it has one. A table that only the host's things lead to is the host's.
+---Names a value and queues it, unless it has a name. A table that is reached only through the host's values belongs to
+---the host.
 local function meet(walk, value, is_owned, group, name)
   if PLAIN[type(value)] or library.values[library.names[value] or ""] == value then return end
   is_owned = is_owned and can_own(walk, value)
   local known = walk.baseline.names[value]
   if known and (known.is_owned or not is_owned) then return end
-  -- What the host has made since may not be there in another process.
+  -- A table that the host made later may not exist in another process, so it gets no name.
   if walk.root.is_hosts and type(value) == "table" and not walk.hosts[value] then return end
   name = known or name
   name.value, name.is_owned, name.is_hashed = value, is_owned, is_hashed(walk)
@@ -240,7 +242,8 @@ local function follow_keys_of(walk, from)
   end
 end
 
----Such keys can be followed only by their own names, so they wait until the rest have theirs.
+---Walks the entries whose keys are tables or functions. Such an entry is named after its key, so this runs once
+---everything else has a name.
 local function follow_named_keys(walk)
   while next(walk.deferred) do
     local waiting = {}
@@ -294,7 +297,8 @@ end
 
 local LABELS = { "name", "id", "key" }
 
----What tells a declared table from the others in its list, should that be edited: its label, or else its plain fields.
+---Identifies a table within a list, so that it can be found after the script reorders the list: by its name, id or key
+---field, or else by a digest of its plain fields.
 ---@param self neap.Baseline
 ---@param value any
 ---@return string|false

@@ -1,4 +1,5 @@
--- Reads what encode.lua wrote, and checks all of it. The bytes may be damaged in any way.
+-- Decodes what encode.lua wrote into an "image": a tree of descriptions that restore.lua applies and `neap inspect`
+-- shows. Everything is checked, since the bytes may be damaged in any way.
 local ffi = require "ffi"
 local format = require "neap.variables.format"
 
@@ -49,7 +50,7 @@ local function take(self)
   if at >= self.count then damaged "it ends too soon" end
   self.at = at + 1
   local tag, high = self.tags[at], self.halves[at * 2 + 1] % 2 ^ 31
-  -- Some NaNs would pass for other Lua values.
+  -- LuaJIT stores its other values as NaNs, so a NaN from a file is never loaded as it is.
   if high > 0x7ff00000 or high == 0x7ff00000 and self.halves[at * 2] > 0 then
     return tag == TAGS.NUMBER and 0 / 0 or damaged "an item makes no sense"
   end

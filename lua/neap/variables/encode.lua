@@ -24,7 +24,8 @@ for number, kind in ipairs(format.KINDS) do
   KIND_NUMBERS[kind] = number
 end
 
----The very values that were written, with which they can be put back in this Lua state.
+---The original objects behind an encoding. With them, a restore in the same Lua state keeps the identity of tables and
+---closures.
 ---@class neap.Anchors
 ---@field tables table[]
 ---@field unsaved any[]
@@ -40,8 +41,8 @@ end
 ---@field text_size integer
 ---@field numbers table<any, integer> of each text, table and name
 ---@field owners (neap.Name|integer)[] for each table, the variable or the object that it was found under
----@field owner_keys any[] and the key of that under which it was
----@field owner neap.Name|integer the present ones
+---@field owner_keys any[] for each table, the owner's key that it was found under
+---@field owner neap.Name|integer the variable or object that is being written, for messages
 ---@field owner_key any
 ---@field signatures table<table, string>[] for each depth
 ---@field waiting neap.Waiting
@@ -82,7 +83,7 @@ local function define_name(self, name)
   put_part(name.group or name.parent)
   put_part(name.key)
   if name.kind == "variable" then
-    -- Which system first leads to a variable is no part of the state.
+    -- A hash must not depend on which system the walk reached a variable through.
     put_part(self.mode == "hash" and name.is_unique and "" or names.via(name))
     put_part(name.is_unique == true)
   elseif name.kind == "key" and self.mode ~= "hash" then
@@ -124,7 +125,7 @@ end
 local function put_unsaved(self, value)
   self.unsaved[#self.unsaved + 1] = value
   put(self.items, TAGS.UNSAVED, #self.unsaved)
-  -- In one Lua state all is carried as it is, but for old code in a variable.
+  -- A reload keeps unsavable values as they are, except for old code in a variable, so only that is reported.
   local is_code = (type(value) == "function" or type(value) == "thread") and type(self.owner) == "table"
   if self.mode == "save" or is_code then unsaved.note(self.notes, self.owner, value, place, self) end
 end
@@ -152,7 +153,8 @@ local function put_metatable(self, map)
   put_value(self, not marks.engine[meta] and meta or nil)
 end
 
----What tells a key that is a table from the others, without its address. It looks only so deep, so cycles end.
+---A sort key for a table that is used as a key, made from its contents and not its address. The depth limit ends
+---cycles.
 local function signature(self, value, depth)
   if type(value) == "number" then return ("n%a"):format(value == value and value or NAN) end
   if PLAIN[type(value)] then return type(value) .. tostring(value) end
@@ -257,8 +259,8 @@ end
 ---@class neap.Waiting: table[]
 ---@field done integer
 
----A table whose keys are tables waits for the others, by which time most of those have numbers to be sorted by. A weak
----one waits for all.
+---Writes a table now, or defers it. One that is keyed by tables waits until most of those have numbers to sort by. A
+---weak table goes last, when it is known which entries survive.
 local function put_or_queue(self, map, call)
   local queue = marks.weakness(map) and self.weak or has_odd_keys(call[3]) and self.waiting
   if queue then return table.insert(queue, call) end
@@ -287,7 +289,8 @@ end
 
 -- ---- The whole ----
 
----A list whose length has changed is written whole, as its places would mean nothing in a list that has been edited.
+---A list whose length has changed is written whole, because changes by index would be wrong if the script's list is
+---edited.
 ---@return integer length of what is written as a list, whose keys are taken out of `keys`
 local function take_list(name, keys)
   local length, declared = name.length or 0, 0
@@ -376,8 +379,9 @@ end
 ---@field get fun(i: integer): number, any its key and its value
 ---@field name fun(i: integer): string its field
 
----A save holds all. A hash leaves out what only onlookers reach, and is "" if nothing is left. To carry, objects that
----are not plain are written too.
+---Encodes the variables and objects. The mode "save" writes all that can be saved. "hash" leaves out what only
+---read-only code, such as metrics, can reach, and gives "" if nothing is left. "carry" is for use within this Lua
+---state, and also writes objects that can't be saved.
 ---@param base neap.Baseline
 ---@param objects neap.ObjectList
 ---@param mode "save"|"hash"|"carry"
@@ -398,7 +402,7 @@ function encode.state(base, objects, mode)
     if name.held ~= nil then assigned[name] = true end
     if name.copy then changed[name] = tables.raw_copy(name.value) end
   end
-  -- A load runs these modules as it meets their names, and then finds what is theirs.
+  -- These names go first, so that a load requires each late module before it looks up any name inside it.
   for _, name in ipairs(mode == "hash" and {} or base.late) do
     define_name(self, name)
   end

@@ -1,4 +1,5 @@
--- A script's variables, as part of its world: noting what declaring leaves in them.
+-- Makes a script's variables part of its world's state. This module records the roots that declaring gives the world,
+-- and takes the baseline from them when declaring ends: see baseline.lua.
 --
 -- They are the locals and globals of the files that Neap loads, and the locals inside a function given to `use`.
 -- transfer.lua saves, hashes and restores them.
@@ -32,7 +33,7 @@ end
 
 local function group_of(state) return state.pack and ('the pack "%s"'):format(state.pack) or "script" end
 
----Has the walk start from a value too.
+---Adds a value from which the baseline's walk starts.
 ---@param state neap.State
 ---@param label string the same in every process
 ---@param value any
@@ -47,7 +48,8 @@ function variables.add_root(state, label, value, stage)
   end
 end
 
----Takes in a function that the world is given to keep, and returns its world code. Anything else comes back as it is.
+---Adopts a function that the world stores, and adds it as a root. Returns the adopted copy. Anything else comes back as
+---it is.
 ---@generic T
 ---@param state neap.State
 ---@param label string
@@ -84,7 +86,7 @@ local function add_late_module(state, name)
   table.insert(base.late, base.roots["script\0" .. label])
 end
 
----Takes all that there is now as declared.
+---Takes a new baseline, in which the variables' present values count as declared.
 ---@param state neap.State
 function variables.take_baseline(state)
   local self, scope, roots, late = state.variables, state.scope, {}, {}
@@ -121,7 +123,8 @@ end
 
 local late_count = 0
 
----For `on_module`. One that is loaded while the world runs joins the baseline at once, and takes up what was carried.
+---The state's `on_module` hook. A module that is first required while the world runs is added to the baseline at once,
+---and gets any loaded values that were carried for it.
 ---@param state neap.State
 ---@param name string
 function variables.note_module(state, name)
@@ -151,7 +154,7 @@ local function finish(state, self, ok, ...)
   self.depth = self.depth - 1
   if state.scope then environment.publish_methods(state.scope.globals) end
   if self.depth == 0 and state.handle and not self.is_suspended then
-    -- Until something has changed, all that there is counts as declared.
+    -- Changes made since the last baseline must stay changes, so they are set aside while the new one is taken.
     if self.is_dirty then
       require("neap.variables.transfer").around(state, variables.take_baseline)
     else

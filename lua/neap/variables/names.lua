@@ -1,5 +1,5 @@
--- The names of what declaring made. A name is a path that another process, or an edited script, can follow to its own
--- counterpart: a root or a variable, and then keys.
+-- Names for the tables and functions that declaring made. A name is a path, from a root or a variable and then through
+-- keys, by which another process or an edited script finds the same object.
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 
@@ -18,7 +18,8 @@ local names = {}
 
 local LONGEST_PATH = 8
 
----Calls `finish` on a name, and first on those that it depends on, unless they are done. Paths can be very long.
+---Calls `finish` on a name, after the names that it depends on, skipping those that are done. It doesn't recurse, as
+---paths can be very long.
 ---@param name neap.Name
 ---@param is_done fun(name: neap.Name): any
 ---@param finish fun(name: neap.Name)
@@ -51,7 +52,7 @@ local function put_digest(name)
   name.digest = digest_with(name, "digest", name.parent and name.parent.digest or name.group)
 end
 
----Stands for the whole path from a root.
+---A digest of the whole path from a root.
 ---@param name neap.Name
 ---@return string
 function names.digest(name)
@@ -70,7 +71,8 @@ local function put_rank(name)
   name.rank = digest_with(name, "rank", name.group and name.group .. via or name.parent.rank)
 end
 
----Orders names alike in every process. Unlike the digest, it ignores how a variable with no namesake was found.
+---A sort key that is the same in every process. Unlike the digest, it ignores the path to a variable whose name is
+---unique.
 ---@param name neap.Name
 ---@return string
 function names.rank(name)

@@ -1,5 +1,5 @@
--- Puts an image in a script's variables: they go back to the baseline, and then take its changes. The tables that
--- declaring made are changed in place, and the others are made anew.
+-- Applies a decoded image to a script's variables: they are reset to the baseline, and then given the image's changes.
+-- Tables that declaring made are changed in place, and the others are made anew.
 --
 -- Only raw reads and writes are used, so no script's code runs.
 local baseline = require "neap.variables.baseline"
@@ -13,7 +13,7 @@ local unsaved = require "neap.variables.unsaved"
 
 ---@class neap.Name
 ---@field match neap.Name|{ value: any }|nil in an image: the baseline's name for the same thing
----@field stand_in any the very value, if the image is of this Lua state
+---@field stand_in any the original value, if the image was made in this Lua state
 ---@field hint string|false|nil of an entry in a list: see baseline.hint
 ---@field is_displaced boolean? no entry has its label now, so it goes by its place
 ---@field length integer? of the list part of changes that are carried
@@ -44,7 +44,7 @@ local function find_variable(base, name, indexes)
   return indexes[namesakes][name.via]
 end
 
----An entry of a list is followed to its new place.
+---Finds a list's entry by its hint, in case the script has moved it.
 local function find_entry(base, name, list, indexes)
   local value = rawget(list, name.key)
   if baseline.hint(base, value) == name.hint then return { value = value } end
@@ -97,7 +97,7 @@ function restore.match(base, image, anchors, load_module)
   end
 end
 
----What has no counterpart gets a stand-in.
+---The value for a name. If the script has no such thing, it is the original value or else a new empty table.
 local function named_value(name)
   name.value = name.value or name.stand_in or {}
   return unsaved.may_name(name.value) and name.value or nil
@@ -127,7 +127,7 @@ end
 ---@class neap.RestoreOptions
 ---@field anchors neap.Anchors?
 ---@field keeps_code boolean? whether a function or a coroutine that is anchored goes back in a variable
----@field again boolean? observers have run since it was put in place, and what they made that can't be saved stays
+---@field again boolean? this is the second pass, after observers ran; unsavable values that they made are kept
 
 ---@class neap.Restoring: neap.RestoreOptions
 ---@field base neap.Baseline
@@ -303,7 +303,7 @@ local function put_changes(self, image, changed)
   end
 end
 
----Can be repeated.
+---Applies the image, and returns the lines of a report. It may be called again with the same image.
 ---@param base neap.Baseline
 ---@param image neap.Image matched
 ---@param options neap.RestoreOptions

@@ -14,12 +14,12 @@ local C = require("neap.base.native").C
 
 ---@class neap.Variables
 ---@field loading neap.Image? between a load's checks and its end
----@field handles string? for the core, likewise
+---@field handles string? the objects' handles, kept alive for the core during a load
 ---@field report string[]? of the last save or load
 ---@field lists_objects boolean? a snapshot is to keep their values, for a migration
 ---@field anchored neap.Anchored? of the snapshot that is being taken or restored
 
----With these, a snapshot puts the very same tables and closures back in the world that it was taken of.
+---The original tables and closures of a snapshot, so that restoring it in the same world keeps their identity.
 ---@alias neap.Anchored { baseline: neap.Baseline, anchors: neap.Anchors?, objects: table<integer, any> }
 
 local transfer = {}
@@ -91,7 +91,7 @@ function transfer.read(state, data, size, seed, most_objects)
   return self.handles
 end
 
----A module that had yet to be required when the image was made will run again.
+---Unloads each module that was first required after the image was made, so that it runs again.
 local function unload_later_modules(state, image, anchors)
   local self, wanted, has_any = state.variables, {}, false
   for _, name in ipairs(self.baseline.late[1] and image.names or {}) do
@@ -152,7 +152,7 @@ end
 ---@field notes string[]
 ---@field anchors neap.Anchors
 
----The variables as they are, with their very tables.
+---Copies the variables' present values, for transfer.give in this Lua state. Tables keep their identity.
 ---@param state neap.State
 ---@param with_objects boolean
 ---@return neap.Held
@@ -168,7 +168,7 @@ function transfer.hold(state, with_objects)
   return { bytes = bytes, notes = notes, anchors = anchors }
 end
 
----Puts what was held in the same state again, or in one that has other code.
+---Applies the result of transfer.hold, to the same state or to one with new code.
 ---@param state neap.State
 ---@param held neap.Held
 ---@param is_same_code boolean
@@ -184,8 +184,8 @@ function transfer.give(state, held, is_same_code)
   return restore.put(base, image, { anchors = held.anchors, keeps_code = is_same_code })
 end
 
----Calls a function that takes a new baseline, with the variables as they were declared meanwhile. What was carried for
----a pack or a module that has now been loaded goes to it.
+---Resets the variables to their declared values, takes a new baseline, and then reapplies their changes. Values that
+---were carried for a pack or a module go to it if it is now loaded.
 ---@param state neap.State
 ---@param take_baseline fun(state: neap.State)
 function transfer.around(state, take_baseline)
@@ -195,7 +195,8 @@ function transfer.around(state, take_baseline)
   transfer.give(state, held, true)
 end
 
----Puts the variables as they were declared, so that new code builds on those of modules that don't run again.
+---Resets the variables to their declared values during a reload, so that the new code sees a module that isn't rerun as
+---it was declared.
 ---@param state neap.State
 ---@return fun() resume which may be called more than once
 function transfer.suspend(state)

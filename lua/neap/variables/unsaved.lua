@@ -1,4 +1,4 @@
--- What can't be saved: telling it, and saying where it is.
+-- Finds the values that can't be saved, such as coroutines and userdata, and reports where they are.
 local baseline = require "neap.variables.baseline"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
@@ -88,7 +88,7 @@ local function each_member(map, visit)
   if not marks.engine[meta] then visit(meta, map) end
 end
 
----Passes the verdicts of the `spoilt` tables on to those of `maps` that lead to them.
+---Propagates the verdict of each table that holds something unsavable to the tables in `maps` that lead to it.
 local function spread(verdicts, maps, spoilt)
   local holders = {}
   local function note(value, holder)
@@ -108,8 +108,8 @@ local function spread(verdicts, maps, spoilt)
   end
 end
 
----A function that finds a thing in an object, at any depth, that can't be saved. It gives that in a list. All its calls
----together search each table once.
+---Returns a function that searches an object, at any depth, for a value that can't be saved. That returns the value in
+---a list, or false. Results are cached, so each table is searched once over all calls.
 ---@param base neap.Baseline
 ---@return fun(root: any): table|false
 function unsaved.finder(base)

@@ -1,4 +1,4 @@
--- A world's methods for work beside the tick.
+-- A world's methods for async work, which runs while the world ticks: background systems and tasks.
 local background = require "neap.systems.background"
 local errors = require "neap.base.errors"
 local monitor = require "neap.world.monitor"
@@ -10,7 +10,8 @@ local C = require("neap.base.native").C
 ---@class neap.World
 local World = require "neap.world.class"
 
----On each tick it applies the last step, collects, and starts the next on a thread of its own.
+---Declares a background system. On each tick it applies the last step's result, collects input, and starts the next
+---step on its own thread.
 ---@param spec table
 function World:background(spec) background.declare(states.idle(self, "background"), spec) end
 

@@ -1,5 +1,5 @@
--- Declaring all or nothing: when a script or a pack raises, the world goes back to how it was. The systems, tasks and
--- packs are put back here, and the data and the other declarations by engine/persist/checkpoint.h.
+-- Makes declaring atomic: if a script or a pack raises, the world is rolled back. This module restores the Lua state,
+-- systems, tasks and packs, and engine/persist/checkpoint.h restores the data and the other declarations.
 local errors = require "neap.base.errors"
 local loading = require "neap.packs.loading"
 local native = require "neap.base.native"
@@ -14,7 +14,7 @@ local C, core = native.C, native.core
 
 local checkpoint = {}
 
--- What declaring changes in the state, by how many levels of tables are copied. Their members are only ever replaced.
+-- The state's fields that declaring can change, each with how many levels deep it must be copied.
 local STATE_KEYS = { camera = 0, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
 for key in ("schemas templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
   STATE_KEYS[key] = 1
@@ -23,7 +23,7 @@ local VARIABLES_KEYS = { roots = 1, counts = 2 }
 -- Likewise in reload/journal.lua's log, and in its entry for the script that is declaring.
 local LOG_KEYS, SCRIPT_KEYS = { begun = 0, switches = 1 }, { entries = 1 }
 
----Puts a copy's contents back in the very table, which others may hold.
+---Restores a table's contents in place, since others may hold a reference to it.
 local function refill(target, saved, depth)
   if depth == 0 or type(target) ~= "table" or type(saved) ~= "table" then return saved end
   for key in pairs(target) do
@@ -64,7 +64,7 @@ local function take(state)
   }
 end
 
----Also a system that can't be patched into the one that had its name.
+---Removes the systems and tasks that are new, and each system that can't be patched back to its old declaration.
 local function remove_new(state, before)
   for _, name in ipairs(tables.sorted_keys(state.declared)) do
     local now, was = state.declared[name], before.declared[name]
@@ -89,7 +89,7 @@ local function declare_old(state, before)
   end
 end
 
----Whatever was looked up by a name may now stand for something else.
+---Clears all that is cached by name, since a name may now refer to something else.
 local function clear_caches(state)
   for _, cache in ipairs { state.queries, state.loops, state.prefabs, state.bundles.schemas } do
     refill(cache, {}, 1)
@@ -127,7 +127,7 @@ local function attempt(state, body)
   local before, held = take(state), state.objects
   local saved = C.neap_bridge_checkpoint(state.bridge)
   if saved == nil then errors.native(state) end
-  -- The checkpoint has objects by their handles, so none may be let go.
+  -- The checkpoint refers to objects by handle, so collection is suspended.
   local cost = held and held.cost
   if held then held.cost = math.huge end
   local ok, problem = pcall(body)

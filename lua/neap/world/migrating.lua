@@ -44,9 +44,9 @@ end
 
 local function owner(pack) return pack == "" and "the script" or ('the pack "%s"'):format(pack) end
 
----Those that a state of these versions has yet to have: the script's, and then each pack's.
+---The migrations that data of these versions has not had: the script's, and then each pack's.
 ---@param state neap.State
----@param versions table<string, integer> gets an entry for each that has migrations
+---@param versions table<string, integer> by pack; an entry is added for each pack that has migrations
 ---@param new table<string, true> packs that the state has never had
 ---@param report string[]
 ---@return neap.Migration[]
@@ -89,7 +89,7 @@ local function blank_world(state, fill, shapes)
   return world, blank
 end
 
----A world that declares just what the save does, with the fields that were carried back in their places.
+---Makes the `old` world of a migration, which declares exactly the data in the save, carried fields included.
 local function open_old(state, fill, values)
   local first, blank = blank_world(state, fill, {})
   local shapes = core.describe(blank.vm)
@@ -100,7 +100,7 @@ local function open_old(state, fill, values)
   return old
 end
 
----Runs them in turn. If one raises, the caller must put the world back.
+---Runs the migrations in order. If one raises, the caller must roll the world back.
 ---@param state neap.State
 ---@param due neap.Migration[]
 ---@param fill fun(blank: neap.State): string? loads the old state into a world, or gives the problem

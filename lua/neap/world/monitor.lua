@@ -8,7 +8,7 @@ local C, text = native.C, native.text
 
 ---@class neap.Monitor
 ---@field world neap.World
----@field view table the world, without its means of change
+---@field view table a read-only facade of that world
 ---@field ids table<string, number> by a thread's kind and name
 
 local monitor = {}

@@ -1,4 +1,5 @@
--- Going on from a save in a world that may have been declared otherwise: its params, its packs and their setups.
+-- Reconciles a loaded save with a world that may have been declared differently: its params, its packs and their
+-- setups.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local origin = require "neap.data.origin"
@@ -95,7 +96,8 @@ function resuming.compare_asked(state, saved, report)
   end
 end
 
----Raises if the world would go on with a param or a `dt` that nobody chose in place of the save's.
+---Returns a line for each difference from the save's origin. Raises if a param or `dt` differs and the user didn't set
+---it.
 ---@param state neap.State
 ---@param saved neap.Origin
 ---@return string[] report
@@ -121,7 +123,7 @@ function resuming.compare(state, saved)
   return report
 end
 
----A param that is asked for only later gets its value from the save.
+---Copies the save's params to the world, for those that a script asks for only later.
 ---@param state neap.State
 ---@param saved neap.Origin
 function resuming.adopt_params(state, saved)
@@ -134,7 +136,7 @@ function resuming.adopt_params(state, saved)
   end
 end
 
----Takes on what the save records, but for the packs that are loaded.
+---Copies the save's origin to the world's, except for the versions of packs that are loaded.
 ---@param state neap.State
 ---@param saved neap.Origin
 ---@param report string[] the core's
@@ -170,7 +172,7 @@ function resuming.purge(state)
   own.packs, own.systems = {}, {}
 end
 
----A save's facts, as engine/persist/survey.h has them.
+---The text of a save dump: see engine/tools/dump.h.
 local function survey(path)
   local blank, size = require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
   local facts = C.neap_bridge_dump_save(states.open(blank, "load").bridge, path, false, size)
@@ -179,7 +181,8 @@ local function survey(path)
   return facts
 end
 
----A save that doesn't list its packs has the state of their systems. Nil if the pack has none.
+---For a save that doesn't list its packs: whether it has the state of any of this pack's systems. Nil if the pack has
+---no systems.
 local function knows_systems(state, facts, name)
   local has_any = false
   for system, declared in pairs(state.declared) do
@@ -219,7 +222,8 @@ function resuming.new_packs(state, saved, path, report)
   return new
 end
 
----Notes that a setup is no longer pending. A pack's may be wanted again, for a save from before the pack.
+---Records that a setup is no longer pending. A pack's setup is kept, since loading a save from before that pack needs
+---it again.
 ---@param state neap.State
 ---@param setup function
 ---@return boolean is_due false if the last load had its results

@@ -78,7 +78,7 @@ function World:step(ticks)
   states.idle(self, "step")
   local before = states.tick(state)
   repeat
-    -- Objects are let go between ticks, which only Lua can do.
+    -- Only Lua can collect objects, so a world that has them returns from the core after each tick.
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
     local problem = core.step(state.vm, state.dispatch, count)
     self.tick = states.tick(state)
@@ -90,7 +90,7 @@ function World:step(ticks)
   return self.tick - before, state.bridge.stopped
 end
 
----Adds real time, and runs the ticks that are due and don't have to wait for work in flight.
+---Adds real time, and runs the ticks that are due and don't have to wait for async work.
 ---@param seconds number
 ---@param max_ticks integer? by default 8; those past it are dropped
 ---@return integer ran

@@ -21,7 +21,7 @@ local World = require "neap.world.class"
 
 local saving = {}
 
--- For each snapshot, the core's, out of the script's reach.
+-- The core's snapshot behind each Lua one, out of the script's reach.
 local held = setmetatable({}, { __mode = "k" })
 
 local function release(holder) C.neap_snapshot_free(holder[0]) end
@@ -38,7 +38,7 @@ local function checked_path(path)
   return path
 end
 
--- A save stands for a world whose setups have run.
+-- Runs any pending setups, since a save is always of a started world, and gives the core the origin to save.
 local function started(world, method)
   local state = states.idle(world, method)
   if state.setups[1] or state.pending_load then world:start() end
@@ -96,7 +96,8 @@ local function put_in_place(state, source, report)
   return problem, anchored and anchored.objects or {}
 end
 
----A migration that fails leaves the state as it was saved, and its file to be loaded again before any tick.
+---Runs the migrations after a load. If one fails, the data is left as it was saved, and the file is loaded again before
+---the next tick.
 local function migrate(state, due, source, values, report)
   local setups = state.setups
   state.setups = {}

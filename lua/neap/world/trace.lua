@@ -11,7 +11,7 @@ Trace.__index = Trace
 
 local trace = {}
 
--- Each is kept for good, since a thread that hangs can outlive its world.
+-- The core's memory for each trace. It is never freed, since a hung thread can outlive its world and still write to it.
 ---@type table<neap.Trace, any>
 local blocks = {}
 

@@ -1,4 +1,5 @@
--- Deciding how Lua bodies run, for `neap check`. Left to itself, which are compiled goes by how long they take.
+-- Forces Lua bodies to run compiled, interpreted or serially, for `neap check`. Normally that depends on how long they
+-- take.
 local compile = require "neap.compile"
 local kernels = require "neap.compile.kernels"
 local libraries = require "neap.compile.libraries"
@@ -6,12 +7,12 @@ local parallel = require "neap.sharing.parallel"
 
 local bodies = {}
 
----Has even the bodies with compile = true run as Lua, in every world of this Lua state.
+---Makes every body run as Lua, even with compile = true, in every world of this Lua state.
 function bodies.compile_none()
   rawset(compile, "ahead", function() end)
 end
 
----Has the bodies with parallel = true run as ordinary ones, in every world of this Lua state.
+---Makes bodies with parallel = true run on the main thread, in every world of this Lua state.
 function bodies.share_none()
   rawset(parallel, "check", function() end)
 end
@@ -26,10 +27,10 @@ end
 ---@field asking integer how many have compile = true
 ---@field parallel integer how many have parallel = true
 ---@field others integer how many more have been compiled
----@field refusal string? why the first that wasn't, wasn't
+---@field refusal string? why the first body that couldn't be compiled was refused
 
 ---@param state neap.State
----@param eager boolean compile all that a long run might
+---@param eager boolean also compile every body that can be
 ---@return neap.Bodies
 function bodies.survey(state, eager)
   local counts = { asking = 0, parallel = 0, others = 0 }

@@ -1,4 +1,5 @@
--- The program of a trial's process: `neap lua child.lua REQUEST REPLY`, where those are files. See process.lua.
+-- The main program of a child process of `neap check`: `neap lua child.lua REQUEST REPLY`, where those are files. See
+-- process.lua.
 local buffer = require "string.buffer"
 local files = require "neap.base.files"
 local keys = require "neap.cli.check.keys"

@@ -28,7 +28,8 @@ end
 
 local function run_key(run) return run.system .. run.hash end
 
----Which system's run of that tick first leaves another hash, and the run's number.
+---Finds the first system run of a tick after which the two ways' hashes differ. Returns the system and the run's
+---number.
 local function find_system(setting, pair, tick)
   local runs = {}
   for side, way in ipairs(pair) do
@@ -89,7 +90,7 @@ local function explain(setting, pair, tick, trial, say)
   say_cause(pair[2], trial, say)
 end
 
----Why a way would only repeat the first, if it would.
+---The reason to skip a way that would be no different from the first, or nil.
 ---@return string?
 local function why_idle(setting, way, args, base)
   if way.reversed then return not setting.has_walked and "none is walked" or nil end

@@ -1,8 +1,8 @@
 -- The order in which `pairs` and `next` give keys that are tables, for `neap check`.
 --
--- Elsewhere it is that of their addresses, which two processes may or may not share, so a script that depends on it
--- would be caught by luck. Here it goes by what the keys hold: it is the same in every trial but the one that reverses
--- it. Functions, coroutines and the like count as tables.
+-- Normally such keys are ordered by address, which two processes may happen to share, so a script that depends on the
+-- order would only be caught by luck. Here they are ordered by their contents, which gives the same order in every
+-- process but the one that reverses it. Functions, coroutines and the like count as tables.
 local errors = require "neap.base.errors"
 local order = require "neap.code.order"
 local tables = require "neap.base.tables"
@@ -11,7 +11,7 @@ local PLAIN = tables.PLAIN
 local keys = {}
 
 local DEPTH, MOST_PLACES = 3, 10
--- Of a table that is looked into, by the depth that is left.
+-- The most entries that a table may have to be described, by the depth that is left.
 local MOST_ENTRIES = { 16, 32, 1024 }
 
 local sorted_keys, usual_pairs, usual_next = order.keys, order.pairs, order.next
@@ -27,7 +27,7 @@ local function describe_function(fn, depth)
   return table.concat(parts, ",")
 end
 
----The start of what a value holds, with no address in it.
+---A text for a value's contents, to a limited depth, with no address in it.
 function describe(value, depth)
   local kind = type(value)
   if kind == "number" then return ("%a"):format(value) end
@@ -60,7 +60,7 @@ local function note_place()
   places[#places + 1] = place or nil
 end
 
----All the keys in order, and where those that are tables start; or nil unless there are two of those.
+---A table's keys in order, and the position of the first that is a table. Nil if fewer than two are tables.
 local function arrange(map)
   local usual, count = sorted_keys(map)
   if not usual or count < 2 or PLAIN[type(usual[count - 1])] then return nil end
@@ -99,10 +99,10 @@ local function arranged_pairs(map)
   return step, { map = map, keys = all, at = 0 }
 end
 
--- The loop that `next` is taken to be in, for each table.
+-- For each table, the traversal that calls of `next` are assumed to continue.
 local walks = {}
 
----A walk that has just given `after`, which may since have been removed.
+---A traversal positioned at the key `after`, which may since have been removed.
 local function resume(map, after)
   local walk = walks[map]
   if walk and rawequal(walk.keys[walk.at], after) then return walk end
@@ -135,7 +135,7 @@ end
 
 ---Replaces world code's `pairs` and `next` in this Lua state. No module that uses them may have been loaded yet.
 ---@param reversed boolean?
----@return string[] places which comes to hold the lines that walk such a table
+---@return string[] places is filled with the source lines that traverse a table keyed by tables
 function keys.take_over(reversed)
   assert(not package.loaded["neap.code.library"], "world code has its pairs already")
   local forget = order.forget

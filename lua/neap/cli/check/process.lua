@@ -1,4 +1,5 @@
--- Runs each trial of `neap check` in a newly started `neap`. A mere fork would keep this process's addresses.
+-- Starts a new `neap` process for each execution of `neap check`. A fork without exec would keep this process's
+-- addresses.
 local buffer = require "string.buffer"
 local children = require "neap.cli.sweep.children"
 local files = require "neap.base.files"
@@ -11,7 +12,7 @@ local process = {}
 
 local POLL_SECONDS = 0.01
 
--- The second in which the last trial ended.
+-- The os.time at which the last child ended.
 local ended = 0
 
 local function stop(signal) error({ signal = signal }, 0) end
@@ -29,7 +30,7 @@ function process.supervise(body)
   return 128 + result.signal
 end
 
----Waits until os.time gives what it has given to no trial.
+---Waits until os.time differs from any value that an earlier child saw.
 function process.await_next_second()
   while os.time() == ended do
     local signal = C.neap_bridge_wait_stop(POLL_SECONDS)
@@ -72,7 +73,7 @@ function process.run(folder, request)
   error(("the run %s %s%s"):format(request.way.name, how, said ~= "" and "\n" .. said or ""), 0)
 end
 
----What the last trial wrote to stderr.
+---What the last child wrote to stderr.
 ---@param folder string
 ---@return string
 function process.warnings(folder) return files.read(folder .. "/log") or "" end

@@ -1,4 +1,5 @@
--- One stretch of a script's run, for `neap check`. It has a process to itself: see process.lua.
+-- Runs a script for some ticks in one way, and records its hashes, for `neap check`. It has a process to itself: see
+-- process.lua.
 local C = require("neap.base.native").C
 local bodies = require "neap.cli.check.bodies"
 local ffi = require "ffi"
@@ -12,13 +13,13 @@ local states = require "neap.data.state"
 ---@field load string? a save to start from
 ---@field ticks integer
 ---@field save string? where to save at the end
----@field probe { save_after: integer, path: string }? watch each run of the last tick, and save after one of them
+---@field hash_runs { save_after: integer, path: string }? hash after each system of the last tick, and save after one
 
 ---@class neap.Trial
 ---@field hashes string[] at the start, then after each tick
 ---@field runs { system: string, hash: string }[]
 ---@field bodies neap.Bodies?
----@field untimed { task: string, tick: integer }? the first request with no landing tick
+---@field untimed { task: string, tick: integer }? the first task that was submitted without `ticks`
 ---@field unsaved string[]? what the save at the end could not hold
 ---@field walks string[] where it walks a table that is keyed by tables
 ---@field stopped boolean?

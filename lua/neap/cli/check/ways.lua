@@ -11,7 +11,7 @@ local ways = {}
 ---@field compiles "all"|"none"|nil which bodies; by default those with compile = true
 ---@field unshared boolean? parallel bodies run as ordinary ones
 ---@field reversed boolean? keys that are tables are walked in the opposite order
----@field later boolean? it starts in a later second than the run before it ended in, so that os.time differs
+---@field later boolean? it waits for os.time to change before it starts
 ---@field reloads boolean? each tick is run in a new process, from a save of the last
 
 ---@param threads integer how many count as many

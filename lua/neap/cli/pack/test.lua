@@ -1,4 +1,4 @@
--- `neap pack test`: a pack's own specs, then a trial of each kernel.
+-- `neap pack test`: runs a pack's own specs, then the kernel tester on each kernel.
 local building = require "neap.building"
 local ffi = require "ffi"
 local files = require "neap.base.files"
@@ -12,7 +12,7 @@ local test = {}
 
 local RUNNER = assert(files.real(assert(package.searchpath("neap.cli.pack.runner", package.path))))
 
----They run in a process of their own, from the pack's folder, as a kernel may crash it.
+---Runs the pack's specs from its folder. They get a process of their own, since a kernel may crash it.
 local function run_specs(pack, program, seconds)
   local roots = {}
   for _, name in ipairs(pack.folder and files.list(pack.folder) or {}) do

@@ -51,7 +51,7 @@ local function value_of(session, field, code)
   return evaluate.value(session, code)
 end
 
----What to write, for the subject to take the value.
+---The table of fields to write so that the subject gets the value.
 local function fields_of(subject, record, value)
   local field = subject.field
   if not field then return value end

@@ -8,7 +8,7 @@ local evaluate = {}
 evaluate.CHUNK = "=prompt"
 
 local function compile(session, code)
-  -- The line's end makes an open string a mistake, and not the start of more.
+  -- The added newline makes an unclosed string an error, instead of a line that is to be continued.
   local chunk, problem = load(code .. "\n", evaluate.CHUNK, "t", session.globals)
   -- Ctrl-C is a debug hook, which compiled loops ignore.
   if chunk then jit.off(chunk, true) end
@@ -21,7 +21,7 @@ local function keep(problem) return problem end
 
 local function pack(...) return { count = select("#", ...), ... } end
 
--- Under the guard, a stray yield is an error instead of a way out of the prompt's coroutine.
+-- core.guard turns a stray yield into an error. Otherwise it would suspend the prompt's coroutine.
 local function call(chunk)
   local ok, results = core.guard(keep, function() return (pack(chunk())) end)
   if not ok then error(results, 0) end
@@ -40,7 +40,7 @@ function evaluate.value(session, code)
   end
   local chunk, problem = compile(session, "return " .. code)
   local results = call(chunk or error(problem, 0))
-  -- In brackets a call gives its first value, and only a list doesn't compile.
+  -- A call may return several values. Unlike a list such as `2, 5`, it still compiles inside brackets.
   if results.count > 1 and not compile(session, "return (" .. code .. "\n)") then
     errors.fail("%s is more than one value; a number takes a point, as in 2.5, and a list braces", code)
   end
@@ -62,7 +62,7 @@ function evaluate.test(session, code)
   return setfenv(test, setmetatable({}, { __index = get, __newindex = session.globals }))
 end
 
----A first word that Lua doesn't know either is a misspelt command.
+---Reports a line as a misspelt command if its first word is no Lua keyword or variable.
 local function refuse_stranger(session, code, commands)
   local word = code:match "^%s*([%a_][%w_]*)%s*$" or code:match "^%s*([%a_][%w_]*)%s+[%w_\128-\255]"
   local is_name = word and load("local " .. word)
@@ -71,7 +71,7 @@ local function refuse_stranger(session, code, commands)
   errors.fail('there is no command or variable "%s"%s', word, hint)
 end
 
----The chunk of a line, and of those that continue it. Nil if Ctrl-C or quit dropped it.
+---Compiles a line, and reads more lines while it is incomplete. Nil if Ctrl-C dropped it.
 local function gather(session, code)
   while true do
     local chunk, as_value = compile(session, "return " .. code)

@@ -1,4 +1,4 @@
--- Values as the prompt shows them: short, and with nothing that a terminal would obey.
+-- Formats values for the prompt: shortened, and with control characters escaped.
 local handles = require "neap.data.handles"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -99,7 +99,7 @@ function format.value(value, room, wraps)
   return show(value, { room = room, open = {}, left = MOST_VALUES, wraps = wraps }, 0)
 end
 
----Whether it is what ctx:spawn gave, which a field holds until the sync point.
+---Whether a value is a placeholder id from ctx:spawn, which a field holds until the sync point.
 ---@param field neap.Field
 ---@param value any
 ---@return boolean

@@ -24,10 +24,10 @@ local repl = {}
 ---@field input neap.Input
 ---@field watches neap.Watch[]
 ---@field changes integer that the watches have seen since the line was typed
----@field unshown integer? how many of those were past the cap
----@field place string? in a paused tick, what it is paused after
+---@field unshown integer? how many of those changes were too many to show
+---@field place string? in a paused tick, the system or sync point that has just run
 ---@field plan neap.PlanEntry[]? as it was before the pause
----@field broken_off boolean? Ctrl-C came during that tick
+---@field broken_off boolean? Ctrl-C came during the paused tick
 ---@field ended boolean?
 
 ---@param parser any

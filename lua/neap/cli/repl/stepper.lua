@@ -1,8 +1,8 @@
 -- Stepping from the prompt, by ticks or by systems.
 --
--- A tick can't be left half way, so a paused one stays on the stack. The prompt is a coroutine: it yields to have a
--- tick begun or carried on, and the core's call after each system resumes it. Such a tick is the same tick as any
--- other, with its systems in the listed order.
+-- The core can't return from the middle of a tick, so a paused tick stays on the C stack. The prompt is therefore a
+-- coroutine. It yields to start or continue a tick, and the debug hook that the core calls after each system resumes
+-- it. The tick computes what any other would, with its systems in the listed order.
 local states = require "neap.data.state"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
@@ -14,9 +14,10 @@ local watches = require "neap.cli.repl.watches"
 
 local stepper = {}
 
--- Ctrl-C ends a step from inside. One that comes just as a step begins is noticed after this many ticks.
+-- The most ticks in one call of world:step. Ctrl-C normally stops that call, but is missed if it comes just as the call
+-- begins.
 local STRIDE = 4096
--- Of a longer `next`, only the last stop is.
+-- For a `next` of more systems than this, only the last is reported.
 local MOST_REPORTED = 100
 
 ---@class neap.Stop where a tick has paused, or how it ended
@@ -34,7 +35,7 @@ local function culprit_of(session, what, name)
   return what == "commands" and "a command of " .. who or who
 end
 
----Calls one of the world's methods that run systems, with the watches looking on.
+---Calls a world method that runs systems, and checks the watches after each system.
 local function followed(session, pause, method, ...)
   local world, state = session.world, session.state
   if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
@@ -52,7 +53,7 @@ local function followed(session, pause, method, ...)
   return finish(pcall(method, ...))
 end
 
--- The signal handler must not reach for the core's world while that is being replaced.
+-- The Ctrl-C handler is detached meanwhile, because a reload replaces the core's world that it points to.
 local function reload(session, ...)
   onlooker.catch_interrupt(false)
   local ok, result = pcall(World.reload, ...)

@@ -1,5 +1,5 @@
--- What the prompt's commands are about: finding entities, data and systems by the words that name them, and
--- reading them, also in the middle of a tick.
+-- Resolves the words of a prompt command to its subject: an entity, a component, a field or a system. Reading a subject
+-- also works in a paused tick.
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local schemas = require "neap.data.schemas"
@@ -11,7 +11,7 @@ local subjects = {}
 ---@return neap.PlanEntry[]
 function subjects.plan(session) return session.place and session.plan or session.world:plan() end
 
----Checks a system's name. It needs no plan, which a broken order would deny.
+---Checks a system's name without making a plan, which would fail if the systems' order has a cycle.
 ---@param session neap.Session
 ---@param name string
 ---@return string
@@ -84,7 +84,7 @@ function subjects.read(session, words)
   return read_path(subject, path), rest
 end
 
----The same, where nothing may follow.
+---As subjects.read, but nothing may follow the subject.
 ---@param session neap.Session
 ---@param words string
 ---@return neap.Subject

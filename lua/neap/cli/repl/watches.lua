@@ -1,5 +1,5 @@
--- Watching entities and resources. A watch keeps a copy of its subject, and is compared with it after each thing
--- that could change it, so what differs is that thing's doing.
+-- The prompt's `watch` command. A watch keeps a copy of an entity or a resource, and compares it after each system and
+-- sync point, so any difference can be blamed on what has just run.
 local format = require "neap.cli.repl.format"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
@@ -13,7 +13,7 @@ local watches = {}
 ---@field records table<string, table> the components, or the resource, by name
 ---@field links table<string, table<number, table>> the payloads, by relation and target
 
--- For one typed line. Past these, changes are only counted; a despawn is always shown.
+-- The most changes shown for one typed line. Later ones are only counted, but a despawn is always shown.
 local MOST_SHOWN = 100
 
 ---@param subject neap.Subject
@@ -91,7 +91,7 @@ local function compare(session, watch, report)
   end
 end
 
--- A cascade takes an entity that no command named.
+-- Names the dead target of a relation, to explain a despawn by cascade.
 local function companion(session, watch)
   for _, schema in ipairs(schemas.list(session.state, "relation")) do
     for _, target in ipairs(tables.sorted_keys(watch.links[schema.name] or {})) do
@@ -101,7 +101,7 @@ local function companion(session, watch)
   return ""
 end
 
----Reports all that has changed since the last look, as the doing of `culprit`.
+---Reports each change since the last check, and blames it on `culprit`.
 ---@param session neap.Session
 ---@param tick number
 ---@param culprit string
@@ -127,7 +127,7 @@ function watches.look(session, tick, culprit)
   session.watches = kept
 end
 
----Takes in the world as it now is, without a word.
+---Updates the watches' copies without reporting anything.
 ---@param session neap.Session
 function watches.refresh(session)
   for _, watch in ipairs(session.watches) do

@@ -1,12 +1,12 @@
--- Keeps the files of one `neap run` apart from another's: locks them while it runs, sets aside a save that it would
--- replace, and notes which CSV goes with a save.
+-- Protects the output files of `neap run`. It locks them during the run, keeps a copy of a save that would be
+-- overwritten, and records which CSV rows belong to a save.
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local native = require "neap.base.native"
 
 local outputs = {}
 
--- These bytes of a save include the checksum of the rest.
+-- A save's header includes the checksum of the rest, so it identifies the save.
 local SAVE_HEADER_BYTES = 48
 
 local function hidden_beside(save, ending)
@@ -28,7 +28,8 @@ end
 function outputs.note_rows(save, rows)
   local path = hidden_beside(save, "rows")
   if rows and rows.is_plain and rows.count > 0 then
-    -- The save is whole, and a CSV can be checked without this note, if less surely.
+    -- A failure is ignored: the save is complete, and a CSV can still be checked without this file, though less
+    -- strictly.
     pcall(files.write, path, ("%s %.0f %s\n"):format(identify(save), rows.count, rows.digest))
   else
     os.remove(path)
@@ -50,7 +51,7 @@ local function has_copy(path, ending) return not path or files.digest(path .. en
 
 local function is_free(path, ending) return not (path and lfs.symlinkattributes(path .. ending)) end
 
----No kept save is ever replaced, and none is kept twice.
+---Keeps an earlier run's save and CSV under a free `.old` name, unless identical copies are already kept.
 local function keep_old(save, csv)
   local ending, number = ".old", 1
   while not (is_free(save, ending) and is_free(csv, ending)) do
@@ -58,7 +59,7 @@ local function keep_old(save, csv)
     number = number + 1
     ending = ".old." .. number
   end
-  -- A save is replaced by a rename, so a second name keeps it, where the file system has those.
+  -- A save is replaced by a rename, so a hard link preserves it. Not every file system has those.
   if not lfs.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
   if csv then files.copy(csv, csv .. ending) end
   local note = hidden_beside(save, "rows")
@@ -80,7 +81,7 @@ local function lock(locks, option, named, path)
   end
 end
 
----Calls `body` once the files are this run's to write.
+---Locks the run's output files, and calls `body`.
 ---@param args table
 ---@param body fun()
 function outputs.claim(args, body)

@@ -1,5 +1,5 @@
--- How many ticks `neap run` steps at a time: as many as fit between two looks at the outside, or, under
--- --realtime, those that the clock has made due.
+-- Chooses how many ticks `neap run` steps in one call: few enough to check often for Ctrl-C and changed files or, under
+-- --realtime, those that are due.
 local C = require("neap.base.native").C
 
 ---@class neap.Pace
@@ -12,7 +12,7 @@ Pace.__index = Pace
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.02, 4096
 local DT = 1 / 60
 
--- As world:advance does, so that a slow world doesn't fall ever further behind.
+-- The most ticks by which a run may lag the clock. As in world:advance, the rest are dropped.
 local MOST_OWED = 8
 
 ---Sleeps until a tick is due. 0 if Ctrl-C came first.

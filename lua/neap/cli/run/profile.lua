@@ -69,7 +69,7 @@ local function threads(world)
   return text.columns(rows)
 end
 
--- On one thread nothing is shared, so there is no share to tell.
+-- With one thread everything is serial, so the line is left out.
 local function serial_share(stats)
   local total = stats.serial_seconds + stats.parallel_seconds
   if stats.threads == 1 or total == 0 then return "" end

@@ -34,7 +34,7 @@ function recording.declare(command)
     :convert(options.output("--film", ".gif"))
 end
 
----Finds out before the run what would otherwise fail after it, and leaves the file as it was.
+---Fails before the run if the file can't be written, and leaves the file as it was.
 local function check_writable(path)
   local existed = lfs.symlinkattributes(path)
   files.write(path, "", "ab")
@@ -70,7 +70,8 @@ function Recorder:save()
   self.saved = self.saved + 1
 end
 
----Calls what writes to a file. If the file fails, the world is sound, so the run ends in good order and is saved.
+---Calls a function that writes to a file. A write error is stored and not raised, so that the run can stop cleanly and
+---be saved.
 ---@param name string
 ---@param write function
 function Recorder:try(name, write, ...)
@@ -80,7 +81,7 @@ function Recorder:try(name, write, ...)
   self.samples.problem = self.samples.problem or problem
 end
 
----Makes what is recorded from now on provisional, until the function that it returns keeps it or takes it back.
+---Makes all that is recorded from now on provisional. Returns a function that keeps or discards it.
 ---@return fun(keep: boolean)
 function Recorder:mark()
   local recorded, saved, sheet, movie = self.samples.recorded, self.saved, self.sheet, self.movie

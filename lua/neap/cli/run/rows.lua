@@ -1,5 +1,5 @@
--- The CSV file of `neap run`. A run that goes on from a save only ever adds to the file that is there, once it has
--- found that the rows are that save's.
+-- The CSV file of `neap run`. A run that resumes from a save checks that the existing rows belong to that save, and
+-- then only appends.
 --
 -- The file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
 local csv = require "neap.cli.csv"
@@ -11,7 +11,7 @@ local tables = require "neap.base.tables"
 
 ffi.cdef "int truncate(const char *path, long length);"
 
----The first rows of a file.
+---Identifies the first rows of a CSV file.
 ---@class neap.RowsDigest
 ---@field count integer
 ---@field digest string
@@ -28,9 +28,9 @@ ffi.cdef "int truncate(const char *path, long length);"
 ---@field is_plain boolean a file, and no pipe or device
 ---@field old neap.CsvReader? reads the rows that were there, until they run out
 ---@field old_file file*?
----@field ahead string? the one read last, unless it has been passed
----@field reached integer the tick of the last row that was
----@field held string[]? rows that wait to go down a pipe
+---@field ahead string? the next old row, once it has been read
+---@field reached integer the tick of the last row that was matched or written
+---@field held string[]? provisional rows, when the output is a pipe
 ---@field loaded integer? the save's tick
 ---@field every integer
 local Rows = {}
@@ -63,7 +63,7 @@ function Rows:peek()
   return self.ahead
 end
 
----Writes what follows the last whole row. A full disk may have left the start of it.
+---Appends a row. If a full disk left the start of that row in the file, only the rest is written.
 function Rows:append(text)
   local start = self.old and select(2, csv.read_row(self.old)) or ""
   if text:sub(1, #start) ~= start then self:refuse "its last line has no end; end or delete that line" end
@@ -88,7 +88,7 @@ function Rows:add(tick, text)
   self:pass(text, tick)
 end
 
----Passes the rows up to a save's tick, and refuses them unless they lead to it.
+---Skips the old rows up to a save's tick, and raises unless they belong to that save.
 ---@param resumed neap.Resumed
 function Rows:catch_up(resumed)
   local known, last, is_same = resumed.rows, nil, nil
@@ -99,8 +99,8 @@ function Rows:catch_up(resumed)
     is_same = is_same or known and self.count == known.count and self.digest == known.digest
   end
   if not last then return end
-  -- Failing that, the rows must speak for themselves. Later ones tell more than the save's own, which is measured
-  -- without the transient data.
+  -- With no recorded digest, judge by the rows. Any after the save's tick are checked as the run repeats them. That is
+  -- more reliable than measuring the loaded world, which lacks its transient data.
   if not known then
     is_same = self.ahead or resumed.tick - self.reached <= self.every
     if not self.ahead and self.reached == resumed.tick then is_same = last == resumed.row() end
@@ -120,8 +120,8 @@ function Rows:begin(header, resumed)
   self:catch_up(resumed)
 end
 
----Makes the rows from now on provisional, until the function that it returns keeps them or takes them back. A pipe
----gets them only once they are kept.
+---Makes the rows from now on provisional, and returns a function that keeps or discards them. A pipe gets them only
+---once they are kept.
 ---@return fun(keep: boolean)
 function Rows:mark()
   local before, size = tables.shallow(self), self.is_plain and self.file:seek "end"

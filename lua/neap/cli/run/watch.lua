@@ -1,6 +1,6 @@
--- `neap run --watch`: reloads the script when its files change, and outlasts whatever is wrong with it.
+-- `neap run --watch`: reloads the script when its files change, and survives any error in it.
 --
--- New code is on trial for its first ticks: the old world is kept, and a failure goes back to it. Any other failure
+-- New code is provisional for its first ticks: the old world is kept, and a failure rolls back to it. Any later failure
 -- pauses the run.
 local C = require("neap.base.native").C
 local script = require "neap.cli.script"
@@ -12,9 +12,9 @@ local text = require "neap.cli.text"
 
 ---@class neap.CodeOnTrial
 ---@field succession neap.Succession
----@field settle fun(keep: boolean)? keeps or takes back what was recorded since
+---@field settle fun(keep: boolean)? keeps or discards the rows and frames recorded since the reload
 ---@field tick integer at which it began
----@field paused boolean whether the old code was
+---@field paused boolean whether the run was paused before the reload
 
 ---@class neap.Watch
 ---@field world neap.World
@@ -22,7 +22,7 @@ local text = require "neap.cli.text"
 ---@field path fun(): string
 ---@field poll fun(): boolean whether files have changed
 ---@field trial neap.CodeOnTrial?
----@field mark? fun(): fun(keep: boolean) gives a trial's `settle`
+---@field mark? fun(): fun(keep: boolean) makes the `settle` of provisional code
 ---@field paused boolean
 local Watch = {}
 Watch.__index = Watch
@@ -35,7 +35,7 @@ local function say(format, ...)
   text.complain(format:format(...))
 end
 
----Lets the new code stay, if it is on trial.
+---Commits the provisional code, if there is any.
 function Watch:accept()
   local trial = self.trial
   self.trial = nil
@@ -59,7 +59,7 @@ function Watch:reject()
   return goes_back
 end
 
----Puts the script as it now is on trial, and calls `prepare`.
+---Reloads the script provisionally, and calls `prepare`. Returns the reload's report, or nil if it failed.
 ---@param prepare fun(world: neap.World)
 ---@param deadlines number? how many declaring may take
 ---@return string[]? report
@@ -79,7 +79,7 @@ function Watch:attempt(prepare, deadlines)
   if ok then return made.report end
   self:reject()
   say("%s", script.explain(problem))
-  -- What is missing may be a pack.
+  -- The error may be a missing pack, so watch for one to appear.
   stamps.note(sources.packs_beside(self.path()))
 end
 
@@ -115,7 +115,7 @@ function Watch:reload()
   end
 end
 
----Between strides: reloads if it is time, and waits for as long as the run is paused.
+---Called between steps. Reloads if files have changed, and waits for as long as the run is paused.
 ---@return boolean delayed
 function Watch:attend()
   if self.trial and self.world.tick - self.trial.tick >= TRIAL_TICKS then self:accept() end

@@ -1,7 +1,7 @@
 -- Compares the Lua values of two saves by what they hold, with no recursion and in time that is linear in their size.
 --
--- Tables at the same place in each save make a pair, which is looked at once however many places lead to it. When all
--- have been, each difference spreads to the pairs that lead to it.
+-- Two tables at the same place in the two saves form a pair, which is compared once however many paths lead to it.
+-- Afterwards each difference is propagated to the pairs that refer to it.
 local entries = require "neap.cli.saved.entries"
 local names = require "neap.variables.names"
 local render = require "neap.cli.saved.render"
@@ -10,9 +10,10 @@ local tables = require "neap.base.tables"
 local comparison = {}
 
 local LONGEST_PATH = 8
--- A table that one save shares and the other doesn't is in several pairs. Those get so many times the saves' size.
+-- A table that is shared in one save but not in the other is in several pairs. Comparing those extra pairs may cost at
+-- most this many times the saves' size.
 local PATIENCE = 4
--- In place of a key.
+-- Markers in a path, for a step to a table's metatable or into one of its keys.
 local METATABLE, KEY = {}, {}
 
 ---@class neap.Pair
@@ -20,7 +21,7 @@ local METATABLE, KEY = {}, {}
 ---@field b neap.SavedTable
 ---@field [integer] any each pair that leads here, and after it the key by which it does
 ---@field differs boolean?
----@field key any where it does; nil if the tables differ as a whole
+---@field key any the key at which they differ; nil if the tables differ as a whole
 ---@field inner neap.Pair? the pair at that key
 ---@field values neap.SavedValue[]? or else the values there
 ---@field is_reshared boolean? it differs only in that one of the tables is paired with another too
@@ -37,7 +38,7 @@ local METATABLE, KEY = {}, {}
 ---@field queue neap.Pair[]
 ---@field different neap.Pair[]
 ---@field reshared neap.Pair[]
----@field budget integer of entries, for those
+---@field budget integer how many more entries of the `reshared` pairs may be compared
 
 ---@param first neap.Image
 ---@param second neap.Image
@@ -155,7 +156,7 @@ function comparison.finish(self)
   end
 end
 
----After `finish`.
+---Whether the two values of a match differ. Call it after comparison.finish.
 ---@param match neap.Match
 ---@return boolean
 function comparison.differs(match) return not match.pair or match.pair.differs == true end
@@ -176,7 +177,7 @@ local function trace(pair)
   end
 end
 
----Where in two values that differ they do, as in `at .items[3]: 1 | 2`, unless their short forms show it all.
+---Says where two values differ, as in `at .items[3]: 1 | 2`. Nil if their short forms already show it.
 ---@param match neap.Match
 ---@return string?
 function comparison.within(match)

@@ -1,4 +1,4 @@
--- The entries of a save's tables, in an order that goes by what they hold.
+-- Orders the entries of a save's tables by their contents, so that two saves can be compared.
 --
 -- A save has plain keys in order. Keys that are tables come last, and there the order can depend on addresses.
 local names = require "neap.variables.names"
@@ -21,7 +21,7 @@ function entries.key(saved, i)
   return saved.keys[i - saved.length]
 end
 
----Equal for equal data, in any save. It looks only so deep, so cycles end.
+---A digest that is equal for equal data in any save. The depth limit ends cycles.
 local function digest(value, depth)
   local kind = type(value)
   if kind == "number" then return ("%a"):format(value) end

@@ -1,5 +1,5 @@
--- A save's variables as facts. It holds those that were assigned since declaring, and of each table that declaring made
--- the keys that have changed.
+-- Lists and compares the script variables in saves. A save holds only the variables that were assigned since declaring,
+-- and only the changed keys of each table that declaring made.
 local comparison = require "neap.cli.saved.comparison"
 local entries = require "neap.cli.saved.entries"
 local names = require "neap.variables.names"
@@ -21,7 +21,7 @@ end
 
 local function rendered(value) return value == DECLARED and UNCHANGED or (render.value(value)) end
 
----A save has names in an order that means nothing to a reader.
+---Sorts by the displayed name, since a save's own order means nothing to a reader.
 local function by_name(list)
   local sorted, labels = {}, {}
   for i, item in ipairs(list) do
@@ -74,7 +74,8 @@ local function each_name(first, second, visit)
   end
 end
 
----For each entry, what its counterpart in another save has too. Keys that are new tables go by their order.
+---An id for each entry, which the matching entry of another save has too. Keys that are unnamed tables are matched by
+---their order.
 local function identify(saved, ids)
   local list, unnamed = {}, 0
   for i = 1, saved.count do
@@ -109,7 +110,8 @@ local function match_changes(add, name, a, b)
   for i, id in ipairs(other_ids) do
     if unmatched[id] then add(name, entries.key(second, i), DECLARED, second.values[i]) end
   end
-  -- A save has the metatable of each changed table, and doesn't say if it is new, unless nothing else is.
+  -- A save stores the metatable of each changed table without saying whether it changed. That is only known if no entry
+  -- did.
   if a and b or first.count + second.count == 0 then
     add(name, METATABLE, not a and DECLARED or first.meta, not b and DECLARED or second.meta)
   end

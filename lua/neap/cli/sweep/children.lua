@@ -32,7 +32,7 @@ function children.wait(seconds)
   return ending
 end
 
----The end of what a child printed.
+---The last part of a child's log.
 ---@param log string
 ---@return string
 function children.last_words(log)

@@ -70,7 +70,7 @@ function Folder:result(run)
   return result
 end
 
----Seals a finished run's files and moves them in.
+---Marks a finished run's result with the sweep's identity, and renames its files into place.
 ---@param run integer
 ---@param stem string their path, less the ending
 ---@param failure string?
@@ -96,7 +96,7 @@ function Folder:check_version()
   error(message:format(self.path, self.other_version), 0)
 end
 
----Has NFS forget which results it found missing, as it does when their folder is opened.
+---Opens the result folders, which makes NFS drop its cached "no such file" answers.
 ---@param runs integer in the sweep
 function Folder:refresh(runs)
   local function touch(path)
@@ -109,7 +109,7 @@ function Folder:refresh(runs)
   end
 end
 
----For when every run is there, and so no other machine is at work here.
+---Removes abandoned work folders. Call it only once every run has a result, when no other machine can be using one.
 function Folder:clear_work()
   if not self.temporary then scratch.clear(self.path .. "/work-", self.work) end
 end
@@ -123,7 +123,8 @@ local function read_description(path, length)
   return earlier
 end
 
----How what is asked for differs. The first part, the version, matters only to runs that are yet to be done.
+---Says how the requested sweep differs from the stored one, or nil. The first part, Neap's version, is checked
+---separately, and only if runs remain.
 ---@return string?
 local function difference(earlier, description)
   for i = 2, #description do
@@ -147,7 +148,8 @@ local function claim(self, description)
   make(self.path .. "/runs")
 end
 
----An ended sweep has nothing to lose if all its runs failed, or if its CSV has been taken away.
+---Whether a finished sweep may be dropped without --fresh: all its runs failed, or its CSV is gone and another sweep is
+---requested.
 local function is_spent(path, csv, description)
   local merged = files.read(path .. "/merged")
   if merged == "failures\n" then return true end
@@ -158,7 +160,7 @@ end
 
 ---@param args table
 ---@param description string[][] a label and a text for each thing that the results depend on
----@param vet fun(log: string) is called before a sweep is begun and any run is dropped, to raise what is wrong with it
+---@param validate fun(log: string) raises if the sweep is invalid; called before it begins or drops any run
 ---@return neap.SweepFolder
 function folder.open(args, description, vet)
   local self = setmetatable({ args = args, temporary = not args.csv, digests = {} }, Folder)

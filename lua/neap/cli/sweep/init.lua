@@ -113,7 +113,8 @@ local function report(sweep, survey, ending, written)
   io.stderr:write(line, done > 0 and (", %s done before"):format(text.grouped(done)) or "", ending, "\n")
 end
 
----Writes the CSV if it can be whole. Each shard looks after it has kept its last run, so the last sees all.
+---Writes the CSV if every run has a result. Each shard checks after storing its own last run, so the last shard to
+---finish sees them all.
 ---@return integer code
 local function conclude(sweep, first, stride)
   local args, own = sweep.args, merge.survey(sweep, first, stride)

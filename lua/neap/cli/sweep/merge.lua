@@ -13,7 +13,7 @@ local merge = {}
 ---@field failed integer[]
 ---@field runs integer
 
----What there is of the runs from `first`, `stride` apart.
+---Reads which runs are missing or failed, and which metrics they have, for every `stride`th run from `first`.
 ---@param sweep neap.Sweep
 ---@param first integer
 ---@param stride integer
@@ -37,8 +37,8 @@ end
 
 local function common_divisor(a, b) return b == 0 and a or common_divisor(b, a % b) end
 
----Whether every run has a file. Most shards end before the last, so this leaps about, by the golden ratio, to meet a
----missing one soon in whatever order they end.
+---Whether every run has a result file. Usually one is missing, so the runs are visited in golden-ratio steps, which
+---finds a gap early in whatever order the shards finish.
 ---@param sweep neap.Sweep
 ---@return boolean
 function merge.is_complete(sweep)
@@ -54,7 +54,8 @@ function merge.is_complete(sweep)
   return true
 end
 
----No two columns share a name: a metric gives way to the fixed ones, and a parameter to both.
+---The CSV's header. On a clash of names, a metric is prefixed to avoid the fixed columns, and a parameter to avoid
+---both.
 local function header(axes, survey)
   local taken = { run = true, seed = true, tick = true, error = true }
   local function unique(name, prefix)
@@ -97,8 +98,8 @@ local function write_run(sweep, survey, run, put)
   if result.failure then put(prefix .. (","):rep(1 + #survey.names) .. csv.cell(result.failure) .. "\n") end
 end
 
----Writes the surveyed runs, of which none may be missing, to the --csv file or else to stdout. If all failed, a
----file that is there stays.
+---Writes the runs, of which none may be missing, to the --csv file or else to stdout. If all of them failed, an
+---existing CSV is left as it is.
 ---@param sweep neap.Sweep
 ---@param survey neap.Survey
 ---@param first integer

@@ -58,7 +58,7 @@ local function submit(sweep, tasks, log)
   end)
 end
 
----Counts the runs that have arrived. It looks for only so many at a time, to spare a shared disk.
+---Counts the runs whose results have appeared. It checks a limited number of files, to spare a shared disk.
 local function poll(sweep, waiting, at)
   sweep.folder:refresh(sweep.grid.runs)
   for _ = 1, math.min(#waiting, POLLED_FILES) do

@@ -1,5 +1,5 @@
--- The files that a run reads, as digests: the script, its modules, its packs with their libraries, and its data. A
--- file that it looks for in vain counts too. One that it writes is its own, and no input.
+-- Records a digest of each file that a sweep's run reads: the script, its modules, its packs with their libraries, and
+-- its data. A file that it fails to find is recorded too. A file that it writes is not an input.
 --
 -- A name is a path from the script's folder, so that a project can be moved; or from the working directory, after
 -- "./"; or from the root. A folder's ends in "/", and "*.txt" after that stands for the names in it that end so.
@@ -72,7 +72,7 @@ end
 
 ---@param path any
 ---@param how "code"|"data"|"guess"
----@param is_spelt boolean? by the script, and not found by Neap
+---@param is_spelt boolean? the script wrote this path itself, and Neap didn't search for it
 function Inputs:read(path, how, is_spelt)
   local input, whole = self:find(path)
   if not input or input.is_written then return end
@@ -109,7 +109,7 @@ function Inputs:write(path)
   self:withdraw((self:find(folder .. kind_of(path))))
 end
 
----What another program or C code reads can't be seen, so any file that it may have been told of counts.
+---Records each existing file that a text mentions, because reads by other programs or by C code can't be observed.
 ---@param text any a command, or a param's value
 function Inputs:guess(text)
   if type(text) ~= "string" then return end
@@ -129,7 +129,7 @@ function Inputs:finish()
   end
 end
 
----Only the main thread's world code has `io` and `os`.
+---Wraps the library functions that touch files. Only the main Lua state's world code has `io` and `os`.
 ---@param self neap.Inputs
 local function watch_data(self)
   local function before(name, note)

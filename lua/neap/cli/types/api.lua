@@ -153,7 +153,7 @@ local function add_class(lines, state, owner, found)
   lines[#lines + 1] = ("local %s = {}\n\n%s"):format(owner, table.concat(functions, "\n"))
 end
 
----Moves every type of Neap's that the text names under the prefix, and adds those that it lacks.
+---Renames each of Neap's types in the text to have the prefix, and appends the definitions that the text lacks.
 local function complete(text, prefix, found)
   local had, wanted = { World = true, Context = true, Options = true }, { found.Options }
   for name in CLASSES:gmatch "%-%-%-@[ca]%a+ %$(%w+)" do

@@ -65,7 +65,7 @@ end
 ---@return integer code
 function types.run(args)
   local root = (args.into or files.parent(args.script)):gsub("/+$", "")
-  -- As plugin.lua finds it again.
+  -- plugin.lua derives the same name from the script's path.
   local stem = data.word((args.script:match "[^/]*$":gsub("%.lua$", "")))
   local prefix, found = "neap." .. stem .. ".", annotations.read()
   local definitions = script.with_world(args, { threads = 1 }, function(world)
