@@ -4,7 +4,7 @@ local native = require "neap.base.native" -- first, as it refuses a Lua that the
 local marks = require "neap.data.marks"
 local specs = require "neap.bodies.specs"
 
-require "neap.world.beside"
+require "neap.world.async"
 require "neap.world.declaring"
 require "neap.world.entities"
 require "neap.world.inspecting"

@@ -1,10 +1,10 @@
 -- Declaring and searching indexes, for the world and for `ctx`.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
-local found = require "neap.access.found"
 local native = require "neap.base.native"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
+local search_results = require "neap.access.search_results"
 local values = require "neap.data.values"
 local C = native.C
 
@@ -61,13 +61,16 @@ function indexes.declare(state, name, spec)
   })
   errors.check(state, C.neap_world_index(state.handle, def))
   local parts = parts_of(state, paths, space)
-  schemas.enrol(state, { id = -1, name = name, kind = "index", fields = {}, named = {}, shared = false, parts = parts })
+  schemas.register(
+    state,
+    { id = -1, name = name, kind = "index", fields = {}, named = {}, shared = false, parts = parts }
+  )
 end
 
 local function index_of(state, name)
   local index, system = schemas.find(state, name, "index"), state.running
   if system then rules.lookup(system, name, "searches ") end
-  if state.unfinished then found.finish_loops(state) end
+  if state.unfinished then search_results.finish_loops(state) end
   return index
 end
 
@@ -114,7 +117,7 @@ end
 ---@return function
 ---@return any
 function indexes.find(state, name, ...)
-  return found.iterator(state, C.neap_bridge_find(state.bridge, put_key(state, name, ...), low_key), 0)
+  return search_results.iterator(state, C.neap_bridge_find(state.bridge, put_key(state, name, ...), low_key), 0)
 end
 
 ---The first entity with a key, or nil.
@@ -146,7 +149,11 @@ end
 function indexes.range(state, name, low, high)
   local index = index_of(state, name)
   local low_parts, high_parts = put_bound(state, index, low, low_key), put_bound(state, index, high, high_key)
-  return found.iterator(state, C.neap_bridge_range(state.bridge, index.id, low_key, low_parts, high_key, high_parts), 0)
+  return search_results.iterator(
+    state,
+    C.neap_bridge_range(state.bridge, index.id, low_key, low_parts, high_key, high_parts),
+    0
+  )
 end
 
 ---The entities within a radius, each with the offset to it: (x, y, r), or in 3D (x, y, z, r).
@@ -165,7 +172,7 @@ function indexes.near(state, name, x, y, z, radius)
   if type(x) ~= "number" or type(y) ~= "number" or type(z) ~= "number" or type(radius) ~= "number" then
     errors.fail("near takes the numbers %s for the index %s", flat and "x, y, radius" or "x, y, z, radius", name)
   end
-  return found.iterator(state, C.neap_bridge_near(state.bridge, index.id, x, y, z, radius), flat and 2 or 3)
+  return search_results.iterator(state, C.neap_bridge_near(state.bridge, index.id, x, y, z, radius), flat and 2 or 3)
 end
 
 return indexes

@@ -25,7 +25,7 @@ local KINDS = { number = true, string = true, boolean = true, ["nil"] = true }
 function metrics.read_only(state, who, stream, body)
   local outer = state.measuring
   state.measuring = who
-  local how = { deadlines = current.PATIENCE, stream = ("%s %.0f"):format(stream, state.world.tick) }
+  local how = { deadlines = current.SETUP_DEADLINES, stream = ("%s %.0f"):format(stream, state.world.tick) }
   local done, result = pcall(current.call, state, how, body, state.world)
   state.measuring = outer
   if not done then error(("%s failed at tick %.0f: %s"):format(who, state.world.tick, tostring(result)), 0) end

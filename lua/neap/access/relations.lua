@@ -2,10 +2,10 @@
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
-local found = require "neap.access.found"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local schemas = require "neap.data.schemas"
+local search_results = require "neap.access.search_results"
 local values = require "neap.data.values"
 local C = native.C
 
@@ -31,7 +31,7 @@ function relations.declare(state, name, fields, options)
     source = data.source,
   }
   errors.check(state, C.neap_world_relation(state.handle, native.struct("neap_relation_def", members, data)))
-  schemas.enrol(state, schema)
+  schemas.register(state, schema)
 end
 
 ---@param state neap.State
@@ -88,7 +88,7 @@ end
 function relations.links(state, id, name, from_source)
   local schema = schemas.find(state, name, "relation")
   local count = C.neap_bridge_links(state.bridge, schema.id, arguments.asked_id(state, id), from_source)
-  local iterate, token = found.iterator(state, count, 0)
+  local iterate, token = search_results.iterator(state, count, 0)
   if schema.fields[1] then return with_payloads(state, name, id, from_source, iterate) end
   return iterate, token
 end

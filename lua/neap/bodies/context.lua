@@ -2,12 +2,12 @@
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
+local fast_paths = require "neap.bodies.fast_paths"
 local marks = require "neap.data.marks"
 local queries = require "neap.access.queries"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local searching = require "neap.access.searching"
-local shortcuts = require "neap.bodies.shortcuts"
 local submitting = require "neap.bodies.submitting"
 local views = require "neap.access.views"
 local C = require("neap.base.native").C
@@ -220,7 +220,7 @@ local META = { __index = Context }
 ---@return neap.Context
 function context.make(system)
   local ctx = { [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }
-  if next(system.lookups) then shortcuts.install(ctx, Context, system) end
+  if next(system.lookups) then fast_paths.install(ctx, Context, system) end
   return marks.put("engine", setmetatable(ctx, META))
 end
 

@@ -19,9 +19,9 @@ local function destination(path)
     return nil, ("can't save to '%s': there is no folder '%s'"):format(path, folder)
   end
   if lfs.symlinkattributes(path, "mode") == "link" then return path end
-  local trial, cause = files.make_private(path .. ".")
-  if not trial then return nil, ("can't save to '%s': %s"):format(path, cause) end
-  os.remove(trial)
+  local test_folder, cause = files.make_private(path .. ".")
+  if not test_folder then return nil, ("can't save to '%s': %s"):format(path, cause) end
+  os.remove(test_folder)
   return path
 end
 

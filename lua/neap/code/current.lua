@@ -18,7 +18,7 @@ local current = {
 }
 
 ---The time allowed for a script's first load, and for each setup, as a multiple of the world's deadline.
-current.PATIENCE = 10
+current.SETUP_DEADLINES = 10
 
 ---@class neap.Call
 ---@field deadlines number? the time allowed, as a multiple of the world's deadline; by default unlimited

@@ -80,28 +80,28 @@ library.values = {}
 ---@type table<string, any>
 library.stock = {}
 
-local function enrol(name, stock)
+local function register(name, stock)
   library.stock[name], library.values[name] = stock, library.OWN[name] or stock
   library.names[stock] = library.names[stock] or name
   library.names[library.values[name]] = library.names[library.values[name]] or name
 end
 
 for _, name in ipairs(library.FUNCTIONS) do
-  if rawget(_G, name) then enrol(name, rawget(_G, name)) end
+  if rawget(_G, name) then register(name, rawget(_G, name)) end
 end
 for _, owner in ipairs(library.TABLES) do
-  enrol(owner, require(owner))
+  register(owner, require(owner))
   for name, member in pairs(require(owner)) do
     -- A function that a host has put there is the host's own.
     local is_stock = type(member) == "function" and not debug.getinfo(member, "S").source:find "^@"
-    if is_stock then enrol(owner .. "." .. name, member) end
+    if is_stock then register(owner .. "." .. name, member) end
   end
 end
-enrol("_G", _G)
-enrol("package", package)
-enrol("ffi", require "ffi")
-enrol("neap.math", require "neap.math")
-enrol("neap.math.clamp", require("neap.math").clamp)
+register("_G", _G)
+register("package", package)
+register("ffi", require "ffi")
+register("neap.math", require "neap.math")
+register("neap.math.clamp", require("neap.math").clamp)
 
 ---Has all world code that is loaded from now on get another function for a name.
 ---@param name string

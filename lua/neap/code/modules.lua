@@ -4,10 +4,10 @@
 local adopt = require "neap.code.adopt"
 local current = require "neap.code.current"
 local environment = require "neap.code.environment"
+local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local library = require "neap.code.library"
 local reach = require "neap.code.reach"
-local stamps = require "neap.base.stamps"
 local tables = require "neap.base.tables"
 
 ---@class neap.Module
@@ -44,7 +44,7 @@ modules.whole_paths = {}
 ---@return function chunk
 ---@return string text
 function modules.compile(scope, path)
-  stamps.note(path)
+  file_watch.add(path)
   local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
   if short ~= path then modules.whole_paths[short] = path end
   local chunk, problem, text = environment.compile(scope.globals, path)
@@ -110,7 +110,7 @@ local function from_host(state, name, tried)
   local ok, result = pcall(require, name)
   if ok then return adopt.hosts(state, result) end
   for _, path in ipairs(tried) do
-    stamps.note(path)
+    file_watch.add(path)
   end
   local looked = tried[1] and ("%%0\n\tno file '%s'"):format(tried[1]:gsub("%%", "%%%%")) or "%0"
   if type(result) ~= "string" or not result:find "^module '" then error(result, 0) end
@@ -151,7 +151,7 @@ function modules.new_scope()
     require = function(name) return modules.require(scope, name) end,
     note = function(path)
       if not scope.running then return end
-      stamps.note(path)
+      file_watch.add(path)
       scope.running.texts[files.absolute(path)] = files.is_file(path) and files.read(path) or false
     end,
   }

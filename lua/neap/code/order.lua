@@ -86,7 +86,7 @@ end
 local by_table = setmetatable({}, { __mode = "kv" })
 local by_first_key = setmetatable({}, { __mode = "kv" })
 -- For each long list, the fingerprint of its keys, which is quicker to check.
-local prints = setmetatable({}, { __mode = "k" })
+local fingerprints = setmetatable({}, { __mode = "k" })
 local NONE, FEW = {}, 64
 
 ---A table's keys in order. The list must not be changed.
@@ -96,8 +96,8 @@ local NONE, FEW = {}, 64
 ---@return integer count
 local function keys_of(map, once)
   local known = by_table[map]
-  local print = known and #known > FEW and key_fingerprint(map)
-  if print and prints[known] == print then return known, #known end
+  local fingerprint = known and #known > FEW and key_fingerprint(map)
+  if fingerprint and fingerprints[known] == fingerprint then return known, #known end
   local count, in_place = 0, 0
   for key in next, map do
     count = count + 1
@@ -110,7 +110,7 @@ local function keys_of(map, once)
   keys = fits(known, map, count) and known or update(map, known or NONE)
   by_first_key[first] = keys
   if not once or count > FEW then by_table[map] = keys end
-  if count > FEW then prints[keys] = print or key_fingerprint(map) end
+  if count > FEW then fingerprints[keys] = fingerprint or key_fingerprint(map) end
   return keys, count
 end
 

@@ -9,8 +9,8 @@ local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
+local unrolled_pairs = require "neap.data.unrolled_pairs"
 local values = require "neap.data.values"
-local walks = require "neap.data.walks"
 local C = native.C
 
 ---@class neap.BundleNode
@@ -85,7 +85,7 @@ local function put_view(state, node, view)
   return node
 end
 
-local put_table = walks.make(put_field)
+local put_table = unrolled_pairs.make(put_field)
 
 local function put_fields(state, node, given)
   if type(given) == "table" then return (put_table(state, node, given)) end
@@ -100,7 +100,7 @@ local function put_component(state, node, name, given)
   return node
 end
 
-local put_components = walks.make(put_component)
+local put_components = unrolled_pairs.make(put_component)
 
 local function make_bundle(state, leaf)
   local path, node = {}, leaf

@@ -29,11 +29,11 @@ local function copy(state, spec)
   return result
 end
 
-local function refresh_heirs(state, name)
-  for _, heir in ipairs(tables.sorted_keys(state.templates)) do
-    if state.templates[heir].from == name then
-      send(state, heir, state.templates[heir], true)
-      refresh_heirs(state, heir)
+local function refresh_derived(state, name)
+  for _, derived in ipairs(tables.sorted_keys(state.templates)) do
+    if state.templates[derived].from == name then
+      send(state, derived, state.templates[derived], true)
+      refresh_derived(state, derived)
     end
   end
 end
@@ -46,7 +46,7 @@ local function replace(state, name, spec)
   end
   send(state, name, spec, true)
   state.templates[name] = copy(state, spec)
-  refresh_heirs(state, name)
+  refresh_derived(state, name)
 end
 
 ---Declares a prefab. It stays when its pack is unloaded, so the same pack may declare it again.
@@ -89,7 +89,7 @@ function prefabs.restore(state, templates)
   end
   for _, name in ipairs(tables.sorted_keys(patched)) do
     send(state, name, templates[name], true)
-    refresh_heirs(state, name)
+    refresh_derived(state, name)
   end
 end
 

@@ -176,7 +176,7 @@ end
 ---Records a schema that the core has accepted, unless it has been declared before.
 ---@param state neap.State
 ---@param schema neap.Schema
-function schemas.enrol(state, schema)
+function schemas.register(state, schema)
   add_old_names(state, schema.name, schema.was)
   for _, field in ipairs(schema.fields) do
     add_old_names(state, field.path, field.was)
@@ -197,7 +197,7 @@ function schemas.declare(state, kind, name, specs, options)
   errors.keys(options, OPTIONS[kind], "the options of " .. errors.show(name))
   local schema, def = schemas.read(state, kind, name, specs == nil and {} or specs, options)
   errors.check(state, C["neap_world_" .. kind](state.handle, def))
-  schemas.enrol(state, schema)
+  schemas.register(state, schema)
 end
 
 ---@param state neap.State

@@ -7,12 +7,12 @@ local C = require("neap.base.native").C
 ---@class neap.State
 ---@field world neap.World
 ---@field vm userdata the C side, which owns the core's world
----@field bridge any an FFI pointer to the link, which the neap_bridge functions take
+---@field bridge any an FFI pointer to `vm`, which the neap_bridge functions take
 ---@field handle any the core's world; nil once closed
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
 ---@field schema_count integer
----@field catalogued integer? the schema_count when schemas were last sent to worker Lua states
+---@field published_schemas integer? the schema_count when schemas were last sent to worker Lua states
 ---@field is_worker boolean? this is a worker Lua state, which has only what is needed to run a body
 ---@field stop_jit_notes function?
 ---@field closers function[]
@@ -30,7 +30,7 @@ local C = require("neap.base.native").C
 ---@field named table<string, neap.System>
 ---@field system_count integer
 ---@field compiler neap.Compiler
----@field found neap.Frame[]
+---@field found neap.SearchIterator[]
 ---@field loops table<string, neap.Loop[]>
 ---@field queries table<string, any>
 ---@field setups function[]
@@ -42,7 +42,7 @@ local C = require("neap.base.native").C
 ---@field running neap.System|false
 ---@field paused boolean? the prompt holds a tick between two systems
 ---@field depth integer how many loops are open between ticks
----@field unfinished table<neap.Frame, true>|false searches of an edited index that have pages left to fetch
+---@field unfinished table<neap.SearchIterator, true>|false searches of an edited index that have pages left to fetch
 ---@field serial integer identifies the present run or outermost loop, or 0; a reference is valid only during its own
 
 local state = { KEY = "(state)" }

@@ -95,7 +95,7 @@ function loading.remove(state, name)
 end
 
 ---@return string? problem
-local function enrol(state, pack)
+local function register(state, pack)
   local opened = pack.opened
   pack.opened = nil
   state.packs.loaded[pack.name] = pack
@@ -153,7 +153,7 @@ function loading.load(state, requests)
   end
   for _, pack in ipairs(packs) do
     check(pack, state.pack and ('"%s" asks for it while declaring; list it under depends instead'):format(state.pack))
-    check(pack, enrol(state, pack))
+    check(pack, register(state, pack))
   end
   for _, pack in ipairs(packs) do
     check(pack, declare(state, pack))

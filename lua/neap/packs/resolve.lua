@@ -55,7 +55,7 @@ local function admit(self, path)
       if pack.path == path or pack.library == path then return pack end
     end
   end
-  if self.state.meet_pack then self.state.meet_pack(path) end
+  if self.state.on_pack_read then self.state.on_pack_read(path) end
   local pack = files.is_folder(path) and manifest.read(path)
     or { path = path, library = path, depends = {}, scripts = {} }
   table.insert(self.packs, pack)

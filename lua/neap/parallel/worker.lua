@@ -3,12 +3,12 @@
 -- publishes.
 local buffer = require "string.buffer"
 local bundles = require "neap.data.bundles"
-local errands = require "neap.parallel.errands"
 local ffi = require "ffi"
 local jit_notes = require "neap.bodies.jit_notes"
+local jobs = require "neap.parallel.jobs"
+local new_state = require "neap.data.new_state"
 local restore = require "neap.sharing.restore"
 local runs = require "neap.bodies.runs"
-local new_state = require "neap.data.new_state"
 local C = require("neap.base.native").C
 
 -- The JIT's default room is soon full when every system has traces of its own.
@@ -16,14 +16,14 @@ require("jit.opt").start("maxtrace=8000", "maxmcode=16384")
 
 local size = ffi.new "size_t[1]"
 
-local function read(state, notice)
-  local bytes = C.neap_bridge_blob(state.bridge, notice, size)
+local function read(state, blob)
+  local bytes = C.neap_bridge_blob(state.bridge, blob, size)
   return buffer.decode(ffi.string(bytes, size[0]))
 end
 
-local function version(state, notice) return (C.neap_bridge_blob_version(state.bridge, notice)) end
+local function version(state, blob) return (C.neap_bridge_blob_version(state.bridge, blob)) end
 
-local function read_catalogue(state)
+local function read_schemas(state)
   for name, schema in pairs(read(state, C.NEAP_BLOB_CATALOGUE)) do
     -- A name can pass to another schema, if the script that declared the first one failed.
     if state.schemas[name] and state.schemas[name].id ~= schema.id then
@@ -39,8 +39,8 @@ end
 local function read_system(state, number)
   local system = read(state, number * 2)
   system.state, system.found = state, {}
-  system.body, system.update = restore.body(system.parcel)
-  system.parcel = nil
+  system.body, system.update = restore.body(system.base)
+  system.base = nil
   if system.style == "observing" then
     system.body, system.exit = system.body()
   end
@@ -57,13 +57,13 @@ return function(vm)
   local state = new_state(ffi.cast("neap_bridge *", vm))
   state.is_worker = true
   if state.bridge.profiling then jit_notes.start(state) end
-  local catalogue = 0
-  local run_errand = errands.runner(state)
+  local schemas_version = 0
+  local run_job = jobs.runner(state)
   return function(number)
-    if number < 0 then return run_errand(number) end
-    if catalogue ~= version(state, C.NEAP_BLOB_CATALOGUE) then
-      read_catalogue(state)
-      catalogue = version(state, C.NEAP_BLOB_CATALOGUE)
+    if number < 0 then return run_job(number) end
+    if schemas_version ~= version(state, C.NEAP_BLOB_CATALOGUE) then
+      read_schemas(state)
+      schemas_version = version(state, C.NEAP_BLOB_CATALOGUE)
     end
     ---@type any
     local system = state.systems[number] or read_system(state, number)

@@ -1,6 +1,6 @@
 -- world:reload. This is loaded after world/, because the declaration log wraps the methods defined there.
+local declaration_log = require "neap.reload.declaration_log"
 local errors = require "neap.base.errors"
-local journal = require "neap.reload.journal"
 
 ---@class neap.World
 local World = require "neap.world.class"
@@ -10,16 +10,16 @@ local World = require "neap.world.class"
 ---@param script fun(world: neap.World)|string a script, or the path of its file
 ---@return string[] report a line for each thing that was dropped, altered or carried along
 function World:reload(script)
-  local sources, succession = require "neap.reload.sources", require "neap.reload.succession"
-  local how = { born = journal.of(succession.ready(self)).born }
+  local sources, hot_reload = require "neap.reload.sources", require "neap.reload.hot_reload"
+  local how = { created_at = declaration_log.of(hot_reload.ready(self)).created_at }
   if type(script) == "string" then
     how.packs = sources.packs_beside(errors.name(script, "a script's path"))
   elseif type(script) ~= "function" then
     errors.fail("world:reload takes a function(world), or the path of a script, not %s", errors.show(script))
   end
-  local ok, made = pcall(succession.begin, self, script, how)
+  local ok, made = pcall(hot_reload.begin, self, script, how)
   if not ok then error(how.packs and sources.explain(made) or made, 0) end
   made:commit()
-  succession.call_hooks(self)
+  hot_reload.call_hooks(self)
   return made.report
 end

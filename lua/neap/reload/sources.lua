@@ -3,9 +3,9 @@
 -- A module runs again if its file has changed, or if it requires one that runs again.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local modules = require "neap.code.modules"
-local stamps = require "neap.base.stamps"
 local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 
@@ -45,12 +45,12 @@ end
 
 ---The modules in the script's folder that the host loaded itself, and whether each has been modified since
 ---`created_at`.
-local function strangers(scope, script, born)
+local function host_modules(scope, script, created_at)
   local found = {}
   for name, value in pairs(package.loaded) do
     local is_known = type(name) ~= "string" or modules.is_own(name) or rawequal(modules.published[name], value)
     local path = not (is_known or scope.modules[name] or rawget(_G, name) == value) and modules.find_beside(scope, name)
-    if path and files.real(path) ~= files.real(script) then found[name] = stamps.changed_at(path) >= born end
+    if path and files.real(path) ~= files.real(script) then found[name] = file_watch.changed_at(path) >= created_at end
   end
   return found
 end
@@ -62,9 +62,9 @@ local function needs_any(module, stale)
   return false
 end
 
-local function find_stale(scope, script, born)
+local function find_stale(scope, script, created_at)
   local stale, others = {}, {}
-  for name, changed in pairs(born and strangers(scope, script, born) or {}) do
+  for name, changed in pairs(created_at and host_modules(scope, script, created_at) or {}) do
     (changed and stale or others)[name] = true
   end
   for name, module in pairs(scope.modules) do
@@ -82,7 +82,7 @@ local function find_stale(scope, script, born)
 end
 
 local function run_script(state, path)
-  local how = { stream = "file", declares = true, deadlines = state.deadlines or current.PATIENCE }
+  local how = { stream = "file", declares = true, deadlines = state.deadlines or current.SETUP_DEADLINES }
   local script = variables.declare(state, how, (modules.compile(state.scope, path)))
   for name in pairs(package.loaded) do
     modules.claim(state.scope, state, name)
@@ -95,14 +95,14 @@ end
 ---Runs a script's file, and gives what it returns to `use`. If either fails, the modules are as they were.
 ---@param state neap.State
 ---@param path string
----@param born number? when the world was made, if the host may have required some of the modules itself
+---@param created_at number? when the world was made, if the host may have required some of the modules itself
 ---@param use fun(script: function)
 ---@return fun() undo puts back the modules that were run again
-function sources.load(state, path, born, use)
+function sources.load(state, path, created_at, use)
   local scope = modules.scope_of(state)
   local old_home, values, records = scope.home, {}, tables.shallow(scope.modules)
   scope.home = sources.anchor(files.beside(path))
-  local stale = find_stale(scope, path, born)
+  local stale = find_stale(scope, path, created_at)
   for name in pairs(stale) do
     values[name], package.loaded[name], scope.modules[name] = package.loaded[name], nil, nil
   end

@@ -16,7 +16,7 @@ local tables = require "neap.base.tables"
 
 ---Encoded nodes by number. The function is node 1. A node is `{ library = }`, `{ code =, upvalues =, globals = }` or
 ---`{ keys =, values =, length =, meta = }`, in which a plain value stands for itself, and `{ n }` for node n.
----@alias neap.Parcel table<integer, string>
+---@alias neap.EncodedNodes table<integer, string>
 
 ---@class neap.Node
 ---@field number integer
@@ -26,14 +26,14 @@ local tables = require "neap.base.tables"
 ---@field code string? of a function
 ---@field read any[]? the values of a function's upvalues, and then of its globals
 ---@field held table? its keys and values when encoded, kept so that no string's address is reused under the fingerprint
----@field leads neap.Node[] the nodes that it refers to
+---@field children neap.Node[] the nodes that it refers to
 ---@field is_stale boolean?
 ---@field place integer? its index in `watched`
----@field print number? a table's fingerprint when it was encoded
+---@field fingerprint number? a table's fingerprint when it was encoded
 
 ---@class neap.Capture
----@field base neap.Parcel? until it has been sent
----@field overlay neap.Parcel
+---@field base neap.EncodedNodes? until it has been sent
+---@field overlay neap.EncodedNodes
 ---@field is_sent boolean? the core has the present overlay
 ---@field can_change boolean whether main-thread code could alter what it captures
 ---@field who string
@@ -46,7 +46,7 @@ local tables = require "neap.base.tables"
 ---@field added integer and how many have been made since
 ---@field has_failed boolean? the last refresh raised
 ---@field tables table[] those to check, with their fingerprints and nodes
----@field prints number[]
+---@field fingerprints number[]
 ---@field watched neap.Node[]
 ---@field sources { node: neap.Node, at: integer, index: integer?, global: string? }[] the variables to check
 
@@ -76,7 +76,7 @@ local function reference(self, from, value, name)
     node.is_constant = marks.constant[value] or from.is_constant and type(value) == "table"
     self.nodes[value] = node
   end
-  from.leads[#from.leads + 1] = node
+  from.children[#from.children + 1] = node
   return { node.number }
 end
 
@@ -108,7 +108,7 @@ local function describe_table(self, node)
     if not PLAIN[type(value)] then values[count] = reference(self, node, value, node.name .. "." .. tostring(key)) end
   end
   local meta = not library.names[source] and debug.getmetatable(source) or nil
-  node.held, node.print = { keys, values }, core.fingerprint(source)
+  node.held, node.fingerprint = { keys, values }, core.fingerprint(source)
   return {
     keys = keys,
     values = values,
@@ -117,13 +117,13 @@ local function describe_table(self, node)
   }
 end
 
-local function describe(self, node, parcel)
+local function describe(self, node, encoded)
   local name = refusals.library_name(node.value)
-  node.leads = {}
+  node.children = {}
   local described = name and { library = name }
     or type(node.value) == "function" and describe_function(self, node)
     or describe_table(self, node)
-  parcel[node.number], node.is_stale = buffer.encode(described), nil
+  encoded[node.number], node.is_stale = buffer.encode(described), nil
 end
 
 local function watch(self, node)
@@ -141,16 +141,16 @@ local function watch(self, node)
   elseif node.held and not node.is_constant then
     local place = #self.watched + 1
     node.place = place
-    self.watched[place], self.tables[place], self.prints[place] = node, value, node.print
+    self.watched[place], self.tables[place], self.fingerprints[place] = node, value, node.fingerprint
   end
 end
 
 ---Describes each stale node that the function still reaches, and forgets those that it doesn't.
-local function traverse(self, parcel)
+local function traverse(self, encoded)
   local queue, reached = { self.root }, { [self.root.value] = self.root }
   for _, node in ipairs(queue) do
-    if node.is_stale then describe(self, node, parcel) end
-    for _, next_node in ipairs(node.leads) do
+    if node.is_stale then describe(self, node, encoded) end
+    for _, next_node in ipairs(node.children) do
       if not reached[next_node.value] then
         reached[next_node.value], queue[#queue + 1] = next_node, next_node
       end
@@ -160,10 +160,10 @@ local function traverse(self, parcel)
     end
   end
   for value, node in pairs(self.nodes) do
-    if not reached[value] then parcel[node.number] = nil end
+    if not reached[value] then encoded[node.number] = nil end
   end
   self.size, self.added = #queue, 0
-  self.nodes, self.sources, self.watched, self.tables, self.prints = reached, {}, {}, {}, {}
+  self.nodes, self.sources, self.watched, self.tables, self.fingerprints = reached, {}, {}, {}, {}
   for _, node in ipairs(queue) do
     watch(self, node)
   end
@@ -186,9 +186,9 @@ end
 ---@return neap.Capture
 function capture.make(body, who, kind)
   local self = { who = who, kind = kind, where = errors.where() or "?", nodes = {}, count = 0, base = {}, overlay = {} }
-  local start = { leads = {} }
+  local start = { children = {} }
   reference(self, start, body, "its body")
-  self.root = start.leads[1]
+  self.root = start.children[1]
   traverse(self, self.base)
   self.can_change = can_change(self)
   return self
@@ -207,10 +207,10 @@ local function update(self, queue)
     local count = self.count
     describe(self, node, self.overlay)
     if at > changed then watch(self, node) end
-    if node.place then self.prints[node.place] = node.print end
-    for _, lead in ipairs(node.leads) do
-      if lead.number > count and not is_queued[lead] then
-        queue[#queue + 1], is_queued[lead], self.added = lead, true, self.added + 1
+    if node.place then self.fingerprints[node.place] = node.fingerprint end
+    for _, child in ipairs(node.children) do
+      if child.number > count and not is_queued[child] then
+        queue[#queue + 1], is_queued[child], self.added = child, true, self.added + 1
       end
     end
     assert(self.size + self.added <= NODE_LIMIT)
@@ -228,7 +228,7 @@ function capture.refresh(self)
       stale[#stale + 1], source.node.is_stale = source.node, true
     end
   end
-  for _, place in ipairs(core.changed(self.tables, self.prints) or {}) do
+  for _, place in ipairs(core.changed(self.tables, self.fingerprints) or {}) do
     stale = stale or {}
     stale[#stale + 1], self.watched[place].is_stale = self.watched[place], true
   end
@@ -246,7 +246,7 @@ end
 ---Brings the core's copy up to date: the base on the first call, and the overlay whenever it has changed.
 ---@generic T
 ---@param self neap.Capture
----@param send fun(state: neap.State, target: T, nodes: neap.Parcel, is_overlay: boolean)
+---@param send fun(state: neap.State, target: T, nodes: neap.EncodedNodes, is_overlay: boolean)
 ---@param state neap.State
 ---@param target T
 function capture.send(self, send, state, target)

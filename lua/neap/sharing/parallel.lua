@@ -1,5 +1,5 @@
--- The main Lua state's side of `parallel = true`. It publishes what worker Lua states need in numbered, versioned
--- mailbox slots that the core keeps: one for the schemas, and for each system one for its definition and one for its
+-- The main Lua state's side of `parallel = true`. It publishes what worker Lua states need as numbered, versioned
+-- blobs of bytes that the core keeps: one for the schemas, and for each system one for its definition and one for its
 -- overlay (see capture.lua). parallel/worker.lua reads them.
 local buffer = require "string.buffer"
 local capture = require "neap.sharing.capture"
@@ -20,9 +20,9 @@ local function pick(from, keys)
   return copy
 end
 
-local function post(state, notice, value)
+local function publish(state, blob, value)
   local bytes = buffer.encode(value)
-  if not C.neap_bridge_set_blob(state.bridge, notice, bytes, #bytes) then errors.native(state) end
+  if not C.neap_bridge_set_blob(state.bridge, blob, bytes, #bytes) then errors.native(state) end
 end
 
 local function describe_fields(fields)
@@ -43,24 +43,24 @@ function parallel.describe(schema)
   return copy
 end
 
-local function post_catalogue(state)
-  if state.catalogued == state.schema_count then return end
+local function publish_schemas(state)
+  if state.published_schemas == state.schema_count then return end
   local schemas = {}
   for name, schema in pairs(state.schemas) do
     schemas[name] = parallel.describe(schema)
   end
-  post(state, C.NEAP_BLOB_CATALOGUE, schemas)
-  state.catalogued = state.schema_count
+  publish(state, C.NEAP_BLOB_CATALOGUE, schemas)
+  state.published_schemas = state.schema_count
 end
 
-local function post_system(state, system, nodes, is_overlay)
-  if is_overlay then return post(state, system.number * 2 + 1, nodes) end
-  local notice = pick(system, SHARED_SYSTEM)
-  notice.reductions, notice.parcel, notice.terms = system.reductions, nodes, {}
+local function publish_system(state, system, nodes, is_overlay)
+  if is_overlay then return publish(state, system.number * 2 + 1, nodes) end
+  local blob = pick(system, SHARED_SYSTEM)
+  blob.reductions, blob.base, blob.terms = system.reductions, nodes, {}
   for i, term in ipairs(system.terms) do
-    notice.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
+    blob.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
   end
-  post(state, system.number * 2, notice)
+  publish(state, system.number * 2, blob)
 end
 
 ---Raises if a system can't be parallel, and otherwise serializes its body.
@@ -75,11 +75,11 @@ function parallel.check(declared)
   return capture.make(spec.each, who, "parallel")
 end
 
----Updates a system's mailbox slots. Call it just before the system runs.
+---Updates a system's blobs. Call it just before the system runs.
 ---@param system neap.System
 function parallel.prepare(system)
-  post_catalogue(system.state)
-  capture.send(assert(system.parallel or system.fallback), post_system, system.state, system)
+  publish_schemas(system.state)
+  capture.send(assert(system.parallel or system.fallback), publish_system, system.state, system)
 end
 
 ---@param state neap.State
@@ -87,7 +87,7 @@ end
 function parallel.forget(state, system)
   C.neap_bridge_set_blob(state.bridge, system.number * 2, nil, 0)
   C.neap_bridge_set_blob(state.bridge, system.number * 2 + 1, nil, 0)
-  state.catalogued = nil
+  state.published_schemas = nil
 end
 
 return parallel

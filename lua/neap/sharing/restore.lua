@@ -50,14 +50,14 @@ local function fill(made, target, node)
   end
 end
 
----@param base neap.Parcel
+---@param base neap.EncodedNodes
 ---@return function body
----@return fun(overlay: neap.Parcel) update brings all that it captures to the base with that overlay
+---@return fun(overlay: neap.EncodedNodes) update brings all that it captures to the base with that overlay
 function restore.body(base)
   local made, metatables, applied = {}, {}, {}
-  local function apply(parcel)
+  local function apply(encoded)
     local nodes = {}
-    for number, bytes in pairs(parcel) do
+    for number, bytes in pairs(encoded) do
       nodes[number] = buffer.decode(bytes)
       made[number] = made[number] or make(nodes[number])
     end

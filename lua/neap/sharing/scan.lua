@@ -9,7 +9,7 @@ local library = require "neap.code.library"
 local reach = require "neap.code.reach"
 local refusals = require "neap.sharing.refusals"
 
----@class neap.Origin
+---@class neap.CapturedValue
 ---@field name string as the script spells it
 ---@field value any
 
@@ -17,7 +17,7 @@ local refusals = require "neap.sharing.refusals"
 ---@field fn function the outermost
 ---@field code neap.Bytecode
 ---@field live any a closure or a prototype of that
----@field outer neap.Origin[] its upvalues that are from outside the outermost
+---@field outer neap.CapturedValue[] its upvalues that are from outside the outermost
 ---@field refuse fun(where: string, format: string, ...: any)
 
 local scan = {}

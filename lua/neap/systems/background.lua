@@ -1,6 +1,6 @@
 -- Declares background systems. Each is an ordinary `run` system that calls `apply` and `collect`, and then asks the
 -- core to run `step` on another thread.
-local briefs = require "neap.sharing.briefs"
+local closures = require "neap.sharing.closures"
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
@@ -54,7 +54,7 @@ local function access_of(state, spec, who)
   return access
 end
 
-local function enlist(state, spec, who, fields, def, number, patch)
+local function declare_in_core(state, spec, who, fields, def, number, patch)
   local params, held = specs.params(spec.params, who)
   local whole = native.struct("neap_background_def", {
     system = def,
@@ -63,7 +63,7 @@ local function enlist(state, spec, who, fields, def, number, patch)
     params = params,
     deadline = specs.deadline(spec.deadline, who .. ": deadline"),
   }, { def, fields, held })
-  briefs.start(state)
+  closures.start(state)
   return C.neap_bridge_background(state.bridge, whole, number, spec.step ~= nil, spec.on_message ~= nil, patch)
 end
 
@@ -74,18 +74,18 @@ local function send(state, spec, source, pack, patch)
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, who), spec[key])
   end
   local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
-  local packed = (spec.step or spec.on_message) and briefs.capture_both(spec.step, spec.on_message, who)
+  local packed = (spec.step or spec.on_message) and closures.capture_both(spec.step, spec.on_message, who)
   local code = { form = "step", name = spec.name, who = who, source = source }
   local access, collect, apply, view = access_of(state, spec, who), spec.collect, spec.apply, nil
   function access.run(ctx)
     if C.neap_bridge_take_step(bridge) and apply then apply(view, ctx) end
     if collect and collect(view, ctx) == false then return end
-    if packed then briefs.refresh(state, packed, code) end
+    if packed then closures.refresh(state, packed, code) end
     C.neap_bridge_want_step(bridge)
   end
   local declared = { spec = access, who = who, observes = false, source = source, pack = pack }
-  function declared.enlist(def, number)
-    schema.id = enlist(state, spec, who, fields, def, number, patch)
+  function declared.declare_in_core(def, number)
+    schema.id = declare_in_core(state, spec, who, fields, def, number, patch)
     return schema.id >= 0
   end
   systems.send(state, declared, patch)

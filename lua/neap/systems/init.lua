@@ -1,9 +1,9 @@
 -- Systems and observers with Lua bodies: declaring, patching and forgetting them.
 local compile = require "neap.compile"
 local errors = require "neap.base.errors"
+local named_threads = require "neap.systems.named_threads"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
-local placed = require "neap.systems.placed"
 local rules = require "neap.access.rules"
 local specs = require "neap.bodies.specs"
 local tables = require "neap.base.tables"
@@ -52,7 +52,7 @@ end
 ---@field observes boolean
 ---@field source string?
 ---@field pack string?
----@field enlist? fun(def: any, number: integer): boolean declares it, if it is a background system
+---@field declare_in_core? fun(def: any, number: integer): boolean declares it, if it is a background system
 ---@field resend? fun(spec: table, is_patch: boolean) and declares it again
 
 ---@param state neap.State
@@ -68,17 +68,17 @@ end
 
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
-  for _, key in ipairs(declared.enlist and {} or { "each", "run", "enter", "exit" }) do
+  for _, key in ipairs(declared.declare_in_core and {} or { "each", "run", "enter", "exit" }) do
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, declared.who), spec[key])
   end
-  local shared = spec.thread and not spec.kernel and placed.check(state, declared)
+  local shared = spec.thread and not spec.kernel and named_threads.check(state, declared)
     or spec.parallel and parallel.check(declared)
     or nil
   local kernel = compile.ahead(state, declared, describe)
   local accepted = specs.with_def(declared, function(def)
     if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
-    if declared.enlist then return declared.enlist(def, number) end
-    if spec.thread then return placed.declare(state, def, number, declared, patch) end
+    if declared.declare_in_core then return declared.declare_in_core(def, number) end
+    if spec.thread then return named_threads.declare(state, def, number, declared, patch) end
     if shared then
       local follows = shared.can_change
       return C.neap_bridge_parallel_system(state.bridge, def, number, follows, patch, parallel.PATH, parallel.CPATH)
@@ -91,7 +91,7 @@ local function send(state, declared, patch)
   if spec.kernel then return end
   local system = describe(state, declared)
   system.number, system.parallel, state.system_count = number, shared, number
-  system.prepare = shared and (spec.tail and placed.prepare_tail or parallel.prepare)
+  system.prepare = shared and (spec.tail and named_threads.prepare_tail or parallel.prepare)
   state.systems[number], state.named[spec.name] = system, system
   if not spec.tail then return compile.adopt(system, spec, kernel) end
   system.not_compiled = spec.each and "it is a tail" or nil

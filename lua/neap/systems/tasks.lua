@@ -1,5 +1,5 @@
 -- Declaring tasks.
-local briefs = require "neap.sharing.briefs"
+local closures = require "neap.sharing.closures"
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
@@ -50,7 +50,7 @@ end
 function tasks.send(state, name, declared)
   local who, spec, source = ('task "%s"'):format(errors.name(name, "a task's name")), declared.spec, declared.source
   check(spec, who)
-  local packed = spec.run and briefs.capture(variables.adopt(state, who, spec.run), who)
+  local packed = spec.run and closures.capture(variables.adopt(state, who, spec.run), who)
   local code, input = { form = "task", name = name, who = who, source = source }, nil
   if spec.input then
     code.input, input = read_input(state, spec, who)
@@ -66,14 +66,14 @@ function tasks.send(state, name, declared)
     source = source,
   }, { held, input })
   local number = packed and state.system_count + 1 or 0
-  briefs.start(state)
+  closures.start(state)
   if not C.neap_bridge_task(state.bridge, def, number, input and input.fields) then errors.native(state) end
   state.tasks = state.tasks or {}
   state.tasks[name] = declared
   if not packed then return end
   code.schema, state.system_count = parallel.describe(state.schemas[spec.result]), number
   ---@type any
-  local stand_in = { task = name, prepare = function() briefs.refresh(state, packed, code) end }
+  local stand_in = { task = name, prepare = function() closures.refresh(state, packed, code) end }
   state.systems[-number] = stand_in
 end
 

@@ -40,7 +40,7 @@ local tables = require "neap.base.tables"
 ---@field cells neap.Name[] the variables that can be assigned
 ---@field owned neap.Name[] the script's own tables
 ---@field tables table[] their values
----@field prints number[] and a fingerprint of each when it last equalled its copy
+---@field fingerprints number[] and a fingerprint of each when it last equalled its copy
 ---@field keyed neap.Name[] those that are always saved: the weak, and those with `unnamed` keys
 ---@field opaque neap.Name[] the script's coroutines, userdata and FFI data
 ---@field modules table<string, true> that its code requires by name
@@ -55,12 +55,13 @@ baseline.STAGES = { acts = 1, watches = 2, rest = 3 }
 
 local PLAIN, core = tables.PLAIN, native.core
 
+local TABLES = [[names roots variables met cells owned tables fingerprints keyed opaque modules late carried
+  carried_names]]
+
 ---@return neap.Baseline
 function baseline.new()
   local self = {}
-  for key in
-    ("names roots variables met cells owned tables prints keyed opaque modules late carried carried_names"):gmatch "%S+"
-  do
+  for key in TABLES:gmatch "%S+" do
     self[key] = {}
   end
   return self
@@ -97,18 +98,19 @@ end
 ---@field deferred table<neap.Name, true> tables with keys that aren't plain
 ---@field root neap.Root
 ---@field groups table<neap.Name, string>
----@field is_blind boolean? a system may reach variables unseen, through a coroutine or `_G`
+---@field has_hidden_reach boolean? a system may reach variables unseen, through a coroutine or `_G`
 
-local function is_hashed(walk) return walk.is_blind or walk.root.stage ~= baseline.STAGES.watches end
+local function is_hashed(walk) return walk.has_hidden_reach or walk.root.stage ~= baseline.STAGES.watches end
 
 local function own(self, name)
   local value = name.value
   if type(value) == "table" then
     name.copy, name.meta, name.place = tables.raw_copy(value), debug.getmetatable(value), #self.owned + 1
-    self.owned[name.place], self.tables[name.place], self.prints[name.place] = name, value, core.fingerprint(value)
+    self.owned[name.place], self.tables[name.place], self.fingerprints[name.place] =
+      name, value, core.fingerprint(value)
     -- What a weak table holds now depends on the collector, so none of it counts as declared.
     if marks.weakness(value) then
-      name.copy, self.prints[name.place], self.keyed[#self.keyed + 1] = {}, -1, name
+      name.copy, self.fingerprints[name.place], self.keyed[#self.keyed + 1] = {}, -1, name
     end
   else
     name.bytes, self.opaque[#self.opaque + 1] = baseline.bytes_of(value), name
@@ -124,7 +126,7 @@ end
 
 ---Names a value and queues it, unless it has a name. A table that is reached only through the host's values belongs to
 ---the host.
-local function meet(walk, value, is_owned, group, name)
+local function visit(walk, value, is_owned, group, name)
   if PLAIN[type(value)] or library.values[library.names[value] or ""] == value then return end
   is_owned = is_owned and can_own(walk, value)
   local known = walk.baseline.names[value]
@@ -136,33 +138,34 @@ local function meet(walk, value, is_owned, group, name)
   walk.baseline.names[value], walk.groups[name] = name, group
   if is_owned then own(walk.baseline, name) end
   local inner = type(value) == "function" and is_owned and reach.upvalue(value, 1) or value
-  walk.is_blind = walk.is_blind or type(inner) == "thread" and name.is_hashed
+  walk.has_hidden_reach = walk.has_hidden_reach or type(inner) == "thread" and name.is_hashed
   walk.queue[#walk.queue + 1] = name
 end
 
-local function meet_variable(walk, from, key, value, is_owned)
+local function visit_variable(walk, from, key, value, is_owned)
   local self, group = walk.baseline, walk.groups[from]
   local name = { kind = "variable", parent = from, key = key, group = group, value = value }
   local namesakes = self.variables[group .. "\0" .. key] or {}
   self.variables[group .. "\0" .. key], namesakes[#namesakes + 1] = namesakes, name
   namesakes[1].is_unique = #namesakes == 1
   name.is_hashed = is_hashed(walk)
-  meet(walk, value, is_owned, group, name)
+  visit(walk, value, is_owned, group, name)
   return name
 end
 
-local function meet_global(walk, from, key)
+local function visit_global(walk, from, key)
   local self, globals = walk.baseline, getfenv(from.value)
   local owner, id = self.names[globals], ("%p %s"):format(globals, key)
   if self.met[id] then return end
-  self.met[id], walk.is_blind = true, walk.is_blind or (key == "_G" or key == "getfenv") and is_hashed(walk)
+  self.met[id], walk.has_hidden_reach =
+    true, walk.has_hidden_reach or (key == "_G" or key == "getfenv") and is_hashed(walk)
   if owner and owner.unhashed then
     owner.unhashed[key] = not is_hashed(walk) or nil
     local value = rawget(globals, key)
-    if value ~= nil then return meet(walk, value, true, owner.group, { kind = "key", parent = owner, key = key }) end
+    if value ~= nil then return visit(walk, value, true, owner.group, { kind = "key", parent = owner, key = key }) end
   end
   local value = reach.global(from.value, key)
-  if not PLAIN[type(value)] and not library.names[value] then meet_variable(walk, from, key, value, false) end
+  if not PLAIN[type(value)] and not library.names[value] then visit_variable(walk, from, key, value, false) end
 end
 
 local function expand_function(walk, from)
@@ -173,7 +176,7 @@ local function expand_function(walk, from)
     if not self.met[id] and (upvalue.is_foreign or not walk.root.is_hosts) then
       self.met[id] = true
       local key = upvalue.name ~= "" and upvalue.name or "upvalue " .. i
-      local name = meet_variable(walk, from, key, upvalue.value, not upvalue.is_foreign)
+      local name = visit_variable(walk, from, key, upvalue.value, not upvalue.is_foreign)
       if not (upvalue.is_foreign or reach.is_fixed(fn, upvalue.index)) then
         name.fn, name.index, self.cells[#self.cells + 1] = fn, upvalue.index, name
       end
@@ -182,15 +185,15 @@ local function expand_function(walk, from)
   local globals, modules = reach.globals(fn)
   local environment = getfenv(fn)
   if globals[1] and not (self.names[environment] or library.names[environment] or walk.hosts[environment]) then
-    meet_variable(walk, from, "_ENV", environment, true)
+    visit_variable(walk, from, "_ENV", environment, true)
   end
   for _, key in ipairs(globals) do
-    meet_global(walk, from, key)
+    visit_global(walk, from, key)
   end
   for _, module in ipairs(modules) do
     self.modules[module] = true
     local root = self.roots["script\0" .. baseline.module_label(module)]
-    if root then meet(walk, root.value, true, root.group, root) end
+    if root then visit(walk, root.value, true, root.group, root) end
   end
 end
 
@@ -205,9 +208,9 @@ local function expand_table(walk, from)
     end
   end
   for key in order.pairs(leading) do
-    meet(walk, rawget(map, key), from.is_owned, group, { kind = "key", parent = from, key = key })
+    visit(walk, rawget(map, key), from.is_owned, group, { kind = "key", parent = from, key = key })
   end
-  meet(walk, debug.getmetatable(map), from.is_owned, group, { kind = "metatable", parent = from })
+  visit(walk, debug.getmetatable(map), from.is_owned, group, { kind = "metatable", parent = from })
 end
 
 local function drain(walk)
@@ -232,7 +235,7 @@ local function follow_keys_of(walk, from)
   end
   table.sort(keys, by_digest)
   for _, key in ipairs(keys) do
-    meet(
+    visit(
       walk,
       rawget(from.value, key.value),
       from.is_owned,
@@ -280,13 +283,13 @@ function baseline.extend(self, roots, hosts)
     end
     -- Globals have their name from the start, and each is walked when a function names it.
     if new[root] and root.label == "globals" then
-      meet(walk, root.value, true, root.group, new[root])
+      visit(walk, root.value, true, root.group, new[root])
       new[root].unhashed, walk.queue = {}, {}
     end
   end
   for i, root in ipairs(roots) do
     walk.root = root
-    if new[root] then meet(walk, root.value, true, root.group, new[root]) end
+    if new[root] then visit(walk, root.value, true, root.group, new[root]) end
     if new[root] and root.label == "globals" then table.insert(walk.queue, new[root]) end
     if not roots[i + 1] or roots[i + 1].stage ~= root.stage then
       drain(walk)
@@ -333,7 +336,7 @@ local function differences(self, name)
       keys[key] = true
     end
   end
-  if not keys then self.prints[name.place] = core.fingerprint(map) end
+  if not keys then self.fingerprints[name.place] = core.fingerprint(map) end
   return keys
 end
 
@@ -343,7 +346,7 @@ end
 ---@return table<neap.Name, true>
 function baseline.changes(self)
   local changed, assigned = {}, {}
-  for _, place in ipairs(core.changed(self.tables, self.prints) or {}) do
+  for _, place in ipairs(core.changed(self.tables, self.fingerprints) or {}) do
     local name = self.owned[place]
     if not marks.transient[name.value] then changed[name] = differences(self, name) end
   end

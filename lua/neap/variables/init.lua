@@ -133,7 +133,7 @@ function variables.note_module(state, name)
   late_count = late_count + 1
   state.scope.modules[name].late = late_count
   if self.baseline.carried[1] and not self.loading then
-    require("neap.variables.transfer").around(state, function() add_late_module(state, name) end)
+    require("neap.variables.transfer").rebase(state, function() add_late_module(state, name) end)
   else
     add_late_module(state, name)
   end
@@ -156,7 +156,7 @@ local function finish(state, self, ok, ...)
   if self.depth == 0 and state.handle and not self.is_suspended then
     -- Changes made since the last baseline must stay changes, so they are set aside while the new one is taken.
     if self.is_dirty then
-      require("neap.variables.transfer").around(state, variables.take_baseline)
+      require("neap.variables.transfer").rebase(state, variables.take_baseline)
     else
       variables.take_baseline(state)
     end

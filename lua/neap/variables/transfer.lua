@@ -152,11 +152,11 @@ end
 ---@field notes string[]
 ---@field anchors neap.Anchors
 
----Copies the variables' present values, for transfer.give in this Lua state. Tables keep their identity.
+---Copies the variables' present values, for transfer.reapply in this Lua state. Tables keep their identity.
 ---@param state neap.State
 ---@param with_objects boolean
 ---@return neap.Held
-function transfer.hold(state, with_objects)
+function transfer.extract(state, with_objects)
   local handles, values = {}, with_objects and state.objects and state.objects.values or {}
   for handle, value in pairs(values) do
     if not objects.is_template(value) then handles[#handles + 1] = handle end
@@ -168,12 +168,12 @@ function transfer.hold(state, with_objects)
   return { bytes = bytes, notes = notes, anchors = anchors }
 end
 
----Applies the result of transfer.hold, to the same state or to one with new code.
+---Applies the result of transfer.extract, to the same state or to one with new code.
 ---@param state neap.State
 ---@param held neap.Held
 ---@param is_same_code boolean
 ---@return string[] report
-function transfer.give(state, held, is_same_code)
+function transfer.reapply(state, held, is_same_code)
   local base, image = state.variables.baseline, decode.image(held.bytes, #held.bytes)
   if image.names[1] then variables.name_hosts(state) end
   restore.match(base, image, held.anchors)
@@ -188,11 +188,11 @@ end
 ---were carried for a pack or a module go to it if it is now loaded.
 ---@param state neap.State
 ---@param take_baseline fun(state: neap.State)
-function transfer.around(state, take_baseline)
-  local held = transfer.hold(state, true)
+function transfer.rebase(state, take_baseline)
+  local held = transfer.extract(state, true)
   restore.put(state.variables.baseline, decode.blank(), {})
   take_baseline(state)
-  transfer.give(state, held, true)
+  transfer.reapply(state, held, true)
 end
 
 ---Resets the variables to their declared values during a reload, so that the new code sees a module that isn't rerun as
@@ -200,14 +200,14 @@ end
 ---@param state neap.State
 ---@return fun() resume which may be called more than once
 function transfer.suspend(state)
-  local self, held = state.variables, transfer.hold(state, false)
+  local self, held = state.variables, transfer.extract(state, false)
   local carried_names = self.baseline.carried_names
   restore.put(self.baseline, decode.blank(), {})
   self.is_suspended = true
   return function()
     if not self.is_suspended then return end
     self.is_suspended = nil
-    transfer.give(state, held, true)
+    transfer.reapply(state, held, true)
     for value, name in pairs(carried_names) do
       self.baseline.carried_names[value] = self.baseline.carried_names[value] or name
     end

@@ -44,10 +44,10 @@ end
 
 ---@class neap.Notes
 ---@field lines string[]
----@field told table<any, table<string, true>>
+---@field reported table<any, table<string, true>>
 
 ---@return neap.Notes
-function unsaved.notes() return { lines = {}, told = {} } end
+function unsaved.notes() return { lines = {}, reported = {} } end
 
 ---Adds a line, unless there is one for this owner and this kind of value.
 ---@generic T
@@ -57,9 +57,9 @@ function unsaved.notes() return { lines = {}, told = {} } end
 ---@param show fun(place: T): string
 ---@param place T
 function unsaved.note(notes, owner, value, show, place)
-  local told, lines = notes.told[owner] or {}, notes.lines
-  if told[type(value)] or #lines > MOST_LINES then return end
-  notes.told[owner], told[type(value)] = told, true
+  local reported, lines = notes.reported[owner] or {}, notes.lines
+  if reported[type(value)] or #lines > MOST_LINES then return end
+  notes.reported[owner], reported[type(value)] = reported, true
   local line = ("not saved: %s, which holds %s"):format(show(place), describe(value)):gsub("%c", "?")
   lines[#lines + 1] = #lines == MOST_LINES and "not saved: more than these" or line
 end
@@ -89,7 +89,7 @@ local function each_member(map, visit)
 end
 
 ---Propagates the verdict of each table that holds something unsavable to the tables in `maps` that lead to it.
-local function spread(verdicts, maps, spoilt)
+local function spread(verdicts, maps, tainted)
   local holders = {}
   local function note(value, holder)
     if type(value) ~= "table" then return end
@@ -99,10 +99,10 @@ local function spread(verdicts, maps, spoilt)
   for _, map in ipairs(maps) do
     each_member(map, note)
   end
-  for _, map in ipairs(spoilt) do
+  for _, map in ipairs(tainted) do
     for _, holder in ipairs(holders[map] or {}) do
       if not verdicts[holder] then
-        verdicts[holder], spoilt[#spoilt + 1] = verdicts[map], holder
+        verdicts[holder], tainted[#tainted + 1] = verdicts[map], holder
       end
     end
   end
@@ -114,7 +114,7 @@ end
 ---@return fun(root: any): table|false
 function unsaved.finder(base)
   -- For each table that has been met: false if it is plain, and what it leads to if not.
-  local verdicts, queue, spoilt = {}, {}, {}
+  local verdicts, queue, tainted = {}, {}, {}
   local function judge(value)
     if PLAIN[type(value)] then return false end
     if verdicts[value] ~= nil then return verdicts[value] end
@@ -129,7 +129,7 @@ function unsaved.finder(base)
   local function look(value, holder)
     local found = judge(value)
     if found and not verdicts[holder] then
-      verdicts[holder], spoilt[#spoilt + 1] = found, holder
+      verdicts[holder], tainted[#tainted + 1] = found, holder
     end
   end
   return function(root)
@@ -138,8 +138,8 @@ function unsaved.finder(base)
     for _, map in ipairs(queue) do
       each_member(map, look)
     end
-    if spoilt[1] then spread(verdicts, queue, spoilt) end
-    queue, spoilt = {}, {}
+    if tainted[1] then spread(verdicts, queue, tainted) end
+    queue, tainted = {}, {}
     return verdicts[root]
   end
 end

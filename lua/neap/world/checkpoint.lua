@@ -20,7 +20,7 @@ for key in ("schemas templates setups closers load_hooks metrics metric_names la
   STATE_KEYS[key] = 1
 end
 local VARIABLES_KEYS = { roots = 1, counts = 2 }
--- Likewise in reload/journal.lua's log, and in its entry for the script that is declaring.
+-- Likewise in reload/declaration_log.lua's log, and in its entry for the script that is declaring.
 local LOG_KEYS, SCRIPT_KEYS = { begun = 0, switches = 1 }, { entries = 1 }
 
 ---Restores a table's contents in place, since others may hold a reference to it.
@@ -49,9 +49,9 @@ local function note(owner, keys)
 end
 
 local function take(state)
-  local packs, log = loading.packs(state), state.journal or {}
+  local packs, log = loading.packs(state), state.declaration_log or {}
   return {
-    variables = require("neap.variables.transfer").hold(state, true),
+    variables = require("neap.variables.transfer").extract(state, true),
     modules = tables.shallow(state.scope and state.scope.modules or {}),
     declared = tables.shallow(state.declared),
     tasks = tables.shallow(state.tasks or {}),
@@ -68,7 +68,9 @@ end
 local function remove_new(state, before)
   for _, name in ipairs(tables.sorted_keys(state.declared)) do
     local now, was = state.declared[name], before.declared[name]
-    if now ~= was and not (was and was.observes == now.observes and not (was.enlist or now.enlist)) then
+    if
+      now ~= was and not (was and was.observes == now.observes and not (was.declare_in_core or now.declare_in_core))
+    then
       core.remove_system(state.vm, state.dispatch, name)
       systems.forget(state, name)
     end
@@ -98,7 +100,7 @@ local function clear_caches(state)
   for name in pairs(resources) do
     if not state.schemas[name] then resources[name] = nil end
   end
-  state.catalogued = nil
+  state.published_schemas = nil
 end
 
 local function restore(state, before, saved)
@@ -119,7 +121,7 @@ local function restore(state, before, saved)
       state.scope.modules[name], package.loaded[name] = nil, nil
     end
   end
-  require("neap.variables.transfer").give(state, before.variables, true)
+  require("neap.variables.transfer").reapply(state, before.variables, true)
   objects.copy_templates(state)
 end
 

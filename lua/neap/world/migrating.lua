@@ -110,7 +110,8 @@ function migrating.run(state, due, fill, values, report)
   local old = open_old(state, fill, values)
   for _, migration in ipairs(due) do
     local name = ("migration %d of %s"):format(migration.number, owner(migration.pack))
-    local ok, problem = pcall(current.call, state, { deadlines = current.PATIENCE }, migration.body, state.world, old)
+    local ok, problem =
+      pcall(current.call, state, { deadlines = current.SETUP_DEADLINES }, migration.body, state.world, old)
     if not ok then
       old:close()
       error(("%s failed: %s"):format(name, tostring(problem)), 0)

@@ -173,7 +173,7 @@ function resuming.purge(state)
 end
 
 ---The text of a save dump: see engine/tools/dump.h.
-local function survey(path)
+local function dump_save(path)
   local blank, size = require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
   local facts = C.neap_bridge_dump_save(states.open(blank, "load").bridge, path, false, size)
   facts = facts ~= nil and ffi.string(facts, size[0]) or ""
@@ -209,7 +209,7 @@ function resuming.new_packs(state, saved, path, report)
       is_known = is_known or state.declared[system] and state.declared[system].pack == name
     end
     if not saved.is_noted and not is_known then
-      facts = facts or has_setups[name] and survey(path)
+      facts = facts or has_setups[name] and dump_save(path)
       is_known = not has_setups[name] or knows_systems(state, facts, name)
     end
     if is_known == nil and not saved.is_noted then

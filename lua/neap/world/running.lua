@@ -15,7 +15,7 @@ local C, core = native.C, native.core
 ---@class neap.World
 local World = require "neap.world.class"
 
-local PATIENT = { deadlines = current.PATIENCE }
+local AS_SETUP = { deadlines = current.SETUP_DEADLINES }
 
 -- Failures and faults in the plan already carry their own file and line.
 local function raise(message)
@@ -35,7 +35,7 @@ function World:use(script)
   local body = adopt.given(state, script)
   checkpoint.declare(state, function()
     local how = { stream = variables.numbered(state, "script"), declares = true }
-    how.deadlines = state.deadlines or current.PATIENCE
+    how.deadlines = state.deadlines or current.SETUP_DEADLINES
     current.call(state, how, body, self)
   end)
   return self
@@ -58,7 +58,7 @@ function World:start()
   end
   while state.setups[1] do
     local setup = table.remove(state.setups, 1)
-    if resuming.take_setup(state, setup) then current.call(state, PATIENT, setup, self) end
+    if resuming.take_setup(state, setup) then current.call(state, AS_SETUP, setup, self) end
   end
   for name in pairs(state.packs and state.packs.loaded or {}) do
     state.origin.packs[name] = nil
@@ -161,7 +161,7 @@ function World:close()
   if closed and not closed.handle then return end
   local state, first = states.idle(self, "close"), nil
   while state.closers[1] and state.started do
-    local ok, problem = pcall(current.call, state, PATIENT, table.remove(state.closers, 1), self)
+    local ok, problem = pcall(current.call, state, AS_SETUP, table.remove(state.closers, 1), self)
     first = first or not ok and { problem } or nil
   end
   if not state.handle then return end

@@ -56,7 +56,7 @@ local function take_report(state) return require("neap.variables.transfer").fini
 function saving.call_hooks(state)
   for i, hook in ipairs(state.load_hooks or {}) do
     local stream = ("on_load %d %.0f"):format(i, state.world.tick)
-    current.call(state, { deadlines = current.PATIENCE, stream = stream }, hook, state.world)
+    current.call(state, { deadlines = current.SETUP_DEADLINES, stream = stream }, hook, state.world)
   end
 end
 

@@ -32,7 +32,7 @@ end
 ---@param state neap.State
 ---@param eager boolean also compile every body that can be
 ---@return neap.Bodies
-function bodies.survey(state, eager)
+function bodies.prepare(state, eager)
   local counts = { asking = 0, parallel = 0, others = 0 }
   for _, entry in ipairs(state.world:plan()) do
     local system, declared = state.named[entry.name], state.declared[entry.name]

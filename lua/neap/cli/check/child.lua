@@ -6,11 +6,11 @@ local keys = require "neap.cli.check.keys"
 local C = require("neap.base.native").C
 
 local asked, answered = ...
-local request = buffer.decode((assert(files.read(asked)))) --[[@as neap.TrialRequest]]
+local request = buffer.decode((assert(files.read(asked)))) --[[@as neap.CheckRequest]]
 
 C.neap_bridge_silence_stdout()
 -- The rest of Neap is loaded after this, as it keeps the `pairs` and `next` that it finds.
 local walks = keys.take_over(request.way.reversed)
-local trial = require "neap.cli.check.trial"(request)
-trial.walks = walks
-files.write(answered, buffer.encode(trial))
+local outcome = require "neap.cli.check.execute"(request)
+outcome.walks = walks
+files.write(answered, buffer.encode(outcome))

@@ -33,7 +33,7 @@ local function run_key(run) return run.system .. run.hash end
 local function find_system(setting, pair, tick)
   local runs = {}
   for side, way in ipairs(pair) do
-    runs[side] = ways.run(setting, way, { ticks = tick, probe = { save_after = 0, path = "" } }).runs
+    runs[side] = ways.run(setting, way, { ticks = tick, hash_log = { save_after = 0, path = "" } }).runs
   end
   local number = first_difference(runs[1], runs[2], run_key)
   if not number then return nil end
@@ -47,7 +47,7 @@ local function find_data(setting, pair, tick, number)
   for side, way in ipairs(pair) do
     local path = paths[side]
     local stretch = { ticks = tick, save = not number and path or nil }
-    stretch.probe = number and { save_after = number, path = path }
+    stretch.hash_log = number and { save_after = number, path = path }
     ways.run(setting, way, stretch)
     if not files.is_file(path) then return {}, 0 end
   end
@@ -61,38 +61,38 @@ local function say_some(say, format, lines)
   if #lines > LISTED then say("  and %s like those", text.counted(#lines - LISTED, "other")) end
 end
 
-local function say_cause(way, trial, say)
-  if way.reversed then say_some(say, "  walked at: %s", trial.walks) end
-  if not (way.reloads and trial.unsaved[1]) then return say("  likely cause: %s", way.cause) end
-  say_some(say, "  likely cause: %s", trial.unsaved)
+local function say_cause(way, outcome, say)
+  if way.reversed then say_some(say, "  walked at: %s", outcome.walks) end
+  if not (way.reloads and outcome.unsaved[1]) then return say("  likely cause: %s", way.cause) end
+  say_some(say, "  likely cause: %s", outcome.unsaved)
   say "  keep that state as plain data, or rebuild it in world:on_load"
 end
 
-local function explain(setting, pair, tick, trial, say)
+local function explain(setting, pair, tick, outcome, say)
   local system, number
-  if tick > 0 and not trial.altered then
+  if tick > 0 and not outcome.altered then
     system, number = find_system(setting, pair, tick)
   end
   say("  tick: %.0f", tick)
   if system then
     say('  system: "%s"', text.printable(system))
-  elseif tick == 0 or trial.altered then
+  elseif tick == 0 or outcome.altered then
     say("  system: none, but %s", tick == 0 and "a setup" or "the load before that tick, or an on_load")
   else
     say "  system: not found, as the difference doesn't come when they run one at a time"
   end
-  if trial.problem then say("  error: %s", trial.problem) end
+  if outcome.problem then say("  error: %s", outcome.problem) end
   local differences, entities = find_data(setting, pair, tick, number)
   for i = 1, math.min(#differences, LISTED) do
     say("  %s", facts.contrast(differences[i]))
   end
   if entities > 1 then say("  and %s", text.counted(entities - 1, "more entity", "more entities")) end
-  say_cause(pair[2], trial, say)
+  say_cause(pair[2], outcome, say)
 end
 
 ---The reason to skip a way that would be no different from the first, or nil.
 ---@return string?
-local function why_idle(setting, way, args, base)
+local function why_skipped(setting, way, args, base)
   if way.reversed then return not setting.has_walked and "none is walked" or nil end
   if way.unshared then return base.bodies.parallel == 0 and "none has parallel = true" or nil end
   if way.compiles == "none" and base.bodies.asking == 0 then return "none has compile = true" end
@@ -103,15 +103,15 @@ local function why_idle(setting, way, args, base)
 end
 
 local function agrees(setting, pair, base, say)
-  local trial = ways.run(setting, pair[2], { ticks = #base.hashes - 1, expected = base.hashes })
-  local at = first_difference(base.hashes, trial.hashes, tostring)
+  local outcome = ways.run(setting, pair[2], { ticks = #base.hashes - 1, expected = base.hashes })
+  local at = first_difference(base.hashes, outcome.hashes, tostring)
   say("%s: %s", pair[2].name, at and "DIFFERENT" or "the same")
-  setting.has_walked = setting.has_walked or trial.walks[1] ~= nil
+  setting.has_walked = setting.has_walked or outcome.walks[1] ~= nil
   if not at then
-    say_some(say, "  %s", trial.unsaved or {})
+    say_some(say, "  %s", outcome.unsaved or {})
     return true
   end
-  if trial.hashes[at] then trial.problem = nil end
+  if outcome.hashes[at] then outcome.problem = nil end
   local untimed = base.untimed
   if untimed and untimed.tick < at - 1 then
     say('  tick: %.0f\n  task: "%s"', at - 1, text.printable(untimed.task))
@@ -120,7 +120,7 @@ local function agrees(setting, pair, base, say)
       untimed.tick
     )
   else
-    explain(setting, pair, at - 1, trial, say)
+    explain(setting, pair, at - 1, outcome, say)
   end
   return false
 end
@@ -133,7 +133,7 @@ local function compare_all(setting, args, say)
   setting.has_walked = base.walks[1] ~= nil
   say("%s %s: %s", text.counted(#base.hashes - 1, "tick"), list[1].name, base.hashes[#base.hashes])
   for i = 2, #list do
-    local reason = why_idle(setting, list[i], args, base)
+    local reason = why_skipped(setting, list[i], args, base)
     if reason then
       say("%s: skipped, as %s", list[i].name, text.printable(reason))
     elseif not agrees(setting, { list[1], list[i] }, base, say) then

@@ -50,8 +50,8 @@ local function await(pid)
 end
 
 ---@param folder string
----@param request neap.TrialRequest
----@return neap.Trial
+---@param request neap.CheckRequest
+---@return neap.CheckOutcome
 function process.run(folder, request)
   local asked, answered, log = folder .. "/request", folder .. "/reply", folder .. "/log"
   local entry = assert(package.searchpath("neap.cli.check.child", package.path))
@@ -65,11 +65,11 @@ function process.run(folder, request)
   ended = os.time()
   local reply = ending.signal == 0 and ending.code == 0 and files.read(answered)
   if reply then
-    return buffer.decode(reply) --[[@as neap.Trial]]
+    return buffer.decode(reply) --[[@as neap.CheckOutcome]]
   end
   local how = ending.signal ~= 0 and "was killed: " .. native.cause(ending.signal)
     or ("exited early, with code %d"):format(ending.code)
-  local said = children.last_words(log)
+  local said = children.log_tail(log)
   error(("the run %s %s%s"):format(request.way.name, how, said ~= "" and "\n" .. said or ""), 0)
 end
 

@@ -86,8 +86,8 @@ end
 
 ---@class neap.Stretch
 ---@field ticks integer
----@field save string? as in neap.TrialRequest
----@field probe table?
+---@field save string? as in neap.CheckRequest
+---@field hash_log table?
 ---@field expected string[]? hashes; it may stop at the first that differs
 
 local function add_new(list, lines)
@@ -102,21 +102,22 @@ local function reloading(check, way, stretch)
   local whole, between = { hashes = {}, runs = {}, walks = {}, unsaved = {} }, check.folder .. "/between"
   for tick = 0, stretch.ticks do
     local last = tick == stretch.ticks
-    local trial = process.run(check.folder, {
+    local outcome = process.run(check.folder, {
       args = check.args,
       seed = check.seed,
       way = way,
       load = tick > 0 and between or nil,
       ticks = math.min(tick, 1),
       save = last and stretch.save or between,
-      probe = last and stretch.probe or nil,
+      hash_log = last and stretch.hash_log or nil,
     })
-    local hash = trial.hashes[math.min(tick, 1) + 1]
-    whole.hashes[tick + 1], whole.runs, whole.stopped, whole.problem = hash, trial.runs, trial.stopped, trial.problem
-    whole.altered = tick > 0 and trial.hashes[1] ~= whole.hashes[tick]
-    if trial.stopped or trial.problem or stretch.expected and hash ~= stretch.expected[tick + 1] then break end
+    local hash = outcome.hashes[math.min(tick, 1) + 1]
+    whole.hashes[tick + 1], whole.runs, whole.stopped, whole.problem =
+      hash, outcome.runs, outcome.stopped, outcome.problem
+    whole.altered = tick > 0 and outcome.hashes[1] ~= whole.hashes[tick]
+    if outcome.stopped or outcome.problem or stretch.expected and hash ~= stretch.expected[tick + 1] then break end
     -- What one save loses is missing from the later ones, and may only matter much later.
-    add_new(whole.unsaved, trial.unsaved)
+    add_new(whole.unsaved, outcome.unsaved)
   end
   return whole
 end
@@ -126,7 +127,7 @@ end
 ---@param check neap.Check
 ---@param way neap.Way
 ---@param stretch neap.Stretch
----@return neap.Trial|{ altered: boolean? }
+---@return neap.CheckOutcome|{ altered: boolean? }
 function ways.run(check, way, stretch)
   if way.reloads then return reloading(check, way, stretch) end
   if way.later then process.await_next_second() end
@@ -136,7 +137,7 @@ function ways.run(check, way, stretch)
     way = way,
     ticks = stretch.ticks,
     save = stretch.save,
-    probe = stretch.probe,
+    hash_log = stretch.hash_log,
   })
 end
 

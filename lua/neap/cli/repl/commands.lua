@@ -1,8 +1,8 @@
 -- The prompt's commands: their names, their help, and those that change things.
+local display = require "neap.cli.repl.display"
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
-local looking = require "neap.cli.repl.looking"
 local stepper = require "neap.cli.repl.stepper"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"
@@ -79,7 +79,7 @@ local function set(session, words)
   else
     session.world.res[schema.name] = fields_of(subject, record, value)
   end
-  looking.subject(session, subject)
+  display.subject(session, subject)
   watches.refresh(session)
 end
 
@@ -166,13 +166,13 @@ add("continue", "runs until something that is watched changes", continue)
 add(
   "list [C] [-C] [where LUA] [limit N]",
   "as in: list Life -Frozen where e.Life.seconds < 1",
-  looking.list,
+  display.list,
   "components"
 )
-add("show ID | RESOURCE | SYSTEM", "all about one thing", looking.show, "subject")
-add("components", "each component's fields, and how many have it", looking.components)
-add("resources", "each resource's values", looking.resources)
-add("systems", "the systems, in the listed order", looking.systems)
+add("show ID | RESOURCE | SYSTEM", "all about one thing", display.show, "subject")
+add("components", "each component's fields, and how many have it", display.components)
+add("resources", "each resource's values", display.resources)
+add("systems", "the systems, in the listed order", display.systems)
 add("set [ID] NAME.FIELD VALUE", "as in: set 7 Position.x 2, or set Wind.x -1", set, "subject")
 add("enable SYSTEM...", "switches systems on", switch(true), "systems")
 add("disable SYSTEM...", "switches systems off", switch(false), "systems")

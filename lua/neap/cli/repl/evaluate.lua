@@ -63,7 +63,7 @@ function evaluate.test(session, code)
 end
 
 ---Reports a line as a misspelt command if its first word is no Lua keyword or variable.
-local function refuse_stranger(session, code, commands)
+local function refuse_unknown_word(session, code, commands)
   local word = code:match "^%s*([%a_][%w_]*)%s*$" or code:match "^%s*([%a_][%w_]*)%s+[%w_\128-\255]"
   local is_name = word and load("local " .. word)
   if not is_name or not rawequal(session.globals[word], nil) then return end
@@ -94,7 +94,7 @@ end
 function evaluate.line(session, line, commands)
   local forced = line:match "^%s*=(.*)"
   if not forced and (not line:find "%S%s+%S" or not compile(session, "return " .. line)) then
-    refuse_stranger(session, line, commands)
+    refuse_unknown_word(session, line, commands)
   end
   local chunk = gather(session, forced or line)
   local results = chunk and call(chunk) or { count = 0 }

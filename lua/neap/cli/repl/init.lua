@@ -1,11 +1,11 @@
 -- `neap repl`: a prompt on a script's live world. Each line is a command, or else Lua.
 local commands = require "neap.cli.repl.commands"
 local complete = require "neap.cli.repl.complete"
+local debug_hooks = require "neap_core.debug_hooks"
 local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
 local input = require "neap.cli.repl.input"
 local native = require "neap.base.native"
-local onlooker = require "neap_core.debug_hooks"
 local options = require "neap.cli.options"
 local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
@@ -54,7 +54,7 @@ local function explain(problem)
   return ok and message or "an error that can't be shown"
 end
 
-local function obey(session, line)
+local function run_line(session, line)
   local command, rest = commands.find(line)
   if command then return command.run(session, rest) end
   evaluate.line(session, line, commands.named)
@@ -65,21 +65,21 @@ local function serve(session)
     local line = session.input:read(prompt_of(session))
     if line == nil then break end
     if line and line:find "%S" then
-      onlooker.catch_interrupt(session.state.vm)
-      local ok, problem = pcall(obey, session, line)
+      debug_hooks.catch_interrupt(session.state.vm)
+      local ok, problem = pcall(run_line, session, line)
       -- The terminal has echoed ^C.
-      if session.input.editor and onlooker.interrupted() and not ok then format.warn "" end
+      if session.input.editor and debug_hooks.interrupted() and not ok then format.warn "" end
       watches.end_line(session)
       if not ok then format.warn(explain(problem)) end
-      session.broken_off = session.broken_off or onlooker.interrupted()
+      session.broken_off = session.broken_off or debug_hooks.interrupted()
     end
   end
 end
 
-local function converse(session)
-  onlooker.catch_interrupt(session.state.vm)
+local function run_prompt(session)
+  debug_hooks.catch_interrupt(session.state.vm)
   local ok, problem = pcall(serve, session)
-  onlooker.catch_interrupt(nil)
+  debug_hooks.catch_interrupt(nil)
   if not ok then error(problem, 0) end
 end
 
@@ -101,7 +101,7 @@ local function open(world, args)
     local entities = text.counted(world:stats().entities, "entity", "entities")
     format.warn(("neap %s, %s: %s. Type help, or any Lua."):format(native.core.version, args.script, entities))
   end
-  stepper.host(session, converse)
+  stepper.host(session, run_prompt)
 end
 
 ---@param args table

@@ -3,11 +3,11 @@
 -- The core can't return from the middle of a tick, so a paused tick stays on the C stack. The prompt is therefore a
 -- coroutine. It yields to start or continue a tick, and the debug hook that the core calls after each system resumes
 -- it. The tick computes what any other would, with its systems in the listed order.
-local states = require "neap.data.state"
 local World = require "neap.world.class"
+local debug_hooks = require "neap_core.debug_hooks"
 local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
-local onlooker = require "neap_core.debug_hooks"
+local states = require "neap.data.state"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"
 local watches = require "neap.cli.repl.watches"
@@ -40,13 +40,13 @@ local function followed(session, pause, method, ...)
   local world, state = session.world, session.state
   if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
   watches.look_between(session)
-  onlooker.follow(state.vm, function(what, name, rows)
+  debug_hooks.follow(state.vm, function(what, name, rows)
     world.tick = states.tick(state)
     watches.look(session, world.tick + (method == World.run and 0 or 1), culprit_of(session, what, name))
     if pause and (what == "ran" or what == "settled") then pause { system = name, rows = rows } end
   end)
   local function finish(ok, ...)
-    onlooker.follow(state.vm, nil)
+    debug_hooks.follow(state.vm, nil)
     if not ok then error((...), 0) end
     return ...
   end
@@ -55,9 +55,9 @@ end
 
 -- The Ctrl-C handler is detached meanwhile, because a reload replaces the core's world that it points to.
 local function reload(session, ...)
-  onlooker.catch_interrupt(false)
+  debug_hooks.catch_interrupt(false)
   local ok, result = pcall(World.reload, ...)
-  onlooker.catch_interrupt(session.state.vm)
+  debug_hooks.catch_interrupt(session.state.vm)
   if not ok then error(result, 0) end
   watches.refresh(session)
   return result
@@ -71,11 +71,11 @@ local function wrap_methods(session)
   rawset(session.world, "close", function() errors.fail "the prompt needs its world; type quit to close both" end)
 end
 
----Runs `converse` as the prompt's coroutine, and the ticks that it asks for. A tick that it leaves paused is finished.
+---Runs `run_prompt` as a coroutine, and the ticks that it asks for. A tick that it leaves paused is finished.
 ---@param session neap.Session
----@param converse fun(session: neap.Session)
-function stepper.host(session, converse)
-  local world, prompt, failure = session.world, coroutine.create(converse), nil
+---@param run_prompt fun(session: neap.Session)
+function stepper.host(session, run_prompt)
+  local world, prompt, failure = session.world, coroutine.create(run_prompt), nil
   local function resume(value)
     if coroutine.status(prompt) == "dead" then return end
     local ok, problem = coroutine.resume(prompt, value)
@@ -115,8 +115,8 @@ local function go_on(session)
 end
 
 local function report_end(session, stopped)
-  local why = onlooker.interrupted() and " (interrupted)" or stopped and " (stopped by the script)" or ""
-  if session.input.editor and onlooker.interrupted() then format.warn "" end
+  local why = debug_hooks.interrupted() and " (interrupted)" or stopped and " (stopped by the script)" or ""
+  if session.input.editor and debug_hooks.interrupted() then format.warn "" end
   local entities = text.counted(session.world:stats().entities, "entity", "entities")
   text.say("tick %.0f is done: %s%s", session.world.tick, entities, why)
 end
@@ -139,7 +139,7 @@ function stepper.ticks(session, count)
     stopped = go_on(session).stopped
   end
   world:plan()
-  while world.tick < last and not stopped and not onlooker.interrupted() do
+  while world.tick < last and not stopped and not debug_hooks.interrupted() do
     local ok, problem
     ok, problem, stopped = pcall(world.step, world, math.min(last - world.tick, STRIDE))
     if not ok then fail_tick(session, problem) end
@@ -155,7 +155,7 @@ function stepper.go_until(session, is_goal)
   local stop
   repeat
     stop = go_on(session)
-  until is_goal(stop) or stop.stopped or stop.ended and onlooker.interrupted()
+  until is_goal(stop) or stop.stopped or stop.ended and debug_hooks.interrupted()
   report(session, stop)
 end
 
@@ -165,7 +165,7 @@ function stepper.systems(session, count)
   local left = count
   stepper.go_until(session, function(stop)
     left = left - 1
-    local is_last = left == 0 or stop.stopped or stop.ended and onlooker.interrupted()
+    local is_last = left == 0 or stop.stopped or stop.ended and debug_hooks.interrupted()
     if count <= MOST_REPORTED and not is_last then report(session, stop) end
     return left == 0
   end)

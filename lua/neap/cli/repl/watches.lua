@@ -92,7 +92,7 @@ local function compare(session, watch, report)
 end
 
 -- Names the dead target of a relation, to explain a despawn by cascade.
-local function companion(session, watch)
+local function cascade_cause(session, watch)
   for _, schema in ipairs(schemas.list(session.state, "relation")) do
     for _, target in ipairs(tables.sorted_keys(watch.links[schema.name] or {})) do
       if not session.world:alive(target) then return (", along with its %s target %.0f"):format(schema.name, target) end
@@ -114,7 +114,7 @@ function watches.look(session, tick, culprit)
     end
     if watch.id and not session.world:alive(watch.id) then
       session.changes = session.changes + 1
-      say("despawned it" .. companion(session, watch))
+      say("despawned it" .. cascade_cause(session, watch))
     else
       kept[#kept + 1] = watch
       compare(session, watch, function(what, who)

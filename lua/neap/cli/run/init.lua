@@ -108,7 +108,7 @@ local function step_all(world, recorder, args, outcome, watch)
     local is_over = outcome.ticks == total and not (watch and watch.paused)
       or outcome.stopped
       or recorder.samples.problem
-    if watch and not is_over and watch:attend() then
+    if watch and not is_over and watch:check_files() then
       pace:restart()
       began = began + (C.neap_bridge_now() - now)
     end

@@ -59,14 +59,14 @@ end
 ---@field world neap.World
 ---@field args table
 ---@field samples neap.Sampler steps the world. Its `problem` is a file that can't be written.
----@field sheet neap.Rows?
+---@field rows neap.Rows?
 ---@field movie neap.Film?
 ---@field saved integer how many times
 local Recorder = {}
 Recorder.__index = Recorder
 
 function Recorder:save()
-  saves.save(self.world, self.args, self.sheet)
+  saves.save(self.world, self.args, self.rows)
   self.saved = self.saved + 1
 end
 
@@ -84,10 +84,10 @@ end
 ---Makes all that is recorded from now on provisional. Returns a function that keeps or discards it.
 ---@return fun(keep: boolean)
 function Recorder:mark()
-  local recorded, saved, sheet, movie = self.samples.recorded, self.saved, self.sheet, self.movie
-  local settle_rows, settle_frames = sheet and sheet:mark(), movie and require("neap.drawing.film").mark(movie)
+  local recorded, saved, rows, movie = self.samples.recorded, self.saved, self.rows, self.movie
+  local settle_rows, settle_frames = rows and rows:mark(), movie and require("neap.drawing.film").mark(movie)
   return function(keep)
-    if sheet and settle_rows then self:try(sheet.name, settle_rows, keep) end
+    if rows and settle_rows then self:try(rows.name, settle_rows, keep) end
     if movie and settle_frames then self:try(movie.path, settle_frames, keep) end
     if keep then return end
     self.samples.recorded = recorded
@@ -105,13 +105,13 @@ local function open(world, args)
   if self.movie then check_writable(args.film) end
   local begin, add_row
   if args.csv then
-    self.sheet, begin, add_row = open_table(world, args)
+    self.rows, begin, add_row = open_table(world, args)
   end
-  self.samples = sampler.new(world, (self.sheet or self.movie) and (args.every or 1), function()
-    if self.sheet then self:try(self.sheet.name, add_row) end
+  self.samples = sampler.new(world, (self.rows or self.movie) and (args.every or 1), function()
+    if self.rows then self:try(self.rows.name, add_row) end
     if self.movie then self:try(args.film, film.add_frame, self.movie) end
   end)
-  if self.sheet then self:try(self.sheet.name, begin) end
+  if self.rows then self:try(self.rows.name, begin) end
   return self
 end
 
@@ -138,7 +138,7 @@ function recording.during(world, args, body)
       body(self)
       finish(self)
     end)
-    if self.sheet then self:try(self.sheet.name, self.sheet.close, self.sheet) end
+    if self.rows then self:try(self.rows.name, self.rows.close, self.rows) end
     if self.movie then self:try(args.film, require("neap.drawing.film").close, self.movie) end
     local unwritten = self.samples.problem
     if not done then error(unwritten and ("%s\nneap: %s"):format(unwritten, tostring(problem)) or problem, 0) end

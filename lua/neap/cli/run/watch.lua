@@ -3,31 +3,31 @@
 -- New code is provisional for its first ticks: the old world is kept, and a failure rolls back to it. Any later failure
 -- pauses the run.
 local C = require("neap.base.native").C
+local file_watch = require "neap.base.file_watch"
+local hot_reload = require "neap.reload.hot_reload"
 local script = require "neap.cli.script"
 local sources = require "neap.reload.sources"
-local stamps = require "neap.base.stamps"
 local status = require "neap.cli.status"
-local succession = require "neap.reload.succession"
 local text = require "neap.cli.text"
 
----@class neap.CodeOnTrial
----@field succession neap.Succession
+---@class neap.ProvisionalCode
+---@field hot_reload neap.HotReload
 ---@field settle fun(keep: boolean)? keeps or discards the rows and frames recorded since the reload
 ---@field tick integer at which it began
 ---@field paused boolean whether the run was paused before the reload
 
----@class neap.Watch
+---@class neap.FileWatch
 ---@field world neap.World
 ---@field args table
 ---@field path fun(): string
 ---@field poll fun(): boolean whether files have changed
----@field trial neap.CodeOnTrial?
+---@field provisional neap.ProvisionalCode?
 ---@field mark? fun(): fun(keep: boolean) makes the `settle` of provisional code
 ---@field paused boolean
 local Watch = {}
 Watch.__index = Watch
 
-local TRIAL_TICKS = 300
+local PROVISIONAL_TICKS = 300
 
 local function say(format, ...)
   status.clear()
@@ -37,25 +37,25 @@ end
 
 ---Commits the provisional code, if there is any.
 function Watch:accept()
-  local trial = self.trial
-  self.trial = nil
-  if not trial then return end
-  succession.ready(self.world)
-  if trial.settle then trial.settle(true) end
+  local provisional = self.provisional
+  self.provisional = nil
+  if not provisional then return end
+  hot_reload.ready(self.world)
+  if provisional.settle then provisional.settle(true) end
 end
 
 ---@return boolean went_back
 function Watch:reject()
-  local trial = self.trial
-  self.trial = nil
-  if not trial then return false end
+  local provisional = self.provisional
+  self.provisional = nil
+  if not provisional then return false end
   -- The script may have reloaded the world itself.
-  local goes_back = trial.succession.heir.succession == trial.succession
+  local goes_back = provisional.hot_reload.new.hot_reload == provisional.hot_reload
   if goes_back then
-    trial.succession:abandon()
-    self.paused = trial.paused
+    provisional.hot_reload:abandon()
+    self.paused = provisional.paused
   end
-  if trial.settle then trial.settle(not goes_back) end
+  if provisional.settle then provisional.settle(not goes_back) end
   return goes_back
 end
 
@@ -66,13 +66,13 @@ end
 function Watch:attempt(prepare, deadlines)
   self:accept()
   local world = self.world
-  local how = { spares_old = true, deadlines = deadlines, after = function() script.add_packs(world, self.args) end }
-  ---@type neap.Succession
+  local how = { keeps_old = true, deadlines = deadlines, after = function() script.add_packs(world, self.args) end }
+  ---@type neap.HotReload
   local made
   local ok, problem = pcall(function()
-    made = succession.begin(world, self.path(), how)
-    self.trial, self.paused = { succession = made, tick = world.tick, paused = self.paused }, false
-    self.trial.settle = self.mark and self.mark()
+    made = hot_reload.begin(world, self.path(), how)
+    self.provisional, self.paused = { hot_reload = made, tick = world.tick, paused = self.paused }, false
+    self.provisional.settle = self.mark and self.mark()
     prepare(world)
     world:start()
   end)
@@ -80,14 +80,14 @@ function Watch:attempt(prepare, deadlines)
   self:reject()
   say("%s", script.explain(problem))
   -- The error may be a missing pack, so watch for one to appear.
-  stamps.note(sources.packs_beside(self.path()))
+  file_watch.add(sources.packs_beside(self.path()))
 end
 
 ---@return boolean changed false if Ctrl-C came first
 function Watch:await()
   while not C.neap_bridge_interrupted() do
     if self.poll() then return true end
-    C.neap_bridge_sleep(stamps.POLL_SECONDS)
+    C.neap_bridge_sleep(file_watch.POLL_SECONDS)
   end
   return false
 end
@@ -107,7 +107,7 @@ end
 local function outlook(self) return self.paused and "waiting for a change" or "the last good code goes on" end
 
 function Watch:reload()
-  local report = self:attempt(succession.call_hooks, 1)
+  local report = self:attempt(hot_reload.call_hooks, 1)
   if not report then return say("not reloaded; %s", outlook(self)) end
   if not self.args.quiet then say("reloaded after tick %.0f", self.world.tick) end
   for _, line in ipairs(report) do
@@ -117,8 +117,8 @@ end
 
 ---Called between steps. Reloads if files have changed, and waits for as long as the run is paused.
 ---@return boolean delayed
-function Watch:attend()
-  if self.trial and self.world.tick - self.trial.tick >= TRIAL_TICKS then self:accept() end
+function Watch:check_files()
+  if self.provisional and self.world.tick - self.provisional.tick >= PROVISIONAL_TICKS then self:accept() end
   local changed = self.poll()
   if changed then self:reload() end
   while self.paused and self:await() do
@@ -155,10 +155,10 @@ local watch = {}
 
 ---@param world neap.World one on which nothing is declared
 ---@param args table
----@return neap.Watch
+---@return neap.FileWatch
 function watch.new(world, args)
   local self = { world = world, args = args, path = sources.anchor(args.script), paused = false }
-  self.poll = stamps.poller(function() io.stdout:flush() end)
+  self.poll = file_watch.poller(function() io.stdout:flush() end)
   return setmetatable(self, Watch)
 end
 

@@ -12,7 +12,7 @@ local comparison = {}
 local LONGEST_PATH = 8
 -- A table that is shared in one save but not in the other is in several pairs. Comparing those extra pairs may cost at
 -- most this many times the saves' size.
-local PATIENCE = 4
+local RESHARED_BUDGET = 4
 -- Markers in a path, for a step to a table's metatable or into one of its keys.
 local METATABLE, KEY = {}, {}
 
@@ -52,7 +52,7 @@ function comparison.new(first, second)
     end
   end
   local self = { pairs = {}, paired = {}, queue = {}, different = {}, reshared = {} }
-  self.stride, self.budget = #second.tables + 1, size * PATIENCE
+  self.stride, self.budget = #second.tables + 1, size * RESHARED_BUDGET
   return self
 end
 
@@ -109,7 +109,7 @@ local function mark_missing(self, pair, i)
   mark(self, pair, entries.key(b, i), { nil, b.values[i] })
 end
 
-local function look_at(self, pair)
+local function compare_pair(self, pair)
   local a, b = pair.a, pair.b
   if a.is_transient ~= b.is_transient then return mark(self, pair) end
   for i = 1, math.max(a.count, b.count) do
@@ -139,7 +139,7 @@ end
 ---@param self neap.Comparison
 function comparison.finish(self)
   for _, pair in ipairs(self.queue) do
-    look_at(self, pair)
+    compare_pair(self, pair)
   end
   for _, pair in ipairs(self.different[1] and {} or self.reshared) do
     pair.is_reshared = true

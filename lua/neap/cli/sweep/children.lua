@@ -35,7 +35,7 @@ end
 ---The last part of a child's log.
 ---@param log string
 ---@return string
-function children.last_words(log)
+function children.log_tail(log)
   local file = io.open(log, "rb")
   if not file then return "" end
   file:seek("set", math.max(0, file:seek "end" - LOG_TAIL))

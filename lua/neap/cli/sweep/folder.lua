@@ -150,7 +150,7 @@ end
 
 ---Whether a finished sweep may be dropped without --fresh: all its runs failed, or its CSV is gone and another sweep is
 ---requested.
-local function is_spent(path, csv, description)
+local function is_disposable(path, csv, description)
   local merged = files.read(path .. "/merged")
   if merged == "failures\n" then return true end
   if not merged or lfs.attributes(csv) then return false end
@@ -162,18 +162,18 @@ end
 ---@param description string[][] a label and a text for each thing that the results depend on
 ---@param validate fun(log: string) raises if the sweep is invalid; called before it begins or drops any run
 ---@return neap.SweepFolder
-function folder.open(args, description, vet)
+function folder.open(args, description, validate)
   local self = setmetatable({ args = args, temporary = not args.csv, digests = {} }, Folder)
   local path = args.csv and args.csv .. ".sweep"
   local is_begun = path and files.is_file(path .. "/sweep.json")
-  local drops = is_begun and (args.fresh or not args.shard and is_spent(path, args.csv, description))
+  local drops = is_begun and (args.fresh or not args.shard and is_disposable(path, args.csv, description))
   local is_made = path and not files.is_folder(path)
   if path then make(path) end
   self.work, self.close = scratch.make(path and path .. "/work-" or files.temporary_folder() .. "/neap-sweep-")
   self.path = path or self.work .. "/sweep"
   local claimed, problem = pcall(function()
     make(self.path)
-    if drops or not is_begun then vet(self.work .. "/params.log") end
+    if drops or not is_begun then validate(self.work .. "/params.log") end
     -- The description goes last, so that a kill leaves a folder that is still known as a sweep's.
     for _, name in ipairs(drops and files.list(path) or {}) do
       local entry = path .. "/" .. name

@@ -96,16 +96,16 @@ local function describe(args)
   return description
 end
 
-local function report(sweep, survey, ending, written)
-  local done, new = sweep.meter.before, survey.runs - #survey.missing - sweep.meter.before
-  if survey.failed[1] then
+local function report(sweep, summary, ending, written)
+  local done, new = sweep.meter.before, summary.runs - #summary.missing - sweep.meter.before
+  if summary.failed[1] then
     local message = "neap: %s of %s failed, the first being run %d; %s\n"
     local where = "the CSV's error column says why"
     if written and written ~= sweep.args.csv then
       where = ("%s says why, and %s stays as it was"):format(written, sweep.args.csv)
     end
     io.stderr:write(
-      message:format(text.grouped(#survey.failed), text.counted(survey.runs, "run"), survey.failed[1], where)
+      message:format(text.grouped(#summary.failed), text.counted(summary.runs, "run"), summary.failed[1], where)
     )
   end
   if sweep.args.quiet then return end
@@ -117,16 +117,16 @@ end
 ---finish sees them all.
 ---@return integer code
 local function conclude(sweep, first, stride)
-  local args, own = sweep.args, merge.survey(sweep, first, stride)
+  local args, own = sweep.args, merge.summarize(sweep, first, stride)
   if own.missing[1] then
     local where = args.on == "slurm" and (", for which see the Slurm logs in " .. sweep.folder.path) or ""
     error(("%s left no result%s; repeat the command to do those"):format(text.counted(#own.missing, "run"), where), 0)
   end
-  ---@type neap.Survey?
+  ---@type neap.SweepSummary?
   local all = own
   if args.csv and stride > 1 then
     sweep.folder:refresh(sweep.grid.runs)
-    all, first, stride = merge.is_complete(sweep) and merge.survey(sweep, 1, 1) or nil, 1, 1
+    all, first, stride = merge.is_complete(sweep) and merge.summarize(sweep, 1, 1) or nil, 1, 1
   end
   if not all or all.missing[1] then
     report(sweep, own, "; the CSV waits for other shards")
@@ -143,14 +143,14 @@ end
 local function carry_out(sweep)
   local args = sweep.args
   local first, stride = args.shard and args.shard.index or 1, args.shard and args.shard.count or 1
-  local survey = merge.survey(sweep, first, stride)
-  local runs = survey.missing
-  if runs[1] or args.retry and survey.failed[1] then sweep.folder:check_version() end
-  for _, run in ipairs(args.retry and survey.failed or {}) do
+  local summary = merge.summarize(sweep, first, stride)
+  local runs = summary.missing
+  if runs[1] or args.retry and summary.failed[1] then sweep.folder:check_version() end
+  for _, run in ipairs(args.retry and summary.failed or {}) do
     os.remove(sweep.folder:file(run))
     runs[#runs + 1] = run
   end
-  sweep.meter = meter.new(survey.runs - #runs, survey.runs, args.quiet)
+  sweep.meter = meter.new(summary.runs - #runs, summary.runs, args.quiet)
   if not runs[1] then return conclude(sweep, first, stride) end
   os.remove(sweep.folder.path .. "/merged")
   C.neap_bridge_supervise()
@@ -159,7 +159,7 @@ local function carry_out(sweep)
   if not signal then return conclude(sweep, first, stride) end
   local advice = args.csv and "repeat the command to go on" or "with --csv, a sweep can be resumed"
   local message = "neap: interrupted after %s of %s; %s\n"
-  io.stderr:write(message:format(text.grouped(sweep.meter.done), text.counted(survey.runs, "run"), advice))
+  io.stderr:write(message:format(text.grouped(sweep.meter.done), text.counted(summary.runs, "run"), advice))
   return SIGNALLED + signal
 end
 
@@ -176,13 +176,13 @@ function command.run(args)
   modules.compile(modules.new_scope(), args.script)
   C.neap_bridge_catch_size_limit()
   local signal
-  local function vet(log)
+  local function validate(log)
     if not args.set[1] then return end
     C.neap_bridge_supervise()
     signal = pool.check_params(args, assert(plan), log)
     if signal then error("interrupted", 0) end
   end
-  local opened, kept = pcall(folder.open, args, describe(args), vet)
+  local opened, kept = pcall(folder.open, args, describe(args), validate)
   if signal then return SIGNALLED + signal end
   if not opened then error(kept, 0) end
   local sweep = { args = args, grid = plan, folder = kept }

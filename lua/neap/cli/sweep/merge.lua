@@ -6,7 +6,7 @@ local results = require "neap.cli.sweep.results"
 
 local merge = {}
 
----@class neap.Survey
+---@class neap.SweepSummary
 ---@field names string[] every run's metrics, as first met
 ---@field column table<string, integer> each one's place among those
 ---@field missing integer[]
@@ -17,22 +17,22 @@ local merge = {}
 ---@param sweep neap.Sweep
 ---@param first integer
 ---@param stride integer
----@return neap.Survey
-function merge.survey(sweep, first, stride)
-  local survey = { names = {}, column = {}, missing = {}, failed = {}, runs = 0 }
+---@return neap.SweepSummary
+function merge.summarize(sweep, first, stride)
+  local summary = { names = {}, column = {}, missing = {}, failed = {}, runs = 0 }
   for run = first, sweep.grid.runs, stride do
     local result = sweep.folder:result(run)
-    survey.runs = survey.runs + 1
-    if not result then table.insert(survey.missing, run) end
-    if result and result.failure then table.insert(survey.failed, run) end
+    summary.runs = summary.runs + 1
+    if not result then table.insert(summary.missing, run) end
+    if result and result.failure then table.insert(summary.failed, run) end
     for _, name in ipairs(result and result.names or {}) do
-      if not survey.column[name] then
-        table.insert(survey.names, name)
-        survey.column[name] = #survey.names
+      if not summary.column[name] then
+        table.insert(summary.names, name)
+        summary.column[name] = #summary.names
       end
     end
   end
-  return survey
+  return summary
 end
 
 local function common_divisor(a, b) return b == 0 and a or common_divisor(b, a % b) end
@@ -56,7 +56,7 @@ end
 
 ---The CSV's header. On a clash of names, a metric is prefixed to avoid the fixed columns, and a parameter to avoid
 ---both.
-local function header(axes, survey)
+local function header(axes, summary)
   local taken = { run = true, seed = true, tick = true, error = true }
   local function unique(name, prefix)
     while taken[name] do
@@ -66,18 +66,18 @@ local function header(axes, survey)
     return name
   end
   local names = { "run", "seed" }
-  for i, name in ipairs(survey.names) do
+  for i, name in ipairs(summary.names) do
     names[3 + #axes + i] = unique(name, "metric.")
   end
   for i, axis in ipairs(axes) do
     names[2 + i] = unique(axis.key, "param.")
   end
   names[3 + #axes] = "tick"
-  if survey.failed[1] then names[4 + #axes + #survey.names] = "error" end
+  if summary.failed[1] then names[4 + #axes + #summary.names] = "error" end
   return table.concat(csv.cells(names), ",") .. "\n"
 end
 
-local function write_run(sweep, survey, run, put)
+local function write_run(sweep, summary, run, put)
   local seed, assignments = grid.point(sweep.grid, run)
   local lead = { run, seed }
   for i, assignment in ipairs(assignments) do
@@ -85,35 +85,35 @@ local function write_run(sweep, survey, run, put)
   end
   local prefix, result = table.concat(csv.cells(lead), ",") .. ",", assert(sweep.folder:result(run))
   local row = {}
-  for i = 1, 1 + #survey.names + (survey.failed[1] and 1 or 0) do
+  for i = 1, 1 + #summary.names + (summary.failed[1] and 1 or 0) do
     row[i] = ""
   end
   results.read(sweep.folder:file(run), function(cells)
     row[1] = cells[1]
     for i, name in ipairs(result.names) do
-      row[1 + survey.column[name]] = cells[1 + i]
+      row[1 + summary.column[name]] = cells[1 + i]
     end
     put(prefix .. table.concat(row, ",") .. "\n")
   end)
-  if result.failure then put(prefix .. (","):rep(1 + #survey.names) .. csv.cell(result.failure) .. "\n") end
+  if result.failure then put(prefix .. (","):rep(1 + #summary.names) .. csv.cell(result.failure) .. "\n") end
 end
 
 ---Writes the runs, of which none may be missing, to the --csv file or else to stdout. If all of them failed, an
 ---existing CSV is left as it is.
 ---@param sweep neap.Sweep
----@param survey neap.Survey
+---@param summary neap.SweepSummary
 ---@param first integer
 ---@param stride integer
 ---@return string? path
-function merge.write(sweep, survey, first, stride)
+function merge.write(sweep, summary, first, stride)
   local path, draft = sweep.args.csv, sweep.folder.work .. "/merged.csv"
-  local any_succeeded = #survey.failed < survey.runs
+  local any_succeeded = #summary.failed < summary.runs
   if path and not any_succeeded and files.is_file(path) then path = sweep.folder.path .. "/failed.csv" end
   local file = path and files.check(path, io.open(draft, "wb")) or io.stdout
   local function put(line) files.put(path or "to stdout", file, line) end
-  put(header(sweep.grid.axes, survey))
+  put(header(sweep.grid.axes, summary))
   for run = first, sweep.grid.runs, stride do
-    write_run(sweep, survey, run, put)
+    write_run(sweep, summary, run, put)
   end
   if not path then return nil end
   files.check(path, file:close())

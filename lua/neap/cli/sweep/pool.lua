@@ -21,7 +21,7 @@ local SENT_TO_ALL = { [SIGHUP] = true, [SIGINT] = true, [SIGKILL] = true, [SIGTE
 local function verdict(result, ending, log)
   if result.failure or result.finished then return result.failure end
   local said = {}
-  for line in ("\n" .. children.last_words(log)):gmatch "\nneap: ([^\n]*)" do
+  for line in ("\n" .. children.log_tail(log)):gmatch "\nneap: ([^\n]*)" do
     said[#said + 1] = line
   end
   local how = ("the process exited with code %d before the run's end"):format(ending.code)
@@ -36,7 +36,7 @@ local function collect(sweep, run, ending)
   local stem = ("%s/%d"):format(sweep.folder.work, run)
   local result = results.read(stem .. ".jsonl") or { sources = {}, names = {} }
   if ending.code == worker.CANT_WRITE then
-    local cause = children.last_words(stem .. ".log"):match "[^\n]+$" or "the disk may be full, as its log is empty too"
+    local cause = children.log_tail(stem .. ".log"):match "[^\n]+$" or "the disk may be full, as its log is empty too"
     error(("can't write %s.jsonl: %s"):format(stem, cause), 0)
   end
   sweep.folder:check_sources(result)
@@ -103,7 +103,7 @@ function pool.check_params(args, plan, log)
     C.neap_bridge_end_child(pid)
     return ending.signal
   end
-  if ending.code == worker.UNKNOWN_PARAM then error(children.last_words(log):match "[^\n]*$", 0) end
+  if ending.code == worker.UNKNOWN_PARAM then error(children.log_tail(log):match "[^\n]*$", 0) end
 end
 
 return pool

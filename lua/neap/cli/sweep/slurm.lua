@@ -73,7 +73,7 @@ local function poll(sweep, waiting, at)
   return at
 end
 
-local function job_of(log) return ("\n" .. children.last_words(log) .. "\n"):match "\n(%d+)[;\n]" end
+local function job_of(log) return ("\n" .. children.log_tail(log) .. "\n"):match "\n(%d+)[;\n]" end
 
 ---@return integer? signal
 local function await_late_results(sweep, waiting)
@@ -118,7 +118,7 @@ function slurm.run(sweep, runs, tasks)
   -- If every task ended well, every result has been written.
   if ending.code == 0 and ending.signal == 0 then return await_late_results(sweep, runs) end
   if job then return sweep.folder:refresh(sweep.grid.runs) end
-  local refusal = children.last_words(log)
+  local refusal = children.log_tail(log)
   if tasks == 1 or not refusal:find "Invalid job array specification" then
     error("Slurm didn't take the job: " .. refusal, 0)
   end

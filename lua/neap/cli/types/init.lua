@@ -66,7 +66,7 @@ end
 function types.run(args)
   local root = (args.into or files.parent(args.script)):gsub("/+$", "")
   -- plugin.lua derives the same name from the script's path.
-  local stem = data.word((args.script:match "[^/]*$":gsub("%.lua$", "")))
+  local stem = data.word((args.script:match("[^/]*$"):gsub("%.lua$", "")))
   local prefix, found = "neap." .. stem .. ".", annotations.read()
   local definitions = script.with_world(args, { threads = 1 }, function(world)
     script.check_params(world)

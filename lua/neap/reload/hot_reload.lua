@@ -1,20 +1,20 @@
 -- Hot reload. The new code is declared on a new world, whose state sits behind the same Lua world table, and the old
 -- world's data is then transferred to it. Until the reload is committed or abandoned, both states exist.
 local create = require "neap.world.create"
+local declaration_log = require "neap.reload.declaration_log"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local forward = require "neap.reload.forward"
-local journal = require "neap.reload.journal"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local migrating = require "neap.world.migrating"
-local resuming = require "neap.world.resuming"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
+local resuming = require "neap.world.resuming"
 local saving = require "neap.world.saving"
 local sources = require "neap.reload.sources"
-local stamps = require "neap.base.stamps"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local transfer = require "neap.variables.transfer"
@@ -22,32 +22,32 @@ local variables = require "neap.variables"
 local C, core = native.C, native.core
 
 ---@class neap.State
----@field succession neap.Succession? the unfinished reload that this state is part of
----@field meet_pack fun(path: string)? called before a pack is read
+---@field hot_reload neap.HotReload? the unfinished reload that this state is part of
+---@field on_pack_read fun(path: string)? called before a pack is read
 ---@field reported table<string, true>? the lines of the reload that made it
 
----@class neap.Succession
+---@class neap.HotReload
 ---@field world neap.World
 ---@field old neap.State
----@field heir neap.State
----@field spares_old boolean? the rows are copied instead of moved, so the reload can be abandoned
----@field carried boolean? the data has been transferred to the new state
+---@field new neap.State
+---@field keeps_old boolean? the rows are copied instead of moved, so the reload can be abandoned
+---@field is_transferred boolean? the data has been transferred to the new state
 ---@field report string[]
 ---@field restore_views fun()? undoes forward.lua's redirection of the inactive state's views
 ---@field object_cost number?
 ---@field held neap.Held? the old code's variables and objects
 ---@field undo_modules fun()?
-local Succession = {}
-Succession.__index = Succession
+local HotReload = {}
+HotReload.__index = HotReload
 
 -- LuaJIT's traces keep old functions alive, and machine code can only be freed all at once. A flush drops the host's
 -- traces too, so it is done only after this many reloads.
 local FLUSH_INTERVAL = 250
-local settled = 0
+local finished_count = 0
 
-local function meet_pack(path)
+local function on_pack_read(path)
   if path:sub(1, #files.HOME + 1) == files.HOME .. "/" then return end
-  stamps.note(path)
+  file_watch.add(path)
   ---@type any
   local unread = { folder = path }
   if libraries.sources(unread)[1] then require("neap.building").refresh(manifest.read(path)) end
@@ -55,112 +55,112 @@ end
 
 ---Makes the old or the new state the one that the world table refers to.
 ---@param state neap.State
-function Succession:turn(state)
+function HotReload:activate(state)
   local world = self.world
   local leaving = rawget(world, states.KEY)
-  C.neap_bridge_transfer_activate(self.heir.bridge, state.bridge)
+  C.neap_bridge_transfer_activate(self.new.bridge, state.bridge)
   if leaving == state then return end
   if self.restore_views then self.restore_views() end
   self.restore_views = forward(leaving)
   rawset(world, states.KEY, state)
   world.res = state.res
-  if state == self.heir and not self.carried then return end
+  if state == self.new and not self.is_transferred then return end
   world.tick = states.tick(state)
 end
 
 ---Closes the state that is not `survivor`.
 ---@param survivor neap.State
-function Succession:settle(survivor)
-  local gone = survivor == self.old and self.heir or self.old
-  self:turn(survivor)
-  C.neap_bridge_transfer_end(self.heir.bridge)
-  if survivor == self.old and self.held then transfer.give(self.old, self.held, true) end
+function HotReload:finish(survivor)
+  local closed = survivor == self.old and self.new or self.old
+  self:activate(survivor)
+  C.neap_bridge_transfer_end(self.new.bridge)
+  if survivor == self.old and self.held then transfer.reapply(self.old, self.held, true) end
   if survivor == self.old and self.undo_modules then self.undo_modules() end
   if self.old.objects then self.old.objects.cost = self.object_cost end
-  if gone.stop_jit_notes then gone.stop_jit_notes() end
-  survivor.monitor, survivor.succession = gone.monitor or survivor.monitor, nil
-  gone.handle, gone.objects, gone.journal, gone.declared, gone.succession = nil, nil, nil, {}, nil
-  gone.systems, gone.named, gone.loops, gone.compiler, self.held = {}, {}, {}, nil, nil
-  gone.variables, gone.scope, gone.hosts = variables.new(), nil, nil
-  settled = settled + 1
-  if settled % FLUSH_INTERVAL == 0 then jit.flush() end
+  if closed.stop_jit_notes then closed.stop_jit_notes() end
+  survivor.monitor, survivor.hot_reload = closed.monitor or survivor.monitor, nil
+  closed.handle, closed.objects, closed.declaration_log, closed.declared, closed.hot_reload = nil, nil, nil, {}, nil
+  closed.systems, closed.named, closed.loops, closed.compiler, self.held = {}, {}, {}, nil, nil
+  closed.variables, closed.scope, closed.hosts = variables.new(), nil, nil
+  finished_count = finished_count + 1
+  if finished_count % FLUSH_INTERVAL == 0 then jit.flush() end
 end
 
-function Succession:commit() self:settle(self.heir) end
+function HotReload:commit() self:finish(self.new) end
 
-function Succession:abandon() self:settle(self.old) end
+function HotReload:abandon() self:finish(self.old) end
 
-function Succession:before_closing()
-  if not self.carried then errors.fail "world:close can't be used while the world reloads" end
+function HotReload:before_closing()
+  if not self.is_transferred then errors.fail "world:close can't be used while the world reloads" end
   self:commit()
 end
 
 ---@return table<function, true> setups those of the new script
 local function declare(self, script, replaced)
-  local world, heir, setups = self.world, self.heir, {}
+  local world, new, setups = self.world, self.new, {}
   local function use()
-    local first = #heir.setups + 1
+    local first = #new.setups + 1
     world:use(script)
-    for i = first, #heir.setups do
-      setups[heir.setups[i]] = true
+    for i = first, #new.setups do
+      setups[new.setups[i]] = true
     end
   end
-  for _, entry in ipairs(journal.of(self.old).entries) do
+  for _, entry in ipairs(declaration_log.of(self.old).entries) do
     if entry == replaced then
       use()
     else
-      journal.replay(world, entry)
+      declaration_log.replay(world, entry)
     end
   end
   if not replaced then use() end
   local plan = ffi.new "const neap_plan_entry *[1]"
-  if C.neap_world_plan(heir.handle, plan) ~= 0 then error(states.core_error(heir), 0) end
+  if C.neap_world_plan(new.handle, plan) ~= 0 then error(states.core_error(new), 0) end
   return setups
 end
 
 ---Keeps the setups that have yet to run: those that were waiting, and those of a pack or script that is new.
-local function keep_setups(old, heir, replaced, scripts_own)
+local function keep_setups(old, new, replaced, scripts_own)
   local waiting, kept = {}, {}
   local function pack_of(state, setup) return state.packs and state.packs.setups[setup] end
   for _, setup in ipairs(old.setups) do
     local pack = pack_of(old, setup)
     waiting[pack and pack.name or setup], waiting[setup] = true, true
   end
-  for _, setup in ipairs(heir.setups) do
-    local pack = pack_of(heir, setup)
+  for _, setup in ipairs(new.setups) do
+    local pack = pack_of(new, setup)
     local is_new = pack and not (old.packs and old.packs.loaded[pack.name])
     local script_waits = not pack and scripts_own[setup] and (not replaced or waiting[replaced.setup])
     if is_new or script_waits or waiting[pack and pack.name or setup] then
       kept[#kept + 1] = setup
     else
-      resuming.take_setup(heir, setup)
+      resuming.take_setup(new, setup)
     end
   end
-  heir.setups = kept
+  new.setups = kept
 end
 
 ---Re-enables the systems that had failed, and applies each world:enable that differs between the old script and the
 ---new.
 local function switch_systems(self, failures)
-  local before, now, wanted = journal.of(self.old).switches, journal.of(self.heir).switches, {}
+  local before, now, wanted = declaration_log.of(self.old).switches, declaration_log.of(self.new).switches, {}
   for _, failure in ipairs(failures) do
     wanted[failure.system] = true
   end
-  for name in pairs(self.heir.declared) do
+  for name in pairs(self.new.declared) do
     local on = now[name] ~= false
     local is_switched = wanted[name] or on ~= (before[name] ~= false)
-    if is_switched and not C.neap_bridge_declare_switch(self.heir.bridge, name, on) then errors.native(self.heir) end
+    if is_switched and not C.neap_bridge_declare_switch(self.new.bridge, name, on) then errors.native(self.new) end
   end
 end
 
 local function write_report(self, lines)
-  local old, heir, report = self.old, self.heir, self.report
-  heir.reported = {}
-  local text = ffi.string(C.neap_world_load_report(heir.handle)) .. table.concat(lines, "\n")
+  local old, new, report = self.old, self.new, self.report
+  new.reported = {}
+  local text = ffi.string(C.neap_world_load_report(new.handle)) .. table.concat(lines, "\n")
   for line in (text .. "\n" .. table.concat(self.held.notes, "\n")):gmatch "[^\n]+" do
     local is_old_news = line:find "^carried" and old.reported and old.reported[line]
     if not (is_old_news or line:find "^dropped: the state of system") then report[#report + 1] = line end
-    heir.reported[line] = true
+    new.reported[line] = true
   end
 end
 
@@ -169,22 +169,22 @@ end
 ---@return neap.Migration[] due
 ---@return neap.Source? before the old code's state, if there are any
 local function pass_origin(self)
-  local old, heir, new = self.old, self.heir, {}
-  if not journal.of(old).begun then return {} end
+  local old, new, new_packs = self.old, self.new, {}
+  if not declaration_log.of(old).begun then return {} end
   local was = resuming.origin_of(old)
-  for name in pairs(heir.packs and heir.packs.loaded or {}) do
-    new[name] = not was.packs[name] or nil
+  for name in pairs(new.packs and new.packs.loaded or {}) do
+    new_packs[name] = not was.packs[name] or nil
   end
-  heir.origin.versions, heir.origin.packs, heir.origin.systems = was.versions, was.packs, was.systems
+  new.origin.versions, new.origin.packs, new.origin.systems = was.versions, was.packs, was.systems
   for _, setup in ipairs(old.setups) do
     local pack = old.packs and old.packs.setups[setup]
     if pack then was.packs[pack.name] = old.origin.packs[pack.name] end
   end
-  for name in pairs(heir.packs and heir.packs.loaded or {}) do
+  for name in pairs(new.packs and new.packs.loaded or {}) do
     if old.packs and old.packs.loaded[name] then was.packs[name] = old.origin.packs[name] end
   end
-  resuming.compare_asked(heir, was, self.report)
-  local due = migrating.due(heir, was.versions, new, self.report)
+  resuming.compare_asked(new, was, self.report)
+  local due = migrating.due(new, was.versions, new_packs, self.report)
   if not due[1] then return due end
   local setups = old.setups
   old.setups, old.variables.lists_objects = {}, true
@@ -194,36 +194,37 @@ local function pass_origin(self)
   return due, saving.source_of(snapshot)
 end
 
-local function take_over(self, script, replaced, resume)
-  local old, heir, failures = self.old, self.heir, self.world:failures()
-  self:turn(heir)
+local function declare_and_transfer(self, script, replaced, resume)
+  local old, new, failures = self.old, self.new, self.world:failures()
+  self:activate(new)
   local setups = declare(self, script, replaced)
-  self:turn(old)
+  self:activate(old)
   resume()
   local due, before = pass_origin(self)
-  self.spares_old = self.spares_old or before ~= nil
-  local problem, status = core.dismiss(old.vm, old.dispatch, heir.vm)
+  self.keeps_old = self.keeps_old or before ~= nil
+  local problem, status = core.dismiss(old.vm, old.dispatch, new.vm)
   if status == C.NEAP_NO_MEMORY then errors.fail("%s", problem) end
   if problem then table.insert(self.report, "failed in the old code: " .. problem) end
-  local held = transfer.hold(old, true)
-  if not C.neap_bridge_transfer_carry(heir.bridge, self.spares_old == true) then errors.native(heir) end
-  self.carried = true
-  self:turn(heir)
+  local held = transfer.extract(old, true)
+  if not C.neap_bridge_transfer_carry(new.bridge, self.keeps_old == true) then errors.native(new) end
+  self.is_transferred = true
+  self:activate(new)
   self.held = held
-  local lines = transfer.give(heir, held, false)
-  objects.copy_templates(heir)
-  heir.started, heir.meet_pack = old.started, nil
-  journal.of(heir).begun, journal.of(heir).born = journal.of(old).begun, journal.of(old).born
-  if journal.of(old).begun then keep_setups(old, heir, replaced, setups) end
+  local lines = transfer.reapply(new, held, false)
+  objects.copy_templates(new)
+  new.started, new.on_pack_read = old.started, nil
+  declaration_log.of(new).begun, declaration_log.of(new).created_at =
+    declaration_log.of(old).begun, declaration_log.of(old).created_at
+  if declaration_log.of(old).begun then keep_setups(old, new, replaced, setups) end
   for name, asked in pairs(old.params) do
-    heir.params[name] = heir.params[name] or { value = asked.value, default = asked.default }
+    new.params[name] = new.params[name] or { value = asked.value, default = asked.default }
   end
   switch_systems(self, failures)
   write_report(self, lines)
-  if before then migrating.run(heir, due, before.fill, before.anchored.objects, self.report) end
+  if before then migrating.run(new, due, before.fill, before.anchored.objects, self.report) end
 end
 
-local succession = {}
+local hot_reload = {}
 
 local function source_of(script) return debug.getinfo(script, "S") end
 
@@ -231,10 +232,10 @@ local function source_of(script) return debug.getinfo(script, "S") end
 ---first.
 ---@param state neap.State
 ---@param script function
----@return neap.Entry?
+---@return neap.LogEntry?
 local function find_replaced(state, script)
   local best, likeness, new = nil, -1, source_of(script)
-  for _, entry in ipairs(journal.of(state).entries) do
+  for _, entry in ipairs(declaration_log.of(state).entries) do
     local was = entry.entries and source_of(entry.arguments[1])
     local file = was and was.source:find "^@" and files.real(was.source:sub(2))
     local same_file = was and (was.source == new.source or file and file == files.real(new.source:sub(2)))
@@ -249,12 +250,12 @@ end
 ---The state of a world that may be reloaded now.
 ---@param world neap.World
 ---@return neap.State
-function succession.ready(world)
+function hot_reload.ready(world)
   local state = states.idle(world, "reload")
-  if journal.of(state).busy > 0 or state.succession and not state.succession.carried then
+  if declaration_log.of(state).busy > 0 or state.hot_reload and not state.hot_reload.is_transferred then
     errors.fail "world:reload can't be used while a script declares, sets up, loads or closes; call it between ticks"
   end
-  if state.succession then state.succession:commit() end
+  if state.hot_reload then state.hot_reload:commit() end
   return state
 end
 
@@ -267,45 +268,45 @@ local function start(old, script, how, resume)
   if packs and not listed then table.insert(options.pack_path, packs) end
   options.load, options.dt = nil, old.dt
   local blank = create(options)
-  local heir = states.open(blank, "reload")
-  if not C.neap_bridge_transfer_begin(old.bridge, heir.bridge) then
-    local problem = ffi.string(C.neap_bridge_error(heir.bridge))
+  local new = states.open(blank, "reload")
+  if not C.neap_bridge_transfer_begin(old.bridge, new.bridge) then
+    local problem = ffi.string(C.neap_bridge_error(new.bridge))
     blank:close()
     errors.fail("%s", problem)
   end
-  local self = setmetatable({ world = world, old = old, heir = heir, report = {} }, Succession)
-  heir.world, heir.objects, heir.meet_pack, heir.succession, old.succession = world, old.objects, meet_pack, self, self
+  local self = setmetatable({ world = world, old = old, new = new, report = {} }, HotReload)
+  new.world, new.objects, new.on_pack_read, new.hot_reload, old.hot_reload =
+    world, old.objects, on_pack_read, self, self
   -- The two states share one table of objects, and each holds handles that the other doesn't, so collection is
   -- suspended.
   if old.objects then
     self.object_cost, old.objects.cost = old.objects.cost, math.huge
   end
-  self.spares_old, heir.options, heir.chosen, heir.pending_load =
-    how.spares_old, old.options, old.chosen, old.pending_load
-  heir.origin.removed = tables.shallow(old.origin.removed)
-  heir.origin.params = tables.shallow(old.origin.params)
-  heir.scope, heir.hosts, heir.drew_declaring, heir.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
-  local ok, problem = pcall(take_over, self, script, find_replaced(old, script), resume)
-  heir.deadlines = nil
+  self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load
+  new.origin.removed = tables.shallow(old.origin.removed)
+  new.origin.params = tables.shallow(old.origin.params)
+  new.scope, new.hosts, new.drew_declaring, new.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines
+  local ok, problem = pcall(declare_and_transfer, self, script, find_replaced(old, script), resume)
+  new.deadlines = nil
   if ok then return self end
-  self:settle(self.carried and not self.spares_old and heir or old)
+  self:finish(self.is_transferred and not self.keeps_old and new or old)
   error(problem, 0)
 end
 
----@class neap.Reloading
----@field spares_old boolean? copy the rows, so that the reload can be abandoned
+---@class neap.ReloadOptions
+---@field keeps_old boolean? copy the rows, so that the reload can be abandoned
 ---@field packs string? a folder to look for packs in
----@field born number? as sources.load takes it
+---@field created_at number? as sources.load takes it
 ---@field after fun(world: neap.World)? declares more, as part of the script
 ---@field deadlines number? the time allowed for declaring, as a multiple of the world's deadline
 
 ---Starts a reload, which the caller must commit or abandon. If it raises, the world is as it was.
 ---@param world neap.World
 ---@param script fun(world: neap.World)|string a script, or the path of its file
----@param how neap.Reloading
----@return neap.Succession
-function succession.begin(world, script, how)
-  local old = succession.ready(world)
+---@param how neap.ReloadOptions
+---@return neap.HotReload
+function hot_reload.begin(world, script, how)
+  local old = hot_reload.ready(world)
   local resume, made = transfer.suspend(old), nil
   local function use(body)
     local function with_more()
@@ -317,23 +318,23 @@ function succession.begin(world, script, how)
   old.deadlines = how.deadlines
   local ok, result = pcall(function()
     if type(script) == "function" then return use(script) end
-    return sources.load(old, script, how.born, use)
+    return sources.load(old, script, how.created_at, use)
   end)
   old.deadlines = nil
   if not ok then
     if old.handle then resume() end
     error(result, 0)
   end
-  ---@cast made neap.Succession
+  ---@cast made neap.HotReload
   made.undo_modules = result
   return made
 end
 
 ---Runs the on_load hooks, so that the new code can rebuild what could not be transferred.
 ---@param world neap.World
-function succession.call_hooks(world)
+function hot_reload.call_hooks(world)
   local state = states.idle(world, "reload")
-  if journal.of(state).begun then saving.call_hooks(state) end
+  if declaration_log.of(state).begun then saving.call_hooks(state) end
 end
 
-return succession
+return hot_reload

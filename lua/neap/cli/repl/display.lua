@@ -8,7 +8,7 @@ local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 local values = require "neap.data.values"
 
-local looking = {}
+local display = {}
 
 local DEFAULT_ROWS, MOST_ROWS = 20, 100000
 local MOST_COLUMNS = 24
@@ -88,7 +88,7 @@ end
 
 ---@param session neap.Session
 ---@param words string
-function looking.list(session, words)
+function display.list(session, words)
   local listing = read_listing(session, words)
   local ids, count = match(session, listing)
   if ids[1] and listing.columns[1] then
@@ -127,7 +127,7 @@ end
 
 ---@param session neap.Session
 ---@param subject neap.Subject
-function looking.subject(session, subject)
+function display.subject(session, subject)
   local world, id, rows = session.world, subject.id, {}
   for _, schema in ipairs(subject.schema and { subject.schema } or schemas.list(session.state, "component")) do
     local record = subjects.record(session, schema, id)
@@ -164,18 +164,18 @@ end
 
 ---@param session neap.Session
 ---@param words string
-function looking.show(session, words)
+function display.show(session, words)
   local schema = session.state.schemas[words]
   if session.state.declared[words] and not (schema and schema.kind == "resource") then
     return show_system(subjects.system(session, words))
   end
-  if schema and schema.kind == "component" then return looking.list(session, words) end
+  if schema and schema.kind == "component" then return display.list(session, words) end
   if schema and schema.kind ~= "resource" then return text.say("%s %s  %s", schema.kind, words, field_types(schema)) end
-  looking.subject(session, subjects.only(session, words))
+  display.subject(session, subjects.only(session, words))
 end
 
 ---@param session neap.Session
-function looking.resources(session)
+function display.resources(session)
   local rows = {}
   for _, schema in ipairs(schemas.list(session.state, "resource")) do
     add_fields(rows, schema, subjects.record(session, schema), {})
@@ -184,7 +184,7 @@ function looking.resources(session)
 end
 
 ---@param session neap.Session
-function looking.components(session)
+function display.components(session)
   local rows = { { "component", "entities", "fields" } }
   for i, schema in ipairs(schemas.list(session.state, "component")) do
     rows[i + 1] = { schema.name, text.grouped(session.world:count { with = { schema.name } }), field_types(schema) }
@@ -193,7 +193,7 @@ function looking.components(session)
 end
 
 ---@param session neap.Session
-function looking.systems(session)
+function display.systems(session)
   local rows = { { "system", "phase", "state", "uses" } }
   for i, entry in ipairs(subjects.plan(session)) do
     local uses = {}
@@ -206,4 +206,4 @@ function looking.systems(session)
   format.rows(rows)
 end
 
-return looking
+return display

@@ -3,14 +3,14 @@
 -- The system's lookups are constants in this code, which leaves LuaJIT far less to compile and to check. A fast path
 -- handles only valid calls, and passes any other to the general method in context.lua, which raises all the errors.
 local errors = require "neap.base.errors"
-local found = require "neap.access.found"
+local search_results = require "neap.access.search_results"
 local tables = require "neap.base.tables"
 local views = require "neap.access.views"
 local C = require("neap.base.native").C
 local Reference = require("neap.data.handles").Reference
 local ffi = require "ffi"
 
-local shortcuts = {}
+local fast_paths = {}
 
 local SOURCE = [[
 local ctx, general, system, C, Reference, iterator, fail, key, type, select, floor = ...
@@ -100,7 +100,7 @@ end
 ---@param ctx neap.Context
 ---@param general table the class of `ctx`
 ---@param system neap.System
-function shortcuts.install(ctx, general, system)
+function fast_paths.install(ctx, general, system)
   local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {} }
   for _, name in ipairs(tables.sorted_keys(system.lookups)) do
     local schema, writes = state.schemas[name], system.lookups[name]
@@ -119,7 +119,7 @@ function shortcuts.install(ctx, general, system)
     system,
     C,
     Reference,
-    found.iterator,
+    search_results.iterator,
     errors.native,
     ffi.new "double[8]",
     type,
@@ -128,4 +128,4 @@ function shortcuts.install(ctx, general, system)
   )
 end
 
-return shortcuts
+return fast_paths

@@ -13,18 +13,19 @@ local values = require "neap.data.values"
 local views = require "neap.access.views"
 local C = require("neap.base.native").C
 
-local errands = {}
+local jobs = {}
 
-local errand = ffi.new "neap_job" --[[@as any]]
+local job = ffi.new "neap_job" --[[@as any]]
 local size = ffi.new "size_t[1]" --[[@as any]]
 
 ---For each kind of job, a function that takes its definition and its restored body, and returns the function that runs
 ---one job.
 local FORMS = {}
 
-function FORMS.step(state, own, body)
+function FORMS.step(state, definition, body)
   local step, on_message = body()
-  local view = views.record(state, restore.schema(state, own.schema), own, C.neap_bridge_step_state(state.bridge))
+  local view =
+    views.record(state, restore.schema(state, definition.schema), definition, C.neap_bridge_step_state(state.bridge))
   return function()
     while true do
       local message = C.neap_bridge_next_message(state.bridge, size)
@@ -64,8 +65,9 @@ local function put_result(state, schema, result)
   end
 end
 
-function FORMS.task(state, own, body)
-  local schema, input = restore.schema(state, own.schema), own.input and restore.schema(state, own.input)
+function FORMS.task(state, definition, body)
+  local schema, input =
+    restore.schema(state, definition.schema), definition.input and restore.schema(state, definition.input)
   return function()
     local text = C.neap_bridge_input(state.bridge, size, state.numbers)
     local result = body(input and views.event(state, input) or plain.unpack(text, size[0]))
@@ -77,20 +79,20 @@ local function strict(what, advice)
   return { __index = function(_, key) errors.fail("a tail's %s has no %s; %s", what, errors.show(key), advice) end }
 end
 
-function FORMS.tail(state, own, body)
-  local function refuse_write(field) errors.fail("%s is a tail, so it can't write %s", own.who, field.path) end
+function FORMS.tail(state, definition, body)
+  local function refuse_write(field) errors.fail("%s is a tail, so it can't write %s", definition.who, field.path) end
   local res = setmetatable({}, strict("ctx.res", "add it to read = {…}"))
-  for _, schema in ipairs(own.resources) do
+  for _, schema in ipairs(definition.resources) do
     local record = C.neap_bridge_copied_resource(state.bridge, schema.id)
-    res[schema.name] = views.record(state, restore.schema(state, schema), own, record, refuse_write)
+    res[schema.name] = views.record(state, restore.schema(state, schema), definition, record, refuse_write)
   end
-  for _, term in ipairs(own.terms) do
+  for _, term in ipairs(definition.terms) do
     restore.schema(state, term.schema)
   end
   local ctx = setmetatable({ res = res }, strict("ctx", "it works on a copy, with only dt, tick and res"))
-  local loop = own.style and loops.make(state, own.terms, "copied", own.who)
+  local loop = definition.style and loops.make(state, definition.terms, "copied", definition.who)
   return function()
-    ctx.dt, ctx.tick = errand.dt, errand.tick
+    ctx.dt, ctx.tick = job.dt, job.tick
     if loop then return loop.run(body, ctx) end
     body(ctx)
   end
@@ -102,27 +104,28 @@ end
 
 ---@param state neap.State
 ---@return fun(number: integer)
-function errands.runner(state)
+function jobs.runner(state)
   local known, latest = {}, {}
   return function(number)
-    C.neap_bridge_job(state.bridge, errand)
-    local own = known[number]
-    if not own then
-      local code = decode(errand.code, errand.code_size)
+    C.neap_bridge_job(state.bridge, job)
+    local definition = known[number]
+    if not definition then
+      local code = decode(job.code, job.code_size)
       local body, update = restore.body(code[2])
-      own = code[1]
-      own.number = number
-      own.state, own.update, own.run = state, update, FORMS[own.form](state, own, body)
+      definition = code[1]
+      definition.number = number
+      definition.state, definition.update, definition.run =
+        state, update, FORMS[definition.form](state, definition, body)
       -- A patch gives the definition a new number, and the old one is never used again.
-      known[latest[own.who] or number], latest[own.who] = nil, number
-      known[number] = own
+      known[latest[definition.who] or number], latest[definition.who] = nil, number
+      known[number] = definition
     end
-    if own.cells ~= errand.upvalues_version then
-      own.update(decode(errand.upvalues, errand.upvalues_size))
-      own.cells = errand.upvalues_version
+    if definition.overlay_version ~= job.upvalues_version then
+      definition.update(decode(job.upvalues, job.upvalues_size))
+      definition.overlay_version = job.upvalues_version
     end
-    runs.run(own, own.run)
+    runs.run(definition, definition.run)
   end
 end
 
-return errands
+return jobs

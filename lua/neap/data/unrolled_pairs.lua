@@ -2,7 +2,7 @@
 -- body in pieces or not at all.
 local errors = require "neap.base.errors"
 
-local walks = {}
+local unrolled_pairs = {}
 
 local UNROLLED = 16
 local HEAD = "local visit, next = ...\nreturn function(state, carried, given)\nlocal key, value\n"
@@ -20,8 +20,8 @@ end]]
 ---@generic T
 ---@param visit fun(state: neap.State, carried: T, key: any, value: any): T
 ---@return fun(state: neap.State, carried: T, given: table): T
-function walks.make(visit)
+function unrolled_pairs.make(visit)
   return assert(load(HEAD .. STEP:rep(UNROLLED) .. REST, errors.GENERATED, "t", {}))(visit, next)
 end
 
-return walks
+return unrolled_pairs

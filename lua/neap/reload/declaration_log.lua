@@ -7,42 +7,43 @@ local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
 local C = require("neap.base.native").C
 
----@class neap.Entry
+---@class neap.LogEntry
 ---@field method string
 ---@field arguments table with their count under `n`
 ---@field where string?
 ---@field subject string? what it declares; a later entry with the same subject may replace it
 ---@field changes table? a patch's: the keys that it changed, each with its value in a list
----@field entries neap.Entry[]? for a script, what it declared
+---@field entries neap.LogEntry[]? for a script, what it declared
 ---@field setup function? for a script, its first setup
 
----@class neap.Journal
----@field entries neap.Entry[]
----@field script neap.Entry? the one that is declaring
+---@class neap.DeclarationLog
+---@field entries neap.LogEntry[]
+---@field script neap.LogEntry? the one that is declaring
 ---@field inside boolean? a logged call is in progress, so the calls that it makes are not logged
 ---@field busy integer how many calls are in progress during which a reload is refused
 ---@field begun boolean? the world's setups have run, or a save was loaded instead
 ---@field switches table<string, boolean> what scripts and packs have enabled and disabled
----@field born number when the world was made, by the file system's clock
+---@field created_at number when the world was made, by the file system's clock
 
 ---@class neap.State
----@field journal neap.Journal?
+---@field declaration_log neap.DeclarationLog?
 
-local journal = {}
+local declaration_log = {}
 
 ---@param state neap.State
----@return neap.Journal
-function journal.of(state)
-  state.journal = state.journal or { entries = {}, busy = 0, switches = {}, born = C.neap_bridge_file_now() }
-  return state.journal
+---@return neap.DeclarationLog
+function declaration_log.of(state)
+  state.declaration_log = state.declaration_log
+    or { entries = {}, busy = 0, switches = {}, created_at = C.neap_bridge_file_now() }
+  return state.declaration_log
 end
 
-local function strike(entries, is_struck)
+local function remove_where(entries, is_removed)
   local kept, last = 0, nil
   for i = 1, #entries do
     local entry = entries[i]
     entries[i] = nil
-    if is_struck(entry) then
+    if is_removed(entry) then
       last = entry
     else
       kept = kept + 1
@@ -62,7 +63,7 @@ end
 local function note_patch(entry, entries, state, before)
   local name, after = entry.arguments[1], spec_of(state, entry.arguments[1])
   entry.subject = "system " .. name
-  local earlier = strike(
+  local earlier = remove_where(
     entries,
     function(other) return other.changes and other.subject == entry.subject and other.where == entry.where end
   )
@@ -87,7 +88,7 @@ local function system(entry) entry.subject = "system " .. entry.arguments[1].nam
 local function removal(kind)
   return function(entry, entries)
     local subject, declared = kind .. " " .. entry.arguments[1], false
-    strike(entries, function(other)
+    remove_where(entries, function(other)
       declared = declared or other.subject == subject and not other.changes
       return other.subject == subject
     end)
@@ -97,7 +98,7 @@ end
 
 local function latest(entry, entries, subject)
   entry.subject = subject
-  strike(entries, function(other) return other.subject == subject end)
+  remove_where(entries, function(other) return other.subject == subject end)
 end
 
 ---A pack that is loaded and unloaded over and over is listed once.
@@ -118,7 +119,7 @@ local function nothing() end
 
 -- The methods that are logged, each with a function that tidies the log first. If that returns true, the new entry is
 -- dropped.
----@type table<string, fun(entry: neap.Entry, entries: neap.Entry[], state: neap.State, before: table?): any>
+---@type table<string, fun(entry: neap.LogEntry, entries: neap.LogEntry[], state: neap.State, before: table?): any>
 local METHODS = {
   system = system,
   observe = system,
@@ -134,7 +135,7 @@ local METHODS = {
     return entry.arguments[2] == nil
   end,
   setup = function(_, entries, state)
-    if not state.setups[2] then strike(entries, function(other) return other.method == "setup" end) end
+    if not state.setups[2] then remove_where(entries, function(other) return other.method == "setup" end) end
   end,
 }
 for method in
@@ -148,7 +149,7 @@ local function wrap(method, around)
   rawset(World, method, function(world, ...)
     local state = states.of(world)
     if not state then return call(world, ...) end
-    return around(journal.of(state), call, world, ...)
+    return around(declaration_log.of(state), call, world, ...)
   end)
 end
 
@@ -158,7 +159,7 @@ local function finish(self, ok, ...)
   return ...
 end
 
-local function busily(self, call, ...)
+local function call_busy(self, call, ...)
   self.busy = self.busy + 1
   return finish(self, pcall(call, ...))
 end
@@ -169,7 +170,7 @@ for method, note in pairs(METHODS) do
     local state = states.of(world)
     local before = spec_of(state, (...))
     self.inside = true
-    local ok, problem = pcall(busily, self, call, world, ...)
+    local ok, problem = pcall(call_busy, self, call, world, ...)
     self.inside = false
     -- A system is gone even if its last exit failed.
     if ok or method == "remove_system" and before and not spec_of(state, (...)) then
@@ -189,7 +190,7 @@ wrap("use", function(self, call, world, body)
   local setups = states.of(world).setups
   local first = #setups + 1
   self.script = script
-  local ok, problem = pcall(busily, self, call, world, body)
+  local ok, problem = pcall(call_busy, self, call, world, body)
   self.script, script.setup = nil, setups[first]
   if not ok then error(problem, 0) end
   table.insert(self.entries, script)
@@ -206,21 +207,21 @@ end)
 
 wrap("start", function(self, call, world)
   self.begun = true
-  return busily(self, call, world)
+  return call_busy(self, call, world)
 end)
 
 for _, method in ipairs { "load", "restore" } do
   wrap(method, function(self, call, world, source)
-    local report = busily(self, call, world, source)
+    local report = call_busy(self, call, world, source)
     self.begun = true
     return report
   end)
 end
 
 wrap("close", function(self, call, world)
-  local succession = states.of(world).succession
-  if succession and states.idle(world, "close") then succession:before_closing() end
-  return busily(self, call, world)
+  local hot_reload = states.of(world).hot_reload
+  if hot_reload and states.idle(world, "close") then hot_reload:before_closing() end
+  return call_busy(self, call, world)
 end)
 
 ---Replays a call as if from its original file and line, which error messages name and relative pack paths depend on.
@@ -242,16 +243,16 @@ local NEEDS = {
 
 ---Replays an entry of another world's log.
 ---@param world neap.World
----@param entry neap.Entry
-function journal.replay(world, entry)
+---@param entry neap.LogEntry
+function declaration_log.replay(world, entry)
   local state, needs = states.idle(world, "reload"), NEEDS[entry.method]
   if entry.entries then
     world:use(function()
       for _, inner in ipairs(entry.entries) do
-        journal.replay(world, inner)
+        declaration_log.replay(world, inner)
       end
     end)
-    local entries = journal.of(state).entries
+    local entries = declaration_log.of(state).entries
     entries[#entries].arguments = entry.arguments
   elseif entry.method == "remove_task" then
     pcall(call_again, world, entry)
@@ -260,4 +261,4 @@ function journal.replay(world, entry)
   end
 end
 
-return journal
+return declaration_log

@@ -6,11 +6,11 @@ local errors = require "neap.base.errors"
 local parallel = require "neap.sharing.parallel"
 local C = require("neap.base.native").C
 
-local briefs = {}
+local closures = {}
 
 ---Starts the core's async support. Call it before declaring anything async.
 ---@param state neap.State
-function briefs.start(state)
+function closures.start(state)
   if not C.neap_bridge_start_async(state.bridge, parallel.PATH, parallel.CPATH) then errors.native(state) end
 end
 
@@ -18,7 +18,7 @@ end
 ---@param body function
 ---@param who string
 ---@return neap.Capture
-function briefs.capture(body, who) return capture.make(body, who, "run on another thread") end
+function closures.capture(body, who) return capture.make(body, who, "run on another thread") end
 
 -- The closure that this makes is serialized too, so its chunk name must not mark it as Neap's own code.
 local both = assert(load("local first, second = ... return function() return first, second end", "=(both)"))
@@ -28,7 +28,7 @@ local both = assert(load("local first, second = ... return function() return fir
 ---@param second function?
 ---@param who string
 ---@return neap.Capture
-function briefs.capture_both(first, second, who) return briefs.capture(both(first, second), who) end
+function closures.capture_both(first, second, who) return closures.capture(both(first, second), who) end
 
 local function send(state, code, nodes, is_overlay)
   local bytes, is_task = buffer.encode(is_overlay and nodes or { code, nodes }), code.form == "task"
@@ -41,6 +41,6 @@ end
 ---@param state neap.State
 ---@param packed neap.Capture
 ---@param code { name: string, form: string } the rest of the job's definition
-function briefs.refresh(state, packed, code) capture.send(packed, send, state, code) end
+function closures.refresh(state, packed, code) capture.send(packed, send, state, code) end
 
-return briefs
+return closures

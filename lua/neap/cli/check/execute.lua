@@ -6,16 +6,16 @@ local ffi = require "ffi"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 
----@class neap.TrialRequest
+---@class neap.CheckRequest
 ---@field args table the script, and its --set and --pack
 ---@field seed integer
 ---@field way neap.Way
 ---@field load string? a save to start from
 ---@field ticks integer
 ---@field save string? where to save at the end
----@field hash_runs { save_after: integer, path: string }? hash after each system of the last tick, and save after one
+---@field hash_log { save_after: integer, path: string }? hash after each system of the last tick, and save after one
 
----@class neap.Trial
+---@class neap.CheckOutcome
 ---@field hashes string[] at the start, then after each tick
 ---@field runs { system: string, hash: string }[]
 ---@field bodies neap.Bodies?
@@ -28,48 +28,48 @@ local states = require "neap.data.state"
 -- An observer can run at every sync point.
 local RUNS_A_SYSTEM = 64
 
-local function probed_step(world, state, wanted, trial)
+local function step_with_hash_log(world, state, wanted, outcome)
   local capacity = (#world:plan() + 1) * RUNS_A_SYSTEM
   local runs = ffi.new("neap_logged_run[?]", capacity)
   ---@type any
-  local probe = ffi.new("neap_hash_log", { runs, 0, capacity, wanted.save_after, wanted.path })
-  C.neap_bridge_log_hashes(state.bridge, probe)
+  local hash_log = ffi.new("neap_hash_log", { runs, 0, capacity, wanted.save_after, wanted.path })
+  C.neap_bridge_log_hashes(state.bridge, hash_log)
   local done, problem = pcall(world.step, world)
   C.neap_bridge_log_hashes(state.bridge, nil)
-  for i = 1, probe.count do
-    trial.runs[i] = { system = ffi.string(runs[i - 1].system), hash = ffi.string(runs[i - 1].hash) }
+  for i = 1, hash_log.count do
+    outcome.runs[i] = { system = ffi.string(runs[i - 1].system), hash = ffi.string(runs[i - 1].hash) }
   end
   if not done then error(problem, 0) end
-  if probe.failed then error(states.core_error(state), 0) end
+  if hash_log.failed then error(states.core_error(state), 0) end
 end
 
-local function play(world, request, trial)
+local function play(world, request, outcome)
   local state = states.open(world, "step")
   if not request.way.jit then C.neap_bridge_interpret(state.bridge) end
   if request.load then world:load(request.load) end
   world:start()
   state.closers = {}
-  trial.bodies = bodies.survey(state, request.way.compiles == "all")
-  trial.hashes[1] = world:hash()
+  outcome.bodies = bodies.prepare(state, request.way.compiles == "all")
+  outcome.hashes[1] = world:hash()
   for tick = 1, request.ticks do
     local task = C.neap_bridge_untimed_task(state.bridge)
-    if task ~= nil and not trial.untimed then trial.untimed = { task = ffi.string(task), tick = world.tick } end
+    if task ~= nil and not outcome.untimed then outcome.untimed = { task = ffi.string(task), tick = world.tick } end
     C.neap_bridge_force_parallel(state.bridge)
-    if tick == request.ticks and request.probe then
-      probed_step(world, state, request.probe, trial)
+    if tick == request.ticks and request.hash_log then
+      step_with_hash_log(world, state, request.hash_log, outcome)
     else
-      trial.stopped = select(2, world:step())
+      outcome.stopped = select(2, world:step())
     end
-    trial.hashes[tick + 1] = world:hash()
-    if trial.stopped then break end
+    outcome.hashes[tick + 1] = world:hash()
+    if outcome.stopped then break end
   end
-  if request.save then trial.unsaved = world:save(request.save) end
+  if request.save then outcome.unsaved = world:save(request.save) end
 end
 
----@param request neap.TrialRequest
----@return neap.Trial
+---@param request neap.CheckRequest
+---@return neap.CheckOutcome
 return function(request)
-  local trial = { hashes = {}, runs = {}, walks = {} }
+  local outcome = { hashes = {}, runs = {}, walks = {} }
   if not request.way.jit then jit.off() end
   if request.way.compiles == "none" then bodies.compile_none() end
   if request.way.unshared then bodies.share_none() end
@@ -79,8 +79,8 @@ return function(request)
     script.with_world,
     request.args,
     settings,
-    function(world) play(world, request, trial) end
+    function(world) play(world, request, outcome) end
   )
-  trial.problem = not done and tostring(problem) or nil
-  return trial
+  outcome.problem = not done and tostring(problem) or nil
+  return outcome
 end

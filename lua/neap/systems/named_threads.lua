@@ -1,11 +1,11 @@
 -- Lua systems and observers on a named thread. They run in that thread's own Lua state.
-local briefs = require "neap.sharing.briefs"
+local closures = require "neap.sharing.closures"
 local errors = require "neap.base.errors"
 local parallel = require "neap.sharing.parallel"
 local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
-local placed = {}
+local named_threads = {}
 
 local function refuse(declared, reason, ...)
   errors.fail('%s can\'t run on thread "%s": %s', declared.who, declared.spec.thread, reason:format(...))
@@ -25,7 +25,7 @@ end
 ---@param state neap.State
 ---@param declared neap.Declared
 ---@return neap.Capture
-function placed.check(state, declared)
+function named_threads.check(state, declared)
   local spec = declared.spec
   if spec.parallel then refuse(declared, "`parallel` asks for all threads; drop one of the two") end
   if spec.tail and spec.compile then
@@ -38,8 +38,8 @@ function placed.check(state, declared)
       check_fields(declared, state.schemas[name], key == "write")
     end
   end
-  if declared.observes then return briefs.capture_both(spec.enter, spec.exit, declared.who) end
-  return briefs.capture(spec.each or spec.run, declared.who)
+  if declared.observes then return closures.capture_both(spec.enter, spec.exit, declared.who) end
+  return closures.capture(spec.each or spec.run, declared.who)
 end
 
 ---@param state neap.State
@@ -48,8 +48,8 @@ end
 ---@param declared neap.Declared
 ---@param patch boolean
 ---@return boolean
-function placed.declare(state, def, number, declared, patch)
-  briefs.start(state)
+function named_threads.declare(state, def, number, declared, patch)
+  closures.start(state)
   return C.neap_bridge_named_thread_system(
     state.bridge,
     def,
@@ -73,9 +73,9 @@ local function describe_tail(system)
 end
 
 ---@param system any
-function placed.prepare_tail(system)
+function named_threads.prepare_tail(system)
   system.code = system.code or describe_tail(system)
-  briefs.refresh(system.state, system.parallel, system.code)
+  closures.refresh(system.state, system.parallel, system.code)
 end
 
-return placed
+return named_threads
