@@ -1,4 +1,5 @@
-/* The functions of neap.h check their call, then hand it to the layers below. */
+/* Checks that the functions of neap.h share. Each checks its call, then hands it to the layers
+ * below. */
 #pragma once
 
 #include "tick/world.h"

@@ -72,7 +72,7 @@ neap_status neap_world_post(neap_world *world, const char *system, const void *m
                             uint64_t *number) {
     background *found = find(world, system);
     const uint64_t posted = found && (!size || api_given(world, message, "message"))
-                                ? background_post(world, found, message, size)
+                                ? background_post(world_store(world), found, message, size)
                                 : 0;
     if (number) *number = posted;
     return api_status(world, posted != 0);

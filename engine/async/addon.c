@@ -16,11 +16,11 @@ bool async_is_ready(neap_world *world, uint64_t until) {
     VECTOR_EACH (next, &async_of(world)->backgrounds) {
         if (system_has_turn((*next)->system, tick) && !job_spin(&(*next)->step.item, until))
             return false;
-        background_check_pace(world, *next);
+        background_check_pace(*next);
     }
     VECTOR_EACH (next, &async_of(world)->tails)
         if (system_has_turn((*next)->system, tick) && !tail_is_ready(*next, until)) return false;
-    return tasks_are_ready(world, tick, until);
+    return tasks_are_ready(&async_of(world)->tasks, tick, until);
 }
 
 static bool fits(neap_world *world, job_definition *definition, const char *pack) {
@@ -45,7 +45,7 @@ static void swap_pack(neap_world *world, const char *pack) {
     }
     VECTOR_EACH (signature, &world->structure.tasks) {
         if (!job_definition_runs_pack(&task_of(*signature)->definition, pack)) continue;
-        tasks_await(world, task_of(*signature));
+        tasks_await(&async_of(world)->tasks, task_of(*signature));
         job_definition_swap(&task_of(*signature)->definition);
     }
 }
@@ -59,7 +59,7 @@ static void drop_pack(neap_world *world, const char *pack) {
 
 static bool finish(neap_world *world) {
     async *async = async_of(world);
-    tasks_cancel_all(world, NULL);
+    tasks_cancel_all(&async_of(world)->tasks, NULL);
     VECTOR_EACH (next, &async->backgrounds) (*next)->executor = NULL;
     VECTOR_EACH (next, &async->tails) (*next)->executor = NULL;
     VECTOR_EACH (next, &async->executors) job_queue_begin_closing(&(*next)->queue);
@@ -72,7 +72,7 @@ static bool finish(neap_world *world) {
         return false;
     }
     VECTOR_EACH (next, &async->tails)
-        if (!tail_finish(world, *next)) return false;
+        if (!tail_finish(*next, &world_store(world)->error)) return false;
     return true;
 }
 

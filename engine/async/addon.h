@@ -5,6 +5,6 @@
 
 extern const addon_hooks async_addon;
 
-/* Whether the next tick could run without waiting for any of them, now or by the time the clock
- * reads `until`. The world must have the addon's state. */
+/* Whether the next tick could run without waiting for asynchronous work. It spins for that until
+ * the clock reads `until`. async_start must have been called. */
 bool async_is_ready(neap_world *world, uint64_t until);

@@ -1,12 +1,12 @@
-/* All that a world does beside its tick: background systems, tasks and named threads. A world that
- * declares none has no `beside`. */
+/* The state of a world's asynchronous work: background systems, tasks, named threads and tails. It
+ * is made when the first of them is declared. */
 #pragma once
 
 #include "async/background.h"
 #include "async/tasks.h"
 #include "tick/world.h"
 
-/* How the binding runs a script's jobs, in a state of the hand's own. */
+/* How a scripting host runs a script's jobs, each in its worker's own Lua state. */
 typedef struct script_calls {
     void (*run)(context *context, struct system *system);
     void (*abandon)(context *context);
@@ -20,11 +20,11 @@ typedef struct async {
     VECTOR(struct tail *) tails;
     tasks tasks;
     const script_calls *scripts;
-    double versions;               /* made so far */
-    char stranded[NAME_LIMIT + 1]; /* a thread that would not end, so the world can't be freed */
+    double versions;               /* the last given to a task or a closure */
+    char stranded[NAME_LIMIT + 1]; /* the name of a thread that would not end, or "" */
 } async;
 
-/* Makes the world's, unless it has one. False with the store's error set. */
+/* Makes the state, unless the world has it. False with the store's error set. */
 bool async_start(neap_world *world);
 
 /* NULL until async_start. */

@@ -1,9 +1,9 @@
 #include "async/background.h"
-#include "kernel/host.h"
-#include "tick/batch.h"
 
 #include "async/async.h"
+#include "kernel/host.h"
 #include "os/machine.h"
+#include "tick/batch.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -68,13 +68,12 @@ static bool check_post(store *store, const background *self, size_t size) {
                       MESSAGE_LIMIT, name);
 }
 
-uint64_t background_post(neap_world *world, background *self, const void *message, size_t size) {
-    store *store = world_store(world);
+uint64_t background_post(store *store, background *self, const void *message, size_t size) {
     if (!check_post(store, self, size)) return 0;
     const uint64_t header = size;
     uint8_t *room = bytes_append(&store->memory, &self->mailbox.inbox, NULL,
                                  sizeof header + round_up(size, sizeof header));
-    /* With room for a loss, a failure needs no memory. */
+    /* Reserving a lost range now means that a failure needs no memory later. */
     if (!room || !VECTOR_RESERVE(&store->memory, &self->mailbox.losses, 1)) {
         if (room) self->mailbox.inbox.count = (size_t)(room - self->mailbox.inbox.items);
         (void)FAIL_MEMORY(&store->error);
@@ -120,7 +119,7 @@ bool background_begin_run(neap_world *world, struct system *system) {
                     async_job_message(&self->step));
         start_afresh(self);
     }
-    async_job_clear(world, &self->step);
+    async_job_clear(&world_store(world)->memory, &self->step);
     self->wanted = false;
     return !failed;
 }
@@ -140,7 +139,7 @@ void background_end_run(neap_world *world, struct system *system) {
     mailbox->failed = failed && world->failures.on_error == NEAP_DISABLE;
     if (mailbox->failed) start_afresh(self);
     if (failed || !self->wanted) return;
-    /* A patch or a load may have left some that nothing will take. */
+    /* A patch or a load may have left messages for a system that has no handler now. */
     if (!self->takes_messages) lose_messages(mailbox);
     const bytes spare = self->sending;
     self->sending = mailbox->inbox;
@@ -152,10 +151,10 @@ void background_end_run(neap_world *world, struct system *system) {
     job_queue_push(&self->executor->queue, &self->step.item);
 }
 
-void background_check_pace(neap_world *world, background *self) {
+void background_check_pace(background *self) {
     if (self->warned || !job_is_done(&self->step.item) || !self->nanoseconds) return;
     const double took = (double)self->nanoseconds * 1e-9;
-    const double covers = world->options.dt * self->system->traits.every;
+    const double covers = self->step.dt;
     self->nanoseconds = 0;
     self->slow_steps = took > covers ? self->slow_steps + 1 : 0;
     self->warned = self->slow_steps == SLOW_STEPS;

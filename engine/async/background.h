@@ -1,7 +1,9 @@
-/* Background systems. Each is a main-thread system that runs once, with a step of its own in flight
- * between its runs. The step owns the state from the end of one run to the start of the next.
+/* Background systems, whose slow step runs on a thread of its own while the world goes on.
  *
- * The state is the resource "NAME:state", which no lookup by name finds. */
+ * To the tick, each is a main-thread system with no rows. Its run waits for the last step, applies
+ * the result and starts the next step, which owns the system's state until the next run.
+ *
+ * That state is the resource "NAME:state", which no lookup by name finds. */
 #pragma once
 
 #include "async/job.h"
@@ -10,47 +12,48 @@ enum {
     MESSAGE_LIMIT = 65536 /* waiting for one system's next step */
 };
 
-/* Messages `first` to `last`, which went with a step that failed. */
+/* Messages `first` to `last`, which were lost with a step that failed. */
 typedef struct loss {
     uint64_t first, last;
 } loss;
 
-/* With the state, all that a system's next run depends on. */
+/* The messages posted to a background system, and how far its steps have got with them. With its
+ * state, this is all that a save needs. */
 typedef struct mailbox {
     bool unapplied;   /* a step has been started since the last was applied */
-    bool failed;      /* so enabling the system starts it afresh */
+    bool failed;      /* a failure disabled it, so enabling starts it afresh */
     uint64_t posted;  /* messages are numbered from 1 */
-    uint64_t sent;    /* with a step */
-    uint64_t handled; /* by a step that has been applied, unless lost */
+    uint64_t sent;    /* the last that was given to a step */
+    uint64_t handled; /* the last whose step was applied, or that was lost */
     bytes inbox;      /* those not sent: each a uint64_t size, and its bytes padded to 8 */
     VECTOR(loss) losses;
 } mailbox;
 
 typedef struct background {
-    async_job step; /* first, so that the job is the background too */
+    async_job step; /* first, so that a pointer to it can be cast to the background */
     job_definition definition;
     struct system *system;
     executor *executor;
     schema *state;
-    void **fields;  /* of the state, in the order that its definition lists them */
-    void **columns; /* the kernel's */
+    void **fields;  /* pointers into the state, in the order that its definition lists the fields */
+    void **columns; /* the same, as the step's kernel lists them */
     neap_background_def calls;
     neap_kernel own; /* the system's kernel, for a C host */
     bool takes_messages;
 
     mailbox mailbox;
-    bytes sending; /* the messages of the step in flight */
-    bool wanted;   /* the present run has asked for a step */
-    uint64_t nanoseconds;
-    uint32_t slow_steps; /* in a row */
-    bool warned;
+    bytes sending;        /* the messages of the step in flight */
+    bool wanted;          /* the present run has asked for a step */
+    uint64_t nanoseconds; /* that the last step took */
+    uint32_t slow_steps;  /* in a row */
+    bool warned;          /* that it is too slow */
 } background;
 
-/* What a definition leaves unsaid. */
+/* The parts of a background system that a script supplies. All zero for one defined in C. */
 typedef struct background_body {
-    system_body system; /* with a driver, that stands for `collect` and `apply` */
-    bool steps;         /* a script has the step */
-    bool listens;       /* or an `on_message` */
+    system_body system; /* its driver replaces `collect` and `apply` */
+    bool steps;         /* the step is a script */
+    bool listens;       /* the script has an `on_message` */
 } background_body;
 
 /* These return NULL, 0 or false with the store's error set. A patch takes over the state, thread,
@@ -60,20 +63,19 @@ background *background_declare(neap_world *world, const neap_background_def *def
 background *background_patch(neap_world *world, const neap_background_def *def,
                              background_body body);
 background *background_find(neap_world *world, const char *name);
-uint64_t background_post(neap_world *world, background *background, const void *message,
-                         size_t size);
+uint64_t background_post(store *store, background *background, const void *message, size_t size);
 bool background_has_handled(const background *background, uint64_t number);
 
-/* The message at `*at` of some that are laid out as an inbox, moving past it; NULL at the end. */
+/* Iterates over messages laid out as in `inbox`. Start `*at` at 0. NULL at the end. */
 const uint8_t *background_message(const bytes *messages, size_t *at, size_t *size);
 
-/* No step may be in flight. */
+/* Sets the state to its defaults. No step may be running. */
 void background_reset_state(const background *background);
 
 /* Waits for the step. If it failed, the state is then the default. */
 void background_await(background *background);
 
-/* Before a run: waits, and fails the run if the step failed. */
+/* Before a run: waits for the step, and fails the run if that failed. */
 bool background_begin_run(neap_world *world, struct system *system);
 
 /* In a run: whether there is a step to apply, which then counts as applied. */
@@ -83,7 +85,8 @@ bool background_take(background *background);
 void background_end_run(neap_world *world, struct system *system);
 
 /* Says once, on stderr, that steps take longer than the time they cover. None may be in flight. */
-void background_check_pace(neap_world *world, background *background);
+void background_check_pace(background *background);
+
 /* When its system is enabled: after a failure, starts its thread's Lua state and figures afresh. */
 void background_enable(struct system *system);
 

@@ -7,7 +7,7 @@
 
 static const double DEFAULT_DEADLINE = 2;
 
-static void run_for_host(const neap_batch *batch) {
+static void run_c_callbacks(const neap_batch *batch) {
     background *self = system_of_run(host_context(batch)->run)->attachment;
     if (background_take(self) && self->calls.apply) self->calls.apply(batch, self->fields);
     self->wanted = !self->calls.collect || self->calls.collect(batch, self->fields);
@@ -95,10 +95,10 @@ static bool build(neap_world *world, background *self, const neap_background_def
     return self->executor != NULL;
 }
 
-static bool enlist(neap_world *world, background *self, neap_system_def def, system_body body,
-                   const background *old) {
+static bool add_system(neap_world *world, background *self, neap_system_def def, system_body body,
+                       const background *old) {
     if (def.body) self->own = *def.body;
-    self->own.run = run_for_host;
+    self->own.run = run_c_callbacks;
     def.body = &self->own;
     def.main_thread = true;
     self->system =
@@ -117,7 +117,7 @@ static void background_free(neap_world *world, background *self) {
     VECTOR_REMOVE(&async_of(world)->backgrounds, self);
     if (self->executor && !executor_close(self->executor)) return;
     if (self->state) background_reset_state(self);
-    async_job_clear(world, &self->step);
+    async_job_clear(memory, &self->step);
     job_definition_free(world, &self->definition);
     VECTOR_FREE(memory, &self->mailbox.inbox);
     VECTOR_FREE(memory, &self->mailbox.losses);
@@ -156,7 +156,7 @@ static background *make(neap_world *world, const neap_background_def *def, backg
     }
     const bool built = build(world, self, def, body, old);
     if (!built) error_prefix(&store->error, "background system \"%s\": ", def->system.name);
-    if (built && enlist(world, self, def->system, body.system, old)) {
+    if (built && add_system(world, self, def->system, body.system, old)) {
         self->system->hooks = &hooks;
         self->system->attachment = self;
         return self;

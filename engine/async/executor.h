@@ -1,5 +1,5 @@
-/* Executors: a job queue, with a context for each of its threads so that they can run bodies. A
- * background system has one, all tasks share one, and a named thread is one. */
+/* Executors: a job queue, with a context for each of its threads so that they can run kernels and
+ * scripts. Each background system and named thread has one, and all tasks share one. */
 #pragma once
 
 #include "jobs/queue.h"
@@ -13,7 +13,7 @@ typedef struct neap_thread executor;
 
 /* One of an executor's threads. */
 typedef struct worker {
-    context context; /* first, so that the context is the worker too */
+    context context; /* first, so that a pointer to it can be cast to the worker */
     job_thread thread;
     executor *executor;
     struct async_job *job; /* the last that it began */
@@ -32,7 +32,7 @@ struct neap_thread {
     neap_world *world;
     char name[NAME_LIMIT + 1];
     executor_kind kind;
-    uint64_t opened; /* by the clock */
+    uint64_t opened; /* when, by clock_now */
     uint32_t worker_count;
     worker workers[];
 };
@@ -46,8 +46,8 @@ bool executor_close(executor *executor);
 /* How many seconds a host's thread may leave this system's work waiting. */
 double executor_timeout(const executor *executor, const struct system *system);
 
-/* The failure of a system whose thread is gone. */
+/* The error for a system whose thread is gone. */
 neap_error executor_describe_loss(const executor *executor, const struct system *system);
 
-/* Fails a begun run with that. */
+/* Fails a run that has begun, because its thread is gone. */
 void executor_fail_run(const executor *executor, struct system *system);

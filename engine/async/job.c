@@ -7,8 +7,7 @@
 
 #include <string.h>
 
-void async_job_fail(neap_world *world, async_job *job, failure_kind kind, const char *message) {
-    memory *memory = &world_store(world)->memory;
+void async_job_fail(memory *memory, async_job *job, failure_kind kind, const char *message) {
     const size_t size = strlen(message) + 1;
     memory_free(memory, job->failure);
     job->failed = true;
@@ -26,9 +25,9 @@ const char *async_job_message(const async_job *job) {
     return job->failure ? job->failure->message : OUT_OF_MEMORY;
 }
 
-void async_job_clear(neap_world *world, async_job *job) {
-    closure_release(world, &job->upvalues);
-    memory_free(&world_store(world)->memory, job->failure);
+void async_job_clear(memory *memory, async_job *job) {
+    closure_release(memory, &job->upvalues);
+    memory_free(memory, job->failure);
     job->failure = NULL;
     job->failed = false;
 }
@@ -38,7 +37,7 @@ static void run_body(void *argument) {
     worker->job->body(&worker->context, worker->job);
 }
 
-/* It leaves the context's command buffer alone, which the stepping thread may be clearing. */
+/* The context's command buffer is left alone, as the stepping thread may be clearing it. */
 static void work(void *owner, struct job *item) {
     worker *worker = owner;
     async_job *job = (struct async_job *)item;
@@ -63,7 +62,8 @@ static void work(void *owner, struct job *item) {
     context->used = false;
     context->run = NULL;
     if (run_failed_row(&worker->run) != NO_FAILURE)
-        async_job_fail(world, job, worker->run.failed_kind, worker->run.failure);
+        async_job_fail(&world_store(world)->memory, job, worker->run.failed_kind,
+                       worker->run.failure);
 }
 
 void async_job_ready(async_job *job, job_definition *definition,

@@ -1,5 +1,6 @@
-/* Jobs: jobs that run while the world goes on, so they may touch nothing of it. A background
- * step, a task and a tail are each one. They run under the guard, as a system's batches do. */
+/* Asynchronous jobs: a background system's step, one request of a task, or one run of a tail. They
+ * run while the world goes on, so they may touch nothing of it. Their crashes and hangs are caught,
+ * as a system's are. */
 #pragma once
 
 #include "async/executor.h"
@@ -11,10 +12,10 @@ typedef struct job_failure {
 } job_failure;
 
 typedef struct async_job {
-    job item;
+    job item; /* first, so that the queue's pointer can be cast to this */
     job_definition *definition;
     void (*body)(context *context, struct async_job *job);
-    serialized_closure *upvalues;
+    serialized_closure *upvalues; /* as they were when it was queued */
     uint64_t tick;
     uint64_t seed;
     double dt;
@@ -22,18 +23,19 @@ typedef struct async_job {
     job_failure *failure; /* why, unless memory ran out */
 } async_job;
 
-/* Readies a job that is not in flight, to be queued. */
+/* Fills in a job so that it can be queued. It must not be queued or running. */
 void async_job_ready(async_job *job, job_definition *definition,
                      void (*body)(context *, struct async_job *), uint64_t tick, uint64_t seed,
                      double dt);
 
-/* Lets go of its upvalues and its failure. */
-void async_job_clear(neap_world *world, async_job *job);
-void async_job_fail(neap_world *world, async_job *job, failure_kind kind, const char *message);
+/* Releases its upvalues and forgets its failure. */
+void async_job_clear(memory *memory, async_job *job);
+
+/* Records why it failed. The other two read that back. */
+void async_job_fail(memory *memory, async_job *job, failure_kind kind, const char *message);
 failure_kind async_job_kind(const async_job *job);
 const char *async_job_message(const async_job *job);
 
-/* For a body: calls the job definition's kernel, or the script, on the context's batch as it
- * stands. */
+/* For a job's `body`: these call the definition's kernel or script on the context's batch. */
 void async_job_call_kernel(context *context, const async_job *job);
 void async_job_call_script(context *context, const async_job *job);

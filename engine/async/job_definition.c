@@ -103,8 +103,8 @@ bool job_definition_find_next(neap_world *world, job_definition *definition) {
     return false;
 }
 
-void closure_release(neap_world *world, serialized_closure **held) {
-    if (*held && !--(*held)->holders) memory_free(&world_store(world)->memory, *held);
+void closure_release(memory *memory, serialized_closure **held) {
+    if (*held && !--(*held)->holders) memory_free(memory, *held);
     *held = NULL;
 }
 
@@ -114,7 +114,7 @@ bool job_definition_set_closure(neap_world *world, serialized_closure **slot, co
     if (!made) return FAIL_MEMORY(&world_store(world)->error);
     *made = (serialized_closure){1, ++async_of(world)->versions, size};
     memcpy(made->text, text, size);
-    closure_release(world, slot);
+    closure_release(&world_store(world)->memory, slot);
     *slot = made;
     return true;
 }
@@ -125,9 +125,9 @@ void job_definition_use_script(neap_world *world, job_definition *definition, in
 }
 
 void job_definition_free(neap_world *world, job_definition *definition) {
-    /* The watchdog may still be looking at its last job. */
+    /* Waits for the watchdog, which may still be reading the definition through its last job. */
     watchdog_unfollow(&world->supervisor.watchdog, NULL);
-    closure_release(world, &definition->code);
-    closure_release(world, &definition->upvalues);
+    closure_release(&world_store(world)->memory, &definition->code);
+    closure_release(&world_store(world)->memory, &definition->upvalues);
     arena_free(&definition->system.arena);
 }

@@ -1,11 +1,11 @@
-/* Job definitions: what the jobs of one background system, task or tail share. It doesn't change
- * while any is in flight, but for `upvalues`, of which each holds its own. */
+/* Job definitions: the code and params that the jobs of one background system, task or tail share.
+ * Only `upvalues` may change while a job runs, as each job holds its own reference to those. */
 #pragma once
 
 #include "tick/system.h"
 
-/* Bytes from a script that never change, so a hand can read them while newer ones are made. Only
- * the stepping thread counts holders. */
+/* A script's functions or upvalues, serialized. It is immutable and reference-counted, so a worker
+ * can read it while a newer one is made. Only the stepping thread touches `holders`. */
 typedef struct serialized_closure {
     size_t holders;
     double version;
@@ -14,12 +14,12 @@ typedef struct serialized_closure {
 } serialized_closure;
 
 typedef struct job_definition {
-    struct system system; /* not listed: what the guard and messages know it by */
+    struct system system; /* in no registry; it names the jobs in failures */
     neap_world *world;
-    const char *noun;
+    const char *noun;                   /* for messages: "task", for example */
     void (*kernel)(const neap_batch *); /* NULL for a script's body */
     double *params;
-    const neap_kernel *bound; /* which has that function */
+    const neap_kernel *bound; /* the kernel that `kernel` is from */
     struct {
         const neap_kernel *kernel;
         double *params;
@@ -29,8 +29,8 @@ typedef struct job_definition {
     serialized_closure *upvalues; /* and the variables that they capture */
 } job_definition;
 
-/* Takes the name, source, deadline, `user` and pack. These three return false or NULL with the
- * store's error set; a job definition can be freed even then. */
+/* Copies the name, source, deadline, `user` and pack. The calls that can fail set the store's
+ * error, and the definition can be freed even then. */
 bool job_definition_init(neap_world *world, job_definition *definition, const char *noun,
                          const neap_system_def *def);
 
@@ -40,17 +40,18 @@ const neap_kernel *job_definition_bind(neap_world *world, job_definition *defini
 
 bool job_definition_runs_pack(const job_definition *definition, const char *pack);
 
-/* Finds its kernel anew, which must have the same columns. Nothing changes until the swap, which no
- * job may be in flight for. */
+/* For reloading a pack: finds the kernel's new version, which must have the same columns. Nothing
+ * changes until the swap, during which no job may be running. */
 bool job_definition_find_next(neap_world *world, job_definition *definition);
 void job_definition_swap(job_definition *definition);
 
+/* Replaces `code` or `upvalues` with a copy of the text. */
 bool job_definition_set_closure(neap_world *world, serialized_closure **slot, const char *text,
                                 size_t size);
 
-/* The jobs of a script's body are known to it by this number. */
+/* Makes the body a script, which worker Lua states know by -`number`. */
 void job_definition_use_script(neap_world *world, job_definition *definition, int32_t number);
 void job_definition_free(neap_world *world, job_definition *definition);
 
-/* Lets go of a brief, if there is one. */
-void closure_release(neap_world *world, serialized_closure **held);
+/* Drops the reference, if there is one, and sets it to NULL. */
+void closure_release(memory *memory, serialized_closure **held);

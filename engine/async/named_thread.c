@@ -32,7 +32,7 @@ executor *named_thread_find(neap_world *world, const char *name, bool joined) {
     return executor_open(world, name, joined ? EXECUTOR_JOINED : EXECUTOR_NAMED, 1);
 }
 
-/* With no context, each that is due fails. */
+/* Runs the systems in order. With no context, the thread is gone, and each that is due fails. */
 static void run_in_turn(neap_world *world, const delegation *delegated, context *context) {
     for (size_t i = 0; i < delegated->count; i++) {
         struct system *system = system_of(delegated->systems[i]);
@@ -85,7 +85,7 @@ bool named_thread_admit(neap_world *world, struct system *system) {
     if (!def->thread)
         return !def->tail || FAIL(error, "a tail needs a thread to run on; give it one");
     if (def->main_thread) return FAIL(error, "it asks for the main thread and another; pick one");
-    if (def->tail && !tail_check(world, system)) return false;
+    if (def->tail && !tail_check(system, error)) return false;
     executor *executor = named_thread_find(world, def->thread, false);
     if (!executor) return false;
     system->declaration.main_thread = system->declaration.placed = true;

@@ -1,11 +1,13 @@
-/* Systems on named threads. To the plan they are main-thread systems. The stepping thread hands its
- * own part to the named thread and waits, so their runs are just what they would be in place, while
- * the pool goes on with the stage's kernels. A tail is the exception: see tail.h. */
+/* Systems that run on a named thread. The plan treats them as main-thread systems: the stepping
+ * thread hands each run to the named thread and waits, while the pool goes on with the stage's
+ * kernels. So the results are those of running in place. The tick doesn't wait for a tail: see
+ * tail.h. */
 #pragma once
 
 #include "async/executor.h"
 
-/* Finds the thread, or else starts it. NULL with the store's error set. */
+/* Finds the thread, or else starts it. If `joined`, the host supplies the thread. NULL with the
+ * store's error set. */
 executor *named_thread_find(neap_world *world, const char *name, bool joined);
 
 /* Checks a new system's `thread` and `tail`, and attaches it. False with the store's error set. */

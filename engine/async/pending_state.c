@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-static bool counts(const pending_task *pending, bool all) {
+static bool is_included(const pending_task *pending, bool all) {
     return (all || pending->due) && !task_job_is_cancelled(pending->job);
 }
 
@@ -15,9 +15,9 @@ void pending_state_settle(neap_world *world, bool all) {
     tasks *tasks = &async_of(world)->tasks;
     VECTOR_EACH (next, &async_of(world)->backgrounds) background_await(*next);
     VECTOR_EACH (next, &async_of(world)->tails)
-        if (all) tail_await(world, *next);
+        if (all) tail_await(*next);
     for (size_t i = tasks->pending.count; i--;)
-        if (counts(&tasks->pending.items[i], all))
+        if (is_included(&tasks->pending.items[i], all))
             job_queue_await(&tasks->executor->queue, &tasks->pending.items[i].job->base.item,
                             INFINITY);
 }
@@ -36,11 +36,11 @@ bool pending_state_visit(neap_world *world, bool all, const pending_state_visito
             visitor->step(visitor->user, &(pending_step){.system = (*next)->system->def.name,
                                                          .failure = failure_of(&(*next)->job)});
     VECTOR_EACH (pending, &async_of(world)->tasks.pending) {
-        if (!counts(pending, all)) continue;
+        if (!is_included(pending, all)) continue;
         const task_job *job = pending->job;
         const task *task = job->target.task;
         const bool has_record = job->has_result && !job->base.failed;
-        const uint8_t *record = has_record ? tasks_record(world, job) : NULL;
+        const uint8_t *record = has_record ? tasks_record(&async_of(world)->tasks, job) : NULL;
         if (has_record && !record) return false;
         visitor->result(visitor->user,
                         &(pending_result){task->signature.name, job->handle, job->target.entity,
@@ -52,18 +52,17 @@ bool pending_state_visit(neap_world *world, bool all, const pending_state_visito
 
 void pending_state_clear(neap_world *world) {
     if (!async_of(world)) return;
-    tasks_cancel_all(world, NULL);
-    tasks_free_cancelled(world, NULL);
+    tasks_cancel_all(&async_of(world)->tasks, NULL);
+    tasks_free_cancelled(&async_of(world)->tasks, NULL);
     VECTOR_EACH (next, &async_of(world)->tails) {
-        tail_await(world, *next);
-        async_job_clear(world, &(*next)->job);
+        tail_await(*next);
+        async_job_clear(&world_store(world)->memory, &(*next)->job);
     }
     VECTOR_EACH (next, &async_of(world)->backgrounds) {
         mailbox *kept = &(*next)->mailbox;
-        const schema *state = (*next)->state;
         background_await(*next);
-        async_job_clear(world, &(*next)->step);
-        memcpy(state->value, state->defaults, state->size);
+        async_job_clear(&world_store(world)->memory, &(*next)->step);
+        background_reset_state(*next);
         *kept = (mailbox){.inbox = kept->inbox, .losses = kept->losses};
         kept->inbox.count = kept->losses.count = 0;
     }
@@ -78,10 +77,10 @@ const schema *pending_state_task_result(const neap_world *world, const char *nam
     return task ? task->result : NULL;
 }
 
-static bool restore_failure(neap_world *world, async_job *job, pending_failure failure) {
+static bool restore_failure(store *store, async_job *job, pending_failure failure) {
     if ((unsigned)failure.kind > FAILURE_THREAD)
-        return FAIL(&world_store(world)->error, "a failure is of no known kind");
-    if (failure.message) async_job_fail(world, job, failure.kind, failure.message);
+        return FAIL(&store->error, "a failure is of no known kind");
+    if (failure.message) async_job_fail(&store->memory, job, failure.kind, failure.message);
     return true;
 }
 
@@ -103,7 +102,7 @@ bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     const struct system *system =
         map_get(&world->systems.by_name, step->system, strlen(step->system));
     if (system && tail_of(system))
-        return restore_failure(world, &tail_of(system)->job, step->failure);
+        return restore_failure(world_store(world), &tail_of(system)->job, step->failure);
     if (!system || !background_of(system)) return true;
     const mailbox *given = &step->mailbox;
     mailbox *kept = &background_of(system)->mailbox;
@@ -117,17 +116,16 @@ bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     VECTOR_EACH (loss, &given->losses) kept->losses.items[kept->losses.count++] = *loss;
     *kept = (mailbox){given->unapplied, given->failed, given->posted, given->sent,
                       given->handled,   kept->inbox,   kept->losses};
-    return restore_failure(world, &background_of(system)->step, step->failure);
+    return restore_failure(world_store(world), &background_of(system)->step, step->failure);
 }
 
-static bool keep_texts(neap_world *world, const schema *schema, task_job *job) {
-    store *store = world_store(world);
+static bool keep_texts(store *store, const schema *schema, task_job *job) {
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         for (uint32_t i = 0; f->type == NEAP_STRING && i < f->count; i++) {
             neap_string *cell = (neap_string *)(job->result + f->offset) + i;
             size_t length;
             const char *text = strings_text(&store->strings, *cell, &length);
-            if (!task_job_set_text(world, job, cell, text, (uint32_t)length))
+            if (!task_job_set_text(&store->memory, job, cell, text, (uint32_t)length))
                 return FAIL_MEMORY(&store->error);
         }
     return true;
@@ -137,10 +135,10 @@ bool pending_state_restore_result(neap_world *world, const pending_result *resul
     task *task = task_named(world, result->task);
     if (!task) return true;
     const request made = {.handle = result->handle, .entity = result->entity};
-    task_job *job = tasks_add_pending(world, task, &made, result->due);
-    if (!job || !restore_failure(world, &job->base, result->failure)) return false;
+    task_job *job = tasks_add_pending(&async_of(world)->tasks, task, &made, result->due);
+    if (!job || !restore_failure(world_store(world), &job->base, result->failure)) return false;
     if (!result->record) return true;
     memcpy(job->result, result->record, task->result->size);
-    job->has_result = keep_texts(world, task->result, job);
+    job->has_result = keep_texts(world_store(world), task->result, job);
     return job->has_result;
 }

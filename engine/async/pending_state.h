@@ -1,9 +1,9 @@
-/* Work in flight as plain data, for hashing, saving and loading. Only between ticks.
+/* Unfinished asynchronous work as plain data, for hashing, saving and loading. Only between ticks.
  *
  * To read it: settle, and then visit. Once settled, a background system's state is an ordinary
  * resource, "NAME:state", in the store's list and its map of names.
  *
- * To restore it: clear, before any resource is written, and then put back each item. */
+ * To restore it: clear, before any resource is written, and then restore each item. */
 #pragma once
 
 #include "async/background.h"
@@ -15,24 +15,26 @@ typedef struct pending_failure {
     failure_kind kind;
 } pending_failure;
 
-/* A background system's; or, with an empty mailbox, that of a tail whose last run failed. */
+/* The state of a background system; or, with an empty mailbox, of a tail whose last run failed. */
 typedef struct pending_step {
     const char *system;
     mailbox mailbox;
     pending_failure failure;
 } pending_step;
 
+/* A finished task whose result has not been applied yet. */
 typedef struct pending_result {
     const char *task;
     uint64_t handle;
     neap_entity entity;
-    uint64_t due; /* the tick at whose start it lands; 0 for the next, having asked for none */
+    uint64_t due; /* the tick at whose start it is applied; 0 for the next */
     const schema *schema;
     const uint8_t *record; /* NULL if it has none. Its strings last until the next tick. */
     pending_failure failure;
 } pending_result;
 
-/* What is handed over lasts until the call returns. Results come in the order that they land. */
+/* Each argument lasts until its call returns. Results come in the order that they will be applied.
+ */
 typedef struct pending_state_visitor {
     void *user;
     void (*step)(void *user, const pending_step *step);

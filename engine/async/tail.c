@@ -3,7 +3,6 @@
 #include "async/async.h"
 #include "storage/value.h"
 #include "tick/batch.h"
-#include "tick/failure.h"
 #include "tick/runs.h"
 
 enum {
@@ -11,8 +10,7 @@ enum {
     USES_ALLOWED = USES_COPIED | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER | USE_SORTED
 };
 
-bool tail_check(neap_world *world, const struct system *system) {
-    neap_error *error = &world_store(world)->error;
+bool tail_check(const struct system *system, neap_error *error) {
     if (system->traits.manual || system->body.observes)
         return FAIL(error, "only a system of the tick can be a tail");
     VECTOR_EACH (term, &system->declaration.terms) {
@@ -125,11 +123,11 @@ static void work_on_copy(context *context, async_job *job) {
     }
 }
 
-void tail_await(neap_world *world, tail *self) {
+void tail_await(tail *self) {
     if (job_queue_await(&self->executor->queue, &self->job.item,
                         executor_timeout(self->executor, self->system)))
         return;
-    async_job_fail(world, &self->job, FAILURE_THREAD,
+    async_job_fail(self->copy.memory, &self->job, FAILURE_THREAD,
                    executor_describe_loss(self->executor, self->system).message);
 }
 
@@ -139,9 +137,8 @@ bool tail_is_ready(tail *self, uint64_t until) {
                                    executor_timeout(self->executor, self->system));
 }
 
-bool tail_finish(neap_world *world, const tail *self) {
+bool tail_finish(const tail *self, neap_error *error) {
     const async_job *last = &self->job;
-    neap_error *error = &world_store(world)->error;
     if (!last->failed) return true;
     error_set(error, NEAP_FAILED, "%s",
               async_job_kind(last) == FAILURE_HANG ? "it was interrupted before it had finished"
@@ -158,11 +155,11 @@ static size_t run_tail(neap_world *world, declaration *const *systems, size_t co
     tail *self = system->attachment;
     run *run = &system->run;
     async_job *job = &self->job;
-    tail_await(world, self);
+    tail_await(self);
     runs_begin(world, system, tick);
     run->commands.ranges.count = 0;
     if (job->failed) run_fail_as(run, 0, 0, async_job_kind(job), async_job_message(job));
-    async_job_clear(world, job);
+    async_job_clear(&world_store(world)->memory, job);
     if (system->batches.count && run_failed_row(run) == NO_FAILURE) {
         async_job_ready(job, &self->definition, work_on_copy, tick, run->seed, run->dt);
         if (!copy_inputs(self))
@@ -174,14 +171,14 @@ static size_t run_tail(neap_world *world, declaration *const *systems, size_t co
     return 1;
 }
 
-/* Waits for the copy to be finished with. */
+/* First waits for the named thread to finish with the copy. */
 static void free_tail(struct system *system) {
     tail *self = system->attachment;
     neap_world *world = self->definition.world;
     memory *memory = &world_store(world)->memory;
-    if (self->executor) tail_await(world, self);
+    if (self->executor) tail_await(self);
     VECTOR_REMOVE(&async_of(world)->tails, self);
-    async_job_clear(world, &self->job);
+    async_job_clear(memory, &self->job);
     job_definition_free(world, &self->definition);
     arena_free(&self->copy);
     VECTOR_FREE(memory, &self->parts);

@@ -21,7 +21,7 @@ static bool bind_result(neap_world *world, task *task, const char *name) {
     return task->bundle != NULL;
 }
 
-/* Inputs lie as the members of a C struct do. */
+/* Inputs are laid out as the members of a C struct are. */
 static bool add_input(store *store, task *task, const char *name, size_t length, neap_type type,
                       unsigned long count) {
     if (!type_is_valid(type) || type > NEAP_ENTITY || count > ARRAY_LIMIT)
@@ -146,8 +146,8 @@ task *tasks_find(neap_world *world, const char *name) {
 }
 
 void tasks_remove(neap_world *world, task *task) {
-    tasks_cancel_all(world, task);
-    tasks_free_cancelled(world, task);
+    tasks_cancel_all(&async_of(world)->tasks, task);
+    tasks_free_cancelled(&async_of(world)->tasks, task);
     map_remove(&world->structure.task_names, task->signature.name, strlen(task->signature.name));
     VECTOR_REMOVE(&world->structure.tasks, &task->signature);
     task_free(world, task);
@@ -156,7 +156,7 @@ void tasks_remove(neap_world *world, task *task) {
 void tasks_free(neap_world *world) {
     memory *memory = &world_store(world)->memory;
     tasks *tasks = &async_of(world)->tasks;
-    tasks_free_cancelled(world, NULL);
+    tasks_free_cancelled(tasks, NULL);
     VECTOR_EACH (signature, &world->structure.tasks) task_free(world, task_of(*signature));
     VECTOR_FREE(memory, &world->structure.tasks);
     map_free(memory, &world->structure.task_names);

@@ -2,14 +2,13 @@
  */
 #include "async/async.h"
 #include "structure/placeholders.h"
-#include "tick/failure.h"
 #include "tick/runs.h"
 
 #include <stdlib.h>
 
 enum {
-    /* A task job with no landing tick waits its turn as if it had asked for this many. */
-    UNHURRIED_TICKS = 60
+    /* A job with no landing tick is ranked in the queue as if it had asked for this many. */
+    UNTIMED_RANK_TICKS = 60
 };
 
 static void run_task_job(context *context, async_job *job) {
@@ -44,7 +43,7 @@ static int compare_requests(const void *left, const void *right) {
     return a->order < b->order ? -1 : 1;
 }
 
-/* The contexts that systems run in, one for each call; NULL after the last. */
+/* Iterates over the requests of each context that systems run in. NULL after the last. */
 static requests *next_requests(neap_world *world, size_t *at) {
     if (*at < world->options.threads) return &world->contexts[(*at)++].requests;
     while (*at - world->options.threads < async_of(world)->executors.count) {
@@ -110,18 +109,18 @@ static task_job *admit(neap_world *world, request request) {
     if (run_failed_row(run) != NO_FAILURE || (!system->body.observes && run->commands.dropped))
         return NULL;
     if (!request.task) {
-        tasks_cancel(world, request.handle);
+        tasks_cancel(&async_of(world)->tasks, request.handle);
         return NULL;
     }
     task *task = task_of(request.task);
     task_job *made = prepare(world, task) && resolve_all(world, &request)
-                         ? tasks_add_pending(world, task, &request,
+                         ? tasks_add_pending(&async_of(world)->tasks, task, &request,
                                              request.ticks ? run->tick + request.ticks : 0)
                          : NULL;
     if (made) {
         async_job_ready(&made->base, &task->definition, run_task_job, run->tick, made->handle,
                         world->options.dt);
-        made->base.item.rank = run->tick + (request.ticks ? request.ticks : UNHURRIED_TICKS);
+        made->base.item.rank = run->tick + (request.ticks ? request.ticks : UNTIMED_RANK_TICKS);
     } else {
         runs_fail_late(world, system);
     }

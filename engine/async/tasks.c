@@ -9,13 +9,13 @@
 
 #define OWN_TEXT (1U << 31)
 
-static void task_job_free(neap_world *world, task_job *job) {
-    async_job_clear(world, &job->base);
-    VECTOR_FREE(&world_store(world)->memory, &job->texts);
-    memory_free(&world_store(world)->memory, job);
+static void task_job_free(memory *memory, task_job *job) {
+    async_job_clear(memory, &job->base);
+    VECTOR_FREE(memory, &job->texts);
+    memory_free(memory, job);
 }
 
-/* Its booking stays until a landing finds it done. */
+/* The job stays in `pending` until tasks_land finds that no worker has it. */
 static void cancel(tasks *tasks, task_job *job) {
     if (!job || task_job_is_cancelled(job)) return;
     atomic_store_explicit(&job->cancelled, true, memory_order_relaxed);
@@ -25,12 +25,11 @@ static void cancel(tasks *tasks, task_job *job) {
     tasks->next_due = 0;
 }
 
-void tasks_cancel(neap_world *world, uint64_t handle) {
-    tasks *tasks = &async_of(world)->tasks;
+void tasks_cancel(tasks *tasks, uint64_t handle) {
     cancel(tasks, map_get(&tasks->by_handle, &handle, sizeof handle));
 }
 
-static bool enter(memory *memory, tasks *tasks, task_job *made) {
+static bool index_job(memory *memory, tasks *tasks, task_job *made) {
     if (!VECTOR_RESERVE(memory, &tasks->pending, 1) ||
         !map_put(memory, &tasks->by_handle, &made->handle, sizeof made->handle, made))
         return false;
@@ -41,9 +40,8 @@ static bool enter(memory *memory, tasks *tasks, task_job *made) {
     return false;
 }
 
-task_job *tasks_add_pending(neap_world *world, task *task, const request *request, uint64_t due) {
-    store *store = world_store(world);
-    tasks *tasks = &async_of(world)->tasks;
+task_job *tasks_add_pending(tasks *tasks, task *task, const request *request, uint64_t due) {
+    store *store = tasks->store;
     const uint32_t size = task->result->size;
     task_job *made = memory_alloc(&store->memory, sizeof *made + size + request->input_size);
     if (!made) {
@@ -61,13 +59,13 @@ task_job *tasks_add_pending(neap_world *world, task *task, const request *reques
     if (request->entity)
         cancel(tasks, map_get(&tasks->by_target, &made->target, sizeof made->target));
     /* A tick that is run again, after a failure, repeats its handles. */
-    tasks_cancel(world, made->handle);
+    tasks_cancel(tasks, made->handle);
     if (task->pending >= task->queue)
         (void)FAIL_LIMIT(&store->error,
                          "task \"%s\" already has its %u requests pending; submit fewer, or raise "
                          "its `queue`",
                          task->signature.name, task->queue);
-    else if (enter(&store->memory, tasks, made) || FAIL_MEMORY(&store->error)) {
+    else if (index_job(&store->memory, tasks, made) || FAIL_MEMORY(&store->error)) {
         tasks->pending.items[tasks->pending.count++] = (pending_task){due, made};
         if (due < tasks->next_due) tasks->next_due = due;
         task->pending++;
@@ -81,8 +79,7 @@ static bool is_awaited(const pending_task *pending, uint64_t tick) {
     return pending->due && pending->due <= tick && !task_job_is_cancelled(pending->job);
 }
 
-bool tasks_are_ready(neap_world *world, uint64_t tick, uint64_t until) {
-    const tasks *tasks = &async_of(world)->tasks;
+bool tasks_are_ready(tasks *tasks, uint64_t tick, uint64_t until) {
     for (size_t i = tasks->next_due <= tick ? tasks->pending.count : 0; i--;) {
         const pending_task *pending = &tasks->pending.items[i];
         if (is_awaited(pending, tick) && !job_spin(&pending->job->base.item, until)) return false;
@@ -90,12 +87,11 @@ bool tasks_are_ready(neap_world *world, uint64_t tick, uint64_t until) {
     return true;
 }
 
-bool task_job_set_text(neap_world *world, task_job *job, neap_string *cell, const char *text,
+bool task_job_set_text(memory *memory, task_job *job, neap_string *cell, const char *text,
                        uint32_t size) {
     const size_t at = job->texts.count;
-    uint8_t *room = at < OWN_TEXT ? bytes_append(&world_store(world)->memory, &job->texts, NULL,
-                                                 sizeof size + size)
-                                  : NULL;
+    uint8_t *room =
+        at < OWN_TEXT ? bytes_append(memory, &job->texts, NULL, sizeof size + size) : NULL;
     if (!room) return false;
     memcpy(room, &size, sizeof size);
     memcpy(room + sizeof size, text, size);
@@ -103,11 +99,11 @@ bool task_job_set_text(neap_world *world, task_job *job, neap_string *cell, cons
     return true;
 }
 
-const uint8_t *tasks_record(neap_world *world, const task_job *job) {
-    store *store = world_store(world);
+const uint8_t *tasks_record(tasks *tasks, const task_job *job) {
+    store *store = tasks->store;
     const schema *schema = job->target.task->result;
     if (!job->texts.count) return job->result;
-    bytes *kept = &async_of(world)->tasks.record;
+    bytes *kept = &tasks->record;
     kept->count = 0;
     uint8_t *record = bytes_append(&store->memory, kept, job->result, schema->size);
     for (const field *f = schema->fields; record && f < schema->fields + schema->field_count; f++)
@@ -127,7 +123,7 @@ const uint8_t *tasks_record(neap_world *world, const task_job *job) {
 static bool deliver(neap_world *world, const task_job *job) {
     structure *structure = &world->structure;
     const bundle *bundle = job->target.task->bundle;
-    const uint8_t *record = tasks_record(world, job);
+    const uint8_t *record = tasks_record(&async_of(world)->tasks, job);
     if (!record) return false;
     if (bundle->kind == KIND_COMPONENT)
         return direct_change(structure, job->target.entity, CHANGE_ADD, bundle, record);
@@ -160,7 +156,8 @@ static void land(neap_world *world, task_job *job, uint64_t tick) {
         return;
     }
     if (!job->base.failed && job->has_result && !deliver(world, job))
-        async_job_fail(world, &job->base, FAILURE_ERROR, world_store(world)->error.message);
+        async_job_fail(&world_store(world)->memory, &job->base, FAILURE_ERROR,
+                       world_store(world)->error.message);
     if (job->base.failed) report(world, job, tick);
 }
 
@@ -189,21 +186,19 @@ void tasks_land(neap_world *world, uint64_t tick) {
         }
         if (!task_job_is_cancelled(job)) land(world, job, tick);
         cancel(tasks, job);
-        task_job_free(world, job);
+        task_job_free(&world_store(world)->memory, job);
     }
     tasks->pending.count = kept;
     tasks->next_due = next_due;
     world_notify_debugger(world, DEBUG_TASK, NULL);
 }
 
-void tasks_cancel_all(neap_world *world, const task *task) {
-    tasks *tasks = &async_of(world)->tasks;
+void tasks_cancel_all(tasks *tasks, const task *task) {
     VECTOR_EACH (pending, &tasks->pending)
         if (!task || pending->job->target.task == task) cancel(tasks, pending->job);
 }
 
-void tasks_await(neap_world *world, const task *task) {
-    tasks *tasks = &async_of(world)->tasks;
+void tasks_await(tasks *tasks, const task *task) {
     for (size_t i = tasks->pending.count; i--;) {
         task_job *job = tasks->pending.items[i].job;
         if (job->target.task == task)
@@ -211,8 +206,7 @@ void tasks_await(neap_world *world, const task *task) {
     }
 }
 
-void tasks_free_cancelled(neap_world *world, const task *task) {
-    tasks *tasks = &async_of(world)->tasks;
+void tasks_free_cancelled(tasks *tasks, const task *task) {
     size_t kept = 0;
     VECTOR_EACH (pending, &tasks->pending) {
         if (task && pending->job->target.task != task) {
@@ -220,7 +214,7 @@ void tasks_free_cancelled(neap_world *world, const task *task) {
             continue;
         }
         job_queue_await(&tasks->executor->queue, &pending->job->base.item, INFINITY);
-        task_job_free(world, pending->job);
+        task_job_free(&tasks->store->memory, pending->job);
     }
     tasks->pending.count = kept;
 }

@@ -1,13 +1,14 @@
-/* Tasks. A request becomes a task job at the sync point, runs on the tasks' executor, and lands at
- * the start of a tick. Task jobs land in the order submitted, so only one with no landing tick can
- * show how long it took. */
+/* Tasks: one-off jobs that systems submit. A request becomes a job at the sync point and runs on
+ * the tasks' executor. Its result lands, which is to say is applied to the world, at the start of a
+ * tick. Results land in the order submitted, so only one with no landing tick can depend on how
+ * long it took. */
 #pragma once
 
 #include "async/job.h"
 
 enum {
     DEFAULT_QUEUE = 1 << 18,
-    /* Task jobs are queued this many at a time, so that hands start while the rest are booked. */
+    /* Jobs are queued this many at a time, so that workers start while the rest are made. */
     QUEUE_STRIDE = 1024
 };
 
@@ -18,7 +19,7 @@ typedef struct task_column {
 } task_column;
 
 typedef struct task {
-    task_signature signature; /* first, so that the signature is the task too */
+    task_signature signature; /* first, so that a pointer to it can be cast to the task */
     job_definition definition;
     schema *result;
     const bundle *bundle; /* all of the result, laid out as its record */
@@ -26,9 +27,9 @@ typedef struct task {
     uint32_t column_count;
     VECTOR(field) inputs; /* with only a name, type, count and offset */
     uint32_t queue;       /* the most that may be pending */
-    uint32_t pending;
-    double version; /* sets it apart from an earlier task of its name */
-    bool prepared;  /* for the present sync point */
+    uint32_t pending;     /* jobs that have not landed or been cancelled */
+    double version;       /* sets it apart from an earlier task of its name */
+    bool prepared;        /* its upvalues are up to date for this sync point */
 } task;
 
 typedef struct task_job {
@@ -38,7 +39,7 @@ typedef struct task_job {
         neap_entity entity;
     } target;
     uint64_t handle;
-    atomic_bool cancelled; /* relaxed: to a hand only a hint that it needn't run */
+    atomic_bool cancelled; /* relaxed: to a worker only a hint that it needn't run */
     bool has_result;
     bytes texts; /* see task_job_set_text */
     uint32_t input_size;
@@ -52,13 +53,14 @@ typedef struct pending_task {
 } pending_task;
 
 typedef struct tasks {
+    store *store;
     executor *executor;
     VECTOR(pending_task) pending; /* in the order submitted */
-    uint64_t next_due;            /* no booking is due before this */
+    uint64_t next_due;            /* no job is due before this */
     map by_handle;
     map by_target;
-    VECTOR(const request *) sorted;
-    bytes record; /* a result, with its strings interned */
+    VECTOR(const request *) sorted; /* scratch for tasks_admit */
+    bytes record;                   /* a result, with its strings interned */
 } tasks;
 
 static inline task *task_of(task_signature *signature) {
@@ -79,32 +81,34 @@ void tasks_free(neap_world *world);
 
 /* Starts and cancels what has been requested since it was last called. */
 void tasks_admit(neap_world *world);
-bool tasks_are_ready(neap_world *world, uint64_t tick, uint64_t until);
 
-/* At the start of a tick. */
+/* Whether all that must land on that tick is done, or is by the time the clock reads `until`. */
+bool tasks_are_ready(tasks *tasks, uint64_t tick, uint64_t until);
+
+/* Applies the results that are due at the start of this tick, waiting for them if need be. */
 void tasks_land(neap_world *world, uint64_t tick);
 
 /* Cancels the task job with that handle, if there is one. */
-void tasks_cancel(neap_world *world, uint64_t handle);
+void tasks_cancel(tasks *tasks, uint64_t handle);
 
 /* Cancels every task job of a task, or with NULL of all. */
-void tasks_cancel_all(neap_world *world, const task *task);
+void tasks_cancel_all(tasks *tasks, const task *task);
 
-/* Waits until no hand has a task job of the task to do, cancelled or not. */
-void tasks_await(neap_world *world, const task *task);
+/* Waits until no worker has a task job of the task to do, cancelled or not. */
+void tasks_await(tasks *tasks, const task *task);
 
-/* Frees the cancelled task jobs of a task, or with NULL of all, once no hand is on them. */
-void tasks_free_cancelled(neap_world *world, const task *task);
+/* Frees the cancelled task jobs of a task, or with NULL of all, once no worker has them. */
+void tasks_free_cancelled(tasks *tasks, const task *task);
 
-/* Lists a task job that is not queued, in place of any for the same entity. NULL with the store's
- * error set. */
-task_job *tasks_add_pending(neap_world *world, task *task, const request *request, uint64_t due);
+/* Makes a pending job, not yet queued, and cancels any of that task for the same entity. NULL with
+ * the store's error set. */
+task_job *tasks_add_pending(tasks *tasks, task *task, const request *request, uint64_t due);
 
-/* Strings can't be interned beside the tick. Until it lands, a result's string is either a
- * default's handle, or the top bit over the offset in `texts` of a uint32_t size and its bytes.
- * False if memory ran out. */
-bool task_job_set_text(neap_world *world, task_job *job, neap_string *cell, const char *text,
+/* A worker can't intern strings. So until it lands, a string in a result is either a default's
+ * handle, or an offset into `texts` with the top bit set. At that offset are a uint32_t size and
+ * the bytes. False if memory ran out. */
+bool task_job_set_text(memory *memory, task_job *job, neap_string *cell, const char *text,
                        uint32_t size);
 
 /* A finished task job's result as a record, good until the next call. NULL with the error set. */
-const uint8_t *tasks_record(neap_world *world, const task_job *job);
+const uint8_t *tasks_record(tasks *tasks, const task_job *job);

@@ -1,5 +1,5 @@
-/* What lua/neap calls through the FFI, beyond neap.h. This text, and then each bridge_*.h in the
- * order of their names, is given to ffi.cdef as it stands.
+/* The bridge: the C functions that lua/neap calls through the FFI, beyond neap.h. The build gives
+ * this text to ffi.cdef, and then each bridge_*.h in the order of their names.
  *
  * Nothing here calls back into Lua. Ids and values cross as doubles; a bundle's `numbers` are one
  * for each element of each field. Schemas, fields and bundles cross as numbers that only lua/neap

@@ -61,7 +61,8 @@ bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task
 
 double neap_bridge_send(neap_bridge *bridge, const char *system, const char *text, size_t size) {
     background *found = background_find(bridge->world, system);
-    const uint64_t number = found ? background_post(bridge->world, found, text, size) : 0;
+    const uint64_t number =
+        found ? background_post(world_store(bridge->world), found, text, size) : 0;
     return number ? (double)number : -1;
 }
 
@@ -128,7 +129,7 @@ bool neap_bridge_cancel(neap_bridge *bridge, double handle) {
     return vm_check(vm, requests_cancel(vm_context(vm), vm_row(vm), vm_entity(handle)));
 }
 
-/* A hand starts with its context. */
+/* The job that this worker Lua state is running. A context is the first member of its worker. */
 static void *async_job_of(neap_bridge *bridge) {
     return ((worker *)vm_context(vm_of(bridge)))->job;
 }
@@ -168,7 +169,8 @@ bool neap_bridge_result(neap_bridge *bridge, int32_t index, uint32_t element, do
     const field *f = &job->target.task->result->fields[index];
     uint8_t *cell = job->result + f->offset + (size_t)element * type_size(f->type);
     if (text)
-        return task_job_set_text(bridge->world, job, (neap_string *)cell, text, size) ||
+        return task_job_set_text(&world_store(bridge->world)->memory, job, (neap_string *)cell,
+                                 text, size) ||
                FAIL_MEMORY(vm_of(bridge)->error);
     value_store(f->type, cell, number);
     return true;

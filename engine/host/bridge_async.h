@@ -7,10 +7,10 @@
 
 /* ---- Declaring ---- */
 
-/* Comes before the rest. The paths are where other Lua states find their modules. */
+/* Call this before the rest. The paths are where worker Lua states find their modules. */
 bool neap_bridge_start_async(neap_bridge *bridge, const char *path, const char *cpath);
 
-/* Each is as neap_bridge_system. Other Lua states, and a task's prepare, are given -`number`. A
+/* Each is as neap_bridge_system. Worker Lua states, and a task's prepare, are given -`number`. A
  * background system returns the id of its state's schema. */
 int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *def, int32_t number,
                                bool steps, bool listens, bool patch);
@@ -56,7 +56,7 @@ typedef struct neap_job {
 
 void neap_bridge_job(neap_bridge *bridge, neap_job *job);
 
-/* A step's: its state, and its next message or NULL. */
+/* For a background step: its state, and its next message or NULL. */
 uint8_t *neap_bridge_step_state(neap_bridge *bridge);
 const char *neap_bridge_next_message(neap_bridge *bridge, size_t *size);
 

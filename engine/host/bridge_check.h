@@ -18,7 +18,7 @@ typedef struct neap_hash_log {
     bool failed;
 } neap_hash_log;
 
-/* Until it is called with NULL, systems run one at a time in the listed order, and the log notes
+/* Until it is called with NULL, systems run one at a time in the listed order, and the log gets
  * the world's hash after each. */
 void neap_bridge_log_hashes(neap_bridge *bridge, neap_hash_log *log);
 

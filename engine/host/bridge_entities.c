@@ -11,15 +11,15 @@ static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
     return vm_of(bridge)->bundles.items[id];
 }
 
-/* Lua holds no handles of its own, so a long spell between ticks can be tidied as it goes. */
+/* Lua holds no handles of its own, so garbage can be collected after any call between ticks. */
 void neap_bridge_collect_garbage(neap_bridge *bridge) {
     if (bridge->world->busy) return;
     tables_reclaim(world_store(bridge->world));
     world_collect_strings(bridge->world);
 }
 
-static double act(lua_vm *vm, neap_bridge_action action, neap_entity entity, bundle *bundle,
-                  const double *numbers) {
+static double apply_now(lua_vm *vm, neap_bridge_action action, neap_entity entity, bundle *bundle,
+                        const double *numbers) {
     structure *structure = &vm->bridge.world->structure;
     if (action == NEAP_BRIDGE_DESPAWN) return direct_despawn(structure, entity) ? 0 : -1;
     const uint8_t *values = vm_values(vm, bundle, numbers);
@@ -38,7 +38,7 @@ static double act(lua_vm *vm, neap_bridge_action action, neap_entity entity, bun
 double neap_bridge_apply_now(neap_bridge *bridge, neap_bridge_action action, double entity,
                              int32_t id, const double *numbers) {
     bundle *bundle = action == NEAP_BRIDGE_DESPAWN ? NULL : bundle_of(bridge, id);
-    const double result = act(vm_of(bridge), action, vm_entity(entity), bundle, numbers);
+    const double result = apply_now(vm_of(bridge), action, vm_entity(entity), bundle, numbers);
     neap_bridge_collect_garbage(bridge);
     return result;
 }
@@ -98,7 +98,7 @@ double neap_bridge_random(neap_bridge *bridge) {
     lua_vm *vm = vm_of(bridge);
     if (!vm->running) return world_random(bridge->world);
     const context *context = vm_context(vm);
-    /* Work beside the tick has a negative number. A task's own seed is only its handle. */
+    /* An asynchronous job has a negative number. A task's own seed is only its handle. */
     if (vm->running->body.number < 0)
         return random_unit(neap_mix(bridge->world->options.seed) ^ context->batch.seed,
                            vm->draws++);

@@ -19,7 +19,7 @@ typedef enum neap_bridge_action {
 /* Frees unused strings and tables, if the world is idle and it is time. */
 void neap_bridge_collect_garbage(neap_bridge *bridge);
 
-/* Returns a spawn's id. */
+/* Makes one change at once. Returns a spawn's id, or else 0. */
 double neap_bridge_apply_now(neap_bridge *bridge, neap_bridge_action action, double entity,
                              int32_t bundle, const double *numbers);
 

@@ -7,8 +7,8 @@
 #include "tick/observers.h"
 
 enum {
-    CACHED_TURNS = 16384,
-    TURNS_APART = 2
+    CACHED_ROWS = 16384,
+    ROWS_APART = 2
 };
 
 static loop *open_loop(lua_vm *vm, neap_cursor *cursor) {
@@ -111,7 +111,7 @@ static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, chunk *chunk) {
 }
 
 /* Looking once for a slice is far cheaper than Lua's looking at each read. */
-static bool is_suspect(lua_vm *vm, const neap_cursor *cursor, span slice) {
+static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) {
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const schema *schema = vm_schema(vm, cursor->terms[i].schema);
         const uint32_t column = schema->raw ? table_column(slice.chunk->table, schema) : 0;
@@ -134,7 +134,7 @@ static bool point_at(lua_vm *vm, loop *loop, span slice) {
         return false;
     }
     loop->chunk = slice.chunk;
-    cursor->suspect = is_suspect(vm, cursor, slice);
+    cursor->suspect = may_hold_odd_nan(vm, cursor, slice);
     cursor->row = (int32_t)slice.begin;
     cursor->last = (int32_t)(slice.begin + slice.count - 1);
     cursor->offset = (int32_t)slice.first - cursor->row + 1;
@@ -165,12 +165,12 @@ static bool next_notification(lua_vm *vm, loop *loop) {
 }
 
 /* Following a row's write takes three reads, each waiting for the last, and an order scatters them
- * all. So each is asked for some turns before the next. */
-static void expect_turns(const store *store, const struct system *system, uint32_t row) {
-    if (system->rows.count < CACHED_TURNS || row + TURNS_APART * 3 >= system->rows.count) return;
+ * all. So each is prefetched some rows before the next. */
+static void prefetch_rows(const store *store, const struct system *system, uint32_t row) {
+    if (system->rows.count < CACHED_ROWS || row + ROWS_APART * 3 >= system->rows.count) return;
     const neap_entity *ids[3];
     for (uint32_t i = 0; i < 3; i++) {
-        const span *turn = &system->rows.ordered.items[row + TURNS_APART * (i + 1)];
+        const span *turn = &system->rows.ordered.items[row + ROWS_APART * (i + 1)];
         ids[i] = chunk_entities(turn->chunk) + turn->begin;
     }
     __builtin_prefetch(ids[2]);
@@ -187,7 +187,7 @@ bool neap_bridge_next(neap_bridge *bridge) {
     if (loop->own && !vm->is_worker_lua) {
         batch_enter(vm_context(vm), slice);
         if (vm->running->run.live_indexes.count && ordering_is_set(&vm->running->rows.ordering))
-            expect_turns(vm_store(vm), vm->running, slice.first);
+            prefetch_rows(vm_store(vm), vm->running, slice.first);
     }
     return point_at(vm, loop, slice);
 }

@@ -5,7 +5,7 @@
 
 #pragma GCC visibility push(default)
 
-/* A pack that is loaded and checked, but not registered. NULL on failure. It must be enrolled or
+/* A pack that is loaded and checked, but not registered. NULL on failure. It must be registered or
  * closed before its world is. */
 void *neap_bridge_pack_open(neap_bridge *bridge, const char *path);
 void *neap_bridge_pack_standard(neap_bridge *bridge, const char *name, bool avx2);

@@ -13,10 +13,10 @@ bool neap_bridge_transfer_begin(neap_bridge *old, neap_bridge *new_world);
 /* Makes one of the two the world that may be used, and that Ctrl-C stops. */
 void neap_bridge_transfer_activate(neap_bridge *new_world, neap_bridge *to);
 
-/* False with the new world's error set. It is then the new world's turn either way. */
+/* Moves the state, and activates the new world either way. False with the new world's error set. */
 bool neap_bridge_transfer_carry(neap_bridge *new_world, bool spares_old);
 
-/* Closes the one whose turn it is not. */
+/* Closes the one that is not active. */
 void neap_bridge_transfer_end(neap_bridge *new_world);
 
 /* See persist/checkpoint.h. NULL or false with the error set. One must be freed, also after its

@@ -26,7 +26,7 @@ typedef struct neap_results {
     int32_t row;               /* that searched */
     double serial;             /* of its run, or 0 */
     double loan;               /* counts the searches */
-    int32_t has_rest, is_live; /* whether more pages follow, and of a listing that may change */
+    int32_t has_rest, is_live; /* whether more pages follow, and from buckets that may change */
     uint64_t rest[24];
 } neap_results;
 
@@ -40,7 +40,7 @@ int32_t neap_bridge_more(neap_bridge *bridge, neap_results *results, bool whole)
 /* Appends that page, which there must be room for. */
 void neap_bridge_take_more(neap_bridge *bridge, neap_results *results);
 
-/* Whether the next search will change a live listing. */
+/* Whether the next search will change a live index. */
 bool neap_bridge_is_touched(neap_bridge *bridge);
 
 /* The running system's row, as a number that no other row of the run has. */

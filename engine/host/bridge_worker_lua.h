@@ -5,7 +5,8 @@
 
 #pragma GCC visibility push(default)
 
-/* A system has the blobs 2n, for itself, and 2n + 1, for its upvalues. */
+/* Blob 0 describes the world's schemas. System n has blob 2n for its code, and 2n + 1 for its
+ * upvalues. */
 enum {
     NEAP_BLOB_CATALOGUE = 0
 };
@@ -15,12 +16,12 @@ bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int3
                                  bool has_upvalues, bool patch, const char *path,
                                  const char *cpath);
 
-/* NULL takes a blob down. */
+/* Setting NULL removes a blob, whose version is then 0. */
 bool neap_bridge_set_blob(neap_bridge *bridge, uint32_t blob, const char *text, size_t size);
 const char *neap_bridge_blob(neap_bridge *bridge, uint32_t blob, size_t *size);
 double neap_bridge_blob_version(neap_bridge *bridge, uint32_t blob);
 
-/* Keeps the first remark that any Lua state makes on the running system, for the profile. */
+/* Keeps the first reason that any Lua state gives for not JIT-compiling the running system. */
 void neap_bridge_set_jit_note(neap_bridge *bridge, const char *text);
 const char *neap_bridge_jit_note(neap_bridge *bridge, const char *system);
 

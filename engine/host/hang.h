@@ -1,7 +1,7 @@
-/* Ending Lua that hangs in the main state. That state is the host's and can't be abandoned. So a
- * flag that every loop of world code reads makes its traces exit, and a debug hook then raises an
- * error at each of the script's instructions until the body has returned. Neap's own Lua is let
- * through, to tidy up. */
+/* Interrupting Lua that hangs in the main state, which is the host's and so can't be jumped out of.
+ * A signal handler sets a flag that every loop of a script reads, which makes JIT-compiled code
+ * return to the interpreter. A debug hook then raises an error at each of the script's
+ * instructions, until the body has returned. Neap's own Lua is let through, to clean up. */
 #pragma once
 
 #include "tick/system.h"

@@ -25,7 +25,7 @@ static lua_vm *vm_argument(lua_State *lua) {
     return lua_toboolean(lua, VM_AT) ? luaL_checkudata(lua, VM_AT, "neap.vm") : NULL;
 }
 
-static void tell(neap_world *world, const char *what, const struct system *system) {
+static void notify(neap_world *world, const char *what, const struct system *system) {
     lua_State *lua = ((lua_vm *)world->host)->lua;
     lua_getfield(lua, LUA_REGISTRYINDEX, LISTENER);
     lua_pushstring(lua, what);
@@ -43,14 +43,14 @@ static void after_run(neap_world *world, const struct system *system) {
     if (!os_thread_is_self(prompt.thread))
         prompt.ran_elsewhere = system;
     else
-        tell(world, run_failed_row((run *)&system->run) == NO_FAILURE ? "ran" : "failed", system);
+        notify(world, run_failed_row((run *)&system->run) == NO_FAILURE ? "ran" : "failed", system);
 }
 
 static void on_event(neap_world *world, debug_event event, const struct system *system) {
     static const char *const words[] = {
         [DEBUG_COMMANDS] = "commands", [DEBUG_SETTLED] = "settled", [DEBUG_TASK] = "task"};
     if (event != DEBUG_RAN_ELSEWHERE) {
-        tell(world, words[event], system);
+        notify(world, words[event], system);
     } else if (prompt.ran_elsewhere) {
         after_run(world, prompt.ran_elsewhere);
         prompt.ran_elsewhere = NULL;

@@ -4,7 +4,6 @@
 #include "host/vm.h"
 #include "os/machine.h"
 #include "persist/file.h"
-#include "persist/format.h"
 
 #include <lauxlib.h>
 

@@ -1,4 +1,5 @@
-/* The C side of a Lua world: the bridge, with what Lua doesn't see of it. */
+/* A VM is what C keeps for one Lua state of a world: the main state, or a worker's. Lua sees only
+ * its first member, the bridge. */
 #pragma once
 
 #include "host/bridge.h"
@@ -13,13 +14,14 @@ enum {
     LOOP_DEPTH_LIMIT = 64
 };
 
-/* Every call that may run systems takes the VM, then the dispatcher. */
+/* Places on the Lua stack: every call that may run systems takes the VM, then the dispatcher. */
 enum {
     VM_AT = 1,
     DISPATCHER_AT = 2,
     ARGUMENT_AT = 3
 };
 
+/* One of Lua's open loops over rows. */
 typedef struct loop {
     neap_cursor *cursor;
     walk walk;
@@ -30,7 +32,6 @@ typedef struct loop {
     bool failed;
 } loop;
 
-/* Named so as not to clash with VM(2). */
 typedef struct lua_vm {
     neap_bridge bridge; /* first, so that Lua's pointer is to both */
     lua_State *lua;     /* while a call that may run systems is in progress */
@@ -38,12 +39,12 @@ typedef struct lua_vm {
     neap_error *error;  /* the store's, or for a worker Lua state its context's */
     bool is_worker_lua;
     worker_luas worker_luas;  /* the main VM's */
-    VECTOR(bundle *) bundles; /* those it has found, by id: other links add to the world's */
-    struct system *running;
+    VECTOR(bundle *) bundles; /* those it has found, by id: other VMs add to the world's */
+    struct system *running;   /* NULL between runs */
     hang hang;
-    state_transfer transfer; /* while it is a new world */
-    bytes values;
-    size_t async_job_at; /* a job's next message or slice */
+    state_transfer transfer; /* while a hot reload is making this world */
+    bytes values;            /* scratch, good until the next bridge call */
+    size_t async_job_at;     /* a job's next message or slice */
 
     /* The row that last drew a random number, and how many it has drawn. */
     uint32_t drawing_row;
@@ -52,6 +53,7 @@ typedef struct lua_vm {
     loop loops[LOOP_DEPTH_LIMIT];
     uint32_t depth;
 
+    /* What neap_bridge_spawn_many last made. */
     table *spawned_table;
     uint32_t spawned_count;
     size_t slots_before_spawn;
@@ -80,13 +82,13 @@ static inline schema *vm_schema(lua_vm *vm, int32_t id) {
     return vm_store(vm)->schemas.items[id];
 }
 
-/* Passes on `done`; if that is false, the context's error becomes the VM's. */
+/* Returns `done`. If that is false, the context's error becomes the VM's. */
 static inline bool vm_check(lua_vm *vm, bool done) {
     if (!done && !vm->is_worker_lua) *vm->error = vm->context->error;
     return done;
 }
 
-/* Whatever is not a whole number in range is no entity. */
+/* The id that a Lua number stands for, or 0 if it is not a whole number in range. */
 static inline neap_entity vm_entity(double number) {
     if (!(number >= 0 && number < 0x1p53)) return 0;
     const int64_t whole = (int64_t)number;
@@ -102,7 +104,7 @@ static inline uint32_t vm_row(lua_vm *vm) {
 /* A bundle's values from its numbers, good until the next call. NULL with the VM's error set. */
 const uint8_t *vm_values(lua_vm *vm, const bundle *bundle, const double *numbers);
 
-/* Writes a field's elements, and returns the next free number. */
+/* These write a field's or a record's values as numbers. The first returns the next free place. */
 double *vm_numbers(const field *field, const uint8_t *from, double *numbers);
 
 void vm_record_numbers(const schema *schema, const uint8_t *record, double *numbers);

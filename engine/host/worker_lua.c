@@ -105,7 +105,7 @@ static bool keep_text(memory *memory, bytes *kept, const char *text, size_t size
     return bytes_append(memory, kept, text, size) != NULL;
 }
 
-/* Only once, as a thread beside the tick may be reading them. */
+/* Only once, as an asynchronous job may be reading them. */
 bool worker_lua_set_paths(lua_vm *main, const char *path, const char *cpath) {
     memory *memory = &vm_store(main)->memory;
     worker_luas *worker_luas = &main->worker_luas;

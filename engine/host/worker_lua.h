@@ -2,7 +2,7 @@
  *
  * To the core such a system is a kernel with no columns, so slicing, filters, change stamps and
  * the crash guard treat it as any other. A worker Lua state is made by its own thread when first
- * needed, and learns of the world from blobs: bytes that the main state posts while no stage is
+ * needed, and learns of the world from blobs: bytes that the main state sets while no stage is
  * running. */
 #pragma once
 
@@ -26,13 +26,13 @@ typedef struct worker_luas {
 /* Keeps where worker Lua states find their modules. False with the store's error set. */
 bool worker_lua_set_paths(struct lua_vm *main, const char *path, const char *cpath);
 
-/* Posts a blob, or with NULL takes it down. False with the store's error set. */
+/* Sets a blob, or with NULL removes it. False with the store's error set. */
 bool worker_lua_set_blob(struct lua_vm *main, uint32_t number, const char *text, size_t size);
 
 /* Tells a new Lua state where to find its modules, and pushes one of them. May raise an error. */
 void worker_lua_require(lua_State *lua, const char *path, const char *cpath, const char *module);
 
-/* Runs a system, or a job's stand-in, in the context's worker Lua state. */
+/* Runs a system, or a job's script, in the context's worker Lua state. */
 void worker_lua_run(context *context, struct system *system);
 
 /* The body of every system that runs in worker Lua states. */

@@ -24,8 +24,8 @@ typedef struct guard {
     /* Odd exactly while a body runs. It never repeats, so a stale timeout can't abort a later call.
      * Only the thread itself writes it. */
     _Atomic uint64_t heartbeat;
-    _Atomic uint64_t
-        overdue; /* a heartbeat that has lasted too long; relaxed, as it publishes nothing */
+    /* A heartbeat that has lasted too long. Relaxed: it publishes nothing. */
+    _Atomic uint64_t overdue;
     _Atomic(const guarded_body *) body; /* relaxed: the next heartbeat publishes it */
     /* A counter of the body's own, which shows progress between heartbeats. Relaxed: it is only
      * compared with itself. */

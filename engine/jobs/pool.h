@@ -45,8 +45,8 @@ typedef struct pool {
 
     uint64_t offer_count;
     uint64_t fence_nanoseconds; /* that the offering thread has spent in pool_finish */
-    _Atomic uint64_t
-        work_nanoseconds; /* in batches, on all threads; relaxed: read after the fence */
+    /* In batches, on all threads. Relaxed: it is read after the fence. */
+    _Atomic uint64_t work_nanoseconds;
 
     char padding_0[CACHE_LINE];
     atomic_uint offers;

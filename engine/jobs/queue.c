@@ -72,7 +72,7 @@ static void finish(job_queue *queue, job *job) {
     atomic_store_explicit(&job->waiting, false, memory_order_release);
 }
 
-static void work_through(job_thread *thread) {
+static void drain(job_thread *thread) {
     job_queue *queue = thread->queue;
     thread->since = clock_now();
     for (job *job; (job = queue->first);) {
@@ -98,18 +98,17 @@ static void *serve(void *argument) {
     os_mutex_lock(&queue->lock);
     thread->ready = true;
     os_condition_signal(&queue->changed);
-    for (work_through(thread); !queue->closing; work_through(thread))
-        sleep_on(queue, &queue->work, FOREVER);
+    for (drain(thread); !queue->closing; drain(thread)) sleep_on(queue, &queue->work, FOREVER);
     thread->left = true;
     os_condition_signal(&queue->changed);
     os_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-static void work_as_guest(job_thread *thread) {
+static void work_on_host_thread(job_thread *thread) {
     host_thread_state state = {0};
     guard_enter_thread(thread->guard, &state, true);
-    work_through(thread);
+    drain(thread);
     guard_leave_thread(thread->guard, &state);
 }
 
@@ -119,7 +118,7 @@ bool job_queue_serve(job_queue *queue, double seconds) {
     queue->threads->ready = true;
     queue->absent = false;
     while (!queue->first && !queue->closing && sleep_on(queue, &queue->work, until)) continue;
-    if (queue->first) work_as_guest(queue->threads);
+    if (queue->first) work_on_host_thread(queue->threads);
     queue->neglected = 0;
     const bool open = !queue->closing;
     os_mutex_unlock(&queue->lock);

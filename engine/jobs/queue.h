@@ -16,7 +16,7 @@ typedef struct job {
     struct job *next;
     void (*work)(void *worker, struct job *job); /* `worker` is the job_thread's */
     uint64_t rank;            /* lower ones are taken first, and equal ones in the order queued */
-    const guarded_body *body; /* what the job is known by */
+    const guarded_body *body; /* its name and deadline */
     atomic_bool waiting;      /* from being queued until it is done; see job_is_done */
 } job;
 
@@ -30,7 +30,7 @@ typedef struct job_thread {
 
     /* Under the queue's lock. */
     bool ready;
-    bool left;
+    bool left;      /* it serves the queue no more */
     job *job;       /* that it is doing, or NULL */
     uint64_t since; /* when it took that */
     uint64_t nanoseconds;
@@ -61,7 +61,8 @@ typedef struct job_queue {
     uint32_t queued;
     const job *awaited;
     bool absent; /* the host's thread has left work waiting too long, and not served since */
-    uint64_t neglected, checked; /* for how long it has so far, and when that was last added to */
+    uint64_t neglected,
+        checked; /* nanoseconds that work has waited for it, and when that was last updated */
     bool closing;
     uint64_t closing_since;
 } job_queue;

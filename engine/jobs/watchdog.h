@@ -15,7 +15,7 @@ typedef struct watchdog {
     /* Set by the owner, between calls. */
     double deadline; /* of a body that has none of its own; INFINITY for no limit */
     bool exits;      /* a hang that can't be interrupted ends the process */
-    /* Appends the failure that a hang of this body is, for the message that it is stuck. */
+    /* Appends a description of this body's hang, for the message that it can't be interrupted. */
     void (*describe)(const struct watchdog *watchdog, const guarded_body *body, neap_error *text);
     guard_list pool_guards; /* looked at only during a call */
 

@@ -1,13 +1,15 @@
-/* A kernel's lists, resolved against a world for one system. */
+/* A binding: the names that a kernel lists, resolved to one world's schemas and fields for one
+ * system. */
 #pragma once
 
 #include "structure/structure.h"
 
+/* One resolved column, resource or lookup. */
 typedef struct bound {
     schema *schema;
     const field *field; /* NULL for a whole schema */
     neap_access access;
-    uint32_t carried_at; /* among the values of its index's entries */
+    uint32_t carried_at; /* for NEAP_CARRY: its place among the values in an index entry */
 } bound;
 
 typedef struct bound_list {
@@ -28,7 +30,7 @@ typedef struct binding {
     uint32_t bundle_count;
     void **resource_values;
     double *params;
-    const neap_bind *binds;
+    const neap_bind *binds; /* the system's renamings of the kernel's names */
 } binding;
 
 /* `binds` must outlast the binding, whose memory comes from `arena`. */

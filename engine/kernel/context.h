@@ -1,8 +1,9 @@
-/* What a system's body can ask of the engine, on one thread. Kernels reach it through the host
- * table and Lua through the binding, so both get the same results.
+/* A context: one thread's state while it runs a system's body, and the calls that the body can
+ * make. Kernels reach them through the host table and Lua through the bridge, with the same
+ * results.
  *
- * A thread works on a batch of a run, one slice after another. `row` is a row of the slice. Calls
- * that can fail return false or NULL with the context's own error set. */
+ * A run is cut into batches, and a batch into slices of adjacent rows. `row` is a row of the
+ * present slice. Calls that can fail return false or NULL with the context's own error set. */
 #pragma once
 
 #include "jobs/guard.h"
@@ -16,7 +17,7 @@
 typedef struct search_rest {
     const schema *searched;
     index_buckets *buckets; /* NULL for a relation */
-    uint64_t builds;        /* of the listing, which must stay as it was */
+    uint64_t builds;        /* of the buckets, which must stay as it was */
     uint32_t entries;
     page page;
     uint32_t parts[2]; /* of each bound; none for a search by place; for a relation, the end */
@@ -27,16 +28,16 @@ typedef struct search_rest {
 typedef struct context {
     neap_batch batch; /* first, so that the host table can find the rest */
     structure *structure;
-    run *run; /* NULL between batches */
-    command_range *range;
-    span slice; /* `count` is at least 1, even for a body that runs once with no rows */
+    run *run;             /* NULL between batches */
+    command_range *range; /* the commands of the present batch */
+    span slice;           /* `count` is at least 1, even for a body that runs once with no rows */
 
     /* Reset for each slice that has used them. */
     bool used;
     bool disordered; /* a command has come for an earlier row than the last */
     uint32_t last_row;
     uint64_t *spawns;   /* for each row, how many it has made */
-    size_t most_spawns; /* that the world has ids for, once `spawns` is there */
+    size_t most_spawns; /* how many the world has ids for; set with `spawns` */
     arena scratch;
 
     command_buffer buffer;
@@ -44,8 +45,8 @@ typedef struct context {
     change_tracker tracker;
     bytes gone; /* by slot: what a run that edits has despawned */
     VECTOR(uint32_t) gone_slots;
-    uint64_t gone_batch; /* moves when they are forgotten */
-    VECTOR(void *) columns;
+    uint64_t gone_batch;    /* changes whenever those two are cleared */
+    VECTOR(void *) columns; /* storage for `batch.columns` */
 
     /* See search.h. */
     found found;
@@ -88,6 +89,7 @@ static inline void context_begin_batch(context *context, run *run, command_range
         (struct command_range){&context->buffer, {changes, changes}, {events, events}, 0, false};
 }
 
+/* Call context_end_slice after each slice. It resets what the slice used. */
 void context_close_slice(context *context);
 
 static inline void context_end_slice(context *context) {
@@ -122,7 +124,7 @@ bool context_check_entity(context *context, neap_entity entity);
 /* Refuses a placeholder that is left over from an earlier phase. */
 bool context_check_lookup(context *context, neap_entity entity);
 
-/* As store_locate, but without the entities that this run has made gone. */
+/* As store_locate, but without the entities that this run has despawned. */
 static inline place context_locate(const context *context, neap_entity entity) {
     if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity)))
         return (place){0};
@@ -132,4 +134,5 @@ static inline place context_locate(const context *context, neap_entity entity) {
 /* Call before writing a component in place, other than through a kernel's own columns. */
 bool context_edit(context *context, chunk *chunk, const schema *schema);
 
+/* Memory that lasts until the end of the slice. */
 void *context_scratch(context *context, size_t size);

@@ -38,7 +38,7 @@ static inline const bundle *component_bundle(const context *context, uint32_t in
                                                                   : NULL;
 }
 
-/* Out of line, as are the other checked calls, so that the usual way needs no stack frame. */
+/* The checked calls are out of line, so that the fast path needs no stack frame. */
 static __attribute__((noinline)) neap_entity checked_spawn(const neap_batch *batch, uint32_t row,
                                                            uint32_t index, const void *values) {
     context *context = host_context(batch);

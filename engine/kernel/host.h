@@ -8,7 +8,8 @@ static inline context *host_context(const neap_batch *batch) {
     return (context *)batch;
 }
 
-/* Passes on `done`; if that is false, fails the system at the row with the context's error. */
+/* Returns `done`. If that is false, it first fails the system at the row with the context's error.
+ */
 static inline bool host_check(context *context, uint32_t row, bool done) {
     if (!done) context_fail(context, row);
     return done;

@@ -1,5 +1,5 @@
-/* The packs that a world has, and finding a kernel by name. A pack is made and checked first and
- * listed afterwards, so a refusal leaves the registry as it was. */
+/* A world's packs of kernels, and finding a kernel by name. A pack is checked before it is
+ * inserted, so a refusal leaves the registry as it was. */
 #pragma once
 
 #include "os/library.h"
@@ -34,7 +34,8 @@ bool registry_add(store *store, registry *registry, const neap_pack *entry);
 /* Loading the same file again is harmless. */
 bool registry_load(store *store, registry *registry, const char *path);
 
-/* Takes the pack over, and frees it unless it is listed. */
+/* Takes ownership of the pack. If it fails, or the same pack is there already, this one is freed.
+ */
 bool registry_insert(store *store, registry *registry, pack *pack);
 
 /* Where the pack of that name is listed, until the list next changes. NULL, with no error. */

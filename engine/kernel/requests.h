@@ -1,7 +1,7 @@
-/* Requests for tasks, as systems record them.
+/* Requests to start or cancel tasks, as systems record them.
  *
- * Each thread keeps its own in the order made. One row's are all on one thread, so sorting them by
- * (system, row) at the sync point gives (system, row, call) order, as commands have. */
+ * Each thread keeps its own in the order made. One row's requests are all on one thread, so sorting
+ * by (system, row) at the sync point gives (system, row, call) order, as commands have. */
 #pragma once
 
 #include "kernel/run.h"
@@ -27,7 +27,7 @@ typedef struct request {
     neap_entity entity;
     const uint8_t *input;
     uint32_t input_size;
-    uint32_t ticks; /* 0 lands when ready */
+    uint32_t ticks; /* until its result is applied; 0 for whenever it is ready */
     uint32_t row;
     uint64_t order; /* among the thread's */
 } request;

@@ -1,5 +1,5 @@
-/* One run of a system, as all the threads that work on it share it. The stepping thread sets it up
- * before any batch starts, and reads it again after the fence. */
+/* A run: one execution of a system, shared by all the threads that work on it. The stepping thread
+ * sets it up before any batch starts, and reads it again when all have ended. */
 #pragma once
 
 #include "kernel/binding.h"
@@ -23,14 +23,15 @@ typedef struct run {
     uint64_t seed;
     uint64_t tick;
     double dt;
-    bool edits;         /* so what it despawns is gone at once, to itself */
-    bool writes_untold; /* a kernel's writes to its own row, which live indexes must assume */
+    bool edits;            /* it edits other entities, so it stops seeing those that it despawns */
+    bool writes_untracked; /* a kernel may write its own row unseen, so live indexes reread each row
+                            */
     binding binding;
     compiled_run compiled; /* if the body was compiled from Lua */
     command_queue commands;
 
     VECTOR(search_index *) live_indexes; /* those that it edits */
-    reader *readers;
+    reader *readers;                     /* of the events that it consumes */
     uint32_t reader_count;
     VECTOR(reduction) reductions;
     VECTOR(double) partials; /* for each block, a value for each reduction */
@@ -39,6 +40,7 @@ typedef struct run {
     atomic_bool stop;
     atomic_uint failed_row; /* no slice starts here or later */
 
+    /* The first failure in row order, under this lock. */
     os_mutex failure_lock;
     uint32_t reported_row;
     failure_kind failed_kind;

@@ -27,7 +27,7 @@ bool search_follows(const context *context, const schema *written) {
 }
 
 static bool follow_touched(context *context) {
-    if (context->run->writes_untold && context->batch.count &&
+    if (context->run->writes_untracked && context->batch.count &&
         !search_touch(context, context->batch.entities[0]))
         return false;
     VECTOR_EACH (index, &context->run->live_indexes)

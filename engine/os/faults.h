@@ -53,7 +53,7 @@ void faults_restore_mask(const signal_mask *before);
 /* Makes a thread call `interrupted`. Unless `patient`, it may jump even out of the C library. */
 void faults_interrupt(os_thread thread, bool patient);
 
-/* Where a jump out of a body lands. */
+/* The place to which recovery_jump returns. */
 typedef struct recovery_point recovery_point;
 
 /* Calls the function with `*point` set, and then puts `*point` back. False if it was jumped out of.

@@ -196,7 +196,7 @@ void notify_old_exits(loader *loader) {
     sync_discard(world);
     VECTOR_EACH (observer, &world->systems.observers) {
         (void)observer_queue_leave_all(&world->structure, &(*observer)->observed);
-        observers_tell_unheard(world, *observer);
+        observers_drain(world, *observer);
     }
 }
 
@@ -216,7 +216,7 @@ void notify_new_entries(loader *loader) {
     mark_unentered(loader, true);
     VECTOR_EACH (observer, &world->systems.observers) {
         (void)observer_queue_enter_all(&world->structure, &(*observer)->observed);
-        observers_tell_unheard(world, *observer);
+        observers_drain(world, *observer);
     }
     mark_unentered(loader, false);
     VECTOR_EACH (saved, &loader->observers) {

@@ -1,16 +1,16 @@
-/* How a layer above the tick takes part in a world, without the tick naming it. Those that return
- * false have set the store's error. */
+/* The hooks by which a higher layer takes part in a world without the tick naming it. Those that
+ * return false have set the store's error. */
 #pragma once
 
 #include "tick/system.h"
 
 typedef struct addon_hooks {
-    /* Checks the keys of a new system that are the addon's, and may give it system_hooks. */
+    /* Checks the addon's own options in a new system's definition, and may give it system_hooks. */
     bool (*admit_system)(neap_world *world, struct system *system);
 
     /* The rest are called only once the world has the addon's state. */
 
-    /* At the start of a tick, after what was done between ticks has landed. */
+    /* At the start of a tick, after the commands from between ticks have been applied. */
     void (*begin_tick)(neap_world *world, uint64_t tick);
     /* At the end of a sync point, while placeholders can still be resolved. */
     void (*commands_applied)(neap_world *world);

@@ -9,7 +9,7 @@ enum {
     /* Rows that are copied to be compared afterwards should still be in the nearest cache then,
      * with room beside them for the next slice. */
     WATCHED_SLICE = 384,
-    TURNS_AHEAD = 4 /* how early the rows of an order are asked for */
+    ROWS_AHEAD = 4 /* how early the rows of an order are asked for */
 };
 
 static bool writes_watched(const struct system *system) {
@@ -110,29 +110,30 @@ static inline void shift_columns(void **pointers, const bound_list *columns, ptr
 
 /* One row at a time, so that each sees who the rows before it have despawned. What is done for a
  * chunk is not done again for the next row of the same one. */
-static void run_turns(context *context, const struct system *system, walk walk) {
+static void run_row_by_row(context *context, const struct system *system, walk walk) {
     const bound_list *columns = &system->run.binding.columns;
     const bool can_shift = lie_in_chunks(columns);
-    const uint32_t ahead = ordering_is_set(&system->rows.ordering) ? TURNS_AHEAD : 0;
+    const uint32_t ahead = ordering_is_set(&system->rows.ordering) ? ROWS_AHEAD : 0;
     place last = {0};
     walk.longest = 1;
-    for (span turn; walk_next(&walk, &turn) && turn.first < run_failed_row(&system->run);) {
-        const neap_entity entity = chunk_entities(turn.chunk)[turn.begin];
+    for (span row; walk_next(&walk, &row) && row.first < run_failed_row(&system->run);) {
+        const neap_entity entity = chunk_entities(row.chunk)[row.begin];
         if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity))) continue;
-        const span *soon = walk.span + (turn.first + ahead < walk.end ? ahead : 0);
+        const span *soon = walk.span + (row.first + ahead < walk.end ? ahead : 0);
         __builtin_prefetch(chunk_entities(soon->chunk) + soon->begin);
-        batch_enter(context, turn);
-        if (can_shift && turn.chunk == last.chunk) {
-            shift_columns(context->columns.items, columns, (ptrdiff_t)turn.begin - last.row,
-                          soon->chunk == turn.chunk ? (ptrdiff_t)soon->begin - turn.begin : 0);
+        batch_enter(context, row);
+        if (can_shift && row.chunk == last.chunk) {
+            shift_columns(context->columns.items, columns, (ptrdiff_t)row.begin - last.row,
+                          soon->chunk == row.chunk ? (ptrdiff_t)soon->begin - row.begin : 0);
         } else if (!columns_find(context, system) ||
                    (context->structure->store.watching && !track_writes(context, system))) {
             context_fail(context, 0);
             return;
         }
-        last = (place){turn.chunk, turn.begin};
+        last = (place){row.chunk, row.begin};
         batch_invoke(context, system->traits.kernel);
-        if (system->run.writes_untold && !search_touch(context, entity)) context_fail(context, 0);
+        if (system->run.writes_untracked && !search_touch(context, entity))
+            context_fail(context, 0);
     }
 }
 
@@ -159,7 +160,7 @@ static void run_rows(context *context, struct system *system, uint32_t batch) {
     walk walk = batch_walk(system, batch);
     if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
     if (system->run.edits)
-        run_turns(context, system, walk);
+        run_row_by_row(context, system, walk);
     else if (system->rows.hierarchy.waits && system->batches.count > 1)
         run_levels(context, system, &walk);
     else

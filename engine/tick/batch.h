@@ -19,7 +19,8 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
 /* A walk over one of the batches of a begun run. */
 walk batch_walk(const struct system *system, uint32_t batch);
 
-/* Ends the context's slice, and makes these rows the next; with no chunk, a lone row 0. */
+/* Ends the context's slice, and starts the next. A span with no chunk is for a body that has no
+ * rows. */
 static inline void batch_enter(context *context, span slice) {
     guard_note_progress(&context->guard);
     context_end_slice(context);

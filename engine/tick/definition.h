@@ -1,4 +1,4 @@
-/* Keeping a system's definition after the call that gave it. */
+/* Copying a system's definition, so that it outlasts the call that gave it. */
 #pragma once
 
 #include "base/arena.h"

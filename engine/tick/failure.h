@@ -1,4 +1,4 @@
-/* What becomes of a failed run: it halts the step, or is listed and its system disabled. */
+/* Failed runs. A failure either halts the step, or is listed and disables its system. */
 #pragma once
 
 #include "tick/system.h"
@@ -8,7 +8,7 @@ typedef struct failures {
     uint32_t halted_at; /* the listed position of the failure that ends this step, or NO_FAILURE */
     uint32_t cut_at;    /* the same among fused systems, where it stops the later members */
     neap_error halt;    /* why the step ends */
-    VECTOR(neap_failure *) list; /* those that were survived */
+    VECTOR(neap_failure *) list; /* those that did not halt the step */
     arena texts;
 } failures;
 

@@ -20,7 +20,7 @@ static void end_member(fused_cursor *self, const chunk_entry *entry) {
     self->member = stops ? entry->member_count : self->member + 1;
 }
 
-static void go_on(void *argument) {
+static void run_tiles(void *argument) {
     fused_cursor *self = argument;
     const fused_schedule *fused = self->schedule;
     const fused_position end = self->end;
@@ -62,7 +62,7 @@ void fused_schedule_run(fused_schedule *fused, context *context, uint32_t thread
     self->at = cuts[0];
     self->end = cuts[1];
     self->context = context;
-    while (!guard_call(&context->guard, go_on, self)) {
+    while (!guard_call(&context->guard, run_tiles, self)) {
         batch_recover(context);
         end_member(self, &fused->entries.items[self->at.entry]);
     }
@@ -80,14 +80,14 @@ static int compare_rows(const void *left, const void *right) {
 void fused_schedule_end(fused_schedule *fused, memory *memory) {
     fused_cursor *const first = fused->cursors.items;
     for (fused_cursor *other = first + 1; other < first + fused->cursors.count; other++) {
-        VECTOR_EACH (loose, &other->recorded)
-            if (!VECTOR_PUSH(memory, &first->recorded, *loose)) fail_for_memory(loose->system);
+        VECTOR_EACH (tile, &other->recorded)
+            if (!VECTOR_PUSH(memory, &first->recorded, *tile)) fail_for_memory(tile->system);
         other->recorded.count = 0;
     }
     if (first->recorded.count)
         qsort(first->recorded.items, first->recorded.count, sizeof(tile_range), compare_rows);
-    VECTOR_EACH (loose, &first->recorded)
-        if (!VECTOR_PUSH(memory, &loose->system->run.commands.ranges, loose->range))
-            fail_for_memory(loose->system);
+    VECTOR_EACH (tile, &first->recorded)
+        if (!VECTOR_PUSH(memory, &tile->system->run.commands.ranges, tile->range))
+            fail_for_memory(tile->system);
     first->recorded.count = fused->cuts.count = 0;
 }

@@ -1,5 +1,6 @@
-/* Running a stage's fused groups. A group goes over memory once: all its members work on a tile of
- * rows, in the listed order, while that is in the core's own cache.
+/* The fused schedule, by which a group of kernels goes over memory only once. The rows are cut
+ * into tiles that fit a core's cache, and all the group's members work on a tile in the listed
+ * order.
  *
  * Each member still has a run of its own, with its own row numbers, so its commands, random
  * numbers, reductions and first failure are those that it would have alone. */

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* After a failure, the notifications that were not reached stay for the next sync point. */
-static void tell(neap_world *world, struct system *observer, uint64_t tick) {
+static void notify(neap_world *world, struct system *observer, uint64_t tick) {
     observer_queue *observed = &observer->observed;
     runs_whole(world, observer, tick);
     /* At once, so that no request waits between ticks. */
@@ -25,15 +25,15 @@ void observers_run(neap_world *world, uint64_t tick) {
         if (!(*observer)->state.enabled)
             observer_queue_drop_entries(&(*observer)->observed);
         else if ((*observer)->observed.log.count && !failure_has_halted(&world->failures))
-            tell(world, *observer, tick);
+            notify(world, *observer, tick);
     }
 }
 
-void observers_tell_unheard(neap_world *world, struct system *observer) {
+void observers_drain(neap_world *world, struct system *observer) {
     observer_queue *observed = &observer->observed;
     for (size_t left = SIZE_MAX; observed->log.count && observed->log.count < left;) {
         left = observed->log.count;
-        tell(world, observer, world->time.tick);
+        notify(world, observer, world->time.tick);
         sync_discard(world);
     }
     observed->log.count = observed->kept.count = 0;
@@ -49,7 +49,7 @@ bool observers_finish(neap_world *world, struct system *observer) {
     for (size_t left = SIZE_MAX;
          observer->observed.log.count && observer->observed.log.count < left;) {
         left = observer->observed.log.count;
-        tell(world, observer, world->time.tick);
+        notify(world, observer, world->time.tick);
         if (observer->observed.log.count) sync_land(world);
     }
     world_leave(world);

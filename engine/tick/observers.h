@@ -1,13 +1,15 @@
-/* Telling observers what they have sighted. Each is one run, with a row for each notification. */
+/* Running observers. An observer's queued notifications make one run, with a row for each. */
 #pragma once
 
 #include "tick/world.h"
 
-/* After a sync point. A disabled observer keeps its exits for when it is enabled again. */
+/* Runs each that has notifications, after a sync point. A disabled one keeps its exits for later.
+ */
 void observers_run(neap_world *world, uint64_t tick);
 
-/* Calls `exit` for all that one has entered. False with the store's error set if that fails. */
+/* Calls `exit` for each entity that the observer has had `enter` for. False with the store's error
+ * set. */
 bool observers_finish(neap_world *world, struct system *observer);
 
-/* Tells one all that is logged, whatever fails, and discards its commands. */
-void observers_tell_unheard(neap_world *world, struct system *observer);
+/* Delivers all of an observer's notifications, whatever fails, and discards its commands. */
+void observers_drain(neap_world *world, struct system *observer);

@@ -1,7 +1,5 @@
 #include "tick/pack_reload.h"
 
-#include "tick/world.h"
-
 #include <string.h>
 
 static bool runs_kernel_of(const struct system *system, const char *name) {
@@ -23,7 +21,7 @@ static bool unknown_pack(neap_world *world, const char *name) {
                 nearest_hint(&nearest, "; load it first"));
 }
 
-static pack *open_successor(store *store, const pack *old, const char *path) {
+static pack *open_replacement(store *store, const pack *old, const char *path) {
     if (old->standard || !path) {
         (void)FAIL(&store->error, "it is linked into the program; rebuild that instead");
         return NULL;
@@ -63,7 +61,7 @@ bool reload_pack(neap_world *world, const char *name, const char *path) {
     pack **slot = registry_slot(&world->registry, name);
     if (!slot) return unknown_pack(world, name);
     pack *old = *slot;
-    pack *made = open_successor(store, old, path ? path : old->path);
+    pack *made = open_replacement(store, old, path ? path : old->path);
     if (made) {
         *slot = made;
         if ((!world->addon || world->addon_hooks->check_pack(world, made->name)) &&

@@ -4,7 +4,7 @@
 #include "os/exceptions.h"
 
 /* The row is unknown. Taking the slice's last keeps an error that came before the crash. */
-static void break_run(context *context, failure_kind kind, const char *message) {
+static void fail_at_slice(context *context, failure_kind kind, const char *message) {
     const struct system *system = system_of_guarded(guard_body(&context->guard));
     const uint32_t row = context->slice.first + context->slice.count - 1;
     const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
@@ -12,7 +12,7 @@ static void break_run(context *context, failure_kind kind, const char *message) 
 }
 
 void recovery_note_exception(context *context) {
-    break_run(context, FAILURE_CRASH, "it crashed: " THREW);
+    fail_at_slice(context, FAILURE_CRASH, "it crashed: " THREW);
 }
 
 struct system *recovery_fail_run(context *context) {
@@ -26,7 +26,7 @@ struct system *recovery_fail_run(context *context) {
         watchdog_describe_hang(context->watchdog, &system->guarded, text);
     else
         error_append(text, "it crashed: %s", guard_describe_crash(context->guard.fault));
-    break_run(context, hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
+    fail_at_slice(context, hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
     if (hung) watchdog_expire_body(context->watchdog, &system->guarded);
     if (system->body.abandon) system->body.abandon(context);
     return system;

@@ -15,10 +15,10 @@ static bool resources_changed(const struct system *system) {
 }
 
 bool runs_test_condition(struct system *system) {
-    system->state.shut = !condition_holds(&system->traits.condition);
-    for (uint32_t i = 0; system->state.shut && i < system->run.reader_count; i++)
+    system->state.blocked = !condition_holds(&system->traits.condition);
+    for (uint32_t i = 0; system->state.blocked && i < system->run.reader_count; i++)
         system->run.readers[i].next = system->run.readers[i].queue->end;
-    return !system->state.shut;
+    return !system->state.blocked;
 }
 
 bool runs_is_due(struct system *system, uint64_t tick) {

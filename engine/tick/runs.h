@@ -1,17 +1,17 @@
-/* The life of one run: begun on the stepping thread, worked on in batches, and ended there again.
- */
+/* Beginning and ending a system's run, on the stepping thread. Between the two, batch.h does its
+ * rows. */
 #pragma once
 
 #include "tick/world.h"
 
-/* Tests its `when`. A system that this shuts out loses the events that it has yet to read. */
+/* Tests its `when`. If that is false, the system loses the events that it has yet to read. */
 bool runs_test_condition(struct system *system);
 
 /* Whether it is enabled, and its `every`, `when` and resource filters let it run on this tick. */
 bool runs_is_due(struct system *system, uint64_t tick);
 
-/* Asked at a system's place in the tick. Once a failure has halted the step, only the systems
- * listed before it still start, and when the tick goes on, only those that have not had their turn.
+/* Whether a system runs now, at its place in the tick. After a failure halts the step, only those
+ * listed before the failure start. When that tick is resumed, only those that have not yet run do.
  */
 static inline bool runs_may_start(const neap_world *world, struct system *system, uint64_t tick) {
     if (system->declaration.position >= world->failures.halted_at ||
@@ -37,7 +37,7 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick);
 /* Cuts a begun run into batches of about `grain` rows, if it may be split. */
 void runs_split(neap_world *world, struct system *system, uint32_t grain);
 
-/* Whether a failure listed before it has stopped its group, so that it may have missed rows. */
+/* Whether an earlier member of its fused group has failed, so that it may have missed rows. */
 static inline bool runs_is_cut_short(const neap_world *world, const struct system *system) {
     return system->declaration.position > world->failures.cut_at && system->declaration.group;
 }
@@ -45,7 +45,7 @@ static inline bool runs_is_cut_short(const neap_world *world, const struct syste
 /* Publishes its reductions and events and queues its commands, or reports its failure. */
 void runs_end(neap_world *world, struct system *system);
 
-/* All three, on the stepping thread or the system's named one. */
+/* Begins, runs and ends it, on the stepping thread or the system's named one. */
 void runs_whole(neap_world *world, struct system *system, uint64_t tick);
 
 /* Fails a run that has ended with the store's error, and reports that. */

@@ -8,10 +8,12 @@
 
 #include <neap/neap.h>
 
-/* The bit of a handle in a default or a prefab, which the host replaces with that of a copy. */
+/* Marks a template: the handle of an object in a default or a prefab. The host gives each entity a
+ * copy. */
 #define OBJECT_TEMPLATE 0x80000000U
 
-/* An object field that is not nil. A save's keys count from 1; a hash's stand for the place. */
+/* An object field that is not nil. In a save, keys count from 1; in a hash, a key identifies the
+ * field's place. */
 typedef struct object_use {
     double key;
     uint32_t handle;
@@ -43,13 +45,13 @@ typedef struct script_hooks {
     void (*place)(neap_world *world, bool again);
     /* Whether a save can hold the value. */
     bool (*can_save)(neap_world *world, uint32_t handle);
-    /* Called once commands have landed, if the world `has_templates`. */
+    /* Called once commands have been applied, if the world `has_templates`. */
     void (*settle)(neap_world *world);
 } script_hooks;
 
 typedef struct script_data {
     const script_hooks *hooks; /* NULL without a scripting host */
-    bytes carried;             /* and then what was loaded */
+    bytes carried;             /* without one, the bytes that were loaded */
     bytes origin;              /* how the world was declared: see docs/save-format.md */
     memory origin_memory;      /* apart, so that a world at its limit can still be saved */
     bool has_templates;        /* some default or prefab has an object that each entity copies */

@@ -137,8 +137,7 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
 /* The stages of a phase that are still to run. */
 typedef struct phase_run {
     neap_world *world;
-    declaration *const
-        *next; /* past a stage before that runs, so a jump out of it can go on here */
+    declaration *const *next; /* moves on before a stage runs, so recovery resumes here */
     declaration *const *end;
     uint64_t tick;
     bool jumped;

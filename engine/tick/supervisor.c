@@ -45,9 +45,9 @@ bool supervisor_admit_system(supervisor *self, double deadline) {
 }
 
 bool supervisor_arm(supervisor *self) {
-    if (self->armed && !self->withheld) return true;
+    if (self->armed && !self->job_deadline) return true;
     self->watchdog.deadline = supervisor_job_deadline(self);
-    self->withheld = 0;
+    self->job_deadline = 0;
     if (is_limit(self->watchdog.deadline) && !expect(self, self->watchdog.deadline)) return false;
     if (self->armed) return true;
     guard_install_handlers();
@@ -63,13 +63,13 @@ bool supervisor_arm_for_jobs(supervisor *self) {
     if (!expect(self, DEFAULT_DEADLINE)) return false;
     if (self->armed) return true;
     if (!supervisor_arm(self)) return false;
-    self->withheld = self->watchdog.deadline;
+    self->job_deadline = self->watchdog.deadline;
     self->watchdog.deadline = INFINITY;
     return true;
 }
 
 double supervisor_job_deadline(const supervisor *self) {
-    return self->withheld ? self->withheld : self->watchdog.deadline;
+    return self->job_deadline ? self->job_deadline : self->watchdog.deadline;
 }
 
 bool supervisor_admit_job(supervisor *self, double *deadline) {

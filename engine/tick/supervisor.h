@@ -1,5 +1,5 @@
-/* Whether a world survives crashes and hangs, and the deadlines of its systems. An armed world has
- * signal handlers installed, and runs every batch in a guarded call: see jobs/guard.h. */
+/* The supervisor: a world's crash recovery and deadlines. Once armed, it has signal handlers
+ * installed, and every batch runs in a guarded call: see jobs/guard.h. */
 #pragma once
 
 #include "jobs/watchdog.h"
@@ -9,9 +9,9 @@ typedef struct supervisor {
     store *store; /* for memory and errors */
     bool armed;
     watchdog watchdog;
-    /* The default deadline, if the world was armed only for work outside its tick; else 0. Its
-     * systems then have none. */
-    double withheld;
+    /* If the world was armed only for work outside its tick, that work's default deadline, and its
+     * systems have none. Otherwise 0. */
+    double job_deadline;
 
     /* Of the stepping thread's calls that may run systems. */
     uint32_t depth;

@@ -1,4 +1,4 @@
-/* The sync point, where commands land. */
+/* The sync point at the end of a phase, where the commands that systems recorded are applied. */
 #pragma once
 
 #include "tick/world.h"

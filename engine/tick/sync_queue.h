@@ -1,5 +1,4 @@
-/* The finished runs whose commands wait for the next sync point. Between ticks, those are
- * observers'.
+/* The finished runs whose commands wait for the next sync point. Between ticks, only observers' do.
  */
 #pragma once
 
@@ -15,7 +14,7 @@ static inline void sync_queue_push(sync_queue *queue, struct system *system) {
     queue->systems.items[queue->systems.count++] = system;
 }
 
-/* Into the order in which their commands are applied. */
+/* Sorts them into the order in which their commands are applied. */
 void sync_queue_sort(sync_queue *queue);
 
 typedef struct command_visitor {

@@ -14,15 +14,13 @@ typedef void system_driver(neap_world *world, struct system *system);
 
 /* How a system's code is called, beyond what its definition says. A kernel's is all zero. */
 typedef struct system_body {
-    /* In place of a kernel: fetches its own rows, on the stepping thread. Scripts' systems run so.
-     */
+    /* A script's main-thread system has this in place of a kernel. It walks the rows itself. */
     system_driver *drive;
     int32_t number; /* what the scripting host knows the system by */
     bool once;      /* the driver has no rows */
 
     system_driver *prepare; /* called on the stepping thread before each run's batches */
-    /* A system on a named thread is prepared before its run begins. This follows, on that thread.
-     */
+    /* For a system on a named thread: called there, once its run has begun. */
     system_driver *begun;
     const double *const *captures; /* where the host keeps a compiled body's params */
     bool follows_main;             /* `prepare` must keep its order among the main-thread systems */
@@ -54,8 +52,8 @@ typedef struct system_traits {
     bool plain; /* it has no resource to write, change filter, event or reduction */
 } system_traits;
 
-/* Who last enabled or disabled a system. What a script or a pack does while it declares counts as
- * code, and is no part of the world's state. */
+/* Who last enabled or disabled a system. A script or pack that does so while declaring counts as
+ * code, and its choice is not saved. */
 typedef enum switcher {
     SWITCHED_BY_CODE,
     SWITCHED_BY_RUN,
@@ -68,7 +66,7 @@ typedef struct system_state {
     bool is_declared_off;
     switcher switched_by;
     uint64_t finished; /* the world's `ticks_begun` when it last ran well, or was not due */
-    bool shut;         /* by its `when`, at its last place in a tick */
+    bool blocked;      /* its `when` was false when it was last tested */
     bool commanded;    /* a manual system has given a command */
     uint64_t repeats;  /* its manual runs that changed nothing, since the tick `run.tick` */
 } system_state;
@@ -81,7 +79,7 @@ typedef struct batching {
 } batching;
 
 typedef struct system_stats {
-    bool timed;                   /* the present run is */
+    bool timed;                   /* whether the present run is timed */
     _Atomic uint64_t nanoseconds; /* of the present run; relaxed: a sum, read after the fence */
     double row_cost;              /* nanoseconds, as last timed; negative until then */
     const char *note;             /* a scripting host's remark, for the profile */
@@ -106,7 +104,7 @@ typedef struct system_hooks {
 } system_hooks;
 
 struct system {
-    declaration declaration; /* first, so that the plan's pointers are systems too */
+    declaration declaration; /* first, so that the plan's pointers can be cast to systems */
     system_body body;
     system_traits traits;
     system_state state;
@@ -162,7 +160,8 @@ bool system_enable(structure *structure, struct system *system, bool on, switche
 void system_mark_enabled(struct system *system, bool on);
 void system_mark_commanded(struct system *system, bool commanded);
 
-/* Passes what a system has seen to the one that replaces it. Checking sets the store's error. */
+/* Inheriting passes a system's state, and its place in changes and events, to the one that replaces
+ * it. The check sets the store's error. */
 bool system_can_inherit(store *store, const struct system *replacement, const struct system *old);
 void system_inherit(struct system *replacement, struct system *old);
 

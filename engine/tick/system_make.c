@@ -107,8 +107,8 @@ static bool make_query(store *store, struct system *system) {
 
 static void classify(struct system *system) {
     system->traits.plain = true;
-    system->run.writes_untold = system->run.live_indexes.count &&
-                                system->run.binding.columns.count && !system->body.scripted;
+    system->run.writes_untracked = system->run.live_indexes.count &&
+                                   system->run.binding.columns.count && !system->body.scripted;
     if (system->def.order) system->traits.serial = "it has an order";
     VECTOR_EACH (term, &system->declaration.terms) {
         const bool writes_resource = term->schema->kind == KIND_RESOURCE && term->uses & USE_WRITE;

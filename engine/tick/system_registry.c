@@ -55,7 +55,7 @@ struct system *systems_find(neap_world *world, const char *name) {
     return NULL;
 }
 
-/* A system whose commands still wait is kept until they have landed. */
+/* A system whose commands still wait is kept until they have been applied. */
 static void retire(neap_world *world, struct system *system) {
     world->systems.planned = false;
     system_stop(&world->structure, system);

@@ -1,5 +1,5 @@
-/* Working out what a system touches, from its definition and its kernel, and refusing the mixes
- * that have no one meaning. */
+/* Listing what a system reads and writes, from its definition and its kernel, and refusing
+ * combinations that are ambiguous. */
 #pragma once
 
 #include "tick/system.h"

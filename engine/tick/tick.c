@@ -1,11 +1,8 @@
 #include "tick/tick.h"
 
-#include "tick/collector.h"
-#include "tick/failure.h"
 #include "tick/indexes.h"
 #include "tick/observers.h"
 #include "tick/runs.h"
-#include "tick/stage.h"
 #include "tick/sync.h"
 #include "tick/trace.h"
 
@@ -85,7 +82,7 @@ static uint32_t begin_tick(neap_world *world, uint64_t tick) {
     return 0;
 }
 
-static void tidy(neap_world *world) {
+static void collect_garbage(neap_world *world) {
     store *store = world_store(world);
     if (store->rebase_due) changes_rebase(store);
     tables_reclaim(store);
@@ -93,11 +90,12 @@ static void tidy(neap_world *world) {
     world_collect_strings(world);
 }
 
-/* A consumer that was shut at its place in the tick, and still is, misses what came after that. */
+/* A consumer whose `when` was false at its place in the tick, and still is, also loses later
+ * events. */
 static void end_events(neap_world *world) {
     VECTOR_EACH (system, &world->systems.all)
         if ((*system)->traits.condition.field &&
-            ((*system)->state.shut || (*system)->traits.manual))
+            ((*system)->state.blocked || (*system)->traits.manual))
             (void)runs_test_condition(*system);
     events_end_tick(&world->structure);
 }
@@ -109,7 +107,7 @@ static void end_tick(neap_world *world) {
     world->stage.last_shared_cost = world->stage.shared_cost;
     world->stage.shared_cost = 0;
     if (world->structure.queues.count) end_events(world);
-    tidy(world);
+    collect_garbage(world);
     if (world->time.tick % TRIM_INTERVAL) return;
     structure_trim(&world->structure);
     for (uint32_t i = 0; i < world->options.threads; i++)
@@ -162,7 +160,7 @@ bool tick_run_manual(neap_world *world, struct system *system) {
     } else {
         system->state.repeats++;
     }
-    tidy(world);
+    collect_garbage(world);
     world_leave(world);
     return failure_take(&world->failures, &world_store(world)->error);
 }
@@ -188,6 +186,6 @@ void tick_pass_on(const neap_world *old, neap_world *new_world) {
             map_get(&new_world->systems.by_name, was->def.name, strlen(was->def.name));
         if (!now || was->state.finished != old->time.ticks_begun) continue;
         now->state.finished = new_world->time.ticks_begun;
-        now->state.shut = was->state.shut;
+        now->state.blocked = was->state.blocked;
     }
 }

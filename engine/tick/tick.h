@@ -1,4 +1,5 @@
-/* Ticks, and runs between them. These return false with the store's error set. */
+/* Stepping a world, and running manual systems between ticks. These return false with the store's
+ * error set. */
 #pragma once
 
 #include "tick/world.h"
@@ -11,5 +12,5 @@ bool tick_run_manual(neap_world *world, struct system *system);
 /* Refuses a world whose tick a failure has left half done. */
 bool tick_check_whole(neap_world *world);
 
-/* After a reload has passed on the data: lets the new world go on with such a tick. */
+/* After a hot reload has moved the data: lets the new world resume a half-done tick. */
 void tick_pass_on(const neap_world *old, neap_world *new_world);

@@ -1,7 +1,7 @@
 #include "tick/walk.h"
 
 enum {
-    /* Quiet rows are skipped this many at a time, in a loop that vectorises. */
+    /* Unchanged rows are skipped this many at a time, in a loop that vectorises. */
     STRIDE = 32
 };
 
@@ -17,7 +17,7 @@ const span *walk_seek(const span_list *spans, uint32_t row) {
     return spans->items + low;
 }
 
-/* The watch's stamps in the chunk, or NULL if none of them is news. */
+/* The watch's stamps in the chunk, or NULL if none of them is new to it. */
 static const uint32_t *stamps_with_news(const watch *watch, const chunk *chunk) {
     const uint32_t column = table_column(chunk->table, watch->schema) + (uint32_t)watch->column;
     return chunk_latest(chunk, column) > watch->seen ? (uint32_t *)chunk->columns[column] : NULL;

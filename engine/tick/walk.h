@@ -9,15 +9,15 @@ typedef struct walk {
     const span *span;
     uint32_t row;
     uint32_t end;
-    uint32_t longest;     /* slice */
-    uint32_t watch_count; /* a row matches if it is news to any */
+    uint32_t longest;     /* the most rows in a slice */
+    uint32_t watch_count; /* a row matches if any of them saw it change */
     const watch *watches;
 } walk;
 
 /* The span that holds a row. */
 const span *walk_seek(const span_list *spans, uint32_t row);
 
-/* `rows` from the first that is news, up to the next that is not. */
+/* The first stretch of `rows` that the change filters match. */
 span walk_filter(const walk *walk, span rows);
 
 static inline bool walk_next(walk *walk, span *slice) {

@@ -1,5 +1,5 @@
-/* A world, as the sum of its parts. Only the code that coordinates several parts includes this: the
- * other modules are handed the part that is theirs. */
+/* The world's struct. Only code that coordinates several of its parts includes this; other modules
+ * are handed their own part. */
 #pragma once
 
 #include "kernel/registry.h"
@@ -41,7 +41,7 @@ typedef struct work_split {
 
 /* The times, but for `born`, are kept only under `profile`. */
 typedef struct world_stats {
-    uint64_t born; /* by the clock */
+    uint64_t born; /* when it was made, by clock_now */
     uint64_t sync_nanoseconds;
     uint64_t
         unsplit_nanoseconds; /* of systems that went to the pool, but can use only one thread */
@@ -119,7 +119,8 @@ void world_init_context(neap_world *world, context *context);
  */
 neap_status world_finish(neap_world *world, neap_error *error);
 
-/* Returns the bytes that it still counts: those that it has passed to another world. */
+/* Returns the bytes that are still counted against it, because another world has taken them over.
+ */
 size_t world_free(neap_world *world);
 
 double world_random(neap_world *world);
