@@ -1,5 +1,4 @@
-/* Checks that the functions of neap.h share. Each checks its call, then hands it to the layers
- * below. */
+/* The functions of neap.h check their call with these, then hand it to the layers below. */
 #pragma once
 
 #include "tick/world.h"
