@@ -110,7 +110,7 @@ end
 function rules.resource(system, name)
   local writes = system.resources[name]
   if writes == nil then undeclared(system, "uses ctx.res.", name, READ_OR_WRITE, "resource") end
-  return writes
+  return writes == true
 end
 
 ---Reaching other entities' data, by a component, an index or a relation.
@@ -121,7 +121,7 @@ end
 function rules.lookup(system, name, action)
   local edits = system.lookups[name]
   if edits == nil then undeclared(system, action or "looks up ", name, LOOKUP_OR_EDIT) end
-  return edits
+  return edits == true
 end
 
 ---A component in the query of `ctx:each` or `ctx:count`.

@@ -77,7 +77,7 @@ local function show_failures(world, outcome)
   outcome.shown[state] = #failures
 end
 
----@param watch neap.Watch?
+---@param watch neap.FileWatch?
 ---@return boolean stopped
 local function stride(world, recorder, args, ticks, watch)
   local function step()
@@ -91,7 +91,7 @@ local function stride(world, recorder, args, ticks, watch)
   return ok and result and not watch.paused
 end
 
----@param watch neap.Watch?
+---@param watch neap.FileWatch?
 local function step_all(world, recorder, args, outcome, watch)
   local total, first = args.ticks or watch and math.huge or DEFAULT_TICKS, world.tick
   local pace = pacing.new(args.realtime)
