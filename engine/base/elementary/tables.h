@@ -1,5 +1,6 @@
-/* The constants of the elementary functions. spec/engine/base/elementary/make_tables.c computes them
- * with MPFR and writes tables.c. Each `series` holds a polynomial's coefficients, lowest first. */
+/* The constants of the elementary functions. spec/engine/base/elementary/make_tables.c computes
+ * them with MPFR and writes tables.c. Each `series` holds a polynomial's coefficients, lowest
+ * first. */
 #pragma once
 
 #include "base/elementary/arithmetic.h"

@@ -1,4 +1,4 @@
--- Every way to call the elementary functions gives the same bits. spec/engine/base/elementary tests the bits themselves.
+-- Every way to call the elementary functions gives the same bits. spec/engine/base/elementary tests those bits.
 local compiling = require "spec.support.compiling"
 local native = require "neap.base.native"
 local support = require "spec.support"
