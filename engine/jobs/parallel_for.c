@@ -1,5 +1,7 @@
 #include "jobs/parallel_for.h"
 
+#include "base/critical_section.h"
+
 enum {
     /* So that a thread which starts late, or loses its core, leaves the others little to wait for.
      */
@@ -32,6 +34,9 @@ void parallel_for(pool *pool, size_t count, uint32_t parts, range_job *job, void
         return;
     }
     loop loop = {job, user, count, parts};
+    /* A guarded body can get here by searching an index, and the workers use this stack. */
+    critical_section_enter();
     pool_offer(pool, do_part, &loop, parts, parts - 1, false);
     pool_finish(pool);
+    critical_section_leave();
 }

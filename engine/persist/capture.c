@@ -186,7 +186,9 @@ static void put_all(writer *writer, store *store, const query *all) {
         put_schema(writer, *schema);
     }
     put_ids(writer, store);
+    writer_defer_copies(writer);
     VECTOR_EACH (span, &all->spans) put_chunk(writer, span->chunk);
+    writer_finish_copies(writer);
     VECTOR_EACH (each, &store->schemas) {
         const schema *schema = *each;
         if (!is_saved(schema)) continue;

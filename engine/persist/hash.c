@@ -8,6 +8,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    HASH_GRAIN = 1024
+};
+
 /* Each item of state is written out as bytes, hashed, and added to the sum. */
 typedef struct hasher {
     store *store;
@@ -34,7 +38,7 @@ static void put_text(hasher *hasher, const char *text) {
     put_number(hasher, hash_text(text));
 }
 
-/* A placeholder's stamp and offset depend on how many systems there are, which is no part of the
+/* A placeholder's tag and offset depend on how many systems there are, which is no part of the
  * state. */
 static void put_entity(hasher *hasher, neap_entity entity) {
     if (is_placeholder(entity))
@@ -104,22 +108,34 @@ static void add_item(hasher *hasher, uint64_t seed) {
     hasher->sum.high64 += hash.high64;
 }
 
-static void add_table(hasher *hasher, const table *table) {
-    const part *end = table->parts + table->part_count;
-    for (const part *part = table->parts; part < end; part++)
+static void add_rows(hasher *hasher, const table *table, uint32_t begin, uint32_t end) {
+    const part *last = table->parts + table->part_count;
+    for (const part *part = table->parts; part < last; part++)
         if (!part->schema->transient) put_shape(hasher, part->schema);
     const uint64_t shape = digest(hasher, 0).low64;
-    VECTOR_EACH (chunk, &table->chunks)
-        for (uint32_t row = 0; row < (*chunk)->count; row++) {
-            put_number(hasher, chunk_entities(*chunk)[row]);
-            for (const part *part = table->parts; part < end; part++) {
-                const uint32_t column = table_column(table, part->schema);
-                for (uint32_t f = 0; f < part->schema->field_count; f++)
-                    put_values(hasher, &part->schema->fields[f],
-                               chunk_cell(*chunk, column + f, row), 1);
-            }
-            add_item(hasher, shape);
+    for (uint32_t row = begin; row < end; row++) {
+        const place place = table_place(table, row);
+        put_number(hasher, place_entity(place));
+        for (const part *part = table->parts; part < last; part++) {
+            const uint32_t column = table_column(table, part->schema);
+            for (uint32_t f = 0; f < part->schema->field_count; f++)
+                put_values(hasher, &part->schema->fields[f],
+                           chunk_cell(place.chunk, column + f, place.row), 1);
         }
+        add_item(hasher, shape);
+    }
+}
+
+/* The entities are numbered through the store's tables in turn. */
+static void add_entities(hasher *hasher, const void *subject, size_t begin, size_t end) {
+    const store *store = subject;
+    size_t first = 0;
+    for (table *const *table = store->tables.items; begin < end; first += (*table++)->rows) {
+        const size_t last = first + (*table)->rows < end ? first + (*table)->rows : end;
+        if (last <= begin) continue;
+        add_rows(hasher, *table, (uint32_t)(begin - first), (uint32_t)(last - first));
+        begin = last;
+    }
 }
 
 static void add_schema(hasher *hasher, const schema *schema) {
@@ -137,8 +153,9 @@ static void add_schema(hasher *hasher, const schema *schema) {
 }
 
 /* Each link goes in with its neighbours, which fixes the order of both its rings. */
-static void add_relation(hasher *hasher, const relation *relation) {
-    for (uint32_t link = 1; link <= relation->links.count; link++) {
+static void add_links(hasher *hasher, const void *subject, size_t begin, size_t last) {
+    const relation *relation = subject;
+    for (uint32_t link = (uint32_t)begin + 1; link <= last; link++) {
         if (!relation_at(relation, link)->ends[SOURCE]) continue;
         put_shape(hasher, relation->schema);
         for (end end = SOURCE; end <= TARGET; end++) {
@@ -149,6 +166,48 @@ static void add_relation(hasher *hasher, const relation *relation) {
         put_record(hasher, relation->schema, relation_payload(relation, link));
         add_item(hasher, 0);
     }
+}
+
+typedef void range_adder(hasher *hasher, const void *subject, size_t begin, size_t end);
+
+/* A range of items that is hashed in parts, each with a hasher of its own. */
+typedef struct shared_range {
+    range_adder *add;
+    const void *subject;
+    hasher *parts;
+} shared_range;
+
+/* It works on a copy, as neighbouring parts' hashers share cache lines. */
+static void add_part(void *user, uint32_t part, size_t begin, size_t end) {
+    const shared_range *range = user;
+    hasher own = range->parts[part];
+    range->add(&own, range->subject, begin, end);
+    VECTOR_FREE(&own.store->memory, &own.item);
+    range->parts[part] = own;
+}
+
+static void add_range(hasher *whole, range_adder *add, const void *subject, size_t count) {
+    store *store = whole->store;
+    const uint32_t part_count = parallel_parts(&store->pool, count, HASH_GRAIN);
+    if (part_count == 1) {
+        add(whole, subject, 0, count);
+        return;
+    }
+    hasher *parts = store_scratch(store, sizeof *parts * part_count);
+    whole->out_of_memory |= !parts;
+    if (!parts) return;
+    for (uint32_t i = 0; i < part_count; i++)
+        parts[i] = (hasher){.store = store, .placeholder_offset = whole->placeholder_offset};
+    parallel_for(&store->pool, count, part_count, add_part, &(shared_range){add, subject, parts});
+    for (hasher *part = parts; part < parts + part_count; part++) {
+        whole->sum.low64 += part->sum.low64;
+        whole->sum.high64 += part->sum.high64;
+        whole->out_of_memory |= part->out_of_memory;
+        VECTOR_EACH (use, &part->objects)
+            whole->out_of_memory |= !VECTOR_PUSH(&store->memory, &whole->objects, *use);
+        VECTOR_FREE(&store->memory, &part->objects);
+    }
+    whole->placed = whole->objects.count;
 }
 
 static void put_command(void *user, const command *command, const bundle *bundle,
@@ -242,9 +301,10 @@ bool hash_world(neap_world *world, char *hex) {
     pending_state_settle(world, false);
     hasher.out_of_memory |=
         !pending_state_visit(world, false, &(pending_state_visitor){&hasher, add_step, add_result});
-    VECTOR_EACH (table, &store->tables) add_table(&hasher, *table);
+    add_range(&hasher, add_entities, store, store_entity_count(store));
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
-    VECTOR_EACH (relation, &world->structure.relations) add_relation(&hasher, *relation);
+    VECTOR_EACH (relation, &world->structure.relations)
+        add_range(&hasher, add_links, *relation, (*relation)->links.count);
     add_future(&hasher, world);
     const bool added = add_script_data(&hasher, world);
     VECTOR_FREE(&store->memory, &hasher.item);

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    LOAD_GRAIN = 16384 /* rows */
+};
+
 void read_free(loader *loader) {
     loader->free_count = take_count(loader);
     loader->free_ids = take_array(loader, loader->free_count, WORD);
@@ -152,25 +156,51 @@ static size_t slot_count(const loader *loader) {
     return 1 + loader->row_count + loader->free_count + loader->retired_count;
 }
 
-/* There are as many ids as slots, so if none is out of range or repeated, each slot has one. */
-static void check_ids(loader *loader, const neap_entity *ids, size_t count, bool alive) {
+/* Relaxed, here and below: two threads store to one slot only if the body is damaged, and the fence
+ * of parallel_for comes before any load. */
+static void mark_ids(const loader *loader, const neap_entity *ids, size_t count, bool alive) {
     const size_t slots = slot_count(loader);
-    bool fine = true;
-    for (size_t i = 0; fine && i < count; i++) {
-        const uint32_t at = entity_slot(ids[i]);
-        fine = at && at < slots && !loader->generations[at] &&
-               !(ids[i] >> (SLOT_BITS + GENERATION_BITS));
-        if (fine)
-            loader->generations[at] = alive ? 1 + (uint32_t)(ids[i] >> SLOT_BITS) : UINT32_MAX;
+    atomic_uint *generations = loader->generations;
+    for (const neap_entity *id = ids; id < ids + count; id++)
+        if (entity_slot(*id) < slots && !(*id >> (SLOT_BITS + GENERATION_BITS)))
+            atomic_store_explicit(&generations[entity_slot(*id)],
+                                  alive ? 1 + (uint32_t)(*id >> SLOT_BITS) : UINT32_MAX,
+                                  memory_order_relaxed);
+}
+
+static void mark_pieces(void *user, uint32_t part, size_t begin, size_t end) {
+    const loader *loader = user;
+    (void)part;
+    for (size_t i = begin; i < end; i++) {
+        const piece *piece = &loader->pieces.items[i];
+        mark_ids(loader, piece->ids + piece->begin, piece->count, true);
     }
-    loader_expect(loader, fine, "an id is out of range, or is used twice");
+}
+
+static uint32_t mark_of(const loader *loader, size_t slot) {
+    return atomic_load_explicit(&loader->generations[slot], memory_order_relaxed);
+}
+
+/* There are as many ids as slots, so an id that is out of range or repeated leaves one unmarked. */
+static void check_ids(loader *loader) {
+    const size_t slots = slot_count(loader);
+    loader->generations = memory_alloc(&loader->store->memory, sizeof(atomic_uint) * slots);
+    if (!loader_has_room(loader, loader->generations != NULL)) return;
+    pool *pool = &loader->store->pool;
+    parallel_for(pool, loader->pieces.count, parallel_parts(pool, loader->row_count, LOAD_GRAIN),
+                 mark_pieces, loader);
+    mark_ids(loader, loader->free_ids, loader->free_count, false);
+    mark_ids(loader, loader->retired_slots, loader->retired_count, false);
+    size_t slot = 1;
+    while (slot < slots && mark_of(loader, slot)) slot++;
+    loader_expect(loader, slot == slots, "an id is out of range, or is used twice");
 }
 
 bool loader_is_alive(const loader *loader, neap_entity entity) {
     return loader->source.trusted ||
            (entity_slot(entity) < slot_count(loader) &&
             !(entity >> (SLOT_BITS + GENERATION_BITS)) &&
-            loader->generations[entity_slot(entity)] == 1 + (entity >> SLOT_BITS));
+            mark_of(loader, entity_slot(entity)) == 1 + (entity >> SLOT_BITS));
 }
 
 void reserve_rows(loader *loader) {
@@ -184,14 +214,7 @@ void reserve_rows(loader *loader) {
                                         slots - 1, entities->limit));
         return;
     }
-    if (!loader->source.trusted) {
-        loader->generations = memory_alloc(&store->memory, sizeof(uint32_t) * slots);
-        if (!loader_has_room(loader, loader->generations != NULL)) return;
-        VECTOR_EACH (piece, &loader->pieces)
-            check_ids(loader, piece->ids + piece->begin, piece->count, true);
-        check_ids(loader, loader->free_ids, loader->free_count, false);
-        check_ids(loader, loader->retired_slots, loader->retired_count, false);
-    }
+    if (!loader->source.trusted) check_ids(loader);
     if (slots > entities->slots.count && !loader->failed)
         loader_has_room(loader, VECTOR_RESERVE(&store->memory, &entities->slots,
                                                slots - entities->slots.count));
@@ -210,7 +233,6 @@ static void put_stamps(const saved_part *from, size_t first, span to, uint32_t f
         else
             values_fill(chunk_cell(to.chunk, column, to.begin), &(uint32_t){1}, sizeof(uint32_t),
                         to.count);
-        chunk_set_latest(to.chunk, column, from ? from->schema->clock : UINT32_MAX);
     }
 }
 
@@ -227,9 +249,17 @@ static void put_field(const loader *loader, const saved_part *from, size_t first
     }
 }
 
+/* Bits that say what a pass over the rows writes. */
+enum {
+    PUT_IDS = 1,
+    PUT_VALUES = 2,  /* stamps, and fields other than objects */
+    PUT_ORDERED = 4, /* objects, which call the script, and the summaries that pieces share */
+    PUT_AGAIN = 8    /* see replace_values */
+};
+
 /* Both lists of parts are sorted by name. */
 static void put_values(const loader *loader, const piece *piece, size_t first, span to,
-                       bool again) {
+                       unsigned what) {
     const table *table = piece->table;
     const saved_part *next = piece->parts;
     const saved_part *end = next + piece->part_count;
@@ -238,12 +268,16 @@ static void put_values(const loader *loader, const piece *piece, size_t first, s
         while (next < end && strcmp(next->schema->now->name, schema->name) < 0) next++;
         const saved_part *from = next < end && next->schema->now == schema ? next : NULL;
         const uint32_t column = table_column(table, schema);
-        if (schema->watched) put_stamps(from, first, to, column);
-        if (schema->shared || (again && schema->transient)) continue;
+        if (schema->watched && what & PUT_VALUES) put_stamps(from, first, to, column);
+        for (uint32_t i = 0; schema->watched && what & PUT_ORDERED && i < 2; i++)
+            chunk_set_latest(to.chunk, column + CHANGED_COLUMN + i,
+                             from ? from->schema->clock : UINT32_MAX);
+        if (schema->shared || (what & PUT_AGAIN && schema->transient)) continue;
         for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+            if (!(what & (f->type == NEAP_OBJECT ? PUT_ORDERED : PUT_VALUES))) continue;
             const strided cells = {chunk_cell(to.chunk, column + f->index, to.begin), f->size,
                                    to.count};
-            if (!again || f->type != NEAP_OBJECT)
+            if (!(what & PUT_AGAIN) || f->type != NEAP_OBJECT)
                 put_field(loader, from, first, f, cells);
             else if (from)
                 restore_objects(loader, from->schema, from->columns, first, f, cells);
@@ -258,6 +292,39 @@ static void put_ids(entities *entities, const neap_entity *ids, span to) {
     for (uint32_t i = 0; i < to.count; i++)
         slots[entity_slot(ids[i])] =
             (slot){chunk, (uint32_t)(ids[i] >> SLOT_BITS) << ROW_BITS | (to.begin + i)};
+}
+
+typedef struct row_pass {
+    const loader *loader;
+    unsigned what;
+} row_pass;
+
+static void put_pieces(void *user, uint32_t part, size_t begin, size_t end) {
+    const row_pass *pass = user;
+    const loader *loader = pass->loader;
+    (void)part;
+    for (size_t i = begin; i < end; i++) {
+        const piece *piece = &loader->pieces.items[i];
+        for (uint32_t done = 0; done < piece->count;) {
+            const place at = table_place(piece->table, piece->first + done);
+            const uint32_t room = at.chunk->count - at.row, left = piece->count - done;
+            const span to = {at.chunk, at.row, room < left ? room : left, 0};
+            if (pass->what & PUT_IDS)
+                put_ids(&loader->store->entities, piece->ids + piece->begin + done, to);
+            put_values(loader, piece, piece->begin + done, to, pass->what);
+            done += to.count;
+        }
+    }
+}
+
+/* Writes all the rows' values, and whatever else `what` says. */
+static void put_rows(const loader *loader, unsigned what) {
+    pool *pool = &loader->store->pool;
+    const size_t count = loader->pieces.count;
+    const uint32_t parts = parallel_parts(pool, loader->row_count, LOAD_GRAIN);
+    row_pass pass = {loader, what | PUT_VALUES | (parts == 1 ? PUT_ORDERED : 0)};
+    parallel_for(pool, count, parts, put_pieces, &pass);
+    if (parts > 1) put_pieces(&(row_pass){loader, (what & PUT_AGAIN) | PUT_ORDERED}, 0, 0, count);
 }
 
 static void place_vacant(const loader *loader, entities *entities) {
@@ -288,22 +355,11 @@ void place_rows(loader *loader) {
     loader->world->structure.rules.unsettled.count = 0;
     place_vacant(loader, &store->entities);
     VECTOR_EACH (piece, &loader->pieces)
-        for (uint32_t done = 0; done < piece->count;) {
-            const span to = table_append(store, piece->table, piece->count - done);
-            put_ids(&store->entities, piece->ids + piece->begin + done, to);
-            put_values(loader, piece, piece->begin + done, to, false);
-            done += to.count;
-        }
+        for (uint32_t left = piece->count; left;)
+            left -= table_append(store, piece->table, left).count;
+    put_rows(loader, PUT_IDS);
 }
 
 void replace_values(loader *loader) {
-    VECTOR_EACH (piece, &loader->pieces)
-        for (uint32_t done = 0; done < piece->count;) {
-            const place at = table_place(piece->table, piece->first + done);
-            const uint32_t room = at.chunk->count - at.row;
-            const uint32_t count = room < piece->count - done ? room : piece->count - done;
-            put_values(loader, piece, piece->begin + done, (span){at.chunk, at.row, count, 0},
-                       true);
-            done += count;
-        }
+    put_rows(loader, PUT_AGAIN);
 }

@@ -74,7 +74,8 @@ void read_schema(loader *loader) {
 }
 
 static void note_altered(loader *loader, const saved_schema *saved, const saved_field *f) {
-    if (!f || !f->altered) return;
+    /* Relaxed: see mark_altered. */
+    if (!f || !atomic_load_explicit(&f->altered, memory_order_relaxed)) return;
     if (f->now->type != NEAP_ENUM)
         loader_note(loader, "altered: %s.%s had %s values that %s doesn't hold exactly",
                     saved->now->name, f->now->name, type_name(f->type), type_name(f->now->type));

@@ -77,6 +77,13 @@ static void convert_object(const loader *loader, const uint8_t *from, uint8_t *t
         *handle = 0;
 }
 
+/* Relaxed: the fence of parallel_for comes before the flag is used. The load keeps threads from
+ * fighting over its cache line. */
+static void mark_altered(saved_field *field) {
+    if (!atomic_load_explicit(&field->altered, memory_order_relaxed))
+        atomic_store_explicit(&field->altered, true, memory_order_relaxed);
+}
+
 /* `to` holds its default. */
 static void convert_one(const loader *loader, saved_field *field, const uint8_t *from,
                         uint8_t *to) {
@@ -91,14 +98,14 @@ static void convert_one(const loader *loader, saved_field *field, const uint8_t 
         const size_t number = (size_t)value_load(field->type, from);
         const bool known = number < field->value_count && field->renumber[number * 2 + 1];
         if (known) *(uint16_t *)to = field->renumber[number * 2];
-        field->altered |= !known && (number || field->type == NEAP_ENUM);
+        if (!known && (number || field->type == NEAP_ENUM)) mark_altered(field);
     } else if (type == field->type) {
         value_copy(to, from, type_size(type));
     } else {
         const double was = value_load(field->type, from);
         value_store(type, to, was);
         const double is = value_load(type, to);
-        field->altered |= was != is && !(isnan(was) && isnan(is));
+        if (was != is && !(isnan(was) && isnan(is))) mark_altered(field);
     }
     values_canonicalise(type, to, 1);
 }

@@ -29,7 +29,7 @@ typedef struct saved_field {
      * they keep their numbers. */
     uint16_t *renumber;
     uint32_t first_text; /* of an enum: where its names are among the strings, if they are */
-    bool altered;        /* some value didn't fit */
+    atomic_bool altered; /* some value didn't fit */
 } saved_field;
 
 typedef struct saved_schema {
@@ -118,7 +118,7 @@ typedef struct loader {
 
     const neap_entity *free_ids, *retired_slots;
     size_t free_count, retired_count, row_count;
-    uint32_t *generations; /* by slot, unless it is trusted: 1 + that of the living entity */
+    atomic_uint *generations; /* by slot, unless it is trusted: 1 + that of the living entity */
     VECTOR(piece) pieces;
     VECTOR(part) parts;
     VECTOR(saved_part) saved_parts;
@@ -182,23 +182,37 @@ void read_schema(loader *loader);
 /* Reports what was found not to fit while values were converted. */
 void note_losses(loader *loader);
 
+/* ---- load_carry.c ---- */
+
+#define NAME_JOINT "\xc2\xb7" /* a middle dot */
+
+/* Joins two names into a valid one, with NAME_JOINT between them. */
+const char *loader_derived_name(loader *loader, const char *stem, const char *suffix);
+
+/* The saved schema with this name, or NULL. */
+saved_schema *loader_find_saved(const loader *loader, const char *name);
+
+/* Sends a saved schema's data to one of the world's schemas. */
+void loader_claim(loader *loader, saved_schema *saved, schema *now);
+
+/* The first saved schema that claimed this one of the world's, or NULL. */
+const saved_schema *loader_saved_as(const loader *loader, const schema *now);
+
+/* Declares a saved schema as carried, under that name or, if it is taken, one derived from it. */
+void carry_schema(loader *loader, saved_schema *saved, const char *name);
+
+/* After a failure, gives the displaced schemas their names back. */
+void restore_displaced(loader *loader);
+
+/* Undeclares the carried schemas that this load has no use for. */
+void place_schemas(loader *loader);
+
 /* ---- load_names.c ---- */
 
 void match_schemas(loader *loader);
-const saved_schema *loader_saved_as(const loader *loader, const schema *now);
 
-/* A valid name, made of two. */
-const char *loader_derived_name(loader *loader, const char *stem, const char *suffix);
-
-/* Declares it as carried, under that name or one like it. */
-void carry_schema(loader *loader, saved_schema *saved, const char *name);
-
-/* A carried copy of a component, for the entities on which a renamed one takes its place. */
+/* Makes a carried copy of a component, for the entities on which a renamed one takes its place. */
 saved_schema *carry_replaced(loader *loader, saved_schema *saved);
-
-/* After a failure: gives what was carried before its names back. */
-void restore_displaced(loader *loader);
-void place_schemas(loader *loader);
 
 /* ---- load_fields.c ---- */
 

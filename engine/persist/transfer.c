@@ -9,13 +9,6 @@
 
 #include <math.h>
 
-typedef struct carrier {
-    state_transfer *transfer;
-    memory memory; /* its own, as a snapshot has */
-    arena arena;
-    bytes body;
-} carrier;
-
 void transfer_begin(state_transfer *transfer, neap_world *old, neap_world *new_world) {
     *transfer = (state_transfer){old, new_world, old, memory_used(&world_store(old)->memory),
                                  old->collector.cost};
@@ -36,38 +29,16 @@ void transfer_activate(state_transfer *transfer, neap_world *to) {
     transfer->active = to;
 }
 
-static bool adds_old_names(const char *was, const char *now) {
-    return now && (!was || strcmp(was, now) != 0);
-}
-
-bool transfer_alike(const schema *a, const schema *b) {
-    bool alike = b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b) &&
-                 !adds_old_names(a->was, b->was);
-    for (uint32_t i = 0; alike && i < a->field_count; i++)
-        alike = !adds_old_names(a->fields[i].was, b->fields[i].was);
-    return alike;
-}
-
-/* The observers are out of sight meanwhile, or the load would call them for every entity. */
-static bool pass(carrier *carrier, bool with_rows) {
-    neap_world *old = carrier->transfer->old;
-    neap_world *new_world = carrier->transfer->new_world;
-    const size_t old_observers = old->systems.observers.count;
-    const size_t new_observers = new_world->systems.observers.count;
-    old->systems.observers.count = new_world->systems.observers.count = carrier->body.count = 0;
-    transfer_activate(carrier->transfer, old);
-    writer writer = {
-        .world = old, .memory = &carrier->memory, .body = &carrier->body, .whole = true};
-    bool done =
-        with_rows ? capture_world(&writer) : transfer_capture_rest(&writer, &carrier->arena);
-    if (!done) world_store(new_world)->error = world_store(old)->error;
-    transfer_activate(carrier->transfer, new_world);
-    done = done && load_body(new_world, (load_source){.body = carrier->body.items,
-                                                      .size = carrier->body.count,
-                                                      .trusted = true,
-                                                      .whole = true});
-    old->systems.observers.count = old_observers;
-    new_world->systems.observers.count = new_observers;
+/* Captures the old world and loads that into the new one. `arena` has memory of its own. */
+static bool copy_state(state_transfer *transfer, arena *arena, bool with_rows) {
+    bytes body = {0};
+    transfer_activate(transfer, transfer->old);
+    bool done = with_rows ? capture_whole(transfer->old, arena->memory, &body)
+                          : transfer_capture_rest(transfer->old, arena, &body);
+    if (!done) world_store(transfer->new_world)->error = world_store(transfer->old)->error;
+    transfer_activate(transfer, transfer->new_world);
+    done = done && load_whole(transfer->new_world, &body, false);
+    VECTOR_FREE(arena->memory, &body);
     return done;
 }
 
@@ -88,11 +59,11 @@ static void transfer_stats(neap_world *old, neap_world *new_world) {
     }
 }
 
-static bool carry(carrier *carrier, bool spares_old) {
-    state_transfer *transfer = carrier->transfer;
-    if (!spares_old && !pass(carrier, false)) return false;
-    table **targets = spares_old ? NULL : transfer_targets(transfer, &carrier->arena);
-    if ((!targets && !pass(carrier, true)) || !transfer_observer_queues(transfer)) return false;
+static bool move_or_copy(state_transfer *transfer, arena *arena, bool spares_old) {
+    if (!spares_old && !copy_state(transfer, arena, false)) return false;
+    table **targets = spares_old ? NULL : transfer_targets(transfer, arena);
+    if ((!targets && !copy_state(transfer, arena, true)) || !transfer_observer_queues(transfer))
+        return false;
     if (targets) transfer_move_rows(transfer, targets);
     transfer_stats(transfer->old, transfer->new_world);
     tick_pass_on(transfer->old, transfer->new_world);
@@ -100,12 +71,11 @@ static bool carry(carrier *carrier, bool spares_old) {
 }
 
 bool transfer_state(state_transfer *transfer, bool spares_old) {
-    carrier carrier = {.transfer = transfer};
-    memory_init(&carrier.memory, world_store(transfer->old)->memory.allocator, SIZE_MAX);
-    carrier.arena.memory = &carrier.memory;
-    const bool done = carry(&carrier, spares_old);
-    VECTOR_FREE(&carrier.memory, &carrier.body);
-    arena_free(&carrier.arena);
+    memory memory; /* not counted against either world's limit */
+    memory_init(&memory, world_store(transfer->old)->memory.allocator, SIZE_MAX);
+    arena arena = {.memory = &memory};
+    const bool done = move_or_copy(transfer, &arena, spares_old);
+    arena_free(&arena);
     return done;
 }
 

@@ -7,7 +7,7 @@
  * holds it may be used, and neither frees a string until the state transfer has ended. */
 #pragma once
 
-#include "persist/writer.h"
+#include "tick/world.h"
 
 #include <string.h>
 
@@ -45,12 +45,9 @@ static inline schema *schema_in(neap_world *world, const schema *schema) {
     return map_get(&world_store(world)->names, schema->name, strlen(schema->name));
 }
 
-/* Whether the bytes of one's values mean the same in the other, which may be NULL. */
-bool transfer_alike(const schema *a, const schema *b);
-
 /* transfer_rows.c. A body with no ids, rows or links, and then the means to move those: `targets`
  * has the new world's table for each of the old world's, and is NULL if any must be converted. */
-bool transfer_capture_rest(writer *writer, arena *arena);
+bool transfer_capture_rest(neap_world *world, arena *arena, bytes *body);
 table **transfer_targets(state_transfer *transfer, arena *arena);
 void transfer_move_rows(state_transfer *transfer, table **targets);
 

@@ -50,7 +50,7 @@ static bool keeps_alike(const observer_queue *a, const observer_queue *b) {
         return false;
     for (size_t i = 0; i < a->keeps.count; i++)
         if (strcmp(a->keeps.items[i]->name, b->keeps.items[i]->name) != 0 ||
-            !transfer_alike(a->keeps.items[i], b->keeps.items[i]))
+            !schema_is_compatible(a->keeps.items[i], b->keeps.items[i]))
             return false;
     /* An exit counts on the components that its observer matches. */
     for (uint32_t i = 0; i < b->query->with_count; i++) {

@@ -24,8 +24,8 @@ static void swap_extents(structure *structure, entities *ids, extent *next) {
     store->rows_version++;
 }
 
-bool transfer_capture_rest(writer *writer, arena *arena) {
-    structure *structure = &writer->world->structure;
+bool transfer_capture_rest(neap_world *world, arena *arena, bytes *body) {
+    structure *structure = &world->structure;
     const size_t count = structure->store.tables.count + structure->relations.count;
     extent *extents = arena_alloc(arena, sizeof *extents * count);
     if (!extents) return FAIL_MEMORY(&structure->store.error);
@@ -33,7 +33,7 @@ bool transfer_capture_rest(writer *writer, arena *arena) {
     ids.slots.count = 1;
     ids.first_free = ids.free_count = 0;
     swap_extents(structure, &ids, extents);
-    const bool captured = capture_world(writer);
+    const bool captured = capture_whole(world, arena->memory, body);
     swap_extents(structure, &ids, extents);
     return captured;
 }
@@ -43,7 +43,7 @@ static table *target_of(neap_world *new_world, const table *from, arena *arena) 
     for (uint32_t i = 0; parts && i < from->part_count; i++) {
         const schema *was = from->parts[i].schema;
         parts[i] = (part){schema_in(new_world, was), from->parts[i].shared};
-        if (!transfer_alike(was, parts[i].schema) || was->watched != parts[i].schema->watched)
+        if (!schema_is_compatible(was, parts[i].schema) || was->watched != parts[i].schema->watched)
             return NULL;
     }
     table *to = parts ? table_find(world_store(new_world), parts, from->part_count) : NULL;
@@ -52,8 +52,8 @@ static table *target_of(neap_world *new_world, const table *from, arena *arena) 
 
 static bool links_can_move(neap_world *new_world, const relation *from) {
     const schema *now = schema_in(new_world, from->schema);
-    return !from->count ||
-           (transfer_alike(from->schema, now) && (from->exclusive || !now->relation->exclusive));
+    return !from->count || (schema_is_compatible(from->schema, now) &&
+                            (from->exclusive || !now->relation->exclusive));
 }
 
 table **transfer_targets(state_transfer *transfer, arena *arena) {

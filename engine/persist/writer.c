@@ -3,7 +3,9 @@
 #include "storage/value.h"
 
 enum {
-    DRAIN_BYTES = 1 << 19
+    DRAIN_BYTES = 1 << 19,
+    DEFERRED_BYTES = 1 << 11, /* a shorter copy is sooner made than noted */
+    COPY_GRAIN = 1 << 18
 };
 
 static void *check(writer *writer, void *allocated) {
@@ -23,14 +25,42 @@ static void *add_room(writer *writer, size_t size) {
     if (writer->failed || !VECTOR_RESERVE(writer->memory, body, padded + 1))
         return check(writer, NULL);
     uint8_t *room = body->items + body->count;
-    if (padded) memset(room + padded - WORD, 0, WORD);
+    if (padded > size) memset(room + padded - WORD, 0, WORD);
     body->count += padded;
     return room;
 }
 
 void writer_bytes(writer *writer, const void *from, size_t size) {
-    void *room = add_room(writer, size);
-    if (room && size) memcpy(room, from, size);
+    uint8_t *room = add_room(writer, size);
+    if (!room || !size) return;
+    if (size < DEFERRED_BYTES || !writer->defers) {
+        memcpy(room, from, size);
+        return;
+    }
+    const deferred_copy copy = {(size_t)(room - writer->body->items), from, size};
+    if (!VECTOR_PUSH(writer->memory, &writer->copies, copy)) check(writer, NULL);
+}
+
+void writer_defer_copies(writer *writer) {
+    writer->defers = !writer->drain && world_store(writer->world)->pool.worker_count;
+}
+
+static void make_copies(void *user, uint32_t part, size_t begin, size_t end) {
+    const writer *writer = user;
+    const deferred_copy *copies = writer->copies.items;
+    (void)part;
+    for (size_t i = begin; i < end; i++)
+        memcpy(writer->body->items + copies[i].offset, copies[i].from, copies[i].size);
+}
+
+void writer_finish_copies(writer *writer) {
+    pool *pool = &world_store(writer->world)->pool;
+    size_t size = 0;
+    VECTOR_EACH (copy, &writer->copies) size += copy->size;
+    parallel_for(pool, writer->copies.count, parallel_parts(pool, size, COPY_GRAIN), make_copies,
+                 writer);
+    VECTOR_FREE(writer->memory, &writer->copies);
+    writer->defers = false;
 }
 
 void writer_number(writer *writer, uint64_t number) {
@@ -106,6 +136,10 @@ static void number_objects(writer *writer, uint32_t *values, size_t count) {
 
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count) {
+    if (stride == field->size && field->type != NEAP_STRING && field->type != NEAP_OBJECT) {
+        writer_bytes(writer, from, stride * count);
+        return;
+    }
     uint8_t *room = add_room(writer, field->size * count);
     if (!room || !count) return;
     if (stride == field->size)

@@ -1,27 +1,36 @@
-/* Writing the sections of a body. The first failure sticks and makes the rest do nothing, so only
- * the end needs a check. */
+/* Writing the body of a save or a snapshot: a list of sections, as docs/save-format.md describes.
+ * After the first failure every call does nothing, so `failed` needs checking only at the end. */
 #pragma once
 
 #include "persist/format.h"
 #include "tick/world.h"
 
+/* Bytes that have room in the body, but have not been copied there yet. */
+typedef struct deferred_copy {
+    size_t offset;
+    const void *from;
+    size_t size;
+} deferred_copy;
+
+/* The caller sets the members down to `whole`, and zeroes the rest. */
 typedef struct writer {
     neap_world *world;
-    memory *memory; /* of all that is below */
+    memory *memory; /* of the body and the vectors below */
     bytes *body;
-    /* Unless NULL, takes the body whenever it has grown long. False with the store's error set. */
+    /* Unless NULL, is given the body whenever that has grown long, and the body is then emptied.
+     * False with the store's error set. */
     bool (*drain)(void *user, const bytes *body);
     void *user;
-    bool whole; /* with transient data, and objects by their handles, which only a state transfer
-                 * can use
-                 */
-    bool failed;
+    bool whole; /* see capture_whole */
 
-    size_t section;                  /* where the open one starts */
-    uint32_t *schema_numbers;        /* by id */
-    VECTOR(uint32_t) string_numbers; /* by handle; 0 until it is met */
-    VECTOR(neap_string) strings;     /* in the order met */
-    object_uses objects;             /* likewise */
+    bool failed;
+    bool defers;
+    VECTOR(deferred_copy) copies;
+    size_t section;                  /* where the open section starts */
+    uint32_t *schema_numbers;        /* by schema id: its number in the body */
+    VECTOR(uint32_t) string_numbers; /* by handle: its number in the body, or 0 */
+    VECTOR(neap_string) strings;     /* in the order first written */
+    object_uses objects;             /* in the order written */
 } writer;
 
 static inline bool writer_keeps(const writer *writer, const field *field) {
@@ -32,8 +41,14 @@ static inline bool writer_keeps_events(const writer *writer, const event_queue *
     return writer->whole || !queue->schema->transient;
 }
 
+/* Open and close a section. */
 void writer_begin(writer *writer, const char *tag);
 void writer_end(writer *writer);
+
+/* Between these two calls, long copies may be put off, and the second then makes them all in
+ * parallel. Whatever is written meanwhile must stay where it is until then. */
+void writer_defer_copies(writer *writer);
+void writer_finish_copies(writer *writer);
 
 /* Zeroed working memory for the caller to free, or NULL. */
 void *writer_scratch(writer *writer, size_t size);
@@ -48,9 +63,9 @@ void writer_schema(writer *writer, const schema *schema);
 size_t writer_counter(writer *writer);
 void writer_count(writer *writer, size_t counter);
 
-/* `count` values that lie `stride` apart, as one column. */
+/* Writes `count` values that lie `stride` apart as one column. */
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count);
 
-/* A column for each field that is kept. */
+/* Writes records as a column for each field that is kept. */
 void writer_records(writer *writer, const schema *schema, const uint8_t *records, size_t count);

@@ -1,4 +1,4 @@
-/* Declaring an index. */
+/* index.h: declaring and freeing an index, and growing a list of results. */
 #include "storage/index.h"
 
 #include "storage/value.h"
@@ -122,5 +122,42 @@ bool index_carry(store *store, search_index *index, const field *field, uint32_t
     index->fields[index->field_count++] = field;
     index->frozen.fingerprint = index->live.fingerprint = index->ordered.fingerprint = 0;
     field->schema->indexed = true;
+    return true;
+}
+
+static void buckets_free(memory *memory, index_buckets *buckets) {
+    VECTOR_FREE(memory, &buckets->entries);
+    VECTOR_FREE(memory, &buckets->starts);
+    VECTOR_FREE(memory, &buckets->numbers);
+    VECTOR_FREE(memory, &buckets->rows);
+    VECTOR_FREE(memory, &buckets->sorted);
+    VECTOR_FREE(memory, &buckets->firsts);
+    VECTOR_FREE(memory, &buckets->by_slot);
+    VECTOR_FREE(memory, &buckets->heads);
+    VECTOR_FREE(memory, &buckets->links);
+    VECTOR_FREE(memory, &buckets->nodes);
+    VECTOR_FREE(memory, &buckets->places);
+}
+
+void index_free(memory *memory, search_index *index) {
+    buckets_free(memory, &index->frozen);
+    buckets_free(memory, &index->live);
+    buckets_free(memory, &index->ordered);
+    memory_free(memory, index);
+}
+
+bool found_grow(memory *memory, found *found, size_t extra) {
+    const size_t capacity = (found->count + extra) * 2;
+    uint64_t *block = memory_resize(memory, NULL, sizeof *block * capacity * 5);
+    if (!block) return false;
+    for (size_t i = 0; found->count && i < 5; i++)
+        memcpy(block + capacity * i, (uint64_t *)found->block + found->capacity * i,
+               sizeof *block * found->count);
+    void *old = found->block;
+    found->block = found->entities = block;
+    found->entries = block + capacity;
+    for (size_t d = 0; d < 3; d++) found->offsets[d] = (double *)(block + capacity * (2 + d));
+    found->capacity = capacity;
+    memory_free(memory, old);
     return true;
 }

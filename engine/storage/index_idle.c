@@ -1,6 +1,6 @@
 #include "storage/index_idle.h"
 
-#include "storage/index_keys.h"
+#include "storage/index_order.h"
 
 #include <stdlib.h>
 

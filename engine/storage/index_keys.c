@@ -49,55 +49,8 @@ bool keys_are_whole(const search_index *index) {
     return true;
 }
 
-static bool same_part(double a, double b) {
-    return a == b || (isnan(a) && isnan(b));
-}
-
-static int compare_keys(const key_order *order, const double *a, const double *b, uint32_t parts) {
-    for (uint32_t i = 0; i < parts; i++) {
-        if (same_part(a[i], b[i])) continue;
-        /* Only a sorted index shows the order of its keys. */
-        if (order->index->fields[i]->type == NEAP_STRING && order->index->sorted)
-            return strings_compare(&order->store->strings, (neap_string)a[i], (neap_string)b[i]);
-        return a[i] < b[i] || isnan(b[i]) ? -1 : 1;
-    }
-    return 0;
-}
-
-int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b) {
-    return compare_keys(&(key_order){store, index, NULL}, a->values, b->values, index->part_count);
-}
-
-int keys_order(const key_order *order, uint32_t a, uint32_t b) {
-    const index_buckets *buckets = order->buckets;
-    const int by_key = compare_keys(order, buckets_entry(buckets, a)->values,
-                                    buckets_entry(buckets, b)->values, order->index->part_count);
-    if (by_key) return by_key;
-    const table_row *places = buckets->placed ? buckets->places.items : NULL;
-    if (places && places[a].table != places[b].table)
-        return table_compare(order->store, places[a].table, places[b].table);
-    const uint32_t row_a = places ? places[a].row : buckets->rows.items[a];
-    const uint32_t row_b = places ? places[b].row : buckets->rows.items[b];
-    return row_a != row_b ? (row_a > row_b) - (row_a < row_b) : (a > b) - (a < b);
-}
-
-int keys_against(const key_order *order, uint32_t number, key_bound bound) {
-    return compare_keys(order, buckets_entry(order->buckets, number)->values, bound.key,
-                        bound.parts);
-}
-
-static int compare_sorted(const void *a, const void *b, void *order) {
-    return keys_order(order, *(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 static int compare_found(const void *a, const void *b, void *order) {
     return keys_order(order, (uint32_t) * (const uint64_t *)a, (uint32_t) * (const uint64_t *)b);
-}
-
-void keys_sort(const store *store, const search_index *index, index_buckets *buckets) {
-    for (uint32_t i = 0; i < buckets->built; i++) buckets->sorted.items[i] = i;
-    qsort_r(buckets->sorted.items, buckets->built, sizeof(uint32_t), compare_sorted,
-            &(key_order){store, index, buckets});
 }
 
 /* A number is looked for as its field would have stored it: 0.1 finds the f32 nearest to 0.1. */
@@ -126,7 +79,7 @@ static inline void finish(key_order *order, found *found, uint32_t in_order) {
 
 static inline bool has_key(const entry *entry, const double *key, uint32_t parts) {
     for (uint32_t i = 0; i < parts; i++)
-        if (!same_part(entry->values[i], key[i])) return false;
+        if (!keys_same_part(entry->values[i], key[i])) return false;
     return true;
 }
 

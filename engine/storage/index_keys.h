@@ -1,39 +1,46 @@
-/* Searching an index by key. A key is a double for each part: an enum's number, a string's handle.
- * -0 is the same key as 0, and NaN is a key of its own that sorts last. */
+/* Searching an index by key. index_order.h says what a key is. */
 #pragma once
 
-#include "storage/index.h"
+#include "storage/index_order.h"
 
-uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key);
-bool keys_are_whole(const search_index *index);
-void keys_sort(const store *store, const search_index *index, index_buckets *buckets);
-
-/* Where searches for the first with a key have got to, past entities that are gone. */
 enum {
     SKIP_HINTS = 16
 };
 
+/* Where an earlier search found the first entity with a key, after passing despawned ones. A run
+ * that keeps despawning the first resumes here, instead of passing them all again. */
 typedef struct skip_hint {
     const index_buckets *buckets;
     uint64_t build;
-    uint32_t entry; /* of those before it with its key, none is left */
+    uint32_t entry; /* every earlier entry with its key is dead or despawned */
 } skip_hint;
 
 typedef struct skip_hints {
     skip_hint by_bucket[SKIP_HINTS];
 } skip_hints;
 
-/* What a search may pass over. The set may only grow while the skip_hints are kept. */
+/* The entities that a search may leave out, because the run has despawned them. The hints must be
+ * cleared whenever the set shrinks. */
 typedef struct skip_set {
-    const bytes *gone; /* by slot; NULL while empty */
+    const bytes *gone; /* a bit for each slot; NULL while the set is empty */
     skip_hints *hints;
 } skip_set;
 
-/* In row order. This and keys_range return false if memory ran out. */
+uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key);
+
+/* Whether every part of the key has a type of whole numbers, as a dense index needs. */
+bool keys_are_whole(const search_index *index);
+
+/* Finds the entities with a key, in row order. False if memory ran out. */
 bool keys_find(store *store, search_index *index, index_buckets *buckets, const double *key,
                page page, skip_set skip, found *found);
 
-/* The first with a key, or 0, if that takes one read. False if it must be searched for. */
+/* Finds the entities of a sorted index between two bounds, in key order and then row order. False
+ * if memory ran out. */
+bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
+                key_bound high, page page, skip_set skip, found *found);
+
+/* Gives the first entity with a key, or 0, from `firsts`. False if keys_find must be used. */
 static inline bool keys_peek(const search_index *index, const index_buckets *buckets,
                              const double *key, neap_entity *first) {
     const dense_index *dense = &buckets->dense;
@@ -48,26 +55,3 @@ static inline bool keys_peek(const search_index *index, const index_buckets *buc
     *first = buckets->firsts.items[bucket];
     return true;
 }
-
-/* Of a sorted index, in key order and then row order. Each bound is inclusive, and has `parts` of
- * the key's first parts, or none. */
-typedef struct key_bound {
-    const double *key;
-    uint32_t parts;
-} key_bound;
-
-bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
-                key_bound high, page page, skip_set skip, found *found);
-
-typedef struct key_order {
-    const store *store;
-    const search_index *index;
-    const index_buckets *buckets;
-} key_order;
-
-/* As keys_compare: two entries by key and then by row, and an entry's key with a bound. */
-int keys_order(const key_order *order, uint32_t a, uint32_t b);
-int keys_against(const key_order *order, uint32_t number, key_bound bound);
-
-/* Negative, zero or positive, as the first entry's key sorts before, with or after the second's. */
-int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b);

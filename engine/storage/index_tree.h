@@ -4,7 +4,7 @@
  * again. */
 #pragma once
 
-#include "storage/index_keys.h"
+#include "storage/index_order.h"
 
 enum {
     TREE_FANOUT = 32,

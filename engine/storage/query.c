@@ -101,6 +101,13 @@ bool query_rebuild(store *store, query *query) {
     return true;
 }
 
+const span *query_span_at(const query *query, uint32_t row) {
+    const span *found = query->spans.items;
+    for (size_t count = query->spans.count; count > 1; count -= count / 2)
+        if (found[count / 2].first <= row) found += count / 2;
+    return found;
+}
+
 /* False if some change since the last count is not among the recent ones. */
 static bool catch_up(const store *store, query *query) {
     while (query->counted_version < store->rows_version) {

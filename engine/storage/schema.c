@@ -155,6 +155,18 @@ bool schema_same_fields(const schema *a, const schema *b) {
     return true;
 }
 
+static bool adds_old_names(const char *was, const char *now) {
+    return now && (!was || strcmp(was, now) != 0);
+}
+
+bool schema_is_compatible(const schema *a, const schema *b) {
+    bool alike = b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b) &&
+                 !adds_old_names(a->was, b->was);
+    for (uint32_t i = 0; alike && i < a->field_count; i++)
+        alike = !adds_old_names(a->fields[i].was, b->fields[i].was);
+    return alike;
+}
+
 /* What sets two declarations of one name apart, or NULL. */
 static const char *difference(const schema *a, const schema *b) {
     if (!schema_same_fields(a, b)) return "fields";

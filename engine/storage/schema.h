@@ -113,6 +113,10 @@ bool names_include(const char *names, const char *name);
 bool schema_check_name(store *store, const char *what, const char *name);
 
 bool schema_same_fields(const schema *a, const schema *b);
+
+/* Whether the bytes of a value of `a` mean the same as a value of `b`, which may be NULL. They
+ * don't if `b` has gained an earlier name, as that may move values between fields. */
+bool schema_is_compatible(const schema *a, const schema *b);
 bool schema_allows_byte(unsigned char byte);
 
 /* Takes its name away, and leaves it out of hashes and saves. Pointers to it stay good. */

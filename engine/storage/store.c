@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "os/machine.h"
 #include "storage/index.h"
 #include "storage/value.h"
 
@@ -24,11 +25,20 @@ void store_free(store *store) {
     VECTOR_FREE(memory, &store->chunks);
     VECTOR_FREE(memory, &store->free_chunks);
     VECTOR_FREE(memory, &store->key);
+    VECTOR_FREE(memory, &store->scratch);
     VECTOR_FREE(memory, &store->entities.slots);
     map_free(memory, &store->names);
     map_free(memory, &store->table_keys);
     map_free(memory, &store->query_keys);
     strings_free(memory, &store->strings);
+}
+
+void *store_scratch(store *store, size_t size) {
+    bytes *scratch = &store->scratch;
+    if (size < scratch->capacity) return scratch->items;
+    if (!VECTOR_RESERVE(&store->memory, scratch, size + 1)) return NULL;
+    machine_prefer_huge_pages(scratch->items, scratch->capacity);
+    return scratch->items;
 }
 
 uint32_t store_entity_count(const store *store) {

@@ -49,7 +49,8 @@ struct store {
     bool indexing;                     /* there is an index */
     bool rebase_due;
 
-    pool pool; /* the world's threads */
+    pool pool;     /* the world's threads */
+    bytes scratch; /* see store_scratch */
 };
 
 /* The store must be zeroed, with its memory set up. It can be freed even if this fails. */
@@ -60,6 +61,10 @@ static inline place store_locate(const store *store, neap_entity entity) {
     const slot *found = entities_find(&store->entities, entity);
     return found ? (place){store->chunks.items[found->chunk], slot_row(found)} : (place){0};
 }
+
+/* Working memory for one job of the stepping thread, or NULL if memory ran out. It is not zeroed,
+ * and the next call reuses it. */
+void *store_scratch(store *store, size_t size);
 
 uint32_t store_entity_count(const store *store);
 

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    LIST_GRAIN = 8192
+};
+
 bool ordering_parse(store *store, const char *text, ordering *ordering) {
     *ordering = (struct ordering){.shuffled = text && strcmp(text, "shuffle") == 0};
     if (!text || ordering->shuffled) return true;
@@ -17,38 +21,111 @@ bool ordering_parse(store *store, const char *text, ordering *ordering) {
            FAIL(&store->error, "the index %s gives no order; declare it with sorted = true", text);
 }
 
-/* Fisher and Yates, filling the list as it goes. */
-static void shuffle(const query *query, uint64_t key, span_list *rows) {
-    VECTOR_EACH (source, &query->spans)
-        for (uint32_t row = 0; row < source->count; row++) {
-            const size_t last = rows->count++;
-            const size_t other = (size_t)(random_unit(key, last) * (double)rows->count);
-            if (other != last) rows->items[last] = rows->items[other];
-            rows->items[other] = (span){source->chunk, row, 1, 0};
-        }
+/* ---- Shuffling ---- */
+
+/* A row of a query: the number of its span, and its row there. */
+typedef struct span_row {
+    uint32_t span;
+    uint32_t row;
+} span_row;
+
+/* Fisher and Yates's shuffle, inside out. Only the swaps depend on each other, so the draws before
+ * them and the list after them are made in parallel. */
+typedef struct shuffler {
+    const query *query;
+    uint64_t key;
+    span_row *order; /* until a place's swap, its `row` is the place to swap with */
+    span *rows;
+} shuffler;
+
+static void draw_swaps(void *user, uint32_t part, size_t begin, size_t end) {
+    const shuffler self = *(shuffler *)user;
+    (void)part;
+    for (size_t i = begin; i < end; i++)
+        self.order[i].row = (uint32_t)(random_unit(self.key, i) * (double)(uint32_t)(i + 1));
 }
 
-static void follow_index(const store *store, const index_buckets *buckets, const query *query,
-                         span_list *rows) {
-    VECTOR_EACH (number, &buckets->sorted) {
-        const place place = store_locate(store, buckets_entry(buckets, *number)->entity);
-        if (place.chunk && query_matches(query, place.chunk->table))
-            rows->items[rows->count++] = (span){place.chunk, place.row, 1, 0};
+static void list_shuffled(void *user, uint32_t part, size_t begin, size_t end) {
+    const shuffler self = *(shuffler *)user;
+    const span *spans = self.query->spans.items;
+    (void)part;
+    for (size_t i = begin; i < end; i++)
+        self.rows[i] = (span){spans[self.order[i].span].chunk, self.order[i].row, 1, (uint32_t)i};
+}
+
+static bool shuffle(store *store, const query *query, uint64_t key, span_list *rows) {
+    const uint32_t parts = parallel_parts(&store->pool, query->rows, LIST_GRAIN);
+    span_row *order = store_scratch(store, sizeof *order * query->rows);
+    if (!order) return false;
+    shuffler self = {query, key, order, rows->items};
+    parallel_for(&store->pool, query->rows, parts, draw_swaps, &self);
+    span_row *last = order;
+    for (uint32_t span = 0; span < query->spans.count; span++)
+        for (uint32_t row = 0, count = query->spans.items[span].count; row < count; row++, last++) {
+            span_row *other = &order[last->row];
+            *last = *other;
+            *other = (span_row){span, row};
+        }
+    parallel_for(&store->pool, query->rows, parts, list_shuffled, &self);
+    rows->count = query->rows;
+    return true;
+}
+
+/* ---- By an index ---- */
+
+/* Each part of the sorted entries first lists those of its rows that match the query, and then
+ * moves them to follow the earlier parts' rows. A single part does both in place. */
+typedef struct index_lister {
+    const store *store;
+    const index_buckets *buckets;
+    const query *query;
+    span *matches;    /* a part's begin at the same place as its entries */
+    uint32_t *starts; /* of each part's matches among `rows`, and the end of the last */
+    span *rows;
+} index_lister;
+
+static void find_matches(void *user, uint32_t part, size_t begin, size_t end) {
+    const index_lister self = *(index_lister *)user;
+    uint32_t count = 0;
+    for (size_t i = begin; i < end; i++) {
+        const entry *entry = buckets_entry(self.buckets, self.buckets->sorted.items[i]);
+        const place place = store_locate(self.store, entry->entity);
+        if (place.chunk && query_matches(self.query, place.chunk->table))
+            self.matches[begin + count++] = (span){place.chunk, place.row, 1, 0};
     }
+    self.starts[part + 1] = count;
+}
+
+static void join_matches(void *user, uint32_t part, size_t begin, size_t end) {
+    const index_lister self = *(index_lister *)user;
+    const span *match = self.matches + begin;
+    (void)end;
+    for (uint32_t row = self.starts[part], last = self.starts[part + 1]; row < last; row++, match++)
+        self.rows[row] = (span){match->chunk, match->begin, 1, row};
+}
+
+static bool follow_index(store *store, const index_buckets *buckets, const query *query,
+                         span_list *rows) {
+    const size_t count = buckets->sorted.count;
+    const uint32_t parts = parallel_parts(&store->pool, count, LIST_GRAIN);
+    const size_t apart = parts > 1 ? count : 0;
+    span *scratch = store_scratch(store, sizeof(span) * apart + sizeof(uint32_t) * (parts + 1));
+    if (!scratch) return false;
+    uint32_t *starts = (uint32_t *)(scratch + apart);
+    index_lister self = {store, buckets, query, apart ? scratch : rows->items, starts, rows->items};
+    parallel_for(&store->pool, count, parts, find_matches, &self);
+    starts[0] = 0;
+    for (uint32_t part = 0; part < parts; part++) starts[part + 1] += starts[part];
+    parallel_for(&store->pool, count, parts, join_matches, &self);
+    rows->count = starts[parts];
+    return true;
 }
 
 bool ordering_list(store *store, const ordering *ordering, const query *query, uint64_t key,
                    span_list *rows) {
     rows->count = 0;
-    if (!VECTOR_RESERVE(&store->memory, rows, query->rows)) return FAIL_MEMORY(&store->error);
-    if (ordering->index) {
-        const index_buckets *buckets =
-            index_present(store, ordering->index, ordering->keys_written);
-        if (!buckets) return false;
-        follow_index(store, buckets, query, rows);
-    } else {
-        shuffle(query, key, rows);
-    }
-    for (uint32_t i = 0; i < rows->count; i++) rows->items[i].first = i;
-    return true;
+    if (!VECTOR_RESERVE(&store->memory, rows, query->rows + 1)) return FAIL_MEMORY(&store->error);
+    if (!ordering->index) return shuffle(store, query, key, rows) || FAIL_MEMORY(&store->error);
+    const index_buckets *buckets = index_present(store, ordering->index, ordering->keys_written);
+    return buckets && (follow_index(store, buckets, query, rows) || FAIL_MEMORY(&store->error));
 }

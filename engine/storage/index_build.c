@@ -1,0 +1,432 @@
+/* index.h: building an index's buckets, by a stable counting sort of its rows.
+ *
+ * One thread sorts the rows straight into their buckets. Several sort in two levels, so that they
+ * need no count for each thread and bucket, and seldom write to the same cache line. First each
+ * takes a range of rows, and copies it to a staging array that is sorted by group: a group is a run
+ * of consecutive buckets. Then each takes whole groups, and sorts them into their buckets. */
+#include "storage/index_build.h"
+
+#include "jobs/parallel_sort.h"
+#include "os/machine.h"
+#include "storage/value.h"
+
+#include <math.h>
+
+enum {
+    BLOCK = 256,   /* rows whose fields are read together */
+    PREFETCH = 16, /* how many rows ahead an entry is prefetched */
+    BUILD_GRAIN = 8192,
+    GROUP_ROWS = 2048, /* about how many rows a group has, until there are GROUP_LIMIT groups */
+    GROUP_LIMIT = 256,
+    /* A dense index may have this many buckets for each entry, while it is small enough to stay in
+     * the cache. */
+    SMALL_DENSE_SPARSITY = 16,
+    SMALL_DENSE_INDEX = 1 << 16
+};
+
+/* What one part of the rows has found. */
+typedef struct build_part {
+    double low[DENSE_PART_LIMIT], high[DENSE_PART_LIMIT]; /* the bounds of its keys */
+    uint32_t groups[GROUP_LIMIT]; /* its rows in each group; then the earlier parts' rows there */
+} build_part;
+
+/* An item of the staging array. The row's entry follows it. */
+typedef struct staged_row {
+    uint32_t bucket;
+    uint32_t row;
+} staged_row;
+
+/* One build in progress. */
+typedef struct builder {
+    const search_index *index;
+    index_buckets *buckets;
+    uint32_t part_count;
+    build_part *parts;
+    uint32_t used_buckets; /* no row is in a later bucket */
+
+    /* Only with several parts. */
+    uint8_t *staged;
+    uint32_t shift; /* from a bucket to its group */
+    uint32_t *group_starts;
+} builder;
+
+#define RESIZE(memory, vector, size)                                                               \
+    ((vector)->count = 0,                                                                          \
+     VECTOR_RESERVE(memory, vector, (size) + 1) && ((vector)->count = (size), true))
+
+void index_read_rows(const search_index *index, uint32_t count, span rows, double *values) {
+    for (uint32_t i = 0; i < count; i++) {
+        const field *field = index->fields[i];
+        const uint32_t column = table_column(rows.chunk->table, field->schema);
+        const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
+                                     : field->schema->defaults + field->offset;
+        const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
+        double *to = values + i;
+        if (field->type == NEAP_F32 && stride) {
+            for (uint32_t row = 0; row < rows.count; row++, to += count)
+                *to = ((const float *)from)[row];
+        } else if (field->type == NEAP_I32 && stride) {
+            for (uint32_t row = 0; row < rows.count; row++, to += count)
+                *to = ((const int32_t *)from)[row];
+        } else {
+            for (uint32_t row = 0; row < rows.count; row++, to += count, from += stride)
+                *to = value_load(field->type, from);
+        }
+    }
+}
+
+static uint32_t fields_in(const search_index *index, const index_buckets *buckets) {
+    return buckets == &index->ordered ? index->part_count : index->field_count;
+}
+
+/* Steps through a range of a query's rows, a block at a time. */
+typedef struct block_cursor {
+    const span *source;
+    span block;
+    uint32_t end;
+} block_cursor;
+
+static block_cursor blocks_of(const query *query, size_t begin, size_t end) {
+    return (block_cursor){begin < end ? query_span_at(query, (uint32_t)begin) : NULL,
+                          {.first = (uint32_t)begin},
+                          (uint32_t)end};
+}
+
+static bool next_block(block_cursor *at) {
+    const uint32_t row = at->block.first + at->block.count;
+    if (row == at->end) return false;
+    if (row == at->source->first + at->source->count) at->source++;
+    const uint32_t begin = row - at->source->first;
+    uint32_t count = at->source->count - begin;
+    if (count > at->end - row) count = at->end - row;
+    at->block = (span){at->source->chunk, begin, count < BLOCK ? count : BLOCK, row};
+    return true;
+}
+
+/* ---- Choosing the buckets ---- */
+
+static double most_dense_buckets(uint32_t rows) {
+    return fmax(rows * 2.0, fmin((double)rows * SMALL_DENSE_SPARSITY, SMALL_DENSE_INDEX));
+}
+
+/* It stops once the bounds are too wide for a dense index. */
+static void bound_keys(void *user, uint32_t part, size_t begin, size_t end) {
+    const builder *self = user;
+    const search_index *index = self->index;
+    const uint32_t parts = index->part_count;
+    const double most = most_dense_buckets(index->query->rows);
+    double values[BLOCK * DENSE_PART_LIMIT], volume = 0;
+    double *low = self->parts[part].low, *high = self->parts[part].high;
+    for (block_cursor at = blocks_of(index->query, begin, end);
+         volume <= most && next_block(&at);) {
+        index_read_rows(index, parts, at.block, values);
+        volume = 1;
+        for (uint32_t p = 0; p < parts; p++) {
+            double least = at.block.first > begin ? low[p] : values[p];
+            double greatest = at.block.first > begin ? high[p] : values[p];
+            for (uint32_t i = p; i < at.block.count * parts; i += parts) {
+                least = values[i] < least ? values[i] : least;
+                greatest = values[i] > greatest ? values[i] : greatest;
+            }
+            low[p] = least;
+            high[p] = greatest;
+            volume *= greatest - least + 1;
+        }
+    }
+}
+
+/* Makes the index dense if its keys allow that, and returns the number of buckets. */
+static uint32_t plan_keys(pool *pool, builder *self) {
+    const search_index *index = self->index;
+    dense_index *dense = &self->buckets->dense;
+    const uint32_t rows = index->query->rows, hashed = rows * 2 + 1;
+    dense->is_used = rows && index->part_count <= DENSE_PART_LIMIT && keys_are_whole(index);
+    if (!dense->is_used) return self->used_buckets = hashed;
+    parallel_for(pool, rows, self->part_count, bound_keys, self);
+    double volume = 1;
+    for (uint32_t p = 0; p < index->part_count; p++) {
+        double low = self->parts->low[p], high = self->parts->high[p];
+        for (const build_part *part = self->parts + 1; part < self->parts + self->part_count;
+             part++) {
+            low = fmin(low, part->low[p]);
+            high = fmax(high, part->high[p]);
+        }
+        dense->low[p] = low;
+        volume *= dense->sides[p] = high - low + 1;
+    }
+    dense->is_used = volume <= most_dense_buckets(rows);
+    self->used_buckets = dense->is_used ? (uint32_t)volume : hashed;
+    /* Keys that later leave the bounds need room to be hashed in. */
+    return self->used_buckets > hashed ? self->used_buckets : hashed;
+}
+
+static bool make_room(store *store, const search_index *index, index_buckets *buckets,
+                      size_t bucket_count) {
+    memory *memory = &store->memory;
+    const size_t rows = index->query->rows;
+    const bool live = buckets == &index->live;
+    const bool compares = index->sorted || (live && !index->spatial);
+    if (!RESIZE(memory, &buckets->entries, rows * buckets->stride) ||
+        !RESIZE(memory, &buckets->starts, bucket_count + 1) ||
+        !RESIZE(memory, &buckets->numbers, rows) ||
+        !RESIZE(memory, &buckets->rows, compares ? rows : 0) ||
+        !RESIZE(memory, &buckets->sorted, index->sorted ? rows : 0) ||
+        !RESIZE(memory, &buckets->heads, live ? bucket_count : 0) ||
+        (live && !RESIZE(memory, &buckets->by_slot, store->entities.slots.count)))
+        return false;
+    /* Builds and searches jump all over the entries, and with small pages each jump would also miss
+     * the TLB. */
+    machine_prefer_huge_pages(buckets->entries.items, buckets->entries.count);
+    return true;
+}
+
+/* ---- Sorting ---- */
+
+/* Fills one part's share of an array. */
+static void fill_share(const builder *self, uint32_t part, uint32_t *items, size_t count,
+                       uint32_t value) {
+    const size_t begin = count * part / self->part_count;
+    const size_t end = count * (part + 1) / self->part_count;
+    for (size_t i = begin; i < end; i++) items[i] = value;
+}
+
+/* Notes each row's bucket in `numbers`. Rows that are NOWHERE go in an extra bucket at the end. It
+ * also fills in what no row will write. */
+static void find_buckets(void *user, uint32_t part, size_t begin, size_t end) {
+    const builder *self = user;
+    const search_index *index = self->index;
+    const index_buckets *buckets = self->buckets;
+    const uint32_t extra = (uint32_t)buckets->starts.count - 1;
+    uint32_t *numbers = buckets->numbers.items;
+    double values[BLOCK * KEY_PART_LIMIT];
+    for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
+        index_read_rows(index, index->part_count, at.block, values);
+        for (uint32_t i = 0; i < at.block.count; i++) {
+            const uint32_t bucket =
+                index_bucket(index, buckets, &values[(size_t)i * index->part_count]);
+            numbers[at.block.first + i] = bucket == NOWHERE ? extra : bucket;
+        }
+    }
+    fill_share(self, part, buckets->starts.items + self->used_buckets,
+               buckets->starts.count - self->used_buckets, index->query->rows);
+    fill_share(self, part, buckets->heads.items, buckets->heads.count, 0);
+    /* A run reads only the slots of matching entities, so it needs no clearing. */
+    if (index->following) fill_share(self, part, buckets->by_slot.items, buckets->by_slot.count, 0);
+    if (!self->staged) return;
+    uint32_t *counts = memset(self->parts[part].groups, 0, sizeof self->parts->groups);
+    for (size_t row = begin, shift = self->shift; row < end; row++) counts[numbers[row] >> shift]++;
+}
+
+/* Turns the sizes of consecutive buckets, of which the first starts at `start`, into their ends. */
+static void sizes_to_ends(uint32_t *sizes, size_t count, uint32_t start) {
+    for (size_t i = 0; i < count; i++) sizes[i] = start += sizes[i];
+}
+
+/* Notes which row an entry has been copied from. */
+static inline void note_entry(const search_index *index, index_buckets *buckets, uint32_t number,
+                              uint32_t row) {
+    if (buckets->rows.count) buckets->rows.items[number] = row;
+    if (buckets == &index->live)
+        buckets->by_slot.items[entity_slot(buckets_entry(buckets, number)->entity)] = number + 1;
+}
+
+static inline staged_row *staged_at(const builder *self, size_t position) {
+    return (staged_row *)(self->staged + position * (sizeof(staged_row) + self->buckets->stride));
+}
+
+/* Copies rows to the entries that `numbers` gives or, with `cursors`, to the staging array. */
+static inline __attribute__((always_inline)) void copy_rows(const builder *self, size_t begin,
+                                                            size_t end, uint32_t *cursors) {
+    const search_index *index = self->index;
+    index_buckets *buckets = self->buckets;
+    const uint32_t fields = fields_in(index, buckets), *numbers = buckets->numbers.items;
+    double values[BLOCK * (KEY_PART_LIMIT + CARRY_LIMIT)];
+    for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
+        const neap_entity *entities = chunk_entities(at.block.chunk) + at.block.begin;
+        index_read_rows(index, fields, at.block, values);
+        for (uint32_t i = 0, row = at.block.first; i < at.block.count; i++, row++) {
+            entry *to;
+            if (cursors) {
+                staged_row *staged = staged_at(self, cursors[numbers[row] >> self->shift]++);
+                __builtin_prefetch((char *)staged + (size_t)2 * CACHE_LINE, 1);
+                *staged = (staged_row){numbers[row], row};
+                to = (entry *)(staged + 1);
+            } else {
+                const entry *soon =
+                    buckets_entry(buckets, numbers[row + PREFETCH < end ? row + PREFETCH : row]);
+                __builtin_prefetch(soon, 1);
+                __builtin_prefetch(&soon->values[fields - 1], 1);
+                to = buckets_entry(buckets, numbers[row]);
+            }
+            double *read = &values[(size_t)i * fields];
+            if (index->spatial) space_wrap(index, buckets, read);
+            to->entity = entities[i];
+            for (uint32_t f = 0; f < fields; f++) to->values[f] = read[f];
+            if (!cursors) note_entry(index, buckets, numbers[row], row);
+        }
+    }
+}
+
+static void sort_in_one_level(builder *self) {
+    const uint32_t rows = self->index->query->rows;
+    uint32_t *numbers = self->buckets->numbers.items;
+    uint32_t *starts = memset(self->buckets->starts.items, 0, sizeof *starts * self->used_buckets);
+    find_buckets(self, 0, 0, rows);
+    for (uint32_t row = 0; row < rows; row++) starts[numbers[row]]++;
+    sizes_to_ends(starts, self->used_buckets, 0);
+    for (uint32_t row = rows; row--;) numbers[row] = --starts[numbers[row]];
+    copy_rows(self, 0, rows, NULL);
+}
+
+static void stage_rows(void *user, uint32_t part, size_t begin, size_t end) {
+    const builder *self = user;
+    uint32_t cursors[GROUP_LIMIT];
+    for (uint32_t group = 0; group < GROUP_LIMIT; group++)
+        cursors[group] = self->group_starts[group] + self->parts[part].groups[group];
+    copy_rows(self, begin, end, cursors);
+}
+
+static void sort_group(const builder *self, size_t group) {
+    index_buckets *buckets = self->buckets;
+    const uint32_t begin = self->group_starts[group], end = self->group_starts[group + 1];
+    const uint32_t fields = fields_in(self->index, buckets);
+    const size_t first = group << self->shift, width = (size_t)1 << self->shift;
+    const size_t count = self->used_buckets - first < width ? self->used_buckets - first : width;
+    uint32_t *starts = buckets->starts.items;
+    memset(starts + first, 0, sizeof *starts * count);
+    for (uint32_t i = begin; i < end; i++) starts[staged_at(self, i)->bucket]++;
+    sizes_to_ends(starts + first, count, begin);
+    for (uint32_t i = end; i-- > begin;) {
+        const staged_row *staged = staged_at(self, i);
+        const entry *from = (const entry *)(staged + 1);
+        const uint32_t number = --starts[staged->bucket];
+        entry *to = buckets_entry(buckets, number);
+        to->entity = from->entity;
+        for (uint32_t f = 0; f < fields; f++) to->values[f] = from->values[f];
+        note_entry(self->index, buckets, number, staged->row);
+    }
+}
+
+static void sort_groups(void *user, uint32_t part, size_t begin, size_t end) {
+    (void)part;
+    for (size_t group = begin; group < end; group++) sort_group(user, group);
+}
+
+static void sort_in_two_levels(pool *pool, builder *self) {
+    const uint32_t rows = self->index->query->rows, last = self->used_buckets - 1;
+    const uint32_t most = rows / GROUP_ROWS < GROUP_LIMIT ? rows / GROUP_ROWS : GROUP_LIMIT;
+    while (last >> self->shift >= most) self->shift++;
+    parallel_for(pool, rows, self->part_count, find_buckets, self);
+
+    uint32_t starts[GROUP_LIMIT + 1] = {0}, *sizes = starts + 1;
+    for (build_part *part = self->parts; part < self->parts + self->part_count; part++)
+        for (uint32_t group = 0; group < GROUP_LIMIT; group++) {
+            const uint32_t count = part->groups[group];
+            part->groups[group] = sizes[group];
+            sizes[group] += count;
+        }
+    sizes_to_ends(sizes, GROUP_LIMIT, 0);
+    self->group_starts = starts;
+    parallel_for(pool, rows, self->part_count, stage_rows, self);
+
+    /* Groups differ in size, so each is a part. */
+    const uint32_t groups = (last >> self->shift) + 1;
+    parallel_for(pool, groups, groups, sort_groups, self);
+    self->group_starts = NULL;
+}
+
+bool index_build(store *store, search_index *index, index_buckets *buckets) {
+    pool *pool = &store->pool;
+    const uint32_t rows = index->query->rows;
+    buckets->stride = sizeof(entry) + sizeof(double) * fields_in(index, buckets);
+    buckets->usable = buckets->placed = false;
+    buckets->firsts.count = buckets->nodes.count = buckets->links.count = 0;
+    buckets->builds++;
+    buckets->fingerprint = buckets->wasted = buckets->built = buckets->count = 0;
+
+    build_part only;
+    builder self = {index, buckets, parallel_parts(pool, rows, BUILD_GRAIN), .parts = &only};
+    if (self.part_count > 1) {
+        self.parts = store_scratch(store, sizeof only * self.part_count +
+                                              (sizeof(staged_row) + buckets->stride) * rows);
+        if (!self.parts) return false;
+        self.staged = (uint8_t *)(self.parts + self.part_count);
+    }
+    const uint32_t count = index->spatial ? space_plan(index, buckets) : plan_keys(pool, &self);
+    if (index->spatial) self.used_buckets = count + 1;
+    if (!make_room(store, index, buckets, count)) return false;
+    if (self.staged)
+        sort_in_two_levels(pool, &self);
+    else
+        sort_in_one_level(&self);
+    buckets->built = buckets->count = rows;
+    buckets->usable = true;
+    if (index->sorted)
+        parallel_sort(pool, buckets->sorted.items, buckets->numbers.items, rows,
+                      keys_compare_numbers, &(key_order){store, index, buckets});
+    return true;
+}
+
+/* ---- Refreshing ---- */
+
+/* With these, a search for the first entity with a key takes one read instead of two. */
+static bool list_firsts(memory *memory, index_buckets *buckets) {
+    const uint32_t *starts = buckets->starts.items;
+    const size_t bucket_count = buckets->starts.count - 1;
+    if (!RESIZE(memory, &buckets->firsts, bucket_count)) return false;
+    for (size_t i = 0; i < bucket_count; i++)
+        buckets->firsts.items[i] =
+            starts[i] < starts[i + 1] ? buckets_entry(buckets, starts[i])->entity : 0;
+    return true;
+}
+
+/* Changes whenever what the index copies may have. Every term only grows, and the layout's version
+ * changes when a table leaves the sum. */
+static uint64_t fingerprint(const store *store, const search_index *index) {
+    uint64_t sum = neap_mix(store->layout_version);
+    VECTOR_EACH (table, &index->query->tables) sum += (*table)->version;
+    for (uint32_t i = 0; i < index->field_count; i++) sum += index->fields[i]->schema->writes;
+    return sum;
+}
+
+bool index_is_current(const store *store, const search_index *index) {
+    return index->frozen.fingerprint == fingerprint(store, index);
+}
+
+bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
+    if (!query_refresh(store, index->query)) {
+        buckets->usable = false;
+        buckets->fingerprint = 0;
+        return false;
+    }
+    const uint64_t now = fingerprint(store, index);
+    /* Only buckets that outlast a phase are likely to repay `firsts`. Searches work without it. */
+    if (buckets->fingerprint == now && buckets == &index->frozen && buckets->dense.is_used &&
+        !buckets->firsts.count && buckets->starts.count <= SMALL_DENSE_INDEX)
+        (void)list_firsts(&store->memory, buckets);
+    if (buckets->fingerprint == now) return true;
+    if (!index_build(store, index, buckets)) return FAIL_MEMORY(&store->error);
+    buckets->fingerprint = now;
+    return true;
+}
+
+const index_buckets *index_present(store *store, search_index *index, bool written) {
+    if (!query_refresh(store, index->query)) return NULL;
+    if (!written && index_is_current(store, index)) return &index->frozen;
+    if (written) index->ordered.fingerprint = 0;
+    return index_refresh(store, index, &index->ordered) ? &index->ordered : NULL;
+}
+
+bool index_start_following(store *store, search_index *index) {
+    index_buckets *live = &index->live;
+    if (!index_build(store, index, live)) return false;
+    if (index->spatial) return true;
+    if (!RESIZE(&store->memory, &live->places, live->count)) return false;
+    const uint32_t *by_slot = live->by_slot.items;
+    VECTOR_EACH (table, &index->query->tables)
+        for (uint32_t row = 0; row < (*table)->rows; row++) {
+            const uint32_t slot = entity_slot(place_entity(table_place(*table, row)));
+            live->places.items[by_slot[slot] - 1] = (table_row){*table, row};
+        }
+    return live->placed = true;
+}

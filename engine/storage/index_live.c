@@ -1,0 +1,97 @@
+/* index.h: keeping an index's live buckets up to date as single entities change. */
+#include "storage/index_build.h"
+#include "storage/index_tree.h"
+
+#include <string.h>
+
+enum {
+    SPARE_CHAIN = 64 /* chained entries that even an empty index may have before it is rebuilt */
+};
+
+static bool is_overgrown(const index_buckets *live) {
+    return live->count - live->built > live->built + SPARE_CHAIN;
+}
+
+static bool is_at(const index_buckets *live, uint32_t number, table_row now) {
+    return !live->placed || (live->places.items[number].table == now.table &&
+                             live->places.items[number].row == now.row);
+}
+
+/* Gives a row a new entry, in place of any that its slot has. */
+static bool chain(store *store, search_index *index, place place) {
+    memory *memory = &store->memory;
+    index_buckets *live = &index->live;
+    const neap_entity entity = place_entity(place);
+    double values[KEY_PART_LIMIT + CARRY_LIMIT];
+    index_read_rows(index, index->field_count, (span){place.chunk, place.row, 1, 0}, values);
+    const uint32_t bucket = index_bucket(index, live, values);
+    const size_t size = sizeof(double) * index->field_count;
+    uint32_t *number = &live->by_slot.items[entity_slot(entity)];
+    entry *old = *number ? buckets_entry(live, *number - 1) : NULL;
+    const table_row now = live->placed ? table_row_of(place) : (table_row){0};
+    if (old && old->entity == entity && memcmp(old->values, values, size) == 0 &&
+        is_at(live, *number - 1, now))
+        return true;
+    live->fingerprint = 0;
+    /* Most moves are short, and keep to the same cell. */
+    if (old && old->entity == entity && index->spatial &&
+        index_bucket(index, live, old->values) == bucket) {
+        memcpy(old->values, values, size);
+        return true;
+    }
+    if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
+        !VECTOR_RESERVE(memory, &live->links, 1) || !VECTOR_RESERVE(memory, &live->rows, 1) ||
+        (tree_exists(live) && !tree_reserve(memory, live)) ||
+        (live->placed && !VECTOR_PUSH(memory, &live->places, now)))
+        return false;
+
+    if (*number) buckets_entry(live, *number - 1)->entity = 0;
+    if (!index->spatial)
+        live->rows.items[live->rows.count++] = *number ? live->rows.items[*number - 1] : UINT32_MAX;
+    live->entries.count += live->stride;
+    entry *moved = buckets_entry(live, live->count);
+    moved->entity = entity;
+    memcpy(moved->values, values, size);
+    *number = ++live->count;
+    live->links.items[live->links.count++] = bucket == NOWHERE ? 0 : live->heads.items[bucket];
+    if (bucket != NOWHERE) live->heads.items[bucket] = *number;
+    if (tree_exists(live)) tree_insert(store, index, live, *number - 1);
+    return true;
+}
+
+bool index_follow(store *store, search_index *index, neap_entity entity) {
+    const place place = store_locate(store, entity);
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
+    return is_overgrown(&index->live) ? index_build(store, index, &index->live)
+                                      : chain(store, index, place);
+}
+
+void index_prefetch(const store *store, const search_index *index, neap_entity soon,
+                    neap_entity later) {
+    const index_buckets *live = &index->live;
+    if (!live->usable) return;
+    if (entity_slot(later) < live->by_slot.count)
+        __builtin_prefetch(&live->by_slot.items[entity_slot(later)]);
+    const place place = store_locate(store, soon);
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return;
+    const uint32_t number = live->by_slot.items[entity_slot(soon)] - 1;
+    __builtin_prefetch(buckets_entry(live, number));
+    if (!index->spatial) __builtin_prefetch(&live->rows.items[number]);
+}
+
+bool index_admit(store *store, search_index *index, neap_entity entity) {
+    index_buckets *live = &index->live;
+    const place place = store_locate(store, entity);
+    if (!live->usable) return false;
+    if (!place.chunk || !query_matches(index->query, place.chunk->table)) {
+        const size_t slot = entity_slot(entity);
+        const uint32_t number = slot < live->by_slot.count ? live->by_slot.items[slot] : 0;
+        if (number && buckets_entry(live, number - 1)->entity == entity)
+            buckets_entry(live, number - 1)->entity = 0;
+        return true;
+    }
+    if (is_overgrown(live)) return false;
+    while (live->by_slot.count <= entity_slot(entity))
+        if (!VECTOR_PUSH(&store->memory, &live->by_slot, 0)) return false;
+    return chain(store, index, place);
+}
