@@ -15,7 +15,9 @@
 enum {
     BLOCK = 256,   /* rows whose fields are read together */
     PREFETCH = 16, /* how many rows ahead an entry is prefetched */
-    BUILD_GRAIN = 8192,
+
+    BUILD_GRAIN = 4096,
+    PARALLEL_ROWS = 1 << 15, /* with fewer, a second level costs more than threads save */
     GROUP_ROWS = 2048, /* about how many rows a group has, until there are GROUP_LIMIT groups */
     GROUP_LIMIT = 256,
     /* A dense index may have this many buckets for each entry, while it is small enough to stay in
@@ -44,6 +46,8 @@ typedef struct builder {
     build_part *parts;
     uint32_t used_buckets; /* no row is in a later bucket */
 
+    uint32_t *rows, *by_slot; /* of the buckets; NULL if they have none */
+
     /* Only with several parts. */
     uint8_t *staged;
     uint32_t shift; /* from a bucket to its group */
@@ -54,25 +58,24 @@ typedef struct builder {
     ((vector)->count = 0,                                                                          \
      VECTOR_RESERVE(memory, vector, (size) + 1) && ((vector)->count = (size), true))
 
-void index_read_rows(const search_index *index, uint32_t count, span rows, double *values) {
-    for (uint32_t i = 0; i < count; i++) {
-        const field *field = index->fields[i];
-        const uint32_t column = table_column(rows.chunk->table, field->schema);
-        const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
-                                     : field->schema->defaults + field->offset;
-        const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
-        double *to = values + i;
-        if (field->type == NEAP_F32 && stride) {
-            for (uint32_t row = 0; row < rows.count; row++, to += count)
-                *to = ((const float *)from)[row];
-        } else if (field->type == NEAP_I32 && stride) {
-            for (uint32_t row = 0; row < rows.count; row++, to += count)
-                *to = ((const int32_t *)from)[row];
-        } else {
-            for (uint32_t row = 0; row < rows.count; row++, to += count, from += stride)
-                *to = value_load(field->type, from);
-        }
+/* Reads one field of some rows into every `step`th double. */
+static inline void read_field(const field *field, span rows, double *to, size_t step) {
+    const uint32_t column = table_column(rows.chunk->table, field->schema);
+    const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
+                                 : field->schema->defaults + field->offset;
+    const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
+    if (field->type == NEAP_F32 && stride) {
+        for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const float *)from)[row];
+    } else if (field->type == NEAP_I32 && stride) {
+        for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const int32_t *)from)[row];
+    } else {
+        for (size_t row = 0; row < rows.count; row++, from += stride)
+            to[row * step] = value_load(field->type, from);
     }
+}
+
+void index_read_rows(const search_index *index, uint32_t count, span rows, double *values) {
+    for (uint32_t i = 0; i < count; i++) read_field(index->fields[i], rows, values + i, count);
 }
 
 static uint32_t fields_in(const search_index *index, const index_buckets *buckets) {
@@ -113,18 +116,17 @@ static double most_dense_buckets(uint32_t rows) {
 static void bound_keys(void *user, uint32_t part, size_t begin, size_t end) {
     const builder *self = user;
     const search_index *index = self->index;
-    const uint32_t parts = index->part_count;
     const double most = most_dense_buckets(index->query->rows);
-    double values[BLOCK * DENSE_PART_LIMIT], volume = 0;
+    double values[BLOCK], volume = 0;
     double *low = self->parts[part].low, *high = self->parts[part].high;
     for (block_cursor at = blocks_of(index->query, begin, end);
          volume <= most && next_block(&at);) {
-        index_read_rows(index, parts, at.block, values);
         volume = 1;
-        for (uint32_t p = 0; p < parts; p++) {
-            double least = at.block.first > begin ? low[p] : values[p];
-            double greatest = at.block.first > begin ? high[p] : values[p];
-            for (uint32_t i = p; i < at.block.count * parts; i += parts) {
+        for (uint32_t p = 0; p < index->part_count; p++) {
+            read_field(index->fields[p], at.block, values, 1);
+            double least = at.block.first > begin ? low[p] : values[0];
+            double greatest = at.block.first > begin ? high[p] : values[0];
+            for (uint32_t i = 0; i < at.block.count; i++) {
                 least = values[i] < least ? values[i] : least;
                 greatest = values[i] > greatest ? values[i] : greatest;
             }
@@ -222,60 +224,71 @@ static void sizes_to_ends(uint32_t *sizes, size_t count, uint32_t start) {
     for (size_t i = 0; i < count; i++) sizes[i] = start += sizes[i];
 }
 
+/* A counting sort. `numbers`, from `begin` up to `end`, are among the `count` buckets from `first`.
+ * Each is replaced by its entry's number, counting from `begin`, and those buckets get their
+ * starts. */
+static void number_rows(uint32_t *starts, size_t first, size_t count, uint32_t *numbers,
+                        uint32_t begin, uint32_t end) {
+    memset(starts + first, 0, sizeof *starts * count);
+    for (uint32_t i = begin; i < end; i++) starts[numbers[i]]++;
+    sizes_to_ends(starts + first, count, begin);
+    for (uint32_t i = end; i-- > begin;) numbers[i] = --starts[numbers[i]];
+}
+
 /* Notes which row an entry has been copied from. */
-static inline void note_entry(const search_index *index, index_buckets *buckets, uint32_t number,
-                              uint32_t row) {
-    if (buckets->rows.count) buckets->rows.items[number] = row;
-    if (buckets == &index->live)
-        buckets->by_slot.items[entity_slot(buckets_entry(buckets, number)->entity)] = number + 1;
+static inline void note_entry(const builder *self, uint32_t number, uint32_t row,
+                              neap_entity entity) {
+    if (self->rows) self->rows[number] = row;
+    if (self->by_slot) self->by_slot[entity_slot(entity)] = number + 1;
 }
 
-static inline staged_row *staged_at(const builder *self, size_t position) {
-    return (staged_row *)(self->staged + position * (sizeof(staged_row) + self->buckets->stride));
-}
-
-/* Copies rows to the entries that `numbers` gives or, with `cursors`, to the staging array. */
-static inline __attribute__((always_inline)) void copy_rows(const builder *self, size_t begin,
-                                                            size_t end, uint32_t *cursors) {
-    const search_index *index = self->index;
-    index_buckets *buckets = self->buckets;
-    const uint32_t fields = fields_in(index, buckets), *numbers = buckets->numbers.items;
-    double values[BLOCK * (KEY_PART_LIMIT + CARRY_LIMIT)];
+/* Copies rows to the entries that `numbers` gives or, with `cursors`, to the staging array.
+ *
+ * Here and in sort_group, places are found in a loop of their own, and all else is in locals: a
+ * store whose address is still being loaded can hold up every later load. */
+static inline __attribute__((always_inline)) void copy_rows(builder self, size_t begin, size_t end,
+                                                            uint32_t *cursors) {
+    const search_index *index = self.index;
+    const index_buckets *buckets = self.buckets;
+    const uint32_t fields = fields_in(index, buckets);
+    const bool wraps = index->wrap[0] != 0 || index->wrap[1] != 0 || index->wrap[2] != 0;
+    uint8_t *const items = cursors ? self.staged + sizeof(staged_row) : buckets->entries.items;
+    const size_t stride = buckets->stride + (cursors ? sizeof(staged_row) : 0);
+    double columns[KEY_PART_LIMIT + CARRY_LIMIT][BLOCK];
+    uint32_t staged_places[BLOCK];
     for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
-        const neap_entity *entities = chunk_entities(at.block.chunk) + at.block.begin;
-        index_read_rows(index, fields, at.block, values);
-        for (uint32_t i = 0, row = at.block.first; i < at.block.count; i++, row++) {
-            entry *to;
-            if (cursors) {
-                staged_row *staged = staged_at(self, cursors[numbers[row] >> self->shift]++);
-                __builtin_prefetch((char *)staged + (size_t)2 * CACHE_LINE, 1);
-                *staged = (staged_row){numbers[row], row};
-                to = (entry *)(staged + 1);
-            } else {
-                const entry *soon =
-                    buckets_entry(buckets, numbers[row + PREFETCH < end ? row + PREFETCH : row]);
+        const span block = at.block;
+        const neap_entity *entities = chunk_entities(block.chunk) + block.begin;
+        const uint32_t *numbers = buckets->numbers.items + block.first;
+        for (uint32_t i = 0; cursors && i < block.count; i++) {
+            staged_places[i] = cursors[numbers[i] >> self.shift]++;
+            __builtin_prefetch(items + (staged_places[i] + 1) * stride, 1);
+        }
+        for (uint32_t f = 0; f < fields; f++) read_field(index->fields[f], block, columns[f], 1);
+        for (uint32_t i = 0, row = block.first; i < block.count; i++, row++) {
+            entry *to = (entry *)(items + (cursors ? staged_places[i] : numbers[i]) * stride);
+            if (!cursors && row + PREFETCH < end) {
+                const uint8_t *soon = items + numbers[i + PREFETCH] * stride;
                 __builtin_prefetch(soon, 1);
-                __builtin_prefetch(&soon->values[fields - 1], 1);
-                to = buckets_entry(buckets, numbers[row]);
+                __builtin_prefetch(soon + stride - 1, 1);
             }
-            double *read = &values[(size_t)i * fields];
-            if (index->spatial) space_wrap(index, buckets, read);
+            if (cursors)
+                ((staged_row *)to)[-1] = (staged_row){numbers[i], row};
+            else
+                note_entry(&self, numbers[i], row, entities[i]);
             to->entity = entities[i];
-            for (uint32_t f = 0; f < fields; f++) to->values[f] = read[f];
-            if (!cursors) note_entry(index, buckets, numbers[row], row);
+            for (uint32_t f = 0; f < fields; f++) to->values[f] = columns[f][i];
+            if (wraps) space_wrap(index, buckets, to->values);
         }
     }
 }
 
 static void sort_in_one_level(builder *self) {
     const uint32_t rows = self->index->query->rows;
-    uint32_t *numbers = self->buckets->numbers.items;
-    uint32_t *starts = memset(self->buckets->starts.items, 0, sizeof *starts * self->used_buckets);
     find_buckets(self, 0, 0, rows);
-    for (uint32_t row = 0; row < rows; row++) starts[numbers[row]]++;
-    sizes_to_ends(starts, self->used_buckets, 0);
-    for (uint32_t row = rows; row--;) numbers[row] = --starts[numbers[row]];
-    copy_rows(self, 0, rows, NULL);
+    number_rows(self->buckets->starts.items, 0, self->used_buckets, self->buckets->numbers.items, 0,
+                rows);
+    copy_rows(*self, 0, rows, NULL);
 }
 
 static void stage_rows(void *user, uint32_t part, size_t begin, size_t end) {
@@ -283,33 +296,45 @@ static void stage_rows(void *user, uint32_t part, size_t begin, size_t end) {
     uint32_t cursors[GROUP_LIMIT];
     for (uint32_t group = 0; group < GROUP_LIMIT; group++)
         cursors[group] = self->group_starts[group] + self->parts[part].groups[group];
-    copy_rows(self, begin, end, cursors);
+    copy_rows(*self, begin, end, cursors);
 }
 
-static void sort_group(const builder *self, size_t group) {
-    index_buckets *buckets = self->buckets;
-    const uint32_t begin = self->group_starts[group], end = self->group_starts[group + 1];
-    const uint32_t fields = fields_in(self->index, buckets);
-    const size_t first = group << self->shift, width = (size_t)1 << self->shift;
-    const size_t count = self->used_buckets - first < width ? self->used_buckets - first : width;
-    uint32_t *starts = buckets->starts.items;
-    memset(starts + first, 0, sizeof *starts * count);
-    for (uint32_t i = begin; i < end; i++) starts[staged_at(self, i)->bucket]++;
-    sizes_to_ends(starts + first, count, begin);
-    for (uint32_t i = end; i-- > begin;) {
-        const staged_row *staged = staged_at(self, i);
+/* An entry has two words or more. This is quicker than a memcpy of unknown size. */
+static inline void copy_entry(uint8_t *to, const uint8_t *from, size_t size) {
+    const size_t pair = 2 * sizeof(double), last = size - pair;
+    for (size_t at = 0;; at += pair) {
+        const size_t offset = at < last ? at : last;
+        memcpy(to + offset, from + offset, pair);
+        if (offset == last) return;
+    }
+}
+
+static inline void sort_group(builder self, size_t group) {
+    const index_buckets *buckets = self.buckets;
+    const uint32_t begin = self.group_starts[group], end = self.group_starts[group + 1];
+    const size_t first = group << self.shift, width = (size_t)1 << self.shift;
+    const size_t count = self.used_buckets - first < width ? self.used_buckets - first : width;
+    const size_t stride = buckets->stride, staged_stride = sizeof(staged_row) + stride;
+    uint8_t *const entries = buckets->entries.items;
+    /* The rows' buckets are in the staging array now, so `numbers` is free for the group's use. */
+    uint32_t *starts = buckets->starts.items, *numbers = buckets->numbers.items;
+    for (uint32_t i = begin; i < end; i++) {
+        numbers[i] = ((const staged_row *)(self.staged + i * staged_stride))->bucket;
+        __builtin_prefetch(entries + i * stride, 1);
+    }
+    number_rows(starts, first, count, numbers, begin, end);
+    for (uint32_t i = begin; i < end; i++) {
+        const staged_row *staged = (const staged_row *)(self.staged + i * staged_stride);
         const entry *from = (const entry *)(staged + 1);
-        const uint32_t number = --starts[staged->bucket];
-        entry *to = buckets_entry(buckets, number);
-        to->entity = from->entity;
-        for (uint32_t f = 0; f < fields; f++) to->values[f] = from->values[f];
-        note_entry(self->index, buckets, number, staged->row);
+        const uint32_t number = numbers[i];
+        note_entry(&self, number, staged->row, from->entity);
+        copy_entry(entries + number * stride, (const uint8_t *)from, stride);
     }
 }
 
 static void sort_groups(void *user, uint32_t part, size_t begin, size_t end) {
     (void)part;
-    for (size_t group = begin; group < end; group++) sort_group(user, group);
+    for (size_t group = begin; group < end; group++) sort_group(*(builder *)user, group);
 }
 
 static void sort_in_two_levels(pool *pool, builder *self) {
@@ -345,7 +370,8 @@ bool index_build(store *store, search_index *index, index_buckets *buckets) {
     buckets->fingerprint = buckets->wasted = buckets->built = buckets->count = 0;
 
     build_part only;
-    builder self = {index, buckets, parallel_parts(pool, rows, BUILD_GRAIN), .parts = &only};
+    const uint32_t parts = rows < PARALLEL_ROWS ? 1 : parallel_parts(pool, rows, BUILD_GRAIN);
+    builder self = {index, buckets, parts, .parts = &only};
     if (self.part_count > 1) {
         self.parts = store_scratch(store, sizeof only * self.part_count +
                                               (sizeof(staged_row) + buckets->stride) * rows);
@@ -355,6 +381,8 @@ bool index_build(store *store, search_index *index, index_buckets *buckets) {
     const uint32_t count = index->spatial ? space_plan(index, buckets) : plan_keys(pool, &self);
     if (index->spatial) self.used_buckets = count + 1;
     if (!make_room(store, index, buckets, count)) return false;
+    self.rows = buckets->rows.count ? buckets->rows.items : NULL;
+    self.by_slot = buckets->by_slot.items;
     if (self.staged)
         sort_in_two_levels(pool, &self);
     else

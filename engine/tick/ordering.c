@@ -5,7 +5,8 @@
 #include <string.h>
 
 enum {
-    LIST_GRAIN = 8192
+    LIST_GRAIN = 8192,
+    PREFETCH = 16 /* how many entries ahead a slot is prefetched; the entry is twice as far */
 };
 
 bool ordering_parse(store *store, const char *text, ordering *ordering) {
@@ -86,9 +87,15 @@ typedef struct index_lister {
 
 static void find_matches(void *user, uint32_t part, size_t begin, size_t end) {
     const index_lister self = *(index_lister *)user;
+    const uint32_t *sorted = self.buckets->sorted.items;
     uint32_t count = 0;
     for (size_t i = begin; i < end; i++) {
-        const entry *entry = buckets_entry(self.buckets, self.buckets->sorted.items[i]);
+        if (end - i > (size_t)2 * PREFETCH) {
+            __builtin_prefetch(buckets_entry(self.buckets, sorted[i + (size_t)2 * PREFETCH]));
+            const neap_entity soon = buckets_entry(self.buckets, sorted[i + PREFETCH])->entity;
+            __builtin_prefetch(&self.store->entities.slots.items[entity_slot(soon)]);
+        }
+        const entry *entry = buckets_entry(self.buckets, sorted[i]);
         const place place = store_locate(self.store, entry->entity);
         if (place.chunk && query_matches(self.query, place.chunk->table))
             self.matches[begin + count++] = (span){place.chunk, place.row, 1, 0};
