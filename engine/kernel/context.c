@@ -1,5 +1,7 @@
 #include "kernel/context.h"
 
+#include "structure/summary.h"
+
 void context_init(context *context, structure *structure, const neap_host *host) {
     context->batch.host = host;
     context->structure = structure;
@@ -30,6 +32,9 @@ void context_close_slice(context *context) {
         (void)FAIL_MEMORY(&context->error);
         context_fail(context, 0);
     }
+    /* Only a run of several batches is applied in parallel. */
+    if (context->structure->store.pool.worker_count && context->run->commands.ranges.count != 1)
+        summary_add_slice(range, context->slice);
     range->changes.end = buffer->changes.commands.count;
     range->events.end = buffer->events.commands.count;
     context->used = context->disordered = false;
@@ -41,7 +46,7 @@ void context_close_slice(context *context) {
 
 void context_end_batch(context *context) {
     if (context->tracker.entries.count)
-        change_tracker_flush(&context->structure->store, &context->tracker);
+        change_tracker_flush_parallel(&context->structure->store, &context->tracker);
     VECTOR_EACH (slot, &context->gone_slots) bits_put(&context->gone, *slot, false);
     if (context->gone_slots.count) {
         context->gone_batch++;

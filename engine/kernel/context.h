@@ -85,8 +85,11 @@ static inline void context_begin_batch(context *context, run *run, command_range
     context->run = run;
     context->range = range;
     context->wants_page = false;
-    *range =
-        (struct command_range){&context->buffer, {changes, changes}, {events, events}, 0, false};
+    range->buffer = &context->buffer;
+    range->changes = (interval){changes, changes};
+    range->events = (interval){events, events};
+    range->spawns = 0;
+    range->has_requests = range->has_summary = false;
 }
 
 /* Call context_end_slice after each slice. It resets what the slice used. */

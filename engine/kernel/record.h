@@ -1,5 +1,6 @@
 /* Recording a command in a few instructions, where there is nothing to check or to grow. Each
- * returns false, having done nothing, if the command needs context.h's call of the same name. */
+ * returns false, having done nothing, if the command needs context_command or context_spawn
+ * instead. */
 #pragma once
 
 #include "kernel/context.h"

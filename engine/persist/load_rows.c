@@ -216,8 +216,8 @@ void reserve_rows(loader *loader) {
     }
     if (!loader->source.trusted) check_ids(loader);
     if (slots > entities->slots.count && !loader->failed)
-        loader_has_room(loader, VECTOR_RESERVE(&store->memory, &entities->slots,
-                                               slots - entities->slots.count));
+        loader_has_room(loader, entities_reserve_slots(&store->memory, entities,
+                                                       slots - entities->slots.count));
     VECTOR_EACH (each, &store->tables)
         if ((*each)->expected > (*each)->rows && !loader->failed)
             loader_check(loader, table_reserve(store, *each, (*each)->expected - (*each)->rows));
@@ -330,13 +330,10 @@ static void put_rows(const loader *loader, unsigned what) {
 static void place_vacant(const loader *loader, entities *entities) {
     slot *slots = entities->slots.items;
     entities->slots.count = slot_count(loader);
-    entities->free_count = (uint32_t)loader->free_count;
-    entities->first_free = 0;
+    entities->first_free = entities->free_count = 0;
     for (size_t i = loader->free_count; i--;) {
         const neap_entity id = loader->free_ids[i];
-        slots[entity_slot(id)] =
-            (slot){SLOT_VACANT | entities->first_free, (uint32_t)(id >> SLOT_BITS) << ROW_BITS};
-        entities->first_free = entity_slot(id);
+        entities_push_free(entities, entity_slot(id), (uint32_t)(id >> SLOT_BITS));
     }
     for (size_t i = 0; i < loader->retired_count; i++)
         slots[entity_slot(loader->retired_slots[i])] = (slot){.chunk = SLOT_VACANT};

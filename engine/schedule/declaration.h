@@ -3,7 +3,7 @@
 
 #include "storage/store.h"
 
-/* The keys under which a system can name a schema. */
+/* How a system uses a schema: a bit for each key of its definition that can name one. */
 typedef enum use {
     USE_READ = 1 << 0,
     USE_WRITE = 1 << 1,
@@ -40,8 +40,8 @@ typedef struct declaration {
     const char *source;
     const char *phase_name;
     bool main_thread;
-    bool placed;        /* on a named thread, which then takes the main thread's part */
-    bool follows_main;  /* it starts in order with those, though it runs on the workers */
+    bool placed;        /* it runs on a named thread, while the main thread waits for it */
+    bool follows_main;  /* it runs on the workers, but starts in order with main-thread systems */
     bool fusable;       /* native, and free to take its rows in any order; see fusion.h */
     VECTOR(term) terms; /* one for each schema */
     const neap_constraint *before;
@@ -53,11 +53,14 @@ typedef struct declaration {
     uint32_t stage;
     struct declaration *group; /* the first of those that it is fused with, or NULL */
     struct declaration *next_in_group;
-    const struct declaration *reducer; /* a group's first has its one member that reduces */
+    const struct declaration
+        *reducer; /* in a group's first member: the one member that reduces, if any */
 } declaration;
 
 /* The key of the lowest use among `uses`. */
 const char *use_name(unsigned uses);
+
+/* The bits of `use` that the system has for a schema, or 0. */
 unsigned declaration_uses(const declaration *declaration, const schema *schema);
 bool declaration_add(store *store, declaration *declaration, schema *schema, unsigned uses);
 

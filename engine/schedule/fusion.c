@@ -6,8 +6,8 @@ static bool is_row_by_row(unsigned uses) {
     return !(uses & ~(USES_MATCHING | USE_WITHOUT | USE_OPTIONAL));
 }
 
-/* A filter takes all that is stamped by the end of its stage as seen, so whoever writes
- * after it must wait. */
+/* A change filter counts every change made by the end of its stage as seen, so a later writer must
+ * be in a later stage. */
 static bool conflict_allows(const declaration *from, const declaration *to, const schema *schema) {
     const unsigned before = declaration_uses(from, schema);
     return schema->kind == KIND_COMPONENT && !(before & (USE_ADDED | USE_CHANGED)) &&

@@ -1,5 +1,6 @@
-/* Which kernels are fused. Those that depend on each other only row by row need no fence between
- * them: they share a stage as a group, and take turns on each stretch of rows. */
+/* Choosing which kernels are fused. Kernels that depend on each other only row by row need no fence
+ * between them. They share a stage as a group, and all run over one tile of rows before the next.
+ */
 #pragma once
 
 #include "schedule/graph.h"
@@ -7,8 +8,8 @@
 /* Whether `to`, which follows `from` for this cause, may start on a row once `from` has left it. */
 bool fusion_allows(const declaration *from, const declaration *to, const cause *cause);
 
-/* Puts a system in one group with all of its stage that it follows. If it can't, it is left alone
- * in its own, and this returns false. */
+/* Puts a system in one group with all the systems of its stage that it must follow. If they can't
+ * be fused, it stays in a group of its own, and this returns false. */
 bool fusion_join(declaration *system, const dependency *conflicts, size_t count);
 
 /* Once all have joined: sets each `group` and `next_in_group`. They come in the listed order. */

@@ -7,7 +7,8 @@
 
 #define NO_ARC UINT32_MAX
 
-/* Why one system follows another: a constraint of `owner`, or with that NULL a conflict. */
+/* Why one system follows another: a constraint that `owner` declared or, if `owner` is NULL, a
+ * conflict over `schema`. */
 typedef struct cause {
     const declaration *owner;
     const neap_constraint *constraint;
@@ -31,9 +32,10 @@ typedef struct node {
     declaration *system; /* NULL for a group */
     uint32_t first_arc;
     uint32_t waiting; /* arcs that lead here from nodes not yet listed */
-    /* A group's: the system that it leaves out, being the one that named it. */
+    /* For a group: the member that is left out because its own constraint named the group. */
     const declaration *excluded;
-    /* A group's: of the systems that lead to it, the one that runs last, and why it leads here. */
+    /* For a group: of the systems that lead to it, the one that runs last, and why it leads here.
+     */
     declaration *latest;
     cause latest_cause;
 } node;
@@ -48,7 +50,7 @@ typedef struct graph {
 bool graph_build(store *store, graph *graph, declaration *const *systems, size_t count,
                  const map *names);
 
-/* Sets the error to a cycle among the nodes that still wait. */
+/* Sets the store's error to a description of a cycle among the nodes that still wait. */
 void graph_explain_cycle(store *store, const graph *graph);
 void graph_free(memory *memory, graph *graph);
 

@@ -1,9 +1,10 @@
-/* The plan: the listed order, cut into stages. A pure function of the declarations.
+/* The plan: the order in which systems run, called the listed order, and its division into stages.
+ * It depends on nothing but the declarations.
  *
- * A system's stage is the first after those of all the systems listed earlier in its phase that it
- * conflicts with or must follow. So the systems of a stage can run together, and the result is that
- * of the listed order. Main-thread systems run in their listed order, so one may share a stage with
- * another that it follows. So may fused kernels. */
+ * A system goes in the first stage after those of all earlier systems of its phase that it
+ * conflicts with or must follow. So the systems of a stage can run together, with the result of
+ * running them in the listed order. A main-thread system may share a stage with another that it
+ * follows, since those run in the listed order anyway. So may fused kernels. */
 #pragma once
 
 #include "schedule/graph.h"

@@ -1,8 +1,12 @@
-/* changes.h: the tracker. */
+/* changes.h: the change tracker. */
 #include "storage/changes.h"
 
 #include "os/machine.h"
 #include "storage/value.h"
+
+enum {
+    FLUSH_GRAIN = 1 << 17 /* bytes of copies */
+};
 
 static size_t copy_size(const field *field, uint32_t rows) {
     return round_up((size_t)field->size * rows, CACHE_LINE);
@@ -62,10 +66,10 @@ typedef enum outcome {
     static inline __attribute__((always_inline)) outcome stamp_##bits(                             \
         uint32_t *restrict stamps, const int##bits##_t *restrict was,                              \
         const int##bits##_t *restrict is, size_t count, uint32_t clock, int##bits##_t nan_above) { \
-        int##bits##_t doubtful = 0;                                                                \
+        int##bits##_t any_same = 0;                                                                \
         for (size_t i = 0; i < count; i++)                                                         \
-            doubtful |= -(was[i] == is[i]) | -((is[i] & INT##bits##_MAX) > nan_above);             \
-        if (!doubtful) {                                                                           \
+            any_same |= -(was[i] == is[i]) | -((is[i] & INT##bits##_MAX) > nan_above);             \
+        if (!any_same) {                                                                           \
             for (size_t i = 0; i < count; i++) stamps[i] = clock;                                  \
             return ALL_CHANGED;                                                                    \
         }                                                                                          \
@@ -120,7 +124,7 @@ static outcome stamp_field(const store *store, const field *field, uint32_t *sta
     return changed == count ? ALL_CHANGED : changed ? SOME_CHANGED : NONE_CHANGED;
 }
 
-static void close_entry(const store *store, const tracked_rows *entry, const uint8_t *copy) {
+static void compare_entry(const store *store, const tracked_rows *entry, const uint8_t *copy) {
     const span rows = entry->rows;
     const schema *schema = entry->schema;
     const uint32_t column = table_column(rows.chunk->table, schema);
@@ -136,13 +140,37 @@ static void close_entry(const store *store, const tracked_rows *entry, const uin
     }
 }
 
-void change_tracker_flush(const store *store, change_tracker *tracker) {
-    VECTOR_EACH (entry, &tracker->entries) {
-        close_entry(store, entry, tracker->copies.items + entry->copy);
+typedef struct flush_job {
+    const store *store;
+    change_tracker *tracker;
+} flush_job;
+
+static inline void flush_entries(void *user, uint32_t part, size_t begin, size_t end) {
+    const flush_job *job = user;
+    const change_tracker *tracker = job->tracker;
+    (void)part;
+    for (size_t i = begin; i < end; i++)
+        compare_entry(job->store, &tracker->entries.items[i],
+                      tracker->copies.items + tracker->entries.items[i].copy);
+}
+
+static void clear(change_tracker *tracker) {
+    VECTOR_EACH (entry, &tracker->entries)
         if (entry->rows.chunk->id < tracker->newest.count)
             tracker->newest.items[entry->rows.chunk->id] = 0;
-    }
     tracker->entries.count = tracker->copies.count = 0;
+}
+
+void change_tracker_flush(const store *store, change_tracker *tracker) {
+    flush_entries(&(flush_job){store, tracker}, 0, 0, tracker->entries.count);
+    clear(tracker);
+}
+
+void change_tracker_flush_parallel(store *store, change_tracker *tracker) {
+    parallel_for(&store->pool, tracker->entries.count,
+                 parallel_parts(&store->pool, tracker->copies.count, FLUSH_GRAIN), flush_entries,
+                 &(flush_job){store, tracker});
+    clear(tracker);
 }
 
 void change_tracker_free(memory *memory, change_tracker *tracker) {

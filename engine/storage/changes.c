@@ -4,11 +4,10 @@
 
 #define CLOCK_LIMIT 0x7f000000U
 
-static void stamp_as_news(table *table, const schema *schema) {
-    const uint32_t fields = table_column(table, schema);
-    for (uint32_t column = fields + CHANGED_COLUMN; fields && column < fields; column++)
-        VECTOR_EACH (chunk, &table->chunks)
-            changes_stamp((span){.chunk = *chunk, .count = (*chunk)->count}, column, 1);
+static void stamp_as_new(const void *schema, chunk *chunk) {
+    const uint32_t fields = table_column(chunk->table, schema);
+    for (uint32_t column = fields + CHANGED_COLUMN; column < fields; column++)
+        changes_stamp((span){.chunk = chunk, .count = chunk->count}, column, 1);
 }
 
 bool watch_start(store *store, watch *watch) {
@@ -20,7 +19,7 @@ bool watch_start(store *store, watch *watch) {
     } else if (!schema->watched) {
         VECTOR_EACH (table, &store->tables)
             if (!table_add_stamps(store, *table, schema)) return false;
-        VECTOR_EACH (table, &store->tables) stamp_as_news(*table, schema);
+        VECTOR_EACH (table, &schema->tables) table_for_chunks(store, *table, stamp_as_new, schema);
         store->watching = true;
         store->layout_version++;
     }
@@ -38,16 +37,16 @@ void watch_catch_up(store *store, watch *watch) {
     if (watch->seen > CLOCK_LIMIT) store->rebase_due = true;
 }
 
-/* One more than the number of watches to which the stamp is news: that keeps every comparison. */
+/* One more than the number of watches that the stamp matches: that keeps every comparison. */
 static uint32_t rank(const schema *schema, uint32_t stamp) {
     uint32_t rank = 1;
     VECTOR_EACH (watch, &schema->watches) rank += (*watch)->seen < stamp;
     return rank;
 }
 
-static void rebase_chunk(chunk *chunk, const schema *schema) {
+static void rebase_chunk(const void *schema, chunk *chunk) {
     const uint32_t fields = table_column(chunk->table, schema);
-    for (uint32_t column = fields + CHANGED_COLUMN; fields && column < fields; column++) {
+    for (uint32_t column = fields + CHANGED_COLUMN; column < fields; column++) {
         uint32_t *stamps = (uint32_t *)chunk->columns[column];
         for (uint32_t row = 0; row < chunk->count; row++) stamps[row] = rank(schema, stamps[row]);
         chunk_set_latest(chunk, column, rank(schema, chunk_latest(chunk, column)));
@@ -58,8 +57,11 @@ static bool rebase(store *store, schema *schema) {
     const size_t count = schema->watches.count;
     uint32_t *seen = memory_alloc(&store->memory, sizeof *seen * count);
     if (!seen) return false;
-    VECTOR_EACH (table, &store->tables)
-        VECTOR_EACH (chunk, &(*table)->chunks) rebase_chunk(*chunk, schema);
+    VECTOR_EACH (table, &schema->tables) {
+        table_for_chunks(store, *table, rebase_chunk, schema);
+        VECTOR_EACH (spare, &(*table)->chunks)
+            if (!(*spare)->count) rebase_chunk(schema, *spare);
+    }
     schema->stamp = rank(schema, schema->stamp);
     for (size_t i = 0; i < count; i++) seen[i] = rank(schema, schema->watches.items[i]->seen);
     for (size_t i = 0; i < count; i++) schema->watches.items[i]->seen = seen[i];

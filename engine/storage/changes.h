@@ -1,12 +1,14 @@
-/* Change stamps.
+/* Change stamps, behind the `changed` and `added` filters. A watch is one such filter of one
+ * system.
  *
- * A watched component has a clock. Each row keeps the clock's value from when the component was
- * added, and from when its bytes last changed; each chunk keeps the latest of those. A watch has
- * seen every stamp up to `seen`. When its system has run, it takes the clock as seen and moves the
- * clock on, so the system's own writes are not news to it, but are to every other watch.
+ * A watched component has a clock. Each row has two stamps: the clock's value when the component
+ * was added, and when its bytes last changed. Each chunk keeps the latest of its rows' stamps. A
+ * row matches a watch if its stamp is greater than the watch's `seen`. After a system has run,
+ * `seen` is set to the clock and the clock advances, so a system's writes match every watch but its
+ * own.
  *
- * Writers do nothing to be tracked: a tracker copies the rows beforehand and compares afterwards.
- */
+ * Code that writes a component does nothing to be tracked: a change tracker copies the rows
+ * beforehand, and compares them afterwards. */
 #pragma once
 
 #include "storage/store.h"
@@ -17,9 +19,11 @@ typedef struct watch {
     uint32_t seen;
 } watch;
 
-/* To a new watch, everything is news. It must stay where it is until stopped. */
+/* Every row matches a new watch. The watch must stay at its address until stopped. */
 bool watch_start(store *store, watch *watch);
 void watch_stop(watch *watch);
+
+/* Call when the watch's system has run. */
 void watch_catch_up(store *store, watch *watch);
 
 /* Renumbers the stamps of any clock that is near its end, keeping what each watch has seen. */
@@ -31,6 +35,7 @@ void changes_stamp(span rows, uint32_t column, uint32_t clock);
 /* Stamps a watched resource if it differs from when this was last called. */
 void changes_note_resource(schema *resource);
 
+/* Copies of the rows that one thread is about to write. */
 typedef struct change_tracker {
     VECTOR(struct tracked_rows) entries;
     bytes copies;
@@ -40,8 +45,8 @@ typedef struct change_tracker {
 typedef struct tracked_rows {
     span rows;
     const schema *schema;
-    size_t copy;
-    uint32_t older; /* as `newest` */
+    size_t copy;    /* an offset in `copies` */
+    uint32_t older; /* 1 + the chunk's previous entry, or 0 */
 } tracked_rows;
 
 /* Call before rows of a watched component are written. False if memory ran out. */
@@ -54,4 +59,8 @@ bool change_tracker_add_chunk(memory *memory, change_tracker *tracker, chunk *ch
 
 /* Stamps the rows that differ from their copies, and empties the tracker. */
 void change_tracker_flush(const store *store, change_tracker *tracker);
+
+/* The same on the pool's threads, if they are free. No row may have been added twice. */
+void change_tracker_flush_parallel(store *store, change_tracker *tracker);
+
 void change_tracker_free(memory *memory, change_tracker *tracker);

@@ -112,6 +112,7 @@ static bool add_chunk(store *store, table *table, uint32_t capacity, size_t want
                                                           (sizeof(void *) + sizeof(atomic_uint)));
     if (!made) return FAIL_MEMORY(&store->error);
     made->table = table;
+    made->first_row = (uint32_t)table->chunks.count << table->chunk_shift;
     made->latest = (atomic_uint *)(made->columns + table->column_count);
     chunk_point_at_shared(made);
     if (!find_room(store, made, capacity, wanted)) {
@@ -166,6 +167,34 @@ span table_append(store *store, table *table, uint32_t count) {
     return added;
 }
 
+void table_resize(store *store, table *table, uint32_t rows) {
+    if (table->rows == rows) change_rows(store, table->chunks.items[0], 0);
+    while (table->rows < rows) table_append(store, table, rows - table->rows);
+    while (table->rows > rows) {
+        chunk *last = table_place(table, table->rows - 1).chunk;
+        const uint32_t excess = table->rows - rows;
+        table_shorten(store, last, excess < last->count ? excess : last->count);
+    }
+}
+
+typedef struct chunk_loop {
+    chunk *const *chunks;
+    chunk_job *job;
+    const void *user;
+} chunk_loop;
+
+static void do_chunks(void *user, uint32_t part, size_t begin, size_t end) {
+    const chunk_loop *loop = user;
+    (void)part;
+    for (size_t i = begin; i < end; i++) loop->job(loop->user, loop->chunks[i]);
+}
+
+void table_for_chunks(store *store, const table *table, chunk_job *job, const void *user) {
+    parallel_for(&store->pool, chunks_for(table, table->rows),
+                 parallel_parts(&store->pool, table->rows, CHUNK_ROWS), do_chunks,
+                 &(chunk_loop){table->chunks.items, job, user});
+}
+
 void chunk_note_stamps(chunk *chunk, uint32_t row) {
     const table *table = chunk->table;
     for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
@@ -173,7 +202,12 @@ void chunk_note_stamps(chunk *chunk, uint32_t row) {
         const uint32_t fields = table_column(table, part->schema);
         for (uint32_t column = fields + CHANGED_COLUMN; column < fields; column++) {
             const uint32_t stamp = ((const uint32_t *)chunk->columns[column])[row];
-            if (stamp > chunk_latest(chunk, column)) chunk_set_latest(chunk, column, stamp);
+            /* Relaxed: see chunk_latest. */
+            for (uint32_t latest = chunk_latest(chunk, column); stamp > latest;)
+                if (atomic_compare_exchange_weak_explicit(&chunk->latest[column], &latest, stamp,
+                                                          memory_order_relaxed,
+                                                          memory_order_relaxed))
+                    break;
         }
     }
 }

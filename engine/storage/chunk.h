@@ -17,7 +17,7 @@ typedef struct span {
     uint32_t first;
 } span;
 
-/* How many more rows its chunks hold. */
+/* How many more rows the table's chunks can hold. */
 static inline size_t table_room(const table *table) {
     const size_t count = table->chunks.count;
     return (count == 1 ? table->chunks.items[0]->capacity : count << table->chunk_shift) -
@@ -36,11 +36,26 @@ static inline place table_place(const table *table, uint32_t row) {
                    row & ((1U << table->chunk_shift) - 1)};
 }
 
+/* The table's rows from `row` on that lie in one chunk, and no more than `most`. */
+static inline span table_span(const table *table, uint32_t row, size_t most) {
+    const place from = table_place(table, row);
+    const uint32_t count = from.chunk->count - from.row;
+    return (span){from.chunk, from.row, count < most ? count : (uint32_t)most, row};
+}
+
+/* Adds reserved rows for the caller to fill, or forgets the last rows, until the table has `rows`.
+ * Its version moves even if it has as many already. */
+void table_resize(store *store, table *table, uint32_t rows);
+
+/* Calls the job for each chunk that has rows, in parallel if the table is large. */
+typedef void chunk_job(const void *user, chunk *chunk);
+void table_for_chunks(store *store, const table *table, chunk_job *job, const void *user);
+
 static inline neap_entity place_entity(place place) {
     return chunk_entities(place.chunk)[place.row];
 }
 
-/* Fills the hole with the table's last row. */
+/* Removes a row, and moves the table's last row into its place. */
 void table_remove(store *store, place place);
 
 /* Forgets the last rows of a table's last chunk. If that empties it, call table_shed afterwards. */
@@ -64,15 +79,18 @@ void chunk_point_at_shared(chunk *chunk);
 
 void chunk_free(store *store, chunk *chunk);
 
-/* Relaxed: a summary is read only after the fence that follows its writers, and writers that run
- * together all store the same clock. */
+/* The latest stamp in a column of stamps, or a later one. Relaxed: it is read only after the fence
+ * that follows its writers, and writers that run together only raise it. */
 static inline uint32_t chunk_latest(const chunk *chunk, uint32_t column) {
     return atomic_load_explicit(&chunk->latest[column], memory_order_relaxed);
 }
 
+/* Threads that do this together must all pass the component's clock. They store only once, so as
+ * not to fight over the cache line. */
 static inline void chunk_set_latest(chunk *chunk, uint32_t column, uint32_t stamp) {
-    atomic_store_explicit(&chunk->latest[column], stamp, memory_order_relaxed);
+    if (chunk_latest(chunk, column) != stamp)
+        atomic_store_explicit(&chunk->latest[column], stamp, memory_order_relaxed);
 }
 
-/* Brings the summaries up to a row's stamps, after it has moved in. */
+/* Raises the chunk's latest stamps to those of a row that has moved in. Any thread. */
 void chunk_note_stamps(chunk *chunk, uint32_t row);

@@ -27,6 +27,7 @@ void store_free(store *store) {
     VECTOR_FREE(memory, &store->key);
     VECTOR_FREE(memory, &store->scratch);
     VECTOR_FREE(memory, &store->entities.slots);
+    VECTOR_FREE(memory, &store->entities.block_tops);
     map_free(memory, &store->names);
     map_free(memory, &store->table_keys);
     map_free(memory, &store->query_keys);

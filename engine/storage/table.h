@@ -1,9 +1,10 @@
 /* Tables: one for each set of components and shared values. A table's rows lie in chunks, all of
- * them full but the last; rows append and swap-remove.
+ * them full but the last; a new row is appended, and a removed row is replaced by the last.
  *
  * A chunk has an array for each column. Column 0 holds the ids. Each component then has its two
- * columns of stamps (see changes.h) followed by its fields. A column with a stride of 0 has no
- * array: stamps that nothing watches, and shared fields, which point at the table's one value. */
+ * columns of change stamps (see changes.h) followed by its fields. A column with a stride of 0 has
+ * no array: stamps that nothing watches, and shared fields, which point at the table's one value.
+ */
 #pragma once
 
 #include "storage/schema.h"
@@ -38,15 +39,16 @@ typedef struct table {
     uint32_t array_count;
     uint32_t chunk_shift; /* a full chunk has 2^chunk_shift rows */
     uint32_t rows;
-    uint64_t version;       /* moves when a row is added or removed */
-    uint64_t copied;        /* that, when the host last copied the templates in its object fields */
+    uint64_t version; /* moves when a row is added or removed */
+    uint64_t copied;  /* `version` when the host last copied the templates in its object fields */
     VECTOR(chunk *) chunks; /* those past the last row are spare */
     const uint8_t *key;
     size_t key_size;
     bool has_shared;
     uint32_t expected; /* rows on their way here while a rule is declared, or a save is read */
 
-    /* Where the rules send this table's entities; good while the version is the store's. */
+    /* Cached by rules_final_table, and valid while the version equals the store's layout_version.
+     */
     struct table *settled;
     uint64_t settled_version;
 } table;
@@ -77,9 +79,10 @@ int table_compare(const store *store, const table *a, const table *b);
 /* Gives a component that is being watched its columns of stamps, for the caller to fill. */
 bool table_add_stamps(store *store, table *table, const schema *schema);
 
-/* Frees the empty tables that passing shared values have left, once they are worth a pass. */
+/* Frees the empty tables that have shared values, if enough have been made or emptied to repay it.
+ */
 void tables_reclaim(store *store);
 
-/* Frees those now, and the empty tables that have a schema with this id or a later one. */
+/* Frees those at once, and also the empty tables that have a schema with this id or a later one. */
 void tables_drop_from(store *store, uint32_t first_id);
 void table_free(store *store, table *table);

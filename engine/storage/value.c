@@ -122,11 +122,21 @@ bool values_differ(neap_type type, const void *a, const void *b, uint32_t size) 
     return false;
 }
 
+enum {
+    FILL_BY_WORDS = 1 << 15 /* bytes that stay in the nearest cache for a pass over each word */
+};
+
 void values_fill(void *to, const void *value, uint32_t size, size_t count) {
     if (size == 4) {
         uint32_t word;
         memcpy(&word, value, 4);
         for (size_t i = 0; i < count; i++) memcpy((char *)to + i * 4, &word, 4);
+    } else if (size % 8 == 0 && size <= 64 && size * count <= FILL_BY_WORDS) {
+        for (size_t at = 0; at < size; at += 8) {
+            uint64_t word;
+            memcpy(&word, (const char *)value + at, 8);
+            for (size_t i = 0; i < count; i++) memcpy((char *)to + i * size + at, &word, 8);
+        }
     } else if (size == 1) {
         memset(to, *(const uint8_t *)value, count);
     } else {

@@ -4,12 +4,13 @@
 #include "structure/bulk.h"
 #include "structure/despawn.h"
 #include "structure/move.h"
+#include "structure/parallel.h"
 #include "structure/spawn.h"
 #include "structure/structure.h"
 
 /* Where shared values choose the table, each row has to be placed by itself. */
-static bool spawn_apart(structure *structure, bundle *bundle, spawn_values values,
-                        const neap_entity *id) {
+static bool spawn_singly(structure *structure, bundle *bundle, spawn_values values,
+                         const neap_entity *id) {
     bytes *gathered = &structure->values;
     gathered->count = 0;
     if (!bytes_append(&structure->store.memory, gathered, NULL, bundle->size))
@@ -30,7 +31,7 @@ static bool apply_spawns(structure *structure, const command_buffer *buffer, con
                            .first = first->data};
     size_t done = 0;
     if (bundle->gives_shared) {
-        for (; done < count && spawn_apart(structure, bundle, values, ids + done); done++)
+        for (; done < count && spawn_singly(structure, bundle, values, ids + done); done++)
             values.first++;
     } else {
         table *table = spawn_table(structure, bundle, NULL);
@@ -57,7 +58,9 @@ static bool apply_change(structure *structure, neap_entity entity, place place, 
             return FAIL_MEMORY(&structure->store.error);
         if (!move_entity(structure, entity, &place, to)) return false;
     }
-    if (values) move_write(place, bundle, values);
+    if (!values) return true;
+    move_write(place, bundle, values);
+    move_count_writes(bundle);
     return true;
 }
 
@@ -121,47 +124,31 @@ static bool apply_next(structure *structure, command_cursor *cursor) {
                         structure->new_ids.items + cursor->next_id - count);
 }
 
-bool apply_commands(structure *structure, const command_queue *commands) {
+static bool apply_serially(structure *structure, const command_queue *commands, size_t begin,
+                           size_t end) {
+    if (begin == end) return true;
+    const command_range *ranges = commands->ranges.items;
+    command_cursor cursor = {.commands = commands,
+                             .next_range = ranges + begin,
+                             .ranges_end = ranges + end,
+                             .next_id = commands->first_id + ranges[begin].spawns_before};
     bool applied = true;
-    command_cursor cursor = {.commands = commands, .next_id = commands->first_id};
-    while (commands->ranges.count && cursor_refill(&cursor))
+    while (cursor_refill(&cursor))
         if (!bulk_despawn(structure, &cursor) && !bulk_change(structure, &cursor))
             applied &= apply_next(structure, &cursor);
     return applied;
 }
 
-static const bundle *event_bundle(const structure *structure, const command_range *range,
-                                  size_t at) {
-    return structure->bundles.items[range->buffer->events.commands.items[at].bundle];
-}
-
-static void take_back_events(const structure *structure, const command_queue *commands,
-                             size_t count) {
-    VECTOR_EACH (range, &commands->ranges)
-        for (size_t at = range->events.begin; count && at < range->events.end; at++, count--) {
-            const schema *event = event_bundle(structure, range, at)->schemas[0];
-            event->queue->end--;
-            event->queue->records.count -= event->size;
-        }
-}
-
-static bool append_events(structure *structure, const command_queue *commands) {
-    size_t appended = 0;
-    VECTOR_EACH (range, &commands->ranges)
-        for (size_t at = range->events.begin; at < range->events.end; at++, appended++) {
-            const stream *events = &range->buffer->events;
-            if (events_append(structure, event_bundle(structure, range, at),
-                              events->values.items + events->commands.items[at].data))
-                continue;
-            take_back_events(structure, commands, appended);
-            return false;
-        }
-    return true;
-}
-
-bool apply_events(structure *structure, const command_queue *commands) {
-    os_mutex_lock(&structure->bundle_lock);
-    const bool appended = append_events(structure, commands);
-    os_mutex_unlock(&structure->bundle_lock);
-    return appended;
+bool apply_commands(structure *structure, const command_queue *commands) {
+    const size_t count = commands->ranges.count;
+    bool applied = true;
+    size_t done = 0;
+    for (size_t begin = 0, end; count > 1 && begin < count; begin = end) {
+        segment segment;
+        end = segment_find(&segment, structure, commands, begin);
+        if (segment.parts == 1) continue;
+        applied &= apply_serially(structure, commands, done, begin);
+        done = parallel_apply(&segment) ? end : begin;
+    }
+    return apply_serially(structure, commands, done, count) && applied;
 }

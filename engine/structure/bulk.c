@@ -21,10 +21,7 @@ void holes_close(store *store, const holes *holes) {
 
 span cursor_next_rows(command_cursor *cursor, const table *table, uint32_t row) {
     if (!cursor_refill(cursor)) return (span){0};
-    const place from = table_place(table, row);
-    uint32_t count = from.chunk->count - from.row;
-    if (count > cursor->end - cursor->next) count = (uint32_t)(cursor->end - cursor->next);
-    return (span){from.chunk, from.row, count, row};
+    return table_span(table, row, (size_t)(cursor->end - cursor->next));
 }
 
 bool cursor_covers_table(command_cursor cursor, const table *table) {
@@ -42,9 +39,6 @@ bool cursor_covers_table(command_cursor cursor, const table *table) {
 }
 
 void bulk_clear_table(store *store, table *table) {
-    while (table->rows) {
-        chunk *last = table_place(table, table->rows - 1).chunk;
-        table_shorten(store, last, last->count);
-    }
+    table_resize(store, table, 0);
     table_shed(store, table);
 }

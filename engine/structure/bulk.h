@@ -1,39 +1,33 @@
-/* Applying a sequence of like commands to one table, a column at a time.
+/* Applying a sequence of like commands to one table, on one thread and a column at a time.
  *
- * A first pass plays the commands on the ids alone, and lists the holes that they leave. Each other
- * column then repeats those moves in a loop of its own, so every row ends just where applying them
- * singly would put it. A sequence ends before anything unusual: a dead entity, a placeholder, a
- * link, a move that an observer or a rule must hear of, or a row with no room yet. So it never
- * fails.
- *
- * A sequence that takes every row of its table in turn is a drain, and needs no holes filled. */
+ * A first pass applies the commands to the ids alone, and lists the holes that they leave. Each
+ * other column then repeats those moves in a loop of its own, so every row ends just where applying
+ * the commands singly would put it. A sequence ends before anything unusual: a dead entity, a
+ * placeholder, a link, a move that concerns an observer or a rule, or a row with no room yet. So it
+ * never fails. */
 #pragma once
 
 #include "structure/placeholders.h"
 
 enum {
-    BULK_ROWS = 512 /* rows at most, so that the list of holes stays in the nearest cache */
+    BULK_ROWS =
+        512 /* in a sequence at most, so that the list of holes stays in the nearest cache */
 };
 
-/* A run's commands that are still to be applied: the rest of a command range, and the later command
- * ranges. */
+/* A position among the commands of some consecutive ranges of a run. */
 typedef struct command_cursor {
     const command_queue *commands;
-    const command_range *range;
-    const command_buffer *buffer;
+    const command_range *next_range, *ranges_end;
+    const command_buffer *buffer; /* these three are of the present range */
     const command *next, *end;
-    size_t next_id; /* among the structure's new ids */
+    size_t next_id; /* of the next spawn, among the structure's new ids */
 } command_cursor;
 
-/* Moves on to the next command range that has commands, if this one's are done. False at the run's
- * end. */
+/* Moves on to the next range that has commands, if this one's are done. False after the last. */
 static inline bool cursor_refill(command_cursor *cursor) {
-    const command_range *const last =
-        cursor->commands->ranges.items + cursor->commands->ranges.count - 1;
     while (cursor->next == cursor->end) {
-        if (cursor->range == last) return false;
-        const command_range *range = cursor->range =
-            cursor->range ? cursor->range + 1 : cursor->commands->ranges.items;
+        if (cursor->next_range == cursor->ranges_end) return false;
+        const command_range *range = cursor->next_range++;
         if (range->changes.begin == range->changes.end) continue;
         cursor->buffer = range->buffer;
         cursor->next = range->buffer->changes.commands.items + range->changes.begin;
@@ -42,23 +36,8 @@ static inline bool cursor_refill(command_cursor *cursor) {
     return true;
 }
 
-/* Whether the cursor starts with a like command for each row of the table, in row order. Then no
- * hole needs filling. */
-bool cursor_covers_table(command_cursor cursor, const table *table);
-
-/* The rows, from the table's `row` on, that the next commands of a drain are for: as many as lie
- * together. */
-span cursor_next_rows(command_cursor *cursor, const table *table, uint32_t row);
-
-/* Ends a drain. */
-void bulk_clear_table(store *store, table *table);
-
-static inline bool command_is_like(const command *a, const command *b) {
-    return a->kind == b->kind && a->bundle == b->bundle;
-}
-
-/* Both apply the sequence that starts the cursor, or return false if there is none of their kind.
- */
+/* These apply the sequence at the cursor and move past it, or return false if there is none of
+ * their kind. */
 
 /* Despawns, and the spawns of one bundle that come between them. */
 bool bulk_despawn(structure *structure, command_cursor *cursor);
@@ -66,8 +45,24 @@ bool bulk_despawn(structure *structure, command_cursor *cursor);
 /* Adds, sets or removes of one bundle. */
 bool bulk_change(structure *structure, command_cursor *cursor);
 
-/* For those two: the rows that leave a table, each hole filled by the row that is then its last.
- * Those all come from one chunk. */
+/* Writes the values of sets, or of adds whose entities have the components already. Threads may do
+ * this for different entities at once; the caller calls move_count_writes. */
+bool bulk_set(structure *structure, command_cursor *cursor);
+
+/* The rest is shared by those three. */
+
+/* Whether the next commands are alike, and are one for each row of the table, in row order. Then
+ * the table is left empty, and no hole needs filling. */
+bool cursor_covers_table(command_cursor cursor, const table *table);
+
+/* For commands that cover a table: the rows from `row` on that lie in one chunk, and whose commands
+ * lie in one range. */
+span cursor_next_rows(command_cursor *cursor, const table *table, uint32_t row);
+
+void bulk_clear_table(store *store, table *table);
+
+/* The rows that leave a table. Each hole is filled by the row that is then the table's last, and
+ * those all come from the chunk `last`. */
 typedef struct holes {
     chunk *last;
     uint32_t count;

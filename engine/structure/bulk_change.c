@@ -6,7 +6,7 @@
 #include "structure/structure.h"
 
 enum {
-    AHEAD = 32 /* commands, whose slots are asked for */
+    AHEAD = 32 /* commands, whose slots are prefetched */
 };
 
 /* Lists the rows of the sequence, up to `most`. If they are to move to the end of `to`, moves their
@@ -63,7 +63,7 @@ static inline void move_cells(const holes *holes, uint32_t column, uint8_t *to, 
     }
 }
 
-/* Columns of four bytes, the usual size, wait to be carried several at once, so that their cache
+/* Columns of four bytes, the usual size, are moved several at once, so that their cache
  * misses overlap. */
 enum {
     COLUMNS_AT_ONCE = 4
@@ -129,14 +129,6 @@ static void move_columns(const holes *holes, span rows) {
         move_cells(holes, set.columns[i], set.to[i], sizeof(uint32_t));
 }
 
-static void finish_arrival(store *store, const table *from, span rows) {
-    const table *to = rows.chunk->table;
-    for (const part *part = to->parts; part < to->parts + to->part_count; part++)
-        if (!table_column(from, part->schema)) move_start_part(part->schema, rows);
-    for (uint32_t i = 0; store->watching && i < rows.count; i++)
-        chunk_note_stamps(rows.chunk, rows.begin + i);
-}
-
 static span move_rows(store *store, const command_cursor *cursor, holes *holes, table *to) {
     table *from = holes->last->table;
     const chunk *end = table_place(to, to->rows).chunk;
@@ -145,7 +137,7 @@ static span move_rows(store *store, const command_cursor *cursor, holes *holes, 
     move_ids(store, cursor, holes, most, end);
     const span rows = table_append(store, to, holes->count);
     move_columns(holes, rows);
-    finish_arrival(store, from, rows);
+    move_finish(store, from, rows);
     holes_close(store, holes);
     if (!holes->last->count) table_shed(store, from);
     return rows;
@@ -164,19 +156,13 @@ static inline void write_column(const holes *list, span moved, uint32_t column,
         memcpy(row->chunk->columns[column] + row->row * size, values + commands++->data, size);
 }
 
-static bool has_watched(const bundle *bundle) {
-    for (uint32_t i = 0; i < bundle->schema_count; i++)
-        if (bundle->schemas[i]->watched) return true;
-    return false;
-}
-
 static void write_rows(structure *structure, const command_cursor *cursor, const holes *rows,
                        span moved, const bundle *bundle) {
     const command *commands = cursor->next;
     const uint8_t *values = cursor->buffer->changes.values.items;
     for (uint32_t i = 0; bundle->types >> NEAP_ENTITY & 1 && i < rows->count; i++)
         placeholders_resolve_command(structure, cursor->commands, cursor->buffer, &commands[i], 1);
-    if (has_watched(bundle)) {
+    if (bundle_is_watched(bundle)) {
         for (uint32_t i = 0; i < rows->count; i++)
             move_write(moved.chunk ? (place){moved.chunk, moved.begin + i} : rows->places[i],
                        bundle, values + commands[i].data);
@@ -186,7 +172,7 @@ static void write_rows(structure *structure, const command_cursor *cursor, const
         const uint32_t column =
             table_column((moved.chunk ? moved.chunk : rows->last)->table, m->field->schema) +
             m->field->index;
-        m->field->schema->writes++;
+
         FOR_SIZE(m->field->size, write_column, rows, moved, column, commands, values + m->offset);
     }
 }
@@ -218,7 +204,7 @@ static void move_whole_table(structure *structure, command_cursor *cursor, table
         const span leaving = cursor_next_rows(cursor, from, row);
         const span arrived = table_append(&structure->store, to, leaving.count);
         copy_rows(&structure->store, leaving, arrived);
-        finish_arrival(&structure->store, from, arrived);
+        move_finish(&structure->store, from, arrived);
         list.count = arrived.count;
         if (cursor->next->kind != COMMAND_REMOVE)
             write_rows(structure, cursor, &list, arrived, bundle);
@@ -227,7 +213,7 @@ static void move_whole_table(structure *structure, command_cursor *cursor, table
     bulk_clear_table(&structure->store, from);
 }
 
-/* Where the command takes the rows of a table, or NULL if they must go singly. */
+/* Where the command takes the rows of a table, or NULL if they must be applied singly. */
 static table *destination(structure *structure, table *from, command_kind kind,
                           const bundle *bundle) {
     if (bundle->gives_shared && kind != COMMAND_REMOVE) return NULL;
@@ -253,6 +239,7 @@ bool bulk_change(structure *structure, command_cursor *cursor) {
     const bundle *bundle = structure->bundles.items[first->bundle];
     table *from = place.chunk->table, *to = destination(structure, from, first->kind, bundle);
     if (!to) return false;
+    if (first->kind != COMMAND_REMOVE) move_count_writes(bundle);
     if (to != from && table_room(to) >= from->rows && cursor_covers_table(*cursor, from)) {
         move_whole_table(structure, cursor, from, to, bundle);
         return true;
@@ -266,5 +253,16 @@ bool bulk_change(structure *structure, command_cursor *cursor) {
         moved = move_rows(store, cursor, &holes, to);
     if (first->kind != COMMAND_REMOVE) write_rows(structure, cursor, &holes, moved, bundle);
     cursor->next += holes.count;
+    return true;
+}
+
+bool bulk_set(structure *structure, command_cursor *cursor) {
+    const bundle *bundle = structure->bundles.items[cursor->next->bundle];
+    holes rows;
+    rows.last = store_locate(&structure->store, cursor->next->entity).chunk;
+    if (!rows.last || move_missing(rows.last->table, bundle)) return false;
+    list_rows(&structure->store, cursor, &rows, BULK_ROWS, NULL);
+    write_rows(structure, cursor, &rows, (span){0}, bundle);
+    cursor->next += rows.count;
     return true;
 }

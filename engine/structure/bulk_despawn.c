@@ -1,7 +1,8 @@
 /* bulk.h: despawns, and the spawns between them.
  *
- * A spawn waits on a stack. If it is for the same table, the top of the stack stands for the last
- * row, and so goes straight into the next hole. Until it is written there, the hole's id is 0. */
+ * Spawns are not written at once, but pushed on a stack. If they are for the table that is losing
+ * rows, the top of the stack stands for its last row, and so goes straight into the next hole.
+ * Until it is written there, the hole's id is 0. */
 #include "structure/bulk.h"
 
 #include "structure/spawn.h"
@@ -13,11 +14,12 @@ typedef struct pending_spawns {
     size_t room; /* in their table */
     uint32_t count, placed, waiting;
     uint32_t stack[BULK_ROWS];
-    uint32_t picks[BULK_ROWS];
+    uint32_t picks[BULK_ROWS]; /* the spawn that goes to each of `places` */
     place places[BULK_ROWS];
 } pending_spawns;
 
-/* Their table must be known already, since working it out could fail. */
+/* Looks for spawns among the next commands. Their table must be known already, since working it out
+ * could fail. */
 static void find_spawns(const structure *structure, const command_cursor *cursor,
                         pending_spawns *spawns) {
     enum {

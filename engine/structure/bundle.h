@@ -1,18 +1,20 @@
-/* Bundles: a list of fields resolved once, which says what a command or an event carries and how
- * its values are laid out. There is one for each distinct list, and it lasts as long as the world.
- */
+/* Bundles. A bundle is a list of components and fields, looked up once, that says what a command or
+ * an event carries and how its values are laid out. There is one for each distinct list, and it
+ * lasts as long as the world. */
 #pragma once
 
 #include "storage/store.h"
 
 typedef struct structure structure;
 
-/* A field, or with `field` NULL a whole schema. */
+/* An entry of the list that a bundle is made from: a field, or a whole schema if `field` is NULL.
+ */
 typedef struct item {
     schema *schema;
     const field *field;
 } item;
 
+/* A field that the bundle has a value for. */
 typedef struct member {
     const field *field;
     uint32_t offset; /* in the values */
@@ -42,13 +44,13 @@ typedef struct bundle {
     const void *key; /* in the structure's map */
     size_t key_size;
 
-    /* How to spawn it; good while the version is the store's. */
+    /* Cached by spawn_table, and valid while the version equals the store's. */
     uint64_t layout_version;
     table *table;
     VECTOR(column_source) sources;
 } bundle;
 
-/* NULL with the error set. Any thread. */
+/* The bundle of these items, made if need be. NULL with the error set. Any thread. */
 bundle *bundle_find(structure *structure, const item *items, uint32_t count,
                     const struct prefab *prefab, neap_error *error);
 
@@ -63,14 +65,22 @@ const field *item_field(store *store, schema *schema, const neap_column *column)
 /* Finds "Schema.field" without touching the store's error, so on any thread. NULL if unknown. */
 const field *item_peek(const store *store, const char *path, const neap_bind *binds);
 
+/* The bundle that a kernel or a C host describes by names. NULL with the store's error set. */
 bundle *bundle_resolve(structure *structure, const neap_bundle *def, const neap_bind *binds);
 
 /* Fills in `defaults`, from its prefab and its schemas. */
 void bundle_take_defaults(bundle *bundle);
 
-/* Copies the members of one schema between values and a record of it. */
+/* These copy one schema's fields between the bundle's values and a record of that schema. */
 void bundle_to_record(const bundle *bundle, const uint8_t *values, const schema *schema,
                       uint8_t *record);
 void bundle_from_record(const bundle *bundle, uint8_t *values, const uint8_t *record);
+
+/* Whether any of its components has change stamps. */
+static inline bool bundle_is_watched(const bundle *bundle) {
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (bundle->schemas[i]->watched) return true;
+    return false;
+}
 
 void bundle_free(bundle *bundle);

@@ -1,9 +1,9 @@
-/* Recording commands.
+/* Recording commands: the spawns, despawns and other changes that a system asks for, which are
+ * applied at the next sync point, and the events that it emits.
  *
- * Each thread has a command buffer that only it appends to. A batch's commands lie together in its
- * thread's command buffer, and a run's command queue has a command range for each of its batches,
- * in row order. Reading the command ranges in turn gives (row, call) order, whichever threads ran
- * them. */
+ * Each thread has a command buffer that only it appends to. The commands of one batch of rows lie
+ * together in that buffer, as a command range. A run's command queue lists its ranges in row order,
+ * so reading them in turn gives (row, call) order, whichever threads recorded them. */
 #pragma once
 
 #include "storage/value.h"
@@ -28,12 +28,30 @@ typedef struct command {
     uint64_t data;   /* where its values are in the stream; for a spawn, its first staged row */
 } command;
 
+/* A number, never 0, that is the same for commands of one kind and bundle. */
+static inline uint32_t command_key(const command *command) {
+    return ((uint32_t)command->bundle << 4 | command->kind) + 1;
+}
+
+static inline command_kind key_kind(uint32_t key) {
+    return (command_kind)((key - 1) & 15);
+}
+
+static inline uint32_t key_bundle(uint32_t key) {
+    return (key - 1) >> 4;
+}
+
+static inline bool command_is_like(const command *a, const command *b) {
+    return a->kind == b->kind && a->bundle == b->bundle;
+}
+
+/* Commands, and the field values that they carry. */
 typedef struct stream {
     VECTOR(command) commands;
     bytes values;
 } stream;
 
-/* The values of a bundle's spawns, a column for each member. */
+/* The values of one bundle's pending spawns, a column for each member. */
 typedef struct staging {
     size_t rows, capacity;
     uint32_t column_count;
@@ -41,24 +59,52 @@ typedef struct staging {
 } staging;
 
 typedef struct command_buffer {
-    stream changes;             /* land at the sync point */
-    stream events;              /* land when the run ends */
+    stream changes;             /* applied at the sync point */
+    stream events;              /* published when the run ends */
     VECTOR(staging *) stagings; /* by bundle id */
     VECTOR(uint32_t) staged;    /* the ids of those in use */
     size_t peak;                /* the most commands and staged rows since it was last trimmed */
-    size_t high_water;
+    size_t high_water;          /* the largest peak since its arrays were last freed */
 } command_buffer;
 
 typedef struct interval {
     size_t begin, end;
 } interval;
 
+/* What the commands of a range have in common: see summary.h.
+ *
+ * A `removal` takes a row out of its table: it is a despawn, an add or a remove. Each `_key` is 0
+ * if there is no such command, the command_key of them all if they are alike, and else KEY_MIXED.
+ */
+typedef struct command_summary {
+    uint32_t set_key, removal_key, spawn_key, event_key;
+    uint32_t sets, removals;
+    uint64_t set_bundles; /* a bit for each set's bundle id, modulo 64 */
+    uintptr_t
+        table; /* of the rows that remove themselves: 0, an address to compare, or KEY_MIXED */
+    bool for_others; /* some set or removal is not for the entity of its own row */
+    bool repeats;    /* some row has more than one set or removal */
+    bool irregular; /* there is a link, a placeholder as a target, or a spawn staged out of order */
+
+    /* These are of one range only. A removal is matched with the latest unmatched spawn before it,
+     * as brackets are. */
+    uint32_t unmatched_removals, unmatched_spawns;
+    uint32_t last_removed; /* a slot */
+    size_t staged_end;     /* where the spawns' values end in their staging */
+} command_summary;
+
+#define KEY_MIXED UINT32_MAX
+
+/* The commands that one batch recorded. */
 typedef struct command_range {
     command_buffer *buffer;
     interval changes;
     interval events;
     size_t spawns;
-    bool has_requests; /* for tasks */
+    size_t spawns_before; /* in the run's earlier ranges; set when their ids are taken */
+    bool has_requests;    /* for tasks */
+    bool has_summary;
+    command_summary summary;
 } command_range;
 
 static inline bool command_range_is_used(const command_range *range) {
@@ -66,10 +112,13 @@ static inline bool command_range_is_used(const command_range *range) {
            range->has_requests;
 }
 
-/* A placeholder is a tag above 40 bits of (row, call). Tags start above every id, end below
- * 2^53, and differ between systems and between one spawning phase and the next. They do come round
- * again, so each such phase also adds an offset of its own to the (row, call): an old placeholder
- * then names no spawn, but for a chance of one in 2^39 for each that the run has made. */
+/* A spawn in a system returns a placeholder, which stands for the id until the sync point. It is a
+ * tag above 40 bits that hold the row and the number of the spawn within that row, its `call`.
+ *
+ * Tags make placeholders greater than every id and less than 2^53. They differ between systems, and
+ * between one phase that spawns and the next. They wrap round, so each such phase also adds its own
+ * offset to the 40 bits. An old placeholder then names a new spawn only by a chance of one in 2^39
+ * for each spawn of the run. */
 enum {
     PLACEHOLDER_BITS = 40,
     ROW_AND_CALL_BITS = 39, /* and as many in an offset, so that the sum fits */
@@ -77,6 +126,7 @@ enum {
     TAG_COUNT = 8059
 };
 
+/* The commands of one run. */
 typedef struct command_queue {
     VECTOR(command_range) ranges;
     uint32_t tag;
@@ -100,7 +150,7 @@ enum {
 /* Sets the error for a placeholder that is used outside its run, and returns false. */
 bool placeholder_refuse(neap_error *error);
 
-/* Refuses a placeholder that some other run made; among values, an enum's bad number too. */
+/* These fail on a placeholder that another run made. The second also checks enum values. */
 bool command_queue_check_entity(const command_queue *commands, neap_entity entity,
                                 neap_error *error);
 bool command_queue_check_values(const command_queue *commands, const bundle *bundle,
@@ -171,6 +221,6 @@ uint8_t *command_values(const command_buffer *buffer, const stream *stream, cons
 
 void command_buffer_clear(command_buffer *buffer);
 
-/* Frees the buffers of an empty command buffer if they have lately been far larger than needed. */
+/* Frees the arrays of an empty command buffer if they have lately been far larger than needed. */
 void command_buffer_trim(memory *memory, command_buffer *buffer);
 void command_buffer_free(memory *memory, command_buffer *buffer);

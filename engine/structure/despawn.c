@@ -52,7 +52,8 @@ static void descend(structure *structure, neap_entity entity) {
         (cascade_step){.entity = entity};
 }
 
-/* In post-order, so that each exit comes after those of all that cascades from it. */
+/* Tells observers in post-order, so that an entity's exit follows those of all that it takes along.
+ */
 static void note_exits(structure *structure, neap_entity root) {
     descend(structure, root);
     while (structure->cascade_path.count) {

@@ -1,4 +1,4 @@
-/* Despawning an entity, and with it all that cascading relations tie to it. */
+/* Despawning an entity, and every entity that a cascading relation links to it. */
 #pragma once
 
 #include "structure/bundle.h"

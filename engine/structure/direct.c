@@ -17,7 +17,7 @@ bool direct_check_values(store *store, const bundle *bundle, const uint8_t *valu
     return command_queue_check_values(&no_run, bundle, values, &store->error);
 }
 
-/* Values that the rules would throw away at once are a mistake worth hearing of. */
+/* It is an error to give a component that the rules would remove at once. */
 static bool check_kept(store *store, const table *table, const bundle *bundle) {
     const schema *lost = move_missing(table, bundle);
     if (!lost) return true;
@@ -92,7 +92,10 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
     if (!to || !(removing ? check_removed : check_kept)(store, to, bundle) ||
         !move_entity(structure, entity, &place, to))
         return false;
-    if (!removing) move_write(place, bundle, values);
+    if (!removing) {
+        move_write(place, bundle, values);
+        move_count_writes(bundle);
+    }
     indexes_after_change(store, before, entity);
     return true;
 }

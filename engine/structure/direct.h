@@ -1,10 +1,11 @@
-/* Changes that act at once, between ticks. Each goes straight to the table that the rules settle
- * on, so it either succeeds whole, or changes nothing and fails with the store's error set. */
+/* Changes made between ticks, which act at once instead of waiting for a sync point. The entity
+ * goes straight to the table that the rules choose. So each call either succeeds whole, or changes
+ * nothing and fails with the store's error set. */
 #pragma once
 
 #include "structure/shape.h"
 
-/* Refuses a placeholder, which means nothing outside its run. */
+/* These fail on a placeholder, which means nothing outside its run. */
 bool direct_check_entity(store *store, neap_entity entity);
 bool direct_check_values(store *store, const bundle *bundle, const uint8_t *values);
 

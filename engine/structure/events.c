@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+enum {
+    COPY_GRAIN = 1 << 18 /* bytes */
+};
+
 event_queue *events_queue(structure *structure, schema *event) {
     if (event->queue) return event->queue;
     event_queue *made = arena_alloc(&event->arena, sizeof *made);
@@ -25,6 +29,10 @@ bool reader_start(structure *structure, reader *reader, schema *event) {
 
 void reader_stop(reader *reader) {
     if (reader->queue) VECTOR_REMOVE(&reader->queue->readers, reader);
+}
+
+bool events_reserve(structure *structure, event_queue *queue, size_t count) {
+    return VECTOR_RESERVE(&structure->store.memory, &queue->records, count * queue->schema->size);
 }
 
 bool events_append(structure *structure, const bundle *bundle, const uint8_t *values) {
@@ -56,17 +64,32 @@ static void skip_missed(reader *reader) {
     if (reader->next > queue->fresh) reader->next = queue->fresh;
 }
 
+typedef struct copy_job {
+    uint8_t *to;
+    const uint8_t *from;
+} copy_job;
+
+static void copy_bytes(void *user, uint32_t part, size_t begin, size_t end) {
+    const copy_job *job = user;
+    (void)part;
+    memcpy(job->to + begin, job->from + begin, end - begin);
+}
+
 void events_end_tick(structure *structure) {
     VECTOR_EACH (item, &structure->queues) {
         event_queue *queue = *item;
         VECTOR_EACH (reader, &queue->readers) skip_missed(*reader);
         queue->fresh = queue->end;
         const uint64_t unread = events_unread(queue, true);
-        /* Moving records only once half are read keeps the cost for each constant. */
+        /* Records move only once half are read, so the cost for each is constant, and the old and
+         * new places never overlap. */
         if (unread == queue->first || unread - queue->first < queue->end - unread) continue;
         const bool oversized = queue->records.capacity > 4096 + queue->records.count * 16;
         queue->records.count = (queue->end - unread) * queue->schema->size;
-        memmove(queue->records.items, events_record(queue, unread), queue->records.count);
+        pool *pool = &structure->store.pool;
+        parallel_for(pool, queue->records.count,
+                     parallel_parts(pool, queue->records.count, COPY_GRAIN), copy_bytes,
+                     &(copy_job){queue->records.items, events_record(queue, unread)});
         queue->first = unread;
         if (oversized && !queue->records.count)
             VECTOR_FREE(&structure->store.memory, &queue->records);

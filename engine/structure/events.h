@@ -10,16 +10,18 @@ typedef struct event_queue {
     uint64_t first; /* the number of the first record */
     uint64_t end;
     uint64_t fresh;    /* the first emitted since the last tick ended: where a new reader starts */
-    uint64_t resolved; /* those before this hold no placeholders that can still be resolved */
+    uint64_t resolved; /* events before this one have had their placeholders resolved */
     VECTOR(struct reader *) readers;
+    size_t position; /* among the structure's queues, while a run's events are published */
 } event_queue;
 
+/* One system's position in the queue of an event that it consumes. */
 typedef struct reader {
     event_queue *queue;
     uint64_t next;
     uint64_t seen; /* what `next` becomes if the present run ends well */
     bool enabled;
-    bool passive; /* it changes nothing, so what it has yet to see is no part of the state */
+    bool passive; /* its system writes nothing, so its unread events are not hashed or saved */
 } reader;
 
 enum {
@@ -34,7 +36,18 @@ event_queue *events_queue(structure *structure, schema *event);
 bool reader_start(structure *structure, reader *reader, schema *event);
 void reader_stop(reader *reader);
 
-/* Fields that the bundle leaves out take their defaults. */
+/* Makes room for `count` more events. False if memory ran out. */
+bool events_reserve(structure *structure, event_queue *queue, size_t count);
+
+/* Adds events for which there is room, and returns their records for the caller to fill. */
+static inline uint8_t *events_extend(event_queue *queue, size_t count) {
+    uint8_t *records = queue->records.items + queue->records.count;
+    queue->records.count += count * queue->schema->size;
+    queue->end += count;
+    return records;
+}
+
+/* Adds one event. Fields that the bundle leaves out take their defaults. */
 bool events_append(structure *structure, const bundle *bundle, const uint8_t *values);
 
 static inline uint8_t *events_record(const event_queue *queue, uint64_t number) {
@@ -44,5 +57,6 @@ static inline uint8_t *events_record(const event_queue *queue, uint64_t number) 
 /* The first event that someone may still see, with or without the passive readers. */
 uint64_t events_unread(const event_queue *queue, bool passive_too);
 
+/* Discards the events that every reader has seen. */
 void events_end_tick(structure *structure);
 void events_free(structure *structure);

@@ -8,7 +8,7 @@ static span one_row(place place) {
     return (span){.chunk = place.chunk, .begin = place.row, .count = 1};
 }
 
-void move_start_part(const schema *schema, span rows) {
+static void start_part(const schema *schema, span rows) {
     const uint32_t column = table_column(rows.chunk->table, schema);
     for (uint32_t f = 0; !schema->shared && f < schema->field_count; f++)
         values_fill(chunk_cell(rows.chunk, column + f, rows.begin),
@@ -17,6 +17,14 @@ void move_start_part(const schema *schema, span rows) {
     if (!schema->watched) return;
     changes_stamp(rows, column + CHANGED_COLUMN, schema->clock);
     changes_stamp(rows, column + ADDED_COLUMN, schema->clock);
+}
+
+void move_finish(const store *store, const table *from, span rows) {
+    const table *to = rows.chunk->table;
+    for (const part *part = to->parts; part < to->parts + to->part_count; part++)
+        if (!table_column(from, part->schema)) start_part(part->schema, rows);
+    for (uint32_t i = 0; store->watching && i < rows.count; i++)
+        chunk_note_stamps(rows.chunk, rows.begin + i);
 }
 
 static void copy_part(const part *part, place from, uint32_t from_column, place to,
@@ -54,7 +62,7 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
         if (was)
             copy_part(part, from, was, *place, is);
         else
-            move_start_part(part->schema, added);
+            start_part(part->schema, added);
     }
     if (store->watching) chunk_note_stamps(added.chunk, added.begin);
     table_remove(store, from);
@@ -65,10 +73,10 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
 void move_write(place place, const bundle *bundle, const uint8_t *values) {
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         const field *field = m->field;
-        schema *schema = field->schema;
+        const schema *schema = field->schema;
         const uint32_t column = table_column(place.chunk->table, schema);
         if (!column || schema->shared) continue;
-        schema->writes++;
+
         uint8_t *cell = chunk_cell(place.chunk, column + field->index, place.row);
         if (schema->watched && values_differ(field->type, cell, values + m->offset, field->size))
             changes_stamp(one_row(place), column + CHANGED_COLUMN, schema->clock);

@@ -1,8 +1,10 @@
-/* What an observer has yet to be told: the entities that started or stopped matching its query.
+/* Observer queues. Each observer has a log of the entities that have started or stopped matching
+ * its query, which it is told of after the sync point.
  *
- * An entity is `entered` from when `enter` is due to be called until its exit is logged. Only an
- * entered entity logs an exit, and an entry counts only if the entity still matches when the log is
- * read, so calls come in pairs however an entity comes and goes in between. */
+ * An entity counts as `entered` from when its `enter` call is due until its exit is logged. Only an
+ * entered entity logs an exit, and an entry is skipped unless the entity still matches when the log
+ * is read. So `enter` and `exit` calls come in pairs, however an entity comes and goes between
+ * them. */
 #pragma once
 
 #include "storage/query.h"
@@ -20,12 +22,12 @@ typedef struct observer_queue {
     schema_list keeps; /* the components whose last values an exit can read */
     size_t kept_size;
     VECTOR(notification) log;
-    size_t told; /* of the log, in the present run */
+    size_t told; /* how much of the log the present run has been told */
     bytes kept; /* for each exit and component: 8 bytes that say if it was there, then its record */
     bytes entered; /* by slot */
 } observer_queue;
 
-/* Logs all present matches as entering. The notifications must stay where they are until stopped.
+/* Logs all present matches as entering. The queue must stay at its address until stopped.
  */
 bool observer_queue_start(structure *structure, observer_queue *observed);
 void observer_queue_stop(structure *structure, observer_queue *observed);
@@ -37,8 +39,8 @@ bool observer_queue_leave_all(structure *structure, observer_queue *observed);
 /* Forgets the entries that are logged, and keeps the exits. */
 void observer_queue_drop_entries(observer_queue *observed);
 
-/* For a move between tables, where NULL is no table: makes room, then logs. The row must still be
- * in `from`. */
+/* An entity moves between tables, where NULL is the side of a spawn or a despawn. The first call
+ * makes room in every log, and the second logs the move. The row must still be in `from`. */
 bool observer_queue_reserve(structure *structure, const table *from, const table *to, size_t count);
 void observer_queue_note(structure *structure, neap_entity entity, place from, const table *to);
 

@@ -1,13 +1,21 @@
 #include "structure/placeholders.h"
 
+#include "storage/changes.h"
 #include "structure/structure.h"
 
 #define UNLISTED UINT32_MAX
 
+enum {
+    GRAIN = 4096 /* spawns or records */
+};
+
 bool placeholders_take_ids(structure *structure, command_queue *commands) {
     store *store = &structure->store;
     size_t spawns = 0;
-    VECTOR_EACH (range, &commands->ranges) spawns += range->spawns;
+    VECTOR_EACH (range, &commands->ranges) {
+        range->spawns_before = spawns;
+        spawns += range->spawns;
+    }
     commands->first_id = structure->new_ids.count;
     commands->spawns = 0;
     if (!spawns) return true;
@@ -16,20 +24,41 @@ bool placeholders_take_ids(structure *structure, command_queue *commands) {
         !VECTOR_RESERVE(&store->memory, &structure->new_rows, spawns))
         return FAIL_MEMORY(&store->error);
     if (!entities_reserve(&store->memory, &store->entities, spawns, &store->error)) return false;
-    entities_take(&store->entities, structure->new_ids.items + commands->first_id, spawns);
+    entities_take(&store->entities, &store->pool, structure->new_ids.items + commands->first_id,
+                  spawns);
     structure->new_rows.items[commands->first_id] = UNLISTED;
     structure->new_rows.count = structure->new_ids.count += commands->spawns = spawns;
     return true;
 }
 
-/* Most systems never use a placeholder, so this waits until one does. */
-static void list_rows(const command_queue *commands, uint32_t *rows) {
-    VECTOR_EACH (range, &commands->ranges)
+typedef struct resolve_job {
+    structure *structure;
+    const command_queue *commands;
+    const schema *schema;
+    uint8_t *records;
+} resolve_job;
+
+/* Lists the row that asked for each spawn of some ranges. */
+static void list_rows(void *user, uint32_t part, size_t begin, size_t end) {
+    const resolve_job *job = user;
+    (void)part;
+    for (; begin < end; begin++) {
+        const command_range *range = &job->commands->ranges.items[begin];
+        uint32_t *rows =
+            job->structure->new_rows.items + job->commands->first_id + range->spawns_before;
         for (size_t i = range->changes.begin; range->spawns && i < range->changes.end; i++) {
             const command *command = &range->buffer->changes.commands.items[i];
             for (size_t n = 0; command->kind == COMMAND_SPAWN && n < command->entity; n++)
                 *rows++ = command->row;
         }
+    }
+}
+
+void placeholders_prepare(structure *structure, const command_queue *commands) {
+    if (!commands->spawns || structure->new_rows.items[commands->first_id] != UNLISTED) return;
+    pool *pool = &structure->store.pool;
+    parallel_for(pool, commands->ranges.count, parallel_parts(pool, commands->spawns, GRAIN),
+                 list_rows, &(resolve_job){.structure = structure, .commands = commands});
 }
 
 /* The ids are in (row, call) order, so a placeholder's is `call` past the first of its row. */
@@ -38,9 +67,8 @@ neap_entity placeholder_resolve(structure *structure, const command_queue *comma
     if (entity >> PLACEHOLDER_BITS != commands->tag) return entity;
     const uint64_t bits = placeholder_row_and_call(entity, commands->offset);
     const uint64_t row = bits >> commands->call_bits;
-    uint32_t *rows = structure->new_rows.items;
-    if (commands->spawns && rows[commands->first_id] == UNLISTED)
-        list_rows(commands, rows + commands->first_id);
+    const uint32_t *rows = structure->new_rows.items;
+    placeholders_prepare(structure, commands);
     const size_t end = commands->first_id + commands->spawns;
     size_t low = commands->first_id;
     for (size_t high = end; low < high;) {
@@ -52,7 +80,8 @@ neap_entity placeholder_resolve(structure *structure, const command_queue *comma
     }
     const size_t at = low + (bits & ((1ULL << commands->call_bits) - 1));
     if (at < end && rows[at] == row) return structure->new_ids.items[at];
-    structure->met_stale |= !commands->dropped;
+    if (!commands->dropped)
+        atomic_store_explicit(&structure->met_stale, true, memory_order_relaxed);
     return 0;
 }
 
@@ -74,4 +103,50 @@ void placeholders_resolve_command(structure *structure, const command_queue *com
         uint8_t *values = command_values(buffer, &buffer->changes, command, bundle, i);
         placeholders_resolve(structure, commands, (neap_entity *)values, count * field->count);
     }
+}
+
+static void resolve_records(void *user, uint32_t part, size_t begin, size_t end) {
+    const resolve_job *job = user;
+    const schema *schema = job->schema;
+    (void)part;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        for (size_t i = begin; f->type == NEAP_ENTITY && i < end; i++)
+            placeholders_resolve(job->structure, job->commands,
+                                 (neap_entity *)(job->records + i * schema->size + f->offset),
+                                 f->count);
+}
+
+void placeholders_resolve_records(structure *structure, const command_queue *commands,
+                                  const schema *schema, uint8_t *records, size_t count) {
+    const uint32_t parts = parallel_parts(&structure->store.pool, count, GRAIN);
+    if (parts > 1) placeholders_prepare(structure, commands);
+    parallel_for(&structure->store.pool, count, parts, resolve_records,
+                 &(resolve_job){structure, commands, schema, records});
+}
+
+/* A watch may have seen the placeholder already, so the id is a change of its own. */
+static void resolve_chunk(const void *user, chunk *chunk) {
+    const resolve_job *job = user;
+    const schema *schema = job->schema;
+    const uint32_t column = table_column(chunk->table, schema), tag = job->commands->tag;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        if (f->type != NEAP_ENTITY) continue;
+        neap_entity *values = (neap_entity *)chunk->columns[column + f->index];
+        for (size_t i = 0, count = (size_t)chunk->count * f->count; i < count; i++) {
+            if (values[i] >> PLACEHOLDER_BITS != tag) continue;
+            values[i] = placeholder_resolve(job->structure, job->commands, values[i]);
+            if (schema->watched)
+                changes_stamp((span){chunk, (uint32_t)(i / f->count), 1, 0},
+                              column + CHANGED_COLUMN, schema->clock);
+        }
+    }
+}
+
+void placeholders_resolve_table(structure *structure, const command_queue *commands,
+                                const schema *schema, const table *table) {
+    if (!table_column(table, schema)) return;
+    if (parallel_parts(&structure->store.pool, table->rows, CHUNK_ROWS) > 1)
+        placeholders_prepare(structure, commands);
+    table_for_chunks(&structure->store, table, resolve_chunk,
+                     &(resolve_job){structure, commands, schema, NULL});
 }

@@ -1,17 +1,21 @@
-/* Giving a command queue's spawns their ids, and putting those in place of its placeholders.
+/* Replacing placeholders with ids. A spawn in a system returns a placeholder, and gets its id at
+ * the sync point.
  *
- * Every command queue of a sync point claims its ids before any is applied, so that placeholders in
+ * Every command queue of a sync point takes its ids before any is applied, so that placeholders in
  * fields can be resolved while the rows are still where their systems left them. */
 #pragma once
 
 #include "structure/commands.h"
 
-/* Takes the ids for its spawns. False with the store's error set, and then it has none. */
+/* Takes the ids for the queue's spawns. False with the store's error set, and then it has none. */
 bool placeholders_take_ids(structure *structure, command_queue *commands);
 
-/* The id for one of this command queue's placeholders, or 0 if it has none. Anything else is left
- * alone.
- */
+/* Builds the lookup table that the first placeholder would otherwise build. After this, any thread
+ * may make the next three calls. */
+void placeholders_prepare(structure *structure, const command_queue *commands);
+
+/* The id for one of this queue's placeholders, or 0 if it has none. Any other value is returned as
+ * it is. */
 neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
                                 neap_entity entity);
 
@@ -23,3 +27,10 @@ void placeholders_resolve(structure *structure, const command_queue *commands,
 void placeholders_resolve_command(structure *structure, const command_queue *commands,
                                   const command_buffer *buffer, const command *command,
                                   size_t count);
+
+/* The same for the entity fields of `count` records of a schema, and of a component in a table.
+ * Both work in parallel if there are many. */
+void placeholders_resolve_records(structure *structure, const command_queue *commands,
+                                  const schema *schema, uint8_t *records, size_t count);
+void placeholders_resolve_table(structure *structure, const command_queue *commands,
+                                const schema *schema, const table *table);

@@ -1,4 +1,5 @@
-/* Prefabs: named templates, copied at spawn. They have a namespace of their own. */
+/* Prefabs: named sets of components and values that a spawn can start from. Their names are
+ * separate from those of schemas. */
 #pragma once
 
 #include "structure/bundle.h"
@@ -10,11 +11,12 @@ typedef struct prefab {
     uint32_t part_count;
 } prefab;
 
-/* The bundle's own prefab, if any, with the values over it. */
+/* The new prefab has the contents of the bundle's prefab, if any, overridden by the values. */
 bool prefab_declare(structure *structure, const char *name, const bundle *bundle,
                     const uint8_t *values);
 
-/* Gives a prefab new contents where it stands, so that the bundles which name it follow. */
+/* Gives a prefab new contents at the same address, so that the bundles which name it get them too.
+ */
 bool prefab_replace(structure *structure, const char *name, const bundle *bundle,
                     const uint8_t *values);
 

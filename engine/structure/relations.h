@@ -1,8 +1,9 @@
-/* Relations: links from a source entity to a target, each with a payload, kept beside the tables so
- * that they split none.
+/* Relations: links from a source entity to a target, each with a payload, kept outside the tables,
+ * so that linking an entity never moves it.
  *
- * A link is in two rings, its source's and its target's, each in the order the links were made, and
- * in a hash chain that finds it by its two ends. No link ever has a dead end. */
+ * A link is in two circular lists, or rings: its source's and its target's, each in the order the
+ * links were made, and in a hash chain that finds it by its two ends. Both ends of a link are
+ * always alive. */
 #pragma once
 
 #include "structure/bundle.h"

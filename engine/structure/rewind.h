@@ -1,5 +1,5 @@
-/* Taking back the newest schemas, with the tables, bundles, queues and relations made for them.
- * Nothing else may know of them: no entity, link, query, rule, system or script. */
+/* Undoing the newest schema declarations, with the tables, bundles, queues and relations made for
+ * them. No entity, link, query, rule, system or script may still refer to them. */
 #pragma once
 
 #include "structure/structure.h"
@@ -13,5 +13,5 @@ static inline rewind_point rewind_mark(const structure *structure) {
     return (rewind_point){structure->store.schemas.count, structure->bundles.count};
 }
 
-/* It can't fail. */
+/* Undoes what was declared since the mark. It can't fail. */
 void rewind_to(structure *structure, rewind_point point);

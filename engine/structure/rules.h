@@ -1,9 +1,11 @@
-/* Rules, and components that exist only `within` another.
+/* Rules, which derive a component from the presence or absence of others, and components that exist
+ * only `within` another. A component of either sort is called governed.
  *
- * Both depend only on which components an entity has, so they are worked out once for a table.
- * A governed component has a level: no lower than those it needs, and higher than those it needs
- * absent. Levels are settled in turn, each from nothing upward, which gives one answer. Rules for
- * which no such levels exist can't settle, and are refused. */
+ * Both depend only on which components an entity has, so they are worked out once for each table.
+ * A governed component has a level: no lower than the levels of those that it needs, and higher
+ * than those of the ones that must be absent. The levels are evaluated in turn, each starting with
+ * none of its components present, which gives a single answer. Rules that allow no such levels are
+ * refused. */
 #pragma once
 
 #include "storage/query.h"
@@ -27,10 +29,11 @@ typedef struct rules {
     schema_list governed;
     uint32_t top_level;
     VECTOR(derivation) derivations;
-    VECTOR(neap_entity) unsettled; /* entities that commands have left in a passing table */
+    VECTOR(neap_entity)
+    unsettled; /* entities that commands have left where the rules do not hold */
 } rules;
 
-/* Declares a rule, and settles the entities that there are. */
+/* Declares a rule, and applies it to the entities that exist. */
 bool rules_declare(structure *structure, const neap_rule_def *def);
 
 /* Takes back all but the first rules, and moves no entity. It can't fail. */

@@ -4,6 +4,10 @@
 #include "storage/value.h"
 #include "structure/structure.h"
 
+enum {
+    SPAWN_GRAIN = 2048
+};
+
 static column_source source_for(const bundle *bundle, const field *field, uint32_t column) {
     for (uint32_t i = 0; i < bundle->member_count; i++)
         if (bundle->members[i].field == field) return (column_source){column, i, NULL};
@@ -64,7 +68,7 @@ static void stamp(span rows) {
     }
 }
 
-/* The slots go last, since they are never given back. */
+/* Slots are reserved after rows, since their memory is never freed. */
 static bool make_room(structure *structure, table *table, size_t ids, size_t rows) {
     store *store = &structure->store;
     if ((!ids || entities_allow(&store->entities, ids, &store->error)) &&
@@ -76,21 +80,61 @@ static bool make_room(structure *structure, table *table, size_t ids, size_t row
     return false;
 }
 
+/* Completes rows whose ids have been written. */
+static inline void write_span(store *store, const bundle *bundle, span rows, spawn_values values) {
+    const neap_entity *ids = chunk_entities(rows.chunk) + rows.begin;
+    for (uint32_t i = 0; i < rows.count; i++)
+        entities_place(&store->entities, ids[i], rows.chunk->id, rows.begin + i);
+    fill(bundle, rows, values);
+    if (store->watching) stamp(rows);
+}
+
+void spawn_write(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
+                 uint32_t row, size_t count) {
+    for (size_t done = 0; done < count;) {
+        const span rows = table_span(bundle->table, row + (uint32_t)done, count - done);
+        memcpy(chunk_entities(rows.chunk) + rows.begin, ids + done, sizeof *ids * rows.count);
+        write_span(store, bundle, rows, values);
+        values.first += rows.count;
+        done += rows.count;
+    }
+}
+
+typedef struct spawn_job {
+    store *store;
+    const bundle *bundle;
+    spawn_values values;
+    const neap_entity *ids;
+    uint32_t row;
+} spawn_job;
+
+static void write_part(void *user, uint32_t part, size_t begin, size_t end) {
+    spawn_job job = *(const spawn_job *)user;
+    (void)part;
+    job.values.first += begin;
+    spawn_write(job.store, job.bundle, job.values, job.ids + begin, job.row + (uint32_t)begin,
+                end - begin);
+}
+
 bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
                 const neap_entity *ids, size_t count) {
     store *store = &structure->store;
     if (!make_room(structure, table, ids ? 0 : count, count)) return false;
+    if (ids && count > SPAWN_GRAIN && !observer_queue_notices(structure, NULL, table)) {
+        spawn_job job = {store, bundle, values, ids, table->rows};
+        table_resize(store, table, table->rows + (uint32_t)count);
+        parallel_for(&store->pool, count, parallel_parts(&store->pool, count, SPAWN_GRAIN),
+                     write_part, &job);
+        return true;
+    }
     for (size_t done = 0; done < count;) {
         const span rows = table_append(store, table, (uint32_t)(count - done));
         neap_entity *entities = chunk_entities(rows.chunk) + rows.begin;
         if (ids)
             memcpy(entities, ids + done, sizeof *ids * rows.count);
         else
-            entities_take(&store->entities, entities, rows.count);
-        for (uint32_t i = 0; i < rows.count; i++)
-            entities_place(&store->entities, entities[i], rows.chunk->id, rows.begin + i);
-        fill(bundle, rows, values);
-        if (store->watching) stamp(rows);
+            entities_take(&store->entities, &store->pool, entities, rows.count);
+        write_span(store, bundle, rows, values);
         for (uint32_t i = 0; structure->observed.count && i < rows.count; i++)
             observer_queue_note(structure, entities[i], (place){0}, table);
         values.first += rows.count;

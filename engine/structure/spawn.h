@@ -11,8 +11,8 @@ typedef struct spawn_values {
     size_t first;
 } spawn_values;
 
-/* The table that a spawn lands in; `values` matters only if the bundle gives shared fields. NULL
- * with the store's error set. */
+/* The table that a spawn goes to, once the rules are applied; `values` matters only if the bundle
+ * gives shared fields. NULL with the store's error set. */
 table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values);
 
 /* Appends rows to the table that spawn_table just gave, or changes nothing and fails. With `ids`
@@ -20,10 +20,15 @@ table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values);
 bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
                 const neap_entity *ids, size_t count);
 
-/* Fills rows that exist already in the bundle's table: `places[i]` gets number `picks[i]` of the
- * ids and of the values' columns. No observer is told. */
+/* Fills `count` rows that exist already in the bundle's table, from `row` on. No observer is told.
+ * Threads may do this, and the next, for different rows at once. */
+void spawn_write(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
+                 uint32_t row, size_t count);
+
+/* Fills scattered rows that exist already in the bundle's table: `places[i]` gets number `picks[i]`
+ * of the ids and of the values' columns. No observer is told. */
 void spawn_into(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
                 const place *places, const uint32_t *picks, uint32_t count);
 
-/* Takes back the table's last rows, and their ids, just after spawn_rows took them. */
+/* Undoes the latest spawn_rows, which took new ids when there were `slots_before` slots. */
 void spawn_undo(store *store, table *table, size_t count, size_t slots_before);

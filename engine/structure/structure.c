@@ -1,7 +1,7 @@
 #include "structure/structure.h"
 
 bool structure_init(structure *structure, uint32_t max_entities) {
-    structure->shape.records.memory = &structure->store.memory;
+    structure->scratch.memory = structure->shape.records.memory = &structure->store.memory;
     if (!store_init(&structure->store, max_entities)) return false;
     const neap_relation_def def = {.name = "ChildOf", .exclusive = true, .cascade = true};
     const schema *child_of = relation_declare(structure, &def);
@@ -20,6 +20,7 @@ void structure_trim(structure *structure) {
     VECTOR_FREE(&store->memory, &structure->cascade);
     VECTOR_FREE(&store->memory, &structure->new_ids);
     VECTOR_FREE(&store->memory, &structure->new_rows);
+    arena_free(&structure->scratch);
 }
 
 void structure_free(structure *structure) {
@@ -41,6 +42,7 @@ void structure_free(structure *structure) {
     VECTOR_FREE(memory, &structure->new_ids);
     VECTOR_FREE(memory, &structure->new_rows);
     arena_free(&structure->shape.records);
+    arena_free(&structure->scratch);
     map_free(memory, &structure->bundle_keys);
     map_free(memory, &structure->prefab_names);
     store_free(&structure->store);

@@ -1,4 +1,5 @@
-/* A store, with all that it takes to change which entities and components it holds. */
+/* The structure: a store, and the state that it takes to spawn and despawn entities, change their
+ * components, link them and queue events. */
 #pragma once
 
 #include "structure/commands.h"
@@ -9,7 +10,8 @@
 #include "structure/rules.h"
 #include "structure/shape.h"
 
-/* An entity on the path of a depth-first walk, with the next link to follow from it. */
+/* An entity on the path of a depth-first walk over a cascade, with the next link to follow from it.
+ */
 typedef struct cascade_step {
     neap_entity entity;
     uint32_t next_relation;
@@ -27,7 +29,7 @@ struct structure {
     map bundle_keys;
     VECTOR(prefab *) prefabs;
     map prefab_names;
-    VECTOR(struct task_signature *) tasks; /* exec's, here so that any context can find them */
+    VECTOR(struct task_signature *) tasks; /* the async layer's; here for contexts to find */
     map task_names;
     rules rules;
     VECTOR(observer_queue *) observed;
@@ -35,10 +37,10 @@ struct structure {
 
     VECTOR(relation *) relations;
     relation *child_of;
-    size_t link_count;           /* in all of them */
-    VECTOR(neap_entity) cascade; /* by the cascade in progress */
-    bytes cascade_slots;
-    VECTOR(struct cascade_step) cascade_path; /* the path of a walk over those */
+    size_t link_count;           /* in all relations */
+    VECTOR(neap_entity) cascade; /* the entities that the present despawn takes with it */
+    bytes cascade_slots;         /* a bit for each of them */
+    VECTOR(struct cascade_step) cascade_path;
 
     shape shape;
     edge edges[EDGE_CACHE];
@@ -47,13 +49,23 @@ struct structure {
     /* During a sync point: the ids of its spawns, and the row that asked for each. */
     VECTOR(neap_entity) new_ids;
     VECTOR(uint32_t) new_rows;
-    bool met_stale; /* a placeholder with a run's stamp named none of its spawns */
-    uint64_t dropped;
+    /* A placeholder with a run's tag named none of its spawns. Relaxed: read after the fence. */
+    atomic_bool met_stale;
+    uint64_t dropped; /* commands whose entity was dead, or lacked the component */
+    arena scratch;    /* for applying commands and publishing events in parallel */
 };
 
-/* As store_init. */
+/* The structure must be zeroed, with its memory set up. It can be freed even if this fails. */
 bool structure_init(structure *structure, uint32_t max_entities);
 void structure_free(structure *structure);
 
-/* Gives back memory that a busy spell has left spare. */
+/* Frees spare chunks and working memory. */
 void structure_trim(structure *structure);
+
+/* Ends a use of `scratch`. The memory is kept for the next use, unless the job has failed or the
+ * world may need it for something else. */
+static inline void structure_end_scratch(structure *structure, bool succeeded) {
+    const memory *memory = &structure->store.memory;
+    (succeeded && memory_allows(memory, memory_used(memory)) ? arena_reset
+                                                             : arena_free)(&structure->scratch);
+}

@@ -1,6 +1,6 @@
 #include "tick/runs.h"
 
-#include "structure/apply.h"
+#include "structure/publish.h"
 #include "tick/batch.h"
 #include "tick/indexes.h"
 #include "tick/timing.h"
@@ -126,7 +126,7 @@ static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
         run->readers[i].seen = run->readers[i].queue->end;
-    if (system->traits.emits && !apply_events(&world->structure, &run->commands)) return false;
+    if (system->traits.emits && !publish_events(&world->structure, &run->commands)) return false;
     for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
     run_finish_reductions(run);
     note_resources(system);

@@ -7,55 +7,27 @@
 
 #include <string.h>
 
-static void resolve_record(structure *structure, const command_queue *commands,
-                           const schema *schema, uint8_t *record) {
-    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        if (f->type == NEAP_ENTITY)
-            placeholders_resolve(structure, commands, (neap_entity *)(record + f->offset),
-                                 f->count);
-}
-
-/* A watch may have seen the placeholder already, so the id is a change of its own. */
-static void resolve_column(structure *structure, const command_queue *commands, const field *field,
-                           chunk *chunk, uint32_t fields) {
-    neap_entity *values = (neap_entity *)chunk->columns[fields + field->index];
-    for (size_t i = 0; i < (size_t)chunk->count * field->count; i++) {
-        if (values[i] >> PLACEHOLDER_BITS != commands->tag) continue;
-        placeholders_resolve(structure, commands, &values[i], 1);
-        if (field->schema->watched)
-            changes_stamp((span){chunk, (uint32_t)(i / field->count), 1, 0},
-                          fields + CHANGED_COLUMN, field->schema->clock);
-    }
-}
-
-static void resolve_table(structure *structure, const command_queue *commands, const schema *schema,
-                          const table *table) {
-    const uint32_t column = table_column(table, schema);
-    for (const field *f = schema->fields; column && f < schema->fields + schema->field_count; f++)
-        VECTOR_EACH (chunk, &table->chunks)
-            if (f->type == NEAP_ENTITY) resolve_column(structure, commands, f, *chunk, column);
-}
-
-/* Finds the placeholders that a system left in what it writes. They may be `anywhere` if rows have
- * moved since its run. */
+/* Resolves the placeholders that a system stored in something that it writes. With `anywhere`, rows
+ * may have moved since its run, so every table is searched. */
 static void resolve_written(structure *structure, const struct system *system, const term *term,
                             bool anywhere) {
     const command_queue *commands = &system->run.commands;
     schema *schema = term->schema;
     if (schema->kind == KIND_RESOURCE) {
-        resolve_record(structure, commands, schema, schema->value);
+        placeholders_resolve_records(structure, commands, schema, schema->value, 1);
     } else if (schema->kind == KIND_EVENT) {
         const event_queue *queue = schema->queue;
         if (!queue) return;
         const uint64_t first = queue->resolved > queue->first ? queue->resolved : queue->first;
-        for (uint64_t number = first; number < queue->end; number++)
-            resolve_record(structure, commands, schema, events_record(queue, number));
+        if (first < queue->end)
+            placeholders_resolve_records(structure, commands, schema, events_record(queue, first),
+                                         queue->end - first);
     } else if (term->uses & USE_EDIT || system->body.observes || anywhere) {
-        VECTOR_EACH (table, &structure->store.tables)
-            resolve_table(structure, commands, schema, *table);
+        VECTOR_EACH (table, &schema->tables)
+            placeholders_resolve_table(structure, commands, schema, *table);
     } else {
         VECTOR_EACH (table, &system->rows.query->tables)
-            resolve_table(structure, commands, schema, *table);
+            placeholders_resolve_table(structure, commands, schema, *table);
     }
 }
 
@@ -66,12 +38,12 @@ static bool has_spawns(const command_queue *commands) {
 }
 
 static bool check_stale(structure *structure) {
-    const bool met = structure->met_stale;
-    structure->met_stale = false;
-    return !met || placeholder_refuse(&structure->store.error);
+    if (!atomic_load_explicit(&structure->met_stale, memory_order_relaxed)) return true;
+    atomic_store_explicit(&structure->met_stale, false, memory_order_relaxed);
+    return placeholder_refuse(&structure->store.error);
 }
 
-/* Returns whether it had asked for any ids. */
+/* Gives ids to the spawns of a run, and returns whether it had any. */
 static bool take_ids(neap_world *world, struct system *system) {
     command_queue *commands = &system->run.commands;
     commands->spawns = 0;
@@ -86,9 +58,7 @@ static bool take_ids(neap_world *world, struct system *system) {
             resolve_written(&world->structure, system, term, world->time.unfinished.phase != NULL);
             term->schema->writes++;
         }
-    if (!check_stale(&world->structure)) {
-        runs_fail_late(world, system);
-    }
+    if (!check_stale(&world->structure)) runs_fail_late(world, system);
     return true;
 }
 
@@ -100,19 +70,17 @@ void sync_discard(neap_world *world) {
     world->sync_queue.systems.count = world->sync_queue.retired.count = 0;
 }
 
-static void land_commands(neap_world *world) {
+static void apply_queued(neap_world *world) {
     structure *structure = &world->structure;
     sync_queue_sort(&world->sync_queue);
-    structure->met_stale = false;
+    atomic_store_explicit(&structure->met_stale, false, memory_order_relaxed);
     bool spawned = false;
     VECTOR_EACH (system, &world->sync_queue.systems) spawned |= take_ids(world, *system);
     VECTOR_EACH (system, &world->sync_queue.systems) {
         run *run = &(*system)->run;
         if (run->commands.dropped) continue;
         const bool applied = apply_commands(structure, &run->commands);
-        if (!check_stale(structure) || !applied) {
-            runs_fail_late(world, *system);
-        }
+        if (!check_stale(structure) || !applied) runs_fail_late(world, *system);
         world_notify_debugger(world, DEBUG_COMMANDS, *system);
     }
     if (spawned) {
@@ -133,7 +101,7 @@ void sync_land(neap_world *world) {
         return;
     }
     const uint64_t start = world->options.profile ? clock_now() : 0;
-    if (world->sync_queue.systems.count) land_commands(world);
+    if (world->sync_queue.systems.count) apply_queued(world);
     if (!rules_settle(structure)) failure_halt(&world->failures, &structure->store.error);
     if (world->script.has_templates) world->script.hooks->settle(world);
     if (world->options.profile) world->stats.sync_nanoseconds += clock_now() - start;

@@ -62,7 +62,8 @@ typedef struct chunk {
     uint32_t id;
     uint32_t count;
     uint32_t capacity;
-    void *block; /* NULL if its arrays lie in the block of an earlier chunk of the table */
+    uint32_t first_row; /* in its table */
+    void *block;        /* NULL if its arrays lie in the block of an earlier chunk of the table */
     uint8_t *end, *block_end; /* of its arrays, and of the block that they lie in */
     _Atomic unsigned *latest; /* for each column of stamps, no less than the largest in it */
     uint8_t *columns[];

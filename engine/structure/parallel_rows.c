@@ -1,0 +1,336 @@
+/* parallel.h: removals and spawns.
+ *
+ * Applied in turn, these treat the end of a table as a stack. A spawn pushes a row. A removal pops
+ * the last row, and puts it in the hole that the removed entity leaves. The ranges' summaries give
+ * the table's size as each range starts, so a range can tell by itself which row each of its
+ * removals pops: that of a matching spawn, or one that the table had at the start.
+ *
+ * Rows below the table's least size are never popped, and the holes among them are the final ones.
+ * An entity that lands in a higher hole is popped again; final_row follows it to the end. So each
+ * entity that stays is copied once, straight to where it ends.
+ *
+ * Removals and spawns are numbered in the order of their commands. */
+#include "structure/bulk.h"
+#include "structure/move.h"
+#include "structure/parallel.h"
+#include "structure/spawn.h"
+
+#define NO_REMOVAL UINT32_MAX
+
+enum {
+    AHEAD = 16 /* commands, whose slots are prefetched */
+};
+
+typedef struct row_job {
+    const segment *segment;
+    store *store;
+    table *from, *to; /* of the removals; `to` is NULL for despawns */
+    bundle *spawned;
+    bool interleaved;                         /* the spawns go to a table that is losing rows */
+    uint32_t rows_before, fewest, rows_after; /* in `from` */
+    uint32_t first_moved, first_spawned;      /* rows of the tables that gain them */
+    uint32_t first_free;                      /* the top of the free list at the end */
+
+    uint32_t *rows;      /* by removal: the row that its entity has at the start */
+    uint32_t *popped_by; /* by row, less `fewest`: the removal that first pops it */
+
+    /* If interleaved. The first two have a list for each range, from its first removal or spawn. */
+    uint32_t *unmatched_removals, *unmatched_spawns;
+    uint32_t *matches; /* by spawn: the removal that pops it, or NO_REMOVAL until that is known */
+
+    /* Both relaxed: read after the fence, and of two that set a bit, one sees the other's. */
+    atomic_bool refused;
+    atomic_uint *seen; /* a bit by row, if an entity might be removed twice */
+} row_job;
+
+/* Works out the size of `from` throughout the segment, and the free list. */
+static void plan_rows(row_job *job) {
+    const segment *segment = job->segment;
+    uint32_t rows = job->from->rows, fewest = job->rows_before = rows;
+    job->first_free = job->store->entities.first_free;
+    for (range_plan *plan = segment->plans; plan < segment->plans + segment->count; plan++) {
+        const command_summary *summary = &plan->range->summary;
+        plan->rows_before = rows;
+        plan->fewest_before = fewest;
+        plan->fewest = rows -= job->interleaved ? summary->unmatched_removals : summary->removals;
+        plan->first_free = job->first_free;
+        if (rows < fewest) fewest = rows;
+        if (job->interleaved) rows += summary->unmatched_spawns;
+        if (summary->removals) job->first_free = summary->last_removed;
+    }
+    job->fewest = fewest;
+    job->rows_after = rows;
+    for (uint32_t i = segment->count; job->interleaved && i--;) {
+        uint32_t next = i + 1;
+        while (next < segment->count && segment->plans[next].fewest >= segment->plans[i].fewest)
+            next = segment->plans[next].next_lower;
+        segment->plans[i].next_lower = next;
+    }
+}
+
+/* Finds the row of an entity that is to be removed, unless there is something unusual about it. */
+static inline bool find_row(const row_job *job, neap_entity entity, uint32_t *row) {
+    const place place = store_locate(job->store, entity);
+    if (!place.chunk || place.chunk->table != job->from) return false;
+    *row = place.chunk->first_row + place.row;
+    const uint32_t bit = 1U << *row % 32;
+    if (job->seen &&
+        atomic_fetch_or_explicit(&job->seen[*row / 32], bit, memory_order_relaxed) & bit)
+        return false;
+    const structure *structure = job->segment->structure;
+    return job->to || !(entity_is_last_generation(entity) ||
+                        (structure->link_count && relations_involve(structure, entity)));
+}
+
+/* Finds the row of each removal and the row that it pops. It changes nothing in the world. */
+static void survey_range(void *user, const range_plan *plan) {
+    row_job *job = user;
+    uint32_t removal = plan->first_removal, spawn = plan->first_spawn;
+    uint32_t waiting = spawn, unmatched = removal, size = plan->rows_before;
+    for (const command *next = range_first(plan->range), *end = range_end(plan->range); next < end;
+         next++) {
+        if (next->kind == COMMAND_SPAWN && job->interleaved)
+            for (const uint32_t last = spawn + (uint32_t)next->entity; spawn < last; spawn++) {
+                job->matches[spawn] = NO_REMOVAL;
+                job->unmatched_spawns[waiting++] = spawn;
+            }
+        if (end - next > AHEAD) entities_prefetch(&job->store->entities, next[AHEAD].entity);
+        if (next->kind == COMMAND_SPAWN || next->kind == COMMAND_SET) continue;
+        if (!find_row(job, next->entity, &job->rows[removal])) {
+            atomic_store_explicit(&job->refused, true, memory_order_relaxed);
+            return;
+        }
+        if (waiting > plan->first_spawn) {
+            job->matches[job->unmatched_spawns[--waiting]] = removal;
+        } else {
+            if (job->interleaved) job->unmatched_removals[unmatched++] = removal;
+            if (--size < plan->fewest_before) job->popped_by[size - job->fewest] = removal;
+        }
+        removal++;
+    }
+}
+
+/* Where the entity that a removal pops ends up, given that it is not itself removed. It takes the
+ * row that the removed entity started in, unless that row is popped too, before or after: then the
+ * same holds for the removal that pops it. No two calls visit the same removal. */
+static inline uint32_t final_row(const row_job *job, uint32_t removal) {
+    uint32_t row = job->rows[removal];
+    while (row >= job->fewest) row = job->rows[job->popped_by[row - job->fewest]];
+    return row;
+}
+
+static inline void copy_cells(const place *from, uint32_t from_column, const place *to,
+                              uint32_t to_column, uint32_t count, size_t size) {
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(to[i].chunk->columns[to_column] + to[i].row * size,
+               from[i].chunk->columns[from_column] + from[i].row * size, size);
+}
+
+/* Copies the ids, and the components that both tables have. */
+static void copy_rows(store *store, const place *from, const place *to, uint32_t count) {
+    const table *source = from->chunk->table, *target = to->chunk->table;
+    copy_cells(from, 0, to, 0, count, sizeof(neap_entity));
+    for (const part *part = source->parts; part < source->parts + source->part_count; part++) {
+        const uint32_t was = table_column(source, part->schema);
+        const uint32_t is = table_column(target, part->schema);
+        for (int i = CHANGED_COLUMN; is && i < (int)part->schema->field_count; i++)
+            if (source->strides[was + i])
+                FOR_SIZE(source->strides[was + i], copy_cells, from, was + i, to, is + i, count);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        entities_place(&store->entities, place_entity(from[i]), to[i].chunk->id, to[i].row);
+}
+
+/* A row that would be popped gets an id of 0 when its entity is removed. */
+static inline void mark_removed(const row_job *job, uint32_t row, place place) {
+    if (row >= job->fewest) chunk_entities(place.chunk)[place.row] = 0;
+}
+
+static void despawn_range(void *user, const range_plan *plan) {
+    const row_job *job = user;
+    const entities ids = job->store->entities;
+    uint32_t below = plan->first_free;
+    for (uint32_t i = plan->first_removal, end = i + plan->range->summary.removals; i < end; i++) {
+        const place place = table_place(job->from, job->rows[i]);
+        const neap_entity entity = place_entity(place);
+        entities_release_at(&ids, entity, ids.free_count + i, below);
+        below = entity_slot(entity);
+        mark_removed(job, job->rows[i], place);
+    }
+}
+
+static void move_range(void *user, const range_plan *plan) {
+    const row_job *job = user;
+    place from[BULK_ROWS], to[BULK_ROWS];
+    for (uint32_t at = plan->first_removal, end = at + plan->range->summary.removals; at < end;) {
+        const span arrived =
+            table_span(job->to, job->first_moved + at, end - at < BULK_ROWS ? end - at : BULK_ROWS);
+        for (uint32_t i = 0; i < arrived.count; i++) {
+            from[i] = table_place(job->from, job->rows[at + i]);
+            to[i] = (place){arrived.chunk, arrived.begin + i};
+        }
+        copy_rows(job->store, from, to, arrived.count);
+        move_finish(job->store, job->from, arrived);
+        for (uint32_t i = 0; i < arrived.count; i++) mark_removed(job, job->rows[at++], from[i]);
+    }
+}
+
+/* Moves the entities that stay from the rows that this range is the first to pop. */
+static void fill_holes(void *user, const range_plan *plan) {
+    const row_job *job = user;
+    place from[BULK_ROWS], to[BULK_ROWS];
+    for (uint32_t row = plan->fewest_before; row > plan->fewest;) {
+        uint32_t count = 0;
+        while (row > plan->fewest && count < BULK_ROWS) {
+            from[count] = table_place(job->from, --row);
+            if (place_entity(from[count]))
+                to[count++] =
+                    table_place(job->from, final_row(job, job->popped_by[row - job->fewest]));
+        }
+        if (count) copy_rows(job->store, from, to, count);
+        for (uint32_t i = 0; job->store->watching && i < count; i++)
+            chunk_note_stamps(to[i].chunk, to[i].row);
+    }
+}
+
+/* Matches the spawns that a range leaves on the stack with the removals of later ranges. */
+static void match_across_ranges(const row_job *job, const range_plan *plan) {
+    const range_plan *const plans = job->segment->plans, *const end = plans + job->segment->count;
+    const range_plan *later = plan + 1;
+    for (uint32_t i = plan->range->summary.unmatched_spawns; i--;) {
+        const uint32_t row = plan->fewest + i;
+        while (later < end && later->fewest > row) later = plans + later->next_lower;
+        if (later == end) return;
+        job->matches[job->unmatched_spawns[plan->first_spawn + i]] =
+            job->unmatched_removals[later->first_removal + later->rows_before - 1 - row];
+    }
+}
+
+static void spawn_range(void *user, const range_plan *plan) {
+    const row_job *job = user;
+    const command_range *range = plan->range;
+    const segment *segment = job->segment;
+    const uint32_t spawns = (uint32_t)range->spawns;
+    if (!spawns) return;
+    const command staged = {.kind = COMMAND_SPAWN,
+                            .bundle = job->spawned->id,
+                            .data = range->summary.staged_end - spawns};
+    placeholders_resolve_command(segment->structure, segment->commands, range->buffer, &staged,
+                                 spawns);
+    const spawn_values values = {.columns = range->buffer->stagings.items[staged.bundle]->columns,
+                                 .first = staged.data};
+    const neap_entity *ids =
+        segment->structure->new_ids.items + segment->commands->first_id + range->spawns_before;
+    if (!job->interleaved) {
+        spawn_write(job->store, job->spawned, values, ids, job->first_spawned + plan->first_spawn,
+                    spawns);
+        return;
+    }
+    match_across_ranges(job, plan);
+    place places[BULK_ROWS];
+    uint32_t picks[BULK_ROWS];
+    /* The spawns that are never popped are at the bottom of the range's stack, in order. */
+    for (uint32_t spawn = 0, pushed = plan->fewest; spawn < spawns;) {
+        uint32_t count = 0;
+        for (; spawn < spawns && count < BULK_ROWS; spawn++, count++) {
+            const uint32_t match = job->matches[plan->first_spawn + spawn];
+            places[count] =
+                table_place(job->from, match == NO_REMOVAL ? pushed++ : final_row(job, match));
+            picks[count] = spawn;
+        }
+        spawn_into(job->store, job->spawned, values, ids, places, picks, count);
+    }
+}
+
+/* Finds the tables of the removals. False if they concern an observer or a rule. */
+static bool find_tables(row_job *job) {
+    structure *structure = job->segment->structure;
+    const range_plan *plan = job->segment->plans;
+    while (!plan->range->summary.removals) plan++;
+    const command *first = range_first(plan->range);
+    while (first->kind == COMMAND_SPAWN || first->kind == COMMAND_SET) first++;
+    const chunk *chunk = store_locate(job->store, first->entity).chunk;
+    if (!chunk || chunk->table->rows < job->segment->summary.removals) return false;
+    job->from = chunk->table;
+    if (first->kind != COMMAND_DESPAWN) {
+        job->to = shape_change(structure, job->from,
+                               first->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE,
+                               structure->bundles.items[first->bundle], NULL);
+        if (!job->to || (job->to != job->from && rules_final_table(structure, job->to) != job->to))
+            return false;
+    }
+    return !observer_queue_notices(structure, job->from, job->to);
+}
+
+static bool find_spawn_table(row_job *job) {
+    const segment *segment = job->segment;
+    job->spawned = segment_bundle(segment, segment->summary.spawn_key);
+    const table *table =
+        job->spawned->gives_shared ? NULL : spawn_table(segment->structure, job->spawned, NULL);
+    if (!table || observer_queue_notices(segment->structure, NULL, table)) return false;
+    if (job->spawned->types >> NEAP_ENTITY & 1)
+        placeholders_prepare(segment->structure, segment->commands);
+    job->interleaved = table == job->from && job->to != job->from;
+    return table != job->to || job->to == job->from;
+}
+
+static bool survey(row_job *job) {
+    const segment *segment = job->segment;
+    const size_t removals = segment->summary.removals,
+                 spawns = job->interleaved ? segment->spawns : 0;
+    plan_rows(job);
+    job->rows = segment_scratch(segment, removals * 3 + spawns * 2, sizeof(uint32_t));
+    if (!job->rows) return false;
+    job->popped_by = job->rows + removals;
+    job->unmatched_removals = job->popped_by + removals;
+    job->unmatched_spawns = job->unmatched_removals + removals;
+    job->matches = job->unmatched_spawns + spawns;
+    if (segment->summary.for_others || segment->summary.repeats) {
+        job->seen = arena_alloc(&segment->structure->scratch,
+                                sizeof *job->seen * (job->rows_before / 32 + 1));
+        if (!job->seen) return false;
+    }
+    segment_for(segment, survey_range, job);
+    return !atomic_load_explicit(&job->refused, memory_order_relaxed);
+}
+
+static bool reserve(const row_job *job) {
+    if (job->to && job->to != job->from &&
+        !table_reserve(job->store, job->to, job->segment->summary.removals))
+        return false;
+    if (job->interleaved)
+        return job->rows_after <= job->rows_before ||
+               table_reserve(job->store, job->from, job->rows_after - job->rows_before);
+    return !job->spawned || table_reserve(job->store, job->spawned->table, job->segment->spawns);
+}
+
+static void remove_rows(row_job *job) {
+    const segment *segment = job->segment;
+    if (job->to) {
+        job->first_moved = job->to->rows;
+        table_resize(job->store, job->to, job->first_moved + segment->summary.removals);
+        segment_for(segment, move_range, job);
+    } else {
+        segment_for(segment, despawn_range, job);
+        job->store->entities.first_free = job->first_free;
+        job->store->entities.free_count += segment->summary.removals;
+    }
+    if (job->fewest && job->fewest < job->rows_before) segment_for(segment, fill_holes, job);
+    table_resize(job->store, job->from, job->rows_after);
+}
+
+bool parallel_move_rows(segment *segment) {
+    row_job job = {.segment = segment, .store = &segment->structure->store};
+    if ((segment->summary.removals && !find_tables(&job)) ||
+        (segment->spawns && !find_spawn_table(&job)) || (job.from && !survey(&job)) ||
+        !reserve(&job))
+        return false;
+    if (job.from != job.to) remove_rows(&job);
+    if (job.spawned && !job.interleaved) {
+        job.first_spawned = job.spawned->table->rows;
+        table_resize(job.store, job.spawned->table, job.first_spawned + segment->spawns);
+    }
+    if (job.spawned) segment_for(segment, spawn_range, &job);
+    if (job.from && job.from->rows < job.rows_before) table_shed(job.store, job.from);
+    return true;
+}
