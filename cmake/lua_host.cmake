@@ -73,6 +73,14 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/neap_home)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/neap_home/packs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/include ${PROJECT_BINARY_DIR}/neap_home/include SYMBOLIC)
 
+# And for the program that builds compiled bodies.
+add_executable(neap_builder engine/tools/builder/main.c
+  engine/os/cgroup.c engine/os/file.c engine/os/machine.c engine/os/process.c engine/os/signals.c)
+target_include_directories(neap_builder PRIVATE engine ${NEAP_XXHASH_INCLUDE_DIRS})
+set_target_properties(neap_builder PROPERTIES
+  OUTPUT_NAME neap-builder RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/neap_home>)
+add_dependencies(neap_core neap_builder)
+
 # And for a digest of the source, by which a sweep tells apart builds that have one version number.
 file(GLOB_RECURSE revised CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   engine/*.[ch] kernels/*.[ch] kernels/*.lua lua/*.lua)

@@ -1,7 +1,9 @@
 #include "os/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -67,6 +69,19 @@ bool os_make_unique_folder(char *pattern) {
 bool os_make_unique_file(char *pattern) {
     const int file = mkostemp(pattern, O_CLOEXEC);
     return file >= 0 && close(file) == 0;
+}
+
+void os_remove_files(const char *folder, const char *pattern, int32_t age) {
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        struct stat native;
+        if (fnmatch(pattern, entry->d_name, 0) == 0 &&
+            fstatat(dirfd(listing), entry->d_name, &native, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (age == 0 || time(NULL) - native.st_mtime >= age))
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
 }
 
 /* Locks the open file that `path` names, until it is closed. False with EWOULDBLOCK if another has

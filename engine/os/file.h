@@ -32,6 +32,10 @@ bool os_program_path(char *real);
 bool os_make_unique_folder(char *pattern);
 bool os_make_unique_file(char *pattern);
 
+/* Removes a folder's files whose names match a glob pattern, and that were last written at least so
+ * many seconds ago. With 0, their times don't count. */
+void os_remove_files(const char *folder, const char *pattern, int32_t age);
+
 /* Locks a file, which it makes if need be, until the unlock or the end of the process. Returns what
  * the unlock takes, or -1; `*taken` then says whether that is because another holds the lock. */
 int32_t os_file_lock(const char *path, bool *taken);

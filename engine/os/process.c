@@ -91,10 +91,22 @@ static int wait_signal(bool children, double seconds) {
     return number > 0 && number != SIGCHLD ? number : 0;
 }
 
+void process_keep_children(void) {
+    signal(SIGCHLD, SIG_DFL);
+}
+
+bool process_detach(void) {
+    const pid_t child = fork();
+    if (child > 0) _exit(EXIT_SUCCESS);
+    if (child < 0) return false;
+    setsid();
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + LOW_PRIORITY_NICENESS);
+    return true;
+}
+
 void process_supervise(void) {
     const sigset_t set = supervised_signals(true);
-    /* If it was inherited as ignored, children would leave no status. */
-    signal(SIGCHLD, SIG_DFL);
+    process_keep_children();
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 

@@ -30,6 +30,13 @@ void process_kill(int32_t id);
 
 /* ---- For a process that has only one thread ---- */
 
+/* Keeps children's exit codes for process_wait, even if SIGCHLD was inherited as ignored. */
+void process_keep_children(void);
+
+/* Goes on as an orphan in a session of its own, at a low priority. To its parent, this process has
+ * ended. False if it can't fork. */
+bool process_detach(void);
+
 /* From now on, the signals that ask this process to stop only show in the two waits below. */
 void process_supervise(void);
 

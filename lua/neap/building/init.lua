@@ -1,6 +1,5 @@
 -- Compiling a pack's C and C++ files, once for each SIMD level.
 local compiler = require "neap.base.compiler"
-local ffi = require "ffi"
 local languages = require "neap.base.languages"
 local libraries = require "neap.packs.libraries"
 local opening = require "neap.building.opening"
@@ -9,9 +8,7 @@ local shell = require "neap.base.shell"
 
 local building = {}
 
-local quote, setting = shell.quote, shell.setting
-
-local LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
+local setting, LEVELS = shell.setting, compiler.LEVELS
 
 local C = { name = "C", variable = "CC", default = "cc", flags = "CFLAGS" }
 local CXX = { name = "C++", variable = "CXX", default = "c++", flags = "CXXFLAGS" }
@@ -25,21 +22,29 @@ local function driver_of(pack)
 end
 
 local function command(pack, driver, simd, mark, output)
-  local words = { setting(driver.variable, driver.default), "-O3 -g -Wall", setting(driver.flags, "") }
-  words[#words + 1] = compiler.ROUNDING .. " -shared -fPIC"
-  words[#words + 1] = simd == "avx2" and "-mavx2 -w" or nil
-  words[#words + 1] = "-fvisibility=hidden -I " .. quote(compiler.INCLUDE)
-  for _, name in ipairs(libraries.sources(pack)) do
-    words[#words + 1] = ("-x %s %s"):format(languages.of(name), quote(pack.folder .. "/" .. name))
+  local words = shell.words(setting(driver.variable, driver.default))
+  local function add(...)
+    for _, word in ipairs { ... } do
+      words[#words + 1] = word
+    end
   end
-  words[#words + 1] = ("-Wl,-soname,%s -o %s -lm >&2"):format(mark, quote(output))
-  return table.concat(words, " ")
+  add("-O3", "-g", "-Wall")
+  shell.words(setting(driver.flags, ""), words)
+  shell.words(compiler.ROUNDING .. (simd == "avx2" and " -mavx2 -w" or ""), words)
+  add("-shared", "-fPIC", "-fvisibility=hidden", "-I", compiler.INCLUDE)
+  for _, name in ipairs(libraries.sources(pack)) do
+    add("-x", languages.of(name), pack.folder .. "/" .. name)
+  end
+  add("-Wl,-soname," .. mark, "-o", output, "-lm")
+  return words
 end
 
 local function compile(pack, drafts)
   local mark, driver = libraries.mark(pack), driver_of(pack)
   for _, simd in ipairs(LEVELS) do
-    if not shell.succeeds(command(pack, driver, simd, mark, drafts[simd])) then
+    local pid, problem = compiler.start(command(pack, driver, simd, mark, drafts[simd]))
+    if problem then io.stderr:write(problem, "\n") end
+    if not (pid and compiler.wait(pid)) then
       local message = 'pack "%s": %s could not build it; mend what it reports above, or set %s to a %s compiler'
       error(message:format(pack.name, setting(driver.variable, driver.default), driver.variable, driver.name), 0)
     end

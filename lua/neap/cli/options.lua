@@ -52,7 +52,7 @@ local function existing(path, wanted)
   local mode, problem = require("lfs").attributes(path, "mode")
   if mode == "directory" then return nil, ("'%s' is a folder; name %s"):format(path, wanted) end
   if mode then return path end
-  return nil, ("can't open '%s': %s"):format(path, problem:match "[^:]*$":sub(2))
+  return nil, ("can't open '%s': %s"):format(path, problem:match("[^:]*$"):sub(2))
 end
 
 ---@param path string
@@ -62,6 +62,15 @@ function options.file(path) return existing(path, "a Lua file") end
 ---@param path string
 ---@return string?, string?
 function options.save(path) return existing(path, "a save") end
+
+---A folder to read, as an absolute path.
+---@param path string
+---@return string?, string?
+function options.folder(path)
+  local files = require "neap.base.files"
+  if files.is_folder(path) then return files.absolute(path) end
+  return nil, ("there is no folder '%s'; name one that `neap bake` wrote"):format(path)
+end
 
 ---A file to write.
 ---@param name string

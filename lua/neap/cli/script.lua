@@ -9,12 +9,13 @@ local states = require "neap.data.state"
 
 local script = {}
 
----Adds the script, --set, --pack and --no-compile to a command.
+---Adds the script, --set, --pack, --baked and --no-compile to a command.
 ---@param command any
 function script.declare(command)
   command:argument("script", "A Lua file that returns a function(world)."):convert(options.file)
   command:option("--set", "Override a world:param."):argname("NAME=VALUE"):count("*"):convert(options.assignment)
   command:option("--pack", "Load a pack, after the script."):argname("NAME"):count "*"
+  command:option("--baked", "Look here first for what `neap bake` built."):argname("DIR"):convert(options.folder)
   command:flag("--no-compile", "Compile only the Lua bodies that have compile = true.")
 end
 
@@ -36,7 +37,7 @@ function script.with_world(args, settings, body)
   adopt.has_host = false
   _G.arg = { [-1] = args.program, [0] = args.script }
   settings.pack_path = { sources.packs_beside(args.script) }
-  settings.compile = not args.no_compile
+  settings.compile, settings.baked = not args.no_compile, args.baked
   settings.params = {}
   for _, assignment in ipairs(args.set) do
     settings.params[assignment.key] = assignment.value

@@ -1,78 +1,109 @@
--- Running the C compiler on a body's source, and leaving the library in the cache.
+-- One build of a body's library, by the program neap-builder; see engine/tools/builder/main.c.
 --
--- The compiler runs in a process that is nobody's child and cleans up after itself, so a world can
--- be closed at any time, and a run too short to use the library still leaves it for the next.
-local C = require("neap.base.native").C
+-- A detached builder is nobody's child and cleans up after itself, so a world can be closed at any time, and a run too
+-- short to use the library still leaves it in the cache for the next.
+local cache = require "neap.compile.cache"
+local compiler = require "neap.base.compiler"
 local files = require "neap.base.files"
 local shell = require "neap.base.shell"
+local C = require("neap.base.native").C
 
 ---@class neap.Job
----@field log file*
----@field output file*
+---@field log file* the compiler's output. This and `sealed` stay readable after the builder has removed them
+---@field sealed file*
+---@field folder string
 ---@field began number
+---@field pid integer? unless it is detached
+---@field bytes string? the sealed library, once it is built
+---@field problem string? or why it wasn't
 
 local job = {}
 
-local quote = shell.quote
 local LONGEST_BUILD = 300
 
-local BUILD = [[
-work=$(mktemp -d) && %s -x c - -o "$work/body.so" -lm <&3 >&2 && cat "$work/body.so"
-status=$?
-[ $status = 0 ] && cache=%s && [ -n "$cache" ] && {
-  mkdir -p -m 700 "$cache" && draft=$(mktemp "$cache/%s.XXXXXX") &&
-    { cat "$work/body.so" "$work/body.so" >"$draft" && mv -f "$draft" "$cache/%s.so" || rm -f "$draft"; }
-  find "$cache" -maxdepth 1 -type f -name 'body-????????????????.*' -mtime +30 -delete
-} >/dev/null 2>&1
-rm -rf "$work"
-printf '\nstatus %%s\n' $status >&2
+-- A library may run on other machines, so flags in $CC that add instructions, and that -march doesn't undo, are refused.
+local PORTABLE = [[
+#if %s || __FMA__ || __FMA4__ || __F16C__ || __AVX512F__ || __BMI__ || __BMI2__ || __LZCNT__ || __MOVBE__ || __GFNI__ \
+  || __AVXVNNI__ || __APX_F__ || __ARM_FEATURE_SVE || __ARM_FEATURE_ATOMICS
+#error CC turns on instructions that not every processor has; take the -m options out of it
+#endif
+#line 1
 ]]
+local BEYOND_LEVEL = { baseline = "__SSE3__ || __POPCNT__", avx2 = "__SSE4A__" }
 
----A new temporary file, for the caller to remove.
----@param bytes string
----@return string path
-function job.spill(bytes)
-  local path = files.make_temporary()
-  local file = assert(io.open(path, "wb"))
-  local written, problem = file:write(bytes)
-  if file:close() and written then return path end
-  os.remove(path)
-  error(("can't write %s: %s"):format(path, problem or "the disk is full"), 0)
+local function command(folder, name, simd, how)
+  local file = cache.file(name, simd)
+  local entry = how.caches and cache.path_to_write(file) or ""
+  local words = { files.HOME .. "/neap-builder", how.detaches and "detach" or "wait", folder, file, entry }
+  shell.words(shell.setting("CC", "cc"), words)
+  shell.words(cache.FLAGS .. (simd == "avx2" and " -mavx2" or ""), words)
+  for _, word in ipairs { "-I", compiler.INCLUDE, ('-DNAME="%s"'):format(name), folder .. "/body.c" } do
+    words[#words + 1] = word
+  end
+  return shell.words(("-o %s -lm"):format(shell.quote(folder .. "/body.so")), words)
 end
 
----Starts the compiler. It raises if there is no room for temporary files.
----@param tools neap.Tools
----@param name string
----@param text string the source
----@param wait boolean return only when it has finished
----@return neap.Job
-function job.start(tools, name, text, wait)
-  local source, log, output = job.spill(text), files.make_temporary(), files.make_temporary()
-  local self = { log = assert(io.open(log, "rb")), output = assert(io.open(output, "rb")), began = C.neap_bridge_now() }
-  local script = BUILD:format(("%s -DNAME='\"%s\"'"):format(tools.command, name), quote(tools.folder or ""), name, name)
-  local command = "export TMPDIR=%s; exec </dev/null 3<%s >%s 2>%s; rm -f %s %s %s; sh -c %s" .. (wait and "" or " &")
-  source, log, output = quote(source), quote(log), quote(output)
-  os.execute(command:format(quote(files.temporary_folder()), source, output, log, source, output, log, quote(script)))
-  if wait then self.began = -math.huge end
+local function start(folder, library, simd, how)
+  files.write(folder .. "/body.c", PORTABLE:format(BEYOND_LEVEL[simd]) .. library.source)
+  local self = { folder = folder, began = C.neap_bridge_now() }
+  for _, name in ipairs { "log", "sealed" } do
+    self[name] = files.check(folder, io.open(folder .. "/" .. name, "w+b"))
+  end
+  local pid, problem = compiler.start(command(folder, library.name, simd, how), folder .. "/log")
+  if not pid then error(problem .. "; install Neap again", 0) end
+  -- A builder that detaches leaves a copy of itself running, and ends at once.
+  if how.detaches then compiler.wait(pid) end
+  self.pid = not how.detaches and pid or nil
   return self
 end
 
----Neither result while the job runs.
+---Starts a build. It raises if there is no compiler, or no room for temporary files.
+---@param library neap.Library
+---@param simd string
+---@param how { detaches: boolean?, caches: boolean? }
+---@return neap.Job
+function job.start(library, simd, how)
+  local missing = compiler.missing()
+  if missing then error(missing, 0) end
+  local folder, cause = files.make_private(files.temporary_folder() .. "/neap.")
+  if not folder then
+    error(
+      ("can't make a folder in %s: %s; set TMPDIR to one that can be written"):format(files.temporary_folder(), cause),
+      0
+    )
+  end
+  local ok, result = pcall(start, folder, library, simd, how)
+  if ok then return result end
+  files.remove(folder)
+  error(result, 0)
+end
+
+local function explain(self, report, has_ended)
+  report = report:gsub(self.folder:gsub("%p", "%%%0") .. "/", "")
+  local cause = report:match "[^\n]*error[^\n]*" or report:match "[^\n]+" or "it said nothing"
+  return ("the C compiler (%s) %s: %s"):format(
+    shell.setting("CC", "cc"),
+    has_ended and "failed" or "didn't finish",
+    cause
+  )
+end
+
+---Whether a build has ended, after which it has `bytes` or a `problem`. This waits unless the build is detached.
 ---@param self neap.Job
----@return string? library its bytes
----@return string? problem
-function job.poll(self)
+---@return boolean
+function job.has_ended(self)
+  if self.bytes or self.problem then return true end
+  if self.pid then compiler.wait(self.pid) end
   self.log:seek "set"
   local text = self.log:read "*a" or ""
   local report, status = text:match "^(.*)\nstatus (%d+)\n$"
-  if not status and C.neap_bridge_now() - self.began < LONGEST_BUILD then return nil end
-  local library = self.output:read "*a"
+  if not (status or self.pid) and C.neap_bridge_now() - self.began < LONGEST_BUILD then return false end
+  self.bytes = status == "0" and self.sealed:read "*a" or nil
+  self.problem = not self.bytes and explain(self, report or text, status) or nil
   self.log:close()
-  self.output:close()
-  if status == "0" then return library end
-  local cause = (report or text):match "[^\n]*error[^\n]*" or (report or text):match "[^\n]+" or "it said nothing"
-  return nil,
-    ("the C compiler (%s) %s: %s"):format(shell.setting("CC", "cc"), status and "failed" or "didn't finish", cause)
+  self.sealed:close()
+  if not status then files.remove(self.folder) end
+  return true
 end
 
 return job

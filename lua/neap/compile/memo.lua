@@ -1,15 +1,16 @@
--- A note in the cache of what a body translated to, so that a warm start needn't load the translator.
+-- Notes in the cache of what bodies translate to, by which a warm start needn't load the translator.
 --
--- A note is named by a digest of all that translating can read: the function and whatever it can
--- reach, the data that any string among those could name, the system's keys, and Neap itself.
+-- A note is named by a digest of the data that translating can read: the system's definition, all that its body
+-- reaches, and every schema and prefab of the world. It lists the files of Neap that were in use when it was written,
+-- and is good only while none of them has changed.
+local cache = require "neap.compile.cache"
+local ffi = require "ffi"
 local files = require "neap.base.files"
-local forms = require "neap.math"
-local lfs = require "lfs"
 local library = require "neap.code.library"
 local native = require "neap.base.native"
+local parallel = require "neap.sharing.parallel"
 local reach = require "neap.code.reach"
 local tables = require "neap.base.tables"
-local util = require "jit.util"
 
 local C = native.C
 
@@ -19,51 +20,53 @@ local memo = {}
 jit.off(true, true)
 
 local MOST_PARTS = 20000
-local FOLDER = debug.getinfo(1, "S").source:match "^@(.*)/memo%.lua$"
-local KEYS = { "compile", "read", "write", "optional", "added", "changed", "lookup", "edit", "up", "emit", "reduce" }
+local CORE = package.searchpath("neap_core", package.cpath)
+local OWN_FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)compile/memo%.lua$"
 
-local own_version
+local buffer, stamps = ffi.new "char[64]", {}
 
-local function version()
-  local paths, parts = { package.searchpath("neap_core", package.cpath) }, { jit.version }
-  for _, name in ipairs {
-    "../access/rules.lua",
-    "../base/errors.lua",
-    "../code/bytecode.lua",
-    "../data/arguments.lua",
-    "../data/field_types.lua",
-    "../data/values.lua",
-    unpack(files.list(FOLDER)),
-  } do
-    paths[#paths + 1] = FOLDER .. "/" .. name
+---A file's size, inode and time, as they were when this process first asked.
+local function stamp(path)
+  if not stamps[path] then
+    C.neap_bridge_file_stamp(path, buffer, ffi.sizeof(buffer))
+    stamps[path] = ffi.string(buffer)
   end
-  local file = {}
-  for i, path in ipairs(paths) do
-    assert(lfs.attributes(path, file))
-    parts[i + 1] = file.size .. " " .. file.modification
+  return stamps[path]
+end
+
+local function digest_files(list)
+  return native.digest((list:gsub("%S+", function(path) return stamp(OWN_FOLDER .. path) end)))
+end
+
+local function list_folder(folder, found)
+  for _, name in ipairs(files.list(OWN_FOLDER .. folder)) do
+    if name:find "%." then
+      table.insert(found, folder .. name)
+    else
+      list_folder(folder .. name .. "/", found)
+    end
   end
-  return table.concat(parts, " ")
+  return found
+end
+
+local own_files
+
+---Neap's modules that are loaded, and its files that are not Lua, such as headers.
+local function files_in_use()
+  own_files = own_files or list_folder("", {})
+  local used = {}
+  for _, path in ipairs(own_files) do
+    local module = ("neap/" .. path):match "^(.*)%.lua$"
+    if not module or package.loaded[module:gsub("/init$", ""):gsub("/", ".")] then used[#used + 1] = path end
+  end
+  return table.concat(used, " ")
 end
 
 local describe
 
-local function describe_name(walk, name)
-  local schema, bridge = walk.state.schemas[name], walk.state.bridge
-  describe(walk, walk.state.templates[name] ~= nil)
-  if not schema then return end
-  describe(walk, { schema.id, schema.kind, schema.shared, schema.fields, schema.parts })
-  if schema.kind ~= "index" then return end
-  describe(walk, C.neap_bridge_index_is_spatial(bridge, schema.id))
-  describe(walk, C.neap_bridge_index_is_sorted(bridge, schema.id))
-  describe(walk, C.neap_bridge_index_carried(bridge, schema.id))
-end
-
 local function describe_function(walk, fn)
   if not reach.is_open(fn) then return describe(walk, library.names[fn]) end
   walk[#walk + 1] = string.dump(fn)
-  for i = 1, util.funcinfo(fn).gcconsts do
-    describe(walk, util.funck(fn, -i))
-  end
   for _, name in ipairs((reach.globals(fn))) do
     describe(walk, reach.global(fn, name))
   end
@@ -73,83 +76,83 @@ local function describe_function(walk, fn)
   end
 end
 
-local function describe_table(walk, value)
-  if value == forms or rawget(value, "math") == forms and rawget(value, "world") then
-    return describe(walk, value == forms)
-  end
-  if getmetatable(value) then return describe(walk, nil) end
-  describe(walk, library.names[value] or #value)
+local function describe_table(walk, value, is_definition)
+  if value == package.loaded.neap then return describe(walk, "neap") end
+  if not (is_definition or library.names[value]) then error "a body that captures data gets no note" end
   for _, key in ipairs(tables.sorted_keys(value)) do
     describe(walk, key)
-    describe(walk, value[key])
+    describe(walk, value[key], is_definition)
   end
 end
 
-function describe(walk, value)
+function describe(walk, value, is_definition)
   local kind = type(value)
   if #walk > MOST_PARTS then error "it reaches too much" end
-  if kind ~= "string" and kind ~= "table" and kind ~= "function" then
+  if kind == "string" then
+    walk[#walk + 1] = #value .. ":" .. value
+  elseif kind ~= "table" and kind ~= "function" then
     walk[#walk + 1] = kind == "number" and ("%a"):format(value) or kind == "boolean" and tostring(value) or kind
   elseif walk.seen[value] then
     walk[#walk + 1] = "#" .. walk.seen[value]
   else
-    walk[#walk + 1] = kind == "string" and ("%q"):format(value) or kind
-    walk.seen[value] = #walk
-    local describe_more = kind == "string" and describe_name or kind == "table" and describe_table or describe_function
-    describe_more(walk, value)
+    walk[#walk + 1], walk.seen[value] = kind, #walk + 1
+    local describe_more = kind == "table" and describe_table or describe_function
+    describe_more(walk, value, is_definition)
     walk[#walk + 1] = "end"
   end
 end
 
-local function digest_of(system, spec, tools)
-  own_version = own_version or version()
-  local walk = { own_version, tools.identity, state = system.state, seen = {} }
-  for _, key in ipairs(KEYS) do
-    describe(walk, spec[key])
-  end
-  for _, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
-    describe(walk, target:match "^[^.]*")
-  end
-  describe(walk, system.body)
+local function digest_of(value)
+  local walk = { seen = {} }
+  describe(walk, value, true)
   return native.digest(table.concat(walk, "\0"))
 end
 
----Where the note on a body is, or would be. Nil if it can't have one.
----@param system neap.System
----@param spec table
----@param tools neap.Tools
+local schema_digests = setmetatable({}, { __mode = "k" })
+
+local function digest_schema(state, schema)
+  local facts = parallel.describe(schema)
+  if schema.kind == "index" then
+    facts.is_spatial = C.neap_bridge_index_is_spatial(state.bridge, schema.id)
+    facts.is_sorted = C.neap_bridge_index_is_sorted(state.bridge, schema.id)
+    facts.carried = C.neap_bridge_index_carried(state.bridge, schema.id)
+  end
+  return digest_of(facts)
+end
+
+local function name_of(state, spec)
+  local parts = { digest_of(spec) }
+  for _, schema in pairs(state.schemas) do
+    -- Only an index changes after it is declared.
+    schema_digests[schema] = schema.kind ~= "index" and schema_digests[schema] or digest_schema(state, schema)
+    parts[#parts + 1] = schema_digests[schema]
+  end
+  for prefab in pairs(state.templates) do
+    parts[#parts + 1] = "prefab " .. prefab
+  end
+  table.sort(parts)
+  return cache.name(jit.version .. stamp(CORE) .. table.concat(parts, "\0"))
+end
+
+---What `write` was given for such a body, if that is still good.
+---@param state neap.State
+---@param spec table the system's definition
 ---@return string?
-function memo.path(system, spec, tools)
-  local ok, digest = pcall(digest_of, system, spec, tools)
-  return ok and tools.folder and ("%s/body-%s.note"):format(tools.folder, digest) or nil
+function memo.read(state, spec)
+  local ok, name = pcall(name_of, state, spec)
+  local line, digest, list = (ok and cache.read_note(name) or ""):match "^(.-)\n(%x+) (.*)$"
+  return line and digest == digest_files(list) and line or nil
 end
 
----@param path string
----@return string? pack
----@return number[]? params
-function memo.read(path)
-  local digest, text = (files.is_file(path) and files.read(path) or ""):match "^(%x+) (.*)$"
-  if not digest or digest ~= native.digest(path:match "[^/]*$" .. text) then return nil end
-  local params = {}
-  for word in text:gmatch " (%S+)" do
-    params[#params + 1] = tonumber(word)
-  end
-  return text:match "%S+", params
-end
-
----A note that can't be written, or is written by two at once, is only a miss next time.
----@param path string
----@param pack string
----@param params number[]
-function memo.write(path, pack, params)
-  local words, file = { pack }, io.open(path, "wb")
-  if not file then return end
-  for i, number in ipairs(params) do
-    words[i + 1] = ("%a"):format(number)
-  end
-  local text = table.concat(words, " ")
-  file:write(native.digest(path:match "[^/]*$" .. text), " ", text)
-  file:close()
+---Leaves a note on a body, unless it can't have one, as when it captures a table.
+---@param state neap.State
+---@param spec table
+---@param line string
+function memo.write(state, spec, line)
+  local ok, name = pcall(name_of, state, spec)
+  if not ok then return end
+  local list = files_in_use()
+  cache.write_note(name, ("%s\n%s %s"):format(line, digest_files(list), list))
 end
 
 return memo

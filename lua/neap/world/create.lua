@@ -6,6 +6,7 @@ local compile = require "neap.compile"
 local dispatcher = require "neap.dispatcher"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local files = require "neap.base.files"
 local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local new_state = require "neap.data.new_state"
@@ -28,6 +29,7 @@ local C = native.C
 ---@field deadline number|false|nil the seconds that one batch may take
 ---@field simd "auto"|"baseline"|nil
 ---@field compile boolean? false: compile only the bodies that have compile = true
+---@field baked string? a folder to look in first for the bodies that `neap bake` built
 ---@field fuse boolean? false: put a fence between any two systems that depend on each other
 ---@field profile boolean? time every system
 ---@field trace neap.Trace? where to write what each thread does
@@ -49,6 +51,7 @@ local OPTIONS = {
   deadline = true,
   simd = "string",
   compile = "boolean",
+  baked = "string",
   fuse = "boolean",
   profile = "boolean",
   trace = true,
@@ -89,6 +92,11 @@ local function definition(options, saved)
   })
 end
 
+local function baked_folder(path)
+  if files.is_folder(path) then return files.absolute(path) end
+  errors.fail("the option `baked` names %s, which is no folder; name one that `neap bake` wrote", errors.show(path))
+end
+
 local function copy_params(params)
   local given = {}
   for name, value in pairs(params) do
@@ -106,6 +114,7 @@ return function(options)
   local def, given = definition(options, saved), copy_params(options.params or {})
   if options.trace then require("neap.world.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
+  local baked = options.baked and baked_folder(options.baked)
   ---@type userdata, any
   local vm, problem = native.core.new_vm(adopt.helpers), ffi.new "neap_error"
   ---@type any
@@ -116,6 +125,7 @@ return function(options)
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
+  state.options.baked, state.script_files = baked, { (errors.where() or ""):match "^(.*):%d+$" }
   state.dt, state.pending_load, state.origin, state.chosen = def.dt, options.load, origin.new(), {}
   for name, value in pairs(given) do
     state.chosen[name], state.origin.params[name] = true, origin.record(value)

@@ -33,6 +33,7 @@ function World:use(script)
     errors.fail("a script must return a function(world), not %s%s", errors.show(script), advice)
   end
   local body = adopt.given(state, script)
+  table.insert(state.script_files, debug.getinfo(script, "S").source:match "^@(.*)" or "")
   checkpoint.declare(state, function()
     local how = { stream = variables.numbered(state, "script"), declares = true }
     how.deadlines = state.deadlines or current.SETUP_DEADLINES

@@ -58,16 +58,57 @@ end
 describe("the cache of compiled bodies", function()
   compiling.with_own_cache(before_each, after_each)
 
-  it("keeps apart what was built on processors with other instructions", function()
-    local function run_on(flags)
-      local mock = support.write(support.folder() .. "/cpuinfo", "processor : 0\nflags\t: " .. flags .. "\n")
-      local prelude = [[local open = io.open
-        function io.open(path, ...) return open(path == "/proc/cpuinfo" and %q or path, ...) end
-        require("neap").world():use(assert(load(%q))()):step()]]
-      support.exits(0, "lua", support.write(support.folder() .. "/run.lua", prelude:format(mock, SCRIPT)))
-      return #libraries()
+  it("serves compile = true with no compiler", function()
+    local expected = hash_after(mover(true), 2)
+    compiling.set("CC", "/absent/cc")
+    assert.equal(expected, hash_after(mover(true), 2))
+    support.fails(function()
+      mover(true, function(e) e.Position.x = 7 end)
+    end, "no C compiler")
+  end)
+
+  it("holds libraries that any processor can run, whatever CC asks for", function()
+    if jit.arch ~= "x64" then return end
+    mover(true)
+    local path = compiling.cache .. "/" .. libraries()[1]
+    local portable = support.read(path)
+    os.remove(path)
+    compiling.set("CC", "cc -march=native -mtune=generic")
+    mover(true)
+    assert.is_true(portable == support.read(path))
+    os.remove(path)
+    compiling.set("CC", "cc -mbmi2")
+    support.fails(function() mover(true) end, "not every processor has")
+  end)
+
+  it("takes CC as words, with quotes and no expansion", function()
+    local wrapper = support.write(support.folder "a b" .. "/$c c", [[test "$1" = 'x $HOME;' && shift && exec cc "$@"]])
+    compiling.set("CC", ([[ sh %s x\ "$HOME;" ]]):format(support.quote(wrapper)))
+    assert.equal("compiled", support.planned(mover(true), "move").body)
+  end)
+
+  it("drops entries that are 30 days old, at a build", function()
+    mover(true)
+    local old, other = compiling.cache .. "/" .. libraries()[1], support.write(compiling.cache .. "/other", "")
+    for _, path in ipairs { old, other } do
+      require("lfs").touch(path, os.time() - 31 * 24 * 3600)
     end
-    assert.same({ 1, 1, 2 }, { run_on "sse2 avx2 avx512f", run_on "sse2 avx2 avx512f", run_on "sse2 avx2" })
+    mover(true, function(e) e.Position.x = 7 end)
+    assert.same({ false, true, 2 }, { files.is_file(old), files.is_file(other), #libraries() })
+  end)
+
+  it("has notes that spare a warm start the translator, until a file of Neap is edited", function()
+    local copy = support.folder()
+    assert.equal(0, (support.execute { "cp", "-r", "lua/neap", copy }))
+    local host = [[package.path = %q .. package.path
+      for name in pairs(package.loaded) do package.loaded[name] = not name:find "^neap[.]" and package.loaded[name] or nil end
+      require("neap").world():use(load(%q)())
+      io.write(tostring(package.loaded["neap.compile.emit"] ~= nil))]]
+    local path = support.write(copy .. "/host.lua", host:format(("%s/?.lua;%s/?/init.lua;"):format(copy, copy), SCRIPT))
+    local function translates() return (support.exits(0, "lua", path)) end
+    assert.same({ "true", "false" }, { translates(), translates() })
+    support.write(copy .. "/neap/base/numbers.lua", support.read "lua/neap/base/numbers.lua")
+    assert.same({ "true", "false" }, { translates(), translates() })
   end)
 
   it("builds in TMPDIR, leaves nothing there, and takes an empty one for none", function()
@@ -82,7 +123,7 @@ describe("the cache of compiled bodies", function()
     assert.equal("compiled", support.planned(mover(true, function(e) e.Position.x = 7 end), "move").body)
   end)
 
-  it("builds once for a body, whatever numbers it captures, and again for another compiler", function()
+  it("builds once for a body, whatever numbers it captures", function()
     local builds = count_builds()
     local function scaled(factor)
       return function(e) e.Position.x = e.Position.y * factor end
@@ -91,9 +132,6 @@ describe("the cache of compiled bodies", function()
       assert.equal(hash_after(mover(false, scaled(factor))), hash_after(mover(true, scaled(factor))))
     end
     assert.equal(1, builds())
-    local others = count_builds()
-    mover(true, scaled(1))
-    assert.equal(1, others())
   end)
 
   it("tells apart bodies that differ only in what they reach, or in the data that they name", function()
@@ -212,6 +250,34 @@ describe("a body with `compile` unset", function()
     repeat
     until libraries()[1] or now() > deadline
     assert.same({ 1, "rwx------" }, { builds(), require("lfs").attributes(compiling.cache, "permissions") })
+  end)
+
+  it("never waits for the compiler, and leaves no child and no litter when its world is closed", function()
+    local folder, temporary = support.folder(), support.folder()
+    local slow = 'cd "$(dirname "$0")"; echo >>runs; while [ -d "$PWD" -a ! -e go ]; do sleep 0.01; done; exec cc "$@"'
+    compiling.set("CC", "sh " .. support.write(folder .. "/cc.sh", slow))
+    compiling.set("TMPDIR", temporary)
+    local function children()
+      return files.read(("/proc/self/task/%s/children"):format(files.real("/proc/self"):match "%d+"))
+    end
+    local before, deadline = children(), now() + 60
+    local function script(world)
+      world:component("Position", { x = "f32", y = "f32" })
+      world:setup(function() world:spawn_many(20000, { Position = { y = 2 } }) end)
+      world:system { name = "move", write = { "Position" }, each = move }
+    end
+    local world = support.world({ compile = true }):use(script)
+    repeat
+      world:step(100)
+    until files.is_file(folder .. "/runs") or now() > deadline
+    world:reload(script)
+    world:step(3000)
+    world:close()
+    assert.equal(before, children())
+    support.write(folder .. "/go", "")
+    repeat
+    until not files.list(temporary)[1] or now() > deadline
+    assert.same({ {}, 1, "\n" }, { files.list(temporary), #libraries(), support.read(folder .. "/runs") })
   end)
 
   it("takes the place of a parallel body too", function()

@@ -32,6 +32,7 @@ local function job_script(args, tasks)
   for _, name in ipairs(args.pack) do
     add("--pack", name)
   end
+  if args.baked then add("--baked", args.baked) end
   if args.no_compile then words[#words + 1] = "--no-compile" end
   add("--csv", args.csv)
   words[#words + 1] = "-- " .. quote(args.script)

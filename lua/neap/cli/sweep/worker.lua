@@ -20,7 +20,7 @@ end
 local function with_world(args, plan, run, body)
   local seed, assignments = grid.point(plan, run)
   local call = { script = args.script, program = args.program, pack = args.pack, set = assignments }
-  call.no_compile = args.no_compile
+  call.no_compile, call.baked = args.no_compile, args.baked
   local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
   script.with_world(call, settings, body)
 end
