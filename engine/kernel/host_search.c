@@ -109,7 +109,7 @@ void host_expect_near(const neap_batch *batch, uint32_t number, double x, double
     context *context = host_context(batch);
     const bound *lookup = find_lookup(context, number, KIND_INDEX);
     const search_index *index = lookup ? lookup->schema->index : NULL;
-    /* A small listing is in the cache anyway. */
+    /* A small index is in the cache anyway. */
     if (index && index->spatial && index->frozen.usable &&
         index->frozen.entries.count > CACHED_BYTES)
         space_prefetch(index, &index->frozen, (const double[]){x, y, z}, radius,

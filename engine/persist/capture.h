@@ -1,4 +1,5 @@
-/* Writing all of a world's state as a body. It changes nothing that a tick depends on. */
+/* Capturing all of a world's state as a body: the bytes of a snapshot, or of a save before it is
+ * compressed. Capturing changes nothing that a tick depends on. */
 #pragma once
 
 #include "persist/writer.h"
@@ -6,9 +7,11 @@
 /* Appends to the writer's body. False with the store's error set. */
 bool capture_world(writer *writer);
 
-/* For this process: with objects and transient data, and without what observers have seen. */
+/* Appends a body that only this process can load, with load_whole. It has transient data, and
+ * objects by their handles, but no observers' queues. */
 bool capture_whole(neap_world *world, memory *memory, bytes *body);
 
-/* Parts of that: what systems have seen, with their waiting commands; and work in flight. */
+/* Parts of capture_world: the state of systems and observers, with their waiting commands; and the
+ * pending state of async work. */
 void capture_systems(writer *writer);
 void capture_async(writer *writer);

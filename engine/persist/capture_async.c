@@ -1,4 +1,4 @@
-/* capture.h: work in flight, once it has been waited for. */
+/* capture.h: the pending state of background systems and tasks, once their jobs have ended. */
 #include "async/pending_state.h"
 #include "persist/capture.h"
 

@@ -1,4 +1,4 @@
-/* capture.h: what systems and observers have seen, and the commands that wait. */
+/* capture.h: the state of systems and observers, and the commands that wait for a sync point. */
 #include "persist/capture.h"
 
 static void put_system(writer *writer, const struct system *system) {

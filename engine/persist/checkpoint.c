@@ -12,7 +12,7 @@ typedef struct noted_system {
 } noted_system;
 
 struct checkpoint {
-    memory memory; /* its own, as a snapshot has */
+    memory memory; /* not counted against the world's limit */
     arena arena;
     bytes body;
     VECTOR(noted_system) systems; /* in the order declared */

@@ -1,4 +1,4 @@
-/* Taking a world back to where it was before some code declared things on it and then failed.
+/* Checkpoints: rolling a world back after some code has declared things on it and then failed.
  *
  * A checkpoint has the whole state, with transient data and with objects by their handles, and a
  * count of each kind of declaration. Going back calls no observer. Newer schemas and prefabs are

@@ -253,7 +253,7 @@ static void add_step(void *user, const pending_step *step) {
     add_item(hasher, 0);
 }
 
-/* Each is chained to those before it, as the order that they land in counts. */
+/* Each is chained to those before it, as the order in which they are applied matters. */
 static void add_result(void *user, const pending_result *result) {
     hasher *hasher = user;
     put_text(hasher, result->task);

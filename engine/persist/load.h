@@ -1,4 +1,4 @@
-/* Putting a body's state in place of a world's.
+/* Loading: replacing a world's state with that of a body, which capture.h writes.
  *
  * First every section is read and checked, and room is made for all of it; any of that can fail,
  * and the world is then as it was. Only then is it put in place, which can't fail. */
@@ -18,22 +18,26 @@ typedef struct load_listener {
     void (*result)(void *user, const pending_result *result, uint64_t saved_tick);
 } load_listener;
 
+/* A body, and how to load it. */
 typedef struct load_source {
     const uint8_t *body; /* aligned to 8 */
     size_t size;
     bool trusted; /* this process wrote it, so its rows need no checking */
-    bool whole;   /* as its writer was */
+    bool whole;   /* capture_whole wrote it */
     bool purges;  /* what nothing declares is dropped, and not carried */
-    bool retries; /* systems are switched as the code now says, unless the run had switched them */
+    bool retries; /* systems are enabled as now declared, unless switched at run time */
     const load_listener *listener; /* or NULL */
 } load_source;
 
-/* `left` is the size of the body from the header on. */
+/* Whether a header is well formed and its section fits. `left` is the size of the body from the
+ * header on. */
 bool section_is_in_shape(const section_header *section, size_t left);
+
+/* Whether this release knows the section's tag. */
 bool load_knows(const section_header *section);
 
 /* False with the store's error set. If its status is NEAP_FAILED, the state is in place but an
- * observer failed, or there was no room for some work in flight. */
+ * observer failed, or there was no room for some pending async results. */
 bool load_body(neap_world *world, load_source source);
 
 /* Loads what capture_whole wrote, and calls no observer. */

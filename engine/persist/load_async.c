@@ -1,4 +1,4 @@
-/* loader.h: work in flight, which a body holds as its results. */
+/* loader.h: the pending state of background systems and tasks. A body holds their results. */
 #include "async/tasks.h"
 #include "persist/loader.h"
 

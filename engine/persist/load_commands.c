@@ -1,7 +1,7 @@
 /* loader.h: the commands that wait for the next sync point.
  *
- * Their proxy may have been removed since, so each list gets a stand-in: a retired observer with
- * only a name, a command queue, and the terms in which its placeholders may lie. */
+ * The system that issued them may have been removed since, so each list gets a proxy: a retired
+ * observer with only a name, a command queue, and the terms in which its placeholders may lie. */
 #include "persist/loader.h"
 
 #include <string.h>

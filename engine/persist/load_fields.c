@@ -1,15 +1,15 @@
 /* loader.h: matching a schema's saved fields with its declared ones, so that no value is lost.
  *
- * Values that have no place are carried in a carried_field: a schema of that one field, which
- * belongs to the schema that they came from. A later load takes them back once they fit. So a
- * declared field may have several sources, which a merge turns into one column and, perhaps, a new
- * carried_field. */
+ * Values that have no place are kept in a carried field: a schema of that one field, which belongs
+ * to the schema that they came from. A later load takes them back once they fit. So a declared
+ * field may have several sources, which a merge turns into one column and, perhaps, a new carried
+ * field. */
 #include "persist/loader.h"
 #include "storage/value.h"
 
 #include <stdlib.h>
 
-/* A saved field, of the schema itself or of one of its carried_fields. */
+/* A saved field, of the schema itself or of one of its carried fields. */
 typedef struct source {
     saved_schema *holder;
     saved_field *field;
@@ -19,17 +19,18 @@ typedef struct source {
     size_t place;
 } source;
 
+/* The sources that have one name and convertible types, and the single column that they become. */
 typedef struct merge {
     const source *sources; /* the first that has a value gives it */
     size_t count;
     const field *to; /* NULL if all is carried */
     saved_field shape;
-    const char *why; /* something may have to be carried */
+    const char *why; /* some values may have to be carried; NULL if none will */
     saved_schema *carried_field;
     struct merge *next;
 } merge;
 
-/* Types convert to each other if this is the same. It holds the values of them all. */
+/* The type that holds the values of all types that convert to this one. */
 static neap_type widest(neap_type type) {
     if (type_is_number(type) || type == NEAP_BOOL) return NEAP_F64;
     return type == NEAP_ENUM ? NEAP_STRING : type;
@@ -185,7 +186,7 @@ static bool is_unchanged(const saved_field *from, const field *to) {
            from->value_count == to->value_count && !lacks_values(from);
 }
 
-/* If the declaration is as it was, its carried_fields stay just as they are, so that a load is
+/* If the declaration is as it was, its carried fields stay just as they are, so that a load is
  * exact. */
 static bool keep_carried(loader *loader, saved_schema *saved, const source *sources, size_t count,
                          const field *to, const char *why) {
@@ -263,6 +264,7 @@ void map_merges(loader *loader) {
 
 /* ---- Merging ---- */
 
+/* The saved columns of some rows. */
 typedef struct merge_input {
     const saved_schema *saved;
     const uint8_t *const *columns;
@@ -283,7 +285,7 @@ static const uint8_t *element_of(const merge_input *input, const source *source,
     return column + row * source->field->size + i * type_size(source->field->type);
 }
 
-/* A carried_field's default is the name that stands in for its values in the enum. */
+/* A carried field's default is the name that stands in for its values in the enum. */
 static bool stands_in(const loader *loader, const merge_input *input, const source *source,
                       size_t row, size_t i) {
     const saved_field *carried_field = source[1].field;

@@ -223,7 +223,8 @@ void reserve_rows(loader *loader) {
             loader_check(loader, table_reserve(store, *each, (*each)->expected - (*each)->rows));
 }
 
-/* Stamps that the body lacks are 1, which is news only to a watch that has seen nothing. */
+/* Stamps that the body lacks are 1, which counts as a change only for a system that has never
+ * run. */
 static void put_stamps(const saved_part *from, size_t first, span to, uint32_t fields) {
     for (int i = 0; i < 2; i++) {
         const uint32_t column = fields + CHANGED_COLUMN + (uint32_t)i;

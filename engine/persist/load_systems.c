@@ -1,4 +1,4 @@
-/* loader.h: what systems and observers have seen. One that the body doesn't name starts as if it
+/* loader.h: the state of systems and observers. One that the body doesn't name starts as if it
  * had just been declared. */
 #include "persist/loader.h"
 #include "tick/failure.h"

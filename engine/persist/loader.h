@@ -1,8 +1,8 @@
-/* What the files that load a body share: see load.h. Each has `read_` steps, which check a section
- * and make room, and `place_` steps, which can't fail.
+/* The internals of load.h, shared by the load_*.c files. Each has `read_` steps, which check a
+ * section and make room, and `place_` steps, which can't fail.
  *
- * The first failure sticks. From then on the `take_` functions give zeros or NULL, so a reader
- * needs a check only before it follows a pointer. */
+ * After the first failure the `take_` functions give zeros or NULL, so a reader needs a check only
+ * before it follows a pointer. */
 #pragma once
 
 #include "async/pending_state.h"
@@ -11,6 +11,7 @@
 
 #include <string.h>
 
+/* A field as the body describes it, and where its values go. */
 typedef struct saved_field {
     const char *name;
     neap_type type;
@@ -22,7 +23,7 @@ typedef struct saved_field {
     const uint8_t *defaults;
     const char *was; /* its earlier names, or NULL */
     bool kept;       /* the body has columns of it */
-    bool is_merged;  /* the loader has made it: see load_fields.c */
+    bool is_merged;  /* it is the result of a merge: see load_fields.c */
 
     const field *now; /* where its values go; NULL if they are dropped */
     /* Into an enum: for each value or string, its number and then whether it has one. NULL if
@@ -32,6 +33,7 @@ typedef struct saved_field {
     atomic_bool altered; /* some value didn't fit */
 } saved_field;
 
+/* A schema as the body describes it, how it maps to the world's, and its data outside tables. */
 typedef struct saved_schema {
     const char *name;
     schema_kind kind;
@@ -42,26 +44,28 @@ typedef struct saved_schema {
     saved_field *fields;
     uint32_t field_count;
 
-    schema *now;           /* NULL if it is dropped */
+    schema *now;           /* the world's; NULL if it is dropped */
     saved_field **sources; /* for each field of `now`; NULL where it takes its default */
     saved_field **merged;  /* likewise, where a merge's column takes the place of that */
     struct merge *merges;
-    struct saved_schema *carried_fields, *next_carried;
-    bool is_merged;                /* it is among those of its owner */
-    struct saved_schema *replaced; /* see carry_replaced */
-    schema *displaced;             /* carried under the same name, and set aside for `now` */
-    bool is_read;                  /* its resource, events or links have been read */
-    bool ruled_out;                /* the rules took it from some entity */
+    struct saved_schema *carried_fields, *next_carried; /* a list */
+    bool is_merged;                                     /* it is among its owner's carried fields */
+    struct saved_schema *replaced;                      /* see carry_replaced */
+    schema *displaced; /* was carried under the name that `now` has taken */
+    bool is_read;      /* its resource, events or links have been read */
+    bool ruled_out;    /* the rules took it from some entity */
 
-    /* A resource's value and what was noted of it, or the events, each as columns. */
+    /* As columns: a resource's value and its last stamped value, the events, or the links'
+     * payloads. */
     const uint8_t **columns, **noted;
     uint32_t stamp;
     uint64_t count, fresh, resolved;
     const neap_entity *ends;   /* of `count` links */
-    const uint32_t *link_rows; /* of a carried_field: its link for each of its owner's */
+    const uint32_t *link_rows; /* of a carried field: its link for each of its owner's */
     relation links;
 } saved_schema;
 
+/* One component of a section of rows. */
 typedef struct saved_part {
     saved_schema *schema;
     const uint32_t *stamps[2]; /* changed and added; NULL unless it was watched */
@@ -79,6 +83,7 @@ typedef struct piece {
     uint32_t first; /* its first row there */
 } piece;
 
+/* The saved state of a system that the world has. */
 typedef struct saved_system {
     struct system *now;
     bool enabled;
@@ -89,13 +94,15 @@ typedef struct saved_system {
     uint64_t repeats;
 } saved_system;
 
+/* The saved queue of an observer that the world has. */
 typedef struct saved_observer {
     struct system *now;
-    const neap_entity *unentered;
+    const neap_entity *unentered; /* matches that it had not been told of */
     size_t unentered_count;
     observer_queue observed; /* only its log, and what that keeps */
 } saved_observer;
 
+/* One load in progress. */
 typedef struct loader {
     neap_world *world;
     store *store;
@@ -112,9 +119,9 @@ typedef struct loader {
     bytes origin;
     VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
-    size_t described; /* how many of those are the body's; the rest are new carried_fields */
+    size_t described; /* how many of those are the body's; the loader has made the rest */
     map schema_names;
-    map claims; /* for each of the world's schemas, the first that goes to it */
+    map claims; /* for each of the world's schemas, the first saved one that goes to it */
 
     const neap_entity *free_ids, *retired_slots;
     size_t free_count, retired_count, row_count;
@@ -125,7 +132,7 @@ typedef struct loader {
 
     VECTOR(saved_system) systems;
     VECTOR(saved_observer) observers;
-    system_list proxies; /* stand-ins for those whose commands wait */
+    system_list proxies; /* own the waiting commands: see load_commands.c */
     command_buffer buffer;
     VECTOR(item) items;
     size_t spawns;
@@ -143,8 +150,8 @@ typedef struct loader {
 
 /* ---- loader.c ---- */
 
-/* Each passes on `fine`. If that is false, the load fails: as damaged, for want of memory, or with
- * the error that the store already has. */
+/* If `fine` is false, these fail the load: as damaged, for want of memory, or with the error that
+ * the store already has. They return whether the load is still going. */
 bool loader_expect(loader *loader, bool fine, const char *flaw);
 bool loader_has_room(loader *loader, bool fine);
 bool loader_check(loader *loader, bool fine);
@@ -159,7 +166,7 @@ const void *take_array(loader *loader, uint64_t count, size_t size);
 uint64_t take_number(loader *loader);
 uint64_t take_up_to(loader *loader, uint64_t most);
 
-/* A count of things that each take at least a word of what is left. */
+/* Reads a count of things that each take at least a word of what is left. */
 size_t take_count(loader *loader);
 const char *take_text(loader *loader, size_t *length);
 
@@ -226,16 +233,16 @@ void map_merges(loader *loader);
 typedef void carry_rows(loader *loader, saved_schema *carried_field, const uint8_t **columns,
                         void *user);
 
-/* Adds the merged columns to `columns`, and calls `carry` for each carried_field that the rows
- * need. The `columns` of the schema's own carried_fields must be those of the same rows, or NULL.
+/* Adds the merged columns to `columns`, and calls `carry` for each carried field that the rows
+ * need. The `columns` of the schema's own carried fields must be those of the same rows, or NULL.
  */
 void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, size_t rows,
                   bool is_shared, carry_rows *carry, void *user);
 
 /* ---- load_values.c ---- */
 
-/* Has a field's values go to `to`. A string's need the second call too, once no more texts will be
- * added. */
+/* Maps a saved field to one of the world's. A string field needs the second call too, once no more
+ * strings will be added. */
 void loader_map_field(loader *loader, saved_field *from, const field *to);
 void loader_map_texts(loader *loader, saved_field *from);
 
@@ -276,7 +283,8 @@ void reserve_rows(loader *loader);
 bool loader_is_alive(const loader *loader, neap_entity entity);
 void place_rows(loader *loader);
 
-/* Writes the rows' values again, but for transient data and objects that could not be saved. */
+/* Writes the rows' values again, after observers may have changed them. It leaves transient data,
+ * and objects that could not be saved. */
 void replace_values(loader *loader);
 
 /* ---- load_records.c ---- */
@@ -301,7 +309,8 @@ void reserve_observer_queue(loader *loader);
 /* After place_records. Can be repeated. */
 void place_systems(loader *loader);
 
-/* Gives each system that only the code, or a failure, had switched what the code now says. */
+/* Enables or disables each system as it is now declared, unless it had been switched at run
+ * time. */
 void switch_systems(loader *loader);
 
 /* Call `exit` for the old entities, and `enter` for the new, and discard their commands. */

@@ -1,6 +1,6 @@
-/* transfer.h: observers. An entity that the old one has entered and its new world matches stays
- * entered. Which do is worked out table by table, so an observer that is as it was visits no row.
- */
+/* transfer.h: observers. An entity that the old observer has entered stays entered if the new
+ * observer matches it. That is worked out table by table, so an unchanged observer visits no
+ * row. */
 #include "persist/transfer.h"
 #include "tick/observers.h"
 #include "tick/sync.h"
@@ -10,7 +10,7 @@ static struct system *observer_named(const neap_world *world, const struct syste
     return found && found->body.observes ? found : NULL;
 }
 
-/* A table of the new world's with the components that the rows of one of the old world's will have.
+/* A table of the new world with the components that the rows of an old table will have.
  */
 static table *destination(neap_world *new_world, const table *from) {
     store *store = world_store(new_world);
@@ -25,7 +25,7 @@ static table *destination(neap_world *new_world, const table *from) {
     return to ? rules_final_table(&new_world->structure, to) : NULL;
 }
 
-/* Finding one again then takes no memory. */
+/* After this, `destination` needs no memory. */
 static bool make_destinations(neap_world *old, neap_world *new_world) {
     VECTOR_EACH (table, &world_store(old)->tables)
         if (new_world->systems.observers.count && (*table)->rows && !destination(new_world, *table))
@@ -150,7 +150,7 @@ static bool transfer_queue(state_transfer *transfer, struct system *observer, co
         const bool matched = was && query_matches(was->observed.query, table);
         const bool matches = will_match(transfer->new_world, observer, table);
         if (matches && !matched && !log_entries(memory, now, table)) return false;
-        /* Another observer's exits can have moved an entity here since this one was dismissed. */
+        /* Another observer's exits can have moved an entity here since this one's were called. */
         if (matched && !matches) move_bits(table, &now->entered, NULL);
     }
     return true;

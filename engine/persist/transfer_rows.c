@@ -1,4 +1,4 @@
-/* transfer.h: moving ids, chunks and links as they are, in time that their number doesn't affect.
+/* transfer.h: moving ids, chunks and links to the new world without copying them.
  */
 #include "persist/capture.h"
 #include "persist/transfer.h"
@@ -8,7 +8,7 @@ typedef struct extent {
     size_t chunks;
 } extent;
 
-/* Done twice, it has changed nothing. */
+/* Swaps the ids and the counts of rows and links with the given ones. A second call undoes it. */
 static void swap_extents(structure *structure, entities *ids, extent *next) {
     store *store = &structure->store;
     SWAP(store->entities, *ids);

@@ -1,13 +1,10 @@
-/* Indexes: finding entities by key, or by where they are.
+/* Indexes: finding entities by key, or by position.
  *
- * A listing copies the indexed fields of every match into entries, grouped into buckets by a
- * counting sort, so each bucket is in row order. It is built again whenever what it copied may have
- * changed, and so depends on the world's state alone.
+ * An index copies the indexed fields of each matching row into an entry, and groups the entries
+ * into buckets, each in row order. The buckets are built again whenever a copied field may have
+ * changed, so a search's result depends on the world's state alone.
  *
- * An index has three. The snapshot shows the start of the phase, to any number of threads. The live
- * one serves a run that edits the index, or searches between ticks: an entity that changes its key
- * or cell leaves a dead entry behind, and gets a new one chained to its new bucket. The third gives
- * an `order` the present keys, when the snapshot's are out of date. */
+ * index_keys.h and index_space.h do the searching, and index_idle.h serves it between ticks. */
 #pragma once
 
 #include "storage/query.h"
@@ -18,133 +15,141 @@ enum {
     CARRY_LIMIT = 16
 };
 
-/* One axis of a spatial listing. Cells are folded onto `buckets`, so far-flung points cost no
- * memory; two cells may share a bucket, which the distance test sorts out. */
+/* One axis of a spatial index's grid. Cells are folded onto `buckets`, so distant points cost no
+ * memory. Two cells may share a bucket; a search's distance test tells their points apart. */
 typedef struct axis {
     double scale;  /* cells in a unit of length */
-    double extent; /* 0 unless it wraps */
+    double extent; /* 0 unless the axis wraps */
     int64_t first; /* the cell of bucket 0 */
     int64_t buckets;
 } axis;
 
-/* Where whole-number keys lie close together, as on a board, each key within their bounds has a
- * bucket to itself. Any other is hashed. */
+/* The bounds of whole-number keys that lie close together, such as tile coordinates. Each key
+ * within them has a bucket to itself, and any other key is hashed. */
 typedef struct dense_index {
     bool is_used;
     double low[DENSE_PART_LIMIT];
-    double sides[DENSE_PART_LIMIT];
+    double sides[DENSE_PART_LIMIT]; /* how many values each part spans */
 } dense_index;
 
+/* What an index has copied from one row. Entries are known by their number in the array. */
 typedef struct entry {
-    neap_entity entity; /* 0 if dead */
-    double values[];    /* the parts, then the carried fields */
+    neap_entity entity; /* 0 if the entry is dead: the entity has left, or has a newer one */
+    double values[];    /* the parts of the key or the point, then the carried fields */
 } entry;
 
+/* A row by its number in its table, which gives its place in row order. */
 typedef struct table_row {
     const table *table;
     uint32_t row;
 } table_row;
 
+/* One searchable copy of an index's rows: the entries, and the buckets that they lie in. */
 typedef struct index_buckets {
-    uint64_t fingerprint; /* of what it was built from; 0 if it is not built */
-    uint64_t builds;
-    bool usable; /* false if building it ran out of memory */
+    uint64_t fingerprint; /* of the state that it was built from; 0 if it must be built again */
+    uint64_t builds;      /* how many times it has been built */
+    bool usable;          /* false if building it ran out of memory */
     bytes entries;
-    size_t stride;
-    uint32_t built; /* the entries in buckets; those after are chained */
-    uint32_t count;
-    VECTOR(uint32_t) starts;  /* of each bucket, and the end of the last */
-    VECTOR(uint32_t) rows;    /* for each entry, its place in row order; not if spatial */
-    VECTOR(uint32_t) numbers; /* for each row, its entry */
-    VECTOR(uint32_t) sorted;  /* the built entries in key order */
+    size_t stride;            /* the bytes of an entry */
+    uint32_t built;           /* the entries that the build made; later ones are chained */
+    uint32_t count;           /* all the entries */
+    VECTOR(uint32_t) starts;  /* each bucket's first entry, and then the end of the last bucket */
+    VECTOR(uint32_t) rows;    /* each entry's place in row order; only if sorted, or live by key */
+    VECTOR(uint32_t) numbers; /* working memory of a build, one for each row */
+    VECTOR(uint32_t) sorted;  /* of a sorted index: the built entries' numbers in key order */
     axis axes[3];
     dense_index dense;
-    VECTOR(neap_entity) firsts; /* of a small snapshot on a board: each bucket's first, or 0 */
+    VECTOR(neap_entity) firsts; /* if small, dense and frozen: each bucket's first entity, or 0 */
 
-    /* Live only. Links hold 1 + an entry's number. */
-    VECTOR(uint32_t) by_slot;
-    VECTOR(uint32_t) heads;
-    VECTOR(uint32_t) links;         /* for each chained entry, the next */
+    /* Only for live buckets. An entity whose key or cell changes leaves a dead entry behind, and
+     * gets a new one, chained to its new bucket. A link is 1 + an entry's number, or 0 for none. */
+    VECTOR(uint32_t) by_slot;       /* for each entity's slot, a link to its entry */
+    VECTOR(uint32_t) heads;         /* for each bucket, a link to its first chained entry */
+    VECTOR(uint32_t) links;         /* for each chained entry, a link to the next */
     size_t wasted;                  /* entries that searches have looked at in vain */
-    VECTOR(struct tree_node) nodes; /* see index_tree.h; none while it has no tree */
+    VECTOR(struct tree_node) nodes; /* see index_tree.h; empty while there is no tree */
     uint32_t root;
-    bool placed;              /* following by key between ticks, when rows can move */
-    VECTOR(table_row) places; /* then for each entry, and in place of `rows` */
+    bool placed;              /* `places` gives row order, as rows can move between ticks */
+    VECTOR(table_row) places; /* for each entry */
 } index_buckets;
 
+/* A declared index: its definition, and its three sets of buckets. */
 typedef struct search_index {
     schema *schema;
     query *query;
-    const field *fields[KEY_PART_LIMIT + CARRY_LIMIT];
-    uint32_t part_count;
-    uint32_t field_count; /* with the carried */
+    const field *fields[KEY_PART_LIMIT + CARRY_LIMIT]; /* as in an entry's values */
+    uint32_t part_count;                               /* of the key or the point */
+    uint32_t field_count;                              /* with the carried fields */
     bool sorted;
     bool spatial;
     double cell;
     double wrap[3];
-    index_buckets frozen;
-    index_buckets live;
-    index_buckets ordered; /* without the carried fields */
+    index_buckets frozen;  /* the world as the phase began; any number of threads may search it */
+    index_buckets live;    /* follows changes, for a run that edits the index or between ticks */
+    index_buckets ordered; /* the present keys alone, for an `order` when `frozen` is stale */
 
     /* Between ticks; see index_idle.h. */
-    struct search_index *next;
-    uint64_t followed_version; /* 0 once there has been a change that it didn't hear of */
+    struct search_index *next; /* in the store's list */
+    uint64_t followed_version; /* 0 once there has been a change that it was not told of */
     bool changed_since_search;
-    bool following;
-    bool exact;     /* its live entries are just the matches, and know their places */
-    size_t settled; /* results that have had to be put in order */
+    bool following; /* searches use `live` */
+    bool exact;     /* the live entries are just the matches, and their `places` are right */
+    size_t settled; /* results that index_settle_found has had to put in order */
 } search_index;
 
 /* The part of a search's results that is asked for, so that a loop which is left early doesn't pay
- * for the rest. A search may give more than `size`, or fewer and still have others to give. */
+ * for the rest. A search may give more than `size`, or fewer and still have others to give. The
+ * buckets must not change between one page and the next. */
 typedef struct page {
-    uint32_t
-        from; /* 0, or the `next` of the page before; the listing must not have changed since */
+    uint32_t from; /* 0, or the `next` of the page before */
     uint32_t size;
 } page;
 
 #define WHOLE_SEARCH ((struct page){0, UINT32_MAX})
 #define FIRST_PAGE ((struct page){0, 128})
 
-/* What a search found. Each array has `count` values, and is good until the next search. */
+/* The results of a search. Each array has `count` values, and is valid until the next search. */
 typedef struct found {
     uint32_t count;
     uint32_t next; /* where the next page begins, or 0 after the last */
     size_t capacity;
-    void *block;
+    void *block; /* holds all the arrays */
     neap_entity *entities;
-    double *offsets[3];
-    uint64_t *entries; /* their numbers */
+    double *offsets[3]; /* of a search by position: from the point to each entity */
+    uint64_t *entries;  /* the numbers of the entities' entries */
 } found;
 
 /* These return false or NULL with the store's error set. */
 schema *index_declare(store *store, const neap_index_def *def);
 
-/* Has the entries carry a field, and gives its place among their values. */
+/* Makes the entries carry a field, for searches to return, and gives its place among their
+ * values. */
 bool index_carry(store *store, search_index *index, const field *field, uint32_t *at);
 
-/* Whether nothing that the snapshot copied has been written since. */
+/* Whether the frozen buckets still show the world as it is. */
 bool index_is_current(const store *store, const search_index *index);
 
-/* Builds one of its listings again, if that is out of date. */
+/* Builds one of the index's sets of buckets again, if it is out of date. */
 bool index_refresh(store *store, search_index *index, index_buckets *buckets);
 
-/* A listing of the keys as they are now, which leaves the others alone. `written` says that they
- * may have changed without the index being told. NULL with the store's error set. */
+/* Gives buckets with the keys as they are now, without changing the frozen or live ones. `written`
+ * says that the keys may have changed without the index being told. NULL with the store's error
+ * set. */
 const index_buckets *index_present(store *store, search_index *index, bool written);
 
-/* Brings the live listing up to one entity's fields. False if memory ran out. Any one thread. */
+/* Updates one entity's entry in the live buckets. False if memory ran out. Any thread may call it,
+ * but only one at a time. */
 bool index_follow(store *store, search_index *index, neap_entity entity);
 
-/* A hint that changes no result: these two entities are to be followed, in that order. */
+/* Prefetches what index_follow will read for two entities, the first of which comes sooner. */
 void index_prefetch(const store *store, const search_index *index, neap_entity soon,
                     neap_entity later);
 
-/* As index_follow, for an entity that may be new to it, or have left. False if it must be built
- * again. */
+/* As index_follow, for an entity that may have joined or left the index. False if the live buckets
+ * must be built again. */
 bool index_admit(store *store, search_index *index, neap_entity entity);
 
-/* Builds the live listing for index_admit. False if memory ran out. */
+/* Builds the live buckets for index_admit. False if memory ran out. */
 bool index_start_following(store *store, search_index *index);
 void index_free(memory *memory, search_index *index);
 
@@ -159,7 +164,8 @@ static inline entry *buckets_entry(const index_buckets *buckets, size_t number) 
     return (entry *)(buckets->entries.items + number * buckets->stride);
 }
 
-/* The next live entry of a chain, unlinking dead ones. `*link` is then 1 + its number. */
+/* The next entry of a chain, or NULL. It unlinks any dead ones on the way. `*link` is then 1 + its
+ * number. */
 static inline const entry *buckets_chained(index_buckets *buckets, uint32_t *link) {
     while (*link && !buckets_entry(buckets, *link - 1)->entity)
         *link = buckets->links.items[*link - 1 - buckets->built];

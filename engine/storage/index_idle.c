@@ -8,7 +8,7 @@ enum {
     SPARE_SETTLING = 64
 };
 
-/* Moves with any change that the index could show, since every term only grows. Never 0. */
+/* Changes with any change that the index could show, since every term only grows. Never 0. */
 static uint64_t version_of(const store *store, const search_index *index) {
     uint64_t sum = store->rows_version + store->layout_version + index->field_count;
     for (uint32_t i = 0; i < index->field_count; i++) sum += index->fields[i]->schema->writes;
@@ -27,13 +27,13 @@ static bool has_string(const search_index *index) {
 }
 
 bool index_ready(store *store, search_index *index, bool for_range) {
-    /* Ranges and trees are steered by entries that have left, whose strings may have been freed. */
+    /* Range and tree searches compare with dead entries, whose strings may have been freed. */
     if (index->sorted && has_string(index)) {
         index->live.wasted = 0;
         if (for_range) stop_following(index);
     }
     const uint64_t version = version_of(store, index);
-    /* Settling results is worth it only until it has cost as much as a fresh snapshot. */
+    /* Settling results is worth it only until it has cost as much as a fresh build. */
     if (index->followed_version != version ||
         (index->following &&
          (!index->live.usable || index->settled > (size_t)index->live.count + SPARE_SETTLING)))

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    /* In looks at an entry. */
+    /* Costs, counted in entries looked at. */
     TREE_COST = 8,  /* of putting one in a tree */
     SORT_COST = 16, /* of sorting one among a search's results */
     FREE_LOOKS = 64 /* what a search of a tree would cost */
@@ -87,7 +87,7 @@ static inline bool is_present(const entry *entry, const bytes *gone) {
     return entry->entity && !(gone && bits_has(gone, entity_slot(entry->entity)));
 }
 
-/* Notes what a search of a live listing looked at beyond the page that it was asked for. */
+/* Notes what a search of live buckets looked at beyond the page that it was asked for. */
 static inline void count_waste(const search_index *index, index_buckets *buckets, size_t looked_at,
                                page page, const found *found) {
     if (buckets != &index->live) return;
@@ -100,7 +100,8 @@ static inline bool wants_tree(const index_buckets *buckets) {
     return buckets->wasted > (size_t)buckets->count * TREE_COST || tree_exists(buckets);
 }
 
-/* It takes out of the tree those that are dead or gone, so that no other search meets them. */
+/* Entries that are dead or despawned are removed from the tree, so that no later search meets
+ * them. */
 static bool search_tree(store *store, search_index *index, index_buckets *buckets, key_bound low,
                         key_bound high, page page, const bytes *gone, found *found) {
     if ((!tree_exists(buckets) && !tree_build(store, index, buckets)) ||
@@ -148,7 +149,8 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
     if (hint && hint->buckets == buckets && hint->build == buckets->builds && hint->entry > at &&
         hint->entry < end && has_key(buckets_entry(buckets, hint->entry), key, parts))
         at = hint->entry;
-    /* Chained entries may belong anywhere, so with those only the very first can be had alone. */
+    /* Chained entries may belong anywhere, so any page but that of one result must be the whole
+     * search. */
     const bool chained = buckets->count > buckets->built;
     const uint32_t began = at, most = chained && page.size > 1 ? UINT32_MAX : page.size;
     for (; at < end && found->count < most; at++) {
@@ -157,7 +159,7 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
         if (hint && at > began && !found->count) *hint = (skip_hint){buckets, buckets->builds, at};
         if (is_present(entry, skip.gone) && !add(store, found, at)) return false;
     }
-    /* The next page begins at an entry with the key, where a tree could take it up. */
+    /* The next page begins at an entry with the key, so that a tree search could resume there. */
     while (page.size > 1 && at < end && !has_key(buckets_entry(buckets, at), key, parts)) at++;
     if (page.size > 1 && at < end) found->next = at + 1;
     const uint32_t in_order = found->count;

@@ -9,7 +9,7 @@ enum {
     SAMPLES = 128,
     BUCKETS_AN_ENTRY = 2,
     FEWEST_BUCKETS = 64,
-    FEW_ENTRIES = 16, /* entries that are sooner all looked at than the grid is */
+    FEW_ENTRIES = 16, /* up to this many are quicker to scan than to look up */
     STRIDE = 16,      /* candidates listed at a time */
     FETCH_STRIDE = 8, /* cache lines asked for at a time */
     FETCH_LIMIT = 31 * CACHE_LINE
@@ -41,7 +41,7 @@ static int compare_cells(const void *a, const void *b) {
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* Spans the middle of a sample with a margin, so that a few strays don't stretch the grid. */
+/* Spans the middle of a sample with a margin, so that a few outliers don't stretch the grid. */
 static void fit(const search_index *index, uint32_t dimension, axis *axis) {
     const query *query = index->query;
     const field *field = index->fields[dimension];
@@ -138,7 +138,7 @@ typedef struct search_box {
     double point[3];
     int64_t first[3];
     int64_t count[3];
-    bool wraps; /* whether an offset may have to */
+    bool wraps; /* whether an offset may have to wrap */
 } search_box;
 
 SPECIALISED bool find_box(const index_buckets *buckets, const double *point, double radius,
@@ -175,7 +175,7 @@ static inline int64_t line_start(const index_buckets *buckets, const search_box 
     return (z * axes[1].buckets + y) * axes[0].buckets;
 }
 
-/* A page of a search by place is counted in candidates. */
+/* A page of a search by position is counted in candidates. */
 typedef struct window {
     uint32_t skip; /* still to be passed over */
     uint32_t size;
@@ -286,7 +286,7 @@ SPECIALISED void keep_in_radius(const index_buckets *buckets, const search_box *
     found->count = (uint32_t)count;
 }
 
-/* Whether a listing is small, and has plainly nothing within the radius. */
+/* Whether the index is small, and has plainly nothing within the radius. */
 SPECIALISED bool is_out_of_reach(const index_buckets *buckets, const double *point, double radius,
                                  uint32_t dimensions) {
     if (buckets->count > FEW_ENTRIES) return false;
@@ -356,7 +356,7 @@ bool space_near(memory *memory, const search_index *index, index_buckets *bucket
 SPECIALISED void fetch_entries(const index_buckets *buckets, const prefetched_search *search) {
     const uint32_t *starts = buckets->starts.items;
     for (uint32_t i = 0; i < search->count; i++) {
-        /* The listing may have been built again since, with fewer buckets. */
+        /* The index may have been built again since, with fewer buckets. */
         if (search->lines[i][1] >= buckets->starts.count) return;
         const size_t begin = starts[search->lines[i][0]] * buckets->stride;
         const size_t end = starts[search->lines[i][1]] * buckets->stride;

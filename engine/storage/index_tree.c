@@ -24,14 +24,15 @@ static inline int against(const key_order *order, tree_item item, key_bound boun
     return keys_against(order, item.number, bound);
 }
 
-/* Asks for all its items at once, where a binary search would wait for one line after another. */
+/* Prefetches the whole node, as a binary search would wait for one cache line after another. */
 static tree_node *open_node(const index_buckets *buckets, uint32_t number) {
     tree_node *node = &buckets->nodes.items[number];
     for (size_t at = 0; at < sizeof *node; at += CACHE_LINE) __builtin_prefetch((char *)node + at);
     return node;
 }
 
-/* The place after all that are not after the item. An inner node's first bound is never read. */
+/* The place of the first item that sorts after this one. An inner node's first bound is never
+ * read. */
 static uint32_t place_after(const key_order *order, const tree_node *node, tree_item item) {
     uint32_t first = !node->is_leaf;
     for (uint32_t end = node->count; first < end;) {
@@ -44,7 +45,8 @@ static uint32_t place_after(const key_order *order, const tree_node *node, tree_
     return first;
 }
 
-/* Moves the members from `from` on, so that they end `to`, which may be the same node. */
+/* Moves a node's items, starting with number `from`, to place `at` of `to`, which may be the same
+ * node. */
 static void move_tail(tree_node *node, uint32_t from, tree_node *to, uint32_t at) {
     const uint32_t count = node->count - from;
     memmove(to->items + at, node->items + from, sizeof *node->items * count);
@@ -59,7 +61,7 @@ static uint32_t add_node(index_buckets *buckets, bool is_leaf) {
     return (uint32_t)buckets->nodes.count++;
 }
 
-/* Returns the node's new second half if it has filled, or else 0. */
+/* If that fills the node, splits it and returns the new second half. Otherwise returns 0. */
 static uint32_t insert_under(const key_order *order, index_buckets *buckets, uint32_t number,
                              tree_item item) {
     tree_node *node = open_node(buckets, number);

@@ -1,7 +1,8 @@
-/* A live listing's entries in order of key and then of row, as a B+ tree. A listing gets one when
- * its dead and chained entries have cost searches as much as making it will. A dead entry stays
- * until a search meets it. Nodes are never merged or reused: enough changes build the listing
- * again. */
+/* A B+ tree of the entries of an index's live buckets, ordered by key and then by row.
+ *
+ * It is built once dead and chained entries have cost searches as much as building it will. A dead
+ * entry stays in it until a search meets it. Nodes are never merged or reused, because enough
+ * changes make the index build its buckets again, which discards the tree. */
 #pragma once
 
 #include "storage/index_order.h"
@@ -11,7 +12,7 @@ enum {
     TREE_DEPTH_LIMIT = 10 /* a node has had at least half of TREE_FANOUT children */
 };
 
-/* `lead` and `row` settle most comparisons without a read of the entry. */
+/* An entry in the tree. `lead` and `row` decide most comparisons without a read of the entry. */
 typedef struct tree_item {
     double lead; /* the key's first part; NaN if that doesn't sort as a number */
     uint32_t row;
@@ -21,7 +22,7 @@ typedef struct tree_item {
 typedef struct tree_node {
     uint32_t count;
     bool is_leaf;
-    tree_item items[TREE_FANOUT]; /* of an inner node: no item of that child is before it */
+    tree_item items[TREE_FANOUT]; /* in an inner node, each child's lower bound */
     uint32_t children[TREE_FANOUT];
 } tree_node;
 
@@ -29,7 +30,7 @@ static inline bool tree_exists(const index_buckets *buckets) {
     return buckets->nodes.count != 0;
 }
 
-/* Makes room for one insertion. This and the next two return false if memory ran out. */
+/* Makes room for one insertion. This and the next two functions return false if memory ran out. */
 static inline bool tree_reserve(memory *memory, index_buckets *buckets) {
     return VECTOR_RESERVE(memory, &buckets->nodes, TREE_DEPTH_LIMIT);
 }

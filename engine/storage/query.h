@@ -1,5 +1,6 @@
-/* Queries: the tables that have some components and lack others. There is one for each distinct
- * question, it lasts as long as the world, and it catches up with the store when asked. */
+/* Queries: the tables that have some components and lack others. Equal queries are one object,
+ * which lasts as long as the world. It is brought up to date only by query_refresh or
+ * query_count. */
 #pragma once
 
 #include "storage/chunk.h"
@@ -14,14 +15,16 @@ typedef struct query {
     size_t tables_seen; /* of the store's */
     uint64_t layout_version;
 
-    /* Good after query_refresh, until rows are added or removed. */
+    /* Valid after query_refresh, until rows are added or removed. */
     span_list spans; /* in row order, a chunk each */
     uint32_t rows;
     uint64_t rows_version;
 
-    /* What query_count last said, and of how many despawned entities a run has since asked. */
+    /* The last result of query_count, and the store's versions then. */
     uint32_t count;
     uint64_t counted_version, counted_layout;
+
+    /* Of the entities that a batch has despawned, how many have been tested, and how many match. */
     struct {
         uint64_t batch;
         size_t seen;
@@ -30,10 +33,10 @@ typedef struct query {
 
     uint32_t with_count;
     uint32_t term_count;
-    const schema *terms[]; /* those to have, NULL, those to lack */
+    const schema *terms[]; /* the required components, NULL, then the excluded ones */
 } query;
 
-/* Sorts the lists. NULL with the store's error set. */
+/* Finds or makes the query, and sorts the two lists. NULL with the store's error set. */
 query *query_find(store *store, schema_list *with, schema_list *without);
 query *query_by_names(store *store, const char *const *with, const char *const *without);
 

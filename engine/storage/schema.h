@@ -56,14 +56,15 @@ typedef struct schema {
     bool shared;
     bool transient;
     bool derived;
-    bool hidden;          /* from searches by name: a background system's state */
-    bool carried;         /* only a save has declared it: see persist/load_names.c */
-    struct schema *owner; /* whose field it carries: see persist/load_fields.c */
-    const char *was;      /* as a field's */
-    bool is_owner;        /* of some schema, now or earlier */
-    bool undeclared;
+    bool hidden;                   /* from searches by name: a background system's state */
+    bool carried;                  /* only a save has declared it: see persist/load_carry.c */
+    struct schema *owner;          /* if it is a carried field, the schema that it belongs to: see
+                                      persist/load_fields.c */
+    const char *was;               /* its earlier names, as for a field */
+    bool is_owner;                 /* of a carried field, now or earlier */
+    bool undeclared;               /* see schema_undeclare */
     bool raw;                      /* native code can store any bits in it */
-    VECTOR(struct table *) tables; /* that have it, in the store's order */
+    VECTOR(struct table *) tables; /* that have this component, in the store's order */
 
     /* See rules.h. */
     uint32_t level;
@@ -81,7 +82,7 @@ typedef struct schema {
     bool indexed;
     uint64_t writes; /* moves whenever an indexed component may have been written */
 
-    /* What else there is to a schema of each kind. */
+    /* Set for an event, a relation and an index. */
     struct event_queue *queue;
     struct relation *relation;
     struct search_index *index;
@@ -119,7 +120,7 @@ bool schema_same_fields(const schema *a, const schema *b);
 bool schema_is_compatible(const schema *a, const schema *b);
 bool schema_allows_byte(unsigned char byte);
 
-/* Takes its name away, and leaves it out of hashes and saves. Pointers to it stay good. */
+/* Removes the schema's name, and leaves it out of hashes and saves. Pointers to it stay valid. */
 void schema_undeclare(store *store, schema *schema);
 
 const char *schema_kind_name(schema_kind kind);

@@ -9,7 +9,7 @@
 #include "storage/entities.h"
 #include "storage/strings.h"
 
-/* Rows that a table has gained or lost, which brought the store to that version. */
+/* One change in a table's number of rows, and the store's `rows_version` after it. */
 typedef struct row_change {
     uint64_t rows_version;
     const table *table;
@@ -44,7 +44,7 @@ struct store {
 
     uint64_t rows_version;   /* moves when any row is added or removed, or an array moves */
     uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
-    row_change recent[RECENT_CHANGES]; /* by version, so that counts can catch up */
+    row_change recent[RECENT_CHANGES]; /* a ring by version, from which query_count catches up */
     bool watching;                     /* some component has stamps */
     bool indexing;                     /* there is an index */
     bool rebase_due;

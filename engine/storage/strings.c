@@ -37,7 +37,7 @@ static string *add(memory *memory, strings *strings, const char *text, size_t le
         strings->free.count ? strings->free.items[strings->free.count - 1] : limit;
     string ***page = &strings->pages[page_of(handle)];
     if (!*page) *page = memory_alloc(memory, sizeof(string *) << page_of(handle));
-    /* Room for every handle in `free`, so that letting go can't fail. */
+    /* Room for every handle in `free`, so that freeing a string can't fail. */
     if (!*page || handle == UINT32_MAX || !memory_allows(memory, length) ||
         !VECTOR_RESERVE(memory, &strings->free, limit - strings->free.count))
         return NULL;

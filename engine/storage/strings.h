@@ -1,5 +1,5 @@
 /* Interned strings. Any thread may intern and read. Which handle a string gets depends on timing,
- * so nothing may order or hash by handle. Unused strings are found by marking: see collector.h. */
+ * so nothing may order or hash by handle. Unused strings are collected by tick/collector.h. */
 #pragma once
 
 #include "base/map.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+/* The places of the numbers in a note. */
 enum {
     PASS,
     DEPTH,

@@ -1,4 +1,4 @@
-/* The rows of a system with `up`: parents first, each with its nearest ancestors.
+/* The order of rows for a system that reads its ancestors' components with `up`: parents first.
  *
  * Rows go by depth under ChildOf, and then in row order. The rows of one depth are a level, and can
  * run together once the levels above are done. */
@@ -8,17 +8,18 @@
 #include "structure/structure.h"
 
 typedef struct hierarchy_order {
-    schema_list components;
-    VECTOR(place) ancestors; /* for each row, one for each component; no chunk if there is none */
-    VECTOR(uint32_t) levels; /* the first row of each, and the end of the last */
-    atomic_uint finished;    /* rows, in the present run */
-    bool waits;              /* the system writes what it reads from above */
+    schema_list components;  /* that are read from ancestors */
+    VECTOR(place) ancestors; /* for each row and component, the nearest that has it, or no chunk */
+    VECTOR(uint32_t) levels; /* each level's first row, and then the last one's end */
+    atomic_uint finished;    /* rows that the present run has done */
+    bool waits;              /* the system writes a component that it reads with `up` */
 
-    uint64_t rows_version, links_version; /* what it was listed from */
-    VECTOR(uint32_t)
-    notes; /* by slot: the listing it is from, a depth, then the ancestors' slots */
-    uint32_t pass;
-    VECTOR(neap_entity) path;
+    uint64_t rows_version, links_version; /* of the store and ChildOf, when the rows were listed */
+
+    /* Working memory of hierarchy_list. */
+    uint32_t pass;            /* counts its calls, so that stale notes need no clearing */
+    VECTOR(uint32_t) notes;   /* for each slot: a pass, a depth, then the ancestors' slots */
+    VECTOR(neap_entity) path; /* from an entity up to its first ancestor with a note */
 } hierarchy_order;
 
 /* Lists a refreshed query's rows, unless nothing has moved. No span crosses a level. False with the

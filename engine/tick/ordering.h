@@ -3,20 +3,21 @@
 
 #include "storage/index.h"
 
+/* The `order` of a system or a loop. Zeroed, it is row order. */
 typedef struct ordering {
     bool shuffled;
     search_index *index; /* sorted; its keys as they are now give the order */
-    bool keys_written;   /* perhaps, by a run or a loop that has not ended */
+    bool keys_written;   /* a run or a loop that has not ended may have written the keys */
 } ordering;
 
 static inline bool ordering_is_set(const ordering *ordering) {
     return ordering->shuffled || ordering->index;
 }
 
-/* NULL is row order. */
+/* `text` is "shuffle", an index's name, or NULL for row order. False with the store's error set. */
 bool ordering_parse(store *store, const char *text, ordering *ordering);
 
 /* Lists the rows of a refreshed query, one to a span. `key` seeds a shuffle. An index leaves out
- * the rows that it doesn't hold. */
+ * the rows that it doesn't hold. False with the store's error set. */
 bool ordering_list(store *store, const ordering *ordering, const query *query, uint64_t key,
                    span_list *rows);

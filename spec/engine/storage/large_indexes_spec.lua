@@ -3,11 +3,16 @@ local support = require "spec.support"
 
 local COUNT = 45001
 
-local function crowd(threads)
+local function declared(threads)
   local world = support.world { threads = threads, seed = 3 }
   world:component("Place", { x = "f32", y = "f32", z = "f64" })
   world:component("Cell", { x = "i32", y = "i16", team = "u8", far = "i32", name = "string" })
   world:component("Marked", {})
+  return world
+end
+
+local function crowd()
+  local world = declared(1)
   local odd = { 0 / 0, math.huge, -math.huge, -0.0, 0, 1e30, 7 }
   local function coordinate()
     return world:random() < 0.1 and odd[math.floor(world:random() * #odd) + 1] or math.floor(world:random() * 800) / 4
@@ -21,16 +26,20 @@ local function crowd(threads)
   world:spawn_many(COUNT - 3001, { Place = {}, Cell = {} }, fill)
   world:spawn_many(3000, { Place = {}, Cell = {}, Marked = {} }, fill)
   world:spawn { Place = {}, Cell = { far = 2e9 }, Marked = {} }
-  return world
+  return world:snapshot()
 end
+
+local snapshot
 
 ---Asserts that `observe(world, note)` notes the same numbers, and many, on any threads. Three threads cut a job into a
 ---number of parts that is not a power of two.
 local function agrees(observe)
+  snapshot = snapshot or crowd()
   local expected
   for _, threads in ipairs { 1, 2, 3, 8 } do
-    local noted, digest = 0, 0
-    observe(crowd(threads), function(number)
+    local world, noted, digest = declared(threads), 0, 0
+    world:restore(snapshot)
+    observe(world, function(number)
       noted, digest = noted + 1, (digest * 31 + number) % 1000000007
     end)
     assert.is_true(noted > 1000 and digest == digest)
