@@ -32,9 +32,11 @@ void context_close_slice(context *context) {
         (void)FAIL_MEMORY(&context->error);
         context_fail(context, 0);
     }
-    /* Only a run of several batches is applied in parallel. */
-    if (context->structure->store.pool.worker_count && context->run->commands.ranges.count != 1)
-        summary_add_slice(range, context->slice);
+    /* Only a run of several batches is applied in parallel. An async job has no chunk, and must not
+     * read the version. */
+    const store *store = &context->structure->store;
+    if (store->pool.worker_count && context->run->commands.ranges.count != 1)
+        summary_add_slice(range, context->slice, context->slice.chunk ? store->rows_version : 0);
     range->changes.end = buffer->changes.commands.count;
     range->events.end = buffer->events.commands.count;
     context->used = context->disordered = false;

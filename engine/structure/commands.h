@@ -91,6 +91,10 @@ typedef struct command_summary {
     uint32_t unmatched_removals, unmatched_spawns;
     uint32_t last_removed; /* a slot */
     size_t staged_end;     /* where the spawns' values end in their staging */
+    /* If the range is just one set for each of these rows' own entities, with the values in order.
+     * The rows are still there while the store's rows_version is this one. */
+    span set_rows;
+    uint64_t rows_version;
 } command_summary;
 
 #define KEY_MIXED UINT32_MAX

@@ -8,6 +8,10 @@
  * something about it is unusual, or memory is short. */
 bool parallel_apply(segment *segment);
 
-/* For parallel_apply: applies the removals and spawns, but not the values of adds. False as above.
- */
+/* The steps of parallel_apply, for a segment that has its plans. False as above. */
+
+/* Applies the removals and the spawns, but does not write the values of adds. */
 bool parallel_move_rows(segment *segment);
+
+/* Applies sets of one bundle, which may be for any entities. */
+bool parallel_set_others(segment *segment);

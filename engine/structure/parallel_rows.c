@@ -18,7 +18,7 @@
 #define NO_REMOVAL UINT32_MAX
 
 enum {
-    AHEAD = 16 /* commands, whose slots are prefetched */
+    AHEAD = 32 /* commands, whose slots are prefetched */
 };
 
 typedef struct row_job {
@@ -26,6 +26,7 @@ typedef struct row_job {
     store *store;
     table *from, *to; /* of the removals; `to` is NULL for despawns */
     bundle *spawned;
+    bool has_links;                           /* the world does */
     bool interleaved;                         /* the spawns go to a table that is losing rows */
     uint32_t rows_before, fewest, rows_after; /* in `from` */
     uint32_t first_moved, first_spawned;      /* rows of the tables that gain them */
@@ -39,7 +40,7 @@ typedef struct row_job {
     uint32_t *matches; /* by spawn: the removal that pops it, or NO_REMOVAL until that is known */
 
     /* Both relaxed: read after the fence, and of two that set a bit, one sees the other's. */
-    atomic_bool refused;
+    atomic_bool *refused;
     atomic_uint *seen; /* a bit by row, if an entity might be removed twice */
 } row_job;
 
@@ -68,43 +69,50 @@ static void plan_rows(row_job *job) {
     }
 }
 
-/* Finds the row of an entity that is to be removed, unless there is something unusual about it. */
-static inline bool find_row(const row_job *job, neap_entity entity, uint32_t *row) {
-    const place place = store_locate(job->store, entity);
-    if (!place.chunk || place.chunk->table != job->from) return false;
-    *row = place.chunk->first_row + place.row;
-    const uint32_t bit = 1U << *row % 32;
+/* Whether it is usual to remove the entity that is at this row of `from`. */
+static inline bool check_removal(const row_job *job, neap_entity entity, uint32_t row) {
+    const uint32_t bit = 1U << row % 32;
     if (job->seen &&
-        atomic_fetch_or_explicit(&job->seen[*row / 32], bit, memory_order_relaxed) & bit)
+        atomic_fetch_or_explicit(&job->seen[row / 32], bit, memory_order_relaxed) & bit)
         return false;
-    const structure *structure = job->segment->structure;
     return job->to || !(entity_is_last_generation(entity) ||
-                        (structure->link_count && relations_involve(structure, entity)));
+                        (job->has_links && relations_involve(job->segment->structure, entity)));
 }
 
-/* Finds the row of each removal and the row that it pops. It changes nothing in the world. */
-static void survey_range(void *user, const range_plan *plan) {
-    row_job *job = user;
-    uint32_t removal = plan->first_removal, spawn = plan->first_spawn;
-    uint32_t waiting = spawn, unmatched = removal, size = plan->rows_before;
-    for (const command *next = range_first(plan->range), *end = range_end(plan->range); next < end;
+/* Finds the row of each removal and the row that it pops. It changes nothing in the world. It works
+ * on copies, which the compiler can keep in registers. */
+static void survey_range(void *user, const range_plan *shared_plan) {
+    const row_job job = *(const row_job *)user;
+    const range_plan plan = *shared_plan;
+    const entities ids = job.store->entities;
+    chunk *const *const chunks = job.store->chunks.items;
+    uint32_t removal = plan.first_removal, spawn = plan.first_spawn;
+    uint32_t waiting = spawn, unmatched = removal, size = plan.rows_before;
+    for (const command *next = range_first(plan.range), *end = range_end(plan.range); next < end;
          next++) {
-        if (next->kind == COMMAND_SPAWN && job->interleaved)
+        if (next->kind == COMMAND_SPAWN && job.interleaved)
             for (const uint32_t last = spawn + (uint32_t)next->entity; spawn < last; spawn++) {
-                job->matches[spawn] = NO_REMOVAL;
-                job->unmatched_spawns[waiting++] = spawn;
+                job.matches[spawn] = NO_REMOVAL;
+                job.unmatched_spawns[waiting++] = spawn;
             }
-        if (end - next > AHEAD) entities_prefetch(&job->store->entities, next[AHEAD].entity);
+        if (end - next > AHEAD) {
+            __builtin_prefetch(next + 4L * AHEAD);
+            entities_prefetch(&ids, next[AHEAD].entity);
+        }
         if (next->kind == COMMAND_SPAWN || next->kind == COMMAND_SET) continue;
-        if (!find_row(job, next->entity, &job->rows[removal])) {
-            atomic_store_explicit(&job->refused, true, memory_order_relaxed);
+        const slot *slot = entities_find(&ids, next->entity);
+        const chunk *chunk = slot ? chunks[slot->chunk] : NULL;
+        if (!chunk || chunk->table != job.from ||
+            !check_removal(&job, next->entity,
+                           job.rows[removal] = chunk->first_row + slot_row(slot))) {
+            atomic_store_explicit(job.refused, true, memory_order_relaxed);
             return;
         }
-        if (waiting > plan->first_spawn) {
-            job->matches[job->unmatched_spawns[--waiting]] = removal;
+        if (waiting > plan.first_spawn) {
+            job.matches[job.unmatched_spawns[--waiting]] = removal;
         } else {
-            if (job->interleaved) job->unmatched_removals[unmatched++] = removal;
-            if (--size < plan->fewest_before) job->popped_by[size - job->fewest] = removal;
+            if (job.interleaved) job.unmatched_removals[unmatched++] = removal;
+            if (--size < plan.fewest_before) job.popped_by[size - job.fewest] = removal;
         }
         removal++;
     }
@@ -206,6 +214,23 @@ static void match_across_ranges(const row_job *job, const range_plan *plan) {
     }
 }
 
+static void spawn_at(const row_job *job, spawn_values values, const neap_entity *ids,
+                     const uint32_t *rows, uint32_t count) {
+    uint32_t gaps = 0;
+    for (uint32_t i = 0; i < count; i++) gaps |= rows[i] - rows[0] - i;
+    if (!gaps) {
+        spawn_write(job->store, job->spawned, values, ids, rows[0], count);
+        return;
+    }
+    place places[BULK_ROWS];
+    uint32_t picks[BULK_ROWS];
+    for (uint32_t i = 0; i < count; i++) {
+        places[i] = table_place(job->from, rows[i]);
+        picks[i] = i;
+    }
+    spawn_into(job->store, job->spawned, values, ids, places, picks, count);
+}
+
 static void spawn_range(void *user, const range_plan *plan) {
     const row_job *job = user;
     const command_range *range = plan->range;
@@ -227,18 +252,16 @@ static void spawn_range(void *user, const range_plan *plan) {
         return;
     }
     match_across_ranges(job, plan);
-    place places[BULK_ROWS];
-    uint32_t picks[BULK_ROWS];
     /* The spawns that are never popped are at the bottom of the range's stack, in order. */
-    for (uint32_t spawn = 0, pushed = plan->fewest; spawn < spawns;) {
-        uint32_t count = 0;
-        for (; spawn < spawns && count < BULK_ROWS; spawn++, count++) {
-            const uint32_t match = job->matches[plan->first_spawn + spawn];
-            places[count] =
-                table_place(job->from, match == NO_REMOVAL ? pushed++ : final_row(job, match));
-            picks[count] = spawn;
-        }
-        spawn_into(job->store, job->spawned, values, ids, places, picks, count);
+    for (uint32_t done = 0, pushed = plan->fewest; done < spawns; done += BULK_ROWS) {
+        const uint32_t count = spawns - done < BULK_ROWS ? spawns - done : BULK_ROWS;
+        const uint32_t *matches = job->matches + plan->first_spawn + done;
+        uint32_t rows[BULK_ROWS];
+        uint32_t i = 0;
+        do rows[i] = matches[i] == NO_REMOVAL ? pushed++ : final_row(job, matches[i]);
+        while (++i < count);
+        spawn_at(job, (spawn_values){.columns = values.columns, .first = values.first + done},
+                 ids + done, rows, count);
     }
 }
 
@@ -291,7 +314,7 @@ static bool survey(row_job *job) {
         if (!job->seen) return false;
     }
     segment_for(segment, survey_range, job);
-    return !atomic_load_explicit(&job->refused, memory_order_relaxed);
+    return !atomic_load_explicit(job->refused, memory_order_relaxed);
 }
 
 static bool reserve(const row_job *job) {
@@ -320,7 +343,11 @@ static void remove_rows(row_job *job) {
 }
 
 bool parallel_move_rows(segment *segment) {
-    row_job job = {.segment = segment, .store = &segment->structure->store};
+    atomic_bool refused = false;
+    row_job job = {.segment = segment,
+                   .store = &segment->structure->store,
+                   .has_links = segment->structure->link_count > 0,
+                   .refused = &refused};
     if ((segment->summary.removals && !find_tables(&job)) ||
         (segment->spawns && !find_spawn_table(&job)) || (job.from && !survey(&job)) ||
         !reserve(&job))

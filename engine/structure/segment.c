@@ -69,7 +69,7 @@ static void do_plans(void *user, uint32_t part, size_t begin, size_t end) {
     const plan_loop *loop = user;
     const segment *segment = loop->segment;
     uint32_t low = 0;
-    (void)part;
+
     for (uint32_t high = segment->count; low < high;) {
         const uint32_t middle = low + (high - low) / 2;
         if (segment->plans[middle].work_before < begin)
@@ -77,8 +77,10 @@ static void do_plans(void *user, uint32_t part, size_t begin, size_t end) {
         else
             high = middle;
     }
-    for (; low < segment->count && segment->plans[low].work_before < end; low++)
+    for (; low < segment->count && segment->plans[low].work_before < end; low++) {
+        segment->plans[low].part = part;
         loop->job(loop->user, &segment->plans[low]);
+    }
 }
 
 void segment_for(const segment *segment, plan_job *job, void *user) {

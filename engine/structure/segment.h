@@ -10,6 +10,7 @@
 typedef struct range_plan {
     const command_range *range;
     size_t work_before;
+    uint32_t part; /* of the parallel loop that it falls in; each has consecutive plans */
     uint32_t first_set, first_removal, first_spawn; /* each numbered from the segment's first */
 
     /* See parallel_rows.c. These count the rows of the table that loses some. */

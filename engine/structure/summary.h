@@ -6,7 +6,7 @@
 #include "structure/commands.h"
 
 /* Adds the commands that the buffer has past the ends of the range, all recorded for these rows. */
-void summary_add_slice(command_range *range, span rows);
+void summary_add_slice(command_range *range, span rows, uint64_t rows_version);
 
 /* Extends a summary to cover another range too, leaving out what is of one range only. */
 void summary_merge(command_summary *summary, const command_summary *more);

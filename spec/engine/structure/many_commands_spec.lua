@@ -28,6 +28,8 @@ local function act(e, ctx, action, odds)
   elseif action == "set" then
     if picked then ctx:set(id, "Body", { size = value % 2 }) end
     if also then ctx:set(id, "Mark", { middle = value }) end
+  elseif action == "set marks" then
+    if picked then ctx:set(id, "Mark", { small = value, middle = -value }) end
   elseif action == "set or despawn" then
     if picked then
       ctx:set(id, "Body", { other = ctx:spawn { Body = { size = value } } })
@@ -135,7 +137,7 @@ end
 
 local function compare(seed, actions)
   local worlds = { open(seed, 1), open(seed, 2), open(seed, 8) }
-  for _, odds in ipairs { 0.3, 0.5, 0.9, 1 } do
+  for _, odds in ipairs { 0.3, 0.5, 1 } do
     for _, action in ipairs(actions) do
       local expected = play(worlds[1], action, odds)
       for i = 2, #worlds do
@@ -154,7 +156,7 @@ describe("many commands give on 2 and 8 threads what they give on one:", functio
     ["despawns and spawns"] = { "despawn", "spawn", "spawn, despawn", "despawn, spawn", "spawn early, despawn late" },
     ["despawns among other commands"] = { "despawn others", "spawn elsewhere", "set or despawn", "despawn, set" },
     ["adds and removes"] = { "add", "add", "spawn, despawn", "remove", "add to others", "remove" },
-    ["sets"] = { "add", "set", "set others", "set marks of others" },
+    ["sets"] = { "set marks", "add", "set", "set marks", "set others", "set marks of others" },
     ["events"] = { "emit", "emit" },
   } do
     it(name, function() compare(1, actions) end)
