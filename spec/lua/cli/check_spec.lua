@@ -171,6 +171,7 @@ describe("neap check", function()
     local path = script("", meddling)
     contains(exits(1, "check", path, "--ticks=2"), 'compiled that can be: DIFFERENT\n  tick: 1\n  system: "grow"')
     compiling.set("CC", "/absent/cc")
+    compiling.set("XDG_CACHE_HOME", support.folder())
     contains(exits(0, "check", path, "--ticks=2"), 'skipped, as no more can be; "grow": ')
   end)
 
