@@ -72,6 +72,72 @@ local function lua_steering(compile)
   return { name = "steer", read = read, write = { "Heading" }, lookup = lookup, each = steer, compile = compile }
 end
 
+local SPEEDS, LIGHT_ROWS = { 1, 2.5, 3, 0.5, 8, 1.5, 4, 6 }, 1e5
+
+-- Each has the name of its twin in native/light.c.
+local LIGHT = {
+  {
+    "wander",
+    "a random number",
+    function(e, ctx) e.Position.x = e.Position.x + (ctx:random() - 0.5) end,
+    target = { at_most = 1.5 },
+  },
+  {
+    "total",
+    "a reduction",
+    function(e, ctx) ctx:reduce("Total.energy", e.Velocity.x ^ 2) end,
+    reduce = { ["Total.energy"] = "sum" },
+    target = { at_most = 1.5 },
+  },
+  {
+    "by_kind",
+    "a table load",
+    function(e, ctx) e.Position.x = e.Position.x + e.Velocity.x * SPEEDS[e.Kind.number] * ctx.dt end,
+  },
+  {
+    "swing",
+    "sin and exp",
+    function(e, ctx) e.Position.x = math.sin(20 * e.Velocity.x + ctx.tick) * math.exp(e.Velocity.x) end,
+  },
+  {
+    "bounce",
+    "a command in 1 row of 1,000",
+    function(e, ctx)
+      e.Position.x = e.Position.x + e.Velocity.x * ctx.dt
+      if e.Velocity.x > 0.499 then ctx:emit("Bump", { who = e.id }) end
+    end,
+    emit = { "Bump" },
+  },
+}
+
+local function light_world(bench, system)
+  local world = bench.world()
+  world:pack(bench.library "light")
+  world:component("Position", { x = "f32" })
+  world:component("Velocity", { x = "f32" })
+  world:component("Kind", { number = "u8" })
+  world:resource("Total", { energy = "f64" })
+  world:event("Bump", { who = "entity" })
+  world:spawn_many(LIGHT_ROWS, { Position = {}, Velocity = {}, Kind = {} }, function(e)
+    e.Velocity.x, e.Kind.number = world:random() - 0.5, world:random(#SPEEDS)
+  end)
+  world:system(system)
+  return bench.ticks(world)
+end
+
+local function light_bodies(bench)
+  for _, case in ipairs(LIGHT) do
+    local name, label, body = unpack(case)
+    local system = { name = name, read = { "Velocity", "Kind" }, write = { "Position" }, each = body, compile = true }
+    system.reduce, system.emit = case.reduce, case.emit
+    local lua, c =
+      bench.medians(light_world(bench, system), light_world(bench, { name = name, kernel = "light." .. name }))
+    local detail = ("plain C takes %.2f ns"):format(c / LIGHT_ROWS * 1e9)
+    bench.report("a row of a light body with " .. label, lua / LIGHT_ROWS * 1e9, "ns", case.target, detail)
+    bench.close()
+  end
+end
+
 local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
 
 local START_UP = [[
@@ -110,6 +176,8 @@ return function(bench)
     bench.ratio(case[1] .. ", LuaJIT / compiled", lua, compiled, { at_least = case[3] })
     bench.close()
   end
+
+  light_bodies(bench)
 
   local params = { sight = SIGHT, spacing = 2, min_speed = SPEED / 2, max_speed = SPEED }
   local compiled, kernel = bench.medians(

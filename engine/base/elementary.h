@@ -31,3 +31,20 @@ double elementary_log10(double x);
 
 /* With a `y` of 2 it is x * x. */
 double elementary_pow(double x, double y);
+
+/* The functions that have a form for four arguments at a time, as ELEMENTARY_FUNCTIONS. */
+#define ELEMENTARY_LANE_FUNCTIONS(UNARY, BINARY)                                                   \
+    UNARY(sin), UNARY(cos), UNARY(tan), BINARY(atan2), UNARY(exp), UNARY(log), UNARY(log2),        \
+        UNARY(log10), BINARY(pow)
+
+/* Each replaces its four first arguments with the results, which are those of the functions above.
+ * On x86-64 they need AVX2. */
+void elementary_sin_lanes(double *x);
+void elementary_cos_lanes(double *x);
+void elementary_tan_lanes(double *x);
+void elementary_atan2_lanes(double *y, const double *x);
+void elementary_exp_lanes(double *x);
+void elementary_log_lanes(double *x);
+void elementary_log2_lanes(double *x);
+void elementary_log10_lanes(double *x);
+void elementary_pow_lanes(double *x, const double *y);

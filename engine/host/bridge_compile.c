@@ -1,5 +1,6 @@
 #include "host/bridge_compile.h"
 
+#include "base/elementary.h"
 #include "host/dispatch.h"
 #include "kernel/host.h"
 #include "kernel/search.h"
@@ -62,7 +63,16 @@ static const neap_found *more(const neap_batch *batch, uint32_t lookup, saved_se
     return found;
 }
 
-static const compiled_calls calls = {thread, first, edit, touch, more};
+static double *partial(const neap_batch *batch, uint32_t resource, uint32_t row) {
+    const context *context = host_context(batch);
+    run *run = context->run;
+    const uint32_t reduction = run_reduction(run, run->binding.resources.items[resource].field);
+    return run_partial(run, context->slice.first + row, reduction);
+}
+
+#define IN_LANES(name) .name = elementary_##name##_lanes
+static const compiled_calls calls = {
+    thread, first, edit, touch, more, partial, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 

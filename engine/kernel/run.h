@@ -74,7 +74,11 @@ static inline double reduction_fold(neap_access how, double total, double value)
     return (how == NEAP_MIN ? value < total : value > total) ? value : total;
 }
 
+static inline double *run_partial(run *run, uint32_t row, uint32_t reduction) {
+    return &run->partials.items[row / BLOCK_ROWS * run->reductions.count + reduction];
+}
+
 static inline void run_reduce(run *run, uint32_t row, uint32_t reduction, double value) {
-    double *total = &run->partials.items[row / BLOCK_ROWS * run->reductions.count + reduction];
+    double *total = run_partial(run, row, reduction);
     *total = reduction_fold(run->reductions.items[reduction].how, *total, value);
 }

@@ -68,6 +68,21 @@ local WILD = {
   ]],
 }
 
+-- What keeps a flat body vectorised. Few rows meet a Rare condition, and only those go to the scalar code.
+local VECTOR = {
+  N = words [[
+    math.sin($N) math.cos($N) math.tan($N) math.exp($N) math.log($N) math.log($N,$N) math.log10($N) math.atan2($N,$N)
+    ($N^$X) math.atan($N) math.tanh($N) math.fmod($N,$N) sum(math.frexp($N)) math.sin(e.At.x) (e.At.x^e.At.y)
+    ctx:random() ctx:random() ctx:random(6) math.random(-3,e.In.u8) (LIST[$N]~or~$N) BY_MODE[$E] ($I~or~$N) (e.id%5)
+  ]],
+  C = words "($I==$I) (not~$I) (ctx:random()<0.5)",
+  B = words [[
+    ctx:reduce("Total.sum",finite($N)%1000) ctx:reduce("Total.least",$N) e.Out.who=$I who=$I out.f32=e.In.f32*e.At.x
+    if~$R~then~ctx:emit("Note",{x=$N,who=$I})~$B~end if~$R~then~for~i=1,2~do~a=a+ctx:random()~$B~end~end
+    if~$R~then~b=ctx:get(e.id,"In").$F~else~$B~end
+  ]],
+}
+
 -- What the compiler doesn't take. $L is a list of numbers without holes, and $M a table or a view of numbers.
 local TABULAR = {
   N = words [[
@@ -132,6 +147,7 @@ local LEAVES = {
   M = words "$L BY_MODE MIXED e.At ({x=$N,y=$N,[2]=$N,[0.5]=c,[true]=1})",
   S = words "0 (-0) z (0/0) (-(0/0)) (e.In.f64*0) e.In.f32 e.In.g64 (e.In.i8%3-1) k $V",
   X = words "2 (e.In.u8%4) 0.5 (-1.5) 1024 (-1074) (-1075.5) 2147483648 (-1e10) (1/0) (0/0) e.In.g64 e.In.i32 k",
+  R = words "(e.At.x<1) (e.id%16==0) (ctx:random()<0.05)",
   V = words "a b c",
   K = words(CONSTANTS),
   F = words(NUMBERS),
@@ -156,7 +172,7 @@ local function positive(x) if x < 0 then error("negative", 2) end return x end
 
 ---@param seed integer
 ---@param captured string[]? more expressions for numbers, which the bodies use often
----@return fun(kind: "flat"|"wild"|"tabular"|"risky"|"editing", statements: integer): string
+---@return fun(kind: "flat"|"vector"|"wild"|"tabular"|"risky"|"editing", statements: integer): string
 function bodies.generator(seed, captured)
   local draw = grammar.draws(seed)
   local function pick(list) return list[draw(#list)] end
@@ -166,7 +182,7 @@ function bodies.generator(seed, captured)
     if rule == "N" and captured and draw(4) == 1 then return captured end
     if depth <= 0 or draw(5) == 1 then return LEAVES[rule] end
     if kind == "tabular" and TABULAR[rule] and draw(2) == 1 then return TABULAR[rule] end
-    return (kind ~= "flat" and draw(3) == 1 and WILD or FLAT)[rule] or LEAVES[rule]
+    return (kind ~= "flat" and draw(3) == 1 and (kind == "vector" and VECTOR or WILD) or FLAT)[rule] or LEAVES[rule]
   end
 
   local function fill(form, depth, kind)

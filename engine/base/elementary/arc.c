@@ -1,50 +1,13 @@
-/* asin, acos, atan and atan2. Each finds a small angle, and adds it to or takes it from a whole
- * number of quarter turns. */
+/* asin, acos, atan and atan2. */
+#include "base/elementary/arc.h"
+
 #include "base/elementary.h"
-#include "base/elementary/tables.h"
 
-/* Sides from 1 / WIDE to WIDE can be divided in two doubles with no overflow or underflow. */
-#define WIDE 0x1p400
-
-/* An angle is `quarters` quarter turns, plus `sign` times the small angle. A table gives these
- * without a branch, which would be mispredicted for scattered directions. */
-typedef struct octant {
-    int quarters;
-    double sign;
-} octant;
-
-/* For y >= 0. The small angle is from the nearest axis. */
+/* For y >= 0. The small angle is from the nearest axis. The table spares a branch, which would be
+ * mispredicted for scattered directions. */
 ALWAYS_INLINE octant octant_of(double y, double x) {
     static const octant octants[] = {{0, 1}, {1, -1}, {2, -1}, {1, 1}};
     return octants[(bits_of(x) >> 63) * 2 + (y > __builtin_fabs(x))];
-}
-
-/* The small angle is tabled + rest, where `tabled` is a multiple of 2^-50. */
-ALWAYS_INLINE double unfold(octant octant, double tabled, pair rest) {
-    const pair axis = elementary_arcs.quarter_turns[octant.quarters];
-    const pair sum = exact_sum(axis.high + octant.sign * tabled, octant.sign * rest.high);
-    return sum.high + ((sum.low + axis.low) + octant.sign * rest.low);
-}
-
-/* The small angle is atan(q), for a slope q from 0 to 1. With c as the nearest slope in the table,
- * that is atan(c) + atan(t), where t = (q - c) / (1 + c q). Only the small difference between t and
- * q - c goes through the division, so its rounding errors hardly count. */
-ALWAYS_INLINE double angle_of_slope(octant octant, pair slope) {
-    const double rounded = slope.high + ROUNDER / ATAN_STEPS;
-    const double nearest = rounded - ROUNDER / ATAN_STEPS;
-    const pair tabled = elementary_arcs.atan[(uint32_t)bits_of(rounded)];
-    const double gap = slope.high - nearest, product = nearest * (slope.high + slope.low);
-    const double change = slope.low - (gap + slope.low) * product / (1 + product);
-    const double t = gap + change, square = t * t;
-    const double curve = t * square * polynomial3(elementary_arcs.atan_series, square);
-    return unfold(octant, tabled.high, (pair){gap, (tabled.low + change) + curve});
-}
-
-ALWAYS_INLINE double angle_of_sides(octant octant, double shorter, double longer) {
-    const double reciprocal = 1 / longer, upper = upper_half(longer);
-    const double high = upper_half(shorter * reciprocal);
-    const double remainder = (shorter - high * upper) - high * (longer - upper);
-    return angle_of_slope(octant, (pair){high, remainder * reciprocal});
 }
 
 OUT_OF_LINE double unusual_atan2(double y, double x) {

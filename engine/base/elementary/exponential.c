@@ -11,7 +11,7 @@ OUT_OF_LINE double shifted_exp(double x, int shift) {
     if (x != x) return QUIET_NAN;
     if (__builtin_fabs(x) > 800) return x > 0 ? INFINITE : 0;
     exp_parts parts = exp_split(x);
-    parts.exponent += shift;
+    parts.steps += (word)shift * EXP_STEPS;
     return exp_join_extreme(parts);
 }
 

@@ -3,32 +3,25 @@
 
 #include "base/elementary.h"
 
-/* The factor's high part has at most 26 bits. */
-ALWAYS_INLINE double times(pair logarithm, pair factor) {
-    const double upper = upper_half(logarithm.high);
-    const double lower = (logarithm.high - upper) + logarithm.low;
-    return upper * factor.high + (upper * factor.low + lower * (factor.high + factor.low));
-}
-
 /* log(x) * factor, where x is not a positive, normal number. */
-OUT_OF_LINE double unusual_log(double x, pair factor) {
+OUT_OF_LINE double unusual_log(double x, table_pair factor) {
     if (x == 0) return -INFINITE;
     if (!(x > 0)) return QUIET_NAN;
-    return x == INFINITE ? x : times(log_join(log_split_any(x)), factor);
+    return x == INFINITE ? x : log_to_base(log_join(log_split_any(x)), factor);
 }
 
 double elementary_log(double x) {
-    if (RARELY(!is_positive_normal(x))) return unusual_log(x, (pair){1, 0});
+    if (RARELY(!is_positive_normal(x))) return unusual_log(x, (table_pair){1, 0});
     const pair result = log_join(log_split(x, 0));
     return result.high + result.low;
 }
 
 double elementary_log2(double x) {
     if (RARELY(!is_positive_normal(x))) return unusual_log(x, elementary_logs.log2_of_e);
-    return times(log_join(log_split(x, 0)), elementary_logs.log2_of_e);
+    return log_to_base(log_join(log_split(x, 0)), elementary_logs.log2_of_e);
 }
 
 double elementary_log10(double x) {
     if (RARELY(!is_positive_normal(x))) return unusual_log(x, elementary_logs.log10_of_e);
-    return times(log_join(log_split(x, 0)), elementary_logs.log10_of_e);
+    return log_to_base(log_join(log_split(x, 0)), elementary_logs.log10_of_e);
 }

@@ -4,25 +4,16 @@
 #include "base/elementary/exponential.h"
 #include "base/elementary/logarithm.h"
 
-/* An exponent multiplies the logarithm's error. Below this size, log_join is close enough. */
-#define SMALL_EXPONENT 256.0
-
-ALWAYS_INLINE pair times(pair logarithm, double y) {
-    const pair x = shortened(logarithm);
-    const double upper = upper_half(y);
-    return (pair){x.high * upper, x.high * (y - upper) + x.low * y};
-}
-
 /* For a positive, finite x and a finite y. */
 OUT_OF_LINE double extreme_power(double x, double y) {
-    const pair product = times(log_join_closely(log_split_any(x)), y);
+    const pair product = log_of_power(log_join_closely(log_split_any(x)), y);
     if (__builtin_fabs(product.high) > 800) return product.high > 0 ? INFINITE : 0;
     return exp_join_extreme(exp_split_pair(product));
 }
 
 /* For a positive, normal x and a small y. */
 ALWAYS_INLINE double ordinary_power(double x, double y) {
-    const pair product = times(log_join(log_split(x, 0)), y);
+    const pair product = log_of_power(log_join(log_split(x, 0)), y);
     if (RARELY(__builtin_fabs(product.high) >= EXP_PLAIN_LIMIT)) return extreme_power(x, y);
     return exp_join(exp_split_pair(product));
 }

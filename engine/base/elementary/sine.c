@@ -1,37 +1,12 @@
-/* sin, cos and tan. An angle is cut into a whole number of steps, whose sine and cosine are in a
- * table of one turn, and a rest of at most half a step. The formula for the sine of a sum joins
- * them. A cosine is the sine of a quarter turn more. */
+/* sin, cos and tan. */
+#include "base/elementary/sine.h"
+
 #include "base/elementary.h"
-#include "base/elementary/tables.h"
-
-/* Below this size, sin and tan round to their argument, and cos to 1. */
-#define TINY 0x1p-27
-/* Below this size there are under 2^32 steps, whose product with 21 bits is exact. */
-#define LARGE 0x1p27
-
-enum {
-    QUARTER_TURN = SINE_STEPS / 4
-};
 
 typedef unsigned __int128 uint128;
 
-typedef struct angle {
-    uint32_t steps; /* any whole turns are ignored */
-    pair rest;      /* in radians */
-} angle;
-
-/* For |x| < LARGE. The rest is good to about |x| * 2^-94. */
-ALWAYS_INLINE angle reduce_quickly(double x) {
-    const double rounded = x * elementary_sines.steps_per_radian + ROUNDER;
-    const double steps = rounded - ROUNDER, *step = elementary_sines.step;
-    const double most = (x - steps * step[0]) - steps * step[1], last = steps * step[2];
-    const double rest = most - last;
-    return (angle){(uint32_t)bits_of(rounded), {rest, (most - rest) - last}};
-}
-
-/* Whether a sine is so near 0 that the error of reduce_quickly might show in it. */
 ALWAYS_INLINE bool is_in_doubt(double sine, double x) {
-    return __builtin_fabs(sine) < __builtin_fabs(x) * 0x1p-35;
+    return __builtin_fabs(sine) < __builtin_fabs(x) * DOUBTFUL_SINE;
 }
 
 /* The 64 digits of 1 / (2 pi) that follow the first `skipped` of its table. */
@@ -62,18 +37,6 @@ static angle reduce_exactly(double x) {
                    exact_sum(high * unit, low * unit)};
 }
 
-/* The sine of the angle plus some steps. */
-ALWAYS_INLINE pair sine_of(angle angle, uint32_t more) {
-    const sine_row *row = &elementary_sines.rows[(angle.steps + more) % SINE_STEPS];
-    const double rest = angle.rest.high, square = rest * rest;
-    const double odd = rest * square * polynomial3(elementary_sines.sin_series, square);
-    const double even = square * polynomial3(elementary_sines.cos_series, square);
-    const pair line = exact_sum(row->sine.high, row->slope * rest);
-    const double straight = (row->sine.low + row->slope_rest * rest) + line.low;
-    const double cosine = row->slope + row->slope_rest;
-    return (pair){line.high, (straight + row->sine.high * even) + cosine * (angle.rest.low + odd)};
-}
-
 OUT_OF_LINE double unusual_sine(double x, uint32_t more) {
     if (__builtin_fabs(x) < TINY) return more ? 1 : x;
     if (!(__builtin_fabs(x) < INFINITE)) return QUIET_NAN;
@@ -94,11 +57,6 @@ double elementary_sin(double x) {
 
 double elementary_cos(double x) {
     return shifted_sine(x, QUARTER_TURN);
-}
-
-ALWAYS_INLINE double ratio(pair sine, pair cosine) {
-    const pair quotient = pair_divide(sine, cosine);
-    return quotient.high + quotient.low;
 }
 
 OUT_OF_LINE double unusual_tangent(double x) {

@@ -16,9 +16,14 @@ enum {
     TURN_WORDS = 21
 };
 
+/* The number high + low. */
+typedef struct table_pair {
+    double high, low;
+} table_pair;
+
 typedef struct exp_table {
     double steps_per_unit; /* EXP_STEPS / log(2) */
-    pair step;             /* its reciprocal, with a high part of 35 bits */
+    table_pair step;       /* its reciprocal, with a high part of 35 bits */
     double series[4];      /* (exp(r) - 1 - r) / r^2 */
     double sinh_series[7]; /* (sinh(x) - x) / x^3 in x^2, for x up to 1/2 */
     double tanh_series[7]; /* (tanh(x) - x) / x^3 in x^2, for x up to 1/4 */
@@ -32,20 +37,20 @@ typedef struct exp_table {
 typedef struct log_row {
     double inverse; /* 1 / c, rounded to a multiple of 2^-9 */
     double excess;  /* c * inverse - 1, which is exact */
-    pair log;       /* -log(inverse); the high part is a multiple of 2^-42 */
+    table_pair log; /* -log(inverse); the high part is a multiple of 2^-42 */
 } log_row;
 
 typedef struct log_table {
     log_row rows[LOG_STEPS];
-    pair log_of_2;              /* the high part is a multiple of 2^-42 */
-    pair log2_of_e, log10_of_e; /* with high parts of 26 bits */
-    double series[5];           /* (log(1 + r) - r) / r^2 */
-    double close_series[5];     /* (log(1 + r) - r + r^2 / 2) / r^3 */
+    table_pair log_of_2;              /* the high part is a multiple of 2^-42 */
+    table_pair log2_of_e, log10_of_e; /* with high parts of 26 bits */
+    double series[5];                 /* (log(1 + r) - r) / r^2 */
+    double close_series[5];           /* (log(1 + r) - r + r^2 / 2) / r^3 */
 } log_table;
 
 /* For the angle of i steps. Its cosine is slope + slope_rest. */
 typedef struct sine_row {
-    pair sine;
+    table_pair sine;
     double slope; /* -1, 0 or 1, so that a product with it is exact */
     double slope_rest;
 } sine_row;
@@ -63,10 +68,10 @@ typedef struct sine_table {
 
 /* The high part of each angle is a multiple of 2^-50, so that their sums are exact. */
 typedef struct arc_table {
-    pair quarter_turns[3];     /* 0, pi / 2 and pi */
-    double atan_series[3];     /* (atan(t) - t) / t^3 in t^2 */
-    double asin_series[13];    /* (asin(x) - x) / x^3 in x^2, for x up to 1/2 */
-    pair atan[ATAN_STEPS + 1]; /* atan(i / ATAN_STEPS) */
+    table_pair quarter_turns[3];     /* 0, pi / 2 and pi */
+    double atan_series[3];           /* (atan(t) - t) / t^3 in t^2 */
+    double asin_series[13];          /* (asin(x) - x) / x^3 in x^2, for x up to 1/2 */
+    table_pair atan[ATAN_STEPS + 1]; /* atan(i / ATAN_STEPS) */
 } arc_table;
 
 /* Hidden, so that code reaches them without the global offset table. */

@@ -103,6 +103,12 @@ typedef struct compiled_calls {
     bool (*touch)(const neap_batch *batch, neap_entity entity);
     /* A search's next page. It moves `search` on. */
     const neap_found *(*more)(const neap_batch *batch, uint32_t lookup, saved_search *search);
+    /* What has been folded so far into a reduced resource, in the block that has this row. */
+    double *(*partial)(const neap_batch *batch, uint32_t resource, uint32_t row);
+    /* The `lanes` forms of engine/base/elementary.h. */
+    void (*sin)(double *), (*cos)(double *), (*tan)(double *), (*exp)(double *);
+    void (*log)(double *), (*log2)(double *), (*log10)(double *);
+    void (*atan2)(double *, const double *), (*pow)(double *, const double *);
 } compiled_calls;
 
 /* The ids that a spawn may have returned. With these a body refuses another run's placeholder

@@ -15,11 +15,11 @@ local cache = {}
 local DIGEST_DIGITS = 16
 
 ---What every library is built with. It follows $CC, so its -march overrides a -march=native there.
----Before 14, GCC's straight-line vectoriser can drop a rounding from double to float and back.
+---A body has its own vector loop, and GCC's vectoriser before 14 can drop a rounding from double to float and back.
 ---Branches only become selects if arithmetic can't trap; see operations.stored for the price of that.
 cache.FLAGS = ("-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisibility=hidden %s %s %s"):format(
   compiler.ROUNDING,
-  "-fno-trapping-math",
+  "-fno-trapping-math -fno-tree-vectorize",
   ({ x64 = "-march=x86-64", arm64 = "-march=armv8-a" })[ffi.arch] or ""
 )
 

@@ -39,7 +39,7 @@ local function write_types(program, add)
   end
 end
 
----Compilers heed `restrict` best on parameters, so each loop is a function that takes its pointers.
+---Compilers heed `restrict` best on parameters, so the loops are in a function that takes the pointers.
 ---A body that edits can reach its own row by a lookup or a search as well.
 local function signature(program)
   local pointer = program.edits and "%s *%s" or "%s *restrict %s"
@@ -60,20 +60,11 @@ end
 
 local function write_run(program, add)
   local parameters, arguments = signature(program)
-  local flat, enums = rows.flat(program)
-  local function write_loop(name, lines)
-    add("static void %s(%s) {", name, parameters)
-    add("%s\n}", table.concat(lines, "\n"))
-  end
-  if flat then write_loop("flat", flat) end
-  if not enums or enums[1] then write_loop("plain", rows.plain(program)) end
-  add "static void run_batch(const neap_batch *batch) {\nconst compiled_run *run = batch->user;"
-  for _, place in ipairs(enums or {}) do
-    local count = ("%s%d"):format(place.list == "columns" and "(size_t)batch->count * " or "", place.field.count)
-    local test = "if (largest(batch->%s[%d], %s) >= %d) { plain(%s); return; }"
-    add(test, place.list, place.number, count, #place.field.names, arguments)
-  end
-  add("%s(%s);\n}", flat and "flat" or "plain", arguments)
+  local lines, is_vectorised = rows(program)
+  if is_vectorised then add("%s", header "vectors.h") end
+  add("static void run_rows(%s) {\n%s\n}", parameters, table.concat(lines, "\n"))
+  add "static void run_batch(const neap_batch *batch) {"
+  add("const compiled_run *run = batch->user;\nrun_rows(%s);\n}", arguments)
 end
 
 local function write_kernel(program, add)

@@ -10,6 +10,7 @@ local operations = {}
 ---@field type string? of the result
 ---@field code string|fun(operation: neap.Operation, operands: string[]): string in which $1 is the first operand
 ---@field cheap boolean? it may be computed for a row that doesn't need it, and in vectors
+---@field pure boolean? it is costly, but depends on its operands alone and is safe for any
 ---@field acts boolean? it must stay even if nothing uses its result
 
 ---@type table<string, neap.Form>
@@ -19,15 +20,26 @@ operations.FORMS = FORMS
 ---Gives operations their C. It may use `batch`, `run`, `params` and the row `i`. Unless it is cheap, it may also
 ---`return` once the run has failed. A script's text must go through `operations.literal`, which escapes `$`.
 ---@param type string? the C type of their results
----@param traits "cheap"|"acts"|nil see neap.Form
+---@param traits "cheap"|"pure"|"acts"|nil see neap.Form
 ---@param codes table<string, string|fun(operation: neap.Operation, operands: string[]): string>
 function operations.define(type, traits, codes)
   for op, code in pairs(codes) do
-    FORMS[op] = { type = type, code = code, cheap = traits == "cheap", acts = traits == "acts" }
+    FORMS[op] =
+      { type = type, code = code, cheap = traits == "cheap", pure = traits == "pure", acts = traits == "acts" }
   end
 end
 
 local define = operations.define
+
+---The C for an operation, given the C for each of its operands.
+---@param code string|fun(operation: neap.Operation, operands: string[]): string
+---@param operation neap.Operation
+---@param operands string[]
+---@return string
+function operations.expand(code, operation, operands)
+  if type(code) == "function" then code = code(operation, operands) end
+  return (code:gsub("%$(%d+)", function(i) return operands[tonumber(i)] end))
+end
 
 ---@param text string
 ---@return string
@@ -143,10 +155,10 @@ define(nil, "acts", {
 })
 
 for name in ("exp log log2 log10 sin cos tan asin acos atan sinh cosh tanh"):gmatch "%S+" do
-  define("double", nil, { [name] = ("UNARY(%s, $1)"):format(name) })
+  define("double", "pure", { [name] = ("UNARY(%s, $1)"):format(name) })
 end
 
-define("double", nil, {
+define("double", "pure", {
   atan2 = "BINARY(atan2, $1, $2)",
   pow = "BINARY(pow, $1, $2)",
   fmod = "fmod($1, $2)",
@@ -154,6 +166,9 @@ define("double", nil, {
   exponent = "exponent($1)",
   fraction = "fraction($1)",
   ldexp = "ldexp($1, (int)saturate($2, INT32_MIN, INT32_MAX))",
+})
+
+define("double", nil, {
   element = function(operation) return ("table%d[(int32_t)$1]"):format(operation.table) end,
   carried = function(operation) return ("$1.carried ? $1.carried[%d][$1.at - 1] : 0"):format(operation.column) end,
   fetch = function(operation, operands) return "$3.carried ? $4 : " .. operations.cell(operation, operands) end,
@@ -184,8 +199,16 @@ define("int", nil, {
   end,
 })
 
-define("double", "acts", { draw = "neap_random(batch, i, draws++)" })
+define(
+  "double",
+  "acts",
+  { draw = "draws++ < DRAWN ? drawn[draws - 1][i - block] : draw(seed ^ entities[i], draws - 1)" }
+)
 define("neap_entity", "acts", { take = "$1.entities[$1.at++]" })
+
+---How a value joins a reduction's total, by the resource's access.
+operations.FOLDS =
+  { SUM = "total += $1", MIN = "total = $1 < total ? $1 : total", MAX = "total = $1 > total ? $1 : total" }
 
 local function list(items, from, to) return "(const double[]){" .. table.concat(items, ", ", from, to) .. "}" end
 
@@ -196,7 +219,9 @@ define(nil, "acts", {
     return ("if (run->is_watching && !run->calls->edit(batch, %d, $1)) return"):format(operation.place.number)
   end,
   despawn = "neap_despawn(batch, i, $1)",
-  reduce = function(operation) return ("neap_reduce(batch, i, %d, $1)"):format(operation.place.number) end,
+  reduce = function(operation)
+    return (operations.FOLDS[operation.place.access]:gsub("total", "total" .. operation.place.number))
+  end,
   fail = function(operation, operands)
     local texts = {}
     for i, text in ipairs(operation.texts) do

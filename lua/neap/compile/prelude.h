@@ -77,10 +77,17 @@ static inline int expired(const compiled_run *run, double x) {
            !(x >= bounds->phase_begin && x < bounds->phase_end);
 }
 
-static inline int largest(const uint16_t *values, size_t count) {
-    uint16_t most = 0;
-    for (size_t i = 0; values && i < count; i++) most = values[i] > most ? values[i] : most;
-    return most;
+#define DRAW_STEP 0x9e3779b97f4a7c15U
+
+/* As neap_random. A key that is kept in a variable is mixed only once for a row. */
+static inline double draw(uint64_t key, uint64_t number) {
+    return (double)(int64_t)(neap_mix(neap_mix(key) + number * DRAW_STEP) >> 11) * 0x1p-53;
+}
+
+/* The end of the rows that are in the same block as row `i`. */
+static inline size_t block_end(size_t first_row, size_t i, size_t count) {
+    const size_t end = i + BLOCK_ROWS - (first_row + i) % BLOCK_ROWS;
+    return end < count ? end : count;
 }
 
 /* A call for each lookup would cost more than the lookup, so these read the engine's own records.

@@ -292,28 +292,6 @@ describe("a compiled body", function()
     assert.same({ 2, "body", "hang" }, { world.tick, world:failures()[1].system, world:failures()[1].kind })
   end)
 
-  it("is vectorised, branches and all", function()
-    local _, version = support.execute { "cc", "--version" }
-    local report = support.folder() .. "/report"
-    local flag = version:find "clang" and "-Rpass=loop-vectorize 2>" or "-fopt-info-vec-optimized="
-    support.write(report .. ".sh", ('cc "$@" %s%s'):format(flag, report))
-    compiling.set("CC", "sh " .. report .. ".sh")
-    declare(populated(), {
-      read = { "Wind" },
-      write = { "Position", "Velocity" },
-      each = function(e, ctx)
-        local p, v = e.Position, e.Velocity
-        if p.y < 0 or p.y > 20 and v.y > 0 then
-          v.y = -v.y * 0.5
-        elseif v.x < ctx.res.Wind.x then
-          return
-        end
-        p.x = neap.math.clamp(p.x + v.x * ctx.dt, 0, 20)
-      end,
-    }, true)
-    assert.matches("vectorized", support.read(report))
-  end)
-
   it("is refused at the line that doesn't fit, and nothing is declared", function()
     local world = populated()
     for source, reason in pairs {

@@ -3,6 +3,7 @@
 #include "base/elementary.h"
 #include "base/elementary/arithmetic.h"
 #include "cases.h"
+#include "os/machine.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,6 +48,50 @@ static void results_are_the_same_on_every_platform(void **state) {
         differing++;
     }
     assert_int_equal(differing, 0);
+}
+
+typedef struct lane_form {
+    const char *name;
+    void (*unary)(double *);
+    void (*binary)(double *, const double *);
+} lane_form;
+
+/* Whether the form agrees with the scalar one, for these cases of its subject. */
+static bool lanes_agree(const lane_form *form, const subject *subject, const uint64_t numbers[4]) {
+    double x[4], y[4], expected[4];
+    for (int lane = 0; lane < 4; lane++) {
+        const arguments given = subject_case(subject, numbers[lane]);
+        x[lane] = given.first;
+        y[lane] = given.second;
+        expected[lane] = subject_call(subject, given);
+    }
+    if (form->unary)
+        form->unary(x);
+    else
+        form->binary(x, y);
+    for (int lane = 0; lane < 4; lane++)
+        if (bits_of(x[lane]) != bits_of(expected[lane])) return false;
+    return true;
+}
+
+#define UNARY_FORM(name)                                                                           \
+    { #name, elementary_##name##_lanes, NULL }
+#define BINARY_FORM(name)                                                                          \
+    { #name, NULL, elementary_##name##_lanes }
+
+static void four_at_a_time_give_the_same_bits(void **state) {
+    (void)state;
+    static const lane_form forms[] = {ELEMENTARY_LANE_FUNCTIONS(UNARY_FORM, BINARY_FORM)};
+    if (!cpu_has_avx2()) skip();
+    for (const lane_form *form = forms; form < forms + sizeof forms / sizeof *forms; form++) {
+        const subject *subject = subjects;
+        while (strcmp(subject->name, form->name) != 0) subject++;
+        /* One unusual argument sends all four to the scalar form, so each is also tried alone. */
+        for (uint64_t i = 0; i < subject_edge_cases(subject) + 100000; i++)
+            if (!lanes_agree(form, subject, (uint64_t[]){i, i, i, i}) ||
+                !lanes_agree(form, subject, (uint64_t[]){i, i + 1, i + 2, i + 3}))
+                fail_msg("%s differs at case %" PRIu64, form->name, i);
+    }
 }
 
 static void there_is_one_nan_and_errno_is_left_alone(void **state) {
@@ -167,6 +212,7 @@ static void the_powers_0_1_and_2_of_any_number_are_plain_arithmetic(void **state
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_are_the_same_on_every_platform),
+        cmocka_unit_test(four_at_a_time_give_the_same_bits),
         cmocka_unit_test(there_is_one_nan_and_errno_is_left_alone),
         cmocka_unit_test(any_nan_acts_as_a_quiet_one),
         cmocka_unit_test(zeros_and_infinities_follow_annex_f),

@@ -1,0 +1,104 @@
+-- Bodies that take several rows at a time give what Lua gives, with each C compiler and SIMD level.
+-- NEAP_SEEDS=from,to runs more seeds than the usual one.
+local awkward = require "spec.support.awkward_world"
+local bodies = require "spec.support.random_bodies"
+local compiling = require "spec.support.compiling"
+local grammar = require "spec.support.grammar"
+local support = require "spec.support"
+
+local COMPILERS = { "cc", support.execute { "sh", "-c", "command -v clang" } == 0 and "clang" or nil }
+
+---Has the C compiler keep the last source that it was given, and returns a function that reads it.
+local function keep_sources(compiler)
+  local path = support.folder() .. "/body.c"
+  local script = 'for a; do case $a in *.c) cp "$a" %s; exec %s "$@";; esac; done; tee %s | %s "$@"'
+  compiling.set("CC", "sh " .. support.write(path .. ".sh", script:format(path, compiler, path, compiler)))
+  return function() return support.read(path) end
+end
+
+local function is_vectorised(source) return source:find("i += LANES", 1, true) ~= nil end
+
+local function world_with(source, compile, options)
+  local world = support.world(options)
+  awkward.declare(world)
+  awkward.populate(world)
+  awkward.digest_notes(world)
+  world:system {
+    name = "body",
+    read = { "In", "At", "Given" },
+    write = { "Out" },
+    optional = { "Some" },
+    lookup = { "In", "Some", "near", "by_mode" },
+    emit = { "Note" },
+    reduce = { ["Total.sum"] = "sum", ["Total.least"] = "min" },
+    each = assert(load(bodies.PRELUDE .. "return " .. source, "@random.lua"))(),
+    compile = compile,
+  }
+  return world
+end
+
+local function outcome(source, compile, options)
+  local world = world_with(source, compile, options)
+  local ok, problem = pcall(world.step, world, 2)
+  return ok and world:hash() or problem
+end
+
+local function body(statements) return "function(e, ctx) local out = e.Out " .. statements .. " end" end
+
+describe("a compiled body", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  for what, statements in pairs {
+    branches = "if e.In.f32 < 0 or e.In.flag then out.f32 = -e.At.x elseif e.In.i8 > 2 then return end out.u8 = e.At.y",
+    ["arithmetic in f32"] = "out.f32 = e.In.f32 / e.At.x out.g64 = out.f32",
+    ["random numbers"] = "out.f64 = ctx:random() if e.In.flag then out.g64 = ctx:random() end out.i32 = ctx:random(9)",
+    reductions = [[ctx:reduce("Total.sum", e.At.x / 3) ctx:reduce("Total.least", e.At.y)
+      if e.In.flag then ctx:reduce("Total.sum", e.At.y * 1e9) end]],
+    ["table loads"] = "out.f64 = BY_MODE[e.In.mode] + (LIST[e.In.i8] or 0)",
+    ids = "out.f64, out.who = e.id % 7, e.In.flag and e.id or e.In.who",
+    ["elementary functions"] = "out.f64, out.g64 = math.sin(e.In.f64) + math.exp(e.At.x), math.atan(e.At.y) ^ e.At.x",
+    ["a rare command"] = 'out.f64 = out.f64 + ctx:random() if e.At.x < 1 then ctx:emit("Note", { x = out.f64 }) end',
+    ["a common command"] = 'out.f64 = out.f64 + 1 if e.At.x < 25 then ctx:emit("Note", { who = e.id }) end',
+  } do
+    it("is vectorised with " .. what, function()
+      local source = keep_sources "cc"
+      assert.equal(outcome(body(statements), false), outcome(body(statements), true))
+      assert.is_true(is_vectorised(source()))
+    end)
+  end
+
+  it("is not vectorised if every row gives a command", function()
+    local source = keep_sources "cc"
+    world_with(body 'ctx:emit("Note", { x = e.At.x })', true)
+    assert.is_false(is_vectorised(source()))
+  end)
+
+  it("stops at the row that fails, as Lua does, with the rows after it untouched", function()
+    local source = body 'out.i32 = 1 assert(e.id ~= 103, "unlucky") out.i32 = 2'
+    local function failure(compile)
+      local world, written = world_with(source, compile, { threads = 1 }), {}
+      local _, problem = pcall(world.step, world)
+      world:each({ read = { "Out" } }, function(e) written[e.id] = e.Out.i32 end)
+      return { problem, written }
+    end
+    assert.same(failure(false), failure(true))
+  end)
+
+  local first, last = grammar.seeds(1)
+  for seed = first, last do
+    it(("gives the bits that Lua gives, when it is random and vectorised (seed %d)"):format(seed), function()
+      local generate = bodies.generator(seed)
+      for _ = 1, 3 do
+        local source = generate("vector", 6)
+        local expected = outcome(source, false)
+        for _, compiler in ipairs(COMPILERS) do
+          compiling.set("CC", compiler)
+          for _, simd in ipairs { "auto", "baseline" } do
+            local actual = outcome(source, true, { simd = simd })
+            assert.equal(expected, actual, ("%s, simd = %s:\n%s\n"):format(compiler, simd, source))
+          end
+        end
+      end
+    end)
+  end
+end)
