@@ -134,19 +134,15 @@ static bool is_followed(const struct system *system) {
     return false;
 }
 
-/* The dispatcher answers true if what the kernel was compiled from has changed. Until the system is
- * declared again, its body then runs as a parallel one does. */
-static void read_captures(lua_State *lua, struct system *system) {
-    lua_pushvalue(lua, DISPATCHER_AT);
-    lua_pushinteger(lua, system->body.number);
-    if (lua_pcall(lua, 1, 1, 0) != 0) {
-        const char *message = lua_tostring(lua, -1);
-        run_fail(&system->run, 0, 0, NEAP_FAILED, message ? message : "its captures can't be read");
-    } else if (lua_toboolean(lua, -1)) {
-        system->traits.kernel = worker_lua_kernel.run;
-        system->body.abandon = worker_lua_abandon;
-    }
-    lua_pop(lua, 1);
+/* A system on a named thread can't fall back to the main one, so it goes on in that thread's Lua
+ * state, until it is declared again. */
+static bool refresh(neap_world *world, struct system *system) {
+    const bool fits = dispatch_refresh(world, system);
+    if (fits || !system->declaration.placed) return fits;
+    system->traits.kernel = worker_lua_kernel.run;
+    system->body.abandon = worker_lua_abandon;
+    system->body.prepare = dispatch_prepare;
+    return true;
 }
 
 static void describe_run(neap_world *world, struct system *system) {
@@ -164,8 +160,6 @@ static void describe_run(neap_world *world, struct system *system) {
 }
 
 static void prepare(neap_world *world, struct system *system) {
-    const lua_vm *vm = world->host;
-    if (system->body.follows_main && vm->lua) read_captures(vm->lua, system);
     system->run.compiled.params = *system->body.captures;
     if (!system->declaration.placed) describe_run(world, system);
 }
@@ -182,6 +176,9 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .number = old->body.number,
                               .prepare = prepare,
                               .begun = describe_run,
+                              .refresh = changing ? refresh : NULL,
+                              .fallback = dispatch_body(0, false).drive,
+                              .interrupt = hang_interrupt,
                               .captures = captures,
                               .follows_main = changing};
     return systems_patch(world, &def, body);

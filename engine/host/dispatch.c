@@ -40,13 +40,25 @@ void dispatch_prepare(neap_world *world, struct system *system) {
     }
     lua_pushvalue(lua, DISPATCHER_AT);
     lua_pushinteger(lua, system->body.number);
-    if (lua_pcall(lua, 1, 0, 0) == 0) return;
+    lua_pushliteral(lua, "prepare");
+    if (lua_pcall(lua, 2, 0, 0) == 0) return;
     neap_error error;
     error_set(&error, NEAP_FAILED, "%s",
               lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
     if (system->def.source) error_prefix(&error, "%s: ", system->def.source);
     run_fail(&system->run, 0, 0, error.status, error.message);
     lua_pop(lua, 1);
+}
+
+bool dispatch_refresh(neap_world *world, struct system *system) {
+    lua_State *lua = vm_main(world)->lua;
+    if (!lua) return false;
+    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushinteger(lua, system->body.number);
+    lua_pushliteral(lua, "refresh");
+    const bool fits = lua_pcall(lua, 2, 1, 0) == 0 && lua_toboolean(lua, -1);
+    lua_pop(lua, 1);
+    return fits;
 }
 
 system_body dispatch_body(int32_t number, bool once) {

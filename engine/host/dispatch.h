@@ -11,5 +11,8 @@ void dispatch_system(lua_vm *vm, struct system *system, int dispatcher_at);
  * run. */
 void dispatch_prepare(neap_world *world, struct system *system);
 
+/* A `refresh`: asks the main dispatcher whether the system can still run as was chosen for it. */
+bool dispatch_refresh(neap_world *world, struct system *system);
+
 /* The body of a system that the main dispatcher runs, and knows by `number`. */
 system_body dispatch_body(int32_t number, bool once);

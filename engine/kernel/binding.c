@@ -31,9 +31,6 @@ static bool bind_one(store *store, const neap_column *column, const neap_bind *b
     *out = (bound){item.schema, item.field, column->access, 0};
     if (!item.field && item.schema->kind == KIND_RESOURCE)
         return FAIL(&store->error, "the kernel's resources must name a field of %s", column->name);
-    if (column->access == NEAP_WRITE && column->type == NEAP_STRING)
-        return FAIL(&store->error, "a kernel can't write the string %s in place; use neap_set",
-                    column->name);
     return true;
 }
 
@@ -156,5 +153,16 @@ bool binding_make(structure *structure, arena *arena, const neap_kernel *kernel,
         const bound *resource = &binding->resources.items[i];
         binding->resource_values[i] = resource->schema->value + resource->field->offset;
     }
+    return true;
+}
+
+bool binding_check_strings(store *store, const binding *binding) {
+    const bound_list lists[] = {binding->columns, binding->resources, binding->lookups};
+    for (const bound_list *list = lists; list < lists + 3; list++)
+        for (const bound *b = list->items; b < list->items + list->count; b++)
+            if (b->access == NEAP_WRITE && b->field && b->field->type == NEAP_STRING)
+                return FAIL(&store->error,
+                            "a kernel can't write the string %s.%s in place; use neap_set",
+                            b->schema->name, b->field->name);
     return true;
 }

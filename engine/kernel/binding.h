@@ -36,3 +36,6 @@ typedef struct binding {
 /* `binds` must outlast the binding, whose memory comes from `arena`. */
 bool binding_make(structure *structure, arena *arena, const neap_kernel *kernel,
                   const neap_param *params, const neap_bind *binds, binding *binding);
+
+/* Fails if the kernel would write a string field in place, where nothing checks the handle. */
+bool binding_check_strings(store *store, const binding *binding);

@@ -72,17 +72,6 @@ static bool follow_conflicts(planner *planner, declaration *system, const term *
 }
 
 /* A stage starts its kernels before its main-thread systems, so the next of those may share it. */
-static void note_main_order(planner *planner, declaration *system) {
-    const declaration *latest = planner->latest_follower;
-    if (latest && latest->phase != system->phase) latest = NULL;
-    if (system->main_thread) {
-        if (latest && latest->stage > system->stage) system->stage = latest->stage;
-        planner->last_on_main = system;
-    } else if (!latest || latest->stage < system->stage) {
-        planner->latest_follower = system;
-    }
-}
-
 static bool list_system(planner *planner, declaration *system) {
     plan *plan = planner->plan;
     system->position = (uint32_t)plan->listed.count;
@@ -94,9 +83,17 @@ static bool list_system(planner *planner, declaration *system) {
     const bool keeps_main_order = system->main_thread || system->follows_main;
     if (keeps_main_order && !follow(planner, planner->last_on_main, system, (cause){0}))
         return false;
+    /* Any of those may turn out to be Lua that changes what the others capture. */
+    const declaration *follower = planner->latest_follower;
+    if (keeps_main_order && follower && follower->phase == system->phase &&
+        follower->stage > system->stage)
+        system->stage = follower->stage;
     if (!fusion_join(system, conflicts ? plan->dependencies.items + before : NULL, conflicts))
         system->stage++;
-    if (keeps_main_order) note_main_order(planner, system);
+    if (system->main_thread)
+        planner->last_on_main = system;
+    else if (system->follows_main)
+        planner->latest_follower = system;
     return true;
 }
 

@@ -232,8 +232,8 @@ static void run_kernel(context *context, struct system *system, uint32_t batch) 
 static void run_driver(context *context, struct system *system) {
     guard *guard = &context->guard;
     const bool could_jump = guard->can_jump;
-    guard->can_jump =
-        could_jump && (system->declaration.placed || !system->declaration.main_thread);
+    guard->can_jump = could_jump && (system->declaration.placed ||
+                                     !(system->declaration.main_thread || system->body.fallback));
     guard_begin_body(guard);
     system->body.drive(context->world, system);
     guard_end_body(guard);

@@ -37,6 +37,14 @@ void runs_fail_late(neap_world *world, struct system *system) {
     failure_report(&world->failures, &world->structure, system);
 }
 
+bool runs_refresh(neap_world *world, struct system *system, uint64_t tick) {
+    if (!system_has_turn(system, tick)) return true;
+    const bool fits = system->body.refresh(world, system);
+    system->body.drive = fits ? NULL : system->body.fallback;
+    system->guarded.interrupt = fits ? NULL : system->body.interrupt;
+    return fits;
+}
+
 void runs_prepare_placed(neap_world *world, struct system *system) {
     atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
     if (system->body.prepare) system->body.prepare(world, system);
@@ -89,7 +97,8 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run->commands.call_bits =
         ROW_AND_CALL_BITS - 32 + (uint32_t)__builtin_clz(system->rows.count | 1);
     system->stats.timed = timing_wants_run(&world->options, system);
-    if (system->body.prepare && system->batches.count && !system->declaration.placed)
+    if (system->body.prepare && !system->body.drive && system->batches.count &&
+        !system->declaration.placed)
         system->body.prepare(world, system);
 }
 

@@ -31,6 +31,9 @@ static inline uint32_t runs_tag(const neap_world *world, const struct system *sy
  * while no batch is running. */
 void runs_prepare_placed(neap_world *world, struct system *system);
 
+/* Asks a body that has a `refresh` whether its kernel can be used for the next run. */
+bool runs_refresh(neap_world *world, struct system *system, uint64_t tick);
+
 /* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
 void runs_begin(neap_world *world, struct system *system, uint64_t tick);
 

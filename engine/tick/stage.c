@@ -152,16 +152,31 @@ static void finish_after_jump(neap_world *world) {
     finish_from(world, at + 1, false);
 }
 
+/* The end of the systems that run together from the next on: its stage, up to one that falls back
+ * to its driver. That is the next itself if it falls back. */
+static declaration *const *find_stage_end(const phase_run *phase) {
+    declaration *const *last = phase->next;
+    do {
+        struct system *system = system_of(*last);
+        if (system->body.refresh && !runs_refresh(phase->world, system, phase->tick)) break;
+    } while (++last < phase->end && (*last)->stage == (*phase->next)->stage &&
+             !phase->world->debug.after_run);
+    return last;
+}
+
 static void run_stages(void *argument) {
     phase_run *phase = argument;
-    if (phase->jumped) finish_after_jump(phase->world);
+    neap_world *world = phase->world;
+    if (phase->jumped) finish_after_jump(world);
     while (phase->next < phase->end) {
-        declaration *const *first = phase->next, *const *last = first + 1;
-        while (last < phase->end && (*last)->stage == (*first)->stage &&
-               !phase->world->debug.after_run)
-            last++;
-        phase->next = last;
-        run_stage(phase->world, first, (size_t)(last - first), phase->tick);
+        declaration *const *first = phase->next, *const *last = find_stage_end(phase);
+        phase->next = last > first ? last : first + 1;
+        if (last > first) {
+            run_stage(world, first, (size_t)(last - first), phase->tick);
+        } else if (runs_may_start(world, system_of(*first), phase->tick)) {
+            runs_whole(world, system_of(*first), phase->tick);
+            system_of(*first)->batches.count = 0;
+        }
     }
 }
 

@@ -23,9 +23,13 @@ typedef struct system_body {
     /* For a system on a named thread: called there, once its run has begun. */
     system_driver *begun;
     const double *const *captures; /* where the host keeps a compiled body's params */
-    bool follows_main;             /* `prepare` must keep its order among the main-thread systems */
-    bool interpreted; /* its kernel enters a Lua state, which is too slow to gain by fusing */
-    bool scripted;    /* its failures already say where they happened */
+    /* Called on the stepping thread before its stage begins. If this returns false, the kernel
+     * can't be used for the run, and `fallback` drives it on that thread, in its turn. */
+    bool (*refresh)(neap_world *world, struct system *system);
+    system_driver *fallback;
+    bool follows_main; /* `prepare` must keep its order among the main-thread systems */
+    bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
+    bool scripted;     /* its failures already say where they happened */
 
     /* A driver on the main thread can't be jumped out of, so it needs this: see guarded_body. */
     void (*interrupt)(guard *guard);

@@ -14,7 +14,8 @@ static bool keep_definition(struct system *system, const neap_system_def *given)
     system->declaration.before = def->before;
     system->declaration.after = def->after;
     system->traits.pack_name = def->pack;
-    system->guarded = (guarded_body){def->name, def->deadline, system->body.interrupt};
+    system->guarded = (guarded_body){def->name, def->deadline,
+                                     system->body.drive ? system->body.interrupt : NULL};
     return true;
 }
 
@@ -77,7 +78,8 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
     if (!kernel->run && !system->body.observes)
         return FAIL(&store->error, "its kernel needs a .run");
     if (binding_make(&world->structure, &system->arena, kernel, def->params, system->def.bind,
-                     &system->run.binding))
+                     &system->run.binding) &&
+        (system->body.scripted || binding_check_strings(store, &system->run.binding)))
         return true;
     if (def->kernel) error_prefix(&store->error, "kernel \"%s\": ", def->kernel);
     return false;

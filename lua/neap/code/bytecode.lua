@@ -117,22 +117,26 @@ local function local_name(code, pc, slot)
 end
 
 ---What Lua's own errors call the value in a slot.
----@param fn function
+---@param code neap.Bytecode
+---@param live any a function or a prototype
 ---@param pc integer
 ---@param slot integer
 ---@return string? kind such as "local" or "field"
 ---@return string? name
-function bytecode.slot_name(fn, pc, slot)
-  local code = bytecode.of(fn)
+function bytecode.slot_name(code, live, pc, slot)
   local name = local_name(code, pc, slot)
   if name then return "local", name end
   for at = pc - 1, 1, -1 do
     local ins = code.code[at]
     if WRITES_FROM_A[ins.op] and slot >= ins.a and (ins.op ~= "KNIL" or slot <= ins.d) then return nil end
     if dump.WRITES_A[ins.op] and ins.a == slot then
-      if ins.op == "MOV" then return bytecode.slot_name(fn, at, ins.d) end
-      if ins.op == "GGET" then return "global", bytecode.constant(fn, ins.d) end
-      if ins.op == "TGETS" then return "field", bytecode.constant(fn, dump.c(ins)) end
+      if ins.op == "MOV" then return bytecode.slot_name(code, live, at, ins.d) end
+      if ins.op == "GGET" then return "global", bytecode.constant(live, ins.d) end
+      if ins.op == "TGETS" then
+        local before = code.code[at - 1]
+        local is_method = before and before.op == "MOV" and before.a == slot + bytecode.GAP and before.d == dump.b(ins)
+        return is_method and "method" or "field", bytecode.constant(live, dump.c(ins))
+      end
       if ins.op == "UGET" then return "upvalue", code.upvalues[ins.d + 1].name end
       return nil
     end

@@ -1,75 +1,260 @@
 -- What a body takes from outside: upvalues, globals, and the tables that they hold.
 --
--- Numbers become the kernel's params, so that one library serves every value of them. Tables are
--- copied into the code, and the kernel is given up if one of them changes.
-local errors = require "neap.base.errors"
+-- All of it goes into one array of doubles, the image, which the kernel only reads. So one library serves for any
+-- numbers. This module turns reads into loads from the image, and lays out the records that they load from. Each table
+-- of a class has a record, and is known by where that is. The one table of a single class has its record among the
+-- params.
 local library = require "neap.compile.library"
+local operations = require "neap.compile.operations"
+local prototypes = require "neap.compile.prototypes"
 local reach = require "neap.code.reach"
+local shapes = require "neap.compile.shapes"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
+---How one value at a node is stored: its tag if it has several alternatives, and then its data if it may have any.
+---@class neap.Cell
+---@field node neap.Node
+---@field like neap.Value
+---@field has_tag boolean
+---@field width integer
+---@field tags table<any, integer> for each kind, constant and class that it may be
+
+---A part of a record. `form` names the function of image.lua that writes it.
+---@class neap.Entry
+---@field form string
+---@field offset integer
+---@field cell neap.Cell?
+---@field [string] any
+
+---@class neap.Layout
+---@field [integer] neap.Entry
+---@field [any] neap.Entry
+---@field size integer
+
+---@class neap.ImagePlan
+---@field roots { cell: neap.Cell, offset: integer, read: (fun(): any), is_fixed: boolean? }[]
+---@field layouts table<neap.Class, neap.Layout>
+---@field pins table<neap.Node, table<string, true>[]> sets that each string at a node must be in
+---@field texts integer? the param that says where the strings' bytes are, if the kernel reads them
+
 local captures = {}
 
-local LONGEST_LIST, MOST_CHOICES = 65536, 256
-local ASK = "; compile = true "
+operations.define("double", nil, { search_keys = "search_keys(params + (size_t)$1, (size_t)$2, $3)" })
 
----A value that stays as it is now.
-local function fixed(checker, value, name)
-  local kind, own = type(value), library.find(checker, value)
-  if own then return own end
-  if kind == "function" then return types.object(checker:unique(value, { label = "a function", fn = value })) end
-  if kind == "table" then
-    if getmetatable(value) then checker:refuse("%s has a metatable, so it can't be copied", name) end
-    checker:doubt("%s is a table, which could change" .. ASK .. "copies it", name)
-    checker.copied[value] = true
-  elseif kind ~= "nil" and kind ~= "boolean" and kind ~= "number" and kind ~= "string" then
-    checker:refuse("%s is a %s, which only Lua can use", name, kind)
+local Class = { label = "a table", type = "table", is_captured = true }
+Class.__index = Class
+
+---The object for a function, or for anything else that is known by its identity.
+---@param checker neap.Checker
+---@param value any
+---@return neap.Object
+function captures.function_object(checker, value)
+  if checker.memory.objects[value] then return checker.memory.objects[value] end
+  local object = library.find(value)
+  if not object and type(value) == "function" then
+    local prototype = reach.is_open(value) and prototypes.of(checker.memory, value) or nil
+    object = { label = "a function", type = "function", fn = value, prototype = prototype }
   end
-  return checker:constant(value)
+  local label = type(value) == "table" and (library.name_of(value) or "the engine's own table") or "a " .. type(value)
+  return checker:unique(value, object or { label = label, is_opaque = true })
 end
 
----What a capture may become, by what it is when the system is declared.
-local KINDS =
-  { ["nil"] = types.SIMPLE + types.NUMBER, boolean = types.SIMPLE, number = types.NUMBER, string = types.STRING }
-
-local TAGS = { ["nil"] = types.NIL, number = types.NUMBER, string = types.STRING }
-
-local function kind_of(value)
-  if type(value) == "boolean" then return value and types.TRUE or types.FALSE end
-  return TAGS[type(value)] or types.OBJECT
+local function cell_of(checker, node)
+  local cells = checker.captured
+  if cells[node] then return cells[node] end
+  local cell, like = { node = node, tags = {} }, { kinds = node.kinds, data = 0 }
+  like.strings = types.may(like, types.STRING) and { [node] = true } or nil
+  local function add(object)
+    like = types.union(like, types.object(object))
+    return checker:tag_of(object)
+  end
+  for _, kind in ipairs(types.alternatives(like)) do
+    cell.tags[kind] = kind
+  end
+  for _, constant in ipairs(node.constants) do
+    cell.tags[constant] = add(captures.function_object(checker, constant))
+  end
+  if node.class then
+    cell.tags[node.class] = add(checker:unique(node.class, setmetatable({ class = node.class }, Class)))
+  end
+  local has_data = types.may(like, types.NUMBER + types.STRING) or node.class and not node.class.is_single
+  cell.like, cell.has_tag = like, #types.alternatives(like) > 1
+  cell.width = (cell.has_tag and 1 or 0) + (has_data and 1 or 0)
+  cells[node] = cell
+  return cell
 end
 
-local function encode(value, ids, strangers)
-  local kind = type(value)
-  if kind == "number" then return types.NUMBER, value end
-  if kind == "string" then
-    if not ids[value] and not strangers[value] then
-      strangers[#strangers + 1], strangers[value] = value, -#strangers - 1
+local function take_params(checker, count)
+  local first = #checker.params
+  for i = 1, count do
+    checker.params[first + i] = 0
+  end
+  return first
+end
+
+---The double at an offset from an address. A constant address is among the params.
+local function load(checker, address, offset)
+  if type(address) == "number" then return checker:hoist { op = "param", number = address + offset + 1 } end
+  return checker:add { op = "cell", address, offset = offset }
+end
+
+local function load_cell(checker, cell, address, offset)
+  if cell.like.kinds == 0 then error(checker.DEAD_END) end
+  local tag = cell.has_tag and load(checker, address, offset) or nil
+  local has_data = cell.width > (tag and 1 or 0)
+  return types.with(cell.like, tag --[[@as any]], has_data and load(checker, address, offset + cell.width - 1) or 0)
+end
+
+---The entry with this name in the records of a value's class, added if need be, and the address of the value's record.
+local function entry_of(checker, value, name, size, entry)
+  local class, layouts = value.object.class, checker.plan.layouts
+  local layout = layouts[class] or { size = 0 }
+  if not layout[name] then
+    entry.offset = class.is_single and take_params(checker, size) or layout.size
+    layout[#layout + 1], layout[name], layout.size, layouts[class] = entry, entry, layout.size + size, layout
+  end
+  return layout[name], class.is_single and 0 or value.data
+end
+
+local function scaled(checker, address, place, width)
+  place = width == 1 and place or checker:op("mul", place, width)
+  return address == 0 and place or checker:op("add", address, place)
+end
+
+local function by_keys(checker, value, keys, place)
+  local cell = cell_of(checker, shapes.at_keys(checker, value.object.class, keys))
+  local entry, address = entry_of(checker, value, cell, cell.width * #keys, { form = "keys", cell = cell, keys = keys })
+  if place then address = scaled(checker, address, place, cell.width) end
+  return load_cell(checker, cell, address, entry.offset)
+end
+
+local function by_any(checker, value, key_type, key)
+  local node = shapes.at_any(checker, value.object.class, key_type)
+  local cell = cell_of(checker, node)
+  local wanted = { form = node.is_sparse and "sorted" or "dense", cell = cell, key_type = key_type }
+  local entry, address = entry_of(checker, value, cell, 3, wanted)
+  local function header(at) return load(checker, address, entry.offset + at) end
+  local start, second, third = header(0), header(1), header(2)
+  if entry.form == "sorted" then
+    checker.includes = { "captures.h" }
+    key = checker:add { op = "search_keys", second, third, key }
+  else
+    local within = checker:all(checker:op("le", second, key), checker:op("lt", key, third))
+    key = checker:pick(checker:all(within, checker:op("eq", checker:op("floor", key), key)), key, third)
+  end
+  return load_cell(checker, cell, scaled(checker, start, key, cell.width), 0)
+end
+
+local function by_string(checker, value, key)
+  for source in pairs(key.strings) do
+    if type(source) == "table" then return by_any(checker, value, "string", key.data) end
+  end
+  local names, ids, places =
+    checker:strings(key), --[[@as string[] ]]
+    {},
+    {}
+  for i, name in ipairs(names) do
+    ids[i], places[i] = checker:id(name), i - 1
+  end
+  return by_keys(checker, value, names, names[2] and checker:map(key.data, ids, places))
+end
+
+function Class.rawget(checker, value, any_key)
+  return checker:dispatch(any_key, function(key)
+    if key.kinds == types.NIL then return { types.none } end
+    if key.object then
+      checker:refuse "a key of a captured table may be a table or a function; use numbers or strings"
     end
-    return types.STRING, ids[value] or strangers[value]
-  end
-  return kind_of(value), 0
+    if key.kinds == types.STRING then return { by_string(checker, value, key) } end
+    if key.kinds ~= types.NUMBER then return { by_keys(checker, value, { key.kinds == types.TRUE }) } end
+    -- A captured number is a param, whose value must not show in the C.
+    if type(key.data) == "number" and key.data == key.data then return { by_keys(checker, value, { key.data }) } end
+    return { by_any(checker, value, "number", key.data) }
+  end)[1]
 end
 
----A value that is read anew before each run.
-local function changing(checker, read, name)
-  local first = read()
-  checker:doubt("%s could change" .. ASK .. "reads it before each run", name)
-  local allowed = KINDS[type(first)]
-  if not allowed then
-    table.insert(checker.pinned, function() return rawequal(read(), first) end)
-    return fixed(checker, first, name)
+local function refuse_change(checker, value)
+  local path = value.object.class.node.path
+  checker:refuse("it changes the captured table %s, which all rows share; keep that in a resource or a component", path)
+end
+
+Class.rawset, Class.set_metatable, Class.insert, Class.remove =
+  refuse_change, refuse_change, refuse_change, refuse_change
+
+local function number_of(checker, value, form)
+  local entry, address = entry_of(checker, value, form, 1, { form = form })
+  return load(checker, address, entry.offset)
+end
+
+function Class.length(checker, value) return number_of(checker, value, "length") end
+
+---A number that is the same for one table in any class.
+function Class.identity(checker, value) return number_of(checker, value, "identity") end
+
+---The length that all the class's tables have, if they agree. The kernel then runs only while they do.
+function Class.fixed_length(checker, value)
+  local members = value.object.class.members
+  for _, member in ipairs(members) do
+    if #member ~= #members[1] then return nil end
   end
-  local tag, data, ids = checker:param(0), checker:param(0), checker.ids
-  local value = { kinds = allowed, tag = tag, data = data }
-  if allowed == types.STRING then
-    value.set, value.open = {}, true
+  return entry_of(checker, value, "fixed_length", 0, { form = "fixed_length", length = #members[1] }).length
+end
+
+function Class.metatable(checker, value)
+  local cell = cell_of(checker, shapes.metatable(checker, value.object.class))
+  local entry, address = entry_of(checker, value, cell, cell.width, { form = "metatable", cell = cell })
+  return load_cell(checker, cell, address, entry.offset)
+end
+
+function Class.entries(checker, value)
+  local class, keys, entries = value.object.class, {}, {}
+  for _, member in ipairs(class.members) do
+    for key in next, member do
+      if not shapes.kind_of(key) then
+        checker:refuse("%s has a key that is not a name; give it only fields", class.node.path)
+      end
+      keys[key] = true
+    end
   end
-  table.insert(checker.pinned, function() return types.may(value, kind_of(read())) end)
-  table.insert(checker.readers, function(params, strangers)
-    params[tag.number], params[data.number] = encode(read(), ids, strangers)
-  end)
-  return value
+  entry_of(checker, value, "fixed_keys", 0, { form = "fixed_keys", keys = keys })
+  for _, key in ipairs(tables.sorted_keys(keys)) do
+    entries[key] = by_keys(checker, value, { key })
+  end
+  return entries
+end
+
+function Class.walk() return 0 end
+
+function Class.step(checker, value, _, after)
+  local class = value.object.class
+  local key_cell = cell_of(checker, shapes.of_pairs(checker, class, "key"))
+  local cell = cell_of(checker, shapes.of_pairs(checker, class, "value"))
+  if key_cell.like.objects then
+    checker:refuse("%s has tables or functions as keys, which have no order", class.node.path)
+  end
+  local entry, address = entry_of(checker, value, cell, 1, { form = "pairs", cell = cell, key_cell = key_cell })
+  address = scaled(checker, load(checker, address, entry.offset), after, key_cell.width + cell.width)
+  local key, item = load_cell(checker, key_cell, address, 0), load_cell(checker, cell, address, key_cell.width)
+  return { key, item, types.number(checker:op("add", after, 1)) }
+end
+
+---A variable that is read anew before each run, unless it `is_fixed`.
+---@param checker neap.Checker
+---@param key any the same for the same variable
+---@param name string
+---@param read fun(): any
+---@param is_fixed boolean?
+---@return neap.Value
+function captures.variable(checker, key, name, read, is_fixed)
+  if checker.captured[key] then return checker.captured[key] end
+  local objects = checker.memory.objects
+  objects[key] = objects[key] or shapes.root(checker, name, read())
+  local cell = cell_of(checker, objects[key])
+  local offset = take_params(checker, cell.width)
+  table.insert(checker.plan.roots, { cell = cell, offset = offset, read = read, is_fixed = is_fixed })
+  checker.captured[key] = load_cell(checker, cell, 0, offset)
+  return checker.captured[key]
 end
 
 ---@param checker neap.Checker
@@ -78,133 +263,47 @@ end
 ---@return neap.Value
 function captures.upvalue(checker, fn, place)
   local upvalue = reach.upvalues(fn)[place]
-  local index, name, value = upvalue.index, upvalue.name, upvalue.value
-  local key = debug.upvalueid(fn, index)
-  if checker.captured[key] then return checker.captured[key] end
-  name = "the captured variable " .. name
-  if not reach.is_fixed(fn, index) then
-    checker.captured[key] = changing(checker, function() return reach.upvalue(fn, index) end, name)
-  elseif type(value) == "number" then
+  local index, value = upvalue.index, upvalue.value
+  local key, is_fixed = debug.upvalueid(fn, index), reach.is_fixed(fn, index)
+  if not is_fixed or shapes.is_data(value) then
+    return captures.variable(checker, key, upvalue.name, function() return reach.upvalue(fn, index) end, is_fixed)
+  end
+  if type(value) ~= "number" then
+    return shapes.kind_of(value) and checker:constant(value) or types.object(captures.function_object(checker, value))
+  end
+  if not checker.captured[key] then
     checker.captured[key] = types.number(checker:param(value))
     checker.captured[key].data.known = value
-  else
-    checker.captured[key] = fixed(checker, value, name)
   end
   return checker.captured[key]
 end
 
+---Lua's own functions and tables are taken to stay what they are.
 ---@param checker neap.Checker
 ---@param fn function
 ---@param name string
 ---@return neap.Value
 function captures.global(checker, fn, name)
   local globals = getfenv(fn)
-  local key = ("%p %s"):format(globals, name)
-  local function read() return reach.global(fn, name) end
-  if not pcall(function() return globals[name] end) then checker:refuse("the global %s can't be read", name) end
-  local value = read()
-  if type(value) == "function" and not reach.is_open(value) or library.GLOBALS[name] then
-    -- Any other C function is refused when it is called, which says more than a word about globals.
-    local own = library.find(checker, value)
-    if own and library.GLOBALS[name] or not own and type(value) == "function" then
-      return fixed(checker, value, name)
-    end
-  end
-  checker.captured[key] = checker.captured[key] or changing(checker, read, "the global " .. name)
-  return checker.captured[key]
+  if not pcall(function() return globals[name] end) then checker:refuse("the global %s is not declared", name) end
+  local value = reach.global(fn, name)
+  if library.name_of(value) == name then return types.object(captures.function_object(checker, value)) end
+  return captures.variable(checker, ("%p %s"):format(globals, name), name, function() return reach.global(fn, name) end)
 end
 
-local function entry(checker, source, key) return fixed(checker, source[key], "the entry " .. errors.show(key)) end
-
-local function by_number(checker, source, key)
-  if types.known(key) then return entry(checker, source, types.known(key)) end
-  local low, high = 1, 0
-  for at in pairs(source) do
-    if type(at) == "number" then
-      low, high = math.min(low, at), math.max(high, at % 1 == 0 and at or math.huge)
-    end
+---A member of one of the library's tables, such as `math`, to which a script may have added its own.
+---@param checker neap.Checker
+---@param module neap.Object
+---@param name string
+---@return neap.Value
+function captures.member(checker, module, name)
+  local members, path = module.members, module.label .. "." .. name
+  local value = rawget(members, name)
+  if library.name_of(value) then return types.object(captures.function_object(checker, value)) end
+  if module.label == "math" and (name == "pi" or name == "huge") and value == math[name] then
+    return checker:constant(value)
   end
-  if high - low >= LONGEST_LIST then
-    checker:refuse("a captured table's number keys must be whole, and span at most %d", LONGEST_LIST)
-  end
-  local tags, numbers, value = {}, {}, types.none
-  for at = low, high + 1 do
-    local element = entry(checker, source, at)
-    if element.object then checker:refuse "a captured table's functions must be chosen by a constant key" end
-    tags[#tags + 1], numbers[#numbers + 1] = element.kinds, element.data
-    if not types.covers(value, element) then value = types.union(value, element) end
-  end
-  if value == types.none then return value end
-  local at = checker:pick(checker:op("among", key, low, high), checker:op("sub", key, low), #tags - 1)
-  value.tag, value.data = checker:element(tags, at), checker:element(numbers, at)
-  return value
+  return captures.variable(checker, ("%p %s"):format(members, name), path, function() return rawget(members, name) end)
 end
-
-local function by_text(checker, source, key)
-  local names, value = checker:members(key, "string"), nil
-  if key.open then
-    names, value = tables.sorted_keys(source), types.none
-  end
-  if #names > MOST_CHOICES then checker:refuse("a key may be one of at most %d strings", MOST_CHOICES) end
-  for _, name in ipairs(names) do
-    if type(name) == "string" then
-      local found = entry(checker, source, name)
-      value = value and checker:either(checker:op("eq", key.data, checker:id(name)), found, value) or found
-    end
-  end
-  return value
-end
-
-local function by_key(checker, source, key)
-  local value
-  for _, kind in ipairs(types.list(key.kinds)) do
-    if kind > types.STRING then checker:refuse "a captured table's key must be a number, a string or a boolean" end
-    local found = kind == types.NUMBER and by_number(checker, source, key.data)
-      or kind == types.STRING and by_text(checker, source, key)
-      or kind == types.NIL and types.none
-      or entry(checker, source, kind == types.TRUE)
-    value = value and checker:either(checker:is(key, kind), found, value) or found
-  end
-  return value
-end
-
----Applies `read` to whichever table the value turns out to be.
-local function from_each(checker, choice, read)
-  local members, value = checker:members(choice, "table"), nil
-  if #members > MOST_CHOICES then checker:refuse("a value may be one of at most %d captured tables", MOST_CHOICES) end
-  for _, source in ipairs(members) do
-    local found = read(source)
-    value = value and checker:either(checker:op("eq", choice.data, checker:id(source)), found, value) or found
-  end
-  return value
-end
-
----What a body can do with a captured table.
-captures.TABLE = {
-  index = function(checker, choice, key)
-    return from_each(checker, choice, function(source) return by_key(checker, source, key) end)
-  end,
-  length = function(checker, choice)
-    return from_each(checker, choice, function(source) return types.number(#source) end).data
-  end,
-  assign = function(checker) checker:refuse "it changes a captured table, which all rows share; use a resource" end,
-}
-
-local LIST_ITERATOR = { label = "an iterator" }
-
-function LIST_ITERATOR.next(checker, list, control)
-  local at = types.number(checker:add { op = "add", control.data, 1 })
-  local element = captures.TABLE.index(checker, list, at)
-  return checker:negate(checker:is(element, types.NIL)),
-    function() return { at, types.narrow(element, types.ANY - types.NIL) }, at end
-end
-
-library.define("ipairs", function(checker, arguments)
-  local list = arguments[1] or types.none
-  if list.kinds ~= types.TABLE then
-    checker:refuse "ipairs can only be compiled for a captured table; use a numeric for"
-  end
-  return { types.object(LIST_ITERATOR), list, types.number(0) }
-end)
 
 return captures

@@ -1,13 +1,17 @@
--- The state of one pass over a body, with the two ways to object: refusing to compile it, and
--- making the kernel fail as Lua would.
+-- The state of one pass over a body, with the two ways to object: refusing to compile it, and making the kernel fail as
+-- Lua would.
+--
+-- Both end the present path by raising a table, which `attempt` catches. After a refusal the pass goes on with unknown
+-- values, so that it finds the other obstacles too.
 local Program = require "neap.compile.program"
-local bit = require "bit"
 local bytecode = require "neap.code.bytecode"
 local errors = require "neap.base.errors"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 ---One call of a function. Calls are inlined, so a function has a frame for each.
 ---@class neap.Frame
+---@field callee neap.Object
 ---@field prototype neap.Prototype
 ---@field caller neap.Frame? as Lua's stack has it, which a tail call leaves out
 ---@field outer neap.Frame? the frame that it is inlined in
@@ -15,67 +19,107 @@ local types = require "neap.compile.types"
 ---@field depth integer
 ---@field pc integer
 ---@field slots table<integer, neap.Value>? nil where no path leads
+---@field varargs neap.Results
 ---@field arriving table<integer, neap.Edge[]>
 ---@field headers table<integer, table>
 ---@field returns neap.Edge[]
 ---@field wanted integer? how many results the caller takes; nil for all
----@field spread integer the results of the last call that gave all
+---@field spread neap.Results those of the last call that gave all its results
 ---@field leaving boolean? it is making a tail call
+---@field counts table<any, integer> what the present instruction has made or called so far
+---@field lent table[]? see closures.lua
 
----@alias neap.Message (string|neap.Operand)[] text, and numbers to show in it
+---@alias neap.Message (string|neap.Operand|neap.Value)[] texts, numbers, and strings that only the kernel knows
 
 ---@class neap.Checker: neap.Program
 ---@field system neap.System
 ---@field state neap.State
----@field asked boolean by compile = true
 ---@field frame neap.Frame
----@field memory table what outlasts the pass: see check.lua
+---@field memory neap.Memory
 ---@field captured table<any, neap.Value>
----@field refusal string? the first
----@field widened boolean? a loop's types have grown, so there must be another pass
+---@field plan neap.ImagePlan
+---@field obstacles string[] why the body can't be compiled
+---@field warnings string[] what is surely a mistake, though it runs
+---@field widened boolean? a guess has proved wrong, so there must be another pass
 ---@field steps integer
+---@field choices integer how many names are being tried in turn here: see by_name
 ---@field followed table<string, true> the components whose writes a live index must hear of
+---@field [string] any what one module keeps for a pass
 local Checker = setmetatable({}, Program)
 Checker.__index = Checker
 
 ---Numbers to give `quote` in place of those that only the kernel will know. The first is larger.
 Checker.BLANKS = { 987654321.25, 123456789.25 }
 
-local EXAMPLES = { [types.FALSE] = false, [types.TRUE] = true, [types.NUMBER] = 1, [types.STRING] = "text" }
+---Raised where no row gets any further.
+Checker.DEAD_END = {}
+
+local MOST_NAMES = 4096
+local EXAMPLES = { [types.FALSE] = false, [types.TRUE] = true, [types.NUMBER] = Checker.BLANKS[1], table = {} }
+EXAMPLES["function"] = print
 
 ---The one object for a key, so that values which hold it can be told to be the same.
 ---@param key any
 ---@param object table used if there is none yet
----@return table
+---@return any
 function Checker:unique(key, object)
   self.memory.objects[key] = self.memory.objects[key] or object
   return self.memory.objects[key]
 end
+
+---A name for something that the present instruction makes, which is the same in each pass.
+---@param what string
+---@return string
+function Checker:site(what)
+  local frame = self.frame
+  frame.counts[what] = (frame.counts[what] or 0) + 1
+  return ("%s%d %s %d/"):format(frame.path, frame.pc, what, frame.counts[what])
+end
+
+-- ---- Refusing ----
 
 local function position(frame, name)
   local instruction = frame.prototype.code[frame.pc]
   return ("%s:%d: "):format(frame.prototype[name], instruction and instruction.line or frame.prototype.line)
 end
 
----The start of a message that is raised here.
+---The start of a message that a library function raises here.
 ---@param name "file"|"short" how the file is named: Neap's errors use the first, and Lua's the second
 ---@return string
 function Checker:where(name) return position(self.frame.leaving and self.frame.caller or self.frame, name) end
 
----@param format string
----@param ... any
----@return string
-function Checker:objection(format, ...) return position(self.frame, "file") .. format:format(...) end
+local function note(list, text)
+  if list[text] then return end
+  list[#list + 1], list[text] = text, true
+end
 
 ---@param format string
 ---@param ... any
-function Checker:refuse(format, ...) error({ refusal = self:objection(format, ...) }, 0) end
+function Checker:refuse(format, ...)
+  note(self.obstacles, position(self.frame, "file") .. format:format(...))
+  error(types.unknown)
+end
 
----Refuses a capture that could change, unless compile = true has asked for it.
 ---@param format string
 ---@param ... any
-function Checker:doubt(format, ...)
-  if not self.asked then self:refuse(format, ...) end
+function Checker:warn(format, ...) note(self.warnings, position(self.frame, "file") .. format:format(...)) end
+
+---Calls a function that may refuse, or come to a dead end.
+---@param body function
+---@param ... any
+---@return "done"|"refused"|"dead" outcome
+---@return any result
+function Checker:attempt(body, ...)
+  local frame, choices = self.frame, self.choices
+  local ok, result = pcall(body, ...)
+  if ok then return "done", result end
+  if result ~= types.unknown and result ~= Checker.DEAD_END then error(result, 0) end
+  self.frame, self.choices = frame, choices
+  if result == Checker.DEAD_END then return "dead" end
+  if not self.obstacles[1] and not self.widened then
+    note(self.obstacles, position(frame, "file") .. "Neap's compiler lost track of a value here")
+  end
+  return "refused"
 end
 
 ---What one of the Lua runtime's own checks says, so that a kernel's errors can't drift from them.
@@ -88,20 +132,153 @@ function Checker.quote(raise, ...)
   return where and message:sub(#where + 3) or message
 end
 
----Applies one of access/rules.lua to the system, and refuses to compile the body if the rule raises.
+---For a wrong name, which one of the runtime's checks raises for. That is a refusal, unless the name is only one that a
+---value may have: the kernel then fails as Lua does, if it comes to that.
+---@param raise function
+---@param ... any
+function Checker:reject(raise, ...)
+  if self.choices == 0 then self:refuse("%s", Checker.quote(raise, ...)) end
+  self:fail_with(true, Checker.quote(raise, ...))
+end
+
+---Applies one of access/rules.lua to the system, and rejects what the rule raises for.
 ---@param rule function
 ---@param ... any the rule's arguments after the system
 ---@return any grant
 function Checker:allow(rule, ...)
-  local system = setmetatable({ who = "it", is_terse = true }, { __index = self.system })
+  local system = self.system
+  if self.choices == 0 then system = setmetatable({ who = "it", is_terse = true }, { __index = system }) end
   local ok, grant = pcall(rule, system, ...)
-  if not ok then self:refuse("%s", Checker.quote(rule, system, ...)) end
+  if not ok then self:reject(rule, system, ...) end
   return grant
 end
+
+-- ---- Taking one of several ways ----
+
+---Compiles `run(i)` for each case from 1 to `count`, to be run if `test(i)` is the first that holds. The last is run
+---with no test.
+---@param count integer
+---@param test fun(i: integer): neap.Operand
+---@param run fun(i: integer): neap.Results?
+---@return neap.Results
+function Checker:cases(count, test, run)
+  local frame, exits, refused = self.frame, {}, false
+  local slots = frame.slots --[[@as table]]
+  for i = 1, count do
+    local condition = i == count or test(i)
+    if condition == true and not exits[1] and not refused then return run(i) or {} end
+    if condition then
+      local skip = condition ~= true and self:leave(self:negate(condition), {})
+      -- What one case learns of the frame's values doesn't hold for the others.
+      frame.slots = tables.shallow(slots)
+      local outcome, results = self:attempt(run, i)
+      frame.slots, refused = slots, refused or outcome == "refused"
+      if outcome == "done" then exits[#exits + 1] = self:leave(true, results or {}) end
+      if not skip then break end
+      self:meet { skip }
+    end
+  end
+  if refused or not exits[1] then error(refused and types.unknown or Checker.DEAD_END) end
+  return self:meet_results(exits)
+end
+
+---Runs the code of one function or the other, and gives its value.
+---@param condition neap.Operand
+---@param yes fun(): neap.Value?
+---@param no fun(): neap.Value?
+---@return neap.Value
+function Checker:branch(condition, yes, no)
+  return self:cases(2, function() return condition end, function(i) return { (i == 1 and yes or no)() } end)[1]
+end
+
+---Runs `run` on the value as each of its alternatives.
+---@param value neap.Value
+---@param run fun(value: neap.Value): neap.Results?
+---@return neap.Results
+function Checker:dispatch(value, run)
+  if value.unknown then error(types.unknown) end
+  local all = types.alternatives(value)
+  return self:cases(
+    #all,
+    function(i) return self:is(value, all[i]) end,
+    function(i) return run(types.as(value, all[i])) end
+  )
+end
+
+---The strings that a value may be, in the order of their ids; nil if it may be any. Strings from captured data count as
+---those that are there now, and those in `also`. The kernel then runs only while that holds.
+---@param value neap.Value
+---@param also string[]?
+---@return string[]?
+function Checker:strings(value, also)
+  if value.unknown then error(types.unknown) end
+  local found, count = {}, 0
+  for source in pairs(value.strings or {}) do
+    if source == types.COMPUTED then return nil end
+    for text in pairs(type(source) == "table" and source.strings or { [source] = true }) do
+      count = count + (type(source) == "table" and 1 or 0)
+      found[text] = true
+    end
+  end
+  if count > MOST_NAMES then return nil end
+  for source in pairs(value.strings or {}) do
+    if type(source) == "table" then
+      local allowed = tables.shallow(source.strings)
+      for _, text in ipairs(also or {}) do
+        allowed[text], found[text] = true, true
+      end
+      self.plan.pins[source] = self.plan.pins[source] or {}
+      table.insert(self.plan.pins[source], allowed)
+    end
+  end
+  local list = tables.sorted_keys(found)
+  for _, text in ipairs(list) do
+    self:id(text)
+  end
+  table.sort(list, function(a, b) return self.ids[a] < self.ids[b] end)
+  return list
+end
+
+---Runs `run` on a string as each text that it may be. Anything else is passed on as it is.
+---@param value neap.Value
+---@param run fun(value: neap.Value): neap.Results?
+---@return neap.Results
+function Checker:by_name(value, run)
+  if types.text(value) or not types.may(value, types.STRING) then return run(value) or {} end
+  if value.kinds ~= types.STRING then
+    return self:dispatch(value, function(one) return self:by_name(one, run) end)
+  end
+  local names = self:strings(value)
+  if not names or #names > MOST_NAMES then
+    self:refuse "a name here is a string that is made as the body runs; choose it from an enum or a table"
+  end
+  ---@cast names string[]
+  local choices = self.choices
+  self.choices = choices + 1
+  local results = self:cases(
+    #names,
+    function(i) return self:op("eq", value.data, self:id(names[i])) end,
+    function(i) return run(self:constant(names[i])) end
+  )
+  self.choices = choices
+  return results
+end
+
+---The text of a name, where `by_name` has made it one.
+---@param value neap.Value?
+---@param what string
+---@return string
+function Checker:name(value, what)
+  if value and value.unknown then error(types.unknown) end
+  return types.text(value) or self:refuse("%s may not be a string here; test it first", what) --[[@as string]]
+end
+
+-- ---- Failing ----
 
 ---Fails the row if the condition holds.
 ---@param condition neap.Operand
 ---@param message neap.Message
+---@return neap.Operation?
 function Checker:fail(condition, message)
   if not condition then return end
   local operation = { op = "fail", condition, texts = { "" } }
@@ -113,6 +290,7 @@ function Checker:fail(condition, message)
     end
   end
   self:add(operation)
+  if condition == true then error(Checker.DEAD_END) end
   return operation
 end
 
@@ -133,68 +311,112 @@ function Checker:fail_with(condition, text, ...)
   return self:fail(condition, message)
 end
 
----Narrows a value to the kinds that an operation takes. For nil and booleans the kernel fails as Lua
----does; any other kind is refused, as is a value that is never right.
+---A Lua value that errors describe as they would this alternative.
+---@param alternative integer|neap.Object
+---@return any
+function Checker:example(alternative)
+  if type(alternative) == "number" then return alternative == types.STRING and "text" or EXAMPLES[alternative] end
+  return EXAMPLES[alternative.type] or self:refuse("%s can't be used in this way in a compiled body", alternative.label)
+end
+
+local function fail_for_strings(self, value, complain, name)
+  local is_string, texts = self:is(value, types.STRING), self:strings(value)
+  if not texts then
+    self:refuse "a string that is made as the body runs can't be used here; use tonumber, or a table"
+  end
+  for _, text in ipairs(texts) do
+    if name == "short" and tonumber(text) then
+      self:refuse("the string %s would be taken for a number; use tonumber", errors.show(text))
+    end
+  end
+  if name == "short" then return self:fail(is_string, { self:where "short", complain "text" }) end
+  for i, text in ipairs(texts) do
+    self:fail_with(self:all(is_string, i == #texts or self:op("eq", value.data, self:id(text))), complain(text))
+  end
+end
+
+---Narrows a value to the kinds that an operation takes. For any other, the kernel fails as Lua does.
 ---@param value neap.Value
 ---@param mask integer
 ---@param complain fun(example: any): string
----@param name "file"|"short"|nil
+---@param name "short"|nil for an error of Lua's own
 ---@return neap.Value
 function Checker:expect(value, mask, complain, name)
-  for _, kind in ipairs(types.list(bit.band(value.kinds, bit.bnot(mask)))) do
-    ---@type any
-    local example = EXAMPLES[kind]
-    if kind > types.STRING then example = {} end
-    if kind == types.STRING then example = types.text(value) or example end
-    if kind > types.TRUE or not types.may(value, mask) then self:refuse("%s", complain(example)) end
-    self:fail(self:is(value, kind), { self:where(name or "file"), complain(example) })
+  if value.unknown then error(types.unknown) end
+  for _, alternative in ipairs(types.alternatives(types.narrow(value, types.ANY - mask))) do
+    if alternative == types.STRING then
+      fail_for_strings(self, value, complain, name)
+    elseif name then
+      self:fail(self:is(value, alternative), { self:where(name), complain(self:example(alternative)) })
+    else
+      self:fail_with(self:is(value, alternative), complain(self:example(alternative)), value.data)
+    end
   end
+  if not types.may(value, mask) then error(Checker.DEAD_END) end
   return types.narrow(value, mask)
 end
 
----@param slot integer
----@return neap.Value
-function Checker:get(slot)
-  local value = self.frame.slots[slot] or types.mixed
-  if not value.mixed then return value end
-  local _, name = bytecode.slot_name(self.frame.prototype.fn, self.frame.pc, slot)
-  local advice = "use each in a branch of its own, and keep what a branch or a loop changes in locals, not in a table"
-  self:refuse("%s is one of several views, tables or functions; %s", name or "a value", advice)
-  return value
+---Fails as one of Lua's own instructions does.
+---@param text string
+function Checker:raise(text) self:fail(true, { position(self.frame, "short"), text }) end
+
+---What Lua's errors call the value in a slot.
+---@param slot integer?
+---@return string? kind such as "local" or "field"
+---@return string? name
+function Checker:slot_name(slot)
+  local prototype = self.frame.prototype
+  if slot then return bytecode.slot_name(prototype.bytecode, prototype.live, self.frame.pc, slot) end
 end
 
----The value in a slot, for an operation of Lua's own such as "index".
----@param slot integer
----@param mask integer
+---Fails as Lua does where a value of one alternative is no use for an action such as "index".
+---@param value neap.Value
 ---@param action string
+---@param slot integer? where the value is
+function Checker:raise_type_error(value, action, slot)
+  local given, kind, name = type(self:example(value.object or value.kinds)), self:slot_name(slot)
+  if not kind then self:raise(("attempt to %s a %s value"):format(action, given)) end
+  self:raise(("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, given))
+end
+
+---Narrows an argument of one of Lua's library functions.
+---@param arguments neap.Results
+---@param at integer
+---@param mask integer
+---@param expected string the type's name
 ---@return neap.Value
-function Checker:operand(slot, mask, action)
-  local value = self:get(slot)
-  if types.may(value, types.STRING) and action ~= "call" then
-    self:refuse("a compiled body can't %s a string; it can only compare one, store it, or use it as a key", action)
-  end
-  return self:expect(value, mask, function(example)
-    local kind, name = bytecode.slot_name(self.frame.prototype.fn, self.frame.pc, slot)
-    if not kind then return ("attempt to %s a %s value"):format(action, type(example)) end
-    return ("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, type(example))
+function Checker:argument(arguments, at, mask, expected)
+  local frame = self.frame
+  if not arguments[at] then self:refuse("argument %d of this call is missing; it must be a %s", at, expected) end
+  return self:expect(arguments[at], mask, function(example)
+    local kind, name = self:slot_name(frame.prototype.code[frame.pc].a)
+    if kind == "method" then at = at - 1 end
+    return ("bad argument #%d to '%s' (%s expected, got %s)"):format(at, name or "?", expected, type(example))
   end, "short")
 end
 
----@param value neap.Value?
----@param what string
----@return string
-function Checker:name(value, what)
-  return types.text(value) or self:refuse("%s must be a string that never changes", what) --[[@as string]]
+---@param slot integer
+---@return neap.Value
+function Checker:get(slot) return self.frame.slots[slot] or types.unknown end
+
+---Has each slot that holds a value hold a narrower form of it.
+---@param slots table<integer, neap.Value>
+---@param value neap.Value
+---@param narrowed neap.Value
+function Checker.refine(slots, value, narrowed)
+  for at, held in pairs(slots) do
+    if held == value then slots[at] = narrowed end
+  end
 end
 
 ---@param system neap.System
----@param asked boolean
----@param memory table
+---@param memory neap.Memory
 ---@return neap.Checker
-function Checker.new(system, asked, memory)
+function Checker.new(system, memory)
   local checker = setmetatable(Program.new(), Checker) --[[@as neap.Checker]]
-  checker.system, checker.state, checker.asked, checker.memory = system, system.state, asked, memory
-  checker.captured, checker.steps, checker.followed = {}, 0, {}
+  checker.system, checker.state, checker.memory = system, system.state, memory
+  checker.captured, checker.steps, checker.choices, checker.followed = {}, 0, 0, {}
+  checker.obstacles, checker.warnings, checker.plan = {}, {}, { roots = {}, layouts = {}, pins = {} }
   for name, edits in pairs(system.lookups) do
     checker.edits = checker.edits or edits
     for _, part in ipairs(edits and system.state.schemas[name].parts or {}) do

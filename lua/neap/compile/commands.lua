@@ -1,5 +1,7 @@
 -- The commands and `emit`: from the tables that a body gives them to the kernel's bundles.
 local arguments = require "neap.data.arguments"
+local bundles = require "neap.data.bundles"
+local captures = require "neap.compile.captures"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local rules = require "neap.access.rules"
@@ -29,6 +31,17 @@ function commands.maybe_id(checker, value)
   return checker:pick(checker:is(value, types.NUMBER), number, 0)
 end
 
+---A kernel that fails for a name which is not declared is wrong once it is.
+local function require_absent(checker, declared, name)
+  if declared[name] or checker.choices == 0 then return end
+  captures.variable(
+    checker,
+    ("%p %s"):format(declared, name),
+    tostring(name),
+    function() return declared[name] and "" end
+  )
+end
+
 ---@param checker neap.Checker
 ---@param name any
 ---@param kind string
@@ -36,7 +49,8 @@ end
 function commands.schema(checker, name, kind)
   local schema = checker.state.schemas[name]
   if not schema or schema.kind ~= kind then
-    checker:refuse("%s", checker.quote(schemas.find, checker.state, name, kind))
+    require_absent(checker, checker.state.schemas, name)
+    checker:reject(schemas.find, checker.state, name, kind)
   end
   return schema
 end
@@ -102,7 +116,14 @@ local function expand(checker, command, items, parts, at)
         local item = { schema = part.schema, field = part.field, value = value }
         return expand(checker, command, appended(items, item), parts, at + 1)
       end
-      return expand(checker, command, items, appended(parts_of(checker, part.schema, value), unpack(parts, at + 1)), 1)
+      return checker:dispatch(
+        value,
+        function(one)
+          return {
+            expand(checker, command, items, appended(parts_of(checker, part.schema, one), unpack(parts, at + 1)), 1),
+          }
+        end
+      )[1]
     end
   )
 end
@@ -116,8 +137,11 @@ function METHODS.spawn(checker, first, second)
   local command, components, parts = { op = "spawn" }, first or types.none, {}
   if types.may(components, types.STRING) then
     command.prefab, components = checker:name(first, "a prefab's name"), second or types.none
-    if not checker.state.templates[command.prefab] or command.prefab:find("?", 1, true) then
-      checker:refuse("there is no prefab %s that a kernel can name; declare it first", errors.show(command.prefab))
+    if not checker.state.templates[command.prefab] then
+      require_absent(checker, checker.state.templates, command.prefab)
+      checker:reject(bundles.entity, checker.state, command.prefab)
+    elseif command.prefab:find("?", 1, true) then
+      checker:refuse("a kernel can't name the prefab %s; leave the ? out of its name", errors.show(command.prefab))
     end
   elseif second then
     checker:refuse "spawn takes one table of components, or a prefab's name and a table of overrides"

@@ -3,6 +3,7 @@ local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local rules = require "neap.access.rules"
+local strings = require "neap.compile.strings"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local values = require "neap.data.values"
@@ -11,12 +12,8 @@ local fields = {}
 
 local LONGEST_COPY, LONGEST_LOOK_BACK = 256, 32
 
-local function refuse_type(checker, field)
-  checker:refuse(
-    "%s is %s field, which a compiled body can't use here",
-    field.path,
-    field.type == "object" and "an object" or "a string"
-  )
+local function refuse_object(checker, field)
+  checker:refuse("%s is an object field, which only Lua can use; keep what this body needs in other fields", field.path)
 end
 
 ---Fails the row if a number is the placeholder of another run.
@@ -32,26 +29,28 @@ function fields.check_placeholder(checker, id, test)
 end
 
 local function encode_enum(checker, field, value)
+  if value.enum == field then return value.enum_number end
   local function complain(name) return checker.quote(values.encode, checker.state, field, name) end
-  local from, to, listed = {}, {}, false
-  if value.open then
-    local set = {}
-    for _, name in ipairs(field.names) do
-      set[name], listed = true, checker:any(listed, checker:op("eq", value.data, checker:id(name)))
-    end
-    checker:fail_with(checker:negate(listed), field.path .. " has no such value as the captured string")
-    value = { kinds = types.STRING, data = value.data, set = set }
+  local from, to, names = {}, {}, checker:strings(value, field.names)
+  if not names then
+    checker:refuse("%s is an enum, and this string is made as the body runs; choose it from a table", field.path)
   end
-  for _, name in ipairs(checker:members(value, "string")) do
+  for _, name in ipairs(names) do
     if field.numbers[name] then
       from[#from + 1], to[#to + 1] = checker:id(name), field.numbers[name]
     elseif types.text(value) then
-      checker:refuse("%s", complain(name))
+      checker:reject(values.encode, checker.state, field, name)
     else
       checker:fail_with(checker:op("eq", value.data, checker:id(name)), complain(name))
     end
   end
   return checker:map(value.data, from, to)
+end
+
+local function encode_string(checker, value)
+  local text = types.text(value)
+  return text and checker:add { op = "intern", text = text }
+    or strings.read(checker, { op = "string_handle", value.data })
 end
 
 local TAKES = { bool = types.BOOLEAN, entity = types.NUMBER + types.FALSY, enum = types.STRING, string = types.STRING }
@@ -63,15 +62,12 @@ local TAKES = { bool = types.BOOLEAN, entity = types.NUMBER + types.FALSY, enum 
 ---@return neap.Operand
 function fields.encode(checker, field, value)
   local function complain(example) return checker.quote(values.refuse, field, example) end
-  if field.type == "object" then refuse_type(checker, field) end
-  if value.object and value.object.message then
-    checker:refuse("%s can't take a joined string in a compiled body", field.path)
-  end
+  if field.type == "object" then refuse_object(checker, field) end
   value = checker:expect(value, TAKES[field.type] or types.NUMBER, complain)
   if field.is_number then return value.data end
   if field.type == "bool" then return checker:pick(checker:is(value, types.TRUE), 1, 0) end
   if field.type == "enum" then return encode_enum(checker, field, value) end
-  if field.type == "string" then return checker:add { op = "intern", text = checker:name(value, field.path) } end
+  if field.type == "string" then return encode_string(checker, value) end
   local id = checker:pick(checker:is(value, types.NUMBER), value.data, 0)
   if id ~= 0 and not (type(id) == "table" and id.is_sound) then
     checker:fail_with(checker:negate(checker:op("among", id, 0, 2 ^ 53 - 1)), complain(checker.BLANKS[1]), id)
@@ -82,9 +78,9 @@ end
 
 local function decode_enum(checker, field, number)
   local from, to, value = {}, {}, types.single(types.STRING)
-  value.set = {}
+  value.strings, value.enum, value.enum_number = {}, field, number
   for i, name in ipairs(field.names) do
-    from[i], to[i], value.set[name] = i - 1, checker:id(name), true
+    from[i], to[i], value.strings[name] = i - 1, checker:id(name), true
   end
   local text = checker.quote(values.decode, checker.state, field, 98765)
   local before, after = text:match "^(.-)98765(.*)$"
@@ -95,7 +91,7 @@ local function decode_enum(checker, field, number)
 end
 
 local function place_of(checker, view, field)
-  if field.type == "string" or field.type == "object" then refuse_type(checker, field) end
+  if field.type == "object" then refuse_object(checker, field) end
   local place = checker:place(view.list, view.access, view.schema, field)
   place.whole = view.list == "lookups" and checker:place("lookups", "READ", view.schema) or nil
   return place
@@ -107,6 +103,7 @@ local function load(checker, owner, view, field, element)
   checker:add(number)
   if field.is_number then return types.number(number) end
   if field.type == "enum" then return decode_enum(checker, field, number) end
+  if field.type == "string" then return strings.make(checker, { op = "string_of_handle", number }) end
   local set = checker:negate(checker:op("eq", number, 0))
   return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
 end
@@ -141,10 +138,7 @@ local function element_of(checker, field, key)
   local function complain(example) return checker.quote(values.refuse_index, field, example) end
   local index = checker:expect(key, types.NUMBER, complain).data
   local known = types.known(index)
-  if known and not (known >= 1 and known <= field.count and known % 1 == 0) then
-    checker:refuse("%s", complain(known))
-  end
-  if known then return known - 1 end
+  if known and known >= 1 and known <= field.count and known % 1 == 0 then return known - 1 end
   checker:fail_with(checker:negate(checker:op("among", index, 1, field.count)), complain(checker.BLANKS[1]), index)
   return checker:op("sub", index, 1)
 end
@@ -153,6 +147,8 @@ local function array_of(checker, view, field)
   return checker:unique(("%p %s"):format(view, field.name), {
     label = field.path,
     field = field,
+    is_array = true,
+    fixed_length = function() return field.count end,
     length = function() return field.count end,
     index = function(self, array, key) return load(self, array, view, field, element_of(self, field, key)) end,
     assign = function(self, array, key, value)
@@ -163,6 +159,34 @@ local function array_of(checker, view, field)
   })
 end
 
+local function encode_list(checker, field, value)
+  local list, numbers = value.object or {}, {}
+  if not (list.entries or list.field and list.field.count <= field.count) or field.count > LONGEST_COPY then
+    checker:refuse("%s takes { … } or an array that fits, of at most %d values", field.path, LONGEST_COPY)
+  end
+  local entries = list.entries and list.entries(checker, value)
+  for _, key in ipairs(tables.sorted_keys(entries or {})) do
+    checker:branch(
+      checker:is(entries[key], types.NIL),
+      function() end,
+      function() element_of(checker, field, checker:constant(key)) end
+    )
+  end
+  for i = 1, field.count do
+    local given = entries and entries[i]
+      or not entries and i <= list.field.count and list.index(checker, value, types.number(i))
+      or types.none
+    local default = field.defaults and field.defaults[i]
+    local function encoded(element) return types.number(fields.encode(checker, field, element)) end
+    numbers[i] = checker:branch(
+      checker:is(given, types.NIL),
+      function() return default == nil and types.number(0) or encoded(checker:constant(default)) end,
+      function() return encoded(types.narrow(given, types.ANY - types.NIL)) end
+    )
+  end
+  return numbers
+end
+
 ---The numbers for a whole field: one, or an array's, as values.encode_array gives them.
 ---@param checker neap.Checker
 ---@param field neap.Field
@@ -170,22 +194,9 @@ end
 ---@return neap.Operand[]
 function fields.encode_all(checker, field, value)
   if not field.is_array then return { fields.encode(checker, field, value) } end
-  local list, numbers = value.kinds == types.OBJECT and value.object or {}, {}
-  if not (list.entries or list.field and list.field.count <= field.count) or field.count > LONGEST_COPY then
-    checker:refuse("%s takes { … } or an array that fits, of at most %d values", field.path, LONGEST_COPY)
-  end
-  for key in pairs(list.entries or {}) do
-    element_of(checker, field, checker:constant(key))
-  end
-  for i = 1, field.count do
-    local given = (list.entries or i <= list.field.count) and list.index(checker, value, types.number(i)) or types.none
-    local default = field.defaults and field.defaults[i]
-    local function encoded(element) return types.number(fields.encode(checker, field, element)) end
-    numbers[i] = checker:branch(
-      checker:is(given, types.NIL),
-      function() return default == nil and types.number(0) or encoded(checker:constant(default)) end,
-      function() return encoded(types.narrow(given, types.ANY - types.NIL)) end
-    ).data
+  local numbers = {}
+  for i, number in ipairs(checker:dispatch(value, function(list) return encode_list(checker, field, list) end)) do
+    numbers[i] = number.data
   end
   return numbers
 end
@@ -195,7 +206,7 @@ end
 ---@param name any
 ---@return neap.Field
 function fields.find(checker, schema, name)
-  return schema.named[name] or checker:refuse("%s", checker.quote(values.refuse_field, schema, name)) --[[@as any]]
+  return schema.named[name] or checker:reject(values.refuse_field, schema, name) --[[@as any]]
 end
 
 local function index_view(checker, owner, key)
@@ -232,24 +243,19 @@ end
 ---@return any[] names
 ---@return table<any, neap.Value>
 function fields.given(checker, value, what)
-  local source, entries = value.kinds == types.OBJECT and value.object or {}, {}
+  if value.unknown then error(types.unknown) end
+  local source = types.sole_object(value) or {}
   if not (source.entries or source.schema) then
-    checker:refuse("%s takes { … } or a view, in a compiled body", what)
+    checker:refuse("what is given to %s may not be a table or a view; test it first", what)
   end
+  local entries = source.entries and source.entries(checker, value) or {}
   for _, field in ipairs(source.schema and source.schema.fields or {}) do
     entries[field.name] = index_view(checker, value, checker:constant(field.name))
   end
-  return tables.sorted_keys(source.entries or entries), source.entries or entries
+  return tables.sorted_keys(entries), entries
 end
 
----`e.Position = { x = 1 }`, and the like for a resource.
-local function assign_whole(checker, container, key, value)
-  local owner = container.object.index(checker, container, key)
-  if owner.kinds ~= types.OBJECT or not owner.object.schema then checker:refuse "this can't be assigned to" end
-  value = checker:expect(value, types.OBJECT + types.TABLE, function(example)
-    local text = "%s takes a table of its fields, not %s; to add or remove it, use a command"
-    return text:format(owner.object.label, errors.show(example))
-  end)
+local function assign_fields(checker, owner, value)
   local names, entries = fields.given(checker, value, owner.object.label)
   for _, name in ipairs(names) do
     local given = entries[name]
@@ -258,6 +264,17 @@ local function assign_whole(checker, container, key, value)
       assign_view(checker, owner, checker:constant(name), given)
     end)
   end
+end
+
+---`e.Position = { x = 1 }`, and the like for a resource.
+local function assign_whole(checker, container, key, value)
+  local owner = container.object.index(checker, container, key)
+  if not (types.sole_object(owner) or {}).schema then checker:refuse "this can't be assigned to; assign its fields" end
+  value = checker:expect(value, types.OBJECT, function(example)
+    local text = "%s takes a table of its fields, not %s; to add or remove it, use a command"
+    return text:format(owner.object.label, errors.show(example))
+  end)
+  checker:dispatch(value, function(one) assign_fields(checker, owner, one) end)
 end
 
 local function if_present(checker, view)

@@ -1,15 +1,18 @@
--- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy.
+-- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy. A body whose captures
+-- change their shape goes back to Lua, and is compiled again.
 --
--- The stages are check.lua, emit.lua and job.lua. They are loaded at first need.
+-- The stages are check.lua, emit.lua and libraries.lua. They are loaded at first need.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
-local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 ---A body that is being timed, and will be compiled if it turns out to be worth it.
 ---@class neap.Candidate
 ---@field system neap.System
 ---@field seconds number that it has run for
+---@field runs integer
+---@field finding thread? translates it, a little between each two ticks
+---@field until_time number? when that must next stop
 ---@field kernel neap.Kernel?
 
 ---@class neap.Compiler
@@ -17,6 +20,8 @@ local C = require("neap.base.native").C
 ---@field candidates neap.Candidate[]
 ---@field unmet neap.Candidate[] those that are new since the last step
 ---@field unchecked neap.System[] compiled from tables that a setup or a load may yet change
+---@field stale neap.System[] compiled, but running as Lua
+---@field watched integer how many compiled bodies could become so
 ---@field stride integer the ticks to step before looking at the candidates again
 ---@field began number when the present stride did
 ---@field polled number
@@ -24,10 +29,16 @@ local C = require("neap.base.native").C
 
 ---@class neap.Compiled
 ---@field library neap.Library
----@field params any
----@field refresh fun(): true? reads the captures anew, and says if the body must run as Lua
----@field is_current? fun(): boolean whether the tables and functions that were compiled in are as they were
----@field is_stale boolean? they have not been, so it runs as Lua
+---@field image neap.Image
+---@field is_watched boolean what it captures can change
+---@field stale string? why it runs as Lua
+---@field lua_seconds number? that a run took before it was compiled unasked
+---@field excess number by how much keeping the image up to date has lately cost more than that
+
+---@class neap.System
+---@field setbacks integer? how often it has had to be compiled again
+---@field shape_hints table?
+---@field warned table<string, true>?
 
 local compile = {}
 
@@ -36,25 +47,23 @@ local WORTH_LOOKING_UP = 0.002
 -- LuaJIT would trace a body with this many rows in its first run, which costs more than looking for a note.
 local WORTH_A_GLANCE = 256
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
+-- Between two ticks, translating takes this long, or this share of the ticks' own time if that is more.
+local SLICE_SECONDS, SLICE_SHARE = 0.002, 0.25
+local MOST_EXCESS = 0.05
 
 local now = C.neap_bridge_now
 
 local function kernels() return require "neap.compile.kernels" end
 local function libraries() return require "neap.compile.libraries" end
 
+local function spec_of(system) return system.state.declared[system.name].spec end
+
 ---@param tries boolean?
 ---@return neap.Compiler
 function compile.new(tries)
-  return {
-    tries = tries ~= false,
-    candidates = {},
-    unmet = {},
-    unchecked = {},
-    stride = 1,
-    began = 0,
-    polled = 0,
-    unseen = 0,
-  }
+  local compiler = { tries = tries ~= false, watched = 0, stride = 1, began = 0, polled = 0, unseen = 0 }
+  compiler.candidates, compiler.unmet, compiler.unchecked, compiler.stale = {}, {}, {}, {}
+  return compiler
 end
 
 ---Runs a candidate, and adds up its time.
@@ -63,7 +72,39 @@ end
 function compile.timed(system, run)
   local candidate, began = assert(system.candidate), now()
   run(system)
-  candidate.seconds = candidate.seconds + (now() - began)
+  candidate.seconds, candidate.runs = candidate.seconds + (now() - began), candidate.runs + 1
+end
+
+local function changed_shape(image) return image.misfit .. " has changed its shape since the body was compiled" end
+
+---Before a run of a compiled body: brings what it captures up to date. False if it must run as Lua.
+---@param system neap.System
+---@return boolean
+function compile.refresh(system)
+  local compiled = assert(system.compiled)
+  if compiled.stale then return false end
+  local began = compiled.lua_seconds and now()
+  if not compiled.image:refresh() then
+    compiled.stale = changed_shape(compiled.image)
+  elseif began then
+    compiled.excess = math.max(0, compiled.excess + (now() - began) - compiled.lua_seconds)
+    compiled.stale = compiled.excess > MOST_EXCESS and "copying the tables that it captures takes longer than it does"
+      or nil
+  end
+  if compiled.stale then table.insert(system.state.compiler.stale, system) end
+  return not compiled.stale
+end
+
+---@return neap.Kernel? kernel loaded, with its image up to date
+---@return string? problem
+local function build_now(system, spec)
+  local kernel, loaded, problem = kernels().find(system, spec)
+  if kernel and not loaded then
+    problem = select(2, current.excused(system.state, libraries().build, system.state, kernel.library))
+  end
+  if problem or not kernel then return nil, problem end
+  if kernel.image:refresh() then return kernel end
+  return nil, changed_shape(kernel.image)
 end
 
 ---Builds the kernel of a system with compile = true, before anything is declared, or raises.
@@ -76,33 +117,16 @@ function compile.ahead(state, declared, describe)
   if spec.compile ~= true then return nil end
   if not spec.each then errors.fail("%s has compile = true, which only an `each` body takes", declared.who) end
   if not kernels().is_sound(state, declared) then errors.native(state) end
-  local kernel, loaded, problem = kernels().find(describe(state, declared), spec)
-  if kernel and not loaded then
-    problem = select(2, current.excused(state, libraries().build, state, kernel.library))
-  end
+  local kernel, problem = build_now(describe(state, declared), spec)
   if not problem then return kernel end
   local where, reason = problem:match "^([^\n]-:%d+: )(.*)$"
   if where then error(("%s%s can't be compiled: %s"):format(where, declared.who, reason), 0) end
   errors.fail("%s can't be compiled: %s", declared.who, problem)
 end
 
----Takes in a system that has just been declared.
----@param system neap.System
----@param spec table
----@param kernel neap.Kernel? from `ahead`
-function compile.adopt(system, spec, kernel)
-  local compiler = system.state.compiler
-  if kernel then
-    system.not_compiled = kernels().install(system, kernel)
-    if system.not_compiled then errors.fail("%s runs as Lua: %s", system.who, system.not_compiled) end
-    if kernel.is_current then table.insert(compiler.unchecked, system) end
-  elseif spec.each and (spec.compile == false or not compiler.tries) then
-    system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
-  elseif spec.each then
-    system.candidate = { system = system, seconds = 0 }
-    table.insert(compiler.candidates, system.candidate)
-    table.insert(compiler.unmet, system.candidate)
-  end
+local function nominate(system)
+  system.candidate = { system = system, seconds = 0, runs = 0 }
+  table.insert(system.state.compiler.candidates, system.candidate)
 end
 
 local function dismiss(system)
@@ -113,20 +137,88 @@ local function dismiss(system)
   system.candidate = nil
 end
 
+local function release(state, compiled, kernel)
+  state.compiler.watched = state.compiler.watched - (compiled.is_watched and 1 or 0)
+  libraries().release(state, compiled.library, kernel and kernel.library)
+end
+
+---@return string? problem
+local function install(system, kernel)
+  local state, candidate, old = system.state, system.candidate, system.compiled
+  system.not_compiled = kernels().install(system, kernel)
+  if candidate then dismiss(system) end
+  if system.not_compiled then return system.not_compiled end
+  if old then release(state, old, kernel) end
+  state.compiler.watched = state.compiler.watched + (system.compiled.is_watched and 1 or 0)
+  system.compiled.lua_seconds = candidate and candidate.runs > 0 and candidate.seconds / candidate.runs or nil
+end
+
+---Compiles a body now, and waits for that.
+---@param system neap.System
+---@return string? problem
+function compile.now(system)
+  local kernel, problem = build_now(system, spec_of(system))
+  return problem or install(system, kernel)
+end
+
+---Takes in a system that has just been declared.
+---@param system neap.System
+---@param spec table
+---@param kernel neap.Kernel? from `ahead`
+function compile.adopt(system, spec, kernel)
+  local compiler = system.state.compiler
+  if kernel then
+    if install(system, kernel) then errors.fail("%s runs as Lua: %s", system.who, system.not_compiled) end
+    if system.compiled.is_watched then table.insert(compiler.unchecked, system) end
+  elseif spec.each and (spec.compile == false or not compiler.tries) then
+    system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
+  elseif spec.each then
+    nominate(system)
+    table.insert(compiler.unmet, system.candidate)
+  end
+end
+
 ---Lets go of a system that the core no longer has.
 ---@param system neap.System
 ---@param kernel neap.Kernel? that its successor will run
 function compile.forget(system, kernel)
   if system.candidate then dismiss(system) end
-  if system.compiled then libraries().release(system.state, system.compiled.library, kernel and kernel.library) end
+  if system.compiled then release(system.state, system.compiled, kernel) end
+end
+
+---Each setback doubles the time that a body must run for before it is tried again.
+local function set_back(system, reason)
+  system.setbacks, system.not_compiled = (system.setbacks or 0) + 1, reason
+  if system.candidate then dismiss(system) end
+  if system.state.compiler.tries then nominate(system) end
+end
+
+local function replace_stale(state)
+  local stale = state.compiler.stale
+  state.compiler.stale = {}
+  for _, system in ipairs(stale) do
+    local compiled = state.named[system.name] == system and system.compiled
+    if compiled and compiled.stale and (not spec_of(system).compile or compile.now(system)) and system.run_as_lua() then
+      system.compiled = nil
+      release(state, compiled)
+      set_back(system, compiled.stale)
+    end
+  end
 end
 
 ---@return boolean loaded
 ---@return string? problem
-local function progress(state, candidate)
+local function progress(state, candidate, until_time)
   local system = candidate.system
+  candidate.until_time = until_time
   if not candidate.kernel then
-    local kernel, loaded, problem = kernels().find(system, state.declared[system.name].spec)
+    candidate.finding = candidate.finding
+      or coroutine.create(function()
+        return kernels().find(system, spec_of(system), function()
+          if now() > candidate.until_time then coroutine.yield() end
+        end)
+      end)
+    local _, kernel, loaded, problem = assert(coroutine.resume(candidate.finding))
     candidate.kernel = kernel
     if not kernel or loaded then return loaded, problem end
   end
@@ -137,26 +229,11 @@ local function glance_at_unmet(state)
   for _, candidate in ipairs(state.compiler.unmet) do
     local system = candidate.system
     if system.candidate and C.neap_bridge_system_rows(state.bridge, system.name) >= WORTH_A_GLANCE then
-      local kernel = kernels().noted(system, state.declared[system.name].spec)
-      if kernel and not kernels().install(system, kernel) then dismiss(system) end
+      local kernel = kernels().noted(system, spec_of(system))
+      if kernel and kernel.image:refresh() then install(system, kernel) end
     end
   end
   state.compiler.unmet = {}
-end
-
----Compiles again each body whose captures have changed between its declaration and its first tick.
-local function check_captures(state)
-  local unchecked = state.compiler.unchecked
-  state.compiler.unchecked = {}
-  for _, system in ipairs(unchecked) do
-    if state.named[system.name] == system and not (system.compiled.is_stale or system.compiled.is_current()) then
-      local kernel, loaded = kernels().find(system, state.declared[system.name].spec)
-      if kernel and (loaded or libraries().build(state, kernel.library)) then
-        local old = tables.shallow(system)
-        if not kernels().install(system, kernel) then compile.forget(old, kernel) end
-      end
-    end
-  end
 end
 
 ---How many of the ticks that are left to step before calling `settle`. The world must be idle.
@@ -165,11 +242,28 @@ end
 ---@return integer
 function compile.stride(state, left)
   local compiler = state.compiler
-  if compiler.unchecked[1] then check_captures(state) end
+  while compiler.unchecked[1] do
+    local system = table.remove(compiler.unchecked)
+    if state.named[system.name] == system then compile.refresh(system) end
+  end
+  if compiler.stale[1] then replace_stale(state) end
   if compiler.unmet[1] then glance_at_unmet(state) end
-  if not compiler.candidates[1] then return left end
+  if not compiler.candidates[1] and compiler.watched == 0 then return left end
   compiler.began = now()
   return math.min(left, compiler.stride)
+end
+
+local function move_along(state, candidate, until_time)
+  local system = candidate.system
+  local loaded, problem = progress(state, candidate, until_time)
+  if problem then
+    system.not_compiled = problem
+    dismiss(system)
+  elseif loaded and candidate.kernel.image:refresh() then
+    install(system, candidate.kernel)
+  elseif loaded then
+    set_back(system, changed_shape(candidate.kernel.image))
+  end
 end
 
 ---Moves the candidates along. The world must be idle.
@@ -177,7 +271,8 @@ end
 ---@param ticks integer stepped since `stride`
 function compile.settle(state, ticks)
   local compiler = state.compiler
-  if not compiler.candidates[1] then return end
+  if compiler.stale[1] then replace_stale(state) end
+  if not compiler.candidates[1] and compiler.watched == 0 then return end
   local time = now()
   if ticks > 0 then
     compiler.unseen = compiler.unseen + (time - compiler.began)
@@ -186,30 +281,30 @@ function compile.settle(state, ticks)
   end
   if time - compiler.polled < STRIDE_SECONDS / 2 then return end
   compiler.polled = time
+  local until_time = time + math.max(SLICE_SECONDS, compiler.unseen * SLICE_SHARE)
   for i = #compiler.candidates, 1, -1 do
     local candidate = compiler.candidates[i]
     if candidate.system.parallel then candidate.seconds = candidate.seconds + compiler.unseen end
-    if candidate.seconds >= WORTH_LOOKING_UP then
-      local system, loaded, problem = candidate.system, progress(state, candidate)
-      if loaded then problem = kernels().install(system, candidate.kernel) end
-      if loaded or problem then dismiss(system) end
-      system.not_compiled = problem
-    end
+    local is_busy = candidate.seconds >= WORTH_LOOKING_UP * 2 ^ (candidate.system.setbacks or 0)
+    if is_busy and (candidate.kernel or now() < until_time) then move_along(state, candidate, until_time) end
   end
   compiler.unseen = 0
 end
 
----Adds `body` and `not_compiled` to the plan's entry for a Lua system.
+---Adds to the plan's entry for a Lua system how it runs, and what keeps it from being compiled.
 ---@param system neap.System
 ---@param entry neap.PlanEntry
 function compile.explain(system, entry)
-  entry.body, entry.not_compiled = system.compiled and "compiled" or entry.body, system.not_compiled
-  if system.compiled and system.compiled.is_stale then
-    entry.body, entry.not_compiled =
-      "parallel", "a table or a function that it captures has changed since it was compiled"
-  end
+  local compiled, spec = system.compiled, spec_of(system)
+  entry.body = compiled and not compiled.stale and "compiled" or entry.body
+  entry.not_compiled = compiled and compiled.stale or system.not_compiled
+  if not spec.each or spec.tail then return end
+  local translation = kernels().translate(system, spec)
+  entry.warnings = translation.warnings[1] and translation.warnings
+  if compiled or not system.candidate and (spec.compile == false or not system.state.compiler.tries) then return end
+  entry.obstacles = translation.obstacles[1] and translation.obstacles
   if not system.candidate then return end
-  local _, problem = kernels().translate(system, system.state.declared[entry.name].spec)
+  local problem = translation.obstacles[1] or select(2, libraries().of(system.state, translation.source))
   entry.not_compiled, entry.will_compile = problem, not problem or nil
 end
 

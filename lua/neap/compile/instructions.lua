@@ -1,136 +1,139 @@
 -- What each of LuaJIT's instructions does to the values in a frame, and adds to the program.
---
--- An object takes part through its own functions: `index`, `assign`, `length`, `call` and `next`.
-local bit = require "bit"
 local bytecode = require "neap.code.bytecode"
 local captures = require "neap.compile.captures"
+local closures = require "neap.compile.closures"
+local dump = require "neap.code.dump"
 local flow = require "neap.compile.flow"
-local library = require "neap.compile.library"
-local literals = require "neap.compile.literals"
+local maths = require "neap.compile.library.maths"
+local operators = require "neap.compile.operators"
 local reach = require "neap.code.reach"
+local records = require "neap.compile.records"
 local types = require "neap.compile.types"
-local ANY, NUMBER, OBJECT, TABLE = types.ANY, types.NUMBER, types.OBJECT, types.TABLE
+
+require "neap.compile.library.basics"
+require "neap.compile.library.lists"
+
+local ANY, NUMBER = types.ANY, types.NUMBER
+local set = flow.set
 
 ---@type table<string, fun(checker: neap.Checker, ins: table, frame: neap.Frame)>
 local instructions = {}
 
-local REFUSALS = {
-  FNEW = "a function is made here; define it outside the body",
-  VARG = "... can't be compiled; name the arguments",
-  KCDATA = "a 64-bit or complex literal can't be compiled",
-}
+function instructions.KCDATA(checker) checker:refuse "a 64-bit or complex literal can't be compiled; use a number" end
+
 setmetatable(instructions, {
   __index = function(_, op)
-    return function(checker) checker:refuse("%s", REFUSALS[op] or ("this can't be compiled (%s)"):format(op)) end
+    return function(checker) checker:refuse("this can't be compiled (%s)", op) end
   end,
 })
 
-local function text(checker, index) return checker:constant(bytecode.constant(checker.frame.prototype.fn, index)) end
-local function number(checker, index) return types.number(bytecode.number(checker.frame.prototype.fn, index)) end
+local function constant(checker, index) return bytecode.constant(checker.frame.prototype.live, index) end
+local function text(checker, index) return checker:constant(constant(checker, index)) end
+local function number(checker, index) return types.number(bytecode.number(checker.frame.prototype.live, index)) end
 local function primitive(_, index) return types.single(2 ^ index) end
 local function slot(checker, index) return checker:get(index) end
 
--- ---- Constants and captures ----
+-- ---- Constants, captures and closures ----
 
 for op, read in pairs { KSTR = text, KNUM = number, KPRI = primitive, MOV = slot } do
-  instructions[op] = function(checker, ins, frame) frame.slots[ins.a] = read(checker, ins.d) end
+  instructions[op] = function(checker, ins) set(checker, ins.a, read(checker, ins.d)) end
 end
 
-function instructions.KSHORT(_, ins, frame) frame.slots[ins.a] = types.number((ins.d + 0x8000) % 0x10000 - 0x8000) end
+function instructions.KSHORT(checker, ins) set(checker, ins.a, types.number((ins.d + 0x8000) % 0x10000 - 0x8000)) end
 
-function instructions.KNIL(_, ins, frame)
+function instructions.KNIL(checker, ins)
   for at = ins.a, ins.d do
-    frame.slots[at] = types.none
+    set(checker, at, types.none)
   end
 end
 
 function instructions.UGET(checker, ins, frame)
-  frame.slots[ins.a] = captures.upvalue(checker, frame.prototype.fn, ins.d + 1)
+  local place = closures.upvalue(frame.callee, ins.d + 1)
+  if place.fn then return set(checker, ins.a, captures.upvalue(checker, place.fn, place.place)) end
+  local record = checker.records[place.record] or error(checker.DEAD_END)
+  set(checker, ins.a, record[place.key] or types.none)
 end
 
 function instructions.GGET(checker, ins, frame)
-  frame.slots[ins.a] = captures.global(checker, frame.prototype.fn, bytecode.constant(frame.prototype.fn, ins.d))
+  set(checker, ins.a, captures.global(checker, frame.callee.fn, constant(checker, ins.d)))
 end
 
 local function refuse_assignment(checker, name)
-  checker:refuse("it assigns %s, which all rows share; use a resource or ctx:reduce", name)
+  checker:refuse("it assigns %s, which all rows share; use a local, a resource or ctx:reduce", name)
 end
 
-function instructions.GSET(checker, ins, frame)
-  refuse_assignment(checker, "the global " .. bytecode.constant(frame.prototype.fn, ins.d))
-end
+function instructions.GSET(checker, ins) refuse_assignment(checker, "the global " .. constant(checker, ins.d)) end
 
-for _, op in ipairs { "USETV", "USETS", "USETN", "USETP" } do
+for op, read in pairs { USETV = slot, USETS = text, USETN = number, USETP = primitive } do
   instructions[op] = function(checker, ins, frame)
-    refuse_assignment(checker, "the captured variable " .. reach.upvalues(frame.prototype.fn)[ins.a + 1].name)
+    local place = closures.upvalue(frame.callee, ins.a + 1)
+    if place.fn then
+      refuse_assignment(checker, "the captured variable " .. reach.upvalues(place.fn)[place.place].name)
+    end
+    checker:set_field(place.record, place.key, read(checker, ins.d))
   end
+end
+
+function instructions.FNEW(checker, ins) set(checker, ins.a, closures.make(checker, ins.child, ins.a)) end
+
+function instructions.UCLO(checker, ins, frame)
+  closures.close(checker, ins.a)
+  if ins.target ~= frame.pc + 1 then flow.jump(checker, ins.target, true) end
 end
 
 -- ---- Arithmetic ----
 
-local function term(checker, index) return checker:operand(index, NUMBER, "perform arithmetic on").data end
-
-local function arithmetic(checker, op, left, right) return types.number(checker:op(op, left, right)) end
-
-for _, name in ipairs { "ADD", "SUB", "MUL", "DIV", "MOD" } do
-  local op = name:lower()
-  instructions[name .. "VN"] = function(checker, ins, frame)
-    frame.slots[ins.a] = arithmetic(checker, op, term(checker, ins.b), number(checker, ins.c).data)
-  end
-  instructions[name .. "NV"] = function(checker, ins, frame)
-    frame.slots[ins.a] = arithmetic(checker, op, number(checker, ins.c).data, term(checker, ins.b))
-  end
-  instructions[name .. "VV"] = function(checker, ins, frame)
-    frame.slots[ins.a] = arithmetic(checker, op, term(checker, ins.b), term(checker, ins.c))
+local function define_arithmetic(op, metamethod, compute, operands_of)
+  instructions[op] = function(checker, ins)
+    set(checker, ins.a, operators.arithmetic(checker, metamethod, operands_of(checker, ins), compute))
   end
 end
 
-function instructions.POW(checker, ins, frame)
-  frame.slots[ins.a] = types.number(library.power(checker, term(checker, ins.b), term(checker, ins.c)))
+local function two_slots(checker, ins) return { checker:get(ins.b), checker:get(ins.c), slots = { ins.b, ins.c } } end
+local function one_slot(checker, ins) return { checker:get(ins.d), checker:get(ins.d), slots = { ins.d, ins.d } } end
+
+local OPERANDS = {
+  VV = two_slots,
+  VN = function(checker, ins) return { checker:get(ins.b), number(checker, ins.c), slots = { ins.b } } end,
+  NV = function(checker, ins) return { number(checker, ins.c), checker:get(ins.b), slots = { [2] = ins.b } } end,
+}
+
+for _, name in ipairs { "add", "sub", "mul", "div", "mod" } do
+  for suffix, operands_of in pairs(OPERANDS) do
+    define_arithmetic(
+      name:upper() .. suffix,
+      "__" .. name,
+      function(checker, a, b) return checker:op(name, a, b) end,
+      operands_of
+    )
+  end
 end
+
+define_arithmetic("POW", "__pow", maths.power, two_slots)
+define_arithmetic("UNM", "__unm", function(checker, a) return checker:op("neg", a) end, one_slot)
 
 for op, name in pairs(require("neap.code.arithmetic").BIT_OPERATORS) do
-  instructions[op] = function(checker, ins, frame)
-    local operands = op == "BNOT" and { ins.d } or { ins.b, ins.c }
-    for i, index in ipairs(operands) do
-      operands[i] = checker:op("tobit", checker:operand(index, NUMBER, "perform arithmetic on").data)
-    end
-    frame.slots[ins.a] = types.number(checker:add { op = "frombit", checker:op(name, unpack(operands)) })
-  end
+  define_arithmetic(op, "(none)", function(checker, a, b)
+    local second = op ~= "BNOT" and checker:op("tobit", b) or nil
+    return checker:add { op = "frombit", checker:add { op = name, checker:op("tobit", a), second } }
+  end, op == "BNOT" and one_slot or two_slots)
 end
 
-function instructions.UNM(checker, ins, frame)
-  frame.slots[ins.a] = types.number(checker:op("neg", term(checker, ins.d)))
+function instructions.NOT(checker, ins)
+  set(checker, ins.a, checker:boolean(checker:is(checker:get(ins.d), types.FALSY)))
 end
 
-function instructions.NOT(checker, ins, frame)
-  frame.slots[ins.a] = checker:boolean(checker:is(checker:get(ins.d), types.FALSY))
-end
-
-function instructions.CAT(checker, ins, frame)
-  local parts = {}
-  for at = ins.b, ins.c do
-    parts[#parts + 1] = checker:get(at)
-  end
-  frame.slots[ins.a] = library.concatenate(checker, parts)
-end
+function instructions.CAT(checker, ins) set(checker, ins.a, operators.concatenate(checker, ins.b, ins.c)) end
 
 -- ---- Tests, each of which governs the jump after it ----
 
-local function narrow(slots, value, mask)
-  local narrowed = types.narrow(value, mask)
-  for at, held in pairs(slots) do
-    if held == value then slots[at] = narrowed end
-  end
-end
-
----With `value`, the jump is taken just when that is of the kinds in `mask`.
-local function decide(checker, frame, condition, value, mask, copy_to)
+---With `value`, that is known to be `yes` where the jump is taken, and `no` where it is not.
+local function decide(checker, frame, condition, value, yes, no, copy_to)
   flow.jump(checker, frame.prototype.code[frame.pc + 1].target, condition, value and function(slots)
     slots[copy_to or -1] = copy_to and value
-    narrow(slots, value, mask)
+    checker.refine(slots, value, yes)
   end)
-  if frame.slots and value then narrow(frame.slots, value, ANY - mask) end
+  if frame.slots and value then checker.refine(frame.slots, value, no) end
   -- Other paths may arrive at the jump itself, so this one goes round it.
   if frame.slots and frame.arriving[frame.pc + 1] then
     flow.jump(checker, frame.pc + 2, true)
@@ -140,67 +143,51 @@ local function decide(checker, frame, condition, value, mask, copy_to)
 end
 
 local function test_kind(checker, frame, value, mask, copy_to)
-  decide(checker, frame, checker:is(value, mask), value, mask, copy_to)
-end
-
-local TYPE_NAMES = { [types.NIL] = "nil", [types.BOOLEAN] = "boolean", [NUMBER] = "number" }
-
-local function order(checker, op, left, right)
-  for _, value in ipairs { left, right } do
-    if not (types.must(value, types.SIMPLE + NUMBER) and types.may(value, NUMBER)) then
-      checker:refuse "only numbers can be compared with <, <=, > and >="
-    end
-  end
-  for _, a in ipairs { types.NIL, types.BOOLEAN, NUMBER } do
-    for _, b in ipairs { types.NIL, types.BOOLEAN, NUMBER } do
-      if (a ~= NUMBER or b ~= NUMBER) and types.may(left, a) and types.may(right, b) then
-        local what = (a == b and "two %s values" or "%s with %s"):format(TYPE_NAMES[a], TYPE_NAMES[b])
-        local condition = checker:all(checker:is(left, a), checker:is(right, b))
-        checker:fail(condition, { checker:where "short", "attempt to compare ", what })
-      end
-    end
-  end
-  return checker:op(op, left.data, right.data)
-end
-
-local function equal(checker, left, right)
-  ---@type neap.Operand
-  local condition = false
-  for _, kind in ipairs(types.list(bit.band(left.kinds, right.kinds))) do
-    local both = checker:all(checker:is(left, kind), checker:is(right, kind))
-    if kind >= NUMBER then both = checker:all(both, checker:op("eq", left.data, right.data)) end
-    condition = checker:any(condition, both)
-  end
-  for _, pair in ipairs { { left, right }, { right, left } } do
-    if types.may(pair[1], OBJECT) and not types.must(pair[2], types.SIMPLE) then
-      checker:refuse "a view, function or joined string can only be compared with nil; compare ids or fields"
-    end
-  end
-  return condition
+  decide(
+    checker,
+    frame,
+    checker:is(value, mask),
+    value,
+    types.narrow(value, mask),
+    types.narrow(value, ANY - mask),
+    copy_to
+  )
 end
 
 local function define_test(yes, no, test)
   instructions[yes] = function(checker, ins, frame) decide(checker, frame, test(checker, ins)) end
-  instructions[no] = function(checker, ins, frame) decide(checker, frame, checker:negate(test(checker, ins))) end
+  instructions[no] = function(checker, ins, frame)
+    local condition, value, when_true, when_false = test(checker, ins)
+    decide(checker, frame, checker:negate(condition), value, when_false, when_true)
+  end
 end
 
 for _, test in ipairs { { "ISLT", "ISGE", "lt" }, { "ISLE", "ISGT", "le" } } do
   define_test(
     test[1],
     test[2],
-    function(checker, ins) return order(checker, test[3], checker:get(ins.a), checker:get(ins.d)) end
+    function(checker, ins) return operators.order(checker, test[3], checker:get(ins.a), checker:get(ins.d)) end
   )
 end
 
-for suffix, read in pairs { V = slot, S = text, N = number } do
+for suffix, read in pairs { V = slot, N = number } do
   define_test(
     "ISEQ" .. suffix,
     "ISNE" .. suffix,
-    function(checker, ins) return equal(checker, checker:get(ins.a), read(checker, ins.d)) end
+    function(checker, ins) return operators.equal(checker, checker:get(ins.a), read(checker, ins.d)) end
   )
 end
 
+-- `type(x) == "number"` tells what x is.
+define_test("ISEQS", "ISNES", function(checker, ins)
+  local value, other = checker:get(ins.a), text(checker, ins.d)
+  local condition = operators.equal(checker, value, other)
+  if not value.type_of then return condition, value, other, value end
+  return condition, value.type_of, value.split(constant(checker, ins.d))
+end)
+
 function instructions.ISEQP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), 2 ^ ins.d) end
+
 function instructions.ISNEP(checker, ins, frame) test_kind(checker, frame, checker:get(ins.a), ANY - 2 ^ ins.d) end
 
 for op, mask in pairs { IST = ANY - types.FALSY, ISF = types.FALSY } do
@@ -210,102 +197,92 @@ end
 
 -- ---- Tables and views ----
 
----@return neap.Value
----@return function
-local function container(checker, index, action, method)
-  local value = checker:operand(index, OBJECT + TABLE, action)
-  if value.kinds == TABLE then return value, captures.TABLE[method] end
-  if value.kinds ~= OBJECT or not value.object[method] then
-    checker:refuse("a compiled body can't %s %s", action, value.object.label)
-  end
-  return value, value.object[method]
+---A value that has been indexed is no nil.
+local function note_indexed(checker, frame, value)
+  checker.refine(frame.slots, value, types.narrow(value, types.STRING + types.OBJECT))
 end
 
 for suffix, read in pairs { V = slot, S = text, B = function(_, index) return types.number(index) end } do
   instructions["TGET" .. suffix] = function(checker, ins, frame)
-    local value, index = container(checker, ins.b, "index", "index")
-    narrow(frame.slots, frame.slots[ins.b], value.kinds)
-    frame.slots[ins.a] = index(checker, value, read(checker, ins.c))
+    local container = checker:get(ins.b)
+    local found = operators.index(checker, container, read(checker, ins.c), ins.b)
+    note_indexed(checker, frame, container)
+    set(checker, ins.a, found)
   end
-  instructions["TSET" .. suffix] = function(checker, ins)
-    local value, assign = container(checker, ins.b, "index", "assign")
-    assign(checker, value, read(checker, ins.c), checker:get(ins.a))
+  instructions["TSET" .. suffix] = function(checker, ins, frame)
+    operators.assign(checker, checker:get(ins.b), read(checker, ins.c), checker:get(ins.a), ins.b)
+    note_indexed(checker, frame, checker:get(ins.b))
   end
 end
 
-function instructions.LEN(checker, ins, frame)
-  local value, length = container(checker, ins.d, "get length of", "length")
-  frame.slots[ins.a] = types.number(length(checker, value))
-end
+function instructions.LEN(checker, ins) set(checker, ins.a, operators.length(checker, checker:get(ins.d), ins.d)) end
 
-function instructions.TNEW(checker, ins, frame) frame.slots[ins.a] = literals.new(checker, {}) end
+function instructions.TNEW(checker, ins) set(checker, ins.a, records.new(checker, {})) end
 
-function instructions.TDUP(checker, ins, frame)
-  frame.slots[ins.a] = literals.new(checker, bytecode.constant(frame.prototype.fn, ins.d))
-end
+function instructions.TDUP(checker, ins) set(checker, ins.a, records.new(checker, constant(checker, ins.d))) end
 
 function instructions.TSETM(checker, ins, frame)
-  local first = bytecode.number(frame.prototype.fn, ins.d) - 2 ^ 52
-  for i = 0, frame.spread - 1 do
-    local literal = checker:get(ins.a - 1)
-    literal.object.assign(checker, literal, types.number(first + i), checker:get(ins.a + i))
+  local first = bytecode.number(frame.prototype.live, ins.d) - 2 ^ 52
+  for i, value in ipairs(frame.spread) do
+    operators.assign(checker, checker:get(ins.a - 1), types.number(first + i - 1), value)
   end
 end
 
 -- ---- Calls ----
 
-local function gather(checker, first, count)
-  local values = {}
+---The values in some slots, and then those of `more`.
+local function gather(checker, first, count, more)
+  local values = { ragged = more and more.ragged }
   for i = 1, count do
     values[i] = checker:get(first + i - 1)
+  end
+  for i, value in ipairs(more or {}) do
+    values[count + i] = value
   end
   return values
 end
 
-local function call(checker, ins, frame, count, wanted)
-  local callee = checker:operand(ins.a, OBJECT, "call").object --[[@as table]]
-  local arguments = gather(checker, ins.a + bytecode.GAP, count)
-  if callee.call then return callee.call(checker, arguments) end
-  local prototype = callee.fn and flow.prototype(checker, callee.fn)
-  if not prototype then
-    local _, name = bytecode.slot_name(frame.prototype.fn, frame.pc, ins.a)
-    checker:refuse("it calls %s, which can't be compiled", name or callee.label)
-  end
-  return flow.call(checker, prototype --[[@as neap.Prototype]], arguments, wanted, instructions)
-end
-
-local function deliver(frame, first, results, wanted)
+local function deliver(checker, first, results, wanted)
+  local frame = checker.frame
+  closures.reclaim(checker)
   for at = first, table.maxn(frame.slots) do
     frame.slots[at] = nil
   end
-  frame.spread = #results
-  for i = 1, wanted or #results do
+  frame.spread = results
+  for i = 1, wanted or 0 do
     frame.slots[first + i - 1] = results[i] or types.none
   end
 end
 
-local function call_and_keep(checker, ins, frame, count)
-  local wanted = ins.b > 0 and ins.b - 1 or nil
-  local results = call(checker, ins, frame, count, wanted)
-  if results then return deliver(frame, ins.a, results, wanted) end
-  frame.slots = nil
+local function wanted_by(ins) return ins.b > 0 and ins.b - 1 or nil end
+
+local function call(checker, ins, count, more, wanted)
+  return operators.call(checker, checker:get(ins.a), gather(checker, ins.a + bytecode.GAP, count, more), wanted, ins.a)
 end
 
-local function call_and_return(checker, ins, frame, count)
+local function call_and_keep(checker, ins, count, more)
+  deliver(checker, ins.a, call(checker, ins, count, more, wanted_by(ins)), wanted_by(ins))
+end
+
+local function call_and_return(checker, ins, frame, count, more)
   frame.leaving = true
-  local results = call(checker, ins, frame, count, frame.wanted)
-  frame.leaving = nil
-  if results then flow.finish(checker, results) end
-  frame.slots = nil
+  flow.finish(checker, call(checker, ins, count, more, frame.wanted))
 end
 
-function instructions.CALL(checker, ins, frame) call_and_keep(checker, ins, frame, ins.c - 1) end
-function instructions.CALLM(checker, ins, frame) call_and_keep(checker, ins, frame, ins.c + frame.spread) end
+function instructions.CALL(checker, ins) call_and_keep(checker, ins, ins.c - 1) end
+function instructions.CALLM(checker, ins, frame) call_and_keep(checker, ins, ins.c, frame.spread) end
 function instructions.CALLT(checker, ins, frame) call_and_return(checker, ins, frame, ins.d - 1) end
-function instructions.CALLMT(checker, ins, frame) call_and_return(checker, ins, frame, ins.d + frame.spread) end
+function instructions.CALLMT(checker, ins, frame) call_and_return(checker, ins, frame, ins.d, frame.spread) end
+
+function instructions.VARG(checker, ins, frame)
+  if not wanted_by(ins) then return deliver(checker, ins.a, frame.varargs) end
+  for i = 1, wanted_by(ins) do
+    set(checker, ins.a + i - 1, frame.varargs[i] or types.none)
+  end
+end
 
 function instructions.RET(checker, ins) flow.finish(checker, gather(checker, ins.a, ins.d - 1)) end
-function instructions.RETM(checker, ins, frame) flow.finish(checker, gather(checker, ins.a, ins.d + frame.spread)) end
+function instructions.RETM(checker, ins, frame) flow.finish(checker, gather(checker, ins.a, ins.d, frame.spread)) end
 instructions.RET0, instructions.RET1 = instructions.RET, instructions.RET
 
 -- ---- Loops ----
@@ -337,30 +314,82 @@ function instructions.FORL(checker, ins, frame)
   flow.jump(checker, ins.target, goes_on(checker, ins.a))
 end
 
----Takes the next values of a generic `for`, or else goes on after the loop.
-local function iterate(checker, frame, pc)
-  local ins = frame.prototype.code[pc]
-  local iterator = checker:get(ins.a - 3)
-  if not (iterator.kinds == OBJECT and iterator.object.next) then
-    checker:refuse "a compiled `for … in` takes one of ctx's searches, or ipairs of a captured table"
+---The ITERC of the generic `for` that this instruction starts, if it starts one.
+local function iteration_of(frame, ins)
+  local code = frame.prototype.code
+  return ins.op == "JMP"
+    and code[ins.target].op == "ITERC"
+    and code[ins.target + 1].target == frame.pc
+    and code[ins.target]
+end
+
+---Lua reports an iterator's errors at the end of its loop.
+local function call_iterator(checker, frame, pc, count, iterator, state, control)
+  local start = frame.pc
+  frame.pc = pc
+  local outcome, results = checker:attempt(operators.call, checker, iterator, { state, control }, count)
+  frame.pc = start
+  if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
+  local first = results[1] or types.none
+  results[1] = types.narrow(first, ANY - types.NIL)
+  return checker:negate(checker:is(first, types.NIL)), function() return results, results[1] end
+end
+
+---Takes the next values of a generic `for`, or else goes on after the loop. An object with a `next` is an iterator of
+---the compiler's own: that gives whether there is more, and a function for the values and the next control.
+local function iterate(checker, frame, pc, ins)
+  local iterator, state, control = unpack(gather(checker, ins.a - 3, 3))
+  local object = types.sole_object(iterator)
+  local more, take
+  if object and object.next then
+    more, take = object.next(checker, state, control, iterator)
+  else
+    more, take = call_iterator(checker, frame, pc, ins.b - 1, iterator, state, control)
   end
-  local more, take = iterator.object.next(checker, checker:get(ins.a - 2), checker:get(ins.a - 1))
   flow.jump(checker, pc + 2, checker:negate(more))
   if not frame.slots then return end
-  local results, control = take(ins.b - 1)
-  deliver(frame, ins.a, results, ins.b - 1)
-  frame.slots[ins.a - 1] = control
+  local results, next_control = take(ins.b - 1)
+  deliver(checker, ins.a, results, ins.b - 1)
+  frame.slots[ins.a - 1] = next_control
 end
 
 function instructions.ITERC() end
+
 function instructions.ITERL(checker, ins) flow.jump(checker, ins.target, true) end
 
 function instructions.JMP(checker, ins, frame)
-  local code = frame.prototype.code
-  if code[ins.target].op == "ITERC" and code[ins.target + 1].target == frame.pc then
-    return iterate(checker, frame, ins.target)
-  end
+  local iteration = iteration_of(frame, ins)
+  if iteration then return iterate(checker, frame, ins.target, iteration) end
   flow.jump(checker, ins.target, true)
+end
+
+-- ---- After a refusal ----
+
+local UNKNOWNS = {}
+for i = 1, 250 do
+  UNKNOWNS[i] = types.unknown
+end
+
+---Does what an instruction would, with unknown values, so that the rest of the body is checked too.
+function instructions.go_on_unknown(checker, ins, frame)
+  local op, iteration, either_way = ins.op, iteration_of(frame, ins), checker:add { op = "unknown" }
+  if op:find "^IS" then
+    decide(checker, frame, either_way, types.unknown, types.unknown, types.unknown, op:find "C$" and ins.a or nil)
+  elseif iteration then
+    flow.jump(checker, ins.target + 2, either_way)
+    deliver(checker, iteration.a, UNKNOWNS, iteration.b - 1)
+  elseif op == "FORI" then
+    for at = ins.a, ins.a + 3 do
+      frame.slots[at] = types.number(either_way)
+    end
+    flow.jump(checker, ins.target, either_way)
+  elseif op == "CALL" or op == "CALLM" then
+    deliver(checker, ins.a, { unpack(UNKNOWNS, 1, wanted_by(ins) or 8) }, wanted_by(ins))
+  elseif op == "CALLT" or op == "CALLMT" then
+    flow.finish(checker, { unpack(UNKNOWNS, 1, frame.wanted or 8) })
+  elseif dump.WRITES_A[op] then
+    set(checker, ins.a, types.unknown)
+  end
 end
 
 return instructions

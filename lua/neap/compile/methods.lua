@@ -75,20 +75,47 @@ for _, more in ipairs { commands.METHODS, searches.METHODS } do
   end
 end
 
+-- The argument of each method that names something.
+local NAME_AT = { get = 2, has = 2, add = 2, set = 2, remove = 2, relate = 2, unrelate = 2, targets = 2, sources = 2 }
+for name in ("spawn emit reduce near find first range"):gmatch "%S+" do
+  NAME_AT[name] = 1
+end
+
+-- These take tables, or change what they do with a nil, so they are compiled for each alternative of an argument.
+local TAKES_ALTERNATIVES = { spawn = true, add = true, set = true, emit = true, relate = true, random = true }
+
+---Calls a method once each argument from `at` on is one name, one table, or else no choice for the method to make.
+local function call(checker, name, given, at)
+  local value = given[at]
+  if not value then return { METHODS[name](checker, unpack(given)) } end
+  local function go_on(one)
+    local chosen = { unpack(given) }
+    chosen[at] = one
+    return call(checker, name, chosen, at + 1)
+  end
+  if at == NAME_AT[name] and types.may(value, types.STRING) then return checker:by_name(value, go_on) end
+  local is_choice = at == NAME_AT[name]
+    or TAKES_ALTERNATIVES[name] and (name == "random" or types.may(value, types.OBJECT))
+  return is_choice and checker:dispatch(value, go_on) or go_on(value)
+end
+
 local CONTEXT = { label = "ctx" }
 
 function CONTEXT.index(checker, _, key)
   local name = checker:name(key, "the name of a member of ctx")
   if name == "dt" or name == "tick" then return types.number(checker:hoist { op = name }) end
   if name == "res" then return types.object(fields.RESOURCES) end
-  if not METHODS[name] then checker:refuse("ctx's %s can't be compiled", errors.show(name)) end
+  if not METHODS[name] then
+    checker:refuse("ctx's %s can't be compiled; move that to a system of its own", errors.show(name))
+  end
   return types.object(checker:unique(METHODS[name], {
-    label = "a method",
+    label = "ctx:" .. name,
+    type = "function",
     call = function(self, given)
-      if not given[1] or given[1].kinds ~= types.OBJECT or given[1].object ~= CONTEXT then
+      if not given[1] or types.sole_object(given[1]) ~= CONTEXT then
         self:refuse("call ctx's methods with a colon, as in ctx:%s(…)", name)
       end
-      return { METHODS[name](self, unpack(given, 2)) }
+      return call(self, name, { unpack(given, 2) }, 1)
     end,
   }))
 end

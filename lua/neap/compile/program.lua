@@ -1,6 +1,7 @@
 -- The checked form of a body: a list of operations on doubles and conditions, each assigned once,
 -- with labels and jumps between them; and the lists that its kernel will declare.
 local bit = require "bit"
+local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
 ---@class neap.Operation
@@ -19,9 +20,17 @@ local types = require "neap.compile.types"
 ---@field id neap.Operation? for a component that is looked up, the param that holds its id
 ---@field whole neap.Place? for a field that is looked up, its component's entry
 
+---@class neap.Results
+---@field [integer] neap.Value
+---@field ragged boolean?
+
 ---@class neap.Edge
 ---@field jump neap.Operation
 ---@field slots table<integer, neap.Value>
+---@field records neap.Records
+
+---The tables and closed variables whose fields are kept in the kernel's own variables. A change makes a new copy.
+---@alias neap.Records table<neap.Object, table<any, neap.Value>>
 
 ---@class neap.Program
 ---@field code neap.Operation[] for each row
@@ -32,21 +41,27 @@ local types = require "neap.compile.types"
 ---@field places table<string, neap.Place>
 ---@field bundles { prefab: string?, items: { schema: neap.Schema, field: neap.Field? }[] }[]
 ---@field tables number[][]
----@field params number[] the captured numbers
----@field readers fun(params: any, strangers: table)[] each reads a capture anew
----@field copied table<table, true> the captured tables that the kernel depends on
----@field pinned (fun(): boolean)[] each says whether a variable still has the table or function that was compiled in
----@field ids table<any, integer> of strings and captured tables
----@field id_count integer
+---@field params number[] the start of what the kernel captures: see image.lua
+---@field ids table<string, integer> of strings
+---@field texts string[] by id
+---@field tags table<neap.Object, integer>
+---@field tag_count integer
+---@field records neap.Records at the point that has been reached
+---@field record_order neap.Object[] each object that has had a record
 ---@field edits boolean? its system has `edit`
+---@field includes string[]? headers that its operations need
+---@field batch_lines string[]?
+---@field row_lines string[]?
 local Program = {}
 Program.__index = Program
 
 local LONGEST_CHAIN = 8
+local LISTS = "code head columns resources lookups places bundles tables params ids texts tags records record_order"
 
 local FOLDS = {
   add = function(a, b) return a + b end,
   sub = function(a, b) return a - b end,
+  mul = function(a, b) return a * b end,
   neg = function(a) return -a end,
   lt = function(a, b) return a < b end,
   le = function(a, b) return a <= b end,
@@ -56,10 +71,8 @@ local FOLDS = {
 ---@return neap.Program
 function Program.new()
   ---@type table<string, any>
-  local program = { id_count = 0 }
-  for list in
-    ("code head columns resources lookups places bundles tables params readers ids copied pinned"):gmatch "%S+"
-  do
+  local program = { tag_count = 0 }
+  for list in LISTS:gmatch "%S+" do
     program[list] = {}
   end
   return setmetatable(program, Program)
@@ -125,18 +138,43 @@ function Program:pick(condition, yes, no)
   return condition and self:add { op = "pick", condition, yes, no } or no
 end
 
----Whether a value is of one of these kinds.
+---The number that stands for one of a value's alternatives.
+---@param alternative integer|neap.Object
+---@return integer
+function Program:tag_of(alternative)
+  if type(alternative) == "number" then return alternative end
+  if not self.tags[alternative] then
+    self.tags[alternative], self.tag_count = types.OBJECT + self.tag_count, self.tag_count + 1
+  end
+  return self.tags[alternative]
+end
+
 ---@param value neap.Value
----@param mask integer
 ---@return neap.Operand
-function Program:is(value, mask)
-  if types.must(value, mask) then return true end
+function Program:tag(value)
+  if value.kinds == types.OBJECT then return value.object and self:tag_of(value.object) or assert(value.tag) end
+  return bit.band(value.kinds, value.kinds - 1) == 0 and value.kinds or assert(value.tag)
+end
+
+---Whether a value is of one of these kinds, or else is this object.
+---@param value neap.Value
+---@param which integer|neap.Object
+---@return neap.Operand
+function Program:is(value, which)
+  if value.unknown then error(types.unknown) end
+  local sides = { [true] = {}, [false] = {} }
+  for _, alternative in ipairs(types.alternatives(value)) do
+    local kind = type(alternative) == "number" and alternative or types.OBJECT
+    table.insert(sides[alternative == which or type(which) == "number" and bit.band(kind, which) ~= 0], alternative)
+  end
+  local side = #sides[true] <= #sides[false]
   ---@type neap.Operand
   local condition = false
-  for _, kind in ipairs(types.list(bit.band(value.kinds, mask))) do
-    condition = self:any(condition, self:op("eq", value.tag, kind))
+  for _, alternative in ipairs(sides[side]) do
+    condition = self:any(condition, self:op("eq", value.tag, self:tag_of(alternative)))
   end
-  return condition
+  if side then return condition end
+  return self:negate(condition)
 end
 
 ---One of two values.
@@ -147,8 +185,8 @@ end
 function Program:either(condition, yes, no)
   if type(condition) == "boolean" then return condition and yes or no end
   local value = types.union(yes, no)
-  if value.mixed then return value end
-  value.tag = self:pick(condition, types.tag(yes), types.tag(no))
+  if value.unknown then return value end
+  value.tag = self:pick(condition, self:tag(yes), self:tag(no))
   value.data = types.must(no, types.SIMPLE) and yes.data or self:pick(condition, yes.data, no.data)
   return value
 end
@@ -160,40 +198,22 @@ function Program:boolean(condition)
   return self:either(condition, yes, no)
 end
 
----The number that stands for a string or a captured table.
----@param member string|table
+---The number that stands for a string.
+---@param text string
 ---@return integer
-function Program:id(member)
-  if not self.ids[member] then
-    self.id_count = self.id_count + 1
-    self.ids[member] = self.id_count
+function Program:id(text)
+  if not self.ids[text] then
+    self.texts[#self.texts + 1], self.ids[text] = text, #self.texts + 1
   end
-  return self.ids[member]
+  return self.ids[text]
 end
 
----The strings, or the captured tables, that a value may be, in the order of their ids.
----@param value neap.Value
----@param kind "string"|"table"
----@return any[]
-function Program:members(value, kind)
-  local members = {}
-  for member in pairs(value.set or {}) do
-    if type(member) == kind then members[#members + 1] = member end
-  end
-  table.sort(members, function(a, b) return self.ids[a] < self.ids[b] end)
-  return members
-end
-
----@param constant nil|boolean|number|string|table
+---@param constant nil|boolean|number|string
 ---@return neap.Value
 function Program:constant(constant)
-  local kind = type(constant)
-  if kind == "number" then return types.number(constant) end
-  if kind == "nil" then return types.none end
-  if kind == "boolean" then return self:boolean(constant == true) end
-  local value = types.single(kind == "string" and types.STRING or types.TABLE, self:id(constant))
-  value.set = { [constant] = true }
-  return value
+  if type(constant) == "number" then return types.number(constant) end
+  if type(constant) == "string" then return types.string(constant, self:id(constant)) end
+  return constant == nil and types.none or self:boolean(constant)
 end
 
 ---The element of a list of constants, from 0.
@@ -266,12 +286,41 @@ function Program:place(list, access, schema, field)
   return self.places[key]
 end
 
+---Gives an object a record with these fields, or with nil takes its record away.
+---@param object neap.Object with `keys`, the list of all that its record has had
+---@param fields table<any, neap.Value>?
+function Program:set_record(object, fields)
+  if not self.record_order[object] then
+    self.record_order[object], self.record_order[#self.record_order + 1] = true, object
+  end
+  self.records = tables.shallow(self.records)
+  self.records[object] = fields
+end
+
+---@param object neap.Object
+---@param key any
+---@param value neap.Value
+function Program:set_field(object, key, value)
+  local fields = tables.shallow(self.records[object] or {})
+  fields[key] = value
+  Program.note_key(object, key)
+  self:set_record(object, fields)
+end
+
+---@param object neap.Object
+---@param key any
+function Program.note_key(object, key)
+  object.keys, object.has_key = object.keys or {}, object.has_key or {}
+  if object.has_key[key] then return end
+  object.keys[#object.keys + 1], object.has_key[key] = key, true
+end
+
 ---Jumps, if the condition holds, to a label that is yet to be chosen.
 ---@param condition neap.Operand
 ---@param slots table<integer, neap.Value> the values that go along
 ---@return neap.Edge
 function Program:leave(condition, slots)
-  return { jump = self:add { op = "jump", condition, moves = {} }, slots = slots }
+  return { jump = self:add { op = "jump", condition, moves = {} }, slots = slots, records = self.records }
 end
 
 ---@param edge neap.Edge
@@ -283,35 +332,68 @@ function Program.move(edge, variable, operand)
   variable[#variable + 1] = operand
 end
 
-local function join_operands(edges, operand_of)
-  local first, differ = operand_of(edges[1]), false
+local function join_operands(edges, operands)
+  local differ = false
   for i = 2, #edges do
-    differ = differ or not types.same(first, operand_of(edges[i]))
+    differ = differ or not types.same(operands[1], operands[i])
   end
-  if not differ then return first end
+  if not differ then return operands[1] end
   local variable = { op = "phi" }
-  for _, edge in ipairs(edges) do
-    Program.move(edge, variable, operand_of(edge))
+  for i, edge in ipairs(edges) do
+    Program.move(edge, variable, operands[i])
   end
   return variable
 end
 
-local function join(edges, slot)
-  local first = edges[1].slots[slot]
-  local value, one_tag = first, true
+---The value that is `values[i]` after `edges[i]`.
+local function join(self, edges, values)
+  local first = values[1]
+  local value, one_tag = first, first.tag ~= nil
   for i = 2, #edges do
-    local other = edges[i].slots[slot]
-    if not other then return nil end
-    if other ~= first then value = types.union(value, other) end
-    one_tag = one_tag and other.tag == first.tag
+    if values[i] ~= first then value = types.union(value, values[i]) end
+    one_tag = one_tag and values[i].tag == first.tag
   end
-  if value == first or value.mixed then return value end
-  value.tag = one_tag and first.tag or join_operands(edges, function(edge) return types.tag(edge.slots[slot]) end)
-  value.data = join_operands(edges, function(edge) return edge.slots[slot].data end)
+  if value == first or value.unknown then return value end
+  local tags, data = {}, {}
+  for i, each in ipairs(values) do
+    tags[i], data[i] = self:tag(each), each.data
+  end
+  value.tag, value.data = one_tag and first.tag or join_operands(edges, tags), join_operands(edges, data)
   return value
 end
 
----Starts the label at which these edges meet, and gives the values there.
+---An object that has no record on some edge was not made on that path, so nothing there can refer to it.
+local function join_record(self, all_edges, object)
+  local edges, differ = {}, false
+  for _, edge in ipairs(all_edges) do
+    if edge.records[object] then edges[#edges + 1] = edge end
+    differ = differ or edge.records[object] and edge.records[object] ~= edges[1].records[object]
+  end
+  if not differ then return edges[1] and edges[1].records[object] end
+  local fields = {}
+  for _, key in ipairs(object.keys or {}) do
+    local values = {}
+    for i, edge in ipairs(edges) do
+      values[i] = edge.records[object][key] or types.none
+    end
+    fields[key] = join(self, edges, values)
+  end
+  return fields
+end
+
+local function join_records(self, edges)
+  local differ, records = false, {}
+  for _, edge in ipairs(edges) do
+    differ = differ or edge.records ~= edges[1].records
+  end
+  if not differ then return edges[1].records end
+  for _, object in ipairs(self.record_order) do
+    records[object] = join_record(self, edges, object)
+  end
+  return records
+end
+
+---Starts the label at which these edges meet, and gives the values there. A slot that some edge lacks is dead.
 ---@param edges neap.Edge[]
 ---@return table<integer, neap.Value>
 ---@return neap.Operation label
@@ -321,22 +403,35 @@ function Program:meet(edges)
     edge.jump.label, label.jumps[i] = label, edge.jump
   end
   for slot = 0, table.maxn(edges[1].slots) do
-    slots[slot] = edges[1].slots[slot] and join(edges, slot)
+    local values = {}
+    for _, edge in ipairs(edges) do
+      values[#values + 1] = edge.slots[slot]
+    end
+    slots[slot] = #values == #edges and join(self, edges, values) or nil
   end
+  self.records = join_records(self, edges)
   return slots, label
 end
 
----Runs the code of one function or the other, and gives its value.
----@param condition neap.Operand
----@param yes fun(): neap.Value?
----@param no fun(): neap.Value?
----@return neap.Value?
-function Program:branch(condition, yes, no)
-  if type(condition) == "boolean" then return (condition and yes or no)() end
-  local skip = self:leave(self:negate(condition), {})
-  local first = self:leave(true, { yes() })
-  self:meet { skip }
-  return self:meet({ first, self:leave(true, { no() }) })[1]
+---As `meet`, for edges whose slots are lists of results. Short lists are filled with nil, and the result is then
+---`ragged`: its length is not one that a function can count.
+---@param edges neap.Edge[]
+---@return neap.Results
+function Program:meet_results(edges)
+  local most, ragged = 0, nil
+  for _, edge in ipairs(edges) do
+    most = math.max(most, #edge.slots)
+    ragged = ragged or edge.slots.ragged or #edge.slots ~= #edges[1].slots or nil
+  end
+  for _, edge in ipairs(edges) do
+    edge.slots = { unpack(edge.slots) }
+    for i = #edge.slots + 1, most do
+      edge.slots[i] = types.none
+    end
+  end
+  local results = self:meet(edges) --[[@as neap.Results]]
+  results.ragged = ragged
+  return results
 end
 
 return Program

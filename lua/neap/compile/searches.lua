@@ -21,6 +21,7 @@ end
 
 local function search(checker, op, schema, operands)
   operands.op, operands.place = op, checker:place("lookups", "READ", schema)
+  checker.latest_search = operands
   return checker:add(operands)
 end
 
@@ -37,11 +38,8 @@ local function index_of(checker, name, method)
 end
 
 local function loop_over(checker, found, offsets)
-  local frame = checker.frame
-  local after = frame.prototype.code[frame.pc + 1]
-  if not (after and after.op == "JMP" and frame.prototype.code[after.target].op == "ITERC") then
-    checker:refuse "a compiled body can only use a search directly in a `for`"
-  end
+  local iterator, is_taken = checker:unique(checker:site "search", { label = "a search" }), false
+  local loops_before = #(checker.loop_headers or {})
   local function take(wanted)
     if wanted > 1 and found.place.schema.kind == "relation" and found.place.schema.fields[1] then
       checker:refuse "a link's payload can't be read in a compiled body"
@@ -52,7 +50,14 @@ local function loop_over(checker, found, offsets)
     end
     return results, types.none
   end
-  return types.object { label = "a search", next = function() return checker:op("more", found), take end }
+  function iterator.next()
+    if is_taken or checker.latest_search ~= found or #checker.loop_headers > loops_before + 1 then
+      checker:refuse "a search is kept for later here; make it in the `for` that goes through it"
+    end
+    is_taken = true
+    return checker:op("more", found), take
+  end
+  return types.object(iterator)
 end
 
 function METHODS.near(checker, name, ...)
@@ -69,7 +74,8 @@ end
 
 ---The parts of a key: one value for each, or one list.
 local function key_of(checker, index, given)
-  local list, operands = #given == 1 and given[1].kinds == types.OBJECT and given[1].object.entries, {}
+  local list, operands = #given == 1 and (types.sole_object(given[1]) or {}).entries, {}
+  list = list and list(checker, given[1])
   for i, part in ipairs(list or given) do
     if not index.parts[i] or list and types.may(part, types.NIL) then
       checker:refuse("the index %s has a key of %d parts, none of which may be nil in a list", index.name, #index.parts)

@@ -1,9 +1,9 @@
 -- What is known of a Lua value at one point of a body.
 --
--- A value is the kinds that it may have, and two operands that hold it when the kernel runs: `tag`
--- is its kind, and `data` its number, the id of its string or captured table, or the entity that a
--- looked-up view shows. Everything else, such as `e`, a view or a function, is an object: the
--- compiler must know which one it is, and it leaves no trace in the kernel.
+-- A value has alternatives: nil, false, true, a number, a string, or one of some objects. An object is anything that
+-- the compiler tells apart by itself, such as a view, a function or the tables that one constructor makes. Two operands
+-- hold the value when the kernel runs: `tag` says which alternative it is, and `data` is its number, the id of its
+-- string, or whatever its object needs to find it.
 local bit = require "bit"
 local band, bor = bit.band, bit.bor
 
@@ -11,37 +11,54 @@ local band, bor = bit.band, bit.bor
 
 ---@class neap.Value
 ---@field kinds integer
----@field tag neap.Operand
+---@field tag neap.Operand? needed only if it has several alternatives; see Program:tag
 ---@field data neap.Operand
----@field set table<any, true>? the strings and captured tables that it may be
----@field open boolean? it may also be a string that is not in the set
----@field object table?
----@field mixed boolean? it may be either of two objects, so it can't be used
+---@field strings table<string|table, true>? that it may be: texts, places in captured data, and types.COMPUTED
+---@field objects neap.Object[]? that it may be
+---@field object neap.Object? the same, if there is only one
+---@field enum neap.Field? the field that it has just been read from
+---@field enum_number neap.Operand? and what that held
+---@field parts neap.Message? what `..` joined to make it
+---@field type_of neap.Value? the value whose `type` it is
+---@field split (fun(name: string): neap.Value, neap.Value)? that value where this is `name`, and where it is not
+---@field unknown boolean? it is the result of something that can't be compiled
 
-local types = { NIL = 1, FALSE = 2, TRUE = 4, NUMBER = 8, STRING = 16, TABLE = 32, OBJECT = 64 }
+---What a body can do with an object. Each function takes the checker and the value first.
+---@class neap.Object
+---@field label string for messages
+---@field type string? what Lua's `type` says
+---@field [string] any
 
+local types = { NIL = 1, FALSE = 2, TRUE = 4, NUMBER = 8, STRING = 16, OBJECT = 32, ANY = 63 }
 types.FALSY = types.NIL + types.FALSE
 types.BOOLEAN = types.FALSE + types.TRUE
 types.SIMPLE = types.NIL + types.BOOLEAN
-types.ANY = 127
+
+---Among a value's strings: any at all, since the kernel makes it or reads it from a field.
+types.COMPUTED = {}
 
 ---@param kind integer
 ---@param data neap.Operand?
 ---@return neap.Value
-function types.single(kind, data) return { kinds = kind, tag = kind, data = data or 0 } end
+function types.single(kind, data) return { kinds = kind, data = data or 0 } end
 
 types.none = types.single(types.NIL)
-types.mixed = { kinds = types.ANY, tag = 0, data = 0, mixed = true }
+types.unknown = { kinds = types.ANY, tag = 0, data = 0, unknown = true }
 
 ---@param data neap.Operand
 ---@return neap.Value
 function types.number(data) return types.single(types.NUMBER, data) end
 
----@param object table
+---@param source string|table one of a value's `strings`
+---@param id neap.Operand
+---@return neap.Value
+function types.string(source, id) return { kinds = types.STRING, data = id, strings = { [source] = true } } end
+
+---@param object neap.Object
 ---@param data neap.Operand?
 ---@return neap.Value
 function types.object(object, data)
-  return { kinds = types.OBJECT, tag = types.OBJECT, data = data or 0, object = object }
+  return { kinds = types.OBJECT, data = data or 0, object = object, objects = { object } }
 end
 
 ---@param value neap.Value
@@ -54,34 +71,67 @@ function types.may(value, mask) return band(value.kinds, mask) ~= 0 end
 ---@return boolean
 function types.must(value, mask) return band(value.kinds, mask) == value.kinds end
 
----Each kind in a mask.
----@param mask integer
----@return integer[]
-function types.list(mask)
-  local kinds = {}
-  for shift = 0, 6 do
-    if band(mask, 2 ^ shift) ~= 0 then kinds[#kinds + 1] = 2 ^ shift end
+---The kinds that a value may be but for OBJECT, and then its objects.
+---@param value neap.Value
+---@return (integer|neap.Object)[]
+function types.alternatives(value)
+  local list = {}
+  for shift = 0, 4 do
+    if band(value.kinds, 2 ^ shift) ~= 0 then list[#list + 1] = 2 ^ shift end
   end
-  return kinds
+  for _, object in ipairs(value.objects or {}) do
+    list[#list + 1] = object
+  end
+  return list
+end
+
+---The one object that a value is sure to be, if there is one.
+---@param value neap.Value
+---@return neap.Object?
+function types.sole_object(value) return value.kinds == types.OBJECT and value.object or nil end
+
+---The same value, once it is known to be of these kinds, and among these objects if they are given.
+---@param value neap.Value
+---@param mask integer
+---@param objects neap.Object[]?
+---@return neap.Value
+function types.narrow(value, mask, objects)
+  if value.unknown or types.must(value, mask) and not objects then return value end
+  objects = band(mask, types.OBJECT) ~= 0 and (objects or value.objects) or {}
+  local narrow = { kinds = band(value.kinds, mask, types.ANY - types.OBJECT), tag = value.tag, data = value.data }
+  if types.may(narrow, types.STRING) then narrow.strings = value.strings end
+  if objects[1] then
+    narrow.kinds, narrow.objects = narrow.kinds + types.OBJECT, objects
+    narrow.object = not objects[2] and objects[1] or nil
+  end
+  return narrow
+end
+
+---The same value, once it is known to be this alternative.
+---@param value neap.Value
+---@param alternative integer|neap.Object
+---@return neap.Value
+function types.as(value, alternative)
+  if type(alternative) == "number" then return types.narrow(value, alternative) end
+  return types.sole_object(value) and value or types.object(alternative, value.data)
 end
 
 ---@param value neap.Value
----@return neap.Operand
-function types.tag(value) return band(value.kinds, value.kinds - 1) == 0 and value.kinds or value.tag end
-
----The same value, once it is known to be of these kinds.
----@param value neap.Value
----@param mask integer
----@return neap.Value
-function types.narrow(value, mask)
-  if types.must(value, mask) then return value end
-  local kinds = band(value.kinds, mask)
-  local narrow = { kinds = kinds, tag = value.tag, data = value.data }
-  if types.may(narrow, types.STRING + types.TABLE) then
-    narrow.set, narrow.open = value.set, value.open
+---@param object neap.Object
+---@return boolean
+function types.holds(value, object)
+  for _, held in ipairs(value.objects or {}) do
+    if held == object then return true end
   end
-  narrow.object = types.may(narrow, types.OBJECT) and value.object or nil
-  return narrow
+  return false
+end
+
+local function has_strings(wide, value)
+  if wide.strings == value.strings then return true end
+  for source in pairs(value.strings or {}) do
+    if not (wide.strings and wide.strings[source]) then return false end
+  end
+  return true
 end
 
 ---Whether `wide` allows all that `value` may be.
@@ -89,12 +139,23 @@ end
 ---@param value neap.Value
 ---@return boolean
 function types.covers(wide, value)
-  if wide.mixed or value.mixed then return wide.mixed or false end
-  if not types.must(value, wide.kinds) or value.open and not wide.open then return false end
-  for member in pairs(value.set or {}) do
-    if not wide.set[member] then return false end
+  if wide.unknown or value.unknown then return wide.unknown or false end
+  for _, object in ipairs(value.objects or {}) do
+    if not types.holds(wide, object) then return false end
   end
-  return not value.object or value.object == wide.object
+  return types.must(value, wide.kinds) and has_strings(wide, value)
+end
+
+local function unite_strings(a, b)
+  if has_strings(a, b) then return a.strings end
+  if has_strings(b, a) then return b.strings end
+  local strings = {}
+  for _, value in ipairs { a, b } do
+    for source in pairs(value.strings) do
+      strings[source] = true
+    end
+  end
+  return strings
 end
 
 ---What either of two values may be. The operands are for the caller to fill in.
@@ -102,15 +163,32 @@ end
 ---@param b neap.Value
 ---@return neap.Value
 function types.union(a, b)
-  if a.mixed or b.mixed or a.object and b.object and a.object ~= b.object then return types.mixed end
-  local union = { kinds = bor(a.kinds, b.kinds), tag = 0, data = 0, object = a.object or b.object }
-  union.open, union.set = a.open or b.open, (a.set or b.set) and {}
-  for _, set in ipairs { a.set or {}, b.set or {} } do
-    for member in pairs(set) do
-      union.set[member] = true
+  if a.unknown or b.unknown then return types.unknown end
+  local union = { kinds = bor(a.kinds, b.kinds), tag = 0, data = 0, strings = unite_strings(a, b) }
+  if types.may(union, types.OBJECT) then
+    union.objects = { unpack(a.objects or {}) }
+    for _, object in ipairs(b.objects or {}) do
+      if not types.holds(a, object) then table.insert(union.objects, object) end
     end
+    union.object = not union.objects[2] and union.objects[1] or nil
   end
   return union
+end
+
+---A value with the alternatives of another, and these operands.
+---@param like neap.Value
+---@param tag neap.Operand
+---@param data neap.Operand
+---@return neap.Value
+function types.with(like, tag, data)
+  return {
+    kinds = like.kinds,
+    strings = like.strings,
+    objects = like.objects,
+    object = like.object,
+    tag = tag,
+    data = data,
+  }
 end
 
 ---Whether two operands are one, which tells 0 from -0.
@@ -134,9 +212,17 @@ end
 ---@param value neap.Value?
 ---@return string?
 function types.text(value)
-  if not value or value.kinds ~= types.STRING or value.open then return nil end
-  local first = next(value.set)
-  return next(value.set, first) == nil and first or nil
+  if not value or value.kinds ~= types.STRING then return nil end
+  local first = next(value.strings)
+  return type(first) == "string" and next(value.strings, first) == nil and first or nil
+end
+
+---The string or number that a value is for good, if it can be a table's key.
+---@param value neap.Value
+---@return string|number|nil
+function types.constant_key(value)
+  local key = types.text(value) or value.kinds == types.NUMBER and types.known(value.data) or nil
+  return key == key and key or nil
 end
 
 return types

@@ -79,7 +79,7 @@ end
 ---@param system neap.System
 function parallel.prepare(system)
   publish_schemas(system.state)
-  capture.send(assert(system.parallel or system.fallback), publish_system, system.state, system)
+  capture.send(assert(system.parallel), publish_system, system.state, system)
 end
 
 ---@param state neap.State

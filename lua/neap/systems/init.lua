@@ -21,7 +21,7 @@ local C = native.C
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?
 ---@field parallel neap.Capture?
----@field fallback neap.Capture? runs a compiled body as parallel Lua, once its captures have changed
+---@field run_as_lua fun(): boolean puts the body back as it was declared, in place of its kernel
 ---@field prepare function? readies a body that runs in another Lua state
 ---@field input any for a manual run
 ---@field result any of a manual run
@@ -61,9 +61,23 @@ end
 function systems.forget(state, name, kernel)
   local system = state.named[name]
   if system then compile.forget(system, kernel) end
-  if system and (system.parallel or system.fallback) then parallel.forget(state, system) end
+  if system and system.parallel then parallel.forget(state, system) end
   if system then state.systems[system.number] = nil end
   state.named[name], state.declared[name] = nil, nil
+end
+
+local function declare_in_core(state, declared, number, shared, patch)
+  local spec = declared.spec
+  return specs.with_def(declared, function(def)
+    if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
+    if declared.declare_in_core then return declared.declare_in_core(def, number) end
+    if spec.thread then return named_threads.declare(state, def, number, declared, patch) end
+    if shared then
+      local follows = shared.can_change
+      return C.neap_bridge_parallel_system(state.bridge, def, number, follows, patch, parallel.PATH, parallel.CPATH)
+    end
+    return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
+  end)
 end
 
 local function send(state, declared, patch)
@@ -75,23 +89,14 @@ local function send(state, declared, patch)
     or spec.parallel and parallel.check(declared)
     or nil
   local kernel = compile.ahead(state, declared, describe)
-  local accepted = specs.with_def(declared, function(def)
-    if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
-    if declared.declare_in_core then return declared.declare_in_core(def, number) end
-    if spec.thread then return named_threads.declare(state, def, number, declared, patch) end
-    if shared then
-      local follows = shared.can_change
-      return C.neap_bridge_parallel_system(state.bridge, def, number, follows, patch, parallel.PATH, parallel.CPATH)
-    end
-    return C.neap_bridge_system(state.bridge, def, number, spec.run ~= nil, declared.observes, patch)
-  end)
-  if not accepted then errors.native(state) end
+  if not declare_in_core(state, declared, number, shared, patch) then errors.native(state) end
   systems.forget(state, spec.name, kernel)
   state.declared[spec.name] = declared
   if spec.kernel then return end
   local system = describe(state, declared)
   system.number, system.parallel, state.system_count = number, shared, number
   system.prepare = shared and (spec.tail and named_threads.prepare_tail or parallel.prepare)
+  function system.run_as_lua() return declare_in_core(state, declared, number, shared, true) end
   state.systems[number], state.named[spec.name] = system, system
   if not spec.tail then return compile.adopt(system, spec, kernel) end
   system.not_compiled = spec.each and "it is a tail" or nil

@@ -73,6 +73,8 @@ end
 ---@field why string? what keeps it off all threads
 ---@field body string? of a Lua system: "lua" on the main thread, "parallel" or "compiled"
 ---@field not_compiled string? what keeps an `each` body from being compiled
+---@field obstacles string[]? all such things
+---@field warnings string[]? mistakes that the compiler has noticed in it
 ---@field will_compile true? it fits, and will be compiled once it is busy
 ---@field not_jitted string? under `profile`: where and why LuaJIT failed to compile it
 ---@field every integer

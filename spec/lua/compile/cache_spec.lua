@@ -300,12 +300,13 @@ describe("a body with `compile` unset", function()
     assert.equal("it has compile = false", mover(false):plan()[1].not_compiled)
   end)
 
-  it("is left in Lua if a capture could change", function()
+  it("is compiled whatever it reads, and left in Lua if it changes something outside it", function()
     for source, reason in pairs {
-      ["changing"] = "variable changing could change",
-      ["helper()"] = "variable changing could change",
-      ["list[1]"] = "variable list is a table",
-      ["LIMIT"] = "the global LIMIT could change",
+      ["changing"] = false,
+      ["helper()"] = false,
+      ["list[1]"] = false,
+      ["LIMIT or 0"] = false,
+      ["0 changing = 5"] = "assigns the captured variable changing",
       ["e.Position.y ^ 2 + e.Position.y ^ e.Position.x"] = false,
       ["math.max(e.Position.y, 0) + math.random(6) + math.ldexp(1, e.Position.y)"] = false,
       ["0 for i = 1, 3, e.Position.y do n = n + bit.band(i + 0.5, 3) end"] = false,

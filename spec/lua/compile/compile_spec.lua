@@ -295,27 +295,19 @@ describe("a compiled body", function()
   it("is refused at the line that doesn't fit, and nothing is declared", function()
     local world = populated()
     for source, reason in pairs {
-      ["print(1)"] = "it calls print",
       ["total = 1"] = "assigns the global total",
       ["count = count + 1"] = "assigns the captured variable count",
-      ["list[1] = 2"] = "changes a captured table",
+      ["list[1] = 2"] = "changes the captured table list",
       ["e.Position.z = 1"] = 'Position has no field "z"',
       ["e.Position.x = true"] = "Position.x takes a number, not true",
       ["e.Velocity.x = 1"] = "writes Velocity.x, which it may only read",
       ["local _ = e.Team"] = "e.Team, which it has not declared",
-      ["local _ = e.State.name"] = "State.name is a string field",
       ["e.State.trail[5] = 1"] = "has no element 5",
       ["e.State.mode = 'wlak'"] = 'did you mean "walk"',
-      ["local _ = function() end"] = "define it outside",
       ["again(1)"] = "calls itself",
-      ["local _ = (e.id > 1 and e.Position or e.Velocity).x"] = "one of several views",
-      ["for _ in pairs(list) do end"] = "it calls pairs",
       ["ctx.random()"] = "with a colon",
       ["ctx:spawn { Positon = {} }"] = 'did you mean "Position"',
       ["ctx:get(e.id, 'Team')"] = "add it to lookup",
-      ["error(('%d'):format(e.id))"] = "a compiled body can't index a string",
-      ["ctx:set(e.id, 'State', { name = 'n' .. e.id })"] = "State.name can't take a joined string",
-      ["local v = { x = 0 } for i = 1, 3 do v.x = v.x + i end"] = "changes in locals, not in a table",
       ["local _ = ctx.input"] = "can't be compiled",
     } do
       local chunk =

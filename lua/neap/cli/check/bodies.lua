@@ -1,8 +1,6 @@
 -- Forces Lua bodies to run compiled, interpreted or serially, for `neap check`. Normally that depends on how long they
 -- take.
 local compile = require "neap.compile"
-local kernels = require "neap.compile.kernels"
-local libraries = require "neap.compile.libraries"
 local parallel = require "neap.sharing.parallel"
 
 local bodies = {}
@@ -15,12 +13,6 @@ end
 ---Makes bodies with parallel = true run on the main thread, in every world of this Lua state.
 function bodies.share_none()
   rawset(parallel, "check", function() end)
-end
-
-local function compile_now(state, system, spec)
-  local kernel, loaded, problem = kernels.find(system, spec)
-  if kernel and not loaded then problem = select(2, libraries.build(state, kernel.library)) end
-  return problem or kernels.install(system, assert(kernel))
 end
 
 ---@class neap.Bodies
@@ -40,7 +32,7 @@ function bodies.prepare(state, eager)
     if spec.compile then counts.asking = counts.asking + 1 end
     if spec.parallel then counts.parallel = counts.parallel + 1 end
     if eager and spec.each and spec.compile == nil then
-      local problem = compile_now(state, system, spec)
+      local problem = compile.now(system)
       counts.others = counts.others + (problem and 0 or 1)
       counts.refusal = counts.refusal or problem and ('"%s": %s'):format(entry.name, problem)
     end

@@ -28,7 +28,13 @@ local function describe(entry, position, add)
   detail("pack", not entry.kernel and entry.pack)
   detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
   detail("compiled", entry.body == "compiled" and "yes" or entry.not_compiled and "no: " .. entry.not_compiled)
+  for i = 2, #(entry.obstacles or {}) do
+    detail("", "and: " .. entry.obstacles[i])
+  end
   detail("compiled", entry.will_compile and "once it is busy, in the background")
+  for _, warning in ipairs(entry.warnings or {}) do
+    detail("warning", warning)
+  end
   detail("fused", entry.group and "in group " .. entry.group)
   detail("every", entry.every > 1 and text.counted(entry.every, "tick"))
   detail("when", entry.when)

@@ -3,6 +3,8 @@ local text = require "neap.cli.text"
 
 local profile = {}
 
+local HOT_SHARE = 0.05
+
 local function costliest_first(a, b)
   if a.seconds ~= b.seconds then return a.seconds > b.seconds end
   return a.name < b.name
@@ -52,6 +54,21 @@ local function jit_failures(entries)
   return table.concat(lines)
 end
 
+local function hot_lua(entries)
+  local lines, total = {}, 0
+  for _, entry in ipairs(entries) do
+    total = total + entry.seconds
+  end
+  for _, entry in ipairs(entries) do
+    if entry.not_compiled and entry.seconds > total * HOT_SHARE then
+      local line = '"%s" takes %.0f%% of the time and is not compiled: %s'
+      lines[#lines + 1] = text.printable(line:format(entry.name, 100 * entry.seconds / total, entry.not_compiled))
+        .. "\n"
+    end
+  end
+  return table.concat(lines)
+end
+
 local function threads(world)
   local rows = { { "thread", "kind", "health", "load", "time", "jobs", "queue" } }
   world:monitor():each({ read = { "Thread" } }, function(e)
@@ -83,7 +100,7 @@ end
 ---@return string
 function profile.report(world, ticks)
   local systems = world:plan()
-  local packs, notes = by_pack(systems), jit_failures(systems)
+  local packs, notes = by_pack(systems), hot_lua(systems) .. jit_failures(systems)
   local sync = { name = "(sync points)", seconds = world:stats().sync_seconds }
   table.insert(systems, sync)
   table.insert(packs, sync)

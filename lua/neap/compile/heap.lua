@@ -1,0 +1,213 @@
+-- Tables that a body makes and that need memory: lists, sets, and tables that are put in those. heap.h has the memory,
+-- which is emptied for each row, and for each turn of a loop that keeps nothing.
+--
+-- What the tables of one constructor may hold is a guess, which every store widens.
+local operations = require "neap.compile.operations"
+local types = require "neap.compile.types"
+
+local heap = {}
+
+operations.define("double", "acts", {
+  table_new = "CHECKED(table_new(&heap))",
+  table_keys = "CHECKED(table_keys(&heap, $1))",
+})
+
+operations.define("double", nil, {
+  heap_mark = "heap.used",
+  heap_cell = "heap.cells[(size_t)$1]",
+  table_find = "table_find(&heap, $1, (value){$2, $3})",
+  table_length = "table_length(&heap, $1)",
+  table_next = "table_next(&heap, $1, $2, $3)",
+})
+
+operations.define(nil, "acts", {
+  heap_release = "heap.used = (size_t)$1",
+  table_set = "CHECKED(table_set(&heap, $1, (value){$2, $3}, (value){$4, $5}))",
+  table_insert = "CHECKED(table_insert(&heap, $1, $2, (value){$3, $4}))",
+  table_remove = "CHECKED(table_remove(&heap, $1, $2))",
+})
+
+-- A metatable is kept under the key `true`, which is why no other boolean may be one.
+local METATABLE, NUMBERS, ANY_STRING, KEYS = types.single(types.TRUE), {}, {}, {}
+
+---Notes that the kernel needs a heap, and that the operation which comes next takes memory from it.
+---@param checker neap.Checker
+function heap.allocate(checker)
+  checker.allocations = checker.allocations or {}
+  table.insert(checker.allocations, #checker.code + 1)
+end
+
+local function widen(checker, object, part, value)
+  local held = object.holds[part]
+  if held and types.covers(held, value) then return end
+  object.holds[part], checker.widened = types.union(held or value, value), true
+  if not held and type(part) == "string" then table.insert(object.names, part) end
+end
+
+---The parts of a table that a key may lead to. A string that is one of a few has a part of its own.
+local function parts_of(checker, object, key, writing)
+  local parts = { types.may(key, types.NUMBER) and NUMBERS or nil }
+  if not types.may(key, types.STRING) then return parts end
+  local text = types.text(types.narrow(key, types.STRING))
+  if not (text and writing) then parts[#parts + 1] = ANY_STRING end
+  for _, name in ipairs(text and { text } or not writing and object.names or {}) do
+    parts[#parts + 1] = name
+  end
+  checker.needs_texts = checker.needs_texts or key.strings[types.COMPUTED]
+  return parts
+end
+
+local function read(checker, value, key, parts)
+  local like = types.none
+  for _, part in ipairs(parts) do
+    like = types.union(like, value.object.holds[part] or like)
+  end
+  if like.kinds == types.NIL then return types.none end
+  local at = checker:add { op = "table_find", value.data, checker:tag(key), key.data }
+  return types.with(
+    like,
+    checker:add { op = "heap_cell", at },
+    checker:add { op = "heap_cell", checker:op("add", at, 1) }
+  )
+end
+
+---Notes a change to a table, and what is put in it.
+local function admit(checker, object, parts, item)
+  if item.unknown then error(types.unknown) end
+  for _, inner in ipairs(item.objects or {}) do
+    if inner.escape then inner.escape(checker, types.object(inner)) end
+    if inner.upvalues and inner.upvalues[1] or inner.next then
+      checker:refuse("%s that is made here is put in a list; make it outside the body", inner.label)
+    end
+  end
+  for _, part in ipairs(item.kinds ~= types.NIL and parts or {}) do
+    widen(checker, object, part, item)
+  end
+  heap.allocate(checker)
+  checker.heap_stores = checker.heap_stores or {}
+  table.insert(checker.heap_stores, { object = object, at = #checker.code + 1 })
+end
+
+local function check_key(checker, key)
+  if key.unknown or types.may(key, types.BOOLEAN + types.OBJECT) then
+    checker:is(key, types.NIL)
+    checker:refuse "a key of this table may be a boolean, a table or a function; use numbers or strings, such as ids"
+  end
+end
+
+local Table = { label = "a table", type = "table", is_on_heap = true }
+Table.__index = Table
+
+function Table.rawget(checker, value, key)
+  check_key(checker, key)
+  return read(checker, value, key, parts_of(checker, value.object, key, false))
+end
+
+function Table.rawset(checker, value, key, item)
+  check_key(checker, key)
+  local where = checker:where "short"
+  checker:fail(checker:is(key, types.NIL), { where, "table index is nil" })
+  key = types.narrow(key, types.NUMBER + types.STRING)
+  local is_nan = not types.constant_key(key) and checker:negate(checker:op("eq", key.data, key.data))
+  checker:fail(is_nan, { where, "table index is NaN" })
+  admit(checker, value.object, parts_of(checker, value.object, key, true), item)
+  widen(checker, value.object, KEYS, key)
+  checker:add { op = "table_set", value.data, checker:tag(key), key.data, checker:tag(item), item.data }
+end
+
+function Table.length(checker, value) return checker:add { op = "table_length", value.data } end
+
+function Table.metatable(checker, value) return read(checker, value, METATABLE, { METATABLE }) end
+
+function Table.set_metatable(checker, value, item)
+  admit(checker, value.object, { METATABLE }, item)
+  checker:add { op = "table_set", value.data, types.TRUE, 0, checker:tag(item), item.data }
+end
+
+function Table.insert(checker, value, at, item)
+  admit(checker, value.object, { NUMBERS }, item)
+  widen(checker, value.object, KEYS, types.number(0))
+  checker:add { op = "table_insert", value.data, at, checker:tag(item), item.data }
+end
+
+function Table.remove(checker, value, at)
+  admit(checker, value.object, {}, types.none)
+  checker:add { op = "table_remove", value.data, at }
+end
+
+function Table.entries(checker, value)
+  local object, entries = value.object, {}
+  if object.holds[ANY_STRING] or object.holds[NUMBERS] then
+    local names = not object.holds[NUMBERS] and checker:strings(object.holds[KEYS])
+    if not names then checker:refuse "the keys of this table are only known as the body runs; give it constant ones" end
+    object = { names = names }
+  end
+  for _, name in ipairs(object.names) do
+    entries[name] = Table.rawget(checker, value, checker:constant(name))
+  end
+  return entries
+end
+
+function Table.walk(checker, value)
+  checker.needs_texts = checker.needs_texts or types.may(value.object.holds[KEYS] or types.none, types.STRING)
+  heap.allocate(checker)
+  return checker:add { op = "table_keys", value.data }
+end
+
+function Table.step(checker, value, keys, after)
+  local at = checker:add { op = "table_next", value.data, keys, after }
+  local list = types.object({ holds = { [NUMBERS] = value.object.holds[KEYS] } }, keys)
+  local key = read(checker, list, types.number(at), { NUMBERS })
+  return { key, Table.rawget(checker, value, key), types.number(at) }
+end
+
+---@param checker neap.Checker
+---@param site table the constructor
+---@return neap.Value
+function heap.new(checker, site)
+  site.table = site.table or setmetatable({ holds = {}, names = {} }, Table)
+  heap.allocate(checker)
+  site.table.made_at = #checker.code + 1
+  return types.object(site.table, checker:add { op = "table_new" })
+end
+
+---Whether nothing that a turn of the loop takes from the heap is of use to the next.
+local function can_release(checker, header)
+  for _, store in ipairs(checker.heap_stores or {}) do
+    if store.at > header.first and store.at <= header.last and store.object.made_at < header.first then return false end
+  end
+  for variable in pairs(header.varying) do
+    if variable.strings and variable.strings[types.COMPUTED] then return false end
+    for _, object in ipairs(variable.objects or {}) do
+      if object.next or object.is_on_heap and object.made_at > header.first then return false end
+    end
+  end
+  for _, at in ipairs(checker.allocations) do
+    if at > header.first and at <= header.last then return true end
+  end
+  return false
+end
+
+---Gives a checked program its heap, if it needs one.
+---@param checker neap.Checker
+function heap.finish(checker)
+  if not (checker.allocations or checker.needs_texts) then return end
+  local releasing, code = {}, {}
+  for _, header in ipairs(checker.allocations and checker.loop_headers or {}) do
+    releasing[header.first] = header.last and can_release(checker, header) and { op = "heap_mark" } or nil
+  end
+  for at, operation in ipairs(checker.code) do
+    -- The jump into a loop comes just before its label.
+    code[#code + 1] = releasing[at + 1]
+    code[#code + 1] = operation
+    code[#code + 1] = releasing[at] and { op = "heap_release", releasing[at] }
+  end
+  checker.code, checker.includes = code, { "heap.h", "strings.h", "tables.h", unpack(checker.includes or {}) }
+  checker.plan.texts = checker.needs_texts and checker:param(0).number or nil
+  local texts = checker.plan.texts and ("params + (size_t)params[%d]"):format(checker.plan.texts - 1) or "NULL"
+  checker.batch_lines =
+    { "double first_cells[FIRST_CELLS];", ("heap heap = heap_start(batch, first_cells, %s);"):format(texts) }
+  checker.row_lines = { "heap_empty(&heap);" }
+end
+
+return heap

@@ -1,0 +1,117 @@
+-- Lua's basic functions, but for those that go through a table.
+local errors = require "neap.base.errors"
+local library = require "neap.compile.library"
+local operators = require "neap.compile.operators"
+local strings = require "neap.compile.strings"
+local types = require "neap.compile.types"
+
+local NIL, NUMBER, STRING = types.NIL, types.NUMBER, types.STRING
+
+local function given(checker, arguments, at)
+  return arguments[at] or checker:refuse("argument %d of this call is missing", at) --[[@as neap.Value]]
+end
+
+-- ---- Failing ----
+
+local function message_of(checker, value)
+  if not types.must(value, NUMBER + STRING) then checker:refuse "this message may not be a string; give it one" end
+  return strings.message(value)
+end
+
+---A message that Lua adds no place to gets one from Neap, unless it seems to have one.
+local function placed(checker, message)
+  local has_place = type(message[1]) == "string" and errors.has_place(message[1])
+  return { has_place and "" or checker:where "file", unpack(message) }
+end
+
+library.define("error", function(checker, arguments)
+  local message = message_of(checker, arguments[1] or types.none)
+  local level = arguments[2] and arguments[2].kinds == NUMBER and types.known(arguments[2].data)
+  local frame = checker.frame
+  if arguments[2] and not (level == 0 or level == 1 or level == 2 and frame.caller and not frame.leaving) then
+    checker:refuse "error's level must be 0, 1, or in a helper 2"
+  end
+  checker.frame = level == 2 and frame.caller or frame
+  message = level == 0 and placed(checker, message) or { checker:where "short", unpack(message) }
+  checker.frame = frame
+  strings.fail(checker, true, message)
+end)
+
+library.define("assert", function(checker, arguments)
+  local value = given(checker, arguments, 1)
+  local fails, passed = checker:is(value, types.FALSY), types.narrow(value, types.ANY - types.FALSY)
+  local message = fails
+    and arguments[2]
+    and arguments[2].kinds ~= NIL
+    and placed(checker, message_of(checker, arguments[2]))
+  strings.fail(checker, fails, message or { checker:where "short", "assertion failed!" })
+  checker.refine(checker.frame.slots, value, passed)
+  return { ragged = arguments.ragged, passed, unpack(arguments, 2) }
+end)
+
+-- ---- Types ----
+
+local function type_name(checker, alternative) return type(checker:example(alternative)) end
+
+library.define("type", function(checker, arguments)
+  local value, name = given(checker, arguments, 1), nil
+  for _, alternative in ipairs(types.alternatives(value)) do
+    local one = checker:constant(type_name(checker, alternative))
+    name = name and checker:either(checker:is(value, alternative), one, name) or one
+  end
+  name.type_of = value
+  ---The value where its type is this one, and where it is not.
+  function name.split(wanted)
+    local masks, objects = { [true] = types.OBJECT, [false] = types.OBJECT }, { [true] = {}, [false] = {} }
+    for _, alternative in ipairs(types.alternatives(value)) do
+      local side = type_name(checker, alternative) == wanted
+      masks[side] = masks[side] + (tonumber(alternative) or 0)
+      objects[side][#objects[side] + 1] = type(alternative) == "table" and alternative or nil
+    end
+    return types.narrow(value, masks[true], objects[true]), types.narrow(value, masks[false], objects[false])
+  end
+  return { name }
+end)
+
+library.define(
+  "rawequal",
+  function(checker, arguments)
+    return { checker:boolean(operators.raw_equal(checker, given(checker, arguments, 1), given(checker, arguments, 2))) }
+  end
+)
+
+library.define("select", function(checker, arguments)
+  local count = #arguments - 1
+  if types.text(arguments[1]) == "#" then return { types.number(count) } end
+  local at = checker:op("trunc", checker:argument(arguments, 1, NUMBER, "number").data)
+  local known = types.known(arguments[1].data)
+  local out_of_range = { checker:where "short", "bad argument #1 to 'select' (index out of range)" }
+  if known then
+    known = math.modf(known)
+    checker:fail(not (known >= 1 or known < 0 and known >= -count), out_of_range)
+    return { unpack(arguments, (known < 0 and count + 1 + known or known) + 1) }
+  end
+  at = checker:pick(checker:op("lt", at, 0), checker:op("add", at, count + 1), at)
+  checker:fail(checker:negate(checker:op("le", 1, at)), out_of_range)
+  local results = { ragged = true }
+  for i = 1, count do
+    results[i] = types.none
+    for first = 1, count - i + 1 do
+      results[i] = checker:either(checker:op("eq", at, first), arguments[first + i], results[i])
+    end
+  end
+  return results
+end, true)
+
+library.define("tostring", function(checker, arguments)
+  return checker:dispatch(given(checker, arguments, 1), function(value)
+    if value.kinds == STRING then return { value } end
+    if value.kinds == NUMBER then return { strings.join(checker, { value }) } end
+    if not value.object then return { checker:constant(tostring(checker:example(value.kinds))) } end
+    local handler = operators.metamethod(checker, value, "__tostring")
+    if types.may(handler, NIL) then
+      checker:refuse("tostring of %s shows its address; show its fields", value.object.label)
+    end
+    return operators.call(checker, handler, { value }, 1)
+  end)
+end)

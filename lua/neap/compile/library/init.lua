@@ -1,0 +1,35 @@
+-- The functions of Lua's library that the compiler knows. The other files of this folder define them.
+local forms = require "neap.math"
+local names = require("neap.code.library").names
+
+local library = {}
+
+---By the names of code/library.lua.
+---@type table<string, neap.Object>
+local known = {}
+
+local MODULES = { math = true, bit = true, string = true, table = true, ["neap.math"] = true }
+
+---`wanted` is how many results the caller takes, or nil for all.
+---@param name string
+---@param call fun(checker: neap.Checker, arguments: neap.Results, wanted: integer?): neap.Results?
+---@param counts_arguments boolean? it tells a nil from no argument
+function library.define(name, call, counts_arguments)
+  known[name] = { label = name, type = "function", call = call, counts_arguments = counts_arguments }
+end
+
+---The name that a function or table has in the library, if it is the library's.
+---@param value any
+---@return string?
+function library.name_of(value) return names[value] end
+
+---The object for a function or a module that the compiler knows.
+---@param value any
+---@return neap.Object?
+function library.find(value)
+  if value == package.loaded.neap then return { label = "neap", members = { math = forms } } end
+  local name = names[value]
+  return MODULES[name] and { label = name, members = value } or known[name]
+end
+
+return library

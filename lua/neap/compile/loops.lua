@@ -1,0 +1,198 @@
+-- The values that go round a loop.
+--
+-- A loop is entered on the guess that it changes nothing. Each jump back corrects the guess, which is kept from pass to
+-- pass. A holder is a slot, or a field of a record; one that the guess says may vary becomes a variable of the kernel.
+--
+-- A constructor in a loop has one record, which each turn fills anew. So a table that outlives its turn, as in
+-- `sum = sum + v`, is copied to a record that belongs to its holder. If two holders share it, it goes on the heap.
+local prototypes = require "neap.compile.prototypes"
+local records = require "neap.compile.records"
+local tables = require "neap.base.tables"
+local types = require "neap.compile.types"
+
+---@class neap.LoopHeader
+---@field label neap.Operation
+---@field guess table<any, table<any, neap.Value>> what each holder that varies may be, by group and key
+---@field carriers table the records for tables that outlive a turn: a list, and by group and key
+---@field groups table<any, table<any, neap.Value>> the values there: the slots, and each record
+---@field order any[] of the groups
+---@field varying table<neap.Value, true>
+---@field first integer where in the program it starts
+---@field last integer? and where its last jump back is
+
+local loops = {}
+
+local SLOTS = {}
+
+local function keys_of(header, group)
+  if group ~= SLOTS then return group.keys or {} end
+  local keys = {}
+  for slot = 0, table.maxn(header.groups[SLOTS]) do
+    keys[#keys + 1] = header.groups[SLOTS][slot] and slot
+  end
+  return keys
+end
+
+local function move_into(checker, edge, variable, value)
+  if variable.unknown then return end
+  checker.move(edge, variable.tag, checker:tag(value))
+  checker.move(edge, variable.data, value.data)
+end
+
+local function vary(checker, header, edge, group)
+  local guess, values = header.guess[group], tables.shallow(header.groups[group])
+  for _, key in ipairs(keys_of(header, group)) do
+    if guess[key] then
+      local initial = values[key] or types.none
+      local variable = types.union(guess[key], group.is_carrier and not edge.records[group] and guess[key] or initial)
+      if not variable.unknown then
+        variable.tag, variable.data = #types.alternatives(variable) > 1 and { op = "phi" } or nil, { op = "phi" }
+      end
+      move_into(checker, edge, variable, initial)
+      values[key], header.varying[variable] = variable, true
+    end
+  end
+  header.groups[group] = values
+  if group ~= SLOTS then checker:set_record(group, values) end
+end
+
+---Starts the loop that begins at the frame's instruction.
+---@param checker neap.Checker
+---@return neap.LoopHeader
+function loops.enter(checker)
+  local frame, memory = checker.frame, checker.memory
+  local key, slots = frame.path .. frame.pc, tables.shallow(frame.slots)
+  memory.loops[key] = memory.loops[key] or { guess = {}, carriers = {} }
+  if frame.prototype.bytecode.first_line then
+    for slot = #prototypes.locals_at(frame.prototype, frame.pc), table.maxn(slots) do
+      slots[slot] = nil
+    end
+  end
+  local edge = checker:leave(true, slots)
+  local header = { guess = memory.loops[key].guess, carriers = memory.loops[key].carriers, varying = {} }
+  header.label, header.first = select(2, checker:meet { edge }), #checker.code
+  for _, carrier in ipairs(header.carriers) do
+    checker:set_record(carrier, {})
+  end
+  header.groups, header.order = tables.shallow(checker.records), { SLOTS }
+  header.groups[SLOTS] = slots
+  for _, object in ipairs(checker.record_order) do
+    header.order[#header.order + 1] = checker.records[object] and object
+  end
+  for _, group in ipairs(header.order) do
+    if header.guess[group] then vary(checker, header, edge, group) end
+  end
+  frame.slots = tables.shallow(header.groups[SLOTS])
+  checker.loop_headers = checker.loop_headers or {}
+  table.insert(checker.loop_headers, header)
+  return header
+end
+
+---Whether an object's record is made or filled anew in each turn.
+local function is_of_turn(checker, header, object)
+  return header.carriers[object] or checker.records[object] ~= nil and not header.groups[object]
+end
+
+local function carrier_for(checker, header, group, key)
+  local carriers = header.carriers
+  carriers.held = carriers.held or {}
+  carriers.held[group] = carriers.held[group] or {}
+  if not carriers.held[group][key] then
+    local carrier = records.carrier()
+    carriers.held[group][key], carriers[#carriers + 1], carriers[carrier] = carrier, carrier, true
+    checker.widened = true
+  end
+  return carriers.held[group][key]
+end
+
+---The value with a carrier in place of the tables of this turn, and the carrier's fields.
+local function carry(checker, header, value, passing, carrier)
+  local fields, is_passing = {}, false --[[@as neap.Operand]]
+  for _, object in ipairs(passing) do
+    records.merge_sites(carrier, object)
+    local is_it = checker:is(value, object)
+    is_passing = checker:any(is_passing, is_it)
+    for _, key in ipairs(object.keys or {}) do
+      checker.note_key(carrier, key)
+    end
+  end
+  for _, key in ipairs(carrier.keys or {}) do
+    for _, object in ipairs(passing) do
+      local field = checker.records[object][key] or types.none
+      fields[key] = fields[key] and checker:either(checker:is(value, object), field, fields[key]) or field
+      for _, inner in ipairs(field.objects or {}) do
+        if is_of_turn(checker, header, inner) then records.move_to_heap(checker, inner) end
+      end
+    end
+  end
+  local others = {}
+  for _, object in ipairs(value.objects) do
+    others[#others + 1] = not is_of_turn(checker, header, object) and object or nil
+  end
+  local rest = types.narrow(value, types.ANY, others)
+  return rest.kinds == 0 and types.object(carrier) or checker:either(is_passing, types.object(carrier), rest), fields
+end
+
+---The values of all groups as they go into the next turn.
+local function next_turn(checker, header, slots)
+  local after, holders = {}, {}
+  for _, group in ipairs(header.order) do
+    local values = group == SLOTS and slots or checker.records[group]
+    if not header.carriers[group] and values ~= header.groups[group] then
+      after[group] = tables.shallow(values or {})
+      for _, key in ipairs(keys_of(header, group)) do
+        local value, passing = after[group][key] or types.none, {}
+        for _, object in ipairs(value.objects or {}) do
+          if is_of_turn(checker, header, object) then
+            if holders[object] or not object.sites then records.move_to_heap(checker, object) end
+            passing[#passing + 1], holders[object] = object, true
+          end
+        end
+        if passing[1] then
+          local carrier = carrier_for(checker, header, group, key)
+          after[group][key], after[carrier] = carry(checker, header, value, passing, carrier)
+        end
+      end
+    end
+  end
+  return after
+end
+
+local function close(checker, header, edge, group, values)
+  local is_carrier = header.carriers[group]
+  for _, key in ipairs(keys_of(header, group)) do
+    local before = (header.groups[group] or {})[key]
+    local after = values[key] or (group == SLOTS and types.unknown or types.none)
+    local fits = types.covers(before or types.none, after)
+    if fits and before and header.varying[before] and (header.guess[group] or {})[key] then
+      move_into(checker, edge, before, after)
+    elseif not (before or types.none).unknown then
+      before = before or is_carrier and after or types.none
+      if
+        is_carrier or not (fits and checker:tag(before) == checker:tag(after) and types.same(before.data, after.data))
+      then
+        header.guess[group] = header.guess[group] or {}
+        header.guess[group][key], checker.widened = types.union(before, after), true
+      end
+    end
+  end
+end
+
+---Jumps back to a loop's start if the condition holds.
+---@param checker neap.Checker
+---@param header neap.LoopHeader
+---@param condition neap.Operand
+---@param slots table<integer, neap.Value>
+function loops.repeat_if(checker, header, condition, slots)
+  local _, after = checker:attempt(next_turn, checker, header, slots)
+  local edge = checker:leave(condition, slots)
+  edge.jump.label, header.label.is_loop, header.last = header.label, true, #checker.code
+  for _, list in ipairs { header.order, header.carriers } do
+    for _, group in ipairs(after and list or {}) do
+      if after[group] then close(checker, header, edge, group, after[group]) end
+      after[group] = nil
+    end
+  end
+end
+
+return loops

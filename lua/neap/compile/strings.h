@@ -1,0 +1,116 @@
+/* A compiled body's strings. One that the body or its captured data has is known by an id from 1
+ * up. Any other is on the heap, and is known by minus its offset. So equal strings have equal ids,
+ * unless both are on the heap.
+ *
+ * A string is a cell with its length, and then its bytes and a zero. `texts` is laid out by
+ * image.lua: the count of ids, the size of the hash table, where each id's string is, and the hash
+ * table. */
+
+typedef struct text {
+    const char *bytes;
+    size_t length;
+} text;
+
+static inline text string_text(const heap *heap, double id) {
+    const double *cell =
+        id < 0 ? heap->cells + whole(-id) : heap->texts + whole(heap->texts[1 + whole(id)]);
+    return (text){(const char *)(cell + 1), whole(*cell)};
+}
+
+static inline uint32_t text_hash(text text) {
+    uint32_t hash = 0;
+    for (size_t i = 0; i < text.length; i++) hash = hash * 65599 + (uint8_t)text.bytes[i];
+    return hash;
+}
+
+static inline int text_compare(text a, text b) {
+    const int order = __builtin_memcmp(a.bytes, b.bytes, a.length < b.length ? a.length : b.length);
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
+static inline int string_compare(const heap *heap, double a, double b) {
+    return a == b ? 0 : text_compare(string_text(heap, a), string_text(heap, b));
+}
+
+static inline int string_equal(const heap *heap, double a, double b) {
+    return a == b || (a < 0 && b < 0 && string_compare(heap, a, b) == 0);
+}
+
+/* The id of a text that has one, or else 0. */
+static inline double string_find(const heap *heap, text wanted) {
+    const double *table = heap->texts + 2 + whole(heap->texts[0]);
+    const uint32_t size = (uint32_t)whole(heap->texts[1]);
+    uint32_t at = text_hash(wanted) % size;
+    while (table[at] != 0 && text_compare(string_text(heap, table[at]), wanted) != 0)
+        at = at + 1 == size ? 0 : at + 1;
+    return table[at];
+}
+
+/* A string is built at the top of the heap: begun, appended to, and ended. A move of the heap
+ * leaves its old cells as they were, so what is appended may lie in it. */
+static inline size_t string_begin(heap *heap) {
+    const size_t start = heap_take(heap, 2);
+    if (start) heap->cells[start] = 0;
+    return start;
+}
+
+static inline void string_append(heap *heap, size_t start, text more) {
+    if (heap->failed) return;
+    const size_t length = whole(heap->cells[start]);
+    if (!heap_take(heap, (length + more.length) / 8 - length / 8)) return;
+    __builtin_memcpy((char *)(heap->cells + start + 1) + length, more.bytes, more.length);
+    heap->cells[start] = (double)(length + more.length);
+}
+
+/* As Lua's tostring shows it. */
+static inline void string_append_number(heap *heap, size_t start, double number) {
+    char digits[32], *first = digits + sizeof digits;
+    if (!(number >= 1 && number < 1e14 && number == (double)(int64_t)number)) {
+        const int length =
+            snprintf(digits, sizeof digits, number == number ? "%.14g" : "nan", number);
+        for (int i = 0; i < length; i++) digits[i] = digits[i] == ',' ? '.' : digits[i];
+        string_append(heap, start, (text){digits, (size_t)length});
+        return;
+    }
+    for (size_t rest = whole(number); rest; rest /= 10) *--first = (char)('0' + rest % 10);
+    string_append(heap, start, (text){first, (size_t)(digits + sizeof digits - first)});
+}
+
+static inline double string_end(heap *heap, size_t start) {
+    if (heap->failed) return 0;
+    const text made = string_text(heap, -(double)start);
+    ((char *)made.bytes)[made.length] = 0;
+    const double id = string_find(heap, made);
+    if (id != 0) heap->used = start;
+    return id != 0 ? id : -(double)start;
+}
+
+static inline double string_from(heap *heap, text text) {
+    const double id = string_find(heap, text);
+    if (id != 0) return id;
+    const size_t start = string_begin(heap);
+    string_append(heap, start, text);
+    return string_end(heap, start);
+}
+
+static __attribute__((unused)) double string_join(heap *heap, const value *parts, size_t count) {
+    const size_t start = string_begin(heap);
+    for (size_t i = 0; i < count && !heap->failed; i++)
+        if (parts[i].tag == TAG_NUMBER)
+            string_append_number(heap, start, parts[i].data);
+        else
+            string_append(heap, start, string_text(heap, parts[i].data));
+    return string_end(heap, start);
+}
+
+/* From and to the handles that string fields hold. */
+static inline double string_of_handle(heap *heap, double handle) {
+    text text;
+    text.bytes = neap_text(heap->batch, (neap_string)handle, &text.length);
+    return string_from(heap, text);
+}
+
+static inline double string_handle(const heap *heap, double id) {
+    const text text = string_text(heap, id);
+    return neap_intern(heap->batch, text.bytes, text.length);
+}

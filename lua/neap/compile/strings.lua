@@ -1,0 +1,160 @@
+-- Strings in a body: comparing, joining and measuring them. strings.h says how the kernel holds one.
+local errors = require "neap.base.errors"
+local heap = require "neap.compile.heap"
+local operations = require "neap.compile.operations"
+local types = require "neap.compile.types"
+
+local strings = {}
+
+-- Joining strings that are each one of a few gives one of a few, which can still be a name or a key.
+local MOST_JOINED = 64
+
+operations.define("int", nil, { string_equal = "string_equal(&heap, $1, $2)" })
+
+operations.define("double", nil, {
+  string_compare = "string_compare(&heap, $1, $2)",
+  string_length = "string_text(&heap, $1).length",
+  string_handle = "string_handle(&heap, $1)",
+  string_of_handle = "CHECKED(string_of_handle(&heap, $1))",
+  string_join = function(_, operands)
+    return ("CHECKED(string_join(&heap, (const value[]){%s}, %d))"):format(table.concat(operands, ", "), #operands / 2)
+  end,
+})
+
+operations.define(nil, "acts", { raise = "neap_fail(batch, i, string_text(&heap, $1).bytes); return" })
+
+---Adds an operation that reads the bytes of strings.
+---@param checker neap.Checker
+---@param operation neap.Operation
+---@return neap.Operation
+function strings.read(checker, operation)
+  checker.needs_texts = true
+  return checker:add(operation)
+end
+
+---Adds an operation that makes a string.
+---@param checker neap.Checker
+---@param operation neap.Operation
+---@return neap.Value
+function strings.make(checker, operation)
+  heap.allocate(checker)
+  return types.string(types.COMPUTED, strings.read(checker, operation))
+end
+
+local function check_spelling(checker, value, other)
+  local field, text = value.enum, types.text(other)
+  if not field or not text or field.numbers[text] then return end
+  local hint = errors.suggest(text, field.numbers)
+  checker:warn("%s has no value %s, so it never equals that%s", field.path, errors.show(text), hint)
+end
+
+local function can_be(value, text)
+  for source in pairs(value.strings) do
+    if source == text or type(source) == "table" then return true end
+  end
+  return false
+end
+
+---Whether two values that are strings are equal. It may be asked of them where they are not strings.
+---@param checker neap.Checker
+---@param left neap.Value
+---@param right neap.Value
+---@param are_strings neap.Operand
+---@return neap.Operand
+function strings.equal(checker, left, right, are_strings)
+  for _, pair in ipairs { { left, right }, { right, left } } do
+    check_spelling(checker, pair[1], pair[2])
+    if types.text(pair[2]) and not can_be(pair[1], types.text(pair[2])) then return false end
+  end
+  if not (left.strings[types.COMPUTED] and right.strings[types.COMPUTED]) then
+    return checker:all(are_strings, checker:op("eq", left.data, right.data))
+  end
+  local a, b = checker:pick(are_strings, left.data, 1), checker:pick(are_strings, right.data, 0)
+  return strings.read(checker, { op = "string_equal", a, b })
+end
+
+---@param checker neap.Checker
+---@param op "lt"|"le"
+---@param left neap.Value
+---@param right neap.Value
+---@return neap.Operand
+function strings.order(checker, op, left, right)
+  return checker:op(op, strings.read(checker, { op = "string_compare", left.data, right.data }), 0)
+end
+
+---@param checker neap.Checker
+---@param value neap.Value
+---@return neap.Operand
+function strings.length(checker, value)
+  local text = types.text(value)
+  return text and #text or strings.read(checker, { op = "string_length", value.data })
+end
+
+---The texts that a value may be, if they are few and none is from captured data.
+local function few_texts(checker, value)
+  if value.kinds == types.NUMBER and type(value.data) == "number" then return { tostring(value.data) } end
+  for source in pairs(value.strings or {}) do
+    if type(source) ~= "string" then return nil end
+  end
+  return value.kinds == types.STRING and checker:strings(value) or nil
+end
+
+local function join_few(checker, parts, choices, at, prefix)
+  if not parts[at] then return checker:constant(prefix) end
+  local joined
+  for _, text in ipairs(choices[at]) do
+    local one = join_few(checker, parts, choices, at + 1, prefix .. text)
+    joined = joined and checker:either(checker:op("eq", parts[at].data, checker:id(text)), one, joined) or one
+  end
+  return joined
+end
+
+---`..` of strings and numbers.
+---@param checker neap.Checker
+---@param parts neap.Value[]
+---@return neap.Value
+function strings.join(checker, parts)
+  local choices, count, operation, message = {}, 1, { op = "string_join" }, {}
+  for i, part in ipairs(parts) do
+    choices[i] = few_texts(checker, part)
+    count = count * (choices[i] and #choices[i] or math.huge)
+    operation[i * 2 - 1], operation[i * 2] = checker:tag(part), part.data
+    for _, piece in ipairs(strings.message(part)) do
+      message[#message + 1] = piece
+    end
+  end
+  if count <= MOST_JOINED then return join_few(checker, parts, choices, 1, "") end
+  local joined = strings.make(checker, operation)
+  joined.parts = message
+  return joined
+end
+
+---A string or a number as a message. One that is joined only for a failure is then not made for other rows.
+---@param value neap.Value
+---@return neap.Message
+function strings.message(value)
+  return value.parts or { value.kinds == types.NUMBER and value.data or types.text(value) or value }
+end
+
+---As Checker:fail, for a message that may have strings which only the kernel knows.
+---@param checker neap.Checker
+---@param condition neap.Operand
+---@param message neap.Message
+function strings.fail(checker, condition, message)
+  local parts, is_plain = {}, true
+  for i, part in ipairs(message) do
+    local is_value = type(part) == "table" and part.kinds ~= nil
+    parts[i] = is_value and part or type(part) == "string" and part or types.number(part)
+    is_plain = is_plain and not is_value
+  end
+  if is_plain then return checker:fail(condition, message) end
+  checker:branch(condition, function()
+    for i, part in ipairs(parts) do
+      parts[i] = type(part) == "string" and checker:constant(part) or part
+    end
+    strings.read(checker, { op = "raise", strings.join(checker, parts).data })
+    error(checker.DEAD_END)
+  end, function() end)
+end
+
+return strings
