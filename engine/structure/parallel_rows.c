@@ -18,7 +18,8 @@
 #define NO_REMOVAL UINT32_MAX
 
 enum {
-    AHEAD = 32 /* commands, whose slots are prefetched */
+    FILL_ROWS = 2048, /* popped rows that are moved at once */
+    AHEAD = 32        /* how early an entity's slot is prefetched */
 };
 
 typedef struct row_job {
@@ -127,17 +128,40 @@ static inline uint32_t final_row(const row_job *job, uint32_t removal) {
     return row;
 }
 
-static inline void copy_cells(const place *from, uint32_t from_column, const place *to,
-                              uint32_t to_column, uint32_t count, size_t size) {
-    for (uint32_t i = 0; i < count; i++)
-        memcpy(to[i].chunk->columns[to_column] + to[i].row * size,
-               from[i].chunk->columns[from_column] + from[i].row * size, size);
+/* Rows of one chunk, by their numbers in the table. With `rows` NULL they are consecutive. */
+typedef struct row_list {
+    chunk *chunk;
+    const uint32_t *rows;
+    uint32_t first; /* in the chunk, if they are consecutive */
+} row_list;
+
+static inline size_t row_at(row_list list, uint32_t chunk_start, uint32_t i) {
+    return list.rows ? list.rows[i] - chunk_start : list.first + i;
+}
+
+static inline void copy_cells(row_list from, uint32_t from_column, row_list to, uint32_t to_column,
+                              uint32_t count, size_t size) {
+    const uint8_t *source = from.chunk->columns[from_column];
+    uint8_t *target = to.chunk->columns[to_column];
+    const uint32_t from_start = from.chunk->first_row, to_start = to.chunk->first_row;
+    if (!from.rows && !to.rows)
+        memcpy(target + to.first * size, source + from.first * size, count * size);
+    for (uint32_t i = 0; (from.rows || to.rows) && i < count; i++)
+        memcpy(target + row_at(to, to_start, i) * size, source + row_at(from, from_start, i) * size,
+               size);
 }
 
 /* Copies the ids, and the components that both tables have. */
-static void copy_rows(store *store, const place *from, const place *to, uint32_t count) {
-    const table *source = from->chunk->table, *target = to->chunk->table;
+static inline __attribute__((always_inline)) void copy_rows(store *store, row_list from,
+                                                            row_list to, uint32_t count) {
+    const table *source = from.chunk->table, *target = to.chunk->table;
     copy_cells(from, 0, to, 0, count, sizeof(neap_entity));
+    entities slots = store->entities;
+    const neap_entity *ids = chunk_entities(to.chunk);
+    for (uint32_t i = 0, id = to.chunk->id, start = to.chunk->first_row; i < count; i++) {
+        if (i + AHEAD < count) entities_prefetch(&slots, ids[row_at(to, start, i + AHEAD)]);
+        entities_place(&slots, ids[row_at(to, start, i)], id, (uint32_t)row_at(to, start, i));
+    }
     for (const part *part = source->parts; part < source->parts + source->part_count; part++) {
         const uint32_t was = table_column(source, part->schema);
         const uint32_t is = table_column(target, part->schema);
@@ -145,8 +169,19 @@ static void copy_rows(store *store, const place *from, const place *to, uint32_t
             if (source->strides[was + i])
                 FOR_SIZE(source->strides[was + i], copy_cells, from, was + i, to, is + i, count);
     }
-    for (uint32_t i = 0; i < count; i++)
-        entities_place(&store->entities, place_entity(from[i]), to[i].chunk->id, to[i].row);
+}
+
+/* How many of the first rows lie in one chunk. There is at least one. */
+static inline uint32_t count_in_chunk(const table *table, const uint32_t *rows, uint32_t most) {
+    uint32_t count = 1;
+    while (count < most && !((rows[count] ^ rows[0]) >> table->chunk_shift)) count++;
+    return count;
+}
+
+static inline bool are_consecutive(const uint32_t *rows, uint32_t count) {
+    uint32_t gaps = 0;
+    for (uint32_t i = 0; i < count; i++) gaps |= rows[i] - rows[0] - i;
+    return !gaps;
 }
 
 /* A row that would be popped gets an id of 0 when its entity is removed. */
@@ -169,35 +204,54 @@ static void despawn_range(void *user, const range_plan *plan) {
 
 static void move_range(void *user, const range_plan *plan) {
     const row_job *job = user;
-    place from[BULK_ROWS], to[BULK_ROWS];
     for (uint32_t at = plan->first_removal, end = at + plan->range->summary.removals; at < end;) {
-        const span arrived =
-            table_span(job->to, job->first_moved + at, end - at < BULK_ROWS ? end - at : BULK_ROWS);
-        for (uint32_t i = 0; i < arrived.count; i++) {
-            from[i] = table_place(job->from, job->rows[at + i]);
-            to[i] = (place){arrived.chunk, arrived.begin + i};
-        }
-        copy_rows(job->store, from, to, arrived.count);
+        const uint32_t *rows = job->rows + at;
+        span arrived = table_span(job->to, job->first_moved + at, end - at);
+        arrived.count = count_in_chunk(job->from, rows, arrived.count);
+        const place first = table_place(job->from, rows[0]);
+        const row_list to = {arrived.chunk, NULL, arrived.begin};
+        if (are_consecutive(rows, arrived.count))
+            copy_rows(job->store, (row_list){first.chunk, NULL, first.row}, to, arrived.count);
+        else
+            copy_rows(job->store, (row_list){first.chunk, rows, 0}, to, arrived.count);
         move_finish(job->store, job->from, arrived);
-        for (uint32_t i = 0; i < arrived.count; i++) mark_removed(job, job->rows[at++], from[i]);
+        for (uint32_t i = 0; job->fewest && i < arrived.count; i++)
+            mark_removed(job, rows[i], (place){first.chunk, rows[i] - first.chunk->first_row});
+        at += arrived.count;
+    }
+}
+
+/* Moves rows of one chunk to others of their table. */
+static void move_within(const row_job *job, const uint32_t *from, const uint32_t *to,
+                        uint32_t count) {
+    chunk *source = table_place(job->from, from[0]).chunk;
+    for (uint32_t at = 0, alike; at < count; at += alike) {
+        chunk *target = table_place(job->from, to[at]).chunk;
+        alike = count_in_chunk(job->from, to + at, count - at);
+        copy_rows(job->store, (row_list){source, from + at, 0}, (row_list){target, to + at, 0},
+                  alike);
+        for (uint32_t i = at; job->store->watching && i < at + alike; i++)
+            chunk_note_stamps(target, to[i] - target->first_row);
     }
 }
 
 /* Moves the entities that stay from the rows that this range is the first to pop. */
 static void fill_holes(void *user, const range_plan *plan) {
     const row_job *job = user;
-    place from[BULK_ROWS], to[BULK_ROWS];
-    for (uint32_t row = plan->fewest_before; row > plan->fewest;) {
+    uint32_t from[FILL_ROWS], to[FILL_ROWS];
+    for (uint32_t row = plan->fewest; row < plan->fewest_before;) {
+        const uint32_t left = plan->fewest_before - row;
+        const span popped = table_span(job->from, row, left < FILL_ROWS ? left : FILL_ROWS);
+        const neap_entity *ids = chunk_entities(popped.chunk) + popped.begin;
         uint32_t count = 0;
-        while (row > plan->fewest && count < BULK_ROWS) {
-            from[count] = table_place(job->from, --row);
-            if (place_entity(from[count]))
-                to[count++] =
-                    table_place(job->from, final_row(job, job->popped_by[row - job->fewest]));
+        for (uint32_t i = popped.count; i--;) {
+            from[count] = row + i;
+            count += ids[i] != 0;
         }
-        if (count) copy_rows(job->store, from, to, count);
-        for (uint32_t i = 0; job->store->watching && i < count; i++)
-            chunk_note_stamps(to[i].chunk, to[i].row);
+        for (uint32_t i = 0; i < count; i++)
+            to[i] = final_row(job, job->popped_by[from[i] - job->fewest]);
+        if (count) move_within(job, from, to, count);
+        row += popped.count;
     }
 }
 
@@ -216,9 +270,7 @@ static void match_across_ranges(const row_job *job, const range_plan *plan) {
 
 static void spawn_at(const row_job *job, spawn_values values, const neap_entity *ids,
                      const uint32_t *rows, uint32_t count) {
-    uint32_t gaps = 0;
-    for (uint32_t i = 0; i < count; i++) gaps |= rows[i] - rows[0] - i;
-    if (!gaps) {
+    if (are_consecutive(rows, count)) {
         spawn_write(job->store, job->spawned, values, ids, rows[0], count);
         return;
     }
