@@ -49,7 +49,10 @@ bool bulk_change(structure *structure, command_cursor *cursor);
  * this for different entities at once; the caller calls move_count_writes. */
 bool bulk_set(structure *structure, command_cursor *cursor);
 
-/* The rest is shared by those three. */
+/* The same for the next like commands, one for each of these rows that they have moved to. */
+void bulk_write_moved(structure *structure, command_cursor *cursor, span rows);
+
+/* The rest is for bulk_despawn and bulk_change. */
 
 /* Whether the next commands are alike, and are one for each row of the table, in row order. Then
  * the table is left empty, and no hole needs filling. */

@@ -197,18 +197,22 @@ static void copy_rows(store *store, span from, span to) {
     }
 }
 
-static void move_whole_table(structure *structure, command_cursor *cursor, table *from, table *to,
-                             const bundle *bundle) {
+void bulk_write_moved(structure *structure, command_cursor *cursor, span rows) {
     holes list;
-    for (uint32_t row = 0; row < from->rows; row += list.count) {
+    list.count = rows.count;
+    if (cursor->next->kind != COMMAND_REMOVE)
+        write_rows(structure, cursor, &list, rows, structure->bundles.items[cursor->next->bundle]);
+    cursor->next += rows.count;
+}
+
+static void move_whole_table(structure *structure, command_cursor *cursor, table *from, table *to) {
+    for (uint32_t row = 0; row < from->rows;) {
         const span leaving = cursor_next_rows(cursor, from, row);
         const span arrived = table_append(&structure->store, to, leaving.count);
         copy_rows(&structure->store, leaving, arrived);
         move_finish(&structure->store, from, arrived);
-        list.count = arrived.count;
-        if (cursor->next->kind != COMMAND_REMOVE)
-            write_rows(structure, cursor, &list, arrived, bundle);
-        cursor->next += arrived.count;
+        bulk_write_moved(structure, cursor, arrived);
+        row += arrived.count;
     }
     bulk_clear_table(&structure->store, from);
 }
@@ -241,7 +245,7 @@ bool bulk_change(structure *structure, command_cursor *cursor) {
     if (!to) return false;
     if (first->kind != COMMAND_REMOVE) move_count_writes(bundle);
     if (to != from && table_room(to) >= from->rows && cursor_covers_table(*cursor, from)) {
-        move_whole_table(structure, cursor, from, to, bundle);
+        move_whole_table(structure, cursor, from, to);
         return true;
     }
     holes holes;

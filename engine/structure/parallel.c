@@ -37,13 +37,11 @@ static bool write_known_rows(const segment *segment, const command_range *range)
 static void write_range(void *user, const range_plan *plan) {
     write_job *job = user;
     if (write_known_rows(job->segment, plan->range)) return;
-    command_cursor cursor = {.commands = job->segment->commands,
-                             .next_range = plan->range,
-                             .ranges_end = plan->range + 1};
+    command_cursor cursor = segment_cursor(job->segment, plan);
     uint64_t dropped = 0;
     while (cursor_refill(&cursor)) {
-        const bool has_values =
-            cursor.next->kind == COMMAND_SET || cursor.next->kind == COMMAND_ADD;
+        const bool has_values = cursor.next->kind == COMMAND_SET ||
+                                (cursor.next->kind == COMMAND_ADD && job->segment->has_add_values);
         if (has_values && bulk_set(job->segment->structure, &cursor)) continue;
         dropped += has_values;
         cursor.next++;
@@ -80,10 +78,10 @@ static bool apply(segment *segment) {
         !segment_plan(segment))
         return false;
     if (summary->sets && summary->for_others) return parallel_set_others(segment);
+    segment->has_add_values = adds && segment_bundle(segment, summary->removal_key)->member_count;
     if ((summary->removals || segment->spawns) && !parallel_move_rows(segment)) return false;
     write_job job = {.segment = segment};
-    if (summary->sets || (adds && segment_bundle(segment, summary->removal_key)->member_count))
-        segment_for(segment, write_range, &job);
+    if (summary->sets || segment->has_add_values) segment_for(segment, write_range, &job);
     segment->structure->dropped += atomic_load_explicit(&job.dropped, memory_order_relaxed);
     return true;
 }

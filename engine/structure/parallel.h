@@ -10,7 +10,7 @@ bool parallel_apply(segment *segment);
 
 /* The steps of parallel_apply, for a segment that has its plans. False as above. */
 
-/* Applies the removals and the spawns, but does not write the values of adds. */
+/* Applies the removals and the spawns. It writes the values of adds only if those move rows. */
 bool parallel_move_rows(segment *segment);
 
 /* Applies sets of one bundle, which may be for any entities. */

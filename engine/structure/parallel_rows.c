@@ -27,6 +27,7 @@ typedef struct row_job {
     store *store;
     table *from, *to; /* of the removals; `to` is NULL for despawns */
     bundle *spawned;
+    bool writes_adds;                         /* the rows that move have values to be written */
     bool has_links;                           /* the world does */
     bool interleaved;                         /* the spawns go to a table that is losing rows */
     uint32_t rows_before, fewest, rows_after; /* in `from` */
@@ -85,8 +86,10 @@ static inline bool check_removal(const row_job *job, neap_entity entity, uint32_
 static void survey_range(void *user, const range_plan *shared_plan) {
     const row_job job = *(const row_job *)user;
     const range_plan plan = *shared_plan;
-    const entities ids = job.store->entities;
-    chunk *const *const chunks = job.store->chunks.items;
+    /* A row that removes itself is usually as far on in the table as it is in the run. Trying there
+     * first spares a cache miss on its slot. */
+    span near = {0};
+    uint32_t shift = 0;
     uint32_t removal = plan.first_removal, spawn = plan.first_spawn;
     uint32_t waiting = spawn, unmatched = removal, size = plan.rows_before;
     for (const command *next = range_first(plan.range), *end = range_end(plan.range); next < end;
@@ -96,19 +99,20 @@ static void survey_range(void *user, const range_plan *shared_plan) {
                 job.matches[spawn] = NO_REMOVAL;
                 job.unmatched_spawns[waiting++] = spawn;
             }
-        if (end - next > AHEAD) {
-            __builtin_prefetch(next + 4L * AHEAD);
-            entities_prefetch(&ids, next[AHEAD].entity);
-        }
+        __builtin_prefetch(next + 4L * AHEAD);
         if (next->kind == COMMAND_SPAWN || next->kind == COMMAND_SET) continue;
-        const slot *slot = entities_find(&ids, next->entity);
-        const chunk *chunk = slot ? chunks[slot->chunk] : NULL;
-        if (!chunk || chunk->table != job.from ||
-            !check_removal(&job, next->entity,
-                           job.rows[removal] = chunk->first_row + slot_row(slot))) {
-            atomic_store_explicit(job.refused, true, memory_order_relaxed);
-            return;
+        uint32_t row = next->row + shift;
+        if (row - near.first >= near.count ||
+            chunk_entities(near.chunk)[row - near.first] != next->entity) {
+            if (end - next > AHEAD) entities_prefetch(&job.store->entities, next[AHEAD].entity);
+            const place found = store_locate(job.store, next->entity);
+            if (!found.chunk || found.chunk->table != job.from) break;
+            near = (span){found.chunk, 0, found.chunk->count, found.chunk->first_row};
+            row = near.first + found.row;
+            shift = row - next->row;
         }
+        if (!check_removal(&job, next->entity, row)) break;
+        job.rows[removal] = row;
         if (waiting > plan.first_spawn) {
             job.matches[job.unmatched_spawns[--waiting]] = removal;
         } else {
@@ -117,6 +121,8 @@ static void survey_range(void *user, const range_plan *shared_plan) {
         }
         removal++;
     }
+    if (removal - plan.first_removal < plan.range->summary.removals)
+        atomic_store_explicit(job.refused, true, memory_order_relaxed);
 }
 
 /* Where the entity that a removal pops ends up, given that it is not itself removed. It takes the
@@ -202,6 +208,24 @@ static void despawn_range(void *user, const range_plan *plan) {
     }
 }
 
+/* Writes the values of a range's adds to the rows that they have moved to. */
+static void write_adds(const row_job *job, const range_plan *plan) {
+    command_cursor cursor = segment_cursor(job->segment, plan);
+    for (uint32_t row = job->first_moved + plan->first_removal; cursor_refill(&cursor);) {
+        uint32_t count = 0;
+        while (count < BULK_ROWS && cursor.next + count < cursor.end &&
+               cursor.next[count].kind == COMMAND_ADD)
+            count++;
+        if (!count) {
+            cursor.next++;
+            continue;
+        }
+        const span rows = table_span(job->to, row, count);
+        bulk_write_moved(job->segment->structure, &cursor, rows);
+        row += rows.count;
+    }
+}
+
 static void move_range(void *user, const range_plan *plan) {
     const row_job *job = user;
     for (uint32_t at = plan->first_removal, end = at + plan->range->summary.removals; at < end;) {
@@ -219,6 +243,7 @@ static void move_range(void *user, const range_plan *plan) {
             mark_removed(job, rows[i], (place){first.chunk, rows[i] - first.chunk->first_row});
         at += arrived.count;
     }
+    if (job->writes_adds) write_adds(job, plan);
 }
 
 /* Moves rows of one chunk to others of their table. */
@@ -404,7 +429,11 @@ bool parallel_move_rows(segment *segment) {
         (segment->spawns && !find_spawn_table(&job)) || (job.from && !survey(&job)) ||
         !reserve(&job))
         return false;
-    if (job.from != job.to) remove_rows(&job);
+    if (job.from != job.to) {
+        job.writes_adds = segment->has_add_values;
+        segment->has_add_values = false;
+        remove_rows(&job);
+    }
     if (job.spawned && !job.interleaved) {
         job.first_spawned = job.spawned->table->rows;
         table_resize(job.store, job.spawned->table, job.first_spawned + segment->spawns);

@@ -5,6 +5,7 @@
  * plan says where among the whole segment's results its own go. */
 #pragma once
 
+#include "structure/bulk.h"
 #include "structure/structure.h"
 
 typedef struct range_plan {
@@ -30,7 +31,8 @@ typedef struct segment {
     size_t work;    /* in the time of one set */
     uint32_t parts; /* 1 if it is not worth sharing, or can't be shared */
 
-    range_plan *plans; /* for the ranges that have commands */
+    bool has_add_values; /* that are yet to be written */
+    range_plan *plans;   /* for the ranges that have commands */
     uint32_t count;
 } segment;
 
@@ -53,6 +55,11 @@ static inline void *segment_scratch(const segment *segment, size_t count, size_t
 
 static inline bundle *segment_bundle(const segment *segment, uint32_t key) {
     return segment->structure->bundles.items[key_bundle(key)];
+}
+
+static inline command_cursor segment_cursor(const segment *segment, const range_plan *plan) {
+    return (command_cursor){
+        .commands = segment->commands, .next_range = plan->range, .ranges_end = plan->range + 1};
 }
 
 static inline const command *range_first(const command_range *range) {
