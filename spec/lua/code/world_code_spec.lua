@@ -546,9 +546,9 @@ describe("world code", function()
       assert.same({ 2, 6, "parallel", "parallel" }, walked({ thread = "own" }, 2))
     end)
 
-    it("compiled, which takes in what a setup changed, and runs as Lua after a later change", function()
+    it("compiled, which takes in what a setup changed, and later changes too", function()
       for _, keys in ipairs { {}, { parallel = true }, { edit = { "P" } }, { thread = "own" } } do
-        assert.same({ 2, 6, "compiled", "parallel" }, walked(support.merge({ compile = true }, keys), 2))
+        assert.same({ 2, 6, "compiled", "compiled" }, walked(support.merge({ compile = true }, keys), 2))
       end
     end)
   end)
