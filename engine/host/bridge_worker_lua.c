@@ -18,6 +18,21 @@ bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int3
     return patch ? systems_patch(world, def, body) : systems_add(world, def, body) != NULL;
 }
 
+bool neap_bridge_parallel_swap(neap_bridge *bridge, const char *name, const char *path,
+                               const char *cpath) {
+    const struct system *old = systems_find(bridge->world, name);
+    if (!old || !worker_lua_set_paths(vm_of(bridge), path, cpath)) return false;
+    neap_system_def def = old->def;
+    def.body = &worker_lua_kernel;
+    system_body body = dispatch_body(old->body.number, false);
+    body.fallback = body.drive;
+    body.drive = NULL;
+    body.refresh = dispatch_refresh;
+    body.abandon = worker_lua_abandon;
+    body.follows_main = body.interpreted = true;
+    return systems_patch(bridge->world, &def, body);
+}
+
 bool neap_bridge_set_blob(neap_bridge *bridge, uint32_t number, const char *text, size_t size) {
     return worker_lua_set_blob(vm_of(bridge), number, text, size);
 }

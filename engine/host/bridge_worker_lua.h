@@ -16,6 +16,11 @@ bool neap_bridge_parallel_system(neap_bridge *bridge, neap_system_def *def, int3
                                  bool has_upvalues, bool patch, const char *path,
                                  const char *cpath);
 
+/* Makes a main-thread system parallel. The dispatcher is asked to refresh it before each run, and
+ * the run is on the main thread if that says false. */
+bool neap_bridge_parallel_swap(neap_bridge *bridge, const char *name, const char *path,
+                               const char *cpath);
+
 /* Setting NULL removes a blob, whose version is then 0. */
 bool neap_bridge_set_blob(neap_bridge *bridge, uint32_t blob, const char *text, size_t size);
 const char *neap_bridge_blob(neap_bridge *bridge, uint32_t blob, size_t *size);

@@ -21,11 +21,15 @@ function purity_cases.world(case, options, keys)
   world:event("Gift", { thing = "object" })
   world:index("near", { key = { "Other.x" } })
   for i = 1, 40 do
-    world:spawn { P = { x = i, y = i % 7, kind = i % 2 == 0 and "a" or "b" }, Other = { x = i % 5 }, Label = { text = "w" .. i } }
+    world:spawn {
+      P = { x = i, y = i % 7, kind = i % 2 == 0 and "a" or "b" },
+      Other = { x = i % 5 },
+      Label = { text = "w" .. i },
+    }
   end
   local spec = { name = "body", each = each, compile = false, write = { "P", "Label" }, read = { "Wind" } }
-  spec.optional, spec.lookup, spec.emit, spec.reduce = { "Bag" }, { "Other", "near" }, { "Hit" }, { ["Total.sum"] = "sum" }
-  table.insert(spec.read, "Bag")
+  spec.optional, spec.lookup, spec.emit, spec.reduce =
+    { "Bag" }, { "Other", "near" }, { "Hit" }, { ["Total.sum"] = "sum" }
   for key, value in pairs(keys or {}) do
     spec[key] = value
   end
@@ -97,7 +101,10 @@ purity_cases.IMPURE = {
   { CHANGES, "local t = {} local function f() return 1, t end --> select(2, f()).n = 1" },
   { CHANGES, "local t = {} local function f(...) local _, x = ... x.n = 1 end --> f(1, t)" },
   { CHANGES, "local t = {} local function f(...) return ... end --> ({ f(1, f(2, t)) })[3].n = 1" },
-  { CHANGES, "local t = {} local function f(n, ...) if n > 0 then return f(n - 1, 0, ...) end return ... end --> select(21, f(20, t)).n = 1" },
+  {
+    CHANGES,
+    "local t = {} local function f(n, ...) if n > 0 then return f(n - 1, 0, ...) end return ... end --> select(21, f(20, t)).n = 1",
+  },
   { CHANGES, "local t = {} --> local box = { inner = { t } } box.inner[1].n = 1" },
   { CHANGES, "local t = {} --> local box = {} box[e.P.kind] = t box.a.n = 1" },
   { CHANGES, "local t = {} --> local box = { a = t } box[e.P.kind].n = 1" },

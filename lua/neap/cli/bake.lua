@@ -10,6 +10,7 @@ local options = require "neap.cli.options"
 local scratch = require "neap.base.scratch"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
+local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
 local C = require("neap.base.native").C
 
@@ -19,7 +20,8 @@ local C = require("neap.base.native").C
 ---@field variants table<string, true> the names of its libraries
 ---@field count integer of those
 ---@field system neap.System? that last had the name
----@field kernel neap.Kernel? its last translation
+---@field image neap.Image? of its last translation
+---@field hints table what its translations have seen in captured data
 ---@field problem string? why it last didn't translate
 
 local bake = {}
@@ -39,29 +41,47 @@ function bake.declare(parser)
   options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
 end
 
-local function translate(body, system, spec)
-  body.system, body.kernel, body.problem = system, kernels.translate(system, spec)
-  local name = body.kernel and body.kernel.library.name
-  if name and not body.variants[name] then
-    body.variants[name], body.count = true, body.count + 1
+---@param hints table
+---@return neap.Translation
+local function translate(body, spec, hints)
+  local system = setmetatable({ shape_hints = hints }, { __index = body.system })
+  local translation = kernels.translate(system, spec)
+  local library = translation.source and libraries.of(system.state, translation.source)
+  if library and not body.variants[library.name] then
+    body.variants[library.name], body.count = true, body.count + 1
+  end
+  return translation
+end
+
+---A world translates a body whenever it has become busy, and again, with what it has seen, when its captures change
+---their shape. This does both.
+---@param is_thorough boolean also if nothing is seen to have changed
+local function follow(body, system, spec, is_thorough)
+  local is_new = body.system ~= system
+  local has_changed = not is_new and body.image and not body.image:refresh()
+  if is_new then
+    body.system, body.hints = system, {}
+  elseif has_changed or is_thorough and (not body.image or body.image:can_change()) then
+    translate(body, spec, {})
+  end
+  if is_new or has_changed or is_thorough and not body.image then
+    local translation = translate(body, spec, body.hints)
+    body.image, body.problem = translation.image, translation.obstacles[1]
   end
 end
 
----Translates each body that is new, or whose captures have changed shape.
----@param retries boolean also those that didn't translate before
-local function survey(state, bodies, args, retries)
-  for _, entry in ipairs(state.world:plan()) do
-    local system, declared = state.named[entry.name], state.declared[entry.name]
-    local spec = system and declared and declared.spec
+local function survey(state, bodies, args, is_thorough)
+  for _, number in ipairs(tables.sorted_keys(state.systems)) do
+    local system = state.systems[number]
+    local spec = state.named[system.name] == system and state.declared[system.name].spec
     if spec and spec.each and not spec.tail then
-      local body = bodies[entry.name] or { name = entry.name, variants = {}, count = 0 }
-      if not bodies[entry.name] then table.insert(bodies, body) end
-      bodies[entry.name] = body
-      local is_current = body.kernel and body.kernel.is_current
+      local body = bodies[system.name] or { name = system.name, variants = {}, count = 0 }
+      if not bodies[system.name] then table.insert(bodies, body) end
+      bodies[system.name] = body
       if spec.compile == false or args.no_compile and not spec.compile then
         body.problem = spec.compile == false and "it has compile = false" or "--no-compile was given"
-      elseif body.system ~= system or is_current and not is_current() or retries and not body.kernel then
-        translate(body, system, spec)
+      else
+        follow(body, system, spec, is_thorough)
       end
     end
   end
@@ -82,7 +102,7 @@ local function gather(args)
     survey(states.open(world, "step"), bodies, args, true)
     for tick = 1, args.ticks do
       local _, stopped = world:step()
-      -- A refusal seldom ends, so those are tried again only as the count of ticks doubles.
+      -- Translating every body is slow, so it is done only as the count of ticks doubles.
       survey(states.open(world, "step"), bodies, args, stopped or tick == args.ticks or math.frexp(tick) == 0.5)
       if stopped then break end
     end

@@ -2,6 +2,7 @@
 -- change their shape goes back to Lua, and is compiled again.
 --
 -- The stages are check.lua, emit.lua and libraries.lua. They are loaded at first need.
+local auto_parallel = require "neap.compile.auto_parallel"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local C = require("neap.base.native").C
@@ -26,6 +27,7 @@ local C = require("neap.base.native").C
 ---@field began number when the present stride did
 ---@field polled number
 ---@field unseen number the time stepped since then, which stands in for that of a parallel body
+---@field unseen_ticks integer
 
 ---@class neap.Compiled
 ---@field library neap.Library
@@ -63,6 +65,7 @@ local function spec_of(system) return system.state.declared[system.name].spec en
 function compile.new(tries)
   local compiler = { tries = tries ~= false, watched = 0, stride = 1, began = 0, polled = 0, unseen = 0 }
   compiler.candidates, compiler.unmet, compiler.unchecked, compiler.stale = {}, {}, {}, {}
+  compiler.auto_parallel, compiler.unseen_ticks = {}, 0
   return compiler
 end
 
@@ -148,6 +151,7 @@ local function install(system, kernel)
   system.not_compiled = kernels().install(system, kernel)
   if candidate then dismiss(system) end
   if system.not_compiled then return system.not_compiled end
+  auto_parallel.forget(system)
   if old then release(state, old, kernel) end
   state.compiler.watched = state.compiler.watched + (system.compiled.is_watched and 1 or 0)
   system.compiled.lua_seconds = candidate and candidate.runs > 0 and candidate.seconds / candidate.runs or nil
@@ -172,6 +176,7 @@ function compile.adopt(system, spec, kernel)
     if system.compiled.is_watched then table.insert(compiler.unchecked, system) end
   elseif spec.each and (spec.compile == false or not compiler.tries) then
     system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
+    auto_parallel.consider(system)
   elseif spec.each then
     nominate(system)
     table.insert(compiler.unmet, system.candidate)
@@ -183,6 +188,7 @@ end
 ---@param kernel neap.Kernel? that its successor will run
 function compile.forget(system, kernel)
   if system.candidate then dismiss(system) end
+  auto_parallel.forget(system)
   if system.compiled then release(system.state, system.compiled, kernel) end
 end
 
@@ -248,7 +254,7 @@ function compile.stride(state, left)
   end
   if compiler.stale[1] then replace_stale(state) end
   if compiler.unmet[1] then glance_at_unmet(state) end
-  if not compiler.candidates[1] and compiler.watched == 0 then return left end
+  if not (compiler.candidates[1] or compiler.auto_parallel[1]) and compiler.watched == 0 then return left end
   compiler.began = now()
   return math.min(left, compiler.stride)
 end
@@ -259,6 +265,7 @@ local function move_along(state, candidate, until_time)
   if problem then
     system.not_compiled = problem
     dismiss(system)
+    auto_parallel.consider(system)
   elseif loaded and candidate.kernel.image:refresh() then
     install(system, candidate.kernel)
   elseif loaded then
@@ -272,10 +279,10 @@ end
 function compile.settle(state, ticks)
   local compiler = state.compiler
   if compiler.stale[1] then replace_stale(state) end
-  if not compiler.candidates[1] and compiler.watched == 0 then return end
+  if not (compiler.candidates[1] or compiler.auto_parallel[1]) and compiler.watched == 0 then return end
   local time = now()
   if ticks > 0 then
-    compiler.unseen = compiler.unseen + (time - compiler.began)
+    compiler.unseen, compiler.unseen_ticks = compiler.unseen + (time - compiler.began), compiler.unseen_ticks + ticks
     local fitting = math.floor(STRIDE_SECONDS * ticks / math.max(time - compiler.began, 1e-9))
     compiler.stride = math.max(1, math.min(fitting, ticks * 2, LONGEST_STRIDE))
   end
@@ -288,7 +295,8 @@ function compile.settle(state, ticks)
     local is_busy = candidate.seconds >= WORTH_LOOKING_UP * 2 ^ (candidate.system.setbacks or 0)
     if is_busy and (candidate.kernel or now() < until_time) then move_along(state, candidate, until_time) end
   end
-  compiler.unseen = 0
+  if compiler.auto_parallel[1] then auto_parallel.settle(state, compiler.unseen, compiler.unseen_ticks) end
+  compiler.unseen, compiler.unseen_ticks = 0, 0
 end
 
 ---Adds to the plan's entry for a Lua system how it runs, and what keeps it from being compiled.

@@ -39,7 +39,7 @@ end
 local function read_system(state, number)
   local system = read(state, number * 2)
   system.state, system.found = state, {}
-  system.body, system.update = restore.body(system.base)
+  system.body, system.update = restore.body(system.base, system.is_pure)
   system.base = nil
   if system.style == "observing" then
     system.body, system.exit = system.body()

@@ -36,6 +36,7 @@ local tables = require "neap.base.tables"
 ---@field overlay neap.EncodedNodes
 ---@field is_sent boolean? the core has the present overlay
 ---@field can_change boolean whether main-thread code could alter what it captures
+---@field on_describe fun(node: neap.Node)? called for each node that has changed or is new
 ---@field who string
 ---@field kind string
 ---@field where string
@@ -120,6 +121,7 @@ end
 local function describe(self, node, encoded)
   local name = refusals.library_name(node.value)
   node.children = {}
+  if self.on_describe then self.on_describe(node) end
   local described = name and { library = name }
     or type(node.value) == "function" and describe_function(self, node)
     or describe_table(self, node)

@@ -56,7 +56,7 @@ end
 local function publish_system(state, system, nodes, is_overlay)
   if is_overlay then return publish(state, system.number * 2 + 1, nodes) end
   local blob = pick(system, SHARED_SYSTEM)
-  blob.reductions, blob.base, blob.terms = system.reductions, nodes, {}
+  blob.reductions, blob.base, blob.terms, blob.is_pure = system.reductions, nodes, {}, system.is_pure
   for i, term in ipairs(system.terms) do
     blob.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
   end

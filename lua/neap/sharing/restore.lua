@@ -2,14 +2,29 @@
 local adopt = require "neap.code.adopt"
 local buffer = require "string.buffer"
 local frozen = require "neap.sharing.frozen"
+local library = require "neap.code.library"
 local rewrite = require "neap.code.rewrite"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 
 local restore = {}
 
-local function make(node)
-  if node.library then return frozen.library(node.library) end
-  if node.keys then return frozen.new() end
+-- As frozen.lua, but with ordinary tables and the ordinary library, for a body that is proved to change none.
+local unfrozen = {
+  new = function() return {} end,
+  library = function(name) return library.values[name] end,
+  set_metatable = debug.setmetatable,
+  is_metatable = function() return false end,
+}
+
+function unfrozen.empty(copy)
+  tables.clear(copy)
+  return copy
+end
+
+local function make(copies, node)
+  if node.library then return copies.library(node.library) end
+  if node.keys then return copies.new() end
   return setfenv(adopt.factory(node.code)(), {})
 end
 
@@ -26,13 +41,13 @@ function restore.schema(state, schema)
   return schema
 end
 
-local function fill(made, target, node)
+local function fill(copies, made, target, node)
   local function value(reference)
     if type(reference) == "table" then return made[reference[1]] end
     return reference
   end
   if node.keys then
-    local real = frozen.empty(target, node.length)
+    local real = copies.empty(target, node.length)
     for at, key in ipairs(node.keys) do
       rawset(real, value(key), value(node.values[at]))
     end
@@ -51,26 +66,28 @@ local function fill(made, target, node)
 end
 
 ---@param base neap.EncodedNodes
+---@param is_pure boolean? see purity/
 ---@return function body
 ---@return fun(overlay: neap.EncodedNodes) update brings all that it captures to the base with that overlay
-function restore.body(base)
+function restore.body(base, is_pure)
+  local copies = is_pure and unfrozen or frozen
   local made, metatables, applied = {}, {}, {}
   local function apply(encoded)
     local nodes = {}
     for number, bytes in pairs(encoded) do
       nodes[number] = buffer.decode(bytes)
-      made[number] = made[number] or make(nodes[number])
+      made[number] = made[number] or make(copies, nodes[number])
     end
     local meta_changed = false
     for number, node in pairs(nodes) do
-      fill(made, made[number], node)
+      fill(copies, made, made[number], node)
       local meta = node.meta and node.meta[1]
-      meta_changed = meta_changed or meta ~= metatables[number] or frozen.is_metatable(made[number])
-      if metatables[number] and not meta then frozen.set_metatable(made[number], nil) end
+      meta_changed = meta_changed or meta ~= metatables[number] or copies.is_metatable(made[number])
+      if metatables[number] and not meta then copies.set_metatable(made[number], nil) end
       metatables[number] = meta
     end
     for number, meta in pairs(meta_changed and metatables or {}) do
-      frozen.set_metatable(made[number], made[meta])
+      copies.set_metatable(made[number], made[meta])
     end
   end
   local function update(overlay)

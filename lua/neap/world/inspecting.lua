@@ -1,4 +1,5 @@
 -- A world's methods for looking inside it.
+local auto_parallel = require "neap.compile.auto_parallel"
 local compile = require "neap.compile"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
@@ -76,6 +77,8 @@ end
 ---@field obstacles string[]? all such things
 ---@field warnings string[]? mistakes that the compiler has noticed in it
 ---@field will_compile true? it fits, and will be compiled once it is busy
+---@field not_parallel string? what keeps an `each` body that isn't compiled on the main thread
+---@field will_parallel true? it is pure, and will be tried on all threads once it is busy
 ---@field not_jitted string? under `profile`: where and why LuaJIT failed to compile it
 ---@field every integer
 ---@field when string?
@@ -123,6 +126,7 @@ function World:plan()
     entry.body = system and (system.parallel and "parallel" or "lua")
     entry.not_jitted = system and text(C.neap_bridge_jit_note(state.bridge, entry.name))
     if system then compile.explain(system, entry) end
+    if system then auto_parallel.explain(system, entry) end
     plan[#plan + 1] = entry
   end
   return plan

@@ -27,9 +27,10 @@ describe("the purity proof", function()
     end
   end)
 
-  it("fails for a system that takes its rows in turn", function()
-    assert.matches("in turn", (select(2, prove("--> local _ = 1", { lookup = {}, edit = { "Other" } }))))
-  end)
+  it(
+    "fails for a system that takes its rows in turn",
+    function() assert.matches("in turn", (select(2, prove("--> local _ = 1", { lookup = {}, edit = { "Other" } })))) end
+  )
 
   it("allows for captures that change within their shape, and for no others", function()
     local case = [[local t = { defs = { a = { n = 1, act = math.abs } }, list = { 1 }, unread = {} }

@@ -32,6 +32,8 @@ local function describe(entry, position, add)
     detail("", "and: " .. entry.obstacles[i])
   end
   detail("compiled", entry.will_compile and "once it is busy, in the background")
+  detail("parallel", entry.not_parallel and "no: " .. entry.not_parallel)
+  detail("parallel", entry.will_parallel and "once it is busy, if that is faster")
   for _, warning in ipairs(entry.warnings or {}) do
     detail("warning", warning)
   end

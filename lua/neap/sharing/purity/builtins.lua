@@ -115,7 +115,9 @@ local function store_elements(proof, set, value)
   end
 end
 
-function models.rawget(proof, arguments) return { raw_read(proof, at(arguments, 1), operations.keys(proof, at(arguments, 2))) } end
+function models.rawget(proof, arguments)
+  return { raw_read(proof, at(arguments, 1), operations.keys(proof, at(arguments, 2))) }
+end
 
 local function check_no_handler(proof, set, name)
   if operations.handlers(proof, set, name)[1] then refuse(proof, "it walks a table that has %s", name) end
@@ -158,7 +160,10 @@ function models.pairs(proof, arguments)
   return { NEXT_PAIR, walks }
 end
 
-define("unpack table.unpack", function(proof, arguments) return { rest = counted_elements(proof, at(arguments, 1)) } end)
+define(
+  "unpack table.unpack",
+  function(proof, arguments) return { rest = counted_elements(proof, at(arguments, 1)) } end
+)
 
 define("table.concat table.getn table.maxn", function(proof, arguments)
   counted_elements(proof, at(arguments, 1))
@@ -269,7 +274,8 @@ local DIFFERENCES = {
   pcall = "which could hide a failure that only another thread has",
   ["ctx:each"] = "which other threads lack",
 }
-DIFFERENCES.xpcall, DIFFERENCES["ctx:count"], DIFFERENCES["ctx.input"] = DIFFERENCES.pcall, DIFFERENCES["ctx:each"], DIFFERENCES["ctx:each"]
+DIFFERENCES.xpcall, DIFFERENCES["ctx:count"], DIFFERENCES["ctx.input"] =
+  DIFFERENCES.pcall, DIFFERENCES["ctx:each"], DIFFERENCES["ctx:each"]
 
 ---The atom of a library function, or of a method such as "ctx:get". Refuses one that has no model.
 ---@param proof neap.Proof
@@ -278,7 +284,9 @@ DIFFERENCES.xpcall, DIFFERENCES["ctx:count"], DIFFERENCES["ctx.input"] = DIFFERE
 return function(proof, name)
   local is_arithmetic = (name:find "^math%." or name:find "^bit%.") and name ~= "math.randomseed"
   local model = models[name:gsub(" ", "_")] or is_arithmetic and gives_numbers
-  if not model then refuse(proof, "it uses %s, %s", name, DIFFERENCES[name] or "which may act otherwise on another thread") end
+  if not model then
+    refuse(proof, "it uses %s, %s", name, DIFFERENCES[name] or "which may act otherwise on another thread")
+  end
   proof.builtins[name] = proof.builtins[name]
     or atoms.new { kind = "builtin", name = name, model = model, is_vague = name:find " " ~= nil }
   return proof.builtins[name]

@@ -75,7 +75,10 @@ end
 
 define("ISEQS ISNES ISEQN ISNEN ISEQP ISNEP ISTC ISFC IST ISF LOOP JMP ISNEXT RET0", function() end)
 define("NOT KSHORT KNUM KPRI", function() return NONE end)
-define("ISLT ISGE ISLE ISGT", function(pass, ins, proof) operations.order(proof, get(pass, ins.a), get(pass, ins.d)) end)
+define(
+  "ISLT ISGE ISLE ISGT",
+  function(pass, ins, proof) operations.order(proof, get(pass, ins.a), get(pass, ins.d)) end
+)
 define("ISEQV ISNEV", function(pass, ins, proof) operations.equate(proof, get(pass, ins.a), get(pass, ins.d)) end)
 define("FORI FORL", function(pass, ins) set(pass, ins.a + 3, NONE) end)
 
@@ -129,7 +132,9 @@ end
 
 define("USETV USETS USETN USETP", function(pass, ins, proof)
   local place = upvalue(pass.fn, ins.a)
-  if not place.shared then refuse(proof, "it assigns the captured variable %s", pass.fn.code.upvalues[ins.a + 1].name or "?") end
+  if not place.shared then
+    refuse(proof, "it assigns the captured variable %s", pass.fn.code.upvalues[ins.a + 1].name or "?")
+  end
   local value = ins.op == "USETV" and get(pass, ins.d) or ins.op == "USETS" and text(pass, ins.d) or NONE
   grow(proof, place.shared, place.slot, value)
 end)
@@ -143,7 +148,8 @@ local function new_closure(fn, pc)
     if fn.code.code[at].op == "FNEW" then count = count + 1 end
   end
   local live = bytecode.constant(fn.live, fn.code.code[pc].d)
-  local closure = { kind = "function", code = fn.code.children[count], live = live, outermost = fn.outermost, upvalues = {} }
+  local closure =
+    { kind = "function", code = fn.code.children[count], live = live, outermost = fn.outermost, upvalues = {} }
   for i, place in ipairs(closure.code.upvalues) do
     closure.upvalues[i] = place.is_local and { shared = fn.shared, slot = place.index } or upvalue(fn, place.index)
   end
@@ -181,7 +187,13 @@ define("TNEW TDUP", function(pass, ins, proof)
   made[pass.pc] = atoms.new { kind = "made", fields = {} }
   for key, value in pairs(ins.op == "TDUP" and constant(pass, ins.d) or NONE) do
     local name = type(key) == "string" and operations.text(proof, key)
-    operations.store(proof, made[pass.pc].alone, name or NONE, type(value) == "string" and TEXT.alone or NONE, name and { key } or nil)
+    operations.store(
+      proof,
+      made[pass.pc].alone,
+      name or NONE,
+      type(value) == "string" and TEXT.alone or NONE,
+      name and { key } or nil
+    )
   end
   return made[pass.pc].alone
 end)
@@ -192,7 +204,10 @@ local function key_of(pass, ins)
   return form == "V" and get(pass, c) or NONE
 end
 
-define("TGETV TGETS TGETB", function(pass, ins, proof) return operations.index(proof, get(pass, b_of(ins)), key_of(pass, ins)) end)
+define(
+  "TGETV TGETS TGETB",
+  function(pass, ins, proof) return operations.index(proof, get(pass, b_of(ins)), key_of(pass, ins)) end
+)
 
 define("TSETV TSETS TSETB", function(pass, ins, proof)
   local key_set, keys = key_of(pass, ins)
@@ -211,12 +226,18 @@ end)
 
 define("CALLT CALLMT", function(pass, ins, proof)
   local is_open = ins.op == "CALLMT"
-  give_back(pass, operations.call(proof, get(pass, ins.a), gather(pass, ins.a + GAP, ins.d - (is_open and 0 or 1), is_open)))
+  give_back(
+    pass,
+    operations.call(proof, get(pass, ins.a), gather(pass, ins.a + GAP, ins.d - (is_open and 0 or 1), is_open))
+  )
 end)
 
-define("ITERC ITERN", function(pass, ins, proof)
-  scatter(pass, ins, operations.call(proof, get(pass, ins.a - 3), gather(pass, ins.a - 2, 2)))
-end)
+define(
+  "ITERC ITERN",
+  function(pass, ins, proof)
+    scatter(pass, ins, operations.call(proof, get(pass, ins.a - 3), gather(pass, ins.a - 2, 2)))
+  end
+)
 
 function steps.VARG(pass, ins) scatter(pass, ins, pass.fn.varargs) end
 function steps.RETM(pass, ins) give_back(pass, gather(pass, ins.a, ins.d, true)) end

@@ -66,7 +66,9 @@ end
 local function prove(proof)
   local system = proof.system
   if system.style ~= "plain" then atoms.refuse(proof, "it takes its rows in turn, by `edit` or `order`") end
-  if not has_stock_metatables() then atoms.refuse(proof, "the metatable of strings, or of another type, was changed") end
+  if not has_stock_metatables() then
+    atoms.refuse(proof, "the metatable of strings, or of another type, was changed")
+  end
   proof.resources = container(proof, tables.sorted_keys(system.resources))
   local body = captured.gather(proof, "its body", function(visit) visit(system.body) end)
   local arguments = { entity(proof).alone, operations.CONTEXT.alone }

@@ -30,7 +30,9 @@ function operations.text(proof, text) return intern(proof, text, { kind = "text"
 ---@param proof neap.Proof
 ---@param schema neap.Schema?
 ---@return neap.Atoms
-function operations.view(proof, schema) return schema and intern(proof, schema, { kind = "view", schema = schema }) or NONE end
+function operations.view(proof, schema)
+  return schema and intern(proof, schema, { kind = "view", schema = schema }) or NONE
+end
 
 ---The keys that a set can be: constant strings, TEXT and OTHER.
 ---@param proof neap.Proof
@@ -53,7 +55,9 @@ end
 ---@param writes boolean?
 function operations.check_field(proof, field, writes)
   if field.type == "object" then refuse(proof, "it uses %s, an object, which only the main thread can", field.path) end
-  if writes and field.type == "string" then refuse(proof, "it writes the string %s in place; use ctx:set", field.path) end
+  if writes and field.type == "string" then
+    refuse(proof, "it writes the string %s in place; use ctx:set", field.path)
+  end
 end
 
 local function fields_at(view, key)
