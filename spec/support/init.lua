@@ -1,8 +1,10 @@
 -- What the specs share. They run from the root of the checkout.
 local assert = require "luassert"
+local auto_parallel = require "neap.compile.auto_parallel"
 local lfs = require "lfs"
 local neap = require "neap"
 local shell = require "neap.base.shell"
+local states = require "neap.data.state"
 
 local support = { root = lfs.currentdir(), program = arg[-1] }
 
@@ -157,6 +159,10 @@ function support.deterministic(script, ticks, options)
   local hash, world
   for _, threads in ipairs { 1, 2, 8 } do
     world = declared(threads)
+    for _, system in pairs(threads == 8 and states.of(world).named or {}) do
+      -- A short run would never make a pure body parallel unasked.
+      if system.auto_parallel then auto_parallel.start(system) end
+    end
     local ran, stopped = world:step(threads == 2 and math.floor(ticks / 2) or ticks)
     if threads == 2 then
       local path = support.folder() .. "/half.neap"
