@@ -157,6 +157,23 @@ static void every_watch_sees_the_same_across_a_rebase(void **state) {
         }
 }
 
+static void a_rebase_renumbers_every_row_of_a_large_table(void **state) {
+    neap_world *world = *state;
+    atomic_int rows = 0;
+    static const neap_kernel counting = {.run = count_rows};
+    static neap_entity entities[3 * CHUNK_ROWS];
+    OK(neap_world_system(
+        world, SYSTEM(.name = "count", .body = &counting, .user = &rows, .changed = NAMES("A"))));
+    schema_named(world, "A")->clock = 0x7f000001U;
+    spawn_numbered(world, COUNT(entities), entities);
+    OK(neap_world_step(world, 1));
+    assert_true(schema_named(world, "A")->clock < 1000);
+    for (size_t i = 0; i < COUNT(entities); i += CHUNK_ROWS)
+        set_number(world, entities[i], "A.n", -1);
+    OK(neap_world_step(world, 1));
+    assert_int_equal(rows, COUNT(entities) + 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_slot_whose_generation_runs_out_is_retired),
@@ -166,6 +183,7 @@ int main(void) {
         WORLD_TEST(an_emptied_table_gives_its_chunks_back_over_time),
         WORLD_TEST(passing_shared_values_leave_no_tables_behind),
         WORLD_TEST(every_watch_sees_the_same_across_a_rebase),
+        THREADS_TEST(a_rebase_renumbers_every_row_of_a_large_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -205,3 +205,45 @@ describe("a large table's change stamps", function()
     end
   end)
 end)
+
+describe("many placeholders", function()
+  after_each(support.cleanup)
+
+  it("become the ids of their own spawns, in fields and in events that wait a tick", function()
+    local hashes = {}
+    for i, threads in ipairs { 1, 2, 8 } do
+      local world, heard = support.world { threads = threads }, 0
+      world:component("Parent", { child = "entity" })
+      world:component("Child", { parent = "entity" })
+      world:event("Born", { parent = "entity", child = "entity" })
+      world:spawn_many(40000, { Parent = {} })
+      world:system {
+        name = "listen",
+        phase = "pre",
+        consume = { "Born" },
+        lookup = { "Child" },
+        run = function(ctx)
+          for born in ctx:events "Born" do
+            if ctx:get(born.child, "Child").parent == born.parent then heard = heard + 1 end
+          end
+        end,
+      }
+      world:system {
+        name = "breed",
+        write = { "Parent" },
+        emit = { "Born" },
+        parallel = true,
+        each = function(e, ctx)
+          local child = ctx:spawn { Child = { parent = e.id } }
+          e.Parent.child = child
+          ctx:emit("Born", { parent = e.id, child = child })
+        end,
+      }
+      world:step(3)
+      assert.equal(80000, heard)
+      world:each({ read = { "Parent" } }, function(e) assert(world:get(e.Parent.child, "Child").parent == e.id) end)
+      hashes[i] = world:hash()
+    end
+    assert.same({ hashes[1], hashes[1], hashes[1] }, hashes)
+  end)
+end)
