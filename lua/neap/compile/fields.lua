@@ -209,16 +209,21 @@ function fields.find(checker, schema, name)
   return schema.named[name] or checker:reject(values.refuse_field, schema, name) --[[@as any]]
 end
 
+local function named_field(checker, schema, key)
+  local function complain(example) return checker.quote(values.refuse_field, schema, example) end
+  return fields.find(checker, schema, checker:name(checker:expect(key, types.STRING, complain), "a field's name"))
+end
+
 local function index_view(checker, owner, key)
   local view = owner.object
-  local field = fields.find(checker, view.schema, checker:name(key, "a field's name"))
+  local field = named_field(checker, view.schema, key)
   if field.is_array then return types.object(array_of(checker, view, field), owner.data) end
   return load(checker, owner, view, field, 0)
 end
 
 local function assign_view(checker, owner, key, value)
   local view = owner.object
-  local field = fields.find(checker, view.schema, checker:name(key, "a field's name"))
+  local field = named_field(checker, view.schema, key)
   check_writable(checker, view, field)
   for i, number in ipairs(fields.encode_all(checker, field, value)) do
     store(checker, owner, view, field, i - 1, number)

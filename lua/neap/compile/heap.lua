@@ -27,8 +27,11 @@ operations.define(nil, "acts", {
   table_remove = "CHECKED(table_remove(&heap, $1, $2))",
 })
 
--- A metatable is kept under the key `true`, which is why no other boolean may be one.
-local METATABLE, NUMBERS, ANY_STRING, KEYS = types.single(types.TRUE), {}, {}, {}
+-- A metatable is kept under the tag of `true` and the data 0. A boolean key has the data 1.
+local METATABLE, NUMBERS, ANY_STRING, OTHERS, KEYS = types.single(types.TRUE), {}, {}, {}, {}
+
+-- Stands in a key for a captured table of any class.
+local CAPTURED = {}
 
 ---Notes that the kernel needs a heap, and that the operation which comes next takes memory from it.
 ---@param checker neap.Checker
@@ -47,6 +50,7 @@ end
 ---The parts of a table that a key may lead to. A string that is one of a few has a part of its own.
 local function parts_of(checker, object, key, writing)
   local parts = { types.may(key, types.NUMBER) and NUMBERS or nil }
+  parts[#parts + 1] = types.may(key, types.BOOLEAN + types.OBJECT) and OTHERS or nil
   if not types.may(key, types.STRING) then return parts end
   local text = types.text(types.narrow(key, types.STRING))
   if not (text and writing) then parts[#parts + 1] = ANY_STRING end
@@ -88,26 +92,34 @@ local function admit(checker, object, parts, item)
   table.insert(checker.heap_stores, { object = object, at = #checker.code + 1 })
 end
 
-local function check_key(checker, key)
-  if key.unknown or types.may(key, types.BOOLEAN + types.OBJECT) then
-    checker:is(key, types.NIL)
-    checker:refuse "a key of this table may be a boolean, a table or a function; use numbers or strings, such as ids"
-  end
+---The key in a form whose tag and data are equal only for the same key.
+local function stored_key(checker, key, writing)
+  if not key.unknown and not types.may(key, types.BOOLEAN + types.OBJECT) then return key end
+  return checker:dispatch(key, function(one)
+    local object = one.object
+    if not object then return { types.may(one, types.BOOLEAN) and types.single(one.kinds, 1) or one } end
+    if object.identity then return { types.object(CAPTURED, object.identity(checker, one)) } end
+    if object.escape and writing then object.escape(checker, one) end
+    if not object.type or object.is_closure then
+      checker:refuse("%s can't be a key in a compiled body; use an id or a number", object.label)
+    end
+    return { object.is_on_heap and one or types.object(object) }
+  end)[1]
 end
 
 local Table = { label = "a table", type = "table", is_on_heap = true }
 Table.__index = Table
 
 function Table.rawget(checker, value, key)
-  check_key(checker, key)
+  key = stored_key(checker, key, false)
   return read(checker, value, key, parts_of(checker, value.object, key, false))
 end
 
 function Table.rawset(checker, value, key, item)
-  check_key(checker, key)
+  key = stored_key(checker, key, true)
   local where = checker:where "short"
   checker:fail(checker:is(key, types.NIL), { where, "table index is nil" })
-  key = types.narrow(key, types.NUMBER + types.STRING)
+  key = types.narrow(key, types.ANY - types.NIL)
   local is_nan = not types.constant_key(key) and checker:negate(checker:op("eq", key.data, key.data))
   checker:fail(is_nan, { where, "table index is NaN" })
   admit(checker, value.object, parts_of(checker, value.object, key, true), item)
@@ -137,8 +149,8 @@ end
 
 function Table.entries(checker, value)
   local object, entries = value.object, {}
-  if object.holds[ANY_STRING] or object.holds[NUMBERS] then
-    local names = not object.holds[NUMBERS] and checker:strings(object.holds[KEYS])
+  if object.holds[ANY_STRING] or object.holds[NUMBERS] or object.holds[OTHERS] then
+    local names = not (object.holds[NUMBERS] or object.holds[OTHERS]) and checker:strings(object.holds[KEYS])
     if not names then checker:refuse "the keys of this table are only known as the body runs; give it constant ones" end
     object = { names = names }
   end
@@ -149,6 +161,9 @@ function Table.entries(checker, value)
 end
 
 function Table.walk(checker, value)
+  if value.object.holds[OTHERS] then
+    checker:refuse "pairs can't be compiled for a table whose keys are tables or booleans; keep a list of them too"
+  end
   checker.needs_texts = checker.needs_texts or types.may(value.object.holds[KEYS] or types.none, types.STRING)
   heap.allocate(checker)
   return checker:add { op = "table_keys", value.data }

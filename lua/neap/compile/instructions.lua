@@ -335,17 +335,31 @@ local function call_iterator(checker, frame, pc, count, iterator, state, control
   return checker:negate(checker:is(first, types.NIL)), function() return results, results[1] end
 end
 
----Takes the next values of a generic `for`, or else goes on after the loop. An object with a `next` is an iterator of
----the compiler's own: that gives whether there is more, and a function for the values and the next control.
-local function iterate(checker, frame, pc, ins)
-  local iterator, state, control = unpack(gather(checker, ins.a - 3, 3))
-  local object = types.sole_object(iterator)
-  local more, take
-  if object and object.next then
-    more, take = object.next(checker, state, control, iterator)
-  else
-    more, take = call_iterator(checker, frame, pc, ins.b - 1, iterator, state, control)
+---Whether there is more, and a function for the values and the next control. An object with a `next` is an iterator of
+---the compiler's own.
+local function step_iterator(checker, frame, pc, count, iterator, state, control)
+  local object, has_own = types.sole_object(iterator), false
+  if object and object.next then return object.next(checker, state, control, iterator) end
+  for _, alternative in ipairs(iterator.objects or {}) do
+    has_own = has_own or alternative.next
   end
+  if not has_own then return call_iterator(checker, frame, pc, count, iterator, state, control) end
+  local merged = checker:dispatch(iterator, function(one)
+    local more, take = step_iterator(checker, frame, pc, count, one, state, control)
+    return checker:cases(2, function() return more end, function(case)
+      if case == 2 then return {} end
+      local results, next_control = take(count)
+      return { next_control, unpack(results, 1, math.min(count, #results)) }
+    end)
+  end)
+  local first = merged[2] or types.none
+  merged[2] = types.narrow(first, ANY - types.NIL)
+  return checker:negate(checker:is(first, types.NIL)), function() return { unpack(merged, 2) }, merged[1] end
+end
+
+---Takes the next values of a generic `for`, or else goes on after the loop.
+local function iterate(checker, frame, pc, ins)
+  local more, take = step_iterator(checker, frame, pc, ins.b - 1, unpack(gather(checker, ins.a - 3, 3)))
   flow.jump(checker, pc + 2, checker:negate(more))
   if not frame.slots then return end
   local results, next_control = take(ins.b - 1)

@@ -33,8 +33,10 @@ local shapes = {}
 local MOST_CLASSES, MOST_CONSTANTS = 1024, 1024
 local KINDS = { ["nil"] = types.NIL, number = types.NUMBER, string = types.STRING }
 
--- How often a path takes one step before it is taken to go round, as along a linked list.
-local ROUND_BY_NAME, ROUND_BY_NUMBER = 2, 5
+-- How often a path takes one step before it is taken to go round, as along a linked list. Chains of classes end
+-- by themselves.
+local ROUND_BY_NAME = 2
+local ROUND = { number = 5, metatable = 16, [".__index"] = 16 }
 
 ---Whether a value is a table that goes into the image, and not the library's or the engine's.
 ---@param value any
@@ -74,7 +76,7 @@ local function class_for(checker, node)
     end
     owner = owner.node.owner
   end
-  local goes_round = count >= (node.step == "number" and ROUND_BY_NUMBER or ROUND_BY_NAME)
+  local goes_round = count >= (ROUND[node.step] or ROUND_BY_NAME)
   if goes_round and earlier then return earlier end
   checker.memory.class_count = checker.memory.class_count + 1
   if checker.memory.class_count > MOST_CLASSES then
@@ -191,7 +193,7 @@ function shapes.at_keys(checker, class, keys)
   local name, is_name = table.concat(names), not keys[2] and type(keys[1]) == "string"
   return child(checker, class, name, {
     path = is_name and "." .. keys[1] or keys[2] and "[…]" or ("[%s]"):format(tostring(keys[1])),
-    step = is_name and name or "number",
+    step = is_name and "." .. keys[1] or "number",
     is_single = not keys[2],
     each = function(map, visit)
       for _, key in ipairs(keys) do

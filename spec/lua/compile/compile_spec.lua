@@ -292,6 +292,48 @@ describe("a compiled body", function()
     assert.same({ 2, "body", "hang" }, { world.tick, world:failures()[1].system, world:failures()[1].kind })
   end)
 
+  it("follows methods up a chain of classes, each of which is its own __index", function()
+    local function class(parent)
+      local made = setmetatable({}, parent)
+      made.__index = made
+      return made
+    end
+    local Thing = class()
+    local Animal = class(Thing)
+    local Dog = class(Animal)
+    function Thing:weight() return self.size * 2 end
+    function Animal:pace() return self:weight() + 1 end
+    local pets = { setmetatable({ size = 1 }, Dog), setmetatable({ size = 5 }, Animal) }
+    agrees {
+      write = { "Position" },
+      each = function(e) e.Position.x = pets[e.id % 2 + 1]:pace() + setmetatable({ size = e.Position.y }, Dog):pace() end,
+    }
+  end)
+
+  it("keys its tables by tables and booleans, and walks one by either of two iterators", function()
+    local NORTH, SOUTH = { dy = -1 }, { dy = 1 }
+    local ways = { NORTH, SOUTH, NORTH }
+    local function total(list)
+      local sum = 0
+      for _, number in (list[1] and ipairs or pairs)(list) do
+        sum = sum + number
+      end
+      return sum
+    end
+    agrees {
+      write = { "Position" },
+      each = function(e)
+        local p, seen, last = e.Position, {}, {}
+        for i, way in ipairs(ways) do
+          local step = { y = p.y + way.dy * i }
+          seen[way], seen[step.y > 10], seen[step], last = (seen[way] or 0) + i, i, step.y, step
+        end
+        p.x = seen[NORTH] + (seen[true] or 7) + seen[last] + (seen[{}] or 0)
+        p.y = total(p.y > 10 and { 1, p.y } or { a = 2, b = p.y })
+      end,
+    }
+  end)
+
   it("is refused at the line that doesn't fit, and nothing is declared", function()
     local world = populated()
     for source, reason in pairs {
