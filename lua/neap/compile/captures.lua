@@ -160,12 +160,22 @@ local function by_string(checker, value, key)
   return by_keys(checker, value, names, names[2] and checker:map(key.data, ids, places))
 end
 
+local function by_object(checker, value, key)
+  local object = key.object
+  if object.identity then return by_any(checker, value, "table", object.identity(checker, key)) end
+  if object.rawget or object.is_closure then return types.none end
+  if object.fn then return by_keys(checker, value, { object.fn }) end
+  checker:refuse(
+    "%s can't be a key of %s in a compiled body; use a number or a string",
+    object.label,
+    value.object.class.node.path
+  )
+end
+
 function Class.rawget(checker, value, any_key)
   return checker:dispatch(any_key, function(key)
     if key.kinds == types.NIL then return { types.none } end
-    if key.object then
-      checker:refuse "a key of a captured table may be a table or a function; use numbers or strings"
-    end
+    if key.object then return { by_object(checker, value, key) } end
     if key.kinds == types.STRING then return { by_string(checker, value, key) } end
     if key.kinds ~= types.NUMBER then return { by_keys(checker, value, { key.kinds == types.TRUE }) } end
     -- A captured number is a param, whose value must not show in the C.

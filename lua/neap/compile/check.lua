@@ -23,7 +23,7 @@ local methods = require "neap.compile.methods"
 ---@field prototypes table<any, neap.Prototype>
 ---@field class_count integer
 
-local MOST_PASSES = 100
+local MOST_PASSES, MOST_STEPS_IN_ALL = 100, 400000
 
 local function pass(system, memory)
   local checker = Checker.new(system, memory)
@@ -41,9 +41,12 @@ local function pass(system, memory)
 end
 
 local function settle(system, memory)
+  local steps = 0
   for _ = 1, MOST_PASSES do
     local checker = pass(system, memory)
     if not checker.widened then return checker end
+    steps = steps + checker.steps
+    if steps > MOST_STEPS_IN_ALL then break end
   end
   local info = debug.getinfo(system.body, "S")
   local text = "%s:%d: its loops and tables are too tangled to type; split the system"

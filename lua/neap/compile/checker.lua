@@ -25,6 +25,7 @@ local types = require "neap.compile.types"
 ---@field returns neap.Edge[]
 ---@field wanted integer? how many results the caller takes; nil for all
 ---@field spread neap.Results those of the last call that gave all its results
+---@field spreads table<integer, neap.Results> the same for each `return` that LuaJIT has moved to the function's end
 ---@field leaving boolean? it is making a tail call
 ---@field counts table<any, integer> what the present instruction has made or called so far
 ---@field lent table[]? see closures.lua
@@ -42,6 +43,7 @@ local types = require "neap.compile.types"
 ---@field warnings string[] what is surely a mistake, though it runs
 ---@field widened boolean? a guess has proved wrong, so there must be another pass
 ---@field steps integer
+---@field joined table<string, true> the constant strings that `..` has made
 ---@field choices integer how many names are being tried in turn here: see by_name
 ---@field followed table<string, true> the components whose writes a live index must hear of
 ---@field [string] any what one module keeps for a pass
@@ -54,9 +56,16 @@ Checker.BLANKS = { 987654321.25, 123456789.25 }
 ---Raised where no row gets any further.
 Checker.DEAD_END = {}
 
-local MOST_NAMES = 4096
+---Raised to end a pass at once.
+Checker.GIVE_UP = {}
+
+local MOST_NAMES, MOST_JOINS, MOST_STEPS, MOST_RECORDS, STEPS_A_PAUSE = 4096, 3, 50000, 4096, 64
 local EXAMPLES = { [types.FALSE] = false, [types.TRUE] = true, [types.NUMBER] = Checker.BLANKS[1], table = {} }
 EXAMPLES["function"] = print
+
+-- By the first letters of the instructions that call them. Those of arithmetic have their instructions' names.
+local METAMETHODS = { TGET = "__index", TSET = "__newindex", CAT = "__concat", ISEQ = "__eq", ISNE = "__eq" }
+METAMETHODS.ISLT, METAMETHODS.ISGE, METAMETHODS.ISLE, METAMETHODS.ISGT = "__lt", "__lt", "__le", "__le"
 
 ---The one object for a key, so that values which hold it can be told to be the same.
 ---@param key any
@@ -74,6 +83,21 @@ function Checker:site(what)
   local frame = self.frame
   frame.counts[what] = (frame.counts[what] or 0) + 1
   return ("%s%d %s %d/"):format(frame.path, frame.pc, what, frame.counts[what])
+end
+
+---A guess that allows a value too. A string that keeps being joined to, as by `s = s .. "x"`, is soon taken for any.
+---@param guess neap.Value
+---@param value neap.Value
+---@return neap.Value
+function Checker:widen(guess, value)
+  local wide, grows = types.union(guess, value), false
+  if wide.unknown then return wide end
+  for source in pairs(value.strings or {}) do
+    grows = grows or self.joined[source] and not (guess.strings or {})[source]
+  end
+  if grows and guess.joins == MOST_JOINS then return types.union(wide, types.string(types.COMPUTED, 0)) end
+  wide.joins = (guess.joins or 0) + (grows and 1 or 0)
+  return wide
 end
 
 -- ---- Refusing ----
@@ -103,6 +127,17 @@ end
 ---@param format string
 ---@param ... any
 function Checker:warn(format, ...) note(self.warnings, position(self.frame, "file") .. format:format(...)) end
+
+---Counts a step of the pass, such as an instruction, and gives up if there have been too many.
+function Checker:spend()
+  self.steps = self.steps + 1
+  if self.steps > MOST_STEPS or #self.record_order > MOST_RECORDS then
+    local text = "with the functions that it calls, the body has over %d instructions or %d tables; split the system"
+    self:attempt(self.refuse, self, text, MOST_STEPS, MOST_RECORDS)
+    error(Checker.GIVE_UP)
+  end
+  if self.memory.pause and self.steps % STEPS_A_PAUSE == 0 then self.memory.pause() end
+end
 
 ---Calls a function that may refuse, or come to a dead end.
 ---@param body function
@@ -168,6 +203,7 @@ function Checker:cases(count, test, run)
     local condition = i == count or test(i)
     if condition == true and not exits[1] and not refused then return run(i) or {} end
     if condition then
+      if i > 2 then self:spend() end
       local skip = condition ~= true and self:leave(self:negate(condition), {})
       -- What one case learns of the frame's values doesn't hold for the others.
       frame.slots = tables.shallow(slots)
@@ -379,6 +415,39 @@ function Checker:raise_type_error(value, action, slot)
   self:raise(("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, given))
 end
 
+---What Lua's errors call the library function that is being called. After a tail call, that is the name of the
+---function that made it.
+local function callee_name(frame)
+  frame = frame.leaving and frame.caller or frame
+  local prototype = frame.prototype
+  local ins = prototype.code[frame.pc]
+  if ins.op == "ITERC" then return nil, "(for generator)" end
+  if ins.op:find "^CALL" then return bytecode.slot_name(prototype.bytecode, prototype.live, frame.pc, ins.a) end
+  return nil, METAMETHODS[ins.op:sub(1, 4)] or "__" .. ins.op:sub(1, 3):lower()
+end
+
+---Lua's error for an argument of one of its library functions, without the place.
+---@param at integer
+---@param problem string
+---@return string
+function Checker:bad_argument(at, problem)
+  local kind, name = callee_name(self.frame)
+  if kind == "method" and at == 1 then return ("calling '%s' on bad self"):format(name) end
+  return ("bad argument #%d to '%s' (%s)"):format(kind == "method" and at - 1 or at, name or "?", problem)
+end
+
+---An argument of one of Lua's library functions, without which that fails.
+---@param arguments neap.Results
+---@param at integer
+---@param problem string?
+---@return neap.Value
+function Checker:given(arguments, at, problem)
+  local ragged, after = arguments.ragged, #arguments - at
+  local is_missing = after < 0 or ragged ~= nil and ragged.most > after and self:op("lt", after, ragged.missing)
+  self:fail(is_missing, is_missing and { self:where "short", self:bad_argument(at, problem or "value expected") } or {})
+  return arguments[at]
+end
+
 ---Narrows an argument of one of Lua's library functions.
 ---@param arguments neap.Results
 ---@param at integer
@@ -386,13 +455,8 @@ end
 ---@param expected string the type's name
 ---@return neap.Value
 function Checker:argument(arguments, at, mask, expected)
-  local frame = self.frame
-  if not arguments[at] then self:refuse("argument %d of this call is missing; it must be a %s", at, expected) end
-  return self:expect(arguments[at], mask, function(example)
-    local kind, name = self:slot_name(frame.prototype.code[frame.pc].a)
-    if kind == "method" then at = at - 1 end
-    return ("bad argument #%d to '%s' (%s expected, got %s)"):format(at, name or "?", expected, type(example))
-  end, "short")
+  local function complain(example) return self:bad_argument(at, ("%s expected, got %s"):format(expected, type(example))) end
+  return self:expect(self:given(arguments, at, expected .. " expected, got no value"), mask, complain, "short")
 end
 
 ---@param slot integer
@@ -416,6 +480,7 @@ function Checker.new(system, memory)
   local checker = setmetatable(Program.new(), Checker) --[[@as neap.Checker]]
   checker.system, checker.state, checker.memory = system, system.state, memory
   checker.captured, checker.steps, checker.choices, checker.followed = {}, 0, 0, {}
+  checker.joined = {}
   checker.obstacles, checker.warnings, checker.plan = {}, {}, { roots = {}, layouts = {}, pins = {} }
   for name, edits in pairs(system.lookups) do
     checker.edits = checker.edits or edits

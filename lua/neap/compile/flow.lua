@@ -1,4 +1,5 @@
 -- Following a function's paths, in the order of its instructions, and joining them where they meet.
+local Checker = require "neap.compile.checker"
 local closures = require "neap.compile.closures"
 local dump = require "neap.code.dump"
 local loops = require "neap.compile.loops"
@@ -8,9 +9,9 @@ local types = require "neap.compile.types"
 local flow = {}
 
 ---Raised to end a pass at once.
-flow.GIVE_UP = {}
+flow.GIVE_UP = Checker.GIVE_UP
 
-local DEEPEST, MOST_STEPS, MOST_RECORDS, STEPS_A_PAUSE = 32, 50000, 4096, 64
+local DEEPEST = 32
 
 -- A function may be inlined within itself this often, as one that only swaps its arguments round is.
 local MOST_REENTRIES = 2
@@ -62,25 +63,16 @@ function flow.finish(checker, results)
   frame.slots = nil
 end
 
-local function give_up(checker, format, ...)
-  checker:attempt(checker.refuse, checker, format, ...)
-  error(flow.GIVE_UP)
-end
-
 local function step(checker, frame)
   local arriving, memory = frame.arriving[frame.pc], checker.memory
   if arriving then
     if frame.slots then arriving[#arriving + 1] = checker:leave(true, frame.slots) end
-    frame.slots = checker:meet(arriving)
+    frame.slots, frame.spread = checker:meet(arriving), frame.spreads[frame.pc]
   end
   if not frame.slots then return end
   if frame.prototype.loops[frame.pc] then frame.headers[frame.pc] = loops.enter(checker) end
-  checker.steps, frame.counts = checker.steps + 1, {}
-  if checker.steps > MOST_STEPS or #checker.record_order > MOST_RECORDS then
-    local text = "with the functions that it calls, the body has over %d instructions or %d tables; split the system"
-    give_up(checker, text, MOST_STEPS, MOST_RECORDS)
-  end
-  if memory.pause and checker.steps % STEPS_A_PAUSE == 0 then memory.pause() end
+  frame.counts = {}
+  checker:spend()
   local ins = frame.prototype.code[frame.pc]
   if not LENDS_NOTHING[ins.op] then closures.lend(checker) end
   local outcome = checker:attempt(memory.instructions[ins.op], checker, ins, frame)
@@ -112,7 +104,7 @@ function flow.call(checker, callee, arguments, wanted)
   local outer, prototype = checker.frame, callee.prototype
   local frame =
     { callee = callee, prototype = prototype, pc = 0, slots = {}, arriving = {}, headers = {}, returns = {} }
-  frame.wanted, frame.path, frame.depth, frame.outer = wanted, "", 1, outer
+  frame.wanted, frame.path, frame.depth, frame.outer, frame.spreads = wanted, "", 1, outer, {}
   if outer then
     check_depth(checker, prototype)
     frame.path, frame.depth = checker:site(tostring(prototype.number)), outer.depth + 1
@@ -121,7 +113,7 @@ function flow.call(checker, callee, arguments, wanted)
   for i = 1, prototype.bytecode.params do
     frame.slots[i - 1] = arguments[i] or types.none
   end
-  frame.varargs = { ragged = arguments.ragged, unpack(arguments, prototype.bytecode.params + 1) }
+  frame.varargs = checker:results_from(arguments, prototype.bytecode.params + 1)
   local choices = checker.choices
   checker.frame, checker.choices = frame, 0
   while frame.pc < #prototype.code do

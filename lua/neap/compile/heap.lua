@@ -37,13 +37,13 @@ local CAPTURED = {}
 ---@param checker neap.Checker
 function heap.allocate(checker)
   checker.allocations = checker.allocations or {}
-  table.insert(checker.allocations, #checker.code + 1)
+  checker.allocations[#checker.code + 1] = true
 end
 
 local function widen(checker, object, part, value)
   local held = object.holds[part]
   if held and types.covers(held, value) then return end
-  object.holds[part], checker.widened = types.union(held or value, value), true
+  object.holds[part], checker.widened = checker:widen(held or value, value), true
   if not held and type(part) == "string" then table.insert(object.names, part) end
 end
 
@@ -89,7 +89,7 @@ local function admit(checker, object, parts, item)
   end
   heap.allocate(checker)
   checker.heap_stores = checker.heap_stores or {}
-  table.insert(checker.heap_stores, { object = object, at = #checker.code + 1 })
+  checker.heap_stores[#checker.code + 1] = object
 end
 
 ---The key in a form whose tag and data are equal only for the same key.
@@ -186,30 +186,62 @@ function heap.new(checker, site)
   return types.object(site.table, checker:add { op = "table_new" })
 end
 
----Whether nothing that a turn of the loop takes from the heap is of use to the next.
-local function can_release(checker, header)
-  for _, store in ipairs(checker.heap_stores or {}) do
-    if store.at > header.first and store.at <= header.last and store.object.made_at < header.first then return false end
+---The heap's objects that the values at a loop's start may lead to. Their tables may be older than the turn.
+local function reachable_at(header)
+  local found = {}
+  local function visit(values)
+    for _, value in pairs(values) do
+      for _, object in ipairs(value.objects or {}) do
+        if object.is_on_heap and not found[object] then
+          found[object] = true
+          visit(object.holds)
+        end
+      end
+    end
+  end
+  visit { unpack(header.varargs) }
+  for _, values in pairs(header.groups) do
+    visit(values)
+  end
+  return found
+end
+
+---Whether nothing that a turn of the loop takes from the heap is of use to the next. `places` says where in the
+---program each operation is.
+local function can_release(checker, header, places)
+  local at, last, allocates, older = header.first, header.last, false, nil
+  while at < last do
+    at = at + 1
+    local operation, changed = checker.code[at], checker.heap_stores and checker.heap_stores[at]
+    -- An inner loop may jump back to this one from its start, and so end later.
+    last = math.max(last, operation.header and operation.header.last or 0)
+    -- A goto into the loop would miss the mark.
+    if operation.jumps and places[operation.jumps[1]] < header.first then return false end
+    older = older or changed and reachable_at(header)
+    if changed and older[changed] then return false end
+    allocates = allocates or checker.allocations[at]
   end
   for variable in pairs(header.varying) do
     if variable.strings and variable.strings[types.COMPUTED] then return false end
     for _, object in ipairs(variable.objects or {}) do
-      if object.next or object.is_on_heap and object.made_at > header.first then return false end
+      if object.next or object.is_on_heap and object.made_at > header.first and object.made_at <= last then
+        return false
+      end
     end
   end
-  for _, at in ipairs(checker.allocations) do
-    if at > header.first and at <= header.last then return true end
-  end
-  return false
+  return allocates
 end
 
 ---Gives a checked program its heap, if it needs one.
 ---@param checker neap.Checker
 function heap.finish(checker)
   if not (checker.allocations or checker.needs_texts) then return end
-  local releasing, code = {}, {}
+  local releasing, code, places = {}, {}, {}
+  for at, operation in ipairs(checker.code) do
+    places[operation] = at
+  end
   for _, header in ipairs(checker.allocations and checker.loop_headers or {}) do
-    releasing[header.first] = header.last and can_release(checker, header) and { op = "heap_mark" } or nil
+    releasing[header.first] = header.last and can_release(checker, header, places) and { op = "heap_mark" } or nil
   end
   for at, operation in ipairs(checker.code) do
     -- The jump into a loop comes just before its label.

@@ -63,6 +63,13 @@ local function id_of(self, text)
   return self.ids[text]
 end
 
+local function identity_of(self, map)
+  if not self.identities[map] then
+    self.identities[map], self.weight = self.weight, self.weight + 1
+  end
+  return self.identities[map]
+end
+
 local function address_of(self, class, map, is_constant)
   local layout = self.plan.layouts[class]
   if not layout then return 0 end
@@ -145,7 +152,9 @@ function FORMS.sorted(self, record, entry, at)
     {}
   for key, value in next, record.map do
     if type(key) == entry.key_type then
-      keys[#keys + 1] = entry.key_type == "string" and id_of(self, key) or key
+      keys[#keys + 1] = entry.key_type == "string" and id_of(self, key)
+        or type(key) == "table" and identity_of(self, key)
+        or key
       values[keys[#keys]] = value
     end
   end
@@ -178,11 +187,7 @@ function FORMS.metatable(self, record, entry, at) write(self, entry.cell, at, de
 
 function FORMS.length(self, record, _, at) put(self, at, #record.map) end
 
-function FORMS.identity(self, record, _, at)
-  self.weight = self.weight + 1
-  self.identities[record.map] = self.identities[record.map] or self.weight
-  put(self, at, self.identities[record.map])
-end
+function FORMS.identity(self, record, _, at) put(self, at, identity_of(self, record.map)) end
 
 function FORMS.fixed_length(_, record, entry)
   if #record.map ~= entry.length then misfit(record.class.node) end

@@ -78,6 +78,7 @@ function instructions.FNEW(checker, ins) set(checker, ins.a, closures.make(check
 
 function instructions.UCLO(checker, ins, frame)
   closures.close(checker, ins.a)
+  frame.spreads[ins.target] = frame.spread
   if ins.target ~= frame.pc + 1 then flow.jump(checker, ins.target, true) end
 end
 

@@ -1,10 +1,11 @@
 -- The values that go round a loop.
 --
--- A loop is entered on the guess that it changes nothing. Each jump back corrects the guess, which is kept from pass to
--- pass. A holder is a slot, or a field of a record; one that the guess says may vary becomes a variable of the kernel.
+-- A loop is entered on a guess of what it changes. Each jump back corrects the guess, which is kept from pass to pass.
+-- A holder is a slot, or a field of a record; one that the guess says may vary becomes a variable of the kernel.
 --
 -- A constructor in a loop has one record, which each turn fills anew. So a table that outlives its turn, as in
 -- `sum = sum + v`, is copied to a record that belongs to its holder. If two holders share it, it goes on the heap.
+local dump = require "neap.code.dump"
 local prototypes = require "neap.compile.prototypes"
 local records = require "neap.compile.records"
 local tables = require "neap.base.tables"
@@ -17,6 +18,7 @@ local types = require "neap.compile.types"
 ---@field groups table<any, table<any, neap.Value>> the values there: the slots, and each record
 ---@field order any[] of the groups
 ---@field varying table<neap.Value, true>
+---@field varargs neap.Results those of its frame
 ---@field first integer where in the program it starts
 ---@field last integer? and where its last jump back is
 
@@ -56,18 +58,31 @@ local function vary(checker, header, edge, group)
   if group ~= SLOTS then checker:set_record(group, values) end
 end
 
+---Numbers that the loop assigns vary. Without this, what follows `while i < 10` would be out of reach for a pass.
+local function first_guess(frame, slots)
+  local guess = {}
+  for pc = frame.pc, frame.prototype.loops[frame.pc] do
+    local ins = frame.prototype.code[pc]
+    for slot = ins.a, ins.op == "FORL" and ins.a + 3 or ins.a, 3 do
+      local is_assigned = ins.op == "FORL" or dump.WRITES_A[ins.op]
+      if is_assigned and slots[slot] and slots[slot].kinds == types.NUMBER then guess[slot] = types.number(0) end
+    end
+  end
+  return { [SLOTS] = guess }
+end
+
 ---Starts the loop that begins at the frame's instruction.
 ---@param checker neap.Checker
 ---@return neap.LoopHeader
 function loops.enter(checker)
   local frame, memory = checker.frame, checker.memory
   local key, slots = frame.path .. frame.pc, tables.shallow(frame.slots)
-  memory.loops[key] = memory.loops[key] or { guess = {}, carriers = {} }
   if frame.prototype.bytecode.first_line then
     for slot = #prototypes.locals_at(frame.prototype, frame.pc), table.maxn(slots) do
       slots[slot] = nil
     end
   end
+  memory.loops[key] = memory.loops[key] or { guess = first_guess(frame, slots), carriers = {} }
   local edge = checker:leave(true, slots)
   local header = { guess = memory.loops[key].guess, carriers = memory.loops[key].carriers, varying = {} }
   header.label, header.first = select(2, checker:meet { edge }), #checker.code
@@ -83,6 +98,7 @@ function loops.enter(checker)
     if header.guess[group] then vary(checker, header, edge, group) end
   end
   frame.slots = tables.shallow(header.groups[SLOTS])
+  header.label.header, header.varargs = header, frame.varargs
   checker.loop_headers = checker.loop_headers or {}
   table.insert(checker.loop_headers, header)
   return header
@@ -138,7 +154,8 @@ local function next_turn(checker, header, slots)
   local after, holders = {}, {}
   for _, group in ipairs(header.order) do
     local values = group == SLOTS and slots or checker.records[group]
-    if not header.carriers[group] and values ~= header.groups[group] then
+    -- A record that this path leaves alone may still hold a carrier, whose fields must go round.
+    if not header.carriers[group] and (values ~= header.groups[group] or header.guess[group]) then
       after[group] = tables.shallow(values or {})
       for _, key in ipairs(keys_of(header, group)) do
         local value, passing = after[group][key] or types.none, {}
@@ -172,7 +189,8 @@ local function close(checker, header, edge, group, values)
         is_carrier or not (fits and checker:tag(before) == checker:tag(after) and types.same(before.data, after.data))
       then
         header.guess[group] = header.guess[group] or {}
-        header.guess[group][key], checker.widened = types.union(before, after), true
+        header.guess[group][key], checker.widened =
+          checker:widen(header.guess[group][key] or before, types.union(before, after)), true
       end
     end
   end

@@ -73,13 +73,16 @@ local function call_one(checker, callee, arguments, wanted, slot)
   local object = callee.object or {}
   if object.prototype then return flow.call(checker, object, arguments, wanted) end
   if object.call then
-    if arguments.ragged and object.counts_arguments then
-      checker:refuse "its last argument is a call that returns more or fewer values; put that in parentheses"
-    end
     for _, argument in ipairs(arguments) do
       if argument.unknown then error(types.unknown) end
     end
-    return object.call(checker, arguments, wanted)
+    local ragged = object.counts_arguments and arguments.ragged
+    if not ragged then return object.call(checker, arguments, wanted) end
+    return checker:cases(
+      ragged.most + 1,
+      function(i) return checker:op("eq", ragged.missing, i - 1) end,
+      function(i) return object.call(checker, { unpack(arguments, 1, #arguments - i + 1) }, wanted) end
+    )
   end
   if object.type == "function" then
     local name = library.name_of(object.fn) or select(2, checker:slot_name(slot)) or "a function"
@@ -292,6 +295,29 @@ local function same_object(checker, a, b)
   return object == other and (not object.is_on_heap or checker:op("eq", a.data, b.data))
 end
 
+---A value as one of its objects that are not functions, and whether it is one of those.
+local function without_functions(checker, value)
+  local objects, is_one = {}, false --[[@as neap.Operand]]
+  for _, object in ipairs(value.objects) do
+    if object.type ~= "function" then
+      objects[#objects + 1], is_one = object, checker:any(is_one, checker:is(value, object))
+    end
+  end
+  return types.narrow(value, OBJECT, objects), is_one
+end
+
+---A function is known by its tag alone, so there is no need to try each pair of those.
+local function compare_objects(checker, left, right, are_objects, test)
+  if left.unknown or right.unknown then error(types.unknown) end
+  local a, is_a = without_functions(checker, left)
+  local b, is_b = without_functions(checker, right)
+  local function compare() return each_pair(checker, a, b, test) end
+  local same = truth(checker, checker:branch(checker:all(is_a, is_b), compare, function() return types.none end))
+  if #(a.objects or {}) == #left.objects then return same end
+  local is_function = checker:all(are_objects, checker:negate(is_a))
+  return checker:any(same, checker:all(is_function, checker:op("eq", checker:tag(left), checker:tag(right))))
+end
+
 ---`rawequal`, or with `objects_equal` another test for two objects.
 ---@param checker neap.Checker
 ---@param left neap.Value
@@ -311,8 +337,7 @@ function operators.raw_equal(checker, left, right, objects_equal)
       both = strings.equal(checker, types.narrow(left, kind), types.narrow(right, kind), both)
     elseif both and kind == OBJECT then
       local test = objects_equal or function(a, b) return checker:boolean(same_object(checker, a, b)) end
-      local function compare() return each_pair(checker, types.narrow(left, kind), types.narrow(right, kind), test) end
-      both = truth(checker, checker:branch(both, compare, function() return types.none end))
+      both = compare_objects(checker, left, right, both, test)
     end
     condition = checker:any(condition, both)
   end

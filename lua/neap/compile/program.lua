@@ -20,9 +20,12 @@ local types = require "neap.compile.types"
 ---@field id neap.Operation? for a component that is looked up, the param that holds its id
 ---@field whole neap.Place? for a field that is looked up, its component's entry
 
+---How many of the last values a call did not give, and the most that that can be.
+---@alias neap.Ragged { missing: neap.Operand, most: integer }
+
 ---@class neap.Results
 ---@field [integer] neap.Value
----@field ragged boolean?
+---@field ragged neap.Ragged? if some of the last values are only there to fill the list
 
 ---@class neap.Edge
 ---@field jump neap.Operation
@@ -414,24 +417,38 @@ function Program:meet(edges)
 end
 
 ---As `meet`, for edges whose slots are lists of results. Short lists are filled with nil, and the result is then
----`ragged`: its length is not one that a function can count.
+---`ragged`.
 ---@param edges neap.Edge[]
 ---@return neap.Results
 function Program:meet_results(edges)
-  local most, ragged = 0, nil
+  local count, most, missing, filled = 0, 0, {}, {}
   for _, edge in ipairs(edges) do
-    most = math.max(most, #edge.slots)
-    ragged = ragged or edge.slots.ragged or #edge.slots ~= #edges[1].slots or nil
+    count = math.max(count, #edge.slots)
   end
-  for _, edge in ipairs(edges) do
-    edge.slots = { unpack(edge.slots) }
-    for i = #edge.slots + 1, most do
-      edge.slots[i] = types.none
+  for i, edge in ipairs(edges) do
+    local ragged = edge.slots.ragged or { missing = 0, most = 0 }
+    missing[i], filled[i] = ragged.missing, count - #edge.slots
+    most, edge.slots = math.max(most, ragged.most + filled[i]), { unpack(edge.slots) }
+    for at = #edge.slots + 1, count do
+      edge.slots[at] = types.none
     end
   end
   local results = self:meet(edges) --[[@as neap.Results]]
-  results.ragged = ragged
+  if most == 0 then return results end
+  results.ragged =
+    { missing = self:op("add", join_operands(edges, missing), join_operands(edges, filled)), most = most }
   return results
+end
+
+---The results from one of them on.
+---@param results neap.Results
+---@param first integer
+---@return neap.Results
+function Program:results_from(results, first)
+  local rest, ragged = { unpack(results, first) }, results.ragged
+  if ragged and ragged.most > #rest then ragged = { missing = self:op("min", ragged.missing, #rest), most = #rest } end
+  rest.ragged = rest[1] and ragged
+  return rest
 end
 
 return Program

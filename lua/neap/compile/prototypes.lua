@@ -19,7 +19,7 @@ local dump = require "neap.code.dump"
 ---@field bytecode neap.Bytecode
 ---@field live any a closure or a prototype of LuaJIT's, which has the constants
 ---@field code neap.Instruction[]
----@field loops table<integer, true> where jumps go back to
+---@field loops table<integer, integer> for each place that jumps go back to, the last of those
 ---@field shared neap.SharedLocal[]
 ---@field number integer among those of one body
 ---@field file string as Neap's errors name it
@@ -70,7 +70,7 @@ local function read(memory, code, live, source)
     -- A generic `for` starts with a jump to its end. It is read as if that jump took each step.
     ins.line, ins.target =
       from.line, from.op ~= "LOOP" and from.target and from.target - (from.op == "ITERL" and 1 or 0) or nil
-    if ins.target and ins.target <= pc then prototype.loops[ins.target] = true end
+    if ins.target and ins.target <= pc then prototype.loops[ins.target] = pc end
     if ins.op == "FNEW" then
       children = children + 1
       ins.child = read(memory, code.children[children], bytecode.constant(live, ins.d), source)

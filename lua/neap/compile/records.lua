@@ -104,10 +104,17 @@ function records.new(checker, template)
   local site = checker:unique(checker:site "table", {})
   site.record = site.record or setmetatable({ sites = { [site] = true } }, Record)
   local value = site.on_heap and heap.new(checker, site) or types.object(site.record)
-  if not site.on_heap then checker:set_record(site.record, {}) end
+  local fields = {}
+  if not site.on_heap then checker:set_record(site.record, fields) end
   for _, key in ipairs(tables.sorted_keys(template)) do
+    checker:spend()
     if type(template[key]) ~= "table" then
-      value.object.rawset(checker, value, checker:constant(key), checker:constant(template[key]))
+      if site.on_heap or type(key) == "boolean" then
+        value.object.rawset(checker, value, checker:constant(key), checker:constant(template[key]))
+      else
+        fields[key] = checker:constant(template[key])
+        checker.note_key(site.record, key)
+      end
     end
   end
   return value

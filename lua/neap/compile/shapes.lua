@@ -123,6 +123,8 @@ local function add_value(checker, node, value, waiting)
   local members = node.class.members
   if not members[value] then
     members[#members + 1], members[value] = value, true
+    -- The pass may have counted on what the class's other tables have in common.
+    checker.widened = checker.widened or node.class.node ~= node
     for _, inner in ipairs(node.class.nodes) do
       waiting[#waiting + 1] = { inner, value }
     end
@@ -183,7 +185,7 @@ end
 ---The values at some constant keys.
 ---@param checker neap.Checker
 ---@param class neap.Class
----@param keys (string|number|boolean)[]
+---@param keys any[]
 ---@return neap.Node
 function shapes.at_keys(checker, class, keys)
   local names = {}
@@ -206,10 +208,10 @@ end
 ---The values at all keys of a type, and nil.
 ---@param checker neap.Checker
 ---@param class neap.Class
----@param key_type "number"|"string"
+---@param key_type "number"|"string"|"table"
 ---@return neap.Node
 function shapes.at_any(checker, class, key_type)
-  local node = { path = "[…]", step = "number", is_sparse = key_type == "string" }
+  local node = { path = "[…]", step = "number", is_sparse = key_type ~= "number" }
   function node.each(map, visit)
     visit(nil)
     node.is_sparse = node.is_sparse or not shapes.dense_range(map)

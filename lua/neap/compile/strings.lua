@@ -100,7 +100,10 @@ local function few_texts(checker, value)
 end
 
 local function join_few(checker, parts, choices, at, prefix)
-  if not parts[at] then return checker:constant(prefix) end
+  if not parts[at] then
+    checker.joined[prefix] = true
+    return checker:constant(prefix)
+  end
   local joined
   for _, text in ipairs(choices[at]) do
     local one = join_few(checker, parts, choices, at + 1, prefix .. text)

@@ -21,6 +21,7 @@ local band, bor = bit.band, bit.bor
 ---@field parts neap.Message? what `..` joined to make it
 ---@field type_of neap.Value? the value whose `type` it is
 ---@field split (fun(name: string): neap.Value, neap.Value)? that value where this is `name`, and where it is not
+---@field joins integer? in a guess, how often `..` has added to its strings
 ---@field unknown boolean? it is the result of something that can't be compiled
 
 ---What a body can do with an object. Each function takes the checker and the value first.

@@ -280,7 +280,7 @@ local function has_vector_form(operation)
     return type(operation[1]) == "number" and (place.list == "columns" or place.list == "resources" and op == "load")
   end
   if op == "fail" then return operation[1] ~= true end
-  if op == "label" then return not operation.is_loop end
+  if op == "label" or op == "jump" then return not (operation.label or operation).is_loop end
   return WRITERS[op] or CODES[op] or (form.cheap or form.pure) and TYPES[form.type]
 end
 

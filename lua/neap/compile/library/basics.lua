@@ -7,11 +7,10 @@ local types = require "neap.compile.types"
 
 local NIL, NUMBER, STRING = types.NIL, types.NUMBER, types.STRING
 
-local function given(checker, arguments, at)
-  return arguments[at] or checker:refuse("argument %d of this call is missing", at) --[[@as neap.Value]]
-end
-
 -- ---- Failing ----
+
+-- Whether this LuaJIT's `assert` adds a place to the message that it is given.
+local ASSERT_ADDS_PLACE = select(2, pcall(function() assert(false, "") end)) ~= ""
 
 local function message_of(checker, value)
   if not types.must(value, NUMBER + STRING) then checker:refuse "this message may not be a string; give it one" end
@@ -38,13 +37,15 @@ library.define("error", function(checker, arguments)
 end)
 
 library.define("assert", function(checker, arguments)
-  local value = given(checker, arguments, 1)
+  local value = checker:given(arguments, 1)
   local fails, passed = checker:is(value, types.FALSY), types.narrow(value, types.ANY - types.FALSY)
-  local message = fails
-    and arguments[2]
-    and arguments[2].kinds ~= NIL
-    and placed(checker, message_of(checker, arguments[2]))
-  strings.fail(checker, fails, message or { checker:where "short", "assertion failed!" })
+  local message = fails and arguments[2] and arguments[2].kinds ~= NIL and message_of(checker, arguments[2])
+  if message and not ASSERT_ADDS_PLACE then
+    message = placed(checker, message)
+  else
+    message = { checker:where "short", unpack(message or { "assertion failed!" }) }
+  end
+  strings.fail(checker, fails, message)
   checker.refine(checker.frame.slots, value, passed)
   return { ragged = arguments.ragged, passed, unpack(arguments, 2) }
 end)
@@ -54,7 +55,7 @@ end)
 local function type_name(checker, alternative) return type(checker:example(alternative)) end
 
 library.define("type", function(checker, arguments)
-  local value, name = given(checker, arguments, 1), nil
+  local value, name = checker:given(arguments, 1), nil
   for _, alternative in ipairs(types.alternatives(value)) do
     local one = checker:constant(type_name(checker, alternative))
     name = name and checker:either(checker:is(value, alternative), one, name) or one
@@ -76,7 +77,7 @@ end)
 library.define(
   "rawequal",
   function(checker, arguments)
-    return { checker:boolean(operators.raw_equal(checker, given(checker, arguments, 1), given(checker, arguments, 2))) }
+    return { checker:boolean(operators.raw_equal(checker, checker:given(arguments, 1), checker:given(arguments, 2))) }
   end
 )
 
@@ -85,7 +86,7 @@ library.define("select", function(checker, arguments)
   if types.text(arguments[1]) == "#" then return { types.number(count) } end
   local at = checker:op("trunc", checker:argument(arguments, 1, NUMBER, "number").data)
   local known = types.known(arguments[1].data)
-  local out_of_range = { checker:where "short", "bad argument #1 to 'select' (index out of range)" }
+  local out_of_range = { checker:where "short", checker:bad_argument(1, "index out of range") }
   if known then
     known = math.modf(known)
     checker:fail(not (known >= 1 or known < 0 and known >= -count), out_of_range)
@@ -93,7 +94,7 @@ library.define("select", function(checker, arguments)
   end
   at = checker:pick(checker:op("lt", at, 0), checker:op("add", at, count + 1), at)
   checker:fail(checker:negate(checker:op("le", 1, at)), out_of_range)
-  local results = { ragged = true }
+  local results = { ragged = { missing = checker:op("min", checker:op("sub", at, 1), count), most = count } }
   for i = 1, count do
     results[i] = types.none
     for first = 1, count - i + 1 do
@@ -104,7 +105,7 @@ library.define("select", function(checker, arguments)
 end, true)
 
 library.define("tostring", function(checker, arguments)
-  return checker:dispatch(given(checker, arguments, 1), function(value)
+  return checker:dispatch(checker:given(arguments, 1), function(value)
     if value.kinds == STRING then return { value } end
     if value.kinds == NUMBER then return { strings.join(checker, { value }) } end
     if not value.object then return { checker:constant(tostring(checker:example(value.kinds))) } end

@@ -78,7 +78,7 @@ end)
 define("next", "walk", function(checker, value, object, arguments)
   if arguments[2] and arguments[2].kinds ~= NIL then checker:refuse "next with a key can't be compiled; use pairs" end
   local key, item = unpack(step(checker, value, object.walk(checker, value), 0))
-  return { ragged = true, key, item }
+  return { ragged = { missing = checker:pick(checker:is(key, NIL), 1, 0), most = 1 }, key, item }
 end)
 
 -- ---- Metatables and raw access ----
@@ -154,7 +154,7 @@ define(
 
 define("table.insert", "insert", function(checker, value, object, arguments)
   if #arguments == 3 then return object.insert(checker, value, whole_argument(checker, arguments, 2), arguments[3]) end
-  if #arguments ~= 2 then checker:refuse "table.insert takes a list, perhaps a place, and a value" end
+  if #arguments ~= 2 then checker:fail(true, { checker:where "short", "wrong number of arguments to 'insert'" }) end
   if object.is_captured then object.insert(checker, value) end
   object.rawset(checker, value, types.number(checker:op("add", object.length(checker, value), 1)), arguments[2])
 end, true)
@@ -166,5 +166,5 @@ define("table.remove", "remove", function(checker, value, object, arguments)
   local is_within = checker:all(checker:op("le", 1, at), checker:op("le", at, length))
   local removed = checker:either(is_within, item_at(checker, value, at), types.none)
   object.remove(checker, value, at)
-  return { ragged = true, removed }
+  return { ragged = { missing = checker:pick(is_within, 0, 1), most = 1 }, removed }
 end)

@@ -1,0 +1,116 @@
+-- Bodies that mix tables, closures, loops, metatables and strings give the same results and errors compiled as in Lua.
+-- NEAP_SEEDS=from,to runs more seeds than the usual ones.
+local compiling = require "spec.support.compiling"
+local grammar = require "spec.support.grammar"
+local idioms = require "spec.support.random_idioms"
+local support = require "spec.support"
+
+local MODE, NAMES = { "enum", "a", "b", "c" }, { "a", "", "zed", "ab", "x" }
+
+local SYSTEM = [[
+return function(world)
+  local function body(e, ctx) CASES[ctx.res.Given.case](e) end
+  world:system { name = "body", read = { "In", "Given" }, write = { "Out" }, compile = %s, each = body }
+end]]
+
+local function world_of(cases, compile, path)
+  local world, parts = support.world(), { idioms.PRELUDE }
+  world:component("In", { x = "f64", y = "f64", mode = MODE, name = "string" })
+  world:component("Out", { f64 = "f64", g64 = "f64", mode = MODE, name = "string" })
+  world:resource("Given", { case = "i32" })
+  for i = 0, 35 do
+    world:spawn { In = { x = i, y = i * 7 % 11, mode = MODE[i % 3 + 2], name = NAMES[i % 5 + 1] }, Out = {} }
+  end
+  for i, case in ipairs(cases) do
+    parts[i + 1] = ("CASES[%d] = %s\n"):format(i, idioms.body(case))
+  end
+  world:reload(support.write(path, table.concat(parts) .. SYSTEM:format(compile)))
+  return world
+end
+
+---What a case writes to each row, or else its error.
+local function outcome(world, case)
+  world.res.Given.case = case
+  local ok, problem = pcall(world.step, world)
+  local rows = {}
+  world:each({ write = { "Out" } }, function(e)
+    rows[#rows + 1] = ("%.17g %.17g %s %s"):format(e.Out.f64, e.Out.g64, e.Out.mode, e.Out.name)
+    e.Out = { f64 = 0, g64 = 0, mode = "a", name = "" }
+  end)
+  return ok and rows or problem
+end
+
+---Returns how many of the cases failed.
+local function agree(cases)
+  local path, failures = support.folder() .. "/random.lua", 0
+  local lua, compiled = world_of(cases, false, path), world_of(cases, true, path)
+  for i, case in ipairs(cases) do
+    local expected = outcome(lua, i)
+    assert.same(expected, outcome(compiled, i), case)
+    failures = failures + (type(expected) == "string" and 1 or 0)
+  end
+  assert.equal("compiled", support.planned(compiled, "body").body)
+  return failures
+end
+
+describe("a compiled body does as Lua does", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  it("with tables that outlive a turn of a loop", function()
+    local failures = agree {
+      [[local i = 0
+        while i < 4 do
+          i = i + 1 note(o, #mapped(GRID[1], id))
+          local j = 0
+          while j < 9 do j = j + 1 push(list, i * j) end
+        end
+        for _, n in ipairs(list) do note(o, n) end]],
+      [[local kept
+        for _ = 1, 3 do
+          for j = 1, 12 do if kept then push(kept, j) end note(o, #mapped(GRID[1], id)) end
+          if kept then note(o, kept[1] + kept[12]) end
+          kept = {}
+        end]],
+      [[local i = 0
+        while i < 6 do
+          i = i + 1
+          if i % 3 == 1 then box.r = { x = i, y = box.r.x } else box.r.x = box.r.x + 1 end
+        end]],
+      [[for _ = 1, 30 do s = s .. "x" end for _ = 1, 3 do s = s .. "y" end]],
+    }
+    assert.equal(0, failures)
+  end)
+
+  it("with a goto into a loop", function()
+    local failures = agree {
+      [[local i = 0
+        if x > 5 then goto middle end
+        ::top:: note(o, #mapped(GRID[1], id))
+        ::middle:: i = i + 1 note(o, r.x)
+        if i < 3 then goto top end]],
+    }
+    assert.equal(0, failures)
+  end)
+
+  it("with calls that give more or fewer values", function()
+    local failures = agree {
+      "a = late(x, x % 2 == 0)",
+      "a = math.min(x, maybe(y, x % 2 == 0)) + sum(rest(maybe(1, x < 9))) + sum(table.remove(x < 9 and other or list))",
+      "assert(maybe(1, x < 9))",
+      "table.insert(list, maybe(1, x < 9))",
+      "a = floored(x < 9 and 1 or nil)",
+    }
+    assert.equal(3, failures)
+  end)
+
+  local first, last = grammar.seeds(2)
+  for seed = first, last do
+    it(("with random statements (seed %d)"):format(seed), function()
+      local generate, cases = idioms.generator(seed), {}
+      for i = 1, 6 do
+        cases[i] = generate(i > 2)
+      end
+      assert.is_true(agree(cases) < #cases)
+    end)
+  end
+end)
