@@ -90,9 +90,10 @@ static bool describe(arena *arena, const struct system *system, neap_plan_entry 
                                .seconds = (double)system->stats.total_nanoseconds * 1e-9};
     if (declaration->main_thread || !in_tick) {
         entry->where = "main thread";
-        entry->why = system->body.drive ? "its body is Lua"
-                     : in_tick          ? "it asks to be"
-                                        : "it runs outside the stages";
+        entry->why = system->body.drive             ? "its body is Lua"
+                     : system->body.once && in_tick ? "it runs once, with no rows"
+                     : in_tick                      ? "it asks to be"
+                                                    : "it runs outside the stages";
     }
     return entry->uses && describe_async(arena, system, entry);
 }

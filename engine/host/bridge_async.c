@@ -27,14 +27,9 @@ bool neap_bridge_task(neap_bridge *bridge, const neap_task_def *def, int32_t num
     return tasks_declare(bridge->world, def, number, input) != NULL;
 }
 
-static void drive_in_worker_lua(neap_world *world, struct system *system) {
-    (void)world;
-    worker_lua_run(&named_thread_of(system)->workers->context, system);
-}
-
 bool neap_bridge_named_thread_system(neap_bridge *bridge, neap_system_def *def, int32_t number,
                                      bool once, bool observes, bool patch) {
-    const system_body body = {.drive = observes ? drive_in_worker_lua : NULL,
+    const system_body body = {.drive = observes ? worker_lua_drive : NULL,
                               .number = number,
                               .once = once,
                               .prepare = dispatch_prepare,

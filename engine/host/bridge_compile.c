@@ -24,6 +24,10 @@ static compiled_thread thread(const neap_batch *batch) {
                              .first_row = context->slice.first};
 }
 
+static bool is_exit(const neap_batch *batch) {
+    return !host_context(batch)->slice.chunk;
+}
+
 static const schema *looked_up(const context *context, uint32_t lookup) {
     return context->run->binding.lookups.items[lookup].schema;
 }
@@ -72,12 +76,16 @@ static double *partial(const neap_batch *batch, uint32_t resource, uint32_t row)
 
 #define IN_LANES(name) .name = elementary_##name##_lanes
 static const compiled_calls calls = {
-    thread, first, edit, touch, more, partial, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+    thread, is_exit, first,   edit,
+    touch,  more,    partial, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 
-bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def) {
-    struct system *made = system_make(bridge->world, def, dispatch_body(0, false));
+bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def, bool once,
+                              bool observes) {
+    system_body body = dispatch_body(0, once);
+    body.observes = observes;
+    struct system *made = system_make(bridge->world, def, body);
     if (made) system_free(&bridge->world->structure, made);
     return made != NULL;
 }
@@ -128,6 +136,9 @@ static bool is_followed(const struct system *system) {
         for (uint32_t i = 0; i < (*index)->part_count; i++)
             if (declaration_uses(&system->declaration, (*index)->fields[i]->schema) & USE_EDIT)
                 return true;
+        /* An entity that exits an observer may be in any table. */
+        if (system->body.observes) return true;
+        if (!system->rows.query) continue;
         VECTOR_EACH (table, &system->rows.query->tables)
             if ((*table)->rows && query_matches((*index)->query, *table)) return true;
     }
@@ -135,14 +146,19 @@ static bool is_followed(const struct system *system) {
 }
 
 /* A system on a named thread can't fall back to the main one, so it goes on in that thread's Lua
- * state, until it is declared again. */
+ * state, until it is declared again: as a kernel, or an observer by its `fallback`. */
 static bool refresh(neap_world *world, struct system *system) {
     const bool fits = dispatch_refresh(world, system);
     if (fits || !system->declaration.placed) return fits;
     system->traits.kernel = worker_lua_kernel.run;
     system->body.abandon = worker_lua_abandon;
     system->body.prepare = dispatch_prepare;
-    return true;
+    return !system->body.observes;
+}
+
+/* A world that is collected unclosed runs no exits, and what they capture may be freed by then. */
+static bool refresh_unchanging_observer(neap_world *world, struct system *observer) {
+    return vm_main(world)->lua || refresh(world, observer);
 }
 
 static void describe_run(neap_world *world, struct system *system) {
@@ -172,13 +188,20 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
     if (!old || !worker_lua_set_paths(vm_of(bridge), path, cpath)) return false;
     neap_system_def def = old->def;
     def.body = (*registry_slot(&world->registry, pack_name))->kernels;
+    const bool observes = old->body.observes, placed = old->declaration.placed;
     const system_body body = {.scripted = true,
+                              .once = old->body.once,
+                              .observes = observes,
+                              .enter = observes ? def.body->run : NULL,
+                              .exit = observes ? def.body->run : NULL,
                               .number = old->body.number,
                               .prepare = prepare,
                               .begun = describe_run,
-                              .refresh = changing ? refresh : NULL,
-                              .fallback = dispatch_body(0, false).drive,
-                              .interrupt = hang_interrupt,
+                              .refresh = changing   ? refresh
+                                         : observes ? refresh_unchanging_observer
+                                                    : NULL,
+                              .fallback = placed ? worker_lua_drive : dispatch_body(0, false).drive,
+                              .interrupt = placed ? NULL : hang_interrupt,
                               .captures = captures,
                               .follows_main = changing};
     return systems_patch(world, &def, body);

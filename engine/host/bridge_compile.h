@@ -5,15 +5,17 @@
 
 #pragma GCC visibility push(default)
 
-/* Whether an `each` system could be declared so. It declares nothing. */
-bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def);
+/* Whether neap_bridge_system could declare this. It declares nothing. */
+bool neap_bridge_compiled_try(neap_bridge *bridge, const neap_system_def *def, bool once,
+                              bool observes);
 
 /* Loads and registers a library, which must hold the pack of this name. */
 bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char *pack);
 
-/* Gives a Lua system the first kernel of a pack as its body. Each run reads the kernel's params
- * from `captures`, which must outlast the system, after a call of the dispatcher if `changing`.
- * That call can have the body run as Lua, in states that find their modules by these paths. */
+/* Gives a Lua system or observer the first kernel of a pack as its body. Each run reads the
+ * kernel's params from `captures`, which must outlast the system, after a call of the dispatcher if
+ * `changing`. That call can have the body run as Lua, in states that find their modules by these
+ * paths. */
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const char *pack,
                                const double **captures, bool changing, const char *path,
                                const char *cpath);

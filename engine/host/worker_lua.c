@@ -1,5 +1,6 @@
 #include "host/worker_lua.h"
 
+#include "async/named_thread.h"
 #include "base/critical_section.h"
 #include "host/dispatch.h"
 #include "kernel/host.h"
@@ -80,6 +81,11 @@ void worker_lua_run(context *context, struct system *system) {
     else
         context_fail(context, NO_ROW);
     guard_follow_counter(&context->guard, NULL);
+}
+
+void worker_lua_drive(neap_world *world, struct system *system) {
+    (void)world;
+    worker_lua_run(&named_thread_of(system)->workers->context, system);
 }
 
 static void run_slice(const neap_batch *batch) {

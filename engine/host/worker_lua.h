@@ -35,6 +35,9 @@ void worker_lua_require(lua_State *lua, const char *path, const char *cpath, con
 /* Runs a system, or a job's script, in the context's worker Lua state. */
 void worker_lua_run(context *context, struct system *system);
 
+/* The driver of a Lua observer on a named thread. */
+void worker_lua_drive(neap_world *world, struct system *system);
+
 /* The body of every system that runs in worker Lua states. */
 extern const neap_kernel worker_lua_kernel;
 

@@ -37,8 +37,7 @@ void runs_fail_late(neap_world *world, struct system *system) {
     failure_report(&world->failures, &world->structure, system);
 }
 
-bool runs_refresh(neap_world *world, struct system *system, uint64_t tick) {
-    if (!system_has_turn(system, tick)) return true;
+bool runs_refresh(neap_world *world, struct system *system) {
     const bool fits = system->body.refresh(world, system);
     system->body.drive = fits ? NULL : system->body.fallback;
     system->guarded.interrupt = fits ? NULL : system->body.interrupt;
@@ -171,6 +170,7 @@ void runs_end(neap_world *world, struct system *system) {
 }
 
 void runs_whole(neap_world *world, struct system *system, uint64_t tick) {
+    if (system->body.refresh && !runs_refreshes_early(system)) (void)runs_refresh(world, system);
     if (system->declaration.placed) {
         runs_prepare_placed(world, system);
         system->hooks->run(world, &(declaration *){&system->declaration}, 1, tick, true);

@@ -31,8 +31,15 @@ static inline uint32_t runs_tag(const neap_world *world, const struct system *sy
  * while no batch is running. */
 void runs_prepare_placed(neap_world *world, struct system *system);
 
+/* Whether a body's `refresh` is due as its stage begins, because other threads run it. Otherwise
+ * runs_whole calls it, so that it sees what the main thread's earlier systems have done. */
+static inline bool runs_refreshes_early(const struct system *system) {
+    return (!system->declaration.main_thread || system->declaration.placed) &&
+           !system->body.observes && !system->traits.manual;
+}
+
 /* Asks a body that has a `refresh` whether its kernel can be used for the next run. */
-bool runs_refresh(neap_world *world, struct system *system, uint64_t tick);
+bool runs_refresh(neap_world *world, struct system *system);
 
 /* Finds its rows, as one batch. If that fails, so has the run, which then has no batch. */
 void runs_begin(neap_world *world, struct system *system, uint64_t tick);

@@ -158,7 +158,9 @@ static declaration *const *find_stage_end(const phase_run *phase) {
     declaration *const *last = phase->next;
     do {
         struct system *system = system_of(*last);
-        if (system->body.refresh && !runs_refresh(phase->world, system, phase->tick)) break;
+        if (system->body.refresh && runs_refreshes_early(system) &&
+            system_has_turn(system, phase->tick) && !runs_refresh(phase->world, system))
+            break;
     } while (++last < phase->end && (*last)->stage == (*phase->next)->stage &&
              !phase->world->debug.after_run);
     return last;

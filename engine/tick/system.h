@@ -17,14 +17,14 @@ typedef struct system_body {
     /* A script's main-thread system has this in place of a kernel. It walks the rows itself. */
     system_driver *drive;
     int32_t number; /* what the scripting host knows the system by */
-    bool once;      /* the driver has no rows */
+    bool once;      /* a script's `run` body, which has no rows */
 
     system_driver *prepare; /* called on the stepping thread before each run's batches */
     /* For a system on a named thread: called there, once its run has begun. */
     system_driver *begun;
     const double *const *captures; /* where the host keeps a compiled body's params */
-    /* Called on the stepping thread before its stage begins. If this returns false, the kernel
-     * can't be used for the run, and `fallback` drives it on that thread, in its turn. */
+    /* Called on the stepping thread before each run: see runs_refreshes_early. If this returns
+     * false, the kernel can't be used for the run, and `fallback` drives it, in its turn. */
     bool (*refresh)(neap_world *world, struct system *system);
     system_driver *fallback;
     bool follows_main; /* `prepare` must keep its order among the main-thread systems */

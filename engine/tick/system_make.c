@@ -197,7 +197,7 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
         return NULL;
     }
     made->arena.memory = &store->memory;
-    made->declaration.main_thread = def->main_thread || body.drive || body.observes;
+    made->declaration.main_thread = def->main_thread || body.drive || body.observes || body.once;
     made->declaration.follows_main = body.follows_main;
     made->body = body;
     made->traits.name_hash = hash_text(def->name);

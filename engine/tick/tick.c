@@ -152,7 +152,6 @@ bool tick_run_manual(neap_world *world, struct system *system) {
     if (!runs_is_due(system, world->time.tick)) return true;
     world_enter(world);
     const size_t pending = world->sync_queue.systems.count;
-    if (system->body.refresh) (void)runs_refresh(world, system, world->time.tick);
     runs_whole(world, system, world->time.tick);
     if (world->sync_queue.systems.count > pending) system_mark_commanded(system, true);
     if (system->traits.writes || world->sync_queue.systems.count > pending) {

@@ -95,6 +95,8 @@ typedef struct compiled_thread {
  * returns false has failed the run. */
 typedef struct compiled_calls {
     compiled_thread (*thread)(const neap_batch *batch);
+    /* An observer has one kernel for `enter` and `exit`. This says which it is called for. */
+    bool (*is_exit)(const neap_batch *batch);
     /* The first entity that neap_find would give, or 0. */
     neap_entity (*first)(const neap_batch *batch, uint32_t lookup, const double *key);
     /* Marks the entity's component as changed. */

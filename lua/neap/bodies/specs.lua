@@ -33,6 +33,7 @@ for _, key in ipairs(TEXTS) do
 end
 
 local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true, thread = "string" }
+OBSERVER_KEYS.compile = "boolean"
 for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
   OBSERVER_KEYS[key] = "table"
 end

@@ -1,5 +1,6 @@
 -- `neap bake`: builds a script's bodies ahead of time, so that it runs compiled where there is no C compiler.
 local cache = require "neap.compile.cache"
+local compile = require "neap.compile"
 local compiler = require "neap.base.compiler"
 local files = require "neap.base.files"
 local job = require "neap.compile.job"
@@ -73,8 +74,9 @@ end
 local function survey(state, bodies, args, is_thorough)
   for _, number in ipairs(tables.sorted_keys(state.systems)) do
     local system = state.systems[number]
-    local spec = state.named[system.name] == system and state.declared[system.name].spec
-    if spec and spec.each and not spec.tail then
+    local declared = state.named[system.name] == system and state.declared[system.name]
+    if declared and compile.applies(declared) then
+      local spec = declared.spec
       local body = bodies[system.name] or { name = system.name, variants = {}, count = 0 }
       if not bodies[system.name] then table.insert(bodies, body) end
       bodies[system.name] = body

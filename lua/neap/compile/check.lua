@@ -1,4 +1,4 @@
--- Checking and typing a system's `each` body, which gives a program or the lines that don't fit.
+-- Checking and typing a system's body, or an observer's two, which gives a program or the lines that don't fit.
 --
 -- A pass follows the body on some guesses: what its loops change, what its tables hold, and which of those need no
 -- memory. Each guess that proves wrong is widened, until a pass finds that all of them hold.
@@ -9,6 +9,8 @@ local flow = require "neap.compile.flow"
 local heap = require "neap.compile.heap"
 local instructions = require "neap.compile.instructions"
 local methods = require "neap.compile.methods"
+local operations = require "neap.compile.operations"
+local types = require "neap.compile.types"
 
 ---What outlasts a pass.
 ---@class neap.Memory
@@ -25,16 +27,58 @@ local methods = require "neap.compile.methods"
 
 local MOST_PASSES, MOST_STEPS_IN_ALL = 100, 400000
 
+operations.define("int", nil, { is_exit = "run->calls->is_exit(batch)" })
+
+local function obstruct(checker, fn, text)
+  local info = debug.getinfo(fn, "S")
+  local place = info.linedefined > 0
+      and ("%s:%d"):format(info.source:match "^@(.*)" or info.short_src, info.linedefined)
+    or checker.system.source
+  table.insert(checker.obstacles, (place and place .. ": " or "") .. text)
+end
+
+---Follows one of the system's functions.
+---@param path string tells it from the observer's other one
+---@return neap.Results? results nil if no path returns
+local function follow(checker, fn, path, arguments, wanted)
+  if not fn then return {} end
+  local body = captures.function_object(checker, fn)
+  if not body.prototype then return obstruct(checker, fn, "its body is not Lua whose bytecode can be read") end
+  checker.root_path = path
+  local ok, result = pcall(flow.call, checker, body, arguments, wanted)
+  if not ok and result ~= Checker.DEAD_END then error(result, 0) end
+  return ok and result or nil
+end
+
+local function follow_run(checker, fn)
+  local is_manual = checker.memory.spec.phase == "manual"
+  local result = (follow(checker, fn, "", { methods.CONTEXT }, is_manual and 1 or 0) or {})[1]
+  if result and not result.unknown and result.kinds ~= types.NIL then
+    obstruct(checker, fn, "it returns a result to world:run, which only Lua can; write that to a resource")
+  end
+end
+
+---One program has both functions, so that they share their captures, and each sees what the other has despawned.
+local function follow_observer(checker, enter, exit)
+  local arguments = { fields.entity(checker), methods.CONTEXT }
+  local to_exit = checker:leave(checker:op "is_exit", {})
+  follow(checker, enter, "", arguments, 0)
+  local to_end = checker:leave(true, {})
+  checker:meet { to_exit }
+  follow(checker, exit, "exit/", arguments, 0)
+  checker:meet { to_end }
+end
+
+local function follow_system(checker, system)
+  if not system.style then return follow_run(checker, system.body) end
+  if system.style == "observing" then return follow_observer(checker, system.body, system.exit) end
+  follow(checker, system.body, "", { fields.entity(checker), methods.CONTEXT }, 0)
+end
+
 local function pass(system, memory)
   local checker = Checker.new(system, memory)
-  local body = captures.function_object(checker, system.body)
-  if not body.prototype then
-    checker.obstacles =
-      { (system.source and system.source .. ": " or "") .. "its body is not Lua whose bytecode can be read" }
-    return checker
-  end
-  local ok, problem = pcall(flow.call, checker, body, { fields.entity(checker), methods.CONTEXT }, 0)
-  if not ok and problem ~= Checker.DEAD_END and problem ~= flow.GIVE_UP then error(problem, 0) end
+  local ok, problem = pcall(follow_system, checker, system)
+  if not ok and problem ~= flow.GIVE_UP then error(problem, 0) end
   if problem == flow.GIVE_UP then checker.widened = false end
   if checker.forgets_loops then memory.loops = {} end
   return checker
@@ -48,9 +92,9 @@ local function settle(system, memory)
     steps = steps + checker.steps
     if steps > MOST_STEPS_IN_ALL then break end
   end
-  local info = debug.getinfo(system.body, "S")
-  local text = "%s:%d: its loops and tables are too tangled to type; split the system"
-  return { obstacles = { text:format(info.source:match "^@(.*)" or info.short_src, info.linedefined) }, warnings = {} }
+  local checker = Checker.new(system, memory)
+  obstruct(checker, system.body or system.exit, "its loops and tables are too tangled to type; split the system")
+  return checker
 end
 
 ---If the body doesn't fit for every value of the booleans that it captures, it may for those that they have now: a

@@ -36,6 +36,7 @@ local types = require "neap.compile.types"
 ---@field system neap.System
 ---@field state neap.State
 ---@field frame neap.Frame
+---@field root_path string the outermost frame's `path`
 ---@field memory neap.Memory
 ---@field captured table<any, neap.Value>
 ---@field plan neap.ImagePlan
@@ -482,6 +483,7 @@ function Checker.new(system, memory)
   checker.captured, checker.steps, checker.choices, checker.followed = {}, 0, 0, {}
   checker.joined = {}
   checker.obstacles, checker.warnings, checker.plan = {}, {}, { roots = {}, layouts = {}, pins = {} }
+  checker.is_once, checker.is_single = not system.style, not system.style or system.style == "observing"
   for name, edits in pairs(system.lookups) do
     checker.edits = checker.edits or edits
     for _, part in ipairs(edits and system.state.schemas[name].parts or {}) do

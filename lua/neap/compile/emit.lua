@@ -47,7 +47,9 @@ local function signature(program)
     "const neap_batch *batch, const compiled_run *restrict run, size_t count",
     "const neap_entity *entities, const double *restrict params",
   }
-  local arguments = { "batch, run, batch->count, batch->entities, run->params" }
+  -- With no rows the count is 0, which the C compiler must not know: see operations.stored.
+  local rows_given = program.is_once and "batch->count + 1, (const neap_entity[]){0}" or "batch->count, batch->entities"
+  local arguments = { "batch, run", rows_given, "run->params" }
   for _, list in ipairs { "columns", "resources" } do
     for _, place in ipairs(program[list]) do
       local ctype = place.field and field_types.of(place.field).ctype or "uint8_t"

@@ -104,7 +104,7 @@ function flow.call(checker, callee, arguments, wanted)
   local outer, prototype = checker.frame, callee.prototype
   local frame =
     { callee = callee, prototype = prototype, pc = 0, slots = {}, arriving = {}, headers = {}, returns = {} }
-  frame.wanted, frame.path, frame.depth, frame.outer, frame.spreads = wanted, "", 1, outer, {}
+  frame.wanted, frame.path, frame.depth, frame.outer, frame.spreads = wanted, checker.root_path, 1, outer, {}
   if outer then
     check_depth(checker, prototype)
     frame.path, frame.depth = checker:site(tostring(prototype.number)), outer.depth + 1

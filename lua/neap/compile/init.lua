@@ -1,5 +1,5 @@
--- When `each` bodies are compiled: at once if they ask, and else once they have shown to be busy. A body whose captures
--- change their shape goes back to Lua, and is compiled again.
+-- When the Lua bodies of systems and observers are compiled: at once if they ask, and else once they have shown to be
+-- busy. A body whose captures change their shape goes back to Lua, and is compiled again.
 --
 -- The stages are check.lua, emit.lua and libraries.lua. They are loaded at first need.
 local auto_parallel = require "neap.compile.auto_parallel"
@@ -12,6 +12,8 @@ local C = require("neap.base.native").C
 ---@field system neap.System
 ---@field seconds number that it has run for
 ---@field runs integer
+---@field short_runs integer how many of its last timed runs have been short, in a row
+---@field untimed integer how many more runs go untimed
 ---@field finding thread? translates it, a little between each two ticks
 ---@field until_time number? when that must next stop
 ---@field kernel neap.Kernel?
@@ -19,12 +21,13 @@ local C = require("neap.base.native").C
 ---@class neap.Compiler
 ---@field tries boolean the world's option
 ---@field candidates neap.Candidate[]
+---@field has_busy boolean? one of them is busy, or runs where it can't be timed
 ---@field unmet neap.Candidate[] those that are new since the last step
 ---@field unchecked neap.System[] compiled from tables that a setup or a load may yet change
 ---@field stale neap.System[] compiled, but running as Lua
 ---@field watched integer how many compiled bodies could become so
 ---@field stride integer the ticks to step before looking at the candidates again
----@field began number when the present stride did
+---@field began number? when the present stride did, if it is timed
 ---@field polled number
 ---@field unseen number the time stepped since then, which stands in for that of a parallel body
 ---@field unseen_ticks integer
@@ -51,6 +54,8 @@ local WORTH_A_GLANCE = 256
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
 -- Between two ticks, translating takes this long, or this share of the ticks' own time if that is more.
 local SLICE_SECONDS, SLICE_SHARE = 0.002, 0.25
+-- Timing would slow a body that takes less than SHORT_SECONDS. After SHORT_RUNS such runs, one in SAMPLE_RUNS is timed.
+local SHORT_SECONDS, SHORT_RUNS, SAMPLE_RUNS = 1e-5, 100, 31
 local MOST_EXCESS = 0.05
 
 local now = C.neap_bridge_now
@@ -63,19 +68,38 @@ local function spec_of(system) return system.state.declared[system.name].spec en
 ---@param tries boolean?
 ---@return neap.Compiler
 function compile.new(tries)
-  local compiler = { tries = tries ~= false, watched = 0, stride = 1, began = 0, polled = 0, unseen = 0 }
+  local compiler = { tries = tries ~= false, watched = 0, stride = 1, polled = 0, unseen = 0 }
   compiler.candidates, compiler.unmet, compiler.unchecked, compiler.stale = {}, {}, {}, {}
   compiler.auto_parallel, compiler.unseen_ticks = {}, 0
   return compiler
 end
 
+---Whether a declaration has a Lua body of a kind that can be compiled.
+---@param declared neap.Declared
+---@return boolean
+function compile.applies(declared) return not (declared.spec.kernel or declared.spec.tail or declared.declare_in_core) end
+
+local function is_busy(candidate) return candidate.seconds >= WORTH_LOOKING_UP * 2 ^ (candidate.system.setbacks or 0) end
+
 ---Runs a candidate, and adds up its time.
 ---@param system neap.System
 ---@param run fun(system: neap.System)
 function compile.timed(system, run)
-  local candidate, began = assert(system.candidate), now()
+  local candidate = assert(system.candidate)
+  if candidate.untimed > 0 then
+    candidate.untimed = candidate.untimed - 1
+    return run(system)
+  end
+  local began = now()
   run(system)
-  candidate.seconds, candidate.runs = candidate.seconds + (now() - began), candidate.runs + 1
+  local seconds = now() - began
+  candidate.short_runs = seconds < SHORT_SECONDS and candidate.short_runs + 1 or 0
+  local runs = candidate.short_runs > SHORT_RUNS and SAMPLE_RUNS or 1
+  -- The first run of a `run` body or an observer often sets a world up, and says nothing of those to come.
+  if candidate.runs == 0 and not spec_of(system).each then seconds = 0 end
+  candidate.seconds, candidate.runs, candidate.untimed =
+    candidate.seconds + seconds * runs, candidate.runs + runs, runs - 1
+  if is_busy(candidate) then system.state.compiler.has_busy = true end
 end
 
 local function changed_shape(image) return image.misfit .. " has changed its shape since the body was compiled" end
@@ -118,7 +142,9 @@ end
 function compile.ahead(state, declared, describe)
   local spec = declared.spec
   if spec.compile ~= true then return nil end
-  if not spec.each then errors.fail("%s has compile = true, which only an `each` body takes", declared.who) end
+  if not compile.applies(declared) then
+    errors.fail("%s has compile = true, which only a Lua body takes", declared.who)
+  end
   if not kernels().is_sound(state, declared) then errors.native(state) end
   local kernel, problem = build_now(describe(state, declared), spec)
   if not problem then return kernel end
@@ -128,8 +154,10 @@ function compile.ahead(state, declared, describe)
 end
 
 local function nominate(system)
-  system.candidate = { system = system, seconds = 0, runs = 0 }
-  table.insert(system.state.compiler.candidates, system.candidate)
+  local compiler = system.state.compiler
+  system.candidate = { system = system, seconds = 0, runs = 0, short_runs = 0, untimed = 0 }
+  table.insert(compiler.candidates, system.candidate)
+  compiler.has_busy = compiler.has_busy or system.parallel ~= nil
 end
 
 local function dismiss(system)
@@ -165,7 +193,7 @@ function compile.now(system)
   return problem or install(system, kernel)
 end
 
----Takes in a system that has just been declared.
+---Takes in a system that has just been declared, and to which compiling `applies`.
 ---@param system neap.System
 ---@param spec table
 ---@param kernel neap.Kernel? from `ahead`
@@ -174,12 +202,12 @@ function compile.adopt(system, spec, kernel)
   if kernel then
     if install(system, kernel) then errors.fail("%s runs as Lua: %s", system.who, system.not_compiled) end
     if system.compiled.is_watched then table.insert(compiler.unchecked, system) end
-  elseif spec.each and (spec.compile == false or not compiler.tries) then
+  elseif spec.compile == false or not compiler.tries then
     system.not_compiled = spec.compile == false and "it has compile = false" or "compiling is turned off"
     auto_parallel.consider(system)
-  elseif spec.each then
+  else
     nominate(system)
-    table.insert(compiler.unmet, system.candidate)
+    if spec.each then table.insert(compiler.unmet, system.candidate) end
   end
 end
 
@@ -254,9 +282,9 @@ function compile.stride(state, left)
   end
   if compiler.stale[1] then replace_stale(state) end
   if compiler.unmet[1] then glance_at_unmet(state) end
-  if not (compiler.candidates[1] or compiler.auto_parallel[1]) and compiler.watched == 0 then return left end
-  compiler.began = now()
-  return math.min(left, compiler.stride)
+  local may_need_a_break = left > 1 and (compiler.candidates[1] or compiler.watched > 0)
+  compiler.began = (may_need_a_break or compiler.has_busy or compiler.auto_parallel[1]) and now() or nil
+  return compiler.began and math.min(left, compiler.stride) or left
 end
 
 local function move_along(state, candidate, until_time)
@@ -279,9 +307,9 @@ end
 function compile.settle(state, ticks)
   local compiler = state.compiler
   if compiler.stale[1] then replace_stale(state) end
-  if not (compiler.candidates[1] or compiler.auto_parallel[1]) and compiler.watched == 0 then return end
+  if not (compiler.began or compiler.has_busy) then return end
   local time = now()
-  if ticks > 0 then
+  if ticks > 0 and compiler.began then
     compiler.unseen, compiler.unseen_ticks = compiler.unseen + (time - compiler.began), compiler.unseen_ticks + ticks
     local fitting = math.floor(STRIDE_SECONDS * ticks / math.max(time - compiler.began, 1e-9))
     compiler.stride = math.max(1, math.min(fitting, ticks * 2, LONGEST_STRIDE))
@@ -289,11 +317,12 @@ function compile.settle(state, ticks)
   if time - compiler.polled < STRIDE_SECONDS / 2 then return end
   compiler.polled = time
   local until_time = time + math.max(SLICE_SECONDS, compiler.unseen * SLICE_SHARE)
+  compiler.has_busy = false
   for i = #compiler.candidates, 1, -1 do
     local candidate = compiler.candidates[i]
     if candidate.system.parallel then candidate.seconds = candidate.seconds + compiler.unseen end
-    local is_busy = candidate.seconds >= WORTH_LOOKING_UP * 2 ^ (candidate.system.setbacks or 0)
-    if is_busy and (candidate.kernel or now() < until_time) then move_along(state, candidate, until_time) end
+    if is_busy(candidate) or candidate.system.parallel then compiler.has_busy = true end
+    if is_busy(candidate) and (candidate.kernel or now() < until_time) then move_along(state, candidate, until_time) end
   end
   if compiler.auto_parallel[1] then auto_parallel.settle(state, compiler.unseen, compiler.unseen_ticks) end
   compiler.unseen, compiler.unseen_ticks = 0, 0
@@ -306,8 +335,9 @@ function compile.explain(system, entry)
   local compiled, spec = system.compiled, spec_of(system)
   entry.body = compiled and not compiled.stale and "compiled" or entry.body
   entry.not_compiled = compiled and compiled.stale or system.not_compiled
-  if not spec.each or spec.tail then return end
+  if not compile.applies(system.state.declared[system.name]) then return end
   local translation = kernels().translate(system, spec)
+  entry.minor = translation.is_minor and not compiled or nil
   entry.warnings = translation.warnings[1] and translation.warnings
   if compiled or not system.candidate and (spec.compile == false or not system.state.compiler.tries) then return end
   entry.obstacles = translation.obstacles[1] and translation.obstacles

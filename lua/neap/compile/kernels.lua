@@ -16,12 +16,23 @@ local C = require("neap.base.native").C
 ---@field image neap.Image?
 ---@field obstacles string[]
 ---@field warnings string[]
+---@field is_minor boolean? a `run` body with no loop, or one or an observer that changes nothing, such as a report
 
 local kernels = {}
+
+local function is_minor(program, spec)
+  if spec.each then return false end
+  local changes = spec.write or spec.edit or spec.emit or spec.reduce
+  for _, operation in ipairs(program.code) do
+    changes = changes or operation.bundle or operation.op == "despawn"
+  end
+  return not changes or program.is_once and not program.loop_headers
+end
 
 local function translate(system, spec, pause)
   local program = require "neap.compile.check"(system, spec, pause)
   local translation = { obstacles = { unpack(program.obstacles) }, warnings = { unpack(program.warnings) } }
+  translation.is_minor = is_minor(program, spec)
   if program.obstacles[1] then return translation end
   if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
   translation.source, translation.image = require "neap.compile.emit"(program), Image.new(program)
@@ -110,7 +121,10 @@ end
 ---@param declared neap.Declared
 ---@return boolean
 function kernels.is_sound(state, declared)
-  return specs.with_def(declared, function(def) return C.neap_bridge_compiled_try(state.bridge, def) end)
+  return specs.with_def(
+    declared,
+    function(def) return C.neap_bridge_compiled_try(state.bridge, def, declared.spec.run ~= nil, declared.observes) end
+  )
 end
 
 return kernels

@@ -52,6 +52,8 @@ local types = require "neap.compile.types"
 ---@field records neap.Records at the point that has been reached
 ---@field record_order neap.Object[] each object that has had a record
 ---@field edits boolean? its system has `edit`
+---@field is_once boolean? it is a `run` body, whose kernel makes up one row with no entity
+---@field is_single boolean? each call of its kernel is for one row
 ---@field includes string[]? headers that its operations need
 ---@field batch_lines string[]?
 ---@field row_lines string[]?

@@ -346,7 +346,7 @@ end
 ---@return string[]? lines nil if no row could get through them
 ---@return integer? drawn how many random numbers they need made ahead for each row
 return function(program, writer)
-  local blocks = not program.edits and blocks_of(writer, program.code)
+  local blocks = not (program.edits or program.is_single) and blocks_of(writer, program.code)
   if not blocks then return nil end
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0 }, Group)
   for list in ("lines declarations names varies floats waiting cells reductions"):gmatch "%S+" do

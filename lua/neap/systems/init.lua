@@ -98,8 +98,8 @@ local function send(state, declared, patch)
   system.prepare = shared and (spec.tail and named_threads.prepare_tail or parallel.prepare)
   function system.run_as_lua() return declare_in_core(state, declared, number, shared, true) end
   state.systems[number], state.named[spec.name] = system, system
-  if not spec.tail then return compile.adopt(system, spec, kernel) end
-  system.not_compiled = spec.each and "it is a tail" or nil
+  if compile.applies(declared) then return compile.adopt(system, spec, kernel) end
+  system.not_compiled = spec.tail and "it is a tail" or nil
 end
 
 systems.send = send

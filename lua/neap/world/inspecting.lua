@@ -73,10 +73,11 @@ end
 ---@field where string "all threads", "one thread" or "main thread"
 ---@field why string? what keeps it off all threads
 ---@field body string? of a Lua system: "lua" on the main thread, "parallel" or "compiled"
----@field not_compiled string? what keeps an `each` body from being compiled
+---@field not_compiled string? what keeps a Lua body from being compiled
 ---@field obstacles string[]? all such things
 ---@field warnings string[]? mistakes that the compiler has noticed in it
 ---@field will_compile true? it fits, and will be compiled once it is busy
+---@field minor true? it is unlikely to be busy: a `run` body with no loop, or one or an observer that changes nothing
 ---@field not_parallel string? what keeps an `each` body that isn't compiled on the main thread
 ---@field will_parallel true? it is pure, and will be tried on all threads once it is busy
 ---@field not_jitted string? under `profile`: where and why LuaJIT failed to compile it

@@ -166,7 +166,7 @@ describe("neap check", function()
     local meddling = [[
       local rate = 1
       local function grow(e) e.Count.n = rate end
-      world:system { name = "meddle", run = function() debug.setupvalue(grow, 1, 2) end }
+      world:system { name = "meddle", compile = false, run = function() debug.setupvalue(grow, 1, 2) end }
       world:system { name = "grow", write = { "Count" }, each = grow }]]
     local path = script("", meddling)
     contains(exits(1, "check", path, "--ticks=2"), 'compiled that can be: DIFFERENT\n  tick: 1\n  system: "grow"')

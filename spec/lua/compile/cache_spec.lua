@@ -239,7 +239,8 @@ describe("a body with `compile` unset", function()
     finally(function() compile.timed = timed end)
     -- Each run takes 0.03 s by this clock, however loaded the machine is.
     function compile.timed(system, run)
-      run(system)
+      system.candidate.seconds = 0.03
+      timed(system, run)
       system.candidate.seconds = 0.03
     end
     for _ = 1, 3 do

@@ -358,7 +358,7 @@ describe("a compiled body", function()
     end
     local climbing = { edit = { "Position" }, up = { "Position" }, each = function(e) return e.up.Position end }
     support.fails(function() declare(world, climbing, true) end, "it edits Position, so e.up's copy")
-    support.fails(function() declare(world, { run = move }, true) end, "only an `each` body")
+    support.fails(function() declare(world, { kernel = "motion.integrate" }, true) end, "only a Lua body")
     support.fails(function() declare(world, { read = { "Positon" }, each = move }, true) end, 'did you mean "Position"')
     assert.same({}, world:plan())
   end)

@@ -31,7 +31,7 @@ function bodies.prepare(state, eager)
     local spec = system and declared and declared.spec or {}
     if spec.compile then counts.asking = counts.asking + 1 end
     if spec.parallel then counts.parallel = counts.parallel + 1 end
-    if eager and spec.each and spec.compile == nil then
+    if eager and system and compile.applies(declared) and spec.compile == nil then
       local problem = compile.now(system)
       counts.others = counts.others + (problem and 0 or 1)
       counts.refusal = counts.refusal or problem and ('"%s": %s'):format(entry.name, problem)

@@ -11,7 +11,15 @@ Those of one stage run together, the main thread's in turn. Commands land at eac
 ]]
 local FUSED = "The kernels of a fused group take turns on each stretch of rows, while it is in the cache.\n"
 
-local function describe(entry, position, add)
+local function describe_compiling(entry, detail)
+  detail("compiled", entry.body == "compiled" and "yes" or entry.not_compiled and "no: " .. entry.not_compiled)
+  for i = 2, #(entry.obstacles or {}) do
+    detail("", "and: " .. entry.obstacles[i])
+  end
+  detail("compiled", entry.will_compile and "once it is busy, in the background")
+end
+
+local function describe(entry, position, add, shows_all)
   local function detail(label, value)
     if value then add(("       %-9s %s"):format(label, value)) end
   end
@@ -27,11 +35,7 @@ local function describe(entry, position, add)
   detail("kernel", entry.kernel)
   detail("pack", not entry.kernel and entry.pack)
   detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
-  detail("compiled", entry.body == "compiled" and "yes" or entry.not_compiled and "no: " .. entry.not_compiled)
-  for i = 2, #(entry.obstacles or {}) do
-    detail("", "and: " .. entry.obstacles[i])
-  end
-  detail("compiled", entry.will_compile and "once it is busy, in the background")
+  if shows_all or not entry.minor then describe_compiling(entry, detail) end
   detail("parallel", entry.not_parallel and "no: " .. entry.not_parallel)
   detail("parallel", entry.will_parallel and "once it is busy, if that is faster")
   for _, warning in ipairs(entry.warnings or {}) do
@@ -50,8 +54,9 @@ local function describe(entry, position, add)
 end
 
 ---@param entries neap.PlanEntry[]
+---@param shows_all boolean? also whether `minor` bodies are compiled
 ---@return string
-function listing.render(entries)
+function listing.render(entries, shows_all)
   if not entries[1] then return "The script declares no systems.\n" end
   local lines, positions, fused = {}, {}, groups.fused(entries)
   local function add(line) lines[#lines + 1] = text.printable(line) .. "\n" end
@@ -71,7 +76,7 @@ function listing.render(entries)
         end
       end
       for _, entry in ipairs(stage) do
-        describe(entry, positions[entry], add)
+        describe(entry, positions[entry], add, shows_all)
       end
     end
     add ""

@@ -37,6 +37,7 @@ local CLASSES = [[
 ---@field edit ($ComponentName|$IndexName|$RelationName)[]?
 ---@field emit $EventName[]?
 ---@field thread string?
+---@field compile boolean?
 ---@field deadline number|false|nil
 
 ---@class $Observer: $Access
@@ -62,7 +63,6 @@ local CLASSES = [[
 ---@field up $ComponentName[]?
 ---@field bind table<string, string>?
 ---@field parallel boolean?
----@field compile boolean?
 ---@field tail boolean?
 
 ---@class $Background: $Scheduled
