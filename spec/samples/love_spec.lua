@@ -74,7 +74,39 @@ describe("the game for LÖVE", function()
     check_played(folder, installed.block("docs/love.md", "Playing", "sh"), 20000)
   end)
 
-  it("does the same once it is shipped as the manual says #slow", function()
+  it("finds baked bodies inside a .love file, as stock LuaJIT does beside a script #slow", function()
+    local folder = installed.folder()
+    local main = [[local world = require("neap").world():use(require "rules")
+      print(world:plan()[1].body)
+      world:close()
+      os.exit(0)]]
+    support.write(folder .. "/main.lua", main)
+    support.write(
+      folder .. "/conf.lua",
+      [[function love.conf(t) t.window, t.modules.graphics, t.modules.audio = nil, false, false end
+      function love.errorhandler(text) io.stderr:write(text) os.exit(1) end]]
+    )
+    support.write(
+      folder .. "/rules.lua",
+      [[return function(world)
+      world:component("P", { x = "f32" })
+      world:system { name = "set", write = { "P" }, compile = true, each = function(e) e.P.x = 1 end }
+    end]]
+    )
+    local commands = [[
+      "$BUILD/neap" bake rules.lua baked >&2
+      export LUA_PATH="$ROOT/lua/?.lua;$ROOT/lua/?/init.lua;;" LUA_CPATH="$BUILD/?.so;;"
+      export CC=/absent/cc XDG_CACHE_HOME="$PWD/empty"
+      luajit main.lua
+      zip -qrm game.love *.lua baked
+      SDL_VIDEODRIVER=dummy timeout 100 love game.love]]
+    assert.equal(
+      "compiled\ncompiled\n",
+      installed.shell(folder, commands, { ROOT = support.root, BUILD = installed.BUILD })
+    )
+  end)
+
+  it("draws and runs them too once it is shipped as the manual says #slow", function()
     local folder = with_player()
     installed.shell(folder, installed.block("docs/love.md", "Shipping a game", "sh"), { PREFIX = installed.prefix() })
     check_played(folder, 'mv fireflies "déjà vu"; love "déjà vu/fireflies.love" 10000', 5000)
