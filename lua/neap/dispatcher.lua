@@ -6,8 +6,8 @@ local runs = require "neap.bodies.runs"
 local states = require "neap.data.state"
 
 ---Makes the function that the core calls. With a system's number, it runs the system. With "prepare" after that, it
----readies one that runs in a worker Lua state, and with "refresh" it says whether one that is compiled, or parallel unasked, can run so. With a name,
----it calls that function of variables/transfer.lua.
+---readies one that runs in a worker Lua state, and with "refresh" it says whether one that is compiled, or parallel
+---unasked, can run so. With a name, it calls that function of variables/transfer.lua.
 ---@param state neap.State
 ---@return fun(number: integer|string, ...): any
 return function(state)

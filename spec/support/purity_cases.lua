@@ -46,7 +46,8 @@ local VECTOR = [[local V = {} V.__index = V
 
 purity_cases.PURE = {
   "--> e.P.x = math.max(0, e.P.x + ctx.dt * ctx.res.Wind.x) + bit.band(ctx.tick, 1) + math.random(6) + ctx:random()",
-  "local t = { a = { speed = 2, name = 'x' }, b = { speed = 3, name = 'yy' } } --> e.P.x = t[e.P.kind].speed * #t[e.P.kind].name:upper()",
+  "local t = { a = { speed = 2, name = 'x' }, b = { speed = 3, name = 'yy' } }"
+    .. " --> e.P.x = t[e.P.kind].speed * #t[e.P.kind].name:upper()",
   "local t = { a = function(e) e.P.x = 1 end, b = function(e, ctx) e.P.y = ctx.tick end } --> t[e.P.kind](e, ctx)",
   "local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end --> e.P.x = fib(e.P.y)",
   "--> local n = 0 local function add(k) n = n + k end add(1) add(e.P.x) e.P.x = n",
@@ -59,21 +60,27 @@ purity_cases.PURE = {
   "local t = { 1, 2 } local function copy(m) local r = {} for k, v in pairs(m) do r[k] = v end return r end"
     .. " --> local mine = copy(t) mine[1] = 5 e.P.x = mine[1] + select('#', unpack(t))",
   "--> local s = ('%s-%03d'):format(e.Label.text, e.P.y):gsub('%d', function(d) return d + 1 end)"
-    .. " for w in s:gmatch '%a+' do e.P.x = #w + s:byte(-1) end ctx:set(e.id, 'Other', { name = s .. tostring(e.P.y) })",
+    .. " for w in s:gmatch '%a+' do e.P.x = #w + s:byte(-1) end ctx:set(e.id, 'Other', { name = s"
+    .. " .. tostring(e.P.y) })",
   "local function range(n) local i = 0 return function() i = i + 1 if i <= n then return i end end end"
     .. " --> for i in range(3) do e.P.cells[i] = i end e.P.x = #table.concat(e.P.cells, ',')",
-  "local function sum(...) local n = 0 for _, v in ipairs { ... } do n = n + v end return n end --> e.P.x = sum(1, e.P.x, 3)",
+  "local function sum(...) local n = 0 for _, v in ipairs { ... } do n = n + v end return n end"
+    .. " --> e.P.x = sum(1, e.P.x, 3)",
   VECTOR .. "--> local v = (vec(e.P.x, e.P.y) + UP) * 2 e.P.x = v == UP and 0 or v:len()",
   "local Base = {} Base.__index = Base function Base:get() return self.n end"
-    .. " local Sub = setmetatable({}, { __index = Base, __call = function(c, ...) local o = setmetatable({}, c) o:init(...) return o end })"
-    .. " Sub.__index = Sub function Sub:init(n) self.n = n end --> local o = Sub(e.P.x) e.P.y = getmetatable(o) == Sub and o:get()",
+    .. " local Sub = setmetatable({}, { __index = Base, __call = function(c, ...) local o ="
+    .. " setmetatable({}, c) o:init(...) return o end })"
+    .. " Sub.__index = Sub function Sub:init(n) self.n = n end"
+    .. " --> local o = Sub(e.P.x) e.P.y = getmetatable(o) == Sub and o:get()",
   "--> for id in ctx:find('near', e.P.y) do e.P.x = e.P.x + ctx:get(id, 'Other').x end ctx:reduce('Total.sum', e.P.x)",
-  "local t = { amount = 2 } --> ctx:emit('Hit', t) if e.P.y == 3 then ctx:spawn { Other = { x = 1 } } ctx:despawn(e.id) end",
+  "local t = { amount = 2 }"
+    .. " --> ctx:emit('Hit', t) if e.P.y == 3 then ctx:spawn { Other = { x = 1 } } ctx:despawn(e.id) end",
   "--> if e.Bag then e.P.x = e.Bag.count end e.P = { y = neap.math.clamp(e.P.x, 1, 4) }",
   "local t = {} t.next, t.n = t, 2 --> local at = t for _ = 1, 3 do at = at.next end e.P.x = at.n",
   "local t = { [10] = 1, [500] = 2 } --> local seen = { [t] = 3 } e.P.x = (t[e.P.x] or 0) + seen[t]",
   "local t = { n = 1 } --> local x = t e.P.x = x.n x = {} x.n = 2",
-  "--> local i = 0 ::again:: i = i + 1 repeat local j = i local f = function() return j end until f() > 0 if i < 3 then goto again end e.P.x = i",
+  "--> local i = 0 ::again:: i = i + 1 repeat local j = i local f = function() return j end until"
+    .. " f() > 0 if i < 3 then goto again end e.P.x = i",
   -- These fail as they run, with the same message on any thread.
   "local t = { a = {} } --> if e.P.x > 20 then e.P.x = t.a + 1 end",
   "local t = { a = {} } --> if e.P.x > 20 then e.P.x = math.floor(t.a) end",
@@ -103,7 +110,8 @@ purity_cases.IMPURE = {
   { CHANGES, "local t = {} local function f(...) return ... end --> ({ f(1, f(2, t)) })[3].n = 1" },
   {
     CHANGES,
-    "local t = {} local function f(n, ...) if n > 0 then return f(n - 1, 0, ...) end return ... end --> select(21, f(20, t)).n = 1",
+    "local t = {} local function f(n, ...) if n > 0 then return f(n - 1, 0, ...) end return ... end"
+      .. " --> select(21, f(20, t)).n = 1",
   },
   { CHANGES, "local t = {} --> local box = { inner = { t } } box.inner[1].n = 1" },
   { CHANGES, "local t = {} --> local box = {} box[e.P.kind] = t box.a.n = 1" },

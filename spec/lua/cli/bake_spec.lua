@@ -5,12 +5,12 @@ local files = require "neap.base.files"
 local support = require "spec.support"
 
 local SCRIPT = [[
-local rates = { 1, 2 }
+local at = { 1, 2 }
 return function(world)
   world:component("Position", { x = "f32" })
   world:spawn_many(300, { Position = {} })
   local count = 0
-  world:system { name = "asked", write = { "Position" }, compile = true, each = function(e) e.Position.x = rates[1] end }
+  world:system { name = "asked", write = { "Position" }, compile = true, each = function(e) e.Position.x = at[1] end }
   world:system { name = "fits", write = { "Position" }, each = function(e) e.Position.x = e.Position.x * 3 end }
   world:system { name = "counts", read = { "Position" }, each = function() count = count + 1 end }
   world:system { name = "never", read = { "Position" }, compile = false, each = function() end }
@@ -114,7 +114,7 @@ describe("neap bake", function()
     end
     for _, damage in ipairs {
       function(i) return whole[i]:sub(1, 5000) end,
-      function(i) return whole[i]:sub(1, 4399) .. string.char((whole[i]:byte(4400) + 1) % 256) .. whole[i]:sub(4401) end,
+      function(i) return whole[i]:sub(1, 4399) .. string.char(255 - whole[i]:byte(4400)) .. whole[i]:sub(4401) end,
       function(i) return whole[#whole + 1 - i] end,
     } do
       for i, path in ipairs(paths) do

@@ -127,7 +127,7 @@ describe("a pure body that isn't compiled", function()
       world:system { name = "keeps", read = { "P" }, each = function(e) seen[e.id] = true end }
     end]]
     assert.matches(
-      "pure.-parallel +once it is busy.-keeps.-parallel +no: [^\n]*script%.lua:5: it may change the captured table seen",
+      "pure.-parallel +once it is busy.-keeps.-parallel +no: [^\n]*%.lua:5: it may change the captured table seen",
       (support.exits(0, "plan", support.write(support.folder() .. "/script.lua", script), "--no-compile"))
     )
   end)

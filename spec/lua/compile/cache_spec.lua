@@ -101,7 +101,7 @@ describe("the cache of compiled bodies", function()
     local copy = support.folder()
     assert.equal(0, (support.execute { "cp", "-r", "lua/neap", copy }))
     local host = [[package.path = %q .. package.path
-      for name in pairs(package.loaded) do package.loaded[name] = not name:find "^neap[.]" and package.loaded[name] or nil end
+      for name in pairs(package.loaded) do if name:find "^neap[.]" then package.loaded[name] = nil end end
       require("neap").world():use(load(%q)())
       io.write(tostring(package.loaded["neap.compile.emit"] ~= nil))]]
     local path = support.write(copy .. "/host.lua", host:format(("%s/?.lua;%s/?/init.lua;"):format(copy, copy), SCRIPT))

@@ -1,6 +1,6 @@
 -- What the purity proof knows of Lua's library and of `ctx`. A function that has no model here fails the proof.
 --
--- A model takes a call's abstract arguments, applies its effects, and gives its results, or nothing if they have no atoms.
+-- A model takes a call's abstract arguments, applies its effects, and gives its results if they have any atoms.
 local atoms = require "neap.sharing.purity.atoms"
 local captured = require "neap.sharing.purity.captured"
 local operations = require "neap.sharing.purity.operations"
@@ -12,7 +12,7 @@ local NONE, TEXT, OTHER = atoms.NONE, atoms.TEXT, atoms.OTHER
 local at, from, union, refuse = atoms.at, atoms.from, atoms.union, atoms.refuse
 local TEXTS = { rest = TEXT.alone }
 
----@type table<string, fun(proof: neap.Proof, arguments: neap.Tuple, callee: neap.Atom): neap.Tuple?>
+---@type table<string, fun(proof: neap.Proof, arguments: neap.Tuple, callee: neap.Atom?): neap.Tuple?>
 local models = {}
 
 local function define(names, model)

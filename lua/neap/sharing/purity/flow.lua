@@ -94,7 +94,7 @@ function steps.KNIL(pass, ins)
   end
 end
 
-for op in ("ADDVV SUBVV MULVV DIVVV MODVV POW ADDVN SUBVN MULVN DIVVN MODVN ADDNV SUBNV MULNV DIVNV MODNV"):gmatch "%S+" do
+for op in dump.NAMES:match("ADDVN.*POW"):gmatch "%S+" do
   local name, form = "__" .. op:sub(1, 3):lower(), op:sub(4)
   steps[op] = function(pass, ins, proof)
     local variable = get(pass, b_of(ins))
@@ -214,7 +214,10 @@ define("TSETV TSETS TSETB", function(pass, ins, proof)
   operations.store(proof, get(pass, b_of(ins)), key_set, get(pass, ins.a), keys)
 end)
 
-function steps.TSETM(pass, ins, proof) operations.store(proof, get(pass, ins.a - 1), NONE, atoms.from(pass.multiple, 1)) end
+function steps.TSETM(pass, ins, proof)
+  local values = atoms.from(pass.multiple, 1)
+  operations.store(proof, get(pass, ins.a - 1), NONE, values)
+end
 
 -- ---- Calls ----
 
