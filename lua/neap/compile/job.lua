@@ -21,7 +21,7 @@ local job = {}
 
 local LONGEST_BUILD = 300
 
--- A library may run on other machines, so flags in $CC that add instructions, and that -march doesn't undo, are refused.
+-- A library may run on other machines, so options in $CC that add instructions despite -march are refused.
 local PORTABLE = [[
 #if %s || __FMA__ || __FMA4__ || __F16C__ || __AVX512F__ || __BMI__ || __BMI2__ || __LZCNT__ || __MOVBE__ || __GFNI__ \
   || __AVXVNNI__ || __APX_F__ || __ARM_FEATURE_SVE || __ARM_FEATURE_ATOMICS
