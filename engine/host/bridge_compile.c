@@ -74,10 +74,34 @@ static double *partial(const neap_batch *batch, uint32_t resource, uint32_t row)
     return run_partial(run, context->slice.first + row, reduction);
 }
 
+static uint32_t count(const neap_batch *batch, uint32_t number) {
+    const context *context = host_context(batch);
+    return sequences_count(&system_of_run(context->run)->sequences, number, context);
+}
+
+static bool order(const neap_batch *batch, uint32_t number, double draw) {
+    context *context = host_context(batch);
+    struct system *system = system_of_run(context->run);
+    store *store = &context->structure->store;
+    guard_enter_engine(&context->guard);
+    const bool listed = sequences_order(store, &system->sequences, number, &system->declaration,
+                                        (uint64_t)(draw * 0x1p53));
+    if (!listed) context->error = store->error;
+    return end_call(context, listed);
+}
+
 #define IN_LANES(name) .name = elementary_##name##_lanes
-static const compiled_calls calls = {
-    thread, is_exit, first,   edit,
-    touch,  more,    partial, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+static const compiled_calls calls = {thread,
+                                     is_exit,
+                                     first,
+                                     edit,
+                                     touch,
+                                     more,
+                                     partial,
+                                     count,
+                                     order,
+                                     relation_find,
+                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 
@@ -162,7 +186,7 @@ static bool refresh_unchanging_observer(neap_world *world, struct system *observ
 }
 
 static void describe_run(neap_world *world, struct system *system) {
-    const store *store = world_store(world);
+    store *store = world_store(world);
     compiled_run *run = &system->run.compiled;
     run->calls = &calls;
     run->slots = store->entities.slots.items;
@@ -172,7 +196,10 @@ static void describe_run(neap_world *world, struct system *system) {
     run->carried_is_current = carried_is_current(store, &system->run.binding.lookups);
     run->is_watching = store->watching;
     run->is_followed = is_followed(system);
+    run->sequences = system->sequences.views;
     system->def.user = run;
+    if (!sequences_begin_run(store, &system->sequences, &system->run))
+        run_fail(&system->run, 0, 0, store->error.status, store->error.message);
 }
 
 static void prepare(neap_world *world, struct system *system) {
@@ -187,7 +214,8 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
     const struct system *old = systems_find(world, name);
     if (!old || !worker_lua_set_paths(vm_of(bridge), path, cpath)) return false;
     neap_system_def def = old->def;
-    def.body = (*registry_slot(&world->registry, pack_name))->kernels;
+    const pack *pack = *registry_slot(&world->registry, pack_name);
+    def.body = pack->kernels;
     const bool observes = old->body.observes, placed = old->declaration.placed;
     const system_body body = {.scripted = true,
                               .once = old->body.once,
@@ -203,6 +231,7 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .fallback = placed ? worker_lua_drive : dispatch_body(0, false).drive,
                               .interrupt = placed ? NULL : hang_interrupt,
                               .captures = captures,
+                              .sequences = library_symbol(&pack->library, "neap_sequences"),
                               .follows_main = changing};
     return systems_patch(world, &def, body);
 }

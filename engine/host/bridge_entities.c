@@ -113,19 +113,10 @@ void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char
 }
 
 double neap_bridge_count(neap_bridge *bridge, void *handle) {
-    store *store = world_store(bridge->world);
-    const context *context = vm_context(vm_of(bridge));
     query *query = handle;
     uint32_t count;
-    if (!query_count(store, query, &count)) return -1;
-    if (query->gone.batch != context->gone_batch) query->gone.seen = query->gone.matched = 0;
-    query->gone.batch = context->gone_batch;
-    while (query->gone.seen < context->gone_slots.count) {
-        const slot *gone =
-            &store->entities.slots.items[context->gone_slots.items[query->gone.seen++]];
-        query->gone.matched += query_matches(query, store->chunks.items[gone->chunk]->table);
-    }
-    return count - query->gone.matched;
+    if (!query_count(world_store(bridge->world), query, &count)) return -1;
+    return count - context_count_gone(vm_context(vm_of(bridge)), query, &query->gone);
 }
 
 double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, double entity,

@@ -175,6 +175,16 @@ bool context_link(context *context, uint32_t row, command_kind kind, neap_entity
     return context_command(context, row, kind, source, bundle, values);
 }
 
+uint32_t context_count_gone(const context *context, const query *query, gone_tally *tally) {
+    const store *store = &context->structure->store;
+    if (tally->batch != context->gone_batch) *tally = (gone_tally){.batch = context->gone_batch};
+    while (tally->seen < context->gone_slots.count) {
+        const slot *gone = &store->entities.slots.items[context->gone_slots.items[tally->seen++]];
+        tally->matched += query_matches(query, store->chunks.items[gone->chunk]->table);
+    }
+    return tally->matched;
+}
+
 bool context_edit(context *context, chunk *chunk, const schema *schema) {
     return !schema->watched ||
            change_tracker_add_chunk(context->scratch.memory, &context->tracker, chunk, schema) ||

@@ -134,6 +134,9 @@ static inline place context_locate(const context *context, neap_entity entity) {
     return store_locate(&context->structure->store, entity);
 }
 
+/* How many of a query's rows this run has despawned. `tally` keeps the work of earlier calls. */
+uint32_t context_count_gone(const context *context, const query *query, gone_tally *tally);
+
 /* Call before writing a component in place, other than through a kernel's own columns. */
 bool context_edit(context *context, chunk *chunk, const schema *schema);
 

@@ -9,14 +9,6 @@ typedef struct place {
     uint32_t row;
 } place;
 
-/* Consecutive rows of a chunk. `first` is the number of the first among all the rows of a run. */
-typedef struct span {
-    chunk *chunk;
-    uint32_t begin;
-    uint32_t count;
-    uint32_t first;
-} span;
-
 /* How many more rows the table's chunks can hold. */
 static inline size_t table_room(const table *table) {
     const size_t count = table->chunks.count;

@@ -9,6 +9,14 @@
 typedef VECTOR(schema *) schema_list;
 typedef VECTOR(span) span_list;
 
+/* Of the entities that a batch has despawned, how many have been tested against a query, and how
+ * many match. */
+typedef struct gone_tally {
+    uint64_t batch;
+    size_t seen;
+    uint32_t matched;
+} gone_tally;
+
 typedef struct query {
     VECTOR(table *) tables;
     size_t sorted;      /* how many of them are in row order */
@@ -24,12 +32,7 @@ typedef struct query {
     uint32_t count;
     uint64_t counted_version, counted_layout;
 
-    /* Of the entities that a batch has despawned, how many have been tested, and how many match. */
-    struct {
-        uint64_t batch;
-        size_t seen;
-        uint32_t matched;
-    } gone;
+    gone_tally gone; /* for Lua's counts, which are all on one thread */
 
     uint32_t with_count;
     uint32_t term_count;

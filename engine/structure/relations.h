@@ -13,17 +13,6 @@ typedef enum end {
     TARGET
 } end;
 
-/* Links are numbered from 1, so that 0 is none. */
-typedef struct relation_link {
-    neap_entity ends[2];
-    uint32_t next[2], previous[2];
-    uint32_t chain; /* the next with its hash, or the next free */
-} relation_link;
-
-typedef struct rings {
-    uint32_t first[2];
-} rings;
-
 typedef struct relation {
     schema *schema;
     bool exclusive; /* a source has one target */

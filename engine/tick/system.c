@@ -83,6 +83,7 @@ void system_free(structure *structure, struct system *system) {
     system_stop(structure, system);
     VECTOR_FREE(memory, &system->declaration.terms);
     selection_free(memory, &system->rows);
+    sequences_free(memory, &system->sequences);
     VECTOR_FREE(memory, &system->run.live_indexes);
     VECTOR_FREE(memory, &system->run.commands.ranges);
     VECTOR_FREE(memory, &system->run.reductions);

@@ -6,6 +6,7 @@
 #include "tick/condition.h"
 #include "tick/options.h"
 #include "tick/selection.h"
+#include "tick/sequences.h"
 
 struct system;
 
@@ -23,6 +24,7 @@ typedef struct system_body {
     /* For a system on a named thread: called there, once its run has begun. */
     system_driver *begun;
     const double *const *captures; /* where the host keeps a compiled body's params */
+    const sequence_def *sequences; /* what a compiled body loops over; may be NULL */
     /* Called on the stepping thread before each run: see runs_refreshes_early. If this returns
      * false, the kernel can't be used for the run, and `fallback` drives it, in its turn. */
     bool (*refresh)(neap_world *world, struct system *system);
@@ -113,6 +115,7 @@ struct system {
     system_traits traits;
     system_state state;
     selection rows;
+    sequences sequences;
     batching batches;
     system_stats stats;
     guarded_body guarded;

@@ -179,6 +179,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
     if (!check_timing(store, system, def) || !bind_kernel(world, system, def) ||
         (def->when && !condition_parse(store, def->when, &system->traits.condition)) ||
         !ordering_parse(store, def->order, &system->rows.ordering) ||
+        !sequences_bind(store, &system->arena, system->body.sequences, &system->sequences) ||
         !terms_gather(store, system, def) || !make_query(store, system))
         return false;
     classify(system);
@@ -197,7 +198,8 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
         return NULL;
     }
     made->arena.memory = &store->memory;
-    made->declaration.main_thread = def->main_thread || body.drive || body.observes || body.once;
+    made->declaration.main_thread = def->main_thread || body.drive || body.observes || body.once ||
+                                    sequences_need_main_thread(body.sequences);
     made->declaration.follows_main = body.follows_main;
     made->body = body;
     made->traits.name_hash = hash_text(def->name);

@@ -69,6 +69,54 @@ typedef struct chunk {
     uint8_t *columns[];
 } chunk;
 
+/* Consecutive rows of a chunk. `first` is the number of the first among all the rows of a run. */
+typedef struct span {
+    chunk *chunk;
+    uint32_t begin;
+    uint32_t count;
+    uint32_t first;
+} span;
+
+/* Links are numbered from 1, so that 0 is none. Each pair has the source's first. */
+typedef struct relation_link {
+    neap_entity ends[2];
+    uint32_t next[2], previous[2];
+    uint32_t chain; /* the next with its hash, or the next free */
+} relation_link;
+
+/* An entity's oldest link as a source, and as a target. `next` leads round a ring from each. */
+typedef struct rings {
+    uint32_t first[2];
+} rings;
+
+/* ---- Sequences: the rows, events and links that a body loops over or counts ---- */
+
+typedef enum sequence_kind {
+    SEQUENCE_END, /* of a list of definitions */
+    SEQUENCE_ROWS,
+    SEQUENCE_COUNT, /* rows that are only counted */
+    SEQUENCE_EVENTS,
+    SEQUENCE_LINKS
+} sequence_kind;
+
+/* A body that has any exports a list of these as `neap_sequences`. */
+typedef struct sequence_def {
+    sequence_kind kind;
+    const char *name; /* of the event or the relation; for rows, their order or NULL */
+    const char *const *with, *const *without; /* a query's components, each list ending with NULL */
+} sequence_def;
+
+/* A sequence as one run finds it. */
+typedef struct sequence_view {
+    const void *items; /* spans of rows, the events' records, or each link's payload */
+    size_t count;      /* of the spans or the events; for SEQUENCE_COUNT, of the rows */
+    size_t size;       /* of a record or a payload */
+    const struct relation *relation;
+    const relation_link *links;
+    const rings *rings; /* by slot */
+    size_t ring_count;
+} sequence_view;
+
 /* ---- A run ---- */
 
 enum {
@@ -107,6 +155,12 @@ typedef struct compiled_calls {
     const neap_found *(*more)(const neap_batch *batch, uint32_t lookup, saved_search *search);
     /* What has been folded so far into a reduced resource, in the block that has this row. */
     double *(*partial)(const neap_batch *batch, uint32_t resource, uint32_t row);
+    /* The rows of a SEQUENCE_COUNT, without those that the run has despawned. */
+    uint32_t (*count)(const neap_batch *batch, uint32_t sequence);
+    /* Fills the view of rows that have an order, one to a span. `draw` seeds a shuffle. */
+    bool (*order)(const neap_batch *batch, uint32_t sequence, double draw);
+    /* The number of the link between two entities, or 0. */
+    uint32_t (*link)(const struct relation *relation, neap_entity source, neap_entity target);
     /* The `lanes` forms of engine/base/elementary.h. */
     void (*sin)(double *), (*cos)(double *), (*tan)(double *), (*exp)(double *);
     void (*log)(double *), (*log2)(double *), (*log10)(double *);
@@ -128,7 +182,8 @@ typedef struct compiled_run {
     const compiled_calls *calls;
     const slot *slots;
     size_t slot_count;
-    chunk *const *chunks; /* by a slot's `chunk` */
+    chunk *const *chunks;           /* by a slot's `chunk` */
+    const sequence_view *sequences; /* one for each of `neap_sequences` */
     placeholder_bounds placeholders;
     bool carried_is_current; /* what searches carry along is what lookups would give */
     bool is_watching;        /* some system looks for changes, so edits must be marked */

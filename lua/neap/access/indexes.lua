@@ -156,6 +156,12 @@ function indexes.range(state, name, low, high)
   )
 end
 
+---@param index neap.Schema
+function indexes.refuse_near(index)
+  local numbers = #index.parts < 3 and "x, y, radius" or "x, y, z, radius"
+  errors.fail("near takes the numbers %s for the index %s", numbers, index.name)
+end
+
 ---The entities within a radius, each with the offset to it: (x, y, r), or in 3D (x, y, z, r).
 ---@param state neap.State
 ---@param name any
@@ -170,7 +176,7 @@ function indexes.near(state, name, x, y, z, radius)
     radius = nil
   end
   if type(x) ~= "number" or type(y) ~= "number" or type(z) ~= "number" or type(radius) ~= "number" then
-    errors.fail("near takes the numbers %s for the index %s", flat and "x, y, radius" or "x, y, z, radius", name)
+    indexes.refuse_near(index)
   end
   return search_results.iterator(state, C.neap_bridge_near(state.bridge, index.id, x, y, z, radius), flat and 2 or 3)
 end

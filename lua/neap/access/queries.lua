@@ -17,9 +17,13 @@ local COUNT_KEYS = { read = "table", write = "table", with = "table", without = 
 local EACH_KEYS = tables.shallow(COUNT_KEYS)
 EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
 
+function queries.refuse_worker()
+  errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction"
+end
+
 ---Checks a query, and returns a string that identifies it, for use as a cache key.
-local function signature(state, spec, known, what)
-  if state.is_worker then errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction" end
+local function signature(state, system, spec, known, what)
+  if state.is_worker then queries.refuse_worker() end
   errors.keys(spec, known, what)
   local text = ""
   for i = 1, #LISTS do
@@ -27,7 +31,7 @@ local function signature(state, spec, known, what)
     if spec[key] then
       for _, name in ipairs(errors.names(spec[key], key)) do
         local schema = schemas.find(state, name, "component")
-        if state.running then rules.query(state.running, name, key == "write") end
+        if system then rules.query(system, name, key == "write") end
         if key == "write" and schema.shared then
           errors.fail("%s is shared, so it can't be written in place; read it and use set", name)
         end
@@ -38,17 +42,59 @@ local function signature(state, spec, known, what)
   return text
 end
 
-local function find(state, spec, key)
-  local query = state.queries[key]
-  if query then return query end
+local function check_order(state, system, spec)
+  if spec.order and spec.order ~= "shuffle" and system then
+    rules.order(system, schemas.find(state, spec.order, "index").name)
+  end
+end
+
+local function check_optional(spec)
+  for _, name in ipairs(spec.optional or {}) do
+    for _, written in ipairs(spec.write or {}) do
+      if name == written then errors.fail("%s is under both write and optional; use a second loop", name) end
+    end
+  end
+end
+
+---Raises unless the system, or with false the host, may count by this query.
+---@param state neap.State
+---@param system neap.Grants|false
+---@param spec any
+---@return string key the same for the same query
+function queries.check_count(state, system, spec)
+  return signature(state, system, spec, COUNT_KEYS, "the query of count")
+end
+
+---As check_count, for a system's loop.
+---@param state neap.State
+---@param system neap.Grants
+---@param spec any
+---@return string key which leaves out the order
+function queries.check_each(state, system, spec)
+  local key = signature(state, system, spec, EACH_KEYS, "the query of each")
+  check_order(state, system, spec)
+  check_optional(spec)
+  return key
+end
+
+---The components that a match of a query must have.
+---@param spec table
+---@return string[]
+function queries.required(spec)
   local with = {}
   for _, list in ipairs { spec.read or {}, spec.write or {}, spec.with or {} } do
     for _, name in ipairs(list) do
       with[#with + 1] = name
     end
   end
+  return with
+end
+
+local function find(state, spec, key)
+  local query = state.queries[key]
+  if query then return query end
   local without = native.list("const char *", spec.without or {})
-  query = C.neap_bridge_query(state.bridge, native.list("const char *", with), without)
+  query = C.neap_bridge_query(state.bridge, native.list("const char *", queries.required(spec)), without)
   if query == nil then errors.native(state) end
   state.queries[key] = query
   return query
@@ -59,18 +105,14 @@ end
 ---@return integer
 function queries.count(state, spec)
   if spec == nil then spec = {} end
-  local query = find(state, spec, signature(state, spec, COUNT_KEYS, "the query of count"))
+  local query = find(state, spec, queries.check_count(state, state.running, spec))
   local count = C.neap_bridge_count(state.bridge, query)
   if count < 0 then errors.native(state) end
   return count
 end
 
 local function make_loop(state, spec)
-  for _, name in ipairs(spec.optional or {}) do
-    for _, written in ipairs(spec.write or {}) do
-      if name == written then errors.fail("%s is under both write and optional; use a second loop", name) end
-    end
-  end
+  check_optional(spec)
   local style = (spec.order or state.running) and "editing" or "plain"
   return loops.make(state, rules.terms(state, spec), style, "this loop")
 end
@@ -80,14 +122,12 @@ end
 ---@param body any
 ---@param extra any the body's second argument
 function queries.each(state, spec, body, extra)
-  local key = signature(state, spec, EACH_KEYS, "the query of each")
+  local key = signature(state, state.running, spec, EACH_KEYS, "the query of each")
   errors.expect(body, "function", "the body of each")
   if spec.write and spec.write[1] then states.check_unmeasured(state, "a loop with write") end
   if spec.order and state.paused then states.idle(state.world, "each with an order") end
   if spec.order == "shuffle" then states.check_unmeasured(state, "a shuffle, which draws a random number,") end
-  if spec.order and spec.order ~= "shuffle" and state.running then
-    rules.order(state.running, schemas.find(state, spec.order, "index").name)
-  end
+  check_order(state, state.running, spec)
   local query = find(state, spec, key)
   local variant = (spec.order or state.running) and "editing" or ""
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)

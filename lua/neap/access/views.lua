@@ -73,14 +73,30 @@ end]]
 
 local OPTIONAL_SOURCE = "if key == %q then if columns[%d] ~= nil then return optional[%d] end return nil end"
 
-local function refuse_component(state, who, terms, known)
-  return function(name)
-    local schema = state.schemas[name]
-    if name == "up" then errors.fail("%s uses e.up, which needs up = {…}", who) end
-    if not schema then errors.fail("e has no %s%s", errors.show(name), errors.suggest(name, known)) end
-    if schema.kind == "resource" then errors.fail("%s is a resource, so it is under res, not e", name) end
-    rules.component({ who = who, terms = terms }, name)
+local function keys_of(terms)
+  local known = { id = true }
+  for _, term in ipairs(terms) do
+    known[term.schema.name] = true
   end
+  return known
+end
+
+---The keys of an `e`, in the order of `pairs`.
+---@param terms neap.Term[]
+---@return string[]
+function views.entity_keys(terms) return tables.sorted_keys(keys_of(terms)) end
+
+---Raises the error for a key that an `e` lacks.
+---@param state neap.State
+---@param who string
+---@param terms neap.Term[]
+---@param name any
+function views.refuse_component(state, who, terms, name)
+  local schema = state.schemas[name]
+  if name == "up" then errors.fail("%s uses e.up, which needs up = {…}", who) end
+  if not schema then errors.fail("e has no %s%s", errors.show(name), errors.suggest(name, keys_of(terms))) end
+  if schema.kind == "resource" then errors.fail("%s is a resource, so it is under res, not e", name) end
+  rules.component({ who = who, terms = terms }, name)
 end
 
 ---Makes `e.up`.
@@ -114,7 +130,7 @@ end
 ---@param up string[]?
 ---@return any
 function views.entity(state, loop, terms, who, up)
-  local present, optional, branches, known = {}, {}, {}, { id = true }
+  local present, optional, branches = {}, {}, {}
   local at = 0
   for _, term in ipairs(terms) do
     local schema, presence = term.schema, at
@@ -136,11 +152,11 @@ function views.entity(state, loop, terms, who, up)
     else
       present[schema.name] = view
     end
-    known[schema.name], at = true, at + 1 + #schema.fields
+    at = at + 1 + #schema.fields
   end
   present.up = up and ancestors(state, loop, up, who)
   local chunk = assert(load(ENTITY_SOURCE:format(table.concat(branches, "\n")), errors.GENERATED, "t", {}))
-  local refuse = refuse_component(state, who, terms, known)
+  local function refuse(name) views.refuse_component(state, who, terms, name) end
   -- The cursor is a bare pointer, so `e` must keep the memory behind it alive.
   present["(memory)"] = handles.proxy { get = handles.stale, set = handles.stale, label = "", anchor = loop.memory }
   return container(
@@ -148,7 +164,7 @@ function views.entity(state, loop, terms, who, up)
     "an entity",
     present,
     chunk(loop.cursor, loop.columns, optional, handles.stale, tonumber, refuse),
-    function() return tables.sorted_keys(known) end
+    function() return views.entity_keys(terms) end
   )
 end
 

@@ -26,6 +26,7 @@ local types = require "neap.compile.types"
 ---@field wanted integer? how many results the caller takes; nil for all
 ---@field spread neap.Results those of the last call that gave all its results
 ---@field spreads table<integer, neap.Results> the same for each `return` that LuaJIT has moved to the function's end
+---@field hides_caller boolean? what it calls is called through the runtime, as the body of a ctx:each is
 ---@field leaving boolean? it is making a tail call
 ---@field counts table<any, integer> what the present instruction has made or called so far
 ---@field lent table[]? see closures.lua
@@ -46,6 +47,7 @@ local types = require "neap.compile.types"
 ---@field steps integer
 ---@field joined table<string, true> the constant strings that `..` has made
 ---@field choices integer how many names are being tried in turn here: see by_name
+---@field catch_place string? the outermost open ctx:each, which catches errors and raises them again
 ---@field followed table<string, true> the components whose writes a live index must hear of
 ---@field [string] any what one module keeps for a pass
 local Checker = setmetatable({}, Program)

@@ -1,7 +1,6 @@
 -- The commands and `emit`: from the tables that a body gives them to the kernel's bundles.
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
-local captures = require "neap.compile.captures"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local rules = require "neap.access.rules"
@@ -31,15 +30,25 @@ function commands.maybe_id(checker, value)
   return checker:pick(checker:is(value, types.NUMBER), number, 0)
 end
 
----A kernel that fails for a name which is not declared is wrong once it is.
-local function require_absent(checker, declared, name)
-  if declared[name] or checker.choices == 0 then return end
-  captures.variable(
-    checker,
-    ("%p %s"):format(declared, name),
-    tostring(name),
-    function() return declared[name] and "" end
-  )
+---As arguments.asked_id.
+---@param checker neap.Checker
+---@param value neap.Value?
+---@return neap.Operand
+function commands.asked_id(checker, value)
+  local number = commands.maybe_id(checker, value)
+  fields.check_placeholder(checker, number, "expired")
+  return number
+end
+
+---Whether an entity is alive, and this run has not despawned it.
+---@param checker neap.Checker
+---@param entity neap.Operand
+---@return neap.Operand
+function commands.is_alive(checker, entity)
+  local has_row = type(entity) == "table" and entity.has_row
+  if has_row and not checker.edits then return true end
+  checker.needs_thread = true
+  return checker:op(has_row and "is_there" or "alive", entity)
 end
 
 ---@param checker neap.Checker
@@ -49,10 +58,20 @@ end
 function commands.schema(checker, name, kind)
   local schema = checker.state.schemas[name]
   if not schema or schema.kind ~= kind then
-    require_absent(checker, checker.state.schemas, name)
+    fields.require_absent(checker, checker.state.schemas, name)
     checker:reject(schemas.find, checker.state, name, kind)
   end
   return schema
+end
+
+---The schema that an argument names.
+---@param checker neap.Checker
+---@param name neap.Value?
+---@param kind string
+---@return neap.Schema
+function commands.named(checker, name, kind)
+  local function find(given) schemas.find(checker.state, given, kind) end
+  return commands.schema(checker, fields.name(checker, name, "the " .. kind .. "'s name", find), kind)
 end
 
 local function appended(list, ...)
@@ -129,8 +148,7 @@ local function expand(checker, command, items, parts, at)
 end
 
 local function single(checker, command, kind, name, given)
-  local schema = commands.schema(checker, checker:name(name, "the " .. kind .. "'s name"), kind)
-  expand(checker, command, {}, parts_of(checker, schema, given or types.none), 1)
+  expand(checker, command, {}, parts_of(checker, commands.named(checker, name, kind), given or types.none), 1)
 end
 
 function METHODS.spawn(checker, first, second)
@@ -138,7 +156,7 @@ function METHODS.spawn(checker, first, second)
   if types.may(components, types.STRING) then
     command.prefab, components = checker:name(first, "a prefab's name"), second or types.none
     if not checker.state.templates[command.prefab] then
-      require_absent(checker, checker.state.templates, command.prefab)
+      fields.require_absent(checker, checker.state.templates, command.prefab)
       checker:reject(bundles.entity, checker.state, command.prefab)
     elseif command.prefab:find("?", 1, true) then
       checker:refuse("a kernel can't name the prefab %s; leave the ? out of its name", errors.show(command.prefab))
@@ -176,7 +194,9 @@ function METHODS.remove(checker, id, name)
 end
 
 function METHODS.emit(checker, name, given)
-  checker:allow(rules.emit, checker:name(name, "the event's name"))
+  local event = fields.name(checker, name, "the event's name", function(given) rules.emit(checker.system, given) end)
+  fields.require_absent(checker, checker.state.schemas, event)
+  checker:allow(rules.emit, event)
   single(checker, { op = "emit" }, "event", name, given)
 end
 

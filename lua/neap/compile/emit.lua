@@ -81,6 +81,24 @@ local function write_kernel(program, add)
   add "{0}}}, {0}};\nNEAP_PACK(NAME, kernels)"
 end
 
+local function names(list)
+  local literals = {}
+  for i, name in ipairs(list or {}) do
+    literals[i] = operations.literal(name) .. ", "
+  end
+  return "(const char *const[]){" .. table.concat(literals) .. "NULL}"
+end
+
+local function write_sequences(program, add)
+  add("%s", header "sequences.h")
+  add '__attribute__((visibility("default"))) const sequence_def neap_sequences[] = {'
+  for _, sequence in ipairs(program.sequences) do
+    local name = sequence.name and operations.literal(sequence.name) or "NULL"
+    add("{SEQUENCE_%s, %s, %s, %s},", sequence.kind, name, names(sequence.with), names(sequence.without))
+  end
+  add "{0}};"
+end
+
 local function makes_gone(program)
   for _, operation in ipairs(program.code) do
     if operation.op == "despawn" then return program.edits end
@@ -95,6 +113,7 @@ return function(program)
     lines[#lines + 1] = header(name)
   end
   local function add(format, ...) lines[#lines + 1] = format:format(...) end
+  if program.sequences then write_sequences(program, add) end
   write_types(program, add)
   write_run(program, add)
   write_kernel(program, add)

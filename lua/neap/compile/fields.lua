@@ -1,19 +1,51 @@
 -- Views, and reading and writing their fields: of `e`, its ancestors, resources and other entities.
 local C = require("neap.base.native").C
+local captures = require "neap.compile.captures"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local loops = require "neap.compile.loops"
+local operations = require "neap.compile.operations"
+local operators = require "neap.compile.operators"
 local rules = require "neap.access.rules"
 local strings = require "neap.compile.strings"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local values = require "neap.data.values"
+local views = require "neap.access.views"
 
 local fields = {}
 
 local LONGEST_COPY, LONGEST_LOOK_BACK = 256, 32
 
-local function refuse_object(checker, field)
+operations.define("int", nil, { is_plain_list = "!table_part(&heap, $1, PAIR_COUNT)" })
+
+---Refuses a field that a kernel can't use.
+---@param checker neap.Checker
+---@param field neap.Field
+function fields.check_type(checker, field)
+  if field.type ~= "object" then return end
   checker:refuse("%s is an object field, which only Lua can use; keep what this body needs in other fields", field.path)
+end
+
+---The text of a key or an argument that `by_name` has been through. For what is no string, the kernel fails.
+---@param checker neap.Checker
+---@param value neap.Value?
+---@param what string
+---@param raise fun(example: any) fails as the runtime does for such a value
+---@return string
+function fields.name(checker, value, what, raise)
+  local function complain(example) return checker.quote(raise, example) end
+  return checker:name(checker:expect(value or types.none, types.STRING, complain), what)
+end
+
+---A kernel that fails for a name which is not declared is wrong once it is. So it then runs only while that holds.
+---@param checker neap.Checker
+---@param declared table<string, any>
+---@param name any
+function fields.require_absent(checker, declared, name)
+  if declared[name] or checker.choices == 0 then return end
+  local function read() return declared[name] and "" end
+  captures.variable(checker, ("%p %s"):format(declared, name), tostring(name), read)
 end
 
 ---Fails the row if a number is the placeholder of another run.
@@ -62,7 +94,7 @@ local TAKES = { bool = types.BOOLEAN, entity = types.NUMBER + types.FALSY, enum 
 ---@return neap.Operand
 function fields.encode(checker, field, value)
   local function complain(example) return checker.quote(values.refuse, field, example) end
-  if field.type == "object" then refuse_object(checker, field) end
+  fields.check_type(checker, field)
   value = checker:expect(value, TAKES[field.type] or types.NUMBER, complain)
   if field.is_number then return value.data end
   if field.type == "bool" then return checker:pick(checker:is(value, types.TRUE), 1, 0) end
@@ -90,22 +122,41 @@ local function decode_enum(checker, field, number)
   return value
 end
 
-local function place_of(checker, view, field)
-  if field.type == "object" then refuse_object(checker, field) end
-  local place = checker:place(view.list, view.access, view.schema, field)
-  place.whole = view.list == "lookups" and checker:place("lookups", "READ", view.schema) or nil
-  return place
-end
-
-local function load(checker, owner, view, field, element)
-  local number = { op = "load", element, place = place_of(checker, view, field) }
-  number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
-  checker:add(number)
+---The value for a number that a field holds, as values.decode gives it.
+---@param checker neap.Checker
+---@param field neap.Field
+---@param number neap.Operation
+---@return neap.Value
+function fields.decode(checker, field, number)
   if field.is_number then return types.number(number) end
   if field.type == "enum" then return decode_enum(checker, field, number) end
   if field.type == "string" then return strings.make(checker, { op = "string_of_handle", number }) end
   local set = checker:negate(checker:op("eq", number, 0))
   return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
+end
+
+---The entry of the kernel's lookups for a whole component, with its id.
+---@param checker neap.Checker
+---@param schema neap.Schema
+---@return neap.Place
+function fields.lookup_place(checker, schema)
+  local place = checker:place("lookups", "READ", schema)
+  place.id = place.id or checker:param(schema.id)
+  return place
+end
+
+local function place_of(checker, view, field)
+  local place = checker:place(view.list, view.access, view.schema, field)
+  place.whole = view.list == "lookups" and fields.lookup_place(checker, view.schema) or nil
+  return place
+end
+
+local function load(checker, owner, view, field, element)
+  fields.check_type(checker, field)
+  if view.load then return fields.decode(checker, field, view.load(checker, field, element)) end
+  local number = { op = "load", element, place = place_of(checker, view, field) }
+  number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
+  return fields.decode(checker, field, checker:add(number))
 end
 
 ---Whether the row is sure to be the last that live indexes were told of, with no search since.
@@ -120,6 +171,7 @@ end
 
 ---Live indexes hear of each write in the order that Lua would tell them, which decides the order of what they find.
 local function store(checker, owner, view, field, element, number)
+  if view.store then return view.store(checker, field, element, number) end
   local place = place_of(checker, view, field)
   local other = place.whole and checker:entity(owner.data) or nil
   if other then checker:add { op = "edit", other, place = place.whole } end
@@ -130,8 +182,10 @@ local function store(checker, owner, view, field, element, number)
 end
 
 local function check_writable(checker, view, field)
-  place_of(checker, view, field)
-  if view.access ~= "WRITE" then checker:allow(rules.refuse_write, view.schema, field) end
+  fields.check_type(checker, field)
+  if view.access == "WRITE" then return end
+  if view.who then checker:reject(rules.refuse_write, view, view.schema, field, "write") end
+  checker:allow(rules.refuse_write, view.schema, field, view.list == "lookups" and "edit" or "write")
 end
 
 local function element_of(checker, field, key)
@@ -159,22 +213,43 @@ local function array_of(checker, view, field)
   })
 end
 
+---As values.check_indexes.
+local function check_indexes(checker, field, value)
+  local list = value.object
+  if not list.is_on_heap then
+    local entries = list.entries(checker, value)
+    for _, key in ipairs(tables.sorted_keys(entries)) do
+      local function check() element_of(checker, field, checker:constant(key)) end
+      checker:branch(checker:is(entries[key], types.NIL), function() end, check)
+    end
+    return
+  end
+  local fits = checker:op("le", list.length(checker, value), field.count)
+  checker:branch(checker:all(fits, checker:op("is_plain_list", value.data)), function() end, function()
+    local walk, place, entry = list.walk(checker, value), loops.counter(checker, 0), {}
+    loops.generate(checker, function()
+      entry = list.step(checker, value, walk, place.get())
+      return checker:negate(checker:is(entry[1], types.NIL))
+    end, function()
+      element_of(checker, field, types.narrow(entry[1], types.ANY - types.NIL))
+      place.set(entry[3].data)
+    end)
+  end)
+end
+
 local function encode_list(checker, field, value)
   local list, numbers = value.object or {}, {}
-  if not (list.entries or list.field and list.field.count <= field.count) or field.count > LONGEST_COPY then
-    checker:refuse("%s takes { … } or an array that fits, of at most %d values", field.path, LONGEST_COPY)
+  if not (list.entries or list.field and list.field.count <= field.count) then
+    local function complain(example) return checker.quote(values.refuse_list, field, example) end
+    checker:expect(value, types.OBJECT, complain)
+    checker:refuse("%s takes a list of at most %d values, not %s", field.path, field.count, list.label)
   end
-  local entries = list.entries and list.entries(checker, value)
-  for _, key in ipairs(tables.sorted_keys(entries or {})) do
-    checker:branch(
-      checker:is(entries[key], types.NIL),
-      function() end,
-      function() element_of(checker, field, checker:constant(key)) end
-    )
+  if field.count > LONGEST_COPY then
+    checker:refuse("%s has over %d values, too many to give at once; write them in a loop", field.path, LONGEST_COPY)
   end
+  if list.entries then check_indexes(checker, field, value) end
   for i = 1, field.count do
-    local given = entries and entries[i]
-      or not entries and i <= list.field.count and list.index(checker, value, types.number(i))
+    local given = (list.entries or i <= list.field.count) and operators.index(checker, value, types.number(i))
       or types.none
     local default = field.defaults and field.defaults[i]
     local function encoded(element) return types.number(fields.encode(checker, field, element)) end
@@ -210,8 +285,8 @@ function fields.find(checker, schema, name)
 end
 
 local function named_field(checker, schema, key)
-  local function complain(example) return checker.quote(values.refuse_field, schema, example) end
-  return fields.find(checker, schema, checker:name(checker:expect(key, types.STRING, complain), "a field's name"))
+  local function refuse(given) values.refuse_field(schema, given) end
+  return fields.find(checker, schema, fields.name(checker, key, "a field's name", refuse))
 end
 
 local function index_view(checker, owner, key)
@@ -230,15 +305,25 @@ local function assign_view(checker, owner, key, value)
   end
 end
 
+---The one view with this key. It has a `schema` and an `access`. Its data is in one of the kernel's lists, or else it has
+---a `load` and a `store` for one number, and a `who` for errors.
+---@param checker neap.Checker
+---@param key string
+---@param view table
+---@return neap.Object
+function fields.make_view(checker, key, view)
+  view.label, view.index, view.assign = view.schema.name, index_view, assign_view
+  return checker:unique(key, view)
+end
+
 ---@param checker neap.Checker
 ---@param list "columns"|"resources"|"lookups"
 ---@param access string
 ---@param schema neap.Schema
----@return table
+---@return neap.Object
 function fields.view(checker, list, access, schema)
-  local view = { label = schema.name, list = list, access = access, schema = schema }
-  view.index, view.assign = index_view, assign_view
-  return checker:unique(table.concat({ list, access, schema.name }, " "), view)
+  local key = table.concat({ list, access, schema.name }, " ")
+  return fields.make_view(checker, key, { list = list, access = access, schema = schema })
 end
 
 ---The names and values of the fields that a table or a view gives.
@@ -296,13 +381,35 @@ function ANCESTORS.index(checker, _, key)
   return if_present(checker, fields.view(checker, "columns", "UP", checker.state.schemas[name]))
 end
 
-local ENTITY = { label = "e", assign = assign_whole }
+---The term that a key of an `e` names, or nil for its id.
+---@param checker neap.Checker
+---@param key neap.Value
+---@param terms neap.Term[]
+---@param who string
+---@return neap.Term?
+function fields.term(checker, key, terms, who)
+  local function refuse(given) views.refuse_component(checker.state, who, terms, given) end
+  local name = fields.name(checker, key, "a component's name", refuse)
+  if name == "id" then return nil end
+  for _, term in ipairs(terms) do
+    if term.schema.name == name then return term end
+  end
+  fields.require_absent(checker, checker.state.schemas, name)
+  if who == checker.system.who and checker.choices == 0 then who = "it" end
+  checker:reject(refuse, name)
+end
 
-function ENTITY.index(checker, _, key)
-  local name = checker:name(key, "a component's name")
-  if name == "id" then return checker:id_value(checker:add { op = "own" }) end
-  if name == "up" and checker.system.up then return types.object(ANCESTORS) end
-  local term = checker:allow(rules.component, name)
+---An `e`.
+---@param index fun(checker: neap.Checker, entity: neap.Value, key: neap.Value): neap.Value
+---@param terms neap.Term[]
+---@return neap.Object
+function fields.make_entity(index, terms) return { label = "e", index = index, assign = assign_whole, terms = terms } end
+
+local function index_own(checker, _, key)
+  local system = checker.system
+  if types.text(key) == "up" and system.up then return types.object(ANCESTORS) end
+  local term = fields.term(checker, key, system.terms, system.who)
+  if not term then return checker:id_value(checker:add { op = "own", has_row = system.style ~= "observing" }) end
   local access = term.writes and "WRITE" or term.optional and "OPTIONAL" or "READ"
   local view = fields.view(checker, "columns", access, term.schema)
   return term.optional and if_present(checker, view) or types.object(view)
@@ -320,7 +427,7 @@ function fields.entity(checker)
       end
     end
   end
-  return types.object(ENTITY)
+  return types.object(checker:unique("e", fields.make_entity(index_own, checker.system.terms)))
 end
 
 ---`ctx.res`.

@@ -61,7 +61,7 @@ end
 ---Numbers that the loop assigns vary. Without this, what follows `while i < 10` would be out of reach for a pass.
 local function first_guess(frame, slots)
   local guess = {}
-  for pc = frame.pc, frame.prototype.loops[frame.pc] do
+  for pc = frame.pc, frame.prototype.loops[frame.pc] or 0 do
     local ins = frame.prototype.code[pc]
     for slot = ins.a, ins.op == "FORL" and ins.a + 3 or ins.a, 3 do
       local is_assigned = ins.op == "FORL" or dump.WRITES_A[ins.op]
@@ -211,6 +211,34 @@ function loops.repeat_if(checker, header, condition, slots)
       after[group] = nil
     end
   end
+end
+
+---Compiles a `while` loop that is within the present instruction. What it carries from turn to turn is in records.
+---@param checker neap.Checker
+---@param test fun(): neap.Operand
+---@param turn fun()
+function loops.generate(checker, test, turn)
+  local frame = checker.frame
+  checker.frame = setmetatable({ slots = {}, path = checker:site "loop", counts = {} }, { __index = frame })
+  local header = loops.enter(checker)
+  local exit = checker:leave(checker:negate(test()), {})
+  local outcome = checker:attempt(turn)
+  if outcome == "done" then loops.repeat_if(checker, header, true, {}) end
+  checker.frame = frame
+  checker:meet { exit }
+  if outcome == "refused" then error(types.unknown) end
+end
+
+---A number that a loop of `generate` can change.
+---@param checker neap.Checker
+---@param initial neap.Operand
+---@return { get: (fun(): neap.Operand), set: fun(number: neap.Operand) }
+function loops.counter(checker, initial)
+  local holder, counter = checker:unique(checker:site "counter", { label = "a counter" }), {}
+  function counter.get() return checker.records[holder][1].data end
+  function counter.set(number) checker:set_field(holder, 1, types.number(number)) end
+  counter.set(initial)
+  return counter
 end
 
 return loops

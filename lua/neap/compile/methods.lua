@@ -3,8 +3,10 @@ local arguments = require "neap.data.arguments"
 local commands = require "neap.compile.commands"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
+local queries = require "neap.compile.queries"
 local rules = require "neap.access.rules"
 local searches = require "neap.compile.searches"
+local sequences = require "neap.compile.sequences"
 local types = require "neap.compile.types"
 
 local methods = {}
@@ -13,19 +15,14 @@ local methods = {}
 local METHODS = {}
 
 function METHODS.alive(checker, id)
-  local number = commands.maybe_id(checker, id)
-  fields.check_placeholder(checker, number, "expired")
-  return checker:boolean(checker:op("alive", checker:entity(number)))
+  return checker:boolean(commands.is_alive(checker, checker:entity(commands.asked_id(checker, id))))
 end
 
 function METHODS.get(checker, id, name)
   local schema = searches.declared(checker, name, "component")
   local view = fields.view(checker, "lookups", checker.system.lookups[schema.name] and "WRITE" or "READ", schema)
-  local number = commands.maybe_id(checker, id)
-  fields.check_placeholder(checker, number, "expired")
-  local place = checker:place("lookups", "READ", schema)
-  place.id = place.id or checker:param(schema.id)
-  local has = checker:add { op = "has", checker:entity(number), place = place }
+  local number = commands.asked_id(checker, id)
+  local has = checker:add { op = "has", checker:entity(number), place = fields.lookup_place(checker, schema) }
   return checker:either(has, types.object(view, number), types.none)
 end
 
@@ -69,16 +66,25 @@ function METHODS.reduce(checker, name, value)
   checker:add { op = "reduce", number.data, place = place }
 end
 
-for _, more in ipairs { commands.METHODS, searches.METHODS } do
+function METHODS.each(checker, query, body) queries.each(checker, query, body, methods.CONTEXT) end
+
+METHODS.count = queries.count
+
+for _, more in ipairs { commands.METHODS, searches.METHODS, sequences.METHODS } do
   for name, method in pairs(more) do
     METHODS[name] = method
   end
 end
 
 -- The argument of each method that names something.
-local NAME_AT = { get = 2, has = 2, add = 2, set = 2, remove = 2, relate = 2, unrelate = 2, targets = 2, sources = 2 }
-for name in ("spawn emit reduce near find first range"):gmatch "%S+" do
-  NAME_AT[name] = 1
+local NAME_AT = {}
+for at, names in ipairs {
+  "spawn emit events reduce near find first range",
+  "get has add set remove relate unrelate related targets sources",
+} do
+  for name in names:gmatch "%S+" do
+    NAME_AT[name] = at
+  end
 end
 
 -- These take tables, or change what they do with a nil, so they are compiled for each alternative of an argument.

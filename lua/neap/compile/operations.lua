@@ -183,7 +183,8 @@ define("int", nil, {
   among = "among($1, $2, $3)",
   foreign = "foreign(run, $1)",
   expired = "expired(run, $1)",
-  alive = "neap_alive(batch, $1)",
+  alive = "is_alive(run, &thread, $1)",
+  is_there = "is_there(&thread, $1)",
   more = function(operation)
     local search = operation[1]
     if not search.is_paged then return "more(&thread, &$1)" end
@@ -219,6 +220,7 @@ define(nil, "acts", {
     return ("if (run->is_watching && !run->calls->edit(batch, %d, $1)) return"):format(operation.place.number)
   end,
   despawn = "neap_despawn(batch, i, $1)",
+  cancel = "neap_cancel(batch, i, $1)",
   reduce = function(operation)
     return (operations.FOLDS[operation.place.access]:gsub("total", "total" .. operation.place.number))
   end,
@@ -240,10 +242,6 @@ local function define_search(op, arguments)
     return ("neap_%s(batch, %d, %s)"):format(op, operation.place.number, arguments(operation, operands))
   end
   define("search", "acts", { [op] = code })
-end
-
-for _, op in ipairs { "targets", "sources" } do
-  define_search(op, function() return "$1" end)
 end
 
 ---What an operand will be some rows on, if that is plain to see.

@@ -119,10 +119,14 @@ static inline int is_there(const compiled_thread *thread, neap_entity id) {
            !((*thread->gone)[slot / 8] >> slot % 8 & 1);
 }
 
+static inline int is_alive(const compiled_run *run, const compiled_thread *thread, neap_entity id) {
+    return entity_slot(id) < run->slot_count && slot_holds(&run->slots[entity_slot(id)], id) &&
+           is_there(thread, id);
+}
+
 static inline int has(const compiled_run *run, const compiled_thread *thread, neap_entity id,
                       uint32_t component) {
-    return entity_slot(id) < run->slot_count && slot_holds(&run->slots[entity_slot(id)], id) &&
-           column_map_find(columns_of(run, id), component) && is_there(thread, id);
+    return is_alive(run, thread, id) && column_map_find(columns_of(run, id), component);
 }
 
 typedef struct search {

@@ -54,6 +54,8 @@ local types = require "neap.compile.types"
 ---@field edits boolean? its system has `edit`
 ---@field is_once boolean? it is a `run` body, whose kernel makes up one row with no entity
 ---@field is_single boolean? each call of its kernel is for one row
+---@field sequences neap.Sequence[]?
+---@field needs_thread boolean? it reads the C variable `thread`, though it may have no lookups
 ---@field includes string[]? headers that its operations need
 ---@field batch_lines string[]?
 ---@field row_lines string[]?

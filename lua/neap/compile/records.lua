@@ -50,7 +50,8 @@ function Record.rawget(checker, value, key)
   if #keys > MOST_TESTED then escape(checker, value) end
   for _, known in ipairs(keys) do
     local candidate = checker:constant(known)
-    local is_it = checker:all(checker:is(key, candidate.kinds), checker:op("eq", key.data, candidate.data))
+    local is_it = (type(known) ~= "string" or types.can_be(key, known))
+      and checker:all(checker:is(key, candidate.kinds), checker:op("eq", key.data, candidate.data))
     found = checker:either(is_it, fields[known], found)
   end
   return found

@@ -158,7 +158,7 @@ return function(program)
   local writer, reduced = Writer.new(program), reduced_by(program)
   mark_nested(program)
   mark_paged(program)
-  write_head(writer, program, program.lookups[1] or reduced[1])
+  write_head(writer, program, program.lookups[1] or program.needs_thread or reduced[1])
   write_variables(writer, program)
   local group, drawn = vectors(program, writer)
   local draws_ahead = group and drawn > 0

@@ -1,7 +1,8 @@
--- Searching indexes and relations, and the loops over what is found.
+-- Searching indexes, and the iterators over what is found.
 local C = require("neap.base.native").C
 local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
+local indexes = require "neap.access.indexes"
 local rules = require "neap.access.rules"
 local types = require "neap.compile.types"
 
@@ -14,8 +15,8 @@ local METHODS = searches.METHODS
 ---@param kind string
 ---@return neap.Schema
 function searches.declared(checker, name, kind)
-  local schema = commands.schema(checker, checker:name(name, "the " .. kind .. "'s name"), kind)
-  checker:allow(rules.lookup, schema.name)
+  local schema = commands.named(checker, name, kind)
+  checker:allow(rules.lookup, schema.name, kind == "index" and "searches " or nil)
   return schema
 end
 
@@ -37,38 +38,56 @@ local function index_of(checker, name, method)
   return index
 end
 
-local function loop_over(checker, found, offsets)
-  local iterator, is_taken = checker:unique(checker:site "search", { label = "a search" }), false
-  local loops_before = #(checker.loop_headers or {})
-  local function take(wanted)
-    if wanted > 1 and found.place.schema.kind == "relation" and found.place.schema.fields[1] then
-      checker:refuse "a link's payload can't be read in a compiled body"
-    end
-    local results = { checker:id_value(checker:add { op = "take", found }) }
-    for axis = 1, offsets do
-      results[axis + 1] = types.number(checker:add { op = "offset", found, axis = axis })
-    end
-    return results, types.none
-  end
+---An iterator whose cursor is a variable of the kernel. A `for` can drive it, or the body can call it.
+---@param checker neap.Checker
+---@param more fun(is_call: boolean?): neap.Operand
+---@param take fun(wanted: integer?): neap.Results
+---@param last neap.Results? what a call returns after the last; a nil by default
+---@return neap.Value
+function searches.iterator(checker, more, take, last)
+  local iterator = checker:unique(checker:site "iterator", { label = "an iterator", type = "function" })
+  -- With a record, one that is kept until its cursor begins again is noticed: see loops.lua.
+  checker:set_record(iterator, {})
   function iterator.next()
-    if is_taken or checker.latest_search ~= found or #checker.loop_headers > loops_before + 1 then
-      checker:refuse "a search is kept for later here; make it in the `for` that goes through it"
-    end
-    is_taken = true
-    return checker:op("more", found), take
+    return more(), function(wanted) return take(wanted), types.none end
+  end
+  function iterator.call(_, given, wanted)
+    if given[1] and types.may(given[1], types.NUMBER) then checker:refuse "call this iterator with no arguments" end
+    local function results(case) return case == 1 and take(wanted) or last or { types.none } end
+    return checker:cases(2, function() return more(true) end, results)
   end
   return types.object(iterator)
 end
 
+local function loop_over(checker, found, offsets)
+  local loops_before = #(checker.loop_headers or {})
+  local function more(is_call)
+    local new_loops = #(checker.loop_headers or {}) - loops_before
+    -- Any other search overwrites the results. rows.lua finds those that are inside the search's own `for`.
+    if checker.latest_search ~= found or new_loops > (is_call and 0 or 1) then found.is_nested = true end
+    return checker:op("more", found)
+  end
+  return searches.iterator(checker, more, function()
+    local results = { checker:id_value(checker:add { op = "take", found }) }
+    for axis = 1, offsets do
+      results[axis + 1] = types.number(checker:add { op = "offset", found, axis = axis })
+    end
+    return results
+  end)
+end
+
 function METHODS.near(checker, name, ...)
   local index, given, operands = index_of(checker, name, "near"), { ... }, {}
+  local is_flat = #index.parts < 3
+  local text = checker.quote(indexes.refuse_near, index)
+  local is_wrong = is_flat and checker:negate(checker:is(given[4] or types.none, types.NIL))
   for i = 1, #index.parts + 1 do
-    if #given ~= #index.parts + 1 or given[i].kinds ~= types.NUMBER then
-      checker:refuse("near takes %d numbers for the index %s; test any that may be nil", #index.parts + 1, index.name)
-    end
-    operands[i] = given[i].data
+    local argument = given[i] or types.none
+    if not types.may(argument, types.NUMBER) or is_wrong == true then checker:reject(indexes.refuse_near, index) end
+    is_wrong, operands[i] = checker:any(is_wrong, checker:negate(checker:is(argument, types.NUMBER))), argument.data
   end
-  if #index.parts == 2 then table.insert(operands, 3, 0) end
+  checker:fail_with(is_wrong, text)
+  if is_flat then table.insert(operands, 3, 0) end
   return loop_over(checker, search(checker, "near", index, operands), #index.parts)
 end
 
@@ -117,15 +136,6 @@ function METHODS.range(checker, name, ...)
   end
   operands.sizes = sizes
   return loop_over(checker, search(checker, "range", index, operands), 0)
-end
-
-for _, op in ipairs { "targets", "sources" } do
-  METHODS[op] = function(checker, id, name)
-    local relation = searches.declared(checker, name, "relation")
-    local number = commands.maybe_id(checker, id)
-    fields.check_placeholder(checker, number, "expired")
-    return loop_over(checker, search(checker, op, relation, { checker:entity(number) }), 0)
-  end
 end
 
 return searches

@@ -48,13 +48,6 @@ local function check_spelling(checker, value, other)
   checker:warn("%s has no value %s, so it never equals that%s", field.path, errors.show(text), hint)
 end
 
-local function can_be(value, text)
-  for source in pairs(value.strings) do
-    if source == text or type(source) == "table" then return true end
-  end
-  return false
-end
-
 ---Whether two values that are strings are equal. It may be asked of them where they are not strings.
 ---@param checker neap.Checker
 ---@param left neap.Value
@@ -64,7 +57,7 @@ end
 function strings.equal(checker, left, right, are_strings)
   for _, pair in ipairs { { left, right }, { right, left } } do
     check_spelling(checker, pair[1], pair[2])
-    if types.text(pair[2]) and not can_be(pair[1], types.text(pair[2])) then return false end
+    if types.text(pair[2]) and not types.can_be(pair[1], types.text(pair[2])) then return false end
   end
   if not (left.strings[types.COMPUTED] and right.strings[types.COMPUTED]) then
     return checker:all(are_strings, checker:op("eq", left.data, right.data))

@@ -218,6 +218,17 @@ function types.text(value)
   return type(first) == "string" and next(value.strings, first) == nil and first or nil
 end
 
+---Whether a value may be this string.
+---@param value neap.Value
+---@param text string
+---@return boolean
+function types.can_be(value, text)
+  for source in pairs(value.strings or {}) do
+    if source == text or type(source) == "table" then return true end
+  end
+  return value.unknown or false
+end
+
 ---The string or number that a value is for good, if it can be a table's key.
 ---@param value neap.Value
 ---@return string|number|nil

@@ -90,7 +90,7 @@ function values.encode_array(state, field, list, numbers, at)
   if kind == "table" then
     values.check_indexes(field, list)
   elseif not handles.field_of(list) or #list > field.count then
-    errors.fail("%s takes a list of at most %d values, not %s", field.path, field.count, errors.show(list))
+    values.refuse_list(field, list)
   end
   local given = kind == "table" and field.count or #list
   for i = 1, field.count do
@@ -99,6 +99,12 @@ function values.encode_array(state, field, list, numbers, at)
     if rawequal(value, nil) and field.defaults then value = objects.instance(field.defaults[i]) end
     numbers[at + i - 1] = rawequal(value, nil) and 0 or values.encode(state, field, value)
   end
+end
+
+---@param field neap.Field
+---@param list any
+function values.refuse_list(field, list)
+  errors.fail("%s takes a list of at most %d values, not %s", field.path, field.count, errors.show(list))
 end
 
 ---@param field neap.Field

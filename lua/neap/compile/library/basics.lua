@@ -20,14 +20,15 @@ end
 ---A message that Lua adds no place to gets one from Neap, unless it seems to have one.
 local function placed(checker, message)
   local has_place = type(message[1]) == "string" and errors.has_place(message[1])
-  return { has_place and "" or checker:where "file", unpack(message) }
+  return { has_place and "" or checker.catch_place or checker:where "file", unpack(message) }
 end
 
 library.define("error", function(checker, arguments)
   local message = message_of(checker, arguments[1] or types.none)
   local level = arguments[2] and arguments[2].kinds == NUMBER and types.known(arguments[2].data)
   local frame = checker.frame
-  if arguments[2] and not (level == 0 or level == 1 or level == 2 and frame.caller and not frame.leaving) then
+  local has_caller = frame.caller and not frame.caller.hides_caller and not frame.leaving
+  if arguments[2] and not (level == 0 or level == 1 or level == 2 and has_caller) then
     checker:refuse "error's level must be 0, 1, or in a helper 2"
   end
   checker.frame = level == 2 and frame.caller or frame

@@ -1,0 +1,103 @@
+#include "tick/sequences.h"
+
+bool sequences_need_main_thread(const sequence_def *defs) {
+    for (; defs && defs->kind; defs++)
+        if (defs->kind == SEQUENCE_ROWS && defs->name) return true;
+    return false;
+}
+
+static bool bind(store *store, const sequence_def *def, sequence *sequence) {
+    sequence->kind = def->kind;
+    if (def->kind == SEQUENCE_EVENTS || def->kind == SEQUENCE_LINKS) {
+        sequence->schema = schema_find(store, def->name,
+                                       def->kind == SEQUENCE_EVENTS ? KIND_EVENT : KIND_RELATION);
+        return sequence->schema != NULL;
+    }
+    sequence->query = query_by_names(store, def->with, def->without);
+    return sequence->query && ordering_parse(store, def->name, &sequence->ordering);
+}
+
+bool sequences_bind(store *store, arena *arena, const sequence_def *defs, sequences *sequences) {
+    if (!defs) return true;
+    uint32_t count = 0;
+    while (defs[count].kind) count++;
+    sequences->items = arena_alloc(arena, sizeof(sequence) * count);
+    sequences->views = arena_alloc(arena, sizeof(sequence_view) * count);
+    if (!sequences->items || !sequences->views) return FAIL_MEMORY(&store->error);
+    sequences->count = count;
+    for (uint32_t i = 0; i < count; i++)
+        if (!bind(store, &defs[i], &sequences->items[i])) return false;
+    return true;
+}
+
+static sequence_view view_events(const reader *reader) {
+    const event_queue *queue = reader->queue;
+    return (sequence_view){.items =
+                               queue->records.items ? events_record(queue, reader->next) : NULL,
+                           .count = queue->end - reader->next,
+                           .size = queue->schema->size};
+}
+
+static sequence_view view_links(const relation *relation) {
+    return (sequence_view){.items = relation->payloads.items,
+                           .size = relation->schema->size,
+                           .relation = relation,
+                           .links = relation->links.items,
+                           .rings = relation->rings.items,
+                           .ring_count = relation->rings.count};
+}
+
+static bool view_query(store *store, sequence *sequence, sequence_view *view) {
+    query *query = sequence->query;
+    uint32_t rows = 0;
+    *view = (sequence_view){0};
+    sequence->gone = (gone_tally){0};
+    if (sequence->kind == SEQUENCE_COUNT) {
+        if (!query_count(store, query, &rows)) return false;
+        view->count = rows;
+    } else {
+        if (!query_refresh(store, query)) return false;
+        *view = (sequence_view){.items = query->spans.items, .count = query->spans.count};
+    }
+    return true;
+}
+
+bool sequences_begin_run(store *store, sequences *sequences, const run *run) {
+    bool is_ready = true;
+    for (uint32_t i = 0; i < sequences->count; i++) {
+        sequence *sequence = &sequences->items[i];
+        if (sequence->query)
+            is_ready &= view_query(store, sequence, &sequences->views[i]);
+        else if (sequence->kind == SEQUENCE_EVENTS)
+            sequences->views[i] = view_events(run_reader(run, sequence->schema));
+        else
+            sequences->views[i] = view_links(sequence->schema->relation);
+    }
+    return is_ready;
+}
+
+bool sequences_order(store *store, sequences *sequences, uint32_t number,
+                     const declaration *declaration, uint64_t key) {
+    sequence *sequence = &sequences->items[number];
+    ordering ordering = sequence->ordering;
+    for (uint32_t part = 0; ordering.index && part < ordering.index->part_count; part++)
+        if (declaration_uses(declaration, ordering.index->fields[part]->schema) & USES_WRITING)
+            ordering.keys_written = true;
+    if (!query_refresh(store, sequence->query) ||
+        !ordering_list(store, &ordering, sequence->query, key, &sequence->ordered))
+        return false;
+    sequences->views[number] =
+        (sequence_view){.items = sequence->ordered.items, .count = sequence->ordered.count};
+    return true;
+}
+
+uint32_t sequences_count(sequences *sequences, uint32_t number, const context *context) {
+    sequence *sequence = &sequences->items[number];
+    return (uint32_t)sequences->views[number].count -
+           context_count_gone(context, sequence->query, &sequence->gone);
+}
+
+void sequences_free(memory *memory, sequences *sequences) {
+    for (uint32_t i = 0; i < sequences->count; i++)
+        VECTOR_FREE(memory, &sequences->items[i].ordered);
+}
