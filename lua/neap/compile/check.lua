@@ -15,7 +15,6 @@ local types = require "neap.compile.types"
 ---What outlasts a pass.
 ---@class neap.Memory
 ---@field spec table as declared
----@field pause fun()? called now and then, so that a long check can be put off
 ---@field hints table<string, table> what earlier checks have seen in captured data: see shapes.lua
 ---@field exact boolean captured booleans and nils are taken to stay as they are
 ---@field inexact boolean? some have not been
@@ -101,16 +100,14 @@ end
 ---debugging flag that is off hides what can't be compiled.
 ---@param system neap.System
 ---@param spec table as declared
----@param pause fun()?
 ---@return neap.Checker program which is of use only if it has no `obstacles`
-return function(system, spec, pause)
+return function(system, spec)
   system.shape_hints = system.shape_hints or {}
   local checker
   for _, exact in ipairs { false, true } do
     ---@type neap.Memory
     local memory = {
       spec = spec,
-      pause = pause,
       hints = system.shape_hints,
       exact = exact,
       instructions = instructions,

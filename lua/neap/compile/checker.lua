@@ -6,6 +6,7 @@
 local Program = require "neap.compile.program"
 local bytecode = require "neap.code.bytecode"
 local errors = require "neap.base.errors"
+local slices = require "neap.compile.slices"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
@@ -62,7 +63,7 @@ Checker.DEAD_END = {}
 ---Raised to end a pass at once.
 Checker.GIVE_UP = {}
 
-local MOST_NAMES, MOST_JOINS, MOST_STEPS, MOST_RECORDS, STEPS_A_PAUSE = 4096, 3, 50000, 4096, 64
+local MOST_NAMES, MOST_JOINS, MOST_STEPS, MOST_RECORDS = 4096, 3, 50000, 4096
 local EXAMPLES = { [types.FALSE] = false, [types.TRUE] = true, [types.NUMBER] = Checker.BLANKS[1], table = {} }
 EXAMPLES["function"] = print
 
@@ -139,7 +140,7 @@ function Checker:spend()
     self:attempt(self.refuse, self, text, MOST_STEPS, MOST_RECORDS)
     error(Checker.GIVE_UP)
   end
-  if self.memory.pause and self.steps % STEPS_A_PAUSE == 0 then self.memory.pause() end
+  slices.pause()
 end
 
 ---Calls a function that may refuse, or come to a dead end.
@@ -272,6 +273,7 @@ function Checker:strings(value, also)
   end
   local list = tables.sorted_keys(found)
   for _, text in ipairs(list) do
+    slices.pause()
     self:id(text)
   end
   table.sort(list, function(a, b) return self.ids[a] < self.ids[b] end)

@@ -3,6 +3,7 @@ local field_types = require "neap.data.field_types"
 local files = require "neap.base.files"
 local operations = require "neap.compile.operations"
 local rows = require "neap.compile.rows"
+local slices = require "neap.compile.slices"
 
 local FOLDER = debug.getinfo(1, "S").source:match "^@(.*)emit%.lua$"
 
@@ -25,6 +26,7 @@ local function write_types(program, add)
   for i, numbers in ipairs(program.tables) do
     local constants = {}
     for at, number in ipairs(numbers) do
+      slices.pause()
       constants[at] = operations.constant(number)
     end
     add("static const double table%d[] = {%s};", i, table.concat(constants, ", "))

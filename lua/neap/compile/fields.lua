@@ -7,6 +7,7 @@ local loops = require "neap.compile.loops"
 local operations = require "neap.compile.operations"
 local operators = require "neap.compile.operators"
 local rules = require "neap.access.rules"
+local slices = require "neap.compile.slices"
 local strings = require "neap.compile.strings"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
@@ -112,6 +113,7 @@ local function decode_enum(checker, field, number)
   local from, to, value = {}, {}, types.single(types.STRING)
   value.strings, value.enum, value.enum_number = {}, field, number
   for i, name in ipairs(field.names) do
+    slices.pause()
     from[i], to[i], value.strings[name] = i - 1, checker:id(name), true
   end
   local text = checker.quote(values.decode, checker.state, field, 98765)

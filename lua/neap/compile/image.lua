@@ -6,6 +6,7 @@ local core = require("neap.base.native").core
 local ffi = require "ffi"
 local marks = require "neap.data.marks"
 local shapes = require "neap.compile.shapes"
+local slices = require "neap.compile.slices"
 local types = require "neap.compile.types"
 
 ---A table's record in one class.
@@ -40,9 +41,17 @@ Image.__index = Image
 -- The kernel takes an address for a 32-bit integer.
 local MOST_CELLS = 2 ^ 28
 
-local NONE = {}
+local NONE, NO_FINGERPRINT = {}, 0 / 0
 
 local function misfit(node) error({ misfit = node.path }, 0) end
+
+---Lets ticks run while a candidate's image is first built. A table that they change is written again by the next
+---refresh, even if it has been changed back by then.
+local function pause(self)
+  for _, at in ipairs(slices.pause() and core.changed(self.maps, self.prints) or NONE) do
+    self.prints[at] = NO_FINGERPRINT
+  end
+end
 
 local function take(self, count)
   local address = self.used
@@ -128,6 +137,7 @@ local FORMS = {}
 
 function FORMS.keys(self, record, entry, at)
   for i, key in ipairs(entry.keys) do
+    pause(self)
     write(self, entry.cell, at + (i - 1) * entry.cell.width, rawget(record.map, key), record.is_constant)
   end
 end
@@ -139,6 +149,7 @@ function FORMS.dense(self, record, entry, at)
   if not low then misfit(cell.node) end
   local origin = block(self, record, entry, (high - low + 2) * cell.width) - low * cell.width
   for key = low, high + 1 do
+    pause(self)
     write(self, cell, origin + key * cell.width, rawget(map, key), record.is_constant)
   end
   put(self, at, origin, low, high + 1)
@@ -161,6 +172,7 @@ function FORMS.sorted(self, record, entry, at)
   table.sort(keys)
   local first = block(self, record, entry, #keys + (#keys + 1) * cell.width)
   for i = 1, #keys + 1 do
+    pause(self)
     if keys[i] then self.cells[first + i - 1] = keys[i] end
     write(self, cell, first + #keys + (i - 1) * cell.width, values[keys[i]], record.is_constant)
   end
@@ -201,6 +213,7 @@ end
 
 local function write_waiting(self)
   while self.waiting[1] do
+    pause(self)
     local record = table.remove(self.waiting)
     if self.records[record.class][record.class.is_single or record.map] == record then
       for _, entry in ipairs(self.plan.layouts[record.class]) do
@@ -225,6 +238,7 @@ local function write_texts(self)
   local start = take(self, 2 + count + size)
   put(self, start, count, size)
   for id, text in ipairs(self.texts) do
+    pause(self)
     local at, slot = take(self, 2 + math.floor(#text / 8)), hash(text) % size
     self.cells[at], self.cells[start + 1 + id] = #text, at - start
     ffi.copy(self.cells + at + 1, text)

@@ -5,6 +5,7 @@
 local auto_parallel = require "neap.compile.auto_parallel"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local slices = require "neap.compile.slices"
 local C = require("neap.base.native").C
 
 ---A body that is being timed, and will be compiled if it turns out to be worth it.
@@ -14,9 +15,8 @@ local C = require("neap.base.native").C
 ---@field runs integer
 ---@field short_runs integer how many of its last timed runs have been short, in a row
 ---@field untimed integer how many more runs go untimed
----@field finding thread? translates it, a little between each two ticks
----@field until_time number? when that must next stop
----@field kernel neap.Kernel?
+---@field work thread? translates it, waits for its library and builds its image, a little between each two ticks
+---@field is_building boolean? that is waiting for the library
 
 ---@class neap.Compiler
 ---@field tries boolean the world's option
@@ -240,23 +240,24 @@ local function replace_stale(state)
   end
 end
 
----@return boolean loaded
+---A candidate's `work`.
+---@return neap.Kernel? kernel loaded
 ---@return string? problem
-local function progress(state, candidate, until_time)
+local function prepare(candidate)
   local system = candidate.system
-  candidate.until_time = until_time
-  if not candidate.kernel then
-    candidate.finding = candidate.finding
-      or coroutine.create(function()
-        return kernels().find(system, spec_of(system), function()
-          if now() > candidate.until_time then coroutine.yield() end
-        end)
-      end)
-    local _, kernel, loaded, problem = assert(coroutine.resume(candidate.finding))
-    candidate.kernel = kernel
-    if not kernel or loaded then return loaded, problem end
+  local kernel, loaded, problem = kernels().find(system, spec_of(system))
+  while kernel and not problem do
+    if loaded then
+      candidate.is_building = nil
+      kernel.image:refresh()
+      -- If that paused, another system with the same library may have unloaded it.
+      if libraries().find(system.state, kernel.library) then return kernel end
+    end
+    if candidate.is_building then coroutine.yield() end
+    candidate.is_building = true
+    loaded, problem = libraries().advance(system.state, kernel.library, candidate.seconds)
   end
-  return libraries().advance(state, candidate.kernel.library, candidate.seconds)
+  return nil, problem
 end
 
 local function glance_at_unmet(state)
@@ -287,17 +288,18 @@ function compile.stride(state, left)
   return compiler.began and math.min(left, compiler.stride) or left
 end
 
-local function move_along(state, candidate, until_time)
+local function move_along(candidate, until_time)
   local system = candidate.system
-  local loaded, problem = progress(state, candidate, until_time)
+  candidate.work = candidate.work or coroutine.create(function() return prepare(candidate) end)
+  local kernel, problem = slices.resume(candidate.work, until_time)
   if problem then
     system.not_compiled = problem
     dismiss(system)
     auto_parallel.consider(system)
-  elseif loaded and candidate.kernel.image:refresh() then
-    install(system, candidate.kernel)
-  elseif loaded then
-    set_back(system, changed_shape(candidate.kernel.image))
+  elseif kernel and kernel.image:refresh() then
+    install(system, kernel)
+  elseif kernel then
+    set_back(system, changed_shape(kernel.image))
   end
 end
 
@@ -322,7 +324,7 @@ function compile.settle(state, ticks)
     local candidate = compiler.candidates[i]
     if candidate.system.parallel then candidate.seconds = candidate.seconds + compiler.unseen end
     if is_busy(candidate) or candidate.system.parallel then compiler.has_busy = true end
-    if is_busy(candidate) and (candidate.kernel or now() < until_time) then move_along(state, candidate, until_time) end
+    if is_busy(candidate) and (candidate.is_building or now() < until_time) then move_along(candidate, until_time) end
   end
   if compiler.auto_parallel[1] then auto_parallel.settle(state, compiler.unseen, compiler.unseen_ticks) end
   compiler.unseen, compiler.unseen_ticks = 0, 0

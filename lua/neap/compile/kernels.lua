@@ -2,6 +2,7 @@
 local Image = require "neap.compile.image"
 local libraries = require "neap.compile.libraries"
 local parallel = require "neap.sharing.parallel"
+local slices = require "neap.compile.slices"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
 local C = require("neap.base.native").C
@@ -20,6 +21,9 @@ local C = require("neap.base.native").C
 
 local kernels = {}
 
+local TRANSLATOR =
+  "program checker operations strings captures fields commands methods flow heap operators instructions"
+
 local function is_minor(program, spec)
   if spec.each then return false end
   local changes = spec.write or spec.edit or spec.emit or spec.reduce
@@ -29,11 +33,21 @@ local function is_minor(program, spec)
   return not changes or program.is_once and not program.loop_headers
 end
 
-local function translate(system, spec, pause)
-  local program = require "neap.compile.check"(system, spec, pause)
+---Loads the translator in pieces, each after those that it needs.
+local function load_translator()
+  for name in TRANSLATOR:gmatch "%S+" do
+    slices.pause_now()
+    require("neap.compile." .. name)
+  end
+end
+
+local function translate(system, spec)
+  load_translator()
+  local program = require "neap.compile.check"(system, spec)
   local translation = { obstacles = { unpack(program.obstacles) }, warnings = { unpack(program.warnings) } }
   translation.is_minor = is_minor(program, spec)
   if program.obstacles[1] then return translation end
+  slices.pause_now()
   if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
   translation.source, translation.image = require "neap.compile.emit"(program), Image.new(program)
   return translation
@@ -42,10 +56,9 @@ end
 ---Reads, checks and emits a body. It never raises, since the body can always run as it is.
 ---@param system neap.System
 ---@param spec table
----@param pause fun()? called now and then
 ---@return neap.Translation
-function kernels.translate(system, spec, pause)
-  local ok, translation = pcall(translate, system, spec, pause)
+function kernels.translate(system, spec)
+  local ok, translation = pcall(translate, system, spec)
   if ok then return translation end
   return {
     obstacles = { "Neap's compiler gave up on it (" .. tostring(translation):gsub(": ", ", ") .. ")" },
@@ -74,16 +87,17 @@ end
 ---A body's kernel, by its note or else by translating it, which is loaded if it has been built.
 ---@param system neap.System
 ---@param spec table
----@param pause fun()?
 ---@return neap.Kernel? kernel
 ---@return boolean loaded
 ---@return string? problem
-function kernels.find(system, spec, pause)
+function kernels.find(system, spec)
+  slices.pause_now()
   local noted = kernels.noted(system, spec)
   if noted then return noted, true end
-  local translation = kernels.translate(system, spec, pause)
+  local translation = kernels.translate(system, spec)
   report(system, translation.warnings)
   if not translation.source then return nil, false, translation.obstacles[1] end
+  slices.pause_now()
   local library, problem = libraries.of(system.state, translation.source)
   if not library then return nil, false, problem end
   return { library = library, image = translation.image }, libraries.find(system.state, library)

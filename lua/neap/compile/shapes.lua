@@ -7,6 +7,7 @@ local bit = require "bit"
 local library = require "neap.code.library"
 local order = require "neap.code.order"
 local reach = require "neap.code.reach"
+local slices = require "neap.compile.slices"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
@@ -136,6 +137,7 @@ end
 local function fill(checker, node, maps)
   local waiting, current = {}, node
   local function visit(value)
+    slices.pause()
     if add_value(checker, current, value, waiting) and current ~= node then checker.widened = true end
   end
   for _, map in ipairs(maps) do
@@ -190,6 +192,7 @@ end
 function shapes.at_keys(checker, class, keys)
   local names = {}
   for i, key in ipairs(keys) do
+    slices.pause()
     names[i] = ("%q"):format(type(key) == "number" and ("%a"):format(key) or type(key) .. tostring(key))
   end
   local name, is_name = table.concat(names), not keys[2] and type(keys[1]) == "string"
@@ -205,6 +208,15 @@ function shapes.at_keys(checker, class, keys)
   })
 end
 
+---A list to go through in place of the table, which may change whenever a visit pauses.
+local function keys_of(map, key_type)
+  local keys = {}
+  for key in next, map do
+    if type(key) == key_type then keys[#keys + 1] = key end
+  end
+  return keys
+end
+
 ---The values at all keys of a type, and nil.
 ---@param checker neap.Checker
 ---@param class neap.Class
@@ -214,15 +226,21 @@ function shapes.at_any(checker, class, key_type)
   local node = { path = "[…]", step = "number", is_sparse = key_type ~= "number" }
   function node.each(map, visit)
     visit(nil)
-    node.is_sparse = node.is_sparse or not shapes.dense_range(map)
+    local low, high = shapes.dense_range(map)
+    node.is_sparse = node.is_sparse or not low
     local others = {}
-    for key, value in next, map do
-      if type(key) == key_type then
-        if shapes.kind_of(value) or shapes.is_data(value) then
-          visit(value)
-        else
-          others[key] = value
-        end
+    local function visit_key(key)
+      local value = rawget(map, key)
+      if shapes.kind_of(value) or shapes.is_data(value) then return visit(value) end
+      others[key] = value
+    end
+    if low and key_type == "number" then
+      for key = low, high do
+        visit_key(key)
+      end
+    else
+      for _, key in ipairs(keys_of(map, key_type)) do
+        visit_key(key)
       end
     end
     -- The order of functions shows in the C, which must be the same in every process.

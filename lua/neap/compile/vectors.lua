@@ -7,6 +7,7 @@
 -- `goto scalar`, and the scalar loop does those rows from the start. Effects therefore always happen in row order.
 local field_types = require "neap.data.field_types"
 local operations = require "neap.compile.operations"
+local slices = require "neap.compile.slices"
 local FORMS = operations.FORMS
 
 local ALL = "ALL_LANES"
@@ -337,6 +338,7 @@ local function write_block(group, blocks, at)
   end
   if group.reached ~= ALL then write_skip(group, blocks, at) end
   for _, operation in ipairs(block) do
+    slices.pause();
     (WRITERS[operation.op] or write_value)(group, operation)
   end
 end

@@ -1,5 +1,6 @@
 -- The lines of a C function in the making, and the names that it gives to a program's operations.
 local operations = require "neap.compile.operations"
+local slices = require "neap.compile.slices"
 local FORMS = operations.FORMS
 
 ---@class neap.Writer
@@ -37,7 +38,10 @@ end
 
 ---@param format string
 ---@param ... any
-function Writer:line(format, ...) self.lines[#self.lines + 1] = format:format(...) end
+function Writer:line(format, ...)
+  slices.pause()
+  self.lines[#self.lines + 1] = format:format(...)
+end
 
 ---@param lines string[]?
 function Writer:append(lines)

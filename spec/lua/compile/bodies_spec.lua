@@ -228,6 +228,30 @@ describe("a compiled `run` body or observer", function()
     assert.equal(lua:hash(), world:hash())
   end)
 
+  it(
+    "sees a captured table as it is now, though ticks changed it and changed it back while it was being copied",
+    function()
+      local slices, heights = require "neap.compile.slices", {}
+      for i = 1, 200 do
+        heights[i] = i
+      end
+      local world = support.world()
+      world:resource("Sum", { n = "f64" })
+      world:system { name = "sum", write = { "Sum" }, run = function(ctx) ctx.res.Sum.n = heights[ctx.tick] end }
+      local state = states.of(world)
+      local image = require("neap.compile.kernels").translate(state.named.sum, state.declared.sum.spec).image
+      local work, pauses = coroutine.create(function() return image:refresh() end), 0
+      while not slices.resume(work, 0) do
+        pauses, heights[100] = pauses + 1, -1
+      end
+      heights[100] = 100
+      assert.is_true(pauses > 5 and image:refresh())
+      for at = 0, image.used - 1 do
+        assert.not_equal(-1, image.cells[at])
+      end
+    end
+  )
+
   it("is refused if it takes an input or gives a result", function()
     local world = support.world()
     local function declare(run) world:system { name = "ask", phase = "manual", compile = true, run = run } end

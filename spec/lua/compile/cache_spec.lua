@@ -2,6 +2,7 @@
 local compiling = require "spec.support.compiling"
 local files = require "neap.base.files"
 local neap = require "neap"
+local states = require "neap.data.state"
 local support = require "spec.support"
 local now = require("neap.base.native").C.neap_bridge_now
 
@@ -243,11 +244,18 @@ describe("a body with `compile` unset", function()
       timed(system, run)
       system.candidate.seconds = 0.03
     end
+    local function run_briefly()
+      local world = mover()
+      local candidate = states.of(world).named.move.candidate
+      repeat
+        world:step()
+      until candidate.is_building
+    end
     for _ = 1, 3 do
-      mover():step()
+      run_briefly()
     end
     assert.equal(0, builds())
-    mover():step()
+    run_briefly()
     repeat
     until libraries()[1] or now() > deadline
     assert.same({ 1, "rwx------" }, { builds(), require("lfs").attributes(compiling.cache, "permissions") })
