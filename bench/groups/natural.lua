@@ -92,8 +92,16 @@ end
 local function sail(e, ctx)
   local p, v = e.Position, e.Velocity
   local x, y = p.x + v.x * ctx.dt, p.y + v.y * ctx.dt
-  if is_blocked(x, p.y) then v.x = -v.x else p.x = x end
-  if is_blocked(p.x, y) then v.y = -v.y else p.y = y end
+  if is_blocked(x, p.y) then
+    v.x = -v.x
+  else
+    p.x = x
+  end
+  if is_blocked(p.x, y) then
+    v.y = -v.y
+  else
+    p.y = y
+  end
 end
 
 local function fire(e, ctx)
@@ -207,20 +215,18 @@ local function copy_to_c(world, sea)
   end
 end
 
-local function game(bench, library, wanted)
+local function game(bench, library)
   draw_charts()
   local world, sea = sea_battle(bench), ffi.new "sea"
   local start = world:snapshot()
   for _, case in ipairs(SYSTEMS) do
     local name = case[2].name
-    if wanted(name) then
-      world:restore(start)
-      copy_to_c(world, sea)
-      world:enable(name)
-      local lua, c = bench.medians(bench.ticks(world), bench.repeated(library["sea_" .. name], sea))
-      bench.ratio(("20,000 ships, %s: Lua / plain C"):format(case[1]), lua, c, { at_most = 1.2 })
-      world:enable(name, false)
-    end
+    world:restore(start)
+    copy_to_c(world, sea)
+    world:enable(name)
+    local lua, c = bench.medians(bench.ticks(world), bench.repeated(library["sea_" .. name], sea))
+    bench.ratio(("20,000 ships, %s: Lua / plain C"):format(case[1]), lua, c, { at_most = 1.2 })
+    world:enable(name, false)
   end
   bench.close()
 end
@@ -279,7 +285,13 @@ local function boltzmann(bench, library)
   local function broke()
     return mean(world, "Purse", function(purse) return purse.coins == 0 and 1 or 0 end)
   end
-  compare(bench, "Boltzmann wealth, 10,000 agents", world, broke, function(n) return library.boltzmann_steps(side, n) end)
+  compare(
+    bench,
+    "Boltzmann wealth, 10,000 agents",
+    world,
+    broke,
+    function(n) return library.boltzmann_steps(side, n) end
+  )
 end
 
 local function ising(bench, library)
@@ -306,13 +318,18 @@ local function ising(bench, library)
   local function magnetisation()
     return math.abs(mean(world, "Spin", function(spin) return spin.up end))
   end
-  compare(bench, "Ising, 64 by 64", world, magnetisation, function(n) return library.ising_steps(side, temperature, n) end)
+  compare(
+    bench,
+    "Ising, 64 by 64",
+    world,
+    magnetisation,
+    function(n) return library.ising_steps(side, temperature, n) end
+  )
 end
 
 return function(bench)
   local library = ffi.load(bench.library "natural")
-  local function wanted(name) return not os.getenv "ONLY" or os.getenv("ONLY"):find(name) end
-  if wanted "game" then game(bench, library, wanted) end
-  if wanted "boltzmann" then boltzmann(bench, library) end
-  if wanted "ising" then ising(bench, library) end
+  game(bench, library)
+  boltzmann(bench, library)
+  ising(bench, library)
 end

@@ -59,8 +59,8 @@ enum {
     ROWS = SEA_HEIGHT / LOOKOUT
 };
 
-/* The ships, sorted by the cell that they are in. No ship moves in these scenes, so it is made once,
- * as an index is. */
+/* The ships, sorted by the cell that they are in. No ship moves in these scenes, so it is made
+ * once, as an index is. */
 static struct grid {
     const sea *of;
     int starts[COLUMNS * ROWS + 2];
@@ -79,7 +79,8 @@ static void sort_ships(const sea *sea) {
     grid.of = sea;
     memset(grid.starts, 0, sizeof grid.starts);
     for (int i = 0; i < sea->count; i++) grid.starts[cell_of(sea, i) + 2]++;
-    for (int cell = 2; cell < COLUMNS * ROWS + 2; cell++) grid.starts[cell] += grid.starts[cell - 1];
+    for (int cell = 2; cell < COLUMNS * ROWS + 2; cell++)
+        grid.starts[cell] += grid.starts[cell - 1];
     for (int i = 0; i < sea->count; i++)
         grid.ships[grid.starts[cell_of(sea, i) + 1]++] = (struct sighting){sea->x[i], sea->y[i], i};
 }
@@ -118,16 +119,13 @@ static int next_order(const sea *sea, int i) {
     const int foe = foe_of(sea, i);
     const double reach = sea->classes[sea->class[i]].reach;
     switch (sea->order[i]) {
-    case CRUISE:
-        return sea->foe[i] != NONE ? PURSUE : CRUISE;
-    case PURSUE:
-        return foe == NONE ? CRUISE : distance(sea, i, foe) <= reach ? FIRE : PURSUE;
+    case CRUISE: return sea->foe[i] != NONE ? PURSUE : CRUISE;
+    case PURSUE: return foe == NONE ? CRUISE : distance(sea, i, foe) <= reach ? FIRE : PURSUE;
     case FIRE:
         if (foe == NONE) return CRUISE;
         if (sea->hull[i] < sea->full[i] * 0.25) return RETREAT;
         return distance(sea, i, foe) > reach ? PURSUE : FIRE;
-    default:
-        return sea->hull[i] > sea->full[i] * 0.5 ? CRUISE : RETREAT;
+    default: return sea->hull[i] > sea->full[i] * 0.5 ? CRUISE : RETREAT;
     }
 }
 
@@ -143,8 +141,10 @@ void sea_helm(sea *sea) {
         if (sea->order[i] == CRUISE) {
             double best = INFINITY;
             for (int w = 0; w < 4; w++) {
-                const int at = square((double)sea->x[i] + winds[w][0], (double)sea->y[i] + winds[w][1]);
-                const int left = at >= 0 && at < SEA_WIDTH * SEA_HEIGHT ? sea->charts[sea->flag[i]][at] : NONE;
+                const int at =
+                    square((double)sea->x[i] + winds[w][0], (double)sea->y[i] + winds[w][1]);
+                const int left =
+                    at >= 0 && at < SEA_WIDTH * SEA_HEIGHT ? sea->charts[sea->flag[i]][at] : NONE;
                 if (left == NONE || left >= best) continue;
                 best = left;
                 x = winds[w][0];
@@ -280,10 +280,12 @@ double ising_steps(int side, double temperature, int steps) {
         shuffle(&random, order, count);
         for (int i = 0; i < count; i++) {
             const int at = order[i], x = at % side, y = at / side;
-            const int around = spins[y * side + (x + 1) % side] + spins[y * side + (x + side - 1) % side] +
-                               spins[(y + 1) % side * side + x] + spins[(y + side - 1) % side * side + x];
+            const int around =
+                spins[y * side + (x + 1) % side] + spins[y * side + (x + side - 1) % side] +
+                spins[(y + 1) % side * side + x] + spins[(y + side - 1) % side * side + x];
             const int change = 2 * spins[at] * around;
-            if (change <= 0 || unit(&random) < exp(-change / temperature)) spins[at] = (int8_t)-spins[at];
+            if (change <= 0 || unit(&random) < exp(-change / temperature))
+                spins[at] = (int8_t)-spins[at];
         }
     }
     int sum = 0;

@@ -1,7 +1,17 @@
 /* The scenes of groups/natural.lua in plain C. That file reads this one, and fills the arrays. */
 
-enum { SEA_WIDTH = 240, SEA_HEIGHT = 150, LOOKOUT = 6, MOST_SHIPS = 20000 };
-enum { CRUISE, PURSUE, FIRE, RETREAT };
+enum {
+    SEA_WIDTH = 240,
+    SEA_HEIGHT = 150,
+    LOOKOUT = 6,
+    MOST_SHIPS = 20000
+};
+enum {
+    CRUISE,
+    PURSUE,
+    FIRE,
+    RETREAT
+};
 
 typedef struct ship_class {
     double speed, reach, damage, reload, plating;

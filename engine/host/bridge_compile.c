@@ -16,12 +16,15 @@ _Static_assert(sizeof(search_rest) == sizeof(saved_search), "a compiled body cop
 
 static compiled_thread thread(const neap_batch *batch) {
     context *context = host_context(batch);
+    const bool is_gathered = batch->entities == context->turns.entities;
     return (compiled_thread){.gone = &context->gone.items,
                              .gone_size = &context->gone.count,
                              .wants_page = &context->wants_page,
                              .next_page = &context->found.next,
                              .search = &context->rest,
-                             .first_row = context->slice.first};
+                             .first_row = context->slice.first,
+                             .rows = is_gathered ? context->turns.rows : NULL,
+                             .turn = &context->turns.acting};
 }
 
 static bool is_exit(const neap_batch *batch) {
@@ -36,6 +39,20 @@ static bool end_call(context *context, bool done) {
     host_check(context, 0, done);
     guard_leave_engine(&context->guard);
     return done;
+}
+
+/* An index that the run edits changes as it goes, so that has none. */
+static board board_of(const neap_batch *batch, uint32_t lookup) {
+    const context *context = host_context(batch);
+    const search_index *index = looked_up(context, lookup)->index;
+    VECTOR_EACH (live, &context->run->live_indexes)
+        if (*live == index) return (board){0};
+    board board = {.firsts = index->frozen.firsts.items};
+    for (uint32_t i = 0; index->frozen.firsts.count && i < index->part_count; i++) {
+        board.low[i] = (int64_t)index->frozen.dense.low[i];
+        board.sides[i] = (uint64_t)index->frozen.dense.sides[i];
+    }
+    return board;
 }
 
 static neap_entity first(const neap_batch *batch, uint32_t lookup, const double *key) {
@@ -91,17 +108,9 @@ static bool order(const neap_batch *batch, uint32_t number, double draw) {
 }
 
 #define IN_LANES(name) .name = elementary_##name##_lanes
-static const compiled_calls calls = {thread,
-                                     is_exit,
-                                     first,
-                                     edit,
-                                     touch,
-                                     more,
-                                     partial,
-                                     count,
-                                     order,
-                                     relation_find,
-                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+static const compiled_calls calls = {
+    thread, is_exit, board_of, first, edit,          touch,
+    more,   partial, count,    order, relation_find, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 
@@ -124,8 +133,8 @@ bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char
     return FAIL(&store->error, "it holds another pack than \"%s\"", name);
 }
 
-static double first_of(uint64_t stamp) {
-    return (double)(stamp << PLACEHOLDER_BITS);
+static neap_entity first_of(uint64_t tag) {
+    return tag << PLACEHOLDER_BITS;
 }
 
 static placeholder_bounds bound_placeholders(const command_queue *commands) {
@@ -177,6 +186,7 @@ static bool refresh(neap_world *world, struct system *system) {
     system->traits.kernel = worker_lua_kernel.run;
     system->body.abandon = worker_lua_abandon;
     system->body.prepare = dispatch_prepare;
+    system->body.takes_turns = false;
     return !system->body.observes;
 }
 
@@ -232,6 +242,7 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .interrupt = placed ? NULL : hang_interrupt,
                               .captures = captures,
                               .sequences = library_symbol(&pack->library, "neap_sequences"),
+                              .takes_turns = true,
                               .follows_main = changing};
     return systems_patch(world, &def, body);
 }

@@ -25,6 +25,18 @@ typedef struct search_rest {
     double keys[2][KEY_PART_LIMIT]; /* or the point, and then the radius */
 } search_rest;
 
+enum {
+    MOST_TURNS = 256
+};
+
+/* A compiled body that edits takes a slice of many rows, and lets them act in turn. Under an
+ * `order`, a slice is gathered from rows that lie anywhere in one chunk. */
+typedef struct turns {
+    uint32_t acting;           /* the row of the slice */
+    uint32_t rows[MOST_TURNS]; /* in the chunk */
+    neap_entity entities[MOST_TURNS];
+} turns;
+
 typedef struct context {
     neap_batch batch; /* first, so that the host table can find the rest */
     structure *structure;
@@ -70,6 +82,7 @@ typedef struct context {
     struct watchdog *watchdog; /* the world's, as is the tracer */
     const neap_tracer *tracer;
     char thread_name[NAME_LIMIT + 32];
+    turns turns;
 } context;
 
 static inline context *context_of_guard(guard *guard) {

@@ -11,7 +11,6 @@
 
 enum {
     KEY_PART_LIMIT = 8,
-    DENSE_PART_LIMIT = 3,
     CARRY_LIMIT = 16
 };
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum {
+    FEW_RESULTS = 8, /* which are sorted by insertion */
     /* Costs, counted in entries looked at. */
     TREE_COST = 8,  /* of putting one in a tree */
     SORT_COST = 16, /* of sorting one among a search's results */
@@ -71,8 +72,14 @@ static inline bool add(store *store, found *found, uint32_t number) {
 
 /* The first `in_order` results are sorted already. */
 static inline void finish(key_order *order, found *found, uint32_t in_order) {
-    if (found->count > in_order && found->count > 1)
-        qsort_r(found->entries, found->count, sizeof(uint64_t), compare_found, order);
+    uint64_t *entries = found->entries;
+    if (found->count > in_order && found->count > FEW_RESULTS)
+        qsort_r(entries, found->count, sizeof *entries, compare_found, order);
+    else
+        for (uint32_t i = in_order; i < found->count; i++)
+            for (uint32_t at = i; at && compare_found(entries + at - 1, entries + at, order) > 0;
+                 at--)
+                SWAP(entries[at - 1], entries[at]);
     for (uint32_t i = 0; i < found->count; i++)
         found->entities[i] = buckets_entry(order->buckets, found->entries[i])->entity;
 }

@@ -137,6 +137,51 @@ static void run_row_by_row(context *context, const struct system *system, walk w
     }
 }
 
+/* Under an order, each span is one row. Those that follow in the same chunk join the slice. */
+static uint32_t gather_turns(turns *turns, walk *walk, span slice) {
+    const span *turn = walk->span;
+    const neap_entity *entities = chunk_entities(slice.chunk);
+    const uint32_t most =
+        walk->end - slice.first < MOST_TURNS ? walk->end - slice.first : MOST_TURNS;
+    uint32_t count = 0;
+    for (; count < most && turn[count].chunk == slice.chunk; count++) {
+        turns->rows[count] = turn[count].begin;
+        turns->entities[count] = entities[turn[count].begin];
+    }
+    walk->span += count - 1;
+    walk->row += count - 1;
+    return count;
+}
+
+/* As run_row_by_row, for a kernel that leaves out the despawned rows itself. */
+static void run_turns(context *context, const struct system *system, walk walk) {
+    turns *turns = &context->turns;
+    const bool is_gathered = ordering_is_set(&system->rows.ordering);
+    for (span slice; walk_next(&walk, &slice) && slice.first < run_failed_row(&system->run);) {
+        batch_enter(context, is_gathered ? (span){slice.chunk, 0, 1, slice.first} : slice);
+        if (!columns_find(context, system) ||
+            (context->structure->store.watching && !track_writes(context, system))) {
+            context_fail(context, 0);
+            break;
+        }
+        if (is_gathered) {
+            context->batch.count = gather_turns(turns, &walk, slice);
+            context->batch.entities = turns->entities;
+            context->slice = (span){NULL, 0, context->batch.count, slice.first};
+        }
+        batch_invoke(context, system->traits.kernel);
+    }
+}
+
+/* Whether a run that edits gains by run_turns. An order over several chunks would keep changing
+ * chunk. */
+static bool can_take_turns(const struct system *system) {
+    const selection *rows = &system->rows;
+    return system->body.takes_turns && lie_in_chunks(&system->run.binding.columns) &&
+           (!ordering_is_set(&rows->ordering) ||
+            (!rows->row_watch_count && rows->query->spans.count == 1));
+}
+
 /* A level starts once as many rows are finished as come before it. Those are in batches that were
  * claimed earlier, so the wait ends, unless one of them fails. */
 static void run_levels(context *context, struct system *system, walk *walk) {
@@ -159,7 +204,9 @@ static void run_levels(context *context, struct system *system, walk *walk) {
 static void run_rows(context *context, struct system *system, uint32_t batch) {
     walk walk = batch_walk(system, batch);
     if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
-    if (system->run.edits)
+    if (system->run.edits && can_take_turns(system))
+        run_turns(context, system, walk);
+    else if (system->run.edits)
         run_row_by_row(context, system, walk);
     else if (system->rows.hierarchy.waits && system->batches.count > 1)
         run_levels(context, system, &walk);

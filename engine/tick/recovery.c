@@ -8,7 +8,12 @@ static void fail_at_slice(context *context, failure_kind kind, const char *messa
     const struct system *system = system_of_guarded(guard_body(&context->guard));
     const uint32_t row = context->slice.first + context->slice.count - 1;
     const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
-    run_fail_as(context->run, row, alone ? context->batch.entities[0] : 0, kind, message);
+    const bool in_turn = system->run.edits && system->body.takes_turns &&
+                         context->turns.acting < context->batch.count;
+    const neap_entity entity = alone     ? context->batch.entities[0]
+                               : in_turn ? context->batch.entities[context->turns.acting]
+                                         : 0;
+    run_fail_as(context->run, row, entity, kind, message);
 }
 
 void recovery_note_exception(context *context) {

@@ -31,7 +31,8 @@ typedef struct system_body {
     system_driver *fallback;
     bool follows_main; /* `prepare` must keep its order among the main-thread systems */
     bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
-    bool scripted;     /* its failures already say where they happened */
+    bool takes_turns; /* if it edits, its kernel can be given many rows: see `turns` in context.h */
+    bool scripted;    /* its failures already say where they happened */
 
     /* A driver on the main thread can't be jumped out of, so it needs this: see guarded_body. */
     void (*interrupt)(guard *guard);

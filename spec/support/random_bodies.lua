@@ -16,7 +16,7 @@ end
 
 -- In a form, each capital after a $ stands for one more of that rule: a Number, a Condition, a Block,
 -- a Whole number, an Id, an Enum's string. $V is a local, $K a constant, and $F a number
--- field's name. $S is a loop's step, and $X an exponent.
+-- field's name. $S is a loop's step, $X an exponent, and $Z a number that the compiler may keep in an integer.
 local FLAT = {
   N = words [[
     ($N+$N) ($N-$N) ($N*$N) ($N/$N) ($N%$N) (-~$N) ($N+$K) ($K-$N) ($N*$K) ($N/$K) ($N%$K) ($K%$N)
@@ -25,13 +25,17 @@ local FLAT = {
     ($C~and~$N~or~$N) (swap($N,$N)) sign($N) sum(swap($N,$N)) (e.Some~and~e.Some.x~or~$N)
     bit.band($W,$W) bit.bor($W,e.In.u32,$K) bit.bxor($W,bit.bnot($W)) bit.tobit($W) bit.lshift($W,$W)
     bit.rshift($W,$W) bit.arshift($W,$W) ($N^2) math.min($N,$N) math.max($N,$N) math.min($N,$K,$N) math.max($K,$N)
-    (1/math.min(z,$N*0)) (1/math.max($N*0,0,z,$N)) bit.band($N+$N,$W) bit.tobit(e.In.f32+e.In.f64-0.5)
+    $Z $Z (1/$Z) (1/math.min(z,$N*0)) (1/math.max($N*0,0,z,$N)) bit.band($N+$N,$W) bit.tobit(e.In.f32+e.In.f64-0.5)
     bit.bor($N,$N+0.5,$N) bit.bxor($N-$K,$N,$W,$K,$N+$N) bit.bnot($N+$N) bit.lshift($N+$K,$N+0.5) bit.arshift($N,$N)
   ]],
   W = words "math.floor($N) math.ceil($N)",
+  Z = words [[
+    ($Z+$Z) ($Z-$Z) ($Z*$Z) ($Z%$Z) ($Z%7) ($Z%side) (-~$Z) math.abs($Z) math.floor($Z) math.floor($Z*0.5)
+    math.min($Z,$Z) math.max($Z,$Z) ($C~and~$Z~or~$Z) bit.bxor($Z,$Z)
+  ]],
   C = words [[
     ($N<$N) ($N<=$N) ($N>$N) ($N>=$K) ($N==$N) (not($N==$K)) (not~$C) ($C~and~$C) ($C~or~$C) ($C==$C)
-    ($E==$E) (e.In.mode=="b")
+    ($E==$E) (e.In.mode=="b") ($Z<$Z) ($Z==$Z)
   ]],
   B = words [[
     e.Out.$F=$N e.Out.$F=$N e.Out.g64=$N out.f64=$N out.f32=$N $V=$N $V=$N a,b=swap($N,$N) a,b,c=b,c,a
@@ -53,6 +57,7 @@ local WILD = {
   ]],
   C = words [[ ctx:alive($I) ($I==$I) (not~$I) ]],
   B = words [[
+    do~local~n=$Z~for~i=1,e.In.u8%4~do~n=n*$Z+i~end~out.g64=1/n~end do~local~n=$Z~for~_=1,3~do~n=n-1~end~a=n~end
     for~i=1,e.In.u8%4~do~a=a+i~$B~end for~i=2,-1,-0.75~do~$B~b=b-i~if~$C~then~break~end~end
     do~local~n=0~for~i=$N,$N,$S~do~n=n+1~a=i~if~n>2~then~break~end~end~out.u8=n~end
     do~local~n=0~for~i=1,e.In.$F~do~n=n+1~if~n>2~then~break~end~end~out.i16=n~end
@@ -148,6 +153,7 @@ local LEAVES = {
   S = words "0 (-0) z (0/0) (-(0/0)) (e.In.f64*0) e.In.f32 e.In.g64 (e.In.i8%3-1) k $V",
   X = words "2 (e.In.u8%4) 0.5 (-1.5) 1024 (-1074) (-1075.5) 2147483648 (-1e10) (1/0) (0/0) e.In.g64 e.In.i32 k",
   R = words "(e.At.x<1) (e.id%16==0) (ctx:random()<0.05)",
+  Z = words "e.In.i8 e.In.u8 e.In.i16 e.In.i32 e.In.u32 out.i8 e.id (e.In.who~or~0) 0 1 (-1) 3 (2^31) (2^52) side",
   V = words "a b c",
   K = words(CONSTANTS),
   F = words(NUMBERS),
@@ -162,6 +168,7 @@ out.who = ctx:first("by_mode", e.In.mode)]]
 bodies.PRELUDE = [[
 local forms = require("neap").math
 local k, z, LIST, BY_MODE = 2.5, -0.0, { 3, -0.25, 1e300 }, { a = 1, b = -2, c = 0.5 }
+local side = 5
 local MIXED = { 8, 9, [-1] = 2, [1.5] = 3, [false] = 4, north = 5, south = 6, east = 7 }
 local function finite(x) return x - x == 0 and x or 0.25 end
 local function swap(x, y) return y, x end

@@ -69,6 +69,18 @@ typedef struct chunk {
     uint8_t *columns[];
 } chunk;
 
+enum {
+    DENSE_PART_LIMIT = 3
+};
+
+/* An index whose whole-number keys lie so close together that each within their bounds has a bucket
+ * to itself. */
+typedef struct board {
+    const neap_entity *firsts; /* each bucket's first entity, or 0 */
+    int64_t low[DENSE_PART_LIMIT];
+    uint64_t sides[DENSE_PART_LIMIT]; /* 0 if the index is no board */
+} board;
+
 /* Consecutive rows of a chunk. `first` is the number of the first among all the rows of a run. */
 typedef struct span {
     chunk *chunk;
@@ -137,6 +149,10 @@ typedef struct compiled_thread {
     const uint32_t *next_page; /* not 0 if the last search has more to give */
     const void *search;        /* and then its saved_search */
     uint32_t first_row;        /* the number of the batch's first row, among all of the run's */
+    /* For a body that edits. */
+    const uint32_t
+        *rows; /* where each row of the batch is in its columns; NULL if they are in order */
+    volatile uint32_t *turn; /* the row that is acting, for the report of a crash or a hang */
 } compiled_thread;
 
 /* What a compiled body can ask beyond kernel.h. The compiler has checked each `lookup`. A call that
@@ -145,6 +161,7 @@ typedef struct compiled_calls {
     compiled_thread (*thread)(const neap_batch *batch);
     /* An observer has one kernel for `enter` and `exit`. This says which it is called for. */
     bool (*is_exit)(const neap_batch *batch);
+    board (*board)(const neap_batch *batch, uint32_t lookup);
     /* The first entity that neap_find would give, or 0. */
     neap_entity (*first)(const neap_batch *batch, uint32_t lookup, const double *key);
     /* Marks the entity's component as changed. */
@@ -168,12 +185,12 @@ typedef struct compiled_calls {
 } compiled_calls;
 
 /* The ids that a spawn may have returned. With these a body refuses another run's placeholder
- * itself, and so can name the script's line. They are doubles, as ids are in Lua. */
+ * itself, and so can name the script's line. */
 typedef struct placeholder_bounds {
-    double first;                  /* of any run */
-    double own_begin, own_end;     /* of this run */
-    double phase_begin, phase_end; /* of this phase's runs */
-    double wrapped_end;            /* of those too, from `first`, if their numbers wrap round */
+    neap_entity first;                  /* of any run */
+    neap_entity own_begin, own_end;     /* of this run */
+    neap_entity phase_begin, phase_end; /* of this phase's runs */
+    neap_entity wrapped_end; /* of those too, from `first`, if their numbers wrap round */
 } placeholder_bounds;
 
 /* One run of a compiled body. Each batch's `user` points to it. */

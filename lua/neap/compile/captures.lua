@@ -94,16 +94,24 @@ local function take_params(checker, count)
 end
 
 ---The double at an offset from an address. A constant address is among the params.
-local function load(checker, address, offset)
-  if type(address) == "number" then return checker:hoist { op = "param", number = address + offset + 1 } end
-  return checker:add { op = "cell", address, offset = offset }
+---@param fits "int32"|"int64"|nil if it is a whole number: see integers.lua
+local function load(checker, address, offset, fits)
+  if type(address) == "number" then
+    return checker:hoist { op = "param", number = address + offset + 1, fits = fits }
+  end
+  return checker:add { op = "cell", address, offset = offset, fits = fits }
 end
 
 local function load_cell(checker, cell, address, offset)
   if cell.like.kinds == 0 then error(checker.DEAD_END) end
-  local tag = cell.has_tag and load(checker, address, offset) or nil
+  local tag = cell.has_tag and load(checker, address, offset, "int32") or nil
   local has_data = cell.width > (tag and 1 or 0)
-  return types.with(cell.like, tag --[[@as any]], has_data and load(checker, address, offset + cell.width - 1) or 0)
+  local fits = not types.may(cell.like, types.NUMBER) and "int32" or nil
+  return types.with(
+    cell.like,
+    tag --[[@as any]],
+    has_data and load(checker, address, offset + cell.width - 1, fits) or 0
+  )
 end
 
 ---The entry with this name in the records of a value's class, added if need be, and the address of the value's record.
@@ -134,14 +142,15 @@ local function by_any(checker, value, key_type, key)
   local cell = cell_of(checker, node)
   local wanted = { form = node.is_sparse and "sorted" or "dense", cell = cell, key_type = key_type }
   local entry, address = entry_of(checker, value, cell, 3, wanted)
-  local function header(at) return load(checker, address, entry.offset + at) end
+  local function header(at) return load(checker, address, entry.offset + at, "int64") end
   local start, second, third = header(0), header(1), header(2)
   if entry.form == "sorted" then
     checker.includes = { "captures.h" }
-    key = checker:add { op = "search_keys", second, third, key }
+    key = checker:add { op = "search_keys", second, third, key, fits = "int32" }
   else
     local within = checker:all(checker:op("le", second, key), checker:op("lt", key, third))
     key = checker:pick(checker:all(within, checker:op("eq", checker:op("floor", key), key)), key, third)
+    if type(key) == "table" then key.fits = "int64" end
   end
   return load_cell(checker, cell, scaled(checker, start, key, cell.width), 0)
 end
@@ -194,7 +203,7 @@ Class.rawset, Class.set_metatable, Class.insert, Class.remove =
 
 local function number_of(checker, value, form)
   local entry, address = entry_of(checker, value, form, 1, { form = form })
-  return load(checker, address, entry.offset)
+  return load(checker, address, entry.offset, "int32")
 end
 
 function Class.length(checker, value) return number_of(checker, value, "length") end
@@ -244,7 +253,7 @@ function Class.step(checker, value, _, after)
     checker:refuse("%s has tables or functions as keys, which have no order", class.node.path)
   end
   local entry, address = entry_of(checker, value, cell, 1, { form = "pairs", cell = cell, key_cell = key_cell })
-  address = scaled(checker, load(checker, address, entry.offset), after, key_cell.width + cell.width)
+  address = scaled(checker, load(checker, address, entry.offset, "int32"), after, key_cell.width + cell.width)
   local key, item = load_cell(checker, key_cell, address, 0), load_cell(checker, cell, address, key_cell.width)
   return { key, item, types.number(checker:op("add", after, 1)) }
 end

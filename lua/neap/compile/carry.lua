@@ -45,7 +45,7 @@ return function(program)
     ---@type any
     local place = operation.place
     local take = operation.op == "load"
-      and place.field.is_number
+      and (place.field.is_number or place.field.type == "enum" or place.field.type == "bool")
       and not place.field.is_array
       and source_of(operation[2])
     local column = take and column_of(program, take[1].place, place)

@@ -110,7 +110,11 @@ end
 ---@param program neap.Program
 ---@return string
 return function(program)
-  local lines = { "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0), header "prelude.h" }
+  local lines = {
+    "#define EDITS " .. (program.edits and 1 or 0),
+    "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0),
+    header "prelude.h",
+  }
   for _, name in ipairs(program.includes or {}) do
     lines[#lines + 1] = header(name)
   end

@@ -67,10 +67,10 @@ local function read(checker, value, key, parts)
     like = types.union(like, value.object.holds[part] or like)
   end
   if like.kinds == types.NIL then return types.none end
-  local at = checker:add { op = "table_find", value.data, checker:tag(key), key.data }
+  local at = checker:add { op = "table_find", value.data, checker:tag(key), key.data, fits = "int64" }
   return types.with(
     like,
-    checker:add { op = "heap_cell", at },
+    checker:add { op = "heap_cell", at, fits = "int32" },
     checker:add { op = "heap_cell", checker:op("add", at, 1) }
   )
 end
@@ -127,7 +127,7 @@ function Table.rawset(checker, value, key, item)
   checker:add { op = "table_set", value.data, checker:tag(key), key.data, checker:tag(item), item.data }
 end
 
-function Table.length(checker, value) return checker:add { op = "table_length", value.data } end
+function Table.length(checker, value) return checker:add { op = "table_length", value.data, fits = "int64" } end
 
 function Table.metatable(checker, value) return read(checker, value, METATABLE, { METATABLE }) end
 

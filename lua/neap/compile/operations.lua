@@ -17,7 +17,7 @@ local operations = {}
 local FORMS = {}
 operations.FORMS = FORMS
 
----Gives operations their C. It may use `batch`, `run`, `params` and the row `i`. Unless it is cheap, it may also
+---Gives operations their C. It may use `batch`, `run`, `params` and the batch's row `i`. Unless it is cheap, it may also
 ---`return` once the run has failed. A script's text must go through `operations.literal`, which escapes `$`.
 ---@param type string? the C type of their results
 ---@param traits "cheap"|"pure"|"acts"|nil see neap.Form
@@ -79,7 +79,7 @@ end
 ---@return string
 function operations.pointer(place) return place.list:sub(1, 1) .. place.number end
 
-local function component_id(place) return ("(int32_t)params[%d]"):format(place.id.number - 1) end
+local function component_id(place) return "component" .. place.number end
 
 ---The cell that a load or a store means.
 ---@param operation neap.Operation
@@ -95,7 +95,7 @@ function operations.cell(operation, operands)
     if not place.schema.shared then element = ("row_of(run, %s) * %d + %s"):format(entity, field.count, element) end
     return ("((%s *)%s)[%s]"):format(field_types.of(field).ctype, column, element)
   end
-  if place.list == "columns" then element = ("i * %d + %s"):format(place.field.count, element) end
+  if place.list == "columns" then element = ("at * %d + %s"):format(place.field.count, element) end
   return ("%s[%s]"):format(operations.pointer(place), element)
 end
 
@@ -114,8 +114,8 @@ define("double", "cheap", {
   ceil = "__builtin_ceil($1)",
   trunc = "__builtin_trunc($1)",
   sqrt = "__builtin_sqrt($1)",
-  number = "(double)(int64_t)$1",
-  frombit = "(double)(int32_t)$1",
+  number = "(int64_t)$1",
+  frombit = "(int32_t)$1",
   dt = "batch->dt",
   tick = "(double)batch->tick",
   param = function(operation) return ("params[%d]"):format(operation.number - 1) end,
@@ -132,7 +132,7 @@ define("int", "cheap", {
   negate = "!$1",
   present = function(operation)
     local place = operation.place
-    return operations.pointer(place) .. (place.access == "UP" and "[i] != 0" or " != NULL")
+    return operations.pointer(place) .. (place.access == "UP" and "[at] != 0" or " != NULL")
   end,
 })
 
@@ -181,8 +181,8 @@ define("double", nil, {
 define("neap_entity", nil, { entity = "entity($1)" })
 define("int", nil, {
   among = "among($1, $2, $3)",
-  foreign = "foreign(run, $1)",
-  expired = "expired(run, $1)",
+  foreign = "foreign(run, entity($1))",
+  expired = "expired(run, entity($1))",
   alive = "is_alive(run, &thread, $1)",
   is_there = "is_there(&thread, $1)",
   more = function(operation)
@@ -251,7 +251,7 @@ local function ahead(operand, name)
   if not (place and place.list == "columns" and place.access ~= "OPTIONAL" and place.field.count == 1) then
     return nil
   end
-  return operations.pointer(place) .. "[i + 8]"
+  return operations.pointer(place) .. "[at + 8]"
 end
 
 define("search", "acts", {
@@ -262,13 +262,28 @@ define("search", "acts", {
       if not later[i] then return call end
     end
     local hint = ("neap_expect_near(batch, %d, %s)"):format(operation.place.number, table.concat(later, ", "))
-    return ("(i + 8 < count ? %s : (void)0, %s)"):format(hint, call)
+    return ("(!EDITS && i + 8 < count ? %s : (void)0, %s)"):format(hint, call)
   end,
 })
 
+---@param parts string[] of the key, as integers
+local function first(operation, parts, numbers)
+  local number = operation.place.number
+  local peek = ("peek(&thread, &board%d, (const int64_t[]){%s}, %d, &found)"):format(
+    number,
+    table.concat(parts, ", "),
+    #parts
+  )
+  return ("({ neap_entity found; %s ? found : run->calls->first(batch, %d, %s); })"):format(peek, number, list(numbers))
+end
+
 define("neap_entity", "acts", {
   first = function(operation, operands)
-    return ("run->calls->first(batch, %d, %s)"):format(operation.place.number, list(operands, 1, #operands))
+    local parts = {}
+    for i, operand in ipairs(operands) do
+      parts[i] = ("board_part(%s)"):format(operand)
+    end
+    return first(operation, parts, operands)
   end,
 })
 
@@ -306,6 +321,60 @@ for op, call in pairs {
 } do
   local function code(operation, operands) return call:format(operation.bundle, bundle_values(operation, operands)) end
   define(op == "spawn" and "neap_entity" or nil, "acts", { [op] = code })
+end
+
+-- ---- Whole numbers ----
+
+---The C for an operation whose numbers are all whole, and are given as integers. See integers.lua.
+---@class neap.IntegerForm
+---@field code string|fun(operation: neap.Operation, operands: string[]): string
+---@field is_arithmetic boolean? it is right only if the result is known to be whole too
+---@field first_number integer? with `last_number`, which of the operands are numbers, if not all
+---@field last_number integer?
+
+---@type table<string, neap.IntegerForm>
+operations.INTEGER_FORMS = {
+  pick = { code = FORMS.pick.code, is_arithmetic = true, first_number = 2 },
+  store = {
+    first_number = 2,
+    last_number = 2,
+    code = function(operation, operands)
+      local storage = field_types.of(operation.place.field)
+      local number = storage.low and ("clamp($2, %d, %d)"):format(storage.low, storage.high)
+      return ("%s = %s"):format(
+        operations.cell(operation, operands),
+        number or storage.ctype == "float" and "(double)$2" or "$2"
+      )
+    end,
+  },
+}
+
+for op, code in pairs {
+  add = "(int64_t)$1 + $2",
+  sub = "(int64_t)$1 - $2",
+  mul = "(int64_t)$1 * $2",
+  mod = "modulo($1, $2)",
+  neg = "-(int64_t)$1",
+  abs = "$1 < 0 ? -(int64_t)$1 : $1",
+  floor = "$1",
+  min = FORMS.min.code,
+  max = FORMS.max.code,
+} do
+  operations.INTEGER_FORMS[op] = { code = code, is_arithmetic = true }
+end
+
+for op, code in pairs {
+  lt = FORMS.lt.code,
+  le = FORMS.le.code,
+  eq = FORMS.eq.code,
+  among = "$1 >= $2 && $1 <= $3",
+  first = function(operation, operands) return first(operation, operands, operands) end,
+  entity = "whole_entity($1)",
+  foreign = "foreign(run, whole_entity($1))",
+  expired = "expired(run, whole_entity($1))",
+  cell = function(operation) return ("params[(int64_t)$1 + %d]"):format(operation.offset) end,
+} do
+  operations.INTEGER_FORMS[op] = { code = code }
 end
 
 return operations

@@ -66,15 +66,34 @@ static inline neap_entity entity(double x) {
     return among(x, 0, 0x1p53 - 1) ? (neap_entity)(int64_t)x : 0;
 }
 
-static inline int foreign(const compiled_run *run, double x) {
-    const placeholder_bounds *bounds = &run->placeholders;
-    return x >= bounds->first && entity(x) && !(x >= bounds->own_begin && x < bounds->own_end);
+static inline int64_t clamp(int64_t n, int64_t low, int64_t high) {
+    return n < low ? low : n > high ? high : n;
 }
 
-static inline int expired(const compiled_run *run, double x) {
+/* Lua's `%`, for a positive divisor. Most places on a torus need no wrapping, and so no division.
+ */
+static inline int64_t modulo(int64_t n, int64_t divisor) {
+    if (!__builtin_constant_p(divisor) && (uint64_t)n < (uint64_t)divisor) return n;
+    const int64_t rest = n % divisor;
+    return rest < 0 ? rest + divisor : rest;
+}
+
+static inline neap_entity whole_entity(int64_t n) {
+    return (uint64_t)n >> 53 ? 0 : (neap_entity)n;
+}
+
+/* Whether an id is the placeholder of another run. */
+static inline int foreign(const compiled_run *run, neap_entity id) {
     const placeholder_bounds *bounds = &run->placeholders;
-    return x >= bounds->wrapped_end && entity(x) &&
-           !(x >= bounds->phase_begin && x < bounds->phase_end);
+    return __builtin_expect(id >= bounds->first, 0) &&
+           !(id >= bounds->own_begin && id < bounds->own_end);
+}
+
+/* Whether it is that of an earlier phase. */
+static inline int expired(const compiled_run *run, neap_entity id) {
+    const placeholder_bounds *bounds = &run->placeholders;
+    return __builtin_expect(id >= bounds->wrapped_end, 0) &&
+           !(id >= bounds->phase_begin && id < bounds->phase_end);
 }
 
 #define DRAW_STEP 0x9e3779b97f4a7c15U
@@ -120,13 +139,42 @@ static inline int is_there(const compiled_thread *thread, neap_entity id) {
 }
 
 static inline int is_alive(const compiled_run *run, const compiled_thread *thread, neap_entity id) {
-    return entity_slot(id) < run->slot_count && slot_holds(&run->slots[entity_slot(id)], id) &&
+    return __builtin_expect(entity_slot(id) < run->slot_count &&
+                                slot_holds(&run->slots[entity_slot(id)], id),
+                            1) &&
            is_there(thread, id);
 }
 
 static inline int has(const compiled_run *run, const compiled_thread *thread, neap_entity id,
                       uint32_t component) {
     return is_alive(run, thread, id) && column_map_find(columns_of(run, id), component);
+}
+
+/* For a body that edits. False if an earlier row has despawned this one. */
+static inline bool begin_turn(const compiled_thread *thread, size_t row, neap_entity id) {
+    *thread->turn = (uint32_t)row;
+    return is_there(thread, id);
+}
+
+/* A part of a key, for a board. A number that is not whole becomes one that is on no board. */
+static inline int64_t board_part(double x) {
+    return among(x, -0x1p53, 0x1p53) ? (int64_t)x : INT64_MIN;
+}
+
+/* Finds the first entity with a key, or 0, if that takes one read. False if it must be searched
+ * for. */
+static inline __attribute__((always_inline)) bool peek(const compiled_thread *thread,
+                                                       const board *board, const int64_t *key,
+                                                       uint32_t parts, neap_entity *found) {
+    uint64_t bucket = 0;
+    if (parts > DENSE_PART_LIMIT) return false;
+    for (uint32_t i = 0; i < parts; i++) {
+        const uint64_t at = (uint64_t)key[i] - (uint64_t)board->low[i];
+        if (__builtin_expect(at >= board->sides[i], 0)) return false;
+        bucket = bucket * board->sides[i] + at;
+    }
+    *found = board->firsts[bucket];
+    return is_there(thread, *found);
 }
 
 typedef struct search {

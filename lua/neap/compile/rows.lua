@@ -9,7 +9,8 @@ local FORMS = operations.FORMS
 local function write_jump(writer, jump)
   local reads, writes = {}, {}
   for i, move in ipairs(writer:moves(jump)) do
-    reads[i] = ("const double m%d = %s; "):format(i, writer:name(move[2]))
+    local value = writer:integer(move[1]) and writer:integer(move[2]) or writer:value(move[2])
+    reads[i] = ("const %s m%d = %s; "):format(writer:ctype(move[1]), i, value)
     writes[i] = ("%s = m%d; "):format(writer:name(move[1]), i)
   end
   local moves = table.concat(reads) .. table.concat(writes)
@@ -85,10 +86,21 @@ local function write_head(writer, program, needs_thread)
   writer:line "uint64_t turns = 0;"
   writer:line "const int zero = count >> 31;"
   writer:line "const uint64_t seed = batch->seed;"
-  if needs_thread then writer:line "const compiled_thread thread = run->calls->thread(batch);" end
+  writer:line("const compiled_thread thread = %s;", needs_thread and "run->calls->thread(batch)" or "{0}")
+  for _, place in ipairs(program.lookups) do
+    if place.id then writer:line("const uint32_t component%d = params[%d];", place.number, place.id.number - 1) end
+  end
+  local boards = {}
+  for _, operation in ipairs(program.code) do
+    local number = operation.op == "first" and operation.place.number
+    if number and not boards[number] then
+      writer:line("const board board%d = run->calls->board(batch, %d);", number, number)
+    end
+    boards[number] = true
+  end
   writer:append(program.batch_lines)
   for _, operation in ipairs(program.head) do
-    local ctype = FORMS[operation.op].type
+    local ctype = writer:ctype(operation)
     if writer.live[operation] then
       writer:line(
         "%s%s;",
@@ -101,7 +113,8 @@ end
 
 local function write_variables(writer, program)
   local declared = {}
-  local function declare(operation, ctype)
+  local function declare(operation)
+    local ctype = writer:ctype(operation)
     if ctype and writer.live[operation] and not declared[operation] then
       writer:line("%s %s = {0};", ctype, writer:name(operation))
       if operation.is_paged then writer:line("saved_search %s_rest;", writer:name(operation)) end
@@ -109,9 +122,9 @@ local function write_variables(writer, program)
     declared[operation] = true
   end
   for _, operation in ipairs(program.code) do
-    declare(operation, FORMS[operation.op] and FORMS[operation.op].type)
+    declare(operation)
     for _, move in ipairs(operation.moves or {}) do
-      declare(move[1], "double")
+      declare(move[1])
     end
   end
 end
@@ -119,6 +132,8 @@ end
 local function write_scalar_loop(writer, program, limit)
   writer:line("for (; i < %s; i++) {", limit)
   writer:line "if (turns > TURNS_A_REPORT) { turns = 0; neap_progress(batch); }"
+  if program.edits and not program.is_single then writer:line "if (!begin_turn(&thread, i, entities[i])) continue;" end
+  writer:line "const size_t at = EDITS && thread.rows ? thread.rows[i] : i;"
   writer:line "uint64_t draws = 0;"
   writer:append(program.row_lines)
   for _, operation in ipairs(program.code) do
@@ -158,7 +173,7 @@ return function(program)
   local writer, reduced = Writer.new(program), reduced_by(program)
   mark_nested(program)
   mark_paged(program)
-  write_head(writer, program, program.lookups[1] or program.needs_thread or reduced[1])
+  write_head(writer, program, program.lookups[1] or program.needs_thread or program.edits or reduced[1])
   write_variables(writer, program)
   local group, drawn = vectors(program, writer)
   local draws_ahead = group and drawn > 0

@@ -103,7 +103,7 @@ end
 
 ---An operand in the row `lane`.
 function Group:scalar(operand)
-  local name = self.names[operand] or self.writer:name(operand)
+  local name = self.names[operand] or self.writer:value(operand)
   if not self.varies[operand] then return name end
   return (type_of(operand) == "int" and "(%s[lane] != 0)" or "((" .. type_of(operand) .. ")%s[lane])"):format(name)
 end
@@ -207,7 +207,7 @@ function WRITERS.present(group, test)
   group:define(test, ("(words)(load_uint8_t(%s + i, 1) != 0)"):format(operations.pointer(test.place)))
 end
 
----The index is valid only for the rows that reach it.
+---The index is valid only for the rows that reach it. The others read at index 0, for which image.lua leaves room.
 local function write_gather(group, operation, list, offset)
   if not group.varies[operation[1]] then
     return group:define_uniform(
@@ -215,7 +215,7 @@ local function write_gather(group, operation, list, offset)
       group.reached ~= ALL and ("lane_bits(%s) ? %%s : 0"):format(group.reached) or nil
     )
   end
-  local index = group:masked(group:vector(operation[1]), ("spread(%d)"):format(-offset))
+  local index = group:masked(group:vector(operation[1]), "spread(0)")
   group:define(operation, ("gather(%s + %d, %s)"):format(list, offset, index))
 end
 
@@ -260,6 +260,8 @@ local function write_value(group, operation)
   end
   if not varies and (CODES[op] or form.pure) then
     group:define_uniform(operation)
+  elseif op == "floor" and group.writer:integer(operation[1]) then
+    group:define(operation, group:vector(operation[1]))
   elseif CODES[op] then
     group:define(operation, group:expand(CODES[op], operation, Group.vector))
     note_floats(group, operation)
@@ -270,7 +272,7 @@ local function write_value(group, operation)
     local code = group:expand(form.code, operation, Group.scalar)
     if form.type == "int" then code = ("-(uint64_t)((%s) != 0)"):format(code) end
     group:define(operation, ("(%s){0}"):format(TYPES[form.type]))
-    local loop = "EACH_LANE(%s) { const size_t i = first + lane; %s[lane] = %s; }"
+    local loop = "EACH_LANE(%s) { const size_t i = group + lane, at = i; %s[lane] = %s; }"
     group:line(loop, group.reached, group.names[operation], code)
   end
 end
@@ -375,7 +377,7 @@ return function(program, writer)
     group:line("for (int lane = 0; lane < LANES; lane++) { %s; }", table.concat(group.reductions, "; "))
   end
   return {
-    "const size_t first = i;",
+    "const size_t group = i;",
     "words draws = {0};",
     table.concat(group.declarations, "\n"),
     table.concat(group.lines, "\n"),

@@ -1,10 +1,12 @@
 -- The lines of a C function in the making, and the names that it gives to a program's operations.
+local integers = require "neap.compile.integers"
 local operations = require "neap.compile.operations"
 local slices = require "neap.compile.slices"
 local FORMS = operations.FORMS
 
 ---@class neap.Writer
 ---@field live table<neap.Operation, true> the operations that have an effect, and those that they use
+---@field ranges table<neap.Operation, neap.Range|false> see integers.lua
 ---@field names table<neap.Operation, string>
 ---@field lines string[]
 ---@field count integer of the names
@@ -33,7 +35,10 @@ end
 ---@param program neap.Program
 ---@return neap.Writer
 function Writer.new(program)
-  return setmetatable({ live = find_live(program), names = {}, lines = {}, count = 0 }, Writer)
+  return setmetatable(
+    { live = find_live(program), ranges = integers.find(program), names = {}, lines = {}, count = 0 },
+    Writer
+  )
 end
 
 ---@param format string
@@ -62,15 +67,55 @@ function Writer:name(operand)
   return self.names[operand]
 end
 
+---The C type of the variable for an operation or a phi; nil if it has no result.
+---@param operation neap.Operation
+---@return string?
+function Writer:ctype(operation)
+  local form = FORMS[operation.op]
+  return integers.ctype(self.ranges[operation]) or operation.op == "phi" and "double" or form and form.type
+end
+
+---The C for an operand as an integer; nil if it may not be whole.
+---@param operand neap.Operand
+---@return string?
+function Writer:integer(operand)
+  local ctype = integers.ctype(integers.range(self.ranges, operand))
+  if not ctype or type(operand) == "table" then return ctype and self:name(operand) end
+  return ("(%.0f%s)"):format(operand, ctype == "int64_t" and "LL" or "")
+end
+
+---The C for an operand, in the type that its form gives it.
+---@param operand neap.Operand
+---@return string
+function Writer:value(operand)
+  local name = self:name(operand)
+  return type(operand) == "table" and self:integer(operand) and ("((double)%s)"):format(name) or name
+end
+
+---Whether an operation's integer form gives the same as its usual one. Two numbers that a double may have rounded could
+---compare differently as integers.
+local function can_use_integers(self, operation, form)
+  local inexact = 0
+  for at = form.first_number or 1, form.last_number or #operation do
+    local range = integers.range(self.ranges, operation[at])
+    if not (range and range.is_whole) then return false end
+    if not integers.is_exact(range) then inexact = inexact + 1 end
+  end
+  if form.is_arithmetic then return self:integer(operation) ~= nil end
+  return inexact <= 1
+end
+
 ---The scalar C for an operation.
 ---@param operation neap.Operation
 ---@return string
 function Writer:code(operation)
-  local operands = {}
-  for i = 1, #operation do
-    operands[i] = self:name(operation[i])
+  local form, operands = operations.INTEGER_FORMS[operation.op], {}
+  form = form and can_use_integers(self, operation, form) and form or nil
+  for at = 1, #operation do
+    local is_number = form and at >= (form.first_number or 1) and at <= (form.last_number or at)
+    operands[at] = is_number and self:integer(operation[at]) or self:value(operation[at])
   end
-  return operations.expand(FORMS[operation.op].code, operation, operands)
+  return operations.expand((form or FORMS[operation.op]).code, operation, operands)
 end
 
 ---The assignments that a jump makes to phis which are used, as pairs of a phi and its value.
