@@ -3,6 +3,7 @@
 #include "base/elementary.h"
 #include "host/dispatch.h"
 #include "kernel/host.h"
+#include "kernel/output.h"
 #include "kernel/search.h"
 #include "tick/system_make.h"
 
@@ -107,10 +108,26 @@ static bool order(const neap_batch *batch, uint32_t number, double draw) {
     return end_call(context, listed);
 }
 
+static bool print(const neap_batch *batch, uint32_t row, const char *text, size_t length) {
+    context *context = host_context(batch);
+    guard_enter_engine(&context->guard);
+    return end_call(context, output_print(context, row, text, length));
+}
+
 #define IN_LANES(name) .name = elementary_##name##_lanes
-static const compiled_calls calls = {
-    thread, is_exit, board_of, first, edit,          touch,
-    more,   partial, count,    order, relation_find, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+static const compiled_calls calls = {thread,
+                                     is_exit,
+                                     board_of,
+                                     first,
+                                     edit,
+                                     touch,
+                                     more,
+                                     partial,
+                                     count,
+                                     order,
+                                     relation_find,
+                                     print,
+                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 
@@ -218,8 +235,8 @@ static void prepare(neap_world *world, struct system *system) {
 }
 
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char *pack_name,
-                               const double **captures, bool changing, const char *path,
-                               const char *cpath) {
+                               const double **captures, bool changing, bool prints,
+                               const char *path, const char *cpath) {
     neap_world *world = bridge->world;
     const struct system *old = systems_find(world, name);
     if (!old || !worker_lua_set_paths(vm_of(bridge), path, cpath)) return false;
@@ -243,7 +260,8 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
                               .captures = captures,
                               .sequences = library_symbol(&pack->library, "neap_sequences"),
                               .takes_turns = true,
-                              .follows_main = changing};
+                              .follows_main = changing,
+                              .prints = prints};
     return systems_patch(world, &def, body);
 }
 

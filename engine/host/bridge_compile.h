@@ -17,8 +17,8 @@ bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char
  * `changing`. That call can have the body run as Lua, in states that find their modules by these
  * paths. */
 bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const char *pack,
-                               const double **captures, bool changing, const char *path,
-                               const char *cpath);
+                               const double **captures, bool changing, bool prints,
+                               const char *path, const char *cpath);
 
 /* How many rows a system matches now; 0 if it is off. */
 uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name);

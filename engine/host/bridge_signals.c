@@ -56,6 +56,10 @@ int32_t neap_bridge_terminal_width(void) {
     return terminal_width();
 }
 
+void neap_bridge_show_status(const char *line) {
+    terminal_show_status(line);
+}
+
 int32_t neap_bridge_divert_stdout(void) {
     return terminal_divert_stdout(false);
 }

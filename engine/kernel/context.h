@@ -101,6 +101,7 @@ static inline void context_begin_batch(context *context, run *run, command_range
     range->buffer = &context->buffer;
     range->changes = (interval){changes, changes};
     range->events = (interval){events, events};
+    range->output = (interval){0};
     range->spawns = 0;
     range->has_requests = range->has_summary = false;
 }

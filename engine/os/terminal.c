@@ -19,6 +19,20 @@ int32_t terminal_width(void) {
     return size.ws_col ? size.ws_col : DEFAULT_WIDTH;
 }
 
+/* Only the command line shows one, and only between steps. */
+static bool shows_status;
+
+void terminal_show_status(const char *line) {
+    if (!line && !shows_status) return;
+    fprintf(stderr, "\r%s\033[K", line ? line : "");
+    shows_status = line != NULL;
+}
+
+void terminal_print(const char *text, size_t length) {
+    terminal_show_status(NULL);
+    fwrite(text, 1, length, stdout);
+}
+
 void terminal_use_utf8(void) {
     setlocale(LC_CTYPE, "C.UTF-8");
 }

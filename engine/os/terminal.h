@@ -10,6 +10,12 @@ bool terminal_is_attached(FILE *stream);
 /* The width of the terminal that stderr is, or 0 if it is none. */
 int32_t terminal_width(void);
 
+/* Draws a line at the foot of the terminal, on stderr, over the last one. NULL takes it away. */
+void terminal_show_status(const char *line);
+
+/* Writes to stdout, through the buffer that Lua's `print` uses. It takes the status line away. */
+void terminal_print(const char *text, size_t length);
+
 /* Makes the C library read typed text as UTF-8, whatever the user's locale. */
 void terminal_use_utf8(void);
 

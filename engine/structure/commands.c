@@ -128,5 +128,7 @@ void command_buffer_free(memory *memory, command_buffer *buffer) {
     VECTOR_FREE(memory, &buffer->changes.values);
     VECTOR_FREE(memory, &buffer->events.commands);
     VECTOR_FREE(memory, &buffer->events.values);
+    VECTOR_FREE(memory, &buffer->output.commands);
+    VECTOR_FREE(memory, &buffer->output.values);
     buffer->high_water = 0;
 }

@@ -61,6 +61,7 @@ typedef struct staging {
 typedef struct command_buffer {
     stream changes;             /* applied at the sync point */
     stream events;              /* published when the run ends */
+    stream output;              /* printed text, with its length as `entity`: see kernel/output.h */
     VECTOR(staging *) stagings; /* by bundle id */
     VECTOR(uint32_t) staged;    /* the ids of those in use */
     size_t peak;                /* the most commands and staged rows since it was last trimmed */
@@ -104,6 +105,7 @@ typedef struct command_range {
     command_buffer *buffer;
     interval changes;
     interval events;
+    interval output;
     size_t spawns;
     size_t spawns_before; /* in the run's earlier ranges; set when their ids are taken */
     bool has_requests;    /* for tasks */

@@ -1,5 +1,6 @@
 #include "tick/runs.h"
 
+#include "kernel/output.h"
 #include "structure/publish.h"
 #include "tick/batch.h"
 #include "tick/indexes.h"
@@ -146,6 +147,7 @@ static bool publish(neap_world *world, struct system *system) {
 void runs_end(neap_world *world, struct system *system) {
     run *run = &system->run;
     system->stats.runs++;
+    if (system->body.prints) output_flush(run);
     if (system->rows.query) system->stats.total_rows += system->rows.count;
     if (system->stats.timed) record_time(system);
     if (world_store(world)->indexing && system->rows.count) indexes_end_run(system);

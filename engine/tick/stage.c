@@ -153,14 +153,16 @@ static void finish_after_jump(neap_world *world) {
 }
 
 /* The end of the systems that run together from the next on: its stage, up to one that falls back
- * to its driver. That is the next itself if it falls back. */
+ * to its driver. That is the next itself if it falls back. One that prints runs alone. */
 static declaration *const *find_stage_end(const phase_run *phase) {
     declaration *const *last = phase->next;
     do {
         struct system *system = system_of(*last);
+        if (system->body.prints && last > phase->next) break;
         if (system->body.refresh && runs_refreshes_early(system) &&
             system_has_turn(system, phase->tick) && !runs_refresh(phase->world, system))
             break;
+        if (system->body.prints) return last + 1;
     } while (++last < phase->end && (*last)->stage == (*phase->next)->stage &&
              !phase->world->debug.after_run);
     return last;

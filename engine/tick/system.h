@@ -30,6 +30,7 @@ typedef struct system_body {
     bool (*refresh)(neap_world *world, struct system *system);
     system_driver *fallback;
     bool follows_main; /* `prepare` must keep its order among the main-thread systems */
+    bool prints;       /* it runs with no other system beside it: see kernel/output.h */
     bool interpreted;  /* its kernel enters a Lua state, which is too slow to gain by fusing */
     bool takes_turns; /* if it edits, its kernel can be given many rows: see `turns` in context.h */
     bool scripted;    /* its failures already say where they happened */

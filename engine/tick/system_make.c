@@ -184,9 +184,10 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
         return false;
     classify(system);
     if (!world->addon_hooks->admit_system(world, system)) return false;
-    system->declaration.fusable =
-        world->options.fuses && !system->declaration.main_thread && !system->traits.serial &&
-        !system->rows.hierarchy.components.count && !system->body.interpreted;
+    system->declaration.fusable = world->options.fuses && !system->declaration.main_thread &&
+                                  !system->traits.serial &&
+                                  !system->rows.hierarchy.components.count &&
+                                  !system->body.interpreted && !system->body.prints;
     return start(&world->structure, system);
 }
 
@@ -200,7 +201,7 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     made->arena.memory = &store->memory;
     made->declaration.main_thread = def->main_thread || body.drive || body.observes || body.once ||
                                     sequences_need_main_thread(body.sequences);
-    made->declaration.follows_main = body.follows_main;
+    made->declaration.follows_main = body.follows_main || body.prints;
     made->body = body;
     made->traits.name_hash = hash_text(def->name);
     made->state.enabled = true;

@@ -3,22 +3,13 @@ local C = require("neap.base.native").C
 
 local status = {}
 
-local showing = false
-
 ---@return boolean
 function status.is_possible() return C.neap_bridge_terminal_width() > 0 and os.getenv "TERM" ~= "dumb" end
 
 ---@param line string
-function status.show(line)
-  io.stderr:write("\r" .. line:sub(1, C.neap_bridge_terminal_width() - 1) .. "\27[K")
-  showing = true
-end
+function status.show(line) C.neap_bridge_show_status(line:sub(1, C.neap_bridge_terminal_width() - 1)) end
 
 ---Takes the line off the screen, so that other text can take its place.
-function status.clear()
-  if not showing then return end
-  io.stderr:write "\r\27[K"
-  showing = false
-end
+function status.clear() C.neap_bridge_show_status(nil) end
 
 return status

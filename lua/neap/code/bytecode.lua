@@ -1,6 +1,7 @@
 -- Reading a function as it was written: its instructions, constants, lines and names. For world code that is the
 -- bytecode from before it was rewritten.
 local dump = require "neap.code.dump"
+local ffi = require "ffi"
 local rewrite = require "neap.code.rewrite"
 local tables = require "neap.base.tables"
 ---@type any
@@ -40,6 +41,16 @@ end
 ---@param index integer
 ---@return any
 function bytecode.constant(live, index) return util.funck(live, -index - 1) end
+
+---The sizes of the array part and the hash part of a constructor's template. No API shows them, so they are read from
+---the table's header.
+---@param template table
+---@return integer
+---@return integer
+function bytecode.sizes(template)
+  local header = ffi.cast("const uint32_t *", tonumber(("%p"):format(template)))
+  return header[12], header[13] > 0 and header[13] + 1 or 0
+end
 
 ---@param live any
 ---@param index integer

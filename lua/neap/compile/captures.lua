@@ -36,6 +36,7 @@ local types = require "neap.compile.types"
 ---@field roots { cell: neap.Cell, offset: integer, read: (fun(): any), is_fixed: boolean? }[]
 ---@field layouts table<neap.Class, neap.Layout>
 ---@field pins table<neap.Node, table<string, true>[]> sets that each string at a node must be in
+---@field prints boolean? the kernel writes to stdout
 ---@field texts integer? the param that says where the strings' bytes are, if the kernel reads them
 
 local captures = {}
@@ -198,8 +199,8 @@ local function refuse_change(checker, value)
   checker:refuse("it changes the captured table %s, which all rows share; keep that in a resource or a component", path)
 end
 
-Class.rawset, Class.set_metatable, Class.insert, Class.remove =
-  refuse_change, refuse_change, refuse_change, refuse_change
+Class.rawset, Class.set_metatable, Class.insert, Class.remove, Class.clear =
+  refuse_change, refuse_change, refuse_change, refuse_change, refuse_change
 
 local function number_of(checker, value, form)
   local entry, address = entry_of(checker, value, form, 1, { form = form })
@@ -207,6 +208,9 @@ local function number_of(checker, value, form)
 end
 
 function Class.length(checker, value) return number_of(checker, value, "length") end
+
+---How many keys it has.
+function Class.count(checker, value) return number_of(checker, value, "count") end
 
 ---A number that is the same for one table in any class.
 function Class.identity(checker, value) return number_of(checker, value, "identity") end
@@ -306,7 +310,9 @@ function captures.global(checker, fn, name)
   local globals = getfenv(fn)
   if not pcall(function() return globals[name] end) then checker:refuse("the global %s is not declared", name) end
   local value = reach.global(fn, name)
-  if library.name_of(value) == name then return types.object(captures.function_object(checker, value)) end
+  if library.name_of(value) == name and library.is_steady(value) then
+    return types.object(captures.function_object(checker, value))
+  end
   return captures.variable(checker, ("%p %s"):format(globals, name), name, function() return reach.global(fn, name) end)
 end
 
@@ -318,7 +324,7 @@ end
 function captures.member(checker, module, name)
   local members, path = module.members, module.label .. "." .. name
   local value = rawget(members, name)
-  if library.name_of(value) then return types.object(captures.function_object(checker, value)) end
+  if library.is_steady(value) then return types.object(captures.function_object(checker, value)) end
   if module.label == "math" and (name == "pi" or name == "huge") and value == math[name] then
     return checker:constant(value)
   end

@@ -7,6 +7,7 @@ local Program = require "neap.compile.program"
 local bytecode = require "neap.code.bytecode"
 local errors = require "neap.base.errors"
 local slices = require "neap.compile.slices"
+local strings = require "neap.compile.strings"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
@@ -106,7 +107,9 @@ end
 
 -- ---- Refusing ----
 
+---Lua's library has no lines, so Neap gives its errors the caller's.
 local function position(frame, name)
+  if frame.prototype.is_library then return position(frame.caller or frame.outer, "file") end
   local instruction = frame.prototype.code[frame.pc]
   return ("%s:%d: "):format(frame.prototype[name], instruction and instruction.line or frame.prototype.line)
 end
@@ -361,19 +364,30 @@ function Checker:example(alternative)
 end
 
 local function fail_for_strings(self, value, complain, name)
-  local is_string, texts = self:is(value, types.STRING), self:strings(value)
+  local is_string = self:is(value, types.STRING)
+  if name == "short" then return self:fail(is_string, { self:where "short", complain "text" }) end
+  local texts = self:strings(value)
   if not texts then
     self:refuse "a string that is made as the body runs can't be used here; use tonumber, or a table"
   end
-  for _, text in ipairs(texts) do
-    if name == "short" and tonumber(text) then
-      self:refuse("the string %s would be taken for a number; use tonumber", errors.show(text))
-    end
-  end
-  if name == "short" then return self:fail(is_string, { self:where "short", complain "text" }) end
   for i, text in ipairs(texts) do
     self:fail_with(self:all(is_string, i == #texts or self:op("eq", value.data, self:id(text))), complain(text))
   end
+end
+
+---The value with a number in place of a string that reads as one, as Lua takes it where it wants a number.
+local function coerce(self, value)
+  local texts = self:strings(value)
+  local is_numeric = not texts
+  for _, text in ipairs(texts or {}) do
+    is_numeric = is_numeric or tonumber(text) ~= nil
+  end
+  if not is_numeric then return value end
+  return self:branch(self:is(value, types.STRING), function()
+    local text = types.narrow(value, types.STRING)
+    local number = types.text(text) and self:constant(tonumber(types.text(text))) or strings.to_number(self, text, 10)
+    return self:either(self:is(number, types.NIL), text, types.narrow(number, types.NUMBER))
+  end, function() return types.narrow(value, types.ANY - types.STRING) end)
 end
 
 ---Narrows a value to the kinds that an operation takes. For any other, the kernel fails as Lua does.
@@ -384,6 +398,7 @@ end
 ---@return neap.Value
 function Checker:expect(value, mask, complain, name)
   if value.unknown then error(types.unknown) end
+  if name and mask == types.NUMBER and types.may(value, types.STRING) then value = coerce(self, value) end
   for _, alternative in ipairs(types.alternatives(types.narrow(value, types.ANY - mask))) do
     if alternative == types.STRING then
       fail_for_strings(self, value, complain, name)

@@ -212,6 +212,12 @@ local function array_of(checker, view, field)
       local element = element_of(self, field, key)
       store(self, array, view, field, element, fields.encode(self, field, value))
     end,
+    assign_all = function(self, array, list)
+      check_writable(self, view, field)
+      for i, number in ipairs(fields.encode_all(self, field, list)) do
+        store(self, array, view, field, i - 1, number)
+      end
+    end,
   })
 end
 

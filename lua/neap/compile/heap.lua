@@ -8,7 +8,10 @@ local types = require "neap.compile.types"
 local heap = {}
 
 operations.define("double", "acts", {
-  table_new = "CHECKED(table_new(&heap))",
+  table_new = function(operation)
+    return ("CHECKED(table_new(&heap, %s))"):format(operation.object.is_measured and "$1, lua_nodes_for($2)" or "0, -1")
+  end,
+  table_after = "CHECKED(table_after(&heap, $1, (value){$2, $3}))",
   table_keys = "CHECKED(table_keys(&heap, $1))",
 })
 
@@ -16,7 +19,7 @@ operations.define("double", nil, {
   heap_mark = "heap.used",
   heap_cell = "heap.cells[(size_t)$1]",
   table_find = "table_find(&heap, $1, (value){$2, $3})",
-  table_length = "table_length(&heap, $1)",
+  table_length = "table_border(&heap, $1)",
   table_next = "table_next(&heap, $1, $2, $3)",
 })
 
@@ -24,6 +27,8 @@ operations.define(nil, "acts", {
   heap_release = "heap.used = (size_t)$1",
   table_set = "CHECKED(table_set(&heap, $1, (value){$2, $3}, (value){$4, $5}))",
   table_insert = "CHECKED(table_insert(&heap, $1, $2, (value){$3, $4}))",
+  table_reserve = "if ($2) lua_reserve(&heap, $1, $3)",
+  table_clear = "table_clear(&heap, $1)",
   table_remove = "CHECKED(table_remove(&heap, $1, $2))",
 })
 
@@ -38,6 +43,19 @@ local CAPTURED = {}
 function heap.allocate(checker)
   checker.allocations = checker.allocations or {}
   checker.allocations[#checker.code + 1] = true
+end
+
+-- Each may use those before it.
+local HEADERS = { "heap.h", "strings.h", "tables.h", "digits.h", "format.h", "string_functions.h", "patterns.h" }
+
+---Notes that the kernel needs these of the headers, and a heap.
+---@param checker neap.Checker
+---@param ... string
+function heap.include(checker, ...)
+  checker.heap_headers = checker.heap_headers or {}
+  for _, name in ipairs { ... } do
+    checker.heap_headers[name] = true
+  end
 end
 
 local function widen(checker, object, part, value)
@@ -127,7 +145,20 @@ function Table.rawset(checker, value, key, item)
   checker:add { op = "table_set", value.data, checker:tag(key), key.data, checker:tag(item), item.data }
 end
 
-function Table.length(checker, value) return checker:add { op = "table_length", value.data, fits = "int64" } end
+function Table.length(checker, value)
+  value.object.is_measured = true
+  return checker:add { op = "table_length", value.data, fits = "int64" }
+end
+
+---Before the results of a call are put at the end of a constructor, from the key `first` on.
+function Table.reserve(checker, value, first, count)
+  checker:add { op = "table_reserve", value.data, count, checker:op("add", count, first) }
+end
+
+function Table.clear(checker, value)
+  admit(checker, value.object, {}, types.none)
+  checker:add { op = "table_clear", value.data }
+end
 
 function Table.metatable(checker, value) return read(checker, value, METATABLE, { METATABLE }) end
 
@@ -137,6 +168,7 @@ function Table.set_metatable(checker, value, item)
 end
 
 function Table.insert(checker, value, at, item)
+  value.object.is_measured = true
   admit(checker, value.object, { NUMBERS }, item)
   widen(checker, value.object, KEYS, types.number(0))
   checker:add { op = "table_insert", value.data, at, checker:tag(item), item.data }
@@ -160,13 +192,29 @@ function Table.entries(checker, value)
   return entries
 end
 
-function Table.walk(checker, value)
+local function begin_walk(checker, value)
   if value.object.holds[OTHERS] then
     checker:refuse "pairs can't be compiled for a table whose keys are tables or booleans; keep a list of them too"
   end
   checker.needs_texts = checker.needs_texts or types.may(value.object.holds[KEYS] or types.none, types.STRING)
   heap.allocate(checker)
+end
+
+function Table.walk(checker, value)
+  begin_walk(checker, value)
   return checker:add { op = "table_keys", value.data }
+end
+
+---What `next` gives for a key, which is no object.
+function Table.after(checker, value, key)
+  begin_walk(checker, value)
+  -- The table keeps the list of its keys.
+  if key.kinds ~= types.NIL then admit(checker, value.object, {}, types.none) end
+  local at = checker:add { op = "table_after", value.data, checker:tag(key), key.data }
+  local like = types.union(types.none, value.object.holds[KEYS] or types.none)
+  key =
+    types.with(like, checker:add { op = "heap_cell", at }, checker:add { op = "heap_cell", checker:op("add", at, 1) })
+  return { key, Table.rawget(checker, value, key) }
 end
 
 function Table.step(checker, value, keys, after)
@@ -178,12 +226,15 @@ end
 
 ---@param checker neap.Checker
 ---@param site table the constructor
+---@param array neap.Operand the size of LuaJIT's array part for it
+---@param nodes neap.Operand how many keys its hash part has room for
 ---@return neap.Value
-function heap.new(checker, site)
+function heap.new(checker, site, array, nodes)
   site.table = site.table or setmetatable({ holds = {}, names = {} }, Table)
   heap.allocate(checker)
+  heap.include(checker, "tables.h")
   site.table.made_at = #checker.code + 1
-  return types.object(site.table, checker:add { op = "table_new" })
+  return types.object(site.table, checker:add { op = "table_new", array, nodes, object = site.table })
 end
 
 ---The heap's objects that the values at a loop's start may lead to. Their tables may be older than the turn.
@@ -235,7 +286,12 @@ end
 ---Gives a checked program its heap, if it needs one.
 ---@param checker neap.Checker
 function heap.finish(checker)
-  if not (checker.allocations or checker.needs_texts) then return end
+  if not (checker.allocations or checker.needs_texts or checker.heap_headers) then return end
+  heap.include(checker, "heap.h", "strings.h")
+  checker.includes = checker.includes or {}
+  for _, name in ipairs(HEADERS) do
+    checker.includes[#checker.includes + 1] = checker.heap_headers[name] and name
+  end
   local releasing, code, places = {}, {}, {}
   for at, operation in ipairs(checker.code) do
     places[operation] = at
@@ -249,7 +305,7 @@ function heap.finish(checker)
     code[#code + 1] = operation
     code[#code + 1] = releasing[at] and { op = "heap_release", releasing[at] }
   end
-  checker.code, checker.includes = code, { "heap.h", "strings.h", "tables.h", unpack(checker.includes or {}) }
+  checker.code = code
   checker.plan.texts = checker.needs_texts and checker:param(0).number or nil
   local texts = checker.plan.texts and ("params + (size_t)params[%d]"):format(checker.plan.texts - 1) or "NULL"
   checker.batch_lines =

@@ -5,6 +5,7 @@
 local core = require("neap.base.native").core
 local ffi = require "ffi"
 local marks = require "neap.data.marks"
+local order = require "neap.code.order"
 local shapes = require "neap.compile.shapes"
 local slices = require "neap.compile.slices"
 local types = require "neap.compile.types"
@@ -198,6 +199,8 @@ end
 function FORMS.metatable(self, record, entry, at) write(self, entry.cell, at, debug.getmetatable(record.map)) end
 
 function FORMS.length(self, record, _, at) put(self, at, #record.map) end
+
+function FORMS.count(self, record, _, at) put(self, at, (select(2, order.keys(record.map, true)))) end
 
 function FORMS.identity(self, record, _, at) put(self, at, identity_of(self, record.map)) end
 

@@ -11,7 +11,10 @@ local records = require "neap.compile.records"
 local types = require "neap.compile.types"
 
 require "neap.compile.library.basics"
+require "neap.compile.library.format"
 require "neap.compile.library.lists"
+require "neap.compile.library.patterns"
+require "neap.compile.library.strings"
 
 local ANY, NUMBER = types.ANY, types.NUMBER
 local set = flow.set
@@ -218,14 +221,25 @@ end
 
 function instructions.LEN(checker, ins) set(checker, ins.a, operators.length(checker, checker:get(ins.d), ins.d)) end
 
-function instructions.TNEW(checker, ins) set(checker, ins.a, records.new(checker, {})) end
+function instructions.TNEW(checker, ins)
+  local array, bits = ins.d % 0x800, math.floor(ins.d / 0x800)
+  set(checker, ins.a, records.new(checker, {}, array == 0x7ff and 0x801 or array, bits > 0 and 2 ^ bits or 0))
+end
 
-function instructions.TDUP(checker, ins) set(checker, ins.a, records.new(checker, constant(checker, ins.d))) end
+function instructions.TDUP(checker, ins)
+  local template = constant(checker, ins.d)
+  set(checker, ins.a, records.new(checker, template, bytecode.sizes(template)))
+end
 
 function instructions.TSETM(checker, ins, frame)
-  local first = bytecode.number(frame.prototype.live, ins.d) - 2 ^ 52
+  local first, list, ragged =
+    bytecode.number(frame.prototype.live, ins.d) - 2 ^ 52, checker:get(ins.a - 1), frame.spread.ragged
+  local count = checker:op("sub", #frame.spread, ragged and ragged.missing or 0)
+  local is_on_heap = list.object and list.object.is_on_heap
+  if is_on_heap then list.object.reserve(checker, list, first, count) end
   for i, value in ipairs(frame.spread) do
-    operators.assign(checker, checker:get(ins.a - 1), types.number(first + i - 1), value)
+    local function assign() operators.assign(checker, list, types.number(first + i - 1), value) end
+    checker:branch(not is_on_heap or checker:op("le", i, count), assign, function() end)
   end
 end
 

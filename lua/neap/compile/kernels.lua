@@ -117,6 +117,7 @@ function kernels.install(system, kernel)
       library.name,
       image.holder,
       watched,
+      image.plan.prints or false,
       parallel.PATH,
       parallel.CPATH
     )

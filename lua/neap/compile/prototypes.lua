@@ -25,6 +25,7 @@ local dump = require "neap.code.dump"
 ---@field file string as Neap's errors name it
 ---@field short string as Lua's errors name it
 ---@field line integer
+---@field is_library boolean? see library/inline.lua
 
 local prototypes = {}
 

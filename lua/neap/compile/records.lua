@@ -41,7 +41,7 @@ local function keys_of(checker, value)
 end
 
 local Record = { label = "a table", type = "table", escape = escape, walk = escape, insert = escape, remove = escape }
-Record.__index = Record
+Record.__index, Record.clear = Record, escape
 
 function Record.rawget(checker, value, key)
   local fields, constant, found = fields_of(checker, value), types.constant_key(key), types.none
@@ -100,11 +100,13 @@ end
 ---A new table, for the present instruction.
 ---@param checker neap.Checker
 ---@param template table the constructor's constants; a table in it marks a key that is set later
+---@param array neap.Operand? see heap.new
+---@param nodes neap.Operand?
 ---@return neap.Value
-function records.new(checker, template)
+function records.new(checker, template, array, nodes)
   local site = checker:unique(checker:site "table", {})
   site.record = site.record or setmetatable({ sites = { [site] = true } }, Record)
-  local value = site.on_heap and heap.new(checker, site) or types.object(site.record)
+  local value = site.on_heap and heap.new(checker, site, array or 0, nodes or 0) or types.object(site.record)
   local fields = {}
   if not site.on_heap then checker:set_record(site.record, fields) end
   for _, key in ipairs(tables.sorted_keys(template)) do

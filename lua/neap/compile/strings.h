@@ -62,20 +62,6 @@ static inline void string_append(heap *heap, size_t start, text more) {
     heap->cells[start] = (double)(length + more.length);
 }
 
-/* As Lua's tostring shows it. */
-static inline void string_append_number(heap *heap, size_t start, double number) {
-    char digits[32], *first = digits + sizeof digits;
-    if (!(number >= 1 && number < 1e14 && number == (double)(int64_t)number)) {
-        const int length =
-            snprintf(digits, sizeof digits, number == number ? "%.14g" : "nan", number);
-        for (int i = 0; i < length; i++) digits[i] = digits[i] == ',' ? '.' : digits[i];
-        string_append(heap, start, (text){digits, (size_t)length});
-        return;
-    }
-    for (size_t rest = whole(number); rest; rest /= 10) *--first = (char)('0' + rest % 10);
-    string_append(heap, start, (text){first, (size_t)(digits + sizeof digits - first)});
-}
-
 static inline double string_end(heap *heap, size_t start) {
     if (heap->failed) return 0;
     const text made = string_text(heap, -(double)start);
@@ -90,16 +76,6 @@ static inline double string_from(heap *heap, text text) {
     if (id != 0) return id;
     const size_t start = string_begin(heap);
     string_append(heap, start, text);
-    return string_end(heap, start);
-}
-
-static __attribute__((unused)) double string_join(heap *heap, const value *parts, size_t count) {
-    const size_t start = string_begin(heap);
-    for (size_t i = 0; i < count && !heap->failed; i++)
-        if (parts[i].tag == TAG_NUMBER)
-            string_append_number(heap, start, parts[i].data);
-        else
-            string_append(heap, start, string_text(heap, parts[i].data));
     return string_end(heap, start);
 }
 

@@ -9,6 +9,17 @@ local strings = {}
 -- Joining strings that are each one of a few gives one of a few, which can still be a name or a key.
 local MOST_JOINED = 64
 
+---The flag of digits.h that has it round a tie as this LuaJIT does.
+strings.ROUNDING = ("%.0f"):format(2.5) == "3" and 32 or 0
+
+---The C that begins a string with some strings and numbers, given the tag and the data of each.
+---@param operands string[]
+---@return string
+function strings.begun(operands)
+  local call = "string_begin_with(&heap, (const value[]){%s}, %d, %d)"
+  return call:format(table.concat(operands, ", "), #operands / 2, strings.ROUNDING)
+end
+
 operations.define("int", nil, { string_equal = "string_equal(&heap, $1, $2)" })
 
 operations.define("double", nil, {
@@ -16,9 +27,12 @@ operations.define("double", nil, {
   string_length = "string_text(&heap, $1).length",
   string_handle = "string_handle(&heap, $1)",
   string_of_handle = "CHECKED(string_of_handle(&heap, $1))",
-  string_join = function(_, operands)
-    return ("CHECKED(string_join(&heap, (const value[]){%s}, %d))"):format(table.concat(operands, ", "), #operands / 2)
-  end,
+  string_join = function(_, operands) return ("CHECKED(string_end(&heap, %s))"):format(strings.begun(operands)) end,
+  string_of_list = ("CHECKED(string_end(&heap, string_begin_with(&heap, table_items(&heap, $1), whole($2), %d)))"):format(
+    strings.ROUNDING
+  ),
+  string_slice = "CHECKED(string_slice(&heap, $1, $2, $3))",
+  string_to_number = "CHECKED(string_to_number_in(&heap, $1, $2))",
 })
 
 operations.define(nil, "acts", { raise = "neap_fail(batch, i, string_text(&heap, $1).bytes); return" })
@@ -35,8 +49,10 @@ end
 ---Adds an operation that makes a string.
 ---@param checker neap.Checker
 ---@param operation neap.Operation
+---@param ... string the headers that it needs
 ---@return neap.Value
-function strings.make(checker, operation)
+function strings.make(checker, operation, ...)
+  heap.include(checker, ...)
   heap.allocate(checker)
   return types.string(types.COMPUTED, strings.read(checker, operation))
 end
@@ -84,7 +100,10 @@ function strings.length(checker, value)
 end
 
 ---The texts that a value may be, if they are few and none is from captured data.
-local function few_texts(checker, value)
+---@param checker neap.Checker
+---@param value neap.Value
+---@return string[]?
+function strings.few_texts(checker, value)
   if value.kinds == types.NUMBER and type(value.data) == "number" then return { tostring(value.data) } end
   for source in pairs(value.strings or {}) do
     if type(source) ~= "string" then return nil end
@@ -112,7 +131,7 @@ end
 function strings.join(checker, parts)
   local choices, count, operation, message = {}, 1, { op = "string_join" }, {}
   for i, part in ipairs(parts) do
-    choices[i] = few_texts(checker, part)
+    choices[i] = strings.few_texts(checker, part)
     count = count * (choices[i] and #choices[i] or math.huge)
     operation[i * 2 - 1], operation[i * 2] = checker:tag(part), part.data
     for _, piece in ipairs(strings.message(part)) do
@@ -120,9 +139,67 @@ function strings.join(checker, parts)
     end
   end
   if count <= MOST_JOINED then return join_few(checker, parts, choices, 1, "") end
-  local joined = strings.make(checker, operation)
+  local joined = strings.make(checker, operation, "digits.h")
   joined.parts = message
   return joined
+end
+
+---A string, or a number as a string.
+---@param checker neap.Checker
+---@param value neap.Value
+---@return neap.Value
+function strings.of(checker, value) return value.kinds == types.STRING and value or strings.join(checker, { value }) end
+
+---The strings and numbers of a list that the body has made, joined.
+---@param checker neap.Checker
+---@param list neap.Value
+---@param count neap.Operand
+---@return neap.Value
+function strings.of_list(checker, list, count)
+  if list.object.escape then list.object.escape(checker, list) end
+  return strings.make(checker, { op = "string_of_list", list.data, count }, "digits.h")
+end
+
+---The offset from 0 for a place in a string, which counts from 1, or from the end if it is negative.
+---@param checker neap.Checker
+---@param place neap.Operand
+---@param length neap.Operand
+---@return neap.Operand
+function strings.offset(checker, place, length)
+  return checker:op("max", checker:op("add", place, checker:pick(checker:op("lt", place, 0), length, -1)), 0)
+end
+
+---The bytes between two offsets, which are within the string unless the first is not less.
+---@param checker neap.Checker
+---@param value neap.Value
+---@param from neap.Operand
+---@param to neap.Operand
+---@return neap.Value
+function strings.slice(checker, value, from, to)
+  return strings.make(checker, { op = "string_slice", value.data, from, to }, "string_functions.h")
+end
+
+---What `tonumber` gives for a string.
+---@param checker neap.Checker
+---@param value neap.Value
+---@param base neap.Operand from 2 to 36
+---@return neap.Value
+function strings.to_number(checker, value, base)
+  heap.include(checker, "string_functions.h")
+  heap.allocate(checker)
+  local at = strings.read(checker, { op = "string_to_number", value.data, base })
+  local number = types.number(checker:add { op = "heap_cell", checker:op("add", at, 1) })
+  return checker:either(checker:op("eq", at, 0), types.none, number)
+end
+
+---Refuses a string unless the compiler knows all that it may be.
+---@param checker neap.Checker
+---@param value neap.Value
+---@param what string
+---@return neap.Value
+function strings.listed(checker, value, what)
+  if checker:strings(value) then return value end
+  return checker:refuse("this %s is made as the body runs; write it out, or choose it from a table", what) --[[@as any]]
 end
 
 ---A string or a number as a message. One that is joined only for a failure is then not made for other rows.

@@ -234,9 +234,9 @@ describe("a compiled body", function()
     assert.equal(11, world.res.Wind.x)
     support.fails(function()
       world:patch("body", function(spec)
-        spec.each = function() print() end
+        spec.each = function() collectgarbage() end
       end)
-    end, "it calls print")
+    end, "it calls collectgarbage")
     assert.equal("compiled", support.planned(world, "body").body)
     world:patch("body", function(spec) spec.compile = false end)
     world:enable "body"

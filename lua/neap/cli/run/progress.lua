@@ -1,4 +1,5 @@
 -- The line that shows on a terminal how far a run has come.
+local library = require "neap.code.library"
 local status = require "neap.cli.status"
 local text = require "neap.cli.text"
 
@@ -8,11 +9,14 @@ local REDRAW_SECONDS = 0.2
 
 local wanted, drawn_at = false, 0
 
+---A compiled body takes the line away too, so the result goes by the name of the function that it wraps.
 local function clearing(write)
-  return function(...)
+  local function wrapper(...)
     status.clear()
     return write(...)
   end
+  library.names[wrapper] = library.names[write]
+  return wrapper
 end
 
 ---Turns the line on if stderr is a terminal. Call it before the script loads, which may keep `print`.

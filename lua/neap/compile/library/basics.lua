@@ -104,16 +104,3 @@ library.define("select", function(checker, arguments)
   end
   return results
 end, true)
-
-library.define("tostring", function(checker, arguments)
-  return checker:dispatch(checker:given(arguments, 1), function(value)
-    if value.kinds == STRING then return { value } end
-    if value.kinds == NUMBER then return { strings.join(checker, { value }) } end
-    if not value.object then return { checker:constant(tostring(checker:example(value.kinds))) } end
-    local handler = operators.metamethod(checker, value, "__tostring")
-    if types.may(handler, NIL) then
-      checker:refuse("tostring of %s shows its address; show its fields", value.object.label)
-    end
-    return operators.call(checker, handler, { value }, 1)
-  end)
-end)

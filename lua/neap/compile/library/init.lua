@@ -8,7 +8,10 @@ local library = {}
 ---@type table<string, neap.Object>
 local known = {}
 
-local MODULES = { math = true, bit = true, string = true, table = true, ["neap.math"] = true }
+-- LuaJIT's functions that a script must require.
+local EXTENSIONS = { [require "table.new"] = "table.new", [require "table.clear"] = "table.clear" }
+
+local MODULES = { math = true, bit = true, io = true, string = true, table = true, ["neap.math"] = true }
 
 ---`wanted` is how many results the caller takes, or nil for all.
 ---@param name string
@@ -23,12 +26,20 @@ end
 ---@return string?
 function library.name_of(value) return names[value] end
 
+-- Scripts and hosts replace these, to capture or silence output.
+local REPLACED = { print = true, ["io.write"] = true }
+
+---Whether a value is the library's, and a variable that holds it is taken to keep it.
+---@param value any
+---@return boolean
+function library.is_steady(value) return names[value] ~= nil and not REPLACED[names[value]] end
+
 ---The object for a function or a module that the compiler knows.
 ---@param value any
 ---@return neap.Object?
 function library.find(value)
   if value == package.loaded.neap then return { label = "neap", members = { math = forms } } end
-  local name = names[value]
+  local name = names[value] or EXTENSIONS[value]
   return MODULES[name] and { label = name, members = value } or known[name]
 end
 

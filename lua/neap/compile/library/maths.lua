@@ -107,6 +107,31 @@ for name, count in pairs { band = false, bor = false, bxor = false, lshift = 2, 
   end)
 end
 
+local function rotate(checker, x, count)
+  return checker:op(
+    "bor",
+    checker:op("lshift", x, count),
+    checker:op("rshift", checker:op("rshift", x, checker:op("tobit", 1)), checker:op("bnot", count))
+  )
+end
+
+define_bits("rol", 2, rotate)
+
+define_bits(
+  "ror",
+  2,
+  function(checker, x, count)
+    return rotate(checker, rotate(checker, x, checker:op("tobit", 1)), checker:op("bnot", count))
+  end
+)
+
+define_bits("bswap", 1, function(checker, x)
+  local function part(count, mask)
+    return checker:op("band", rotate(checker, x, checker:op("tobit", count)), checker:op("tobit", mask))
+  end
+  return checker:op("bor", part(8, 0x00ff00ff), part(24, 0xff00ff00))
+end)
+
 define_bits("tobit", 1, function(_, x) return x end)
 define_bits("bnot", 1, function(checker, x) return checker:op("bnot", x) end)
 
