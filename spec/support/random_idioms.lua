@@ -50,7 +50,8 @@ local RULES = {
   ]],
   B = forms [[
     $V = $N % 1000  $V, $V = $N % 99, $N % 99  $U = $A  $U, $U = $L  $U, $U = $U, $U  s = $T s = #s > 40 and "" or s
-    note(o, $A)  note(o, $N)  $B $B  $B $B $B  $B $B  o.name = $T  o.name = e.In.name  o.mode = NEXT[mode]
+    note(o, $A)  note(o, $N)  $B $B  $B $B $B  $B $B  o.name = $T  o.name = e.In.name  o.three = mapped(GRID[$S + 1], id) note(o, o.three[3])
+    o.mode = NEXT[mode]
     $Q = $W  $Q, $Q = $Q, $W  $Q.x = $N % 99  $Q = $Q + $W  $Q:grow($S)  $R = { x = $N % 99, y = $R.x }
     $R, $R = $R, $R  $R.x = $N % 99  $R.z = $C and $S or nil  $R[$C and "x" or "y"] = $S  $R = copy($P)  box.r = $R
     $R = box.r  box.r.x = box.r.x + 1  box.r = { x = $S, y = box.r.x }  box = { r = $R }  move($R, $S)
@@ -58,7 +59,7 @@ local RULES = {
     note(o, table.remove($H))  note(o, (table.remove($H, 1)))  do local t = $H t[#t] = nil end
     map[$K] = $A  map[$K] = nil  map[$K] = $N  do local k = $K map[k] = (tonum(map[k]) or 0) + 1 end
     seen[$D] = true  seen[$C] = $N  seen[$R] = $S  note(o, seen[$R])
-    node = node.left or TREE  node = node.parent or node  node = $C and node.right or node
+    node = node.left or TREE  $Q = $C and $Q or UP  node = node.parent or node  node = $C and node.right or node
     do local t = {} for i = 1, $S do t[i] = { x = i, y = $N } end for _, w in ipairs(t) do note(o, w) $R = w end end
     do local t = {} for i = 1, 3 do t[i] = {} for j = 1, i do t[i][j] = $N end end note(o, t[3][$S]) end
     do local head for i = 1, $S do head = { rest = head, x = i } end while head do note(o, head) head = head.rest end end
@@ -123,7 +124,8 @@ local LEAVES = {
     note(o, GRID[$S][$S] + 1)  note(o, $W + $O)  note(o, $W / 2)  note(o, $W < $O)  note(o, $P < $P)  note(o, $P .. s)
     for _ = 1, $O do end  for _ = $O, 2 do end  for _ = 1, 2, $O do end  for _ in ($O and nil) do end
     for _ in pairs(($D).tags) do end  for _ in ipairs(node.left) do end  for _ in blame do end
-    map[x < 9 and 1 or nil] = 1  map[(x - 9) / (x - 9)] = 1  o.f64 = $O  o.mode = x < 9 and "a" or $S
+    map[x < 9 and 1 or nil] = 1  map[(x - 9) / (x - 9)] = 1  o.f64 = $O
+    map[$K] = 1 o.three = map  push(other, $O) o.three = other  o.mode = x < 9 and "a" or $S
     if $C then error("plain") end  if $C then error($T) end  if $C then error("at " .. $N .. $T, 0) end
     if $C then error($N) end  if $C then blame() end  if $C then return blame() end  note(o, STRICT[$T])
     if $C then return error("last") end  note(o, fails($C))  assert($C)  assert($C, "no " .. $T)  assert($O, $T)
@@ -132,6 +134,33 @@ local LEAVES = {
     note(o, bit.band($O, 1))  note(o, math.floor(maybe(1, $C)))  table.insert(x < 9 and list or nil, 1)
     note(o, select($S, 1, 2))  note(o, (unpack(($D).tags)))  note(o, lib.add($O, $O))  note(o, twice($O))
   ]],
+}
+
+-- Blocks that do little but pass a few tables round loops and closures.
+local ALIASING = {
+  B = forms [[
+    $B $B  $B $B $B  $B $B  if $C then $B end  if $C then $B else $B end  for _ = 1, $S do $B $B end
+    do local n@ = 0 while n@ < 4 do n@ = n@ + 1 c = c + 1 $B if $C then $B else $B end end end
+    do local n@ = 0 while n@ < 3 do n@ = n@ + 1 $B local m@ = 0 while m@ < n@ do m@ = m@ + 1 $B end end end
+    do local n@ = 0 repeat n@ = n@ + 1 $B if $C then break end $B until n@ > 2 end
+    for _ = 1, 3 do c = c + 1 $B if $C then goto continue@ end do $B end ::continue@:: end
+    each(GRID[1], function(w) c = c + w $B end)  for _ in range($S) do $B end
+    do local t = $R $B $R = t end  do local t = $R $B t.x = t.x + 1 note(o, t == $R) end
+    do local t = { x = c, y = $R.x } $B if $C then $R = t end end  do local t = $H $B push(t, c) note(o, t[1]) end
+    do local t = {} push(t, c) $B if $C then $H = t end end  do local function f() $B end f() $B f() end
+  ]],
+}
+local ALIASING_LEAVES = {
+  B = forms [[
+    $R = { x = c, y = $R.x }  $R = { x = $R.y, y = 1 }  $R.x = $R.x + 1  $R.y = ($R.y * 3 + c) % 101  note(o, $R.x)
+    $R = $R  r, r2 = r2, r  note(o, $R == $R)  u = $C and { x = c } or nil  if u then u.x = u.x + 1 end  c = c + 1
+    p = p + UP  p, q = q, p + q  push($H, c)  note(o, mapped(GRID[1], id)[$S])  note(o, $H[#$H])  s = "n" .. c
+    note(o, #(s .. c))  a = a + 1
+  ]],
+  C = forms "(x + c) % 2 == 0  (y + c) % 3 == 0  x > 17",
+  R = forms "r  r2  box.r",
+  H = LEAVES.H,
+  S = LEAVES.S,
 }
 
 -- What the bodies capture. Some of it is global.
@@ -247,12 +276,17 @@ end]]
 ---@return string
 function idioms.body(statements) return BODY:format(statements) end
 
----Gives statements for `idioms.body`. With a mistake, they may raise an error.
+---Gives statements for `idioms.body`. Those of the kind "risky" may raise an error.
 ---@param seed integer
----@return fun(with_mistake: boolean): string
+---@return fun(kind: "mixed"|"aliasing"|"risky"): string
 function idioms.generator(seed)
-  local expand = grammar.expander(grammar.draws(seed), RULES, LEAVES)
-  return function(with_mistake) return with_mistake and expand("$B do $M end", 1) or expand("$B $B $B", 3) end
+  local draw = grammar.draws(seed)
+  local expand, expand_aliasing =
+    grammar.expander(draw, RULES, LEAVES), grammar.expander(draw, ALIASING, ALIASING_LEAVES)
+  return function(kind)
+    if kind == "aliasing" then return expand_aliasing("$B $B", 3) end
+    return kind == "risky" and expand("$B do $M end", 1) or expand("$B $B $B", 3)
+  end
 end
 
 return idioms

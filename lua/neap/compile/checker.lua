@@ -47,6 +47,7 @@ local types = require "neap.compile.types"
 ---@field warnings string[] what is surely a mistake, though it runs
 ---@field widened boolean? a guess has proved wrong, so there must be another pass
 ---@field steps integer
+---@field enums table<table, neap.Field> by the `strings` of a value that was read from one
 ---@field joined table<string, true> the constant strings that `..` has made
 ---@field choices integer how many names are being tried in turn here: see by_name
 ---@field catch_place string? the outermost open ctx:each, which catches errors and raises them again
@@ -135,13 +136,20 @@ end
 ---@param ... any
 function Checker:warn(format, ...) note(self.warnings, position(self.frame, "file") .. format:format(...)) end
 
+---Refuses, and looks for no more obstacles.
+---@param format string
+---@param ... any
+function Checker:give_up(format, ...)
+  self:attempt(self.refuse, self, format, ...)
+  error(Checker.GIVE_UP)
+end
+
 ---Counts a step of the pass, such as an instruction, and gives up if there have been too many.
 function Checker:spend()
   self.steps = self.steps + 1
   if self.steps > MOST_STEPS or #self.record_order > MOST_RECORDS then
     local text = "with the functions that it calls, the body has over %d instructions or %d tables; split the system"
-    self:attempt(self.refuse, self, text, MOST_STEPS, MOST_RECORDS)
-    error(Checker.GIVE_UP)
+    self:give_up(text, MOST_STEPS, MOST_RECORDS)
   end
   slices.pause()
 end
@@ -293,8 +301,10 @@ function Checker:by_name(value, run)
     return self:dispatch(value, function(one) return self:by_name(one, run) end)
   end
   local names = self:strings(value)
-  if not names or #names > MOST_NAMES then
+  if value.strings[types.COMPUTED] then
     self:refuse "a name here is a string that is made as the body runs; choose it from an enum or a table"
+  elseif not names or #names > MOST_NAMES then
+    self:refuse("a name here is one of over %d strings; choose it from a smaller table", MOST_NAMES)
   end
   ---@cast names string[]
   local choices = self.choices
@@ -435,10 +445,11 @@ function Checker:raise_type_error(value, action, slot)
   self:raise(("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, given))
 end
 
----What Lua's errors call the library function that is being called. After a tail call, that is the name of the
----function that made it.
-local function callee_name(frame)
-  frame = frame.leaving and frame.caller or frame
+---What Lua's errors call the function that a frame is calling.
+---@param frame neap.Frame
+---@return string? kind
+---@return string? name
+function Checker.callee_name(frame)
   local prototype = frame.prototype
   local ins = prototype.code[frame.pc]
   if ins.op == "ITERC" then return nil, "(for generator)" end
@@ -451,7 +462,8 @@ end
 ---@param problem string
 ---@return string
 function Checker:bad_argument(at, problem)
-  local kind, name = callee_name(self.frame)
+  -- After a tail call, the function has the name of the one that made it.
+  local kind, name = Checker.callee_name(self.frame.leaving and self.frame.caller or self.frame)
   if kind == "method" and at == 1 then return ("calling '%s' on bad self"):format(name) end
   return ("bad argument #%d to '%s' (%s)"):format(kind == "method" and at - 1 or at, name or "?", problem)
 end
@@ -500,7 +512,7 @@ function Checker.new(system, memory)
   local checker = setmetatable(Program.new(), Checker) --[[@as neap.Checker]]
   checker.system, checker.state, checker.memory = system, system.state, memory
   checker.captured, checker.steps, checker.choices, checker.followed = {}, 0, 0, {}
-  checker.joined = {}
+  checker.joined, checker.enums = {}, checker:unique("enums", {})
   checker.obstacles, checker.warnings, checker.plan = {}, {}, { roots = {}, layouts = {}, pins = {} }
   checker.is_once, checker.is_single = not system.style, not system.style or system.style == "observing"
   for name, edits in pairs(system.lookups) do

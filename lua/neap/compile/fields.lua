@@ -112,6 +112,7 @@ end
 local function decode_enum(checker, field, number)
   local from, to, value = {}, {}, types.single(types.STRING)
   value.strings, value.enum, value.enum_number = {}, field, number
+  checker.enums[value.strings] = field
   for i, name in ipairs(field.names) do
     slices.pause()
     from[i], to[i], value.strings[name] = i - 1, checker:id(name), true

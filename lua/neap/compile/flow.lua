@@ -91,7 +91,11 @@ local function check_depth(checker, prototype)
   while outer do
     outer, reentries = outer.outer, reentries + (outer.prototype == prototype and 1 or 0)
   end
-  if reentries > MOST_REENTRIES then checker:refuse "a function calls itself here; use a loop and a list" end
+  if reentries <= MOST_REENTRIES then return end
+  checker:refuse(
+    "%s calls itself here; use a loop and a list",
+    select(2, checker.callee_name(checker.frame)) or "a function"
+  )
 end
 
 ---Inlines a call of a Lua function.

@@ -268,6 +268,7 @@ local function can_release(checker, header, places)
     last = math.max(last, operation.header and operation.header.last or 0)
     -- A goto into the loop would miss the mark.
     if operation.jumps and places[operation.jumps[1]] < header.first then return false end
+    if changed and (changed.made_at < header.first or changed.made_at > last) then return false end
     older = older or changed and reachable_at(header)
     if changed and older[changed] then return false end
     allocates = allocates or checker.allocations[at]

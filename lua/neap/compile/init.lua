@@ -56,7 +56,8 @@ local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
 local SLICE_SECONDS, SLICE_SHARE = 0.002, 0.25
 -- Timing would slow a body that takes less than SHORT_SECONDS. After SHORT_RUNS such runs, one in SAMPLE_RUNS is timed.
 local SHORT_SECONDS, SHORT_RUNS, SAMPLE_RUNS = 1e-5, 100, 31
-local MOST_EXCESS = 0.05
+local MOST_EXCESS, SETBACKS_IF_TOO_LARGE = 0.05, 12
+local TOO_LARGE = "checking the tables that it captures takes longer than its Lua; mark large ones with neap.constant"
 
 local now = C.neap_bridge_now
 
@@ -115,8 +116,9 @@ function compile.refresh(system)
     compiled.stale = changed_shape(compiled.image)
   elseif began then
     compiled.excess = math.max(0, compiled.excess + (now() - began) - compiled.lua_seconds)
-    compiled.stale = compiled.excess > MOST_EXCESS and "copying the tables that it captures takes longer than it does"
-      or nil
+    if compiled.excess > MOST_EXCESS then
+      compiled.stale, system.setbacks = TOO_LARGE, (system.setbacks or 0) + SETBACKS_IF_TOO_LARGE
+    end
   end
   if compiled.stale then table.insert(system.state.compiler.stale, system) end
   return not compiled.stale
@@ -345,6 +347,7 @@ function compile.explain(system, entry)
   entry.obstacles = translation.obstacles[1] and translation.obstacles
   if not system.candidate then return end
   local problem = translation.obstacles[1] or select(2, libraries().of(system.state, translation.source))
+  problem = problem or system.not_compiled == TOO_LARGE and TOO_LARGE or nil
   entry.not_compiled, entry.will_compile = problem, not problem or nil
 end
 

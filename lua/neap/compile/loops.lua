@@ -123,11 +123,11 @@ end
 
 ---The value with a carrier in place of the tables of this turn, and the carrier's fields.
 local function carry(checker, header, value, passing, carrier)
-  local fields, is_passing = {}, false --[[@as neap.Operand]]
+  local fields, tests, is_passing = {}, {}, false --[[@as neap.Operand]]
   for _, object in ipairs(passing) do
     records.merge_sites(carrier, object)
-    local is_it = checker:is(value, object)
-    is_passing = checker:any(is_passing, is_it)
+    tests[object] = checker:is(value, object)
+    is_passing = checker:any(is_passing, tests[object])
     for _, key in ipairs(object.keys or {}) do
       checker.note_key(carrier, key)
     end
@@ -135,7 +135,7 @@ local function carry(checker, header, value, passing, carrier)
   for _, key in ipairs(carrier.keys or {}) do
     for _, object in ipairs(passing) do
       local field = checker.records[object][key] or types.none
-      fields[key] = fields[key] and checker:either(checker:is(value, object), field, fields[key]) or field
+      fields[key] = fields[key] and checker:either(tests[object], field, fields[key]) or field
       for _, inner in ipairs(field.objects or {}) do
         if is_of_turn(checker, header, inner) then records.move_to_heap(checker, inner) end
       end

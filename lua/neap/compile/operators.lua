@@ -13,6 +13,7 @@ local NIL, NUMBER, STRING, OBJECT = types.NIL, types.NUMBER, types.STRING, types
 local operators = {}
 
 local LONGEST_CHAIN = 16
+local KINDS = { NIL, types.FALSE, types.TRUE, NUMBER, STRING, OBJECT }
 
 -- Whether this LuaJIT was built to honour `__len` for tables.
 local HAS_LEN = #setmetatable({}, { __len = function() return 1 end }) == 1
@@ -26,27 +27,35 @@ function operators.table_of(value)
   return value.kinds == OBJECT and value.object and value.object.rawget and value.object
 end
 
----Of a value that has one alternative.
 ---@param checker neap.Checker
 ---@param value neap.Value
 ---@param name string
 ---@return neap.Value
 function operators.metamethod(checker, value, name)
-  if not operators.table_of(value) then return types.none end
-  return checker:dispatch(value.object.metatable(checker, value), function(metatable)
-    if metatable.kinds == NIL then return { metatable } end
-    if not operators.table_of(metatable) then checker:refuse("the metatable here is %s", metatable.object.label) end
-    return { metatable.object.rawget(checker, metatable, checker:constant(name)) }
+  local has_table = value.unknown
+  for _, object in ipairs(value.objects or {}) do
+    has_table = has_table or object.rawget
+  end
+  if not has_table then return types.none end
+  return checker:dispatch(value, function(one)
+    if not operators.table_of(one) then return { types.none } end
+    return checker:dispatch(one.object.metatable(checker, one), function(metatable)
+      if metatable.kinds == NIL then return { metatable } end
+      if not operators.table_of(metatable) then checker:refuse("the metatable here is %s", metatable.object.label) end
+      return { metatable.object.rawget(checker, metatable, checker:constant(name)) }
+    end)
   end)[1]
 end
 
 ---Runs `found` with the first of two values' metamethods that is there, or else `missing`.
 local function with_metamethod(checker, name, left, right, found, missing)
-  local handler = operators.metamethod(checker, left, name)
-  return checker:branch(checker:is(handler, NIL), function()
-    if right then return with_metamethod(checker, name, right, nil, found, missing) end
-    return missing()
-  end, function() return found(not_nil(handler)) end)
+  local first = operators.metamethod(checker, left, name)
+  local handler = checker:branch(
+    checker:is(first, NIL),
+    function() return operators.metamethod(checker, right, name) end,
+    function() return not_nil(first) end
+  )
+  return checker:branch(checker:is(handler, NIL), missing, function() return found(not_nil(handler)) end)
 end
 
 local function refuse_use(checker, value, action, slot)
@@ -191,17 +200,11 @@ function operators.length(checker, container, slot)
     if not (value.object and value.object.length) then misuse(checker, value, "get length of", slot) end
     local function raw() return types.number(value.object.length(checker, value)) end
     local function call(handler) return first_result(checker, handler, value, value) end
-    return { HAS_LEN and with_metamethod(checker, "__len", value, nil, call, raw) or raw() }
+    return { HAS_LEN and with_metamethod(checker, "__len", value, types.none, call, raw) or raw() }
   end)[1]
 end
 
 -- ---- Arithmetic and joining ----
-
-local function each_pair(checker, left, right, run)
-  return checker:dispatch(left, function(a)
-    return checker:dispatch(right, function(b) return { run(a, b) } end)
-  end)[1]
-end
 
 ---Narrows both operands to a mask, failing as Lua does for the first that is outside it.
 local function expect_both(checker, mask, action, values, slots)
@@ -216,22 +219,16 @@ local function expect_both(checker, mask, action, values, slots)
   return unpack(narrowed)
 end
 
+---A metamethod is inlined once for all the tables that may have it, or else its results would multiply.
 local function binary(checker, name, mask, action, operands, compute)
-  local left, right, slots = operands[1], operands[2], operands.slots
-  if not types.may(left, OBJECT) and not types.may(right, OBJECT) then
-    return compute(expect_both(checker, mask, action, { left, right }, slots))
+  local left, right = operands[1], operands[2]
+  local function plain() return compute(expect_both(checker, mask, action, { left, right }, operands.slots)) end
+  if not types.may(left, OBJECT) and not types.may(right, OBJECT) then return plain() end
+  local function call(handler)
+    local a = types.may(right, OBJECT) and left or types.narrow(left, OBJECT)
+    return first_result(checker, handler, a, types.may(left, OBJECT) and right or types.narrow(right, OBJECT))
   end
-  return each_pair(checker, left, right, function(a, b)
-    local function call(handler) return first_result(checker, handler, a, b) end
-    return with_metamethod(
-      checker,
-      name,
-      a,
-      b,
-      call,
-      function() return compute(expect_both(checker, mask, action, { a, b }, slots)) end
-    )
-  end)
+  return with_metamethod(checker, name, left, right, call, plain)
 end
 
 ---@param checker neap.Checker
@@ -284,38 +281,33 @@ end
 
 local function truth(checker, value) return checker:negate(checker:is(value, types.FALSY)) end
 
-local function same_object(checker, a, b)
-  local object, other = a.object, b.object
-  if not (object.type and other.type) then
-    checker:refuse("%s can only be compared with nil; compare ids or fields", (object.type and other or object).label)
+local function has_captured(value)
+  for _, object in ipairs(value.objects) do
+    if object.identity then return true end
   end
-  if object.identity and other.identity and not (object == other and object.class.is_single) then
-    return checker:op("eq", object.identity(checker, a), other.identity(checker, b))
-  end
-  return object == other and (not object.is_on_heap or checker:op("eq", a.data, b.data))
 end
 
----A value as one of its objects that are not functions, and whether it is one of those.
-local function without_functions(checker, value)
-  local objects, is_one = {}, false --[[@as neap.Operand]]
-  for _, object in ipairs(value.objects) do
-    if object.type ~= "function" then
-      objects[#objects + 1], is_one = object, checker:any(is_one, checker:is(value, object))
+---The object with a tag and data that are the same for one captured table, whichever class it is seen in.
+local function identified(checker, value)
+  return checker:dispatch(
+    value,
+    function(one) return { one.object.identity and types.number(one.object.identity(checker, one)) or one } end
+  )[1]
+end
+
+---Of two values that are objects.
+local function same_object(checker, a, b)
+  for _, value in ipairs { a, b } do
+    for _, object in ipairs(value.objects) do
+      if not object.type then
+        checker:refuse("%s can only be compared with nil; compare ids or fields", object.label)
+      end
     end
   end
-  return types.narrow(value, OBJECT, objects), is_one
-end
-
----A function is known by its tag alone, so there is no need to try each pair of those.
-local function compare_objects(checker, left, right, are_objects, test)
-  if left.unknown or right.unknown then error(types.unknown) end
-  local a, is_a = without_functions(checker, left)
-  local b, is_b = without_functions(checker, right)
-  local function compare() return each_pair(checker, a, b, test) end
-  local same = truth(checker, checker:branch(checker:all(is_a, is_b), compare, function() return types.none end))
-  if #(a.objects or {}) == #left.objects then return same end
-  local is_function = checker:all(are_objects, checker:negate(is_a))
-  return checker:any(same, checker:all(is_function, checker:op("eq", checker:tag(left), checker:tag(right))))
+  if has_captured(a) and has_captured(b) and not (a.object and a.object == b.object and a.object.class.is_single) then
+    a, b = identified(checker, a), identified(checker, b)
+  end
+  return checker:all(checker:op("eq", checker:tag(a), checker:tag(b)), checker:op("eq", a.data, b.data))
 end
 
 ---`rawequal`, or with `objects_equal` another test for two objects.
@@ -327,7 +319,7 @@ end
 function operators.raw_equal(checker, left, right, objects_equal)
   ---@type neap.Operand
   local condition = false
-  for _, kind in ipairs { NIL, types.FALSE, types.TRUE, NUMBER, STRING, OBJECT } do
+  for _, kind in ipairs(KINDS) do
     local both = types.may(left, kind)
       and types.may(right, kind)
       and checker:all(checker:is(left, kind), checker:is(right, kind))
@@ -337,7 +329,8 @@ function operators.raw_equal(checker, left, right, objects_equal)
       both = strings.equal(checker, types.narrow(left, kind), types.narrow(right, kind), both)
     elseif both and kind == OBJECT then
       local test = objects_equal or function(a, b) return checker:boolean(same_object(checker, a, b)) end
-      both = compare_objects(checker, left, right, both, test)
+      local function compare() return test(types.narrow(left, kind), types.narrow(right, kind)) end
+      both = truth(checker, checker:branch(both, compare, function() return types.none end))
     end
     condition = checker:any(condition, both)
   end
@@ -363,21 +356,48 @@ function operators.equal(checker, left, right)
   end)
 end
 
+local function by_kind(checker, value, run)
+  local kinds = {}
+  for _, kind in ipairs(KINDS) do
+    kinds[#kinds + 1] = types.may(value, kind) and kind or nil
+  end
+  local function test(i) return checker:is(value, kinds[i]) end
+  return checker:cases(#kinds, test, function(i) return { run(types.narrow(value, kinds[i])) } end)[1]
+end
+
+---Runs `run` with the name of the type of a value that has one kind.
+local function by_type_name(checker, value, run)
+  local is_function = false --[[@as neap.Operand]]
+  for _, object in ipairs(value.objects or {}) do
+    if type(checker:example(object)) == "function" then
+      is_function = checker:any(is_function, checker:is(value, object))
+    end
+  end
+  local other = value.objects and "table" or type(checker:example(value.kinds))
+  checker:branch(is_function, function() run "function" end, function() run(other) end)
+end
+
+---Of two values that each have one kind.
 local function order_one(checker, op, a, b)
   if a.kinds == NUMBER and b.kinds == NUMBER then return checker:boolean(checker:op(op, a.data, b.data)) end
   if a.kinds == STRING and b.kinds == STRING then return checker:boolean(strings.order(checker, op, a, b)) end
   local function raise()
-    local left, right = type(checker:example(a.object or a.kinds)), type(checker:example(b.object or b.kinds))
-    checker:raise("attempt to compare " .. (left == right and "two %s values" or "%s with %s"):format(left, right))
+    by_type_name(checker, a, function(left)
+      by_type_name(
+        checker,
+        b,
+        function(right)
+          checker:raise(
+            "attempt to compare " .. (left == right and "two %s values" or "%s with %s"):format(left, right)
+          )
+        end
+      )
+    end)
   end
-  return compare_by(
-    checker,
-    "__" .. op,
-    a,
-    b,
-    op == "lt" and raise
-      or function() return checker:boolean(checker:negate(truth(checker, compare_by(checker, "__lt", b, a, raise)))) end
-  )
+  local function by_less()
+    return checker:boolean(checker:negate(truth(checker, compare_by(checker, "__lt", b, a, raise))))
+  end
+  return compare_by(checker, "__" .. op, a, b, op == "lt" and raise or by_less)
 end
 
 ---@param checker neap.Checker
@@ -386,23 +406,14 @@ end
 ---@param right neap.Value
 ---@return neap.Operand
 function operators.order(checker, op, left, right)
-  if not (types.must(left, types.SIMPLE + NUMBER) and types.must(right, types.SIMPLE + NUMBER)) then
-    return truth(checker, each_pair(checker, left, right, function(a, b) return order_one(checker, op, a, b) end))
-  end
-  for _, a in ipairs(types.alternatives(left)) do
-    for _, b in ipairs(types.alternatives(right)) do
-      if a ~= NUMBER or b ~= NUMBER then
-        local first, second = type(checker:example(a)), type(checker:example(b))
-        local what = (first == second and "two %s values" or "%s with %s"):format(first, second)
-        checker:fail(
-          checker:all(checker:is(left, a), checker:is(right, b)),
-          { checker:where "short", "attempt to compare ", what }
-        )
-      end
-    end
-  end
-  if not (types.may(left, NUMBER) and types.may(right, NUMBER)) then error(checker.DEAD_END) end
-  return checker:op(op, left.data, right.data)
+  if left.unknown or right.unknown then error(types.unknown) end
+  if left.kinds == NUMBER and right.kinds == NUMBER then return checker:op(op, left.data, right.data) end
+  return truth(
+    checker,
+    by_kind(checker, left, function(a)
+      return by_kind(checker, right, function(b) return order_one(checker, op, a, b) end)
+    end)
+  )
 end
 
 return operators

@@ -170,10 +170,14 @@ end
 ---@return neap.Operand
 function Program:is(value, which)
   if value.unknown then error(types.unknown) end
+  if type(which) == "table" then
+    return types.holds(value, which)
+      and (types.sole_object(value) ~= nil or self:op("eq", value.tag, self:tag_of(which)))
+  end
   local sides = { [true] = {}, [false] = {} }
   for _, alternative in ipairs(types.alternatives(value)) do
     local kind = type(alternative) == "number" and alternative or types.OBJECT
-    table.insert(sides[alternative == which or type(which) == "number" and bit.band(kind, which) ~= 0], alternative)
+    table.insert(sides[bit.band(kind, which) ~= 0], alternative)
   end
   local side = #sides[true] <= #sides[false]
   ---@type neap.Operand

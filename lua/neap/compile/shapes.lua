@@ -14,6 +14,7 @@ local types = require "neap.compile.types"
 ---@class neap.Node
 ---@field path string
 ---@field step any how it is reached from its owner, for telling when a path goes round
+---@field name string? its key, if that is one string
 ---@field owner neap.Class?
 ---@field is_single boolean it has one value at a time
 ---@field kinds integer but for OBJECT
@@ -28,6 +29,7 @@ local types = require "neap.compile.types"
 ---@field is_single boolean it has one table at a time, whose fields are then at fixed places
 ---@field members table[] also a set
 ---@field nodes neap.Node[] also by name
+---@field links neap.Class? see class_for_link
 
 local shapes = {}
 
@@ -37,7 +39,7 @@ local KINDS = { ["nil"] = types.NIL, number = types.NUMBER, string = types.STRIN
 -- How often a path takes one step before it is taken to go round, as along a linked list. Chains of classes end
 -- by themselves.
 local ROUND_BY_NAME = 2
-local ROUND = { number = 5, metatable = 16, [".__index"] = 16 }
+local ROUND = { number = 5, metatable = 16, [".__index"] = 16, [".super"] = 16 }
 
 ---Whether a value is a table that goes into the image, and not the library's or the engine's.
 ---@param value any
@@ -69,7 +71,29 @@ function shapes.dense_range(map)
   if high - low <= 64 * count + 1024 then return low, high end
 end
 
-local function class_for(checker, node)
+local function new_class(checker, node, is_single)
+  checker.memory.class_count = checker.memory.class_count + 1
+  if checker.memory.class_count > MOST_CLASSES then
+    checker:give_up("it reads captured tables by over %d paths; split the system", MOST_CLASSES)
+  end
+  return { node = node, is_single = is_single, members = {}, nodes = {} }
+end
+
+---A link is a field whose table has that field too, as in a tree or a graph. All links from a class on lead to one
+---class, since a class for each order of their names would be too many.
+local function class_for_link(checker, node)
+  local owner = node.owner
+  while owner and not owner.links do
+    owner = owner.node.owner
+  end
+  node.owner.links = owner and owner.links or new_class(checker, node, false)
+  return node.owner.links
+end
+
+local function class_for(checker, node, first)
+  if node.name and not ROUND[node.step] and shapes.is_data(rawget(first, node.name)) then
+    return class_for_link(checker, node)
+  end
   local earlier, count, owner = nil, 1, node.owner
   while owner do
     if owner.node.step == node.step then
@@ -79,11 +103,7 @@ local function class_for(checker, node)
   end
   local goes_round = count >= (ROUND[node.step] or ROUND_BY_NAME)
   if goes_round and earlier then return earlier end
-  checker.memory.class_count = checker.memory.class_count + 1
-  if checker.memory.class_count > MOST_CLASSES then
-    checker:refuse("it reads captured tables by over %d paths; split the system", MOST_CLASSES)
-  end
-  return { node = node, is_single = node.is_single and not goes_round, members = {}, nodes = {} }
+  return new_class(checker, node, node.is_single and not goes_round)
 end
 
 local function add_kind(checker, node, kind)
@@ -110,7 +130,7 @@ local function add_value(checker, node, value, waiting)
   elseif not shapes.is_data(value) then
     if node.constants[value] then return false end
     if #node.constants == MOST_CONSTANTS then
-      checker:refuse(
+      checker:give_up(
         "%s is one of over %d functions; use fewer, with their differences as data",
         node.path,
         MOST_CONSTANTS
@@ -120,7 +140,7 @@ local function add_value(checker, node, value, waiting)
     return true
   end
   local is_new = not node.class
-  node.class = node.class or class_for(checker, node)
+  node.class = node.class or class_for(checker, node, value)
   local members = node.class.members
   if not members[value] then
     members[#members + 1], members[value] = value, true
@@ -199,6 +219,7 @@ function shapes.at_keys(checker, class, keys)
   return child(checker, class, name, {
     path = is_name and "." .. keys[1] or keys[2] and "[…]" or ("[%s]"):format(tostring(keys[1])),
     step = is_name and "." .. keys[1] or "number",
+    name = is_name and keys[1] or nil,
     is_single = not keys[2],
     each = function(map, visit)
       for _, key in ipairs(keys) do

@@ -58,7 +58,7 @@ function strings.make(checker, operation, ...)
 end
 
 local function check_spelling(checker, value, other)
-  local field, text = value.enum, types.text(other)
+  local field, text = checker.enums[value.strings], types.text(other)
   if not field or not text or field.numbers[text] then return end
   local hint = errors.suggest(text, field.numbers)
   checker:warn("%s has no value %s, so it never equals that%s", field.path, errors.show(text), hint)

@@ -16,7 +16,7 @@ end]]
 local function world_of(cases, compile, path)
   local world, parts = support.world(), { idioms.PRELUDE }
   world:component("In", { x = "f64", y = "f64", mode = MODE, name = "string" })
-  world:component("Out", { f64 = "f64", g64 = "f64", mode = MODE, name = "string" })
+  world:component("Out", { f64 = "f64", g64 = "f64", three = { "f32", count = 3 }, mode = MODE, name = "string" })
   world:resource("Given", { case = "i32" })
   for i = 0, 35 do
     world:spawn { In = { x = i, y = i * 7 % 11, mode = MODE[i % 3 + 2], name = NAMES[i % 5 + 1] }, Out = {} }
@@ -103,12 +103,12 @@ describe("a compiled body does as Lua does", function()
     assert.equal(3, failures)
   end)
 
-  local first, last = grammar.seeds(2)
+  local first, last = grammar.seeds(1)
   for seed = first, last do
     it(("with random statements (seed %d)"):format(seed), function()
       local generate, cases = idioms.generator(seed), {}
-      for i = 1, 6 do
-        cases[i] = generate(i > 2)
+      for i, kind in ipairs { "mixed", "mixed", "aliasing", "aliasing", "risky", "risky", "risky", "risky" } do
+        cases[i] = generate(kind)
       end
       assert.is_true(agree(cases) < #cases)
     end)
