@@ -89,7 +89,9 @@ local function put_list(state, index, key, numbers)
   return #key
 end
 
-local function refuse_parts(index, count)
+---@param index neap.Schema
+---@param count integer
+function indexes.refuse_parts(index, count)
   errors.fail("the index %s has a key of %d parts, but was given %d", index.name, #index.parts, count)
 end
 
@@ -106,7 +108,7 @@ local function put_key(state, name, ...)
       put_part(state, parts[i], (select(i, ...)), low_key, i - 1)
     end
   end
-  if count ~= #parts then refuse_parts(index, count) end
+  if count ~= #parts then indexes.refuse_parts(index, count) end
   return index.id
 end
 

@@ -32,12 +32,17 @@ local function read_only(system, schema)
   return function(field) rules.refuse_write(system, schema, field, "write") end
 end
 
+---Raises the error for assigning to a component or a resource what is neither a table nor a view.
+---@param name string
+---@param given any
+function views.refuse_fields(name, given)
+  errors.fail("%s takes a table of its fields, not %s; to add or remove it, use a command", name, errors.show(given))
+end
+
 ---Writes a table of fields through a view, as `e.Position = { x = 1 }` does: all, or none.
 local function assign(state, view, name, given)
   local source = handles.schema_of(given)
-  if not source and type(given) ~= "table" then
-    errors.fail("%s takes a table of its fields, not %s; to add or remove it, use a command", name, errors.show(given))
-  end
+  if not source and type(given) ~= "table" then views.refuse_fields(name, given) end
   local schema = handles.schema_of(view) --[[@as neap.Schema]]
   local keys = tables.sorted_keys(source and source.named or given)
   for _, key in ipairs(keys) do

@@ -203,14 +203,19 @@ local function state_of(ctx)
 end
 searching.install(Context, state_of, state_of)
 
+---Raises the error for a member that a `ctx` lacks.
+---@param key any
+function context.refuse_member(key)
+  local known = { dt = true, tick = true, res = true, input = true }
+  for name in pairs(Context) do
+    known[name] = true
+  end
+  errors.fail("ctx has no %s%s", errors.show(key), errors.suggest(key, known))
+end
+
 setmetatable(Context, {
   __index = function(_, key)
-    if key == "input" then return nil end
-    local known = { dt = true, tick = true, res = true, input = true }
-    for name in pairs(Context) do
-      known[name] = true
-    end
-    errors.fail("ctx has no %s%s", errors.show(key), errors.suggest(key, known))
+    if key ~= "input" then context.refuse_member(key) end
   end,
 })
 

@@ -112,7 +112,7 @@ return function(system, spec)
       exact = exact,
       instructions = instructions,
       loops = {},
-      objects = {},
+      objects = { [system.state.world] = methods.WORLD },
       prototypes = {},
       class_count = 0,
     }

@@ -85,6 +85,8 @@ end
 ---The parts of one component, event or relation: itself, then the fields that are given.
 local function parts_of(checker, schema, given)
   local parts = { { schema = schema } }
+  local function complain(example) return checker.quote(bundles.refuse_fields, schema, example) end
+  given = checker:expect(given, types.NIL + types.TRUE + types.OBJECT, complain)
   if types.must(given, types.NIL + types.TRUE) then return parts end
   local names, entries = fields.given(checker, given, schema.name)
   for _, name in ipairs(names) do
@@ -123,8 +125,8 @@ local function expand(checker, command, items, parts, at)
   end
   if not part.value or part.from_view then return expand(checker, command, appended(items, part), parts, at + 1) end
   local absent = part.field and types.NIL or types.FALSY
-  if command.prefab and not part.field and types.may(part.value, types.FALSE) then
-    checker:refuse("an override can't take %s from a prefab; remove it after the spawn", part.schema.name)
+  if command.prefab and not part.field then
+    checker:fail_with(checker:is(part.value, types.FALSE), checker.quote(bundles.refuse_override, part.schema.name))
   end
   return checker:branch(
     checker:is(part.value, absent),
@@ -162,10 +164,13 @@ function METHODS.spawn(checker, first, second)
       checker:refuse("a kernel can't name the prefab %s; leave the ? out of its name", errors.show(command.prefab))
     end
   elseif second then
-    checker:refuse "spawn takes one table of components, or a prefab's name and a table of overrides"
+    local text = checker.quote(bundles.entity, checker.state, nil, true)
+    checker:fail_with(checker:negate(checker:is(second, types.NIL)), text)
   end
+  local function complain(example) return checker.quote(errors.expect, example, "table", "what to spawn") end
+  components = checker:expect(components, types.NIL + types.OBJECT, complain)
   if components.kinds ~= types.NIL then
-    if components.object and components.object.schema then checker:refuse "spawn takes { … }, not a view" end
+    if not components.object.entries then checker:refuse("spawn takes { … }, not %s", components.object.label) end
     local names, entries = fields.given(checker, components, "spawn")
     for i, name in ipairs(names) do
       parts[i] = { schema = commands.schema(checker, name, "component"), value = entries[name] }
@@ -185,12 +190,18 @@ function METHODS.add(checker, id, name, given)
 end
 
 function METHODS.set(checker, id, name, given)
-  if not given or types.may(given, types.NIL) then checker:refuse "set needs a table of the fields to write" end
+  if not given then checker:refuse "set needs a table of the fields to write" end
+  checker:fail_with(checker:is(given, types.NIL), "set needs a table of the fields to write")
   single(checker, { op = "set", id = id_of(checker, id) }, "component", name, given)
 end
 
 function METHODS.remove(checker, id, name)
   single(checker, { op = "remove", id = id_of(checker, id) }, "component", name)
+end
+
+function METHODS.cancel(checker, handle)
+  local function complain(example) return checker.quote(errors.expect, example, "number", "a task's handle") end
+  checker:op("cancel", checker:entity(checker:expect(handle or types.none, types.NUMBER, complain).data))
 end
 
 function METHODS.emit(checker, name, given)

@@ -6,6 +6,7 @@ local ffi = require "ffi"
 local loops = require "neap.compile.loops"
 local operations = require "neap.compile.operations"
 local operators = require "neap.compile.operators"
+local records = require "neap.compile.records"
 local rules = require "neap.access.rules"
 local slices = require "neap.compile.slices"
 local strings = require "neap.compile.strings"
@@ -200,13 +201,56 @@ local function element_of(checker, field, key)
   return checker:op("sub", index, 1)
 end
 
+-- ---- Arrays ----
+
+local function walk() return 0 end
+
+---For `pairs`: the first element after a place that is not nil, as only an entity can be.
+local function step_array(checker, array, _, after)
+  local object, place = array.object, loops.counter(checker, checker:op("add", after, 1))
+  local function is_within() return checker:op("le", place.get(), object.field.count) end
+  local function read() return object.index(checker, array, types.number(place.get())) end
+  local function item()
+    return checker:branch(is_within(), read, function() return types.none end)
+  end
+  if object.field.type == "entity" then
+    local function is_hole() return checker:all(is_within(), checker:is(item(), types.NIL)) end
+    loops.generate(checker, is_hole, function() place.set(checker:op("add", place.get(), 1)) end)
+  end
+  local at = types.number(place.get())
+  return { checker:either(is_within(), at, types.none), item(), at }
+end
+
+---For `table.remove`, which first calls it with no place. The last element takes its default.
+local function remove_element(checker, array, at)
+  local object, field = array.object, array.object.field
+  if field.type == "entity" or field.count > LONGEST_COPY then
+    checker:refuse("table.remove can't take %s in a compiled body; move its elements in a loop", field.path)
+  end
+  if not at then return end
+  local list, is_within =
+    records.new(checker, {}), checker:all(checker:op("le", 1, at), checker:op("le", at, field.count))
+  local item = object.index(checker, array, types.number(1))
+  for i = 1, field.count do
+    local following = i < field.count and object.index(checker, array, types.number(i + 1)) or types.none
+    local moves = checker:all(is_within, checker:op("le", at, i))
+    list.object.rawset(checker, list, types.number(i), checker:either(moves, following, item))
+    item = following
+  end
+  object.view.assign(checker, types.object(object.view, array.data), checker:constant(field.name), list)
+end
+
 local function array_of(checker, view, field)
   return checker:unique(("%p %s"):format(view, field.name), {
     label = field.path,
+    view = view,
     field = field,
     is_array = true,
     fixed_length = function() return field.count end,
     length = function() return field.count end,
+    walk = walk,
+    step = step_array,
+    remove = remove_element,
     index = function(self, array, key) return load(self, array, view, field, element_of(self, field, key)) end,
     assign = function(self, array, key, value)
       check_writable(self, view, field)
@@ -235,9 +279,9 @@ local function check_indexes(checker, field, value)
   end
   local fits = checker:op("le", list.length(checker, value), field.count)
   checker:branch(checker:all(fits, checker:op("is_plain_list", value.data)), function() end, function()
-    local walk, place, entry = list.walk(checker, value), loops.counter(checker, 0), {}
+    local keys, place, entry = list.walk(checker, value), loops.counter(checker, 0), {}
     loops.generate(checker, function()
-      entry = list.step(checker, value, walk, place.get())
+      entry = list.step(checker, value, keys, place.get())
       return checker:negate(checker:is(entry[1], types.NIL))
     end, function()
       element_of(checker, field, types.narrow(entry[1], types.ANY - types.NIL))
@@ -285,6 +329,29 @@ function fields.encode_all(checker, field, value)
   return numbers
 end
 
+-- ---- Views ----
+
+---For `pairs`: the first of an object's `names` after a place whose value is not nil.
+local function step_names(checker, value, _, after)
+  local object, item = value.object, nil
+  local names = object.names
+  local function is_next(i)
+    local function read() return object.index(checker, value, checker:constant(names[i])) end
+    item = checker:branch(checker:op("lt", after, i), read, function() return types.none end)
+    return checker:negate(checker:is(item, types.NIL))
+  end
+  return checker:cases(#names + 1, is_next, function(i)
+    if not names[i] then return { types.none, types.none, types.number(i) } end
+    return { checker:constant(names[i]), types.narrow(item, types.ANY - types.NIL), types.number(i) }
+  end)
+end
+
+---Makes an object one that `pairs` goes through by these names, and whose length is 0.
+local function with_names(object, names)
+  object.names, object.walk, object.step, object.length = names, walk, step_names, function() return 0 end
+  return object
+end
+
 ---@param checker neap.Checker
 ---@param schema neap.Schema
 ---@param name any
@@ -321,8 +388,12 @@ end
 ---@param view table
 ---@return neap.Object
 function fields.make_view(checker, key, view)
+  local names = {}
+  for i, field in ipairs(view.schema.fields) do
+    names[i] = field.name
+  end
   view.label, view.index, view.assign = view.schema.name, index_view, assign_view
-  return checker:unique(key, view)
+  return checker:unique(key, with_names(view, names))
 end
 
 ---@param checker neap.Checker
@@ -345,7 +416,7 @@ function fields.given(checker, value, what)
   if value.unknown then error(types.unknown) end
   local source = types.sole_object(value) or {}
   if not (source.entries or source.schema) then
-    checker:refuse("what is given to %s may not be a table or a view; test it first", what)
+    checker:refuse("%s takes a table of its fields or a view, not %s", what, source.label)
   end
   local entries = source.entries and source.entries(checker, value) or {}
   for _, field in ipairs(source.schema and source.schema.fields or {}) do
@@ -354,13 +425,30 @@ function fields.given(checker, value, what)
   return tables.sorted_keys(entries), entries
 end
 
+---As `assign` in access/views.lua: nothing is written until all of it is known to fit.
 local function assign_fields(checker, owner, value)
-  local names, entries = fields.given(checker, value, owner.object.label)
+  local view, numbers = owner.object, {}
+  local names, entries = fields.given(checker, value, view.label)
+  local function if_given(name, run)
+    local function is_left_out() return not value.object.schema and checker:is(entries[name], types.NIL) end
+    return checker:cases(2, is_left_out, function(case) return case == 2 and run() or {} end)
+  end
   for _, name in ipairs(names) do
-    local given = entries[name]
-    checker:branch(not value.object.schema and checker:is(given, types.NIL), function() end, function()
-      if not value.object.schema then given = types.narrow(given, types.ANY - types.NIL) end
-      assign_view(checker, owner, checker:constant(name), given)
+    numbers[name] = if_given(name, function()
+      local given = value.object.schema and entries[name] or types.narrow(entries[name], types.ANY - types.NIL)
+      local encoded = fields.encode_all(checker, fields.find(checker, view.schema, name), given)
+      for i, number in ipairs(encoded) do
+        encoded[i] = types.number(number)
+      end
+      return encoded
+    end)
+  end
+  for _, name in ipairs(names) do
+    if_given(name, function()
+      check_writable(checker, view, fields.find(checker, view.schema, name))
+      for i, number in ipairs(numbers[name]) do
+        store(checker, owner, view, view.schema.named[name], i - 1, number.data)
+      end
     end)
   end
 end
@@ -368,13 +456,18 @@ end
 ---`e.Position = { x = 1 }`, and the like for a resource.
 local function assign_whole(checker, container, key, value)
   local owner = container.object.index(checker, container, key)
-  if not (types.sole_object(owner) or {}).schema then checker:refuse "this can't be assigned to; assign its fields" end
-  value = checker:expect(value, types.OBJECT, function(example)
-    local text = "%s takes a table of its fields, not %s; to add or remove it, use a command"
-    return text:format(owner.object.label, errors.show(example))
-  end)
-  checker:dispatch(value, function(one) assign_fields(checker, owner, one) end)
+  if not (types.sole_object(owner) or {}).schema then
+    checker:refuse(
+      "%s.%s can't be assigned to; use a command, such as ctx:add",
+      container.object.label,
+      types.text(key)
+    )
+  end
+  local function complain(example) return checker.quote(views.refuse_fields, owner.object.label, example) end
+  checker:dispatch(checker:expect(value, types.OBJECT, complain), function(one) assign_fields(checker, owner, one) end)
 end
+
+-- ---- `e` and `ctx.res` ----
 
 local function if_present(checker, view)
   local present = checker:add { op = "present", place = checker:place("columns", view.access, view.schema) }
@@ -384,9 +477,16 @@ end
 local ANCESTORS = { label = "e.up" }
 
 function ANCESTORS.index(checker, _, key)
-  local name = checker:name(key, "a component's name")
+  local name = fields.name(
+    checker,
+    key,
+    "a component's name",
+    function(given) rules.ancestor(checker.system, given) end
+  )
   checker:allow(rules.ancestor, name)
-  if checker.system.lookups[name] then checker:refuse("it edits %s, so e.up's copy of that could be stale", name) end
+  if checker.system.lookups[name] then
+    checker:refuse('it edits %s, so e.up\'s copy of that could be stale; use ctx:targets(e.id, "ChildOf")', name)
+  end
   return if_present(checker, fields.view(checker, "columns", "UP", checker.state.schemas[name]))
 end
 
@@ -412,7 +512,9 @@ end
 ---@param index fun(checker: neap.Checker, entity: neap.Value, key: neap.Value): neap.Value
 ---@param terms neap.Term[]
 ---@return neap.Object
-function fields.make_entity(index, terms) return { label = "e", index = index, assign = assign_whole, terms = terms } end
+function fields.make_entity(index, terms)
+  return with_names({ label = "e", index = index, assign = assign_whole }, views.entity_keys(terms))
+end
 
 local function index_own(checker, _, key)
   local system = checker.system
@@ -439,13 +541,19 @@ function fields.entity(checker)
   return types.object(checker:unique("e", fields.make_entity(index_own, checker.system.terms)))
 end
 
----`ctx.res`.
-fields.RESOURCES = { label = "ctx.res", assign = assign_whole }
-
-function fields.RESOURCES.index(checker, _, key)
-  local name = checker:name(key, "a resource's name")
+local function index_resources(checker, _, key)
+  local name = fields.name(checker, key, "a resource's name", function(given) rules.resource(checker.system, given) end)
+  fields.require_absent(checker, checker.state.schemas, name)
   local writes = checker:allow(rules.resource, name)
   return types.object(fields.view(checker, "resources", writes and "WRITE" or "READ", checker.state.schemas[name]))
+end
+
+---`ctx.res`.
+---@param checker neap.Checker
+---@return neap.Value
+function fields.resources(checker)
+  local object = { label = "ctx.res", index = index_resources, assign = assign_whole }
+  return types.object(checker:unique("ctx.res", with_names(object, tables.sorted_keys(checker.system.resources))))
 end
 
 return fields

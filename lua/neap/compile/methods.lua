@@ -1,12 +1,16 @@
--- The body's `ctx`: its members, and the methods that ask about the world.
+-- The body's `ctx`, with its members and the methods that ask about the world; and the world itself.
 local arguments = require "neap.data.arguments"
+local captures = require "neap.compile.captures"
 local commands = require "neap.compile.commands"
+local context = require "neap.bodies.context"
+local dump = require "neap.code.dump"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local queries = require "neap.compile.queries"
 local rules = require "neap.access.rules"
 local searches = require "neap.compile.searches"
 local sequences = require "neap.compile.sequences"
+local states = require "neap.data.state"
 local types = require "neap.compile.types"
 
 local methods = {}
@@ -37,7 +41,9 @@ function METHODS.random(checker, m, n)
     m, n = types.number(1), m
   end
   if m.kinds ~= types.NUMBER or n.kinds ~= types.NUMBER then
-    checker:refuse "random's bounds may not be numbers; test them first"
+    local wrong = m.kinds == types.NUMBER and n.kinds ~= types.FALSE and n or m
+    local function complain(example) return checker.quote(arguments.refuse_bound, example) end
+    checker:expect(wrong, 0, complain)
   end
   local low, high = checker:op("floor", m.data), checker:op("floor", n.data)
   local span = checker:op("sub", high, low)
@@ -52,7 +58,12 @@ end
 function METHODS.stop(checker) checker:op "stop" end
 
 function METHODS.reduce(checker, name, value)
-  local target = checker:name(name, "what is reduced into")
+  local target = fields.name(
+    checker,
+    name,
+    "what is reduced into",
+    function(given) rules.reduce(checker.system, given) end
+  )
   checker:allow(rules.reduce, target)
   local how = checker.memory.spec.reduce[target]
   local number = checker:expect(
@@ -87,8 +98,9 @@ for at, names in ipairs {
   end
 end
 
--- These take tables, or change what they do with a nil, so they are compiled for each alternative of an argument.
-local TAKES_ALTERNATIVES = { spawn = true, add = true, set = true, emit = true, relate = true, random = true }
+-- These are compiled for each alternative of an argument: if that may be a table, or else always.
+local TAKE_TABLES = dump.set_of "spawn add set emit relate find first"
+local TAKE_ALTERNATIVES = dump.set_of "random range"
 
 ---Calls a method once each argument from `at` on is one name, one table, or else no choice for the method to make.
 local function call(checker, name, given, at)
@@ -99,10 +111,31 @@ local function call(checker, name, given, at)
     chosen[at] = one
     return call(checker, name, chosen, at + 1)
   end
-  if at == NAME_AT[name] and types.may(value, types.STRING) then return checker:by_name(value, go_on) end
   local is_choice = at == NAME_AT[name]
-    or TAKES_ALTERNATIVES[name] and (name == "random" or types.may(value, types.OBJECT))
-  return is_choice and checker:dispatch(value, go_on) or go_on(value)
+    or TAKE_ALTERNATIVES[name]
+    or TAKE_TABLES[name] and types.may(value, types.OBJECT)
+  if not is_choice then return go_on(value) end
+  -- A mistake that only one alternative makes is a failure, not an obstacle: see Checker:reject.
+  local choices = checker.choices
+  checker.choices = choices + (types.alternatives(value)[2] and 1 or 0)
+  local results = checker:dispatch(
+    value,
+    function(one) return at == NAME_AT[name] and checker:by_name(one, go_on) or go_on(one) end
+  )
+  checker.choices = choices
+  return results
+end
+
+---The shape of a manual system's input is taken from its last run's.
+local function input_of(checker)
+  local state, spec = checker.state, checker.memory.spec
+  if spec.phase ~= "manual" then return types.none end
+  local function read()
+    -- A body may be compiled before its system is declared.
+    local system = state.named[spec.name]
+    return system and system.last_input and system.last_input[1]
+  end
+  return captures.variable(checker, "ctx.input", "ctx.input", read)
 end
 
 local CONTEXT = { label = "ctx" }
@@ -110,13 +143,16 @@ local CONTEXT = { label = "ctx" }
 function CONTEXT.index(checker, _, key)
   local name = checker:name(key, "the name of a member of ctx")
   if name == "dt" or name == "tick" then return types.number(checker:hoist { op = name }) end
-  if name == "res" then return types.object(fields.RESOURCES) end
-  if not METHODS[name] then
-    checker:refuse("ctx's %s can't be compiled; move that to a system of its own", errors.show(name))
+  if name == "res" then return fields.resources(checker) end
+  if name == "input" then return input_of(checker) end
+  if name == "submit" then
+    checker:refuse "ctx:submit can't be compiled; emit an event, and submit in a system that consumes it"
   end
+  if not METHODS[name] then checker:refuse("%s", checker.quote(context.refuse_member, name)) end
   return types.object(checker:unique(METHODS[name], {
     label = "ctx:" .. name,
     type = "function",
+    counts_arguments = name == "find" or name == "first",
     call = function(self, given)
       if not given[1] or types.sole_object(given[1]) ~= CONTEXT then
         self:refuse("call ctx's methods with a colon, as in ctx:%s(…)", name)
@@ -124,6 +160,29 @@ function CONTEXT.index(checker, _, key)
       return call(self, name, { unpack(given, 2) }, 1)
     end,
   }))
+end
+
+function CONTEXT.assign(checker, _, key)
+  checker:refuse("it assigns ctx.%s, which all rows share; use a local or a resource", types.text(key) or "…")
+end
+
+---The world, where the body has captured it. A system can read its tick, and what a script has put in it.
+methods.WORLD = { label = "the world" }
+
+function methods.WORLD.index(checker, _, key)
+  local name, state = checker:name(key, "the name of a member of the world"), checker.state
+  if name == "tick" then
+    return captures.variable(checker, "world.tick", "world.tick", function() return states.tick(state) end)
+  end
+  if name == "res" then
+    checker:refuse "world.res can't be used inside a system; declare the resource and use ctx.res"
+  end
+  if METHODS[name] then checker:refuse("world:%s can't be used inside a system; use ctx:%s", name, name) end
+  if name == "param" then checker:refuse "world:param can't be used inside a system; read it into a local outside" end
+  if rawget(state.world, name) == nil then
+    checker:refuse("it uses world:%s, which can't be compiled; move that to a system of its own", name)
+  end
+  return captures.variable(checker, "world." .. name, "world." .. name, function() return rawget(state.world, name) end)
 end
 
 ---The body's second argument.

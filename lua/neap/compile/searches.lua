@@ -3,6 +3,7 @@ local C = require("neap.base.native").C
 local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
 local indexes = require "neap.access.indexes"
+local operators = require "neap.compile.operators"
 local rules = require "neap.access.rules"
 local types = require "neap.compile.types"
 
@@ -33,7 +34,8 @@ local function index_of(checker, name, method)
     spatial ~= (method == "near")
     or method == "range" and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id)
   then
-    checker:refuse("the index %s can't be searched with %s", index.name, method)
+    local remedy = spatial and "use near" or method == "near" and "use find" or "declare it with sorted = true"
+    checker:refuse("the index %s can't be searched with %s; %s", index.name, method, remedy)
   end
   return index
 end
@@ -91,23 +93,37 @@ function METHODS.near(checker, name, ...)
   return loop_over(checker, search(checker, "near", index, operands), #index.parts)
 end
 
----The parts of a key: one value for each, or one list.
-local function key_of(checker, index, given)
-  local list, operands = #given == 1 and (types.sole_object(given[1]) or {}).entries, {}
-  list = list and list(checker, given[1])
-  for i, part in ipairs(list or given) do
-    if not index.parts[i] or list and types.may(part, types.NIL) then
-      checker:refuse("the index %s has a key of %d parts, none of which may be nil in a list", index.name, #index.parts)
+local function is_list(value) return (types.sole_object(value) or {}).rawget ~= nil end
+
+---The numbers for the first parts of a key, as many as a list has, up to `count`.
+local function encode_list(checker, index, list, count)
+  local length, operands = list.object.length(checker, list), {}
+  for i = 1, count do
+    local function encode()
+      return types.number(fields.encode(checker, index.parts[i], operators.index(checker, list, types.number(i))))
     end
-    operands[i] = fields.encode(checker, index.parts[i], part)
+    operands[i] = checker:branch(checker:op("le", i, length), encode, function() return types.number(0) end).data
   end
-  return operands
+  return operands, length
 end
 
+---A key is one value for each part, or one list.
 local function find(checker, op, name, ...)
-  local index = index_of(checker, name, "find")
-  local key = key_of(checker, index, { ... })
-  if #key ~= #index.parts then checker:refuse("the index %s has a key of %d parts", index.name, #index.parts) end
+  local index, given, key = index_of(checker, name, "find"), { ... }, {}
+  if #given == 1 and is_list(given[1]) then
+    local length
+    key, length = encode_list(checker, index, given[1], #index.parts)
+    local before, after = checker.quote(indexes.refuse_parts, index, 98765):match "^(.*)98765(.*)$"
+    checker:fail(
+      checker:negate(checker:op("eq", length, #index.parts)),
+      { checker:where "file", before, length, after }
+    )
+  else
+    if #given ~= #index.parts then checker:reject(indexes.refuse_parts, index, #given) end
+    for i, part in ipairs(given) do
+      key[i] = fields.encode(checker, index.parts[i], part)
+    end
+  end
   return search(checker, op, index, key)
 end
 
@@ -118,21 +134,28 @@ function METHODS.first(checker, ...)
   return checker:either(checker:op("some", found), checker:id_value(found), types.none)
 end
 
-function METHODS.range(checker, name, ...)
+local function encode_bound(checker, index, bound)
+  if bound.kinds == types.NIL then return {} end
+  if not is_list(bound) then return { fields.encode(checker, index.parts[1], bound) } end
+  local list = bound.object
+  local length = list.fixed_length and list.fixed_length(checker, bound) or list.length(checker, bound)
+  if type(length) ~= "number" or length > #index.parts then
+    checker:refuse("write this bound as { … } in the call, with at most the %d parts of %s", #index.parts, index.name)
+  end
+  return (encode_list(checker, index, bound, length))
+end
+
+function METHODS.range(checker, name, low, high)
   local index, operands, sizes = index_of(checker, name, "range"), {}, {}
-  for i = 1, 2 do
-    local bound = select(i, ...) or types.none
-    if bound.kinds ~= types.NIL and types.may(bound, types.NIL) then
-      checker:refuse "a bound may be nil; test it first"
-    end
-    local key = bound.kinds == types.NIL and {} or key_of(checker, index, { bound })
+  for i, bound in ipairs { low or types.none, high or types.none } do
+    local key = encode_bound(checker, index, bound)
     sizes[i] = #key
     for _, operand in ipairs(key) do
       operands[#operands + 1] = operand
     end
   end
   if sizes[1] > 0 and sizes[2] > 0 and sizes[1] ~= sizes[2] then
-    checker:refuse "both bounds must have as many parts"
+    checker:refuse "one bound has fewer parts than the other; fill it out with math.huge or -math.huge"
   end
   operands.sizes = sizes
   return loop_over(checker, search(checker, "range", index, operands), 0)

@@ -36,6 +36,9 @@ end
 local BAD_BOUNDS = "random needs an interval with whole bounds, of from 1 to 2^53 numbers, not %s to %s; "
   .. "for a fraction between a and b, write a + random() * (b - a)"
 
+---@param bound any
+function arguments.refuse_bound(bound) errors.fail("random takes numbers, not %s", errors.show(bound)) end
+
 ---As math.random, from the world's stream or the running system's.
 ---@param state neap.State
 ---@param m any
@@ -46,9 +49,7 @@ function arguments.random(state, m, n)
   if n == nil then
     m, n = 1, m
   end
-  if type(m) ~= "number" or type(n) ~= "number" then
-    errors.fail("random takes numbers, not %s", errors.show(type(m) == "number" and n or m))
-  end
+  if type(m) ~= "number" or type(n) ~= "number" then arguments.refuse_bound(type(m) == "number" and n or m) end
   if not (m == floor(m) and n == floor(n) and m <= n and n - m < 2 ^ 53) then errors.fail(BAD_BOUNDS, m, n) end
   return m + floor(C.neap_bridge_random(state.bridge) * (n - m + 1))
 end

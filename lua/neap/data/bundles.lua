@@ -73,10 +73,21 @@ local function put_field(state, node, name, value)
   return node
 end
 
+---@param schema neap.Schema
+---@param given any
+function bundles.refuse_fields(schema, given)
+  errors.fail("%s takes a table of its fields, or true, not %s", schema.name, errors.show(given))
+end
+
+---@param name string of a component that is false among a prefab's overrides
+function bundles.refuse_override(name)
+  errors.fail("an override can't take %s from a prefab; remove it after the spawn", name)
+end
+
 local function put_view(state, node, view)
   local schema = handles.schema_of(view)
   if not schema then
-    errors.fail("%s takes a table of its fields, or true, not %s", node.schema.name, errors.show(view))
+    bundles.refuse_fields(node.schema, view)
     return node
   end
   for _, field in ipairs(schema.fields) do
@@ -94,9 +105,7 @@ end
 
 local function put_component(state, node, name, given)
   if given ~= false then return (put_fields(state, with_schema(state, node, name, "component"), given)) end
-  if schemas.find(state, name, "component") and node.prefab then
-    errors.fail("an override can't take %s from a prefab; remove it after the spawn", name)
-  end
+  if schemas.find(state, name, "component") and node.prefab then bundles.refuse_override(name) end
   return node
 end
 

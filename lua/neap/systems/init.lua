@@ -24,6 +24,7 @@ local C = native.C
 ---@field run_as_lua fun(): boolean puts the body back as it was declared, in place of its kernel
 ---@field prepare function? readies a body that runs in another Lua state
 ---@field input any for a manual run
+---@field last_input any[]? holds the last one weakly, for the compiler to see its shape
 ---@field result any of a manual run
 ---@field candidate neap.Candidate?
 ---@field compiled neap.Compiled?

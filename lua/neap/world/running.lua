@@ -115,6 +115,8 @@ function World:advance(seconds, max_ticks)
   return advanced.ticks, advanced.fraction, state.bridge.stopped
 end
 
+local WEAK_VALUES = { __mode = "v" }
+
 ---Runs a system of the "manual" phase, then a sync point, and returns what its body did.
 ---@param name string
 ---@param input any becomes ctx.input
@@ -125,6 +127,8 @@ function World:run(name, input)
   if state.setups[1] or state.pending_load then self:start() end
   local system = state.named[name] or {}
   system.input, system.result = input, nil
+  system.last_input = system.last_input or setmetatable({}, WEAK_VALUES)
+  system.last_input[1] = input
   local problem = core.run(state.vm, state.dispatch, name)
   local result = system.result
   system.input, system.result = nil, nil

@@ -348,7 +348,7 @@ describe("a compiled body", function()
       ["ctx.random()"] = "with a colon",
       ["ctx:spawn { Positon = {} }"] = 'did you mean "Position"',
       ["ctx:get(e.id, 'Team')"] = "add it to lookup",
-      ["local _ = ctx.input"] = "can't be compiled",
+      ["ctx:submit('plan', 1)"] = "ctx:submit can't be compiled",
     } do
       local chunk =
         "local count, list = 0, {}\nlocal function again(n) return again(n) end return function(e, ctx) %s end"

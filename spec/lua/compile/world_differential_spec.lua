@@ -150,6 +150,7 @@ EDITS.edit = { "In", "Out", "Rare", "by_rank" }
 local LINKS = { keys = READS, where = "all threads" }
 local LOOPS = { keys = READS, where = "all threads" }
 local TURNS = { keys = EDITS, where = "one thread" }
+local VIEWS = { keys = READS, where = "all threads" }
 local ORDERS = { keys = { read = { "In", "Given" }, write = { "Out" }, lookup = { "by_rank" }, edit = { "Rare" } } }
 ORDERS.where = "main thread"
 
@@ -374,6 +375,92 @@ case(ORDERS, "shuffled loops, one inside the other", function(e, ctx)
   end)
 end)
 
+-- ---- Views, searches and arguments ----
+
+-- Read by a number, each of these may give nil.
+local AXES, NAMES, SPANS = { "x", "y" }, { "In", "Rare" }, { { 1, 6 }, { 2, 9 } }
+
+case(VIEWS, "pairs, ipairs, unpack and # over views and arrays", function(e, ctx)
+  for name, value in pairs(e.In) do
+    add(e, #name + (type(value) == "number" and value or #value))
+  end
+  for name in pairs(e) do
+    add(e, #name + #e + #e.In + #next(ctx.res))
+  end
+  local rare = ctx:get(e.id, "Rare")
+  for i, id in pairs(rare and rare.seen or e.Out.list) do
+    add(e, i * id)
+  end
+  for i, id in ipairs(rare and rare.seen or e.Out.list) do
+    add(e, i - id + math.max(unpack(e.Out.list)))
+  end
+end)
+
+case(VIEWS, "lists for arrays, and table.remove on one", function(e, ctx)
+  local list = {}
+  for i = 1, e.In.n % 5 do
+    list[i] = i ~= 2 and e.In.x * i or nil
+  end
+  ctx:set(e.id, "Out", { list = e.In.n > 20 and list or nil, b = table.remove(e.Out.list, e.In.n % 6) })
+  if e.In.n < 9 then e.Out = { list = list, who = e.In.peer } end
+end)
+
+case(VIEWS, "results and views that are kept in lists", function(e, ctx)
+  local views, keys = {}, {}
+  for id in ctx:near("space", e.In.x, e.In.y, 1.5) do
+    views[#views + 1] = ctx:get(id, "In")
+    keys[#keys + 1] = { views[#views].n, views[1].kind }
+  end
+  for i, view in ipairs(views) do
+    add(e, view[AXES[i % 2 + 1]] + (ctx:first("bee", keys[i]) or 0))
+  end
+end)
+
+case(VIEWS, "searches that are called, or kept while others are made", function(e, ctx)
+  local mates, close = ctx:find("by_kind", e.In.kind), ctx:near("space", e.In.x, e.In.y, 1)
+  for id in close do
+    add(e, id + mates() + (ctx:range("ant", e.In.n, nil)() or 0))
+  end
+  add(e, mates())
+end)
+
+case(VIEWS, "a field, an index, a component and a prefab that the row chooses", function(e, ctx)
+  local kind, turn = e.In.kind, e.In.n % 2 + 1
+  add(e, ctx.res.Given[kind] + ctx:random(SPANS[turn][1], SPANS[turn][2]) + (ctx:has(e.id, NAMES[turn]) and 1 or 0))
+  if kind ~= "cat" then add(e, ctx:range(kind == "ant" and "ant" or "bee", e.In.peer and e.In.n, 40)() or 0) end
+  if e.In.n == 1 then ctx:spawn(kind, { Rare = turn == 2 and { v = 1 } or nil }) end
+end)
+
+for _, failure in ipairs {
+  {
+    "Out.list has no element 5",
+    function(e)
+      local list = {}
+      for i = 1, e.In.n do
+        list[i] = i
+      end
+      e.Out.list = list
+    end,
+  },
+  { "Out.list takes a list", function(e) e.Out.list = e.In.n < 9 and { 1 } or 7 end },
+  { "In has no field nil", function(e) add(e, e.In[AXES[e.In.n]]) end },
+  { "e has no nil", function(e) add(e, e[({ "In" })[e.In.n]].x) end },
+  { "the component's name must be a string", function(e, ctx) ctx:has(e.id, NAMES[e.In.n]) end },
+  { "random takes numbers, not nil", function(e, ctx) ctx:random(e.In.peer, 9000) end },
+  { "near takes the numbers", function(e, ctx) ctx:near("space", 0, e.In.peer, 1) end },
+  { "but was given 1", function(e, ctx) ctx:first("bee", e.In.n < 9 and { 1, "ant" } or { 1 }) end },
+  { "set needs a table", function(e, ctx) ctx:set(e.id, "Out", e.In.n < 9 and {} or nil) end },
+  { "or true, not false", function(e, ctx) ctx:add(e.id, "Rare", e.In.n < 9 and {}) end },
+  { "can't take Marked from a prefab", function(e, ctx) ctx:spawn("ant", { Marked = e.In.n < 9 }) end },
+  { "spawn takes one table", function(e, ctx) ctx:spawn(KINDS[e.In.n], {}) end },
+  {
+    "writes In.x but only reads In; move it to write",
+    function(e) e[e.In.n < 9 and "Out" or "In"][e.In.n < 9 and "a" or "x"] = 1 end,
+  },
+} do
+  case(VIEWS, failure[1], failure[2], failure[1])
+end
+
 local function obstacle(keys, body)
   local world = support.world { compile = true }
   declare(world)
@@ -388,6 +475,24 @@ describe("a compiled body", function()
   it("loops and counts as Lua does", function() compare(LOOPS) end)
   it("acts in turn through loops and links as Lua does", function() compare(TURNS) end)
   it("orders its loops as Lua does", function() compare(ORDERS) end)
+  it("uses views, searches and arguments as Lua does", function() compare(VIEWS) end)
+
+  it("sees a manual run's input, and the world's tick", function()
+    local function hash(compile)
+      local world = support.world()
+      declare(world)
+      world:spawn_many(9, { Out = {} })
+      local function push(e, ctx) add(e, world.tick + (ctx.input and ctx.input.x or 0.5)) end
+      world:system { name = "body", phase = "manual", write = { "Out" }, each = push, compile = compile }
+      for i = 1, 6 do
+        local input = i % 3 > 0 and { x = i } or nil
+        world:run("body", input)
+        world:step()
+      end
+      return world:hash(), support.planned(world, "body").body
+    end
+    assert.same({ (hash(false)), "compiled" }, { hash(true) })
+  end)
 
   it("is refused, with the reason, where Lua would fail or differ", function()
     local function kept(e, ctx)
@@ -399,6 +504,14 @@ describe("a compiled body", function()
       ctx:each(RARE, function(other) other.Rare.v = 1 end)
     end
     local function counts(_, ctx) ctx:count { with = { "Out" } } end
+    local world = support.world { compile = true }
+    world:system { name = "body", run = function() world:spawn {} end }
+    support.contains(
+      support.planned(world, "body").obstacles[1],
+      "world:spawn can't be used inside a system; use ctx:spawn"
+    )
+    support.contains(obstacle({}, function(_, ctx) ctx:submit("plan", 1) end), "emit an event, and submit in a system")
+    support.contains(obstacle({}, function(_, ctx) return ctx.td end), 'ctx has no "td"')
     support.contains(obstacle(READS, kept), "e is used after its ctx:each has ended; keep ids and values")
     support.contains(obstacle(READS, writes), "this loop writes Rare.v but only reads Rare; move it to write")
     support.contains(obstacle(READS, counts), "it queries Out, which it has not declared")
