@@ -58,7 +58,7 @@ end
 ---@param spec table
 ---@return neap.Translation
 function kernels.translate(system, spec)
-  local ok, translation = pcall(translate, system, spec)
+  local ok, translation = slices.interpret(translate, system, spec)
   if ok then return translation end
   return {
     obstacles = { "Neap's compiler gave up on it (" .. tostring(translation):gsub(": ", ", ") .. ")" },

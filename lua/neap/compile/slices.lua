@@ -11,7 +11,30 @@ local CALLS = 16
 
 ---@type number? when the present slice ends
 local until_time
-local calls_left = 0
+local calls_left, has_stopped_jit = 0, false
+
+local function stop_jit()
+  has_stopped_jit = jit.status()
+  if has_stopped_jit then jit.off() end
+end
+
+local function restore_jit()
+  if has_stopped_jit then jit.on() end
+  has_stopped_jit = false
+end
+
+---As pcall, for one result, and LuaJIT makes no new traces meanwhile, but in a pause. Tracing the translator's branches
+---takes longer than running them.
+---@param body function
+---@param ... any
+---@return boolean ok
+---@return any result
+function slices.interpret(body, ...)
+  stop_jit()
+  local ok, result = pcall(body, ...)
+  restore_jit()
+  return ok, result
+end
 
 ---Runs a coroutine until it ends, yields, or pauses after that time.
 ---@param work thread
@@ -31,7 +54,10 @@ end
 ---@return boolean paused
 function slices.pause_now()
   if not until_time or now() < until_time then return false end
+  local had_stopped_jit = has_stopped_jit
+  restore_jit()
   coroutine.yield()
+  if had_stopped_jit then stop_jit() end
   return true
 end
 
