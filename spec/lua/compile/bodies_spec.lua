@@ -33,6 +33,22 @@ BODIES.breed = {
   end,
 }
 
+BODIES.audit = {
+  consume = { "Shorn" },
+  write = { "Farm" },
+  edit = { "Flea" },
+  run = function(ctx)
+    for shorn in ctx:events "Shorn" do
+      if ctx:alive(shorn.sheep) then ctx.res.Farm.coins = ctx.res.Farm.coins - 1 end
+    end
+    local left = ctx:count { with = { "Flea" } }
+    ctx:each({ write = { "Flea" }, order = "shuffle" }, function(e)
+      left, e.Flea.size = left - 1, e.Flea.size + ctx:random()
+      if left > 12 then ctx:despawn(e.id) end
+    end)
+  end,
+}
+
 BODIES.herd = {
   write = { "Sheep", "Farm" },
   optional = { "Bell" },
@@ -51,6 +67,7 @@ BODIES.herd = {
     for _ = 1, e.Bell and e.Bell.pitch or 1 do
       ctx.res.Farm.lost = ctx.res.Farm.lost + e.Sheep.wool * ctx:random() + (ctx:has(e.id, "Sheep") and 100 or 0)
     end
+    ctx:each({ write = { "Sheep" } }, function(other) other.Sheep.age = other.Sheep.age + 1 end)
     local heir = ctx:first("by_wool", e.Sheep.wool)
     if heir then ctx:set(heir, "Sheep", { age = 9 }) end
   end,
@@ -84,7 +101,7 @@ local function farm(is_compiled, changes)
     )
     world:resource("Graves", { size = "f64" })
     world:resource("Totals", { wool = "f64", changes = "i32" })
-    for _, name in ipairs { "breed", "herd", "bury", "sell" } do
+    for _, name in ipairs { "breed", "audit", "herd", "bury", "sell" } do
       local spec = support.merge({ name = name, compile = is_compiled }, BODIES[name])
       world[spec.run and "system" or "observe"](world, support.merge(spec, (changes or {})[name]))
     end
@@ -98,13 +115,13 @@ local function farm(is_compiled, changes)
   end
 end
 
----Asserts that `drive(world, note)` notes the same things, and the same hash each time, in Lua as compiled.
+---Asserts that `drive(world, note, is_compiled)` notes the same things, and the same hash each time, in Lua as compiled.
 ---@return table notes
 local function agrees(drive, changes, options)
   local notes = {}
   for _, is_compiled in ipairs { false, true } do
     local world, list = support.world(options):use(farm(is_compiled, changes)), {}
-    drive(world, function(...) list[#list + 1] = { world:hash(), ... } end)
+    drive(world, function(...) list[#list + 1] = { world:hash(), ... } end, is_compiled)
     notes[is_compiled] = list
   end
   assert.same(notes[false], notes[true])
@@ -159,6 +176,27 @@ describe("a compiled `run` body or observer", function()
       note(world:remove_system "herd")
       note(world:step())
     end)
+  end)
+
+  it("goes through a hot reload, with the old code's exits for what no longer matches", function()
+    agrees(function(world, note, is_compiled)
+      world:step(6)
+      world:reload(farm(is_compiled, { herd = { without = { "Bell" } } }))
+      note(world:step(6))
+    end)
+  end)
+
+  it("calls no exit in a world that is collected unclosed", function()
+    local script = [[
+      local world = require("neap").world { threads = 1 }
+      world:component("Lamp", { watts = "u8" })
+      world:observe { name = "off", compile = true, read = { "Lamp" }, exit = function() while true do end end }
+      world:spawn { Lamp = {} }
+      world:step()
+      world = nil
+      collectgarbage()
+    ]]
+    support.exits(0, "lua", support.write(support.folder() .. "/lamp.lua", script))
   end)
 
   it("sees what the system before it has done to a captured table, even to its shape", function()
