@@ -264,7 +264,12 @@ bool bulk_set(structure *structure, command_cursor *cursor) {
     const bundle *bundle = structure->bundles.items[cursor->next->bundle];
     holes rows;
     rows.last = store_locate(&structure->store, cursor->next->entity).chunk;
-    if (!rows.last || move_missing(rows.last->table, bundle)) return false;
+    if (!rows.last) return false;
+    if (move_missing(rows.last->table, bundle)) {
+        /* As when it is applied singly, a bad placeholder is an error even in a dropped set. */
+        placeholders_resolve_command(structure, cursor->commands, cursor->buffer, cursor->next, 1);
+        return false;
+    }
     list_rows(&structure->store, cursor, &rows, BULK_ROWS, NULL);
     write_rows(structure, cursor, &rows, (span){0}, bundle);
     cursor->next += rows.count;

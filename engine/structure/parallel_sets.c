@@ -70,13 +70,13 @@ static void deal_range(void *user, const range_plan *plan) {
         if (end - set > AHEAD) entities_prefetch(&ids, set[AHEAD].entity);
         const slot *found = entities_find(&ids, set->entity);
         const table *table = found ? chunks[found->chunk]->table : NULL;
+        if (table && has_entities)
+            placeholders_resolve_command(structure, job.segment->commands, buffer, set, 1);
         if (!table || (table != checked && move_missing(table, job.bundle))) {
             part->dropped++;
             continue;
         }
         checked = table;
-        if (has_entities)
-            placeholders_resolve_command(structure, job.segment->commands, buffer, set, 1);
         const slot slot = *found;
         dealt_set *to = append(&job, part, &slot);
         *to = (dealt_set){slot.chunk, slot_row(&slot)};

@@ -1,4 +1,4 @@
-/* Running out of memory while many commands and events are applied in parallel. */
+/* What can go wrong while many commands and events are applied in parallel. */
 #include "support.h"
 
 enum {
@@ -74,10 +74,37 @@ static void a_refusal_is_reported_or_changes_nothing(void **state) {
     }
 }
 
+/* Gives Link, which no entity has, a number that only looks like one of this run's placeholders. */
+static void link_to_nothing(const neap_batch *batch) {
+    const neap_entity nothing = (neap_entity)128 << 40, shift = *(const neap_entity *)batch->user;
+    for (uint32_t i = 0; i < batch->count; i++)
+        neap_set(batch, i, 1 + (batch->entities[i] - 1 + shift) % ROWS, 0, &nothing);
+}
+
+static void a_bad_placeholder_is_refused_in_a_set_that_is_dropped(void **state) {
+    for (neap_entity shift = 0; shift < 2; shift++) {
+        neap_world *world = small_world((neap_world_def){.threads = (uint32_t)(uintptr_t)*state});
+        OK(neap_world_component(
+            world, DATA(.name = "Link", .fields = FIELDS({.name = "to", .type = NEAP_ENTITY}))));
+        spawn_numbered(world, ROWS, NULL);
+        OK(neap_world_system(
+            world,
+            SYSTEM(.name = "link", .user = &shift,
+                   .body = KERNEL(.run = link_to_nothing,
+                                  .columns = COLUMNS({"A.n", NEAP_I32, NEAP_READ}),
+                                  .bundles = BUNDLES({.fields = COLUMNS({"Link.to", NEAP_ENTITY,
+                                                                         NEAP_WRITE})})))));
+        EXPECT(NEAP_FAILED, neap_world_step(world, 1), "placeholder");
+        OK(neap_world_destroy(world, NULL));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_prestate(a_refusal_is_reported_or_changes_nothing, (void *)2),
         cmocka_unit_test_prestate(a_refusal_is_reported_or_changes_nothing, (void *)8),
+        cmocka_unit_test_prestate(a_bad_placeholder_is_refused_in_a_set_that_is_dropped, (void *)1),
+        cmocka_unit_test_prestate(a_bad_placeholder_is_refused_in_a_set_that_is_dropped, (void *)8),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
