@@ -1,7 +1,6 @@
 /* neap.h: real time, background systems, tasks and named threads. */
 #include "api/api.h"
 
-#include "async/addon.h"
 #include "async/async.h"
 #include "async/named_thread.h"
 #include "os/machine.h"

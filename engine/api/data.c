@@ -10,10 +10,9 @@ bundle *api_bundle(neap_world *world, uint32_t number, schema_kind kind) {
     const structure *structure = &world->structure;
     if (number < structure->bundles.count && structure->bundles.items[number]->kind == kind)
         return structure->bundles.items[number];
-    (void)FAIL(&world_store(world)->error,
-               "%u is not a bundle of %s fields; get one from neap_world_bundle", number,
-               schema_kind_name(kind));
-    return NULL;
+    return FAIL_NULL(&world_store(world)->error,
+                     "%u is not a bundle of %s fields; get one from neap_world_bundle", number,
+                     schema_kind_name(kind));
 }
 
 bundle *api_values(neap_world *world, uint32_t number, schema_kind kind, const void **values) {

@@ -1,7 +1,7 @@
 /* neap.h: making, stepping and destroying a world. */
 #include "api/api.h"
 
-#include "async/addon.h"
+#include "async/async.h"
 #include "persist/hash.h"
 #include "tick/system_make.h"
 #include "tick/tick.h"
@@ -35,10 +35,9 @@ neap_status neap_world_step(neap_world *world, uint64_t ticks) {
 static struct system *find_manual(neap_world *world, const char *name) {
     struct system *found = systems_find(world, name);
     if (!found || found->traits.manual) return found;
-    (void)FAIL(&world_store(world)->error,
-               "\"%s\" runs as part of the tick; give it phase = \"manual\" to run it by name",
-               name);
-    return NULL;
+    return FAIL_NULL(
+        &world_store(world)->error,
+        "\"%s\" runs as part of the tick; give it phase = \"manual\" to run it by name", name);
 }
 
 neap_status neap_world_run(neap_world *world, const char *name) {

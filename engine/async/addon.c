@@ -1,6 +1,6 @@
-#include "async/addon.h"
-
+/* async.h: the state, and the hooks of tick/addon.h. */
 #include "async/async.h"
+
 #include "async/named_thread.h"
 #include "async/tail.h"
 

@@ -31,3 +31,10 @@ bool async_start(neap_world *world);
 static inline async *async_of(const neap_world *world) {
     return world->addon;
 }
+
+/* How all of it is attached to a world's tick. */
+extern const addon_hooks async_addon;
+
+/* Whether the next tick could run without waiting for asynchronous work. It spins for that until
+ * the clock reads `until`. async_start must have been called. */
+bool async_is_ready(neap_world *world, uint64_t until);

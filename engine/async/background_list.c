@@ -150,10 +150,7 @@ static background *make(neap_world *world, const neap_background_def *def, backg
                         const background *old) {
     store *store = world_store(world);
     background *self = memory_alloc(&store->memory, sizeof *self);
-    if (!self) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!self) return FAIL_MEMORY_NULL(&store->error);
     const bool built = build(world, self, def, body, old);
     if (!built) error_prefix(&store->error, "background system \"%s\": ", def->system.name);
     if (built && add_system(world, self, def->system, body.system, old)) {

@@ -43,10 +43,7 @@ executor *executor_open(neap_world *world, const char *name, executor_kind kind,
     executor *made = VECTOR_RESERVE(&store->memory, &async->executors, 1)
                          ? make(world, name, kind, workers)
                          : NULL;
-    if (!made) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!made) return FAIL_MEMORY_NULL(&store->error);
     async->executors.items[async->executors.count++] = made;
     for (worker *worker = made->workers; worker < made->workers + workers; worker++) {
         if (job_queue_add_thread(&made->queue, &store->memory, &worker->thread, name,

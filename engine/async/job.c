@@ -55,7 +55,7 @@ static void work(void *owner, struct job *item) {
                                   .user = job->definition->user,
                                   .host = &worldless_host_table};
     const uint64_t start = trace_begin(context);
-    if (!guard_call(&context->guard, run_body, worker)) recovery_fail_run(context);
+    if (!guard_call(&context->guard, run_body, worker)) batch_fail_after_jump(context);
     trace_end(context, "beside", job->definition->system.def.name, job->tick, start);
     if (!float_mode_is_default()) float_mode_reset();
     if (context->used) arena_reset(&context->scratch);

@@ -1,7 +1,7 @@
 #include "async/job_definition.h"
 
 #include "async/async.h"
-#include "tick/definition.h"
+#include "tick/system_make.h"
 
 #include <string.h>
 
@@ -62,17 +62,13 @@ const neap_kernel *job_definition_bind(neap_world *world, job_definition *defini
     struct system *system = &definition->system;
     const neap_kernel *kernel = def->body;
     const pack *pack = NULL;
-    if (!def->kernel == !def->body) {
-        (void)FAIL(&store->error, "it needs one body: a kernel's name, or a kernel");
-        return NULL;
-    }
+    if (!def->kernel == !def->body)
+        return FAIL_NULL(&store->error, "it needs one body: a kernel's name, or a kernel");
     if ((def->kernel && !registry_find(store, &world->registry, def->kernel, &pack, &kernel)) ||
         !bind_next(world, definition, kernel))
         return NULL;
-    if (pack && !arena_text(&system->arena, pack->name, &system->traits.pack_name)) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (pack && !arena_text(&system->arena, pack->name, &system->traits.pack_name))
+        return FAIL_MEMORY_NULL(&store->error);
     job_definition_swap(definition);
     return kernel;
 }

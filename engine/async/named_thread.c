@@ -23,11 +23,11 @@ executor *named_thread_find(neap_world *world, const char *name, bool joined) {
     VECTOR_EACH (executor, &async_of(world)->executors) {
         if ((*executor)->kind < EXECUTOR_NAMED || strcmp((*executor)->name, name) != 0) continue;
         if (!joined || job_queue_rejoin(&(*executor)->queue)) return *executor;
-        (void)FAIL(&store->error,
-                   "there is already a thread \"%s\"; join it before any system names it, or after "
-                   "it has left",
-                   name);
-        return NULL;
+        return FAIL_NULL(
+            &store->error,
+            "there is already a thread \"%s\"; join it before any system names it, or after "
+            "it has left",
+            name);
     }
     return executor_open(world, name, joined ? EXECUTOR_JOINED : EXECUTOR_NAMED, 1);
 }

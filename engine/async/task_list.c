@@ -120,14 +120,10 @@ task *tasks_declare(neap_world *world, const neap_task_def *def, int32_t number,
                     const neap_field_def *input) {
     structure *structure = &world->structure;
     store *store = &structure->store;
-    if (!def->name || !*def->name) {
-        (void)FAIL(&store->error, "a task needs a name");
-        return NULL;
-    }
-    if (map_get(&structure->task_names, def->name, strlen(def->name))) {
-        (void)FAIL(&store->error, "there is already a task \"%s\"; rename this one", def->name);
-        return NULL;
-    }
+    if (!def->name || !*def->name) return FAIL_NULL(&store->error, "a task needs a name");
+    if (map_get(&structure->task_names, def->name, strlen(def->name)))
+        return FAIL_NULL(&store->error, "there is already a task \"%s\"; rename this one",
+                         def->name);
     if (!async_start(world)) return NULL;
     task *made = memory_alloc(&store->memory, sizeof *made);
     if (made ? build(world, made, def, number, input) : FAIL_MEMORY(&store->error)) {

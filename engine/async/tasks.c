@@ -44,10 +44,7 @@ task_job *tasks_add_pending(tasks *tasks, task *task, const request *request, ui
     store *store = tasks->store;
     const uint32_t size = task->result->size;
     task_job *made = memory_alloc(&store->memory, sizeof *made + size + request->input_size);
-    if (!made) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!made) return FAIL_MEMORY_NULL(&store->error);
     made->base.definition = &task->definition;
     made->target.task = task;
     made->target.entity = request->entity;

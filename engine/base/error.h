@@ -14,6 +14,10 @@ PRINTF_LIKE(2) void error_prefix(neap_error *error, const char *format, ...);
 #define FAIL_LIMIT(error, ...) (error_set(error, NEAP_LIMIT, __VA_ARGS__), false)
 #define FAIL_MEMORY(error) (error_set(error, NEAP_NO_MEMORY, OUT_OF_MEMORY), false)
 
+/* The same for a function that returns a pointer. */
+#define FAIL_NULL(error, ...) (error_set(error, NEAP_INVALID, __VA_ARGS__), NULL)
+#define FAIL_MEMORY_NULL(error) (error_set(error, NEAP_NO_MEMORY, OUT_OF_MEMORY), NULL)
+
 #define OUT_OF_MEMORY "out of memory; use fewer or smaller entities, or raise max_memory"
 
 enum {

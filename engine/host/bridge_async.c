@@ -1,7 +1,6 @@
 #include "host/bridge_async.h"
 
 #include "async/async.h"
-#include "async/named_thread.h"
 #include "async/tail.h"
 #include "host/dispatch.h"
 #include "storage/value.h"

@@ -5,7 +5,6 @@
 #include "kernel/record.h"
 #include "structure/direct.h"
 #include "structure/spawn.h"
-#include "tick/collector.h"
 
 static bundle *bundle_of(neap_bridge *bridge, int32_t id) {
     return vm_of(bridge)->bundles.items[id];

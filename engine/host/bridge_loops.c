@@ -4,7 +4,6 @@
 #include "host/vm.h"
 #include "storage/value.h"
 #include "tick/batch.h"
-#include "tick/observers.h"
 
 enum {
     CACHED_ROWS = 16384,

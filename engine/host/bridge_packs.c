@@ -14,8 +14,7 @@ void *neap_bridge_pack_standard(neap_bridge *bridge, const char *name, bool avx2
     for (const standard_pack *pack = standard_packs; pack->baseline; pack++)
         if (strcmp(pack->baseline->name, name) == 0)
             return pack_make(store, avx2 ? pack->avx2 : pack->baseline);
-    (void)FAIL(&store->error, "\"%s\" is not a standard pack", name);
-    return NULL;
+    return FAIL_NULL(&store->error, "\"%s\" is not a standard pack", name);
 }
 
 const char *neap_bridge_pack_name(void *opened) {

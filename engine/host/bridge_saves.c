@@ -15,8 +15,7 @@ static dump begin_dump(lua_vm *vm) {
 static const char *end_dump(const dump *dump, size_t *size) {
     *size = dump->facts->count;
     if (!dump->failed) return *size ? (const char *)dump->facts->items : "";
-    (void)FAIL_MEMORY(&dump->store->error);
-    return NULL;
+    return FAIL_MEMORY_NULL(&dump->store->error);
 }
 
 const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,

@@ -17,7 +17,7 @@ int32_t neap_bridge_near(neap_bridge *bridge, int32_t index, double x, double y,
                          double radius);
 int32_t neap_bridge_links(neap_bridge *bridge, int32_t relation, double entity, bool from_source);
 
-/* An iterator's copy of a search, in Lua's memory; see lua/neap/access/found.lua. */
+/* An iterator's copy of a search, in Lua's memory; see lua/neap/access/search_results.lua. */
 typedef struct neap_results {
     double *numbers; /* for each, its id and then its offsets: `width` in all */
     double capacity;

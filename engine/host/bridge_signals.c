@@ -60,12 +60,8 @@ void neap_bridge_show_status(const char *line) {
     terminal_show_status(line);
 }
 
-int32_t neap_bridge_divert_stdout(void) {
-    return terminal_divert_stdout(false);
-}
-
-int32_t neap_bridge_silence_stdout(void) {
-    return terminal_divert_stdout(true);
+int32_t neap_bridge_divert_stdout(bool discards) {
+    return terminal_divert_stdout(discards);
 }
 
 bool neap_bridge_write(int32_t handle, const char *text, size_t length) {

@@ -27,9 +27,8 @@ double neap_bridge_now(void);
 void neap_bridge_sleep(double seconds);
 
 int32_t neap_bridge_terminal_width(void);
-void neap_bridge_show_status(const char *line); /* NULL takes it away */
-int32_t neap_bridge_divert_stdout(void);        /* to stderr */
-int32_t neap_bridge_silence_stdout(void);       /* to nowhere */
+void neap_bridge_show_status(const char *line);   /* NULL takes it away */
+int32_t neap_bridge_divert_stdout(bool discards); /* to nowhere, or else to stderr */
 bool neap_bridge_write(int32_t handle, const char *text, size_t length);
 
 #pragma GCC visibility pop

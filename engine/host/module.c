@@ -1,7 +1,6 @@
 /* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
+#include "host/module.h"
 #include "host/bridge_loops.h"
-#include "host/module_saves.h"
-#include "host/module_tables.h"
 #include "host/vm.h"
 
 #include <lauxlib.h>

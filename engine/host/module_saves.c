@@ -1,5 +1,5 @@
 /* The part of `neap_core` that tells what a save holds, to a script that has not declared it. */
-#include "host/module_saves.h"
+#include "host/module.h"
 
 #include "host/vm.h"
 #include "os/machine.h"

@@ -4,7 +4,7 @@
  * Equal fingerprints mean equal contents only while the strings, tables and functions that it held
  * are kept alive, so that no other takes their address. Unequal ones mean nothing: a table that is
  * resized has another. */
-#include "host/module_tables.h"
+#include "host/module.h"
 
 #include "base/hash.h"
 

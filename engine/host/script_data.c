@@ -3,8 +3,6 @@
 #include "host/vm.h"
 #include "tick/failure.h"
 
-#include <string.h>
-
 static lua_State *begin(neap_world *world, const char *name) {
     lua_State *lua = vm_main(world)->lua;
     lua_pushvalue(lua, DISPATCHER_AT);

@@ -3,10 +3,8 @@
 #include "storage/value.h"
 
 const uint8_t *vm_values(lua_vm *vm, const bundle *bundle, const double *numbers) {
-    if (!VECTOR_RESERVE(&vm_store(vm)->memory, &vm->values, bundle->size + 1)) {
-        (void)FAIL_MEMORY(vm->error);
-        return NULL;
-    }
+    if (!VECTOR_RESERVE(&vm_store(vm)->memory, &vm->values, bundle->size + 1))
+        return FAIL_MEMORY_NULL(vm->error);
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         const field *field = m->field;
         uint8_t *to = vm->values.items + m->offset;

@@ -15,25 +15,20 @@ enum {
     WORKER_DISPATCHER_AT = 1
 };
 
-void worker_lua_require(lua_State *lua, const char *path, const char *cpath, const char *module) {
-    lua_getglobal(lua, "package");
-    lua_pushstring(lua, path);
-    lua_setfield(lua, -2, "path");
-    lua_pushstring(lua, cpath);
-    lua_setfield(lua, -2, "cpath");
-    lua_getglobal(lua, "require");
-    lua_pushstring(lua, module);
-    lua_call(lua, 1, 1);
-}
-
 static int open_lua(lua_State *lua) {
     lua_vm *vm = lua_touserdata(lua, 1);
     const worker_luas *worker_luas = &vm_main(vm->bridge.world)->worker_luas;
     luaL_openlibs(lua);
     if (vm->bridge.world->debug.interprets)
         luaJIT_setmode(lua, 0, LUAJIT_MODE_ENGINE | LUAJIT_MODE_OFF);
-    worker_lua_require(lua, (const char *)worker_luas->path.items,
-                       (const char *)worker_luas->cpath.items, "neap.parallel.worker");
+    lua_getglobal(lua, "package");
+    lua_pushstring(lua, (const char *)worker_luas->path.items);
+    lua_setfield(lua, -2, "path");
+    lua_pushstring(lua, (const char *)worker_luas->cpath.items);
+    lua_setfield(lua, -2, "cpath");
+    lua_getglobal(lua, "require");
+    lua_pushliteral(lua, "neap.parallel.worker");
+    lua_call(lua, 1, 1);
     lua_pushlightuserdata(lua, vm);
     lua_call(lua, 1, 1);
     return 1;
@@ -49,10 +44,7 @@ static void close_lua(lua_vm *vm) {
  */
 static lua_vm *make_lua(neap_world *world, context *context) {
     lua_vm *vm = memory_alloc(&world_store(world)->memory, sizeof *vm);
-    if (!vm) {
-        (void)FAIL_MEMORY(&context->error);
-        return NULL;
-    }
+    if (!vm) return FAIL_MEMORY_NULL(&context->error);
     vm->bridge = (neap_bridge){.world = world, .profiling = world->options.profile};
     vm->context = context;
     vm->error = &context->error;

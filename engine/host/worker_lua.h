@@ -8,8 +8,6 @@
 
 #include "tick/system.h"
 
-#include <lua.h>
-
 struct lua_vm;
 
 typedef struct blob {
@@ -28,9 +26,6 @@ bool worker_lua_set_paths(struct lua_vm *main, const char *path, const char *cpa
 
 /* Sets a blob, or with NULL removes it. False with the store's error set. */
 bool worker_lua_set_blob(struct lua_vm *main, uint32_t number, const char *text, size_t size);
-
-/* Tells a new Lua state where to find its modules, and pushes one of them. May raise an error. */
-void worker_lua_require(lua_State *lua, const char *path, const char *cpath, const char *module);
 
 /* Runs a system, or a job's script, in the context's worker Lua state. */
 void worker_lua_run(context *context, struct system *system);

@@ -17,3 +17,12 @@ uint32_t parallel_parts(const pool *pool, size_t count, size_t grain);
 /* Cuts `count` items into even parts, in order, and returns when the job has done them all. `parts`
  * comes from parallel_parts; one part is done on the calling thread with no more ado. */
 void parallel_for(pool *pool, size_t count, uint32_t parts, range_job *job, void *user);
+
+/* As for qsort_r; `a` and `b` point at uint32_t. It must be a total order with no ties, so that the
+ * result doesn't depend on the number of threads. */
+typedef int number_order(const void *a, const void *b, void *user);
+
+/* A parallel sort. Fills `sorted` with the numbers below `count`, in that order. `spare` is working
+ * memory of the same size. */
+void parallel_sort(pool *pool, uint32_t *sorted, uint32_t *spare, uint32_t count,
+                   number_order *compare, void *user);

@@ -1,7 +1,7 @@
 /* A merge sort. Each part is sorted by itself, and then each round merges the sorted runs in pairs.
  * A round is cut by its output, so that even the last one, with a single pair, uses every thread.
  */
-#include "jobs/parallel_sort.h"
+#include "jobs/parallel_for.h"
 
 #include <stdlib.h>
 

@@ -114,10 +114,7 @@ staging *context_stage(context *context, uint32_t row, const bundle *bundle, uin
     const uint32_t run_row = context->slice.first + row;
     staging *staged =
         command_buffer_spawn(context->scratch.memory, &context->buffer, run_row, bundle, count);
-    if (!staged) {
-        (void)FAIL_MEMORY(&context->error);
-        return NULL;
-    }
+    if (!staged) return FAIL_MEMORY_NULL(&context->error);
     *placeholder =
         command_queue_placeholder(&context->run->commands, run_row, context->spawns[row]);
     context->spawns[row] += count;

@@ -79,10 +79,7 @@ static pack *make(store *store, const neap_pack *entry, const library *library) 
     if (!check_entry(store, entry)) return NULL;
     arena arena = {.memory = &store->memory};
     pack *made = arena_alloc(&arena, sizeof *made);
-    if (!made) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!made) return FAIL_MEMORY_NULL(&store->error);
     *made = (pack){.arena = arena, .name = entry->name, .entry = entry};
     if (copy_kernels(store, made, library)) return made;
     pack_free(made);

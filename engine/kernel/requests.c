@@ -10,18 +10,15 @@ task_signature *requests_find(context *context, const char *name) {
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (task, &structure->tasks) nearest_offer(&nearest, (*task)->name);
-    (void)FAIL(&context->error, "unknown task \"%s\"%s", name,
-               nearest_hint(&nearest, "; declare it first"));
-    return NULL;
+    return FAIL_NULL(&context->error, "unknown task \"%s\"%s", name,
+                     nearest_hint(&nearest, "; declare it first"));
 }
 
 static request *add(context *context, uint32_t row) {
     requests *requests = &context->requests;
-    if (row >= context->slice.count) {
-        (void)FAIL(&context->error, "row %u is past the batch's count of %u", row,
-                   context->batch.count);
-        return NULL;
-    }
+    if (row >= context->slice.count)
+        return FAIL_NULL(&context->error, "row %u is past the batch's count of %u", row,
+                         context->batch.count);
     const request made = {
         .run = context->run, .row = context->slice.first + row, .order = requests->list.count};
     if (!requests->calls)
@@ -29,8 +26,7 @@ static request *add(context *context, uint32_t row) {
     context->used = context->range->has_requests = true;
     if (requests->calls && VECTOR_PUSH(context->scratch.memory, &requests->list, made))
         return &requests->list.items[made.order];
-    (void)FAIL_MEMORY(&context->error);
-    return NULL;
+    return FAIL_MEMORY_NULL(&context->error);
 }
 
 static bool check(context *context, const task_signature *task, size_t size, neap_entity entity) {

@@ -38,7 +38,7 @@ static bool follow_touched(context *context) {
     return true;
 }
 
-static inline index_buckets *buckets_of(context *context, search_index *index) {
+inline index_buckets *search_buckets(context *context, search_index *index) {
     if (!context->run) return index->following ? &index->live : &index->frozen;
     index_buckets *buckets = &index->frozen;
     VECTOR_EACH (live, &context->run->live_indexes)
@@ -47,10 +47,6 @@ static inline index_buckets *buckets_of(context *context, search_index *index) {
     /* Building it ran out of memory. */
     if (!buckets->usable) (void)FAIL_MEMORY(&context->error);
     return buckets->usable ? buckets : NULL;
-}
-
-index_buckets *search_buckets(context *context, search_index *index) {
-    return buckets_of(context, index);
 }
 
 static void drop_gone(context *context, uint32_t axes) {
@@ -103,7 +99,7 @@ bool search_find(context *context, search_index *index, const double *key, uint3
     if (parts != index->part_count)
         return FAIL(&context->error, "the index %s has a key of %u parts, not %u",
                     index->schema->name, index->part_count, parts);
-    index_buckets *buckets = buckets_of(context, index);
+    index_buckets *buckets = search_buckets(context, index);
     if (!buckets) return false;
     const bool searched = keys_find(store_of(context), index, buckets, key, page_for(context, page),
                                     skip_set_of(context), &context->found);
@@ -130,7 +126,7 @@ static bool find_first(context *context, search_index *index, index_buckets *buc
 
 bool search_first(context *context, search_index *index, const double *key, neap_entity *first) {
     if (index->spatial) return search_find(context, index, key, index->part_count, WHOLE_SEARCH);
-    index_buckets *buckets = buckets_of(context, index);
+    index_buckets *buckets = search_buckets(context, index);
     if (!buckets) return false;
     if (context->run && keys_peek(index, buckets, key, first) &&
         !bits_has(&context->gone, entity_slot(*first)))
@@ -147,7 +143,7 @@ bool search_range(context *context, search_index *index, key_bound low, key_boun
     if (low.parts > index->part_count || high.parts > index->part_count)
         return FAIL(&context->error, "a bound has more parts than the %u of the index %s",
                     index->part_count, index->schema->name);
-    index_buckets *buckets = buckets_of(context, index);
+    index_buckets *buckets = search_buckets(context, index);
     if (!buckets) return false;
     const bool searched =
         keys_range(store_of(context), index, buckets, low, high, page_for(context, page),
@@ -168,7 +164,7 @@ bool search_near(context *context, search_index *index, const double *point, dou
     if (!index->spatial)
         return FAIL(&context->error, "%s is an index by key; search it with find",
                     index->schema->name);
-    index_buckets *buckets = buckets_of(context, index);
+    index_buckets *buckets = search_buckets(context, index);
     if (!buckets) return false;
     const bool searched = space_near(context->scratch.memory, index, buckets, point, radius,
                                      page_for(context, page), &context->found);

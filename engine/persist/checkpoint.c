@@ -58,10 +58,7 @@ checkpoint *checkpoint_take(neap_world *world) {
     memory outer;
     memory_init(&outer, store->memory.allocator, SIZE_MAX);
     checkpoint *self = memory_alloc(&outer, sizeof *self);
-    if (!self) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!self) return FAIL_MEMORY_NULL(&store->error);
     memory_init(&self->memory, store->memory.allocator, SIZE_MAX);
     self->arena.memory = &self->memory;
     if (!capture_whole(world, &self->memory, &self->body) ||

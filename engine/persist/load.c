@@ -4,7 +4,6 @@
 #include "persist/capture.h"
 #include "persist/loader.h"
 #include "structure/rewind.h"
-#include "tick/collector.h"
 #include "tick/failure.h"
 
 #include <string.h>

@@ -122,7 +122,7 @@ void read_observer(loader *loader) {
     }
     const size_t count = take_count(loader);
     for (size_t i = 0; !loader->failed && i < count; i++) read_notification(loader, into);
-    if (count) report(loader, name, "sightings to be told", NULL, count);
+    if (count) report(loader, name, "notifications to be told", NULL, count);
 }
 
 /* Room to log every old match as leaving, and then every new one as entering. */

@@ -6,7 +6,7 @@
  * of consecutive buckets. Then each takes whole groups, and sorts them into their buckets. */
 #include "storage/index_build.h"
 
-#include "jobs/parallel_sort.h"
+#include "jobs/parallel_for.h"
 #include "os/machine.h"
 #include "storage/value.h"
 
@@ -90,7 +90,7 @@ typedef struct block_cursor {
 } block_cursor;
 
 static block_cursor blocks_of(const query *query, size_t begin, size_t end) {
-    return (block_cursor){begin < end ? query_span_at(query, (uint32_t)begin) : NULL,
+    return (block_cursor){begin < end ? spans_seek(&query->spans, (uint32_t)begin) : NULL,
                           {.first = (uint32_t)begin},
                           (uint32_t)end};
 }

@@ -29,8 +29,7 @@ query *query_find(store *store, schema_list *with, schema_list *without) {
         memory_free(memory, made);
         if (found) return found;
     }
-    (void)FAIL_MEMORY(&store->error);
-    return NULL;
+    return FAIL_MEMORY_NULL(&store->error);
 }
 
 bool schema_list_add(store *store, schema_list *list, const char *const *names) {
@@ -101,9 +100,9 @@ bool query_rebuild(store *store, query *query) {
     return true;
 }
 
-const span *query_span_at(const query *query, uint32_t row) {
-    const span *found = query->spans.items;
-    for (size_t count = query->spans.count; count > 1; count -= count / 2)
+const span *spans_seek(const span_list *spans, uint32_t row) {
+    const span *found = spans->items;
+    for (size_t count = spans->count; count > 1; count -= count / 2)
         if (found[count / 2].first <= row) found += count / 2;
     return found;
 }

@@ -60,8 +60,8 @@ static inline bool query_refresh(store *store, query *query) {
     return query->rows_version == store->rows_version || query_rebuild(store, query);
 }
 
-/* The span of a refreshed query that holds a row. */
-const span *query_span_at(const query *query, uint32_t row);
+/* The span that holds a row. */
+const span *spans_seek(const span_list *spans, uint32_t row);
 
 bool query_count(store *store, query *query, uint32_t *count);
 void query_free(store *store, query *query);

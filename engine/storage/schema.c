@@ -148,7 +148,7 @@ static bool same_field(const field *a, const field *b) {
     return true;
 }
 
-bool schema_same_fields(const schema *a, const schema *b) {
+static bool same_fields(const schema *a, const schema *b) {
     if (a->field_count != b->field_count) return false;
     for (uint32_t i = 0; i < a->field_count; i++)
         if (!same_field(&a->fields[i], &b->fields[i])) return false;
@@ -160,7 +160,7 @@ static bool adds_old_names(const char *was, const char *now) {
 }
 
 bool schema_is_compatible(const schema *a, const schema *b) {
-    bool alike = b && a->kind == b->kind && a->shared == b->shared && schema_same_fields(a, b) &&
+    bool alike = b && a->kind == b->kind && a->shared == b->shared && same_fields(a, b) &&
                  !adds_old_names(a->was, b->was);
     for (uint32_t i = 0; alike && i < a->field_count; i++)
         alike = !adds_old_names(a->fields[i].was, b->fields[i].was);
@@ -169,7 +169,7 @@ bool schema_is_compatible(const schema *a, const schema *b) {
 
 /* What sets two declarations of one name apart, or NULL. */
 static const char *difference(const schema *a, const schema *b) {
-    if (!schema_same_fields(a, b)) return "fields";
+    if (!same_fields(a, b)) return "fields";
     if (memcmp(a->defaults, b->defaults, a->size) != 0) return "defaults";
     const bool same = a->within == b->within && a->shared == b->shared;
     return same && a->transient == b->transient ? NULL : "options";
@@ -201,16 +201,12 @@ static bool enrol(store *store, schema *schema) {
 
 schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def) {
     if (!schema_check_name(store, schema_kind_name(kind), def->name)) return NULL;
-    if (kind == KIND_COMPONENT && (strcmp(def->name, "id") == 0 || strcmp(def->name, "up") == 0)) {
-        (void)FAIL(&store->error, "e.%s is taken; pick another name for the component", def->name);
-        return NULL;
-    }
+    if (kind == KIND_COMPONENT && (strcmp(def->name, "id") == 0 || strcmp(def->name, "up") == 0))
+        return FAIL_NULL(&store->error, "e.%s is taken; pick another name for the component",
+                         def->name);
     arena arena = {.memory = &store->memory};
     schema *made = arena_alloc(&arena, sizeof *made);
-    if (!made) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!made) return FAIL_MEMORY_NULL(&store->error);
     *made = (schema){.arena = arena,
                      .kind = kind,
                      .shared = def->shared,
@@ -243,25 +239,21 @@ void schema_free(schema *schema) {
 schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error) {
     schema *found = map_get(&store->names, name, strlen(name));
     if (found && found->carried) found = NULL;
-    if (found && found->hidden) {
-        (void)FAIL(error, "\"%s\" belongs to a background step; use collect and apply", name);
-        return NULL;
-    }
+    if (found && found->hidden)
+        return FAIL_NULL(error, "\"%s\" belongs to a background step; use collect and apply", name);
     if (found && (found->kind & kinds)) return found;
     const char *wanted = schema_kind_name(kinds);
-    if (found) {
-        (void)FAIL(error, "\"%s\" is declared with world:%s, but this takes one from world:%s",
-                   name, schema_kind_name(found->kind), wanted);
-        return NULL;
-    }
+    if (found)
+        return FAIL_NULL(error,
+                         "\"%s\" is declared with world:%s, but this takes one from world:%s", name,
+                         schema_kind_name(found->kind), wanted);
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &store->schemas)
         if ((*other)->kind & kinds && !(*other)->hidden && !(*other)->carried &&
             !(*other)->undeclared)
             nearest_offer(&nearest, (*other)->name);
-    (void)FAIL(error, "unknown %s \"%s\"%s", wanted, name,
-               nearest_hint(&nearest, "; declare it first"));
-    return NULL;
+    return FAIL_NULL(error, "unknown %s \"%s\"%s", wanted, name,
+                     nearest_hint(&nearest, "; declare it first"));
 }
 
 schema *schema_find(store *store, const char *name, unsigned kinds) {
@@ -275,17 +267,15 @@ const field *schema_field(store *store, const schema *schema, const char *name) 
     nearest nearest = {.wanted = name};
     for (uint32_t i = 0; i < schema->field_count; i++)
         nearest_offer(&nearest, schema->fields[i].name);
-    (void)FAIL(&store->error, "%s has no field \"%s\"%s", schema->name, name,
-               nearest_hint(&nearest, "; add it to the declaration"));
-    return NULL;
+    return FAIL_NULL(&store->error, "%s has no field \"%s\"%s", schema->name, name,
+                     nearest_hint(&nearest, "; add it to the declaration"));
 }
 
 const field *schema_path(store *store, const char *path, unsigned kinds) {
     const char *dot = strchr(path, '.');
-    if (!dot) {
-        (void)FAIL(&store->error, "\"%s\" names no field; write it as \"%s.field\"", path, path);
-        return NULL;
-    }
+    if (!dot)
+        return FAIL_NULL(&store->error, "\"%s\" names no field; write it as \"%s.field\"", path,
+                         path);
     char name[NAME_LIMIT + 2];
     snprintf(name, sizeof name, "%.*s", (int)(dot - path), path);
     const schema *schema = schema_find(store, name, kinds);

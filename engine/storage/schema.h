@@ -113,8 +113,6 @@ bool names_include(const char *names, const char *name);
 /* Whether a name may be given to a schema, a field or a prefab. */
 bool schema_check_name(store *store, const char *what, const char *name);
 
-bool schema_same_fields(const schema *a, const schema *b);
-
 /* Whether the bytes of a value of `a` mean the same as a value of `b`, which may be NULL. They
  * don't if `b` has gained an earlier name, as that may move values between fields. */
 bool schema_is_compatible(const schema *a, const schema *b);

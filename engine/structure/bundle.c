@@ -75,10 +75,7 @@ static bundle *find_or_make(structure *structure, const item *items, uint32_t co
         if (found) return found;
         made = arena_alloc(&arena, sizeof *made);
     }
-    if (!made) {
-        (void)FAIL_MEMORY(error);
-        return NULL;
-    }
+    if (!made) return FAIL_MEMORY_NULL(error);
     *made = (bundle){.arena = arena, .kind = KIND_COMPONENT, .prefab = prefab};
     if (build(structure, made, items, count, error)) return made;
     bundle_free(made);

@@ -11,10 +11,8 @@ enum {
 event_queue *events_queue(structure *structure, schema *event) {
     if (event->queue) return event->queue;
     event_queue *made = arena_alloc(&event->arena, sizeof *made);
-    if (!made || !VECTOR_PUSH(&structure->store.memory, &structure->queues, made)) {
-        (void)FAIL_MEMORY(&structure->store.error);
-        return NULL;
-    }
+    if (!made || !VECTOR_PUSH(&structure->store.memory, &structure->queues, made))
+        return FAIL_MEMORY_NULL(&structure->store.error);
     made->schema = event;
     return event->queue = made;
 }

@@ -83,7 +83,7 @@ static inline bool check_removal(const row_job *job, neap_entity entity, uint32_
 
 /* Finds the row of each removal and the row that it pops. It changes nothing in the world. It works
  * on copies, which the compiler can keep in registers. */
-static void survey_range(void *user, const range_plan *shared_plan) {
+static void locate_range(void *user, const range_plan *shared_plan) {
     const row_job job = *(const row_job *)user;
     const range_plan plan = *shared_plan;
     /* A row that removes itself is usually as far on in the table as it is in the run. Trying there
@@ -374,7 +374,7 @@ static bool find_spawn_table(row_job *job) {
     return table != job->to || job->to == job->from;
 }
 
-static bool survey(row_job *job) {
+static bool locate_removals(row_job *job) {
     const segment *segment = job->segment;
     const size_t removals = segment->summary.removals,
                  spawns = job->interleaved ? segment->spawns : 0;
@@ -390,7 +390,7 @@ static bool survey(row_job *job) {
                                 sizeof *job->seen * (job->rows_before / 32 + 1));
         if (!job->seen) return false;
     }
-    segment_for(segment, survey_range, job);
+    segment_for(segment, locate_range, job);
     return !atomic_load_explicit(job->refused, memory_order_relaxed);
 }
 
@@ -426,7 +426,7 @@ bool parallel_move_rows(segment *segment) {
                    .has_links = segment->structure->link_count > 0,
                    .refused = &refused};
     if ((segment->summary.removals && !find_tables(&job)) ||
-        (segment->spawns && !find_spawn_table(&job)) || (job.from && !survey(&job)) ||
+        (segment->spawns && !find_spawn_table(&job)) || (job.from && !locate_removals(&job)) ||
         !reserve(&job))
         return false;
     if (job.from != job.to) {

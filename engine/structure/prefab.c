@@ -68,9 +68,8 @@ prefab *prefab_find(const structure *structure, const char *name, neap_error *er
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (other, &structure->prefabs) nearest_offer(&nearest, (*other)->name);
-    (void)FAIL(error, "unknown prefab \"%s\"%s", name,
-               nearest_hint(&nearest, "; declare it first"));
-    return NULL;
+    return FAIL_NULL(error, "unknown prefab \"%s\"%s", name,
+                     nearest_hint(&nearest, "; declare it first"));
 }
 
 void prefab_undeclare(structure *structure, prefab *prefab) {

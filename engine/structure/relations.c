@@ -23,11 +23,10 @@ schema *relation_declare(structure *structure, const neap_relation_def *def) {
     if (!named ||
         (named->relation->exclusive == def->exclusive && named->relation->cascade == def->cascade))
         return named;
-    (void)FAIL(&store->error,
-               "relation \"%s\" is already declared with different options; match "
-               "it or rename this one",
-               def->name);
-    return NULL;
+    return FAIL_NULL(&store->error,
+                     "relation \"%s\" is already declared with different options; match "
+                     "it or rename this one",
+                     def->name);
 }
 
 static uint32_t *chain_of(const relation *relation, neap_entity source, neap_entity target) {

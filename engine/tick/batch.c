@@ -1,5 +1,6 @@
 #include "tick/batch.h"
 
+#include "jobs/watchdog.h"
 #include "kernel/search.h"
 #include "os/machine.h"
 #include "tick/columns.h"
@@ -23,7 +24,7 @@ walk batch_walk(const struct system *system, uint32_t batch) {
     const uint32_t first = batch * system->batches.grain;
     const uint32_t left = system->rows.count - first;
     return selection_walk(&system->rows,
-                          batch ? walk_seek(system->rows.spans, first) : system->rows.spans->items,
+                          batch ? spans_seek(system->rows.spans, first) : system->rows.spans->items,
                           first, left < system->batches.grain ? left : system->batches.grain);
 }
 
@@ -343,8 +344,42 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
     if (system->stats.timed) add_time(system, start);
 }
 
+/* The row is unknown. Taking the slice's last keeps an error that came before the crash. */
+static void fail_at_slice(context *context, failure_kind kind, const char *message) {
+    const struct system *system = system_of_guarded(guard_body(&context->guard));
+    const uint32_t row = context->slice.first + context->slice.count - 1;
+    const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
+    const bool in_turn = system->run.edits && system->body.takes_turns &&
+                         context->turns.acting < context->batch.count;
+    const neap_entity entity = alone     ? context->batch.entities[0]
+                               : in_turn ? context->batch.entities[context->turns.acting]
+                                         : 0;
+    run_fail_as(context->run, row, entity, kind, message);
+}
+
+void batch_note_exception(context *context) {
+    fail_at_slice(context, FAILURE_CRASH, "it crashed: " THREW);
+}
+
+struct system *batch_fail_after_jump(context *context) {
+    struct system *system = system_of_guarded(guard_body(&context->guard));
+    const bool hung = context->guard.fault == FAULT_HANG;
+    const char *source = system->body.scripted ? system->declaration.source : NULL;
+    neap_error *text = &context->error;
+    guard_follow_counter(&context->guard, NULL);
+    error_set(text, NEAP_FAILED, "%s%s", source ? source : "", source ? ": " : "");
+    if (hung)
+        watchdog_describe_hang(context->watchdog, &system->guarded, text);
+    else
+        error_append(text, "it crashed: %s", guard_describe_crash(context->guard.fault));
+    fail_at_slice(context, hung ? FAILURE_HANG : FAILURE_CRASH, text->message);
+    if (hung) watchdog_expire_body(context->watchdog, &system->guarded);
+    if (system->body.abandon) system->body.abandon(context);
+    return system;
+}
+
 struct system *batch_recover(context *context) {
-    struct system *system = recovery_fail_run(context);
+    struct system *system = batch_fail_after_jump(context);
     end_batch(context);
     return system;
 }

@@ -2,15 +2,19 @@
 #pragma once
 
 #include "os/exceptions.h"
-#include "tick/recovery.h"
+#include "tick/system.h"
 
 /* Runs the batch in a guarded call of its own. */
 void batch_run(context *context, struct system *system, uint32_t batch);
 
 /* The two halves of batch_run, for a caller that makes one guarded call for many batches.
- * Recovering ends the batch that was jumped out of, and returns its system. */
+ * Recovering fails the run that was jumped out of, ends its batch, and returns its system. */
 void batch_work(context *context, struct system *system, uint32_t batch);
 struct system *batch_recover(context *context);
+
+/* The first step of batch_recover: fails the run, and lets a scripting host give up the state that
+ * the body was in. */
+struct system *batch_fail_after_jump(context *context);
 
 /* As batch_work, for a fused kernel on a tile of one of its spans. */
 void batch_work_tile(context *context, struct system *system, command_range *range,
@@ -29,12 +33,15 @@ static inline void batch_enter(context *context, span slice) {
     context->batch.entities = slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
 }
 
+/* Fails the context's run as by a crash, after its kernel threw a C++ exception. */
+void batch_note_exception(context *context);
+
 /* Calls a kernel's function on the context's batch, as it stands. */
 static inline void batch_invoke(context *context, void (*function)(const neap_batch *)) {
     guard_begin_body(&context->guard);
     const bool returned = call_catching(function, &context->batch);
     guard_end_body(&context->guard);
-    if (!returned) recovery_note_exception(context);
+    if (!returned) batch_note_exception(context);
 }
 
 /* Makes an observer's next notification the context's slice: for an entry the entity's own row, and

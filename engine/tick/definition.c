@@ -1,4 +1,5 @@
-#include "tick/definition.h"
+/* system_make.h: copying a definition. */
+#include "tick/system_make.h"
 
 #include <string.h>
 

@@ -22,10 +22,8 @@ static bool unknown_pack(neap_world *world, const char *name) {
 }
 
 static pack *open_replacement(store *store, const pack *old, const char *path) {
-    if (old->standard || !path) {
-        (void)FAIL(&store->error, "it is linked into the program; rebuild that instead");
-        return NULL;
-    }
+    if (old->standard || !path)
+        return FAIL_NULL(&store->error, "it is linked into the program; rebuild that instead");
     pack *made = pack_open(store, path);
     if (!made) error_prefix(&store->error, "%s: ", path);
     if (!made || strcmp(made->name, old->name) == 0) return made;

@@ -3,7 +3,6 @@
 #include "kernel/output.h"
 #include "structure/publish.h"
 #include "tick/batch.h"
-#include "tick/indexes.h"
 #include "tick/timing.h"
 
 static bool resources_changed(const struct system *system) {
@@ -50,11 +49,20 @@ void runs_prepare_placed(neap_world *world, struct system *system) {
     if (system->body.prepare) system->body.prepare(world, system);
 }
 
+void runs_freeze_indexes(store *store, const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms) {
+        search_index *index = term->schema->index;
+        if (index && term->uses & USE_LOOKUP && !(term->uses & USE_EDIT))
+            (void)index_refresh(store, index, &index->frozen);
+    }
+}
+
 static bool prepare(neap_world *world, struct system *system) {
     store *store = world_store(world);
     if (store->indexing) {
-        if (system->traits.manual || system->body.observes) indexes_snapshot(store, system);
-        if (!indexes_begin_run(store, system)) return false;
+        if (system->traits.manual || system->body.observes) runs_freeze_indexes(store, system);
+        VECTOR_EACH (index, &system->run.live_indexes)
+            if (!index_refresh(store, *index, &(*index)->live)) return false;
     }
     if (system->body.observes)
         system->rows.count = (uint32_t)system->observed.log.count;
@@ -131,6 +139,12 @@ static void note_resources(const struct system *system) {
             changes_note_resource(term->schema);
 }
 
+/* Marks the indexed components that it writes as changed. */
+static void count_writes(const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->schema->indexed && term->uses & USES_WRITING) term->schema->writes++;
+}
+
 static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
@@ -150,7 +164,7 @@ void runs_end(neap_world *world, struct system *system) {
     if (system->body.prints) output_flush(run);
     if (system->rows.query) system->stats.total_rows += system->rows.count;
     if (system->stats.timed) record_time(system);
-    if (world_store(world)->indexing && system->rows.count) indexes_end_run(system);
+    if (world_store(world)->indexing && system->rows.count) count_writes(system);
     const bool cut_short = runs_is_cut_short(world, system);
     if (!system->traits.plain && run_failed_row(run) == NO_FAILURE && !cut_short &&
         !publish(world, system))

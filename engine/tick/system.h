@@ -4,11 +4,20 @@
 #include "kernel/context.h"
 #include "schedule/declaration.h"
 #include "tick/condition.h"
-#include "tick/options.h"
 #include "tick/selection.h"
 #include "tick/sequences.h"
 
 struct system;
+
+/* The options that a world was created with, with the defaults filled in. */
+typedef struct world_options {
+    uint64_t seed;
+    double dt;
+    uint32_t threads;
+    bool profile;
+    bool fuses;
+    neap_tracer tracer;
+} world_options;
 
 /* A callback into a scripting host about one of its systems. */
 typedef void system_driver(neap_world *world, struct system *system);

@@ -1,8 +1,6 @@
 #include "tick/system_make.h"
 
 #include "base/hash.h"
-#include "tick/definition.h"
-#include "tick/terms.h"
 #include "tick/world.h"
 
 static bool keep_definition(struct system *system, const neap_system_def *given) {
@@ -194,10 +192,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
 struct system *system_make(neap_world *world, const neap_system_def *def, system_body body) {
     store *store = world_store(world);
     struct system *made = memory_alloc(&store->memory, sizeof *made);
-    if (!made) {
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
-    }
+    if (!made) return FAIL_MEMORY_NULL(&store->error);
     made->arena.memory = &store->memory;
     made->declaration.main_thread = def->main_thread || body.drive || body.observes || body.once ||
                                     sequences_need_main_thread(body.sequences);

@@ -36,8 +36,7 @@ struct system *systems_add(neap_world *world, const neap_system_def *def, system
     if (!map_put(&store->memory, &world->systems.by_name, made->def.name, strlen(def->name),
                  made)) {
         system_free(&world->structure, made);
-        (void)FAIL_MEMORY(&store->error);
-        return NULL;
+        return FAIL_MEMORY_NULL(&store->error);
     }
     world->systems.all.items[world->systems.all.count++] = made;
     if (body.observes) world->systems.observers.items[world->systems.observers.count++] = made;
@@ -50,9 +49,8 @@ struct system *systems_find(neap_world *world, const char *name) {
     if (found) return found;
     nearest nearest = {.wanted = name};
     VECTOR_EACH (system, &world->systems.all) nearest_offer(&nearest, (*system)->declaration.name);
-    (void)FAIL(&world_store(world)->error, "unknown system \"%s\"%s", name,
-               nearest_hint(&nearest, "; declare it first"));
-    return NULL;
+    return FAIL_NULL(&world_store(world)->error, "unknown system \"%s\"%s", name,
+                     nearest_hint(&nearest, "; declare it first"));
 }
 
 /* A system whose commands still wait is kept until they have been applied. */

@@ -1,4 +1,5 @@
-#include "tick/terms.h"
+/* system_make.h: listing what a system reads and writes. */
+#include "tick/system_make.h"
 
 #include "storage/value.h"
 

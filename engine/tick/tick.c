@@ -1,6 +1,5 @@
 #include "tick/tick.h"
 
-#include "tick/indexes.h"
 #include "tick/observers.h"
 #include "tick/runs.h"
 #include "tick/sync.h"
@@ -18,7 +17,7 @@ static void snapshot_indexes(neap_world *world, declaration *const *next, declar
     const uint64_t start = trace_begin(world->contexts);
     for (; next < end && (*next)->phase == phase; next++) {
         const struct system *system = system_of(*next);
-        if (system_has_turn(system, tick)) indexes_snapshot(world_store(world), system);
+        if (system_has_turn(system, tick)) runs_freeze_indexes(world_store(world), system);
     }
     trace_end(world->contexts, "sync", "indexes", tick, start);
 }

@@ -5,18 +5,6 @@ enum {
     STRIDE = 32
 };
 
-const span *walk_seek(const span_list *spans, uint32_t row) {
-    size_t low = 0;
-    for (size_t high = spans->count; high - low > 1;) {
-        const size_t middle = low + (high - low) / 2;
-        if (spans->items[middle].first <= row)
-            low = middle;
-        else
-            high = middle;
-    }
-    return spans->items + low;
-}
-
 /* The watch's stamps in the chunk, or NULL if none of them is new to it. */
 static const uint32_t *stamps_with_news(const watch *watch, const chunk *chunk) {
     const uint32_t column = table_column(chunk->table, watch->schema) + (uint32_t)watch->column;

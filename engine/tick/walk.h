@@ -14,9 +14,6 @@ typedef struct walk {
     const watch *watches;
 } walk;
 
-/* The span that holds a row. */
-const span *walk_seek(const span_list *spans, uint32_t row);
-
 /* The first stretch of `rows` that the change filters match. */
 span walk_filter(const walk *walk, span rows);
 

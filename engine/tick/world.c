@@ -61,10 +61,7 @@ neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, ne
     memory outer;
     memory_init(&outer, def->allocator, machine_memory());
     neap_world *world = memory_alloc(&outer, sizeof *world);
-    if (!world) {
-        (void)FAIL_MEMORY(error);
-        return NULL;
-    }
+    if (!world) return FAIL_MEMORY_NULL(error);
     memory_init(&world_store(world)->memory, def->allocator,
                 def->max_memory ? def->max_memory : machine_memory());
     world->addon_hooks = addon;

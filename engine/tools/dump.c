@@ -12,39 +12,22 @@ enum {
     KEY_SIZE = 1024
 };
 
-static void append_list(dump *dump, const char *format, va_list arguments) {
-    char text[2048];
-    vsnprintf(text, sizeof text, format, arguments);
-    dump->failed |= !bytes_append(&dump->store->memory, dump->facts, text, strlen(text));
-}
-
 /* A value is what is added, up to and with dump_value or dump_record. */
 PRINTF_LIKE(2) static void dump_add(dump *dump, const char *format, ...) {
+    char text[2048];
     va_list arguments;
     va_start(arguments, format);
-    append_list(dump, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    dump->failed |= !bytes_append(&dump->store->memory, dump->facts, text, strlen(text));
 }
 
 static void finish(dump *dump) {
     dump->failed |= !bytes_append(&dump->store->memory, dump->facts, NULL, 1);
 }
 
-PRINTF_LIKE(2) static void dump_key(dump *dump, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    append_list(dump, format, arguments);
-    va_end(arguments);
-    finish(dump);
-}
-
-PRINTF_LIKE(2) static void dump_value(dump *dump, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    append_list(dump, format, arguments);
-    va_end(arguments);
-    finish(dump);
-}
+#define dump_key(dump, ...) (dump_add(dump, __VA_ARGS__), finish(dump))
+#define dump_value dump_key
 
 static void append_text(dump *dump, neap_string handle) {
     size_t length;

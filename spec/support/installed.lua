@@ -1,4 +1,4 @@
--- What the specs of installing share: a user's folder, the manual's commands, and a trial of an installed Neap.
+-- What the specs of installing share: a user's folder, the manual's commands, and a test of an installed Neap.
 local assert = require "luassert"
 local support = require "spec.support"
 

@@ -65,13 +65,12 @@ bool tester_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, do
     sandbox_exit exit;
     if (!sandbox_run((sandbox){run_child, on_fault, levels, &report, sizeof report, seconds},
                      &exit))
-        return FAIL(verdict, "can't start its trial: %s", strerror(errno));
+        return FAIL(verdict, "can't start its test: %s", strerror(errno));
     if (report.concluded) {
         *verdict = report.verdict;
         return report.passed;
     }
-    if (exit.timed_out)
-        return FAIL(verdict, "it hangs: its trial was not over after %g s", seconds);
+    if (exit.timed_out) return FAIL(verdict, "it hangs: its test was not over after %g s", seconds);
     if (exit.signal) return FAIL(verdict, "it crashed: %s", signal_text(exit.signal));
     return FAIL(verdict, "it ended the process; use neap_fail instead");
 }

@@ -71,7 +71,7 @@ local function follow(body, system, spec, is_thorough)
   end
 end
 
-local function survey(state, bodies, args, is_thorough)
+local function note_bodies(state, bodies, args, is_thorough)
   for _, number in ipairs(tables.sorted_keys(state.systems)) do
     local system = state.systems[number]
     local declared = state.named[system.name] == system and state.declared[system.name]
@@ -101,11 +101,11 @@ local function gather(args)
   local quiet = setmetatable({ no_compile = true }, { __index = args })
   script.with_world(quiet, { seed = args.seed }, function(world)
     world:start()
-    survey(states.open(world, "step"), bodies, args, true)
+    note_bodies(states.open(world, "step"), bodies, args, true)
     for tick = 1, args.ticks do
       local _, stopped = world:step()
       -- Translating every body is slow, so it is done only as the count of ticks doubles.
-      survey(states.open(world, "step"), bodies, args, stopped or tick == args.ticks or math.frexp(tick) == 0.5)
+      note_bodies(states.open(world, "step"), bodies, args, stopped or tick == args.ticks or math.frexp(tick) == 0.5)
       if stopped then break end
     end
   end)

@@ -38,7 +38,7 @@ describe("a save of format 1", function()
     assert.same({ 805306412, 805306420, 805306393 }, { world:spawn {}, world:spawn {}, world:spawn {} })
   end)
 
-  it("has its waiting commands, sightings, events, messages, results and failures come about", function()
+  it("has its waiting commands, notifications, events, messages, results and failures come about", function()
     local world, graves = opened(), {}
     for _, name in ipairs { "live", "order", "fade" } do
       world:enable(name, false)

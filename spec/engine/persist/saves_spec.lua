@@ -16,7 +16,7 @@ end
 describe("a save", function()
   after_each(support.cleanup)
 
-  -- What a host does between ticks leaves sightings, events and random draws waiting too.
+  -- What a host does between ticks leaves notifications, events and random draws waiting too.
   local function meddle(world, tick)
     local ids = {}
     world:each({ with = { "Person" } }, function(e) ids[#ids + 1] = e.id end)

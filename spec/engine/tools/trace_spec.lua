@@ -5,22 +5,22 @@ local support = require "spec.support"
 describe("a trace", function()
   after_each(support.cleanup)
 
-  ---Each lane's bars by its name, earliest first and an outer one before those inside it.
-  local function lanes_of(path)
-    local lanes, by_id = {}, {}
+  ---Each track's bars by its name, earliest first and an outer one before those inside it.
+  local function tracks_of(path)
+    local tracks, by_id = {}, {}
     for _, event in ipairs(cjson.decode(support.read(path)).traceEvents) do
       if event.name == "thread_name" then
         by_id[event.tid] = {}
-        lanes[event.args.name] = by_id[event.tid]
+        tracks[event.args.name] = by_id[event.tid]
       elseif event.ph == "X" then
         event.start, event.stop = math.floor(event.ts * 1e3 + 0.5), math.floor((event.ts + event.dur) * 1e3 + 0.5)
         table.insert(by_id[event.tid], event)
       end
     end
-    for _, bars in pairs(lanes) do
+    for _, bars in pairs(tracks) do
       table.sort(bars, function(a, b) return a.start < b.start or a.start == b.start and a.stop > b.stop end)
     end
-    return lanes
+    return tracks
   end
 
   local function ticks_of(bars, name)
@@ -31,7 +31,7 @@ describe("a trace", function()
     return ticks
   end
 
-  -- Perfetto drops a bar that overlaps another of its lane without lying inside it.
+  -- Perfetto drops a bar that overlaps another of its track without lying inside it.
   local function assert_nested(bars)
     local open = {}
     for _, bar in ipairs(bars) do
@@ -50,18 +50,18 @@ describe("a trace", function()
     end
     local code, out = run("--trace", path)
     assert.same({ 0, (select(2, run())) }, { code, out })
-    local lanes, fused = lanes_of(path), 0
+    local tracks, fused = tracks_of(path), 0
     for _, name in ipairs { "tick", "sync point" } do
-      assert.same({ 1, 2, 3, 4, 5 }, ticks_of(lanes.main, name), name)
+      assert.same({ 1, 2, 3, 4, 5 }, ticks_of(tracks.main, name), name)
     end
-    for _, bars in pairs(lanes) do
+    for _, bars in pairs(tracks) do
       assert_nested(bars)
       fused = fused + #ticks_of(bars, "fall + move + splash")
     end
     assert.is_true(fused > 0)
   end)
 
-  it("has a lane for each worker, named thread and step, under any name", function()
+  it("has a track for each worker, named thread and step, under any name", function()
     local path, odd = support.folder() .. "/trace.json", 'a "b"\\\n\1 é'
     local trace = neap.trace(path)
     local world = support.world { threads = 2, trace = trace }
@@ -74,10 +74,10 @@ describe("a trace", function()
     world:step()
     world:close()
     trace:close()
-    local lanes = lanes_of(path)
-    assert.same({ 1 }, ticks_of(lanes["worker 1"], "meet"))
-    assert.same({ 1 }, ticks_of(lanes.audio, odd))
-    assert.same({ 1 }, ticks_of(lanes.cloth, "cloth"))
+    local tracks = tracks_of(path)
+    assert.same({ 1 }, ticks_of(tracks["worker 1"], "meet"))
+    assert.same({ 1 }, ticks_of(tracks.audio, odd))
+    assert.same({ 1 }, ticks_of(tracks.cloth, "cloth"))
   end)
 
   it("goes on through a reload, and ignores what comes after it is closed", function()
@@ -93,14 +93,14 @@ describe("a trace", function()
     trace:close()
     world:step()
     trace:close()
-    assert.same({ 1, 2 }, ticks_of(lanes_of(path).main, "idle"))
+    assert.same({ 1, 2 }, ticks_of(tracks_of(path).main, "idle"))
   end)
 
   it("is whole after a failure", function()
     local folder = support.folder()
     local script = support.write(folder .. "/a.lua", 'return function(w) w:system { name = "bad", run = error } end')
     assert.equal(1, support.neap("run", script, "--trace", folder .. "/t.json"))
-    assert.same({ 1 }, ticks_of(lanes_of(folder .. "/t.json").main, "bad"))
+    assert.same({ 1 }, ticks_of(tracks_of(folder .. "/t.json").main, "bad"))
   end)
 
   it("says why it can't be written", function()

@@ -177,7 +177,7 @@ describe("neap pack", function()
     contains(problems, "suspects.writes_past")
   end)
 
-  it("names a kernel that hangs in one of the pack's specs, and goes on to its trial #nosanitize", function()
+  it("names a kernel that hangs in one of the pack's specs, and goes on to its own test #nosanitize", function()
     local folder = fresh()
     edit(folder .. "/air.c", "vx[i] *= keep;", "for (volatile int spin = 1; spin;) vx[i] *= keep;")
     contains(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air_drag"', "FAIL air.drag: it hangs")

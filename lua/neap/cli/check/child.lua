@@ -8,7 +8,7 @@ local C = require("neap.base.native").C
 local asked, answered = ...
 local request = buffer.decode((assert(files.read(asked)))) --[[@as neap.CheckRequest]]
 
-C.neap_bridge_silence_stdout()
+C.neap_bridge_divert_stdout(true)
 -- The rest of Neap is loaded after this, as it keeps the `pairs` and `next` that it finds.
 local walks = keys.take_over(request.way.reversed)
 local outcome = require "neap.cli.check.execute"(request)

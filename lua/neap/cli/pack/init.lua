@@ -23,7 +23,7 @@ function pack.declare(parser)
     part:argument("dir", "The pack's folder.")
     if action[1] == "test" then
       part
-        :option("--deadline", "Seconds for each kernel's trial, and each batch in a spec.", "10")
+        :option("--deadline", "Seconds for each kernel's test, and each batch in a spec.", "10")
         :argname("S")
         :convert(seconds)
     end

@@ -22,7 +22,7 @@ end
 ---@return integer code
 function plan.run(args)
   local format = require("neap.cli.plan." .. (args.dot and "dot" or args.json and "json" or "listing"))
-  local stdout = C.neap_bridge_divert_stdout()
+  local stdout = C.neap_bridge_divert_stdout(false)
   local output = format.render(script.with_world(args, { threads = 1 }, entries_of), args.all)
   if not C.neap_bridge_write(stdout, output, #output) then
     error(("can't write to stdout (error %d)"):format(ffi.errno()), 0)
