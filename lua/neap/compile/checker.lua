@@ -373,7 +373,17 @@ function Checker:example(alternative)
   return EXAMPLES[alternative.type] or self:refuse("%s can't be used in this way in a compiled body", alternative.label)
 end
 
+---Lua would use what a script has added to the metatable of strings, in place of failing.
+local function check_string_metatable(self)
+  for key in pairs(debug.getmetatable "") do
+    if key ~= "__index" and key ~= "__metatable" then
+      self:refuse("strings have been given %s, which can't be compiled; call a function instead", tostring(key))
+    end
+  end
+end
+
 local function fail_for_strings(self, value, complain, name)
+  if name == "short" then check_string_metatable(self) end
   local is_string = self:is(value, types.STRING)
   if name == "short" then return self:fail(is_string, { self:where "short", complain "text" }) end
   local texts = self:strings(value)
@@ -440,6 +450,7 @@ end
 ---@param action string
 ---@param slot integer? where the value is
 function Checker:raise_type_error(value, action, slot)
+  if value.kinds == types.STRING then check_string_metatable(self) end
   local given, kind, name = type(self:example(value.object or value.kinds)), self:slot_name(slot)
   if not kind then self:raise(("attempt to %s a %s value"):format(action, given)) end
   self:raise(("attempt to %s %s '%s' (a %s value)"):format(action, kind, name, given))

@@ -98,6 +98,7 @@ local function admit(checker, object, parts, item)
   if item.unknown then error(types.unknown) end
   for _, inner in ipairs(item.objects or {}) do
     if inner.escape then inner.escape(checker, types.object(inner)) end
+    inner.is_listed = inner.is_closure
     if inner.upvalues and inner.upvalues[1] or inner.next then
       checker:refuse("%s that is made here is put in a list; make it outside the body", inner.label)
     end

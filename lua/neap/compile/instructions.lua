@@ -266,6 +266,8 @@ local function deliver(checker, first, results, wanted)
   frame.spread = results
   for i = 1, wanted or 0 do
     frame.slots[first + i - 1] = results[i] or types.none
+    -- No row gets a value from `pairs` of a table that is only ever given nil.
+    if frame.slots[first + i - 1].kinds == 0 then error(checker.DEAD_END) end
   end
 end
 

@@ -299,6 +299,9 @@ end
 local function same_object(checker, a, b)
   for _, value in ipairs { a, b } do
     for _, object in ipairs(value.objects) do
+      if object.is_listed and types.holds(a, object) and types.holds(b, object) then
+        checker:refuse "functions that are made here and put in a list can't be compared; make them outside the body"
+      end
       if not object.type then
         checker:refuse("%s can only be compared with nil; compare ids or fields", object.label)
       end

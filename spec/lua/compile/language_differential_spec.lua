@@ -92,15 +92,17 @@ describe("a compiled body does as Lua does", function()
     assert.equal(0, failures)
   end)
 
-  it("with calls that give more or fewer values", function()
+  it("with calls that give more or fewer values, and their errors", function()
     local failures = agree {
       "a = late(x, x % 2 == 0)",
       "a = math.min(x, maybe(y, x % 2 == 0)) + sum(rest(maybe(1, x < 9))) + sum(table.remove(x < 9 and other or list))",
+      "map[x] = nil for _, w in pairs(map) do note(o, w) end",
       "assert(maybe(1, x < 9))",
+      "if x > 5 then error(s .. ':' .. x .. ': placed', 0) end",
       "table.insert(list, maybe(1, x < 9))",
       "a = floored(x < 9 and 1 or nil)",
     }
-    assert.equal(3, failures)
+    assert.equal(4, failures)
   end)
 
   local first, last = grammar.seeds(1)

@@ -48,6 +48,14 @@ describe("the obstacles to compiling a body", function()
     end
   end)
 
+  it("include comparing listed closures, and operators that a script has given to strings", function()
+    local listed = "local t = {} for i = 1, 2 do t[i] = function() end end if t[1] == t[2] then x = 1 end"
+    support.contains(planned("", listed).obstacles[1], "s.lua:2: ", "can't be compared")
+    getmetatable("").__mod = string.format
+    finally(function() getmetatable("").__mod = nil end)
+    support.contains(planned("", "x = #('%d' % x)").obstacles[1], "s.lua:2: ", "__mod")
+  end)
+
   it("leave out what a flag that is off hides, and what no row can reach", function()
     assert.is_nil(planned("local options = { debug = false }", "if options.debug then os.exit() end").obstacles)
     assert.is_nil(planned("", "if e.Unit.mood == 3 or type(x) == 'table' then os.exit() end").obstacles)

@@ -19,8 +19,14 @@ end
 
 ---A message that Lua adds no place to gets one from Neap, unless it seems to have one.
 local function placed(checker, message)
-  local has_place = type(message[1]) == "string" and errors.has_place(message[1])
-  return { has_place and "" or checker.catch_place or checker:where "file", unpack(message) }
+  local sample = {}
+  for i, part in ipairs(message) do
+    sample[i] = type(part) == "string" and part or type(part) == "table" and part.strings and "text" or "1"
+  end
+  return {
+    errors.has_place(table.concat(sample)) and "" or checker.catch_place or checker:where "file",
+    unpack(message),
+  }
 end
 
 library.define("error", function(checker, arguments)
