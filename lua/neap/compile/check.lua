@@ -18,6 +18,7 @@ local types = require "neap.compile.types"
 ---@field hints table<string, table> what earlier checks have seen in captured data: see shapes.lua
 ---@field exact boolean captured booleans and nils are taken to stay as they are
 ---@field inexact boolean? some have not been
+---@field makes_gone boolean? the body edits and despawns
 ---@field instructions table<string, function>
 ---@field loops table<string, table>
 ---@field objects table<any, any>

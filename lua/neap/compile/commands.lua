@@ -40,13 +40,21 @@ function commands.asked_id(checker, value)
   return number
 end
 
+---Whether the body edits and despawns, so that entities vanish as it runs. It is taken not to until a pass finds so.
+---@param checker neap.Checker
+---@return boolean?
+function commands.makes_gone(checker)
+  checker.has_asked_gone = true
+  return checker.memory.makes_gone
+end
+
 ---Whether an entity is alive, and this run has not despawned it.
 ---@param checker neap.Checker
 ---@param entity neap.Operand
 ---@return neap.Operand
 function commands.is_alive(checker, entity)
   local has_row = type(entity) == "table" and entity.has_row
-  if has_row and not checker.edits then return true end
+  if has_row and not commands.makes_gone(checker) then return true end
   checker.needs_thread = true
   return checker:op(has_row and "is_there" or "alive", entity)
 end
@@ -183,6 +191,8 @@ function METHODS.despawn(checker, id)
   local number = id_of(checker, id)
   fields.check_placeholder(checker, number)
   checker:op("despawn", checker:entity(number))
+  if not checker.edits or checker.memory.makes_gone then return end
+  checker.memory.makes_gone, checker.widened = true, checker.widened or checker.has_asked_gone
 end
 
 function METHODS.add(checker, id, name, given)

@@ -33,7 +33,7 @@ define("void *", nil, { row_column = "$2 ? $1.chunk->columns[$2 + $index] : NULL
 define(nil, "acts", { next_row = "$1.row++", order_rows = "if (!run->calls->order(batch, $sequence, $1)) return" })
 define("double", nil, {
   count = "$view->count",
-  count_left = "MAKES_GONE ? run->calls->count(batch, $sequence) : $view->count",
+  count_left = "run->calls->count(batch, $sequence)",
 })
 
 local function cell(operation, operands)
@@ -101,7 +101,9 @@ function queries.count(checker, given)
   return each_query(checker, given, function(query)
     if query == nil then query = {} end
     local sequence = sequence_of(checker, "COUNT", check(checker, runtime.check_count, query), query)
-    if checker.edits then return { types.number(checker:add { op = "count_left", sequence = sequence }) } end
+    if commands.makes_gone(checker) then
+      return { types.number(checker:add { op = "count_left", sequence = sequence }) }
+    end
     return { types.number(checker:hoist { op = "count", sequence = sequence }) }
   end)[1]
 end
@@ -123,7 +125,9 @@ local function row_view(checker, site, term)
     -- A view moves on with its loop, perhaps to a row that lacks the component.
     if term.optional then self:fail_with(self:negate(loop.present[schema]), self.quote(handles.stale)) end
     local column = loop.columns[field]
-    return self:add { op = op, loop.cursor, column, element, number, field = field, is_shared = schema.shared }, loop
+    local operation = { op = op, loop.cursor, column, element, number, field = field }
+    operation.is_shared, operation.is_optional = schema.shared, term.optional
+    return self:add(operation), loop
   end
   return fields.make_view(checker, site .. schema.name, {
     schema = schema,
@@ -171,7 +175,7 @@ local function begin_rows(checker, site, query)
   end
   local sequence = sequence_of(checker, "ROWS", order and site or key, query)
   if order then checker:add { op = "order_rows", index and 0 or checker:op "draw", sequence = sequence } end
-  return checker:add { op = "rows_begin", sequence = sequence }
+  return checker:add { op = "rows_begin", sequence = sequence, is_ordered = order ~= nil }
 end
 
 local function run_loop(checker, site, query, call)

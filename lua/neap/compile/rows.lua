@@ -2,6 +2,7 @@
 -- has a vector loop (see vectors.lua), that goes first, and the scalar loop takes the rows that it leaves.
 local Writer = require "neap.compile.writer"
 local operations = require "neap.compile.operations"
+local vector_loops = require "neap.compile.vector_loops"
 local vectors = require "neap.compile.vectors"
 local FORMS = operations.FORMS
 
@@ -63,6 +64,7 @@ end
 
 local function write_operation(writer, operation)
   local form, name = FORMS[operation.op], writer:name(operation)
+  writer:append(operation.vector_lines)
   if operation.op == "label" then
     writer:line("%s:%s;", name, operation.is_loop and " turns++" or "")
   elseif operation.op == "jump" then
@@ -176,6 +178,7 @@ return function(program)
   write_head(writer, program, program.lookups[1] or program.needs_thread or program.edits or reduced[1])
   write_variables(writer, program)
   local group, drawn = vectors(program, writer)
+  local has_vector_loops = vector_loops(program, writer)
   local draws_ahead = group and drawn > 0
   if group then writer:line "size_t scalar_run = LANES;" end
   writer:line("enum { DRAWN = %d };\ndouble drawn[DRAWN][BLOCK_ROWS];", drawn or 0)
@@ -191,5 +194,5 @@ return function(program)
     writer:line("*partial%d = total%d;", n, n)
   end
   writer:line "}"
-  return writer.lines, group ~= nil
+  return writer.lines, group ~= nil or has_vector_loops
 end

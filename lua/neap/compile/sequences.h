@@ -6,11 +6,12 @@ typedef struct row_cursor {
     size_t spans_left;
     const chunk *chunk;
     const neap_entity *entities;
-    size_t row, end; /* in the chunk */
+    size_t row, end;               /* in the chunk */
+    size_t scalar_end, scalar_run; /* for a loop with a vector form: see scalar_end in vectors.h */
 } row_cursor;
 
 static inline row_cursor rows_begin(const sequence_view *view) {
-    return (row_cursor){.spans = view->items, .spans_left = view->count};
+    return (row_cursor){.spans = view->items, .spans_left = view->count, .scalar_run = 4};
 }
 
 static inline int rows_next_span(row_cursor *cursor) {
@@ -20,6 +21,7 @@ static inline int rows_next_span(row_cursor *cursor) {
     cursor->chunk = span->chunk;
     cursor->entities = (const neap_entity *)span->chunk->columns[0];
     cursor->row = span->begin;
+    cursor->scalar_end = 0;
     cursor->end = (size_t)span->begin + span->count;
     return 1;
 }

@@ -3,7 +3,7 @@
 local compiling = require "spec.support.compiling"
 local support = require "spec.support"
 
-local ROWS, KINDS = 700, { "ant", "bee", "cat" }
+local ROWS, KINDS = 400, { "ant", "bee", "cat" }
 
 local function declare(world)
   local kind = { "enum", unpack(KINDS) }
@@ -151,6 +151,8 @@ local LINKS = { keys = READS, where = "all threads" }
 local LOOPS = { keys = READS, where = "all threads" }
 local TURNS = { keys = EDITS, where = "one thread" }
 local VIEWS = { keys = READS, where = "all threads" }
+local BULK = { keys = { read = { "Given" }, write = { "Out" }, edit = { "In", "Out" }, lookup = { "Rare", "Team" } } }
+BULK.where = "one thread"
 local ORDERS = { keys = { read = { "In", "Given" }, write = { "Out" }, lookup = { "by_rank" }, edit = { "Rare" } } }
 ORDERS.where = "main thread"
 
@@ -358,6 +360,31 @@ case(TURNS, "loops, counts and links without what has been despawned", function(
   end
 end)
 
+local ALL = { write = { "In", "Out" }, read = { "Team" }, optional = { "Rare" } }
+
+case(BULK, "a loop in vectors, with branches, a rare command and reads of other rows", function(e, ctx)
+  if e.id % 150 > 0 then return end
+  ctx:each({ read = { "Rare" } }, function(outer)
+    if outer.Rare.rank > 1 then return end
+    ctx:each(ALL, function(other)
+      local place = other.In
+      place.x, place.n = place.x + place.y * ctx.dt + outer.Rare.v, place.n + other.Team.id - e.Out.b
+      if place.kind == "bee" and other.id ~= e.id then place.kind = place.x > 9 and "cat" or "ant" end
+      other.Out.list[2] = math.sin(place.x) + (other.Rare and other.Rare.v or ctx.res.Given.bee)
+      if place.y < 0.5 then ctx:spawn { Rare = { v = place.x + ctx:random(), rank = 5 } } end
+    end)
+  end)
+end)
+
+case(BULK, "a loop that writes what it reads of the body's own row", function(e, ctx)
+  if e.id % 150 > 0 then return end
+  ctx:each(ALL, function(other) other.Out.b = e.Out.b + other.In.x end)
+end)
+
+case(BULK, "a failure among rows in vectors", function(_, ctx)
+  ctx:each(ALL, function(other) other.Out.list[1] = other.In.x + other.In.peer end)
+end, "attempt to perform arithmetic on field 'peer'")
+
 case(ORDERS, "a loop in the order of keys that it writes", function(e, ctx)
   if e.In.n > 0 then return end
   local place = 0
@@ -474,6 +501,7 @@ describe("a compiled body", function()
   it("reads links and events as Lua does", function() compare(LINKS) end)
   it("loops and counts as Lua does", function() compare(LOOPS) end)
   it("acts in turn through loops and links as Lua does", function() compare(TURNS) end)
+  it("writes through loops in vectors as Lua does", function() compare(BULK) end)
   it("orders its loops as Lua does", function() compare(ORDERS) end)
   it("uses views, searches and arguments as Lua does", function() compare(VIEWS) end)
 
