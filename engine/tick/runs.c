@@ -158,6 +158,15 @@ static bool publish(neap_world *world, struct system *system) {
     return true;
 }
 
+/* A batch checks only its own spawns against the ids that are left. A run whose batches together
+ * have too many must fail as a single batch would: before it publishes anything. */
+static void check_spawn_total(store *store, struct system *system) {
+    size_t spawns = 0;
+    VECTOR_EACH (range, &system->run.commands.ranges) spawns += range->spawns;
+    if (!entities_allow(&store->entities, spawns, &store->error))
+        run_fail(&system->run, system->rows.count, 0, store->error.status, store->error.message);
+}
+
 void runs_end(neap_world *world, struct system *system) {
     run *run = &system->run;
     system->stats.runs++;
@@ -166,6 +175,7 @@ void runs_end(neap_world *world, struct system *system) {
     if (system->stats.timed) record_time(system);
     if (world_store(world)->indexing && system->rows.count) count_writes(system);
     const bool cut_short = runs_is_cut_short(world, system);
+    if (run->commands.ranges.count > 1 && !cut_short) check_spawn_total(world_store(world), system);
     if (!system->traits.plain && run_failed_row(run) == NO_FAILURE && !cut_short &&
         !publish(world, system))
         fail(world, system);

@@ -37,18 +37,32 @@ static bool has_spawns(const command_queue *commands) {
     return false;
 }
 
+/* Whether a failed run had spawned by the row that failed. Which later rows ran is a matter of
+ * timing. */
+static bool spawned_before_failure(const run *run) {
+    VECTOR_EACH (range, &run->commands.ranges)
+        for (size_t i = range->changes.begin; i < range->changes.end; i++) {
+            const command *command = &range->buffer->changes.commands.items[i];
+            if (command->kind == COMMAND_SPAWN) return command->row <= run->reported_row;
+        }
+    return true; /* its only spawns are in a slice that the failure left open */
+}
+
 static bool check_stale(structure *structure) {
     if (!atomic_load_explicit(&structure->met_stale, memory_order_relaxed)) return true;
     atomic_store_explicit(&structure->met_stale, false, memory_order_relaxed);
     return placeholder_refuse(&structure->store.error);
 }
 
-/* Gives ids to the spawns of a run, and returns whether it had any. */
+/* Gives ids to the spawns of a run, and returns whether it has used its placeholders' tag. */
 static bool take_ids(neap_world *world, struct system *system) {
     command_queue *commands = &system->run.commands;
     commands->spawns = 0;
-    commands->dropped |= run_failed_row(&system->run) != NO_FAILURE;
+    const bool failed = run_failed_row(&system->run) != NO_FAILURE;
+    commands->dropped |= failed;
     if (!has_spawns(commands)) return false;
+    const bool used_tag =
+        !failed || system->declaration.main_thread || spawned_before_failure(&system->run);
     if (!commands->dropped && !placeholders_take_ids(&world->structure, commands)) {
         commands->dropped = true;
         runs_fail_late(world, system);
@@ -59,7 +73,7 @@ static bool take_ids(neap_world *world, struct system *system) {
             term->schema->writes++;
         }
     if (!check_stale(&world->structure)) runs_fail_late(world, system);
-    return true;
+    return used_tag;
 }
 
 void sync_discard(neap_world *world) {

@@ -127,6 +127,41 @@ describe("a failure", function()
     assert.same({ list[1], list[1], list[1] }, list)
   end)
 
+  local function saves_alike(options, each)
+    local saves = {}
+    for i, threads in ipairs { 1, 2, 8 } do
+      options.threads, options.on_error, options.compile = threads, "disable", false
+      local world = core.world(options)
+      core.numbered(world, 30000)
+      local reduce = { ["Game.score"] = "sum" }
+      world:system { name = "breed", parallel = true, read = { "Value" }, reduce = reduce, each = each }
+      world:step()
+      assert.same({ 1, 0, 30000 }, { #world:failures(), world.res.Game.score, world:count {} })
+      local path = support.folder() .. "/world.neap"
+      world:save(path)
+      saves[i] = support.read(path)
+    end
+    assert.is_true(saves[1] == saves[2] and saves[1] == saves[3], "the saves differ")
+  end
+
+  it("for want of ids drops the run's reductions, though no one batch has too many spawns", function()
+    saves_alike({ max_entities = 55000 }, function(_, ctx)
+      ctx:reduce("Game.score", 1)
+      ctx:spawn {}
+    end)
+  end)
+
+  it("leaves no trace in a save of the later rows that other threads ran", function()
+    saves_alike({}, function(e, ctx)
+      if e.Value.n > 1 then return ctx:spawn {} end
+      local slow = 0 -- so that other threads get to their rows
+      for i = 1, 1e7 do
+        slow = slow + i % 3
+      end
+      error("broken after " .. slow)
+    end)
+  end)
+
   it("under on_error = stop lands no command of a system listed after it", function()
     local world = core.probe()
     core.numbered(world, 3)
