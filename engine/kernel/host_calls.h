@@ -79,8 +79,10 @@
 #define HOST_MATH_ENTRY(name) .math_##name = elementary_##name
 #define HOST_MATH_ENTRIES ELEMENTARY_FUNCTIONS(HOST_MATH_ENTRY, HOST_MATH_ENTRY)
 
+/* The table has `progress`, the calls above and the elementary functions, in any order. */
 #define HOST_COUNT(...) +1 /* NOLINT(bugprone-macro-parentheses) */
-_Static_assert(offsetof(neap_host, progress) ==
-                       (0 HOST_CALLS(HOST_COUNT, HOST_COUNT)) * sizeof(void (*)(void)) &&
-                   sizeof(neap_host) == offsetof(neap_host, math_pow) + sizeof(void (*)(void)),
+#define HOST_BYTE(name) 0
+_Static_assert(sizeof(neap_host) / sizeof(void (*)(void)) ==
+                   1 HOST_CALLS(HOST_COUNT, HOST_COUNT) +
+                       sizeof((char[]){ELEMENTARY_FUNCTIONS(HOST_BYTE, HOST_BYTE)}),
                "list each call of the host table here");
