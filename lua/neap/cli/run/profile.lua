@@ -91,7 +91,7 @@ local function serial_share(stats)
   local total = stats.serial_seconds + stats.parallel_seconds
   if stats.threads == 1 or total == 0 then return "" end
   local share = stats.serial_seconds / total
-  local line = "The serial share of a tick is %.1f%%, so more threads can give at most %.1f times the speed of one.\n"
+  local line = "The serial share of a tick is %.1f%%, so splitting the rest gives at most %.1f times the speed.\n"
   return line:format(100 * share, 1 / share)
 end
 
