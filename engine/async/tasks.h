@@ -1,7 +1,7 @@
 /* Tasks: one-off jobs that systems submit. A request becomes a job at the sync point and runs on
  * the tasks' executor. Its result lands, which is to say is applied to the world, at the start of a
- * tick. Results land in the order submitted, so only one with no landing tick can depend on how
- * long it took. */
+ * tick. Results land in the order submitted, so timing affects only a request that names
+ * no tick to land on. */
 #pragma once
 
 #include "async/job.h"
@@ -82,7 +82,7 @@ void tasks_free(neap_world *world);
 /* Starts and cancels what has been requested since it was last called. */
 void tasks_admit(neap_world *world);
 
-/* Whether all that must land on that tick is done, or is by the time the clock reads `until`. */
+/* Whether every job that must land on that tick is done. Waits until the clock reads `until`. */
 bool tasks_are_ready(tasks *tasks, uint64_t tick, uint64_t until);
 
 /* Applies the results that are due at the start of this tick, waiting for them if need be. */
@@ -94,7 +94,7 @@ void tasks_cancel(tasks *tasks, uint64_t handle);
 /* Cancels every task job of a task, or with NULL of all. */
 void tasks_cancel_all(tasks *tasks, const task *task);
 
-/* Waits until no worker has a task job of the task to do, cancelled or not. */
+/* Waits until the workers have finished with all of a task's jobs, cancelled ones too. */
 void tasks_await(tasks *tasks, const task *task);
 
 /* Frees the cancelled task jobs of a task, or with NULL of all, once no worker has them. */

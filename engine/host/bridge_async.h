@@ -10,8 +10,9 @@
 /* Call this before the rest. The paths are where worker Lua states find their modules. */
 bool neap_bridge_start_async(neap_bridge *bridge, const char *path, const char *cpath);
 
-/* Each is as neap_bridge_system. Worker Lua states, and a task's prepare, are given -`number`. A
- * background system returns the id of its state's schema. */
+/* These declare a Lua body, as neap_bridge_system does. The main dispatcher knows it by `number`;
+ * worker Lua states, and a task's prepare, are given -`number`. The first returns the id of the
+ * schema of the background system's state. */
 int32_t neap_bridge_background(neap_bridge *bridge, const neap_background_def *def, int32_t number,
                                bool steps, bool listens, bool patch);
 bool neap_bridge_task(neap_bridge *bridge, const neap_task_def *def, int32_t number,
@@ -25,7 +26,8 @@ bool neap_bridge_set_closure(neap_bridge *bridge, const char *name, bool is_task
 
 /* ---- On the main thread ---- */
 
-/* Returns the message's number. */
+/* Posts a message to a background system, and returns the message's number. The second tells
+ * whether that message has taken effect: 1 or 0, or -1 if there is no such system. */
 double neap_bridge_send(neap_bridge *bridge, const char *system, const char *text, size_t size);
 int32_t neap_bridge_handled(neap_bridge *bridge, const char *system, double number);
 
@@ -35,7 +37,8 @@ void neap_bridge_want_step(neap_bridge *bridge);
 
 /* ---- In a run ---- */
 
-/* 0 if the task takes any plain value, or else a version that stands for its fields. */
+/* Looks up a task. Returns -1 if there is none, 0 if its input is any plain value, or else a number
+ * that changes when the task is declared again. The second lists its input's fields, one a call. */
 double neap_bridge_find_task(neap_bridge *bridge, const char *name);
 bool neap_bridge_task_input(neap_bridge *bridge, const char *name, uint32_t index,
                             neap_field_def *field);

@@ -23,12 +23,13 @@ enum {
 int32_t neap_bridge_lock(const char *path);
 void neap_bridge_unlock(int32_t lock);
 
-/* A text that differs after any write to the file, or its replacement; "" if there is no such file.
- * Returns when that last happened, in the seconds of neap_bridge_file_now, or else 0. */
+/* Writes to `stamp` a text that changes whenever the file is written or replaced, or "" if there is
+ * no such file. Returns the time of that change, in the seconds of neap_bridge_file_now, or else 0.
+ */
 double neap_bridge_file_stamp(const char *path, char *stamp, size_t size);
 double neap_bridge_file_now(void);
 
-/* Writes 16 hex digits and a 0. */
+/* Hashes a text. Writes 16 hex digits and a 0 to `hex`. */
 void neap_bridge_digest(const char *text, size_t length, char *hex);
 
 /* As neap_bridge_digest of all that a file holds, in constant memory. */

@@ -17,14 +17,14 @@ typedef struct writer {
     neap_world *world;
     memory *memory; /* of the body and the vectors below */
     bytes *body;
-    /* Unless NULL, is given the body whenever that has grown long, and the body is then emptied.
-     * False with the store's error set. */
+    /* Optional. Called with the bytes so far whenever they have grown long, after which `body` is
+     * emptied. Returns false with the store's error set. */
     bool (*drain)(void *user, const bytes *body);
     void *user;
-    bool whole; /* see capture_whole */
+    bool whole; /* keeps transient data and object handles, see capture_whole */
 
     bool failed;
-    bool defers;
+    bool defers; /* between writer_defer_copies and writer_finish_copies */
     VECTOR(deferred_copy) copies;
     size_t section;                  /* where the open section starts */
     uint32_t *schema_numbers;        /* by schema id: its number in the body */
@@ -59,7 +59,8 @@ void writer_text(writer *writer, const char *text, size_t length);
 void writer_name(writer *writer, const char *name);
 void writer_schema(writer *writer, const schema *schema);
 
-/* Writes a count of 0, which writer_count then raises by one each time. */
+/* For a list of unknown length: writer_counter writes a count of 0 and returns its place, and each
+ * writer_count adds one to it. */
 size_t writer_counter(writer *writer);
 void writer_count(writer *writer, size_t counter);
 

@@ -7,8 +7,9 @@ enum {
     SKIP_HINTS = 16
 };
 
-/* Where an earlier search found the first entity with a key, after passing despawned ones. A run
- * that keeps despawning the first resumes here, instead of passing them all again. */
+/* Where an earlier search found the first entity with a key, after passing despawned ones. When a
+ * run keeps finding the first match and despawning it, each search starts here instead of skipping
+ * all the earlier ones again. */
 typedef struct skip_hint {
     const index_buckets *buckets;
     uint64_t build;
@@ -40,7 +41,8 @@ bool keys_find(store *store, search_index *index, index_buckets *buckets, const 
 bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
                 key_bound high, page page, skip_set skip, found *found);
 
-/* Gives the first entity with a key, or 0, from `firsts`. False if keys_find must be used. */
+/* A fast path for a small dense index: sets `first` to the first entity with a key, or 0. False if
+ * it doesn't apply, and keys_find must be used. */
 static inline bool keys_peek(const search_index *index, const index_buckets *buckets,
                              const double *key, neap_entity *first) {
     const dense_index *dense = &buckets->dense;

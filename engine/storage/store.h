@@ -1,5 +1,5 @@
-/* The store: all of a world's data. Only the stepping thread changes its shape, and never while a
- * stage runs. */
+/* The store: all of a world's data. Tables and rows are added and removed only under the stepping
+ * thread's control, and never while a stage runs. */
 #pragma once
 
 #include "base/error.h"
@@ -32,9 +32,10 @@ struct store {
 
     VECTOR(table *) tables;
     map table_keys;
-    bytes key;
-    size_t shared_tables_passed; /* made or emptied since the last reclaiming */
-    VECTOR(chunk *) chunks;      /* by id */
+    bytes key; /* scratch: the key of the table that is being looked up */
+    /* Tables with shared values that were made or emptied since empty ones were last freed. */
+    size_t shared_tables_passed;
+    VECTOR(chunk *) chunks; /* by id */
     VECTOR(uint32_t) free_chunks;
 
     VECTOR(struct query *) queries;
@@ -44,10 +45,10 @@ struct store {
 
     uint64_t rows_version;   /* moves when any row is added or removed, or an array moves */
     uint64_t layout_version; /* moves when whatever is cached about tables goes stale */
-    row_change recent[RECENT_CHANGES]; /* a ring by version, from which query_count catches up */
-    bool watching;                     /* some component has stamps */
+    row_change recent[RECENT_CHANGES]; /* the latest, by version, for query_count */
+    bool watching;                     /* some component has change stamps */
     bool indexing;                     /* there is an index */
-    bool rebase_due;
+    bool rebase_due;                   /* changes_rebase must run at the end of the tick */
 
     pool pool;     /* the world's threads */
     bytes scratch; /* see store_scratch */

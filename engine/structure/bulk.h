@@ -1,4 +1,5 @@
-/* Applying a sequence of like commands to one table, on one thread and a column at a time.
+/* Applying a sequence of commands of one kind and bundle to one table, on one thread and a column
+ * at a time.
  *
  * A first pass applies the commands to the ids alone, and lists the holes that they leave. Each
  * other column then repeats those moves in a loop of its own, so every row ends just where applying
@@ -10,8 +11,8 @@
 #include "structure/placeholders.h"
 
 enum {
-    BULK_ROWS =
-        512 /* in a sequence at most, so that the list of holes stays in the nearest cache */
+    /* The most rows in a sequence, so that the list of holes stays in the nearest cache. */
+    BULK_ROWS = 512
 };
 
 /* A position among the commands of some consecutive ranges of a run. */
@@ -49,7 +50,8 @@ bool bulk_change(structure *structure, command_cursor *cursor);
  * this for different entities at once; the caller calls move_count_writes. */
 bool bulk_set(structure *structure, command_cursor *cursor);
 
-/* The same for the next like commands, one for each of these rows that they have moved to. */
+/* Moves past the next commands, one for each of `rows`, where their entities have just arrived.
+ * Writes their values there, unless they are removes. */
 void bulk_write_moved(structure *structure, command_cursor *cursor, span rows);
 
 /* The rest is for bulk_despawn and bulk_change. */

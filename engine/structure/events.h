@@ -54,7 +54,8 @@ static inline uint8_t *events_record(const event_queue *queue, uint64_t number) 
     return queue->records.items + (number - queue->first) * queue->schema->size;
 }
 
-/* The first event that someone may still see, with or without the passive readers. */
+/* The number of the first event that some reader has yet to see. Passive readers count only with
+ * `passive_too`. */
 uint64_t events_unread(const event_queue *queue, bool passive_too);
 
 /* Discards the events that every reader has seen. */

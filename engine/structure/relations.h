@@ -18,12 +18,12 @@ typedef struct relation {
     bool exclusive; /* a source has one target */
     bool cascade;   /* a source is despawned with its target */
     uint32_t count;
-    uint64_t version;
+    uint64_t version; /* rises when a link is made or ended */
     VECTOR(relation_link) links;
-    bytes payloads; /* a record for each link, if it has fields */
-    uint32_t first_free;
-    VECTOR(uint32_t) chains;
-    VECTOR(rings) rings; /* by slot */
+    bytes payloads;          /* a record for each link, if it has fields */
+    uint32_t first_free;     /* of the links that are not in use */
+    VECTOR(uint32_t) chains; /* by hash: the first link of its chain */
+    VECTOR(rings) rings;     /* by entity slot: its first link as a source, and as a target */
 } relation;
 
 /* These return false or NULL with the store's error set. */
@@ -37,14 +37,14 @@ bool relation_relate(structure *structure, const bundle *bundle, neap_entity sou
 uint32_t relation_join(structure *structure, relation *relation, neap_entity source,
                        neap_entity target);
 
-/* Frees all its links, and leaves the structure's count of them to the caller. */
+/* Frees all of a relation's links. The caller must update the structure's `link_count`. */
 void relation_clear(memory *memory, relation *relation);
 
 /* Whether the link would make an entity its own ancestor. Only ChildOf forbids that. */
 bool relation_would_loop(const structure *structure, const relation *relation, neap_entity source,
                          neap_entity target);
 
-/* A target of 0 means all of them. */
+/* Ends the link between two entities, or with a target of 0 all of the source's links. */
 void relation_unrelate(structure *structure, relation *relation, neap_entity source,
                        neap_entity target);
 
@@ -55,6 +55,7 @@ bool relations_involve(const structure *structure, neap_entity entity);
 void relations_forget(structure *structure, neap_entity entity);
 void relations_free(structure *structure);
 
+/* The link between two entities, or 0. */
 uint32_t relation_find(const relation *relation, neap_entity source, neap_entity target);
 
 static inline relation_link *relation_at(const relation *relation, uint32_t link) {

@@ -1,8 +1,8 @@
 /* Segments: consecutive command ranges of a run that can be applied in parallel.
  *
  * A segment may have sets, removals of one kind and bundle from one table, and spawns of one
- * bundle. A removal is a despawn, an add or a remove. Each range is the work of one thread, and its
- * plan says where among the whole segment's results its own go. */
+ * bundle. A removal is a despawn, an add or a remove. One thread applies each range. The range's
+ * plan holds the totals of the ranges before it, which tell that thread where to write. */
 #pragma once
 
 #include "structure/bulk.h"
@@ -11,10 +11,10 @@
 typedef struct range_plan {
     const command_range *range;
     size_t work_before;
-    uint32_t part; /* of the parallel loop that it falls in; each has consecutive plans */
+    uint32_t part; /* which part of the parallel_for applies this range */
     uint32_t first_set, first_removal, first_spawn; /* each numbered from the segment's first */
 
-    /* See parallel_rows.c. These count the rows of the table that loses some. */
+    /* See parallel_rows.c. These are sizes of the table that the removals take rows from. */
     uint32_t rows_before;   /* as the range starts */
     uint32_t fewest;        /* the least that it has during the range */
     uint32_t fewest_before; /* the least that it has had until the range starts */
@@ -28,10 +28,10 @@ typedef struct segment {
     const command_range *begin, *end;
     command_summary summary;
     uint32_t spawns;
-    size_t work;    /* in the time of one set */
-    uint32_t parts; /* 1 if it is not worth sharing, or can't be shared */
+    size_t work;    /* the estimated cost, where one set costs 1 */
+    uint32_t parts; /* for parallel_for; 1 means that it is applied on one thread */
 
-    bool has_add_values; /* that are yet to be written */
+    bool has_add_values; /* its adds carry values that are yet to be written */
     range_plan *plans;   /* for the ranges that have commands */
     uint32_t count;
 } segment;

@@ -12,8 +12,8 @@
  * copy. */
 #define OBJECT_TEMPLATE 0x80000000U
 
-/* An object field that is not nil. In a save, keys count from 1; in a hash, a key identifies the
- * field's place. */
+/* An object field that is not nil. When saving, `key` numbers these from 1. When hashing, it is
+ * derived from where the field is. */
 typedef struct object_use {
     double key;
     uint32_t handle;
@@ -36,16 +36,19 @@ typedef struct loaded_objects {
 
 /* Those that return false have set the store's error. */
 typedef struct script_hooks {
-    /* Appends the bytes. For a hash there may be none. */
+    /* Appends the variables and the objects in `uses`, serialized. When `hashing`, it may append
+     * nothing. */
     bool (*write)(neap_world *world, const object_uses *uses, bool hashing, memory *memory,
                   bytes *out);
-    /* Checks the bytes, and changes nothing yet. */
+    /* Checks and decodes a save's bytes, without changing the world. */
     bool (*read)(neap_world *world, const saved_script *saved, loaded_objects *objects);
-    /* Puts what was read in place: before the observers' `enter`, and `again` after it. */
+    /* Puts what `read` decoded into the world. A load calls it before the observers' `enter`, and
+     * with `again` set after it. */
     void (*place)(neap_world *world, bool again);
     /* Whether a save can hold the value. */
     bool (*can_save)(neap_world *world, uint32_t handle);
-    /* Called once commands have been applied, if the world `has_templates`. */
+    /* Gives entities their own copies of templates. Called once commands have been applied, if the
+     * world `has_templates`. */
     void (*settle)(neap_world *world);
 } script_hooks;
 

@@ -10,7 +10,7 @@ typedef struct walk {
     uint32_t row;
     uint32_t end;
     uint32_t longest;     /* the most rows in a slice */
-    uint32_t watch_count; /* a row matches if any of them saw it change */
+    uint32_t watch_count; /* of change filters; a row matches if it passes any of them */
     const watch *watches;
 } walk;
 

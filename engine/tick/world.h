@@ -15,16 +15,17 @@
 /* A tick that a failure has halted, which the next step goes on with. */
 typedef struct unfinished_tick {
     const char *phase; /* where it halted, or NULL if the last tick is whole */
-    bool stopped;      /* by a system that has finished */
+    bool stopped;      /* before it halted, a system had asked for the step to end */
 } unfinished_tick;
 
 /* How far the world has run. */
 typedef struct timeline {
     /* With the store, these are the state that the next tick depends on. */
-    uint64_t tick;        /* completed */
-    uint64_t draws;       /* from the world's own random stream */
-    uint64_t manual_runs; /* since the last tick, of those that could change anything */
-    uint64_t tags;        /* of placeholders, used so far: see structure/commands.h */
+    uint64_t tick;  /* completed */
+    uint64_t draws; /* from the world's own random stream */
+    uint64_t
+        manual_runs; /* runs of manual systems since the last tick that wrote or gave commands */
+    uint64_t tags;   /* of placeholders, used so far: see structure/commands.h */
     uint64_t placeholder_offset;
 
     uint64_t ticks_begun; /* unlike `tick`, it never goes back */
@@ -35,7 +36,7 @@ typedef struct timeline {
 
 /* The nanoseconds that ticks have taken. */
 typedef struct work_split {
-    uint64_t serial;   /* on one thread, with no way for another to help */
+    uint64_t serial;   /* in work that was not split among the threads */
     uint64_t parallel; /* in batches on the pool, added up over its threads */
 } work_split;
 
@@ -43,8 +44,8 @@ typedef struct work_split {
 typedef struct world_stats {
     uint64_t born; /* when it was made, by clock_now */
     uint64_t sync_nanoseconds;
-    uint64_t
-        unsplit_nanoseconds; /* of systems that went to the pool, but can use only one thread */
+    /* The time of systems that ran on the pool, but whose rows can't be split among threads. */
+    uint64_t unsplit_nanoseconds;
     work_split work;
 } world_stats;
 
@@ -66,7 +67,7 @@ struct neap_world {
     world_options options;
     timeline time;
 
-    uint32_t busy;     /* inside a step, a run or a loop: the store must keep its shape */
+    uint32_t busy;     /* inside a step, a run or a loop: rows must not be added or removed */
     context *contexts; /* one for each of the pool's threads */
     supervisor supervisor;
     stage_state stage;
@@ -82,7 +83,7 @@ struct neap_world {
     load_state loading;
     arena report; /* the plan or the threads, as last reported */
     script_data script;
-    void *host; /* a scripting host's, for its drivers */
+    void *host; /* belongs to the scripting host: for Lua, the main VM */
 };
 
 static inline store *world_store(neap_world *world) {
@@ -119,8 +120,8 @@ void world_init_context(neap_world *world, context *context);
  */
 neap_status world_finish(neap_world *world, neap_error *error);
 
-/* Returns the bytes that are still counted against it, because another world has taken them over.
- */
+/* Frees a world. Returns how many of its bytes were not freed, because a hot reload has moved them
+ * to another world. */
 size_t world_free(neap_world *world);
 
 double world_random(neap_world *world);

@@ -1,5 +1,6 @@
-/* What the kernel tester's files share, all of it in the child process: fenced memory, generated
- * values, and the record of what the kernel did. The child ends abruptly, so nothing is freed. */
+/* What the kernel tester's files share, all of it in the child process: memory between guard pages
+ * (fences), generated values, and the record of what the kernel did. The child ends abruptly, so
+ * nothing is freed. */
 #pragma once
 
 #include "base/error.h"
@@ -135,8 +136,8 @@ void tester_need(tester *tester, bool got);
 /* Concludes the test unless the place is in the kernel's list. */
 void tester_check_place(tester *tester, const char *list, uint32_t index, uint32_t count);
 
-/* With no world to say what a name is, its first use says, and a use as something else concludes
- * the test. */
+/* The tester has no world to say whether a name is a component, an event or an index. So its first
+ * use sets `known`, and a later use in another role concludes the test. */
 void tester_check_role(tester *tester, const char *list, uint32_t index, const char **known,
                        const char *role);
 
@@ -153,10 +154,11 @@ uint32_t tester_elements(const neap_column *field);
 void tester_fill(const tester *tester, const neap_column *field, uint64_t seed, void *to,
                  size_t count);
 
-/* Makes equal the values that only differ as NaNs or as placeholders do. */
+/* Gives all NaNs one value, and all placeholders another, so that passes can be compared. */
 void tester_normalise(neap_type type, void *values, size_t count);
 
-/* Puts rows where the kernel sees them, against the fence after them or the one before. */
+/* Copies rows into the memory that the kernel is given, so that they end at a guard page, or
+ * without `at_end` start at one. The second copies them back. */
 void *tester_show(tester_array *array, uint32_t first, uint32_t count, bool at_end);
 void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool at_end);
 
