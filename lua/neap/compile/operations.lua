@@ -17,8 +17,8 @@ local operations = {}
 local FORMS = {}
 operations.FORMS = FORMS
 
----Gives operations their C. It may use `batch`, `run`, `params` and the batch's row `i`. Unless it is cheap, it may also
----`return` once the run has failed. A script's text must go through `operations.literal`, which escapes `$`.
+---Gives operations their C. It may use `batch`, `run`, `params` and the batch's row `i`. Unless it is cheap or pure, it
+---may also `return` once the run has failed. A script's text must go through `operations.literal`, which escapes `$`.
 ---@param type string? the C type of their results
 ---@param traits "cheap"|"pure"|"acts"|nil see neap.Form
 ---@param codes table<string, string|fun(operation: neap.Operation, operands: string[]): string>

@@ -96,9 +96,9 @@ local function write_head(writer, program, needs_thread)
   for _, operation in ipairs(program.code) do
     local number = operation.op == "first" and operation.place.number
     if number and not boards[number] then
+      boards[number] = true
       writer:line("const board board%d = run->calls->board(batch, %d);", number, number)
     end
-    boards[number] = true
   end
   writer:append(program.batch_lines)
   for _, operation in ipairs(program.head) do

@@ -214,14 +214,9 @@ INLINE words is_outside(doubles x, double first, double begin, double end) {
     return (words)(x >= first) & is_id(x) & ~((words)(x >= begin) & (words)(x < end));
 }
 
-/* The indexes go through memory, which is quicker than taking them out of a register one by one. */
 INLINE doubles gather(const double *table, doubles index) {
-    union {
-        ints all;
-        uint32_t each[LANES];
-    } at = {to_ints(index)};
-    __asm__("" : "+m"(at));
-#define LANE(lane) table[at.each[lane]]
+    const ints at = to_ints(index);
+#define LANE(lane) table[at[lane]]
     return (doubles)FOR_LANES(LANE);
 #undef LANE
 }
@@ -383,25 +378,10 @@ INLINE void store_int64_t(int64_t *cells, size_t stride, const words *mask, doub
     WRITE(cells, stride, mask ? (id & *mask) | (load_ids(cells, stride) & ~*mask) : id);
 }
 
-/* Reads integers as ints. GCC would take them one at a time. */
-#if defined __AVX2__ && !defined __clang__
-#define READ_INTS(instruction, cells, stride)                                                      \
-    ({                                                                                             \
-        ints wide_ = READ(ints, cells, stride);                                                    \
-        if (stride == 1)                                                                           \
-            __asm__(instruction " %1, %0"                                                          \
-                    : "=x"(wide_)                                                                  \
-                    : "m"(*(const __typeof__ (*cells)(*)[LANES])cells));                           \
-        wide_;                                                                                     \
-    })
-#else
-#define READ_INTS(instruction, cells, stride) READ(ints, cells, stride)
-#endif
-
 /* `widen` makes doubles of the cells as ints, and `narrow` does the reverse. */
-#define INTEGER_COLUMN(type, low, high, read, widen, narrow)                                       \
+#define INTEGER_COLUMN(type, low, high, widen, narrow)                                             \
     INLINE doubles load_##type(const type *cells, size_t stride) {                                 \
-        const ints whole = READ_INTS(read, cells, stride);                                         \
+        const ints whole = READ(ints, cells, stride);                                              \
         return widen(whole);                                                                       \
     }                                                                                              \
     INLINE doubles stored_##type(doubles x) {                                                      \
@@ -424,12 +404,12 @@ INLINE ints to_unsigned(doubles x) {
     return to_ints(x) ^ INT32_MIN;
 }
 
-INTEGER_COLUMN(int8_t, INT8_MIN, INT8_MAX, "vpmovsxbd", from_ints, to_ints)
-INTEGER_COLUMN(uint8_t, 0, UINT8_MAX, "vpmovzxbd", from_ints, to_ints)
-INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, "vpmovsxwd", from_ints, to_ints)
-INTEGER_COLUMN(uint16_t, 0, UINT16_MAX, "vpmovzxwd", from_ints, to_ints)
-INTEGER_COLUMN(int32_t, INT32_MIN, INT32_MAX, "vmovdqu", from_ints, to_ints)
-INTEGER_COLUMN(uint32_t, 0, UINT32_MAX, "vmovdqu", from_unsigned, to_unsigned)
+INTEGER_COLUMN(int8_t, INT8_MIN, INT8_MAX, from_ints, to_ints)
+INTEGER_COLUMN(uint8_t, 0, UINT8_MAX, from_ints, to_ints)
+INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, from_ints, to_ints)
+INTEGER_COLUMN(uint16_t, 0, UINT16_MAX, from_ints, to_ints)
+INTEGER_COLUMN(int32_t, INT32_MIN, INT32_MAX, from_ints, to_ints)
+INTEGER_COLUMN(uint32_t, 0, UINT32_MAX, from_unsigned, to_unsigned)
 
 /* ---- Taking turns with the scalar code ---- */
 

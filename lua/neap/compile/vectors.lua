@@ -25,6 +25,7 @@ local TYPES = { double = "doubles", int = "words", uint32_t = "words", neap_enti
 local SPREADS = { double = "spread(%s)", int = "spread_word(-(uint64_t)(%s != 0))" }
 
 -- Each is safe for any lane, whether or not its row reaches it.
+---@type table<string, string|function>
 local CODES = {
   add = "$1 + $2",
   sub = "$1 - $2",
@@ -326,7 +327,7 @@ end
 
 local function write_block(group, blocks, at)
   local block, label = blocks[at], blocks[at].label
-  if label and group.reached then WRITERS.jump(group, { true, label = label, moves = {} }) end
+  if label and group.reached then WRITERS.jump(group, { op = "jump", true, label = label, moves = {} }) end
   if group.waiting[label] then
     group.waiting[label] = nil
     group.reached = next(group.waiting) and group.names[label] or ALL
@@ -352,6 +353,7 @@ end
 return function(program, writer)
   local blocks = not (program.edits or program.is_single) and blocks_of(writer, program.code)
   if not blocks then return nil end
+  ---@type any
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0 }, Group)
   for list in ("lines declarations names varies floats waiting cells reductions"):gmatch "%S+" do
     group[list] = {}

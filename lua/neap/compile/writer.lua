@@ -59,7 +59,9 @@ end
 ---@param operand neap.Operand
 ---@return string
 function Writer:name(operand)
-  if type(operand) ~= "table" then return operations.constant(operand) end
+  if type(operand) ~= "table" then
+    return operations.constant(operand --[[@as number|boolean]])
+  end
   if not self.names[operand] then
     self.count = self.count + 1
     self.names[operand] = "v" .. self.count
@@ -109,8 +111,8 @@ end
 ---@param operation neap.Operation
 ---@return string
 function Writer:code(operation)
-  local form, operands = operations.INTEGER_FORMS[operation.op], {}
-  form = form and can_use_integers(self, operation, form) and form or nil
+  local integer_form, operands = operations.INTEGER_FORMS[operation.op], {}
+  local form = integer_form and can_use_integers(self, operation, integer_form) and integer_form or nil
   for at = 1, #operation do
     local is_number = form and at >= (form.first_number or 1) and at <= (form.last_number or at)
     operands[at] = is_number and self:integer(operation[at]) or self:value(operation[at])
