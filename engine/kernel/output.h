@@ -1,8 +1,8 @@
 /* What a compiled body prints. It reaches stdout in row order, whichever threads ran the rows.
  *
  * A run's first batch writes at once. The others record their text in their threads' command
- * buffers, and it is written when the run ends. A system that prints runs with no other beside it,
- * which keeps the order between systems. */
+ * buffers, and it is written when the run ends. A system that prints on the workers runs with no
+ * other beside it, which keeps the order between systems. */
 #pragma once
 
 #include "kernel/context.h"

@@ -158,11 +158,13 @@ static declaration *const *find_stage_end(const phase_run *phase) {
     declaration *const *last = phase->next;
     do {
         struct system *system = system_of(*last);
-        if (system->body.prints && last > phase->next) break;
+        /* The main thread's systems print in turn anyway. */
+        const bool runs_alone = system->body.prints && !system->declaration.main_thread;
+        if (runs_alone && last > phase->next) break;
         if (system->body.refresh && runs_refreshes_early(system) &&
             system_has_turn(system, phase->tick) && !runs_refresh(phase->world, system))
             break;
-        if (system->body.prints) return last + 1;
+        if (runs_alone) return last + 1;
     } while (++last < phase->end && (*last)->stage == (*phase->next)->stage &&
              !phase->world->debug.after_run);
     return last;

@@ -82,7 +82,7 @@ BODIES.bury = {
 BODIES.sell = {
   phase = "manual",
   write = { "Farm" },
-  run = function(ctx) ctx.res.Farm.coins = ctx.res.Farm.coins + PRICES[3] * ctx:random() end,
+  run = function(ctx) ctx.res.Farm.coins = ctx.res.Farm.coins + PRICES[3] * ctx:random(ctx.input or 9) end,
 }
 
 ---@param is_compiled boolean?
@@ -166,7 +166,7 @@ describe("a compiled `run` body or observer", function()
   it("is called by world:run, and as an observer is disabled, enabled and removed", function()
     agrees(function(world, note)
       world:step(4)
-      note(world:run "sell", world:run "sell")
+      note(world:run "sell", world:run "sell", world:run("sell", 1000))
       world:enable("herd", false)
       note(world:step(4))
       world:enable("herd", true)
@@ -290,15 +290,9 @@ describe("a compiled `run` body or observer", function()
     end
   )
 
-  it("is refused if it takes an input or gives a result", function()
-    local world = support.world()
-    local function declare(run) world:system { name = "ask", phase = "manual", compile = true, run = run } end
-    support.fails(function()
-      declare(function(ctx) return ctx.tick end)
-    end, "bodies_spec.lua:", "returns a result")
-    support.fails(function()
-      declare(function(ctx) ctx:despawn(ctx.input) end)
-    end, '"input"')
+  it("is refused if it gives world:run a result", function()
+    local spec = { name = "ask", phase = "manual", compile = true, run = function(ctx) return ctx.tick end }
+    support.fails(function() support.world():system(spec) end, "bodies_spec.lua:", "returns a result")
   end)
 
   it("is left out of `neap plan`'s advice if it only reports or has no loop, unless all is asked for", function()
