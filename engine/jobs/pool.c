@@ -62,7 +62,7 @@ static bool claim_back(share *share, uint32_t *batch) {
 }
 
 static void work(pool *pool, uint32_t thread) {
-    /* Relaxed: a worker that reads another offer's count only helps less. */
+    /* Relaxed: with another offer's count, a worker only takes fewer batches or other ones. */
     const uint32_t count = atomic_load_explicit(&pool->share_count, memory_order_relaxed);
     const uint64_t start = pool->timed ? clock_now() : 0;
     uint32_t finished = 0;

@@ -274,6 +274,7 @@ static void fill_holes(void *user, const range_plan *plan) {
             count += ids[i] != 0;
         }
         for (uint32_t i = 0; i < count; i++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.*): `count` rises by one at most for each store */
             to[i] = final_row(job, job->popped_by[from[i] - job->fewest]);
         if (count) move_within(job, from, to, count);
         row += popped.count;
