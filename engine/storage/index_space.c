@@ -18,6 +18,9 @@ enum {
 /* For loops over the axes, which unroll once the caller's count is a constant. */
 #define SPECIALISED static inline __attribute__((always_inline))
 
+typedef double double_pair __attribute__((vector_size(16)));
+typedef uint64_t word_pair __attribute__((vector_size(16)));
+
 /* Farther cells all count as this one, which keeps their order and fits an integer. */
 #define LAST_CELL 0x1p52
 
@@ -203,7 +206,6 @@ SPECIALISED bool list_chained(memory *memory, index_buckets *buckets, int64_t be
  * the end of a short loop of uneven length is mispredicted. */
 SPECIALISED bool list_buckets(memory *memory, index_buckets *buckets, int64_t begin, int64_t end,
                               window *window, bool skips, found *found) {
-    typedef uint64_t pair __attribute__((vector_size(16)));
     uint32_t first = buckets->starts.items[begin];
     size_t count = buckets->starts.items[end] - first;
     if (skips) {
@@ -219,7 +221,7 @@ SPECIALISED bool list_buckets(memory *memory, index_buckets *buckets, int64_t be
     if (!found_reserve(memory, found, count + STRIDE)) return false;
     uint64_t *next = found->entries + found->count;
     const uint64_t *const last = next + count;
-    pair numbers = {first, first + 1};
+    word_pair numbers = {first, first + 1};
     do {
         for (int i = 0; i < STRIDE; i += 2, next += 2, numbers += 2)
             memcpy(next, &numbers, sizeof numbers);
@@ -247,34 +249,66 @@ static inline double largest_square(double radius) {
     bits++;
     double next;
     memcpy(&next, &bits, sizeof next);
-    return sqrt(next) <= radius ? next : square;
+    return sqrt(fabs(next)) <= radius ? next : square; /* with fabs, sqrt needs no library call */
+}
+
+/* Tests two entries at once: all ones for each whose squared distance is within the limit. */
+SPECIALISED word_pair are_within(const index_buckets *buckets, const search_box *box,
+                                 const entry *a, const entry *b, double limit, double zoom,
+                                 uint32_t dimensions, bool wraps) {
+    double_pair squares = {0};
+    for (uint32_t d = 0; d < dimensions; d++) {
+        double_pair offsets = (double_pair){a->values[d], b->values[d]} - box->point[d];
+        if (wraps) {
+            const double extent = buckets->axes[d].extent;
+            const word_pair extents = (word_pair)(double_pair){extent, extent};
+            offsets -= (double_pair)(extents & (word_pair)(offsets > extent / 2));
+            offsets += (double_pair)(extents & (word_pair)(offsets < -extent / 2));
+        }
+        offsets *= zoom;
+        squares = d ? squares + offsets * offsets : offsets * offsets;
+    }
+    return (word_pair)(squares <= limit);
+}
+
+/* The entries that a search must test: those listed in its `found`, or else consecutive ones. */
+typedef struct candidates {
+    bool are_listed;
+    size_t first, count;
+} candidates;
+
+SPECIALISED uint64_t candidate_number(candidates candidates, const uint64_t *listed, size_t i) {
+    return candidates.are_listed ? listed[i] : candidates.first + i;
 }
 
 /* Keeps the candidates within the radius. Each block's are first marked in a word: a branch on the
  * distance would be mispredicted a third of the time, and a store to a place that depends on it
  * would hold up the next loads. Lengths are multiplied by `zoom`, a power of two, to be squared. */
 SPECIALISED void keep_in_radius(const index_buckets *buckets, const search_box *box, double radius,
-                                double zoom, found *found, uint32_t dimensions, bool wraps) {
+                                double zoom, candidates candidates, found *found,
+                                uint32_t dimensions, bool wraps) {
     const uint8_t *const entries = buckets->entries.items;
-    const size_t stride = buckets->stride, candidates = found->count;
+    const size_t stride = buckets->stride;
     const double limit = largest_square(radius * zoom);
     neap_entity *const entities = found->entities;
     uint64_t *const numbers = found->entries;
     double *const offsets[] = {found->offsets[0], found->offsets[1], found->offsets[2]};
     size_t count = 0;
-    for (size_t block = 0; block < candidates; block += 64) {
-        uint64_t marks = 0;
-        for (size_t i = candidates < block + 64 ? candidates : block + 64; i-- > block;) {
-            const entry *candidate = (const entry *)(entries + numbers[i] * stride);
-            double square = -0.0; /* which adds nothing, and so costs nothing */
-            for (uint32_t d = 0; d < dimensions; d++) {
-                const double offset = offset_to(buckets, box, candidate, d, wraps) * zoom;
-                square += offset * offset;
-            }
-            marks = marks * 2 + (square <= limit);
+    for (size_t block = 0; block < candidates.count; block += 64) {
+        const size_t last = candidates.count < block + 64 ? candidates.count - 1 : block + 63;
+        word_pair lanes = {0};
+        /* From the last pair to the first. An odd one out is paired with itself. */
+        for (size_t even = last & ~(size_t)1, odd = last;; odd = even - 1, even -= 2) {
+            const uint8_t *a = entries + candidate_number(candidates, numbers, even) * stride;
+            const uint8_t *b = entries + candidate_number(candidates, numbers, odd) * stride;
+            lanes = (lanes << 2) - are_within(buckets, box, (const entry *)a, (const entry *)b,
+                                              limit, zoom, dimensions, wraps);
+            if (even == block) break;
         }
+        uint64_t marks = (lanes[0] | lanes[1] << 1) & UINT64_MAX >> (block + 63 - last);
         for (; marks; marks &= marks - 1) {
-            const uint64_t number = numbers[block + (size_t)__builtin_ctzll(marks)];
+            const uint64_t number =
+                candidate_number(candidates, numbers, block + (size_t)__builtin_ctzll(marks));
             const entry *kept = (const entry *)(entries + number * stride);
             if (!kept->entity) continue;
             for (uint32_t d = 0; d < dimensions; d++)
@@ -319,6 +353,20 @@ SPECIALISED bool near(memory *memory, index_buckets *buckets, const double *poin
         return true;
     const int64_t width = buckets->axes[0].buckets;
     const int64_t end = box.first[0] + box.count[0];
+    /* The square of an extreme radius would overflow, or vanish. */
+    const double zoom = radius > 0x1p500 ? 0x1p-600 : radius < 0x1p-500 ? 0x1p600 : 1;
+    const bool is_plain = !box.wraps && zoom == 1;
+    /* The entries of a box of one line lie together, so they need no listing. */
+    if (box.count[1] * box.count[2] == 1 && end <= width && is_plain && !skips &&
+        buckets->count == buckets->built) {
+        const uint32_t *starts = buckets->starts.items + line_start(buckets, &box, 0, 0);
+        const candidates line = {false, starts[box.first[0]], starts[end] - starts[box.first[0]]};
+        if (line.count <= page.size) {
+            if (!found_reserve(memory, found, line.count + 1)) return false;
+            keep_in_radius(buckets, &box, radius, 1, line, found, dimensions, false);
+            return true;
+        }
+    }
     for (int64_t z = 0; z < box.count[2]; z++)
         for (int64_t y = 0; y < box.count[1] && !window.overflowed; y++) {
             const int64_t line = line_start(buckets, &box, y, z);
@@ -329,12 +377,11 @@ SPECIALISED bool near(memory *memory, index_buckets *buckets, const double *poin
                 return false;
         }
     if (window.overflowed) found->next = page.from + page.size;
-    /* The square of an extreme radius would overflow, or vanish. */
-    const double zoom = radius > 0x1p500 ? 0x1p-600 : radius < 0x1p-500 ? 0x1p600 : 1;
-    if (box.wraps || zoom != 1)
-        keep_in_radius(buckets, &box, radius, zoom, found, dimensions, true);
+    const candidates listed = {true, 0, found->count};
+    if (is_plain)
+        keep_in_radius(buckets, &box, radius, 1, listed, found, dimensions, false);
     else
-        keep_in_radius(buckets, &box, radius, 1, found, dimensions, false);
+        keep_in_radius(buckets, &box, radius, zoom, listed, found, dimensions, true);
     return true;
 }
 
