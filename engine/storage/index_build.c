@@ -8,7 +8,6 @@
 
 #include "jobs/parallel_for.h"
 #include "os/machine.h"
-#include "storage/value.h"
 
 #include <math.h>
 
@@ -58,26 +57,6 @@ typedef struct builder {
     ((vector)->count = 0,                                                                          \
      VECTOR_RESERVE(memory, vector, (size) + 1) && ((vector)->count = (size), true))
 
-/* Reads one field of some rows into every `step`th double. */
-static inline void read_field(const field *field, span rows, double *to, size_t step) {
-    const uint32_t column = table_column(rows.chunk->table, field->schema);
-    const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
-                                 : field->schema->defaults + field->offset;
-    const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
-    if (field->type == NEAP_F32 && stride) {
-        for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const float *)from)[row];
-    } else if (field->type == NEAP_I32 && stride) {
-        for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const int32_t *)from)[row];
-    } else {
-        for (size_t row = 0; row < rows.count; row++, from += stride)
-            to[row * step] = value_load(field->type, from);
-    }
-}
-
-void index_read_rows(const search_index *index, uint32_t count, span rows, double *values) {
-    for (uint32_t i = 0; i < count; i++) read_field(index->fields[i], rows, values + i, count);
-}
-
 static uint32_t fields_in(const search_index *index, const index_buckets *buckets) {
     return buckets == &index->ordered ? index->part_count : index->field_count;
 }
@@ -123,7 +102,7 @@ static void bound_keys(void *user, uint32_t part, size_t begin, size_t end) {
          volume <= most && next_block(&at);) {
         volume = 1;
         for (uint32_t p = 0; p < index->part_count; p++) {
-            read_field(index->fields[p], at.block, values, 1);
+            index_read_field(index->fields[p], at.block, values, 1);
             double least = at.block.first > begin ? low[p] : values[0];
             double greatest = at.block.first > begin ? high[p] : values[0];
             for (uint32_t i = 0; i < at.block.count; i++) {
@@ -192,22 +171,35 @@ static void fill_share(const builder *self, uint32_t part, uint32_t *items, size
     for (size_t i = begin; i < end; i++) items[i] = value;
 }
 
+/* Inlined with the usual numbers of parts as constants. */
+static inline __attribute__((always_inline)) void find_block_buckets(const search_index *index,
+                                                                     const index_buckets *buckets,
+                                                                     span block, uint32_t parts) {
+    const uint32_t extra = (uint32_t)buckets->starts.count - 1;
+    uint32_t *numbers = buckets->numbers.items + block.first;
+    double values[BLOCK * KEY_PART_LIMIT];
+    for (uint32_t p = 0; p < parts; p++)
+        index_read_field(index->fields[p], block, values + p, parts);
+    for (size_t i = 0; i < block.count; i++) {
+        const uint32_t bucket = index_bucket(index, buckets, &values[i * parts], parts);
+        numbers[i] = bucket == NOWHERE ? extra : bucket;
+    }
+}
+
 /* Notes each row's bucket in `numbers`. Rows that are NOWHERE go in an extra bucket at the end. It
  * also fills in what no row will write. */
 static void find_buckets(void *user, uint32_t part, size_t begin, size_t end) {
     const builder *self = user;
     const search_index *index = self->index;
     const index_buckets *buckets = self->buckets;
-    const uint32_t extra = (uint32_t)buckets->starts.count - 1;
-    uint32_t *numbers = buckets->numbers.items;
-    double values[BLOCK * KEY_PART_LIMIT];
+    const uint32_t *numbers = buckets->numbers.items;
     for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
-        index_read_rows(index, index->part_count, at.block, values);
-        for (uint32_t i = 0; i < at.block.count; i++) {
-            const uint32_t bucket =
-                index_bucket(index, buckets, &values[(size_t)i * index->part_count]);
-            numbers[at.block.first + i] = bucket == NOWHERE ? extra : bucket;
-        }
+        if (index->part_count == 1)
+            find_block_buckets(index, buckets, at.block, 1);
+        else if (index->part_count == 2)
+            find_block_buckets(index, buckets, at.block, 2);
+        else
+            find_block_buckets(index, buckets, at.block, index->part_count);
     }
     fill_share(self, part, buckets->starts.items + self->used_buckets,
                buckets->starts.count - self->used_buckets, index->query->rows);
@@ -264,7 +256,8 @@ static inline __attribute__((always_inline)) void copy_rows(builder self, size_t
             staged_places[i] = cursors[numbers[i] >> self.shift]++;
             __builtin_prefetch(items + (staged_places[i] + 1) * stride, 1);
         }
-        for (uint32_t f = 0; f < fields; f++) read_field(index->fields[f], block, columns[f], 1);
+        for (uint32_t f = 0; f < fields; f++)
+            index_read_field(index->fields[f], block, columns[f], 1);
         for (uint32_t i = 0, row = block.first; i < block.count; i++, row++) {
             entry *to = (entry *)(items + (cursors ? staged_places[i] : numbers[i]) * stride);
             if (!cursors && row + PREFETCH < end) {

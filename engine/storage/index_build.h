@@ -3,17 +3,33 @@
 
 #include "storage/index_keys.h"
 #include "storage/index_space.h"
+#include "storage/value.h"
 
 /* Builds the buckets from the index's query, which must be refreshed. False if memory ran out. */
 bool index_build(store *store, search_index *index, index_buckets *buckets);
 
-/* Reads the index's first `count` fields from some rows into `values`, one row after another. A
- * carried field that the rows lack takes its default. */
-void index_read_rows(const search_index *index, uint32_t count, span rows, double *values);
+/* Reads one field of some rows into every `step`th double. A carried field that the rows lack takes
+ * its default. */
+static inline __attribute__((always_inline)) void index_read_field(const field *field, span rows,
+                                                                   double *to, size_t step) {
+    const uint32_t column = table_column(rows.chunk->table, field->schema);
+    const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
+                                 : field->schema->defaults + field->offset;
+    const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;
+    if (field->type == NEAP_F32 && stride) {
+        for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const float *)from)[row];
+    } else if (field->type == NEAP_I32 && stride) {
+        for (size_t row = 0; row < rows.count; row++) to[row * step] = ((const int32_t *)from)[row];
+    } else {
+        for (size_t row = 0; row < rows.count; row++, from += stride)
+            to[row * step] = value_load(field->type, from);
+    }
+}
 
-/* The bucket for a key or a point, or NOWHERE. A point is wrapped in place. */
+/* The bucket for a key or a point, or NOWHERE. A point is wrapped in place. `parts` is the index's
+ * `part_count`, as a constant where that is possible. */
 static inline uint32_t index_bucket(const search_index *index, const index_buckets *buckets,
-                                    double *values) {
+                                    double *values, uint32_t parts) {
     return index->spatial ? space_bucket(index, buckets, values)
-                          : keys_bucket(index, buckets, values);
+                          : keys_bucket(buckets, values, parts);
 }

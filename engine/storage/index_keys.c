@@ -4,7 +4,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     FEW_RESULTS = 8, /* which are sorted by insertion */
@@ -13,34 +12,6 @@ enum {
     SORT_COST = 16, /* of sorting one among a search's results */
     FREE_LOOKS = 64 /* what a search of a tree would cost */
 };
-
-static inline uint32_t hashed(const index_buckets *buckets, const double *key, uint32_t parts) {
-    uint64_t mixed = 0;
-    for (uint32_t i = 0; i < parts; i++) {
-        const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
-        uint64_t bits;
-        memcpy(&bits, &plain, sizeof bits);
-        mixed = neap_mix(mixed ^ bits);
-    }
-    return (uint32_t)((mixed >> 32) * (buckets->starts.count - 1) >> 32);
-}
-
-static inline uint32_t bucket_of(const index_buckets *buckets, const double *key, uint32_t parts) {
-    const dense_index *dense = &buckets->dense;
-    if (parts > DENSE_PART_LIMIT || !dense->is_used) return hashed(buckets, key, parts);
-    double bucket = 0;
-    for (uint32_t i = 0; i < parts; i++) {
-        const double at = key[i] - dense->low[i];
-        if (!(at >= 0 && at <= dense->sides[i] - 1)) return hashed(buckets, key, parts);
-        bucket = i ? bucket * dense->sides[i] + at : at;
-    }
-    return (uint32_t)bucket;
-}
-
-uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key) {
-    return index->part_count == 2 ? bucket_of(buckets, key, 2)
-                                  : bucket_of(buckets, key, index->part_count);
-}
 
 bool keys_are_whole(const search_index *index) {
     for (uint32_t i = 0; i < index->part_count; i++) {
@@ -64,16 +35,17 @@ static inline void round_key(const search_index *index, const double *key, uint3
     }
 }
 
-static inline bool add(store *store, found *found, uint32_t number) {
+static inline bool add(store *store, found *found, uint32_t number, neap_entity entity) {
     if (!found_reserve(&store->memory, found, 1)) return false;
+    found->entities[found->count] = entity;
     found->entries[found->count++] = number;
     return true;
 }
 
 /* The first `in_order` results are sorted already. */
-static inline void finish(key_order *order, found *found, uint32_t in_order) {
+static void sort_found(key_order *order, found *found, uint32_t in_order) {
     uint64_t *entries = found->entries;
-    if (found->count > in_order && found->count > FEW_RESULTS)
+    if (found->count > FEW_RESULTS)
         qsort_r(entries, found->count, sizeof *entries, compare_found, order);
     else
         for (uint32_t i = in_order; i < found->count; i++)
@@ -130,13 +102,58 @@ static bool search_tree(store *store, search_index *index, index_buckets *bucket
     return true;
 }
 
-static bool add_chained(store *store, const search_index *index, index_buckets *buckets,
-                        uint32_t bucket, const double *key, size_t *looked_at, found *found) {
-    uint32_t *link = &buckets->heads.items[bucket];
-    for (const entry *e; (e = buckets_chained(buckets, link));
-         link = buckets_next_link(buckets, link), ++*looked_at)
-        if (has_key(e, key, index->part_count) && !add(store, found, *link - 1)) return false;
+/* Moves the last result to its place among the others, which have the same key and are in row
+ * order. It is for live buckets that are not `placed`. */
+static inline void place_last(const index_buckets *live, found *found) {
+    const uint32_t *rows = live->rows.items;
+    uint64_t *entries = found->entries;
+    neap_entity *entities = found->entities;
+    size_t at = found->count - 1;
+    const uint64_t number = entries[at], rank = (uint64_t)rows[number] << 32 | number;
+    const neap_entity entity = entities[at];
+    for (; at && ((uint64_t)rows[entries[at - 1]] << 32 | entries[at - 1]) > rank; at--) {
+        entries[at] = entries[at - 1];
+        entities[at] = entities[at - 1];
+    }
+    entries[at] = number;
+    entities[at] = entity;
+}
+
+/* Adds a bucket's chained entries with the key, and leaves all the results in row order. */
+static inline __attribute__((always_inline)) bool
+add_chained(store *store, const search_index *index, index_buckets *live, uint32_t bucket,
+            const double *key, uint32_t parts, size_t *looked_at, found *found) {
+    uint32_t *link = &live->heads.items[bucket], in_order = found->count;
+    for (const entry *e; (e = buckets_chained(live, link));
+         link = buckets_next_link(live, link), ++*looked_at) {
+        if (!has_key(e, key, parts)) continue;
+        if (!add(store, found, *link - 1, e->entity)) return false;
+        if (live->placed || found->count > FEW_RESULTS) continue;
+        place_last(live, found);
+        in_order++;
+    }
+    if (found->count > in_order) sort_found(&(key_order){store, index, live}, found, in_order);
     return true;
+}
+
+/* Adds the entries from `at` to `end` that have the key and are not dead. There must be room for
+ * them all. Which are dead can't be predicted, so nothing branches on it. */
+static inline void add_built(const index_buckets *buckets, uint32_t at, uint32_t end,
+                             const double *key, uint32_t parts, found *found) {
+    uint64_t *entries = found->entries;
+    neap_entity *entities = found->entities;
+    const size_t stride = buckets->stride;
+    size_t count = 0;
+    for (const uint8_t *next = (const uint8_t *)buckets_entry(buckets, at); at < end;
+         at++, next += stride) {
+        const entry *candidate = (const entry *)next;
+        if (!has_key(candidate, key, parts)) continue;
+        const neap_entity entity = candidate->entity;
+        entries[count] = at;
+        entities[count] = entity;
+        count += entity != 0;
+    }
+    found->count = (uint32_t)count;
 }
 
 /* Inlined with the usual numbers of parts as constants. */
@@ -150,7 +167,8 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
     if (wants_tree(buckets))
         return search_tree(store, index, buckets, (key_bound){key, parts}, (key_bound){key, parts},
                            page, skip.gone, found);
-    const uint32_t bucket = bucket_of(buckets, key, parts), end = buckets->starts.items[bucket + 1];
+    const uint32_t bucket = keys_bucket(buckets, key, parts),
+                   end = buckets->starts.items[bucket + 1];
     uint32_t at = page.from ? page.from - 1 : buckets->starts.items[bucket];
     skip_hint *hint = skip.gone && !page.from ? &skip.hints->by_bucket[bucket % SKIP_HINTS] : NULL;
     if (hint && hint->buckets == buckets && hint->build == buckets->builds && hint->entry > at &&
@@ -160,21 +178,23 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
      * search. */
     const bool chained = buckets->count > buckets->built;
     const uint32_t began = at, most = chained && page.size > 1 ? UINT32_MAX : page.size;
+    if (!skip.gone && page.size > 1 && end - at <= most && found->capacity >= end - at) {
+        add_built(buckets, at, end, key, parts, found);
+        at = end;
+    }
     for (; at < end && found->count < most; at++) {
         const entry *entry = buckets_entry(buckets, at);
         if (!has_key(entry, key, parts)) continue;
         if (hint && at > began && !found->count) *hint = (skip_hint){buckets, buckets->builds, at};
-        if (is_present(entry, skip.gone) && !add(store, found, at)) return false;
+        if (is_present(entry, skip.gone) && !add(store, found, at, entry->entity)) return false;
     }
     /* The next page begins at an entry with the key, so that a tree search could resume there. */
     while (page.size > 1 && at < end && !has_key(buckets_entry(buckets, at), key, parts)) at++;
     if (page.size > 1 && at < end) found->next = at + 1;
-    const uint32_t in_order = found->count;
     size_t looked_at = at - began;
-    if (chained && !add_chained(store, index, buckets, bucket, key, &looked_at, found))
+    if (chained && !add_chained(store, index, buckets, bucket, key, parts, &looked_at, found))
         return false;
     count_waste(index, buckets, looked_at, page, found);
-    finish(&(key_order){store, index, buckets}, found, in_order);
     return true;
 }
 
@@ -221,15 +241,16 @@ bool keys_range(store *store, search_index *index, index_buckets *buckets, key_b
         if (found->count == most)
             found->next = number + 1;
         else if (is_present(buckets_entry(buckets, number), skip.gone) &&
-                 !add(store, found, number))
+                 !add(store, found, number, buckets_entry(buckets, number)->entity))
             return false;
     }
     const uint32_t in_order = found->count;
     for (uint32_t number = buckets->built; number < buckets->count; number++)
         if (buckets_entry(buckets, number)->entity && keys_against(&order, number, low) >= 0 &&
-            keys_against(&order, number, high) <= 0 && !add(store, found, number))
+            keys_against(&order, number, high) <= 0 &&
+            !add(store, found, number, buckets_entry(buckets, number)->entity))
             return false;
     count_waste(index, buckets, at - began + buckets->count - buckets->built, page, found);
-    finish(&order, found, in_order);
+    if (found->count > in_order) sort_found(&order, found, in_order);
     return true;
 }

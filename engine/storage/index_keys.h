@@ -3,6 +3,8 @@
 
 #include "storage/index_order.h"
 
+#include <string.h>
+
 enum {
     SKIP_HINTS = 16
 };
@@ -27,7 +29,31 @@ typedef struct skip_set {
     skip_hints *hints;
 } skip_set;
 
-uint32_t keys_bucket(const search_index *index, const index_buckets *buckets, const double *key);
+static inline uint32_t keys_hashed_bucket(const index_buckets *buckets, const double *key,
+                                          uint32_t parts) {
+    uint64_t mixed = 0;
+    for (uint32_t i = 0; i < parts; i++) {
+        const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
+        uint64_t bits;
+        memcpy(&bits, &plain, sizeof bits);
+        mixed = neap_mix(mixed ^ bits);
+    }
+    return (uint32_t)((mixed >> 32) * (buckets->starts.count - 1) >> 32);
+}
+
+/* The bucket for a key. It is quickest where `parts` is a constant. */
+static inline uint32_t keys_bucket(const index_buckets *buckets, const double *key,
+                                   uint32_t parts) {
+    const dense_index *dense = &buckets->dense;
+    if (parts > DENSE_PART_LIMIT || !dense->is_used) return keys_hashed_bucket(buckets, key, parts);
+    double bucket = 0;
+    for (uint32_t i = 0; i < parts; i++) {
+        const double at = key[i] - dense->low[i];
+        if (!(at >= 0 && at <= dense->sides[i] - 1)) return keys_hashed_bucket(buckets, key, parts);
+        bucket = i ? bucket * dense->sides[i] + at : at;
+    }
+    return (uint32_t)bucket;
+}
 
 /* Whether every part of the key has a type of whole numbers, as a dense index needs. */
 bool keys_are_whole(const search_index *index);

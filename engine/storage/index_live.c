@@ -17,26 +17,41 @@ static bool is_at(const index_buckets *live, uint32_t number, table_row now) {
                              live->places.items[number].row == now.row);
 }
 
-/* Gives a row a new entry, in place of any that its slot has. */
-static bool chain(store *store, search_index *index, place place) {
+/* Word by word: a library call would read the values in wider pieces than they have just been
+ * stored in, which stalls. */
+static inline bool same_bits(const double *a, const double *b, uint32_t count) {
+    uint64_t differences = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t left, right;
+        memcpy(&left, a + i, sizeof left);
+        memcpy(&right, b + i, sizeof right);
+        differences |= left ^ right;
+    }
+    return !differences;
+}
+
+/* Gives a row a new entry, in place of any that its slot has. It is inlined with the usual numbers
+ * of parts and fields as constants. */
+static inline __attribute__((always_inline)) bool chain_fields(store *store, search_index *index,
+                                                               neap_entity entity, place place,
+                                                               uint32_t parts, uint32_t fields) {
     memory *memory = &store->memory;
     index_buckets *live = &index->live;
-    const neap_entity entity = place_entity(place);
     double values[KEY_PART_LIMIT + CARRY_LIMIT];
-    index_read_rows(index, index->field_count, (span){place.chunk, place.row, 1, 0}, values);
-    const uint32_t bucket = index_bucket(index, live, values);
-    const size_t size = sizeof(double) * index->field_count;
+    for (uint32_t i = 0; i < fields; i++)
+        index_read_field(index->fields[i], (span){place.chunk, place.row, 1, 0}, values + i, 1);
+    const uint32_t bucket = index_bucket(index, live, values, parts);
     uint32_t *number = &live->by_slot.items[entity_slot(entity)];
     entry *old = *number ? buckets_entry(live, *number - 1) : NULL;
     const table_row now = live->placed ? table_row_of(place) : (table_row){0};
-    if (old && old->entity == entity && memcmp(old->values, values, size) == 0 &&
+    if (old && old->entity == entity && same_bits(old->values, values, fields) &&
         is_at(live, *number - 1, now))
         return true;
     live->fingerprint = 0;
     /* Most moves are short, and keep to the same cell. */
     if (old && old->entity == entity && index->spatial &&
-        index_bucket(index, live, old->values) == bucket) {
-        memcpy(old->values, values, size);
+        index_bucket(index, live, old->values, parts) == bucket) {
+        for (uint32_t i = 0; i < fields; i++) old->values[i] = values[i];
         return true;
     }
     if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
@@ -51,7 +66,7 @@ static bool chain(store *store, search_index *index, place place) {
     live->entries.count += live->stride;
     entry *moved = buckets_entry(live, live->count);
     moved->entity = entity;
-    memcpy(moved->values, values, size);
+    for (uint32_t i = 0; i < fields; i++) moved->values[i] = values[i];
     *number = ++live->count;
     live->links.items[live->links.count++] = bucket == NOWHERE ? 0 : live->heads.items[bucket];
     if (bucket != NOWHERE) live->heads.items[bucket] = *number;
@@ -59,11 +74,18 @@ static bool chain(store *store, search_index *index, place place) {
     return true;
 }
 
+static bool chain(store *store, search_index *index, neap_entity entity, place place) {
+    const uint32_t parts = index->part_count, fields = index->field_count;
+    return fields == 1                 ? chain_fields(store, index, entity, place, 1, 1)
+           : fields == 2 && parts == 2 ? chain_fields(store, index, entity, place, 2, 2)
+                                       : chain_fields(store, index, entity, place, parts, fields);
+}
+
 bool index_follow(store *store, search_index *index, neap_entity entity) {
     const place place = store_locate(store, entity);
     if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
     return is_overgrown(&index->live) ? index_build(store, index, &index->live)
-                                      : chain(store, index, place);
+                                      : chain(store, index, entity, place);
 }
 
 void index_prefetch(const store *store, const search_index *index, neap_entity soon,
@@ -93,5 +115,5 @@ bool index_admit(store *store, search_index *index, neap_entity entity) {
     if (is_overgrown(live)) return false;
     while (live->by_slot.count <= entity_slot(entity))
         if (!VECTOR_PUSH(&store->memory, &live->by_slot, 0)) return false;
-    return chain(store, index, place);
+    return chain(store, index, entity, place);
 }
