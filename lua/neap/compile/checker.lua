@@ -49,6 +49,7 @@ local types = require "neap.compile.types"
 ---@field steps integer
 ---@field enums table<table, neap.Field> by the `strings` of a value that was read from one
 ---@field joined table<string, true> the constant strings that `..` has made
+---@field caught neap.Edge[]? the failures so far within the innermost `pcall`, if there is one
 ---@field choices integer how many names are being tried in turn here: see by_name
 ---@field catch_place string? the outermost open ctx:each, which catches errors and raises them again
 ---@field followed table<string, true> the components whose writes a live index must hear of
@@ -108,9 +109,11 @@ end
 
 -- ---- Refusing ----
 
----Lua's library has no lines, so Neap gives its errors the caller's.
-local function position(frame, name)
-  if frame.prototype.is_library then return position(frame.caller or frame.outer, "file") end
+---Lua's library has no lines, so Neap gives its errors the caller's, unless `pcall` catches them first.
+local function position(frame, name, is_caught)
+  if frame.prototype.is_library then
+    return is_caught and name == "short" and "" or position(frame.caller or frame.outer, "file")
+  end
   local instruction = frame.prototype.code[frame.pc]
   return ("%s:%d: "):format(frame.prototype[name], instruction and instruction.line or frame.prototype.line)
 end
@@ -118,7 +121,7 @@ end
 ---The start of a message that a library function raises here.
 ---@param name "file"|"short" how the file is named: Neap's errors use the first, and Lua's the second
 ---@return string
-function Checker:where(name) return position(self.frame.leaving and self.frame.caller or self.frame, name) end
+function Checker:where(name) return position(self.frame.leaving and self.frame.caller or self.frame, name, self.caught) end
 
 local function note(list, text)
   if list[text] then return end
@@ -335,6 +338,7 @@ end
 ---@return neap.Operation?
 function Checker:fail(condition, message)
   if not condition then return end
+  if self.caught then return strings.fail(self, condition, message) or {} end
   local operation = { op = "fail", condition, texts = { "" } }
   for _, part in ipairs(message) do
     if type(part) == "string" then
@@ -434,7 +438,7 @@ end
 
 ---Fails as one of Lua's own instructions does.
 ---@param text string
-function Checker:raise(text) self:fail(true, { position(self.frame, "short"), text }) end
+function Checker:raise(text) self:fail(true, { position(self.frame, "short", self.caught), text }) end
 
 ---What Lua's errors call the value in a slot.
 ---@param slot integer?
@@ -442,7 +446,9 @@ function Checker:raise(text) self:fail(true, { position(self.frame, "short"), te
 ---@return string? name
 function Checker:slot_name(slot)
   local prototype = self.frame.prototype
-  if slot then return bytecode.slot_name(prototype.bytecode, prototype.live, self.frame.pc, slot) end
+  if slot and not prototype.is_library then
+    return bytecode.slot_name(prototype.bytecode, prototype.live, self.frame.pc, slot)
+  end
 end
 
 ---Fails as Lua does where a value of one alternative is no use for an action such as "index".
@@ -463,6 +469,7 @@ end
 function Checker.callee_name(frame)
   local prototype = frame.prototype
   local ins = prototype.code[frame.pc]
+  if prototype.is_library then return nil end
   if ins.op == "ITERC" then return nil, "(for generator)" end
   if ins.op:find "^CALL" then return bytecode.slot_name(prototype.bytecode, prototype.live, frame.pc, ins.a) end
   return nil, METAMETHODS[ins.op:sub(1, 4)] or "__" .. ins.op:sub(1, 3):lower()

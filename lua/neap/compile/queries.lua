@@ -207,6 +207,7 @@ function queries.each(checker, given, body, context)
       operators.call(checker, callback, { entity, context }, 0)
     end)
   end
+  if checker.caught then checker:refuse "pcall can't be compiled round ctx:each; put it inside the loop's function" end
   local outer_place = checker.catch_place
   checker.open_loops = checker.open_loops or {}
   each_query(checker, given, function(query)

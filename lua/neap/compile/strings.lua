@@ -220,12 +220,17 @@ function strings.fail(checker, condition, message)
     parts[i] = is_value and part or type(part) == "string" and part or types.number(part)
     is_plain = is_plain and not is_value
   end
-  if is_plain then return checker:fail(condition, message) end
+  if is_plain and not checker.caught then return checker:fail(condition, message) end
   checker:branch(condition, function()
     for i, part in ipairs(parts) do
       parts[i] = type(part) == "string" and checker:constant(part) or part
     end
-    strings.read(checker, { op = "raise", strings.join(checker, parts).data })
+    local text = strings.join(checker, parts)
+    if checker.caught then
+      table.insert(checker.caught, checker:leave(true, { checker:constant(false), text }))
+    else
+      strings.read(checker, { op = "raise", text.data })
+    end
     error(checker.DEAD_END)
   end, function() end)
 end

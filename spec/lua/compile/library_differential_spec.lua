@@ -232,7 +232,7 @@ describe("a compiled body does as Lua does", function()
           "local map = { 5, 6, a = 1, b = 2, [j] = 3 } return next(map, i), next(map, t), table.maxn(map), table.maxn(PRICES)",
           "local all = '' for k in next, PRICES do all = all .. k end return all, next(PRICES, i), all:len(), (next(PRICES, t))",
           "local bag = e.Out.bag bag[4] = j table.sort(bag) return table.remove(bag, i), table.remove(e.Out.modes, 1)",
-          "local ids = e.Out.ids table.remove(ids, i) if not ids[4] then table.insert(ids, 1, e.id) end return table.maxn(ids)",
+          "local ids = e.Out.ids table.remove(ids, i) if not ids[4] then table.insert(ids, 1, e.id) end return table.maxn(ids), table.getn(ids)",
           "local list = table.move(WORDS, 1, 3, 2, drawn(5, 9)) table.move(list, 1, j, i) return shown(list), #list",
           "local list = new(i, j + 5) list[j], list[4], list[1] = 1, 2, 3 local n = #list clear(list) list[2] = 5 return n, #list",
         }, {
@@ -243,6 +243,20 @@ describe("a compiled body does as Lua does", function()
           "#new(1, j)",
           "table.remove(drawn(3, 3), i > 7 and {} or 1)",
         })
+      end
+    )
+
+    it(
+      ("with pcall (seed %d)"):format(seed),
+      function()
+        agree(seed, {
+          "all(pcall(function(n) if n > 4 then error('big ' .. x, 0) end return assert(n > 0 and n, s), t end, i))",
+          "local n = 0 local ok, why = pcall(function() for k = 1, 9 do n = n + 1 e.Out.bag[k + j] = k end end) return ok, why, n",
+          "pcall(string.rep, i > 0 and t or nil, 2)",
+          "pcall(i > 0 and function() return error 'tail' end or nil)",
+          "pcall(table.sort, { 1, i > 0 and s or 2 })",
+          "pcall(function() local _, why = pcall(function() return s + 1 end) error(why .. '', 2) end)",
+        }, { "local ok = pcall(error, s) error(tostring(ok))" })
       end
     )
 

@@ -1,5 +1,6 @@
 -- Lua's basic functions, but for those that go through a table.
 local errors = require "neap.base.errors"
+local inline = require "neap.compile.library.inline"
 local library = require "neap.compile.library"
 local operators = require "neap.compile.operators"
 local strings = require "neap.compile.strings"
@@ -19,6 +20,7 @@ end
 
 ---A message that Lua adds no place to gets one from Neap, unless it seems to have one.
 local function placed(checker, message)
+  if checker.caught then return message end
   local sample = {}
   for i, part in ipairs(message) do
     sample[i] = type(part) == "string" and part or type(part) == "table" and part.strings and "text" or "1"
@@ -31,6 +33,9 @@ end
 
 library.define("error", function(checker, arguments)
   local message = message_of(checker, arguments[1] or types.none)
+  if checker.caught and arguments[1].kinds ~= STRING then
+    checker:refuse "pcall may catch a number here; give error a string"
+  end
   local level = arguments[2] and arguments[2].kinds == NUMBER and types.known(arguments[2].data)
   local frame = checker.frame
   local has_caller = frame.caller and not frame.caller.hides_caller and not frame.leaving
@@ -56,6 +61,25 @@ library.define("assert", function(checker, arguments)
   checker.refine(checker.frame.slots, value, passed)
   return { ragged = arguments.ragged, passed, unpack(arguments, 2) }
 end)
+
+local function protected(fn, ...) return true, fn(...) end
+
+library.define("pcall", function(checker, arguments)
+  checker:given(arguments, 1)
+  local outer, exits, first = checker.caught, {}, #checker.code + 1
+  checker.caught = exits
+  local outcome, results = checker:attempt(inline, checker, protected, unpack(arguments))
+  checker.caught = outer
+  if outcome == "refused" then error(types.unknown) end
+  if outcome == "done" then exits[#exits + 1] = checker:leave(true, results) end
+  for at = first, #checker.code do
+    -- A command can fail in the engine, where the kernel can't catch that.
+    if checker.code[at].bundle then
+      checker:refuse "pcall can't be compiled round a command; give the command after it"
+    end
+  end
+  return exits[1] and checker:meet_results(exits) or error(checker.DEAD_END)
+end, true)
 
 -- ---- Types ----
 

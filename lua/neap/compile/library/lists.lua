@@ -180,12 +180,6 @@ end
 define("unpack", "length", unpack_list)
 define("table.unpack", "length", unpack_list)
 
-define(
-  "table.getn",
-  "length",
-  function(checker, value, object) return { types.number(object.length(checker, value)) } end
-)
-
 local function copy_view(view, count)
   local list = {}
   for at = 1, count do
@@ -199,6 +193,14 @@ local function plain(checker, value)
   local field = value.object.field
   return field and inline(checker, copy_view, value, types.number(field.count))[1] or value
 end
+
+---The length that `table` finds. In an array field, only a missing entity is a nil.
+local function length_of(checker, value)
+  local list = (value.object.field or {}).type == "entity" and plain(checker, value) or value
+  return list.object.length(checker, list)
+end
+
+define("table.getn", "length", function(checker, value) return { types.number(length_of(checker, value)) } end)
 
 ---Defines a function that changes a list. An array field is changed through a copy, and gives one result.
 local function define_change(name, change, counts_arguments)
@@ -373,10 +375,10 @@ local function concat(first, last, separator, item, join)
   return join(pieces, count > 0 and count - 1 or 0)
 end
 
-define("table.concat", "length", function(checker, value, object, given)
+define("table.concat", "length", function(checker, value, _, given)
   local separator, where = arguments.string(checker, given, 2, ""), checker:where "short"
   local first = arguments.integer(checker, given, 3, 1)
-  local last = arguments.integer(checker, given, 4, object.length(checker, value))
+  local last = arguments.integer(checker, given, 4, length_of(checker, value))
   local function item(at)
     local found = item_at(checker, value, at.data)
     for _, alternative in ipairs(types.alternatives(types.narrow(found, types.SIMPLE + OBJECT))) do
