@@ -121,7 +121,10 @@ end
 ---The start of a message that a library function raises here.
 ---@param name "file"|"short" how the file is named: Neap's errors use the first, and Lua's the second
 ---@return string
-function Checker:where(name) return position(self.frame.leaving and self.frame.caller or self.frame, name, self.caught) end
+function Checker:where(name)
+  local frame = self.frame
+  return position(frame.leaving and frame.caller or frame, name, self.caught)
+end
 
 local function note(list, text)
   if list[text] then return end

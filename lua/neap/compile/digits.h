@@ -76,12 +76,32 @@ static inline void decimal_round(decimal *number, int kept, int flags) {
     decimal_trim(number);
 }
 
+/* A quicker way to a number's size rounded to a few decimals. False if the error of the one product
+ * could change the rounding. */
+static inline bool decimal_of_few(decimal *number, double x, int decimals) {
+    if (decimals > 9) return false;
+    double scale = 1;
+    for (int i = 0; i < decimals; i++) scale *= 10;
+    const double scaled = __builtin_fabs(x) * scale;
+    if (!(scaled >= 1 && scaled < 0x1p40)) return false;
+    const double rest = scaled - (double)whole(scaled);
+    if (__builtin_fabs(rest - 0.5) < 0x1p-10) return false;
+    const size_t rounded = whole(scaled) + (rest > 0.5);
+    number->count = 0;
+    for (size_t left = rounded; left; left /= 10) number->count++;
+    for (size_t left = rounded, at = (size_t)number->count; left; left /= 10)
+        number->digits[--at] = (char)('0' + left % 10);
+    number->point = number->count - decimals;
+    decimal_trim(number);
+    return true;
+}
+
 /* Writes a finite number's size as %e, %f or %g does, and returns the length. */
 static __attribute__((unused)) size_t write_float(char *start, double x, char conversion,
                                                   int precision, int flags) {
     decimal number;
-    decimal_of(&number, x);
     const char form = conversion | 32;
+    if (form != 'f' || !decimal_of_few(&number, x, precision)) decimal_of(&number, x);
     if (form == 'g' && precision) precision--;
     decimal_round(&number, precision + (form == 'f' ? number.point : 1), flags);
     const int power = number.point - 1;

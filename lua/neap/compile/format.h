@@ -13,6 +13,7 @@ static inline void append_copies(heap *heap, size_t start, const char *byte, int
 /* The prefix, the zeros and the body, padded to the width. */
 static __attribute__((noinline, unused)) void
 append_padded(heap *heap, size_t start, conversion how, const char *prefix, int zeros, text body) {
+    if (!how.width && !*prefix && !zeros) return string_append(heap, start, body);
     const size_t length = __builtin_strlen(prefix);
     const int64_t padding = how.width - (int64_t)(length + (size_t)zeros + body.length);
     if (!(how.flags & (LEFT | ZEROS))) append_copies(heap, start, " ", padding);
@@ -65,8 +66,10 @@ static __attribute__((unused)) void format_integer(heap *heap, size_t start, con
     const char *prefix = is_signed ? sign_of(number < 0, how.flags) : "";
     char digits[24], *first = digits + sizeof digits;
     for (uint64_t rest = is_signed && number < 0 ? -(uint64_t)number : (uint64_t)number; rest;
-         rest /= base)
-        *--first = (how.letter == 'X' ? "0123456789ABCDEF" : "0123456789abcdef")[rest % base];
+         rest = base == 10 ? rest / 10 : rest >> (base == 16 ? 4 : 3))
+        *--first =
+            (how.letter == 'X' ? "0123456789ABCDEF"
+                               : "0123456789abcdef")[base == 10 ? rest % 10 : rest & (base - 1)];
     if ((!number && how.precision) || (base == 8 && how.flags & ALTERNATE)) *--first = '0';
     if (number && is_hex && how.flags & ALTERNATE) prefix = how.letter == 'X' ? "0X" : "0x";
     const int length = (int)(digits + sizeof digits - first);

@@ -25,12 +25,11 @@ operations.define("int", nil, { string_equal = "string_equal(&heap, $1, $2)" })
 operations.define("double", nil, {
   string_compare = "string_compare(&heap, $1, $2)",
   string_length = "string_text(&heap, $1).length",
+  string_c_length = "__builtin_strlen(string_text(&heap, $1).bytes)",
   string_handle = "string_handle(&heap, $1)",
   string_of_handle = "CHECKED(string_of_handle(&heap, $1))",
   string_join = function(_, operands) return ("CHECKED(string_end(&heap, %s))"):format(strings.begun(operands)) end,
-  string_of_list = ("CHECKED(string_end(&heap, string_begin_with(&heap, table_items(&heap, $1), whole($2), %d)))"):format(
-    strings.ROUNDING
-  ),
+  string_of_list = "CHECKED(string_end(&heap, string_begin_with(&heap, table_items(&heap, $1), whole($2), $3)))",
   string_slice = "CHECKED(string_slice(&heap, $1, $2, $3))",
   string_to_number = "CHECKED(string_to_number_in(&heap, $1, $2))",
 })
@@ -157,7 +156,7 @@ function strings.of(checker, value) return value.kinds == types.STRING and value
 ---@return neap.Value
 function strings.of_list(checker, list, count)
   if list.object.escape then list.object.escape(checker, list) end
-  return strings.make(checker, { op = "string_of_list", list.data, count }, "digits.h")
+  return strings.make(checker, { op = "string_of_list", list.data, count, strings.ROUNDING }, "digits.h")
 end
 
 ---The offset from 0 for a place in a string, which counts from 1, or from the end if it is negative.
@@ -217,7 +216,7 @@ function strings.fail(checker, condition, message)
   local parts, is_plain = {}, true
   for i, part in ipairs(message) do
     local is_value = type(part) == "table" and part.kinds ~= nil
-    parts[i] = is_value and part or type(part) == "string" and part or types.number(part)
+    parts[i] = is_value and part or type(part) == "string" and part or types.number(part --[[@as any]])
     is_plain = is_plain and not is_value
   end
   if is_plain and not checker.caught then return checker:fail(condition, message) end

@@ -169,7 +169,12 @@ static __attribute__((noinline, unused)) void lua_resize(heap *heap, double tabl
     size_t counts[LUA_ARRAY_BITS] = {0}, total = 1, in_array = 0;
     double *cells = heap->cells + whole(table);
     count_key(counts, key);
-    for (size_t i = 0; i < whole(cells[LENGTH]); i++) {
+    const size_t dense = cells[HAS_HOLES] ? 0 : whole(cells[LENGTH]);
+    for (size_t bits = 0, done = 0; done < dense && bits < LUA_ARRAY_BITS;
+         done = (size_t)2 << bits++)
+        counts[bits] += (dense < (size_t)2 << bits ? dense : (size_t)2 << bits) - done;
+    total += dense;
+    for (size_t i = dense; i < whole(cells[LENGTH]); i++) {
         if (table_items(heap, table)[i].tag == TAG_NIL) continue;
         count_key(counts, (value){TAG_NUMBER, (double)(int64_t)(i + 1)});
         total++;

@@ -10,7 +10,7 @@ for _, number in ipairs { 1e14, 1e15, 1e21, 2 ^ 31, -2 ^ 53, 2 ^ 63, 1e300, 5e-3
 end
 
 local TEXTS = { "12", " -0x1.8p1 ", "1e3", ".5", "5.", "0b101", "0.1e-320", "9007199254740993", "-inf", "nan", "-0" }
-for text in ('|1e|0x|1 2|ff|2d6|Boss of (a (b)) c|key = value, k2=v2|aaa|a.b-c|"\\\n\r1\t\127\200|a\0b'):gmatch "[^|]*" do
+for text in ('|1e|0x|1 2|ff|2d6|Boss of (a (b)) c|key = a, k2=b|aaa|a.b-c|"\\\n\r1\t\127\200|a\0b'):gmatch "[^|]*" do
   TEXTS[#TEXTS + 1] = text
 end
 
@@ -175,7 +175,8 @@ describe("a compiled body does as Lua does", function()
         "('%.17g'):format(tonumber(s) or 7), tonumber(x), tonumber(i > 0), tonumber(tostring(x))",
         "tonumber(s, 16), tonumber(s, i + 7), tonumber(('%.17g'):format(x)) == x, tonumber '0x10'",
         "(i .. '') * 2, -(j .. '.5'), math.floor(x .. ''), '10' + i",
-        "table.concat(WORDS, t), table.concat({ s, x, t }), table.concat(drawn(9, 9), ', ', 2, i), table.concat(e.Out.bag)",
+        [[table.concat(WORDS, t), table.concat({ s, x, t }),
+          table.concat(drawn(9, 9), ', ', 2, i), table.concat(e.Out.bag)]],
         "bit.rol(x, i), bit.ror(x, j), bit.bswap(x), bit.tohex(x) .. bit.tohex(x, -3)",
       }
       for _, letters in ipairs { "dixXouc", "dxoeEf", "gGgfes", "gggffe" } do
@@ -228,13 +229,18 @@ describe("a compiled body does as Lua does", function()
           [[local list = drawn(i * 5, 99) table.sort(list, function(a, b) return a % 4 > b % 4 end)
           return table.concat(list, " ")]],
           "local list = { s, t, s .. t, 'b', t .. 1 } table.sort(list) return table.concat(list, '/')",
-          "local map, all = { i, j, [s] = 1, [t] = 2, [x + 0 == x and x or 0] = 3 }, '' for k, v in next, map do all = all .. k .. v map[k] = nil end return all, next(map)",
-          "local map = { 5, 6, a = 1, b = 2, [j] = 3 } return next(map, i), next(map, t), table.maxn(map), table.maxn(PRICES)",
-          "local all = '' for k in next, PRICES do all = all .. k end return all, next(PRICES, i), all:len(), (next(PRICES, t))",
+          [[local map, all = { i, j, [s] = 1, [t] = 2, [x + 0 == x and x or 0] = 3 }, ''
+            for k, v in next, map do all = all .. k .. v map[k] = nil end return all, next(map)]],
+          [[local map = { 5, 6, a = 1, b = 2, [j] = 3 }
+            return next(map, i), next(map, t), table.maxn(map), table.maxn(PRICES)]],
+          [[local all = '' for k in next, PRICES do all = all .. k end
+            return all, next(PRICES, i), all:len(), (next(PRICES, t))]],
           "local bag = e.Out.bag bag[4] = j table.sort(bag) return table.remove(bag, i), table.remove(e.Out.modes, 1)",
-          "local ids = e.Out.ids table.remove(ids, i) if not ids[4] then table.insert(ids, 1, e.id) end return table.maxn(ids), table.getn(ids)",
+          [[local ids = e.Out.ids table.remove(ids, i) if not ids[4] then table.insert(ids, 1, e.id) end
+            return table.maxn(ids), table.getn(ids)]],
           "local list = table.move(WORDS, 1, 3, 2, drawn(5, 9)) table.move(list, 1, j, i) return shown(list), #list",
-          "local list = new(i, j + 5) list[j], list[4], list[1] = 1, 2, 3 local n = #list clear(list) list[2] = 5 return n, #list",
+          [[local list = new(i, j + 5) list[j], list[4], list[1] = 1, 2, 3 local n = #list clear(list) list[2] = 5
+            return n, #list]],
         }, {
           "local list = drawn(i + 5, 2) table.sort(list, function(a, b) return (a or 0) <= (b or 0) end)",
           "local list = { 1, 2, i < 7 and 3 or s } table.sort(list)",
@@ -251,7 +257,8 @@ describe("a compiled body does as Lua does", function()
       function()
         agree(seed, {
           "all(pcall(function(n) if n > 4 then error('big ' .. x, 0) end return assert(n > 0 and n, s), t end, i))",
-          "local n = 0 local ok, why = pcall(function() for k = 1, 9 do n = n + 1 e.Out.bag[k + j] = k end end) return ok, why, n",
+          [[local n = 0 local ok, why = pcall(function() for k = 1, 9 do n = n + 1 e.Out.bag[k + j] = k end end)
+            return ok, why, n]],
           "pcall(string.rep, i > 0 and t or nil, 2)",
           "pcall(i > 0 and function() return error 'tail' end or nil)",
           "pcall(table.sort, { 1, i > 0 and s or 2 })",
@@ -296,7 +303,9 @@ local function say(name) world:system { name = name, run = function(ctx) print(n
 say "first"
 world:system { name = "a", write = { "N" }, compile = compile, each = function(e)
   for i = 1, 50 do e.N.sum = e.N.sum + math.sin(i) end
-  if e.N.n % 97 == 0 then print(e.N.n, e.N.sum, nil, e.N.n % 2 == 0, "a\0b", setmetatable({ n = e.N.n }, Loud)) print() end
+  if e.N.n % 97 > 0 then return end
+  print(e.N.n, e.N.sum, nil, e.N.n % 2 == 0, "a\0b", setmetatable({ n = e.N.n }, Loud))
+  print()
 end }
 say "between"
 world:system { name = "c", read = { "M" }, compile = compile, each = function(e, ctx)

@@ -87,7 +87,7 @@ local function fold(checker, stock, given)
     if value.kinds == types.TRUE or value.kinds == types.FALSE then constants[i] = value.kinds == types.TRUE end
     if constants[i] == nil and value.kinds ~= NIL then return nil end
   end
-  if stock == string.rep and not ((tonumber(constants[2]) or 0) <= LONGEST_FOLDED) then return nil end
+  if stock == string.rep and (tonumber(constants[2]) or 0) > LONGEST_FOLDED then return nil end
   local made, results = pack(pcall(stock, unpack(constants, 1, #given))), {}
   if not made[1] or made.count > MOST_FOLDED_RESULTS then return nil end
   for i = 2, made.count do

@@ -52,6 +52,11 @@ library.define("assert", function(checker, arguments)
   local value = checker:given(arguments, 1)
   local fails, passed = checker:is(value, types.FALSY), types.narrow(value, types.ANY - types.FALSY)
   local message = fails and arguments[2] and arguments[2].kinds ~= NIL and message_of(checker, arguments[2])
+  if message and ASSERT_ADDS_PLACE and checker.caught then
+    -- It takes the message as a C string.
+    local text = strings.of(checker, arguments[2])
+    message = { strings.slice(checker, text, 0, strings.read(checker, { op = "string_c_length", text.data })) }
+  end
   if message and not ASSERT_ADDS_PLACE then
     message = placed(checker, message)
   else

@@ -103,8 +103,8 @@ end)
 
 library.define("bit.tohex", function(checker, given)
   local bits = checker:add { op = "number", checker:op("tobit", arguments.number(checker, given, 1)) }
-  local digits = given[2] and types.known(arguments.number(checker, given, 2)) or not given[2] and 8
-  if not (digits and digits % 1 == 0 and math.abs(digits) <= 8) then
+  local digits = not given[2] and 8 or types.known(arguments.number(checker, given, 2)) or math.huge
+  if not (digits % 1 == 0 and math.abs(digits) <= 8) then
     checker:refuse "bit.tohex needs a constant count of digits here, from -8 to 8"
   end
   local format = ("%%.%d%s"):format(math.abs(digits), digits < 0 and "X" or "x")

@@ -304,11 +304,11 @@ define_change("table.sort", function(checker, value, object, given)
 end)
 
 local function move(source, first, last, to, target, is_apart, get, set)
-  local from, till, step = last, first, -1
+  local from, till, by = last, first, -1
   if to > last or to <= first or is_apart then
-    from, till, step = first, last, 1
+    from, till, by = first, last, 1
   end
-  for at = from, till, step do
+  for at = from, till, by do
     set(target, at + to - first, get(source, at))
   end
 end

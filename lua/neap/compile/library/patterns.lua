@@ -134,7 +134,7 @@ local function search(checker, pattern, text, at)
   return strings.read(checker, { op = "pattern_search", text.data, at, pattern = pattern })
 end
 
-local function cell(checker, match, number) return checker:add { op = "heap_cell", checker:op("add", match, number) } end
+local function cell(checker, match, at) return checker:add { op = "heap_cell", checker:op("add", match, at) } end
 
 local function matched(checker, text, match, number)
   return strings.slice(checker, text, cell(checker, match, number * 2), cell(checker, match, number * 2 + 1))
@@ -270,8 +270,8 @@ local function substitute(checker, pattern, text, with, most)
   local function replacement(match) return { replacement_of(checker, pattern, text, with, match.data, where) } end
   local function concatenate(list, count) return { strings.of_list(checker, list, count.data) } end
   local length = types.number(strings.length(checker, text))
-  most = types.number(pattern.is_anchored and checker:op("min", most, 1) or most)
-  return inline(checker, gsub, length, most, finder(checker, pattern, text), slice, replacement, concatenate)
+  local limit = types.number(pattern.is_anchored and checker:op("min", most, 1) or most)
+  return inline(checker, gsub, length, limit, finder(checker, pattern, text), slice, replacement, concatenate)
 end
 
 arguments.define_pure("string.gsub", string.gsub, function(checker, given)
