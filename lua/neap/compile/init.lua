@@ -12,6 +12,7 @@ local C = require("neap.base.native").C
 ---@class neap.Candidate
 ---@field system neap.System
 ---@field seconds number that it has run for
+---@field busy_seconds number from which on it counts as busy
 ---@field runs integer
 ---@field short_runs integer how many of its last timed runs have been short, in a row
 ---@field untimed integer how many more runs go untimed
@@ -49,6 +50,8 @@ local compile = {}
 
 -- Seconds of a body's own time, which is about what translating it costs.
 local WORTH_LOOKING_UP = 0.002
+-- For a `run` body or an observer. Most do so little that LuaJIT's tracing is the greater part of their time.
+local WORTH_LOOKING_UP_ON_MAIN = 0.02
 -- LuaJIT would trace a body with this many rows in its first run, which costs more than looking for a note.
 local WORTH_A_GLANCE = 256
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
@@ -80,7 +83,7 @@ end
 ---@return boolean
 function compile.applies(declared) return not (declared.spec.kernel or declared.spec.tail or declared.declare_in_core) end
 
-local function is_busy(candidate) return candidate.seconds >= WORTH_LOOKING_UP * 2 ^ (candidate.system.setbacks or 0) end
+local function is_busy(candidate) return candidate.seconds >= candidate.busy_seconds end
 
 ---Runs a candidate, and adds up its time.
 ---@param system neap.System
@@ -157,7 +160,10 @@ end
 
 local function nominate(system)
   local compiler = system.state.compiler
-  system.candidate = { system = system, seconds = 0, runs = 0, short_runs = 0, untimed = 0 }
+  local busy_seconds = (spec_of(system).each and WORTH_LOOKING_UP or WORTH_LOOKING_UP_ON_MAIN)
+    * 2 ^ (system.setbacks or 0)
+  system.candidate =
+    { system = system, seconds = 0, busy_seconds = busy_seconds, runs = 0, short_runs = 0, untimed = 0 }
   table.insert(compiler.candidates, system.candidate)
   compiler.has_busy = compiler.has_busy or system.parallel ~= nil
 end
