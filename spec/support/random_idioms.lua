@@ -43,14 +43,18 @@ local RULES = {
   ]],
   D = forms "DEFS[mode]  (DEFS[$T] or DEFS.a)  ORDER[$S + 1]  ($D).foe  ($C and $D or $D)",
   I = forms "({ $N, $N })  ({ $N, pair($N, $N) })  GRID[$S + 1]  ($C and $I or $I)  mapped($I, $F)  pack($N, $N)  ({})",
-  L = forms "$N, $L  $A, $L  pair($N, $A)  id($L)  rest($L)  select($S + 1, $L)  none()  select(2, $N, $L)  unpack(GRID[1], 2, 3)  maybe($N, $C)",
+  L = forms [[
+    $N, $L  $A, $L  pair($N, $A)  id($L)  rest($L)  select($S + 1, $L)  none()  select(2, $N, $L)  unpack(GRID[1], 2, 3)
+    maybe($N, $C)
+  ]],
   F = forms [[
     function(n) return n + $N end  function(n) $V = ($V + n) % 50 return $N end  function(n) $B return n end
     function(n) if $C then return $N end $B return n, $N end  adder($N)  ($C and $F or $F)  ($D).act
   ]],
   B = forms [[
     $V = $N % 1000  $V, $V = $N % 99, $N % 99  $U = $A  $U, $U = $L  $U, $U = $U, $U  s = $T s = #s > 40 and "" or s
-    note(o, $A)  note(o, $N)  $B $B  $B $B $B  $B $B  o.name = $T  o.name = e.In.name  o.three = mapped(GRID[$S + 1], id) note(o, o.three[3])
+    note(o, $A)  note(o, $N)  $B $B  $B $B $B  $B $B  o.name = $T  o.name = e.In.name
+    o.three = mapped(GRID[$S + 1], id) note(o, o.three[3])
     o.mode = NEXT[mode]
     $Q = $W  $Q, $Q = $Q, $W  $Q.x = $N % 99  $Q = $Q + $W  $Q:grow($S)  $R = { x = $N % 99, y = $R.x }
     $R, $R = $R, $R  $R.x = $N % 99  $R.z = $C and $S or nil  $R[$C and "x" or "y"] = $S  $R = copy($P)  box.r = $R
@@ -62,11 +66,12 @@ local RULES = {
     node = node.left or TREE  $Q = $C and $Q or UP  node = node.parent or node  node = $C and node.right or node
     do local t = {} for i = 1, $S do t[i] = { x = i, y = $N } end for _, w in ipairs(t) do note(o, w) $R = w end end
     do local t = {} for i = 1, 3 do t[i] = {} for j = 1, i do t[i][j] = $N end end note(o, t[3][$S]) end
-    do local head for i = 1, $S do head = { rest = head, x = i } end while head do note(o, head) head = head.rest end end
+    do local top for i = 1, $S do top = { rest = top, x = i } end while top do note(o, top) top = top.rest end end
     do local t = setmetatable({}, { __index = function(_, k) return code(k) + $N end }) t.a = 1 note(o, t[$K]) end
     do local t = setmetatable({}, { __newindex = function(_, k, w) map[k] = w end }) t[$K] = $N end
     do local t = setmetatable({ x = $N }, { __index = $P }) note(o, t.x + t.y) end
-    do local f = $F $B note(o, f($N)) end  do local n = 0 local function up() n = n + 1 return n end $B a = up() + up() end
+    do local f = $F $B note(o, f($N)) end
+    do local n = 0 local function up() n = n + 1 return n end $B a = up() + up() end
     do local count = counter() for _ = 1, $S do count() $B end note(o, count()) end
     for i = 1, $S do local n = i local function up() n = n + a end up() $B up() note(o, n) end
     if $C then $B end  if $C then $B else $B end  if $C then $B elseif $C then $B else $B end

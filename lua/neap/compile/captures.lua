@@ -14,7 +14,7 @@ local types = require "neap.compile.types"
 
 ---How one value at a node is stored: its tag if it has several alternatives, and then its data if it may have any.
 ---@class neap.Cell
----@field node neap.Node
+---@field node neap.ShapeNode
 ---@field like neap.Value
 ---@field has_tag boolean
 ---@field width integer
@@ -35,7 +35,7 @@ local types = require "neap.compile.types"
 ---@class neap.ImagePlan
 ---@field roots { cell: neap.Cell, offset: integer, read: (fun(): any), is_fixed: boolean? }[]
 ---@field layouts table<neap.Class, neap.Layout>
----@field pins table<neap.Node, table<string, true>[]> sets that each string at a node must be in
+---@field pins table<neap.ShapeNode, table<string, true>[]> sets that each string at a node must be in
 ---@field prints boolean? the kernel writes to stdout
 ---@field texts integer? the param that says where the strings' bytes are, if the kernel reads them
 
@@ -116,6 +116,8 @@ local function load_cell(checker, cell, address, offset)
 end
 
 ---The entry with this name in the records of a value's class, added if need be, and the address of the value's record.
+---@return neap.Entry
+---@return neap.Operand
 local function entry_of(checker, value, name, size, entry)
   local class, layouts = value.object.class, checker.plan.layouts
   local layout = layouts[class] or { size = 0 }
@@ -123,7 +125,8 @@ local function entry_of(checker, value, name, size, entry)
     entry.offset = class.is_single and take_params(checker, size) or layout.size
     layout[#layout + 1], layout[name], layout.size, layouts[class] = entry, entry, layout.size + size, layout
   end
-  return layout[name], class.is_single and 0 or value.data
+  entry = layout[name] --[[@as any]]
+  return entry, class.is_single and 0 or value.data
 end
 
 local function scaled(checker, address, place, width)

@@ -347,6 +347,7 @@ function Checker:fail(condition, message)
     if type(part) == "string" then
       operation.texts[#operation] = operation.texts[#operation] .. part
     else
+      ---@cast part any
       operation[#operation + 1], operation.texts[#operation + 1] = part, ""
     end
   end
@@ -475,7 +476,7 @@ function Checker.callee_name(frame)
   if prototype.is_library then return nil end
   if ins.op == "ITERC" then return nil, "(for generator)" end
   if ins.op:find "^CALL" then return bytecode.slot_name(prototype.bytecode, prototype.live, frame.pc, ins.a) end
-  return nil, METAMETHODS[ins.op:sub(1, 4)] or "__" .. ins.op:sub(1, 3):lower()
+  return nil, METAMETHODS[ins.op:sub(1, 4)] or ("__" .. ins.op:sub(1, 3):lower())
 end
 
 ---Lua's error for an argument of one of its library functions, without the place.
@@ -508,7 +509,7 @@ end
 ---@param expected string the type's name
 ---@return neap.Value
 function Checker:argument(arguments, at, mask, expected)
-  local function complain(example) return self:bad_argument(at, ("%s expected, got %s"):format(expected, type(example))) end
+  local function complain(example) return self:bad_argument(at, expected .. " expected, got " .. type(example)) end
   return self:expect(self:given(arguments, at, expected .. " expected, got no value"), mask, complain, "short")
 end
 

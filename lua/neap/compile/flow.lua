@@ -37,7 +37,7 @@ function flow.jump(checker, target, condition, change)
   closures.reclaim(checker)
   if not condition then return end
   local frame = checker.frame
-  local slots = tables.shallow(frame.slots)
+  local slots = tables.shallow(frame.slots --[[@as table]])
   if change then change(slots) end
   if target > frame.pc then
     frame.arriving[target] = frame.arriving[target] or {}

@@ -67,6 +67,7 @@ end
 
 ---The parts of a table that a key may lead to. A string that is one of a few has a part of its own.
 local function parts_of(checker, object, key, writing)
+  ---@type any[]
   local parts = { types.may(key, types.NUMBER) and NUMBERS or nil }
   parts[#parts + 1] = types.may(key, types.BOOLEAN + types.OBJECT) and OTHERS or nil
   if not types.may(key, types.STRING) then return parts end
@@ -220,7 +221,7 @@ end
 
 function Table.step(checker, value, keys, after)
   local at = checker:add { op = "table_next", value.data, keys, after }
-  local list = types.object({ holds = { [NUMBERS] = value.object.holds[KEYS] } }, keys)
+  local list = types.object({ label = "a list", holds = { [NUMBERS] = value.object.holds[KEYS] } }, keys)
   local key = read(checker, list, types.number(at), { NUMBERS })
   return { key, Table.rawget(checker, value, key), types.number(at) }
 end

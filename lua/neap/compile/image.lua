@@ -18,7 +18,7 @@ local types = require "neap.compile.types"
 ---@field is_constant boolean? it, or a table that holds it, is marked so
 ---@field blocks table<neap.Entry, integer[]>? where each entry's array is, and its size
 
----@class neap.Image
+---@class neap.DataImage
 ---@field holder any what the core reads the array's address from
 ---@field misfit string? the place whose shape has changed, after a refresh that failed
 ---@field plan neap.ImagePlan
@@ -133,7 +133,7 @@ local function put(self, address, ...)
 end
 
 ---Each writes one kind of entry, at `at`.
----@type table<string, fun(self: neap.Image, record: neap.ImageRecord, entry: neap.Entry, at: integer)>
+---@type table<string, fun(self: neap.DataImage, record: neap.ImageRecord, entry: neap.Entry, at: integer)>
 local FORMS = {}
 
 function FORMS.keys(self, record, entry, at)
@@ -158,10 +158,8 @@ end
 
 -- The address of the values, which end with a nil; that of the keys, in ascending order; and their count.
 function FORMS.sorted(self, record, entry, at)
-  local cell, keys, values =
-    entry.cell, --[[@as neap.Cell]]
-    {},
-    {}
+  local cell = entry.cell --[[@as neap.Cell]]
+  local keys, values = {}, {}
   for key, value in next, record.map do
     if type(key) == entry.key_type then
       keys[#keys + 1] = entry.key_type == "string" and id_of(self, key)
@@ -306,6 +304,7 @@ function Image:refresh()
     ok, problem = pcall(build, self)
   end
   if not ok and type(problem) ~= "table" then error(problem, 0) end
+  ---@cast problem table
   self.holder[0], self.misfit = self.cells, not ok and problem.misfit or nil
   return ok
 end
@@ -321,7 +320,7 @@ end
 
 ---An image that is empty until it is refreshed.
 ---@param program neap.Checker
----@return neap.Image
+---@return neap.DataImage
 function Image.new(program)
   local self = { plan = program.plan, program = { params = program.params, texts = program.texts } }
   self.holder = ffi.new "const double *[1]"

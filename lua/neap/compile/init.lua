@@ -35,7 +35,7 @@ local C = require("neap.base.native").C
 
 ---@class neap.Compiled
 ---@field library neap.Library
----@field image neap.Image
+---@field image neap.DataImage
 ---@field is_watched boolean what it captures can change
 ---@field stale string? why it runs as Lua
 ---@field lua_seconds number? that a run took before it was compiled unasked

@@ -349,7 +349,7 @@ local function call_iterator(checker, frame, pc, count, iterator, state, control
   if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
   local first = results[1] or types.none
   results[1] = types.narrow(first, ANY - types.NIL)
-  return checker:negate(checker:is(first, types.NIL)), function() return results, results[1] end
+  return checker:negate(checker:is(first, types.NIL)), function(_) return results, results[1] end
 end
 
 ---Whether there is more, and a function for the values and the next control. An object with a `next` is an iterator of
@@ -371,7 +371,7 @@ local function step_iterator(checker, frame, pc, count, iterator, state, control
   end)
   local first = merged[2] or types.none
   merged[2] = types.narrow(first, ANY - types.NIL)
-  return checker:negate(checker:is(first, types.NIL)), function() return { unpack(merged, 2) }, merged[1] end
+  return checker:negate(checker:is(first, types.NIL)), function(_) return { unpack(merged, 2) }, merged[1] end
 end
 
 ---Takes the next values of a generic `for`, or else goes on after the loop.

@@ -9,12 +9,12 @@ local C = require("neap.base.native").C
 
 ---@class neap.Kernel
 ---@field library neap.Library
----@field image neap.Image
+---@field image neap.DataImage
 
 ---What a body translates to. It has a source or else obstacles.
 ---@class neap.Translation
 ---@field source string?
----@field image neap.Image?
+---@field image neap.DataImage?
 ---@field obstacles string[]
 ---@field warnings string[]
 ---@field is_minor boolean? a `run` body with no loop, or one or an observer that changes nothing, such as a report

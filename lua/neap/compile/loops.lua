@@ -76,7 +76,7 @@ end
 ---@return neap.LoopHeader
 function loops.enter(checker)
   local frame, memory = checker.frame, checker.memory
-  local key, slots = frame.path .. frame.pc, tables.shallow(frame.slots)
+  local key, slots = frame.path .. frame.pc, tables.shallow(frame.slots --[[@as table]])
   if frame.prototype.bytecode.first_line then
     for slot = #prototypes.locals_at(frame.prototype, frame.pc), table.maxn(slots) do
       slots[slot] = nil

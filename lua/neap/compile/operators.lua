@@ -24,7 +24,7 @@ local function not_nil(value) return types.narrow(value, types.ANY - NIL) end
 ---@param value neap.Value
 ---@return neap.Object?
 function operators.table_of(value)
-  return value.kinds == OBJECT and value.object and value.object.rawget and value.object
+  return value.kinds == OBJECT and value.object and value.object.rawget and value.object or nil
 end
 
 ---@param checker neap.Checker
@@ -117,7 +117,7 @@ function operators.call(checker, callee, arguments, wanted, slot)
   end)
 end
 
-local function first_result(checker, handler, ...) return operators.call(checker, handler, { ... }, 1)[1] or types.none end
+local function first_result(checker, fn, ...) return operators.call(checker, fn, { ... }, 1)[1] or types.none end
 
 -- ---- Indexing ----
 

@@ -51,7 +51,7 @@ local types = require "neap.compile.types"
 ---@field tags table<neap.Object, integer>
 ---@field tag_count integer
 ---@field records neap.Records at the point that has been reached
----@field record_order neap.Object[] each object that has had a record
+---@field record_order table<any, any> each object that has had a record: a list, and a set
 ---@field edits boolean? its system has `edit`
 ---@field is_once boolean? it is a `run` body, whose kernel makes up one row with no entity
 ---@field is_single boolean? each call of its kernel is for one row
@@ -174,6 +174,7 @@ function Program:is(value, which)
     return types.holds(value, which)
       and (types.sole_object(value) ~= nil or self:op("eq", value.tag, self:tag_of(which)))
   end
+  ---@cast which integer
   local sides = { [true] = {}, [false] = {} }
   for _, alternative in ipairs(types.alternatives(value)) do
     local kind = type(alternative) == "number" and alternative or types.OBJECT
@@ -225,7 +226,7 @@ end
 function Program:constant(constant)
   if type(constant) == "number" then return types.number(constant) end
   if type(constant) == "string" then return types.string(constant, self:id(constant)) end
-  return constant == nil and types.none or self:boolean(constant)
+  return constant == nil and types.none or self:boolean(constant == true)
 end
 
 ---The element of a list of constants, from 0.
@@ -435,7 +436,7 @@ function Program:meet_results(edges)
     count = math.max(count, #edge.slots)
   end
   for i, edge in ipairs(edges) do
-    local ragged = edge.slots.ragged or { missing = 0, most = 0 }
+    local ragged = (edge.slots --[[@as neap.Results]]).ragged or { missing = 0, most = 0 }
     missing[i], filled[i] = ragged.missing, count - #edge.slots
     most, edge.slots = math.max(most, ragged.most + filled[i]), { unpack(edge.slots) }
     for at = #edge.slots + 1, count do

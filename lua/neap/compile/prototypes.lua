@@ -5,7 +5,7 @@ local dump = require "neap.code.dump"
 ---A local variable that a closure captures and some code assigns.
 ---@alias neap.SharedLocal { name: string, slot: integer, from: integer, to: integer }
 
----@class neap.Instruction
+---@class neap.PrototypeInstruction
 ---@field op string
 ---@field a integer
 ---@field b integer
@@ -18,7 +18,7 @@ local dump = require "neap.code.dump"
 ---@class neap.Prototype
 ---@field bytecode neap.Bytecode
 ---@field live any a closure or a prototype of LuaJIT's, which has the constants
----@field code neap.Instruction[]
+---@field code neap.PrototypeInstruction[]
 ---@field loops table<integer, integer> for each place that jumps go back to, the last of those
 ---@field shared neap.SharedLocal[]
 ---@field number integer among those of one body

@@ -11,7 +11,7 @@ local slices = require "neap.compile.slices"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
----@class neap.Node
+---@class neap.ShapeNode
 ---@field path string
 ---@field step any how it is reached from its owner, for telling when a path goes round
 ---@field name string? its key, if that is one string
@@ -25,10 +25,10 @@ local types = require "neap.compile.types"
 ---@field is_sparse boolean? its number keys are too far apart for an array
 
 ---@class neap.Class
----@field node neap.Node the first that led to it
+---@field node neap.ShapeNode the first that led to it
 ---@field is_single boolean it has one table at a time, whose fields are then at fixed places
 ---@field members table[] also a set
----@field nodes neap.Node[] also by name
+---@field nodes neap.ShapeNode[] also by name
 ---@field links neap.Class? see class_for_link
 
 local shapes = {}
@@ -180,7 +180,7 @@ end
 ---@param checker neap.Checker
 ---@param path string
 ---@param value any
----@return neap.Node
+---@return neap.ShapeNode
 function shapes.root(checker, path, value)
   local node = new_node(checker, { path = path, is_single = true, each = function(_, visit) visit(value) end })
   fill(checker, node, { node })
@@ -208,7 +208,7 @@ end
 ---@param checker neap.Checker
 ---@param class neap.Class
 ---@param keys any[]
----@return neap.Node
+---@return neap.ShapeNode
 function shapes.at_keys(checker, class, keys)
   local names = {}
   for i, key in ipairs(keys) do
@@ -242,7 +242,7 @@ end
 ---@param checker neap.Checker
 ---@param class neap.Class
 ---@param key_type "number"|"string"|"table"
----@return neap.Node
+---@return neap.ShapeNode
 function shapes.at_any(checker, class, key_type)
   local node = { path = "[…]", step = "number", is_sparse = key_type ~= "number" }
   function node.each(map, visit)
@@ -288,7 +288,7 @@ end
 ---@param checker neap.Checker
 ---@param class neap.Class
 ---@param part "key"|"value"
----@return neap.Node
+---@return neap.ShapeNode
 function shapes.of_pairs(checker, class, part)
   return child(checker, class, part, {
     path = part == "key" and "'s keys" or "[…]",
@@ -302,7 +302,7 @@ end
 
 ---@param checker neap.Checker
 ---@param class neap.Class
----@return neap.Node
+---@return neap.ShapeNode
 function shapes.metatable(checker, class)
   return child(checker, class, "metatable", {
     path = "'s metatable",

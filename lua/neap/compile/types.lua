@@ -114,6 +114,7 @@ end
 ---@return neap.Value
 function types.as(value, alternative)
   if type(alternative) == "number" then return types.narrow(value, alternative) end
+  ---@cast alternative neap.Object
   return types.sole_object(value) and value or types.object(alternative, value.data)
 end
 

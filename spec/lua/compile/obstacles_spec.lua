@@ -82,7 +82,7 @@ describe("the obstacles to compiling a body", function()
     local DOUBLING = "local function f0(x) return x + 1 end "
       .. repeated(25, "local function f#(x) return f@(f@(x)) end")
     local NESTED = "local function f0(x) return x end " .. repeated(40, "local function f#(x) return f@(x) + 1 end")
-    local function list_of(count, item) return ("local list = {} for i = 1, %d do list[i] = %s end"):format(count, item) end
+    local function list_of(n, item) return ("local list = {} for i = 1, %d do list[i] = %s end"):format(n, item) end
     local function chain(event)
       return ("local t = {} for _ = 1, 20 do t = setmetatable({}, { %s = t }) end"):format(event)
     end
