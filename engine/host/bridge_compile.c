@@ -212,20 +212,41 @@ static bool refresh_unchanging_observer(neap_world *world, struct system *observ
     return vm_main(world)->lua || refresh(world, observer);
 }
 
+static bool list_columns(store *store, run *run) {
+    const bound_list *lookups = &run->binding.lookups;
+    const size_t count = store->chunks.count * lookups->count;
+    if (run->looked_up.count == count && run->looked_up_version == store->rows_version) return true;
+    run->looked_up.count = 0;
+    if (!VECTOR_RESERVE(&store->memory, &run->looked_up, count)) return FAIL_MEMORY(&store->error);
+    VECTOR_EACH (table, &store->tables)
+        for (uint32_t i = 0; i < lookups->count && (*table)->rows; i++) {
+            const bound *lookup = &lookups->items[i];
+            const uint32_t first = table_column(*table, lookup->schema);
+            const size_t column = lookup->field ? first + lookup->field->index : 0;
+            VECTOR_EACH (chunk, &(*table)->chunks)
+                run->looked_up.items[(size_t)(*chunk)->id * lookups->count + i] =
+                    first ? (*chunk)->columns[column] : NULL;
+        }
+    run->looked_up.count = count;
+    run->looked_up_version = store->rows_version;
+    run->compiled.columns = run->looked_up.items;
+    return true;
+}
+
 static void describe_run(neap_world *world, struct system *system) {
     store *store = world_store(world);
     compiled_run *run = &system->run.compiled;
     run->calls = &calls;
     run->slots = store->entities.slots.items;
     run->slot_count = store->entities.slots.count;
-    run->chunks = store->chunks.items;
     run->placeholders = bound_placeholders(&system->run.commands);
     run->carried_is_current = carried_is_current(store, &system->run.binding.lookups);
     run->is_watching = store->watching;
     run->is_followed = is_followed(system);
     run->sequences = system->sequences.views;
     system->def.user = run;
-    if (!sequences_begin_run(store, &system->sequences, &system->run))
+    if (!list_columns(store, &system->run) ||
+        !sequences_begin_run(store, &system->sequences, &system->run))
         run_fail(&system->run, 0, 0, store->error.status, store->error.message);
 }
 

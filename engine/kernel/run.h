@@ -27,7 +27,9 @@ typedef struct run {
     bool writes_untracked; /* a kernel may write its own row unseen, so live indexes reread each row
                             */
     binding binding;
-    compiled_run compiled; /* if the body was compiled from Lua */
+    compiled_run compiled;       /* if the body was compiled from Lua */
+    VECTOR(uint8_t *) looked_up; /* its `columns` */
+    uint64_t looked_up_version;  /* the store's `rows_version` when those were listed */
     command_queue commands;
 
     VECTOR(search_index *) live_indexes; /* those that it edits */

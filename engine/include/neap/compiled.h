@@ -201,7 +201,9 @@ typedef struct compiled_run {
     const compiled_calls *calls;
     const slot *slots;
     size_t slot_count;
-    chunk *const *chunks;           /* by a slot's `chunk` */
+    /* For each chunk, by a slot's `chunk`, a column for each of the kernel's lookups: the field's,
+     * or any for a whole component. NULL if the chunk lacks it. */
+    uint8_t *const *columns;
     const sequence_view *sequences; /* one for each of `neap_sequences` */
     placeholder_bounds placeholders;
     bool carried_is_current; /* what searches carry along is what lookups would give */

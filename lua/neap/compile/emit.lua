@@ -112,6 +112,7 @@ end
 return function(program)
   local lines = {
     "#define EDITS " .. (program.edits and 1 or 0),
+    "#define LOOKUPS " .. #program.lookups,
     "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0),
     header "prelude.h",
   }

@@ -139,15 +139,11 @@ function fields.decode(checker, field, number)
   return field.type == "bool" and checker:boolean(set) or checker:either(set, types.number(number), types.none)
 end
 
----The entry of the kernel's lookups for a whole component, with its id.
+---The entry of the kernel's lookups for a whole component.
 ---@param checker neap.Checker
 ---@param schema neap.Schema
 ---@return neap.Place
-function fields.lookup_place(checker, schema)
-  local place = checker:place("lookups", "READ", schema)
-  place.id = place.id or checker:param(schema.id)
-  return place
-end
+function fields.lookup_place(checker, schema) return checker:place("lookups", "READ", schema) end
 
 local function place_of(checker, view, field)
   local place = checker:place(view.list, view.access, view.schema, field)

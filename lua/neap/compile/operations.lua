@@ -79,8 +79,6 @@ end
 ---@return string
 function operations.pointer(place) return place.list:sub(1, 1) .. place.number end
 
-local function component_id(place) return "component" .. place.number end
-
 ---The cell that a load or a store means.
 ---@param operation neap.Operation
 ---@param operands string[]
@@ -91,7 +89,7 @@ function operations.cell(operation, operands)
   if place.list == "lookups" then
     local field = place.field --[[@as neap.Field]]
     local entity = operands[operation.op == "store" and 3 or 2]
-    local column = ("column_of(run, %s, %s, %d)"):format(entity, component_id(place.whole), field.index)
+    local column = ("column_of(run, %s, %d)"):format(entity, place.number)
     if not place.schema.shared then element = ("row_of(run, %s) * %d + %s"):format(entity, field.count, element) end
     return ("((%s *)%s)[%s]"):format(field_types.of(field).ctype, column, element)
   end
@@ -195,7 +193,7 @@ define("int", nil, {
   end,
   some = "$1 != 0",
   has = function(operation)
-    local test = ("has(run, &thread, $1, %s)"):format(component_id(operation.place))
+    local test = ("has(run, &thread, $1, %d)"):format(operation.place.number)
     return operation[2] and "$2.carried || " .. test or test
   end,
 })

@@ -112,23 +112,13 @@ static inline size_t block_end(size_t first_row, size_t i, size_t count) {
 /* A call for each lookup would cost more than the lookup, so these read the engine's own records.
  */
 
-static inline const chunk *chunk_of(const compiled_run *run, neap_entity id) {
-    return run->chunks[run->slots[entity_slot(id)].chunk];
-}
-
-static inline const column_map *columns_of(const compiled_run *run, neap_entity id) {
-    return (const column_map *)chunk_of(run, id)->table;
-}
-
 static inline size_t row_of(const compiled_run *run, neap_entity id) {
     return slot_row(&run->slots[entity_slot(id)]);
 }
 
-/* For an entity that has the component. */
-static inline void *column_of(const compiled_run *run, neap_entity id, uint32_t component,
-                              int field) {
-    const column_map *map = columns_of(run, id);
-    return chunk_of(run, id)->columns[map->slots[component & map->id_mask].first_column + field];
+/* For an entity that is alive. NULL if it lacks the component. */
+static inline void *column_of(const compiled_run *run, neap_entity id, uint32_t lookup) {
+    return run->columns[(size_t)run->slots[entity_slot(id)].chunk * LOOKUPS + lookup];
 }
 
 /* For an entity that is alive. MAKES_GONE is whether this body edits and despawns. */
@@ -146,8 +136,8 @@ static inline int is_alive(const compiled_run *run, const compiled_thread *threa
 }
 
 static inline int has(const compiled_run *run, const compiled_thread *thread, neap_entity id,
-                      uint32_t component) {
-    return is_alive(run, thread, id) && column_map_find(columns_of(run, id), component);
+                      uint32_t lookup) {
+    return is_alive(run, thread, id) && column_of(run, id, lookup);
 }
 
 /* For a body that edits. False if an earlier row has despawned this one. */

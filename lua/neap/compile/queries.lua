@@ -158,6 +158,7 @@ local function enter_chunk(checker, loop, terms)
   for _, term in ipairs(terms) do
     local schema = term.schema
     local place = fields.lookup_place(checker, schema)
+    place.id = place.id or checker:param(schema.id)
     local first = checker:op("first_column", loop.cursor, place.id)
     loop.present[schema] = checker:op("some", first)
     for _, field in ipairs(schema.fields) do

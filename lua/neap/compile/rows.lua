@@ -89,9 +89,6 @@ local function write_head(writer, program, needs_thread)
   writer:line "const int zero = count >> 31;"
   writer:line "const uint64_t seed = batch->seed;"
   writer:line("const compiled_thread thread = %s;", needs_thread and "run->calls->thread(batch)" or "{0}")
-  for _, place in ipairs(program.lookups) do
-    if place.id then writer:line("const uint32_t component%d = params[%d];", place.number, place.id.number - 1) end
-  end
   local boards = {}
   for _, operation in ipairs(program.code) do
     local number = operation.op == "first" and operation.place.number
