@@ -120,8 +120,7 @@ local function decode_enum(checker, field, number)
   end
   local text = checker.quote(values.decode, checker.state, field, 98765)
   local before, after = text:match "^(.-)98765(.*)$"
-  local failure = checker:fail(checker:op("le", #field.names, number), { checker:where "file", before, number, after })
-  failure.enum = number.place
+  checker:fail(checker:op("le", #field.names, number), { checker:where "file", before, number, after })
   value.data = checker:map(number, from, to)
   return value
 end
