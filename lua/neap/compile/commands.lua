@@ -215,7 +215,7 @@ function METHODS.cancel(checker, handle)
 end
 
 function METHODS.emit(checker, name, given)
-  local event = fields.name(checker, name, "the event's name", function(given) rules.emit(checker.system, given) end)
+  local event = fields.name(checker, name, "the event's name", function(wrong) rules.emit(checker.system, wrong) end)
   fields.require_absent(checker, checker.state.schemas, event)
   checker:allow(rules.emit, event)
   single(checker, { op = "emit" }, "event", name, given)

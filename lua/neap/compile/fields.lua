@@ -328,7 +328,9 @@ end
 
 ---For `pairs`: the first of an object's `names` after a place whose value is not nil.
 local function step_names(checker, value, _, after)
-  local object, item = value.object, nil
+  local object, item =
+    value.object, --[[@as neap.Object]]
+    types.none
   local names = object.names
   local function is_next(i)
     local function read() return object.index(checker, value, checker:constant(names[i])) end
@@ -376,8 +378,8 @@ local function assign_view(checker, owner, key, value)
   end
 end
 
----The one view with this key. It has a `schema` and an `access`. Its data is in one of the kernel's lists, or else it has
----a `load` and a `store` for one number, and a `who` for errors.
+---The one view with this key. It has a `schema` and an `access`. Its data is in one of the kernel's lists, or else it
+---has a `load` and a `store` for one number, and a `who` for errors.
 ---@param checker neap.Checker
 ---@param key string
 ---@param view table
@@ -432,10 +434,11 @@ local function assign_fields(checker, owner, value)
     numbers[name] = if_given(name, function()
       local given = value.object.schema and entries[name] or types.narrow(entries[name], types.ANY - types.NIL)
       local encoded = fields.encode_all(checker, fields.find(checker, view.schema, name), given)
+      local results = {}
       for i, number in ipairs(encoded) do
-        encoded[i] = types.number(number)
+        results[i] = types.number(number)
       end
-      return encoded
+      return results
     end)
   end
   for _, name in ipairs(names) do

@@ -142,7 +142,7 @@ return function(program, writer)
     end
     local loop =
       { cursor = test[1], writer = writer, stored = stored, inside = {}, invariant = {}, copies = {}, places = {} }
-    local group = turn and vectors({ code = copy_turn(loop, turn) }, writer)
+    local group = turn and vectors({ code = copy_turn(loop, turn) } --[[@as any]], writer)
     test.vector_lines, any = group and write_loop(loop, group) or nil, any or group ~= nil
   end
   return any

@@ -505,6 +505,30 @@ describe("a compiled body", function()
   it("orders its loops as Lua does", function() compare(ORDERS) end)
   it("uses views, searches and arguments as Lua does", function() compare(VIEWS) end)
 
+  it("loops in a run body and an observer as Lua does", function()
+    local function hash(compile, threads)
+      local world = support.world { threads = threads }
+      declare(world)
+      populate(world)
+      local function rank(ctx)
+        local place = ctx:count { with = { "Rare" } }
+        ctx:each({ write = { "Rare" }, order = "by_rank" }, function(e)
+          e.Rare.rank, place = place, place - 1
+          if place % 7 == 0 then ctx:despawn(e.id) end
+        end)
+      end
+      local function mourn(e, ctx)
+        ctx:each({ write = { "Out" } }, function(other) add(other, e.Rare.v) end)
+        ctx:set(ctx:targets(e.id, "Knows")() or 1, "Out", { b = ctx:count { with = { "Out" } } })
+      end
+      world:system { name = "rank", lookup = { "by_rank" }, edit = { "Rare" }, run = rank, compile = compile }
+      world:observe { name = "mourn", read = { "Rare" }, edit = { "Out" }, exit = mourn, compile = compile }
+      world:step(3)
+      return world:hash()
+    end
+    assert.equal(hash(false, 1), hash(true, 8))
+  end)
+
   it("sees a manual run's input, and the world's tick", function()
     local function hash(compile)
       local world = support.world()
