@@ -81,7 +81,10 @@ end
 ---Whether a declaration has a Lua body of a kind that can be compiled.
 ---@param declared neap.Declared
 ---@return boolean
-function compile.applies(declared) return not (declared.spec.kernel or declared.spec.tail or declared.declare_in_core) end
+function compile.applies(declared)
+  local spec = declared.spec
+  return not (spec.kernel or spec.tail or declared.declare_in_core)
+end
 
 local function is_busy(candidate) return candidate.seconds >= candidate.busy_seconds end
 

@@ -115,7 +115,7 @@ local function farm(is_compiled, changes)
   end
 end
 
----Asserts that `drive(world, note, is_compiled)` notes the same things, and the same hash each time, in Lua as compiled.
+---Asserts that `drive(world, note, is_compiled)` notes the same things and hashes in Lua as compiled.
 ---@return table notes
 local function agrees(drive, changes, options)
   local notes = {}
