@@ -114,7 +114,7 @@ end, true)
 -- ---- Output ----
 
 operations.define(nil, "acts", {
-  print = function(_, operands) return ("if (!string_print(&heap, run, i, %s)) return"):format(strings.begun(operands)) end,
+  print = function(_, parts) return "if (!string_print(&heap, run, i, " .. strings.begun(parts) .. ")) return" end,
 })
 
 ---Prints some strings and numbers, and gives an empty list for the next.
