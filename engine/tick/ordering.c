@@ -39,11 +39,14 @@ typedef struct shuffler {
     span *rows;
 } shuffler;
 
+static inline uint32_t draw_swap(uint64_t key, size_t place) {
+    return (uint32_t)(random_unit(key, place) * (double)(uint32_t)(place + 1));
+}
+
 static void draw_swaps(void *user, uint32_t part, size_t begin, size_t end) {
     const shuffler self = *(shuffler *)user;
     (void)part;
-    for (size_t i = begin; i < end; i++)
-        self.order[i].row = (uint32_t)(random_unit(self.key, i) * (double)(uint32_t)(i + 1));
+    for (size_t i = begin; i < end; i++) self.order[i].row = draw_swap(self.key, i);
 }
 
 static void list_shuffled(void *user, uint32_t part, size_t begin, size_t end) {
@@ -54,8 +57,23 @@ static void list_shuffled(void *user, uint32_t part, size_t begin, size_t end) {
         self.rows[i] = (span){spans[self.order[i].span].chunk, self.order[i].row, 1, (uint32_t)i};
 }
 
+/* The same shuffle in one pass, for rows of one chunk that are too few to share between threads. */
+static void shuffle_chunk(span whole, uint64_t key, span *rows) {
+    for (uint32_t i = 0; i < whole.count; i++) {
+        const uint32_t other = draw_swap(key, i);
+        rows[i] = (span){whole.chunk, i, 1, i};
+        rows[i].begin = rows[other].begin;
+        rows[other].begin = i;
+    }
+}
+
 static bool shuffle(store *store, const query *query, uint64_t key, span_list *rows) {
     const uint32_t parts = parallel_parts(&store->pool, query->rows, LIST_GRAIN);
+    if (parts == 1 && query->spans.count == 1) {
+        shuffle_chunk(query->spans.items[0], key, rows->items);
+        rows->count = query->rows;
+        return true;
+    }
     span_row *order = store_scratch(store, sizeof *order * query->rows);
     if (!order) return false;
     shuffler self = {query, key, order, rows->items};
