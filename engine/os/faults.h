@@ -6,7 +6,7 @@
 
 enum {
     /* A stack with less than this left counts as full. No call into the engine takes as much. */
-    STACK_RESERVE = 32 << 10
+    STACK_RESERVE = 96 << 10
 };
 
 typedef enum fault {
