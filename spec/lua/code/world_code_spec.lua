@@ -511,6 +511,24 @@ describe("world code", function()
     end)
   end)
 
+  it("takes a negative end in sub and byte, in a loop that has been traced with one past the string's end", function()
+    local world, ends, parts, counts = support.world(), {}, {}, {}
+    for i = 1, 400 do
+      ends[i] = i < 300 and 10 or -2
+    end
+    world:setup(function()
+      for i = 1, 400 do
+        parts[i] = ("abc"):sub(1, ends[i])
+      end
+      local function bytes(last) return string.byte("abc", 1, last) end
+      for i = 1, 400 do
+        counts[i] = select("#", bytes(ends[i]))
+      end
+    end)
+    world:step()
+    assert.same({ "abc", "ab", 3, 2 }, { parts[299], parts[400], counts[299], counts[400] })
+  end)
+
   describe("sees what it captures as it is when its run starts", function()
     local function walked(keys, threads)
       local world = support.world { threads = threads }
