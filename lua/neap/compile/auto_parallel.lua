@@ -5,6 +5,7 @@
 -- change a result, so it may go by the clock.
 local capture = require "neap.sharing.capture"
 local parallel = require "neap.sharing.parallel"
+local reach = require "neap.code.reach"
 local states = require "neap.data.state"
 local C = require("neap.base.native").C
 
@@ -39,6 +40,9 @@ local BUSY_SECONDS = 1e-4
 -- A window of measurement has at least so many runs and seconds. Each setback doubles those on the main thread.
 local WINDOW_RUNS, WINDOW_SECONDS = 8, 0.03
 local MOST_EXCESS = 0.05
+
+-- Proving a body and copying its captures happen between two ticks, so their size is capped, at about 15 ms of work.
+local MOST_VALUES, VALUES_FOR_A_TABLE = 50000, 20
 
 local now = C.neap_bridge_now
 
@@ -94,9 +98,40 @@ end
 
 local function without_preamble(problem) return (tostring(problem):gsub("^.-can't be parallel: ", "")) end
 
+local function captures_too_much(system)
+  local count, seen = 0, {}
+  local function follow(value)
+    if count > MOST_VALUES or type(value) ~= "table" and type(value) ~= "function" or seen[value] then return end
+    seen[value], seen[#seen + 1], count = true, value, count + VALUES_FOR_A_TABLE
+  end
+  follow(system.body)
+  for _, value in ipairs(seen) do
+    if type(value) == "table" and reach.is_data(value) then
+      follow(debug.getmetatable(value))
+      for key, item in next, value do
+        count = count + 1
+        if count > MOST_VALUES then return true end
+        follow(key)
+        follow(item)
+      end
+    elseif type(value) == "function" and reach.is_open(value) then
+      for _, upvalue in ipairs(reach.upvalues(value)) do
+        follow(upvalue.value)
+      end
+      for _, name in ipairs((reach.globals(value))) do
+        follow(reach.global(value, name))
+      end
+    end
+  end
+  return count > MOST_VALUES
+end
+
 ---@return neap.Proof? proof
 ---@return neap.Capture|string capture or why there is no proof
 local function prove(system, known)
+  if captures_too_much(system) then
+    return nil, "it captures too much to copy between two ticks; give it parallel = true if the wait is worth it"
+  end
   local proof, reason = purity().prove(system)
   if not proof then return nil, assert(reason) end
   if known then return proof, known end

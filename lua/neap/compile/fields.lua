@@ -1,7 +1,6 @@
 -- Views, and reading and writing their fields: of `e`, its ancestors, resources and other entities.
 local C = require("neap.base.native").C
 local captures = require "neap.compile.captures"
-local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local loops = require "neap.compile.loops"
 local operations = require "neap.compile.operations"

@@ -72,7 +72,8 @@ end
 function strings.equal(checker, left, right, are_strings)
   for _, pair in ipairs { { left, right }, { right, left } } do
     check_spelling(checker, pair[1], pair[2])
-    if types.text(pair[2]) and not types.can_be(pair[1], types.text(pair[2])) then return false end
+    local text = types.text(pair[2])
+    if text and not types.can_be(pair[1], text) then return false end
   end
   if not (left.strings[types.COMPUTED] and right.strings[types.COMPUTED]) then
     return checker:all(are_strings, checker:op("eq", left.data, right.data))

@@ -93,6 +93,11 @@ describe("a pure body that isn't compiled", function()
     )
   end)
 
+  it("stays on the main thread if copying its captures would hold a tick up", function()
+    local world = purity_cases.world "local t = {} for i = 1, 3000 do t[i] = { i } end --> e.P.x = t[e.id][1]"
+    support.contains(support.planned(world, "body").not_parallel, "captures too much")
+  end)
+
   it("stays parallel only if the ticks are then shorter", function()
     for after, body in pairs { [0.6] = "parallel", [1.1] = "lua" } do
       local world = purity_cases.world("--> e.P.x = 1", { threads = 2 })

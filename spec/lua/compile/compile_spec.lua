@@ -306,7 +306,10 @@ describe("a compiled body", function()
     local pets = { setmetatable({ size = 1 }, Dog), setmetatable({ size = 5 }, Animal) }
     agrees {
       write = { "Position" },
-      each = function(e) e.Position.x = pets[e.id % 2 + 1]:pace() + setmetatable({ size = e.Position.y }, Dog):pace() end,
+      each = function(e)
+        local stray = setmetatable({ size = e.Position.y }, Dog)
+        e.Position.x = pets[e.id % 2 + 1]:pace() + stray:pace()
+      end,
     }
   end)
 
