@@ -415,6 +415,11 @@ bool index_is_current(const store *store, const search_index *index) {
 }
 
 bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
+    /* A run's live buckets have no `places`, so they can't follow changes between ticks. */
+    if (buckets == &index->live) {
+        index->following = false;
+        index->followed_version = 0;
+    }
     if (!query_refresh(store, index->query)) {
         buckets->usable = false;
         buckets->fingerprint = 0;

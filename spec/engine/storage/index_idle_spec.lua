@@ -137,3 +137,28 @@ describe("first, in a system whose rows all move to one key,", function()
     assert.equal(model.ids(world, { with = { "Team" } })[1], earliest)
   end)
 end)
+
+describe("an index that a system edits without writing a key", function()
+  after_each(support.cleanup)
+
+  it("still gives row order between ticks", function()
+    local world, ids = support.world(), {}
+    world:component("Key", { k = "i32" })
+    world:component("Other", { x = "f64" })
+    world:index("by_key", { key = { "Key.k" } })
+    local function look(_, ctx) ctx:first("by_key", 0) end
+    world:system { name = "look", write = { "Other" }, edit = { "by_key" }, each = look }
+    for i = 1, 6 do
+      ids[i] = world:spawn { Key = {}, Other = {} }
+      if i == 5 then world:step() end
+      if i >= 5 then world:first("by_key", 0) end
+    end
+    world:step()
+    world:despawn(ids[1])
+    local found = {}
+    for id in world:find("by_key", 0) do
+      found[#found + 1] = id
+    end
+    assert.same({ ids[6], ids[2], ids[3], ids[4], ids[5] }, found)
+  end)
+end)
