@@ -346,6 +346,8 @@ function Checker:fail(condition, message)
   for _, part in ipairs(message) do
     if type(part) == "string" then
       operation.texts[#operation] = operation.texts[#operation] .. part
+      -- The engine takes a message as a C string.
+      if part:find "%z" then break end
     else
       ---@cast part any
       operation[#operation + 1], operation.texts[#operation + 1] = part, ""

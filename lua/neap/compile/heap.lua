@@ -1,5 +1,5 @@
 -- Tables that a body makes and that need memory: lists, sets, and tables that are put in those. heap.h has the memory,
--- which is emptied for each row, and for each turn of a loop that keeps nothing.
+-- which is emptied for each row, and for each turn of a loop that keeps no table from it.
 --
 -- What the tables of one constructor may hold is a guess, which every store widens.
 local operations = require "neap.compile.operations"
@@ -24,7 +24,15 @@ operations.define("double", nil, {
 })
 
 operations.define(nil, "acts", {
-  heap_release = "heap.used = (size_t)$1",
+  heap_pin = "if (heap.used != $2) $1 = heap.used",
+  heap_release = function(_, operands)
+    if not operands[2] then return "heap.used = (size_t)$1" end
+    local ids = {}
+    for i = 2, #operands, 2 do
+      ids[#ids + 1] = ("%s == TAG_STRING ? &%s : &(double){0}"):format(operands[i], operands[i + 1])
+    end
+    return ("release_but_strings(&heap, whole($1), (double *const[]){%s}, %d)"):format(table.concat(ids, ", "), #ids)
+  end,
   table_set = "CHECKED(table_set(&heap, $1, (value){$2, $3}, (value){$4, $5}))",
   table_insert = "CHECKED(table_insert(&heap, $1, $2, (value){$3, $4}))",
   table_reserve = "if ($2) lua_reserve(&heap, $1, $3)",
@@ -259,31 +267,85 @@ local function reachable_at(header)
   return found
 end
 
----Whether nothing that a turn of the loop takes from the heap is of use to the next. `places` says where in the
----program each operation is.
-local function can_release(checker, header, places)
-  local at, last, allocates, older = header.first, header.last, false, nil
+local function is_computed(value) return value.strings and value.strings[types.COMPUTED] end
+
+---Whether a table may hold a string or a table that is on the heap.
+local function points_to_heap(object)
+  for _, value in pairs(object.holds) do
+    if is_computed(value) then return true end
+    for _, inner in ipairs(value.objects or {}) do
+      if inner.is_on_heap then return true end
+    end
+  end
+  return false
+end
+
+---The places of a loop's stores to tables from before it. Nil if a turn takes nothing else from the heap, or if the
+---next may use a table that it took. `places` says where in the program each operation is.
+local function plan_release(checker, header, places)
+  local at, last, allocates, older, stores = header.first, header.last, false, nil, {}
   while at < last do
     at = at + 1
     local operation, changed = checker.code[at], checker.heap_stores and checker.heap_stores[at]
     -- An inner loop may jump back to this one from its start, and so end later.
     last = math.max(last, operation.header and operation.header.last or 0)
     -- A goto into the loop would miss the mark.
-    if operation.jumps and places[operation.jumps[1]] < header.first then return false end
-    if changed and (changed.made_at < header.first or changed.made_at > last) then return false end
-    older = older or changed and reachable_at(header)
-    if changed and older[changed] then return false end
-    allocates = allocates or checker.allocations[at]
+    if operation.jumps and places[operation.jumps[1]] < header.first then return nil end
+    if changed and (changed.made_at < header.first or changed.made_at > last) then
+      if points_to_heap(changed) then return nil end
+      stores[#stores + 1] = at
+    else
+      older = older or changed and reachable_at(header)
+      if changed and older[changed] then return nil end
+      allocates = allocates or checker.allocations[at]
+    end
   end
-  for variable in pairs(header.varying) do
-    if variable.strings and variable.strings[types.COMPUTED] then return false end
+  for _, variable in ipairs(header.varying) do
     for _, object in ipairs(variable.objects or {}) do
       if object.next or object.is_on_heap and object.made_at > header.first and object.made_at <= last then
-        return false
+        return nil
       end
     end
   end
-  return allocates
+  return allocates and stores or nil
+end
+
+---The operation that releases the heap down to a mark, but for the strings that a loop carries.
+local function release_for(checker, header, mark)
+  local release = { op = "heap_release", mark }
+  for _, variable in ipairs(header.varying) do
+    if is_computed(variable) then
+      release[#release + 1], release[#release + 2], variable.data.is_moved = checker:tag(variable), variable.data, true
+    end
+  end
+  return release
+end
+
+---Marks the heap before each loop that can release it at the start of a turn. The mark moves up past an older table
+---that has grown.
+local function add_releases(checker)
+  local before, after, places, code = {}, {}, {}, {}
+  for at, operation in ipairs(checker.code) do
+    before[at], after[at], places[operation] = {}, {}, at
+  end
+  for _, header in ipairs(checker.loop_headers) do
+    local stores, mark = header.last and plan_release(checker, header, places), { op = "heap_mark" }
+    if stores then
+      -- The jump into a loop comes just before its label.
+      table.insert(before[header.first - 1], mark)
+      after[header.first] = { release_for(checker, header, mark) }
+    end
+    for _, at in ipairs(stores or {}) do
+      before[at][1] = before[at][1] or { op = "heap_mark" }
+      table.insert(after[at], { op = "heap_pin", mark, before[at][1] })
+    end
+  end
+  for at, operation in ipairs(checker.code) do
+    for _, list in ipairs { before[at], { operation }, after[at] } do
+      table.move(list, 1, #list, #code + 1, code)
+    end
+  end
+  checker.code = code
 end
 
 ---Gives a checked program its heap, if it needs one.
@@ -295,20 +357,7 @@ function heap.finish(checker)
   for _, name in ipairs(HEADERS) do
     checker.includes[#checker.includes + 1] = checker.heap_headers[name] and name
   end
-  local releasing, code, places = {}, {}, {}
-  for at, operation in ipairs(checker.code) do
-    places[operation] = at
-  end
-  for _, header in ipairs(checker.allocations and checker.loop_headers or {}) do
-    releasing[header.first] = header.last and can_release(checker, header, places) and { op = "heap_mark" } or nil
-  end
-  for at, operation in ipairs(checker.code) do
-    -- The jump into a loop comes just before its label.
-    code[#code + 1] = releasing[at + 1]
-    code[#code + 1] = operation
-    code[#code + 1] = releasing[at] and { op = "heap_release", releasing[at] }
-  end
-  checker.code = code
+  if checker.allocations and checker.loop_headers then add_releases(checker) end
   checker.plan.texts = checker.needs_texts and checker:param(0).number or nil
   local texts = checker.plan.texts and ("params + (size_t)params[%d]"):format(checker.plan.texts - 1) or "NULL"
   checker.batch_lines =

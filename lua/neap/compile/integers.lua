@@ -138,7 +138,8 @@ end
 
 ---Widens a phi's range to hold a value that moves into it. Returns whether it has changed.
 local function widen(ranges, phi, value, is_backwards)
-  local old, given = ranges[phi], integers.range(ranges, value)
+  -- The heap changes the variable of a string that it moves, through a pointer to a double.
+  local old, given = ranges[phi], not phi.is_moved and integers.range(ranges, value)
   if old == false or old and given and holds(old, given) then return false end
   local new = given and union(old or given, given) or false
   if new and is_backwards then new = holds(COUNTER, new) and COUNTER or new.is_whole and ANY_ID end

@@ -17,7 +17,7 @@ local types = require "neap.compile.types"
 ---@field carriers table the records for tables that outlive a turn: a list, and by group and key
 ---@field groups table<any, table<any, neap.Value>> the values there: the slots, and each record
 ---@field order any[] of the groups
----@field varying table<neap.Value, true>
+---@field varying table<any, any> the values that are variables of the kernel: a list, and a set
 ---@field varargs neap.Results those of its frame
 ---@field first integer where in the program it starts
 ---@field last integer? and where its last jump back is
@@ -51,7 +51,7 @@ local function vary(checker, header, edge, group)
         variable.tag, variable.data = #types.alternatives(variable) > 1 and { op = "phi" } or nil, { op = "phi" }
       end
       move_into(checker, edge, variable, initial)
-      values[key], header.varying[variable] = variable, true
+      values[key], header.varying[variable], header.varying[#header.varying + 1] = variable, true, variable
     end
   end
   header.groups[group] = values

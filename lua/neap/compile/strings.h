@@ -79,6 +79,34 @@ static inline double string_from(heap *heap, text text) {
     return string_end(heap, start);
 }
 
+/* Releases the heap down to a mark, but for some strings, which move down and get new ids. An id
+ * may be left over in a table that this row never made, so no length or overlap is trusted. */
+static inline void release_but_strings(heap *heap, size_t mark, double *const *ids, size_t count) {
+    const size_t top = heap->used;
+    heap->used = mark;
+    for (size_t last = mark - 1, done = mark;;) {
+        size_t from = top;
+        for (size_t i = 0; i < count; i++)
+            if (-*ids[i] > (double)last && -*ids[i] < (double)from) from = whole(-*ids[i]);
+        if (from == top || from == last) return;
+        if (done < from) done = from;
+        const size_t to = heap->used - (done - from);
+        const double length = heap->cells[from < done ? to : from];
+        const bool fits = length >= 0 && length / 8 + 1 < (double)(top - from);
+        const size_t end = fits ? from + 2 + whole(length) / 8 : top;
+        if (end > done) {
+            if (to != from)
+                __builtin_memmove(heap->cells + heap->used, heap->cells + done,
+                                  (end - done) * sizeof(double));
+            heap->used += end - done;
+            done = end;
+        }
+        for (size_t i = 0; i < count; i++)
+            if (*ids[i] == -(double)from) *ids[i] = -(double)to;
+        last = from;
+    }
+}
+
 /* From and to the handles that string fields hold. */
 static inline double string_of_handle(heap *heap, double handle) {
     text text;

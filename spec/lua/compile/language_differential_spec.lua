@@ -81,6 +81,56 @@ describe("a compiled body does as Lua does", function()
     assert.equal(0, failures)
   end)
 
+  it("with strings that a loop carries, and older tables that it grows", function()
+    local failures = agree {
+      [[local t, u = "", x
+        for i = 1, 200 do
+          local before = s
+          s = s .. i .. x
+          if i % 7 == 0 then t, u = t .. y .. ";", before elseif i % 11 == 0 then u = -i * 40 end
+        end
+        o.name = s .. t .. u]],
+      [[for i = 1, 4 do
+          local t = x % 3 == i % 3 and { s = "a" .. y } or nil
+          for j = 1, 9 + x do
+            if t then t.s = t.s .. j * i end
+            s = s .. j * y
+          end
+          if t then s = t.s .. s end
+        end
+        o.name = s]],
+      [[local sizes = {}
+        for i = 1, 90 do
+          s = s .. i * x
+          sizes[#sizes + 1], sizes[-i] = #s, #mapped(GRID[1], id)
+        end
+        for k, n in pairs(sizes) do note(o, k * n) end
+        o.name = s]],
+      'error("cut\\0" .. x)',
+    }
+    assert.equal(1, failures)
+  end)
+
+  it("in little memory, when a loop joins a long string piece by piece", function()
+    local world = support.world { max_memory = 2 ^ 25 }
+    world:resource("Report", { length = "i32" })
+    world:system {
+      name = "report",
+      write = { "Report" },
+      compile = true,
+      run = function(ctx)
+        local text, lengths = "", {}
+        for i = 10001, 15000 do
+          text = text .. i .. " sheep"
+          lengths[#lengths + 1] = #text
+        end
+        ctx.res.Report.length = lengths[#lengths]
+      end,
+    }
+    world:step()
+    assert.equal(55000, world.res.Report.length)
+  end)
+
   it("with a goto into a loop", function()
     local failures = agree {
       [[local i = 0
