@@ -4,6 +4,7 @@
 -- numbers. This module turns reads into loads from the image, and lays out the records that they load from. Each table
 -- of a class has a record, and is known by where that is. The one table of a single class has its record among the
 -- params.
+local adopt = require "neap.code.adopt"
 local library = require "neap.compile.library"
 local operations = require "neap.compile.operations"
 local prototypes = require "neap.compile.prototypes"
@@ -54,8 +55,10 @@ function captures.function_object(checker, value)
   if checker.memory.objects[value] then return checker.memory.objects[value] end
   local object = library.find(value)
   if not object and type(value) == "function" then
-    local prototype = reach.is_open(value) and prototypes.of(checker.memory, value) or nil
-    object = { label = "a function", type = "function", fn = value, prototype = prototype }
+    -- A host's metamethod lies in its metatable as a wrapper, which only passes the call on.
+    local fn = adopt.original(value)
+    local prototype = reach.is_open(fn) and prototypes.of(checker.memory, fn) or nil
+    object = { label = "a function", type = "function", fn = fn, prototype = prototype, key = value }
   end
   local label = type(value) == "table" and (library.name_of(value) or "the engine's own table") or "a " .. type(value)
   return checker:unique(value, object or { label = label, is_opaque = true })
@@ -177,7 +180,7 @@ local function by_object(checker, value, key)
   local object = key.object
   if object.identity then return by_any(checker, value, "table", object.identity(checker, key)) end
   if object.rawget or object.is_closure then return types.none end
-  if object.fn then return by_keys(checker, value, { object.fn }) end
+  if object.fn then return by_keys(checker, value, { object.key or object.fn }) end
   checker:refuse(
     "%s can't be a key of %s in a compiled body; use a number or a string",
     object.label,

@@ -3,6 +3,7 @@
 -- A note is named by a digest of the data that translating can read: the system's definition, all that its body
 -- reaches, and every schema and prefab of the world. It lists the files of Neap that were in use when it was written,
 -- and is good only while none of them has changed.
+local adopt = require "neap.code.adopt"
 local cache = require "neap.compile.cache"
 local ffi = require "ffi"
 local files = require "neap.base.files"
@@ -64,7 +65,8 @@ end
 
 local describe
 
-local function describe_function(walk, fn)
+local function describe_function(walk, value)
+  local fn = adopt.original(value)
   if not reach.is_open(fn) then return describe(walk, library.names[fn]) end
   walk[#walk + 1] = string.dump(fn)
   for _, name in ipairs((reach.globals(fn))) do

@@ -28,6 +28,7 @@ local band, bor = bit.band, bit.bor
 ---@class neap.Object
 ---@field label string for messages
 ---@field type string? what Lua's `type` says
+---@field key function? a captured function as the body holds it, where `fn` may be the one that it wraps
 ---@field [string] any
 
 local types = { NIL = 1, FALSE = 2, TRUE = 4, NUMBER = 8, STRING = 16, OBJECT = 32, ANY = 63 }

@@ -184,6 +184,30 @@ describe("a table that a compiled body captures", function()
     end
   end)
 
+  it("may have metamethods that the host wrote, with the same results and errors as in Lua", function()
+    local outcomes = {}
+    for _, compile in ipairs { false, true } do
+      local Vector, scale = {}, 2
+      function Vector.__add(a, b) return setmetatable({ x = a.x + b.x * scale + math.random() }, Vector) end
+      function Vector.__index(vector, key) return key == "square" and vector.x ^ 2 or nil end
+      function Vector.__call(vector, by) return vector.x * by end
+      local wind, world = setmetatable({ x = 3 }, Vector), support.world()
+      world:component("Unit", { x = "f64" })
+      world:spawn_many(10, { Unit = {} })
+      local function body(e) e.Unit.x = (wind + e.Unit).square % 7 + wind(2) end
+      world:system { name = "body", compile = compile, write = { "Unit" }, each = body }
+      world:step(2)
+      scale = 5
+      world:step(2)
+      assert.equal(compile and "compiled" or "lua", how(world))
+      local hash = world:hash()
+      scale = nil
+      outcomes[compile] = { hash, pcall(world.step, world) }
+      outcomes[compile][3] = outcomes[compile][3]:match "[^\n]*"
+    end
+    assert.same(outcomes[false], outcomes[true])
+  end)
+
   it("that takes longer to check than the body took as Lua sends it back to Lua", function()
     local heights, world = {}, support.world { compile = true }
     for i = 1, 2 ^ 18 do
