@@ -157,6 +157,8 @@ function compile.ahead(state, declared, describe)
   local kernel, problem = build_now(describe(state, declared), spec)
   if not problem then return kernel end
   local where, reason = problem:match "^([^\n]-:%d+: )(.*)$"
+  -- A line in the C compiler's report is not one of the script's.
+  where = where and not where:find "^the C compiler " and where
   if where then error(("%s%s can't be compiled: %s"):format(where, declared.who, reason), 0) end
   errors.fail("%s can't be compiled: %s", declared.who, problem)
 end

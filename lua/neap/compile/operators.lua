@@ -63,7 +63,7 @@ local function refuse_use(checker, value, action, slot)
   local label = value.object.label
   if value.object.is_opaque then
     checker:refuse(
-      "it uses %s, which only Lua can; copy what it needs into a table",
+      "it uses %s, which only Lua can; move that to a system of its own, or copy what it needs into a table",
       name and name ~= label and ("%s, %s"):format(name, label) or label
     )
   end
@@ -95,7 +95,8 @@ local function call_one(checker, callee, arguments, wanted, slot)
   end
   if object.type == "function" then
     local name = library.name_of(object.fn) or select(2, checker:slot_name(slot)) or "a function"
-    checker:refuse("it calls %s, which can't be compiled; move that to a system of its own", name)
+    local remedy = name == "require" and "require the module outside the body" or "move that to a system of its own"
+    checker:refuse("it calls %s, which can't be compiled; %s", name, remedy)
   end
   local handler = operators.metamethod(checker, callee, "__call")
   return checker:dispatch(handler, function(one)

@@ -56,6 +56,11 @@ describe("the obstacles to compiling a body", function()
     support.contains(planned("", "x = #('%d' % x)").obstacles[1], "s.lua:2: ", "__mod")
   end)
 
+  it("have a remedy that suits a coroutine or a require", function()
+    support.contains(planned("", "x = coroutine.wrap(math.abs)(x)").obstacles[1], "coroutine", "a system of its own")
+    support.contains(planned("", "x = require('bit').bnot(x)").obstacles[1], "require the module outside the body")
+  end)
+
   it("leave out what a flag that is off hides, and what no row can reach", function()
     assert.is_nil(planned("local options = { debug = false }", "if options.debug then os.exit() end").obstacles)
     assert.is_nil(planned("", "if e.Unit.mood == 3 or type(x) == 'table' then os.exit() end").obstacles)
