@@ -109,13 +109,26 @@ end
 
 -- ---- Refusing ----
 
----Lua's library has no lines, so Neap gives its errors the caller's, unless `pcall` catches them first.
-local function position(frame, name, is_caught)
-  if frame.prototype.is_library then
-    return is_caught and name == "short" and "" or position(frame.caller or frame.outer, "file")
+---What stands for a file's name in a kernel's failure: byte 1 and its number. The names go in as data, so that the C,
+---and with it a baked library, is the same wherever the script lies. See `fail_with_text` in prelude.h.
+local function file_marker(checker, prototype, name)
+  local files, key = checker.files, name .. " " .. prototype.file
+  if not files[key] then
+    files[#files + 1], files[key] = prototype[name], "\1" .. #files
   end
-  local instruction = frame.prototype.code[frame.pc]
-  return ("%s:%d: "):format(frame.prototype[name], instruction and instruction.line or frame.prototype.line)
+  return files[key]
+end
+
+---Lua's library has no lines, so Neap gives its errors the caller's, unless `pcall` catches them first.
+---@param checker neap.Checker? if the position is for the kernel, and not for an obstacle or a warning
+local function position(frame, name, checker)
+  local prototype, is_caught = frame.prototype, checker and checker.caught
+  if prototype.is_library then
+    return is_caught and name == "short" and "" or position(frame.caller or frame.outer, "file", checker)
+  end
+  local file = checker and not is_caught and file_marker(checker, prototype, name) or prototype[name]
+  local instruction = prototype.code[frame.pc]
+  return ("%s:%d: "):format(file, instruction and instruction.line or prototype.line)
 end
 
 ---The start of a message that a library function raises here.
@@ -123,7 +136,7 @@ end
 ---@return string
 function Checker:where(name)
   local frame = self.frame
-  return position(frame.leaving and frame.caller or frame, name, self.caught)
+  return position(frame.leaving and frame.caller or frame, name, self)
 end
 
 local function note(list, text)
@@ -444,7 +457,7 @@ end
 
 ---Fails as one of Lua's own instructions does.
 ---@param text string
-function Checker:raise(text) self:fail(true, { position(self.frame, "short", self.caught), text }) end
+function Checker:raise(text) self:fail(true, { position(self.frame, "short", self), text }) end
 
 ---What Lua's errors call the value in a slot.
 ---@param slot integer?

@@ -107,10 +107,23 @@ local function makes_gone(program)
   end
 end
 
+---Puts the names of the program's files after its other params, and returns where they start.
+local function add_file_names(program)
+  local params, start = program.params, #program.params
+  for _, name in ipairs(program.files) do
+    for i = 1, #name + 1 do
+      params[#params + 1] = name:byte(i) or 0
+    end
+  end
+  return start
+end
+
 ---@param program neap.Program
 ---@return string
 return function(program)
   local lines = {
+    "#define FILES_AT " .. add_file_names(program),
+    "#define FILE_COUNT " .. #program.files,
     "#define EDITS " .. (program.edits and 1 or 0),
     "#define LOOKUPS " .. #program.lookups,
     "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0),

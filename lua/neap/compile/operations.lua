@@ -228,7 +228,7 @@ define(nil, "acts", {
       texts[i] = operations.literal(text)
     end
     local numbers = #operands > 1 and list(operands, 2, #operands) or "NULL"
-    local call = "fail(batch, i, (const char *const[]){%s}, %s, %d)"
+    local call = "fail(batch, i, params, (const char *const[]){%s}, %s, %d)"
     return "if ($1) { " .. call:format(table.concat(texts, ", "), numbers, #operands - 1) .. "; return; }"
   end,
 })

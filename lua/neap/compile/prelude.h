@@ -233,8 +233,27 @@ static inline int more_paged(const neap_batch *batch, const compiled_run *run,
     return 1;
 }
 
+/* A text may begin with byte 1 and a number from 0, in place of that file's name. The names are
+ * among the params from FILES_AT on, a byte in each, and each ends with a zero. */
+static __attribute__((cold, noinline, unused)) void
+fail_with_text(const neap_batch *batch, uint32_t row, const double *params, const char *text) {
+    char message[4096]; /* as long as the engine keeps */
+    size_t used = 0, file = 0;
+    const char *rest = text + (text[0] == 1);
+    while (rest > text && *rest >= '0' && *rest <= '9') file = file * 10 + (size_t)(*rest++ - '0');
+    if (rest > text + 1 && file < FILE_COUNT && *rest == ':') {
+        const double *name = params + FILES_AT;
+        while (file) file -= *name++ == 0;
+        while (*name != 0 && used < sizeof message - 1) message[used++] = (char)(int)*name++;
+        text = rest;
+    }
+    snprintf(message + used, sizeof message - used, "%s", text);
+    neap_fail(batch, row, message);
+}
+
 /* The message is the texts, with a number between each two as Lua's tostring shows it. */
 static __attribute__((cold, noinline, unused)) void fail(const neap_batch *batch, uint32_t row,
+                                                         const double *params,
                                                          const char *const *texts,
                                                          const double *numbers, size_t count) {
     char message[1024];
@@ -245,5 +264,5 @@ static __attribute__((cold, noinline, unused)) void fail(const neap_batch *batch
             used += (size_t)snprintf(message + used, sizeof message - used,
                                      numbers[i] == numbers[i] ? "%.14g" : "nan", numbers[i]);
     }
-    neap_fail(batch, row, message);
+    fail_with_text(batch, row, params, message);
 }

@@ -46,6 +46,7 @@ local types = require "neap.compile.types"
 ---@field bundles { prefab: string?, items: { schema: neap.Schema, field: neap.Field? }[] }[]
 ---@field tables number[][]
 ---@field params number[] the start of what the kernel captures: see image.lua
+---@field files string[] the names of the files that its failures begin with; see file_marker in checker.lua
 ---@field ids table<string, integer> of strings
 ---@field texts string[] by id
 ---@field tags table<neap.Object, integer>
@@ -64,7 +65,8 @@ local Program = {}
 Program.__index = Program
 
 local LONGEST_CHAIN = 8
-local LISTS = "code head columns resources lookups places bundles tables params ids texts tags records record_order"
+local LISTS =
+  "code head columns resources lookups places bundles tables params files ids texts tags records record_order"
 
 local FOLDS = {
   add = function(a, b) return a + b end,

@@ -34,7 +34,7 @@ operations.define("double", nil, {
   string_to_number = "CHECKED(string_to_number_in(&heap, $1, $2))",
 })
 
-operations.define(nil, "acts", { raise = "neap_fail(batch, i, string_text(&heap, $1).bytes); return" })
+operations.define(nil, "acts", { raise = "fail_with_text(batch, i, params, string_text(&heap, $1).bytes); return" })
 
 ---Adds an operation that reads the bytes of strings.
 ---@param checker neap.Checker
