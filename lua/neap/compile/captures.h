@@ -1,8 +1,13 @@
-/* Where a key is among the ascending keys of a captured table, or their count if it is not there.
- */
-static inline double search_keys(const double *keys, size_t count, double key) {
-    size_t low = 0;
-    for (size_t size = count; size > 1; size -= size / 2)
-        low += keys[low + size / 2] <= key ? size / 2 : 0;
-    return (double)(int64_t)(count && keys[low] == key ? low : count);
+/* Where a key is in the hash table of a captured table's keys, or else an empty place, which holds
+ * a NaN. image.lua lays the table out, with the same hash. */
+static inline double search_keys(const double *keys, size_t size, double key) {
+    const union {
+        double number;
+        uint64_t bits;
+    } both = {key + 0.0};
+    uint64_t hash = (both.bits ^ both.bits >> 32) * DRAW_STEP;
+    hash = (hash ^ hash >> 32) * DRAW_STEP;
+    size_t at = (hash >> 32) * size >> 32;
+    while (keys[at] != key && keys[at] == keys[at]) at = at + 1 == size ? 0 : at + 1;
+    return (double)(int64_t)at;
 }

@@ -147,11 +147,11 @@ end
 local function by_any(checker, value, key_type, key)
   local node = shapes.at_any(checker, value.object.class, key_type)
   local cell = cell_of(checker, node)
-  local wanted = { form = node.is_sparse and "sorted" or "dense", cell = cell, key_type = key_type }
+  local wanted = { form = node.is_sparse and "hashed" or "dense", cell = cell, key_type = key_type }
   local entry, address = entry_of(checker, value, cell, 3, wanted)
   local function header(at) return load(checker, address, entry.offset + at, "int64") end
   local start, second, third = header(0), header(1), header(2)
-  if entry.form == "sorted" then
+  if entry.form == "hashed" then
     checker.includes = { "captures.h" }
     key = checker:add { op = "search_keys", second, third, key, fits = "int32" }
   else
@@ -202,7 +202,10 @@ end
 
 local function refuse_change(checker, value)
   local path = value.object.class.node.path
-  checker:refuse("it changes the captured table %s, which all rows share; keep that in a resource or a component", path)
+  checker:refuse(
+    "it changes the captured table %s, which all rows share; make a local one, or use a resource or a component",
+    path
+  )
 end
 
 Class.rawset, Class.set_metatable, Class.insert, Class.remove, Class.clear =

@@ -2,6 +2,7 @@
 --
 -- Before each run, the variables are read again and the tables' fingerprints are compared. A table that has changed is
 -- written again, in place if it fits. What that leaves unused is dropped once it is half of the image.
+local bit = require "bit"
 local core = require("neap.base.native").core
 local ffi = require "ffi"
 local marks = require "neap.data.marks"
@@ -156,8 +157,21 @@ function FORMS.dense(self, record, entry, at)
   put(self, at, origin, low, high + 1)
 end
 
--- The address of the values, which end with a nil; that of the keys, in ascending order; and their count.
-function FORMS.sorted(self, record, entry, at)
+local MIXER = ffi.cast("uint64_t", 0x9e3779b9) * 2 ^ 32 + 0x7f4a7c15
+local pun = ffi.new "union { double number; uint64_t bits; }" --[[@as any]]
+
+---Where search_keys in captures.h starts to look.
+local function first_place(key, size)
+  pun.number = key == 0 and 0 or key
+  local mixed = pun.bits
+  for _ = 1, 2 do
+    mixed = bit.bxor(mixed, bit.rshift(mixed, 32)) * MIXER
+  end
+  return tonumber(bit.rshift(bit.rshift(mixed, 32) * size, 32))
+end
+
+-- The address of the values; that of the hash table of their keys; and its size. An empty place has a nil value.
+function FORMS.hashed(self, record, entry, at)
   local cell = entry.cell --[[@as neap.Cell]]
   local keys, values = {}, {}
   for key, value in next, record.map do
@@ -168,14 +182,22 @@ function FORMS.sorted(self, record, entry, at)
       values[keys[#keys]] = value
     end
   end
-  table.sort(keys)
-  local first = block(self, record, entry, #keys + (#keys + 1) * cell.width)
-  for i = 1, #keys + 1 do
+  local size, placed = #keys * 2 + 1, {}
+  for _, key in ipairs(keys) do
     pause(self)
-    if keys[i] then self.cells[first + i - 1] = keys[i] end
-    write(self, cell, first + #keys + (i - 1) * cell.width, values[keys[i]], record.is_constant)
+    local place = first_place(key, size)
+    while placed[place] do
+      place = (place + 1) % size
+    end
+    placed[place] = key
   end
-  put(self, at, first + #keys, first, #keys)
+  local first = block(self, record, entry, size + size * cell.width)
+  for place = 0, size - 1 do
+    pause(self)
+    self.cells[first + place] = placed[place] or 0 / 0
+    write(self, cell, first + size + place * cell.width, values[placed[place]], record.is_constant)
+  end
+  put(self, at, first + size, first, size)
 end
 
 -- The address of the keys and values in turn, which end with two nils.

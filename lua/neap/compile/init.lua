@@ -14,6 +14,7 @@ local C = require("neap.base.native").C
 ---@field seconds number that it has run for
 ---@field busy_seconds number from which on it counts as busy
 ---@field runs integer
+---@field recent number? the seconds of a run, in an average that forgets the first ones, which LuaJIT spends tracing
 ---@field short_runs integer how many of its last timed runs have been short, in a row
 ---@field untimed integer how many more runs go untimed
 ---@field work thread? translates it, waits for its library and builds its image, a little between each two ticks
@@ -60,6 +61,8 @@ local SLICE_SECONDS, SLICE_SHARE = 0.002, 0.25
 -- Timing would slow a body that takes less than SHORT_SECONDS. After SHORT_RUNS such runs, one in SAMPLE_RUNS is timed.
 local SHORT_SECONDS, SHORT_RUNS, SAMPLE_RUNS = 1e-5, 100, 31
 local MOST_EXCESS, SETBACKS_IF_TOO_LARGE = 0.05, 12
+-- A body with a heavy image stays Lua for this many runs, or seconds, so that it is known what the Lua costs.
+local HEAVY, RUNS_IF_HEAVY, SECONDS_IF_HEAVY = 1000, 24, 0.1
 local TOO_LARGE = "checking the tables that it captures takes longer than its Lua; mark large ones with neap.constant"
 
 local now = C.neap_bridge_now
@@ -86,6 +89,10 @@ function compile.applies(declared)
   return not (spec.kernel or spec.tail or declared.declare_in_core)
 end
 
+local function is_barely_timed(candidate)
+  return candidate.recent and candidate.runs < RUNS_IF_HEAVY and candidate.seconds < SECONDS_IF_HEAVY
+end
+
 local function is_busy(candidate) return candidate.seconds >= candidate.busy_seconds end
 
 ---Runs a candidate, and adds up its time.
@@ -104,6 +111,7 @@ function compile.timed(system, run)
   local runs = candidate.short_runs > SHORT_RUNS and SAMPLE_RUNS or 1
   -- The first run of a `run` body or an observer often sets a world up, and says nothing of those to come.
   if candidate.runs == 0 and not spec_of(system).each then seconds = 0 end
+  candidate.recent = 0.75 * (candidate.recent or seconds) + 0.25 * seconds
   candidate.seconds, candidate.runs, candidate.untimed =
     candidate.seconds + seconds * runs, candidate.runs + runs, runs - 1
   if is_busy(candidate) then system.state.compiler.has_busy = true end
@@ -195,7 +203,7 @@ local function install(system, kernel)
   auto_parallel.forget(system)
   if old then release(state, old, kernel) end
   state.compiler.watched = state.compiler.watched + (system.compiled.is_watched and 1 or 0)
-  system.compiled.lua_seconds = candidate and candidate.runs > 0 and candidate.seconds / candidate.runs or nil
+  system.compiled.lua_seconds = candidate and candidate.recent
 end
 
 ---Compiles a body now, and waits for that.
@@ -263,7 +271,10 @@ local function prepare(candidate)
     if loaded then
       candidate.is_building = nil
       kernel.image:refresh()
-      -- If that paused, another system with the same library may have unloaded it.
+      while (kernel.image.weight or 0) > HEAVY and is_barely_timed(candidate) do
+        coroutine.yield()
+      end
+      -- If those paused, another system with the same library may have unloaded it.
       if libraries().find(system.state, kernel.library) then return kernel end
     end
     if candidate.is_building then coroutine.yield() end

@@ -36,14 +36,29 @@ static inline int string_equal(const heap *heap, double a, double b) {
     return a == b || (a < 0 && b < 0 && string_compare(heap, a, b) == 0);
 }
 
+/* Most texts are too short to be worth a call of memcmp. */
+static inline bool text_equal(text a, text b) {
+    if (a.length != b.length) return false;
+    size_t same = 0;
+    while (same < a.length && a.bytes[same] == b.bytes[same]) same++;
+    return same == a.length;
+}
+
 /* The id of a text that has one, or else 0. */
 static inline double string_find(const heap *heap, text wanted) {
     const double *table = heap->texts + 2 + whole(heap->texts[0]);
     const uint32_t size = (uint32_t)whole(heap->texts[1]);
     uint32_t at = text_hash(wanted) % size;
-    while (table[at] != 0 && text_compare(string_text(heap, table[at]), wanted) != 0)
+    while (table[at] != 0 && !text_equal(string_text(heap, table[at]), wanted))
         at = at + 1 == size ? 0 : at + 1;
     return table[at];
+}
+
+static inline void copy_bytes(char *to, text from) {
+    if (from.length == 1)
+        *to = *from.bytes;
+    else
+        __builtin_memcpy(to, from.bytes, from.length);
 }
 
 /* A string is built at the top of the heap: begun, appended to, and ended. A move of the heap
@@ -58,7 +73,7 @@ static inline void string_append(heap *heap, size_t start, text more) {
     if (heap->failed) return;
     const size_t length = whole(heap->cells[start]);
     if (!heap_take(heap, (length + more.length) / 8 - length / 8)) return;
-    __builtin_memcpy((char *)(heap->cells + start + 1) + length, more.bytes, more.length);
+    copy_bytes((char *)(heap->cells + start + 1) + length, more);
     heap->cells[start] = (double)(length + more.length);
 }
 
@@ -74,9 +89,13 @@ static inline double string_end(heap *heap, size_t start) {
 static inline double string_from(heap *heap, text text) {
     const double id = string_find(heap, text);
     if (id != 0) return id;
-    const size_t start = string_begin(heap);
-    string_append(heap, start, text);
-    return string_end(heap, start);
+    const size_t start = heap_take(heap, 2 + text.length / 8);
+    if (!start) return 0;
+    heap->cells[start] = (double)(int64_t)text.length;
+    char *bytes = (char *)(heap->cells + start + 1);
+    copy_bytes(bytes, text);
+    bytes[text.length] = 0;
+    return -(double)(int64_t)start;
 }
 
 /* Releases the heap down to a mark, but for some strings, which move down and get new ids. An id

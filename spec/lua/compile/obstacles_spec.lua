@@ -36,7 +36,7 @@ describe("the obstacles to compiling a body", function()
     local expected = {
       { "s.lua:2: ", "count", "use a local, a resource or ctx:reduce" },
       { "s.lua:3: ", "os", "; " },
-      { "s.lua:4: ", "seen", "keep that in a resource or a component" },
+      { "s.lua:4: ", "seen", "make a local one, or use a resource or a component" },
       { "s.lua:1: ", "again", "use a loop and a list" },
       { "s.lua:7: ", "Unit.thing", "in other fields" },
       { "s.lua:7: ", "total", "use a local" },

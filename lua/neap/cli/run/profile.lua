@@ -60,10 +60,10 @@ local function hot_lua(entries)
     total = total + entry.seconds
   end
   for _, entry in ipairs(entries) do
-    if entry.not_compiled and entry.seconds > total * HOT_SHARE then
+    local reason = entry.not_compiled or entry.will_compile and "the run ended before it was built"
+    if reason and entry.seconds > total * HOT_SHARE then
       local line = '"%s" takes %.0f%% of the time and is not compiled: %s'
-      lines[#lines + 1] = text.printable(line:format(entry.name, 100 * entry.seconds / total, entry.not_compiled))
-        .. "\n"
+      lines[#lines + 1] = text.printable(line:format(entry.name, 100 * entry.seconds / total, reason)) .. "\n"
     end
   end
   return table.concat(lines)
