@@ -4,7 +4,7 @@
 -- memory. Each guess that proves wrong is widened, until a pass finds that all of them hold.
 local Checker = require "neap.compile.checker"
 local captures = require "neap.compile.captures"
-local fields = require "neap.compile.fields"
+local entity = require "neap.compile.entity"
 local flow = require "neap.compile.flow"
 local heap = require "neap.compile.heap"
 local instructions = require "neap.compile.instructions"
@@ -60,7 +60,7 @@ end
 
 ---One program has both functions, so that they share their captures, and each sees what the other has despawned.
 local function follow_observer(checker, enter, exit)
-  local arguments = { fields.entity(checker), methods.CONTEXT }
+  local arguments = { entity.own(checker), methods.CONTEXT }
   local to_exit = checker:leave(checker:op "is_exit", {})
   follow(checker, enter, "", arguments, 0)
   local to_end = checker:leave(true, {})
@@ -72,7 +72,7 @@ end
 local function follow_system(checker, system)
   if not system.style then return follow_run(checker, system.body) end
   if system.style == "observing" then return follow_observer(checker, system.body, system.exit) end
-  follow(checker, system.body, "", { fields.entity(checker), methods.CONTEXT }, 0)
+  follow(checker, system.body, "", { entity.own(checker), methods.CONTEXT }, 0)
 end
 
 local function pass(system, memory)

@@ -194,7 +194,7 @@ function FORMS.hashed(self, record, entry, at)
   local first = block(self, record, entry, size + size * cell.width)
   for place = 0, size - 1 do
     pause(self)
-    self.cells[first + place] = placed[place] or 0 / 0
+    self.cells[first + place] = placed[place] or (0 / 0)
     write(self, cell, first + size + place * cell.width, values[placed[place]], record.is_constant)
   end
   put(self, at, first + size, first, size)

@@ -4,6 +4,7 @@ local captures = require "neap.compile.captures"
 local commands = require "neap.compile.commands"
 local context = require "neap.bodies.context"
 local dump = require "neap.code.dump"
+local entity = require "neap.compile.entity"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local queries = require "neap.compile.queries"
@@ -143,7 +144,7 @@ local CONTEXT = { label = "ctx" }
 function CONTEXT.index(checker, _, key)
   local name = checker:name(key, "the name of a member of ctx")
   if name == "dt" or name == "tick" then return types.number(checker:hoist { op = name }) end
-  if name == "res" then return fields.resources(checker) end
+  if name == "res" then return entity.resources(checker) end
   if name == "input" then return input_of(checker) end
   if name == "submit" then
     checker:refuse "ctx:submit can't be compiled; emit an event, and submit in a system that consumes it"

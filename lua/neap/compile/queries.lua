@@ -3,6 +3,7 @@
 local C = require("neap.base.native").C
 local commands = require "neap.compile.commands"
 local field_types = require "neap.data.field_types"
+local entity = require "neap.compile.entity"
 local fields = require "neap.compile.fields"
 local handles = require "neap.data.handles"
 local loops = require "neap.compile.loops"
@@ -143,12 +144,12 @@ end
 
 local function loop_entity(checker, site, terms)
   local function index(self, _, key)
-    local loop, term = open_loop(self, site, "e"), fields.term(self, key, terms, "this loop")
+    local loop, term = open_loop(self, site, "e"), entity.term(self, key, terms, "this loop")
     if not term then return self:id_value(row_entity(self, loop)) end
     local view = types.object(row_view(self, site, term))
     return term.optional and self:either(loop.present[term.schema], view, types.none) or view
   end
-  return types.object(checker:unique(site, fields.make_entity(index, terms)))
+  return types.object(checker:unique(site, entity.make(index, terms)))
 end
 
 -- ---- Loops ----
@@ -182,13 +183,13 @@ end
 local function run_loop(checker, site, query, call)
   local loop = { cursor = begin_rows(checker, site, query), present = {}, columns = {} }
   local terms = rules.terms(checker.state, query)
-  local entity = loop_entity(checker, site, terms)
+  local e = loop_entity(checker, site, terms)
   checker.open_loops[site] = loop
   loops.generate(checker, function() return checker:op("next_span", loop.cursor) end, function()
     enter_chunk(checker, loop, terms)
     loops.generate(checker, function() return checker:op("has_row", loop.cursor) end, function()
       local is_there = commands.is_alive(checker, row_entity(checker, loop))
-      checker:branch(is_there, function() call(entity) end, function() end)
+      checker:branch(is_there, function() call(e) end, function() end)
       checker:op("next_row", loop.cursor)
     end)
   end)
@@ -199,13 +200,13 @@ end
 ---@param body neap.Value?
 ---@param context neap.Value the callback's second argument
 function queries.each(checker, given, body, context)
-  local function call(entity)
+  local function call(e)
     checker:dispatch(body or types.none, function(callback)
       if (callback.object or {}).type ~= "function" then
         checker:refuse "the body of this ctx:each may not be a function; test it first"
       end
       checker.frame.hides_caller = true
-      operators.call(checker, callback, { entity, context }, 0)
+      operators.call(checker, callback, { e, context }, 0)
     end)
   end
   if checker.caught then checker:refuse "pcall can't be compiled round ctx:each; put it inside the loop's function" end
