@@ -135,9 +135,9 @@ local function play(world, action, odds)
   }
 end
 
-local function compare(seed, actions)
+local function compare(seed, actions, all_odds)
   local worlds = { open(seed, 1), open(seed, 2), open(seed, 8) }
-  for _, odds in ipairs { 0.3, 0.5, 1 } do
+  for _, odds in ipairs(all_odds) do
     for _, action in ipairs(actions) do
       local expected = play(worlds[1], action, odds)
       for i = 2, #worlds do
@@ -159,8 +159,9 @@ describe("many commands give on 2 and 8 threads what they give on one:", functio
     ["sets"] = { "set marks", "add", "set", "set marks", "set others", "set marks of others" },
     ["events"] = { "emit", "emit" },
   } do
-    it(name, function() compare(1, actions) end)
-    it(name .. ", under change filters", function() compare(2, actions) end)
+    it(name .. " #slow", function() compare(1, actions, { 0.3, 0.5, 1 }) end)
+    it(name .. ", under change filters", function() compare(2, actions, { 0.3 }) end)
+    it(name .. " of half or all the rows, under change filters #slow", function() compare(2, actions, { 0.5, 1 }) end)
   end
 end)
 

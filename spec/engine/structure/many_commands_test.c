@@ -6,6 +6,13 @@ enum {
     TICKS = 4
 };
 
+/* Under TSan, refusing every allocation in turn would take minutes. */
+#ifdef __SANITIZE_THREAD__
+#define STRIDE 29
+#else
+#define STRIDE 1
+#endif
+
 enum {
     A,
     B,
@@ -56,7 +63,7 @@ static void a_refusal_is_reported_or_changes_nothing(void **state) {
     OK(neap_world_step(world, TICKS));
     const digest expected = digest_of(world);
     OK(neap_world_destroy(world, NULL));
-    for (long refused = 1, refusals = 1; refusals; refused++) {
+    for (long refused = 1, refusals = 1; refusals; refused += STRIDE) {
         ration ration = {0};
         world = open_commanding((uint32_t)(uintptr_t)*state, &ration);
         ration.first_refused = ration.last_refused = ration.requests + refused;

@@ -28,7 +28,7 @@ print(world:plan()[1].body, world:plan()[2].body)
 world:close()
 ]]
 
-describe("neap bake", function()
+describe("neap bake #slow", function()
   compiling.with_own_cache(before_each, after_each)
 
   local folder, script

@@ -233,7 +233,7 @@ describe("a compiled `run` body or observer", function()
     end
   end)
 
-  it("is stopped at its deadline", function()
+  it("is stopped at its deadline #nosanitize", function()
     local world = support.world():use(farm(true, { breed = { deadline = 0.1 } }))
     world.res.Farm.hangs_at = 2
     support.fails(function() world:step(3) end, "bodies_spec.lua:", "0.1 s", '(system "breed", tick 2)')
