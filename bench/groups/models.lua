@@ -25,7 +25,7 @@ end
 local function is_settled(world)
   for _, entry in ipairs(world:plan()) do
     assert(entry.body == "compiled" or entry.will_compile or entry.name == "finish", entry.not_compiled)
-    if entry.will_compile then return false end
+    if entry.will_compile and entry.name ~= "finish" then return false end
   end
   return true
 end

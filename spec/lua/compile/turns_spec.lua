@@ -53,7 +53,7 @@ describe("a compiled body that edits", function()
       assert.equal(hash(false), hash(true))
     end)
 
-    it("names the entity whose turn never ends, in the order: " .. order, function()
+    it("names the entity whose turn never ends, in the order: " .. order .. " #nosanitize", function()
       local function stuck(e)
         while e.id == 500 do
           e.Purse.coins = e.Purse.coins + 1
