@@ -96,7 +96,7 @@ static void bound_keys(void *user, uint32_t part, size_t begin, size_t end) {
     const builder *self = user;
     const search_index *index = self->index;
     const double most = most_dense_buckets(index->query->rows);
-    double values[BLOCK], volume = 0;
+    double values[BLOCK] = {0}, volume = 0;
     double *low = self->parts[part].low, *high = self->parts[part].high;
     for (block_cursor at = blocks_of(index->query, begin, end);
          volume <= most && next_block(&at);) {

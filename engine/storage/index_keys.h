@@ -48,6 +48,7 @@ static inline uint32_t keys_bucket(const index_buckets *buckets, const double *k
     if (parts > DENSE_PART_LIMIT || !dense->is_used) return keys_hashed_bucket(buckets, key, parts);
     double bucket = 0;
     for (uint32_t i = 0; i < parts; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): a key has all parts */
         const double at = key[i] - dense->low[i];
         if (!(at >= 0 && at <= dense->sides[i] - 1)) return keys_hashed_bucket(buckets, key, parts);
         bucket = i ? bucket * dense->sides[i] + at : at;

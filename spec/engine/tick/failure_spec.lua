@@ -215,6 +215,8 @@ describe("a limit", function()
         without = { "Trail" },
         each = function(e, ctx) ctx:add(e.id, "Trail", { x = { e.Copy.n } }) end,
       }
+      -- A query's first use takes memory too, and there may be none left.
+      world:each({ optional = { "Copy", "Trail" } }, function() end)
       support.fails(function() world:step(1000) end, "memory")
       local ids, wrong = {}, 0
       world:each({ optional = { "Copy", "Trail" } }, function(e)
