@@ -41,7 +41,7 @@ local BUSY_SECONDS = 1e-4
 local WINDOW_RUNS, WINDOW_SECONDS = 8, 0.03
 local MOST_EXCESS = 0.05
 
--- Proving a body and copying its captures happen between two ticks, so their size is capped, at about 15 ms of work.
+-- Proving a body and copying its captures happen between two ticks, so their size is capped.
 local MOST_VALUES, VALUES_FOR_A_TABLE = 50000, 20
 
 local now = C.neap_bridge_now

@@ -277,7 +277,7 @@ local function check_indexes(checker, field, value)
       entry = list.step(checker, value, keys, place.get())
       return checker:negate(checker:is(entry[1], types.NIL))
     end, function()
-      element_of(checker, field, types.narrow(entry[1], types.ANY - types.NIL))
+      element_of(checker, field, types.not_nil(entry[1]))
       place.set(entry[3].data)
     end)
   end)
@@ -302,7 +302,7 @@ local function encode_list(checker, field, value)
     numbers[i] = checker:branch(
       checker:is(given, types.NIL),
       function() return default == nil and types.number(0) or encoded(checker:constant(default)) end,
-      function() return encoded(types.narrow(given, types.ANY - types.NIL)) end
+      function() return encoded(types.not_nil(given)) end
     )
   end
   return numbers
@@ -337,7 +337,7 @@ local function step_names(checker, value, _, after)
   end
   return checker:cases(#names + 1, is_next, function(i)
     if not names[i] then return { types.none, types.none, types.number(i) } end
-    return { checker:constant(names[i]), types.narrow(item, types.ANY - types.NIL), types.number(i) }
+    return { checker:constant(names[i]), types.not_nil(item), types.number(i) }
   end)
 end
 
@@ -436,7 +436,7 @@ function fields.assign_all(checker, owner, value)
   end
   for _, name in ipairs(names) do
     numbers[name] = if_given(name, function()
-      local given = value.object.schema and entries[name] or types.narrow(entries[name], types.ANY - types.NIL)
+      local given = value.object.schema and entries[name] or types.not_nil(entries[name])
       local encoded = fields.encode_all(checker, fields.find(checker, view.schema, name), given)
       local results = {}
       for i, number in ipairs(encoded) do

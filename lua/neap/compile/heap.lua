@@ -147,7 +147,7 @@ function Table.rawset(checker, value, key, item)
   key = stored_key(checker, key, true)
   local where = checker:where "short"
   checker:fail(checker:is(key, types.NIL), { where, "table index is nil" })
-  key = types.narrow(key, types.ANY - types.NIL)
+  key = types.not_nil(key)
   local is_nan = not types.constant_key(key) and checker:negate(checker:op("eq", key.data, key.data))
   checker:fail(is_nan, { where, "table index is NaN" })
   admit(checker, value.object, parts_of(checker, value.object, key, true), item)

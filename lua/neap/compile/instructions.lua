@@ -348,7 +348,7 @@ local function call_iterator(checker, frame, pc, count, iterator, state, control
   frame.pc = start
   if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
   local first = results[1] or types.none
-  results[1] = types.narrow(first, ANY - types.NIL)
+  results[1] = types.not_nil(first)
   return checker:negate(checker:is(first, types.NIL)), function(_) return results, results[1] end
 end
 
@@ -370,7 +370,7 @@ local function step_iterator(checker, frame, pc, count, iterator, state, control
     end)
   end)
   local first = merged[2] or types.none
-  merged[2] = types.narrow(first, ANY - types.NIL)
+  merged[2] = types.not_nil(first)
   return checker:negate(checker:is(first, types.NIL)), function(_) return { unpack(merged, 2) }, merged[1] end
 end
 

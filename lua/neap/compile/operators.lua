@@ -18,8 +18,6 @@ local KINDS = { NIL, types.FALSE, types.TRUE, NUMBER, STRING, OBJECT }
 -- Whether this LuaJIT was built to honour `__len` for tables.
 local HAS_LEN = #setmetatable({}, { __len = function() return 1 end }) == 1
 
-local function not_nil(value) return types.narrow(value, types.ANY - NIL) end
-
 ---The value's object, if it is surely a table.
 ---@param value neap.Value
 ---@return neap.Object?
@@ -53,9 +51,9 @@ local function with_metamethod(checker, name, left, right, found, missing)
   local handler = checker:branch(
     checker:is(first, NIL),
     function() return operators.metamethod(checker, right, name) end,
-    function() return not_nil(first) end
+    function() return types.not_nil(first) end
   )
-  return checker:branch(checker:is(handler, NIL), missing, function() return found(not_nil(handler)) end)
+  return checker:branch(checker:is(handler, NIL), missing, function() return found(types.not_nil(handler)) end)
 end
 
 local function refuse_use(checker, value, action, slot)
@@ -152,7 +150,7 @@ local function index_one(checker, value, key, slot, depth)
       if one.object and one.object.type == "function" then return { first_result(checker, one, value, key) } end
       return { index_one(checker, one, key, nil, depth + 1) }
     end)[1]
-  end, function() return not_nil(found) end)
+  end, function() return types.not_nil(found) end)
 end
 
 ---@param checker neap.Checker
@@ -181,7 +179,7 @@ function operators.assign(checker, container, key, item, slot, depth)
       if depth == LONGEST_CHAIN then
         checker:refuse("__newindex leads through over %d tables; shorten the chain", LONGEST_CHAIN)
       end
-      checker:dispatch(not_nil(handler), function(one)
+      checker:dispatch(types.not_nil(handler), function(one)
         if one.object and one.object.type == "function" then
           return operators.call(checker, one, { value, key, item }, 0)
         end
@@ -345,7 +343,7 @@ end
 local function compare_by(checker, name, a, b, missing)
   local handler, other = operators.metamethod(checker, a, name), operators.metamethod(checker, b, name)
   local is_shared = checker:all(checker:negate(checker:is(handler, NIL)), operators.raw_equal(checker, handler, other))
-  return checker:branch(is_shared, function() return first_result(checker, not_nil(handler), a, b) end, missing)
+  return checker:branch(is_shared, function() return first_result(checker, types.not_nil(handler), a, b) end, missing)
 end
 
 ---@param checker neap.Checker

@@ -109,6 +109,11 @@ function types.narrow(value, mask, objects)
   return narrow
 end
 
+---The same value, once it is known not to be nil.
+---@param value neap.Value
+---@return neap.Value
+function types.not_nil(value) return types.narrow(value, types.ANY - types.NIL) end
+
 ---The same value, once it is known to be this alternative.
 ---@param value neap.Value
 ---@param alternative integer|neap.Object

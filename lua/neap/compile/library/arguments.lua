@@ -35,7 +35,7 @@ local function or_default(checker, given, at, default, convert)
   local value = given[at] or types.none
   return checker:branch(checker:is(value, NIL), function() return default end, function()
     local list = { unpack(given) }
-    list[at] = types.narrow(value, types.ANY - NIL)
+    list[at] = types.not_nil(value)
     return convert(list)
   end)
 end

@@ -11,8 +11,6 @@ local NIL, NUMBER, STRING, OBJECT = types.NIL, types.NUMBER, types.STRING, types
 
 local MOST_UNPACKED = 64
 
-local function not_nil(value) return types.narrow(value, types.ANY - NIL) end
-
 local function table_argument(checker, given) return checker:argument(given, 1, OBJECT, "table") end
 
 ---Runs `run` on each table that a value may be. It gets the object too, which must have this method.
@@ -53,7 +51,7 @@ local IPAIRS = { label = "an iterator" }
 function IPAIRS.next(checker, list, control)
   local at = types.number(checker:add { op = "add", control.data, 1 })
   local item = item_at(checker, list, at.data)
-  return checker:negate(checker:is(item, NIL)), function() return { at, not_nil(item) }, at end
+  return checker:negate(checker:is(item, NIL)), function() return { at, types.not_nil(item) }, at end
 end
 
 library.define(
@@ -71,7 +69,7 @@ end
 
 function PAIRS.next(checker, map, control, iterator)
   local key, item, after = unpack(step(checker, map, iterator.data, control.data))
-  return checker:negate(checker:is(key, NIL)), function() return { not_nil(key), not_nil(item) }, after end
+  return checker:negate(checker:is(key, NIL)), function() return { types.not_nil(key), types.not_nil(item) }, after end
 end
 
 define("pairs", "walk", function(checker, value, object)
@@ -141,7 +139,7 @@ library.define("getmetatable", function(checker, given)
       checker:refuse "getmetatable can only take a table or a number in a compiled body"
     end
     local shown = operators.metamethod(checker, value, "__metatable")
-    return { checker:either(checker:is(shown, NIL), value.object.metatable(checker, value), not_nil(shown)) }
+    return { checker:either(checker:is(shown, NIL), value.object.metatable(checker, value), types.not_nil(shown)) }
   end)
 end)
 
