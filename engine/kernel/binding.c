@@ -2,6 +2,7 @@
 
 #include "storage/index.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct list_rules {
@@ -21,11 +22,28 @@ static const list_rules resource_rules = {"resources", KIND_RESOURCE,
 static const list_rules lookup_rules = {"lookups", KIND_COMPONENT | KIND_INDEX | KIND_RELATION,
                                         ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY)};
 
+/* A column whose name ends in "?" is NULL if its component lacks the field, as NEAP_WITH is. */
+static bool bind_if_there(store *store, neap_column column, const neap_bind *binds, bound *out) {
+    char name[2 * NAME_LIMIT + 16];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(column.name, "?"), column.name);
+    column.name = name;
+    if (!item_peek(store, name, binds)) {
+        name[strcspn(name, ".")] = 0;
+        column = (neap_column){name, NEAP_TAG, NEAP_WITH};
+    }
+    item item;
+    if (!item_resolve(store, &column, binds, column_rules.kinds, &item)) return false;
+    *out = (bound){.schema = item.schema, .field = item.field, .access = column.access};
+    return true;
+}
+
 static bool bind_one(store *store, const neap_column *column, const neap_bind *binds,
                      const list_rules *rules, bound *out) {
     if ((unsigned)column->access >= 32 || !(rules->accesses >> column->access & 1))
         return FAIL(&store->error, "the kernel's %s give \"%s\" an access that they can't have",
                     rules->name, column->name);
+    if (rules == &column_rules && strchr(column->name, '?'))
+        return bind_if_there(store, *column, binds, out);
     item item;
     if (!item_resolve(store, column, binds, rules->kinds, &item)) return false;
     *out = (bound){item.schema, item.field, column->access, 0};

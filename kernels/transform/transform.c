@@ -1,7 +1,6 @@
 /* The `transform` pack: placing each entity of a 2D hierarchy by its parent.
  *
- * The scale is one number, so that any chain of transforms is again a position, a rotation and a
- * scale, with no shear. */
+ * Any chain of transforms is again a position, a rotation and scales: shear is left out. */
 #include <neap/kernel.h>
 
 #include <math.h>
@@ -11,7 +10,9 @@ enum {
     X,
     Y,
     ROTATION,
-    SCALE,
+    SCALE, /* this and the rest are NULL if the component lacks them */
+    SCALE_X,
+    SCALE_Y,
     FIELDS
 };
 
@@ -43,37 +44,55 @@ static inline direction direction_of(double angle) {
     return (direction){1 - 2 * half.y * half.y, 2 * half.x * half.y};
 }
 
-static void compose(float *restrict x, float *restrict y, float *restrict rotation,
-                    float *restrict scale, void *const *columns, uint32_t count) {
-    const float *local[FIELDS], *above[FIELDS];
-    for (int field = 0; field < FIELDS; field++) {
-        local[field] = columns[LOCAL + field];
-        above[field] = columns[ABOVE + field];
-    }
+/* `columns` has ones in place of the scales that are missing. */
+static void place(float *restrict x, float *restrict y, float *restrict rotation,
+                  const float *const *columns, uint32_t count) {
+    const float *const *local = columns + LOCAL, *const *above = columns + ABOVE;
     for (uint32_t i = 0; i < count; i++) {
         const direction facing = direction_of(above[ROTATION][i]);
-        const double size = above[SCALE][i], along = local[X][i], across = local[Y][i];
+        const double size = above[SCALE][i], wide = above[SCALE_X][i], high = above[SCALE_Y][i];
+        const double along = local[X][i] * wide, across = local[Y][i] * high;
         x[i] = (float)(above[X][i] + size * (facing.x * along - facing.y * across));
         y[i] = (float)(above[Y][i] + size * (facing.y * along + facing.x * across));
-        rotation[i] = above[ROTATION][i] + local[ROTATION][i];
-        scale[i] = above[SCALE][i] * local[SCALE][i];
+        /* In a mirror, a child turns the other way. */
+        rotation[i] = above[ROTATION][i] + local[ROTATION][i] * (wide * high < 0 ? -1.0F : 1.0F);
     }
 }
 
+static void multiply(float *restrict to, const float *a, const float *b, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) to[i] = a[i] * b[i];
+}
+
 static void propagate(const neap_batch *batch) {
-    void *const *local = batch->columns + LOCAL, *const *world = batch->columns + WORLD;
+    float *const *world = (float *const *)batch->columns + WORLD;
     const uint8_t *has_above = batch->columns[HAS_ABOVE];
-    compose(world[X], world[Y], world[ROTATION], world[SCALE], batch->columns, batch->count);
+    float *ones = neap_scratch(batch, sizeof(float) * batch->count);
+    if (!ones) return;
+    for (uint32_t i = 0; i < batch->count; i++) ones[i] = 1;
+    const float *columns[HAS_ABOVE];
+    for (int i = 0; i < HAS_ABOVE; i++) columns[i] = batch->columns[i] ? batch->columns[i] : ones;
+    for (int field = SCALE; field < FIELDS; field++) {
+        if (!world[field] && batch->columns[LOCAL + field]) {
+            neap_fail(
+                batch, 0,
+                "LocalTransform has a scale that WorldTransform lacks; give both the same fields");
+            return;
+        }
+        if (world[field])
+            multiply(world[field], columns[ABOVE + field], columns[LOCAL + field], batch->count);
+    }
+    place(world[X], world[Y], world[ROTATION], columns, batch->count);
     /* Above a root are the component's defaults, which needn't be the identity. */
     for (uint32_t i = 0; i < batch->count; i++)
         for (int field = 0; !has_above[i] && field < FIELDS; field++)
-            ((float *)world[field])[i] = ((const float *)local[field])[i];
+            if (world[field]) world[field][i] = columns[LOCAL + field][i];
 }
 
 // clang-format off
 #define TRANSFORM(of, access)                                                                      \
     {of ".x", NEAP_F32, access}, {of ".y", NEAP_F32, access},                                      \
-    {of ".rotation", NEAP_F32, access}, {of ".scale", NEAP_F32, access}
+    {of ".rotation", NEAP_F32, access}, {of ".scale?", NEAP_F32, access},                          \
+    {of ".scale_x?", NEAP_F32, access}, {of ".scale_y?", NEAP_F32, access}
 
 static const neap_kernel kernels[] = {
     {.name = "propagate", .run = propagate,

@@ -53,6 +53,41 @@ end
 describe("transform.propagate", function()
   after_each(support.cleanup)
 
+  it("mirrors a hierarchy by scale_x and scale_y, as a product of matrices does", function()
+    local world, one = support.world(), { "f32", default = 1 }
+    for _, name in ipairs { "LocalTransform", "WorldTransform" } do
+      world:component(name, { x = "f32", y = "f32", rotation = "f32", scale_x = one, scale_y = one })
+    end
+    world:system { name = "place", kernel = "transform.propagate" }
+    local function apply(t, x, y)
+      local cos, sin = math.cos(t.rotation), math.sin(t.rotation)
+      x, y = x * t.scale_x, y * t.scale_y
+      return t.x + cos * x - sin * y, t.y + sin * x + cos * y
+    end
+    local chain = {}
+    for i, signs in ipairs { { -1, 1 }, { 1, 1 }, { 1, -1 }, { -1, -1 }, { -1, 1 }, { 1, 1 } } do
+      local own = { x = i, y = 2 - i, rotation = i * 0.7, scale_x = signs[1] * 1.25, scale_y = signs[2] * 1.25 }
+      chain[i] = node(world, own, chain[i - 1])
+    end
+    world:step()
+    for depth, id in ipairs(chain) do
+      local x, y = 3, 4
+      for i = depth, 1, -1 do
+        x, y = apply(world:get(chain[i], "LocalTransform"), x, y)
+      end
+      near({ x, y }, { apply(world:get(id, "WorldTransform"), 3, 4) }, 1e-4)
+    end
+  end)
+
+  it("refuses a scale that only LocalTransform has", function()
+    local world = support.world()
+    world:component("LocalTransform", { x = "f32", y = "f32", rotation = "f32", scale_x = "f32" })
+    world:component("WorldTransform", { x = "f32", y = "f32", rotation = "f32" })
+    world:system { name = "place", kernel = "transform.propagate" }
+    node(world, {})
+    support.fails(function() world:step() end, "a scale that WorldTransform lacks")
+  end)
+
   it("places a forest in one tick as a walk from each root does, also after parents change", function()
     local world = declare(support.world())
     local ids, parents = forest(world, 300)
@@ -133,9 +168,9 @@ describe("transform.propagate", function()
 
   it("says which field a transform lacks", function()
     local world = support.world()
-    world:component("LocalTransform", { x = "f32", y = "f32", rotation = "f32" })
+    world:component("LocalTransform", { x = "f32", y = "f32", scale = "f32" })
     world:component("WorldTransform", { x = "f32", y = "f32", rotation = "f32", scale = "f32" })
-    support.fails(function() world:system { name = "place", kernel = "transform.propagate" } end, "Local", "scale")
+    support.fails(function() world:system { name = "place", kernel = "transform.propagate" } end, "Local", "rotation")
   end)
 
   it("puts the gun where the manual's example says", function()
