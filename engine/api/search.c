@@ -52,6 +52,14 @@ static schema *begin(neap_world *world, const char *name, schema_kind kind, bool
     return index_ready(world_store(world), named->index, for_range) ? named : NULL;
 }
 
+neap_status neap_world_degree(neap_world *world, neap_entity entity, const char *relation,
+                              uint32_t *degree) {
+    const schema *named = begin(world, relation, KIND_RELATION, false, &(neap_found){0});
+    const bool is_sound = named && api_given(world, degree, "degree");
+    if (is_sound) *degree = search_degree(world->contexts, named->relation, entity);
+    return api_status(world, is_sound);
+}
+
 static neap_status deliver(neap_world *world, const schema *named, bool searched,
                            neap_found *result) {
     if (searched)

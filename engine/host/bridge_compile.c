@@ -108,6 +108,10 @@ static bool order(const neap_batch *batch, uint32_t number, double draw) {
     return end_call(context, listed);
 }
 
+static uint32_t degree(const neap_batch *batch, const relation *relation, neap_entity entity) {
+    return search_degree(host_context(batch), relation, entity);
+}
+
 static bool print(const neap_batch *batch, uint32_t row, const char *text, size_t length) {
     context *context = host_context(batch);
     guard_enter_engine(&context->guard);
@@ -115,19 +119,13 @@ static bool print(const neap_batch *batch, uint32_t row, const char *text, size_
 }
 
 #define IN_LANES(name) .name = elementary_##name##_lanes
-static const compiled_calls calls = {thread,
-                                     is_exit,
-                                     board_of,
-                                     first,
-                                     edit,
-                                     touch,
-                                     more,
-                                     partial,
-                                     count,
-                                     order,
-                                     relation_find,
-                                     print,
-                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+static const compiled_calls calls = {thread,        is_exit,
+                                     board_of,      first,
+                                     edit,          touch,
+                                     more,          partial,
+                                     count,         order,
+                                     relation_find, degree,
+                                     print,         ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 

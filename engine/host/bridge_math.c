@@ -1,6 +1,7 @@
 /* bridge_math.h: each function compiles to one jump. */
 #include "host/bridge_math.h"
 
+#include "base/distributions.h"
 #include "base/elementary.h"
 
 #define UNARY(name)                                                                                \
@@ -27,3 +28,11 @@ UNARY(log)
 UNARY(log2)
 UNARY(log10)
 BINARY(pow)
+
+double neap_bridge_normal(double unit) {
+    return distribution_normal(unit);
+}
+
+double neap_bridge_poisson(double unit, double mean) {
+    return distribution_poisson(unit, mean);
+}

@@ -1,5 +1,5 @@
-/* The functions of base/elementary.h, for Lua. They may be called on any thread, and the only NaN
- * that they return is one that LuaJIT takes for a number. */
+/* The functions of base/elementary.h and base/distributions.h, for Lua. They may be called on any
+ * thread, and the only NaN that they return is one that LuaJIT takes for a number. */
 #pragma once
 
 #pragma GCC visibility push(default)
@@ -19,5 +19,8 @@ double neap_bridge_log(double x);
 double neap_bridge_log2(double x);
 double neap_bridge_log10(double x);
 double neap_bridge_pow(double x, double y);
+
+double neap_bridge_normal(double unit);
+double neap_bridge_poisson(double unit, double mean);
 
 #pragma GCC visibility pop

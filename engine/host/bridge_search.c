@@ -161,6 +161,11 @@ bool neap_bridge_relate(neap_bridge *bridge, double from, int32_t id, double to,
                    : direct_unrelate(structure, source, bundle, target);
 }
 
+uint32_t neap_bridge_degree(neap_bridge *bridge, int32_t id, double entity) {
+    lua_vm *vm = vm_of(bridge);
+    return search_degree(vm_context(vm), vm_schema(vm, id)->relation, vm_entity(entity));
+}
+
 bool neap_bridge_related(neap_bridge *bridge, double source, int32_t id, double target,
                          double *numbers) {
     const schema *schema = vm_schema(vm_of(bridge), id);

@@ -16,6 +16,7 @@ int32_t neap_bridge_range(neap_bridge *bridge, int32_t index, const double *low,
 int32_t neap_bridge_near(neap_bridge *bridge, int32_t index, double x, double y, double z,
                          double radius);
 int32_t neap_bridge_links(neap_bridge *bridge, int32_t relation, double entity, bool from_source);
+uint32_t neap_bridge_degree(neap_bridge *bridge, int32_t relation, double entity);
 
 /* An iterator's copy of a search, in Lua's memory; see lua/neap/access/search_results.lua. */
 typedef struct neap_results {

@@ -5,6 +5,7 @@
  * arguments are those after the batch. */
 #pragma once
 
+#include "base/distributions.h"
 #include "base/elementary.h"
 
 #include <neap/kernel.h>
@@ -50,6 +51,7 @@
     VALUE(const neap_found *, sources, (, uint32_t number, neap_entity target), (, number, target)) \
     VALUE(const void *, related, (, uint32_t number, neap_entity source, neap_entity target), \
           (, number, source, target)) \
+    VALUE(uint32_t, degree, (, uint32_t number, neap_entity entity), (, number, entity)) \
     VOID(relate, \
          (, uint32_t row, neap_entity source, uint32_t number, neap_entity target, \
           const void *values), \
@@ -74,15 +76,18 @@
 #define HOST_VOID_ENTRY(name, parameters, arguments) .name = HOST_FUNCTION(name),
 #define HOST_VALUE_ENTRY(type, name, parameters, arguments) .name = HOST_FUNCTION(name),
 
-/* The rest of an initialiser, but for `progress`: the elementary functions. They touch no state and
- * can't fail, so every table has the same. */
+/* The rest of an initialiser, but for `progress`: the mathematical functions. They touch no state
+ * and can't fail, so every table has the same. */
 #define HOST_MATH_ENTRY(name) .math_##name = elementary_##name
-#define HOST_MATH_ENTRIES ELEMENTARY_FUNCTIONS(HOST_MATH_ENTRY, HOST_MATH_ENTRY)
+#define HOST_MATH_ENTRIES                                                                          \
+    ELEMENTARY_FUNCTIONS(HOST_MATH_ENTRY, HOST_MATH_ENTRY), .math_normal = distribution_normal,    \
+                                                            .math_poisson = distribution_poisson
 
-/* The table has `progress`, the calls above and the elementary functions, in any order. */
+/* The table has `progress`, two distributions, the calls above and the elementary functions, in any
+ * order. */
 #define HOST_COUNT(...) +1 /* NOLINT(bugprone-macro-parentheses) */
 #define HOST_BYTE(name) 0
 _Static_assert(sizeof(neap_host) / sizeof(void (*)(void)) ==
-                   1 HOST_CALLS(HOST_COUNT, HOST_COUNT) +
+                   3 HOST_CALLS(HOST_COUNT, HOST_COUNT) +
                        sizeof((char[]){ELEMENTARY_FUNCTIONS(HOST_BYTE, HOST_BYTE)}),
                "list each call of the host table here");

@@ -134,6 +134,14 @@ const neap_found *host_sources(const neap_batch *batch, uint32_t number, neap_en
     return links(batch, number, TARGET, target);
 }
 
+uint32_t host_degree(const neap_batch *batch, uint32_t number, neap_entity entity) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_RELATION);
+    if (!lookup) return 0;
+    host_check(context, NO_ROW, context_check_lookup(context, entity));
+    return search_degree(context, lookup->schema->relation, entity);
+}
+
 const void *host_related(const neap_batch *batch, uint32_t number, neap_entity source,
                          neap_entity target) {
     const bound *lookup = find_lookup(host_context(batch), number, KIND_RELATION);

@@ -198,6 +198,18 @@ bool search_links(context *context, const relation *relation, end end, neap_enti
     return true;
 }
 
+uint32_t search_degree(const context *context, const relation *relation, neap_entity entity) {
+    if (!context_locate(context, entity).chunk) return 0;
+    uint32_t degree = relation_degree(relation, entity);
+    const end last = relation->symmetric ? SOURCE : TARGET;
+    for (end end = SOURCE; context->gone_slots.count && end <= last; end++)
+        for (uint32_t link = relation_first(relation, end, entity); link;
+             link = relation_next(relation, end, link))
+            degree -=
+                bits_has(&context->gone, entity_slot(relation_at(relation, link)->ends[!end]));
+    return degree;
+}
+
 static bool search_page(context *context, const search_rest *rest) {
     search_index *index = rest->searched->index;
     if (!index) return list_links(context, rest->searched->relation, rest->parts[0], rest->page);

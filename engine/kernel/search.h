@@ -29,6 +29,9 @@ bool search_range(context *context, search_index *index, key_bound low, key_boun
 bool search_near(context *context, search_index *index, const double *point, double radius,
                  page page);
 
+/* How many links an entity has, but for those to entities that this run has despawned. */
+uint32_t search_degree(const context *context, const relation *relation, neap_entity entity);
+
 /* Finds the other ends of the links that have the entity at `end`. `found.entries` gets the links'
  * numbers. */
 bool search_links(context *context, const relation *relation, end end, neap_entity entity,

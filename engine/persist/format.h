@@ -42,8 +42,9 @@ enum {
     SAVED_CASCADE = 8,
     SAVED_WATCHED = 16,
     SAVED_RAW = 32,
-    SAVED_OBJECTS = 64,       /* its object fields have columns; format 1 had none */
-    SAVED_CARRIED_FIELD = 128 /* it carries a field of the schema that it is within */
+    SAVED_OBJECTS = 64,        /* its object fields have columns; format 1 had none */
+    SAVED_CARRIED_FIELD = 128, /* it carries a field of the schema that it is within */
+    SAVED_SYMMETRIC = 4096
 };
 
 /* Whether a body has the values of a field of this type and these SAVED_ flags. A shared value
@@ -58,6 +59,7 @@ static inline uint64_t format_flags(const schema *schema) {
     return (schema->shared ? SAVED_SHARED : 0) | (schema->transient ? SAVED_TRANSIENT : 0) |
            (relation && relation->exclusive ? SAVED_EXCLUSIVE : 0) |
            (relation && relation->cascade ? SAVED_CASCADE : 0) |
+           (relation && relation->symmetric ? SAVED_SYMMETRIC : 0) |
            (schema->watched ? SAVED_WATCHED : 0) | (schema->raw ? SAVED_RAW : 0) | SAVED_OBJECTS |
            (schema->owner ? SAVED_CARRIED_FIELD : 0);
 }

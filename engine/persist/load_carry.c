@@ -56,6 +56,7 @@ static schema *declare(loader *loader, const saved_schema *saved, const char *na
                                                .fields = fields,
                                                .exclusive = saved->flags & SAVED_EXCLUSIVE,
                                                .cascade = saved->flags & SAVED_CASCADE,
+                                               .symmetric = saved->flags & SAVED_SYMMETRIC,
                                                .source = CARRIED_SOURCE,
                                            });
     schema *within = saved->within && saved->kind == KIND_COMPONENT ? saved->within->now : NULL;

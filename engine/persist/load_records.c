@@ -58,8 +58,9 @@ static void add_link(loader *loader, saved_schema *saved, const neap_entity *end
                        "an entity is its own ancestor"))
         return;
     const uint32_t link = relation_join(structure, links, ends[SOURCE], ends[TARGET]);
-    if (loader_check(loader, link != 0) && saved->now->field_count)
-        convert_records(loader, saved, saved->columns, number, relation_payload(links, link), 1);
+    if (!loader_check(loader, link != 0) || !saved->now->field_count) return;
+    convert_records(loader, saved, saved->columns, number, relation_payload(links, link), 1);
+    relation_mirror_payload(links, link);
 }
 
 void read_links(loader *loader) {
@@ -94,6 +95,12 @@ static void carry_links(loader *loader, saved_schema *carried_field, const uint8
     carried_field->count = carried_field->within->count;
 }
 
+static bool lacks_a_link(const saved_schema *saved) {
+    for (const neap_entity *ends = saved->ends; ends < saved->ends + saved->count * 2; ends += 2)
+        if (!relation_find(&saved->links, ends[SOURCE], ends[TARGET])) return true;
+    return false;
+}
+
 /* The links are made in a relation of the loader's own, which later changes places with the real.
  */
 static void make_relation(loader *loader, saved_schema *saved) {
@@ -104,15 +111,23 @@ static void make_relation(loader *loader, saved_schema *saved) {
         if (r->is_merged) align_links(loader, saved, r);
     merge_fields(loader, saved, saved->columns, count, false, carry_links, NULL);
     const relation *real = saved->now->relation;
-    saved->links =
-        (relation){.schema = saved->now, .exclusive = real->exclusive, .cascade = real->cascade};
+    saved->links = (relation){.schema = saved->now,
+                              .exclusive = real->exclusive,
+                              .cascade = real->cascade,
+                              .symmetric = real->symmetric};
     relation *const child_of = structure->child_of;
     const size_t link_count = structure->link_count;
     if (real == child_of) structure->child_of = &saved->links;
     for (size_t i = 0; !loader->failed && i < count; i++) add_link(loader, saved, ends + i * 2, i);
     structure->child_of = child_of;
     structure->link_count = link_count;
-    if (!loader->failed && saved->links.count < count)
+    if (loader->failed) return;
+    if (real->symmetric && saved->now->field_count && !(saved->flags & SAVED_SYMMETRIC))
+        loader_note(loader,
+                    "altered: \"%s\" is now symmetric, so links that went both ways have the later "
+                    "one's payload",
+                    saved->name);
+    if (real->exclusive && lacks_a_link(saved))
         loader_note(loader,
                     "dropped: all but each source's last link of \"%s\", which is exclusive",
                     saved->name);

@@ -53,6 +53,7 @@ static table *target_of(neap_world *new_world, const table *from, arena *arena) 
 static bool links_can_move(neap_world *new_world, const relation *from) {
     const schema *now = schema_in(new_world, from->schema);
     return !from->count || (schema_is_compatible(from->schema, now) &&
+                            from->symmetric == now->relation->symmetric &&
                             (from->exclusive || !now->relation->exclusive));
 }
 

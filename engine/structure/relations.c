@@ -15,13 +15,17 @@ schema *relation_declare(structure *structure, const neap_relation_def *def) {
             store, KIND_RELATION,
             &(neap_data_def){.name = def->name, .fields = def->fields, .source = def->source});
     if (named && !named->relation) {
-        *made = (relation){.schema = named, .exclusive = def->exclusive, .cascade = def->cascade};
+        *made = (relation){.schema = named,
+                           .exclusive = def->exclusive,
+                           .cascade = def->cascade,
+                           .symmetric = def->symmetric};
         structure->relations.items[structure->relations.count++] = named->relation = made;
         return named;
     }
     memory_free(&store->memory, made);
     if (!named ||
-        (named->relation->exclusive == def->exclusive && named->relation->cascade == def->cascade))
+        (named->relation->exclusive == def->exclusive && named->relation->cascade == def->cascade &&
+         named->relation->symmetric == def->symmetric))
         return named;
     return FAIL_NULL(&store->error,
                      "relation \"%s\" is already declared with different options; match "
@@ -60,17 +64,26 @@ static bool grow_chains(memory *memory, relation *relation) {
     return true;
 }
 
+/* For a link and its mirror image. */
 static bool make_room(store *store, relation *relation, uint32_t highest_slot) {
     memory *memory = &store->memory;
-    if (relation->count == INT32_MAX)
+    if (relation->count + relation->symmetric >= INT32_MAX)
         return FAIL_LIMIT(&store->error, "%s can hold at most %d links", relation->schema->name,
                           INT32_MAX);
+    while (relation->degrees.count <= highest_slot)
+        if (!VECTOR_PUSH(memory, &relation->degrees, 0)) return FAIL_MEMORY(&store->error);
     while (relation->rings.count <= highest_slot)
         if (!VECTOR_PUSH(memory, &relation->rings, (rings){0})) return FAIL_MEMORY(&store->error);
-    return (VECTOR_RESERVE(memory, &relation->links, 1) &&
-            VECTOR_RESERVE(memory, &relation->payloads, relation->schema->size) &&
+    return (VECTOR_RESERVE(memory, &relation->links, 2) &&
+            VECTOR_RESERVE(memory, &relation->payloads, (size_t)relation->schema->size * 2) &&
             (relation->count < relation->chains.count || grow_chains(memory, relation))) ||
            FAIL_MEMORY(&store->error);
+}
+
+static void count_link(relation *relation, const neap_entity *ends, int change) {
+    relation->degrees.items[entity_slot(ends[SOURCE])] += (uint32_t)change;
+    if (!relation->symmetric && ends[SOURCE] != ends[TARGET])
+        relation->degrees.items[entity_slot(ends[TARGET])] += (uint32_t)change;
 }
 
 static uint32_t add_link(structure *structure, relation *relation, neap_entity source,
@@ -93,6 +106,7 @@ static uint32_t add_link(structure *structure, relation *relation, neap_entity s
             relation_at(relation, *first)->previous[end] = link;
     }
     chain_link(relation, link);
+    count_link(relation, made->ends, 1);
     if (relation->schema->field_count)
         memcpy(relation_payload(relation, link), relation->schema->defaults,
                relation->schema->size);
@@ -102,7 +116,7 @@ static uint32_t add_link(structure *structure, relation *relation, neap_entity s
     return link;
 }
 
-static void remove_link(structure *structure, relation *relation, uint32_t link) {
+static void remove_one_way(structure *structure, relation *relation, uint32_t link) {
     relation_link *gone = relation_at(relation, link);
     for (end end = SOURCE; end <= TARGET; end++) {
         uint32_t *first = &relation->rings.items[entity_slot(gone->ends[end])].first[end];
@@ -113,11 +127,33 @@ static void remove_link(structure *structure, relation *relation, uint32_t link)
     uint32_t *chain = chain_of(relation, gone->ends[SOURCE], gone->ends[TARGET]);
     while (*chain != link) chain = &relation_at(relation, *chain)->chain;
     *chain = gone->chain;
+    count_link(relation, gone->ends, -1);
     *gone = (relation_link){.chain = relation->first_free};
     relation->first_free = link;
     relation->count--;
     relation->version++;
     structure->link_count--;
+}
+
+/* The same link the other way, or 0 if that is no link of its own. */
+static uint32_t mirror_of(const relation *relation, uint32_t link) {
+    const neap_entity *ends = relation_at(relation, link)->ends;
+    return relation->symmetric && ends[SOURCE] != ends[TARGET]
+               ? relation_find(relation, ends[TARGET], ends[SOURCE])
+               : 0;
+}
+
+static void remove_link(structure *structure, relation *relation, uint32_t link) {
+    const uint32_t mirror = mirror_of(relation, link);
+    remove_one_way(structure, relation, link);
+    if (mirror) remove_one_way(structure, relation, mirror);
+}
+
+void relation_mirror_payload(const relation *relation, uint32_t link) {
+    const uint32_t mirror = relation->schema->field_count ? mirror_of(relation, link) : 0;
+    if (mirror)
+        memcpy(relation_payload(relation, mirror), relation_payload(relation, link),
+               relation->schema->size);
 }
 
 static void remove_all(structure *structure, relation *relation, end end, neap_entity entity) {
@@ -153,6 +189,10 @@ uint32_t relation_join(structure *structure, relation *relation, neap_entity sou
     const uint32_t slots[] = {entity_slot(source), entity_slot(target)};
     if (!make_room(&structure->store, relation, slots[slots[1] > slots[0]])) return 0;
     if (relation->exclusive) remove_all(structure, relation, SOURCE, source);
+    if (relation->symmetric && source != target) {
+        if (relation->exclusive) remove_all(structure, relation, SOURCE, target);
+        add_link(structure, relation, target, source);
+    }
     return add_link(structure, relation, source, target);
 }
 
@@ -170,10 +210,14 @@ static void drop_carried(structure *structure, const relation *owner, neap_entit
 bool relation_relate(structure *structure, const bundle *bundle, neap_entity source,
                      neap_entity target, const uint8_t *values) {
     relation *relation = bundle->schemas[0]->relation;
-    if (relation->schema->is_owner) drop_carried(structure, relation, source, target);
+    if (relation->schema->is_owner) {
+        drop_carried(structure, relation, source, target);
+        if (relation->symmetric) drop_carried(structure, relation, target, source);
+    }
     const uint32_t link = relation_join(structure, relation, source, target);
     if (!link) return false;
     bundle_to_record(bundle, values, relation->schema, relation_payload(relation, link));
+    relation_mirror_payload(relation, link);
     return true;
 }
 
@@ -203,6 +247,7 @@ void relation_clear(memory *memory, relation *relation) {
     VECTOR_FREE(memory, &relation->payloads);
     VECTOR_FREE(memory, &relation->chains);
     VECTOR_FREE(memory, &relation->rings);
+    VECTOR_FREE(memory, &relation->degrees);
     relation->count = relation->first_free = 0;
 }
 

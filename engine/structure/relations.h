@@ -3,7 +3,10 @@
  *
  * A link is in two circular lists, or rings: its source's and its target's, each in the order the
  * links were made, and in a hash chain that finds it by its two ends. Both ends of a link are
- * always alive. */
+ * always alive.
+ *
+ * A symmetric relation keeps each link twice, once each way and with equal payloads, so that code
+ * which only reads links needn't know of it. */
 #pragma once
 
 #include "structure/bundle.h"
@@ -17,13 +20,15 @@ typedef struct relation {
     schema *schema;
     bool exclusive; /* a source has one target */
     bool cascade;   /* a source is despawned with its target */
+    bool symmetric;
     uint32_t count;
     uint64_t version; /* rises when a link is made or ended */
     VECTOR(relation_link) links;
-    bytes payloads;          /* a record for each link, if it has fields */
-    uint32_t first_free;     /* of the links that are not in use */
-    VECTOR(uint32_t) chains; /* by hash: the first link of its chain */
-    VECTOR(rings) rings;     /* by entity slot: its first link as a source, and as a target */
+    bytes payloads;           /* a record for each link, if it has fields */
+    uint32_t first_free;      /* of the links that are not in use */
+    VECTOR(uint32_t) chains;  /* by hash: the first link of its chain */
+    VECTOR(rings) rings;      /* by entity slot: its first link as a source, and as a target */
+    VECTOR(uint32_t) degrees; /* by entity slot */
 } relation;
 
 /* These return false or NULL with the store's error set. */
@@ -36,6 +41,9 @@ bool relation_relate(structure *structure, const bundle *bundle, neap_entity sou
 /* The link between two entities, made if need be. 0 with the store's error set. */
 uint32_t relation_join(structure *structure, relation *relation, neap_entity source,
                        neap_entity target);
+
+/* Call after writing a link's payload. */
+void relation_mirror_payload(const relation *relation, uint32_t link);
 
 /* Frees all of a relation's links. The caller must update the structure's `link_count`. */
 void relation_clear(memory *memory, relation *relation);
@@ -66,6 +74,12 @@ static inline relation_link *relation_at(const relation *relation, uint32_t link
 static inline uint32_t relation_first(const relation *relation, end end, neap_entity entity) {
     const uint32_t slot = entity_slot(entity);
     return slot < relation->rings.count ? relation->rings.items[slot].first[end] : 0;
+}
+
+/* How many links a living entity has, at either end. */
+static inline uint32_t relation_degree(const relation *relation, neap_entity entity) {
+    const uint32_t slot = entity_slot(entity);
+    return slot < relation->degrees.count ? relation->degrees.items[slot] : 0;
 }
 
 /* The link after this one in the ring of that end, or 0 after the last. */

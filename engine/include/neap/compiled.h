@@ -178,6 +178,8 @@ typedef struct compiled_calls {
     bool (*order)(const neap_batch *batch, uint32_t sequence, double draw);
     /* The number of the link between two entities, or 0. */
     uint32_t (*link)(const struct relation *relation, neap_entity source, neap_entity target);
+    uint32_t (*degree)(const neap_batch *batch, const struct relation *relation,
+                       neap_entity entity);
     /* Writes to stdout, in row order. */
     bool (*print)(const neap_batch *batch, uint32_t row, const char *text, size_t length);
     /* The `lanes` forms of engine/base/elementary.h. */

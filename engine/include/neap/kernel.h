@@ -58,7 +58,8 @@ typedef enum neap_access {
 } neap_access;
 
 /* "Velocity.x" names a field, "Trail.x[16]" an array field of that length (a row's elements lie
- * together), and "Frozen" with NEAP_TAG a whole component. Every list ends with {0}. */
+ * together), and "Frozen" with NEAP_TAG a whole component. Every list ends with {0}. In `columns`,
+ * "Size.z?" is a field that the component may lack: the column is then NULL. */
 typedef struct neap_column {
     const char *name;
     neap_type type;
@@ -171,6 +172,9 @@ typedef struct neap_host {
     double (*math_log2)(double);
     double (*math_log10)(double);
     double (*math_pow)(double, double);
+    double (*math_normal)(double);
+    double (*math_poisson)(double, double);
+    uint32_t (*degree)(const neap_batch *, uint32_t, neap_entity);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -328,6 +332,11 @@ static inline const neap_found *neap_sources(const neap_batch *batch, uint32_t l
     return batch->host->sources(batch, lookup, target);
 }
 
+/* [batch] How many links an entity has, at either end. */
+static inline uint32_t neap_degree(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    return batch->host->degree(batch, lookup, entity);
+}
+
 /* [batch] The lookup's field of a link's payload, or NULL if there is no such link. */
 static inline const void *neap_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
                                        neap_entity target) {
@@ -454,6 +463,58 @@ static inline double neap_log10(const neap_batch *batch, double x) {
 /* [any] With a `y` of 2 it is x * x. */
 static inline double neap_pow(const neap_batch *batch, double x, double y) {
     return batch->host->math_pow(x, y);
+}
+
+/* Each of these takes one `draw`, and gives what the ctx method of that name gives for it. An
+ * argument out of range fails the system. */
+
+#define NEAP_POISSON_LIMIT 1e12
+
+/* [batch] From `a` up to `b`. */
+static inline double neap_uniform(const neap_batch *batch, uint32_t row, uint64_t draw, double a,
+                                  double b) {
+    if (!__builtin_isfinite(b - a)) neap_fail(batch, row, "neap_uniform needs finite bounds");
+    return a + (b - a) * neap_random(batch, row, draw);
+}
+
+/* [batch] */
+static inline double neap_normal(const neap_batch *batch, uint32_t row, uint64_t draw, double mean,
+                                 double sd) {
+    if (!(__builtin_isfinite(mean) && __builtin_isfinite(sd) && sd >= 0))
+        neap_fail(batch, row, "neap_normal needs a finite mean, and a finite sd of 0 or more");
+    return mean + sd * batch->host->math_normal(neap_random(batch, row, draw));
+}
+
+/* [batch] A wait with a mean of 1 / `rate`. */
+static inline double neap_exponential(const neap_batch *batch, uint32_t row, uint64_t draw,
+                                      double rate) {
+    if (!(rate > 0)) neap_fail(batch, row, "neap_exponential needs a rate above 0");
+    return (0 - neap_log(batch, 1 - neap_random(batch, row, draw))) / rate;
+}
+
+/* [batch] A whole number. */
+static inline double neap_poisson(const neap_batch *batch, uint32_t row, uint64_t draw,
+                                  double mean) {
+    const double count = batch->host->math_poisson(neap_random(batch, row, draw), mean);
+    if (count >= 0) return count;
+    neap_fail(batch, row, "neap_poisson needs a mean from 0 to 1e12");
+    return 0;
+}
+
+/* [batch] The place of one of the weights, from 0, with a chance in proportion to it. */
+static inline uint32_t neap_choice(const neap_batch *batch, uint32_t row, uint64_t draw,
+                                   const double *weights, uint32_t count) {
+    double left = 0;
+    uint32_t chosen = 0;
+    for (uint32_t i = 0; i < count; i++) left += weights[i] >= 0 ? weights[i] : __builtin_inf();
+    if (!(left > 0 && __builtin_isfinite(left)))
+        neap_fail(batch, row, "neap_choice needs finite weights of 0 or more, not all 0");
+    left *= neap_random(batch, row, draw);
+    for (uint32_t i = 0; i < count && left >= 0; i++) {
+        if (weights[i] > 0) chosen = i;
+        left -= weights[i];
+    }
+    return chosen;
 }
 
 #ifdef __cplusplus

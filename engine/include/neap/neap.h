@@ -225,6 +225,7 @@ typedef struct neap_relation_def {
     bool exclusive; /* a source has one target: a new one replaces the old */
     bool cascade;   /* despawning a target despawns its sources */
     const char *source;
+    bool symmetric; /* links have no direction: each end is the other's target and source */
 } neap_relation_def;
 
 neap_status neap_world_relation(neap_world *world, const neap_relation_def *def);
@@ -238,6 +239,8 @@ neap_status neap_world_unrelate(neap_world *world, neap_entity source, uint32_t 
 /* Copies out a link's payload; NEAP_INVALID if there is no such link. `values` may be NULL. */
 neap_status neap_world_related(neap_world *world, neap_entity source, uint32_t bundle,
                                neap_entity target, void *values);
+neap_status neap_world_degree(neap_world *world, neap_entity entity, const char *relation,
+                              uint32_t *degree);
 neap_status neap_world_targets(neap_world *world, neap_entity source, const char *relation,
                                neap_found *found);
 neap_status neap_world_sources(neap_world *world, neap_entity target, const char *relation,

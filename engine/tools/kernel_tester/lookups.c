@@ -108,6 +108,11 @@ const neap_found *mock_sources(const neap_batch *batch, uint32_t lookup, neap_en
     return mock_links(batch, lookup, target);
 }
 
+uint32_t mock_degree(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
+    use_lookup(batch, lookup, "a relation");
+    return mock_alive(batch, entity) ? (uint32_t)(neap_mix(entity) % 4) : 0;
+}
+
 const void *mock_related(const neap_batch *batch, uint32_t lookup, neap_entity source,
                          neap_entity target) {
     use_lookup(batch, lookup, "a relation");

@@ -19,7 +19,7 @@ function relations.declare(state, name, fields, options)
   if options == nil then options = {} end
   errors.keys(
     options,
-    { exclusive = "boolean", cascade = "boolean", was = true },
+    { exclusive = "boolean", cascade = "boolean", symmetric = "boolean", was = true },
     "the options of " .. errors.show(name)
   )
   local schema, data = schemas.read(state, "relation", name, fields == nil and {} or fields, options)
@@ -28,8 +28,19 @@ function relations.declare(state, name, fields, options)
     fields = data.fields,
     exclusive = options.exclusive,
     cascade = options.cascade,
+    symmetric = options.symmetric,
     source = data.source,
   }
+  for field, given in pairs(options.symmetric and fields or {}) do
+    -- Each direction would get a copy of its own.
+    if type(given) == "table" and given[1] == "object" and type(given.default) == "table" then
+      errors.fail(
+        "%s.%s can't have a table as its default, as the relation is symmetric; give it in relate",
+        name,
+        field
+      )
+    end
+  end
   errors.check(state, C.neap_world_relation(state.handle, native.struct("neap_relation_def", members, data)))
   schemas.register(state, schema)
 end
@@ -67,6 +78,15 @@ function relations.related(state, source, name, target)
   source, target = arguments.asked_id(state, source), arguments.asked_id(state, target)
   if not C.neap_bridge_related(state.bridge, source, schema.id, target, state.numbers) then return nil end
   return (values.table(state, schema))
+end
+
+---@param state neap.State
+---@param id any
+---@param name any
+---@return integer
+function relations.degree(state, id, name)
+  local schema = schemas.find(state, name, "relation")
+  return (C.neap_bridge_degree(state.bridge, schema.id, arguments.asked_id(state, id)))
 end
 
 local function with_payloads(state, name, id, from_source, iterate)

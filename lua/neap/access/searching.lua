@@ -10,6 +10,7 @@ local relations = require "neap.access.relations"
 ---@field relate fun(self: any, source: number, relation: string, target: number, values: table?)
 ---@field unrelate fun(self: any, source: number, relation: string, target: number?)
 ---@field related fun(self: any, source: number?, relation: string, target: number?): table?
+---@field degree fun(self: any, id: number?, relation: string): integer
 ---@field targets fun(self: any, source: number?, relation: string): fun(): number?, table?
 ---@field sources fun(self: any, target: number?, relation: string): fun(): number?, table?
 
@@ -37,6 +38,8 @@ function searching.install(class, reading, changing)
   function class:related(source, name, target)
     return (relations.related(reading(self, "related"), source, name, target))
   end
+
+  function class:degree(id, name) return (relations.degree(reading(self, "degree"), id, name)) end
 
   function class:targets(source, name) return relations.links(reading(self, "targets"), source, name, true) end
 

@@ -1,6 +1,7 @@
 -- The `ctx` that a Lua system's body gets.
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
+local chance = require "neap.access.chance"
 local errors = require "neap.base.errors"
 local fast_paths = require "neap.bodies.fast_paths"
 local marks = require "neap.data.marks"
@@ -13,7 +14,7 @@ local views = require "neap.access.views"
 local C = require("neap.base.native").C
 local Reference = require("neap.data.handles").Reference
 
----@class neap.Context: neap.Searching
+---@class neap.Context: neap.Searching, neap.Chance
 ---@field dt number the time that this run covers
 ---@field tick integer the first is 1
 ---@field res table<string, any> the resources that the system declares
@@ -202,6 +203,7 @@ local function state_of(ctx)
   return state
 end
 searching.install(Context, state_of, state_of)
+chance.install(Context, state_of)
 
 ---Raises the error for a member that a `ctx` lacks.
 ---@param key any

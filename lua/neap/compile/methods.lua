@@ -1,6 +1,7 @@
 -- The body's `ctx`, with its members and the methods that ask about the world; and the world itself.
 local arguments = require "neap.data.arguments"
 local captures = require "neap.compile.captures"
+local chance = require "neap.compile.chance"
 local commands = require "neap.compile.commands"
 local context = require "neap.bodies.context"
 local dump = require "neap.code.dump"
@@ -82,7 +83,7 @@ function METHODS.each(checker, query, body) queries.each(checker, query, body, m
 
 METHODS.count = queries.count
 
-for _, more in ipairs { commands.METHODS, searches.METHODS, sequences.METHODS } do
+for _, more in ipairs { chance, commands.METHODS, searches.METHODS, sequences.METHODS } do
   for name, method in pairs(more) do
     METHODS[name] = method
   end
@@ -92,7 +93,7 @@ end
 local NAME_AT = {}
 for at, names in ipairs {
   "spawn emit events reduce near find first range",
-  "get has add set remove relate unrelate related targets sources",
+  "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do
     NAME_AT[name] = at

@@ -57,6 +57,7 @@ define("neap_entity", "acts", { links_take = "links_take(&$1, $side)" })
 define("uint32_t", nil, { link_taken = "$1.taken", link_find = "run->calls->link($view->relation, $1, $2)" })
 define("const uint8_t *", "acts", { events_take = "$1.records + $1.at++ * $1.size" })
 define("const uint8_t *", nil, { link_payload = "link_payload($view, $1)" })
+define("double", nil, { degree = "run->calls->degree(batch, $view->relation, $1)" })
 define("double", nil, { record_load = "((const $ctype *)($1 + $offset))[$element]" })
 
 local function named(checker, kind, schema)
@@ -144,6 +145,13 @@ for method, side in pairs { targets = 0, sources = 1 } do
       return { other, copy_payload(checker, relation, checker:op("link_taken", cursor)) }
     end)
   end
+end
+
+function METHODS.degree(checker, id, name)
+  local sequence = named(checker, "LINKS", commands.named(checker, name, "relation"))
+  return types.number(
+    checker:add { op = "degree", checker:entity(commands.asked_id(checker, id)), sequence = sequence }
+  )
 end
 
 function METHODS.related(checker, source, name, target)

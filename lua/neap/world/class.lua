@@ -1,7 +1,7 @@
 -- The class of worlds. The other files of this folder add its methods.
 local errors = require "neap.base.errors"
 
----@class neap.World: neap.Searching
+---@class neap.World: neap.Searching, neap.Chance
 ---@field tick integer ticks completed
 ---@field res table<string, any> the resources, to read or write between ticks
 local World = {}

@@ -55,7 +55,7 @@ function World:event(name, fields, options) declare(self, "event", name, fields,
 
 ---@param name string
 ---@param fields table?
----@param options { exclusive: boolean?, cascade: boolean?, was: string|string[]|nil }?
+---@param options { exclusive: boolean?, cascade: boolean?, symmetric: boolean?, was: string|string[]|nil }?
 function World:relation(name, fields, options)
   local state = states.idle(self, "relation")
   relations.declare(state, name, fields, options)

@@ -3,6 +3,7 @@ local adopt = require "neap.code.adopt"
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local current = require "neap.code.current"
+local chance = require "neap.access.chance"
 local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
@@ -164,15 +165,19 @@ function World:each(query, body)
   objects.tidy(state)
 end
 
+local function before_draw(self, method)
+  local state = states.outside(self, method, "ctx:" .. method)
+  states.check_unmeasured(state, "world:" .. method)
+  return state
+end
+
+chance.install(World, before_draw)
+
 ---As math.random, from the seed.
 ---@param m number?
 ---@param n number?
 ---@return number
-function World:random(m, n)
-  local state = states.outside(self, "random", "ctx:random")
-  states.check_unmeasured(state, "world:random")
-  return (arguments.random(state, m, n))
-end
+function World:random(m, n) return (arguments.random(before_draw(self, "random"), m, n)) end
 
 -- A search interns the strings of its key.
 local function before_search(self, method)

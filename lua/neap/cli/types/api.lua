@@ -137,7 +137,7 @@ end
 
 local function add_class(lines, state, owner, found)
   local methods, functions = found.functions[owner], {}
-  lines[#lines + 1] = ("---@class (exact) $%s: $Searching"):format(owner)
+  lines[#lines + 1] = ("---@class (exact) $%s: $Searching, $Chance"):format(owner)
   for field in found.types[owner]:gmatch "%-%-%-@field[^\n]*" do
     lines[#lines + 1] = field:gsub("^(%S+ res) table<string, any>", "%1 $Resources")
   end

@@ -243,12 +243,19 @@ end
 local RECORD = operations.RECORD.alone
 
 define_methods "alive despawn first has random reduce remove stop unrelate"
+define_methods "degree exponential normal poisson uniform"
 define_methods("add relate set", 3)
 define_methods("emit", 2)
 define_methods("related", 3, { RECORD })
 define_methods("find near range", nil, { iterator(gives_numbers) })
 define_methods("sources targets", 3, { iterator(function() return { NONE, RECORD } end) })
 define_methods("events", 2, { iterator(function() return { RECORD } end) })
+
+models["ctx:choice"] = function(proof, arguments)
+  operations.give_to_engine(proof, from(arguments, 2))
+  check_no_handler(proof, at(arguments, 2), "__pairs")
+  return { models.next(proof, { at(arguments, 2) })[1] }
+end
 
 models["ctx:get"] = function(proof, arguments)
   local views = NONE
