@@ -11,6 +11,7 @@ const char *schema_kind_name(schema_kind kind) {
     if (kind & KIND_COMPONENT) return "component";
     if (kind & KIND_RESOURCE) return "resource";
     if (kind & KIND_EVENT) return "event";
+    if (kind == KIND_GRID) return "grid";
     return kind & KIND_RELATION ? "relation" : "index";
 }
 

@@ -1,5 +1,6 @@
-/* Schemas: the named, typed shapes of components, resources, events, relations and indexes, in one
- * namespace. A schema and its fields last as long as the world, but see structure/rewind.h. */
+/* Schemas: the named, typed shapes of components, resources, events, relations, indexes and grids,
+ * in one namespace. A schema and its fields last as long as the world, but see structure/rewind.h.
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -22,6 +23,7 @@ typedef enum schema_kind {
     KIND_EVENT = 4,
     KIND_RELATION = 8,
     KIND_INDEX = 16,
+    KIND_GRID = 32,
     KIND_ANY = 0xff
 } schema_kind;
 
@@ -82,10 +84,11 @@ typedef struct schema {
     bool indexed;
     uint64_t writes; /* moves whenever an indexed component may have been written */
 
-    /* Set for an event, a relation and an index. */
+    /* Set for an event, a relation, an index and a grid. */
     struct event_queue *queue;
     struct relation *relation;
     struct search_index *index;
+    struct grid *grid;
 } schema;
 
 static inline bool schema_has_type(const schema *schema, neap_type type) {

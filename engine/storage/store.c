@@ -1,6 +1,7 @@
 #include "storage/store.h"
 
 #include "os/machine.h"
+#include "storage/grid.h"
 #include "storage/index.h"
 #include "storage/value.h"
 
@@ -17,6 +18,7 @@ void store_free(store *store) {
     VECTOR_EACH (table, &store->tables) table_free(store, *table);
     VECTOR_EACH (schema, &store->schemas) {
         if ((*schema)->index) index_free(memory, (*schema)->index);
+        if ((*schema)->grid) grid_free((*schema)->grid);
         schema_free(*schema);
     }
     VECTOR_FREE(memory, &store->queries);

@@ -1,5 +1,7 @@
 #include "structure/rewind.h"
 
+#include "storage/grid.h"
+
 #include <string.h>
 
 static void drop_bundles(structure *structure, size_t kept) {
@@ -31,6 +33,7 @@ static void drop_newest_schema(structure *structure) {
     if (schema->within) structure->rules.governed.count--;
     if (schema->relation)
         memory_free(&store->memory, structure->relations.items[--structure->relations.count]);
+    if (schema->grid) grid_free(schema->grid);
     schema_free(schema);
 }
 

@@ -1,5 +1,6 @@
 #include "tick/collector.h"
 
+#include "storage/grid.h"
 #include "tick/script_data.h"
 
 typedef struct marker {
@@ -44,6 +45,8 @@ static void mark_schema(marker *marker, const schema *schema) {
     mark_record(marker, schema, schema->defaults);
     mark_record(marker, schema, schema->value);
     mark_record(marker, schema, schema->noted);
+    for (uint32_t f = 0; schema->grid && f < schema->field_count; f++)
+        mark_values(marker, &schema->fields[f], schema->grid->arrays[f], schema->grid->cells);
     const relation *relation = schema_has_type(schema, marker->type) ? schema->relation : NULL;
     for (uint32_t link = 1; relation && link <= relation->links.count; link++)
         if (relation_at(relation, link)->ends[SOURCE])

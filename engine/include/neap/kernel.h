@@ -54,7 +54,9 @@ typedef enum neap_access {
      * then come parents first. With NEAP_TAG, a uint8_t for each row: whether there is one. */
     NEAP_UP = 9,
     /* lookups, right after an index: a field that its searches bring along for each entity found */
-    NEAP_CARRY = 10
+    NEAP_CARRY = 10,
+    /* columns of a grid: as NEAP_WRITE, but the kernel reads none of the values and stores all */
+    NEAP_REPLACE = 11
 } neap_access;
 
 /* "Velocity.x" names a field, "Trail.x[16]" an array field of that length (a row's elements lie
@@ -81,6 +83,14 @@ typedef struct neap_bundle {
     const char *prefab;
 } neap_bundle;
 
+/* A grid, or one of its fields. Cell (x, y, z) has the number x + size[0] * (y + size[1] * z). */
+typedef struct neap_grid {
+    void *values;     /* the field's, for each cell; NULL for a whole grid */
+    uint32_t size[3]; /* with two axes, size[2] is 1 */
+    uint32_t axes;
+    bool wrap;
+} neap_grid;
+
 /* A dense slice of matched rows. It, and all that it points to, lasts until `run` returns. A kernel
  * that matches no component is run once a tick, with a count of 0. */
 typedef struct neap_batch {
@@ -94,6 +104,11 @@ typedef struct neap_batch {
     uint64_t seed; /* of this system on this tick; see neap_random */
     void *user;    /* from the system's definition in a C host, else NULL */
     const struct neap_host *host;
+    /* For each of the kernel's lookups that is of a grid. Write only under NEAP_WRITE. */
+    const neap_grid *grids;
+    /* Over a grid, row i is the cell (x + i, y, z), with the number cell + i and the entity 0. */
+    uint32_t x, y, z, cell;
+    bool has_cells;
 } neap_batch;
 
 typedef struct neap_kernel {
@@ -370,6 +385,19 @@ static inline void neap_cancel(const neap_batch *batch, uint32_t row, uint64_t h
     batch->host->cancel(batch, row, handle);
 }
 
+/* [any] The number of a cell, wrapped if the grid wraps; or -1 if it is outside. With two axes, `z`
+ * is 0. */
+static inline int64_t neap_cell(const neap_grid *grid, int64_t x, int64_t y, int64_t z) {
+    const int64_t width = grid->size[0], height = grid->size[1], depth = grid->size[2];
+    if (x < 0 || x >= width || y < 0 || y >= height || z < 0 || z >= depth) {
+        if (!grid->wrap) return -1;
+        x = (x % width + width) % width;
+        y = (y % height + height) % height;
+        z = (z % depth + depth) % depth;
+    }
+    return x + width * (y + height * z);
+}
+
 /* [any] SplitMix64's output function, which all of Neap's random numbers come from. */
 static inline uint64_t neap_mix(uint64_t bits) {
     bits += 0x9e3779b97f4a7c15U;
@@ -378,10 +406,12 @@ static inline uint64_t neap_mix(uint64_t bits) {
     return bits ^ (bits >> 31);
 }
 
-/* [any] A number in [0, 1), fixed by the seed, tick, system name, row's entity and `draw`. Draws 0,
- * 1, 2 are what three calls of ctx:random() give a Lua system of the same name. */
+/* [any] A number in [0, 1), fixed by the seed, tick, system name, row's entity or cell, and `draw`.
+ * Draws 0, 1, 2 are what three calls of ctx:random() give a Lua system of the same name. */
 static inline double neap_random(const neap_batch *batch, uint32_t row, uint64_t draw) {
-    const neap_entity entity = row < batch->count ? batch->entities[row] : 0;
+    const neap_entity entity = batch->has_cells     ? (uint64_t)batch->cell + row + 1
+                               : row < batch->count ? batch->entities[row]
+                                                    : 0;
     const uint64_t bits = neap_mix(neap_mix(batch->seed ^ entity) + draw * 0x9e3779b97f4a7c15U);
     return (double)(int64_t)(bits >> 11) / 9007199254740992.0;
 }

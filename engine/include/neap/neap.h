@@ -246,6 +246,23 @@ neap_status neap_world_targets(neap_world *world, neap_entity source, const char
 neap_status neap_world_sources(neap_world *world, neap_entity target, const char *relation,
                                neap_found *found);
 
+/* ---- Grids ---- */
+
+typedef struct neap_grid_def {
+    const char *name;
+    const neap_field_def *fields;
+    uint32_t size[3]; /* the last is 0 for two axes */
+    bool wrap;
+    bool transient;
+    const char *source;
+} neap_grid_def;
+
+neap_status neap_world_grid(neap_world *world, const neap_grid_def *def);
+
+/* A grid's field, such as "Map.heat", to read or write between ticks; or with NEAP_TAG only the
+ * shape of "Map". The values may move in any call that runs a system or loads. */
+neap_status neap_world_cells(neap_world *world, const char *name, neap_type type, neap_grid *grid);
+
 /* ---- Packs and systems ---- */
 
 /* Loads a pack's shared library. The standard packs are always there. */
@@ -315,6 +332,7 @@ typedef struct neap_system_def {
     const char *source; /* where it was declared, for messages */
     const char *thread; /* a named thread to run on, which is started unless it is joined */
     bool tail;          /* there, on a copy of what it reads, while the world goes on */
+    const char *over;   /* the grid whose cells are its rows; by default that of its columns */
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);

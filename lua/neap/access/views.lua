@@ -173,6 +173,8 @@ function views.entity(state, loop, terms, who, up)
   )
 end
 
+local function as_it_is(site) return site end
+
 local function refuse_lookup(state, schema)
   return function(field)
     local who = ('system "%s"'):format(state.running.name)
@@ -180,28 +182,35 @@ local function refuse_lookup(state, schema)
   end
 end
 
----The accessor for references to a component, made at its first use.
+---The accessor for references to a component or a cell, made at its first use.
 ---@param state neap.State
 ---@param schema neap.Schema
 ---@param writes boolean
+---@param key string? where the schema keeps it, if `adjust` is given
+---@param adjust? fun(site: neap.Site): neap.Site
 ---@return neap.Accessor
-function views.reference(state, schema, writes)
-  local key = writes and "writable" or "readable"
+function views.reference(state, schema, writes, key, adjust)
+  key, adjust = key or writes and "writable" or "readable", adjust or as_it_is
   schema[key] = schema[key]
-    or handles.register(accessors.make(state, schema, {
-      scope = {},
-      prelude = REFERENCE_PRELUDE,
-      guard = "if self['(serial)'] ~= state.serial then stale() end",
-      column = function(ctype, field) return ("cast(%s_at, self['(columns)'])[%d]"):format(ctype, field.index) end,
-      row = "self['(row)']",
-      entity = "self['(id)']",
-      array = function(number)
-        return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial, self['(id)'])"):format(
-          number
-        )
-      end,
-      refuse_write = not writes and refuse_lookup(state, schema) or nil,
-    }, handles.register))
+    or handles.register(accessors.make(
+      state,
+      schema,
+      adjust {
+        scope = {},
+        prelude = REFERENCE_PRELUDE,
+        guard = "if self['(serial)'] ~= state.serial then stale() end",
+        column = function(ctype, field) return ("cast(%s_at, self['(columns)'])[%d]"):format(ctype, field.index) end,
+        row = "self['(row)']",
+        entity = "self['(id)']",
+        array = function(number)
+          return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial, self['(id)'])"):format(
+            number
+          )
+        end,
+        refuse_write = not writes and refuse_lookup(state, schema) or nil,
+      },
+      handles.register
+    ))
   return schema[key]
 end
 

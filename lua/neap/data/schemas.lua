@@ -32,6 +32,8 @@ local C = native.C
 ---@field shared boolean
 ---@field was string[]?
 ---@field parts neap.Field[] an index's
+---@field size integer[] a grid's, for each of its axes
+---@field wrap boolean? a grid's
 ---@field readable neap.Accessor? for references
 ---@field writable neap.Accessor?
 ---@field strict table? the metatable of an event's values
@@ -39,7 +41,7 @@ local C = native.C
 local schemas = {}
 
 ---The core's bit for each kind.
-local KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16 }
+local KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16, grid = 32 }
 
 local ARRAY_LIMIT = 2 ^ 20
 local OPTIONS = {

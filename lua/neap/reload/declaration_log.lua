@@ -139,7 +139,7 @@ local METHODS = {
   end,
 }
 for method in
-  ("component resource event relation index rule prefab phase pack metric view migrate on_load on_close"):gmatch "%S+"
+  ("component resource event relation index grid rule prefab phase pack metric view migrate on_load on_close"):gmatch "%S+"
 do
   METHODS[method] = nothing
 end

@@ -1,0 +1,150 @@
+-- Declaring grids, and finding a cell by its coordinates, for the world and for `ctx`.
+local errors = require "neap.base.errors"
+local handles = require "neap.data.handles"
+local native = require "neap.base.native"
+local schemas = require "neap.data.schemas"
+local states = require "neap.data.state"
+local views = require "neap.access.views"
+local C = native.C
+
+local grids = {}
+
+local abs, floor = math.abs, math.floor
+
+---A grid that wraps takes coordinates below this in magnitude.
+local WRAP_LIMIT = 2 ^ 50
+grids.WRAP_LIMIT = WRAP_LIMIT
+
+local OPTIONS = { size = "table", wrap = "boolean", transient = "boolean", was = true }
+
+local function read_size(name, given)
+  local what = "the size of " .. name
+  if not given or #given < 2 or #given > 3 then
+    errors.fail("the grid %s needs a size of two or three numbers, as in { size = { 256, 160 } }", name)
+  end
+  errors.sequence(given, what)
+  local size = {}
+  for i, side in ipairs(given) do
+    size[i] = errors.whole(side, 1, 2 ^ 30, "each number in " .. what)
+  end
+  return size
+end
+
+---@param state neap.State
+---@param name any
+---@param fields any
+---@param options any
+function grids.declare(state, name, fields, options)
+  if options == nil then options = {} end
+  errors.keys(options, OPTIONS, "the options of " .. errors.show(name))
+  local size = read_size(errors.name(name, "the grid's name"), options.size)
+  local schema, data = schemas.read(state, "grid", name, fields == nil and {} or fields, options)
+  schema.size, schema.wrap = size, options.wrap or false
+  local members = {
+    name = name,
+    fields = data.fields,
+    size = { size[1], size[2], size[3] or 0 },
+    wrap = schema.wrap,
+    transient = options.transient,
+    source = data.source,
+  }
+  errors.check(state, C.neap_world_grid(state.handle, native.struct("neap_grid_def", members, data)))
+  schemas.register(state, schema)
+end
+
+---@param state neap.State
+---@param name any
+---@return integer width
+---@return integer height
+---@return integer? depth
+function grids.size(state, name)
+  local size = schemas.find(state, name, "grid").size
+  if size[3] then return size[1], size[2], size[3] end
+  return size[1], size[2]
+end
+
+---Raises unless a cell is given a number for each axis, and no more.
+---@param grid neap.Schema
+---@param x any
+---@param y any
+---@param z any
+function grids.check_axes(grid, x, y, z)
+  if type(x) == "number" and type(y) == "number" and type(z) == (grid.size[3] and "number" or "nil") then return end
+  local axes, third = "x and y", type(z) ~= "nil" and ", " .. errors.show(z) or ""
+  if grid.size[3] then axes = "x, y and z" end
+  errors.fail("a cell of %s takes the numbers %s, not %s, %s%s", grid.name, axes, errors.show(x), errors.show(y), third)
+end
+
+---@param grid neap.Schema
+function grids.refuse_nan(grid) errors.fail("a coordinate of a cell of %s is NaN; check what computed it", grid.name) end
+
+---@param grid neap.Schema
+function grids.refuse_far(grid)
+  errors.fail("a coordinate is too large to wrap round %s; keep it within 2^50", grid.name)
+end
+
+---The number of the cell at a point, or nil if that is outside. It agrees with the core's grid_locate.
+---@param grid neap.Schema
+---@param x any
+---@param y any
+---@param z any
+---@return integer?
+function grids.locate(grid, x, y, z)
+  grids.check_axes(grid, x, y, z)
+  local width, height, depth = grid.size[1], grid.size[2], grid.size[3] or 1
+  z = z or 0
+  if x ~= x or y ~= y or z ~= z then grids.refuse_nan(grid) end
+  if grid.wrap then
+    if abs(x) >= WRAP_LIMIT or abs(y) >= WRAP_LIMIT or abs(z) >= WRAP_LIMIT then grids.refuse_far(grid) end
+    x, y, z = floor(x) % width, floor(y) % height, floor(z) % depth
+  elseif x < 0 or x >= width or y < 0 or y >= height or z < 0 or z >= depth then
+    return nil
+  end
+  return floor(x) + width * (floor(y) + height * floor(z))
+end
+
+---The list of a grid's arrays, which is where a reference to a cell finds its columns.
+---@param state neap.State
+---@param grid neap.Schema
+---@return any
+function grids.arrays(state, grid)
+  grid.arrays = grid.arrays or C.neap_bridge_grid_arrays(state.bridge, grid.id)
+  return grid.arrays
+end
+
+-- The view that world:cell gives shows the cell whenever no system is running, for as long as the world is open.
+local function between_ticks(state, grid)
+  return function(site)
+    function site.scope.refuse()
+      if not state.handle then
+        errors.fail "this cell's world is closed, or has been reloaded; call world:cell again"
+      end
+      states.check_unmeasured(state, "writing " .. grid.name)
+      errors.fail('a cell from world:cell can\'t be used inside system "%s"; use ctx:cell', state.running.name)
+    end
+    site.guard = "if state.running or not state.handle then scope.refuse() end"
+    site.write_guard, site.tidies, site.entity = "if state.measuring then scope.refuse() end ", true, nil
+    return site
+  end
+end
+
+---As `world:cell`.
+---@param state neap.State
+---@param name any
+---@param x any
+---@param y any
+---@param z any
+---@return any
+function grids.world_cell(state, name, x, y, z)
+  local grid = schemas.find(state, name, "grid")
+  local cell = grids.locate(grid, x, y, z)
+  if not cell then return nil end
+  local accessor = grid.outside or views.reference(state, grid, true, "outside", between_ticks(state, grid))
+  return (handles.Reference(grids.arrays(state, grid), cell, accessor.kind, 0, 0))
+end
+
+---@class neap.Schema
+---@field arrays any a grid's, once asked for
+---@field outside neap.Accessor? for a grid's cells between ticks
+
+return grids
