@@ -42,10 +42,10 @@ adopt.helpers = { arithmetic.step, adopt.tested }
 for op, stand_in in pairs(arithmetic.operators) do
   adopt.helpers[rewrite.OPERATORS[op]] = stand_in
 end
-adopt.helpers[rewrite.SIGN] = function(value)
-  if type(value) == "number" and value < 0 then return value + 0 end
-  return value
-end
+adopt.helpers[rewrite.METHODS] = setmetatable(
+  { [string.sub] = library.OWN["string.sub"], [string.byte] = library.OWN["string.byte"] },
+  { __index = function(_, value) return value end }
+)
 local sink = { false }
 adopt.helpers[rewrite.FLAG], sink[rewrite.FLAG] = false, false
 

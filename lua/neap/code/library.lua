@@ -5,6 +5,7 @@ local bytecode = require "neap.code.bytecode"
 local current = require "neap.code.current"
 local dump = require "neap.code.dump"
 local lists = require "neap.code.lists"
+local number = require("neap.base.numbers").of
 local order = require "neap.code.order"
 
 local library = {}
@@ -47,6 +48,22 @@ local function join_upvalues(fn, index, other, other_index)
   debug.upvaluejoin(fn, select(2, past_hidden(fn, index)), past_hidden(other, other_index))
 end
 
+-- A trace that has seen an end past that of the string would take a negative end for the same. Each of these tests the
+-- sign first, so that the two have traces of their own.
+local stock_sub, stock_byte = string.sub, string.byte
+
+local function sub(...)
+  local _, _, last = ...
+  if (number(last) or 0) < 0 then return stock_sub(...) end
+  return stock_sub(...)
+end
+
+local function byte(...)
+  local _, _, last = ...
+  if (number(last) or 0) < 0 then return stock_byte(...) end
+  return stock_byte(...)
+end
+
 ---The functions that take the place of stock ones, by name.
 ---@type table<string, function>
 library.OWN = {
@@ -60,7 +77,9 @@ library.OWN = {
   ["debug.upvaluejoin"] = join_upvalues,
   ["math.random"] = current.random,
   ["math.randomseed"] = current.randomseed,
+  ["string.byte"] = byte,
   ["string.dump"] = dump_as_written,
+  ["string.sub"] = sub,
 }
 for owner, members in pairs { math = arithmetic.math, bit = arithmetic.bit, table = lists.table } do
   for name, member in pairs(members) do

@@ -2,8 +2,7 @@
 --
 -- * `^` and the bit operators call Neap's own functions, and the step of a numeric `for` is never -0 or a negative NaN;
 -- * a numeric `for` ends at a NaN, also in a trace;
--- * the end given to `sub` or `byte` is tested for its sign, or a trace that saw one past the string's end would take a
---   negative one for the same;
+-- * a string's methods `sub` and `byte` are those of the world's library;
 -- * each loop reads a flag, so that a trace of it exits once its deadline has passed;
 -- * each callee is first looked up in a table, which gives the world's form of a host's function.
 --
@@ -20,8 +19,8 @@ jit.off(true, true)
 rewrite.HIDDEN = { "(helpers)", "(sink)", "(callees)", "(upvalue callees)" }
 local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
 
----The places in the table of helpers. `TESTED` maps callees whose result is only tested.
-rewrite.FLAG, rewrite.STEP, rewrite.TESTED, rewrite.SIGN = 0, 1, 2, 11
+---The places in the table of helpers. `TESTED` maps callees whose result is only tested, and `METHODS` those of strings.
+rewrite.FLAG, rewrite.STEP, rewrite.TESTED, rewrite.METHODS = 0, 1, 2, 11
 
 ---The places of the helpers that stand in for operators.
 rewrite.OPERATORS = { POW = 3, BNOT = 4, BAND = 5, BOR = 6, BXOR = 7, BSHL = 8, BSHR = 9, BSAR = 10 }
@@ -34,7 +33,7 @@ local ENDS = dump.set_of "RET RET0 RET1 RETM CALLT CALLMT"
 local SETS_UPVALUE = dump.set_of "USETV USETS USETN USETP"
 local NAMED_LOADS = dump.set_of "MOV GGET UGET TGETS"
 local LIBRARIES = dump.set_of "math bit string table"
-local TAKES_AN_END = dump.set_of "sub byte"
+local OWN_METHODS = dump.set_of "sub byte"
 local NUMBERS = dump.set_of "KSHORT KNUM"
 local b_of, c_of, max, min = dump.b, dump.c, math.max, math.min
 
@@ -122,10 +121,9 @@ local function operator(top, ins)
   return stub, op2("MOV", ins.a, top)
 end
 
--- Passes a slot's value through a helper.
-local function filter(top, slot, place)
-  local get_helpers, get_filter = helper(top, place)
-  return { get_helpers, get_filter, op2("MOV", top + 2, slot), op3("CALL", top, 2, 2), op2("MOV", slot, top) }
+local function step(top, slot)
+  local get_helpers, get_step = helper(top, rewrite.STEP)
+  return { get_helpers, get_step, op2("MOV", top + 2, slot), op3("CALL", top, 2, 2), op2("MOV", slot, top) }
 end
 
 -- A trace that was recorded leaving a `for` tests for "past the limit", and so takes a NaN into the body.
@@ -210,17 +208,23 @@ local function holds_own_closure(fn, pc, slot)
   return true
 end
 
+---The instructions by which LuaJIT's errors name the value that one of them loads.
+local function naming_loads(code, at)
+  local load, before = code[at], code[at - 1]
+  local is_method = load.op == "TGETS" and before and before.op == "MOV" and before.a == load.a + 2
+  return is_method and { before, load } or NAMED_LOADS[load.op] and { load } or {}
+end
+
+local function add_method(plan, pc, load)
+  local top = plan.tops[pc + 1]
+  plan.add(pc + 1, look_up(top, load.a, { helper(top, rewrite.METHODS) }, naming_loads(plan.code, pc)))
+end
+
 local function add_call(plan, pc)
   local code, at = plan.code, find_callee(plan.code, pc)
   local load, top = code[at], at and plan.tops[at + 1]
   if not top or load.op == "FNEW" and not plan.targets[at + 1] then return end
-  local has_three = code[pc].op == "CALL" and c_of(code[pc]) == 4 or code[pc].op == "CALLT" and code[pc].d == 4
-  if has_three and TAKES_AN_END[plan.name_of(load)] then
-    plan.add(pc, filter(plan.tops[pc], code[pc].a + 4, rewrite.SIGN))
-  end
-  local loads = NAMED_LOADS[load.op] and { load } or {}
-  local before = code[at - 1]
-  if load.op == "TGETS" and before and before.op == "MOV" and before.a == load.a + 2 then loads = { before, load } end
+  local loads = naming_loads(code, at)
   if
     is_only_tested(code, pc)
     and load.op ~= "TGETS"
@@ -263,11 +267,12 @@ local function add_for(plan, pc, loop)
     if not is_plain_bound(plan, pc, slot) then plan.add(pc, leave_at_nan(loop.a + 3, slot, loop)) end
   end
   if is_plain_bound(plan, pc, loop.a + 2) then return end
-  plan.add(pc, filter(plan.tops[pc], loop.a + 2, rewrite.STEP))
+  plan.add(pc, step(plan.tops[pc], loop.a + 2))
   plan.add(pc + 1, leave_at_nan(loop.a + 4, loop.a, loop))
 end
 
 local function plan_instruction(plan, pc, ins)
+  if ins.op == "TGETS" and OWN_METHODS[plan.name_of(ins)] then add_method(plan, pc, ins) end
   local code, top, op = plan.code, plan.tops[pc], ins.op
   if rewrite.OPERATORS[op] then
     local stub, last = operator(top, ins)

@@ -529,6 +529,23 @@ describe("world code", function()
     assert.same({ "abc", "ab", 3, 2 }, { parts[299], parts[400], counts[299], counts[400] })
   end)
 
+  it("takes a negative end however sub is reached, also with no host", function()
+    local path = support.write(
+      support.folder() .. "/ends.lua",
+      [[
+      local function last(i) return i < 300 and 10 or -2 end
+      local ends, cut, method, found = {}, string.sub, ("").sub, {}
+      for i = 1, 400 do ends[i] = last(i) end
+      local function end_of(i) return ends[i] end
+      for i = 1, 400 do found[1] = cut("abc", 1, ends[i]) end
+      for i = 1, 400 do found[2] = method("abc", 1, ends[i]) end
+      for i = 1, 400 do found[3] = ("abc"):sub(1, end_of(i)) end
+      print(unpack(found))
+      return function() end]]
+    )
+    support.contains(support.exits(0, "run", path, "--ticks", "1"), "ab\tab\tab\n")
+  end)
+
   describe("sees what it captures as it is when its run starts", function()
     local function walked(keys, threads)
       local world = support.world { threads = threads }
