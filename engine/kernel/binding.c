@@ -130,20 +130,16 @@ static bool bind_params(store *store, arena *arena, const neap_param *own, const
     return true;
 }
 
-static bool names(const char *path, const char *name) {
-    const size_t length = strcspn(path, ".?");
-    return strncmp(path, name, length) == 0 && !name[length];
-}
-
 static bool lists(const neap_column *columns, const char *name) {
     for (; columns && columns->name; columns++)
-        if (names(columns->name, name)) return true;
+        if (path_starts_with(columns->name, name)) return true;
     return false;
 }
 
 static bool mentions(const neap_kernel *kernel, const char *name) {
     for (const neap_bundle *def = kernel->bundles; def && (def->fields || def->prefab); def++)
-        if (lists(def->fields, name) || (def->prefab && names(def->prefab, name))) return true;
+        if (lists(def->fields, name) || (def->prefab && path_starts_with(def->prefab, name)))
+            return true;
     return lists(kernel->columns, name) || lists(kernel->resources, name) ||
            lists(kernel->lookups, name);
 }

@@ -10,7 +10,17 @@
 
 #define CARRIED_SOURCE "the save that was loaded"
 
+/* A nested field's name has dots, which no other name may have. */
+static const char *without_dots(loader *loader, const char *name) {
+    char *copy = strchr(name, '.') ? loader_alloc(loader, strlen(name) + 1, 2) : NULL;
+    for (char *to = copy; copy && *name; name++)
+        to += *name == '.' ? sprintf(to, NAME_JOINT) : sprintf(to, "%c", *name);
+    return copy ? copy : name;
+}
+
 const char *loader_derived_name(loader *loader, const char *stem, const char *suffix) {
+    stem = without_dots(loader, stem);
+    suffix = without_dots(loader, suffix);
     char *name = loader_alloc(loader, NAME_LIMIT + 1, 1);
     if (!name) return "";
     if (snprintf(name, NAME_LIMIT + 1, "%s" NAME_JOINT "%s", stem, suffix) > NAME_LIMIT)

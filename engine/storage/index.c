@@ -4,6 +4,7 @@
 #include "storage/value.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static bool add_part(store *store, search_index *index, const field *field) {
     neap_error *error = &store->error;
@@ -19,15 +20,21 @@ static bool add_part(store *store, search_index *index, const field *field) {
     return true;
 }
 
+/* `space` names a component, or a group of its fields. */
+static const field *find_axis(store *store, const char *space, char axis) {
+    char path[NAME_LIMIT * 2 + 4];
+    snprintf(path, sizeof path, "%.*s.%c", NAME_LIMIT * 2 + 1, space, axis);
+    return schema_path(store, path, KIND_COMPONENT);
+}
+
 static bool add_parts(store *store, search_index *index, const neap_index_def *def) {
     for (const char *const *path = def->key; path && *path; path++)
         if (!add_part(store, index, schema_path(store, *path, KIND_COMPONENT))) return false;
     if (!def->space) return true;
-    const schema *space = schema_find(store, def->space, KIND_COMPONENT);
-    if (!space || !add_part(store, index, schema_field(store, space, "x")) ||
-        !add_part(store, index, schema_field(store, space, "y")))
+    if (!add_part(store, index, find_axis(store, def->space, 'x')) ||
+        !add_part(store, index, find_axis(store, def->space, 'y')))
         return false;
-    const field *z = schema_field(store, space, "z");
+    const field *z = find_axis(store, def->space, 'z');
     return !z || add_part(store, index, z);
 }
 

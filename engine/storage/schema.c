@@ -19,16 +19,22 @@ bool schema_allows_byte(unsigned char byte) {
     return byte >= 0x80 || isalnum(byte) || byte == '_' || byte == '-' || byte == ':';
 }
 
-bool schema_check_name(store *store, const char *what, const char *name) {
+/* In the name of a nested field, dots join the names of its groups to its own. */
+static bool check_name(store *store, const char *what, const char *name, bool is_field) {
     if (!name || !*name) return FAIL(&store->error, "every %s needs a name", what);
     if (strlen(name) > NAME_LIMIT)
         return FAIL_LIMIT(&store->error, "the name \"%.40s...\" is over %d bytes; shorten it", name,
                           NAME_LIMIT);
     for (const char *at = name; *at; at++)
-        if (!schema_allows_byte((unsigned char)*at))
+        if (!schema_allows_byte((unsigned char)*at) &&
+            !(is_field && *at == '.' && at > name && at[1] && at[1] != '.'))
             return FAIL(&store->error,
                         "bad %s name \"%s\"; use only letters, digits, _, - and :", what, name);
     return true;
+}
+
+bool schema_check_name(store *store, const char *what, const char *name) {
+    return check_name(store, what, name, false);
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -56,9 +62,25 @@ static bool copy_enum(store *store, schema *schema, field *field, const char *co
     return true;
 }
 
+/* The field, if any, whose name is that of one of a nested field's groups. */
+static const field *field_above(const schema *schema, const char *name) {
+    char group[NAME_LIMIT + 1];
+    const field *found = NULL;
+    for (const char *dot = strchr(name, '.'); dot && !found; dot = strchr(dot + 1, '.')) {
+        snprintf(group, sizeof group, "%.*s", (int)(dot - name), name);
+        found = bsearch(&(const char *){group}, schema->fields, schema->field_count, sizeof(field),
+                        compare_names);
+    }
+    return found;
+}
+
 static bool add_field(store *store, schema *schema, const neap_field_def *def) {
     neap_error *error = &store->error;
-    if (!schema_check_name(store, "field", def->name)) return false;
+    if (!check_name(store, "field", def->name, true)) return false;
+    const field *above = field_above(schema, def->name);
+    if (above)
+        return FAIL(error, "%s.%s is a field, so \"%s\" can't be nested in it; rename one",
+                    schema->name, above->name, def->name);
     field *added = &schema->fields[schema->field_count];
     if (schema->field_count && strcmp(added[-1].name, def->name) == 0)
         return FAIL(error, "%s has two fields called \"%s\"", schema->name, def->name);
@@ -266,8 +288,14 @@ const field *schema_field(store *store, const schema *schema, const char *name) 
         bsearch(&name, schema->fields, schema->field_count, sizeof(field), compare_names);
     if (found) return found;
     nearest nearest = {.wanted = name};
-    for (uint32_t i = 0; i < schema->field_count; i++)
-        nearest_offer(&nearest, schema->fields[i].name);
+    const size_t length = strlen(name);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        if (strncmp(f->name, name, length) == 0 && f->name[length] == '.')
+            return FAIL_NULL(&store->error,
+                             "%s.%s has nested fields; name one of them, such as %s.%s",
+                             schema->name, name, schema->name, f->name);
+        nearest_offer(&nearest, f->name);
+    }
     return FAIL_NULL(&store->error, "%s has no field \"%s\"%s", schema->name, name,
                      nearest_hint(&nearest, "; add it to the declaration"));
 }
@@ -298,7 +326,7 @@ bool schema_add_old_name(store *store, const char *path, const char *old_name) {
     const bool is_field = strchr(path, '.') != NULL;
     const field *found = is_field ? schema_path(store, path, kinds) : NULL;
     schema *schema = is_field ? (found ? found->schema : NULL) : schema_find(store, path, kinds);
-    if (!schema || !schema_check_name(store, "earlier", old_name)) return false;
+    if (!schema || !check_name(store, "earlier", old_name, is_field)) return false;
     if (strcmp(found ? found->name : schema->name, old_name) == 0)
         return FAIL(&store->error, "%s has its own name under `was`; give the earlier one", path);
     const char **was = found ? &schema->fields[found->index].was : &schema->was;

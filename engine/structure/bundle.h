@@ -54,6 +54,9 @@ typedef struct bundle {
 bundle *bundle_find(structure *structure, const item *items, uint32_t count,
                     const struct prefab *prefab, neap_error *error);
 
+/* Whether a column's or a prefab's name is `start`, or something within that. */
+bool path_starts_with(const char *path, const char *start);
+
 /* Resolves "Schema", "Schema.field" or "Schema.field[n]", renamed by `binds`, and checks its type.
  */
 bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,

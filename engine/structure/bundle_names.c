@@ -13,6 +13,24 @@ static const char *bound_name(const char *name, const neap_bind *binds) {
     return name;
 }
 
+enum {
+    PATH_SIZE = NAME_LIMIT * 3
+};
+
+bool path_starts_with(const char *path, const char *start) {
+    const size_t length = strlen(start);
+    return strncmp(path, start, length) == 0 && strchr(".[?", path[length]);
+}
+
+/* A bind renames a schema, a group of fields or one field. The longest that fits applies. */
+static void bind_path(const char *path, const neap_bind *binds, char bound[PATH_SIZE]) {
+    const neap_bind *best = &(neap_bind){"", ""};
+    for (; binds && binds->from; binds++)
+        if (path_starts_with(path, binds->from) && strlen(binds->from) > strlen(best->from))
+            best = binds;
+    snprintf(bound, PATH_SIZE, "%s%s", best->to, path + strlen(best->from));
+}
+
 static bool check_type(store *store, const field *field, neap_type type, unsigned long count) {
     const char *owner = field->schema->name;
     if (field->type == NEAP_OBJECT)
@@ -41,26 +59,28 @@ const field *item_field(store *store, schema *schema, const neap_column *column)
 
 bool item_resolve(store *store, const neap_column *column, const neap_bind *binds, unsigned kinds,
                   item *item) {
+    char path[PATH_SIZE];
     char name[NAME_LIMIT + 2];
-    const char *dot = column->name + strcspn(column->name, ".");
-    snprintf(name, sizeof name, "%.*s", (int)(dot - column->name), column->name);
-    *item = (struct item){.schema = schema_find(store, bound_name(name, binds), kinds)};
+    bind_path(column->name, binds, path);
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "."), path);
+    *item = (struct item){.schema = schema_find(store, name, kinds)};
     if (!item->schema) return false;
     item->schema->raw |= column->access == NEAP_WRITE;
-    if (!*dot)
+    if (!strchr(column->name, '.'))
         return column->type == NEAP_TAG ||
                FAIL(&store->error, "\"%s\" has a type but no field; write \"%s.field\" or NEAP_TAG",
-                    name, name);
-    item->field = item_field(store, item->schema, column);
+                    column->name, column->name);
+    neap_column bound = *column;
+    bound.name = path;
+    item->field = item_field(store, item->schema, &bound);
     return item->field != NULL;
 }
 
 const field *item_peek(const store *store, const char *path, const neap_bind *binds) {
-    char name[NAME_LIMIT + 2];
-    const char *dot = path + strcspn(path, ".");
-    snprintf(name, sizeof name, "%.*s", (int)(dot - path), path);
-    const char *bound = bound_name(name, binds);
-    const schema *schema = *dot ? map_get(&store->names, bound, strlen(bound)) : NULL;
+    char bound[PATH_SIZE];
+    bind_path(path, binds, bound);
+    const char *dot = strchr(bound, '.');
+    const schema *schema = dot ? map_get(&store->names, bound, (size_t)(dot - bound)) : NULL;
     for (uint32_t i = 0; schema && i < schema->field_count; i++)
         if (strcmp(schema->fields[i].name, dot + 1) == 0) return &schema->fields[i];
     return NULL;

@@ -19,7 +19,7 @@ local C = require("neap.base.native").C
 ---@field guard string a statement that refuses a view that is no longer good
 ---@field column fun(ctype: string, field: neap.Field): string a pointer to the field's first row
 ---@field row string
----@field array fun(number: integer): string the view of the array that has that accessor
+---@field array fun(number: integer): string the view of the array or the group that has that accessor
 ---@field scope table
 ---@field is_worker boolean?
 ---@field tidies boolean? a store may drop the last reference to a string or an object, so it calls objects.tidy
@@ -44,7 +44,7 @@ local HELPERS = {
 }
 local HELPER_NAMES = tables.sorted_keys(HELPERS)
 local HEADER = ([[
-local helpers, scope, state, schema, arrays = ...
+local helpers, scope, state, schema, arrays, parts = ...
 local bridge = state.bridge
 local %s = helpers.%s
 ]]):format(table.concat(HELPER_NAMES, ", "), table.concat(HELPER_NAMES, ", helpers."))
@@ -124,48 +124,79 @@ local function array_source(site, field, row)
   )
 end
 
-local function source(site, schema)
-  local row = schema.shared and "0" or site.row
-  local gets, sets, arrays = {}, {}, {}
-  for i, field in ipairs(schema.fields) do
+local GROUP = [[{ get = function(self, key) %s
+%s values.refuse_field(%s, key) end,
+set = function(self, key, value) %s
+%s values.refuse_field(%s, key) end },
+]]
+
+---The source of a group's accessor. That of each array or group within it goes in `sources`, at its place in `parts`.
+local function group_source(site, group, row, parts, sources)
+  local gets, sets, label = {}, {}, parts[1] and ("parts[%d]"):format(#parts) or "schema"
+  for i, member in ipairs(group.members) do
     local get, set
-    if field.is_array then
-      arrays[#arrays + 1] = array_source(site, field, row)
-      get = "return " .. site.array(#arrays)
-      set = ("scope.assign(state, %s, %s, value) return"):format(describe(field), site.array(#arrays))
+    if member.members or member.is_array then
+      local number = #parts + 1
+      parts[number] = member
+      sources[number] = (member.members and group_source or array_source)(site, member, row, parts, sources)
+      get = "return " .. site.array(number)
+      set = ("arrays.assign[%d](%s, value) return"):format(number, site.array(number))
     else
-      get, set = read(site, field, row), write(site, field, row)
+      get, set = read(site, member, row), write(site, member, row)
     end
-    gets[i] = ("if key == %q then %s end\n"):format(field.name, get)
-    sets[i] = ("if key == %q then %s end\n"):format(field.name, set)
+    gets[i] = ("if key == %q then %s end\n"):format(member.key, get)
+    sets[i] = ("if key == %q then %s end\n"):format(member.key, set)
   end
-  local otherwise = "values.refuse_field(schema, key) end"
-  return table.concat {
-    HEADER .. site.prelude,
-    "\nreturn { get = function(self, key) " .. site.guard .. "\n" .. table.concat(gets) .. otherwise,
-    ",\nset = function(self, key, value) "
-      .. site.guard
-      .. "\n"
-      .. (site.write_guard or "")
-      .. table.concat(sets)
-      .. otherwise,
-    " }, {\n" .. table.concat(arrays) .. "}",
-  }
+  local write_guard = site.guard .. "\n" .. (site.write_guard or "")
+  return GROUP:format(site.guard, table.concat(gets), label, write_guard, table.concat(sets), label)
 end
 
 local function refuse_string(field)
   errors.fail("a parallel system can't write the string %s in place; use ctx:set", field.path)
 end
 
----Writes a whole list to an array, or nothing if any of it is bad.
-local function assign(state, field, view, list)
+---An array's elements as it would hold them. Raises if any of them is bad.
+local function checked_array(state, field, list)
   local numbers, decoded = {}, {}
   values.encode_array(state, field, list, numbers, 1)
   for i = 1, field.count do
     decoded[i] = values.decode(state, field, numbers[i])
   end
+  return decoded
+end
+
+local function assign_array(state, field, view, list)
+  local decoded = checked_array(state, field, list)
   for i = 1, field.count do
     view[i] = decoded[i]
+  end
+end
+
+local function note(field, value, noted)
+  local state = noted.state
+  if field.is_array then
+    value = checked_array(state, field, value)
+  else
+    values.encode(state, field, value)
+  end
+  noted[noted.count + 1], noted[noted.count + 2], noted.count = field, value, noted.count + 2
+end
+
+---Writes a table or a view of a group's fields through a view, as `e.Position = { x = 1 }` does: all, or none. All are
+---read before any is written.
+---@param state neap.State
+---@param group neap.Schema|neap.Group
+---@param view any
+---@param given any
+function accessors.assign(state, group, view, given)
+  local noted, depth = { state = state, count = 0 }, group.keys and #group.keys or 0
+  values.each_given(group, given, note, noted)
+  for at = 1, noted.count, 2 do
+    local keys, owner = noted[at].keys, view
+    for i = depth + 1, #keys - 1 do
+      owner = owner[keys[i]]
+    end
+    owner[keys[#keys]] = noted[at + 1]
   end
 end
 
@@ -175,19 +206,18 @@ end
 ---@param wrap fun(accessor: neap.Accessor): any makes what `arrays[n]` holds for the site's `array`
 ---@return neap.Accessor
 function accessors.make(state, schema, site, wrap)
-  local scope, wrapped = site.scope, {}
-  scope.refuse_write, scope.assign = site.refuse_write, assign
+  local scope, wrapped, parts, sources = site.scope, { assign = {} }, {}, {}
+  scope.refuse_write = site.refuse_write
   scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
-  local chunk = assert(load(source(site, schema), errors.GENERATED, "t", {}))
-  local whole, arrays = chunk(HELPERS, scope, state, schema, wrapped)
+  local own = group_source(site, schema, schema.shared and "0" or site.row, parts, sources)
+  local source = ("%s%s\nreturn %s{\n%s}"):format(HEADER, site.prelude, own, table.concat(sources))
+  local whole, made = assert(load(source, errors.GENERATED, "t", {}))(HELPERS, scope, state, schema, wrapped, parts)
   whole.label, whole.schema, whole.anchor = schema.name, schema, { scope, wrapped }
-  for _, field in ipairs(schema.fields) do
-    if field.is_array then
-      local array = arrays[#wrapped + 1]
-      array.label, array.field, array.anchor = field.path, field, scope
-      function array.assign(view, list) assign(state, field, view, list) end
-      wrapped[#wrapped + 1] = wrap(array)
-    end
+  for i, member in ipairs(parts) do
+    local part, assign = made[i], member.members and accessors.assign or assign_array
+    part.label, part.anchor, part[member.members and "schema" or "field"] = member.path, whole.anchor, member
+    function part.assign(view, given) assign(state, member, view, given) end
+    wrapped[i], wrapped.assign[i] = wrap(part), part.assign
   end
   return whole
 end

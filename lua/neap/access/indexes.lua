@@ -1,6 +1,7 @@
 -- Declaring and searching indexes, for the world and for `ctx`.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local groups = require "neap.data.groups"
 local native = require "neap.base.native"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
@@ -30,8 +31,10 @@ local function parts_of(state, paths, space)
     local owner, name = path:match "^(.-)%.(.*)$"
     parts[i] = state.schemas[owner].named[name]
   end
-  local named = space and state.schemas[space].named
-  return named and { named.x, named.y, named.z } or parts
+  if not space then return parts end
+  local owner, group = (space .. "."):match "^(.-)%.(.*)$"
+  local named = state.schemas[owner].named
+  return { named[group .. "x"], named[group .. "y"], named[group .. "z"] }
 end
 
 ---@param state neap.State
@@ -61,10 +64,7 @@ function indexes.declare(state, name, spec)
   })
   errors.check(state, C.neap_world_index(state.handle, def))
   local parts = parts_of(state, paths, space)
-  schemas.register(
-    state,
-    { id = -1, name = name, kind = "index", fields = {}, named = {}, shared = false, parts = parts }
-  )
+  schemas.register(state, groups.build { name = name, kind = "index", fields = {}, shared = false, parts = parts })
 end
 
 local function index_of(state, name)

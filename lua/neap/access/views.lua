@@ -41,21 +41,8 @@ end
 
 ---Writes a table of fields through a view, as `e.Position = { x = 1 }` does: all, or none.
 local function assign(state, view, name, given)
-  local source = handles.schema_of(given)
-  if not source and type(given) ~= "table" then views.refuse_fields(name, given) end
-  local schema = handles.schema_of(view) --[[@as neap.Schema]]
-  local keys = tables.sorted_keys(source and source.named or given)
-  for _, key in ipairs(keys) do
-    local field = schema.named[key] or values.refuse_field(schema, key)
-    if field.is_array then
-      values.encode_array(state, field, given[key], {}, 1)
-    else
-      values.encode(state, field, given[key])
-    end
-  end
-  for _, key in ipairs(keys) do
-    view[key] = given[key]
-  end
+  if not handles.schema_of(given) and type(tables.thaw(given)) ~= "table" then views.refuse_fields(name, given) end
+  accessors.assign(state, handles.schema_of(view) --[[@as neap.Schema]], view, given)
 end
 
 local function container(state, label, present, get, keys)
@@ -283,18 +270,23 @@ function views.world_resources(state)
   end)
 end
 
+local function make_strict(group, copy)
+  group.strict = group.strict
+    or marks.put("engine", {
+      __index = function(_, name)
+        if type(name) == "string" and not group.keyed[name] then values.refuse_field(group, name) end
+      end,
+    })
+  for _, member in ipairs(group.groups) do
+    make_strict(member, copy[member.key])
+  end
+  return setmetatable(copy, group.strict)
+end
+
 ---An event's values, from the state's numbers: a plain copy on which a misspelt field is an error.
 ---@param state neap.State
 ---@param schema neap.Schema
 ---@return table
-function views.event(state, schema)
-  schema.strict = schema.strict
-    or marks.put("engine", {
-      __index = function(_, name)
-        if type(name) == "string" and not schema.named[name] then values.refuse_field(schema, name) end
-      end,
-    })
-  return setmetatable(values.table(state, schema), schema.strict)
-end
+function views.event(state, schema) return make_strict(schema, values.table(state, schema)) end
 
 return views

@@ -4,6 +4,18 @@ local tables = {}
 ---The types whose values have no identity.
 tables.PLAIN = { ["nil"] = true, boolean = true, number = true, string = true }
 
+---For each read-only copy that sharing/frozen.lua makes, a list of the table behind it.
+---@type table<any, table>
+tables.behind = setmetatable({}, { __mode = "k" })
+
+---The table behind a read-only copy. Anything else comes back as it is.
+---@param value any
+---@return any
+function tables.thaw(value)
+  local held = type(value) == "userdata" and tables.behind[value]
+  return held and held[1] or value
+end
+
 ---A table's keys in a fixed order, which `pairs` doesn't give.
 ---@param map table
 ---@return any[]

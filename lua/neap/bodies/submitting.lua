@@ -3,6 +3,7 @@ local arguments = require "neap.data.arguments"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
+local groups = require "neap.data.groups"
 local plain = require "neap.sharing.plain"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
@@ -12,7 +13,7 @@ local submitting = {}
 local OPTIONS, NONE = { entity = "number", ticks = "number" }, {}
 
 local function describe_input(state, name)
-  local schema, first = { name = ('the input of task "%s"'):format(name), fields = {}, named = {} }, 0
+  local schema, first = { name = ('the input of task "%s"'):format(name), fields = {} }, 0
   local def = ffi.new "neap_field_def" --[[@as any]]
   while C.neap_bridge_task_input(state.bridge, name, #schema.fields, def) do
     local key, kind = ffi.string(def.name), field_types.names[tonumber(def.type)]
@@ -23,26 +24,23 @@ local function describe_input(state, name)
       is_number = field_types.named[kind].is_number,
     }
     field.is_array, field.count, field.first = def.count > 0, math.max(def.count, 1), first
-    schema.fields[#schema.fields + 1], schema.named[key], first = field, field, first + field.count
+    schema.fields[#schema.fields + 1], first = field, first + field.count
   end
   values.reserve(state, first)
-  return schema
+  return groups.build(schema)
+end
+
+local function put_field(field, value, state)
+  if field.is_array then return values.encode_array(state, field, value or NONE, state.numbers, field.first) end
+  state.numbers[field.first] = values.encode(state, field, value)
 end
 
 ---Encodes a task's input into `state.numbers`. A field that is left out is zero.
 local function put_fields(state, schema, input)
   if type(input) ~= "table" then errors.expect(input, "table", schema.name) end
-  for key in pairs(input) do
-    if not schema.named[key] then values.refuse_field(schema, key) end
-  end
-  for _, field in ipairs(schema.fields) do
-    local value = rawget(input, field.name)
-    if field.is_array then
-      values.encode_array(state, field, value or NONE, state.numbers, field.first)
-    else
-      state.numbers[field.first] = value == nil and 0 or values.encode(state, field, value)
-    end
-  end
+  local last = schema.fields[#schema.fields]
+  ffi.fill(state.numbers, last and (last.first + last.count) * 8 or 0)
+  values.each_given(schema, input, put_field, state)
 end
 
 ---@param state neap.State

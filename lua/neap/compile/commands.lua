@@ -90,19 +90,23 @@ local function appended(list, ...)
   return longer
 end
 
+---A part for each member of a group that a table or a view gives.
+local function members_of(checker, schema, group, given)
+  local parts, names, entries = {}, fields.given(checker, given, group.path or group.name)
+  for i, name in ipairs(names) do
+    local field = fields.find(checker, group, name)
+    parts[i] = { schema = schema, field = field, value = entries[name], from_view = given.object.schema ~= nil }
+  end
+  return parts
+end
+
 ---The parts of one component, event or relation: itself, then the fields that are given.
 local function parts_of(checker, schema, given)
   local parts = { { schema = schema } }
   local function complain(example) return checker.quote(bundles.refuse_fields, schema, example) end
   given = checker:expect(given, types.NIL + types.TRUE + types.OBJECT, complain)
   if types.must(given, types.NIL + types.TRUE) then return parts end
-  local names, entries = fields.given(checker, given, schema.name)
-  for _, name in ipairs(names) do
-    local field = fields.find(checker, schema, name)
-    parts[#parts + 1] =
-      { schema = schema, field = field, value = entries[name], from_view = given.object.schema ~= nil }
-  end
-  return parts
+  return appended(parts, unpack(members_of(checker, schema, schema, given)))
 end
 
 local function send(checker, command, items)
@@ -131,7 +135,10 @@ local function expand(checker, command, items, parts, at)
     if command.variants > MOST_VARIANTS then checker:refuse "too many of these values may be nil; test them first" end
     return send(checker, command, items)
   end
-  if not part.value or part.from_view then return expand(checker, command, appended(items, part), parts, at + 1) end
+  local group = part.field and part.field.members and part.field
+  if not part.value or part.from_view and not group then
+    return expand(checker, command, appended(items, part), parts, at + 1)
+  end
   local absent = part.field and types.NIL or types.FALSY
   if command.prefab and not part.field then
     checker:fail_with(checker:is(part.value, types.FALSE), checker.quote(bundles.refuse_override, part.schema.name))
@@ -141,18 +148,14 @@ local function expand(checker, command, items, parts, at)
     function() return expand(checker, command, items, parts, at + 1) end,
     function()
       local value = types.narrow(part.value, types.ANY - absent)
-      if part.field then
+      if part.field and not group then
         local item = { schema = part.schema, field = part.field, value = value }
         return expand(checker, command, appended(items, item), parts, at + 1)
       end
-      return checker:dispatch(
-        value,
-        function(one)
-          return {
-            expand(checker, command, items, appended(parts_of(checker, part.schema, one), unpack(parts, at + 1)), 1),
-          }
-        end
-      )[1]
+      return checker:dispatch(group and fields.expect_group(checker, group, value) or value, function(one)
+        local inner = group and members_of(checker, part.schema, group, one) or parts_of(checker, part.schema, one)
+        return { expand(checker, command, items, appended(inner, unpack(parts, at + 1)), 1) }
+      end)[1]
     end
   )
 end

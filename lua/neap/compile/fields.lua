@@ -230,13 +230,14 @@ local function remove_element(checker, array, at)
     list.object.rawset(checker, list, types.number(i), checker:either(moves, following, item))
     item = following
   end
-  object.view.assign(checker, types.object(object.view, array.data), checker:constant(field.name), list)
+  object.view.assign(checker, types.object(object.view, array.data), checker:constant(field.key), list)
 end
 
-local function array_of(checker, view, field)
+local function array_of(checker, group_view, field)
+  local view = group_view.whole or group_view
   return checker:unique(("%p %s"):format(view, field.name), {
     label = field.path,
-    view = view,
+    view = group_view,
     field = field,
     is_array = true,
     fixed_length = function() return field.count end,
@@ -351,46 +352,54 @@ function fields.with_names(object, names)
 end
 
 ---@param checker neap.Checker
----@param schema neap.Schema
+---@param group neap.Schema|neap.Group
 ---@param name any
----@return neap.Field
-function fields.find(checker, schema, name)
-  return schema.named[name] or checker:reject(values.refuse_field, schema, name) --[[@as any]]
+---@return any member
+function fields.find(checker, group, name) return group.keyed[name] or checker:reject(values.refuse_field, group, name) end
+
+local function named_member(checker, view, key)
+  local function refuse(given) values.refuse_field(view.group, given) end
+  return fields.find(checker, view.group, fields.name(checker, key, "a field's name", refuse))
 end
 
-local function named_field(checker, schema, key)
-  local function refuse(given) values.refuse_field(schema, given) end
-  return fields.find(checker, schema, fields.name(checker, key, "a field's name", refuse))
+local function group_of(checker, view, group)
+  local whole = view.whole or view
+  local key = ("%p %s"):format(whole, group.name)
+  return fields.make_view(checker, key, { schema = whole.schema, group = group, whole = whole })
 end
 
 local function index_view(checker, owner, key)
   local view = owner.object
-  local field = named_field(checker, view.schema, key)
-  if field.is_array then return types.object(array_of(checker, view, field), owner.data) end
-  return load(checker, owner, view, field, 0)
+  local member = named_member(checker, view, key)
+  if member.members then return types.object(group_of(checker, view, member), owner.data) end
+  if member.is_array then return types.object(array_of(checker, view, member), owner.data) end
+  return load(checker, owner, view.whole or view, member, 0)
 end
 
 local function assign_view(checker, owner, key, value)
-  local view = owner.object
-  local field = named_field(checker, view.schema, key)
-  check_writable(checker, view, field)
-  for i, number in ipairs(fields.encode_all(checker, field, value)) do
-    store(checker, owner, view, field, i - 1, number)
+  local view = owner.object.whole or owner.object
+  local member = named_member(checker, owner.object, key)
+  if member.members then return fields.assign_all(checker, index_view(checker, owner, key), value) end
+  check_writable(checker, view, member)
+  for i, number in ipairs(fields.encode_all(checker, member, value)) do
+    store(checker, owner, view, member, i - 1, number)
   end
 end
 
 ---The one view with this key. It has a `schema` and an `access`. Its data is in one of the kernel's lists, or else it
----has a `load` and a `store` for one number, and a `who` for errors.
+---has a `load` and a `store` for one number, and a `who` for errors. A view of nested fields has their `group`, and
+---the `whole` view that it is part of.
 ---@param checker neap.Checker
 ---@param key string
 ---@param view table
 ---@return neap.Object
 function fields.make_view(checker, key, view)
   local names = {}
-  for i, field in ipairs(view.schema.fields) do
-    names[i] = field.name
+  view.group = view.group or view.schema
+  for i, member in ipairs(view.group.members) do
+    names[i] = member.key
   end
-  view.label, view.index, view.assign = view.schema.name, index_view, assign_view
+  view.label, view.index, view.assign = view.group.path or view.schema.name, index_view, assign_view
   return checker:unique(key, fields.with_names(view, names))
 end
 
@@ -417,42 +426,75 @@ function fields.given(checker, value, what)
     checker:refuse("%s takes a table of its fields or a view, not %s", what, source.label)
   end
   local entries = source.entries and source.entries(checker, value) or {}
-  for _, field in ipairs(source.schema and source.schema.fields or {}) do
-    entries[field.name] = index_view(checker, value, checker:constant(field.name))
+  for _, member in ipairs(source.schema and source.group.members or {}) do
+    entries[member.key] = index_view(checker, value, checker:constant(member.key))
   end
   return tables.sorted_keys(entries), entries
 end
 
----As `assign` in access/views.lua: nothing is written until all of it is known to fit.
+---Fails the row unless a value for nested fields is a table or a view.
+---@param checker neap.Checker
+---@param group neap.Group
+---@param value neap.Value
+---@return neap.Value
+function fields.expect_group(checker, group, value)
+  return checker:expect(value, types.OBJECT, function(one) return checker.quote(values.refuse_group, group, one) end)
+end
+
+---Calls `visit(field, at)` for each field of a member, with the place before its numbers. Returns the last place.
+local function lay_out(member, at, visit)
+  for _, inner in ipairs(member.members or {}) do
+    at = lay_out(inner, at, visit)
+  end
+  if member.members then return at end
+  if visit then visit(member, at) end
+  return at + math.min(member.count, LONGEST_COPY)
+end
+
+---The numbers of all a member's fields, as `lay_out` places them, with nil for those that are not given.
+local function encode_member(checker, member, value)
+  if not member.members then
+    local results = {}
+    for i, number in ipairs(fields.encode_all(checker, member, value)) do
+      results[i] = types.number(number)
+    end
+    return results
+  end
+  return checker:dispatch(fields.expect_group(checker, member, value), function(one)
+    local names, entries = fields.given(checker, one, member.path or member.name)
+    local encoded, results = {}, {}
+    for _, name in ipairs(names) do
+      local function is_left_out() return not one.object.schema and checker:is(entries[name], types.NIL) end
+      encoded[name] = checker:cases(2, is_left_out, function(case)
+        if case == 1 then return {} end
+        local given = one.object.schema and entries[name] or types.not_nil(entries[name])
+        return encode_member(checker, fields.find(checker, member, name), given)
+      end)
+    end
+    for _, inner in ipairs(member.members) do
+      for i = 1, lay_out(inner, 0) do
+        results[#results + 1] = encoded[inner.key] and encoded[inner.key][i] or types.none
+      end
+    end
+    return results
+  end)
+end
+
+---As accessors.assign: nothing is written until all of it is known to fit.
 ---@param checker neap.Checker
 ---@param owner neap.Value a view
 ---@param value neap.Value
 function fields.assign_all(checker, owner, value)
-  local view, numbers = assert(owner.object), {}
-  local names, entries = fields.given(checker, value, view.label)
-  local function if_given(name, run)
-    local function is_left_out() return not value.object.schema and checker:is(entries[name], types.NIL) end
-    return checker:cases(2, is_left_out, function(case) return case == 2 and run() or {} end)
-  end
-  for _, name in ipairs(names) do
-    numbers[name] = if_given(name, function()
-      local given = value.object.schema and entries[name] or types.not_nil(entries[name])
-      local encoded = fields.encode_all(checker, fields.find(checker, view.schema, name), given)
-      local results = {}
-      for i, number in ipairs(encoded) do
-        results[i] = types.number(number)
-      end
-      return results
-    end)
-  end
-  for _, name in ipairs(names) do
-    if_given(name, function()
-      check_writable(checker, view, fields.find(checker, view.schema, name))
-      for i, number in ipairs(numbers[name]) do
-        store(checker, owner, view, view.schema.named[name], i - 1, number.data)
+  local group, view = owner.object.group, owner.object.whole or owner.object
+  local numbers = encode_member(checker, group, value)
+  lay_out(group, 0, function(field, at)
+    checker:branch(checker:is(numbers[at + 1], types.NIL), function() end, function()
+      check_writable(checker, view, field)
+      for i = 1, field.count do
+        store(checker, owner, view, field, i - 1, numbers[at + i].data)
       end
     end)
-  end
+  end)
 end
 
 return fields

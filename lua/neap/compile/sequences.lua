@@ -74,20 +74,30 @@ end
 
 local function put(checker, copy, key, item) copy.object.rawset(checker, copy, checker:constant(key), item) end
 
----A table of an event's or a payload's fields, as values.table makes it. The fields that go unused cost nothing.
-local function copy_record(checker, schema, record)
-  local copy = records.new(checker, {})
-  for _, field in ipairs(schema.fields) do
-    fields.check_type(checker, field)
-    if field.count > LONGEST_COPY then
-      checker:refuse("%s is copied here, and has over %d values; keep it in a component", field.path, LONGEST_COPY)
-    end
-    local item = field.is_array and records.new(checker, {}) or load(checker, record, field, 0)
-    for i = 1, field.is_array and field.count or 0 do
-      put(checker, item, i, load(checker, record, field, i - 1))
-    end
-    put(checker, copy, field.name, item)
+local function copy_field(checker, field, record)
+  fields.check_type(checker, field)
+  if field.count > LONGEST_COPY then
+    checker:refuse("%s is copied here, and has over %d values; keep it in a component", field.path, LONGEST_COPY)
   end
+  local item = field.is_array and records.new(checker, {}) or load(checker, record, field, 0)
+  for i = 1, field.is_array and field.count or 0 do
+    put(checker, item, i, load(checker, record, field, i - 1))
+  end
+  return item
+end
+
+---A table of an event's or a payload's fields, as values.table makes it. The fields that go unused cost nothing.
+local function copy_record(checker, group, record, metatable_of)
+  local copy = records.new(checker, {})
+  for _, member in ipairs(group.members) do
+    put(
+      checker,
+      copy,
+      member.key,
+      (member.members and copy_record or copy_field)(checker, member, record, metatable_of)
+    )
+  end
+  if metatable_of then copy.object.set_metatable(checker, copy, metatable_of(checker, group)) end
   return copy
 end
 
@@ -99,7 +109,7 @@ local function strict_metatable(checker, schema)
   function index.call(self, given)
     self:by_name(given[2], function(key)
       local name = types.text(key)
-      if not name or schema.named[name] then return end
+      if not name or schema.keyed[name] then return end
       local text = self.quote(values.refuse_field, schema, name)
       if self.choices == 0 or types.text(given[2]) then self:warn("%s", text) end
       self:fail_with(true, text)
@@ -109,7 +119,7 @@ local function strict_metatable(checker, schema)
   local metatable = { label = "an event's metatable", type = "table" }
   function metatable.metatable() return types.none end
   function metatable.rawget(_, _, key) return types.text(key) == "__index" and types.object(index) or types.none end
-  return types.object(checker:unique("metatable of " .. schema.name, metatable))
+  return types.object(checker:unique("metatable of " .. (schema.path or schema.name), metatable))
 end
 
 function METHODS.events(checker, name)
@@ -118,11 +128,12 @@ function METHODS.events(checker, name)
   checker:allow(rules.consume, event)
   local schema = checker.state.schemas[event]
   local cursor = checker:add { op = "events_begin", sequence = named(checker, "EVENTS", schema) }
-  return searches.iterator(checker, function() return checker:op("events_more", cursor) end, function()
-    local copy = copy_record(checker, schema, checker:op("events_take", cursor))
-    copy.object.set_metatable(checker, copy, strict_metatable(checker, schema))
-    return { copy }
-  end, {})
+  return searches.iterator(
+    checker,
+    function() return checker:op("events_more", cursor) end,
+    function() return { copy_record(checker, schema, checker:op("events_take", cursor), strict_metatable) } end,
+    {}
+  )
 end
 
 -- ---- Links ----

@@ -4,6 +4,7 @@
 -- Bundles are cached in a trie. The table's keys, in `pairs` order, are a path in it, and each node holds the offset of
 -- its field's numbers. That order differs between processes, but no result depends on it.
 local errors = require "neap.base.errors"
+local groups = require "neap.data.groups"
 local handles = require "neap.data.handles"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
@@ -18,6 +19,9 @@ local C = native.C
 ---@field prefab string?
 ---@field schema neap.Schema the newest on the path
 ---@field field neap.Field?
+---@field group neap.Schema|neap.Group whose member the next key names
+---@field is_step boolean? it only enters or leaves a group
+---@field out neap.BundleNode? the step that leaves the group
 ---@field is_number boolean a single plain number: the fast case
 ---@field at integer where the field's numbers go
 ---@field size integer the numbers so far
@@ -35,7 +39,7 @@ end
 
 local function child(parent, schema, field)
   local node = bundles.root(parent.prefab)
-  node.parent, node.schema, node.field = parent, schema, field
+  node.parent, node.schema, node.field, node.group = parent, schema, field, field and parent.group or schema
   node.at, node.size = parent.size, parent.size + (field and field.count or 0)
   node.is_number = field ~= nil and field.is_number and not field.is_array
   return node
@@ -54,17 +58,30 @@ local function with_schema(state, node, name, kind)
   return node.schemas[name]
 end
 
+local function step(parent, group)
+  local node = child(parent, parent.schema)
+  node.group, node.is_step = group, true
+  return node
+end
+
 local function new_field(state, node, name)
-  local made = child(node, node.schema, node.schema.named[name] or values.refuse_field(node.schema, name))
+  local member = node.group.keyed[name] or values.refuse_field(node.group, name)
+  local made = member.members and step(node, member) or child(node, node.schema, member)
   values.reserve(state, made.size)
   node.fields[name] = made
   return made
 end
 
+local put_members
+
 local function put_field(state, node, name, value)
   node = node.fields[name] or new_field(state, node, name)
   if node.is_number and type(value) == "number" then
     state.numbers[node.at] = value
+  elseif node.is_step then
+    local last = put_members(state, node, value)
+    last.out = last.out or step(last, node.parent.group)
+    return last.out
   elseif node.field.is_array then
     values.encode_array(state, node.field, value, state.numbers, node.at)
   else
@@ -84,23 +101,22 @@ function bundles.refuse_override(name)
   errors.fail("an override can't take %s from a prefab; remove it after the spawn", name)
 end
 
-local function put_view(state, node, view)
-  local schema = handles.schema_of(view)
-  if not schema then
-    bundles.refuse_fields(node.schema, view)
-    return node
-  end
-  for _, field in ipairs(schema.fields) do
-    node = put_field(state, node, field.name, view[field.name])
+local put_table = unrolled_pairs.make(put_field)
+
+function put_members(state, node, given)
+  given = tables.thaw(given)
+  if type(given) == "table" then return (put_table(state, node, given)) end
+  local source = handles.schema_of(given)
+  if not source then (node.is_step and values.refuse_group or bundles.refuse_fields)(node.group, given) end
+  for _, member in ipairs(source.members) do
+    node = put_field(state, node, member.key, given[member.key])
   end
   return node
 end
 
-local put_table = unrolled_pairs.make(put_field)
-
 local function put_fields(state, node, given)
   if type(given) == "table" then return (put_table(state, node, given)) end
-  return (given == true or given == nil) and node or put_view(state, node, given)
+  return (given == true or given == nil) and node or put_members(state, node, given)
 end
 
 local function put_component(state, node, name, given)
@@ -114,7 +130,7 @@ local put_components = unrolled_pairs.make(put_component)
 local function make_bundle(state, leaf)
   local path, node = {}, leaf
   while node.parent do
-    path[#path + 1], node = node, node.parent
+    path[#path + 1], node = not node.is_step and node or nil, node.parent
   end
   local items = {}
   for i = #path, 1, -1 do
@@ -139,21 +155,16 @@ function bundles.single(state, kind, name, given)
 end
 
 local function with_templates(state, schema, given)
-  local copy = tables.shallow(given)
-  for _, field in ipairs(schema.fields) do
-    local value = copy[field.name]
-    if field.type == "object" and not field.is_array then
-      copy[field.name] = objects.template(state, value)
-    elseif field.type == "object" and type(value) == "table" then
-      copy[field.name] = tables.shallow(value)
-      for i = 1, field.count do
-        local element = objects.template(state, value[i])
-        if element == nil and field.defaults then element = field.defaults[i] end
-        copy[field.name][i] = element
-      end
+  return groups.map(schema, given, function(field, value)
+    if field.type ~= "object" then return value end
+    if not field.is_array then return objects.template(state, value) end
+    local copy = tables.shallow(value)
+    for i = 1, type(value) == "table" and field.count or 0 do
+      copy[i] = objects.template(state, value[i])
+      if copy[i] == nil and field.defaults then copy[i] = field.defaults[i] end
     end
-  end
-  return copy
+    return copy
+  end)
 end
 
 ---The components that many entities start with, with a template for each plain table in an object field.
@@ -190,6 +201,7 @@ function bundles.entity(state, first, second)
     errors.fail "spawn takes one table of components, or a prefab's name and a table of overrides"
   end
   if components ~= nil then
+    components = tables.thaw(components)
     if type(components) ~= "table" then errors.expect(components, "table", "what to spawn") end
     node = put_components(state, node, components)
   end

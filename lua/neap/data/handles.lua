@@ -11,7 +11,7 @@ local ffi = require "ffi"
 ---@field get fun(self: any, key: any): any
 ---@field set fun(self: any, key: any, value: any)
 ---@field label string
----@field schema neap.Schema? if it shows a whole component or resource
+---@field schema neap.Schema|neap.Group|nil if it shows a whole component or resource, or a group of its fields
 ---@field field neap.Field? if it shows an array
 ---@field kind integer? the number by which references find it
 ---@field keys? fun(): any[] lists the keys of a container, such as `e`
@@ -74,7 +74,7 @@ local function find(value)
 end
 
 ---@param value any
----@return neap.Schema?
+---@return neap.Schema|neap.Group|nil
 function handles.schema_of(value)
   local accessor = find(value)
   return accessor and accessor.schema
@@ -95,10 +95,10 @@ function handles.keys(value)
   if not accessor then return nil end
   if accessor.keys then return accessor.keys() end
   if not accessor.listed then
-    local fields = accessor.schema and accessor.schema.fields or {}
+    local members = accessor.schema and accessor.schema.members or {}
     accessor.listed = {}
-    for i = 1, accessor.field and accessor.field.count or #fields do
-      accessor.listed[i] = accessor.field and i or fields[i].name
+    for i = 1, accessor.field and accessor.field.count or #members do
+      accessor.listed[i] = accessor.field and i or members[i].key
     end
   end
   return accessor.listed

@@ -1,6 +1,7 @@
 -- Declaring prefabs, and declaring them again when a mod patches one.
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
+local groups = require "neap.data.groups"
 local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
@@ -14,17 +15,14 @@ local function send(state, name, spec, again)
   if not C.neap_bridge_prefab(state.bridge, name, bundle, state.numbers, again) then errors.native(state) end
 end
 
+local function copy_value(field, value) return field.is_array and tables.shallow(value) or value end
+
 ---A copy that shares nothing that a patch could edit. Objects stay the very same values.
 local function copy(state, spec)
   local result = {}
   for name, fields in pairs(spec) do
     local schema = type(fields) == "table" and state.schemas[name]
-    result[name] = schema and {} or fields
-    for key, value in pairs(schema and fields or {}) do
-      local field = state.schemas[name].named[key]
-      if field and field.is_array then value = tables.shallow(value) end
-      result[name][key] = value
-    end
+    result[name] = schema and groups.map(schema, fields, copy_value) or fields
   end
   return result
 end

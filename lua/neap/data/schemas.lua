@@ -1,7 +1,9 @@
 -- Declaring components, resources and events, and finding them by name.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local field_specs = require "neap.data.field_specs"
 local field_types = require "neap.data.field_types"
+local groups = require "neap.data.groups"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local tables = require "neap.base.tables"
@@ -9,8 +11,10 @@ local values = require "neap.data.values"
 local C = native.C
 
 ---@class neap.Field
----@field name string
+---@field name string with dots if it is nested
 ---@field path string "Schema.field"
+---@field key string in its group
+---@field keys string[] that lead to it from its schema
 ---@field type string
 ---@field is_number boolean
 ---@field is_array boolean
@@ -29,6 +33,9 @@ local C = native.C
 ---@field id integer
 ---@field fields neap.Field[] sorted by name
 ---@field named table<string, neap.Field>
+---@field members neap.Member[] see groups.lua
+---@field keyed table<string, neap.Member>
+---@field groups neap.Group[]
 ---@field shared boolean
 ---@field was string[]?
 ---@field parts neap.Field[] an index's
@@ -77,21 +84,9 @@ local function read_defaults(field, default)
   end
 end
 
-local function old_names(was, path, name)
-  local what = ("`was` of %s"):format(path)
-  local names = type(was) == "table" and errors.names(was, what) or { was ~= nil and errors.name(was, what) or nil }
-  for _, old in ipairs(names) do
-    if old == name or old:find "[^%w_:\128-\255-]" then
-      errors.fail("%s must be an earlier name of it, not %s", what, errors.show(old))
-    end
-  end
-  return names
-end
-
 ---@return neap.Field
 local function read_field(owner, name, spec)
-  local path = owner .. "." .. errors.name(name, "each field name of " .. owner .. ', as in { x = "f32" },')
-  if type(spec) ~= "table" then spec = { spec } end
+  local path = owner .. "." .. name
   if not field_types.named[spec[1]] then
     errors.fail("%s has the unknown type %s%s", path, errors.show(spec[1]), errors.suggest(spec[1], field_types.named))
   end
@@ -106,7 +101,7 @@ local function read_field(owner, name, spec)
     type = spec[1],
     is_number = field_types.named[spec[1]].is_number,
     is_array = spec.count ~= nil,
-    was = old_names(spec.was, path, name),
+    was = spec.was,
     count = errors.whole(spec.count or 1, 1, ARRAY_LIMIT, "the count of " .. path),
   }
   read_enum(field, spec)
@@ -140,13 +135,13 @@ end
 function schemas.read(state, kind, name, specs, options)
   errors.name(name, "the " .. kind .. "'s name")
   errors.expect(specs, "table", "the fields of " .. name)
-  local schema = { name = name, kind = kind, fields = {}, named = {}, shared = options.shared or false }
+  local schema = { name = name, kind = kind, fields = {}, shared = options.shared or false }
   local defs, first = {}, 0
-  schema.was = old_names(options.was, name, name)
+  schema.was, specs = field_specs.old_names(options.was, name, name), field_specs.flatten(name, specs)
   for i, key in ipairs(tables.sorted_keys(specs)) do
     local field = read_field(name, key, specs[key])
     field.index, field.first, first = i - 1, first, first + field.count
-    schema.fields[i], schema.named[key], defs[i] = field, field, field_def(state, kind, field)
+    schema.fields[i], defs[i] = field, field_def(state, kind, field)
   end
   local members = {
     name = name,
@@ -156,7 +151,7 @@ function schemas.read(state, kind, name, specs, options)
     transient = options.transient,
     source = errors.where(),
   }
-  return schema, native.struct("neap_data_def", members, defs)
+  return groups.build(schema), native.struct("neap_data_def", members, defs)
 end
 
 ---Asks the core where the fields of a schema with an id lie, and makes room for their numbers.

@@ -2,8 +2,10 @@
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
+local groups = require "neap.data.groups"
 local handles = require "neap.data.handles"
 local objects = require "neap.data.objects"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 local values = {}
@@ -86,6 +88,7 @@ end
 ---@param numbers any
 ---@param at integer where the first goes
 function values.encode_array(state, field, list, numbers, at)
+  list = tables.thaw(list)
   local kind = type(list)
   if kind == "table" then
     values.check_indexes(field, list)
@@ -124,27 +127,67 @@ function values.check_indexes(field, list)
   end
 end
 
----@param schema neap.Schema
----@param name any
-function values.refuse_field(schema, name)
-  errors.fail("%s has no field %s%s", schema.name, errors.show(name), errors.suggest(name, schema.named))
+---@param group neap.Schema|neap.Group
+---@param name any a member's key, or a field's dotted name
+function values.refuse_field(group, name)
+  local label, is_text = group.path or group.name, type(name) == "string"
+  local found = is_text and groups.find(group --[[@as neap.Schema]], name)
+  if found and found.members then
+    errors.fail("%s has nested fields; name one of them, such as %s", found.path, found.fields[1].path)
+  end
+  if found then errors.fail("%s has no field %s; nest it, as in { a = { b = 1 } } or a.b", label, errors.show(name)) end
+  local known = is_text and name:find(".", 1, true) and group.named or group.keyed
+  errors.fail("%s has no field %s%s", label, errors.show(name), errors.suggest(name, known))
 end
 
----A plain table of the schema's fields, from the state's numbers.
+---@param group neap.Group
+---@param given any
+function values.refuse_group(group, given)
+  errors.fail("%s takes a table of its fields, not %s", group.path, errors.show(given))
+end
+
+local function gather(group, given, visit, context)
+  local source, left = handles.schema_of(given), 0
+  given = tables.thaw(given)
+  if not source and type(given) ~= "table" then values.refuse_group(group, given) end
+  for key in pairs(source and source.keyed or given) do
+    left = left + (group.keyed[key] and 0 or 1)
+  end
+  local keys = left > 0 and tables.sorted_keys(source and source.keyed or given)
+  for i = 1, #(keys or group.members) do
+    local key = keys and keys[i] or not keys and group.members[i].key
+    local member = group.keyed[key] or values.refuse_field(group, key)
+    local is_given = rawget(source and source.keyed or given, key) ~= nil
+    if is_given and member.members then
+      gather(member, given[key], visit, context)
+    elseif is_given then
+      visit(member, given[key], context)
+    end
+  end
+end
+
+---Calls `visit(field, value, context)` for each field that a table or a view of a group gives, in the order of their
+---keys. Raises at a key that the group lacks.
+---@type fun(group: neap.Schema|neap.Group, given: any, visit: fun(field: neap.Field, value: any, context: any), context: any)
+values.each_given = gather
+
+---A plain table of a group's fields, from the state's numbers.
 ---@param state neap.State
----@param schema neap.Schema
+---@param group neap.Schema|neap.Group
 ---@return table
-function values.table(state, schema)
+function values.table(state, group)
   local numbers, result = state.numbers, {}
-  for _, field in ipairs(schema.fields) do
-    if field.is_array then
+  for _, member in ipairs(group.members) do
+    if member.members then
+      result[member.key] = values.table(state, member --[[@as neap.Group]])
+    elseif member.is_array then
       local list = {}
-      for i = 1, field.count do
-        list[i] = values.decode(state, field, numbers[field.first + i - 1])
+      for i = 1, member.count do
+        list[i] = values.decode(state, member --[[@as neap.Field]], numbers[member.first + i - 1])
       end
-      result[field.name] = list
+      result[member.key] = list
     else
-      result[field.name] = values.decode(state, field, numbers[field.first])
+      result[member.key] = values.decode(state, member --[[@as neap.Field]], numbers[member.first])
     end
   end
   return result

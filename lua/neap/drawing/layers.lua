@@ -67,7 +67,7 @@ end
 ---@return neap.Field
 ---@return string component
 local function find_field(state, path, key)
-  local component, name = path:match "^(.+)%.([^.]+)$"
+  local component, name = path:match "^(.-)%.(.+)$"
   if not component then
     errors.fail('a view\'s %s must be a field, as in "Position.x", not %s', key, errors.show(path))
   end
@@ -99,7 +99,8 @@ local function expression(state, key, given, read)
   end
   local field, component = find_field(state, given, key)
   read[component] = true
-  return (field.is_number and "e[%q][%q]" or "codes[e[%q][%q]]"):format(component, field.name), field
+  local value = ("e[%q]" .. ("[%q]"):rep(#field.keys)):format(component, unpack(field.keys))
+  return field.is_number and value or "codes[" .. value .. "]", field
 end
 
 ---An enum or a bool has a colour for each value. The palette lists them in order, or names them.

@@ -8,7 +8,6 @@ local loops = require "neap.access.loops"
 local plain = require "neap.sharing.plain"
 local restore = require "neap.sharing.restore"
 local runs = require "neap.bodies.runs"
-local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local views = require "neap.access.views"
 local C = require("neap.base.native").C
@@ -44,7 +43,8 @@ local function put_element(state, field, element, value)
   end
 end
 
-local function put_field(state, field, value)
+local function put_field(field, value, state)
+  value = frozen.thaw(value)
   if not field.is_array then return put_element(state, field, 0, value) end
   if type(value) ~= "table" then errors.expect(value, "table", field.path) end
   values.check_indexes(field, value)
@@ -59,10 +59,7 @@ local function put_result(state, schema, result)
     errors.fail("a task returns a table of %s's fields, true or nil, not %s", schema.name, errors.show(result))
   end
   C.neap_bridge_result(state.bridge, -1, 0, 0, nil, 0)
-  for _, name in ipairs(tables.sorted_keys(result == true and {} or result)) do
-    local field = schema.named[name] or values.refuse_field(schema, name)
-    put_field(state, field, frozen.thaw(result[name]))
-  end
+  if result ~= true then values.each_given(schema, result, put_field, state) end
 end
 
 function FORMS.task(state, definition, body)

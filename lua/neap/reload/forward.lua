@@ -6,12 +6,16 @@
 ---@return fun() undo
 return function(state)
   local world, finders, undone = state.world, {}, {}
+  local function add(view, group, find)
+    finders[view] = find
+    for _, member in ipairs(group.members or {}) do
+      local key = member.key
+      if member.members or member.is_array then add(view[key], member, function() return find()[key] end) end
+    end
+  end
   finders[state.res] = function() return world.res end
   for name, view in pairs(debug.getmetatable(state.res).__index) do
-    finders[view] = function() return world.res[name] end
-    for _, field in ipairs(state.schemas[name].fields) do
-      if field.is_array then finders[view[field.name]] = function() return world.res[name][field.name] end end
-    end
+    add(view, state.schemas[name], function() return world.res[name] end)
   end
   for view, find in pairs(finders) do
     local meta = debug.getmetatable(view)

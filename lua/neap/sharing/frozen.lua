@@ -10,8 +10,7 @@ local tables = require "neap.base.tables"
 
 local frozen = {}
 
----@type table<any, table>
-local behind = setmetatable({}, { __mode = "k" })
+local behind, thaw = tables.behind, tables.thaw
 ---@type table<table, any>
 local in_front = setmetatable({}, { __mode = "kv" })
 
@@ -29,11 +28,6 @@ function frozen.new()
   meta.real, meta.length = real, 0
   behind[copy], in_front[real] = setmetatable({ real }, { __mode = "v" }), copy
   return copy
-end
-
-local function thaw(value)
-  local held = behind[value]
-  return held and held[1] or value
 end
 
 ---The table behind a copy. Anything else comes back as it is.

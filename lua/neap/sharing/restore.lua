@@ -2,6 +2,7 @@
 local adopt = require "neap.code.adopt"
 local buffer = require "string.buffer"
 local frozen = require "neap.sharing.frozen"
+local groups = require "neap.data.groups"
 local library = require "neap.code.library"
 local rewrite = require "neap.code.rewrite"
 local tables = require "neap.base.tables"
@@ -33,12 +34,10 @@ end
 ---@param schema table
 ---@return neap.Schema
 function restore.schema(state, schema)
-  schema.named = {}
   for _, field in ipairs(schema.fields) do
-    schema.named[field.name] = field
     values.reserve(state, field.first + field.count)
   end
-  return schema
+  return groups.build(schema)
 end
 
 local function fill(copies, made, target, node)

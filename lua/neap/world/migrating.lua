@@ -2,6 +2,7 @@
 local World = require "neap.world.class"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local field_specs = require "neap.data.field_specs"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
@@ -73,14 +74,21 @@ local function blank_world(state, fill, shapes)
   local blank = states.open(world, "load")
   C.neap_bridge_drop_script(blank.bridge)
   for name, shape in pairs(shapes) do
-    local fields = shapes[shape.owner] and shapes[shape.owner].fields
-    for key, spec in pairs(fields and shape.fields or {}) do
-      fields[key] = fields[key] or spec
+    local whole = shapes[shape.owner]
+    for key, spec in pairs(whole and shape.fields or {}) do
+      whole.carried = whole.carried or {}
+      whole.carried[key] = whole.carried[key] or spec
     end
     if shape.owner or shape.transient then shapes[name] = nil end
   end
   for _, name in ipairs(tables.sorted_keys(shapes)) do
-    world[shapes[name].kind](world, name, shapes[name].fields)
+    local specs = {}
+    for _, flat in ipairs { shapes[name].fields, shapes[name].carried or {} } do
+      for _, key in ipairs(tables.sorted_keys(flat)) do
+        field_specs.add(specs, key, flat[key])
+      end
+    end
+    world[shapes[name].kind](world, name, specs)
   end
   local problem = fill(blank)
   if problem then world:close() end

@@ -1,6 +1,7 @@
 -- The prompt's commands: their names, their help, and those that change things.
 local display = require "neap.cli.repl.display"
 local errors = require "neap.base.errors"
+local groups = require "neap.data.groups"
 local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
 local stepper = require "neap.cli.repl.stepper"
@@ -57,12 +58,13 @@ local function fields_of(subject, record, value)
   if not field then return value end
   -- A table can't hold a nil, but false stands for no entity too.
   if rawequal(value, nil) then
+    if field.members then values.refuse_group(field, value) end
     if field.type ~= "entity" then values.refuse(field, value) end
     value = false
   end
-  if not subject.index then return { [field.name] = value } end
-  record[field.name][subject.index] = value
-  return { [field.name] = record[field.name] }
+  if not subject.index then return groups.only(field, value) end
+  groups.value(record, field)[subject.index] = value
+  return groups.only(field, groups.value(record, field))
 end
 
 local SET_USAGE = "usage: set ID Component.field VALUE, or set Resource.field VALUE"

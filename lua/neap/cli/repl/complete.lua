@@ -4,6 +4,7 @@ local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local commands = require "neap.cli.repl.commands"
 local files = require "neap.base.files"
+local groups = require "neap.data.groups"
 local handles = require "neap.data.handles"
 local text = require "neap.cli.text"
 local C = require("neap.base.native").C
@@ -21,6 +22,21 @@ local function offer(choices, named, ending)
   return choices
 end
 
+local function offer_members(group, ending)
+  local choices = offer({}, group.keyed or {}, ending)
+  for _, inner in ipairs(group.groups or {}) do
+    choices[inner.key] = "."
+  end
+  return choices
+end
+
+---The schema, group or field that a path such as "Unit.home" names.
+local function declared(session, path)
+  local name, rest = path:match "^([^.]*)%.?(.*)"
+  local schema = session.state.schemas[name]
+  return schema and (rest == "" and schema or groups.find(schema, rest))
+end
+
 local function offer_kind(choices, session, kind, ending)
   for _, schema in ipairs(schemas.list(session.state, kind)) do
     choices[schema.name] = ending
@@ -33,6 +49,10 @@ local function member(session, value, name)
   if rawequal(value, session.world.res) then
     local schema = session.state.schemas[name]
     return schema and schema.kind == "resource" and value[name] or nil
+  end
+  local group = handles.schema_of(value)
+  if group and group.keyed[name] and group.keyed[name].members then
+    return select(2, pcall(function() return value[name] end))
   end
   if type(value) ~= "table" then return nil end
   local found = rawget(value, name)
@@ -47,9 +67,9 @@ local function members(session, path, separator)
   for name in path:gmatch "[^.]+" do
     value = member(session, value, name)
   end
-  local component = not value and session.state.schemas[path:match "^e%.(.*)"]
+  local component = not value and declared(session, path:match "^e%.(.*)" or "")
   local schema = component or handles.schema_of(value)
-  if schema then return offer({}, schema.named, "") end
+  if schema then return offer_members(schema, "") end
   if path == "e" and not value then return offer_kind({ id = "" }, session, "component", ".") end
   if rawequal(value, session.world.res) then return offer_kind({}, session, "resource", ".") end
   if rawequal(value, session.world) then
@@ -86,9 +106,9 @@ local function in_command(session, command, words)
   if command.name == "help" then return word, offer({}, commands.named, "") end
   if command.completes == "systems" then return word, offer({}, session.state.declared, " ") end
   if words:find "%f[%S]where%s" or command.name == "set" and words:find "%.%S+%s" then return in_lua(session, words) end
-  local name, stem = word:match "^(.-)%.(.*)"
-  local schema = session.state.schemas[name]
-  if schema then return stem, offer({}, schema.named, " ") end
+  local name, stem = word:match "^(.*)%.(.*)"
+  local schema = declared(session, name or "")
+  if schema then return stem, offer_members(schema, " ") end
   if command.completes == "components" then
     return word:gsub("^%-", ""),
       offer_kind(word == words and {} or { where = " ", limit = " " }, session, "component", "")

@@ -2,6 +2,7 @@
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local format = require "neap.cli.repl.format"
+local groups = require "neap.data.groups"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
 local tables = require "neap.base.tables"
@@ -33,8 +34,8 @@ local function read_listing(session, words)
     local minus, name, field = word:match "^(%-?)([^.]*)%.?(.*)"
     local schema = schemas.find(session.state, name, "component")
     table.insert(minus == "" and listing.query.read or listing.query.without, name)
-    local only = field ~= "" and { schema.named[field] or values.refuse_field(schema, field) }
-    for _, each in ipairs(minus == "" and (only or schema.fields) or {}) do
+    local only = field ~= "" and (groups.find(schema, field) or values.refuse_field(schema, field))
+    for _, each in ipairs(minus == "" and subjects.fields(only or schema) or {}) do
       table.insert(listing.columns, { component = name, field = each })
     end
   end
@@ -80,7 +81,7 @@ local function field_rows(session, ids, columns)
       local name, field = columns[number].component, columns[number].field
       records[name] = records[name] or session.world:get(id, name)
       rows[1][number + 1], rows[i + 1][number + 1] =
-        field.path, format.field(field, records[name][field.name], format.CELL)
+        field.path, format.field(field, groups.value(records[name], field), format.CELL)
     end
   end
   return rows
@@ -105,8 +106,8 @@ end
 
 local function add_fields(rows, schema, record, subject)
   if not schema.fields[1] then rows[#rows + 1] = { schema.name } end
-  for _, field in ipairs(subject.field and { subject.field } or schema.fields) do
-    local value = record[field.name]
+  for _, field in ipairs(subjects.fields(subject.field or schema)) do
+    local value = groups.value(record, field)
     rows[#rows + 1] = subject.index
         and { ("%s[%d]"):format(field.path, subject.index), format.element(field, value[subject.index], format.FULL) }
       or { field.path, format.field(field, value, format.FULL) }

@@ -48,14 +48,8 @@ local function key_text(key, room)
 end
 
 local function view_text(view, room)
-  local schema, array = handles.schema_of(view), handles.field_of(view)
-  if array then return format.field(array, view, room) end
-  if not schema then return nil end
-  local items = {}
-  for i, field in ipairs(schema.fields) do
-    items[i] = key_text(field.name, room) .. " = " .. format.field(field, view[field.name], room)
-  end
-  return braces(items, #items)
+  local member = handles.schema_of(view) or handles.field_of(view)
+  return member and format.field(member, view, room)
 end
 
 local show
@@ -117,13 +111,17 @@ function format.element(field, value, room)
   return field.type == "f32" and text.number(value, true) or format.value(value, room)
 end
 
----@param field neap.Field
----@param value any of the whole field
+---@param field any a field, a group or a schema
+---@param value any of the whole of it
 ---@param room neap.Room
 ---@return string
 function format.field(field, value, room)
-  if not field.is_array then return format.element(field, value, room) end
   local items = {}
+  for i, member in ipairs(field.members or {}) do
+    items[i] = key_text(member.key, room) .. " = " .. format.field(member, value[member.key], room)
+  end
+  if field.members then return braces(items, #items) end
+  if not field.is_array then return format.element(field, value, room) end
   for i = 1, math.min(field.count, room.items) do
     items[i] = format.element(field, value[i], format.CELL)
   end

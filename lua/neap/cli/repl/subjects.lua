@@ -2,6 +2,7 @@
 -- also works in a paused tick.
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
+local groups = require "neap.data.groups"
 local schemas = require "neap.data.schemas"
 local values = require "neap.data.values"
 
@@ -49,17 +50,22 @@ function subjects.entity(session, word)
   return id
 end
 
+---The fields that are shown for a schema, a group or a field.
+---@param member any
+---@return neap.Field[]
+function subjects.fields(member) return member.fields or { member } end
+
 ---@class neap.Subject
 ---@field id number? an entity's; without one, `schema` is a resource
 ---@field schema neap.Schema?
----@field field neap.Field?
+---@field field any a field or a group
 ---@field index integer? in an array
 
 local function read_path(subject, path)
   local name, index = path:match "^%.(.-)%[(%d+)%]$"
   name = name or path:match "^%.(.*)"
   if not name then return subject end
-  local field = subject.schema.named[name]
+  local field = groups.find(subject.schema, name)
   if not field then values.refuse_field(subject.schema, name) end
   subject.field, subject.index = field, tonumber(index)
   if index and not field.is_array then errors.fail("%s is not an array", field.path) end
@@ -94,6 +100,18 @@ function subjects.only(session, words)
   return subject
 end
 
+local function copy_of(member, view)
+  if not (member.members or member.is_array) then return view end
+  local copy = {}
+  for _, inner in ipairs(member.members or {}) do
+    copy[inner.key] = copy_of(inner, view[inner.key])
+  end
+  for i = 1, #view do
+    copy[i] = view[i]
+  end
+  return copy
+end
+
 ---A plain copy of a resource, or of an entity's component if it has that.
 ---@param session neap.Session
 ---@param schema neap.Schema
@@ -101,15 +119,7 @@ end
 ---@return table?
 function subjects.record(session, schema, id)
   if id then return (session.world:get(id, schema.name)) end
-  local view, copy = session.world.res[schema.name], {}
-  for _, field in ipairs(schema.fields) do
-    local value = view[field.name]
-    copy[field.name] = field.is_array and {} or value
-    for i = 1, field.is_array and field.count or 0 do
-      copy[field.name][i] = value[i]
-    end
-  end
-  return copy
+  return copy_of(schema, session.world.res[schema.name])
 end
 
 return subjects

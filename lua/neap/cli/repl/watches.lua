@@ -1,6 +1,7 @@
 -- The prompt's `watch` command. A watch keeps a copy of an entity or a resource, and compares it after each system and
 -- sync point, so any difference can be blamed on what has just run.
 local format = require "neap.cli.repl.format"
+local groups = require "neap.data.groups"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
 local tables = require "neap.base.tables"
@@ -35,8 +36,9 @@ local function compare_element(field, label, old, new, report)
 end
 
 local function compare_fields(watch, schema, old, new, report, suffix)
-  for _, field in ipairs(watch.field and { schema.named[watch.field.name] } or schema.fields) do
-    local before, after = old[field.name], new[field.name]
+  local watched = not watch.field and schema or groups.find(schema, watch.field.name)
+  for _, field in ipairs(watched and subjects.fields(watched) or {}) do
+    local before, after = groups.value(old, field), groups.value(new, field)
     if not field.is_array then compare_element(field, field.path .. suffix, before, after, report) end
     for i = watch.index or 1, field.is_array and type(before) == "table" and (watch.index or field.count) or 0 do
       if not same(before[i], after[i]) then
@@ -47,11 +49,7 @@ local function compare_fields(watch, schema, old, new, report, suffix)
 end
 
 local function contents(schema, record)
-  local items = {}
-  for i, field in ipairs(schema.fields) do
-    items[i] = field.name .. " = " .. format.field(field, record[field.name], format.CELL)
-  end
-  return items[1] and " { " .. table.concat(items, ", ") .. " }" or ""
+  return schema.fields[1] and " " .. format.field(schema, record, format.CELL) or ""
 end
 
 local function compare_record(session, watch, schema, report)

@@ -41,18 +41,21 @@ end
 function data.class(schema) return schema.kind .. "." .. data.word(schema.name) end
 
 -- A partial class asks for none of its parent's fields, so one class serves for a view and for the fields to write.
-local function add_schema(lines, schema)
-  lines[#lines + 1] = ("---@class $fields.%s"):format(data.word(schema.name))
-  for _, field in ipairs(schema.fields) do
-    local one = field.type == "enum" and union(field.names) or field_types.of(field).annotation or "number"
-    local note = field.is_array and ("%d of %s"):format(field.count, field.type) or field.type
-    lines[#lines + 1] = ("---@field %s %s # %s"):format(
-      key(field.name),
-      field.is_array and "(" .. one .. ")[]" or one,
-      note
-    )
+local function add_group(lines, group, name, class)
+  for _, inner in ipairs(group.groups) do
+    add_group(lines, inner, name .. "." .. data.word(inner.key), class .. "." .. data.word(inner.key))
   end
-  lines[#lines + 1] = ("\n---@class (partial) $%s: $fields.%s\n"):format(data.class(schema), data.word(schema.name))
+  lines[#lines + 1] = ("---@class $fields.%s"):format(name)
+  for _, member in ipairs(group.members) do
+    local one = member.members and ("$%s.%s"):format(class, data.word(member.key))
+      or member.type == "enum" and union(member.names)
+      or field_types.of(member).annotation
+      or "number"
+    local note = member.is_array and ("%d of %s"):format(member.count, member.type) or member.type or "nested fields"
+    local whole = member.is_array and "(" .. one .. ")[]" or one
+    lines[#lines + 1] = ("---@field %s %s # %s"):format(key(member.key), whole, note)
+  end
+  lines[#lines + 1] = ("\n---@class (partial) $%s: $fields.%s\n"):format(class, name)
 end
 
 local function add_class(lines, head, members, pattern)
@@ -83,7 +86,7 @@ function data.render(state, prefix)
   local lines, components = {}, schemas.list(state, "component")
   for _, kind in ipairs { "component", "resource", "event", "relation" } do
     for _, schema in ipairs(schemas.list(state, kind)) do
-      add_schema(lines, schema)
+      add_group(lines, schema, data.word(schema.name), data.class(schema))
     end
   end
   add_class(lines, "Components", components, "%s")

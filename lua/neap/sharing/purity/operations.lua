@@ -28,7 +28,7 @@ end
 function operations.text(proof, text) return intern(proof, text, { kind = "text", text = text }) end
 
 ---@param proof neap.Proof
----@param schema neap.Schema?
+---@param schema neap.Schema|neap.Group|nil
 ---@return neap.Atoms
 function operations.view(proof, schema)
   return schema and intern(proof, schema, { kind = "view", schema = schema }) or NONE
@@ -62,14 +62,16 @@ end
 
 local function fields_at(view, key)
   if view.kind == "array" then return { view.field } end
-  return key == TEXT and view.schema.fields or { view.schema.named[key] }
+  return key == TEXT and view.schema.members or { view.schema.keyed[key] }
 end
 
 local function read_view(proof, view, key)
   local set = NONE
   for _, field in ipairs(fields_at(view, key)) do
     operations.check_field(proof, field)
-    if field.is_array and view.kind == "view" then
+    if field.members then
+      set = union(set, operations.view(proof, field))
+    elseif field.is_array and view.kind == "view" then
       set = union(set, intern(proof, field, { kind = "array", field = field }))
     elseif field.type == "string" or field.type == "enum" then
       set = union(set, TEXT.alone)
@@ -281,8 +283,10 @@ function operations.raw_store(proof, atom, key, value)
     grow(proof, atom.fields, key, value)
     if key ~= OTHER then grow(proof, atom, "named", value) end
   elseif kind == "view" or kind == "array" then
-    for _, field in ipairs(fields_at(atom, key)) do
-      operations.check_field(proof, field, true)
+    for _, member in ipairs(fields_at(atom, key)) do
+      for _, field in ipairs(member.fields or { member }) do
+        operations.check_field(proof, field, true)
+      end
     end
     operations.give_to_engine(proof, value)
   elseif kind == "container" then
