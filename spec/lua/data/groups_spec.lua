@@ -131,7 +131,7 @@ describe("nested fields", function()
   end)
 
   it("give one hash and the same errors in Lua, parallel and compiled bodies", function()
-    local ORIGIN = { x = -1, y = -2 }
+    local ORIGIN, pairs = { x = -1, y = -2 }, pairs
     local function body(e, ctx)
       local unit, fault = e.Unit, ctx.res.Game.score.best
       local home, other = unit.home, ctx:get(unit.bag.was, "Beacon")
