@@ -62,6 +62,13 @@ const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *
     return end_dump(&dump, size);
 }
 
+const char *neap_bridge_dump_cells(neap_bridge *bridge, neap_bridge *other, size_t most,
+                                   size_t *size) {
+    dump dump = begin_dump(vm_of(bridge));
+    dump_differing_cells(&dump, world_store(other->world), most);
+    return end_dump(&dump, size);
+}
+
 double neap_bridge_differing(neap_bridge *a, neap_bridge *b, neap_entity *listed, size_t most) {
     return (double)dump_differing(world_store(a->world), world_store(b->world), listed, most);
 }

@@ -10,6 +10,8 @@
 const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,
                                   size_t *size);
 const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *size);
+const char *neap_bridge_dump_cells(neap_bridge *bridge, neap_bridge *other, size_t most,
+                                   size_t *size);
 
 /* After neap_bridge_dump_save: the bytes of its variables and objects, or NULL. */
 const uint8_t *neap_bridge_dump_script(neap_bridge *bridge, size_t *size);

@@ -4,6 +4,7 @@
 #include "host/vm.h"
 #include "os/machine.h"
 #include "persist/file.h"
+#include "storage/grid.h"
 
 #include <lauxlib.h>
 
@@ -42,7 +43,21 @@ static void push_field(lua_State *lua, const field *field) {
     lua_setfield(lua, -2, "count");
 }
 
-/* describe(vm) gives `{ kind =, fields =, owner =, transient = }` for each carried name. */
+static void set_grid_options(lua_State *lua, const neap_grid *shape) {
+    lua_newtable(lua);
+    lua_pushboolean(lua, shape->wrap);
+    lua_setfield(lua, -2, "wrap");
+    lua_newtable(lua);
+    for (uint32_t axis = 0; axis < shape->axes; axis++) {
+        lua_pushnumber(lua, shape->size[axis]);
+        lua_rawseti(lua, -2, (int)axis + 1);
+    }
+    lua_setfield(lua, -2, "size");
+    lua_setfield(lua, -2, "options");
+}
+
+/* describe(vm) gives `{ kind =, fields =, options =, owner =, transient = }` for each carried name.
+ */
 static int describe(lua_State *lua) {
     lua_vm *vm = lua_touserdata(lua, 1);
     lua_newtable(lua);
@@ -54,6 +69,7 @@ static int describe(lua_State *lua) {
         set_text(lua, "owner", schema->owner ? schema->owner->name : NULL);
         lua_pushboolean(lua, schema->transient && !schema->shared);
         lua_setfield(lua, -2, "transient");
+        if (schema->grid) set_grid_options(lua, &schema->grid->shape);
         lua_newtable(lua);
         for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
             push_field(lua, f);

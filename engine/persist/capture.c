@@ -1,6 +1,7 @@
 #include "persist/capture.h"
 
 #include "async/pending_state.h"
+#include "storage/grid.h"
 #include "tick/tick.h"
 
 static bool is_saved(const schema *schema) {
@@ -21,6 +22,12 @@ static void put_world(writer *writer, const neap_world *world) {
     writer_end(writer);
 }
 
+static void put_shape(writer *writer, const neap_grid *shape) {
+    for (int axis = 0; axis < 3; axis++) writer_number(writer, shape->size[axis]);
+    writer_number(writer, shape->axes);
+    writer_number(writer, shape->wrap);
+}
+
 static void put_schema(writer *writer, const schema *schema) {
     writer_begin(writer, "SCHM");
     writer_name(writer, schema->name);
@@ -29,6 +36,7 @@ static void put_schema(writer *writer, const schema *schema) {
     const struct schema *within = schema->owner ? schema->owner : schema->within;
     writer_number(writer, within ? 1 + writer->schema_numbers[within->id] : 0);
     writer_number(writer, schema->clock);
+    if (schema->grid) put_shape(writer, &schema->grid->shape);
     writer_number(writer, schema->field_count);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         writer_name(writer, f->name);
@@ -95,6 +103,16 @@ static void put_resource(writer *writer, const schema *schema) {
     writer_number(writer, schema->stamp);
     writer_records(writer, schema, schema->value, 1);
     if (schema->watched) writer_records(writer, schema, schema->noted, 1);
+    writer_end(writer);
+}
+
+static void put_grid(writer *writer, const grid *grid) {
+    const schema *schema = grid->schema;
+    writer_begin(writer, "GRID");
+    writer_schema(writer, schema);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (writer_keeps(writer, f))
+            writer_column(writer, f, grid->arrays[f->index], f->size, grid->cells);
     writer_end(writer);
 }
 
@@ -193,6 +211,7 @@ static void put_all(writer *writer, store *store, const query *all) {
         const schema *schema = *each;
         if (!is_saved(schema)) continue;
         if (schema->value) put_resource(writer, schema);
+        if (schema->grid) put_grid(writer, schema->grid);
         if (schema->queue) put_events(writer, schema->queue);
         if (schema->relation && schema->relation->count) put_links(writer, schema->relation);
     }

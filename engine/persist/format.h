@@ -11,12 +11,13 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "values are copied as they lie");
 
 _Static_assert(KIND_COMPONENT == 1 && KIND_RESOURCE == 2 && KIND_EVENT == 4 && KIND_RELATION == 8 &&
-                   COMMAND_SPAWN == 0 && COMMAND_DESPAWN == 1 && COMMAND_ADD == 2 &&
-                   COMMAND_SET == 3 && COMMAND_REMOVE == 4 && COMMAND_RELATE == 6 &&
-                   COMMAND_UNRELATE == 7 && FAILURE_ERROR == 0 && FAILURE_CRASH == 1 &&
-                   FAILURE_HANG == 2 && FAILURE_THREAD == 3 && SWITCHED_BY_CODE == 0 &&
-                   SWITCHED_BY_RUN == 1 && SWITCHED_BY_FAILURE == 2 && SLOT_BITS == 28 &&
-                   GENERATION_BITS == 18 && PLACEHOLDER_BITS == 40 && FIRST_TAG == 128,
+                   KIND_GRID == 32 && COMMAND_SPAWN == 0 && COMMAND_DESPAWN == 1 &&
+                   COMMAND_ADD == 2 && COMMAND_SET == 3 && COMMAND_REMOVE == 4 &&
+                   COMMAND_RELATE == 6 && COMMAND_UNRELATE == 7 && FAILURE_ERROR == 0 &&
+                   FAILURE_CRASH == 1 && FAILURE_HANG == 2 && FAILURE_THREAD == 3 &&
+                   SWITCHED_BY_CODE == 0 && SWITCHED_BY_RUN == 1 && SWITCHED_BY_FAILURE == 2 &&
+                   SLOT_BITS == 28 && GENERATION_BITS == 18 && PLACEHOLDER_BITS == 40 &&
+                   FIRST_TAG == 128,
                "saves hold these numbers");
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "async/pending_state.h"
 #include "base/hash.h"
+#include "storage/grid.h"
 #include "storage/value.h"
 #include "tick/sync_queue.h"
 
@@ -168,6 +169,26 @@ static void add_links(hasher *hasher, const void *subject, size_t begin, size_t 
     }
 }
 
+enum {
+    BLOCK_CELLS = 256
+};
+
+/* An item is a block of cells. */
+static void add_cells(hasher *hasher, const void *subject, size_t begin, size_t end) {
+    const grid *grid = subject;
+    const schema *schema = grid->schema;
+    put_shape(hasher, schema);
+    put(hasher, grid->shape.size, sizeof grid->shape.size);
+    const uint64_t shape = digest(hasher, 0).low64;
+    for (size_t first = begin * BLOCK_CELLS; first < end * BLOCK_CELLS; first += BLOCK_CELLS) {
+        const size_t count = grid->cells - first < BLOCK_CELLS ? grid->cells - first : BLOCK_CELLS;
+        put_number(hasher, first);
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+            put_values(hasher, f, grid_value(grid, f, (uint32_t)first), count);
+        add_item(hasher, shape);
+    }
+}
+
 typedef void range_adder(hasher *hasher, const void *subject, size_t begin, size_t end);
 
 /* A range of items that is hashed in parts, each with a hasher of its own. */
@@ -305,6 +326,11 @@ bool hash_world(neap_world *world, char *hex) {
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
     VECTOR_EACH (relation, &world->structure.relations)
         add_range(&hasher, add_links, *relation, (*relation)->links.count);
+    VECTOR_EACH (each, &store->schemas) {
+        const grid *grid = (*each)->transient || (*each)->undeclared ? NULL : (*each)->grid;
+        if (grid)
+            add_range(&hasher, add_cells, grid, (grid->cells + BLOCK_CELLS - 1) / BLOCK_CELLS);
+    }
     add_future(&hasher, world);
     const bool added = add_script_data(&hasher, world);
     VECTOR_FREE(&store->memory, &hasher.item);

@@ -92,6 +92,7 @@ static const struct step {
     {"FREE", read_free, true, NULL},
     {"ROWS", read_rows, false, reserve_rows},
     {"RSRC", read_resource, false, merge_resources},
+    {"GRID", read_grid, false, fit_grids},
     {"EVNT", read_events, false, NULL},
     {"LINK", read_links, false, make_links},
     {"SYST", read_system, false, NULL},

@@ -4,6 +4,7 @@
  * and is saved like any other. If a later load has no use for it, it is undeclared. */
 #include "base/hash.h"
 #include "persist/loader.h"
+#include "storage/grid.h"
 #include "storage/value.h"
 
 #include <stdio.h>
@@ -57,9 +58,25 @@ static neap_field_def define_field(loader *loader, const saved_field *field) {
                             .values = field->values};
 }
 
+/* A carried field has the size of the grid that it now belongs to. */
+static schema *declare_grid(loader *loader, const saved_schema *saved, const char *name,
+                            const neap_field_def *fields) {
+    const schema *owner = saved->flags & SAVED_CARRIED_FIELD ? saved->within->now : NULL;
+    const neap_grid *shape = owner ? &owner->grid->shape : &saved->shape;
+    const neap_grid_def def = {
+        .name = name,
+        .fields = fields,
+        .size = {shape->size[0], shape->size[1], shape->axes == 3 ? shape->size[2] : 0},
+        .wrap = shape->wrap,
+        .transient = saved->flags & SAVED_TRANSIENT,
+        .source = CARRIED_SOURCE};
+    return grid_declare(loader->store, &def);
+}
+
 static schema *declare(loader *loader, const saved_schema *saved, const char *name,
                        const neap_field_def *fields) {
     structure *structure = &loader->world->structure;
+    if (saved->kind == KIND_GRID) return declare_grid(loader, saved, name, fields);
     if (saved->kind == KIND_RELATION)
         return relation_declare(structure, &(neap_relation_def){
                                                .name = name,
@@ -148,12 +165,20 @@ void restore_displaced(loader *loader) {
     }
 }
 
+/* No script can have a view of a carried grid, so its memory can go. */
+static void drop_carried(store *store, schema *schema) {
+    schema_undeclare(store, schema);
+    if (!schema->grid) return;
+    grid_free(schema->grid);
+    schema->grid->cells = 0;
+}
+
 void place_schemas(loader *loader) {
     VECTOR_EACH (saved, &loader->schemas)
-        if ((*saved)->displaced) schema_undeclare(loader->store, (*saved)->displaced);
+        if ((*saved)->displaced) drop_carried(loader->store, (*saved)->displaced);
     VECTOR_EACH (each, &loader->store->schemas) {
         schema *schema = *each;
         if (schema->carried && !loader_saved_as(loader, schema))
-            schema_undeclare(loader->store, schema);
+            drop_carried(loader->store, schema);
     }
 }

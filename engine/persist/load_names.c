@@ -45,8 +45,7 @@ static void carry_as_replaced(loader *loader, saved_schema *saved) {
                 schema_kind_name(saved->kind), saved->name);
 }
 
-saved_schema *carry_replaced(loader *loader, saved_schema *saved) {
-    if (saved->replaced) return saved->replaced;
+saved_schema *loader_copy_schema(loader *loader, const saved_schema *saved) {
     saved_schema *copy = loader_alloc(loader, 1, sizeof *copy);
     saved_field *fields = loader_alloc(loader, saved->field_count, sizeof *fields);
     if (loader->failed ||
@@ -61,7 +60,15 @@ saved_schema *carry_replaced(loader *loader, saved_schema *saved) {
                            .flags = saved->flags,
                            .clock = saved->clock,
                            .fields = fields,
-                           .field_count = saved->field_count};
+                           .field_count = saved->field_count,
+                           .shape = saved->shape};
+    return copy;
+}
+
+saved_schema *carry_replaced(loader *loader, saved_schema *saved) {
+    if (saved->replaced) return saved->replaced;
+    saved_schema *copy = loader_copy_schema(loader, saved);
+    if (!copy) return NULL;
     carry_as_replaced(loader, copy);
     if (!loader->failed) match_fields(loader, copy);
     return saved->replaced = copy;
@@ -88,6 +95,7 @@ static void carry_whole(loader *loader, saved_schema *saved, const schema *found
 
 /* The entities of a component may have two names for it, if it was renamed while they lived. */
 static void match(loader *loader, saved_schema *saved) {
+    if (saved->kind == KIND_GRID && match_backdrop(loader, saved)) return;
     schema *same_name = find_declared(loader, saved->name);
     schema *found = same_name ? same_name : find_earlier(loader, saved);
     const bool is_free =

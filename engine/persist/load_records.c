@@ -3,23 +3,16 @@
 
 #include <string.h>
 
-static saved_schema *take_once(loader *loader, schema_kind kind) {
-    saved_schema *saved = take_schema(loader, kind);
-    if (!saved || !loader_expect(loader, !saved->is_read, "it is there twice")) return NULL;
-    saved->is_read = true;
-    return saved;
-}
-
 void read_resource(loader *loader) {
-    saved_schema *saved = take_once(loader, KIND_RESOURCE);
+    saved_schema *saved = take_schema_once(loader, KIND_RESOURCE);
     if (!saved) return;
     saved->stamp = (uint32_t)take_up_to(loader, UINT32_MAX);
     saved->columns = take_columns(loader, saved, 1);
     if (saved->flags & SAVED_WATCHED) saved->noted = take_columns(loader, saved, 1);
 }
 
-static void carry_resource(loader *loader, saved_schema *carried_field, const uint8_t **columns,
-                           void *user) {
+void carry_columns(loader *loader, saved_schema *carried_field, const uint8_t **columns,
+                   void *user) {
     (void)loader, (void)user;
     carried_field->columns = columns;
     carried_field->is_read = true;
@@ -29,12 +22,12 @@ void merge_resources(loader *loader) {
     for (size_t i = 0; i < loader->described; i++) {
         saved_schema *saved = loader->schemas.items[i];
         if (saved->kind == KIND_RESOURCE && saved->is_read)
-            merge_fields(loader, saved, saved->columns, 1, false, carry_resource, NULL);
+            merge_fields(loader, saved, saved->columns, 1, false, carry_columns, NULL);
     }
 }
 
 void read_events(loader *loader) {
-    saved_schema *saved = take_once(loader, KIND_EVENT);
+    saved_schema *saved = take_schema_once(loader, KIND_EVENT);
     if (!saved) return;
     saved->count = take_up_to(loader, UINT32_MAX);
     saved->fresh = take_up_to(loader, saved->count);
@@ -64,7 +57,7 @@ static void add_link(loader *loader, saved_schema *saved, const neap_entity *end
 }
 
 void read_links(loader *loader) {
-    saved_schema *saved = take_once(loader, KIND_RELATION);
+    saved_schema *saved = take_schema_once(loader, KIND_RELATION);
     if (!saved) return;
     saved->count = take_count(loader);
     saved->ends = take_array(loader, saved->count, sizeof(neap_entity) * 2);
@@ -90,7 +83,7 @@ static void align_links(loader *loader, const saved_schema *owner, saved_schema 
 
 static void carry_links(loader *loader, saved_schema *carried_field, const uint8_t **columns,
                         void *user) {
-    carry_resource(loader, carried_field, columns, user);
+    carry_columns(loader, carried_field, columns, user);
     carried_field->ends = carried_field->within->ends;
     carried_field->count = carried_field->within->count;
 }
@@ -160,16 +153,20 @@ void place_links(loader *loader) {
     }
 }
 
+bool loader_sets_field(const loader *loader, const saved_schema *saved, const field *field) {
+    const bool has_value = saved && (saved->sources[field->index] || saved->merged[field->index]);
+    if (loader->source.whole) return has_value;
+    /* New code may have written to a new field as it declared it. */
+    return field->type != NEAP_OBJECT && !field->schema->transient &&
+           (has_value || !loader->is_first);
+}
+
 /* `saved` is NULL if the body has no value for it. */
 static void place_resource(const loader *loader, schema *now, const saved_schema *saved) {
     for (const field *f = now->fields; f < now->fields + now->field_count; f++) {
         const strided value = {now->value + f->offset, f->size, 1};
         const strided noted = {now->noted + f->offset, f->size, 1};
-        const bool has_value = saved && (saved->sources[f->index] || saved->merged[f->index]);
-        /* New code may have written to a new field as it declared it. */
-        const bool is_loaded = loader->source.whole ? has_value
-                                                    : f->type != NEAP_OBJECT && !now->transient &&
-                                                          (has_value || !loader->is_first);
+        const bool is_loaded = loader_sets_field(loader, saved, f);
         const bool may_stay = f->type == NEAP_OBJECT && !is_loaded && saved && !now->transient;
         if (may_stay)
             restore_objects(loader, saved, saved->columns, 0, f, value);
@@ -205,6 +202,7 @@ void place_records(loader *loader) {
         now->writes++;
         if (saved && !saved->is_read) saved = NULL;
         if (now->value) place_resource(loader, now, saved);
+        if (now->grid) place_grid(loader, now->grid, saved);
         if (now->queue) place_events(loader, now->queue, saved);
     }
     VECTOR_EACH (saved, &loader->schemas)

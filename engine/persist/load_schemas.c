@@ -3,7 +3,7 @@
 #include "storage/value.h"
 
 enum {
-    KNOWN_KINDS = KIND_COMPONENT | KIND_RESOURCE | KIND_EVENT | KIND_RELATION,
+    KNOWN_KINDS = KIND_COMPONENT | KIND_RESOURCE | KIND_EVENT | KIND_RELATION | KIND_GRID,
     LATEST_CLOCK = 0x7fffffff
 };
 
@@ -55,6 +55,7 @@ void read_schema(loader *loader) {
     const uint64_t within = take_up_to(loader, loader->schemas.count);
     saved->within = within ? loader->schemas.items[within - 1] : NULL;
     saved->clock = (uint32_t)take_up_to(loader, LATEST_CLOCK);
+    if (kind == KIND_GRID) read_grid_shape(loader, saved);
     saved->field_count = (uint32_t)take_up_to(loader, FIELD_LIMIT);
     const size_t length = strlen(saved->name);
     loader_expect(loader,

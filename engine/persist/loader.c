@@ -85,6 +85,13 @@ saved_schema *take_schema(loader *loader, unsigned kinds) {
     return loader->schemas.items[number];
 }
 
+saved_schema *take_schema_once(loader *loader, schema_kind kind) {
+    saved_schema *saved = take_schema(loader, kind);
+    if (!saved || !loader_expect(loader, !saved->is_read, "it is there twice")) return NULL;
+    saved->is_read = true;
+    return saved;
+}
+
 const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_t count) {
     const size_t merged = schema->now ? schema->now->field_count : 0;
     const uint8_t **columns = loader_alloc(loader, schema->field_count + merged, sizeof *columns);

@@ -63,6 +63,8 @@ typedef struct saved_schema {
     const neap_entity *ends;   /* of `count` links */
     const uint32_t *link_rows; /* of a carried field: its link for each of its owner's */
     relation links;
+    neap_grid shape;            /* of a grid, whose cells are its `columns` */
+    struct saved_schema *front; /* if it is a backdrop: see load_grids.c */
 } saved_schema;
 
 /* One component of a section of rows. */
@@ -174,6 +176,9 @@ const char *take_text(loader *loader, size_t *length);
 const char *take_name(loader *loader);
 saved_schema *take_schema(loader *loader, unsigned kinds);
 
+/* For a section that a schema has only one of. */
+saved_schema *take_schema_once(loader *loader, schema_kind kind);
+
 static inline neap_string loader_string(const loader *loader, size_t number) {
     return number < loader->strings.count ? loader->strings.items[number] : 0;
 }
@@ -217,6 +222,9 @@ void place_schemas(loader *loader);
 /* ---- load_names.c ---- */
 
 void match_schemas(loader *loader);
+
+/* A schema of the loader's own with the same description, and no data. */
+saved_schema *loader_copy_schema(loader *loader, const saved_schema *saved);
 
 /* Makes a carried copy of a component, for the entities on which a renamed one takes its place. */
 saved_schema *carry_replaced(loader *loader, saved_schema *saved);
@@ -289,6 +297,12 @@ void replace_values(loader *loader);
 
 /* ---- load_records.c ---- */
 
+/* Whether the load writes a field of a resource or a grid. `saved` may be NULL. */
+bool loader_sets_field(const loader *loader, const saved_schema *saved, const field *field);
+
+/* A carry_rows for data that has only one set of columns. */
+carry_rows carry_columns;
+
 void read_resource(loader *loader);
 void merge_resources(loader *loader);
 void read_events(loader *loader);
@@ -296,8 +310,18 @@ void read_links(loader *loader);
 void make_links(loader *loader);
 void place_links(loader *loader);
 
-/* The resources, the events and the clocks. Can be repeated. */
+/* The resources, the grids, the events and the clocks. Can be repeated. */
 void place_records(loader *loader);
+
+/* ---- load_grids.c ---- */
+
+void read_grid_shape(loader *loader, saved_schema *saved);
+
+/* Finds out whether it is a backdrop, and returns whether a grid takes all of it back. */
+bool match_backdrop(loader *loader, saved_schema *saved);
+void read_grid(loader *loader);
+void fit_grids(loader *loader);
+void place_grid(const loader *loader, const struct grid *grid, const saved_schema *saved);
 
 /* ---- load_systems.c ---- */
 

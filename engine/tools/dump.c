@@ -1,6 +1,7 @@
 #include "tools/dump.h"
 
 #include "base/hash.h"
+#include "storage/grid.h"
 #include "storage/value.h"
 #include "tick/sync_queue.h"
 
@@ -208,6 +209,55 @@ static void put_links(dump *dump, const relation *relation) {
     }
 }
 
+static void put_grid(dump *dump, const grid *grid) {
+    const schema *schema = grid->schema;
+    dump_key(dump, "grid\t%s\tsize", schema->name);
+    for (uint32_t axis = 0; axis < grid->shape.axes; axis++)
+        dump_add(dump, "%s%u", axis ? " by " : "", grid->shape.size[axis]);
+    dump_value(dump, "%s", grid->shape.wrap ? ", wrapping" : "");
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        if (!is_hashed(f)) continue;
+        uint32_t count = 0;
+        for (uint32_t cell = 0; cell < grid->cells; cell++)
+            count += values_differ(f->type, grid_value(grid, f, cell), schema->defaults + f->offset,
+                                   f->size);
+        dump_key(dump, "grid\t%s\t.%s, cells without the default", schema->name, f->name);
+        dump_value(dump, "%u", count);
+    }
+}
+
+static void put_differing_cells(dump *dump, const field *own, const store *store,
+                                const field *other, size_t most) {
+    const grid *grid = own->schema->grid;
+    for (uint32_t cell = 0, at[3]; most && cell < grid->cells; cell++) {
+        const uint8_t *value = grid_value(grid, own, cell);
+        if (digest_field(dump->store, own, value) ==
+            digest_field(store, other, grid_value(other->schema->grid, other, cell)))
+            continue;
+        grid_coordinates(grid, cell, at);
+        dump_add(dump, "grid\t%s\t.%s at ", own->schema->name, own->name);
+        for (uint32_t axis = 0; axis < grid->shape.axes; axis++)
+            dump_add(dump, "%s%u", axis ? ", " : "", at[axis]);
+        finish(dump);
+        append_values(dump, own, value, 1);
+        finish(dump);
+        most--;
+    }
+}
+
+void dump_differing_cells(dump *dump, store *other, size_t most) {
+    VECTOR_EACH (each, &dump->store->schemas) {
+        const schema *own = *each, *twin = map_get(&other->names, own->name, strlen(own->name));
+        if (!own->grid || !twin || !twin->grid || !grid_is_same_size(own->grid, twin->grid))
+            continue;
+        for (const field *f = own->fields; f < own->fields + own->field_count; f++) {
+            const field *same = schema_field(other, twin, f->name);
+            if (same && is_hashed(f) && is_hashed(same))
+                put_differing_cells(dump, f, other, same, most);
+        }
+    }
+}
+
 static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_full) {
     const event_queue *queue = schema->queue;
     put_shape(dump, schema);
@@ -220,7 +270,8 @@ static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_
         append_values(dump, f, schema->value + f->offset, 1);
         finish(dump);
     }
-    if (schema->value) return;
+    if (schema->grid) put_grid(dump, schema->grid);
+    if (schema->value || schema->grid) return;
     if (queue) rows = queue->end - queue->first;
     if (schema->relation) rows = schema->relation->count;
     dump_key(dump, "%s\t%s\tcount", schema_kind_name(schema->kind), schema->name);

@@ -24,6 +24,10 @@ void dump_world(dump *dump, neap_world *world, bool in_full);
 /* Adds a fact for each of an entity's fields and tags that is not transient; none if it is dead. */
 void dump_entity(dump *dump, neap_entity entity);
 
+/* Adds a fact for each of the first `most` cells in which a grid's field differs from the other
+ * store's. */
+void dump_differing_cells(dump *dump, store *other, size_t most);
+
 /* Counts the entities that are in only one of the stores, or have other facts in each, and lists
  * the first `most` of them by slot. Object fields are not compared. */
 size_t dump_differing(const store *a, const store *b, neap_entity *listed, size_t most);

@@ -184,6 +184,10 @@ local function differing_entities(first, second, matches, most)
   return ids, math.max(count, #ids)
 end
 
+local function differing_cells(save, other, most)
+  return parse(save.state, C.neap_bridge_dump_cells(save.state.bridge, other.state.bridge, most.entities, size))
+end
+
 local function compare(saves, lists, matches, differences)
   local function add(fact, other)
     local difference = fact or other
@@ -208,7 +212,7 @@ local function compare(saves, lists, matches, differences)
   end
 end
 
----Where two saves differ: the first entities that do, the first variables, then all else.
+---Where two saves differ: the first entities and cells that do, the first variables, then all else.
 ---@param paths string[]
 ---@param most { entities: integer, variables: integer }
 ---@param max_memory integer?
@@ -226,6 +230,7 @@ function facts.differences(paths, most, max_memory)
   for i = 1, math.min(#ids, most.entities) do
     compare(saves, { facts.of_entity(first, ids[i]), facts.of_entity(second, ids[i]) }, matches, differences)
   end
+  compare(saves, { differing_cells(first, second, most), differing_cells(second, first, most) }, matches, differences)
   local unlisted = variables.add_differences(places, most.variables, differences)
   compare(saves, { first.facts, second.facts }, matches, differences)
   first.world:close()

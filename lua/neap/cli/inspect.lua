@@ -44,7 +44,7 @@ local function show_save(args)
     show(save, list)
   end
   if args.entity[1] then return 0 end
-  for topic in ("world component resource relation event system task"):gmatch "%S+" do
+  for topic in ("world component resource grid relation event system task"):gmatch "%S+" do
     local list = {}
     for _, fact in ipairs(save.facts) do
       if fact.topic == topic then list[#list + 1] = fact end

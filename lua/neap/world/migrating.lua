@@ -88,7 +88,7 @@ local function blank_world(state, fill, shapes)
         field_specs.add(specs, key, flat[key])
       end
     end
-    world[shapes[name].kind](world, name, specs)
+    world[shapes[name].kind](world, name, specs, shapes[name].options)
   end
   local problem = fill(blank)
   if problem then world:close() end
