@@ -118,6 +118,22 @@ static bool print(const neap_batch *batch, uint32_t row, const char *text, size_
     return end_call(context, output_print(context, row, text, length));
 }
 
+static accumulator *accumulator_of(const neap_batch *batch, uint32_t number) {
+    const context *context = host_context(batch);
+    return &context->run->accumulations.items[number].logs.items[context->thread]->staging;
+}
+
+static contribution *flush(const neap_batch *batch, uint32_t number) {
+    context *context = host_context(batch);
+    const accumulation *into = &context->run->accumulations.items[number];
+    accumulation_log *log = into->logs.items[context->thread];
+    guard_enter_engine(&context->guard);
+    log->staging.next = log->staging.end;
+    const bool flushed =
+        accumulation_flush(&context->structure->store, into, log) || FAIL_MEMORY(&context->error);
+    return end_call(context, flushed) ? log->staged : NULL;
+}
+
 #define IN_LANES(name) .name = elementary_##name##_lanes
 static const compiled_calls calls = {thread,        is_exit,
                                      board_of,      first,
@@ -125,7 +141,9 @@ static const compiled_calls calls = {thread,        is_exit,
                                      more,          partial,
                                      count,         order,
                                      relation_find, degree,
-                                     print,         ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+                                     print,         .accumulator = accumulator_of,
+                                     .flush = flush,
+                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 

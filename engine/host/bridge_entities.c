@@ -159,6 +159,18 @@ void neap_bridge_reduce(neap_bridge *bridge, uint32_t reduction, double value) {
     run_reduce(&vm->running->run, vm_context(vm)->slice.first + vm_row(vm), reduction, value);
 }
 
+/* Contributions have been lost if it fails, so the run fails even if the body catches the error. */
+bool neap_bridge_accumulate(neap_bridge *bridge, uint32_t number, double target, double value) {
+    lua_vm *vm = vm_of(bridge);
+    context *context = vm_context(vm);
+    if (accumulation_record(vm_store(vm), &context->run->accumulations.items[number],
+                            context->thread, vm_entity(target), value))
+        return true;
+    (void)FAIL_MEMORY(&context->error);
+    context_fail(context, 0);
+    return vm_check(vm, false);
+}
+
 void neap_bridge_stop(neap_bridge *bridge) {
     neap_stop(&vm_context(vm_of(bridge))->batch);
 }

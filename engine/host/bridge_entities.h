@@ -53,6 +53,7 @@ double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, doubl
                            int32_t bundle, const double *numbers);
 bool neap_bridge_event(neap_bridge *bridge, int32_t schema, double index, double *numbers);
 void neap_bridge_reduce(neap_bridge *bridge, uint32_t reduction, double value);
+bool neap_bridge_accumulate(neap_bridge *bridge, uint32_t number, double target, double value);
 void neap_bridge_stop(neap_bridge *bridge);
 void neap_bridge_fail(neap_bridge *bridge, const char *message);
 

@@ -12,6 +12,11 @@ typedef struct bound {
     uint32_t carried_at; /* for NEAP_CARRY: its place among the values in an index entry */
 } bound;
 
+/* Whether it is reduced or accumulated into. */
+static inline bool bound_folds(const bound *bound) {
+    return bound->access >= NEAP_SUM && bound->access <= NEAP_MAX;
+}
+
 typedef struct bound_list {
     bound *items;
     uint32_t count;

@@ -42,6 +42,7 @@ typedef struct context {
     structure *structure;
     run *run;             /* NULL between batches */
     command_range *range; /* the commands of the present batch */
+    uint32_t thread;      /* its number in the pool; 0 outside it */
     span slice;           /* `count` is at least 1, even for a body that runs once with no rows */
 
     /* Reset for each slice that has used them. */

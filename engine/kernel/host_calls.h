@@ -34,6 +34,8 @@
     VOID(emit, (, uint32_t row, uint32_t index, const void *values), (, row, index, values)) \
     VALUE(bool, event, (, uint32_t index, size_t number, void *values), (, index, number, values)) \
     VOID(reduce, (, uint32_t row, uint32_t index, double value), (, row, index, value)) \
+    VOID(accumulate, (, uint32_t row, uint32_t index, neap_entity entity, double value), \
+         (, row, index, entity, value)) \
     VALUE(neap_string, intern, (, const char *text, size_t length), (, text, length)) \
     VALUE(const char *, text, (, neap_string handle, size_t *length), (, handle, length)) \
     VALUE(uint16_t, enum_value, (, const char *path, const char *name), (, path, name)) \

@@ -2,6 +2,7 @@
  * sets it up before any batch starts, and reads it again when all have ended. */
 #pragma once
 
+#include "kernel/accumulation.h"
 #include "kernel/binding.h"
 #include "storage/index.h"
 
@@ -37,6 +38,7 @@ typedef struct run {
     uint32_t reader_count;
     VECTOR(reduction) reductions;
     VECTOR(double) partials; /* for each block, a value for each reduction */
+    accumulations accumulations;
 
     /* Both relaxed: while batches run they are only hints, and the fence publishes them. */
     atomic_bool stop;

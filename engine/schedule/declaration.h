@@ -22,9 +22,12 @@ typedef enum use {
     USE_ORDER = 1 << 14,
     USE_INDEXED = 1 << 15, /* a component that it reads through an index that it edits */
     USE_SORTED = 1 << 16,  /* one that only the engine reads, to put its rows in order */
-    USE_LAST = USE_SORTED,
+    USE_ACCUMULATE = 1 << 17,
+    USE_ANY = 1 << 18,
+    USE_REMOVED = 1 << 19,
+    USE_LAST = USE_REMOVED,
 
-    USES_WRITING = USE_WRITE | USE_EDIT | USE_EMIT | USE_REDUCE,
+    USES_WRITING = USE_WRITE | USE_EDIT | USE_EMIT | USE_REDUCE | USE_ACCUMULATE,
     USES_READING = USE_READ | USE_OPTIONAL | USE_LOOKUP | USE_ADDED | USE_CHANGED | USE_CONSUME |
                    USE_WHEN | USE_UP | USE_ORDER | USE_INDEXED | USE_SORTED,
     USES_MATCHING = USE_READ | USE_WRITE | USE_WITH | USE_ADDED | USE_CHANGED

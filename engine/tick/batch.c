@@ -298,6 +298,23 @@ static inline void begin_batch(context *context, struct system *system, command_
     context->batch.seed = run->seed;
 }
 
+/* For the rows from `first` up to `end`. False if the run has failed. */
+static inline bool begin_accumulating(context *context, uint32_t first, uint32_t end) {
+    run *run = context->run;
+    if (!run->accumulations.count || accumulations_enter(&context->structure->store,
+                                                         &run->accumulations, context->thread, first, end))
+        return true;
+    run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+    return false;
+}
+
+static inline void end_accumulating(context *context) {
+    run *run = context->run;
+    if (run->accumulations.count && run_failed_row(run) == NO_FAILURE &&
+        !accumulations_leave(&context->structure->store, &run->accumulations, context->thread))
+        run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
+}
+
 static inline void end_batch(context *context) {
     if (!float_mode_is_default()) float_mode_reset();
     context_end_slice(context);
@@ -315,10 +332,14 @@ void batch_work(context *context, struct system *system, uint32_t batch) {
     const uint64_t start = system->stats.timed ? clock_now() : 0;
     begin_batch(context, system, &system->run.commands.ranges.items[batch]);
     batch_enter(context, (span){.count = 1});
-    if (system->body.drive)
-        run_driver(context, system);
-    else
-        run_kernel(context, system, batch);
+    const uint32_t first = batch * system->batches.grain;
+    if (begin_accumulating(context, first, first + system->batches.grain)) {
+        if (system->body.drive)
+            run_driver(context, system);
+        else
+            run_kernel(context, system, batch);
+        end_accumulating(context);
+    }
     end_batch(context);
     if (!system->stats.timed) return;
     context->timed_nanoseconds += add_time(system, start);
@@ -331,7 +352,8 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
     const span tile = {whole->chunk, row, count, whole->first + row};
     const uint64_t start = system->stats.timed ? clock_now() : 0;
     begin_batch(context, system, range);
-    if (tile.first < run_failed_row(&system->run) && ready_kernel(context, system)) {
+    if (tile.first < run_failed_row(&system->run) && ready_kernel(context, system) &&
+        begin_accumulating(context, tile.first, tile.first + count)) {
         if (context->structure->store.watching) {
             walk walk = selection_walk(&system->rows, whole, tile.first, count);
             if (writes_watched(system)) walk.longest = WATCHED_SLICE;
@@ -339,6 +361,7 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
         } else {
             call_slice(context, system, whole, tile, system->traits.kernel);
         }
+        end_accumulating(context);
     }
     end_batch(context);
     if (system->stats.timed) add_time(system, start);

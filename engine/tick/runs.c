@@ -69,6 +69,8 @@ static bool prepare(neap_world *world, struct system *system) {
     else if (system->rows.query && !selection_list(&world->structure, &system->rows,
                                                    &system->run.binding.columns, ~system->run.seed))
         return false;
+    if (system->run.accumulations.count && !accumulations_begin(store, &system->run.accumulations))
+        return false;
     return !system->run.reductions.count ||
            run_start_reductions(&store->memory, &system->run, system->rows.count) ||
            FAIL_MEMORY(&store->error);
@@ -149,9 +151,11 @@ static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
         run->readers[i].seen = run->readers[i].queue->end;
+    if (!accumulations_order(world_store(world), &run->accumulations)) return false;
     if (system->traits.emits && !publish_events(&world->structure, &run->commands)) return false;
     for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
     run_finish_reductions(run);
+    accumulations_apply(world_store(world), &run->accumulations);
     note_resources(system);
     for (uint32_t i = 0; i < system->rows.watch_count; i++)
         watch_catch_up(world_store(world), &system->rows.watches[i]);

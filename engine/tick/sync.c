@@ -25,7 +25,7 @@ static void resolve_written(structure *structure, const struct system *system, c
     } else if (term->uses & USE_EDIT || system->body.observes || anywhere) {
         VECTOR_EACH (table, &schema->tables)
             placeholders_resolve_table(structure, commands, schema, *table);
-    } else {
+    } else if (term->uses & USE_WRITE) {
         VECTOR_EACH (table, &system->rows.query->tables)
             placeholders_resolve_table(structure, commands, schema, *table);
     }

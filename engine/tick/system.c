@@ -88,6 +88,7 @@ void system_free(structure *structure, struct system *system) {
     VECTOR_FREE(memory, &system->run.commands.ranges);
     VECTOR_FREE(memory, &system->run.reductions);
     VECTOR_FREE(memory, &system->run.partials);
+    accumulations_free(memory, &system->run.accumulations);
     VECTOR_FREE(memory, &system->run.looked_up);
     arena_free(&system->arena);
     memory_free(memory, system);

@@ -66,7 +66,7 @@ typedef struct system_traits {
     bool unlisted; /* made for one run, so there is nothing to disable if it fails */
     bool writes;   /* anything, in place */
     bool emits;
-    bool plain; /* it has no resource to write, change filter, event or reduction */
+    bool plain; /* it has no resource to write, change filter, event, reduction or accumulation */
 } system_traits;
 
 /* Who last enabled or disabled a system. A script or pack that does so while declaring counts as

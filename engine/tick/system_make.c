@@ -118,7 +118,7 @@ static void classify(struct system *system) {
         system->traits.emits |= (term->uses & USE_EMIT) != 0;
         system->traits.writes |= (term->uses & USES_WRITING) != 0;
         if (writes_resource ||
-            term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE))
+            term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE | USE_ACCUMULATE))
             system->traits.plain = false;
     }
     if (!system->rows.query && !system->traits.serial)

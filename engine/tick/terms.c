@@ -32,6 +32,15 @@ static bool add_reduction(store *store, struct system *system, const field *fiel
     return declaration_add(store, &system->declaration, field->schema, USE_REDUCE);
 }
 
+/* `field` is NULL if it was not found. */
+static bool add_accumulation(store *store, struct system *system, const field *field,
+                             neap_access how) {
+    if (field && accumulations_add(store, &system->run.accumulations, field, how))
+        return declaration_add(store, &system->declaration, field->schema, USE_ACCUMULATE);
+    error_prefix(&store->error, "accumulate: ");
+    return false;
+}
+
 static bool add_given(store *store, struct system *system, const neap_system_def *def) {
     const unsigned data = KIND_COMPONENT | KIND_RESOURCE;
     const struct {
@@ -59,6 +68,9 @@ static bool add_given(store *store, struct system *system, const neap_system_def
         const field *field = schema_path(store, target->name, KIND_RESOURCE);
         if (!field || !add_reduction(store, system, field, target->access)) return false;
     }
+    for (const neap_column *target = def->accumulate; target && target->name; target++)
+        if (!add_accumulation(store, system, schema_path(store, target->name, data), target->access))
+            return false;
     const field *tested = system->traits.condition.field;
     return !tested || declaration_add(store, &system->declaration, tested->schema, USE_WHEN);
 }
@@ -95,8 +107,9 @@ static bool add_bound(store *store, struct system *system, const bound_list *lis
         [NEAP_READ] = USE_READ, [NEAP_WRITE] = USE_WRITE,     [NEAP_OPTIONAL] = USE_OPTIONAL,
         [NEAP_WITH] = USE_WITH, [NEAP_WITHOUT] = USE_WITHOUT, [NEAP_UP] = USE_UP};
     for (const bound *b = list->items; b < list->items + list->count; b++) {
-        if (b->access >= NEAP_SUM && b->access <= NEAP_MAX) {
-            if (!add_reduction(store, system, b->field, b->access)) return false;
+        if (bound_folds(b)) {
+            if (!(lookups ? add_accumulation : add_reduction)(store, system, b->field, b->access))
+                return false;
             continue;
         }
         if (b->access == NEAP_CARRY) continue;
@@ -142,7 +155,8 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (uses & USE_LOOKUP && uses & USE_WRITE && !(uses & USE_EDIT))
         return FAIL(error,
                     "it looks up %s, which it also writes, so rows would see each other half "
-                    "done; use edit = { \"%s\" } to act in turn, or write a second component",
+                    "done; use edit = { \"%s\" } to act in turn, accumulate to add to "
+                    "others, or write a second component",
                     name, name);
     if (term->schema->shared && uses & (USE_WRITE | USE_EDIT))
         return FAIL(error, "%s is shared, so it can't be written in place; read it and use ctx:set",

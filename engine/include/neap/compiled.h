@@ -141,6 +141,17 @@ typedef struct saved_search {
     uint64_t words[22];
 } saved_search;
 
+/* One call of accumulate. The key is the target's id. */
+typedef struct contribution {
+    uint64_t key;
+    double value;
+} contribution;
+
+/* The room that is left for a thread's contributions to one field. There is always some. */
+typedef struct accumulator {
+    contribution *next, *end;
+} accumulator;
+
 /* Points into the state of the thread that runs a batch. The engine's calls change that state. */
 typedef struct compiled_thread {
     uint8_t *const *gone;      /* a bit for each slot: what a run that edits has despawned */
@@ -182,6 +193,10 @@ typedef struct compiled_calls {
                        neap_entity entity);
     /* Writes to stdout, in row order. */
     bool (*print)(const neap_batch *batch, uint32_t row, const char *text, size_t length);
+    /* For the field at this place in the system's `accumulate`. When a body has filled the room,
+     * `flush` gives the start of it again, or NULL. */
+    accumulator *(*accumulator)(const neap_batch *batch, uint32_t number);
+    contribution *(*flush)(const neap_batch *batch, uint32_t number);
     /* The `lanes` forms of engine/base/elementary.h. */
     void (*sin)(double *), (*cos)(double *), (*tan)(double *), (*exp)(double *);
     void (*log)(double *), (*log2)(double *), (*log10)(double *);

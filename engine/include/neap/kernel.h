@@ -47,7 +47,7 @@ typedef enum neap_access {
     NEAP_OPTIONAL = 3, /* columns: read if present, else the column is NULL */
     NEAP_WITH = 4,     /* columns: match without touching; the column is NULL */
     NEAP_WITHOUT = 5,  /* columns: exclude; the column is NULL */
-    NEAP_SUM = 6,      /* resources: the target of neap_reduce */
+    NEAP_SUM = 6,      /* resources: the target of neap_reduce; lookups: of neap_accumulate */
     NEAP_MIN = 7,
     NEAP_MAX = 8,
     /* columns: from each row's nearest ancestor that has the component, or else the default; rows
@@ -190,6 +190,7 @@ typedef struct neap_host {
     double (*math_normal)(double);
     double (*math_poisson)(double, double);
     uint32_t (*degree)(const neap_batch *, uint32_t, neap_entity);
+    void (*accumulate)(const neap_batch *, uint32_t, uint32_t, neap_entity, double);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -284,6 +285,14 @@ static inline bool neap_event(const neap_batch *batch, uint32_t bundle, size_t i
 static inline void neap_reduce(const neap_batch *batch, uint32_t row, uint32_t resource,
                                double value) {
     batch->host->reduce(batch, row, resource, value);
+}
+
+/* [batch] Folds a value into another entity's field, a NEAP_SUM, NEAP_MIN or NEAP_MAX lookup, as
+ * the run ends. Nothing happens if that is dead or lacks it. For each field, call it in row order.
+ */
+static inline void neap_accumulate(const neap_batch *batch, uint32_t row, uint32_t lookup,
+                                   neap_entity entity, double value) {
+    batch->host->accumulate(batch, row, lookup, entity, value);
 }
 
 /* [batch] A string for a command or an event of this run. The bytes are copied. */

@@ -333,6 +333,7 @@ typedef struct neap_system_def {
     const char *thread; /* a named thread to run on, which is started unless it is joined */
     bool tail;          /* there, on a copy of what it reads, while the world goes on */
     const char *over;   /* the grid whose cells are its rows; by default that of its columns */
+    const neap_column *accumulate; /* as `reduce` */
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);

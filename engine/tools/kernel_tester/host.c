@@ -16,7 +16,8 @@ enum {
     CALL_REMOVE,
     CALL_RELATE,
     CALL_UNRELATE,
-    CALL_EMIT
+    CALL_EMIT,
+    CALL_ACCUMULATE
 };
 
 enum {
@@ -237,6 +238,25 @@ void mock_reduce(const neap_batch *batch, uint32_t row, uint32_t resource, doubl
     *held = tester_fold(array->column.access, *held, value);
 }
 
+void mock_accumulate(const neap_batch *batch, uint32_t row, uint32_t lookup, neap_entity entity,
+                     double value) {
+    tester *tester = tester_of(batch);
+    tester_check_place(tester, "lookups", lookup, tester->lookups.count);
+    tester_array *array = &tester->lookups.items[lookup];
+    if (!array->reduced)
+        tester_conclude(tester, false,
+                        "it accumulates into %s; list that as NEAP_SUM, NEAP_MIN or NEAP_MAX",
+                        array->column.name);
+    if (row < array->reduced_row)
+        tester_conclude(tester, false,
+                        "it accumulates into %s out of row order: row %u after row %u",
+                        array->column.name, row, array->reduced_row);
+    array->reduced_row = row;
+    record(tester, row, false,
+           digest_field(digest_head(CALL_ACCUMULATE, entity, lookup),
+                        &(neap_column){"", NEAP_F64, NEAP_SUM}, (const uint8_t *)&value));
+}
+
 static const char *keep(tester *tester, const char *bytes, size_t length) {
     char *copy = tester_alloc(tester, length + 1);
     return length ? memcpy(copy, bytes, length) : copy;
@@ -311,6 +331,7 @@ void tester_end_batch(tester *tester) {
     close_spawns(tester);
     for (uint32_t i = 0; i < tester->resources.count; i++)
         tester->resources.items[i].reduced_row = 0;
+    for (uint32_t i = 0; i < tester->lookups.count; i++) tester->lookups.items[i].reduced_row = 0;
     VECTOR_EACH (block, &tester->scratch) check_margins(tester, block);
     VECTOR_EACH (block, &tester->scratch) memory_free(&tester->memory, block->taken);
     tester->scratch.count = 0;

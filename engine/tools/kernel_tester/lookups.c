@@ -13,6 +13,7 @@ static void use_lookup(const neap_batch *batch, uint32_t lookup, const char *rol
     tester_check_place(tester, "lookups", lookup, tester->lookups.count);
     tester_array *array = &tester->lookups.items[lookup];
     if (array->column.access == NEAP_CARRY) array->role = "a carried field";
+    if (array->reduced) array->role = "a field to accumulate into";
     tester_check_role(tester, "lookups", lookup, &array->role, role);
 }
 

@@ -2,6 +2,7 @@
 --
 -- Interpreted bodies call a rule when they make the access, and the compiler calls it when it reads the body. A rule
 -- returns what the system was granted, or raises.
+local accumulating = require "neap.access.accumulating"
 local errors = require "neap.base.errors"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
@@ -23,6 +24,7 @@ local tables = require "neap.base.tables"
 ---@field emits table<string, true>
 ---@field consumes table<string, true>
 ---@field reductions table<string, integer> the core's number for each "Resource.field"
+---@field accumulations table<string, neap.Accumulation>
 ---@field is_terse boolean? messages leave out advice that the interpreted body will give when it runs
 
 local rules = {}
@@ -73,6 +75,7 @@ function rules.grants(state, spec, who)
     emits = grant({}, "emit", true),
     consumes = grant({}, "consume", true),
     reductions = reductions,
+    accumulations = accumulating.grants(spec),
   }
 end
 
@@ -176,7 +179,9 @@ function rules.refuse_write(system, schema, field, key)
   local who = system.who
   if system.is_terse then errors.fail("%s writes %s, which it may only read", who, field.path) end
   if schema.shared then errors.fail("%s writes %s, but %s is shared; use set", who, field.path, schema.name) end
-  errors.fail("%s writes %s but only reads %s; move it to %s = {…}", who, field.path, schema.name, key)
+  local can_add = key == "edit" and field.is_number and not field.is_array
+  local also = can_add and (', or add to it on all threads with accumulate = { ["%s"] = "sum" }'):format(field.path)
+  errors.fail("%s writes %s but only reads %s; move it to %s = {…}%s", who, field.path, schema.name, key, also or "")
 end
 
 return rules

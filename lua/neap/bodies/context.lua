@@ -1,4 +1,5 @@
 -- The `ctx` that a Lua system's body gets.
+local accumulating = require "neap.access.accumulating"
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local chance = require "neap.access.chance"
@@ -179,6 +180,12 @@ function Context:reduce(target, value)
   if type(value) ~= "number" then errors.expect(value, "number", "what is reduced into " .. target) end
   C.neap_bridge_reduce(state.bridge, reduction, value)
 end
+
+---Folds a number into a field of another entity, as the run ends.
+---@param target string a key of the system's `accumulate`
+---@param id number?
+---@param value number
+function Context:accumulate(target, id, value) accumulating.call((enter(self)), target, id, value) end
 
 ---Starts a task at the end of the phase.
 ---@param name string

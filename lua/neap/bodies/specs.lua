@@ -23,6 +23,7 @@ local SYSTEM_KEYS = {
   params = "table",
   bind = "table",
   reduce = "table",
+  accumulate = "table",
   compile = "boolean",
 }
 for _, key in ipairs(NAME_LISTS) do
@@ -33,7 +34,7 @@ for _, key in ipairs(TEXTS) do
 end
 
 local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true, thread = "string" }
-OBSERVER_KEYS.compile = "boolean"
+OBSERVER_KEYS.compile, OBSERVER_KEYS.accumulate = "boolean", "table"
 for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
   OBSERVER_KEYS[key] = "table"
 end
@@ -173,7 +174,13 @@ function specs.with_def(declared, declare)
   end
   if spec.params then list("params", "neap_param", entries(spec.params, who .. ": params", param)) end
   if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
-  if spec.reduce then list("reduce", "neap_column", entries(spec.reduce, who .. ": reduce", reduction)) end
+  for _, key in ipairs { "reduce", "accumulate" } do
+    local listed = spec[key] and spec[key][1]
+    if type(listed) == "string" then
+      errors.fail('%s: %s says how to fold each field, as in { [%s] = "sum" }', who, key, errors.show(listed))
+    end
+    if spec[key] then list(key, "neap_column", entries(spec[key], who .. ": " .. key, reduction)) end
+  end
   if spec.every then members.every = errors.whole(spec.every, 1, 2 ^ 32 - 1, who .. ": every") end
   members.deadline = specs.deadline(spec.deadline, who .. ": deadline")
   return declare(native.struct("neap_system_def", members, held))

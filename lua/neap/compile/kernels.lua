@@ -26,7 +26,7 @@ local TRANSLATOR =
 
 local function is_minor(program, spec)
   if spec.each then return false end
-  local changes = spec.write or spec.edit or spec.emit or spec.reduce
+  local changes = spec.write or spec.edit or spec.emit or spec.reduce or spec.accumulate
   for _, operation in ipairs(program.code) do
     changes = changes or operation.bundle or operation.op == "despawn"
   end

@@ -1,4 +1,5 @@
 -- The body's `ctx`, with its members and the methods that ask about the world; and the world itself.
+local accumulating = require "neap.compile.accumulating"
 local arguments = require "neap.data.arguments"
 local captures = require "neap.compile.captures"
 local chance = require "neap.compile.chance"
@@ -92,7 +93,7 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "spawn emit events reduce near find first range",
+  "spawn emit events reduce accumulate near find first range",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do

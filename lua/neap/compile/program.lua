@@ -61,6 +61,8 @@ local types = require "neap.compile.types"
 ---@field includes string[]? headers that its operations need
 ---@field batch_lines string[]?
 ---@field row_lines string[]?
+---@field opening_lines string[] C for the start of a batch
+---@field closing_lines string[] and for its end, unless it fails
 local Program = {}
 Program.__index = Program
 
@@ -81,7 +83,7 @@ local FOLDS = {
 ---@return neap.Program
 function Program.new()
   ---@type table<string, any>
-  local program = { tag_count = 0 }
+  local program = { tag_count = 0, opening_lines = {}, closing_lines = {} }
   for list in LISTS:gmatch "%S+" do
     program[list] = {}
   end

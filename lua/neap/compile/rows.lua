@@ -98,6 +98,7 @@ local function write_head(writer, program, needs_thread)
     end
   end
   writer:append(program.batch_lines)
+  writer:append(program.opening_lines)
   for _, operation in ipairs(program.head) do
     local ctype = writer:ctype(operation)
     if writer.live[operation] then
@@ -191,5 +192,6 @@ return function(program)
     writer:line("*partial%d = total%d;", n, n)
   end
   writer:line "}"
+  writer:append(program.closing_lines)
   return writer.lines, group ~= nil or has_vector_loops
 end

@@ -57,6 +57,7 @@ local function publish_system(state, system, nodes, is_overlay)
   if is_overlay then return publish(state, system.number * 2 + 1, nodes) end
   local blob = pick(system, SHARED_SYSTEM)
   blob.reductions, blob.base, blob.terms, blob.is_pure = system.reductions, nodes, {}, system.is_pure
+  blob.accumulations = system.accumulations
   for i, term in ipairs(system.terms) do
     blob.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
   end
@@ -70,7 +71,7 @@ function parallel.check(declared)
   local spec, who = declared.spec, declared.who
   if not spec.each then errors.fail("%s can't be parallel: only an `each` body has rows to share out", who) end
   if spec.edit then
-    errors.fail("%s can't be parallel: `edit` acts in turn; use lookup, and write a second component", who)
+    errors.fail("%s can't be parallel: `edit` acts in turn; use accumulate, or lookup and a second component", who)
   end
   return capture.make(spec.each, who, "parallel")
 end

@@ -36,6 +36,7 @@ local CLASSES = [[
 ---@field lookup ($ComponentName|$IndexName|$RelationName)[]?
 ---@field edit ($ComponentName|$IndexName|$RelationName)[]?
 ---@field emit $EventName[]?
+---@field accumulate table<string, "sum"|"min"|"max">?
 ---@field thread string?
 ---@field compile boolean?
 ---@field deadline number|false|nil

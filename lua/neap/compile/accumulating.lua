@@ -1,0 +1,45 @@
+-- `ctx:accumulate`. The kernel appends to its thread's staging array, and calls the engine only when that is full: see
+-- engine/kernel/accumulation.h.
+local commands = require "neap.compile.commands"
+local fields = require "neap.compile.fields"
+local operations = require "neap.compile.operations"
+local runtime = require "neap.access.accumulating"
+local types = require "neap.compile.types"
+
+local accumulating = { METHODS = {} }
+
+local OPEN = [[accumulator *const staging# = run->calls->accumulator(batch, #);
+contribution *staged# = staging#->next, *const staged_end# = staging#->end;]]
+local APPEND = [[*staged#++ = (contribution){$1, $2};
+if (__builtin_expect(staged# == staged_end#, 0) && !(staged# = run->calls->flush(batch, #))) return]]
+local CLOSE = "staging#->next = staged#;"
+
+local function numbered(code, number) return (code:gsub("#", number)) end
+
+operations.define(nil, "acts", { accumulate = function(operation) return numbered(APPEND, operation.number) end })
+
+---Keeps the end of the staged contributions in a variable while the batch runs.
+local function open(checker, number)
+  checker.accumulated = checker.accumulated or {}
+  if checker.accumulated[number] then return end
+  checker.accumulated[number] = true
+  table.insert(checker.opening_lines, numbered(OPEN, number))
+  table.insert(checker.closing_lines, numbered(CLOSE, number))
+end
+
+---@param checker neap.Checker
+---@param name neap.Value?
+---@param id neap.Value?
+---@param value neap.Value?
+function accumulating.METHODS.accumulate(checker, name, id, value)
+  local function refuse(given) runtime.rule(checker.system, given) end
+  local target = fields.name(checker, name, "what is accumulated into", refuse)
+  local into = checker:allow(runtime.rule, target)
+  local entity = checker:entity(commands.asked_id(checker, id))
+  local function complain(example) return checker.quote(runtime.refuse_value, example, target) end
+  local number = checker:expect(value or types.none, types.NUMBER, complain)
+  open(checker, into.number)
+  checker:add { op = "accumulate", entity, number.data, number = into.number }
+end
+
+return accumulating
