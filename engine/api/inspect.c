@@ -80,7 +80,7 @@ static bool describe(arena *arena, const struct system *system, neap_plan_entry 
                                .where = system->traits.serial ? "one thread" : "all threads",
                                .why = system->traits.serial,
                                .every = system->traits.every,
-                               .when = system->def.when,
+                               .when = system->traits.conditions.text,
                                .order = system->def.order,
                                .enabled = system->state.enabled,
                                .uses = list_uses(arena, system),

@@ -135,15 +135,14 @@ static contribution *flush(const neap_batch *batch, uint32_t number) {
 }
 
 #define IN_LANES(name) .name = elementary_##name##_lanes
-static const compiled_calls calls = {thread,        is_exit,
-                                     board_of,      first,
-                                     edit,          touch,
-                                     more,          partial,
-                                     count,         order,
-                                     relation_find, degree,
-                                     print,         .accumulator = accumulator_of,
-                                     .flush = flush,
-                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+static const compiled_calls calls = {thread,         is_exit,
+                                     board_of,       first,
+                                     edit,           touch,
+                                     more,           partial,
+                                     count,          order,
+                                     relation_find,  degree,
+                                     print,          .accumulator = accumulator_of,
+                                     .flush = flush, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 

@@ -1,6 +1,7 @@
 /* accumulation.h: declaring accumulations, and recording contributions. */
 #include "kernel/accumulation.h"
 
+#include "storage/grid.h"
 #include "storage/value.h"
 
 enum {
@@ -39,6 +40,11 @@ bool accumulations_add(store *store, accumulations *all, const field *field, nea
 }
 
 static bool list_columns(store *store, accumulation *self) {
+    const grid *grid = self->field->schema->grid;
+    if (grid) {
+        self->targets = grid->cells;
+        return true;
+    }
     const size_t count = store->chunks.count;
     if (self->columns.count == count && self->columns_version == store->rows_version) return true;
     self->columns.count = self->targets = 0;
@@ -143,34 +149,62 @@ static __attribute__((noinline)) bool grow(memory *memory, contribution_bucket *
     return first != NULL;
 }
 
-/* The two flags are constants where this is inlined. With one part, the bucket's end stays in a
- * register. */
+typedef enum target_kind {
+    TARGET_ROW,
+    TARGET_WATCHED_ROW,
+    TARGET_CELL
+} target_kind;
+
+/* What finding a target needs, copied so that it can stay in registers. */
+typedef struct finder {
+    const slot *slots;
+    size_t limit; /* of the slots, or of the cells */
+    uint8_t *const *columns;
+    size_t size;
+} finder;
+
+/* Gives a staged contribution's key for a bucket. False if there is no such target. */
+static inline __attribute__((always_inline)) bool
+find_target(const finder *in, const contribution *given, target_kind kind, uint64_t *key) {
+    if (kind == TARGET_CELL) {
+        *key = given->key * in->size;
+        return given->key < in->limit;
+    }
+    const size_t soon = entity_slot(given[CONTRIBUTIONS_AHEAD].key);
+    __builtin_prefetch((const void *)((uintptr_t)in->slots + sizeof(slot) * soon));
+    if (entity_slot(given->key) >= in->limit) return false;
+    const slot found = in->slots[entity_slot(given->key)];
+    if (!slot_holds(&found, given->key) || !in->columns[found.chunk]) return false;
+    *key = kind == TARGET_ROW ? (uintptr_t)in->columns[found.chunk] + slot_row(&found) * in->size
+                              : watched_key(found.chunk, slot_row(&found));
+    return true;
+}
+
+/* The last two arguments are constants where this is inlined. With one part, the bucket's end stays
+ * in a register. */
 static inline __attribute__((always_inline)) bool deal(store *store, const accumulation *self,
                                                        accumulation_log *log,
-                                                       const contribution *end, bool has_parts,
-                                                       bool is_watched) {
-    const slot *const slots = store->entities.slots.items;
-    const size_t slot_count = store->entities.slots.count, size = self->field->size;
-    uint8_t *const *const columns = self->columns.items;
+                                                       const contribution *end, target_kind kind,
+                                                       bool has_parts) {
+    const finder in = {store->entities.slots.items,
+                       kind == TARGET_CELL ? self->targets : store->entities.slots.count,
+                       self->columns.items, self->field->size};
     const uint64_t parts = self->parts, shift = self->block_shift;
-    const size_t width = is_watched ? 2 : 1, most = width * (size_t)(end - log->staged);
+    const size_t width = kind == TARGET_WATCHED_ROW ? 2 : 1;
     contribution_bucket *bucket = log->buckets;
-    if (!has_parts && (size_t)(bucket->end - bucket->next) < most &&
-        !grow(&store->memory, bucket, most))
+    if (!has_parts && bucket->end - bucket->next < end - log->staged &&
+        !grow(&store->memory, bucket, (size_t)(end - log->staged)))
         return false;
     contribution *next = bucket->next;
     for (const contribution *given = log->staged; given < end; given++) {
-        __builtin_prefetch((const void *)((uintptr_t)slots +
-                                          sizeof *slots * entity_slot(given[CONTRIBUTIONS_AHEAD].key)));
-        if (__builtin_expect(entity_slot(given->key) >= slot_count, 0)) continue;
-        const slot found = slots[entity_slot(given->key)];
-        if (__builtin_expect(!slot_holds(&found, given->key) || !columns[found.chunk], 0)) continue;
-        const uint64_t key = is_watched ? watched_key(found.chunk, slot_row(&found))
-                                        : (uintptr_t)columns[found.chunk] + slot_row(&found) * size;
+        uint64_t key;
+        if (__builtin_expect(!find_target(&in, given, kind, &key), 0)) continue;
         if (has_parts) {
             /* Fibonacci hashing spreads any even spacing of blocks evenly. */
-            bucket = &log->buckets[(uint32_t)((uint32_t)(key >> shift) * 0x9e3779b9U) * parts >> 32];
-            if (__builtin_expect(bucket->next == bucket->end, 0) && !grow(&store->memory, bucket, 0))
+            bucket =
+                &log->buckets[(uint32_t)((uint32_t)(key >> shift) * 0x9e3779b9U) * parts >> 32];
+            if (__builtin_expect(bucket->next == bucket->end, 0) &&
+                !grow(&store->memory, bucket, 0))
                 return false;
             next = bucket->next;
             bucket->next = next + width;
@@ -185,9 +219,10 @@ static inline __attribute__((always_inline)) bool deal(store *store, const accum
 bool accumulation_flush(store *store, const accumulation *self, accumulation_log *log) {
     const contribution *end = log->staging.next;
     log->staging.next = log->staged;
-    if (self->field->schema->watched) return deal(store, self, log, end, true, true);
-    return self->parts > 1 ? deal(store, self, log, end, true, false)
-                           : deal(store, self, log, end, false, false);
+    if (self->field->schema->grid) return deal(store, self, log, end, TARGET_CELL, true);
+    if (self->field->schema->watched) return deal(store, self, log, end, TARGET_WATCHED_ROW, true);
+    return self->parts > 1 ? deal(store, self, log, end, TARGET_ROW, true)
+                           : deal(store, self, log, end, TARGET_ROW, false);
 }
 
 void accumulations_free(memory *memory, accumulations *all) {

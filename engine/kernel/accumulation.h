@@ -1,5 +1,6 @@
-/* Accumulation: the rows of a run fold numbers into a field of other entities, on all threads. The
- * result is that of applying each call by itself, in row and call order, as the run ends.
+/* Accumulation: the rows of a run fold numbers into a field of other entities or of a grid, on all
+ * threads. The result is that of applying each call by itself, in row and call order, as the run
+ * ends.
  *
  * Each thread has a log for each field. A body only appends to the log's small staging array. When
  * that is full, one tight loop finds the targets' cells, and deals the contributions into a bucket
@@ -15,8 +16,9 @@ enum {
     ACCUMULATION_PART_LIMIT = 64
 };
 
-/* In a bucket, a contribution's key is its cell's address. For a watched component it is instead a
- * `watched_key`, and a spare entry follows, for the value that the cell had. */
+/* In a bucket, a contribution's key is its value's address, or its offset in a grid's array. For a
+ * watched component it is a `watched_key`, and a spare entry follows, for the value that the cell
+ * had. */
 typedef struct contribution_bucket {
     contribution *first, *next, *end;
 } contribution_bucket;
@@ -48,12 +50,12 @@ typedef struct accumulation {
     const field *field;
     neap_access how;
     uint64_t runs;
-    uint32_t parts;       /* of the present run */
-    uint32_t block_shift; /* memory goes to the parts in blocks of 2^block_shift bytes */
+    uint32_t parts;                  /* of the present run */
+    uint32_t block_shift;            /* memory goes to the parts in blocks of 2^block_shift bytes */
     VECTOR(accumulation_log *) logs; /* by thread; NULL until that thread needs one */
     VECTOR(uint8_t *) columns;       /* by chunk id: the field's, or NULL */
     uint64_t columns_version;        /* the store's `rows_version` when those were listed */
-    size_t targets;                  /* the rows in them */
+    size_t targets;                  /* the rows in them, or the cells */
     VECTOR(log_stretch) order;       /* see accumulations_order */
 } accumulation;
 

@@ -1,6 +1,7 @@
 /* accumulation.h: applying the contributions as a run ends. */
 #include "kernel/accumulation.h"
 #include "kernel/run.h"
+#include "storage/grid.h"
 #include "storage/value.h"
 
 #include <math.h>
@@ -66,13 +67,13 @@ static inline double saturate(double number, double low, double high) {
 #define FOLD_ALL(type, how, stored)                                                                \
     for (const contribution *at = all.begin; at < all.end; at++) {                                 \
         if (all.end - at > CONTRIBUTIONS_AHEAD)                                                    \
-            __builtin_prefetch((const void *)at[CONTRIBUTIONS_AHEAD].key, 1);                      \
-        const double total = reduction_fold(how, *(type *)at->key, quiet(at->value));              \
-        *(type *)at->key = (type)(stored);                                                         \
+            __builtin_prefetch((const void *)(base + at[CONTRIBUTIONS_AHEAD].key), 1);             \
+        const double total = reduction_fold(how, *(type *)(base + at->key), quiet(at->value));     \
+        *(type *)(base + at->key) = (type)(stored);                                                \
     }
 
-static inline __attribute__((always_inline)) void fold_all(contributions all, neap_type type,
-                                                           neap_access how) {
+static inline __attribute__((always_inline)) void fold_all(contributions all, uintptr_t base,
+                                                           neap_type type, neap_access how) {
     switch (type) {
     case NEAP_F32: FOLD_ALL(float, how, total) break;
     case NEAP_F64: FOLD_ALL(double, how, total) break;
@@ -87,14 +88,16 @@ static inline __attribute__((always_inline)) void fold_all(contributions all, ne
 
 static void apply_part(const accumulation *self, size_t part) {
     const neap_type type = self->field->type;
+    const grid *grid = self->field->schema->grid;
+    const uintptr_t base = grid ? (uintptr_t)grid->arrays[self->field->index] : 0;
     VECTOR_EACH (stretch, &self->order) {
         const contributions all = part_of(stretch, part);
         if (self->how == NEAP_SUM)
-            fold_all(all, type, NEAP_SUM);
+            fold_all(all, base, type, NEAP_SUM);
         else if (self->how == NEAP_MIN)
-            fold_all(all, type, NEAP_MIN);
+            fold_all(all, base, type, NEAP_MIN);
         else
-            fold_all(all, type, NEAP_MAX);
+            fold_all(all, base, type, NEAP_MAX);
     }
 }
 
@@ -138,9 +141,10 @@ typedef struct apply_job {
 
 static void apply_parts(void *user, uint32_t number, size_t begin, size_t end) {
     const apply_job *job = user;
+    const schema *schema = job->accumulation->field->schema;
     (void)number;
     for (size_t part = begin; part < end; part++)
-        if (job->accumulation->field->schema->watched)
+        if (schema->watched && !schema->grid)
             apply_watched_part(job->store, job->accumulation, part);
         else
             apply_part(job->accumulation, part);

@@ -20,7 +20,8 @@ static const list_rules resource_rules = {"resources", KIND_RESOURCE,
                                           ACCESS(READ) | ACCESS(WRITE) | ACCESS(SUM) | ACCESS(MIN) |
                                               ACCESS(MAX)};
 static const list_rules lookup_rules = {"lookups", KIND_COMPONENT | KIND_INDEX | KIND_RELATION,
-                                        ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY) | ACCESS(SUM) | ACCESS(MIN) | ACCESS(MAX)};
+                                        ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY) | ACCESS(SUM) |
+                                            ACCESS(MIN) | ACCESS(MAX)};
 
 /* A column whose name ends in "?" is NULL if its component lacks the field, as NEAP_WITH is. */
 static bool bind_if_there(store *store, neap_column column, const neap_bind *binds, bound *out) {
@@ -50,7 +51,8 @@ static bool bind_one(store *store, const neap_column *column, const neap_bind *b
     if (!item.field && item.schema->kind == KIND_RESOURCE)
         return FAIL(&store->error, "the kernel's resources must name a field of %s", column->name);
     if (bound_folds(out) && (!item.field || item.schema->kind == KIND_RELATION))
-        return FAIL(&store->error, "the kernel can accumulate only into a component's field, not %s",
+        return FAIL(&store->error,
+                    "the kernel can accumulate only into a field of a component or a grid, not %s",
                     column->name);
     return true;
 }

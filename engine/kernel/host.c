@@ -129,7 +129,8 @@ void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity entity) {
     const bound_list *lookups = &context->run->binding.lookups;
     if (!host_in_list(context, NO_ROW, "lookups", index, lookups->count)) return NULL;
     const bound *lookup = &lookups->items[index];
-    if (lookup->schema->kind != KIND_COMPONENT || lookup->access == NEAP_CARRY || bound_folds(lookup)) {
+    if (lookup->schema->kind != KIND_COMPONENT || lookup->access == NEAP_CARRY ||
+        bound_folds(lookup)) {
         host_check(context, NO_ROW,
                    FAIL(&context->error,
                         "lookups[%u] is not for neap_lookup; list the "

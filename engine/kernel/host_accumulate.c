@@ -31,10 +31,11 @@ void host_accumulate(const neap_batch *batch, uint32_t row, uint32_t lookup, nea
                      double value) {
     context *context = host_context(batch);
     const accumulation *into = find(context, row, lookup);
-    if (!into || (is_placeholder(entity) &&
+    if (!into || (is_placeholder(entity) && !into->field->schema->grid &&
                   !host_check(context, row, context_check_lookup(context, entity))))
         return;
-    host_check(context, row,
-               accumulation_record(&context->structure->store, into, context->thread, entity, value) ||
-                   FAIL_MEMORY(&context->error));
+    host_check(
+        context, row,
+        accumulation_record(&context->structure->store, into, context->thread, entity, value) ||
+            FAIL_MEMORY(&context->error));
 }

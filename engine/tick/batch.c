@@ -301,8 +301,9 @@ static inline void begin_batch(context *context, struct system *system, command_
 /* For the rows from `first` up to `end`. False if the run has failed. */
 static inline bool begin_accumulating(context *context, uint32_t first, uint32_t end) {
     run *run = context->run;
-    if (!run->accumulations.count || accumulations_enter(&context->structure->store,
-                                                         &run->accumulations, context->thread, first, end))
+    if (!run->accumulations.count ||
+        accumulations_enter(&context->structure->store, &run->accumulations, context->thread, first,
+                            end))
         return true;
     run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
     return false;

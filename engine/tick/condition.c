@@ -66,7 +66,7 @@ static bool parse_test(store *store, const char *rest, condition *condition) {
     return FAIL(&store->error, "write it as \"R.field\", \"not R.field\" or \"R.field == value\"");
 }
 
-bool condition_parse(store *store, const char *text, condition *condition) {
+static bool parse(store *store, const char *text, condition *condition) {
     const char *at = skip_spaces(text);
     const bool negated = strncmp(at, "not ", 4) == 0;
     if (negated) at = skip_spaces(at + 4);
@@ -75,6 +75,9 @@ bool condition_parse(store *store, const char *text, condition *condition) {
     snprintf(path, sizeof path, "%.*s", (int)length, at);
     *condition = (struct condition){.field = schema_path(store, path, KIND_RESOURCE)};
     if (!condition->field || !parse_test(store, skip_spaces(at + length), condition)) {
+        if (strstr(at, " and "))
+            (void)FAIL(&store->error, "give a list of conditions, as in { \"Game.running\", "
+                                      "\"Game.lives > 0\" }");
         error_prefix(&store->error, "when = \"%s\": ", text);
         return false;
     }
@@ -82,10 +85,36 @@ bool condition_parse(store *store, const char *text, condition *condition) {
     return true;
 }
 
-bool condition_holds(const condition *condition) {
+static bool holds(const condition *condition) {
     const field *field = condition->field;
     const double now = value_load(field->type, field->schema->value + field->offset);
     if (now == condition->value) return condition->passes & EQUAL;
     if (now < condition->value) return condition->passes & LESS;
     return condition->passes & (now > condition->value ? GREATER : UNORDERED);
+}
+
+static bool add(store *store, const char *text, conditions *conditions, char *joined) {
+    memcpy(stpcpy(joined + strlen(joined), conditions->count ? " and " : ""), text, strlen(text));
+    return parse(store, text, &conditions->items[conditions->count++]);
+}
+
+bool conditions_parse(store *store, arena *arena, const neap_system_def *def,
+                      conditions *conditions) {
+    size_t count = def->when != NULL, length = def->when ? strlen(def->when) + 1 : 0;
+    for (const char *const *text = def->when_all; text && *text; text++, count++)
+        length += strlen(*text) + sizeof " and ";
+    if (!count) return true;
+    char *joined = arena_alloc(arena, length);
+    *conditions = (struct conditions){arena_alloc(arena, sizeof(condition) * count), 0, joined};
+    if (!joined || !conditions->items) return FAIL_MEMORY(&store->error);
+    if (def->when && !add(store, def->when, conditions, joined)) return false;
+    for (const char *const *text = def->when_all; text && *text; text++)
+        if (!add(store, *text, conditions, joined)) return false;
+    return true;
+}
+
+bool conditions_hold(const conditions *conditions) {
+    for (uint32_t i = 0; i < conditions->count; i++)
+        if (!holds(&conditions->items[i])) return false;
+    return true;
 }

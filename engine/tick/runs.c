@@ -15,14 +15,14 @@ static bool resources_changed(const struct system *system) {
 }
 
 bool runs_test_condition(struct system *system) {
-    system->state.blocked = !condition_holds(&system->traits.condition);
+    system->state.blocked = !conditions_hold(&system->traits.conditions);
     for (uint32_t i = 0; system->state.blocked && i < system->run.reader_count; i++)
         system->run.readers[i].next = system->run.readers[i].queue->end;
     return !system->state.blocked;
 }
 
 bool runs_is_due(struct system *system, uint64_t tick) {
-    return (!system->traits.condition.field || runs_test_condition(system)) &&
+    return (!system->traits.conditions.count || runs_test_condition(system)) &&
            system_has_turn(system, tick) &&
            (system->rows.watch_count == system->rows.row_watch_count || resources_changed(system));
 }

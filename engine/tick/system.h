@@ -60,7 +60,7 @@ typedef struct system_traits {
     const char *pack_name; /* its kernel's, or else its definition's */
     uint64_t name_hash;
     uint32_t every;
-    condition condition;
+    conditions conditions;
     const char *serial; /* why it runs on one thread, or NULL */
     bool manual;
     bool unlisted; /* made for one run, so there is nothing to disable if it fails */

@@ -28,7 +28,8 @@ static bool check_groups(store *store, const neap_constraint *constraint) {
 static bool check_timing(store *store, const struct system *system, const neap_system_def *def) {
     const bool ordered =
         (def->before && def->before->name) || (def->after && def->after->name) || def->every > 1;
-    if (system->body.observes && (ordered || def->phase || def->when || def->order))
+    if (system->body.observes &&
+        (ordered || def->phase || def->when || def->when_all || def->order))
         return FAIL(&store->error, "an observer runs after each sync point, so it takes no phase, "
                                    "before, after, every, when or order");
     if (system->traits.manual && ordered)
@@ -117,8 +118,8 @@ static void classify(struct system *system) {
         system->run.edits |= (term->uses & USE_EDIT) != 0;
         system->traits.emits |= (term->uses & USE_EMIT) != 0;
         system->traits.writes |= (term->uses & USES_WRITING) != 0;
-        if (writes_resource ||
-            term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE | USE_ACCUMULATE))
+        if (writes_resource || term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME |
+                                             USE_REDUCE | USE_ACCUMULATE))
             system->traits.plain = false;
     }
     if (!system->rows.query && !system->traits.serial)
@@ -175,7 +176,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
         return FAIL_MEMORY(&store->error);
     system->traits.manual = strcmp(system->declaration.phase_name, PHASE_MANUAL) == 0;
     if (!check_timing(store, system, def) || !bind_kernel(world, system, def) ||
-        (def->when && !condition_parse(store, def->when, &system->traits.condition)) ||
+        !conditions_parse(store, &system->arena, def, &system->traits.conditions) ||
         !ordering_parse(store, def->order, &system->rows.ordering) ||
         !sequences_bind(store, &system->arena, system->body.sequences, &system->sequences) ||
         !terms_gather(store, system, def) || !make_query(store, system))

@@ -69,10 +69,14 @@ static bool add_given(store *store, struct system *system, const neap_system_def
         if (!field || !add_reduction(store, system, field, target->access)) return false;
     }
     for (const neap_column *target = def->accumulate; target && target->name; target++)
-        if (!add_accumulation(store, system, schema_path(store, target->name, data), target->access))
+        if (!add_accumulation(store, system, schema_path(store, target->name, data | KIND_GRID),
+                              target->access))
             return false;
-    const field *tested = system->traits.condition.field;
-    return !tested || declaration_add(store, &system->declaration, tested->schema, USE_WHEN);
+    const conditions *tests = &system->traits.conditions;
+    for (uint32_t i = 0; i < tests->count; i++)
+        if (!declaration_add(store, &system->declaration, tests->items[i].field->schema, USE_WHEN))
+            return false;
+    return true;
 }
 
 static bool kernel_writes(const bound_list *list, const schema *schema) {

@@ -93,7 +93,7 @@ static void collect_garbage(neap_world *world) {
  * events. */
 static void end_events(neap_world *world) {
     VECTOR_EACH (system, &world->systems.all)
-        if ((*system)->traits.condition.field &&
+        if ((*system)->traits.conditions.count &&
             ((*system)->state.blocked || (*system)->traits.manual))
             (void)runs_test_condition(*system);
     events_end_tick(&world->structure);

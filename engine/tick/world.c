@@ -48,6 +48,7 @@ static bool init(neap_world *world, const neap_world_def *def) {
     world->options.threads = threads;
     for (uint32_t i = 0; i < threads; i++) {
         context *context = &world->contexts[i];
+        context->thread = i;
         world_init_context(world, context);
         snprintf(context->thread_name, sizeof context->thread_name, i ? "worker %u" : "main", i);
     }

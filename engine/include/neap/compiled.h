@@ -141,7 +141,7 @@ typedef struct saved_search {
     uint64_t words[22];
 } saved_search;
 
-/* One call of accumulate. The key is the target's id. */
+/* One call of accumulate. The key is the target's id, or its cell's number. */
 typedef struct contribution {
     uint64_t key;
     double value;

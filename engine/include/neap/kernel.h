@@ -288,8 +288,8 @@ static inline void neap_reduce(const neap_batch *batch, uint32_t row, uint32_t r
 }
 
 /* [batch] Folds a value into another entity's field, a NEAP_SUM, NEAP_MIN or NEAP_MAX lookup, as
- * the run ends. Nothing happens if that is dead or lacks it. For each field, call it in row order.
- */
+ * the run ends. Nothing happens if that is dead or lacks it. For a grid's field, `entity` is what
+ * neap_cell gives. For each field, call it in row order. */
 static inline void neap_accumulate(const neap_batch *batch, uint32_t row, uint32_t lookup,
                                    neap_entity entity, double value) {
     batch->host->accumulate(batch, row, lookup, entity, value);

@@ -334,6 +334,7 @@ typedef struct neap_system_def {
     bool tail;          /* there, on a copy of what it reads, while the world goes on */
     const char *over;   /* the grid whose cells are its rows; by default that of its columns */
     const neap_column *accumulate; /* as `reduce` */
+    const char *const *when_all;   /* conditions that must all hold, as well as `when` */
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);

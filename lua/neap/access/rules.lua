@@ -2,7 +2,6 @@
 --
 -- Interpreted bodies call a rule when they make the access, and the compiler calls it when it reads the body. A rule
 -- returns what the system was granted, or raises.
-local accumulating = require "neap.access.accumulating"
 local errors = require "neap.base.errors"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
@@ -12,6 +11,11 @@ local tables = require "neap.base.tables"
 ---@field schema neap.Schema
 ---@field writes boolean
 ---@field optional boolean
+
+---A key of a system's `accumulate`.
+---@class neap.Accumulation
+---@field number integer the core's
+---@field grid neap.Schema? if it is a grid's field; only the grid's name, size and wrap
 
 ---What a declaration allows.
 ---@class neap.Grants
@@ -49,6 +53,16 @@ function rules.terms(state, spec)
   return terms
 end
 
+local function accumulations_of(state, spec)
+  local granted = {}
+  for i, target in ipairs(tables.sorted_keys(spec.accumulate or {})) do
+    local owner = state.schemas[target:match "^[^.]*"]
+    local grid = owner.kind == "grid" and { name = owner.name, size = owner.size, wrap = owner.wrap } or nil
+    granted[target] = { number = i - 1, grid = grid }
+  end
+  return granted
+end
+
 ---@param state neap.State
 ---@param spec table a declaration whose names all exist
 ---@param who string
@@ -75,7 +89,7 @@ function rules.grants(state, spec, who)
     emits = grant({}, "emit", true),
     consumes = grant({}, "consume", true),
     reductions = reductions,
-    accumulations = accumulating.grants(spec),
+    accumulations = accumulations_of(state, spec),
   }
 end
 
@@ -168,6 +182,20 @@ function rules.reduce(system, target)
     errors.fail("%s has no %s in reduce = {…}%s", system.who, errors.show(target), hint)
   end
   return reduction
+end
+
+---@param system neap.Grants
+---@param target any
+---@return neap.Accumulation
+function rules.accumulate(system, target)
+  local into, shown = system.accumulations[target], errors.show(target)
+  if type(target) ~= "string" then
+    errors.fail('accumulate takes a field first, as in ctx:accumulate("Health.hp", id, -1), not %s', shown)
+  elseif not into then
+    local hint = not system.is_terse and next(system.accumulations) and errors.suggest(target, system.accumulations)
+    errors.fail("%s has no %s in accumulate = {…}%s", system.who, shown, hint or ('; add [%s] = "sum"'):format(shown))
+  end
+  return into
 end
 
 ---Raises the error for a write through a read-only view.

@@ -181,11 +181,15 @@ function Context:reduce(target, value)
   C.neap_bridge_reduce(state.bridge, reduction, value)
 end
 
----Folds a number into a field of another entity, as the run ends.
+---Folds a number into a field of another entity, or of a cell, as the run ends.
 ---@param target string a key of the system's `accumulate`
----@param id number?
----@param value number
-function Context:accumulate(target, id, value) accumulating.call((enter(self)), target, id, value) end
+---@param id_or_x number?
+---@param value_or_y number
+---@param value_or_z number?
+---@param value number?
+function Context:accumulate(target, id_or_x, value_or_y, value_or_z, value)
+  accumulating.call((enter(self)), target, id_or_x, value_or_y, value_or_z, value)
+end
 
 ---Starts a task at the end of the phase.
 ---@param name string

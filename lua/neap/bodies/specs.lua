@@ -8,7 +8,7 @@ local specs = {}
 
 local NAME_LISTS =
   { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
-local TEXTS = { "name", "kernel", "phase", "when", "order", "thread" }
+local TEXTS = { "name", "kernel", "phase", "order", "thread" }
 local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
 
 local SYSTEM_KEYS = {
@@ -16,6 +16,7 @@ local SYSTEM_KEYS = {
   run = "function",
   before = true,
   after = true,
+  when = true,
   every = "number",
   parallel = "boolean",
   tail = "boolean",
@@ -171,6 +172,17 @@ function specs.with_def(declared, declare)
   end
   for _, key in ipairs { "before", "after" } do
     if spec[key] ~= nil then list(key, "neap_constraint", constraints(spec[key], who .. ": " .. key)) end
+  end
+  if type(spec.when) == "table" then
+    list("when_all", "const char *", errors.names(spec.when, who .. ": when"))
+  elseif type(spec.when) == "string" then
+    members.when = errors.name(spec.when, who .. ": when")
+  elseif spec.when ~= nil then
+    errors.fail(
+      '%s: when is a condition such as "Game.running", or a list of them, not %s',
+      who,
+      errors.show(spec.when)
+    )
   end
   if spec.params then list("params", "neap_param", entries(spec.params, who .. ": params", param)) end
   if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end

@@ -3,6 +3,7 @@
 local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
 local operations = require "neap.compile.operations"
+local rules = require "neap.access.rules"
 local runtime = require "neap.access.accumulating"
 local types = require "neap.compile.types"
 
@@ -29,17 +30,24 @@ end
 
 ---@param checker neap.Checker
 ---@param name neap.Value?
----@param id neap.Value?
----@param value neap.Value?
-function accumulating.METHODS.accumulate(checker, name, id, value)
-  local function refuse(given) runtime.rule(checker.system, given) end
+---@param ... neap.Value
+function accumulating.METHODS.accumulate(checker, name, ...)
+  local function refuse(given) rules.accumulate(checker.system, given) end
   local target = fields.name(checker, name, "what is accumulated into", refuse)
-  local into = checker:allow(runtime.rule, target)
-  local entity = checker:entity(commands.asked_id(checker, id))
+  local into, given = checker:allow(rules.accumulate, target), { ... }
+  local last = into.grid and #into.grid.size + 1 or 2
+  for at = last + 1, math.min(#given, 4) do
+    checker:fail_with(
+      checker:negate(checker:is(given[at], types.NIL)),
+      checker.quote(runtime.refuse_extra, into, target)
+    )
+  end
+  if into.grid then checker:refuse "accumulating into a grid can't be compiled" end
+  local place = checker:entity(commands.asked_id(checker, given[1]))
   local function complain(example) return checker.quote(runtime.refuse_value, example, target) end
-  local number = checker:expect(value or types.none, types.NUMBER, complain)
+  local number = checker:expect(given[last] or types.none, types.NUMBER, complain)
   open(checker, into.number)
-  checker:add { op = "accumulate", entity, number.data, number = into.number }
+  checker:add { op = "accumulate", place, number.data, number = into.number }
 end
 
 return accumulating

@@ -84,7 +84,7 @@ function METHODS.each(checker, query, body) queries.each(checker, query, body, m
 
 METHODS.count = queries.count
 
-for _, more in ipairs { chance, commands.METHODS, searches.METHODS, sequences.METHODS } do
+for _, more in ipairs { accumulating.METHODS, chance, commands.METHODS, searches.METHODS, sequences.METHODS } do
   for name, method in pairs(more) do
     METHODS[name] = method
   end

@@ -25,7 +25,9 @@ local OWN_KEYS = {
   deadline = true,
 }
 local KEYS = tables.shallow(OWN_KEYS)
-for key in ("name read write lookup edit changed emit consume reduce accumulate phase before after every when"):gmatch "%S+" do
+for key in
+  ("name read write lookup edit changed emit consume reduce accumulate phase before after every when"):gmatch "%S+"
+do
   KEYS[key] = specs.SYSTEM_KEYS[key]
 end
 

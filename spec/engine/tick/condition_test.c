@@ -24,9 +24,10 @@ static neap_world *with_game(void **state) {
 }
 
 static void expect_all(neap_world *world, const char *const *texts, bool holds) {
-    for (condition condition; *texts; texts++)
-        if (!condition_parse(world_store(world), *texts, &condition) ||
-            condition_holds(&condition) != holds)
+    for (conditions parsed; *texts; texts++)
+        if (!conditions_parse(world_store(world), &world->report, SYSTEM(.when = *texts),
+                              &parsed) ||
+            conditions_hold(&parsed) != holds)
             fail_msg("\"%s\" should be %d: %s", *texts, holds, neap_world_error(world));
 }
 
@@ -67,7 +68,7 @@ static void a_bad_condition_is_refused_with_its_cause(void **state) {
                                     {"G.live", "did you mean \"lives\""},
                                     {"G.lives = 3", "write it as"},
                                     {"G.lives ==", "not a number"},
-                                    {"G.lives > 0 and G.on", "not a number"},
+                                    {"G.lives > 0 and G.on", "give a list"},
                                     {"G.on == 1", "neither true nor false"},
                                     {"G.mode", "compare the enum"},
                                     {"G.mode == dya", "did you mean \"day\""},

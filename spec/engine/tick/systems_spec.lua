@@ -56,7 +56,9 @@ describe("a system", function()
     refused({ run = idle, when = "Game.runing" }, "runing", "running")
     refused({ run = idle, when = "Life.lives" }, "Life", "resource")
     refused({ run = idle, when = "Game.score == high" }, "high")
-    refused({ run = idle, when = "Game.running and Game.score" }, "when")
+    refused({ run = idle, when = "Game.running and Game.score" }, "when", "give a list")
+    refused({ run = idle, when = { "Game.running", "Game.scor > 0" } }, "scor", "score")
+    refused({ run = idle, when = function() end }, "when is a condition")
     refused({ run = idle, phase = "manual", every = 2 }, "manual")
     refuses(function() world:system { run = idle } end, "name")
     assert.same({}, world:plan())
@@ -93,8 +95,11 @@ describe("a system", function()
     for test in pairs(expected) do
       got[test] = ticks_of { name = test, when = test }
     end
+    local both = ticks_of { name = "both", when = { "Game.score > 1", "Sky.mode == day" } }
     world:step(4)
     assert.same(expected, got)
+    assert.same({ 2, 4 }, both)
+    assert.equal("Game.score > 1 and Sky.mode == day", support.planned(world, "both").when)
   end)
 
   it("can be switched off and on, removed, and declared again between ticks", function()

@@ -14,7 +14,7 @@ local display = {}
 local DEFAULT_ROWS, MOST_ROWS = 20, 100000
 local MOST_COLUMNS = 24
 local MOST_LINKS = 10
-local USES = { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume" }
+local USES = "read write with without optional any lookup edit accumulate added changed removed emit consume"
 
 local function id_text(id) return ("%.0f"):format(id) end
 
@@ -198,7 +198,7 @@ function display.systems(session)
   local rows = { { "system", "phase", "state", "uses" } }
   for i, entry in ipairs(subjects.plan(session)) do
     local uses = {}
-    for _, key in ipairs(USES) do
+    for key in USES:gmatch "%S+" do
       if entry.uses[key] then uses[#uses + 1] = key .. " " .. table.concat(entry.uses[key], " ") end
     end
     local state = entry.name == session.place and "just ran" or entry.enabled and "on" or "off"

@@ -54,7 +54,7 @@ local CLASSES = [[
 ---@field before $Order?
 ---@field after $Order?
 ---@field every integer?
----@field when string?
+---@field when string|string[]|nil
 ---@field kernel string?
 ---@field params table<string, any>?
 
