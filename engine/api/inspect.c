@@ -47,8 +47,10 @@ static const neap_use *list_uses(arena *arena, const struct system *system) {
     const query *index = system->rows.ordering.index ? system->rows.ordering.index->query : NULL;
     size_t count = index ? index->term_count : 0;
     VECTOR_EACH (term, &declaration->terms) count += (size_t)__builtin_popcount(term->uses);
-    neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 1));
+    neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 2));
+    const grid *over = system->rows.cells.grid;
     count = 0;
+    if (uses && over) uses[count++] = (neap_use){"over", over->schema->name};
     for (unsigned use = 1; uses && use <= USE_LAST; use *= 2)
         VECTOR_EACH (term, &declaration->terms)
             if (term->uses & use) uses[count++] = (neap_use){use_name(use), term->schema->name};

@@ -103,7 +103,7 @@ static bool add_system(neap_world *world, background *self, neap_system_def def,
     def.main_thread = true;
     self->system =
         old ? systems_remake(world, old->system, &def, body) : systems_add(world, &def, body);
-    if (!self->system || !self->system->rows.query) return self->system != NULL;
+    if (!self->system || !selection_has_rows(&self->system->rows)) return self->system != NULL;
     if (old)
         system_free(&world->structure, self->system);
     else

@@ -42,6 +42,9 @@ typedef struct neap_cursor {
     void **columns;
     const neap_cursor_term *terms;
     uint32_t term_count;
+    /* Over a grid, `row` is a cell's number, and these are of the line that it is in. */
+    int32_t line_start, y, z;
+    int16_t *unclaimed; /* for each column: call neap_bridge_claim before writing to it */
 } neap_cursor;
 
 const char *neap_bridge_error(neap_bridge *bridge);

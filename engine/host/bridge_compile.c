@@ -304,6 +304,8 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
 uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name) {
     const struct system *system = systems_find(bridge->world, name);
     uint32_t rows = 0;
+    if (system && system->state.enabled && system->rows.cells.grid)
+        return system->rows.cells.grid->cells;
     const bool counted = system && system->state.enabled && system->rows.query &&
                          query_count(world_store(bridge->world), system->rows.query, &rows);
     return counted ? rows : 0;

@@ -35,7 +35,9 @@ bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
     guard_follow_counter(&vm_context(vm)->guard, &cursor->row);
     /* A worker Lua state is handed one slice at a time, as a kernel is. */
     const span *slice = &vm_context(vm)->slice;
-    if (vm->is_worker_lua)
+    if (vm->running->rows.cells.grid)
+        vm_open_own_cells(vm, loop);
+    else if (vm->is_worker_lua)
         loop->walk = (walk){.span = slice,
                             .row = slice->first,
                             .end = slice->first + slice->count,
@@ -91,6 +93,12 @@ bool neap_bridge_loop_spawned(neap_bridge *bridge, neap_cursor *cursor) {
         done += rows.count;
     }
     return start_loop(vm, loop, &loop->listed, vm->spawned_count);
+}
+
+bool neap_bridge_loop_cells(neap_bridge *bridge, neap_cursor *cursor, bool shuffled) {
+    lua_vm *vm = vm_of(bridge);
+    loop *loop = open_loop(vm, cursor);
+    return loop && vm_open_cells(vm, loop, shuffled) && start_loop(vm, loop, NULL, 0);
 }
 
 static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, chunk *chunk) {
@@ -180,6 +188,7 @@ static void prefetch_rows(const store *store, const struct system *system, uint3
 bool neap_bridge_next(neap_bridge *bridge) {
     lua_vm *vm = vm_of(bridge);
     loop *loop = &vm->loops[vm->depth - 1];
+    if (loop->cells.grid) return vm_next_cells(vm, loop);
     if (loop->own && vm->running->body.observes) return next_notification(vm, loop);
     span slice;
     if (!walk_next(&loop->walk, &slice)) return false;
@@ -195,6 +204,7 @@ bool neap_bridge_end_loop(neap_bridge *bridge) {
     lua_vm *vm = vm_of(bridge);
     loop *loop = &vm->loops[--vm->depth];
     loop->cursor->live = false;
+    if (loop->order.items) VECTOR_FREE(&vm_store(vm)->memory, &loop->order);
     if (!vm->is_worker_lua) bridge->world->busy--;
     for (uint32_t i = 0; !vm->running && i < loop->cursor->term_count; i++)
         vm_schema(vm, loop->cursor->terms[i].schema)->writes += loop->cursor->terms[i].writes;

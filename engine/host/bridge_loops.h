@@ -13,6 +13,9 @@ bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *quer
                             const char *order);
 bool neap_bridge_loop_spawned(neap_bridge *bridge, neap_cursor *cursor);
 
+/* Over the cells of the cursor's first term, which it writes in place. */
+bool neap_bridge_loop_cells(neap_bridge *bridge, neap_cursor *cursor, bool shuffled);
+
 /* Moves the innermost loop to its next slice, if there is one. With an order, that is one row. */
 bool neap_bridge_next(neap_bridge *bridge);
 

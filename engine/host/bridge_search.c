@@ -31,7 +31,7 @@ static search_index *ready(lua_vm *vm, int32_t id, bool for_range) {
     search_index *index = vm_schema(vm, id)->index;
     if (vm->running) return index;
     for (uint32_t i = 0; i < vm->depth; i++)
-        if (vm->loops[i].cursor->live) note_rows(vm, &vm->loops[i]);
+        if (vm->loops[i].cursor->live && !vm->loops[i].cells.grid) note_rows(vm, &vm->loops[i]);
     if (index_ready(vm_store(vm), index, for_range)) return index;
     vm_context(vm)->error = vm_store(vm)->error;
     return NULL;

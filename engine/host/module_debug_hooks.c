@@ -30,7 +30,7 @@ static void notify(neap_world *world, const char *what, const struct system *sys
     lua_getfield(lua, LUA_REGISTRYINDEX, LISTENER);
     lua_pushstring(lua, what);
     lua_pushstring(lua, system ? system->declaration.name : NULL);
-    if (system && (system->rows.query || system->body.observes))
+    if (system && (selection_has_rows(&system->rows) || system->body.observes))
         lua_pushnumber(lua, system->rows.count);
     else
         lua_pushnil(lua);

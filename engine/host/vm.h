@@ -27,6 +27,8 @@ typedef struct loop {
     walk walk;
     span_list listed; /* its rows, unless they are a query's own */
     const chunk *chunk;
+    cell_walk cells;       /* in place of `walk`, if it has a grid */
+    cell_order order;      /* of its cells, unless they are the run's own */
     uint32_t indexed_rows; /* between ticks: those whose writes the indexes have heard of */
     bool own;              /* the present run's rows */
     bool failed;
@@ -97,7 +99,8 @@ static inline neap_entity vm_entity(double number) {
 
 /* The row of the context's slice that the running system is on. */
 static inline uint32_t vm_row(lua_vm *vm) {
-    const bool on_rows = vm->depth && vm->loops[0].own && vm_context(vm)->slice.chunk;
+    const bool on_rows = vm->depth && vm->loops[0].own &&
+                         (vm_context(vm)->slice.chunk || vm_context(vm)->batch.has_cells);
     return on_rows ? (uint32_t)vm->loops[0].cursor->row - vm_context(vm)->slice.begin : 0;
 }
 
@@ -108,6 +111,13 @@ const uint8_t *vm_values(lua_vm *vm, const bundle *bundle, const double *numbers
 double *vm_numbers(const field *field, const uint8_t *from, double *numbers);
 
 void vm_record_numbers(const schema *schema, const uint8_t *record, double *numbers);
+
+/* A loop over cells: starting the run's own, and moving any to its next slice. */
+void vm_open_own_cells(lua_vm *vm, loop *loop);
+bool vm_next_cells(lua_vm *vm, loop *loop);
+
+/* Starts one that is not the run's own. False with the store's error set. */
+bool vm_open_cells(lua_vm *vm, loop *loop, bool shuffled);
 
 /* Whether rows or links have been made since their templates were last listed. */
 bool vm_has_new_objects(lua_vm *vm);

@@ -1,5 +1,6 @@
 #include "kernel/binding.h"
 
+#include "storage/grid.h"
 #include "storage/index.h"
 
 #include <stdio.h>
@@ -13,15 +14,16 @@ typedef struct list_rules {
 
 #define ACCESS(name) (1U << NEAP_##name)
 
-static const list_rules column_rules = {"columns", KIND_COMPONENT,
+static const list_rules column_rules = {"columns", KIND_COMPONENT | KIND_GRID,
                                         ACCESS(READ) | ACCESS(WRITE) | ACCESS(OPTIONAL) |
-                                            ACCESS(WITH) | ACCESS(WITHOUT) | ACCESS(UP)};
+                                            ACCESS(WITH) | ACCESS(WITHOUT) | ACCESS(UP) |
+                                            ACCESS(REPLACE)};
 static const list_rules resource_rules = {"resources", KIND_RESOURCE,
                                           ACCESS(READ) | ACCESS(WRITE) | ACCESS(SUM) | ACCESS(MIN) |
                                               ACCESS(MAX)};
-static const list_rules lookup_rules = {"lookups", KIND_COMPONENT | KIND_INDEX | KIND_RELATION,
-                                        ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY) | ACCESS(SUM) |
-                                            ACCESS(MIN) | ACCESS(MAX)};
+static const list_rules lookup_rules = {
+    "lookups", KIND_COMPONENT | KIND_INDEX | KIND_RELATION | KIND_GRID,
+    ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY) | ACCESS(SUM) | ACCESS(MIN) | ACCESS(MAX)};
 
 /* A column whose name ends in "?" is NULL if its component lacks the field, as NEAP_WITH is. */
 static bool bind_if_there(store *store, neap_column column, const neap_bind *binds, bound *out) {
@@ -46,8 +48,10 @@ static bool bind_one(store *store, const neap_column *column, const neap_bind *b
     if (rules == &column_rules && strchr(column->name, '?'))
         return bind_if_there(store, *column, binds, out);
     item item;
-    if (!item_resolve(store, column, binds, rules->kinds, &item)) return false;
-    *out = (bound){item.schema, item.field, column->access, 0};
+    const bool replaces = column->access == NEAP_REPLACE;
+    const neap_column plain = {column->name, column->type, replaces ? NEAP_WRITE : column->access};
+    if (!item_resolve(store, &plain, binds, rules->kinds, &item)) return false;
+    *out = (bound){item.schema, item.field, plain.access, .replaces = replaces};
     if (!item.field && item.schema->kind == KIND_RESOURCE)
         return FAIL(&store->error, "the kernel's resources must name a field of %s", column->name);
     if (bound_folds(out) && (!item.field || item.schema->kind == KIND_RELATION))
@@ -149,6 +153,23 @@ static bool mentions(const neap_kernel *kernel, const char *name) {
            lists(kernel->lookups, name);
 }
 
+static bool bind_grids(store *store, arena *arena, binding *binding) {
+    const bound_list *lookups = &binding->lookups;
+    for (uint32_t i = 0; i < lookups->count && !binding->grids; i++) {
+        if (!lookups->items[i].schema->grid) continue;
+        binding->grids = arena_alloc(arena, sizeof(neap_grid) * lookups->count);
+        if (!binding->grids) return FAIL_MEMORY(&store->error);
+    }
+    return true;
+}
+
+void binding_point_at_grids(binding *binding) {
+    for (uint32_t i = 0; i < binding->lookups.count; i++) {
+        const bound *b = &binding->lookups.items[i];
+        if (b->schema->grid) binding->grids[i] = grid_view(b->schema->grid, b->field);
+    }
+}
+
 bool binding_make(structure *structure, arena *arena, const neap_kernel *kernel,
                   const neap_param *params, const neap_bind *binds, binding *binding) {
     store *store = &structure->store;
@@ -163,6 +184,7 @@ bool binding_make(structure *structure, arena *arena, const neap_kernel *kernel,
         !bind_list(store, arena, kernel->resources, binds, &resource_rules, &binding->resources) ||
         !bind_list(store, arena, kernel->lookups, binds, &lookup_rules, &binding->lookups) ||
         !check_overlap(store, &binding->columns) || !bind_carried(store, &binding->lookups) ||
+        !bind_grids(store, arena, binding) ||
         !bind_bundles(structure, arena, kernel->bundles, binding) ||
         !bind_params(store, arena, kernel->params, params, binding))
         return false;

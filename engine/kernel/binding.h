@@ -10,6 +10,7 @@ typedef struct bound {
     const field *field; /* NULL for a whole schema */
     neap_access access;
     uint32_t carried_at; /* for NEAP_CARRY: its place among the values in an index entry */
+    bool replaces;       /* it is listed as NEAP_REPLACE, which otherwise counts as NEAP_WRITE */
 } bound;
 
 /* Whether it is reduced or accumulated into. */
@@ -35,12 +36,16 @@ typedef struct binding {
     uint32_t bundle_count;
     void **resource_values;
     double *params;
+    neap_grid *grids;       /* one for each lookup; NULL if none is of a grid */
     const neap_bind *binds; /* the system's renamings of the kernel's names */
 } binding;
 
 /* `binds` must outlast the binding, whose memory comes from `arena`. */
 bool binding_make(structure *structure, arena *arena, const neap_kernel *kernel,
                   const neap_param *params, const neap_bind *binds, binding *binding);
+
+/* Brings `grids` up to date, as a grid's arrays move between runs. */
+void binding_point_at_grids(binding *binding);
 
 /* Fails if the kernel would write a string field in place, where nothing checks the handle. */
 bool binding_check_strings(store *store, const binding *binding);

@@ -62,7 +62,7 @@ void context_fail(context *context, uint32_t row) {
     const bool unlucky =
         context->error.status == NEAP_LIMIT || context->error.status == NEAP_NO_MEMORY;
     const neap_entity entity =
-        row < context->batch.count && !unlucky ? context->batch.entities[row] : 0;
+        row < context->batch.count && !unlucky ? context_key(context, row) : 0;
     if (row >= context->slice.count) row = 0;
     run_fail(context->run, context->slice.first + row, entity, context->error.status,
              context->error.message);

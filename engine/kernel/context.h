@@ -117,6 +117,13 @@ static inline void context_end_slice(context *context) {
 /* Stamps what the batch changed, and forgets what it despawned. */
 void context_end_batch(context *context);
 
+/* What stands for a row of the slice, in its random numbers and its failure: its entity, or one
+ * more than the number of its cell. */
+static inline neap_entity context_key(const context *context, uint32_t row) {
+    const neap_batch *batch = &context->batch;
+    return batch->has_cells ? (neap_entity)batch->cell + row + 1 : batch->entities[row];
+}
+
 #define NO_ROW UINT32_MAX
 
 /* Fails the run at a row, or at NO_ROW, with the context's error. */

@@ -40,6 +40,10 @@ bool grid_reserve_spare(grid *grid, const field *field) {
     return *spare != NULL;
 }
 
+void grid_release_spare(grid *grid, const field *field) {
+    if (!--grid->holders[field->index]) free_array(grid, &grid->spares[field->index]);
+}
+
 void grid_free_spares(grid *grid) {
     for (uint32_t i = 0; i < grid->schema->field_count; i++) free_array(grid, &grid->spares[i]);
 }
@@ -110,10 +114,12 @@ static bool make_cells(store *store, const grid *described) {
     if (!check_fields(store, described)) return false;
     grid *made = arena_alloc(&schema->arena, sizeof *made);
     uint8_t **lists = arena_alloc(&schema->arena, sizeof *lists * schema->field_count * 2);
-    if (!made || !lists) return FAIL_MEMORY(&store->error);
+    uint32_t *holders = arena_alloc(&schema->arena, sizeof *holders * schema->field_count);
+    if (!made || !lists || !holders) return FAIL_MEMORY(&store->error);
     *made = *described;
     made->arrays = lists;
     made->spares = lists + schema->field_count;
+    made->holders = holders;
     schema->grid = made;
     for (uint32_t i = 0; i < schema->field_count; i++) {
         made->arrays[i] = make_array(made, &schema->fields[i], false);

@@ -26,6 +26,7 @@ typedef struct grid {
      * themselves never move, so Lua may keep a pointer to them. */
     uint8_t **arrays;
     uint8_t **spares;
+    uint32_t *holders; /* of each spare */
 } grid;
 
 /* Every cell starts as the schema's defaults. NULL with the store's error set. */
@@ -74,6 +75,12 @@ static inline void grid_swap(grid *grid, const field *field) {
     SWAP(grid->arrays[field->index], grid->spares[field->index]);
 }
 
+/* A system holds each spare that it writes to. One that nothing holds any longer is freed. */
+static inline void grid_hold_spare(grid *grid, const field *field) {
+    grid->holders[field->index]++;
+}
+
+void grid_release_spare(grid *grid, const field *field);
 void grid_free_spares(grid *grid);
 
 /* Frees the arrays. The rest is the schema's. */

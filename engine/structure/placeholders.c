@@ -1,6 +1,7 @@
 #include "structure/placeholders.h"
 
 #include "storage/changes.h"
+#include "storage/grid.h"
 #include "structure/structure.h"
 
 #define UNLISTED UINT32_MAX
@@ -149,4 +150,24 @@ void placeholders_resolve_table(structure *structure, const command_queue *comma
         placeholders_prepare(structure, commands);
     table_for_chunks(&structure->store, table, resolve_chunk,
                      &(resolve_job){structure, commands, schema, NULL});
+}
+
+static void resolve_cells(void *user, uint32_t part, size_t begin, size_t end) {
+    const resolve_job *job = user;
+    const schema *schema = job->schema;
+    (void)part;
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (f->type == NEAP_ENTITY)
+            placeholders_resolve(job->structure, job->commands,
+                                 (neap_entity *)grid_value(schema->grid, f, (uint32_t)begin),
+                                 (end - begin) * f->count);
+}
+
+void placeholders_resolve_grid(structure *structure, const command_queue *commands,
+                               const schema *schema) {
+    pool *pool = &structure->store.pool;
+    const uint32_t parts = parallel_parts(pool, schema->grid->cells, CHUNK_ROWS);
+    if (parts > 1) placeholders_prepare(structure, commands);
+    parallel_for(pool, schema->grid->cells, parts, resolve_cells,
+                 &(resolve_job){structure, commands, schema, NULL});
 }

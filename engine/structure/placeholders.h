@@ -28,9 +28,11 @@ void placeholders_resolve_command(structure *structure, const command_queue *com
                                   const command_buffer *buffer, const command *command,
                                   size_t count);
 
-/* The same for the entity fields of `count` records of a schema, and of a component in a table.
- * Both work in parallel if there are many. */
+/* The same for the entity fields of `count` records of a schema, of a component in a table, and of
+ * a grid. All work in parallel if there are many. */
 void placeholders_resolve_records(structure *structure, const command_queue *commands,
                                   const schema *schema, uint8_t *records, size_t count);
 void placeholders_resolve_table(structure *structure, const command_queue *commands,
                                 const schema *schema, const table *table);
+void placeholders_resolve_grid(structure *structure, const command_queue *commands,
+                               const schema *schema);

@@ -262,6 +262,7 @@ static inline bool ready_kernel(context *context, struct system *system) {
     context->batch.columns = context->columns.items;
     context->batch.resources = binding->resource_values;
     context->batch.params = binding->params;
+    context->batch.grids = binding->grids;
     context->batch.user = system->def.user;
     return true;
 }
@@ -272,6 +273,8 @@ static void run_kernel(context *context, struct system *system, uint32_t batch) 
         notify_all(context, system);
     else if (system->rows.query)
         run_rows(context, system, batch);
+    else if (system->rows.cells.grid)
+        batch_run_cells(context, system, batch);
     else
         batch_invoke(context, system->traits.kernel);
 }
@@ -321,6 +324,7 @@ static inline void end_batch(context *context) {
     context_end_slice(context);
     if (context->tracker.entries.count || context->run->edits) context_end_batch(context);
     context->run = NULL;
+    context->batch.has_cells = false;
 }
 
 static uint64_t add_time(struct system *system, uint64_t start) {
@@ -375,8 +379,8 @@ static void fail_at_slice(context *context, failure_kind kind, const char *messa
     const bool alone = (system->body.observes || system->run.edits) && context->batch.count == 1;
     const bool in_turn = system->run.edits && system->body.takes_turns &&
                          context->turns.acting < context->batch.count;
-    const neap_entity entity = alone     ? context->batch.entities[0]
-                               : in_turn ? context->batch.entities[context->turns.acting]
+    const neap_entity entity = alone     ? context_key(context, 0)
+                               : in_turn ? context_key(context, context->turns.acting)
                                          : 0;
     run_fail_as(context->run, row, entity, kind, message);
 }

@@ -33,6 +33,15 @@ static inline void batch_enter(context *context, span slice) {
     context->batch.entities = slice.chunk ? chunk_entities(slice.chunk) + slice.begin : NULL;
 }
 
+/* A walk over one of the batches of a begun run that is over a grid. */
+cell_walk batch_cell_walk(const struct system *system, uint32_t batch);
+
+/* As batch_enter, for the walk's next slice. False after the last, and past a row that failed. */
+bool batch_enter_cells(context *context, const struct system *system, cell_walk *walk);
+
+/* Calls the kernel of a system over a grid for each slice of a batch. */
+void batch_run_cells(context *context, const struct system *system, uint32_t batch);
+
 /* Fails the context's run as by a crash, after its kernel threw a C++ exception. */
 void batch_note_exception(context *context);
 

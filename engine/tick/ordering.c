@@ -67,6 +67,15 @@ static void shuffle_chunk(span whole, uint64_t key, span *rows) {
     }
 }
 
+void ordering_shuffle_numbers(uint64_t key, uint32_t *numbers, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t other = draw_swap(key, i);
+        numbers[i] = i;
+        numbers[i] = numbers[other];
+        numbers[other] = i;
+    }
+}
+
 static bool shuffle(store *store, const query *query, uint64_t key, span_list *rows) {
     const uint32_t parts = parallel_parts(&store->pool, query->rows, LIST_GRAIN);
     if (parts == 1 && query->spans.count == 1) {

@@ -17,6 +17,9 @@ static inline bool ordering_is_set(const ordering *ordering) {
 /* `text` is "shuffle", an index's name, or NULL for row order. False with the store's error set. */
 bool ordering_parse(store *store, const char *text, ordering *ordering);
 
+/* The numbers below `count`, in the order that a shuffle with this key gives so many rows. */
+void ordering_shuffle_numbers(uint64_t key, uint32_t *numbers, uint32_t count);
+
 /* Lists the rows of a refreshed query, one to a span. `key` seeds a shuffle. An index leaves out
  * the rows that it doesn't hold. False with the store's error set. */
 bool ordering_list(store *store, const ordering *ordering, const query *query, uint64_t key,

@@ -57,6 +57,19 @@ void runs_freeze_indexes(store *store, const struct system *system) {
     }
 }
 
+/* A Lua body is a driver, or on other threads a kernel that can't take turns as a compiled one
+ * does.
+ */
+static bool list_cells(store *store, struct system *system) {
+    cells *cells = &system->rows.cells;
+    const system_body *body = &system->body;
+    system->rows.count = cells->grid->cells;
+    return (!system->rows.ordering.shuffled ||
+            cells_shuffle(store, cells->grid, ~system->run.seed, &cells->order)) &&
+           cells_begin_run(store, cells, &system->run.binding.columns,
+                           body->drive || (body->scripted && !body->takes_turns));
+}
+
 static bool prepare(neap_world *world, struct system *system) {
     store *store = world_store(world);
     if (store->indexing) {
@@ -64,6 +77,8 @@ static bool prepare(neap_world *world, struct system *system) {
         VECTOR_EACH (index, &system->run.live_indexes)
             if (!index_refresh(store, *index, &(*index)->live)) return false;
     }
+    if (system->run.binding.grids) binding_point_at_grids(&system->run.binding);
+    if (system->rows.cells.grid && !list_cells(store, system)) return false;
     if (system->body.observes)
         system->rows.count = (uint32_t)system->observed.log.count;
     else if (system->rows.query && !selection_list(&world->structure, &system->rows,
@@ -171,11 +186,20 @@ static void check_spawn_total(store *store, struct system *system) {
         run_fail(&system->run, system->rows.count, 0, store->error.status, store->error.message);
 }
 
+/* A manual Lua system may be run only once, to fill a grid, so it keeps no spares until it has run
+ * again. */
+static void end_cells(struct system *system) {
+    cells *cells = &system->rows.cells;
+    if (system->rows.count && !system->run.commands.dropped) cells_commit(cells);
+    if (system->traits.manual && system->stats.runs == 1 && !system->run.binding.columns.count)
+        cells_release(cells);
+}
+
 void runs_end(neap_world *world, struct system *system) {
     run *run = &system->run;
     system->stats.runs++;
     if (system->body.prints) output_flush(run);
-    if (system->rows.query) system->stats.total_rows += system->rows.count;
+    if (selection_has_rows(&system->rows)) system->stats.total_rows += system->rows.count;
     if (system->stats.timed) record_time(system);
     if (world_store(world)->indexing && system->rows.count) count_writes(system);
     const bool cut_short = runs_is_cut_short(world, system);
@@ -184,6 +208,7 @@ void runs_end(neap_world *world, struct system *system) {
         !publish(world, system))
         fail(world, system);
     run->commands.dropped = cut_short || run_failed_row(run) != NO_FAILURE;
+    if (system->rows.cells.grid) end_cells(system);
     if (!run->commands.dropped) system->state.finished = world->time.ticks_begun;
     if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
         atomic_store_explicit(&run->stop, false, memory_order_relaxed);

@@ -41,4 +41,6 @@ void selection_free(memory *memory, selection *self) {
     VECTOR_FREE(memory, &self->columns.arrays);
     VECTOR_FREE(memory, &self->columns.sizes);
     hierarchy_free(memory, &self->hierarchy);
+    cells_release(&self->cells);
+    VECTOR_FREE(memory, &self->cells.order);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/binding.h"
+#include "tick/cells.h"
 #include "tick/hierarchy_order.h"
 #include "tick/ordering.h"
 #include "tick/walk.h"
@@ -15,12 +16,13 @@ typedef struct column_cache {
 } column_cache;
 
 typedef struct selection {
-    query *query;   /* NULL if the system runs once, with no rows */
+    query *query;   /* NULL if the system runs once, with no rows, or is over a grid */
     watch *watches; /* its change filters: those on components, then those on resources */
     uint32_t row_watch_count;
     uint32_t watch_count;
     ordering ordering;
     hierarchy_order hierarchy;
+    cells cells;
 
     /* The rows of the present run. */
     uint32_t count;
@@ -28,6 +30,10 @@ typedef struct selection {
     span_list ordered;
     column_cache columns;
 } selection;
+
+static inline bool selection_has_rows(const selection *selection) {
+    return selection->query || selection->cells.grid;
+}
 
 /* Lists the rows for a run. `seed` decides a shuffle. False with the store's error set. */
 bool selection_list(structure *structure, selection *selection, const bound_list *columns,

@@ -15,6 +15,8 @@ static void resolve_written(structure *structure, const struct system *system, c
     schema *schema = term->schema;
     if (schema->kind == KIND_RESOURCE) {
         placeholders_resolve_records(structure, commands, schema, schema->value, 1);
+    } else if (schema->grid) {
+        placeholders_resolve_grid(structure, commands, schema);
     } else if (schema->kind == KIND_EVENT) {
         const event_queue *queue = schema->queue;
         if (!queue) return;

@@ -2,13 +2,23 @@
 
 #include <string.h>
 
+static void describe_cell(const grid *grid, uint32_t cell, neap_error *text) {
+    uint32_t at[3];
+    grid_coordinates(grid, cell, at);
+    error_append(text, ", cell %u, %u", at[0], at[1]);
+    if (grid->shape.axes == 3) error_append(text, ", %u", at[2]);
+}
+
 void system_describe(const struct system *system, neap_entity entity, neap_error *text) {
     error_append(text, " (%s \"%s\"", system->body.observes ? "observer" : "system",
                  system->declaration.name);
     if (system->def.kernel) error_append(text, ", kernel \"%s\"", system->def.kernel);
     if (system->traits.pack_name) error_append(text, ", pack \"%s\"", system->traits.pack_name);
     error_append(text, ", tick %llu", (unsigned long long)system->run.tick);
-    if (entity) error_append(text, ", entity %llu", (unsigned long long)entity);
+    if (entity && system->rows.cells.grid)
+        describe_cell(system->rows.cells.grid, (uint32_t)(entity - 1), text);
+    else if (entity)
+        error_append(text, ", entity %llu", (unsigned long long)entity);
     error_append(text, ")");
 }
 

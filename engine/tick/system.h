@@ -66,6 +66,7 @@ typedef struct system_traits {
     bool unlisted; /* made for one run, so there is nothing to disable if it fails */
     bool writes;   /* anything, in place */
     bool emits;
+    bool predates_grids; /* its pack knows of no cells, so would draw one random number for all */
     bool plain; /* it has no resource to write, change filter, event, reduction or accumulation */
 } system_traits;
 
@@ -167,7 +168,14 @@ static inline uint64_t system_repeats(const struct system *system, uint64_t tick
     return system->run.tick == tick ? system->state.repeats : 0;
 }
 
-/* Appends the system, its kernel and pack, the tick, and the entity unless that is 0. */
+/* Whether it writes a grid that it goes on seeing as it was: see cells.h. */
+static inline bool system_buffers(const struct system *system, const schema *schema) {
+    return schema->grid &&
+           (declaration_uses(&system->declaration, schema) & (USE_WRITE | USE_EDIT)) == USE_WRITE;
+}
+
+/* Appends the system, its kernel and pack, the tick, and the entity unless that is 0. Over a grid,
+ * that is a cell's key: see context_key. */
 void system_describe(const struct system *system, neap_entity entity, neap_error *text);
 
 /* Enabling an observer queues its present matches, which can fail, with the store's error set.

@@ -72,6 +72,7 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
         kernel = choose_form(store, pack, kernel, system->def.bind);
         if (!arena_text(&system->arena, pack->name, &system->traits.pack_name))
             return FAIL_MEMORY(&store->error);
+        system->traits.predates_grids = pack->entry->batch_size <= offsetof(neap_batch, grids);
     }
     system->traits.kernel = kernel->run;
     if (!kernel->run && !system->body.observes)
@@ -88,6 +89,7 @@ static bool make_query(store *store, struct system *system) {
     schema_list with = {0};
     schema_list without = {0};
     bool listed = true;
+    if (system->rows.cells.grid) return true;
     bool has_rows = system->body.observes || (system->body.scripted && !system->body.once);
     VECTOR_EACH (term, &system->declaration.terms) {
         if (term->schema->kind != KIND_COMPONENT) continue;
@@ -108,13 +110,15 @@ static bool make_query(store *store, struct system *system) {
 
 static void classify(struct system *system) {
     system->traits.plain = true;
-    system->run.writes_untracked = system->run.live_indexes.count &&
+    system->run.writes_untracked = system->run.live_indexes.count && !system->rows.cells.grid &&
                                    system->run.binding.columns.count && !system->body.scripted;
     if (system->def.order) system->traits.serial = "it has an order";
     VECTOR_EACH (term, &system->declaration.terms) {
         const bool writes_resource = term->schema->kind == KIND_RESOURCE && term->uses & USE_WRITE;
         if (writes_resource) system->traits.serial = "it writes a resource";
-        if (term->uses & USE_EDIT) system->traits.serial = "it edits other entities";
+        if (term->uses & USE_EDIT)
+            system->traits.serial =
+                term->schema->grid ? "it edits a grid" : "it edits other entities";
         system->run.edits |= (term->uses & USE_EDIT) != 0;
         system->traits.emits |= (term->uses & USE_EMIT) != 0;
         system->traits.writes |= (term->uses & USES_WRITING) != 0;
@@ -122,7 +126,7 @@ static void classify(struct system *system) {
                                              USE_REDUCE | USE_ACCUMULATE))
             system->traits.plain = false;
     }
-    if (!system->rows.query && !system->traits.serial)
+    if (!selection_has_rows(&system->rows) && !system->traits.serial)
         system->traits.serial = "it runs once, with no rows";
 }
 
@@ -184,7 +188,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
     classify(system);
     if (!world->addon_hooks->admit_system(world, system)) return false;
     system->declaration.fusable = world->options.fuses && !system->declaration.main_thread &&
-                                  !system->traits.serial &&
+                                  !system->traits.serial && !system->rows.cells.grid &&
                                   !system->rows.hierarchy.components.count &&
                                   !system->body.interpreted && !system->body.prints;
     return start(&world->structure, system);

@@ -14,3 +14,6 @@ bool definition_copy(arena *arena, const neap_system_def *def, neap_system_def *
 /* Lists what a system reads and writes, from its definition and its kernel, and refuses
  * combinations that are ambiguous. */
 bool terms_gather(store *store, struct system *system, const neap_system_def *def);
+
+/* Finds the grid that it is over, if any, and checks what it does with grids. Part of gathering. */
+bool grid_terms_gather(store *store, struct system *system);

@@ -42,7 +42,7 @@ static bool add_accumulation(store *store, struct system *system, const field *f
 }
 
 static bool add_given(store *store, struct system *system, const neap_system_def *def) {
-    const unsigned data = KIND_COMPONENT | KIND_RESOURCE;
+    const unsigned data = KIND_COMPONENT | KIND_RESOURCE | KIND_GRID;
     const struct {
         const char *const *names;
         use use;
@@ -53,8 +53,8 @@ static bool add_given(store *store, struct system *system, const neap_system_def
         {def->with, USE_WITH, KIND_COMPONENT},
         {def->without, USE_WITHOUT, KIND_COMPONENT},
         {def->optional, USE_OPTIONAL, KIND_COMPONENT},
-        {def->lookup, USE_LOOKUP, KIND_COMPONENT | KIND_INDEX | KIND_RELATION},
-        {def->edit, USE_EDIT, KIND_COMPONENT | KIND_INDEX},
+        {def->lookup, USE_LOOKUP, KIND_COMPONENT | KIND_INDEX | KIND_RELATION | KIND_GRID},
+        {def->edit, USE_EDIT, KIND_COMPONENT | KIND_INDEX | KIND_GRID},
         {def->up, USE_UP, KIND_COMPONENT},
         {def->added, USE_ADDED, KIND_COMPONENT},
         {def->changed, USE_CHANGED, data},
@@ -156,7 +156,7 @@ static bool check_term(store *store, const struct system *system, const term *te
                     "%s is under both write and optional, but what is written must be there; "
                     "use a second system, or edit = { \"%s\" }",
                     name, name);
-    if (uses & USE_LOOKUP && uses & USE_WRITE && !(uses & USE_EDIT))
+    if (uses & USE_LOOKUP && uses & USE_WRITE && !(uses & USE_EDIT) && !term->schema->grid)
         return FAIL(error,
                     "it looks up %s, which it also writes, so rows would see each other half "
                     "done; use edit = { \"%s\" } to act in turn, accumulate to add to "
@@ -208,7 +208,8 @@ static bool add_indexes(store *store, struct system *system) {
 bool terms_gather(store *store, struct system *system, const neap_system_def *def) {
     /* A compiled body uses only what its script declared, and must match just the same. */
     if (!add_given(store, system, def) ||
-        (!system->body.scripted && !add_kernel(store, system, def)) || !add_indexes(store, system))
+        (!system->body.scripted && !add_kernel(store, system, def)) ||
+        !add_indexes(store, system) || !grid_terms_gather(store, system))
         return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (!check_term(store, system, term)) return false;

@@ -293,7 +293,8 @@ typedef struct neap_constraint {
     neap_group group;
 } neap_constraint;
 
-/* Makes a kernel use `to` wherever it names the component, resource, event or prefab `from`. */
+/* Makes a kernel use `to` wherever it names the component, resource, event, grid or prefab `from`.
+ * Both may instead be fields, such as "Map.heat". */
 typedef struct neap_bind {
     const char *from;
     const char *to;

@@ -24,6 +24,7 @@ local C = require("neap.base.native").C
 ---@field is_worker boolean?
 ---@field tidies boolean? a store may drop the last reference to a string or an object, so it calls objects.tidy
 ---@field write_guard? string a statement before each write
+---@field before_store? fun(field: neap.Field): string a statement before the column of a write is found
 ---@field refuse_write? fun(field: neap.Field) if the view is read-only
 ---@field suspect string? a test of whether a float may be an unsafe NaN; without it, each value's bits are tested
 ---@field entity string? the entity's id, if writes must be reported to indexes that the system edits
@@ -85,6 +86,7 @@ local function write(site, field, index)
     index,
     site.entity and TOUCH:format(site.entity) or ""
   )
+  if site.before_store then store = site.before_store(field) .. store end
   if site.tidies and (field.type == "string" or field.type == "object") then
     store = store:gsub("return$", "scope.tidy(state) return")
   end

@@ -2,6 +2,7 @@
 local errors = require "neap.base.errors"
 local handles = require "neap.data.handles"
 local native = require "neap.base.native"
+local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local views = require "neap.access.views"
@@ -110,6 +111,69 @@ end
 function grids.arrays(state, grid)
   grid.arrays = grid.arrays or C.neap_bridge_grid_arrays(state.bridge, grid.id)
   return grid.arrays
+end
+
+local EACH_KEYS = { over = "string", read = "table", write = "table", order = "string" }
+
+---Raises unless the system, or with false the host, may loop over cells by this query.
+---@param state neap.State
+---@param system neap.Grants|false
+---@param spec table
+---@return string key the same for the same query, whatever its order
+function grids.check_each(state, system, spec)
+  errors.keys(spec, EACH_KEYS, "the query of each over a grid")
+  local over = schemas.find(state, spec.over, "grid")
+  if system then rules.query(system, over.name, false) end
+  if spec.order and spec.order ~= "shuffle" then
+    errors.fail('the cells of %s are in no index, so their only order is "shuffle"', over.name)
+  end
+  local text = "over " .. over.name
+  for _, key in ipairs { "read", "write" } do
+    for _, name in ipairs(errors.names(spec[key] or {}, key)) do
+      if table.concat(schemas.find(state, name, "grid").size, " ") ~= table.concat(over.size, " ") then
+        errors.fail("the grid %s is under %s, but is not the size of %s; reach it with cell", name, key, over.name)
+      end
+      if system then rules.query(system, name, key == "write") end
+      text = text .. " " .. key .. " " .. name
+    end
+  end
+  return text
+end
+
+---Raises if a query over entities names a grid.
+---@param state neap.State
+---@param name string
+function grids.refuse_in_query(state, name)
+  local schema = state.schemas[name]
+  if not (schema and schema.kind == "grid") then return end
+  errors.fail('%s is a grid, whose cells are not entities; visit them with each and over = "%s"', name, name)
+end
+
+local function in_a_run(site)
+  site.entity = nil
+  return site
+end
+
+---The accessor for the cells that a system looks up.
+---@param state neap.State
+---@param grid neap.Schema
+---@param edits boolean
+---@return neap.Accessor
+function grids.accessor(state, grid, edits) return views.reference(state, grid, edits, nil, in_a_run) end
+
+---As `ctx:cell`.
+---@param system neap.Grants
+---@param name any
+---@param x any
+---@param y any
+---@param z any
+---@return any
+function grids.system_cell(system, name, x, y, z)
+  local state = system.state
+  local grid = schemas.find(state, name, "grid")
+  local accessor = grids.accessor(state, grid, rules.lookup(system, name))
+  local cell = grids.locate(grid, x, y, z)
+  return cell and handles.Reference(grids.arrays(state, grid), cell, accessor.kind, state.serial, 0)
 end
 
 -- The view that world:cell gives shows the cell whenever no system is running, for as long as the world is open.

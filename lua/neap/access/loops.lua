@@ -1,5 +1,6 @@
 -- Generates the loop that calls a body for each row. Each loop has code of its own, so that LuaJIT compiles it for the
 -- one body that it calls.
+local cells = require "neap.access.cells"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -13,6 +14,7 @@ local C, guard_loop = native.C, native.core.guard_loop
 ---@field memory any[] keeps alive the memory that `cursor` and `columns` point into
 ---@field run fun(body: function?, extra: any, exit: function?)
 ---@field open boolean it is running
+---@field has_cells boolean it is over a grid
 ---@field edits boolean its writes may change the key of an index that the system edits
 
 local loops = {}
@@ -46,6 +48,9 @@ local STYLES = {
 ---@return neap.Loop
 function loops.make(state, terms, style, who, up)
   local defs, count = {}, 0
+  local has_cells = terms[1] ~= nil and terms[1].schema.kind == "grid"
+  -- No cell is ever despawned, or in an index.
+  if has_cells then style = "plain" end
   for i, term in ipairs(terms) do
     defs[i], count = { term.schema.id, term.writes }, count + 1 + #term.schema.fields
   end
@@ -57,11 +62,17 @@ function loops.make(state, terms, style, who, up)
     cursor = cursor,
     columns = ffi.cast("void **", memory[2]),
     open = false,
+    has_cells = has_cells,
     edits = style ~= "plain" and style ~= "numbered",
   }
   cursor.columns, cursor.terms, cursor.term_count = loop.columns, memory[3], #terms
+  if has_cells then
+    table.insert(memory, ffi.new("int16_t[?]", count))
+    cursor.unclaimed = memory[#memory]
+  end
+  local row = (has_cells and cells.make or views.entity)(state, loop, terms, who, up)
   local chunk = assert(load(PRELUDE .. STYLES[style] .. "\nend", errors.GENERATED, "t", {}))
-  loop.run = chunk(C, state.bridge, loop.cursor, views.entity(state, loop, terms, who, up), tonumber)
+  loop.run = chunk(C, state.bridge, loop.cursor, row, tonumber)
   return loop
 end
 
@@ -95,8 +106,14 @@ end
 
 local function open_and_run(state, loop, body, extra, query, order)
   local bridge, cursor = state.bridge, loop.cursor
-  local opened = query and C.neap_bridge_loop_query(bridge, cursor, query, order)
-    or not query and C.neap_bridge_loop_spawned(bridge, cursor)
+  local opened
+  if loop.has_cells then
+    opened = C.neap_bridge_loop_cells(bridge, cursor, order ~= nil)
+  elseif query then
+    opened = C.neap_bridge_loop_query(bridge, cursor, query, order)
+  else
+    opened = C.neap_bridge_loop_spawned(bridge, cursor)
+  end
   if not opened then errors.native(state) end
   loop.open, state.depth = true, state.depth + 1
   if state.serial == 0 then state.serial = states.next_serial() end
@@ -110,7 +127,7 @@ end
 ---@param loop neap.Loop
 ---@param body function
 ---@param extra any
----@param query any nil for the rows that spawn_many has just made
+---@param query any nil for cells, and for the rows that spawn_many has just made
 ---@param order string?
 function loops.drive(state, loop, body, extra, query, order)
   local depth, serial = state.depth, state.serial

@@ -2,6 +2,7 @@
 local adopt = require "neap.code.adopt"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local grids = require "neap.access.grids"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
 local rules = require "neap.access.rules"
@@ -30,6 +31,7 @@ local function signature(state, system, spec, known, what)
     local key = LISTS[i]
     if spec[key] then
       for _, name in ipairs(errors.names(spec[key], key)) do
+        grids.refuse_in_query(state, name)
         local schema = schemas.find(state, name, "component")
         if system then rules.query(system, name, key == "write") end
         if key == "write" and schema.shared then
@@ -122,13 +124,15 @@ end
 ---@param body any
 ---@param extra any the body's second argument
 function queries.each(state, spec, body, extra)
-  local key = signature(state, state.running, spec, EACH_KEYS, "the query of each")
+  local has_cells = type(spec) == "table" and spec.over ~= nil and not state.is_worker
+  local key = has_cells and grids.check_each(state, state.running, spec)
+    or signature(state, state.running, spec, EACH_KEYS, "the query of each")
   errors.expect(body, "function", "the body of each")
   if spec.write and spec.write[1] then states.check_unmeasured(state, "a loop with write") end
   if spec.order and state.paused then states.idle(state.world, "each with an order") end
   if spec.order == "shuffle" then states.check_unmeasured(state, "a shuffle, which draws a random number,") end
   check_order(state, state.running, spec)
-  local query = find(state, spec, key)
+  local query = not has_cells and find(state, spec, key) or nil
   local variant = (spec.order or state.running) and "editing" or ""
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)
   -- A read-only loop of the host's, such as one that draws, must not use up the world's random numbers.

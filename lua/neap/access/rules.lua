@@ -6,7 +6,7 @@ local errors = require "neap.base.errors"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
 
----A component that a loop's `e` has.
+---A component that a loop's `e` has, or a grid that its `c` has.
 ---@class neap.Term
 ---@field schema neap.Schema
 ---@field writes boolean
@@ -22,8 +22,9 @@ local tables = require "neap.base.tables"
 ---@field state neap.State
 ---@field who string how messages name the system
 ---@field terms neap.Term[]
+---@field over string? the grid whose cells are its rows
 ---@field resources table<string, boolean> true for those that it writes
----@field lookups table<string, boolean> the components, indexes and relations; true for those that it edits
+---@field lookups table<string, boolean> the components, indexes, relations and grids; true for those that it edits
 ---@field up string[]? the components that it reads from ancestors
 ---@field emits table<string, true>
 ---@field consumes table<string, true>
@@ -35,11 +36,30 @@ local rules = {}
 
 local READ_OR_WRITE, LOOKUP_OR_EDIT = "read = {…} or write", "lookup = {…} or edit"
 
----The terms of a system or a query. Names that are not components are skipped.
+local function cell_terms(state, spec)
+  local terms, named = {}, {}
+  for _, names in ipairs { { spec.over }, spec.write or {}, spec.read or {} } do
+    for _, name in ipairs(names) do
+      if state.schemas[name].kind == "grid" and not named[name] then
+        named[name] = { schema = state.schemas[name], writes = false, optional = false }
+        terms[#terms + 1] = named[name]
+      end
+    end
+  end
+  for _, key in ipairs { "write", "edit" } do
+    for _, name in ipairs(spec[key] or {}) do
+      if named[name] then named[name].writes = true end
+    end
+  end
+  return terms
+end
+
+---The terms of a system or a query: its components, or its grids with the one that it is over first.
 ---@param state neap.State
 ---@param spec table
 ---@return neap.Term[]
 function rules.terms(state, spec)
+  if spec.over then return cell_terms(state, spec) end
   local terms, named = {}, {}
   for _, key in ipairs { "write", "read", "added", "changed", "optional" } do
     for _, name in ipairs(spec[key] or {}) do
@@ -75,6 +95,10 @@ function rules.grants(state, spec, who)
     return set
   end
   local resources = grant(grant({}, "read", false, "resource"), "changed", false, "resource")
+  local lookups = {}
+  for _, term in ipairs(spec.over and cell_terms(state, spec) or {}) do
+    lookups[term.schema.name] = false
+  end
   local reductions = {}
   for i, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
     reductions[target] = i - 1
@@ -84,7 +108,8 @@ function rules.grants(state, spec, who)
     who = who,
     terms = rules.terms(state, spec),
     resources = grant(resources, "write", true, "resource"),
-    lookups = grant(grant({}, "lookup", false), "edit", true),
+    over = spec.over,
+    lookups = grant(grant(lookups, "lookup", false), "edit", true),
     up = spec.up,
     emits = grant({}, "emit", true),
     consumes = grant({}, "consume", true),
@@ -209,6 +234,11 @@ function rules.refuse_write(system, schema, field, key)
   if schema.shared then errors.fail("%s writes %s, but %s is shared; use set", who, field.path, schema.name) end
   local can_add = key == "edit" and field.is_number and not field.is_array
   local also = can_add and (', or add to it on all threads with accumulate = { ["%s"] = "sum" }'):format(field.path)
+  if schema.kind == "grid" and key == "edit" then
+    local format = "%s writes %s through ctx:cell, which only shows the grid; write a row's own cell as c.%s, "
+      .. 'or give it edit = { "%s" } so that rows act in turn%s'
+    errors.fail(format, who, field.path, field.path, schema.name, also or "")
+  end
   errors.fail("%s writes %s but only reads %s; move it to %s = {…}%s", who, field.path, schema.name, key, also or "")
 end
 

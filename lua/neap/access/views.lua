@@ -48,7 +48,7 @@ end
 local function container(state, label, present, get, keys)
   local function set(self, name, given)
     local view = name ~= "id" and name ~= "up" and self[name]
-    if not view then errors.fail("%s can't be assigned to here", errors.show(name)) end
+    if type(view) ~= "userdata" then errors.fail("%s can't be assigned to here", errors.show(name)) end
     assign(state, view, name, given)
   end
   return handles.proxy({ get = get, set = set, label = label, keys = keys }, present)
@@ -114,6 +114,29 @@ local function ancestors(state, loop, names, who)
   }
 end
 
+views.container = container
+
+---Where the view of a loop's term finds its data.
+---@param loop neap.Loop
+---@param term neap.Term
+---@param presence integer the first of the term's columns
+---@param who string
+---@return neap.Site
+function views.row_site(loop, term, presence, who)
+  local absent = term.optional and (" or scope.columns[%d] == nil"):format(presence) or ""
+  return {
+    scope = { cursor = loop.cursor, columns = loop.columns, memory = loop.memory },
+    prelude = ROW_PRELUDE,
+    guard = ("if cursor.live == 0%s then stale() end"):format(absent),
+    column = function(ctype, field) return ("%s_at[%d]"):format(ctype, presence + 1 + field.index) end,
+    row = "cursor.row",
+    suspect = "cursor.suspect ~= 0",
+    entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
+    array = proxy_array,
+    refuse_write = not term.writes and read_only({ who = who }, term.schema) or nil,
+  }
+end
+
 ---Makes the `e` that a loop passes to its body.
 ---@param state neap.State
 ---@param loop neap.Loop
@@ -126,18 +149,7 @@ function views.entity(state, loop, terms, who, up)
   local at = 0
   for _, term in ipairs(terms) do
     local schema, presence = term.schema, at
-    local absent = term.optional and (" or scope.columns[%d] == nil"):format(presence) or ""
-    local view = handles.proxy(accessors.make(state, schema, {
-      scope = { cursor = loop.cursor, columns = loop.columns, memory = loop.memory },
-      prelude = ROW_PRELUDE,
-      guard = ("if cursor.live == 0%s then stale() end"):format(absent),
-      column = function(ctype, field) return ("%s_at[%d]"):format(ctype, presence + 1 + field.index) end,
-      row = "cursor.row",
-      suspect = "cursor.suspect ~= 0",
-      entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
-      array = proxy_array,
-      refuse_write = not term.writes and read_only({ who = who }, schema) or nil,
-    }, handles.proxy))
+    local view = handles.proxy(accessors.make(state, schema, views.row_site(loop, term, presence, who), handles.proxy))
     if term.optional then
       optional[#optional + 1] = view
       branches[#optional] = OPTIONAL_SOURCE:format(schema.name, presence, #optional)
@@ -173,7 +185,7 @@ end
 ---@param state neap.State
 ---@param schema neap.Schema
 ---@param writes boolean
----@param key string? where the schema keeps it, if `adjust` is given
+---@param key string? where the schema keeps it, if not in the usual place
 ---@param adjust? fun(site: neap.Site): neap.Site
 ---@return neap.Accessor
 function views.reference(state, schema, writes, key, adjust)

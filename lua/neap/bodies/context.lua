@@ -5,6 +5,7 @@ local bundles = require "neap.data.bundles"
 local chance = require "neap.access.chance"
 local errors = require "neap.base.errors"
 local fast_paths = require "neap.bodies.fast_paths"
+local grids = require "neap.access.grids"
 local marks = require "neap.data.marks"
 local queries = require "neap.access.queries"
 local rules = require "neap.access.rules"
@@ -119,6 +120,24 @@ function Context:has(id, name)
   local system, state = enter(self)
   local lookup = system.found[name] or prepare_lookup(system, name)
   return C.neap_bridge_locate(state.bridge, arguments.asked_id(state, id), lookup.id, false) ~= nil
+end
+
+---A view of the cell at a point, or nil outside a grid that doesn't wrap.
+---@param name string
+---@param x number
+---@param y number
+---@param z number?
+---@return any
+function Context:cell(name, x, y, z) return (grids.system_cell(enter(self), name, x, y, z)) end
+
+---How many cells a grid has along each of its axes.
+---@param name string
+---@return integer width
+---@return integer height
+---@return integer depth only with three axes
+function Context:size(name)
+  local _, state = enter(self)
+  return grids.size(state, name)
 end
 
 ---As math.random, keyed on the seed, tick, system name, entity and draw.

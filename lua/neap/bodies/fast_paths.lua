@@ -3,6 +3,7 @@
 -- The system's lookups are constants in this code, which leaves LuaJIT far less to compile and to check. A fast path
 -- handles only valid calls, and passes any other to the general method in context.lua, which raises all the errors.
 local errors = require "neap.base.errors"
+local grids = require "neap.access.grids"
 local search_results = require "neap.access.search_results"
 local tables = require "neap.base.tables"
 local views = require "neap.access.views"
@@ -13,7 +14,7 @@ local ffi = require "ffi"
 local fast_paths = {}
 
 local SOURCE = [[
-local ctx, general, system, C, Reference, iterator, fail, key, type, select, floor = ...
+local ctx, general, system, C, Reference, iterator, fail, key, type, select, floor, abs, arrays = ...
 local state = system.state
 local bridge = state.bridge
 local locate, random = C.neap_bridge_locate, C.neap_bridge_random
@@ -22,6 +23,10 @@ local first, find, near = C.neap_bridge_first, C.neap_bridge_find, C.neap_bridge
 function ctx.get(self, id, name)
   if self == ctx and state.running == system and type(id) == "number" and id < 2 ^ 46 then $get end
   return (general.get(self, id, name))
+end
+function ctx.cell(self, name, x, y, z)
+  if self == ctx and state.running == system and type(x) == "number" and type(y) == "number" then $cell end
+  return (general.cell(self, name, x, y, z))
 end
 function ctx.random(self, m, n)
   if self == ctx and state.running == system then
@@ -76,6 +81,28 @@ if name == %q and type(radius) == %q then
 end
 ]]
 
+local CELL = [[
+if name == %q and type(z) == %q and %s then
+  return (Reference(arrays[%d], %s, %d, state.serial, 0))
+end
+]]
+-- It has no branch, as LuaJIT would otherwise favour the first line of the grid, whose neighbours wrap. Adding a half
+-- keeps the product's rounding from crossing a whole number.
+local WRAPPED = "(floor(@) - floor((floor(@) + 0.5) * %.17g) * %d)"
+
+local function add_grid(cases, state, grid, edits)
+  local tests, cell = {}, nil
+  for axis = #grid.size, 1, -1 do
+    local name, side = ("xyz"):sub(axis, axis), grid.size[axis]
+    tests[axis] = (grid.wrap and "abs(@)" or "@ >= 0 and @ < " .. side):gsub("@", name)
+    local place = (grid.wrap and WRAPPED:format(1 / side, side) or "floor(@)"):gsub("@", name)
+    cell = cell and ("%s + %d * (%s)"):format(place, side, cell) or place
+  end
+  local test = grid.wrap and table.concat(tests, " + ") .. " < 2 ^ 40" or table.concat(tests, " and ")
+  local third, kind = grid.size[3] and "number" or "nil", grids.accessor(state, grid, edits).kind
+  table.insert(cases.cell, CELL:format(grid.name, third, test, grid.id, cell, kind))
+end
+
 local function add_index(cases, index)
   local names, stores = {}, {}
   for i, field in ipairs(index.parts) do
@@ -101,11 +128,15 @@ end
 ---@param general table the class of `ctx`
 ---@param system neap.System
 function fast_paths.install(ctx, general, system)
-  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {} }
+  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {}, cell = {} }
+  local arrays = {}
   for _, name in ipairs(tables.sorted_keys(system.lookups)) do
     local schema, writes = state.schemas[name], system.lookups[name]
     if schema.kind == "component" then
       table.insert(cases.get, GET:format(name, schema.id, writes, views.reference(state, schema, writes).kind))
+    elseif schema.kind == "grid" then
+      arrays[schema.id] = grids.arrays(state, schema)
+      add_grid(cases, state, schema, writes)
     elseif schema.kind == "index" then
       add_index(cases, schema)
       if writes then cases.settled = { "and not state.unfinished" } end
@@ -124,7 +155,9 @@ function fast_paths.install(ctx, general, system)
     ffi.new "double[8]",
     type,
     select,
-    math.floor
+    math.floor,
+    math.abs,
+    arrays
   )
 end
 

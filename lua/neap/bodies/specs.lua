@@ -8,7 +8,7 @@ local specs = {}
 
 local NAME_LISTS =
   { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
-local TEXTS = { "name", "kernel", "phase", "order", "thread" }
+local TEXTS = { "name", "kernel", "phase", "order", "thread", "over" }
 local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
 
 local SYSTEM_KEYS = {

@@ -70,6 +70,7 @@ local function follow_observer(checker, enter, exit)
 end
 
 local function follow_system(checker, system)
+  if system.over then return obstruct(checker, system.body, "its rows are the cells of a grid") end
   if not system.style then return follow_run(checker, system.body) end
   if system.style == "observing" then return follow_observer(checker, system.body, system.exit) end
   follow(checker, system.body, "", { entity.own(checker), methods.CONTEXT }, 0)

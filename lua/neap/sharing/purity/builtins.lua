@@ -267,6 +267,12 @@ models["ctx:get"] = function(proof, arguments)
   return { views }
 end
 
+define_methods "size"
+
+models["ctx:cell"] = function(proof, arguments)
+  return models["ctx:get"](proof, { NONE, from(arguments, 3), at(arguments, 2) })
+end
+
 models["ctx:spawn"] = function(proof, arguments)
   local given, names = from(arguments, 2), NONE
   operations.give_to_engine(proof, given)
