@@ -1,11 +1,11 @@
 /* accumulation.h: declaring accumulations, and recording contributions. */
 #include "kernel/accumulation.h"
 
+#include "os/machine.h"
 #include "storage/grid.h"
 #include "storage/value.h"
 
 enum {
-    SMALLEST_BUCKET = 32,
     TRIM_RUNS = 64,
     /* No two parts share a cache line. Larger blocks keep their prefetching apart too. */
     SMALLEST_BLOCK_SHIFT = 6,
@@ -72,14 +72,17 @@ bool accumulations_begin(store *store, accumulations *all) {
     return true;
 }
 
-static uint32_t most_parts(const store *store) {
-    const uint32_t threads = store->pool.worker_count + 1;
-    return threads < ACCUMULATION_PART_LIMIT ? threads : ACCUMULATION_PART_LIMIT;
+/* A power of two. Where the threads can't have one each, there are enough to share out evenly. */
+static uint32_t most_parts(uint32_t threads) {
+    const uint32_t wanted = threads & (threads - 1) ? 2 * threads : threads;
+    uint32_t parts = 1;
+    while (parts < wanted && parts < ACCUMULATION_PART_LIMIT) parts *= 2;
+    return parts;
 }
 
-void accumulations_share(const store *store, accumulations *all) {
+void accumulations_share(accumulations *all) {
     VECTOR_EACH (self, all) {
-        self->parts = most_parts(store);
+        self->parts = most_parts((uint32_t)self->logs.count);
         const size_t block = self->targets * self->field->size / self->parts / BLOCKS_A_PART;
         self->block_shift = SMALLEST_BLOCK_SHIFT;
         while (self->block_shift < LARGEST_BLOCK_SHIFT && block >> (self->block_shift + 1))
@@ -87,19 +90,18 @@ void accumulations_share(const store *store, accumulations *all) {
     }
 }
 
-static void free_bucket(memory *memory, contribution_bucket *bucket) {
-    memory_free(memory, bucket->first);
-    *bucket = (contribution_bucket){0};
+static size_t bucket_count(const accumulation_log *log, size_t part) {
+    return (size_t)(log->next[part] - log->buckets[part].items);
 }
 
 /* Now and then it frees the buckets that have lately been far larger than needed. */
-static void empty_log(store *store, accumulation_log *log) {
+static void empty_log(memory *memory, const accumulation *self, accumulation_log *log) {
     const bool trims = ++log->runs % TRIM_RUNS == 0;
-    for (contribution_bucket *b = log->buckets; b < log->buckets + most_parts(store); b++) {
-        if ((size_t)(b->next - b->first) > log->peak) log->peak = (size_t)(b->next - b->first);
-        b->next = b->first;
-        if (trims && (size_t)(b->end - b->first) > 4 * (log->peak + STAGED_CONTRIBUTIONS))
-            free_bucket(&store->memory, b);
+    for (size_t part = 0, parts = most_parts((uint32_t)self->logs.count); part < parts; part++) {
+        if (bucket_count(log, part) > log->peak) log->peak = bucket_count(log, part);
+        if (trims && log->buckets[part].capacity > 4 * (log->peak + 2 * STAGED_CONTRIBUTIONS))
+            VECTOR_FREE(memory, &log->buckets[part]);
+        log->next[part] = log->buckets[part].items;
     }
     if (trims) log->peak = 0;
     log->stretches.count = 0;
@@ -108,19 +110,16 @@ static void empty_log(store *store, accumulation_log *log) {
 static bool enter(store *store, const accumulation *self, uint32_t thread, uint32_t first,
                   uint32_t end) {
     accumulation_log *log = self->logs.items[thread];
-    /* The line to spare keeps another thread's memory away from the buckets. */
-    if (!log)
-        log = self->logs.items[thread] = memory_alloc(
-            &store->memory, sizeof *log + sizeof *log->buckets * most_parts(store) + CACHE_LINE);
+    if (!log) log = self->logs.items[thread] = memory_alloc(&store->memory, sizeof *log);
     if (!log) return false;
-    if (log->run != self->runs) empty_log(store, log);
+    if (log->run != self->runs) empty_log(&store->memory, self, log);
     log->run = self->runs;
     log->staging = (accumulator){log->staged, log->staged + STAGED_CONTRIBUTIONS};
     if (!log->stretches.count || log->end_row != first) {
         if (!VECTOR_RESERVE(&store->memory, &log->stretches, 1 + self->parts)) return false;
         log->stretches.items[log->stretches.count++] = first;
-        for (const contribution_bucket *b = log->buckets; b < log->buckets + self->parts; b++)
-            log->stretches.items[log->stretches.count++] = (size_t)(b->next - b->first);
+        for (size_t part = 0; part < self->parts; part++)
+            log->stretches.items[log->stretches.count++] = bucket_count(log, part);
     }
     log->last_row = first;
     log->end_row = end;
@@ -138,15 +137,6 @@ bool accumulations_leave(store *store, const accumulations *all, uint32_t thread
     VECTOR_EACH (self, all)
         if (!accumulation_flush(store, self, self->logs.items[thread])) return false;
     return true;
-}
-
-static __attribute__((noinline)) bool grow(memory *memory, contribution_bucket *bucket,
-                                           size_t extra) {
-    const size_t count = (size_t)(bucket->next - bucket->first);
-    const size_t capacity = 2 * count + (extra > SMALLEST_BUCKET ? extra : SMALLEST_BUCKET);
-    contribution *first = memory_resize(memory, bucket->first, sizeof *first * capacity);
-    if (first) *bucket = (contribution_bucket){first, first + count, first + capacity};
-    return first != NULL;
 }
 
 typedef enum target_kind {
@@ -172,66 +162,77 @@ find_target(const finder *in, const contribution *given, target_kind kind, uint6
     }
     const size_t soon = entity_slot(given[CONTRIBUTIONS_AHEAD].key);
     __builtin_prefetch((const void *)((uintptr_t)in->slots + sizeof(slot) * soon));
-    if (entity_slot(given->key) >= in->limit) return false;
+    if (__builtin_expect(entity_slot(given->key) >= in->limit, 0)) return false;
     const slot found = in->slots[entity_slot(given->key)];
-    if (!slot_holds(&found, given->key) || !in->columns[found.chunk]) return false;
+    if (__builtin_expect(!slot_holds(&found, given->key), 0) ||
+        __builtin_expect(!in->columns[found.chunk], 0))
+        return false;
     *key = kind == TARGET_ROW ? (uintptr_t)in->columns[found.chunk] + slot_row(&found) * in->size
                               : watched_key(found.chunk, slot_row(&found));
     return true;
 }
 
 /* The last two arguments are constants where this is inlined. With one part, the bucket's end stays
- * in a register. */
-static inline __attribute__((always_inline)) bool deal(store *store, const accumulation *self,
+ * in a register. With more, another core has read the bucket's lines, so they are claimed early. */
+static inline __attribute__((always_inline)) void deal(const store *store, const accumulation *self,
                                                        accumulation_log *log,
                                                        const contribution *end, target_kind kind,
                                                        bool has_parts) {
     const finder in = {store->entities.slots.items,
                        kind == TARGET_CELL ? self->targets : store->entities.slots.count,
                        self->columns.items, self->field->size};
-    const uint64_t parts = self->parts, shift = self->block_shift;
+    const uint64_t mask = self->parts - 1, shift = self->block_shift;
     const size_t width = kind == TARGET_WATCHED_ROW ? 2 : 1;
-    contribution_bucket *bucket = log->buckets;
-    if (!has_parts && bucket->end - bucket->next < end - log->staged &&
-        !grow(&store->memory, bucket, (size_t)(end - log->staged)))
-        return false;
-    contribution *next = bucket->next;
+    contribution *next = log->next[0];
     for (const contribution *given = log->staged; given < end; given++) {
         uint64_t key;
-        if (__builtin_expect(!find_target(&in, given, kind, &key), 0)) continue;
+        if (!find_target(&in, given, kind, &key)) continue;
         if (has_parts) {
-            /* Fibonacci hashing spreads any even spacing of blocks evenly. */
-            bucket =
-                &log->buckets[(uint32_t)((uint32_t)(key >> shift) * 0x9e3779b9U) * parts >> 32];
-            if (__builtin_expect(bucket->next == bucket->end, 0) &&
-                !grow(&store->memory, bucket, 0))
-                return false;
-            next = bucket->next;
-            bucket->next = next + width;
+            next = log->next[key >> shift & mask];
+            log->next[key >> shift & mask] = next + width;
+            cpu_prefetch_to_write((uintptr_t)next + BUCKET_BYTES_AHEAD);
         }
         *next = (contribution){key, given->value};
         next += width;
     }
-    if (!has_parts) bucket->next = next;
+    if (!has_parts) log->next[0] = next;
+}
+
+/* Any one bucket may get them all. */
+static bool make_room(memory *memory, const accumulation *self, accumulation_log *log,
+                      size_t entries) {
+    for (size_t part = 0; part < self->parts; part++) {
+        const size_t count = log->buckets[part].count = bucket_count(log, part);
+        if (!VECTOR_RESERVE(memory, &log->buckets[part], entries)) return false;
+        log->next[part] = log->buckets[part].items + count;
+    }
     return true;
 }
 
 bool accumulation_flush(store *store, const accumulation *self, accumulation_log *log) {
+    const schema *schema = self->field->schema;
     const contribution *end = log->staging.next;
     log->staging.next = log->staged;
-    if (self->field->schema->grid) return deal(store, self, log, end, TARGET_CELL, true);
-    if (self->field->schema->watched) return deal(store, self, log, end, TARGET_WATCHED_ROW, true);
-    return self->parts > 1 ? deal(store, self, log, end, TARGET_ROW, true)
-                           : deal(store, self, log, end, TARGET_ROW, false);
+    if (end == log->staged) return true;
+    if (!make_room(&store->memory, self, log, (size_t)(end - log->staged) * (1 + schema->watched)))
+        return false;
+    if (schema->grid)
+        deal(store, self, log, end, TARGET_CELL, true);
+    else if (schema->watched)
+        deal(store, self, log, end, TARGET_WATCHED_ROW, true);
+    else if (self->parts > 1)
+        deal(store, self, log, end, TARGET_ROW, true);
+    else
+        deal(store, self, log, end, TARGET_ROW, false);
+    return true;
 }
 
 void accumulations_free(memory *memory, accumulations *all) {
     VECTOR_EACH (self, all) {
-        const size_t parts =
-            self->logs.count < ACCUMULATION_PART_LIMIT ? self->logs.count : ACCUMULATION_PART_LIMIT;
         VECTOR_EACH (log, &self->logs) {
             if (!*log) continue;
-            for (size_t part = 0; part < parts; part++) free_bucket(memory, &(*log)->buckets[part]);
+            for (size_t part = 0; part < ACCUMULATION_PART_LIMIT; part++)
+                VECTOR_FREE(memory, &(*log)->buckets[part]);
             VECTOR_FREE(memory, &(*log)->stretches);
             memory_free(memory, *log);
         }

@@ -13,15 +13,14 @@
 enum {
     STAGED_CONTRIBUTIONS = 512,
     CONTRIBUTIONS_AHEAD = 24, /* how early a slot or a cell is prefetched */
+    BUCKET_BYTES_AHEAD = 2048,
     ACCUMULATION_PART_LIMIT = 64
 };
 
 /* In a bucket, a contribution's key is its value's address, or its offset in a grid's array. For a
  * watched component it is a `watched_key`, and a spare entry follows, for the value that the cell
  * had. */
-typedef struct contribution_bucket {
-    contribution *first, *next, *end;
-} contribution_bucket;
+typedef VECTOR(contribution) contribution_bucket;
 
 /* One thread's contributions to one field. */
 typedef struct accumulation_log {
@@ -35,7 +34,8 @@ typedef struct accumulation_log {
      * where it starts in each bucket. */
     VECTOR(size_t) stretches;
     contribution staged[STAGED_CONTRIBUTIONS + CONTRIBUTIONS_AHEAD];
-    contribution_bucket buckets[];
+    contribution *next[ACCUMULATION_PART_LIMIT]; /* where each bucket ends, in place of its count */
+    contribution_bucket buckets[ACCUMULATION_PART_LIMIT];
 } accumulation_log;
 
 /* A stretch of a log. `ends` is NULL for the log's last. */
@@ -74,7 +74,7 @@ uint32_t accumulations_find(const accumulations *all, const field *field);
 
 /* Starts a run, with one part. Call accumulations_share too if several threads will work on it. */
 bool accumulations_begin(store *store, accumulations *all);
-void accumulations_share(const store *store, accumulations *all);
+void accumulations_share(accumulations *all);
 
 /* After the run's batches: lists the logs' stretches in row order. Then applying can't fail. */
 bool accumulations_order(store *store, accumulations *all);

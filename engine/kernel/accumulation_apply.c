@@ -46,10 +46,10 @@ typedef struct contributions {
 } contributions;
 
 static contributions part_of(const log_stretch *stretch, size_t part) {
-    const contribution_bucket *bucket = &stretch->log->buckets[part];
-    if (!bucket->first) return (contributions){0};
-    return (contributions){bucket->first + stretch->starts[part],
-                           stretch->ends ? bucket->first + stretch->ends[part] : bucket->next};
+    contribution *items = stretch->log->buckets[part].items;
+    if (!items) return (contributions){0};
+    return (contributions){items + stretch->starts[part],
+                           stretch->ends ? items + stretch->ends[part] : stretch->log->next[part]};
 }
 
 /* A kernel may give any NaN, and Lua would take some of them for other values. */
@@ -64,26 +64,49 @@ static inline double saturate(double number, double low, double high) {
     return number < high ? number : high;
 }
 
-#define FOLD_ALL(type, how, stored)                                                                \
-    for (const contribution *at = all.begin; at < all.end; at++) {                                 \
-        if (all.end - at > CONTRIBUTIONS_AHEAD)                                                    \
-            __builtin_prefetch((const void *)(base + at[CONTRIBUTIONS_AHEAD].key), 1);             \
+#define FOLD_ONE(type, stored)                                                                     \
+    do {                                                                                           \
         const double total = reduction_fold(how, *(type *)(base + at->key), quiet(at->value));     \
         *(type *)(base + at->key) = (type)(stored);                                                \
-    }
+    } while (0)
 
-static inline __attribute__((always_inline)) void fold_all(contributions all, uintptr_t base,
+static inline __attribute__((always_inline)) void fold_one(const contribution *at, uintptr_t base,
                                                            neap_type type, neap_access how) {
     switch (type) {
-    case NEAP_F32: FOLD_ALL(float, how, total) break;
-    case NEAP_F64: FOLD_ALL(double, how, total) break;
-    case NEAP_I8: FOLD_ALL(int8_t, how, saturate(total, INT8_MIN, INT8_MAX)) break;
-    case NEAP_U8: FOLD_ALL(uint8_t, how, saturate(total, 0, UINT8_MAX)) break;
-    case NEAP_I16: FOLD_ALL(int16_t, how, saturate(total, INT16_MIN, INT16_MAX)) break;
-    case NEAP_U16: FOLD_ALL(uint16_t, how, saturate(total, 0, UINT16_MAX)) break;
-    case NEAP_I32: FOLD_ALL(int32_t, how, saturate(total, INT32_MIN, INT32_MAX)) break;
-    default: FOLD_ALL(uint32_t, how, saturate(total, 0, UINT32_MAX)) break;
+    case NEAP_F32: FOLD_ONE(float, total); break;
+    case NEAP_F64: FOLD_ONE(double, total); break;
+    case NEAP_I8: FOLD_ONE(int8_t, saturate(total, INT8_MIN, INT8_MAX)); break;
+    case NEAP_U8: FOLD_ONE(uint8_t, saturate(total, 0, UINT8_MAX)); break;
+    case NEAP_I16: FOLD_ONE(int16_t, saturate(total, INT16_MIN, INT16_MAX)); break;
+    case NEAP_U16: FOLD_ONE(uint16_t, saturate(total, 0, UINT16_MAX)); break;
+    case NEAP_I32: FOLD_ONE(int32_t, saturate(total, INT32_MIN, INT32_MAX)); break;
+    default: FOLD_ONE(uint32_t, saturate(total, 0, UINT32_MAX)); break;
     }
+}
+
+/* Another core wrote most of the entries, so those are asked for well ahead of their cells. */
+static inline __attribute__((always_inline)) void fold_as(contributions all, uintptr_t base,
+                                                          neap_type type, neap_access how) {
+    const contribution *at = all.begin;
+    for (; all.end - at > CONTRIBUTIONS_AHEAD; at++) {
+        __builtin_prefetch((const void *)((uintptr_t)at + BUCKET_BYTES_AHEAD));
+        __builtin_prefetch((const void *)(base + at[CONTRIBUTIONS_AHEAD].key), 1);
+        fold_one(at, base, type, how);
+    }
+    for (; at < all.end; at++) fold_one(at, base, type, how);
+}
+
+/* The usual types have loops of their own. */
+static inline __attribute__((always_inline)) void fold_all(contributions all, uintptr_t base,
+                                                           neap_type type, neap_access how) {
+    if (type == NEAP_F32)
+        fold_as(all, base, NEAP_F32, how);
+    else if (type == NEAP_F64)
+        fold_as(all, base, NEAP_F64, how);
+    else if (type == NEAP_I32)
+        fold_as(all, base, NEAP_I32, how);
+    else
+        fold_as(all, base, type, how);
 }
 
 static void apply_part(const accumulation *self, size_t part) {
@@ -155,10 +178,9 @@ static size_t count_shareable(const accumulation *self) {
     size_t total = 0, most = 0;
     for (size_t part = 0; part < self->parts; part++) {
         size_t count = 0;
-        VECTOR_EACH (stretch, &self->order) {
-            const contribution_bucket *bucket = &stretch->log->buckets[part];
-            if (!stretch->ends) count += (size_t)(bucket->next - bucket->first);
-        }
+        VECTOR_EACH (stretch, &self->order)
+            if (!stretch->ends)
+                count += (size_t)(stretch->log->next[part] - stretch->log->buckets[part].items);
         total += count;
         most = count > most ? count : most;
     }

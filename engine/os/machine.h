@@ -30,6 +30,15 @@ static inline void cpu_relax(void) {
 #endif
 }
 
+/* Also takes the line from any other core that has it. The builtin only reads on plain x86-64. */
+static inline void cpu_prefetch_to_write(uintptr_t address) {
+#if defined(__x86_64__)
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch((const void *)address, 1);
+#endif
+}
+
 /* Marks a function to be compiled for AVX2; call it only if cpu_has_avx2(). */
 #if defined(__x86_64__)
 #define FOR_AVX2 __attribute__((target("avx2")))

@@ -68,8 +68,7 @@ static bool offer(neap_world *world, double cost, bool main_is_busy) {
     VECTOR_EACH (system, &world->stage.active) {
         if ((*system)->batches.count)
             runs_split(world, *system, grain_of(*system, world->options.threads));
-        if (!(*system)->traits.serial)
-            accumulations_share(world_store(world), &(*system)->run.accumulations);
+        if (!(*system)->traits.serial) accumulations_share(&(*system)->run.accumulations);
         in_order |= (*system)->rows.hierarchy.waits;
         (*system)->batches.first = batches;
         batches += (*system)->batches.count;
