@@ -11,6 +11,7 @@ neap_stats neap_world_stats(const neap_world *world) {
                         .tables = store->tables.count,
                         .strings = store->strings.count,
                         .memory = memory_used(&store->memory),
+                        .timers = timers_count_waiting(&world->structure),
                         .dropped = world->structure.dropped,
                         .wakes = store->pool.offer_count,
                         .threads = world->options.threads,
@@ -92,7 +93,8 @@ static bool describe(arena *arena, const struct system *system, neap_plan_entry 
                                .seconds = (double)system->stats.total_nanoseconds * 1e-9};
     if (declaration->main_thread || !in_tick) {
         entry->where = "main thread";
-        entry->why = system->body.drive             ? "its body is Lua"
+        entry->why = declaration->handles ? "it is called for each event, after the sync point"
+                     : system->body.drive ? "its body is Lua"
                      : system->body.once && in_tick ? "it runs once, with no rows"
                      : in_tick                      ? "it asks to be"
                                                     : "it runs outside the stages";

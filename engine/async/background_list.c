@@ -101,6 +101,9 @@ static bool add_system(neap_world *world, background *self, neap_system_def def,
     self->own.run = run_c_callbacks;
     def.body = &self->own;
     def.main_thread = true;
+    if (def.on)
+        return FAIL(&world_store(world)->error,
+                    "background system \"%s\" can't be `on` an event; use consume", def.name);
     self->system =
         old ? systems_remake(world, old->system, &def, body) : systems_add(world, &def, body);
     if (!self->system || !selection_has_rows(&self->system->rows)) return self->system != NULL;

@@ -51,6 +51,7 @@ static void work(void *owner, struct job *item) {
     context->batch = (neap_batch){.params = job->definition->params,
                                   .dt = job->dt,
                                   .tick = job->tick,
+                                  .time = (double)job->tick * world->options.dt,
                                   .seed = job->seed,
                                   .user = job->definition->user,
                                   .host = &worldless_host_table};

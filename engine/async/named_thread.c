@@ -85,6 +85,8 @@ bool named_thread_admit(neap_world *world, struct system *system) {
     if (!def->thread)
         return !def->tail || FAIL(error, "a tail needs a thread to run on; give it one");
     if (def->main_thread) return FAIL(error, "it asks for the main thread and another; pick one");
+    if (def->tail && def->on)
+        return FAIL(error, "a tail works on a copy, so it can't be `on` an event; drop one");
     if (def->tail && !tail_check(system, error)) return false;
     executor *executor = named_thread_find(world, def->thread, false);
     if (!executor) return false;

@@ -18,6 +18,7 @@ typedef struct neap_bridge {
     int32_t found_row;   /* from neap_bridge_locate */
     double tick;         /* of the present run */
     double dt;
+    double time;
     bool profiling;
     bool stopped; /* a system ended the last step */
     neap_advance advanced;

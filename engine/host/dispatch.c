@@ -12,6 +12,7 @@ void dispatch_system(lua_vm *vm, struct system *system, int dispatcher_at) {
     vm->bridge.anyone_gone = vm_context(vm)->gone_slots.count > 0;
     vm->bridge.tick = (double)system->run.tick;
     vm->bridge.dt = system->run.dt;
+    vm->bridge.time = system->run.time;
     lua_pushvalue(lua, dispatcher_at);
     lua_pushinteger(lua, system->body.number);
     if (!vm->is_worker_lua) hang_begin(vm);

@@ -159,6 +159,20 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
     return FAIL_MEMORY(&context->error);
 }
 
+bool context_emit_after(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
+                        double seconds) {
+    if (!moment_check_delay(seconds, &context->error) ||
+        !context_command(context, row, COMMAND_EMIT, 0, bundle, values))
+        return false;
+    const stream *events = &context->buffer.events;
+    if (seconds > 0)
+        memcpy(&events->commands.items[events->commands.count - 1].entity, &seconds,
+               sizeof seconds);
+    if (!atomic_load_explicit(&context->run->delays, memory_order_relaxed))
+        atomic_store_explicit(&context->run->delays, true, memory_order_relaxed);
+    return true;
+}
+
 bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
                   const bundle *bundle, neap_entity target, const uint8_t *values) {
     if (!context_check_entity(context, target)) return false;

@@ -139,6 +139,10 @@ bool context_spawn(context *context, uint32_t row, const bundle *bundle, const u
 bool context_command(context *context, uint32_t row, command_kind kind, neap_entity entity,
                      const bundle *bundle, const uint8_t *values);
 
+/* An event, `seconds` after the run's moment. */
+bool context_emit_after(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
+                        double seconds);
+
 /* COMMAND_RELATE or COMMAND_UNRELATE. */
 bool context_link(context *context, uint32_t row, command_kind kind, neap_entity source,
                   const bundle *bundle, neap_entity target, const uint8_t *values);

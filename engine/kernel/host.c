@@ -187,14 +187,26 @@ void host_emit(const neap_batch *batch, uint32_t row, uint32_t index, const void
         checked_command(batch, row, 0, index, values, COMMAND_EMIT);
 }
 
+void host_emit_after(const neap_batch *batch, uint32_t row, uint32_t index, const void *values,
+                     double seconds) {
+    context *context = host_context(batch);
+    const bundle *bundle = event_bundle(context, row, index, NEAP_WRITE);
+    if (bundle)
+        host_check(
+            context, row,
+            context_emit_after(context, row, bundle, values ? values : bundle->defaults, seconds));
+}
+
 bool host_event(const neap_batch *batch, uint32_t index, size_t number, void *values) {
     context *context = host_context(batch);
     const bundle *bundle = event_bundle(context, NO_ROW, index, NEAP_READ);
     if (!bundle) return false;
     const reader *reader = run_reader(context->run, bundle->schemas[0]);
-    if (number >= reader->queue->end - reader->next) return false;
+    if (number >= (reader ? reader->queue->end - reader->next : 1)) return false;
     if (values)
-        bundle_from_record(bundle, values, events_record(reader->queue, reader->next + number));
+        bundle_from_record(bundle, values,
+                           reader ? events_record(reader->queue, reader->next + number)
+                                  : context->run->compiled.event);
     return true;
 }
 

@@ -32,6 +32,8 @@
     VALUE(void *, lookup, (, uint32_t index, neap_entity entity), (, index, entity)) \
     VOID(stop, (), ()) \
     VOID(emit, (, uint32_t row, uint32_t index, const void *values), (, row, index, values)) \
+    VOID(emit_after, (, uint32_t row, uint32_t index, const void *values, double seconds), \
+         (, row, index, values, seconds)) \
     VALUE(bool, event, (, uint32_t index, size_t number, void *values), (, index, number, values)) \
     VOID(reduce, (, uint32_t row, uint32_t index, double value), (, row, index, value)) \
     VOID(accumulate, (, uint32_t row, uint32_t index, neap_entity entity, double value), \

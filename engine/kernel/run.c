@@ -59,6 +59,11 @@ bool run_start_reductions(memory *memory, run *run, uint32_t rows) {
     return true;
 }
 
+void run_clear_reductions(run *run) {
+    run->partials.count = 0;
+    run_finish_reductions(run);
+}
+
 void run_finish_reductions(run *run) {
     for (size_t i = 0; i < run->reductions.count; i++) {
         const reduction *reduction = &run->reductions.items[i];

@@ -5,6 +5,7 @@
 #include "kernel/accumulation.h"
 #include "kernel/binding.h"
 #include "storage/index.h"
+#include "structure/moment.h"
 
 #define NO_FAILURE UINT32_MAX
 
@@ -24,6 +25,8 @@ typedef struct run {
     uint64_t seed;
     uint64_t tick;
     double dt;
+    moment now; /* its tick, or the moment of the event that it is called for */
+    double time;
     bool edits;            /* it edits other entities, so it stops seeing those that it despawns */
     bool writes_untracked; /* a kernel may write its own row unseen, so live indexes reread each row
                             */
@@ -43,6 +46,8 @@ typedef struct run {
     /* Both relaxed: while batches run they are only hints, and the fence publishes them. */
     atomic_bool stop;
     atomic_uint failed_row; /* no slice starts here or later */
+
+    atomic_bool delays; /* some run has delayed an event; relaxed, as those are */
 
     /* The first failure in row order, under this lock. */
     os_mutex failure_lock;
@@ -71,6 +76,8 @@ const reader *run_reader(const run *run, const schema *event);
 /* The place of a field among the reductions, which is their count if it is not there. */
 uint32_t run_reduction(const run *run, const field *field);
 bool run_start_reductions(memory *memory, run *run, uint32_t rows);
+/* Gives each target what a run with no rows would. */
+void run_clear_reductions(run *run);
 void run_finish_reductions(run *run);
 
 static inline double reduction_fold(neap_access how, double total, double value) {

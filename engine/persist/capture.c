@@ -215,6 +215,7 @@ static void put_all(writer *writer, store *store, const query *all) {
         if (schema->queue) put_events(writer, schema->queue);
         if (schema->relation && schema->relation->count) put_links(writer, schema->relation);
     }
+    capture_timers(writer);
     capture_systems(writer);
     capture_async(writer);
     put_script_data(writer);

@@ -14,4 +14,5 @@ bool capture_whole(neap_world *world, memory *memory, bytes *body);
 /* Parts of capture_world: the state of systems and observers, with their waiting commands; and the
  * pending state of async work. */
 void capture_systems(writer *writer);
+void capture_timers(writer *writer);
 void capture_async(writer *writer);

@@ -32,6 +32,12 @@ typedef struct section_header {
     uint64_t size; /* of what follows */
 } section_header;
 
+/* An event of a TIME section. */
+typedef struct saved_timer {
+    moment at;
+    uint64_t rank; /* orders equal moments, across all the sections */
+} saved_timer;
+
 enum {
     SECTION_ESSENTIAL = 1 /* a reader that doesn't know the tag must refuse the file */
 };

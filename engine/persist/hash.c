@@ -231,6 +231,18 @@ static void add_range(hasher *whole, range_adder *add, const void *subject, size
     whole->placed = whole->objects.count;
 }
 
+static void add_timers(hasher *hasher, const void *subject, size_t begin, size_t end) {
+    for (const listed_timer *next = (const listed_timer *)subject + begin; begin++ < end; next++) {
+        const timer_heap *heap = next->heap;
+        put_shape(hasher, heap->schema);
+        put_text(hasher, heap->owner ? heap->owner : "");
+        put(hasher, &next->timer.at, sizeof next->timer.at);
+        put_number(hasher, next->rank);
+        put_record(hasher, heap->schema, timer_heap_record(heap, next->timer.slot));
+        add_item(hasher, 0);
+    }
+}
+
 static void put_command(void *user, const command *command, const bundle *bundle,
                         neap_entity target) {
     hasher *hasher = user;
@@ -331,6 +343,10 @@ bool hash_world(neap_world *world, char *hex) {
         if (grid)
             add_range(&hasher, add_cells, grid, (grid->cells + BLOCK_CELLS - 1) / BLOCK_CELLS);
     }
+    timer_list timers = {0};
+    hasher.out_of_memory |= !timers_list(&world->structure, &store->memory, false, &timers);
+    if (timers.count) add_range(&hasher, add_timers, timers.items, timers.count);
+    VECTOR_FREE(&store->memory, &timers);
     add_future(&hasher, world);
     const bool added = add_script_data(&hasher, world);
     VECTOR_FREE(&store->memory, &hasher.item);

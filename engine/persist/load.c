@@ -22,6 +22,7 @@ static void read_world(loader *loader) {
     loader->manual_runs = take_number(loader);
     loader->tags = take_number(loader);
     const double *dt = take_array(loader, 1, sizeof *dt);
+    if (dt) loader->dt = *dt;
     if (dt && *dt != loader->world->options.dt)
         loader_note(loader, "differs: it was saved with a dt of %.17g, and this world has %.17g",
                     *dt, loader->world->options.dt);
@@ -96,6 +97,7 @@ static const struct step {
     {"EVNT", read_events, false, NULL},
     {"LINK", read_links, false, make_links},
     {"SYST", read_system, false, NULL},
+    {"TIME", read_timers, false, reserve_inboxes},
     {"RUNS", read_runs, false, NULL},
     {"OBSV", read_observer, false, reserve_observer_queue},
     {"CMDS", read_commands, false, NULL},
@@ -189,6 +191,7 @@ static void place_all_but_rows(loader *loader) {
     world->time.placeholder_offset = loader->placeholder_offset;
     if (!loader->source.whole) world->time.unfinished.phase = NULL;
     place_records(loader);
+    place_timers(loader);
     place_systems(loader);
 }
 

@@ -104,6 +104,16 @@ typedef struct saved_observer {
     observer_queue observed; /* only its log, and what that keeps */
 } saved_observer;
 
+/* The saved contents of a timer heap that the world has. */
+typedef struct saved_heap {
+    timer_heap *now;
+    const saved_schema *schema;
+    const saved_timer *timers;
+    const uint8_t **columns;
+    size_t count;
+    struct saved_heap *next;
+} saved_heap;
+
 /* One load in progress. */
 typedef struct loader {
     neap_world *world;
@@ -118,6 +128,8 @@ typedef struct loader {
     const uint8_t *at, *end;
 
     uint64_t tick, seed, draws, manual_runs, tags, placeholder_offset;
+    double dt;
+    saved_heap *heaps; /* a list */
     bytes origin;
     VECTOR(neap_string) strings; /* by their numbers */
     VECTOR(saved_schema *) schemas;
@@ -322,6 +334,13 @@ bool match_backdrop(loader *loader, saved_schema *saved);
 void read_grid(loader *loader);
 void fit_grids(loader *loader);
 void place_grid(const loader *loader, const struct grid *grid, const saved_schema *saved);
+/* ---- load_timers.c ---- */
+
+void read_timers(loader *loader);
+void reserve_inboxes(loader *loader);
+
+/* After place_records. Can be repeated. */
+void place_timers(loader *loader);
 
 /* ---- load_systems.c ---- */
 

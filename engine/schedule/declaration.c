@@ -1,10 +1,10 @@
 #include "schedule/declaration.h"
 
 const char *use_name(unsigned uses) {
-    static const char *const names[] = {"read",    "write",  "with",       "without", "optional",
-                                        "lookup",  "edit",   "added",      "changed", "emit",
-                                        "consume", "reduce", "when",       "up",      "order",
-                                        "indexed", "sorted", "accumulate", "any",     "removed"};
+    static const char *const names[] = {
+        "read",  "write",   "with",   "without",    "optional", "lookup",  "edit",
+        "added", "changed", "emit",   "consume",    "reduce",   "when",    "up",
+        "order", "indexed", "sorted", "accumulate", "any",      "removed", "on"};
     return names[__builtin_ctz(uses)];
 }
 

@@ -25,7 +25,8 @@ typedef enum use {
     USE_ACCUMULATE = 1 << 17,
     USE_ANY = 1 << 18,
     USE_REMOVED = 1 << 19,
-    USE_LAST = USE_REMOVED,
+    USE_ON = 1 << 20,
+    USE_LAST = USE_ON,
 
     USES_WRITING = USE_WRITE | USE_EDIT | USE_EMIT | USE_REDUCE | USE_ACCUMULATE,
     USES_READING = USE_READ | USE_OPTIONAL | USE_LOOKUP | USE_ADDED | USE_CHANGED | USE_CONSUME |
@@ -45,6 +46,7 @@ typedef struct declaration {
     bool main_thread;
     bool placed;        /* it runs on a named thread, while the main thread waits for it */
     bool follows_main;  /* it runs on the workers, but starts in order with main-thread systems */
+    bool handles;       /* an `on` system: it follows its phase's stages and sync point */
     bool fusable;       /* native, and free to take its rows in any order; see fusion.h */
     VECTOR(term) terms; /* one for each schema */
     const neap_constraint *before;

@@ -21,10 +21,15 @@ typedef struct planner {
     uint64_t *places;
 } planner;
 
-/* Groups come first, as they take no time; then the earliest-declared of the earliest phase. */
+/* A phase's `on` systems come after its others. */
+static uint64_t turn_of(const declaration *system) {
+    return (uint64_t)system->phase * 2 + system->handles;
+}
+
+/* Groups come first, as they take no time; then the earliest-declared of the earliest turn. */
 static void push_ready(planner *planner, uint32_t node) {
     const declaration *system = planner->graph.nodes.items[node].system;
-    const uint64_t key = (uint64_t)(system ? system->phase + 1 : 0) << 32 | node;
+    const uint64_t key = (system ? turn_of(system) + 1 : 0) << 32 | node;
     size_t at = planner->ready_count++;
     for (; at && planner->ready[(at - 1) / 2] > key; at = (at - 1) / 2)
         planner->ready[at] = planner->ready[(at - 1) / 2];
@@ -71,11 +76,27 @@ static bool follow_conflicts(planner *planner, declaration *system, const term *
     return true;
 }
 
+/* The `on` systems of a phase share a last stage, in which they take turns. */
+static void stage_handler(const plan *plan, declaration *system) {
+    system->stage = 1;
+    system->group = system;
+    for (size_t i = system->position; i-- && plan->listed.items[i]->phase == system->phase;) {
+        const declaration *earlier = plan->listed.items[i];
+        const uint32_t stage = earlier->stage + !earlier->handles;
+        if (stage > system->stage) system->stage = stage;
+        if (earlier->handles) return;
+    }
+}
+
 /* A stage starts its kernels before its main-thread systems, so the next of those may share it. */
 static bool list_system(planner *planner, declaration *system) {
     plan *plan = planner->plan;
     system->position = (uint32_t)plan->listed.count;
     plan->listed.items[plan->listed.count++] = system;
+    if (system->handles) {
+        stage_handler(plan, system);
+        return true;
+    }
     const size_t before = plan->dependencies.count;
     VECTOR_EACH (term, &system->terms)
         if (!follow_conflicts(planner, system, term)) return false;
@@ -103,15 +124,22 @@ static bool contradict(planner *planner, const declaration *from, const declarat
     const char *source = cause->owner->source;
     error_set(error, NEAP_INVALID, "%s%s", source ? source : "", source ? ": " : "");
     cause_describe(cause, from, to, error);
-    error_append(error,
-                 ", but \"%s\" is in phase \"%s\", and \"%s\" in the later phase \"%s\"; move one "
-                 "of them or drop the constraint",
-                 to->name, to->phase_name, from->name, from->phase_name);
+    if (from->phase == to->phase)
+        error_append(error,
+                     ", but \"%s\" is an `on` system, and those follow the others of their phase; "
+                     "move it to an earlier phase, or drop the constraint",
+                     from->name);
+    else
+        error_append(
+            error,
+            ", but \"%s\" is in phase \"%s\", and \"%s\" in the later phase \"%s\"; move one "
+            "of them or drop the constraint",
+            to->name, to->phase_name, from->name, from->phase_name);
     return false;
 }
 
 static uint64_t lateness(const declaration *system) {
-    return (uint64_t)system->phase << 33 | (uint64_t)system->stage << 1 | !system->main_thread;
+    return turn_of(system) << 33 | (uint64_t)system->stage << 1 | !system->main_thread;
 }
 
 static bool release(planner *planner, const node *source, const arc *arc) {
@@ -121,7 +149,7 @@ static bool release(planner *planner, const node *source, const arc *arc) {
     if (--target->waiting == 0) push_ready(planner, arc->to);
     if (!from) return true;
     if (target->system)
-        return from->phase > target->system->phase
+        return turn_of(from) > turn_of(target->system)
                    ? contradict(planner, from, target->system, &cause)
                    : follow(planner, from, target->system, cause);
     if (!target->latest || lateness(from) > lateness(target->latest)) {

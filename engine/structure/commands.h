@@ -24,9 +24,15 @@ typedef struct command {
     uint32_t row; /* among all the rows of the run */
     uint32_t kind : 4;
     uint32_t bundle : 28;
-    uint64_t entity; /* for a spawn, how many */
+    uint64_t entity; /* for a spawn, how many; for an event, the bits of its delay */
     uint64_t data;   /* where its values are in the stream; for a spawn, its first staged row */
 } command;
+
+static inline double command_delay(const command *emit) {
+    double seconds;
+    memcpy(&seconds, &emit->entity, sizeof seconds);
+    return seconds;
+}
 
 /* A number, never 0, that is the same for commands of one kind and bundle. */
 static inline uint32_t command_key(const command *command) {

@@ -13,7 +13,7 @@ event_queue *events_queue(structure *structure, schema *event) {
     event_queue *made = arena_alloc(&event->arena, sizeof *made);
     if (!made || !VECTOR_PUSH(&structure->store.memory, &structure->queues, made))
         return FAIL_MEMORY_NULL(&structure->store.error);
-    made->schema = event;
+    made->schema = made->waiting.schema = event;
     return event->queue = made;
 }
 
@@ -31,18 +31,6 @@ void reader_stop(reader *reader) {
 
 bool events_reserve(structure *structure, event_queue *queue, size_t count) {
     return VECTOR_RESERVE(&structure->store.memory, &queue->records, count * queue->schema->size);
-}
-
-bool events_append(structure *structure, const bundle *bundle, const uint8_t *values) {
-    schema *event = bundle->schemas[0];
-    event_queue *queue = events_queue(structure, event);
-    if (!queue) return false;
-    uint8_t *record =
-        bytes_append(&structure->store.memory, &queue->records, event->defaults, event->size);
-    if (!record) return FAIL_MEMORY(&structure->store.error);
-    bundle_to_record(bundle, values, event, record);
-    queue->end++;
-    return true;
 }
 
 uint64_t events_unread(const event_queue *queue, bool passive_too) {
@@ -94,11 +82,15 @@ void events_end_tick(structure *structure) {
     }
 }
 
+void events_free_queue(memory *memory, event_queue *queue) {
+    VECTOR_FREE(memory, &queue->records);
+    VECTOR_FREE(memory, &queue->readers);
+    VECTOR_FREE(memory, &queue->inboxes);
+    timer_heap_free(memory, &queue->waiting);
+}
+
 void events_free(structure *structure) {
     memory *memory = &structure->store.memory;
-    VECTOR_EACH (queue, &structure->queues) {
-        VECTOR_FREE(memory, &(*queue)->records);
-        VECTOR_FREE(memory, &(*queue)->readers);
-    }
+    VECTOR_EACH (queue, &structure->queues) events_free_queue(memory, *queue);
     VECTOR_FREE(memory, &structure->queues);
 }

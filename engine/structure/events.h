@@ -3,6 +3,7 @@
 #pragma once
 
 #include "structure/bundle.h"
+#include "structure/timer_heap.h"
 
 typedef struct event_queue {
     schema *schema;
@@ -13,7 +14,22 @@ typedef struct event_queue {
     uint64_t resolved; /* events before this one have had their placeholders resolved */
     VECTOR(struct reader *) readers;
     size_t position; /* among the structure's queues, while a run's events are published */
+
+    /* See timers.h. */
+    timer_heap waiting;
+    VECTOR(timer_heap *) inboxes;
+    size_t expected; /* the deliveries that there is room for, in that round of making room */
+    uint64_t expected_in;
 } event_queue;
+
+static inline size_t events_heap_count(const event_queue *queue) {
+    return 1 + queue->inboxes.count;
+}
+
+/* The first is `waiting`, and the rest are the inboxes. */
+static inline timer_heap *events_heap(const event_queue *queue, size_t number) {
+    return number ? queue->inboxes.items[number - 1] : (timer_heap *)&queue->waiting;
+}
 
 /* One system's position in the queue of an event that it consumes. */
 typedef struct reader {
@@ -47,9 +63,6 @@ static inline uint8_t *events_extend(event_queue *queue, size_t count) {
     return records;
 }
 
-/* Adds one event. Fields that the bundle leaves out take their defaults. */
-bool events_append(structure *structure, const bundle *bundle, const uint8_t *values);
-
 static inline uint8_t *events_record(const event_queue *queue, uint64_t number) {
     return queue->records.items + (number - queue->first) * queue->schema->size;
 }
@@ -60,4 +73,5 @@ uint64_t events_unread(const event_queue *queue, bool passive_too);
 
 /* Discards the events that every reader has seen. */
 void events_end_tick(structure *structure);
+void events_free_queue(memory *memory, event_queue *queue);
 void events_free(structure *structure);

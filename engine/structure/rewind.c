@@ -19,7 +19,7 @@ static void drop_queues(structure *structure, size_t first_id) {
         if ((*queue)->schema->id < first_id)
             structure->queues.items[kept++] = *queue;
         else
-            VECTOR_FREE(&structure->store.memory, &(*queue)->records);
+            events_free_queue(&structure->store.memory, *queue);
     }
     structure->queues.count = kept;
 }

@@ -17,6 +17,7 @@ void structure_trim(structure *structure) {
         VECTOR_FREE(&store->memory, &(*observed)->log);
         VECTOR_FREE(&store->memory, &(*observed)->kept);
     }
+    timers_trim(structure);
     VECTOR_FREE(&store->memory, &structure->cascade);
     VECTOR_FREE(&store->memory, &structure->new_ids);
     VECTOR_FREE(&store->memory, &structure->new_rows);

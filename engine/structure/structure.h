@@ -9,6 +9,7 @@
 #include "structure/relations.h"
 #include "structure/rules.h"
 #include "structure/shape.h"
+#include "structure/timers.h"
 
 /* An entity on the path of a depth-first walk over a cascade, with the next link to follow from it.
  */
@@ -34,6 +35,7 @@ struct structure {
     rules rules;
     VECTOR(observer_queue *) observed;
     VECTOR(event_queue *) queues;
+    timekeeper time;
 
     VECTOR(relation *) relations;
     relation *child_of;
@@ -58,6 +60,12 @@ struct structure {
 /* The structure must be zeroed, with its memory set up. It can be freed even if this fails. */
 bool structure_init(structure *structure, uint32_t max_entities);
 void structure_free(structure *structure);
+
+/* Adds one event, at the present moment. False with the store's error set. */
+static inline bool events_append(structure *structure, const bundle *bundle,
+                                 const uint8_t *values) {
+    return timers_send(structure, bundle, values, moment_of_tick(structure->time.tick));
+}
 
 /* Frees spare chunks and working memory. */
 void structure_trim(structure *structure);

@@ -298,6 +298,7 @@ static inline void begin_batch(context *context, struct system *system, command_
     context_begin_batch(context, run, range);
     context->batch.dt = run->dt;
     context->batch.tick = run->tick;
+    context->batch.time = run->time;
     context->batch.seed = run->seed;
 }
 

@@ -55,6 +55,9 @@ static void mark_schema(marker *marker, const schema *schema) {
     if (!queue || !schema_has_type(schema, marker->type)) return;
     for (uint64_t number = queue->first; number < queue->end; number++)
         mark_record(marker, schema, events_record(queue, number));
+    for (size_t i = 0; i < events_heap_count(queue); i++)
+        VECTOR_EACH (timer, &events_heap(queue, i)->timers)
+            mark_record(marker, schema, timer_heap_record(events_heap(queue, i), timer->slot));
 }
 
 static void mark_observer_queue(marker *marker, const observer_queue *observed) {

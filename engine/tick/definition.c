@@ -25,7 +25,7 @@ static bool copy_list(arena *arena, void *list, size_t item_size, size_t texts) 
 bool definition_copy(arena *arena, const neap_system_def *def, neap_system_def *copy) {
     *copy = *def;
     const char **texts[] = {&copy->name,   &copy->kernel, &copy->phase,  &copy->when, &copy->order,
-                            &copy->source, &copy->pack,   &copy->thread, &copy->over};
+                            &copy->source, &copy->pack,   &copy->thread, &copy->over, &copy->on};
     const char *const **names[] = {&copy->read,     &copy->write,  &copy->with,    &copy->without,
                                    &copy->optional, &copy->lookup, &copy->edit,    &copy->added,
                                    &copy->changed,  &copy->emit,   &copy->consume, &copy->up};

@@ -73,7 +73,7 @@ static bool list_cells(store *store, struct system *system) {
 static bool prepare(neap_world *world, struct system *system) {
     store *store = world_store(world);
     if (store->indexing) {
-        if (system->traits.manual || system->body.observes) runs_freeze_indexes(store, system);
+        if (runs_outside_stages(system)) runs_freeze_indexes(store, system);
         VECTOR_EACH (index, &system->run.live_indexes)
             if (!index_refresh(store, *index, &(*index)->live)) return false;
     }
@@ -91,6 +91,21 @@ static bool prepare(neap_world *world, struct system *system) {
            FAIL_MEMORY(&store->error);
 }
 
+/* Makes the run a call for the first event of its inbox. Its reductions go on from the last call's.
+ */
+static void take_event(const neap_world *world, struct system *system) {
+    run *run = &system->run;
+    const timer *first = system->inbox.timers.items;
+    run->seed = neap_mix(run->seed + system->state.calls);
+    run->now = first->at;
+    run->time = moment_seconds(first->at, world->options.dt);
+    run->compiled.event = timer_heap_record(&system->inbox, first->slot);
+    for (size_t i = 0; i < run->reductions.count && system->rows.count; i++) {
+        const field *field = run->reductions.items[i].field;
+        run->partials.items[i] = value_load(field->type, field->schema->value + field->offset);
+    }
+}
+
 void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run *run = &system->run;
     /* Between ticks, and after each sync point, the same system can run again on the same tick. */
@@ -104,6 +119,8 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     }
     run->tick = tick;
     run->dt = world->options.dt * system->traits.every;
+    run->now = moment_of_tick(tick);
+    run->time = (double)(int64_t)tick * world->options.dt;
     if (!system->declaration.placed)
         atomic_store_explicit(&run->failed_row, NO_FAILURE, memory_order_relaxed);
     system->rows.count = 1;
@@ -111,6 +128,7 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
         fail(world, system);
         system->rows.count = 0;
     }
+    if (system->declaration.handles) take_event(world, system);
     const system_hooks *hooks = system->hooks;
     if (hooks && hooks->begin_run && !hooks->begin_run(world, system)) system->rows.count = 0;
     system->batches.grain = system->rows.count;
@@ -162,12 +180,35 @@ static void count_writes(const struct system *system) {
         if (term->schema->indexed && term->uses & USES_WRITING) term->schema->writes++;
 }
 
+static bool has_timed_events(const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USE_EMIT && term->schema->queue && term->schema->queue->inboxes.count)
+            return true;
+    return atomic_load_explicit(&system->run.delays, memory_order_relaxed);
+}
+
+static bool send_events(neap_world *world, struct system *system) {
+    structure *structure = &world->structure;
+    const run *run = &system->run;
+    if (!has_timed_events(system)) return publish_events(structure, &run->commands);
+    const uint64_t sender =
+        runs_outside_stages(system)
+            ? timers_next_sender(&structure->time)
+            : timers_staged_sender(&structure->time, system->declaration.position);
+    os_mutex_lock(&structure->bundle_lock);
+    const bool sent = timers_publish(
+        structure, &run->commands,
+        &(emitter){run->now, world->options.dt, sender, system->declaration.handles});
+    os_mutex_unlock(&structure->bundle_lock);
+    return sent;
+}
+
 static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
         run->readers[i].seen = run->readers[i].queue->end;
     if (!accumulations_order(world_store(world), &run->accumulations)) return false;
-    if (system->traits.emits && !publish_events(&world->structure, &run->commands)) return false;
+    if (system->traits.emits && !send_events(world, system)) return false;
     for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
     run_finish_reductions(run);
     accumulations_apply(world_store(world), &run->accumulations);

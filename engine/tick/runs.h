@@ -31,11 +31,15 @@ static inline uint32_t runs_tag(const neap_world *world, const struct system *sy
  * while no batch is running. */
 void runs_prepare_placed(neap_world *world, struct system *system);
 
+static inline bool runs_outside_stages(const struct system *system) {
+    return system->body.observes || system->traits.manual || system->declaration.handles;
+}
+
 /* Whether a body's `refresh` is due as its stage begins, because other threads run it. Otherwise
  * runs_whole calls it, so that it sees what the main thread's earlier systems have done. */
 static inline bool runs_refreshes_early(const struct system *system) {
     return (!system->declaration.main_thread || system->declaration.placed) &&
-           !system->body.observes && !system->traits.manual;
+           !runs_outside_stages(system);
 }
 
 /* Asks a body that has a `refresh` whether its kernel can be used for the next run. */

@@ -20,6 +20,7 @@ static void resolve_written(structure *structure, const struct system *system, c
     } else if (schema->kind == KIND_EVENT) {
         const event_queue *queue = schema->queue;
         if (!queue) return;
+        timers_resolve(structure, commands, queue);
         const uint64_t first = queue->resolved > queue->first ? queue->resolved : queue->first;
         if (first < queue->end)
             placeholders_resolve_records(structure, commands, schema, events_record(queue, first),
@@ -102,6 +103,7 @@ static void apply_queued(neap_world *world) {
     if (spawned) {
         world->time.tags += world->systems.all.count + (world->systems.all.count % TAG_COUNT == 0);
         VECTOR_EACH (queue, &structure->queues) (*queue)->resolved = (*queue)->end;
+        VECTOR_EACH (queue, &structure->queues) timers_end_resolving(*queue);
     }
     sync_discard(world);
     if (spawned)

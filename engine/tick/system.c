@@ -69,6 +69,10 @@ void system_inherit(struct system *replacement, struct system *old) {
         if (was) next->next = was->next;
         next->enabled = old->state.enabled;
     }
+    if (replacement->inbox.schema && replacement->inbox.schema == old->inbox.schema) {
+        SWAP(replacement->inbox, old->inbox);
+        SWAP(replacement->inbox.owner, old->inbox.owner);
+    }
     const observer_queue fresh = replacement->observed;
     replacement->observed = old->observed;
     old->observed = fresh;
@@ -84,6 +88,7 @@ void system_stop(structure *structure, struct system *system) {
     while (system->rows.watch_count) watch_stop(&system->rows.watches[--system->rows.watch_count]);
     while (system->run.reader_count) reader_stop(&system->run.readers[--system->run.reader_count]);
     if (system->body.observes) observer_queue_stop(structure, &system->observed);
+    inbox_stop(structure, &system->inbox);
     if (system->hooks && system->hooks->stop) system->hooks->stop(system);
     system->hooks = NULL;
 }

@@ -87,6 +87,7 @@ typedef struct system_state {
     bool blocked;      /* its `when` was false when it was last tested */
     bool commanded;    /* a manual system has given a command */
     uint64_t repeats;  /* its manual runs that changed nothing, since the tick `run.tick` */
+    uint64_t calls;    /* of an `on` system, in the present tick */
 } system_state;
 
 /* How the present run is cut up. */
@@ -136,6 +137,7 @@ struct system {
     run run;                   /* the present one */
     size_t sync_position;      /* among those that wait for a sync point */
     observer_queue observed;   /* an observer's */
+    timer_heap inbox;          /* an `on` system's */
     neap_system_def def;
     arena arena;
 };

@@ -32,6 +32,9 @@ static bool check_timing(store *store, const struct system *system, const neap_s
         (ordered || def->phase || def->when || def->when_all || def->order))
         return FAIL(&store->error, "an observer runs after each sync point, so it takes no phase, "
                                    "before, after, every, when or order");
+    if (def->on && (system->body.observes || system->traits.manual || def->every > 1 || def->order))
+        return FAIL(&store->error, "an `on` system is called for each event as it comes due, so it "
+                                   "is not manual or an observer, and takes no every or order");
     if (system->traits.manual && ordered)
         return FAIL(&store->error, "a manual system runs when asked, so it takes no before, after "
                                    "or every");
@@ -169,6 +172,10 @@ static bool start(structure *structure, struct system *system) {
         if (term->uses & USE_CONSUME &&
             !reader_start(structure, &run->readers[run->reader_count++], term->schema))
             return false;
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USE_ON &&
+            !inbox_start(structure, &system->inbox, term->schema, system->def.name))
+            return false;
     system_mark_commanded(system, false);
     return !system->body.observes || start_observer_queue(structure, system);
 }
@@ -187,6 +194,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
         return false;
     classify(system);
     if (!world->addon_hooks->admit_system(world, system)) return false;
+    system->declaration.main_thread |= system->declaration.handles;
     system->declaration.fusable = world->options.fuses && !system->declaration.main_thread &&
                                   !system->traits.serial && !system->rows.cells.grid &&
                                   !system->rows.hierarchy.components.count &&
@@ -201,6 +209,7 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     made->arena.memory = &store->memory;
     made->declaration.main_thread = def->main_thread || body.drive || body.observes || body.once ||
                                     sequences_need_main_thread(body.sequences);
+    made->declaration.handles = def->on != NULL;
     made->declaration.follows_main = body.follows_main || body.prints;
     made->body = body;
     made->traits.name_hash = hash_text(def->name);

@@ -64,6 +64,12 @@ static bool add_given(store *store, struct system *system, const neap_system_def
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (!add_names(store, &system->declaration, keys[i].names, keys[i].use, keys[i].kinds))
             return false;
+    /* It may emit its own event, as so many do. */
+    if (!add_names(store, &system->declaration, (const char *[]){def->on, NULL}, USE_ON,
+                   KIND_EVENT) ||
+        !add_names(store, &system->declaration, (const char *[]){def->on, NULL}, USE_EMIT,
+                   KIND_EVENT))
+        return false;
     for (const neap_column *target = def->reduce; target && target->name; target++) {
         const field *field = schema_path(store, target->name, KIND_RESOURCE);
         if (!field || !add_reduction(store, system, field, target->access)) return false;
@@ -137,6 +143,7 @@ static bool add_kernel(store *store, struct system *system, const neap_system_de
     for (const bound_bundle *b = binding->bundles; b < binding->bundles + binding->bundle_count;
          b++)
         if (b->bundle->kind == KIND_EVENT &&
+            !(declaration_uses(declaration, b->bundle->schemas[0]) & USE_ON) &&
             !declaration_add(store, declaration, b->bundle->schemas[0],
                              b->access == NEAP_READ ? USE_CONSUME : USE_EMIT))
             return false;
@@ -166,6 +173,16 @@ static bool check_term(store *store, const struct system *system, const term *te
         return FAIL(error, "%s is shared, so it can't be written in place; read it and use ctx:set",
                     name);
     const unsigned of_rows = USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP;
+    if (system->declaration.handles && is_component && uses & of_rows)
+        return FAIL(error,
+                    "an `on` system has no rows, so %s can't be under %s; move it to lookup or "
+                    "edit, and reach entities with ctx:get or ctx:each",
+                    name, use_name(uses & of_rows));
+    if (system->declaration.handles && uses & (USE_CONSUME | USE_CHANGED))
+        return FAIL(error,
+                    "an `on` system is called for one event at a time, so %s can't be under %s; "
+                    "drop that, or give it a system of its own",
+                    name, use_name(uses & (USE_CONSUME | USE_CHANGED)));
     if (system->body.once && is_component && uses & of_rows)
         return FAIL(error,
                     "a `run` body has no rows, so %s can't be under %s; use `each`, or move it to "

@@ -1,5 +1,7 @@
 #include "tick/tick.h"
 
+#include "tick/handlers.h"
+#include "tick/idle.h"
 #include "tick/observers.h"
 #include "tick/runs.h"
 #include "tick/sync.h"
@@ -17,7 +19,8 @@ static void snapshot_indexes(neap_world *world, declaration *const *next, declar
     const uint64_t start = trace_begin(world->contexts);
     for (; next < end && (*next)->phase == phase; next++) {
         const struct system *system = system_of(*next);
-        if (system_has_turn(system, tick)) runs_freeze_indexes(world_store(world), system);
+        if (system_has_turn(system, tick) && !(*next)->handles)
+            runs_freeze_indexes(world_store(world), system);
     }
     trace_end(world->contexts, "sync", "indexes", tick, start);
 }
@@ -29,7 +32,9 @@ static void sync_point(neap_world *world, uint64_t tick) {
 
 static void run_phase(neap_world *world, declaration *const *first, declaration *const *end,
                       uint64_t tick) {
-    if (end > first) stage_run_all(world, first, end, tick);
+    declaration *const *handlers = end;
+    while (handlers > first && handlers[-1]->handles) handlers--;
+    if (handlers > first) stage_run_all(world, first, handlers, tick);
     if (failure_has_halted(&world->failures)) {
         sync_suspend(world);
         return;
@@ -37,6 +42,8 @@ static void run_phase(neap_world *world, declaration *const *first, declaration 
     const uint64_t start = world->sync_queue.systems.count ? trace_begin(world->contexts) : 0;
     sync_point(world, tick);
     if (start) trace_end(world->contexts, "sync", "sync point", tick, start);
+    if (handlers < end && !failure_has_halted(&world->failures))
+        handlers_run(world, handlers, end, tick);
 }
 
 static void run_phases(neap_world *world, uint32_t from, uint64_t tick) {
@@ -66,12 +73,19 @@ static uint32_t find_phase(const neap_world *world, const char *name) {
 
 /* Returns the phase to start from. */
 static uint32_t begin_tick(neap_world *world, uint64_t tick) {
+    timekeeper *keeper = &world->structure.time;
+    keeper->tick = tick;
+    if (keeper->next_due <= tick && !timers_release(&world->structure)) {
+        failure_halt(&world->failures, &world_store(world)->error);
+        return 0;
+    }
     if (world->time.unfinished.phase) {
         world->time.stopped = world->time.unfinished.stopped;
         sync_resume(world);
         return find_phase(world, world->time.unfinished.phase);
     }
     world->time.ticks_begun++;
+    keeper->settled = keeper->last_sender;
     /* For what was done between ticks, and what observers asked for at the end of the last. */
     if (world->addon) {
         sync_land(world);
@@ -141,6 +155,10 @@ bool tick_step(neap_world *world, uint64_t ticks) {
         if (!failure_has_halted(&world->failures)) run_phases(world, phase, tick);
         if (!failure_has_halted(&world->failures)) end_tick(world);
         trace_end(world->contexts, "tick", "tick", tick, start);
+        /* The last tick of a step is always run. */
+        if (world->structure.time.is_used && ticks > 2 && !world->time.stopped &&
+            !failure_has_halted(&world->failures))
+            ticks -= idle_skip(world, ticks - 2);
     }
     if (world->options.profile) add_work_since(world, before);
     world_leave(world);
@@ -186,5 +204,6 @@ void tick_pass_on(const neap_world *old, neap_world *new_world) {
         if (!now || was->state.finished != old->time.ticks_begun) continue;
         now->state.finished = new_world->time.ticks_begun;
         now->state.blocked = was->state.blocked;
+        now->state.calls = was->state.calls;
     }
 }

@@ -121,6 +121,14 @@ size_t world_free(neap_world *world) {
     return passed;
 }
 
+bool world_emit_after(neap_world *world, const bundle *bundle, const uint8_t *values,
+                      double seconds) {
+    if (!moment_check_delay(seconds, &world_store(world)->error)) return false;
+    if (seconds == 0) return events_append(&world->structure, bundle, values);
+    return timers_send(&world->structure, bundle, values,
+                       moment_after(moment_of_tick(world->time.tick), seconds, world->options.dt));
+}
+
 double world_random(neap_world *world) {
     return random_unit(world->options.seed, world->time.draws++);
 }

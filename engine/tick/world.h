@@ -124,4 +124,9 @@ neap_status world_finish(neap_world *world, neap_error *error);
  * to another world. */
 size_t world_free(neap_world *world);
 
+/* Emits an event between ticks, with a delay from the world's time. False with the store's error
+ * set. */
+bool world_emit_after(neap_world *world, const bundle *bundle, const uint8_t *values,
+                      double seconds);
+
 double world_random(neap_world *world);

@@ -286,6 +286,33 @@ static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_
     }
 }
 
+static void put_timers(dump *dump, const neap_world *world, bool in_full) {
+    timer_list list = {0};
+    dump->failed |= !timers_list(&world->structure, &dump->store->memory, false, &list);
+    VECTOR_EACH (queue, &world->structure.queues) {
+        const timer_heap *heap = &(*queue)->waiting;
+        const char *name = heap->schema->name;
+        size_t number = 0;
+        for (const listed_timer *next = heap->first_listed; next && (in_full || !number);
+             next = next->next) {
+            const uint8_t *record = timer_heap_record(heap, next->timer.slot);
+            const double left =
+                moment_ticks_between(moment_of_tick(world->time.tick), next->timer.at);
+            if (!number++) {
+                dump_key(dump, "event\t%s\twaiting", name);
+                dump_value(dump, "%zu", heap->timers.count);
+            }
+            dump_key(dump, "event\t%s\twaiting number %zu", name, number);
+            dump_add(dump, "in %.12g s, ", left * world->options.dt);
+            dump_record(dump, heap->schema, record);
+            char key[KEY_SIZE];
+            snprintf(key, sizeof key, "event\t%s\twaiting number %zu, ", name, number);
+            put_record_objects(dump, key, heap->schema, record);
+        }
+    }
+    VECTOR_FREE(&dump->store->memory, &list);
+}
+
 typedef struct dump_command {
     dump *dump;
     size_t count;
@@ -361,6 +388,7 @@ void dump_world(dump *dump, neap_world *world, bool in_full) {
                 rows[(*table)->parts[i].schema->id] += (*table)->rows;
         VECTOR_EACH (schema, &store->schemas)
             if (!(*schema)->undeclared) put_schema(dump, *schema, rows[(*schema)->id], in_full);
+        put_timers(dump, world, in_full);
         dump_command commands = {dump, 0, in_full};
         sync_queue_visit(&world->sync_queue, &world->structure,
                          &(command_visitor){&commands, put_command, put_command_values});

@@ -16,7 +16,7 @@ return function(state)
     local system = state.systems[number]
     if ... == "refresh" then return (system.compiled and compile or auto_parallel).refresh(system) end
     if ... == "prepare" then return system.prepare(system) end
-    state.world.tick = states.tick(state)
+    states.show_time(state)
     if system.candidate then return compile.timed(system, runs.run) end
     if system.is_sampled then return auto_parallel.timed(system, runs.run) end
     runs.run(system)

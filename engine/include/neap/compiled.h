@@ -238,4 +238,5 @@ typedef struct compiled_run {
     bool carried_is_current; /* what searches carry along is what lookups would give */
     bool is_watching;        /* some system looks for changes, so edits must be marked */
     bool is_followed;        /* a live index may hold an entity that this run writes */
+    const uint8_t *event;    /* the record that an `on` system is called for */
 } compiled_run;

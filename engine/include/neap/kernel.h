@@ -104,6 +104,7 @@ typedef struct neap_batch {
     uint64_t seed; /* of this system on this tick; see neap_random */
     void *user;    /* from the system's definition in a C host, else NULL */
     const struct neap_host *host;
+    double time; /* tick * the world's dt; in an `on` system, the event's own moment */
     /* For each of the kernel's lookups that is of a grid. Write only under NEAP_WRITE. */
     const neap_grid *grids;
     /* Over a grid, row i is the cell (x + i, y, z), with the number cell + i and the entity 0. */
@@ -191,6 +192,7 @@ typedef struct neap_host {
     double (*math_poisson)(double, double);
     uint32_t (*degree)(const neap_batch *, uint32_t, neap_entity);
     void (*accumulate)(const neap_batch *, uint32_t, uint32_t, neap_entity, double);
+    void (*emit_after)(const neap_batch *, uint32_t, uint32_t, const void *, double);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -274,8 +276,14 @@ static inline void neap_emit(const neap_batch *batch, uint32_t row, uint32_t bun
     batch->host->emit(batch, row, bundle, values);
 }
 
+/* [batch] The same, for the first tick whose time reaches `batch->time + seconds`. */
+static inline void neap_emit_after(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                                   const void *values, double seconds) {
+    batch->host->emit_after(batch, row, bundle, values, seconds);
+}
+
 /* [batch] Copies out event number `index`, from 0, of those that this run consumes. False past the
- * last one. Every batch of a run sees them all. */
+ * last one. Every batch of a run sees them all. An `on` system has one: number 0. */
 static inline bool neap_event(const neap_batch *batch, uint32_t bundle, size_t index,
                               void *values) {
     return batch->host->event(batch, bundle, index, values);

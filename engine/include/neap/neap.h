@@ -102,6 +102,11 @@ neap_status neap_world_run(neap_world *world, const char *system);
 /* Ticks completed. */
 uint64_t neap_world_tick(const neap_world *world);
 
+/* Those ticks * dt. */
+double neap_world_time(const neap_world *world);
+double neap_world_dt(const neap_world *world);
+uint64_t neap_world_seed(const neap_world *world);
+
 /* Writes 32 hex digits and a 0. */
 neap_status neap_world_hash(neap_world *world, char *hex);
 
@@ -184,6 +189,10 @@ neap_status neap_world_get(neap_world *world, neap_entity entity, uint32_t bundl
 
 /* Queues an event for the next tick. */
 neap_status neap_world_emit(neap_world *world, uint32_t bundle, const void *values);
+
+/* The same, for the first tick whose time reaches neap_world_time + `seconds`. */
+neap_status neap_world_emit_after(neap_world *world, uint32_t bundle, const void *values,
+                                  double seconds);
 
 bool neap_world_alive(const neap_world *world, neap_entity entity);
 bool neap_world_has(const neap_world *world, neap_entity entity, const char *component);
@@ -336,6 +345,7 @@ typedef struct neap_system_def {
     const char *over;   /* the grid whose cells are its rows; by default that of its columns */
     const neap_column *accumulate; /* as `reduce` */
     const char *const *when_all;   /* conditions that must all hold, as well as `when` */
+    const char *on; /* an event: it is called for each, and reads that with neap_event */
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);
@@ -507,6 +517,7 @@ typedef struct neap_stats {
     /* Under `profile`, the ticks' time on one thread with no way for another to help, and the time
      * of their shared work, added up over the threads. */
     double serial_seconds, parallel_seconds;
+    uint64_t timers; /* delayed events that are not yet due */
 } neap_stats;
 
 neap_stats neap_world_stats(const neap_world *world);

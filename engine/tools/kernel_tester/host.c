@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "storage/value.h"
+#include "structure/moment.h"
 
 #include <stdio.h>
 
@@ -186,6 +187,18 @@ void mock_remove(const neap_batch *batch, uint32_t row, neap_entity entity, uint
 void mock_emit(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values) {
     use_event(tester_of(batch), bundle, false);
     command(batch, row, CALL_EMIT, 0, bundle, values);
+}
+
+void mock_emit_after(const neap_batch *batch, uint32_t row, uint32_t bundle, const void *values,
+                     double seconds) {
+    neap_error error;
+    uint64_t bits;
+    memcpy(&bits, &seconds, sizeof bits);
+    use_event(tester_of(batch), bundle, false);
+    if (moment_check_delay(seconds, &error))
+        command(batch, row, CALL_EMIT, bits, bundle, values);
+    else
+        neap_fail(batch, row, error.message);
 }
 
 void mock_relate(const neap_batch *batch, uint32_t row, neap_entity source, uint32_t bundle,

@@ -183,6 +183,7 @@ void tester_run(tester *tester, const neap_kernel *avx2) {
     tester->batch.resources = tester_alloc(tester, sizeof(void *) * tester->resources.count);
     tester->batch.dt = 1.0 / 60;
     tester->batch.tick = 60;
+    tester->batch.time = 1;
     tester->batch.seed = neap_mix(1);
     bool compared = false;
     for (size_t i = 0; i < sizeof samples / sizeof *samples; i++) {

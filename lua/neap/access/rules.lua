@@ -26,6 +26,7 @@ local tables = require "neap.base.tables"
 ---@field resources table<string, boolean> true for those that it writes
 ---@field lookups table<string, boolean> the components, indexes, relations and grids; true for those that it edits
 ---@field up string[]? the components that it reads from ancestors
+---@field on string? the event that it is called for
 ---@field emits table<string, true>
 ---@field consumes table<string, true>
 ---@field reductions table<string, integer> the core's number for each "Resource.field"
@@ -111,7 +112,8 @@ function rules.grants(state, spec, who)
     over = spec.over,
     lookups = grant(grant(lookups, "lookup", false), "edit", true),
     up = spec.up,
-    emits = grant({}, "emit", true),
+    on = spec.on,
+    emits = grant(spec.on and { [spec.on] = true } or {}, "emit", true),
     consumes = grant({}, "consume", true),
     reductions = reductions,
     accumulations = accumulations_of(state, spec),
@@ -194,6 +196,9 @@ end
 ---@param system neap.Grants
 ---@param name string
 function rules.consume(system, name)
+  if system.on then
+    errors.fail("%s is `on` an event, so it has no ctx:events; write run = function(ctx, event)", system.who)
+  end
   if not system.consumes[name] then undeclared(system, "uses the event ", name, "consume", "event") end
 end
 

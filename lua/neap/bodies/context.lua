@@ -3,6 +3,7 @@ local accumulating = require "neap.access.accumulating"
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local chance = require "neap.access.chance"
+local delays = require "neap.data.delays"
 local errors = require "neap.base.errors"
 local fast_paths = require "neap.bodies.fast_paths"
 local grids = require "neap.access.grids"
@@ -19,6 +20,7 @@ local Reference = require("neap.data.handles").Reference
 ---@class neap.Context: neap.Searching, neap.Chance
 ---@field dt number the time that this run covers
 ---@field tick integer the first is 1
+---@field time number the tick times the world's dt; in an `on` system, the event's own moment
 ---@field res table<string, any> the resources that the system declares
 ---@field input any what world:run was given
 local Context = {}
@@ -171,10 +173,17 @@ end
 
 ---@param name string
 ---@param values table?
-function Context:emit(name, values)
+---@param options { after: number? }? the seconds to delay it by
+function Context:emit(name, values, options)
   local system, state = enter(self)
   rules.emit(system, name)
-  command(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, values))
+  local after = type(options) == "nil" and 0 or delays.of(options)
+  local bundle = bundles.single(state, "event", name, values)
+  if after == 0 then
+    command(state, C.NEAP_BRIDGE_EMIT, 0, bundle)
+  elseif not C.neap_bridge_emit_after(state.bridge, bundle, state.numbers, after) then
+    errors.native(state)
+  end
 end
 
 ---Iterates over copies of the events that this run consumes.
@@ -238,7 +247,7 @@ chance.install(Context, state_of)
 ---Raises the error for a member that a `ctx` lacks.
 ---@param key any
 function context.refuse_member(key)
-  local known = { dt = true, tick = true, res = true, input = true }
+  local known = { dt = true, tick = true, time = true, res = true, input = true }
   for name in pairs(Context) do
     known[name] = true
   end
@@ -256,7 +265,7 @@ local META = { __index = Context }
 ---@param system neap.System
 ---@return neap.Context
 function context.make(system)
-  local ctx = { [KEY] = system, dt = 0, tick = 0, res = views.system_resources(system.state, system) }
+  local ctx = { [KEY] = system, dt = 0, tick = 0, time = 0, res = views.system_resources(system.state, system) }
   if next(system.lookups) then fast_paths.install(ctx, Context, system) end
   return marks.put("engine", setmetatable(ctx, META))
 end

@@ -6,6 +6,7 @@ local loops = require "neap.access.loops"
 local native = require "neap.base.native"
 local order = require "neap.code.order"
 local states = require "neap.data.state"
+local views = require "neap.access.views"
 local C, guard = native.C, native.core.guard
 
 local runs = {}
@@ -22,7 +23,12 @@ end
 local function run(system)
   local state, bridge = system.state, system.state.bridge
   local ctx = system.ctx or context.make(system)
-  system.ctx, ctx.dt, ctx.tick, ctx.input = ctx, bridge.dt, bridge.tick, system.input
+  system.ctx, ctx.dt, ctx.tick, ctx.time, ctx.input = ctx, bridge.dt, bridge.tick, bridge.time, system.input
+  if system.on then
+    C.neap_bridge_handled_event(bridge, state.numbers)
+    system.body(ctx, views.event(state, state.schemas[system.on]))
+    return
+  end
   if not system.style then
     system.result = system.body(ctx)
     return

@@ -8,7 +8,7 @@ local specs = {}
 
 local NAME_LISTS =
   { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
-local TEXTS = { "name", "kernel", "phase", "order", "thread", "over" }
+local TEXTS = { "name", "kernel", "phase", "order", "thread", "over", "on" }
 local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
 
 local SYSTEM_KEYS = {
@@ -124,6 +124,9 @@ local function check_body(spec, who, observes)
     if not (spec.enter or spec.exit) then errors.fail("%s needs an enter function, an exit, or both", who) end
     return
   end
+  if spec.on and spec.each then
+    errors.fail("%s is `on` an event, so it has no rows; write run = function(ctx, event) in place of each", who)
+  end
   if (spec.each and 1 or 0) + (spec.run and 1 or 0) + (spec.kernel and 1 or 0) ~= 1 then
     errors.fail("%s needs exactly one body: each, run or kernel", who)
   end
@@ -140,6 +143,9 @@ end
 function specs.check_keys(spec, noun, keys)
   errors.expect(spec, "table", "a " .. noun)
   local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
+  if keys.on and type(spec.on) == "table" then
+    errors.fail('%s: `on` names one event, as in on = "Hit"; declare a system for each', who)
+  end
   errors.keys(spec, keys, who)
   if spec.name == nil then errors.fail("%s needs a name", who) end
   return who

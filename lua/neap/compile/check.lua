@@ -10,6 +10,7 @@ local heap = require "neap.compile.heap"
 local instructions = require "neap.compile.instructions"
 local methods = require "neap.compile.methods"
 local operations = require "neap.compile.operations"
+local sequences = require "neap.compile.sequences"
 local types = require "neap.compile.types"
 
 ---What outlasts a pass.
@@ -37,6 +38,14 @@ local function obstruct(checker, fn, text)
   table.insert(checker.obstacles, (place and place .. ": " or "") .. text)
 end
 
+---The event that an `on` system is called for. It is made before the body, in a frame of its own.
+local function event_of(checker, body)
+  checker.frame = { prototype = body.prototype, pc = 0, path = "event/", counts = {}, slots = {} }
+  local _, event = checker:attempt(sequences.handled_event, checker)
+  checker.frame = nil
+  return event or types.unknown
+end
+
 ---Follows one of the system's functions.
 ---@param path string tells it from the observer's other one
 ---@return neap.Results? results nil if no path returns
@@ -44,6 +53,7 @@ local function follow(checker, fn, path, arguments, wanted)
   if not fn then return {} end
   local body = captures.function_object(checker, fn)
   if not body.prototype then return obstruct(checker, fn, "its body is not Lua whose bytecode can be read") end
+  if checker.system.on then arguments[2] = event_of(checker, body) end
   checker.root_path = path
   local ok, result = pcall(flow.call, checker, body, arguments, wanted)
   if not ok and result ~= Checker.DEAD_END then error(result, 0) end

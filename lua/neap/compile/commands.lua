@@ -1,6 +1,7 @@
 -- The commands and `emit`: from the tables that a body gives them to the kernel's bundles.
 local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
+local delays = require "neap.data.delays"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local rules = require "neap.access.rules"
@@ -121,6 +122,7 @@ local function send(checker, command, items)
     fields.check_placeholder(checker, operation[i])
     operation[i] = operation[i] == 0 and 0 or checker:entity(operation[i])
   end
+  operation[1] = command.delay or operation[1]
   table.insert(checker.bundles, { prefab = command.prefab, items = items })
   checker:add(operation)
   return command.op == "spawn" and checker:id_value(operation) or nil
@@ -217,11 +219,31 @@ function METHODS.cancel(checker, handle)
   checker:op("cancel", checker:entity(checker:expect(handle or types.none, types.NUMBER, complain).data))
 end
 
-function METHODS.emit(checker, name, given)
+---As delays.of.
+local function delay_of(checker, options)
+  local function complain(example) return checker.quote(delays.refuse_options, example) end
+  options = checker:expect(options, types.NIL + types.OBJECT, complain)
+  if options.kinds == types.NIL then return 0 end
+  if not options.object.entries then checker:refuse("emit's options are a table, not %s", options.object.label) end
+  local names, entries = fields.given(checker, options, "emit")
+  for _, key in ipairs(names) do
+    if key ~= "after" then checker:refuse("%s", checker.quote(delays.of, { [key] = true })) end
+  end
+  local function refuse(example) return checker.quote(delays.refuse, example) end
+  local after = checker:expect(entries.after or types.none, types.NIL + types.NUMBER, refuse)
+  if after.kinds == types.NIL then return 0 end
+  local seconds = checker:pick(checker:is(after, types.NUMBER), after.data, 0)
+  local is_valid = checker:all(checker:op("le", 0, seconds), checker:op("lt", seconds, math.huge))
+  checker:fail_with(checker:negate(is_valid), refuse(checker.BLANKS[1]), seconds)
+  return seconds
+end
+
+function METHODS.emit(checker, name, given, options)
   local event = fields.name(checker, name, "the event's name", function(wrong) rules.emit(checker.system, wrong) end)
   fields.require_absent(checker, checker.state.schemas, event)
   checker:allow(rules.emit, event)
-  single(checker, { op = "emit" }, "event", name, given)
+  local delay = delay_of(checker, options or types.none)
+  single(checker, delay == 0 and { op = "emit" } or { op = "emit_after", delay = delay }, "event", name, given)
 end
 
 ---A target of 0 means all of them, so a number that is no id stands for an entity that never was.

@@ -30,7 +30,7 @@ local function is_minor(program, spec)
   for _, operation in ipairs(program.code) do
     changes = changes or operation.bundle or operation.op == "despawn"
   end
-  return not changes or program.is_once and not program.loop_headers
+  return not changes or program.is_once and not (program.loop_headers or spec.on)
 end
 
 ---Loads the translator in pieces, each after those that it needs.

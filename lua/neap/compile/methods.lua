@@ -145,7 +145,7 @@ local CONTEXT = { label = "ctx" }
 
 function CONTEXT.index(checker, _, key)
   local name = checker:name(key, "the name of a member of ctx")
-  if name == "dt" or name == "tick" then return types.number(checker:hoist { op = name }) end
+  if name == "dt" or name == "tick" or name == "time" then return types.number(checker:hoist { op = name }) end
   if name == "res" then return entity.resources(checker) end
   if name == "input" then return input_of(checker) end
   if name == "submit" then
@@ -174,8 +174,9 @@ methods.WORLD = { label = "the world" }
 
 function methods.WORLD.index(checker, _, key)
   local name, state = checker:name(key, "the name of a member of the world"), checker.state
-  if name == "tick" then
-    return captures.variable(checker, "world.tick", "world.tick", function() return states.tick(state) end)
+  if name == "tick" or name == "time" then
+    local function read() return states.tick(state) * (name == "time" and state.dt or 1) end
+    return captures.variable(checker, "world." .. name, "world." .. name, read)
   end
   if name == "res" then
     checker:refuse "world.res can't be used inside a system; declare the resource and use ctx.res"

@@ -116,6 +116,7 @@ define("double", "cheap", {
   frombit = "(int32_t)$1",
   dt = "batch->dt",
   tick = "(double)batch->tick",
+  time = "batch->time",
   param = function(operation) return ("params[%d]"):format(operation.number - 1) end,
   cell = function(operation) return ("params[(int32_t)$1 + %d]"):format(operation.offset) end,
   load = operations.cell,
@@ -311,6 +312,7 @@ end
 for op, call in pairs {
   spawn = "neap_spawn(batch, i, %d, %s)",
   emit = "neap_emit(batch, i, %d, %s)",
+  emit_after = "neap_emit_after(batch, i, %d, %s, $1)",
   attach = "neap_add(batch, i, $1, %d, %s)",
   set = "neap_set(batch, i, $1, %d, %s)",
   remove = "neap_remove(batch, i, $1, %d)",

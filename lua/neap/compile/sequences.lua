@@ -56,7 +56,7 @@ define("int", nil, { events_more = "$1.at < $1.count", links_more = "links_more(
 define("neap_entity", "acts", { links_take = "links_take(&$1, $side)" })
 define("uint32_t", nil, { link_taken = "$1.taken", link_find = "run->calls->link($view->relation, $1, $2)" })
 define("const uint8_t *", "acts", { events_take = "$1.records + $1.at++ * $1.size" })
-define("const uint8_t *", nil, { link_payload = "link_payload($view, $1)" })
+define("const uint8_t *", nil, { link_payload = "link_payload($view, $1)", handled_event = "run->event" })
 define("double", nil, { degree = "run->calls->degree(batch, $view->relation, $1)" })
 define("double", nil, { record_load = "((const $ctype *)($1 + $offset))[$element]" })
 
@@ -120,6 +120,14 @@ local function strict_metatable(checker, schema)
   function metatable.metatable() return types.none end
   function metatable.rawget(_, _, key) return types.text(key) == "__index" and types.object(index) or types.none end
   return types.object(checker:unique("metatable of " .. (schema.path or schema.name), metatable))
+end
+
+---The second argument of an `on` system's body.
+---@param checker neap.Checker
+---@return neap.Value
+function sequences.handled_event(checker)
+  local schema = checker.state.schemas[checker.system.on]
+  return copy_record(checker, schema, checker:add { op = "handled_event" }, strict_metatable)
 end
 
 function METHODS.events(checker, name)

@@ -9,6 +9,7 @@ local C = require("neap.base.native").C
 ---@field vm userdata the C side, which owns the core's world
 ---@field bridge any an FFI pointer to `vm`, which the neap_bridge functions take
 ---@field handle any the core's world; nil once closed
+---@field dt number
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
 ---@field schema_count integer
@@ -68,6 +69,20 @@ function state.of(world) return type(world) == "table" and rawget(world, state.K
 ---@param self neap.State
 ---@return integer
 function state.tick(self) return C.neap_bridge_ticks(self.bridge) end
+
+---Brings `world.tick` and `world.time` up to date.
+---@param self neap.State
+function state.show_time(self)
+  local world, tick = self.world, C.neap_bridge_ticks(self.bridge)
+  world.tick, world.time = tick, tick * self.dt
+end
+
+---The same, with `world.dt` and `world.seed`: for a world that is new, or has taken in another's state.
+---@param self neap.State
+function state.show_origin(self)
+  state.show_time(self)
+  self.world.dt, self.world.seed = self.dt, C.neap_bridge_seed(self.bridge)
+end
 
 ---@param self neap.State
 ---@return string

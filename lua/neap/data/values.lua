@@ -136,6 +136,9 @@ function values.refuse_field(group, name)
     errors.fail("%s has nested fields; name one of them, such as %s", found.path, found.fields[1].path)
   end
   if found then errors.fail("%s has no field %s; nest it, as in { a = { b = 1 } } or a.b", label, errors.show(name)) end
+  if name == "after" and group.kind == "event" then
+    errors.fail('%s has no field "after"; a delay goes last, as in emit("%s", {}, { after = 1 })', label, label)
+  end
   local known = is_text and name:find(".", 1, true) and group.named or group.keyed
   errors.fail("%s has no field %s%s", label, errors.show(name), errors.suggest(name, known))
 end

@@ -86,10 +86,10 @@ function FORMS.tail(state, definition, body)
   for _, term in ipairs(definition.terms) do
     restore.schema(state, term.schema)
   end
-  local ctx = setmetatable({ res = res }, strict("ctx", "it works on a copy, with only dt, tick and res"))
+  local ctx = setmetatable({ res = res }, strict("ctx", "it works on a copy, with only dt, tick, time and res"))
   local loop = definition.style and loops.make(state, definition.terms, "copied", definition.who)
   return function()
-    ctx.dt, ctx.tick = job.dt, job.tick
+    ctx.dt, ctx.tick, ctx.time = job.dt, job.tick, job.tick * C.neap_world_dt(state.bridge.world)
     if loop then return loop.run(body, ctx) end
     body(ctx)
   end

@@ -65,7 +65,7 @@ function HotReload:activate(state)
   rawset(world, states.KEY, state)
   world.res = state.res
   if state == self.new and not self.is_transferred then return end
-  world.tick = states.tick(state)
+  states.show_origin(state)
 end
 
 ---Closes the state that is not `survivor`.

@@ -57,6 +57,7 @@ local function publish_system(state, system, nodes, is_overlay)
   if is_overlay then return publish(state, system.number * 2 + 1, nodes) end
   local blob = pick(system, SHARED_SYSTEM)
   blob.over = system.over
+  blob.on = system.on
   blob.reductions, blob.base, blob.terms, blob.is_pure = system.reductions, nodes, {}, system.is_pure
   blob.accumulations = system.accumulations
   for i, term in ipairs(system.terms) do

@@ -115,7 +115,7 @@ local function restore(state, before, saved)
   before.put_state_back()
   before.put_roots_back()
   clear_caches(state)
-  state.world.tick = states.tick(state)
+  states.show_origin(state)
   for name in pairs(state.scope and state.scope.modules or {}) do
     if not before.modules[name] then
       state.scope.modules[name], package.loaded[name] = nil, nil

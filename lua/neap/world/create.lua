@@ -137,5 +137,6 @@ return function(options)
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = dispatcher(state)
   state.world = marks.put("engine", setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META))
+  states.show_origin(state)
   return state.world
 end

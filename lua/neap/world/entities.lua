@@ -4,6 +4,7 @@ local arguments = require "neap.data.arguments"
 local bundles = require "neap.data.bundles"
 local current = require "neap.code.current"
 local chance = require "neap.access.chance"
+local delays = require "neap.data.delays"
 local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
@@ -117,13 +118,20 @@ function World:remove(id, name)
   act(state, C.NEAP_BRIDGE_REMOVE, arguments.id(id), bundles.single(state, "component", name))
 end
 
----Queues an event for the next tick.
+---Queues an event for the next tick, or for the first whose time reaches `world.time + after`.
 ---@param name string
 ---@param fields table?
-function World:emit(name, fields)
+---@param options { after: number? }?
+function World:emit(name, fields, options)
   local state = states.outside(self, "emit", "ctx:emit")
   states.check_unmeasured(state, "world:emit")
-  act(state, C.NEAP_BRIDGE_EMIT, 0, bundles.single(state, "event", name, fields))
+  local after = type(options) == "nil" and 0 or delays.of(options)
+  local bundle = bundles.single(state, "event", name, fields)
+  if after == 0 then
+    act(state, C.NEAP_BRIDGE_EMIT, 0, bundle)
+  elseif not C.neap_bridge_emit_after(state.bridge, bundle, state.numbers, after) then
+    errors.native(state)
+  end
 end
 
 ---A plain copy of the component, or nil.

@@ -20,13 +20,15 @@ function World:hash()
   return ffi.string(hex)
 end
 
-local NUMBERS = "entities tables strings memory dropped wakes threads sync_seconds serial_seconds parallel_seconds"
+local NUMBERS =
+  "entities tables strings memory timers dropped wakes threads sync_seconds serial_seconds parallel_seconds"
 
 ---@class neap.Stats
 ---@field entities integer
 ---@field tables integer
 ---@field strings integer
 ---@field memory integer bytes held by the core
+---@field timers integer delayed events that are not yet due
 ---@field dropped integer commands that found their entity or component gone
 ---@field wakes integer times that work was offered to the workers
 ---@field threads integer

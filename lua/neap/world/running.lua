@@ -82,7 +82,7 @@ function World:step(ticks)
     -- Only Lua can collect objects, so a world that has them returns from the core after each tick.
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
     local problem = core.step(state.vm, state.dispatch, count)
-    self.tick = states.tick(state)
+    states.show_time(state)
     if problem then raise(problem) end
     objects.collect(state, true)
     compile.settle(state, count)
@@ -105,7 +105,7 @@ function World:advance(seconds, max_ticks)
   states.idle(self, "advance")
   compile.stride(state, 1)
   local problem = core.advance(state.vm, state.dispatch, seconds, most)
-  self.tick = states.tick(state)
+  states.show_time(state)
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
   if advanced.ticks > 0 then

@@ -88,7 +88,8 @@ local function put_in_place(state, source, report)
   local problem, status = source.fill(state)
   local lines, anchored = take_report(state)
   if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
-  state.world.tick, state.pending_load = states.tick(state), nil
+  state.pending_load = nil
+  states.show_origin(state)
   resuming.adopt(state, source.origin, add_core_report(state, report))
   for _, line in ipairs(lines) do
     report[#report + 1] = line

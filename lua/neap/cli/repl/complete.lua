@@ -73,7 +73,7 @@ local function members(session, path, separator)
   if path == "e" and not value then return offer_kind({ id = "" }, session, "component", ".") end
   if rawequal(value, session.world.res) then return offer_kind({}, session, "resource", ".") end
   if rawequal(value, session.world) then
-    return separator == ":" and offer({}, World, "") or { tick = "", res = "." }
+    return separator == ":" and offer({}, World, "") or { tick = "", time = "", dt = "", seed = "", res = "." }
   end
   if type(value) == "string" then return offer({}, string, "") end
   return type(value) == "table" and offer({}, value, "") or {}

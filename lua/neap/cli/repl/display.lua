@@ -1,6 +1,8 @@
 -- The prompt's commands that show the world as tables. None of them changes what a tick computes.
+local C = require("neap.base.native").C
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
+local ffi = require "ffi"
 local format = require "neap.cli.repl.format"
 local groups = require "neap.data.groups"
 local schemas = require "neap.data.schemas"
@@ -14,7 +16,7 @@ local display = {}
 local DEFAULT_ROWS, MOST_ROWS = 20, 100000
 local MOST_COLUMNS = 24
 local MOST_LINKS = 10
-local USES = "read write with without optional any lookup edit accumulate added changed removed emit consume"
+local USES = "read write with without optional any lookup edit accumulate added changed removed emit consume on"
 
 local function id_text(id) return ("%.0f"):format(id) end
 
@@ -163,6 +165,13 @@ local function field_types(schema)
   return table.concat(items, ", ")
 end
 
+local function show_event(state, schema)
+  text.say("event %s  %s", schema.name, field_types(schema))
+  local seconds = ffi.new "double[1]"
+  local count = C.neap_bridge_waiting(state.bridge, schema.id, seconds)
+  if count > 0 then text.say("%s waiting; the first is due in %.9g s", text.grouped(count), seconds[0]) end
+end
+
 ---@param session neap.Session
 ---@param words string
 function display.show(session, words)
@@ -171,6 +180,7 @@ function display.show(session, words)
     return show_system(subjects.system(session, words))
   end
   if schema and schema.kind == "component" then return display.list(session, words) end
+  if schema and schema.kind == "event" then return show_event(session.state, schema) end
   if schema and schema.kind ~= "resource" then return text.say("%s %s  %s", schema.kind, words, field_types(schema)) end
   display.subject(session, subjects.only(session, words))
 end

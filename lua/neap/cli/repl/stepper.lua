@@ -41,7 +41,7 @@ local function followed(session, pause, method, ...)
   if state.running or state.depth > 0 or state.paused or not (pause or session.watches[1]) then return method(...) end
   watches.look_between(session)
   debug_hooks.follow(state.vm, function(what, name, rows)
-    world.tick = states.tick(state)
+    states.show_time(state)
     watches.look(session, world.tick + (method == World.run and 0 or 1), culprit_of(session, what, name))
     if pause and (what == "ran" or what == "settled") then pause { system = name, rows = rows } end
   end)

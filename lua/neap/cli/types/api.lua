@@ -59,8 +59,9 @@ local CLASSES = [[
 ---@field params table<string, any>?
 
 ---@class $System: $Scheduled
+---@field on $EventName?
 ---@field each $Body?
----@field run (fun(ctx: $Context): any)?
+---@field run (fun(ctx: $Context, event: any): any)?
 ---@field up $ComponentName[]?
 ---@field bind table<string, string>?
 ---@field parallel boolean?
@@ -107,7 +108,7 @@ local BY_SCHEMA = {
   get = { "component", "id: number?, name: %s): %s" },
   add = { "component", "id: number?, name: %s, fields: %s?)" },
   set = { "component", "id: number?, name: %s, fields: %s)" },
-  emit = { "event", "name: %s, fields: %s?)" },
+  emit = { "event", "name: %s, fields: %s?, options: { after: number? }?)" },
   events = { "event", "name: %s): fun(): %s" },
   relate = { "relation", "source: number?, name: %s, target: number?, fields: %s?)" },
   related = { "relation", "source: number?, name: %s, target: number?): %s" },

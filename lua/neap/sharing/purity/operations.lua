@@ -92,7 +92,7 @@ local function read_string_method(proof, key)
 end
 
 local function read_context(proof, key)
-  if key == "dt" or key == "tick" then return NONE end
+  if key == "dt" or key == "tick" or key == "time" then return NONE end
   if key == "res" then return proof.resources.alone end
   if type(key) ~= "string" then refuse(proof, "it indexes ctx with a key that is not a constant") end
   return proof.builtin(proof, (key == "input" and "ctx." or "ctx:") .. key).alone

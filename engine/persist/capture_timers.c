@@ -1,0 +1,44 @@
+/* capture.h: the delayed events, and those that `on` systems have yet to handle. */
+#include "persist/capture.h"
+
+static void put_heap(writer *writer, const timer_heap *heap) {
+    const schema *event = heap->schema;
+    const size_t count = heap->timers.count;
+    uint8_t *records = writer_scratch(writer, count * event->size + 1);
+    if (!records) return;
+    writer_begin(writer, "TIME");
+    writer_schema(writer, event);
+    writer_name(writer, heap->owner ? heap->owner : "");
+    writer_number(writer, count);
+    uint8_t *record = records;
+    for (const listed_timer *next = heap->first_listed; next; next = next->next) {
+        const saved_timer saved = {next->timer.at, next->rank};
+        writer_bytes(writer, &saved, sizeof saved);
+        memcpy(record, timer_heap_record(heap, next->timer.slot), event->size);
+        record += event->size;
+    }
+    writer_records(writer, event, records, count);
+    writer_end(writer);
+    memory_free(writer->memory, records);
+}
+
+void capture_timers(writer *writer) {
+    structure *structure = &writer->world->structure;
+    if (writer->failed || !structure->time.is_used) return;
+    timer_list list = {0};
+    if (!timers_list(structure, writer->memory, writer->whole, &list))
+        writer->failed = !FAIL_MEMORY(&structure->store.error);
+    VECTOR_EACH (schema, &structure->store.schemas) {
+        const event_queue *queue = (*schema)->queue;
+        if (queue && queue->waiting.first_listed) put_heap(writer, &queue->waiting);
+    }
+    /* A load takes a system with no section for a new one, and gives it the fresh events. */
+    VECTOR_EACH (system, &writer->world->systems.all) {
+        const timer_heap *inbox = &(*system)->inbox;
+        const event_queue *queue = inbox->schema ? inbox->schema->queue : NULL;
+        if (queue && writer_keeps_events(writer, queue) &&
+            (inbox->timers.count || queue->fresh < queue->end))
+            put_heap(writer, inbox);
+    }
+    VECTOR_FREE(writer->memory, &list);
+}

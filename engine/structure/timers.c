@@ -1,0 +1,237 @@
+#include "structure/timers.h"
+
+#include "structure/placeholders.h"
+#include "structure/structure.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEPT_TIMERS = 1024 /* an empty heap keeps this much room */
+};
+
+/* ---- Sending ---- */
+
+static inline bool reserve_delivery(structure *structure, event_queue *queue, size_t count,
+                                    bool unresolved) {
+    VECTOR_EACH (inbox, &queue->inboxes)
+        if (!timer_heap_reserve(&structure->store.memory, *inbox, count, unresolved)) return false;
+    return events_reserve(structure, queue, count);
+}
+
+/* Records are mostly a word or two, for which a call would cost more than the copy. */
+static inline void copy_record(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size > 2 * sizeof(uint64_t)) {
+        memcpy(to, from, size);
+        return;
+    }
+    memcpy(to, from, sizeof(uint64_t));
+    memcpy(to + size - sizeof(uint64_t), from + size - sizeof(uint64_t), sizeof(uint64_t));
+}
+
+/* Where the next event of a queue is put together. */
+static inline uint8_t *next_record(const event_queue *queue) {
+    return queue->records.items + queue->records.count;
+}
+
+/* Delivers the event at next_record. */
+static inline void deliver(event_queue *queue, timer timer, bool unresolved, bool is_queued) {
+    VECTOR_EACH (inbox, &queue->inboxes)
+        copy_record(timer_heap_push(*inbox, timer, unresolved), next_record(queue),
+                    queue->schema->size);
+    if (is_queued || queue->readers.count) events_extend(queue, 1);
+}
+
+static inline bool is_due(const structure *structure, moment at) {
+    return at.tick <= structure->time.tick;
+}
+
+/* There must be room. */
+static inline void send(structure *structure, const bundle *bundle, const uint8_t *values,
+                        timer timer, bool unresolved, bool is_queued) {
+    const schema *event = bundle->schemas[0];
+    event_queue *queue = event->queue;
+    const bool due = is_due(structure, timer.at);
+    uint8_t *record =
+        due ? next_record(queue) : timer_heap_push(&queue->waiting, timer, unresolved);
+    copy_record(record, event->defaults, event->size);
+    if (bundle->member_count) bundle_to_record(bundle, values, event, record);
+    if (due)
+        deliver(queue, timer, unresolved, is_queued);
+    else if (timer.at.tick < structure->time.next_due)
+        structure->time.next_due = timer.at.tick;
+    structure->time.is_used |= !due;
+}
+
+static inline bool reserve_one(structure *structure, schema *event, moment at, bool unresolved) {
+    event_queue *queue = event->queue ? event->queue : events_queue(structure, event);
+    return queue && (is_due(structure, at) ? reserve_delivery(structure, queue, 1, unresolved)
+                                           : timer_heap_reserve(&structure->store.memory,
+                                                                &queue->waiting, 1, unresolved));
+}
+
+bool timers_send(structure *structure, const bundle *bundle, const uint8_t *values, moment at) {
+    if (!reserve_one(structure, bundle->schemas[0], at, false))
+        return FAIL_MEMORY(&structure->store.error);
+    const timer timer = {at, timers_next_sender(&structure->time), 0, 0};
+    send(structure, bundle, values, timer, false, true);
+    return true;
+}
+
+static inline moment moment_of(const command *emit, const emitter *emitter) {
+    return emit->entity ? moment_after(emitter->now, command_delay(emit), emitter->dt)
+                        : emitter->now;
+}
+
+/* Makes room for all of a run's events, so that none is sent unless all can be. Each counts as
+ * waiting or as due by its delay alone, unless that is near enough to be either. */
+static bool reserve_all(structure *structure, const command_queue *commands, const emitter *emitter,
+                        bool unresolved) {
+    const double ahead = (double)(int64_t)(structure->time.tick - emitter->now.tick + 2);
+    const uint64_t round = ++structure->time.rounds;
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t at = range->events.begin; at < range->events.end; at++) {
+            const command *emit = &range->buffer->events.commands.items[at];
+            schema *event = structure->bundles.items[emit->bundle]->schemas[0];
+            event_queue *queue = event->queue ? event->queue : events_queue(structure, event);
+            if (!queue) return false;
+            if (queue->expected_in != round) queue->expected = queue->waiting.expected = 0;
+            queue->expected_in = round;
+            if (emit->entity && !timer_heap_reserve(&structure->store.memory, &queue->waiting,
+                                                    ++queue->waiting.expected, unresolved))
+                return false;
+            if (command_delay(emit) <= ahead * emitter->dt &&
+                !reserve_delivery(structure, queue, ++queue->expected, unresolved))
+                return false;
+        }
+    return true;
+}
+
+bool timers_publish(structure *structure, const command_queue *commands, const emitter *emitter) {
+    bool unresolved = false;
+    VECTOR_EACH (range, &commands->ranges) unresolved |= range->spawns > 0;
+    if (!reserve_all(structure, commands, emitter, unresolved))
+        return FAIL_MEMORY(&structure->store.error);
+    uint32_t calls = 0;
+    VECTOR_EACH (range, &commands->ranges)
+        for (size_t at = range->events.begin; at < range->events.end; at++) {
+            const stream *events = &range->buffer->events;
+            const command *emit = &events->commands.items[at];
+            send(structure, structure->bundles.items[emit->bundle],
+                 events->values.items + emit->data,
+                 (timer){moment_of(emit, emitter), emitter->sender, calls++, 0}, unresolved,
+                 !emitter->is_handler);
+        }
+    return true;
+}
+
+bool timers_release(structure *structure) {
+    uint64_t next_due = UINT64_MAX;
+    VECTOR_EACH (each, &structure->queues) {
+        event_queue *queue = *each;
+        timer_heap *waiting = &queue->waiting;
+        const bool unresolved = waiting->unresolved.count > 0;
+        while (waiting->timers.count && is_due(structure, waiting->timers.items->at)) {
+            if (!reserve_delivery(structure, queue, 1, unresolved))
+                return FAIL_MEMORY(&structure->store.error);
+            copy_record(next_record(queue), timer_heap_record(waiting, waiting->timers.items->slot),
+                        queue->schema->size);
+            deliver(queue, *waiting->timers.items, unresolved, false);
+            timer_heap_pop(waiting);
+        }
+        if (waiting->timers.count && waiting->timers.items->at.tick < next_due)
+            next_due = waiting->timers.items->at.tick;
+    }
+    structure->time.next_due = next_due;
+    return true;
+}
+
+/* ---- Inboxes ---- */
+
+void inbox_take_fresh(const structure *structure, timer_heap *inbox) {
+    const event_queue *queue = inbox->schema->queue;
+    for (uint64_t number = queue->fresh; number < queue->end; number++) {
+        const timer timer = {moment_of_tick(structure->time.tick), 0,
+                             (uint32_t)(number - queue->fresh), 0};
+        memcpy(timer_heap_push(inbox, timer, true), events_record(queue, number),
+               queue->schema->size);
+    }
+}
+
+bool inbox_start(structure *structure, timer_heap *inbox, schema *event, const char *owner) {
+    memory *memory = &structure->store.memory;
+    event_queue *queue = events_queue(structure, event);
+    if (!queue) return false;
+    *inbox = (timer_heap){.schema = event, .owner = owner};
+    if (!timer_heap_reserve(memory, inbox, queue->end - queue->fresh, true) ||
+        !VECTOR_PUSH(memory, &queue->inboxes, inbox))
+        return FAIL_MEMORY(&structure->store.error);
+    inbox_take_fresh(structure, inbox);
+    return structure->time.is_used = true;
+}
+
+void inbox_stop(structure *structure, timer_heap *inbox) {
+    if (inbox->schema) VECTOR_REMOVE(&inbox->schema->queue->inboxes, inbox);
+    timer_heap_free(&structure->store.memory, inbox);
+    inbox->schema = NULL;
+}
+
+/* ---- Upkeep ---- */
+
+void timers_resolve(structure *structure, const command_queue *commands, const event_queue *queue) {
+    for (size_t i = 0; i < events_heap_count(queue); i++) {
+        const timer_heap *heap = events_heap(queue, i);
+        VECTOR_EACH (slot, &heap->unresolved)
+            placeholders_resolve_records(structure, commands, queue->schema,
+                                         timer_heap_record(heap, *slot), 1);
+    }
+}
+
+void timers_end_resolving(const event_queue *queue) {
+    for (size_t i = 0; i < events_heap_count(queue); i++)
+        events_heap(queue, i)->unresolved.count = 0;
+}
+
+void timers_trim(structure *structure) {
+    VECTOR_EACH (queue, &structure->queues)
+        for (size_t i = 0; i < events_heap_count(*queue); i++) {
+            timer_heap *heap = events_heap(*queue, i);
+            if (!heap->timers.count && heap->timers.capacity > KEPT_TIMERS)
+                timer_heap_free(&structure->store.memory, heap);
+        }
+}
+
+size_t timers_count_waiting(const structure *structure) {
+    size_t count = 0;
+    VECTOR_EACH (queue, &structure->queues) count += (*queue)->waiting.timers.count;
+    return count;
+}
+
+/* ---- Listing ---- */
+
+static int compare_listed(const void *left, const void *right) {
+    const listed_timer *a = left;
+    const listed_timer *b = right;
+    return timer_precedes(&a->timer, &b->timer) ? -1 : timer_precedes(&b->timer, &a->timer);
+}
+
+bool timers_list(const structure *structure, memory *memory, bool whole, timer_list *list) {
+    VECTOR_EACH (queue, &structure->queues)
+        for (size_t i = 0; i < events_heap_count(*queue); i++) {
+            timer_heap *heap = events_heap(*queue, i);
+            heap->first_listed = NULL;
+            if (heap->schema->undeclared || (heap->schema->transient && !whole)) continue;
+            if (!VECTOR_RESERVE(memory, list, heap->timers.count)) return false;
+            VECTOR_EACH (timer, &heap->timers)
+                list->items[list->count++] = (listed_timer){*timer, heap, 0, NULL};
+        }
+    listed_timer *items = list->items;
+    if (list->count) qsort(items, list->count, sizeof *items, compare_listed);
+    for (size_t i = 1; i < list->count; i++)
+        items[i].rank = items[i - 1].rank + timer_precedes(&items[i - 1].timer, &items[i].timer);
+    for (size_t i = list->count; i--;) {
+        items[i].next = items[i].heap->first_listed;
+        items[i].heap->first_listed = &items[i];
+    }
+    return true;
+}
