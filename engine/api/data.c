@@ -1,6 +1,7 @@
 /* neap.h: reading and changing entities, resources, events and strings between ticks. */
 #include "api/api.h"
 
+#include "storage/list_fields.h"
 #include "structure/direct.h"
 
 #include <string.h>
@@ -120,4 +121,27 @@ neap_status neap_world_intern(neap_world *world, const char *text, size_t length
 
 const char *neap_world_text(const neap_world *world, neap_string string, size_t *length) {
     return strings_text(&world->structure.store.strings, string, length);
+}
+
+neap_status neap_world_list(neap_world *world, neap_type type, const void *items, uint32_t count,
+                            neap_list *list) {
+    store *store = world_store(world);
+    if (!api_is_idle(world) || !api_given(world, list, "list") ||
+        (count && !api_given(world, items, "items")) ||
+        !(type_is_element(type) || FAIL(&store->error, "a list can't hold %s", type_name(type))))
+        return NEAP_INVALID;
+    neap_list made = 0;
+    void *to = list_splice(&store->memory, &store->lists, &(list_kind){"a list", type, 0}, &made,
+                           (list_edit){.added = count}, &store->error);
+    if (!to) return api_status(world, false);
+    if (count) memcpy(to, items, (size_t)count * type_size(type));
+    list_freeze(&store->lists, made);
+    *list = made;
+    return NEAP_OK;
+}
+
+const void *neap_world_list_items(const neap_world *world, neap_list handle, uint32_t *count) {
+    const list *found = list_of_any_type(&world->structure.store.lists.table, handle);
+    if (count) *count = found->count;
+    return found->items;
 }

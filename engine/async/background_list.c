@@ -22,7 +22,11 @@ static bool make_state(neap_world *world, background *self, const neap_backgroun
         if (!schema_allows_byte((unsigned char)*at)) *at = '_';
     size_t count = 0;
     for (const neap_field_def *f = def->state; f && f->name; f++, count++)
-        if (f->type == NEAP_STRING || f->type == NEAP_OBJECT)
+        if (f->type == NEAP_LIST)
+            return FAIL(&store->error,
+                        "state.%s is a list, which a step can't hold; use an array and a count",
+                        f->name);
+        else if (f->type == NEAP_STRING || f->type == NEAP_OBJECT)
             return FAIL(&store->error,
                         "state.%s is a string or an object, which a step can't hold; use an enum "
                         "or an array of u8",

@@ -20,6 +20,11 @@ bool tail_check(const struct system *system, neap_error *error) {
                         "a tail only reads a copy of its own rows and resources, but it has %s "
                         "under %s; do that in another system",
                         schema->name, use_name(term->uses & ~USES_ALLOWED));
+        if (term->uses & USES_COPIED && schema_has_type(schema, NEAP_LIST))
+            return FAIL(error,
+                        "a tail can't read %s, whose lists may have changed by then; use an array, "
+                        "or drop tail",
+                        schema->name);
         if (term->uses & USES_COPIED &&
             (schema_has_type(schema, NEAP_STRING) || schema_has_type(schema, NEAP_OBJECT)))
             return FAIL(error,

@@ -47,6 +47,8 @@ static bool bind_column(store *store, task *task, const neap_column *column, tas
         const field *field = item_field(store, task->result, column);
         if (!field) return false;
         *out = (task_column){true, field->offset};
+        if (field->element)
+            return FAIL(&store->error, "a task's kernel can't write the list %s", column->name);
         return field->type != NEAP_STRING ||
                FAIL(&store->error, "a kernel can't write the string %s", column->name);
     }

@@ -34,6 +34,14 @@ static void set_text(lua_State *lua, const char *key, const char *text) {
 /* As a declaration has it. */
 static void push_field(lua_State *lua, const field *field) {
     lua_newtable(lua);
+    if (field->element) {
+        lua_pushstring(lua, "list");
+        lua_rawseti(lua, -2, 1);
+        push_field(lua, field->element);
+        lua_setfield(lua, -2, "of");
+        set_text(lua, "records", field->records);
+        return;
+    }
     for (uint32_t i = 0; i <= field->value_count; i++) {
         lua_pushstring(lua, i ? field->values[i - 1] : type_name(field->type));
         lua_rawseti(lua, -2, (int)i + 1);

@@ -30,6 +30,11 @@
     VOID(remove, (, uint32_t row, neap_entity entity, uint32_t index), (, row, entity, index)) \
     VALUE(bool, alive, (, neap_entity entity), (, entity)) \
     VALUE(void *, lookup, (, uint32_t index, neap_entity entity), (, index, entity)) \
+    VALUE(const void *, list_items, (, neap_list handle, uint32_t *count), (, handle, count)) \
+    VALUE(void *, list_splice, \
+          (, neap_list *place, neap_type type, uint32_t at, uint32_t removed, uint32_t added), \
+          (, place, type, at, removed, added)) \
+    VALUE(neap_list, list_copy, (, neap_list handle), (, handle)) \
     VOID(stop, (), ()) \
     VOID(emit, (, uint32_t row, uint32_t index, const void *values), (, row, index, values)) \
     VOID(emit_after, (, uint32_t row, uint32_t index, const void *values, double seconds), \

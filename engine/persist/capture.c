@@ -28,6 +28,14 @@ static void put_shape(writer *writer, const neap_grid *shape) {
     writer_number(writer, shape->wrap);
 }
 
+static void put_element(writer *writer, const field *field) {
+    uint64_t initial;
+    value_store(field->kind.type, &initial, field->kind.initial);
+    writer_number(writer, field->kind.type);
+    writer_column(writer, field->element, (const uint8_t *)&initial, field->element->size, 1);
+    writer_name(writer, field->records ? field->records : "");
+}
+
 static void put_schema(writer *writer, const schema *schema) {
     writer_begin(writer, "SCHM");
     writer_name(writer, schema->name);
@@ -41,6 +49,7 @@ static void put_schema(writer *writer, const schema *schema) {
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         writer_name(writer, f->name);
         writer_number(writer, f->type);
+        if (f->element) put_element(writer, f);
         writer_number(writer, f->is_array ? f->count : 0);
         writer_number(writer, f->value_count);
         for (uint32_t i = 0; i < f->value_count; i++) writer_name(writer, f->values[i]);
@@ -197,11 +206,13 @@ static void put_script_data(writer *writer) {
 
 static void put_all(writer *writer, store *store, const query *all) {
     uint32_t count = 0;
+    bool has_lists = false;
     put_world(writer, writer->world);
     VECTOR_EACH (schema, &store->schemas) {
         if (!is_saved(*schema)) continue;
         writer->schema_numbers[(*schema)->id] = count++;
         put_schema(writer, *schema);
+        has_lists |= schema_has_type(*schema, NEAP_LIST);
     }
     put_ids(writer, store);
     writer_defer_copies(writer);
@@ -219,6 +230,7 @@ static void put_all(writer *writer, store *store, const query *all) {
     capture_systems(writer);
     capture_async(writer);
     put_script_data(writer);
+    if (has_lists) writer_lists(writer);
     put_strings(writer, &store->strings);
 }
 
@@ -233,6 +245,7 @@ bool capture_world(writer *writer) {
     VECTOR_FREE(writer->memory, &writer->string_numbers);
     memory_free(writer->memory, writer->schema_numbers);
     VECTOR_FREE(writer->memory, &writer->strings);
+    VECTOR_FREE(writer->memory, &writer->lists);
     VECTOR_FREE(writer->memory, &writer->objects);
     return !writer->failed;
 }

@@ -3,7 +3,7 @@
 #include "async/pending_state.h"
 #include "base/hash.h"
 #include "storage/grid.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 #include "tick/sync_queue.h"
 
 #include <stdio.h>
@@ -63,7 +63,13 @@ static void put_values(void *user, const field *field, const uint8_t *values, si
     hasher *hasher = user;
     if (field->schema->transient) return;
     count *= field->count;
-    if (field->type == NEAP_OBJECT) {
+    if (field->element) {
+        for (size_t i = 0; i < count; i++) {
+            const list *list = field_list(field, values + i * field->size);
+            put_number(hasher, list->count);
+            if (list->count) put_values(hasher, field->element, list->items, list->count);
+        }
+    } else if (field->type == NEAP_OBJECT) {
         put_objects(hasher, field, (const uint32_t *)values, count);
     } else if (field->type == NEAP_STRING) {
         for (size_t i = 0; i < count; i++)

@@ -88,6 +88,7 @@ static const struct step {
 } STEPS[] = {
     {"WRLD", read_world, true, NULL},
     {"STRS", read_strings, true, NULL},
+    {"LIST", read_lists, false, NULL},
     {"VARS", read_script_data, false, check_script_data},
     {"SCHM", read_schema, false, match_schemas},
     {"FREE", read_free, true, NULL},
@@ -173,7 +174,8 @@ static void reserve_report(loader *loader) {
         notes += saved->ruled_out;
         for (uint32_t i = 0; saved->now && i < saved->now->field_count; i++) {
             const saved_field *f = saved->sources[i];
-            notes += (f && (f->renumber || f->type != f->now->type)) + (saved->merged[i] != NULL);
+            notes += (f && (f->renumber || f->type != f->now->type || f->element)) +
+                     (saved->merged[i] != NULL);
         }
     }
     loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, &loader->report,
@@ -242,6 +244,8 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->saved_parts);
     VECTOR_FREE(memory, &loader->strings);
     VECTOR_FREE(&loader->world->script.origin_memory, &loader->origin);
+    VECTOR_FREE(memory, &loader->lists);
+    map_free(memory, &loader->list_columns);
     map_free(memory, &loader->claims);
     VECTOR_FREE(memory, &loader->systems);
     VECTOR_FREE(memory, &loader->observers);
@@ -265,6 +269,7 @@ bool load_body(neap_world *world, load_source source) {
     check_sections(&loader);
     for (const struct step *step = STEPS; step->tag && !loader.failed; step++)
         take_step(&loader, step);
+    if (!loader.failed) prepare_lists(&loader);
     if (!loader.failed) reserve_report(&loader);
     const bool ready = !loader.failed;
     if (ready)

@@ -45,17 +45,29 @@ saved_schema *loader_find_saved(const loader *loader, const char *name) {
     return map_get(&loader->schema_names, name, strlen(name));
 }
 
+static double number_of(const loader *loader, neap_type type, const uint8_t *value) {
+    const double number = value_load(type, value);
+    return type == NEAP_STRING ? loader_string(loader, (size_t)number) : number;
+}
+
 static neap_field_def define_field(loader *loader, const saved_field *field) {
-    double *initials = field->defaults ? loader_alloc(loader, field->count, sizeof(double)) : NULL;
-    for (uint32_t i = 0; initials && i < field->count; i++) {
-        initials[i] = value_load(field->type, field->defaults + (size_t)i * type_size(field->type));
-        if (field->type == NEAP_STRING) initials[i] = loader_string(loader, (size_t)initials[i]);
-    }
-    return (neap_field_def){.name = field->name,
-                            .type = field->type,
-                            .count = field->is_array ? field->count : 0,
-                            .initials = initials,
-                            .values = field->values};
+    const saved_list defaults = loader_elements(loader, field, field->defaults);
+    double *initials =
+        field->defaults ? loader_alloc(loader, defaults.count, sizeof(double)) : NULL;
+    for (size_t i = 0; initials && i < defaults.count; i++)
+        initials[i] =
+            number_of(loader, defaults.type, defaults.items + i * type_size(defaults.type));
+    neap_field_def def = {.name = field->name,
+                          .type = field->type,
+                          .count = field->is_array ? field->count : 0,
+                          .initials = initials,
+                          .values = field->values};
+    if (!field->element) return def;
+    def.count = defaults.count;
+    def.of = field->element->type;
+    def.initial = number_of(loader, def.of, field->element->defaults);
+    def.records = field->records;
+    return def;
 }
 
 /* A carried field has the size of the grid that it now belongs to. */

@@ -36,6 +36,11 @@ static neap_type widest(neap_type type) {
     return type == NEAP_ENUM ? NEAP_STRING : type;
 }
 
+/* Single values, arrays and lists convert to each other. */
+static neap_type family(const saved_field *field) {
+    return widest(ELEMENT_TYPE(field));
+}
+
 /* ---- Names ---- */
 
 static saved_field *own_field(const saved_schema *saved, const char *name) {
@@ -70,14 +75,13 @@ static int compare_sources(const void *left, const void *right) {
     const source *b = right;
     const int order = strcmp(a->name, b->name);
     if (order) return order;
-    if (widest(a->field->type) != widest(b->field->type))
-        return (int)widest(a->field->type) - (int)widest(b->field->type);
+    if (family(a->field) != family(b->field)) return (int)family(a->field) - (int)family(b->field);
     if (a->is_renamed != b->is_renamed) return b->is_renamed - a->is_renamed;
     return (a->place > b->place) - (a->place < b->place);
 }
 
 static bool go_together(const source *a, const source *b) {
-    return strcmp(a->name, b->name) == 0 && widest(a->field->type) == widest(b->field->type);
+    return strcmp(a->name, b->name) == 0 && family(a->field) == family(b->field);
 }
 
 static source make_source(const saved_schema *saved, saved_schema *holder, saved_field *field,
@@ -114,6 +118,7 @@ static source *list_sources(loader *loader, saved_schema *saved, size_t *count) 
 /* ---- Planning ---- */
 
 static bool lacks_values(const saved_field *from) {
+    if (from->element || from->now->element) return list_may_not_fit(from, from->now);
     for (size_t i = 0; from->renumber && i < from->value_count; i++)
         if (!from->renumber[i * 2 + 1]) return true;
     return from->type == NEAP_STRING && from->now->type == NEAP_ENUM;
@@ -126,7 +131,7 @@ static const field *destination(loader *loader, const saved_schema *saved, const
         *why = "as it was before a renamed field took its place";
     else if (!to)
         *why = "which is no longer declared";
-    else if (widest(to->type) != widest(first->field->type))
+    else if (widest(ELEMENT_TYPE(to)) != family(first->field))
         *why = "which has changed to a type that it doesn't convert to";
     else if (first->field->kept && !loader->source.whole &&
              !format_keeps(to->type, format_flags(to->schema)))
@@ -134,43 +139,35 @@ static const field *destination(loader *loader, const saved_schema *saved, const
     return *why ? NULL : to;
 }
 
-/* The number of the string that names an enum's value. */
-static uint32_t text_of(const saved_field *from, const uint8_t *value) {
-    const uint16_t number = *(const uint16_t *)value;
-    return number < from->value_count ? from->first_text + number : 0;
-}
-
-static void put_element(const saved_field *from, const uint8_t *value, neap_type type,
-                        uint8_t *to) {
-    if (from->type == type) {
-        value_copy(to, value, type_size(type));
-    } else if (from->type == NEAP_ENUM) {
-        *(uint32_t *)to = text_of(from, value);
-    } else {
-        value_store(type, to, value_load(from->type, value));
-    }
-}
-
 static const char *why_partly_carried(const saved_field *from, const field *to) {
-    if (to->count < from->count) return "past its new last element";
-    return to->type == NEAP_ENUM ? "where it has a value that the enum lacks" : NULL;
+    if (!to->element && (from->element || to->count < from->count))
+        return "past its new last element";
+    return ELEMENT_TYPE(to) == NEAP_ENUM ? "where it has a value that the enum lacks" : NULL;
 }
 
 static void shape_merge(loader *loader, const saved_schema *saved, merge *merge) {
     saved_field *shape = &merge->shape;
     const source *end = merge->sources + merge->count;
     *shape = (saved_field){.name = merge->sources->name, .kept = true, .is_merged = true};
+    bool is_list = merge->to && merge->to->element;
     for (const source *s = merge->sources; s < end; s++) {
-        const neap_type type = s->field->type;
+        const neap_type type = ELEMENT_TYPE(s->field);
+        is_list |= s->field->element != NULL;
         const bool differs = type == NEAP_ENUM || (shape->type && shape->type != type);
         shape->type = differs ? widest(type) : type;
         shape->is_array |= s->field->is_array;
         if (s->field->count > shape->count) shape->count = s->field->count;
-        if (type == NEAP_ENUM) loader_add_texts(loader, s->field);
+        if (type == NEAP_ENUM)
+            loader_add_texts(loader, s->field->element ? s->field->element : s->field);
         if (!shape->was) shape->was = s->field->was;
     }
     const field *declared = schema_field(loader->store, saved->now, shape->name);
     if (declared) shape->was = declared->was;
+    if (is_list) {
+        shape_list(loader, shape, merge->sources->field);
+        if (merge->to) merge->why = why_partly_carried(shape, merge->to);
+        return;
+    }
     shape->size = shape->count * type_size(shape->type);
     uint8_t *defaults = loader_alloc(loader, 1, shape->size);
     for (const source *s = end; defaults && shape->type != NEAP_OBJECT && s-- > merge->sources;)
@@ -182,8 +179,8 @@ static void shape_merge(loader *loader, const saved_schema *saved, merge *merge)
 }
 
 static bool is_unchanged(const saved_field *from, const field *to) {
-    return from->type == to->type && from->count == to->count &&
-           from->value_count == to->value_count && !lacks_values(from);
+    return from->type == to->type && ELEMENT_TYPE(from) == ELEMENT_TYPE(to) &&
+           from->count == to->count && from->value_count == to->value_count && !lacks_values(from);
 }
 
 /* If the declaration is as it was, its carried fields stay just as they are, so that a load is
@@ -216,7 +213,7 @@ static void match_sources(loader *loader, saved_schema *saved, const source *sou
         if (!to || s->holder != saved) continue;
         saved->sources[to->index] = s->field;
         loader_map_field(loader, s->field, to);
-        is_plain &= s->field->count <= to->count && !lacks_values(s->field);
+        is_plain &= (to->element || s->field->count <= to->count) && !lacks_values(s->field);
     }
     if (is_plain || !is_kept || keep_carried(loader, saved, sources, count, to, why)) return;
     const bool is_lasting = saved->kind != KIND_EVENT && !(saved->flags & SAVED_TRANSIENT) &&
@@ -309,6 +306,20 @@ static void merge_element(const loader *loader, const merge_input *input, const 
     }
 }
 
+/* The first source that a row has gives the list, and the next may add what that had no place for.
+ */
+static uint32_t merge_row_list(loader *loader, const merge_input *input, const merge *merge,
+                               size_t row) {
+    const source *s = merge->sources, *end = s + merge->count;
+    while (s < end && !element_of(input, s, row, 0)) s++;
+    if (s == end) return 0;
+    const source *rest = s + 1;
+    while (rest < end && (rest->holder == input->saved || !element_of(input, rest, row, 0))) rest++;
+    return merge_lists(loader, merge->shape.element->type, s->field, element_of(input, s, row, 0),
+                       rest < end ? rest->field : NULL,
+                       rest < end ? element_of(input, rest, row, 0) : NULL);
+}
+
 /* NULL if the rows have none of the sources. */
 static const uint8_t *merge_column(loader *loader, const merge_input *input, const merge *merge,
                                    size_t rows) {
@@ -317,6 +328,12 @@ static const uint8_t *merge_column(loader *loader, const merge_input *input, con
     bool has_any = false;
     for (const source *s = first; s < first + merge->count; s++) has_any |= !!column_of(input, s);
     if (!has_any) return NULL;
+    if (shape->element) {
+        uint32_t *numbers = loader_alloc(loader, rows, sizeof *numbers);
+        for (size_t row = 0; !loader->failed && row < rows; row++)
+            numbers[row] = merge_row_list(loader, input, merge, row);
+        return loader->failed ? NULL : (const uint8_t *)numbers;
+    }
     if (merge->count == 1 && first->field->type == shape->type && !input->is_shared &&
         !first->holder->link_rows)
         return column_of(input, first);
@@ -333,6 +350,8 @@ static const uint8_t *merge_column(loader *loader, const merge_input *input, con
 static const uint8_t *leftovers(loader *loader, const merge *merge, const uint8_t *column,
                                 size_t rows) {
     const saved_field *shape = &merge->shape;
+    if (shape->element)
+        return merge->to ? list_leftovers(loader, (saved_field *)shape, column, rows) : column;
     bool has_any = !merge->to || merge->to->count < shape->count;
     if (merge->sources->is_replaced) {
         has_any = false;
@@ -368,10 +387,11 @@ static saved_schema *make_carried_field(loader *loader, saved_schema *saved, con
     *field = merge->shape;
     field->renumber = NULL;
     if (field->type == NEAP_OBJECT) field->defaults = NULL;
-    if (merge->to && merge->to->type == NEAP_ENUM) note_stand_ins(loader, field, merge->to);
+    if (merge->to && merge->to->type == NEAP_ENUM && !field->element)
+        note_stand_ins(loader, field, merge->to);
     const char *name = loader_derived_name(loader, saved->now->name, field->name);
     *made = (saved_schema){
-        .name = loader_derived_name(loader, name, type_name(widest(field->type))),
+        .name = loader_derived_name(loader, name, type_name(family(field))),
         .kind = saved->kind,
         .flags = SAVED_OBJECTS | SAVED_CARRIED_FIELD,
         .within = saved,

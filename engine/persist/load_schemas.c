@@ -7,12 +7,25 @@ enum {
     LATEST_CLOCK = 0x7fffffff
 };
 
+static void read_element(loader *loader, saved_field *list) {
+    const neap_type type = (neap_type)take_up_to(loader, NEAP_STRING);
+    loader_expect(loader, type_is_element(type), "a field makes no sense");
+    list->element = loader_alloc(loader, 1, sizeof *list->element);
+    if (!list->element) return;
+    *list->element = (saved_field){.type = type, .count = 1, .size = type_size(type)};
+    list->element->defaults = take_array(loader, 1, type_size(type));
+    const char *records = take_name(loader);
+    list->records = *records ? records : NULL;
+}
+
 static void read_field(loader *loader, const saved_schema *schema, saved_field *field) {
     field->name = take_name(loader);
-    field->type = (neap_type)take_up_to(loader, NEAP_OBJECT);
-    const uint32_t length = (uint32_t)take_up_to(loader, ARRAY_LIMIT);
+    field->type = (neap_type)take_up_to(loader, NEAP_LIST);
+    if (field->type == NEAP_LIST) read_element(loader, field);
+    const uint32_t length = (uint32_t)take_up_to(loader, field->element ? 0 : ARRAY_LIMIT);
     const size_t value_count = take_count(loader);
-    const bool counted = field->type == NEAP_ENUM ? value_count - 1 < ENUM_LIMIT : !value_count;
+    const bool counted =
+        ELEMENT_TYPE(field) == NEAP_ENUM ? value_count - 1 < ENUM_LIMIT : !value_count;
     const bool in_order = field == schema->fields || strcmp(field[-1].name, field->name) < 0;
     if (!loader_expect(loader, type_is_valid(field->type) && counted && in_order,
                        "a field makes no sense"))
@@ -23,6 +36,10 @@ static void read_field(loader *loader, const saved_schema *schema, saved_field *
     field->value_count = (uint32_t)value_count;
     field->values = loader_alloc(loader, value_count + 1, sizeof(char *));
     for (size_t i = 0; field->values && i < value_count; i++) field->values[i] = take_name(loader);
+    if (field->element) {
+        field->element->values = field->values;
+        field->element->value_count = field->value_count;
+    }
     const bool whole = loader->source.whole;
     if (whole || field->type != NEAP_OBJECT) field->defaults = take_array(loader, 1, field->size);
     field->kept = whole || format_keeps(field->type, schema->flags);
@@ -77,9 +94,10 @@ void read_schema(loader *loader) {
 static void note_altered(loader *loader, const saved_schema *saved, const saved_field *f) {
     /* Relaxed: see mark_altered. */
     if (!f || !atomic_load_explicit(&f->altered, memory_order_relaxed)) return;
-    if (f->now->type != NEAP_ENUM)
+    if (ELEMENT_TYPE(f->now) != NEAP_ENUM)
         loader_note(loader, "altered: %s.%s had %s values that %s doesn't hold exactly",
-                    saved->now->name, f->now->name, type_name(f->type), type_name(f->now->type));
+                    saved->now->name, f->now->name, type_name(ELEMENT_TYPE(f)),
+                    type_name(ELEMENT_TYPE(f->now)));
     else if (!f->is_merged)
         loader_note(loader, "altered: %s.%s has its default in place of values that are gone",
                     saved->now->name, f->now->name);

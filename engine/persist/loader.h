@@ -31,7 +31,22 @@ typedef struct saved_field {
     uint16_t *renumber;
     uint32_t first_text; /* of an enum: where its names are among the strings, if they are */
     atomic_bool altered; /* some value didn't fit */
+
+    /* For a list, whose values are numbers among the loader's `lists`. */
+    struct saved_field *element;
+    const char *records;
+    struct element_map *element_maps; /* see load_lists.c */
 } saved_field;
+
+/* One list of the body, or one that a merge has made. */
+typedef struct saved_list {
+    const uint8_t *items;
+    uint32_t count;
+    neap_type type;
+} saved_list;
+
+/* The type of a field's values or, for a list, of its elements. */
+#define ELEMENT_TYPE(field) ((field)->element ? (field)->element->type : (field)->type)
 
 /* A schema as the body describes it, how it maps to the world's, and its data outside tables. */
 typedef struct saved_schema {
@@ -132,6 +147,8 @@ typedef struct loader {
     saved_heap *heaps; /* a list */
     bytes origin;
     VECTOR(neap_string) strings; /* by their numbers */
+    VECTOR(saved_list) lists;    /* by their numbers, less one */
+    map list_columns;            /* see prepare_lists */
     VECTOR(saved_schema *) schemas;
     size_t described; /* how many of those are the body's; the loader has made the rest */
     map schema_names;
@@ -259,7 +276,7 @@ typedef void carry_rows(loader *loader, saved_schema *carried_field, const uint8
 void merge_fields(loader *loader, saved_schema *saved, const uint8_t **columns, size_t rows,
                   bool is_shared, carry_rows *carry, void *user);
 
-/* ---- load_values.c ---- */
+/* ---- load_elements.c ---- */
 
 /* Maps a saved field to one of the world's. A string field needs the second call too, once no more
  * strings will be added. */
@@ -268,6 +285,25 @@ void loader_map_texts(loader *loader, saved_field *from);
 
 /* Puts an enum's names among the strings. */
 void loader_add_texts(loader *loader, saved_field *field);
+
+/* The number of the string that names an enum's value. */
+uint32_t text_of(const saved_field *from, const uint8_t *value);
+
+/* Converts an element to its own type or a wider one, as a body would hold it. */
+void put_element(const saved_field *from, const uint8_t *value, neap_type type, uint8_t *to);
+
+/* Converts one element to the type of `field->now`. `to` holds its default. */
+void convert_one(const loader *loader, saved_field *field, const uint8_t *from, uint8_t *to);
+
+/* ---- load_values.c ---- */
+
+/* The column that gives a field of `schema->now` its values, or NULL, and what describes it. */
+static inline const uint8_t *column_for(const saved_schema *schema, const uint8_t *const *columns,
+                                        const field *to, saved_field **from) {
+    const uint8_t *merged = columns[schema->field_count + to->index];
+    *from = merged ? schema->merged[to->index] : schema->sources[to->index];
+    return merged || !*from ? merged : columns[*from - schema->fields];
+}
 
 /* Where values go: `count` of them, `stride` apart. */
 typedef struct strided {
@@ -292,6 +328,43 @@ void restore_objects(const loader *loader, const saved_schema *schema,
 /* Writes whole records of `schema->now`. */
 void convert_records(const loader *loader, const saved_schema *schema,
                      const uint8_t *const *columns, size_t first, uint8_t *records, size_t count);
+
+/* ---- load_lists.c ---- */
+
+void read_lists(loader *loader);
+
+/* The elements of one value of any field. */
+saved_list loader_elements(loader *loader, const saved_field *field, const uint8_t *value);
+
+/* Describes the elements of `from` as going to those of `to`. NULL if the load has failed. */
+saved_field *loader_map_elements(loader *loader, saved_field *from, const field *to);
+
+/* As convert_column, where either field is a list. It may fail the load. */
+void convert_lists(loader *loader, saved_field *from, const uint8_t *column, size_t first,
+                   const field *to, strided cells);
+
+/* As convert_field, where either field is a list. It may fail the load, but for the columns that
+ * prepare_lists has done: those of rows, resources and events. */
+void convert_list_field(loader *loader, const saved_schema *schema, const uint8_t *const *columns,
+                        size_t first, const field *to, strided cells);
+void prepare_lists(loader *loader);
+
+/* ---- load_list_merges.c ---- */
+
+/* Whether some values may have no place in `to`, where either field is a list. */
+bool list_may_not_fit(const saved_field *from, const field *to);
+
+/* Makes a merge's shape, which has the type of the elements, a list of them. */
+void shape_list(loader *loader, saved_field *shape, const saved_field *first);
+
+/* The number of a new list of this type: a value, with what a carried field has kept of it.
+ * `carried` may be NULL. */
+uint32_t merge_lists(loader *loader, neap_type type, const saved_field *field, const uint8_t *value,
+                     const saved_field *carried, const uint8_t *kept);
+
+/* A column with the lists of a merged one that don't fit `shape->now`; NULL if all do. */
+const uint8_t *list_leftovers(loader *loader, saved_field *shape, const uint8_t *column,
+                              size_t rows);
 
 /* ---- load_rows.c ---- */
 

@@ -26,6 +26,7 @@ void transfer_activate(state_transfer *transfer, neap_world *to) {
         VECTOR_EACH (tail, &async_of(from)->tails)
             job_queue_await(&(*tail)->executor->queue, &(*tail)->job.item, INFINITY);
     SWAP(world_store(from)->strings, world_store(to)->strings);
+    SWAP(world_store(from)->lists, world_store(to)->lists);
     transfer->active = to;
 }
 

@@ -4,9 +4,9 @@
  * The state goes as a save would, matched by name, but with objects and transient data. An observer
  * that both worlds have is not called. Rows whose shape is unchanged are moved instead of copied.
  *
- * The two worlds share one table of strings, so that a handle means the same in both. The world
- * that has the table is the active one, and only it may be used. Neither frees a string until the
- * transfer has ended. */
+ * The two worlds share one table of strings and one of lists, so that a handle means the same in
+ * both. The world that has the tables is the active one, and only it may be used. Neither collects
+ * garbage until the transfer has ended. */
 #pragma once
 
 #include "tick/world.h"

@@ -1,6 +1,6 @@
 #include "persist/writer.h"
 
-#include "storage/value.h"
+#include "storage/list_fields.h"
 
 enum {
     DRAIN_BYTES = 1 << 19,
@@ -134,9 +134,37 @@ static void number_objects(writer *writer, uint32_t *values, size_t count) {
     }
 }
 
+/* Each use has a number of its own, so the bytes don't depend on which lists are shared. */
+static void number_lists(writer *writer, const field *field, neap_list *values, size_t count) {
+    for (neap_list *value = values; value < values + count; value++) {
+        const list *list = field_list(field, value);
+        if (list->count && !VECTOR_PUSH(writer->memory, &writer->lists, list)) check(writer, NULL);
+        *value = list->count ? (uint32_t)writer->lists.count : 0;
+    }
+}
+
+/* There are several sections, so that a file is written without holding all of them. */
+void writer_lists(writer *writer) {
+    size_t next = 0;
+    do {
+        writer_begin(writer, "LIST");
+        const size_t counter = writer_counter(writer);
+        for (size_t size = 0; next < writer->lists.count && size < DRAIN_BYTES; next++) {
+            const list *list = writer->lists.items[next];
+            const field element = {.type = list->type, .count = 1, .size = list->size};
+            writer_count(writer, counter);
+            writer_number(writer, (uint64_t)list->type << 32 | list->count);
+            writer_column(writer, &element, list->items, list->size, list->count);
+            size += WORD + (size_t)list->count * list->size;
+        }
+        writer_end(writer);
+    } while (next < writer->lists.count);
+}
+
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count) {
-    if (stride == field->size && field->type != NEAP_STRING && field->type != NEAP_OBJECT) {
+    if (stride == field->size && field->type != NEAP_STRING && field->type != NEAP_OBJECT &&
+        !field->element) {
         writer_bytes(writer, from, stride * count);
         return;
     }
@@ -147,6 +175,7 @@ void writer_column(writer *writer, const field *field, const uint8_t *from, size
     else
         for (size_t i = 0; i < count; i++)
             value_copy(room + i * field->size, from + i * stride, field->size);
+    if (field->element) number_lists(writer, field, (neap_list *)room, count);
     if (field->type == NEAP_STRING)
         number_strings(writer, (neap_string *)room, count * field->count);
     if (field->type == NEAP_OBJECT && !writer->whole && writer->world->script.hooks)

@@ -26,11 +26,12 @@ typedef struct writer {
     bool failed;
     bool defers; /* between writer_defer_copies and writer_finish_copies */
     VECTOR(deferred_copy) copies;
-    size_t section;                  /* where the open section starts */
-    uint32_t *schema_numbers;        /* by schema id: its number in the body */
-    VECTOR(uint32_t) string_numbers; /* by handle: its number in the body, or 0 */
-    VECTOR(neap_string) strings;     /* in the order first written */
-    object_uses objects;             /* in the order written */
+    size_t section;                    /* where the open section starts */
+    uint32_t *schema_numbers;          /* by schema id: its number in the body */
+    VECTOR(uint32_t) string_numbers;   /* by handle: its number in the body, or 0 */
+    VECTOR(neap_string) strings;       /* in the order first written */
+    VECTOR(const struct list *) lists; /* in the order written */
+    object_uses objects;               /* in the order written */
 } writer;
 
 static inline bool writer_keeps(const writer *writer, const field *field) {
@@ -67,6 +68,9 @@ void writer_count(writer *writer, size_t counter);
 /* Writes `count` values that lie `stride` apart as one column. */
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count);
+
+/* Writes the lists that the columns so far have numbered. */
+void writer_lists(writer *writer);
 
 /* Writes records as a column for each field that is kept. */
 void writer_records(writer *writer, const schema *schema, const uint8_t *records, size_t count);

@@ -2,7 +2,7 @@
 #include "storage/changes.h"
 
 #include "os/machine.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 
 enum {
     FLUSH_GRAIN = 1 << 17 /* bytes of copies */
@@ -31,6 +31,7 @@ bool change_tracker_add_rows(memory *memory, change_tracker *tracker, span rows,
     for (size_t at = 0; at < sizeof(uint32_t) * rows.count; at += CACHE_LINE)
         __builtin_prefetch(stamps + at, 1);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        field_freeze(f, chunk_cell(rows.chunk, column + f->index, rows.begin), rows.count);
         memcpy(tracker->copies.items + tracker->copies.count,
                chunk_cell(rows.chunk, column + f->index, rows.begin), (size_t)f->size * rows.count);
         tracker->copies.count += copy_size(f, rows.count);
@@ -112,12 +113,12 @@ FOR_AVX2 static outcome stamp_words_avx2(const field *field, uint32_t *stamps, c
 static outcome stamp_field(const store *store, const field *field, uint32_t *stamps,
                            const uint8_t *was, const uint8_t *is, uint32_t count) {
     if (memcmp(was, is, (size_t)field->size * count) == 0) return NONE_CHANGED;
-    if (!field->is_array)
+    if (!field->is_array && !field->element)
         return store->avx2 ? stamp_words_avx2(field, stamps, was, is, count)
                            : stamp_words(field, stamps, was, is, count);
     uint32_t changed = 0;
     for (uint32_t row = 0; row < count; row++, was += field->size, is += field->size) {
-        if (!values_differ(field->type, was, is, field->size)) continue;
+        if (!field_differs(field, was, is)) continue;
         stamps[row] = field->schema->clock;
         changed++;
     }

@@ -1,6 +1,6 @@
 #include "storage/changes.h"
 
-#include "storage/value.h"
+#include "storage/list_fields.h"
 
 #define CLOCK_LIMIT 0x7f000000U
 
@@ -14,6 +14,7 @@ bool watch_start(store *store, watch *watch) {
     schema *schema = watch->schema;
     if (!VECTOR_RESERVE(&store->memory, &schema->watches, 1)) return FAIL_MEMORY(&store->error);
     if (!schema->watched && schema->kind == KIND_RESOURCE) {
+        record_freeze(schema, schema->value);
         memcpy(schema->noted, schema->value, schema->size);
         schema->stamp = 1;
     } else if (!schema->watched) {
@@ -84,9 +85,8 @@ void changes_stamp(span rows, uint32_t column, uint32_t clock) {
 
 void changes_note_resource(schema *resource) {
     for (const field *f = resource->fields; f < resource->fields + resource->field_count; f++) {
-        if (!values_differ(f->type, resource->noted + f->offset, resource->value + f->offset,
-                           f->size))
-            continue;
+        if (!field_differs(f, resource->noted + f->offset, resource->value + f->offset)) continue;
+        record_freeze(resource, resource->value);
         memcpy(resource->noted, resource->value, resource->size);
         resource->stamp = resource->clock;
         return;

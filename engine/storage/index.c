@@ -11,7 +11,7 @@ static bool add_part(store *store, search_index *index, const field *field) {
     const uint32_t most = index->spatial ? 3 : KEY_PART_LIMIT;
     if (!field) return false;
     if (index->part_count == most) return FAIL_LIMIT(error, "it can have at most %u fields", most);
-    if (field->is_array || field->type == NEAP_OBJECT ||
+    if (field->is_array || field->element || field->type == NEAP_OBJECT ||
         (index->spatial && !type_is_number(field->type)))
         return FAIL(error, "%s.%s can't be indexed: it must be a single %s", field->schema->name,
                     field->name, index->spatial ? "number" : "value, and not an object");
@@ -119,9 +119,9 @@ schema *index_declare(store *store, const neap_index_def *def) {
 bool index_carry(store *store, search_index *index, const field *field, uint32_t *at) {
     for (*at = index->part_count; *at < index->field_count; ++*at)
         if (index->fields[*at] == field) return true;
-    if (field->is_array)
-        return FAIL(&store->error, "an index can't carry the array %s.%s", field->schema->name,
-                    field->name);
+    if (field->is_array || field->element)
+        return FAIL(&store->error, "an index can't carry the %s %s.%s",
+                    field->element ? "list" : "array", field->schema->name, field->name);
     if (index->field_count == index->part_count + CARRY_LIMIT)
         return FAIL_LIMIT(&store->error,
                           "the index %s can carry at most %d fields; look the rest up",

@@ -1,7 +1,6 @@
 #include "storage/schema.h"
 
-#include "storage/store.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -74,6 +73,30 @@ static const field *field_above(const schema *schema, const char *name) {
     return found;
 }
 
+static bool add_element(store *store, field *list, const neap_field_def *def) {
+    schema *schema = list->schema;
+    if (!type_is_element(def->of))
+        return FAIL(&store->error, "the list %s.%s needs an `of`: any type but object and list",
+                    schema->name, def->name);
+    const char *name = def->records ? def->records : def->name;
+    const size_t size = strlen(schema->name) + strlen(name) + 2;
+    char *path = arena_alloc(&schema->arena, size);
+    field *element = arena_alloc(&schema->arena, sizeof *element);
+    if (!path || !element || !arena_text(&schema->arena, def->records, &list->records))
+        return FAIL_MEMORY(&store->error);
+    if (def->of == NEAP_ENUM && !copy_enum(store, schema, list, def->values)) return false;
+    snprintf(path, size, "%s.%s", schema->name, name);
+    *element = *list;
+    element->type = def->of;
+    element->size = type_size(def->of);
+    uint64_t initial;
+    value_store(def->of, &initial, def->initial);
+    list->element = element;
+    list->kind = (list_kind){path, def->of, value_load(def->of, &initial)};
+    schema->types |= 1U << def->of;
+    return true;
+}
+
 static bool add_field(store *store, schema *schema, const neap_field_def *def) {
     neap_error *error = &store->error;
     if (!check_name(store, "field", def->name, true)) return false;
@@ -86,16 +109,17 @@ static bool add_field(store *store, schema *schema, const neap_field_def *def) {
         return FAIL(error, "%s has two fields called \"%s\"", schema->name, def->name);
     if (!type_is_valid(def->type))
         return FAIL(error, "%s.%s needs a type, such as NEAP_F32", schema->name, def->name);
-    if (def->count > ARRAY_LIMIT)
+    const uint32_t length = def->type == NEAP_LIST ? 0 : def->count;
+    if (length > ARRAY_LIMIT)
         return FAIL_LIMIT(error, "%s.%s has %u elements; an array holds at most %d", schema->name,
                           def->name, def->count, ARRAY_LIMIT);
     if (def->type == NEAP_OBJECT && schema->shared)
         return FAIL(error, "%s is shared, so it can't hold the object \"%s\"", schema->name,
                     def->name);
-    const uint32_t count = def->count ? def->count : 1;
+    const uint32_t count = length ? length : 1;
     *added = (field){.schema = schema,
                      .type = def->type,
-                     .is_array = def->count > 0,
+                     .is_array = length > 0,
                      .count = count,
                      .size = count * type_size(def->type),
                      .index = schema->field_count++,
@@ -105,12 +129,13 @@ static bool add_field(store *store, schema *schema, const neap_field_def *def) {
     if (schema->size > RECORD_LIMIT)
         return FAIL_LIMIT(error, "%s is over %d bytes; split it", schema->name, RECORD_LIMIT);
     if (!arena_text(&schema->arena, def->name, &added->name)) return FAIL_MEMORY(error);
+    if (def->type == NEAP_LIST) return add_element(store, added, def);
     return def->type != NEAP_ENUM || copy_enum(store, schema, added, def->values);
 }
 
-static bool write_default(store *store, const field *field, const neap_field_def *def) {
-    uint8_t *to = field->schema->defaults + field->offset;
-    for (uint32_t i = 0; i < field->count; i++, to += type_size(field->type)) {
+static bool write_numbers(store *store, const field *field, const neap_field_def *def, uint8_t *to,
+                          uint32_t count) {
+    for (uint32_t i = 0; i < count; i++, to += type_size(field->type)) {
         const double number = def->initials ? def->initials[i] : def->initial;
         if (field->type == NEAP_ENUM && !(number >= 0 && number < field->value_count))
             return FAIL(&store->error, "the default of %s.%s is not one of its %u values",
@@ -119,6 +144,17 @@ static bool write_default(store *store, const field *field, const neap_field_def
         values_canonicalise(field->type, to, 1);
     }
     return true;
+}
+
+/* A list is interned, so that equal defaults are equal bytes. */
+static bool write_default(store *store, const field *field, const neap_field_def *def) {
+    void *to = field->schema->defaults + field->offset;
+    if (!field->element) return write_numbers(store, field, def, to, field->count);
+    uint8_t *items = field_splice(field, to, (list_edit){.added = def->count}, &store->error);
+    return items && write_numbers(store, field->element, def, items, def->count) &&
+           write_numbers(store, field->element, &(neap_field_def){.initial = def->initial},
+                         (uint8_t *)&(uint64_t){0}, 1) &&
+           (list_intern(&store->memory, &store->lists, def->of, to) || FAIL_MEMORY(&store->error));
 }
 
 static bool lay_out(store *store, schema *schema, const neap_field_def *defs) {
@@ -164,7 +200,8 @@ static bool build(store *store, schema *schema, const neap_data_def *def) {
 
 static bool same_field(const field *a, const field *b) {
     if (strcmp(a->name, b->name) != 0 || a->type != b->type || a->is_array != b->is_array ||
-        a->count != b->count || a->value_count != b->value_count)
+        a->count != b->count || a->value_count != b->value_count || a->kind.type != b->kind.type ||
+        !a->records != !b->records)
         return false;
     for (uint32_t i = 0; i < a->value_count; i++)
         if (strcmp(a->values[i], b->values[i]) != 0) return false;
@@ -194,6 +231,10 @@ bool schema_is_compatible(const schema *a, const schema *b) {
 static const char *difference(const schema *a, const schema *b) {
     if (!same_fields(a, b)) return "fields";
     if (memcmp(a->defaults, b->defaults, a->size) != 0) return "defaults";
+    for (uint32_t i = 0; i < a->field_count; i++)
+        if (values_differ(NEAP_F64, &a->fields[i].kind.initial, &b->fields[i].kind.initial,
+                          sizeof(double)))
+            return "defaults";
     const bool same = a->within == b->within && a->shared == b->shared;
     return same && a->transient == b->transient ? NULL : "options";
 }
@@ -231,6 +272,7 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
     schema *made = arena_alloc(&arena, sizeof *made);
     if (!made) return FAIL_MEMORY_NULL(&store->error);
     *made = (schema){.arena = arena,
+                     .store = store,
                      .kind = kind,
                      .shared = def->shared,
                      .transient = def->transient,

@@ -6,6 +6,8 @@
 #include "base/arena.h"
 #include "base/vector.h"
 
+#include <neap/compiled.h>
+
 typedef struct store store;
 
 enum {
@@ -39,11 +41,17 @@ typedef struct field {
     const char **values;
     uint32_t value_count;
     const char *was; /* its earlier names, with spaces between; or NULL */
+
+    /* For a list; see list_fields.h. */
+    const struct field *element; /* describes one element; NULL for any other field */
+    list_kind kind;
+    const char *records; /* the name of the list of records that it is a member of, or NULL */
 } field;
 
 /* A record is one value of a schema laid out as a struct, with zeros between the fields. */
 typedef struct schema {
     arena arena;
+    store *store;
     const char *name;
     const char *source;
     schema_kind kind;
@@ -51,7 +59,7 @@ typedef struct schema {
     field *fields;
     uint32_t field_count;
     uint32_t size;  /* of a record; a multiple of 8, and never 0 */
-    uint32_t types; /* a bit for each type among the fields */
+    uint32_t types; /* a bit for each type among the fields and their elements */
     uint8_t *defaults;
     uint8_t *value; /* a resource's record */
     struct schema *within;

@@ -3,11 +3,12 @@
 #include "os/machine.h"
 #include "storage/grid.h"
 #include "storage/index.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 
 bool store_init(store *store, uint32_t max_entities) {
     store->rows_version = store->layout_version = 1;
     strings_init(&store->strings);
+    lists_init(&store->lists);
     return entities_init(&store->memory, &store->entities, max_entities) ||
            FAIL_MEMORY(&store->error);
 }
@@ -34,6 +35,7 @@ void store_free(store *store) {
     map_free(memory, &store->table_keys);
     map_free(memory, &store->query_keys);
     strings_free(memory, &store->strings);
+    lists_free(memory, &store->lists);
 }
 
 void *store_scratch(store *store, size_t size) {
@@ -55,4 +57,5 @@ void store_read_record(place place, const schema *schema, uint8_t *record) {
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         value_copy(record + f->offset, chunk_cell(place.chunk, column + f->index, place.row),
                    f->size);
+    record_freeze(schema, record);
 }

@@ -7,6 +7,7 @@
 #include "jobs/parallel_for.h"
 #include "storage/chunk.h"
 #include "storage/entities.h"
+#include "storage/lists.h"
 #include "storage/strings.h"
 
 /* One change in a table's number of rows, and the store's `rows_version` after it. */
@@ -29,6 +30,7 @@ struct store {
     map names;
     entities entities;
     strings strings;
+    list_pool lists;
 
     VECTOR(table *) tables;
     map table_keys;

@@ -1,8 +1,7 @@
 #include "storage/table.h"
 
 #include "storage/chunk.h"
-#include "storage/store.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 
 #include <math.h>
 
@@ -24,8 +23,12 @@ static bool write_key(store *store, const part *parts, uint32_t count) {
         if (!schema->shared) continue;
         uint8_t *record = bytes_append(&store->memory, key, parts[i].shared, schema->size);
         if (!record) return false;
-        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
             values_canonicalise(f->type, record + f->offset, f->count);
+            if (f->element && !list_intern(&store->memory, &store->lists, f->kind.type,
+                                           (neap_list *)(record + f->offset)))
+                return false;
+        }
     }
     return true;
 }
@@ -144,11 +147,24 @@ static int compare_values(const store *store, neap_type type, const void *a, con
     return memcmp(b, a, type_size(type));
 }
 
+/* By their elements in turn, and then by length. */
+static int compare_lists(const store *store, const list *a, const list *b) {
+    for (size_t i = 0; a != b && i < a->count && i < b->count; i++) {
+        const int order =
+            compare_values(store, a->type, a->items + i * a->size, b->items + i * b->size);
+        if (order) return order;
+    }
+    return (a->count > b->count) - (a->count < b->count);
+}
+
 static int compare_shared(const store *store, const part *a, const part *b) {
     const schema *schema = a->schema;
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
         for (uint32_t at = f->offset; at < f->offset + f->size; at += type_size(f->type)) {
-            const int order = compare_values(store, f->type, a->shared + at, b->shared + at);
+            const int order = f->element
+                                  ? compare_lists(store, field_list(f, a->shared + at),
+                                                  field_list(f, b->shared + at))
+                                  : compare_values(store, f->type, a->shared + at, b->shared + at);
             if (order) return order;
         }
     return 0;

@@ -12,7 +12,7 @@ static const struct {
     [NEAP_I8] = {"i8", 1},         [NEAP_U8] = {"u8", 1},         [NEAP_I16] = {"i16", 2},
     [NEAP_U16] = {"u16", 2},       [NEAP_I32] = {"i32", 4},       [NEAP_U32] = {"u32", 4},
     [NEAP_BOOL] = {"bool", 1},     [NEAP_ENTITY] = {"entity", 8}, [NEAP_ENUM] = {"enum", 2},
-    [NEAP_STRING] = {"string", 4}, [NEAP_OBJECT] = {"object", 4},
+    [NEAP_STRING] = {"string", 4}, [NEAP_OBJECT] = {"object", 4}, [NEAP_LIST] = {"list", 4},
 };
 
 uint32_t type_size(neap_type type) {
@@ -40,6 +40,7 @@ void value_store(neap_type type, void *to, double number) {
     case NEAP_I32: *(int32_t *)to = (int32_t)saturate(number, INT32_MIN, INT32_MAX); break;
     case NEAP_U32:
     case NEAP_STRING:
+    case NEAP_LIST:
     case NEAP_OBJECT: *(uint32_t *)to = (uint32_t)saturate(number, 0, UINT32_MAX); break;
     case NEAP_BOOL: *(uint8_t *)to = number != 0; break;
     case NEAP_ENTITY: *(neap_entity *)to = (neap_entity)saturate(number, 0, 0x1p53); break;
@@ -59,6 +60,7 @@ double value_load(neap_type type, const void *from) {
     case NEAP_I32: return *(const int32_t *)from;
     case NEAP_U32:
     case NEAP_STRING:
+    case NEAP_LIST:
     case NEAP_OBJECT: return *(const uint32_t *)from;
     case NEAP_BOOL: return *(const uint8_t *)from != 0;
     case NEAP_ENTITY: return (double)*(const neap_entity *)from;

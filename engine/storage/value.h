@@ -5,7 +5,12 @@
 #include <string.h>
 
 static inline bool type_is_valid(neap_type type) {
-    return type >= NEAP_F32 && type <= NEAP_OBJECT;
+    return type >= NEAP_F32 && type <= NEAP_LIST;
+}
+
+/* Whether a list can hold it. */
+static inline bool type_is_element(neap_type type) {
+    return type >= NEAP_F32 && type <= NEAP_STRING;
 }
 
 static inline bool type_is_number(neap_type type) {

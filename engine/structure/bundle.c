@@ -25,7 +25,7 @@ static bool add_item(neap_error *error, bundle *bundle, item item) {
         return FAIL_LIMIT(error, "a bundle's values are over 2 GiB; give fewer fields");
     bundle->members[bundle->member_count++] = (member){field, offset, field->size};
     bundle->size = offset + field->size;
-    bundle->types |= 1U << field->type;
+    bundle->types |= 1U << field->type | (field->element ? 1U << field->kind.type : 0);
     bundle->gives_shared |= item.schema->shared;
     return true;
 }

@@ -36,6 +36,12 @@ static bool check_type(store *store, const field *field, neap_type type, unsigne
     if (field->type == NEAP_OBJECT)
         return FAIL(&store->error, "%s.%s is an object, which only Lua can use", owner,
                     field->name);
+    if (field->element && count)
+        return FAIL(&store->error, "%s.%s is a list; name it as \"%s.%s[]\"", owner, field->name,
+                    owner, field->name);
+    if (!field->element && !count)
+        return FAIL(&store->error, "%s.%s is not a list; declare it as one", owner, field->name);
+    if (field->element) return check_type(store, field->element, type, 1);
     if (field->type != type)
         return FAIL(&store->error, "%s.%s is %s, but %s is needed; declare it as that", owner,
                     field->name, type_name(field->type), type_name(type));

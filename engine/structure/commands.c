@@ -1,5 +1,7 @@
 #include "structure/commands.h"
 
+#include "storage/list_fields.h"
+
 #include <string.h>
 
 bool placeholder_refuse(neap_error *error) {
@@ -14,14 +16,31 @@ bool command_queue_check_entity(const command_queue *commands, neap_entity entit
            placeholder_refuse(error);
 }
 
+static bool check_list(const command_queue *commands, const field *field, const neap_list *handle,
+                       neap_error *error);
+
 static bool check_element(const command_queue *commands, const field *field, const void *values,
                           uint32_t i, neap_error *error) {
+    if (field->element) return check_list(commands, field, values, error);
     if (field->type == NEAP_ENTITY)
         return command_queue_check_entity(commands, ((const neap_entity *)values)[i], error);
     const uint16_t number = ((const uint16_t *)values)[i];
     return number < field->value_count ||
            FAIL(error, "%s.%s has no value number %u; its values run from 0 to %u",
                 field->schema->name, field->name, number, field->value_count - 1);
+}
+
+static bool check_list(const command_queue *commands, const field *field, const neap_list *handle,
+                       neap_error *error) {
+    const list *list = field_list(field, handle);
+    if (*handle && list == &EMPTY_LIST)
+        return FAIL(error, "%s takes a list of %s, and this is none; make it with that type",
+                    field->kind.name, type_name(field->kind.type));
+    field_freeze(field, handle, 1);
+    for (uint32_t i = list->type == NEAP_ENTITY ? list_settled(list) : 0;
+         CHECKED_TYPES >> list->type & 1 && i < list->count; i++)
+        if (!check_element(commands, field->element, list->items, i, error)) return false;
+    return true;
 }
 
 bool command_queue_check_values(const command_queue *commands, const bundle *bundle,

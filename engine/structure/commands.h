@@ -156,13 +156,14 @@ static inline bool is_placeholder(neap_entity entity) {
 }
 
 enum {
-    CHECKED_TYPES = 1 << NEAP_ENTITY | 1 << NEAP_ENUM
+    CHECKED_TYPES = 1 << NEAP_ENTITY | 1 << NEAP_ENUM | 1 << NEAP_LIST
 };
 
 /* Sets the error for a placeholder that is used outside its run, and returns false. */
 bool placeholder_refuse(neap_error *error);
 
-/* These fail on a placeholder that another run made. The second also checks enum values. */
+/* These fail on a placeholder that another run made. The second also checks enum values, and
+ * freezes lists. */
 bool command_queue_check_entity(const command_queue *commands, neap_entity entity,
                                 neap_error *error);
 bool command_queue_check_values(const command_queue *commands, const bundle *bundle,

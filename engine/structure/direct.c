@@ -1,7 +1,7 @@
 #include "structure/direct.h"
 
 #include "storage/index_idle.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 #include "structure/despawn.h"
 #include "structure/move.h"
 #include "structure/spawn.h"
@@ -131,6 +131,7 @@ bool direct_get(store *store, neap_entity entity, const bundle *bundle, uint8_t 
         const uint32_t column =
             table_column(place.chunk->table, m->field->schema) + m->field->index;
         value_copy(values + m->offset, chunk_cell(place.chunk, column, place.row), m->field->size);
+        field_freeze(m->field, values + m->offset, 1);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 #include "structure/move.h"
 
 #include "storage/changes.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 #include "structure/structure.h"
 
 static span one_row(place place) {
@@ -78,7 +78,7 @@ void move_write(place place, const bundle *bundle, const uint8_t *values) {
         if (!column || schema->shared) continue;
 
         uint8_t *cell = chunk_cell(place.chunk, column + field->index, place.row);
-        if (schema->watched && values_differ(field->type, cell, values + m->offset, field->size))
+        if (schema->watched && field_differs(field, cell, values + m->offset))
             changes_stamp(one_row(place), column + CHANGED_COLUMN, schema->clock);
         value_copy(cell, values + m->offset, field->size);
     }

@@ -2,6 +2,7 @@
 
 #include "storage/changes.h"
 #include "storage/grid.h"
+#include "storage/list_fields.h"
 #include "structure/structure.h"
 
 #define UNLISTED UINT32_MAX
@@ -93,6 +94,39 @@ void placeholders_resolve(structure *structure, const command_queue *commands,
             entities[i] = placeholder_resolve(structure, commands, entities[i]);
 }
 
+/* Returns whether the list had any of the queue's placeholders. If there is no memory to copy a
+ * frozen list, all who hold it get the ids. */
+static bool resolve_list(structure *structure, const command_queue *commands, const field *field,
+                         void *value) {
+    const list *list = field_list(field, value);
+    const uint32_t count = list->count;
+    neap_entity *ids = (neap_entity *)list->items;
+    uint32_t settled = list_settled(list);
+    while (settled < count && !is_placeholder(ids[settled])) settled++;
+    if (settled != list_settled(list)) list_set_settled(list, settled);
+    uint32_t first = settled;
+    while (first < count && ids[first] >> PLACEHOLDER_BITS != commands->tag) first++;
+    if (first >= count) return false;
+    neap_error ignored;
+    neap_entity *own =
+        field_splice(field, value, (list_edit){first, count - first, count - first}, &ignored);
+    placeholders_resolve(structure, commands, own ? own : ids + first, count - first);
+    return true;
+}
+
+/* `count` adjacent values of any field. */
+static void resolve_values(structure *structure, const command_queue *commands, const field *field,
+                           void *values, size_t count) {
+    if (field->type == NEAP_ENTITY)
+        placeholders_resolve(structure, commands, values, count * field->count);
+    for (size_t i = 0; field->kind.type == NEAP_ENTITY && i < count; i++)
+        resolve_list(structure, commands, field, (neap_list *)values + i);
+}
+
+static bool holds_entities(const field *field) {
+    return field->type == NEAP_ENTITY || field->kind.type == NEAP_ENTITY;
+}
+
 void placeholders_resolve_command(structure *structure, const command_queue *commands,
                                   const command_buffer *buffer, const command *command,
                                   size_t count) {
@@ -100,9 +134,9 @@ void placeholders_resolve_command(structure *structure, const command_queue *com
     if (!(bundle->types >> NEAP_ENTITY & 1)) return;
     for (uint32_t i = 0; i < bundle->member_count; i++) {
         const field *field = bundle->members[i].field;
-        if (field->type != NEAP_ENTITY) continue;
+        if (!holds_entities(field)) continue;
         uint8_t *values = command_values(buffer, &buffer->changes, command, bundle, i);
-        placeholders_resolve(structure, commands, (neap_entity *)values, count * field->count);
+        resolve_values(structure, commands, field, values, count);
     }
 }
 
@@ -111,10 +145,9 @@ static void resolve_records(void *user, uint32_t part, size_t begin, size_t end)
     const schema *schema = job->schema;
     (void)part;
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        for (size_t i = begin; f->type == NEAP_ENTITY && i < end; i++)
-            placeholders_resolve(job->structure, job->commands,
-                                 (neap_entity *)(job->records + i * schema->size + f->offset),
-                                 f->count);
+        for (size_t i = begin; holds_entities(f) && i < end; i++)
+            resolve_values(job->structure, job->commands, f,
+                           job->records + i * schema->size + f->offset, 1);
 }
 
 void placeholders_resolve_records(structure *structure, const command_queue *commands,
@@ -131,6 +164,11 @@ static void resolve_chunk(const void *user, chunk *chunk) {
     const schema *schema = job->schema;
     const uint32_t column = table_column(chunk->table, schema), tag = job->commands->tag;
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
+        for (uint32_t row = 0; f->kind.type == NEAP_ENTITY && row < chunk->count; row++)
+            if (resolve_list(job->structure, job->commands, f,
+                             chunk_cell(chunk, column + f->index, row)) &&
+                schema->watched)
+                changes_stamp((span){chunk, row, 1, 0}, column + CHANGED_COLUMN, schema->clock);
         if (f->type != NEAP_ENTITY) continue;
         neap_entity *values = (neap_entity *)chunk->columns[column + f->index];
         for (size_t i = 0, count = (size_t)chunk->count * f->count; i < count; i++) {

@@ -1,7 +1,12 @@
 #include "tick/collector.h"
 
 #include "storage/grid.h"
+#include "storage/list_fields.h"
 #include "tick/script_data.h"
+
+enum {
+    LEAST_LIST_COST = 4096 /* so that a small world is not marked for every few lists */
+};
 
 typedef struct marker {
     neap_type type;
@@ -11,6 +16,11 @@ typedef struct marker {
 
 static void mark_values(void *user, const field *field, const uint8_t *values, size_t count) {
     marker *marker = user;
+    for (size_t i = 0; field->kind.type == marker->type && i < count; i++) {
+        const list *list = field_list(field, values + i * field->size);
+        mark_values(marker, field->element, list->items, list->count);
+        marker->cost++;
+    }
     if (field->type != marker->type) return;
     const uint32_t *handles = (const uint32_t *)values;
     marker->cost += count * field->count;
@@ -43,6 +53,10 @@ static void mark_table(marker *marker, const table *table) {
 
 static void mark_schema(marker *marker, const schema *schema) {
     mark_record(marker, schema, schema->defaults);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (f->kind.type == NEAP_STRING)
+            mark_values(marker, f->element, (uint8_t *)&(neap_string){(neap_string)f->kind.initial},
+                        1);
     mark_record(marker, schema, schema->value);
     mark_record(marker, schema, schema->noted);
     for (uint32_t f = 0; schema->grid && f < schema->field_count; f++)
@@ -84,13 +98,24 @@ size_t collect_mark(const structure *structure, const sync_queue *waiting, neap_
 void collect_strings(collector *collector, structure *structure, const sync_queue *waiting) {
     store *store = &structure->store;
     strings *strings = &store->strings;
-    if (!strings->count) return;
-    if (collector->credit + strings->debt / 8 <= collector->cost) return;
-    bytes marks = {0};
-    if (!bits_reserve(&store->memory, &marks, strings_limit(strings))) return;
-    collector->cost =
-        collect_mark(structure, waiting, NEAP_STRING, &marks) + strings_limit(strings);
-    collector->credit = 0;
-    strings_keep_marked(&store->memory, strings, &marks);
+    list_pool *lists = &store->lists;
+    if (!strings->count && !lists_limit(lists)) return;
+    /* Relaxed: no run is going on. */
+    const size_t debt = strings->debt + atomic_load_explicit(&lists->debt, memory_order_relaxed);
+    if (collector->credit + debt / 8 <= collector->cost) return;
+    bytes marks = {0}, list_marks = {0};
+    if (bits_reserve(&store->memory, &marks, strings_limit(strings)) &&
+        (!lists_limit(lists) || bits_reserve(&store->memory, &list_marks, lists_limit(lists)))) {
+        *collector = (struct collector){.cost = strings_limit(strings)};
+        if (strings->count)
+            collector->cost += collect_mark(structure, waiting, NEAP_STRING, &marks);
+        strings_keep_marked(&store->memory, strings, &marks);
+    }
+    if (list_marks.count) {
+        list_marks.count = lists_limit(lists) / 8;
+        collector->cost += collect_mark(structure, waiting, NEAP_LIST, &list_marks) +
+                           list_marks.count + LEAST_LIST_COST;
+        lists_keep_marked(&store->memory, lists, &list_marks);
+    }
     VECTOR_FREE(&store->memory, &marks);
 }

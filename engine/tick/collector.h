@@ -1,6 +1,6 @@
-/* Finding the strings and objects that the world still holds, by marking. Only between runs.
+/* Finding the strings, lists and objects that the world still holds, by marking. Only between runs.
  *
- * Rows can then move with no counts to keep. Collection is amortised: new strings and passing ticks
+ * Rows can then move with no counts to keep. Collection is amortised: new values and passing ticks
  * earn credit towards one mark pass, which costs as much as there are handles stored. */
 #pragma once
 
@@ -20,5 +20,5 @@ enum {
 size_t collect_mark(const structure *structure, const sync_queue *waiting, neap_type type,
                     bytes *marks);
 
-/* Frees unused strings, if there is the credit for it. */
+/* Frees unused strings and lists, if there is the credit for it. */
 void collect_strings(collector *collector, structure *structure, const sync_queue *waiting);

@@ -99,7 +99,8 @@ static void collect_garbage(neap_world *world) {
     store *store = world_store(world);
     if (store->rebase_due) changes_rebase(store);
     tables_reclaim(store);
-    if (store->strings.count) world->collector.credit += COLLECTION_CREDIT_A_TICK;
+    if (store->strings.count || lists_limit(&store->lists))
+        world->collector.credit += COLLECTION_CREDIT_A_TICK;
     world_collect_strings(world);
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "storage/grid.h"
-#include "storage/value.h"
+#include "storage/list_fields.h"
 #include "tick/sync_queue.h"
 
 #include <stdarg.h>
@@ -56,7 +56,12 @@ static void append_values(dump *dump, const field *field, const uint8_t *values,
     for (size_t i = 0; i < count * field->count; i++) {
         const double number = value_load(field->type, values + i * type_size(field->type));
         if (i) dump_add(dump, ", ");
-        if (field->type == NEAP_STRING)
+        if (field->element) {
+            const list *list = field_list(field, values + i * field->size);
+            dump_add(dump, list->count ? "{ " : "{");
+            append_values(dump, field->element, list->items, list->count);
+            dump_add(dump, list->count ? " }" : "}");
+        } else if (field->type == NEAP_STRING)
             append_text(dump, (neap_string)number);
         else if (field->type == NEAP_ENUM && number < field->value_count)
             dump_add(dump, "\"%s\"", field->values[(size_t)number]);
@@ -134,6 +139,13 @@ void dump_entity(dump *dump, neap_entity entity) {
 
 static uint64_t digest_field(const store *store, const field *field, const uint8_t *values) {
     uint64_t digest = hash_text(field->name);
+    if (field->element) {
+        const list *list = field_list(field, values);
+        for (size_t i = 0; i < list->count; i++)
+            digest = neap_mix(digest ^
+                              digest_field(store, field->element, list->items + i * list->size));
+        return digest;
+    }
     for (uint32_t at = 0; at < field->size; at += type_size(field->type)) {
         const double number = value_load(field->type, values + at);
         uint64_t bits;
@@ -183,6 +195,7 @@ static void put_shape(dump *dump, const schema *schema) {
     dump_key(dump, "%s\t%s\tfields", schema_kind_name(schema->kind), schema->name);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         dump_add(dump, "%s%s %s", f->index ? ", " : "", f->name, type_name(f->type));
+        if (f->element) dump_add(dump, " of %s", type_name(f->kind.type));
         if (f->is_array) dump_add(dump, "[%u]", f->count);
     }
     dump_value(dump, "%s%s%s", schema->field_count ? "" : "none", schema->shared ? " (shared)" : "",

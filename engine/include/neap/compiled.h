@@ -101,6 +101,99 @@ typedef struct rings {
     uint32_t first[2];
 } rings;
 
+/* ---- Lists: see engine/storage/lists.h ---- */
+
+#define LIST_FROZEN UINT32_MAX
+
+enum {
+    LIST_PAGES = 26
+};
+
+/* The atomics are relaxed. Threads that share a list only freeze it, take its room, or store the
+ * same `settled`, and none of that publishes anything. */
+typedef struct list {
+    uint8_t *items;
+    uint32_t count;
+    /* Its owner may write the elements from `guarded` up to `room`. */
+    _Atomic uint32_t guarded, room;
+    _Atomic uint32_t settled; /* no element before this one is a placeholder */
+    uint8_t type, size;       /* of an element; NEAP_TAG if the handle is free */
+    bool is_interned;
+    struct list_buffer *buffer; /* NULL if the items lie inside */
+    _Alignas(8) uint8_t inside[24];
+} list;
+
+typedef struct list_pages {
+    list *pages[LIST_PAGES];
+    _Atomic uint32_t limit; /* of the handles that have a page */
+} list_pages;
+
+/* What the lists of one field have in common. */
+typedef struct list_kind {
+    const char *name; /* for messages */
+    neap_type type;
+    double initial; /* the default of an element */
+} list_kind;
+
+typedef struct list_edit {
+    uint32_t at, removed, added;
+} list_edit;
+
+#define LIST_LOAD(member, order) __atomic_load_n((const uint32_t *)&(member), __ATOMIC_##order)
+
+static inline uint32_t list_guarded(const list *list) {
+    return LIST_LOAD(list->guarded, RELAXED);
+}
+
+static inline uint32_t list_room(const list *list) {
+    return LIST_LOAD(list->room, RELAXED);
+}
+
+static inline uint32_t list_settled(const list *list) {
+    return LIST_LOAD(list->settled, RELAXED);
+}
+
+static inline void list_set_settled(const list *list, uint32_t count) {
+    __atomic_store_n((uint32_t *)&list->settled, count, __ATOMIC_RELAXED);
+}
+
+/* Acquire: pairs with the release in add_pages, which has set the page by then. */
+static inline uint32_t list_pages_limit(const list_pages *table) {
+    return LIST_LOAD(table->limit, ACQUIRE);
+}
+
+/* Page p has 64 << p handles. */
+static inline uint32_t list_page(neap_list handle) {
+    return 25U - (uint32_t)__builtin_clz(handle + 64);
+}
+
+/* NULL if there is no such handle. */
+static inline list *list_at(const list_pages *table, neap_list handle) {
+    if (handle >= list_pages_limit(table)) return NULL;
+    return table->pages[list_page(handle)] + (handle + 64 - (64U << list_page(handle)));
+}
+
+static const list EMPTY_LIST = {.items = (uint8_t *)EMPTY_LIST.inside, .guarded = LIST_FROZEN};
+
+/* Any number is a list: one that is no handle of a list of this type is the empty one. */
+static inline const list *list_find(const list_pages *table, neap_list handle, neap_type type) {
+    const list *found = list_at(table, handle);
+    return found && found->type == type && type != NEAP_TAG ? found : &EMPTY_LIST;
+}
+
+static inline const list *list_of_any_type(const list_pages *table, neap_list handle) {
+    const list *found = list_at(table, handle);
+    return found && found->type != NEAP_TAG ? found : &EMPTY_LIST;
+}
+
+/* Where to write an element, or to append one. NULL if that takes list_splice. */
+static inline void *list_write_in_place(const list *found, uint32_t at, size_t size) {
+    if (at < list_guarded(found) || at >= list_room(found) || at > found->count) return NULL;
+    ((list *)found)->count += at == found->count;
+    if (at < list_settled(found)) list_set_settled(found, at);
+    return found->items + at * size;
+}
+
 /* ---- Sequences: the rows, events and links that a body loops over or counts ---- */
 
 typedef enum sequence_kind {

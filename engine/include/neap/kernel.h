@@ -24,6 +24,9 @@ typedef uint64_t neap_entity;
  * and differs from run to run. */
 typedef uint32_t neap_string;
 
+/* A list of any length; 0 is the empty one. See neap_list_items. */
+typedef uint32_t neap_list;
+
 typedef enum neap_type {
     NEAP_TAG = 0, /* no data: the name is a whole component, event, relation or index */
     NEAP_F32 = 1,
@@ -38,7 +41,8 @@ typedef enum neap_type {
     NEAP_ENTITY = 10, /* neap_entity */
     NEAP_ENUM = 11,   /* uint16_t: the value's place in its list, from 0 */
     NEAP_STRING = 12, /* neap_string; a kernel writes one only by a command */
-    NEAP_OBJECT = 13  /* a Lua value, out of a kernel's reach */
+    NEAP_OBJECT = 13, /* a Lua value, out of a kernel's reach */
+    NEAP_LIST = 14    /* only to declare a field: a kernel gives the type of the elements */
 } neap_type;
 
 typedef enum neap_access {
@@ -60,8 +64,9 @@ typedef enum neap_access {
 } neap_access;
 
 /* "Velocity.x" names a field, "Trail.x[16]" an array field of that length (a row's elements lie
- * together), and "Frozen" with NEAP_TAG a whole component. Every list ends with {0}. In `columns`,
- * "Size.z?" is a field that the component may lack: the column is then NULL. */
+ * together), "Unit.items[]" a list field, with a neap_list for each row, and "Frozen" with NEAP_TAG
+ * a whole component. Every list ends with {0}. In `columns`, "Size.z?" is a field that the
+ * component may lack: the column is then NULL. */
 typedef struct neap_column {
     const char *name;
     neap_type type;
@@ -193,6 +198,9 @@ typedef struct neap_host {
     uint32_t (*degree)(const neap_batch *, uint32_t, neap_entity);
     void (*accumulate)(const neap_batch *, uint32_t, uint32_t, neap_entity, double);
     void (*emit_after)(const neap_batch *, uint32_t, uint32_t, const void *, double);
+    const void *(*list_items)(const neap_batch *, neap_list, uint32_t *);
+    void *(*list_splice)(const neap_batch *, neap_list *, neap_type, uint32_t, uint32_t, uint32_t);
+    neap_list (*list_copy)(const neap_batch *, neap_list);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -317,6 +325,39 @@ static inline const char *neap_text(const neap_batch *batch, neap_string string,
  * name, so call it before the loop. */
 static inline uint16_t neap_enum(const neap_batch *batch, const char *field, const char *value) {
     return batch->host->enum_value(batch, field, value);
+}
+
+/* Lists behave as values. To give one to a command or an event, put its neap_list among the values,
+ * perhaps after building it in a variable that starts as 0. To put it anywhere else, use
+ * neap_list_copy. A list that the world doesn't hold lasts until `run` returns. */
+
+/* [batch] A list's elements, which are good until it is next written. `count` may be NULL. */
+static inline const void *neap_list_items(const neap_batch *batch, neap_list list,
+                                          uint32_t *count) {
+    return batch->host->list_items(batch, list, count);
+}
+
+/* As `at`, the place after the last element. */
+#define NEAP_LIST_END UINT32_MAX
+
+/* [batch] Replaces `removed` elements from `at` on with `added` ones of the list's type, and
+ * returns those to be written. They start as the elements that they replace, and past those as 0.
+ * Adding at the end, and removing at either end, take amortised constant time. NULL means that the
+ * system has failed: return. */
+static inline void *neap_list_splice(const neap_batch *batch, neap_list *list, neap_type type,
+                                     uint32_t at, uint32_t removed, uint32_t added) {
+    return batch->host->list_splice(batch, list, type, at, removed, added);
+}
+
+/* [batch] Adds `count` elements at the end, as neap_list_splice does. */
+static inline void *neap_list_append(const neap_batch *batch, neap_list *list, neap_type type,
+                                     uint32_t count) {
+    return batch->host->list_splice(batch, list, type, NEAP_LIST_END, 0, count);
+}
+
+/* [batch] A copy, made in constant time. */
+static inline neap_list neap_list_copy(const neap_batch *batch, neap_list list) {
+    return batch->host->list_copy(batch, list);
 }
 
 /* An index is a lookup such as {"near", NEAP_TAG, NEAP_READ}, and shows the start of the phase.

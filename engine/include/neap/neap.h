@@ -122,6 +122,9 @@ typedef struct neap_field_def {
     double initial;            /* the default; for an enum its number, for a string its handle */
     const double *initials;    /* or `count` defaults, one for each element */
     const char *const *values; /* an enum's names */
+    /* For a NEAP_LIST. Its default has `count` elements, and `initial` is that of one element. */
+    neap_type of;        /* the type of the elements */
+    const char *records; /* if it is one member of a list of records: that list's name */
 } neap_field_def;
 
 /* Declaring a name again in just the same way is harmless. */
@@ -164,6 +167,13 @@ neap_status neap_world_patch_prefab(neap_world *world, const char *name, uint32_
 neap_status neap_world_intern(neap_world *world, const char *bytes, size_t length,
                               neap_string *string);
 const char *neap_world_text(const neap_world *world, neap_string string, size_t *length);
+
+/* A list of `count` elements, for any number of values and resources. It lasts as a string does. */
+neap_status neap_world_list(neap_world *world, neap_type type, const void *items, uint32_t count,
+                            neap_list *list);
+
+/* A list's elements, which are good until the next step or run. `count` may be NULL. */
+const void *neap_world_list_items(const neap_world *world, neap_list list, uint32_t *count);
 
 /* ---- Entities ---- */
 

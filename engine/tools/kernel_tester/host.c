@@ -66,8 +66,11 @@ static const neap_column *use_event(tester *tester, uint32_t index, bool consume
     return fields;
 }
 
-static uint64_t digest_field(uint64_t digest, const neap_column *field, const uint8_t *from) {
-    const uint32_t size = type_size(field->type);
+static uint64_t digest_field(tester *tester, uint64_t digest, const neap_column *field,
+                             const uint8_t *from) {
+    if (tester_type(field) == NEAP_LIST)
+        return neap_mix(digest ^ tester_digest_list(tester, field, *(const neap_list *)from));
+    const uint32_t size = type_size(tester_type(field));
     for (uint32_t i = tester_elements(field); i--; from += size) {
         uint64_t bits = 0;
         tester_normalise(field->type, memcpy(&bits, from, size), 1);
@@ -78,8 +81,8 @@ static uint64_t digest_field(uint64_t digest, const neap_column *field, const ui
 
 /* The place of a field in a bundle's struct, which also moves `*end` past it. */
 static size_t next_member(const neap_column *field, size_t *end) {
-    const size_t offset = round_up(*end, type_size(field->type));
-    *end = offset + (size_t)tester_elements(field) * type_size(field->type);
+    const size_t offset = round_up(*end, type_size(tester_type(field)));
+    *end = offset + (size_t)tester_elements(field) * type_size(tester_type(field));
     return offset;
 }
 
@@ -103,8 +106,9 @@ static void close_spawns(tester *tester) {
         uint8_t **column = spawns.columns;
         for (const neap_column *f = bundle_fields(tester, spawns.bundle); f->name; f++)
             if (tester_elements(f))
-                digest = digest_field(digest, f,
-                                      *column++ + i * tester_elements(f) * type_size(f->type));
+                digest =
+                    digest_field(tester, digest, f,
+                                 *column++ + i * tester_elements(f) * type_size(tester_type(f)));
         record(tester, spawns.row, false, digest);
     }
 }
@@ -115,7 +119,8 @@ static void command(const neap_batch *batch, uint32_t row, unsigned kind, neap_e
     uint64_t digest = digest_head(kind, entity, bundle);
     size_t end = 0;
     for (const neap_column *f = use_bundle(tester, bundle, kind); values && f->name; f++)
-        if (tester_elements(f)) digest = digest_field(digest, f, values + next_member(f, &end));
+        if (tester_elements(f))
+            digest = digest_field(tester, digest, f, values + next_member(f, &end));
     record(tester, row, kind == CALL_EMIT, digest);
 }
 
@@ -157,7 +162,8 @@ neap_entity mock_spawn_many(const neap_batch *batch, uint32_t row, uint32_t bund
     uint8_t **own = mock_scratch(batch, sizeof *own * listed);
     for (size_t at = 0; count && fields->name; fields++) {
         if (!tester_elements(fields)) continue;
-        const size_t size = (size_t)count * tester_elements(fields) * type_size(fields->type);
+        const size_t size =
+            (size_t)count * tester_elements(fields) * type_size(tester_type(fields));
         own[at] = memset(lend(tester, size, "neap_spawn_many"), 0, size);
         if (columns) columns[at] = own[at];
         at++;
@@ -266,7 +272,7 @@ void mock_accumulate(const neap_batch *batch, uint32_t row, uint32_t lookup, nea
                         array->column.name, row, array->reduced_row);
     array->reduced_row = row;
     record(tester, row, false,
-           digest_field(digest_head(CALL_ACCUMULATE, entity, lookup),
+           digest_field(tester_of(batch), digest_head(CALL_ACCUMULATE, entity, lookup),
                         &(neap_column){"", NEAP_F64, NEAP_SUM}, (const uint8_t *)&value));
 }
 

@@ -139,9 +139,16 @@ static void settle(tester *tester, tester_array *array, const char *blame) {
                             blame, array->column.name, total, array->expected_total);
     }
     if (array->column.access != NEAP_WRITE || !array->size) return;
-    const neap_type type = array->column.type;
+    const neap_type type = tester_type(&array->column);
     const size_t count = (size_t)array->elements * array->rows;
     tester_normalise(type, array->values, count);
+    for (size_t i = 0; type == NEAP_LIST && i < count; i++) {
+        uint32_t *value = (uint32_t *)array->values + i;
+        *value = tester_digest_list(tester, &array->column, *value);
+        if (blame && *value != ((const uint32_t *)array->expected)[i])
+            tester_conclude(tester, false, "%s, %s has other elements in row %zu", blame,
+                            array->column.name, i);
+    }
     if (!blame) memcpy(array->expected, array->values, array->size * array->rows);
     for (size_t i = 0, size = type_size(type); i < count; i++)
         if (memcmp(array->values + i * size, array->expected + i * size, size) != 0)

@@ -16,6 +16,7 @@ enum {
 
 uint32_t tester_elements(const neap_column *field) {
     if (!type_is_valid(field->type)) return 0;
+    if (tester_type(field) == NEAP_LIST) return 1;
     const char *bracket = strchr(field->name, '[');
     const unsigned long count = bracket ? strtoul(bracket + 1, NULL, 10) : 1;
     return count < ELEMENT_LIMIT ? (uint32_t)count : ELEMENT_LIMIT;
@@ -23,7 +24,7 @@ uint32_t tester_elements(const neap_column *field) {
 
 static size_t row_size(const neap_column *field) {
     const size_t elements = tester_elements(field);
-    return elements ? elements * type_size(field->type) : 0;
+    return elements ? elements * type_size(tester_type(field)) : 0;
 }
 
 static tester_array make_array(tester *tester, neap_column column, uint32_t rows) {
@@ -90,15 +91,16 @@ static double generate(const tester *tester, neap_type type, uint64_t bits) {
     }
 }
 
-void tester_fill(const tester *tester, const neap_column *field, uint64_t seed, void *to,
-                 size_t count) {
+void tester_fill(tester *tester, const neap_column *field, uint64_t seed, void *to, size_t count) {
     seed = neap_mix(seed ^ hash_text(field->name));
+    const neap_type type = tester_type(field);
     for (size_t i = 0; i < count; i++)
-        value_store(field->type, (uint8_t *)to + i * type_size(field->type),
-                    generate(tester, field->type, neap_mix(seed + i)));
+        value_store(type, (uint8_t *)to + i * type_size(type),
+                    type == NEAP_LIST ? tester_make_list(tester, field->type, neap_mix(seed + i))
+                                      : generate(tester, type, neap_mix(seed + i)));
 }
 
-static void generate_list(const tester *tester, const tester_list *list) {
+static void generate_list(tester *tester, const tester_list *list) {
     for (tester_array *array = list->items; array < list->items + list->count; array++) {
         tester_fill(tester, &array->column, 0, array->values,
                     (size_t)array->elements * array->rows);

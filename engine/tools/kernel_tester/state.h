@@ -7,6 +7,7 @@
 #include "base/vector.h"
 #include "kernel/host_calls.h"
 #include "os/sandbox.h"
+#include "storage/lists.h"
 
 enum {
     /* Generated ids are from 1 to the number of rows, which is at most this. */
@@ -118,6 +119,7 @@ typedef struct tester {
     const char **bundle_roles; /* what each has been used as */
     VECTOR(tester_text) texts;
     tester_found last;
+    list_pool lists;
 } tester;
 
 static inline tester *tester_of(const neap_batch *batch) {
@@ -151,8 +153,7 @@ void tester_generate(tester *tester);
 
 /* The elements in one value of a field: 1 unless it is an array, and 0 for a whole component. */
 uint32_t tester_elements(const neap_column *field);
-void tester_fill(const tester *tester, const neap_column *field, uint64_t seed, void *to,
-                 size_t count);
+void tester_fill(tester *tester, const neap_column *field, uint64_t seed, void *to, size_t count);
 
 /* Gives all NaNs one value, and all placeholders another, so that passes can be compared. */
 void tester_normalise(neap_type type, void *values, size_t count);
@@ -161,6 +162,15 @@ void tester_normalise(neap_type type, void *values, size_t count);
  * without `at_end` start at one. The second copies them back. */
 void *tester_show(tester_array *array, uint32_t first, uint32_t count, bool at_end);
 void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool at_end);
+
+/* ---- lists.c ---- */
+
+/* The type of a field's values: NEAP_LIST if it is named as a list. */
+neap_type tester_type(const neap_column *field);
+neap_list tester_make_list(tester *tester, neap_type type, uint64_t seed);
+
+/* The same for lists of the same content. */
+uint32_t tester_digest_list(tester *tester, const neap_column *field, neap_list handle);
 
 /* ---- host.c ---- */
 
@@ -171,7 +181,7 @@ void tester_end_batch(tester *tester);
 
 void tester_lookups_init(tester *tester);
 
-/* The mock of each call of kernel.h, as mock_spawn. They are in host.c and lookups.c. */
+/* The mock of each call of kernel.h, as mock_spawn. They are in host.c, lists.c and lookups.c. */
 #define MOCK_DECLARE(type, name, parameters, arguments)                                            \
     type mock_##name(const neap_batch *batch HOST_UNWRAP parameters);
 #define MOCK_DECLARE_VOID(...) MOCK_DECLARE(void, __VA_ARGS__)

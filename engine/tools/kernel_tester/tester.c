@@ -53,6 +53,7 @@ static void run_child(const sandbox *sandbox) {
     *tester =
         (struct tester){.kernel = levels[0], .report = sandbox->report, .sample.circumstance = ""};
     memory_init(&tester->memory, (neap_allocator){0}, machine_memory());
+    lists_init(&tester->lists);
     tester_lay_out(tester);
     tester_host_init(tester);
     tester_run(tester, levels[1]);
