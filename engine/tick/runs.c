@@ -203,6 +203,10 @@ static bool send_events(neap_world *world, struct system *system) {
     return sent;
 }
 
+static void commit_cells(struct system *system) {
+    if (system->rows.count) cells_commit(&system->rows.cells);
+}
+
 static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
@@ -211,6 +215,8 @@ static bool publish(neap_world *world, struct system *system) {
     if (system->traits.emits && !send_events(world, system)) return false;
     for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
     run_finish_reductions(run);
+    /* What is accumulated goes on top of what the rows have written. */
+    commit_cells(system);
     accumulations_apply(world_store(world), &run->accumulations);
     note_resources(system);
     for (uint32_t i = 0; i < system->rows.watch_count; i++)
@@ -231,7 +237,7 @@ static void check_spawn_total(store *store, struct system *system) {
  * again. */
 static void end_cells(struct system *system) {
     cells *cells = &system->rows.cells;
-    if (system->rows.count && !system->run.commands.dropped) cells_commit(cells);
+    if (system->traits.plain && !system->run.commands.dropped) commit_cells(system);
     if (system->traits.manual && system->stats.runs == 1 && !system->run.binding.columns.count)
         cells_release(cells);
 }

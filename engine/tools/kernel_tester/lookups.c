@@ -20,7 +20,7 @@ static void use_lookup(const neap_batch *batch, uint32_t lookup, const char *rol
 static void *value_of(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     if (!mock_alive(batch, entity)) return NULL;
     const tester_array *array = &tester_of(batch)->lookups.items[lookup];
-    return array->memory.shown + array->size * (entity - 1);
+    return array->start + array->size * (entity - 1);
 }
 
 void *mock_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {

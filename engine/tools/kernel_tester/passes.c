@@ -41,6 +41,12 @@ static const tester_sample samples[] = {
     {.params = true,
      .signs = true,
      .circumstance = " (with 1 for each param that is 0 by default, and negative numbers)"},
+    {.axes = 2, .circumstance = " (as the cells of a grid)"},
+    {.axes = 2,
+     .wrap = true,
+     .params = true,
+     .circumstance = " (as the cells of a grid that wraps)"},
+    {.axes = 3, .params = true, .circumstance = " (as the cells of a grid with three axes)"},
 };
 
 /* What a pass did, beyond its arrays. */
@@ -69,6 +75,15 @@ static void run_batch(tester *tester, const neap_kernel *kernel, uint32_t first,
         pointers[i] = is_given(tester, columns->items[i].column.access)
                           ? tester_show(&columns->items[i], first, count, at_end)
                           : NULL;
+    /* It holds other bytes on each pass, so a kernel that leaves any is not repeatable. */
+    for (uint32_t i = 0; i < columns->count; i++)
+        if (columns->items[i].replaces)
+            memset(pointers[i], (int)(0x35 + tester->pass % 8), columns->items[i].size * count);
+    const uint32_t *size = tester->shape.size;
+    tester->batch.x = first % size[0];
+    tester->batch.y = first / size[0] % size[1];
+    tester->batch.z = first / size[0] / size[1];
+    tester->batch.cell = first;
     tester->batch.entities = tester_show(&tester->entities, first, count, at_end);
     tester->batch.count = count;
     tester->first = first;
@@ -79,16 +94,40 @@ static void run_batch(tester *tester, const neap_kernel *kernel, uint32_t first,
 }
 
 /* As a world would: one that edits gets single rows, and one on a single thread gets them in order.
- */
+ * No batch runs past the end of a line. */
 static void run_batches(tester *tester, const neap_kernel *kernel, const pass *pass) {
     const bool edits = writes_any(&tester->lookups);
     const bool backwards = pass->backwards && !edits && !writes_any(&tester->resources);
     const uint32_t rows = tester->columns.count ? tester->rows : 0;
     const uint32_t slice = edits ? 1 : pass->slice ? pass->slice : tester->rows;
-    const uint32_t batches = rows ? (rows + slice - 1) / slice : 1;
+    const uint32_t width = tester->shape.size[0], in_line = (width + slice - 1) / slice;
+    const uint32_t batches = rows / width * in_line;
+    if (!rows) run_batch(tester, kernel, 0, 0, pass->at_end);
     for (uint32_t i = 0; i < batches; i++) {
-        const uint32_t first = (backwards ? batches - 1 - i : i) * slice;
-        run_batch(tester, kernel, first, rows - first < slice ? rows - first : slice, pass->at_end);
+        const uint32_t batch = backwards ? batches - 1 - i : i, x = batch % in_line * slice;
+        run_batch(tester, kernel, batch / in_line * width + x,
+                  width - x < slice ? width - x : slice, pass->at_end);
+    }
+}
+
+/* Leaves out the rows that don't fill the last line. */
+static void shape_rows(tester *tester, uint32_t rows) {
+    const uint32_t axes = tester->sample.axes;
+    const uint32_t height = !axes ? 1 : axes == 2 && rows >= 64 ? 7 : 3, depth = axes == 3 ? 3 : 1;
+    tester->shape = (neap_grid){.size = {rows / height / depth, height, depth},
+                                .axes = axes ? axes : 2,
+                                .wrap = tester->sample.wrap};
+    tester->rows = tester->shape.size[0] * height * depth;
+    tester->batch.has_cells = axes != 0;
+}
+
+static void show_lookups(tester *tester, bool at_end) {
+    neap_grid *grids = (neap_grid *)tester->batch.grids;
+    for (uint32_t i = 0; i < tester->lookups.count; i++) {
+        tester_array *array = &tester->lookups.items[i];
+        array->start = tester_show(array, 0, tester->rows, at_end);
+        grids[i] = tester->shape;
+        grids[i].values = array->size ? array->start : NULL;
     }
 }
 
@@ -109,15 +148,14 @@ static outcome run_pass(tester *tester, const neap_kernel *kernel, const pass *p
     void **resources = (void **)tester->batch.resources;
     for (uint32_t i = 0; i < tester->resources.count; i++)
         resources[i] = tester_show(&tester->resources.items[i], 0, 1, pass->at_end);
-    for (uint32_t i = 0; i < tester->lookups.count; i++)
-        tester_show(&tester->lookups.items[i], 0, tester->rows, false);
+    show_lookups(tester, pass->at_end);
 
     run_batches(tester, kernel, pass);
 
     for (uint32_t i = 0; i < tester->resources.count; i++)
         tester_take_back(&tester->resources.items[i], 0, 1, pass->at_end);
     for (uint32_t i = 0; i < tester->lookups.count; i++)
-        tester_take_back(&tester->lookups.items[i], 0, tester->rows, false);
+        tester_take_back(&tester->lookups.items[i], 0, tester->rows, pass->at_end);
     outcome outcome = {.stopped = tester->stopped, .failed_row = tester->failed_row};
     if (tester->calls.count)
         qsort(tester->calls.items, tester->calls.count, sizeof(tester_call), compare_calls);
@@ -188,13 +226,16 @@ static bool run_passes(tester *tester, const neap_kernel *avx2) {
 void tester_run(tester *tester, const neap_kernel *avx2) {
     tester->batch.columns = tester_alloc(tester, sizeof(void *) * tester->columns.count);
     tester->batch.resources = tester_alloc(tester, sizeof(void *) * tester->resources.count);
+    tester->batch.grids = tester_alloc(tester, sizeof(neap_grid) * tester->lookups.count);
     tester->batch.dt = 1.0 / 60;
     tester->batch.tick = 60;
     tester->batch.time = 1;
     tester->batch.seed = neap_mix(1);
     bool compared = false;
+    const uint32_t rows = tester->rows;
     for (size_t i = 0; i < sizeof samples / sizeof *samples; i++) {
         tester->sample = samples[i];
+        shape_rows(tester, rows);
         compared |= run_passes(tester, avx2);
     }
     if (compared) tester_conclude(tester, true, "%s", "");

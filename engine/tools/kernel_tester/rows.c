@@ -29,7 +29,10 @@ static size_t row_size(const neap_column *field) {
 
 static tester_array make_array(tester *tester, neap_column column, uint32_t rows) {
     if (column.access == NEAP_UP && column.type == NEAP_TAG) column.type = NEAP_BOOL;
+    const bool replaces = column.access == NEAP_REPLACE;
+    if (replaces) column.access = NEAP_WRITE;
     tester_array made = {.column = column,
+                         .replaces = replaces,
                          .elements = tester_elements(&column),
                          .size = row_size(&column),
                          .rows = rows};

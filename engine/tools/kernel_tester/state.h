@@ -25,7 +25,9 @@ typedef struct tester_array {
     uint32_t elements; /* in a row */
     size_t size;       /* of a row; 0 for a whole component */
     uint32_t rows;
+    bool replaces; /* it is listed as NEAP_REPLACE, and here counts as NEAP_WRITE */
     uint8_t *values;
+    uint8_t *start;    /* of a lookup, as the kernel is shown it in this pass */
     uint8_t *expected; /* after the first pass */
     double *reduced;   /* for each row of the test, what it gave a reduction */
     double expected_total;
@@ -80,9 +82,11 @@ typedef struct tester_found {
 
 /* A kind of generated rows. */
 typedef struct tester_sample {
-    bool signs;               /* numbers may be negative or zero */
-    bool absences;            /* optional columns are NULL */
-    bool params;              /* those whose default is 0 are set */
+    bool signs;    /* numbers may be negative or zero */
+    bool absences; /* optional columns are NULL */
+    bool params;   /* those whose default is 0 are set */
+    uint32_t axes; /* if not 0, the rows are the cells of a grid of many lines */
+    bool wrap;
     const char *circumstance; /* to end a message with */
 } tester_sample;
 
@@ -105,6 +109,7 @@ typedef struct tester {
     tester_list columns;
     tester_list resources;
     tester_list lookups;
+    neap_grid shape; /* any lookup may be of a grid, so each is also shown as one of this shape */
 
     /* The present pass. */
     uint32_t pass;

@@ -114,7 +114,7 @@ local function ancestors(state, loop, names, who)
   }
 end
 
-views.container = container
+views.assign, views.container = assign, container
 
 ---Where the view of a loop's term finds its data.
 ---@param loop neap.Loop

@@ -38,8 +38,8 @@ local function check(spec)
   return who
 end
 
----The spec of that `run` system. It has no rows, so a component under read or write moves to lookup or edit, for
----ctx:each and ctx:get.
+---The spec of that `run` system. It has no rows, so a component or a grid under read or write moves to lookup or
+---edit, for ctx:each, ctx:get and ctx:cell.
 local function access_of(state, spec, who)
   local access = specs.copy(spec)
   for key in pairs(OWN_KEYS) do
@@ -48,7 +48,8 @@ local function access_of(state, spec, who)
   for from, to in pairs { read = "lookup", write = "edit" } do
     access[from] = {}
     for _, name in ipairs(errors.names(spec[from] or {}, who .. ": " .. from)) do
-      local key = state.schemas[name] and state.schemas[name].kind == "component" and to or from
+      local kind = state.schemas[name] and state.schemas[name].kind
+      local key = (kind == "component" or kind == "grid") and to or from
       access[key] = access[key] or {}
       table.insert(access[key], name)
     end

@@ -38,6 +38,28 @@ describe("neap repl", function()
     )
   end)
 
+  it("shows, lists, sets and watches the cells of a grid", function()
+    local script = support.write(
+      support.folder() .. "/map.lua",
+      [[return function(world)
+        world:grid("Map", { heat = "f32", wall = "bool" }, { size = { 4, 3 } })
+        world:system { name = "warm", over = "Map", write = { "Map" }, each = function(c) c.Map.heat = c.x end }
+      end]]
+    )
+    local lines =
+      "show Map\nset Map[3, 1].wall true\nwatch Map[2,0].heat\nstep\nlist Map where e.Map.wall and e.x > 0\n"
+    local out, problems = piped(lines .. "components\nworld:cell('Map', 3, 1)\nshow Map[4, 0]\nwatch Map\n", script)
+    contains(
+      (out:gsub(" +", " ")),
+      "grid Map 4 x 3 heat f32, wall bool",
+      'tick 1, cell 2, 0: system "warm" changed Map.heat from 0 to 2',
+      "3, 1 3 true\n1 cell\n",
+      "Map 4 x 3 cells",
+      "{ heat = 3, wall = true }"
+    )
+    contains(problems, "Map[4, 0] is outside the grid", "name a cell, as in Map[3, 4]")
+  end)
+
   it("writes only results when piped, whatever the line ends", function()
     local expected = "tick 2 is done: 9 entities\n2\n"
     assert.equal(expected, clean("step 2\n\nworld.tick\nquit\nstep\n", nil, "--set", "count=7"))

@@ -12,7 +12,7 @@ local info = {}
 
 local TYPES, ACCESSES = tables.shallow(field_types.names), {}
 TYPES[0] = "tag"
-for name in ("read write optional with without sum min max up carry"):gmatch "%S+" do
+for name in ("read write optional with without sum min max up carry replace"):gmatch "%S+" do
   ACCESSES[native.C["NEAP_" .. name:upper()]] = name
 end
 

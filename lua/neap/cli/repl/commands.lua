@@ -8,6 +8,7 @@ local stepper = require "neap.cli.repl.stepper"
 local subjects = require "neap.cli.repl.subjects"
 local text = require "neap.cli.text"
 local values = require "neap.data.values"
+local views = require "neap.access.views"
 local watches = require "neap.cli.repl.watches"
 
 ---@class neap.PromptCommand
@@ -74,10 +75,13 @@ local function set(session, words)
   local subject, rest = subjects.read(session, words)
   local id, schema, code = subject.id, subject.schema, rest:gsub("^=%s*", "")
   if not schema or code == "" then return errors.fail(SET_USAGE) end
-  local value, record = value_of(session, subject.field, code), subjects.record(session, schema, id)
+  local value, record = value_of(session, subject.field, code), subjects.record(session, schema, id, subject.at)
   if not record then errors.fail("entity %.0f has no %s; add it with world:add", id, schema.name) end
   if id then
     session.world:set(id, schema.name, fields_of(subject, record, value))
+  elseif subject.at then
+    local cell = session.world:cell(schema.name, unpack(subject.at))
+    views.assign(session.state, cell, schema.name, fields_of(subject, record, value))
   else
     session.world.res[schema.name] = fields_of(subject, record, value)
   end
@@ -171,7 +175,7 @@ add(
   display.list,
   "components"
 )
-add("show ID | RESOURCE | SYSTEM", "all about one thing", display.show, "subject")
+add("show ID | RESOURCE | GRID[X,Y] | SYSTEM", "all about one thing", display.show, "subject")
 add("components", "each component's fields, and how many have it", display.components)
 add("resources", "each resource's values", display.resources)
 add("systems", "the systems, in the listed order", display.systems)

@@ -107,16 +107,16 @@ local function in_command(session, command, words)
   if command.completes == "systems" then return word, offer({}, session.state.declared, " ") end
   if words:find "%f[%S]where%s" or command.name == "set" and words:find "%.%S+%s" then return in_lua(session, words) end
   local name, stem = word:match "^(.*)%.(.*)"
-  local schema = declared(session, name or "")
+  local schema = declared(session, (words:match "^(%S-)%b[]" or "") .. (name or ""):gsub(".*%]", ""))
   if schema then return stem, offer_members(schema, " ") end
   if command.completes == "components" then
-    return word:gsub("^%-", ""),
-      offer_kind(word == words and {} or { where = " ", limit = " " }, session, "component", "")
+    local others = word == words and offer_kind({}, session, "grid", "") or { where = " ", limit = " " }
+    return word:gsub("^%-", ""), offer_kind(others, session, "component", "")
   end
   if command.completes ~= "subject" then return word, {} end
   if word ~= words then return word, offer_kind({}, session, "component", "") end
-  return word,
-    offer_kind(command.name == "show" and offer({}, session.state.declared, "") or {}, session, "resource", "")
+  local choices = command.name == "show" and offer({}, session.state.declared, "") or {}
+  return word, offer_kind(offer_kind(choices, session, "grid", ""), session, "resource", "")
 end
 
 local function listing(names)

@@ -16,7 +16,7 @@ local display = {}
 local DEFAULT_ROWS, MOST_ROWS = 20, 100000
 local MOST_COLUMNS = 24
 local MOST_LINKS = 10
-local USES = "read write with without optional any lookup edit accumulate added changed removed emit consume on"
+local USES = "over read write with without optional any lookup edit accumulate added changed removed emit consume on"
 
 local function id_text(id) return ("%.0f"):format(id) end
 
@@ -29,12 +29,25 @@ local function read_listing(session, words)
   local names, condition = words:match "^(.-)%s+where%s+(.*)"
   listing.test = condition and evaluate.test(session, condition)
   names = names or words
+  local grid = session.state.schemas[names:match "[^%s,.]+"]
+  if grid and grid.kind == "grid" then
+    listing.query.over, listing.query.without = grid.name, nil
+  end
   for name in (condition or ""):gmatch "%f[%w_.]e%.([%w_\128-\255]+)" do
-    if name ~= "id" and not names:find("%f[^%s,]%-?" .. name .. "%f[%s,.%z]") then names = names .. " " .. name end
+    if
+      name ~= "id"
+      and not (listing.query.over and name:find "^[xyz]$")
+      and not names:find("%f[^%s,]%-?" .. name .. "%f[%s,.%z]")
+    then
+      names = names .. " " .. name
+    end
   end
   for word in names:gmatch "[^%s,]+" do
     local minus, name, field = word:match "^(%-?)([^.]*)%.?(.*)"
-    local schema = schemas.find(session.state, name, "component")
+    local schema = schemas.find(session.state, name, listing.query.over and "grid" or "component")
+    if listing.query.over and minus ~= "" then
+      errors.fail("every cell has all of a grid's fields; leave out %s", word)
+    end
     table.insert(minus == "" and listing.query.read or listing.query.without, name)
     local only = field ~= "" and (groups.find(schema, field) or values.refuse_field(schema, field))
     for _, each in ipairs(minus == "" and subjects.fields(only or schema) or {}) do
@@ -46,19 +59,21 @@ end
 
 local ENOUGH = {}
 
----The first ids that match, and how many do in all.
+---The first ids, or coordinates of cells, that match, and how many do in all.
 local function match(session, listing)
   local ids, count, query = {}, 0, listing.query
+  local over = session.state.schemas[query.over]
   local ok, problem = pcall(session.world.each, session.world, query, function(e)
     if listing.test and not listing.test(e) then return end
     count = count + 1
     if count <= listing.limit then
-      ids[count] = e.id
+      ids[count] = over and { e.x, e.y, over.size[3] and e.z } or e.id
     elseif not listing.test then
       error(ENOUGH)
     end
   end)
   if not ok and problem ~= ENOUGH then error(problem, 0) end
+  if over and not listing.test then return ids, over.size[1] * over.size[2] * (over.size[3] or 1) end
   return ids, listing.test and count or session.world:count { with = query.read, without = query.without }
 end
 
@@ -75,13 +90,13 @@ local function component_rows(session, ids)
 end
 
 local function field_rows(session, ids, columns)
-  local rows = { { "id" } }
+  local rows = { { type(ids[1]) == "table" and "cell" or "id" } }
   for i, id in ipairs(ids) do
-    local records = {}
-    rows[i + 1] = { id_text(id) }
+    local records, at = {}, type(id) == "table" and id or nil
+    rows[i + 1] = { at and table.concat(at, ", ") or id_text(id) }
     for number = 1, math.min(#columns, MOST_COLUMNS) do
       local name, field = columns[number].component, columns[number].field
-      records[name] = records[name] or session.world:get(id, name)
+      records[name] = records[name] or subjects.record(session, session.state.schemas[name], id, at)
       rows[1][number + 1], rows[i + 1][number + 1] =
         field.path, format.field(field, groups.value(records[name], field), format.CELL)
     end
@@ -96,10 +111,10 @@ function display.list(session, words)
   local ids, count = match(session, listing)
   if ids[1] and listing.columns[1] then
     format.rows(field_rows(session, ids, listing.columns), 1)
-  elseif ids[1] then
+  elseif ids[1] and not listing.query.over then
     format.rows(component_rows(session, ids))
   end
-  local all = text.counted(count, "entity", "entities")
+  local all = listing.query.over and text.counted(count, "cell") or text.counted(count, "entity", "entities")
   text.say("%s", count == #ids and all or ("the first %s of %s; add limit N for more"):format(text.grouped(#ids), all))
   if #listing.columns > MOST_COLUMNS then
     text.say("the first %d of %d fields; name others as Component.field", MOST_COLUMNS, #listing.columns)
@@ -133,7 +148,7 @@ end
 function display.subject(session, subject)
   local world, id, rows = session.world, subject.id, {}
   for _, schema in ipairs(subject.schema and { subject.schema } or schemas.list(session.state, "component")) do
-    local record = subjects.record(session, schema, id)
+    local record = subjects.record(session, schema, id, subject.at)
     if record then add_fields(rows, schema, record, subject) end
     if subject.schema and not record then errors.fail("entity %.0f has no %s", id, schema.name) end
   end
@@ -181,6 +196,10 @@ function display.show(session, words)
   end
   if schema and schema.kind == "component" then return display.list(session, words) end
   if schema and schema.kind == "event" then return show_event(session.state, schema) end
+  if schema and schema.kind == "grid" then
+    local size = table.concat(schema.size, " x ") .. (schema.wrap and ", wrapping" or "")
+    return text.say("grid %s  %s  %s", words, size, field_types(schema))
+  end
   if schema and schema.kind ~= "resource" then return text.say("%s %s  %s", schema.kind, words, field_types(schema)) end
   display.subject(session, subjects.only(session, words))
 end
@@ -199,6 +218,9 @@ function display.components(session)
   local rows = { { "component", "entities", "fields" } }
   for i, schema in ipairs(schemas.list(session.state, "component")) do
     rows[i + 1] = { schema.name, text.grouped(session.world:count { with = { schema.name } }), field_types(schema) }
+  end
+  for _, grid in ipairs(schemas.list(session.state, "grid")) do
+    rows[#rows + 1] = { grid.name, table.concat(grid.size, " x ") .. " cells", field_types(grid) }
   end
   format.rows(rows)
 end

@@ -1,5 +1,5 @@
--- Resolves the words of a prompt command to its subject: an entity, a component, a field or a system. Reading a subject
--- also works in a paused tick.
+-- Resolves the words of a prompt command to its subject: an entity, a cell, a component, a field or a system. Reading a
+-- subject also works in a paused tick.
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local groups = require "neap.data.groups"
@@ -41,6 +41,7 @@ function subjects.entity(session, word)
   local stem = word:match "^[%a_\128-\255][%w_\128-\255-]*"
   if stem and rawequal(session.globals[stem], nil) then
     local schema = session.state.schemas[stem]
+    if schema and schema.kind == "grid" then errors.fail("%s is a grid; name a cell, as in %s[3, 4]", stem, stem) end
     if schema then errors.fail("%s is a %s; an entity's id or a resource goes here", stem, schema.kind) end
     errors.fail("there is no resource or variable %s%s", stem, errors.suggest(stem, session.state.schemas))
   end
@@ -56,7 +57,8 @@ end
 function subjects.fields(member) return member.fields or { member } end
 
 ---@class neap.Subject
----@field id number? an entity's; without one, `schema` is a resource
+---@field id number? an entity's; without one, `schema` is a resource or a grid
+---@field at number[]? a cell's coordinates
 ---@field schema neap.Schema?
 ---@field field any a field or a group
 ---@field index integer? in an array
@@ -73,12 +75,27 @@ local function read_path(subject, path)
   return subject
 end
 
----Reads `ID`, `ID Component`, `ID Component.field[index]`, or a resource in place of both id and component.
+local function read_cell(session, grid, brackets)
+  local at = {}
+  for code in (brackets:sub(2, -2) .. ","):gmatch "%s*(.-)%s*," do
+    at[#at + 1] = evaluate.value(session, code)
+  end
+  if not session.world:cell(grid.name, unpack(at)) then
+    errors.fail("%s%s is outside the grid, whose size is %s", grid.name, brackets, table.concat(grid.size, " x "))
+  end
+  return { schema = grid, at = at }
+end
+
+---Reads `ID`, `ID Component`, `ID Component.field[index]`, or a resource or `Grid[x, y]` in place of both id and
+---component.
 ---@param session neap.Session
 ---@param words string
 ---@return neap.Subject
 ---@return string rest
 function subjects.read(session, words)
+  local grid, brackets, inner, after = words:match "^([^%s=[]*)(%b[])([^%s=]*)%s*(.*)"
+  grid = session.state.schemas[grid]
+  if grid and grid.kind == "grid" then return read_path(read_cell(session, grid, brackets), inner), after end
   local first, rest = words:match "^([^%s=]*)%s*(.*)"
   local name, path = first:match "^([^.]*)(.*)"
   local schema = session.state.schemas[name]
@@ -112,12 +129,14 @@ local function copy_of(member, view)
   return copy
 end
 
----A plain copy of a resource, or of an entity's component if it has that.
+---A plain copy of a resource or a cell, or of an entity's component if it has that.
 ---@param session neap.Session
 ---@param schema neap.Schema
 ---@param id number?
+---@param at number[]?
 ---@return table?
-function subjects.record(session, schema, id)
+function subjects.record(session, schema, id, at)
+  if at then return copy_of(schema, session.world:cell(schema.name, unpack(at))) end
   if id then return (session.world:get(id, schema.name)) end
   return copy_of(schema, session.world.res[schema.name])
 end

@@ -22,6 +22,10 @@ local MOST_SHOWN = 100
 function watches.label(subject)
   local path = subject.field and subject.field.path or subject.schema and subject.schema.name
   if subject.index then path = ("%s[%d]"):format(path, subject.index) end
+  if subject.at then
+    local name = subject.schema.name
+    return ("%s[%s]%s"):format(name, table.concat(subject.at, ", "), assert(path):sub(#name + 1))
+  end
   if not subject.id then return path or "" end
   return ("entity %.0f%s"):format(subject.id, path and " " .. path or "")
 end
@@ -53,7 +57,7 @@ local function contents(schema, record)
 end
 
 local function compare_record(session, watch, schema, report)
-  local old, new = watch.records[schema.name], subjects.record(session, schema, watch.id)
+  local old, new = watch.records[schema.name], subjects.record(session, schema, watch.id, watch.at)
   watch.records[schema.name] = new
   if old and new then return compare_fields(watch, schema, old, new, report, "") end
   if new then report("added " .. schema.name .. contents(schema, new)) end
@@ -81,7 +85,12 @@ end
 local function compare(session, watch, report)
   if watch.schema then
     local schema = session.state.schemas[watch.schema.name]
-    return schema and schema.kind == watch.schema.kind and compare_record(session, watch, schema, report)
+    if not (schema and schema.kind == watch.schema.kind) then return end
+    -- A reload may have left the cell outside its grid.
+    if watch.at and not (#watch.at == #schema.size and session.world:cell(schema.name, unpack(watch.at))) then
+      return
+    end
+    return compare_record(session, watch, schema, report)
   end
   for _, schema in ipairs(schemas.list(session.state)) do
     if schema.kind == "component" then compare_record(session, watch, schema, report) end
@@ -107,7 +116,9 @@ function watches.look(session, tick, culprit)
   local kept = {}
   for _, watch in ipairs(session.watches) do
     local function say(what, who)
-      local entity = watch.id and (", entity %.0f"):format(watch.id) or ""
+      local entity = watch.id and (", entity %.0f"):format(watch.id)
+        or watch.at and ", cell " .. table.concat(watch.at, ", ")
+        or ""
       text.say("tick %.0f%s: %s %s", tick, entity, who or culprit, what)
     end
     if watch.id and not session.world:alive(watch.id) then

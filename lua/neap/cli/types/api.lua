@@ -12,7 +12,7 @@ local CLASSES = [[
 ---@field close fun(self: $Trace) ends the file
 
 
----@class $Entity: $Components
+---@class $Entity: $Components, $Grids
 ---@field id number
 ---@field up $Components of the nearest ancestor that has each
 
@@ -24,8 +24,9 @@ local CLASSES = [[
 ---@alias $Channel string|number|fun(e: $Entity): number
 
 ---@class $Query
----@field read ($ComponentName|$ResourceName)[]?
----@field write ($ComponentName|$ResourceName)[]?
+---@field over $GridName?
+---@field read ($ComponentName|$ResourceName|$GridName)[]?
+---@field write ($ComponentName|$ResourceName|$GridName)[]?
 ---@field with $ComponentName[]?
 ---@field without $ComponentName[]?
 ---@field optional $ComponentName[]?
@@ -33,8 +34,8 @@ local CLASSES = [[
 
 ---@class $Access: $Query
 ---@field name string
----@field lookup ($ComponentName|$IndexName|$RelationName)[]?
----@field edit ($ComponentName|$IndexName|$RelationName)[]?
+---@field lookup ($ComponentName|$IndexName|$RelationName|$GridName)[]?
+---@field edit ($ComponentName|$IndexName|$RelationName|$GridName)[]?
 ---@field emit $EventName[]?
 ---@field accumulate table<string, "sum"|"min"|"max">?
 ---@field thread string?
@@ -90,6 +91,7 @@ local PARAMETERS = {
   despawn = { "number?" },
   remove = { "number?", "$ComponentName" },
   has = { false, "$ComponentName" },
+  size = { "$GridName" },
   count = { "$Query?" },
   each = { "$Query", "$Body" },
   system = { "$System" },
@@ -108,6 +110,7 @@ local BY_SCHEMA = {
   get = { "component", "id: number?, name: %s): %s" },
   add = { "component", "id: number?, name: %s, fields: %s?)" },
   set = { "component", "id: number?, name: %s, fields: %s)" },
+  cell = { "grid", "name: %s, x: number, y: number, z: number?): %s" },
   emit = { "event", "name: %s, fields: %s?, options: { after: number? }?)" },
   events = { "event", "name: %s): fun(): %s" },
   relate = { "relation", "source: number?, name: %s, target: number?, fields: %s?)" },

@@ -1,12 +1,12 @@
--- LuaLS definitions of what a script declares: a class for each component, resource, event and relation, and an alias
--- for each kind of name. A script's text only ever goes into them through `word` and `literal`.
+-- LuaLS definitions of what a script declares: a class for each component, resource, event, relation and grid, and an
+-- alias for each kind of name. A script's text only ever goes into them through `word` and `literal`.
 local field_types = require "neap.data.field_types"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
 
 local data = {}
 
-local KINDS = { "component", "resource", "event", "relation", "index" }
+local KINDS = { "component", "resource", "event", "relation", "index", "grid" }
 -- Words that `@field` takes for a visibility.
 local RESERVED = { public = true, protected = true, private = true, package = true }
 
@@ -84,14 +84,19 @@ end
 ---@return string
 function data.render(state, prefix)
   local lines, components = {}, schemas.list(state, "component")
-  for _, kind in ipairs { "component", "resource", "event", "relation" } do
+  for _, kind in ipairs { "component", "resource", "event", "relation", "grid" } do
     for _, schema in ipairs(schemas.list(state, kind)) do
       add_group(lines, schema, data.word(schema.name), data.class(schema))
     end
   end
   add_class(lines, "Components", components, "%s")
   add_class(lines, "Values", components, "%s|true|nil")
+  add_class(lines, "Grids", schemas.list(state, "grid"), "%s")
   add_class(lines, "Resources", schemas.list(state, "resource"), "%s")
+  -- A body's first parameter has one type, whether it is an entity or a cell.
+  if schemas.list(state, "grid")[1] then
+    table.insert(lines, "---@class $Grids\n---@field x integer of a cell\n---@field y integer\n---@field z integer\n")
+  end
   add_names(lines, state)
   return (table.concat(lines, "\n"):gsub("%$", prefix)) .. "\n\n"
 end
