@@ -7,6 +7,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
+local lists = require "neap.access.lists"
 local objects = require "neap.data.objects"
 local tables = require "neap.base.tables"
 local values = require "neap.data.values"
@@ -126,21 +127,35 @@ local function array_source(site, field, row)
   )
 end
 
+local LIST = [[{ check = function(self) %s end, check_write = function(self) %s end, tidy = function() %s end,
+places = { %s } },
+]]
+
+local function list_source(site, list, row, parts)
+  local places = {}
+  for i, field in ipairs(list.columns) do
+    places[i] = ("function(self) return %s + (%s) end"):format(site.column("uint32_t", field), row)
+  end
+  local check_write = site.refuse_write and ("scope.refuse_write(parts[%d])"):format(#parts) or site.write_guard or ""
+  return LIST:format(site.guard, check_write, site.tidies and "scope.tidy(state)" or "", table.concat(places, ", "))
+end
+
 local GROUP = [[{ get = function(self, key) %s
 %s values.refuse_field(%s, key) end,
 set = function(self, key, value) %s
 %s values.refuse_field(%s, key) end },
 ]]
 
----The source of a group's accessor. That of each array or group within it goes in `sources`, at its place in `parts`.
+---The source of a group's accessor. That of each array, list or group within it goes in `sources`, at its place in `parts`.
 local function group_source(site, group, row, parts, sources)
   local gets, sets, label = {}, {}, parts[1] and ("parts[%d]"):format(#parts) or "schema"
   for i, member in ipairs(group.members) do
     local get, set
-    if member.members or member.is_array then
+    if member.members or member.is_array or member.is_list then
       local number = #parts + 1
       parts[number] = member
-      sources[number] = (member.members and group_source or array_source)(site, member, row, parts, sources)
+      local source = member.is_list and list_source or member.members and group_source or array_source
+      sources[number] = source(site, member, row, parts, sources)
       get = "return " .. site.array(number)
       set = ("arrays.assign[%d](%s, value) return"):format(number, site.array(number))
     else
@@ -178,8 +193,10 @@ local function note(field, value, noted)
   local state = noted.state
   if field.is_array then
     value = checked_array(state, field, value)
+  elseif field.is_list then
+    value = values.decode_list(state, field, values.encode_list(state, field, value))
   else
-    values.encode(state, field, value)
+    values.encode(state, field.element or field, value)
   end
   noted[noted.count + 1], noted[noted.count + 2], noted.count = field, value, noted.count + 2
 end
@@ -217,8 +234,14 @@ function accessors.make(state, schema, site, wrap)
   whole.label, whole.schema, whole.anchor = schema.name, schema, { scope, wrapped }
   for i, member in ipairs(parts) do
     local part, assign = made[i], member.members and accessors.assign or assign_array
-    part.label, part.anchor, part[member.members and "schema" or "field"] = member.path, whole.anchor, member
-    function part.assign(view, given) assign(state, member, view, given) end
+    part.label, part.anchor = member.path, whole.anchor
+    if member.is_list then
+      part.moves, part.assign_group = site.row ~= "0" and not site.tidies, accessors.assign
+      lists.complete(state, part, member)
+    else
+      part[member.members and "schema" or "field"] = member
+      function part.assign(view, given) assign(state, member, view, given) end
+    end
     wrapped[i], wrapped.assign[i] = wrap(part), part.assign
   end
   return whole

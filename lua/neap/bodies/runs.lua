@@ -46,6 +46,7 @@ end
 function runs.run(system, body)
   local state, outer = system.state, current.state
   state.running, state.serial, current.state = system, states.next_serial(), state
+  state.era = state.era + 1
   order.forget()
   local ok, problem = guard(locate, body or run, system)
   state.running, state.serial, state.depth, state.unfinished, current.state = false, 0, 0, false, outer

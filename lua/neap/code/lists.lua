@@ -8,7 +8,7 @@ local lists = { table = {} }
 local ipairs, type, unpack = ipairs, type, unpack
 local concat, insert, move, remove, sort = table.concat, table.insert, table.move, table.remove, table.sort
 
-local function is_view(value) return type(value) ~= "table" and handles.keys(value) ~= nil end
+local function is_view(value) return type(value) ~= "table" and handles.find(value) ~= nil end
 
 ---A view's elements in a table. Anything else comes back as it is.
 local function plain(value)
@@ -26,12 +26,17 @@ local function step_view(view, at)
   if value ~= nil then return at + 1, value end
 end
 
+local function step_list(view, at)
+  local value = view[at + 1]
+  if type(value) ~= "nil" then return at + 1, value end
+end
+
 ---@param list any
 ---@return function
 ---@return any
 ---@return integer
 function lists.ipairs(list)
-  if is_view(list) then return step_view, list, 0 end
+  if is_view(list) then return handles.list_of(list) and step_list or step_view, list, 0 end
   return ipairs(list)
 end
 
@@ -48,29 +53,36 @@ end
 local function through_copy(view, change, ...)
   local list, field = plain(view), handles.field_of(view)
   local result = change(list, ...)
-  if not field or list[field.count + 1] ~= nil then
+  if not handles.list_of(view) and (not field or list[field.count + 1] ~= nil) then
     errors.fail(
       "%s has a fixed length of %d, so nothing can be added to it; assign to an element",
       tostring(view),
       #view
     )
   end
-  handles.assign(view, list)
+  handles.assign(select(2, handles.list_of(view)) or view, list)
   return result
 end
 
+---Has a list change itself by its method of this name. Any other view is changed through a copy.
+local function change_view(view, name, change, ...)
+  local accessor, list = handles.list_of(view)
+  if accessor then return accessor[name](list, ...) end
+  return (through_copy(view, change, ...))
+end
+
 function lists.table.insert(list, ...)
-  if is_view(list) then return (through_copy(list, insert, ...)) end
+  if is_view(list) then return change_view(list, "insert", insert, ...) end
   return insert(list, ...)
 end
 
 function lists.table.remove(list, at)
-  if is_view(list) then return (through_copy(list, remove, at)) end
+  if is_view(list) then return change_view(list, "remove", remove, at) end
   return remove(list, at)
 end
 
 function lists.table.sort(list, precedes)
-  if is_view(list) then return (through_copy(list, sort, precedes)) end
+  if is_view(list) then return change_view(list, "sort", sort, precedes) end
   return sort(list, precedes)
 end
 

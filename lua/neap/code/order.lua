@@ -143,7 +143,7 @@ local function iterate(walk, after)
 end
 
 local function step_view(walk)
-  for at = walk.at + 1, #walk.keys do
+  for at = walk.at + 1, walk.count do
     local key = walk.keys[at]
     walk.at = at
     if walk.view[key] ~= nil then return key, walk.view[key] end
@@ -160,8 +160,8 @@ local HAS_METAMETHOD = pairs(setmetatable({}, { __pairs = function() end })) == 
 ---@return any
 function order.pairs(map)
   if type(map) ~= "table" then
-    local keys = handles.keys(map)
-    if keys then return step_view, { view = map, keys = keys, at = 0 } end
+    local keys, count = handles.keys(map)
+    if keys then return step_view, { view = map, keys = keys, count = count, at = 0 } end
     return pairs(map)
   end
   if HAS_METAMETHOD and rawget(debug.getmetatable(map) or NONE, "__pairs") then return pairs(map) end
@@ -202,10 +202,10 @@ end
 ---@return any value
 function order.next(map, after)
   if type(map) ~= "table" then
-    local keys = handles.keys(map)
+    local keys, count = handles.keys(map)
     if not keys then return next(map, after) end
-    local walk = { view = map, keys = keys, at = 0 }
-    while after ~= nil and keys[walk.at] ~= after and walk.at < #keys do
+    local walk = { view = map, keys = keys, count = count, at = type(after) == "number" and after or 0 }
+    while after ~= nil and keys[walk.at] ~= after and walk.at < count do
       walk.at = walk.at + 1
     end
     return step_view(walk)

@@ -23,6 +23,7 @@ operations.define("int", nil, { is_plain_list = "!table_part(&heap, $1, PAIR_COU
 ---@param checker neap.Checker
 ---@param field neap.Field
 function fields.check_type(checker, field)
+  if field.is_list or field.element then checker:refuse("%s is a list, which only Lua can use", field.path) end
   if field.type ~= "object" then return end
   checker:refuse("%s is an object field, which only Lua can use; keep what this body needs in other fields", field.path)
 end
@@ -355,7 +356,11 @@ end
 ---@param group neap.Schema|neap.Group
 ---@param name any
 ---@return any member
-function fields.find(checker, group, name) return group.keyed[name] or checker:reject(values.refuse_field, group, name) end
+function fields.find(checker, group, name)
+  local member = group.keyed[name] or checker:reject(values.refuse_field, group, name) --[[@as any]]
+  if member.is_list then fields.check_type(checker, member) end
+  return member
+end
 
 local function named_member(checker, view, key)
   local function refuse(given) values.refuse_field(view.group, given) end

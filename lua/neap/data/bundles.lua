@@ -20,6 +20,7 @@ local C = native.C
 ---@field schema neap.Schema the newest on the path
 ---@field field neap.Field?
 ---@field group neap.Schema|neap.Group whose member the next key names
+---@field list neap.Member? whose last column this is
 ---@field is_step boolean? it only enters or leaves a group
 ---@field out neap.BundleNode? the step that leaves the group
 ---@field is_number boolean a single plain number: the fast case
@@ -66,7 +67,12 @@ end
 
 local function new_field(state, node, name)
   local member = node.group.keyed[name] or values.refuse_field(node.group, name)
-  local made = member.members and step(node, member) or child(node, node.schema, member)
+  local made = node
+  for _, field in ipairs(member.columns or {}) do
+    made = child(made, node.schema, field)
+  end
+  made = member.is_list and made or member.members and step(node, member) or child(node, node.schema, member)
+  made.list = member.is_list and member or nil
   values.reserve(state, made.size)
   node.fields[name] = made
   return made
@@ -78,6 +84,8 @@ local function put_field(state, node, name, value)
   node = node.fields[name] or new_field(state, node, name)
   if node.is_number and type(value) == "number" then
     state.numbers[node.at] = value
+  elseif node.list then
+    values.make_list(state, node.list, value, state.numbers, node.size - #node.list.columns)
   elseif node.is_step then
     local last = put_members(state, node, value)
     last.out = last.out or step(last, node.parent.group)

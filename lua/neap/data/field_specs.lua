@@ -1,7 +1,7 @@
 -- Flattens the table that declares a schema's fields: each nested field gets a dotted name and a long form of its own.
 --
 -- A table with a first element is a long form, such as `{ "f32", default = 1 }`, and any other is a group. So a
--- group's members may be named like the long form's keys.
+-- group's members may be named like the long form's keys. A list of records becomes a list for each member.
 local errors = require "neap.base.errors"
 local field_types = require "neap.data.field_types"
 local tables = require "neap.base.tables"
@@ -9,6 +9,7 @@ local tables = require "neap.base.tables"
 local field_specs = {}
 
 local DEPTH_LIMIT = 32
+field_specs.DEPTH_LIMIT = DEPTH_LIMIT
 
 local function is_group(spec) return type(spec) == "table" and spec[1] == nil end
 
@@ -71,9 +72,9 @@ end
 
 local add_members
 
-local function add_group(walk, above, key, spec)
-  local members, was = tables.shallow(spec), nil
-  if not declares(spec.was) then
+local function add_group(walk, above, key, spec, list)
+  local members, was = tables.shallow(spec), list and list.was
+  if not (list or declares(spec.was)) then
     members.was, was = nil, spec.was
   end
   if next(members) == nil then
@@ -81,10 +82,51 @@ local function add_group(walk, above, key, spec)
     errors.fail("%s.%s%s has no type; %s", walk.owner, above.prefix, key, advice)
   end
   local group = { prefix = above.prefix .. key .. ".", earlier = {}, depth = above.depth + 1 }
+  group.list = above.list or list and { records = above.prefix .. key, default = list.default }
   for i, name in ipairs(earlier_names(walk, above, key, was)) do
     group.earlier[i] = name .. "."
   end
   add_members(walk, group, members)
+end
+
+local LIST_KEYS = { true, of = true, default = "table", was = true }
+
+local function check_list(path, above, spec)
+  if spec.of == nil then
+    errors.fail(
+      '%s needs the type of its elements, as in { "list", of = "f32" } or { "list", of = { x = "f32" } }',
+      path
+    )
+  end
+  errors.keys(spec, LIST_KEYS, path)
+  if above.list then errors.fail("%s is a list within a list; make its elements entities, or use an object", path) end
+end
+
+local function check_element(path, spec)
+  if spec[1] == "list" or spec[1] == "object" then
+    errors.fail(
+      '%s is in a list, which can\'t hold a%s; use an "object" in place of the list',
+      path,
+      spec[1] == "list" and " list" or "n object"
+    )
+  end
+  if spec.count then errors.fail("%s is in a list, which can't hold an array; use nested fields", path) end
+end
+
+local function long_form(spec) return type(spec) == "table" and tables.shallow(spec) or { spec } end
+
+local function add_field(walk, above, key, spec)
+  local path = walk.owner .. "." .. above.prefix .. key
+  if spec[1] == "list" then check_list(path, above, spec) end
+  if spec[1] == "list" and is_group(spec.of) then return add_group(walk, above, key, spec.of, spec) end
+  if above.list then
+    spec = { "list", of = spec, was = spec.was, records = above.list.records, default = above.list.default }
+  end
+  if spec[1] == "list" then
+    spec.of = long_form(spec.of)
+    check_element(path, spec.of)
+  end
+  walk.flat[above.prefix .. key], spec.was = spec, earlier_names(walk, above, key, spec.was)
 end
 
 function add_members(walk, above, specs)
@@ -94,8 +136,7 @@ function add_members(walk, above, specs)
     if is_group(spec) then
       add_group(walk, above, key, spec)
     else
-      spec = type(spec) == "table" and tables.shallow(spec) or { spec }
-      walk.flat[above.prefix .. key], spec.was = spec, earlier_names(walk, above, key, spec.was)
+      add_field(walk, above, key, long_form(spec))
     end
   end
 end
@@ -109,14 +150,22 @@ function field_specs.flatten(owner, specs)
   return walk.flat
 end
 
----Adds a long form with a dotted name to a table that declares fields, unless another has its place.
+local function add(specs, name, spec)
+  local key, rest = name:match "^(.-)%.(.*)"
+  specs[key or name] = specs[key or name] or key and {} or spec
+  if key and is_group(specs[key]) then return add(specs[key], rest, spec) end
+  return not key and specs[name] or nil
+end
+
+---Adds one of the long forms that `flatten` gives to a table that declares fields, unless another has its place.
 ---@param specs table
 ---@param name string
 ---@param spec table
 function field_specs.add(specs, name, spec)
-  local key, rest = name:match "^(.-)%.(.*)"
-  specs[key or name] = specs[key or name] or key and {} or spec
-  if key and is_group(specs[key]) then field_specs.add(specs[key], rest, spec) end
+  local list = add(specs, spec.records or name, spec.records and { "list", of = {} } or spec)
+  if spec.records and list and list[1] == "list" and is_group(list.of) then
+    add(list.of, name:sub(#spec.records + 2), spec.of)
+  end
 end
 
 return field_specs

@@ -27,6 +27,7 @@ field_types.named = {
   enum = { ctype = "uint16_t", takes = "a string", annotation = "string" },
   string = { ctype = "uint32_t", takes = "a string", annotation = "string" },
   object = { ctype = "uint32_t", takes = "any value", annotation = "any" },
+  list = { ctype = "uint32_t", takes = "a list" },
 }
 
 ---The name of each of the core's `neap_type` values.

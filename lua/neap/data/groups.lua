@@ -1,5 +1,7 @@
 -- Nested fields. The core knows only flat fields, with dotted names such as "home.x". Lua sees the fields whose names
 -- start alike as a group, such as `home`. A schema is the group of all its fields.
+--
+-- A list of records is a group too. Each of its fields is a list, which holds one member of every record.
 local tables = require "neap.base.tables"
 
 ---@class neap.Group
@@ -9,8 +11,11 @@ local tables = require "neap.base.tables"
 ---@field keys string[] that lead to it from its schema
 ---@field members neap.Member[] sorted by key
 ---@field keyed table<string, neap.Member>
----@field groups neap.Group[] those among its members
+---@field groups neap.Group[] those among its members, but for lists
 ---@field fields neap.Field[] at any depth, in the schema's order
+---@field is_list boolean? it is a list of records, whose members these are
+---@field columns neap.Field[]? a list's fields
+---@field log neap.ListLog?
 
 ---@alias neap.Member neap.Field|neap.Group only a group has `members`
 
@@ -27,6 +32,9 @@ local function subgroup(group, field, depth)
   local keys = { unpack(field.keys, 1, depth) }
   local made = { name = table.concat(keys, "."), key = keys[depth], keys = keys, members = {}, keyed = {}, fields = {} }
   made.path = field.path:sub(1, #field.path - #field.name) .. made.name
+  if field.records == made.name then
+    made.is_list, made.columns = true, made.fields
+  end
   return enrol(group, made)
 end
 
@@ -34,7 +42,7 @@ local function sort(group)
   table.sort(group.members, by_key)
   group.groups = {}
   for _, member in ipairs(group.members) do
-    if member.members then table.insert(group.groups, member) end
+    if member.members and not member.is_list then table.insert(group.groups, member) end
     if member.members then sort(member) end
   end
 end
@@ -45,7 +53,7 @@ end
 function groups.build(schema)
   schema.named, schema.members, schema.keyed = {}, {}, {}
   for _, field in ipairs(schema.fields) do
-    schema.named[field.name], field.keys = field, {}
+    schema.named[field.name], field.keys, field.owner = field, {}, schema
     for key in field.name:gmatch "[^.]+" do
       field.keys[#field.keys + 1], field.key = key, key
     end
@@ -53,6 +61,12 @@ function groups.build(schema)
     for depth = 1, #field.keys - 1 do
       group = group.keyed[field.keys[depth]] or subgroup(group, field, depth)
       table.insert(group.fields, field)
+      if group.is_list then
+        field.column, schema.has_records = #group.fields, true
+      end
+    end
+    if field.element and not field.records then
+      field.is_list, field.columns, field.column = true, { field }, 1
     end
     enrol(group, field)
   end
@@ -71,6 +85,19 @@ function groups.find(schema, name)
     member = member and member.keyed and member.keyed[key]
   end
   return member
+end
+
+---The fields and lists of a schema or a group, at any depth; or else just the field or list that is given.
+---@param member any
+---@param into any[]?
+---@return any[]
+function groups.leaves(member, into)
+  into = into or {}
+  if member.is_list or not member.members then into[#into + 1] = member end
+  for _, inner in ipairs(not member.is_list and member.members or {}) do
+    groups.leaves(inner, into)
+  end
+  return into
 end
 
 ---A member's value in a table of its whole schema.
@@ -96,17 +123,17 @@ function groups.only(member, value)
   return value
 end
 
----A copy of a table of a group's fields, with `convert(field, value)` for each field that it has.
+---A copy of a table of a group's fields, with `convert(member, value)` for each field and list that it has.
 ---@param group neap.Group|neap.Schema
 ---@param given table
----@param convert fun(field: neap.Field, value: any): any
+---@param convert fun(member: any, value: any): any
 ---@return table
 function groups.map(group, given, convert)
   local copy = tables.shallow(given)
   for _, member in ipairs(group.members) do
     local value = copy[member.key]
-    if not member.members and value ~= nil then
-      copy[member.key] = convert(member --[[@as neap.Field]], value)
+    if (member.is_list or not member.members) and value ~= nil then
+      copy[member.key] = convert(member, value)
     elseif type(value) == "table" then
       copy[member.key] = groups.map(member --[[@as neap.Group]], value, convert)
     end

@@ -6,6 +6,7 @@
 -- overwrite.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local tables = require "neap.base.tables"
 
 ---@class neap.Accessor
 ---@field get fun(self: any, key: any): any
@@ -13,6 +14,8 @@ local ffi = require "ffi"
 ---@field label string
 ---@field schema neap.Schema|neap.Group|nil if it shows a whole component or resource, or a group of its fields
 ---@field field neap.Field? if it shows an array
+---@field list neap.Member? if it shows a list; access/lists.lua has its other members
+---@field [string] any
 ---@field kind integer? the number by which references find it
 ---@field keys? fun(): any[] lists the keys of a container, such as `e`
 ---@field listed any[]? the cached keys of a schema's or an array's view
@@ -31,18 +34,33 @@ function handles.stale() errors.fail "this view was kept past its system or loop
 
 local function accessor_of(reference) return by_kind[reference["(kind)"]] or handles.stale() end
 
-local function length(accessor) return accessor.field and accessor.field.count or 0 end
+local function length(accessor, view)
+  if accessor.list then return accessor.length(view) end
+  return accessor.field and accessor.field.count or 0
+end
+
+local METHODS = {
+  __index = function(self, key) return accessor_of(self).get(self, key) end,
+  __newindex = function(self, key, value) accessor_of(self).set(self, key, value) end,
+  __len = function(self) return length(accessor_of(self), self) end,
+  __tostring = function(self) return "a view of " .. accessor_of(self).label end,
+}
 
 -- The members have names that no field can have.
-handles.Reference = ffi.metatype(
-  ffi.typeof("struct { void *$; int32_t $, $, $; double $; }", "(columns)", "(row)", "(kind)", "(serial)", "(id)"),
-  {
-    __index = function(self, key) return accessor_of(self).get(self, key) end,
-    __newindex = function(self, key, value) accessor_of(self).set(self, key, value) end,
-    __len = function(self) return length(accessor_of(self)) end,
-    __tostring = function(self) return "a view of " .. accessor_of(self).label end,
-  }
-)
+local MEMBERS = "void *$; int32_t $, $, $; double $;"
+local NAMES = { "(columns)", "(row)", "(kind)", "(serial)", "(id)", "(place)", "(index)", "(era)", "(edits)", "(born)" }
+
+handles.Reference = ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "}", unpack(NAMES, 1, 5)), METHODS)
+
+local RECORD_METHODS = tables.shallow(METHODS)
+
+function RECORD_METHODS.__eq(a, b)
+  return ffi.istype(handles.Record, a) and ffi.istype(handles.Record, b) and accessor_of(a).is_same(a, b)
+end
+
+---A reference to one record of a list: see access/list_records.lua.
+handles.Record =
+  ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "uint32_t *$; double $, $, $, $; }", unpack(NAMES)), RECORD_METHODS)
 
 ---Gives an accessor its number. It is forgotten once nothing else holds the accessor.
 ---@param accessor neap.Accessor
@@ -61,7 +79,7 @@ function handles.proxy(accessor, index)
   local meta = getmetatable(proxy)
   meta.__index = index and setmetatable(index, { __index = accessor.get }) or accessor.get
   meta.__newindex = accessor.set
-  meta.__len = function() return length(accessor) end
+  meta.__len = function(self) return length(accessor, self) end
   meta.__tostring = function() return "a view of " .. accessor.label end
   meta.__metatable = "neap view"
   by_proxy[proxy] = accessor
@@ -69,8 +87,23 @@ function handles.proxy(accessor, index)
 end
 
 local function find(value)
-  if type(value) == "cdata" and ffi.istype(handles.Reference, value) then return accessor_of(value) end
-  return by_proxy[value]
+  if type(value) ~= "cdata" then return by_proxy[value] end
+  if ffi.istype(handles.Reference, value) or ffi.istype(handles.Record, value) then return accessor_of(value) end
+end
+
+---The accessor of a view, or nil for anything else.
+---@type fun(value: any): neap.Accessor?
+handles.find = find
+
+---The accessor of a list's view, and the view to give it.
+---@param value any
+---@return neap.Accessor?
+---@return any
+function handles.list_of(value)
+  local accessor = find(value)
+  if not (accessor and accessor.list) then return nil end
+  if accessor.forward then return handles.list_of(accessor.forward()) end
+  return accessor, value
 end
 
 ---@param value any
@@ -87,13 +120,20 @@ function handles.field_of(value)
   return accessor and accessor.field
 end
 
----The keys of a view in order, or nil for anything else.
+local PLACES = setmetatable({}, { __index = function(_, place) return place end })
+
+---The keys of a view in order, and their number; or nil for anything else.
 ---@param value any
 ---@return any[]?
+---@return integer
 function handles.keys(value)
   local accessor = find(value)
-  if not accessor then return nil end
-  if accessor.keys then return accessor.keys() end
+  if not accessor then return nil, 0 end
+  if accessor.list then return PLACES, #value end
+  if accessor.keys then
+    local keys = accessor.keys()
+    return keys, #keys
+  end
   if not accessor.listed then
     local members = accessor.schema and accessor.schema.members or {}
     accessor.listed = {}
@@ -101,7 +141,20 @@ function handles.keys(value)
       accessor.listed[i] = accessor.field and i or members[i].key
     end
   end
-  return accessor.listed
+  return accessor.listed, #accessor.listed
+end
+
+---A view's data in plain tables. Anything else comes back as it is.
+---@param value any
+---@return any
+function handles.copy(value)
+  local keys, count = handles.keys(value)
+  if not keys then return value end
+  local copy = {}
+  for i = 1, count do
+    copy[keys[i]] = handles.copy(value[keys[i]])
+  end
+  return copy
 end
 
 ---Writes a whole list to the view of an array, or nothing if any of it is bad.

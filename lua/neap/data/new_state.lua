@@ -25,6 +25,7 @@ return function(bridge)
     running = false,
     depth = 0,
     serial = 0,
+    era = 0,
   }
   return state
 end

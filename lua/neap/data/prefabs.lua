@@ -1,7 +1,9 @@
 -- Declaring prefabs, and declaring them again when a mod patches one.
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
+local field_specs = require "neap.data.field_specs"
 local groups = require "neap.data.groups"
+local handles = require "neap.data.handles"
 local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
@@ -15,7 +17,10 @@ local function send(state, name, spec, again)
   if not C.neap_bridge_prefab(state.bridge, name, bundle, state.numbers, again) then errors.native(state) end
 end
 
-local function copy_value(field, value) return field.is_array and tables.shallow(value) or value end
+local function copy_value(member, value)
+  if member.is_list then return tables.copy(handles.copy(value), field_specs.DEPTH_LIMIT + 1) end
+  return member.is_array and tables.shallow(value) or value
+end
 
 ---A copy that shares nothing that a patch could edit. Objects stay the very same values.
 local function copy(state, spec)

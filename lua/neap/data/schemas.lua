@@ -26,6 +26,12 @@ local C = native.C
 ---@field numbers table<string, integer> an enum's
 ---@field defaults any[]? for each element
 ---@field was string[] its earlier names
+---@field owner neap.Schema
+---@field element neap.Field? a list's: it describes one element
+---@field records string? the name of the list of records that it holds a member of
+---@field column integer? its place among the `columns` of that list, or of itself
+---@field is_list boolean? it is a list by itself
+---@field columns neap.Field[]? and then only itself
 
 ---@class neap.Schema
 ---@field name string
@@ -36,6 +42,7 @@ local C = native.C
 ---@field members neap.Member[] see groups.lua
 ---@field keyed table<string, neap.Member>
 ---@field groups neap.Group[]
+---@field has_records boolean? one of its lists is of records
 ---@field shared boolean
 ---@field was string[]?
 ---@field parts neap.Field[] an index's
@@ -90,7 +97,8 @@ local function read_field(owner, name, spec)
   if not field_types.named[spec[1]] then
     errors.fail("%s has the unknown type %s%s", path, errors.show(spec[1]), errors.suggest(spec[1], field_types.named))
   end
-  local known = { count = "number", default = true, was = true }
+  local known = { count = "number", default = true, was = true, of = spec[1] == "list" or nil }
+  known.records = known.of
   for i = 1, #spec do
     known[i] = true
   end
@@ -105,8 +113,22 @@ local function read_field(owner, name, spec)
     count = errors.whole(spec.count or 1, 1, ARRAY_LIMIT, "the count of " .. path),
   }
   read_enum(field, spec)
-  read_defaults(field, spec.default)
+  if spec.of then
+    field.element, field.records = read_field(owner, name, spec.of), spec.records
+  else
+    read_defaults(field, spec.default)
+  end
   return field
+end
+
+local function list_def(state, field, default)
+  local element, list = field.element, field.records and groups.find(field.owner, field.records) or field
+  local numbers, count = values.encode_list(state, list, default or {})
+  local def = { name = field.name, type = C.NEAP_LIST, of = field_types.of(element).id, records = field.records }
+  def.values = element.type == "enum" and native.list("const char *", element.names) or nil
+  def.count, def.initial, def.initials = count, values.initial(state, element), ffi.new("double[?]", count + 1)
+  ffi.copy(def.initials, numbers + (field.column - 1) * count, count * 8)
+  return def
 end
 
 local function field_def(state, kind, field)
@@ -141,7 +163,10 @@ function schemas.read(state, kind, name, specs, options)
   for i, key in ipairs(tables.sorted_keys(specs)) do
     local field = read_field(name, key, specs[key])
     field.index, field.first, first = i - 1, first, first + field.count
-    schema.fields[i], defs[i] = field, field_def(state, kind, field)
+    schema.fields[i] = field
+  end
+  for i, field in ipairs(groups.build(schema).fields) do
+    defs[i] = field.element and list_def(state, field, specs[field.name].default) or field_def(state, kind, field)
   end
   local members = {
     name = name,
@@ -151,7 +176,7 @@ function schemas.read(state, kind, name, specs, options)
     transient = options.transient,
     source = errors.where(),
   }
-  return groups.build(schema), native.struct("neap_data_def", members, defs)
+  return schema, native.struct("neap_data_def", members, defs)
 end
 
 ---Asks the core where the fields of a schema with an id lie, and makes room for their numbers.

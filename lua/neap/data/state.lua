@@ -45,12 +45,27 @@ local C = require("neap.base.native").C
 ---@field depth integer how many loops are open between ticks
 ---@field unfinished table<neap.SearchIterator, true>|false searches of an edited index that have pages left to fetch
 ---@field serial integer identifies the present run or outermost loop, or 0; a reference is valid only during its own
+---@field era integer moves on whenever a list may change without access/lists.lua knowing
 
 local state = { KEY = "(state)" }
 
 -- The methods refused in a paused tick. A search, for one, would rebuild an index that the rest of the phase must see
 -- unchanged.
 local NOT_WHILE_PAUSED = { find = true, first = true, range = true, near = true, emit = true, random = true }
+
+-- The methods of an idle world that change no list which a view can show between ticks.
+local KEEP_LISTS = {
+  spawn = true,
+  spawn_many = true,
+  despawn = true,
+  add = true,
+  remove = true,
+  set = true,
+  relate = true,
+  unrelate = true,
+  prefab = true,
+  hash = true,
+}
 
 local last_serial = 0
 
@@ -147,6 +162,7 @@ function state.idle(world, name, instead)
   local self = state.open(world, name)
   if self.measuring then state.check_unmeasured(self, "world:" .. name) end
   if self.running or self.depth > 0 or self.paused then refuse(self, name, instead) end
+  if not KEEP_LISTS[name] then self.era = self.era + 1 end
   return self
 end
 

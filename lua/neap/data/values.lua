@@ -161,7 +161,7 @@ local function gather(group, given, visit, context)
     local key = keys and keys[i] or not keys and group.members[i].key
     local member = group.keyed[key] or values.refuse_field(group, key)
     local is_given = rawget(source and source.keyed or given, key) ~= nil
-    if is_given and member.members then
+    if is_given and member.members and not member.is_list then
       gather(member, given[key], visit, context)
     elseif is_given then
       visit(member, given[key], context)
@@ -169,10 +169,182 @@ local function gather(group, given, visit, context)
   end
 end
 
----Calls `visit(field, value, context)` for each field that a table or a view of a group gives, in the order of their
+---Calls `visit(field, value, context)` for each field and list that a table or a view of a group gives, in the order of their
 ---keys. Raises at a key that the group lacks.
 ---@type fun(group: neap.Schema|neap.Group, given: any, visit: fun(field: neap.Field, value: any, context: any), context: any)
 values.each_given = gather
+
+-- ---- Lists ----
+-- A list is a field or a group with `is_list`. Its numbers lie column by column: all those of its first field, and so on.
+
+local SCRATCH_SIZE = 4096
+local scratch = ffi.new("double[?]", SCRATCH_SIZE)
+
+---Room that is good until it is next asked for.
+local function room(count) return count <= SCRATCH_SIZE and scratch or ffi.new("double[?]", count) end
+
+---The number for an element's default.
+---@param state neap.State
+---@param element neap.Field
+---@return number
+function values.initial(state, element)
+  return element.defaults and values.encode(state, element, element.defaults[1]) or 0
+end
+
+local place = { state = false, numbers = scratch, at = 0, stride = 0 }
+
+local function put_member(field, value, to)
+  to.numbers[to.at + (field.column - 1) * to.stride] = values.encode(to.state, field.element, value)
+end
+
+local function put_item(state, list, item, numbers, at, stride)
+  if not list.members then
+    if not item and list.element.type == "entity" then
+      errors.fail("%s takes an id, not %s", list.path, tostring(item))
+    end
+    numbers[at] = values.encode(state, list.element, item)
+    return
+  end
+  for i, field in ipairs(list.columns) do
+    numbers[at + (i - 1) * stride] = values.initial(state, field.element)
+  end
+  local source = type(item) ~= "table" and handles.find(item)
+  if source and source.note_copy then source.note_copy() end
+  if not source and type(tables.thaw(item)) ~= "table" then
+    errors.fail("%s takes records, each a table of its fields, not %s", list.path, errors.show(item))
+  end
+  place.state, place.numbers, place.at, place.stride = state, numbers, at, stride
+  gather(list, item, put_member, place)
+  place.state, place.numbers = false, scratch
+end
+
+---The numbers of one element of a list, one for each column.
+---@param state neap.State
+---@param list neap.Member
+---@param item any
+---@return any numbers good until a list is next encoded or read
+function values.encode_item(state, list, item)
+  put_item(state, list, item, scratch, 0, 1)
+  return scratch
+end
+
+local function length_of(list, given)
+  if type(given) ~= "table" then
+    local source = handles.find(given)
+    if source and (source.list or source.field) then return #given end
+    errors.fail("%s takes a list, not %s", list.path, errors.show(given))
+  end
+  local count, keys = tables.length(given), 0
+  for _ in next, given do
+    keys = keys + 1
+  end
+  for _, key in ipairs(keys > count and tables.sorted_keys(given) or {}) do
+    if type(key) ~= "number" or key < 1 or key > count or key % 1 ~= 0 then
+      local text = "%s takes a list with no holes and no other keys, but this has %d values and then the key %s"
+      errors.fail(text, list.path, count, errors.show(key))
+    end
+  end
+  return count
+end
+
+---@param state neap.State
+---@param list neap.Member
+---@param given any a table, or a view of a list or an array
+---@return any numbers good until a list is next encoded or read
+---@return integer count of elements
+function values.encode_list(state, list, given)
+  given = tables.thaw(given)
+  local count = length_of(list, given)
+  local numbers = room(count * #list.columns)
+  for i = 1, count do
+    put_item(state, list, given[i], numbers, i - 1, count)
+  end
+  return numbers, count
+end
+
+---The accessor of a view whose handles suit a list as they are, if that is such a view.
+---@param list neap.Member
+---@param given any
+---@return neap.Accessor?
+function values.alike_list(list, given)
+  local source = type(given) ~= "table" and handles.find(given) or nil
+  if not (source and source.list) or source.forward then return nil end
+  for _, field in ipairs(list.columns) do
+    -- Each id has to be checked, since it may be another system's placeholder.
+    if field.element.type == "entity" then return nil end
+  end
+  local own, other = list.element, source.list.element
+  return (source.list == list or own and other and own.type == other.type and own.type ~= "enum") and source or nil
+end
+
+---Gives each column of a list a new handle.
+---@param state neap.State
+---@param list neap.Member
+---@param given any
+---@param made any room for the handles
+---@param at integer where the first goes
+function values.make_list(state, list, given, made, at)
+  local source, numbers, count = values.alike_list(list, given), nil, 0
+  if not source then
+    numbers, count = values.encode_list(state, list, given)
+  end
+  for i, field in ipairs(list.columns) do
+    local handle = source and C.neap_bridge_list_copy(state.bridge, source.handle(given, i))
+      or C.neap_bridge_list_make(state.bridge, field.owner.id, field.index, numbers + (i - 1) * count, count)
+    if handle < 0 then errors.native(state) end
+    made[at + i - 1] = handle
+  end
+end
+
+---A plain copy of one element of a list, or of a group within it.
+---@param state neap.State
+---@param member any
+---@param numbers any
+---@param at integer where its number in the first column is
+---@param stride integer from one column to the next
+---@return any
+function values.decode_item(state, member, numbers, at, stride)
+  if not member.members then
+    return (values.decode(state, member.element, numbers[at + (member.column - 1) * stride]))
+  end
+  local record = {}
+  for _, inner in ipairs(member.members) do
+    record[inner.key] = values.decode_item(state, inner, numbers, at, stride)
+  end
+  return record
+end
+
+---@param state neap.State
+---@param list neap.Member
+---@param numbers any
+---@param count integer
+---@return any[]
+function values.decode_list(state, list, numbers, count)
+  local items = {}
+  for i = 1, count do
+    items[i] = values.decode_item(state, list, numbers, i - 1, count)
+  end
+  return items
+end
+
+---A plain copy of a list.
+---@param state neap.State
+---@param list neap.Member
+---@param held any its columns' handles, from 0
+---@return any[]
+function values.read_list(state, list, held)
+  local bridge, count = state.bridge, 0
+  for i, field in ipairs(list.columns) do
+    count = math.max(count, C.neap_bridge_list_count(bridge, field.owner.id, field.index, held[i - 1]))
+  end
+  local numbers = room(count * #list.columns)
+  for i, field in ipairs(list.columns) do
+    C.neap_bridge_list_read(bridge, field.owner.id, field.index, held[i - 1], numbers + (i - 1) * count, count)
+  end
+  return (values.decode_list(state, list, numbers, count))
+end
+
+-- ---- Whole records ----
 
 ---A plain table of a group's fields, from the state's numbers.
 ---@param state neap.State
@@ -181,7 +353,9 @@ values.each_given = gather
 function values.table(state, group)
   local numbers, result = state.numbers, {}
   for _, member in ipairs(group.members) do
-    if member.members then
+    if member.is_list then
+      result[member.key] = values.read_list(state, member, numbers + member.columns[1].first)
+    elseif member.members then
       result[member.key] = values.table(state, member --[[@as neap.Group]])
     elseif member.is_array then
       local list = {}

@@ -2,6 +2,7 @@
 local buffer = require "string.buffer"
 local errors = require "neap.base.errors"
 local frozen = require "neap.sharing.frozen"
+local handles = require "neap.data.handles"
 local tables = require "neap.base.tables"
 
 local plain = {}
@@ -12,6 +13,7 @@ local scratch = buffer.new()
 
 local function put(value, what, depth)
   if type(value) == "userdata" then value = frozen.thaw(value) end
+  if type(value) ~= "table" then value = handles.copy(value) end
   local kind = type(value)
   if #scratch > SIZE_LIMIT then errors.fail("%s is over %d bytes; split it", what, SIZE_LIMIT) end
   if PLAIN[kind] then return scratch:encode(false):encode(value) end

@@ -106,9 +106,11 @@ end
 function World:set(id, name, fields)
   local state = states.outside(self, "set", "ctx:set")
   states.check_unmeasured(state, "world:set")
-  if schemas.find(state, name, "component").shared then states.idle(self, "set") end
+  local schema = schemas.find(state, name, "component")
+  if schema.shared then states.idle(self, "set") end
   if rawequal(fields, nil) then errors.fail "set needs a table of the fields to write" end
   act(state, C.NEAP_BRIDGE_SET, arguments.id(id), bundles.single(state, "component", name, fields))
+  if state.depth > 0 and schema.has_records then state.era = state.era + 1 end
 end
 
 ---@param id number

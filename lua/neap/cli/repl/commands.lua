@@ -49,6 +49,7 @@ end
 
 local function value_of(session, field, code)
   local is_bare = code:find "^[%a_][%w_]*$" and session.globals[code] == nil
+  field = field and field.element or field
   if field and field.type == "enum" and (field.numbers[code] or is_bare) then return code end
   return evaluate.value(session, code)
 end
@@ -58,13 +59,16 @@ local function fields_of(subject, record, value)
   local field = subject.field
   if not field then return value end
   -- A table can't hold a nil, but false stands for no entity too.
-  if rawequal(value, nil) then
-    if field.members then values.refuse_group(field, value) end
-    if field.type ~= "entity" then values.refuse(field, value) end
+  if rawequal(value, nil) and not (field.is_list and subject.index and not subject.part) then
+    local part = subject.part and subject.part.element or subject.part or field
+    if part.members then values.refuse_group(part, value) end
+    if part.type ~= "entity" then values.refuse(part, value) end
     value = false
   end
   if not subject.index then return groups.only(field, value) end
-  groups.value(record, field)[subject.index] = value
+  local holder, key = subjects.slot(subject, groups.value(record, field))
+  if not holder then return errors.fail("%s has no element %d", field.path, subject.index) end
+  holder[key] = value
   return groups.only(field, groups.value(record, field))
 end
 
@@ -75,7 +79,7 @@ local function set(session, words)
   local subject, rest = subjects.read(session, words)
   local id, schema, code = subject.id, subject.schema, rest:gsub("^=%s*", "")
   if not schema or code == "" then return errors.fail(SET_USAGE) end
-  local value, record = value_of(session, subject.field, code), subjects.record(session, schema, id, subject.at)
+  local value, record = value_of(session, subject.part or subject.field, code), subjects.record(session, schema, id, subject.at)
   if not record then errors.fail("entity %.0f has no %s; add it with world:add", id, schema.name) end
   if id then
     session.world:set(id, schema.name, fields_of(subject, record, value))

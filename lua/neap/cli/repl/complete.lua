@@ -51,7 +51,7 @@ local function member(session, value, name)
     return schema and schema.kind == "resource" and value[name] or nil
   end
   local group = handles.schema_of(value)
-  if group and group.keyed[name] and group.keyed[name].members then
+  if group and group.keyed[name] and group.keyed[name].members and not group.keyed[name].is_list then
     return select(2, pcall(function() return value[name] end))
   end
   if type(value) ~= "table" then return nil end

@@ -9,7 +9,6 @@ local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
 local tables = require "neap.base.tables"
 local text = require "neap.cli.text"
-local values = require "neap.data.values"
 
 local display = {}
 
@@ -49,8 +48,8 @@ local function read_listing(session, words)
       errors.fail("every cell has all of a grid's fields; leave out %s", word)
     end
     table.insert(minus == "" and listing.query.read or listing.query.without, name)
-    local only = field ~= "" and (groups.find(schema, field) or values.refuse_field(schema, field))
-    for _, each in ipairs(minus == "" and subjects.fields(only or schema) or {}) do
+    local only = field ~= "" and subjects.member(schema, field)
+    for _, each in ipairs(minus == "" and groups.leaves(only or schema) or {}) do
       table.insert(listing.columns, { component = name, field = each })
     end
   end
@@ -123,11 +122,15 @@ end
 
 local function add_fields(rows, schema, record, subject)
   if not schema.fields[1] then rows[#rows + 1] = { schema.name } end
-  for _, field in ipairs(subjects.fields(subject.field or schema)) do
+  for _, field in ipairs(groups.leaves(subject.field or schema)) do
     local value = groups.value(record, field)
-    rows[#rows + 1] = subject.index
-        and { ("%s[%d]"):format(field.path, subject.index), format.element(field, value[subject.index], format.FULL) }
-      or { field.path, format.field(field, value, format.FULL) }
+    if subject.index then
+      local label, part = subjects.element(subject)
+      local holder, key = subjects.slot(subject, value)
+      rows[#rows + 1] = { label, format.element(part, holder and holder[key], format.FULL) }
+    else
+      rows[#rows + 1] = { field.path, format.field(field, value, format.FULL) }
+    end
   end
 end
 
@@ -176,6 +179,7 @@ local function field_types(schema)
   local items = {}
   for i, field in ipairs(schema.fields) do
     items[i] = field.name .. " " .. field.type .. (field.is_array and ("[%d]"):format(field.count) or "")
+    if field.element then items[i] = items[i] .. " of " .. field.element.type end
   end
   return table.concat(items, ", ")
 end

@@ -48,8 +48,9 @@ local function key_text(key, room)
 end
 
 local function view_text(view, room)
-  local member = handles.schema_of(view) or handles.field_of(view)
-  return member and format.field(member, view, room)
+  local accessor = handles.find(view) or {}
+  if accessor.schema then return format.element(accessor.schema, view, room) end
+  return (accessor.list or accessor.field) and format.field(accessor.list or accessor.field, view, room)
 end
 
 local show
@@ -98,17 +99,25 @@ end
 ---@param value any
 ---@return boolean
 function format.is_placeholder(field, value)
-  local id = field.type == "entity" and value or 0
+  local id = (field.element or field).type == "entity" and value or 0
   return id >= values.FIRST_PLACEHOLDER
 end
 
----@param field neap.Field
----@param value any of one element
+---@param field any a field, a group or a schema
+---@param value any of one element, if it is an array or a list
 ---@param room neap.Room
 ---@return string
 function format.element(field, value, room)
+  if field.members and type(value) ~= "nil" then
+    local items = {}
+    for i, member in ipairs(field.members) do
+      items[i] = key_text(member.key, room) .. " = " .. format.field(member, value[member.key], room)
+    end
+    return braces(items, #items)
+  end
   if format.is_placeholder(field, value) then return "(being spawned)" end
-  return field.type == "f32" and text.number(value, true) or format.value(value, room)
+  local is_f32 = (field.element or field).type == "f32" and type(value) == "number"
+  return is_f32 and text.number(value, true) or format.value(value, room)
 end
 
 ---@param field any a field, a group or a schema
@@ -116,16 +125,12 @@ end
 ---@param room neap.Room
 ---@return string
 function format.field(field, value, room)
-  local items = {}
-  for i, member in ipairs(field.members or {}) do
-    items[i] = key_text(member.key, room) .. " = " .. format.field(member, value[member.key], room)
-  end
-  if field.members then return braces(items, #items) end
-  if not field.is_array then return format.element(field, value, room) end
-  for i = 1, math.min(field.count, room.items) do
+  if not (field.is_array or field.is_list) then return format.element(field, value, room) end
+  local items, count = {}, field.is_list and #value or field.count
+  for i = 1, math.min(count, room.items) do
     items[i] = format.element(field, value[i], format.CELL)
   end
-  return braces(items, field.count)
+  return braces(items, count)
 end
 
 ---Writes a table of results.

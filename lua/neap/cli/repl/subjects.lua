@@ -3,6 +3,7 @@
 local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local groups = require "neap.data.groups"
+local handles = require "neap.data.handles"
 local schemas = require "neap.data.schemas"
 local values = require "neap.data.values"
 
@@ -51,28 +52,64 @@ function subjects.entity(session, word)
   return id
 end
 
----The fields that are shown for a schema, a group or a field.
----@param member any
----@return neap.Field[]
-function subjects.fields(member) return member.fields or { member } end
-
 ---@class neap.Subject
 ---@field id number? an entity's; without one, `schema` is a resource or a grid
 ---@field at number[]? a cell's coordinates
 ---@field schema neap.Schema?
 ---@field field any a field or a group
----@field index integer? in an array
+---@field index integer? in an array or a list
+---@field part any a member of the record at that index
+
+---The field, group or list that a name such as "home.x" stands for.
+---@param schema neap.Schema
+---@param name string
+---@return any
+function subjects.member(schema, name)
+  local member = groups.find(schema, name) or values.refuse_field(schema, name) --[[@as any]]
+  local list = groups.find(schema, (member.fields and member.fields[1] or member).records or name) --[[@as any]]
+  if list ~= member then errors.fail("%s is a list; name one record, as in %s[1]", list.path, list.path) end
+  return member
+end
 
 local function read_path(subject, path)
-  local name, index = path:match "^%.(.-)%[(%d+)%]$"
+  local name, index, part = path:match "^%.(.-)%[(%d+)%]%.?(.*)$"
   name = name or path:match "^%.(.*)"
   if not name then return subject end
-  local field = groups.find(subject.schema, name)
-  if not field then values.refuse_field(subject.schema, name) end
+  local field = subjects.member(subject.schema, name)
   subject.field, subject.index = field, tonumber(index)
-  if index and not field.is_array then errors.fail("%s is not an array", field.path) end
-  if index and (subject.index < 1 or subject.index > field.count) then values.refuse_index(field, subject.index) end
+  if not index then return subject end
+  if not (field.is_array or field.is_list) then errors.fail("%s is not an array or a list", field.path) end
+  if field.is_array and (subject.index < 1 or subject.index > field.count) then
+    values.refuse_index(field, subject.index)
+  end
+  if part ~= "" then
+    subject.part = groups.find(subject.schema, name .. "." .. part)
+      or values.refuse_field(subject.schema, name .. "." .. part)
+  end
   return subject
+end
+
+---What a subject with an index is called, and what describes it.
+---@param subject neap.Subject
+---@return string
+---@return any
+function subjects.element(subject)
+  local field, part = subject.field, subject.part or subject.field
+  return ("%s[%d]%s"):format(field.path, subject.index, part.path:sub(#field.path + 1)), part
+end
+
+---Where a subject with an index is in the value of its array or list: a table, if there is one, and a key.
+---@param subject neap.Subject
+---@param list table
+---@return table?
+---@return any
+function subjects.slot(subject, list)
+  ---@type any, any
+  local holder, key = list, subject.index
+  for depth = #subject.field.keys + 1, subject.part and #subject.part.keys or 0 do
+    holder, key = holder and holder[key], subject.part.keys[depth]
+  end
+  return holder, key
 end
 
 local function read_cell(session, grid, brackets)
@@ -118,6 +155,7 @@ function subjects.only(session, words)
 end
 
 local function copy_of(member, view)
+  if member.is_list then return handles.copy(view) end
   if not (member.members or member.is_array) then return view end
   local copy = {}
   for _, inner in ipairs(member.members or {}) do

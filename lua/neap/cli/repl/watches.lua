@@ -21,7 +21,7 @@ local MOST_SHOWN = 100
 ---@return string
 function watches.label(subject)
   local path = subject.field and subject.field.path or subject.schema and subject.schema.name
-  if subject.index then path = ("%s[%d]"):format(path, subject.index) end
+  if subject.index then path = subjects.element(subject) end
   if subject.at then
     local name = subject.schema.name
     return ("%s[%s]%s"):format(name, table.concat(subject.at, ", "), assert(path):sub(#name + 1))
@@ -30,10 +30,18 @@ function watches.label(subject)
   return ("entity %.0f%s"):format(subject.id, path and " " .. path or "")
 end
 
-local function same(a, b) return rawequal(a, b) or type(a) == "number" and type(b) == "number" and a ~= a and b ~= b end
+local function same(field, a, b)
+  if not (field.members and a and b) then
+    return rawequal(a, b) or type(a) == "number" and type(b) == "number" and a ~= a and b ~= b
+  end
+  for _, member in ipairs(field.members) do
+    if not same(member, a[member.key], b[member.key]) then return false end
+  end
+  return true
+end
 
 local function compare_element(field, label, old, new, report)
-  if same(old, new) then return end
+  if same(field, old, new) then return end
   local from, to = format.element(field, old, format.CELL), format.element(field, new, format.CELL)
   local got_id = format.is_placeholder(field, old) and not format.is_placeholder(field, new)
   report(("changed %s from %s to %s"):format(label, from, to), got_id and "the sync point" or nil)
@@ -41,11 +49,19 @@ end
 
 local function compare_fields(watch, schema, old, new, report, suffix)
   local watched = not watch.field and schema or groups.find(schema, watch.field.name)
-  for _, field in ipairs(watched and subjects.fields(watched) or {}) do
+  for _, field in ipairs(watched and groups.leaves(watched) or {}) do
     local before, after = groups.value(old, field), groups.value(new, field)
-    if not field.is_array then compare_element(field, field.path .. suffix, before, after, report) end
-    for i = watch.index or 1, field.is_array and type(before) == "table" and (watch.index or field.count) or 0 do
-      if not same(before[i], after[i]) then
+    local is_many = field.is_array or field.is_list
+    if not is_many then compare_element(field, field.path .. suffix, before, after, report) end
+    is_many = is_many and type(before) == "table"
+    if is_many and watch.index then
+      local label, part = subjects.element(watch)
+      local was, key = subjects.slot(watch, before)
+      local now = subjects.slot(watch, after)
+      compare_element(part, label .. suffix, was and was[key], now and now[key], report)
+    end
+    for i = 1, is_many and not watch.index and (field.is_list and math.max(#before, #after) or field.count) or 0 do
+      if not same(field, before[i], after[i]) then
         compare_element(field, ("%s[%d]%s"):format(field.path, i, suffix), before[i], after[i], report)
       end
     end

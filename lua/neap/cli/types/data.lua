@@ -42,17 +42,21 @@ function data.class(schema) return schema.kind .. "." .. data.word(schema.name) 
 
 -- A partial class asks for none of its parent's fields, so one class serves for a view and for the fields to write.
 local function add_group(lines, group, name, class)
-  for _, inner in ipairs(group.groups) do
-    add_group(lines, inner, name .. "." .. data.word(inner.key), class .. "." .. data.word(inner.key))
+  for _, inner in ipairs(group.members) do
+    local step = "." .. data.word(inner.key)
+    if inner.members then add_group(lines, inner, name .. step, class .. step) end
   end
   lines[#lines + 1] = ("---@class $fields.%s"):format(name)
   for _, member in ipairs(group.members) do
+    local field = member.element or member
     local one = member.members and ("$%s.%s"):format(class, data.word(member.key))
-      or member.type == "enum" and union(member.names)
-      or field_types.of(member).annotation
+      or field.type == "enum" and union(field.names)
+      or member.is_list and field.type == "entity" and "number"
+      or field_types.of(field).annotation
       or "number"
-    local note = member.is_array and ("%d of %s"):format(member.count, member.type) or member.type or "nested fields"
-    local whole = member.is_array and "(" .. one .. ")[]" or one
+    local note = field.type or member.is_list and "records" or "nested fields"
+    if member.is_array or member.is_list then note = (member.is_list and "list" or member.count) .. " of " .. note end
+    local whole = (member.is_array or member.is_list) and "(" .. one .. ")[]" or one
     lines[#lines + 1] = ("---@field %s %s # %s"):format(key(member.key), whole, note)
   end
   lines[#lines + 1] = ("\n---@class (partial) $%s: $fields.%s\n"):format(class, name)

@@ -172,14 +172,24 @@ end)
 
 models["table.insert"] = function(proof, arguments) store_elements(proof, at(arguments, 1), from(arguments, 2)) end
 
+---The elements that `table.remove` and `table.sort` give: for a list field's records, plain copies.
+local function taken_elements(proof, set)
+  local taken = NONE
+  for _, atom in ipairs(set) do
+    local has_records = atom.kind == "array" and atom.field.members
+    taken = union(taken, has_records and operations.RECORD.alone or elements(proof, atom.alone))
+  end
+  return taken
+end
+
 models["table.remove"] = function(proof, arguments)
   store_elements(proof, at(arguments, 1), NONE)
-  return { elements(proof, at(arguments, 1)) }
+  return { taken_elements(proof, at(arguments, 1)) }
 end
 
 models["table.sort"] = function(proof, arguments)
   store_elements(proof, at(arguments, 1), NONE)
-  local items = elements(proof, at(arguments, 1))
+  local items = taken_elements(proof, at(arguments, 1))
   operations.order(proof, items, items)
   operations.call(proof, at(arguments, 2), { items, items })
 end

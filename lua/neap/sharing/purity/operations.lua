@@ -69,11 +69,12 @@ local function read_view(proof, view, key)
   local set = NONE
   for _, field in ipairs(fields_at(view, key)) do
     operations.check_field(proof, field)
-    if field.members then
+    local kind = (field.element or field).type
+    if (field.is_array or field.is_list) and view.kind == "view" then
+      set = union(set, intern(proof, field.columns or field, { kind = "array", field = field }))
+    elseif field.members then
       set = union(set, operations.view(proof, field))
-    elseif field.is_array and view.kind == "view" then
-      set = union(set, intern(proof, field, { kind = "array", field = field }))
-    elseif field.type == "string" or field.type == "enum" then
+    elseif kind == "string" or kind == "enum" then
       set = union(set, TEXT.alone)
     end
   end
