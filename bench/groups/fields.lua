@@ -11,8 +11,12 @@ end
 
 local function measure_nested(bench)
   local point = { x = "f32", y = "f32" }
-  local function flat(e) e.Unit.x, e.Unit.y = e.Unit.x + 1, e.Unit.y + e.Unit.x end
-  local function nested(e) e.Unit.home.x, e.Unit.home.y = e.Unit.home.x + 1, e.Unit.home.y + e.Unit.home.x end
+  local function flat(e)
+    e.Unit.x, e.Unit.y = e.Unit.x + 1, e.Unit.y + e.Unit.x
+  end
+  local function nested(e)
+    e.Unit.home.x, e.Unit.home.y = e.Unit.home.x + 1, e.Unit.home.y + e.Unit.home.x
+  end
   local function whole(e) e.Unit.home = { x = e.Unit.home.x + 1, y = e.Unit.home.y + e.Unit.home.x } end
   local by_flat, by_nested, by_whole = bench.medians(
     world_of(bench, point, {}, flat),
@@ -41,11 +45,17 @@ return function(bench)
     end
     table.insert(items, table.remove(items, 1))
   end)
-  measure_list(bench, "the same of records", { x = "f32", y = "f32" }, function(i) return { x = i, y = 1 } end, function(e)
-    local items = e.Unit.items
-    for _, item in ipairs(items) do
-      e.Unit.sum = e.Unit.sum + item.x * item.y
+  measure_list(
+    bench,
+    "the same of records",
+    { x = "f32", y = "f32" },
+    function(i) return { x = i, y = 1 } end,
+    function(e)
+      local items = e.Unit.items
+      for _, item in ipairs(items) do
+        e.Unit.sum = e.Unit.sum + item.x * item.y
+      end
+      table.insert(items, table.remove(items, 1))
     end
-    table.insert(items, table.remove(items, 1))
-  end)
+  )
 end

@@ -119,18 +119,6 @@ bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     return restore_failure(world_store(world), &background_of(system)->step, step->failure);
 }
 
-static bool keep_texts(store *store, const schema *schema, task_job *job) {
-    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        for (uint32_t i = 0; f->type == NEAP_STRING && i < f->count; i++) {
-            neap_string *cell = (neap_string *)(job->result + f->offset) + i;
-            size_t length;
-            const char *text = strings_text(&store->strings, *cell, &length);
-            if (!task_job_set_text(&store->memory, job, cell, text, (uint32_t)length))
-                return FAIL_MEMORY(&store->error);
-        }
-    return true;
-}
-
 bool pending_state_restore_result(neap_world *world, const pending_result *result) {
     task *task = task_named(world, result->task);
     if (!task) return true;
@@ -138,7 +126,6 @@ bool pending_state_restore_result(neap_world *world, const pending_result *resul
     task_job *job = tasks_add_pending(&async_of(world)->tasks, task, &made, result->due);
     if (!job || !restore_failure(world_store(world), &job->base, result->failure)) return false;
     if (!result->record) return true;
-    memcpy(job->result, result->record, task->result->size);
-    job->has_result = keep_texts(world_store(world), task->result, job);
+    job->has_result = task_job_set_record(world_store(world), job, result->record);
     return job->has_result;
 }

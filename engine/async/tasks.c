@@ -7,8 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-#define OWN_TEXT (1U << 31)
-
 static void task_job_free(memory *memory, task_job *job) {
     async_job_clear(memory, &job->base);
     VECTOR_FREE(memory, &job->texts);
@@ -82,39 +80,6 @@ bool tasks_are_ready(tasks *tasks, uint64_t tick, uint64_t until) {
         if (is_awaited(pending, tick) && !job_spin(&pending->job->base.item, until)) return false;
     }
     return true;
-}
-
-bool task_job_set_text(memory *memory, task_job *job, neap_string *cell, const char *text,
-                       uint32_t size) {
-    const size_t at = job->texts.count;
-    uint8_t *room =
-        at < OWN_TEXT ? bytes_append(memory, &job->texts, NULL, sizeof size + size) : NULL;
-    if (!room) return false;
-    memcpy(room, &size, sizeof size);
-    memcpy(room + sizeof size, text, size);
-    *cell = OWN_TEXT | (neap_string)at;
-    return true;
-}
-
-const uint8_t *tasks_record(tasks *tasks, const task_job *job) {
-    store *store = tasks->store;
-    const schema *schema = job->target.task->result;
-    if (!job->texts.count) return job->result;
-    bytes *kept = &tasks->record;
-    kept->count = 0;
-    uint8_t *record = bytes_append(&store->memory, kept, job->result, schema->size);
-    for (const field *f = schema->fields; record && f < schema->fields + schema->field_count; f++)
-        for (uint32_t i = 0; record && f->type == NEAP_STRING && i < f->count; i++) {
-            neap_string *cell = (neap_string *)(record + f->offset) + i;
-            if (!(*cell & OWN_TEXT)) continue;
-            const char *text = (const char *)job->texts.items + (*cell & ~OWN_TEXT);
-            uint32_t size;
-            memcpy(&size, text, sizeof size);
-            if (!strings_intern(&store->memory, &store->strings, text + sizeof size, size, cell))
-                record = NULL;
-        }
-    if (!record) (void)FAIL_MEMORY(&store->error);
-    return record;
 }
 
 static bool deliver(neap_world *world, const task_job *job) {

@@ -161,10 +161,13 @@ bool neap_bridge_result(neap_bridge *bridge, int32_t index, uint32_t element, do
     job->has_result = true;
     if (index < 0) return true;
     const field *f = &job->target.task->result->fields[index];
+    memory *memory = &world_store(bridge->world)->memory;
+    if (f->element && element)
+        return task_job_add_element(memory, job, f, number, text, size) ||
+               FAIL_MEMORY(vm_of(bridge)->error);
     uint8_t *cell = job->result + f->offset + (size_t)element * type_size(f->type);
     if (text)
-        return task_job_set_text(&world_store(bridge->world)->memory, job, (neap_string *)cell,
-                                 text, size) ||
+        return task_job_set_text(memory, job, (uint32_t *)cell, text, size) ||
                FAIL_MEMORY(vm_of(bridge)->error);
     value_store(f->type, cell, number);
     return true;

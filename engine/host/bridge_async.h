@@ -67,7 +67,7 @@ const char *neap_bridge_next_message(neap_bridge *bridge, size_t *size);
 const char *neap_bridge_input(neap_bridge *bridge, size_t *size, double *numbers);
 
 /* Sets one element of its result: to `text` if that is not NULL. With no field, only says that
- * there is a result. */
+ * there is a result. For a list, an empty text as element 0 starts it, and each later one adds. */
 bool neap_bridge_result(neap_bridge *bridge, int32_t field, uint32_t element, double number,
                         const char *text, uint32_t size);
 

@@ -1,6 +1,7 @@
 /* loader.h: the pending state of background systems and tasks. A body holds their results. */
 #include "async/tasks.h"
 #include "persist/loader.h"
+#include "storage/list_fields.h"
 
 #include <string.h>
 
@@ -49,6 +50,19 @@ static size_t count_result(loader *loader, const char *task) {
     return *count = 1;
 }
 
+/* At least as many as a task's job takes to hold it. */
+static size_t list_bytes(const field *field, const void *value) {
+    const list *list = field_list(field, value);
+    size_t size = sizeof(double) * (list->count + 1);
+    for (size_t i = 0; list->type == NEAP_STRING && i < list->count; i++) {
+        size_t length;
+        strings_text(&field->schema->store->strings, ((const neap_string *)list->items)[i],
+                     &length);
+        size += length;
+    }
+    return size;
+}
+
 static size_t result_bytes(const loader *loader, const pending_result *result) {
     const schema *schema = result->schema;
     size_t size = sizeof(task_job) + PENDING_TASK_BYTES + schema->size;
@@ -59,6 +73,8 @@ static size_t result_bytes(const loader *loader, const pending_result *result) {
                          ((const neap_string *)(result->record + f->offset))[i], &length);
             size += 2 * (length + sizeof(uint32_t));
         }
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+        if (result->record && f->element) size += 2 * list_bytes(f, result->record + f->offset);
     return size;
 }
 

@@ -78,14 +78,97 @@ static bool is_hashed(const field *field) {
     return field->type != NEAP_OBJECT && !field->schema->transient;
 }
 
+/* Where the fields of one value are: in a record, or else in a row. */
+typedef struct holder {
+    const uint8_t *record;
+    place place;
+} holder;
+
+static const uint8_t *cell_of(holder from, const field *f) {
+    if (from.record) return from.record + f->offset;
+    const uint32_t column = table_column(from.place.chunk->table, f->schema);
+    return chunk_cell(from.place.chunk, column + f->index, from.place.row);
+}
+
+/* Past the fields of the group whose name is the first `length` bytes of this one's. */
+static const field *group_end(const field *first, size_t length) {
+    const field *f = first + 1;
+    while (f < first->schema->fields + first->schema->field_count &&
+           strncmp(f->name, first->name, length + 1) == 0)
+        f++;
+    return f;
+}
+
+static void append_element(dump *dump, const field *f, const list *list, size_t index) {
+    _Alignas(8) uint8_t initial[8];
+    value_store(f->kind.type, initial, f->kind.initial);
+    append_values(dump, f->element,
+                  index < list->count ? list->items + index * list->size : initial, 1);
+}
+
+static const field *append_member(dump *dump, holder from, const field *f, size_t length,
+                                  size_t index);
+
+static void append_group(dump *dump, holder from, const field *first, size_t length, size_t index) {
+    const char *joint = "{ ";
+    for (const field *f = first, *end = group_end(first, length); f < end; joint = ", ") {
+        const size_t own = strcspn(f->name + length + 1, ".");
+        dump_add(dump, "%s%.*s = ", joint, (int)own, f->name + length + 1);
+        f = append_member(dump, from, f, length + 1 + own, index);
+    }
+    dump_add(dump, " }");
+}
+
+/* The field, group or list of records whose name is the first `length` bytes of that of `f`. Within
+ * such a list, it is the one of the record at `index`. Returns the next field. */
+static const field *append_member(dump *dump, holder from, const field *f, size_t length,
+                                  size_t index) {
+    const field *end = f->name[length] ? group_end(f, length) : f + 1;
+    if (f->name[length] && f->records && strlen(f->records) == length) {
+        size_t count = 0;
+        for (const field *member = f; member < end; member++) {
+            const size_t own =
+                member->element ? field_list(member, cell_of(from, member))->count : 0;
+            if (own > count) count = own;
+        }
+        for (size_t i = 0; i < count; i++) {
+            dump_add(dump, i ? ", " : "{ ");
+            append_group(dump, from, f, length, i);
+        }
+        dump_add(dump, count ? " }" : "{}");
+    } else if (f->name[length]) {
+        append_group(dump, from, f, length, index);
+    } else if (!is_hashed(f)) {
+        dump_add(dump, "an object");
+    } else if (f->records) {
+        append_element(dump, f, field_list(f, cell_of(from, f)), index);
+    } else {
+        append_values(dump, f, cell_of(from, f), 1);
+    }
+    return end;
+}
+
 static void dump_record(dump *dump, const schema *schema, const uint8_t *record) {
     dump_add(dump, "{");
-    for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-        if (!is_hashed(f)) continue;
-        dump_add(dump, " %s = ", f->name);
-        append_values(dump, f, record + f->offset, 1);
+    for (const field *f = schema->fields; f < schema->fields + schema->field_count;) {
+        const size_t length = strcspn(f->name, ".");
+        if (schema->transient || (!f->name[length] && !is_hashed(f))) {
+            f++;
+            continue;
+        }
+        dump_add(dump, " %.*s = ", (int)length, f->name);
+        f = append_member(dump, (holder){.record = record}, f, length, 0);
     }
     dump_value(dump, " }");
+}
+
+/* The fact for a field. A list of records has one, with its first member. */
+static void put_field(dump *dump, const char *key, holder from, const field *f) {
+    const char *name = f->records ? f->records : f->name;
+    if (!is_hashed(f) || (f->index && f[-1].records && strcmp(f[-1].records, name) == 0)) return;
+    dump_key(dump, "%s%s", key, name);
+    append_member(dump, from, f, strlen(name), 0);
+    finish(dump);
 }
 
 /* A fact for each object, named by `key`, the field and, if there are several, its number. */
@@ -129,10 +212,7 @@ void dump_entity(dump *dump, neap_entity entity) {
             const uint8_t *cell =
                 chunk_cell(place.chunk, table_column(table, schema) + f->index, place.row);
             put_objects(dump, key, f, cell, 1);
-            if (!is_hashed(f)) continue;
-            dump_key(dump, "%s%s", key, f->name);
-            append_values(dump, f, cell, 1);
-            finish(dump);
+            put_field(dump, key, (holder){.place = place}, f);
         }
     }
 }
@@ -278,10 +358,7 @@ static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_
     snprintf(key, sizeof key, "resource\t%s\t.", schema->name);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         if (schema->value) put_objects(dump, key, f, schema->value + f->offset, 1);
-        if (!schema->value || !is_hashed(f)) continue;
-        dump_key(dump, "%s%s", key, f->name);
-        append_values(dump, f, schema->value + f->offset, 1);
-        finish(dump);
+        if (schema->value) put_field(dump, key, (holder){.record = schema->value}, f);
     }
     if (schema->grid) put_grid(dump, schema->grid);
     if (schema->value || schema->grid) return;

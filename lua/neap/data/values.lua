@@ -191,31 +191,35 @@ function values.initial(state, element)
   return element.defaults and values.encode(state, element, element.defaults[1]) or 0
 end
 
-local place = { state = false, numbers = scratch, at = 0, stride = 0 }
-
 local function put_member(field, value, to)
   to.numbers[to.at + (field.column - 1) * to.stride] = values.encode(to.state, field.element, value)
 end
 
-local function put_item(state, list, item, numbers, at, stride)
+---Calls `visit(field, value, context)` for each column that an element of a list gives.
+---@param list neap.Member
+---@param item any
+---@param visit fun(field: any, value: any, context: any)
+---@param context any
+function values.each_column(list, item, visit, context)
   if not list.members then
     if not item and list.element.type == "entity" then
       errors.fail("%s takes an id, not %s", list.path, tostring(item))
     end
-    numbers[at] = values.encode(state, list.element, item)
-    return
-  end
-  for i, field in ipairs(list.columns) do
-    numbers[at + (i - 1) * stride] = values.initial(state, field.element)
+    return visit(list, item, context)
   end
   local source = type(item) ~= "table" and handles.find(item)
   if source and source.note_copy then source.note_copy() end
   if not source and type(tables.thaw(item)) ~= "table" then
     errors.fail("%s takes records, each a table of its fields, not %s", list.path, errors.show(item))
   end
-  place.state, place.numbers, place.at, place.stride = state, numbers, at, stride
-  gather(list, item, put_member, place)
-  place.state, place.numbers = false, scratch
+  gather(list, item, visit, context)
+end
+
+local function put_item(state, list, item, numbers, at, stride)
+  for i = 1, list.members and #list.columns or 0 do
+    numbers[at + (i - 1) * stride] = values.initial(state, list.columns[i].element)
+  end
+  values.each_column(list, item, put_member, { state = state, numbers = numbers, at = at, stride = stride })
 end
 
 ---The numbers of one element of a list, one for each column.
@@ -228,7 +232,11 @@ function values.encode_item(state, list, item)
   return scratch
 end
 
-local function length_of(list, given)
+---Checks what is given for a whole list, and counts its elements.
+---@param list neap.Member
+---@param given any
+---@return integer
+function values.list_length(list, given)
   if type(given) ~= "table" then
     local source = handles.find(given)
     if source and (source.list or source.field) then return #given end
@@ -254,7 +262,7 @@ end
 ---@return integer count of elements
 function values.encode_list(state, list, given)
   given = tables.thaw(given)
-  local count = length_of(list, given)
+  local count = values.list_length(list, given)
   local numbers = room(count * #list.columns)
   for i = 1, count do
     put_item(state, list, given[i], numbers, i - 1, count)

@@ -36,15 +36,34 @@ function FORMS.step(state, definition, body)
 end
 
 local function put_element(state, field, element, value)
-  local text = field.type == "string" and type(value) == "string" and value or nil
-  local number = text and 0 or values.encode(state, field, value)
+  local one = field.element or field
+  local text = one.type == "string" and type(value) == "string" and value or nil
+  local number = (text or value == nil) and 0 or values.encode(state, one, value)
   if not C.neap_bridge_result(state.bridge, field.index, element, number, text, text and #text or 0) then
     errors.native(state)
   end
 end
 
+local function keep(field, value, item) item[field] = value end
+
+local function put_list(state, list, given)
+  local items = {}
+  for i = 1, values.list_length(list, given) do
+    items[i] = {}
+    values.each_column(list, given[i], keep, items[i])
+  end
+  for _, field in ipairs(list.columns) do
+    if not C.neap_bridge_result(state.bridge, field.index, 0, 0, "", 0) then errors.native(state) end
+    for i, item in ipairs(items) do
+      if item[field] == nil and field.element.defaults then item[field] = field.element.defaults[1] end
+      put_element(state, field, i, item[field])
+    end
+  end
+end
+
 local function put_field(field, value, state)
   value = frozen.thaw(value)
+  if field.is_list then return put_list(state, field, value) end
   if not field.is_array then return put_element(state, field, 0, value) end
   if type(value) ~= "table" then errors.expect(value, "table", field.path) end
   values.check_indexes(field, value)

@@ -226,6 +226,27 @@ describe("a list field", function()
     end)))
   end)
 
+  it("goes to a task and comes back in its result, also through a save", function()
+    local function script(world)
+      declare(world)
+      world:task("plan", {
+        result = "Unit",
+        run = function(input)
+          local path = { { x = input.from[2], by = { name = "far" } }, { y = 1 } }
+          return { items = {}, numbers = input.from, trip = { path = path } }
+        end,
+      })
+      world:setup(function() world:spawn { Unit = { numbers = { 1, 2 } } } end)
+      local function ask(e, ctx)
+        if ctx.tick == 1 then ctx:submit("plan", { from = e.Unit.numbers }, { entity = e.id, ticks = 3 }) end
+      end
+      world:system { name = "ask", read = { "Unit" }, each = ask }
+    end
+    local _, world = support.deterministic(script, 5)
+    local path = { step(2, 9, "far"), step(0, 1) }
+    assert.same({ items = {}, friends = {}, numbers = { 1, 2 }, trip = { path = path } }, world:get(1, "Unit"))
+  end)
+
   it("is read by a migration, also once it is carried", function()
     local path, given = support.folder() .. "/a.neap", { numbers = { 4 }, trip = { path = { step(1, 2, "n") } } }
     local _, first = after(given, function() end)
