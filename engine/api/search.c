@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "kernel/search.h"
+#include "kernel/search_place.h"
 #include "storage/index_idle.h"
 #include "structure/direct.h"
 
@@ -95,6 +96,43 @@ neap_status neap_world_near(neap_world *world, const char *index, double x, doub
                    named && search_near(world->contexts, named->index, (const double[]){x, y, z},
                                         radius, WHOLE_SEARCH),
                    result);
+}
+
+static neap_status by_place(neap_world *world, const char *index, neap_search search,
+                            neap_found *result) {
+    const schema *named = begin(world, index, KIND_INDEX, false, result);
+    const neap_status status = deliver(
+        world, named, named && search_place(world->contexts, named->index, &search), result);
+    if (named && search.kind == NEAP_IN_BOX) result->dx = result->dy = result->dz = NULL;
+    return status;
+}
+
+neap_status neap_world_near_key(neap_world *world, const char *index, double x, double y, double z,
+                                double radius, const double *key, uint32_t parts,
+                                neap_found *result) {
+    const neap_search search = {NEAP_NEAR, parts, key, {x, y, z}, {0}, radius, 0};
+    return by_place(world, index, search, result);
+}
+
+neap_status neap_world_nearest(neap_world *world, const char *index, neap_entity except, double x,
+                               double y, double z, double radius, const double *key, uint32_t parts,
+                               neap_found *result) {
+    const neap_search search = {NEAP_NEAREST, parts, key, {x, y, z}, {0}, radius, except};
+    return by_place(world, index, search, result);
+}
+
+neap_status neap_world_in_box(neap_world *world, const char *index, double x0, double y0, double z0,
+                              double x1, double y1, double z1, const double *key, uint32_t parts,
+                              neap_found *result) {
+    const neap_search search = {NEAP_IN_BOX, parts, key, {x0, y0, z0}, {x1, y1, z1}, 0, 0};
+    return by_place(world, index, search, result);
+}
+
+neap_status neap_world_along(neap_world *world, const char *index, double x0, double y0, double z0,
+                             double x1, double y1, double z1, double radius, const double *key,
+                             uint32_t parts, neap_found *result) {
+    const neap_search search = {NEAP_ALONG, parts, key, {x0, y0, z0}, {x1, y1, z1}, radius, 0};
+    return by_place(world, index, search, result);
 }
 
 static neap_status links(neap_world *world, const char *name, end end, neap_entity entity,

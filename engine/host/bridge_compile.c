@@ -311,10 +311,6 @@ uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name) {
     return counted ? rows : 0;
 }
 
-bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index) {
-    return vm_schema(vm_of(bridge), index)->index->spatial;
-}
-
 int32_t neap_bridge_index_carried(neap_bridge *bridge, int32_t id) {
     const search_index *index = vm_schema(vm_of(bridge), id)->index;
     return (int32_t)(index->field_count - index->part_count);

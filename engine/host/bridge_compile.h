@@ -23,7 +23,6 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *system, const ch
 /* How many rows a system matches now; 0 if it is off. */
 uint32_t neap_bridge_system_rows(neap_bridge *bridge, const char *name);
 
-bool neap_bridge_index_is_spatial(neap_bridge *bridge, int32_t index);
 int32_t neap_bridge_index_carried(neap_bridge *bridge, int32_t index); /* how many fields */
 bool neap_bridge_index_is_sorted(neap_bridge *bridge, int32_t index);
 

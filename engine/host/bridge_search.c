@@ -2,6 +2,7 @@
 
 #include "host/vm.h"
 #include "kernel/search.h"
+#include "kernel/search_place.h"
 #include "storage/index_idle.h"
 #include "structure/direct.h"
 
@@ -70,6 +71,24 @@ int32_t neap_bridge_near(neap_bridge *bridge, int32_t id, double x, double y, do
     search_index *index = ready(vm, id, false);
     return count_found(vm, index && search_near(vm_context(vm), index, (const double[]){x, y, z},
                                                 radius, FIRST_PAGE));
+}
+
+int32_t neap_bridge_search(neap_bridge *bridge, int32_t id, neap_search *search) {
+    lua_vm *vm = vm_of(bridge);
+    search_index *index = ready(vm, id, false);
+    const neap_cursor *cursor = vm->depth ? vm->loops[0].cursor : NULL;
+    search->except = cursor && cursor->live && cursor->entities ? cursor->entities[cursor->row] : 0;
+    return count_found(vm, index && search_place(vm_context(vm), index, search));
+}
+
+void neap_bridge_take_first(neap_bridge *bridge, double *numbers) {
+    const found *found = &vm_context(vm_of(bridge))->found;
+    numbers[0] = (double)(int64_t)found->entities[0];
+    for (uint32_t d = 0; d < 3; d++) numbers[d + 1] = found->offsets[d][0];
+}
+
+const char *neap_bridge_place_problem(int32_t problem) {
+    return place_problem_text((place_problem)problem);
 }
 
 int32_t neap_bridge_links(neap_bridge *bridge, int32_t id, double entity, bool from_source) {

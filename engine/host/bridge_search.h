@@ -15,6 +15,15 @@ int32_t neap_bridge_range(neap_bridge *bridge, int32_t index, const double *low,
                           const double *high, uint32_t high_parts);
 int32_t neap_bridge_near(neap_bridge *bridge, int32_t index, double x, double y, double z,
                          double radius);
+
+/* It sets `except` to the entity that asks: that of the outermost loop's row. */
+int32_t neap_bridge_search(neap_bridge *bridge, int32_t index, neap_search *search);
+
+/* Copies out the first id that was found, and its three offsets. */
+void neap_bridge_take_first(neap_bridge *bridge, double *numbers);
+
+/* The text for a place_problem of kernel/search_place.h. */
+const char *neap_bridge_place_problem(int32_t problem);
 int32_t neap_bridge_links(neap_bridge *bridge, int32_t relation, double entity, bool from_source);
 uint32_t neap_bridge_degree(neap_bridge *bridge, int32_t relation, double entity);
 

@@ -20,6 +20,8 @@ void context_free(context *context) {
     VECTOR_FREE(memory, &context->columns);
     VECTOR_FREE(memory, &context->carried);
     VECTOR_FREE(memory, &context->touched);
+    VECTOR_FREE(memory, &context->hits);
+    kd_free(memory, &context->pruned.tree);
     memory_free(memory, context->found.block);
 }
 

@@ -12,6 +12,7 @@
 #include "storage/changes.h"
 #include "storage/index_keys.h"
 #include "storage/index_space.h"
+#include "storage/kd_search.h"
 
 /* What it takes to go on with a search that has given only a page; see search.h. */
 typedef struct search_rest {
@@ -24,6 +25,14 @@ typedef struct search_rest {
     bool is_range;
     double keys[2][KEY_PART_LIMIT]; /* or the point, and then the radius */
 } search_rest;
+
+/* A run's own copy of a frozen k-d tree, from which it takes what it has despawned. */
+typedef struct pruned_tree {
+    kd_tree tree;
+    const index_buckets *of;
+    uint64_t gone_batch; /* the context's, while the copy is good */
+    size_t passed;       /* despawned entities that searches have met since the last copy */
+} pruned_tree;
 
 enum {
     MOST_TURNS = 256
@@ -71,6 +80,8 @@ typedef struct context {
     VECTOR(neap_entity) touched;
     lookahead lookahead;
     skip_hints skip_hints;
+    kd_hits hits;
+    pruned_tree pruned;
 
     void *worker_lua; /* the binding's, for scripts on this thread */
     uint64_t timed_batches;

@@ -56,6 +56,8 @@
           (, number, x, y, z, radius)) \
     VOID(expect_near, (, uint32_t number, double x, double y, double z, double radius), \
          (, number, x, y, z, radius)) \
+    VALUE(const neap_found *, search, (, uint32_t number, const neap_search *search), \
+          (, number, search)) \
     VALUE(const neap_found *, targets, (, uint32_t number, neap_entity source), (, number, source)) \
     VALUE(const neap_found *, sources, (, uint32_t number, neap_entity target), (, number, target)) \
     VALUE(const void *, related, (, uint32_t number, neap_entity source, neap_entity target), \

@@ -1,6 +1,7 @@
 /* The host table's calls for indexes and relations. */
 #include "kernel/host.h"
 #include "kernel/search.h"
+#include "kernel/search_place.h"
 
 enum {
     CACHED_BYTES = 1 << 19
@@ -102,6 +103,16 @@ const neap_found *host_nearby(const neap_batch *batch, uint32_t number, double x
     return deliver(context, lookup,
                    lookup && search_near(context, lookup->schema->index, (const double[]){x, y, z},
                                          radius, page_of(context)));
+}
+
+const neap_found *host_search(const neap_batch *batch, uint32_t number, const neap_search *search) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_INDEX);
+    context->wants_page = false;
+    deliver(context, lookup, lookup && search_place(context, lookup->schema->index, search));
+    if (search->kind == NEAP_IN_BOX)
+        context->result.dx = context->result.dy = context->result.dz = NULL;
+    return &context->result;
 }
 
 void host_expect_near(const neap_batch *batch, uint32_t number, double x, double y, double z,

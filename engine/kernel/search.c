@@ -49,26 +49,24 @@ inline index_buckets *search_buckets(context *context, search_index *index) {
     return buckets->usable ? buckets : NULL;
 }
 
-static void drop_gone(context *context, uint32_t axes) {
+void search_drop_gone(context *context, uint32_t axes) {
     found *found = &context->found;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < found->count; i++) {
-        found->entities[kept] = found->entities[i];
-        found->entries[kept] = found->entries[i];
-        for (uint32_t d = 0; d < axes; d++) found->offsets[d][kept] = found->offsets[d][i];
-        kept += !bits_has(&context->gone, entity_slot(found->entities[i]));
+        found_move(found, i, kept, axes);
+        kept += !gone_has(&context->gone, found->entities[i]);
     }
     found->count = kept;
 }
 
 static inline bool finish(context *context, uint32_t axes, bool searched) {
     if (!searched) return FAIL_MEMORY(&context->error);
-    if (context->gone_slots.count && context->found.count) drop_gone(context, axes);
+    if (context->gone_slots.count && context->found.count) search_drop_gone(context, axes);
     return true;
 }
 
 static inline bool settle(context *context, search_index *index, bool only_first, bool searched) {
-    return finish(context, index->spatial ? index->part_count : 0,
+    return finish(context, index->axis_count,
                   searched && (context->run || index_settle_found(store_of(context), index,
                                                                   only_first, &context->found)));
 }
@@ -164,6 +162,9 @@ bool search_near(context *context, search_index *index, const double *point, dou
     if (!index->spatial)
         return FAIL(&context->error, "%s is an index by key; search it with find",
                     index->schema->name);
+    if (index_has_keyed_space(index))
+        return FAIL(&context->error, "the index %s has a key too; search it with near_key",
+                    index->schema->name);
     index_buckets *buckets = search_buckets(context, index);
     if (!buckets) return false;
     const bool searched = space_near(context->scratch.memory, index, buckets, point, radius,
@@ -236,5 +237,5 @@ bool search_more(context *context, search_rest *rest, bool whole) {
     rest->page.size = whole || size > UINT32_MAX ? UINT32_MAX : (uint32_t)size;
     const bool searched = search_page(context, rest);
     rest->page.from = context->found.next;
-    return finish(context, index && index->spatial ? index->part_count : 0, searched);
+    return finish(context, index ? index->axis_count : 0, searched);
 }

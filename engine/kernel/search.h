@@ -19,6 +19,10 @@ bool search_follows(const context *context, const schema *written);
  * index, or else the frozen ones. NULL on failure. */
 index_buckets *search_buckets(context *context, search_index *index);
 
+/* Takes the entities that the run has despawned out of the results, which have that many offsets.
+ */
+void search_drop_gone(context *context, uint32_t axes);
+
 bool search_find(context *context, search_index *index, const double *key, uint32_t parts,
                  page page);
 
@@ -47,7 +51,7 @@ static inline void search_result(const context *context, const schema *searched,
                                  neap_found *result) {
     const found *found = &context->found;
     const search_index *index = searched->index;
-    const uint32_t axes = index && index->spatial ? index->part_count : 0;
+    const uint32_t axes = index ? index->axis_count : 0;
     result->count = found->count;
     result->entities = found->entities;
     result->dx = axes ? found->offsets[0] : NULL;

@@ -6,17 +6,26 @@
 #include <math.h>
 #include <stdio.h>
 
-static bool add_part(store *store, search_index *index, const field *field) {
+static bool add_part(store *store, search_index *index, const field *field, bool is_axis) {
     neap_error *error = &store->error;
-    const uint32_t most = index->spatial ? 3 : KEY_PART_LIMIT;
     if (!field) return false;
-    if (index->part_count == most) return FAIL_LIMIT(error, "it can have at most %u fields", most);
+    if (index->part_count == (is_axis ? 3 : KEY_PART_LIMIT))
+        return FAIL_LIMIT(error, "it can have at most %u fields%s", index->part_count,
+                          !is_axis && index->spatial ? ", counting those of its space" : "");
     if (field->is_array || field->element || field->type == NEAP_OBJECT ||
-        (index->spatial && !type_is_number(field->type)))
+        (is_axis && !type_is_number(field->type)))
         return FAIL(error, "%s.%s can't be indexed: it must be a single %s", field->schema->name,
-                    field->name, index->spatial ? "number" : "value, and not an object");
+                    field->name, is_axis ? "number" : "value, and not an object");
     index->fields[index->part_count++] = field;
     index->field_count++;
+    index->axis_count += is_axis;
+    return true;
+}
+
+static bool add_paths(store *store, search_index *index, const char *const *paths, bool are_axes) {
+    for (; paths && *paths; paths++)
+        if (!add_part(store, index, schema_path(store, *paths, KIND_COMPONENT), are_axes))
+            return false;
     return true;
 }
 
@@ -27,15 +36,18 @@ static const field *find_axis(store *store, const char *space, char axis) {
     return schema_path(store, path, KIND_COMPONENT);
 }
 
-static bool add_parts(store *store, search_index *index, const neap_index_def *def) {
-    for (const char *const *path = def->key; path && *path; path++)
-        if (!add_part(store, index, schema_path(store, *path, KIND_COMPONENT))) return false;
-    if (!def->space) return true;
-    if (!add_part(store, index, find_axis(store, def->space, 'x')) ||
-        !add_part(store, index, find_axis(store, def->space, 'y')))
+static bool add_space(store *store, search_index *index, const char *space) {
+    if (!add_part(store, index, find_axis(store, space, 'x'), true) ||
+        !add_part(store, index, find_axis(store, space, 'y'), true))
         return false;
-    const field *z = find_axis(store, def->space, 'z');
-    return !z || add_part(store, index, z);
+    const field *z = find_axis(store, space, 'z');
+    return !z || add_part(store, index, z, true);
+}
+
+static bool add_parts(store *store, search_index *index, const neap_index_def *def) {
+    return (def->space ? add_space(store, index, def->space)
+                       : add_paths(store, index, def->axes, true)) &&
+           add_paths(store, index, def->key, index->spatial && !def->space && !def->axes);
 }
 
 static bool check_space(store *store, search_index *index, const neap_index_def *def) {
@@ -44,15 +56,16 @@ static bool check_space(store *store, search_index *index, const neap_index_def 
     if (!index->spatial)
         return !wraps || FAIL(error, "only a spatial index can wrap; give it a cell");
     if (def->sorted) return FAIL(error, "a spatial index can't be sorted; make a second, by key");
-    if (index->part_count < 2) return FAIL(error, "a spatial index needs two or three fields");
-    if (!isnormal(def->cell) || def->cell < 0)
+    if (index->axis_count < 2) return FAIL(error, "a spatial index needs two or three fields");
+    if ((!isnormal(def->cell) || def->cell < 0) &&
+        (def->cell != 0 || !index_has_keyed_space(index)))
         return FAIL(error, "cell must be a positive number; about the usual radius is best");
     for (uint32_t d = 0; d < 3; d++) {
         index->wrap[d] = def->wrap[d];
         if (def->wrap[d] != 0 &&
-            (!isnormal(def->wrap[d]) || def->wrap[d] < 0 || d >= index->part_count))
+            (!isnormal(def->wrap[d]) || def->wrap[d] < 0 || d >= index->axis_count))
             return FAIL(error, "wrap takes a positive extent, or 0, for each of its %u axes",
-                        index->part_count);
+                        index->axis_count);
     }
     return true;
 }
@@ -72,10 +85,12 @@ static bool find_query(store *store, search_index *index, const neap_index_def *
 }
 
 static bool describe(store *store, search_index *index, const neap_index_def *def) {
-    *index = (search_index){
-        .sorted = def->sorted, .spatial = def->space || def->cell != 0, .cell = def->cell};
-    if (!def->space == !(def->key && *def->key))
-        return FAIL(&store->error, "it needs either a key or a space");
+    *index = (search_index){.sorted = def->sorted,
+                            .spatial = def->space || def->axes || def->cell != 0,
+                            .cell = def->cell};
+    if (!def->space && !def->axes && !(def->key && *def->key))
+        return FAIL(&store->error, "it needs a key, a space, or both");
+    if (def->space && def->axes) return FAIL(&store->error, "give it a space or axes, not both");
     if (strcmp(def->name, "shuffle") == 0)
         return FAIL(&store->error, "that name is an order's; pick another");
     return add_parts(store, index, def) && check_space(store, index, def) &&
@@ -86,7 +101,8 @@ static bool is_same(const search_index *a, const search_index *b) {
     for (uint32_t d = 0; d < 3; d++)
         if (a->wrap[d] != b->wrap[d]) return false;
     return a->query == b->query && a->part_count == b->part_count && a->sorted == b->sorted &&
-           a->cell == b->cell && memcmp(a->fields, b->fields, sizeof(field *) * a->part_count) == 0;
+           a->axis_count == b->axis_count && a->cell == b->cell &&
+           memcmp(a->fields, b->fields, sizeof(field *) * a->part_count) == 0;
 }
 
 schema *index_declare(store *store, const neap_index_def *def) {
@@ -144,6 +160,7 @@ static void buckets_free(memory *memory, index_buckets *buckets) {
     VECTOR_FREE(memory, &buckets->links);
     VECTOR_FREE(memory, &buckets->nodes);
     VECTOR_FREE(memory, &buckets->places);
+    kd_free(memory, &buckets->kd);
 }
 
 void index_free(memory *memory, search_index *index) {

@@ -4,13 +4,15 @@
  * into buckets, each in row order. The buckets are built again whenever a copied field may have
  * changed, so a search's result depends on the world's state alone.
  *
- * index_keys.h and index_space.h do the searching, and index_idle.h serves it between ticks. */
+ * index_keys.h, index_space.h and kd_search.h do the searching, and index_idle.h serves it between
+ * ticks. */
 #pragma once
 
+#include "os/thread.h"
+#include "storage/kd_tree.h"
 #include "storage/query.h"
 
 enum {
-    KEY_PART_LIMIT = 8,
     CARRY_LIMIT = 16
 };
 
@@ -34,7 +36,7 @@ typedef struct dense_index {
 /* What an index has copied from one row. Entries are known by their number in the array. */
 typedef struct entry {
     neap_entity entity; /* 0 if the entry is dead: the entity has left, or has a newer one */
-    double values[];    /* the parts of the key or the point, then the carried fields */
+    double values[];    /* the point, the parts of the key, then the carried fields */
 } entry;
 
 /* A row by its number in its table, which gives its place in row order. */
@@ -59,6 +61,8 @@ typedef struct index_buckets {
     axis axes[3];
     dense_index dense;
     VECTOR(neap_entity) firsts; /* if small, dense and frozen: each bucket's first entity, or 0 */
+    kd_tree kd;
+    atomic_bool has_kd;
 
     /* Only for live buckets. An entity whose key or cell changes leaves a dead entry behind, and
      * gets a new one, chained to its new bucket. A link is 1 + an entry's number, or 0 for none. */
@@ -77,12 +81,14 @@ typedef struct search_index {
     schema *schema;
     query *query;
     const field *fields[KEY_PART_LIMIT + CARRY_LIMIT]; /* as in an entry's values */
-    uint32_t part_count;                               /* of the key or the point */
+    uint32_t part_count;                               /* of the point and the key */
+    uint32_t axis_count;                               /* of the point */
     uint32_t field_count;                              /* with the carried fields */
     bool sorted;
     bool spatial;
     double cell;
     double wrap[3];
+    os_mutex kd_lock;      /* held while a k-d tree is built */
     index_buckets frozen;  /* the world as the phase began; any number of threads may search it */
     index_buckets live;    /* follows changes, for a run that edits the index or between ticks */
     index_buckets ordered; /* the present keys alone, for an `order` when `frozen` is stale */
@@ -148,9 +154,32 @@ void index_prefetch(const store *store, const search_index *index, neap_entity s
  * must be built again. */
 bool index_admit(store *store, search_index *index, neap_entity entity);
 
+/* Makes an entry of live buckets dead. */
+void index_drop(index_buckets *live, uint32_t number);
+
 /* Builds the live buckets for index_admit. False if memory ran out. */
 bool index_start_following(store *store, search_index *index);
 void index_free(memory *memory, search_index *index);
+
+/* Such an index has no grid: all its searches use the k-d tree. */
+static inline bool index_has_keyed_space(const search_index *index) {
+    return index->spatial && index->part_count > index->axis_count;
+}
+
+static inline bool buckets_have_kd(const index_buckets *buckets) {
+    /* Acquire: pairs with the release of the thread that built the tree. */
+    return atomic_load_explicit(&buckets->has_kd, memory_order_acquire);
+}
+
+/* Relaxed: no other thread searches buckets that are changing. */
+static inline void buckets_forget_kd(index_buckets *buckets) {
+    atomic_store_explicit(&buckets->has_kd, false, memory_order_relaxed);
+}
+
+/* Whether a run has despawned an entity, by a bit for each slot. A placeholder has no slot. */
+static inline bool gone_has(const bytes *gone, neap_entity entity) {
+    return bits_has(gone, entity_slot(entity)) && entity_is_id(entity);
+}
 
 static inline table_row table_row_of(place place) {
     const table *table = place.chunk->table;
@@ -173,6 +202,12 @@ static inline const entry *buckets_chained(index_buckets *buckets, uint32_t *lin
 
 static inline uint32_t *buckets_next_link(index_buckets *buckets, const uint32_t *link) {
     return &buckets->links.items[*link - 1 - buckets->built];
+}
+
+static inline void found_move(found *found, uint32_t from, uint32_t to, uint32_t axes) {
+    found->entities[to] = found->entities[from];
+    found->entries[to] = found->entries[from];
+    for (uint32_t d = 0; d < axes; d++) found->offsets[d][to] = found->offsets[d][from];
 }
 
 /* Makes room for `extra` more results. False if memory ran out. */

@@ -271,7 +271,7 @@ static inline __attribute__((always_inline)) void copy_rows(builder self, size_t
                 note_entry(&self, numbers[i], row, entities[i]);
             to->entity = entities[i];
             for (uint32_t f = 0; f < fields; f++) to->values[f] = columns[f][i];
-            if (wraps) space_wrap(index, buckets, to->values);
+            if (wraps) space_wrap(index, to->values);
         }
     }
 }
@@ -359,6 +359,7 @@ bool index_build(store *store, search_index *index, index_buckets *buckets) {
     buckets->stride = sizeof(entry) + sizeof(double) * fields_in(index, buckets);
     buckets->usable = buckets->placed = false;
     buckets->firsts.count = buckets->nodes.count = buckets->links.count = 0;
+    buckets_forget_kd(buckets);
     buckets->builds++;
     buckets->fingerprint = buckets->wasted = buckets->built = buckets->count = 0;
 

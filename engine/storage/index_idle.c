@@ -118,7 +118,7 @@ bool index_settle_found(store *store, search_index *index, bool only_first, foun
     result *results = memory_resize(&store->memory, NULL, sizeof *results * found->count);
     if (!results) return false;
     result_order order = {store, index};
-    const uint32_t offsets = index->spatial ? index->part_count : 0;
+    const uint32_t offsets = index->axis_count;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < found->count; i++) {
         result next = {.place = store_locate(store, found->entities[i]),

@@ -25,16 +25,6 @@ static int compare_found(const void *a, const void *b, void *order) {
     return keys_order(order, (uint32_t) * (const uint64_t *)a, (uint32_t) * (const uint64_t *)b);
 }
 
-/* A number is looked for as its field would have stored it: 0.1 finds the f32 nearest to 0.1. */
-static inline void round_key(const search_index *index, const double *key, uint32_t parts,
-                             double *out) {
-    for (uint32_t i = 0; i < parts; i++) {
-        const neap_type type = index->fields[i]->type;
-        const bool bad_handle = type == NEAP_STRING && !(key[i] >= 0 && key[i] <= UINT32_MAX);
-        out[i] = type == NEAP_F32 ? (float)key[i] : bad_handle ? 0 : key[i];
-    }
-}
-
 static inline bool add(store *store, found *found, uint32_t number, neap_entity entity) {
     if (!found_reserve(&store->memory, found, 1)) return false;
     found->entities[found->count] = entity;
@@ -63,7 +53,7 @@ static inline bool has_key(const entry *entry, const double *key, uint32_t parts
 }
 
 static inline bool is_present(const entry *entry, const bytes *gone) {
-    return entry->entity && !(gone && bits_has(gone, entity_slot(entry->entity)));
+    return entry->entity && !(gone && gone_has(gone, entry->entity));
 }
 
 /* Notes what a search of live buckets looked at beyond the page that it was asked for. */
@@ -162,7 +152,7 @@ search(store *store, search_index *index, index_buckets *buckets, const double *
        skip_set skip, found *found, uint32_t parts) {
     double rounded[KEY_PART_LIMIT];
     const double *key = buckets->dense.is_used ? given : rounded;
-    if (!buckets->dense.is_used) round_key(index, given, parts, rounded);
+    if (!buckets->dense.is_used) keys_round(index->fields, given, parts, rounded);
     found->count = found->next = 0;
     if (wants_tree(buckets))
         return search_tree(store, index, buckets, (key_bound){key, parts}, (key_bound){key, parts},
@@ -224,8 +214,8 @@ static uint32_t page_start(const key_order *order, key_bound low, page page) {
 bool keys_range(store *store, search_index *index, index_buckets *buckets, key_bound low,
                 key_bound high, page page, skip_set skip, found *found) {
     double keys[2][KEY_PART_LIMIT];
-    round_key(index, low.key, low.parts, keys[0]);
-    round_key(index, high.key, high.parts, keys[1]);
+    keys_round(index->fields, low.key, low.parts, keys[0]);
+    keys_round(index->fields, high.key, high.parts, keys[1]);
     low.key = keys[0];
     high.key = keys[1];
     found->count = found->next = 0;

@@ -29,8 +29,17 @@ typedef struct skip_set {
     skip_hints *hints;
 } skip_set;
 
-static inline uint32_t keys_hashed_bucket(const index_buckets *buckets, const double *key,
-                                          uint32_t parts) {
+/* A number is looked for as its field would have stored it: 0.1 finds the f32 nearest to 0.1. */
+static inline void keys_round(const field *const *fields, const double *key, uint32_t parts,
+                              double *out) {
+    for (uint32_t i = 0; i < parts; i++) {
+        const neap_type type = fields[i]->type;
+        const bool bad_handle = type == NEAP_STRING && !(key[i] >= 0 && key[i] <= UINT32_MAX);
+        out[i] = type == NEAP_F32 ? (float)key[i] : bad_handle ? 0 : key[i];
+    }
+}
+
+static inline uint64_t keys_hash(const double *key, uint32_t parts) {
     uint64_t mixed = 0;
     for (uint32_t i = 0; i < parts; i++) {
         const double plain = isnan(key[i]) ? NAN : key[i] + 0.0;
@@ -38,7 +47,12 @@ static inline uint32_t keys_hashed_bucket(const index_buckets *buckets, const do
         memcpy(&bits, &plain, sizeof bits);
         mixed = neap_mix(mixed ^ bits);
     }
-    return (uint32_t)((mixed >> 32) * (buckets->starts.count - 1) >> 32);
+    return mixed;
+}
+
+static inline uint32_t keys_hashed_bucket(const index_buckets *buckets, const double *key,
+                                          uint32_t parts) {
+    return (uint32_t)((keys_hash(key, parts) >> 32) * (buckets->starts.count - 1) >> 32);
 }
 
 /* The bucket for a key. It is quickest where `parts` is a constant. */

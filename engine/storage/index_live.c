@@ -30,6 +30,16 @@ static inline bool same_bits(const double *a, const double *b, uint32_t count) {
     return !differences;
 }
 
+void index_drop(index_buckets *live, uint32_t number) {
+    buckets_entry(live, number)->entity = 0;
+    if (buckets_have_kd(live)) kd_remove(&live->kd, number);
+}
+
+static inline void update_kd(memory *memory, index_buckets *live, uint32_t number) {
+    if (buckets_have_kd(live) && !kd_update(memory, &live->kd, live, number))
+        buckets_forget_kd(live);
+}
+
 /* Gives a row a new entry, in place of any that its slot has. It is inlined with the usual numbers
  * of parts and fields as constants. */
 static inline __attribute__((always_inline)) bool chain_fields(store *store, search_index *index,
@@ -52,6 +62,7 @@ static inline __attribute__((always_inline)) bool chain_fields(store *store, sea
     if (old && old->entity == entity && index->spatial &&
         index_bucket(index, live, old->values, parts) == bucket) {
         for (uint32_t i = 0; i < fields; i++) old->values[i] = values[i];
+        update_kd(memory, live, *number - 1);
         return true;
     }
     if (!VECTOR_RESERVE(memory, &live->entries, live->stride) ||
@@ -60,7 +71,7 @@ static inline __attribute__((always_inline)) bool chain_fields(store *store, sea
         (live->placed && !VECTOR_PUSH(memory, &live->places, now)))
         return false;
 
-    if (*number) buckets_entry(live, *number - 1)->entity = 0;
+    if (*number) index_drop(live, *number - 1);
     if (!index->spatial)
         live->rows.items[live->rows.count++] = *number ? live->rows.items[*number - 1] : UINT32_MAX;
     live->entries.count += live->stride;
@@ -71,6 +82,7 @@ static inline __attribute__((always_inline)) bool chain_fields(store *store, sea
     live->links.items[live->links.count++] = bucket == NOWHERE ? 0 : live->heads.items[bucket];
     if (bucket != NOWHERE) live->heads.items[bucket] = *number;
     if (tree_exists(live)) tree_insert(store, index, live, *number - 1);
+    update_kd(memory, live, *number - 1);
     return true;
 }
 
@@ -109,7 +121,7 @@ bool index_admit(store *store, search_index *index, neap_entity entity) {
         const size_t slot = entity_slot(entity);
         const uint32_t number = slot < live->by_slot.count ? live->by_slot.items[slot] : 0;
         if (number && buckets_entry(live, number - 1)->entity == entity)
-            buckets_entry(live, number - 1)->entity = 0;
+            index_drop(live, number - 1);
         return true;
     }
     if (is_overgrown(live)) return false;

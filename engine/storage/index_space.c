@@ -79,10 +79,12 @@ uint32_t space_plan(const search_index *index, index_buckets *buckets) {
     axis *axes = buckets->axes;
     double cells[3] = {1, 1, 1};
     for (uint32_t d = 0; d < 3; d++) {
-        axes[d] = (axis){.scale = 1 / index->cell, .extent = index->wrap[d], .buckets = 1};
+        axes[d] = (axis){.extent = index->wrap[d], .buckets = 1};
+        if (index_has_keyed_space(index)) continue;
+        axes[d].scale = 1 / index->cell;
         if (axes[d].extent > 0)
             axes[d].buckets = (int64_t)fmin(fmax(axes[d].extent / index->cell, 1), LAST_CELL);
-        else if (d < index->part_count)
+        else if (d < index->axis_count)
             fit(index, d, &axes[d]);
         cells[d] = (double)axes[d].buckets;
     }
@@ -118,8 +120,9 @@ static inline bool normalise(const axis *axis, double *coordinate) {
     return true;
 }
 
-void space_wrap(const search_index *index, const index_buckets *buckets, double *point) {
-    for (uint32_t d = 0; d < index->part_count; d++) normalise(&buckets->axes[d], &point[d]);
+void space_wrap(const search_index *index, double *point) {
+    for (uint32_t d = 0; d < index->axis_count; d++)
+        normalise(&(axis){.extent = index->wrap[d]}, &point[d]);
 }
 
 SPECIALISED uint32_t bucket_at(const index_buckets *buckets, double *point, uint32_t dimensions) {
@@ -133,7 +136,7 @@ SPECIALISED uint32_t bucket_at(const index_buckets *buckets, double *point, uint
 }
 
 uint32_t space_bucket(const search_index *index, const index_buckets *buckets, double *point) {
-    return index->part_count == 2 ? bucket_at(buckets, point, 2) : bucket_at(buckets, point, 3);
+    return index->axis_count == 2 ? bucket_at(buckets, point, 2) : bucket_at(buckets, point, 3);
 }
 
 /* The buckets that a search must look in: on each axis, `count` from `first`, going round. */
@@ -240,18 +243,6 @@ SPECIALISED double offset_to(const index_buckets *buckets, const search_box *box
     return offset;
 }
 
-/* The largest number whose square root rounds to the radius or less. It is the radius squared, or
- * the double after that. */
-static inline double largest_square(double radius) {
-    const double square = radius * radius;
-    uint64_t bits;
-    memcpy(&bits, &square, sizeof bits);
-    bits++;
-    double next;
-    memcpy(&next, &bits, sizeof next);
-    return sqrt(fabs(next)) <= radius ? next : square; /* with fabs, sqrt needs no library call */
-}
-
 /* Tests two entries at once: all ones for each whose squared distance is within the limit. */
 SPECIALISED word_pair are_within(const index_buckets *buckets, const search_box *box,
                                  const entry *a, const entry *b, double limit, double zoom,
@@ -289,7 +280,7 @@ SPECIALISED void keep_in_radius(const index_buckets *buckets, const search_box *
                                 uint32_t dimensions, bool wraps) {
     const uint8_t *const entries = buckets->entries.items;
     const size_t stride = buckets->stride;
-    const double limit = largest_square(radius * zoom);
+    const double limit = space_largest_square(radius * zoom);
     neap_entity *const entities = found->entities;
     uint64_t *const numbers = found->entries;
     double *const offsets[] = {found->offsets[0], found->offsets[1], found->offsets[2]};
@@ -388,14 +379,14 @@ SPECIALISED bool near(memory *memory, index_buckets *buckets, const double *poin
 static __attribute__((noinline)) bool near_later(memory *memory, const search_index *index,
                                                  index_buckets *buckets, const double *point,
                                                  double radius, page page, found *found) {
-    return index->part_count == 2 ? near(memory, buckets, point, radius, page, true, found, 2)
+    return index->axis_count == 2 ? near(memory, buckets, point, radius, page, true, found, 2)
                                   : near(memory, buckets, point, radius, page, true, found, 3);
 }
 
 bool space_near(memory *memory, const search_index *index, index_buckets *buckets,
                 const double *point, double radius, page page, found *found) {
     if (page.from) return near_later(memory, index, buckets, point, radius, page, found);
-    return index->part_count == 2 ? near(memory, buckets, point, radius, page, false, found, 2)
+    return index->axis_count == 2 ? near(memory, buckets, point, radius, page, false, found, 2)
                                   : near(memory, buckets, point, radius, page, false, found, 3);
 }
 
@@ -441,7 +432,7 @@ void space_prefetch(const search_index *index, const index_buckets *buckets, con
                     double radius, lookahead *lookahead) {
     prefetched_search *oldest = &lookahead->waiting[lookahead->next++ % PREFETCHED_SEARCHES];
     if (oldest->buckets == buckets) fetch_entries(buckets, oldest);
-    if (index->part_count == 2)
+    if (index->axis_count == 2)
         fetch_starts(buckets, point, radius, oldest, 2);
     else
         fetch_starts(buckets, point, radius, oldest, 3);

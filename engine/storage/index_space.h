@@ -4,6 +4,9 @@
 
 #include "storage/index.h"
 
+#include <math.h>
+#include <string.h>
+
 #define NOWHERE UINT32_MAX
 
 /* Fits the grid to where most of the points are, and returns its number of buckets. */
@@ -13,7 +16,19 @@ uint32_t space_plan(const search_index *index, index_buckets *buckets);
 uint32_t space_bucket(const search_index *index, const index_buckets *buckets, double *point);
 
 /* Brings a point into the wrapped extents. */
-void space_wrap(const search_index *index, const index_buckets *buckets, double *point);
+void space_wrap(const search_index *index, double *point);
+
+/* The largest number whose square root rounds to the radius or less. It is the radius squared, or
+ * the double after that. */
+static inline double space_largest_square(double radius) {
+    const double square = radius * radius;
+    uint64_t bits;
+    memcpy(&bits, &square, sizeof bits);
+    bits++;
+    double next;
+    memcpy(&next, &bits, sizeof next);
+    return sqrt(fabs(next)) <= radius ? next : square; /* with fabs, sqrt needs no library call */
+}
 
 /* Finds each entity within the radius, once, with the shortest offset to it. False if memory ran
  * out. */

@@ -30,6 +30,11 @@ static inline uint32_t entity_slot(neap_entity entity) {
     return (uint32_t)entity & ENTITY_LIMIT;
 }
 
+/* False for a placeholder, which is greater than every id. */
+static inline bool entity_is_id(neap_entity entity) {
+    return !(entity >> (SLOT_BITS + GENERATION_BITS));
+}
+
 static inline uint32_t slot_row(const slot *slot) {
     return slot->state & ((1U << ROW_BITS) - 1);
 }

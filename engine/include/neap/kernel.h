@@ -131,9 +131,26 @@ typedef struct neap_kernel {
 typedef struct neap_found {
     uint32_t count;
     const neap_entity *entities;
-    const double *dx, *dy, *dz;   /* from neap_near: the offset to each; dz is NULL in 2D */
+    const double *dx, *dy, *dz;   /* from a search's point to each, if it has one; no dz in 2D */
     const double *const *carried; /* an array for each NEAP_CARRY of the index, in their order */
 } neap_found;
+
+typedef enum neap_search_kind {
+    NEAP_NEAR = 1,
+    NEAP_NEAREST = 2,
+    NEAP_IN_BOX = 3,
+    NEAP_ALONG = 4
+} neap_search_kind;
+
+/* A search by place, as neap_nearest and its like describe it to the engine. */
+typedef struct neap_search {
+    neap_search_kind kind;
+    uint32_t parts;
+    const double *key;
+    double from[3], to[3];
+    double radius;
+    neap_entity except;
+} neap_search;
 
 /* What NEAP_PACK exports. The sizes let a later engine walk this pack's arrays. */
 typedef struct neap_pack {
@@ -201,6 +218,7 @@ typedef struct neap_host {
     const void *(*list_items)(const neap_batch *, neap_list, uint32_t *);
     void *(*list_splice)(const neap_batch *, neap_list *, neap_type, uint32_t, uint32_t, uint32_t);
     neap_list (*list_copy)(const neap_batch *, neap_list);
+    const neap_found *(*search)(const neap_batch *, uint32_t, const neap_search *);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -389,6 +407,43 @@ static inline const neap_found *neap_near(const neap_batch *batch, uint32_t look
 static inline void neap_expect_near(const neap_batch *batch, uint32_t lookup, double x, double y,
                                     double z, double radius) {
     batch->host->expect_near(batch, lookup, x, y, z, radius);
+}
+
+/* The next four take the `key` of an index that has both a space and a key, and else NULL and 0. A
+ * 2D index ignores each `z`. All but the first fail the system for a NaN, or a negative radius. */
+
+/* [batch] As neap_near, among the entities with this key. */
+static inline const neap_found *neap_near_key(const neap_batch *batch, uint32_t lookup, double x,
+                                              double y, double z, double radius, const double *key,
+                                              uint32_t parts) {
+    const neap_search search = {NEAP_NEAR, parts, key, {x, y, z}, {0, 0, 0}, radius, 0};
+    return batch->host->search(batch, lookup, &search);
+}
+
+/* [batch] The nearest entity within the radius, which may be INFINITY, other than `except`. Of
+ * equals it is the lowest id. The count is 0 or 1. */
+static inline const neap_found *neap_nearest(const neap_batch *batch, uint32_t lookup,
+                                             neap_entity except, double x, double y, double z,
+                                             double radius, const double *key, uint32_t parts) {
+    const neap_search search = {NEAP_NEAREST, parts, key, {x, y, z}, {0, 0, 0}, radius, except};
+    return batch->host->search(batch, lookup, &search);
+}
+
+/* [batch] The entities in the box with these opposite corners, edges included, by id. */
+static inline const neap_found *neap_in_box(const neap_batch *batch, uint32_t lookup, double x0,
+                                            double y0, double z0, double x1, double y1, double z1,
+                                            const double *key, uint32_t parts) {
+    const neap_search search = {NEAP_IN_BOX, parts, key, {x0, y0, z0}, {x1, y1, z1}, 0, 0};
+    return batch->host->search(batch, lookup, &search);
+}
+
+/* [batch] The entities within the radius of a segment, from its start onwards and then by id. The
+ * offsets are from the start. */
+static inline const neap_found *neap_along(const neap_batch *batch, uint32_t lookup, double x0,
+                                           double y0, double z0, double x1, double y1, double z1,
+                                           double radius, const double *key, uint32_t parts) {
+    const neap_search search = {NEAP_ALONG, parts, key, {x0, y0, z0}, {x1, y1, z1}, radius, 0};
+    return batch->host->search(batch, lookup, &search);
 }
 
 /* A relation is a lookup such as {"ChildOf", NEAP_TAG, NEAP_READ}, or one of its fields. */

@@ -214,7 +214,8 @@ neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *
 
 /* ---- Indexes and relations ---- */
 
-/* By `key`; or spatial, with a `cell` and either `space` or two or three fields as the key. */
+/* By `key`; by place, with a `cell` and either `space` or `axes`; or by both, which needs no cell.
+ * With a cell but neither `space` nor `axes`, the key's fields are the axes. */
 typedef struct neap_index_def {
     const char *name;
     const char *const *key; /* such as "Team.id"; at most 8 */
@@ -225,6 +226,7 @@ typedef struct neap_index_def {
     const char *const *with; /* it holds only the entities that also match these */
     const char *const *without;
     const char *source;
+    const char *const *axes; /* two or three fields, in place of `space` */
 } neap_index_def;
 
 neap_status neap_world_index(neap_world *world, const neap_index_def *def);
@@ -236,6 +238,18 @@ neap_status neap_world_range(neap_world *world, const char *index, const double 
                              const double *high, uint32_t parts, neap_found *found);
 neap_status neap_world_near(neap_world *world, const char *index, double x, double y, double z,
                             double radius, neap_found *found);
+neap_status neap_world_near_key(neap_world *world, const char *index, double x, double y, double z,
+                                double radius, const double *key, uint32_t parts,
+                                neap_found *found);
+neap_status neap_world_nearest(neap_world *world, const char *index, neap_entity except, double x,
+                               double y, double z, double radius, const double *key, uint32_t parts,
+                               neap_found *found);
+neap_status neap_world_in_box(neap_world *world, const char *index, double x0, double y0, double z0,
+                              double x1, double y1, double z1, const double *key, uint32_t parts,
+                              neap_found *found);
+neap_status neap_world_along(neap_world *world, const char *index, double x0, double y0, double z0,
+                             double x1, double y1, double z1, double radius, const double *key,
+                             uint32_t parts, neap_found *found);
 
 /* Every world has "ChildOf", which is exclusive, cascades, and refuses a loop. */
 typedef struct neap_relation_def {

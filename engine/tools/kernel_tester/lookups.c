@@ -89,6 +89,19 @@ const neap_found *mock_nearby(const neap_batch *batch, uint32_t lookup, double x
     return found;
 }
 
+const neap_found *mock_search(const neap_batch *batch, uint32_t lookup, const neap_search *search) {
+    const uint64_t question =
+        digest_numbers(digest_numbers(search->except, search->to, 3), search->key, search->parts);
+    const double reach = search->radius < 1e3 ? search->radius : 1e3;
+    mock_nearby(batch, lookup, search->from[0] + (double)(question >> 48), search->from[1],
+                search->from[2], reach);
+    neap_found *found = &tester_of(batch)->last.found;
+    if (search->kind == NEAP_IN_BOX) found->dx = found->dy = found->dz = NULL;
+    if (search->kind == NEAP_NEAREST)
+        found->count = found->count && found->entities[0] != search->except;
+    return found;
+}
+
 void mock_expect_near(const neap_batch *batch, uint32_t lookup, double x, double y, double z,
                       double radius) {
     (void)x, (void)y, (void)z, (void)radius;

@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local groups = require "neap.data.groups"
 local native = require "neap.base.native"
+local places = require "neap.access.places"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local search_results = require "neap.access.search_results"
@@ -25,16 +26,22 @@ local function read_wrap(wrap, who)
   return wrap
 end
 
-local function parts_of(state, paths, space)
-  local parts = {}
-  for i, path in ipairs(paths) do
-    local owner, name = path:match "^(.-)%.(.*)$"
-    parts[i] = state.schemas[owner].named[name]
-  end
-  if not space then return parts end
+local function parts_of_space(state, space)
   local owner, group = (space .. "."):match "^(.-)%.(.*)$"
   local named = state.schemas[owner].named
   return { named[group .. "x"], named[group .. "y"], named[group .. "z"] }
+end
+
+local function paths_of(given, who)
+  return given and errors.names(type(given) == "string" and { given } or given, who .. "'s fields")
+end
+
+local function add_parts(state, paths, parts)
+  for _, path in ipairs(paths or {}) do
+    local owner, name = path:match "^(.-)%.(.*)$"
+    parts[#parts + 1] = state.schemas[owner].named[name]
+  end
+  return parts
 end
 
 ---@param state neap.State
@@ -43,17 +50,17 @@ end
 function indexes.declare(state, name, spec)
   local who = ('index "%s"'):format(errors.name(name, "an index's name"))
   errors.keys(spec, KEYS, who)
-  if (spec.key == nil) == (spec.space == nil) then errors.fail("%s needs either key = {…} or space = …", who) end
-  if spec.key and spec.cell then errors.fail("%s has a cell, which goes with space, not key", who) end
-  if spec.space and (spec.cell or 0) == 0 then
+  if not (spec.key or spec.space) then errors.fail("%s needs key = {…}, space = …, or both", who) end
+  if spec.cell and not spec.space then errors.fail("%s has a cell, which goes with space, not key", who) end
+  if not spec.key and (spec.cell or 0) == 0 then
     errors.fail("%s needs cell, a positive number; about the usual radius is best", who)
   end
   local space = type(spec.space) == "string" and errors.name(spec.space, "space") or nil
-  local paths = space and {} or spec.space or spec.key
-  paths = errors.names(type(paths) == "string" and { paths } or paths, who .. "'s fields")
+  local axes, key = paths_of(not space and spec.space, who), paths_of(spec.key, who)
   local def = native.struct("neap_index_def", {
     name = name,
-    key = native.list("const char *", paths),
+    key = native.list("const char *", key or {}),
+    axes = axes and native.list("const char *", axes) or nil,
     sorted = spec.sorted,
     space = space,
     cell = spec.cell,
@@ -63,8 +70,10 @@ function indexes.declare(state, name, spec)
     source = errors.where(),
   })
   errors.check(state, C.neap_world_index(state.handle, def))
-  local parts = parts_of(state, paths, space)
-  schemas.register(state, groups.build { name = name, kind = "index", fields = {}, shared = false, parts = parts })
+  local parts = space and parts_of_space(state, space) or add_parts(state, axes, {})
+  local index = { name = name, kind = "index", fields = {}, shared = false, axes = #parts }
+  index.parts, index.extents = add_parts(state, key, parts), { unpack(spec.wrap or {}) }
+  schemas.register(state, groups.build(index))
 end
 
 local function index_of(state, name)
@@ -164,13 +173,17 @@ function indexes.refuse_near(index)
   errors.fail("near takes the numbers %s for the index %s", numbers, index.name)
 end
 
----The entities within a radius, each with the offset to it: (x, y, r), or in 3D (x, y, z, r).
+---The entities within a radius, each with the offset to it: (x, y, r), or in 3D (x, y, z, r). Any key follows.
 ---@param state neap.State
 ---@param name any
+---@param ... any
 ---@return function
 ---@return any
-function indexes.near(state, name, x, y, z, radius)
+function indexes.near(state, name, x, y, z, radius, ...)
   local index = index_of(state, name)
+  if index.axes > 0 and #index.parts > index.axes then
+    return places.iterate(state, index, "near", x, y, z, radius, ...)
+  end
   local flat = #index.parts < 3
   if flat and radius == nil then
     z, radius = 0, z
@@ -182,5 +195,22 @@ function indexes.near(state, name, x, y, z, radius)
   end
   return search_results.iterator(state, C.neap_bridge_near(state.bridge, index.id, x, y, z, radius), flat and 2 or 3)
 end
+
+---@param state neap.State
+---@param name any
+---@param ... any
+---@return number? id
+---@return number? dx
+---@return number? dy
+---@return number? dz
+function indexes.nearest(state, name, ...) return places.nearest(state, index_of(state, name), ...) end
+
+---@param state neap.State
+---@param method "in_box"|"along"
+---@param name any
+---@param ... any
+---@return function
+---@return any
+function indexes.within(state, method, name, ...) return places.iterate(state, index_of(state, name), method, ...) end
 
 return indexes

@@ -6,7 +6,10 @@ local relations = require "neap.access.relations"
 ---@field find fun(self: any, index: string, ...: any): fun(): number?
 ---@field first fun(self: any, index: string, ...: any): number?
 ---@field range fun(self: any, index: string, low: any, high: any): fun(): number?
----@field near fun(self: any, index: string, ...: number): fun(): number?, number, number, number?
+---@field near fun(self: any, index: string, ...: any): fun(): number?, number, number, number?
+---@field nearest fun(self: any, index: string, ...: any): number?, number, number, number?
+---@field in_box fun(self: any, index: string, ...: any): fun(): number?
+---@field along fun(self: any, index: string, ...: any): fun(): number?, number, number, number?
 ---@field relate fun(self: any, source: number, relation: string, target: number, values: table?)
 ---@field unrelate fun(self: any, source: number, relation: string, target: number?)
 ---@field related fun(self: any, source: number?, relation: string, target: number?): table?
@@ -27,7 +30,13 @@ function searching.install(class, reading, changing)
 
   function class:range(name, low, high) return indexes.range(reading(self, "range"), name, low, high) end
 
-  function class:near(name, x, y, z, radius) return indexes.near(reading(self, "near"), name, x, y, z, radius) end
+  function class:near(name, ...) return indexes.near(reading(self, "near"), name, ...) end
+
+  function class:nearest(name, ...) return indexes.nearest(reading(self, "nearest"), name, ...) end
+
+  function class:in_box(name, ...) return indexes.within(reading(self, "in_box"), "in_box", name, ...) end
+
+  function class:along(name, ...) return indexes.within(reading(self, "along"), "along", name, ...) end
 
   function class:relate(source, name, target, fields)
     relations.relate(changing(self, "relate"), source, name, target, fields)

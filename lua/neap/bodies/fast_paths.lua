@@ -50,11 +50,11 @@ function ctx.find(self, name, ...)
   iterate, loan = general.find(self, name, ...)
   return iterate, loan
 end
-function ctx.near(self, name, x, y, z, radius)
+function ctx.near(self, name, x, y, z, radius $key)
   local iterate, loan
   if self == ctx and state.running == system $settled
     and type(x) == "number" and type(y) == "number" and type(z) == "number" then $near end
-  iterate, loan = general.near(self, name, x, y, z, radius)
+  iterate, loan = general.near(self, name, x, y, z, radius $key)
   return iterate, loan
 end
 ]]
@@ -105,6 +105,7 @@ end
 
 local function add_index(cases, index)
   local names, stores = {}, {}
+  if index.axes > 0 and #index.parts > index.axes then return end
   for i, field in ipairs(index.parts) do
     if not field.is_number then return end
     names[i], stores[i] = "part" .. i, ("key[%d] = part%d"):format(i - 1, i)
@@ -128,7 +129,7 @@ end
 ---@param general table the class of `ctx`
 ---@param system neap.System
 function fast_paths.install(ctx, general, system)
-  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {}, cell = {} }
+  local state, cases = system.state, { get = {}, first = {}, find = {}, near = {}, settled = {}, key = {}, cell = {} }
   local arrays = {}
   for _, name in ipairs(tables.sorted_keys(system.lookups)) do
     local schema, writes = state.schemas[name], system.lookups[name]
@@ -139,6 +140,7 @@ function fast_paths.install(ctx, general, system)
       add_grid(cases, state, schema, writes)
     elseif schema.kind == "index" then
       add_index(cases, schema)
+      if schema.axes > 0 and #schema.parts > schema.axes then cases.key = { ", ..." } end
       if writes then cases.settled = { "and not state.unfinished" } end
     end
   end

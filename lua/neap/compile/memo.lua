@@ -115,7 +115,6 @@ local schema_digests = setmetatable({}, { __mode = "k" })
 local function digest_schema(state, schema)
   local facts = parallel.describe(schema)
   if schema.kind == "index" then
-    facts.is_spatial = C.neap_bridge_index_is_spatial(state.bridge, schema.id)
     facts.is_sorted = C.neap_bridge_index_is_sorted(state.bridge, schema.id)
     facts.carried = C.neap_bridge_index_carried(state.bridge, schema.id)
   end

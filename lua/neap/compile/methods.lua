@@ -93,7 +93,7 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "spawn emit events reduce accumulate near find first range",
+  "spawn emit events reduce accumulate near nearest in_box along find first range",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do

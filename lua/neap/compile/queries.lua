@@ -184,7 +184,7 @@ local function run_loop(checker, site, query, call)
   local loop = { cursor = begin_rows(checker, site, query), present = {}, columns = {} }
   local terms = rules.terms(checker.state, query)
   local e = loop_entity(checker, site, terms)
-  checker.open_loops[site] = loop
+  checker.open_loops[site], checker.outermost_loop = loop, checker.outermost_loop or loop
   loops.generate(checker, function() return checker:op("next_span", loop.cursor) end, function()
     enter_chunk(checker, loop, terms)
     loops.generate(checker, function() return checker:op("has_row", loop.cursor) end, function()
@@ -210,13 +210,13 @@ function queries.each(checker, given, body, context)
     end)
   end
   if checker.caught then checker:refuse "pcall can't be compiled round ctx:each; put it inside the loop's function" end
-  local outer_place = checker.catch_place
+  local outer_place, outermost = checker.catch_place, checker.outermost_loop
   checker.open_loops = checker.open_loops or {}
   each_query(checker, given, function(query)
     local site = checker:site "each" .. check(checker, runtime.check_each, query)
     checker.catch_place = outer_place or checker:where "file"
     local outcome = checker:attempt(run_loop, checker, site, query, call)
-    checker.catch_place, checker.open_loops[site] = outer_place, nil
+    checker.catch_place, checker.open_loops[site], checker.outermost_loop = outer_place, nil, outermost
     if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
   end)
 end

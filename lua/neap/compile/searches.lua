@@ -4,6 +4,7 @@ local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
 local indexes = require "neap.access.indexes"
 local operators = require "neap.compile.operators"
+local places = require "neap.compile.places"
 local rules = require "neap.access.rules"
 local types = require "neap.compile.types"
 
@@ -29,12 +30,9 @@ end
 
 local function index_of(checker, name, method)
   local index = searches.declared(checker, name, "index")
-  local spatial = C.neap_bridge_index_is_spatial(checker.state.bridge, index.id)
-  if
-    spatial ~= (method == "near")
-    or method == "range" and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id)
-  then
-    local remedy = spatial and "use near" or method == "near" and "use find" or "declare it with sorted = true"
+  local spatial, by_key = index.axes > 0, method == "find" or method == "range"
+  if spatial == by_key or method == "range" and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id) then
+    local remedy = spatial and "use near" or not by_key and "use find" or "declare it with sorted = true"
     checker:refuse("the index %s can't be searched with %s; %s", index.name, method, remedy)
   end
   return index
@@ -61,6 +59,14 @@ function searches.iterator(checker, more, take, last)
   return types.object(iterator)
 end
 
+local function take(checker, found, offsets)
+  local results = { checker:id_value(checker:add { op = "take", found }) }
+  for axis = 1, offsets do
+    results[axis + 1] = types.number(checker:add { op = "offset", found, axis = axis })
+  end
+  return results
+end
+
 local function loop_over(checker, found, offsets)
   local loops_before = #(checker.loop_headers or {})
   local function more(is_call)
@@ -69,17 +75,28 @@ local function loop_over(checker, found, offsets)
     if checker.latest_search ~= found or new_loops > (is_call and 0 or 1) then found.is_nested = true end
     return checker:op("more", found)
   end
-  return searches.iterator(checker, more, function()
-    local results = { checker:id_value(checker:add { op = "take", found }) }
-    for axis = 1, offsets do
-      results[axis + 1] = types.number(checker:add { op = "offset", found, axis = axis })
-    end
-    return results
-  end)
+  return searches.iterator(checker, more, function() return take(checker, found, offsets) end)
 end
+
+local function by_place(checker, method, name, ...)
+  local index = index_of(checker, name, method)
+  return search(checker, "by_place", index, places.operands(checker, index, method, { ... })), index.axes
+end
+
+function METHODS.nearest(checker, ...)
+  local found, axes = by_place(checker, "nearest", ...)
+  local function has_found() return checker:op("has_found", found) end
+  local function results(case) return case == 1 and take(checker, found, axes) or { types.none } end
+  return unpack(checker:cases(2, has_found, results))
+end
+
+function METHODS.in_box(checker, ...) return loop_over(checker, by_place(checker, "in_box", ...), 0) end
+
+function METHODS.along(checker, ...) return loop_over(checker, by_place(checker, "along", ...)) end
 
 function METHODS.near(checker, name, ...)
   local index, given, operands = index_of(checker, name, "near"), { ... }, {}
+  if #index.parts > index.axes then return loop_over(checker, by_place(checker, "near", name, ...)) end
   local is_flat = #index.parts < 3
   local text = checker.quote(indexes.refuse_near, index)
   local is_wrong = is_flat and checker:negate(checker:is(given[4] or types.none, types.NIL))

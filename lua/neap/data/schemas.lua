@@ -45,7 +45,10 @@ local C = native.C
 ---@field has_records boolean? one of its lists is of records
 ---@field shared boolean
 ---@field was string[]?
----@field parts neap.Field[] an index's
+---@field parts neap.Field[] an index's: those of its space, and then of its key
+---@field axes integer how many of them are its space's
+---@field extents number[] an index's `wrap`
+---@field searches table<string, function>? see access/places.lua
 ---@field size integer[] a grid's, for each of its axes
 ---@field wrap boolean? a grid's
 ---@field readable neap.Accessor? for references

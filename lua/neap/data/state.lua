@@ -51,7 +51,17 @@ local state = { KEY = "(state)" }
 
 -- The methods refused in a paused tick. A search, for one, would rebuild an index that the rest of the phase must see
 -- unchanged.
-local NOT_WHILE_PAUSED = { find = true, first = true, range = true, near = true, emit = true, random = true }
+local NOT_WHILE_PAUSED = {
+  find = true,
+  first = true,
+  range = true,
+  near = true,
+  nearest = true,
+  in_box = true,
+  along = true,
+  emit = true,
+  random = true,
+}
 
 -- The methods of an idle world that change no list which a view can show between ticks.
 local KEEP_LISTS = {

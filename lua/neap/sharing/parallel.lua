@@ -39,7 +39,7 @@ end
 ---@param schema neap.Schema
 ---@return table
 function parallel.describe(schema)
-  local copy = pick(schema, { "name", "kind", "id", "shared", "size", "wrap" })
+  local copy = pick(schema, { "name", "kind", "id", "shared", "axes", "extents", "size", "wrap" })
   copy.fields, copy.parts = describe_fields(schema.fields), schema.parts and describe_fields(schema.parts)
   return copy
 end

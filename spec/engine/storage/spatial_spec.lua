@@ -200,7 +200,7 @@ describe("a spatial index", function()
     refused({ space = "Line", cell = 1 }, "Line", "y")
     refused({ space = "Words", cell = 1 }, "Words")
     refused({ space = "Position" }, "cell")
-    refused({ space = "Position", cell = 1, key = { "Line.x" } }, "key")
+    refused({ cell = 1, key = { "Line.x" } }, "key")
     for _, bad in ipairs { 0, -1, 0 / 0, math.huge, "wide" } do
       refused({ space = "Position", cell = bad }, "cell")
     end

@@ -258,7 +258,8 @@ define_methods "accumulate"
 define_methods("add relate set", 3)
 define_methods("emit", 2)
 define_methods("related", 3, { RECORD })
-define_methods("find near range", nil, { iterator(gives_numbers) })
+define_methods "nearest"
+define_methods("along find in_box near range", nil, { iterator(gives_numbers) })
 define_methods("sources targets", 3, { iterator(function() return { NONE, RECORD } end) })
 define_methods("events", 2, { iterator(function() return { RECORD } end) })
 

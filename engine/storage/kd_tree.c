@@ -1,0 +1,329 @@
+#include "storage/kd_tree.h"
+
+#include "storage/index_keys.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAF_POINTS = 16,
+    SAMPLES = 12,
+    GUESSED_LEVELS = 48, /* below these, a node is split at its exact median */
+    DEEPEST_INSERTION = KD_DEPTH_LIMIT - SLOT_BITS - 2,
+    FEWEST_ROOTS = 8,
+    /* Insertions leave old points behind. The tree may have this many for each entry. */
+    POINTS_AN_ENTRY = 6,
+    SPARE_POINTS = 1024
+};
+
+/* ---- Roots ---- */
+
+static kd_root *probe(const kd_tree *tree, const double *key) {
+    for (uint64_t at = keys_hash(key, tree->key_parts);; at++) {
+        kd_root *root = &tree->roots.items[at & (tree->roots.count - 1)];
+        uint32_t same = 0;
+        while (root->link && same < tree->key_parts && keys_same_part(root->key[same], key[same]))
+            same++;
+        if (!root->link || same == tree->key_parts) return root;
+    }
+}
+
+uint32_t kd_find_root(const kd_tree *tree, const double *key) {
+    return probe(tree, key)->link - 1;
+}
+
+static bool resize_roots(memory *memory, kd_tree *tree, size_t size) {
+    kd_root *old = tree->roots.items, *made = memory_alloc(memory, sizeof *made * size);
+    const size_t old_size = tree->roots.count;
+    if (!made) return false;
+    tree->roots.items = made;
+    tree->roots.count = tree->roots.capacity = size;
+    for (size_t i = 0; i < old_size; i++)
+        if (old[i].link) *probe(tree, old[i].key) = old[i];
+    memory_free(memory, old);
+    return true;
+}
+
+/* As kd_find_root, but a new key gets an empty leaf. KD_NONE if memory ran out. */
+static uint32_t make_root(memory *memory, kd_tree *tree, const double *key) {
+    const uint32_t found = kd_find_root(tree, key);
+    if (found != KD_NONE) return found;
+    if ((tree->root_count >= tree->roots.count / 2 &&
+         !resize_roots(memory, tree, tree->roots.count * 2)) ||
+        !VECTOR_PUSH(memory, &tree->nodes, (kd_node){.axis = KD_LEAF, .parent = KD_NONE}))
+        return KD_NONE;
+    kd_root *root = probe(tree, key);
+    memcpy(root->key, key, sizeof *key * tree->key_parts);
+    root->link = (uint32_t)tree->nodes.count;
+    tree->root_count++;
+    return root->link - 1;
+}
+
+/* ---- Boxes ---- */
+
+typedef struct box {
+    neap_entity least;
+    double low[3], high[3];
+} box;
+
+static const box EMPTY = {
+    UINT64_MAX, {INFINITY, INFINITY, INFINITY}, {-INFINITY, -INFINITY, -INFINITY}};
+
+static inline void widen(box *box, const double *low, const double *high, neap_entity entity) {
+#pragma GCC unroll 3
+    for (uint32_t d = 0; d < 3; d++) {
+        box->low[d] = box->low[d] < low[d] ? box->low[d] : low[d];
+        box->high[d] = box->high[d] > high[d] ? box->high[d] : high[d];
+    }
+    box->least = entity < box->least ? entity : box->least;
+}
+
+static inline box box_of(const kd_point *points, uint32_t count) {
+    box box = EMPTY;
+    for (const kd_point *p = points; p < points + count; p++) widen(&box, p->at, p->at, p->entity);
+    return box;
+}
+
+static inline uint32_t longest_axis(const box *box) {
+    const double *low = box->low, *high = box->high;
+    const uint32_t axis = high[1] - low[1] > high[0] - low[0];
+    return high[2] - low[2] > high[axis] - low[axis] ? 2 : axis;
+}
+
+/* Fits a node's box to its points or its children. Returns whether that has changed it. */
+static bool fit(kd_tree *tree, kd_node *node) {
+    box box = node->axis == KD_LEAF ? box_of(tree->points.items + node->first, node->count) : EMPTY;
+    for (uint32_t i = 0; node->axis != KD_LEAF && i < 2; i++) {
+        const kd_node *child = &tree->nodes.items[node->first + i];
+        widen(&box, child->low, child->high, child->least);
+    }
+    bool changed = node->least != box.least;
+    node->least = box.least;
+    for (uint32_t d = 0; d < 3; d++) {
+        changed |= (node->low[d] != box.low[d]) | (node->high[d] != box.high[d]);
+        node->low[d] = box.low[d];
+        node->high[d] = box.high[d];
+    }
+    return changed;
+}
+
+static void fit_upwards(kd_tree *tree, uint32_t number) {
+    while (number != KD_NONE && fit(tree, &tree->nodes.items[number]))
+        number = tree->nodes.items[number].parent;
+}
+
+/* ---- Building ---- */
+
+/* Both ways to split set the node's plane, move the first child's points to the front, and return
+ * how many those are. This one cuts a sample's longest axis at its mean, and may give none or all.
+ */
+static uint32_t split_by_sample(kd_node *node, kd_point *points, uint32_t count) {
+    box box = EMPTY;
+    double sums[3] = {0};
+    for (uint32_t i = 0; i < SAMPLES; i++) {
+        /* Steps of the golden ratio don't fall in step with the rows of a lattice. */
+        const double *at = points[(uint64_t)(i * 0x9e3779b9U) * count >> 32].at;
+        widen(&box, at, at, 0);
+        for (uint32_t d = 0; d < 3; d++) sums[d] += at[d];
+    }
+    const uint32_t axis = node->axis = longest_axis(&box);
+    const double split = node->split = sums[axis] / SAMPLES;
+    kd_point *end_of_first = points;
+    /* Every point is swapped, as a branch would be mispredicted half of the time. */
+    for (kd_point *p = points; p < points + count; p++) {
+        const bool is_first = p->at[axis] < split;
+        const kd_point point = *p;
+        *p = *end_of_first;
+        *end_of_first = point;
+        end_of_first += is_first;
+    }
+    return (uint32_t)(end_of_first - points);
+}
+
+static int compare_points(const void *left, const void *right, void *axis) {
+    const kd_point *a = left, *b = right;
+    const double at_a = a->at[*(uint32_t *)axis], at_b = b->at[*(uint32_t *)axis];
+    if (at_a != at_b) return at_a < at_b ? -1 : 1;
+    return (a->entity > b->entity) - (a->entity < b->entity);
+}
+
+/* Points at one place are split by id, so that a search for the lowest needn't see them all. */
+static uint32_t split_at_median(kd_node *node, kd_point *points, uint32_t count) {
+    const box box = box_of(points, count);
+    node->axis = longest_axis(&box);
+    uint32_t sorted = 1;
+    while (sorted < count && compare_points(points + sorted - 1, points + sorted, &node->axis) < 0)
+        sorted++;
+    if (sorted < count) qsort_r(points, count, sizeof *points, compare_points, &node->axis);
+    node->split = points[count / 2].at[node->axis];
+    return count / 2;
+}
+
+/* Turns a leaf with any number of points into a tree of small leaves. */
+static bool divide(memory *memory, kd_tree *tree, uint32_t number, uint32_t depth) {
+    kd_node *node = &tree->nodes.items[number];
+    const uint32_t first = node->first, count = node->count;
+    kd_point *points = tree->points.items + first;
+    if (count <= LEAF_POINTS) {
+        for (uint32_t i = 0; i < count; i++) tree->leaves.items[points[i].entry] = number;
+        fit(tree, node);
+        return true;
+    }
+    uint32_t half = depth < GUESSED_LEVELS ? split_by_sample(node, points, count) : 0;
+    if (!half || half == count) half = split_at_median(node, points, count);
+    const uint32_t child = node->first = (uint32_t)tree->nodes.count;
+    node->count = count / 2;
+    if (!VECTOR_PUSH(memory, &tree->nodes,
+                     (kd_node){.axis = KD_LEAF, first, half, .parent = number}) ||
+        !VECTOR_PUSH(memory, &tree->nodes,
+                     (kd_node){.axis = KD_LEAF, first + half, count - half, .parent = number}) ||
+        !divide(memory, tree, child, depth + 1) || !divide(memory, tree, child + 1, depth + 1))
+        return false;
+    fit(tree, &tree->nodes.items[number]);
+    return true;
+}
+
+static inline kd_point point_of(const kd_tree *tree, const entry *entry, uint32_t number) {
+    const double *at = entry->values;
+    return (kd_point){{at[0], at[1], tree->axes == 3 ? at[2] : 0}, entry->entity, number};
+}
+
+static inline bool is_somewhere(const kd_point *point) {
+    return point->entity && isfinite(point->at[0]) && isfinite(point->at[1]) &&
+           isfinite(point->at[2]);
+}
+
+bool kd_build(memory *memory, kd_tree *tree, const search_index *index,
+              const index_buckets *buckets) {
+    tree->axes = index->axis_count;
+    tree->key_parts = index->part_count - index->axis_count;
+    tree->points.count = tree->nodes.count = tree->leaves.count = tree->roots.count = 0;
+    tree->root_count = 0;
+    if (!resize_roots(memory, tree, FEWEST_ROOTS) ||
+        !VECTOR_RESERVE(memory, &tree->points, (size_t)buckets->count + 1) ||
+        !VECTOR_RESERVE(memory, &tree->leaves, buckets->count))
+        return false;
+
+    /* A counting sort by root. It is stable, so no string's handle affects an order. */
+    uint32_t *roots = tree->leaves.items;
+    for (uint32_t i = 0; i < buckets->count; i++) {
+        const entry *entry = buckets_entry(buckets, i);
+        const kd_point point = point_of(tree, entry, i);
+        roots[i] = KD_NONE;
+        if (!is_somewhere(&point)) continue;
+        roots[i] = make_root(memory, tree, entry->values + tree->axes);
+        if (roots[i] == KD_NONE) return false;
+        tree->nodes.items[roots[i]].count++;
+    }
+    tree->leaves.count = buckets->count;
+    VECTOR_EACH (root, &tree->nodes) root->first = (uint32_t)(tree->points.count += root->count);
+    for (uint32_t i = buckets->count; i--;)
+        if (roots[i] != KD_NONE)
+            tree->points.items[--tree->nodes.items[roots[i]].first] =
+                point_of(tree, buckets_entry(buckets, i), i);
+    for (uint32_t root = 0; root < tree->root_count; root++)
+        if (!divide(memory, tree, root, 0)) return false;
+    return true;
+}
+
+/* ---- Changing ---- */
+
+static kd_point *find_point(const kd_tree *tree, const kd_node *leaf, uint32_t entry) {
+    kd_point *point = tree->points.items + leaf->first;
+    while (point->entry != entry) point++;
+    return point;
+}
+
+void kd_remove(kd_tree *tree, uint32_t entry) {
+    const uint32_t number = entry < tree->leaves.count ? tree->leaves.items[entry] : KD_NONE;
+    if (number == KD_NONE) return;
+    kd_node *leaf = &tree->nodes.items[number];
+    kd_point *point = find_point(tree, leaf, entry);
+    *point = tree->points.items[leaf->first + --leaf->count];
+    tree->leaves.items[entry] = KD_NONE;
+    fit_upwards(tree, number);
+}
+
+/* Appends a copy of each point under a node. */
+static bool copy_points(memory *memory, kd_tree *tree, const kd_node *node) {
+    if (node->axis != KD_LEAF)
+        return copy_points(memory, tree, &tree->nodes.items[node->first]) &&
+               copy_points(memory, tree, &tree->nodes.items[node->first + 1]);
+    if (!VECTOR_RESERVE(memory, &tree->points, node->count)) return false;
+    memcpy(tree->points.items + tree->points.count, tree->points.items + node->first,
+           sizeof(kd_point) * node->count);
+    tree->points.count += node->count;
+    return true;
+}
+
+/* The first node on the point's path that has no insertions left, or else the leaf, is built again
+ * with it. That keeps the tree balanced, at an amortised cost of a logarithm squared. */
+static bool insert(memory *memory, kd_tree *tree, uint32_t number, kd_point point) {
+    kd_node *node = &tree->nodes.items[number];
+    uint32_t depth = 0;
+    for (; node->axis != KD_LEAF && node->count; node = &tree->nodes.items[number], depth++) {
+        node->count--;
+        number = node->first + (point.at[node->axis] >= node->split);
+    }
+    const uint32_t first = (uint32_t)tree->points.count;
+    if (depth > DEEPEST_INSERTION || !copy_points(memory, tree, node) ||
+        !VECTOR_PUSH(memory, &tree->points, point))
+        return false;
+    node->axis = KD_LEAF;
+    node->first = first;
+    node->count = (uint32_t)tree->points.count - first;
+    if (!divide(memory, tree, number, depth)) return false;
+    fit_upwards(tree, tree->nodes.items[number].parent);
+    return true;
+}
+
+/* Whether a point that has moved may stay in its leaf. Most moves are that short. */
+static bool may_stay(const kd_tree *tree, uint32_t number, uint32_t root, const kd_point *point) {
+    const kd_node *nodes = tree->nodes.items;
+    for (; nodes[number].parent != KD_NONE; number = nodes[number].parent) {
+        const kd_node *parent = &nodes[nodes[number].parent];
+        if ((point->at[parent->axis] >= parent->split) != number - parent->first) return false;
+    }
+    return number == root;
+}
+
+bool kd_update(memory *memory, kd_tree *tree, const index_buckets *buckets, uint32_t number) {
+    while (tree->leaves.count <= number)
+        if (!VECTOR_PUSH(memory, &tree->leaves, KD_NONE)) return false;
+    const entry *entry = buckets_entry(buckets, number);
+    const kd_point point = point_of(tree, entry, number);
+    if (!is_somewhere(&point)) {
+        kd_remove(tree, number);
+        return true;
+    }
+    const uint32_t root = make_root(memory, tree, entry->values + tree->axes);
+    const uint32_t leaf = tree->leaves.items[number];
+    if (root == KD_NONE) return false;
+    if (leaf != KD_NONE && may_stay(tree, leaf, root, &point)) {
+        *find_point(tree, &tree->nodes.items[leaf], number) = point;
+        fit_upwards(tree, leaf);
+        return true;
+    }
+    kd_remove(tree, number);
+    return tree->points.count < (size_t)buckets->count * POINTS_AN_ENTRY + SPARE_POINTS &&
+           insert(memory, tree, root, point);
+}
+
+#define COPY(memory, to, from)                                                                     \
+    ((to)->count = 0, VECTOR_RESERVE(memory, to, (from)->count + 1) &&                             \
+                          (!((to)->count = (from)->count) ||                                       \
+                           memcpy((to)->items, (from)->items, sizeof *(to)->items * (to)->count)))
+
+bool kd_copy(memory *memory, kd_tree *to, const kd_tree *from) {
+    to->root_count = from->root_count;
+    to->axes = from->axes;
+    to->key_parts = from->key_parts;
+    return COPY(memory, &to->points, &from->points) && COPY(memory, &to->nodes, &from->nodes) &&
+           COPY(memory, &to->leaves, &from->leaves) && COPY(memory, &to->roots, &from->roots);
+}
+
+void kd_free(memory *memory, kd_tree *tree) {
+    VECTOR_FREE(memory, &tree->points);
+    VECTOR_FREE(memory, &tree->nodes);
+    VECTOR_FREE(memory, &tree->leaves);
+    VECTOR_FREE(memory, &tree->roots);
+}
