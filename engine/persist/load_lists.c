@@ -160,6 +160,8 @@ void prepare_lists(loader *loader) {
                 prepare_columns(loader, p->schema, p->columns,
                                 p->is_shared ? 1 : piece->begin + piece->count);
     }
+    for (const saved_heap *heap = loader->heaps; heap; heap = heap->next)
+        prepare_columns(loader, heap->schema, heap->columns, heap->count);
     VECTOR_EACH (each, &loader->schemas) {
         const saved_schema *saved = *each;
         if (!saved->is_read || saved->kind == KIND_RELATION) continue;
