@@ -194,7 +194,9 @@ static void find_buckets(void *user, uint32_t part, size_t begin, size_t end) {
     const index_buckets *buckets = self->buckets;
     const uint32_t *numbers = buckets->numbers.items;
     for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
-        if (index->part_count == 1)
+        if (index_has_keyed_space(index))
+            memset(buckets->numbers.items + at.block.first, 0, sizeof *numbers * at.block.count);
+        else if (index->part_count == 1)
             find_block_buckets(index, buckets, at.block, 1);
         else if (index->part_count == 2)
             find_block_buckets(index, buckets, at.block, 2);

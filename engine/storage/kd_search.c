@@ -42,7 +42,7 @@ static inline bool has_wrap(const search_index *index) {
     return index->wrap[0] + index->wrap[1] + index->wrap[2] > 0;
 }
 
-static inline ball ball_of(const search_index *index, const neap_search *search) {
+SPECIALISED ball ball_of(const search_index *index, const neap_search *search) {
     ball ball = {{search->from[0], search->from[1], index->axis_count == 3 ? search->from[2] : 0},
                  {INFINITY, INFINITY, INFINITY},
                  space_largest_square(search->radius)};
@@ -76,7 +76,7 @@ SPECIALISED double square_to_point(const ball *ball, const kd_point *point, uint
 }
 
 /* No more than square_to_point gives for any point of the node. */
-SPECIALISED double square_to_node(const ball *ball, const kd_node *node, uint32_t axes,
+SPECIALISED double square_to_node(const ball *ball, const kd_bounds *node, uint32_t axes,
                                   bool wraps) {
     double square = 0;
 #pragma GCC unroll 3
@@ -92,6 +92,13 @@ SPECIALISED double square_to_node(const ball *ball, const kd_node *node, uint32_
 }
 
 /* ---- The nearest ---- */
+
+/* An integer that orders as the number does, and compares in a third of the time. */
+static inline int64_t place_of(const double *number) {
+    int64_t bits;
+    memcpy(&bits, number, sizeof bits);
+    return bits ^ (int64_t)((uint64_t)(bits >> 63) >> 1);
+}
 
 /* A node that is still to be looked at, and a bound on the squared distance to it. */
 typedef struct branch {
@@ -110,17 +117,20 @@ SPECIALISED bool find_nearest(memory *memory, const kd_tree *tree, uint32_t root
         const double ahead = ball->extents[d] - ball->centre[d];
         seams[d] = lesser(ball->extents[d] - ahead, ahead);
     }
+    const int64_t places[] = {place_of(ball->centre), place_of(ball->centre + 1),
+                              place_of(ball->centre + 2)};
     branch waiting[KD_DEPTH_LIMIT];
     waiting[0] = (branch){0, root};
     for (size_t count = 1; count;) {
         const kd_node *node = &nodes[waiting[--count].node];
-        if (rank(bits_of(square_to_node(ball, node, axes, wraps)), node->least) >= best) continue;
+        const kd_bounds *bounds = &tree->bounds.items[waiting[count].node];
+        if (rank(bits_of(square_to_node(ball, bounds, axes, wraps)), bounds->least) >= best)
+            continue;
         while (node->axis != KD_LEAF) {
-            const double centre = ball->centre[node->axis];
-            const uint32_t side = centre > node->split;
-            double gap = centre - node->split;
+            const size_t side = places[node->axis] > place_of(&node->split);
+            double gap = ball->centre[node->axis] - node->split;
             if (wraps) gap = lesser(seams[node->axis], fabs(gap));
-            waiting[count++] = (branch){bits_of(gap * gap), node->first + (side ^ 1)};
+            waiting[count++] = (branch){bits_of(gap * gap), node->first + 1 - side};
             node = &nodes[node->first + side];
         }
         for (const kd_point *p = tree->points.items + node->first, *end = p + node->count; p < end;
@@ -164,7 +174,8 @@ bool kd_nearest(memory *memory, const search_index *index, const kd_tree *tree, 
     found->count = 1;
     found->entities[0] = point->entity;
     found->entries[0] = point->entry;
-    for (uint32_t d = 0; d < 3; d++) found->offsets[d][0] = offset_to(&ball, point, d, true);
+    for (uint32_t d = 0; d < 3; d++)
+        found->offsets[d][0] = offset_to(&ball, point, d, has_wrap(index));
     return true;
 }
 
@@ -280,7 +291,8 @@ static inline bool line_holds(const line *line, const kd_point *point, kd_hit *h
 
 /* ---- Gathering ---- */
 
-SPECIALISED bool meets(const void *region, const kd_node *node, neap_search_kind kind, bool wraps) {
+SPECIALISED bool meets(const void *region, const kd_bounds *node, neap_search_kind kind,
+                       bool wraps) {
     if (kind == NEAP_IN_BOX) return box_meets(region, node->low, node->high);
     if (kind == NEAP_ALONG) return line_meets(region, node->low, node->high);
     return square_to_node(region, node, 3, wraps) <= ((const ball *)region)->limit;
@@ -299,15 +311,16 @@ SPECIALISED bool holds(const void *region, const kd_point *point, kd_hit *hit,
 SPECIALISED bool gather(memory *memory, const kd_tree *tree, uint32_t root, const void *region,
                         kd_hits *hits, neap_search_kind kind, bool wraps) {
     const kd_node *nodes = tree->nodes.items;
+    const kd_bounds *bounds = tree->bounds.items;
     uint32_t waiting[KD_DEPTH_LIMIT + 1];
     waiting[0] = root;
-    for (size_t count = meets(region, &nodes[root], kind, wraps); count;) {
+    for (size_t count = meets(region, &bounds[root], kind, wraps); count;) {
         const kd_node *node = &nodes[waiting[--count]];
         if (node->axis != KD_LEAF) {
             for (uint32_t child = node->first; child < node->first + 2; child++) {
                 waiting[count] = child;
-                count +=
-                    meets(region, &nodes[child], kind, wraps) & (nodes[child].least != UINT64_MAX);
+                count += meets(region, &bounds[child], kind, wraps) &
+                         (bounds[child].least != UINT64_MAX);
             }
             continue;
         }

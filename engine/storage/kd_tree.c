@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    LEAF_POINTS = 16,
-    SAMPLES = 12,
+    LEAF_POINTS = 24,
+    SAMPLES = 8,
     GUESSED_LEVELS = 48, /* below these, a node is split at its exact median */
     DEEPEST_INSERTION = KD_DEPTH_LIMIT - SLOT_BITS - 2,
     FEWEST_ROOTS = 8,
@@ -17,14 +17,28 @@ enum {
 
 /* ---- Roots ---- */
 
-static kd_root *probe(const kd_tree *tree, const double *key) {
-    for (uint64_t at = keys_hash(key, tree->key_parts);; at++) {
+static inline bool add_leaf(memory *memory, kd_tree *tree, uint32_t parent, uint32_t first,
+                            uint32_t count) {
+    if (!VECTOR_RESERVE(memory, &tree->bounds, 1) ||
+        !VECTOR_PUSH(memory, &tree->nodes, (kd_node){.count = count, KD_LEAF, first}))
+        return false;
+    tree->bounds.items[tree->bounds.count++] = (kd_bounds){.parent = parent};
+    return true;
+}
+
+static inline __attribute__((always_inline)) kd_root *
+probe_parts(const kd_tree *tree, const double *key, uint32_t parts) {
+    for (uint64_t at = keys_hash(key, parts);; at++) {
         kd_root *root = &tree->roots.items[at & (tree->roots.count - 1)];
         uint32_t same = 0;
-        while (root->link && same < tree->key_parts && keys_same_part(root->key[same], key[same]))
-            same++;
-        if (!root->link || same == tree->key_parts) return root;
+        while (root->link && same < parts && keys_same_part(root->key[same], key[same])) same++;
+        if (!root->link || same == parts) return root;
     }
+}
+
+static inline kd_root *probe(const kd_tree *tree, const double *key) {
+    return tree->key_parts == 1 ? probe_parts(tree, key, 1)
+                                : probe_parts(tree, key, tree->key_parts);
 }
 
 uint32_t kd_find_root(const kd_tree *tree, const double *key) {
@@ -43,19 +57,22 @@ static bool resize_roots(memory *memory, kd_tree *tree, size_t size) {
     return true;
 }
 
-/* As kd_find_root, but a new key gets an empty leaf. KD_NONE if memory ran out. */
-static uint32_t make_root(memory *memory, kd_tree *tree, const double *key) {
-    const uint32_t found = kd_find_root(tree, key);
-    if (found != KD_NONE) return found;
+static uint32_t add_root(memory *memory, kd_tree *tree, const double *key) {
     if ((tree->root_count >= tree->roots.count / 2 &&
          !resize_roots(memory, tree, tree->roots.count * 2)) ||
-        !VECTOR_PUSH(memory, &tree->nodes, (kd_node){.axis = KD_LEAF, .parent = KD_NONE}))
+        !add_leaf(memory, tree, KD_NONE, 0, 0))
         return KD_NONE;
     kd_root *root = probe(tree, key);
     memcpy(root->key, key, sizeof *key * tree->key_parts);
     root->link = (uint32_t)tree->nodes.count;
     tree->root_count++;
     return root->link - 1;
+}
+
+/* As kd_find_root, but a new key gets an empty leaf. KD_NONE if memory ran out. */
+static inline uint32_t make_root(memory *memory, kd_tree *tree, const double *key) {
+    const uint32_t link = probe(tree, key)->link;
+    return link ? link - 1 : add_root(memory, tree, key);
 }
 
 /* ---- Boxes ---- */
@@ -90,25 +107,26 @@ static inline uint32_t longest_axis(const box *box) {
 }
 
 /* Fits a node's box to its points or its children. Returns whether that has changed it. */
-static bool fit(kd_tree *tree, kd_node *node) {
+static bool fit(kd_tree *tree, uint32_t number) {
+    const kd_node *node = &tree->nodes.items[number];
+    kd_bounds *bounds = &tree->bounds.items[number];
     box box = node->axis == KD_LEAF ? box_of(tree->points.items + node->first, node->count) : EMPTY;
     for (uint32_t i = 0; node->axis != KD_LEAF && i < 2; i++) {
-        const kd_node *child = &tree->nodes.items[node->first + i];
+        const kd_bounds *child = &tree->bounds.items[node->first + i];
         widen(&box, child->low, child->high, child->least);
     }
-    bool changed = node->least != box.least;
-    node->least = box.least;
+    bool changed = bounds->least != box.least;
+    bounds->least = box.least;
     for (uint32_t d = 0; d < 3; d++) {
-        changed |= (node->low[d] != box.low[d]) | (node->high[d] != box.high[d]);
-        node->low[d] = box.low[d];
-        node->high[d] = box.high[d];
+        changed |= (bounds->low[d] != box.low[d]) | (bounds->high[d] != box.high[d]);
+        bounds->low[d] = box.low[d];
+        bounds->high[d] = box.high[d];
     }
     return changed;
 }
 
 static void fit_upwards(kd_tree *tree, uint32_t number) {
-    while (number != KD_NONE && fit(tree, &tree->nodes.items[number]))
-        number = tree->nodes.items[number].parent;
+    while (number != KD_NONE && fit(tree, number)) number = tree->bounds.items[number].parent;
 }
 
 /* ---- Building ---- */
@@ -123,6 +141,7 @@ static uint32_t split_by_sample(kd_node *node, kd_point *points, uint32_t count)
         /* Steps of the golden ratio don't fall in step with the rows of a lattice. */
         const double *at = points[(uint64_t)(i * 0x9e3779b9U) * count >> 32].at;
         widen(&box, at, at, 0);
+#pragma GCC unroll 3
         for (uint32_t d = 0; d < 3; d++) sums[d] += at[d];
     }
     const uint32_t axis = node->axis = longest_axis(&box);
@@ -165,20 +184,18 @@ static bool divide(memory *memory, kd_tree *tree, uint32_t number, uint32_t dept
     kd_point *points = tree->points.items + first;
     if (count <= LEAF_POINTS) {
         for (uint32_t i = 0; i < count; i++) tree->leaves.items[points[i].entry] = number;
-        fit(tree, node);
+        fit(tree, number);
         return true;
     }
     uint32_t half = depth < GUESSED_LEVELS ? split_by_sample(node, points, count) : 0;
     if (!half || half == count) half = split_at_median(node, points, count);
     const uint32_t child = node->first = (uint32_t)tree->nodes.count;
-    node->count = count / 2;
-    if (!VECTOR_PUSH(memory, &tree->nodes,
-                     (kd_node){.axis = KD_LEAF, first, half, .parent = number}) ||
-        !VECTOR_PUSH(memory, &tree->nodes,
-                     (kd_node){.axis = KD_LEAF, first + half, count - half, .parent = number}) ||
+    tree->bounds.items[number].insertions = count / 2;
+    if (!add_leaf(memory, tree, number, first, half) ||
+        !add_leaf(memory, tree, number, first + half, count - half) ||
         !divide(memory, tree, child, depth + 1) || !divide(memory, tree, child + 1, depth + 1))
         return false;
-    fit(tree, &tree->nodes.items[number]);
+    fit(tree, number);
     return true;
 }
 
@@ -197,7 +214,7 @@ bool kd_build(memory *memory, kd_tree *tree, const search_index *index,
     tree->axes = index->axis_count;
     tree->key_parts = index->part_count - index->axis_count;
     tree->points.count = tree->nodes.count = tree->leaves.count = tree->roots.count = 0;
-    tree->root_count = 0;
+    tree->bounds.count = tree->root_count = 0;
     if (!resize_roots(memory, tree, FEWEST_ROOTS) ||
         !VECTOR_RESERVE(memory, &tree->points, (size_t)buckets->count + 1) ||
         !VECTOR_RESERVE(memory, &tree->leaves, buckets->count))
@@ -260,8 +277,9 @@ static bool copy_points(memory *memory, kd_tree *tree, const kd_node *node) {
 static bool insert(memory *memory, kd_tree *tree, uint32_t number, kd_point point) {
     kd_node *node = &tree->nodes.items[number];
     uint32_t depth = 0;
-    for (; node->axis != KD_LEAF && node->count; node = &tree->nodes.items[number], depth++) {
-        node->count--;
+    for (; node->axis != KD_LEAF && tree->bounds.items[number].insertions;
+         node = &tree->nodes.items[number], depth++) {
+        tree->bounds.items[number].insertions--;
         number = node->first + (point.at[node->axis] >= node->split);
     }
     const uint32_t first = (uint32_t)tree->points.count;
@@ -272,15 +290,15 @@ static bool insert(memory *memory, kd_tree *tree, uint32_t number, kd_point poin
     node->first = first;
     node->count = (uint32_t)tree->points.count - first;
     if (!divide(memory, tree, number, depth)) return false;
-    fit_upwards(tree, tree->nodes.items[number].parent);
+    fit_upwards(tree, tree->bounds.items[number].parent);
     return true;
 }
 
 /* Whether a point that has moved may stay in its leaf. Most moves are that short. */
 static bool may_stay(const kd_tree *tree, uint32_t number, uint32_t root, const kd_point *point) {
-    const kd_node *nodes = tree->nodes.items;
-    for (; nodes[number].parent != KD_NONE; number = nodes[number].parent) {
-        const kd_node *parent = &nodes[nodes[number].parent];
+    const kd_bounds *bounds = tree->bounds.items;
+    for (; bounds[number].parent != KD_NONE; number = bounds[number].parent) {
+        const kd_node *parent = &tree->nodes.items[bounds[number].parent];
         if ((point->at[parent->axis] >= parent->split) != number - parent->first) return false;
     }
     return number == root;
@@ -318,12 +336,14 @@ bool kd_copy(memory *memory, kd_tree *to, const kd_tree *from) {
     to->axes = from->axes;
     to->key_parts = from->key_parts;
     return COPY(memory, &to->points, &from->points) && COPY(memory, &to->nodes, &from->nodes) &&
-           COPY(memory, &to->leaves, &from->leaves) && COPY(memory, &to->roots, &from->roots);
+           COPY(memory, &to->bounds, &from->bounds) && COPY(memory, &to->leaves, &from->leaves) &&
+           COPY(memory, &to->roots, &from->roots);
 }
 
 void kd_free(memory *memory, kd_tree *tree) {
     VECTOR_FREE(memory, &tree->points);
     VECTOR_FREE(memory, &tree->nodes);
+    VECTOR_FREE(memory, &tree->bounds);
     VECTOR_FREE(memory, &tree->leaves);
     VECTOR_FREE(memory, &tree->roots);
 }

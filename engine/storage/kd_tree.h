@@ -25,14 +25,21 @@ typedef struct kd_point {
 
 /* An inner node's first child has no point above `split` on the axis, and its second none below. */
 typedef struct kd_node {
-    double split;
+    union {
+        double split;
+        uint32_t count; /* of a leaf's points */
+    };
     uint32_t axis;
     uint32_t first; /* of its two children, which are neighbours; or of a leaf's points */
-    uint32_t count; /* a leaf's points; or how many insertions an inner node has left */
+} kd_node;
+
+/* The rest of a node. It is kept apart so that the way down to a leaf stays in the cache. */
+typedef struct kd_bounds {
+    uint32_t insertions; /* that an inner node has left */
     uint32_t parent;
     neap_entity least; /* its lowest id; UINT64_MAX if it has none, and its box is inside out */
     double low[3], high[3];
-} kd_node;
+} kd_bounds;
 
 typedef struct kd_root {
     uint32_t link; /* 1 + its node's number, or 0 for a free place */
@@ -42,8 +49,9 @@ typedef struct kd_root {
 typedef struct kd_tree {
     VECTOR(kd_point) points;
     VECTOR(kd_node) nodes;
-    VECTOR(uint32_t) leaves; /* for each entry, the leaf that holds it, or KD_NONE */
-    VECTOR(kd_root) roots;   /* a hash table, at most half full */
+    VECTOR(kd_bounds) bounds; /* for each node */
+    VECTOR(uint32_t) leaves;  /* for each entry, the leaf that holds it, or KD_NONE */
+    VECTOR(kd_root) roots;    /* a hash table, at most half full */
     uint32_t root_count;
     uint32_t axes, key_parts;
 } kd_tree;

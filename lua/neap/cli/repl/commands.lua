@@ -79,7 +79,8 @@ local function set(session, words)
   local subject, rest = subjects.read(session, words)
   local id, schema, code = subject.id, subject.schema, rest:gsub("^=%s*", "")
   if not schema or code == "" then return errors.fail(SET_USAGE) end
-  local value, record = value_of(session, subject.part or subject.field, code), subjects.record(session, schema, id, subject.at)
+  local value, record =
+    value_of(session, subject.part or subject.field, code), subjects.record(session, schema, id, subject.at)
   if not record then errors.fail("entity %.0f has no %s; add it with world:add", id, schema.name) end
   if id then
     session.world:set(id, schema.name, fields_of(subject, record, value))
