@@ -90,7 +90,7 @@ bool neap_world_has(const neap_world *world, neap_entity entity, const char *com
     const store *store = &world->structure.store;
     const place place = store_locate(store, entity);
     const schema *schema = component ? map_get(&store->names, component, strlen(component)) : NULL;
-    return place.chunk && schema && table_column(place.chunk->table, schema);
+    return schema && place_for(place, schema).chunk;
 }
 
 neap_status neap_world_count(neap_world *world, const char *const *with, const char *const *without,

@@ -5,6 +5,11 @@ static neap_status declare(neap_world *world, schema_kind kind, const neap_data_
     structure *structure = &world->structure;
     if (!api_is_idle(world) || !api_given(world, def, "def") || !rules_reserve(structure))
         return api_status(world, false);
+    const schema *within = def->within && def->name
+                               ? schema_find(&structure->store, def->within, KIND_COMPONENT)
+                               : NULL;
+    if (!rules_check_transient(&structure->store, def->name, def->transient, within))
+        return api_status(world, false);
     const size_t known = structure->store.schemas.count;
     schema *declared = schema_declare(&structure->store, kind, def);
     if (declared && declared->id == known) rules_note_within(structure, declared);

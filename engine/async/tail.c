@@ -78,12 +78,13 @@ static bool copy_slice(tail *self, span rows) {
     if (!slice.entities || !slice.columns) return false;
     VECTOR_EACH (part, &self->parts) {
         const schema *schema = part->schema;
-        const uint32_t column = part->record ? 0 : table_column(rows.chunk->table, schema);
-        if (!column) continue;
+        const span held = span_for(rows, schema);
+        if (!held.chunk) continue;
+        const uint32_t column = table_column(held.chunk->table, schema);
         void **next = slice.columns + part->column;
         *next++ = self;
         for (uint32_t f = 0; f < schema->field_count; f++) {
-            next[f] = copy_of(self, chunk_cell(rows.chunk, column + f, rows.begin),
+            next[f] = copy_of(self, chunk_cell(held.chunk, column + f, held.begin),
                               schema->fields[f].size, rows.count, schema->shared);
             if (!next[f]) return false;
         }

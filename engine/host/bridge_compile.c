@@ -67,8 +67,9 @@ static neap_entity first(const neap_batch *batch, uint32_t lookup, const double 
 static bool edit(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     context *context = host_context(batch);
     guard_enter_engine(&context->guard);
-    chunk *chunk = store_locate(&context->structure->store, entity).chunk;
-    return end_call(context, context_edit(context, chunk, looked_up(context, lookup)));
+    const schema *schema = looked_up(context, lookup);
+    chunk *chunk = place_for(store_locate(&context->structure->store, entity), schema).chunk;
+    return end_call(context, context_edit(context, chunk, schema));
 }
 
 static bool touch(const neap_batch *batch, neap_entity entity) {
@@ -248,6 +249,21 @@ static bool list_columns(store *store, run *run) {
     return true;
 }
 
+static bool list_sparse(store *store, run *run) {
+    const bound_list *lookups = &run->binding.lookups;
+    if (!store->sparse.count) return true;
+    if (!VECTOR_RESERVE(&store->memory, &run->sparse, lookups->count))
+        return FAIL_MEMORY(&store->error);
+    for (uint32_t i = 0; i < lookups->count; i++) {
+        const table *members = lookups->items[i].schema->sparse;
+        if (members)
+            run->sparse.items[i] =
+                (sparse_view){members->members, members->chunks.items, members->chunk_shift};
+    }
+    run->compiled.sparse = run->sparse.items;
+    return true;
+}
+
 static void describe_run(neap_world *world, struct system *system) {
     store *store = world_store(world);
     compiled_run *run = &system->run.compiled;
@@ -260,7 +276,7 @@ static void describe_run(neap_world *world, struct system *system) {
     run->is_followed = is_followed(system);
     run->sequences = system->sequences.views;
     system->def.user = run;
-    if (!list_columns(store, &system->run) ||
+    if (!list_columns(store, &system->run) || !list_sparse(store, &system->run) ||
         !sequences_begin_run(store, &system->sequences, &system->run))
         run_fail(&system->run, 0, 0, store->error.status, store->error.message);
 }

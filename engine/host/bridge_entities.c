@@ -47,6 +47,7 @@ bool neap_bridge_spawn_many(neap_bridge *bridge, double count, int32_t id, const
     bundle *bundle = bundle_of(bridge, id);
     const uint8_t *values = vm_values(vm, bundle, numbers);
     vm->slots_before_spawn = vm_store(vm)->entities.slots.count;
+    vm->spawned_bundle = bundle;
     vm->spawned_table =
         values ? direct_spawn(&bridge->world->structure, bundle, values, (size_t)count) : NULL;
     vm->spawned_count = vm->spawned_table ? (uint32_t)count : 0;
@@ -55,7 +56,11 @@ bool neap_bridge_spawn_many(neap_bridge *bridge, double count, int32_t id, const
 
 const char *neap_bridge_spawned_component(neap_bridge *bridge, uint32_t index) {
     const table *table = vm_of(bridge)->spawned_table;
-    return index < table->part_count ? table->parts[index].schema->name : NULL;
+    const schema_list *sparse = &vm_of(bridge)->spawned_bundle->sparse;
+    if (index < table->part_count) return table->parts[index].schema->name;
+    return index - table->part_count < sparse->count
+               ? sparse->items[index - table->part_count]->name
+               : NULL;
 }
 
 void neap_bridge_unspawn(neap_bridge *bridge) {
@@ -74,11 +79,21 @@ static __attribute__((noinline)) void **columns_to_edit(lua_vm *vm, chunk *chunk
     return (void **)chunk->columns + table_column(chunk->table, schema);
 }
 
+static __attribute__((noinline)) void **locate_sparse(lua_vm *vm, neap_entity entity, int32_t id,
+                                                      bool writing) {
+    const table *members = vm_schema(vm, id)->sparse;
+    const place place = members ? sparse_locate(members, entity) : (struct place){0};
+    if (!place.chunk) return NULL;
+    vm->bridge.found_row = (int32_t)place.row;
+    return writing ? columns_to_edit(vm, place.chunk, id)
+                   : (void **)place.chunk->columns + SPARSE_FIELDS;
+}
+
 void **neap_bridge_locate(neap_bridge *bridge, double entity, int32_t id, bool writing) {
     lua_vm *vm = vm_of(bridge);
     const place place = context_locate(vm_context(vm), vm_entity(entity));
     const uint32_t column = place.chunk ? table_column_by_id(place.chunk->table, (uint32_t)id) : 0;
-    if (!column) return NULL;
+    if (!column) return place.chunk ? locate_sparse(vm, vm_entity(entity), id, writing) : NULL;
     bridge->found_row = (int32_t)place.row;
     if (writing && vm_store(vm)->watching) return columns_to_edit(vm, place.chunk, id);
     return (void **)place.chunk->columns + column;

@@ -16,12 +16,22 @@ static loop *open_loop(lua_vm *vm, neap_cursor *cursor) {
         return NULL;
     }
     loop *opened = &vm->loops[vm->depth];
-    *opened = (loop){.cursor = cursor, .listed = opened->listed};
+    *opened = (loop){.cursor = cursor, .listed = opened->listed, .sparse = opened->sparse};
+    opened->sparse.count = 0;
+    for (uint32_t i = 0; vm_store(vm)->sparse.count && i < cursor->term_count; i++) {
+        schema *schema = vm_schema(vm, cursor->terms[i].schema);
+        if (schema->sparse && !VECTOR_PUSH(&vm_store(vm)->memory, &opened->sparse, schema))
+            return FAIL_MEMORY_NULL(vm->error);
+    }
     return opened;
 }
 
 static bool start_loop(lua_vm *vm, loop *loop, const span_list *spans, uint32_t rows) {
-    if (spans) loop->walk = (walk){.span = spans->items, .end = rows, .longest = CHUNK_ROWS};
+    if (spans)
+        loop->walk = (walk){.span = spans->items,
+                            .end = rows,
+                            .longest = CHUNK_ROWS,
+                            .sparse = loop->sparse.count ? &loop->sparse : NULL};
     vm->depth++;
     if (!vm->is_worker_lua) vm->bridge.world->busy++;
     return true;
@@ -101,19 +111,26 @@ bool neap_bridge_loop_cells(neap_bridge *bridge, neap_cursor *cursor, bool shuff
     return loop && vm_open_cells(vm, loop, shuffled) && start_loop(vm, loop, NULL, 0);
 }
 
-static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, chunk *chunk) {
+/* Lua reads every column at the slice's own rows, so those of a sparse component are shifted. */
+static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice) {
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const schema *schema = vm_schema(vm, cursor->terms[i].schema);
-        const uint32_t column = table_column(chunk->table, schema);
-        *next++ = column ? chunk : NULL;
+        const span rows = span_for(slice, schema);
+        chunk *chunk = rows.chunk;
+        const uint32_t column = chunk ? table_column(chunk->table, schema) : 0;
+        const uintptr_t shift = (uintptr_t)rows.begin - slice.begin;
+        *next++ = chunk;
         for (uint32_t f = 0; f < schema->field_count; f++)
-            *next++ = column ? chunk->columns[column + f] : NULL;
-        if (column && cursor->terms[i].writes && (!vm->is_worker_lua || vm->running->body.drive) &&
+            *next++ = chunk ? (void *)((uintptr_t)chunk->columns[column + f] +
+                                       shift * schema->fields[f].size)
+                            : NULL;
+        if (chunk && cursor->terms[i].writes && schema->watched &&
+            (!vm->is_worker_lua || vm->running->body.drive) &&
             !vm_check(vm, context_edit(vm_context(vm), chunk, schema)))
             return false;
     }
-    cursor->entities = chunk_entities(chunk);
+    cursor->entities = chunk_entities(slice.chunk);
     return true;
 }
 
@@ -121,14 +138,14 @@ static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, chunk *chunk) {
 static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) {
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const schema *schema = vm_schema(vm, cursor->terms[i].schema);
-        const uint32_t column = schema->raw ? table_column(slice.chunk->table, schema) : 0;
+        const span held = schema->raw ? span_for(slice, schema) : (span){0};
+        const uint32_t column = held.chunk ? table_column(held.chunk->table, schema) : 0;
         const size_t rows = schema->shared ? 1 : slice.count;
         for (const field *f = schema->fields; column && f < schema->fields + schema->field_count;
              f++)
             if (!f->is_array &&
-                values_hold_odd_nan(f->type,
-                                    chunk_cell(slice.chunk, column + f->index, slice.begin), rows,
-                                    vm_store(vm)->avx2))
+                values_hold_odd_nan(f->type, chunk_cell(held.chunk, column + f->index, held.begin),
+                                    rows, vm_store(vm)->avx2))
                 return true;
     }
     return false;
@@ -136,7 +153,7 @@ static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) 
 
 static bool point_at(lua_vm *vm, loop *loop, span slice) {
     neap_cursor *cursor = loop->cursor;
-    if (slice.chunk != loop->chunk && !point_at_chunk(vm, cursor, slice.chunk)) {
+    if ((slice.chunk != loop->chunk || loop->sparse.count) && !point_at_chunk(vm, cursor, slice)) {
         loop->failed = true;
         return false;
     }

@@ -97,20 +97,30 @@ bool vm_has_new_objects(lua_vm *vm) {
            vm->copied_links != links_version(vm->bridge.world);
 }
 
+static void list_if_changed(lister *lister, table *table) {
+    if (table->copied != table->version) list_table(lister, table);
+    if (!lister->failed) table->copied = table->version;
+}
+
+static void list_entity(lister *lister, place row) {
+    list_rows(lister, (span){row.chunk, row.row, 1, 0});
+    VECTOR_EACH (members, &vm_store(lister->vm)->sparse) {
+        const place held = sparse_locate(*members, place_entity(row));
+        if (held.chunk) list_rows(lister, (span){held.chunk, held.row, 1, 0});
+    }
+}
+
 static void list_changed(lister *lister) {
     lua_vm *vm = lister->vm;
-    VECTOR_EACH (table, &vm_store(vm)->tables) {
-        if ((*table)->copied != (*table)->version) list_table(lister, *table);
-        if (!lister->failed) (*table)->copied = (*table)->version;
-    }
+    VECTOR_EACH (table, &vm_store(vm)->tables) list_if_changed(lister, *table);
+    VECTOR_EACH (members, &vm_store(vm)->sparse) list_if_changed(lister, *members);
     if (vm->copied_links != links_version(vm->bridge.world)) list_relations(lister);
     if (lister->failed) return;
     vm->copied_rows = vm_store(vm)->rows_version;
     vm->copied_links = links_version(vm->bridge.world);
 }
 
-static void list_spawned(lister *lister) {
-    const table *table = lister->vm->spawned_table;
+static void list_spawned(lister *lister, const table *table) {
     for (uint32_t row = table->rows - lister->vm->spawned_count; row < table->rows;) {
         const place first = table_place(table, row);
         list_rows(lister, (span){first.chunk, first.row, first.chunk->count - first.row, 0});
@@ -138,9 +148,11 @@ double neap_bridge_template_cells(neap_bridge *bridge, double entity, double tar
     if (entity == 0) {
         list_changed(&lister);
     } else if (entity < 0) {
-        list_spawned(&lister);
+        list_spawned(&lister, lister.vm->spawned_table);
+        VECTOR_EACH (schema, &lister.vm->spawned_bundle->sparse)
+            list_spawned(&lister, (*schema)->sparse);
     } else if (place.chunk && target == 0) {
-        list_rows(&lister, (span){place.chunk, place.row, 1, 0});
+        list_entity(&lister, place);
     } else if (place.chunk) {
         VECTOR_EACH (relation, &bridge->world->structure.relations) {
             const uint32_t link = relation_find(*relation, vm_entity(entity), vm_entity(target));
@@ -153,6 +165,7 @@ double neap_bridge_template_cells(neap_bridge *bridge, double entity, double tar
 double neap_bridge_object_cells(neap_bridge *bridge, neap_object_cell **cells) {
     lister lister = begin_list(bridge, UINT32_MAX);
     VECTOR_EACH (table, &vm_store(lister.vm)->tables) list_table(&lister, *table);
+    VECTOR_EACH (members, &vm_store(lister.vm)->sparse) list_table(&lister, *members);
     list_relations(&lister);
     VECTOR_EACH (schema, &vm_store(lister.vm)->schemas)
         if ((*schema)->value) list_record(&lister, *schema, (*schema)->value, 0, 0);

@@ -75,7 +75,7 @@ static int describe(lua_State *lua) {
         lua_newtable(lua);
         set_text(lua, "kind", schema_kind_name(schema->kind));
         set_text(lua, "owner", schema->owner ? schema->owner->name : NULL);
-        lua_pushboolean(lua, schema->transient && !schema->shared);
+        lua_pushboolean(lua, schema->transient && !schema->saves_values);
         lua_setfield(lua, -2, "transient");
         if (schema->grid) set_grid_options(lua, &schema->grid->shape);
         lua_newtable(lua);

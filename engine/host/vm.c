@@ -30,5 +30,8 @@ void vm_release(lua_vm *vm) {
     memory *memory = &vm_store(vm)->memory;
     VECTOR_FREE(memory, &vm->values);
     VECTOR_FREE(memory, &vm->bundles);
-    for (uint32_t i = 0; i < LOOP_DEPTH_LIMIT; i++) VECTOR_FREE(memory, &vm->loops[i].listed);
+    for (uint32_t i = 0; i < LOOP_DEPTH_LIMIT; i++) {
+        VECTOR_FREE(memory, &vm->loops[i].listed);
+        VECTOR_FREE(memory, &vm->loops[i].sparse);
+    }
 }

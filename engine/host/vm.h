@@ -25,7 +25,8 @@ enum {
 typedef struct loop {
     neap_cursor *cursor;
     walk walk;
-    span_list listed; /* its rows, unless they are a query's own */
+    span_list listed;   /* its rows, unless they are a query's own */
+    schema_list sparse; /* among the cursor's terms */
     const chunk *chunk;
     cell_walk cells;       /* in place of `walk`, if it has a grid */
     cell_order order;      /* of its cells, unless they are the run's own */
@@ -57,6 +58,7 @@ typedef struct lua_vm {
 
     /* What neap_bridge_spawn_many last made. */
     table *spawned_table;
+    const bundle *spawned_bundle;
     uint32_t spawned_count;
     size_t slots_before_spawn;
 

@@ -151,6 +151,7 @@ typedef struct finder {
     size_t limit; /* of the slots, or of the cells */
     uint8_t *const *columns;
     size_t size;
+    const table *members; /* if the component is sparse */
 } finder;
 
 /* Gives a staged contribution's key for a bucket. False if there is no such target. */
@@ -163,10 +164,13 @@ find_target(const finder *in, const contribution *given, target_kind kind, uint6
     const size_t soon = entity_slot(given[CONTRIBUTIONS_AHEAD].key);
     __builtin_prefetch((const void *)((uintptr_t)in->slots + sizeof(slot) * soon));
     if (__builtin_expect(entity_slot(given->key) >= in->limit, 0)) return false;
-    const slot found = in->slots[entity_slot(given->key)];
-    if (__builtin_expect(!slot_holds(&found, given->key), 0) ||
-        __builtin_expect(!in->columns[found.chunk], 0))
-        return false;
+    slot found = in->slots[entity_slot(given->key)];
+    if (__builtin_expect(!slot_holds(&found, given->key), 0)) return false;
+    if (__builtin_expect(!in->columns[found.chunk], 0)) {
+        const place held = in->members ? sparse_locate(in->members, given->key) : (place){0};
+        if (!held.chunk) return false;
+        found = (slot){held.chunk->id, held.row};
+    }
     *key = kind == TARGET_ROW ? (uintptr_t)in->columns[found.chunk] + slot_row(&found) * in->size
                               : watched_key(found.chunk, slot_row(&found));
     return true;
@@ -180,7 +184,7 @@ static inline __attribute__((always_inline)) void deal(const store *store, const
                                                        bool has_parts) {
     const finder in = {store->entities.slots.items,
                        kind == TARGET_CELL ? self->targets : store->entities.slots.count,
-                       self->columns.items, self->field->size};
+                       self->columns.items, self->field->size, self->field->schema->sparse};
     const uint64_t mask = self->parts - 1, shift = self->block_shift;
     const size_t width = kind == TARGET_WATCHED_ROW ? 2 : 1;
     contribution *next = log->next[0];

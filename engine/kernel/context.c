@@ -193,7 +193,8 @@ uint32_t context_count_gone(const context *context, const query *query, gone_tal
     if (tally->batch != context->gone_batch) *tally = (gone_tally){.batch = context->gone_batch};
     while (tally->seen < context->gone_slots.count) {
         const slot *gone = &store->entities.slots.items[context->gone_slots.items[tally->seen++]];
-        tally->matched += query_matches(query, store->chunks.items[gone->chunk]->table);
+        tally->matched +=
+            query_holds(query, (place){store->chunks.items[gone->chunk], slot_row(gone)});
     }
     return tally->matched;
 }

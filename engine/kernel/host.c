@@ -138,7 +138,7 @@ void *host_lookup(const neap_batch *batch, uint32_t index, neap_entity entity) {
                         index));
         return NULL;
     }
-    const place place = context_locate(context, entity);
+    const place place = place_for(context_locate(context, entity), lookup->schema);
     const uint32_t column = place.chunk ? table_column(place.chunk->table, lookup->schema) : 0;
     if (!column) {
         host_check(context, NO_ROW, context_check_lookup(context, entity));

@@ -33,6 +33,7 @@ typedef struct run {
     binding binding;
     compiled_run compiled;       /* if the body was compiled from Lua */
     VECTOR(uint8_t *) looked_up; /* its `columns` */
+    VECTOR(sparse_view) sparse;  /* its `sparse` */
     uint64_t looked_up_version;  /* the store's `rows_version` when those were listed */
     command_queue commands;
 

@@ -216,7 +216,12 @@ static void put_all(writer *writer, store *store, const query *all) {
     }
     put_ids(writer, store);
     writer_defer_copies(writer);
-    VECTOR_EACH (span, &all->spans) put_chunk(writer, span->chunk);
+    sparse_cursor *cursors = capture_sparse_begin(writer);
+    VECTOR_EACH (span, &all->spans) {
+        put_chunk(writer, span->chunk);
+        capture_sparse(writer, cursors, span->chunk);
+    }
+    memory_free(writer->memory, cursors);
     writer_finish_copies(writer);
     VECTOR_EACH (each, &store->schemas) {
         const schema *schema = *each;

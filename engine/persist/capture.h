@@ -16,3 +16,13 @@ bool capture_whole(neap_world *world, memory *memory, bytes *body);
 void capture_systems(writer *writer);
 void capture_timers(writer *writer);
 void capture_async(writer *writer);
+
+/* How far the members of one sparse component have been written. */
+typedef struct sparse_cursor {
+    const query *query;
+    size_t next; /* of its spans */
+} sparse_cursor;
+
+/* The first gives a list for the caller to free. Call the second for each chunk, in row order. */
+sparse_cursor *capture_sparse_begin(writer *writer);
+void capture_sparse(writer *writer, sparse_cursor *cursors, const chunk *chunk);

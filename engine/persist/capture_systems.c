@@ -47,7 +47,7 @@ static void put_unentered(writer *writer, struct system *observer) {
     if (writer->failed || (observer->state.enabled && !observed->log.count)) return;
     writer->failed = !query_refresh(world_store(writer->world), observed->query);
     VECTOR_EACH (span, &observed->query->spans)
-        for (uint32_t row = 0; row < span->count; row++) {
+        for (uint32_t row = span->begin; row < span->begin + span->count; row++) {
             const neap_entity entity = chunk_entities(span->chunk)[row];
             if (bits_has(&observed->entered, entity_slot(entity))) continue;
             writer_number(writer, entity);

@@ -51,11 +51,12 @@ enum {
     SAVED_RAW = 32,
     SAVED_OBJECTS = 64,        /* its object fields have columns; format 1 had none */
     SAVED_CARRIED_FIELD = 128, /* it carries a field of the schema that it is within */
+    SAVED_SPARSE = 512,        /* a transient component is sparse without this */
     SAVED_SYMMETRIC = 4096
 };
 
-/* Whether a body has the values of a field of this type and these SAVED_ flags. A shared value
- * decides the order of rows, so it is kept even when it is transient. */
+/* Whether a body has the values of a field of this type and these SAVED_ flags. Those of a
+ * component that is declared shared are kept even when it is transient. */
 static inline bool format_keeps(neap_type type, uint64_t flags) {
     return (type != NEAP_OBJECT || flags & SAVED_OBJECTS) &&
            (!(flags & SAVED_TRANSIENT) || flags & SAVED_SHARED);
@@ -63,7 +64,9 @@ static inline bool format_keeps(neap_type type, uint64_t flags) {
 
 static inline uint64_t format_flags(const schema *schema) {
     const relation *relation = schema->relation;
-    return (schema->shared ? SAVED_SHARED : 0) | (schema->transient ? SAVED_TRANSIENT : 0) |
+    return (schema->shared || schema->saves_values ? SAVED_SHARED : 0) |
+           (schema->sparse && !schema->transient ? SAVED_SPARSE : 0) |
+           (schema->transient ? SAVED_TRANSIENT : 0) |
            (relation && relation->exclusive ? SAVED_EXCLUSIVE : 0) |
            (relation && relation->cascade ? SAVED_CASCADE : 0) |
            (relation && relation->symmetric ? SAVED_SYMMETRIC : 0) |

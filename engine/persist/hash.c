@@ -117,8 +117,7 @@ static void add_item(hasher *hasher, uint64_t seed) {
 
 static void add_rows(hasher *hasher, const table *table, uint32_t begin, uint32_t end) {
     const part *last = table->parts + table->part_count;
-    for (const part *part = table->parts; part < last; part++)
-        if (!part->schema->transient) put_shape(hasher, part->schema);
+    for (const part *part = table->parts; part < last; part++) put_shape(hasher, part->schema);
     const uint64_t shape = digest(hasher, 0).low64;
     for (uint32_t row = begin; row < end; row++) {
         const place place = table_place(table, row);
@@ -143,6 +142,10 @@ static void add_entities(hasher *hasher, const void *subject, size_t begin, size
         add_rows(hasher, *table, (uint32_t)(begin - first), (uint32_t)(last - first));
         begin = last;
     }
+}
+
+static void add_members(hasher *hasher, const void *members, size_t begin, size_t end) {
+    add_rows(hasher, members, (uint32_t)begin, (uint32_t)end);
 }
 
 static void add_schema(hasher *hasher, const schema *schema) {
@@ -341,6 +344,9 @@ bool hash_world(neap_world *world, char *hex) {
     hasher.out_of_memory |=
         !pending_state_visit(world, false, &(pending_state_visitor){&hasher, add_step, add_result});
     add_range(&hasher, add_entities, store, store_entity_count(store));
+    VECTOR_EACH (members, &store->sparse)
+        if (!sparse_schema(*members)->transient)
+            add_range(&hasher, add_members, *members, (*members)->rows);
     VECTOR_EACH (schema, &store->schemas) add_schema(&hasher, *schema);
     VECTOR_EACH (relation, &world->structure.relations)
         add_range(&hasher, add_links, *relation, (*relation)->links.count);

@@ -93,6 +93,7 @@ static const struct step {
     {"SCHM", read_schema, false, match_schemas},
     {"FREE", read_free, true, NULL},
     {"ROWS", read_rows, false, reserve_rows},
+    {"SPRS", check_sparse, false, NULL},
     {"RSRC", read_resource, false, merge_resources},
     {"GRID", read_grid, false, fit_grids},
     {"EVNT", read_events, false, NULL},
@@ -230,6 +231,7 @@ static void place_all(loader *loader) {
 static void release(loader *loader) {
     memory *memory = &loader->store->memory;
     VECTOR_EACH (table, &loader->store->tables) (*table)->expected = 0;
+    VECTOR_EACH (members, &loader->store->sparse) (*members)->expected = 0;
     VECTOR_EACH (saved, &loader->schemas) relation_clear(memory, &(*saved)->links);
     VECTOR_EACH (saved, &loader->observers) {
         VECTOR_FREE(memory, &saved->observed.log);
@@ -242,6 +244,7 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->pieces);
     VECTOR_FREE(memory, &loader->parts);
     VECTOR_FREE(memory, &loader->saved_parts);
+    VECTOR_FREE(memory, &loader->members);
     VECTOR_FREE(memory, &loader->strings);
     VECTOR_FREE(&loader->world->script.origin_memory, &loader->origin);
     VECTOR_FREE(memory, &loader->lists);

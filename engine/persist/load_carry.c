@@ -104,7 +104,10 @@ static schema *declare(loader *loader, const saved_schema *saved, const char *na
                                .within = within ? within->name : NULL,
                                .shared = saved->flags & SAVED_SHARED,
                                .transient = saved->flags & SAVED_TRANSIENT,
-                               .source = CARRIED_SOURCE};
+                               .source = CARRIED_SOURCE,
+                               .sparse = saved->flags & SAVED_CARRIED_FIELD
+                                             ? within && within->sparse
+                                             : saved->flags & SAVED_SPARSE};
     /* No search finds what is carried. */
     const bool hidden = within && within->carried;
     if (hidden) within->carried = false;

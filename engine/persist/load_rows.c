@@ -2,6 +2,7 @@
  */
 #include "persist/loader.h"
 #include "storage/value.h"
+#include "structure/flips.h"
 
 #include <stdlib.h>
 
@@ -16,23 +17,29 @@ void read_free(loader *loader) {
     loader->retired_slots = take_array(loader, loader->retired_count, WORD);
 }
 
-static void read_part(loader *loader, saved_part *part, size_t rows) {
+void read_part(loader *loader, saved_part *part, size_t rows, bool is_sparse) {
     part->schema = take_schema(loader, KIND_COMPONENT);
     if (!part->schema) return;
     for (int i = 0; i < 2 && part->schema->flags & SAVED_WATCHED; i++)
         part->stamps[i] = take_array(loader, rows, sizeof(uint32_t));
-    part->is_shared = part->schema->flags & SAVED_SHARED;
+    part->is_shared = part->schema->flags & SAVED_SHARED && !is_sparse;
     part->columns = take_columns(loader, part->schema, part->is_shared ? 1 : rows);
 }
 
-/* The table for one row, by the rules that hold now. */
+/* The table for one row, by the rules that hold now. The structure's flips are then its sparse
+ * components. */
 static table *find_table(loader *loader, const piece *piece, uint32_t row) {
     structure *structure = &loader->world->structure;
     arena *records = &structure->shape.records;
     arena_reset(records);
-    loader->parts.count = 0;
+    loader->parts.count = structure->flips.count = 0;
     for (const saved_part *p = piece->parts; p < piece->parts + piece->part_count; p++) {
         schema *now = p->schema->now;
+        if (now->sparse) {
+            if (!loader_check(loader, flips_aim(loader->store, &structure->flips, 0, now, true)))
+                return NULL;
+            continue;
+        }
         uint8_t *record = now->shared ? arena_alloc(records, now->size) : NULL;
         if (!loader_has_room(loader, (record || !now->shared) &&
                                          VECTOR_PUSH(&loader->store->memory, &loader->parts,
@@ -42,20 +49,26 @@ static table *find_table(loader *loader, const piece *piece, uint32_t row) {
             convert_records(loader, p->schema, p->columns, p->is_shared ? 0 : row, record, 1);
     }
     table *found = table_find(loader->store, loader->parts.items, (uint32_t)loader->parts.count);
-    if (found) found = rules_final_table(structure, found);
+    if (found) found = rules_final_for(structure, 0, found);
     return loader_check(loader, found != NULL) ? found : NULL;
 }
 
-static void add_piece(loader *loader, piece piece) {
-    piece.table = find_table(loader, &piece, piece.begin);
-    if (!piece.table ||
-        !loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, &loader->pieces, 1)))
-        return;
-    piece.first = piece.table->expected;
-    piece.table->expected += piece.count;
-    loader->pieces.items[loader->pieces.count++] = piece;
+static void add_piece(loader *loader, piece piece, table *table) {
+    piece.table = table;
+    piece.first = table->expected;
+    table->expected += piece.count;
+    loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->pieces, piece));
+}
+
+/* One for the rows' table, and one for each of their sparse components. */
+static void add_pieces(loader *loader, piece piece) {
+    const schema_list *sparse = &loader->world->structure.flips;
+    table *table = find_table(loader, &piece, piece.begin);
+    if (!table) return;
+    add_piece(loader, piece, table);
+    VECTOR_EACH (schema, sparse) add_piece(loader, piece, (*schema)->sparse);
     for (const saved_part *p = piece.parts; p < piece.parts + piece.part_count; p++)
-        p->schema->ruled_out |= !table_column(piece.table, p->schema->now);
+        p->schema->ruled_out |= !flips_give(sparse, 0, table, p->schema->now);
 }
 
 static void add_part(loader *loader, saved_part part) {
@@ -124,20 +137,8 @@ static void reshape_parts(loader *loader, saved_part *parts, size_t count, size_
     if (!loader->failed) qsort(sorted, loader->saved_parts.count, sizeof *sorted, compare_parts);
 }
 
-void read_rows(loader *loader) {
-    const size_t rows = take_count(loader);
-    const neap_entity *ids = take_array(loader, rows, WORD);
-    size_t part_count = take_count(loader);
-    loader->row_count += rows;
-    loader_expect(loader, rows && loader->row_count <= ENTITY_LIMIT && part_count <= SCHEMA_LIMIT,
-                  "a count is out of range");
-    saved_part *parts = loader_alloc(loader, part_count, sizeof *parts);
-    for (size_t i = 0; !loader->failed && i < part_count; i++) {
-        read_part(loader, &parts[i], rows);
-        if (loader->failed) return;
-        loader_expect(loader, !i || strcmp(parts[i - 1].schema->name, parts[i].schema->name) < 0,
-                      "components are out of order");
-    }
+void add_rows(loader *loader, const neap_entity *ids, size_t rows, saved_part *parts,
+              size_t part_count, table *only) {
     if (!loader->failed) reshape_parts(loader, parts, part_count, rows);
     if (loader->saved_parts.count > part_count)
         parts = loader_alloc(loader, loader->saved_parts.count, sizeof *parts);
@@ -148,8 +149,13 @@ void read_rows(loader *loader) {
         apart |= parts[i].schema->now->shared && !parts[i].is_shared;
     }
     const uint32_t count = apart ? 1 : (uint32_t)rows;
-    for (uint32_t row = 0; !loader->failed && row < rows; row += count)
-        add_piece(loader, (piece){ids, parts, (uint32_t)part_count, row, count, NULL, 0});
+    for (uint32_t row = 0; !loader->failed && row < rows; row += count) {
+        const piece piece = {ids, parts, (uint32_t)part_count, row, count, NULL, 0};
+        if (only)
+            add_piece(loader, piece, only);
+        else
+            add_pieces(loader, piece);
+    }
 }
 
 static size_t slot_count(const loader *loader) {
@@ -203,6 +209,17 @@ bool loader_is_alive(const loader *loader, neap_entity entity) {
             mark_of(loader, entity_slot(entity)) == 1 + (entity >> SLOT_BITS));
 }
 
+static void reserve_table(loader *loader, table *table) {
+    if (table->expected > table->rows && !loader->failed)
+        loader_check(loader, table_reserve(loader->store, table, table->expected - table->rows));
+}
+
+static void reserve_pages(loader *loader, const piece *piece) {
+    for (uint32_t i = 0; piece->table->is_sparse && i < piece->count && !loader->failed; i++)
+        loader_check(
+            loader, sparse_reserve_page(loader->store, piece->table, piece->ids[piece->begin + i]));
+}
+
 void reserve_rows(loader *loader) {
     store *store = loader->store;
     entities *entities = &store->entities;
@@ -218,9 +235,9 @@ void reserve_rows(loader *loader) {
     if (slots > entities->slots.count && !loader->failed)
         loader_has_room(loader, entities_reserve_slots(&store->memory, entities,
                                                        slots - entities->slots.count));
-    VECTOR_EACH (each, &store->tables)
-        if ((*each)->expected > (*each)->rows && !loader->failed)
-            loader_check(loader, table_reserve(store, *each, (*each)->expected - (*each)->rows));
+    VECTOR_EACH (table, &store->tables) reserve_table(loader, *table);
+    VECTOR_EACH (members, &store->sparse) reserve_table(loader, *members);
+    VECTOR_EACH (piece, &loader->pieces) reserve_pages(loader, piece);
 }
 
 /* Stamps that the body lacks are 1, which counts as a change only for a system that has never
@@ -288,6 +305,11 @@ static void put_values(const loader *loader, const piece *piece, size_t first, s
 
 static void put_ids(entities *entities, const neap_entity *ids, span to) {
     memcpy(chunk_entities(to.chunk) + to.begin, ids, sizeof *ids * to.count);
+    if (to.chunk->table->is_sparse) {
+        for (uint32_t i = 0; i < to.count; i++)
+            sparse_point(ids[i], (place){to.chunk, to.begin + i});
+        return;
+    }
     slot *slots = entities->slots.items;
     const uint32_t chunk = to.chunk->id;
     for (uint32_t i = 0; i < to.count; i++)
@@ -349,6 +371,7 @@ void place_rows(loader *loader) {
         table->version++;
         VECTOR_EACH (chunk, &table->chunks) (*chunk)->count = 0;
     }
+    VECTOR_EACH (members, &store->sparse) sparse_clear(store, *members);
     store->rows_version++;
     loader->world->structure.rules.unsettled.count = 0;
     place_vacant(loader, &store->entities);

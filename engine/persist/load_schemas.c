@@ -58,7 +58,8 @@ static bool is_sound_carried_field(const saved_schema *saved) {
     const saved_schema *owner = saved->within;
     return owner && owner->kind == saved->kind && !(owner->flags & SAVED_CARRIED_FIELD) &&
            saved->field_count == 1 && saved->kind != KIND_EVENT &&
-           (saved->flags & ~(uint64_t)SAVED_RAW) == (SAVED_CARRIED_FIELD | SAVED_OBJECTS);
+           (saved->flags & ~(uint64_t)(SAVED_RAW | SAVED_SPARSE)) ==
+               (SAVED_CARRIED_FIELD | SAVED_OBJECTS);
 }
 
 void read_schema(loader *loader) {

@@ -1,6 +1,7 @@
 /* loader.h: the state of systems and observers. One that the body doesn't name starts as if it
  * had just been declared. */
 #include "persist/loader.h"
+#include "storage/query_sparse.h"
 #include "tick/failure.h"
 #include "tick/observers.h"
 #include "tick/sync.h"
@@ -134,6 +135,13 @@ static bool reserve_observer(store *store, observer_queue *observed) {
     VECTOR_EACH (table, &query->tables) {
         rows += (*table)->expected;
         chunks += (*table)->chunks.count;
+    }
+    if (query->has_sparse && !query_sparse_reserve(store, rows, chunks)) return false;
+    /* Each member of a sparse term can begin or end one more span. */
+    for (uint32_t i = 0; i < query->term_count; i++) {
+        const table *members = query->terms[i] ? query->terms[i]->sparse : NULL;
+        if (members) chunks += members->expected;
+        if (members && i < query->with_count && members->expected < rows) rows = members->expected;
     }
     memory *memory = &store->memory;
     return VECTOR_RESERVE(memory, &query->spans, chunks) &&

@@ -90,6 +90,14 @@ typedef struct saved_part {
     bool is_shared; /* they have one value for all the rows */
 } saved_part;
 
+/* The members of a sparse component among a section's rows. */
+typedef struct saved_members {
+    saved_part part;
+    const uint32_t *rows; /* ascending */
+    size_t count;
+    size_t next; /* the first that has not been given a piece */
+} saved_members;
+
 /* Consecutive rows of a section that all go to one table. */
 typedef struct piece {
     const neap_entity *ids;
@@ -160,6 +168,8 @@ typedef struct loader {
     VECTOR(piece) pieces;
     VECTOR(part) parts;
     VECTOR(saved_part) saved_parts;
+    VECTOR(saved_members) members; /* of the section of rows that is being read */
+    size_t sparse_sections;        /* read with their rows, and not yet met by themselves */
 
     VECTOR(saved_system) systems;
     VECTOR(saved_observer) observers;
@@ -369,7 +379,14 @@ const uint8_t *list_leftovers(loader *loader, saved_field *shape, const uint8_t 
 /* ---- load_rows.c ---- */
 
 void read_free(loader *loader);
-void read_rows(loader *loader);
+
+/* Reads one component of some rows. */
+void read_part(loader *loader, saved_part *part, size_t rows, bool is_sparse);
+
+/* Finds the tables for rows that all have these components. With `only`, that of a sparse component
+ * is the one table. */
+void add_rows(loader *loader, const neap_entity *ids, size_t rows, saved_part *parts,
+              size_t part_count, table *only);
 
 /* After those: checks the ids, and makes room for the rows. */
 void reserve_rows(loader *loader);
@@ -379,6 +396,14 @@ void place_rows(loader *loader);
 /* Writes the rows' values again, after observers may have changed them. It leaves transient data,
  * and objects that could not be saved. */
 void replace_values(loader *loader);
+
+/* ---- load_sparse.c ---- */
+
+/* Reads a section of rows, and those of sparse components that follow it. */
+void read_rows(loader *loader);
+
+/* Refuses a section of a sparse component that follows no rows. */
+void check_sparse(loader *loader);
 
 /* ---- load_records.c ---- */
 

@@ -17,6 +17,11 @@ static void swap_extents(structure *structure, entities *ids, extent *next) {
         SWAP((*table)->chunks.count, next->chunks);
         next++;
     }
+    VECTOR_EACH (members, &store->sparse) {
+        SWAP((*members)->rows, next->rows);
+        SWAP((*members)->chunks.count, next->chunks);
+        next++;
+    }
     VECTOR_EACH (relation, &structure->relations) {
         SWAP((*relation)->count, next->rows);
         next++;
@@ -26,7 +31,8 @@ static void swap_extents(structure *structure, entities *ids, extent *next) {
 
 bool transfer_capture_rest(neap_world *world, arena *arena, bytes *body) {
     structure *structure = &world->structure;
-    const size_t count = structure->store.tables.count + structure->relations.count;
+    const size_t count =
+        structure->store.tables.count + structure->store.sparse.count + structure->relations.count;
     extent *extents = arena_alloc(arena, sizeof *extents * count);
     if (!extents) return FAIL_MEMORY(&structure->store.error);
     entities ids = structure->store.entities;
@@ -38,13 +44,17 @@ bool transfer_capture_rest(neap_world *world, arena *arena, bytes *body) {
     return captured;
 }
 
+static bool is_stored_alike(const schema *was, const schema *now) {
+    return schema_is_compatible(was, now) && was->watched == now->watched &&
+           !was->sparse == !now->sparse;
+}
+
 static table *target_of(neap_world *new_world, const table *from, arena *arena) {
     part *parts = arena_alloc(arena, sizeof *parts * (from->part_count + 1));
     for (uint32_t i = 0; parts && i < from->part_count; i++) {
         const schema *was = from->parts[i].schema;
         parts[i] = (part){schema_in(new_world, was), from->parts[i].shared};
-        if (!schema_is_compatible(was, parts[i].schema) || was->watched != parts[i].schema->watched)
-            return NULL;
+        if (!is_stored_alike(was, parts[i].schema)) return NULL;
     }
     table *to = parts ? table_find(world_store(new_world), parts, from->part_count) : NULL;
     return to && rules_final_table(&new_world->structure, to) == to ? to : NULL;
@@ -61,6 +71,12 @@ table **transfer_targets(state_transfer *transfer, arena *arena) {
     const store *store = world_store(transfer->old);
     VECTOR_EACH (relation, &transfer->old->structure.relations)
         if (!links_can_move(transfer->new_world, *relation)) return NULL;
+    if (transfer->new_world->structure.rules.has_sparse) return NULL;
+    VECTOR_EACH (members, &store->sparse) {
+        const schema *was = sparse_schema(*members);
+        if ((*members)->rows && !is_stored_alike(was, schema_in(transfer->new_world, was)))
+            return NULL;
+    }
     table **targets = arena_alloc(arena, sizeof(table *) * (store->tables.count + 1));
     for (size_t i = 0; targets && i < store->tables.count; i++) {
         if (!store->tables.items[i]->rows) continue;
@@ -73,6 +89,7 @@ table **transfer_targets(state_transfer *transfer, arena *arena) {
 static void move_table(table *from, table *to) {
     SWAP(from->chunks, to->chunks);
     SWAP(from->rows, to->rows);
+    SWAP(from->members, to->members);
     to->version++;
     VECTOR_EACH (chunk, &to->chunks) {
         (*chunk)->table = to;
@@ -100,6 +117,13 @@ void transfer_move_rows(state_transfer *transfer, table **targets) {
             move_table(from->tables.items[i], targets[i]);
         else
             table_trim(from, from->tables.items[i], 0);
+    }
+    VECTOR_EACH (members, &to->sparse) table_trim(to, *members, 0);
+    VECTOR_EACH (members, &from->sparse) {
+        if ((*members)->rows)
+            move_table(*members, schema_in(transfer->new_world, sparse_schema(*members))->sparse);
+        else
+            table_trim(from, *members, 0);
     }
     SWAP(from->entities, to->entities);
     SWAP(from->chunks, to->chunks);

@@ -18,7 +18,7 @@ bool watch_start(store *store, watch *watch) {
         memcpy(schema->noted, schema->value, schema->size);
         schema->stamp = 1;
     } else if (!schema->watched) {
-        VECTOR_EACH (table, &store->tables)
+        VECTOR_EACH (table, &schema->tables)
             if (!table_add_stamps(store, *table, schema)) return false;
         VECTOR_EACH (table, &schema->tables) table_for_chunks(store, *table, stamp_as_new, schema);
         store->watching = true;

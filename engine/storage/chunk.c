@@ -217,7 +217,10 @@ void table_remove(store *store, place place) {
     const struct place last = table_place(table, table->rows - 1);
     table_shorten(store, last.chunk, 1);
     if (last.chunk != place.chunk || last.row != place.row) {
-        entities_place(&store->entities, place_entity(last), place.chunk->id, place.row);
+        if (table->is_sparse)
+            sparse_point(place_entity(last), place);
+        else
+            entities_place(&store->entities, place_entity(last), place.chunk->id, place.row);
         for (uint32_t i = 0; i < table->array_count; i++) {
             const uint32_t column = table->arrays[i];
             const uint32_t stride = table->strides[column];

@@ -159,7 +159,7 @@ schema *grid_declare(store *store, const neap_grid_def *def) {
     if (schema->grid) grid_free(schema->grid);
     map_remove(&store->names, schema->name, strlen(schema->name));
     store->schemas.count--;
-    schema_free(schema);
+    schema_free(store, schema);
     return NULL;
 }
 

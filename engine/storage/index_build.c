@@ -81,7 +81,8 @@ static bool next_block(block_cursor *at) {
     const uint32_t begin = row - at->source->first;
     uint32_t count = at->source->count - begin;
     if (count > at->end - row) count = at->end - row;
-    at->block = (span){at->source->chunk, begin, count < BLOCK ? count : BLOCK, row};
+    at->block =
+        (span){at->source->chunk, at->source->begin + begin, count < BLOCK ? count : BLOCK, row};
     return true;
 }
 
@@ -409,7 +410,14 @@ static bool list_firsts(memory *memory, index_buckets *buckets) {
 static uint64_t fingerprint(const store *store, const search_index *index) {
     uint64_t sum = neap_mix(store->layout_version);
     VECTOR_EACH (table, &index->query->tables) sum += (*table)->version;
-    for (uint32_t i = 0; i < index->field_count; i++) sum += index->fields[i]->schema->writes;
+    for (uint32_t i = 0; i < index->field_count; i++) {
+        const schema *schema = index->fields[i]->schema;
+        sum += schema->writes + (schema->sparse ? schema->sparse->version : 0);
+    }
+    for (uint32_t i = 0; index->query->has_sparse && i < index->query->term_count; i++) {
+        const schema *term = index->query->terms[i];
+        if (term && term->sparse) sum += term->sparse->version;
+    }
     return sum;
 }
 
@@ -452,10 +460,11 @@ bool index_start_following(store *store, search_index *index) {
     if (index->spatial) return true;
     if (!RESIZE(&store->memory, &live->places, live->count)) return false;
     const uint32_t *by_slot = live->by_slot.items;
-    VECTOR_EACH (table, &index->query->tables)
-        for (uint32_t row = 0; row < (*table)->rows; row++) {
-            const uint32_t slot = entity_slot(place_entity(table_place(*table, row)));
-            live->places.items[by_slot[slot] - 1] = (table_row){*table, row};
+    VECTOR_EACH (span, &index->query->spans)
+        for (uint32_t row = span->begin; row < span->begin + span->count; row++) {
+            const uint32_t slot = entity_slot(chunk_entities(span->chunk)[row]);
+            live->places.items[by_slot[slot] - 1] =
+                (table_row){span->chunk->table, span->chunk->first_row + row};
         }
     return live->placed = true;
 }

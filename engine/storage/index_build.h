@@ -13,6 +13,14 @@ bool index_build(store *store, search_index *index, index_buckets *buckets);
 static inline __attribute__((always_inline)) void index_read_field(const field *field, span rows,
                                                                    double *to, size_t step) {
     const uint32_t column = table_column(rows.chunk->table, field->schema);
+    if (!column && field->schema->sparse) {
+        for (uint32_t row = 0; row < rows.count; row++) {
+            const uint8_t *value = place_field((place){rows.chunk, rows.begin + row}, field);
+            to[row * step] =
+                value_load(field->type, value ? value : field->schema->defaults + field->offset);
+        }
+        return;
+    }
     const uint8_t *from = column ? chunk_cell(rows.chunk, column + field->index, rows.begin)
                                  : field->schema->defaults + field->offset;
     const uint32_t stride = column ? rows.chunk->table->strides[column + field->index] : 0;

@@ -123,7 +123,7 @@ bool index_settle_found(store *store, search_index *index, bool only_first, foun
     for (uint32_t i = 0; i < found->count; i++) {
         result next = {.place = store_locate(store, found->entities[i]),
                        .entry = found->entries[i]};
-        if (!next.place.chunk || !query_matches(index->query, next.place.chunk->table)) continue;
+        if (!query_holds(index->query, next.place)) continue;
         for (uint32_t d = 0; d < offsets; d++) next.offsets[d] = found->offsets[d][i];
         if (!only_first || !kept)
             results[kept++] = next;

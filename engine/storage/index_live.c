@@ -95,7 +95,7 @@ static bool chain(store *store, search_index *index, neap_entity entity, place p
 
 bool index_follow(store *store, search_index *index, neap_entity entity) {
     const place place = store_locate(store, entity);
-    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return true;
+    if (!query_holds(index->query, place)) return true;
     return is_overgrown(&index->live) ? index_build(store, index, &index->live)
                                       : chain(store, index, entity, place);
 }
@@ -107,7 +107,7 @@ void index_prefetch(const store *store, const search_index *index, neap_entity s
     if (entity_slot(later) < live->by_slot.count)
         __builtin_prefetch(&live->by_slot.items[entity_slot(later)]);
     const place place = store_locate(store, soon);
-    if (!place.chunk || !query_matches(index->query, place.chunk->table)) return;
+    if (!query_holds(index->query, place)) return;
     const uint32_t number = live->by_slot.items[entity_slot(soon)] - 1;
     __builtin_prefetch(buckets_entry(live, number));
     if (!index->spatial) __builtin_prefetch(&live->rows.items[number]);
@@ -117,7 +117,7 @@ bool index_admit(store *store, search_index *index, neap_entity entity) {
     index_buckets *live = &index->live;
     const place place = store_locate(store, entity);
     if (!live->usable) return false;
-    if (!place.chunk || !query_matches(index->query, place.chunk->table)) {
+    if (!query_holds(index->query, place)) {
         const size_t slot = entity_slot(entity);
         const uint32_t number = slot < live->by_slot.count ? live->by_slot.items[slot] : 0;
         if (number && buckets_entry(live, number - 1)->entity == entity)

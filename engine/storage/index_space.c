@@ -53,9 +53,8 @@ static void fit(const search_index *index, uint32_t dimension, axis *axis) {
     size_t count = 0;
     for (uint32_t row = 0; row < query->rows; row += query->rows / SAMPLES + 1) {
         while (row >= rows->first + rows->count) rows++;
-        const uint32_t column = table_column(rows->chunk->table, field->schema) + field->index;
-        const double at =
-            value_load(field->type, chunk_cell(rows->chunk, column, row - rows->first));
+        const place sample = {rows->chunk, rows->begin + row - rows->first};
+        const double at = value_load(field->type, place_field(sample, field));
         if (isfinite(at)) cells[count++] = cell_of(axis, at);
     }
     if (!count) return;

@@ -1,5 +1,6 @@
 #include "storage/query.h"
 
+#include "storage/query_sparse.h"
 #include <stdlib.h>
 
 static int compare_ids(const void *a, const void *b) {
@@ -8,6 +9,7 @@ static int compare_ids(const void *a, const void *b) {
 
 static void append_terms(query *query, schema_list *list) {
     if (list->count) qsort(list->items, list->count, sizeof(schema *), compare_ids);
+    VECTOR_EACH (term, list) query->has_sparse |= (*term)->sparse != NULL;
     for (size_t i = 0; i < list->count; i++)
         if (i == 0 || list->items[i] != list->items[i - 1])
             query->terms[query->term_count++] = list->items[i];
@@ -62,7 +64,7 @@ static bool match_new_tables(store *store, query *query) {
     table *const *candidates = store->tables.items;
     size_t count = store->tables.count;
     for (uint32_t i = 0; i < query->with_count; i++) {
-        if (query->terms[i]->tables.count >= count) continue;
+        if (query->terms[i]->sparse || query->terms[i]->tables.count >= count) continue;
         candidates = query->terms[i]->tables.items;
         count = query->terms[i]->tables.count;
     }
@@ -96,6 +98,7 @@ bool query_rebuild(store *store, query *query) {
                 return FAIL_MEMORY(&store->error);
             query->rows += (*chunk)->count;
         }
+    if (query->has_sparse && !query_sparse_filter(store, query)) return FAIL_MEMORY(&store->error);
     query->rows_version = store->rows_version;
     return true;
 }
@@ -112,13 +115,22 @@ static bool catch_up(const store *store, query *query) {
     while (query->counted_version < store->rows_version) {
         const row_change *change = &store->recent[(query->counted_version + 1) % RECENT_CHANGES];
         if (change->rows_version != query->counted_version + 1) return false;
-        if (query_matches(query, change->table)) query->count += (uint32_t)change->rows;
+        if (!change->table->is_sparse && query_matches(query, change->table))
+            query->count += (uint32_t)change->rows;
         query->counted_version++;
     }
     return true;
 }
 
+static bool count_sparse(store *store, query *query, uint32_t *count) {
+    const bool is_one_term = query->with_count == 1 && query->term_count == 2;
+    if (!is_one_term && !query_refresh(store, query)) return false;
+    *count = is_one_term ? query->terms[0]->sparse->rows : query->rows;
+    return true;
+}
+
 bool query_count(store *store, query *query, uint32_t *count) {
+    if (query->has_sparse) return count_sparse(store, query, count);
     /* A new layout may have freed the tables that the changes name. */
     if (query->counted_layout != store->layout_version || !catch_up(store, query)) {
         if (!match_new_tables(store, query)) return false;

@@ -24,7 +24,7 @@ typedef struct query {
     uint64_t layout_version;
 
     /* Valid after query_refresh, until rows are added or removed. */
-    span_list spans; /* in row order, a chunk each */
+    span_list spans; /* in row order; a chunk each, unless it has a sparse term */
     uint32_t rows;
     uint64_t rows_version;
 
@@ -34,6 +34,7 @@ typedef struct query {
 
     gone_tally gone; /* for Lua's counts, which are all on one thread */
 
+    bool has_sparse; /* then only some rows of its tables match */
     uint32_t with_count;
     uint32_t term_count;
     const schema *terms[]; /* the required components, NULL, then the excluded ones */
@@ -46,12 +47,28 @@ query *query_by_names(store *store, const char *const *with, const char *const *
 /* Appends the components of these names. */
 bool schema_list_add(store *store, schema_list *list, const char *const *names);
 
+/* Whether the table has, and lacks, the components that are not sparse. See query_holds. */
 static inline bool query_matches(const query *query, const table *table) {
     for (uint32_t i = 0; i < query->with_count; i++)
-        if (!table_column(table, query->terms[i])) return false;
+        if (!table_column(table, query->terms[i]) && !query->terms[i]->sparse) return false;
     for (uint32_t i = query->with_count + 1; i < query->term_count; i++)
         if (table_column(table, query->terms[i])) return false;
     return true;
+}
+
+/* Whether a living entity has, and lacks, the components that are sparse. */
+static inline bool query_admits(const query *query, neap_entity entity) {
+    for (uint32_t i = 0; query->has_sparse && i < query->term_count; i++) {
+        const table *members = query->terms[i] ? query->terms[i]->sparse : NULL;
+        if (members && sparse_has(members, entity) != (i < query->with_count)) return false;
+    }
+    return true;
+}
+
+/* Whether the entity at a place matches. A place with no chunk doesn't. */
+static inline bool query_holds(const query *query, place place) {
+    return place.chunk && query_matches(query, place.chunk->table) &&
+           (!query->has_sparse || query_admits(query, place_entity(place)));
 }
 
 bool query_rebuild(store *store, query *query);

@@ -191,6 +191,13 @@ static bool build(store *store, schema *schema, const neap_data_def *def) {
     if ((def->within || def->shared) && schema->kind != KIND_COMPONENT)
         return FAIL(&store->error, "%s is not a component, so it can't be within or shared",
                     def->name);
+    if (def->sparse && schema->kind != KIND_COMPONENT)
+        return FAIL(&store->error, "%s is not a component, so it can't be sparse", def->name);
+    if (def->sparse && schema->shared)
+        return FAIL(&store->error,
+                    "%s can't be both shared and sparse: a shared value chooses an entity's table, "
+                    "and a sparse component never does; drop one",
+                    def->name);
     if (def->within) {
         schema->within = schema_find(store, def->within, KIND_COMPONENT);
         if (!schema->within) return false;
@@ -228,37 +235,39 @@ bool schema_is_compatible(const schema *a, const schema *b) {
 }
 
 /* What sets two declarations of one name apart, or NULL. */
-static const char *difference(const schema *a, const schema *b) {
+static const char *difference(const schema *a, const schema *b, bool is_sparse) {
     if (!same_fields(a, b)) return "fields";
     if (memcmp(a->defaults, b->defaults, a->size) != 0) return "defaults";
     for (uint32_t i = 0; i < a->field_count; i++)
         if (values_differ(NEAP_F64, &a->fields[i].kind.initial, &b->fields[i].kind.initial,
                           sizeof(double)))
             return "defaults";
-    const bool same = a->within == b->within && a->shared == b->shared;
+    const bool same = a->within == b->within && a->shared == b->shared &&
+                      !a->sparse == !is_sparse && a->saves_values == b->saves_values;
     return same && a->transient == b->transient ? NULL : "options";
 }
 
-static bool agrees(store *store, const schema *old, const schema *again) {
+static bool agrees(store *store, const schema *old, const schema *again, bool is_sparse) {
     const char *at = old->source ? " at " : "";
     const char *source = old->source ? old->source : "";
     if (old->kind != again->kind)
         return FAIL(&store->error, "\"%s\" is already the %s declared%s%s; pick another name",
                     old->name, schema_kind_name(old->kind), at, source);
-    const char *what = difference(old, again);
+    const char *what = difference(old, again, is_sparse);
     if (!what) return true;
     return FAIL(&store->error,
                 "%s \"%s\" is already declared%s%s with different %s; match it or rename this one",
                 schema_kind_name(old->kind), old->name, at, source, what);
 }
 
-static bool enrol(store *store, schema *schema) {
+static bool enrol(store *store, schema *schema, bool is_sparse) {
     if (store->schemas.count == SCHEMA_LIMIT)
         return FAIL_LIMIT(&store->error, "a world holds at most %d declared names", SCHEMA_LIMIT);
+    schema->id = (uint32_t)store->schemas.count;
     if (!VECTOR_RESERVE(&store->memory, &store->schemas, 1) ||
+        (is_sparse && !sparse_start(store, schema)) ||
         !map_put(&store->memory, &store->names, schema->name, strlen(schema->name), schema))
         return FAIL_MEMORY(&store->error);
-    schema->id = (uint32_t)store->schemas.count;
     store->schemas.items[store->schemas.count++] = schema;
     return true;
 }
@@ -274,15 +283,17 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
     *made = (schema){.arena = arena,
                      .store = store,
                      .kind = kind,
-                     .shared = def->shared,
+                     .shared = def->shared && !def->transient,
+                     .saves_values = def->shared && def->transient,
                      .transient = def->transient,
                      .clock = 1};
     schema *old = map_get(&store->names, def->name, strlen(def->name));
+    const bool is_sparse = kind == KIND_COMPONENT && (def->sparse || def->transient);
     const bool built = build(store, made, def);
-    if (built && !old && enrol(store, made)) return made;
-    if (!built || (old && !agrees(store, old, made))) old = NULL;
+    if (built && !old && enrol(store, made, is_sparse)) return made;
+    if (!built || (old && !agrees(store, old, made, is_sparse))) old = NULL;
     if (old) old->carried = false;
-    schema_free(made);
+    schema_free(store, made);
     return old;
 }
 
@@ -294,7 +305,8 @@ void schema_undeclare(store *store, schema *schema) {
     schema->undeclared = schema->transient = true;
 }
 
-void schema_free(schema *schema) {
+void schema_free(store *store, schema *schema) {
+    if (schema->sparse) sparse_free(store, schema->sparse);
     arena arena = schema->arena;
     VECTOR_FREE(arena.memory, &schema->watches);
     VECTOR_FREE(arena.memory, &schema->tables);

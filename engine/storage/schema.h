@@ -65,6 +65,8 @@ typedef struct schema {
     struct schema *within;
     bool shared;
     bool transient;
+    bool saves_values;    /* though it is transient, since it was declared shared as well */
+    struct table *sparse; /* of a sparse component's members, or NULL: see sparse.h */
     bool derived;
     bool hidden;                   /* from searches by name: a background system's state */
     bool carried;                  /* only a save has declared it: see persist/load_carry.c */
@@ -133,4 +135,4 @@ bool schema_allows_byte(unsigned char byte);
 void schema_undeclare(store *store, schema *schema);
 
 const char *schema_kind_name(schema_kind kind);
-void schema_free(schema *schema);
+void schema_free(store *store, schema *schema);

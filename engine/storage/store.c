@@ -20,10 +20,13 @@ void store_free(store *store) {
     VECTOR_EACH (schema, &store->schemas) {
         if ((*schema)->index) index_free(memory, (*schema)->index);
         if ((*schema)->grid) grid_free((*schema)->grid);
-        schema_free(*schema);
+        schema_free(store, *schema);
     }
     VECTOR_FREE(memory, &store->queries);
     VECTOR_FREE(memory, &store->tables);
+    VECTOR_FREE(memory, &store->sparse);
+    VECTOR_FREE(memory, &store->row_bits);
+    VECTOR_FREE(memory, &store->chunk_bits);
     VECTOR_FREE(memory, &store->schemas);
     VECTOR_FREE(memory, &store->chunks);
     VECTOR_FREE(memory, &store->free_chunks);

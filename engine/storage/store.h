@@ -8,6 +8,7 @@
 #include "storage/chunk.h"
 #include "storage/entities.h"
 #include "storage/lists.h"
+#include "storage/sparse.h"
 #include "storage/strings.h"
 
 /* One change in a table's number of rows, and the store's `rows_version` after it. */
@@ -37,6 +38,11 @@ struct store {
     bytes key; /* scratch: the key of the table that is being looked up */
     /* Tables with shared values that were made or emptied since empty ones were last freed. */
     size_t shared_tables_passed;
+    VECTOR(table *) sparse; /* one for each sparse component; none of them is among `tables` */
+    /* Working memory of query_sparse.c. */
+    VECTOR(uint64_t) row_bits;
+    VECTOR(uint64_t *) chunk_bits;
+
     VECTOR(chunk *) chunks; /* by id */
     VECTOR(uint32_t) free_chunks;
 

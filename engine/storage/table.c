@@ -87,6 +87,7 @@ static void enlist(store *store, table *table) {
     }
 }
 
+/* Its key is the store's scratch one. */
 static table *make(store *store, const part *parts, uint32_t count, uint32_t column_count) {
     table made = {.arena = {.memory = &store->memory},
                   .part_count = count,
@@ -104,16 +105,35 @@ static table *make(store *store, const part *parts, uint32_t count, uint32_t col
     made.arrays = arena_alloc(&made.arena, sizeof(uint16_t) * column_count);
     if (key) made.key = memcpy(key, store->key.items, made.key_size);
     if (!table || !key || !made.parts || !made.column_map.slots || !made.strides || !made.arrays ||
-        !reserve_place(store, parts, count) ||
-        !map_put(&store->memory, &store->table_keys, key, made.key_size, table)) {
+        !reserve_place(store, parts, count)) {
         arena_free(&made.arena);
         return NULL;
     }
     *table = made;
     lay_out(table, parts);
+    return table;
+}
+
+static table *add(store *store, const part *parts, uint32_t count, uint32_t column_count) {
+    table *table = make(store, parts, count, column_count);
+    if (!table) return NULL;
+    if (!map_put(&store->memory, &store->table_keys, table->key, table->key_size, table)) {
+        table_free(store, table);
+        return NULL;
+    }
     enlist(store, table);
     store->shared_tables_passed += table->has_shared;
     return table;
+}
+
+table *table_make_sparse(store *store, schema *schema) {
+    const part part = {schema, NULL};
+    table *table = write_key(store, &part, 1)
+                       ? make(store, &part, 1, SPARSE_FIELDS + schema->field_count)
+                       : NULL;
+    if (!table) return NULL;
+    table->is_sparse = true;
+    return schema->tables.items[schema->tables.count++] = table;
 }
 
 table *table_find(store *store, const part *parts, uint32_t count) {
@@ -130,7 +150,7 @@ table *table_find(store *store, const part *parts, uint32_t count) {
                              COLUMN_LIMIT);
             return NULL;
         }
-        found = make(store, parts, count, column_count);
+        found = add(store, parts, count, column_count);
     }
     if (!found) (void)FAIL_MEMORY(&store->error);
     return found;

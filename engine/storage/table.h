@@ -45,6 +45,8 @@ typedef struct table {
     const uint8_t *key;
     size_t key_size;
     bool has_shared;
+    bool is_sparse; /* it holds the members of one sparse component: see sparse.h */
+    sparse_map members;
     uint32_t expected; /* rows on their way here while a rule is declared, or a save is read */
 
     /* Cached by rules_final_table, and valid while the version equals the store's layout_version.
@@ -72,6 +74,9 @@ static inline neap_entity *chunk_entities(const chunk *chunk) {
 
 /* The table of these parts, made if need be. NULL with the store's error set. */
 table *table_find(store *store, const part *parts, uint32_t count);
+
+/* An empty table for a sparse component's members, which no query finds. NULL if memory ran out. */
+table *table_make_sparse(store *store, schema *schema);
 
 /* The order of rows across tables: by component names, then by shared values. */
 int table_compare(const store *store, const table *a, const table *b);

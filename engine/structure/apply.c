@@ -44,19 +44,20 @@ static bool apply_spawns(structure *structure, const command_buffer *buffer, con
 static bool apply_change(structure *structure, neap_entity entity, place place, change change,
                          const bundle *bundle, const uint8_t *values) {
     table *from = place.chunk->table;
-    if (change == CHANGE_SET && move_missing(from, bundle)) {
+    if (change == CHANGE_SET && move_missing_at(place, bundle)) {
         structure->dropped++;
         return true;
     }
     table *to = shape_change(structure, from, change, bundle, values);
-    if (!to) return false;
-    if (to != from) {
-        const table *settled = rules_final_table(structure, to);
-        if (!settled) return false;
-        if (settled != to &&
-            !VECTOR_PUSH(&structure->store.memory, &structure->rules.unsettled, entity))
-            return FAIL_MEMORY(&structure->store.error);
-        if (!move_entity(structure, entity, &place, to)) return false;
+    if (!to || !flips_list(&structure->store, &structure->flips, entity, change, bundle))
+        return false;
+    if (to != from || structure->flips.count) {
+        const bool may_unsettle = structure->rules.has_sparse
+                                      ? rules_go_by_entity(structure, bundle)
+                                      : structure->rules.governed.count;
+        if ((may_unsettle && !rules_note_change(structure, entity, to)) ||
+            !move_entity(structure, entity, &place, to))
+            return false;
     }
     if (!values) return true;
     move_write(place, bundle, values);
@@ -134,7 +135,8 @@ static bool apply_serially(structure *structure, const command_queue *commands, 
                              .next_id = commands->first_id + ranges[begin].spawns_before};
     bool applied = true;
     while (cursor_refill(&cursor))
-        if (!bulk_despawn(structure, &cursor) && !bulk_change(structure, &cursor))
+        if (!bulk_despawn(structure, &cursor) && !bulk_change(structure, &cursor) &&
+            !bulk_sparse(structure, &cursor))
             applied &= apply_next(structure, &cursor);
     return applied;
 }

@@ -42,3 +42,9 @@ void bulk_clear_table(store *store, table *table) {
     table_resize(store, table, 0);
     table_shed(store, table);
 }
+
+void bulk_forget(store *store, const command *first, const command *end) {
+    VECTOR_EACH (members, &store->sparse)
+        for (const command *next = first; next < end && (*members)->rows; next++)
+            if (next->kind == COMMAND_DESPAWN) sparse_remove(store, *members, next->entity);
+}

@@ -46,6 +46,12 @@ bool bulk_despawn(structure *structure, command_cursor *cursor);
 /* Adds, sets or removes of one bundle. */
 bool bulk_change(structure *structure, command_cursor *cursor);
 
+/* Adds, sets or removes of one sparse component. */
+bool bulk_sparse(structure *structure, command_cursor *cursor);
+
+/* Removes the sparse components of the entities that these commands have despawned. */
+void bulk_forget(store *store, const command *first, const command *end);
+
 /* Writes the values of sets, or of adds whose entities have the components already. Threads may do
  * this for different entities at once; the caller calls move_count_writes. */
 bool bulk_set(structure *structure, command_cursor *cursor);
@@ -75,6 +81,11 @@ typedef struct holes {
 } holes;
 
 void holes_fill_column(const holes *holes, uint32_t column);
+
+/* Writes the values of the next commands to the rows of `moved`, or if that has no chunk to those
+ * that are listed. `last` must then be a chunk of their table. */
+void bulk_write_rows(structure *structure, const command_cursor *cursor, const holes *rows,
+                     span moved, const bundle *bundle);
 
 /* Once every column is filled, shortens the table. */
 void holes_close(store *store, const holes *holes);

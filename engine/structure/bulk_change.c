@@ -156,8 +156,8 @@ static inline void write_column(const holes *list, span moved, uint32_t column,
         memcpy(row->chunk->columns[column] + row->row * size, values + commands++->data, size);
 }
 
-static void write_rows(structure *structure, const command_cursor *cursor, const holes *rows,
-                       span moved, const bundle *bundle) {
+void bulk_write_rows(structure *structure, const command_cursor *cursor, const holes *rows,
+                     span moved, const bundle *bundle) {
     const command *commands = cursor->next;
     const uint8_t *values = cursor->buffer->changes.values.items;
     for (uint32_t i = 0; bundle->types >> NEAP_ENTITY & 1 && i < rows->count; i++)
@@ -201,7 +201,8 @@ void bulk_write_moved(structure *structure, command_cursor *cursor, span rows) {
     holes list;
     list.count = rows.count;
     if (cursor->next->kind != COMMAND_REMOVE)
-        write_rows(structure, cursor, &list, rows, structure->bundles.items[cursor->next->bundle]);
+        bulk_write_rows(structure, cursor, &list, rows,
+                        structure->bundles.items[cursor->next->bundle]);
     cursor->next += rows.count;
 }
 
@@ -222,6 +223,7 @@ static table *destination(structure *structure, table *from, command_kind kind,
                           const bundle *bundle) {
     if (bundle->gives_shared && kind != COMMAND_REMOVE) return NULL;
     if (kind == COMMAND_SET) return move_missing(from, bundle) ? NULL : from;
+    if (rules_go_by_entity(structure, bundle)) return NULL;
     table *to =
         shape_known(structure, from, kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE, bundle);
     if (!to || to == from) return to;
@@ -241,6 +243,7 @@ bool bulk_change(structure *structure, command_cursor *cursor) {
     const place place = store_locate(store, first->entity);
     if (!place.chunk) return false;
     const bundle *bundle = structure->bundles.items[first->bundle];
+    if (bundle->has_sparse) return false;
     table *from = place.chunk->table, *to = destination(structure, from, first->kind, bundle);
     if (!to) return false;
     if (first->kind != COMMAND_REMOVE) move_count_writes(bundle);
@@ -255,7 +258,7 @@ bool bulk_change(structure *structure, command_cursor *cursor) {
         list_rows(store, cursor, &holes, BULK_ROWS, NULL);
     else
         moved = move_rows(store, cursor, &holes, to);
-    if (first->kind != COMMAND_REMOVE) write_rows(structure, cursor, &holes, moved, bundle);
+    if (first->kind != COMMAND_REMOVE) bulk_write_rows(structure, cursor, &holes, moved, bundle);
     cursor->next += holes.count;
     return true;
 }
@@ -271,7 +274,7 @@ bool bulk_set(structure *structure, command_cursor *cursor) {
         return false;
     }
     list_rows(&structure->store, cursor, &rows, BULK_ROWS, NULL);
-    write_rows(structure, cursor, &rows, (span){0}, bundle);
+    bulk_write_rows(structure, cursor, &rows, (span){0}, bundle);
     cursor->next += rows.count;
     return true;
 }

@@ -34,7 +34,8 @@ static void find_spawns(const structure *structure, const command_cursor *cursor
         first++;
     if (first->kind != COMMAND_SPAWN) return;
     const bundle *bundle = structure->bundles.items[first->bundle];
-    if (bundle->gives_shared || bundle->layout_version != structure->store.layout_version ||
+    if (bundle->gives_shared || bundle->sparse.count ||
+        bundle->layout_version != structure->store.layout_version ||
         observer_queue_notices(structure, NULL, bundle->table))
         return;
     spawns->first = first;
@@ -116,6 +117,7 @@ static void despawn_whole_table(store *store, command_cursor *cursor, table *tab
         const span rows = cursor_next_rows(cursor, table, row);
         const neap_entity *leaving = chunk_entities(rows.chunk) + rows.begin;
         for (uint32_t i = 0; i < rows.count; i++) entities_release(&ids, leaving[i]);
+        sparse_forget(store, leaving, rows.count);
         cursor->next += rows.count;
         row += rows.count;
     }
@@ -142,6 +144,7 @@ bool bulk_despawn(structure *structure, command_cursor *cursor) {
     find_spawns(structure, cursor, &spawns);
     despawn_ids(structure, cursor, &holes, &spawns);
     if (cursor->next == first) return false;
+    bulk_forget(store, first, cursor->next);
     for (uint32_t i = 1; i < table->array_count; i++) holes_fill_column(&holes, table->arrays[i]);
     holes_close(store, &holes);
     if (spawns.count) write_spawns(structure, cursor, &spawns);

@@ -15,6 +15,7 @@ static bool add_item(neap_error *error, bundle *bundle, item item) {
     while (at < bundle->schema_count && bundle->schemas[at] != item.schema) at++;
     if (at == bundle->schema_count) bundle->schemas[bundle->schema_count++] = item.schema;
 
+    bundle->has_sparse |= item.schema->sparse != NULL;
     const field *field = item.field;
     if (!field) return true;
     for (uint32_t i = 0; i < bundle->member_count; i++)
@@ -107,5 +108,6 @@ void bundle_from_record(const bundle *bundle, uint8_t *values, const uint8_t *re
 void bundle_free(bundle *bundle) {
     arena arena = bundle->arena;
     VECTOR_FREE(arena.memory, &bundle->sources);
+    VECTOR_FREE(arena.memory, &bundle->sparse);
     arena_free(&arena);
 }

@@ -3,7 +3,7 @@
  * lasts as long as the world. */
 #pragma once
 
-#include "storage/store.h"
+#include "storage/query.h"
 
 typedef struct structure structure;
 
@@ -39,6 +39,7 @@ typedef struct bundle {
     uint32_t size;     /* of the values, without trailing padding */
     uint32_t types;    /* a bit for each type among the members */
     bool gives_shared; /* so the table depends on the values */
+    bool has_sparse;   /* among its schemas */
     uint8_t *defaults; /* values */
     const struct prefab *prefab;
     const void *key; /* in the structure's map */
@@ -48,6 +49,7 @@ typedef struct bundle {
     uint64_t layout_version;
     table *table;
     VECTOR(column_source) sources;
+    schema_list sparse; /* the sparse components that a spawn gets */
 } bundle;
 
 /* The bundle of these items, made if need be. NULL with the error set. Any thread. */

@@ -3,6 +3,7 @@
 #include "structure/structure.h"
 
 static void remove_row(structure *structure, neap_entity entity, place place) {
+    if (structure->store.sparse.count) sparse_forget(&structure->store, &entity, 1);
     table_remove(&structure->store, place);
     entities_release(&structure->store.entities, entity);
 }

@@ -18,10 +18,13 @@ bool direct_check_values(store *store, const bundle *bundle, const uint8_t *valu
 }
 
 /* It is an error to give a component that the rules would remove at once. */
-static bool check_kept(store *store, const table *table, const bundle *bundle) {
-    const schema *lost = move_missing(table, bundle);
+static bool check_kept(store *store, const schema_list *flips, neap_entity entity,
+                       const table *table, const bundle *bundle) {
+    const schema *lost = NULL;
+    for (uint32_t i = 0; !lost && i < bundle->schema_count; i++)
+        if (!flips_give(flips, entity, table, bundle->schemas[i])) lost = bundle->schemas[i];
     if (!lost) return true;
-    if (lost->within && !table_column(table, lost->within))
+    if (lost->within && !flips_give(flips, entity, table, lost->within))
         return FAIL(&store->error,
                     "%s exists only within %s, which the entity lacks; add that first", lost->name,
                     lost->within->name);
@@ -36,7 +39,7 @@ table *direct_spawn(structure *structure, bundle *bundle, const uint8_t *values,
     table *table =
         direct_check_values(store, bundle, values) ? spawn_table(structure, bundle, values) : NULL;
     const index_change before = indexes_before_change(store, (place){0});
-    if (!table || !check_kept(store, table, bundle) ||
+    if (!table || !check_kept(store, &bundle->sparse, 0, table, bundle) ||
         !spawn_rows(structure, bundle, table, (spawn_values){.each = values}, NULL, count))
         return NULL;
     if (count == 1)
@@ -61,14 +64,15 @@ static bool check_alive(store *store, neap_entity entity, place place) {
 }
 
 static bool check_present(store *store, neap_entity entity, place place, const bundle *bundle) {
-    const schema *missing = move_missing(place.chunk->table, bundle);
+    const schema *missing = move_missing_at(place, bundle);
     return !missing || FAIL(&store->error, "entity %llu has no %s; add it first",
                             (unsigned long long)entity, missing->name);
 }
 
-static bool check_removed(store *store, const table *table, const bundle *bundle) {
+static bool check_removed(store *store, const schema_list *flips, neap_entity entity,
+                          const table *table, const bundle *bundle) {
     for (uint32_t i = 0; i < bundle->schema_count; i++)
-        if (table_column(table, bundle->schemas[i]))
+        if (flips_give(flips, entity, table, bundle->schemas[i]))
             return FAIL(&store->error,
                         "%s is derived by a rule that still holds for this entity; "
                         "change what the rule asks for instead",
@@ -88,8 +92,11 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
         return false;
     const index_change before = indexes_before_change(store, place);
     table *to = shape_change(structure, place.chunk->table, change, bundle, values);
-    if (to && to != place.chunk->table) to = rules_final_table(structure, to);
-    if (!to || !(removing ? check_removed : check_kept)(store, to, bundle) ||
+    if (!to || !flips_list(store, &structure->flips, entity, change, bundle)) return false;
+    if (to != place.chunk->table || structure->flips.count)
+        to = rules_final_for(structure, entity, to);
+    if (!to ||
+        !(removing ? check_removed : check_kept)(store, &structure->flips, entity, to, bundle) ||
         !move_entity(structure, entity, &place, to))
         return false;
     if (!removing) {
@@ -128,9 +135,7 @@ bool direct_get(store *store, neap_entity entity, const bundle *bundle, uint8_t 
     if (!check_alive(store, entity, place) || !check_present(store, entity, place, bundle))
         return false;
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
-        const uint32_t column =
-            table_column(place.chunk->table, m->field->schema) + m->field->index;
-        value_copy(values + m->offset, chunk_cell(place.chunk, column, place.row), m->field->size);
+        value_copy(values + m->offset, place_field(place, m->field), m->field->size);
         field_freeze(m->field, values + m->offset, 1);
     }
     return true;

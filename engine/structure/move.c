@@ -8,7 +8,7 @@ static span one_row(place place) {
     return (span){.chunk = place.chunk, .begin = place.row, .count = 1};
 }
 
-static void start_part(const schema *schema, span rows) {
+void move_start_part(const schema *schema, span rows) {
     const uint32_t column = table_column(rows.chunk->table, schema);
     for (uint32_t f = 0; !schema->shared && f < schema->field_count; f++)
         values_fill(chunk_cell(rows.chunk, column + f, rows.begin),
@@ -22,7 +22,7 @@ static void start_part(const schema *schema, span rows) {
 void move_finish(const store *store, const table *from, span rows) {
     const table *to = rows.chunk->table;
     for (const part *part = to->parts; part < to->parts + to->part_count; part++)
-        if (!table_column(from, part->schema)) start_part(part->schema, rows);
+        if (!table_column(from, part->schema)) move_start_part(part->schema, rows);
     for (uint32_t i = 0; store->watching && i < rows.count; i++)
         chunk_note_stamps(rows.chunk, rows.begin + i);
 }
@@ -43,16 +43,35 @@ static void copy_part(const part *part, place from, uint32_t from_column, place 
         changes_stamp(one_row(to), to_column + CHANGED_COLUMN, schema->clock);
 }
 
+bool move_reserve(structure *structure, neap_entity entity, const table *from, const table *to,
+                  size_t count) {
+    store *store = &structure->store;
+    VECTOR_EACH (flip, &structure->flips) {
+        table *members = (*flip)->sparse;
+        if (!sparse_has(members, entity) &&
+            !(table_reserve(store, members, count) && sparse_reserve_page(store, members, entity)))
+            return false;
+    }
+    return !structure->observed.count || observer_queue_reserve(structure, from, to, count);
+}
+
+static void flip(store *store, neap_entity entity, const schema *schema) {
+    if (sparse_has(schema->sparse, entity))
+        sparse_remove(store, schema->sparse, entity);
+    else
+        move_start_part(schema, sparse_append(store, schema->sparse, &entity, 1));
+}
+
 bool move_entity(structure *structure, neap_entity entity, place *place, table *to) {
     store *store = &structure->store;
     const struct place from = *place;
     const table *old = from.chunk->table;
+    if (to == old && !structure->flips.count) return true;
+    if ((to != old && !table_reserve(store, to, 1)) || !move_reserve(structure, entity, old, to, 1))
+        return false;
+    if (structure->observed.count) observer_queue_note(structure, entity, from, to);
+    VECTOR_EACH (schema, &structure->flips) flip(store, entity, *schema);
     if (to == old) return true;
-    if (!table_reserve(store, to, 1)) return false;
-    if (structure->observed.count) {
-        if (!observer_queue_reserve(structure, old, to, 1)) return false;
-        observer_queue_note(structure, entity, from, to);
-    }
     const span added = table_append(store, to, 1);
     *place = (struct place){added.chunk, added.begin};
     chunk_entities(added.chunk)[added.begin] = entity;
@@ -62,7 +81,7 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
         if (was)
             copy_part(part, from, was, *place, is);
         else
-            start_part(part->schema, added);
+            move_start_part(part->schema, added);
     }
     if (store->watching) chunk_note_stamps(added.chunk, added.begin);
     table_remove(store, from);
@@ -70,12 +89,13 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
     return true;
 }
 
-void move_write(place place, const bundle *bundle, const uint8_t *values) {
+void move_write(place row, const bundle *bundle, const uint8_t *values) {
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         const field *field = m->field;
         const schema *schema = field->schema;
+        const place place = place_for(row, schema);
+        if (!place.chunk || schema->shared) continue;
         const uint32_t column = table_column(place.chunk->table, schema);
-        if (!column || schema->shared) continue;
 
         uint8_t *cell = chunk_cell(place.chunk, column + field->index, place.row);
         if (schema->watched && field_differs(field, cell, values + m->offset))
@@ -87,5 +107,11 @@ void move_write(place place, const bundle *bundle, const uint8_t *values) {
 const schema *move_missing(const table *table, const bundle *bundle) {
     for (uint32_t i = 0; i < bundle->schema_count; i++)
         if (!table_column(table, bundle->schemas[i])) return bundle->schemas[i];
+    return NULL;
+}
+
+const schema *move_missing_at(place place, const bundle *bundle) {
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (!place_for(place, bundle->schemas[i]).chunk) return bundle->schemas[i];
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "structure/observer_queue.h"
 
+#include "structure/flips.h"
 #include "structure/structure.h"
 
 #include <string.h>
@@ -31,8 +32,9 @@ static void log_exit(observer_queue *observed, neap_entity entity, place from) {
     uint8_t *kept = memset(observed->kept.items + observed->kept.count, 0, observed->kept_size);
     observed->kept.count += observed->kept_size;
     VECTOR_EACH (schema, &observed->keeps) {
-        *kept = table_column(from.chunk->table, *schema) != 0;
-        if (*kept) store_read_record(from, *schema, kept + PRESENCE);
+        const place held = place_for(from, *schema);
+        *kept = held.chunk != NULL;
+        if (*kept) store_read_record(held, *schema, kept + PRESENCE);
         kept += PRESENCE + (*schema)->size;
     }
 }
@@ -67,7 +69,7 @@ static bool log_all(structure *structure, observer_queue *observed, bool leaving
         return false;
     if (leaving) log_trees(structure, observed);
     VECTOR_EACH (span, &query->spans)
-        for (uint32_t row = 0; row < span->count; row++) {
+        for (uint32_t row = span->begin; row < span->begin + span->count; row++) {
             const neap_entity entity = chunk_entities(span->chunk)[row];
             if (leaving)
                 log_exit(observed, entity, (place){span->chunk, row});
@@ -121,16 +123,22 @@ bool observer_queue_reserve(structure *structure, const table *from, const table
                             size_t count) {
     VECTOR_EACH (each, &structure->observed) {
         const bool matched = matches(*each, from);
-        if (matched != matches(*each, to) && !reserve(&structure->store, *each, count, matched))
+        const bool may_match = matches(*each, to),
+                   may_flip = (*each)->query->has_sparse && structure->flips.count;
+        if ((matched && (!may_match || may_flip) &&
+             !reserve(&structure->store, *each, count, true)) ||
+            (may_match && (!matched || may_flip) &&
+             !reserve(&structure->store, *each, count, false)))
             return false;
     }
     return true;
 }
 
 void observer_queue_note(structure *structure, neap_entity entity, place from, const table *to) {
+    const schema_list *flips = from.chunk ? &structure->flips : &(schema_list){0};
     VECTOR_EACH (each, &structure->observed) {
-        const bool matched = from.chunk && matches(*each, from.chunk->table);
-        if (matched == matches(*each, to)) continue;
+        const bool matched = query_holds((*each)->query, from);
+        if (matched == (to && flips_match(flips, entity, to, (*each)->query))) continue;
         if (matched)
             log_exit(*each, entity, from);
         else
@@ -140,8 +148,7 @@ void observer_queue_note(structure *structure, neap_entity entity, place from, c
 
 bool observer_queue_admit(const store *store, observer_queue *observed, neap_entity entity) {
     const place place = store_locate(store, entity);
-    if (!place.chunk || !matches(observed, place.chunk->table) ||
-        bits_has(&observed->entered, entity_slot(entity)))
+    if (!query_holds(observed->query, place) || bits_has(&observed->entered, entity_slot(entity)))
         return false;
     bits_put(&observed->entered, entity_slot(entity), true);
     return true;

@@ -40,7 +40,8 @@ bool observer_queue_leave_all(structure *structure, observer_queue *observed);
 void observer_queue_drop_entries(observer_queue *observed);
 
 /* An entity moves between tables, where NULL is the side of a spawn or a despawn. The first call
- * makes room in every log, and the second logs the move. The row must still be in `from`. */
+ * makes room in every log, and the second logs the move. The row must still be in `from`, and a
+ * move's flips still to be made. A spawn must have its sparse components already. */
 bool observer_queue_reserve(structure *structure, const table *from, const table *to, size_t count);
 void observer_queue_note(structure *structure, neap_entity entity, place from, const table *to);
 
@@ -59,5 +60,5 @@ uint8_t *notification_keep(observer_queue *observed, const notification *exit,
 /* After observer_queue_leave_all: whether memory ran out before every exit was told. */
 bool observer_queue_owes_exits(const observer_queue *observed);
 
-/* Whether any log would note a move between these tables. NULL is a spawn's or despawn's. */
+/* Whether any log may note a move between these tables. NULL is a spawn's or despawn's. */
 bool observer_queue_notices(const structure *structure, const table *from, const table *to);

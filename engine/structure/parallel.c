@@ -49,9 +49,10 @@ static void write_range(void *user, const range_plan *plan) {
     if (dropped) atomic_fetch_add_explicit(&job->dropped, dropped, memory_order_relaxed);
 }
 
-/* Readies the bundle of some sets or adds, or returns false if its values choose the table. */
+/* Readies the bundle of some sets or adds, or returns false if it has a sparse component, or
+ * its values choose the table. */
 static bool prepare_bundle(const segment *segment, const bundle *bundle) {
-    if (bundle->gives_shared) return false;
+    if (bundle->gives_shared || bundle->has_sparse) return false;
     if (bundle->types >> NEAP_ENTITY & 1)
         placeholders_prepare(segment->structure, segment->commands);
     move_count_writes(bundle);

@@ -343,7 +343,8 @@ static void spawn_range(void *user, const range_plan *plan) {
     }
 }
 
-/* Finds the tables of the removals. False if they concern an observer or a rule. */
+/* Finds the tables of the removals. False if they concern an observer, a rule or a sparse
+ * component. */
 static bool find_tables(row_job *job) {
     structure *structure = job->segment->structure;
     const range_plan *plan = job->segment->plans;
@@ -354,9 +355,11 @@ static bool find_tables(row_job *job) {
     if (!chunk || chunk->table->rows < job->segment->summary.removals) return false;
     job->from = chunk->table;
     if (first->kind != COMMAND_DESPAWN) {
-        job->to = shape_change(structure, job->from,
-                               first->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE,
-                               structure->bundles.items[first->bundle], NULL);
+        const bundle *bundle = structure->bundles.items[first->bundle];
+        if (bundle->has_sparse || rules_go_by_entity(structure, bundle)) return false;
+        job->to =
+            shape_change(structure, job->from,
+                         first->kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE, bundle, NULL);
         if (!job->to || (job->to != job->from && rules_final_table(structure, job->to) != job->to))
             return false;
     }
@@ -368,7 +371,9 @@ static bool find_spawn_table(row_job *job) {
     job->spawned = segment_bundle(segment, segment->summary.spawn_key);
     const table *table =
         job->spawned->gives_shared ? NULL : spawn_table(segment->structure, job->spawned, NULL);
-    if (!table || observer_queue_notices(segment->structure, NULL, table)) return false;
+    if (!table || job->spawned->sparse.count ||
+        observer_queue_notices(segment->structure, NULL, table))
+        return false;
     if (job->spawned->types >> NEAP_ENTITY & 1)
         placeholders_prepare(segment->structure, segment->commands);
     job->interleaved = table == job->from && job->to != job->from;
@@ -415,6 +420,9 @@ static void remove_rows(row_job *job) {
         segment_for(segment, despawn_range, job);
         job->store->entities.first_free = job->first_free;
         job->store->entities.free_count += segment->summary.removals;
+        for (const range_plan *plan = segment->plans; plan < segment->plans + segment->count;
+             plan++)
+            bulk_forget(job->store, range_first(plan->range), range_end(plan->range));
     }
     if (job->fewest && job->fewest < job->rows_before) segment_for(segment, fill_holes, job);
     table_resize(job->store, job->from, job->rows_after);

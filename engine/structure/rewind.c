@@ -34,7 +34,7 @@ static void drop_newest_schema(structure *structure) {
     if (schema->relation)
         memory_free(&store->memory, structure->relations.items[--structure->relations.count]);
     if (schema->grid) grid_free(schema->grid);
-    schema_free(schema);
+    schema_free(store, schema);
 }
 
 void rewind_to(structure *structure, rewind_point point) {

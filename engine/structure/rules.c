@@ -47,6 +47,7 @@ static bool raise_for_newest(store *store, rules *rules, bool newly_governed) {
         if (!condition->terms[i]) continue;
         schema *term = store->schemas.items[condition->terms[i]->id];
         term->needed = true;
+        rules->has_sparse |= term->sparse || rule->derive->sparse;
         term->negated |= i > condition->with_count;
     }
     const bool spreads = (raise_for(rules, rule) && rule->derive->needed) ||
@@ -64,6 +65,7 @@ void rules_note_within(structure *structure, schema *schema) {
     if (!schema->within) return;
     schema->level = schema->within->level;
     schema->within->needed = true;
+    rules->has_sparse |= schema->sparse || schema->within->sparse;
     rules->governed.items[rules->governed.count++] = schema;
 }
 
@@ -158,15 +160,88 @@ static bool apply_rules(structure *structure, shape *shape, const table *from) {
     return true;
 }
 
+/* The table for a shape, which loses its sparse components. */
+static table *table_for(store *store, shape *shape) {
+    uint32_t count = 0;
+    VECTOR_EACH (part, &shape->parts)
+        if (!part->schema->sparse) shape->parts.items[count++] = *part;
+    shape->parts.count = count;
+    return table_find(store, shape->parts.items, count);
+}
+
 table *rules_final_table(structure *structure, table *table) {
     store *store = &structure->store;
     if (!structure->rules.governed.count) return table;
     if (table->settled_version == store->layout_version) return table->settled;
     shape *shape = &structure->shape;
     if (!apply_rules(structure, shape, table)) return NULL;
-    table->settled = table_find(store, shape->parts.items, (uint32_t)shape->parts.count);
+    table->settled = table_for(store, shape);
     if (table->settled) table->settled_version = store->layout_version;
     return table->settled;
+}
+
+/* Gives the entity's final table, and lists the corrections. */
+static table *work_out(structure *structure, neap_entity entity, table *from) {
+    store *store = &structure->store;
+    rules *rules = &structure->rules;
+    shape *shape = &structure->shape;
+    rules->parts.count = rules->corrections.count = 0;
+    if (!rules->has_sparse) return rules_final_table(structure, from);
+    if (!VECTOR_RESERVE(&store->memory, &rules->parts,
+                        from->part_count + store->sparse.count + 1) ||
+        !VECTOR_RESERVE(&store->memory, &rules->corrections, store->sparse.count))
+        return FAIL_MEMORY_NULL(&store->error);
+    table whole = {.parts = rules->parts.items, .part_count = from->part_count};
+    for (uint32_t i = 0; i < from->part_count; i++) whole.parts[i] = from->parts[i];
+    VECTOR_EACH (members, &store->sparse)
+        if (flips_give(&structure->flips, entity, from, sparse_schema(*members)))
+            whole.parts[whole.part_count++] = *(*members)->parts;
+    if (!apply_rules(structure, shape, &whole)) return NULL;
+    VECTOR_EACH (members, &store->sparse) {
+        schema *schema = sparse_schema(*members);
+        if (is_governed(schema) &&
+            shape_has(shape, schema) != flips_give(&structure->flips, entity, from, schema))
+            rules->corrections.items[rules->corrections.count++] = schema;
+    }
+    return table_for(store, shape);
+}
+
+table *rules_final_for(structure *structure, neap_entity entity, table *from) {
+    table *to = work_out(structure, entity, from);
+    schema_list *flips = &structure->flips;
+    VECTOR_EACH (wrong, &structure->rules.corrections)
+        if (!flips_aim(&structure->store, flips, entity, *wrong,
+                       !flips_give(flips, entity, from, *wrong)))
+            return NULL;
+    return to;
+}
+
+bool rules_note_change(structure *structure, neap_entity entity, table *to) {
+    rules *rules = &structure->rules;
+    memory *memory = &structure->store.memory;
+    const table *settled = work_out(structure, entity, to);
+    if (!settled) return false;
+    bool is_lasting = settled != to;
+    VECTOR_EACH (wrong, &rules->corrections) is_lasting |= !(*wrong)->transient;
+    if (!is_lasting && !rules->corrections.count) return true;
+    return (is_lasting ? VECTOR_PUSH(memory, &rules->unsettled, entity)
+                       : VECTOR_PUSH(memory, &rules->unsettled_transient, entity)) ||
+           FAIL_MEMORY(&structure->store.error);
+}
+
+bool rules_go_by_entity(const structure *structure, const bundle *bundle) {
+    for (uint32_t i = 0; structure->rules.has_sparse && i < bundle->schema_count; i++)
+        if (bundle->schemas[i]->needed || is_governed(bundle->schemas[i])) return true;
+    return false;
+}
+
+bool rules_check_transient(store *store, const char *name, bool is_transient,
+                           const schema *needed) {
+    return is_transient || !needed || !needed->transient ||
+           FAIL(&store->error,
+                "%s would come and go with %s, which is transient and so must not change the rest "
+                "of the world; make %s transient too, or make %s sparse instead",
+                name, needed->name, name, needed->name);
 }
 
 bool rules_table_is_final(const structure *structure, const table *table) {
@@ -174,35 +249,42 @@ bool rules_table_is_final(const structure *structure, const table *table) {
            (table->settled_version == structure->store.layout_version && table->settled == table);
 }
 
+static bool settle(structure *structure, neap_entity entity) {
+    place place = store_locate(&structure->store, entity);
+    if (!place.chunk) return true;
+    structure->flips.count = 0;
+    table *to = rules_final_for(structure, entity, place.chunk->table);
+    return to && move_entity(structure, entity, &place, to);
+}
+
 bool rules_settle(structure *structure) {
     rules *rules = &structure->rules;
-    VECTOR_EACH (entity, &rules->unsettled) {
-        place place = store_locate(&structure->store, *entity);
-        if (!place.chunk) continue;
-        table *to = rules_final_table(structure, place.chunk->table);
-        if (!to || !move_entity(structure, *entity, &place, to)) return false;
-    }
-    rules->unsettled.count = 0;
+    VECTOR_EACH (entity, &rules->unsettled)
+        if (!settle(structure, *entity)) return false;
+    VECTOR_EACH (entity, &rules->unsettled_transient)
+        if (!settle(structure, *entity)) return false;
+    rules->unsettled.count = rules->unsettled_transient.count = 0;
     return true;
 }
 
 /* Lists, in row order, the entities that the newest rule moves. */
 static bool list_unsettled(structure *structure, const query *all) {
     store *store = &structure->store;
-    VECTOR_EACH (span, &all->spans) {
-        table *to = rules_final_table(structure, span->chunk->table);
-        if (!to) return false;
-        if (to == span->chunk->table) continue;
-        to->expected += span->count;
-        if (!table_reserve(store, to, to->expected)) return false;
-        for (uint32_t row = 0; row < span->count; row++)
-            if (!VECTOR_PUSH(&store->memory, &structure->rules.unsettled,
-                             chunk_entities(span->chunk)[row]))
+    VECTOR_EACH (span, &all->spans)
+        for (uint32_t row = 0; row < span->count; row++) {
+            const neap_entity entity = chunk_entities(span->chunk)[row];
+            table *from = span->chunk->table;
+            structure->flips.count = 0;
+            table *to = rules_final_for(structure, entity, from);
+            if (!to) return false;
+            if (to == from && !structure->rules.has_sparse) break;
+            if (to == from && !structure->flips.count) continue;
+            if (!VECTOR_PUSH(&store->memory, &structure->rules.unsettled, entity))
                 return FAIL_MEMORY(&store->error);
-        if (!observer_queue_reserve(structure, span->chunk->table, to,
-                                    structure->rules.unsettled.count))
-            return false;
-    }
+            if ((to != from && !table_reserve(store, to, ++to->expected)) ||
+                !move_reserve(structure, entity, from, to, structure->rules.unsettled.count))
+                return false;
+        }
     return true;
 }
 
@@ -250,6 +332,9 @@ bool rules_declare(structure *structure, const neap_rule_def *def) {
     if (!condition || !rules_reserve(structure)) return false;
     if (condition->term_count == 1)
         return FAIL(&store->error, "the rule for %s needs `with` or `without`", derive->name);
+    for (uint32_t i = 0; i < condition->term_count; i++)
+        if (!rules_check_transient(store, derive->name, derive->transient, condition->terms[i]))
+            return false;
     if (!VECTOR_PUSH(&store->memory, &rules->rules, (rule){condition, derive}))
         return FAIL_MEMORY(&store->error);
 
@@ -268,5 +353,8 @@ void rules_free(memory *memory, rules *rules) {
     VECTOR_FREE(memory, &rules->rules);
     VECTOR_FREE(memory, &rules->governed);
     VECTOR_FREE(memory, &rules->derivations);
+    VECTOR_FREE(memory, &rules->parts);
+    VECTOR_FREE(memory, &rules->corrections);
     VECTOR_FREE(memory, &rules->unsettled);
+    VECTOR_FREE(memory, &rules->unsettled_transient);
 }

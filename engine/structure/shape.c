@@ -10,8 +10,12 @@ static part *find(const shape *shape, const schema *schema) {
     return NULL;
 }
 
+bool shape_has(const shape *shape, const schema *schema) {
+    return find(shape, schema) != NULL;
+}
+
 bool shape_add(store *store, shape *shape, schema *schema, const uint8_t *record) {
-    if (find(shape, schema)) return true;
+    if (schema->sparse || find(shape, schema)) return true;
     if (!VECTOR_RESERVE(&store->memory, &shape->parts, 1)) return FAIL_MEMORY(&store->error);
     part *parts = shape->parts.items;
     size_t at = shape->parts.count++;

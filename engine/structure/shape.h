@@ -39,5 +39,7 @@ table *shape_spawn(structure *structure, const bundle *bundle, const uint8_t *va
 table *shape_known(const structure *structure, const table *from, change change,
                    const bundle *bundle);
 
-/* Adds a component unless the shape has it. `record` is its value if it is shared. */
+/* Adds a component unless the shape has it, or it is sparse. `record` is its value if it is shared.
+ */
 bool shape_add(store *store, shape *shape, schema *schema, const uint8_t *record);
+bool shape_has(const shape *shape, const schema *schema);

@@ -1,4 +1,5 @@
 #include "structure/spawn.h"
+#include "structure/flips.h"
 
 #include "storage/changes.h"
 #include "storage/value.h"
@@ -33,29 +34,29 @@ table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values) 
     const bool planned = bundle->layout_version == store->layout_version;
     if (planned && !bundle->gives_shared) return bundle->table;
     table *table = shape_spawn(structure, bundle, values);
-    if (table) table = rules_final_table(structure, table);
+    if (!table || !flips_list(store, &structure->flips, 0, CHANGE_ADD, bundle)) return NULL;
+    table = rules_final_for(structure, 0, table);
     if (!table || (!planned && !plan_sources(store, bundle, table))) return NULL;
+    SWAP(bundle->sparse, structure->flips);
     bundle->layout_version = store->layout_version;
     return bundle->table = table;
 }
 
-static void fill(const bundle *bundle, span rows, spawn_values values) {
-    VECTOR_EACH (source, &bundle->sources) {
-        const uint32_t size = rows.chunk->table->strides[source->column];
-        uint8_t *to = chunk_cell(rows.chunk, source->column, rows.begin);
-        const uint8_t *from = source->constant;
-        if (!from && values.columns)
-            from = values.columns[source->member].items + values.first * size;
-        else if (!from)
-            from = values.each + bundle->members[source->member].offset;
-
-        if (rows.count == 1)
-            value_copy(to, from, size);
-        else if (!source->constant && values.columns)
-            memcpy(to, from, (size_t)size * rows.count);
-        else
-            values_fill(to, from, size, rows.count);
-    }
+static inline void fill(const bundle *bundle, const column_source *source, span rows,
+                        spawn_values values) {
+    const uint32_t size = rows.chunk->table->strides[source->column];
+    uint8_t *to = chunk_cell(rows.chunk, source->column, rows.begin);
+    const uint8_t *from = source->constant;
+    if (!from && values.columns)
+        from = values.columns[source->member].items + values.first * size;
+    else if (!from)
+        from = values.each + bundle->members[source->member].offset;
+    if (rows.count == 1)
+        value_copy(to, from, size);
+    else if (!source->constant && values.columns)
+        memcpy(to, from, (size_t)size * rows.count);
+    else
+        values_fill(to, from, size, rows.count);
 }
 
 static void stamp(span rows) {
@@ -65,6 +66,38 @@ static void stamp(span rows) {
         const uint32_t column = table_column(table, part->schema);
         changes_stamp(rows, column + CHANGED_COLUMN, part->schema->clock);
         changes_stamp(rows, column + ADDED_COLUMN, part->schema->clock);
+    }
+}
+
+/* With `ids` NULL, for those that will be taken next. */
+static bool reserve_sparse(store *store, table *members, const neap_entity *ids, size_t count) {
+    const entities *entities = &store->entities;
+    if (!table_reserve(store, members, count)) return false;
+    for (size_t i = 0, free = entities->first_free, fresh = entities->slots.count; i < count; i++) {
+        if (!sparse_reserve_page(store, members, ids ? ids[i] : free ? free : fresh++))
+            return false;
+        if (!ids && free) free = entities->slots.items[free].chunk & ~SLOT_VACANT;
+    }
+    return true;
+}
+
+static void write_sparse(store *store, const bundle *bundle, spawn_values values,
+                         const neap_entity *ids, size_t count) {
+    VECTOR_EACH (each, &bundle->sparse) {
+        const schema *schema = *each;
+        spawn_values rest = values;
+        for (size_t done = 0; done < count;) {
+            const span rows =
+                sparse_append(store, schema->sparse, ids + done, (uint32_t)(count - done));
+            for (uint32_t f = 0; f < schema->field_count; f++) {
+                const column_source source =
+                    source_for(bundle, &schema->fields[f], SPARSE_FIELDS + f);
+                fill(bundle, &source, rows, rest);
+            }
+            stamp(rows);
+            rest.first += rows.count;
+            done += rows.count;
+        }
     }
 }
 
@@ -85,7 +118,7 @@ static inline void write_span(store *store, const bundle *bundle, span rows, spa
     const neap_entity *ids = chunk_entities(rows.chunk) + rows.begin;
     for (uint32_t i = 0; i < rows.count; i++)
         entities_place(&store->entities, ids[i], rows.chunk->id, rows.begin + i);
-    fill(bundle, rows, values);
+    VECTOR_EACH (source, &bundle->sources) fill(bundle, source, rows, values);
     if (store->watching) stamp(rows);
 }
 
@@ -119,12 +152,17 @@ static void write_part(void *user, uint32_t part, size_t begin, size_t end) {
 bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
                 const neap_entity *ids, size_t count) {
     store *store = &structure->store;
+    VECTOR_EACH (schema, &bundle->sparse)
+        if ((!ids && !entities_allow(&store->entities, count, &store->error)) ||
+            !reserve_sparse(store, (*schema)->sparse, ids, count))
+            return false;
     if (!make_room(structure, table, ids ? 0 : count, count)) return false;
     if (ids && count > SPAWN_GRAIN && !observer_queue_notices(structure, NULL, table)) {
         spawn_job job = {store, bundle, values, ids, table->rows};
         table_resize(store, table, table->rows + (uint32_t)count);
         parallel_for(&store->pool, count, parallel_parts(&store->pool, count, SPAWN_GRAIN),
                      write_part, &job);
+        write_sparse(store, bundle, values, ids, count);
         return true;
     }
     for (size_t done = 0; done < count;) {
@@ -135,6 +173,7 @@ bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_
         else
             entities_take(&store->entities, &store->pool, entities, rows.count);
         write_span(store, bundle, rows, values);
+        if (bundle->sparse.count) write_sparse(store, bundle, values, entities, rows.count);
         for (uint32_t i = 0; structure->observed.count && i < rows.count; i++)
             observer_queue_note(structure, entities[i], (place){0}, table);
         values.first += rows.count;
@@ -173,6 +212,7 @@ void spawn_undo(store *store, table *table, size_t count, size_t slots_before) {
     while (count--) {
         const place last = table_place(table, table->rows - 1);
         const neap_entity entity = place_entity(last);
+        sparse_forget(store, &entity, 1);
         table_remove(store, last);
         entities_put_back(&store->entities, entity, slots_before);
     }

@@ -20,8 +20,9 @@ table *spawn_table(structure *structure, bundle *bundle, const uint8_t *values);
 bool spawn_rows(structure *structure, const bundle *bundle, table *table, spawn_values values,
                 const neap_entity *ids, size_t count);
 
-/* Fills `count` rows that exist already in the bundle's table, from `row` on. No observer is told.
- * Threads may do this, and the next, for different rows at once. */
+/* Fills `count` rows that exist already in the bundle's table, from `row` on. No observer is told,
+ * and no sparse component is given. Threads may do this, and the next, for different rows at once.
+ */
 void spawn_write(store *store, const bundle *bundle, spawn_values values, const neap_entity *ids,
                  uint32_t row, size_t count);
 

@@ -12,6 +12,7 @@ bool structure_init(structure *structure, uint32_t max_entities) {
 void structure_trim(structure *structure) {
     store *store = &structure->store;
     VECTOR_EACH (table, &store->tables) table_tidy(store, *table);
+    VECTOR_EACH (members, &store->sparse) sparse_tidy(store, *members);
     VECTOR_EACH (observed, &structure->observed) {
         if ((*observed)->log.count) continue;
         VECTOR_FREE(&store->memory, &(*observed)->log);
@@ -39,6 +40,7 @@ void structure_free(structure *structure) {
     VECTOR_FREE(memory, &structure->prefabs);
     VECTOR_FREE(memory, &structure->observed);
     VECTOR_FREE(memory, &structure->shape.parts);
+    VECTOR_FREE(memory, &structure->flips);
     VECTOR_FREE(memory, &structure->values);
     VECTOR_FREE(memory, &structure->new_ids);
     VECTOR_FREE(memory, &structure->new_rows);

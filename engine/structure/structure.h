@@ -45,6 +45,7 @@ struct structure {
     VECTOR(struct cascade_step) cascade_path;
 
     shape shape;
+    schema_list flips; /* of the change that is being made: see flips.h */
     edge edges[EDGE_CACHE];
     bytes values; /* room for one bundle's */
 

@@ -4,6 +4,7 @@
 #include "kernel/search.h"
 #include "os/machine.h"
 #include "tick/columns.h"
+#include "tick/gather.h"
 #include "tick/trace.h"
 
 enum {
@@ -30,11 +31,11 @@ walk batch_walk(const struct system *system, uint32_t batch) {
 
 /* A run that edits can write a row more than once, so it compares only at its end. */
 static bool track_writes(context *context, const struct system *system) {
-    const span slice = context->slice;
     VECTOR_EACH (term, &system->declaration.terms) {
         const schema *schema = term->schema;
         if (!(term->uses & USE_WRITE) || !schema->watched || schema->kind != KIND_COMPONENT)
             continue;
+        const span slice = span_for(context->slice, schema);
         if (system->run.edits ? !context_edit(context, slice.chunk, schema)
                               : !change_tracker_add_rows(context->scratch.memory, &context->tracker,
                                                          slice, schema))
@@ -90,6 +91,19 @@ static void run_walk(context *context, const struct system *system, walk *walk) 
     }
 }
 
+static void run_gathered(context *context, const struct system *system, walk *walk) {
+    while (walk->row < walk->end && walk->row < run_failed_row(&system->run)) {
+        batch_enter(context, (span){NULL, 0, 1, walk->row});
+        chunk *chunk = gather_rows(context, walk);
+        if (!gather_columns(context, system, chunk)) {
+            context_fail(context, 0);
+            return;
+        }
+        batch_invoke(context, system->traits.kernel);
+        gather_write_back(context, system, chunk);
+    }
+}
+
 /* Whether every column is an array of the chunk's own, and none is made for the slice. */
 static bool lie_in_chunks(const bound_list *columns) {
     for (const bound *b = columns->items; b < columns->items + columns->count; b++)
@@ -113,7 +127,7 @@ static inline void shift_columns(void **pointers, const bound_list *columns, ptr
  * chunk is not done again for the next row of the same one. */
 static void run_row_by_row(context *context, const struct system *system, walk walk) {
     const bound_list *columns = &system->run.binding.columns;
-    const bool can_shift = lie_in_chunks(columns);
+    const bool can_shift = lie_in_chunks(columns) && !system->rows.sparse.count;
     const uint32_t ahead = ordering_is_set(&system->rows.ordering) ? ROWS_AHEAD : 0;
     place last = {0};
     walk.longest = 1;
@@ -178,7 +192,8 @@ static void run_turns(context *context, const struct system *system, walk walk) 
  * chunk. */
 static bool can_take_turns(const struct system *system) {
     const selection *rows = &system->rows;
-    return system->body.takes_turns && lie_in_chunks(&system->run.binding.columns) &&
+    return system->body.takes_turns && !rows->sparse.count &&
+           lie_in_chunks(&system->run.binding.columns) &&
            (!ordering_is_set(&rows->ordering) ||
             (!rows->row_watch_count && rows->query->spans.count == 1));
 }
@@ -211,6 +226,8 @@ static void run_rows(context *context, struct system *system, uint32_t batch) {
         run_row_by_row(context, system, walk);
     else if (system->rows.hierarchy.waits && system->batches.count > 1)
         run_levels(context, system, &walk);
+    else if (selection_has_sparse(&system->rows) && gather_suits(system))
+        run_gathered(context, system, &walk);
     else
         run_walk(context, system, &walk);
 }

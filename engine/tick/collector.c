@@ -86,6 +86,7 @@ size_t collect_mark(const structure *structure, const sync_queue *waiting, neap_
     marker marker = {type, marks, 0};
     VECTOR_EACH (schema, &structure->store.schemas) mark_schema(&marker, *schema);
     VECTOR_EACH (table, &structure->store.tables) mark_table(&marker, *table);
+    VECTOR_EACH (members, &structure->store.sparse) mark_table(&marker, *members);
     VECTOR_EACH (observed, &structure->observed) mark_observer_queue(&marker, *observed);
     VECTOR_EACH (prefab, &structure->prefabs)
         for (uint32_t i = 0; i < (*prefab)->part_count; i++)

@@ -36,7 +36,8 @@ bool columns_find(context *context, const struct system *system) {
     context->batch.columns = pointers;
     for (uint32_t i = 0; i < columns->count; i++) {
         const bound *b = &columns->items[i];
-        uint8_t *array = selection_array(b, slice->chunk);
+        const span rows = b->schema->sparse ? span_for(*slice, b->schema) : *slice;
+        uint8_t *array = rows.chunk ? selection_array(b, rows.chunk) : NULL;
         if (b->access == NEAP_UP) {
             pointers[i] = gather_above(context, &system->rows.hierarchy, b, *slice);
         } else if (!array || !b->field) {
@@ -45,7 +46,7 @@ bool columns_find(context *context, const struct system *system) {
         } else if (b->schema->shared) {
             pointers[i] = spread(context, b->field, array, slice->count);
         } else {
-            pointers[i] = array + (size_t)slice->begin * b->field->size;
+            pointers[i] = array + (size_t)rows.begin * b->field->size;
         }
         if (!pointers[i]) return false;
     }

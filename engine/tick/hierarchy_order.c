@@ -38,10 +38,10 @@ static void note_child(const store *store, hierarchy_order *hierarchy, neap_enti
     note[PASS] = hierarchy->pass;
     if (!parent) return;
     const uint32_t *above = note_of(hierarchy, parent);
-    const table *table = store_locate(store, parent).chunk->table;
+    const place row = store_locate(store, parent);
     note[DEPTH] = above[DEPTH] + 1;
     for (size_t i = 0; i < hierarchy->components.count; i++)
-        note[NEAREST + i] = table_column(table, hierarchy->components.items[i])
+        note[NEAREST + i] = place_for(row, hierarchy->components.items[i]).chunk
                                 ? entity_slot(parent)
                                 : above[NEAREST + i];
 }
@@ -64,7 +64,7 @@ static bool note_entity(structure *structure, hierarchy_order *hierarchy, neap_e
 static bool count_levels(structure *structure, hierarchy_order *hierarchy, const query *query) {
     hierarchy->levels.count = 0;
     VECTOR_EACH (source, &query->spans)
-        for (uint32_t row = 0; row < source->count; row++) {
+        for (uint32_t row = source->begin; row < source->begin + source->count; row++) {
             const neap_entity entity = chunk_entities(source->chunk)[row];
             if (!note_entity(structure, hierarchy, entity)) return false;
             const uint32_t depth = note_of(hierarchy, entity)[DEPTH];
@@ -84,7 +84,8 @@ static void place_row(const store *store, hierarchy_order *hierarchy, place from
     for (size_t i = 0; i < hierarchy->components.count; i++) {
         const slot *slot = &store->entities.slots.items[note[NEAREST + i]];
         hierarchy->ancestors.items[at * hierarchy->components.count + i] =
-            note[NEAREST + i] ? (place){store->chunks.items[slot->chunk], slot_row(slot)}
+            note[NEAREST + i] ? place_for((place){store->chunks.items[slot->chunk], slot_row(slot)},
+                                          hierarchy->components.items[i])
                               : (place){0};
     }
 }
@@ -118,7 +119,9 @@ bool hierarchy_list(structure *structure, hierarchy_order *hierarchy, const quer
         return FAIL_MEMORY(&store->error);
     for (size_t i = query->spans.count; i--;)
         for (uint32_t row = query->spans.items[i].count; row--;)
-            place_row(store, hierarchy, (place){query->spans.items[i].chunk, row}, rows->items);
+            place_row(store, hierarchy,
+                      (place){query->spans.items[i].chunk, query->spans.items[i].begin + row},
+                      rows->items);
     join_neighbours(hierarchy, rows, query->rows);
     hierarchy->rows_version = store->rows_version;
     hierarchy->links_version = structure->child_of->version;

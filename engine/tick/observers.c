@@ -6,13 +6,21 @@
 
 #include <string.h>
 
+/* Such an observer's runs are not counted, since the count goes into others' random numbers. */
+static bool follows_transient(const struct system *observer) {
+    const query *query = observer->observed.query;
+    for (uint32_t i = 0; query->has_sparse && i < query->term_count; i++)
+        if (query->terms[i] && query->terms[i]->transient) return true;
+    return false;
+}
+
 /* After a failure, the notifications that were not reached stay for the next sync point. */
 static void notify(neap_world *world, struct system *observer, uint64_t tick) {
     observer_queue *observed = &observer->observed;
     runs_whole(world, observer, tick);
     /* At once, so that no request waits between ticks. */
     if (world->addon) world->addon_hooks->observer_ran(world);
-    world->time.manual_runs++;
+    world->time.manual_runs += !follows_transient(observer);
     observed->log.count -= observed->told;
     memmove(observed->log.items, observed->log.items + observed->told,
             observed->log.count * sizeof(notification));
@@ -26,6 +34,16 @@ void observers_run(neap_world *world, uint64_t tick) {
             observer_queue_drop_entries(&(*observer)->observed);
         else if ((*observer)->observed.log.count && !failure_has_halted(&world->failures))
             notify(world, *observer, tick);
+    }
+}
+
+void observers_run_transient(neap_world *world, uint64_t tick) {
+    VECTOR_EACH (each, &world->systems.observers) {
+        struct system *observer = *each;
+        bool is_ready =
+            observer->state.enabled && observer->observed.log.count && follows_transient(observer);
+        VECTOR_EACH (waiting, &world->sync_queue.systems) is_ready &= *waiting != observer;
+        if (is_ready && !failure_has_halted(&world->failures)) notify(world, observer, tick);
     }
 }
 

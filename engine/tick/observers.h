@@ -7,6 +7,9 @@
  */
 void observers_run(neap_world *world, uint64_t tick);
 
+/* The same, only for those that match by a transient component, and have no commands waiting. */
+void observers_run_transient(neap_world *world, uint64_t tick);
+
 /* Calls `exit` for each entity that the observer has had `enter` for. False with the store's error
  * set. */
 bool observers_finish(neap_world *world, struct system *observer);

@@ -24,7 +24,7 @@ bool ordering_parse(store *store, const char *text, ordering *ordering) {
 
 /* ---- Shuffling ---- */
 
-/* A row of a query: the number of its span, and its row there. */
+/* A row of a query: the number of its span, and its row in the chunk. */
 typedef struct span_row {
     uint32_t span;
     uint32_t row;
@@ -61,9 +61,9 @@ static void list_shuffled(void *user, uint32_t part, size_t begin, size_t end) {
 static void shuffle_chunk(span whole, uint64_t key, span *rows) {
     for (uint32_t i = 0; i < whole.count; i++) {
         const uint32_t other = draw_swap(key, i);
-        rows[i] = (span){whole.chunk, i, 1, i};
+        rows[i] = (span){whole.chunk, whole.begin + i, 1, i};
         rows[i].begin = rows[other].begin;
-        rows[other].begin = i;
+        rows[other].begin = whole.begin + i;
     }
 }
 
@@ -89,7 +89,9 @@ static bool shuffle(store *store, const query *query, uint64_t key, span_list *r
     parallel_for(&store->pool, query->rows, parts, draw_swaps, &self);
     span_row *last = order;
     for (uint32_t span = 0; span < query->spans.count; span++)
-        for (uint32_t row = 0, count = query->spans.items[span].count; row < count; row++, last++) {
+        for (uint32_t row = query->spans.items[span].begin,
+                      end = row + query->spans.items[span].count;
+             row < end; row++, last++) {
             span_row *other = &order[last->row];
             *last = *other;
             *other = (span_row){span, row};
@@ -124,7 +126,7 @@ static void find_matches(void *user, uint32_t part, size_t begin, size_t end) {
         }
         const entry *entry = buckets_entry(self.buckets, sorted[i]);
         const place place = store_locate(self.store, entry->entity);
-        if (place.chunk && query_matches(self.query, place.chunk->table))
+        if (query_holds(self.query, place))
             self.matches[begin + count++] = (span){place.chunk, place.row, 1, 0};
     }
     self.starts[part + 1] = count;

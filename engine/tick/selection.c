@@ -4,7 +4,7 @@
 static void cache_columns(store *store, selection *self, const bound_list *columns) {
     column_cache *kept = &self->columns;
     kept->version = kept->arrays.count = kept->sizes.count = 0;
-    if (!columns->count) return;
+    if (!columns->count || selection_has_sparse(self)) return;
     for (const bound *b = columns->items; b < columns->items + columns->count; b++)
         if (b->schema->shared ||
             !VECTOR_PUSH(&store->memory, &kept->sizes, b->field ? b->field->size : 0))
@@ -37,6 +37,7 @@ bool selection_list(structure *structure, selection *self, const bound_list *col
 }
 
 void selection_free(memory *memory, selection *self) {
+    VECTOR_FREE(memory, &self->sparse);
     VECTOR_FREE(memory, &self->ordered);
     VECTOR_FREE(memory, &self->columns.arrays);
     VECTOR_FREE(memory, &self->columns.sizes);

@@ -20,6 +20,7 @@ typedef struct selection {
     watch *watches; /* its change filters: those on components, then those on resources */
     uint32_t row_watch_count;
     uint32_t watch_count;
+    schema_list sparse; /* the sparse components of its own rows that it reads, writes or watches */
     ordering ordering;
     hierarchy_order hierarchy;
     cells cells;
@@ -39,6 +40,10 @@ static inline bool selection_has_rows(const selection *selection) {
 bool selection_list(structure *structure, selection *selection, const bound_list *columns,
                     uint64_t seed);
 
+static inline bool selection_has_sparse(const selection *selection) {
+    return selection->sparse.count || (selection->query && selection->query->has_sparse);
+}
+
 /* A walk over `count` rows from number `first`, which is in the span `from`. */
 static inline walk selection_walk(const selection *selection, const span *from, uint32_t first,
                                   uint32_t count) {
@@ -47,7 +52,8 @@ static inline walk selection_walk(const selection *selection, const span *from, 
                   .end = first + count,
                   .longest = CHUNK_ROWS,
                   .watch_count = selection->row_watch_count,
-                  .watches = selection->watches};
+                  .watches = selection->watches,
+                  .sparse = selection->sparse.count ? &selection->sparse : NULL};
 }
 
 /* A kernel's column in a chunk, or NULL if the chunk lacks it. */

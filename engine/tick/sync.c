@@ -25,7 +25,7 @@ static void resolve_written(structure *structure, const struct system *system, c
         if (first < queue->end)
             placeholders_resolve_records(structure, commands, schema, events_record(queue, first),
                                          queue->end - first);
-    } else if (term->uses & USE_EDIT || system->body.observes || anywhere) {
+    } else if (term->uses & USE_EDIT || system->body.observes || anywhere || schema->sparse) {
         VECTOR_EACH (table, &schema->tables)
             placeholders_resolve_table(structure, commands, schema, *table);
     } else if (term->uses & USE_WRITE) {
@@ -124,6 +124,18 @@ void sync_land(neap_world *world) {
     if (world->script.has_templates) world->script.hooks->settle(world);
     if (world->options.profile) world->stats.sync_nanoseconds += clock_now() - start;
     world_notify_debugger(world, DEBUG_SETTLED, NULL);
+}
+
+void sync_land_transient(neap_world *world, struct system *system) {
+    structure *structure = &world->structure;
+    if (system) {
+        world->sync_queue.systems.count--;
+        if (!system->run.commands.dropped && !apply_commands(structure, &system->run.commands))
+            runs_fail_late(world, system);
+        if (!world->sync_queue.systems.count) sync_discard(world);
+    }
+    if (!rules_settle(structure)) failure_halt(&world->failures, &structure->store.error);
+    if (world->script.has_templates) world->script.hooks->settle(world);
 }
 
 static bool has_requests(const neap_world *world) {

@@ -22,6 +22,29 @@ void system_describe(const struct system *system, neap_entity entity, neap_error
     error_append(text, ")");
 }
 
+static bool is_for_transient(const structure *structure, const command *command) {
+    if (command->kind != COMMAND_ADD && command->kind != COMMAND_SET &&
+        command->kind != COMMAND_REMOVE)
+        return false;
+    const bundle *bundle = structure->bundles.items[command->bundle];
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (!bundle->schemas[i]->transient) return false;
+    return true;
+}
+
+bool system_changed_only_transient(const structure *structure, const struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms)
+        if (term->uses & USES_WRITING && !(term->schema->sparse && term->schema->transient))
+            return false;
+    VECTOR_EACH (range, &system->run.commands.ranges) {
+        if (range->has_requests || range->events.end > range->events.begin) return false;
+        for (size_t at = range->changes.begin; at < range->changes.end; at++)
+            if (!is_for_transient(structure, &range->buffer->changes.commands.items[at]))
+                return false;
+    }
+    return true;
+}
+
 void system_mark_enabled(struct system *system, bool on) {
     system->state.enabled = on;
     for (uint32_t i = 0; i < system->run.reader_count; i++) system->run.readers[i].enabled = on;
@@ -105,6 +128,7 @@ void system_free(structure *structure, struct system *system) {
     VECTOR_FREE(memory, &system->run.partials);
     accumulations_free(memory, &system->run.accumulations);
     VECTOR_FREE(memory, &system->run.looked_up);
+    VECTOR_FREE(memory, &system->run.sparse);
     arena_free(&system->arena);
     memory_free(memory, system);
 }

@@ -176,6 +176,9 @@ static inline bool system_buffers(const struct system *system, const schema *sch
            (declaration_uses(&system->declaration, schema) & (USE_WRITE | USE_EDIT)) == USE_WRITE;
 }
 
+/* Whether its latest run can have changed nothing but transient components. */
+bool system_changed_only_transient(const structure *structure, const struct system *system);
+
 /* Appends the system, its kernel and pack, the tick, and the entity unless that is 0. Over a grid,
  * that is a cell's key: see context_key. */
 void system_describe(const struct system *system, neap_entity entity, neap_error *text);

@@ -100,6 +100,9 @@ static bool make_query(store *store, struct system *system) {
         if (term->uses & USE_UP)
             listed &= VECTOR_PUSH(&store->memory, &system->rows.hierarchy.components, term->schema);
         system->rows.hierarchy.waits |= term->uses & USE_UP && term->uses & USE_WRITE;
+        if (term->schema->sparse &&
+            term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL | USE_ADDED | USE_CHANGED))
+            listed &= VECTOR_PUSH(&store->memory, &system->rows.sparse, term->schema);
         if (term->uses & USES_MATCHING) listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
         if (term->uses & USE_WITHOUT) listed &= VECTOR_PUSH(&store->memory, &without, term->schema);
     }
@@ -195,10 +198,10 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
     classify(system);
     if (!world->addon_hooks->admit_system(world, system)) return false;
     system->declaration.main_thread |= system->declaration.handles;
-    system->declaration.fusable = world->options.fuses && !system->declaration.main_thread &&
-                                  !system->traits.serial && !system->rows.cells.grid &&
-                                  !system->rows.hierarchy.components.count &&
-                                  !system->body.interpreted && !system->body.prints;
+    system->declaration.fusable =
+        world->options.fuses && !system->declaration.main_thread && !system->traits.serial &&
+        !system->rows.cells.grid && !system->rows.hierarchy.components.count &&
+        !selection_has_sparse(&system->rows) && !system->body.interpreted && !system->body.prints;
     return start(&world->structure, system);
 }
 

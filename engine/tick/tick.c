@@ -171,8 +171,14 @@ bool tick_run_manual(neap_world *world, struct system *system) {
     world_enter(world);
     const size_t pending = world->sync_queue.systems.count;
     runs_whole(world, system, world->time.tick);
-    if (world->sync_queue.systems.count > pending) system_mark_commanded(system, true);
-    if (system->traits.writes || world->sync_queue.systems.count > pending) {
+    const bool has_commanded = world->sync_queue.systems.count > pending;
+    if ((system->traits.writes || has_commanded) &&
+        system_changed_only_transient(&world->structure, system)) {
+        system->state.repeats++;
+        sync_land_transient(world, has_commanded ? system : NULL);
+        observers_run_transient(world, world->time.tick);
+    } else if (system->traits.writes || has_commanded) {
+        if (has_commanded) system_mark_commanded(system, true);
         world->time.manual_runs++;
         sync_point(world, world->time.tick);
     } else {

@@ -56,3 +56,39 @@ span walk_filter(const walk *walk, span rows) {
     return (span){rows.chunk, begin, end_of_news(walk, rows.chunk, begin, end) - begin,
                   rows.first + (begin - rows.begin)};
 }
+
+static bool has_news(const walk *walk, place row) {
+    for (const watch *w = walk->watches; w < walk->watches + walk->watch_count; w++) {
+        const place at = place_for(row, w->schema);
+        const uint32_t *stamps = stamps_with_news(w, at.chunk);
+        if (stamps && stamps[at.row] > w->seen) return true;
+    }
+    return false;
+}
+
+static uint32_t skip_old_rows(const walk *walk, chunk *chunk, uint32_t row, uint32_t end) {
+    bool is_dense = true;
+    for (uint32_t i = 0; i < walk->watch_count; i++) is_dense &= !walk->watches[i].schema->sparse;
+    if (is_dense) return first_news_of_any(walk, chunk, row, end);
+    while (row < end && !has_news(walk, (place){chunk, row})) row++;
+    return row;
+}
+
+span walk_sparse(const walk *walk, span rows) {
+    const uint32_t end = rows.begin + rows.count;
+    const uint32_t begin =
+        walk->watch_count ? skip_old_rows(walk, rows.chunk, rows.begin, end) : rows.begin;
+    const uint32_t most = end - begin < walk->longest ? end - begin : walk->longest;
+    uint32_t count = most > 0;
+    /* A little at a time, so that no test runs far past where another ends the slice. */
+    for (uint32_t reach = count; count == reach && count < most;) {
+        const uint32_t known = count;
+        count = reach = reach < most / 8 ? reach * 8 : most;
+        VECTOR_EACH (schema, walk->sparse)
+            count =
+                sparse_count_adjacent((*schema)->sparse, chunk_entities(rows.chunk) + begin, count);
+        for (uint32_t i = known; walk->watch_count && i < count; i++)
+            if (!has_news(walk, (place){rows.chunk, begin + i})) count = i;
+    }
+    return (span){rows.chunk, begin, count, rows.first + (begin - rows.begin)};
+}

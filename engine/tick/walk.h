@@ -12,10 +12,14 @@ typedef struct walk {
     uint32_t longest;     /* the most rows in a slice */
     uint32_t watch_count; /* of change filters; a row matches if it passes any of them */
     const watch *watches;
+    const schema_list *sparse; /* the sparse components that it reads or watches, or NULL */
 } walk;
 
 /* The first stretch of `rows` that the change filters match. */
 span walk_filter(const walk *walk, span rows);
+
+/* The same, and only as far as the values of each sparse component lie side by side. */
+span walk_sparse(const walk *walk, span rows);
 
 static inline bool walk_next(walk *walk, span *slice) {
     while (walk->row < walk->end) {
@@ -24,7 +28,10 @@ static inline bool walk_next(walk *walk, span *slice) {
         *slice = (span){walk->span->chunk, walk->span->begin + skipped, walk->span->count - skipped,
                         walk->row};
         if (slice->count > walk->end - walk->row) slice->count = walk->end - walk->row;
-        if (walk->watch_count) *slice = walk_filter(walk, *slice);
+        if (walk->sparse)
+            *slice = walk_sparse(walk, *slice);
+        else if (walk->watch_count)
+            *slice = walk_filter(walk, *slice);
         if (slice->count > walk->longest) slice->count = walk->longest;
         walk->row = slice->first + slice->count;
         if (slice->count) return true;

@@ -194,12 +194,9 @@ static void put_record_objects(dump *dump, const char *key, const schema *schema
         put_objects(dump, key, f, record + f->offset, 1);
 }
 
-void dump_entity(dump *dump, neap_entity entity) {
-    const place place = store_locate(dump->store, entity);
+static void put_row(dump *dump, neap_entity entity, place place) {
     const table *table = place.chunk ? place.chunk->table : NULL;
     if (!table) return;
-    dump_key(dump, "entity\t%llu", (unsigned long long)entity);
-    dump_value(dump, "alive");
     for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
         const schema *schema = part->schema;
         if (!schema->field_count && !schema->transient) {
@@ -215,6 +212,16 @@ void dump_entity(dump *dump, neap_entity entity) {
             put_field(dump, key, (holder){.place = place}, f);
         }
     }
+}
+
+void dump_entity(dump *dump, neap_entity entity) {
+    const place place = store_locate(dump->store, entity);
+    if (!place.chunk) return;
+    dump_key(dump, "entity\t%llu", (unsigned long long)entity);
+    dump_value(dump, "alive");
+    put_row(dump, entity, place);
+    VECTOR_EACH (members, &dump->store->sparse)
+        put_row(dump, entity, sparse_locate(*members, entity));
 }
 
 static uint64_t digest_field(const store *store, const field *field, const uint8_t *values) {
@@ -238,24 +245,31 @@ static uint64_t digest_field(const store *store, const field *field, const uint8
     return digest;
 }
 
+/* A sum over the components, so that it is the same wherever they are stored. */
+static uint64_t digest_row(const store *store, place place) {
+    const table *table = place.chunk ? place.chunk->table : NULL;
+    uint64_t sum = 0;
+    for (uint32_t i = 0; table && i < table->part_count; i++) {
+        const schema *schema = table->parts[i].schema;
+        uint64_t digest = hash_text(schema->name);
+        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
+            if (is_hashed(f))
+                digest = neap_mix(digest ^ digest_field(store, f, place_field(place, f)));
+        if (!schema->transient) sum += neap_mix(digest);
+    }
+    return sum;
+}
+
 /* Of the entity in a slot, which is 0 if there is none. */
 static uint64_t digest_slot(const store *store, size_t at, neap_entity *entity) {
     *entity = 0;
     const slot *slot = at < store->entities.slots.count ? &store->entities.slots.items[at] : NULL;
     if (!slot || slot->chunk & SLOT_VACANT) return 0;
     const place place = {store->chunks.items[slot->chunk], slot_row(slot)};
-    const table *table = place.chunk->table;
-    uint64_t digest = *entity = place_entity(place);
-    for (const part *part = table->parts; part < table->parts + table->part_count; part++) {
-        const schema *schema = part->schema;
-        const uint32_t column = table_column(table, schema);
-        if (!schema->transient) digest = neap_mix(digest ^ hash_text(schema->name));
-        for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-            if (is_hashed(f))
-                digest = neap_mix(
-                    digest ^
-                    digest_field(store, f, chunk_cell(place.chunk, column + f->index, place.row)));
-    }
+    *entity = place_entity(place);
+    uint64_t digest = *entity + digest_row(store, place);
+    VECTOR_EACH (members, &store->sparse)
+        digest += digest_row(store, sparse_locate(*members, *entity));
     return digest;
 }
 
@@ -278,8 +292,11 @@ static void put_shape(dump *dump, const schema *schema) {
         if (f->element) dump_add(dump, " of %s", type_name(f->kind.type));
         if (f->is_array) dump_add(dump, "[%u]", f->count);
     }
-    dump_value(dump, "%s%s%s", schema->field_count ? "" : "none", schema->shared ? " (shared)" : "",
-               schema->transient ? " (transient)" : "");
+    dump_value(dump, "%s%s%s", schema->field_count ? "" : "none",
+               schema->shared || schema->saves_values ? " (shared)" : "",
+               schema->transient ? " (transient)"
+               : schema->sparse  ? " (sparse)"
+                                 : "");
 }
 
 static void put_links(dump *dump, const relation *relation) {
@@ -362,6 +379,7 @@ static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_
     }
     if (schema->grid) put_grid(dump, schema->grid);
     if (schema->value || schema->grid) return;
+    if (schema->sparse) rows = schema->sparse->rows;
     if (queue) rows = queue->end - queue->first;
     if (schema->relation) rows = schema->relation->count;
     dump_key(dump, "%s\t%s\tcount", schema_kind_name(schema->kind), schema->name);

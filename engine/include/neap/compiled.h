@@ -75,6 +75,37 @@ typedef struct chunk {
 } chunk;
 
 enum {
+    SPARSE_PAGE = 256, /* slots */
+    SPARSE_FIELDS = 3  /* the column of the first field, in the table of a sparse component */
+};
+
+/* For each slot, 1 + the row of its entity in the table of a sparse component, or 0. */
+typedef struct sparse_map {
+    uint32_t **pages; /* NULL where no slot has needed one */
+    size_t page_count;
+} sparse_map;
+
+/* NULL if the entity's slot has no page. */
+static inline uint32_t *sparse_map_entry(const sparse_map *map, neap_entity entity) {
+    const uint32_t page = entity_slot(entity) / SPARSE_PAGE;
+    return page < map->page_count && map->pages[page] ? map->pages[page] + entity % SPARSE_PAGE
+                                                      : NULL;
+}
+
+/* For an entity that is alive, or 0. */
+static inline uint32_t sparse_map_find(const sparse_map *map, neap_entity entity) {
+    const uint32_t *entry = sparse_map_entry(map, entity);
+    return entry ? *entry : 0;
+}
+
+/* The table of a sparse component, as one run finds it. */
+typedef struct sparse_view {
+    sparse_map map;
+    chunk *const *chunks;
+    uint32_t chunk_shift;
+} sparse_view;
+
+enum {
     DENSE_PART_LIMIT = 3
 };
 
@@ -331,6 +362,7 @@ typedef struct compiled_run {
     /* For each chunk, by a slot's `chunk`, a column for each of the kernel's lookups: the field's,
      * or any for a whole component. NULL if the chunk lacks it. */
     uint8_t *const *columns;
+    const sparse_view *sparse;      /* by lookup, for those of sparse components */
     const sequence_view *sequences; /* one for each of `neap_sequences` */
     placeholder_bounds placeholders;
     bool carried_is_current; /* what searches carry along is what lookups would give */

@@ -135,6 +135,7 @@ typedef struct neap_data_def {
     bool shared;        /* components: one value for a group, changed by set */
     bool transient;     /* left out of the hash */
     const char *source; /* where it was declared, for messages */
+    bool sparse;        /* components: adding or removing it moves no row; implied by `transient` */
 } neap_data_def;
 
 neap_status neap_world_component(neap_world *world, const neap_data_def *def);

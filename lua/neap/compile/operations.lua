@@ -90,7 +90,12 @@ function operations.cell(operation, operands)
     local field = place.field --[[@as neap.Field]]
     local entity = operands[operation.op == "store" and 3 or 2]
     local column = ("column_of(run, %s, %d)"):format(entity, place.number)
-    if not place.schema.shared then element = ("row_of(run, %s) * %d + %s"):format(entity, field.count, element) end
+    if place.schema.sparse then
+      local size = ("sizeof(%s) * %d"):format(field_types.of(field).ctype, field.count)
+      column = ("member_field(run, %s, %d, %d, %s)"):format(entity, place.number, field.index, size)
+    elseif not place.schema.shared then
+      element = ("row_of(run, %s) * %d + %s"):format(entity, field.count, element)
+    end
     return ("((%s *)%s)[%s]"):format(field_types.of(field).ctype, column, element)
   end
   if place.list == "columns" then element = ("at * %d + %s"):format(place.field.count, element) end
@@ -194,7 +199,8 @@ define("int", nil, {
   end,
   some = "$1 != 0",
   has = function(operation)
-    local test = ("has(run, &thread, $1, %d)"):format(operation.place.number)
+    local place = operation.place
+    local test = ("%s(run, &thread, $1, %d)"):format(place.schema.sparse and "has_sparse" or "has", place.number)
     return operation[2] and "$2.carried || " .. test or test
   end,
 })

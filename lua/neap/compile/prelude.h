@@ -140,6 +140,25 @@ static inline int has(const compiled_run *run, const compiled_thread *thread, ne
     return is_alive(run, thread, id) && column_of(run, id, lookup);
 }
 
+/* The same for a sparse component. All but the last are for an entity that is alive. */
+
+static inline int is_member(const compiled_run *run, neap_entity id, uint32_t lookup) {
+    return sparse_map_find(&run->sparse[lookup].map, id) != 0;
+}
+
+static inline void *member_field(const compiled_run *run, neap_entity id, uint32_t lookup,
+                                 uint32_t field, size_t size) {
+    const sparse_view *view = &run->sparse[lookup];
+    const uint32_t row = view->map.pages[entity_slot(id) / SPARSE_PAGE][id % SPARSE_PAGE] - 1;
+    const chunk *chunk = view->chunks[row >> view->chunk_shift];
+    return chunk->columns[SPARSE_FIELDS + field] + (row & ((1U << view->chunk_shift) - 1)) * size;
+}
+
+static inline int has_sparse(const compiled_run *run, const compiled_thread *thread, neap_entity id,
+                             uint32_t lookup) {
+    return is_alive(run, thread, id) && is_member(run, id, lookup);
+}
+
 /* For a body that edits. False if an earlier row has despawned this one. */
 static inline bool begin_turn(const compiled_thread *thread, size_t row, neap_entity id) {
     *thread->turn = (uint32_t)row;

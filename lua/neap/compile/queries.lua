@@ -28,6 +28,9 @@ local define = sequences.define
 define("row_cursor", "acts", { rows_begin = "rows_begin($view)" })
 define("int", "acts", { next_span = "rows_next_span(&$1)" })
 define("int", nil, { has_row = "$1.row < $1.end" })
+operations.define("int", nil, {
+  is_member = function(operation) return ("is_member(run, $1, %d)"):format(operation.place.number) end,
+})
 define("neap_entity", nil, { row_entity = "$1.entities[$1.row]" })
 define("uint32_t", nil, { first_column = "column_map_find((const column_map *)$1.chunk->table, (uint32_t)$2)" })
 define("void *", nil, { row_column = "$2 ? $1.chunk->columns[$2 + $index] : NULL" })
@@ -119,12 +122,28 @@ end
 
 local function row_entity(checker, loop) return checker:add { op = "row_entity", loop.cursor, has_row = true } end
 
+local function is_present(checker, loop, schema)
+  if not schema.sparse then return loop.present[schema] end
+  return checker:add { op = "is_member", row_entity(checker, loop), place = fields.lookup_place(checker, schema) }
+end
+
+---A sparse component has no column in the loop's chunk, so it is looked up for each row.
+local function access_sparse(checker, loop, term, field, element, number)
+  local id, place =
+    row_entity(checker, loop), checker:place("lookups", number and "WRITE" or "READ", term.schema, field)
+  place.whole = fields.lookup_place(checker, term.schema)
+  if not number then return checker:add { op = "load", element, id, place = place } end
+  checker:add { op = "edit", id, place = place.whole }
+  return checker:add { op = "store", element, number, id, place = place }
+end
+
 local function row_view(checker, site, term)
   local schema = term.schema
   local function access(self, op, field, element, number)
     local loop = open_loop(self, site, "e." .. schema.name)
     -- A view moves on with its loop, perhaps to a row that lacks the component.
-    if term.optional then self:fail_with(self:negate(loop.present[schema]), self.quote(handles.stale)) end
+    if term.optional then self:fail_with(self:negate(is_present(self, loop, schema)), self.quote(handles.stale)) end
+    if schema.sparse then return access_sparse(self, loop, term, field, element, number), loop end
     local column = loop.columns[field]
     local operation = { op = op, loop.cursor, column, element, number, field = field }
     operation.is_shared, operation.is_optional = schema.shared, term.optional
@@ -147,26 +166,24 @@ local function loop_entity(checker, site, terms)
     local loop, term = open_loop(self, site, "e"), entity.term(self, key, terms, "this loop")
     if not term then return self:id_value(row_entity(self, loop)) end
     local view = types.object(row_view(self, site, term))
-    return term.optional and self:either(loop.present[term.schema], view, types.none) or view
+    return term.optional and self:either(is_present(self, loop, term.schema), view, types.none) or view
   end
   return types.object(checker:unique(site, entity.make(index, terms)))
 end
 
 -- ---- Loops ----
 
----Finds every column of the chunk that the cursor has come to. Those that go unused cost nothing.
-local function enter_chunk(checker, loop, terms)
-  for _, term in ipairs(terms) do
-    local schema = term.schema
-    local place = fields.lookup_place(checker, schema)
-    place.id = place.id or checker:param(schema.id)
-    local first = checker:op("first_column", loop.cursor, place.id)
-    loop.present[schema] = checker:op("some", first)
-    for _, field in ipairs(schema.fields) do
-      loop.columns[field] = checker:add { op = "row_column", loop.cursor, first, index = field.index }
-    end
-    if term.writes then checker:add { op = "edit", row_entity(checker, loop), place = place } end
+---Finds a component's columns in the chunk that the cursor has come to. Those that go unused cost nothing.
+local function find_columns(checker, loop, term)
+  local schema = term.schema
+  local place = fields.lookup_place(checker, schema)
+  place.id = place.id or checker:param(schema.id)
+  local first = checker:op("first_column", loop.cursor, place.id)
+  loop.present[schema] = checker:op("some", first)
+  for _, field in ipairs(schema.fields) do
+    loop.columns[field] = checker:add { op = "row_column", loop.cursor, first, index = field.index }
   end
+  if term.writes then checker:add { op = "edit", row_entity(checker, loop), place = place } end
 end
 
 local function begin_rows(checker, site, query)
@@ -186,7 +203,9 @@ local function run_loop(checker, site, query, call)
   local e = loop_entity(checker, site, terms)
   checker.open_loops[site], checker.outermost_loop = loop, checker.outermost_loop or loop
   loops.generate(checker, function() return checker:op("next_span", loop.cursor) end, function()
-    enter_chunk(checker, loop, terms)
+    for _, term in ipairs(terms) do
+      if not term.schema.sparse then find_columns(checker, loop, term) end
+    end
     loops.generate(checker, function() return checker:op("has_row", loop.cursor) end, function()
       local is_there = commands.is_alive(checker, row_entity(checker, loop))
       checker:branch(is_there, function() call(e) end, function() end)

@@ -44,6 +44,7 @@ local C = native.C
 ---@field groups neap.Group[]
 ---@field has_records boolean? one of its lists is of records
 ---@field shared boolean
+---@field sparse boolean?
 ---@field was string[]?
 ---@field parts neap.Field[] an index's: those of its space, and then of its key
 ---@field axes integer how many of them are its space's
@@ -62,7 +63,7 @@ local KINDS = { component = 1, resource = 2, event = 4, relation = 8, index = 16
 
 local ARRAY_LIMIT = 2 ^ 20
 local OPTIONS = {
-  component = { within = "string", shared = "boolean", transient = "boolean", was = true },
+  component = { within = "string", shared = "boolean", sparse = "boolean", transient = "boolean", was = true },
   resource = { transient = "boolean", was = true },
   event = { transient = "boolean", was = true },
 }
@@ -160,7 +161,9 @@ end
 function schemas.read(state, kind, name, specs, options)
   errors.name(name, "the " .. kind .. "'s name")
   errors.expect(specs, "table", "the fields of " .. name)
-  local schema = { name = name, kind = kind, fields = {}, shared = options.shared or false }
+  local schema = { name = name, kind = kind, fields = {} }
+  schema.sparse = kind == "component" and (options.sparse or options.transient) or nil
+  schema.shared = not schema.sparse and options.shared or false
   local defs, first = {}, 0
   schema.was, specs = field_specs.old_names(options.was, name, name), field_specs.flatten(name, specs)
   for i, key in ipairs(tables.sorted_keys(specs)) do
@@ -176,6 +179,7 @@ function schemas.read(state, kind, name, specs, options)
     fields = native.list("neap_field_def", defs),
     within = options.within and errors.name(options.within, "within"),
     shared = options.shared,
+    sparse = options.sparse,
     transient = options.transient,
     source = errors.where(),
   }
@@ -220,6 +224,9 @@ end
 function schemas.declare(state, kind, name, specs, options)
   if options == nil then options = {} end
   errors.keys(options, OPTIONS[kind], "the options of " .. errors.show(name))
+  if options.transient and options.sparse == false then
+    errors.fail("%s is transient, and a transient component is always sparse; drop sparse = false", errors.show(name))
+  end
   local schema, def = schemas.read(state, kind, name, specs == nil and {} or specs, options)
   errors.check(state, C["neap_world_" .. kind](state.handle, def))
   schemas.register(state, schema)

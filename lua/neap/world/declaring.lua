@@ -40,7 +40,7 @@ end
 ---With no fields, a tag.
 ---@param name string
 ---@param fields table?
----@param options { within: string?, shared: boolean?, transient: boolean?, was: string|string[]|nil }?
+---@param options { within: string?, shared: boolean?, sparse: boolean?, transient: boolean?, was: string|string[]|nil }?
 function World:component(name, fields, options) declare(self, "component", name, fields, options) end
 
 ---@param name string

@@ -24,7 +24,8 @@ describe("a save of format 1", function()
     end
     assert.same({ 32, 30, 29, 10, 8, 29, 16, 30, 10, 1 }, counts)
     world:each({ with = { "Person" } }, function(e) people[#people + 1] = e.id end)
-    assert.same({ 12, 6, 14, 24, 2, 54, 4, 16, 5, 536870940 }, { unpack(people, 1, 10) })
+    -- Rows that the save holds apart only for their transient components share a table, in the order of the save.
+    assert.same({ 12, 6, 14, 11, 4, 16, 268435495, 268435501, 58, 268435498 }, { unpack(people, 1, 10) })
     assert.same(
       { name = "é4", age = 0, awake = true, mood = "glad", friend = 536870959, pockets = { 0, -8, 0 }, hat = {} },
       world:get(5, "Person")
@@ -55,7 +56,7 @@ describe("a save of format 1", function()
     assert.matches('too cold (system "forge", tick 11)', failures[1].message, 1, true)
     assert.matches('no idea (task "guess", tick 12', failures[2].message, 1, true)
     -- This folds in what each watcher and consumer was shown, and what the mill ground, in order.
-    assert.equal(177358, world.res.Book.sum)
+    assert.equal(585670, world.res.Book.sum)
   end)
 
   it("steps on alike on any number of threads", function()
