@@ -1,7 +1,7 @@
 /* neap.h: grids. */
 #include "api/api.h"
 
-#include "storage/grid.h"
+#include "storage/raycast.h"
 
 neap_status neap_world_grid(neap_world *world, const neap_grid_def *def) {
     return api_status(world, api_is_idle(world) && api_given(world, def, "def") &&
@@ -16,4 +16,14 @@ neap_status neap_world_cells(neap_world *world, const char *name, neap_type type
         return api_status(world, false);
     *grid = grid_view(item.schema->grid, item.field);
     return NEAP_OK;
+}
+
+neap_status neap_world_raycast(neap_world *world, const char *field, const double *from,
+                               const double *to, neap_hit *hit) {
+    store *store = world_store(world);
+    const bool is_sound = api_is_idle(world) && api_given(world, field, "field") &&
+                          api_given(world, from, "from") && api_given(world, to, "to") &&
+                          api_given(world, hit, "hit");
+    const struct field *found = is_sound ? schema_path(store, field, KIND_GRID) : NULL;
+    return api_status(world, found && raycast(found, from, to, hit, &store->error));
 }

@@ -3,6 +3,7 @@
 #include "base/critical_section.h"
 #include "host/bridge_entities.h"
 #include "host/vm.h"
+#include "storage/raycast.h"
 #include "storage/value.h"
 #include "tick/batch.h"
 
@@ -92,4 +93,10 @@ bool neap_bridge_claim(neap_bridge *bridge, int32_t id, int32_t index, int32_t c
     vm->loops[0].cursor->columns[column] = schema->grid->spares[index];
     vm->loops[0].cursor->unclaimed[column] = false;
     return true;
+}
+
+bool neap_bridge_raycast(neap_bridge *bridge, int32_t schema, int32_t field, const double *ends,
+                         neap_hit *hit) {
+    lua_vm *vm = vm_of(bridge);
+    return raycast(&vm_schema(vm, schema)->fields[field], ends, ends + 3, hit, vm->error);
 }

@@ -25,31 +25,44 @@ static const list_rules lookup_rules = {
     "lookups", KIND_COMPONENT | KIND_INDEX | KIND_RELATION | KIND_GRID,
     ACCESS(READ) | ACCESS(WRITE) | ACCESS(CARRY) | ACCESS(SUM) | ACCESS(MIN) | ACCESS(MAX)};
 
-/* A column whose name ends in "?" is NULL if its component lacks the field, as NEAP_WITH is. */
-static bool bind_if_there(store *store, neap_column column, const neap_bind *binds, bound *out) {
-    char name[2 * NAME_LIMIT + 16];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(column.name, "?"), column.name);
-    column.name = name;
-    if (!item_peek(store, name, binds)) {
-        name[strcspn(name, ".")] = 0;
-        column = (neap_column){name, NEAP_TAG, NEAP_WITH};
-    }
-    item item;
-    if (!item_resolve(store, &column, binds, column_rules.kinds, &item)) return false;
-    *out = (bound){.schema = item.schema, .field = item.field, .access = column.access};
+/* Whether a name that ends in "?" stands for nothing: it is not bound, or it is a field that its
+ * component lacks. */
+static bool is_absent(const store *store, const char *name, const neap_bind *binds) {
+    if (strchr(name, '.')) return !item_peek(store, name, binds);
+    while (binds && binds->from && strcmp(binds->from, name) != 0) binds++;
+    return !binds || !binds->from;
+}
+
+/* What is absent becomes a whole schema, which has no values: its own, or that of the entry before.
+ */
+static bool bind_absent(store *store, char *name, const neap_bind *binds, const list_rules *rules,
+                        const bound *before, bound *out) {
+    const neap_access access = rules == &column_rules ? NEAP_WITH : NEAP_READ;
+    char *dot = strchr(name, '.');
+    item item = {.schema = before ? before->schema : NULL};
+    if (dot) *dot = 0;
+    if (dot &&
+        !item_resolve(store, &(neap_column){name, NEAP_TAG, access}, binds, rules->kinds, &item))
+        return false;
+    if (!item.schema || (rules != &column_rules && !item.schema->grid))
+        return FAIL(&store->error, "the kernel's %s can't have \"%s?\" there", rules->name, name);
+    *out = (bound){.schema = item.schema, .access = access};
     return true;
 }
 
 static bool bind_one(store *store, const neap_column *column, const neap_bind *binds,
-                     const list_rules *rules, bound *out) {
+                     const list_rules *rules, const bound *before, bound *out) {
     if ((unsigned)column->access >= 32 || !(rules->accesses >> column->access & 1))
         return FAIL(&store->error, "the kernel's %s give \"%s\" an access that they can't have",
                     rules->name, column->name);
-    if (rules == &column_rules && strchr(column->name, '?'))
-        return bind_if_there(store, *column, binds, out);
+    char name[2 * NAME_LIMIT + 16];
+    const size_t length = strcspn(column->name, "?");
+    snprintf(name, sizeof name, "%.*s", (int)length, column->name);
+    if (column->name[length] && is_absent(store, name, binds))
+        return bind_absent(store, name, binds, rules, before, out);
     item item;
     const bool replaces = column->access == NEAP_REPLACE;
-    const neap_column plain = {column->name, column->type, replaces ? NEAP_WRITE : column->access};
+    const neap_column plain = {name, column->type, replaces ? NEAP_WRITE : column->access};
     if (!item_resolve(store, &plain, binds, rules->kinds, &item)) return false;
     *out = (bound){item.schema, item.field, plain.access, .replaces = replaces};
     if (!item.field && item.schema->kind == KIND_RESOURCE)
@@ -67,7 +80,9 @@ static bool bind_list(store *store, arena *arena, const neap_column *columns,
     list->items = arena_alloc(arena, sizeof(bound) * list->count);
     if (!list->items) return FAIL_MEMORY(&store->error);
     for (uint32_t i = 0; i < list->count; i++)
-        if (!bind_one(store, &columns[i], binds, rules, &list->items[i])) return false;
+        if (!bind_one(store, &columns[i], binds, rules, i ? &list->items[i - 1] : NULL,
+                      &list->items[i]))
+            return false;
     return true;
 }
 

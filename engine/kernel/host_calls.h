@@ -63,6 +63,8 @@
     VALUE(const void *, related, (, uint32_t number, neap_entity source, neap_entity target), \
           (, number, source, target)) \
     VALUE(uint32_t, degree, (, uint32_t number, neap_entity entity), (, number, entity)) \
+    VALUE(neap_hit, raycast, (, uint32_t number, const double *from, const double *to), \
+          (, number, from, to)) \
     VOID(relate, \
          (, uint32_t row, neap_entity source, uint32_t number, neap_entity target, \
           const void *values), \

@@ -2,6 +2,7 @@
 #include "kernel/host.h"
 #include "kernel/search.h"
 #include "kernel/search_place.h"
+#include "storage/raycast.h"
 
 enum {
     CACHED_BYTES = 1 << 19
@@ -160,6 +161,19 @@ const void *host_related(const neap_batch *batch, uint32_t number, neap_entity s
     if (!link) return NULL;
     return relation_payload(lookup->schema->relation, link) +
            (lookup->field ? lookup->field->offset : 0);
+}
+
+neap_hit host_raycast(const neap_batch *batch, uint32_t number, const double *from,
+                      const double *to) {
+    context *context = host_context(batch);
+    const bound *lookup = find_lookup(context, number, KIND_GRID);
+    neap_hit hit = {0};
+    if (lookup)
+        host_check(context, NO_ROW,
+                   lookup->field ? raycast(lookup->field, from, to, &hit, &context->error)
+                                 : FAIL(&context->error,
+                                        "lookups[%u] is no field, which a ray needs", number));
+    return hit;
 }
 
 static void command_link(const neap_batch *batch, uint32_t row, command_kind kind,

@@ -68,14 +68,16 @@ bool item_resolve(store *store, const neap_column *column, const neap_bind *bind
     char path[PATH_SIZE];
     char name[NAME_LIMIT + 2];
     bind_path(column->name, binds, path);
+    if (column->type != NEAP_TAG && !strchr(path, '.'))
+        return FAIL(
+            &store->error,
+            "\"%s\" has a type but no field; give it one, as in bind = { %s = \"Name.field\" }",
+            column->name, column->name);
     snprintf(name, sizeof name, "%.*s", (int)strcspn(path, "."), path);
     *item = (struct item){.schema = schema_find(store, name, kinds)};
     if (!item->schema) return false;
     item->schema->raw |= column->access == NEAP_WRITE;
-    if (!strchr(column->name, '.'))
-        return column->type == NEAP_TAG ||
-               FAIL(&store->error, "\"%s\" has a type but no field; write \"%s.field\" or NEAP_TAG",
-                    column->name, column->name);
+    if (column->type == NEAP_TAG && !strchr(column->name, '.')) return true;
     neap_column bound = *column;
     bound.name = path;
     item->field = item_field(store, item->schema, &bound);

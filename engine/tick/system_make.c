@@ -57,6 +57,7 @@ static const neap_kernel *choose_form(store *store, const pack *pack, const neap
         if (strncmp(form->name, kernel->name, length) == 0 &&
             strcmp(form->name + length, "_f64") == 0 &&
             (has_f64_fields(store, form->columns, binds) ||
+             has_f64_fields(store, form->lookups, binds) ||
              (form->bundles && has_f64_fields(store, form->bundles->fields, binds))))
             return form;
     }

@@ -66,7 +66,8 @@ typedef enum neap_access {
 /* "Velocity.x" names a field, "Trail.x[16]" an array field of that length (a row's elements lie
  * together), "Unit.items[]" a list field, with a neap_list for each row, and "Frozen" with NEAP_TAG
  * a whole component. Every list ends with {0}. In `columns`, "Size.z?" is a field that the
- * component may lack: the column is then NULL. */
+ * component may lack: the column is then NULL. A name with a type and
+ * no dot, such as "heat", is a field that `bind` must give; "wall?", of a grid, may go without. */
 typedef struct neap_column {
     const char *name;
     neap_type type;
@@ -95,6 +96,13 @@ typedef struct neap_grid {
     uint32_t axes;
     bool wrap;
 } neap_grid;
+
+/* What a ray met: the cell, and the part of the segment, from 0 to 1, at which it entered that. */
+typedef struct neap_hit {
+    bool found;
+    uint32_t cell[3];
+    double t;
+} neap_hit;
 
 /* A dense slice of matched rows. It, and all that it points to, lasts until `run` returns. A kernel
  * that matches no component is run once a tick, with a count of 0. */
@@ -219,6 +227,7 @@ typedef struct neap_host {
     void *(*list_splice)(const neap_batch *, neap_list *, neap_type, uint32_t, uint32_t, uint32_t);
     neap_list (*list_copy)(const neap_batch *, neap_list);
     const neap_found *(*search)(const neap_batch *, uint32_t, const neap_search *);
+    neap_hit (*raycast)(const neap_batch *, uint32_t, const double *, const double *);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -509,6 +518,13 @@ static inline int64_t neap_cell(const neap_grid *grid, int64_t x, int64_t y, int
         z = (z % depth + depth) % depth;
     }
     return x + width * (y + height * z);
+}
+
+/* [batch] The first cell on a segment in which the lookup's field is not 0. Each end has a number
+ * for each of the grid's axes. */
+static inline neap_hit neap_raycast(const neap_batch *batch, uint32_t lookup, const double *from,
+                                    const double *to) {
+    return batch->host->raycast(batch, lookup, from, to);
 }
 
 /* [any] SplitMix64's output function, which all of Neap's random numbers come from. */

@@ -297,6 +297,10 @@ neap_status neap_world_grid(neap_world *world, const neap_grid_def *def);
  * shape of "Map". The values may move in any call that runs a system or loads. */
 neap_status neap_world_cells(neap_world *world, const char *name, neap_type type, neap_grid *grid);
 
+/* As neap_raycast, on a field such as "Map.wall". */
+neap_status neap_world_raycast(neap_world *world, const char *field, const double *from,
+                               const double *to, neap_hit *hit);
+
 /* ---- Packs and systems ---- */
 
 /* Loads a pack's shared library. The standard packs are always there. */

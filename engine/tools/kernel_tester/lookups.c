@@ -133,6 +133,12 @@ const void *mock_related(const neap_batch *batch, uint32_t lookup, neap_entity s
     return value_of(batch, lookup, mock_alive(batch, source) ? target : 0);
 }
 
+neap_hit mock_raycast(const neap_batch *batch, uint32_t lookup, const double *from,
+                      const double *to) {
+    tester_check_place(tester_of(batch), "lookups", lookup, tester_of(batch)->lookups.count);
+    return (neap_hit){.found = digest_numbers(digest_numbers(0, from, 2), to, 2) % 2, .t = 0.5};
+}
+
 void tester_lookups_init(tester *tester) {
     tester->last.carried = tester_alloc(tester, sizeof(double *) * tester->lookups.count);
     for (uint32_t i = 0; i < tester->lookups.count; i++)

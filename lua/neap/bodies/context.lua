@@ -9,6 +9,7 @@ local fast_paths = require "neap.bodies.fast_paths"
 local grids = require "neap.access.grids"
 local marks = require "neap.data.marks"
 local queries = require "neap.access.queries"
+local rays = require "neap.access.rays"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local searching = require "neap.access.searching"
@@ -131,6 +132,18 @@ end
 ---@param z number?
 ---@return any
 function Context:cell(name, x, y, z) return (grids.system_cell(enter(self), name, x, y, z)) end
+
+---The first cell on a segment whose field is true or not 0, as `x, y, t`; or nil. With three axes, each has a `z`.
+---@param field string as in "Map.wall"
+---@param ... number `x0, y0, x1, y1`
+---@return number? x
+---@return number y
+---@return number t from 0 to 1: where the segment enters the cell
+---@return number? t with three axes
+function Context:raycast(field, ...)
+  local system, state = enter(self)
+  return rays.cast(state, system, field, ...)
+end
 
 ---How many cells a grid has along each of its axes.
 ---@param name string

@@ -1,8 +1,9 @@
 -- A layer is what one world:view draws. This checks its declaration, and gathers a mark (a position, a size and a
--- value) for each matching entity.
+-- value) for each matching entity, or for each cell of a grid.
 local colors = require "neap.drawing.colors"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local grids = require "neap.access.grids"
 local metrics = require "neap.access.metrics"
 local queries = require "neap.access.queries"
 local schemas = require "neap.data.schemas"
@@ -12,8 +13,10 @@ local values = require "neap.data.values"
 ---@alias neap.Channel string|number|fun(e: any): number a field's path, a constant, or a function of the entity
 
 ---@class neap.ViewSpec
----@field x neap.Channel
----@field y neap.Channel
+---@field grid string? a grid whose cells are the marks, which then have no `x`, `y` or `size`
+---@field z integer? which layer of a grid with three axes
+---@field x neap.Channel?
+---@field y neap.Channel?
 ---@field size neap.Channel? a mark's width, in the world's units
 ---@field color string|function|nil a colour, or what picks one from the palette
 ---@field palette table?
@@ -27,7 +30,8 @@ local values = require "neap.data.values"
 ---@class neap.Layer
 ---@field who string
 ---@field query table
----@field gather fun(marks: any): fun(e: any)
+---@field cells integer? how many marks a grid has at most
+---@field gather fun(marks: any): fun(e: any), fun(): integer
 ---@field stops neap.Color[] the colours that were named
 ---@field colors neap.Color[] for values evenly spaced over the range
 ---@field range number[]?
@@ -42,6 +46,7 @@ local layers = {}
 
 local KEYS = { x = true, y = true, size = true, color = true, palette = "table", range = "table" }
 KEYS.shape, KEYS.opacity, KEYS.read, KEYS.with, KEYS.without = "string", "number", "table", "table", "table"
+KEYS.grid, KEYS.z = "string", "number"
 local SQUARE = { circle = false, square = true }
 
 -- Each layer has code of its own, so that LuaJIT compiles it as a loop over columns.
@@ -50,28 +55,35 @@ local given, codes, checked = ...
 local x, y, size, color = given.x, given.y, given.size, given.color
 local marks, count
 local function body(e)
-  local mark = marks[count]
-  mark.x, mark.y, mark.size, mark.value = %s, %s, %s, %s
+  if not (%s) then return end
+  local mark, value = marks[count], %s
+  if not value then return end
+  mark.x, mark.y, mark.size, mark.value = %s, %s, %s, value
   count = count + 1
 end
 return function(room)
   marks, count = room, 0
-  return body
+  return body, function() return count end
 end]]
 
+-- A larger grid is drawn from every second cell, or every third, and so on.
+local MOST_CELLS_ALONG = 2048
+
 local function checked(value, key)
-  if type(value) ~= "number" then errors.fail("its %s returned %s, not a number", key, errors.show(value)) end
+  if type(value) ~= "number" and (value or key ~= "color") then
+    errors.fail("its %s returned %s, not a number", key, errors.show(value))
+  end
   return value
 end
 
 ---@return neap.Field
 ---@return string component
-local function find_field(state, path, key)
+local function find_field(state, layer, path, key)
   local component, name = path:match "^(.-)%.(.+)$"
   if not component then
     errors.fail('a view\'s %s must be a field, as in "Position.x", not %s', key, errors.show(path))
   end
-  local schema = schemas.find(state, component, "component")
+  local schema = schemas.find(state, component, layer.cells and "grid" or "component")
   local field = schema.named[name]
   if not field then values.refuse_field(schema, name) end
   local is_choice = key == "color" and (field.type == "enum" or field.type == "bool")
@@ -85,7 +97,7 @@ end
 ---The expression for a channel, and its field if it has one, whose component is added to `read`.
 ---@return string
 ---@return neap.Field?
-local function expression(state, key, given, read)
+local function expression(state, layer, key, given, read)
   if type(given) == "function" then return ("checked(%s(e), %q)"):format(key, key) end
   if type(given) == "number" and key ~= "color" then return key end
   if type(given) ~= "string" then
@@ -97,7 +109,7 @@ local function expression(state, key, given, read)
       errors.show(given)
     )
   end
-  local field, component = find_field(state, given, key)
+  local field, component = find_field(state, layer, given, key)
   read[component] = true
   local value = ("e[%q]" .. ("[%q]"):rep(#field.keys)):format(component, unpack(field.keys))
   return field.is_number and value or "codes[" .. value .. "]", field
@@ -108,8 +120,9 @@ local function paint_choices(layer, field, palette, codes)
   ---@type any[], table
   local choices, known = field.names or { false, true }, {}
   for i, choice in ipairs(choices) do
-    local named = palette[choice] or palette[i] or colors.distinct(i)
-    layer.stops[i], codes[choice] = colors.read(named, "each colour of a palette"), i - 1
+    local named = palette[choice] or palette[i]
+    layer.stops[i] = colors.read(named or colors.distinct(i), "each colour of a palette")
+    codes[choice] = (named or not layer.cells or not next(palette)) and i - 1
     known[choice], known[i] = true, true
   end
   errors.keys(palette, known, "the palette for " .. field.path)
@@ -142,7 +155,7 @@ local function paint(state, layer, spec, read, codes)
     layer.colors = layer.stops
     return "0"
   end
-  local value, field = expression(state, "color", color, read)
+  local value, field = expression(state, layer, "color", color, read)
   if field and not field.is_number then
     if spec.range then errors.fail("a view's range is for numbers, and %s is of type %s", field.path, field.type) end
     paint_choices(layer, field, spec.palette or {}, codes)
@@ -165,6 +178,31 @@ local function check_style(spec)
   end
 end
 
+---Each of these gives the layer its query but for `read`, and returns the expressions for which rows have a mark, and
+---for the mark's x, y and size.
+local function mark_entities(state, layer, spec, read)
+  if spec.z then errors.fail "a view's z is for a grid with three axes" end
+  layer.sized, layer.square = spec.size ~= nil, spec.shape == "square"
+  for _, key in ipairs { "with", "without" } do
+    layer.query[key] = { unpack(errors.names(spec[key] or {}, key)) }
+  end
+  local x, y = expression(state, layer, "x", spec.x, read), expression(state, layer, "y", spec.y, read)
+  return "true", x, y, layer.sized and expression(state, layer, "size", spec.size, read) or "0"
+end
+
+local function mark_cells(state, layer, spec)
+  for _, key in ipairs { "x", "y", "size", "with", "without" } do
+    if spec[key] then errors.fail("a view of a grid draws each cell where it is, so it takes no %s", key) end
+  end
+  local width, height, depth = unpack(schemas.find(state, spec.grid, "grid").size)
+  local z = errors.whole(spec.z or 0, 0, (depth or 1) - 1, "a view's z")
+  local step = math.ceil(math.max(width, height) / MOST_CELLS_ALONG)
+  layer.cells, layer.query.over = math.ceil(width / step) * math.ceil(height / step), spec.grid
+  layer.sized, layer.square = true, spec.shape ~= "circle"
+  local test = step > 1 and ("e.x %% %d == 0 and e.y %% %d == 0"):format(step, step) or "true"
+  return depth and ("e.z == %d and %s"):format(z, test) or test, "e.x + " .. step / 2, "e.y + " .. step / 2, step
+end
+
 ---@param state neap.State
 ---@param spec neap.ViewSpec
 ---@return neap.Layer
@@ -172,20 +210,19 @@ function layers.make(state, spec)
   check_style(spec)
   local where, read, codes = errors.where(), {}, {}
   ---@type any
-  local layer = { who = where and "the view at " .. where or "a view", stops = {} }
-  layer.sized, layer.square, layer.opacity = spec.size ~= nil, spec.shape == "square", spec.opacity
+  local layer = { who = where and "the view at " .. where or "a view", stops = {}, query = {}, opacity = spec.opacity }
   for _, name in ipairs(errors.names(spec.read or {}, "read")) do
     read[name] = true
   end
-  local x, y = expression(state, "x", spec.x, read), expression(state, "y", spec.y, read)
-  local size = layer.sized and expression(state, "size", spec.size, read) or "0"
-  local source = GATHER:format(x, y, size, paint(state, layer, spec, read, codes))
+  local test, x, y, size = (spec.grid and mark_cells or mark_entities)(state, layer, spec, read)
+  local source = GATHER:format(test, paint(state, layer, spec, read, codes), x, y, size)
   layer.gather = assert(load(source, errors.GENERATED, "t", {}))(spec, codes, checked)
-  layer.query = { read = tables.sorted_keys(read) }
-  for _, key in ipairs { "with", "without" } do
-    layer.query[key] = { unpack(errors.names(spec[key] or {}, key)) }
+  layer.query.read = tables.sorted_keys(read)
+  if layer.cells then
+    grids.check_each(state, false, layer.query)
+  else
+    queries.count(state, layer.query)
   end
-  queries.count(state, layer.query)
   return layer
 end
 
@@ -194,12 +231,14 @@ end
 ---@param layer neap.Layer
 ---@param sheet neap.Sheet
 function layers.gather(state, layer, sheet)
-  sheet.count = queries.count(state, layer.query)
-  if sheet.count >= sheet.room then
-    sheet.room = math.floor(sheet.count * 1.25) + 1
+  local most = layer.cells or queries.count(state, layer.query)
+  if most >= sheet.room then
+    sheet.room = (layer.cells or math.floor(most * 1.25)) + 1
     sheet.marks = ffi.new("neap_mark[?]", sheet.room)
   end
-  metrics.read_only(state, layer.who, "view", function(world) world:each(layer.query, layer.gather(sheet.marks)) end)
+  local body, count = layer.gather(sheet.marks)
+  metrics.read_only(state, layer.who, "view", function(world) world:each(layer.query, body) end)
+  sheet.count = count()
   layer.gather(nil)
 end
 

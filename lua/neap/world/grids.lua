@@ -1,5 +1,6 @@
 -- A world's methods for grids.
 local grids = require "neap.access.grids"
+local rays = require "neap.access.rays"
 local states = require "neap.data.state"
 
 ---@class neap.World
@@ -18,6 +19,15 @@ function World:grid(name, fields, options) grids.declare(states.idle(self, "grid
 ---@param z number?
 ---@return any
 function World:cell(name, x, y, z) return (grids.world_cell(states.outside(self, "cell", "ctx:cell"), name, x, y, z)) end
+
+---The first cell on a segment whose field is true or not 0, as `x, y, t`; or nil. With three axes, each has a `z`.
+---@param field string as in "Map.wall"
+---@param ... number `x0, y0, x1, y1`
+---@return number? x
+---@return number y
+---@return number t from 0 to 1: where the segment enters the cell
+---@return number? t with three axes
+function World:raycast(field, ...) return rays.cast(states.outside(self, "raycast", "ctx:raycast"), nil, field, ...) end
 
 ---How many cells a grid has along each of its axes.
 ---@param name string

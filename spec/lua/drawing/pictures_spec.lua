@@ -47,6 +47,22 @@ end
 describe("a picture", function()
   after_each(support.cleanup)
 
+  it("has a square for each cell of a grid, but for those that are given no colour", function()
+    local world = support.world()
+    world:grid("Map", { heat = "f32", wall = "bool" }, { size = { 4, 2, 2 } })
+    world:cell("Map", 1, 0, 1).heat, world:cell("Map", 2, 1, 1).wall, world:cell("Map", 0, 0, 0).wall = 1, true, true
+    world:camera { bounds = { 0, 0, 4, 2 }, width = 40 }
+    world:view { grid = "Map", z = 1, color = "Map.heat", palette = { "#000", "#f00" } }
+    world:view { grid = "Map", z = 1, color = "Map.wall", palette = { [true] = "#0f0" } }
+    world:view { grid = "Map", color = function(c) return c.x == 3 and 1 or nil end, palette = { "#00f" } }
+    local image = draw(world)
+    assert.same(
+      { "#000000", "#ff0000", "#ff0000", "#00ff00", "#0000ff" },
+      { image.at(9, 19), image.at(10, 19), image.at(19, 10), image.at(25, 5), image.at(35, 5) }
+    )
+    support.fails(function() world:view { grid = "Map", x = "Map.heat" } end, "takes no x")
+  end)
+
   it("has y upwards, later layers on top, and only the entities that match", function()
     local world = world_of { x = 1, y = 1 }
     world:component "Tag"

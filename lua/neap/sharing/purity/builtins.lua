@@ -278,7 +278,7 @@ models["ctx:get"] = function(proof, arguments)
   return { views }
 end
 
-define_methods "size"
+define_methods "raycast size"
 
 models["ctx:cell"] = function(proof, arguments)
   return models["ctx:get"](proof, { NONE, from(arguments, 3), at(arguments, 2) })
