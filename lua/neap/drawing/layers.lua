@@ -118,7 +118,7 @@ end
 ---An enum or a bool has a colour for each value. The palette lists them in order, or names them.
 local function paint_choices(layer, field, palette, codes)
   ---@type any[], table
-  local choices, known = field.names or { false, true }, {}
+  local choices, known = field.type == "enum" and field.names or { false, true }, {}
   for i, choice in ipairs(choices) do
     local named = palette[choice] or palette[i]
     layer.stops[i] = colors.read(named or colors.distinct(i), "each colour of a palette")
