@@ -8,64 +8,57 @@ local NEIGHBOURS = { { 1, 0 }, { -1, 0 }, { 0, 1 }, { 0, -1 } }
 return function(world)
   local side, density = world:param("side", 200), world:param("density", 0.6)
 
-  world:component("Position", { x = "i32", y = "i32" })
-  world:component "Burning"
-  world:component("Burnt", { tick = "u32" })
-  world:resource("Fire", { reach = "i32" }) -- the furthest column that has burnt
-  world:index("tree_at", { key = { "Position.x", "Position.y" } })
+  world:grid("Forest", {
+    state = { "enum", "bare", "tree", "burning", "burnt" },
+    lit = "u32", -- the tick on which it caught fire
+  }, { size = { side, side } })
+  world:resource("Fire", { burning = "u32" })
 
   world:setup(function()
-    for x = 1, side do
-      for y = 1, side do
-        if world:random() < density then world:spawn { Position = { x = x, y = y }, Burning = x == 1 or nil } end
-      end
-    end
+    world:each({ over = "Forest", write = { "Forest" } }, function(c)
+      if math.random() < density then c.Forest.state = c.x == 0 and "burning" or "tree" end
+    end)
   end)
 
-  -- Commands land at the end of the phase, so the fire moves one tree a tick.
+  -- ctx:cell shows the forest as the run began, so the fire moves one tree a tick.
   world:system {
     name = "spread",
-    with = { "Burning" },
-    read = { "Position" },
-    write = { "Fire" },
-    lookup = { "tree_at", "Burning", "Burnt" },
-    each = function(e, ctx)
+    over = "Forest",
+    write = { "Forest" },
+    reduce = { ["Fire.burning"] = "sum" },
+    each = function(c, ctx)
+      if c.Forest.state == "burning" then c.Forest.state = "burnt" end
+      if c.Forest.state ~= "tree" then return end
       for _, step in ipairs(NEIGHBOURS) do
-        local tree = ctx:first("tree_at", e.Position.x + step[1], e.Position.y + step[2])
-        if tree and not ctx:has(tree, "Burning") and not ctx:has(tree, "Burnt") then ctx:add(tree, "Burning") end
+        local other = ctx:cell("Forest", c.x + step[1], c.y + step[2])
+        if other and other.state == "burning" then
+          c.Forest.state, c.Forest.lit = "burning", ctx.tick
+          return ctx:reduce("Fire.burning", 1)
+        end
       end
-      ctx:remove(e.id, "Burning")
-      ctx:add(e.id, "Burnt", { tick = ctx.tick })
-      ctx.res.Fire.reach = math.max(ctx.res.Fire.reach, e.Position.x)
     end,
   }
-  world:system {
-    name = "finish",
-    phase = "post",
-    lookup = { "Burning" },
-    run = function(ctx)
-      if ctx:count { with = { "Burning" } } == 0 then ctx:stop() end
-    end,
-  }
+  world:system { name = "finish", when = "Fire.burning == 0", run = function(ctx) ctx:stop() end }
 
-  world:metric("burning", function() return world:count { with = { "Burning" } } end)
-  world:metric("burnt", function() return world:count { with = { "Burnt" } } / math.max(world:count(), 1) end)
-  world:metric("crossed", function() return world.res.Fire.reach == side and 1 or 0 end)
+  local function count(state, from_x)
+    local found = 0
+    world:each({ over = "Forest" }, function(c)
+      if c.Forest.state == state and c.x >= (from_x or 0) then found = found + 1 end
+    end)
+    return found
+  end
+  world:metric("burning", function() return count "burning" end)
+  world:metric("burnt", function() return count "burnt" / math.max(side * side - count "bare", 1) end)
+  world:metric("crossed", function() return math.min(count("burnt", side - 1), 1) end)
 
-  local x, y = "Position.x", "Position.y"
-  world:camera { bounds = { 0.5, 0.5, side + 0.5, side + 0.5 }, width = 600 }
-  world:view { x = x, y = y, size = 1, shape = "square", color = "#24603a" }
+  world:camera { bounds = { 0, 0, side, side }, width = 600 }
+  world:view { grid = "Forest", color = "Forest.state", palette = { tree = "#24603a", burning = "#fff6c8" } }
   world:view {
-    x = x,
-    y = y,
-    size = 1,
-    shape = "square",
-    read = { "Burnt" },
-    color = function(e) return world.tick - e.Burnt.tick end,
+    grid = "Forest",
+    color = function(c) return c.Forest.state == "burnt" and world.tick - c.Forest.lit or nil end,
     range = { 0, side },
     palette = { "#ffb02e", "#e8502a", "#a3283c", "#63264a", "#3a2c44" },
   }
-  world:view { x = x, y = y, size = 1, shape = "square", with = { "Burning" }, color = "#fff6c8" }
 
   world:on_close(function()
     local now = world:measure()

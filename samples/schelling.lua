@@ -9,70 +9,43 @@ local SIZES = {
 
 return function(world)
   local size = SIZES[world:param("size", "small")] or error "size must be small or large"
-  local steps = world:param("steps", 20)
-  local side, radius, needs = size.side, size.radius, size.needs
+  world:grid("Town", { group = { "enum", "none", "blue", "orange" } }, { size = { size.side, size.side } })
+  world:component("Home", { x = "i32", y = "i32" })
+  world:resource("Mood", { happy = "u32" })
 
-  world:component("Position", { x = "i32", y = "i32" })
-  world:component("Group", { number = "u8" })
-  world:component("Mood", { happy = "bool" })
-  world:index("around", { space = "Position", cell = radius + 1 })
-  world:index("at", { key = { "Position.x", "Position.y" } })
-
-  world:setup(function()
-    local free = {}
-    for cell = 1, side * side do
-      free[cell] = { x = (cell - 1) % side + 1, y = math.ceil(cell / side) }
-    end
-    for i = 1, size.agents do
-      local pick = world:random(i, #free)
-      world:spawn { Position = free[pick], Group = { number = i % 2 }, Mood = {} }
-      free[pick] = free[i]
-    end
-  end)
+  local function move_in(town, home, group)
+    repeat
+      home.x, home.y = math.random(0, size.side - 1), math.random(0, size.side - 1)
+    until town:cell("Town", home.x, home.y).group == "none"
+    town:cell("Town", home.x, home.y).group = group
+  end
+  local function arrive(e, i) move_in(world, e.Home, i % 2 == 0 and "blue" or "orange") end
+  world:setup(function() world:spawn_many(size.agents, { Home = {} }, arrive) end)
 
   world:system {
     name = "settle",
     order = "shuffle",
-    read = { "Group" },
-    write = { "Position", "Mood" },
-    lookup = { "Group" },
-    edit = { "around", "at" },
+    write = { "Home" },
+    edit = { "Town" },
+    reduce = { ["Mood.happy"] = "sum" },
     each = function(e, ctx)
-      local me, group, alike = e.id, e.Group.number, 0
-      -- The neighbourhood is a square, so search the circle around it.
-      for id, dx, dy in ctx:near("around", e.Position.x, e.Position.y, 1.42 * radius) do
-        local inside = id ~= me and math.max(math.abs(dx), math.abs(dy)) <= radius
-        if inside and ctx:get(id, "Group").number == group then alike = alike + 1 end
+      local here, alike = ctx:cell("Town", e.Home.x, e.Home.y), -1 -- it will count itself
+      for dy = -size.radius, size.radius do
+        for dx = -size.radius, size.radius do
+          local near = ctx:cell("Town", e.Home.x + dx, e.Home.y + dy)
+          if near and near.group == here.group then alike = alike + 1 end
+        end
       end
-      e.Mood.happy = alike >= needs
-      if e.Mood.happy then return end
-
-      local x, y
-      repeat
-        x, y = ctx:random(side), ctx:random(side)
-      until not ctx:first("at", x, y)
-      e.Position.x, e.Position.y = x, y
+      if alike >= size.needs then return ctx:reduce("Mood.happy", 1) end
+      move_in(ctx, e.Home, here.group)
+      here.group = "none"
     end,
   }
+  world:system { name = "finish", phase = "post", every = world:param("steps", 20), run = function(ctx) ctx:stop() end }
 
-  world:system { name = "finish", phase = "post", every = steps, run = function(ctx) ctx:stop() end }
-
-  world:metric("happy", function()
-    local happy = 0
-    world:each({ read = { "Mood" } }, function(e)
-      if e.Mood.happy then happy = happy + 1 end
-    end)
-    return happy
-  end)
-  world:view {
-    x = "Position.x",
-    y = "Position.y",
-    size = 1,
-    shape = "square",
-    color = "Group.number",
-    palette = { "blue", "orange" },
-  }
+  world:metric("happy", function() return world.res.Mood.happy end)
+  world:view { grid = "Town", color = "Town.group", palette = { blue = "blue", orange = "orange" } }
   world:on_close(
-    function() print(("step %d: %d of %d agents are happy"):format(world.tick, world:measure().happy, size.agents)) end
+    function() print(("step %d: %d of %d agents are happy"):format(world.tick, world.res.Mood.happy, size.agents)) end
   )
 end

@@ -8,12 +8,12 @@ local SIZES = {
 }
 local GRASS_ENERGY, SHEEP_ENERGY = 5, 13
 
-local function wander(e, ctx, side)
+local function wander(e, ctx)
   local p = e.Position
   local x, y
   repeat
     x, y = p.x + ctx:random(-1, 1), p.y + ctx:random(-1, 1)
-  until (x ~= p.x or y ~= p.y) and x >= 1 and x <= side and y >= 1 and y <= side
+  until (x ~= p.x or y ~= p.y) and ctx:cell("Grass", x, y)
   p.x, p.y = x, y
   e.Energy.value = e.Energy.value - 1
 end
@@ -36,24 +36,21 @@ return function(world)
   world:component("Energy", { value = "f64" })
   world:component "Sheep"
   world:component "Wolf"
-  world:component("Plot", { x = "i32", y = "i32" })
-  world:component("Grass", { wait = "u8" }) -- steps until it is grown
-  world:index("plot_at", { key = { "Plot.x", "Plot.y" } })
+  world:grid("Grass", { wait = "u8" }, { size = { side, side } }) -- steps until it is grown
   world:index("sheep_at", { key = { "Position.x", "Position.y" }, with = { "Sheep" } })
   world:phase("hunting", { after = "update" }) -- a phase later, so that this step's lambs are there
 
   local function release(kind, count, meal)
     world:spawn_many(count, { [kind] = true, Position = {}, Energy = {} }, function(e)
-      e.Position.x, e.Position.y = world:random(side), world:random(side)
+      e.Position.x, e.Position.y = world:random(0, side - 1), world:random(0, side - 1)
       e.Energy.value = world:random(2 * meal)
     end)
   end
   world:setup(function()
     release("Sheep", size.sheep, GRASS_ENERGY)
     release("Wolf", size.wolves, SHEEP_ENERGY)
-    world:spawn_many(side * side, { Plot = {}, Grass = {} }, function(e, i)
-      e.Plot.x, e.Plot.y = math.ceil(i / side), (i - 1) % side + 1
-      e.Grass.wait = world:random() < 0.5 and 0 or world:random(delay)
+    world:each({ over = "Grass", write = { "Grass" } }, function(c)
+      if world:random() < 0.5 then c.Grass.wait = world:random(delay) end
     end)
   end)
 
@@ -62,11 +59,10 @@ return function(world)
     order = "shuffle",
     with = { "Sheep" },
     write = { "Position", "Energy" },
-    lookup = { "plot_at" },
     edit = { "Grass" },
     each = function(e, ctx)
-      wander(e, ctx, side)
-      local grass = ctx:get(ctx:first("plot_at", e.Position.x, e.Position.y), "Grass")
+      wander(e, ctx)
+      local grass = ctx:cell("Grass", e.Position.x, e.Position.y)
       if grass.wait == 0 then
         grass.wait = delay
         e.Energy.value = e.Energy.value + GRASS_ENERGY
@@ -80,9 +76,10 @@ return function(world)
     order = "shuffle",
     with = { "Wolf" },
     write = { "Position", "Energy" },
+    lookup = { "Grass" },
     edit = { "sheep_at" }, -- so an eaten sheep is gone at once for the next wolf
     each = function(e, ctx)
-      wander(e, ctx, side)
+      wander(e, ctx)
       local prey, seen = nil, 0
       for id in ctx:find("sheep_at", e.Position.x, e.Position.y) do
         seen = seen + 1
@@ -98,8 +95,9 @@ return function(world)
   world:system {
     name = "grow",
     phase = "post",
+    over = "Grass",
     write = { "Grass" },
-    each = function(e) e.Grass.wait = math.max(e.Grass.wait - 1, 0) end,
+    each = function(c) c.Grass.wait = math.max(c.Grass.wait - 1, 0) end,
   }
 
   world:system { name = "finish", phase = "post", every = steps, run = function(ctx) ctx:stop() end }
@@ -108,22 +106,16 @@ return function(world)
   world:metric("wolves", function() return world:count { with = { "Wolf" } } end)
   world:metric("grass", function()
     local grown = 0
-    world:each({ read = { "Grass" } }, function(e)
-      if e.Grass.wait == 0 then grown = grown + 1 end
+    world:each({ over = "Grass" }, function(c)
+      if c.Grass.wait == 0 then grown = grown + 1 end
     end)
     return grown
   end)
-  world:view {
-    x = "Plot.x",
-    y = "Plot.y",
-    size = 1,
-    shape = "square",
-    color = "Grass.wait",
-    range = { 0, delay },
-    palette = { "#2f7d46", "#3d3222" },
-  }
-  world:view { x = "Position.x", y = "Position.y", with = { "Sheep" }, size = 0.7, color = "white" }
-  world:view { x = "Position.x", y = "Position.y", with = { "Wolf" }, size = 0.8, color = "red" }
+  local function x(e) return e.Position.x + 0.5 end
+  local function y(e) return e.Position.y + 0.5 end
+  world:view { grid = "Grass", color = "Grass.wait", range = { 0, delay }, palette = { "#2f7d46", "#3d3222" } }
+  world:view { x = x, y = y, read = { "Position" }, with = { "Sheep" }, size = 0.7, color = "white" }
+  world:view { x = x, y = y, read = { "Position" }, with = { "Wolf" }, size = 0.8, color = "red" }
   world:on_close(function()
     local now = world:measure()
     print(("step %d: %d sheep, %d wolves, %d plots of grass"):format(world.tick, now.sheep, now.wolves, now.grass))

@@ -99,67 +99,53 @@ end)
 describe("schelling", function()
   local function cell(x, y) return x * 1000 + y end
 
-  local function alike(grid, agent, radius)
-    local count, p = 0, agent.Position
-    for x = p.x - radius, p.x + radius do
-      for y = p.y - radius, p.y + radius do
-        local other = grid[cell(x, y)]
-        if other and other ~= agent and other.Group.number == agent.Group.number then count = count + 1 end
+  local function groups(world)
+    local town = {}
+    world:each({ over = "Town" }, function(c) town[cell(c.x, c.y)] = c.Town.group ~= "none" and c.Town.group or nil end)
+    return town
+  end
+
+  local function alike(town, home, radius)
+    local count = -1
+    for x = home.x - radius, home.x + radius do
+      for y = home.y - radius, home.y + radius do
+        if town[cell(x, y)] == town[cell(home.x, home.y)] then count = count + 1 end
       end
     end
     return count
   end
 
-  for _, size in ipairs { { "small", 1000, 40, 1, 3 }, { "large", 8000, 100, 2, 8 } } do
+  for _, size in ipairs { { "small", 1000, 1, 3 }, { "large", 8000, 2, 8 } } do
     it("moves just the unhappy of the " .. size[1] .. " town, each to a cell that is empty at its turn", function()
-      local name, count, side, radius, needs = unpack(size)
+      local name, count, radius, needs = unpack(size)
       local world = model("schelling", { size = name })
-      local step, by_id, agents = turns_of(world, "settle"), census(world, "Position", "Group")
-      local grid, ones, moves = {}, 0, 0
-      local function occupy(agent, p)
-        assert(p.x >= 1 and p.x <= side and p.y >= 1 and p.y <= side, "off the grid")
-        assert(not grid[cell(p.x, p.y)], "two agents in a cell")
-        grid[cell(p.x, p.y)], agent.Position = agent, p
-      end
+      local step, by_id, agents = turns_of(world, "settle"), census(world, "Home")
+      local town, taken, blue = groups(world), {}, 0
       for _, agent in ipairs(agents) do
-        occupy(agent, agent.Position)
-        ones = ones + agent.Group.number
+        local at = cell(agent.Home.x, agent.Home.y)
+        assert(town[at] and not taken[at], "two agents in a cell")
+        taken[at], blue = true, blue + (town[at] == "blue" and 1 or 0)
       end
-      assert.same({ count, count / 2 }, { #agents, ones })
+      assert.same({ count, count / 2 }, { #agents, blue })
 
       for _ = 1, 2 do
+        local moves = 0
         for _, id in ipairs(step()) do
-          local agent, from, to = by_id[id], by_id[id].Position, world:get(id, "Position")
-          local happy = alike(grid, agent, radius) >= needs
-          if happy ~= (steps_apart(from, to) == 0) or happy ~= world:get(id, "Mood").happy then error "a wrong turn" end
+          local from, to = by_id[id].Home, world:get(id, "Home")
+          local happy = alike(town, from, radius) >= needs
+          if happy ~= (steps_apart(from, to) == 0) then error "a wrong turn" end
           if not happy then
-            occupy(agent, to)
-            grid[cell(from.x, from.y)], moves = nil, moves + 1
+            assert(not town[cell(to.x, to.y)], "two agents in a cell")
+            town[cell(to.x, to.y)], town[cell(from.x, from.y)] = town[cell(from.x, from.y)], nil
+            by_id[id].Home, moves = to, moves + 1
           end
         end
+        assert.same(town, groups(world))
+        assert.equal(count - moves, world:measure().happy)
+        assert.is_true(moves > count / 20)
       end
-      assert.is_true(moves > count / 10)
     end)
   end
-
-  it("never gives two agents the same free cell", function()
-    local world = model "schelling"
-    clear(world, "Position")
-    local at = {}
-    for x = 1, 40 do
-      for y = 1, 40 do
-        at[cell(x, y)] = world:spawn { Position = { x = x, y = y }, Group = {}, Mood = {} }
-      end
-    end
-    local one, other = at[cell(10, 10)], at[cell(30, 30)]
-    world:set(one, "Group", { number = 1 })
-    world:set(other, "Group", { number = 1 })
-    world:despawn(at[cell(20, 20)])
-    world:step()
-    -- Whichever goes second has only the cell that the first has left.
-    local places = world:get(one, "Position").x .. " " .. world:get(other, "Position").x
-    assert.is_true(places == "20 10" or places == "30 20", places)
-  end)
 end)
 
 describe("wolves", function()
@@ -172,7 +158,7 @@ describe("wolves", function()
   local function meadow()
     local world = model "wolves"
     clear(world, "Energy")
-    world:each({ write = { "Grass" } }, function(e) e.Grass.wait = 0 end)
+    world:each({ over = "Grass", write = { "Grass" } }, function(c) c.Grass.wait = 0 end)
     return world
   end
 
@@ -181,11 +167,12 @@ describe("wolves", function()
   end
 
   it("starts with the animals and plots of each size", function()
-    for size, expected in pairs { small = { 60, 40, 625 }, large = { 1000, 500, 10000 } } do
+    for size, expected in pairs { small = { 60, 40, 25 }, large = { 1000, 500, 100 } } do
       local world, counts = model("wolves", { size = size }), {}
-      for i, name in ipairs { "Sheep", "Wolf", "Grass" } do
+      for i, name in ipairs { "Sheep", "Wolf" } do
         counts[i] = world:count { with = { name } }
       end
+      counts[3] = world:size "Grass"
       assert.same(expected, counts)
     end
   end)
@@ -196,7 +183,7 @@ describe("wolves", function()
       local before = census(world, "Position")
       world:step()
       for id, animal in pairs((census(world, "Position", "Energy"))) do
-        assert(steps_apart(animal.Position, { x = 13, y = 13 }) <= 12, "off the grid")
+        assert(steps_apart(animal.Position, { x = 12, y = 12 }) <= 12, "off the grid")
         assert(animal.Energy.value > 0, "alive without energy")
         assert(not before[id] or steps_apart(animal.Position, before[id].Position) == 1, "not one step")
         moves = moves + (before[id] and 1 or 0)
@@ -234,12 +221,12 @@ describe("wolves", function()
     release(world, "Sheep", 1, 5, 10)
     world:step()
     local place = select(2, census(world, "Position"))[1].Position
-    local plot = world:first("plot_at", place.x, place.y)
+    local plot = world:cell("Grass", place.x, place.y)
     clear(world, "Sheep")
     world:step(18)
-    assert.not_equal(0, world:get(plot, "Grass").wait)
+    assert.not_equal(0, plot.wait)
     world:step()
-    assert.equal(0, world:get(plot, "Grass").wait)
+    assert.equal(0, plot.wait)
   end)
 
   it("starves a wolf when its energy runs out", function()
