@@ -48,7 +48,13 @@ return function(world)
       name = "find_" .. goal,
       kernel = "grid.distance",
       every = 15,
-      bind = { goal = "Map." .. goal, wall = "Map.rock", distance = way .. ".far", dx = way .. ".dx", dy = way .. ".dy" },
+      bind = {
+        goal = "Map." .. goal,
+        wall = "Map.rock",
+        distance = way .. ".far",
+        dx = way .. ".dx",
+        dy = way .. ".dy",
+      },
       params = { diagonal = 1 },
     }
   end
@@ -164,6 +170,8 @@ return function(world)
   world:view { x = "Position.x", y = "Position.y", size = 0.8, color = "Unit.kind", palette = { "white", "red" } }
   world:on_close(function()
     local store = world.res.Store
-    print(("%d colonists have stored %d wood and %d berries"):format(world:measure().colonists, store.wood, store.berries))
+    print(
+      ("%d colonists have stored %d wood and %d berries"):format(world:measure().colonists, store.wood, store.berries)
+    )
   end)
 end

@@ -134,49 +134,37 @@ enum {
     SIDE = 100,
     AGENTS = 8000,
     RADIUS = 2,
-    NEEDS = 8,
-    BLOCK = RADIUS + 1,
-    BLOCKS = SIDE / BLOCK + 3 /* with an empty border */
+    NEEDS = 8
 };
 
 typedef struct agent {
-    int x, y, group;
+    int x, y;
 } agent;
 
+/* Each cell has its group, or 0. There is an empty border, so that looking round needs no test. */
 typedef struct town {
     agent agents[AGENTS];
-    int heads[BLOCKS][BLOCKS], next[AGENTS];
-    bool taken[SIDE][SIDE];
+    uint8_t groups[SIDE + 2 * RADIUS][SIDE + 2 * RADIUS];
 } town;
 
-static int *town_block(town *town, const agent *agent) {
-    return &town->heads[agent->y / BLOCK + 1][agent->x / BLOCK + 1];
-}
-
-static void move_in(town *town, rng *rng, int self) {
-    agent *me = &town->agents[self];
+static void move_in(town *town, rng *rng, agent *me, uint8_t group) {
     do {
-        me->x = below(rng, SIDE);
-        me->y = below(rng, SIDE);
-    } while (town->taken[me->y][me->x]);
-    town->taken[me->y][me->x] = true;
-    enter(town_block(town, me), town->next, self);
+        me->x = RADIUS + below(rng, SIDE);
+        me->y = RADIUS + below(rng, SIDE);
+    } while (town->groups[me->y][me->x]);
+    town->groups[me->y][me->x] = group;
 }
 
 static bool settle(town *town, rng *rng, int self) {
     const agent me = town->agents[self];
-    int alike = 0;
-    for (int y = me.y / BLOCK; y <= me.y / BLOCK + 2; y++)
-        for (int x = me.x / BLOCK; x <= me.x / BLOCK + 2; x++)
-            for (int i = town->heads[y][x]; i != NONE; i = town->next[i]) {
-                const agent *other = &town->agents[i];
-                alike += (i != self) & (abs(other->x - me.x) <= RADIUS) &
-                         (abs(other->y - me.y) <= RADIUS) & (other->group == me.group);
-            }
+    const uint8_t group = town->groups[me.y][me.x];
+    int alike = -1;
+    for (int dy = -RADIUS; dy <= RADIUS; dy++)
+        for (int dx = -RADIUS; dx <= RADIUS; dx++)
+            alike += town->groups[me.y + dy][me.x + dx] == group;
     if (alike >= NEEDS) return true;
-    leave(town_block(town, &me), town->next, self);
-    move_in(town, rng, self);
-    town->taken[me.y][me.x] = false;
+    move_in(town, rng, &town->agents[self], group);
+    town->groups[me.y][me.x] = 0;
     return false;
 }
 
@@ -184,11 +172,7 @@ double model_schelling(uint64_t seed) {
     rng rng = {neap_mix(seed)};
     town town = {0};
     int order[AGENTS], happy = 0;
-    memset(town.heads, NONE, sizeof town.heads);
-    for (int i = 0; i < AGENTS; i++) {
-        town.agents[i].group = i % 2;
-        move_in(&town, &rng, i);
-    }
+    for (int i = 0; i < AGENTS; i++) move_in(&town, &rng, &town.agents[i], (uint8_t)(1 + i % 2));
     for (int step = 0; step < 20; step++) {
         shuffle(&rng, order, AGENTS);
         happy = 0;

@@ -10,6 +10,7 @@ local entity = require "neap.compile.entity"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
 local queries = require "neap.compile.queries"
+local rays = require "neap.compile.rays"
 local rules = require "neap.access.rules"
 local searches = require "neap.compile.searches"
 local sequences = require "neap.compile.sequences"
@@ -84,7 +85,7 @@ function METHODS.each(checker, query, body) queries.each(checker, query, body, m
 
 METHODS.count = queries.count
 
-for _, more in ipairs { accumulating.METHODS, chance, commands.METHODS, searches.METHODS, sequences.METHODS } do
+for _, more in ipairs { accumulating.METHODS, chance, rays, commands.METHODS, searches.METHODS, sequences.METHODS } do
   for name, method in pairs(more) do
     METHODS[name] = method
   end
@@ -93,7 +94,7 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "spawn emit events reduce accumulate near nearest in_box along find first range",
+  "spawn emit events reduce accumulate near nearest in_box along find first range raycast",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do
