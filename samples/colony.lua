@@ -14,13 +14,13 @@ return function(world)
 
   world:grid("Map", { rock = "bool", tree = "bool", home = "bool" }, { size = { side, side } })
   world:grid("Way", { home = flow, tree = flow }, { size = { side, side } })
-  world:component("Position", { x = "f32", y = "f32" })
+  world:component("Position", { x = "f64", y = "f64" })
   world:component("Unit", { kind = { "enum", "colonist", "raider" }, foe = "entity" })
   world:component("Health", { points = { "f32", default = FULL_HEALTH } })
   world:component("Pack", { items = { "list", of = { "enum", "wood", "berries" } } })
   world:component("Reloading", {}, { sparse = true })
   world:resource("Store", { wood = "u32", berries = "u32" })
-  world:event("Regrow", { x = "f32", y = "f32" })
+  world:event("Regrow", { x = "f64", y = "f64" })
   world:event("Reloaded", { unit = "entity" })
   world:event("Raid", { number = "u32" })
   world:index("units", { space = "Position", key = { "Unit.kind" }, cell = 5 })
@@ -97,7 +97,7 @@ return function(world)
       local way = e.Pack and #e.Pack.items < FULL_PACK and here.tree or here.home
       local x, y = p.x + ctx:normal(way.dx, 1) * step, p.y + ctx:normal(way.dy, 1) * step
       local there = ctx:cell("Map", x, y)
-      if there and not there.rock and x < side - 0.01 and y < side - 0.01 then
+      if there and not there.rock then
         p.x, p.y = x, y
       end
     end,
