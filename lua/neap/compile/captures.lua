@@ -19,6 +19,7 @@ local types = require "neap.compile.types"
 ---@field like neap.Value
 ---@field has_tag boolean
 ---@field width integer
+---@field pinned number? the kernel runs only while it holds this
 ---@field tags table<any, integer> for each kind, constant and class that it may be
 
 ---A part of a record. `form` names the function of image.lua that writes it.
@@ -111,11 +112,11 @@ local function load_cell(checker, cell, address, offset)
   local tag = cell.has_tag and load(checker, address, offset, "int32") or nil
   local has_data = cell.width > (tag and 1 or 0)
   local fits = not types.may(cell.like, types.NUMBER) and "int32" or nil
-  return types.with(
-    cell.like,
-    tag --[[@as any]],
-    has_data and load(checker, address, offset + cell.width - 1, fits) or 0
-  )
+  local data, node = has_data and load(checker, address, offset + cell.width - 1, fits) or 0, cell.node
+  if node.is_single and node.number and type(address) == "number" then
+    data.present = { path = node.path, number = node.number, pin = function() cell.pinned = node.number end }
+  end
+  return types.with(cell.like, tag --[[@as any]], data)
 end
 
 ---The entry with this name in the records of a value's class, added if need be, and the address of the value's record.
@@ -216,7 +217,12 @@ local function number_of(checker, value, form)
   return load(checker, address, entry.offset, "int32")
 end
 
-function Class.length(checker, value) return number_of(checker, value, "length") end
+function Class.length(checker, value)
+  local class, length = value.object.class, number_of(checker, value, "length")
+  local function pin() Class.fixed_length(checker, value) end
+  length.present = class.is_single and { path = "#" .. class.node.path, number = #class.members[1], pin = pin } or nil
+  return length
+end
 
 ---How many keys it has.
 function Class.count(checker, value) return number_of(checker, value, "count") end

@@ -19,6 +19,8 @@ local types = require "neap.compile.types"
 ---@field hints table<string, table> what earlier checks have seen in captured data: see shapes.lua
 ---@field exact boolean captured booleans and nils are taken to stay as they are
 ---@field inexact boolean? some have not been
+---@field unrolls boolean loops may be unrolled
+---@field has_unrolled boolean? some have been
 ---@field makes_gone boolean? the body edits and despawns
 ---@field instructions table<string, function>
 ---@field loops table<string, table>
@@ -108,6 +110,21 @@ local function settle(system, memory)
   return checker
 end
 
+---@return neap.Memory
+local function new_memory(system, spec, exact, unrolls)
+  return {
+    spec = spec,
+    hints = system.shape_hints,
+    exact = exact,
+    unrolls = unrolls,
+    instructions = instructions,
+    loops = {},
+    objects = { [system.state.world] = methods.WORLD },
+    prototypes = {},
+    class_count = 0,
+  }
+end
+
 ---If the body doesn't fit for every value of the booleans that it captures, it may for those that they have now: a
 ---debugging flag that is off hides what can't be compiled.
 ---@param system neap.System
@@ -117,19 +134,11 @@ return function(system, spec)
   system.shape_hints = system.shape_hints or {}
   local checker
   for _, exact in ipairs { false, true } do
-    ---@type neap.Memory
-    local memory = {
-      spec = spec,
-      hints = system.shape_hints,
-      exact = exact,
-      instructions = instructions,
-      loops = {},
-      objects = { [system.state.world] = methods.WORLD },
-      prototypes = {},
-      class_count = 0,
-    }
-    checker = settle(system, memory)
-    if not (checker.obstacles[1] and memory.inexact) then break end
+    checker = settle(system, new_memory(system, spec, exact, true))
+    if checker.obstacles[1] and checker.memory.has_unrolled then
+      checker = settle(system, new_memory(system, spec, exact, false))
+    end
+    if not (checker.obstacles[1] and checker.memory.inexact) then break end
   end
   if not checker.obstacles[1] then heap.finish(checker) end
   return checker

@@ -10,6 +10,7 @@ local slices = require "neap.compile.slices"
 local strings = require "neap.compile.strings"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local unrolling = require "neap.compile.unrolling"
 
 ---One call of a function. Calls are inlined, so a function has a frame for each.
 ---@class neap.Frame
@@ -32,6 +33,7 @@ local types = require "neap.compile.types"
 ---@field leaving boolean? it is making a tail call
 ---@field counts table<any, integer> what the present instruction has made or called so far
 ---@field lent table[]? see closures.lua
+---@field unrolled neap.Unrolled? the innermost of its loops that are being unrolled
 
 ---@alias neap.Message (string|neap.Operand|neap.Value)[] texts, numbers, and strings that only the kernel knows
 
@@ -89,7 +91,7 @@ end
 function Checker:site(what)
   local frame = self.frame
   frame.counts[what] = (frame.counts[what] or 0) + 1
-  return ("%s%d %s %d/"):format(frame.path, frame.pc, what, frame.counts[what])
+  return ("%s%d%s %s %d/"):format(frame.path, frame.pc, unrolling.turns(frame), what, frame.counts[what])
 end
 
 ---A guess that allows a value too. A string that keeps being joined to, as by `s = s .. "x"`, is soon taken for any.

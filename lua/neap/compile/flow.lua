@@ -5,6 +5,7 @@ local dump = require "neap.code.dump"
 local loops = require "neap.compile.loops"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local unrolling = require "neap.compile.unrolling"
 
 local flow = {}
 
@@ -42,6 +43,9 @@ function flow.jump(checker, target, condition, change)
   if target > frame.pc then
     frame.arriving[target] = frame.arriving[target] or {}
     table.insert(frame.arriving[target], checker:leave(condition, slots))
+  elseif unrolling.ends_turn(frame) then
+    frame.pc, frame.unrolled.turn = target - 1, frame.unrolled.turn + 1
+    return
   elseif frame.headers[target] then
     loops.repeat_if(checker, frame.headers[target], condition, slots)
   else
@@ -68,9 +72,11 @@ local function step(checker, frame)
   if arriving then
     if frame.slots then arriving[#arriving + 1] = checker:leave(true, frame.slots) end
     frame.slots, frame.spread = checker:meet(arriving), frame.spreads[frame.pc]
+    frame.arriving[frame.pc] = nil
   end
   if not frame.slots then return end
-  if frame.prototype.loops[frame.pc] then frame.headers[frame.pc] = loops.enter(checker) end
+  local starts_turn = unrolling.visit(checker)
+  if frame.prototype.loops[frame.pc] and not starts_turn then frame.headers[frame.pc] = loops.enter(checker) end
   frame.counts = {}
   checker:spend()
   local ins = frame.prototype.code[frame.pc]

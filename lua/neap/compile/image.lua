@@ -103,6 +103,7 @@ end
 local function write(self, cell, address, value, is_constant)
   local node, kind, data = cell.node, shapes.kind_of(value), 0
   local tag = cell.tags[kind or shapes.is_data(value) and (node.class or false) or value] or misfit(node)
+  if cell.pinned and not types.same(value, cell.pinned) then misfit(node) end
   if kind == types.NUMBER then
     data = value
   elseif kind == types.STRING then

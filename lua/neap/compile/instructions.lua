@@ -9,6 +9,7 @@ local operators = require "neap.compile.operators"
 local reach = require "neap.code.reach"
 local records = require "neap.compile.records"
 local types = require "neap.compile.types"
+local unrolling = require "neap.compile.unrolling"
 
 require "neap.compile.library.basics"
 require "neap.compile.library.format"
@@ -321,12 +322,14 @@ function instructions.FORI(checker, ins, frame)
     local function complain() return ("'for' %s must be a number"):format(part) end
     frame.slots[ins.a + i - 1] = checker:expect(checker:get(ins.a + i - 1), NUMBER, complain, "short")
   end
+  unrolling.start_for(checker, ins)
   frame.slots[ins.a + 3] = frame.slots[ins.a]
   flow.jump(checker, ins.target, checker:negate(goes_on(checker, ins.a)))
 end
 
 function instructions.FORL(checker, ins, frame)
-  local at = types.number(checker:add { op = "add", checker:get(ins.a).data, checker:get(ins.a + 2).data })
+  local from, step = checker:get(ins.a).data, checker:get(ins.a + 2).data
+  local at = types.number(unrolling.ends_turn(frame) and from + step or checker:add { op = "add", from, step })
   frame.slots[ins.a], frame.slots[ins.a + 3] = at, at
   flow.jump(checker, ins.target, goes_on(checker, ins.a))
 end

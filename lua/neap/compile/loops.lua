@@ -10,6 +10,7 @@ local prototypes = require "neap.compile.prototypes"
 local records = require "neap.compile.records"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local unrolling = require "neap.compile.unrolling"
 
 ---@class neap.LoopHeader
 ---@field label neap.Operation
@@ -76,7 +77,7 @@ end
 ---@return neap.LoopHeader
 function loops.enter(checker)
   local frame, memory = checker.frame, checker.memory
-  local key, slots = frame.path .. frame.pc, tables.shallow(frame.slots --[[@as table]])
+  local key, slots = frame.path .. frame.pc .. unrolling.turns(frame), tables.shallow(frame.slots --[[@as table]])
   if frame.prototype.bytecode.first_line then
     for slot = #prototypes.locals_at(frame.prototype, frame.pc), table.maxn(slots) do
       slots[slot] = nil

@@ -8,6 +8,7 @@ local types = require "neap.compile.types"
 ---@field op string
 ---@field [integer] neap.Operand
 ---@field known number?
+---@field present { path: string, number: number, pin: fun() }? what a param holds now, and how to have it stay so
 ---@field fits "int32"|"int64"|nil its result is a whole number, below 2^31 or 2^40 in size, whose sign at 0 is unused
 ---@field [string] any what its kind of operation needs
 

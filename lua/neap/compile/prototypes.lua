@@ -14,6 +14,7 @@ local dump = require "neap.code.dump"
 ---@field line integer
 ---@field target integer? where it jumps to
 ---@field child neap.Prototype? the function that it makes
+---@field unrolls boolean? it closes a loop that is worth unrolling
 
 ---@class neap.Prototype
 ---@field bytecode neap.Bytecode

@@ -22,6 +22,7 @@ local types = require "neap.compile.types"
 ---@field constants any[] functions and the like, which are known by their identity; also a set
 ---@field class neap.Class?
 ---@field each (fun(map: table, visit: fun(value: any)))? calls `visit` with its values in one of its owner's tables
+---@field number number? the last that was seen there
 ---@field is_sparse boolean? its number keys are too far apart for an array
 
 ---@class neap.Class
@@ -126,6 +127,7 @@ local function add_value(checker, node, value, waiting)
     add_kind(checker, node, kind)
     return true
   elseif kind then
+    node.number = kind == types.NUMBER and value or nil
     return add_kind(checker, node, kind)
   elseif not shapes.is_data(value) then
     if node.constants[value] then return false end

@@ -46,7 +46,7 @@ end
 
 -- ---- Loops ----
 
-local IPAIRS = { label = "an iterator" }
+local IPAIRS = { label = "an iterator", goes_by = "ipairs" }
 
 function IPAIRS.next(checker, list, control)
   local at = types.number(checker:add { op = "add", control.data, 1 })
@@ -61,7 +61,7 @@ library.define(
 
 -- Its data is what the table's `walk` gave, and its control is how far it has got. A table's `step` gives the next key,
 -- its value and the next control.
-local PAIRS = { label = "an iterator" }
+local PAIRS = { label = "an iterator", goes_by = "pairs" }
 
 local function step(checker, map, walk, control)
   return each_table(checker, map, "step", function(value, object) return object.step(checker, value, walk, control) end)

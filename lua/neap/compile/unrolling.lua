@@ -1,0 +1,185 @@
+-- Unrolls the short loops that look at a grid's cells, so that each turn's neighbour is at an offset that the compiler
+-- can see: `for dx = -1, 1`, and `ipairs` or `pairs` over a list of offsets.
+--
+-- One pass finds such loops, and the next follows each turn as code of its own. A bound or a length that comes from
+-- captured data is pinned: the kernel runs only while it stays as it is.
+local order = require "neap.code.order"
+local types = require "neap.compile.types"
+
+---A loop of a frame that is being unrolled.
+---@class neap.Unrolled
+---@field first integer the instruction that each turn starts at
+---@field last integer the one that jumps back there
+---@field turn integer from 1
+---@field copies integer of its body that the program gets, with the loops round it
+---@field outer neap.Unrolled?
+
+local unrolling = {}
+
+-- Of one loop; and of nested loops together, where the body may be vectorised and where it can't be.
+local MOST_TURNS, MOST_COPIES, MOST_SCALAR_COPIES = 27, 125, 27
+
+-- A number that has had more values than this, in all the times that the body was compiled, is not pinned again.
+local MOST_PINNED_VALUES = 3
+
+---Has the loops round the present instruction unrolled from the next pass on, if they turn out to be short.
+---@param checker neap.Checker
+function unrolling.ask(checker)
+  local frame = checker.memory.unrolls and checker.frame
+  while frame do
+    local code = frame.prototype.code
+    for first, last in pairs(frame.prototype.loops) do
+      if first <= frame.pc and frame.pc <= last and not code[last].unrolls then
+        code[last].unrolls, checker.widened, checker.forgets_loops = true, true, true
+      end
+    end
+    frame = frame.outer
+  end
+end
+
+local function may_pin(checker, path, number)
+  local hints, key = checker.memory.hints, "pinned " .. path
+  local hint = hints[key] or { count = 0 }
+  if not types.same(hint.number or false, number) then hint.count = hint.count + 1 end
+  hints[key], hint.number = hint, number
+  return hint.count <= MOST_PINNED_VALUES
+end
+
+local ARITHMETIC = {
+  add = function(a, b) return a + b end,
+  sub = function(a, b) return a - b end,
+  mul = function(a, b) return a * b end,
+  div = function(a, b) return a / b end,
+  neg = function(a) return -a end,
+  floor = math.floor,
+}
+
+---The number that an operand has now, if it comes from constants and from params that can be pinned.
+---@param pins function[] gets what pins those
+local function number_of(checker, operand, pins)
+  if types.known(operand) then return types.known(operand) end
+  local present = operand.present
+  if present then
+    pins[#pins + 1] = present.pin
+    return may_pin(checker, present.path, present.number) and present.number or nil
+  end
+  local a = ARITHMETIC[operand.op] and number_of(checker, operand[1], pins)
+  local b = a and number_of(checker, operand[2] or 0, pins)
+  return b and ARITHMETIC[operand.op](a, b)
+end
+
+---Whether the loop is closed by one jump, and has no variable that a closure would have to outlive.
+local function is_plain(code, first, last)
+  for pc = first, last - 1 do
+    if code[pc].target == first or code[pc].op == "UCLO" then return false end
+  end
+  return true
+end
+
+local function begin(checker, first, turns)
+  local frame, system = checker.frame, checker.system
+  local around = frame
+  while around and not around.unrolled do
+    around = around.outer
+  end
+  local copies, last = turns * (around and around.unrolled.copies or 1), frame.prototype.loops[first]
+  local most = system.over and not checker.edits and MOST_COPIES or MOST_SCALAR_COPIES
+  if not (turns <= MOST_TURNS and copies <= most and is_plain(frame.prototype.code, first, last)) then return nil end
+  frame.unrolled = { first = first, last = last, turn = 1, copies = copies, outer = frame.unrolled }
+  checker.memory.has_unrolled = true
+  return frame.unrolled
+end
+
+local function begin_numeric(checker, frame, ins)
+  local bounds, pins = {}, {}
+  for i = 1, 3 do
+    local value = checker:get(ins.a + i - 1)
+    bounds[i] = value.kinds == types.NUMBER and number_of(checker, value.data, pins)
+    if not (bounds[i] and bounds[i] % 1 == 0 and math.abs(bounds[i]) < 2 ^ 31) then return end
+  end
+  local turns = math.floor((bounds[2] - bounds[1]) / bounds[3]) + 1
+  if not (bounds[3] ~= 0 and turns >= 1 and begin(checker, frame.pc + 1, turns)) then return end
+  for _, pin in ipairs(pins) do
+    pin()
+  end
+  for i = 1, 3 do
+    frame.slots[ins.a + i - 1] = types.number(bounds[i])
+  end
+end
+
+---The keys that a loop would give now. Only a table that is kept in variables, or is the one of its class, has them.
+local function keys_of(checker, how, list)
+  local class, keys = list.object.class, {}
+  if class and not class.is_single or not class and not (list.object.sites and how == "ipairs") then return nil end
+  local map = class and class.members[1] or checker.records[list.object] or {}
+  local sorted, count = nil, #map
+  if how == "pairs" then
+    sorted, count = order.keys(map, true)
+  end
+  for i = 1, math.min(count, MOST_TURNS + 1) do
+    keys[i] = not sorted and i or sorted[i]
+    if type(keys[i]) ~= "number" and type(keys[i]) ~= "string" then return nil end
+  end
+  return (not class or may_pin(checker, class.node.path .. how, count)) and keys or nil
+end
+
+local function begin_generic(checker, frame, base)
+  local how, list = (types.sole_object(checker:get(base)) or {}).goes_by, checker:get(base + 1)
+  local control = checker:get(base + 2)
+  local keys = how and types.sole_object(list) and control.data == 0 and keys_of(checker, how, list)
+  local loop = keys and begin(checker, frame.pc, #keys)
+  if not (loop and keys) then return end
+  if how == "pairs" then list.object.entries(checker, list) end
+  local function next_item()
+    local key = keys[loop.turn] or how == "ipairs" and loop.turn
+    local item = key and list.object.rawget(checker, list, checker:constant(key)) or types.none
+    local more = checker:negate(checker:is(item, types.NIL))
+    -- The body is then compiled again, with its loops as they are.
+    if loop.turn > #keys and more or how == "pairs" and key and more ~= true then checker:refuse "this table varies" end
+    return more, function() return { checker:constant(key), types.not_nil(item) }, control end
+  end
+  frame.slots[base] = types.object { label = "an iterator", next = next_item }
+end
+
+---Called before each instruction that a path reaches. Returns whether an unrolled loop's turn starts there.
+---@param checker neap.Checker
+---@return boolean
+function unrolling.visit(checker)
+  local frame = checker.frame
+  local pc, code, loops = frame.pc, frame.prototype.code, frame.prototype.loops
+  while frame.unrolled and frame.unrolled.last < pc do
+    frame.unrolled = frame.unrolled.outer
+  end
+  if frame.unrolled and frame.unrolled.first == pc then return true end
+  local back = code[loops[pc]]
+  if not (back and back.unrolls and back.op == "ITERL") then return false end
+  checker:attempt(begin_generic, checker, frame, back.a - 3)
+  return frame.unrolled ~= nil and frame.unrolled.first == pc
+end
+
+---Called as a numeric `for` starts.
+---@param checker neap.Checker
+---@param ins neap.PrototypeInstruction
+function unrolling.start_for(checker, ins)
+  local frame = checker.frame
+  local back = frame.prototype.code[ins.target - 1]
+  if back.unrolls and frame.prototype.loops[frame.pc + 1] == ins.target - 1 then begin_numeric(checker, frame, ins) end
+end
+
+---Whether the present instruction is the jump back of a loop that is being unrolled.
+---@param frame neap.Frame
+---@return boolean
+function unrolling.ends_turn(frame) return frame.unrolled ~= nil and frame.unrolled.last == frame.pc end
+
+---What tells the present turns from the others, for the names of what they make.
+---@param frame neap.Frame
+---@return string
+function unrolling.turns(frame)
+  local name, loop = "", frame.unrolled
+  while loop do
+    name, loop = name .. "#" .. loop.turn, loop.outer
+  end
+  return name
+end
+
+return unrolling
