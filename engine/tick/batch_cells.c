@@ -67,6 +67,7 @@ void batch_run_cells(context *context, const struct system *system, uint32_t bat
         run_turns(context, system, walk);
     } else {
         if (system->run.edits && !system->body.takes_turns) walk.longest = 1;
+        walk.crosses_lines = system->body.takes_turns;
         while (enter(context, system, &walk)) call_at(context, system, context->slice.begin);
     }
 }

@@ -40,7 +40,7 @@ typedef struct cells {
     bool is_lua; /* in this run */
 } cells;
 
-/* Walks some rows as slices that each lie in one line of the grid. */
+/* Walks some rows as slices that each lie in one line of the grid, unless it `crosses_lines`. */
 typedef struct cell_walk {
     const grid *grid;
     const uint32_t *order; /* or NULL */
@@ -48,11 +48,12 @@ typedef struct cell_walk {
     uint32_t longest;
     uint32_t at[3]; /* the first cell of the last slice */
     uint32_t count; /* of the last slice */
+    bool crosses_lines;
 } cell_walk;
 
 static inline cell_walk cell_walk_of(const grid *grid, const cell_order *order, uint32_t row,
                                      uint32_t end) {
-    cell_walk walk = {grid, order->count ? order->items : NULL, row, end, SLICE_CELLS, {0}, 0};
+    cell_walk walk = {grid, order->count ? order->items : NULL, row, end, .longest = SLICE_CELLS};
     grid_coordinates(grid, row, walk.at);
     return walk;
 }
@@ -69,12 +70,14 @@ static inline bool cell_walk_next(cell_walk *walk, span *slice) {
         return true;
     }
     at[0] += walk->count;
-    if (at[0] == size[0]) {
+    if (walk->crosses_lines) {
+        grid_coordinates(walk->grid, walk->row, at);
+    } else if (at[0] == size[0]) {
         at[0] = 0;
         if (++at[1] == size[1]) at[1] = 0, at[2]++;
     }
     uint32_t count = walk->end - walk->row;
-    if (count > size[0] - at[0]) count = size[0] - at[0];
+    if (!walk->crosses_lines && count > size[0] - at[0]) count = size[0] - at[0];
     walk->count = count < walk->longest ? count : walk->longest;
     *slice = (span){NULL, walk->row, walk->count, walk->row};
     walk->row += walk->count;

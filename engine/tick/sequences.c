@@ -2,12 +2,17 @@
 
 bool sequences_need_main_thread(const sequence_def *defs) {
     for (; defs && defs->kind; defs++)
-        if (defs->kind == SEQUENCE_ROWS && defs->name) return true;
+        if (defs->kind == SEQUENCE_CELLS || (defs->kind == SEQUENCE_ROWS && defs->name))
+            return true;
     return false;
 }
 
 static bool bind(store *store, const sequence_def *def, sequence *sequence) {
     sequence->kind = def->kind;
+    if (def->kind == SEQUENCE_CELLS) {
+        sequence->schema = schema_find(store, def->name, KIND_GRID);
+        return sequence->schema != NULL;
+    }
     if (def->kind == SEQUENCE_EVENTS || def->kind == SEQUENCE_LINKS) {
         sequence->schema = schema_find(store, def->name,
                                        def->kind == SEQUENCE_EVENTS ? KIND_EVENT : KIND_RELATION);
@@ -70,7 +75,7 @@ bool sequences_begin_run(store *store, sequences *sequences, const run *run) {
             is_ready &= view_query(store, sequence, &sequences->views[i]);
         else if (sequence->kind == SEQUENCE_EVENTS)
             sequences->views[i] = view_events(run_reader(run, sequence->schema));
-        else
+        else if (sequence->kind == SEQUENCE_LINKS)
             sequences->views[i] = view_links(sequence->schema->relation);
     }
     return is_ready;
@@ -79,6 +84,11 @@ bool sequences_begin_run(store *store, sequences *sequences, const run *run) {
 bool sequences_order(store *store, sequences *sequences, uint32_t number,
                      const declaration *declaration, uint64_t key) {
     sequence *sequence = &sequences->items[number];
+    if (sequence->kind == SEQUENCE_CELLS) {
+        const bool shuffled = cells_shuffle(store, sequence->schema->grid, key, &sequence->cells);
+        sequences->views[number].items = sequence->cells.items;
+        return shuffled;
+    }
     ordering ordering = sequence->ordering;
     for (uint32_t part = 0; ordering.index && part < ordering.index->part_count; part++)
         if (declaration_uses(declaration, ordering.index->fields[part]->schema) & USES_WRITING)
@@ -98,6 +108,8 @@ uint32_t sequences_count(sequences *sequences, uint32_t number, const context *c
 }
 
 void sequences_free(memory *memory, sequences *sequences) {
-    for (uint32_t i = 0; i < sequences->count; i++)
+    for (uint32_t i = 0; i < sequences->count; i++) {
         VECTOR_FREE(memory, &sequences->items[i].ordered);
+        VECTOR_FREE(memory, &sequences->items[i].cells);
+    }
 }

@@ -4,15 +4,17 @@
 
 #include "kernel/context.h"
 #include "schedule/declaration.h"
+#include "tick/cells.h"
 #include "tick/ordering.h"
 
 /* What a sequence_def names in one world. */
 typedef struct sequence {
     sequence_kind kind;
-    const schema *schema; /* the event or the relation */
+    const schema *schema; /* the event, the relation or the grid */
     query *query;
     ordering ordering;
     span_list ordered; /* the rows, if they have an order */
+    cell_order cells;
     gone_tally gone;
 } sequence;
 

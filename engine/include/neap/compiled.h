@@ -237,13 +237,14 @@ typedef enum sequence_kind {
     SEQUENCE_ROWS,
     SEQUENCE_COUNT, /* rows that are only counted */
     SEQUENCE_EVENTS,
-    SEQUENCE_LINKS
+    SEQUENCE_LINKS,
+    SEQUENCE_CELLS /* the numbers of a grid's cells, shuffled */
 } sequence_kind;
 
 /* A body that has any exports a list of these as `neap_sequences`. */
 typedef struct sequence_def {
     sequence_kind kind;
-    const char *name; /* of the event or the relation; for rows, their order or NULL */
+    const char *name; /* of the event, relation or grid; for rows, their order or NULL */
     const char *const *with, *const *without; /* a query's components, each list ending with NULL */
 } sequence_def;
 
@@ -261,7 +262,7 @@ typedef struct sequence_view {
 /* ---- Grids ----
  *
  * A compiled body sees a grid as any kernel does: `batch->grids` has each looked-up field as the
- * run began, and a slice lies in one line. A written column is a second array exactly if its field
+ * run began. But its slices may go on from one line into the next. A written column is a second array exactly if its field
  * is also among the lookups and its grid is not under `edit`. That array starts as a copy of the
  * slice under NEAP_WRITE, and as rubbish under NEAP_REPLACE. A Lua body that fails leaves such a
  * grid as it was, so a compiled body that can fail must look up each field that it writes.

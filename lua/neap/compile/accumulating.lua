@@ -2,6 +2,7 @@
 -- engine/kernel/accumulation.h.
 local commands = require "neap.compile.commands"
 local fields = require "neap.compile.fields"
+local grids = require "neap.compile.grids"
 local operations = require "neap.compile.operations"
 local rules = require "neap.access.rules"
 local runtime = require "neap.access.accumulating"
@@ -42,12 +43,17 @@ function accumulating.METHODS.accumulate(checker, name, ...)
       checker.quote(runtime.refuse_extra, into, target)
     )
   end
-  if into.grid then checker:refuse "accumulating into a grid can't be compiled" end
-  local place = checker:entity(commands.asked_id(checker, given[1]))
+  local place, is_inside = nil, true
+  if into.grid then
+    place, is_inside = grids.locate(checker, into.grid, unpack(given, 1, last - 1))
+  else
+    place = checker:entity(commands.asked_id(checker, given[1]))
+  end
   local function complain(example) return checker.quote(runtime.refuse_value, example, target) end
   local number = checker:expect(given[last] or types.none, types.NUMBER, complain)
   open(checker, into.number)
-  checker:add { op = "accumulate", place, number.data, number = into.number }
+  local function append() checker:add { op = "accumulate", place, number.data, number = into.number } end
+  checker:branch(is_inside, append, function() end)
 end
 
 return accumulating

@@ -6,6 +6,7 @@ local Checker = require "neap.compile.checker"
 local captures = require "neap.compile.captures"
 local entity = require "neap.compile.entity"
 local flow = require "neap.compile.flow"
+local grids = require "neap.compile.grids"
 local heap = require "neap.compile.heap"
 local instructions = require "neap.compile.instructions"
 local methods = require "neap.compile.methods"
@@ -82,10 +83,9 @@ local function follow_observer(checker, enter, exit)
 end
 
 local function follow_system(checker, system)
-  if system.over then return obstruct(checker, system.body, "its rows are the cells of a grid") end
   if not system.style then return follow_run(checker, system.body) end
   if system.style == "observing" then return follow_observer(checker, system.body, system.exit) end
-  follow(checker, system.body, "", { entity.own(checker), methods.CONTEXT }, 0)
+  follow(checker, system.body, "", { (system.over and grids or entity).own(checker), methods.CONTEXT }, 0)
 end
 
 local function pass(system, memory)

@@ -59,13 +59,21 @@ local function signature(program)
       arguments[#arguments + 1] = ("batch->%s[%d]"):format(list, place.number)
     end
   end
+  for _, place in ipairs(program.lookups) do
+    if place.field and place.schema.kind == "grid" then
+      parameters[#parameters + 1] = pointer:format(field_types.of(place.field).ctype, operations.pointer(place))
+      arguments[#arguments + 1] = ("batch->grids[%d].values"):format(place.number)
+    end
+  end
   return table.concat(parameters, ", "), table.concat(arguments, ", ")
 end
 
 local function write_run(program, add)
   local parameters, arguments = signature(program)
-  local lines, is_vectorised = rows(program)
-  if is_vectorised then add("%s", header "vectors.h") end
+  local lines, is_vectorised, lane = rows(program)
+  if program.uses_grids then add("%s", header "grids.h") end
+  if lane then add("typedef %s lane_type;", lane) end
+  if is_vectorised then add("%s\n%s", header(lane and "narrow.h" or "vectors.h"), header "groups.h") end
   add("static void run_rows(%s) {\n%s\n}", parameters, table.concat(lines, "\n"))
   add "static void run_batch(const neap_batch *batch) {"
   add("const compiled_run *run = batch->user;\nrun_rows(%s);\n}", arguments)

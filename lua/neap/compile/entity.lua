@@ -63,12 +63,13 @@ function entity.term(checker, key, terms, who)
   checker:reject(refuse, name)
 end
 
----An `e`.
+---An `e`, or the `c` of a cell.
 ---@param index fun(checker: neap.Checker, entity: neap.Value, key: neap.Value): neap.Value
----@param terms neap.Term[]
+---@param keys string[]
+---@param label string
 ---@return neap.Object
-function entity.make(index, terms)
-  return fields.with_names({ label = "e", index = index, assign = assign_whole }, views.entity_keys(terms))
+function entity.make(index, keys, label)
+  return fields.with_names({ label = label, index = index, assign = assign_whole }, keys)
 end
 
 local function index_own(checker, _, key)
@@ -81,11 +82,9 @@ local function index_own(checker, _, key)
   return term.optional and if_present(checker, view) or types.object(view)
 end
 
----The body's first argument.
+---An enum whose strings have consecutive ids is read and written by one addition.
 ---@param checker neap.Checker
----@return neap.Value
-function entity.own(checker)
-  -- An enum whose strings have consecutive ids is read and written by one addition.
+function entity.number_enums(checker)
   for _, term in ipairs(checker.system.terms) do
     for _, field in ipairs(term.schema.fields) do
       for _, name in ipairs(field.names) do
@@ -93,7 +92,14 @@ function entity.own(checker)
       end
     end
   end
-  return types.object(checker:unique("e", entity.make(index_own, checker.system.terms)))
+end
+
+---The body's first argument.
+---@param checker neap.Checker
+---@return neap.Value
+function entity.own(checker)
+  entity.number_enums(checker)
+  return types.object(checker:unique("e", entity.make(index_own, views.entity_keys(checker.system.terms), "e")))
 end
 
 local function index_resources(checker, _, key)

@@ -151,7 +151,7 @@ end
 
 local function load(checker, owner, view, field, element)
   fields.check_type(checker, field)
-  if view.load then return fields.decode(checker, field, view.load(checker, field, element)) end
+  if view.load then return fields.decode(checker, field, view.load(checker, field, element, owner)) end
   local number = { op = "load", element, place = place_of(checker, view, field) }
   number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
   return fields.decode(checker, field, checker:add(number))
@@ -169,7 +169,7 @@ end
 
 ---Live indexes hear of each write in the order that Lua would tell them, which decides the order of what they find.
 local function store(checker, owner, view, field, element, number)
-  if view.store then return view.store(checker, field, element, number) end
+  if view.store then return view.store(checker, field, element, number, owner) end
   local place = place_of(checker, view, field)
   local other = place.whole and checker:entity(owner.data) or nil
   if other then checker:add { op = "edit", other, place = place.whole } end

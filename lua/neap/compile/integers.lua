@@ -120,6 +120,7 @@ end
 
 local function range_of(ranges, operation, tables)
   local op = operation.op
+  if operation.range then return operation.range end
   if operation.fits then return operation.fits == "int32" and INT32 or whole(-2 ^ 40, 2 ^ 40) end
   if op == "mod" then note_divisor(ranges, operation[1], operation[2]) end
   if SOURCES[op] then return SOURCES[op](operation) end
@@ -149,9 +150,9 @@ end
 
 ---Ranges only ever widen, so the code is gone through until no jump back changes one.
 ---@param program neap.Program
+---@param ranges table<neap.Operation, neap.Range|false> of what it uses from another program; it is added to
 ---@return table<neap.Operation, neap.Range|false>
-function integers.find(program)
-  local ranges = {}
+function integers.find(program, ranges)
   for _, operation in ipairs(program.head) do
     ranges[operation] = range_of(ranges, operation, program.tables) or false
   end

@@ -48,6 +48,7 @@ local function translate(system, spec)
   translation.is_minor = is_minor(program, spec)
   if program.obstacles[1] then return translation end
   slices.pause_now()
+  if program.over then require "neap.compile.buffers"(program) end
   if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
   translation.source, translation.image = require "neap.compile.emit"(program), Image.new(program)
   return translation

@@ -9,6 +9,7 @@ local dump = require "neap.code.dump"
 local entity = require "neap.compile.entity"
 local errors = require "neap.base.errors"
 local fields = require "neap.compile.fields"
+local grids = require "neap.compile.grids"
 local queries = require "neap.compile.queries"
 local rays = require "neap.compile.rays"
 local rules = require "neap.access.rules"
@@ -84,6 +85,7 @@ end
 function METHODS.each(checker, query, body) queries.each(checker, query, body, methods.CONTEXT) end
 
 METHODS.count = queries.count
+METHODS.cell, METHODS.size = grids.METHODS.cell, grids.METHODS.size
 
 for _, more in ipairs { accumulating.METHODS, chance, rays, commands.METHODS, searches.METHODS, sequences.METHODS } do
   for name, method in pairs(more) do
@@ -94,7 +96,7 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "spawn emit events reduce accumulate near nearest in_box along find first range raycast",
+  "cell size spawn emit events reduce accumulate near nearest in_box along find first range raycast",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do
@@ -173,6 +175,14 @@ end
 ---The world, where the body has captured it. A system can read its tick, and what a script has put in it.
 methods.WORLD = { label = "the world" }
 
+local function world_size(checker)
+  local function size(self, given)
+    if not given[1] or types.sole_object(given[1]) ~= methods.WORLD then self:refuse "call world:size with a colon" end
+    return call(self, "size", { unpack(given, 2) }, 1)
+  end
+  return types.object(checker:unique(world_size, { label = "world:size", type = "function", call = size }))
+end
+
 function methods.WORLD.index(checker, _, key)
   local name, state = checker:name(key, "the name of a member of the world"), checker.state
   if name == "tick" or name == "time" then
@@ -182,6 +192,7 @@ function methods.WORLD.index(checker, _, key)
   if name == "res" then
     checker:refuse "world.res can't be used inside a system; declare the resource and use ctx.res"
   end
+  if name == "size" then return world_size(checker) end
   if METHODS[name] then checker:refuse("world:%s can't be used inside a system; use ctx:%s", name, name) end
   if name == "param" then checker:refuse "world:param can't be used inside a system; read it into a local outside" end
   if rawget(state.world, name) == nil then

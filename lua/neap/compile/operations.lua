@@ -74,7 +74,7 @@ function operations.stored(field, number)
   )
 end
 
----The name of the pointer to a column or a resource's field.
+---The name of the pointer to a column, or to the field of a resource or a grid.
 ---@param place neap.Place
 ---@return string
 function operations.pointer(place) return place.list:sub(1, 1) .. place.number end
@@ -86,7 +86,10 @@ function operations.pointer(place) return place.list:sub(1, 1) .. place.number e
 function operations.cell(operation, operands)
   local place, element = operation.place, ("(size_t)(int32_t)%s"):format(operands[1])
   if type(operation[1]) == "number" then element = ("%d"):format(operation[1]) end
-  if place.list == "lookups" then
+  if place.list == "lookups" and place.schema.kind == "grid" then
+    local cell = operands[operation.op == "store" and 3 or 2]
+    element = ("(size_t)(int32_t)%s * %d + %s"):format(cell, place.field.count, element)
+  elseif place.list == "lookups" then
     local field = place.field --[[@as neap.Field]]
     local entity = operands[operation.op == "store" and 3 or 2]
     local column = ("column_of(run, %s, %d)"):format(entity, place.number)

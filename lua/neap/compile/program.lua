@@ -8,6 +8,7 @@ local types = require "neap.compile.types"
 ---@field op string
 ---@field [integer] neap.Operand
 ---@field known number?
+---@field range neap.Range? that its result is sure to be in
 ---@field present { path: string, number: number, pin: fun() }? what a param holds now, and how to have it stay so
 ---@field fits "int32"|"int64"|nil its result is a whole number, below 2^31 or 2^40 in size, whose sign at 0 is unused
 ---@field [string] any what its kind of operation needs
@@ -57,6 +58,8 @@ local types = require "neap.compile.types"
 ---@field edits boolean? its system has `edit`
 ---@field is_once boolean? it is a `run` body, whose kernel makes up one row with no entity
 ---@field is_single boolean? each call of its kernel is for one row
+---@field over { grid: neap.Schema, sides: neap.Operation[], position: neap.Operation[], cell: neap.Operation }? its rows
+---@field uses_grids boolean?
 ---@field sequences neap.Sequence[]?
 ---@field needs_thread boolean? it reads the C variable `thread`, though it may have no lookups
 ---@field includes string[]? headers that its operations need

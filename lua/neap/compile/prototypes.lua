@@ -14,7 +14,7 @@ local dump = require "neap.code.dump"
 ---@field line integer
 ---@field target integer? where it jumps to
 ---@field child neap.Prototype? the function that it makes
----@field unrolls boolean? it closes a loop that is worth unrolling
+---@field unrolls integer? it closes a loop that is worth unrolling, with so many turns unrolled within
 
 ---@class neap.Prototype
 ---@field bytecode neap.Bytecode

@@ -5,6 +5,8 @@ local commands = require "neap.compile.commands"
 local field_types = require "neap.data.field_types"
 local entity = require "neap.compile.entity"
 local fields = require "neap.compile.fields"
+local grids = require "neap.compile.grids"
+local grid_queries = require "neap.access.grids"
 local handles = require "neap.data.handles"
 local loops = require "neap.compile.loops"
 local operations = require "neap.compile.operations"
@@ -14,6 +16,7 @@ local runtime = require "neap.access.queries"
 local sequences = require "neap.compile.sequences"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local views = require "neap.access.views"
 
 ---A loop whose callback is being compiled.
 ---@class neap.OpenLoop
@@ -168,7 +171,7 @@ local function loop_entity(checker, site, terms)
     local view = types.object(row_view(self, site, term))
     return term.optional and self:either(is_present(self, loop, term.schema), view, types.none) or view
   end
-  return types.object(checker:unique(site, entity.make(index, terms)))
+  return types.object(checker:unique(site, entity.make(index, views.entity_keys(terms), "e")))
 end
 
 -- ---- Loops ----
@@ -232,9 +235,10 @@ function queries.each(checker, given, body, context)
   local outer_place, outermost = checker.catch_place, checker.outermost_loop
   checker.open_loops = checker.open_loops or {}
   each_query(checker, given, function(query)
-    local site = checker:site "each" .. check(checker, runtime.check_each, query)
+    local has_cells = type(query) == "table" and query.over ~= nil
+    local site = checker:site "each" .. check(checker, (has_cells and grid_queries or runtime).check_each, query)
     checker.catch_place = outer_place or checker:where "file"
-    local outcome = checker:attempt(run_loop, checker, site, query, call)
+    local outcome = checker:attempt(has_cells and grids.run_loop or run_loop, checker, site, query, call)
     checker.catch_place, checker.open_loops[site], checker.outermost_loop = outer_place, nil, outermost
     if outcome ~= "done" then error(outcome == "dead" and checker.DEAD_END or types.unknown) end
   end)

@@ -1,6 +1,7 @@
 -- The C loops over a batch's rows. The scalar loop follows the program's jumps for one row at a time. If the program
 -- has a vector loop (see vectors.lua), that goes first, and the scalar loop takes the rows that it leaves.
 local Writer = require "neap.compile.writer"
+local lines = require "neap.compile.lines"
 local operations = require "neap.compile.operations"
 local vector_loops = require "neap.compile.vector_loops"
 local vectors = require "neap.compile.vectors"
@@ -99,16 +100,7 @@ local function write_head(writer, program, needs_thread)
   end
   writer:append(program.batch_lines)
   writer:append(program.opening_lines)
-  for _, operation in ipairs(program.head) do
-    local ctype = writer:ctype(operation)
-    if writer.live[operation] then
-      writer:line(
-        "%s%s;",
-        ctype and ("const %s %s = "):format(ctype, writer:name(operation)) or "",
-        writer:code(operation)
-      )
-    end
-  end
+  writer:constants(program.head)
 end
 
 local function write_variables(writer, program)
@@ -132,7 +124,9 @@ end
 local function write_scalar_loop(writer, program, limit)
   writer:line("for (; i < %s; i++) {", limit)
   writer:line "if (turns > TURNS_A_REPORT) { turns = 0; neap_progress(batch); }"
-  if program.edits and not program.is_single then writer:line "if (!begin_turn(&thread, i, entities[i])) continue;" end
+  if program.edits and not program.is_single then
+    writer:line(program.over and "*thread.turn = i;" or "if (!begin_turn(&thread, i, entities[i])) continue;")
+  end
   writer:line "const size_t at = EDITS && thread.rows ? thread.rows[i] : i;"
   writer:line "uint64_t draws = 0;"
   writer:append(program.row_lines)
@@ -146,12 +140,16 @@ end
 local function write_loops(writer, program, group)
   if not group then return write_scalar_loop(writer, program, "limit") end
   writer:line "while (i < limit) {"
-  writer:line "const size_t start = i;"
-  writer:line "for (; i + LANES <= limit; i += LANES) {"
-  writer:append(group)
-  writer:line "}"
-  writer:line "scalar:;"
-  writer:line "const size_t end = scalar_end(&scalar_run, i - start, i, limit);"
+  if program.over then
+    lines.write_vector_loop(writer, program, group)
+  else
+    writer:line "const size_t start = i;"
+    writer:line "for (; i + LANES <= limit; i += LANES) {"
+    writer:append(group)
+    writer:line "}"
+    writer:line "scalar:;"
+    writer:line "const size_t end = scalar_end(&scalar_run, i - start, i, limit);"
+  end
   write_scalar_loop(writer, program, "end")
   writer:line "}"
 end
@@ -169,20 +167,24 @@ end
 ---@param program neap.Program
 ---@return string[] lines of the function that runs a batch
 ---@return boolean is_vectorised
+---@return string? lane the C type of a lane, if that is an integer
 return function(program)
   local writer, reduced = Writer.new(program), reduced_by(program)
   mark_nested(program)
   mark_paged(program)
+  local group, drawn = (program.over and lines.vectorise or vectors)(program, writer)
   write_head(writer, program, program.lookups[1] or program.needs_thread or program.edits or reduced[1])
   write_variables(writer, program)
-  local group, drawn = vectors(program, writer)
   local has_vector_loops = vector_loops(program, writer)
   local draws_ahead = group and drawn > 0
+  local has_keys = program.over and lines.write_head(writer, program)
   if group then writer:line "size_t scalar_run = LANES;" end
   writer:line("enum { DRAWN = %d };\ndouble drawn[DRAWN][BLOCK_ROWS];", drawn or 0)
   writer:line "while (i < count) {"
-  local limit = reduced[1] and "block_end(thread.first_row, i, count)" or draws_ahead and "block_end(0, i, count)"
+  local limit = reduced[1] and "block_end(thread.first_row, i, count)" or (draws_ahead or has_keys) and "block_end(0, i, count)"
+  if program.over then limit = lines.limit(writer, program, limit or "count") end
   writer:line("const size_t block = i, limit = %s;", limit or "count")
+  if program.over then lines.write_line(writer, program, has_keys) end
   if draws_ahead then writer:line "draw_ahead(drawn, DRAWN, seed, entities + i, limit - i);" end
   for _, n in ipairs(reduced) do
     writer:line("double *const partial%d = run->calls->partial(batch, %d, i), total%d = *partial%d;", n, n, n, n)
@@ -193,5 +195,5 @@ return function(program)
   end
   writer:line "}"
   writer:append(program.closing_lines)
-  return writer.lines, group ~= nil or has_vector_loops
+  return writer.lines, group ~= nil or has_vector_loops, program.over and program.over.lane
 end

@@ -7,7 +7,7 @@ typedef struct row_cursor {
     const chunk *chunk;
     const neap_entity *entities;
     size_t row, end;               /* in the chunk */
-    size_t scalar_end, scalar_run; /* for a loop with a vector form: see scalar_end in vectors.h */
+    size_t scalar_end, scalar_run; /* for a loop with a vector form: see scalar_end in groups.h */
 } row_cursor;
 
 static inline row_cursor rows_begin(const sequence_view *view) {

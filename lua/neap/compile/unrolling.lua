@@ -11,7 +11,8 @@ local types = require "neap.compile.types"
 ---@field first integer the instruction that each turn starts at
 ---@field last integer the one that jumps back there
 ---@field turn integer from 1
----@field copies integer of its body that the program gets, with the loops round it
+---@field turns integer
+---@field origin neap.Operation? what the variable of a numeric `for` is counted from, if not from 0
 ---@field outer neap.Unrolled?
 
 local unrolling = {}
@@ -22,15 +23,21 @@ local MOST_TURNS, MOST_COPIES, MOST_SCALAR_COPIES = 27, 125, 27
 -- A number that has had more values than this, in all the times that the body was compiled, is not pinned again.
 local MOST_PINNED_VALUES = 3
 
----Has the loops round the present instruction unrolled from the next pass on, if they turn out to be short.
+---Has the loops round the present instruction unrolled from the next pass on, if they turn out to be short. A loop is
+---worth it only if those within it are unrolled, so each pass goes one loop further out.
 ---@param checker neap.Checker
 function unrolling.ask(checker)
-  local frame = checker.memory.unrolls and checker.frame
-  while frame do
-    local code = frame.prototype.code
-    for first, last in pairs(frame.prototype.loops) do
-      if first <= frame.pc and frame.pc <= last and not code[last].unrolls then
-        code[last].unrolls, checker.widened, checker.forgets_loops = true, true, true
+  local frame, copies = checker.memory.unrolls and checker.frame, 1
+  while frame and not frame.hides_caller do
+    local code, loop = frame.prototype.code, frame.unrolled
+    for first = frame.pc, 1, -1 do
+      local last = frame.prototype.loops[first]
+      if last and frame.pc <= last then
+        if not code[last].unrolls then
+          code[last].unrolls, checker.widened, checker.forgets_loops = copies, true, true
+        end
+        if not (loop and loop.first == first) then return end
+        copies, loop = copies * loop.turns, loop.outer
       end
     end
     frame = frame.outer
@@ -77,28 +84,36 @@ local function is_plain(code, first, last)
 end
 
 local function begin(checker, first, turns)
-  local frame, system = checker.frame, checker.system
-  local around = frame
-  while around and not around.unrolled do
-    around = around.outer
-  end
-  local copies, last = turns * (around and around.unrolled.copies or 1), frame.prototype.loops[first]
-  local most = system.over and not checker.edits and MOST_COPIES or MOST_SCALAR_COPIES
-  if not (turns <= MOST_TURNS and copies <= most and is_plain(frame.prototype.code, first, last)) then return nil end
-  frame.unrolled = { first = first, last = last, turn = 1, copies = copies, outer = frame.unrolled }
+  local frame, code = checker.frame, checker.frame.prototype.code
+  local last, most = frame.prototype.loops[first], checker.over and not checker.edits and MOST_COPIES or MOST_SCALAR_COPIES
+  if not (turns <= MOST_TURNS and turns * code[last].unrolls <= most and is_plain(code, first, last)) then return nil end
+  frame.unrolled = { first = first, last = last, turn = 1, turns = turns, outer = frame.unrolled }
   checker.memory.has_unrolled = true
   return frame.unrolled
 end
 
+---A bound as a number; or, as in `c.x - 1`, as what it adds to a small whole number, and that.
+local function bound_of(checker, value, pins)
+  if value.kinds ~= types.NUMBER then return nil end
+  local operand = value.data
+  local number = number_of(checker, operand, pins)
+  if number then return number end
+  if operand.range then return 0, operand end
+  local sign = ({ add = 1, sub = -1 })[operand.op]
+  number = sign and type(operand[1]) == "table" and operand[1].range and number_of(checker, operand[2], pins)
+  return number and sign * number, operand[1]
+end
+
 local function begin_numeric(checker, frame, ins)
-  local bounds, pins = {}, {}
+  local bounds, origins, pins = {}, {}, {}
   for i = 1, 3 do
-    local value = checker:get(ins.a + i - 1)
-    bounds[i] = value.kinds == types.NUMBER and number_of(checker, value.data, pins)
+    bounds[i], origins[i] = bound_of(checker, checker:get(ins.a + i - 1), pins)
     if not (bounds[i] and bounds[i] % 1 == 0 and math.abs(bounds[i]) < 2 ^ 31) then return end
   end
   local turns = math.floor((bounds[2] - bounds[1]) / bounds[3]) + 1
-  if not (bounds[3] ~= 0 and turns >= 1 and begin(checker, frame.pc + 1, turns)) then return end
+  if origins[1] ~= origins[2] or origins[3] or bounds[3] == 0 or turns < 1 then return end
+  if not begin(checker, frame.pc + 1, turns) then return end
+  frame.unrolled.origin = origins[1]
   for _, pin in ipairs(pins) do
     pin()
   end
@@ -150,8 +165,13 @@ function unrolling.visit(checker)
   while frame.unrolled and frame.unrolled.last < pc do
     frame.unrolled = frame.unrolled.outer
   end
-  if frame.unrolled and frame.unrolled.first == pc then return true end
-  local back = code[loops[pc]]
+  local loop, back = frame.unrolled, code[loops[pc]]
+  if loop and loop.first == pc then
+    if loop.origin then
+      frame.slots[back.a + 3] = types.number(checker:op("add", loop.origin, frame.slots[back.a].data))
+    end
+    return true
+  end
   if not (back and back.unrolls and back.op == "ITERL") then return false end
   checker:attempt(begin_generic, checker, frame, back.a - 3)
   return frame.unrolled ~= nil and frame.unrolled.first == pc

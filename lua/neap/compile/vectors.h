@@ -32,6 +32,12 @@ INLINE doubles spread(double x) {
 #undef LANE
 }
 
+INLINE doubles count_from(int64_t first) {
+#define LANE(lane) lane
+    return (doubles)FOR_LANES(LANE) + (double)first;
+#undef LANE
+}
+
 INLINE words spread_word(uint64_t x) {
     return NO_LANES + x;
 }
@@ -410,22 +416,3 @@ INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, from_ints, to_ints)
 INTEGER_COLUMN(uint16_t, 0, UINT16_MAX, from_ints, to_ints)
 INTEGER_COLUMN(int32_t, INT32_MIN, INT32_MAX, from_ints, to_ints)
 INTEGER_COLUMN(uint32_t, 0, UINT32_MAX, from_unsigned, to_unsigned)
-
-/* ---- Taking turns with the scalar code ---- */
-
-enum {
-    LONGEST_SCALAR_RUN = 1024,
-    WORTHWHILE_VECTOR_RUN = 16
-};
-
-/* The vector loop has stopped at row `i`, after `done` rows. Returns the row at which to try it
- * again. `*run` is how many rows the scalar code took last time, and it grows while the vector loop
- * keeps stopping early. */
-INLINE size_t scalar_end(size_t *run, size_t done, size_t i, size_t limit) {
-    if (i + LANES > limit) return limit;
-    if (done >= WORTHWHILE_VECTOR_RUN)
-        *run = *run > LANES ? *run / 2 : LANES;
-    else if (*run < LONGEST_SCALAR_RUN)
-        *run *= 2;
-    return i + *run < limit ? i + *run : limit;
-}

@@ -70,6 +70,7 @@ end
 ---@field varies table<neap.Operation, true> those of them that are vectors; the rest are the same for every row
 ---@field floats table<neap.Operation, string> those whose rounding to f32 can be computed in f32, and the name of that
 ---@field reached string? the mask of the rows that reach this point; nil if none can
+---@field reaches table<neap.Operation, true> the operations that it has a form for, and that rows can get to
 ---@field waiting table<neap.Operation, true> the labels ahead that rows have jumped to
 ---@field drawn integer how many random numbers are made ahead for each row
 ---@field draws_differ boolean? rows may have drawn different counts of them by now
@@ -202,6 +203,8 @@ function WRITERS.store(group, store)
   cell.floats = ctype == "float" and group.reached == ALL and group.floats[store[2]]
   if cell.mask then group:line("%s |= %s;", cell.mask, group.reached) end
 end
+
+function WRITERS.own_x(group, x) group:define(x, "count_from(i - line.start)") end
 
 function WRITERS.present(group, test)
   if test.place.access ~= "UP" then return group:define_uniform(test) end
@@ -341,6 +344,7 @@ local function write_block(group, blocks, at)
   end
   if group.reached ~= ALL then write_skip(group, blocks, at) end
   for _, operation in ipairs(block) do
+    group.reaches[operation] = true
     slices.pause();
     (WRITERS[operation.op] or write_value)(group, operation)
   end
@@ -350,12 +354,13 @@ end
 ---@param writer neap.Writer which has named the program's head
 ---@return string[]? lines nil if no row could get through them
 ---@return integer? drawn how many random numbers they need made ahead for each row
+---@return neap.Group?
 return function(program, writer)
   local blocks = not (program.edits or program.is_single) and blocks_of(writer, program.code)
   if not blocks then return nil end
   ---@type any
   local group = setmetatable({ writer = writer, reached = ALL, drawn = 0 }, Group)
-  for list in ("lines declarations names varies floats waiting cells reductions"):gmatch "%S+" do
+  for list in ("lines declarations names varies floats reaches waiting cells reductions"):gmatch "%S+" do
     group[list] = {}
   end
   for at = 1, #blocks do
@@ -384,5 +389,6 @@ return function(program, writer)
     table.concat(group.declarations, "\n"),
     table.concat(group.lines, "\n"),
   },
-    group.drawn
+    group.drawn,
+    group
 end

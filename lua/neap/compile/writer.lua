@@ -14,7 +14,7 @@ local Writer = {}
 Writer.__index = Writer
 
 local function find_live(program)
-  local live, waiting = {}, {}
+  local live, waiting = {}, { unpack(program.needed or {}) }
   for _, list in ipairs { program.head, program.code } do
     for _, operation in ipairs(list) do
       if not FORMS[operation.op] or FORMS[operation.op].acts then waiting[#waiting + 1] = operation end
@@ -36,9 +36,29 @@ end
 ---@return neap.Writer
 function Writer.new(program)
   return setmetatable(
-    { live = find_live(program), ranges = integers.find(program), names = {}, lines = {}, count = 0 },
+    { live = find_live(program), ranges = integers.find(program, {}), names = {}, lines = {}, count = 0 },
     Writer
   )
+end
+
+---Takes in a second program, which may use the head of the first.
+---@param program { head: neap.Operation[], code: neap.Operation[], tables: number[][], needed: neap.Operand[] }
+function Writer:include(program)
+  for operation in pairs(find_live(program)) do
+    self.live[operation] = true
+  end
+  integers.find(program, self.ranges)
+end
+
+---Gives each live operation of a head a constant.
+---@param head neap.Operation[]
+function Writer:constants(head)
+  for _, operation in ipairs(head) do
+    local ctype = self:ctype(operation)
+    if self.live[operation] then
+      self:line("%s%s;", ctype and ("const %s %s = "):format(ctype, self:name(operation)) or "", self:code(operation))
+    end
+  end
 end
 
 ---@param format string
