@@ -38,4 +38,12 @@ function compiling.with_own_cache(before_each, after_each)
   end)
 end
 
+---Has the C compiler keep the last source that it was given, and returns a function that reads it.
+function compiling.keep_sources(compiler)
+  local path = support.folder() .. "/body.c"
+  local script = 'for a; do case $a in *.c) cp "$a" %s; exec %s "$@";; esac; done; tee %s | %s "$@"'
+  compiling.set("CC", "sh " .. support.write(path .. ".sh", script:format(path, compiler, path, compiler)))
+  return function() return support.read(path) end
+end
+
 return compiling

@@ -11,14 +11,15 @@ local slices = require "neap.compile.slices"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 
----A number that is `c.x + offset`, if `is_whole`. Both are uniform.
----@alias neap.Offset { offset: neap.Operand, is_whole: neap.Operand }
+---A number that is `c.x + offset`, if `is_whole`. Both are uniform. It may be sure to be a cell's.
+---@alias neap.Offset { offset: neap.Operand, is_whole: neap.Operand, is_cell: boolean? }
 
 ---Which rows get to a point: among those that have taken the same `way` at each test that is not uniform, all or none.
 ---@alias neap.Reach { way: table, condition: neap.Operand }
 
 ---@class neap.Interior: neap.Program its `head` is for each line
 ---@field over table the program's
+---@field sides table<neap.Schema, neap.Operation[]> likewise
 ---@field copies table<neap.Operation, neap.Operand>
 ---@field is_uniform table<neap.Operation, true>
 ---@field shared table<string, neap.Operation> the operations of the head, by their operands
@@ -55,7 +56,6 @@ local GUESSES = {
   mul = function(a, b) return a * b end,
   div = function(a, b) return a / b end,
   neg = function(a) return -a end,
-  whole = function(a) return a end,
   floor = math.floor,
 }
 
@@ -75,6 +75,8 @@ function Interior:hoist(operation)
   if not self.shared[name] then
     self.shared[name], self.is_uniform[operation] = Program.hoist(self, operation), true
     local a, b = self:guess(operation[1]), self:guess(operation[2] or 0)
+    local is_known = GUESSES[operation.op] and types.known(operation[1]) and types.known(operation[2] or 0)
+    operation.known = is_known and GUESSES[operation.op](a, b) or nil
     self.guesses[operation] = GUESSES[operation.op] and a and b and GUESSES[operation.op](a, b) or nil
   end
   return self.shared[name]
@@ -99,13 +101,14 @@ function Interior:whole(number)
   if guess and not (guess % 1 == 0 and math.abs(guess) <= BOUND) then return nil end
   if type(number) == "number" then return number + 0, true end
   local whole = self:hoist { op = "whole", number, range = INT32 }
+  self.guesses[whole] = guess
   return whole, self:op("eq", whole, number)
 end
 
 ---A new operand for `c.x + offset`.
-function Interior:at(offset, is_whole)
+function Interior:at(offset, is_cell)
   local number = Program.add(self, { op = "add", self.copies[self.over.position[1]], offset })
-  self.offsets[number] = { offset = offset, is_whole = is_whole }
+  self.offsets[number] = { offset = offset, is_whole = true, is_cell = is_cell }
   return number
 end
 
@@ -194,7 +197,7 @@ function RULES.mod(self, _, a, b)
   for _ = 1, math.abs(rounds) do
     offset = self:op(rounds > 0 and "sub" or "add", offset, divisor)
   end
-  local rest = self:at(offset, true)
+  local rest = self:at(offset)
   self:assume(self:all(x.is_whole, is_whole))
   self:confine(self.offsets[rest], 0, divisor)
   return rest
@@ -259,21 +262,55 @@ function RULES.cell_number(self, copy, x, side, line)
   return self:at(self:op("add", first, self.offsets[x].offset), true)
 end
 
-function RULES.load(self, copy, element, cell)
-  local source = copy.place
-  if type(element) ~= "number" then return nil end
-  if source.list == "resources" and source.access == "READ" then return self:hoist(copy) end
-  if source.list ~= "lookups" or source.schema.kind ~= "grid" then return nil end
-  if self:uniform(cell) then
-    -- The line's head goes on to its end even if the cell has turned out to be outside.
-    copy[2] = self:pick(self.holds, cell, 0)
-    return self:hoist(copy)
+---Adds an operation before another, or with nil at the end.
+function Interior:insert(operation, before)
+  local at = #self.code + 1
+  while before and self.code[at] ~= before do
+    at = at - 1
   end
-  local offset = self.offsets[cell] and self.offsets[cell].offset
-  if not offset then return nil end
-  local place = { list = "columns", number = "_" .. #self.pointers, field = source.field, access = "READ" }
-  table.insert(self.pointers, { place = place, source = source, offset = offset })
-  return Program.add(self, { op = "load", element, place = place })
+  table.insert(self.code, at, operation)
+  return operation
+end
+
+---A load from a cell. Where rows choose among cells, it loads from each and chooses among the values. What a row may
+---have chosen instead is any number, so that is kept within the array. Nil if the load must be made row by row.
+---@param before neap.Operation? where it goes
+function Interior:load(load, cell, before)
+  local source, x = load.place, self.offsets[cell]
+  local function count()
+    local width, height, depth = unpack(self.sides[source.schema])
+    return self:hoist { op = "cell_number", 0, width, self:hoist { op = "cell_number", 0, height, depth or 1 }, range = INT32 }
+  end
+  if self:uniform(cell) then
+    local within = self:op("min", self:op("max", cell, 0), self:op("sub", count(), 1))
+    return self:hoist { op = "load", load[1], within, place = source }
+  elseif x then
+    if not x.is_cell then self:confine(x, 0, count()) end
+    local place = { list = "columns", number = "_" .. #self.pointers, field = source.field, access = "READ" }
+    table.insert(self.pointers, { place = place, source = source, offset = x.offset })
+    return self:insert({ op = "load", load[1], place = place }, before)
+  elseif cell.op == "pick" then
+    local yes, no = self:load(load, cell[2], before), self:load(load, cell[3], before)
+    return yes and no and self:insert({ op = "pick", cell[1], yes, no }, before)
+  end
+  local key, phi = source.number .. " " .. load[1], { op = "phi" }
+  if not cell.edges or cell.loads[key] ~= nil then return cell.edges and cell.loads[key] or nil end
+  local values = {}
+  for i, edge in ipairs(cell.edges) do
+    values[#values + 1] = self:load(load, cell[i], edge.jump)
+  end
+  cell.loads[key] = #values == #cell.edges and phi
+  for i, edge in ipairs(cell.loads[key] and cell.edges or {}) do
+    Program.move(edge, phi, values[i])
+  end
+  return cell.loads[key] or nil
+end
+
+function RULES.load(self, copy, element, cell)
+  local place = copy.place
+  if type(element) ~= "number" then return nil end
+  if place.list == "resources" and place.access == "READ" then return self:hoist(copy) end
+  return place.list == "lookups" and place.schema.kind == "grid" and self:load(copy, cell) or nil
 end
 
 -- ---- Control ----
@@ -311,7 +348,7 @@ function Interior:join(phi, edges, is_one_way)
     is_uniform, is_offset = is_uniform and self:uniform(value), is_offset and self.offsets[value]
   end
   if is_same then return first end
-  local copy, offset = is_uniform and first or { op = "phi" }, is_offset and self.offsets[first] or nil
+  local copy, offset = is_uniform and first or { op = "phi", edges = edges, loads = {} }, is_offset and self.offsets[first] or nil
   for i, edge in ipairs(edges) do
     local condition, value = edge.reach.condition, edge.values[phi]
     if is_uniform then
@@ -375,7 +412,7 @@ return function(program, live)
     interior[list] = {}
   end
   interior.over, interior.tables, interior.reach = program.over, program.tables, { way = {}, condition = true }
-  interior.holds, interior.from, interior.to = true, 0, 2 * BOUND - 1
+  interior.sides, interior.holds, interior.from, interior.to = program.sides, true, 0, 2 * BOUND - 1
   for _, operation in ipairs(program.head) do
     interior.is_uniform[operation] = true
   end

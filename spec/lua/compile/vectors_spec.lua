@@ -8,14 +8,6 @@ local support = require "spec.support"
 
 local COMPILERS = { "cc", support.execute { "sh", "-c", "command -v clang" } == 0 and "clang" or nil }
 
----Has the C compiler keep the last source that it was given, and returns a function that reads it.
-local function keep_sources(compiler)
-  local path = support.folder() .. "/body.c"
-  local script = 'for a; do case $a in *.c) cp "$a" %s; exec %s "$@";; esac; done; tee %s | %s "$@"'
-  compiling.set("CC", "sh " .. support.write(path .. ".sh", script:format(path, compiler, path, compiler)))
-  return function() return support.read(path) end
-end
-
 local function is_vectorised(source) return source:find("i += LANES", 1, true) ~= nil end
 
 local function world_with(source, compile, options)
@@ -61,14 +53,14 @@ describe("a compiled body", function()
     ["a common command"] = 'out.f64 = out.f64 + 1 if e.At.x < 25 then ctx:emit("Note", { who = e.id }) end',
   } do
     it("is vectorised with " .. what, function()
-      local source = keep_sources "cc"
+      local source = compiling.keep_sources "cc"
       assert.equal(outcome(body(statements), false), outcome(body(statements), true))
       assert.is_true(is_vectorised(source()))
     end)
   end
 
   it("is not vectorised if every row gives a command", function()
-    local source = keep_sources "cc"
+    local source = compiling.keep_sources "cc"
     world_with(body 'ctx:emit("Note", { x = e.At.x })', true)
     assert.is_false(is_vectorised(source()))
   end)
