@@ -106,7 +106,9 @@ local function two_threads(bench, side)
     local same = ctx:cell("Dish", c.x, c.y)
     c.Dish.u, c.Dish.v = same.u, same.v
   end
-  local function fill(c) c.Dish.u, c.Dish.v = 1, 1 end
+  local function fill(c)
+    c.Dish.u, c.Dish.v = 1, 1
+  end
   local function copier(threads) return torus(bench, "Dish", { u = "f64", v = "f64" }, side, fill, copy, threads) end
   local ticks, label = bench.ticks, ("%d by %d: 2 threads against 1"):format(side, side)
   local one, two, copy_one, copy_two =

@@ -81,7 +81,9 @@ end
 
 ---@param statements string
 ---@param size integer[]
-function stencils.body(statements, size) return assert(load(PRELUDE .. statements .. "\nend", "@stencil.lua"))(unpack(size)) end
+function stencils.body(statements, size)
+  return assert(load(PRELUDE .. statements .. "\nend", "@stencil.lua"))(unpack(size))
+end
 
 ---A world whose grids have random cells.
 ---@param shape { size: integer[], wrap: boolean? }

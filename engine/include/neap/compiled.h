@@ -262,10 +262,11 @@ typedef struct sequence_view {
 /* ---- Grids ----
  *
  * A compiled body sees a grid as any kernel does: `batch->grids` has each looked-up field as the
- * run began. But its slices may go on from one line into the next. A written column is a second array exactly if its field
- * is also among the lookups and its grid is not under `edit`. That array starts as a copy of the
- * slice under NEAP_WRITE, and as rubbish under NEAP_REPLACE. A Lua body that fails leaves such a
- * grid as it was, so a compiled body that can fail must look up each field that it writes.
+ * run began. But its slices may go on from one line into the next. A written column is a second
+ * array exactly if its field is also among the lookups and its grid is not under `edit`. That array
+ * starts as a copy of the slice under NEAP_WRITE, and as rubbish under NEAP_REPLACE. A Lua body
+ * that fails leaves such a grid as it was, so a compiled body that can fail must look up each field
+ * that it writes.
  *
  * Under `edit` a slice has many cells, which the body lets act in turn. If they are also shuffled,
  * `rows` of compiled_thread may have their numbers. Then the columns start at cell 0, `has_cells`

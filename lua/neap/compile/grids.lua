@@ -31,7 +31,9 @@ define("double", nil, {
   cell_number = "(int32_t)((uint32_t)(int32_t)$1 + (uint32_t)$2 * (uint32_t)(int32_t)$3)",
   own_cell = "first_cell + at",
   own_x = "IS_SHUFFLED ? (uint32_t)at % line.width : i - line.start",
-  own_y = function(y) return "IS_SHUFFLED ? (uint32_t)at / line.width" .. (y.is_last and "" or " % line.height") .. " : line.y" end,
+  own_y = function(y)
+    return "IS_SHUFFLED ? (uint32_t)at / line.width" .. (y.is_last and "" or " % line.height") .. " : line.y"
+  end,
   own_z = "IS_SHUFFLED ? (uint32_t)at / line.width / line.height : line.z",
 })
 for op, code in pairs {
@@ -146,7 +148,11 @@ function grids.METHODS.cell(checker, name, x, y, z)
   local grid = searches.declared(checker, name, "grid")
   local view = { list = "lookups", schema = grid, access = checker.system.lookups[grid.name] and "WRITE" or "READ" }
   local cell, is_inside = grids.locate(checker, grid, x, y, z)
-  return checker:either(is_inside, types.object(make_view(checker, "cell " .. grid.name, view, found_cell), cell), types.none)
+  return checker:either(
+    is_inside,
+    types.object(make_view(checker, "cell " .. grid.name, view, found_cell), cell),
+    types.none
+  )
 end
 
 function grids.METHODS.size(checker, name)
@@ -165,7 +171,12 @@ local function make_cell(checker, key, terms, who, coordinate, view_of)
   local function index(self, _, given)
     local teller = who == self.system.who and self.choices == 0 and "it" or who
     local function refuse(name) cells.refuse_key(self.state, teller, terms, name) end
-    local name = fields.name(self, given, "a grid's name", function(one) cells.refuse_key(self.state, who, terms, one) end)
+    local name = fields.name(
+      self,
+      given,
+      "a grid's name",
+      function(one) cells.refuse_key(self.state, who, terms, one) end
+    )
     for _, term in ipairs(terms) do
       if term.schema.name == name then return types.object(view_of(self, term)) end
     end
@@ -216,7 +227,14 @@ function grids.run_loop(checker, site, query, call)
     local view = { schema = term.schema, access = term.writes and "WRITE" or "READ", who = "this loop" }
     return make_view(self, site .. term.schema.name, view, function(inner) return of_turn(inner, "cell") end)
   end
-  local c = make_cell(checker, site, terms, "this loop", function(self, axis) return of_turn(self, AXES[axis]) end, view_of)
+  local c = make_cell(
+    checker,
+    site,
+    terms,
+    "this loop",
+    function(self, axis) return of_turn(self, AXES[axis]) end,
+    view_of
+  )
   checker:add(cursor)
   loops.generate(checker, function() return checker:op("next_cell", cursor) end, function()
     checker.open_loops[site] = {}

@@ -43,7 +43,11 @@ function lines.write_head(writer, program)
   local sides = program.over.sides
   writer:line("const bool IS_SHUFFLED = %s;", program.memory.spec.order and "!batch->has_cells" or "false")
   writer:line "const size_t first_cell = batch->cell;"
-  writer:line("grid_line line = {-(int64_t)batch->x, batch->y, batch->z, %s, %s};", writer:name(sides[1]), writer:name(sides[2]))
+  writer:line(
+    "grid_line line = {-(int64_t)batch->x, batch->y, batch->z, %s, %s};",
+    writer:name(sides[1]),
+    writer:name(sides[2])
+  )
   if has(program, "draw") then writer:line "neap_entity keys[BLOCK_ROWS];" end
   return has(program, "draw")
 end
@@ -71,7 +75,11 @@ function lines.write_line(writer, program, has_keys)
   local function whole(operand) return writer:integer(operand) or "(int64_t)" .. writer:name(operand) end
   writer:constants(interior.head)
   writer:line("const size_t from = row_within(&line, %s, i, limit);", whole(interior.from))
-  writer:line("const size_t to = %s ? row_within(&line, %s, from, limit) : from;", writer:name(interior.holds), whole(interior.to))
+  writer:line(
+    "const size_t to = %s ? row_within(&line, %s, from, limit) : from;",
+    writer:name(interior.holds),
+    whole(interior.to)
+  )
   for _, pointer in ipairs(interior.pointers) do
     local field = pointer.source.field
     local name, source = operations.pointer(pointer.place), operations.pointer(pointer.source)

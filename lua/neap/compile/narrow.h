@@ -1,5 +1,6 @@
-/* What stands in for vectors.h where every number of a vector loop fits the integer type `lane_type`:
- * see narrow.lua. It keeps the names of vectors.h, so that the loop's C is the same. */
+/* What stands in for vectors.h where every number of a vector loop fits the integer type
+ * `lane_type`: see narrow.lua. It keeps the names of vectors.h, so that the loop's C is the same.
+ */
 
 #ifdef __AVX2__
 #define VECTOR_BYTES 32
@@ -52,7 +53,7 @@ INLINE doubles vector_max(doubles a, doubles b) {
         return __builtin_convertvector(read, doubles);                                             \
     }                                                                                              \
     INLINE doubles stored_##type(doubles x) {                                                      \
-        if (sizeof(type) >= sizeof(lane_type)) return x;                                                \
+        if (sizeof(type) >= sizeof(lane_type)) return x;                                           \
         return vector_min(vector_max(x, spread(low)), spread(high));                               \
     }                                                                                              \
     INLINE void store_##type(type *cells, size_t stride, const words *mask, doubles x) {           \

@@ -181,7 +181,8 @@ return function(program)
   if group then writer:line "size_t scalar_run = LANES;" end
   writer:line("enum { DRAWN = %d };\ndouble drawn[DRAWN][BLOCK_ROWS];", drawn or 0)
   writer:line "while (i < count) {"
-  local limit = reduced[1] and "block_end(thread.first_row, i, count)" or (draws_ahead or has_keys) and "block_end(0, i, count)"
+  local limit = reduced[1] and "block_end(thread.first_row, i, count)"
+    or (draws_ahead or has_keys) and "block_end(0, i, count)"
   if program.over then limit = lines.limit(writer, program, limit or "count") end
   writer:line("const size_t block = i, limit = %s;", limit or "count")
   if program.over then lines.write_line(writer, program, has_keys) end

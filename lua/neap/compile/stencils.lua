@@ -279,7 +279,13 @@ function Interior:load(load, cell, before)
   local source, x = load.place, self.offsets[cell]
   local function count()
     local width, height, depth = unpack(self.sides[source.schema])
-    return self:hoist { op = "cell_number", 0, width, self:hoist { op = "cell_number", 0, height, depth or 1 }, range = INT32 }
+    return self:hoist {
+      op = "cell_number",
+      0,
+      width,
+      self:hoist { op = "cell_number", 0, height, depth or 1 },
+      range = INT32,
+    }
   end
   if self:uniform(cell) then
     local within = self:op("min", self:op("max", cell, 0), self:op("sub", count(), 1))
@@ -329,7 +335,8 @@ function Interior:jump(jump, condition)
   end
   if self:uniform(condition) then
     edge.reach = { way = reach.way, condition = self:all(reach.condition, condition) }
-    self.reach = condition ~= true and { way = reach.way, condition = self:all(reach.condition, self:negate(condition)) }
+    self.reach = condition ~= true
+        and { way = reach.way, condition = self:all(reach.condition, self:negate(condition)) }
       or nil
   else
     edge.reach, self.reach = { way = {}, condition = true }, { way = {}, condition = true }
@@ -348,7 +355,8 @@ function Interior:join(phi, edges, is_one_way)
     is_uniform, is_offset = is_uniform and self:uniform(value), is_offset and self.offsets[value]
   end
   if is_same then return first end
-  local copy, offset = is_uniform and first or { op = "phi", edges = edges, loads = {} }, is_offset and self.offsets[first] or nil
+  local copy, offset =
+    is_uniform and first or { op = "phi", edges = edges, loads = {} }, is_offset and self.offsets[first] or nil
   for i, edge in ipairs(edges) do
     local condition, value = edge.reach.condition, edge.values[phi]
     if is_uniform then

@@ -85,8 +85,11 @@ end
 
 local function begin(checker, first, turns)
   local frame, code = checker.frame, checker.frame.prototype.code
-  local last, most = frame.prototype.loops[first], checker.over and not checker.edits and MOST_COPIES or MOST_SCALAR_COPIES
-  if not (turns <= MOST_TURNS and turns * code[last].unrolls <= most and is_plain(code, first, last)) then return nil end
+  local last, most =
+    frame.prototype.loops[first], checker.over and not checker.edits and MOST_COPIES or MOST_SCALAR_COPIES
+  if not (turns <= MOST_TURNS and turns * code[last].unrolls <= most and is_plain(code, first, last)) then
+    return nil
+  end
   frame.unrolled = { first = first, last = last, turn = 1, turns = turns, outer = frame.unrolled }
   checker.memory.has_unrolled = true
   return frame.unrolled

@@ -48,7 +48,11 @@ describe("a compiled body over a grid", function()
       for nx = x - R, x + R do sum = sum + at(nx, (y + 1) % H).f32 end
       sum = sum + at((x - 1 + W) % W, y).u8 + at(math.min(x + 1, W - 1), y).i8 + at(x > 0 and x - 1 or W - 1, y).i16
       map.f64, map.f32 = sum * ctx:random() + at(y % 2 == 0 and x + 1 or x - 1, y).f32, map.f32 + x]]
-    for threads, shape in pairs { [1] = TORUS, [2] = { size = { 1031, 9 }, wrap = true }, [8] = { size = { 99, 99 }, wrap = true } } do
+    for threads, shape in pairs {
+      [1] = TORUS,
+      [2] = { size = { 1031, 9 }, wrap = true },
+      [8] = { size = { 99, 99 }, wrap = true },
+    } do
       assert.is_nil(agree(shape, stencil(statements, shape), { threads = threads }))
     end
     assert.equal(11, select(2, source():gsub("%*const c_%d+", "")) - 1)
@@ -128,12 +132,21 @@ describe("a compiled body that is not over a grid", function()
       local width, height = ctx:size "Map"
       e.At.x, e.At.y = ctx:uniform(-2, width + 2), ctx:uniform(-2, height + 2)
       local cell = ctx:cell("Map", e.At.x, e.At.y)
-      if cell then cell.pair[1], cell.kind = cell.pair[1] + ctx:cell("Coarse", e.At.x, -e.At.y).f32 * 9, "water" end
+      if cell then
+        cell.pair[1], cell.kind = cell.pair[1] + ctx:cell("Coarse", e.At.x, -e.At.y).f32 * 9, "water"
+      end
     end
     assert.is_nil(agree(PLANE, function(world, compile)
       world:component("At", { x = "f32", y = "f64" })
       world:spawn_many(300, { At = {} })
-      world:system { name = "walk", write = { "At" }, edit = { "Map" }, lookup = { "Coarse" }, each = walk, compile = compile }
+      world:system {
+        name = "walk",
+        write = { "At" },
+        edit = { "Map" },
+        lookup = { "Coarse" },
+        each = walk,
+        compile = compile,
+      }
     end))
   end)
 
@@ -148,8 +161,13 @@ describe("a compiled body that is not over a grid", function()
         c.Map.f32 = before and before.f32 + 1 or c.Map.f64
       end)
     end
-    assert.is_nil(agree(BOX, function(world, compile)
-      world:system { name = "sweep", edit = { "Map" }, lookup = { "Other" }, run = sweep, compile = compile }
-    end))
+    assert.is_nil(
+      agree(
+        BOX,
+        function(world, compile)
+          world:system { name = "sweep", edit = { "Map" }, lookup = { "Other" }, run = sweep, compile = compile }
+        end
+      )
+    )
   end)
 end)
