@@ -43,7 +43,7 @@ static void fail(lua_vm *vm, neap_error *text) {
     const uint32_t row = vm_row(vm);
     watchdog_describe_hang(context->watchdog, &vm->running->guarded, text);
     run_fail_as(&vm->running->run, context->slice.first + row,
-                row < context->batch.count ? context->batch.entities[row] : 0, FAILURE_HANG,
+                row < context->batch.count ? context_key(context, row) : 0, FAILURE_HANG,
                 text->message);
 }
 

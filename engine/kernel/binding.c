@@ -217,8 +217,8 @@ bool binding_check_strings(store *store, const binding *binding) {
     for (const bound_list *list = lists; list < lists + 3; list++)
         for (const bound *b = list->items; b < list->items + list->count; b++)
             if (b->access == NEAP_WRITE && b->field && b->field->type == NEAP_STRING)
-                return FAIL(&store->error,
-                            "a kernel can't write the string %s.%s in place; use neap_set",
-                            b->schema->name, b->field->name);
+                return FAIL(&store->error, "a kernel can't write the string %s.%s in place; use %s",
+                            b->schema->name, b->field->name,
+                            b->schema->grid ? "an enum" : "neap_set");
     return true;
 }

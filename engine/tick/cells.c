@@ -55,6 +55,14 @@ void cells_commit(cells *cells) {
         grid_swap(cells->buffered[i].field->schema->grid, cells->buffered[i].field);
 }
 
+void cells_trim(cells *cells) {
+    for (const buffered_field *b = cells->buffered; b < cells->buffered + cells->buffered_count;
+         b++) {
+        grid_release_spare(b->field->schema->grid, b->field);
+        grid_hold_spare(b->field->schema->grid, b->field);
+    }
+}
+
 void cells_release(cells *cells) {
     for (uint32_t i = 0; i < cells->buffered_count; i++)
         grid_release_spare(cells->buffered[i].field->schema->grid, cells->buffered[i].field);

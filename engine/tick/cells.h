@@ -114,5 +114,8 @@ bool cells_claim(cells *cells, const field *field);
 /* After a run that went well: what it has written becomes the grids' values. */
 void cells_commit(cells *cells);
 
-/* Gives up the spare arrays. Only a Lua body can run afterwards. */
+/* Frees the spare arrays that no other system holds, until the next run makes them again. */
+void cells_trim(cells *cells);
+
+/* Gives the spare arrays up for good. */
 void cells_release(cells *cells);

@@ -2,7 +2,7 @@
 #include "tick/system_make.h"
 
 enum {
-    USES_ROWS = USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP
+    USES_ROWS = USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP | USE_ANY | USE_REMOVED
 };
 
 static bool find_grid(store *store, struct system *system) {

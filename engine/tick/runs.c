@@ -233,13 +233,11 @@ static void check_spawn_total(store *store, struct system *system) {
         run_fail(&system->run, system->rows.count, 0, store->error.status, store->error.message);
 }
 
-/* A manual Lua system may be run only once, to fill a grid, so it keeps no spares until it has run
+/* A manual system may be run only once, to fill a grid, so it keeps no spares until it has run
  * again. */
 static void end_cells(struct system *system) {
-    cells *cells = &system->rows.cells;
     if (system->traits.plain && !system->run.commands.dropped) commit_cells(system);
-    if (system->traits.manual && system->stats.runs == 1 && !system->run.binding.columns.count)
-        cells_release(cells);
+    if (system->traits.manual && system->stats.runs == 1) cells_trim(&system->rows.cells);
 }
 
 void runs_end(neap_world *world, struct system *system) {

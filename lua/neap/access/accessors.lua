@@ -169,7 +169,7 @@ local function group_source(site, group, row, parts, sources)
 end
 
 local function refuse_string(field)
-  errors.fail("a parallel system can't write the string %s in place; use ctx:set", field.path)
+  errors.fail("a parallel system can't write the string %s in place; use %s", field.path, field.instead or "ctx:set")
 end
 
 ---An array's elements as it would hold them. Raises if any of them is bad.

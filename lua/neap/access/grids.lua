@@ -41,6 +41,9 @@ function grids.declare(state, name, fields, options)
   local size = read_size(errors.name(name, "the grid's name"), options.size)
   local schema, data = schemas.read(state, "grid", name, fields == nil and {} or fields, options)
   schema.size, schema.wrap = size, options.wrap or false
+  for _, field in ipairs(schema.fields) do
+    field.instead = field.type == "string" and "an enum" or nil
+  end
   local members = {
     name = name,
     fields = data.fields,
@@ -206,6 +209,9 @@ function grids.world_cell(state, name, x, y, z)
   local accessor = grid.outside or views.reference(state, grid, true, "outside", between_ticks(state, grid))
   return (handles.Reference(grids.arrays(state, grid), cell, accessor.kind, 0, 0))
 end
+
+---@class neap.Field
+---@field instead string? the advice to a thread that can't write this string, as no command can set a cell
 
 ---@class neap.Schema
 ---@field arrays any a grid's, once asked for

@@ -149,7 +149,7 @@ end
 ---@param name string
 ---@return integer width
 ---@return integer height
----@return integer depth only with three axes
+---@return integer? depth only with three axes
 function Context:size(name)
   local _, state = enter(self)
   return grids.size(state, name)

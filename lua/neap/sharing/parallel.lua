@@ -29,6 +29,7 @@ local function describe_fields(fields)
   local copies = {}
   for i, field in ipairs(fields) do
     copies[i] = pick(field, SHARED_FIELD)
+    copies[i].instead = field.instead
     copies[i].numbers, copies[i].defaults = field.numbers, field.type ~= "object" and field.defaults or nil
     copies[i].records, copies[i].element = field.records, field.element and describe_fields({ field.element })[1]
   end

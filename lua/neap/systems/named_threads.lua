@@ -16,7 +16,12 @@ local function check_fields(declared, schema, writes)
     if field.type == "object" then
       refuse(declared, "%s is an object, which only the main thread can use; move it to another component", field.path)
     elseif field.type == "string" and writes then
-      refuse(declared, "it could write the string %s in place; read it, and use ctx:set", field.path)
+      refuse(
+        declared,
+        "it could write the string %s in place; read it, and use %s",
+        field.path,
+        field.instead or "ctx:set"
+      )
     end
   end
 end

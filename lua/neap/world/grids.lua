@@ -33,5 +33,5 @@ function World:raycast(field, ...) return rays.cast(states.outside(self, "raycas
 ---@param name string
 ---@return integer width
 ---@return integer height
----@return integer depth only with three axes
+---@return integer? depth only with three axes
 function World:size(name) return grids.size(states.open(self, "size"), name) end

@@ -67,8 +67,9 @@ describe("a system over a grid", function()
   end)
 
   it("gives one hash in each kind of body, on any threads, in two axes and three", function()
+    local ways = { {}, { order = "shuffle" }, { edit = { "Map" } }, { edit = { "Map" }, order = "shuffle" } }
     for _, shape in ipairs { { { 61, 43 }, true }, { { 9, 8, 7 }, false }, { { 5000, 2 }, false } } do
-      for _, keys in ipairs { {}, { order = "shuffle" }, { edit = { "Map" } }, { edit = { "Map" }, order = "shuffle" } } do
+      for _, keys in ipairs(ways) do
         local function hash(threads, spec)
           local world = mapped(shape[1], shape[2], { threads = threads })
           spec.write = spec.each and { "Map" }
@@ -159,6 +160,18 @@ describe("a system over a grid", function()
       fails(function() world:step() end, "a wall", "tick 2, cell 7, 8, 3)")
       assert.same(before, heats(world))
     end
+  end)
+
+  it("names the cell at which a Lua body hangs", function()
+    local function stall(c)
+      c.Map.heat = 2
+      while c.y == 2 do
+      end
+    end
+    local world = add(mapped({ 4, 4 }, false, { deadline = 0.05 }), { write = { "Map" }, each = stall })
+    local before = heats(world)
+    fails(function() world:step() end, "it hung", "cell 0, 2)")
+    assert.same(before, heats(world))
   end)
 
   it("has a second array only for a field that it writes and may look up", function()

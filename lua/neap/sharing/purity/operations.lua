@@ -56,7 +56,7 @@ end
 function operations.check_field(proof, field, writes)
   if field.type == "object" then refuse(proof, "it uses %s, an object, which only the main thread can", field.path) end
   if writes and field.type == "string" then
-    refuse(proof, "it writes the string %s in place; use ctx:set", field.path)
+    refuse(proof, "it writes the string %s in place; use %s", field.path, field.instead or "ctx:set")
   end
 end
 
