@@ -163,13 +163,25 @@ bool context_command(context *context, uint32_t row, command_kind kind, neap_ent
 
 bool context_emit_after(context *context, uint32_t row, const bundle *bundle, const uint8_t *values,
                         double seconds) {
-    if (!moment_check_delay(seconds, &context->error) ||
-        !context_command(context, row, COMMAND_EMIT, 0, bundle, values))
+    memory *memory = context->scratch.memory;
+    stream *events = &context->buffer.events;
+    if (!moment_check_delay(seconds, &context->error) || !check_values(context, bundle, values) ||
+        !begin_command(context, row))
         return false;
-    const stream *events = &context->buffer.events;
-    if (seconds > 0)
-        memcpy(&events->commands.items[events->commands.count - 1].entity, &seconds,
-               sizeof seconds);
+    if (!VECTOR_RESERVE(memory, &events->commands, 1) ||
+        !VECTOR_RESERVE(memory, &events->values, bundle->size + sizeof(uint64_t)))
+        return FAIL_MEMORY(&context->error);
+    uint64_t delay = 0;
+    if (seconds > 0) memcpy(&delay, &seconds, sizeof delay);
+    /* Member by member, as a whole command would be put together on the stack first. */
+    command *emit = &events->commands.items[events->commands.count++];
+    emit->row = context->slice.first + row;
+    emit->kind = COMMAND_EMIT;
+    emit->bundle = bundle->id;
+    emit->entity = delay;
+    emit->data = events->values.count;
+    events->values.count += round_up(bundle->size, sizeof(uint64_t));
+    if (bundle->size) value_copy(events->values.items + emit->data, values, bundle->size);
     if (!atomic_load_explicit(&context->run->delays, memory_order_relaxed))
         atomic_store_explicit(&context->run->delays, true, memory_order_relaxed);
     return true;

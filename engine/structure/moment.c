@@ -1,17 +1,9 @@
 #include "structure/moment.h"
 
-#include <math.h>
-
 enum {
     /* The parts by which a chain of delays such as 1/11 may miss a tick. */
     SLACK = 256
 };
-
-bool moment_check_delay(double seconds, neap_error *error) {
-    return (seconds >= 0 && seconds < INFINITY) ||
-           FAIL(error, "after must be a finite number of seconds, 0 or more, not %.14g",
-                isnan(seconds) ? NAN : seconds);
-}
 
 /* A delay from an f32 field, such as 0.3, has been rounded far more than a double has. */
 static double count_ticks(double seconds, double dt) {

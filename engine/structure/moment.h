@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+#include <math.h>
+
 /* 2^12 * 3^4 * 5^9 * 7, so that the fractions that people write are whole. Saves hold it. */
 #define TICK_PARTS 4536000000000
 
@@ -31,7 +33,11 @@ static inline double moment_seconds(moment at, double dt) {
 }
 
 /* Refuses a delay that is negative, infinite or NaN. */
-bool moment_check_delay(double seconds, neap_error *error);
+static inline bool moment_check_delay(double seconds, neap_error *error) {
+    return (seconds >= 0 && seconds < INFINITY) ||
+           FAIL(error, "after must be a finite number of seconds, 0 or more, not %.14g",
+                isnan(seconds) ? NAN : seconds);
+}
 
 /* The moment a valid delay later. One that only rounding keeps from a tick's time is that time. */
 moment moment_after(moment from, double seconds, double dt);

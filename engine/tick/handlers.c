@@ -1,5 +1,6 @@
 #include "tick/handlers.h"
 
+#include "tick/batch.h"
 #include "tick/observers.h"
 #include "tick/runs.h"
 #include "tick/sync.h"
@@ -10,6 +11,10 @@ enum {
     MOST_CALLS = 1000000,
     CALLS_AN_EVENT = 16,
     INSTANTS_A_TICK = 1000
+};
+
+enum {
+    CALLS_A_COLLECTION = 1024 /* of strings and lists, so that a long tick needs no more memory */
 };
 
 /* Notices handlers that keep time from moving on. */
@@ -39,6 +44,7 @@ static void fail_stalled(neap_world *world, struct system *system, uint64_t tick
         moment_seconds(system->inbox.timers.items->at, world->options.dt),
         system->inbox.schema->name);
     system->run.tick = tick;
+    world->time.upheavals++;
     atomic_store_explicit(&system->run.failed_row, NO_FAILURE, memory_order_relaxed);
     runs_fail_late(world, system);
 }
@@ -73,37 +79,100 @@ static bool gave_commands(const struct system *system) {
     return range->changes.end > range->changes.begin || range->has_requests;
 }
 
-static void call(neap_world *world, struct system *system, uint64_t tick) {
-    runs_whole(world, system, tick);
+/* Whether all that begins and ends its runs would come to the same for each call, but for its
+ * events. */
+static bool is_light(neap_world *world, const struct system *system) {
+    if (system->body.drive || system->body.prints || system->hooks || system->sequences.count ||
+        world->options.profile || world->options.tracer.call || world->debug.after_run)
+        return false;
+    const unsigned plain =
+        USE_READ | USE_WRITE | USE_WHEN | USE_LOOKUP | USE_EDIT | USE_EMIT | USE_ON;
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const schema *schema = term->schema;
+        if (term->uses & ~plain || schema->watched || schema->indexed ||
+            !(schema->kind & (KIND_COMPONENT | KIND_RESOURCE | KIND_EVENT)))
+            return false;
+    }
+    return true;
+}
+
+/* A body that captures data may have captured the world's tick. */
+static bool is_readied(const neap_world *world, const struct system *system, uint64_t tick) {
+    return system->state.readied == world->time.upheavals &&
+           (!system->body.refresh || system->run.tick == tick);
+}
+
+static void retire_event(neap_world *world, struct system *system) {
+    timer_heap_pop(&system->inbox);
+    if (++system->state.calls % CALLS_A_COLLECTION == 0) world_collect_strings(world);
+}
+
+/* After runs_end. */
+static void end_call(neap_world *world, struct system *system, uint64_t tick) {
+    if (system->body.drive || system->hooks || run_failed_row(&system->run) != NO_FAILURE)
+        world->time.upheavals++;
+    else if (is_light(world, system))
+        system->state.readied = world->time.upheavals;
+    system->stats.timed = false;
     if (failure_has_halted(&world->failures)) {
         sync_suspend(world);
         return;
     }
-    timer_heap_pop(&system->inbox);
-    system->state.calls++;
+    if (world->sync_queue.systems.count && !gave_commands(system)) sync_discard(world);
+    retire_event(world, system);
     if (!world->sync_queue.systems.count) return;
-    if (gave_commands(system)) {
-        sync_land(world);
-        observers_run(world, tick);
-    } else {
-        sync_discard(world);
-    }
+    sync_land(world);
+    observers_run(world, tick);
 }
 
-void handlers_run(neap_world *world, declaration *const *first, declaration *const *end,
-                  uint64_t tick) {
-    for (declaration *const *each = first; each < end; each++) begin_turn(world, system_of(*each));
-    stall_guard guard = {.last_outsider = world->structure.time.last_sender};
+static void call(neap_world *world, struct system *system, uint64_t tick) {
+    if (!is_readied(world, system, tick)) {
+        runs_whole(world, system, tick);
+    } else if (runs_again(world, system, tick)) {
+        retire_event(world, system);
+        return;
+    } else {
+        runs_end(world, system);
+    }
+    end_call(world, system, tick);
+}
+
+/* The handlers of one phase, in one tick. */
+typedef struct round_of_calls {
+    neap_world *world;
+    declaration *const *first, *const *end;
+    uint64_t tick;
+    stall_guard stalls;
+} round_of_calls;
+
+static void call_all(void *argument) {
+    round_of_calls *round = argument;
+    neap_world *world = round->world;
     for (struct system *next;
-         !failure_has_halted(&world->failures) && (next = find_next(first, end));) {
+         !failure_has_halted(&world->failures) && (next = find_next(round->first, round->end));) {
         /* What observers have asked for comes first, as the event may hold their placeholders. */
         if (world->sync_queue.systems.count)
             sync_land(world);
         else if (!is_listening(next))
             timer_heap_pop(&next->inbox);
-        else if (is_stalled(&guard, next->inbox.timers.items))
-            fail_stalled(world, next, tick);
+        else if (is_stalled(&round->stalls, next->inbox.timers.items))
+            fail_stalled(world, next, round->tick);
         else
-            call(world, next, tick);
+            call(world, next, round->tick);
+    }
+}
+
+void handlers_run(neap_world *world, declaration *const *first, declaration *const *end,
+                  uint64_t tick) {
+    size_t pending = 0;
+    for (declaration *const *each = first; each < end; each++) {
+        begin_turn(world, system_of(*each));
+        pending |= system_of(*each)->inbox.timers.count;
+    }
+    round_of_calls round = {world, first, end, tick, {world->structure.time.last_sender, {0}, 0}};
+    while (pending && !guard_call(&world->contexts[0].guard, call_all, &round)) {
+        struct system *failed = batch_recover(&world->contexts[0]);
+        runs_end(world, failed);
+        end_call(world, failed, tick);
     }
 }

@@ -18,6 +18,7 @@ static bool follows_transient(const struct system *observer) {
 static void notify(neap_world *world, struct system *observer, uint64_t tick) {
     observer_queue *observed = &observer->observed;
     runs_whole(world, observer, tick);
+    world->time.upheavals++;
     /* At once, so that no request waits between ticks. */
     if (world->addon) world->addon_hooks->observer_ran(world);
     world->time.manual_runs += !follows_transient(observer);

@@ -5,6 +5,9 @@
 #include "tick/batch.h"
 #include "tick/timing.h"
 
+/* Spreads the seeds of an `on` system's calls, which each draw mixes again. */
+#define CALL_STEP 0xd1342543de82ef95U
+
 static bool resources_changed(const struct system *system) {
     bool changed = false;
     for (uint32_t i = system->rows.row_watch_count; i < system->rows.watch_count; i++) {
@@ -91,12 +94,16 @@ static bool prepare(neap_world *world, struct system *system) {
            FAIL_MEMORY(&store->error);
 }
 
+static uint64_t seed_of(const neap_world *world, const struct system *system, uint64_t turn) {
+    return neap_mix(neap_mix(neap_mix(world->options.seed) + turn) ^ system->traits.name_hash);
+}
+
 /* Makes the run a call for the first event of its inbox. Its reductions go on from the last call's.
  */
-static void take_event(const neap_world *world, struct system *system) {
+static inline void take_event(const neap_world *world, struct system *system) {
     run *run = &system->run;
     const timer *first = system->inbox.timers.items;
-    run->seed = neap_mix(run->seed + system->state.calls);
+    run->seed = seed_of(world, system, run->tick) + system->state.calls * CALL_STEP;
     run->now = first->at;
     run->time = moment_seconds(first->at, world->options.dt);
     run->compiled.event = timer_heap_record(&system->inbox, first->slot);
@@ -111,8 +118,7 @@ void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     /* Between ticks, and after each sync point, the same system can run again on the same tick. */
     const uint64_t turn =
         system->traits.manual || system->body.observes ? world->time.manual_runs : 0;
-    run->seed = neap_mix(neap_mix(neap_mix(world->options.seed) + tick + (turn << 40)) ^
-                         system->traits.name_hash);
+    run->seed = seed_of(world, system, tick + (turn << 40));
     if (system->traits.manual) {
         system->state.repeats = system_repeats(system, tick);
         if (system->state.repeats) run->seed = neap_mix(run->seed + system->state.repeats);
@@ -267,6 +273,27 @@ void runs_end(neap_world *world, struct system *system) {
     if (run_failed_row(run) == NO_FAILURE) return;
     note_resources(system);
     failure_report(&world->failures, &world->structure, system);
+}
+
+bool runs_again(neap_world *world, struct system *system, uint64_t tick) {
+    run *run = &system->run;
+    command_range *range = run->commands.ranges.items;
+    run->tick = tick;
+    take_event(world, system);
+    batch_work(world->contexts, system, 0);
+    if (run_failed_row(run) != NO_FAILURE || range->changes.end > range->changes.begin ||
+        range->has_requests || atomic_load_explicit(&run->stop, memory_order_relaxed))
+        return false;
+    const emitter from = {run->now, world->options.dt, timers_next_sender(&world->structure.time),
+                          true};
+    if (range->events.end > range->events.begin &&
+        !timers_publish(&world->structure, &run->commands, &from)) {
+        fail(world, system);
+        return false;
+    }
+    range->buffer->events.commands.count = range->buffer->events.values.count = 0;
+    system->stats.runs++;
+    return true;
 }
 
 void runs_whole(neap_world *world, struct system *system, uint64_t tick) {

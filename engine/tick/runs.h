@@ -66,5 +66,10 @@ void runs_end(neap_world *world, struct system *system);
 /* Begins, runs and ends it, on the stepping thread or the system's named one. */
 void runs_whole(neap_world *world, struct system *system, uint64_t tick);
 
+/* For an `on` system whose last run ended well, and could begin in just the same way: runs it for
+ * its next event. If that only emits, it publishes the events, and the run needs no runs_end. Call
+ * it inside a guarded call. */
+bool runs_again(neap_world *world, struct system *system, uint64_t tick);
+
 /* Fails a run that has ended with the store's error, and reports that. */
 void runs_fail_late(neap_world *world, struct system *system);

@@ -89,6 +89,7 @@ void sync_discard(neap_world *world) {
 
 static void apply_queued(neap_world *world) {
     structure *structure = &world->structure;
+    world->time.upheavals++;
     sync_queue_sort(&world->sync_queue);
     atomic_store_explicit(&structure->met_stale, false, memory_order_relaxed);
     bool spawned = false;

@@ -88,6 +88,7 @@ typedef struct system_state {
     bool commanded;    /* a manual system has given a command */
     uint64_t repeats;  /* its manual runs that changed nothing, since the tick `run.tick` */
     uint64_t calls;    /* of an `on` system, in the present tick */
+    uint64_t readied;  /* its last run was begun at this count of `upheavals` */
 } system_state;
 
 /* How the present run is cut up. */

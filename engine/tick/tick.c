@@ -34,7 +34,10 @@ static void run_phase(neap_world *world, declaration *const *first, declaration 
                       uint64_t tick) {
     declaration *const *handlers = end;
     while (handlers > first && handlers[-1]->handles) handlers--;
-    if (handlers > first) stage_run_all(world, first, handlers, tick);
+    if (handlers > first) {
+        stage_run_all(world, first, handlers, tick);
+        world->time.upheavals++;
+    }
     if (failure_has_halted(&world->failures)) {
         sync_suspend(world);
         return;
@@ -89,6 +92,7 @@ static uint32_t begin_tick(neap_world *world, uint64_t tick) {
     /* For what was done between ticks, and what observers asked for at the end of the last. */
     if (world->addon) {
         sync_land(world);
+        world->time.upheavals++;
         world->addon_hooks->begin_tick(world, tick);
     }
     sync_point(world, tick);
@@ -149,6 +153,7 @@ bool tick_step(neap_world *world, uint64_t ticks) {
     world_enter(world);
     const work_split before = world->options.profile ? measure_work(world) : (work_split){0};
     world->time.stopped = false;
+    world->time.upheavals++;
     for (; ticks && !world->time.stopped && !failure_has_halted(&world->failures); ticks--) {
         const uint64_t start = trace_begin(world->contexts);
         const uint64_t tick = world->time.tick + 1;

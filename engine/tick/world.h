@@ -29,6 +29,7 @@ typedef struct timeline {
     uint64_t placeholder_offset;
 
     uint64_t ticks_begun; /* unlike `tick`, it never goes back */
+    uint64_t upheavals;   /* moves whenever a script may have run, or commands have landed */
     unfinished_tick unfinished;
     bool stopped; /* a system has asked for the step to end */
     double owed;  /* ticks of real time that have not been run */

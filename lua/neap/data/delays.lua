@@ -19,9 +19,8 @@ end
 ---@return number seconds
 function delays.of(options)
   if type(options) ~= "table" then delays.refuse_options(options) end
-  for key in pairs(options) do
-    if key ~= "after" then errors.keys(options, OPTIONS, "emit's options") end
-  end
+  -- A loop here would keep LuaJIT from tracing the body.
+  if next(options) ~= "after" or next(options, "after") ~= nil then errors.keys(options, OPTIONS, "emit's options") end
   local after = rawget(options, "after")
   if type(after) == "nil" then return 0 end
   if not (type(after) == "number" and after >= 0 and after < math.huge) then delays.refuse(after) end
