@@ -5,8 +5,8 @@
 
 static bool is_sound(const loader *loader, const saved_timer *saved, bool is_waiting) {
     const moment at = saved->at;
-    /* Only a body that stays in the process can be of a tick that is half done. */
-    const bool is_timely = loader->source.whole || (at.tick > loader->tick) == is_waiting;
+    /* The next tick's events may have been delivered, if it failed as it began. */
+    const bool is_timely = is_waiting ? at.tick > loader->tick : at.tick <= loader->tick + 1;
     return at.tick <= LAST_MOMENT_TICK && at.part >= 1 && at.part <= TICK_PARTS &&
            saved->rank < LAST_MOMENT_TICK && is_timely;
 }
@@ -72,7 +72,7 @@ void reserve_inboxes(loader *loader) {
 static moment convert_moment(const loader *loader, moment at) {
     const moment now = moment_of_tick(loader->tick);
     const double dt = loader->world->options.dt;
-    if (dt == loader->dt || at.tick <= now.tick) return at;
+    if (dt == loader->dt) return at;
     const moment converted = moment_after(now, moment_ticks_between(now, at) * loader->dt, dt);
     return converted.tick > now.tick ? converted : (moment){now.tick + 1, 1};
 }
@@ -81,8 +81,8 @@ static void place_heap(const loader *loader, const saved_heap *saved) {
     timekeeper *keeper = &loader->world->structure.time;
     const bool unresolved = loader->spawns > 0;
     for (const saved_timer *next = saved->timers; next < saved->timers + saved->count; next++) {
-        timer_heap_push(saved->now, (timer){convert_moment(loader, next->at), next->rank + 1, 0, 0},
-                        unresolved);
+        const moment at = saved->now->owner ? next->at : convert_moment(loader, next->at);
+        timer_heap_push(saved->now, (timer){at, next->rank + 1, 0, 0}, unresolved);
         if (next->rank >= keeper->last_sender) keeper->last_sender = next->rank + 1;
     }
     if (saved->count)

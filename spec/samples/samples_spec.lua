@@ -26,6 +26,14 @@ describe("the samples:", function()
     assert.not_equal(serial, hash("--seed", 2))
   end)
 
+  it("queue waits as long as the formula for M/M/1 says", function()
+    local out = run("samples/queue.lua", "--set", "arrivals=500", "--ticks", 3000)
+    local served, wait, theory = out:match "(%d+) requests waited (%S+) ms on average; theory says (%S+)"
+    assert.equal("1.00", theory)
+    assert.near(25000, tonumber(served), 600)
+    assert.near(1, tonumber(wait), 0.12)
+  end)
+
   it("embed lands its balls as free fall predicts", function()
     local code, output, problems = support.execute { support.program:match "^(.*)/" .. "/samples/embed" }
     assert.equal(0, code, problems)

@@ -282,13 +282,17 @@ function views.world_resources(state)
   end)
 end
 
+-- Apart from make_strict, which LuaJIT can't trace if it has a closure.
+local function strict_metatable(group)
+  return marks.put("engine", {
+    __index = function(_, name)
+      if type(name) == "string" and not group.keyed[name] then values.refuse_field(group, name) end
+    end,
+  })
+end
+
 local function make_strict(group, copy)
-  group.strict = group.strict
-    or marks.put("engine", {
-      __index = function(_, name)
-        if type(name) == "string" and not group.keyed[name] then values.refuse_field(group, name) end
-      end,
-    })
+  group.strict = group.strict or strict_metatable(group)
   for _, member in ipairs(group.groups) do
     make_strict(member, copy[member.key])
   end

@@ -20,13 +20,20 @@ local function locate(problem)
   return where and where .. ": " .. message or message
 end
 
+---Many a body has no use for its event, and is then spared the copy.
+local function takes_event(body)
+  local info = debug.getinfo(body, "u")
+  return info.nparams > 1 or info.isvararg
+end
+
 local function run(system)
   local state, bridge = system.state, system.state.bridge
   local ctx = system.ctx or context.make(system)
   system.ctx, ctx.dt, ctx.tick, ctx.time, ctx.input = ctx, bridge.dt, bridge.tick, bridge.time, system.input
   if system.on then
-    C.neap_bridge_handled_event(bridge, state.numbers)
-    system.body(ctx, views.event(state, state.schemas[system.on]))
+    if system.takes_event == nil then system.takes_event = takes_event(system.body) end
+    if system.takes_event then C.neap_bridge_handled_event(bridge, state.numbers) end
+    system.body(ctx, system.takes_event and views.event(state, state.schemas[system.on]) or nil)
     return
   end
   if not system.style then

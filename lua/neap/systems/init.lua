@@ -17,6 +17,7 @@ local C = native.C
 ---@field body function?
 ---@field exit function?
 ---@field style neap.LoopStyle? nil for a `run` body
+---@field takes_event boolean? its body is `on` one, and has a parameter for it
 ---@field found table<string, table> caches what ctx:get needs for each component
 ---@field ctx neap.Context? made at its first run, as is the loop
 ---@field loop neap.Loop?

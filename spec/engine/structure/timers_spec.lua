@@ -1,3 +1,4 @@
+local files = require "spec.support.save_files"
 local support = require "spec.support"
 
 local function declare(world)
@@ -222,6 +223,36 @@ describe("a delayed event", function()
     world:system { name = "wind", kernel = "timers.wind", params = { longest = -1 } }
     support.fails(function() world:step() end, "after must be a finite number of seconds")
     assert.equal(0, world:stats().timers)
+  end)
+
+  it("keeps a list as it was when sent, with ids for its placeholders", function()
+    local function script(world)
+      world:event("Call", { guests = { "list", of = "entity" }, words = { "list", of = "string" } })
+      world:resource("Seen", { words = { "list", of = "string" } })
+      local function send(ctx)
+        local words = ctx.res.Seen.words
+        words[1] = "word " .. ctx.tick
+        ctx:emit("Call", { guests = { ctx:spawn {} }, words = words }, { after = 150 })
+      end
+      local function hear(ctx, call) assert(ctx:alive(call.guests[1]) and call.words[1] == "word " .. ctx.tick - 150) end
+      world:system { name = "send", write = { "Seen" }, emit = { "Call" }, run = send }
+      world:system { name = "hear", on = "Call", run = hear }
+    end
+    local _, world = support.deterministic(script, 400, { dt = 1 })
+    assert.equal(250, support.planned(world, "hear").runs)
+  end)
+
+  it("is refused in a save if its moment is damaged", function()
+    local world, path = support.world():use(declare), support.folder() .. "/timers.neap"
+    world:emit("Ring", nil, { after = 1 })
+    world:save(path)
+    local hash = world:hash()
+    for _, damage in ipairs { { 4, 9 }, { 5, 0 }, { 5, 2 ^ 63 }, { 6, 0 }, { 6, 2 ^ 50 }, { 7, 2 ^ 63 } } do
+      local function edit(tag, content) return tag == "TIME" and files.with_word(content, unpack(damage)) end
+      local bad = support.write(path .. ".bad", files.file(files.edit(files.body(path), edit)))
+      support.fails(function() world:load(bad) end, "it is damaged", "section TIME")
+    end
+    assert.equal(hash, world:hash())
   end)
 
   it("may be further off than any world gets", function()

@@ -235,6 +235,43 @@ describe("an on system", function()
     assert.equal(world:hash(), (support.deterministic(script, 1000, { dt = 1 })))
   end)
 
+  it("computes the same compiled, among Lua that changes what it captures, commands and observers", function()
+    local function play(compile)
+      return (
+        support.deterministic(function(w)
+          declare(w)
+          w:event("Hit", { who = "entity", kind = { "enum", "soft", "hard" }, at = { x = "f32" } })
+          local power = { soft = 1, hard = 3 }
+          local function hit(ctx, event)
+            local guest = ctx:get(event.who, "Guest")
+            guest.n = guest.n + power[event.kind] + event.at.x + w.time
+            local who = event.who
+            if guest.n > 60 then
+              ctx:despawn(who)
+              who = ctx:spawn { Guest = {} }
+            end
+            local options = ctx:random(4) > 1 and { after = ctx:random() / 4 } or nil
+            ctx:emit(
+              "Hit",
+              { who = who, kind = ctx:random(2) == 1 and "soft" or "hard", at = { x = ctx.time } },
+              options
+            )
+          end
+          w:system { name = "hit", on = "Hit", edit = { "Guest" }, run = hit, compile = compile }
+          w:system { name = "boost", on = "B", run = function() power.hard = power.hard + 1 end }
+          w:observe {
+            name = "greet",
+            with = { "Guest" },
+            emit = { "B" },
+            enter = function(_, ctx) ctx:emit("B", {}, { after = 0.5 }) end,
+          }
+          w:emit("Hit", { who = w:spawn { Guest = {} } })
+        end, 20, { dt = 1 })
+      )
+    end
+    assert.equal(play(false), play(true))
+  end)
+
   it("says what to do about a declaration that makes no sense", function()
     local function refused(spec, text)
       spec = support.merge({ name = "x", on = "A", run = not spec.each and print or nil }, spec)
