@@ -95,8 +95,14 @@ bool neap_world_has(const neap_world *world, neap_entity entity, const char *com
 
 neap_status neap_world_count(neap_world *world, const char *const *with, const char *const *without,
                              uint32_t *count) {
+    return neap_world_count_any(world, with, without, NULL, count);
+}
+
+neap_status neap_world_count_any(neap_world *world, const char *const *with,
+                                 const char *const *without, const char *const *any,
+                                 uint32_t *count) {
     if (!api_is_idle(world) || !api_given(world, count, "count")) return NEAP_INVALID;
-    query *query = query_by_names(world_store(world), with, without);
+    query *query = query_by_lists(world_store(world), with, without, any);
     return api_status(world, query && query_count(world_store(world), query, count));
 }
 

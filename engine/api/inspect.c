@@ -54,7 +54,8 @@ static const neap_use *list_uses(arena *arena, const struct system *system) {
     if (uses && over) uses[count++] = (neap_use){"over", over->schema->name};
     for (unsigned use = 1; uses && use <= USE_LAST; use *= 2)
         VECTOR_EACH (term, &declaration->terms)
-            if (term->uses & use) uses[count++] = (neap_use){use_name(use), term->schema->name};
+            if (uses_as_given(term->uses) & use)
+                uses[count++] = (neap_use){use_name(use), term->schema->name};
     if (uses && index) list_implied(declaration, index, uses + count);
     return uses;
 }

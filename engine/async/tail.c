@@ -7,7 +7,8 @@
 
 enum {
     USES_COPIED = USE_READ | USE_OPTIONAL | USE_ADDED | USE_CHANGED,
-    USES_ALLOWED = USES_COPIED | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER | USE_SORTED
+    USES_ALLOWED =
+        USES_COPIED | USES_OPTIONAL_TOO | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER | USE_SORTED
 };
 
 bool tail_check(const struct system *system, neap_error *error) {

@@ -122,8 +122,9 @@ double neap_bridge_random(neap_bridge *bridge) {
     return neap_random(&context->batch, row, vm->draws++);
 }
 
-void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without) {
-    return query_by_names(world_store(bridge->world), with, without);
+void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without,
+                        const char *const *any) {
+    return query_by_lists(world_store(bridge->world), with, without, any);
 }
 
 double neap_bridge_count(neap_bridge *bridge, void *handle) {

@@ -43,7 +43,8 @@ bool neap_bridge_read(neap_bridge *bridge, double entity, int32_t schema, double
 double neap_bridge_random(neap_bridge *bridge);
 
 /* A query lasts as long as the world. NULL on failure. */
-void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without);
+void *neap_bridge_query(neap_bridge *bridge, const char *const *with, const char *const *without,
+                        const char *const *any);
 double neap_bridge_count(neap_bridge *bridge, void *query);
 
 /* ---- In a run ---- */

@@ -17,7 +17,8 @@ sparse_cursor *capture_sparse_begin(writer *writer) {
     VECTOR_EACH (members, &store->sparse) {
         if (writer->failed || !(*members)->rows) continue;
         schema *schema = sparse_schema(*members);
-        query *query = query_find(store, &(schema_list){&schema, 1, 1}, &(schema_list){0});
+        query *query =
+            query_find(store, &(schema_list){&schema, 1, 1}, &(schema_list){0}, &(schema_list){0});
         writer->failed = !query || !query_refresh(store, query);
         if (!writer->failed) cursors[count++].query = query;
     }

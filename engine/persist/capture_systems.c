@@ -23,6 +23,24 @@ static void put_system(writer *writer, const struct system *system) {
     writer_end(writer);
 }
 
+/* In a whole capture the rows may be out of sight, so an entity that can't match is kept too. */
+static void put_removed(writer *writer, const struct system *system, const removed_set *set) {
+    const store *store = world_store(writer->world);
+    size_t counter = 0;
+    for (neap_entity entity = 0; (entity = removed_next(set, entity));) {
+        if (!writer->whole && !removed_locate(store, set, entity).chunk) continue;
+        if (!counter) {
+            writer_begin(writer, "RMVD");
+            writer_name(writer, system->declaration.name);
+            writer_schema(writer, set->schema);
+            counter = writer_counter(writer);
+        }
+        writer_number(writer, entity);
+        writer_count(writer, counter);
+    }
+    if (counter) writer_end(writer);
+}
+
 static void put_runs(writer *writer, const neap_world *world) {
     writer_begin(writer, "RUNS");
     writer_number(writer, world->time.placeholder_offset);
@@ -128,6 +146,9 @@ static void put_commands(writer *writer, const struct system *system) {
 void capture_systems(writer *writer) {
     neap_world *world = writer->world;
     VECTOR_EACH (system, &world->systems.all) put_system(writer, *system);
+    VECTOR_EACH (system, &world->systems.all)
+        for (uint32_t i = 0; i < (*system)->rows.removed_count; i++)
+            put_removed(writer, *system, &(*system)->rows.removed[i]);
     put_runs(writer, world);
     VECTOR_EACH (observer, &world->systems.observers) put_observer(writer, *observer);
     VECTOR_EACH (system, &world->sync_queue.systems) put_commands(writer, *system);

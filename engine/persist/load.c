@@ -100,6 +100,7 @@ static const struct step {
     {"LINK", read_links, false, make_links},
     {"SYST", read_system, false, NULL},
     {"TIME", read_timers, false, reserve_inboxes},
+    {"RMVD", read_removed, false, NULL},
     {"RUNS", read_runs, false, NULL},
     {"OBSV", read_observer, false, reserve_observer_queue},
     {"CMDS", read_commands, false, NULL},
@@ -251,6 +252,7 @@ static void release(loader *loader) {
     map_free(memory, &loader->list_columns);
     map_free(memory, &loader->claims);
     VECTOR_FREE(memory, &loader->systems);
+    VECTOR_FREE(memory, &loader->removed);
     VECTOR_FREE(memory, &loader->observers);
     VECTOR_FREE(memory, &loader->proxies);
     VECTOR_FREE(memory, &loader->items);

@@ -56,6 +56,25 @@ void read_system(loader *loader) {
         loader_note(loader, "dropped: the state of system \"%s\", which nothing declares", name);
 }
 
+void read_removed(loader *loader) {
+    const char *name = take_name(loader);
+    const saved_schema *schema = take_schema(loader, KIND_COMPONENT);
+    saved_removed saved = {.count = take_count(loader)};
+    saved.ids = take_array(loader, saved.count, WORD);
+    uint32_t last = 0;
+    for (size_t i = 0; !loader->failed && i < saved.count; last = entity_slot(saved.ids[i++]))
+        loader_expect(loader,
+                      entity_slot(saved.ids[i]) > last && loader_is_alive(loader, saved.ids[i]),
+                      "an entity is dead, or out of order");
+    if (loader->failed) return;
+    report(loader, name, "entities that have lost", schema->name, saved.count);
+    const struct system *now = find(loader, name);
+    saved.now = now ? selection_removed(&now->rows, schema->now) : NULL;
+    if (saved.now &&
+        loader_check(loader, removed_reserve_slots(loader->store, saved.now, last + 1)))
+        loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->removed, saved));
+}
+
 void read_runs(loader *loader) {
     loader->placeholder_offset = take_up_to(loader, (1ULL << ROW_AND_CALL_BITS) - 1);
     /* They are listed in the order of their own sections. */
@@ -138,7 +157,7 @@ static bool reserve_observer(store *store, observer_queue *observed) {
     }
     if (query->has_sparse && !query_sparse_reserve(store, rows, chunks)) return false;
     /* Each member of a sparse term can begin or end one more span. */
-    for (uint32_t i = 0; i < query->term_count; i++) {
+    for (uint32_t i = 0; i < query_length(query); i++) {
         const table *members = query->terms[i] ? query->terms[i]->sparse : NULL;
         if (members) chunks += members->expected;
         if (members && i < query->with_count && members->expected < rows) rows = members->expected;
@@ -185,6 +204,9 @@ void place_systems(loader *loader) {
             system->run.readers[i].next = system->run.readers[i].queue->fresh;
     }
     VECTOR_EACH (saved, &loader->systems) place_system(loader, saved);
+    VECTOR_EACH (set, &loader->store->removed_sets) removed_clear(*set);
+    VECTOR_EACH (saved, &loader->removed)
+        for (size_t i = 0; i < saved->count; i++) removed_put(saved->now, saved->ids[i]);
 }
 
 void switch_systems(loader *loader) {

@@ -119,6 +119,13 @@ typedef struct saved_system {
     uint64_t repeats;
 } saved_system;
 
+/* The saved news of a `removed` filter that the world has. */
+typedef struct saved_removed {
+    removed_set *now;
+    const neap_entity *ids;
+    size_t count;
+} saved_removed;
+
 /* The saved queue of an observer that the world has. */
 typedef struct saved_observer {
     struct system *now;
@@ -172,6 +179,7 @@ typedef struct loader {
     size_t sparse_sections;        /* read with their rows, and not yet met by themselves */
 
     VECTOR(saved_system) systems;
+    VECTOR(saved_removed) removed;
     VECTOR(saved_observer) observers;
     system_list proxies; /* own the waiting commands: see load_commands.c */
     command_buffer buffer;
@@ -443,6 +451,7 @@ void place_timers(loader *loader);
 /* ---- load_systems.c ---- */
 
 void read_system(loader *loader);
+void read_removed(loader *loader);
 void read_runs(loader *loader);
 void read_observer(loader *loader);
 void reserve_observer_queue(loader *loader);

@@ -5,7 +5,7 @@ const char *use_name(unsigned uses) {
         "read",  "write",   "with",   "without",    "optional", "lookup",  "edit",
         "added", "changed", "emit",   "consume",    "reduce",   "when",    "up",
         "order", "indexed", "sorted", "accumulate", "any",      "removed", "on"};
-    return names[__builtin_ctz(uses)];
+    return names[__builtin_ctz(uses_as_given(uses))];
 }
 
 static term *find(const declaration *declaration, const schema *schema) {

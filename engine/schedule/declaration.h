@@ -28,6 +28,7 @@ typedef enum use {
     USE_ON = 1 << 20,
     USE_LAST = USE_ON,
 
+    USES_OPTIONAL_TOO = USE_ANY | USE_REMOVED, /* these come with USE_OPTIONAL */
     USES_WRITING = USE_WRITE | USE_EDIT | USE_EMIT | USE_REDUCE | USE_ACCUMULATE,
     USES_READING = USE_READ | USE_OPTIONAL | USE_LOOKUP | USE_ADDED | USE_CHANGED | USE_CONSUME |
                    USE_WHEN | USE_UP | USE_ORDER | USE_INDEXED | USE_SORTED,
@@ -62,7 +63,12 @@ typedef struct declaration {
         *reducer; /* in a group's first member: the one member that reduces, if any */
 } declaration;
 
-/* The key of the lowest use among `uses`. */
+/* The uses that stand for a key of the definition. */
+static inline unsigned uses_as_given(unsigned uses) {
+    return uses & USES_OPTIONAL_TOO ? uses & ~USE_OPTIONAL : uses;
+}
+
+/* The key of the lowest of those among `uses`. */
 const char *use_name(unsigned uses);
 
 /* The bits of `use` that the system has for a schema, or 0. */

@@ -3,7 +3,7 @@
 #include "schedule/fusion.h"
 
 static bool is_row_by_row(unsigned uses) {
-    return !(uses & ~(USES_MATCHING | USE_WITHOUT | USE_OPTIONAL));
+    return !(uses & ~(USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USES_OPTIONAL_TOO));
 }
 
 /* A change filter counts every change made by the end of its stage as seen, so a later writer must

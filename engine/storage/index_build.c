@@ -414,7 +414,7 @@ static uint64_t fingerprint(const store *store, const search_index *index) {
         const schema *schema = index->fields[i]->schema;
         sum += schema->writes + (schema->sparse ? schema->sparse->version : 0);
     }
-    for (uint32_t i = 0; index->query->has_sparse && i < index->query->term_count; i++) {
+    for (uint32_t i = 0; index->query->has_sparse && i < query_length(index->query); i++) {
         const schema *term = index->query->terms[i];
         if (term && term->sparse) sum += term->sparse->version;
     }

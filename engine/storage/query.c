@@ -15,15 +15,19 @@ static void append_terms(query *query, schema_list *list) {
             query->terms[query->term_count++] = list->items[i];
 }
 
-query *query_find(store *store, schema_list *with, schema_list *without) {
+query *query_find(store *store, schema_list *with, schema_list *without, schema_list *any) {
     memory *memory = &store->memory;
-    query *made =
-        memory_alloc(memory, sizeof *made + (with->count + 1 + without->count) * sizeof(schema *));
+    query *made = memory_alloc(
+        memory, sizeof *made + (with->count + without->count + any->count + 2) * sizeof(schema *));
     if (made) {
         append_terms(made, with);
         made->with_count = made->term_count++;
         append_terms(made, without);
-        const size_t size = made->term_count * sizeof(schema *);
+        const uint32_t term_count = made->term_count++;
+        append_terms(made, any);
+        made->any_count = made->term_count - term_count - 1;
+        made->term_count = term_count;
+        const size_t size = query_length(made) * sizeof(schema *);
         query *found = map_get(&store->query_keys, made->terms, size);
         if (!found && VECTOR_RESERVE(memory, &store->queries, 1) &&
             map_put(memory, &store->query_keys, made->terms, size, made))
@@ -43,15 +47,23 @@ bool schema_list_add(store *store, schema_list *list, const char *const *names) 
     return true;
 }
 
-query *query_by_names(store *store, const char *const *with, const char *const *without) {
+query *query_by_lists(store *store, const char *const *with, const char *const *without,
+                      const char *const *any) {
     schema_list has = {0};
     schema_list lacks = {0};
+    schema_list either = {0};
     query *found = NULL;
-    if (schema_list_add(store, &has, with) && schema_list_add(store, &lacks, without))
-        found = query_find(store, &has, &lacks);
+    if (schema_list_add(store, &has, with) && schema_list_add(store, &lacks, without) &&
+        schema_list_add(store, &either, any))
+        found = query_find(store, &has, &lacks, &either);
     VECTOR_FREE(&store->memory, &has);
     VECTOR_FREE(&store->memory, &lacks);
+    VECTOR_FREE(&store->memory, &either);
     return found;
+}
+
+query *query_by_names(store *store, const char *const *with, const char *const *without) {
+    return query_by_lists(store, with, without, NULL);
 }
 
 static bool match_new_tables(store *store, query *query) {
@@ -123,7 +135,7 @@ static bool catch_up(const store *store, query *query) {
 }
 
 static bool count_sparse(store *store, query *query, uint32_t *count) {
-    const bool is_one_term = query->with_count == 1 && query->term_count == 2;
+    const bool is_one_term = query->with_count == 1 && query_length(query) == 3;
     if (!is_one_term && !query_refresh(store, query)) return false;
     *count = is_one_term ? query->terms[0]->sparse->rows : query->rows;
     return true;

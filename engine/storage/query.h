@@ -1,6 +1,6 @@
-/* Queries: the tables that have some components and lack others. Equal queries are one object,
- * which lasts as long as the world. It is brought up to date only by query_refresh or
- * query_count. */
+/* Queries: the tables that have some components, lack others, and have any of a third list. Equal
+ * queries are one object, which lasts as long as the world. It is brought up to date only by
+ * query_refresh or query_count. */
 #pragma once
 
 #include "storage/chunk.h"
@@ -37,15 +37,29 @@ typedef struct query {
     bool has_sparse; /* then only some rows of its tables match */
     uint32_t with_count;
     uint32_t term_count;
-    const schema *terms[]; /* the required components, NULL, then the excluded ones */
+    uint32_t any_count;
+    /* The required components, NULL and the excluded ones, which make `term_count`; then NULL, and
+     * those of which it needs any. */
+    const schema *terms[];
 } query;
 
-/* Finds or makes the query, and sorts the two lists. NULL with the store's error set. */
-query *query_find(store *store, schema_list *with, schema_list *without);
+/* Finds or makes the query, and sorts the lists. NULL with the store's error set. */
+query *query_find(store *store, schema_list *with, schema_list *without, schema_list *any);
+query *query_by_lists(store *store, const char *const *with, const char *const *without,
+                      const char *const *any);
 query *query_by_names(store *store, const char *const *with, const char *const *without);
 
 /* Appends the components of these names. */
 bool schema_list_add(store *store, schema_list *list, const char *const *names);
+
+static inline const schema *const *query_any(const query *query) {
+    return query->terms + query->term_count + 1;
+}
+
+/* The entries of `terms`, with the NULLs. */
+static inline uint32_t query_length(const query *query) {
+    return query->term_count + 1 + query->any_count;
+}
 
 /* Whether the table has, and lacks, the components that are not sparse. See query_holds. */
 static inline bool query_matches(const query *query, const table *table) {
@@ -53,22 +67,27 @@ static inline bool query_matches(const query *query, const table *table) {
         if (!table_column(table, query->terms[i]) && !query->terms[i]->sparse) return false;
     for (uint32_t i = query->with_count + 1; i < query->term_count; i++)
         if (table_column(table, query->terms[i])) return false;
-    return true;
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (table_column(table, query_any(query)[i]) || query_any(query)[i]->sparse) return true;
+    return !query->any_count;
 }
 
 /* Whether a living entity has, and lacks, the components that are sparse. */
-static inline bool query_admits(const query *query, neap_entity entity) {
+static inline bool query_admits(const query *query, place place) {
+    const neap_entity entity = place_entity(place);
     for (uint32_t i = 0; query->has_sparse && i < query->term_count; i++) {
         const table *members = query->terms[i] ? query->terms[i]->sparse : NULL;
         if (members && sparse_has(members, entity) != (i < query->with_count)) return false;
     }
-    return true;
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (place_for(place, query_any(query)[i]).chunk) return true;
+    return !query->any_count;
 }
 
 /* Whether the entity at a place matches. A place with no chunk doesn't. */
 static inline bool query_holds(const query *query, place place) {
     return place.chunk && query_matches(query, place.chunk->table) &&
-           (!query->has_sparse || query_admits(query, place_entity(place)));
+           (!query->has_sparse || query_admits(query, place));
 }
 
 bool query_rebuild(store *store, query *query);

@@ -18,10 +18,18 @@ bool query_sparse_reserve(store *store, size_t rows, size_t chunks) {
     return VECTOR_RESERVE(&store->memory, &store->row_bits, rows / BITS + chunks + 1);
 }
 
-static void start_bits(store *store, const query *query, bool on) {
+/* Whether every row of the table satisfies the query's `any`. */
+static bool has_any(const query *query, const table *table) {
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (table_column(table, query_any(query)[i])) return true;
+    return !query->any_count;
+}
+
+static void start_bits(store *store, const query *query, bool may_be_on) {
     uint64_t *words = store->row_bits.items;
     VECTOR_EACH (span, &query->spans) {
         const size_t count = words_for(span->chunk);
+        const bool on = may_be_on && has_any(query, span->chunk->table);
         store->chunk_bits.items[span->chunk->id] =
             memset(words, on ? 0xff : 0, sizeof *words * count);
         words += count;
@@ -64,13 +72,15 @@ static void test_rows(const store *store, const query *query, const table *membe
 static void mark_matches(store *store, const query *query) {
     const table *rarest = NULL;
     uint32_t left = query->rows;
-    for (uint32_t i = 0; i < query->with_count; i++) {
+    for (uint32_t i = 0; !query->any_count && i < query->with_count; i++) {
         if (!query->terms[i]->sparse || query->terms[i]->sparse->rows > left) continue;
         rarest = query->terms[i]->sparse;
         left = rarest->rows;
     }
     start_bits(store, query, !rarest);
     if (rarest) mark_members(store, rarest, true);
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (query_any(query)[i]->sparse) mark_members(store, query_any(query)[i]->sparse, true);
     for (uint32_t i = 0; i < query->term_count; i++) {
         const table *members = query->terms[i] ? query->terms[i]->sparse : NULL;
         const bool wanted = i < query->with_count;

@@ -23,6 +23,7 @@ void store_free(store *store) {
         schema_free(store, *schema);
     }
     VECTOR_FREE(memory, &store->queries);
+    VECTOR_FREE(memory, &store->removed_sets);
     VECTOR_FREE(memory, &store->tables);
     VECTOR_FREE(memory, &store->sparse);
     VECTOR_FREE(memory, &store->row_bits);

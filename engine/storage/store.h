@@ -49,6 +49,8 @@ struct store {
     VECTOR(struct query *) queries;
     map query_keys;
 
+    VECTOR(struct removed_set *) removed_sets;
+
     struct search_index *indexes; /* a list */
 
     uint64_t rows_version;   /* moves when any row is added or removed, or an array moves */

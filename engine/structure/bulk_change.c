@@ -228,7 +228,8 @@ static table *destination(structure *structure, table *from, command_kind kind,
         shape_known(structure, from, kind == COMMAND_ADD ? CHANGE_ADD : CHANGE_REMOVE, bundle);
     if (!to || to == from) return to;
     return rules_table_is_final(structure, to) && table_room(to) &&
-                   !observer_queue_notices(structure, from, to)
+                   !observer_queue_notices(structure, from, to) &&
+                   removed_reserve_move(&structure->store, from, to)
                ? to
                : NULL;
 }

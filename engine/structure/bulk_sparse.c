@@ -54,14 +54,18 @@ static bool write_members(structure *structure, command_cursor *cursor, const bu
 }
 
 static bool remove_members(store *store, command_cursor *cursor, table *members) {
-    if (!members->rows) return false;
+    const schema *schema = sparse_schema(members);
+    if (!members->rows || !removed_reserve(store, schema)) return false;
     if (cursor_covers_table(*cursor, members)) {
         for (uint32_t row = 0, count; row < members->rows; row += count, cursor->next += count)
             count = cursor_next_rows(cursor, members, row).count;
+        VECTOR_EACH (chunk, &members->chunks)
+            removed_note(store, schema, chunk_entities(*chunk), (*chunk)->count);
         sparse_clear(store, members);
         table_shed(store, members);
         return true;
     }
+    const bool is_noted = store->removed_sets.count > 0;
     holes holes;
     holes.last = table_place(members, members->rows - 1).chunk;
     holes.count = 0;
@@ -80,6 +84,7 @@ static bool remove_members(store *store, command_cursor *cursor, table *members)
         const neap_entity moved = chunk_entities(hole.chunk)[hole.row] = *--last;
         map.pages[entity_slot(moved) / SPARSE_PAGE][moved % SPARSE_PAGE] = *entry;
         *entry = 0;
+        if (is_noted) removed_note(store, schema, &next->entity, 1);
         holes.places[holes.count++] = hole;
     }
     if (next == cursor->next) return false;
@@ -94,7 +99,7 @@ static bool remove_members(store *store, command_cursor *cursor, table *members)
 
 static bool is_observed(const structure *structure, const schema *schema) {
     VECTOR_EACH (observed, &structure->observed)
-        for (uint32_t i = 0; i < (*observed)->query->term_count; i++)
+        for (uint32_t i = 0; i < query_length((*observed)->query); i++)
             if ((*observed)->query->terms[i] == schema) return true;
     return false;
 }

@@ -25,7 +25,9 @@ static inline bool flips_match(const schema_list *flips, neap_entity entity, con
         if (query->terms[i] &&
             flips_give(flips, entity, to, query->terms[i]) != (i < query->with_count))
             return false;
-    return true;
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (flips_give(flips, entity, to, query_any(query)[i])) return true;
+    return !query->any_count;
 }
 
 /* These return false with the store's error set. */

@@ -25,6 +25,7 @@ void move_finish(const store *store, const table *from, span rows) {
         if (!table_column(from, part->schema)) move_start_part(part->schema, rows);
     for (uint32_t i = 0; store->watching && i < rows.count; i++)
         chunk_note_stamps(rows.chunk, rows.begin + i);
+    if (store->removed_sets.count) removed_note_move(store, from, rows);
 }
 
 static void copy_part(const part *part, place from, uint32_t from_column, place to,
@@ -51,15 +52,19 @@ bool move_reserve(structure *structure, neap_entity entity, const table *from, c
         if (!sparse_has(members, entity) &&
             !(table_reserve(store, members, count) && sparse_reserve_page(store, members, entity)))
             return false;
+        if (store->removed_sets.count && !removed_reserve(store, *flip)) return false;
     }
+    if (store->removed_sets.count && !removed_reserve_move(store, from, to)) return false;
     return !structure->observed.count || observer_queue_reserve(structure, from, to, count);
 }
 
 static void flip(store *store, neap_entity entity, const schema *schema) {
-    if (sparse_has(schema->sparse, entity))
+    if (sparse_has(schema->sparse, entity)) {
         sparse_remove(store, schema->sparse, entity);
-    else
+        if (store->removed_sets.count) removed_note(store, schema, &entity, 1);
+    } else {
         move_start_part(schema, sparse_append(store, schema->sparse, &entity, 1));
+    }
 }
 
 bool move_entity(structure *structure, neap_entity entity, place *place, table *to) {
@@ -84,6 +89,7 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
             move_start_part(part->schema, added);
     }
     if (store->watching) chunk_note_stamps(added.chunk, added.begin);
+    if (store->removed_sets.count) removed_note_move(store, old, added);
     table_remove(store, from);
     entities_place(&store->entities, entity, added.chunk->id, added.begin);
     return true;

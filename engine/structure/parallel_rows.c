@@ -363,7 +363,8 @@ static bool find_tables(row_job *job) {
         if (!job->to || (job->to != job->from && rules_final_table(structure, job->to) != job->to))
             return false;
     }
-    return !observer_queue_notices(structure, job->from, job->to);
+    return !observer_queue_notices(structure, job->from, job->to) &&
+           (!job->to || removed_reserve_move(&structure->store, job->from, job->to));
 }
 
 static bool find_spawn_table(row_job *job) {

@@ -224,9 +224,10 @@ bool rules_note_change(structure *structure, neap_entity entity, table *to) {
     bool is_lasting = settled != to;
     VECTOR_EACH (wrong, &rules->corrections) is_lasting |= !(*wrong)->transient;
     if (!is_lasting && !rules->corrections.count) return true;
-    return (is_lasting ? VECTOR_PUSH(memory, &rules->unsettled, entity)
-                       : VECTOR_PUSH(memory, &rules->unsettled_transient, entity)) ||
-           FAIL_MEMORY(&structure->store.error);
+    const bool listed = is_lasting ? VECTOR_PUSH(memory, &rules->unsettled, entity)
+                                   : VECTOR_PUSH(memory, &rules->unsettled_transient, entity);
+    return listed ? removed_unsettle(&structure->store, entity)
+                  : FAIL_MEMORY(&structure->store.error);
 }
 
 bool rules_go_by_entity(const structure *structure, const bundle *bundle) {
@@ -251,10 +252,13 @@ bool rules_table_is_final(const structure *structure, const table *table) {
 
 static bool settle(structure *structure, neap_entity entity) {
     place place = store_locate(&structure->store, entity);
-    if (!place.chunk) return true;
-    structure->flips.count = 0;
-    table *to = rules_final_for(structure, entity, place.chunk->table);
-    return to && move_entity(structure, entity, &place, to);
+    if (place.chunk) {
+        structure->flips.count = 0;
+        table *to = rules_final_for(structure, entity, place.chunk->table);
+        if (!to || !move_entity(structure, entity, &place, to)) return false;
+    }
+    if (structure->store.removed_sets.count) removed_settle(&structure->store, entity);
+    return true;
 }
 
 bool rules_settle(structure *structure) {

@@ -2,6 +2,7 @@
  * components, link them and queue events. */
 #pragma once
 
+#include "storage/removed.h"
 #include "structure/commands.h"
 #include "structure/events.h"
 #include "structure/observer_queue.h"

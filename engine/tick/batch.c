@@ -194,7 +194,7 @@ static bool can_take_turns(const struct system *system) {
     return system->body.takes_turns && !rows->sparse.count &&
            lie_in_chunks(&system->run.binding.columns) &&
            (!ordering_is_set(&rows->ordering) ||
-            (!rows->row_watch_count && rows->query->spans.count == 1));
+            (!selection_is_filtered(rows) && rows->query->spans.count == 1));
 }
 
 /* A level starts once as many rows are finished as come before it. Those are in batches that were
@@ -376,7 +376,7 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
     begin_batch(context, system, range);
     if (tile.first < run_failed_row(&system->run) && ready_kernel(context, system) &&
         begin_accumulating(context, tile.first, tile.first + count)) {
-        if (context->structure->store.watching) {
+        if (context->structure->store.watching || system->rows.removed_count) {
             walk walk = selection_walk(&system->rows, whole, tile.first, count);
             if (writes_watched(system)) walk.longest = WATCHED_SLICE;
             run_walk(context, system, &walk);

@@ -9,7 +9,8 @@ enum {
 bool gather_suits(const struct system *system) {
     const selection *rows = &system->rows;
     const bound_list *columns = &system->run.binding.columns;
-    if (system->body.interpreted || rows->row_watch_count || rows->spans != &rows->query->spans)
+    if (system->body.interpreted || selection_is_filtered(rows) ||
+        rows->spans != &rows->query->spans)
         return false;
     size_t width = 0;
     for (const bound *b = columns->items; b < columns->items + columns->count; b++) {

@@ -9,7 +9,7 @@
 /* Such an observer's runs are not counted, since the count goes into others' random numbers. */
 static bool follows_transient(const struct system *observer) {
     const query *query = observer->observed.query;
-    for (uint32_t i = 0; query->has_sparse && i < query->term_count; i++)
+    for (uint32_t i = 0; query->has_sparse && i < query_length(query); i++)
         if (query->terms[i] && query->terms[i]->transient) return true;
     return false;
 }

@@ -223,11 +223,17 @@ static bool publish(neap_world *world, struct system *system) {
     run_finish_reductions(run);
     /* What is accumulated goes on top of what the rows have written. */
     commit_cells(system);
-    accumulations_apply(world_store(world), &run->accumulations);
     note_resources(system);
+    return true;
+}
+
+/* For a run that went well, once its own writes are in place. It is not told of its own changes. */
+static void commit(neap_world *world, struct system *system) {
+    accumulations_apply(world_store(world), &system->run.accumulations);
+    for (uint32_t i = 0; i < system->rows.removed_count; i++)
+        removed_clear(&system->rows.removed[i]);
     for (uint32_t i = 0; i < system->rows.watch_count; i++)
         watch_catch_up(world_store(world), &system->rows.watches[i]);
-    return true;
 }
 
 /* A batch checks only its own spawns against the ids that are left. A run whose batches together
@@ -260,6 +266,7 @@ void runs_end(neap_world *world, struct system *system) {
         fail(world, system);
     run->commands.dropped = cut_short || run_failed_row(run) != NO_FAILURE;
     if (system->rows.cells.grid) end_cells(system);
+    if (!system->traits.plain && !run->commands.dropped) commit(world, system);
     if (!run->commands.dropped) system->state.finished = world->time.ticks_begun;
     if (atomic_load_explicit(&run->stop, memory_order_relaxed)) {
         atomic_store_explicit(&run->stop, false, memory_order_relaxed);

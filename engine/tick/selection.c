@@ -22,6 +22,9 @@ bool selection_list(structure *structure, selection *self, const bound_list *col
     store *store = &structure->store;
     query *query = self->query;
     if (!query_refresh(store, query)) return false;
+    if (self->removed_count &&
+        !removed_list_rows(store, self->removed, self->removed_count, &self->removed_rows))
+        return false;
     self->count = query->rows;
     self->spans = &self->ordered;
     if (self->hierarchy.components.count)
@@ -41,6 +44,8 @@ void selection_free(memory *memory, selection *self) {
     VECTOR_FREE(memory, &self->ordered);
     VECTOR_FREE(memory, &self->columns.arrays);
     VECTOR_FREE(memory, &self->columns.sizes);
+    VECTOR_FREE(memory, &self->removed_rows.starts);
+    VECTOR_FREE(memory, &self->removed_rows.words);
     hierarchy_free(memory, &self->hierarchy);
     cells_release(&self->cells);
     VECTOR_FREE(memory, &self->cells.order);

@@ -20,6 +20,8 @@ typedef struct selection {
     watch *watches; /* its change filters: those on components, then those on resources */
     uint32_t row_watch_count;
     uint32_t watch_count;
+    removed_set *removed; /* one for each component under `removed` */
+    uint32_t removed_count;
     schema_list sparse; /* the sparse components of its own rows that it reads, writes or watches */
     ordering ordering;
     hierarchy_order hierarchy;
@@ -29,6 +31,7 @@ typedef struct selection {
     uint32_t count;
     const span_list *spans; /* the query's own, or else `ordered` */
     span_list ordered;
+    removed_rows removed_rows;
     column_cache columns;
 } selection;
 
@@ -44,6 +47,18 @@ static inline bool selection_has_sparse(const selection *selection) {
     return selection->sparse.count || (selection->query && selection->query->has_sparse);
 }
 
+/* Whether change filters leave out some of its rows. */
+static inline bool selection_is_filtered(const selection *selection) {
+    return selection->row_watch_count || selection->removed_count;
+}
+
+/* NULL unless the component is under `removed`. */
+static inline removed_set *selection_removed(const selection *selection, const schema *schema) {
+    for (uint32_t i = 0; i < selection->removed_count; i++)
+        if (selection->removed[i].schema == schema) return &selection->removed[i];
+    return NULL;
+}
+
 /* A walk over `count` rows from number `first`, which is in the span `from`. */
 static inline walk selection_walk(const selection *selection, const span *from, uint32_t first,
                                   uint32_t count) {
@@ -53,6 +68,7 @@ static inline walk selection_walk(const selection *selection, const span *from, 
                   .longest = CHUNK_ROWS,
                   .watch_count = selection->row_watch_count,
                   .watches = selection->watches,
+                  .removed = selection->removed_count ? &selection->removed_rows : NULL,
                   .sparse = selection->sparse.count ? &selection->sparse : NULL};
 }
 

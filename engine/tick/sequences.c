@@ -18,7 +18,7 @@ static bool bind(store *store, const sequence_def *def, sequence *sequence) {
                                        def->kind == SEQUENCE_EVENTS ? KIND_EVENT : KIND_RELATION);
         return sequence->schema != NULL;
     }
-    sequence->query = query_by_names(store, def->with, def->without);
+    sequence->query = query_by_lists(store, def->with, def->without, def->any);
     return sequence->query && ordering_parse(store, def->name, &sequence->ordering);
 }
 

@@ -86,6 +86,10 @@ void system_inherit(struct system *replacement, struct system *old) {
          next && next < replacement->rows.watches + replacement->rows.watch_count; next++)
         for (uint32_t i = 0; i < old->rows.watch_count; i++)
             if (old->rows.watches[i].schema == next->schema) next->seen = old->rows.watches[i].seen;
+    for (uint32_t i = 0; i < old->rows.removed_count; i++) {
+        removed_set *next = selection_removed(&replacement->rows, old->rows.removed[i].schema);
+        if (next) SWAP(*next, old->rows.removed[i]);
+    }
     for (uint32_t i = 0; i < replacement->run.reader_count; i++) {
         reader *next = &replacement->run.readers[i];
         const reader *was = run_reader(&old->run, next->queue->schema);
@@ -109,6 +113,8 @@ void system_inherit(struct system *replacement, struct system *old) {
 
 void system_stop(structure *structure, struct system *system) {
     while (system->rows.watch_count) watch_stop(&system->rows.watches[--system->rows.watch_count]);
+    while (system->rows.removed_count)
+        removed_stop(&structure->store, &system->rows.removed[--system->rows.removed_count]);
     while (system->run.reader_count) reader_stop(&system->run.readers[--system->run.reader_count]);
     if (system->body.observes) observer_queue_stop(structure, &system->observed);
     inbox_stop(structure, &system->inbox);

@@ -92,6 +92,7 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
 static bool make_query(store *store, struct system *system) {
     schema_list with = {0};
     schema_list without = {0};
+    schema_list any = {0};
     bool listed = true;
     if (system->rows.cells.grid) return true;
     bool has_rows = system->body.observes || (system->body.scripted && !system->body.once);
@@ -104,12 +105,16 @@ static bool make_query(store *store, struct system *system) {
         if (term->schema->sparse &&
             term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL | USE_ADDED | USE_CHANGED))
             listed &= VECTOR_PUSH(&store->memory, &system->rows.sparse, term->schema);
-        if (term->uses & USES_MATCHING) listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
+        if (term->uses & USE_ANY) listed &= VECTOR_PUSH(&store->memory, &any, term->schema);
+        /* Under `removed` too, a component need not be there to be under `added` or `changed`. */
+        if (term->uses & USES_MATCHING && !(term->uses & USE_REMOVED))
+            listed &= VECTOR_PUSH(&store->memory, &with, term->schema);
         if (term->uses & USE_WITHOUT) listed &= VECTOR_PUSH(&store->memory, &without, term->schema);
     }
-    if (listed && has_rows) system->rows.query = query_find(store, &with, &without);
+    if (listed && has_rows) system->rows.query = query_find(store, &with, &without, &any);
     VECTOR_FREE(&store->memory, &with);
     VECTOR_FREE(&store->memory, &without);
+    VECTOR_FREE(&store->memory, &any);
     if (!listed) return FAIL_MEMORY(&store->error);
     if (!has_rows && system->def.order) return FAIL(&store->error, "it has no rows to order");
     return !has_rows || system->rows.query;
@@ -130,7 +135,7 @@ static void classify(struct system *system) {
         system->traits.emits |= (term->uses & USE_EMIT) != 0;
         system->traits.writes |= (term->uses & USES_WRITING) != 0;
         if (writes_resource || term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME |
-                                             USE_REDUCE | USE_ACCUMULATE))
+                                             USE_REDUCE | USE_ACCUMULATE | USE_REMOVED))
             system->traits.plain = false;
     }
     if (!selection_has_rows(&system->rows) && !system->traits.serial)
@@ -145,6 +150,21 @@ static bool start_watches(store *store, struct system *system, schema_kind kind)
         *next = (watch){term->schema, term->uses & USE_CHANGED ? CHANGED_COLUMN : ADDED_COLUMN, 0};
         if (!watch_start(store, next)) return false;
         system->rows.watch_count++;
+    }
+    return true;
+}
+
+static bool start_removed_sets(store *store, struct system *system) {
+    selection *rows = &system->rows;
+    VECTOR_EACH (term, &system->declaration.terms) {
+        if (!(term->uses & USE_REMOVED)) continue;
+        if (!rows->removed)
+            rows->removed =
+                arena_alloc(&system->arena, sizeof(removed_set) * system->declaration.terms.count);
+        if (!rows->removed) return FAIL_MEMORY(&store->error);
+        rows->removed[rows->removed_count].schema = term->schema;
+        if (!removed_start(store, &rows->removed[rows->removed_count])) return false;
+        rows->removed_count++;
     }
     return true;
 }
@@ -171,7 +191,8 @@ static bool start(structure *structure, struct system *system) {
     }
     if (!start_watches(store, system, KIND_COMPONENT)) return false;
     system->rows.row_watch_count = system->rows.watch_count;
-    if (!start_watches(store, system, KIND_RESOURCE)) return false;
+    if (!start_watches(store, system, KIND_RESOURCE) || !start_removed_sets(store, system))
+        return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (term->uses & USE_CONSUME &&
             !reader_start(structure, &run->readers[run->reader_count++], term->schema))

@@ -56,6 +56,8 @@ static bool add_given(store *store, struct system *system, const neap_system_def
         {def->lookup, USE_LOOKUP, KIND_COMPONENT | KIND_INDEX | KIND_RELATION | KIND_GRID},
         {def->edit, USE_EDIT, KIND_COMPONENT | KIND_INDEX | KIND_GRID},
         {def->up, USE_UP, KIND_COMPONENT},
+        {def->any, USE_ANY | USE_OPTIONAL, KIND_COMPONENT},
+        {def->removed, USE_REMOVED | USE_OPTIONAL, KIND_COMPONENT},
         {def->added, USE_ADDED, KIND_COMPONENT},
         {def->changed, USE_CHANGED, data},
         {def->emit, USE_EMIT, KIND_EVENT},
@@ -158,11 +160,17 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (uses & USE_WITHOUT && uses & USES_MATCHING)
         return FAIL(error, "%s is under both %s and without, so nothing can match; drop one", name,
                     use_name(uses & USES_MATCHING));
+    if (uses & USE_REMOVED && uses & (USE_READ | USE_WRITE | USE_WITH))
+        return FAIL(error,
+                    "%s is under both %s and removed, but a row that has lost it can't have it; "
+                    "leave it only under removed, or use an observer, whose exit reads its last "
+                    "values",
+                    name, use_name(uses & (USE_READ | USE_WRITE | USE_WITH)));
     if (uses & USE_OPTIONAL && uses & USE_WRITE)
         return FAIL(error,
-                    "%s is under both write and optional, but what is written must be there; "
+                    "%s is under both write and %s, but what is written must be there; "
                     "use a second system, or edit = { \"%s\" }",
-                    name, name);
+                    name, use_name(uses & (USE_OPTIONAL | USE_ANY)), name);
     if (uses & USE_LOOKUP && uses & USE_WRITE && !(uses & USE_EDIT) && !term->schema->grid)
         return FAIL(error,
                     "it looks up %s, which it also writes, so rows would see each other half "
@@ -172,7 +180,8 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (term->schema->shared && uses & (USE_WRITE | USE_EDIT))
         return FAIL(error, "%s is shared, so it can't be written in place; read it and use ctx:set",
                     name);
-    const unsigned of_rows = USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USE_UP;
+    const unsigned of_rows =
+        USES_MATCHING | USE_WITHOUT | USE_OPTIONAL | USES_OPTIONAL_TOO | USE_UP;
     if (system->declaration.handles && is_component && uses & of_rows)
         return FAIL(error,
                     "an `on` system has no rows, so %s can't be under %s; move it to lookup or "
@@ -193,9 +202,11 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (uses & USE_UP && (system->def.order || system->body.observes))
         return FAIL(error,
                     "`up` visits parents first, so it can't go with an order or an observer");
-    if (system->body.observes && uses & (USE_ADDED | USE_CHANGED | USE_CONSUME | USE_REDUCE))
-        return FAIL(error,
-                    "an observer can't have added, changed, consume or reduce; use a system");
+    if (system->body.observes &&
+        uses & (USE_ADDED | USE_CHANGED | USE_REMOVED | USE_CONSUME | USE_REDUCE))
+        return FAIL(
+            error,
+            "an observer can't have added, changed, removed, consume or reduce; use a system");
     return true;
 }
 

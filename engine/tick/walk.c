@@ -7,7 +7,9 @@ enum {
 
 /* The watch's stamps in the chunk, or NULL if none of them is new to it. */
 static const uint32_t *stamps_with_news(const watch *watch, const chunk *chunk) {
-    const uint32_t column = table_column(chunk->table, watch->schema) + (uint32_t)watch->column;
+    const uint32_t fields = chunk ? table_column(chunk->table, watch->schema) : 0;
+    if (!fields) return NULL; /* the component is under `removed` too */
+    const uint32_t column = fields + (uint32_t)watch->column;
     return chunk_latest(chunk, column) > watch->seen ? (uint32_t *)chunk->columns[column] : NULL;
 }
 
@@ -91,4 +93,22 @@ span walk_sparse(const walk *walk, span rows) {
             if (!has_news(walk, (place){rows.chunk, begin + i})) count = i;
     }
     return (span){rows.chunk, begin, count, rows.first + (begin - rows.begin)};
+}
+
+/* The other filters are asked only about the rows before the next that has lost something. */
+span walk_removed(walk *walk, span rows) {
+    const uint32_t end = rows.begin + rows.count;
+    if (walk->next_removed <= rows.first)
+        walk->next_removed = rows.first +
+                             removed_find_row(walk->removed, rows.chunk, rows.begin, end, true) -
+                             rows.begin;
+    const uint32_t gap = walk->next_removed - rows.first;
+    if (gap) {
+        if (gap < rows.count) rows.count = gap;
+        if (walk->watch_count) return (walk->sparse ? walk_sparse : walk_filter)(walk, rows);
+        return (span){rows.chunk, rows.begin + rows.count, 0, rows.first + rows.count};
+    }
+    rows.count = removed_find_row(walk->removed, rows.chunk, rows.begin, end, false) - rows.begin;
+    if (!walk->sparse) return rows;
+    return walk_sparse(&(struct walk){.longest = walk->longest, .sparse = walk->sparse}, rows);
 }

@@ -246,6 +246,7 @@ typedef struct sequence_def {
     sequence_kind kind;
     const char *name; /* of the event, relation or grid; for rows, their order or NULL */
     const char *const *with, *const *without; /* a query's components, each list ending with NULL */
+    const char *const *any;
 } sequence_def;
 
 /* A sequence as one run finds it. */

@@ -210,6 +210,11 @@ bool neap_world_has(const neap_world *world, neap_entity entity, const char *com
 neap_status neap_world_count(neap_world *world, const char *const *with, const char *const *without,
                              uint32_t *count);
 
+/* The same, of those that also have at least one of `any`. */
+neap_status neap_world_count_any(neap_world *world, const char *const *with,
+                                 const char *const *without, const char *const *any,
+                                 uint32_t *count);
+
 /* Runs a kernel once over its matches, on the calling thread, as a manual system would be run. */
 neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user);
 
@@ -228,6 +233,7 @@ typedef struct neap_index_def {
     const char *const *without;
     const char *source;
     const char *const *axes; /* two or three fields, in place of `space` */
+    const char *const *any;
 } neap_index_def;
 
 neap_status neap_world_index(neap_world *world, const neap_index_def *def);
@@ -375,6 +381,8 @@ typedef struct neap_system_def {
     const neap_column *accumulate; /* as `reduce` */
     const char *const *when_all;   /* conditions that must all hold, as well as `when` */
     const char *on; /* an event: it is called for each, and reads that with neap_event */
+    const char *const *any;
+    const char *const *removed;
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);

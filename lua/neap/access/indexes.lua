@@ -14,6 +14,7 @@ local indexes = {}
 
 local KEYS =
   { key = true, sorted = "boolean", space = true, cell = "number", wrap = "table", with = "table", without = "table" }
+KEYS.any = "table"
 local MOST_PARTS = 8
 local low_key, high_key = ffi.new("double[?]", MOST_PARTS), ffi.new("double[?]", MOST_PARTS)
 
@@ -67,6 +68,7 @@ function indexes.declare(state, name, spec)
     wrap = spec.wrap and read_wrap(spec.wrap, who),
     with = native.list("const char *", errors.names(spec.with or {}, who .. ": with")),
     without = native.list("const char *", errors.names(spec.without or {}, who .. ": without")),
+    any = native.list("const char *", errors.names(spec.any or {}, who .. ": any")),
     source = errors.where(),
   })
   errors.check(state, C.neap_world_index(state.handle, def))

@@ -13,8 +13,8 @@ local C = native.C
 
 local queries = {}
 
-local LISTS = { "read", "write", "with", "without", "optional" }
-local COUNT_KEYS = { read = "table", write = "table", with = "table", without = "table" }
+local LISTS = { "read", "write", "with", "without", "optional", "any" }
+local COUNT_KEYS = { read = "table", write = "table", with = "table", without = "table", any = "table" }
 local EACH_KEYS = tables.shallow(COUNT_KEYS)
 EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
 
@@ -51,9 +51,11 @@ local function check_order(state, system, spec)
 end
 
 local function check_optional(spec)
-  for _, name in ipairs(spec.optional or {}) do
-    for _, written in ipairs(spec.write or {}) do
-      if name == written then errors.fail("%s is under both write and optional; use a second loop", name) end
+  for _, key in ipairs { "optional", "any" } do
+    for _, name in ipairs(spec[key] or {}) do
+      for _, written in ipairs(spec.write or {}) do
+        if name == written then errors.fail("%s is under both write and %s; use a second loop", name, key) end
+      end
     end
   end
 end
@@ -96,7 +98,8 @@ local function find(state, spec, key)
   local query = state.queries[key]
   if query then return query end
   local without = native.list("const char *", spec.without or {})
-  query = C.neap_bridge_query(state.bridge, native.list("const char *", queries.required(spec)), without)
+  local any = native.list("const char *", spec.any or {})
+  query = C.neap_bridge_query(state.bridge, native.list("const char *", queries.required(spec)), without, any)
   if query == nil then errors.native(state) end
   state.queries[key] = query
   return query

@@ -55,6 +55,8 @@ local function cell_terms(state, spec)
   return terms
 end
 
+local MAY_BE_ABSENT = { optional = true, any = true, removed = true }
+
 ---The terms of a system or a query: its components, or its grids with the one that it is over first.
 ---@param state neap.State
 ---@param spec table
@@ -62,12 +64,12 @@ end
 function rules.terms(state, spec)
   if spec.over then return cell_terms(state, spec) end
   local terms, named = {}, {}
-  for _, key in ipairs { "write", "read", "added", "changed", "optional" } do
+  for _, key in ipairs { "write", "read", "removed", "added", "changed", "optional", "any" } do
     for _, name in ipairs(spec[key] or {}) do
       local schema = state.schemas[name]
       if schema.kind == "component" and not named[name] then
         named[name] = true
-        terms[#terms + 1] = { schema = schema, writes = key == "write", optional = key == "optional" }
+        terms[#terms + 1] = { schema = schema, writes = key == "write", optional = MAY_BE_ABSENT[key] or false }
       end
     end
   end

@@ -6,8 +6,7 @@ local C = native.C
 
 local specs = {}
 
-local NAME_LISTS =
-  { "read", "write", "with", "without", "optional", "lookup", "edit", "added", "changed", "emit", "consume", "up" }
+local NAME_LISTS = "read write with without optional any lookup edit added changed removed emit consume up"
 local TEXTS = { "name", "kernel", "phase", "order", "thread", "over", "on" }
 local REDUCTIONS = { sum = C.NEAP_SUM, min = C.NEAP_MIN, max = C.NEAP_MAX }
 
@@ -27,7 +26,7 @@ local SYSTEM_KEYS = {
   accumulate = "table",
   compile = "boolean",
 }
-for _, key in ipairs(NAME_LISTS) do
+for key in NAME_LISTS:gmatch "%S+" do
   SYSTEM_KEYS[key] = "table"
 end
 for _, key in ipairs(TEXTS) do
@@ -36,7 +35,7 @@ end
 
 local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true, thread = "string" }
 OBSERVER_KEYS.compile, OBSERVER_KEYS.accumulate = "boolean", "table"
-for _, key in ipairs { "read", "write", "with", "without", "optional", "lookup", "edit", "emit" } do
+for _, key in ipairs { "read", "write", "with", "without", "optional", "any", "lookup", "edit", "emit" } do
   OBSERVER_KEYS[key] = "table"
 end
 
@@ -173,7 +172,7 @@ function specs.with_def(declared, declare)
   for _, key in ipairs(TEXTS) do
     members[key] = spec[key] and errors.name(spec[key], who .. ": " .. key)
   end
-  for _, key in ipairs(NAME_LISTS) do
+  for key in NAME_LISTS:gmatch "%S+" do
     if spec[key] then list(key, "const char *", errors.names(spec[key], who .. ": " .. key)) end
   end
   for _, key in ipairs { "before", "after" } do

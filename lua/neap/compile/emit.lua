@@ -104,7 +104,8 @@ local function write_sequences(program, add)
   add '__attribute__((visibility("default"))) const sequence_def neap_sequences[] = {'
   for _, sequence in ipairs(program.sequences) do
     local name = sequence.name and operations.literal(sequence.name) or "NULL"
-    add("{SEQUENCE_%s, %s, %s, %s},", sequence.kind, name, names(sequence.with), names(sequence.without))
+    local with, without, any = names(sequence.with), names(sequence.without), names(sequence.any)
+    add("{SEQUENCE_%s, %s, %s, %s, %s},", sequence.kind, name, with, without, any)
   end
   add "{0}};"
 end

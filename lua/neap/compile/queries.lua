@@ -98,6 +98,7 @@ end
 
 local function sequence_of(checker, kind, key, query)
   local sequence = { kind = kind, name = query.order, with = runtime.required(query), without = query.without }
+  sequence.any = query.any
   return sequences.number(checker, kind .. " " .. key, sequence)
 end
 

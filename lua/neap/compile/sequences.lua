@@ -16,6 +16,7 @@ local values = require "neap.data.values"
 ---@field name string?
 ---@field with string[]?
 ---@field without string[]?
+---@field any string[]?
 ---@field number integer? from 0
 
 local sequences = { METHODS = {} }

@@ -38,7 +38,7 @@ function named_threads.check(state, declared)
   end
   if spec.edit then refuse(declared, "`edit` is for the main thread's Lua; use lookup and commands, or a kernel") end
   if spec.phase == "manual" then refuse(declared, "a manual run's input and result belong to the main Lua state") end
-  for _, key in ipairs { "read", "write", "optional", "lookup" } do
+  for _, key in ipairs { "read", "write", "optional", "any", "removed", "lookup" } do
     for _, name in ipairs(spec[key] or {}) do
       check_fields(declared, state.schemas[name], key == "write")
     end

@@ -30,6 +30,7 @@ local CLASSES = [[
 ---@field with $ComponentName[]?
 ---@field without $ComponentName[]?
 ---@field optional $ComponentName[]?
+---@field any $ComponentName[]?
 ---@field order $IndexName|"shuffle"|nil
 
 ---@class $Access: $Query
@@ -48,6 +49,7 @@ local CLASSES = [[
 
 ---@class $Scheduled: $Access
 ---@field added $ComponentName[]?
+---@field removed $ComponentName[]?
 ---@field changed ($ComponentName|$ResourceName)[]?
 ---@field consume $EventName[]?
 ---@field reduce table<string, "sum"|"min"|"max">?
