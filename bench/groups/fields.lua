@@ -1,5 +1,5 @@
 -- Nested fields and lists in Lua bodies that are not compiled, on one thread, beside flat fields and plain tables.
-local COUNT, LENGTH = 1e5, 8
+local COUNT, LENGTH = 1e4, 8
 
 local function world_of(bench, fields, values, body)
   local world = bench.world()

@@ -11,6 +11,7 @@ local lists = require "neap.access.lists"
 local objects = require "neap.data.objects"
 local tables = require "neap.base.tables"
 local values = require "neap.data.values"
+local whole_groups = require "neap.data.whole_groups"
 local C = require("neap.base.native").C
 
 ---Fragments of Lua source that say where one kind of view finds its data. They can use `self`, `state`, the locals of
@@ -146,7 +147,8 @@ set = function(self, key, value) %s
 %s values.refuse_field(%s, key) end },
 ]]
 
----The source of a group's accessor. That of each array, list or group within it goes in `sources`, at its place in `parts`.
+---The source of a group's accessor. That of each array, list or group within it goes in `sources`, at its place
+---in `parts`.
 local function group_source(site, group, row, parts, sources)
   local gets, sets, label = {}, {}, parts[1] and ("parts[%d]"):format(#parts) or "schema"
   for i, member in ipairs(group.members) do
@@ -154,6 +156,7 @@ local function group_source(site, group, row, parts, sources)
     if member.members or member.is_array or member.is_list then
       local number = #parts + 1
       parts[number] = member
+      ---@type function
       local source = member.is_list and list_source or member.members and group_source or array_source
       sources[number] = source(site, member, row, parts, sources)
       get = "return " .. site.array(number)
@@ -208,6 +211,7 @@ end
 ---@param view any
 ---@param given any
 function accessors.assign(state, group, view, given)
+  if whole_groups.writer(group, values.encode)(state, given, view) then return end
   local noted, depth = { state = state, count = 0 }, group.keys and #group.keys or 0
   values.each_given(group, given, note, noted)
   for at = 1, noted.count, 2 do

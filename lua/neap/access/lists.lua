@@ -1,5 +1,5 @@
--- The views of list fields, which act as Lua's own lists do, but can have no holes. Every change is made whole or not at
--- all. An element is copied as it is stored.
+-- The views of list fields, which act as Lua's own lists do, but can have no holes. Every change is made whole or not
+-- at all. An element is copied as it is stored.
 local errors = require "neap.base.errors"
 local list_records = require "neap.access.list_records"
 local values = require "neap.data.values"
@@ -192,7 +192,7 @@ local function add_wholes(state, part, list)
   function part.assign(view, given)
     local count = part.length(view)
     part.check_write(view)
-    local source = values.alike_list(list, given)
+    local source = values.alike_list(list, given) --[[@as any]]
     if source then source.check(given) end
     if source and source.places[1](given) == part.places[1](view) then return end
     local gone = count > 0 and part.is_followed() and part.copy(view)

@@ -204,7 +204,7 @@ function order.next(map, after)
   if type(map) ~= "table" then
     local keys, count = handles.keys(map)
     if not keys then return next(map, after) end
-    local walk = { view = map, keys = keys, count = count, at = type(after) == "number" and after or 0 }
+    local walk = { view = map, keys = keys, count = count, at = type(after) == "number" and math.max(after, 0) or 0 }
     while after ~= nil and keys[walk.at] ~= after and walk.at < count do
       walk.at = walk.at + 1
     end

@@ -66,7 +66,7 @@ local function step(parent, group)
 end
 
 local function new_field(state, node, name)
-  local member = node.group.keyed[name] or values.refuse_field(node.group, name)
+  local member = node.group.keyed[name] or values.refuse_field(node.group, name) --[[@as any]]
   local made = node
   for _, field in ipairs(member.columns or {}) do
     made = child(made, node.schema, field)
@@ -114,7 +114,7 @@ local put_table = unrolled_pairs.make(put_field)
 function put_members(state, node, given)
   given = tables.thaw(given)
   if type(given) == "table" then return (put_table(state, node, given)) end
-  local source = handles.schema_of(given)
+  local source = handles.schema_of(given) --[[@as any]]
   if not source then (node.is_step and values.refuse_group or bundles.refuse_fields)(node.group, given) end
   for _, member in ipairs(source.members) do
     node = put_field(state, node, member.key, given[member.key])

@@ -117,7 +117,7 @@ local function long_form(spec) return type(spec) == "table" and tables.shallow(s
 
 local function add_field(walk, above, key, spec)
   local path = walk.owner .. "." .. above.prefix .. key
-  if spec[1] == "list" then check_list(path, above, spec) end
+  if spec[1] == "list" or type(spec[1]) == "table" then check_list(path, above, spec) end
   if spec[1] == "list" and is_group(spec.of) then return add_group(walk, above, key, spec.of, spec) end
   if above.list then
     spec = { "list", of = spec, was = spec.was, records = above.list.records, default = above.list.default }

@@ -6,6 +6,7 @@ local groups = require "neap.data.groups"
 local handles = require "neap.data.handles"
 local objects = require "neap.data.objects"
 local tables = require "neap.base.tables"
+local whole_groups = require "neap.data.whole_groups"
 local C = require("neap.base.native").C
 
 local values = {}
@@ -159,7 +160,7 @@ local function gather(group, given, visit, context)
   local keys = left > 0 and tables.sorted_keys(source and source.keyed or given)
   for i = 1, #(keys or group.members) do
     local key = keys and keys[i] or not keys and group.members[i].key
-    local member = group.keyed[key] or values.refuse_field(group, key)
+    local member = group.keyed[key] or values.refuse_field(group, key) --[[@as any]]
     local is_given = rawget(source and source.keyed or given, key) ~= nil
     if is_given and member.members and not member.is_list then
       gather(member, given[key], visit, context)
@@ -169,13 +170,14 @@ local function gather(group, given, visit, context)
   end
 end
 
----Calls `visit(field, value, context)` for each field and list that a table or a view of a group gives, in the order of their
----keys. Raises at a key that the group lacks.
----@type fun(group: neap.Schema|neap.Group, given: any, visit: fun(field: neap.Field, value: any, context: any), context: any)
+---Calls `visit(field, value, context)` for each field and list that a table or a view of a group gives, in the order
+---of their keys. Raises at a key that the group lacks.
+---@type fun(group: neap.Schema|neap.Group, given: any, visit: function, context: any)
 values.each_given = gather
 
 -- ---- Lists ----
--- A list is a field or a group with `is_list`. Its numbers lie column by column: all those of its first field, and so on.
+-- A list is a field or a group with `is_list`. Its numbers lie column by column: all those of its first field,
+-- and so on.
 
 local SCRATCH_SIZE = 4096
 local scratch = ffi.new("double[?]", SCRATCH_SIZE)
@@ -207,15 +209,16 @@ function values.each_column(list, item, visit, context)
     end
     return visit(list, item, context)
   end
-  local source = type(item) ~= "table" and handles.find(item)
-  if source and source.note_copy then source.note_copy() end
-  if not source and type(tables.thaw(item)) ~= "table" then
+  if not handles.find(item) and type(tables.thaw(item)) ~= "table" then
     errors.fail("%s takes records, each a table of its fields, not %s", list.path, errors.show(item))
   end
   gather(list, item, visit, context)
 end
 
 local function put_item(state, list, item, numbers, at, stride)
+  local source = type(item) == "cdata" and handles.find(item)
+  if source and source.note_copy then source.note_copy() end
+  if list.members and whole_groups.encoder(list, values.encode)(state, item, numbers, at, stride) then return end
   for i = 1, list.members and #list.columns or 0 do
     numbers[at + (i - 1) * stride] = values.initial(state, list.columns[i].element)
   end

@@ -57,6 +57,7 @@ describe("a list field", function()
     for message, items in pairs {
       ['C.items needs the type of its elements, as in { "list", of = "f32" }'] = "list",
       ["needs the type of its elements"] = { "list", "f32" },
+      ['{ "list", of = { x = "f32" } }'] = { { x = "f32" } },
       ["can't hold an object"] = { "list", of = "object" },
       ["can't hold a list"] = { "list", of = { "list", of = "u8" } },
       ["C.items.more is a list within a list"] = { "list", of = { more = { "list", of = "u8" } } },
@@ -207,6 +208,20 @@ describe("a list field", function()
     assert.same({ step(2), step(3, 9, "third"), step(4), step(1, 5) }, unit.trip.path)
   end)
 
+  it("lets a record's view be kept through 3,800 changes, and then refuses it", function()
+    after({ trip = { path = { step(1), step(2) } } }, function(e)
+      local path = e.Unit.trip.path
+      local used, unused = path[1], path[1]
+      for _ = 1, 2 do
+        for _ = 1, 3800 do
+          path[2] = path[2]
+        end
+        assert.equal(1, used.x)
+      end
+      support.fails(function() return unused.x end, "was kept through too many changes")
+    end)
+  end)
+
   it("keeps a body pure, unless it may reach captured data through a copy", function()
     local function prove(body)
       local world = support.world():use(declare)
@@ -247,6 +262,17 @@ describe("a list field", function()
     assert.same({ items = {}, friends = {}, numbers = { 1, 2 }, trip = { path = path } }, world:get(1, "Unit"))
   end)
 
+  it("stays good in a view that is kept through a hot reload", function()
+    local world = support.world():use(declare)
+    local trip = world.res.Game.trip
+    local path = trip.path
+    path[1] = { x = 1 }
+    world:reload(declare)
+    world:use(function() table.insert(path, path[1]) end)
+    trip.path[2].x = #path
+    assert.same({ 1, 2 }, { world.res.Game.trip.path[1].x, world.res.Game.trip.path[2].x })
+  end)
+
   it("is read by a migration, also once it is carried", function()
     local path, given = support.folder() .. "/a.neap", { numbers = { 4 }, trip = { path = { step(1, 2, "n") } } }
     local _, first = after(given, function() end)
@@ -270,7 +296,8 @@ describe("a list field", function()
     support.write(
       folder .. "/game.lua",
       [[return function(world)
-        world:component("U", { items = { "list", of = { "enum", "a", "b" } }, at = { path = { "list", of = { x = "f32", y = "u8" } } } })
+        local path = { "list", of = { x = "f32", y = "u8" } }
+        world:component("U", { items = { "list", of = { "enum", "a", "b" } }, at = { path = path } })
         world:setup(function() world:spawn { U = { at = { path = { { x = 0.1 } } } } } end)
         world:system { name = "grow", write = { "U" }, each = function(e) table.insert(e.U.at.path, { y = 2 }) end }
       end]]

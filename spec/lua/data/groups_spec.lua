@@ -80,7 +80,8 @@ describe("nested fields", function()
     support.fails(function() world:index("bad", { key = "Unit.bag" }) end, "such as Unit.bag.count")
     local id = world:spawn { Unit = { home = { x = 3, y = 4 }, bag = { of = "bread" } }, Body = { speed = { x = 60 } } }
     world:pack "motion"
-    world:system { name = "move", kernel = "motion.integrate", bind = { Position = "Body.at", Velocity = "Body.speed" } }
+    local bind = { Position = "Body.at", ["Velocity.x"] = "Body.speed.x", ["Velocity.y"] = "Body.speed.y" }
+    world:system { name = "move", kernel = "motion.integrate", bind = bind }
     world:system {
       name = "best",
       read = { "Unit" },
