@@ -23,7 +23,9 @@ local Record = handles.Record
 
 ---What this Lua state has done to the lists of one field.
 ---@class neap.ListLog
----@field [integer] neap.ListEdit
+---@field [integer] any a neap.ListEdit, or false
+---@field noted_era integer? that of the last edit
+---@field cleared integer how many came before that era
 ---@field count integer of edits
 ---@field era integer the last in which a view was made
 ---@field copied integer the edit before which a view was last stored
@@ -36,13 +38,20 @@ local RING = 4096
 ---@param list neap.Group
 ---@return neap.ListLog
 function list_records.log(list)
-  list.log = list.log or { count = 0, era = -1, copied = 0, written = -1 }
+  list.log = list.log or { count = 0, cleared = 0, era = -1, copied = 0, written = -1 }
   return list.log
 end
 
 ---@param log neap.ListLog
 ---@param edit neap.ListEdit
 function list_records.note(log, edit)
+  if log.noted_era ~= log.era then
+    -- No view is left that needs the earlier edits, whose copies may be large.
+    for number = math.max(log.cleared, log.count - RING) + 1, log.count do
+      log[number % RING + 1] = false
+    end
+    log.noted_era, log.cleared = log.era, log.count
+  end
   log.count = log.count + 1
   log[log.count % RING + 1] = edit
 end

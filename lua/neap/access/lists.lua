@@ -189,13 +189,34 @@ local function add_elements(state, part, list)
 end
 
 local function add_wholes(state, part, list)
+  local on_demand = {}
+
+  function on_demand.__index(kept, index)
+    local numbers = {}
+    for i, field in ipairs(list.columns) do
+      numbers[i] = C.neap_bridge_list_get(state.bridge, field.owner.id, field.index, kept.held[i], index - 1)
+    end
+    kept[index] = values.decode_item(state, list, numbers, 1, 1)
+    return kept[index]
+  end
+
+  ---A copy of a list of records. No list is collected during a run, so then its handles do.
+  local function keep(view)
+    if not state.running then return part.copy(view) end
+    local held = {}
+    for i = 1, #list.columns do
+      held[i] = C.neap_bridge_list_copy(state.bridge, part.handle(view, i))
+    end
+    return setmetatable({ held = held }, on_demand)
+  end
+
   function part.assign(view, given)
     local count = part.length(view)
     part.check_write(view)
     local source = values.alike_list(list, given) --[[@as any]]
     if source then source.check(given) end
     if source and source.places[1](given) == part.places[1](view) then return end
-    local gone = count > 0 and part.is_followed() and part.copy(view)
+    local gone = count > 0 and part.is_followed() and keep(view)
     for i = 1, source and #list.columns or 0 do
       part.places[i](view)[0] = C.neap_bridge_list_copy(state.bridge, source.handle(given, i))
     end

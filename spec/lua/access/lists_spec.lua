@@ -208,17 +208,17 @@ describe("a list field", function()
     assert.same({ step(2), step(3, 9, "third"), step(4), step(1, 5) }, unit.trip.path)
   end)
 
-  it("lets a record's view be kept through 3,800 changes, and then refuses it", function()
+  it("lets a record's view be kept through 4,096 changes, and then refuses it", function()
     after({ trip = { path = { step(1), step(2) } } }, function(e)
       local path = e.Unit.trip.path
       local used, unused = path[1], path[1]
       for _ = 1, 2 do
-        for _ = 1, 3800 do
+        for _ = 1, 4096 do
           path[2] = path[2]
         end
         assert.equal(1, used.x)
       end
-      support.fails(function() return unused.x end, "was kept through too many changes")
+      support.fails(function() return unused.x end, "was kept through over 4096 changes")
     end)
   end)
 
