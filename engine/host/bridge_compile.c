@@ -135,15 +135,34 @@ static contribution *flush(const neap_batch *batch, uint32_t number) {
     return end_call(context, flushed) ? log->staged : NULL;
 }
 
+static void *splice(const neap_batch *batch, const list_kind *kind, neap_list *place,
+                    list_edit edit) {
+    context *context = host_context(batch);
+    store *store = &context->structure->store;
+    guard_enter_engine(&context->guard);
+    void *items = list_splice(&store->memory, &store->lists, kind, place, edit, &context->error);
+    end_call(context, items != NULL);
+    return items;
+}
+
 #define IN_LANES(name) .name = elementary_##name##_lanes
-static const compiled_calls calls = {thread,         is_exit,
-                                     board_of,       first,
-                                     edit,           touch,
-                                     more,           partial,
-                                     count,          order,
-                                     relation_find,  degree,
-                                     print,          .accumulator = accumulator_of,
-                                     .flush = flush, ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+static const compiled_calls calls = {thread,
+                                     is_exit,
+                                     board_of,
+                                     first,
+                                     edit,
+                                     touch,
+                                     more,
+                                     partial,
+                                     count,
+                                     order,
+                                     relation_find,
+                                     degree,
+                                     print,
+                                     .accumulator = accumulator_of,
+                                     .flush = flush,
+                                     .splice = splice,
+                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */
 
@@ -268,6 +287,7 @@ static void describe_run(neap_world *world, struct system *system) {
     store *store = world_store(world);
     compiled_run *run = &system->run.compiled;
     run->calls = &calls;
+    run->lists = &store->lists.table;
     run->slots = store->entities.slots.items;
     run->slot_count = store->entities.slots.count;
     run->placeholders = bound_placeholders(&system->run.commands);

@@ -21,9 +21,10 @@ void read_lists(loader *loader) {
     for (size_t left = take_count(loader); left && !loader->failed; left--) {
         const uint64_t head = take_number(loader);
         saved_list list = {.count = (uint32_t)head, .type = (neap_type)(head >> 32 & 0xff)};
-        if (!loader_expect(
-                loader, !(head >> 40) && type_is_element(list.type) && list.count - 1 < LIST_LIMIT,
-                "a list makes no sense"))
+        if (!loader_expect(loader,
+                           !(head >> 40) && type_is_element(list.type) &&
+                               list.count - 1 < NEAP_LIST_LIMIT,
+                           "a list makes no sense"))
             return;
         list.items = take_array(loader, list.count, type_size(list.type));
         loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->lists, list));

@@ -176,7 +176,7 @@ static bool make_room(memory *memory, list_pool *lists, list *list, uint32_t fir
         set_bounds(list, 0, capacity - skipped);
         if (count <= capacity - skipped) return true;
     }
-    const uint32_t twice = list->count < LIST_LIMIT / 2 ? list->count * 2 : LIST_LIMIT;
+    const uint32_t twice = list->count < NEAP_LIST_LIMIT / 2 ? list->count * 2 : NEAP_LIST_LIMIT;
     return move_to_buffer(memory, lists, list,
                           count > list->count && count < twice ? twice : count);
 }
@@ -203,9 +203,9 @@ bool list_prepare(memory *memory, list_pool *lists, const list_kind *kind, neap_
     const uint32_t count = now->count;
     edit = clip(edit, count);
     const uint64_t after = count_after(edit, count);
-    if (after > LIST_LIMIT)
+    if (after > NEAP_LIST_LIMIT)
         return FAIL_LIMIT(error, "%s would have over %d elements, which no list can; split it",
-                          kind->name, LIST_LIMIT);
+                          kind->name, NEAP_LIST_LIMIT);
     if (!after || !(edit.removed || edit.added)) return true;
     critical_section_enter();
     if (list_guarded(now) == LIST_FROZEN) {

@@ -18,10 +18,6 @@
 
 #include <neap/compiled.h>
 
-enum {
-    LIST_LIMIT = 1 << 26 /* elements */
-};
-
 typedef struct list_pool {
     list_pages table;
     void *blocks[LIST_PAGES]; /* that the pages lie in */

@@ -345,6 +345,9 @@ typedef struct compiled_calls {
     void (*sin)(double *), (*cos)(double *), (*tan)(double *), (*exp)(double *);
     void (*log)(double *), (*log2)(double *), (*log10)(double *);
     void (*atan2)(double *, const double *), (*pow)(double *, const double *);
+    /* As list_splice. NULL if it has failed the run. */
+    void *(*splice)(const neap_batch *batch, const list_kind *kind, neap_list *place,
+                    list_edit edit);
 } compiled_calls;
 
 /* The ids that a spawn may have returned. With these a body refuses another run's placeholder
@@ -372,4 +375,5 @@ typedef struct compiled_run {
     bool is_watching;        /* some system looks for changes, so edits must be marked */
     bool is_followed;        /* a live index may hold an entity that this run writes */
     const uint8_t *event;    /* the record that an `on` system is called for */
+    const list_pages *lists;
 } compiled_run;

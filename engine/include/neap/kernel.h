@@ -27,6 +27,10 @@ typedef uint32_t neap_string;
 /* A list of any length; 0 is the empty one. See neap_list_items. */
 typedef uint32_t neap_list;
 
+enum {
+    NEAP_LIST_LIMIT = 1 << 26 /* elements */
+};
+
 typedef enum neap_type {
     NEAP_TAG = 0, /* no data: the name is a whole component, event, relation or index */
     NEAP_F32 = 1,

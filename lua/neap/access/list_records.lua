@@ -28,7 +28,7 @@ local Record = handles.Record
 ---@field cleared integer how many came before that era
 ---@field count integer of edits
 ---@field era integer the last in which a view was made
----@field copied integer the edit before which a view was last stored
+---@field copied integer how often a view has been stored
 ---@field written integer the edit after which a member was last written
 
 local list_records = {}
@@ -56,13 +56,22 @@ function list_records.note(log, edit)
   log[log.count % RING + 1] = edit
 end
 
-local function refuse(list, what) errors.fail("this record of %s %s", list.path, what) end
+local PROBLEMS = {
+  old = ("was kept through over %d changes to such lists; copy its values instead"):format(RING),
+  kept = "was kept past its row, loop or tick; copy its values instead",
+  replaced = "has been replaced, so a write to it would be lost; index the list again",
+  changed = "has been replaced, and its copy may have changed since; index the list again",
+}
+
+---@param list neap.Member
+---@param problem "old"|"kept"|"replaced"|"changed"
+function list_records.refuse(list, problem) errors.fail("this record of %s %s", list.path, PROBLEMS[problem]) end
+
+local refuse = list_records.refuse
 
 ---Brings a view's index up to date. If its record has left the list, gives the edit by which it did.
 local function catch_up(list, log, view)
-  if log.count - view["(edits)"] > RING then
-    refuse(list, ("was kept through over %d changes to such lists; copy its values instead"):format(RING))
-  end
+  if log.count - view["(edits)"] > RING then refuse(list, "old") end
   for number = view["(edits)"] + 1, log.count do
     local edit, index = log[number % RING + 1], view["(index)"]
     if edit.place == view["(place)"] and index >= edit.at then
@@ -76,9 +85,9 @@ end
 ---The table that stands for a record that has left its list, or for a group within it.
 local function copy_of(list, log, group, view, edit, writes)
   if edit.added > 0 and writes then
-    refuse(list, "has been replaced, so a write to it would be lost; index the list again")
+    refuse(list, "replaced")
   elseif edit.added > 0 and log.copied > view["(born)"] and log.written > view["(edits)"] then
-    refuse(list, "has been replaced, and its copy may have changed since; index the list again")
+    refuse(list, "changed")
   end
   local copy = edit.gone[view["(index)"] - edit.at + 1]
   for depth = #list.keys + 1, #group.keys do
@@ -113,7 +122,7 @@ local function make(state, part, list, group)
       or part.moves and view["(serial)"] ~= state.serial
       or places[1](view) ~= view["(place)"]
     then
-      refuse(list, "was kept past its row, loop or tick; copy its values instead")
+      refuse(list, "kept")
     end
     if view["(edits)"] ~= log.count then return (catch_up(list, log, view)) end
   end
@@ -133,7 +142,7 @@ local function make(state, part, list, group)
     if not edit then part.check_write(view) end
     local number = values.encode(state, member.element, value)
     if edit then
-      copy_of(list, log, group, view, edit, true)[key] = value
+      copy_of(list, log, group, view, edit, true)[key] = values.decode(state, member.element, number)
       return
     end
     local place = places[member.column](view)
@@ -152,7 +161,7 @@ local function make(state, part, list, group)
       and view["(index)"] == other["(index)"]
   end
 
-  function record.note_copy() log.copied = log.count + 1 end
+  function record.note_copy() log.copied = log.copied + 1 end
 
   record.locate = locate
   return handles.register(record)
@@ -171,7 +180,7 @@ function list_records.viewer(state, part, list)
       columns, row, serial, id = view["(columns)"], view["(row)"], view["(serial)"], view["(id)"]
     end
     log.era = state.era
-    return (Record(columns, row, record.kind, serial, id, first(view), index, state.era, log.count, log.count))
+    return (Record(columns, row, record.kind, serial, id, first(view), index, state.era, log.count, log.copied))
   end
 end
 

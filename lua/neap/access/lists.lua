@@ -42,6 +42,9 @@ function lists.refuse_hole(list, index)
   )
 end
 
+---@param list neap.Member
+function lists.refuse_sort(list) errors.fail("%s changed its length while it was being sorted", list.path) end
+
 local function is_within(index, count) return index >= 1 and index <= count and index == floor(index) end
 
 ---Adds the functions that read a list and change its length.
@@ -235,7 +238,7 @@ local function add_wholes(state, part, list)
       was[items[i]] = i
     end
     table.sort(items, precedes)
-    if part.length(view) ~= #items then errors.fail("%s changed its length while it was being sorted", list.path) end
+    if part.length(view) ~= #items then lists.refuse_sort(list) end
     local numbers, count = values.encode_list(state, list, items)
     part.splice(view, 1, ALL, count, numbers)
     for i = 1, list.members and count or 0 do

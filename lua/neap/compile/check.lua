@@ -9,6 +9,7 @@ local flow = require "neap.compile.flow"
 local grids = require "neap.compile.grids"
 local heap = require "neap.compile.heap"
 local instructions = require "neap.compile.instructions"
+local list_records = require "neap.compile.list_records"
 local methods = require "neap.compile.methods"
 local operations = require "neap.compile.operations"
 local sequences = require "neap.compile.sequences"
@@ -140,6 +141,7 @@ return function(system, spec)
     end
     if not (checker.obstacles[1] and checker.memory.inexact) then break end
   end
+  if not checker.obstacles[1] then list_records.finish(checker) end
   if not checker.obstacles[1] then heap.finish(checker) end
   return checker
 end

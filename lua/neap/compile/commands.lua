@@ -110,6 +110,17 @@ local function parts_of(checker, schema, given)
   return appended(parts, unpack(members_of(checker, schema, schema, given)))
 end
 
+---The items with one for each column of a list.
+local function flattened(items)
+  local flat = {}
+  for _, item in ipairs(items) do
+    for _, field in ipairs(item.field and item.field.columns or { false }) do
+      flat[#flat + 1] = field and { schema = item.schema, field = field } or item
+    end
+  end
+  return flat
+end
+
 local function send(checker, command, items)
   ---@type neap.Operation
   local operation = { op = command.op, bundle = #checker.bundles, items = items, command.id or 0, command.target or 0 }
@@ -118,6 +129,8 @@ local function send(checker, command, items)
       operation[#operation + 1] = number
     end
   end
+  items = flattened(items)
+  operation.items = items
   for i = 2, 1, -1 do
     fields.check_placeholder(checker, operation[i])
     operation[i] = operation[i] == 0 and 0 or checker:entity(operation[i])
@@ -137,7 +150,7 @@ local function expand(checker, command, items, parts, at)
     if command.variants > MOST_VARIANTS then checker:refuse "too many of these values may be nil; test them first" end
     return send(checker, command, items)
   end
-  local group = part.field and part.field.members and part.field
+  local group = part.field and part.field.members and not part.field.is_list and part.field
   if not part.value or part.from_view and not group then
     return expand(checker, command, appended(items, part), parts, at + 1)
   end

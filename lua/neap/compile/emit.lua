@@ -11,6 +11,9 @@ local function header(name) return assert(files.read(FOLDER .. name)) end
 
 local function column(schema, field, access)
   local name = field and field.path .. (field.is_array and ("[%d]"):format(field.count) or "") or schema.name
+  if field and field.element then
+    name, field = name .. "[]", field.element
+  end
   return ("{%s, NEAP_%s, NEAP_%s}, "):format(operations.literal(name), field and field.type:upper() or "TAG", access)
 end
 

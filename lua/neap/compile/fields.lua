@@ -15,6 +15,10 @@ local values = require "neap.data.values"
 
 local fields = {}
 
+---What lists.lua adds, which builds on this module.
+---@type any
+fields.lists = nil
+
 local LONGEST_COPY, LONGEST_LOOK_BACK = 256, 32
 
 operations.define("int", nil, { is_plain_list = "!table_part(&heap, $1, PAIR_COUNT)" })
@@ -23,7 +27,6 @@ operations.define("int", nil, { is_plain_list = "!table_part(&heap, $1, PAIR_COU
 ---@param checker neap.Checker
 ---@param field neap.Field
 function fields.check_type(checker, field)
-  if field.is_list or field.element then checker:refuse("%s is a list, which only Lua can use", field.path) end
   if field.type ~= "object" then return end
   checker:refuse("%s is an object field, which only Lua can use; keep what this body needs in other fields", field.path)
 end
@@ -149,12 +152,16 @@ local function place_of(checker, view, field)
   return place
 end
 
-local function load(checker, owner, view, field, element)
+local function load_number(checker, owner, view, field, element)
   fields.check_type(checker, field)
-  if view.load then return fields.decode(checker, field, view.load(checker, field, element, owner)) end
+  if view.load then return view.load(checker, field, element, owner) end
   local number = { op = "load", element, place = place_of(checker, view, field) }
   number[2] = view.list == "lookups" and checker:entity(owner.data) or nil
-  return fields.decode(checker, field, checker:add(number))
+  return checker:add(number)
+end
+
+local function load(checker, owner, view, field, element)
+  return fields.decode(checker, field, load_number(checker, owner, view, field, element))
 end
 
 ---Whether the row is sure to be the last that live indexes were told of, with no search since.
@@ -174,7 +181,7 @@ local function store(checker, owner, view, field, element, number)
   local other = place.whole and checker:entity(owner.data) or nil
   if other then checker:add { op = "edit", other, place = place.whole } end
   checker:add { op = "store", element, number, other, place = place }
-  if checker.followed[view.schema.name] and (other or not has_touched_own(checker.code)) then
+  if checker.followed[view.schema.name] and not field.element and (other or not has_touched_own(checker.code)) then
     checker:op("touch", other or checker:add { op = "own" })
   end
 end
@@ -185,6 +192,8 @@ local function check_writable(checker, view, field)
   if view.who then checker:reject(rules.refuse_write, view, view.schema, field, "write") end
   checker:allow(rules.refuse_write, view.schema, field, view.list == "lookups" and "edit" or "write")
 end
+
+fields.load_number, fields.store, fields.check_writable = load_number, store, check_writable
 
 local function element_of(checker, field, key)
   local function complain(example) return checker.quote(values.refuse_index, field, example) end
@@ -310,15 +319,18 @@ local function encode_list(checker, field, value)
   return numbers
 end
 
----The numbers for a whole field: one, or an array's, as values.encode_array gives them.
+---The numbers for a whole field: one, an array's, or a list's handles.
 ---@param checker neap.Checker
 ---@param field neap.Field
 ---@param value neap.Value
 ---@return neap.Operand[]
 function fields.encode_all(checker, field, value)
-  if not field.is_array then return { fields.encode(checker, field, value) } end
+  if not (field.is_array or field.is_list) then return { fields.encode(checker, field.element or field, value) } end
+  local function encode_array(list) return encode_list(checker, field, list) end
   local numbers = {}
-  for i, number in ipairs(checker:dispatch(value, function(list) return encode_list(checker, field, list) end)) do
+  for i, number in
+    ipairs(field.is_list and fields.lists.encode(checker, field, value) or checker:dispatch(value, encode_array))
+  do
     numbers[i] = number.data
   end
   return numbers
@@ -356,11 +368,7 @@ end
 ---@param group neap.Schema|neap.Group
 ---@param name any
 ---@return any member
-function fields.find(checker, group, name)
-  local member = group.keyed[name] or checker:reject(values.refuse_field, group, name) --[[@as any]]
-  if member.is_list then fields.check_type(checker, member) end
-  return member
-end
+function fields.find(checker, group, name) return group.keyed[name] or checker:reject(values.refuse_field, group, name) end
 
 local function named_member(checker, view, key)
   local function refuse(given) values.refuse_field(view.group, given) end
@@ -376,6 +384,7 @@ end
 local function index_view(checker, owner, key)
   local view = owner.object
   local member = named_member(checker, view, key)
+  if member.is_list then return fields.lists.view(checker, owner, member) end
   if member.members then return types.object(group_of(checker, view, member), owner.data) end
   if member.is_array then return types.object(array_of(checker, view, member), owner.data) end
   return load(checker, owner, view.whole or view, member, 0)
@@ -384,6 +393,10 @@ end
 local function assign_view(checker, owner, key, value)
   local view = owner.object.whole or owner.object
   local member = named_member(checker, owner.object, key)
+  if member.is_list then
+    local list = fields.lists.view(checker, owner, member)
+    return list.object.replace(checker, list, value)
+  end
   if member.members then return fields.assign_all(checker, index_view(checker, owner, key), value) end
   check_writable(checker, view, member)
   for i, number in ipairs(fields.encode_all(checker, member, value)) do
@@ -432,7 +445,7 @@ function fields.given(checker, value, what)
   end
   local entries = source.entries and source.entries(checker, value) or {}
   for _, member in ipairs(source.schema and source.group.members or {}) do
-    entries[member.key] = index_view(checker, value, checker:constant(member.key))
+    entries[member.key] = source.index(checker, value, checker:constant(member.key))
   end
   return tables.sorted_keys(entries), entries
 end
@@ -446,18 +459,21 @@ function fields.expect_group(checker, group, value)
   return checker:expect(value, types.OBJECT, function(one) return checker.quote(values.refuse_group, group, one) end)
 end
 
----Calls `visit(field, at)` for each field of a member, with the place before its numbers. Returns the last place.
-local function lay_out(member, at, visit)
-  for _, inner in ipairs(member.members or {}) do
-    at = lay_out(inner, at, visit)
+---Calls `visit(field, at)` for each field and list of a member, with the place before its numbers. Returns the last place.
+local function lay_out(member, at, visit, is_item)
+  if member.members and (is_item or not member.is_list) then
+    for _, inner in ipairs(member.members) do
+      at = lay_out(inner, at, visit)
+    end
+    return at
   end
-  if member.members then return at end
   if visit then visit(member, at) end
-  return at + math.min(member.count, LONGEST_COPY)
+  return at + (member.is_list and #member.columns or math.min(member.count, LONGEST_COPY))
 end
 
 ---The numbers of all a member's fields, as `lay_out` places them, with nil for those that are not given.
-local function encode_member(checker, member, value)
+local function encode_member(checker, member, value, is_item)
+  if member.is_list and not is_item then return fields.lists.encode(checker, member, value, true) end
   if not member.members then
     local results = {}
     for i, number in ipairs(fields.encode_all(checker, member, value)) do
@@ -485,6 +501,16 @@ local function encode_member(checker, member, value)
   end)
 end
 
+---Encodes one record of a list, or a group within one. Then calls `visit` for each column, with nil if it is not given.
+---@param checker neap.Checker
+---@param group neap.Group
+---@param value neap.Value
+---@param visit fun(column: neap.Field, number: neap.Value)
+function fields.each_encoded(checker, group, value, visit)
+  local numbers = encode_member(checker, group, value, true)
+  lay_out(group, 0, function(column, at) visit(column, numbers[at + 1]) end, true)
+end
+
 ---As accessors.assign: nothing is written until all of it is known to fit.
 ---@param checker neap.Checker
 ---@param owner neap.Value a view
@@ -495,6 +521,10 @@ function fields.assign_all(checker, owner, value)
   lay_out(group, 0, function(field, at)
     checker:branch(checker:is(numbers[at + 1], types.NIL), function() end, function()
       check_writable(checker, view, field)
+      if field.is_list then
+        local list = fields.lists.view(checker, owner, field)
+        return list.object.store(checker, list, { unpack(numbers, at + 1, at + #field.columns) })
+      end
       for i = 1, field.count do
         store(checker, owner, view, field, i - 1, numbers[at + i].data)
       end

@@ -54,7 +54,8 @@ function heap.allocate(checker)
 end
 
 -- Each may use those before it.
-local HEADERS = { "heap.h", "strings.h", "tables.h", "digits.h", "format.h", "string_functions.h", "patterns.h" }
+local HEADERS =
+  { "heap.h", "strings.h", "tables.h", "digits.h", "format.h", "string_functions.h", "patterns.h", "lists.h" }
 
 ---Notes that the kernel needs these of the headers, and a heap.
 ---@param checker neap.Checker

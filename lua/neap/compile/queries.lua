@@ -157,10 +157,11 @@ local function row_view(checker, site, term)
     schema = schema,
     access = term.writes and "WRITE" or "READ",
     who = "this loop",
+    entity = function(self) return self:id_value(row_entity(self, open_loop(self, site, "e"))).data end,
     load = function(self, field, element) return (access(self, "row_load", field, element)) end,
     store = function(self, field, element, number)
       local _, loop = access(self, "row_store", field, element, number)
-      if self.followed[schema.name] then self:op("touch", row_entity(self, loop)) end
+      if self.followed[schema.name] and not field.element then self:op("touch", row_entity(self, loop)) end
     end,
   })
 end

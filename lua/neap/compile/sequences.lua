@@ -1,6 +1,7 @@
 -- Reading events and links. They are sequences, as are a query's rows: the engine shows each run where they lie, and
 -- the kernel walks them by itself. sequences.h has the cursors.
 local commands = require "neap.compile.commands"
+local elements = require "neap.compile.list_elements"
 local field_types = require "neap.data.field_types"
 local fields = require "neap.compile.fields"
 local operations = require "neap.compile.operations"
@@ -18,6 +19,8 @@ local values = require "neap.data.values"
 ---@field without string[]?
 ---@field any string[]?
 ---@field number integer? from 0
+
+require "neap.compile.lists"
 
 local sequences = { METHODS = {} }
 local METHODS = sequences.METHODS
@@ -75,6 +78,14 @@ end
 
 local function put(checker, copy, key, item) copy.object.rawset(checker, copy, checker:constant(key), item) end
 
+local function copy_list(checker, list, record)
+  local handles = {}
+  for i, column in ipairs(list.columns) do
+    handles[i] = checker:add { op = "record_load", record, ctype = "neap_list", offset = column.offset, element = 0 }
+  end
+  return elements.copy(checker, list, handles)
+end
+
 local function copy_field(checker, field, record)
   fields.check_type(checker, field)
   if field.count > LONGEST_COPY then
@@ -95,7 +106,12 @@ local function copy_record(checker, group, record, metatable_of)
       checker,
       copy,
       member.key,
-      (member.members and copy_record or copy_field)(checker, member, record, metatable_of)
+      (member.is_list and copy_list or member.members and copy_record or copy_field)(
+        checker,
+        member,
+        record,
+        metatable_of
+      )
     )
   end
   if metatable_of then copy.object.set_metatable(checker, copy, metatable_of(checker, group)) end

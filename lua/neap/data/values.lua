@@ -235,6 +235,14 @@ function values.encode_item(state, list, item)
   return scratch
 end
 
+---@param list neap.Member
+---@param count number
+---@param key any
+function values.refuse_keys(list, count, key)
+  local text = "%s takes a list with no holes and no other keys, but this has %s values and then the key %s"
+  errors.fail(text, list.path, count, errors.show(key))
+end
+
 ---Checks what is given for a whole list, and counts its elements.
 ---@param list neap.Member
 ---@param given any
@@ -250,10 +258,7 @@ function values.list_length(list, given)
     keys = keys + 1
   end
   for _, key in ipairs(keys > count and tables.sorted_keys(given) or {}) do
-    if type(key) ~= "number" or key < 1 or key > count or key % 1 ~= 0 then
-      local text = "%s takes a list with no holes and no other keys, but this has %d values and then the key %s"
-      errors.fail(text, list.path, count, errors.show(key))
-    end
+    if type(key) ~= "number" or key < 1 or key > count or key % 1 ~= 0 then values.refuse_keys(list, count, key) end
   end
   return count
 end
@@ -273,19 +278,26 @@ function values.encode_list(state, list, given)
   return numbers, count
 end
 
+---Whether a list can take the handles of another as they are.
+---@param list neap.Member
+---@param source neap.Member
+---@return boolean?
+function values.suits(list, source)
+  for _, field in ipairs(list.columns) do
+    -- Each id has to be checked, since it may be another system's placeholder.
+    if field.element.type == "entity" then return false end
+  end
+  local own, other = list.element, source.element
+  return source == list or own and other and own.type == other.type and own.type ~= "enum"
+end
+
 ---The accessor of a view whose handles suit a list as they are, if that is such a view.
 ---@param list neap.Member
 ---@param given any
 ---@return neap.Accessor?
 function values.alike_list(list, given)
   local source = type(given) ~= "table" and handles.find(given) or nil
-  if not (source and source.list) or source.forward then return nil end
-  for _, field in ipairs(list.columns) do
-    -- Each id has to be checked, since it may be another system's placeholder.
-    if field.element.type == "entity" then return nil end
-  end
-  local own, other = list.element, source.list.element
-  return (source.list == list or own and other and own.type == other.type and own.type ~= "enum") and source or nil
+  return source and source.list and not source.forward and values.suits(list, source.list) and source or nil
 end
 
 ---Gives each column of a list a new handle.

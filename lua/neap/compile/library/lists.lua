@@ -38,6 +38,7 @@ end
 local function item_at(checker, list, at)
   return each_table(checker, list, "length", function(value, object)
     if object.rawget then return { object.rawget(checker, value, types.number(at)) } end
+    if object.list then return { object.index(checker, value, types.number(at)) } end
     local is_within = checker:all(checker:op("le", 1, at), checker:op("le", at, object.length(checker, value)))
     local function read() return object.index(checker, value, types.number(at)) end
     return { checker:branch(is_within, read, function() return types.none end) }
@@ -186,15 +187,17 @@ local function copy_view(view, count)
   return list
 end
 
----An array field's elements in a table, as code/lists.lua makes one. Any other table comes back as it is.
+---An array or list field's elements in a table, as code/lists.lua makes one. Any other table comes back as it is.
 local function plain(checker, value)
-  local field = value.object.field
-  return field and inline(checker, copy_view, value, types.number(field.count))[1] or value
+  local object = value.object
+  return object.is_array and inline(checker, copy_view, value, types.number(object.length(checker, value)))[1] or value
 end
 
----The length that `table` finds. In an array field, only a missing entity is a nil.
+---The length that `table` finds. In a field, only a missing entity is a nil.
 local function length_of(checker, value)
-  local list = (value.object.field or {}).type == "entity" and plain(checker, value) or value
+  local list = (value.object.field or (value.object.list or {}).element or {}).type == "entity"
+      and plain(checker, value)
+    or value
   return list.object.length(checker, list)
 end
 
@@ -202,7 +205,10 @@ define("table.getn", "length", function(checker, value) return { types.number(le
 
 ---Defines a function that changes a list. An array field is changed through a copy, and gives one result.
 local function define_change(name, change, counts_arguments)
-  define(name, "length", function(checker, value, object, given)
+  define(name, "length", function(checker, value, object, given, wanted)
+    local function stock(items) return change(checker, items, items.object, given) end
+    if object.CHANGES then return object.CHANGES[name](checker, value, given, wanted, stock) end
+    if object.of then checker:refuse("%s can't take a record of %s", name, object.label) end
     local list = plain(checker, value)
     if not list.object.is_on_heap then list.object.remove(checker, list) end
     local results, field = change(checker, list, list.object, given), object.field
