@@ -80,7 +80,10 @@ function grids.check_axes(grid, x, y, z)
 end
 
 ---@param grid neap.Schema
-function grids.refuse_nan(grid) errors.fail("a coordinate of a cell of %s is NaN; check what computed it", grid.name) end
+function grids.refuse_nan(grid)
+  local format = "a coordinate of a cell of %s is NaN; check what computed it"
+  errors.fail(format, grid.name)
+end
 
 ---@param grid neap.Schema
 function grids.refuse_far(grid)

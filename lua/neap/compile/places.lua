@@ -47,11 +47,12 @@ local function check_numbers(checker, index, method, operands)
   insist(is_short, TOO_MANY_LAPS)
 end
 
----The entity of the body's row, or else that of the outermost `ctx:each`.
+---The entity of the body's row, or else that of the outermost `ctx:each`. A cell is none.
 local function asker(checker)
+  if checker.system.over then return 0 end
   if not checker.is_once then return checker:add { op = "own" } end
   local loop = checker.outermost_loop
-  return loop and checker:add { op = "row_entity", loop.cursor } or 0
+  return loop and loop.cursor and checker:add { op = "row_entity", loop.cursor } or 0
 end
 
 local function with_radius(checker, layout, given)

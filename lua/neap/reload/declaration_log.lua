@@ -138,9 +138,8 @@ local METHODS = {
     if not state.setups[2] then remove_where(entries, function(other) return other.method == "setup" end) end
   end,
 }
-for method in
-  ("component resource event relation index grid rule prefab phase pack metric view migrate on_load on_close"):gmatch "%S+"
-do
+local PLAIN = "component resource event relation index grid rule prefab phase pack metric view migrate on_load on_close"
+for method in PLAIN:gmatch "%S+" do
   METHODS[method] = nothing
 end
 

@@ -18,7 +18,10 @@ function World:grid(name, fields, options) grids.declare(states.idle(self, "grid
 ---@param y number
 ---@param z number?
 ---@return any
-function World:cell(name, x, y, z) return (grids.world_cell(states.outside(self, "cell", "ctx:cell"), name, x, y, z)) end
+function World:cell(name, x, y, z)
+  local state = states.outside(self, "cell", "ctx:cell")
+  return (grids.world_cell(state, name, x, y, z))
+end
 
 ---The first cell on a segment whose field is true or not 0, as `x, y, t`; or nil. With three axes, each has a `z`.
 ---@param field string as in "Map.wall"

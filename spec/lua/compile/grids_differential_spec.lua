@@ -111,6 +111,29 @@ describe("a compiled body over a grid", function()
     assert.is_nil(agree(LOOPED_BOX, stencil(statements, LOOPED_BOX, more)))
   end)
 
+  it("leaves no entity out of a search for the nearest, as no cell is one", function()
+    for _, compile in ipairs { false, true } do
+      local world, ids = support.world(), {}
+      world:grid("Map", { who = "entity" }, { size = { 5, 1 } })
+      world:component("Ant", { x = "f32", y = "f32" })
+      world:index("ants", { space = "Ant", cell = 2 })
+      for x = 0, 4 do
+        ids[x] = world:spawn { Ant = { x = x } }
+      end
+      world:system {
+        name = "find",
+        over = "Map",
+        edit = { "Map" },
+        order = "shuffle",
+        lookup = { "ants" },
+        compile = compile,
+        each = function(c, ctx) c.Map.who = ctx:nearest("ants", c.x, c.y, 9) end,
+      }
+      world:step()
+      world:each({ over = "Map" }, function(c) assert.equal(ids[c.x], c.Map.who) end)
+    end
+  end)
+
   local first, last = grammar.seeds(2)
   for seed = first, last do
     it(("gives the bits that Lua gives, when it is random (seed %d)"):format(seed), function()
