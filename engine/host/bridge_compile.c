@@ -18,7 +18,8 @@ _Static_assert(sizeof(search_rest) == sizeof(saved_search), "a compiled body cop
 static compiled_thread thread(const neap_batch *batch) {
     context *context = host_context(batch);
     const bool is_gathered = batch->entities == context->turns.entities;
-    return (compiled_thread){.gone = &context->gone.items,
+    return (compiled_thread){.run = &context->run->compiled,
+                             .gone = &context->gone.items,
                              .gone_size = &context->gone.count,
                              .wants_page = &context->wants_page,
                              .next_page = &context->found.next,
@@ -69,7 +70,7 @@ static bool edit(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     guard_enter_engine(&context->guard);
     const schema *schema = looked_up(context, lookup);
     chunk *chunk = place_for(store_locate(&context->structure->store, entity), schema).chunk;
-    return end_call(context, context_edit(context, chunk, schema));
+    return end_call(context, !chunk || context_edit(context, chunk, schema));
 }
 
 static bool touch(const neap_batch *batch, neap_entity entity) {
@@ -104,13 +105,34 @@ static bool order(const neap_batch *batch, uint32_t number, double draw) {
     store *store = &context->structure->store;
     guard_enter_engine(&context->guard);
     const bool listed = sequences_order(store, &system->sequences, number, &system->declaration,
-                                        (uint64_t)(draw * 0x1p53));
+                                        &system->run.early, (uint64_t)(draw * 0x1p53));
     if (!listed) context->error = store->error;
     return end_call(context, listed);
 }
 
 static uint32_t degree(const neap_batch *batch, const relation *relation, neap_entity entity) {
     return search_degree(host_context(batch), relation, entity);
+}
+
+static bool join_early(const neap_batch *batch, uint32_t number) {
+    context *context = host_context(batch);
+    guard_enter_engine(&context->guard);
+    return end_call(context, sequences_join(&system_of_run(context->run)->sequences, number,
+                                            &context->run->early) ||
+                                 FAIL_MEMORY(&context->error));
+}
+
+static early_view find_early(const compiled_run *compiled, neap_entity entity, uint32_t number) {
+    const run *run = (const struct run *)((const char *)compiled - offsetof(struct run, compiled));
+    const early_row *row = early_find(&run->early, entity);
+    if (!row) return (early_view){0};
+    early_view view = {.row = row->place.row, .is_alive = !row->is_gone};
+    const bound *lookup =
+        number < run->binding.lookups.count ? &run->binding.lookups.items[number] : NULL;
+    const uint32_t first = lookup ? table_column(row->place.chunk->table, lookup->schema) : 0;
+    if (first)
+        view.column = row->place.chunk->columns[lookup->field ? first + lookup->field->index : 0];
+    return view;
 }
 
 static bool print(const neap_batch *batch, uint32_t row, const char *text, size_t length) {
@@ -162,6 +184,8 @@ static const compiled_calls calls = {thread,
                                      .accumulator = accumulator_of,
                                      .flush = flush,
                                      .splice = splice,
+                                     .early = find_early,
+                                     .join_early = join_early,
                                      ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
 
 /* ---- Loading and running ---- */

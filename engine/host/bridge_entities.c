@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "host/vm.h"
 #include "kernel/record.h"
+#include "kernel/spawn_now.h"
 #include "structure/direct.h"
 #include "structure/spawn.h"
 
@@ -131,7 +132,7 @@ double neap_bridge_count(neap_bridge *bridge, void *handle) {
     query *query = handle;
     uint32_t count;
     if (!query_count(world_store(bridge->world), query, &count)) return -1;
-    return count - context_count_gone(vm_context(vm_of(bridge)), query, &query->gone);
+    return context_count(vm_context(vm_of(bridge)), query, count, &query->gone);
 }
 
 double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, double entity,
@@ -156,8 +157,19 @@ double neap_bridge_command(neap_bridge *bridge, neap_bridge_action action, doubl
                   context_spawn(context, row, bundle, values, &placeholder)
             : record_command(context, row, kinds[action], target, bundle, values) ||
                   context_command(context, row, kinds[action], target, bundle, values);
-    bridge->anyone_gone = context->gone_slots.count > 0;
+    bridge->anyone_gone = context->gone_slots.count || context->run->early.gone;
     return vm_check(vm, done) ? (double)placeholder : -1;
+}
+
+double neap_bridge_spawn_now(neap_bridge *bridge, int32_t id, const double *numbers) {
+    lua_vm *vm = vm_of(bridge);
+    const bundle *bundle = bundle_of(bridge, id);
+    const uint8_t *values = vm_values(vm, bundle, numbers);
+    neap_entity placeholder = 0;
+    if (!values ||
+        !vm_check(vm, spawn_now(vm_context(vm), vm_row(vm), bundle, values, &placeholder)))
+        return -1;
+    return (double)placeholder;
 }
 
 bool neap_bridge_event(neap_bridge *bridge, int32_t id, double index, double *numbers) {

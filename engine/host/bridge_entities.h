@@ -58,4 +58,7 @@ bool neap_bridge_accumulate(neap_bridge *bridge, uint32_t number, double target,
 void neap_bridge_stop(neap_bridge *bridge);
 void neap_bridge_fail(neap_bridge *bridge, const char *message);
 
+/* Returns the placeholder, or -1. */
+double neap_bridge_spawn_now(neap_bridge *bridge, int32_t bundle, const double *numbers);
+
 #pragma GCC visibility pop

@@ -82,10 +82,18 @@ bool neap_bridge_loop_query(neap_bridge *bridge, neap_cursor *cursor, void *hand
     loop *loop = open_loop(vm, cursor);
     if (!loop || !ordering_parse(store, order, &ordering) || !query_refresh(store, query))
         return false;
-    if (!ordering_is_set(&ordering)) return start_loop(vm, loop, &query->spans, query->rows);
+    static const early_rows none;
+    const early_rows *early = vm->running ? &vm->running->run.early : &none;
+    uint32_t rows = 0;
+    if (!ordering_is_set(&ordering) && !early_count(early, query))
+        return start_loop(vm, loop, &query->spans, query->rows);
+    if (!ordering_is_set(&ordering))
+        return early_join(early, query, &loop->listed, &rows)
+                   ? start_loop(vm, loop, &loop->listed, rows)
+                   : FAIL_MEMORY(&store->error);
     ordering.keys_written = ordering.index && may_have_written(vm, ordering.index);
     const uint64_t key = ordering.shuffled ? (uint64_t)(neap_bridge_random(bridge) * 0x1p53) : 0;
-    return ordering_list(store, &ordering, query, key, &loop->listed) &&
+    return ordering_list_early(store, &ordering, query, early, key, &loop->listed) &&
            start_loop(vm, loop, &loop->listed, (uint32_t)loop->listed.count);
 }
 

@@ -144,7 +144,7 @@ static double end_list(const lister *lister, neap_object_cell **cells) {
 double neap_bridge_template_cells(neap_bridge *bridge, double entity, double target,
                                   neap_object_cell **cells) {
     lister lister = begin_list(bridge, OBJECT_TEMPLATE);
-    const place place = store_locate(vm_store(lister.vm), vm_entity(entity));
+    const place place = context_locate(vm_context(lister.vm), vm_entity(entity));
     if (entity == 0) {
         list_changed(&lister);
     } else if (entity < 0) {

@@ -9,7 +9,7 @@ void dispatch_system(lua_vm *vm, struct system *system, int dispatcher_at) {
     vm->drawing_row = 0;
     vm->draws = 0;
     vm->bridge.following = system->run.live_indexes.count > 0;
-    vm->bridge.anyone_gone = vm_context(vm)->gone_slots.count > 0;
+    vm->bridge.anyone_gone = vm_context(vm)->gone_slots.count || system->run.early.gone;
     vm->bridge.tick = (double)system->run.tick;
     vm->bridge.dt = system->run.dt;
     vm->bridge.time = system->run.time;

@@ -132,9 +132,19 @@ bool context_spawn(context *context, uint32_t row, const bundle *bundle, const u
     return staged != NULL;
 }
 
+place context_locate_early(const context *context, neap_entity entity) {
+    const early_row *row = context->run ? early_find(&context->run->early, entity) : NULL;
+    return row && !row->is_gone ? row->place : (place){0};
+}
+
 static bool make_gone(context *context, neap_entity entity) {
     memory *memory = context->scratch.memory;
     if (!context_locate(context, entity).chunk) return true;
+    if (is_placeholder(entity)) {
+        if (!VECTOR_PUSH(memory, &context->touched, entity)) return false;
+        early_despawn(&context->run->early, early_find(&context->run->early, entity));
+        return true;
+    }
     if (!bits_reserve(memory, &context->gone, entity_slot(entity)) ||
         !VECTOR_PUSH(memory, &context->gone_slots, entity_slot(entity)))
         return false;
@@ -200,7 +210,8 @@ bool context_link(context *context, uint32_t row, command_kind kind, neap_entity
     return context_command(context, row, kind, source, bundle, values);
 }
 
-uint32_t context_count_gone(const context *context, const query *query, gone_tally *tally) {
+uint32_t context_count(const context *context, const query *query, uint32_t count,
+                       gone_tally *tally) {
     const store *store = &context->structure->store;
     if (tally->batch != context->gone_batch) *tally = (gone_tally){.batch = context->gone_batch};
     while (tally->seen < context->gone_slots.count) {
@@ -208,11 +219,11 @@ uint32_t context_count_gone(const context *context, const query *query, gone_tal
         tally->matched +=
             query_holds(query, (place){store->chunks.items[gone->chunk], slot_row(gone)});
     }
-    return tally->matched;
+    return count - tally->matched + (context->run ? early_count(&context->run->early, query) : 0);
 }
 
 bool context_edit(context *context, chunk *chunk, const schema *schema) {
-    return !schema->watched ||
+    return !schema->watched || chunk->id == EARLY_CHUNK ||
            change_tracker_add_chunk(context->scratch.memory, &context->tracker, chunk, schema) ||
            FAIL_MEMORY(&context->error);
 }

@@ -164,15 +164,22 @@ bool context_check_entity(context *context, neap_entity entity);
 /* Refuses a placeholder that is left over from an earlier phase. */
 bool context_check_lookup(context *context, neap_entity entity);
 
-/* As store_locate, but without the entities that this run has despawned. */
+/* Where the run has an entity of its spawn_now, unless it has despawned it. */
+place context_locate_early(const context *context, neap_entity entity);
+
+/* As store_locate, but with what this run has spawned at once, and without what it has despawned.
+ */
 static inline place context_locate(const context *context, neap_entity entity) {
+    if (__builtin_expect(!entity_is_id(entity), 0)) return context_locate_early(context, entity);
     if (context->gone_slots.count && bits_has(&context->gone, entity_slot(entity)))
         return (place){0};
     return store_locate(&context->structure->store, entity);
 }
 
-/* How many of a query's rows this run has despawned. `tally` keeps the work of earlier calls. */
-uint32_t context_count_gone(const context *context, const query *query, gone_tally *tally);
+/* How many rows a query has for this run, if it had `count` as the run began. `tally` keeps the
+ * work of earlier calls. */
+uint32_t context_count(const context *context, const query *query, uint32_t count,
+                       gone_tally *tally);
 
 /* Call before writing a component in place, other than through a kernel's own columns. */
 bool context_edit(context *context, chunk *chunk, const schema *schema);

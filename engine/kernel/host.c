@@ -4,6 +4,7 @@
 
 #include "kernel/record.h"
 #include "kernel/search.h"
+#include "kernel/spawn_now.h"
 #include "storage/value.h"
 
 enum {
@@ -57,6 +58,18 @@ neap_entity host_spawn(const neap_batch *batch, uint32_t row, uint32_t index, co
     if (bundle && values && record_spawn(host_context(batch), row, bundle, values, &placeholder))
         return placeholder;
     return checked_spawn(batch, row, index, values);
+}
+
+neap_entity host_spawn_now(const neap_batch *batch, uint32_t row, uint32_t index,
+                           const void *values) {
+    context *context = host_context(batch);
+    const bundle *bundle = host_bundle(context, row, index, KIND_COMPONENT);
+    neap_entity placeholder = 0;
+    if (bundle)
+        host_check(
+            context, row,
+            spawn_now(context, row, bundle, values ? values : bundle->defaults, &placeholder));
+    return placeholder;
 }
 
 neap_entity host_spawn_many(const neap_batch *batch, uint32_t row, uint32_t index, uint32_t count,

@@ -22,6 +22,8 @@
           (, row, index, values)) \
     VALUE(neap_entity, spawn_many, (, uint32_t row, uint32_t index, uint32_t count, void **columns), \
           (, row, index, count, columns)) \
+    VALUE(neap_entity, spawn_now, (, uint32_t row, uint32_t index, const void *values), \
+          (, row, index, values)) \
     VOID(despawn, (, uint32_t row, neap_entity entity), (, row, entity)) \
     VOID(add, (, uint32_t row, neap_entity entity, uint32_t index, const void *values), \
          (, row, entity, index, values)) \

@@ -38,7 +38,9 @@ typedef struct run {
     command_queue commands;
 
     VECTOR(search_index *) live_indexes; /* those that it edits */
-    reader *readers;                     /* of the events that it consumes */
+    early_rows early;                    /* see spawn_now.h */
+    struct early_plan *early_plans;
+    reader *readers; /* of the events that it consumes */
     uint32_t reader_count;
     VECTOR(reduction) reductions;
     VECTOR(double) partials; /* for each block, a value for each reduction */

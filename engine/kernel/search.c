@@ -32,7 +32,8 @@ static bool follow_touched(context *context) {
         return false;
     VECTOR_EACH (index, &context->run->live_indexes)
         VECTOR_EACH (entity, &context->touched)
-            if (!(*index)->live.usable || !index_follow(store_of(context), *index, *entity))
+            if (!(*index)->live.usable ||
+                !index_follow(store_of(context), *index, &context->run->early, *entity))
                 return FAIL_MEMORY(&context->error);
     context->touched.count = 0;
     return true;
@@ -177,6 +178,10 @@ bool search_near(context *context, search_index *index, const double *point, dou
     return settle(context, index, false, searched);
 }
 
+static bool may_have_links(const context *context, neap_entity entity) {
+    return entity_is_id(entity) && context_locate(context, entity).chunk;
+}
+
 static bool list_links(context *context, const relation *relation, end end, page page) {
     found *found = &context->found;
     found->count = 0;
@@ -193,14 +198,14 @@ static bool list_links(context *context, const relation *relation, end end, page
 bool search_links(context *context, const relation *relation, end end, neap_entity entity,
                   page page) {
     page = page_for(context, page);
-    page.from = context_locate(context, entity).chunk ? relation_first(relation, end, entity) : 0;
+    page.from = may_have_links(context, entity) ? relation_first(relation, end, entity) : 0;
     if (!finish(context, 0, list_links(context, relation, end, page))) return false;
     if (context->found.next) note_rest(context, relation->schema, NULL, page)->parts[0] = end;
     return true;
 }
 
 uint32_t search_degree(const context *context, const relation *relation, neap_entity entity) {
-    if (!context_locate(context, entity).chunk) return 0;
+    if (!may_have_links(context, entity)) return 0;
     uint32_t degree = relation_degree(relation, entity);
     const end last = relation->symmetric ? SOURCE : TARGET;
     for (end end = SOURCE; context->gone_slots.count && end <= last; end++)

@@ -159,6 +159,7 @@ static void buckets_free(memory *memory, index_buckets *buckets) {
     VECTOR_FREE(memory, &buckets->sorted);
     VECTOR_FREE(memory, &buckets->firsts);
     VECTOR_FREE(memory, &buckets->by_slot);
+    VECTOR_FREE(memory, &buckets->by_early);
     VECTOR_FREE(memory, &buckets->heads);
     VECTOR_FREE(memory, &buckets->links);
     VECTOR_FREE(memory, &buckets->nodes);

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "os/thread.h"
+#include "storage/early_rows.h"
 #include "storage/kd_tree.h"
-#include "storage/query.h"
 
 enum {
     CARRY_LIMIT = 16
@@ -50,6 +50,7 @@ typedef struct index_buckets {
     uint64_t fingerprint; /* of the state that it was built from; 0 if it must be built again */
     uint64_t builds;      /* how many times it has been built */
     bool usable;          /* false if building it ran out of memory */
+    const query *source;  /* during a build: its rows */
     bytes entries;
     size_t stride;            /* the bytes of an entry */
     uint32_t built;           /* the entries that the build made; later ones are chained */
@@ -67,6 +68,7 @@ typedef struct index_buckets {
     /* Only for live buckets. An entity whose key or cell changes leaves a dead entry behind, and
      * gets a new one, chained to its new bucket. A link is 1 + an entry's number, or 0 for none. */
     VECTOR(uint32_t) by_slot;       /* for each entity's slot, a link to its entry */
+    VECTOR(uint32_t) by_early;      /* the same for each of the run's early rows */
     VECTOR(uint32_t) heads;         /* for each bucket, a link to its first chained entry */
     VECTOR(uint32_t) links;         /* for each chained entry, a link to the next */
     size_t wasted;                  /* entries that searches have looked at in vain */
@@ -142,9 +144,12 @@ bool index_refresh(store *store, search_index *index, index_buckets *buckets);
  * set. */
 const index_buckets *index_present(store *store, search_index *index, bool written);
 
-/* Updates one entity's entry in the live buckets. False if memory ran out. Any thread may call it,
- * but only one at a time. */
-bool index_follow(store *store, search_index *index, neap_entity entity);
+/* Updates the entry of one entity, which may be among the run's early rows, in the live buckets.
+ * False if memory ran out. Any thread may call it, but only one at a time. */
+bool index_follow(store *store, search_index *index, const early_rows *early, neap_entity entity);
+
+/* Call as a run that has had early rows ends. */
+void index_forget_early(search_index *index);
 
 /* Prefetches what index_follow will read for two entities, the first of which comes sooner. */
 void index_prefetch(const store *store, const search_index *index, neap_entity soon,

@@ -96,10 +96,10 @@ static double most_dense_buckets(uint32_t rows) {
 static void bound_keys(void *user, uint32_t part, size_t begin, size_t end) {
     const builder *self = user;
     const search_index *index = self->index;
-    const double most = most_dense_buckets(index->query->rows);
+    const double most = most_dense_buckets(self->buckets->source->rows);
     double values[BLOCK] = {0}, volume = 0;
     double *low = self->parts[part].low, *high = self->parts[part].high;
-    for (block_cursor at = blocks_of(index->query, begin, end);
+    for (block_cursor at = blocks_of(self->buckets->source, begin, end);
          volume <= most && next_block(&at);) {
         volume = 1;
         for (uint32_t p = 0; p < index->part_count; p++) {
@@ -121,7 +121,7 @@ static void bound_keys(void *user, uint32_t part, size_t begin, size_t end) {
 static uint32_t plan_keys(pool *pool, builder *self) {
     const search_index *index = self->index;
     dense_index *dense = &self->buckets->dense;
-    const uint32_t rows = index->query->rows, hashed = rows * 2 + 1;
+    const uint32_t rows = self->buckets->source->rows, hashed = rows * 2 + 1;
     dense->is_used = rows && index->part_count <= DENSE_PART_LIMIT && keys_are_whole(index);
     if (!dense->is_used) return self->used_buckets = hashed;
     parallel_for(pool, rows, self->part_count, bound_keys, self);
@@ -145,7 +145,7 @@ static uint32_t plan_keys(pool *pool, builder *self) {
 static bool make_room(store *store, const search_index *index, index_buckets *buckets,
                       size_t bucket_count) {
     memory *memory = &store->memory;
-    const size_t rows = index->query->rows;
+    const size_t rows = buckets->source->rows;
     const bool live = buckets == &index->live;
     const bool compares = index->sorted || (live && !index->spatial);
     if (!RESIZE(memory, &buckets->entries, rows * buckets->stride) ||
@@ -194,7 +194,7 @@ static void find_buckets(void *user, uint32_t part, size_t begin, size_t end) {
     const search_index *index = self->index;
     const index_buckets *buckets = self->buckets;
     const uint32_t *numbers = buckets->numbers.items;
-    for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
+    for (block_cursor at = blocks_of(buckets->source, begin, end); next_block(&at);) {
         if (index_has_keyed_space(index))
             memset(buckets->numbers.items + at.block.first, 0, sizeof *numbers * at.block.count);
         else if (index->part_count == 1)
@@ -205,7 +205,7 @@ static void find_buckets(void *user, uint32_t part, size_t begin, size_t end) {
             find_block_buckets(index, buckets, at.block, index->part_count);
     }
     fill_share(self, part, buckets->starts.items + self->used_buckets,
-               buckets->starts.count - self->used_buckets, index->query->rows);
+               buckets->starts.count - self->used_buckets, buckets->source->rows);
     fill_share(self, part, buckets->heads.items, buckets->heads.count, 0);
     /* A run reads only the slots of matching entities, so it needs no clearing. */
     if (index->following) fill_share(self, part, buckets->by_slot.items, buckets->by_slot.count, 0);
@@ -234,7 +234,7 @@ static void number_rows(uint32_t *starts, size_t first, size_t count, uint32_t *
 static inline void note_entry(const builder *self, uint32_t number, uint32_t row,
                               neap_entity entity) {
     if (self->rows) self->rows[number] = row;
-    if (self->by_slot) self->by_slot[entity_slot(entity)] = number + 1;
+    if (self->by_slot && entity_is_id(entity)) self->by_slot[entity_slot(entity)] = number + 1;
 }
 
 /* Copies rows to the entries that `numbers` gives or, with `cursors`, to the staging array.
@@ -251,7 +251,7 @@ static inline __attribute__((always_inline)) void copy_rows(builder self, size_t
     const size_t stride = buckets->stride + (cursors ? sizeof(staged_row) : 0);
     double columns[KEY_PART_LIMIT + CARRY_LIMIT][BLOCK];
     uint32_t staged_places[BLOCK];
-    for (block_cursor at = blocks_of(index->query, begin, end); next_block(&at);) {
+    for (block_cursor at = blocks_of(buckets->source, begin, end); next_block(&at);) {
         const span block = at.block;
         const neap_entity *entities = chunk_entities(block.chunk) + block.begin;
         const uint32_t *numbers = buckets->numbers.items + block.first;
@@ -280,7 +280,7 @@ static inline __attribute__((always_inline)) void copy_rows(builder self, size_t
 }
 
 static void sort_in_one_level(builder *self) {
-    const uint32_t rows = self->index->query->rows;
+    const uint32_t rows = self->buckets->source->rows;
     find_buckets(self, 0, 0, rows);
     number_rows(self->buckets->starts.items, 0, self->used_buckets, self->buckets->numbers.items, 0,
                 rows);
@@ -334,7 +334,7 @@ static void sort_groups(void *user, uint32_t part, size_t begin, size_t end) {
 }
 
 static void sort_in_two_levels(pool *pool, builder *self) {
-    const uint32_t rows = self->index->query->rows, last = self->used_buckets - 1;
+    const uint32_t rows = self->buckets->source->rows, last = self->used_buckets - 1;
     const uint32_t most = rows / GROUP_ROWS < GROUP_LIMIT ? rows / GROUP_ROWS : GROUP_LIMIT;
     while (last >> self->shift >= most) self->shift++;
     parallel_for(pool, rows, self->part_count, find_buckets, self);
@@ -356,9 +356,10 @@ static void sort_in_two_levels(pool *pool, builder *self) {
     self->group_starts = NULL;
 }
 
-bool index_build(store *store, search_index *index, index_buckets *buckets) {
+bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source) {
+    buckets->source = source;
     pool *pool = &store->pool;
-    const uint32_t rows = index->query->rows;
+    const uint32_t rows = buckets->source->rows;
     buckets->stride = sizeof(entry) + sizeof(double) * fields_in(index, buckets);
     buckets->usable = buckets->placed = false;
     buckets->firsts.count = buckets->nodes.count = buckets->links.count = 0;
@@ -442,7 +443,7 @@ bool index_refresh(store *store, search_index *index, index_buckets *buckets) {
         !buckets->firsts.count && buckets->starts.count <= SMALL_DENSE_INDEX)
         (void)list_firsts(&store->memory, buckets);
     if (buckets->fingerprint == now) return true;
-    if (!index_build(store, index, buckets)) return FAIL_MEMORY(&store->error);
+    if (!index_build(store, index, buckets, index->query)) return FAIL_MEMORY(&store->error);
     buckets->fingerprint = now;
     return true;
 }
@@ -456,7 +457,7 @@ const index_buckets *index_present(store *store, search_index *index, bool writt
 
 bool index_start_following(store *store, search_index *index) {
     index_buckets *live = &index->live;
-    if (!index_build(store, index, live)) return false;
+    if (!index_build(store, index, live, index->query)) return false;
     if (index->spatial) return true;
     if (!RESIZE(&store->memory, &live->places, live->count)) return false;
     const uint32_t *by_slot = live->by_slot.items;

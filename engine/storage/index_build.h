@@ -5,8 +5,9 @@
 #include "storage/index_space.h"
 #include "storage/value.h"
 
-/* Builds the buckets from the index's query, which must be refreshed. False if memory ran out. */
-bool index_build(store *store, search_index *index, index_buckets *buckets);
+/* Builds the buckets from the spans of `source`, which must be refreshed. False if memory ran out.
+ */
+bool index_build(store *store, search_index *index, index_buckets *buckets, const query *source);
 
 /* Reads one field of some rows into every `step`th double. A carried field that the rows lack takes
  * its default. */

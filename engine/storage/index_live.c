@@ -40,18 +40,24 @@ static inline void update_kd(memory *memory, index_buckets *live, uint32_t numbe
         buckets_forget_kd(live);
 }
 
-/* Gives a row a new entry, in place of any that its slot has. It is inlined with the usual numbers
- * of parts and fields as constants. */
+/* Early rows follow all others, in the order of their spawns. Between ticks, `places` decides. */
+static uint32_t row_of_new(const search_index *index, neap_entity entity, const uint32_t *number) {
+    if (entity_is_id(entity)) return UINT32_MAX;
+    return index->query->rows + (uint32_t)(number - index->live.by_early.items);
+}
+
+/* Gives a row a new entry, in place of any that `number` links to. It is inlined with the usual
+ * numbers of parts and fields as constants. */
 static inline __attribute__((always_inline)) bool chain_fields(store *store, search_index *index,
                                                                neap_entity entity, place place,
-                                                               uint32_t parts, uint32_t fields) {
+                                                               uint32_t *number, uint32_t parts,
+                                                               uint32_t fields) {
     memory *memory = &store->memory;
     index_buckets *live = &index->live;
     double values[KEY_PART_LIMIT + CARRY_LIMIT];
     for (uint32_t i = 0; i < fields; i++)
         index_read_field(index->fields[i], (span){place.chunk, place.row, 1, 0}, values + i, 1);
     const uint32_t bucket = index_bucket(index, live, values, parts);
-    uint32_t *number = &live->by_slot.items[entity_slot(entity)];
     entry *old = *number ? buckets_entry(live, *number - 1) : NULL;
     const table_row now = live->placed ? table_row_of(place) : (table_row){0};
     if (old && old->entity == entity && same_bits(old->values, values, fields) &&
@@ -73,7 +79,8 @@ static inline __attribute__((always_inline)) bool chain_fields(store *store, sea
 
     if (*number) index_drop(live, *number - 1);
     if (!index->spatial)
-        live->rows.items[live->rows.count++] = *number ? live->rows.items[*number - 1] : UINT32_MAX;
+        live->rows.items[live->rows.count++] =
+            *number ? live->rows.items[*number - 1] : row_of_new(index, entity, number);
     live->entries.count += live->stride;
     entry *moved = buckets_entry(live, live->count);
     moved->entity = entity;
@@ -86,18 +93,64 @@ static inline __attribute__((always_inline)) bool chain_fields(store *store, sea
     return true;
 }
 
-static bool chain(store *store, search_index *index, neap_entity entity, place place) {
+static bool chain(store *store, search_index *index, neap_entity entity, place place,
+                  uint32_t *number) {
     const uint32_t parts = index->part_count, fields = index->field_count;
-    return fields == 1                 ? chain_fields(store, index, entity, place, 1, 1)
-           : fields == 2 && parts == 2 ? chain_fields(store, index, entity, place, 2, 2)
-                                       : chain_fields(store, index, entity, place, parts, fields);
+    return fields == 1 ? chain_fields(store, index, entity, place, number, 1, 1)
+           : fields == 2 && parts == 2
+               ? chain_fields(store, index, entity, place, number, 2, 2)
+               : chain_fields(store, index, entity, place, number, parts, fields);
 }
 
-bool index_follow(store *store, search_index *index, neap_entity entity) {
+static bool cover_early(memory *memory, index_buckets *live, const early_rows *early) {
+    while (live->by_early.count < early->rows.count)
+        if (!VECTOR_PUSH(memory, &live->by_early, 0)) return false;
+    return true;
+}
+
+static bool build_again(store *store, search_index *index, const early_rows *early) {
+    index_buckets *live = &index->live;
+    if (!early->rows.count) return index_build(store, index, live, index->query);
+    query all = {0};
+    live->by_early.count = 0;
+    const bool built = cover_early(&store->memory, live, early) &&
+                       early_join(early, index->query, &all.spans, &all.rows) &&
+                       index_build(store, index, live, &all);
+    VECTOR_FREE(&store->memory, &all.spans);
+    if (!built) return live->usable = false;
+    for (uint32_t i = 0; i < live->count; i++) {
+        const neap_entity entity = buckets_entry(live, i)->entity;
+        if (!entity_is_id(entity))
+            live->by_early.items[early_find(early, entity) - early->rows.items] = i + 1;
+    }
+    return true;
+}
+
+static bool follow_early(store *store, search_index *index, const early_rows *early,
+                         neap_entity entity) {
+    index_buckets *live = &index->live;
+    const early_row *row = early_find(early, entity);
+    if (!row || !early_matches(index->query, row->place.chunk)) return true;
+    if (is_overgrown(live)) return build_again(store, index, early);
+    if (!cover_early(&store->memory, live, early)) return false;
+    uint32_t *number = &live->by_early.items[row - early->rows.items];
+    if (!row->is_gone) return chain(store, index, entity, row->place, number);
+    if (*number) index_drop(live, *number - 1);
+    return true;
+}
+
+bool index_follow(store *store, search_index *index, const early_rows *early, neap_entity entity) {
+    index_buckets *live = &index->live;
     const place place = store_locate(store, entity);
+    if (!place.chunk) return follow_early(store, index, early, entity);
     if (!query_holds(index->query, place)) return true;
-    return is_overgrown(&index->live) ? index_build(store, index, &index->live)
-                                      : chain(store, index, entity, place);
+    return is_overgrown(live)
+               ? build_again(store, index, early)
+               : chain(store, index, entity, place, &live->by_slot.items[entity_slot(entity)]);
+}
+
+void index_forget_early(search_index *index) {
+    if (index->live.by_early.count) index->live.fingerprint = index->live.by_early.count = 0;
 }
 
 void index_prefetch(const store *store, const search_index *index, neap_entity soon,
@@ -127,5 +180,5 @@ bool index_admit(store *store, search_index *index, neap_entity entity) {
     if (is_overgrown(live)) return false;
     while (live->by_slot.count <= entity_slot(entity))
         if (!VECTOR_PUSH(&store->memory, &live->by_slot, 0)) return false;
-    return chain(store, index, entity, place);
+    return chain(store, index, entity, place, &live->by_slot.items[entity_slot(entity)]);
 }

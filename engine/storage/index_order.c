@@ -1,6 +1,6 @@
 #include "storage/index_order.h"
 
-static int compare_keys(const key_order *order, const double *a, const double *b, uint32_t parts) {
+int keys_compare_values(const key_order *order, const double *a, const double *b, uint32_t parts) {
     for (uint32_t i = 0; i < parts; i++) {
         if (keys_same_part(a[i], b[i])) continue;
         /* Only a sorted index shows the order of its keys. */
@@ -15,13 +15,15 @@ static int compare_keys(const key_order *order, const double *a, const double *b
 }
 
 int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b) {
-    return compare_keys(&(key_order){store, index, NULL}, a->values, b->values, index->part_count);
+    return keys_compare_values(&(key_order){store, index, NULL}, a->values, b->values,
+                               index->part_count);
 }
 
 int keys_order(const key_order *order, uint32_t a, uint32_t b) {
     const index_buckets *buckets = order->buckets;
-    const int by_key = compare_keys(order, buckets_entry(buckets, a)->values,
-                                    buckets_entry(buckets, b)->values, order->index->part_count);
+    const int by_key =
+        keys_compare_values(order, buckets_entry(buckets, a)->values,
+                            buckets_entry(buckets, b)->values, order->index->part_count);
     if (by_key) return by_key;
     const table_row *places = buckets->placed ? buckets->places.items : NULL;
     if (places && places[a].table != places[b].table)
@@ -32,8 +34,8 @@ int keys_order(const key_order *order, uint32_t a, uint32_t b) {
 }
 
 int keys_against(const key_order *order, uint32_t number, key_bound bound) {
-    return compare_keys(order, buckets_entry(order->buckets, number)->values, bound.key,
-                        bound.parts);
+    return keys_compare_values(order, buckets_entry(order->buckets, number)->values, bound.key,
+                               bound.parts);
 }
 
 int keys_compare_numbers(const void *a, const void *b, void *order) {

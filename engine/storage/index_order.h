@@ -25,6 +25,8 @@ static inline bool keys_same_part(double a, double b) {
     return a == b || (isnan(a) && isnan(b));
 }
 
+int keys_compare_values(const key_order *order, const double *a, const double *b, uint32_t parts);
+
 /* Compares two entries by key alone. */
 int keys_compare(const store *store, const search_index *index, const entry *a, const entry *b);
 

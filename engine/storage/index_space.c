@@ -45,9 +45,7 @@ static int compare_cells(const void *a, const void *b) {
 }
 
 /* Spans the middle of a sample with a margin, so that a few outliers don't stretch the grid. */
-static void fit(const search_index *index, uint32_t dimension, axis *axis) {
-    const query *query = index->query;
-    const field *field = index->fields[dimension];
+static void fit(const query *query, const field *field, axis *axis) {
     const span *rows = query->spans.items;
     int64_t cells[SAMPLES];
     size_t count = 0;
@@ -84,10 +82,10 @@ uint32_t space_plan(const search_index *index, index_buckets *buckets) {
         if (axes[d].extent > 0)
             axes[d].buckets = (int64_t)fmin(fmax(axes[d].extent / index->cell, 1), LAST_CELL);
         else if (d < index->axis_count)
-            fit(index, d, &axes[d]);
+            fit(buckets->source, index->fields[d], &axes[d]);
         cells[d] = (double)axes[d].buckets;
     }
-    const double most = (double)index->query->rows * BUCKETS_AN_ENTRY + FEWEST_BUCKETS;
+    const double most = (double)buckets->source->rows * BUCKETS_AN_ENTRY + FEWEST_BUCKETS;
     while ((double)axes[0].buckets * (double)axes[1].buckets * (double)axes[2].buckets > most) {
         axis *widest = &axes[axes[1].buckets > axes[0].buckets];
         if (axes[2].buckets > widest->buckets) widest = &axes[2];

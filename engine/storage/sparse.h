@@ -17,7 +17,7 @@ static inline bool sparse_has(const table *members, neap_entity entity) {
 
 static inline place sparse_locate(const table *members, neap_entity entity) {
     const uint32_t number = sparse_map_find(&members->members, entity);
-    return number ? table_place(members, number - 1) : (place){0};
+    return number && entity_is_id(entity) ? table_place(members, number - 1) : (place){0};
 }
 
 /* Where the entity at `row` has a component: that row, or one in a sparse component's table. It has

@@ -140,8 +140,7 @@ static void derive_from(store *store, shape *shape, const table *from, derivatio
     }
 }
 
-/* Sets the shape to that of `from`, changed so that the rules hold. */
-static bool apply_rules(structure *structure, shape *shape, const table *from) {
+bool rules_apply(structure *structure, shape *shape, const table *from) {
     store *store = &structure->store;
     rules *rules = &structure->rules;
     shape->parts.count = 0;
@@ -174,7 +173,7 @@ table *rules_final_table(structure *structure, table *table) {
     if (!structure->rules.governed.count) return table;
     if (table->settled_version == store->layout_version) return table->settled;
     shape *shape = &structure->shape;
-    if (!apply_rules(structure, shape, table)) return NULL;
+    if (!rules_apply(structure, shape, table)) return NULL;
     table->settled = table_for(store, shape);
     if (table->settled) table->settled_version = store->layout_version;
     return table->settled;
@@ -196,7 +195,7 @@ static table *work_out(structure *structure, neap_entity entity, table *from) {
     VECTOR_EACH (members, &store->sparse)
         if (flips_give(&structure->flips, entity, from, sparse_schema(*members)))
             whole.parts[whole.part_count++] = *(*members)->parts;
-    if (!apply_rules(structure, shape, &whole)) return NULL;
+    if (!rules_apply(structure, shape, &whole)) return NULL;
     VECTOR_EACH (members, &store->sparse) {
         schema *schema = sparse_schema(*members);
         if (is_governed(schema) &&

@@ -75,3 +75,6 @@ bool rules_table_is_final(const structure *structure, const table *table);
 /* Moves each unsettled entity to its final table. */
 bool rules_settle(structure *structure);
 void rules_free(memory *memory, rules *rules);
+
+/* Sets the shape to that of `from`, changed so that the rules hold. It makes no table. */
+bool rules_apply(structure *structure, shape *shape, const table *from);

@@ -1,6 +1,7 @@
 #include "tick/batch.h"
 
 #include "kernel/search.h"
+#include "kernel/spawn_now.h"
 #include "os/machine.h"
 #include "tick/columns.h"
 #include "tick/gather.h"
@@ -339,6 +340,7 @@ static inline void end_accumulating(context *context) {
 static inline void end_batch(context *context) {
     if (!float_mode_is_default()) float_mode_reset();
     context_end_slice(context);
+    if (context->run->early.arena.memory) spawn_now_finish(context);
     if (context->tracker.entries.count || context->run->edits) context_end_batch(context);
     context->run = NULL;
     context->batch.has_cells = false;

@@ -1,7 +1,9 @@
 #include "tick/ordering.h"
 
 #include "base/random.h"
+#include "storage/index_build.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -164,4 +166,42 @@ bool ordering_list(store *store, const ordering *ordering, const query *query, u
     if (!ordering->index) return shuffle(store, query, key, rows) || FAIL_MEMORY(&store->error);
     const index_buckets *buckets = index_present(store, ordering->index, ordering->keys_written);
     return buckets && (follow_index(store, buckets, query, rows) || FAIL_MEMORY(&store->error));
+}
+
+/* ---- With early rows ---- */
+
+static int compare_rows(const void *left, const void *right, void *user) {
+    const key_order *order = user;
+    const span *a = left, *b = right;
+    double keys[2][KEY_PART_LIMIT];
+    for (uint32_t part = 0; part < order->index->part_count; part++) {
+        index_read_field(order->index->fields[part], *a, &keys[0][part], 1);
+        index_read_field(order->index->fields[part], *b, &keys[1][part], 1);
+    }
+    const int by_key = keys_compare_values(order, keys[0], keys[1], order->index->part_count);
+    return by_key ? by_key : (a->first > b->first) - (a->first < b->first);
+}
+
+/* Sorts the early rows among `all` that the index would hold into `rows`. */
+static bool merge_early(store *store, const search_index *index, const query *all,
+                        span_list *rows) {
+    VECTOR_EACH (row, &all->spans)
+        if (row->chunk->id == EARLY_CHUNK && early_matches(index->query, row->chunk) &&
+            !VECTOR_PUSH(&store->memory, rows, *row))
+            return FAIL_MEMORY(&store->error);
+    qsort_r(rows->items, rows->count, sizeof(span), compare_rows, &(key_order){store, index, NULL});
+    for (uint32_t i = 0; i < rows->count; i++) rows->items[i].first = i;
+    return true;
+}
+
+bool ordering_list_early(store *store, const ordering *ordering, const query *query,
+                         const early_rows *early, uint64_t key, span_list *rows) {
+    if (!early_count(early, query)) return ordering_list(store, ordering, query, key, rows);
+    struct query all = {0};
+    const bool listed =
+        (early_join(early, query, &all.spans, &all.rows) || FAIL_MEMORY(&store->error)) &&
+        ordering_list(store, ordering, ordering->index ? query : &all, key, rows) &&
+        (!ordering->index || merge_early(store, ordering->index, &all, rows));
+    VECTOR_FREE(&store->memory, &all.spans);
+    return listed;
 }

@@ -24,3 +24,7 @@ void ordering_shuffle_numbers(uint64_t key, uint32_t *numbers, uint32_t count);
  * the rows that it doesn't hold. False with the store's error set. */
 bool ordering_list(store *store, const ordering *ordering, const query *query, uint64_t key,
                    span_list *rows);
+
+/* As ordering_list, with a run's early rows too. */
+bool ordering_list_early(store *store, const ordering *ordering, const query *query,
+                         const early_rows *early, uint64_t key, span_list *rows);

@@ -82,7 +82,7 @@ bool sequences_begin_run(store *store, sequences *sequences, const run *run) {
 }
 
 bool sequences_order(store *store, sequences *sequences, uint32_t number,
-                     const declaration *declaration, uint64_t key) {
+                     const declaration *declaration, const early_rows *early, uint64_t key) {
     sequence *sequence = &sequences->items[number];
     if (sequence->kind == SEQUENCE_CELLS) {
         const bool shuffled = cells_shuffle(store, sequence->schema->grid, key, &sequence->cells);
@@ -94,17 +94,29 @@ bool sequences_order(store *store, sequences *sequences, uint32_t number,
         if (declaration_uses(declaration, ordering.index->fields[part]->schema) & USES_WRITING)
             ordering.keys_written = true;
     if (!query_refresh(store, sequence->query) ||
-        !ordering_list(store, &ordering, sequence->query, key, &sequence->ordered))
+        !ordering_list_early(store, &ordering, sequence->query, early, key, &sequence->ordered))
         return false;
     sequences->views[number] =
         (sequence_view){.items = sequence->ordered.items, .count = sequence->ordered.count};
     return true;
 }
 
+bool sequences_join(sequences *sequences, uint32_t number, const early_rows *early) {
+    sequence *sequence = &sequences->items[number];
+    const span_list *spans = &sequence->query->spans;
+    uint32_t rows;
+    if (early_count(early, sequence->query)) {
+        if (!early_join(early, sequence->query, &sequence->ordered, &rows)) return false;
+        spans = &sequence->ordered;
+    }
+    sequences->views[number] = (sequence_view){.items = spans->items, .count = spans->count};
+    return true;
+}
+
 uint32_t sequences_count(sequences *sequences, uint32_t number, const context *context) {
     sequence *sequence = &sequences->items[number];
-    return (uint32_t)sequences->views[number].count -
-           context_count_gone(context, sequence->query, &sequence->gone);
+    return context_count(context, sequence->query, (uint32_t)sequences->views[number].count,
+                         &sequence->gone);
 }
 
 void sequences_free(memory *memory, sequences *sequences) {

@@ -35,7 +35,10 @@ bool sequences_begin_run(store *store, sequences *sequences, const run *run);
 
 /* Lists a sequence's rows in its order, as their keys are now. `key` seeds a shuffle. */
 bool sequences_order(store *store, sequences *sequences, uint32_t number,
-                     const declaration *declaration, uint64_t key);
+                     const declaration *declaration, const early_rows *early, uint64_t key);
+
+/* The same for rows with no order, of a run that has early rows. False if memory ran out. */
+bool sequences_join(sequences *sequences, uint32_t number, const early_rows *early);
 
 /* The rows of a SEQUENCE_COUNT, without those that the context's run has despawned. */
 uint32_t sequences_count(sequences *sequences, uint32_t number, const context *context);

@@ -298,6 +298,7 @@ typedef struct accumulator {
 
 /* Points into the state of the thread that runs a batch. The engine's calls change that state. */
 typedef struct compiled_thread {
+    const struct compiled_run *run;
     uint8_t *const *gone;      /* a bit for each slot: what a run that edits has despawned */
     const size_t *gone_size;   /* in bytes */
     bool *wants_page;          /* set, it has the next search give only its first page */
@@ -309,6 +310,13 @@ typedef struct compiled_thread {
         *rows; /* where each row of the batch is in its columns; NULL if they are in order */
     volatile uint32_t *turn; /* the row that is acting, for the report of a crash or a hang */
 } compiled_thread;
+
+/* Where a run keeps an entity of its spawn_now. */
+typedef struct early_view {
+    uint8_t *column; /* as in compiled_run's `columns` */
+    uint32_t row;
+    bool is_alive;
+} early_view;
 
 /* What a compiled body can ask beyond kernel.h. The compiler has checked each `lookup`. A call that
  * returns false has failed the run. */
@@ -341,6 +349,10 @@ typedef struct compiled_calls {
      * `flush` gives the start of it again, or NULL. */
     accumulator *(*accumulator)(const neap_batch *batch, uint32_t number);
     contribution *(*flush)(const neap_batch *batch, uint32_t number);
+    /* All zero for any other placeholder. `lookup` may be past the last. */
+    early_view (*early)(const struct compiled_run *run, neap_entity placeholder, uint32_t lookup);
+    /* Fills the view of rows that have no order, with the entities of spawn_now so far. */
+    bool (*join_early)(const neap_batch *batch, uint32_t sequence);
     /* The `lanes` forms of engine/base/elementary.h. */
     void (*sin)(double *), (*cos)(double *), (*tan)(double *), (*exp)(double *);
     void (*log)(double *), (*log2)(double *), (*log10)(double *);

@@ -232,6 +232,7 @@ typedef struct neap_host {
     neap_list (*list_copy)(const neap_batch *, neap_list);
     const neap_found *(*search)(const neap_batch *, uint32_t, const neap_search *);
     neap_hit (*raycast)(const neap_batch *, uint32_t, const double *, const double *);
+    neap_entity (*spawn_now)(const neap_batch *, uint32_t, uint32_t, const void *);
 } neap_host;
 
 /* Commands land at the end of the phase, ordered by (system, row, call). `row` is the row of this
@@ -243,6 +244,13 @@ typedef struct neap_host {
 static inline neap_entity neap_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle,
                                      const void *values) {
     return batch->host->spawn(batch, row, bundle, values);
+}
+
+/* [batch] As neap_spawn, in a kernel with a NEAP_WRITE lookup. For the rest of the run, neap_alive,
+ * neap_lookup and searches of the indexes that it writes find the entity by its placeholder. */
+static inline neap_entity neap_spawn_now(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                                         const void *values) {
+    return batch->host->spawn_now(batch, row, bundle, values);
 }
 
 /* [batch] Spawns `count` entities, and points `columns[i]` at `count` values, preset to the

@@ -152,6 +152,12 @@ neap_entity mock_spawn(const neap_batch *batch, uint32_t row, uint32_t bundle, c
     return TESTER_PLACEHOLDER;
 }
 
+neap_entity mock_spawn_now(const neap_batch *batch, uint32_t row, uint32_t bundle,
+                           const void *values) {
+    tester_of(batch)->spawns_now = true;
+    return mock_spawn(batch, row, bundle, values);
+}
+
 neap_entity mock_spawn_many(const neap_batch *batch, uint32_t row, uint32_t bundle, uint32_t count,
                             void **columns) {
     tester *tester = tester_of(batch);

@@ -5,7 +5,8 @@
 #include "storage/value.h"
 
 bool mock_alive(const neap_batch *batch, neap_entity entity) {
-    return entity >= 1 && entity <= tester_of(batch)->rows;
+    return (entity >= 1 && entity <= tester_of(batch)->rows) ||
+           (entity == TESTER_PLACEHOLDER && tester_of(batch)->spawns_now);
 }
 
 static void use_lookup(const neap_batch *batch, uint32_t lookup, const char *role) {
@@ -20,7 +21,7 @@ static void use_lookup(const neap_batch *batch, uint32_t lookup, const char *rol
 static void *value_of(const neap_batch *batch, uint32_t lookup, neap_entity entity) {
     if (!mock_alive(batch, entity)) return NULL;
     const tester_array *array = &tester_of(batch)->lookups.items[lookup];
-    return array->start + array->size * (entity - 1);
+    return array->start + array->size * (entity == TESTER_PLACEHOLDER ? 0 : entity - 1);
 }
 
 void *mock_lookup(const neap_batch *batch, uint32_t lookup, neap_entity entity) {

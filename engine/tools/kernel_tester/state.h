@@ -123,6 +123,7 @@ typedef struct tester {
 
     const char **bundle_roles; /* what each has been used as */
     VECTOR(tester_text) texts;
+    bool spawns_now; /* so its placeholder is alive, and stands for the first row */
     tester_found last;
     list_pool lists;
 } tester;

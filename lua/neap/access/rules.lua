@@ -25,6 +25,7 @@ local tables = require "neap.base.tables"
 ---@field over string? the grid whose cells are its rows
 ---@field resources table<string, boolean> true for those that it writes
 ---@field lookups table<string, boolean> the components, indexes, relations and grids; true for those that it edits
+---@field edits boolean it has something under `edit`
 ---@field up string[]? the components that it reads from ancestors
 ---@field on string? the event that it is called for
 ---@field emits table<string, true>
@@ -113,6 +114,7 @@ function rules.grants(state, spec, who)
     resources = grant(resources, "write", true, "resource"),
     over = spec.over,
     lookups = grant(grant(lookups, "lookup", false), "edit", true),
+    edits = (spec.edit or {})[1] ~= nil,
     up = spec.up,
     on = spec.on,
     emits = grant(spec.on and { [spec.on] = true } or {}, "emit", true),
@@ -168,6 +170,17 @@ function rules.lookup(system, name, action)
   local edits = system.lookups[name]
   if edits == nil then undeclared(system, action or "looks up ", name, LOOKUP_OR_EDIT) end
   return edits == true
+end
+
+---`ctx:spawn_now`.
+---@param system neap.Grants
+function rules.spawn_now(system)
+  if system.edits then return end
+  errors.fail(
+    "%s calls spawn_now, but doesn't act in turn; list the index or the component that must show the new entity under "
+      .. "edit = {…}, or use spawn",
+    system.who
+  )
 end
 
 ---A component in the query of `ctx:each` or `ctx:count`.

@@ -8,6 +8,7 @@ local errors = require "neap.base.errors"
 local fast_paths = require "neap.bodies.fast_paths"
 local grids = require "neap.access.grids"
 local marks = require "neap.data.marks"
+local objects = require "neap.data.objects"
 local queries = require "neap.access.queries"
 local rays = require "neap.access.rays"
 local rules = require "neap.access.rules"
@@ -57,6 +58,19 @@ end
 function Context:spawn(values, overrides)
   local _, state = enter(self)
   return (command(state, C.NEAP_BRIDGE_SPAWN, 0, bundles.entity(state, values, overrides)))
+end
+
+---As spawn, under `edit`, but the rest of this run's lookups and searches see the entity.
+---@param values table|string components, or a prefab's name
+---@param overrides table?
+---@return number placeholder
+function Context:spawn_now(values, overrides)
+  local system, state = enter(self)
+  rules.spawn_now(system)
+  local placeholder = C.neap_bridge_spawn_now(state.bridge, bundles.entity(state, values, overrides), state.numbers)
+  if placeholder < 0 then errors.native(state) end
+  objects.copy_templates(state, placeholder)
+  return placeholder
 end
 
 ---@param id number

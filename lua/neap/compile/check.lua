@@ -24,6 +24,7 @@ local types = require "neap.compile.types"
 ---@field unrolls boolean loops may be unrolled
 ---@field has_unrolled boolean? some have been
 ---@field makes_gone boolean? the body edits and despawns
+---@field spawns_now boolean?
 ---@field instructions table<string, function>
 ---@field loops table<string, table>
 ---@field objects table<any, any>

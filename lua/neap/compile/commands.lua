@@ -138,7 +138,7 @@ local function send(checker, command, items)
   operation[1] = command.delay or operation[1]
   table.insert(checker.bundles, { prefab = command.prefab, items = items })
   checker:add(operation)
-  return command.op == "spawn" and checker:id_value(operation) or nil
+  return command.op:find "^spawn" and checker:id_value(operation) or nil
 end
 
 -- A field that is nil, or a component that is nil or false, is left out of the command. Where only
@@ -179,8 +179,8 @@ local function single(checker, command, kind, name, given)
   expand(checker, command, {}, parts_of(checker, commands.named(checker, name, kind), given or types.none), 1)
 end
 
-function METHODS.spawn(checker, first, second)
-  local command, components, parts = { op = "spawn" }, first or types.none, {}
+local function spawn(checker, op, first, second)
+  local command, components, parts = { op = op }, first or types.none, {}
   if types.may(components, types.STRING) then
     command.prefab, components = checker:name(first, "a prefab's name"), second or types.none
     if not checker.state.templates[command.prefab] then
@@ -203,6 +203,18 @@ function METHODS.spawn(checker, first, second)
     end
   end
   return expand(checker, command, {}, parts, 1)
+end
+
+function METHODS.spawn(checker, ...) return spawn(checker, "spawn", ...) end
+
+---What is compiled for entities that vanish also serves for those that appear.
+function METHODS.spawn_now(checker, ...)
+  checker:allow(rules.spawn_now)
+  checker.spawns_now, checker.needs_thread = true, true
+  if not checker.memory.spawns_now then
+    checker.memory.spawns_now, checker.memory.makes_gone, checker.widened = true, true, true
+  end
+  return spawn(checker, "spawn_now", ...)
 end
 
 function METHODS.despawn(checker, id)

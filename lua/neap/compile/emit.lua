@@ -139,6 +139,7 @@ return function(program)
     "#define EDITS " .. (program.edits and 1 or 0),
     "#define LOOKUPS " .. #program.lookups,
     "#define MAKES_GONE " .. (makes_gone(program) and 1 or 0),
+    "#define SPAWNS_NOW " .. (program.spawns_now and 1 or 0),
     header "prelude.h",
   }
   for _, name in ipairs(program.includes or {}) do

@@ -96,7 +96,7 @@ end
 -- The argument of each method that names something.
 local NAME_AT = {}
 for at, names in ipairs {
-  "cell size spawn emit events reduce accumulate near nearest in_box along find first range raycast",
+  "cell size spawn spawn_now emit events reduce accumulate near nearest in_box along find first range raycast",
   "get has add set remove relate unrelate related targets sources degree",
 } do
   for name in names:gmatch "%S+" do
@@ -105,7 +105,7 @@ for at, names in ipairs {
 end
 
 -- These are compiled for each alternative of an argument: if that may be a table, or else always.
-local TAKE_TABLES = dump.set_of "spawn add set emit relate find first"
+local TAKE_TABLES = dump.set_of "spawn spawn_now add set emit relate find first"
 local TAKE_ALTERNATIVES = dump.set_of "random range"
 
 ---Calls a method once each argument from `at` on is one name, one table, or else no choice for the method to make.

@@ -320,6 +320,7 @@ end
 
 for op, call in pairs {
   spawn = "neap_spawn(batch, i, %d, %s)",
+  spawn_now = "neap_spawn_now(batch, i, %d, %s)",
   emit = "neap_emit(batch, i, %d, %s)",
   emit_after = "neap_emit_after(batch, i, %d, %s, $1)",
   attach = "neap_add(batch, i, $1, %d, %s)",
@@ -329,7 +330,7 @@ for op, call in pairs {
   unrelate = "neap_unrelate(batch, i, $1, %d, $2)",
 } do
   local function code(operation, operands) return call:format(operation.bundle, bundle_values(operation, operands)) end
-  define(op == "spawn" and "neap_entity" or nil, "acts", { [op] = code })
+  define(op:find "^spawn" and "neap_entity" or nil, "acts", { [op] = code })
 end
 
 -- ---- Whole numbers ----

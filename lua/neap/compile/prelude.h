@@ -112,23 +112,30 @@ static inline size_t block_end(size_t first_row, size_t i, size_t count) {
 /* A call for each lookup would cost more than the lookup, so these read the engine's own records.
  */
 
+/* Whether it may be an entity of this run's spawn_now, which has no slot. */
+#define IS_EARLY(id) (SPAWNS_NOW && __builtin_expect(!entity_is_id(id), 0))
+
 static inline size_t row_of(const compiled_run *run, neap_entity id) {
+    if (IS_EARLY(id)) return run->calls->early(run, id, LOOKUPS).row;
     return slot_row(&run->slots[entity_slot(id)]);
 }
 
 /* For an entity that is alive. NULL if it lacks the component. */
 static inline void *column_of(const compiled_run *run, neap_entity id, uint32_t lookup) {
+    if (IS_EARLY(id)) return run->calls->early(run, id, lookup).column;
     return run->columns[(size_t)run->slots[entity_slot(id)].chunk * LOOKUPS + lookup];
 }
 
 /* For an entity that is alive. MAKES_GONE is whether this body edits and despawns. */
 static inline int is_there(const compiled_thread *thread, neap_entity id) {
+    if (IS_EARLY(id)) return thread->run->calls->early(thread->run, id, LOOKUPS).is_alive;
     const size_t slot = entity_slot(id);
     return !MAKES_GONE || slot / 8 >= *thread->gone_size ||
            !((*thread->gone)[slot / 8] >> slot % 8 & 1);
 }
 
 static inline int is_alive(const compiled_run *run, const compiled_thread *thread, neap_entity id) {
+    if (IS_EARLY(id)) return is_there(thread, id);
     return __builtin_expect(entity_slot(id) < run->slot_count &&
                                 slot_holds(&run->slots[entity_slot(id)], id),
                             1) &&
@@ -143,11 +150,13 @@ static inline int has(const compiled_run *run, const compiled_thread *thread, ne
 /* The same for a sparse component. All but the last are for an entity that is alive. */
 
 static inline int is_member(const compiled_run *run, neap_entity id, uint32_t lookup) {
+    if (IS_EARLY(id)) return column_of(run, id, lookup) != NULL;
     return sparse_map_find(&run->sparse[lookup].map, id) != 0;
 }
 
 static inline void *member_field(const compiled_run *run, neap_entity id, uint32_t lookup,
                                  uint32_t field, size_t size) {
+    if (IS_EARLY(id)) return (uint8_t *)column_of(run, id, lookup) + row_of(run, id) * size;
     const sparse_view *view = &run->sparse[lookup];
     const uint32_t row = view->map.pages[entity_slot(id) / SPARSE_PAGE][id % SPARSE_PAGE] - 1;
     const chunk *chunk = view->chunks[row >> view->chunk_shift];

@@ -38,6 +38,7 @@ define("neap_entity", nil, { row_entity = "$1.entities[$1.row]" })
 define("uint32_t", nil, { first_column = "column_map_find((const column_map *)$1.chunk->table, (uint32_t)$2)" })
 define("void *", nil, { row_column = "$2 ? $1.chunk->columns[$2 + $index] : NULL" })
 define(nil, "acts", { next_row = "$1.row++", order_rows = "if (!run->calls->order(batch, $sequence, $1)) return" })
+define(nil, "acts", { join_early = "if (!run->calls->join_early(batch, $sequence)) return" })
 define("double", nil, {
   count = "$view->count",
   count_left = "run->calls->count(batch, $sequence)",
@@ -197,7 +198,9 @@ local function begin_rows(checker, site, query)
   if index and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id) then
     checker:refuse("the index %s gives no order; declare it with sorted = true", order)
   end
-  local sequence = sequence_of(checker, "ROWS", order and site or key, query)
+  local joins = checker.memory.spawns_now and not order
+  local sequence = sequence_of(checker, "ROWS", (order or joins) and site or key, query)
+  if joins then checker:add { op = "join_early", sequence = sequence } end
   if order then checker:add { op = "order_rows", index and 0 or checker:op "draw", sequence = sequence } end
   return checker:add { op = "rows_begin", sequence = sequence, is_ordered = order ~= nil }
 end

@@ -80,7 +80,7 @@ local function write_operation(writer, operation)
     if operation.is_nested then writer:line("if (!keep(batch, &%s)) return;", name) end
   else
     writer:line("%s%s;", form.type and name .. " = " or "", writer:code(operation))
-    if operation.op == "spawn" then writer:line("if (!%s) return;", name) end
+    if operation.op:find "^spawn" then writer:line("if (!%s) return;", name) end
   end
 end
 

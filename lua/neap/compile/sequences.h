@@ -46,7 +46,8 @@ typedef struct link_cursor {
 static inline link_cursor links_begin(const sequence_view *view, int is_alive, neap_entity id,
                                       int end) {
     const size_t slot = entity_slot(id);
-    const uint32_t first = is_alive && slot < view->ring_count ? view->rings[slot].first[end] : 0;
+    const uint32_t first =
+        is_alive && !IS_EARLY(id) && slot < view->ring_count ? view->rings[slot].first[end] : 0;
     return (link_cursor){view->links, first, first, 0, first};
 }
 

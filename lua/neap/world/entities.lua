@@ -43,6 +43,15 @@ function World:spawn(components, overrides)
   return (act(state, C.NEAP_BRIDGE_SPAWN, 0, bundles.entity(state, components, overrides)))
 end
 
+---The same as spawn, so that one function can take a world or a `ctx`.
+---@param components table|string or a prefab's name
+---@param overrides table?
+---@return number id
+function World:spawn_now(components, overrides)
+  states.idle(self, "spawn_now", "ctx:spawn_now")
+  return (self:spawn(components, overrides))
+end
+
 local function make_fill_loop(state, names)
   local terms = {}
   for i, name in ipairs(names) do

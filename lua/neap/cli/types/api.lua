@@ -89,6 +89,7 @@ local FILL = "fun(e: $Entity, i: integer)"
 -- By method, the types that stand in place of the source's, in the order of the parameters.
 local PARAMETERS = {
   spawn = { "$Values|$PrefabName", "$Values?" },
+  spawn_now = { "$Values|$PrefabName", "$Values?" },
   spawn_many = { false, "$Values|$PrefabName", FILL .. "|$Values|nil", FILL .. "?" },
   despawn = { "number?" },
   remove = { "number?", "$ComponentName" },
