@@ -18,7 +18,13 @@ local function declare(world)
   world:event("Told", fields)
   world:resource("Given", { case = "u8", changes = "f64" })
   local function count(e, ctx) ctx:reduce("Given.changes", e.id) end
-  world:system { name = "count", changed = { "Other" }, reduce = { ["Given.changes"] = "sum" }, compile = false, each = count }
+  world:system {
+    name = "count",
+    changed = { "Other" },
+    reduce = { ["Given.changes"] = "sum" },
+    compile = false,
+    each = count,
+  }
   world:setup(function()
     for i = 1, 20 do
       local unit = { numbers = { i, 2.5, 1 }, items = { "bread" }, path = { { x = i }, { x = 5, y = i }, { x = 2 } } }
