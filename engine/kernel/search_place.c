@@ -109,7 +109,7 @@ static bool drop_departed(context *context, search_index *index) {
     found->count = 0;
     for (uint32_t i = 0; i < count; i++) {
         const place place = store_locate(store, found->entities[i]);
-        if (place.chunk && query_matches(index->query, place.chunk->table))
+        if (query_holds(index->query, place))
             found_move(found, i, found->count++, 3);
         else
             index_drop(&index->live, (uint32_t)found->entries[i]);
