@@ -26,7 +26,12 @@ local function measure_toggling(bench, label, first, second)
     assert(peer.arm(tick % 5) == MANY / 2 and peer.disarm() == 0)
   end
   local theirs = peer and bench.repeated(toggle)
-  bench.against_peer("add and remove on a scattered half: EnTT / " .. label, theirs, bench.ticks(world), { at_least = 1 })
+  bench.against_peer(
+    "add and remove on a scattered half: EnTT / " .. label,
+    theirs,
+    bench.ticks(world),
+    { at_least = 1 }
+  )
   assert(world:count { with = { "Combat" } } == 0)
   bench.close()
 end

@@ -3,7 +3,8 @@
 
 enum {
     WIDEST_ROW = 256, /* bytes; copying more costs more than a call for each row */
-    LONG_SPAN = 32    /* rows */
+    ROWS_AT_ONCE = 8,
+    LONG_SPAN = 32 /* rows */
 };
 
 bool gather_suits(const struct system *system) {
@@ -24,105 +25,140 @@ bool gather_suits(const struct system *system) {
 }
 
 chunk *gather_rows(context *context, walk *walk) {
-    turns *taken = &context->turns;
     const span *from = walk->span;
     if (walk->row == from->first + from->count) from++;
     chunk *chunk = from->chunk;
-    const neap_entity *ids = chunk_entities(chunk);
-    const uint32_t most = walk->end - walk->row < MOST_TURNS ? walk->end - walk->row : MOST_TURNS;
-    uint32_t count = 0;
-    for (uint32_t row = from->begin + walk->row - from->first, end = from->begin + from->count;;) {
-        taken->rows[count] = row;
-        taken->entities[count] = ids[row];
-        if (++count == most) break;
-        if (++row < end) continue;
-        if (from[1].chunk != chunk) break;
-        row = (++from)->begin;
-        end = row + from->count;
+    const uint32_t first = walk->row;
+    const uint32_t end = walk->end - first < MOST_TURNS ? walk->end : first + MOST_TURNS;
+    uint32_t rows[MOST_TURNS + ROWS_AT_ONCE], at = first;
+    for (;; from++) {
+        const uint32_t last = from->first + from->count < end ? from->first + from->count : end;
+        const uint32_t shift = from->begin - from->first;
+        /* Writing too many spares a branch that no processor could predict. */
+        do
+            for (uint32_t i = 0; i < ROWS_AT_ONCE; i++)
+                rows[(size_t)at - first + i] = at + shift + i;
+        while ((at += ROWS_AT_ONCE) < last);
+        at = last;
+        if (at == end || from[1].chunk != chunk) break;
     }
-    context->slice = (span){NULL, 0, count, walk->row};
+    turns *taken = &context->turns;
+    const uint32_t count = at - first;
+    memcpy(taken->rows, rows, sizeof *rows * count);
+    const neap_entity *ids = chunk_entities(chunk);
+    for (uint32_t i = 0; i < count; i++) taken->entities[i] = ids[rows[i]];
+    context->slice = (span){NULL, 0, count, first};
     context->batch.count = count;
     context->batch.entities = taken->entities;
     walk->span = from;
-    walk->row += count;
+    walk->row = at;
     return chunk;
 }
 
-/* Where the value of each row of the slice is. */
+/* Where one component of each of the slice's rows is. */
 typedef struct source {
-    const turns *taken;
+    const schema *schema;
     uint32_t count;
-    chunk *chunk;
-    const table *members; /* if the component is sparse */
-    uint32_t column;
+    chunk *chunk;         /* NULL if they are in several */
+    const uint32_t *rows; /* in that chunk, or else in the sparse component's table */
+    uint32_t members[MOST_TURNS];
 } source;
 
-static source source_of(const context *context, chunk *chunk, const field *field) {
-    const table *members = field->schema->sparse;
-    const uint32_t first = members ? SPARSE_FIELDS : table_column(chunk->table, field->schema);
-    return (source){&context->turns, context->slice.count, chunk, members, first + field->index};
+/* It does nothing if the source is of that component already. */
+static void find_source(source *in, const context *context, chunk *chunk, const schema *schema) {
+    if (in->schema == schema) return;
+    const uint32_t count = in->count = context->slice.count;
+    const table *members = schema->sparse;
+    in->schema = schema;
+    in->chunk = chunk;
+    in->rows = members ? in->members : context->turns.rows;
+    if (!members) return;
+    uint32_t *const *pages = members->members.pages, any = 0, all = UINT32_MAX;
+    for (uint32_t i = 0; i < count; i++) {
+        const neap_entity id = context->turns.entities[i];
+        any |= in->members[i] = pages[entity_slot(id) / SPARSE_PAGE][id % SPARSE_PAGE] - 1;
+        all &= in->members[i];
+    }
+    in->chunk = (any ^ all) >> members->chunk_shift ? NULL : table_place(members, any).chunk;
+    const uint32_t first_row = in->chunk ? in->chunk->first_row : 0;
+    for (uint32_t i = 0; i < count; i++) in->members[i] -= first_row;
 }
 
-static inline place cell_place(source in, uint32_t i) {
-    if (!in.members) return (place){in.chunk, in.taken->rows[i]};
-    return table_place(in.members,
-                       sparse_map_find(&in.members->members, in.taken->entities[i]) - 1);
+static inline place place_in(const source *in, uint32_t i) {
+    return in->chunk ? (place){in->chunk, in->rows[i]}
+                     : table_place(in->schema->sparse, in->rows[i]);
 }
 
-static inline void copy_cells(source in, uint8_t *dense, bool is_back, size_t size) {
-    uint8_t *const array = in.members ? NULL : in.chunk->columns[in.column];
-    for (uint32_t i = 0; i < in.count; i++, dense += size) {
-        const place at = cell_place(in, i);
-        uint8_t *cell = (array ? array : at.chunk->columns[in.column]) + at.row * size;
-        memcpy(is_back ? cell : dense, is_back ? dense : cell, size);
+static uint32_t first_column(const source *in) {
+    return in->chunk ? table_column(in->chunk->table, in->schema) : SPARSE_FIELDS;
+}
+
+static inline __attribute__((always_inline)) void
+copy_field(const source *in, const field *field, uint8_t *dense, bool is_back, size_t size) {
+    const uint32_t column = first_column(in) + field->index, count = in->count, *rows = in->rows;
+    uint8_t *const array = in->chunk ? in->chunk->columns[column] : NULL;
+    for (uint32_t i = 0; array && i < count; i++) {
+        uint8_t *cell = array + rows[i] * size;
+        memcpy(is_back ? cell : dense + i * size, is_back ? dense + i * size : cell, size);
+    }
+    for (uint32_t i = 0; !array && i < count; i++) {
+        const place at = table_place(in->schema->sparse, rows[i]);
+        uint8_t *cell = at.chunk->columns[column] + at.row * size;
+        memcpy(is_back ? cell : dense + i * size, is_back ? dense + i * size : cell, size);
     }
 }
 
-static void *gather(context *context, const bound_list *columns, const bound *b, chunk *chunk) {
-    /* Columns of one field are one array, as they are in a chunk. */
-    for (const bound *earlier = columns->items; earlier < b; earlier++)
-        if (earlier->field == b->field && context->columns.items[earlier - columns->items])
-            return context->columns.items[earlier - columns->items];
-    const source from = source_of(context, chunk, b->field);
-    uint8_t *dense = context_scratch(context, (size_t)b->field->size * from.count);
-    if (dense && b->schema->shared)
-        values_fill(dense, chunk->columns[from.column], b->field->size, from.count);
+static void *gather(context *context, const source *in, const field *field) {
+    uint8_t *dense = context_scratch(context, (size_t)field->size * in->count);
+    if (dense && in->schema->shared)
+        values_fill(dense, in->chunk->columns[first_column(in) + field->index], field->size,
+                    in->count);
     else if (dense)
-        FOR_SIZE(b->field->size, copy_cells, from, dense, false);
+        FOR_SIZE(field->size, copy_field, in, field, dense, false);
     return dense;
 }
 
 bool gather_columns(context *context, const struct system *system, chunk *chunk) {
-    const bound_list *columns = &system->run.binding.columns;
+    const bound *columns = system->run.binding.columns.items;
     void **pointers = context->columns.items;
     context->batch.columns = pointers;
-    for (uint32_t i = 0; i < columns->count; i++) {
-        const bound *b = &columns->items[i];
+    source from;
+    from.schema = NULL;
+    for (uint32_t i = 0; i < system->run.binding.columns.count; i++) {
+        const bound *b = &columns[i];
         const place first = place_for((place){chunk, context->turns.rows[0]}, b->schema);
         pointers[i] = first.chunk ? selection_array(b, first.chunk) : NULL;
         if (!pointers[i] || !b->field) continue;
-        pointers[i] = gather(context, columns, b, chunk);
+        /* Columns of one field are one array, as they are in a chunk. */
+        uint32_t same = 0;
+        while (columns[same].field != b->field || !pointers[same]) same++;
+        find_source(&from, context, chunk, b->schema);
+        pointers[i] = same < i ? pointers[same] : gather(context, &from, b->field);
         if (!pointers[i]) return false;
     }
     return true;
 }
 
-static void stamp_changes(source in, const field *field, const uint8_t *dense) {
-    for (uint32_t i = 0; i < in.count; i++, dense += field->size) {
-        const place at = cell_place(in, i);
-        if (values_differ(field->type, chunk_cell(at.chunk, in.column, at.row), dense, field->size))
-            changes_stamp((span){at.chunk, at.row, 1, 0}, in.column - field->index + CHANGED_COLUMN,
-                          field->schema->clock);
+static void stamp_changes(const source *in, const field *field, const uint8_t *dense) {
+    const uint32_t first = first_column(in);
+    for (uint32_t i = 0; i < in->count; i++, dense += field->size) {
+        const place at = place_in(in, i);
+        if (values_differ(field->type, chunk_cell(at.chunk, first + field->index, at.row), dense,
+                          field->size))
+            changes_stamp((span){at.chunk, at.row, 1, 0}, first + CHANGED_COLUMN,
+                          in->schema->clock);
     }
 }
 
 void gather_write_back(context *context, const struct system *system, chunk *chunk) {
     const bound_list *columns = &system->run.binding.columns;
+    source to;
+    to.schema = NULL;
     for (uint32_t i = 0; i < columns->count; i++) {
         const bound *b = &columns->items[i];
         if (b->access != NEAP_WRITE || !b->field) continue;
-        const source to = source_of(context, chunk, b->field);
-        if (b->schema->watched) stamp_changes(to, b->field, context->columns.items[i]);
-        FOR_SIZE(b->field->size, copy_cells, to, context->columns.items[i], true);
+        find_source(&to, context, chunk, b->schema);
+        if (b->schema->watched) stamp_changes(&to, b->field, context->columns.items[i]);
+        FOR_SIZE(b->field->size, copy_field, &to, b->field, context->columns.items[i], true);
     }
 }
