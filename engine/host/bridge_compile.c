@@ -263,6 +263,7 @@ static bool refresh(neap_world *world, struct system *system) {
     system->body.abandon = worker_lua_abandon;
     system->body.prepare = dispatch_prepare;
     system->body.takes_turns = false;
+    system->body.interpreted = true;
     return !system->body.observes;
 }
 

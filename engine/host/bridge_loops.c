@@ -43,7 +43,7 @@ bool neap_bridge_loop_own(neap_bridge *bridge, neap_cursor *cursor) {
     if (!loop) return false;
     loop->own = true;
     guard_follow_counter(&vm_context(vm)->guard, &cursor->row);
-    /* A worker Lua state is handed one slice at a time, as a kernel is. */
+    /* A worker Lua state is handed one slice, as a kernel is, and asks for more. */
     const span *slice = &vm_context(vm)->slice;
     if (vm->running->rows.cells.grid)
         vm_open_own_cells(vm, loop);
@@ -216,7 +216,9 @@ bool neap_bridge_next(neap_bridge *bridge) {
     if (loop->cells.grid) return vm_next_cells(vm, loop);
     if (loop->own && vm->running->body.observes) return next_notification(vm, loop);
     span slice;
-    if (!walk_next(&loop->walk, &slice)) return false;
+    if (!walk_next(&loop->walk, &slice))
+        return loop->own && vm->is_worker_lua && batch_next_slice(vm_context(vm), vm->running) &&
+               point_at(vm, loop, vm_context(vm)->slice);
     if (loop->own && !vm->is_worker_lua) {
         batch_enter(vm_context(vm), slice);
         if (vm->running->run.live_indexes.count && ordering_is_set(&vm->running->rows.ordering))

@@ -83,6 +83,8 @@ typedef struct context {
     kd_hits hits;
     pruned_tree pruned;
 
+    struct walk
+        *walk; /* over the rest of the batch, if the body may go on with it: see tick/batch.h */
     void *worker_lua; /* the binding's, for scripts on this thread */
     uint64_t timed_batches;
     uint64_t timed_nanoseconds;
@@ -110,6 +112,7 @@ static inline void context_begin_batch(context *context, run *run, command_range
     context->run = run;
     context->range = range;
     context->wants_page = false;
+    context->walk = NULL;
     range->buffer = &context->buffer;
     range->changes = (interval){changes, changes};
     range->events = (interval){events, events};

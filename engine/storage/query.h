@@ -61,6 +61,13 @@ static inline uint32_t query_length(const query *query) {
     return query->term_count + 1 + query->any_count;
 }
 
+/* Whether every row of the table satisfies the query's `any`. */
+static inline bool query_has_any(const query *query, const table *table) {
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (table_column(table, query_any(query)[i])) return true;
+    return !query->any_count;
+}
+
 /* Whether the table has, and lacks, the components that are not sparse. See query_holds. */
 static inline bool query_matches(const query *query, const table *table) {
     for (uint32_t i = 0; i < query->with_count; i++)

@@ -18,18 +18,11 @@ bool query_sparse_reserve(store *store, size_t rows, size_t chunks) {
     return VECTOR_RESERVE(&store->memory, &store->row_bits, rows / BITS + chunks + 1);
 }
 
-/* Whether every row of the table satisfies the query's `any`. */
-static bool has_any(const query *query, const table *table) {
-    for (uint32_t i = 0; i < query->any_count; i++)
-        if (table_column(table, query_any(query)[i])) return true;
-    return !query->any_count;
-}
-
 static void start_bits(store *store, const query *query, bool may_be_on) {
     uint64_t *words = store->row_bits.items;
     VECTOR_EACH (span, &query->spans) {
         const size_t count = words_for(span->chunk);
-        const bool on = may_be_on && has_any(query, span->chunk->table);
+        const bool on = may_be_on && query_has_any(query, span->chunk->table);
         store->chunk_bits.items[span->chunk->id] =
             memset(words, on ? 0xff : 0, sizeof *words * count);
         words += count;
@@ -72,7 +65,10 @@ static void test_rows(const store *store, const query *query, const table *membe
 static void mark_matches(store *store, const query *query) {
     const table *rarest = NULL;
     uint32_t left = query->rows;
-    for (uint32_t i = 0; !query->any_count && i < query->with_count; i++) {
+    bool marks_any = false;
+    for (uint32_t i = 0; i < query->any_count; i++)
+        marks_any |= query_any(query)[i]->sparse != NULL;
+    for (uint32_t i = 0; !marks_any && i < query->with_count; i++) {
         if (!query->terms[i]->sparse || query->terms[i]->sparse->rows > left) continue;
         rarest = query->terms[i]->sparse;
         left = rarest->rows;

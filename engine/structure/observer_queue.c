@@ -13,6 +13,12 @@ static bool matches(const observer_queue *observed, const table *table) {
     return table && query_matches(observed->query, table);
 }
 
+/* Whether a move between two tables that may both match can still change whether an entity does. */
+static bool may_differ(const query *query, const table *from, const table *to) {
+    return query->has_sparse && from && to &&
+           query_has_any(query, from) != query_has_any(query, to);
+}
+
 static bool reserve(store *store, observer_queue *observed, size_t count, bool leaving) {
     memory *memory = &store->memory;
     return (VECTOR_RESERVE(memory, &observed->log, count) &&
@@ -123,8 +129,9 @@ bool observer_queue_reserve(structure *structure, const table *from, const table
                             size_t count) {
     VECTOR_EACH (each, &structure->observed) {
         const bool matched = matches(*each, from);
-        const bool may_match = matches(*each, to),
-                   may_flip = (*each)->query->has_sparse && structure->flips.count;
+        const bool may_match = matches(*each, to);
+        const bool may_flip = ((*each)->query->has_sparse && structure->flips.count) ||
+                              may_differ((*each)->query, from, to);
         if ((matched && (!may_match || may_flip) &&
              !reserve(&structure->store, *each, count, true)) ||
             (may_match && (!matched || may_flip) &&
@@ -179,6 +186,7 @@ uint8_t *notification_keep(observer_queue *observed, const notification *exit,
 
 bool observer_queue_notices(const structure *structure, const table *from, const table *to) {
     VECTOR_EACH (each, &structure->observed)
-        if (matches(*each, from) != matches(*each, to)) return true;
+        if (matches(*each, from) != matches(*each, to) || may_differ((*each)->query, from, to))
+            return true;
     return false;
 }

@@ -84,11 +84,25 @@ static void prefetch_span(const struct system *system, const span *next) {
 
 /* Rows before a failure still run, since one of them may be the first to fail. */
 static void run_walk(context *context, const struct system *system, walk *walk) {
+    if (system->body.interpreted) context->walk = walk;
     for (span slice; walk_next(walk, &slice) && slice.first < run_failed_row(&system->run);) {
         if (walk->row < walk->end && slice.count == walk->span->count)
             prefetch_span(system, walk->span + 1);
         call_slice(context, system, walk->span, slice, system->traits.kernel);
     }
+}
+
+bool batch_next_slice(context *context, const struct system *system) {
+    span slice;
+    if (!context->walk || !walk_next(context->walk, &slice) ||
+        slice.first >= run_failed_row(&system->run))
+        return false;
+    const store *store = &context->structure->store;
+    if (context->tracker.entries.count) change_tracker_flush(store, &context->tracker);
+    batch_enter(context, slice);
+    if (!store->watching || track_writes(context, system)) return true;
+    context_fail(context, 0);
+    return false;
 }
 
 static void run_gathered(context *context, const struct system *system, walk *walk) {

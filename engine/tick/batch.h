@@ -42,6 +42,10 @@ bool batch_enter_cells(context *context, const struct system *system, cell_walk 
 /* Calls the kernel of a system over a grid for each slice of a batch. */
 void batch_run_cells(context *context, const struct system *system, uint32_t batch);
 
+/* For an interpreted body, which is slow to enter, and has finished its slice: starts the batch's
+ * next. False if the body must return instead. */
+bool batch_next_slice(context *context, const struct system *system);
+
 /* Fails the context's run as by a crash, after its kernel threw a C++ exception. */
 void batch_note_exception(context *context);
 

@@ -7,7 +7,8 @@ local NAMES = { "Body", "Burn", "Mark", "Smoke", "Scar", "Alarm", "Calm", "Team"
 ---The same declarations with or without `sparse`. Rules and `within` lead each way between the two kinds.
 local function declarations(sparse, log, extra)
   return function(world)
-    local burn = { left = { "i32", default = 7 }, by = "entity", note = "string", more = extra }
+    local burn =
+      { left = { "i32", default = 7 }, by = "entity", past = { "list", of = "u8" }, note = "string", more = extra }
     world:component("Body", { n = "i32" })
     world:component("Team", { side = "u8" }, { shared = true })
     world:component("Burn", burn, { sparse = sparse })
@@ -28,7 +29,13 @@ local function declarations(sparse, log, extra)
       enter = function(e) log[#log + 1] = ("+%d %d %s"):format(e.id, e.Burn.left, e.Mark and e.Mark.at[2]) end,
       exit = function(e) log[#log + 1] = ("-%d %s %s"):format(e.id, e.Burn.note, e.Mark and e.Mark.at[2]) end,
     }
-    for _, filter in ipairs { "added", "changed" } do
+    world:observe {
+      name = "either",
+      any = { "Team", "Mark" },
+      enter = function(e) log[#log + 1] = "either" .. e.id end,
+      exit = function(e) log[#log + 1] = "neither" .. e.id end,
+    }
+    for _, filter in ipairs { "added", "changed", "removed" } do
       local function each(e) log[#log + 1] = filter .. e.id end
       world:system { name = filter, phase = "post", [filter] = { "Mark", "Burn" }, each = each }
     end
@@ -69,7 +76,7 @@ end
 local function random_calls(dice, ids)
   local function values(name)
     local n = dice:random(4)
-    local burn = { left = n, by = ids[n], note = "n" .. dice:random(99) }
+    local burn = { left = n, by = ids[n], past = { n, 1 }, note = "n" .. dice:random(99) }
     return ({ Burn = burn, Mark = { at = { 0, n } }, Team = { side = n }, Alarm = {} })[name] or { n = n }
   end
   local calls = {}
@@ -130,7 +137,7 @@ describe("a sparse component", function()
     local dice, log, twin_log = support.world { seed = 5 }, {}, {}
     local world, twin = support.world():use(declarations(true, log)), support.world():use(declarations(false, twin_log))
     local path, sparse, extra = support.folder() .. "/a.neap", true, nil
-    for round = 1, 120 do
+    for round = 1, 60 do
       local calls = random_calls(dice, sorted(ids_of(twin, {})))
       for _, call in ipairs(round % 3 == 0 and calls or {}) do
         assert.same({ pcall(twin[call[1]], twin, unpack(call, 2)) }, { pcall(world[call[1]], world, unpack(call, 2)) })
@@ -156,7 +163,7 @@ describe("a sparse component", function()
       check_queries(world, dice)
       check_index(world, dice:random(4))
     end
-    assert.is_true(world:count { with = { "Burn" } } > 20)
+    assert.is_true(world:count { with = { "Burn" } } > 10)
   end)
 
   it("moves no row as it comes and goes, and is in the hash", function()

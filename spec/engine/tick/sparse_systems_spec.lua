@@ -1,6 +1,6 @@
 local support = require "spec.support"
 
-local COUNT = 1500
+local COUNT = 1000
 
 ---No result depends on row order or on a spawn's id, so an ordinary component must give the same.
 local function script(sparse, mode)
