@@ -195,6 +195,7 @@ static void place_all_but_rows(loader *loader) {
     world->time.placeholder_offset = loader->placeholder_offset;
     if (!loader->source.whole) world->time.unfinished.phase = NULL;
     place_records(loader);
+    place_grids(loader);
     place_timers(loader);
     place_systems(loader);
 }

@@ -15,15 +15,6 @@ static size_t cells_of(const neap_grid *shape) {
     return (size_t)shape->size[0] * shape->size[1] * shape->size[2];
 }
 
-static bool lies_within(const neap_grid *inner, const neap_grid *outer) {
-    return inner->size[0] <= outer->size[0] && inner->size[1] <= outer->size[1] &&
-           inner->size[2] <= outer->size[2];
-}
-
-static bool is_resized(const saved_schema *saved, const neap_grid *now) {
-    return memcmp(saved->shape.size, now->size, sizeof now->size) != 0;
-}
-
 void read_grid_shape(loader *loader, saved_schema *saved) {
     neap_grid *shape = &saved->shape;
     double cells = 1;
@@ -40,29 +31,6 @@ void read_grid_shape(loader *loader, saved_schema *saved) {
 void read_grid(loader *loader) {
     saved_schema *saved = take_schema_once(loader, KIND_GRID);
     if (saved) saved->columns = take_columns(loader, saved, cells_of(&saved->shape));
-}
-
-static bool have_same_fields(const saved_schema *a, const saved_schema *b) {
-    bool same = a->field_count == b->field_count;
-    for (uint32_t i = 0; same && i < a->field_count; i++) {
-        const saved_field *f = &a->fields[i], *g = &b->fields[i];
-        same = strcmp(f->name, g->name) == 0 && f->type == g->type && f->count == g->count &&
-               f->kept == g->kept && f->value_count <= g->value_count;
-        for (uint32_t k = 0; same && k < f->value_count; k++)
-            same = strcmp(f->values[k], g->values[k]) == 0;
-    }
-    return same;
-}
-
-bool match_backdrop(loader *loader, saved_schema *saved) {
-    const char *joint = strstr(saved->name, NAME_JOINT "grid");
-    saved_schema *front =
-        joint ? map_get(&loader->schema_names, saved->name, (size_t)(joint - saved->name)) : NULL;
-    if (!front || front->kind != KIND_GRID || !front->now || !have_same_fields(saved, front))
-        return false;
-    saved->front = front;
-    const neap_grid *now = &front->now->grid->shape;
-    return is_resized(front, now) && lies_within(&saved->shape, now);
 }
 
 /* Copies the cells that a saved field has in common with a column of another shape. Returns whether
@@ -164,9 +132,13 @@ static void place_cells(void *user, uint32_t part, size_t begin, size_t end) {
     }
 }
 
-void place_grid(const loader *loader, const grid *grid, const saved_schema *saved) {
+void place_grids(const loader *loader) {
     pool *pool = &loader->store->pool;
-    if (grid->schema->undeclared) return;
-    parallel_for(pool, grid->cells, parallel_parts(pool, grid->cells, CELL_GRAIN), place_cells,
-                 &(grid_load){loader, saved, grid});
+    VECTOR_EACH (each, &loader->store->schemas) {
+        const grid *grid = (*each)->undeclared ? NULL : (*each)->grid;
+        if (!grid) continue;
+        const saved_schema *saved = loader_saved_as(loader, *each);
+        parallel_for(pool, grid->cells, parallel_parts(pool, grid->cells, CELL_GRAIN), place_cells,
+                     &(grid_load){loader, saved && saved->is_read ? saved : NULL, grid});
+    }
 }

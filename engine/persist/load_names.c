@@ -1,5 +1,6 @@
 /* loader.h: matching a body's schemas with the world's, by their present and earlier names. */
 #include "persist/loader.h"
+#include "storage/grid.h"
 
 #include <stdio.h>
 
@@ -91,6 +92,35 @@ static void carry_whole(loader *loader, saved_schema *saved, const schema *found
     } else {
         carry_as_replaced(loader, saved);
     }
+}
+
+static bool lies_within(const neap_grid *inner, const neap_grid *outer) {
+    return inner->size[0] <= outer->size[0] && inner->size[1] <= outer->size[1] &&
+           inner->size[2] <= outer->size[2];
+}
+
+static bool have_same_fields(const saved_schema *a, const saved_schema *b) {
+    bool same = a->field_count == b->field_count;
+    for (uint32_t i = 0; same && i < a->field_count; i++) {
+        const saved_field *f = &a->fields[i], *g = &b->fields[i];
+        same = strcmp(f->name, g->name) == 0 && f->type == g->type && f->count == g->count &&
+               f->kept == g->kept && f->value_count <= g->value_count;
+        for (uint32_t k = 0; same && k < f->value_count; k++)
+            same = strcmp(f->values[k], g->values[k]) == 0;
+    }
+    return same;
+}
+
+/* Finds out whether a grid is a backdrop, and returns whether another takes all of it back. */
+static bool match_backdrop(loader *loader, saved_schema *saved) {
+    const char *joint = strstr(saved->name, NAME_JOINT "grid");
+    saved_schema *front =
+        joint ? map_get(&loader->schema_names, saved->name, (size_t)(joint - saved->name)) : NULL;
+    if (!front || front->kind != KIND_GRID || !front->now || !have_same_fields(saved, front))
+        return false;
+    saved->front = front;
+    const neap_grid *now = &front->now->grid->shape;
+    return is_resized(front, now) && lies_within(&saved->shape, now);
 }
 
 /* The entities of a component may have two names for it, if it was renamed while they lived. */

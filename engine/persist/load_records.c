@@ -202,7 +202,6 @@ void place_records(loader *loader) {
         now->writes++;
         if (saved && !saved->is_read) saved = NULL;
         if (now->value) place_resource(loader, now, saved);
-        if (now->grid) place_grid(loader, now->grid, saved);
         if (now->queue) place_events(loader, now->queue, saved);
     }
     VECTOR_EACH (saved, &loader->schemas)

@@ -428,18 +428,22 @@ void read_links(loader *loader);
 void make_links(loader *loader);
 void place_links(loader *loader);
 
-/* The resources, the grids, the events and the clocks. Can be repeated. */
+/* The resources, the events and the clocks. Can be repeated. */
 void place_records(loader *loader);
 
 /* ---- load_grids.c ---- */
 
 void read_grid_shape(loader *loader, saved_schema *saved);
 
-/* Finds out whether it is a backdrop, and returns whether a grid takes all of it back. */
-bool match_backdrop(loader *loader, saved_schema *saved);
+static inline bool is_resized(const saved_schema *saved, const neap_grid *now) {
+    return memcmp(saved->shape.size, now->size, sizeof now->size) != 0;
+}
+
 void read_grid(loader *loader);
 void fit_grids(loader *loader);
-void place_grid(const loader *loader, const struct grid *grid, const saved_schema *saved);
+
+/* Can be repeated. */
+void place_grids(const loader *loader);
 /* ---- load_timers.c ---- */
 
 void read_timers(loader *loader);

@@ -47,7 +47,7 @@ end
 ---@param system neap.Grants? nil between ticks
 ---@param path any
 ---@param a any and the rest: the coordinates of one end, and then of the other
----@return number? ...
+---@return any ...
 function rays.cast(state, system, path, a, b, c, d, e, f)
   local grid, field = find(state, path)
   if system then rules.lookup(system, grid.name) end

@@ -150,10 +150,7 @@ function Context:cell(name, x, y, z) return (grids.system_cell(enter(self), name
 ---The first cell on a segment whose field is true or not 0, as `x, y, t`; or nil. With three axes, each has a `z`.
 ---@param field string as in "Map.wall"
 ---@param ... number `x0, y0, x1, y1`
----@return number? x
----@return number y
----@return number t from 0 to 1: where the segment enters the cell
----@return number? t with three axes
+---@return any ... `t`, from 0 to 1, is where the segment enters the cell
 function Context:raycast(field, ...)
   local system, state = enter(self)
   return rays.cast(state, system, field, ...)

@@ -26,10 +26,7 @@ end
 ---The first cell on a segment whose field is true or not 0, as `x, y, t`; or nil. With three axes, each has a `z`.
 ---@param field string as in "Map.wall"
 ---@param ... number `x0, y0, x1, y1`
----@return number? x
----@return number y
----@return number t from 0 to 1: where the segment enters the cell
----@return number? t with three axes
+---@return any ... `t`, from 0 to 1, is where the segment enters the cell
 function World:raycast(field, ...) return rays.cast(states.outside(self, "raycast", "ctx:raycast"), nil, field, ...) end
 
 ---How many cells a grid has along each of its axes.
