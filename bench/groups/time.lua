@@ -110,8 +110,8 @@ local function events(bench, script, ticks, options)
 end
 
 return function(bench)
-  local many, one = bench.medians(bench.ticks(with_timers(bench, 1e6)), bench.ticks(with_timers(bench, 1)))
-  bench.ratio("a tick of 100 movers, 1,000,000 waiting timers / 1", many, one, { at_most = 1.1 })
+  local many, one = bench.medians(bench.ticks(with_timers(bench, 1e6)), bench.ticks(with_timers(bench, 0)))
+  bench.ratio("a tick of 100 movers, 1,000,000 waiting timers / none", many, one, { at_most = 1.1 })
   bench.close()
   local seconds = 1000 / (2 * LAMBDA)
   local index, index_lua, long, default, long_lua = bench.medians(

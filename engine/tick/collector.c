@@ -5,6 +5,7 @@
 #include "tick/script_data.h"
 
 enum {
+    FEW_TIMERS = 1024,
     LEAST_LIST_COST = 4096 /* so that a small world is not marked for every few lists */
 };
 
@@ -96,6 +97,16 @@ size_t collect_mark(const structure *structure, const sync_queue *waiting, neap_
     return marker.cost;
 }
 
+/* The delayed events that a pass would have to mark. */
+static size_t count_timers(const structure *structure) {
+    size_t count = 0;
+    VECTOR_EACH (queue, &structure->queues)
+        if (schema_has_type((*queue)->schema, NEAP_STRING) ||
+            schema_has_type((*queue)->schema, NEAP_LIST))
+            count += (*queue)->waiting.timers.count;
+    return count;
+}
+
 void collect_strings(collector *collector, structure *structure, const sync_queue *waiting) {
     store *store = &structure->store;
     strings *strings = &store->strings;
@@ -104,6 +115,11 @@ void collect_strings(collector *collector, structure *structure, const sync_queu
     /* Relaxed: no run is going on. */
     const size_t debt = strings->debt + atomic_load_explicit(&lists->debt, memory_order_relaxed);
     if (collector->credit + debt / 8 <= collector->cost) return;
+    /* Waiting must cost nothing a tick, so only new values pay for marking many timers. */
+    if (count_timers(structure) > FEW_TIMERS + debt / 8) {
+        collector->credit = 0;
+        return;
+    }
     bytes marks = {0}, list_marks = {0};
     if (bits_reserve(&store->memory, &marks, strings_limit(strings)) &&
         (!lists_limit(lists) || bits_reserve(&store->memory, &list_marks, lists_limit(lists)))) {

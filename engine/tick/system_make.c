@@ -35,6 +35,11 @@ static bool check_timing(store *store, const struct system *system, const neap_s
     if (def->on && (system->body.observes || system->traits.manual || def->every > 1 || def->order))
         return FAIL(&store->error, "an `on` system is called for each event as it comes due, so it "
                                    "is not manual or an observer, and takes no every or order");
+    if (def->on && def->over)
+        return FAIL(&store->error,
+                    "an `on` system has no rows, so it can't be over %s; put that under lookup or "
+                    "edit, and call ctx:cell",
+                    def->over);
     if (system->traits.manual && ordered)
         return FAIL(&store->error, "a manual system runs when asked, so it takes no before, after "
                                    "or every");

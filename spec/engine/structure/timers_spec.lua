@@ -225,6 +225,17 @@ describe("a delayed event", function()
     assert.equal(0, world:stats().timers)
   end)
 
+  it("lets unused strings be freed while thousands wait", function()
+    local world = support.world():use(declare)
+    for _ = 1, 5000 do
+      world:emit("Ring", { text = "kept" }, { after = 1e6 })
+    end
+    local function litter(ctx) ctx:emit("Ring", { text = "litter " .. ctx.tick }) end
+    world:system { name = "litter", emit = { "Ring" }, run = litter }
+    world:step(20000)
+    assert.is_true(world:stats().strings < 3000)
+  end)
+
   it("keeps a list as it was when sent, with ids for its placeholders", function()
     local function script(world)
       world:event("Call", { guests = { "list", of = "entity" }, words = { "list", of = "string" } })

@@ -248,7 +248,8 @@ describe("an on system", function()
             local who = event.who
             if guest.n > 60 then
               ctx:despawn(who)
-              who = ctx:spawn { Guest = {} }
+              who = ctx:spawn_now { Guest = {} }
+              ctx:get(who, "Guest").n = 2
             end
             local options = ctx:random(4) > 1 and { after = ctx:random() / 4 } or nil
             ctx:emit(
@@ -282,6 +283,7 @@ describe("an on system", function()
     refused({ on = { "A", "B" } }, "declare a system for each")
     refused({ write = { "Guest" } }, "move it to lookup or edit")
     refused({ consume = { "B" } }, "give it a system of its own")
+    refused({ over = "Map" }, "call ctx:cell")
     refused({ every = 2 }, "takes no every")
     refused({ phase = "manual" }, "is not manual")
     handler("a", { on = "A" })
