@@ -212,6 +212,92 @@ describe("accumulate", function()
     end, 4)
   end)
 
+  it("reaches the cells of grids, flat or deep, wrapped or not, from every kind of body", function()
+    local function make(threads, system)
+      local world = battle(3000, { threads = threads })
+      world:grid("Map", { heat = "f32" }, { size = { 40, 30 } })
+      world:grid("Sky", { top = "i16" }, { size = { 5, 4, 3 }, wrap = true })
+      world:system(support.merge(system, { name = "warm", read = { "Gun" } }))
+      return stepped(world, 2)
+    end
+    local expected = make(1, {
+      edit = { "Map", "Sky" },
+      each = function(e, ctx)
+        local x, y = e.Gun.damage, e.id % 32
+        local cell, above = ctx:cell("Map", x, y), ctx:cell("Sky", x, y, -y)
+        if cell then cell.heat = cell.heat + x / 3 end
+        above.top = math.max(above.top, x)
+      end,
+    })
+    local function warm(e, ctx)
+      local x, y = e.Gun.damage, e.id % 32
+      ctx:accumulate("Map.heat", x, y, x / 3)
+      ctx:accumulate("Sky.top", x, y, -y, x)
+    end
+    for _, way in ipairs { { 1, {} }, { 2, { parallel = true } }, { 8, { compile = true } } } do
+      local accumulate = { ["Map.heat"] = "sum", ["Sky.top"] = "max" }
+      assert.equal(expected, make(way[1], support.merge(way[2], { accumulate = accumulate, each = warm })))
+    end
+  end)
+
+  it("lands on what a stencil writes, and takes a kernel's cells", function()
+    for _, way in ipairs { { 1, {} }, { 8, { compile = true } } } do
+      local world = declare { threads = way[1] }
+      world:grid("Map", { heat = "f32" }, { size = { 200, 100 } })
+      world:pack(support.library "accumulate")
+      for x = -1, 1 do
+        world:spawn { Gun = { damage = x * 199 } }
+      end
+      world:system { name = "warm", kernel = "accumulate.warm" }
+      world:system(support.merge(way[2], {
+        name = "drift",
+        over = "Map",
+        write = { "Map" },
+        accumulate = { ["Map.heat"] = "sum" },
+        each = function(c, ctx)
+          c.Map.heat = ctx:cell("Map", c.x, c.y).heat * 10
+          ctx:accumulate("Map.heat", c.x + 1, c.y, 1)
+        end,
+      }))
+      world:step()
+      local function heat(x, y) return world:cell("Map", x, y).heat end
+      assert.same({ 10, 1, 11, 0, 1 }, { heat(0, 1), heat(1, 1), heat(199, 1), heat(0, 99), heat(199, 99) })
+    end
+  end)
+
+  it("reaches a sparse component and a nested field, from an `on` system too", function()
+    local world, changed = declare { threads = 2 }, {}
+    world:component("Burning", { heat = { now = "f32" } }, { sparse = true })
+    world:event("Spark", { at = "entity" })
+    local wet, dry = world:spawn { Odd = true }, world:spawn { Odd = true, Burning = {} }
+    world:system {
+      name = "catch",
+      on = "Spark",
+      accumulate = { ["Burning.heat.now"] = "sum" },
+      run = function(ctx, spark) ctx:accumulate("Burning.heat.now", spark.at, 2) end,
+    }
+    for _, is_watched in ipairs { false, true } do
+      if is_watched then
+        local function note(e) table.insert(changed, e.Burning.heat.now) end
+        world:system { name = "watch", phase = "post", changed = { "Burning" }, each = note }
+        world:step()
+      end
+      world:emit("Spark", { at = wet })
+      world:emit("Spark", { at = dry })
+      world:step()
+    end
+    assert.same({ 2, 4 }, changed)
+    assert.is_false(world:has(wet, "Burning"))
+  end)
+
+  it("is known to the kernel tester", function()
+    local code, out, problems = support.neap("pack", "test", support.library "accumulate")
+    assert.equal(1, code)
+    support.contains(out .. problems, "accumulates into Health.f32 out of row order", "list that as NEAP_SUM")
+    assert.matches("ok%s+%S*fire", out)
+    assert.matches("ok%s+%S*warm", out)
+  end)
+
   it("refuses what can't be accumulated into", function()
     local world = declare()
     world:resource("Score", { points = "i32" })
