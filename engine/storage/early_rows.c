@@ -111,7 +111,9 @@ bool early_matches(const query *query, const chunk *chunk) {
         if (query->terms[i] &&
             !table_column(chunk->table, query->terms[i]) == (i < query->with_count))
             return false;
-    return true;
+    for (uint32_t i = 0; i < query->any_count; i++)
+        if (table_column(chunk->table, query_any(query)[i])) return true;
+    return !query->any_count;
 }
 
 uint32_t early_count(const early_rows *early, const query *query) {

@@ -252,10 +252,14 @@ function rules.refuse_write(system, schema, field, key)
   local who = system.who
   local can_add = key == "edit" and field.is_number and not field.is_array and not schema.shared
   if system.is_terse then
-    errors.fail("%s writes %s, which it may only read%s", who, field.path, can_add and "; use edit, or accumulate" or "")
+    errors.fail(
+      "%s writes %s, which it may only read%s",
+      who,
+      field.path,
+      can_add and "; use edit, or accumulate" or ""
+    )
   end
   if schema.shared then errors.fail("%s writes %s, but %s is shared; use set", who, field.path, schema.name) end
-  local can_add = key == "edit" and field.is_number and not field.is_array
   local also = can_add and (', or add to it on all threads with accumulate = { ["%s"] = "sum" }'):format(field.path)
   if schema.kind == "grid" and key == "edit" then
     local format = "%s writes %s through ctx:cell, which only shows the grid; write a row's own cell as c.%s, "

@@ -103,6 +103,18 @@ describe("any", function()
     end
   end)
 
+  it("judges an entity of spawn_now", function()
+    local world = declare(support.world(), "B")
+    local function count(ctx)
+      for _, name in ipairs(NAMES) do
+        ctx:spawn_now { [name] = {} }
+      end
+      return ctx:count { any = { "A", "B" } }
+    end
+    world:system { name = "count", phase = "manual", edit = { "A", "B" }, run = count }
+    assert.equal(2, world:run "count")
+  end)
+
   it("has an observer told of the first to come and the last to go", function()
     for _, sparse in ipairs { "", "B", "AB" } do
       local world, told = declare(support.world(), sparse), {}
