@@ -1,16 +1,8 @@
 /* neap.h: saves and snapshots. */
 #include "api/api.h"
 
-#include "os/machine.h"
-#include "persist/capture.h"
 #include "persist/file.h"
-#include "persist/load.h"
-
-/* It has its own memory, as it may outlast its world. */
-struct neap_snapshot {
-    memory memory;
-    bytes body;
-};
+#include "persist/snapshot.h"
 
 neap_status neap_world_save(neap_world *world, const char *path) {
     if (!api_is_idle(world) || !api_given(world, path, "path")) return NEAP_INVALID;
@@ -30,41 +22,17 @@ neap_status neap_world_load(neap_world *world, const char *path) {
 }
 
 void neap_snapshot_free(neap_snapshot *snapshot) {
-    if (!snapshot) return;
-    memory outer = {.allocator = snapshot->memory.allocator};
-    VECTOR_FREE(&snapshot->memory, &snapshot->body);
-    memory_free(&outer, snapshot);
-}
-
-static neap_snapshot *make_snapshot(store *store) {
-    memory outer;
-    memory_init(&outer, store->memory.allocator, machine_memory());
-    neap_snapshot *made = memory_alloc(&outer, sizeof *made);
-    if (!made) return NULL;
-    memory_init(&made->memory, outer.allocator, machine_memory());
-    /* Growing to the size of the rows step by step would copy them several times over. */
-    size_t size = 4096;
-    VECTOR_EACH (table, &store->tables)
-        for (uint32_t i = 0; i < (*table)->array_count; i++)
-            size += (size_t)(*table)->strides[(*table)->arrays[i]] * (*table)->rows;
-    if (VECTOR_RESERVE(&made->memory, &made->body, size + size / 16)) return made;
-    neap_snapshot_free(made);
-    return NULL;
+    snapshot_free(snapshot);
 }
 
 neap_status neap_world_snapshot(neap_world *world, neap_snapshot **snapshot) {
     if (!api_is_idle(world) || !api_given(world, snapshot, "snapshot")) return NEAP_INVALID;
-    neap_snapshot *into = *snapshot ? *snapshot : make_snapshot(world_store(world));
-    if (!into) return api_status(world, FAIL_MEMORY(&world_store(world)->error));
-    into->body.count = 0;
-    const bool taken =
-        capture_world(&(writer){.world = world, .memory = &into->memory, .body = &into->body});
+    neap_snapshot *into = *snapshot ? *snapshot : snapshot_new(world_store(world));
+    const bool taken = into && snapshot_take(world, into);
     if (taken)
         *snapshot = into;
-    else if (*snapshot)
-        into->body.count = 0;
-    else
-        neap_snapshot_free(into);
+    else if (!*snapshot)
+        snapshot_free(into);
     return api_status(world, taken);
 }
 
@@ -74,13 +42,25 @@ size_t neap_snapshot_size(const neap_snapshot *snapshot) {
 
 neap_status neap_world_restore(neap_world *world, const neap_snapshot *snapshot) {
     if (!api_is_idle(world) || !api_given(world, snapshot, "snapshot")) return NEAP_INVALID;
-    const bytes *body = &snapshot->body;
-    if (!body->count)
-        return api_status(world, FAIL(&world_store(world)->error,
-                                      "this snapshot is empty, as taking it failed; take another"));
-    return finish_load(
-        world,
-        load_body(world, (load_source){.body = body->items, .size = body->count, .trusted = true}));
+    return finish_load(world, snapshot_restore(world, snapshot));
+}
+
+neap_status neap_snapshot_bytes(neap_snapshot *snapshot, const void **data, size_t *size) {
+    if (!neap_snapshot_size(snapshot) || !data || !size) return NEAP_INVALID;
+    if (!file_pack(&snapshot->memory, &snapshot->body, &snapshot->packed)) return NEAP_NO_MEMORY;
+    *data = snapshot->packed.items;
+    *size = snapshot->packed.count;
+    return NEAP_OK;
+}
+
+neap_status neap_world_restore_bytes(neap_world *world, const void *data, size_t size,
+                                     size_t max_size) {
+    if (!api_is_idle(world) || !api_given(world, data, "data")) return NEAP_INVALID;
+    neap_snapshot *made = snapshot_new(world_store(world));
+    const bool loaded =
+        made && snapshot_unpack(world, data, size, max_size, made) && snapshot_restore(world, made);
+    snapshot_free(made);
+    return finish_load(world, loaded);
 }
 
 neap_status neap_world_purge(neap_world *world) {

@@ -2,7 +2,7 @@
 
 #include "host/vm.h"
 #include "persist/file.h"
-#include "persist/format.h"
+#include "persist/snapshot.h"
 #include "tools/dump.h"
 
 #include <string.h>
@@ -47,6 +47,18 @@ bool neap_bridge_set_origin(neap_bridge *bridge, const char *origin, size_t size
     kept->count = 0;
     return bytes_append(&bridge->world->script.origin_memory, kept, origin, size) ||
            FAIL_MEMORY(&store->error);
+}
+
+bool neap_bridge_unpack(neap_bridge *bridge, const char *data, size_t size, size_t most,
+                        neap_snapshot **into) {
+    *into = snapshot_new(world_store(bridge->world));
+    return *into && snapshot_unpack(bridge->world, data, size, most, *into);
+}
+
+const uint8_t *neap_bridge_first_section(const neap_snapshot *snapshot, size_t *size) {
+    const section_header *first = (const section_header *)snapshot->body.items;
+    *size = snapshot->body.count ? sizeof *first + first->size : 0;
+    return snapshot->body.items;
 }
 
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on) {

@@ -22,6 +22,13 @@ void neap_bridge_drop_script(neap_bridge *bridge);
 /* For the saves to come. These return false with the error set. */
 bool neap_bridge_set_origin(neap_bridge *bridge, const char *origin, size_t size);
 
+/* Makes `*into` a new snapshot, from a save's bytes. The caller frees it, even after a failure. */
+bool neap_bridge_unpack(neap_bridge *bridge, const char *data, size_t size, size_t most,
+                        neap_snapshot **into);
+
+/* A snapshot's first section, and its size. */
+const uint8_t *neap_bridge_first_section(const neap_snapshot *snapshot, size_t *size);
+
 /* As neap_world_enable, by code that declares. */
 bool neap_bridge_declare_switch(neap_bridge *bridge, const char *name, bool on);
 

@@ -41,7 +41,7 @@ typedef struct packer {
     XXH3_state_t checksum;
     memory *memory;
     neap_error *error;
-    FILE *file;
+    FILE *file; /* if it is NULL, the frames gather in `frame` */
     ZSTD_CCtx *zstd;
     bytes frame;
     file_header header;
@@ -52,13 +52,16 @@ static bool pack_frame(void *user, const bytes *body) {
     bytes *frame = &packer->frame;
     if (!VECTOR_RESERVE(packer->memory, frame, ZSTD_compressBound(body->count)))
         return FAIL_MEMORY(packer->error);
-    const size_t size = ZSTD_compressCCtx(packer->zstd, frame->items, frame->capacity, body->items,
-                                          body->count, LEVEL);
+    uint8_t *to = frame->items + frame->count;
+    const size_t size = ZSTD_compressCCtx(packer->zstd, to, frame->capacity - frame->count,
+                                          body->items, body->count, LEVEL);
     if (ZSTD_isError(size)) return FAIL_MEMORY(packer->error);
-    XXH3_64bits_update(&packer->checksum, frame->items, size);
+    XXH3_64bits_update(&packer->checksum, to, size);
     packer->header.body_size += body->count;
     packer->header.packed_size += size;
-    return fwrite(frame->items, size, 1, packer->file) == 1 || FAIL_SYSTEM(packer->error);
+    if (packer->file) return fwrite(to, size, 1, packer->file) == 1 || FAIL_SYSTEM(packer->error);
+    frame->count += size;
+    return true;
 }
 
 static bool finish(packer *packer) {
@@ -67,9 +70,31 @@ static bool finish(packer *packer) {
     header->format = SAVE_FORMAT;
     header->packed_checksum = XXH3_64bits_digest(&packer->checksum);
     header->checksum = checksum_of(header);
+    if (!packer->file) return memcpy(packer->frame.items, header, sizeof *header);
     return (fseek(packer->file, 0, SEEK_SET) == 0 &&
             fwrite(header, sizeof *header, 1, packer->file) == 1) ||
            FAIL_SYSTEM(packer->error);
+}
+
+/* The frames end where a writer that drains would end them. */
+bool file_pack(memory *memory, const bytes *body, bytes *packed) {
+    neap_error error;
+    packer packer = {.memory = memory, .error = &error, .zstd = ZSTD_createCCtx()};
+    XXH3_64bits_reset(&packer.checksum);
+    VECTOR_FREE(memory, packed);
+    bool fine = packer.zstd && bytes_append(memory, &packer.frame, NULL, sizeof(file_header));
+    bytes part = {.items = body->items};
+    while (fine && part.items + part.count < body->items + body->count) {
+        const section_header *section = (const section_header *)(part.items + part.count);
+        part.count += sizeof *section + section->size;
+        if (part.count < DRAIN_BYTES) continue;
+        fine = pack_frame(&packer, &part);
+        part = (bytes){.items = part.items + part.count};
+    }
+    fine = fine && pack_frame(&packer, &part) && finish(&packer);
+    ZSTD_freeCCtx(packer.zstd);
+    *packed = packer.frame;
+    return fine;
 }
 
 /* Its memory is apart from the world's, so that a world at its limit can still be saved. */
@@ -142,7 +167,7 @@ typedef struct unpacker {
     const file_header *header;
     memory *memory;
     neap_error *error;
-    FILE *file;
+    FILE *file; /* if it is NULL, `in` has all the input from the start */
     ZSTD_DCtx *zstd;
     uint8_t *block, *skipped;
     ZSTD_inBuffer in;
@@ -151,6 +176,7 @@ typedef struct unpacker {
 } unpacker;
 
 static bool refill(unpacker *u) {
+    if (!u->file) return false;
     u->in = (ZSTD_inBuffer){u->block, 0, 0};
     if (!feof(u->file) && !ferror(u->file)) u->in.size = fread(u->block, 1, BLOCK_BYTES, u->file);
     XXH3_64bits_update(&u->checksum, u->block, u->in.size);
@@ -218,16 +244,27 @@ static bool unpack_section(unpacker *u, bytes *body) {
 /* Reads on after a fault in unpacking, as a wrong checksum is the better explanation. */
 static bool unpack(unpacker *u, bytes *body, bool only_first) {
     XXH3_64bits_reset(&u->checksum);
+    XXH3_64bits_update(&u->checksum, u->in.src, u->in.size);
     bool fine = true;
     while (fine && u->done < u->header->body_size && !(only_first && u->done))
         fine = unpack_section(u, body);
     if (fine && only_first) return true;
     if (fine && (unpack_bytes(u, u->skipped, 1) || u->wanted)) fine = fail_to_unpack(u);
     while (refill(u)) continue;
-    if (ferror(u->file)) return FAIL_SYSTEM(u->error);
+    if (u->file && ferror(u->file)) return FAIL_SYSTEM(u->error);
     if (XXH3_64bits_digest(&u->checksum) != u->header->packed_checksum)
         return FAIL_FILE(u->error, "it is damaged: its checksum is wrong; use another copy");
     return fine;
+}
+
+static bool run_unpacker(unpacker *u, bytes *body, bool only_first) {
+    u->block = memory_resize(u->memory, NULL, (size_t)2 * BLOCK_BYTES);
+    u->skipped = u->block ? u->block + BLOCK_BYTES : NULL;
+    u->zstd = ZSTD_createDCtx();
+    const bool done = u->block && u->zstd ? unpack(u, body, only_first) : FAIL_MEMORY(u->error);
+    ZSTD_freeDCtx(u->zstd);
+    memory_free(u->memory, u->block);
+    return done;
 }
 
 static bool read_open(memory *memory, FILE *file, uint64_t size, bytes *body, bool only_first,
@@ -235,15 +272,23 @@ static bool read_open(memory *memory, FILE *file, uint64_t size, bytes *body, bo
     file_header header = {0};
     if (fread(&header, 1, sizeof header, file) < sizeof header && ferror(file))
         return FAIL_SYSTEM(error);
-    if (!check_header(&header, size, error)) return false;
     unpacker u = {.header = &header, .memory = memory, .error = error, .file = file};
-    u.block = memory_resize(memory, NULL, (size_t)2 * BLOCK_BYTES);
-    u.skipped = u.block ? u.block + BLOCK_BYTES : NULL;
-    u.zstd = ZSTD_createDCtx();
-    const bool done = u.block && u.zstd ? unpack(&u, body, only_first) : FAIL_MEMORY(error);
-    ZSTD_freeDCtx(u.zstd);
-    memory_free(memory, u.block);
-    return done;
+    return check_header(&header, size, error) && run_unpacker(&u, body, only_first);
+}
+
+bool file_unpack(memory *memory, const void *data, size_t size, size_t most, bytes *body,
+                 neap_error *error) {
+    file_header header = {0};
+    memcpy(&header, data, size < sizeof header ? size : sizeof header);
+    if (!check_header(&header, size, error)) return false;
+    if (header.body_size > most)
+        return FAIL_LIMIT(error,
+                          "it unpacks to %llu bytes, over the limit of %zu; if you trust it, raise "
+                          "max_size",
+                          (unsigned long long)header.body_size, most);
+    unpacker u = {.header = &header, .memory = memory, .error = error};
+    u.in = (ZSTD_inBuffer){(const uint8_t *)data + sizeof header, header.packed_size, 0};
+    return run_unpacker(&u, body, false);
 }
 
 static bool read_body(memory *memory, const char *path, bytes *body, bool only_first,

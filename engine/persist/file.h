@@ -11,3 +11,10 @@ bool file_load(neap_world *world, const char *path, const load_listener *listene
 
 /* Reads only a save's first section, which no checksum has vouched for yet. */
 bool file_peek(memory *memory, const char *path, bytes *start, neap_error *error);
+
+/* Replaces `packed` with what a file of this body would hold. False if memory ran out. */
+bool file_pack(memory *memory, const bytes *body, bytes *packed);
+
+/* Checks such bytes, and appends their body, unless it is longer than `most`. */
+bool file_unpack(memory *memory, const void *data, size_t size, size_t most, bytes *body,
+                 neap_error *error);

@@ -3,7 +3,6 @@
 #include "storage/list_fields.h"
 
 enum {
-    DRAIN_BYTES = 1 << 19,
     DEFERRED_BYTES = 1 << 11, /* a shorter copy is sooner made than noted */
     COPY_GRAIN = 1 << 18
 };

@@ -5,6 +5,10 @@
 #include "persist/format.h"
 #include "tick/world.h"
 
+enum {
+    DRAIN_BYTES = 1 << 19 /* a body is drained at the end of the section that makes it this long */
+};
+
 /* Bytes that have room in the body, but have not been copied there yet. */
 typedef struct deferred_copy {
     size_t offset;

@@ -509,6 +509,15 @@ neap_status neap_world_restore(neap_world *world, const neap_snapshot *snapshot)
 size_t neap_snapshot_size(const neap_snapshot *snapshot);
 void neap_snapshot_free(neap_snapshot *snapshot);
 
+/* The snapshot as the bytes of a save file, which last until the next call with it. It fails with
+ * NEAP_NO_MEMORY, or with NEAP_INVALID for an empty snapshot, and sets no world's error. */
+neap_status neap_snapshot_bytes(neap_snapshot *snapshot, const void **data, size_t *size);
+
+/* As neap_world_restore, from such bytes, which need not be trusted. They are refused if they
+ * unpack to more than `max_size` bytes; 0 stands for 256 MiB. */
+neap_status neap_world_restore_bytes(neap_world *world, const void *data, size_t size,
+                                     size_t max_size);
+
 typedef void neap_load_hook(neap_world *world, void *user);
 
 /* Has a function called after each load or restore that succeeds. */

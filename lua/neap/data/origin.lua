@@ -113,17 +113,24 @@ local function read_world(section)
   return decode(self, section:sub((tick + 7) * 8 + 1, (tick + 7) * 8 + size))
 end
 
+---@param section string the first of a body
+---@param failure string how a message starts
+---@return neap.Origin
+function origin.of_section(section, failure)
+  local self = read_world(section)
+  if not self or not (self.dt > 0 and self.dt < math.huge) then
+    errors.fail("%s: it is damaged: its start makes no sense (section WRLD); use another copy", failure)
+  end
+  return self --[[@as neap.Origin]]
+end
+
 ---Reads only the start of a save.
 ---@param path string
 ---@return neap.Origin
 function origin.of_file(path)
   local section, problem = native.core.peek(path)
   if not section then errors.fail("%s", problem) end
-  local self = read_world(section)
-  if not self or not (self.dt > 0 and self.dt < math.huge) then
-    errors.fail("can't load '%s': it is damaged: its start makes no sense (section WRLD); use another copy", path)
-  end
-  return self --[[@as neap.Origin]]
+  return origin.of_section(section, ("can't load '%s'"):format(path))
 end
 
 return origin

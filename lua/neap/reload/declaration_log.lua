@@ -210,8 +210,8 @@ wrap("start", function(self, call, world)
 end)
 
 for _, method in ipairs { "load", "restore" } do
-  wrap(method, function(self, call, world, source)
-    local report = call_busy(self, call, world, source)
+  wrap(method, function(self, call, world, ...)
+    local report = call_busy(self, call, world, ...)
     self.begun = true
     return report
   end)

@@ -209,8 +209,8 @@ function resuming.new_packs(state, saved, path, report)
       is_known = is_known or state.declared[system] and state.declared[system].pack == name
     end
     if not saved.is_noted and not is_known then
-      facts = facts or has_setups[name] and dump_save(path)
-      is_known = not has_setups[name] or knows_systems(state, facts, name)
+      facts = facts or has_setups[name] and path and dump_save(path)
+      is_known = not has_setups[name] or facts and knows_systems(state, facts, name)
     end
     if is_known == nil and not saved.is_noted then
       local line = 'skipped: the setups of the pack "%s", as this save doesn\'t say whether they have run'

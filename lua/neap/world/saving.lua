@@ -18,6 +18,7 @@ local World = require "neap.world.class"
 ---@class neap.Snapshot
 ---@field tick integer the world's, when it was taken
 ---@field size integer in bytes
+local Snapshot = {}
 
 local saving = {}
 
@@ -25,6 +26,8 @@ local saving = {}
 local held = setmetatable({}, { __mode = "k" })
 
 local function release(holder) C.neap_snapshot_free(holder[0]) end
+
+local function new_holder() return ffi.gc(ffi.new "neap_snapshot *[1]", release) end
 
 ---@return any
 local function holder_of(snapshot, method)
@@ -148,10 +151,10 @@ end
 ---@return neap.Snapshot
 function World:snapshot(reused)
   local state, now = started(self, "snapshot")
-  local holder = reused ~= nil and holder_of(reused, "snapshot") or ffi.gc(ffi.new "neap_snapshot *[1]", release)
+  local holder = reused ~= nil and holder_of(reused, "snapshot") or new_holder()
   local problem = core.snapshot(state.vm, state.dispatch, holder)
   if problem then errors.fail("%s", problem) end
-  local snapshot = reused or marks.put("engine", setmetatable({}, {}))
+  local snapshot = reused or marks.put("engine", setmetatable({}, { __index = Snapshot }))
   held[snapshot] = holder
   local meta = getmetatable(snapshot)
   meta.origin, meta.anchored = now, select(2, take_report(state))
@@ -161,12 +164,57 @@ function World:snapshot(reused)
   return snapshot
 end
 
----As `load`, from a snapshot of this world or any other.
----@param snapshot neap.Snapshot
+---The snapshot as a string, for `world:restore` in any process. It is what a save file would hold.
+---@return string
+function Snapshot:bytes()
+  if not held[self] then errors.fail "call it on a snapshot, with a colon: snapshot:bytes()" end
+  local data, size = ffi.new "const void *[1]", ffi.new "size_t[1]"
+  local status = C.neap_snapshot_bytes(held[self][0], data, size)
+  if status == C.NEAP_INVALID then errors.fail "this snapshot is empty, as taking it failed; take another" end
+  if status ~= C.NEAP_OK then errors.fail "out of memory for the snapshot's bytes" end
+  return ffi.string(data[0], size[0])
+end
+
+---@class neap.ReadOptions
+---@field max_size integer? the most bytes that the state may unpack to, in place of 256 MiB
+
+local function max_size_of(options, method)
+  if options == nil then return 0 end
+  errors.expect(options, "table", "the options of world:" .. method)
+  for key in pairs(options) do
+    if key ~= "max_size" then errors.fail("world:%s has no option %s; it has max_size", method, errors.show(key)) end
+  end
+  local most = options.max_size
+  if most ~= nil and not (type(most) == "number" and most >= 1) then
+    errors.fail("max_size must be a number of bytes, not %s", errors.show(most))
+  end
+  return math.min(most or 0, 2 ^ 53)
+end
+
+---Restores the snapshot that `make` puts in a holder, and frees it at once, as the collector can't see its size.
+local function resume_foreign(state, failure, make)
+  local holder, size = new_holder(), ffi.new "size_t[1]"
+  local ok, result = pcall(function()
+    make(holder)
+    local section = C.neap_bridge_first_section(holder[0], size)
+    local function fill(into) return core.restore(into.vm, into.dispatch, holder) end
+    return resume(state, { origin = origin.of_section(ffi.string(section, size[0]), failure), fill = fill })
+  end)
+  release(ffi.gc(holder, nil))
+  if not ok then error(result, 0) end
+  return result
+end
+
+---As `load`, from a snapshot of this world or any other, or from its bytes, which need not be trusted.
+---@param snapshot neap.Snapshot|string
+---@param options neap.ReadOptions?
 ---@return string[] report
-function World:restore(snapshot)
-  local state = states.idle(self, "restore")
-  return resume(state, saving.source_of(snapshot))
+function World:restore(snapshot, options)
+  local state, most = states.idle(self, "restore"), max_size_of(options, "restore")
+  if type(snapshot) ~= "string" then return resume(state, saving.source_of(snapshot)) end
+  return resume_foreign(state, "can't restore the string", function(holder)
+    if not C.neap_bridge_unpack(state.bridge, snapshot, #snapshot, most, holder) then errors.native(state) end
+  end)
 end
 
 ---Drops all that loads and reloads have carried along: data, fields and variables that nothing declares.
