@@ -8,7 +8,7 @@ local stencils = {}
 -- `at` is the cell of Map at a point, in the row's own layer if there are three axes.
 local PRELUDE = [[
 local W, H, D = ...
-local R, HALF, config = 1, 0.5, { reach = 1, shift = -2 }
+local R, HALF, config = 1, 0.5, { reach = 1, shift = -2, odd = 0 / 0 }
 local N4, DX, DY = { { 1, 0 }, { -1, 0 }, { 0, 1 }, { 0, -1 } }, { 1, -2, 0 }, { 0, 1, -1 }
 local WINDS = { north = { x = 0, y = -1 }, east = { x = 1, y = 0 } }
 local function number(cell, name) return cell and cell[name] or 0 end
@@ -31,13 +31,17 @@ for i = 1, #DX do local n = at(x + DX[i], y + DY[i]) $S if $C then break end end
 for _, wind in pairs(WINDS) do local n = at(x + wind.x, y + wind.y) $S end
 for _, d in ipairs { { 2, 0 }, { 0, -1 } } do local n = at(x + d[1], y + d[2]) $S end
 for nx = x - 1, x + 1 do if nx ~= x and nx >= 0 and nx < W then local n = at(nx, $Y) $S end end
+for nx = math.max(0, x - 1), math.min(x + R + 1, W - 1) do local n = at(nx, y) sum = sum + nx - x $S end
+for ny = math.max(y - 1, 0), math.min(H - 1, y + 1) do local n = at($X, ny) $S end
+local best@ for _, d in ipairs(N4) do local n = at(x + d[1], y + d[2]) if n and $C then best@ = n end end do local n = best@ $S end
 for dx = config.reach, -config.reach, -1 do local n = at(x + dx, y) $S if $C then return end end
 local n@ = at($X, $Y) do local n = n@ $S end]]
 
 local WHOLE = {
   N = forms 'sum  2  R  -3  map.i8  number(at($X, $Y), "i8")  (map.on and 1 or 0)',
   C = forms [[map.on  other.on  not map.on  sum > 1  sum == 2  (at($X, $Y) or other).on  x == 0  x >= W - 2  y > 0
-    map.kind == "rock"]],
+    map.kind == "rock"  sum < HALF  HALF <= sum  sum == config.reach  sum <= ctx.res.Wind.dx  config.shift < sum
+    sum == HALF  sum < config.odd  config.odd <= sum]],
   S = forms [[if n and n.on then sum = sum + 1 end  sum = sum + (n and n.on and 2 or -1)
     if n and n.kind == "rock" then sum = sum - 1 end  if n then sum = math.max(sum, n.i8) end]],
   B = forms [[map.on = $C  other.on = $C  map.i8 = $N  map.u8 = $N  map.i16 = $N  map.pair[2] = $N  sum = sum + 1

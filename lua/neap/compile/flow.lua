@@ -75,7 +75,9 @@ local function step(checker, frame)
     frame.arriving[frame.pc] = nil
   end
   if not frame.slots then return end
-  local starts_turn = unrolling.visit(checker)
+  local starts_turn, is_skipped = unrolling.visit(checker)
+  if is_skipped then flow.jump(checker, frame.unrolled.last, is_skipped) end
+  if not frame.slots then return end
   if frame.prototype.loops[frame.pc] and not starts_turn then frame.headers[frame.pc] = loops.enter(checker) end
   frame.counts = {}
   checker:spend()

@@ -19,7 +19,10 @@ local grids = { METHODS = {} }
 local AXES = { x = 1, y = 2, z = 3, "x", "y", "z" }
 
 local MOST_CELLS = 2 ^ 30
-local SIDE, PLACE = { low = 1, high = MOST_CELLS, is_whole = true }, { low = -1, high = MOST_CELLS, is_whole = true }
+local function whole_from(low) return { low = low, high = MOST_CELLS, is_whole = true } end
+
+-- A place is -1 where it is outside its grid.
+local SIDE, INSIDE, PLACE = whole_from(1), whole_from(0), whole_from(-1)
 
 local define, INTEGER_FORMS = operations.define, operations.INTEGER_FORMS
 
@@ -201,9 +204,9 @@ function grids.own(checker)
   local system, position = checker.system, {}
   local grid = system.terms[1].schema
   for axis = 1, #grid.size do
-    position[axis] = checker:add { op = "own_" .. AXES[axis], range = PLACE, is_last = axis == #grid.size }
+    position[axis] = checker:add { op = "own_" .. AXES[axis], range = INSIDE, is_last = axis == #grid.size }
   end
-  local cell = checker:add { op = "own_cell", range = PLACE }
+  local cell = checker:add { op = "own_cell", range = INSIDE }
   checker.over = { grid = grid, sides = grids.sides(checker, grid), position = position, cell = cell }
   entity.number_enums(checker)
   return make_cell(checker, "c", system.terms, system.who, own_coordinate, own_view)
@@ -239,7 +242,7 @@ function grids.run_loop(checker, site, query, call)
   loops.generate(checker, function() return checker:op("next_cell", cursor) end, function()
     checker.open_loops[site] = {}
     for _, member in ipairs { "cell", unpack(AXES) } do
-      checker.open_loops[site][member] = checker:add { op = "of_cursor", cursor, member = member, range = PLACE }
+      checker.open_loops[site][member] = checker:add { op = "of_cursor", cursor, member = member, range = INSIDE }
     end
     call(c)
   end)

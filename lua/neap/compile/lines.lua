@@ -33,7 +33,9 @@ function lines.vectorise(program, writer)
   local code, drawn, group = vectors(interior, writer)
   over.interior = code and interior
   over.lane = code and not program.sequences and narrow(interior, writer, group) or nil
-  return code, drawn
+  if not over.lane then return code, drawn end
+  writer:include(interior)
+  return (vectors(interior, writer)), drawn
 end
 
 ---@param writer neap.Writer

@@ -36,12 +36,23 @@ local function of_field(field)
     or ({ uint8_t = span(0, 2 ^ 8 - 1), uint16_t = span(0, 2 ^ 16 - 1) })[storage.ctype]
 end
 
----@param program neap.Program
+---Makes the uniform operand of a comparison an integer that gives the same outcomes.
+---@param range neap.Range one wider at each end than the other operand's, so NaN can be the end that never passes
+local function round_threshold(program, comparison, at, range)
+  local op, number = comparison.op, comparison[at]
+  local whole = program:op(op == (at == 2 and "lt" or "le") and "ceil" or "floor", number)
+  if op == "eq" then whole = program:pick(program:op("eq", whole, number), whole, range.low) end
+  if at == 1 then whole = program:op("min", whole, range.high) end
+  comparison[at] = program:op("min", program:op("max", whole, range.low), range.high)
+end
+
+---It may change the program, whose vector loop must then be written again.
+---@param program neap.Interior
 ---@param writer neap.Writer
 ---@param group neap.Group its vector loop
 ---@return string? ctype of a lane
 return function(program, writer, group)
-  local ranges, all = {}, span(0, 1)
+  local ranges, all, thresholds = {}, span(0, 1), {}
   ---The range of a number that a lane must hold, which is noted. Nil if it may not be whole.
   local function use(operand)
     local known = types.known(operand)
@@ -67,7 +78,14 @@ return function(program, writer, group)
       return use(operation[2])
     end
     if not group.varies[operation] or ON_MASKS[op] then return true end
-    if COMPARES[op] then return use(operation[1]) and use(operation[2]) end
+    if COMPARES[op] then
+      local at = group.varies[operation[1]] and 2 or 1
+      local range, other = use(operation[3 - at]), operation[at]
+      if not range or group.varies[other] or types.known(other) and types.known(other) % 1 == 0 then return use(other) end
+      thresholds[#thresholds + 1] = { operation, at, span(range.low - 1, range.high + 1) }
+      all = either(all, thresholds[#thresholds][3])
+      return true
+    end
     local a, b = RULES[op] and use(operation[first]), RULES[op] and use(operation[first + 1] or 0)
     ranges[operation] = op == "load" and of_field(operation.place.field) or a and b and RULES[op](a, b)
     return use(operation)
@@ -76,6 +94,11 @@ return function(program, writer, group)
     if group.reductions[1] or not (fits(operation) and all) then return nil end
   end
   for _, lane in ipairs(LANES) do
-    if -lane[2] <= all.low and all.high < lane[2] then return lane[1] end
+    if -lane[2] <= all.low and all.high < lane[2] then
+      for _, threshold in ipairs(thresholds) do
+        round_threshold(program, unpack(threshold))
+      end
+      return lane[1]
+    end
   end
 end

@@ -13,6 +13,7 @@ local types = require "neap.compile.types"
 ---@field turn integer from 1
 ---@field turns integer
 ---@field origin neap.Operation? what the variable of a numeric `for` is counted from, if not from 0
+---@field within neap.Operand[]? the real bounds, if they may leave some turns out
 ---@field outer neap.Unrolled?
 
 local unrolling = {}
@@ -43,6 +44,8 @@ function unrolling.ask(checker)
     frame = frame.outer
   end
 end
+
+local function is_small(number) return number % 1 == 0 and math.abs(number) < 2 ^ 31 end
 
 local function may_pin(checker, path, number)
   local hints, key = checker.memory.hints, "pinned " .. path
@@ -96,27 +99,38 @@ local function begin(checker, first, turns)
 end
 
 ---A bound as a number; or, as in `c.x - 1`, as what it adds to a small whole number, and that.
-local function bound_of(checker, value, pins)
-  if value.kinds ~= types.NUMBER then return nil end
-  local operand = value.data
+local function bound_of(checker, operand, pins)
   local number = number_of(checker, operand, pins)
-  if number then return number end
-  if operand.range then return 0, operand end
+  if number or operand.range then return number or 0, not number and operand or nil end
   local sign = ({ add = 1, sub = -1 })[operand.op]
-  number = sign and type(operand[1]) == "table" and operand[1].range and number_of(checker, operand[2], pins)
-  return number and sign * number, operand[1]
+  local added = sign and number_of(checker, operand[2], pins)
+  if not (added and is_small(added)) then return nil end
+  local from, origin = bound_of(checker, operand[1], pins)
+  return from and from + sign * added, origin
+end
+
+---The operand that a bound is at most, as with `math.min(c.x + 1, W - 1)`; or with "max", at least.
+local function unclamped(checker, operand, op, pins)
+  for at = 1, type(operand) == "table" and operand.op == op and 2 or 0 do
+    local limit = number_of(checker, operand[at], pins)
+    if limit and is_small(limit) and 1 / limit ~= -math.huge then return operand[3 - at] end
+  end
+  return operand
 end
 
 local function begin_numeric(checker, frame, ins)
-  local bounds, origins, pins = {}, {}, {}
-  for i = 1, 3 do
-    bounds[i], origins[i] = bound_of(checker, checker:get(ins.a + i - 1), pins)
-    if not (bounds[i] and bounds[i] % 1 == 0 and math.abs(bounds[i]) < 2 ^ 31) then return end
+  local given, bounds, origins, pins, is_clamped = {}, {}, {}, {}, false
+  for i, clamp in ipairs { "max", "min", "" } do
+    given[i] = checker:get(ins.a + i - 1).data
+    local widest = unclamped(checker, given[i], clamp, pins)
+    bounds[i], origins[i] = bound_of(checker, widest, pins)
+    if not (bounds[i] and is_small(bounds[i])) then return end
+    is_clamped = is_clamped or widest ~= given[i]
   end
   local turns = math.floor((bounds[2] - bounds[1]) / bounds[3]) + 1
-  if origins[1] ~= origins[2] or origins[3] or bounds[3] == 0 or turns < 1 then return end
+  if origins[1] ~= origins[2] or origins[3] or bounds[3] == 0 or turns < 1 or is_clamped and bounds[3] ~= 1 then return end
   if not begin(checker, frame.pc + 1, turns) then return end
-  frame.unrolled.origin = origins[1]
+  frame.unrolled.origin, frame.unrolled.within = origins[1], is_clamped and given or nil
   for _, pin in ipairs(pins) do
     pin()
   end
@@ -162,6 +176,7 @@ end
 ---Called before each instruction that a path reaches. Returns whether an unrolled loop's turn starts there.
 ---@param checker neap.Checker
 ---@return boolean
+---@return neap.Operand? is_skipped whether that turn is one to leave out
 function unrolling.visit(checker)
   local frame = checker.frame
   local pc, code, loops = frame.pc, frame.prototype.code, frame.prototype.loops
@@ -173,7 +188,9 @@ function unrolling.visit(checker)
     if loop.origin then
       frame.slots[back.a + 3] = types.number(checker:op("add", loop.origin, frame.slots[back.a].data))
     end
-    return true
+    if not loop.within then return true end
+    local at = frame.slots[back.a + 3].data
+    return true, checker:negate(checker:all(checker:op("le", loop.within[1], at), checker:op("le", at, loop.within[2])))
   end
   if not (back and back.unrolls and back.op == "ITERL") then return false end
   checker:attempt(begin_generic, checker, frame, back.a - 3)

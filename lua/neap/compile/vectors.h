@@ -384,10 +384,41 @@ INLINE void store_int64_t(int64_t *cells, size_t stride, const words *mask, doub
     WRITE(cells, stride, mask ? (id & *mask) | (load_ids(cells, stride) & ~*mask) : id);
 }
 
+/* C compilers would move cells of one or two bytes singly. */
+#ifdef __AVX2__
+#define READ_INTS(cells, stride, instruction)                                                      \
+    ({                                                                                             \
+        ints whole_;                                                                               \
+        if (stride == 1)                                                                           \
+            __asm__(instruction " %1, %0"                                                          \
+                    : "=x"(whole_)                                                                 \
+                    : "m"(*(const char(*)[LANES * sizeof *cells])cells));                          \
+        else                                                                                       \
+            whole_ = (ints)FOR_LANES(CELL);                                                        \
+        whole_;                                                                                    \
+    })
+
+#define WRITE_INTS(cells, stride, vector)                                                          \
+    do {                                                                                           \
+        typedef char bytes __attribute__((vector_size(sizeof(ints))));                             \
+        const bytes order = sizeof *cells == 1 ? (bytes){0, 4, 8, 12}                              \
+                                               : (bytes){0, 1, 4, 5, 8, 9, 12, 13};                \
+        const ints whole_ = vector;                                                                \
+        const bytes packed = __builtin_ia32_pshufb128((bytes)whole_, order);                       \
+        if (stride == 1 && sizeof *cells < 4)                                                      \
+            __builtin_memcpy(cells, &packed, LANES * sizeof *cells);                               \
+        else                                                                                       \
+            WRITE(cells, stride, whole_);                                                          \
+    } while (0)
+#else
+#define READ_INTS(cells, stride, instruction) READ(ints, cells, stride)
+#define WRITE_INTS WRITE
+#endif
+
 /* `widen` makes doubles of the cells as ints, and `narrow` does the reverse. */
-#define INTEGER_COLUMN(type, low, high, widen, narrow)                                             \
+#define INTEGER_COLUMN(type, low, high, read, widen, narrow)                                       \
     INLINE doubles load_##type(const type *cells, size_t stride) {                                 \
-        const ints whole = READ(ints, cells, stride);                                              \
+        const ints whole = read;                                                                   \
         return widen(whole);                                                                       \
     }                                                                                              \
     INLINE doubles stored_##type(doubles x) {                                                      \
@@ -397,7 +428,7 @@ INLINE void store_int64_t(int64_t *cells, size_t stride, const words *mask, doub
     INLINE void store_##type(type *cells, size_t stride, const words *mask, doubles x) {           \
         x = vector_saturate(x, low, high);                                                         \
         if (mask) x = choose(*mask, x, load_##type(cells, stride));                                \
-        WRITE(cells, stride, narrow(x));                                                           \
+        WRITE_INTS(cells, stride, narrow(x));                                                      \
     }
 
 INLINE doubles from_unsigned(ints n) {
@@ -410,9 +441,9 @@ INLINE ints to_unsigned(doubles x) {
     return to_ints(x) ^ INT32_MIN;
 }
 
-INTEGER_COLUMN(int8_t, INT8_MIN, INT8_MAX, from_ints, to_ints)
-INTEGER_COLUMN(uint8_t, 0, UINT8_MAX, from_ints, to_ints)
-INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, from_ints, to_ints)
-INTEGER_COLUMN(uint16_t, 0, UINT16_MAX, from_ints, to_ints)
-INTEGER_COLUMN(int32_t, INT32_MIN, INT32_MAX, from_ints, to_ints)
-INTEGER_COLUMN(uint32_t, 0, UINT32_MAX, from_unsigned, to_unsigned)
+INTEGER_COLUMN(int8_t, INT8_MIN, INT8_MAX, READ_INTS(cells, stride, "vpmovsxbd"), from_ints, to_ints)
+INTEGER_COLUMN(uint8_t, 0, UINT8_MAX, READ_INTS(cells, stride, "vpmovzxbd"), from_ints, to_ints)
+INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, READ_INTS(cells, stride, "vpmovsxwd"), from_ints, to_ints)
+INTEGER_COLUMN(uint16_t, 0, UINT16_MAX, READ_INTS(cells, stride, "vpmovzxwd"), from_ints, to_ints)
+INTEGER_COLUMN(int32_t, INT32_MIN, INT32_MAX, READ(ints, cells, stride), from_ints, to_ints)
+INTEGER_COLUMN(uint32_t, 0, UINT32_MAX, READ(ints, cells, stride), from_unsigned, to_unsigned)
