@@ -90,19 +90,22 @@ function lines.write_line(writer, program, has_keys)
   end
 end
 
----Writes the vector loop, and sets `end` to where the scalar loop then stops. If it is harmless to do a row twice, a
----last group that overlaps the one before takes the rows that are left over.
+---Writes the vector loop, and sets `end` to where the scalar loop then stops. If it is harmless to do a row twice,
+---groups may overlap: the second starts at an aligned cell, and the last takes the rows that are left over.
 ---@param writer neap.Writer
 ---@param program neap.Checker
 ---@param group string[]
 function lines.write_vector_loop(writer, program, group)
+  local overlaps = not (program.over.rereads or has(program, "reduce"))
   writer:line "size_t end = i < from ? from : limit;"
-  writer:line "if (i >= from && i < to) {\nconst size_t start = i;\nagain:"
-  writer:line "for (; i + LANES <= to; i += LANES) {"
+  writer:line "if (i >= from && i < to) {\nconst size_t start = i;"
+  writer:line("size_t stop = %d && i + 8 * LANES < to ? i + LANES : to;", overlaps and 1 or 0)
+  writer:line "again:\nfor (; i + LANES <= stop; i += LANES) {"
   writer:append(group)
   writer:line "}"
-  if not (program.over.rereads or has(program, "reduce")) then
-    writer:line "if (start < i && i < to) { i = to - LANES; goto again; }"
+  if overlaps then
+    writer:line "if (start < i && i < to) {\ni = stop < to ? i - (first_cell + i) %% LANES : to - LANES;"
+    writer:line "stop = to;\ngoto again;\n}"
   end
   writer:line "scalar:\nend = scalar_end(&scalar_run, i - start, i, to);\nif (end == to) end = limit;\n}"
 end
