@@ -81,7 +81,9 @@ return function(program, writer, group)
     if COMPARES[op] then
       local at = group.varies[operation[1]] and 2 or 1
       local range, other = use(operation[3 - at]), operation[at]
-      if not range or group.varies[other] or types.known(other) and types.known(other) % 1 == 0 then return use(other) end
+      if not range or group.varies[other] or types.known(other) and types.known(other) % 1 == 0 then
+        return use(other)
+      end
       thresholds[#thresholds + 1] = { operation, at, span(range.low - 1, range.high + 1) }
       all = either(all, thresholds[#thresholds][3])
       return true

@@ -128,7 +128,9 @@ local function begin_numeric(checker, frame, ins)
     is_clamped = is_clamped or widest ~= given[i]
   end
   local turns = math.floor((bounds[2] - bounds[1]) / bounds[3]) + 1
-  if origins[1] ~= origins[2] or origins[3] or bounds[3] == 0 or turns < 1 or is_clamped and bounds[3] ~= 1 then return end
+  if origins[1] ~= origins[2] or origins[3] or bounds[3] == 0 or turns < 1 or is_clamped and bounds[3] ~= 1 then
+    return
+  end
   if not begin(checker, frame.pc + 1, turns) then return end
   frame.unrolled.origin, frame.unrolled.within = origins[1], is_clamped and given or nil
   for _, pin in ipairs(pins) do

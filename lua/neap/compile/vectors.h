@@ -392,7 +392,7 @@ INLINE void store_int64_t(int64_t *cells, size_t stride, const words *mask, doub
         if (stride == 1)                                                                           \
             __asm__(instruction " %1, %0"                                                          \
                     : "=x"(whole_)                                                                 \
-                    : "m"(*(const char(*)[LANES * sizeof *cells])cells));                          \
+                    : "m"(*(const char(*)[LANES * sizeof *cells]) cells));                         \
         else                                                                                       \
             whole_ = (ints)FOR_LANES(CELL);                                                        \
         whole_;                                                                                    \
@@ -401,8 +401,8 @@ INLINE void store_int64_t(int64_t *cells, size_t stride, const words *mask, doub
 #define WRITE_INTS(cells, stride, vector)                                                          \
     do {                                                                                           \
         typedef char bytes __attribute__((vector_size(sizeof(ints))));                             \
-        const bytes order = sizeof *cells == 1 ? (bytes){0, 4, 8, 12}                              \
-                                               : (bytes){0, 1, 4, 5, 8, 9, 12, 13};                \
+        const bytes order =                                                                        \
+            sizeof *cells == 1 ? (bytes){0, 4, 8, 12} : (bytes){0, 1, 4, 5, 8, 9, 12, 13};         \
         const ints whole_ = vector;                                                                \
         const bytes packed = __builtin_ia32_pshufb128((bytes)whole_, order);                       \
         if (stride == 1 && sizeof *cells < 4)                                                      \
@@ -441,9 +441,11 @@ INLINE ints to_unsigned(doubles x) {
     return to_ints(x) ^ INT32_MIN;
 }
 
-INTEGER_COLUMN(int8_t, INT8_MIN, INT8_MAX, READ_INTS(cells, stride, "vpmovsxbd"), from_ints, to_ints)
+INTEGER_COLUMN(int8_t, INT8_MIN, INT8_MAX, READ_INTS(cells, stride, "vpmovsxbd"), from_ints,
+               to_ints)
 INTEGER_COLUMN(uint8_t, 0, UINT8_MAX, READ_INTS(cells, stride, "vpmovzxbd"), from_ints, to_ints)
-INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, READ_INTS(cells, stride, "vpmovsxwd"), from_ints, to_ints)
+INTEGER_COLUMN(int16_t, INT16_MIN, INT16_MAX, READ_INTS(cells, stride, "vpmovsxwd"), from_ints,
+               to_ints)
 INTEGER_COLUMN(uint16_t, 0, UINT16_MAX, READ_INTS(cells, stride, "vpmovzxwd"), from_ints, to_ints)
 INTEGER_COLUMN(int32_t, INT32_MIN, INT32_MAX, READ(ints, cells, stride), from_ints, to_ints)
 INTEGER_COLUMN(uint32_t, 0, UINT32_MAX, READ(ints, cells, stride), from_unsigned, to_unsigned)
