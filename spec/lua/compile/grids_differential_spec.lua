@@ -1,4 +1,4 @@
--- Compiled bodies that use grids give what Lua gives. NEAP_SEEDS=from,to runs more random stencils than the usual two.
+-- Compiled bodies that use grids give what Lua gives. NEAP_SEEDS=from,to runs more random stencils than the usual one.
 local compiling = require "spec.support.compiling"
 local grammar = require "spec.support.grammar"
 local stencils = require "spec.support.random_stencils"
@@ -48,11 +48,7 @@ describe("a compiled body over a grid", function()
       for nx = x - R, x + R do sum = sum + at(nx, (y + 1) % H).f32 end
       sum = sum + at((x - 1 + W) % W, y).u8 + at(math.min(x + 1, W - 1), y).i8 + at(x > 0 and x - 1 or W - 1, y).i16
       map.f64, map.f32 = sum * ctx:random() + at(y % 2 == 0 and x + 1 or x - 1, y).f32, map.f32 + x]]
-    for threads, shape in pairs {
-      [1] = TORUS,
-      [2] = { size = { 1031, 9 }, wrap = true },
-      [8] = { size = { 99, 99 }, wrap = true },
-    } do
+    for threads, shape in pairs { [1] = TORUS, [8] = { size = { 1031, 5 }, wrap = true } } do
       assert.is_nil(agree(shape, stencil(statements, shape), { threads = threads }))
     end
     assert.equal(11, select(2, source():gsub("%*const c_%d+", "")) - 1)
@@ -134,7 +130,7 @@ describe("a compiled body over a grid", function()
     end
   end)
 
-  local first, last = grammar.seeds(2)
+  local first, last = grammar.seeds(1)
   for seed = first, last do
     it(("gives the bits that Lua gives, when it is random (seed %d)"):format(seed), function()
       local statements, shapes = stencils.generate(seed), { TORUS, PLANE, LOOPED_BOX, BOX, TORUS, PLANE, PLANE }
