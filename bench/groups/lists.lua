@@ -44,7 +44,7 @@ local function logging(bench, length)
   world:system { name = "add", write = { "Log" }, compile = true, run = add }
   world:system { name = "watch", changed = { "Log" }, compile = true, run = function() end }
   for i = 1, length do
-    table.insert(world.res.Log.ticks, i)
+    world.res.Log.ticks[i] = i
   end
   return bench.ticks(world)
 end

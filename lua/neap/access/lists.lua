@@ -237,7 +237,10 @@ local function add_wholes(state, part, list)
     for i = 1, list.members and #items or 0 do
       was[items[i]] = i
     end
-    table.sort(items, precedes)
+    -- Called from here, it would name this line for an order that is not one.
+    local is_sorted, problem = pcall(table.sort, items, precedes)
+    if problem == "invalid order function for sorting" then errors.fail(problem) end
+    if not is_sorted then error(problem, 0) end
     if part.length(view) ~= #items then lists.refuse_sort(list) end
     local numbers, count = values.encode_list(state, list, items)
     part.splice(view, 1, ALL, count, numbers)

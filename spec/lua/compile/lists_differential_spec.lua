@@ -182,6 +182,10 @@ describe("a compiled body", function()
       function(u) return u.path[u.sum > 0] end,
       function(u) u.path = { u.sum } end,
       function(u)
+        u.numbers = { 1, 2, 3, 4, 5 }
+        table.sort(u.numbers, function() return true end)
+      end,
+      function(u)
         local first = u.path[1]
         u.path[1] = u.path[2]
         first.x = 1
@@ -202,7 +206,7 @@ describe("a compiled body", function()
       end,
     })
     for case, result in ipairs(outcomes) do
-      assert.matches("Unit%.", result, nil, nil, "case " .. case)
+      assert.matches("^spec/[^:]*_spec.lua:%d+: ", result, nil, nil, "case " .. case)
     end
   end)
 
