@@ -4,8 +4,7 @@
 #include "storage/value.h"
 
 enum {
-    GROUP = 64,         /* handles */
-    SMALL_BUFFER = 4096 /* bytes that a list keeps, however short it becomes */
+    GROUP = 64 /* handles */
 };
 
 typedef struct list_buffer {
@@ -230,8 +229,7 @@ static void trim(memory *memory, list_pool *lists, list *list, list_edit edit) {
     list->count -= edit.removed;
     set_bounds(list, guarded, list->count < guarded ? 0 : less(list_room(list), skipped));
     list_set_settled(list, less(list_settled(list), skipped));
-    if ((size_t)capacity_of(list) * list->size > SMALL_BUFFER &&
-        list->count < capacity_of(list) / 8)
+    if ((size_t)capacity_of(list) * list->size > SMALL_LIST && list->count < capacity_of(list) / 8)
         (void)move_to_buffer(memory, lists, list, list->count * 2);
 }
 
@@ -253,8 +251,18 @@ static void replace(list *list, list_edit edit, double initial) {
 
 void *list_splice(memory *memory, list_pool *lists, const list_kind *kind, neap_list *place,
                   list_edit edit, neap_error *error) {
-    if (!list_prepare(memory, lists, kind, place, edit, error)) return NULL;
     list *now = (list *)list_find(&lists->table, *place, kind->type);
+    if (edit.removed == 1 && !edit.added && list_remove_in_place(now, edit.at, now->size))
+        return place;
+    void *appended = edit.added == 1 && edit.at == now->count
+                         ? list_write_in_place(now, edit.at, now->size)
+                         : NULL;
+    if (appended) {
+        value_store(kind->type, appended, kind->initial);
+        return appended;
+    }
+    if (!list_prepare(memory, lists, kind, place, edit, error)) return NULL;
+    now = (list *)list_find(&lists->table, *place, kind->type);
     edit = clip(edit, now->count);
     if (!edit.removed && !edit.added) return place;
     if (list_guarded(now) == LIST_FROZEN) {

@@ -142,7 +142,8 @@ typedef struct rings {
 #define LIST_FROZEN UINT32_MAX
 
 enum {
-    LIST_PAGES = 26
+    LIST_PAGES = 26,
+    SMALL_LIST = 4096 /* bytes that a list keeps, however short it becomes */
 };
 
 /* The atomics are relaxed. Threads that share a list only freeze it, take its room, or store the
@@ -228,6 +229,19 @@ static inline void *list_write_in_place(const list *found, uint32_t at, size_t s
     ((list *)found)->count += at == found->count;
     if (at < list_settled(found)) list_set_settled(found, at);
     return found->items + at * size;
+}
+
+/* Removes the first or the last element of a small list. False if that takes list_splice. */
+static inline bool list_remove_in_place(const list *found, uint32_t at, size_t size) {
+    list *own = (list *)found;
+    if (list_guarded(own) || list_room(own) * size > SMALL_LIST || at >= own->count ||
+        (at && at + 1 < own->count))
+        return false;
+    if (at < list_settled(own)) list_set_settled(own, list_settled(own) - 1);
+    if (at == --own->count) return true;
+    own->items += size;
+    __atomic_store_n((uint32_t *)&own->room, list_room(own) - 1, __ATOMIC_RELAXED);
+    return true;
 }
 
 /* ---- Sequences: the rows, events and links that a body loops over or counts ---- */

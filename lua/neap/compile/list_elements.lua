@@ -47,7 +47,12 @@ elements.define("double", "acts", {
     "const double number = $4; *to = $stored",
     "list_write_in_place(LIST_OF($1, $type), $3, sizeof *to)"
   ),
-  list_splice = write("$3, $4, $5", ""),
+  list_open = write("$3, 0, 1", ""),
+  list_remove = write(
+    "$3, 1, 0",
+    "",
+    "list_remove_in_place(LIST_OF($1, $type), $3, sizeof *to) ? (void *)&handle : NULL"
+  ),
   list_fill = write(
     "0, UINT32_MAX, $3",
     "for (size_t n = 0; n < whole($3); n++) { const double number = heap.cells[whole($4) + n * whole($5) + $number]; "

@@ -229,7 +229,7 @@ local function put(checker, value, index, count, item, inserts)
   checker:branch(is_inside, function()
     list_records.note(checker, value, "put", at, inserts and 0 or 1, 1)
     for _, column in ipairs(inserts and list.columns or {}) do
-      elements.write(checker, value, "list_splice", column, at, 0, 1)
+      elements.write(checker, value, "list_open", column, at)
     end
   end, nothing)
   for i, column in ipairs(list.columns) do
@@ -242,7 +242,7 @@ local function take(checker, value, index, is_wanted)
   local item = (is_wanted or not list.members) and plain_item(checker, value, index) or types.none
   list_records.note(checker, value, is_wanted and "take" or "put", at, 1, 0)
   for _, column in ipairs(list.columns) do
-    elements.write(checker, value, "list_splice", column, at, 1, 0)
+    elements.write(checker, value, "list_remove", column, at)
   end
   return item
 end
