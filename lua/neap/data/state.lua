@@ -9,7 +9,6 @@ local C = require("neap.base.native").C
 ---@field vm userdata the C side, which owns the core's world
 ---@field bridge any an FFI pointer to `vm`, which the neap_bridge functions take
 ---@field handle any the core's world; nil once closed
----@field dt number
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
 ---@field schema_count integer

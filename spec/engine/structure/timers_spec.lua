@@ -95,7 +95,10 @@ describe("a delayed event", function()
   it("keeps its strings alive, and has its placeholders turned into ids, also from an observer", function()
     local function script(world)
       declare(world)
-      local function wind(_, ctx) ctx:emit("Ring", { who = ctx:spawn {}, text = "at " .. ctx.tick }, { after = 300 }) end
+      local function wind(_, ctx)
+        local ring = { who = ctx:spawn {}, text = "at " .. ctx.tick }
+        ctx:emit("Ring", ring, { after = 300 })
+      end
       world:observe { name = "notice", with = { "Clock" }, emit = { "Ring" }, enter = wind }
       local function begin(ctx)
         if ctx.tick == 1 then wind(ctx:spawn { Clock = {} }, ctx) end
@@ -194,7 +197,8 @@ describe("a delayed event", function()
     world = support.world { dt = 0.1 }
     world:event("Bell", { count = { "f64", was = "n" }, text = "string" }, { was = "Ring" })
     local heard
-    world:system { name = "hear", on = "Bell", run = function(ctx, bell) heard = { ctx.tick, bell.count, bell.text } end }
+    local function hear(ctx, bell) heard = { ctx.tick, bell.count, bell.text } end
+    world:system { name = "hear", on = "Bell", run = hear }
     world:load(path)
     world:step(100)
     assert.same({ 4 + 15, 5, "tea" }, heard)
@@ -245,7 +249,10 @@ describe("a delayed event", function()
         words[1] = "word " .. ctx.tick
         ctx:emit("Call", { guests = { ctx:spawn {} }, words = words }, { after = 150 })
       end
-      local function hear(ctx, call) assert(ctx:alive(call.guests[1]) and call.words[1] == "word " .. ctx.tick - 150) end
+      local function hear(ctx, call)
+        assert(ctx:alive(call.guests[1]))
+        assert(call.words[1] == "word " .. ctx.tick - 150)
+      end
       world:system { name = "send", write = { "Seen" }, emit = { "Call" }, run = send }
       world:system { name = "hear", on = "Call", run = hear }
     end
