@@ -86,6 +86,15 @@ static const neap_kernel befriending = {
     .bundles = BUNDLES({.fields = COLUMNS(I32("Likes.much", WRITE))},
                        {.fields = COLUMNS(TAG("ChildOf", WRITE))})};
 
+static void scout(const neap_batch *batch) {
+    const neap_entity made = neap_spawn_now(batch, 0, 0, NULL);
+    if (neap_nearest(batch, 0, 0, 1, 0, 0, 9, NULL, 0)->count) neap_despawn(batch, 0, made);
+    neap_along(batch, 0, 0, 0, 0, 9, 0, 0, 9, NULL, 0);
+}
+
+static const neap_kernel scouting = {
+    .run = scout, .lookups = COLUMNS(TAG("near", WRITE)), .bundles = BUNDLES({.prefab = "Wolf"})};
+
 static void sow(const neap_batch *batch) {
     neap_spawn_many(batch, 0, 0, 5, NULL);
 }
@@ -228,6 +237,7 @@ const step scenario_steps[] = {
          SYSTEM(.name = "bite", .order = "shuffle", .every = 2,
                 .body = KERNEL(.run = bite, .columns = COLUMNS({"Link.to", NEAP_ENTITY, NEAP_READ}),
                                .lookups = COLUMNS(I32("Life.age", WRITE))))),
+    STEP(system, SYSTEM(.name = "scout", .body = &scouting, .phase = "late")),
     STEP(system, SYSTEM(.name = "sow", .body = &sowing, .phase = "manual")),
     STEP(observe, SYSTEM(.name = "watch", .body = WATCHER, .with = NAMES("Moving"))),
     STEP(plan, NULL),

@@ -365,6 +365,29 @@ static void a_key_index_shows_the_world_as_it_is_now(void **state) {
     REFUSED(neap_world_near(world, "i", 0, 0, 0, 1, &found), "");
 }
 
+static void an_index_with_axes_and_a_key_is_searched_by_place(void **state) {
+    neap_world *world = *state;
+    neap_entity entities[5];
+    neap_found found;
+    const double key = 3;
+    spawn_numbered(world, 5, entities);
+    OK(neap_world_index(world,
+                        &(neap_index_def){.name = "i", .axes = NAMES("A.n", "A.n"), .cell = 1}));
+    OK(neap_world_nearest(world, "i", entities[2], 2, 2, 0, INFINITY, NULL, 0, &found));
+    assert_true(found.count == 1 && found.entities[0] == entities[1] && found.dx[0] == -1);
+    OK(neap_world_in_box(world, "i", 3, 9, 0, 1, 2, 0, NULL, 0, &found));
+    assert_true(found.count == 2 && found.entities[1] == entities[3] && !found.dx);
+    OK(neap_world_along(world, "i", 4, 4, 0, 1, 1, 0, 0, NULL, 0, &found));
+    assert_true(found.count == 4 && found.entities[0] == entities[4]);
+    REFUSED(neap_world_nearest(world, "i", 0, NAN, 0, 0, 1, NULL, 0, &found), "NaN");
+    REFUSED(neap_world_near_key(world, "i", 0, 0, 0, 1, &key, 1, &found), "0 parts");
+    OK(neap_world_index(
+        world, &(neap_index_def){.name = "k", .axes = NAMES("A.n", "A.n"), .key = NAMES("A.n")}));
+    OK(neap_world_near_key(world, "k", 0, 0, 0, 9, &key, 1, &found));
+    assert_true(found.count == 1 && found.entities[0] == entities[3]);
+    REFUSED(neap_world_near(world, "k", 0, 0, 0, 9, &found), "near_key");
+}
+
 static void children_go_with_their_parent_and_cannot_loop(void **state) {
     neap_world *world = *state;
     neap_entity entities[4];
@@ -419,6 +442,7 @@ int main(void) {
         WORLD_TEST(a_component_goes_with_the_one_that_it_is_within),
         WORLD_TEST(the_hash_leaves_out_transient_components),
         WORLD_TEST(a_key_index_shows_the_world_as_it_is_now),
+        WORLD_TEST(an_index_with_axes_and_a_key_is_searched_by_place),
         WORLD_TEST(children_go_with_their_parent_and_cannot_loop),
         WORLD_TEST(a_link_is_among_its_sources_targets_until_it_is_cut),
     };
