@@ -108,7 +108,8 @@ static bool cover_early(memory *memory, index_buckets *live, const early_rows *e
     return true;
 }
 
-static bool build_again(store *store, search_index *index, const early_rows *early) {
+static __attribute__((noinline)) bool build_again(store *store, search_index *index,
+                                                  const early_rows *early) {
     index_buckets *live = &index->live;
     if (!early->rows.count) return index_build(store, index, live, index->query);
     query all = {0};
@@ -126,8 +127,9 @@ static bool build_again(store *store, search_index *index, const early_rows *ear
     return true;
 }
 
-static bool follow_early(store *store, search_index *index, const early_rows *early,
-                         neap_entity entity) {
+/* Out of line, so that following a real row pays nothing for it. */
+static __attribute__((noinline)) bool follow_early(store *store, search_index *index,
+                                                   const early_rows *early, neap_entity entity) {
     index_buckets *live = &index->live;
     const early_row *row = early_find(early, entity);
     if (!row || !early_matches(index->query, row->place.chunk)) return true;

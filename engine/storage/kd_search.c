@@ -106,6 +106,12 @@ typedef struct branch {
     uint64_t node;
 } branch;
 
+/* From afar, a node's plane says little about which child is the nearer, and their boxes must. */
+static inline bool is_far(const kd_node *node, const kd_bounds *bounds, double square) {
+    const double width = bounds->high[node->axis] - bounds->low[node->axis];
+    return square > width * width;
+}
+
 SPECIALISED bool find_nearest(memory *memory, const kd_tree *tree, uint32_t root, const ball *ball,
                               neap_entity except, const bytes *gone, kd_hits *passed,
                               const kd_point **nearest, uint32_t axes, bool wraps) {
@@ -119,13 +125,24 @@ SPECIALISED bool find_nearest(memory *memory, const kd_tree *tree, uint32_t root
     }
     const int64_t places[] = {place_of(ball->centre), place_of(ball->centre + 1),
                               place_of(ball->centre + 2)};
-    branch waiting[KD_DEPTH_LIMIT];
+    branch waiting[KD_DEPTH_LIMIT + 1];
     waiting[0] = (branch){0, root};
     for (size_t count = 1; count;) {
         const kd_node *node = &nodes[waiting[--count].node];
         const kd_bounds *bounds = &tree->bounds.items[waiting[count].node];
-        if (rank(bits_of(square_to_node(ball, bounds, axes, wraps)), bounds->least) >= best)
+        const double away = square_to_node(ball, bounds, axes, wraps);
+        if (rank(bits_of(away), bounds->least) >= best) continue;
+        if (node->axis != KD_LEAF && is_far(node, bounds, away)) {
+            branch pair[2];
+            for (uint32_t i = 0; i < 2; i++)
+                pair[i] = (branch){bits_of(square_to_node(
+                                       ball, &tree->bounds.items[node->first + i], axes, wraps)),
+                                   node->first + i};
+            const size_t nearer = pair[1].square < pair[0].square;
+            waiting[count++] = pair[1 - nearer];
+            waiting[count++] = pair[nearer];
             continue;
+        }
         while (node->axis != KD_LEAF) {
             const size_t side = places[node->axis] > place_of(&node->split);
             double gap = ball->centre[node->axis] - node->split;
@@ -139,8 +156,8 @@ SPECIALISED bool find_nearest(memory *memory, const kd_tree *tree, uint32_t root
                 if (!VECTOR_PUSH(memory, passed, (kd_hit){.entry = p->entry})) return false;
                 continue;
             }
-            const uint64_t square = bits_of(square_to_point(ball, p, axes, wraps));
-            const ranking ranked = rank(square | -(uint64_t)(p->entity == except), p->entity);
+            if (__builtin_expect(p->entity == except, 0)) continue;
+            const ranking ranked = rank(bits_of(square_to_point(ball, p, axes, wraps)), p->entity);
             best_point = ranked < best ? p : best_point;
             best = ranked < best ? ranked : best;
         }
