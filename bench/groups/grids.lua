@@ -4,6 +4,8 @@ local ffi = require "ffi"
 local lfs = require "lfs"
 
 ffi.cdef [[
+  void *make_block(size_t size);
+  void free(void *block);
   void gray_scott_step(size_t side, const double *u, const double *v, double *next_u, double *next_v);
   void life_step(size_t side, const uint8_t *cells, uint8_t *next);
 ]]
@@ -11,7 +13,7 @@ ffi.cdef [[
 local FOLDER = arg[0]:match "^(.*)/" or "."
 local PYTHON = FOLDER .. "/../build-peers/bin/python"
 
-local FEED, KILL, SPREAD_U, SPREAD_V = 0.035, 0.065, 0.16, 0.08
+local FEED, KILL, SPREAD_U, SPREAD_V = 0.04, 0.06, 0.16, 0.08
 
 local function react(c, ctx)
   local left, right = ctx:cell("Dish", c.x - 1, c.y), ctx:cell("Dish", c.x + 1, c.y)
@@ -44,7 +46,7 @@ local function torus(bench, name, fields, side, fill, each, threads)
   return world
 end
 
--- Spots grow from these squares, so that no part of the dish decays into denormal numbers.
+-- A pattern grows from these squares and lasts. In a dish that died out, denormal numbers would slow the steps.
 local function is_seeded(x, y) return x % 32 < 10 and y % 32 < 10 end
 
 local function dish(bench, side, threads)
@@ -55,13 +57,20 @@ local function dish(bench, side, threads)
   return torus(bench, "Dish", { u = "f64", v = "f64" }, side, fill, react, threads)
 end
 
-local function dish_in_c(library, side)
-  local u, v, next_u, next_v
-  local arrays = {}
-  for i = 1, 4 do
-    arrays[i] = ffi.new("double[?]", side * side)
+---Arrays for the C. Each starts at another place in a page, so that they don't compete for the same sets of the cache.
+---@return any block which is for `free`
+---@return any ...
+local function arrays_in_c(library, ctype, count, length)
+  local stride, arrays = length + 320 / ffi.sizeof(ctype), {}
+  local block = library.make_block(count * stride * ffi.sizeof(ctype))
+  for i = 1, count do
+    arrays[i] = ffi.cast(ctype .. " *", block) + (i - 1) * stride
   end
-  u, v, next_u, next_v = unpack(arrays)
+  return block, unpack(arrays)
+end
+
+local function dish_in_c(library, side)
+  local block, u, v, next_u, next_v = arrays_in_c(library, "double", 4, side * side)
   for at = 0, side * side - 1 do
     local seeded = is_seeded(at % side, math.floor(at / side))
     u[at], v[at] = seeded and 0.5 or 1, seeded and 0.25 or 0
@@ -72,12 +81,14 @@ local function dish_in_c(library, side)
       u, v, next_u, next_v = next_u, next_v, u, v
     end
   end
-  return steps, function(x, y) return v[x + side * y] end
+  return steps, function(x, y) return v[x + side * y] end, block
 end
 
 local function numpy_seconds(side)
   if not lfs.attributes(PYTHON) then return nil end
-  local pipe = assert(io.popen(("'%s' '%s/peers/gray_scott.py' %d"):format(PYTHON, FOLDER, side)))
+  -- Without these, numpy would spend most of its time on page faults for its temporary arrays.
+  local settings = "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=2000000000"
+  local pipe = assert(io.popen(("%s '%s' '%s/peers/gray_scott.py' %d"):format(settings, PYTHON, FOLDER, side)))
   local seconds = pipe:read "*n"
   pipe:close()
   return seconds
@@ -85,12 +96,14 @@ end
 
 local function gray_scott(bench, library, side)
   local world, label = dish(bench, side), ("Gray-Scott, %d by %d: "):format(side, side)
-  local steps_in_c, v_in_c = dish_in_c(library, side)
+  local steps_in_c, v_in_c, block = dish_in_c(library, side)
   world:step(3)
   steps_in_c(3)
   assert(world:cell("Dish", side - 1, 1).v == v_in_c(side - 1, 1), "Gray-Scott differs from the C")
   local lua, c = bench.medians(bench.ticks(world), steps_in_c)
+  assert(math.min(world:cell("Dish", 20, 20).v, v_in_c(20, 20)) > 1e-100, "the pattern has died out")
   bench.ratio(label .. "Lua / vectorised C", lua, c, { at_most = 1.25 })
+  ffi.C.free(block)
   local numpy = numpy_seconds(side)
   if numpy then
     bench.ratio(label .. "faster than numpy", numpy, lua, { at_least = 4 })
@@ -121,7 +134,7 @@ end
 local function life(bench, library, side)
   local function fill(c, ctx) c.Board.alive = ctx:random() < 0.3 end
   local world = torus(bench, "Board", { alive = "bool" }, side, fill, live)
-  local cells, following = ffi.new("uint8_t[?]", side * side), ffi.new("uint8_t[?]", side * side)
+  local block, cells, following = arrays_in_c(library, "uint8_t", 2, side * side)
   for at = 0, side * side - 1 do
     cells[at] = math.random() < 0.3
   end
@@ -132,6 +145,7 @@ local function life(bench, library, side)
     end
   end)
   bench.ratio(("Life, %d by %d: Lua / plain C on bytes"):format(side, side), lua, c, { at_most = 2 })
+  ffi.C.free(block)
   bench.close()
 end
 

@@ -2,6 +2,21 @@
  * field, and a loop over the inside of each line that the C compiler vectorises. */
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Zeroed memory on huge pages, as a grid's is. It is for `free`. */
+void *make_block(size_t size) {
+    enum {
+        HUGE_PAGE = 1 << 21
+    };
+    size += HUGE_PAGE - size % HUGE_PAGE;
+    void *block = aligned_alloc(HUGE_PAGE, size);
+    if (!block) abort();
+    madvise(block, size, MADV_HUGEPAGE);
+    return memset(block, 0, size);
+}
 
 /* ---- Gray-Scott, on a torus ---- */
 
@@ -19,8 +34,8 @@ static inline void react(lines u, lines v, size_t left, size_t x, size_t right,
     const double a = u.here[x], b = v.here[x], reaction = a * b * b;
     const double spread_u = u.here[left] + u.here[right] + u.above[x] + u.below[x] - 4 * a;
     const double spread_v = v.here[left] + v.here[right] + v.above[x] + v.below[x] - 4 * b;
-    next_u[x] = a + 0.16 * spread_u - reaction + 0.035 * (1 - a);
-    next_v[x] = b + 0.08 * spread_v + reaction - (0.035 + 0.065) * b;
+    next_u[x] = a + 0.16 * spread_u - reaction + 0.04 * (1 - a);
+    next_v[x] = b + 0.08 * spread_v + reaction - (0.04 + 0.06) * b;
 }
 
 void gray_scott_step(size_t side, const double *restrict u, const double *restrict v,

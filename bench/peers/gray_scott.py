@@ -18,8 +18,8 @@ def spread(cells):
 def step(padded_u, padded_v):
     u, v = padded_u[1:-1, 1:-1], padded_v[1:-1, 1:-1]
     spread_u, spread_v, reaction = spread(padded_u), spread(padded_v), u * v * v
-    u += 0.16 * spread_u - reaction + 0.035 * (1 - u)
-    v += 0.08 * spread_v + reaction - (0.035 + 0.065) * v
+    u += 0.16 * spread_u - reaction + 0.04 * (1 - u)
+    v += 0.08 * spread_v + reaction - (0.04 + 0.06) * v
 
 
 side = int(sys.argv[1])
