@@ -195,11 +195,11 @@ const step scenario_steps[] = {
     STEP(component, DATA(.name = "Life", .fields = FIELDS(FIELD("age", I32)))),
     STEP(component, DATA(.name = "Team", .fields = FIELDS(FIELD("id", I32)), .shared = true)),
     STEP(component, DATA(.name = "Link", .fields = FIELDS(FIELD("to", ENTITY)))),
-    STEP(component, DATA(.name = "Label", .fields = FIELDS(FIELD("text", STRING)))),
+    STEP(component, DATA(.name = "Label", .fields = FIELDS(FIELD("text", STRING)), .sparse = true)),
     STEP(component, DATA(.name = "Trail", .within = "Velocity", .transient = true,
                          .fields = FIELDS({.name = "x", .type = NEAP_F32, .count = 16}))),
     STEP(component, DATA(.name = "Moving")),
-    STEP(component, DATA(.name = "Seen")),
+    STEP(component, DATA(.name = "Seen", .sparse = true)),
     STEP(resource, DATA(.name = "Game",
                         .fields = FIELDS(
                             FIELD("mass", F64), FIELD("hits", I32),

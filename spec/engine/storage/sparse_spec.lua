@@ -1,3 +1,4 @@
+local files = require "spec.support.save_files"
 local support = require "spec.support"
 local fails = support.fails
 
@@ -229,6 +230,29 @@ describe("a sparse component", function()
     bare:save(path)
     world:load(path)
     assert.same({ { 3 }, { left = 5 } }, { ids_of(world, { with = { "Safe" } }), world:get(2, "Burn") })
+  end)
+
+  it("is refused in a save whose members are not rows of it, each once", function()
+    local world, path = support.world(), support.folder() .. "/a.neap"
+    world:component("Burn", { left = "u8" }, SPARSE)
+    world:spawn_many(2, { Burn = {} })
+    world:save(path)
+    local body, hash, section = files.body(path), world:hash(), nil
+    local function with_word(number, value)
+      return files.edit(body, function(tag, content)
+        if tag ~= "SPRS" then return nil end
+        section = files.section(tag, true, content)
+        return files.with_word(content, number, value)
+      end)
+    end
+    local damaged = { with_word(1, 0), with_word(1, 3), with_word(2, 0), with_word(2, 2 ^ 33), with_word(3, 9) }
+    local first, last = body:find(section, 1, true)
+    table.insert(damaged, body .. section)
+    table.insert(damaged, body:sub(1, last) .. body:sub(first))
+    for _, bad in ipairs(damaged) do
+      fails(function() world:load(support.write(path, files.file(bad))) end, "it is damaged", "section SPRS")
+      assert.equal(hash, world:hash())
+    end
   end)
 
   it("is refused where it makes no sense", function()
