@@ -255,6 +255,7 @@ static void add_timers(hasher *hasher, const void *subject, size_t begin, size_t
 static void put_command(void *user, const command *command, const bundle *bundle,
                         neap_entity target) {
     hasher *hasher = user;
+    if (command_is_transient(command, bundle)) return;
     put_number(hasher, command->kind);
     put_entity(hasher, command->entity);
     put_entity(hasher, target);
@@ -263,6 +264,7 @@ static void put_command(void *user, const command *command, const bundle *bundle
     /* A script's bundles list their fields in no fixed order, so each is an item of its own. */
     hasher->command = digest(hasher, hasher->command).low64;
     for (uint32_t i = 0; i < bundle->schema_count; i++) {
+        if (bundle->schemas[i]->transient) continue;
         put_text(hasher, bundle->schemas[i]->name);
         add_item(hasher, hasher->command);
     }
@@ -271,6 +273,7 @@ static void put_command(void *user, const command *command, const bundle *bundle
 static void add_command_values(void *user, const field *field, const uint8_t *values,
                                size_t count) {
     hasher *hasher = user;
+    if (field->schema->transient) return;
     put_text(hasher, field->schema->name);
     put_text(hasher, field->name);
     put_values(hasher, field, values, count);

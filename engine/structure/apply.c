@@ -49,7 +49,9 @@ static bool apply_change(structure *structure, neap_entity entity, place place, 
         return true;
     }
     table *to = shape_change(structure, from, change, bundle, values);
-    if (!to || !flips_list(&structure->store, &structure->flips, entity, change, bundle))
+    structure->flips.count = 0;
+    if (!to || (bundle->has_sparse &&
+                !flips_list(&structure->store, &structure->flips, entity, change, bundle)))
         return false;
     if (to != from || structure->flips.count) {
         const bool may_unsettle = structure->rules.has_sparse

@@ -220,6 +220,16 @@ static inline void staging_put(staging *staging, size_t row, const bundle *bundl
         value_copy(column->items + row * m->size, values + m->offset, m->size);
 }
 
+/* Whether it changes nothing but transient components. `bundle` is its own, if it has one. */
+static inline bool command_is_transient(const command *command, const bundle *bundle) {
+    if (command->kind != COMMAND_ADD && command->kind != COMMAND_SET &&
+        command->kind != COMMAND_REMOVE)
+        return false;
+    for (uint32_t i = 0; i < bundle->schema_count; i++)
+        if (!bundle->schemas[i]->transient) return false;
+    return true;
+}
+
 static inline bool command_has_target(const command *command) {
     return command->kind == COMMAND_RELATE || command->kind == COMMAND_UNRELATE;
 }

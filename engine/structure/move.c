@@ -72,7 +72,10 @@ bool move_entity(structure *structure, neap_entity entity, place *place, table *
     const struct place from = *place;
     const table *old = from.chunk->table;
     if (to == old && !structure->flips.count) return true;
-    if ((to != old && !table_reserve(store, to, 1)) || !move_reserve(structure, entity, old, to, 1))
+    const bool needs_room =
+        structure->flips.count || structure->observed.count || store->removed_sets.count;
+    if ((to != old && !table_reserve(store, to, 1)) ||
+        (needs_room && !move_reserve(structure, entity, old, to, 1)))
         return false;
     if (structure->observed.count) observer_queue_note(structure, entity, from, to);
     VECTOR_EACH (schema, &structure->flips) flip(store, entity, *schema);

@@ -22,25 +22,18 @@ void system_describe(const struct system *system, neap_entity entity, neap_error
     error_append(text, ")");
 }
 
-static bool is_for_transient(const structure *structure, const command *command) {
-    if (command->kind != COMMAND_ADD && command->kind != COMMAND_SET &&
-        command->kind != COMMAND_REMOVE)
-        return false;
-    const bundle *bundle = structure->bundles.items[command->bundle];
-    for (uint32_t i = 0; i < bundle->schema_count; i++)
-        if (!bundle->schemas[i]->transient) return false;
-    return true;
-}
-
 bool system_changed_only_transient(const structure *structure, const struct system *system) {
     VECTOR_EACH (term, &system->declaration.terms)
         if (term->uses & USES_WRITING && !(term->schema->sparse && term->schema->transient))
             return false;
     VECTOR_EACH (range, &system->run.commands.ranges) {
         if (range->has_requests || range->events.end > range->events.begin) return false;
-        for (size_t at = range->changes.begin; at < range->changes.end; at++)
-            if (!is_for_transient(structure, &range->buffer->changes.commands.items[at]))
+        for (size_t at = range->changes.begin; at < range->changes.end; at++) {
+            const command *command = &range->buffer->changes.commands.items[at];
+            if (command->kind == COMMAND_DESPAWN ||
+                !command_is_transient(command, structure->bundles.items[command->bundle]))
                 return false;
+        }
     }
     return true;
 }

@@ -279,7 +279,11 @@ describe("a transient component", function()
     world:resource("Total", { luck = "f64" })
     world:rule { derive = "Outline", with = { "Selected" } }
     local told = require("neap").transient { count = 0 }
-    world:observe { name = "glow", with = { "Outline" }, enter = function() told.count = told.count + 1 end }
+    local function glow(e, ctx)
+      told.count = told.count + 1
+      ctx:add(e.id, "Layer", { depth = 1 })
+    end
+    world:observe { name = "glow", with = { "Outline" }, enter = glow }
     world:observe { name = "aim", write = { "Shell" }, enter = function(e, ctx) e.Shell.luck = ctx:random() end }
     world:system { name = "click", phase = "manual", run = function(ctx) ctx:add(ctx.input, "Selected") end }
     world:system {
@@ -316,6 +320,8 @@ describe("a transient component", function()
     assert.is_true(told > 10)
     assert.same(ids_of(idle, {}), ids_of(busy, {}))
     assert.equal(idle:hash(), busy:hash())
+    busy:run("click", 2)
+    assert.equal(idle:hash(), busy:hash(), "while an observer's command waits")
   end)
 
   it("keeps its value through a save only if it is shared too", function()
