@@ -28,6 +28,7 @@ local function check_numbers(checker, index, method, operands)
     checker:fail_with(checker:negate(holds), ffi.string(C.neap_bridge_place_problem(problem)))
   end
   local function is_finite(number) return checker:op("lt", checker:op("abs", number), math.huge) end
+  ---@type neap.Operand
   local is_short = true
   for axis = 1, index.axes do
     local from, to, extent = operands[axis], operands[axis + 3], index.extents[axis] or 0
@@ -73,8 +74,9 @@ end
 ---@param given neap.Value[] the arguments after the index's name
 ---@return neap.Operation
 function places.operands(checker, index, method, given)
-  local layout, operands = runtime.layout(index, method), { 0, 0, 0, 0, 0, 0, 0, 0 }
-  local count, is_wrong = #layout.numbers, false
+  local layout = runtime.layout(index, method)
+  ---@type integer, table, neap.Operand
+  local count, operands, is_wrong = #layout.numbers, { 0, 0, 0, 0, 0, 0, 0, 0 }, false
   if method == "nearest" then with_radius(checker, layout, given) end
   local function insist(at, kinds)
     local argument = given[at] or types.none

@@ -55,6 +55,7 @@ local types = require "neap.compile.types"
 ---@field tag_count integer
 ---@field records neap.Records at the point that has been reached
 ---@field record_order table<any, any> each object that has had a record: a list, and a set
+---@field spawns_now boolean?
 ---@field edits boolean? its system has `edit`
 ---@field is_once boolean? it is a `run` body, whose kernel makes up one row with no entity
 ---@field is_single boolean? each call of its kernel is for one row

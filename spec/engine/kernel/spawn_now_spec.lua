@@ -47,6 +47,7 @@ describe("spawn_now", function()
       assert.same(ids(function(unit) return square(unit) <= 4 end), sorted(ctx:near("place", x, y, 2)))
       assert.same(ids(function(unit) return unit.x <= x end), model.list(ctx:in_box("place", -1, -1, x, 99)))
       if x > 1 then return end
+      assert(ctx:count { any = { "Hot" } } == #ids(function(unit) return unit.is_hot end))
       ctx:each({ read = { "At" }, without = { "Hot" } }, function(e) listed[#listed + 1] = e.id end)
       assert.same(ids(function(unit) return not unit.is_hot end), listed)
       ctx:each(
