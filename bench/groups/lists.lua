@@ -1,5 +1,5 @@
 -- Lists in compiled bodies, on one thread, beside the same bodies on plain tables in object fields; and a long log.
-local COUNT, LENGTH, ITEMS = 1e5, 8, { "wood", "bread", "stone" }
+local COUNT, LENGTH, ITEMS = 2e4, 8, { "wood", "bread", "stone" }
 
 local function measure(bench, label, of, make, body)
   local items = {}

@@ -4,7 +4,8 @@
 #include "storage/value.h"
 
 enum {
-    GROUP = 64 /* handles */
+    GROUP = 64,         /* handles */
+    DEBT_STEP = 1 << 15 /* bytes */
 };
 
 typedef struct list_buffer {
@@ -18,6 +19,7 @@ static _Thread_local struct {
     uint64_t epoch;
     uint64_t unused; /* a bit for each */
     neap_list first;
+    size_t debt; /* not yet added to the pool's, which all threads would fight over */
 } taken;
 
 /* Relaxed, as are `debt` and `next_group`: they are tallies, and publish nothing. */
@@ -27,7 +29,10 @@ static uint64_t new_epoch(void) {
 }
 
 static void add_debt(list_pool *lists, size_t size) {
-    atomic_fetch_add_explicit(&lists->debt, size, memory_order_relaxed);
+    taken.debt += size;
+    if (taken.debt < DEBT_STEP) return;
+    atomic_fetch_add_explicit(&lists->debt, taken.debt, memory_order_relaxed);
+    taken.debt = 0;
 }
 
 void lists_init(list_pool *lists) {

@@ -1,5 +1,6 @@
 -- Bodies that use lists give the same hashes and errors compiled as in Lua. The cases of a group are one body, which
 -- runs the case that a resource chooses, so that a group needs one run of the C compiler.
+local compiling = require "spec.support.compiling"
 local support = require "spec.support"
 
 local ITEMS, ROUTE = { "wood", "bread", "stone" }, { { x = 1, y = 2 }, { x = 3 } }
@@ -67,8 +68,14 @@ end
 
 local function mix(u, number) u.sum = (u.sum * 31 + (number or -1)) % 1000003 end
 
+---Optimising the longer bodies would take most of this file's time.
+local function skip_optimising()
+  local script = support.write(support.folder() .. "/cc.sh", ('exec %s "$@" -O0'):format(os.getenv "CC" or "cc"))
+  compiling.set("CC", "sh " .. script)
+end
+
 describe("a compiled body", function()
-  after_each(support.cleanup)
+  compiling.with_own_cache(before_each, after_each)
 
   it("reads and changes lists of single values as Lua does", function()
     succeed(compare({}, {
@@ -107,6 +114,7 @@ describe("a compiled body", function()
   end)
 
   it("keeps the view of a record with that record, as Lua does", function()
+    skip_optimising()
     succeed(compare({}, {
       function(u, _, ctx)
         local t, held = u.path, {}
@@ -145,6 +153,7 @@ describe("a compiled body", function()
   end)
 
   it("sends lists, and edits those of others, as Lua does", function()
+    skip_optimising()
     local spec = { write = { "Unit", "Game" }, edit = { "Other" }, emit = { "Told" }, consume = { "Told" } }
     succeed(compare(spec, {
       function(u, e, ctx)
@@ -171,6 +180,7 @@ describe("a compiled body", function()
   end)
 
   it("fails as Lua does where a list is misused", function()
+    skip_optimising()
     local outcomes = compare({}, {
       function(u) u.numbers[#u.numbers + 2] = 1 end,
       function(u) table.insert(u.numbers, u.sum - 0.5, 1) end,
