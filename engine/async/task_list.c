@@ -160,6 +160,7 @@ void tasks_free(neap_world *world) {
     map_free(memory, &world->structure.task_names);
     VECTOR_FREE(memory, &tasks->pending);
     VECTOR_FREE(memory, &tasks->sorted);
+    VECTOR_FREE(memory, &tasks->landings.numbers);
     VECTOR_FREE(memory, &tasks->record);
     map_free(memory, &tasks->by_handle);
     map_free(memory, &tasks->by_target);

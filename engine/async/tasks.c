@@ -123,6 +123,25 @@ static void land(neap_world *world, task_job *job, uint64_t tick) {
     if (job->base.failed) report(world, job, tick);
 }
 
+/* Whether a job that names no tick lands on this one. */
+static bool lands_now(tasks *tasks, task_job *job, uint64_t tick) {
+    landings *landings = &tasks->landings;
+    if (landings->mode == LANDINGS_GIVEN) {
+        if (landings->next + 2 > landings->numbers.count) return false;
+        const double *given = landings->numbers.items + landings->next;
+        if (given[0] != (double)tick || given[1] != (double)job->handle) return false;
+        landings->next += 2;
+        job_queue_await(&tasks->executor->queue, &job->base.item, INFINITY);
+        return true;
+    }
+    if (!job_is_done(&job->base.item)) return false;
+    if (landings->mode == LANDINGS_FREE) return true;
+    if (!VECTOR_RESERVE(&tasks->store->memory, &landings->numbers, 2)) return false;
+    landings->numbers.items[landings->numbers.count++] = (double)tick;
+    landings->numbers.items[landings->numbers.count++] = (double)job->handle;
+    return true;
+}
+
 void tasks_land(neap_world *world, uint64_t tick) {
     tasks *tasks = &async_of(world)->tasks;
     if (tasks->next_due > tick) return;
@@ -141,7 +160,9 @@ void tasks_land(neap_world *world, uint64_t tick) {
                                 &tasks->pending.items[ahead].job->base.item, INFINITY);
             job_queue_await(&tasks->executor->queue, &job->base.item, INFINITY);
         }
-        if (pending.due > tick || !job_is_done(&job->base.item)) {
+        const bool is_untimed = !pending.due && !task_job_is_cancelled(job);
+        if (is_untimed ? !lands_now(tasks, job, tick)
+                       : pending.due > tick || !job_is_done(&job->base.item)) {
             tasks->pending.items[kept++] = pending;
             if (pending.due < next_due) next_due = pending.due;
             continue;

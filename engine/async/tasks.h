@@ -52,6 +52,19 @@ typedef struct pending_task {
     task_job *job;
 } pending_task;
 
+typedef enum landing_mode {
+    LANDINGS_FREE,
+    LANDINGS_NOTED, /* for a record */
+    LANDINGS_GIVEN  /* by a replay */
+} landing_mode;
+
+/* When the jobs that name no tick land. */
+typedef struct landings {
+    landing_mode mode;
+    VECTOR(double) numbers; /* for each, a tick and a handle */
+    size_t next;            /* of those given */
+} landings;
+
 typedef struct tasks {
     store *store;
     executor *executor;
@@ -61,6 +74,7 @@ typedef struct tasks {
     map by_target;
     VECTOR(const request *) sorted; /* scratch for tasks_admit */
     bytes record;                   /* a result, with its strings interned */
+    landings landings;
 } tasks;
 
 static inline task *task_of(task_signature *signature) {

@@ -17,6 +17,7 @@ require "neap.world.running"
 require "neap.world.saving"
 
 require "neap.reload"
+require "neap.replay"
 
 local neap = {
   ---@type string

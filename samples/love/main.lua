@@ -1,21 +1,26 @@
 -- Fireflies, a game for LÖVE 11. This file has the input and the picture; meadow.lua has the rules.
 --
---   love samples/love [FIREFLIES]
+--   love samples/love [FIREFLIES] [--record FILE]
+--   neap run samples/love/meadow.lua --replay FILE
 local meadow = require "meadow"
 local neap = require "neap"
 local swarm = require "swarm"
 
 local graphics = love.graphics
-local fireflies, world, fraction, draw_swarm, sky, halo, small, large
+local fireflies, record, world, fraction, draw_swarm, sky, halo, small, large
 
 local function restart()
   if world then world:close() end
   world, fraction = neap.world { seed = os.time(), params = { fireflies = fireflies } }, 0
   world:use(meadow):start()
+  if record then world:record(record) end
 end
 
 function love.load(arguments)
   fireflies = tonumber(arguments[1]) or 40000
+  for i, word in ipairs(arguments) do
+    if word == "--record" then record = arguments[i + 1] end
+  end
   draw_swarm, small, large = swarm(fireflies), graphics.newFont(16), graphics.newFont(40)
   local width, height = graphics.getDimensions()
   sky = graphics.newMesh {
@@ -46,6 +51,7 @@ end
 function love.quit()
   local game = world.res.Game
   print(("tick %d: %d of %d in the jar"):format(world.tick, game.score, game.goal))
+  if record then print("recorded, with the hash " .. world:hash()) end
   world:close()
 end
 

@@ -62,6 +62,18 @@ describe("the game for LÖVE", function()
     assert.same({ "lost", 0 }, { lost.res.Game.state, lost.res.Game.score })
   end)
 
+  it("replays with no window a game that was recorded in one #slow", function()
+    local folder = with_player()
+    local commands = [[
+      export LUA_PATH="$ROOT/lua/?.lua;$ROOT/lua/?/init.lua;;" LUA_CPATH="$BUILD/?.so;;" SDL_VIDEODRIVER=x11
+      xvfb-run -a -s "-screen 0 960x600x24 -nolisten tcp" timeout 100 love game 3000 --record game.rec
+      "$BUILD/neap" run "$ROOT/samples/love/meadow.lua" --replay game.rec --hash --csv - --every 1000000]]
+    local output = installed.shell(folder, commands, { ROOT = support.root, BUILD = installed.BUILD })
+    local tick, score = output:match "tick (%d+): (%d+) of"
+    assert.is_true(tonumber(score) > 0)
+    support.contains(output, ("\n%s,%s\n%s\n"):format(tick, score, output:match "with the hash (%x+)"))
+  end)
+
   it("has the code that the manual quotes", function()
     local quoted = installed.block("docs/love.md", "How it is made", "lua")
     assert.matches(quoted, support.read "samples/love/main.lua", 1, true)

@@ -30,6 +30,7 @@ local C = require("neap.base.native").C
 ---@field refuse_write? fun(field: neap.Field) if the view is read-only
 ---@field suspect string? a test of whether a float may be an unsafe NaN; without it, each value's bits are tested
 ---@field entity string? the entity's id, if writes must be reported to indexes that the system edits
+---@field recorded string? the row, if writes between ticks must be reported to a recorder
 
 local accessors = {}
 
@@ -55,6 +56,13 @@ local %s = helpers.%s
 local TOUCH = "if bridge.following ~= 0 then C.neap_bridge_touch(bridge, schema.id, %s) end"
 
 local function describe(field) return ("schema.fields[%d]"):format(field.index + 1) end
+
+local function record(site, member)
+  if not site.recorded then return "" end
+  table.insert(site.scope.recorded, member)
+  local text = "if state.recorder then state.recorder:note(schema, scope.recorded[%d], %s) end "
+  return text:format(#site.scope.recorded, site.recorded)
+end
 
 local NAN_TESTS = {
   f32 = "band(%s[%s], 0x7fffffff) > 0x7f800000",
@@ -88,6 +96,7 @@ local function write(site, field, index)
     index,
     site.entity and TOUCH:format(site.entity) or ""
   )
+  store = record(site, field) .. store
   if site.before_store then store = site.before_store(field) .. store end
   if site.tidies and (field.type == "string" or field.type == "object") then
     store = store:gsub("return$", "scope.tidy(state) return")
@@ -138,6 +147,7 @@ local function list_source(site, list, row, parts)
     places[i] = ("function(self) return %s + (%s) end"):format(site.column("uint32_t", field), row)
   end
   local check_write = site.refuse_write and ("scope.refuse_write(parts[%d])"):format(#parts) or site.write_guard or ""
+  check_write = check_write .. " " .. record(site, list)
   return LIST:format(site.guard, check_write, site.tidies and "scope.tidy(state)" or "", table.concat(places, ", "))
 end
 
@@ -230,7 +240,7 @@ end
 ---@return neap.Accessor
 function accessors.make(state, schema, site, wrap)
   local scope, wrapped, parts, sources = site.scope, { assign = {} }, {}, {}
-  scope.refuse_write = site.refuse_write
+  scope.refuse_write, scope.recorded = site.refuse_write, {}
   scope.tidy, scope.refuse_string, site.is_worker = objects.tidy, refuse_string, state.is_worker
   local own = group_source(site, schema, schema.shared and "0" or site.row, parts, sources)
   local source = ("%s%s\nreturn %s{\n%s}"):format(HEADER, site.prelude, own, table.concat(sources))

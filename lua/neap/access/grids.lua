@@ -194,6 +194,7 @@ local function between_ticks(state, grid)
     end
     site.guard = "if state.running or not state.handle then scope.refuse() end"
     site.write_guard, site.tidies, site.entity = "if state.measuring then scope.refuse() end ", true, nil
+    site.recorded = site.row
     return site
   end
 end

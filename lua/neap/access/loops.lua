@@ -16,6 +16,7 @@ local C, guard_loop = native.C, native.core.guard_loop
 ---@field open boolean it is running
 ---@field has_cells boolean it is over a grid
 ---@field edits boolean its writes may change the key of an index that the system edits
+---@field recorded string? see neap.Site
 
 local loops = {}
 
@@ -65,6 +66,9 @@ function loops.make(state, terms, style, who, up)
     has_cells = has_cells,
     edits = style ~= "plain" and style ~= "numbered",
   }
+  if state.recorder and not state.running then
+    loop.recorded = has_cells and "cursor.row" or "tonumber(cursor.entities[cursor.row])"
+  end
   cursor.columns, cursor.terms, cursor.term_count = loop.columns, memory[3], #terms
   if has_cells then
     table.insert(memory, ffi.new("int16_t[?]", count))
@@ -86,7 +90,7 @@ local funcinfo = require("jit.util").funcinfo
 ---@param argument any
 ---@return neap.Loop
 function loops.cached(state, key, body, make, argument)
-  key = key .. "\0" .. (funcinfo(body).loc or "")
+  key = key .. (state.recorder and not state.running and "\0recorded" or "\0") .. (funcinfo(body).loc or "")
   ---@type { [integer]: neap.Loop, reuses: integer? }
   local made = state.loops[key] or {}
   state.loops[key] = made

@@ -132,6 +132,7 @@ function views.row_site(loop, term, presence, who)
     row = "cursor.row",
     suspect = "cursor.suspect ~= 0",
     entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
+    recorded = loop.recorded,
     array = proxy_array,
     refuse_write = not term.writes and read_only({ who = who }, term.schema) or nil,
   }
@@ -232,6 +233,7 @@ local function resource(state, schema, owner, refuse_write, record)
     column = function(ctype, field) return ("cast(%s_at, record + %d)"):format(ctype, field.offset) end,
     row = "0",
     tidies = not owner,
+    recorded = not owner and "0" or nil,
     array = proxy_array,
     refuse_write = refuse_write,
   }, handles.proxy))

@@ -63,6 +63,10 @@ function options.file(path) return existing(path, "a Lua file") end
 ---@return string?, string?
 function options.save(path) return existing(path, "a save") end
 
+---@param path string
+---@return string?, string?
+function options.record(path) return existing(path, "a record") end
+
 ---A folder to read, as an absolute path.
 ---@param path string
 ---@return string?, string?

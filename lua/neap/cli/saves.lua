@@ -3,6 +3,7 @@ local files = require "neap.base.files"
 local lfs = require "lfs"
 local options = require "neap.cli.options"
 local outputs = require "neap.cli.run.outputs"
+local replays = require "neap.cli.replays"
 local text = require "neap.cli.text"
 
 local saves = {}
@@ -45,6 +46,10 @@ local APART = {
   { "save", "film" },
   { "csv", "film" },
 }
+for other in ("save load csv trace film picture"):gmatch "%S+" do
+  table.insert(APART, { "record", other })
+  table.insert(APART, { "replay", other })
+end
 
 local function is_same_file(first, second)
   return first == second or files.is_file(first) and files.real(first) == files.real(second)
@@ -65,6 +70,7 @@ function saves.conflict(args)
   if args.load and args.film and lfs.attributes(args.film, "mode") == "file" then
     return ("a film can't be continued, and '%s' would be lost; name another --film, or delete it"):format(args.film)
   end
+  return replays.conflict(args)
 end
 
 local function report(path, line) io.stderr:write("neap: ", text.printable(path), ": ", text.printable(line), "\n") end

@@ -4,6 +4,7 @@ local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
 local neap = require "neap"
 local options = require "neap.cli.options"
+local replays = require "neap.cli.replays"
 local sources = require "neap.reload.sources"
 local states = require "neap.data.state"
 
@@ -43,6 +44,7 @@ function script.with_world(args, settings, body)
     settings.params[assignment.key] = assignment.value
   end
   settings.load = args.load
+  if args.replay then replays.configure(args, settings) end
 
   local world = neap.world(settings)
   local done, result = pcall(function()

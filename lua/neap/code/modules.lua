@@ -22,6 +22,7 @@ local tables = require "neap.base.tables"
 ---@field globals table
 ---@field modules table<string, neap.Module>
 ---@field home (fun(): string)? the script's folder
+---@field script { path: string, text: string }? its file, if Neap has loaded one
 ---@field found table<string, any>? a copy of package.loaded from before the script began to load
 ---@field running neap.Module? what is running, while a script loads
 

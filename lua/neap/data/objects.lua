@@ -16,6 +16,7 @@ local C = require("neap.base.native").C
 ---@field limit integer the highest handle
 ---@field credit number earned since the last collection
 ---@field cost number the credit that the next collection needs
+---@field on_store fun(value: any)? tells a recorder what each field is given
 
 ---@class neap.State
 ---@field has_templates boolean?
@@ -46,6 +47,7 @@ function objects.is_template(value) return type(value) == "table" and debug.getm
 ---@return integer
 function objects.handle(self, value)
   if rawequal(value, nil) then return 0 end
+  if self.on_store then self.on_store(value) end
   local handle = self.handles[key_of(value)]
   if not handle then
     handle = table.remove(self.free) or self.limit + 1

@@ -141,6 +141,7 @@ end
 function state.open(world, name)
   local self = state.of(world)
   if not (self and self.handle) then refuse(self, name) end
+  if self.recorder then self.recorder:enter(name) end
   return self --[[@as neap.State]]
 end
 

@@ -83,11 +83,12 @@ end
 
 local function run_script(state, path)
   local how = { stream = "file", declares = true, deadlines = state.deadlines or current.SETUP_DEADLINES }
-  local script = variables.declare(state, how, (modules.compile(state.scope, path)))
+  local chunk, text = modules.compile(state.scope, path)
+  local script = variables.declare(state, how, chunk)
   for name in pairs(package.loaded) do
     modules.claim(state.scope, state, name)
   end
-  if type(script) == "function" then return script end
+  if type(script) == "function" then return script, text end
   local message = "%s: a script must return a function(world), not %s; end it with `return function(world) … end`"
   error(message:format(path, errors.show(script)), 0)
 end
@@ -101,6 +102,7 @@ end
 function sources.load(state, path, created_at, use)
   local scope = modules.scope_of(state)
   local old_home, values, records = scope.home, {}, tables.shallow(scope.modules)
+  local old_script = scope.script
   scope.home = sources.anchor(files.beside(path))
   local stale = find_stale(scope, path, created_at)
   for name in pairs(stale) do
@@ -113,10 +115,14 @@ function sources.load(state, path, created_at, use)
     for name in pairs(stale) do
       package.loaded[name], modules.published[name] = values[name], records[name] and values[name]
     end
-    scope.home, scope.modules = old_home or scope.home, records
+    scope.home, scope.modules, scope.script = old_home or scope.home, records, old_script
   end
   scope.running, scope.found = { texts = {}, needs = {} }, tables.shallow(package.loaded)
-  local ok, problem = pcall(function() use(run_script(state, path)) end)
+  local ok, problem = pcall(function()
+    local script, text = run_script(state, path)
+    use(script)
+    scope.script = { path = path, text = text }
+  end)
   scope.running, scope.found = nil, nil
   if not ok then undo() end
   if not ok then error(problem, 0) end

@@ -77,18 +77,22 @@ function World:step(ticks)
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
   if state.setups[1] or state.pending_load or not state.started then self:start() end
   states.idle(self, "step")
-  local before = states.tick(state)
+  local ran = 0
   repeat
     -- Only Lua can collect objects, so a world that has them returns from the core after each tick.
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
+    if state.journal then count = state.journal:before_ticks(count) end
+    local before = states.tick(state)
     local problem = core.step(state.vm, state.dispatch, count)
     states.show_time(state)
+    ran, state.journal_problem = ran + self.tick - before, state.journal and state.journal:after_ticks(problem)
     if problem then raise(problem) end
     objects.collect(state, true)
     compile.settle(state, count)
+    if state.journal_problem then error(state.journal_problem, 0) end
     left = left - count
   until left == 0 or state.bridge.stopped
-  return self.tick - before, state.bridge.stopped
+  return ran, state.bridge.stopped
 end
 
 ---Adds real time, and runs the ticks that are due and don't have to wait for async work.
@@ -103,15 +107,19 @@ function World:advance(seconds, max_ticks)
   local most = max_ticks == nil and 0 or errors.whole(max_ticks, 1, 2 ^ 32 - 1, "max_ticks")
   if state.setups[1] or state.pending_load or not state.started then self:start() end
   states.idle(self, "advance")
+  if state.journal and state.journal.advance then return state.journal:advance(seconds, most) end
   compile.stride(state, 1)
+  if state.journal then state.journal:before_ticks(0) end
   local problem = core.advance(state.vm, state.dispatch, seconds, most)
   states.show_time(state)
+  state.journal_problem = state.journal and state.journal:after_ticks(problem)
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
   if advanced.ticks > 0 then
     objects.collect(state, true)
     compile.settle(state, advanced.ticks)
   end
+  if state.journal_problem then error(state.journal_problem, 0) end
   return advanced.ticks, advanced.fraction, state.bridge.stopped
 end
 

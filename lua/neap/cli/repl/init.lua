@@ -7,6 +7,7 @@ local format = require "neap.cli.repl.format"
 local input = require "neap.cli.repl.input"
 local native = require "neap.base.native"
 local options = require "neap.cli.options"
+local replays = require "neap.cli.replays"
 local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
@@ -28,6 +29,7 @@ local repl = {}
 ---@field place string? in a paused tick, the system or sync point that has just run
 ---@field plan neap.PlanEntry[]? as it was before the pause
 ---@field broken_off boolean? Ctrl-C came during the paused tick
+---@field replay neap.Replay?
 ---@field ended boolean?
 
 ---@param parser any
@@ -37,6 +39,8 @@ function repl.declare(parser)
   options.add_whole(command, "--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
   options.add_whole(command, "--seed", "The seed of all random numbers. (default: 1)", -2 ^ 53, 2 ^ 53)
   command:option("--load", "Go on from a save, in place of running the setups."):argname("FILE"):convert(options.save)
+  replays.declare(command)
+  options.add_whole(command, "--to", "The tick of the --replay to open the prompt at. (default: its first)", 0, 2 ^ 53)
 end
 
 repl.conflict = saves.conflict
@@ -84,9 +88,10 @@ local function run_prompt(session)
 end
 
 local function open(world, args)
+  local replay = args.replay and replays.begin(world, args)
   saves.load(world, args)
   world:start()
-  local session = setmetatable({ args = args, world = world, watches = {}, changes = 0 }, {
+  local session = setmetatable({ args = args, world = world, watches = {}, changes = 0, replay = replay }, {
     __index = function(_, key) return key == "state" and states.open(world, "step") or nil end,
   })
   session.globals = setmetatable({ world = world, neap = require "neap" }, {
@@ -101,7 +106,7 @@ local function open(world, args)
     local entities = text.counted(world:stats().entities, "entity", "entities")
     format.warn(("neap %s, %s: %s. Type help, or any Lua."):format(native.core.version, args.script, entities))
   end
-  stepper.host(session, run_prompt)
+  replays.record(world, args, function() stepper.host(session, run_prompt) end)
 end
 
 ---@param args table

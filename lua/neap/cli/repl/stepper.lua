@@ -83,6 +83,8 @@ function stepper.host(session, run_prompt)
   end
   local function pause(stop)
     session.place, session.state.paused = stop.system or "a sync point", true
+    -- What is typed in the middle of a tick has no place among the changes between ticks.
+    if session.state.recorder then session.state.recorder.is_stale = true end
     resume(stop)
     session.place, session.state.paused = nil, false
   end
@@ -100,6 +102,7 @@ function stepper.host(session, run_prompt)
 end
 
 local function fail_tick(session, problem)
+  if problem == session.state.journal_problem then error(problem, 0) end
   local message = "%s\ntick %.0f did not finish, and the next step goes on with it; disable NAME switches a system off"
   error(message:format(problem, session.world.tick + 1), 0)
 end
@@ -116,6 +119,9 @@ end
 
 local function report_end(session, stopped)
   local why = debug_hooks.interrupted() and " (interrupted)" or stopped and " (stopped by the script)" or ""
+  if session.replay and session.replay.is_over then
+    why, session.replay = " (the replay is over)", nil
+  end
   if session.input.editor and debug_hooks.interrupted() then format.warn "" end
   local entities = text.counted(session.world:stats().entities, "entity", "entities")
   text.say("tick %.0f is done: %s%s", session.world.tick, entities, why)

@@ -5,6 +5,7 @@ local options = require "neap.cli.options"
 local pacing = require "neap.cli.run.pacing"
 local progress = require "neap.cli.run.progress"
 local recording = require "neap.cli.run.recording"
+local replays = require "neap.cli.replays"
 local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
@@ -22,7 +23,7 @@ function run.declare(parser)
   local command = parser:command("run", "Run a script's world.")
   local function whole(...) return options.add_whole(command, ...) end
   script.declare(command)
-  whole("--ticks", "How many ticks to run. (default: 600, or with --watch no end)", 0, 2 ^ 53)
+  whole("--ticks", "How many ticks to run. (default: 600, or with --watch no end, or all of a --replay)", 0, 2 ^ 53)
   command:flag("--watch", "Reload the script, its modules and its packs when they are saved.")
   command:flag("--realtime", "Run 60 ticks a second, by the clock.")
   whole("--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
@@ -48,6 +49,7 @@ function run.declare(parser)
     :argname("SECONDS")
     :convert(options.seconds_or_false "--deadline")
   saves.declare(command)
+  replays.declare(command)
   recording.declare(command)
 end
 
@@ -61,6 +63,7 @@ run.conflict = saves.conflict
 ---@field shown table<neap.State, integer> how many failures of each
 ---@field stopped boolean?
 ---@field interrupted boolean?
+---@field replay neap.Replay?
 ---@field stats neap.Stats?
 ---@field hash string?
 ---@field profile string?
@@ -93,7 +96,9 @@ end
 
 ---@param watch neap.FileWatch?
 local function step_all(world, recorder, args, outcome, watch)
-  local total, first = args.ticks or watch and math.huge or DEFAULT_TICKS, world.tick
+  local replay = outcome.replay
+  local total, first = args.ticks or (watch or replay) and math.huge or DEFAULT_TICKS, world.tick
+  if replay and replay.is_over then total = 0 end
   local pace = pacing.new(args.realtime)
   local began = C.neap_bridge_now()
   repeat
@@ -102,7 +107,9 @@ local function step_all(world, recorder, args, outcome, watch)
     outcome.stopped = stride(world, recorder, args, ticks, watch)
     local now = C.neap_bridge_now()
     pace:note(math.max(0, world.tick - tick), now - time)
-    outcome.ticks, outcome.seconds = world.tick - first, now - began
+    outcome.ticks, outcome.seconds = replay and replay.ticks or world.tick - first, now - began
+    -- The host that was recorded may have gone on after a stop.
+    if replay then outcome.stopped = replay.is_over end
     show_failures(world, outcome)
     progress.update(world, outcome.ticks, total, outcome.seconds)
     local is_over = outcome.ticks == total and not (watch and watch.paused)
@@ -119,7 +126,14 @@ end
 local function record(world, args, outcome, watch)
   recording.during(world, args, function(recorder)
     if watch then watch.mark = function() return recorder:mark() end end
-    step_all(world, recorder, args, outcome, watch)
+    -- A record that can't be written ends the run as any other file does.
+    recorder:try(
+      args.record or "",
+      replays.record,
+      world,
+      args,
+      function() step_all(world, recorder, args, outcome, watch) end
+    )
   end)
 end
 
@@ -131,11 +145,13 @@ end
 
 ---@return neap.Outcome
 local function simulate(world, args)
-  if not args.watch then
+  local replay = args.replay and replays.begin(world, args)
+  if not (args.watch or replay) then
     saves.load(world, args)
     world:start()
   end
   local outcome = { ticks = 0, seconds = 0, failures = 0, shown = setmetatable({}, { __mode = "k" }) }
+  outcome.replay = replay
   C.neap_bridge_catch_interrupt(states.open(world, "step").bridge)
   if args.save then C.neap_bridge_catch_broken_pipe() end
   local done, problem = pcall(args.watch and watch_and_record or record, world, args, outcome)
@@ -159,7 +175,11 @@ local function summary(outcome)
     text.counted(stats.threads, "thread"),
     stats.simd
   )
-  if outcome.stopped and not outcome.interrupted then line = line .. "; stopped by the script" end
+  if outcome.replay then
+    line = line .. ("; replayed to tick %.0f with no difference"):format(outcome.tick)
+  elseif outcome.stopped and not outcome.interrupted then
+    line = line .. "; stopped by the script"
+  end
   if outcome.failures > 0 then line = line .. "; " .. text.counted(outcome.failures, "system") .. " failed" end
   return line .. "\n"
 end

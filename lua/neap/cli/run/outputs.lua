@@ -52,7 +52,7 @@ local function has_copy(path, ending) return not path or files.digest(path .. en
 local function is_free(path, ending) return not (path and lfs.symlinkattributes(path .. ending)) end
 
 ---Keeps an earlier run's save and CSV under a free `.old` name, unless identical copies are already kept.
-local function keep_old(save, csv)
+local function keep_old(save, csv, is_rewritten)
   local ending, number = ".old", 1
   while not (is_free(save, ending) and is_free(csv, ending)) do
     if has_copy(save, ending) and has_copy(csv, ending) then return end
@@ -60,7 +60,7 @@ local function keep_old(save, csv)
     ending = ".old." .. number
   end
   -- A save is replaced by a rename, so a hard link preserves it. Not every file system has those.
-  if not lfs.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
+  if is_rewritten or not lfs.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
   if csv then files.copy(csv, csv .. ending) end
   local note = hidden_beside(save, "rows")
   if files.is_file(note) then files.copy(note, hidden_beside(save .. ending, "rows")) end
@@ -93,6 +93,8 @@ function outputs.claim(args, body)
     if has_content(args.save) and not (args.load and files.real(args.load) == files.real(args.save)) then
       keep_old(args.save, not args.load and has_content(args.csv) and args.csv or nil)
     end
+    lock(locks, "--record", args.record, args.record)
+    if has_content(args.record) then keep_old(args.record, nil, true) end
     body()
   end)
   for _, release in ipairs(locks) do

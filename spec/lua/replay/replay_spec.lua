@@ -1,0 +1,509 @@
+local file = require "neap.replay.file"
+local neap = require "neap"
+local support = require "spec.support"
+
+local MARKET = "spec/fixtures/records/market.lua"
+local market = dofile(MARKET)
+
+local function new_path() return support.folder() .. "/game.rec" end
+
+local function recorded(script, options, record_options)
+  local world, path = support.world(options):use(script), new_path()
+  return world, path, world:record(path, record_options)
+end
+
+local function entries_of(path)
+  local reader, entries = file.open(path), {}
+  for entry in reader.next, reader do
+    entries[#entries + 1] = entry
+  end
+  reader:close()
+  return entries
+end
+
+local function count_states(path)
+  local count = 0
+  for _, entry in ipairs(entries_of(path)) do
+    count = count + (entry[1] == "state" and 1 or 0)
+  end
+  return count
+end
+
+local function rewrite(path, edit)
+  local entries, parts = entries_of(path), {}
+  edit(entries)
+  for i, entry in ipairs(entries) do
+    parts[i] = file.frame(assert((file.encode(entry))))
+  end
+  return support.write(new_path(), file.START .. table.concat(parts))
+end
+
+---Calls `body`, and returns what it wrote to stderr.
+local function listening(body)
+  local stderr, said = io.stderr, ""
+  rawset(io, "stderr", { write = function(_, ...) said = said .. table.concat { ... } end })
+  local ok, problem = pcall(body)
+  rawset(io, "stderr", stderr)
+  assert(ok, problem)
+  return said
+end
+
+local function check_replay(world, path, script, options)
+  local hash = world:hash()
+  world:close()
+  local again = support.world(options):use(script)
+  assert.is_true(again:replay(path).is_over)
+  assert.equal(hash, again:hash())
+  return again
+end
+
+local function any_stall(world, random)
+  local ids = {}
+  world:each({ with = { "Stall" } }, function(e) ids[#ids + 1] = e.id end)
+  return ids[1] and ids[random(#ids)] or world:spawn "baker"
+end
+
+-- Each takes the world, a stall and a source of whole numbers.
+local CHANGES = {
+  function(world, id, n) world:spawn { Stall = { rival = id, name = "n" .. n(9), prices = { n(9) } }, Audits = true } end,
+  function(world, id) world:spawn_now("baker", { Stall = world:get(id, "Stall") }) end,
+  function(world, id, n)
+    world:spawn_many(n(3), "baker", { Guild = { number = n(3) } }, function(e, i)
+      e.Stall.cash, e.Stall.home = math.random() + i, { x = i }
+      world:set(id, "Stall", { cash = e.Stall.cash })
+    end)
+  end,
+  function(world, id) world:despawn(id) end,
+  function(world, id, n) world:add(id, "Fire", { left = n(9) / 7 }) end,
+  function(world, id, n) world:add(id, "Guild", { number = n(3) }) end,
+  function(world, id, n) world:remove(id, n(2) == 1 and "Fire" or "Guild") end,
+  function(world, id, n) world:set(id, "Stall", { open = n(2) == 1, cash = -0.0, route = { { x = n(9) } } }) end,
+  function(world, id) pcall(world.set, world, id, "Stall", { cash = "much" }) end,
+  function(world, id, n) world:relate(id, "Owes", any_stall(world, n), { amount = n(9) }) end,
+  function(world, id) world:unrelate(id, "Owes") end,
+  function(world, _, n) world:emit("Gift", { amount = n(9) }, { after = (n(4) - 1) / 50 }) end,
+  function(world) world.res.Mayor.mood = world:normal() + world:random(9) end,
+  function(world, _, n) world.res.Mayor = { seat = { x = n(9) }, decrees = { "a" } } end,
+  function(world, _, n) world.res.Mayor.decrees[#world.res.Mayor.decrees + 1] = "d" .. n(9) end,
+  function(world, _, n) world:cell("Square", n(5) - 1, n(4) - 1).mud = n(9) end,
+  function(world, _, n) world:cell("Square", n(5) - 1, n(4) - 1).path[n(2)] = n(9) end,
+  function(world, _, n)
+    world:each({ over = "Square", write = { "Square" } }, function(c)
+      if c.x == n(5) then c.Square.mud = math.random() end
+    end)
+  end,
+  function(world, id, n)
+    world:each({ write = { "Stall" }, order = "shuffle" }, function(e)
+      local stall, choice = e.Stall, n(12)
+      if choice == 1 then stall.rival = n(2) == 1 and id or nil end
+      if choice == 2 then stall.prices[n(3)] = n(9) end
+      if choice == 3 then table.insert(stall.route, { x = n(9) }) end
+      if choice == 4 and stall.route[1] then stall.route[1].y = n(9) end
+      if choice == 5 then table.remove(stall.goods) end
+      if choice == 6 then stall.name = "m" .. n(9) end
+    end)
+  end,
+  function(world)
+    for _ = 1, 2 do
+      world:each({ write = { "Stall" } }, function(e) e.Stall.open = not e.Stall.open end)
+    end
+  end,
+  function(world, _, n) world:run("sell", { count = n(9) }) end,
+  function(world, _, n) world:run("books").sold = n(9) end,
+  function(world, _, n) world:enable("trade", n(3) > 1) end,
+  function(world)
+    world:setup(function() world:spawn("baker", { Stall = { cash = math.random() } }) end)
+  end,
+}
+
+local function play(world, seed, rounds)
+  local function random(count)
+    seed = seed * 48271 % 2147483647
+    return seed % count + 1
+  end
+  for _ = 1, rounds do
+    for _ = 2, random(5) do
+      CHANGES[random(#CHANGES)](world, any_stall(world, random), random)
+    end
+    if random(4) == 1 then
+      world:advance(random(5) / 100)
+    else
+      world:step(random(3))
+    end
+  end
+  CHANGES[1](world, any_stall(world, random), random)
+end
+
+describe("a record", function()
+  after_each(support.cleanup)
+
+  it("holds every kind of change as itself, leaves the hash alone, and replays on 1, 2 and 8 threads", function()
+    for seed, threads in ipairs { 1, 2, 8 } do
+      local plain, world, path = support.world():use(market), recorded(market)
+      plain:start()
+      play(plain, seed, 100)
+      play(world, seed, 100)
+      assert.equal(plain:hash(), world:hash())
+      check_replay(world, path, market, { threads = threads })
+      assert.equal(1, count_states(path))
+    end
+  end)
+
+  it("grows with what is changed, and not with the world", function()
+    local world = support.world():use(market)
+    world:spawn_many(5000, "baker")
+    world:enable("trade", false)
+    local path = new_path()
+    world:record(path)
+    local start = #support.read(path)
+    for i = 1, 10 do
+      world:each({ write = { "Stall" } }, function(e)
+        if e.id == i then e.Stall.cash = i end
+      end)
+      world:step()
+    end
+    assert.is_true(#support.read(path) - start < 1500)
+  end)
+
+  it("begins at any tick, also after a load whose on_load changes the world", function()
+    local function script(world)
+      market(world)
+      world:on_load(function() world.res.Mayor.mood = world.res.Mayor.mood + 1 end)
+    end
+    local first, save, path = support.world({ seed = 7 }):use(script), new_path(), new_path()
+    play(first, 5, 10)
+    first:save(save)
+    local world = support.world({ load = save }):use(script)
+    world:record(path)
+    play(world, 6, 10)
+    assert.equal(7, check_replay(world, path, script).seed)
+  end)
+
+  it("holds the whole state after a restore, and after what has no other form", function()
+    local world, path = recorded(market)
+    local spawn, snapshot = require("neap.world.class").spawn, world:snapshot()
+    for i, change in ipairs {
+      function() world:restore(snapshot) end,
+      function() spawn(world, "baker") end,
+      function() world:run("sell", { count = 1, callback = print }) end,
+      function() pcall(world.run, world, "sell", {}) end,
+      function()
+        pcall(world.spawn_many, world, 2, "baker", function() error(world:emit "Gift") end)
+      end,
+    } do
+      play(world, i, 3)
+      change()
+      world:step()
+      assert.equal(1 + i, count_states(path))
+    end
+    check_replay(world, path, market)
+  end)
+
+  it("follows objects, also when they are shared or changed in place", function()
+    local function script(world)
+      world:component("Bag", { items = "object", size = "f64" })
+      world:prefab("bag", { Bag = { items = { 1 } } })
+      world:system {
+        name = "fill",
+        write = { "Bag" },
+        each = function(e)
+          local items = e.Bag.items or {}
+          items[#items + 1], e.Bag.size = { #items }, #items
+        end,
+      }
+    end
+    local world, path = recorded(script)
+    local id, held = world:spawn { Bag = { items = { 1, 2 } } }, {}
+    world:spawn "bag"
+    world:step()
+    world:each({ write = { "Bag" } }, function(e) e.Bag.items = { e.id } end)
+    world:step(2)
+    assert.equal(1, count_states(path))
+    for _, change in ipairs {
+      function() world:get(id, "Bag").items[2][1] = "edited" end,
+      function() world:spawn { Bag = world:get(id, "Bag") } end,
+      function()
+        world:spawn_many(2, "bag", function(e, i) e.Bag.items[1] = i end)
+      end,
+      function()
+        world:each({ write = { "Bag" } }, function(e) e.Bag.items = held end)
+      end,
+      function() held.late = true end,
+      function()
+        world:each({ write = { "Bag" } }, function(e) e.Bag.items = nil end)
+      end,
+    } do
+      change()
+      world:step()
+    end
+    check_replay(world, path, script)
+  end)
+
+  it("has messages, and lands each task that names no tick when it first did", function()
+    local function script(world)
+      world:resource("Log", { sum = "f64", tide = "f64" })
+      world:event("Done", { n = "f64" })
+      world:task("count", { result = "Done", run = function(n) return { n = n } end })
+      world:background {
+        name = "tide",
+        state = { height = "f64" },
+        write = { "Log" },
+        step = function() end,
+        apply = function(state, ctx) ctx.res.Log.tide = state.height end,
+        on_message = function(state, message) state.height = message.height end,
+      }
+      world:system {
+        name = "ask",
+        write = { "Log" },
+        consume = { "Done" },
+        run = function(ctx)
+          ctx:submit("count", ctx.tick)
+          for done in ctx:events "Done" do
+            ctx.res.Log.sum = ctx.res.Log.sum * 0.9 + done.n * ctx.tick
+          end
+        end,
+      }
+    end
+    local world, path = recorded(script, { threads = 2 })
+    while world.tick < 40 or world.res.Log.sum == 0 do
+      world:post("tide", { height = world.tick })
+      world:step(7)
+      if world.tick % 21 == 0 then world:snapshot() end
+    end
+    check_replay(world, path, script)
+  end)
+
+  it("ends, and says why, when the code is changed", function()
+    for method, change in pairs {
+      component = function(world) world:component "Late" end,
+      patch = function(world)
+        world:patch("trade", function(spec) spec.every = 2 end)
+      end,
+      reload = function(world) world:reload(market) end,
+    } do
+      local world, path = recorded(market)
+      play(world, 1, 3)
+      local hash, tick = world:hash(), world.tick
+      support.contains(listening(function() change(world) end), "the record ends at tick " .. tick, "world:" .. method)
+      world:step(5)
+      local again = support.world():use(market)
+      support.contains(listening(function() again:replay(path) end), "world:" .. method .. " changes the code")
+      assert.equal(hash, again:hash())
+    end
+  end)
+
+  it("repeats a failure, whether that stops the world or not", function()
+    local function script(world)
+      world:resource("Fuse", { lit = "bool" })
+      world:system { name = "burn", read = { "Fuse" }, run = function(ctx) assert(not ctx.res.Fuse.lit, "bang") end }
+    end
+    local world, path = recorded(script)
+    world:step(3)
+    world.res.Fuse.lit = true
+    support.contains(listening(function() pcall(world.step, world) end), "tick 4 failed")
+    support.fails(function() support.world():use(script):replay(path) end, "bang", "tick 4")
+    world, path = recorded(script, { on_error = "disable" })
+    world.res.Fuse.lit = true
+    world:step(3)
+    check_replay(world, path, script, { on_error = "disable" })
+  end)
+
+  it("is refused where it makes no sense", function()
+    local world, path, recording = recorded(market)
+    support.fails(function() world:record(new_path()) end, "is being recorded", "stop that first")
+    support.fails(function() world:replay(path) end, "is being recorded")
+    recording:stop()
+    recording:stop()
+    support.fails(function() world:record(path .. "/none") end, "can't write")
+    support.fails(function() world:record() end, "takes the name of a file")
+    support.fails(function()
+      world:use(function() world:record(path) end)
+    end, "while a script declares")
+    support.fails(function() world:record "/dev/full" end, "No space left")
+    assert.equal(1, world:step())
+  end)
+end)
+
+describe("a replay", function()
+  after_each(support.cleanup)
+
+  local function short_game()
+    local world, path = recorded(market)
+    local hashes = { [0] = world:hash() }
+    for tick = 1, 6 do
+      world.res.Mayor.mood = tick
+      world:step()
+      hashes[tick] = world:hash()
+    end
+    world:close()
+    return path, hashes
+  end
+
+  it("stops at a tick, from which step and advance go on with the record", function()
+    local path, hashes = short_game()
+    local world = support.world():use(market)
+    local replay = world:replay(path, { to = 2 })
+    assert.same({ 0, 6, false, hashes[2] }, { replay.first, replay.last, replay.is_over, world:hash() })
+    assert.equal(2, (world:advance(2 / 60)))
+    assert.equal(hashes[4], world:hash())
+    assert.same({ 2, true }, { world:step(100) })
+    assert.same({ true, hashes[6] }, { replay.is_over, world:hash() })
+    assert.same({ 3, false }, { world:step(3) })
+  end)
+
+  it("stops at the first tick that differs", function()
+    local unseen = 0
+    local function script(world)
+      world:resource("Sum", { n = "f64" })
+      world:system {
+        name = "peek",
+        write = { "Sum" },
+        run = function(ctx) ctx.res.Sum.n = ctx.tick >= 7 and unseen or 0 end,
+      }
+    end
+    for every, said in pairs { [1] = { "at tick 7", 7 }, [5] = { "in a tick from 6 to 10", 10 } } do
+      local world, path = recorded(script, nil, { hash_every = every })
+      world:step(20)
+      world:close()
+      unseen, world = unseen + 1, support.world():use(script)
+      support.fails(function() world:replay(path) end, "differs " .. said[1])
+      assert.equal(said[2], world.tick)
+    end
+  end)
+
+  it("goes up to the cut of a record that is cut at any byte, and refuses one with any byte changed", function()
+    local path, hashes = short_game()
+    local bytes, world, reached, other = support.read(path), support.world():use(market), -1, new_path()
+    local size = 0
+    while size < #bytes do
+      support.write(other, bytes:sub(1, size))
+      local ok, result
+      local said = listening(function()
+        ok, result = pcall(world.replay, world, other)
+      end)
+      support.contains(ok and said or result, "cut short")
+      assert.is_true(ok or reached < 0)
+      if ok then
+        assert.equal(hashes[result.last], world:hash())
+        assert.is_true(result.last == reached or result.last == reached + 1)
+        reached = result.last
+      end
+      local hash = world:hash()
+      support.write(other, bytes:sub(1, size) .. string.char((bytes:byte(size + 1) + 1) % 256) .. bytes:sub(size + 2))
+      support.fails(function() world:replay(other) end, "can't replay")
+      assert.equal(hash, world:hash())
+      size = size + ((size < 40 or size > #bytes - 170) and 1 or 29)
+    end
+    assert.equal(6, reached)
+  end)
+
+  it("calls only the methods that a record can hold, whatever its entries say", function()
+    local path, world = short_game(), support.world():use(market)
+    for _, entry in ipairs {
+      { "call", "save", path .. ".made" },
+      { "call", "pack", "evil" },
+      { "draws", -1 },
+      { "ticks", 99, 1, false },
+      { "writes", "Nothing", {}, { 1 }, {} },
+      { "writes", "Square", { "mud" }, { 1e300 }, { {} } },
+      { "variables", "rubbish" },
+      { "state", "rubbish", false, 0 },
+      { 7 },
+    } do
+      local forged = rewrite(path, function(entries) table.insert(entries, 3, entry) end)
+      support.fails(function() world:replay(forged) end, forged)
+    end
+    assert.is_nil(io.open(path .. ".made"))
+    assert.is_true(world:replay(path).is_over)
+  end)
+
+  it("refuses a record of another version, script, dt or param, with the cause", function()
+    local path = short_game()
+    local function refused(world, from, ...)
+      support.fails(function() world:replay(from) end, "can't replay", ...)
+    end
+    local older = rewrite(path, function(entries) entries[1].version = "0.0.1" end)
+    refused(support.world():use(market), older, '"0.0.1"', neap.version)
+    refused(support.world():use(function() end), path, "another script", "market.lua")
+    refused(support.world({ dt = 1 }):use(market), path, "dt")
+    refused(support.world({ params = { tax = 2 } }):use(market), path, '"tax" was 1, and is now 2')
+    refused(support.world():use(market):use(function(world) world:component "Extra" end), path, "Extra is new")
+    refused(support.world(), MARKET, "not a record")
+  end)
+
+  it("reads a record of format 1", function()
+    local path = "spec/fixtures/records/format-1.rec"
+    local kinds = {}
+    for _, entry in ipairs(entries_of(path)) do
+      kinds[entry[1] or "header"] = true
+    end
+    assert.equal(8, #require("neap.base.tables").sorted_keys(kinds))
+    path = rewrite(path, function(entries)
+      entries[1].version, entries[1].scripts = neap.version, {}
+    end)
+    assert.equal(5, support.world():use(market):replay(path).last)
+  end)
+end)
+
+describe("--record and --replay", function()
+  after_each(support.cleanup)
+
+  it("need no other options, take a script that is only saved otherwise, and go with every output", function()
+    local folder, text = support.folder() .. "/", support.read(MARKET)
+    support.write(folder .. "a.lua", text)
+    support.write(folder .. "b.lua", support.as_windows_saves(text))
+    support.write(folder .. "c.lua", (text:gsub("sold = 0", "sold = 1")))
+    local pack = support.folder "packs" .. "/toll"
+    assert(require("lfs").mkdir(pack))
+    support.write(
+      pack .. "/pack.lua",
+      'return { name = "toll", version = "1.0", declare = function(world) world:resource("Toll", { n = "u8" }) end }'
+    )
+    os.rename(pack:match "^(.*)/", folder .. "packs")
+    local function run(code, script, words)
+      local list = {}
+      for word in words:gsub("@", folder):gmatch "%S+" do
+        list[#list + 1] = word
+      end
+      return support.exits(code, "run", folder .. script, "--threads", "1", unpack(list))
+    end
+    run(0, "a.lua", "--ticks 3 --seed 9 --set tax=3 --pack toll --save @start")
+    local hash = run(0, "a.lua", "--ticks 9 --load @start --pack toll --record @rec --hash --save @end")
+    local again, said = run(0, "b.lua", "--replay @rec --hash --csv @csv --save @end2 --picture @p.png --film @f.gif")
+    assert.equal(hash, again)
+    support.contains(said, "replayed to tick 12 with no difference")
+    assert.matches("^tick,mood\n3,0\n.*\n12,0\n$", support.read(folder .. "csv"))
+    support.exits(0, "inspect", folder .. "end", folder .. "end2")
+    support.contains(select(2, run(1, "c.lua", "--replay @rec")), "another script")
+    support.contains(select(2, run(2, "a.lua", "--replay @rec --seed 2")), "leave out --seed")
+  end)
+
+  it("end a run whose disk is full with the cause, a good save and a record that replays", function()
+    local folder = support.folder()
+    local line = 'ulimit -f 16; exec "$0" run "$1" --threads 1 --ticks 5000 --record "$2/rec" --save "$2/save"'
+    local code, _, said = support.execute { "sh", "-c", line, support.program, MARKET, folder }
+    assert.equal(1, code)
+    support.contains(said, "can't write", "the world is unharmed", "the run is saved")
+    support.contains(select(2, support.exits(0, "run", MARKET, "--replay", folder .. "/rec")), "cut short")
+  end)
+
+  it("record what is typed at the prompt, and open it at a tick of a replay", function()
+    local path = new_path()
+    local function typed(lines, ...)
+      local words = { "sh", "-c", 'printf "$0" | "$@"', lines, support.program, "repl", MARKET, "--threads", "1", ... }
+      local code, out, said = support.execute(words)
+      assert.same({ 0, "" }, { code, said })
+      return out
+    end
+    local lines =
+      "step 2\nset Mayor.mood 5\nstep\nnext\nset 1 Stall.cash 9\nstep\ndisable trade\nworld:run('sell', { count = 2 })\nstep\nhash\n"
+    local hash = typed(lines, "--record", path):match "(%x+)\n$"
+    support.contains(
+      typed("step\nworld.res.Mayor.mood\nstep 9\nhash\n", "--replay", path, "--to", "2"),
+      "\n5\n",
+      "tick 5 is done",
+      "the replay is over",
+      hash
+    )
+  end)
+end)
