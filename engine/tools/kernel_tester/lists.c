@@ -1,11 +1,7 @@
-/* The kernel tester's lists, which are real ones with generated elements. */
+/* The kernel tester's lists, which are real ones. */
 #include "tools/kernel_tester/state.h"
 
 #include "storage/value.h"
-
-enum {
-    LONGEST = 12 /* of the generated lists */
-};
 
 neap_type tester_type(const neap_column *field) {
     return type_is_element(field->type) && strstr(field->name, "[]") ? NEAP_LIST : field->type;
@@ -37,14 +33,6 @@ void *mock_list_splice(const neap_batch *batch, neap_list *place, neap_type type
                               place, (list_edit){at, removed, added}, &error);
     if (!items) tester_conclude(tester, false, "%s", error.message);
     return items;
-}
-
-neap_list tester_make_list(tester *tester, neap_type type, uint64_t seed) {
-    const uint32_t count = seed % 4 ? (uint32_t)(seed / 4 % LONGEST) + 1 : 0;
-    neap_list made = 0;
-    tester_fill(tester, &(neap_column){"element", type, NEAP_READ}, seed,
-                mock_list_splice(&tester->batch, &made, type, 0, 0, count), count);
-    return mock_list_copy(&tester->batch, made);
 }
 
 uint32_t tester_digest_list(tester *tester, const neap_column *field, neap_list handle) {

@@ -10,6 +10,7 @@ enum {
     /* Fewer rows are tried where a column of long arrays would pass this. */
     COLUMN_BYTES = 4 << 20,
     FEWEST_ROWS = 9,
+    LONGEST_LIST = 12,
     ELEMENT_LIMIT = 1 << 20,
     FENCE_BYTES = 64 << 10
 };
@@ -94,12 +95,20 @@ static double generate(const tester *tester, neap_type type, uint64_t bits) {
     }
 }
 
+static neap_list generate_elements(tester *tester, neap_type type, uint64_t seed) {
+    const uint32_t count = seed % 4 ? (uint32_t)(seed / 4 % LONGEST_LIST) + 1 : 0;
+    neap_list made = 0;
+    tester_fill(tester, &(neap_column){"element", type, NEAP_READ}, seed,
+                mock_list_splice(&tester->batch, &made, type, 0, 0, count), count);
+    return mock_list_copy(&tester->batch, made);
+}
+
 void tester_fill(tester *tester, const neap_column *field, uint64_t seed, void *to, size_t count) {
     seed = neap_mix(seed ^ hash_text(field->name));
     const neap_type type = tester_type(field);
     for (size_t i = 0; i < count; i++)
         value_store(type, (uint8_t *)to + i * type_size(type),
-                    type == NEAP_LIST ? tester_make_list(tester, field->type, neap_mix(seed + i))
+                    type == NEAP_LIST ? generate_elements(tester, field->type, neap_mix(seed + i))
                                       : generate(tester, type, neap_mix(seed + i)));
 }
 

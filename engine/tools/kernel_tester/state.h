@@ -173,7 +173,6 @@ void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool 
 
 /* The type of a field's values: NEAP_LIST if it is named as a list. */
 neap_type tester_type(const neap_column *field);
-neap_list tester_make_list(tester *tester, neap_type type, uint64_t seed);
 
 /* The same for lists of the same content. */
 uint32_t tester_digest_list(tester *tester, const neap_column *field, neap_list handle);

@@ -368,7 +368,10 @@ end
 ---@param group neap.Schema|neap.Group
 ---@param name any
 ---@return any member
-function fields.find(checker, group, name) return group.keyed[name] or checker:reject(values.refuse_field, group, name) end
+function fields.find(checker, group, name)
+  local member = group.keyed[name]
+  return member or checker:reject(values.refuse_field, group, name)
+end
 
 local function named_member(checker, view, key)
   local function refuse(given) values.refuse_field(view.group, given) end
@@ -459,7 +462,7 @@ function fields.expect_group(checker, group, value)
   return checker:expect(value, types.OBJECT, function(one) return checker.quote(values.refuse_group, group, one) end)
 end
 
----Calls `visit(field, at)` for each field and list of a member, with the place before its numbers. Returns the last place.
+---Calls `visit(field, at)` for each field and list of a member, with the place before its numbers. Returns the last.
 local function lay_out(member, at, visit, is_item)
   if member.members and (is_item or not member.is_list) then
     for _, inner in ipairs(member.members) do

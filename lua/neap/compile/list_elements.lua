@@ -143,7 +143,10 @@ end
 ---@param handles neap.Operand[]
 ---@return neap.Value
 function elements.copy(checker, list, handles)
-  local function item(at) return { elements.decode(checker, list, elements.numbers(checker, list, handles, at.data)) } end
+  local function item(at)
+    local numbers = elements.numbers(checker, list, handles, at.data)
+    return { elements.decode(checker, list, numbers) }
+  end
   return inline(checker, copy, types.number(elements.count(checker, list, handles)), item)[1]
 end
 

@@ -28,7 +28,8 @@ operations.define("double", nil, {
   record_index = "heap.cells[whole($1) + VIEW_INDEX]",
   record_place = "heap.cells[whole($1) + VIEW_PLACE]",
   record_is_replaced = "record_edit($1, $2)[EDIT_ADDED] > 0",
-  record_is_doubtful = "$1->copied > heap.cells[whole($2) + VIEW_BORN] && $1->written > heap.cells[whole($2) + VIEW_EDITS]",
+  record_is_doubtful = "$1->copied > heap.cells[whole($2) + VIEW_BORN] "
+    .. "&& $1->written > heap.cells[whole($2) + VIEW_EDITS]",
 })
 
 operations.define("double", "acts", { record_catch_up = "record_catch_up($1, heap.cells + whole($2))" })
@@ -226,9 +227,7 @@ end
 ---@param at neap.Operand
 ---@return neap.Value
 function list_records.view(checker, list, at)
-  local object, place =
-    list.object, --[[@as neap.Object]]
-    list_records.place(checker, list)
+  local object, place = assert(list.object), list_records.place(checker, list)
   local site = checker:unique(("%s%p"):format(checker:site "record", object), {})
   heap.allocate(checker)
   site.made_at = #checker.code + 1

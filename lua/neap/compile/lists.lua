@@ -100,10 +100,10 @@ local function length_of(checker, list, given)
   local object = checker:expect(given, OBJECT, complain).object --[[@as neap.Object]]
   if object.is_array then return object.length(checker, given) end
   if not (object.rawget and object.walk) then checker:refuse("%s takes a list, not %s", list.path, object.label) end
-  local count = known_length(checker, given)
-  if count then return count end
+  local known = known_length(checker, given)
+  if known then return known end
   local function item(source, at) return { source.object.rawget(checker, source, at) } end
-  count = inline(checker, count_items, given, item)[1].data
+  local count = inline(checker, count_items, given, item)[1].data
   local is_plain = object.is_on_heap
     and checker:all(
       checker:op("is_plain_list", given.data),
@@ -143,12 +143,15 @@ local function stage(checker, list, given)
   return start, count
 end
 
-local function is_alike(list, given) return given.object and given.object.list and values.suits(list, given.object.list) end
+local function is_alike(list, given)
+  local source = given.object and given.object.list
+  return source and values.suits(list, source)
+end
 
 local function copy_handles(checker, given)
-  local handles = elements.handles(checker, given)
+  local handles = {}
   heap.include(checker, "lists.h")
-  for i, handle in ipairs(handles) do
+  for i, handle in ipairs(elements.handles(checker, given)) do
     handles[i] = types.number(checker:op("list_copy", handle))
   end
   return handles
@@ -177,7 +180,10 @@ end
 local List = { is_array = true }
 List.__index = List
 
-function List.length(checker, value) return elements.count(checker, value.object.list, elements.handles(checker, value)) end
+function List.length(checker, value)
+  local handles = elements.handles(checker, value)
+  return elements.count(checker, value.object.list, handles)
+end
 
 local function is_within(checker, index, count) return checker:op("among", index, 1, count) end
 
@@ -266,9 +272,7 @@ end
 ---@param value neap.Value
 ---@param handles neap.Value[]
 function List.store(checker, value, handles)
-  local object, numbers =
-    value.object, --[[@as neap.Object]]
-    {}
+  local object, numbers = assert(value.object), {}
   for i, handle in ipairs(handles) do
     numbers[i] = handle.data
   end
@@ -313,7 +317,7 @@ function List.step(checker, value, count, after)
 end
 
 ---The functions of `table` that a list has its own way of doing. `stock` does the same to a plain table.
----@type table<string, fun(checker: neap.Checker, value: neap.Value, given: neap.Results, wanted: integer?, stock: function): neap.Results?>
+---@type table<string, function>
 List.CHANGES = {}
 
 List.CHANGES["table.insert"] = function(checker, value, given)

@@ -102,17 +102,10 @@ end
 local function copy_record(checker, group, record, metatable_of)
   local copy = records.new(checker, {})
   for _, member in ipairs(group.members) do
-    put(
-      checker,
-      copy,
-      member.key,
-      (member.is_list and copy_list or member.members and copy_record or copy_field)(
-        checker,
-        member,
-        record,
-        metatable_of
-      )
-    )
+    local copy_member = member.is_list and copy_list or not member.members and copy_field
+    local item = copy_member and copy_member(checker, member, record)
+      or copy_record(checker, member, record, metatable_of)
+    put(checker, copy, member.key, item)
   end
   if metatable_of then copy.object.set_metatable(checker, copy, metatable_of(checker, group)) end
   return copy
