@@ -137,7 +137,7 @@ describe("a sparse component", function()
   it("behaves as an ordinary one does under random changes, saves and reloads that switch it on and off", function()
     local dice, log, twin_log = support.world { seed = 5 }, {}, {}
     local world, twin = support.world():use(declarations(true, log)), support.world():use(declarations(false, twin_log))
-    local path, sparse, extra = support.folder() .. "/a.neap", true, nil
+    local path = support.folder() .. "/a.neap"
     for round = 1, 60 do
       local calls = random_calls(dice, sorted(ids_of(twin, {})))
       for _, call in ipairs(round % 3 == 0 and calls or {}) do
@@ -150,7 +150,7 @@ describe("a sparse component", function()
         if round % 10 == 0 then each:save(path .. tostring(each == twin)) end
       end
       if round % 5 == 0 then
-        sparse, extra = round % 20 ~= 0, round % 15 == 0 and "u8" or nil
+        local sparse, extra = round % 20 ~= 0, round % 15 == 0 and "u8" or nil
         world:reload(declarations(sparse, log, extra))
         twin:reload(declarations(false, twin_log, extra))
       end
