@@ -100,7 +100,9 @@ function lines.write_vector_loop(writer, program, group)
   writer:line "size_t end = i < from ? from : limit;"
   writer:line "if (i >= from && i < to) {\nconst size_t start = i;"
   writer:line("size_t stop = %d && i + 8 * LANES < to ? i + LANES : to;", overlaps and 1 or 0)
-  writer:line "again:\nfor (; i + LANES <= stop; i += LANES) {"
+  -- The asm keeps the C compiler from making one loop of the two, which it would optimise badly.
+  writer:line 'again:\n__asm__("" : "+r"(i));'
+  writer:line "for (; __builtin_expect(i + LANES <= stop, 1); i += LANES) {"
   writer:append(group)
   writer:line "}"
   if overlaps then

@@ -37,6 +37,9 @@ Interior.__index = Interior
 local BOUND = 2 ^ 30
 local INT32 = { low = -2 ^ 31, high = 2 ^ 31 - 1, is_whole = true }
 
+-- For a line's first cell. The C compiler then sees that the cells beside one are at constant offsets from it.
+local INT64 = { low = -2 ^ 40, high = 2 ^ 40, is_whole = true }
+
 -- A test of x is settled if it changes this near an edge: so many cells, or this share of the line.
 local MARGIN, MARGIN_SHARE = 8, 1 / 8
 
@@ -160,7 +163,8 @@ end
 
 function RULES.own_y(self, copy) return self:hoist { op = "line_y", range = copy.range } end
 function RULES.own_z(self, copy) return self:hoist { op = "line_z", range = copy.range } end
-function RULES.own_cell(self) return self:at(self:hoist { op = "line_cell", range = INT32 }, true) end
+
+function RULES.own_cell(self) return self:at(self:hoist { op = "line_cell", range = INT64 }, true) end
 
 function RULES.add(self, copy, a, b)
   if copy.op == "add" and self.offsets[b] then
@@ -244,6 +248,7 @@ end
 RULES.is_far = RULES.is_nan
 
 function RULES.wrap(self, _, a, side)
+  if side == self.over.sides[2] and a == self.copies[self.over.position[2]] then return a end
   if not self.offsets[a] then return nil end
   self:confine(self.offsets[a], 0, side)
   return a
@@ -258,7 +263,9 @@ end
 
 function RULES.cell_number(self, copy, x, side, line)
   if not (self.offsets[x] and self:uniform(line)) then return nil end
-  local first = self:hoist { op = "cell_number", 0, side, line, range = copy.range }
+  local is_own = side == self.over.sides[1] and not self.over.sides[3] and line == self.copies[self.over.position[2]]
+  local first =
+    self:hoist(is_own and { op = "line_cell", range = INT64 } or { op = "cell_number", 0, side, line, range = INT64 })
   return self:at(self:op("add", first, self.offsets[x].offset), true)
 end
 
@@ -270,6 +277,16 @@ function Interior:insert(operation, before)
   end
   table.insert(self.code, at, operation)
   return operation
+end
+
+---The column that is a grid's field from a cell on. Cells at constant offsets share one, which saves registers.
+function Interior:pointer(source, offset)
+  for _, pointer in ipairs(self.pointers) do
+    if pointer.source == source and pointer.offset == offset then return pointer.place end
+  end
+  local place = { list = "columns", number = "_" .. #self.pointers, field = source.field, access = "READ" }
+  table.insert(self.pointers, { place = place, source = source, offset = offset })
+  return place
 end
 
 ---A load from a cell. Where rows choose among cells, it loads from each and chooses among the values. What a row may
@@ -292,9 +309,11 @@ function Interior:load(load, cell, before)
     return self:hoist { op = "load", load[1], within, place = source }
   elseif x then
     if not x.is_cell then self:confine(x, 0, count()) end
-    local place = { list = "columns", number = "_" .. #self.pointers, field = source.field, access = "READ" }
-    table.insert(self.pointers, { place = place, source = source, offset = x.offset })
-    return self:insert({ op = "load", load[1], place = place }, before)
+    local offset, element = x.offset, load[1]
+    if type(offset) == "table" and offset.op == "add" and type(offset[2]) == "number" then
+      offset, element = offset[1], element + offset[2] * source.field.count
+    end
+    return self:insert({ op = "load", element, place = self:pointer(source, offset) }, before)
   elseif cell.op == "pick" then
     local yes, no = self:load(load, cell[2], before), self:load(load, cell[3], before)
     return yes and no and self:insert({ op = "pick", cell[1], yes, no }, before)
