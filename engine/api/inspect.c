@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "async/background.h"
+#include "tick/schedule.h"
 
 #include <stdio.h>
 
@@ -48,9 +49,12 @@ static const neap_use *list_uses(arena *arena, const struct system *system) {
     const query *index = system->rows.ordering.index ? system->rows.ordering.index->query : NULL;
     size_t count = index ? index->term_count : 0;
     VECTOR_EACH (term, &declaration->terms) count += (size_t)__builtin_popcount(term->uses);
+    for (const char *const *name = system->def.members; name && *name; name++) count++;
     neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 2));
     const grid *over = system->rows.cells.grid;
     count = 0;
+    for (const char *const *name = system->def.members; uses && name && *name; name++)
+        uses[count++] = (neap_use){"members", *name};
     if (uses && over) uses[count++] = (neap_use){"over", over->schema->name};
     for (unsigned use = 1; uses && use <= USE_LAST; use *= 2)
         VECTOR_EACH (term, &declaration->terms)
@@ -74,7 +78,8 @@ static bool describe_async(arena *arena, const struct system *system, neap_plan_
 static bool describe(arena *arena, const struct system *system, neap_plan_entry *entry) {
     static const neap_wait none[1];
     const declaration *declaration = &system->declaration;
-    const bool in_tick = !system->traits.manual && !system->body.observes;
+    const bool in_tick =
+        (!system->traits.manual || declaration->scheduled) && !system->body.observes;
     *entry = (neap_plan_entry){.name = declaration->name,
                                .source = declaration->source,
                                .phase = system->body.observes ? NULL : declaration->phase_name,
@@ -123,28 +128,62 @@ static bool list_waits(arena *arena, const plan *plan, neap_plan_entry *entries)
     return true;
 }
 
-static neap_plan_entry *report(neap_world *world) {
-    arena *arena = &world->report;
+/* The plan's systems, and room for `more`. */
+static neap_plan_entry *report_plan(arena *arena, const plan *plan, size_t more) {
     arena_reset(arena);
-    neap_plan_entry *entries = arena_alloc(arena, sizeof *entries * (world->systems.all.count + 1));
+    neap_plan_entry *entries =
+        arena_alloc(arena, sizeof *entries * (plan->listed.count + more + 1));
     if (!entries) return NULL;
     neap_plan_entry *next = entries;
     uint32_t groups = 0;
-    VECTOR_EACH (listed, &world->systems.plan.listed) {
+    VECTOR_EACH (listed, &plan->listed) {
         const declaration *first = (*listed)->group;
         if (!describe(arena, system_of(*listed), next)) return NULL;
         next++->group = !first ? 0 : first == *listed ? ++groups : entries[first->position].group;
     }
+    return list_waits(arena, plan, entries) ? entries : NULL;
+}
+
+static neap_plan_entry *report(neap_world *world) {
+    arena *arena = &world->report;
+    const plan *plan = &world->systems.plan;
+    neap_plan_entry *entries =
+        report_plan(arena, plan, world->systems.all.count - plan->listed.count);
+    if (!entries) return NULL;
+    neap_plan_entry *next = entries + plan->listed.count;
     VECTOR_EACH (system, &world->systems.all)
         if ((*system)->traits.manual && !describe(arena, *system, next++)) return NULL;
     VECTOR_EACH (observer, &world->systems.observers)
         if (!describe(arena, *observer, next++)) return NULL;
-    return list_waits(arena, &world->systems.plan, entries) ? entries : NULL;
+    return entries;
 }
 
 neap_status neap_world_plan(neap_world *world, const neap_plan_entry **entries) {
     if (!api_is_idle(world) || !api_given(world, entries, "entries") || !systems_plan(world))
         return api_status(world, false);
     *entries = report(world);
+    return api_status(world, *entries || FAIL_MEMORY(&world_store(world)->error));
+}
+
+static schedule *open_schedule(neap_world *world, const char *name) {
+    struct system *found = systems_find(world, name);
+    if (found && !found->declaration.is_schedule)
+        return FAIL_NULL(&world_store(world)->error, "\"%s\" is not a schedule", name);
+    return found && systems_plan(world) ? schedule_open(world, found) : NULL;
+}
+
+neap_status neap_world_plan_schedule(neap_world *world, const char *name,
+                                     const neap_plan_entry **entries) {
+    if (!api_is_idle(world) || !api_given(world, name, "schedule") ||
+        !api_given(world, entries, "entries"))
+        return NEAP_INVALID;
+    schedule *schedule = open_schedule(world, name);
+    if (!schedule) return api_status(world, false);
+    /* The report finds an entry by its position. */
+    for (uint32_t i = 0; i < schedule->plan.listed.count; i++)
+        schedule->plan.listed.items[i]->position = i;
+    *entries = report_plan(&world->report, &schedule->plan, 0);
+    schedule_close(schedule);
+    schedule->made_at = 0;
     return api_status(world, *entries || FAIL_MEMORY(&world_store(world)->error));
 }

@@ -40,10 +40,19 @@ static struct system *find_manual(neap_world *world, const char *name) {
         "\"%s\" runs as part of the tick; give it phase = \"manual\" to run it by name", name);
 }
 
-neap_status neap_world_run(neap_world *world, const char *name) {
+static neap_status run_manual(neap_world *world, const char *name, const neap_entity *target) {
     if (!api_is_idle(world) || !api_given(world, name, "system")) return NEAP_INVALID;
     struct system *system = find_manual(world, name);
-    return api_status(world, system && systems_plan(world) && tick_run_manual(world, system));
+    return api_status(world,
+                      system && systems_plan(world) && tick_run_manual(world, system, target));
+}
+
+neap_status neap_world_run(neap_world *world, const char *name) {
+    return run_manual(world, name, NULL);
+}
+
+neap_status neap_world_run_on(neap_world *world, const char *name, neap_entity target) {
+    return run_manual(world, name, &target);
 }
 
 neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user) {
@@ -60,7 +69,7 @@ neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *
     if (!loop) return api_status(world, false);
     loop->declaration.position = (uint32_t)world->systems.all.count;
     loop->traits.unlisted = true;
-    const bool done = tick_run_manual(world, loop);
+    const bool done = tick_run_manual(world, loop, NULL);
     system_free(&world->structure, loop);
     return api_status(world, done);
 }

@@ -246,7 +246,7 @@ static bool is_followed(const struct system *system) {
             if (declaration_uses(&system->declaration, (*index)->fields[i]->schema) & USE_EDIT)
                 return true;
         /* An entity that exits an observer may be in any table. */
-        if (system->body.observes) return true;
+        if (system->body.observes || system->rows.target) return true;
         if (!system->rows.query) continue;
         VECTOR_EACH (table, &system->rows.query->tables)
             if ((*table)->rows && query_matches((*index)->query, *table)) return true;
@@ -275,6 +275,7 @@ static bool refresh_unchanging_observer(neap_world *world, struct system *observ
 static bool list_columns(store *store, run *run) {
     const bound_list *lookups = &run->binding.lookups;
     const size_t count = store->chunks.count * lookups->count;
+    if (!lookups->count) return true;
     if (run->looked_up.count == count && run->looked_up_version == store->rows_version) return true;
     run->looked_up.count = 0;
     if (!VECTOR_RESERVE(&store->memory, &run->looked_up, count)) return FAIL_MEMORY(&store->error);
@@ -316,7 +317,8 @@ static void describe_run(neap_world *world, struct system *system) {
     run->slots = store->entities.slots.items;
     run->slot_count = store->entities.slots.count;
     run->placeholders = bound_placeholders(&system->run.commands);
-    run->carried_is_current = carried_is_current(store, &system->run.binding.lookups);
+    run->carried_is_current =
+        !system->rows.target && carried_is_current(store, &system->run.binding.lookups);
     run->is_watching = store->watching;
     run->is_followed = is_followed(system);
     run->sequences = system->sequences.views;

@@ -119,6 +119,17 @@ bool neap_bridge_loop_cells(neap_bridge *bridge, neap_cursor *cursor, bool shuff
     return loop && vm_open_cells(vm, loop, shuffled) && start_loop(vm, loop, NULL, 0);
 }
 
+/* A chunk is copied whole, as a loop comes back to it for each slice, unless the run has a target.
+ */
+static bool track(lua_vm *vm, const neap_cursor *cursor, span rows, const schema *schema) {
+    context *context = vm_context(vm);
+    if (!vm->loops[0].own || vm->loops[0].cursor != cursor || !vm->running->rows.target ||
+        vm->running->run.edits)
+        return vm_check(vm, context_edit(context, rows.chunk, schema));
+    return change_tracker_add_rows(context->scratch.memory, &context->tracker, rows, schema) ||
+           FAIL_MEMORY(vm->error);
+}
+
 /* Lua reads every column at the slice's own rows, so those of a sparse component are shifted. */
 static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice) {
     void **next = cursor->columns;
@@ -134,8 +145,7 @@ static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice) {
                                        shift * schema->fields[f].size)
                             : NULL;
         if (chunk && cursor->terms[i].writes && schema->watched &&
-            (!vm->is_worker_lua || vm->running->body.drive) &&
-            !vm_check(vm, context_edit(vm_context(vm), chunk, schema)))
+            (!vm->is_worker_lua || vm->running->body.drive) && !track(vm, cursor, rows, schema))
             return false;
     }
     cursor->entities = chunk_entities(slice.chunk);

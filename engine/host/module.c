@@ -54,8 +54,13 @@ static int call_by_name(lua_State *lua, neap_status (*call)(neap_world *, const 
     return end_call(lua, vm, call(vm->bridge.world, name));
 }
 
+/* Takes a name, and perhaps a target. */
 static int run_manual(lua_State *lua) {
-    return call_by_name(lua, neap_world_run);
+    if (lua_isnoneornil(lua, ARGUMENT_AT + 1)) return call_by_name(lua, neap_world_run);
+    const char *name = luaL_checkstring(lua, ARGUMENT_AT);
+    const neap_entity target = vm_entity(luaL_checknumber(lua, ARGUMENT_AT + 1));
+    lua_vm *vm = begin_call(lua);
+    return end_call(lua, vm, neap_world_run_on(vm->bridge.world, name, target));
 }
 
 static int remove_system(lua_State *lua) {

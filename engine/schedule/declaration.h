@@ -48,12 +48,14 @@ typedef struct declaration {
     bool placed;        /* it runs on a named thread, while the main thread waits for it */
     bool follows_main;  /* it runs on the workers, but starts in order with main-thread systems */
     bool handles;       /* an `on` system: it follows its phase's stages and sync point */
+    bool is_schedule;   /* it has members in place of a body */
     bool fusable;       /* native, and free to take its rows in any order; see fusion.h */
     VECTOR(term) terms; /* one for each schema */
     const neap_constraint *before;
     const neap_constraint *after;
 
     /* Set by planning. */
+    bool scheduled; /* a manual system, just now in the stages of a schedule */
     uint32_t phase;
     uint32_t position; /* in the listed order */
     uint32_t stage;

@@ -44,6 +44,10 @@ static bool link_system(builder *builder, cause cause) {
     const declaration *other = map_get(builder->names, name, length - optional);
     if (other && is_listed(builder, other))
         return link_nodes(builder, cause.owner->position, other->position, cause.before, cause);
+    if (other && builder->graph->is_partial && !other->is_schedule) return true;
+    if (other && other->is_schedule)
+        return FAIL(error, "%s names the schedule \"%s\"; name one of its systems", key,
+                    other->name);
     if (other)
         return FAIL(error, "%s names \"%s\", which is in no phase of the tick; remove it", key,
                     other->name);

@@ -44,6 +44,7 @@ typedef struct graph {
     VECTOR(node) nodes;
     VECTOR(arc) arcs;
     uint32_t *groups; /* by schema and kind of group: its node, or 0 */
+    bool is_partial;  /* a constraint may name a system that is not in it, and then has no effect */
 } graph;
 
 /* `names` has every declaration, listed or not; each listed one's `position` is its index here. */

@@ -196,7 +196,9 @@ static bool make(planner *planner, const declaration_list *systems, const map *n
         declaration *system = systems->items[i];
         system->position = i;
         system->stage = 1;
-        if (phases_find(store, planner->phases, system->phase_name, &system->phase)) continue;
+        if (!planner->phases ||
+            phases_find(store, planner->phases, system->phase_name, &system->phase))
+            continue;
         declaration_blame(system, &store->error);
         return false;
     }
@@ -216,7 +218,7 @@ static bool make(planner *planner, const declaration_list *systems, const map *n
 
 bool plan_make(store *store, plan *plan, const phases *phases, const declaration_list *systems,
                const map *names) {
-    planner planner = {.store = store, .plan = plan, .phases = phases};
+    planner planner = {.store = store, .plan = plan, .phases = phases, .graph.is_partial = !phases};
     plan->listed.count = plan->staged.count = plan->dependencies.count = 0;
     const bool made = make(&planner, systems, names);
     for (size_t i = 0; planner.touches && i < store->schemas.count; i++)

@@ -410,7 +410,10 @@ static bool list_firsts(memory *memory, index_buckets *buckets) {
  * changes when a table leaves the sum. */
 static uint64_t fingerprint(const store *store, const search_index *index) {
     uint64_t sum = neap_mix(store->layout_version);
-    VECTOR_EACH (table, &index->query->tables) sum += (*table)->version;
+    if (index->query->rows_version == store->rows_version)
+        sum += index->query->table_versions;
+    else
+        VECTOR_EACH (table, &index->query->tables) sum += (*table)->version;
     for (uint32_t i = 0; i < index->field_count; i++) {
         const schema *schema = index->fields[i]->schema;
         sum += schema->writes + (schema->sparse ? schema->sparse->version : 0);

@@ -111,6 +111,8 @@ bool query_rebuild(store *store, query *query) {
             query->rows += (*chunk)->count;
         }
     if (query->has_sparse && !query_sparse_filter(store, query)) return FAIL_MEMORY(&store->error);
+    query->table_versions = 0;
+    VECTOR_EACH (table, &query->tables) query->table_versions += (*table)->version;
     query->rows_version = store->rows_version;
     return true;
 }

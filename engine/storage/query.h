@@ -27,6 +27,7 @@ typedef struct query {
     span_list spans; /* in row order; a chunk each, unless it has a sparse term */
     uint32_t rows;
     uint64_t rows_version;
+    uint64_t table_versions; /* the sum of its tables' */
 
     /* The last result of query_count, and the store's versions then. */
     uint32_t count;

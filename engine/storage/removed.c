@@ -144,6 +144,19 @@ bool removed_list_rows(store *store, const removed_set *sets, uint32_t count, re
     return true;
 }
 
+bool removed_list_one(store *store, const removed_set *sets, uint32_t count, neap_entity entity,
+                      removed_rows *rows) {
+    const size_t slot = entity_slot(entity);
+    rows->starts.count = rows->words.count = 0;
+    for (const removed_set *set = sets; set < sets + count; set++) {
+        const uint32_t entry = slot < set->entries.count ? set->entries.items[slot] : 0;
+        const place at = removed_locate(store, set, entity);
+        if ((entry & ~REMOVED_UNSETTLED) == (entity >> SLOT_BITS) + 1 && at.chunk)
+            return list_row(&store->memory, rows, at);
+    }
+    return true;
+}
+
 uint32_t removed_find_row(const removed_rows *rows, const chunk *chunk, uint32_t row, uint32_t end,
                           bool matching) {
     const size_t start = chunk->id < rows->starts.count ? rows->starts.items[chunk->id] : 0;

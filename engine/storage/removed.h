@@ -64,6 +64,10 @@ typedef struct removed_rows {
 /* False with the store's error set. */
 bool removed_list_rows(store *store, const removed_set *sets, uint32_t count, removed_rows *rows);
 
+/* The same for one entity alone. False if memory ran out. */
+bool removed_list_one(store *store, const removed_set *sets, uint32_t count, neap_entity entity,
+                      removed_rows *rows);
+
 /* The first row from `row` on that matches, or with `matching` false that doesn't; or else `end`.
  */
 uint32_t removed_find_row(const removed_rows *rows, const chunk *chunk, uint32_t row, uint32_t end,

@@ -87,6 +87,13 @@ neap_entity placeholder_resolve(structure *structure, const command_queue *comma
     return 0;
 }
 
+neap_entity placeholder_landed(structure *structure, const command_queue *commands,
+                               neap_entity entity) {
+    const neap_entity id = placeholder_resolve(structure, commands, entity);
+    atomic_store_explicit(&structure->met_stale, false, memory_order_relaxed);
+    return id ? id : entity;
+}
+
 void placeholders_resolve(structure *structure, const command_queue *commands,
                           neap_entity *entities, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -159,19 +166,18 @@ void placeholders_resolve_records(structure *structure, const command_queue *com
 }
 
 /* A watch may have seen the placeholder already, so the id is a change of its own. */
-static void resolve_chunk(const void *user, chunk *chunk) {
-    const resolve_job *job = user;
+static void resolve_rows(const resolve_job *job, chunk *chunk, uint32_t begin, uint32_t end) {
     const schema *schema = job->schema;
     const uint32_t column = table_column(chunk->table, schema), tag = job->commands->tag;
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
-        for (uint32_t row = 0; f->kind.type == NEAP_ENTITY && row < chunk->count; row++)
+        for (uint32_t row = begin; f->kind.type == NEAP_ENTITY && row < end; row++)
             if (resolve_list(job->structure, job->commands, f,
                              chunk_cell(chunk, column + f->index, row)) &&
                 schema->watched)
                 changes_stamp((span){chunk, row, 1, 0}, column + CHANGED_COLUMN, schema->clock);
         if (f->type != NEAP_ENTITY) continue;
         neap_entity *values = (neap_entity *)chunk->columns[column + f->index];
-        for (size_t i = 0, count = (size_t)chunk->count * f->count; i < count; i++) {
+        for (size_t i = (size_t)begin * f->count, count = (size_t)end * f->count; i < count; i++) {
             if (values[i] >> PLACEHOLDER_BITS != tag) continue;
             values[i] = placeholder_resolve(job->structure, job->commands, values[i]);
             if (schema->watched)
@@ -179,6 +185,17 @@ static void resolve_chunk(const void *user, chunk *chunk) {
                               column + CHANGED_COLUMN, schema->clock);
         }
     }
+}
+
+static void resolve_chunk(const void *job, chunk *chunk) {
+    resolve_rows(job, chunk, 0, chunk->count);
+}
+
+void placeholders_resolve_row(structure *structure, const command_queue *commands,
+                              const schema *schema, place at) {
+    if (at.chunk)
+        resolve_rows(&(resolve_job){structure, commands, schema, NULL}, at.chunk, at.row,
+                     at.row + 1);
 }
 
 void placeholders_resolve_table(structure *structure, const command_queue *commands,

@@ -19,7 +19,12 @@ void placeholders_prepare(structure *structure, const command_queue *commands);
 neap_entity placeholder_resolve(structure *structure, const command_queue *commands,
                                 neap_entity entity);
 
-/* The same in place, for `count` values. */
+/* The same once the commands have been applied, until the next sync point, for a queue that was
+ * prepared. A value that names none of its spawns is returned as it is. */
+neap_entity placeholder_landed(structure *structure, const command_queue *commands,
+                               neap_entity entity);
+
+/* As placeholder_resolve, in place, for `count` values. */
 void placeholders_resolve(structure *structure, const command_queue *commands,
                           neap_entity *entities, size_t count);
 
@@ -28,11 +33,13 @@ void placeholders_resolve_command(structure *structure, const command_queue *com
                                   const command_buffer *buffer, const command *command,
                                   size_t count);
 
-/* The same for the entity fields of `count` records of a schema, of a component in a table, and of
- * a grid. All work in parallel if there are many. */
+/* The same for the entity fields of `count` records of a schema, of a component in a table or in
+ * one row, and of a grid. All work in parallel if there are many. */
 void placeholders_resolve_records(structure *structure, const command_queue *commands,
                                   const schema *schema, uint8_t *records, size_t count);
 void placeholders_resolve_table(structure *structure, const command_queue *commands,
                                 const schema *schema, const table *table);
+void placeholders_resolve_row(structure *structure, const command_queue *commands,
+                              const schema *schema, place at);
 void placeholders_resolve_grid(structure *structure, const command_queue *commands,
                                const schema *schema);

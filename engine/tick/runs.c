@@ -3,6 +3,7 @@
 #include "kernel/output.h"
 #include "structure/publish.h"
 #include "tick/batch.h"
+#include "tick/target.h"
 #include "tick/timing.h"
 
 /* Spreads the seeds of an `on` system's calls, which each draw mixes again. */
@@ -84,8 +85,11 @@ static bool prepare(neap_world *world, struct system *system) {
     if (system->rows.cells.grid && !list_cells(store, system)) return false;
     if (system->body.observes)
         system->rows.count = (uint32_t)system->observed.log.count;
-    else if (system->rows.query && !selection_list(&world->structure, &system->rows,
-                                                   &system->run.binding.columns, ~system->run.seed))
+    else if (system->rows.target
+                 ? !target_list(&world->structure, &system->rows)
+                 : system->rows.query &&
+                       !selection_list(&world->structure, &system->rows,
+                                       &system->run.binding.columns, ~system->run.seed))
         return false;
     if (system->run.accumulations.count && !accumulations_begin(store, &system->run.accumulations))
         return false;
@@ -170,7 +174,8 @@ static void record_time(struct system *system) {
     const uint64_t spent =
         atomic_exchange_explicit(&system->stats.nanoseconds, 0, memory_order_relaxed);
     system->stats.total_nanoseconds += spent;
-    if (system->rows.count) system->stats.row_cost = (double)spent / system->rows.count;
+    if (system->rows.count && !system->rows.target)
+        system->stats.row_cost = (double)spent / system->rows.count;
 }
 
 static void note_resources(const struct system *system) {
@@ -230,6 +235,8 @@ static bool publish(neap_world *world, struct system *system) {
 /* For a run that went well, once its own writes are in place. It is not told of its own changes. */
 static void commit(neap_world *world, struct system *system) {
     accumulations_apply(world_store(world), &system->run.accumulations);
+    /* The other rows have yet to be told. */
+    if (system->rows.target) return;
     for (uint32_t i = 0; i < system->rows.removed_count; i++)
         removed_clear(&system->rows.removed[i]);
     for (uint32_t i = 0; i < system->rows.watch_count; i++)

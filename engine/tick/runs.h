@@ -32,7 +32,8 @@ static inline uint32_t runs_tag(const neap_world *world, const struct system *sy
 void runs_prepare_placed(neap_world *world, struct system *system);
 
 static inline bool runs_outside_stages(const struct system *system) {
-    return system->body.observes || system->traits.manual || system->declaration.handles;
+    return system->body.observes || (system->traits.manual && !system->declaration.scheduled) ||
+           system->declaration.handles;
 }
 
 /* Whether a body's `refresh` is due as its stage begins, because other threads run it. Otherwise

@@ -28,6 +28,7 @@ typedef struct selection {
     cells cells;
 
     /* The rows of the present run. */
+    neap_entity target; /* the only one, or 0: see target.h */
     uint32_t count;
     const span_list *spans; /* the query's own, or else `ordered` */
     span_list ordered;

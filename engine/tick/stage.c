@@ -113,6 +113,7 @@ static void run_stage(neap_world *world, declaration *const *systems, size_t cou
         cost += timing_row_cost(system) * system->rows.count;
         if (systems[i]->group && system->rows.count > fused_rows) fused_rows = system->rows.count;
         in_turn |= systems[i]->group && run_failed_row(&system->run) != NO_FAILURE;
+        in_turn |= system->rows.target != 0; /* fusing takes whole chunks */
     }
     bool shared = world->options.threads > 1 && !in_turn && is_worth_sharing(world, cost);
     /* Without a fused schedule, a group's members keep their order only on one thread. */

@@ -25,6 +25,10 @@ static void resolve_written(structure *structure, const struct system *system, c
         if (first < queue->end)
             placeholders_resolve_records(structure, commands, schema, events_record(queue, first),
                                          queue->end - first);
+    } else if (system->rows.target && !(term->uses & USE_EDIT)) {
+        placeholders_resolve_row(
+            structure, commands, schema,
+            place_for(store_locate(&structure->store, system->rows.target), schema));
     } else if (term->uses & USE_EDIT || system->body.observes || anywhere || schema->sparse) {
         VECTOR_EACH (table, &schema->tables)
             placeholders_resolve_table(structure, commands, schema, *table);
@@ -70,6 +74,9 @@ static bool take_ids(neap_world *world, struct system *system) {
         commands->dropped = true;
         runs_fail_late(world, system);
     }
+    /* Its result may hold placeholders: see placeholder_landed. */
+    if (system->traits.manual && system->body.scripted)
+        placeholders_prepare(&world->structure, commands);
     VECTOR_EACH (term, &system->declaration.terms)
         if (term->uses & USES_WRITING && schema_has_type(term->schema, NEAP_ENTITY)) {
             resolve_written(&world->structure, system, term, world->time.unfinished.phase != NULL);
@@ -127,13 +134,19 @@ void sync_land(neap_world *world) {
     world_notify_debugger(world, DEBUG_SETTLED, NULL);
 }
 
-void sync_land_transient(neap_world *world, struct system *system) {
+void sync_land_transient(neap_world *world, size_t first) {
     structure *structure = &world->structure;
-    if (system) {
-        world->sync_queue.systems.count--;
-        if (!system->run.commands.dropped && !apply_commands(structure, &system->run.commands))
-            runs_fail_late(world, system);
-        if (!world->sync_queue.systems.count) sync_discard(world);
+    system_list *queued = &world->sync_queue.systems;
+    if (first < queued->count) {
+        sync_queue own = {.systems = {queued->items + first, queued->count - first, 0}};
+        sync_queue_sort(&own);
+        queued->count = first;
+        VECTOR_EACH (system, &own.systems) {
+            command_queue *commands = &(*system)->run.commands;
+            if (!commands->dropped && !apply_commands(structure, commands))
+                runs_fail_late(world, *system);
+        }
+        if (!first) sync_discard(world);
     }
     if (!rules_settle(structure)) failure_halt(&world->failures, &structure->store.error);
     if (world->script.has_templates) world->script.hooks->settle(world);

@@ -6,9 +6,9 @@
 /* Applies the queued commands, and settles the rules. A failed run's commands are dropped. */
 void sync_land(neap_world *world);
 
-/* The same for a run that changed only transient components, and was the last to queue commands, or
- * NULL if it gave none. Other runs' commands go on waiting. */
-void sync_land_transient(neap_world *world, struct system *system);
+/* The same for the runs in the queue from `first` on, if any, which changed only transient
+ * components. Other runs' commands go on waiting. */
+void sync_land_transient(neap_world *world, size_t first);
 
 /* Forgets the queued commands. */
 void sync_discard(neap_world *world);

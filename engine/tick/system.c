@@ -128,6 +128,7 @@ void system_free(structure *structure, struct system *system) {
     accumulations_free(memory, &system->run.accumulations);
     VECTOR_FREE(memory, &system->run.looked_up);
     VECTOR_FREE(memory, &system->run.sparse);
+    VECTOR_FREE(memory, &system->result);
     arena_free(&system->arena);
     memory_free(memory, system);
 }

@@ -139,6 +139,7 @@ struct system {
     size_t sync_position;      /* among those that wait for a sync point */
     observer_queue observed;   /* an observer's */
     timer_heap inbox;          /* an `on` system's */
+    bytes result;              /* of a script's manual body on a named thread, as it packed that */
     neap_system_def def;
     arena arena;
 };

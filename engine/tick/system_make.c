@@ -1,14 +1,17 @@
 #include "tick/system_make.h"
 
 #include "base/hash.h"
-#include "tick/world.h"
+#include "tick/schedule.h"
 
 static bool keep_definition(struct system *system, const neap_system_def *given) {
     const neap_system_def *def = &system->def;
     if (!definition_copy(&system->arena, given, &system->def)) return false;
     system->declaration.name = def->name;
     system->declaration.source = def->source;
-    system->declaration.phase_name = def->phase ? def->phase : "update";
+    system->declaration.phase_name = def->phase     ? def->phase
+                                     : def->members ? PHASE_MANUAL
+                                                    : "update";
+    system->declaration.is_schedule = def->members != NULL;
     system->declaration.before = def->before;
     system->declaration.after = def->after;
     system->traits.pack_name = def->pack;
@@ -40,9 +43,8 @@ static bool check_timing(store *store, const struct system *system, const neap_s
                     "an `on` system has no rows, so it can't be over %s; put that under lookup or "
                     "edit, and call ctx:cell",
                     def->over);
-    if (system->traits.manual && ordered)
-        return FAIL(&store->error, "a manual system runs when asked, so it takes no before, after "
-                                   "or every");
+    if (system->traits.manual && def->every > 1)
+        return FAIL(&store->error, "a manual system runs when asked, so it takes no every");
     return check_groups(store, def->before) && check_groups(store, def->after);
 }
 
@@ -72,6 +74,7 @@ static const neap_kernel *choose_form(store *store, const pack *pack, const neap
 static bool bind_kernel(neap_world *world, struct system *system, const neap_system_def *def) {
     store *store = world_store(world);
     const neap_kernel *kernel = def->body;
+    if (def->members) return schedule_check_definition(store, def);
     if (system->body.drive) return true;
     if (!def->kernel == !def->body)
         return FAIL(&store->error, "it needs one body: a kernel's name, or a kernel");

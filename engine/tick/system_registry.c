@@ -124,6 +124,7 @@ bool systems_plan(neap_world *world) {
     }
     world->systems.planned = plan_make(store, &world->systems.plan, &world->systems.phases, &listed,
                                        &world->systems.by_name);
+    world->systems.plans_made++;
     VECTOR_FREE(&store->memory, &listed);
     return world->systems.planned;
 }

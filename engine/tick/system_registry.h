@@ -11,6 +11,7 @@ typedef struct system_registry {
     phases phases;
     plan plan;
     bool planned; /* the plan is up to date */
+    uint64_t plans_made;
 } system_registry;
 
 /* These return false or NULL with the store's error set. */

@@ -4,7 +4,9 @@
 #include "tick/idle.h"
 #include "tick/observers.h"
 #include "tick/runs.h"
+#include "tick/schedule.h"
 #include "tick/sync.h"
+#include "tick/target.h"
 #include "tick/trace.h"
 
 #include <string.h>
@@ -171,27 +173,105 @@ bool tick_step(neap_world *world, uint64_t ticks) {
     return failure_take(&world->failures, &world_store(world)->error);
 }
 
-bool tick_run_manual(neap_world *world, struct system *system) {
-    if (!runs_is_due(system, world->time.tick)) return true;
-    world_enter(world);
-    const size_t pending = world->sync_queue.systems.count;
-    runs_whole(world, system, world->time.tick);
-    const bool has_commanded = world->sync_queue.systems.count > pending;
-    if ((system->traits.writes || has_commanded) &&
-        system_changed_only_transient(&world->structure, system)) {
-        system->state.repeats++;
-        sync_land_transient(world, has_commanded ? system : NULL);
-        observers_run_transient(world, world->time.tick);
-    } else if (system->traits.writes || has_commanded) {
-        if (has_commanded) system_mark_commanded(system, true);
+/* ---- Manual runs. A system that is run alone counts as the only member of a schedule. ---- */
+
+static bool check_target(neap_world *world, const schedule_member *members, size_t count) {
+    bool has_bodies = false;
+    for (size_t i = 0; i < count; i++) {
+        if (members[i].system->rows.query) return true;
+        has_bodies |= !members[i].system->declaration.is_schedule;
+    }
+    return !has_bodies ||
+           FAIL(&world_store(world)->error,
+                "\"%s\" has no `each` body or kernel over entities, so it takes no target; give "
+                "the id as its input",
+                members->system->def.name);
+}
+
+/* Marks as finished the members that have no part in this run, and returns whether any is left. */
+static bool choose_members(neap_world *world, const schedule_member *members, size_t count,
+                           const neap_entity *target) {
+    const store *store = world_store(world);
+    size_t skipped_until = target && !store_locate(store, *target).chunk ? count : 0;
+    bool has_any = false;
+    for (size_t i = 0; i < count; i++) {
+        struct system *system = members[i].system;
+        const bool is_aimed = target && system->rows.query;
+        if (i >= skipped_until &&
+            (is_aimed ? !target_matches(store, &system->rows, *target)
+                      : system->declaration.is_schedule && !system->state.enabled))
+            skipped_until = members[i].end;
+        has_any |= i >= skipped_until;
+        system->state.finished = world->time.ticks_begun - (i >= skipped_until);
+        system->rows.target = is_aimed ? *target : 0;
+        system->run.commands.spawns = system->result.count = 0;
+    }
+    return has_any;
+}
+
+static void run_schedule(neap_world *world, const plan *plan) {
+    const declaration_list *order = world->debug.after_run ? &plan->listed : &plan->staged;
+    timekeeper *keeper = &world->structure.time;
+    VECTOR_EACH (member, order)
+        if (system_of(*member)->state.enabled &&
+            system_of(*member)->state.finished != world->time.ticks_begun)
+            runs_freeze_indexes(world_store(world), system_of(*member));
+    keeper->settled = keeper->last_sender;
+    if (order->count)
+        stage_run_all(world, order->items, order->items + order->count, world->time.tick);
+    keeper->settled = keeper->last_sender;
+}
+
+static bool has_run(const schedule_member *member) {
+    return member->system->stats.runs != member->runs;
+}
+
+/* Runs that changed nothing that is hashed have no sync point, as that would land the commands that
+ * were waiting: those in the queue before `first`. */
+static void end_manual(neap_world *world, const schedule_member *members, size_t count,
+                       size_t first) {
+    const system_list *queued = &world->sync_queue.systems;
+    bool has_changed = queued->count > first, is_lasting = false;
+    for (const schedule_member *member = members; member < members + count; member++) {
+        if (!has_run(member)) continue;
+        has_changed |= member->system->traits.writes;
+        is_lasting |= !system_changed_only_transient(&world->structure, member->system);
+    }
+    if (has_changed && is_lasting) {
+        for (size_t i = first; i < queued->count; i++)
+            system_mark_commanded(queued->items[i], true);
         world->time.manual_runs++;
         sync_point(world, world->time.tick);
-    } else {
-        system->state.repeats++;
+        return;
     }
-    collect_garbage(world);
-    world_leave(world);
-    return failure_take(&world->failures, &world_store(world)->error);
+    for (size_t i = 0; i < count; i++) members[i].system->state.repeats += has_run(&members[i]);
+    if (!has_changed) return;
+    sync_land_transient(world, first);
+    observers_run_transient(world, world->time.tick);
+}
+
+bool tick_run_manual(neap_world *world, struct system *system, const neap_entity *target) {
+    schedule *schedule = system->declaration.is_schedule ? schedule_open(world, system) : NULL;
+    if (system->declaration.is_schedule && !schedule) return false;
+    const schedule_member alone = {.system = system, .end = 1, .runs = system->stats.runs};
+    const schedule_member *members = schedule ? schedule->members.items : &alone;
+    const size_t count = schedule ? schedule->members.count : 1;
+    const bool fits = !target || check_target(world, members, count);
+    const bool runs = fits && choose_members(world, members, count, target) &&
+                      runs_is_due(system, world->time.tick);
+    if (runs) {
+        world_enter(world);
+        const size_t first = world->sync_queue.systems.count;
+        if (schedule)
+            run_schedule(world, &schedule->plan);
+        else
+            runs_whole(world, system, world->time.tick);
+        end_manual(world, members, count, first);
+        collect_garbage(world);
+        world_leave(world);
+    }
+    if (schedule) schedule_close(schedule);
+    return fits && failure_take(&world->failures, &world_store(world)->error);
 }
 
 bool tick_check_whole(neap_world *world) {

@@ -7,7 +7,10 @@
 /* A tick that a failure halts is not counted, and the next step goes on with it: the systems that
  * have finished don't run again, and their commands still wait for the phase's sync point. */
 bool tick_step(neap_world *world, uint64_t ticks);
-bool tick_run_manual(neap_world *world, struct system *system);
+
+/* Runs a manual system or a schedule, and a sync point. `target` is NULL, or the only entity to run
+ * on. */
+bool tick_run_manual(neap_world *world, struct system *system, const neap_entity *target);
 
 /* Refuses a world whose tick a failure has left half done. */
 bool tick_check_whole(neap_world *world);

@@ -96,8 +96,10 @@ const char *neap_world_error(const neap_world *world);
  * the world can't be saved. */
 neap_status neap_world_step(neap_world *world, uint64_t ticks);
 
-/* Runs one system of the "manual" phase, then a sync point. */
+/* Runs one system of the "manual" phase, or a schedule, then a sync point. The second runs it on
+ * one entity, and does nothing if that is dead or doesn't match. */
 neap_status neap_world_run(neap_world *world, const char *system);
+neap_status neap_world_run_on(neap_world *world, const char *system, neap_entity target);
 
 /* Ticks completed. */
 uint64_t neap_world_tick(const neap_world *world);
@@ -383,6 +385,9 @@ typedef struct neap_system_def {
     const char *on; /* an event: it is called for each, and reads that with neap_event */
     const char *const *any;
     const char *const *removed;
+    /* Makes it a schedule of these manual systems and schedules, with no body or other key. A name
+     * that ends with ? may be absent. */
+    const char *const *members;
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);
@@ -615,6 +620,11 @@ typedef struct neap_plan_entry {
 /* The systems in the listed order, then the manual ones, then observers. The list ends with {0},
  * and lasts until the next call into the world. */
 neap_status neap_world_plan(neap_world *world, const neap_plan_entry **entries);
+
+/* The same for the systems that a schedule runs, with their stages there. In the world's plan, a
+ * schedule is a manual system with a use for each member, under the key "members". */
+neap_status neap_world_plan_schedule(neap_world *world, const char *schedule,
+                                     const neap_plan_entry **entries);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

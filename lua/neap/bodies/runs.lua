@@ -47,6 +47,8 @@ local function run(system)
   if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
 end
 
+runs.body = run
+
 ---Runs a system once. After an error the loop is left for the core to close, so that the core can still name the row.
 ---@param system neap.System
 ---@param body fun(system: any)? in place of the system's own

@@ -189,6 +189,7 @@ function specs.with_def(declared, declare)
       errors.show(spec.when)
     )
   end
+  if spec.members then list("members", "const char *", spec.members) end
   if spec.params then list("params", "neap_param", entries(spec.params, who .. ": params", param)) end
   if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
   for _, key in ipairs { "reduce", "accumulate" } do

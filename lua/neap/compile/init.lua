@@ -86,7 +86,7 @@ end
 ---@return boolean
 function compile.applies(declared)
   local spec = declared.spec
-  return not (spec.kernel or spec.tail or declared.declare_in_core)
+  return not (spec.kernel or spec.members or spec.tail or declared.declare_in_core)
 end
 
 local function is_barely_timed(candidate)

@@ -19,6 +19,8 @@ local C = require("neap.base.native").C
 ---@field load_hooks function[]?
 ---@field prefabs table<string, neap.BundleNode>
 ---@field templates table<string, table> the prefabs, as declared
+---@field schedules table<string, true>?
+---@field members table<string, neap.System[]>? see systems/manual.lua
 ---@field declared table<string, neap.Declared> every system and observer, as declared
 ---@field pack string? the pack whose declarations are running
 ---@field pack_path string[]

@@ -3,10 +3,12 @@
 -- publishes.
 local buffer = require "string.buffer"
 local bundles = require "neap.data.bundles"
+local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local jit_notes = require "neap.bodies.jit_notes"
 local jobs = require "neap.parallel.jobs"
 local new_state = require "neap.data.new_state"
+local plain = require "neap.sharing.plain"
 local restore = require "neap.sharing.restore"
 local runs = require "neap.bodies.runs"
 local C = require("neap.base.native").C
@@ -44,11 +46,25 @@ local function read_system(state, number)
   if system.style == "observing" then
     system.body, system.exit = system.body()
   end
+  if system.is_manual then
+    system.body, system.holder = system.body()
+  end
   for _, term in ipairs(system.terms) do
     term.schema = state.schemas[term.name]
   end
   state.systems[number] = system
   return system
+end
+
+---On a named thread, the input and the result are copied as messages are.
+local function run_manual(system)
+  local input = system.holder.input
+  system.input, system.result = input, nil
+  if system.thread then system.input = plain.unpack(ffi.cast("const char *", input), #input) end
+  runs.body(system)
+  if not system.thread or type(system.result) == "nil" then return end
+  local bytes = plain.pack(system.result, "its result")
+  if not C.neap_bridge_set_manual_result(system.state.bridge, bytes, #bytes) then errors.native(system.state) end
 end
 
 ---@param vm lightuserdata
@@ -71,6 +87,6 @@ return function(vm)
       system.update(read(state, number * 2 + 1))
       system.overlay = version(state, number * 2 + 1)
     end
-    runs.run(system)
+    runs.run(system, system.is_manual and run_manual or nil)
   end
 end

@@ -3,8 +3,10 @@
 local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
+local schedules = require "neap.systems.schedules"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
+local systems = require "neap.systems"
 local C = require("neap.base.native").C
 
 ---@class neap.LogEntry
@@ -101,6 +103,17 @@ local function latest(entry, entries, subject)
   remove_where(entries, function(other) return other.subject == subject end)
 end
 
+local remove_system = removal "system"
+
+---A schedule has made its members manual, so it stays. So does a member's removal, which lets it be absent.
+local function note_removal(entry, entries, state, before)
+  if before and before.members then return false end
+  local name = entry.arguments[1]
+  local is_undone = remove_system(entry, entries)
+  if not schedules.listing(state, name)[1] then return is_undone end
+  latest(entry, entries, "removal " .. name)
+end
+
 ---A pack that is loaded and unloaded over and over is listed once.
 local function note_unloading(entry, entries)
   local count, name = #entries, entry.arguments[1]
@@ -125,7 +138,8 @@ local METHODS = {
   observe = system,
   background = system,
   patch = note_patch,
-  remove_system = removal "system",
+  schedule = function(entry) entry.subject = "system " .. entry.arguments[1] end,
+  remove_system = note_removal,
   task = function(entry) entry.subject = "task " .. entry.arguments[1] end,
   remove_task = removal "task",
   camera = function(entry, entries) latest(entry, entries, "camera") end,
@@ -257,6 +271,8 @@ function declaration_log.replay(world, entry)
     pcall(call_again, world, entry)
   elseif not needs or needs(state, entry.arguments[1]) then
     call_again(world, entry)
+  elseif entry.method == "remove_system" then
+    systems.excuse(state, entry.arguments[1])
   end
 end
 

@@ -36,6 +36,7 @@ local tables = require "neap.base.tables"
 ---@field overlay neap.EncodedNodes
 ---@field is_sent boolean? the core has the present overlay
 ---@field can_change boolean whether main-thread code could alter what it captures
+---@field holder table? of a manual system's input
 ---@field on_describe fun(node: neap.Node)? called for each node that has changed or is new
 ---@field who string
 ---@field kind string

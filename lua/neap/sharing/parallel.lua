@@ -4,6 +4,7 @@
 local buffer = require "string.buffer"
 local capture = require "neap.sharing.capture"
 local errors = require "neap.base.errors"
+local plain = require "neap.sharing.plain"
 local C = require("neap.base.native").C
 
 -- The module paths for worker Lua states. They are read now, because the host may change them later.
@@ -59,13 +60,27 @@ local function publish_system(state, system, nodes, is_overlay)
   if is_overlay then return publish(state, system.number * 2 + 1, nodes) end
   local blob = pick(system, SHARED_SYSTEM)
   blob.over = system.over
-  blob.on = system.on
+  blob.on, blob.thread, blob.is_manual = system.on, system.thread, system.parallel.holder ~= nil
   blob.reductions, blob.base, blob.terms, blob.is_pure = system.reductions, nodes, {}, system.is_pure
   blob.accumulations = system.accumulations
   for i, term in ipairs(system.terms) do
     blob.terms[i] = { name = term.schema.name, writes = term.writes, optional = term.optional }
   end
   publish(state, system.number * 2, blob)
+end
+
+-- The closure that this makes is serialized too, so its chunk name must not mark it as Neap's own code.
+local with_input = assert(load("local body, ctx = ... return function() return body, ctx end", "=(manual)"))
+
+---Serializes a system's body. A manual system's input goes along as one more thing that it captures.
+---@param declared neap.Declared
+---@param kind string as for capture.make
+---@return neap.Capture
+function parallel.capture(declared, kind)
+  local body, holder = declared.spec.each or declared.spec.run, declared.spec.phase == "manual" and {} or nil
+  local made = capture.make(holder and with_input(body, holder) or body, declared.who, kind)
+  made.holder = holder
+  return made
 end
 
 ---Raises if a system can't be parallel, and otherwise serializes its body.
@@ -77,14 +92,35 @@ function parallel.check(declared)
   if spec.edit then
     errors.fail("%s can't be parallel: `edit` acts in turn; use accumulate, or lookup and a second component", who)
   end
-  return capture.make(spec.each, who, "parallel")
+  return parallel.capture(declared, "parallel")
+end
+
+local function mentions_input(shared)
+  for _, node in pairs(shared.nodes) do
+    if node.code and node.code:find("input", 1, true) then return true end
+  end
+  return false
+end
+
+---An input that can't be shared, such as a host's callback, is no fault of a body that never reads it.
+local function send_with_input(system, shared)
+  local input = system.input
+  if system.thread then input = plain.pack(input, "the input of " .. system.who) end
+  shared.holder.input = input
+  local ok, problem = pcall(capture.send, shared, publish_system, system.state, system)
+  shared.holder.input = nil
+  if ok then return end
+  capture.send(shared, publish_system, system.state, system)
+  if mentions_input(shared) then error(problem, 0) end
 end
 
 ---Updates a system's blobs. Call it just before the system runs.
 ---@param system neap.System
 function parallel.prepare(system)
   publish_schemas(system.state)
-  capture.send(assert(system.parallel), publish_system, system.state, system)
+  local shared = assert(system.parallel)
+  if shared.holder then return send_with_input(system, shared) end
+  capture.send(shared, publish_system, system.state, system)
 end
 
 ---@param state neap.State

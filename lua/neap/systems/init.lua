@@ -5,6 +5,7 @@ local named_threads = require "neap.systems.named_threads"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local rules = require "neap.access.rules"
+local schedules = require "neap.systems.schedules"
 local specs = require "neap.bodies.specs"
 local tables = require "neap.base.tables"
 local variables = require "neap.variables"
@@ -24,6 +25,7 @@ local C = native.C
 ---@field parallel neap.Capture?
 ---@field run_as_lua fun(): boolean puts the body back as it was declared, in place of its kernel
 ---@field prepare function? readies a body that runs in another Lua state
+---@field thread string?
 ---@field input any for a manual run
 ---@field last_input any[]? holds the last one weakly, for the compiler to see its shape
 ---@field result any of a manual run
@@ -44,7 +46,7 @@ local function describe(state, declared)
   local system = rules.grants(state, spec, declared.who) --[[@as neap.System]]
   system.name, system.source, system.found = spec.name, declared.source, {}
   system.body, system.exit = spec.each or spec.run or spec.enter, spec.exit
-  system.style = style_of(spec, declared.observes)
+  system.style, system.thread = style_of(spec, declared.observes), spec.thread
   return system
 end
 
@@ -65,13 +67,16 @@ function systems.forget(state, name, kernel)
   if system then compile.forget(system, kernel) end
   if system and system.parallel then parallel.forget(state, system) end
   if system then state.systems[system.number] = nil end
-  state.named[name], state.declared[name] = nil, nil
+  state.named[name], state.declared[name], state.members = nil, nil, nil
+  if state.schedules then state.schedules[name] = nil end
 end
 
 local function declare_in_core(state, declared, number, shared, patch)
   local spec = declared.spec
   return specs.with_def(declared, function(def)
-    if spec.kernel then return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0 end
+    if spec.kernel or spec.members then
+      return (patch and C.neap_world_patch_system or C.neap_world_system)(state.handle, def) == 0
+    end
     if declared.declare_in_core then return declared.declare_in_core(def, number) end
     if spec.thread then return named_threads.declare(state, def, number, declared, patch) end
     if shared then
@@ -94,7 +99,11 @@ local function send(state, declared, patch)
   if not declare_in_core(state, declared, number, shared, patch) then errors.native(state) end
   systems.forget(state, spec.name, kernel)
   state.declared[spec.name] = declared
-  if spec.kernel then return end
+  if spec.members then
+    state.schedules = state.schedules or {}
+    state.schedules[spec.name] = true
+  end
+  if spec.kernel or spec.members then return end
   local system = describe(state, declared)
   system.number, system.parallel, state.system_count = number, shared, number
   system.prepare = shared and (spec.tail and named_threads.prepare_tail or parallel.prepare)
@@ -112,8 +121,24 @@ systems.send = send
 function systems.declare(state, spec, observes)
   local who = specs.check(spec, observes)
   local source = errors.where()
-  send(state, { spec = specs.copy(spec), who = who, observes = observes, source = source, pack = state.pack }, false)
+  local declared = { spec = specs.copy(spec), who = who, observes = observes, source = source, pack = state.pack }
+  schedules.send(state, declared, false, send)
 end
+
+---@param state neap.State
+---@param name any
+---@param members any
+function systems.declare_schedule(state, name, members)
+  local spec = { name = name, members = members }
+  local who, source = schedules.check(spec), errors.where()
+  local declared = { spec = specs.copy(spec), who = who, observes = false, source = source, pack = state.pack }
+  schedules.send(state, declared, false, send)
+end
+
+---Lets the schedules that list a removed system go on without it.
+---@param state neap.State
+---@param name string
+function systems.excuse(state, name) schedules.excuse(state, name, send) end
 
 ---@param state neap.State
 ---@param name string
@@ -126,9 +151,13 @@ function systems.patch(state, name, edit, check)
   check()
   if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
   if declared.resend then return declared.resend(spec, true) end
-  specs.check(spec, declared.observes)
+  if declared.spec.members then
+    schedules.check(spec)
+  else
+    specs.check(spec, declared.observes)
+  end
   declared.spec = specs.copy(spec)
-  send(state, declared, true)
+  schedules.send(state, declared, true, send)
 end
 
 return systems

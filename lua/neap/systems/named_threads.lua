@@ -37,14 +37,13 @@ function named_threads.check(state, declared)
     refuse(declared, "a compiled body that only reads would do nothing; drop compile, or use a kernel")
   end
   if spec.edit then refuse(declared, "`edit` is for the main thread's Lua; use lookup and commands, or a kernel") end
-  if spec.phase == "manual" then refuse(declared, "a manual run's input and result belong to the main Lua state") end
   for _, key in ipairs { "read", "write", "optional", "any", "removed", "lookup" } do
     for _, name in ipairs(spec[key] or {}) do
       check_fields(declared, state.schemas[name], key == "write")
     end
   end
   if declared.observes then return closures.capture_both(spec.enter, spec.exit, declared.who) end
-  return closures.capture(spec.each or spec.run, declared.who)
+  return parallel.capture(declared, "run on another thread")
 end
 
 ---@param state neap.State

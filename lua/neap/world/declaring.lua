@@ -126,6 +126,12 @@ end
 ---@param spec table
 function World:system(spec) systems.declare(states.idle(self, "system"), spec, false) end
 
+---Names a list of manual systems and other schedules, which world:run runs as one phase. A system that names no phase
+---becomes manual by being listed.
+---@param name string
+---@param members string[] a name that ends with `?` may be absent
+function World:schedule(name, members) systems.declare_schedule(states.idle(self, "schedule"), name, members) end
+
 ---@param spec table
 function World:observe(spec) systems.declare(states.idle(self, "observe"), spec, true) end
 

@@ -89,6 +89,8 @@ end
 ---@field enabled boolean
 ---@field uses table<string, string[]> the names under each key, such as `read`
 ---@field waits { system: string, cause: string }[]
+---@field members string[]? a schedule's, as declared
+---@field systems neap.PlanEntry[]? those that a schedule runs, in their listed order, with their stages there
 ---@field runs integer
 ---@field rows integer
 ---@field seconds number under the option `profile`
@@ -117,20 +119,27 @@ local function plan_entry(from)
   return entry
 end
 
----The systems in the listed order, then the manual ones, then the observers.
----@return neap.PlanEntry[]
-function World:plan()
-  local state, plan = states.idle(self, "plan"), {}
-  local entries = ffi.new "const neap_plan_entry *[1]"
-  if C.neap_world_plan(state.handle, entries) ~= 0 then error(states.core_error(state), 0) end
+local function read_plan(state, schedule)
+  local entries, plan = ffi.new "const neap_plan_entry *[1]", {}
+  local status = schedule and C.neap_world_plan_schedule(state.handle, schedule, entries)
+    or C.neap_world_plan(state.handle, entries)
+  if status ~= 0 then error(states.core_error(state), 0) end
   while entries[0][#plan].name ~= nil do
-    local entry = plan_entry(entries[0][#plan])
+    plan[#plan + 1] = plan_entry(entries[0][#plan])
+  end
+  for _, entry in ipairs(plan) do
     local system = state.named[entry.name]
     entry.body = system and (system.parallel and "parallel" or "lua")
     entry.not_jitted = system and text(C.neap_bridge_jit_note(state.bridge, entry.name))
     if system then compile.explain(system, entry) end
     if system then auto_parallel.explain(system, entry) end
-    plan[#plan + 1] = entry
+    if state.schedules and state.schedules[entry.name] then
+      entry.members, entry.uses.members, entry.systems = entry.uses.members or {}, nil, read_plan(state, entry.name)
+    end
   end
   return plan
 end
+
+---The systems in the listed order, then the manual ones and the schedules, then the observers.
+---@return neap.PlanEntry[]
+function World:plan() return read_plan(states.idle(self, "plan")) end

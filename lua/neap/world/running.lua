@@ -4,6 +4,7 @@ local checkpoint = require "neap.world.checkpoint"
 local compile = require "neap.compile"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local manual = require "neap.systems.manual"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local resuming = require "neap.world.resuming"
@@ -123,24 +124,20 @@ function World:advance(seconds, max_ticks)
   return advanced.ticks, advanced.fraction, state.bridge.stopped
 end
 
-local WEAK_VALUES = { __mode = "v" }
-
----Runs a system of the "manual" phase, then a sync point, and returns what its body did.
+---Runs a system of the "manual" phase, or a schedule, then a sync point.
 ---@param name string
 ---@param input any becomes ctx.input
----@return any
-function World:run(name, input)
+---@param options { target: number }? the one entity to run on
+---@return any result what the body returned, with real ids; for a schedule, a table of those by the members' names
+function World:run(name, input, options)
   local state = states.idle(self, "run")
   errors.name(name, "a system's name")
+  local target = options ~= nil and manual.target(options) or nil
   if state.setups[1] or state.pending_load then self:start() end
-  local system = state.named[name] or {}
-  system.input, system.result = input, nil
-  system.last_input = system.last_input or setmetatable({}, WEAK_VALUES)
-  system.last_input[1] = input
-  local problem = core.run(state.vm, state.dispatch, name)
-  local result = system.result
-  system.input, system.result = nil, nil
-  if system.ctx then system.ctx.input = nil end
+  local members = manual.members(state, name)
+  manual.give(members, input)
+  local problem = core.run(state.vm, state.dispatch, name, target)
+  local result = manual.take(state, name, members, not problem)
   if problem then raise(problem) end
   objects.collect(state, true)
   compile.settle(state, 0)
@@ -154,6 +151,7 @@ function World:remove_system(name)
   local problem, status = core.remove_system(state.vm, state.dispatch, errors.name(name, "a system's name"))
   local declared = state.declared[name]
   if status ~= C.NEAP_NO_MEMORY then systems.forget(state, name) end
+  if declared and not state.declared[name] then systems.excuse(state, name) end
   if declared and state.variables.depth == 0 then state.origin.removed[name] = true end
   if problem then raise(problem) end
 end
@@ -182,6 +180,7 @@ function World:close()
   if state.monitor then state.monitor.world:close() end
   if state.stop_jit_notes then state.stop_jit_notes() end
   state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}
+  state.members = nil
   if first then error(first[1], 0) end
   if problem then raise(problem) end
 end

@@ -55,18 +55,35 @@ local function add_clusters(parts, entries, ids)
   end
 end
 
+---A system has a node in each schedule that runs it, so these are numbered on from `first`.
+local function add_graph(parts, entries, first, add_nodes)
+  local ids = {}
+  for i, entry in ipairs(entries) do
+    ids[entry.name] = first + i
+  end
+  add_nodes(parts, entries, ids)
+  for i, entry in ipairs(entries) do
+    for _, wait in ipairs(groups.waits(entry)) do
+      parts[#parts + 1] = ("  s%d -> s%d [label=%s];\n"):format(ids[wait.system], first + i, label(wait.causes))
+    end
+  end
+  return first + #entries
+end
+
 ---@param entries neap.PlanEntry[]
 ---@return string
 function dot.render(entries)
-  local parts, ids = { HEADER }, {}
-  for id, entry in ipairs(entries) do
-    ids[entry.name] = id
-  end
-  add_clusters(parts, entries, ids)
-  for id, entry in ipairs(entries) do
-    for _, wait in ipairs(groups.waits(entry)) do
-      parts[#parts + 1] = ("  s%d -> s%d [label=%s];\n"):format(ids[wait.system], id, label(wait.causes))
-    end
+  local parts, systems, schedules = { HEADER }, groups.split(entries)
+  local count = add_graph(parts, systems, 0, add_clusters)
+  for number, schedule in ipairs(schedules) do
+    count = add_graph(parts, schedule.systems, count, function(_, members, ids)
+      local title = label { groups.schedule_title(schedule) }
+      parts[#parts + 1] = ("  subgraph cluster_schedule_%d {\n    label=%s;\n"):format(number, title)
+      for _, entry in ipairs(members) do
+        parts[#parts + 1] = node(entry, ids[entry.name])
+      end
+      parts[#parts + 1] = "  }\n"
+    end)
   end
   return table.concat(parts) .. "}\n"
 end

@@ -27,6 +27,25 @@ function groups.of(entries)
   return list
 end
 
+---The entries that have bodies, and the schedules.
+---@param entries neap.PlanEntry[]
+---@return neap.PlanEntry[] systems
+---@return neap.PlanEntry[] schedules
+function groups.split(entries)
+  local systems, schedules = {}, {}
+  for _, entry in ipairs(entries) do
+    table.insert(entry.members and schedules or systems, entry)
+  end
+  return systems, schedules
+end
+
+---@param schedule neap.PlanEntry
+---@return string
+function groups.schedule_title(schedule)
+  local state = schedule.enabled and "" or " (disabled)"
+  return ("schedule %s%s: %s"):format(schedule.name, state, table.concat(schedule.members, ", "))
+end
+
 ---What an entry waits for: each system once, with all the causes.
 ---@param entry neap.PlanEntry
 ---@return { system: string, causes: string[] }[]

@@ -7,10 +7,11 @@ local text = require "neap.cli.text"
 local json = {}
 
 local MEASUREMENTS = { "runs", "rows", "seconds" }
+local LISTS = { waits = true, members = true, systems = true }
 
 local function encode(value, name)
   if type(value) ~= "table" then return cjson.encode(value) end
-  local is_list = value[1] ~= nil or name == "waits"
+  local is_list = value[1] ~= nil or LISTS[name]
   local members = {}
   for i, key in ipairs(tables.sorted_keys(value)) do
     members[i] = (is_list and "" or cjson.encode(key) .. ": ") .. encode(value[key], key)
@@ -18,14 +19,21 @@ local function encode(value, name)
   return (is_list and "[%s]" or "{%s}"):format(table.concat(members, ", "))
 end
 
+local function drop_measurements(entry)
+  for _, key in ipairs(MEASUREMENTS) do
+    entry[key] = nil
+  end
+  for _, member in ipairs(entry.systems or {}) do
+    drop_measurements(member)
+  end
+end
+
 ---@param entries neap.PlanEntry[] which lose their measurements
 ---@return string
 function json.render(entries)
   local lines = {}
   for i, entry in ipairs(entries) do
-    for _, key in ipairs(MEASUREMENTS) do
-      entry[key] = nil
-    end
+    drop_measurements(entry)
     lines[i] = "\n  " .. encode(entry)
   end
   return '{"systems": [' .. text.as_utf8(table.concat(lines, ","), "\\u%04x") .. "\n]}\n"

@@ -53,18 +53,14 @@ local function describe(entry, position, add, shows_all)
   end
 end
 
----@param entries neap.PlanEntry[]
----@param shows_all boolean? also whether `minor` bodies are compiled
----@return string
-function listing.render(entries, shows_all)
-  if not entries[1] then return "The script declares no systems.\n" end
-  local lines, positions, fused = {}, {}, groups.fused(entries)
-  local function add(line) lines[#lines + 1] = text.printable(line) .. "\n" end
+---@return boolean has_fused
+local function add_groups(entries, add, shows_all, is_schedule)
+  local positions, fused = {}, groups.fused(entries)
   for position, entry in ipairs(entries) do
     positions[entry] = position
   end
   for _, group in ipairs(groups.of(entries)) do
-    add(group.title)
+    if not is_schedule then add(group.title) end
     for number, stage in ipairs(group.stages) do
       if group.staged then
         add(("  stage %d%s"):format(number, #stage > 1 and (", %d systems"):format(#stage) or ""))
@@ -81,7 +77,22 @@ function listing.render(entries, shows_all)
     end
     add ""
   end
-  return table.concat(lines) .. LEGEND .. (fused[1] and FUSED or "")
+  return fused[1] ~= nil
+end
+
+---@param entries neap.PlanEntry[]
+---@param shows_all boolean? also whether `minor` bodies are compiled
+---@return string
+function listing.render(entries, shows_all)
+  if not entries[1] then return "The script declares no systems.\n" end
+  local lines, systems, schedules = {}, groups.split(entries)
+  local function add(line) lines[#lines + 1] = text.printable(line) .. "\n" end
+  local has_fused = add_groups(systems, add, shows_all, false)
+  for _, schedule in ipairs(schedules) do
+    add(groups.schedule_title(schedule) .. (schedule.source and "  " .. schedule.source or ""))
+    has_fused = add_groups(schedule.systems, add, shows_all, true) or has_fused
+  end
+  return table.concat(lines) .. LEGEND .. (has_fused and FUSED or "")
 end
 
 return listing

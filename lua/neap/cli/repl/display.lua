@@ -163,7 +163,22 @@ function display.subject(session, subject)
   format.rows(rows)
 end
 
+local function show_schedule(entry)
+  local rows = { { "schedule", entry.name }, { "state", entry.enabled and "on" or "off" } }
+  for _, key in ipairs { "source", "pack" } do
+    if entry[key] then rows[#rows + 1] = { key, entry[key] } end
+  end
+  rows[#rows + 1] = { "members", table.concat(entry.members, " ") }
+  local above = #rows
+  for _, system in ipairs(entry.systems) do
+    local row = rows[above + system.stage]
+    rows[above + system.stage] = { "stage " .. system.stage, (row and row[2] .. " " or "") .. system.name }
+  end
+  format.rows(rows)
+end
+
 local function show_system(entry)
+  if entry.members then return show_schedule(entry) end
   local rows = { { "system", entry.name }, { "state", entry.enabled and "on" or "off" } }
   for _, key in ipairs { "source", "pack", "phase", "kernel", "where", "why", "when", "order" } do
     if entry[key] then rows[#rows + 1] = { key, entry[key] } end
@@ -237,6 +252,7 @@ function display.systems(session)
     for key in USES:gmatch "%S+" do
       if entry.uses[key] then uses[#uses + 1] = key .. " " .. table.concat(entry.uses[key], " ") end
     end
+    uses[#uses + 1] = entry.members and "schedule of " .. table.concat(entry.members, " ")
     local state = entry.name == session.place and "just ran" or entry.enabled and "on" or "off"
     rows[i + 1] = { entry.name, entry.phase or "(observer)", state, table.concat(uses, "; ") }
   end

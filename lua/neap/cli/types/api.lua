@@ -105,6 +105,7 @@ local PARAMETERS = {
   patch = { "$SystemName|$PrefabName" },
   enable = { "$SystemName" },
   run = { "$SystemName" },
+  schedule = { false, "($SystemName|string)[]" },
   remove_system = { "$SystemName" },
 }
 

@@ -1,0 +1,131 @@
+-- What goes into a manual run and what comes out: the input for each Lua body, and its result with real ids.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local marks = require "neap.data.marks"
+local plain = require "neap.sharing.plain"
+local schedules = require "neap.systems.schedules"
+local C = require("neap.base.native").C
+local FIRST_PLACEHOLDER = require("neap.data.values").FIRST_PLACEHOLDER
+
+local manual = {}
+
+local WEAK_VALUES = { __mode = "v" }
+local size = ffi.new "size_t[1]"
+
+local function gather(state, name, found, seen)
+  if seen[name] or not state.declared[name] then return found end
+  seen[name], found[#found + 1] = true, state.named[name]
+  for _, member in ipairs(state.declared[name].spec.members or {}) do
+    gather(state, schedules.bare(member), found, seen)
+  end
+  return found
+end
+
+---The Lua systems that running this name may run. The list is kept until a system is declared or removed.
+---@param state neap.State
+---@param name string
+---@return neap.System[]
+function manual.members(state, name)
+  if not state.declared[name] then return {} end
+  state.members = state.members or {}
+  state.members[name] = state.members[name] or gather(state, name, {}, {})
+  return state.members[name]
+end
+
+---Raises, with nothing changed, if the input can't go to a member's thread.
+---@param members neap.System[]
+---@param input any
+function manual.give(members, input)
+  for i = 1, #members do
+    if members[i].thread then plain.pack(input, "the input of " .. members[i].who) end
+  end
+  for i = 1, #members do
+    local system = members[i]
+    system.last_input = system.last_input or setmetatable({}, WEAK_VALUES)
+    system.input, system.last_input[1] = input, input
+  end
+end
+
+local function real(state, spawners, number)
+  if number >= FIRST_PLACEHOLDER then
+    for _, name in ipairs(spawners) do
+      number = C.neap_bridge_real_id(state.bridge, name, number)
+    end
+  end
+  return number
+end
+
+---Replaces placeholders in place, among the keys and the values of all the tables that this one leads to.
+local function make_real(state, spawners, root)
+  local queue, seen = { root }, { [root] = true }
+  local function visit(value)
+    if type(value) == "number" then return real(state, spawners, value) end
+    if type(value) == "table" and not (seen[value] or marks.engine[value] or marks.constant[value]) then
+      queue[#queue + 1], seen[value] = value, true
+    end
+    return value
+  end
+  for _, map in ipairs(queue) do
+    local moves
+    for key, value in next, map do
+      rawset(map, key, visit(value))
+      local id = visit(key)
+      if not rawequal(id, key) then
+        moves = moves or {}
+        moves[key] = id
+      end
+    end
+    for placeholder, id in pairs(moves or {}) do
+      rawset(map, id, rawget(map, placeholder))
+      rawset(map, placeholder, nil)
+    end
+  end
+end
+
+local function take_result(state, system)
+  local result = system.result
+  system.input, system.result = nil, nil
+  if system.ctx then system.ctx.input = nil end
+  local bytes = system.thread and C.neap_bridge_manual_result(state.bridge, system.name, size)
+  if not bytes or bytes == nil then return result end
+  return (plain.unpack(bytes, size[0]))
+end
+
+---Takes the input back, and returns the result. A schedule's has each of its members' by name.
+---@param state neap.State
+---@param name string
+---@param members neap.System[]
+---@param went_well boolean
+---@return any
+function manual.take(state, name, members, went_well)
+  local results, spawners
+  for i = 1, #members do
+    local result = take_result(state, members[i])
+    if type(result) ~= "nil" then
+      results = results or {}
+      results[members[i].name] = result
+    end
+  end
+  if not (results and went_well) then return nil end
+  for i = 1, #members do
+    if C.neap_bridge_has_spawned(state.bridge, members[i].name) then
+      spawners = spawners or {}
+      spawners[#spawners + 1] = members[i].name
+    end
+  end
+  if spawners then make_real(state, spawners, results) end
+  if state.named[name] then return results[name] end
+  return results
+end
+
+---@param options any the third argument of world:run
+---@return number
+function manual.target(options)
+  errors.keys(options, { target = "number" }, "run's options")
+  if not options.target then
+    errors.fail "run's target is nil; give an entity's id, or no options to run on them all"
+  end
+  return options.target
+end
+
+return manual
