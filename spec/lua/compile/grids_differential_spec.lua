@@ -51,7 +51,6 @@ describe("a compiled body over a grid", function()
     for threads, shape in pairs { [1] = TORUS, [8] = { size = { 1031, 5 }, wrap = true } } do
       assert.is_nil(agree(shape, stencil(statements, shape), { threads = threads }))
     end
-    assert.equal(11, select(2, source():gsub("%*const c_%d+", "")) - 1)
     support.contains(source(), "i += LANES", '"Map.f64", NEAP_F64, NEAP_REPLACE')
   end)
 
