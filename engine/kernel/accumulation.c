@@ -84,9 +84,9 @@ void accumulations_share(accumulations *all) {
     VECTOR_EACH (self, all) {
         self->parts = most_parts((uint32_t)self->logs.count);
         const size_t block = self->targets * self->field->size / self->parts / BLOCKS_A_PART;
-        self->block_shift = SMALLEST_BLOCK_SHIFT;
-        while (self->block_shift < LARGEST_BLOCK_SHIFT && block >> (self->block_shift + 1))
-            self->block_shift++;
+        uint32_t shift = SMALLEST_BLOCK_SHIFT;
+        while (shift < LARGEST_BLOCK_SHIFT && block >> (shift + 1)) shift++;
+        self->block_shift = shift - (uint32_t)__builtin_ctz(self->field->size);
     }
 }
 
@@ -151,14 +151,20 @@ typedef struct finder {
     size_t limit; /* of the slots, or of the cells */
     uint8_t *const *columns;
     size_t size;
+    uint32_t block_shift;
     const table *members; /* if the component is sparse */
 } finder;
 
-/* Gives a staged contribution's key for a bucket. False if there is no such target. */
-static inline __attribute__((always_inline)) bool
-find_target(const finder *in, const contribution *given, target_kind kind, uint64_t *key) {
+/* Gives a staged contribution's key for a bucket, and the number of its block. That comes from the
+ * slot alone, as the next contribution may have to wait for it. False if there is no such target.
+ */
+static inline __attribute__((always_inline)) bool find_target(const finder *in,
+                                                              const contribution *given,
+                                                              target_kind kind, uint64_t *key,
+                                                              size_t *block) {
     if (kind == TARGET_CELL) {
         *key = given->key * in->size;
+        *block = given->key >> in->block_shift;
         return given->key < in->limit;
     }
     const size_t soon = entity_slot(given[CONTRIBUTIONS_AHEAD].key);
@@ -171,6 +177,7 @@ find_target(const finder *in, const contribution *given, target_kind kind, uint6
         if (!held.chunk) return false;
         found = (slot){held.chunk->id, held.row};
     }
+    *block = (slot_row(&found) >> in->block_shift) + found.chunk;
     *key = kind == TARGET_ROW ? (uintptr_t)in->columns[found.chunk] + slot_row(&found) * in->size
                               : watched_key(found.chunk, slot_row(&found));
     return true;
@@ -184,16 +191,20 @@ static inline __attribute__((always_inline)) void deal(const store *store, const
                                                        bool has_parts) {
     const finder in = {store->entities.slots.items,
                        kind == TARGET_CELL ? self->targets : store->entities.slots.count,
-                       self->columns.items, self->field->size, self->field->schema->sparse};
-    const uint64_t mask = self->parts - 1, shift = self->block_shift;
+                       self->columns.items,
+                       self->field->size,
+                       self->block_shift,
+                       self->field->schema->sparse};
+    const size_t mask = self->parts - 1;
     const size_t width = kind == TARGET_WATCHED_ROW ? 2 : 1;
     contribution *next = log->next[0];
     for (const contribution *given = log->staged; given < end; given++) {
         uint64_t key;
-        if (!find_target(&in, given, kind, &key)) continue;
+        size_t block;
+        if (!find_target(&in, given, kind, &key, &block)) continue;
         if (has_parts) {
-            next = log->next[key >> shift & mask];
-            log->next[key >> shift & mask] = next + width;
+            next = log->next[block & mask];
+            log->next[block & mask] = next + width;
             cpu_prefetch_to_write((uintptr_t)next + BUCKET_BYTES_AHEAD);
         }
         *next = (contribution){key, given->value};

@@ -51,7 +51,7 @@ typedef struct accumulation {
     neap_access how;
     uint64_t runs;
     uint32_t parts;                  /* of the present run */
-    uint32_t block_shift;            /* memory goes to the parts in blocks of 2^block_shift bytes */
+    uint32_t block_shift;            /* targets go to the parts in blocks of 2^block_shift */
     VECTOR(accumulation_log *) logs; /* by thread; NULL until that thread needs one */
     VECTOR(uint8_t *) columns;       /* by chunk id: the field's, or NULL */
     uint64_t columns_version;        /* the store's `rows_version` when those were listed */
