@@ -9,7 +9,10 @@ local accumulating = {}
 
 ---@param value any
 ---@param target string
-function accumulating.refuse_value(value, target) errors.expect(value, "number", "what is accumulated into " .. target) end
+function accumulating.refuse_value(value, target)
+  local what = "what is accumulated into " .. target
+  errors.expect(value, "number", what)
+end
 
 ---@param into neap.Accumulation
 ---@param target string
@@ -26,7 +29,8 @@ end
 ---@param d any
 function accumulating.call(system, target, a, b, c, d)
   local state, into = system.state, system.accumulations[target] or rules.accumulate(system, target)
-  local grid, place, value = into.grid, nil, b
+  local grid, value = into.grid, b
+  local place
   if type(d) ~= "nil" and not (grid and grid.size[3]) or type(c) ~= "nil" and not grid then
     accumulating.refuse_extra(into, target)
   end

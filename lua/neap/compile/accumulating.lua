@@ -43,11 +43,11 @@ function accumulating.METHODS.accumulate(checker, name, ...)
       checker.quote(runtime.refuse_extra, into, target)
     )
   end
-  local place, is_inside = nil, true
+  local place, is_inside
   if into.grid then
     place, is_inside = grids.locate(checker, into.grid, unpack(given, 1, last - 1))
   else
-    place = checker:entity(commands.asked_id(checker, given[1]))
+    place, is_inside = checker:entity(commands.asked_id(checker, given[1])), true
   end
   local function complain(example) return checker.quote(runtime.refuse_value, example, target) end
   local number = checker:expect(given[last] or types.none, types.NUMBER, complain)
