@@ -16,23 +16,33 @@ local function frames(world)
   end
 end
 
+local FRAMES = 2100
+
+local function seconds_a_frame(bench, body)
+  local began = bench.now()
+  body(FRAMES)
+  return (bench.now() - began) / FRAMES
+end
+
+-- Means, since a median would leave out the hashes.
 local function measure(bench, count, label)
-  local plain, world, path = game(bench, count), game(bench, count), os.tmpname()
+  local plain, world, again, path = game(bench, count), game(bench, count), game(bench, count), os.tmpname()
   local function size() return require("lfs").attributes(path, "size") end
-  world:record(path)
+  local unrecorded, recording = seconds_a_frame(bench, frames(plain)), world:record(path)
   local start = size()
-  local recorded, unrecorded = bench.medians(frames(world), frames(plain))
-  bench.ratio(("a recorded frame / a plain one, %s"):format(label), recorded, unrecorded)
-  bench.report(("a frame in the record, %s"):format(label), (size() - start) / world.tick, "bytes")
-  bench.close()
-  local again, began = game(bench, count), bench.now()
-  again:replay(path)
-  bench.ratio(("a replayed frame / a plain one, %s"):format(label), (bench.now() - began) / again.tick, unrecorded)
+  local recorded = seconds_a_frame(bench, frames(world))
+  bench.report(("recording adds to a frame, %s"):format(label), (recorded - unrecorded) * 1e6, "us")
+  bench.report(("a frame in the record, %s"):format(label), (size() - start) / FRAMES, "bytes")
+  recording:stop()
+  again:replay(path, { to = 0 })
+  local replayed = seconds_a_frame(bench, function(n) again:step(n) end)
+  bench.report(("replaying adds to a frame, %s"):format(label), (replayed - unrecorded) * 1e6, "us")
   os.remove(path)
   bench.close()
 end
 
 return function(bench)
+  measure(bench, 100, "100 entities")
   measure(bench, 2e4, "20k")
   measure(bench, 1e6, "1M")
 end

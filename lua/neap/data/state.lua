@@ -143,7 +143,7 @@ end
 function state.open(world, name)
   local self = state.of(world)
   if not (self and self.handle) then refuse(self, name) end
-  if self.recorder then self.recorder:enter(name) end
+  if self.journal then self.journal:enter(name) end
   return self --[[@as neap.State]]
 end
 

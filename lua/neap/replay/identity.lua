@@ -38,29 +38,27 @@ local function is_running(source)
   end
 end
 
----The text of a script's file. If the host is in that file too, it is only the script's own lines, since a host that
----replays is not the one that recorded.
-local function text_of(script)
-  local info = debug.getinfo(script, "S")
-  local path = not errors.is_own(info.source) and info.source:match "^@(.*)"
-  local text = path and read_source(path)
-  if not (text and is_running(info.source)) then return text, path end
+local function own_lines(text, info)
   local lines = {}
   for line in (files.without_bom(text):gsub("\r\n?", "\n") .. "\n"):gmatch "(.-)\n" do
     lines[#lines + 1] = line
   end
-  return table.concat(lines, "\n", math.max(info.linedefined, 1), math.min(info.lastlinedefined, #lines)), path
+  return table.concat(lines, "\n", math.max(info.linedefined, 1), math.min(info.lastlinedefined, #lines))
 end
 
-local function find_scripts(state)
+---A script is known by the text of its file. If the host is in that file too, it is known by its own lines, since a host
+---that replays is not the one that recorded.
+local function find_scripts(state, in_both_forms)
   local scripts, loaded = {}, state.scope and state.scope.script
-  local function add(text, path)
-    if text then scripts[digest(text)] = path:match "[^/]*$" end
-  end
+  local function add(text, path) scripts[digest(text)] = path:match "[^/]*$" end
   if loaded then add(loaded.text, loaded.path) end
   for _, entry in ipairs(declaration_log.of(state).entries) do
-    local script = entry.entries and entry.arguments[1]
-    if script and not (loaded and debug.getinfo(script, "S").source == "@" .. loaded.path) then add(text_of(script)) end
+    local info = entry.entries and debug.getinfo(entry.arguments[1], "S")
+    local path = info and not errors.is_own(info.source) and info.source:match "^@(.*)"
+    local text = path and (loaded and loaded.path == path and loaded.text or read_source(path))
+    local is_hosts = info and text and is_running(info.source)
+    if text and (in_both_forms or is_hosts) then add(own_lines(text, info), path) end
+    if text and (in_both_forms or not is_hosts) then add(text, path) end
   end
   return scripts
 end
@@ -168,7 +166,7 @@ local function first_difference(recorded, own)
 end
 
 local function compare_code(state, header)
-  local scripts, modules, packs = find_scripts(state), find_modules(state), find_packs(state)
+  local scripts, modules, packs = find_scripts(state, true), find_modules(state), find_packs(state)
   for _, module in pairs(state.scope and state.scope.modules or {}) do
     for path, text in pairs(module.texts) do
       if text then scripts[digest(text)] = path end

@@ -8,6 +8,7 @@ local states = require "neap.data.state"
 local World = require "neap.world.class"
 
 ---@class neap.Journal
+---@field enter fun(self: any, method: string) is called as each method of the world begins
 ---@field before_ticks fun(self: any, count: integer): integer gives how many of them may run
 ---@field after_ticks fun(self: any, failure: string?): string? gives an error to raise
 ---@field advance function? takes the place of the world's

@@ -75,7 +75,7 @@ local function survey(self)
     local is_astray = kind == "ticks" and (entry[2] ~= tick or entry[3] == 0) or not tick and kind ~= "state"
     if is_astray or last == "end" then reader:damaged "its entries are out of order" end
     tick, last = kind == "state" and entry[4] or kind == "ticks" and tick + entry[3] or tick, kind
-    if kind == "ticks" or kind == "end" or not replay.last then replay.last = tick end
+    if kind == "ticks" or kind == "end" then replay.last = tick end
     if kind == "ticks" then self.spans = self.spans + 1 end
     if kind == "end" and entry[3] then replay.ending = printable(entry[3]) end
   end
@@ -93,6 +93,7 @@ local function leave(self)
   self.replay.is_over = true
   if self.state.journal == self then self.state.journal = nil end
 end
+Player.leave = leave
 
 local function differ(self, tick, how)
   local where = ("at tick %.0f"):format(tick)
@@ -111,7 +112,7 @@ end
 local APPLY = { writes = writes.apply }
 
 function APPLY.state(state, entry)
-  local world, hooks, options = state.world, state.load_hooks, { max_size = 2 ^ 53 }
+  local world, hooks, options = state.world, state.load_hooks, { max_size = state.options.max_memory or (2 ^ 53) }
   world:restore(entry[2], options)
   if not hooks or world:hash() == entry[3] then return end
   -- What on_load did to the recorded world is in the state already.
@@ -154,6 +155,16 @@ local function finish(self)
   local ending = self.replay.ending
   if not ending then return end
   io.stderr:write(("neap: %s: the record ends at tick %.0f, as %s\n"):format(self.reader.path, self.tick, ending))
+end
+
+---A record is only for the code that it was made with.
+---@param name string
+function Player:enter(name)
+  if methods[name] or self.state.running or self.state.depth > 0 or self.state.paused then return end
+  leave(self)
+  if name == "close" then return end
+  local line = "neap: %s: the replay ends at tick %.0f, as world:%s changes the code\n"
+  io.stderr:write(line:format(self.reader.path, self.tick, name))
 end
 
 -- ---- Ticks ----
@@ -255,8 +266,7 @@ return function(state, path)
   local reader = file.open(path)
   local header = identity.read(reader)
   local self = setmetatable({ state = state, reader = reader, spans = 0, owed = 0 }, Player)
-  self.replay = { first = header.tick, ticks = 0, is_over = false } --[[@as neap.Replay]]
-  self.leave = leave
+  self.replay = { first = header.tick, last = header.tick, ticks = 0, is_over = false }
   local done, problem = pcall(begin, self, header)
   if done then return self.replay end
   leave(self)

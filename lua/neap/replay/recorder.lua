@@ -39,7 +39,7 @@ local C = require("neap.base.native").C
 local Recording = {}
 Recording.__index = Recording
 
-local FRAME_BYTES, ROWS_A_TICK, LONGEST_GAP = 2 ^ 20, 1000, 60
+local FRAME_BYTES, ROWS_A_TICK, ASYNC_GAP = 2 ^ 20, 1000, 60
 
 local function detach(self)
   local state = self.state
@@ -78,23 +78,24 @@ end
 
 -- ---- Changes ----
 
----A hash costs time for each row, and waits for work in the background.
+---A hash takes time for each row, so this keeps its cost for each tick the same in a world of any size.
 local function choose_gap(self)
   local state = self.state
   if self.every then return self.every end
   local rows = tonumber(C.neap_world_stats(state.handle).entities) + 16 * #self.data.tables + self.fixed_rows
-  return math.min(math.floor(rows / ROWS_A_TICK) + 1, LONGEST_GAP)
+  return math.floor(rows / ROWS_A_TICK) + 1
 end
 
 local function count_fixed_rows(state)
-  local rows = next(state.tasks or {}) and math.huge or 0
+  local rows, is_async = 0, next(state.tasks or {})
   for _, schema in pairs(state.schemas) do
     if schema.kind == "grid" then rows = rows + schema.size[1] * schema.size[2] * (schema.size[3] or 1) / 4 end
   end
   for _, declared in pairs(state.declared) do
-    if declared.resend then rows = math.huge end
+    is_async = is_async or declared.resend
   end
-  return rows
+  -- A hash waits for work in the background.
+  return rows + (is_async and ASYNC_GAP * ROWS_A_TICK or 0)
 end
 
 local function add_state(self)

@@ -65,7 +65,7 @@ end
 
 -- Each takes the world, a stall and a source of whole numbers.
 local CHANGES = {
-  function(world, id, n) world:spawn { Stall = { rival = id, name = "n" .. n(9), prices = { n(9) } }, Audits = true } end,
+  function(world, id, n) world:spawn { Stall = { rival = id, name = "n" .. n(9), prices = { 1 } }, Audits = {} } end,
   function(world, id) world:spawn_now("baker", { Stall = world:get(id, "Stall") }) end,
   function(world, id, n)
     world:spawn_many(n(3), "baker", { Guild = { number = n(3) } }, function(e, i)
@@ -351,6 +351,13 @@ describe("a replay", function()
     assert.same({ 3, false }, { world:step(3) })
   end)
 
+  it("ends, and says so, when the code is changed", function()
+    local world = support.world():use(market)
+    local replay = world:replay(short_game(), { to = 2 })
+    support.contains(listening(function() world:reload(market) end), "the replay ends at tick 2, as world:reload")
+    assert.is_true(replay.is_over)
+  end)
+
   it("stops at the first tick that differs", function()
     local unseen = 0
     local function script(world)
@@ -495,8 +502,8 @@ describe("--record and --replay", function()
       assert.same({ 0, "" }, { code, said })
       return out
     end
-    local lines =
-      "step 2\nset Mayor.mood 5\nstep\nnext\nset 1 Stall.cash 9\nstep\ndisable trade\nworld:run('sell', { count = 2 })\nstep\nhash\n"
+    local lines = "step 2\nset Mayor.mood 5\nstep\nnext\nset 1 Stall.cash 9\nstep\n"
+      .. "disable trade\nworld:run('sell', { count = 2 })\nstep\nhash\n"
     local hash = typed(lines, "--record", path):match "(%x+)\n$"
     support.contains(
       typed("step\nworld.res.Mayor.mood\nstep 9\nhash\n", "--replay", path, "--to", "2"),
