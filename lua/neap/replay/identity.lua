@@ -46,8 +46,8 @@ local function own_lines(text, info)
   return table.concat(lines, "\n", math.max(info.linedefined, 1), math.min(info.lastlinedefined, #lines))
 end
 
----A script is known by the text of its file. If the host is in that file too, it is known by its own lines, since a host
----that replays is not the one that recorded.
+---A script is known by the text of its file. If the host is in that file too, it is known by its own lines, since a
+---host that replays is not the one that recorded.
 local function find_scripts(state, in_both_forms)
   local scripts, loaded = {}, state.scope and state.scope.script
   local function add(text, path) scripts[digest(text)] = path:match "[^/]*$" end

@@ -32,6 +32,7 @@ local C = require("neap.base.native").C
 ---@field fixed_rows number what a hash costs besides entities and Lua data
 ---@field next_hash integer a tick
 ---@field is_stale boolean
+---@field stale_count integer
 ---@field is_ticking boolean
 ---@field calling string? the method that is being recorded
 ---@field has_stored boolean? that has given a table to an object field
@@ -39,7 +40,7 @@ local C = require("neap.base.native").C
 local Recording = {}
 Recording.__index = Recording
 
-local FRAME_BYTES, ROWS_A_TICK, ASYNC_GAP = 2 ^ 20, 1000, 60
+local FRAME_BYTES, ROWS_A_TICK, ASYNC_GAP, MANY_STATES = 2 ^ 20, 1000, 60, 100
 
 local function detach(self)
   local state = self.state
@@ -128,10 +129,20 @@ local function add_unseen(self)
   self.is_stale = self.data.has_objects or not add(self, { "variables", transfer.extract(self.state, false).bytes })
 end
 
+local function warn_if_bulky(self)
+  self.stale_count = self.stale_count + 1
+  if self.stale_count ~= MANY_STATES then return end
+  local line = "neap: %s: the record has needed the whole state %d times, which is slow and large; between ticks, give "
+    .. "the world only plain values, and don't restore it or change its objects in place\n"
+  io.stderr:write(line:format(self.path, MANY_STATES))
+end
+
 local function catch_up(self)
   self.is_stale = self.is_stale or self.tick ~= states.tick(self.state)
   add_unseen(self)
-  if self.is_stale then add_state(self) end
+  if not self.is_stale then return end
+  add_state(self)
+  warn_if_bulky(self)
 end
 
 ---Called by a view, before it writes.
@@ -295,6 +306,7 @@ end
 ---@return neap.Recording
 return function(state, path, every)
   local self = setmetatable({ state = state, path = path, every = every, entries = {}, size = 0 }, Recording)
+  self.stale_count = 0
   self.data, self.fixed_rows, self.is_ticking = follow_lua_data(state), count_fixed_rows(state), false
   local done, problem = pcall(function()
     -- A world that can't be saved leaves the file as it was.

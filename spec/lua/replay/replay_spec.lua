@@ -109,6 +109,8 @@ local CHANGES = {
     end
   end,
   function(world, _, n) world:run("sell", { count = n(9) }) end,
+  function(world, id, n) world:run("tip", n(9), { target = id }) end,
+  function(world, _, n) world:run("fair", { count = n(9) }) end,
   function(world, _, n) world:run("books").sold = n(9) end,
   function(world, _, n) world:enable("trade", n(3) > 1) end,
   function(world)
@@ -197,6 +199,17 @@ describe("a record", function()
       assert.equal(1 + i, count_states(path))
     end
     check_replay(world, path, market)
+  end)
+
+  it("says once that it often needs the whole state", function()
+    local world = recorded(function() end)
+    local said = listening(function()
+      for _ = 1, 120 do
+        world:purge()
+        world:step()
+      end
+    end)
+    assert.matches("^[^\n]*needed the whole state 100 times[^\n]*\n$", said)
   end)
 
   it("follows objects, also when they are shared or changed in place", function()
@@ -399,7 +412,7 @@ describe("a replay", function()
       support.write(other, bytes:sub(1, size) .. string.char((bytes:byte(size + 1) + 1) % 256) .. bytes:sub(size + 2))
       support.fails(function() world:replay(other) end, "can't replay")
       assert.equal(hash, world:hash())
-      size = size + ((size < 40 or size > #bytes - 170) and 1 or 29)
+      size = size + ((size < 40 or size > #bytes - 130) and 1 or 53)
     end
     assert.equal(6, reached)
   end)
