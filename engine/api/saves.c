@@ -1,8 +1,8 @@
 /* neap.h: saves and snapshots. */
 #include "api/api.h"
 
+#include "persist/delta.h"
 #include "persist/file.h"
-#include "persist/snapshot.h"
 
 neap_status neap_world_save(neap_world *world, const char *path) {
     if (!api_is_idle(world) || !api_given(world, path, "path")) return NEAP_INVALID;
@@ -28,7 +28,7 @@ void neap_snapshot_free(neap_snapshot *snapshot) {
 neap_status neap_world_snapshot(neap_world *world, neap_snapshot **snapshot) {
     if (!api_is_idle(world) || !api_given(world, snapshot, "snapshot")) return NEAP_INVALID;
     neap_snapshot *into = *snapshot ? *snapshot : snapshot_new(world_store(world));
-    const bool taken = into && snapshot_take(world, into);
+    const bool taken = into && snapshot_take(world, into, false);
     if (taken)
         *snapshot = into;
     else if (!*snapshot)
@@ -53,14 +53,37 @@ neap_status neap_snapshot_bytes(neap_snapshot *snapshot, const void **data, size
     return NEAP_OK;
 }
 
-neap_status neap_world_restore_bytes(neap_world *world, const void *data, size_t size,
-                                     size_t max_size) {
+typedef bool string_reader(neap_world *world, const void *data, size_t size, size_t most,
+                           neap_snapshot *into);
+
+static neap_status load_string(neap_world *world, string_reader *read, const void *data,
+                               size_t size, size_t most) {
     if (!api_is_idle(world) || !api_given(world, data, "data")) return NEAP_INVALID;
     neap_snapshot *made = snapshot_new(world_store(world));
     const bool loaded =
-        made && snapshot_unpack(world, data, size, max_size, made) && snapshot_restore(world, made);
+        made && read(world, data, size, most, made) && snapshot_restore(world, made);
     snapshot_free(made);
     return finish_load(world, loaded);
+}
+
+neap_status neap_world_restore_bytes(neap_world *world, const void *data, size_t size,
+                                     size_t max_size) {
+    return load_string(world, snapshot_unpack, data, size, max_size);
+}
+
+neap_status neap_world_delta(neap_world *world, neap_snapshot *since, const void **data,
+                             size_t *size) {
+    if (!api_is_idle(world) || !api_given(world, since, "since") ||
+        !api_given(world, data, "data") || !api_given(world, size, "size"))
+        return NEAP_INVALID;
+    if (!delta_write(world, since)) return api_status(world, false);
+    *data = since->packed.items;
+    *size = since->packed.count;
+    return NEAP_OK;
+}
+
+neap_status neap_world_apply(neap_world *world, const void *data, size_t size, size_t max_size) {
+    return load_string(world, delta_read, data, size, max_size);
 }
 
 neap_status neap_world_purge(neap_world *world) {

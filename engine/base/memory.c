@@ -28,8 +28,20 @@ size_t memory_used(const memory *memory) {
     return atomic_load_explicit(&memory->used, memory_order_relaxed);
 }
 
+static HANDLER_LOCAL struct {
+    const memory *memory;
+    size_t most;
+} cap;
+
+void memory_cap(const memory *memory, size_t most) {
+    cap.memory = memory;
+    cap.most = most;
+}
+
 bool memory_allows(const memory *memory, size_t size) {
-    return size <= memory->limit && memory_used(memory) <= memory->limit - size;
+    const size_t limit =
+        cap.memory == memory && cap.most < memory->limit ? cap.most : memory->limit;
+    return size <= limit && memory_used(memory) <= limit - size;
 }
 
 void *memory_resize(memory *memory, void *block, size_t size) {

@@ -21,6 +21,10 @@ void memory_init(memory *memory, neap_allocator allocator, size_t limit);
 bool memory_allows(const memory *memory, size_t size);
 size_t memory_used(const memory *memory);
 
+/* Until the next call, this thread's allocations from `memory` fail once it has `most` bytes in
+ * use. NULL ends that. */
+void memory_cap(const memory *memory, size_t most);
+
 /* Zeroed. */
 void *memory_alloc(memory *memory, size_t size);
 

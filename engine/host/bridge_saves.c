@@ -57,7 +57,9 @@ bool neap_bridge_unpack(neap_bridge *bridge, const char *data, size_t size, size
 
 const uint8_t *neap_bridge_first_section(const neap_snapshot *snapshot, size_t *size) {
     const section_header *first = (const section_header *)snapshot->body.items;
-    *size = snapshot->body.count ? sizeof *first + first->size : 0;
+    const size_t left = snapshot->body.count;
+    *size =
+        left >= sizeof *first && section_is_in_shape(first, left) ? sizeof *first + first->size : 0;
     return snapshot->body.items;
 }
 

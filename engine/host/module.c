@@ -2,6 +2,7 @@
 #include "host/module.h"
 #include "host/bridge_loops.h"
 #include "host/vm.h"
+#include "persist/delta.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -90,6 +91,34 @@ static int restore(lua_State *lua) {
     neap_snapshot *const *held = array_argument(lua);
     lua_vm *vm = begin_call(lua);
     return end_call(lua, vm, neap_world_restore(vm->bridge.world, *held));
+}
+
+/* Takes such an array. The string is the third result. */
+static int delta(lua_State *lua) {
+    neap_snapshot *const *held = array_argument(lua);
+    lua_vm *vm = begin_call(lua);
+    const void *data;
+    size_t size;
+    const int results = end_call(lua, vm, neap_world_delta(vm->bridge.world, *held, &data, &size));
+    if (results) return results;
+    lua_pushnil(lua);
+    lua_pushnil(lua);
+    lua_pushlstring(lua, data, size);
+    return 3;
+}
+
+/* Takes such an array, a delta and its limit. The caller frees the new snapshot, even after a
+ * failure. */
+static int read_delta(lua_State *lua) {
+    neap_snapshot **held = array_argument(lua);
+    size_t size;
+    const char *data = luaL_checklstring(lua, ARGUMENT_AT + 1, &size);
+    const size_t most = (size_t)luaL_checknumber(lua, ARGUMENT_AT + 2);
+    lua_vm *vm = begin_call(lua);
+    store *store = world_store(vm->bridge.world);
+    *held = snapshot_new(store);
+    const bool done = *held && delta_read(vm->bridge.world, data, size, most, *held);
+    return end_call(lua, vm, done ? NEAP_OK : store->error.status);
 }
 
 static int purge(lua_State *lua) {
@@ -194,6 +223,8 @@ __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
                                          {"snapshot", snapshot},
                                          {"load", load_save},
                                          {"restore", restore},
+                                         {"delta", delta},
+                                         {"read_delta", read_delta},
                                          {"purge", purge},
                                          {"dismiss", dismiss},
                                          {NULL, NULL}};

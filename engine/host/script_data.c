@@ -20,6 +20,17 @@ static bool call(neap_world *world, int arguments, int results) {
     return false;
 }
 
+/* Calls with three arguments, and appends the string that comes back. */
+static bool call_for_bytes(neap_world *world, memory *memory, bytes *out) {
+    lua_State *lua = vm_main(world)->lua;
+    if (!call(world, 3, 1)) return false;
+    size_t size;
+    const char *text = lua_tolstring(lua, -1, &size);
+    const bool added = !size || bytes_append(memory, out, text, size);
+    lua_pop(lua, 1);
+    return added || FAIL_MEMORY(&world_store(world)->error);
+}
+
 static bool write_data(neap_world *world, const object_uses *uses, bool hashing, memory *memory,
                        bytes *out) {
     _Static_assert(sizeof(object_use) == sizeof(neap_object_use), "Lua reads them as those");
@@ -27,12 +38,16 @@ static bool write_data(neap_world *world, const object_uses *uses, bool hashing,
     lua_pushlightuserdata(lua, uses->items);
     lua_pushnumber(lua, (double)uses->count);
     lua_pushboolean(lua, hashing);
-    if (!call(world, 3, 1)) return false;
-    size_t size;
-    const char *text = lua_tolstring(lua, -1, &size);
-    const bool added = !size || bytes_append(memory, out, text, size);
-    lua_pop(lua, 1);
-    return added || FAIL_MEMORY(&world_store(world)->error);
+    return call_for_bytes(world, memory, out);
+}
+
+static bool share_data(neap_world *world, const object_uses *uses, size_t count, memory *memory,
+                       bytes *out) {
+    lua_State *lua = begin(world, "share");
+    lua_pushlightuserdata(lua, uses->items);
+    lua_pushnumber(lua, (double)count);
+    lua_pushboolean(lua, count < uses->count);
+    return call_for_bytes(world, memory, out);
 }
 
 /* Lua holds on to the handles, a string, until the load has ended. */
@@ -42,7 +57,10 @@ static bool read_data(neap_world *world, const saved_script *saved, loaded_objec
     lua_pushnumber(lua, (double)saved->size);
     lua_pushnumber(lua, (double)(int64_t)saved->seed);
     lua_pushnumber(lua, (double)saved->most_objects);
-    if (!call(world, 4, 1)) return false;
+    lua_pushboolean(lua, saved->is_checked);
+    if (!call(world, 5, 2)) return false;
+    objects->needs_check = lua_toboolean(lua, -1);
+    lua_pop(lua, 1);
     objects->handles = (const uint32_t *)lua_tolstring(lua, -1, &objects->count);
     objects->count /= sizeof(uint32_t);
     lua_pop(lua, 1);
@@ -70,4 +88,5 @@ static void settle(neap_world *world) {
     if (!call(world, 0, 0)) failure_halt(&world->failures, &world_store(world)->error);
 }
 
-const script_hooks vm_script_hooks = {write_data, read_data, place_data, can_save, settle};
+const script_hooks vm_script_hooks = {write_data, read_data, place_data,
+                                      can_save,   settle,    share_data};

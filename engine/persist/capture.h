@@ -14,7 +14,7 @@ bool capture_whole(neap_world *world, memory *memory, bytes *body);
 /* Parts of capture_world: the state of systems and observers, with their waiting commands; and the
  * pending state of async work. */
 void capture_systems(writer *writer);
-void capture_timers(writer *writer);
+void capture_timers(writer *writer, const schema_list *in_order);
 void capture_async(writer *writer);
 
 /* How far the members of one sparse component have been written. */

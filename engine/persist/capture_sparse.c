@@ -1,5 +1,6 @@
 /* capture.h: sparse components. The members among a chunk's rows follow its section, in row order.
  */
+#include "base/hash.h"
 #include "persist/capture.h"
 #include "storage/value.h"
 #include <stdlib.h>
@@ -41,7 +42,7 @@ static void put_values(writer *writer, const schema *schema, const place *places
                        size = schema->sparse->strides[column];
         FOR_SIZE(size, gather, places, count, column, values);
         if (i < 0)
-            writer_bytes(writer, values, (size_t)size * count);
+            writer_stamps(writer, schema, (const uint32_t *)values, count);
         else
             writer_column(writer, &schema->fields[i], values, size, count);
     }
@@ -60,7 +61,10 @@ static void put_members(writer *writer, const schema *schema, const span *first,
         }
     writer_begin(writer, "SPRS");
     writer_number(writer, count);
+    if (!schema->transient) writer_state(writer, SUBJECT_ENTITIES, true);
+    const size_t start = writer->body->count;
     writer_bytes(writer, rows, sizeof *rows * count);
+    writer_mark(writer, start, hash_text(schema->name));
     writer_schema(writer, schema);
     put_values(writer, schema, places, count);
     writer_end(writer);

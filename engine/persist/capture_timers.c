@@ -1,4 +1,5 @@
 /* capture.h: the delayed events, and those that `on` systems have yet to handle. */
+#include "base/hash.h"
 #include "persist/capture.h"
 
 static void put_heap(writer *writer, const timer_heap *heap) {
@@ -10,6 +11,9 @@ static void put_heap(writer *writer, const timer_heap *heap) {
     writer_schema(writer, event);
     writer_name(writer, heap->owner ? heap->owner : "");
     writer_number(writer, count);
+    /* An inbox is only where its system is declared. */
+    if (!heap->owner) writer_state(writer, SUBJECT_EVENTS, true);
+    const size_t start = writer->body->count;
     uint8_t *record = records;
     for (const listed_timer *next = heap->first_listed; next; next = next->next) {
         const saved_timer saved = {next->timer.at, next->rank};
@@ -17,18 +21,19 @@ static void put_heap(writer *writer, const timer_heap *heap) {
         memcpy(record, timer_heap_record(heap, next->timer.slot), event->size);
         record += event->size;
     }
+    writer_mark(writer, start, hash_text(event->name));
     writer_records(writer, event, records, count);
     writer_end(writer);
     memory_free(writer->memory, records);
 }
 
-void capture_timers(writer *writer) {
+void capture_timers(writer *writer, const schema_list *in_order) {
     structure *structure = &writer->world->structure;
     if (writer->failed || !structure->time.is_used) return;
     timer_list list = {0};
     if (!timers_list(structure, writer->memory, writer->whole, &list))
         writer->failed = !FAIL_MEMORY(&structure->store.error);
-    VECTOR_EACH (schema, &structure->store.schemas) {
+    VECTOR_EACH (schema, in_order) {
         const event_queue *queue = (*schema)->queue;
         if (queue && queue->waiting.first_listed) put_heap(writer, &queue->waiting);
     }

@@ -9,7 +9,12 @@
 #include <string.h>
 
 enum {
-    LOSS_NOTE_BYTES = 2 * NAME_LIMIT + 100
+    LOSS_NOTE_BYTES = 2 * NAME_LIMIT + 100,
+    /* For a body that came as a string: see docs/limits.md. */
+    STRANGER_LIMIT = 1024,
+    SCRIPT_SHARE = 8,
+    BODY_FACTOR = 4,
+    GROWTH_FACTOR = 8
 };
 
 #define LATEST_TICK (1ULL << 53)
@@ -60,8 +65,10 @@ static void read_script_data(loader *loader) {
 static void check_script_data(loader *loader) {
     neap_world *world = loader->world;
     const saved_script saved = {loader->script_data, loader->script_size, loader->seed,
-                                loader->source.size / sizeof(uint32_t)};
-    if (loader->source.whole || loader->failed) return;
+                                loader->source.size / sizeof(uint32_t),
+                                loader->source.trusted || loader->source.is_checked};
+    if (loader->source.whole || !loader_allows(loader, saved.size, SCRIPT_SHARE, "variables"))
+        return;
     if (world->script.hooks)
         loader_check(loader, world->script.hooks->read(world, &saved, &loader->objects));
     else if (loader->script_size)
@@ -266,18 +273,64 @@ static void release(loader *loader) {
     arena_free(&loader->arena);
 }
 
+/* A name that has been carried keeps its schema for as long as the world lives. */
+static void check_strangers(loader *loader, size_t schemas_before) {
+    store *store = loader->store;
+    if (!loader->source.max_size || store->schemas.count == schemas_before) return;
+    size_t count = 0;
+    VECTOR_EACH (schema, &store->schemas) count += (*schema)->carried || (*schema)->undeclared;
+    if (count > STRANGER_LIMIT && !loader->failed)
+        loader_check(loader, FAIL_LIMIT(&store->error,
+                                        "with it this world would have carried over %d names that "
+                                        "nothing declares; declare them, or use a new world",
+                                        STRANGER_LIMIT));
+}
+
+/* The most that the world may hold while it makes room for a body that came as a string. */
+static size_t memory_allowed(const loader *loader, size_t used) {
+    const size_t once = loader->source.max_size + BODY_FACTOR * loader->source.size;
+    const size_t ever = GROWTH_FACTOR * loader->source.max_size;
+    const size_t grown = loader->world->loading.foreign_growth;
+    const size_t own = used > grown ? used - grown : 0;
+    return used + once < own + ever ? used + once : own + ever;
+}
+
+/* Reads and checks every section, and makes room. */
+static void prepare(loader *loader) {
+    store *store = loader->store;
+    const size_t schemas = store->schemas.count;
+    const size_t most = memory_allowed(loader, memory_used(&store->memory));
+    const bool is_capped = loader->source.max_size && most < store->memory.limit;
+    if (is_capped) memory_cap(&store->memory, most);
+    check_sections(loader);
+    for (const struct step *step = STEPS; step->tag && !loader->failed; step++)
+        take_step(loader, step);
+    check_strangers(loader, schemas);
+    if (!loader->failed) prepare_lists(loader);
+    if (!loader->failed) reserve_report(loader);
+    memory_cap(NULL, 0);
+    if (is_capped && loader->failed && store->error.status == NEAP_NO_MEMORY)
+        error_set(&store->error, NEAP_NO_MEMORY,
+                  "it needs more memory than a string may make this world take; if you trust it, "
+                  "raise max_size");
+}
+
+static void note_growth(neap_world *world, size_t before) {
+    const size_t used = memory_used(&world_store(world)->memory);
+    size_t *growth = &world->loading.foreign_growth;
+    *growth = *growth + used > before ? *growth + used - before : 0;
+    if (*growth > used) *growth = used;
+}
+
 bool load_body(neap_world *world, load_source source) {
     store *store = world_store(world);
     loader loader = {.world = world, .store = store, .source = source};
     loader.is_first = !world->time.tick;
     loader.arena.memory = &store->memory;
     const rewind_point before = rewind_mark(&world->structure);
-    check_sections(&loader);
-    for (const struct step *step = STEPS; step->tag && !loader.failed; step++)
-        take_step(&loader, step);
-    if (!loader.failed) prepare_lists(&loader);
-    if (!loader.failed) reserve_report(&loader);
-    const bool ready = !loader.failed;
+    const size_t used = memory_used(&store->memory);
+    prepare(&loader);
+    const bool ready = !loader.failed && !loader.objects.needs_check;
     if (ready)
         place_all(&loader);
     else
@@ -285,11 +338,11 @@ bool load_body(neap_world *world, load_source source) {
     release(&loader);
     if (!ready) rewind_to(&world->structure, before);
     tables_reclaim(store);
-    if (!ready) {
-        structure_trim(&world->structure);
-        return false;
-    }
+    if (!ready) structure_trim(&world->structure);
     world_collect_strings(world);
+    if (source.max_size) note_growth(world, used);
+    source.is_checked = true;
+    if (!ready) return !loader.failed && load_body(world, source);
     if (failure_take(&world->failures, &world_store(world)->error)) return true;
     store->error.status = NEAP_FAILED;
     return false;

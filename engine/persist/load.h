@@ -27,6 +27,8 @@ typedef struct load_source {
     bool purges;  /* what nothing declares is dropped, and not carried */
     bool retries; /* systems are enabled as now declared, unless switched at run time */
     const load_listener *listener; /* or NULL */
+    size_t max_size; /* if it came as a string: this also bounds what it may make the world hold */
+    bool is_checked; /* a load has found it sound, but for the script's data */
 } load_source;
 
 /* Whether a header is well formed and its section fits. `left` is the size of the body from the

@@ -30,6 +30,7 @@ void read_events(loader *loader) {
     saved_schema *saved = take_schema_once(loader, KIND_EVENT);
     if (!saved) return;
     saved->count = take_up_to(loader, UINT32_MAX);
+    loader_allows(loader, saved->count, WORD * WORD, "events");
     saved->fresh = take_up_to(loader, saved->count);
     saved->resolved = take_up_to(loader, saved->count);
     saved->columns = take_columns(loader, saved, saved->count);

@@ -21,6 +21,15 @@ bool loader_has_room(loader *loader, bool fine) {
     return loader_check(loader, fine || loader->failed || FAIL_MEMORY(&loader->store->error));
 }
 
+bool loader_allows(loader *loader, uint64_t count, size_t size, const char *things) {
+    const size_t most = loader->source.max_size;
+    return loader_check(loader,
+                        loader->failed || !most || count <= most / size ||
+                            FAIL_LIMIT(&loader->store->error,
+                                       "its %s are over the limit; if you trust it, raise max_size",
+                                       things));
+}
+
 void *loader_alloc(loader *loader, size_t count, size_t size) {
     void *block = loader->failed ? NULL : arena_alloc(&loader->arena, count * size);
     loader_has_room(loader, block != NULL);

@@ -205,6 +205,10 @@ bool loader_expect(loader *loader, bool fine, const char *flaw);
 bool loader_has_room(loader *loader, bool fine);
 bool loader_check(loader *loader, bool fine);
 
+/* Likewise, if the body came as a string and `count` things of `size` bytes are over its max_size.
+ */
+bool loader_allows(loader *loader, uint64_t count, size_t size, const char *things);
+
 /* Zeroed, and kept until the load ends. */
 void *loader_alloc(loader *loader, size_t count, size_t size);
 

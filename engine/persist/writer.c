@@ -1,5 +1,6 @@
 #include "persist/writer.h"
 
+#include "base/hash.h"
 #include "storage/list_fields.h"
 
 enum {
@@ -97,12 +98,49 @@ void writer_begin(writer *writer, const char *tag) {
 
 void writer_end(writer *writer) {
     bytes *body = writer->body;
+    writer->subject = SUBJECT_NONE;
     if (writer->failed) return;
     section_header *header = (section_header *)(body->items + writer->section);
     header->size = body->count - writer->section - sizeof *header;
     if (!writer->drain || body->count < DRAIN_BYTES) return;
     writer->failed = !writer->drain(writer->user, body);
     body->count = 0;
+}
+
+stretch *writer_mark(writer *writer, size_t start, uint64_t name) {
+    outline *outline = writer->outline;
+    if (!outline || !writer->subject || writer->failed || start == writer->body->count) return NULL;
+    const stretch made = {.offset = start,
+                          .size = writer->body->count - start,
+                          .name = name,
+                          .key = neap_mix(name) + writer->place,
+                          .subject = (uint8_t)writer->subject,
+                          .shifts = writer->shifts,
+                          .is_source = true,
+                          .is_target = true};
+    if (!VECTOR_PUSH(writer->memory, &outline->stretches, made)) return check(writer, NULL);
+    return &outline->stretches.items[outline->stretches.count - 1];
+}
+
+void writer_fact(writer *writer, subject subject, uint64_t fact) {
+    if (writer->outline)
+        writer->outline->facts[subject] = neap_mix(writer->outline->facts[subject] + 1) ^ fact;
+}
+
+/* A stamp is only ever compared with what watches have seen: see changes.h. */
+void writer_stamps(writer *writer, const schema *schema, const uint32_t *stamps, size_t count) {
+    if (!writer->levels_stamps) {
+        writer_bytes(writer, stamps, sizeof *stamps * count);
+        return;
+    }
+    uint32_t *room = add_room(writer, sizeof *stamps * count);
+    if (!room) return;
+    for (size_t i = 0; i < count; i++) room[i] = 1;
+    VECTOR_EACH (watch, &schema->watches) {
+        const uint32_t least = (*watch)->seen + 1;
+        for (size_t i = 0; i < count; i++)
+            room[i] = stamps[i] >= least && room[i] < least ? least : room[i];
+    }
 }
 
 /* Handles depend on timing, so a string is numbered by when it is first met. */
@@ -142,28 +180,56 @@ static void number_lists(writer *writer, const field *field, neap_list *values, 
     }
 }
 
-/* There are several sections, so that a file is written without holding all of them. */
-void writer_lists(writer *writer) {
-    size_t next = 0;
-    do {
-        writer_begin(writer, "LIST");
-        const size_t counter = writer_counter(writer);
-        for (size_t size = 0; next < writer->lists.count && size < DRAIN_BYTES; next++) {
-            const list *list = writer->lists.items[next];
-            const field element = {.type = list->type, .count = 1, .size = list->size};
-            writer_count(writer, counter);
-            writer_number(writer, (uint64_t)list->type << 32 | list->count);
-            writer_column(writer, &element, list->items, list->size, list->count);
-            size += WORD + (size_t)list->count * list->size;
-        }
-        writer_end(writer);
-    } while (next < writer->lists.count);
+static bool is_numbered(const field *field) {
+    return field->type == NEAP_STRING || field->type == NEAP_OBJECT || field->element;
 }
 
-void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
-                   size_t count) {
-    if (stride == field->size && field->type != NEAP_STRING && field->type != NEAP_OBJECT &&
-        !field->element) {
+static void number_column(writer *writer, late_column column) {
+    const field *field = column.field;
+    uint32_t *values = (uint32_t *)(writer->body->items + column.offset);
+    if (field->element) number_lists(writer, field, values, column.count);
+    if (field->type == NEAP_STRING) number_strings(writer, values, column.count * field->count);
+    if (field->type == NEAP_OBJECT && !writer->whole && writer->world->script.hooks)
+        number_objects(writer, values, column.count * field->count);
+}
+
+void writer_number_late(writer *writer) {
+    VECTOR_EACH (column, &writer->late)
+        if (!writer->failed) number_column(writer, *column);
+    VECTOR_FREE(writer->memory, &writer->late);
+}
+
+static void put_list(writer *writer, const list *list) {
+    const field element = {.type = list->type, .count = 1, .size = list->size};
+    writer_number(writer, (uint64_t)list->type << 32 | list->count);
+    const size_t start = writer->body->count;
+    writer_bytes(writer, list->items, (size_t)list->count * list->size);
+    if (writer->failed) return;
+    number_column(writer, (late_column){start, list->count, &element});
+    values_canonicalise(list->type, writer->body->items + start, list->count);
+}
+
+/* There are several sections, so that a file is written without holding all of them. */
+void writer_lists(writer *writer) {
+    const subject subject = writer->subject;
+    uint64_t sections = 0;
+    do {
+        writer_begin(writer, "LIST");
+        const size_t counter = writer_counter(writer), start = writer->body->count;
+        while (!writer->failed && writer->lists_written < writer->lists.count &&
+               writer->body->count - start < DRAIN_BYTES) {
+            writer_count(writer, counter);
+            put_list(writer, writer->lists.items[writer->lists_written++]);
+        }
+        writer_state(writer, subject, true);
+        writer_mark(writer, start, hash_text("LIST") + sections++);
+        writer_end(writer);
+    } while (!writer->failed && writer->lists_written < writer->lists.count);
+}
+
+static void copy_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
+                        size_t count) {
+    if (stride == field->size && !is_numbered(field)) {
         writer_bytes(writer, from, stride * count);
         return;
     }
@@ -174,11 +240,31 @@ void writer_column(writer *writer, const field *field, const uint8_t *from, size
     else
         for (size_t i = 0; i < count; i++)
             value_copy(room + i * field->size, from + i * stride, field->size);
-    if (field->element) number_lists(writer, field, (neap_list *)room, count);
-    if (field->type == NEAP_STRING)
-        number_strings(writer, (neap_string *)room, count * field->count);
-    if (field->type == NEAP_OBJECT && !writer->whole && writer->world->script.hooks)
-        number_objects(writer, (uint32_t *)room, count * field->count);
+}
+
+/* Which objects have numbers depends on those that can't be saved, so their columns are no source.
+ */
+static void mark_column(writer *writer, const field *field, size_t start) {
+    stretch *made = writer_mark(writer, start,
+                                neap_mix(hash_text(field->schema->name)) + hash_text(field->name));
+    if (!made) return;
+    made->type = (uint8_t)field->type;
+    made->is_source = field->type != NEAP_OBJECT;
+    made->numbered = (uint32_t)(field->type == NEAP_STRING ? writer->strings.count
+                                : field->element           ? writer->lists.count
+                                                           : writer->objects.count);
+}
+
+void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
+                   size_t count) {
+    const late_column column = {writer->body->count, count, field};
+    copy_column(writer, field, from, stride, count);
+    if (writer->outline && writer->subject) mark_column(writer, field, column.offset);
+    if (writer->failed || !is_numbered(field)) return;
+    if (!writer->outline || writer->subject)
+        number_column(writer, column);
+    else if (!VECTOR_PUSH(writer->memory, &writer->late, column))
+        check(writer, NULL);
 }
 
 void writer_records(writer *writer, const schema *schema, const uint8_t *records, size_t count) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "persist/format.h"
+#include "persist/outline.h"
 #include "tick/world.h"
 
 enum {
@@ -16,6 +17,12 @@ typedef struct deferred_copy {
     size_t size;
 } deferred_copy;
 
+/* A column that still has handles in place of numbers. */
+typedef struct late_column {
+    size_t offset, count;
+    const field *field;
+} late_column;
+
 /* The caller sets the members down to `whole`, and zeroes the rest. */
 typedef struct writer {
     neap_world *world;
@@ -25,7 +32,9 @@ typedef struct writer {
      * emptied. Returns false with the store's error set. */
     bool (*drain)(void *user, const bytes *body);
     void *user;
-    bool whole; /* keeps transient data and object handles, see capture_whole */
+    outline *outline;   /* optional, but not with `drain`; it must be empty */
+    bool whole;         /* keeps transient data and object handles, see capture_whole */
+    bool levels_stamps; /* each is lowered as far as no watch can tell, so that they pack well */
 
     bool failed;
     bool defers; /* between writer_defer_copies and writer_finish_copies */
@@ -36,6 +45,11 @@ typedef struct writer {
     VECTOR(neap_string) strings;       /* in the order first written */
     VECTOR(const struct list *) lists; /* in the order written */
     object_uses objects;               /* in the order written */
+    size_t lists_written;
+    subject subject; /* of what is being written, if it is state */
+    bool shifts;
+    uint64_t place; /* tells a section's columns from others of the same fields */
+    VECTOR(late_column) late;
 } writer;
 
 static inline bool writer_keeps(const writer *writer, const field *field) {
@@ -49,6 +63,26 @@ static inline bool writer_keeps_events(const writer *writer, const event_queue *
 /* Open and close a section. */
 void writer_begin(writer *writer, const char *tag);
 void writer_end(writer *writer);
+
+/* Until the section ends, or the next such call, each column is of this part of the state: see
+ * outline.h. State must be written in an order that doesn't depend on the order of declarations. */
+static inline void writer_state(writer *writer, subject subject, bool shifts) {
+    writer->subject = subject;
+    writer->shifts = shifts;
+}
+
+/* If that is state, marks all from `start` to the body's end as one stretch, and returns it. */
+stretch *writer_mark(writer *writer, size_t start, uint64_t name);
+
+/* Adds a number to what is compared of the state. */
+void writer_fact(writer *writer, subject subject, uint64_t fact);
+
+/* With an outline, the strings, lists and objects of columns that are not state get their numbers
+ * only now, so that they move none of the state's. */
+void writer_number_late(writer *writer);
+
+/* Writes a watched component's stamps. */
+void writer_stamps(writer *writer, const schema *schema, const uint32_t *stamps, size_t count);
 
 /* Between these two calls, long copies may be put off, and the second then makes them all in
  * parallel. Whatever is written meanwhile must stay where it is until then. */
@@ -73,7 +107,7 @@ void writer_count(writer *writer, size_t counter);
 void writer_column(writer *writer, const field *field, const uint8_t *from, size_t stride,
                    size_t count);
 
-/* Writes the lists that the columns so far have numbered. */
+/* Writes the lists that columns have numbered since the last call. */
 void writer_lists(writer *writer);
 
 /* Writes records as a column for each field that is kept. */

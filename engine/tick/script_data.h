@@ -26,12 +26,14 @@ typedef struct saved_script {
     size_t size;
     uint64_t seed;
     size_t most_objects; /* that the rest of the save has room for */
+    bool is_checked;     /* the rest of the save is known to be sound */
 } saved_script;
 
 /* What a load gives each of a save's keys: a handle, or 0 if the value could not be saved. */
 typedef struct loaded_objects {
     const uint32_t *handles;
     size_t count;
+    bool needs_check; /* reading them would run a module, so they must be read again once checked */
 } loaded_objects;
 
 /* Those that return false have set the store's error. */
@@ -50,6 +52,10 @@ typedef struct script_hooks {
     /* Gives entities their own copies of templates. Called once commands have been applied, if the
      * world `has_templates`. */
     void (*settle)(neap_world *world);
+    /* Called after `write`. Appends the same without what another process in this state may lack,
+     * and with only the first `count` uses; or nothing, if that would make no difference. */
+    bool (*share)(neap_world *world, const object_uses *uses, size_t count, memory *memory,
+                  bytes *out);
 } script_hooks;
 
 typedef struct script_data {

@@ -58,7 +58,8 @@ typedef struct load_hook {
 /* What a world keeps for loading saves. */
 typedef struct load_state {
     VECTOR(load_hook) hooks;
-    bytes report; /* of the last load */
+    bytes report;          /* of the last load */
+    size_t foreign_growth; /* bytes that loads from strings have added: see persist/load.c */
 } load_state;
 
 struct neap_world {

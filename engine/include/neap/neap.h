@@ -523,6 +523,14 @@ neap_status neap_snapshot_bytes(neap_snapshot *snapshot, const void **data, size
 neap_status neap_world_restore_bytes(neap_world *world, const void *data, size_t size,
                                      size_t max_size);
 
+/* What has changed since a snapshot. The bytes last until the next call with that snapshot. */
+neap_status neap_world_delta(neap_world *world, neap_snapshot *since, const void **data,
+                             size_t *size);
+
+/* As neap_world_restore_bytes, for the state that a delta leads to. It fails with NEAP_INVALID if
+ * the world is not in the state of the delta's snapshot. */
+neap_status neap_world_apply(neap_world *world, const void *data, size_t size, size_t max_size);
+
 typedef void neap_load_hook(neap_world *world, void *user);
 
 /* Has a function called after each load or restore that succeeds. */

@@ -223,7 +223,7 @@ wrap("start", function(self, call, world)
   return call_busy(self, call, world)
 end)
 
-for _, method in ipairs { "load", "restore" } do
+for _, method in ipairs { "load", "restore", "apply" } do
   wrap(method, function(self, call, world, ...)
     local report = call_busy(self, call, world, ...)
     self.begun = true

@@ -18,7 +18,7 @@ local encode = {
 }
 
 local TAGS, PLAIN, put, type = format.TAGS, tables.PLAIN, format.put, type
-local NAN = math.abs(0 / 0)
+local NAN, NONE = math.abs(0 / 0), {}
 local KIND_NUMBERS = {}
 for number, kind in ipairs(format.KINDS) do
   KIND_NUMBERS[kind] = number
@@ -30,10 +30,12 @@ end
 ---@field tables table[]
 ---@field unsaved any[]
 ---@field names any[]
+---@field has_private boolean? the mode "share" would write something else
 
 ---@class neap.Encoder: neap.Anchors
 ---@field baseline neap.Baseline
----@field mode "save"|"hash"|"carry"
+---@field mode "save"|"hash"|"carry"|"share"
+---@field filters boolean it leaves out what can't be saved, and what only read-only code reaches
 ---@field items neap.Items
 ---@field name_items neap.Items
 ---@field name_count integer
@@ -204,14 +206,14 @@ end
 ---Writes the values from 1 to `length`, and then the entries from the `first` of the keys. A hash leaves out what can't
 ---be saved, so that it is the same after a load.
 local function put_entries(self, map, length, keys, first, last)
-  local is_hash, is_change = self.mode == "hash", self.owner_key == nil and type(self.owner) == "table"
+  local filters, is_change = self.filters, self.owner_key == nil and type(self.owner) == "table"
   is_change = is_change and rawequal(self.owner.value, map)
   put_metatable(self, map)
   put(self.items, TAGS.NUMBER, length)
   for i = 1, length do
     local value = rawget(map, i)
     if is_change then self.owner_key = i end
-    if is_hash and not can_save(self, value) then value = nil end
+    if filters and not can_save(self, value) then value = nil end
     put_value(self, value)
   end
   if has_odd_keys(keys) then keys = in_signature_order(self, map, keys) end
@@ -220,7 +222,7 @@ local function put_entries(self, map, length, keys, first, last)
     if keys then key = keys[i] end
     local value = rawget(map, key)
     if is_change then self.owner_key = key end
-    if not is_hash or can_save(self, value) and can_save(self, key) then
+    if not filters or can_save(self, value) and can_save(self, key) then
       put_value(self, key)
       put_value(self, value)
     end
@@ -241,7 +243,7 @@ local function put_table(self, number, keys, count)
     keys, count = lasting_keys(self, map, keys, count)
   end
   while length < count and (not keys or keys[length + 1] == length + 1) do
-    if self.mode == "hash" and not can_save(self, rawget(map, length + 1)) then break end
+    if self.filters and not can_save(self, rawget(map, length + 1)) then break end
     length = length + 1
   end
   put_entries(self, map, length, keys, length + 1, count)
@@ -315,7 +317,10 @@ local function written_keys(self, name, keys)
     keys[key] = rawget(name.value, key) ~= nil or nil
   end
   local length = take_list(name, keys)
-  if self.mode ~= "hash" then return keys, length end
+  for key in next, name.unhashed and keys or NONE do
+    self.has_private = self.has_private or name.unhashed[key]
+  end
+  if not self.filters then return keys, length end
   for key in pairs(keys) do
     local is_saved = can_save(self, key) and can_save(self, rawget(name.value, key))
     if not is_saved or name.unhashed and name.unhashed[key] then keys[key] = nil end
@@ -329,7 +334,8 @@ local function by_rank(a, b) return names.rank(a) < names.rank(b) end
 local function sorted_names(self, set)
   local list = {}
   for name in pairs(set) do
-    if self.mode ~= "hash" or name.is_hashed ~= false then list[#list + 1] = name end
+    self.has_private = self.has_private or name.is_hashed == false
+    if not self.filters or name.is_hashed ~= false then list[#list + 1] = name end
   end
   table.sort(list, by_rank)
   return list
@@ -339,7 +345,7 @@ local function put_variables(self, assigned)
   for _, name in ipairs(sorted_names(self, assigned)) do
     local value = name.held
     if name.fn then value = reach.upvalue(name.fn, name.index) end
-    if self.mode ~= "hash" or can_save(self, value) then
+    if not self.filters or can_save(self, value) then
       self.owner, self.owner_key = name, nil
       put_name(self, name)
       put_value(self, value)
@@ -349,13 +355,14 @@ local function put_variables(self, assigned)
 end
 
 local function put_objects(self, objects)
-  local find_obstacle = unsaved.finder(self.baseline)
+  local find_obstacle, count = unsaved.finder(self.baseline), 0
   for i = 1, objects.count do
     local key, value = objects.get(i)
     local obstacle = self.mode ~= "carry" and find_obstacle(value)
     self.owner = i
     if not obstacle then
-      put(self.items, TAGS.NUMBER, key)
+      count = count + 1
+      put(self.items, TAGS.NUMBER, self.mode == "share" and count or key)
       put_value(self, value)
     elseif self.mode == "save" then
       unsaved.note(self.notes, objects.name(i), obstacle[1], place, self)
@@ -381,16 +388,16 @@ end
 
 ---Encodes the variables and objects. The mode "save" writes all that can be saved. "hash" leaves out what only
 ---read-only code, such as metrics, can reach, and gives "" if nothing is left. "carry" is for use within this Lua
----state, and also writes objects that can't be saved.
+---state, and also writes objects that can't be saved. "share" leaves out what "hash" does, but is otherwise as "save".
 ---@param base neap.Baseline
 ---@param objects neap.ObjectList
----@param mode "save"|"hash"|"carry"
+---@param mode "save"|"hash"|"carry"|"share"
 ---@return string bytes
 ---@return string[] notes a line for each variable or field that holds something that can't be saved
 ---@return neap.Anchors
 function encode.state(base, objects, mode)
   local self = { baseline = base, mode = mode, items = format.items(), name_items = format.items() }
-  self.signatures = { {}, {}, {}, {} }
+  self.signatures, self.filters = { {}, {}, {}, {} }, mode == "hash" or mode == "share"
   self.texts, self.numbers, self.owners, self.owner_keys, self.tables, self.unsaved, self.names =
     {}, {}, {}, {}, {}, {}, {}
   self.text_size, self.name_count, self.notes, self.name_object = 0, 0, unsaved.notes(), objects.name
@@ -411,11 +418,12 @@ function encode.state(base, objects, mode)
   put_changes(self, changed)
   if mode == "hash" and self.items.count == 2 then return "", {}, self end
   put(self.items, TAGS.NIL, 0)
-  if mode ~= "hash" then unsaved.note_changed(self.notes, base) end
+  if not self.filters then unsaved.note_changed(self.notes, base) end
   for _, line in ipairs(self.notes.lines) do
     put_plain(self, self.items, line, "string")
   end
   local anchors = { tables = self.tables, unsaved = self.unsaved, names = self.names }
+  anchors.has_private = self.has_private or self.notes.lines[1] ~= nil or base.keyed[1] ~= nil
   return format.join(self.texts, { self.name_items, self.items }), self.notes.lines, anchors
 end
 

@@ -26,12 +26,8 @@ local transfer = {}
 
 -- ---- The core's calls: see engine/tick/script_data.h ----
 
----@param state neap.State
----@param pointer lightuserdata
----@param count integer
----@param hashing boolean
----@return string
-function transfer.write(state, pointer, count, hashing)
+---@return neap.ObjectList
+local function object_list(state, pointer, count)
   local uses, fields = ffi.cast("const neap_object_use *", pointer), nil
   local list = { count = count }
   function list.get(i) return uses[i - 1].key, objects.stored(state.objects, uses[i - 1].handle) end
@@ -39,6 +35,16 @@ function transfer.write(state, pointer, count, hashing)
     fields = fields or objects.fields_by_handle(state)
     return fields[uses[i - 1].handle] or "an object in an event or a command"
   end
+  return list
+end
+
+---@param state neap.State
+---@param pointer lightuserdata
+---@param count integer
+---@param hashing boolean
+---@return string
+function transfer.write(state, pointer, count, hashing)
+  local list = object_list(state, pointer, count)
   if count > 0 then variables.name_hosts(state) end
   local self = state.variables
   local bytes, notes, anchors = encode.state(self.baseline, list, hashing and "hash" or "save")
@@ -49,6 +55,17 @@ function transfer.write(state, pointer, count, hashing)
     end
   end
   return bytes
+end
+
+---@param state neap.State
+---@param pointer lightuserdata
+---@param count integer
+---@param has_others boolean objects, which are not to be shared
+---@return string
+function transfer.share(state, pointer, count, has_others)
+  local self = state.variables
+  if not (has_others or self.anchored.anchors.has_private) then return "" end
+  return (encode.state(self.baseline, object_list(state, pointer, count), "share"))
 end
 
 local function anchors_of(self)
@@ -66,8 +83,10 @@ end
 ---@param size integer
 ---@param seed integer
 ---@param most_objects integer
+---@param is_checked boolean
 ---@return string handles
-function transfer.read(state, data, size, seed, most_objects)
+---@return boolean? needs_check
+function transfer.read(state, data, size, seed, most_objects, is_checked)
   local self = state.variables
   self.loading, self.report = nil, {}
   if ffi.cast("void *", data) == nil then return "" end
@@ -77,7 +96,11 @@ function transfer.read(state, data, size, seed, most_objects)
   end
   if last > most_objects then format.damaged "an object has no place" end
   if image.names[1] then variables.name_hosts(state) end
-  local function load_module(name) current.call(state, {}, modules.require, modules.scope_of(state), name) end
+  local needs_check = false
+  local function load_module(name)
+    needs_check = not is_checked
+    if is_checked then current.call(state, {}, modules.require, modules.scope_of(state), name) end
+  end
   self.loading = image
   restore.match(self.baseline, image, anchors_of(self), load_module)
   check_seed(state, seed)
@@ -88,7 +111,7 @@ function transfer.read(state, data, size, seed, most_objects)
   end
   self.anchored = { baseline = self.baseline, anchors = anchors_of(self), objects = by_key }
   self.handles = ffi.string(handles, last * 4)
-  return self.handles
+  return self.handles, needs_check
 end
 
 ---Unloads each module that was first required after the image was made, so that it runs again.

@@ -123,6 +123,30 @@ function resuming.compare(state, saved)
   return report
 end
 
+local FOREIGN_LIMIT, ENTRY_BYTES = 2 ^ 20, 64
+
+---Refuses an origin from a string if the names that the world would keep from it are too many. They are never dropped.
+---@param state neap.State
+---@param saved neap.Origin
+---@param failure string how the message starts
+function resuming.check_foreign(state, saved, failure)
+  local size, is_more = 0, false
+  for _, kind in ipairs { "params", "removed" } do
+    local all = tables.shallow(state.origin[kind])
+    for name, value in pairs(saved[kind]) do
+      is_more, all[name] = is_more or all[name] == nil, all[name] or value
+    end
+    for name, value in pairs(all) do
+      local text = type(value) == "table" and value.digest or tostring(value)
+      size = size + (kind == "params" and state.chosen[name] and 0 or ENTRY_BYTES + #name + #text)
+    end
+  end
+  if not is_more or size <= FOREIGN_LIMIT then return end
+  local message =
+    "%s: with it this world would keep over %d bytes of params that it was not given; set them under `params`"
+  errors.fail(message, failure, FOREIGN_LIMIT)
+end
+
 ---Copies the save's params to the world, for those that a script asks for only later.
 ---@param state neap.State
 ---@param saved neap.Origin

@@ -198,11 +198,14 @@ local function resume_foreign(state, failure, make)
     make(holder)
     local section = C.neap_bridge_first_section(holder[0], size)
     local function fill(into) return core.restore(into.vm, into.dispatch, holder) end
-    return resume(state, { origin = origin.of_section(ffi.string(section, size[0]), failure), fill = fill })
+    local saved = origin.of_section(ffi.string(section, size[0]), failure)
+    resuming.check_foreign(state, saved, failure)
+    return resume(state, { origin = saved, fill = fill })
   end)
   release(ffi.gc(holder, nil))
-  if not ok then error(result, 0) end
-  return result
+  if ok then return result end
+  objects.collect(state, true)
+  error(result, 0)
 end
 
 ---As `load`, from a snapshot of this world or any other, or from its bytes, which need not be trusted.
@@ -214,6 +217,32 @@ function World:restore(snapshot, options)
   if type(snapshot) ~= "string" then return resume(state, saving.source_of(snapshot)) end
   return resume_foreign(state, "can't restore the string", function(holder)
     if not C.neap_bridge_unpack(state.bridge, snapshot, #snapshot, most, holder) then errors.native(state) end
+  end)
+end
+
+---What has changed since a snapshot, for `apply` on a world that is in the snapshot's state.
+---@param since neap.Snapshot
+---@return string
+function World:delta(since)
+  local holder = holder_of(since, "delta")
+  local state = started(self, "delta")
+  local problem, _, bytes = core.delta(state.vm, state.dispatch, holder)
+  take_report(state)
+  if problem then errors.fail("%s", problem) end
+  return bytes
+end
+
+---As `restore`, for the state that a delta leads to. It need not be trusted. A world in another state refuses it.
+---@param delta string
+---@param options neap.ReadOptions?
+---@return string[] report
+function World:apply(delta, options)
+  errors.expect(delta, "string", "a delta")
+  local most, state = max_size_of(options, "apply"), started(self, "apply")
+  return resume_foreign(state, "can't apply the delta", function(holder)
+    local problem = core.read_delta(state.vm, state.dispatch, holder, delta, most)
+    take_report(state)
+    if problem then errors.fail("%s", problem) end
   end)
 end
 

@@ -124,10 +124,51 @@ static void a_save_short_of_memory_leaves_the_old_one(void **state) {
     starve(scenario_length - 1, neap_world_save);
 }
 
+/* The client is a tick behind, and each call is refused each allocation in turn. */
+static void bytes_and_deltas_short_of_memory_change_nothing(void **state) {
+    (void)state;
+    ration ration = {0};
+    const neap_world_def def = {.threads = 1, .allocator = ration_allocator(&ration)};
+    scene server = open_scene(def), client = open_scene(def);
+    neap_world *world = server.world;
+    neap_snapshot *since = NULL;
+    const void *data = NULL;
+    size_t size = 0;
+    play(&server, 0, scenario_length / 2);
+    OK(neap_world_snapshot(world, &since));
+    OK(neap_world_step(world, 1));
+    for (int call = 0; call < 4; call++) {
+        const digest before = digest_of(client.world);
+        neap_status status = NEAP_NO_MEMORY;
+        for (long allowed = 0; status == NEAP_NO_MEMORY; allowed++) {
+            expect_hash(client.world, &before);
+            ration.first_refused = ration.requests + allowed + 1;
+            ration.last_refused = LONG_MAX;
+            status = call == 0   ? neap_snapshot_bytes(since, &data, &size)
+                     : call == 1 ? neap_world_restore_bytes(client.world, data, size, 0)
+                     : call == 2 ? neap_world_delta(world, since, &data, &size)
+                                 : neap_world_apply(client.world, data, size, 0);
+            ration.first_refused = ration.last_refused = 0;
+        }
+        assert_int_equal(status, NEAP_OK);
+    }
+    const digest served = digest_of(world);
+    expect_hash(client.world, &served);
+    REFUSED(neap_world_apply(world, data, size, 0), "this world is at tick");
+    EXPECT(NEAP_FILE, neap_world_apply(world, data, size - 1, 0), "cut short");
+    REFUSED(neap_world_apply(world, NULL, 0, 0), "`data`");
+    REFUSED(neap_world_delta(world, NULL, &data, &size), "`since`");
+    neap_snapshot_free(since);
+    neap_world_destroy(client.world, NULL);
+    neap_world_destroy(world, NULL);
+    assert_int_equal(ration.blocks, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_detour_before_any_step_changes_nothing),
         cmocka_unit_test(a_snapshot_outlasts_its_world),
+        cmocka_unit_test(bytes_and_deltas_short_of_memory_change_nothing),
         WORLD_TEST(misuse_is_refused),
         cmocka_unit_test(a_load_short_of_memory_changes_nothing),
         cmocka_unit_test(a_save_short_of_memory_leaves_the_old_one),
