@@ -59,17 +59,26 @@ local CASES = {
     end,
   },
   {
-    "searching an index, 1,000 tables",
+    "an index, 1,000 tables, a sparse change",
     scatter,
     function(world)
       world:index("by_x", { key = { "Position.x" } })
+      world:component("Seen", {}, { sparse = true })
       world:set(1, "Position", { x = -1 })
       world:system {
         name = "act",
         phase = "manual",
         write = { "Velocity" },
         lookup = { "by_x" },
-        each = function(e, ctx) e.Velocity.y = ctx:first("by_x", -1) end,
+        optional = { "Seen" },
+        each = function(e, ctx)
+          e.Velocity.y = ctx:first("by_x", -1)
+          if e.Seen then
+            ctx:remove(e.id, "Seen")
+          else
+            ctx:add(e.id, "Seen")
+          end
+        end,
       }
     end,
   },

@@ -96,7 +96,24 @@ static int compare_tables(const void *a, const void *b, void *store) {
     return table_compare(store, *(table *const *)a, *(table *const *)b);
 }
 
+/* Whether all the changes since its spans were listed are recent ones, to tables that it doesn't
+ * match. */
+static bool is_untouched(const store *store, const query *query) {
+    if (!query->rows_version || query->has_sparse || query->tables_seen != store->tables.count ||
+        query->layout_version != store->layout_version || query->sorted != query->tables.count)
+        return false;
+    for (uint64_t version = query->rows_version + 1; version <= store->rows_version; version++) {
+        const row_change *change = &store->recent[version % RECENT_CHANGES];
+        if (change->rows_version != version ||
+            (!change->table->is_sparse && query_matches(query, change->table)))
+            return false;
+    }
+    return true;
+}
+
 bool query_rebuild(store *store, query *query) {
+    query->rows_version = is_untouched(store, query) ? store->rows_version : 0;
+    if (query->rows_version) return true;
     if (!match_new_tables(store, query)) return false;
     if (query->sorted < query->tables.count)
         qsort_r(query->tables.items, query->tables.count, sizeof(table *), compare_tables, store);

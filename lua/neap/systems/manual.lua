@@ -80,6 +80,7 @@ local function make_real(state, spawners, root)
       rawset(map, placeholder, nil)
     end
   end
+  return root
 end
 
 local function take_result(state, system)
@@ -98,24 +99,19 @@ end
 ---@param went_well boolean
 ---@return any
 function manual.take(state, name, members, went_well)
-  local results, spawners
-  for i = 1, #members do
-    local result = take_result(state, members[i])
-    if type(result) ~= "nil" then
-      results = results or {}
-      results[members[i].name] = result
-    end
+  if state.named[name] then
+    local result = take_result(state, members[1])
+    local may_hold_ids = type(result) == "table" or type(result) == "number" and result >= FIRST_PLACEHOLDER
+    if not (went_well and may_hold_ids and C.neap_bridge_has_spawned(state.bridge, name)) then return result end
+    return make_real(state, { name }, { result })[1]
   end
-  if not (results and went_well) then return nil end
-  for i = 1, #members do
-    if C.neap_bridge_has_spawned(state.bridge, members[i].name) then
-      spawners = spawners or {}
-      spawners[#spawners + 1] = members[i].name
-    end
+  local results, spawners = {}, {}
+  for _, system in ipairs(members) do
+    results[system.name] = take_result(state, system)
+    if went_well and C.neap_bridge_has_spawned(state.bridge, system.name) then table.insert(spawners, system.name) end
   end
-  if spawners then make_real(state, spawners, results) end
-  if state.named[name] then return results[name] end
-  return results
+  if spawners[1] then make_real(state, spawners, results) end
+  return next(results) and results
 end
 
 ---@param options any the third argument of world:run

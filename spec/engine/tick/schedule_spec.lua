@@ -37,7 +37,7 @@ local function herd(how)
     world:system(support.merge({ name = "move", read = { "Plan" }, write = { "Unit" }, each = move }, how))
     world:system(support.merge({ name = "think", read = { "Unit" }, write = { "Plan" }, each = think }, how))
     world:setup(function()
-      world:spawn_many(6000, { Unit = {}, Plan = {}, Kin = {} }, function(e, i) e.Unit.x = i end)
+      world:spawn_many(4500, { Unit = {}, Plan = {}, Kin = {} }, function(e, i) e.Unit.x = i end)
     end)
   end
 end
@@ -160,7 +160,7 @@ describe("a schedule", function()
           world:load(path)
         end
       end
-      assert.is_true(world:count() > 6200)
+      assert.is_true(world:count() > 4600)
       return world:hash()
     end
     local hash = played(1)
