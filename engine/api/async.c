@@ -44,6 +44,7 @@ neap_status neap_world_advance(neap_world *world, double seconds, uint32_t max_t
         return api_status(world,
                           FAIL(&world_store(world)->error,
                                "advance takes the seconds that have passed, not %g", seconds));
+    events_forget_shown(&world->structure);
     const double cap = max_ticks ? max_ticks : DEFAULT_MAX_TICKS;
     const double due = floor(owed + SLACK);
     world->time.owed = due > cap ? cap + fmax(owed - due, 0) : owed;

@@ -29,7 +29,9 @@ const char *neap_world_error(const neap_world *world) {
 }
 
 neap_status neap_world_step(neap_world *world, uint64_t ticks) {
-    return api_status(world, api_is_idle(world) && tick_step(world, ticks));
+    if (!api_is_idle(world)) return NEAP_INVALID;
+    events_forget_shown(&world->structure);
+    return api_status(world, tick_step(world, ticks));
 }
 
 static struct system *find_manual(neap_world *world, const char *name) {

@@ -1,5 +1,9 @@
 /* The Lua module `neap_core`: the calls that may run Lua code, and so can't go through the FFI. */
 #include "host/module.h"
+
+#include "api/api.h"
+#include "tick/tick.h"
+
 #include "host/bridge_loops.h"
 #include "host/vm.h"
 #include "persist/delta.h"
@@ -33,7 +37,9 @@ static int end_call(lua_State *lua, lua_vm *vm, neap_status status) {
 static int step(lua_State *lua) {
     const uint64_t ticks = (uint64_t)luaL_checknumber(lua, ARGUMENT_AT);
     lua_vm *vm = begin_call(lua);
-    const neap_status status = neap_world_step(vm->bridge.world, ticks);
+    /* One world:step may come here many times, so it forgets the last step's events itself. */
+    neap_world *world = vm->bridge.world;
+    const neap_status status = api_status(world, api_is_idle(world) && tick_step(world, ticks));
     vm->bridge.stopped = vm->bridge.world->time.stopped;
     return end_call(lua, vm, status);
 }

@@ -61,12 +61,23 @@ static void copy_bytes(void *user, uint32_t part, size_t begin, size_t end) {
     memcpy(job->to + begin, job->from + begin, end - begin);
 }
 
+void events_forget_shown(structure *structure) {
+    VECTOR_EACH (queue, &structure->queues) (*queue)->shown = (*queue)->fresh;
+}
+
 void events_end_tick(structure *structure) {
+    VECTOR_EACH (queue, &structure->queues) {
+        VECTOR_EACH (reader, &(*queue)->readers) skip_missed(*reader);
+        (*queue)->fresh = (*queue)->end;
+    }
+}
+
+void events_begin_tick(structure *structure) {
     VECTOR_EACH (item, &structure->queues) {
         event_queue *queue = *item;
-        VECTOR_EACH (reader, &queue->readers) skip_missed(*reader);
-        queue->fresh = queue->end;
-        const uint64_t unread = events_unread(queue, true);
+        if (queue->fresh - queue->shown > PASSIVE_EVENT_LIMIT) queue->shown = queue->fresh;
+        uint64_t unread = events_unread(queue, true);
+        if (queue->shown < unread) unread = queue->shown;
         /* Records move only once half are read, so the cost for each is constant, and the old and
          * new places never overlap. */
         if (unread == queue->first || unread - queue->first < queue->end - unread) continue;

@@ -1,5 +1,6 @@
 /* Event queues. Events are numbered in the order they were emitted. Each reader has the number of
- * the next that it will see, and a queue keeps only what an enabled reader has yet to see. */
+ * the next that it will see, and a queue keeps only what an enabled reader has yet to see, and the
+ * events of the last step, which the host may look at. */
 #pragma once
 
 #include "structure/bundle.h"
@@ -11,6 +12,7 @@ typedef struct event_queue {
     uint64_t first; /* the number of the first record */
     uint64_t end;
     uint64_t fresh;    /* the first emitted since the last tick ended: where a new reader starts */
+    uint64_t shown;    /* the last step's events are those from here up to `fresh` */
     uint64_t resolved; /* events before this one have had their placeholders resolved */
     VECTOR(struct reader *) readers;
     size_t position; /* among the structure's queues, while a run's events are published */
@@ -41,7 +43,8 @@ typedef struct reader {
 } reader;
 
 enum {
-    /* A passive reader keeps this many events, or all of the last tick's if those are more. */
+    /* A passive reader keeps this many events, or all of the last tick's if those are more. The
+     * host is shown those of a step's earlier ticks only while they are no more than this. */
     PASSIVE_EVENT_LIMIT = 65536
 };
 
@@ -67,11 +70,21 @@ static inline uint8_t *events_record(const event_queue *queue, uint64_t number) 
     return queue->records.items + (number - queue->first) * queue->schema->size;
 }
 
+/* One of the last step's events, from 0; or NULL past the last. The queue may be NULL. */
+static inline const uint8_t *events_shown(const event_queue *queue, uint64_t index) {
+    return queue && index < queue->fresh - queue->shown ? events_record(queue, queue->shown + index)
+                                                        : NULL;
+}
+
 /* The number of the first event that some reader has yet to see. Passive readers count only with
  * `passive_too`. */
 uint64_t events_unread(const event_queue *queue, bool passive_too);
 
-/* Discards the events that every reader has seen. */
+/* Call as a host's step begins. */
+void events_forget_shown(structure *structure);
+
+/* Discards the events that every reader has seen, and that the host won't be shown. */
+void events_begin_tick(structure *structure);
 void events_end_tick(structure *structure);
 void events_free_queue(memory *memory, event_queue *queue);
 void events_free(structure *structure);

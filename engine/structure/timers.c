@@ -39,7 +39,8 @@ static inline void deliver(event_queue *queue, timer timer, bool unresolved, boo
     VECTOR_EACH (inbox, &queue->inboxes)
         copy_record(timer_heap_push(*inbox, timer, unresolved), next_record(queue),
                     queue->schema->size);
-    if (is_queued || queue->readers.count) events_extend(queue, 1);
+    if (is_queued || queue->readers.count || queue->end - queue->fresh < PASSIVE_EVENT_LIMIT)
+        events_extend(queue, 1);
 }
 
 static inline bool is_due(const structure *structure, moment at) {

@@ -80,6 +80,7 @@ static uint32_t find_phase(const neap_world *world, const char *name) {
 static uint32_t begin_tick(neap_world *world, uint64_t tick) {
     timekeeper *keeper = &world->structure.time;
     keeper->tick = tick;
+    if (!world->time.unfinished.phase) events_begin_tick(&world->structure);
     if (keeper->next_due <= tick && !timers_release(&world->structure)) {
         failure_halt(&world->failures, &world_store(world)->error);
         return 0;

@@ -15,6 +15,7 @@ require "neap.world.packs"
 require "neap.world.params"
 require "neap.world.running"
 require "neap.world.saving"
+require "neap.world.subscribing"
 
 require "neap.reload"
 require "neap.replay"

@@ -125,7 +125,10 @@ typedef struct neap_batch {
     /* For each of the kernel's lookups that is of a grid. Write only under NEAP_WRITE. */
     const neap_grid *grids;
     /* Over a grid, row i is the cell (x + i, y, z), with the number cell + i and the entity 0. */
-    uint32_t x, y, z, cell;
+    uint32_t x;
+    uint32_t y;
+    uint32_t z;
+    uint32_t cell;
     bool has_cells;
 } neap_batch;
 

@@ -207,6 +207,10 @@ neap_status neap_world_emit(neap_world *world, uint32_t bundle, const void *valu
 neap_status neap_world_emit_after(neap_world *world, uint32_t bundle, const void *values,
                                   double seconds);
 
+/* Copies out event number `index`, from 0, of those of the last step or advance. False past the
+ * last one. Looking changes nothing. */
+bool neap_world_step_event(neap_world *world, uint32_t bundle, size_t index, void *values);
+
 bool neap_world_alive(const neap_world *world, neap_entity entity);
 bool neap_world_has(const neap_world *world, neap_entity entity, const char *component);
 neap_status neap_world_count(neap_world *world, const char *const *with, const char *const *without,

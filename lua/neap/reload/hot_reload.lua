@@ -16,6 +16,7 @@ local resuming = require "neap.world.resuming"
 local saving = require "neap.world.saving"
 local sources = require "neap.reload.sources"
 local states = require "neap.data.state"
+local subscriptions = require "neap.access.subscriptions"
 local tables = require "neap.base.tables"
 local transfer = require "neap.variables.transfer"
 local variables = require "neap.variables"
@@ -219,6 +220,7 @@ local function declare_and_transfer(self, script, replaced, resume)
   for name, asked in pairs(old.params) do
     new.params[name] = new.params[name] or { value = asked.value, default = asked.default }
   end
+  subscriptions.pass_on(old, new)
   switch_systems(self, failures)
   write_report(self, lines)
   if before then migrating.run(new, due, before.fill, before.anchored.objects, self.report) end

@@ -9,6 +9,7 @@ local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local resuming = require "neap.world.resuming"
 local states = require "neap.data.state"
+local subscriptions = require "neap.access.subscriptions"
 local systems = require "neap.systems"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
@@ -78,6 +79,7 @@ function World:step(ticks)
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
   if state.setups[1] or state.pending_load or not state.started then self:start() end
   states.idle(self, "step")
+  C.neap_bridge_forget_events(state.bridge)
   local ran = 0
   repeat
     -- Only Lua can collect objects, so a world that has them returns from the core after each tick.
@@ -93,7 +95,9 @@ function World:step(ticks)
     if state.journal_problem then error(state.journal_problem, 0) end
     left = left - count
   until left == 0 or state.bridge.stopped
-  return ran, state.bridge.stopped
+  local stopped = state.bridge.stopped
+  subscriptions.notify(state)
+  return ran, stopped
 end
 
 ---Adds real time, and runs the ticks that are due and don't have to wait for async work.
@@ -121,7 +125,9 @@ function World:advance(seconds, max_ticks)
     compile.settle(state, advanced.ticks)
   end
   if state.journal_problem then error(state.journal_problem, 0) end
-  return advanced.ticks, advanced.fraction, state.bridge.stopped
+  local ran, fraction, stopped = advanced.ticks, advanced.fraction, state.bridge.stopped
+  subscriptions.notify(state)
+  return ran, fraction, stopped
 end
 
 ---Runs a system of the "manual" phase, or a schedule, then a sync point.
@@ -141,6 +147,7 @@ function World:run(name, input, options)
   if problem then raise(problem) end
   objects.collect(state, true)
   compile.settle(state, 0)
+  subscriptions.notify(state)
   return result
 end
 

@@ -9,6 +9,7 @@ local origin = require "neap.data.origin"
 local resuming = require "neap.world.resuming"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
+local subscriptions = require "neap.access.subscriptions"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
 
@@ -61,6 +62,7 @@ function saving.call_hooks(state)
     local stream = ("on_load %d %.0f"):format(i, state.world.tick)
     current.call(state, { deadlines = current.SETUP_DEADLINES, stream = stream }, hook, state.world)
   end
+  subscriptions.notify(state)
 end
 
 ---@class neap.Source
