@@ -33,7 +33,7 @@ for _, d in ipairs { { 2, 0 }, { 0, -1 } } do local n = at(x + d[1], y + d[2]) $
 for nx = x - 1, x + 1 do if nx ~= x and nx >= 0 and nx < W then local n = at(nx, $Y) $S end end
 for nx = math.max(0, x - 1), math.min(x + R + 1, W - 1) do local n = at(nx, y) sum = sum + nx - x $S end
 for ny = math.max(y - 1, 0), math.min(H - 1, y + 1) do local n = at($X, ny) $S end
-local best@ for _, d in ipairs(N4) do local n = at(x + d[1], y + d[2]) if n and $C then best@ = n end end do local n = best@ $S end
+local n for _, d in ipairs(N4) do local m = at(x + d[1], y + d[2]) if m and $C then n = m end end $S
 for dx = config.reach, -config.reach, -1 do local n = at(x + dx, y) $S if $C then return end end
 local n@ = at($X, $Y) do local n = n@ $S end]]
 

@@ -37,7 +37,8 @@ end
 ---@return table<neap.Operation, neap.Stored>
 ---@return neap.Stored
 local function follow_stores(code)
-  local arriving, before, stored = {}, {}, nil
+  local arriving, before = {}, {}
+  local stored
   -- The second time round, a loop's label has what its jumps back bring. A third is for loops within loops, and so on.
   repeat
     local passed, has_grown = {}, false

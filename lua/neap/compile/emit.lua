@@ -130,7 +130,7 @@ local function add_file_names(program)
   return start
 end
 
----@param program neap.Program
+---@param program neap.Checker
 ---@return string
 return function(program)
   local lines = {

@@ -14,6 +14,16 @@ local sequences = require "neap.compile.sequences"
 local types = require "neap.compile.types"
 local unrolling = require "neap.compile.unrolling"
 
+---The grid that a system is over, and what the later steps find out about its body.
+---@class neap.Over
+---@field grid neap.Schema
+---@field sides neap.Operation[]
+---@field position neap.Operation[] the row's coordinates
+---@field cell neap.Operation and its number
+---@field rereads boolean? a row may read what it would itself have written, if it were done twice
+---@field interior neap.Interior? if it has a vector loop
+---@field lane string? see narrow.lua
+
 local grids = { METHODS = {} }
 
 local AXES = { x = 1, y = 2, z = 3, "x", "y", "z" }
@@ -109,6 +119,7 @@ end
 ---@return neap.Operand is_inside
 function grids.locate(checker, grid, x, y, z)
   local point, sides = { x or types.none, y or types.none, z or types.none }, grids.sides(checker, grid)
+  ---@type neap.Operand, neap.Operand, any
   local fits, is_inside, cell = true, true, nil
   for axis, value in ipairs(point) do
     fits = checker:all(fits, checker:is(value, sides[axis] and types.NUMBER or types.NIL))
@@ -224,7 +235,8 @@ function grids.run_loop(checker, site, query, call)
   if sequence then checker:add { op = "order_rows", checker:op "draw", sequence = sequence } end
   local cursor = { op = sequence and "shuffle_begin" or "cells_begin", width, height, depth or 1, sequence = sequence }
   local function of_turn(self, member)
-    return (self.open_loops[site] or self:refuse "c is used after its ctx:each has ended; keep c.x and c.y instead")[member]
+    if not self.open_loops[site] then self:refuse "c is used after its ctx:each has ended; keep c.x and c.y instead" end
+    return self.open_loops[site][member]
   end
   local function view_of(self, term)
     local view = { schema = term.schema, access = term.writes and "WRITE" or "READ", who = "this loop" }

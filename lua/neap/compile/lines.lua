@@ -32,7 +32,7 @@ function lines.vectorise(program, writer)
   writer:include(interior)
   local code, drawn, group = vectors(interior, writer)
   over.interior = code and interior
-  over.lane = code and not program.sequences and narrow(interior, writer, group) or nil
+  over.lane = group and not program.sequences and narrow(interior, writer, group) or nil
   if not over.lane then return code, drawn end
   writer:include(interior)
   return (vectors(interior, writer)), drawn
@@ -74,7 +74,7 @@ function lines.write_line(writer, program, has_keys)
   local interior = program.over.interior
   if has_keys then writer:line "if (!IS_SHUFFLED) list_keys(keys, first_cell + i, limit - i), entities = keys - i;" end
   if not interior then return end
-  local function whole(operand) return writer:integer(operand) or "(int64_t)" .. writer:name(operand) end
+  local function whole(operand) return writer:integer(operand) or ("(int64_t)" .. writer:name(operand)) end
   writer:constants(interior.head)
   writer:line("const size_t from = row_within(&line, %s, i, limit);", whole(interior.from))
   writer:line(
@@ -83,7 +83,7 @@ function lines.write_line(writer, program, has_keys)
     whole(interior.to)
   )
   for _, pointer in ipairs(interior.pointers) do
-    local field = pointer.source.field
+    local field = assert(pointer.source.field)
     local name, source = operations.pointer(pointer.place), operations.pointer(pointer.source)
     local format = "const %s *const %s = %s + (%s - line.start) * %d;"
     writer:line(format, field_types.of(field).ctype, name, source, whole(pointer.offset), field.count)

@@ -52,6 +52,7 @@ end
 ---@param group neap.Group its vector loop
 ---@return string? ctype of a lane
 return function(program, writer, group)
+  ---@type table, any, table
   local ranges, all, thresholds = {}, span(0, 1), {}
   ---The range of a number that a lane must hold, which is noted. Nil if it may not be whole.
   local function use(operand)

@@ -59,7 +59,7 @@ local types = require "neap.compile.types"
 ---@field edits boolean? its system has `edit`
 ---@field is_once boolean? it is a `run` body, whose kernel makes up one row with no entity
 ---@field is_single boolean? each call of its kernel is for one row
----@field over { grid: neap.Schema, sides: neap.Operation[], position: neap.Operation[], cell: neap.Operation }? its rows
+---@field over neap.Over? if its rows are the cells of a grid
 ---@field uses_grids boolean?
 ---@field sequences neap.Sequence[]?
 ---@field needs_thread boolean? it reads the C variable `thread`, though it may have no lookups

@@ -164,7 +164,7 @@ local function reduced_by(program)
 end
 
 ---A body takes its rows a block at a time if it reduces, with each total in a variable, or makes random numbers ahead.
----@param program neap.Program
+---@param program neap.Checker
 ---@return string[] lines of the function that runs a batch
 ---@return boolean is_vectorised
 ---@return string? lane the C type of a lane, if that is an integer
@@ -177,7 +177,7 @@ return function(program)
   write_variables(writer, program)
   local has_vector_loops = vector_loops(program, writer)
   local draws_ahead = group and drawn > 0
-  local has_keys = program.over and lines.write_head(writer, program)
+  local has_keys = program.over ~= nil and lines.write_head(writer, program)
   if group then writer:line "size_t scalar_run = LANES;" end
   writer:line("enum { DRAWN = %d };\ndouble drawn[DRAWN][BLOCK_ROWS];", drawn or 0)
   writer:line "while (i < count) {"

@@ -1,4 +1,4 @@
--- A body over a grid as it is for the interior of a line: the cells whose neighbours need no wrapping and are all there.
+-- A body over a grid as it is for the interior of a line: the cells whose neighbours are all there, with no wrapping.
 --
 -- The program is copied with that assumed. What is the same for the whole line, or "uniform", is computed before the
 -- line's loop. A number that is `c.x` plus something uniform is followed as that offset, so a cell at such an x and a
@@ -18,7 +18,8 @@ local types = require "neap.compile.types"
 ---@alias neap.Reach { way: table, condition: neap.Operand }
 
 ---@class neap.Interior: neap.Program its `head` is for each line
----@field over table the program's
+---@field over neap.Over the program's
+---@field needed neap.Operand[] what the C round its loop uses
 ---@field sides table<neap.Schema, neap.Operation[]> likewise
 ---@field copies table<neap.Operation, neap.Operand>
 ---@field is_uniform table<neap.Operation, true>
@@ -72,7 +73,8 @@ end
 function Interior:hoist(operation)
   local key = { operation.op, ("%p"):format(operation.place) }
   for i = 1, #operation do
-    key[i + 2] = type(operation[i]) == "table" and ("%p"):format(operation[i]) or operations.constant(operation[i])
+    key[i + 2] = type(operation[i]) == "table" and ("%p"):format(operation[i])
+      or operations.constant(operation[i] --[[@as number]])
   end
   local name = table.concat(key, " ")
   if not self.shared[name] then
@@ -87,6 +89,7 @@ end
 
 function Interior:add(operation)
   local form = operations.FORMS[operation.op]
+  ---@type any
   local hoists = HOISTS[operation.op] or form and form.pure and #operation > 0
   for i = 1, #operation do
     hoists = hoists and self:uniform(operation[i])
@@ -99,6 +102,8 @@ end
 function Interior:assume(condition) self.holds = self:all(self.holds, condition) end
 
 ---A uniform number as an integer, and whether that is the same. Nil if it is not likely to be.
+---@return any whole
+---@return any is_same
 function Interior:whole(number)
   local guess = self:guess(number)
   if guess and not (guess % 1 == 0 and math.abs(guess) <= BOUND) then return nil end
@@ -153,57 +158,57 @@ end
 -- ---- Operations ----
 
 ---Each gives what stands for a copied operation, or nil to keep the copy.
----@type table<string, fun(self: neap.Interior, copy: neap.Operation, a: any, b: any, c: any): neap.Operand?>
+---@type table<string, fun(line: neap.Interior, copy: neap.Operation, a: any, b: any, c: any): neap.Operand?>
 local RULES = {}
 
-function RULES.own_x(self, copy)
-  self.offsets[Program.add(self, copy)] = { offset = 0, is_whole = true }
+function RULES.own_x(line, copy)
+  line.offsets[Program.add(line, copy)] = { offset = 0, is_whole = true }
   return copy
 end
 
-function RULES.own_y(self, copy) return self:hoist { op = "line_y", range = copy.range } end
-function RULES.own_z(self, copy) return self:hoist { op = "line_z", range = copy.range } end
+function RULES.own_y(line, copy) return line:hoist { op = "line_y", range = copy.range } end
+function RULES.own_z(line, copy) return line:hoist { op = "line_z", range = copy.range } end
 
-function RULES.own_cell(self) return self:at(self:hoist { op = "line_cell", range = INT64 }, true) end
+function RULES.own_cell(line) return line:at(line:hoist { op = "line_cell", range = INT64 }, true) end
 
-function RULES.add(self, copy, a, b)
-  if copy.op == "add" and self.offsets[b] then
+function RULES.add(line, copy, a, b)
+  if copy.op == "add" and line.offsets[b] then
     a, b = b, a
   end
-  local x = self.offsets[a]
-  if not (x and self:uniform(b)) then return nil end
-  local whole, is_whole = self:whole(b)
+  local x = line.offsets[a]
+  if not (x and line:uniform(b)) then return nil end
+  local whole, is_whole = line:whole(b)
   if not whole then return nil end
-  self.offsets[Program.add(self, copy)] =
-    { offset = self:op(copy.op, x.offset, whole), is_whole = self:all(x.is_whole, is_whole) }
+  line.offsets[Program.add(line, copy)] =
+    { offset = line:op(copy.op, x.offset, whole), is_whole = line:all(x.is_whole, is_whole) }
   return copy
 end
 
 RULES.sub = RULES.add
 
-function RULES.floor(self, copy, a)
-  if not self.offsets[a] then return nil end
-  self.offsets[Program.add(self, copy)] = self.offsets[a]
+function RULES.floor(line, copy, a)
+  if not line.offsets[a] then return nil end
+  line.offsets[Program.add(line, copy)] = line.offsets[a]
   return copy
 end
 
 ---`(c.x + dx) % W`, and `(c.x + dx + W) % W`.
-function RULES.mod(self, _, a, b)
-  local x, width = self.offsets[a], self.over.grid.size[1]
-  local guess = x and self:uniform(b) and self:guess(b)
+function RULES.mod(line, _, a, b)
+  local x, width = line.offsets[a], line.over.grid.size[1]
+  local guess = x and line:uniform(b) and line:guess(b)
   local divisor, is_whole = nil, nil
   if guess and guess >= math.max(1, width * (1 - MARGIN_SHARE)) then
-    divisor, is_whole = self:whole(b)
+    divisor, is_whole = line:whole(b)
   end
-  local rounds = divisor and math.floor((width / 2 + (self:guess(x.offset) or 0)) / guess)
+  local rounds = divisor and math.floor((width / 2 + (line:guess(x.offset) or 0)) / guess)
   if not (rounds and math.abs(rounds) <= 2) then return nil end
   local offset = x.offset
   for _ = 1, math.abs(rounds) do
-    offset = self:op(rounds > 0 and "sub" or "add", offset, divisor)
+    offset = line:op(rounds > 0 and "sub" or "add", offset, divisor)
   end
-  local rest = self:at(offset)
-  self:assume(self:all(x.is_whole, is_whole))
-  self:confine(self.offsets[rest], 0, divisor)
+  local rest = line:at(offset)
+  line:assume(line:all(x.is_whole, is_whole))
+  line:confine(line.offsets[rest], 0, divisor)
   return rest
 end
 
@@ -211,11 +216,11 @@ for _, op in ipairs { "lt", "le", "eq" } do
   RULES[op] = function(self, _, a, b) return self:compare(op, a, b) end
 end
 
-function RULES.pick(self, copy, condition, yes, no)
-  if type(condition) == "boolean" or types.same(yes, no) then return self:pick(condition, yes, no) end
-  local a, b = self.offsets[yes], self.offsets[no]
-  if not (a and b and self:uniform(condition)) then return nil end
-  self.offsets[Program.add(self, copy)] = self:either_offset(condition, a, b)
+function RULES.pick(line, copy, condition, yes, no)
+  if type(condition) == "boolean" or types.same(yes, no) then return line:pick(condition, yes, no) end
+  local a, b = line.offsets[yes], line.offsets[no]
+  if not (a and b and line:uniform(condition)) then return nil end
+  line.offsets[Program.add(line, copy)] = line:either_offset(condition, a, b)
   return copy
 end
 
@@ -223,22 +228,22 @@ function Interior:either_offset(condition, yes, no)
   return { offset = self:pick(condition, yes.offset, no.offset), is_whole = self:all(yes.is_whole, no.is_whole) }
 end
 
-function RULES.min(self, copy, a, b)
-  local is_first = self:compare("lt", copy.op == "min" and a or b, copy.op == "min" and b or a)
+function RULES.min(line, copy, a, b)
+  local is_first = line:compare("lt", copy.op == "min" and a or b, copy.op == "min" and b or a)
   if type(is_first) == "boolean" then return is_first and a or b end
 end
 
 RULES.max = RULES.min
 
-function RULES.all(self, _, a, b) return self:all(a, b) end
-function RULES.any(self, _, a, b) return self:any(a, b) end
-function RULES.negate(self, _, a) return self:negate(a) end
+function RULES.all(line, _, a, b) return line:all(a, b) end
+function RULES.any(line, _, a, b) return line:any(a, b) end
+function RULES.negate(line, _, a) return line:negate(a) end
 
-function RULES.is_nan(self, copy, a)
-  if self.offsets[a] then
-    self:assume(self.offsets[a].is_whole)
-  elseif self:uniform(a) then
-    self:assume(self:negate(self:add(copy)))
+function RULES.is_nan(line, copy, a)
+  if line.offsets[a] then
+    line:assume(line.offsets[a].is_whole)
+  elseif line:uniform(a) then
+    line:assume(line:negate(line:add(copy)))
   else
     return nil
   end
@@ -247,26 +252,29 @@ end
 
 RULES.is_far = RULES.is_nan
 
-function RULES.wrap(self, _, a, side)
-  if side == self.over.sides[2] and a == self.copies[self.over.position[2]] then return a end
-  if not self.offsets[a] then return nil end
-  self:confine(self.offsets[a], 0, side)
+function RULES.wrap(line, _, a, side)
+  if side == line.over.sides[2] and a == line.copies[line.over.position[2]] then return a end
+  if not line.offsets[a] then return nil end
+  line:confine(line.offsets[a], 0, side)
   return a
 end
 
 RULES.clip = RULES.wrap
 
-function RULES.is_inside(self, copy, a)
-  if self:uniform(a) then self:assume(self:add(copy)) end
-  return (self:uniform(a) or self.offsets[a]) and true or nil
+function RULES.is_inside(line, copy, a)
+  if line:uniform(a) then line:assume(line:add(copy)) end
+  return (line:uniform(a) or line.offsets[a]) and true or nil
 end
 
-function RULES.cell_number(self, copy, x, side, line)
-  if not (self.offsets[x] and self:uniform(line)) then return nil end
-  local is_own = side == self.over.sides[1] and not self.over.sides[3] and line == self.copies[self.over.position[2]]
-  local first =
-    self:hoist(is_own and { op = "line_cell", range = INT64 } or { op = "cell_number", 0, side, line, range = INT64 })
-  return self:at(self:op("add", first, self.offsets[x].offset), true)
+function RULES.cell_number(line, _, x, side, line_number)
+  if not (line.offsets[x] and line:uniform(line_number)) then return nil end
+  local is_own = side == line.over.sides[1]
+    and not line.over.sides[3]
+    and line_number == line.copies[line.over.position[2]]
+  local first = line:hoist(
+    is_own and { op = "line_cell", range = INT64 } or { op = "cell_number", 0, side, line_number, range = INT64 }
+  )
+  return line:at(line:op("add", first, line.offsets[x].offset), true)
 end
 
 ---Adds an operation before another, or with nil at the end.
@@ -331,11 +339,11 @@ function Interior:load(load, cell, before)
   return cell.loads[key] or nil
 end
 
-function RULES.load(self, copy, element, cell)
+function RULES.load(line, copy, element, cell)
   local place = copy.place
   if type(element) ~= "number" then return nil end
-  if place.list == "resources" and place.access == "READ" then return self:hoist(copy) end
-  return place.list == "lookups" and place.schema.kind == "grid" and self:load(copy, cell) or nil
+  if place.list == "resources" and place.access == "READ" then return line:hoist(copy) end
+  return place.list == "lookups" and place.schema.kind == "grid" and line:load(copy, cell) or nil
 end
 
 -- ---- Control ----
@@ -393,6 +401,7 @@ function Interior:label(label)
   if self.reach then self:jump({ label = label, moves = {} }, true) end
   local edges = self.arriving[label]
   if not edges then return end
+  ---@type table|false, neap.Operand
   local way, condition = edges[1].reach.way, false
   for _, edge in ipairs(edges) do
     way, condition = way == edge.reach.way and way, self:any(condition, edge.reach.condition)

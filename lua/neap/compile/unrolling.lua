@@ -21,7 +21,8 @@ local unrolling = {}
 -- Of one loop; and of nested loops together, where the body may be vectorised and where it can't be.
 local MOST_TURNS, MOST_COPIES, MOST_SCALAR_COPIES = 27, 125, 27
 
--- A number that has had more values than this, in all the times that the body was compiled, is not pinned again.
+-- A bound or a set of keys is not pinned again once it has had more values than this, over all the times that the body
+-- was compiled.
 local MOST_PINNED_VALUES = 3
 
 ---Has the loops round the present instruction unrolled from the next pass on, if they turn out to be short. A loop is
@@ -47,11 +48,11 @@ end
 
 local function is_small(number) return number % 1 == 0 and math.abs(number) < 2 ^ 31 end
 
-local function may_pin(checker, path, number)
+local function may_pin(checker, path, value)
   local hints, key = checker.memory.hints, "pinned " .. path
   local hint = hints[key] or { count = 0 }
-  if not types.same(hint.number or false, number) then hint.count = hint.count + 1 end
-  hints[key], hint.number = hint, number
+  if not types.same(hint.value or false, value) then hint.count = hint.count + 1 end
+  hints[key], hint.value = hint, value
   return hint.count <= MOST_PINNED_VALUES
 end
 
@@ -151,10 +152,11 @@ local function keys_of(checker, how, list)
     sorted, count = order.keys(map, true)
   end
   for i = 1, math.min(count, MOST_TURNS + 1) do
-    keys[i] = not sorted and i or sorted[i]
+    keys[i] = i
+    if sorted then keys[i] = sorted[i] end
     if type(keys[i]) ~= "number" and type(keys[i]) ~= "string" then return nil end
   end
-  return (not class or may_pin(checker, class.node.path .. how, count)) and keys or nil
+  return (not class or may_pin(checker, class.node.path .. how, table.concat(keys, " "))) and keys or nil
 end
 
 local function begin_generic(checker, frame, base)
@@ -163,10 +165,11 @@ local function begin_generic(checker, frame, base)
   local keys = how and types.sole_object(list) and control.data == 0 and keys_of(checker, how, list)
   local loop = keys and begin(checker, frame.pc, #keys)
   if not (loop and keys) then return end
-  if how == "pairs" then list.object.entries(checker, list) end
+  local map = assert(list.object)
+  if how == "pairs" then map.entries(checker, list) end
   local function next_item()
     local key = keys[loop.turn] or how == "ipairs" and loop.turn
-    local item = key and list.object.rawget(checker, list, checker:constant(key)) or types.none
+    local item = key and map.rawget(checker, list, checker:constant(key)) or types.none
     local more = checker:negate(checker:is(item, types.NIL))
     -- The body is then compiled again, with its loops as they are.
     if loop.turn > #keys and more or how == "pairs" and key and more ~= true then checker:refuse "this table varies" end
