@@ -7,19 +7,6 @@ enum {
     DEPTH_LIMIT = 100
 };
 
-bool schedule_check_definition(store *store, const neap_system_def *def) {
-    const void *const others[] = {
-        def->kernel,   def->body,   def->read,   def->write,  def->with,       def->without,
-        def->optional, def->lookup, def->edit,   def->added,  def->changed,    def->emit,
-        def->consume,  def->up,     def->reduce, def->before, def->after,      def->when,
-        def->when_all, def->order,  def->thread, def->over,   def->accumulate, def->on,
-        def->any,      def->removed};
-    bool is_bare = !def->phase || strcmp(def->phase, PHASE_MANUAL) == 0;
-    for (size_t i = 0; i < sizeof others / sizeof *others; i++) is_bare &= !others[i];
-    return is_bare || FAIL(&store->error,
-                           "a schedule has only a name and members; give its other keys to those");
-}
-
 /* ---- Listing the members ---- */
 
 static bool refuse(neap_error *error, const struct system *owner) {

@@ -28,9 +28,6 @@ typedef struct schedule {
     memory *memory;
 } schedule;
 
-/* Refuses a definition with `members` that has any key that only a body can use. */
-bool schedule_check_definition(store *store, const neap_system_def *def);
-
 /* Brings its plan up to date, which the world's must be already. NULL with the store's error set.
  */
 schedule *schedule_open(neap_world *world, struct system *system);

@@ -1,7 +1,7 @@
 #include "tick/system_make.h"
 
 #include "base/hash.h"
-#include "tick/schedule.h"
+#include "tick/world.h"
 
 static bool keep_definition(struct system *system, const neap_system_def *given) {
     const neap_system_def *def = &system->def;
@@ -48,6 +48,19 @@ static bool check_timing(store *store, const struct system *system, const neap_s
     return check_groups(store, def->before) && check_groups(store, def->after);
 }
 
+static bool check_schedule(store *store, const neap_system_def *def) {
+    const void *const others[] = {
+        def->kernel,   def->body,   def->read,   def->write,  def->with,       def->without,
+        def->optional, def->lookup, def->edit,   def->added,  def->changed,    def->emit,
+        def->consume,  def->up,     def->reduce, def->before, def->after,      def->when,
+        def->when_all, def->order,  def->thread, def->over,   def->accumulate, def->on,
+        def->any,      def->removed};
+    bool is_bare = !def->phase || strcmp(def->phase, PHASE_MANUAL) == 0;
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) is_bare &= !others[i];
+    return is_bare || FAIL(&store->error,
+                           "a schedule has only a name and members; give its other keys to those");
+}
+
 static bool has_f64_fields(store *store, const neap_column *columns, const neap_bind *binds) {
     item item;
     for (; columns && columns->name; columns++)
@@ -74,7 +87,7 @@ static const neap_kernel *choose_form(store *store, const pack *pack, const neap
 static bool bind_kernel(neap_world *world, struct system *system, const neap_system_def *def) {
     store *store = world_store(world);
     const neap_kernel *kernel = def->body;
-    if (def->members) return schedule_check_definition(store, def);
+    if (def->members) return check_schedule(store, def);
     if (system->body.drive) return true;
     if (!def->kernel == !def->body)
         return FAIL(&store->error, "it needs one body: a kernel's name, or a kernel");
