@@ -147,6 +147,24 @@ describe("a schedule", function()
     assert.equal("bn", ran(world))
   end)
 
+  it("gains a pack's members while that is loaded", function()
+    local world, folder = lettered(), support.folder "extra"
+    world:schedule("turn", { "a", "b" })
+    support.write(
+      folder .. "/pack.lua",
+      [[return { name = "extra", version = "1.0.0", declare = function(world)
+        world:system { name = "x", run = function(ctx) table.insert(ctx.input, "x") end }
+        world:schedule("own", { "x" })
+        world:patch("turn", function(spec) table.insert(spec.members, 2, "own") end)
+      end }]]
+    )
+    world:pack(folder)
+    assert.equal("axb", ran(world))
+    world:unload_pack "extra"
+    assert.equal("ab", ran(world))
+    support.fails(function() ran(world, "own") end, "unknown system")
+  end)
+
   it("gives one hash on any threads, in every kind of body, and through a save", function()
     local function played(threads, how, saves)
       local world = support.world({ threads = threads }):use(herd(how))
