@@ -28,6 +28,18 @@ const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in
     return end_dump(&dump, size);
 }
 
+const char *neap_bridge_dump_snapshot(neap_bridge *bridge, const neap_snapshot *snapshot,
+                                      bool in_full, size_t *size) {
+    dump dump = begin_dump(vm_of(bridge));
+    neap_bridge_drop_script(bridge);
+    const load_listener listener = dump_listener(&dump);
+    const load_source source = {
+        .body = snapshot->body.items, .size = snapshot->body.count, .listener = &listener};
+    if (!load_body(bridge->world, source)) return NULL;
+    dump_world(&dump, bridge->world, in_full);
+    return end_dump(&dump, size);
+}
+
 const uint8_t *neap_bridge_dump_script(neap_bridge *bridge, size_t *size) {
     *size = bridge->world->script.carried.count;
     return bridge->world->script.carried.items;

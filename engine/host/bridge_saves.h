@@ -6,9 +6,11 @@
 #pragma GCC visibility push(default)
 
 /* These give facts (see tools/dump.h) that are good until the next call on that bridge, or NULL
- * with its error set. The first loads a save, and gives all but its entities' values. */
+ * with its error set. The first two load a save, and give all but its entities' values. */
 const char *neap_bridge_dump_save(neap_bridge *bridge, const char *path, bool in_full,
                                   size_t *size);
+const char *neap_bridge_dump_snapshot(neap_bridge *bridge, const neap_snapshot *snapshot,
+                                      bool in_full, size_t *size);
 const char *neap_bridge_dump_entity(neap_bridge *bridge, double entity, size_t *size);
 const char *neap_bridge_dump_cells(neap_bridge *bridge, neap_bridge *other, size_t most,
                                    size_t *size);

@@ -12,7 +12,7 @@ local scratch = require "neap.base.scratch"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
 ---What has been seen of one system's body.

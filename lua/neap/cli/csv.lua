@@ -1,5 +1,5 @@
 -- Values as the cells of a CSV file, by RFC 4180 but with lines that end in LF.
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local csv = {}
 

@@ -1,5 +1,5 @@
 -- The `neap` command: reads the command line, and hands it to one of the commands.
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local cli = {}
 

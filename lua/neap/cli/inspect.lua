@@ -1,8 +1,8 @@
 -- `neap inspect`: shows what a save holds, or where two differ.
-local facts = require "neap.cli.facts"
+local facts = require "neap.saved.facts"
 local options = require "neap.cli.options"
-local text = require "neap.cli.text"
-local variables = require "neap.cli.saved.variables"
+local text = require "neap.base.text"
+local variables = require "neap.saved.variables"
 
 local inspect = {}
 

@@ -3,7 +3,7 @@
 local csv = require "neap.cli.csv"
 local metrics = require "neap.access.metrics"
 local states = require "neap.data.state"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 ---@class neap.Sampler
 ---@field world neap.World

@@ -4,7 +4,7 @@ local lfs = require "lfs"
 local options = require "neap.cli.options"
 local outputs = require "neap.cli.run.outputs"
 local replays = require "neap.cli.replays"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local saves = {}
 

@@ -1,10 +1,10 @@
 -- `neap check`: runs a script in several ways that must agree, and finds where one first doesn't.
-local facts = require "neap.cli.facts"
+local facts = require "neap.saved.facts"
 local files = require "neap.base.files"
 local options = require "neap.cli.options"
 local process = require "neap.cli.check.process"
 local script = require "neap.cli.script"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local ways = require "neap.cli.check.ways"
 
 local check = {}

@@ -6,7 +6,7 @@ local native = require "neap.base.native"
 local opening = require "neap.building.opening"
 local subject = require "neap.cli.pack.subject"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local info = {}
 

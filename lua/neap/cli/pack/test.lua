@@ -5,7 +5,7 @@ local files = require "neap.base.files"
 local opening = require "neap.building.opening"
 local shell = require "neap.base.shell"
 local subject = require "neap.cli.pack.subject"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
 local test = {}

@@ -1,7 +1,7 @@
 -- A plan as a Graphviz graph: a box for each phase, a node for each system, an arrow for each wait.
 local groups = require "neap.cli.plan.groups"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local dot = {}
 

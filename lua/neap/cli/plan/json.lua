@@ -2,7 +2,7 @@
 -- differently in each process, and writes an empty list as an object.
 local cjson = require "cjson"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local json = {}
 

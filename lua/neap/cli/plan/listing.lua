@@ -1,7 +1,7 @@
 -- A plan as text for people.
 local groups = require "neap.cli.plan.groups"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local listing = {}
 

@@ -6,7 +6,7 @@ local commands = require "neap.cli.repl.commands"
 local files = require "neap.base.files"
 local groups = require "neap.data.groups"
 local handles = require "neap.data.handles"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
 local complete = {}

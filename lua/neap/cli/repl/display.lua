@@ -8,7 +8,7 @@ local groups = require "neap.data.groups"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local display = {}
 

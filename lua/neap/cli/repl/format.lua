@@ -2,7 +2,7 @@
 local handles = require "neap.data.handles"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local values = require "neap.data.values"
 
 local format = {}

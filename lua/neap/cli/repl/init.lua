@@ -12,7 +12,7 @@ local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 local stepper = require "neap.cli.repl.stepper"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local watches = require "neap.cli.repl.watches"
 
 local repl = {}

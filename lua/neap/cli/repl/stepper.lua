@@ -9,7 +9,7 @@ local errors = require "neap.base.errors"
 local format = require "neap.cli.repl.format"
 local states = require "neap.data.state"
 local subjects = require "neap.cli.repl.subjects"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local watches = require "neap.cli.repl.watches"
 
 local stepper = {}

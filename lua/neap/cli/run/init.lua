@@ -10,7 +10,7 @@ local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 local status = require "neap.cli.status"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local run = {}
 

@@ -1,5 +1,5 @@
 -- The report of `neap run --profile`: where the time went, by system and by pack.
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local profile = {}
 

@@ -1,7 +1,7 @@
 -- The line that shows on a terminal how far a run has come.
 local library = require "neap.code.library"
 local status = require "neap.cli.status"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local progress = {}
 

@@ -8,7 +8,7 @@ local hot_reload = require "neap.reload.hot_reload"
 local script = require "neap.cli.script"
 local sources = require "neap.reload.sources"
 local status = require "neap.cli.status"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 ---@class neap.ProvisionalCode
 ---@field hot_reload neap.HotReload

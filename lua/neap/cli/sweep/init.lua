@@ -11,7 +11,7 @@ local pool = require "neap.cli.sweep.pool"
 local script = require "neap.cli.script"
 local slurm = require "neap.cli.sweep.slurm"
 local sources = require "neap.cli.sweep.sources"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
 ---@class neap.Sweep

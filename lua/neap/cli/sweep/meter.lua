@@ -1,6 +1,6 @@
 -- How far a sweep has come: a bar on a terminal, and its first failures anywhere.
 local status = require "neap.cli.status"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
 ---@class neap.Meter

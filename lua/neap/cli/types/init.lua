@@ -6,7 +6,7 @@ local files = require "neap.base.files"
 local lfs = require "lfs"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local types = {}
 

@@ -1,6 +1,6 @@
 -- A save's Lua values as short text on one line, whatever their size.
 local names = require "neap.variables.names"
-local text = require "neap.cli.text"
+local text = require "neap.base.text"
 
 local render = {}
 

@@ -1,18 +1,18 @@
 -- Lists what a save holds as "facts", each a key and a value, and finds where two saves differ. A save is read by
 -- loading it into a world that declares nothing, which keeps all of it as carried data.
 local C = require("neap.base.native").C
-local comparison = require "neap.cli.saved.comparison"
+local comparison = require "neap.saved.comparison"
 local decode = require "neap.variables.decode"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local neap = require "neap"
 local objects = require "neap.data.objects"
-local render = require "neap.cli.saved.render"
+local render = require "neap.saved.render"
 local states = require "neap.data.state"
 local origin = require "neap.data.origin"
 local tables = require "neap.base.tables"
-local text = require "neap.cli.text"
-local variables = require "neap.cli.saved.variables"
+local text = require "neap.base.text"
+local variables = require "neap.saved.variables"
 
 local facts = {}
 
@@ -78,17 +78,36 @@ local function add_origin(list, saved)
   end
 end
 
----@param path string
+---@alias neap.SaveSource string|{ bytes: string, max_size: integer? } a path, or a snapshot's bytes
+
+local function dump_bytes(state, source, in_full)
+  local holder, length = ffi.new "neap_snapshot *[1]", ffi.new "size_t[1]"
+  local pointer, section
+  if C.neap_bridge_unpack(state.bridge, source.bytes, #source.bytes, source.max_size or 0, holder) then
+    local start = C.neap_bridge_first_section(holder[0], length)
+    section = ffi.string(start, length[0])
+    pointer = C.neap_bridge_dump_snapshot(state.bridge, holder[0], in_full, size)
+  end
+  C.neap_snapshot_free(holder[0])
+  return pointer, section
+end
+
+---@param source neap.SaveSource
 ---@param in_full boolean with each link, event and command
 ---@param max_memory integer?
 ---@return neap.Opened
-function facts.open(path, in_full, max_memory)
+function facts.open(source, in_full, max_memory)
   local world = neap.world { threads = 1, max_memory = max_memory }
   local state = states.open(world, "load")
-  local pointer = C.neap_bridge_dump_save(state.bridge, path, in_full, size)
+  local path, pointer, section = "a snapshot", nil, nil
+  if type(source) == "string" then
+    path, pointer = source, C.neap_bridge_dump_save(state.bridge, source, in_full, size)
+  else
+    pointer, section = dump_bytes(state, source, in_full)
+  end
   if pointer == nil then error(states.core_error(state), 0) end
   local save = { world = world, state = state, facts = parse(state, pointer), objects = {} }
-  add_origin(save.facts, origin.of_file(path))
+  add_origin(save.facts, section and origin.of_section(section, "can't read a snapshot") or origin.of_file(path))
   save.image = read_image(state, path)
   for i, handle in ipairs(save.image.objects.keys) do
     save.objects[handle] = save.image.objects.values[i]
@@ -213,14 +232,14 @@ local function compare(saves, lists, matches, differences)
 end
 
 ---Where two saves differ: the first entities and cells that do, the first variables, then all else.
----@param paths string[]
+---@param sources neap.SaveSource[]
 ---@param most { entities: integer, variables: integer }
 ---@param max_memory integer?
 ---@return neap.Difference[]
 ---@return integer entities how many differ in all
 ---@return integer variables how many differ and are not listed
-function facts.differences(paths, most, max_memory)
-  local first, second = facts.open(paths[1], true, max_memory), facts.open(paths[2], true, max_memory)
+function facts.differences(sources, most, max_memory)
+  local first, second = facts.open(sources[1], true, max_memory), facts.open(sources[2], true, max_memory)
   local saves, compared, differences = { first, second }, comparison.new(first.image, second.image), {}
   local matches = match_objects(compared, first, second)
   local places = variables.match(compared, first.image, second.image)

@@ -2,9 +2,9 @@
 --
 -- Two tables at the same place in the two saves form a pair, which is compared once however many paths lead to it.
 -- Afterwards each difference is propagated to the pairs that refer to it.
-local entries = require "neap.cli.saved.entries"
+local entries = require "neap.saved.entries"
 local names = require "neap.variables.names"
-local render = require "neap.cli.saved.render"
+local render = require "neap.saved.render"
 local tables = require "neap.base.tables"
 
 local comparison = {}

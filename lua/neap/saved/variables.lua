@@ -1,10 +1,10 @@
 -- Lists and compares the script variables in saves. A save holds only the variables that were assigned since declaring,
 -- and only the changed keys of each table that declaring made.
-local comparison = require "neap.cli.saved.comparison"
-local entries = require "neap.cli.saved.entries"
+local comparison = require "neap.saved.comparison"
+local entries = require "neap.saved.entries"
 local names = require "neap.variables.names"
-local render = require "neap.cli.saved.render"
-local text = require "neap.cli.text"
+local render = require "neap.saved.render"
+local text = require "neap.base.text"
 
 local variables = {}
 
