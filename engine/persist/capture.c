@@ -221,8 +221,9 @@ static void put_links(writer *writer, const relation *relation) {
         writer_number(writer, count);
         writer_state(writer, SUBJECT_LINKS, true);
         const size_t start = writer->body->count;
-        for (size_t i = 0; i < count; i++)
-            writer_bytes(writer, relation_at(relation, order[i])->ends, sizeof(neap_entity) * 2);
+        neap_entity(*ends)[2] = writer_room(writer, sizeof *ends * count);
+        for (size_t i = 0; ends && i < count; i++)
+            memcpy(ends[i], relation_at(relation, order[i])->ends, sizeof *ends);
         writer_mark(writer, start, hash_text(schema->name));
         for (size_t i = 0; schema->field_count && i < count; i++)
             memcpy(payloads + i * schema->size, relation_payload(relation, order[i]), schema->size);

@@ -15,9 +15,9 @@ static void put_heap(writer *writer, const timer_heap *heap) {
     if (!heap->owner) writer_state(writer, SUBJECT_EVENTS, true);
     const size_t start = writer->body->count;
     uint8_t *record = records;
-    for (const listed_timer *next = heap->first_listed; next; next = next->next) {
-        const saved_timer saved = {next->timer.at, next->rank};
-        writer_bytes(writer, &saved, sizeof saved);
+    saved_timer *saved = writer_room(writer, sizeof *saved * count);
+    for (const listed_timer *next = heap->first_listed; saved && next; next = next->next) {
+        *saved++ = (saved_timer){next->timer.at, next->rank};
         memcpy(record, timer_heap_record(heap, next->timer.slot), event->size);
         record += event->size;
     }
@@ -27,12 +27,24 @@ static void put_heap(writer *writer, const timer_heap *heap) {
     memory_free(writer->memory, records);
 }
 
+/* Ranks that go on from one moment to the next would all change in each delta. */
+static void rank_by_moment(timer_list *list) {
+    listed_timer first = {0};
+    VECTOR_EACH (next, list) {
+        if (next->timer.at.tick != first.timer.at.tick ||
+            next->timer.at.part != first.timer.at.part)
+            first = *next;
+        next->rank -= first.rank;
+    }
+}
+
 void capture_timers(writer *writer, const schema_list *in_order) {
     structure *structure = &writer->world->structure;
     if (writer->failed || !structure->time.is_used) return;
     timer_list list = {0};
     if (!timers_list(structure, writer->memory, writer->whole, &list))
         writer->failed = !FAIL_MEMORY(&structure->store.error);
+    if (writer->outline) rank_by_moment(&list);
     VECTOR_EACH (schema, in_order) {
         const event_queue *queue = (*schema)->queue;
         if (queue && queue->waiting.first_listed) put_heap(writer, &queue->waiting);

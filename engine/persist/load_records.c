@@ -109,6 +109,7 @@ static void make_relation(loader *loader, saved_schema *saved) {
                               .exclusive = real->exclusive,
                               .cascade = real->cascade,
                               .symmetric = real->symmetric};
+    loader_has_room(loader, relation_reserve(&loader->store->memory, &saved->links, count));
     relation *const child_of = structure->child_of;
     const size_t link_count = structure->link_count;
     if (real == child_of) structure->child_of = &saved->links;

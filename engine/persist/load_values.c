@@ -43,6 +43,12 @@ void convert_column(const loader *loader, saved_field *from, const uint8_t *colu
             values_canonicalise(to->type, cells.at, count);
         return;
     }
+    if (from->type == NEAP_STRING && to->type == NEAP_STRING && from->count == to->count &&
+        cells.stride == to->size) {
+        for (size_t i = 0; i < cells.count * to->count; i++)
+            ((neap_string *)cells.at)[i] = loader_string(loader, ((const uint32_t *)column)[i]);
+        return;
+    }
     put_defaults(to, cells);
     convert_each(loader, from, column, to, cells);
 }

@@ -18,8 +18,7 @@ void *writer_scratch(writer *writer, size_t size) {
     return writer->failed ? NULL : check(writer, memory_alloc(writer->memory, size));
 }
 
-/* For the caller to fill, or NULL. It moves at the next call. */
-static void *add_room(writer *writer, size_t size) {
+void *writer_room(writer *writer, size_t size) {
     bytes *body = writer->body;
     const size_t padded = round_up(size, WORD);
     if (writer->failed || !VECTOR_RESERVE(writer->memory, body, padded + 1))
@@ -31,7 +30,7 @@ static void *add_room(writer *writer, size_t size) {
 }
 
 void writer_bytes(writer *writer, const void *from, size_t size) {
-    uint8_t *room = add_room(writer, size);
+    uint8_t *room = writer_room(writer, size);
     if (!room || !size) return;
     if (size < DEFERRED_BYTES || !writer->defers) {
         memcpy(room, from, size);
@@ -133,7 +132,7 @@ void writer_stamps(writer *writer, const schema *schema, const uint32_t *stamps,
         writer_bytes(writer, stamps, sizeof *stamps * count);
         return;
     }
-    uint32_t *room = add_room(writer, sizeof *stamps * count);
+    uint32_t *room = writer_room(writer, sizeof *stamps * count);
     if (!room) return;
     for (size_t i = 0; i < count; i++) room[i] = 1;
     VECTOR_EACH (watch, &schema->watches) {
@@ -200,13 +199,15 @@ void writer_number_late(writer *writer) {
 }
 
 static void put_list(writer *writer, const list *list) {
-    const field element = {.type = list->type, .count = 1, .size = list->size};
-    writer_number(writer, (uint64_t)list->type << 32 | list->count);
-    const size_t start = writer->body->count;
-    writer_bytes(writer, list->items, (size_t)list->count * list->size);
-    if (writer->failed) return;
-    number_column(writer, (late_column){start, list->count, &element});
-    values_canonicalise(list->type, writer->body->items + start, list->count);
+    const size_t size = (size_t)list->count * list->size;
+    uint64_t *room = writer_room(writer, WORD + size);
+    if (!room) return;
+    *room++ = (uint64_t)list->type << 32 | list->count;
+    memcpy(room, list->items, size);
+    if (list->type == NEAP_STRING)
+        number_strings(writer, (neap_string *)room, list->count);
+    else if (writer->outline)
+        values_canonicalise(list->type, room, list->count);
 }
 
 /* There are several sections, so that a file is written without holding all of them. */
@@ -233,7 +234,7 @@ static void copy_column(writer *writer, const field *field, const uint8_t *from,
         writer_bytes(writer, from, stride * count);
         return;
     }
-    uint8_t *room = add_room(writer, field->size * count);
+    uint8_t *room = writer_room(writer, field->size * count);
     if (!room || !count) return;
     if (stride == field->size)
         memcpy(room, from, stride * count);

@@ -92,6 +92,9 @@ void writer_finish_copies(writer *writer);
 /* Zeroed working memory for the caller to free, or NULL. */
 void *writer_scratch(writer *writer, size_t size);
 
+/* Adds bytes for the caller to fill, or gives NULL. They move at the next call. */
+void *writer_room(writer *writer, size_t size);
+
 void writer_bytes(writer *writer, const void *from, size_t size);
 void writer_number(writer *writer, uint64_t number);
 void writer_text(writer *writer, const char *text, size_t length);

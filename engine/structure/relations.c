@@ -54,14 +54,21 @@ static void chain_link(relation *relation, uint32_t link) {
     *chain = link;
 }
 
-static bool grow_chains(memory *memory, relation *relation) {
-    const size_t more = relation->chains.count ? relation->chains.count : 16;
+static bool grow_chains(memory *memory, relation *relation, size_t least) {
+    size_t more = 16;
+    while (more <= least) more *= 2;
+    more -= relation->chains.count;
     if (!VECTOR_RESERVE(memory, &relation->chains, more)) return false;
     relation->chains.count += more;
     memset(relation->chains.items, 0, sizeof(uint32_t) * relation->chains.count);
     for (uint32_t link = 1; link <= relation->links.count; link++)
         if (relation_at(relation, link)->ends[SOURCE]) chain_link(relation, link);
     return true;
+}
+
+bool relation_reserve(memory *memory, relation *relation, size_t count) {
+    return VECTOR_RESERVE(memory, &relation->links, count + 2) &&
+           grow_chains(memory, relation, count + count / 2);
 }
 
 /* For a link and its mirror image. */
@@ -76,7 +83,8 @@ static bool make_room(store *store, relation *relation, uint32_t highest_slot) {
         if (!VECTOR_PUSH(memory, &relation->rings, (rings){0})) return FAIL_MEMORY(&store->error);
     return (VECTOR_RESERVE(memory, &relation->links, 2) &&
             VECTOR_RESERVE(memory, &relation->payloads, (size_t)relation->schema->size * 2) &&
-            (relation->count < relation->chains.count || grow_chains(memory, relation))) ||
+            (relation->count < relation->chains.count ||
+             grow_chains(memory, relation, relation->count))) ||
            FAIL_MEMORY(&store->error);
 }
 

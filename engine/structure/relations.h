@@ -42,6 +42,9 @@ bool relation_relate(structure *structure, const bundle *bundle, neap_entity sou
 uint32_t relation_join(structure *structure, relation *relation, neap_entity source,
                        neap_entity target);
 
+/* Spares an empty relation from growing while it gets that many links. False if memory ran out. */
+bool relation_reserve(memory *memory, relation *relation, size_t count);
+
 /* Call after writing a link's payload. */
 void relation_mirror_payload(const relation *relation, uint32_t link);
 

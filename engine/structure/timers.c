@@ -210,10 +210,17 @@ size_t timers_count_waiting(const structure *structure) {
 
 /* ---- Listing ---- */
 
-static int compare_listed(const void *left, const void *right) {
-    const listed_timer *a = left;
-    const listed_timer *b = right;
-    return timer_precedes(&a->timer, &b->timer) ? -1 : timer_precedes(&b->timer, &a->timer);
+/* A merge sort that compares in line, unlike qsort. `spare` has room for half of them. */
+static void sort_listed(listed_timer *items, size_t count, listed_timer *spare) {
+    if (count < 2) return;
+    const size_t half = count / 2;
+    sort_listed(items, half, spare);
+    sort_listed(items + half, count - half, spare);
+    const listed_timer *left = spare, *right = items + half, *end = items + count;
+    if (!timer_precedes(&right->timer, &right[-1].timer)) return;
+    memcpy(spare, items, sizeof *items * half);
+    while (left < spare + half)
+        *items++ = right < end && timer_precedes(&right->timer, &left->timer) ? *right++ : *left++;
 }
 
 bool timers_list(const structure *structure, memory *memory, bool whole, timer_list *list) {
@@ -226,8 +233,9 @@ bool timers_list(const structure *structure, memory *memory, bool whole, timer_l
             VECTOR_EACH (timer, &heap->timers)
                 list->items[list->count++] = (listed_timer){*timer, heap, 0, NULL};
         }
+    if (!VECTOR_RESERVE(memory, list, list->count / 2)) return false;
     listed_timer *items = list->items;
-    if (list->count) qsort(items, list->count, sizeof *items, compare_listed);
+    if (list->count) sort_listed(items, list->count, items + list->count);
     for (size_t i = 1; i < list->count; i++)
         items[i].rank = items[i - 1].rank + timer_precedes(&items[i - 1].timer, &items[i].timer);
     for (size_t i = list->count; i--;) {

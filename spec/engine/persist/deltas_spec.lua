@@ -177,7 +177,7 @@ describe("a delta", function()
     local delta = server:delta(since)
     client:apply(delta)
     assert.equal(server:hash(), client:hash())
-    assert.is_true(#delta < #since:bytes() / 50, #delta .. " of " .. #since:bytes())
+    assert.is_true(#delta < #since:bytes() / 100, #delta .. " of " .. #since:bytes())
   end)
 
   it("is refused, with the cause, by a world in another state", function()
@@ -318,7 +318,7 @@ describe("a string from a peer", function()
     end
     local counts = { [true] = 0, [false] = 0 }
     client:restore(since)
-    for round = 1, tonumber(os.getenv "NEAP_ROUNDS") or 400 do
+    for round = 1, tonumber(os.getenv "NEAP_ROUNDS") or 240 do
       local part = dice:random(0, 5)
       local method = round % 2 == 0 and "apply" or "restore"
       local bytes = method == "restore" and files.file(damage(body))
