@@ -9,6 +9,7 @@ local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
 local lists = require "neap.access.lists"
 local objects = require "neap.data.objects"
+local replacing = require "neap.access.replacing"
 local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local whole_groups = require "neap.data.whole_groups"
@@ -21,7 +22,9 @@ local C = require("neap.base.native").C
 ---@field guard string a statement that refuses a view that is no longer good
 ---@field column fun(ctype: string, field: neap.Field): string a pointer to the field's first row
 ---@field row string
----@field array fun(number: integer): string the view of the array or the group that has that accessor
+---@field array fun(number: integer): string the view of the array that has that accessor
+---@field place string? a number that tells the entity or cell from the others; `world.res` has none
+---@field is_reference boolean? `self` says where the data is
 ---@field scope table
 ---@field is_worker boolean?
 ---@field tidies boolean? a store may drop the last reference to a string or an object, so it calls objects.tidy
@@ -157,6 +160,11 @@ set = function(self, key, value) %s
 %s values.refuse_field(%s, key) end },
 ]]
 
+local function part_view(site, number)
+  local where = site.is_reference and "self['(columns)'], self['(row)'], self['(id)']" or "nil, 0, 0"
+  return ("arrays[%d].view(%s, %s)"):format(number, where, site.place or 0)
+end
+
 ---The source of a group's accessor. That of each array, list or group within it goes in `sources`, at its place
 ---in `parts`.
 local function group_source(site, group, row, parts, sources)
@@ -169,8 +177,8 @@ local function group_source(site, group, row, parts, sources)
       ---@type function
       local source = member.is_list and list_source or member.members and group_source or array_source
       sources[number] = source(site, member, row, parts, sources)
-      get = "return " .. site.array(number)
-      set = ("arrays.assign[%d](%s, value) return"):format(number, site.array(number))
+      local view = (member.members or member.is_list) and part_view(site, number) or site.array(number)
+      get, set = ("return (%s)"):format(view), ("arrays.assign[%d](%s, value) return"):format(number, view)
     else
       get, set = read(site, member, row), write(site, member, row)
     end
@@ -207,6 +215,7 @@ local function note(field, value, noted)
   if field.is_array then
     value = checked_array(state, field, value)
   elseif field.is_list then
+    replacing.note_stored(value)
     value = values.decode_list(state, field, values.encode_list(state, field, value))
   else
     values.encode(state, field.element or field, value)
@@ -224,6 +233,7 @@ function accessors.assign(state, group, view, given)
   if whole_groups.writer(group, values.encode)(state, given, view) then return end
   local noted, depth = { state = state, count = 0 }, group.keys and #group.keys or 0
   values.each_given(group, given, note, noted)
+  replacing.replace_groups(group, view, given)
   for at = 1, noted.count, 2 do
     local keys, owner = noted[at].keys, view
     for i = depth + 1, #keys - 1 do
@@ -256,7 +266,8 @@ function accessors.make(state, schema, site, wrap)
       part[member.members and "schema" or "field"] = member
       function part.assign(view, given) assign(state, member, view, given) end
     end
-    wrapped[i], wrapped.assign[i] = wrap(part), part.assign
+    if member.members or member.is_list then replacing.complete(state, part, member, site) end
+    wrapped[i], wrapped.assign[i] = part.replace and part or wrap(part), part.replace or part.assign
   end
   return whole
 end

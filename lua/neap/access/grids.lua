@@ -156,7 +156,8 @@ function grids.refuse_in_query(state, name)
 end
 
 local function in_a_run(site)
-  site.entity = nil
+  -- A cell that is only looked up shows the grid as the run began, whatever is assigned.
+  site.entity, site.place = nil, site.refuse_write and "-1" or site.row
   return site
 end
 
@@ -194,7 +195,7 @@ local function between_ticks(state, grid)
     end
     site.guard = "if state.running or not state.handle then scope.refuse() end"
     site.write_guard, site.tidies, site.entity = "if state.measuring then scope.refuse() end ", true, nil
-    site.recorded = site.row
+    site.recorded, site.place = site.row, site.row
     return site
   end
 end

@@ -130,6 +130,7 @@ function views.row_site(loop, term, presence, who)
     guard = ("if cursor.live == 0%s then stale() end"):format(absent),
     column = function(ctype, field) return ("%s_at[%d]"):format(ctype, presence + 1 + field.index) end,
     row = "cursor.row",
+    place = loop.has_cells and "cursor.row" or "tonumber(cursor.entities[cursor.row])",
     suspect = "cursor.suspect ~= 0",
     entity = loop.edits and "tonumber(cursor.entities[cursor.row])" or nil,
     recorded = loop.recorded,
@@ -202,6 +203,8 @@ function views.reference(state, schema, writes, key, adjust)
         column = function(ctype, field) return ("cast(%s_at, self['(columns)'])[%d]"):format(ctype, field.index) end,
         row = "self['(row)']",
         entity = "self['(id)']",
+        place = "self['(id)']",
+        is_reference = true,
         array = function(number)
           return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial, self['(id)'])"):format(
             number
@@ -232,6 +235,7 @@ local function resource(state, schema, owner, refuse_write, record)
     write_guard = not owner and "if state.measuring then scope.refuse() end " or nil,
     column = function(ctype, field) return ("cast(%s_at, record + %d)"):format(ctype, field.offset) end,
     row = "0",
+    place = owner and "0" or nil,
     tidies = not owner,
     recorded = not owner and "0" or nil,
     array = proxy_array,

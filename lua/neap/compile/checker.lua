@@ -532,7 +532,12 @@ end
 
 ---@param slot integer
 ---@return neap.Value
-function Checker:get(slot) return self.frame.slots[slot] or types.unknown end
+function Checker:get(slot) return self:current(self.frame.slots[slot] or types.unknown) end
+
+---A value that has been held, as it is now: see replacing.lua.
+---@param value neap.Value
+---@return neap.Value
+function Checker:current(value) return value.origin and value.origin.resolve(self, value.origin) or value end
 
 ---Has each slot that holds a value hold a narrower form of it.
 ---@param slots table<integer, neap.Value>

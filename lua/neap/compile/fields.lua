@@ -19,6 +19,10 @@ local fields = {}
 ---@type any
 fields.lists = nil
 
+---And what replacing.lua adds.
+---@type any
+fields.replacing = nil
+
 local LONGEST_COPY, LONGEST_LOOK_BACK = 256, 32
 
 operations.define("int", nil, { is_plain_list = "!table_part(&heap, $1, PAIR_COUNT)" })
@@ -378,6 +382,8 @@ local function named_member(checker, view, key)
   return fields.find(checker, view.group, fields.name(checker, key, "a field's name", refuse))
 end
 
+fields.named_member = named_member
+
 local function group_of(checker, view, group)
   local whole = view.whole or view
   local key = ("%p %s"):format(whole, group.name)
@@ -396,11 +402,12 @@ end
 local function assign_view(checker, owner, key, value)
   local view = owner.object.whole or owner.object
   local member = named_member(checker, owner.object, key)
-  if member.is_list then
-    local list = fields.lists.view(checker, owner, member)
-    return list.object.replace(checker, list, value)
+  if member.is_list or member.members then
+    local target = index_view(checker, owner, key)
+    fields.replacing.replace(checker, target, value)
+    fields.replacing.note_stored(checker, value)
+    return (member.is_list and target.object.replace or fields.assign_all)(checker, target, value)
   end
-  if member.members then return fields.assign_all(checker, index_view(checker, owner, key), value) end
   check_writable(checker, view, member)
   for i, number in ipairs(fields.encode_all(checker, member, value)) do
     store(checker, owner, view, member, i - 1, number)
@@ -476,6 +483,7 @@ end
 
 ---The numbers of all a member's fields, as `lay_out` places them, with nil for those that are not given.
 local function encode_member(checker, member, value, is_item)
+  if not is_item then fields.replacing.note_stored(checker, value) end
   if member.is_list and not is_item then return fields.lists.encode(checker, member, value, true) end
   if not member.members then
     local results = {}
@@ -521,6 +529,7 @@ end
 function fields.assign_all(checker, owner, value)
   local group, view = owner.object.group, owner.object.whole or owner.object
   local numbers = encode_member(checker, group, value)
+  fields.replacing.replace_members(checker, owner, value)
   lay_out(group, 0, function(field, at)
     checker:branch(checker:is(numbers[at + 1], types.NIL), function() end, function()
       check_writable(checker, view, field)

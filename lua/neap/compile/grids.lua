@@ -150,6 +150,7 @@ local function make_view(checker, key, view, cell_of)
   function view.store(self, field, element, number, owner)
     self:add { op = "store", element, number, cell_of(self, owner), place = place_of(self, view.schema, field) }
   end
+  view.cell_of = cell_of
   return fields.make_view(checker, key, view)
 end
 

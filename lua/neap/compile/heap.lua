@@ -106,7 +106,9 @@ end
 ---Notes a change to a table, and what is put in it.
 local function admit(checker, object, parts, item)
   if item.unknown then error(types.unknown) end
+  if object.check_write then object.check_write(checker, object) end
   for _, inner in ipairs(item.objects or {}) do
+    if inner.note_listed then inner.note_listed(checker, inner) end
     if inner.escape then inner.escape(checker, types.object(inner)) end
     inner.is_listed = inner.is_closure
     if inner.upvalues and inner.upvalues[1] or inner.next then

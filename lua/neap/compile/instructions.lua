@@ -8,6 +8,7 @@ local maths = require "neap.compile.library.maths"
 local operators = require "neap.compile.operators"
 local reach = require "neap.code.reach"
 local records = require "neap.compile.records"
+local replacing = require "neap.compile.replacing"
 local types = require "neap.compile.types"
 local unrolling = require "neap.compile.unrolling"
 
@@ -212,7 +213,7 @@ for suffix, read in pairs { V = slot, S = text, B = function(_, index) return ty
     local container = checker:get(ins.b)
     local found = operators.index(checker, container, read(checker, ins.c), ins.b)
     note_indexed(checker, frame, container)
-    set(checker, ins.a, found)
+    set(checker, ins.a, replacing.note_read(checker, found))
   end
   instructions["TSET" .. suffix] = function(checker, ins, frame)
     operators.assign(checker, checker:get(ins.b), read(checker, ins.c), checker:get(ins.a), ins.b)
@@ -253,7 +254,7 @@ local function gather(checker, first, count, more)
     values[i] = checker:get(first + i - 1)
   end
   for i, value in ipairs(more or {}) do
-    values[count + i] = value
+    values[count + i] = checker:current(value)
   end
   return values
 end

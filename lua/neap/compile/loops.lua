@@ -38,6 +38,7 @@ end
 
 local function move_into(checker, edge, variable, value)
   if variable.unknown then return end
+  if types.is_outdated(value, edge.records) then checker:attempt(types.LOST.resolve, checker) end
   checker.move(edge, variable.tag, checker:tag(value))
   checker.move(edge, variable.data, value.data)
 end
@@ -135,7 +136,7 @@ local function carry(checker, header, value, passing, carrier)
   end
   for _, key in ipairs(carrier.keys or {}) do
     for _, object in ipairs(passing) do
-      local field = checker.records[object][key] or types.none
+      local field = checker:current(checker.records[object][key] or types.none)
       fields[key] = fields[key] and checker:either(tests[object], field, fields[key]) or field
       for _, inner in ipairs(field.objects or {}) do
         if is_of_turn(checker, header, inner) then records.move_to_heap(checker, inner) end
@@ -186,9 +187,8 @@ local function close(checker, header, edge, group, values)
       move_into(checker, edge, before, after)
     elseif not (before or types.none).unknown then
       before = before or is_carrier and after or types.none
-      if
-        is_carrier or not (fits and checker:tag(before) == checker:tag(after) and types.same(before.data, after.data))
-      then
+      local is_same = fits and before.origin == after.origin and checker:tag(before) == checker:tag(after)
+      if is_carrier or not (is_same and types.same(before.data, after.data)) then
         header.guess[group] = header.guess[group] or {}
         header.guess[group][key], checker.widened =
           checker:widen(header.guess[group][key] or before, types.union(before, after)), true

@@ -379,6 +379,7 @@ local function join(self, edges, values)
   local tags, data = {}, {}
   for i, each in ipairs(values) do
     tags[i], data[i] = self:tag(each), each.data
+    if types.is_outdated(each, edges[i].records) then value.origin = types.LOST end
   end
   value.tag, value.data = one_tag and first.tag or join_operands(edges, tags), join_operands(edges, data)
   return value

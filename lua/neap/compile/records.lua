@@ -45,20 +45,21 @@ Record.__index, Record.clear = Record, escape
 
 function Record.rawget(checker, value, key)
   local fields, constant, found = fields_of(checker, value), types.constant_key(key), types.none
-  if constant then return fields[constant] or found end
+  if constant then return checker:current(fields[constant] or found) end
   local keys = keys_of(checker, value)
   if #keys > MOST_TESTED then escape(checker, value) end
   for _, known in ipairs(keys) do
     local candidate = checker:constant(known)
     local is_it = (type(known) ~= "string" or types.can_be(key, known))
       and checker:all(checker:is(key, candidate.kinds), checker:op("eq", key.data, candidate.data))
-    found = checker:either(is_it, fields[known], found)
+    found = checker:either(is_it, checker:current(fields[known]), found)
   end
   return found
 end
 
 function Record.rawset(checker, value, key, item)
   fields_of(checker, value)
+  if value.object.check_write then value.object.check_write(checker, value.object) end
   checker:set_field(value.object, types.constant_key(key) or escape(checker, value), item)
 end
 
@@ -80,7 +81,7 @@ function Record.set_metatable(checker, value, metatable) checker:set_field(value
 function Record.entries(checker, value)
   local entries = {}
   for _, key in ipairs(keys_of(checker, value)) do
-    entries[key] = fields_of(checker, value)[key]
+    entries[key] = checker:current(fields_of(checker, value)[key])
   end
   return entries
 end

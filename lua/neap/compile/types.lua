@@ -21,6 +21,8 @@ local band, bor = bit.band, bit.bor
 ---@field parts neap.Message? what `..` joined to make it
 ---@field type_of neap.Value? the value whose `type` it is
 ---@field split (fun(name: string): neap.Value, neap.Value)? that value where this is `name`, and where it is not
+---@field origin table? where the view of a list or a group was read: see replacing.lua
+---@field as_of table? the record of that origin when this value was made from it
 ---@field joins integer? in a guess, how often `..` has added to its strings
 ---@field unknown boolean? it is the result of something that can't be compiled
 
@@ -197,6 +199,23 @@ function types.with(like, tag, data)
     tag = tag,
     data = data,
   }
+end
+
+---Whether a value is a view whose field may have been assigned to since it was last used: see replacing.lua.
+---@param value neap.Value
+---@param records neap.Records
+---@return boolean
+function types.is_outdated(value, records)
+  local site = value.origin and value.origin.site
+  if not site then return value.origin ~= nil end
+  return records[site] ~= value.as_of and next(records[site] or {}) ~= nil
+end
+
+---Stands for the `origin` of a value that has been joined from such a view and another.
+types.LOST = {}
+
+function types.LOST.resolve(checker)
+  checker:refuse "a list or group here has been replaced, and its variable holds other values too; use a new variable"
 end
 
 ---Whether two operands are one, which tells 0 from -0.

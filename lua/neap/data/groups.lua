@@ -16,6 +16,7 @@ local tables = require "neap.base.tables"
 ---@field is_list boolean? it is a list of records, whose members these are
 ---@field columns neap.Field[]? a list's fields
 ---@field log neap.ListLog?
+---@field replacements neap.Replacements?
 
 ---@alias neap.Member neap.Field|neap.Group only a group has `members`
 

@@ -34,6 +34,8 @@ function handles.stale() errors.fail "this view was kept past its system or loop
 
 local function accessor_of(reference) return by_kind[reference["(kind)"]] or handles.stale() end
 
+local function current_accessor(part) return (accessor_of(part).current(part)) end
+
 local function length(accessor, view)
   if accessor.list then return accessor.length(view) end
   return accessor.field and accessor.field.count or 0
@@ -46,9 +48,25 @@ local METHODS = {
   __tostring = function(self) return "a view of " .. accessor_of(self).label end,
 }
 
+local PART_METHODS = {
+  __index = function(self, key) return current_accessor(self).get(self, key) end,
+  __newindex = function(self, key, value) current_accessor(self).set(self, key, value) end,
+  __len = function(self) return length(current_accessor(self), self) end,
+  __tostring = METHODS.__tostring,
+}
+
+function PART_METHODS.__eq(a, b)
+  return ffi.istype(handles.Part, a)
+    and ffi.istype(handles.Part, b)
+    and a["(place)"] == b["(place)"]
+    and current_accessor(a).log == current_accessor(b).log
+    and a["(edits)"] == b["(edits)"]
+end
+
 -- The members have names that no field can have.
 local MEMBERS = "void *$; int32_t $, $, $; double $;"
 local NAMES = { "(columns)", "(row)", "(kind)", "(serial)", "(id)", "(place)", "(index)", "(era)", "(edits)", "(born)" }
+local PART_NAMES = { "(columns)", "(row)", "(kind)", "(serial)", "(id)", "(place)", "(era)", "(edits)", "(born)" }
 
 handles.Reference = ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "}", unpack(NAMES, 1, 5)), METHODS)
 
@@ -62,6 +80,10 @@ end
 handles.Record =
   ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "uint32_t *$; double $, $, $, $; }", unpack(NAMES)), RECORD_METHODS)
 
+---A reference to a list or a group: see access/replacing.lua.
+handles.Part =
+  ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "double $, $, $, $; }", unpack(PART_NAMES)), PART_METHODS)
+
 ---Gives an accessor its number. It is forgotten once nothing else holds the accessor.
 ---@param accessor neap.Accessor
 ---@return neap.Accessor
@@ -71,12 +93,13 @@ function handles.register(accessor)
   return accessor
 end
 
+---Has a proxy pass every access to this accessor.
+---@param proxy any
 ---@param accessor neap.Accessor
 ---@param index table? looked in before `get` is called
----@return any
-function handles.proxy(accessor, index)
-  local proxy = newproxy(true)
-  local meta = getmetatable(proxy)
+---@return any proxy
+function handles.redirect(proxy, accessor, index)
+  local meta = debug.getmetatable(proxy)
   meta.__index = index and setmetatable(index, { __index = accessor.get }) or accessor.get
   meta.__newindex = accessor.set
   meta.__len = function(self) return length(accessor, self) end
@@ -86,8 +109,14 @@ function handles.proxy(accessor, index)
   return proxy
 end
 
+---@param accessor neap.Accessor
+---@param index table? see handles.redirect
+---@return any
+function handles.proxy(accessor, index) return handles.redirect(newproxy(true), accessor, index) end
+
 local function find(value)
   if type(value) ~= "cdata" then return by_proxy[value] end
+  if ffi.istype(handles.Part, value) then return (current_accessor(value)) end
   if ffi.istype(handles.Reference, value) or ffi.istype(handles.Record, value) then return accessor_of(value) end
 end
 

@@ -297,7 +297,7 @@ end
 ---@return neap.Accessor?
 function values.alike_list(list, given)
   local source = type(given) ~= "table" and handles.find(given) or nil
-  return source and source.list and not source.forward and values.suits(list, source.list) and source or nil
+  return source and source.places and not source.forward and values.suits(list, source.list) and source or nil
 end
 
 ---Gives each column of a list a new handle.

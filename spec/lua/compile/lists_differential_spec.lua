@@ -117,8 +117,9 @@ describe("a compiled body", function()
     skip_optimising()
     succeed(compare({}, {
       function(u, _, ctx)
-        local t, held = u.path, {}
+        local held = {}
         for _ = 1, 40 do
+          local t = u.path
           local choice, i, j = ctx:random(8), ctx:random(#t + 1), ctx:random(#t + 1)
           if choice <= 2 then table.insert(t, i, { x = ctx:random(99), by = choice == 1 and { name = "n" } or nil }) end
           if choice == 3 then table.remove(t, i) end
@@ -128,7 +129,7 @@ describe("a compiled body", function()
             t[i], t[j] = t[j], t[i]
           end
           if choice == 7 and i == 1 then u.path = ROUTE end
-          held[ctx:random(3)] = t[j]
+          held[ctx:random(3)] = u.path[j]
           local seen = held[ctx:random(3)]
           mix(u, seen and seen.x + seen.y + #seen.by.name)
         end

@@ -88,7 +88,12 @@ end, true)
 
 -- ---- Types ----
 
-local function type_name(checker, alternative) return type(checker:example(alternative)) end
+local function type_name(checker, alternative)
+  if type(alternative) == "table" and alternative.replaces then
+    checker:refuse "type can't take a view; test for nil"
+  end
+  return type(checker:example(alternative))
+end
 
 library.define("type", function(checker, arguments)
   local value, name = checker:given(arguments, 1), nil

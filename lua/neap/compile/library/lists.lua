@@ -75,7 +75,8 @@ end
 
 define("pairs", "walk", function(checker, value, object)
   local iterator = types.object(PAIRS, object.walk(checker, value))
-  return { iterator, value, types.number(0) }
+  -- Without its `origin`, since the walk is of no use for a copy.
+  return { iterator, types.with(value, value.tag, value.data), types.number(0) }
 end)
 
 local function bisect(high, follows, entry)

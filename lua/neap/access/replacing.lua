@@ -1,0 +1,233 @@
+-- What becomes of the view of a list or a group when its field is assigned to. As a table would, it keeps what it had,
+-- so `local old = u.items; u.items = {}` loses nothing, and `u.a, u.b = u.b, u.a` swaps.
+--
+-- Nothing keeps track of the views. Instead each assignment notes the old value in a ring, and a view looks there when
+-- it is next used. If it finds its place, another accessor takes over, which shows that copy.
+--
+-- The copy may be written, unless the view may have been stored in a field, where a table would then be in two places.
+local errors = require "neap.base.errors"
+local handles = require "neap.data.handles"
+local values = require "neap.data.values"
+local C = require("neap.base.native").C
+local Part = handles.Part
+
+---The assignments to one member, in one run or loop.
+---@class neap.Replacements
+---@field serial integer of that run or loop
+---@field count integer
+---@field stored integer how often a view of the member has been stored in a field
+---@field places number[] the entity or cell of each
+---@field kept table[] what was there: a group's copy; for a list its `copy`, or the handles that are `held`
+
+local replacing = {}
+
+local RING = 4096
+
+local function is_compound(member) return member.members or member.is_list or member.is_array end
+
+local function refuse_write(member)
+  local text = "this value of %s has been stored in a field and then replaced, so a write to it would be lost; "
+  errors.fail(text .. "read the field again", member.path)
+end
+
+local sealed_views = setmetatable({}, { __mode = "kv" })
+local copy_accessor
+
+---A view of a table within a copy that is only to be read.
+local function sealed_view(member, is_record, copy)
+  local view = sealed_views[copy] or handles.proxy(copy_accessor(member, is_record, function() return copy, true end))
+  sealed_views[copy] = view
+  return view
+end
+
+---The accessor for copies of a member, or of one of its records.
+---@param copy_of fun(view: any): table, boolean gives the copy, and whether it is only to be read
+function copy_accessor(member, is_record, copy_of)
+  local is_group = member.members and (is_record or not member.is_list)
+  local accessor = { label = member.path, is_copy = true, copy_of = copy_of }
+  accessor[is_group and "schema" or member.is_list and "list" or "field"] = member
+
+  local function writable(view)
+    local copy, is_sealed = copy_of(view)
+    return is_sealed and refuse_write(member) or copy
+  end
+
+  function accessor.get(view, key)
+    local copy, is_sealed = copy_of(view)
+    local inner, value = is_group and (member.keyed[key] or values.refuse_field(member, key)), copy[key]
+    local is_part = is_sealed
+      and type(value) == "table"
+      and (inner and is_compound(inner) or not inner and member.members)
+    return is_part and sealed_view(inner or member, not inner, value) or value
+  end
+
+  function accessor.set(view, key, value)
+    if is_group and not member.keyed[key] then values.refuse_field(member, key) end
+    writable(view)[key] = value
+  end
+
+  function accessor.length(view) return #copy_of(view) end
+
+  function accessor.assign(view, items)
+    local copy = writable(view)
+    table.move(items, 1, math.max(#items, #copy), 1, copy)
+  end
+
+  for _, name in ipairs { "insert", "remove", "sort" } do
+    accessor[name] = function(view, ...) return table[name](writable(view), ...) end
+  end
+  return accessor
+end
+
+---A function that copies a group. It has no loop, which would end the trace of the body.
+local function group_copier(state, group)
+  local entries = {}
+  for _, member in ipairs(group.members) do
+    local entry = is_compound(member) and "[%q] = copy(view[%q])" or "[%q] = view[%q]"
+    if member.type ~= "object" or not state.is_worker then
+      table.insert(entries, entry:format(member.key, member.key))
+    end
+  end
+  local source = ("local copy = ... return function(view) return { %s } end"):format(table.concat(entries, ","))
+  return assert(load(source, errors.GENERATED, "t", {}))(handles.copy)
+end
+
+---A function that keeps what a live view shows.
+local function keeper(state, part, member)
+  if not member.is_list then return group_copier(state, member) end
+  local function hold(view, i) return C.neap_bridge_list_copy(state.bridge, part.handle(view, i)) end
+  return function(view)
+    if part.length(view) == 0 then return { copy = {} } end
+    -- No list is collected during a run, so then its handles do.
+    if not state.running then return { copy = part.copy(view) } end
+    local held = { [0] = hold(view, 1) }
+    for i = 2, #member.columns do
+      held[i - 1] = hold(view, i)
+    end
+    return { held = held }
+  end
+end
+
+local function opened(state, member, kept)
+  if not member.is_list then return kept end
+  kept.copy = kept.copy or values.read_list(state, member, kept.held)
+  return kept.copy
+end
+
+local function new_log() return { serial = -1, count = 0, stored = 0, places = {}, kept = {} } end
+
+---For `world.res`, which has one view of each member at a time. That is a proxy, so that a reload can redirect it.
+local function follow_proxy(state, part, member)
+  local log, view, born = new_log(), handles.proxy(part), 0
+  function part.view() return view end
+  function part.is_own(given) return rawequal(given, view) end
+  function part.retire(_, kept)
+    local since = born
+    local copied = copy_accessor(member, false, function() return opened(state, member, kept), log.stored > since end)
+    copied.log = log
+    handles.redirect(view, copied)
+    view, born = handles.proxy(part), log.stored
+  end
+  part.log = log
+end
+
+---For all other views. With `lasts` they outlive their loop, as those of `world:cell` do.
+local function follow_references(state, part, member, lasts)
+  member.replacements = member.replacements or new_log()
+  local log = lasts and new_log() or member.replacements
+  local function serial() return lasts and 0 or state.serial end
+
+  local function copy_of(view)
+    if view["(era)"] ~= serial() then handles.stale() end
+    if log.count - view["(edits)"] > RING then
+      errors.fail(
+        "this view of %s was kept through over %d assignments to it; copy its values instead",
+        member.path,
+        RING
+      )
+    end
+    return opened(state, member, log.kept[view["(edits)"] % RING + 1]), log.stored > view["(born)"]
+  end
+
+  local copied = copy_accessor(member, false, copy_of)
+
+  local function is_next(view) return log.places[view["(edits)"] % RING + 1] == view["(place)"] end
+
+  local function catch_up(view)
+    repeat
+      view["(edits)"] = view["(edits)"] + 1
+    until view["(edits)"] == log.count or is_next(view)
+    return view["(edits)"] == log.count and part or copied
+  end
+
+  function part.current(view)
+    if view["(era)"] ~= serial() or log.count - view["(edits)"] > RING then return copied end
+    if view["(edits)"] == log.count then return part end
+    return is_next(view) and copied or catch_up(view)
+  end
+
+  function part.view(columns, row, id, place)
+    if log.serial ~= serial() then
+      log.serial, log.count, log.places, log.kept = serial(), 0, {}, {}
+    end
+    return (Part(columns, row, part.kind, state.serial, id, place, log.serial, log.count, log.stored))
+  end
+
+  function part.is_own(given, view) return type(given) == "cdata" and given == view end
+
+  function part.retire(view, kept)
+    log.places[log.count % RING + 1], log.kept[log.count % RING + 1] = view["(place)"], kept
+    log.count = log.count + 1
+  end
+
+  part.log, copied.log = log, log
+  handles.register(part)
+end
+
+---Notes that a value has been stored in a field, if it is the view of a list or a group.
+---@param given any
+function replacing.note_stored(given)
+  local source = type(given) ~= "table" and handles.find(given)
+  if source and source.log then source.log.stored = source.log.stored + 1 end
+end
+
+---Before the members that a table or a view gives are written: has the views of the groups among them keep what they
+---show. Lists see to that themselves.
+---@param group neap.Schema|neap.Group
+---@param view any
+---@param given any
+function replacing.replace_groups(group, view, given)
+  local source = handles.schema_of(given)
+  for _, member in ipairs(group.groups) do
+    local value = (not source or source.keyed[member.key]) and given[member.key]
+    local inner = value and view[member.key]
+    local part = inner and handles.find(inner)
+    if part and part.keep then
+      local kept = part.keep(inner)
+      replacing.replace_groups(member, inner, value)
+      part.retire(inner, kept)
+      replacing.note_stored(value)
+    end
+  end
+end
+
+---Gives the accessor of a list or a group its `view`, which makes one, and its `replace`, which assigns to its field.
+---@param state neap.State
+---@param part neap.Accessor with `assign`
+---@param member neap.Member
+---@param site neap.Site
+function replacing.complete(state, part, member, site)
+  local follow = site.place and follow_references or follow_proxy
+  follow(state, part, member, site.tidies)
+  part.keep = not site.refuse_write and keeper(state, part, member) or nil
+
+  function part.replace(view, given)
+    if not part.keep or part.is_own(given, view) then return part.assign(view, given) end
+    local kept, source = part.keep(view), member.is_list and type(given) ~= "table" and handles.find(given)
+    part.assign(view, source and source.list and source.is_copy and source.copy_of(given) or given)
+    part.retire(view, kept)
+    replacing.note_stored(given)
+  end
+end
+
+return replacing

@@ -1,0 +1,239 @@
+-- A list or a group that has been read from a field keeps what it had when the field is assigned to. Each case runs on
+-- plain tables, which are the model, and then on views of every kind.
+local compiling = require "spec.support.compiling"
+local support = require "spec.support"
+
+local NUMBERS, PATH = { "list", of = "f64" }, { "list", of = { x = "f64", y = "f64" } }
+local SLOT = { wear = "f64", owner = "entity" }
+local FIELDS = { a = NUMBERS, b = NUMBERS, path = PATH, hand = SLOT, spare = SLOT, sum = "f64" }
+FIELDS.bag = { coins = NUMBERS, lid = { x = "f64" } }
+
+local function start()
+  local path, bag = { { x = 1, y = 2 }, { x = 3, y = 4 } }, { coins = { 7, 8 }, lid = { x = 9 } }
+  return {
+    a = { 1, 2, 3 },
+    b = { 4 },
+    path = path,
+    hand = { wear = 5, owner = 1 },
+    spare = { wear = 6 },
+    bag = bag,
+    sum = 0,
+  }
+end
+
+local function mix(u, number) u.sum = (u.sum * 31 + (number or -1)) % 1000003 end
+
+local function mix_all(u, list)
+  for _, number in ipairs(list) do
+    mix(u, number)
+  end
+  mix(u, #list)
+end
+
+local function empty(u) u.a = {} end
+
+local CASES = {
+  function(u)
+    local old = u.a
+    u.a = {}
+    for _, number in ipairs(old) do
+      if number ~= 2 then table.insert(u.a, number) end
+    end
+  end,
+  function(u)
+    u.a, u.b = u.b, u.a
+    u.hand, u.spare = u.spare, u.hand
+  end,
+  function(u)
+    local old = u.path
+    u.path = {}
+    table.sort(old, function(p, q) return p.x > q.x end)
+    old[1].y = 10
+    while #old > 0 do
+      table.insert(u.path, (table.remove(old, 1)))
+    end
+  end,
+  function(u)
+    local a, hand = u.a, u.hand
+    table.insert(a, 9)
+    hand.wear = 11
+    for turn = 1, #u.b + 2 do
+      if turn == 2 then
+        empty(u)
+        u.hand = { wear = turn, owner = 1 }
+      end
+      mix_all(u, a)
+      mix(u, hand.wear)
+    end
+  end,
+  function(u)
+    local a, hand = u.a, u.hand
+    u.a, u.hand = a, hand
+    u.a[1], u.hand.wear = 20, 21
+    mix(u, a[1] + hand.wear)
+  end,
+  function(u)
+    local bag, coins, lid = u.bag, u.bag.coins, u.bag.lid
+    u.bag = { coins = { 1 }, lid = { x = 2 } }
+    mix_all(u, coins)
+    mix_all(u, bag.coins)
+    mix(u, lid.x + bag.lid.x)
+  end,
+  function(u)
+    local gift = { items = u.a }
+    u.a = { 5 }
+    u.b = gift.items
+  end,
+  function(u)
+    local slot = u.sum == 0 and "hand" or "spare"
+    local old = u[slot]
+    u[slot] = { wear = 0, owner = 1 }
+    mix(u, old.wear)
+  end,
+  function(u)
+    for _, number in ipairs(u.a) do
+      u.a = { number }
+      mix(u, number)
+    end
+  end,
+}
+
+local function expected(case)
+  local unit = start()
+  CASES[case](unit)
+  return unit
+end
+
+local function make(system)
+  local world = support.world()
+  world:component("Unit", FIELDS)
+  world:resource("Game", FIELDS)
+  world:resource("Given", { case = "u8" })
+  if system then world:system(support.merge({ name = "s", read = { "Given" } }, system)) end
+  return world, world:spawn { Unit = {} }
+end
+
+local function check(system, run)
+  local world, id = make(system)
+  for case = 1, #CASES do
+    world:set(id, "Unit", start())
+    world.res.Game, world.res.Given.case = start(), case
+    world.res.Game.spare.owner = nil
+    world:each({ write = { "Unit" } }, function(e) e.Unit.spare.owner = nil end)
+    local got = run and run(world, CASES[case]) or world:step(1) and nil
+    assert.same(expected(case), got or world:get(id, "Unit"), "case " .. case)
+  end
+end
+
+describe("a list or a group whose field is assigned to", function()
+  compiling.with_own_cache(before_each, after_each)
+
+  it("keeps what it had, as a table does, in each kind of body", function()
+    local script = support.write(support.folder() .. "/cc.sh", ('exec %s "$@" -O0'):format(os.getenv "CC" or "cc"))
+    compiling.set("CC", "sh " .. script)
+    local function own(e, ctx) CASES[ctx.res.Given.case](e.Unit) end
+    local function found(e, ctx) CASES[ctx.res.Given.case](ctx:get(e.id, "Unit")) end
+    check { write = { "Unit" }, each = own, parallel = true, compile = false }
+    for _, compile in ipairs { false, true } do
+      check { write = { "Unit" }, each = own, compile = compile }
+      check { with = { "Unit" }, edit = { "Unit" }, each = found, compile = compile }
+    end
+  end)
+
+  it("does so between ticks", function()
+    check(nil, function(world, case)
+      world:each({ write = { "Unit" } }, function(e) case(e.Unit) end)
+    end)
+    check(nil, function(world, case)
+      world:use(function() case(world.res.Game) end)
+      return require("neap.data.handles").copy(world.res.Game)
+    end)
+  end)
+
+  it("does so only for its own entity or cell", function()
+    for _, compile in ipairs { false, true } do
+      local world, id = make()
+      local other = world:spawn { Unit = start() }
+      world:grid("Map", { light = { r = "f32" } }, { size = { 2, 1 } })
+      world:cell("Map", 0, 0).light.r = 3
+      local function trade(_, ctx)
+        local mine, theirs = ctx:get(id, "Unit"), ctx:get(other, "Unit")
+        local held, left, right = theirs.b, ctx:cell("Map", 0, 0), ctx:cell("Map", 1, 0)
+        mine.a, theirs.a, mine.b = theirs.a, mine.a, {}
+        left.light, right.light = right.light, left.light
+        theirs.b[1] = 8
+        mine.sum = held[1]
+      end
+      world:system {
+        name = "trade",
+        edit = { "Unit", "Map" },
+        compile = compile,
+        run = function(ctx) trade(nil, ctx) end,
+      }
+      world:step(1)
+      assert.same(
+        { { 1, 2, 3 }, {}, 8 },
+        { world:get(id, "Unit").a, world:get(other, "Unit").a, world:get(id, "Unit").sum }
+      )
+      assert.same({ 0, 3 }, { world:cell("Map", 0, 0).light.r, world:cell("Map", 1, 0).light.r })
+    end
+  end)
+
+  it("can't be written once it has been stored elsewhere, since that write would be lost", function()
+    for _, body in ipairs {
+      function(e)
+        local a = e.Unit.a
+        e.Unit.a, e.Unit.b = e.Unit.b, a
+        table.insert(a, 1)
+      end,
+      function(e)
+        local bag = e.Unit.bag
+        e.Unit.bag = {}
+        e.Unit.bag = bag
+        bag.lid.x = 1
+      end,
+    } do
+      for _, compile in ipairs { false, true } do
+        local _, problem = pcall(function() make({ write = { "Unit" }, each = body, compile = compile }):step(1) end)
+        assert.matches("stored in a field and then replaced.* read the field again", problem)
+      end
+    end
+  end)
+
+  it("is an obstacle where the compiler can't tell which view a variable holds", function()
+    for _, body in ipairs {
+      function(e)
+        local t = e.Unit.sum > 0 and e.Unit.a or e.Unit.b
+        e.Unit.a = {}
+        e.Unit.sum = #t
+      end,
+      function(e)
+        local t = e.Unit.a
+        e.Unit.a = {}
+        if e.Unit.sum > 0 then t = e.Unit.b end
+        e.Unit.sum = #t
+      end,
+      function(e)
+        local t = e.Unit.a
+        for _ = 1, e.Unit.sum do
+          e.Unit.sum, t = #t, e.Unit.a
+          e.Unit.a = {}
+        end
+      end,
+      function(e)
+        local all = {}
+        all[e.Unit.sum] = e.Unit.a
+        e.Unit.a = {}
+        e.Unit.sum = #all[0]
+      end,
+      function(e)
+        for i in pairs(e.Unit.a) do
+          e.Unit.a = { i }
+        end
+      end,
+    } do
+      local _, problem = pcall(function() make({ write = { "Unit" }, each = body, compile = true }):step(1) end)
+      assert.truthy(problem:find "copy its values" or problem:find "use a new variable", problem)
+    end
+  end)
+end)
