@@ -33,8 +33,10 @@ const char *neap_bridge_dump_snapshot(neap_bridge *bridge, const neap_snapshot *
     dump dump = begin_dump(vm_of(bridge));
     neap_bridge_drop_script(bridge);
     const load_listener listener = dump_listener(&dump);
-    const load_source source = {
-        .body = snapshot->body.items, .size = snapshot->body.count, .listener = &listener};
+    const load_source source = {.body = snapshot->body.items,
+                                .size = snapshot->body.count,
+                                .listener = &listener,
+                                .max_size = snapshot->max_size};
     if (!load_body(bridge->world, source)) return NULL;
     dump_world(&dump, bridge->world, in_full);
     return end_dump(&dump, size);

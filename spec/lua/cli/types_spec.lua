@@ -130,6 +130,11 @@ describe("neap types", function()
       folder .. "/host.lua",
       'local t = require("neap").trace "t"\nlocal world = require("neap").world { trace = t }\nworld:stpe(1) t:close()'
     )
+    support.write(
+      folder .. "/peer.lua",
+      'local session = require("neap.lockstep").host(require("neap").world(), { delay = 1 })\n'
+        .. "print(session:update(0.1), session.confirmed, session.confirmd)"
+    )
     support.write(folder .. "/part.lua", "return function(world) print(world.res.Wind.x, world.res.Wind.y) end")
     support.write(
       folder .. "/apart.lua",
@@ -144,6 +149,7 @@ describe("neap types", function()
       "odd-1.lua:21: Undefined field `mutch`.",
       "odd-1.lua:23: Undefined field `much`.",
       "part.lua:1: Undefined field `y`.",
+      "peer.lua:2: Undefined field `confirmd`.",
       "wrong.lua:20: Fields cannot be injected into the reference of",
       "wrong.lua:20: Undefined field `Wnd`.",
       "wrong.lua:20: Undefined field `xx`.",

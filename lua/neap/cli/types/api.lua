@@ -224,4 +224,20 @@ function api.module(prefix, found)
   return table.concat(lines, "\n") .. "\nreturn neap\n"
 end
 
+---What `require "neap.lockstep"` gives.
+---@param found neap.Annotations
+---@return string
+function api.lockstep(found)
+  local lines =
+    { "---@meta neap.lockstep\n", found.types.LockstepOptions, found.types.LockstepSession .. "local Session = {}" }
+  lines[#lines + 1] = "local lockstep = {}\n"
+  for _, owner in ipairs { "Session:", "lockstep." } do
+    local functions = found.functions[owner:sub(1, -2)]
+    for _, name in ipairs(tables.sorted_keys(functions)) do
+      add_function(lines, owner .. name, functions[name], {})
+    end
+  end
+  return table.concat(lines, "\n") .. "\nreturn lockstep\n"
+end
+
 return api

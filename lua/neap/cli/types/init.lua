@@ -67,6 +67,7 @@ function types.run(args)
   local root = (args.into or files.parent(args.script)):gsub("/+$", "")
   -- plugin.lua derives the same name from the script's path.
   local stem = data.word((args.script:match("[^/]*$"):gsub("%.lua$", "")))
+  require "neap.lockstep" -- only the annotations of loaded modules are read
   local prefix, found = "neap." .. stem .. ".", annotations.read()
   local definitions = script.with_world(args, { threads = 1 }, function(world)
     script.check_params(world)
@@ -76,6 +77,7 @@ function types.run(args)
   write_all(root .. "/" .. FOLDER, {
     [stem .. ".d.lua"] = definitions,
     ["neap.lua"] = api.module(prefix, found),
+    ["neap.lockstep.d.lua"] = api.lockstep(found),
     ["plugin.lua"] = assert(files.read(assert(package.searchpath("neap.cli.types.plugin", package.path)))),
   })
   say("wrote %s/%s/%s.d.lua", root, FOLDER, stem)
