@@ -81,9 +81,10 @@ function Network:add(options, world)
   local random, input = network.random(self.seed + 1000 * #self.peers + 7), {}
   peer.address, peer.reruns, peer.waits = #self.peers + 1, 0, 0
   local settings = support.merge({
+    hash_every = 10,
     send = function(bytes, to) self:post(peer, self.peers[to or 1], bytes) end,
     input = function(tick)
-      input = random(self.calm or 12) == 1 and { push = random(9) - 5 } or input
+      input = random(self.calm or 25) == 1 and { push = random(9) - 5 } or input
       peer.inputs[tick] = input
       return input
     end,
@@ -99,9 +100,6 @@ function Network:add(options, world)
     on_close = function(reason) peer.reason = reason end,
     on_leave = function(address, reason) peer.gone[address] = reason or true end,
   }, options)
-  for key, value in pairs(settings) do
-    settings[key] = value or nil
-  end
   peer.session = (self.peers[1] and lockstep.join or lockstep.host)(peer.world, settings)
   self.peers[peer.address] = peer
   return peer

@@ -42,16 +42,15 @@ end
 ---@return string
 function wire.text(text) return wire.count(#text) .. text end
 
+local function word(hex)
+  local number = tonumber(hex, 16)
+  return char(floor(number / 2 ^ 24), floor(number / 2 ^ 16) % 256, floor(number / 256) % 256, number % 256)
+end
+
 ---The first 16 digits of a hash, as 8 bytes.
 ---@param hex string
 ---@return string
-function wire.hash(hex)
-  local bytes = ""
-  for at = 1, 15, 2 do
-    bytes = bytes .. char(tonumber(hex:sub(at, at + 1), 16))
-  end
-  return bytes
-end
+function wire.hash(hex) return word(hex:sub(1, 8)) .. word(hex:sub(9, 16)) end
 
 local Refusal = {}
 

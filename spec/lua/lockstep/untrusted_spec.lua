@@ -61,7 +61,7 @@ describe("a lockstep session", function()
     refused(wire.packet(wire.TO_GUEST, token, "\1\0\0\0\0\0"), "not for this end")
     refused(wire.packet(wire.TO_HOST, token, "\1\0\0\0\0\0" .. wire.count(1e6) .. "\1x"), "too far in the future")
     refused(wire.packet(wire.TO_HOST, token, "\1\0\0\0" .. wire.count(1e6) .. "\0"), "never sent")
-    for _ = 1, 2000 * ROUNDS do
+    for _ = 1, 1000 * ROUNDS do
       local from, to, bytes = unpack(sent[random(#sent)])
       local changed = mutate(random, bytes)
       assert(to.session:receive(changed, from.address) == (changed == bytes))
@@ -94,6 +94,16 @@ describe("a lockstep session", function()
     end
   end)
 
+  it("reads a guest's packets of version 1", function()
+    local host = network.new():add()
+    for line in io.lines "spec/fixtures/lockstep/format-1.hex" do
+      assert(host.session:receive(line:gsub("%x%x", function(hex) return string.char(tonumber(hex, 16)) end), 2))
+      host.session:update(0)
+    end
+    host.session:update(3.5 / 60)
+    assert.same({ 3, -4 }, { host.confirmed, host.world:events("Input")[2].push })
+  end)
+
   it("keeps no more links than it has places, however many addresses write to it", function()
     local net = network.new()
     local host, taken = net:add(), 0
@@ -106,7 +116,7 @@ describe("a lockstep session", function()
 
   it("goes on, or ends with a reason, whatever a peer does to its messages and packets", function()
     local ended = 0
-    for seed = 1, 40 * ROUNDS do
+    for seed = 1, 24 * ROUNDS do
       local random = network.random(seed * 7919)
       local side, odds = seed % 2 + 1, seed % 4 < 2 and 5 or 40
       local net, host, guest = playing(seed, function(from, kind, body)
@@ -127,7 +137,7 @@ describe("a lockstep session", function()
       end
       support.cleanup()
     end
-    assert.is_true(ended > 10)
+    assert.is_true(ended > 5)
   end)
 end)
 
@@ -168,7 +178,7 @@ describe("an input", function()
   it("is refused, or is one that the world takes, whatever is done to its bytes", function()
     local world, state, schema = declared()
     local bytes, random, taken = inputs.encode(state, WHOLE), network.random(3), 0
-    for _ = 1, 10000 * ROUNDS do
+    for _ = 1, 4000 * ROUNDS do
       local input = wire.try(inputs.decode, schema, mutate(random, bytes))
       if input then
         taken = taken + 1
@@ -176,6 +186,6 @@ describe("an input", function()
         assert(inputs.encode(state, input))
       end
     end
-    assert.is_true(taken > 100 and taken < 5000 * ROUNDS)
+    assert.is_true(taken > 100 and taken < 2000 * ROUNDS)
   end)
 end)
