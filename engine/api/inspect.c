@@ -47,7 +47,8 @@ static void list_implied(const declaration *declaration, const query *index, nea
 static const neap_use *list_uses(arena *arena, const struct system *system) {
     const declaration *declaration = &system->declaration;
     const query *index = system->rows.ordering.index ? system->rows.ordering.index->query : NULL;
-    size_t count = index ? index->term_count : 0;
+    const conditions *where = &system->rows.where.tests;
+    size_t count = where->count + (index ? index->term_count : 0);
     VECTOR_EACH (term, &declaration->terms) count += (size_t)__builtin_popcount(term->uses);
     for (const char *const *name = system->def.members; name && *name; name++) count++;
     neap_use *uses = arena_alloc(arena, sizeof *uses * (count + 2));
@@ -58,8 +59,10 @@ static const neap_use *list_uses(arena *arena, const struct system *system) {
     if (uses && over) uses[count++] = (neap_use){"over", over->schema->name};
     for (unsigned use = 1; uses && use <= USE_LAST; use *= 2)
         VECTOR_EACH (term, &declaration->terms)
-            if (uses_as_given(term->uses) & use)
+            if (uses_as_given(term->uses) & use & ~USE_WHERE)
                 uses[count++] = (neap_use){use_name(use), term->schema->name};
+    for (uint32_t i = 0; uses && i < where->count; i++)
+        uses[count++] = (neap_use){"where", where->items[i].text};
     if (uses && index) list_implied(declaration, index, uses + count);
     return uses;
 }

@@ -7,8 +7,8 @@
 
 enum {
     USES_COPIED = USE_READ | USE_OPTIONAL | USE_ADDED | USE_CHANGED,
-    USES_ALLOWED =
-        USES_COPIED | USES_OPTIONAL_TOO | USE_WITH | USE_WITHOUT | USE_WHEN | USE_ORDER | USE_SORTED
+    USES_ALLOWED = USES_COPIED | USES_OPTIONAL_TOO | USE_WITH | USE_WITHOUT | USE_WHEN | USE_WHERE |
+                   USE_ORDER | USE_SORTED
 };
 
 bool tail_check(const struct system *system, neap_error *error) {
@@ -100,6 +100,7 @@ static bool copy_inputs(tail *self) {
         if (part->record) memcpy(part->record, part->schema->value, part->schema->size);
     if (!self->system->rows.query) return true;
     walk walk = batch_walk(self->system, 0);
+    walk.mask = selection_mask(&self->system->rows);
     for (span rows; walk_next(&walk, &rows);)
         if (!copy_slice(self, rows)) return false;
     return true;

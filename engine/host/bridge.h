@@ -39,6 +39,7 @@ typedef struct neap_cursor {
     int32_t last;
     int32_t offset; /* from a row to its number in the loop, from 1 */
     bool exiting;   /* an observer's row is an exit */
+    bool changing;  /* or a change */
     const neap_entity *entities;
     void **columns;
     const neap_cursor_term *terms;
@@ -46,6 +47,9 @@ typedef struct neap_cursor {
     /* Over a grid, `row` is a cell's number, and these are of the line that it is in. */
     int32_t line_start, y, z;
     int16_t *unclaimed; /* for each column: call neap_bridge_claim before writing to it */
+    /* With a `where`, the rows of the slice that pass: see bridge_where.h. */
+    const int32_t *picks;
+    int32_t last_pick;
 } neap_cursor;
 
 const char *neap_bridge_error(neap_bridge *bridge);

@@ -17,6 +17,7 @@ _Static_assert(sizeof(search_rest) == sizeof(saved_search), "a compiled body cop
 
 static compiled_thread thread(const neap_batch *batch) {
     context *context = host_context(batch);
+    const uint8_t *mask = selection_mask(&system_of_run(context->run)->rows);
     const bool is_gathered = batch->entities == context->turns.entities;
     return (compiled_thread){.run = &context->run->compiled,
                              .gone = &context->gone.items,
@@ -26,11 +27,17 @@ static compiled_thread thread(const neap_batch *batch) {
                              .search = &context->rest,
                              .first_row = context->slice.first,
                              .rows = is_gathered ? context->turns.rows : NULL,
-                             .turn = &context->turns.acting};
+                             .turn = &context->turns.acting,
+                             .mask = mask ? mask + context->slice.first : NULL};
 }
 
 static bool is_exit(const neap_batch *batch) {
     return !host_context(batch)->slice.chunk;
+}
+
+static bool is_change(const neap_batch *batch) {
+    const context *context = host_context(batch);
+    return system_of_run(context->run)->observed.log.items[context->slice.first].is_change;
 }
 
 static const schema *looked_up(const context *context, uint32_t lookup) {
@@ -186,7 +193,8 @@ static const compiled_calls calls = {thread,
                                      .splice = splice,
                                      .early = find_early,
                                      .join_early = join_early,
-                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES)};
+                                     ELEMENTARY_LANE_FUNCTIONS(IN_LANES, IN_LANES),
+                                     .is_change = is_change};
 
 /* ---- Loading and running ---- */
 
@@ -342,6 +350,7 @@ bool neap_bridge_compiled_swap(neap_bridge *bridge, const char *name, const char
     neap_system_def def = old->def;
     const pack *pack = *registry_slot(&world->registry, pack_name);
     def.body = pack->kernels;
+    if (def.change) def.change = def.body->run;
     const bool observes = old->body.observes, placed = old->declaration.placed;
     const system_body body = {.scripted = true,
                               .once = old->body.once,

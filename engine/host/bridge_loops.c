@@ -16,7 +16,11 @@ static loop *open_loop(lua_vm *vm, neap_cursor *cursor) {
         return NULL;
     }
     loop *opened = &vm->loops[vm->depth];
-    *opened = (loop){.cursor = cursor, .listed = opened->listed, .sparse = opened->sparse};
+    *opened = (loop){.cursor = cursor,
+                     .listed = opened->listed,
+                     .sparse = opened->sparse,
+                     .mask = opened->mask,
+                     .picks = opened->picks};
     opened->sparse.count = 0;
     for (uint32_t i = 0; vm_store(vm)->sparse.count && i < cursor->term_count; i++) {
         schema *schema = vm_schema(vm, cursor->terms[i].schema);
@@ -189,6 +193,7 @@ static bool next_notification(lua_vm *vm, loop *loop) {
     const notification *notification = batch_next_notification(vm_context(vm), vm->running);
     if (!notification) return false;
     cursor->exiting = notification->kept != NOTIFY_ENTER;
+    cursor->changing = notification->is_change;
     if (!cursor->exiting) return point_at(vm, loop, vm_context(vm)->slice);
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {

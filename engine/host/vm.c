@@ -33,5 +33,7 @@ void vm_release(lua_vm *vm) {
     for (uint32_t i = 0; i < LOOP_DEPTH_LIMIT; i++) {
         VECTOR_FREE(memory, &vm->loops[i].listed);
         VECTOR_FREE(memory, &vm->loops[i].sparse);
+        VECTOR_FREE(memory, &vm->loops[i].mask);
+        VECTOR_FREE(memory, &vm->loops[i].picks);
     }
 }

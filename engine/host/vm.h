@@ -27,6 +27,8 @@ typedef struct loop {
     walk walk;
     span_list listed;   /* its rows, unless they are a query's own */
     schema_list sparse; /* among the cursor's terms */
+    bytes mask;         /* of a `where`, unless the rows are the run's own */
+    bytes picks;        /* the memory of the cursor's */
     const chunk *chunk;
     cell_walk cells;       /* in place of `walk`, if it has a grid */
     cell_order order;      /* of its cells, unless they are the run's own */

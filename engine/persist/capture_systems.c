@@ -20,19 +20,22 @@ static void put_system(writer *writer, const struct system *system) {
         writer_number(writer, reader->queue->end - reader->next);
     }
     writer_number(writer, system->state.switched_by);
+    if (system->rows.lookups.count) writer_number(writer, system->rows.lookups.seen);
     writer_end(writer);
 }
 
 /* In a whole capture the rows may be out of sight, so an entity that can't match is kept too. */
-static void put_removed(writer *writer, const struct system *system, const removed_set *set) {
+static void put_removed(writer *writer, const struct system *system, const removed_set *set,
+                        bool is_owed) {
     const store *store = world_store(writer->world);
     size_t counter = 0;
     for (neap_entity entity = 0; (entity = removed_next(set, entity));) {
         if (!writer->whole && !removed_locate(store, set, entity).chunk) continue;
         if (!counter) {
-            writer_begin(writer, "RMVD");
+            writer_begin(writer, is_owed ? "OWED" : "RMVD");
             writer_name(writer, system->declaration.name);
-            writer_schema(writer, set->schema);
+            if (is_owed) writer_number(writer, set->schema != NULL);
+            if (set->schema) writer_schema(writer, set->schema);
             counter = writer_counter(writer);
         }
         writer_number(writer, entity);
@@ -92,7 +95,7 @@ static void put_observer(writer *writer, struct system *observer) {
     writer_number(writer, observed->log.count);
     VECTOR_EACH (notification, &observed->log) {
         writer_number(writer, notification->entity);
-        writer_number(writer, notification->kept != NOTIFY_ENTER);
+        writer_number(writer, notification->is_change ? 2 : notification->kept != NOTIFY_ENTER);
         if (notification->kept != NOTIFY_ENTER) put_kept(writer, observed, notification);
     }
     writer_end(writer);
@@ -148,7 +151,10 @@ void capture_systems(writer *writer) {
     VECTOR_EACH (system, &world->systems.all) put_system(writer, *system);
     VECTOR_EACH (system, &world->systems.all)
         for (uint32_t i = 0; i < (*system)->rows.removed_count; i++)
-            put_removed(writer, *system, &(*system)->rows.removed[i]);
+            put_removed(writer, *system, &(*system)->rows.removed[i], false);
+    VECTOR_EACH (system, &world->systems.all)
+        for (uint32_t i = 0; i < (*system)->rows.where.owed_count; i++)
+            put_removed(writer, *system, &(*system)->rows.where.owed[i], true);
     put_runs(writer, world);
     VECTOR_EACH (observer, &world->systems.observers) put_observer(writer, *observer);
     VECTOR_EACH (system, &world->sync_queue.systems) put_commands(writer, *system);

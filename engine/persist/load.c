@@ -108,6 +108,7 @@ static const struct step {
     {"SYST", read_system, false, NULL},
     {"TIME", read_timers, false, reserve_inboxes},
     {"RMVD", read_removed, false, NULL},
+    {"OWED", read_owed, false, NULL},
     {"RUNS", read_runs, false, NULL},
     {"OBSV", read_observer, false, reserve_observer_queue},
     {"CMDS", read_commands, false, NULL},

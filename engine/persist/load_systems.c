@@ -43,6 +43,7 @@ void read_system(loader *loader) {
     saved.switched_by = saved.enabled ? SWITCHED_BY_CODE : SWITCHED_BY_RUN;
     if (loader->at < loader->end)
         saved.switched_by = (switcher)take_up_to(loader, SWITCHED_BY_FAILURE);
+    if (loader->at < loader->end) saved.lookups_seen = take_number(loader);
     if (loader->failed) return;
     if (saved.now && loader->source.retries && saved.switched_by == SWITCHED_BY_FAILURE &&
         !saved.now->state.is_declared_off)
@@ -56,9 +57,10 @@ void read_system(loader *loader) {
         loader_note(loader, "dropped: the state of system \"%s\", which nothing declares", name);
 }
 
-void read_removed(loader *loader) {
+static void read_news(loader *loader, bool is_owed) {
     const char *name = take_name(loader);
-    const saved_schema *schema = take_schema(loader, KIND_COMPONENT);
+    const bool is_loss = !is_owed || take_up_to(loader, 1);
+    const saved_schema *schema = is_loss ? take_schema(loader, KIND_COMPONENT) : NULL;
     saved_removed saved = {.count = take_count(loader)};
     saved.ids = take_array(loader, saved.count, WORD);
     uint32_t last = 0;
@@ -67,12 +69,27 @@ void read_removed(loader *loader) {
                       entity_slot(saved.ids[i]) > last && loader_is_alive(loader, saved.ids[i]),
                       "an entity is dead, or out of order");
     if (loader->failed) return;
-    report(loader, name, "entities that have lost", schema->name, saved.count);
+    report(loader, name, schema ? "entities that have lost" : "entities owed a change",
+           schema ? schema->name : NULL, saved.count);
     const struct system *now = find(loader, name);
-    saved.now = now ? selection_removed(&now->rows, schema->now) : NULL;
+    if (!now || (schema && !schema->now)) return;
+    saved.now =
+        (is_owed ? selection_owed : selection_removed)(&now->rows, schema ? schema->now : NULL);
+    /* With no `where` to keep them, every row becomes news. */
+    for (size_t i = 0; !schema && !saved.now && i < loader->systems.count; i++)
+        if (loader->systems.items[i].now == now)
+            loader->systems.items[i].watch_count = loader->systems.items[i].lookups_seen = 0;
     if (saved.now &&
         loader_check(loader, removed_reserve_slots(loader->store, saved.now, last + 1)))
         loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->removed, saved));
+}
+
+void read_removed(loader *loader) {
+    read_news(loader, false);
+}
+
+void read_owed(loader *loader) {
+    read_news(loader, true);
 }
 
 void read_runs(loader *loader) {
@@ -92,7 +109,7 @@ void read_runs(loader *loader) {
 
 /* An exit can count on the components that its observer matches, so those start as defaults. */
 static notification start_exit(loader *loader, observer_queue *into, neap_entity entity) {
-    const notification exit = {entity, into->kept.count};
+    const notification exit = {entity, into->kept.count, false};
     if (!loader_has_room(loader,
                          bytes_append(&loader->store->memory, &into->kept, NULL, into->kept_size)))
         return exit;
@@ -106,10 +123,12 @@ static notification start_exit(loader *loader, observer_queue *into, neap_entity
 
 /* `into` is NULL if it is only to be passed over. */
 static void read_notification(loader *loader, observer_queue *into) {
-    notification notification = {take_number(loader), NOTIFY_ENTER};
+    notification notification = {take_number(loader), NOTIFY_ENTER, false};
     loader_expect(loader, !(notification.entity >> (SLOT_BITS + GENERATION_BITS)),
                   "an id is out of range");
-    const bool is_exit = take_up_to(loader, 1);
+    const uint64_t kind = take_up_to(loader, 2);
+    const bool is_exit = kind == 1;
+    notification.is_change = kind == 2;
     if (is_exit && into) notification = start_exit(loader, into, notification.entity);
     for (size_t left = is_exit ? take_count(loader) : 0; left && !loader->failed; left--) {
         const saved_schema *schema = take_schema(loader, KIND_COMPONENT);
@@ -181,6 +200,7 @@ static void place_system(const loader *loader, const saved_system *saved) {
     system->state.switched_by = saved->switched_by;
     system_mark_commanded(system, saved->commanded);
     system->state.repeats = saved->repeats;
+    system->rows.lookups.seen = saved->lookups_seen;
     system->run.tick = loader->tick;
     for (size_t pair = 0; pair < saved->watch_count * 2; pair += 2)
         for (uint32_t i = 0; i < system->rows.watch_count; i++)
@@ -198,7 +218,9 @@ void place_systems(loader *loader) {
     VECTOR_EACH (each, &loader->world->systems.all) {
         struct system *system = *each;
         system_mark_commanded(system, false);
-        system->state.repeats = 0;
+        system->state.repeats = system->rows.lookups.seen = 0;
+        for (uint32_t i = 0; i < system->rows.where.owed_count; i++)
+            removed_clear(&system->rows.where.owed[i]);
         for (uint32_t i = 0; i < system->rows.watch_count; i++) system->rows.watches[i].seen = 0;
         for (uint32_t i = 0; i < system->run.reader_count; i++)
             system->run.readers[i].next = system->run.readers[i].queue->fresh;
@@ -247,6 +269,9 @@ void notify_new_entries(loader *loader) {
     VECTOR_EACH (observer, &world->systems.observers) {
         (void)observer_queue_enter_all(&world->structure, &(*observer)->observed);
         observers_drain(world, *observer);
+        bool is_saved = false;
+        VECTOR_EACH (saved, &loader->observers) is_saved |= saved->now == *observer;
+        if (!is_saved) selection_catch_up(loader->store, &(*observer)->rows);
     }
     mark_unentered(loader, false);
     VECTOR_EACH (saved, &loader->observers) {

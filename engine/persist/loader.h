@@ -115,6 +115,7 @@ typedef struct saved_system {
     switcher switched_by;
     const uint64_t *watches, *readers; /* pairs of a schema's number and a count */
     size_t watch_count, reader_count;
+    uint64_t lookups_seen;
     bool commanded;
     uint64_t repeats;
 } saved_system;
@@ -460,6 +461,7 @@ void place_timers(loader *loader);
 
 void read_system(loader *loader);
 void read_removed(loader *loader);
+void read_owed(loader *loader);
 void read_runs(loader *loader);
 void read_observer(loader *loader);
 void reserve_observer_queue(loader *loader);

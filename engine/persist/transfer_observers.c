@@ -185,7 +185,7 @@ static bool log_entries(memory *memory, observer_queue *observed, span rows) {
     if (!VECTOR_RESERVE(memory, &observed->log, rows.count)) return false;
     for (uint32_t row = rows.begin; row < rows.begin + rows.count; row++)
         observed->log.items[observed->log.count++] =
-            (notification){chunk_entities(rows.chunk)[row], NOTIFY_ENTER};
+            (notification){chunk_entities(rows.chunk)[row], NOTIFY_ENTER, false};
     return true;
 }
 

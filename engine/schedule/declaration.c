@@ -2,9 +2,9 @@
 
 const char *use_name(unsigned uses) {
     static const char *const names[] = {
-        "read",  "write",   "with",   "without",    "optional", "lookup",  "edit",
-        "added", "changed", "emit",   "consume",    "reduce",   "when",    "up",
-        "order", "indexed", "sorted", "accumulate", "any",      "removed", "on"};
+        "read",    "write",      "with",    "without", "optional", "lookup", "edit",   "added",
+        "changed", "emit",       "consume", "reduce",  "when",     "up",     "order",  "indexed",
+        "sorted",  "accumulate", "any",     "removed", "on",       "where",  "changed"};
     return names[__builtin_ctz(uses_as_given(uses))];
 }
 

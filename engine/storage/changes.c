@@ -38,6 +38,20 @@ void watch_catch_up(store *store, watch *watch) {
     if (watch->seen > CLOCK_LIMIT) store->rebase_due = true;
 }
 
+bool watch_has_news(const watch *watch) {
+    VECTOR_EACH (table, &watch->schema->tables) {
+        const uint32_t column = table_column(*table, watch->schema) + (uint32_t)watch->column;
+        VECTOR_EACH (chunk, &(*table)->chunks) {
+            if (!(*chunk)->count || chunk_latest(*chunk, column) <= watch->seen) continue;
+            const uint32_t *stamps = (const uint32_t *)(*chunk)->columns[column];
+            uint32_t any = 0;
+            for (uint32_t row = 0; row < (*chunk)->count; row++) any |= stamps[row] > watch->seen;
+            if (any) return true;
+        }
+    }
+    return false;
+}
+
 /* One more than the number of watches that the stamp matches: that keeps every comparison. */
 static uint32_t rank(const schema *schema, uint32_t stamp) {
     uint32_t rank = 1;

@@ -26,6 +26,9 @@ void watch_stop(watch *watch);
 /* Call when the watch's system has run. */
 void watch_catch_up(store *store, watch *watch);
 
+/* Whether any row of the component matches the watch. */
+bool watch_has_news(const watch *watch);
+
 /* Renumbers the stamps of any clock that is near its end, keeping what each watch has seen. */
 void changes_rebase(store *store);
 

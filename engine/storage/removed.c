@@ -64,7 +64,7 @@ neap_entity removed_next(const removed_set *set, neap_entity after) {
 
 place removed_locate(const store *store, const removed_set *set, neap_entity entity) {
     const place at = store_locate(store, entity);
-    return place_for(at, set->schema).chunk ? (place){0} : at;
+    return set->schema && place_for(at, set->schema).chunk ? (place){0} : at;
 }
 
 static bool reserve(store *store, removed_set *set) {

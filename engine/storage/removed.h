@@ -16,7 +16,7 @@ enum {
 #define REMOVED_UNSETTLED 0x80000000U
 
 typedef struct removed_set {
-    const schema *schema;
+    const schema *schema;     /* NULL in a set that any living entity matches */
     VECTOR(uint32_t) entries; /* by slot: 1 + the generation of the entity that lost it, or 0 */
     /* Whether a block has any entry. Relaxed: they are read after the fence. */
     VECTOR(atomic_bool) blocks;
@@ -32,6 +32,16 @@ bool removed_reserve_slots(store *store, removed_set *set, size_t slots);
 
 /* There must be room. Any thread. */
 void removed_put(removed_set *set, neap_entity entity);
+
+static inline bool removed_has(const removed_set *set, neap_entity entity) {
+    return entity_slot(entity) < set->entries.count &&
+           (set->entries.items[entity_slot(entity)] & ~REMOVED_UNSETTLED) ==
+               (uint32_t)(entity >> SLOT_BITS) + 1;
+}
+
+static inline void removed_drop(removed_set *set, neap_entity entity) {
+    if (removed_has(set, entity)) set->entries.items[entity_slot(entity)] = 0;
+}
 
 /* The entity after this one in the set, in the order of their slots, or 0. Start with 0. */
 neap_entity removed_next(const removed_set *set, neap_entity after);

@@ -28,13 +28,14 @@ static bool reserve(store *store, observer_queue *observed, size_t count, bool l
 }
 
 static void log_enter(observer_queue *observed, neap_entity entity) {
-    observed->log.items[observed->log.count++] = (notification){entity, NOTIFY_ENTER};
+    observed->log.items[observed->log.count++] = (notification){entity, NOTIFY_ENTER, false};
 }
 
 static void log_exit(observer_queue *observed, neap_entity entity, place from) {
     if (!bits_has(&observed->entered, entity_slot(entity))) return;
     bits_put(&observed->entered, entity_slot(entity), false);
-    observed->log.items[observed->log.count++] = (notification){entity, observed->kept.count};
+    observed->log.items[observed->log.count++] =
+        (notification){entity, observed->kept.count, false};
     uint8_t *kept = memset(observed->kept.items + observed->kept.count, 0, observed->kept_size);
     observed->kept.count += observed->kept_size;
     VECTOR_EACH (schema, &observed->keeps) {
@@ -105,7 +106,8 @@ void observer_queue_stop(structure *structure, observer_queue *observed) {
 void observer_queue_drop_entries(observer_queue *observed) {
     size_t exits = 0;
     VECTOR_EACH (notification, &observed->log)
-        if (notification->kept != NOTIFY_ENTER) observed->log.items[exits++] = *notification;
+        if (notification->kept != NOTIFY_ENTER || notification->is_change)
+            observed->log.items[exits++] = *notification;
     observed->log.count = exits;
 }
 

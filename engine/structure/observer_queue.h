@@ -14,7 +14,8 @@
 
 typedef struct notification {
     neap_entity entity;
-    size_t kept; /* an exit's place in `kept`, or NOTIFY_ENTER */
+    size_t kept;    /* an exit's place in `kept`, or NOTIFY_ENTER */
+    bool is_change; /* with NOTIFY_ENTER: the entity has entered before, and has changed since */
 } notification;
 
 typedef struct observer_queue {
@@ -36,7 +37,7 @@ void observer_queue_stop(structure *structure, observer_queue *observed);
 bool observer_queue_enter_all(structure *structure, observer_queue *observed);
 bool observer_queue_leave_all(structure *structure, observer_queue *observed);
 
-/* Forgets the entries that are logged, and keeps the exits. */
+/* Forgets the entries that are logged, and keeps the exits and changes. */
 void observer_queue_drop_entries(observer_queue *observed);
 
 /* An entity moves between tables, where NULL is the side of a spawn or a despawn. The first call

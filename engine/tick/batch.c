@@ -107,8 +107,17 @@ bool batch_next_slice(context *context, const struct system *system) {
 
 static void run_gathered(context *context, const struct system *system, walk *walk) {
     while (walk->row < walk->end && walk->row < run_failed_row(&system->run)) {
+        if (walk->mask && !gather_seek(walk)) break;
+        const uint32_t stretch = walk->mask && !walk->sparse ? gather_long_stretch(walk) : 0;
+        if (stretch) {
+            const uint32_t end = walk->end;
+            walk->end = walk->row + stretch;
+            run_walk(context, system, walk);
+            walk->end = end;
+            continue;
+        }
         batch_enter(context, (span){NULL, 0, 1, walk->row});
-        chunk *chunk = gather_rows(context, walk);
+        chunk *chunk = walk->mask ? gather_masked_rows(context, walk) : gather_rows(context, walk);
         if (!gather_columns(context, system, chunk)) {
             context_fail(context, 0);
             return;
@@ -233,6 +242,8 @@ static void run_levels(context *context, struct system *system, walk *walk) {
 
 static void run_rows(context *context, struct system *system, uint32_t batch) {
     walk walk = batch_walk(system, batch);
+    /* A script's body goes by the mask itself. */
+    if (!system->body.scripted) walk.mask = selection_mask(&system->rows);
     if (context->structure->store.watching && writes_watched(system)) walk.longest = WATCHED_SLICE;
     if (system->run.edits && can_take_turns(system))
         run_turns(context, system, walk);
@@ -240,7 +251,7 @@ static void run_rows(context *context, struct system *system, uint32_t batch) {
         run_row_by_row(context, system, walk);
     else if (system->rows.hierarchy.waits && system->batches.count > 1)
         run_levels(context, system, &walk);
-    else if (selection_has_sparse(&system->rows) && gather_suits(system))
+    else if ((selection_has_sparse(&system->rows) || walk.mask) && gather_suits(system))
         run_gathered(context, system, &walk);
     else
         run_walk(context, system, &walk);
@@ -254,7 +265,12 @@ const notification *batch_next_notification(context *context, struct system *obs
         const notification *next = &observed->log.items[row];
         place place = {0};
         if (next->kept == NOTIFY_ENTER) {
-            if (!observer_queue_admit(store, observed, next->entity)) continue;
+            if (next->is_change
+                    ? !observer->def.change ||
+                          !query_holds(observed->query, store_locate(store, next->entity)) ||
+                          !bits_has(&observed->entered, entity_slot(next->entity))
+                    : !observer_queue_admit(store, observed, next->entity))
+                continue;
             place = store_locate(store, next->entity);
         }
         batch_enter(context, (span){place.chunk, place.row, 1, row});
@@ -277,7 +293,9 @@ static void call_exit(context *context, const struct system *observer, const not
 
 static void notify_all(context *context, struct system *observer) {
     for (const notification *next; (next = batch_next_notification(context, observer));) {
-        if (next->kept == NOTIFY_ENTER && observer->body.enter)
+        if (next->is_change)
+            call_slice(context, observer, NULL, context->slice, observer->def.change);
+        else if (next->kept == NOTIFY_ENTER && observer->body.enter)
             call_slice(context, observer, NULL, context->slice, observer->body.enter);
         else if (next->kept != NOTIFY_ENTER && observer->body.exit)
             call_exit(context, observer, next);

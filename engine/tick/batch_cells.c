@@ -1,5 +1,6 @@
 /* batch.h: the batches of a system over a grid. */
 #include "tick/batch.h"
+#include "tick/where.h"
 
 /* The entities of any slice of cells. It is never written. */
 static neap_entity nobody[SLICE_CELLS];
@@ -56,6 +57,24 @@ static void run_turns(context *context, const struct system *system, cell_walk w
     }
 }
 
+/* For a kernel with a `where`: calls it for each stretch of the context's slice that passes. */
+static void call_masked(context *context, const struct system *system) {
+    const span whole = context->slice;
+    const uint8_t *mask = selection_mask(&system->rows) + whole.first;
+    neap_batch *batch = &context->batch;
+    const uint32_t x = batch->x;
+    for (uint32_t at, end = 0; (at = mask_find(mask, end, whole.count, true)) < whole.count &&
+                               whole.first + at < run_failed_row(&system->run);) {
+        end = mask_find(mask, at, whole.count, false);
+        batch_enter(context, (span){NULL, whole.begin + at, end - at, whole.first + at});
+        batch->count = end - at;
+        batch->entities = nobody;
+        batch->x = x + at;
+        batch->cell = whole.begin + at;
+        call_at(context, system, whole.begin + at);
+    }
+}
+
 void batch_run_cells(context *context, const struct system *system, uint32_t batch) {
     const cells *cells = &system->rows.cells;
     cell_walk walk = batch_cell_walk(system, batch);
@@ -68,6 +87,11 @@ void batch_run_cells(context *context, const struct system *system, uint32_t bat
     } else {
         if (system->run.edits && !system->body.takes_turns) walk.longest = 1;
         walk.crosses_lines = system->body.takes_turns;
-        while (enter(context, system, &walk)) call_at(context, system, context->slice.begin);
+        const bool is_masked = system->rows.where.has_mask && !system->body.scripted;
+        while (enter(context, system, &walk))
+            if (is_masked)
+                call_masked(context, system);
+            else
+                call_at(context, system, context->slice.begin);
     }
 }

@@ -1,120 +1,246 @@
 #include "tick/condition.h"
 
+#include "os/machine.h"
 #include "storage/value.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    LESS = 1,
-    EQUAL = 2,
-    GREATER = 4,
-    UNORDERED = 8,
-    UNEQUAL = LESS | GREATER | UNORDERED
-};
+typedef enum comparison {
+    EQUAL,
+    UNEQUAL,
+    ALSO_UNEQUAL,
+    AT_MOST,
+    AT_LEAST,
+    LESS,
+    GREATER,
+    COMPARISONS
+} comparison;
 
-static const struct {
-    const char *spelling;
-    unsigned passes;
-} comparisons[] = {{"==", EQUAL},           {"~=", UNEQUAL}, {"!=", UNEQUAL}, {"<=", LESS | EQUAL},
-                   {">=", GREATER | EQUAL}, {"<", LESS},     {">", GREATER}};
+static const char *const spellings[COMPARISONS] = {"==", "~=", "!=", "<=", ">=", "<", ">"};
 
 static const char *skip_spaces(const char *text) {
     return text + strspn(text, " \t");
 }
 
-static bool parse_value(store *store, const char *text, condition *condition) {
-    const field *field = condition->field;
-    size_t length = strlen(text);
-    while (length && text[length - 1] == ' ') length--;
-    const bool quoted = length >= 2 && strchr("\"'", *text) && text[length - 1] == *text;
-    char word[NAME_LIMIT + 2];
-    snprintf(word, sizeof word, "%.*s", (int)length - (quoted ? 2 : 0), text + quoted);
+static bool parse_value(store *store, const field *field, const char *word, double *value) {
     if (field->type == NEAP_ENUM) {
-        uint16_t value = 0;
-        const bool known = field_enum_value(field, word, &value, &store->error);
-        condition->value = value;
+        uint16_t number = 0;
+        const bool known = field_enum_value(field, word, &number, &store->error);
+        *value = number;
         return known;
     }
     if (field->type == NEAP_BOOL) {
-        condition->value = strcmp(word, "true") == 0;
-        return condition->value != 0 || strcmp(word, "false") == 0 ||
+        *value = strcmp(word, "true") == 0;
+        return *value != 0 || strcmp(word, "false") == 0 ||
                FAIL(&store->error, "\"%s\" is neither true nor false", word);
     }
     char *end;
-    condition->value = strtod(word, &end);
-    if (field->type == NEAP_F32) condition->value = (float)condition->value;
-    return (*word && !*end) || FAIL(&store->error, "\"%s\" is not a number", word);
+    *value = strtod(word, &end);
+    if (field->type == NEAP_F32) *value = (float)*value;
+    return (*word && !*end) ||
+           FAIL(&store->error,
+                "\"%s\" is not a number; to compare with anything that varies, use an `if`", word);
 }
 
-static bool parse_test(store *store, const char *rest, condition *condition) {
-    const field *field = condition->field;
-    const bool comparable =
-        type_is_number(field->type) || field->type == NEAP_BOOL || field->type == NEAP_ENUM;
-    if (field->is_array || !(comparable || field->type == NEAP_ENTITY))
-        return FAIL(&store->error, "it can test only a number, a bool, an enum or an entity");
-    condition->passes = UNEQUAL;
-    if (!*rest)
+static double next_value(neap_type type, double from, double toward) {
+    if (from == toward) return NAN;
+    return type == NEAP_F32 ? nextafterf((float)from, (float)toward) : nextafter(from, toward);
+}
+
+/* As value_store saturates. */
+static double nearest_value(neap_type type, double number) {
+    uint64_t stored;
+    value_store(type, &stored, number);
+    return value_load(type, &stored);
+}
+
+static void set_range(condition *self, comparison how, double value) {
+    const neap_type type = self->field->type;
+    double low = how == LESS || how == AT_MOST ? -INFINITY : value;
+    double high = how == GREATER || how == AT_LEAST ? INFINITY : value;
+    if (how == LESS) high = next_value(type, value, -INFINITY);
+    if (how == GREATER) low = next_value(type, value, INFINITY);
+    if (type != NEAP_F32 && type != NEAP_F64) {
+        const bool is_number = type_is_number(type);
+        const double least = is_number ? nearest_value(type, -INFINITY) : 0;
+        const double most = is_number           ? nearest_value(type, INFINITY)
+                            : type == NEAP_BOOL ? 1
+                            : type == NEAP_ENUM ? UINT16_MAX
+                                                : 0x1p63;
+        low = low < least ? least : ceil(low);
+        high = high > most ? most : floor(high);
+    }
+    const bool is_empty = !(low <= high);
+    self->low = is_empty ? 1 : low;
+    self->high = is_empty ? 0 : type == NEAP_BOOL && high != 0 ? UINT8_MAX : high;
+    self->is_negated = how == UNEQUAL || how == ALSO_UNEQUAL;
+}
+
+/* `text` without its quotes and the spaces after it. */
+static const char *copy_word(arena *arena, const char *text) {
+    size_t length = strlen(text);
+    while (length && text[length - 1] == ' ') length--;
+    const bool quoted = length >= 2 && strchr("\"'", *text) && text[length - 1] == *text;
+    char *word = arena_alloc(arena, length + 1);
+    return word ? memcpy(word, text + quoted, length - (quoted ? 2 : 0)) : NULL;
+}
+
+static bool parse_test(store *store, arena *arena, const char *rest, condition *self) {
+    const field *field = self->field;
+    const bool is_ordered = field->type != NEAP_ENTITY && field->type != NEAP_STRING;
+    if (field->is_array || field->element || field->type == NEAP_OBJECT)
+        return FAIL(&store->error,
+                    "it can test only a number, a bool, an enum, a string or an entity");
+    if (!*rest) {
+        self->word = "";
+        set_range(self, UNEQUAL, 0);
         return field->type != NEAP_ENUM ||
                FAIL(&store->error, "compare the enum with a value, as in `== %s`", *field->values);
-    for (size_t i = 0; comparable && i < sizeof comparisons / sizeof *comparisons; i++) {
-        const size_t length = strlen(comparisons[i].spelling);
-        if (strncmp(rest, comparisons[i].spelling, length) != 0) continue;
-        condition->passes = comparisons[i].passes;
-        return parse_value(store, skip_spaces(rest + length), condition);
+    }
+    for (comparison how = EQUAL; how < COMPARISONS; how++) {
+        const size_t length = strlen(spellings[how]);
+        if (strncmp(rest, spellings[how], length) != 0) continue;
+        if (!is_ordered && how > ALSO_UNEQUAL)
+            return FAIL(&store->error, "strings and entities have no order; use == or ~=");
+        rest = skip_spaces(rest + length);
+        self->word = copy_word(arena, rest);
+        if (!self->word) return FAIL_MEMORY(&store->error);
+        double value = 0;
+        if (field->type != NEAP_STRING && !parse_value(store, field, self->word, &value))
+            return false;
+        set_range(self, how, value);
+        return field->type != NEAP_STRING || (*rest && strchr("\"'", *rest)) ||
+               (*rest && !strchr(self->word, ' ')) ||
+               FAIL(&store->error, "put the string in quotes");
     }
     return FAIL(&store->error, "write it as \"R.field\", \"not R.field\" or \"R.field == value\"");
 }
 
-static bool parse(store *store, const char *text, condition *condition) {
+static const field *find_field(store *store, const char *path, bool is_where) {
+    const unsigned of_rows = KIND_COMPONENT | KIND_GRID;
+    const field *other = schema_path(store, path, is_where ? KIND_RESOURCE : of_rows);
+    if (!other) return schema_path(store, path, is_where ? of_rows : KIND_RESOURCE);
+    return FAIL_NULL(&store->error, "%s is a %s, not a %s; test it under %s", other->schema->name,
+                     schema_kind_name(other->schema->kind), is_where ? "component" : "resource",
+                     is_where ? "when" : "where");
+}
+
+static bool parse(store *store, arena *arena, const char *text, bool is_where, condition *self) {
     const char *at = skip_spaces(text);
     const bool negated = strncmp(at, "not ", 4) == 0;
     if (negated) at = skip_spaces(at + 4);
     const size_t length = strcspn(at, " \t=~!<>");
     char path[NAME_LIMIT * 2 + 3];
     snprintf(path, sizeof path, "%.*s", (int)length, at);
-    *condition = (struct condition){.field = schema_path(store, path, KIND_RESOURCE)};
-    if (!condition->field || !parse_test(store, skip_spaces(at + length), condition)) {
-        if (strstr(at, " and "))
-            (void)FAIL(&store->error, "give a list of conditions, as in { \"Game.running\", "
-                                      "\"Game.lives > 0\" }");
-        error_prefix(&store->error, "when = \"%s\": ", text);
-        return false;
+    *self = (condition){.field = find_field(store, path, is_where)};
+    if (!arena_text(arena, text, &self->text)) return FAIL_MEMORY(&store->error);
+    if (self->field && parse_test(store, arena, skip_spaces(at + length), self)) {
+        self->is_negated ^= negated;
+        return true;
     }
-    if (negated) condition->passes = ~condition->passes;
+    if (strstr(at, " and "))
+        (void)FAIL(&store->error, "give a list of conditions, as in %s",
+                   is_where ? "{ \"Team.side == red\", \"Health.hp < 10\" }"
+                            : "{ \"Game.running\", \"Game.lives > 0\" }");
+    else if (strstr(at, " or "))
+        (void)FAIL(&store->error, "there is no `or`; use an `if` in the body");
+    error_prefix(&store->error, "%s = \"%s\": ", is_where ? "where" : "when", text);
+    return false;
+}
+
+/* `first` and `others` may each be NULL. */
+static bool parse_all(store *store, arena *arena, const char *first, const char *const *others,
+                      bool is_where, conditions *self) {
+    size_t count = first != NULL, length = first ? strlen(first) + 1 : 0;
+    for (const char *const *text = others; text && *text; text++, count++)
+        length += strlen(*text) + sizeof " and ";
+    *self = (conditions){0};
+    if (!count) return true;
+    char *joined = arena_alloc(arena, length);
+    *self = (conditions){arena_alloc(arena, sizeof(condition) * count), 0, joined};
+    if (!joined || !self->items) return FAIL_MEMORY(&store->error);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = first && !i ? first : others[i - (first != NULL)];
+        joined = stpcpy(stpcpy(joined, i ? " and " : ""), text);
+        if (!parse(store, arena, text, is_where, &self->items[self->count++])) return false;
+    }
     return true;
-}
-
-static bool holds(const condition *condition) {
-    const field *field = condition->field;
-    const double now = value_load(field->type, field->schema->value + field->offset);
-    if (now == condition->value) return condition->passes & EQUAL;
-    if (now < condition->value) return condition->passes & LESS;
-    return condition->passes & (now > condition->value ? GREATER : UNORDERED);
-}
-
-static bool add(store *store, const char *text, conditions *conditions, char *joined) {
-    memcpy(stpcpy(joined + strlen(joined), conditions->count ? " and " : ""), text, strlen(text));
-    return parse(store, text, &conditions->items[conditions->count++]);
 }
 
 bool conditions_parse(store *store, arena *arena, const neap_system_def *def,
                       conditions *conditions) {
-    size_t count = def->when != NULL, length = def->when ? strlen(def->when) + 1 : 0;
-    for (const char *const *text = def->when_all; text && *text; text++, count++)
-        length += strlen(*text) + sizeof " and ";
-    if (!count) return true;
-    char *joined = arena_alloc(arena, length);
-    *conditions = (struct conditions){arena_alloc(arena, sizeof(condition) * count), 0, joined};
-    if (!joined || !conditions->items) return FAIL_MEMORY(&store->error);
-    if (def->when && !add(store, def->when, conditions, joined)) return false;
-    for (const char *const *text = def->when_all; text && *text; text++)
-        if (!add(store, *text, conditions, joined)) return false;
-    return true;
+    return parse_all(store, arena, def->when, def->when_all, false, conditions);
+}
+
+bool conditions_parse_where(store *store, arena *arena, const char *const *texts,
+                            conditions *conditions) {
+    return parse_all(store, arena, NULL, texts, true, conditions);
+}
+
+/* Written so that it vectorises. */
+#define TEST_RANGE(type)                                                                           \
+    for (size_t i = 0; i < count; i++)                                                             \
+        passes[i] &= ((((const type *)values)[i] >= (type)low) &                                   \
+                      (((const type *)values)[i] <= (type)high)) ^                                 \
+                     is_negated;                                                                   \
+    return
+
+static inline __attribute__((always_inline)) void test_range(const condition *self,
+                                                             const void *restrict values,
+                                                             size_t count,
+                                                             uint8_t *restrict passes) {
+    const double low = self->low, high = self->high;
+    const uint8_t is_negated = self->is_negated;
+    switch (self->field->type) {
+    case NEAP_F32: TEST_RANGE(float);
+    case NEAP_F64: TEST_RANGE(double);
+    case NEAP_I8: TEST_RANGE(int8_t);
+    case NEAP_I16: TEST_RANGE(int16_t);
+    case NEAP_I32: TEST_RANGE(int32_t);
+    case NEAP_U32: TEST_RANGE(uint32_t);
+    case NEAP_ENTITY: TEST_RANGE(neap_entity);
+    case NEAP_ENUM:
+    case NEAP_U16: TEST_RANGE(uint16_t);
+    default: TEST_RANGE(uint8_t);
+    }
+}
+
+FOR_AVX2 static void test_range_avx2(const condition *self, const void *values, size_t count,
+                                     uint8_t *passes) {
+    test_range(self, values, count, passes);
+}
+
+/* By text, since a handle that no field holds may be collected. */
+static void test_strings(const condition *self, const neap_string *handles, size_t count,
+                         uint8_t *passes) {
+    const size_t wanted = strlen(self->word);
+    bool is_equal = false;
+    for (size_t i = 0, length; i < count; i++) {
+        if (!i || handles[i] != handles[i - 1]) {
+            const char *text =
+                strings_text(&self->field->schema->store->strings, handles[i], &length);
+            is_equal = length == wanted && memcmp(text, self->word, wanted) == 0;
+        }
+        passes[i] &= is_equal != self->is_negated;
+    }
+}
+
+void condition_test(const condition *self, const void *values, size_t count, uint8_t *passes) {
+    if (self->field->type == NEAP_STRING)
+        test_strings(self, values, count, passes);
+    else if (count > 1 && self->field->schema->store->avx2)
+        test_range_avx2(self, values, count, passes);
+    else
+        test_range(self, values, count, passes);
 }
 
 bool conditions_hold(const conditions *conditions) {
-    for (uint32_t i = 0; i < conditions->count; i++)
-        if (!holds(&conditions->items[i])) return false;
-    return true;
+    uint8_t passes = true;
+    for (uint32_t i = 0; i < conditions->count; i++) {
+        const field *field = conditions->items[i].field;
+        condition_test(&conditions->items[i], field->schema->value + field->offset, 1, &passes);
+    }
+    return passes;
 }

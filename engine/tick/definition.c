@@ -35,6 +35,7 @@ bool definition_copy(arena *arena, const neap_system_def *def, neap_system_def *
         if (!copy_list(arena, names[i], sizeof(char *), 1)) return false;
     return copy_list(arena, &copy->when_all, sizeof(char *), 1) &&
            copy_list(arena, &copy->members, sizeof(char *), 1) &&
+           copy_list(arena, &copy->where, sizeof(char *), 1) &&
            copy_list(arena, &copy->any, sizeof(char *), 1) &&
            copy_list(arena, &copy->removed, sizeof(char *), 1) &&
            copy_list(arena, &copy->reduce, sizeof(neap_column), 1) &&

@@ -1,5 +1,6 @@
 #include "tick/gather.h"
 #include "storage/value.h"
+#include "tick/where.h"
 
 enum {
     WIDEST_ROW = 256, /* bytes; copying more costs more than a call for each row */
@@ -10,9 +11,13 @@ enum {
 bool gather_suits(const struct system *system) {
     const selection *rows = &system->rows;
     const bound_list *columns = &system->run.binding.columns;
-    if (system->body.interpreted || selection_is_filtered(rows) ||
-        rows->spans != &rows->query->spans)
+    if (system->body.interpreted || (selection_is_filtered(rows) && !rows->where.has_mask) ||
+        rows->spans == &rows->ordered)
         return false;
+    /* Gathering by a mask gives rows other numbers, which would show in placeholders. */
+    const bool is_masked = rows->where.has_mask && !system->body.scripted;
+    for (uint32_t i = 0; is_masked && i < system->run.binding.bundle_count; i++)
+        if (system->run.binding.bundles[i].bundle->kind != KIND_EVENT) return false;
     size_t width = 0;
     for (const bound *b = columns->items; b < columns->items + columns->count; b++) {
         if (b->schema->sparse && b->access == NEAP_OPTIONAL) return false;
@@ -21,7 +26,7 @@ bool gather_suits(const struct system *system) {
         if (b->field) width += b->field->size;
     }
     return width <= WIDEST_ROW &&
-           (rows->sparse.count || rows->spans->count * LONG_SPAN > rows->count);
+           (is_masked || rows->sparse.count || rows->spans->count * LONG_SPAN > rows->count);
 }
 
 chunk *gather_rows(context *context, walk *walk) {
@@ -52,6 +57,47 @@ chunk *gather_rows(context *context, walk *walk) {
     context->batch.entities = taken->entities;
     walk->span = from;
     walk->row = at;
+    return chunk;
+}
+
+bool gather_seek(walk *walk) {
+    walk->row = mask_find(walk->mask, walk->row, walk->end, true);
+    if (walk->row == walk->end) return false;
+    while (walk->row >= walk->span->first + walk->span->count) walk->span++;
+    return true;
+}
+
+static uint32_t end_of_span(const walk *walk) {
+    const uint32_t end = walk->span->first + walk->span->count;
+    return end < walk->end ? end : walk->end;
+}
+
+uint32_t gather_long_stretch(const walk *walk) {
+    const uint32_t count = mask_find(walk->mask, walk->row, end_of_span(walk), false) - walk->row;
+    return count >= LONG_SPAN ? count : 0;
+}
+
+/* With reductions it keeps to one block of rows, whose total then is what it would be ungathered.
+ */
+chunk *gather_masked_rows(context *context, walk *walk) {
+    turns *taken = &context->turns;
+    chunk *chunk = walk->span->chunk;
+    const uint32_t first = walk->row;
+    const uint32_t most =
+        context->run->reductions.count ? (first | (BLOCK_ROWS - 1)) + 1 : UINT32_MAX;
+    uint32_t count = 0;
+    while (count < MOST_TURNS / 2 && walk->row < most && gather_seek(walk) && walk->row < most &&
+           walk->span->chunk == chunk) {
+        uint32_t end = end_of_span(walk) < most ? end_of_span(walk) : most;
+        if (end - walk->row > MOST_TURNS - count) end = walk->row + MOST_TURNS - count;
+        count += mask_list(walk->mask + walk->row, end - walk->row,
+                           walk->span->begin + walk->row - walk->span->first, taken->rows + count);
+        walk->row = end;
+    }
+    for (uint32_t i = 0; i < count; i++) taken->entities[i] = chunk_entities(chunk)[taken->rows[i]];
+    context->slice = (span){NULL, 0, count, first};
+    context->batch.count = count;
+    context->batch.entities = taken->entities;
     return chunk;
 }
 

@@ -25,14 +25,21 @@ static bool check_grid(neap_error *error, const struct system *system, const ter
     const grid *over = system->rows.cells.grid;
     const char *name = term->schema->name;
     const unsigned uses = term->uses & USES_ROWS;
-    if (uses & USE_CHANGED)
-        return FAIL(error,
-                    "changes to the grid %s are not tracked; have what changes it emit an event, "
-                    "or set a resource for `changed` or `when` to test",
-                    name);
-    if (uses & ~(USE_READ | USE_WRITE))
+    if (uses & ~(USE_READ | USE_WRITE | USE_WHERE))
         return FAIL(error, "the grid %s can't be under %s; read it or write it", name,
-                    use_name(uses & ~(USE_READ | USE_WRITE)));
+                    use_name(uses & ~(USE_READ | USE_WRITE | USE_WHERE)));
+    if (uses & USE_WHERE && !(over && grid_is_same_size(over, term->schema->grid)))
+        return FAIL(error,
+                    "the grid %s is under where, but the rows are not its cells; put it under "
+                    "lookup, and test ctx:cell with an `if`",
+                    name);
+    unsigned all = 0;
+    VECTOR_EACH (other, &system->declaration.terms) all |= other->uses;
+    if (uses & USE_WHERE && all & USE_LOOKUP_CHANGED && !(term->uses & USE_LOOKUP_CHANGED))
+        return FAIL(error,
+                    "a cell that where skips would miss its change, as cells keep no news; add %s "
+                    "to changed",
+                    name);
     if (uses && !over)
         return FAIL(error,
                     "the grid %s is under %s, but the rows are not its cells; move it to %s = {…} "
@@ -99,7 +106,7 @@ static bool list_buffered(store *store, struct system *system) {
         const bound *b = &binding->columns.items[i];
         if (b->access == NEAP_WRITE && b->field && system_buffers(system, b->schema) &&
             is_looked_up(&binding->lookups, b->field))
-            cells_buffer(cells, b->field, b->replaces);
+            cells_buffer(cells, b->field, b->replaces && !system->rows.where.tests.count);
     }
     return true;
 }

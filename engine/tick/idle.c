@@ -1,9 +1,13 @@
 #include "tick/idle.h"
 
+#include "tick/observers.h"
+
 /* The next tick in which it may do anything, unless an event comes due. */
 static uint64_t next_turn(const struct system *system, uint64_t done) {
     const bool has_work = system->inbox.timers.count || system->observed.log.count;
     if (has_work) return done + 1;
+    if (system->def.change && system->state.enabled && observers_have_changes(system))
+        return done + 1;
     if (!system->state.enabled || system->traits.manual || system->body.observes) return UINT64_MAX;
     if (system->declaration.handles) return system->run.reductions.count ? done + 1 : UINT64_MAX;
     /* A `when` is tested on every tick, and may cost the system its events. */

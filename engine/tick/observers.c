@@ -29,10 +29,23 @@ static void notify(neap_world *world, struct system *observer, uint64_t tick) {
     if (!observed->log.count) observed->kept.count = 0;
 }
 
+static void notify_with_changes(neap_world *world, struct system *observer, uint64_t tick) {
+    store *store = world_store(world);
+    if (!observers_log_changes(store, observer)) {
+        failure_halt(&world->failures, &store->error);
+    } else if (observer->observed.log.count) {
+        notify(world, observer, tick);
+        /* It is not told of its own writes. */
+        selection_catch_up(store, &observer->rows);
+    }
+}
+
 void observers_run(neap_world *world, uint64_t tick) {
     VECTOR_EACH (observer, &world->systems.observers) {
         if (!(*observer)->state.enabled)
             observer_queue_drop_entries(&(*observer)->observed);
+        else if ((*observer)->def.change && !failure_has_halted(&world->failures))
+            notify_with_changes(world, *observer, tick);
         else if ((*observer)->observed.log.count && !failure_has_halted(&world->failures))
             notify(world, *observer, tick);
     }

@@ -16,3 +16,10 @@ bool observers_finish(neap_world *world, struct system *observer);
 
 /* Delivers all of an observer's notifications, whatever fails, and discards its commands. */
 void observers_drain(neap_world *world, struct system *observer);
+
+/* Whether anything that an observer's `change` follows is new to it. */
+bool observers_have_changes(const struct system *observer);
+
+/* Logs a change for each entered entity that has one, in row order. False with the store's error
+ * set. */
+bool observers_log_changes(store *store, struct system *observer);

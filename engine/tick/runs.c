@@ -9,13 +9,25 @@
 /* Spreads the seeds of an `on` system's calls, which each draw mixes again. */
 #define CALL_STEP 0xd1342543de82ef95U
 
-static bool resources_changed(const struct system *system) {
-    bool changed = false;
-    for (uint32_t i = system->rows.row_watch_count; i < system->rows.watch_count; i++) {
-        changes_note_resource(system->rows.watches[i].schema);
-        changed |= system->rows.watches[i].schema->stamp > system->rows.watches[i].seen;
+/* A resource under `changed` holds back the rows' own news. A lookup's change makes them all news.
+ */
+static bool has_news(struct system *system) {
+    selection *rows = &system->rows;
+    bool has_resources = false, changed = false;
+    for (watch *w = rows->watches + rows->row_watch_count; w < rows->watches + rows->watch_count;
+         w++) {
+        if (w->schema->kind != KIND_RESOURCE) continue;
+        changes_note_resource(w->schema);
+        has_resources = true;
+        changed |= w->schema->stamp > w->seen;
     }
-    return changed;
+    if (!rows->lookups.count) return changed;
+    if (runs_outside_stages(system))
+        runs_freeze_indexes(rows->lookups.items->schema->store, system);
+    const bool is_filtered = selection_is_filtered(rows);
+    rows->lookups.has_news = lookup_changes_test(&rows->lookups) || (changed && !is_filtered);
+    return rows->lookups.has_news ||
+           (is_filtered ? changed || !has_resources : rows->where.owed != NULL);
 }
 
 bool runs_test_condition(struct system *system) {
@@ -28,7 +40,9 @@ bool runs_test_condition(struct system *system) {
 bool runs_is_due(struct system *system, uint64_t tick) {
     return (!system->traits.conditions.count || runs_test_condition(system)) &&
            system_has_turn(system, tick) &&
-           (system->rows.watch_count == system->rows.row_watch_count || resources_changed(system));
+           ((system->rows.watch_count == system->rows.row_watch_count &&
+             !system->rows.lookups.count) ||
+            has_news(system));
 }
 
 static void fail(neap_world *world, struct system *system) {
@@ -53,12 +67,15 @@ void runs_prepare_placed(neap_world *world, struct system *system) {
     if (system->body.prepare) system->body.prepare(world, system);
 }
 
-void runs_freeze_indexes(store *store, const struct system *system) {
+void runs_freeze_indexes(store *store, struct system *system) {
     VECTOR_EACH (term, &system->declaration.terms) {
         search_index *index = term->schema->index;
         if (index && term->uses & USE_LOOKUP && !(term->uses & USE_EDIT))
             (void)index_refresh(store, index, &index->frozen);
     }
+    if (system->rows.lookups.count)
+        lookup_changes_freeze(store, &system->rows.lookups,
+                              system->body.scripted ? NULL : &system->run.binding.lookups);
 }
 
 /* A Lua body is a driver, or on other threads a kernel that can't take turns as a compiled one
@@ -91,6 +108,7 @@ static bool prepare(neap_world *world, struct system *system) {
                        !selection_list(&world->structure, &system->rows,
                                        &system->run.binding.columns, ~system->run.seed))
         return false;
+    if (system->rows.where.has_mask && !selection_mark(store, &system->rows)) return false;
     if (system->run.accumulations.count && !accumulations_begin(store, &system->run.accumulations))
         return false;
     return !system->run.reductions.count ||
@@ -237,10 +255,14 @@ static void commit(neap_world *world, struct system *system) {
     accumulations_apply(world_store(world), &system->run.accumulations);
     /* The other rows have yet to be told. */
     if (system->rows.target) return;
-    for (uint32_t i = 0; i < system->rows.removed_count; i++)
-        removed_clear(&system->rows.removed[i]);
-    for (uint32_t i = 0; i < system->rows.watch_count; i++)
-        watch_catch_up(world_store(world), &system->rows.watches[i]);
+    if (system->body.observes) return; /* see observers_run */
+    if (system->rows.where.owed) selection_pay(&system->rows);
+    for (uint32_t i = 0; i < system->rows.lookups.count; i++) {
+        const schema *schema = system->rows.lookups.items[i].schema;
+        if (schema->grid && declaration_uses(&system->declaration, schema) & USES_WRITING)
+            (void)lookup_changes_test(&system->rows.lookups);
+    }
+    selection_catch_up(world_store(world), &system->rows);
 }
 
 /* A batch checks only its own spawns against the ids that are left. A run whose batches together

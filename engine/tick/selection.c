@@ -22,7 +22,8 @@ bool selection_list(structure *structure, selection *self, const bound_list *col
     store *store = &structure->store;
     query *query = self->query;
     if (!query_refresh(store, query)) return false;
-    if (self->removed_count &&
+    if (self->where.narrowed && !(query = selection_narrow(store, self))) return false;
+    if (self->removed_count && !self->where.has_mask &&
         !removed_list_rows(store, self->removed, self->removed_count, &self->removed_rows))
         return false;
     self->count = query->rows;
@@ -39,7 +40,19 @@ bool selection_list(structure *structure, selection *self, const bound_list *col
     return listed;
 }
 
+void selection_catch_up(store *store, selection *self) {
+    for (uint32_t i = 0; i < self->removed_count; i++) removed_clear(&self->removed[i]);
+    for (uint32_t i = 0; i < self->watch_count; i++) watch_catch_up(store, &self->watches[i]);
+    self->lookups.seen = self->lookups.now;
+}
+
 void selection_free(memory *memory, selection *self) {
+    if (self->where.narrowed) VECTOR_FREE(memory, &self->where.narrowed->spans);
+    VECTOR_FREE(memory, &self->where.mask);
+    for (uint32_t i = 0; i < self->where.owed_count; i++) {
+        VECTOR_FREE(memory, &self->where.owed[i].entries);
+        VECTOR_FREE(memory, &self->where.owed[i].blocks);
+    }
     VECTOR_FREE(memory, &self->sparse);
     VECTOR_FREE(memory, &self->ordered);
     VECTOR_FREE(memory, &self->columns.arrays);

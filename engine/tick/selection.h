@@ -3,7 +3,9 @@
 
 #include "kernel/binding.h"
 #include "tick/cells.h"
+#include "tick/condition.h"
 #include "tick/hierarchy_order.h"
+#include "tick/lookup_changes.h"
 #include "tick/ordering.h"
 #include "tick/walk.h"
 
@@ -15,14 +17,28 @@ typedef struct column_cache {
     VECTOR(uint32_t) sizes; /* of each column's values */
 } column_cache;
 
+/* A `where`. Tables whose shared values fail are left out of the run's rows, and other rows that
+ * fail are 0 in its mask. With change filters, news goes into the `owed` sets as a run begins, and
+ * comes out when its row has been visited; the mask then has just the rows that are owed. */
+typedef struct row_filter {
+    conditions tests;
+    query *narrowed; /* only its spans, rows and version are used; NULL if no table is left out */
+    bool has_mask;
+    bytes mask;        /* of the present run: see where.h */
+    removed_set *owed; /* one for all that has changed, then one for each under `removed` */
+    uint32_t owed_count;
+} row_filter;
+
 typedef struct selection {
     query *query;   /* NULL if the system runs once, with no rows, or is over a grid */
-    watch *watches; /* its change filters: those on components, then those on resources */
+    watch *watches; /* its change filters: on its rows, then on lookups and resources */
     uint32_t row_watch_count;
     uint32_t watch_count;
     removed_set *removed; /* one for each component under `removed` */
     uint32_t removed_count;
     schema_list sparse; /* the sparse components of its own rows that it reads, writes or watches */
+    row_filter where;
+    lookup_changes lookups;
     ordering ordering;
     hierarchy_order hierarchy;
     cells cells;
@@ -60,16 +76,18 @@ static inline removed_set *selection_removed(const selection *selection, const s
     return NULL;
 }
 
-/* A walk over `count` rows from number `first`, which is in the span `from`. */
+/* A walk over `count` rows from number `first`, which is in the span `from`. It takes no notice of
+ * the mask. */
 static inline walk selection_walk(const selection *selection, const span *from, uint32_t first,
                                   uint32_t count) {
+    const bool filters = !selection->where.has_mask && !selection->lookups.has_news;
     return (walk){.span = from,
                   .row = first,
                   .end = first + count,
                   .longest = CHUNK_ROWS,
-                  .watch_count = selection->row_watch_count,
+                  .watch_count = filters ? selection->row_watch_count : 0,
                   .watches = selection->watches,
-                  .removed = selection->removed_count ? &selection->removed_rows : NULL,
+                  .removed = filters && selection->removed_count ? &selection->removed_rows : NULL,
                   .sparse = selection->sparse.count ? &selection->sparse : NULL};
 }
 
@@ -80,5 +98,34 @@ static inline void *selection_array(const bound *column, chunk *chunk) {
     /* For an optional tag, only not being NULL counts. */
     return column->field ? (void *)chunk->columns[first + column->field->index] : (void *)chunk;
 }
+
+/* Call when its system has been told of all changes so far. */
+void selection_catch_up(store *store, selection *selection);
+
+/* ---- `where`. What can fail returns false or NULL with the store's error set. ---- */
+
+/* Call once its tests are parsed and its change filters have started. */
+bool selection_start_where(store *store, arena *arena, selection *selection, bool is_manual);
+
+/* Its refreshed query, without the tables that fail. */
+query *selection_narrow(store *store, selection *selection);
+
+/* Fills the mask for the rows that have been listed. */
+bool selection_mark(store *store, selection *selection);
+
+/* NULL if it takes every row that is listed. */
+static inline const uint8_t *selection_mask(const selection *selection) {
+    return selection->where.has_mask ? selection->where.mask.items : NULL;
+}
+
+/* After a run that went well: its rows are owed nothing more. */
+void selection_pay(selection *selection);
+
+/* The set for those that are owed the loss of a component, or with NULL a change. Without a `where`
+ * that is the `removed` filter's own, or for a change NULL. */
+removed_set *selection_owed(const selection *selection, const schema *lost);
+
+/* If a change is owed and there is no longer a `where`, every row becomes news. */
+void selection_inherit_owed(const store *store, selection *self, selection *old);
 
 void selection_free(memory *memory, selection *selection);

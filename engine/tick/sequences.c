@@ -1,5 +1,7 @@
 #include "tick/sequences.h"
 
+#include "tick/where.h"
+
 bool sequences_need_main_thread(const sequence_def *defs) {
     for (; defs && defs->kind; defs++)
         if (defs->kind == SEQUENCE_CELLS || (defs->kind == SEQUENCE_ROWS && defs->name))
@@ -7,7 +9,7 @@ bool sequences_need_main_thread(const sequence_def *defs) {
     return false;
 }
 
-static bool bind(store *store, const sequence_def *def, sequence *sequence) {
+static bool bind(store *store, arena *arena, const sequence_def *def, sequence *sequence) {
     sequence->kind = def->kind;
     if (def->kind == SEQUENCE_CELLS) {
         sequence->schema = schema_find(store, def->name, KIND_GRID);
@@ -19,7 +21,8 @@ static bool bind(store *store, const sequence_def *def, sequence *sequence) {
         return sequence->schema != NULL;
     }
     sequence->query = query_by_lists(store, def->with, def->without, def->any);
-    return sequence->query && ordering_parse(store, def->name, &sequence->ordering);
+    return sequence->query && where_parse(store, arena, def->where, NULL, &sequence->where) &&
+           ordering_parse(store, def->name, &sequence->ordering);
 }
 
 bool sequences_bind(store *store, arena *arena, const sequence_def *defs, sequences *sequences) {
@@ -31,7 +34,7 @@ bool sequences_bind(store *store, arena *arena, const sequence_def *defs, sequen
     if (!sequences->items || !sequences->views) return FAIL_MEMORY(&store->error);
     sequences->count = count;
     for (uint32_t i = 0; i < count; i++)
-        if (!bind(store, &defs[i], &sequences->items[i])) return false;
+        if (!bind(store, arena, &defs[i], &sequences->items[i])) return false;
     return true;
 }
 
@@ -52,17 +55,31 @@ static sequence_view view_links(const relation *relation) {
                            .ring_count = relation->rings.count};
 }
 
+/* False if memory ran out. */
+static bool view_rows(sequence *sequence, const span_list *spans, sequence_view *view) {
+    *view = (sequence_view){0};
+    if (sequence->where.count) {
+        if (!where_list(&sequence->where, spans, &sequence->passing)) return false;
+        spans = &sequence->passing;
+    }
+    *view = (sequence_view){.items = spans->items, .count = spans->count};
+    return true;
+}
+
 static bool view_query(store *store, sequence *sequence, sequence_view *view) {
     query *query = sequence->query;
     uint32_t rows = 0;
     *view = (sequence_view){0};
     sequence->gone = (gone_tally){0};
-    if (sequence->kind == SEQUENCE_COUNT) {
+    if (sequence->kind == SEQUENCE_COUNT && sequence->where.count) {
+        if (!query_refresh(store, query)) return false;
+        view->count = where_count(&sequence->where, query, NULL);
+    } else if (sequence->kind == SEQUENCE_COUNT) {
         if (!query_count(store, query, &rows)) return false;
         view->count = rows;
     } else {
         if (!query_refresh(store, query)) return false;
-        *view = (sequence_view){.items = query->spans.items, .count = query->spans.count};
+        if (!view_rows(sequence, &query->spans, view)) return FAIL_MEMORY(&store->error);
     }
     return true;
 }
@@ -96,9 +113,8 @@ bool sequences_order(store *store, sequences *sequences, uint32_t number,
     if (!query_refresh(store, sequence->query) ||
         !ordering_list_early(store, &ordering, sequence->query, early, key, &sequence->ordered))
         return false;
-    sequences->views[number] =
-        (sequence_view){.items = sequence->ordered.items, .count = sequence->ordered.count};
-    return true;
+    return view_rows(sequence, &sequence->ordered, &sequences->views[number]) ||
+           FAIL_MEMORY(&store->error);
 }
 
 bool sequences_join(sequences *sequences, uint32_t number, const early_rows *early) {
@@ -109,12 +125,12 @@ bool sequences_join(sequences *sequences, uint32_t number, const early_rows *ear
         if (!early_join(early, sequence->query, &sequence->ordered, &rows)) return false;
         spans = &sequence->ordered;
     }
-    sequences->views[number] = (sequence_view){.items = spans->items, .count = spans->count};
-    return true;
+    return view_rows(sequence, spans, &sequences->views[number]);
 }
 
 uint32_t sequences_count(sequences *sequences, uint32_t number, const context *context) {
     sequence *sequence = &sequences->items[number];
+    if (sequence->where.count) return where_count(&sequence->where, sequence->query, context);
     return context_count(context, sequence->query, (uint32_t)sequences->views[number].count,
                          &sequence->gone);
 }
@@ -123,5 +139,6 @@ void sequences_free(memory *memory, sequences *sequences) {
     for (uint32_t i = 0; i < sequences->count; i++) {
         VECTOR_FREE(memory, &sequences->items[i].ordered);
         VECTOR_FREE(memory, &sequences->items[i].cells);
+        VECTOR_FREE(memory, &sequences->items[i].passing);
     }
 }

@@ -5,6 +5,7 @@
 #include "kernel/context.h"
 #include "schedule/declaration.h"
 #include "tick/cells.h"
+#include "tick/condition.h"
 #include "tick/ordering.h"
 
 /* What a sequence_def names in one world. */
@@ -12,6 +13,8 @@ typedef struct sequence {
     sequence_kind kind;
     const schema *schema; /* the event, the relation or the grid */
     query *query;
+    conditions where;
+    span_list passing; /* the rows, if it has a `where` */
     ordering ordering;
     span_list ordered; /* the rows, if they have an order */
     cell_order cells;
@@ -37,7 +40,8 @@ bool sequences_begin_run(store *store, sequences *sequences, const run *run);
 bool sequences_order(store *store, sequences *sequences, uint32_t number,
                      const declaration *declaration, const early_rows *early, uint64_t key);
 
-/* The same for rows with no order, of a run that has early rows. False if memory ran out. */
+/* The same for rows with no order, of a run that has early rows, or may have changed which pass.
+ * False if memory ran out. */
 bool sequences_join(sequences *sequences, uint32_t number, const early_rows *early);
 
 /* The rows of a SEQUENCE_COUNT, without those that the context's run has despawned. */

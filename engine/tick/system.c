@@ -83,6 +83,10 @@ void system_inherit(struct system *replacement, struct system *old) {
         removed_set *next = selection_removed(&replacement->rows, old->rows.removed[i].schema);
         if (next) SWAP(*next, old->rows.removed[i]);
     }
+    replacement->rows.lookups.seen = old->rows.lookups.seen;
+    if (old->rows.where.owed)
+        selection_inherit_owed(old->rows.where.tests.items->field->schema->store,
+                               &replacement->rows, &old->rows);
     for (uint32_t i = 0; i < replacement->run.reader_count; i++) {
         reader *next = &replacement->run.readers[i];
         const reader *was = run_reader(&old->run, next->queue->schema);

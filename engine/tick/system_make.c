@@ -38,6 +38,8 @@ static bool check_timing(store *store, const struct system *system, const neap_s
     if (def->on && (system->body.observes || system->traits.manual || def->every > 1 || def->order))
         return FAIL(&store->error, "an `on` system is called for each event as it comes due, so it "
                                    "is not manual or an observer, and takes no every or order");
+    if (def->change && !system->body.observes)
+        return FAIL(&store->error, "only an observer has a change function; use changed");
     if (def->on && def->over)
         return FAIL(&store->error,
                     "an `on` system has no rows, so it can't be over %s; put that under lookup or "
@@ -50,11 +52,11 @@ static bool check_timing(store *store, const struct system *system, const neap_s
 
 static bool check_schedule(store *store, const neap_system_def *def) {
     const void *const others[] = {
-        def->kernel,   def->body,   def->read,   def->write,  def->with,       def->without,
-        def->optional, def->lookup, def->edit,   def->added,  def->changed,    def->emit,
-        def->consume,  def->up,     def->reduce, def->before, def->after,      def->when,
-        def->when_all, def->order,  def->thread, def->over,   def->accumulate, def->on,
-        def->any,      def->removed};
+        def->kernel,   def->body,    def->read,   def->write,  def->with,       def->without,
+        def->optional, def->lookup,  def->edit,   def->added,  def->changed,    def->emit,
+        def->consume,  def->up,      def->reduce, def->before, def->after,      def->when,
+        def->when_all, def->order,   def->thread, def->over,   def->accumulate, def->on,
+        def->any,      def->removed, def->where};
     bool is_bare = !def->phase || strcmp(def->phase, PHASE_MANUAL) == 0;
     for (size_t i = 0; i < sizeof others / sizeof *others; i++) is_bare &= !others[i];
     return is_bare || FAIL(&store->error,
@@ -124,7 +126,8 @@ static bool make_query(store *store, struct system *system) {
             listed &= VECTOR_PUSH(&store->memory, &system->rows.hierarchy.components, term->schema);
         system->rows.hierarchy.waits |= term->uses & USE_UP && term->uses & USE_WRITE;
         if (term->schema->sparse &&
-            term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL | USE_ADDED | USE_CHANGED))
+            term->uses & (USE_READ | USE_WRITE | USE_OPTIONAL | USE_ADDED | USE_CHANGED |
+                          (system->body.scripted ? USE_WHERE : 0)))
             listed &= VECTOR_PUSH(&store->memory, &system->rows.sparse, term->schema);
         if (term->uses & USE_ANY) listed &= VECTOR_PUSH(&store->memory, &any, term->schema);
         /* Under `removed` too, a component need not be there to be under `added` or `changed`. */
@@ -142,7 +145,7 @@ static bool make_query(store *store, struct system *system) {
 }
 
 static void classify(struct system *system) {
-    system->traits.plain = true;
+    system->traits.plain = !system->def.change;
     system->run.writes_untracked = system->run.live_indexes.count && !system->rows.cells.grid &&
                                    system->run.binding.columns.count && !system->body.scripted;
     if (system->def.order) system->traits.serial = "it has an order";
@@ -155,22 +158,40 @@ static void classify(struct system *system) {
         system->run.edits |= (term->uses & USE_EDIT) != 0;
         system->traits.emits |= (term->uses & USE_EMIT) != 0;
         system->traits.writes |= (term->uses & USES_WRITING) != 0;
-        if (writes_resource || term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME |
-                                             USE_REDUCE | USE_ACCUMULATE | USE_REMOVED))
+        if (writes_resource ||
+            term->uses & (USE_ADDED | USE_CHANGED | USE_EMIT | USE_CONSUME | USE_REDUCE |
+                          USE_ACCUMULATE | USE_REMOVED | USE_LOOKUP_CHANGED))
             system->traits.plain = false;
     }
     if (!selection_has_rows(&system->rows) && !system->traits.serial)
         system->traits.serial = "it runs once, with no rows";
 }
 
-static bool start_watches(store *store, struct system *system, schema_kind kind) {
+static bool start_watches(store *store, struct system *system, schema_kind kind, unsigned uses) {
     VECTOR_EACH (term, &system->declaration.terms) {
-        if (term->schema->kind != kind || !(term->uses & (USE_ADDED | USE_CHANGED))) continue;
+        if (term->schema->kind != kind || !(term->uses & uses)) continue;
         watch *next = &system->rows.watches[system->rows.watch_count];
         /* Adding counts as a change, so `changed` covers both. */
-        *next = (watch){term->schema, term->uses & USE_CHANGED ? CHANGED_COLUMN : ADDED_COLUMN, 0};
+        *next = (watch){term->schema,
+                        (term->uses & uses) == USE_ADDED ? ADDED_COLUMN : CHANGED_COLUMN, 0};
         if (!watch_start(store, next)) return false;
         system->rows.watch_count++;
+    }
+    return true;
+}
+
+static bool start_lookup_changes(store *store, struct system *system) {
+    selection *rows = &system->rows;
+    const watch *next = rows->watch_count ? &rows->watches[rows->watch_count] : rows->watches;
+    if (!start_watches(store, system, KIND_COMPONENT, USE_LOOKUP_CHANGED)) return false;
+    VECTOR_EACH (term, &system->declaration.terms) {
+        if (!(term->uses & USE_LOOKUP_CHANGED)) continue;
+        if (!rows->lookups.items)
+            rows->lookups.items = arena_alloc(&system->arena, sizeof(watched_lookup) *
+                                                                  system->declaration.terms.count);
+        if (!rows->lookups.items) return FAIL_MEMORY(&store->error);
+        rows->lookups.items[rows->lookups.count++] = (watched_lookup){
+            .schema = term->schema, .watch = term->schema->kind == KIND_COMPONENT ? next++ : NULL};
     }
     return true;
 }
@@ -178,7 +199,7 @@ static bool start_watches(store *store, struct system *system, schema_kind kind)
 static bool start_removed_sets(store *store, struct system *system) {
     selection *rows = &system->rows;
     VECTOR_EACH (term, &system->declaration.terms) {
-        if (!(term->uses & USE_REMOVED)) continue;
+        if (!(term->uses & (system->def.change ? USE_OPTIONAL : USE_REMOVED))) continue;
         if (!rows->removed)
             rows->removed =
                 arena_alloc(&system->arena, sizeof(removed_set) * system->declaration.terms.count);
@@ -210,9 +231,18 @@ static bool start(structure *structure, struct system *system) {
         run->readers = arena_alloc(&system->arena, sizeof(reader) * most);
         if (!system->rows.watches || !run->readers) return FAIL_MEMORY(&store->error);
     }
-    if (!start_watches(store, system, KIND_COMPONENT)) return false;
+    const unsigned watched =
+        system->def.change ? USE_READ | USE_WRITE | USE_OPTIONAL : USE_ADDED | USE_CHANGED;
+    if (!start_watches(store, system, KIND_COMPONENT, watched)) return false;
+    if (system->def.change && !system->rows.watch_count)
+        return FAIL(
+            &store->error,
+            "it reads no component, so its change would never be called; list one under read");
     system->rows.row_watch_count = system->rows.watch_count;
-    if (!start_watches(store, system, KIND_RESOURCE) || !start_removed_sets(store, system))
+    if (!start_lookup_changes(store, system) ||
+        !start_watches(store, system, KIND_RESOURCE, USE_CHANGED) ||
+        !start_removed_sets(store, system) ||
+        !selection_start_where(store, &system->arena, &system->rows, system->traits.manual))
         return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (term->uses & USE_CONSUME &&
@@ -234,6 +264,7 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
     system->traits.manual = strcmp(system->declaration.phase_name, PHASE_MANUAL) == 0;
     if (!check_timing(store, system, def) || !bind_kernel(world, system, def) ||
         !conditions_parse(store, &system->arena, def, &system->traits.conditions) ||
+        !conditions_parse_where(store, &system->arena, def->where, &system->rows.where.tests) ||
         !ordering_parse(store, def->order, &system->rows.ordering) ||
         !sequences_bind(store, &system->arena, system->body.sequences, &system->sequences) ||
         !terms_gather(store, system, def) || !make_query(store, system))
@@ -245,7 +276,10 @@ static bool build(neap_world *world, struct system *system, const neap_system_de
         world->options.fuses && !system->declaration.main_thread && !system->traits.serial &&
         !system->rows.cells.grid && !system->rows.hierarchy.components.count &&
         !selection_has_sparse(&system->rows) && !system->body.interpreted && !system->body.prints;
-    return start(&world->structure, system);
+    if (!start(&world->structure, system)) return false;
+    /* A mask is made before the stage runs. */
+    system->declaration.fusable &= !system->rows.where.has_mask;
+    return true;
 }
 
 struct system *system_make(neap_world *world, const neap_system_def *def, system_body body) {

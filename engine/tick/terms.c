@@ -59,7 +59,7 @@ static bool add_given(store *store, struct system *system, const neap_system_def
         {def->any, USE_ANY | USE_OPTIONAL, KIND_COMPONENT},
         {def->removed, USE_REMOVED | USE_OPTIONAL, KIND_COMPONENT},
         {def->added, USE_ADDED, KIND_COMPONENT},
-        {def->changed, USE_CHANGED, data},
+        {def->changed, USE_CHANGED, data | KIND_INDEX},
         {def->emit, USE_EMIT, KIND_EVENT},
         {def->consume, USE_CONSUME, KIND_EVENT},
     };
@@ -83,6 +83,10 @@ static bool add_given(store *store, struct system *system, const neap_system_def
     const conditions *tests = &system->traits.conditions;
     for (uint32_t i = 0; i < tests->count; i++)
         if (!declaration_add(store, &system->declaration, tests->items[i].field->schema, USE_WHEN))
+            return false;
+    tests = &system->rows.where.tests;
+    for (uint32_t i = 0; i < tests->count; i++)
+        if (!declaration_add(store, &system->declaration, tests->items[i].field->schema, USE_WHERE))
             return false;
     return true;
 }
@@ -160,12 +164,12 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (uses & USE_WITHOUT && uses & USES_MATCHING)
         return FAIL(error, "%s is under both %s and without, so nothing can match; drop one", name,
                     use_name(uses & USES_MATCHING));
-    if (uses & USE_REMOVED && uses & (USE_READ | USE_WRITE | USE_WITH))
+    if (uses & USE_REMOVED && uses & (USE_READ | USE_WRITE | USE_WITH | USE_WHERE))
         return FAIL(error,
                     "%s is under both %s and removed, but a row that has lost it can't have it; "
                     "leave it only under removed, or use an observer, whose exit reads its last "
                     "values",
-                    name, use_name(uses & (USE_READ | USE_WRITE | USE_WITH)));
+                    name, use_name(uses & (USE_READ | USE_WRITE | USE_WITH | USE_WHERE)));
     if (uses & USE_OPTIONAL && uses & USE_WRITE)
         return FAIL(error,
                     "%s is under both write and %s, but what is written must be there; "
@@ -187,11 +191,11 @@ static bool check_term(store *store, const struct system *system, const term *te
                     "an `on` system has no rows, so %s can't be under %s; move it to lookup or "
                     "edit, and reach entities with ctx:get or ctx:each",
                     name, use_name(uses & of_rows));
-    if (system->declaration.handles && uses & (USE_CONSUME | USE_CHANGED))
+    if (system->declaration.handles && uses & (USE_CONSUME | USE_CHANGED | USE_LOOKUP_CHANGED))
         return FAIL(error,
                     "an `on` system is called for one event at a time, so %s can't be under %s; "
                     "drop that, or give it a system of its own",
-                    name, use_name(uses & (USE_CONSUME | USE_CHANGED)));
+                    name, use_name(uses & (USE_CONSUME | USE_CHANGED | USE_LOOKUP_CHANGED)));
     if (system->body.once && is_component && uses & of_rows)
         return FAIL(error,
                     "a `run` body has no rows, so %s can't be under %s; use `each`, or move it to "
@@ -202,11 +206,18 @@ static bool check_term(store *store, const struct system *system, const term *te
     if (uses & USE_UP && (system->def.order || system->body.observes))
         return FAIL(error,
                     "`up` visits parents first, so it can't go with an order or an observer");
-    if (system->body.observes &&
-        uses & (USE_ADDED | USE_CHANGED | USE_REMOVED | USE_CONSUME | USE_REDUCE))
-        return FAIL(
-            error,
-            "an observer can't have added, changed, removed, consume or reduce; use a system");
+    if (system->body.observes && uses & (USE_ADDED | USE_CHANGED | USE_REMOVED | USE_CONSUME |
+                                         USE_REDUCE | USE_LOOKUP_CHANGED))
+        return FAIL(error, "an observer can't have added, changed, removed, consume or reduce; use "
+                           "a system, or its change function");
+    if (system->body.observes && uses & USE_WHERE)
+        return FAIL(error, "an observer matches by components alone, so it takes no where; test "
+                           "the field in its enter and change functions");
+    if (term->schema->index && uses & USE_EDIT && uses & USE_LOOKUP_CHANGED)
+        return FAIL(error,
+                    "the index %s changes as the system edits it, so it can't be under changed; "
+                    "name its components there instead",
+                    name);
     return true;
 }
 
@@ -233,12 +244,25 @@ static bool add_indexes(store *store, struct system *system) {
     return true;
 }
 
+/* What is looked up, and not a row's own, makes all rows news when it changes. */
+static void find_changed_lookups(struct system *system) {
+    VECTOR_EACH (term, &system->declaration.terms) {
+        const bool is_looked_up = term->schema->kind == KIND_COMPONENT
+                                      ? (term->uses & (USE_LOOKUP | USE_EDIT)) == USE_LOOKUP
+                                      : term->schema->kind != KIND_RESOURCE;
+        if (!is_looked_up || !(term->uses & USE_CHANGED)) continue;
+        term->uses ^= USE_CHANGED | USE_LOOKUP_CHANGED;
+        if (term->schema->index && !(term->uses & USE_EDIT)) term->uses |= USE_LOOKUP;
+    }
+}
+
 bool terms_gather(store *store, struct system *system, const neap_system_def *def) {
     /* A compiled body uses only what its script declared, and must match just the same. */
     if (!add_given(store, system, def) ||
-        (!system->body.scripted && !add_kernel(store, system, def)) ||
-        !add_indexes(store, system) || !grid_terms_gather(store, system))
+        (!system->body.scripted && !add_kernel(store, system, def)))
         return false;
+    find_changed_lookups(system);
+    if (!add_indexes(store, system) || !grid_terms_gather(store, system)) return false;
     VECTOR_EACH (term, &system->declaration.terms)
         if (!check_term(store, system, term)) return false;
     return true;

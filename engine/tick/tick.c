@@ -20,7 +20,7 @@ static void snapshot_indexes(neap_world *world, declaration *const *next, declar
     if (next == end || (*next)->phase != phase) return;
     const uint64_t start = trace_begin(world->contexts);
     for (; next < end && (*next)->phase == phase; next++) {
-        const struct system *system = system_of(*next);
+        struct system *system = system_of(*next);
         if (system_has_turn(system, tick) && !(*next)->handles)
             runs_freeze_indexes(world_store(world), system);
     }

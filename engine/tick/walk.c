@@ -1,5 +1,7 @@
 #include "tick/walk.h"
 
+#include <string.h>
+
 enum {
     /* Unchanged rows are skipped this many at a time, in a loop that vectorises. */
     STRIDE = 32
@@ -111,4 +113,20 @@ span walk_removed(walk *walk, span rows) {
     rows.count = removed_find_row(walk->removed, rows.chunk, rows.begin, end, false) - rows.begin;
     if (!walk->sparse) return rows;
     return walk_sparse(&(struct walk){.longest = walk->longest, .sparse = walk->sparse}, rows);
+}
+
+span walk_masked(const walk *walk, span rows) {
+    const uint8_t *mask = walk->mask + rows.first, *found = memchr(mask, true, rows.count);
+    const uint32_t skipped = found ? (uint32_t)(found - mask) : rows.count;
+    const uint32_t most =
+        rows.count - skipped < walk->longest ? rows.count - skipped : walk->longest;
+    /* The mask may end the slice soon, so sparse values are followed only a short way. */
+    const uint32_t adjacent = walk->sparse
+                                  ? walk_sparse(walk, (span){rows.chunk, rows.begin + skipped,
+                                                             most < STRIDE ? most : STRIDE, 0})
+                                        .count
+                                  : most;
+    const uint8_t *gap = memchr(mask + skipped, false, adjacent);
+    return (span){rows.chunk, rows.begin + skipped,
+                  gap ? (uint32_t)(gap - mask) - skipped : adjacent, rows.first + skipped};
 }

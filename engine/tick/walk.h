@@ -16,6 +16,7 @@ typedef struct walk {
     const schema_list *sparse;   /* the sparse components that it reads or watches, or NULL */
     const removed_rows *removed; /* those that its `removed` filters match, or NULL for no filter */
     uint32_t next_removed;       /* no row from the present one up to this is among those */
+    const uint8_t *mask;         /* a `where`'s, in place of the change filters; or NULL */
 } walk;
 
 /* The first stretch of `rows` that the change filters match. */
@@ -27,6 +28,9 @@ span walk_sparse(const walk *walk, span rows);
 /* As those two, for a walk with a `removed` filter. */
 span walk_removed(walk *walk, span rows);
 
+/* The same, for a walk with a mask. */
+span walk_masked(const walk *walk, span rows);
+
 static inline bool walk_next(walk *walk, span *slice) {
     while (walk->row < walk->end) {
         if (walk->row == walk->span->first + walk->span->count) walk->span++;
@@ -34,7 +38,9 @@ static inline bool walk_next(walk *walk, span *slice) {
         *slice = (span){walk->span->chunk, walk->span->begin + skipped, walk->span->count - skipped,
                         walk->row};
         if (slice->count > walk->end - walk->row) slice->count = walk->end - walk->row;
-        if (walk->removed)
+        if (walk->mask)
+            *slice = walk_masked(walk, *slice);
+        else if (walk->removed)
             *slice = walk_removed(walk, *slice);
         else if (walk->sparse)
             *slice = walk_sparse(walk, *slice);

@@ -260,7 +260,7 @@ typedef struct sequence_def {
     sequence_kind kind;
     const char *name; /* of the event, relation or grid; for rows, their order or NULL */
     const char *const *with, *const *without; /* a query's components, each list ending with NULL */
-    const char *const *any;
+    const char *const *any, *const *where;
 } sequence_def;
 
 /* A sequence as one run finds it. */
@@ -323,6 +323,7 @@ typedef struct compiled_thread {
     const uint32_t
         *rows; /* where each row of the batch is in its columns; NULL if they are in order */
     volatile uint32_t *turn; /* the row that is acting, for the report of a crash or a hang */
+    const uint8_t *mask; /* for each row of the batch, whether it passes `where`; NULL if all do */
 } compiled_thread;
 
 /* Where a run keeps an entity of its spawn_now. */
@@ -374,6 +375,7 @@ typedef struct compiled_calls {
     /* As list_splice. NULL if it has failed the run. */
     void *(*splice)(const neap_batch *batch, const list_kind *kind, neap_list *place,
                     list_edit edit);
+    bool (*is_change)(const neap_batch *batch); /* as `is_exit` */
 } compiled_calls;
 
 /* The ids that a spawn may have returned. With these a body refuses another run's placeholder

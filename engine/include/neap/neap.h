@@ -221,6 +221,11 @@ neap_status neap_world_count_any(neap_world *world, const char *const *with,
                                  const char *const *without, const char *const *any,
                                  uint32_t *count);
 
+/* The same, counting only the entities that pass conditions such as "Health.hp < 10". */
+neap_status neap_world_count_where(neap_world *world, const char *const *with,
+                                   const char *const *without, const char *const *any,
+                                   const char *const *where, uint32_t *count);
+
 /* Runs a kernel once over its matches, on the calling thread, as a manual system would be run. */
 neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *user);
 
@@ -392,6 +397,9 @@ typedef struct neap_system_def {
     /* Makes it a schedule of these manual systems and schedules, with no body or other key. A name
      * that ends with ? may be absent. */
     const char *const *members;
+    const char *const *where; /* conditions that a row must pass, such as "Health.hp < 10" */
+    /* An observer's: called as `enter` is, when components that it reads have changed. */
+    void (*change)(const neap_batch *batch);
 } neap_system_def;
 
 neap_status neap_world_system(neap_world *world, const neap_system_def *def);

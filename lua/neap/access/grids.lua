@@ -6,6 +6,7 @@ local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local views = require "neap.access.views"
+local where = require "neap.access.where"
 local C = native.C
 
 local grids = {}
@@ -119,7 +120,7 @@ function grids.arrays(state, grid)
   return grid.arrays
 end
 
-local EACH_KEYS = { over = "string", read = "table", write = "table", order = "string" }
+local EACH_KEYS = { over = "string", read = "table", write = "table", order = "string", where = true }
 
 ---Raises unless the system, or with false the host, may loop over cells by this query.
 ---@param state neap.State
@@ -143,7 +144,11 @@ function grids.check_each(state, system, spec)
       text = text .. " " .. key .. " " .. name
     end
   end
-  return text
+  for _, name in ipairs(where.check(state, spec)) do
+    if system then rules.query(system, name, false) end
+    text = text .. " where " .. name
+  end
+  return spec.where and text .. ";" or text
 end
 
 ---Raises if a query over entities names a grid.

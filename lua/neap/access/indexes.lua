@@ -50,6 +50,9 @@ end
 ---@param spec any
 function indexes.declare(state, name, spec)
   local who = ('index "%s"'):format(errors.name(name, "an index's name"))
+  if type(spec) == "table" and spec.where ~= nil then
+    errors.fail("%s holds entities by components alone, so it takes no where; add the field to its key", who)
+  end
   errors.keys(spec, KEYS, who)
   if not (spec.key or spec.space) then errors.fail("%s needs key = {…}, space = …, or both", who) end
   if spec.cell and not spec.space then errors.fail("%s has a cell, which goes with space, not key", who) end

@@ -12,7 +12,7 @@ local C, guard_loop = native.C, native.core.guard_loop
 ---@field cursor any
 ---@field columns any
 ---@field memory any[] keeps alive the memory that `cursor` and `columns` point into
----@field run fun(body: function?, extra: any, exit: function?)
+---@field run fun(body: function?, extra: any, exit: function?, change: function?)
 ---@field open boolean it is running
 ---@field has_cells boolean it is over a grid
 ---@field edits boolean its writes may change the key of an index that the system edits
@@ -20,7 +20,7 @@ local C, guard_loop = native.C, native.core.guard_loop
 
 local loops = {}
 
-local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(body, extra, exit)\n"
+local PRELUDE = "local C, bridge, cursor, e, tonumber = ...\nreturn function(body, extra, exit, change)\n"
 local LOOP = "while C.neap_bridge_%s do for row = cursor.row, cursor.last do cursor.row = row %s end end"
 local NEXT = "next(bridge)"
 local IS_ALIVE = "bridge.anyone_gone == 0 or C.neap_bridge_alive(bridge, tonumber(cursor.entities[cursor.row]))"
@@ -37,8 +37,18 @@ local STYLES = {
   copied = LOOP:format("next_copy(bridge, cursor)", "body(e, extra)"),
   -- An observer, which is given one entity at a time.
   observing = [[while C.neap_bridge_next(bridge) do
-    if cursor.exiting then if exit then exit(e, extra) end elseif body then body(e, extra) end
+    if cursor.exiting then if exit then exit(e, extra) end
+    elseif cursor.changing then change(e, extra)
+    elseif body then body(e, extra) end
   end]],
+}
+
+-- With a `where`, these take the place of the first two.
+local PICKING = "while C.neap_bridge_next_picks(bridge) do for i = 0, cursor.last_pick do "
+  .. "cursor.row = cursor.picks[i] %s end end"
+local PICKING_STYLES = {
+  plain = PICKING:format "body(e, extra)",
+  editing = PICKING:format("if " .. IS_ALIVE .. " then body(e, extra) end"),
 }
 
 ---@param state neap.State
@@ -46,8 +56,9 @@ local STYLES = {
 ---@param style neap.LoopStyle
 ---@param who string for messages
 ---@param up string[]?
+---@param picks boolean? it has a `where`
 ---@return neap.Loop
-function loops.make(state, terms, style, who, up)
+function loops.make(state, terms, style, who, up, picks)
   local defs, count = {}, 0
   local has_cells = terms[1] ~= nil and terms[1].schema.kind == "grid"
   -- No cell is ever despawned, or in an index.
@@ -75,7 +86,8 @@ function loops.make(state, terms, style, who, up)
     cursor.unclaimed = memory[#memory]
   end
   local row = (has_cells and cells.make or views.entity)(state, loop, terms, who, up)
-  local chunk = assert(load(PRELUDE .. STYLES[style] .. "\nend", errors.GENERATED, "t", {}))
+  local chunk =
+    assert(load(PRELUDE .. (picks and PICKING_STYLES or STYLES)[style] .. "\nend", errors.GENERATED, "t", {}))
   loop.run = chunk(C, state.bridge, loop.cursor, row, tonumber)
   return loop
 end
@@ -108,7 +120,7 @@ function loops.cached(state, key, body, make, argument)
   return made[#made]
 end
 
-local function open_and_run(state, loop, body, extra, query, order)
+local function open_and_run(state, loop, body, extra, query, order, where)
   local bridge, cursor = state.bridge, loop.cursor
   local opened
   if loop.has_cells then
@@ -120,6 +132,9 @@ local function open_and_run(state, loop, body, extra, query, order)
   end
   if not opened then errors.native(state) end
   loop.open, state.depth = true, state.depth + 1
+  if where and not C.neap_bridge_filter_loop(bridge, query, native.list("const char *", where)) then
+    errors.native(state)
+  end
   if state.serial == 0 then state.serial = states.next_serial() end
   loop.run(body, extra)
   if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
@@ -133,9 +148,10 @@ end
 ---@param extra any
 ---@param query any nil for cells, and for the rows that spawn_many has just made
 ---@param order string?
-function loops.drive(state, loop, body, extra, query, order)
+---@param where string[]?
+function loops.drive(state, loop, body, extra, query, order, where)
   local depth, serial = state.depth, state.serial
-  local ok, problem = guard_loop(state.vm, open_and_run, state, loop, body, extra, query, order)
+  local ok, problem = guard_loop(state.vm, open_and_run, state, loop, body, extra, query, order, where)
   loop.open, state.depth, state.serial = false, depth, serial
   if not ok then error(problem, 0) end
 end

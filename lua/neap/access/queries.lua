@@ -9,12 +9,14 @@ local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
+local where = require "neap.access.where"
 local C = native.C
 
 local queries = {}
 
 local LISTS = { "read", "write", "with", "without", "optional", "any" }
 local COUNT_KEYS = { read = "table", write = "table", with = "table", without = "table", any = "table" }
+COUNT_KEYS.where = true
 local EACH_KEYS = tables.shallow(COUNT_KEYS)
 EACH_KEYS.optional, EACH_KEYS.order = "table", "string"
 
@@ -22,7 +24,7 @@ function queries.refuse_worker()
   errors.fail "a parallel system has no ctx:each or ctx:count; use an index, or a reduction"
 end
 
----Checks a query, and returns a string that identifies it, for use as a cache key.
+---Checks a query, and returns a string that identifies it but for its order and the tests in its `where`.
 local function signature(state, system, spec, known, what)
   if state.is_worker then queries.refuse_worker() end
   errors.keys(spec, known, what)
@@ -41,7 +43,12 @@ local function signature(state, system, spec, known, what)
       text = text .. i .. table.concat(spec[key], ",") .. ";"
     end
   end
-  return text
+  if spec.where == nil then return text end
+  local names = where.check(state, spec)
+  for _, name in ipairs(system and names or {}) do
+    rules.query(system, name, false)
+  end
+  return text .. "where " .. table.concat(names, ",")
 end
 
 local function check_order(state, system, spec)
@@ -86,7 +93,7 @@ end
 ---@return string[]
 function queries.required(spec)
   local with = {}
-  for _, list in ipairs { spec.read or {}, spec.write or {}, spec.with or {} } do
+  for _, list in ipairs { spec.read or {}, spec.write or {}, spec.with or {}, where.names(spec.where) } do
     for _, name in ipairs(list) do
       with[#with + 1] = name
     end
@@ -111,7 +118,9 @@ end
 function queries.count(state, spec)
   if spec == nil then spec = {} end
   local query = find(state, spec, queries.check_count(state, state.running, spec))
-  local count = C.neap_bridge_count(state.bridge, query)
+  local tests = spec.where and where.list(spec.where)
+  local count = tests and C.neap_bridge_count_where(state.bridge, query, native.list("const char *", tests))
+    or C.neap_bridge_count(state.bridge, query)
   if count < 0 then errors.native(state) end
   return count
 end
@@ -119,7 +128,7 @@ end
 local function make_loop(state, spec)
   check_optional(spec)
   local style = (spec.order or state.running) and "editing" or "plain"
-  return loops.make(state, rules.terms(state, spec), style, "this loop")
+  return loops.make(state, rules.terms(state, spec), style, "this loop", nil, spec.where ~= nil)
 end
 
 ---@param state neap.State
@@ -136,13 +145,14 @@ function queries.each(state, spec, body, extra)
   if spec.order == "shuffle" then states.check_unmeasured(state, "a shuffle, which draws a random number,") end
   check_order(state, state.running, spec)
   local query = not has_cells and find(state, spec, key) or nil
+  local tests = spec.where and where.list(spec.where)
   local variant = (spec.order or state.running) and "editing" or ""
   local loop = loops.cached(state, key .. variant, body, make_loop, spec)
   -- A read-only loop of the host's, such as one that draws, must not use up the world's random numbers.
   if current.state == state or not (spec.write and spec.write[1]) then
-    return loops.drive(state, loop, adopt.callees[body], extra, query, spec.order)
+    return loops.drive(state, loop, adopt.callees[body], extra, query, spec.order, tests)
   end
-  current.call(state, {}, loops.drive, state, loop, adopt.callees[body], extra, query, spec.order)
+  current.call(state, {}, loops.drive, state, loop, adopt.callees[body], extra, query, spec.order, tests)
 end
 
 return queries

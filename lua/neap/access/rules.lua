@@ -5,6 +5,7 @@
 local errors = require "neap.base.errors"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
+local where = require "neap.access.where"
 
 ---A component that a loop's `e` has, or a grid that its `c` has.
 ---@class neap.Term
@@ -27,6 +28,7 @@ local tables = require "neap.base.tables"
 ---@field lookups table<string, boolean> the components, indexes, relations and grids; true for those that it edits
 ---@field edits boolean it has something under `edit`
 ---@field up string[]? the components that it reads from ancestors
+---@field picks boolean it has a `where`
 ---@field on string? the event that it is called for
 ---@field emits table<string, true>
 ---@field consumes table<string, true>
@@ -40,7 +42,7 @@ local READ_OR_WRITE, LOOKUP_OR_EDIT = "read = {…} or write", "lookup = {…} o
 
 local function cell_terms(state, spec)
   local terms, named = {}, {}
-  for _, names in ipairs { { spec.over }, spec.write or {}, spec.read or {} } do
+  for _, names in ipairs { { spec.over }, spec.write or {}, spec.read or {}, where.names(spec.where) } do
     for _, name in ipairs(names) do
       if state.schemas[name].kind == "grid" and not named[name] then
         named[name] = { schema = state.schemas[name], writes = false, optional = false }
@@ -58,6 +60,17 @@ end
 
 local MAY_BE_ABSENT = { optional = true, any = true, removed = true }
 
+---Under `changed`, such a component is no part of the rows.
+local function is_looked_up(spec, name)
+  local found = false
+  for _, key in ipairs { "lookup", "edit" } do
+    for _, other in ipairs(spec[key] or {}) do
+      if other == name then found = key == "lookup" end
+    end
+  end
+  return found
+end
+
 ---The terms of a system or a query: its components, or its grids with the one that it is over first.
 ---@param state neap.State
 ---@param spec table
@@ -65,10 +78,10 @@ local MAY_BE_ABSENT = { optional = true, any = true, removed = true }
 function rules.terms(state, spec)
   if spec.over then return cell_terms(state, spec) end
   local terms, named = {}, {}
-  for _, key in ipairs { "write", "read", "removed", "added", "changed", "optional", "any" } do
-    for _, name in ipairs(spec[key] or {}) do
+  for _, key in ipairs { "write", "read", "where", "removed", "added", "changed", "optional", "any" } do
+    for _, name in ipairs(key == "where" and where.names(not spec.tail and spec.where or nil) or spec[key] or {}) do
       local schema = state.schemas[name]
-      if schema.kind == "component" and not named[name] then
+      if schema.kind == "component" and not named[name] and not (key == "changed" and is_looked_up(spec, name)) then
         named[name] = true
         terms[#terms + 1] = { schema = schema, writes = key == "write", optional = MAY_BE_ABSENT[key] or false }
       end
@@ -103,6 +116,7 @@ function rules.grants(state, spec, who)
   for _, term in ipairs(spec.over and cell_terms(state, spec) or {}) do
     lookups[term.schema.name] = false
   end
+  grant(grant(lookups, "changed", false, "index"), "changed", false, "grid")
   local reductions = {}
   for i, target in ipairs(tables.sorted_keys(spec.reduce or {})) do
     reductions[target] = i - 1
@@ -116,6 +130,7 @@ function rules.grants(state, spec, who)
     lookups = grant(grant(lookups, "lookup", false), "edit", true),
     edits = (spec.edit or {})[1] ~= nil,
     up = spec.up,
+    picks = spec.where ~= nil,
     on = spec.on,
     emits = grant(spec.on and { [spec.on] = true } or {}, "emit", true),
     consumes = grant({}, "consume", true),

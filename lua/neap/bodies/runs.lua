@@ -40,10 +40,10 @@ local function run(system)
     system.result = system.body(ctx)
     return
   end
-  local loop = system.loop or loops.make(state, system.terms, system.style, system.who, system.up)
+  local loop = system.loop or loops.make(state, system.terms, system.style, system.who, system.up, system.picks)
   system.loop = loop
   if not C.neap_bridge_loop_own(bridge, loop.cursor) then errors.native(state) end
-  loop.run(system.body, ctx, system.exit)
+  loop.run(system.body, ctx, system.exit, system.change)
   if not C.neap_bridge_end_loop(bridge) then errors.native(state) end
 end
 

@@ -2,6 +2,7 @@
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local tables = require "neap.base.tables"
+local where = require "neap.access.where"
 local C = native.C
 
 local specs = {}
@@ -16,6 +17,7 @@ local SYSTEM_KEYS = {
   before = true,
   after = true,
   when = true,
+  where = true,
   every = "number",
   parallel = "boolean",
   tail = "boolean",
@@ -34,7 +36,7 @@ for _, key in ipairs(TEXTS) do
 end
 
 local OBSERVER_KEYS = { name = "string", enter = "function", exit = "function", deadline = true, thread = "string" }
-OBSERVER_KEYS.compile, OBSERVER_KEYS.accumulate = "boolean", "table"
+OBSERVER_KEYS.compile, OBSERVER_KEYS.accumulate, OBSERVER_KEYS.change = "boolean", "table", "function"
 for _, key in ipairs { "read", "write", "with", "without", "optional", "any", "lookup", "edit", "emit" } do
   OBSERVER_KEYS[key] = "table"
 end
@@ -120,7 +122,9 @@ end
 
 local function check_body(spec, who, observes)
   if observes then
-    if not (spec.enter or spec.exit) then errors.fail("%s needs an enter function, an exit, or both", who) end
+    if not (spec.enter or spec.exit or spec.change) then
+      errors.fail("%s needs an enter, change or exit function", who)
+    end
     return
   end
   if spec.on and spec.each then
@@ -144,6 +148,9 @@ function specs.check_keys(spec, noun, keys)
   local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
   if keys.on and type(spec.on) == "table" then
     errors.fail('%s: `on` names one event, as in on = "Hit"; declare a system for each', who)
+  end
+  if keys.enter and spec.where ~= nil then
+    errors.fail("%s matches by components alone, so it takes no where; test the field in enter and change", who)
   end
   errors.keys(spec, keys, who)
   if spec.name == nil then errors.fail("%s needs a name", who) end
@@ -190,6 +197,8 @@ function specs.with_def(declared, declare)
     )
   end
   if spec.members then list("members", "const char *", spec.members) end
+  if spec.where ~= nil then list("where", "const char *", where.list(spec.where, who .. ": where")) end
+  members.change = spec.change and C.neap_bridge_scripted_change
   if spec.params then list("params", "neap_param", entries(spec.params, who .. ": params", param)) end
   if spec.bind then list("bind", "neap_bind", entries(spec.bind, who .. ": bind", bind)) end
   for _, key in ipairs { "reduce", "accumulate" } do

@@ -14,6 +14,7 @@ local methods = require "neap.compile.methods"
 local operations = require "neap.compile.operations"
 local sequences = require "neap.compile.sequences"
 local types = require "neap.compile.types"
+local where = require "neap.access.where"
 
 ---What outlasts a pass.
 ---@class neap.Memory
@@ -33,7 +34,8 @@ local types = require "neap.compile.types"
 
 local MOST_PASSES, MOST_STEPS_IN_ALL = 100, 400000
 
-operations.define("int", nil, { is_exit = "run->calls->is_exit(batch)" })
+operations.define("int", nil, { is_exit = "run->calls->is_exit(batch)", is_change = "run->calls->is_change(batch)" })
+operations.define("int", "cheap", { is_skipped = "thread.mask && !thread.mask[i]" })
 
 local function obstruct(checker, fn, text)
   local info = debug.getinfo(fn, "S")
@@ -52,7 +54,7 @@ local function event_of(checker, body)
 end
 
 ---Follows one of the system's functions.
----@param path string tells it from the observer's other one
+---@param path string tells it from the observer's others
 ---@return neap.Results? results nil if no path returns
 local function follow(checker, fn, path, arguments, wanted)
   if not fn then return {} end
@@ -73,21 +75,42 @@ local function follow_run(checker, fn)
   end
 end
 
----One program has both functions, so that they share their captures, and each sees what the other has despawned.
-local function follow_observer(checker, enter, exit)
+---One program has all the functions, so that they share their captures, and each sees what the other has despawned.
+local function follow_observer(checker, enter, exit, change)
   local arguments = { entity.own(checker), methods.CONTEXT }
   local to_exit = checker:leave(checker:op "is_exit", {})
+  local to_change = change and checker:leave(checker:op "is_change", {})
   follow(checker, enter, "", arguments, 0)
-  local to_end = checker:leave(true, {})
+  local to_end, from_change = checker:leave(true, {}), nil
+  if change then
+    checker:meet { to_change }
+    follow(checker, change, "change/", arguments, 0)
+    from_change = checker:leave(true, {})
+  end
   checker:meet { to_exit }
   follow(checker, exit, "exit/", arguments, 0)
   checker:meet { to_end }
+  if change then checker:meet { from_change } end
+end
+
+---Whether the engine may hand the body rows that fail its `where`: see selection_start_where.
+local function may_skip(checker, spec)
+  local names = where.names(spec.where)
+  for _, name in ipairs(names) do
+    if not checker.state.schemas[name].shared then return true end
+  end
+  return names[1] and (spec.added or spec.changed or spec.removed or spec.order or spec.phase == "manual")
 end
 
 local function follow_system(checker, system)
   if not system.style then return follow_run(checker, system.body) end
-  if system.style == "observing" then return follow_observer(checker, system.body, system.exit) end
-  follow(checker, system.body, "", { (system.over and grids or entity).own(checker), methods.CONTEXT }, 0)
+  if system.style == "observing" then return follow_observer(checker, system.body, system.exit, system.change) end
+  local arguments = { (system.over and grids or entity).own(checker), methods.CONTEXT }
+  local skips = may_skip(checker, checker.memory.spec)
+  local to_end = skips and checker:leave(checker:add { op = "is_skipped" }, {})
+  checker.needs_thread = checker.needs_thread or skips and true
+  follow(checker, system.body, "", arguments, 0)
+  if skips then checker:meet { to_end } end
 end
 
 local function pass(system, memory)
@@ -108,7 +131,11 @@ local function settle(system, memory)
     if steps > MOST_STEPS_IN_ALL then break end
   end
   local checker = Checker.new(system, memory)
-  obstruct(checker, system.body or system.exit, "its loops and tables are too tangled to type; split the system")
+  obstruct(
+    checker,
+    system.body or system.exit or system.change,
+    "its loops and tables are too tangled to type; split the system"
+  )
   return checker
 end
 

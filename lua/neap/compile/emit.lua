@@ -108,7 +108,7 @@ local function write_sequences(program, add)
   for _, sequence in ipairs(program.sequences) do
     local name = sequence.name and operations.literal(sequence.name) or "NULL"
     local with, without, any = names(sequence.with), names(sequence.without), names(sequence.any)
-    add("{SEQUENCE_%s, %s, %s, %s, %s},", sequence.kind, name, with, without, any)
+    add("{SEQUENCE_%s, %s, %s, %s, %s, %s},", sequence.kind, name, with, without, any, names(sequence.where))
   end
   add "{0}};"
 end

@@ -17,6 +17,7 @@ local sequences = require "neap.compile.sequences"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
 local views = require "neap.access.views"
+local where = require "neap.access.where"
 
 ---A loop whose callback is being compiled.
 ---@class neap.OpenLoop
@@ -99,8 +100,8 @@ end
 
 local function sequence_of(checker, kind, key, query)
   local sequence = { kind = kind, name = query.order, with = runtime.required(query), without = query.without }
-  sequence.any = query.any
-  return sequences.number(checker, kind .. " " .. key, sequence)
+  sequence.any, sequence.where = query.any, where.list(query.where)
+  return sequences.number(checker, kind .. " " .. key .. table.concat(sequence.where, "\0"), sequence)
 end
 
 ---@param checker neap.Checker
@@ -110,7 +111,7 @@ function queries.count(checker, given)
   return each_query(checker, given, function(query)
     if query == nil then query = {} end
     local sequence = sequence_of(checker, "COUNT", check(checker, runtime.check_count, query), query)
-    if commands.makes_gone(checker) then
+    if commands.makes_gone(checker) or query.where and checker.system.edits then
       return { types.number(checker:add { op = "count_left", sequence = sequence }) }
     end
     return { types.number(checker:hoist { op = "count", sequence = sequence }) }
@@ -198,7 +199,7 @@ local function begin_rows(checker, site, query)
   if index and not C.neap_bridge_index_is_sorted(checker.state.bridge, index.id) then
     checker:refuse("the index %s gives no order; declare it with sorted = true", order)
   end
-  local joins = checker.memory.spawns_now and not order
+  local joins = (checker.memory.spawns_now or query.where and checker.system.edits) and not order
   local sequence = sequence_of(checker, "ROWS", (order or joins) and site or key, query)
   if joins then checker:add { op = "join_early", sequence = sequence } end
   if order then checker:add { op = "order_rows", index and 0 or checker:op "draw", sequence = sequence } end
@@ -242,6 +243,10 @@ function queries.each(checker, given, body, context)
   each_query(checker, given, function(query)
     local has_cells = type(query) == "table" and query.over ~= nil
     local site = checker:site "each" .. check(checker, (has_cells and grid_queries or runtime).check_each, query)
+    if has_cells and query.where then
+      checker:refuse "a ctx:each over cells is compiled only without where; use an `if`"
+    end
+    site = site .. table.concat(where.list(query.where), "\0")
     checker.catch_place = outer_place or checker:where "file"
     if has_cells then checker.outermost_loop = outermost or {} end
     local outcome = checker:attempt(has_cells and grids.run_loop or run_loop, checker, site, query, call)

@@ -18,6 +18,7 @@ local values = require "neap.data.values"
 ---@field with string[]?
 ---@field without string[]?
 ---@field any string[]?
+---@field where string[]?
 ---@field number integer? from 0
 
 require "neap.compile.lists"

@@ -26,6 +26,7 @@ local values = require "neap.data.values"
 ---@field read string[]? what the functions use
 ---@field with string[]?
 ---@field without string[]?
+---@field where string|string[]|nil
 
 ---@class neap.Layer
 ---@field who string
@@ -46,7 +47,7 @@ local layers = {}
 
 local KEYS = { x = true, y = true, size = true, color = true, palette = "table", range = "table" }
 KEYS.shape, KEYS.opacity, KEYS.read, KEYS.with, KEYS.without = "string", "number", "table", "table", "table"
-KEYS.grid, KEYS.z = "string", "number"
+KEYS.grid, KEYS.z, KEYS.where = "string", "number", true
 local SQUARE = { circle = false, square = true }
 
 -- Each layer has code of its own, so that LuaJIT compiles it as a loop over columns.
@@ -217,6 +218,7 @@ function layers.make(state, spec)
   local test, x, y, size = (spec.grid and mark_cells or mark_entities)(state, layer, spec, read)
   local source = GATHER:format(test, paint(state, layer, spec, read, codes), x, y, size)
   layer.gather = assert(load(source, errors.GENERATED, "t", {}))(spec, codes, checked)
+  layer.query.where = tables.shallow(spec.where)
   layer.query.read = tables.sorted_keys(read)
   if layer.cells then
     grids.check_each(state, false, layer.query)

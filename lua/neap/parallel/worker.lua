@@ -44,7 +44,7 @@ local function read_system(state, number)
   system.body, system.update = restore.body(system.base, system.is_pure)
   system.base = nil
   if system.style == "observing" then
-    system.body, system.exit = system.body()
+    system.body, system.exit, system.change = system.body()
   end
   if system.is_manual then
     system.body, system.holder = system.body()

@@ -21,14 +21,15 @@ end
 function closures.capture(body, who) return capture.make(body, who, "run on another thread") end
 
 -- The closure that this makes is serialized too, so its chunk name must not mark it as Neap's own code.
-local both = assert(load("local first, second = ... return function() return first, second end", "=(both)"))
+local three = assert(load("local a, b, c = ... return function() return a, b, c end", "=(three)"))
 
----Serializes two functions, either of which may be nil, as one that returns both.
+---Serializes three functions, any of which may be nil, as one that returns them.
 ---@param first function?
 ---@param second function?
+---@param third function?
 ---@param who string
 ---@return neap.Capture
-function closures.capture_both(first, second, who) return closures.capture(both(first, second), who) end
+function closures.capture_three(first, second, third, who) return closures.capture(three(first, second, third), who) end
 
 local function send(state, code, nodes, is_overlay)
   local bytes, is_task = buffer.encode(is_overlay and nodes or { code, nodes }), code.form == "task"

@@ -11,7 +11,8 @@ local C = require("neap.base.native").C
 local parallel = { PATH = package.path, CPATH = package.cpath }
 
 local SHARED_FIELD = { "name", "path", "type", "is_number", "is_array", "count", "index", "first", "offset", "names" }
-local SHARED_SYSTEM = { "name", "who", "source", "number", "style", "resources", "lookups", "up", "emits", "consumes" }
+local SHARED_SYSTEM =
+  { "name", "who", "source", "number", "style", "resources", "lookups", "up", "emits", "consumes", "picks" }
 
 local function pick(from, keys)
   local copy = {}

@@ -17,6 +17,7 @@ local C = native.C
 ---@field number integer
 ---@field body function?
 ---@field exit function?
+---@field change function?
 ---@field style neap.LoopStyle? nil for a `run` body
 ---@field takes_event boolean? its body is `on` one, and has a parameter for it
 ---@field found table<string, table> caches what ctx:get needs for each component
@@ -45,7 +46,7 @@ local function describe(state, declared)
   local spec = declared.spec
   local system = rules.grants(state, spec, declared.who) --[[@as neap.System]]
   system.name, system.source, system.found = spec.name, declared.source, {}
-  system.body, system.exit = spec.each or spec.run or spec.enter, spec.exit
+  system.body, system.exit, system.change = spec.each or spec.run or spec.enter, spec.exit, spec.change
   system.style, system.thread = style_of(spec, declared.observes), spec.thread
   return system
 end
@@ -89,7 +90,7 @@ end
 
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
-  for _, key in ipairs(declared.declare_in_core and {} or { "each", "run", "enter", "exit" }) do
+  for _, key in ipairs(declared.declare_in_core and {} or { "each", "run", "enter", "exit", "change" }) do
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, declared.who), spec[key])
   end
   local shared = spec.thread and not spec.kernel and named_threads.check(state, declared)

@@ -42,7 +42,7 @@ function named_threads.check(state, declared)
       check_fields(declared, state.schemas[name], key == "write")
     end
   end
-  if declared.observes then return closures.capture_both(spec.enter, spec.exit, declared.who) end
+  if declared.observes then return closures.capture_three(spec.enter, spec.exit, spec.change, declared.who) end
   return parallel.capture(declared, "run on another thread")
 end
 

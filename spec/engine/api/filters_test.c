@@ -1,4 +1,4 @@
-/* accumulate, any, removed and a list of conditions from a C host, also as allocations fail. */
+/* accumulate, any, removed, conditions and `change` from a C host, also as allocations fail. */
 #include "support.h"
 
 enum {
@@ -62,9 +62,58 @@ static void no_news_or_contribution_is_lost_or_repeated(void **state) {
     }
 }
 
+static void count_rows(const neap_batch *batch) {
+    *(uint32_t *)batch->user += batch->count;
+}
+
+/* A quarter of the entities pass at first, and one more once it has been changed. */
+static bool play_where(long refused) {
+    ration ration = {0};
+    neap_world *world =
+        small_world((neap_world_def){.threads = 1, .allocator = ration_allocator(&ration)});
+    const uint32_t n = BUNDLE({"A.n", NEAP_I32, NEAP_WRITE});
+    neap_entity entities[ROWS];
+    spawn_numbered(world, ROWS, entities);
+    for (int32_t i = 0; i < ROWS; i++) OK(neap_world_set(world, entities[i], n, &i));
+    uint32_t rows = 0, changes = 0, count = 0;
+    const neap_kernel kernel = {.run = count_rows,
+                                .columns = COLUMNS({"A.n", NEAP_I32, NEAP_READ})};
+    const neap_system_def def = {.name = "new",
+                                 .body = &kernel,
+                                 .user = &rows,
+                                 .added = NAMES("A"),
+                                 .where = NAMES("A.n < 10")};
+    const neap_system_def observer = {
+        .name = "o", .body = &kernel, .user = &changes, .change = count_rows};
+
+    ration.first_refused = ration.last_refused = ration.requests + refused;
+    RETRIED(neap_world_system(world, &def));
+    RETRIED(neap_world_observe(world, &observer, NULL, NULL));
+    RETRIED(neap_world_step(world, 1));
+    RETRIED(neap_world_set(world, entities[ROWS - 1], n, &(int32_t){0}));
+    RETRIED(neap_world_step(world, 1));
+    RETRIED(neap_world_count_where(world, NULL, NULL, NULL, def.where, &count));
+    ration.first_refused = ration.last_refused = 0;
+
+    assert_int_equal(count, 11);
+    assert_int_equal(rows, 11);
+    assert_int_equal(changes, 1);
+    assert_int_equal(neap_world_destroy(world, NULL), NEAP_OK);
+    assert_int_equal(ration.blocks, 0);
+    return ration.refusals > 0;
+}
+
+static void nothing_owed_to_a_skipped_row_or_an_observer_is_lost(void **state) {
+    (void)state;
+    long refused = 1;
+    while (play_where(refused)) refused++;
+    assert_true(refused > 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_news_or_contribution_is_lost_or_repeated),
+        cmocka_unit_test(nothing_owed_to_a_skipped_row_or_an_observer_is_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -72,7 +72,7 @@ static void a_bad_condition_is_refused_with_its_cause(void **state) {
                                     {"G.on == 1", "neither true nor false"},
                                     {"G.mode", "compare the enum"},
                                     {"G.mode == dya", "did you mean \"day\""},
-                                    {"G.title", "can test only"},
+                                    {"G.title < a", "have no order"},
                                     {"G.list", "can test only"}};
     for (size_t i = 0; i < COUNT(cases); i++)
         REFUSED(neap_world_system(world, SYSTEM(.name = "s", .body = KERNEL(.run = count_rows),

@@ -15,7 +15,8 @@ local display = {}
 local DEFAULT_ROWS, MOST_ROWS = 20, 100000
 local MOST_COLUMNS = 24
 local MOST_LINKS = 10
-local USES = "over read write with without optional any lookup edit accumulate added changed removed emit consume on"
+local USES =
+  "over read write with without optional any where lookup edit accumulate added changed removed emit consume on"
 
 local function id_text(id) return ("%.0f"):format(id) end
 

@@ -31,6 +31,7 @@ local CLASSES = [[
 ---@field without $ComponentName[]?
 ---@field optional $ComponentName[]?
 ---@field any $ComponentName[]?
+---@field where string|string[]|nil
 ---@field order $IndexName|"shuffle"|nil
 
 ---@class $Access: $Query
@@ -46,11 +47,12 @@ local CLASSES = [[
 ---@class $Observer: $Access
 ---@field enter $Body?
 ---@field exit $Body?
+---@field change $Body?
 
 ---@class $Scheduled: $Access
 ---@field added $ComponentName[]?
 ---@field removed $ComponentName[]?
----@field changed ($ComponentName|$ResourceName)[]?
+---@field changed ($ComponentName|$ResourceName|$IndexName|$GridName)[]?
 ---@field consume $EventName[]?
 ---@field reduce table<string, "sum"|"min"|"max">?
 ---@field phase "pre"|"update"|"post"|"manual"|string|nil
