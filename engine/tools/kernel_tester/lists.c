@@ -3,10 +3,6 @@
 
 #include "storage/value.h"
 
-neap_type tester_type(const neap_column *field) {
-    return type_is_element(field->type) && strstr(field->name, "[]") ? NEAP_LIST : field->type;
-}
-
 const void *mock_list_items(const neap_batch *batch, neap_list handle, uint32_t *count) {
     const list *found = list_of_any_type(&tester_of(batch)->lists.table, handle);
     if (count) *count = found->count;

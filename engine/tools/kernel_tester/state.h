@@ -8,6 +8,7 @@
 #include "kernel/host_calls.h"
 #include "os/sandbox.h"
 #include "storage/lists.h"
+#include "storage/value.h"
 
 enum {
     /* Generated ids are from 1 to the number of rows, which is at most this. */
@@ -172,7 +173,9 @@ void tester_take_back(tester_array *array, uint32_t first, uint32_t count, bool 
 /* ---- lists.c ---- */
 
 /* The type of a field's values: NEAP_LIST if it is named as a list. */
-neap_type tester_type(const neap_column *field);
+static inline neap_type tester_type(const neap_column *field) {
+    return type_is_element(field->type) && strstr(field->name, "[]") ? NEAP_LIST : field->type;
+}
 
 /* The same for lists of the same content. */
 uint32_t tester_digest_list(tester *tester, const neap_column *field, neap_list handle);

@@ -139,7 +139,8 @@ local function kind_of(what)
   errors.keys(what, KEYS, "what is subscribed to")
   local kinds = kept(tables.sorted_keys(what), function(key) return key ~= "read" end) or {}
   if #kinds ~= 1 or (kinds[1] == "entity") ~= (what.read ~= nil) then
-    errors.fail "subscribe takes one of { resource = name }, { entity = id, read = {…} }, { count = query } and { select = query }"
+    local forms = "{ resource = name }, { entity = id, read = {…} }, { count = query } and { select = query }"
+    errors.fail("subscribe takes one of %s", forms)
   end
   if what.read then errors.names(what.read, "read") end
   local query = what.select or {}

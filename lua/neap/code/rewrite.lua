@@ -19,7 +19,8 @@ jit.off(true, true)
 rewrite.HIDDEN = { "(helpers)", "(sink)", "(callees)", "(upvalue callees)" }
 local HELPERS, SINK, CALLEES, UPVALUE_CALLEES = 0, 1, 2, 3
 
----The places in the table of helpers. `TESTED` maps callees whose result is only tested, and `METHODS` those of strings.
+---The places in the table of helpers. `TESTED` maps callees whose result is only tested, and `METHODS` those of
+---strings.
 rewrite.FLAG, rewrite.STEP, rewrite.TESTED, rewrite.METHODS = 0, 1, 2, 11
 
 ---The places of the helpers that stand in for operators.

@@ -37,10 +37,17 @@ local function declare(world, kind, name, fields, options)
   add_defaults(state, name)
 end
 
+---@class neap.ComponentOptions
+---@field within string?
+---@field shared boolean?
+---@field sparse boolean?
+---@field transient boolean?
+---@field was string|string[]|nil
+
 ---With no fields, a tag.
 ---@param name string
 ---@param fields table?
----@param options { within: string?, shared: boolean?, sparse: boolean?, transient: boolean?, was: string|string[]|nil }?
+---@param options neap.ComponentOptions?
 function World:component(name, fields, options) declare(self, "component", name, fields, options) end
 
 ---@param name string
