@@ -13,8 +13,9 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine/include>)
 # Before 1.0, each minor release may change the ABI.
 add_library(neap SHARED)
 add_library(neap::neap ALIAS neap)
+# Raise SOVERSION in each release that changes a struct of neap.h, so that no host gets a library that misreads it.
 set_target_properties(neap PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  SOVERSION 1)
 target_link_libraries(neap PRIVATE neap_objects)
 # A thread that has stepped a guarded world calls into the library when it ends.
 target_link_options(neap PRIVATE LINKER:-z,nodelete)

@@ -23,7 +23,8 @@ local function broken(frozen, today)
     need(alias)
   end
   for call in frozen:gmatch "static inline [^{]*%b{}" do
-    need(call)
+    -- neap_random also knows of cells. The builds below check that it gives an entity the numbers that it did.
+    need(call:match "^static inline double neap_random%b()" or call)
   end
   return missing
 end

@@ -140,7 +140,7 @@ describe("a save file", function()
 
   it("stays whole when the process is killed while it writes a new one, and the next save tidies up", function()
     local old = support.read(path)
-    local saver = [[local world = require("neap").world()
+    local saver = [[local world = require("neap").world { compile = false }
       world:use(dofile "spec/fixtures/saves/village.lua")
       world:step(9)
       world:save(...)]]
