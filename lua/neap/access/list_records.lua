@@ -19,6 +19,7 @@ local Record = handles.Record
 ---@field removed integer
 ---@field added integer
 ---@field gone table[]? copies of those removed
+---@field group neap.Group? the edit only replaced this group within the record
 ---@field order integer[]? instead, for a sort: where each went
 
 ---What this Lua state has done to the lists of one field.
@@ -69,12 +70,14 @@ function list_records.refuse(list, problem) errors.fail("this record of %s %s", 
 
 local refuse = list_records.refuse
 
----Brings a view's index up to date. If its record has left the list, gives the edit by which it did.
-local function catch_up(list, log, view)
+local function is_within(group, outer) return (group.name .. "."):sub(1, #outer.name + 1) == outer.name .. "." end
+
+---Brings a view's index up to date. If its record or group has left the list, gives the edit by which it did.
+local function catch_up(list, log, group, view)
   if log.count - view["(edits)"] > RING then refuse(list, "old") end
   for number = view["(edits)"] + 1, log.count do
     local edit, index = log[number % RING + 1], view["(index)"]
-    if edit.place == view["(place)"] and index >= edit.at then
+    if edit.place == view["(place)"] and index >= edit.at and is_within(group, edit.group or list) then
       if edit.gone and index < edit.at + edit.removed then return edit end
       view["(index)"] = edit.order and edit.order[index] or index + edit.added - edit.removed
     end
@@ -124,7 +127,7 @@ local function make(state, part, list, group)
     then
       refuse(list, "kept")
     end
-    if view["(edits)"] ~= log.count then return (catch_up(list, log, view)) end
+    if view["(edits)"] ~= log.count then return (catch_up(list, log, group, view)) end
   end
 
   function record.get(view, key)
@@ -136,9 +139,16 @@ local function make(state, part, list, group)
     return (values.decode(state, member.element, number))
   end
 
+  local function replace(view, member, value, is_gone)
+    local gone = not is_gone and { part.item(view, view["(index)"]) }
+    part.assign_group(state, member, inner_view(view, inner[member].kind), value)
+    local edit = { place = view["(place)"], at = view["(index)"], removed = 1, added = 1, gone = gone, group = member }
+    if gone then list_records.note(log, edit) end
+  end
+
   function record.set(view, key, value)
     local member, edit = group.keyed[key] or values.refuse_field(group, key), locate(view)
-    if member.members then return part.assign_group(state, member, inner_view(view, inner[member].kind), value) end
+    if member.members then return replace(view, member, value, edit) end
     if not edit then part.check_write(view) end
     local number = values.encode(state, member.element, value)
     if edit then

@@ -201,6 +201,7 @@ local function assign_record(checker, record, key, value)
     return store(checker, record, member, function() return fields.encode(checker, member.element, value) end)
   end
   locate(checker, record, false)
+  fields.replacing.replace_in_record(checker, member)
   fields.each_encoded(checker, member, value, function(column, number)
     local function write()
       store(checker, record, column, function() return number.data end)
@@ -209,10 +210,20 @@ local function assign_record(checker, record, key, value)
   end)
 end
 
+---`==`, for a record and any object.
+local function is_same(checker, record, other)
+  if not other.object.of or other.object.group ~= record.object.group then return false end
+  local list, index, edit = locate(checker, record, false)
+  local other_list, other_index, other_edit = locate(checker, other, false)
+  local is_there = checker:all(checker:op("eq", list.data, other_list.data), checker:op("eq", index, other_index))
+  return checker:all(is_there, checker:op("eq", edit or STILL_THERE, other_edit or STILL_THERE))
+end
+
 ---As for a table, each place that makes views has an object of its own, by which the heap knows what a loop keeps.
 function make(checker, site, of, group)
   local record = { site = site, of = of, group = group, schema = of.list.columns[1].owner, label = group.path }
   record.index, record.assign, record.is_on_heap, record.holds = index_record, assign_record, true, {}
+  record.is_same = is_same
   local names = {}
   for i, member in ipairs(group.members) do
     names[i] = member.key

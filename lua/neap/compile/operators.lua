@@ -339,6 +339,14 @@ function operators.raw_equal(checker, left, right, objects_equal)
   return condition
 end
 
+---Whether each object that a value may be has an `is_same`, as the view of a record does.
+local function compares_itself(value)
+  for _, object in ipairs(value.objects) do
+    if not object.is_same then return false end
+  end
+  return true
+end
+
 ---Calls the metamethod that two tables share, or else `missing`.
 local function compare_by(checker, name, a, b, missing)
   local handler, other = operators.metamethod(checker, a, name), operators.metamethod(checker, b, name)
@@ -352,6 +360,14 @@ end
 ---@return neap.Operand
 function operators.equal(checker, left, right)
   return operators.raw_equal(checker, left, right, function(a, b)
+    if compares_itself(a) and compares_itself(b) then
+      return checker:dispatch(a, function(one)
+        return checker:dispatch(
+          b,
+          function(other) return { checker:boolean(one.object.is_same(checker, one, other)) } end
+        )
+      end)[1]
+    end
     return checker:branch(same_object(checker, a, b), function() return checker:constant(true) end, function()
       return compare_by(checker, "__eq", a, b, function() return types.none end)
     end)

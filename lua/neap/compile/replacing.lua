@@ -17,7 +17,10 @@ local NIL, TRUE = types.NIL, types.TRUE
 local function nothing() end
 
 ---The list or the group that an object is the live view of.
-local function member_of(object) return object.list and object.view and object.list or object.whole and object.group end
+local function member_of(object)
+  if object.of then return object.group ~= object.of.list and object.group or nil end
+  return object.list and object.view and object.list or object.whole and object.group
+end
 
 ---Whether a value may be the live view of a member, or with nil of any.
 local function may_show(value, member)
@@ -145,7 +148,9 @@ local function resolve(checker, origin)
     local member = member_of(object)
     local mark = member and checker.records[site][member.path]
     if mark and mark.kinds ~= NIL then
-      if not site.is_used then
+      if object.of then
+        checker:refuse("this view of %s is from before an assignment to that group; copy its values", member.path)
+      elseif not site.is_used then
         learn(checker, site, "is_used")
         checker.forgets_loops = true
       elseif not mark.unknown then
@@ -251,6 +256,18 @@ local function refuse_assignment(checker, member, why)
   checker:refuse("it assigns to %s while a view of that %s; copy its values, or read it later", member.path, why)
 end
 
+---Has any later use of a view with no origin refused. In a loop, that use may have been compiled already.
+local function lose(checker, value, member)
+  for _, header in ipairs(checker.loop_headers or {}) do
+    for _, group in pairs(not header.varying[value] and header.groups or {}) do
+      for _, held in pairs(group) do
+        if held == value then refuse_assignment(checker, member, "is held that may come from several places") end
+      end
+    end
+  end
+  value.origin = types.LOST
+end
+
 ---The origins of the views of a member that the body holds.
 local function held_origins(checker, member)
   local origins = {}
@@ -262,14 +279,14 @@ local function held_origins(checker, member)
     if origin and origin.site and not origins[origin] and may_show(origin.view, member) then
       origins[#origins + 1], origins[origin] = origin, true
     elseif not origin and may_show(value, member) then
-      refuse_assignment(checker, member, "is held that may come from several places")
+      lose(checker, value, member)
     end
   end)
   return origins
 end
 
-local function keep(checker, origin, target, source)
-  local site, member = origin.site, member_of(target.object)
+local function keep(checker, origin, member, target, source)
+  local site = origin.site
   if not site.is_held then return learn(checker, site, "is_held") end
   if not site.is_used then return checker:set_field(site, member.path, types.single(TRUE)) end
   if checker.caught then refuse_assignment(checker, member, "is held, within pcall") end
@@ -290,8 +307,22 @@ end
 ---@param target neap.Value its view
 ---@param source neap.Value? what is assigned, if assigning the view itself replaces nothing
 function replacing.replace(checker, target, source)
-  for _, origin in ipairs(held_origins(checker, member_of(target.object))) do
-    keep(checker, origin, target, source)
+  local member = member_of(target.object)
+  for _, origin in ipairs(held_origins(checker, member)) do
+    keep(checker, origin, member, target, source)
+  end
+end
+
+---The same for a group within a list's record. Its views get no copy, so a later use of one is refused.
+---@param checker neap.Checker
+---@param group neap.Group
+function replacing.replace_in_record(checker, group)
+  for _, origin in ipairs(held_origins(checker, group)) do
+    if origin.site.is_held then checker:set_field(origin.site, group.path, types.single(TRUE)) end
+    learn(checker, origin.site, "is_held")
+  end
+  for _, inner in ipairs(group.groups) do
+    replacing.replace_in_record(checker, inner)
   end
 end
 

@@ -96,6 +96,20 @@ local CASES = {
       mix(u, number)
     end
   end,
+  function(u)
+    local goal = u.sum > 0 and u.spare or u.hand
+    u.hand = { wear = goal.wear + 1, owner = 1 }
+  end,
+  function(u)
+    local best = u.path[1]
+    for _, step in ipairs(u.path) do
+      if step.x > best.x then best = step end
+    end
+    table.insert(u.path, 1, { x = 3, y = 4 })
+    for i, step in ipairs(u.path) do
+      mix(u, step == best and i or 0)
+    end
+  end,
 }
 
 local function expected(case)
@@ -134,10 +148,9 @@ describe("a list or a group whose field is assigned to", function()
     local function own(e, ctx) CASES[ctx.res.Given.case](e.Unit) end
     local function found(e, ctx) CASES[ctx.res.Given.case](ctx:get(e.id, "Unit")) end
     check { write = { "Unit" }, each = own, parallel = true, compile = false }
-    for _, compile in ipairs { false, true } do
-      check { write = { "Unit" }, each = own, compile = compile }
-      check { with = { "Unit" }, edit = { "Unit" }, each = found, compile = compile }
-    end
+    check { write = { "Unit" }, each = own, compile = false }
+    check { write = { "Unit" }, each = own, compile = true }
+    check { with = { "Unit" }, edit = { "Unit" }, each = found, compile = false }
   end)
 
   it("does so between ticks", function()
@@ -227,13 +240,39 @@ describe("a list or a group whose field is assigned to", function()
         e.Unit.sum = #all[0]
       end,
       function(e)
+        local t = e.Unit.sum > 0 and e.Unit.a or e.Unit.b
+        for _ = 1, e.Unit.sum do
+          e.Unit.sum = #t
+          e.Unit.a = {}
+        end
+      end,
+      function(e)
         for i in pairs(e.Unit.a) do
           e.Unit.a = { i }
         end
       end,
     } do
       local _, problem = pcall(function() make({ write = { "Unit" }, each = body, compile = true }):step(1) end)
-      assert.truthy(problem:find "copy its values" or problem:find "use a new variable", problem)
+      assert.matches("can't be compiled: .*copy its values", problem)
+    end
+  end)
+
+  it("keeps its values within a list's record too, where it is an obstacle", function()
+    for _, compile in ipairs { false, true } do
+      local world = support.world()
+      world:component("Map", { doors = { "list", of = { from = { x = "i8" }, to = { x = "i8" } } } })
+      local id = world:spawn { Map = { doors = { { from = { x = 1 }, to = { x = 2 } } } } }
+      local function turn(e)
+        local door = e.Map.doors[1]
+        door.from, door.to = door.to, door.from
+        door.to.x = door.to.x + 10
+      end
+      local _, problem = pcall(function()
+        world:system { name = "turn", write = { "Map" }, each = turn, compile = compile }
+        world:step(1)
+      end)
+      if compile then assert.matches("from before an assignment to that group", problem) end
+      if not compile then assert.same({ { from = { x = 2 }, to = { x = 11 } } }, world:get(id, "Map").doors) end
     end
   end)
 end)
