@@ -165,6 +165,12 @@ function state.check_unmeasured(self, what)
   if self.measuring then errors.fail("%s would change the world, which a metric or a view may only read", what) end
 end
 
+-- `world.dt` is a plain field, so an assignment to it shows only at the next call.
+local function refuse_dt(self, world)
+  world.dt = self.dt
+  errors.fail "world.dt has been assigned to, but a world keeps its dt; give it as in neap.world { dt = 0.1 }"
+end
+
 ---The state of a world that is idle: no system, loop or metric is running, so entities and declarations may change.
 ---@param world any
 ---@param name string
@@ -174,6 +180,7 @@ function state.idle(world, name, instead)
   local self = state.open(world, name)
   if self.measuring then state.check_unmeasured(self, "world:" .. name) end
   if self.running or self.depth > 0 or self.paused then refuse(self, name, instead) end
+  if world.dt ~= self.dt then refuse_dt(self, world) end
   if not KEEP_LISTS[name] then self.era = self.era + 1 end
   return self
 end

@@ -26,6 +26,9 @@ describe("time", function()
     local world, seen = support.world { dt = 0.1, seed = -7 }, {}
     world:system { name = "look", every = 3, run = function(ctx) seen = { ctx.time, world.time } end }
     assert.same({ 0, 0.1, -7 }, { world.time, world.dt, world.seed })
+    world.dt = 1
+    assert.error_matches(function() world:step(1) end, "a world keeps its dt")
+    assert.equal(0.1, world.dt)
     world:step(1000)
     assert.same({ 999 * 0.1, 998 * 0.1, 1000 * 0.1 }, { seen[1], seen[2], world.time })
     local other = support.world { dt = 0.1 }
