@@ -149,6 +149,7 @@ static const field *append_member(dump *dump, holder from, const field *f, size_
 }
 
 static void dump_record(dump *dump, const schema *schema, const uint8_t *record) {
+    const char *separator = "";
     dump_add(dump, "{");
     for (const field *f = schema->fields; f < schema->fields + schema->field_count;) {
         const size_t length = strcspn(f->name, ".");
@@ -156,7 +157,8 @@ static void dump_record(dump *dump, const schema *schema, const uint8_t *record)
             f++;
             continue;
         }
-        dump_add(dump, " %.*s = ", (int)length, f->name);
+        dump_add(dump, "%s %.*s = ", separator, (int)length, f->name);
+        separator = ",";
         f = append_member(dump, (holder){.record = record}, f, length, 0);
     }
     dump_value(dump, " }");
@@ -292,11 +294,22 @@ static void put_shape(dump *dump, const schema *schema) {
         if (f->element) dump_add(dump, " of %s", type_name(f->kind.type));
         if (f->is_array) dump_add(dump, "[%u]", f->count);
     }
-    dump_value(dump, "%s%s%s", schema->field_count ? "" : "none",
+    dump_value(dump, "%s%s%s%s", schema->field_count ? "" : "none",
+               schema->relation && schema->relation->symmetric ? " (symmetric)" : "",
                schema->shared || schema->saves_values ? " (shared)" : "",
                schema->transient ? " (transient)"
                : schema->sparse  ? " (sparse)"
                                  : "");
+}
+
+/* A symmetric relation keeps a link once each way, which counts as one. */
+static uint64_t count_links(const relation *relation) {
+    uint64_t count = 0;
+    for (uint32_t link = 1; link <= relation->links.count; link++) {
+        const neap_entity *ends = relation_at(relation, link)->ends;
+        count += ends[SOURCE] && (!relation->symmetric || ends[SOURCE] <= ends[TARGET]);
+    }
+    return count;
 }
 
 static void put_links(dump *dump, const relation *relation) {
@@ -381,7 +394,7 @@ static void put_schema(dump *dump, const schema *schema, uint64_t rows, bool in_
     if (schema->value || schema->grid) return;
     if (schema->sparse) rows = schema->sparse->rows;
     if (queue) rows = queue->end - queue->first;
-    if (schema->relation) rows = schema->relation->count;
+    if (schema->relation) rows = count_links(schema->relation);
     dump_key(dump, "%s\t%s\tcount", schema_kind_name(schema->kind), schema->name);
     dump_value(dump, "%llu", (unsigned long long)rows);
     if (in_full && schema->relation) put_links(dump, schema->relation);

@@ -16,7 +16,7 @@ function inspect.declare(parser)
     :argname("ID")
     :count("*")
     :convert(options.whole("--entity", 1, 2 ^ 53))
-  local limit = "The most differences of a kind that are listed, and the most changed keys of a table."
+  local limit = "The most differences of a kind that are listed, changed keys of a table, and elements of a list."
   options.add_whole(command, "--limit", limit, 1, 2 ^ 24):default "20"
   command
     :option("--max-memory", "The most memory that a save may take. (default: the machine's)")
@@ -30,9 +30,25 @@ function inspect.conflict(args)
   if args.other and args.entity[1] then return "--entity shows an entity of one save; name only one" end
 end
 
-local function show(save, list)
+---A list's text, with a count in place of the elements past a limit.
+local function shortened(value, limit)
+  local depth, count, cut, is_quoted, is_escaped = 0, 1, nil, false, false
+  for at, char in (value:find "^{" and value or ""):gmatch "()(.)" do
+    if is_quoted or char == '"' then
+      is_quoted, is_escaped = not is_quoted or is_escaped or char ~= '"', char == "\\" and not is_escaped
+    elseif char == "{" or char == "}" then
+      depth = depth + (char == "{" and 1 or -1)
+    elseif char == "," and depth == 1 then
+      count, cut = count + 1, count == limit and at or cut
+    end
+  end
+  return cut and ("%s and %d more }"):format(value:sub(1, cut), count - limit) or value
+end
+
+local function show(save, list, limit)
   for _, fact in ipairs(list) do
-    print(facts.label(fact) .. ": " .. text.printable(facts.value(save, fact) or ""))
+    local value = facts.value(save, fact) or ""
+    print(facts.label(fact) .. ": " .. text.printable(limit and not fact.handle and shortened(value, limit) or value))
   end
 end
 
@@ -49,7 +65,7 @@ local function show_save(args)
     for _, fact in ipairs(save.facts) do
       if fact.topic == topic then list[#list + 1] = fact end
     end
-    show(save, list)
+    show(save, list, topic == "resource" and args.limit)
   end
   show(save, variables.list(save.image, args.limit))
   for _, note in ipairs(save.image.notes) do
