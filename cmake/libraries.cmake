@@ -15,7 +15,7 @@ add_library(neap SHARED)
 add_library(neap::neap ALIAS neap)
 # Raise SOVERSION in each release that changes a struct of neap.h, so that no host gets a library that misreads it.
 set_target_properties(neap PROPERTIES
-  SOVERSION 1)
+  SOVERSION 0.2)
 target_link_libraries(neap PRIVATE neap_objects)
 # A thread that has stepped a guarded world calls into the library when it ends.
 target_link_options(neap PRIVATE LINKER:-z,nodelete)
