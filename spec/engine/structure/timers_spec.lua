@@ -118,7 +118,10 @@ describe("a delayed event", function()
         world,
         function(ring, ctx) return ring.n == 0 and { ctx:alive(ring.who), ring.text } or 0 end
       )
-      world:step(300)
+      -- A step's events keep their strings, for world:events.
+      for _ = 1, 300 do
+        world:step()
+      end
       assert.is_true(world:stats().strings < 100)
       assert.same({ { true, "at 1" }, { true, "at 1" } }, { unpack(heard, #heard - 1) })
     end
@@ -239,7 +242,9 @@ describe("a delayed event", function()
     end
     local function litter(ctx) ctx:emit("Ring", { text = "litter " .. ctx.tick }) end
     world:system { name = "litter", emit = { "Ring" }, run = litter }
-    world:step(20000)
+    for _ = 1, 2000 do
+      world:step(10)
+    end
     assert.is_true(world:stats().strings < 3000)
   end)
 
