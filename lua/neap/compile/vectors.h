@@ -337,6 +337,17 @@ INLINE words load_ids(const void *column, size_t stride) {
     return READ(words, cells, stride);
 }
 
+/* The lanes whose byte is 0, where each is 0 or 1. */
+INLINE words unset_lanes(const uint8_t *cells) {
+#ifdef __AVX2__
+    words whole;
+    __asm__("vpmovzxbq %1, %0" : "=x"(whole) : "m"(*(const char(*)[LANES])cells));
+    return whole - 1;
+#else
+    return (words){cells[0], cells[1]} - 1;
+#endif
+}
+
 INLINE doubles load_double(const double *cells, size_t stride) {
     return READ(doubles, cells, stride);
 }

@@ -49,7 +49,7 @@ local CODES = {
   rshift = "$1 >> ($2 & 31)",
   arshift = "vector_arshift($1, $2 & 31)",
   own = "load_ids(entities + i, 1)",
-  is_skipped = "thread.mask ? (words)(load_uint8_t(thread.mask + i, 1) == 0) : NO_LANES",
+  is_skipped = "thread.mask ? unset_lanes(thread.mask + i) : NO_LANES",
   foreign = "is_outside($1, run->placeholders.first, run->placeholders.own_begin, run->placeholders.own_end)",
   expired = "is_outside($1, run->placeholders.wrapped_end, run->placeholders.phase_begin, run->placeholders.phase_end)",
 }

@@ -62,7 +62,7 @@ static void no_news_or_contribution_is_lost_or_repeated(void **state) {
     }
 }
 
-static void count_rows(const neap_batch *batch) {
+static void add_rows(const neap_batch *batch) {
     *(uint32_t *)batch->user += batch->count;
 }
 
@@ -76,15 +76,14 @@ static bool play_where(long refused) {
     spawn_numbered(world, ROWS, entities);
     for (int32_t i = 0; i < ROWS; i++) OK(neap_world_set(world, entities[i], n, &i));
     uint32_t rows = 0, changes = 0, count = 0;
-    const neap_kernel kernel = {.run = count_rows,
-                                .columns = COLUMNS({"A.n", NEAP_I32, NEAP_READ})};
+    const neap_kernel kernel = {.run = add_rows, .columns = COLUMNS({"A.n", NEAP_I32, NEAP_READ})};
     const neap_system_def def = {.name = "new",
                                  .body = &kernel,
                                  .user = &rows,
                                  .added = NAMES("A"),
                                  .where = NAMES("A.n < 10")};
     const neap_system_def observer = {
-        .name = "o", .body = &kernel, .user = &changes, .change = count_rows};
+        .name = "o", .body = &kernel, .user = &changes, .change = add_rows};
 
     ration.first_refused = ration.last_refused = ration.requests + refused;
     RETRIED(neap_world_system(world, &def));

@@ -25,17 +25,11 @@ local function populate(world, count)
 end
 
 local function refuses(text, call, ...)
-  local done, problem = pcall(call, ...)
-  assert.is_false(done)
-  assert.is_truthy(tostring(problem):find(text, 1, true), problem)
+  local arguments = { ... }
+  support.fails(function() call(unpack(arguments)) end, text)
 end
 
-local function copy(spec, more)
-  for key, value in pairs(spec) do
-    more[key] = value
-  end
-  return more
-end
+local merge = support.merge
 
 describe("where", function()
   it("tests every type of field as Lua would", function()
@@ -44,7 +38,7 @@ describe("where", function()
     world:set(7, "Health", { ratio = 0 / 0 })
     for id = 1, 60, 2 do
       local name = { text = id % 3 == 0 and "big bad" or "", friend = id % 5 == 0 and 2 or nil, on = id % 7 == 0 }
-      world:add(id, "Name", copy(name, { at = { x = id / 4 } }))
+      world:add(id, "Name", merge(name, { at = { x = id / 4 } }))
     end
     for text, passes in pairs {
       ["Health.hp < 9.5"] = function(e) return e.Health.hp < 9.5 end,
@@ -80,7 +74,7 @@ describe("where", function()
       local world = new_world { threads = threads, seed = 3 }
       world:resource("Total", { sum = "f64" })
       populate(world, 20000)
-      world:system(copy(keys, { name = "heal", write = { "Health" }, reduce = { ["Total.sum"] = "sum" } }))
+      world:system(merge(keys, { name = "heal", write = { "Health" }, reduce = { ["Total.sum"] = "sum" } }))
       world:step(3)
       return world:hash()
     end
@@ -167,7 +161,7 @@ describe("where", function()
       world:each({ over = "Map", write = { "Map" } }, function(c)
         c.Map.wall, c.Map.heat = (c.x * c.y) % 3 == 0, c.x
       end)
-      world:system(copy(keys, { name = "spread", over = "Map", write = { "Map" } }))
+      world:system(merge(keys, { name = "spread", over = "Map", write = { "Map" } }))
       world:step(2)
       world:each({ over = "Map", where = "Map.wall" }, function(c) assert.equal(c.x, c.Map.heat) end)
       return world:hash()
@@ -179,7 +173,7 @@ describe("where", function()
       end,
     }
     for _, keys in ipairs { { compile = true }, { parallel = true, compile = false }, { order = "shuffle" } } do
-      assert.equal(hash, run(copy(keys, { where = "not Map.wall", each = body })))
+      assert.equal(hash, run(merge(keys, { where = "not Map.wall", each = body })))
     end
   end)
 
@@ -243,6 +237,88 @@ describe("where", function()
     assert.equal(1, world:get(id, "Seen").times)
   end)
 
+  it("keeps what it owes through a reload, a failed use, and a save from an earlier release", function()
+    local script = dofile "spec/fixtures/saves/owed.lua"
+    for _, upset in ipairs {
+      function() end,
+      function(world) world:reload(script) end,
+      function(world)
+        assert.is_false(pcall(world.use, world, function() error "no" end))
+      end,
+      function(world) assert.same({}, world:load "spec/fixtures/saves/owed.neap") end,
+    } do
+      local world = support.world():use(script)
+      world:step()
+      world:remove(2, "Shield")
+      world:step()
+      world:set(1, "Unit", { awake = true })
+      world:set(2, "Unit", { awake = true })
+      upset(world)
+      world:step(2)
+      local told = world.res.Told
+      assert.same({ 2, 1, 1, 2 }, { told.added, told.removed, told.lookups, told.changes })
+    end
+  end)
+
+  it("gives a kernel's reductions the same bits however its rows are gathered", function()
+    local sums = {}
+    for _, keys in ipairs {
+      { 1, { kernel = "reductions.weigh" } },
+      { 8, { kernel = "reductions.weigh" } },
+      { 1, { reduce = { ["Stats.sum"] = "sum" }, each = function(e, ctx) ctx:reduce("Stats.sum", e.Mass.kg) end } },
+    } do
+      local world = support.world { threads = keys[1] }
+      world:pack(support.library "reductions")
+      world:component("Mass", { kg = "f64" })
+      world:resource("Stats", { sum = "f64", min = "f64", max = "f64" })
+      world:spawn_many(40000, { Mass = {} }, function(e, i) e.Mass.kg = i % 1000 < 90 and 1 / i or world:random() end)
+      world:system(merge(keys[2], { name = "weigh", where = "Mass.kg < 0.3" }))
+      world:step(2)
+      sums[#sums + 1] = world.res.Stats.sum
+    end
+    assert.same({ sums[3], sums[3], sums[3] }, sums)
+  end)
+
+  it("narrows a kernel over a grid", function()
+    local function diffused(where)
+      local world = support.world()
+      world:grid("Map", { heat = "f32", open = "bool" }, { size = { 40, 5 } })
+      world:each({ over = "Map", write = { "Map" } }, function(c)
+        c.Map.heat, c.Map.open = c.x ^ 2, (c.x + c.y) % 7 > 1
+      end)
+      world:system { name = "spread", kernel = "grid.diffuse", bind = { value = "Map.heat" }, where = where }
+      world:step()
+      return world
+    end
+    local whole = diffused()
+    diffused("Map.open"):each(
+      { over = "Map" },
+      function(c) assert.equal(c.Map.open and whole:cell("Map", c.x, c.y).heat or c.x ^ 2, c.Map.heat) end
+    )
+  end)
+
+  it("narrows a tail, a view, a sorted order and a run on one entity", function()
+    local world, visited = new_world(), {}
+    populate(world, 8)
+    world:index("by_hp", { key = { "Health.hp" }, sorted = true })
+    local function visit(e)
+      table.insert(visited, e.id)
+      return 0
+    end
+    local function check() error "a tail has a row that fails" end
+    local where = "Team.side == blue"
+    world:system { name = "tail", where = { where, "Health.hp < 0" }, thread = "side", tail = true, each = check }
+    world:system { name = "s", phase = "manual", where = where, order = "by_hp", each = visit }
+    world:step(3)
+    world:run "s"
+    world:run("s", nil, { target = 1 })
+    world:run("s", nil, { target = 6 })
+    assert.same({ 8, 5, 6, 7, 6 }, visited)
+    world:view { where = { where, "Health.hp > 10" }, x = visit, y = "Health.hp" }
+    world:picture(support.folder "where" .. "/view.png")
+    assert.same({ 6, 7 }, { unpack(visited, 6) })
+  end)
+
   it("counts as a read in the plan, which shows its conditions", function()
     local world = new_world()
     world:component("Life", { seconds = "f32" })
@@ -277,7 +353,9 @@ end)
 describe("changed on what a system looks up", function()
   local function counting(world, keys)
     local id = world:spawn { Seen = {} }
-    world:system(copy(keys, { name = "s", write = { "Seen" }, each = function(e) e.Seen.times = e.Seen.times + 1 end }))
+    world:system(
+      merge(keys, { name = "s", write = { "Seen" }, each = function(e) e.Seen.times = e.Seen.times + 1 end })
+    )
     world:step()
     -- How often the row is visited in two ticks, which must be the same after a save.
     return function()
@@ -322,6 +400,21 @@ describe("changed on what a system looks up", function()
     assert.same({ 0, 0, 1, 0 }, { visits(), visits(), visits(), visits() })
   end)
 
+  it("runs a flow field only when its map has changed, and not for its own writes", function()
+    local world = support.world()
+    world:grid("Map", { far = "f32", home = "bool" }, { size = { 3, 3 } })
+    world:system {
+      name = "paths",
+      kernel = "grid.distance",
+      bind = { distance = "Map.far", goal = "Map.home" },
+      changed = { "Map" },
+    }
+    world:step(3)
+    world:cell("Map", 0, 0).home = true
+    world:step(3)
+    assert.same({ 2, 4 }, { world:plan()[1].runs, world:cell("Map", 2, 2).far })
+  end)
+
   it("follows a grid, and owes the news to rows that `where` skips", function()
     local world = new_world()
     world:grid("Map", { heat = "f32" }, { size = { 4, 4 } })
@@ -338,7 +431,7 @@ describe("an observer's change", function()
     local world = new_world()
     world:component("Log", { entered = "i32", changed = "i32", order = "i32" })
     world:resource("Calls", { count = "i32" })
-    world:observe(copy(keys, {
+    world:observe(merge(keys, {
       name = "o",
       read = { "Health" },
       optional = { "Mark" },
