@@ -12,7 +12,9 @@ enum {
     LOSS_NOTE_BYTES = 2 * NAME_LIMIT + 100,
     /* For a body that came as a string: see docs/limits.md. */
     STRANGER_LIMIT = 1024,
+    FEW_SECTIONS = 4096,
     SCRIPT_SHARE = 8,
+    SECTION_SHARE = 1024,
     BODY_FACTOR = 4,
     GROWTH_FACTOR = 8
 };
@@ -148,8 +150,17 @@ static void check_unknown(loader *loader, const section_header *section) {
     }
 }
 
+static void limit_strangers(loader *loader, size_t count) {
+    if (count > STRANGER_LIMIT && loader->source.max_size && !loader->failed)
+        loader_check(loader, FAIL_LIMIT(&loader->store->error,
+                                        "with it this world would have carried over %d names that "
+                                        "nothing declares; declare them, or use a new world",
+                                        STRANGER_LIMIT));
+}
+
 static void check_sections(loader *loader) {
     loader->tag = "list";
+    size_t count = 0, schemas = 0;
     for (size_t offset = 0; offset < loader->source.size && !loader->failed;) {
         const size_t left = loader->source.size - offset;
         const section_header *section = section_at(loader, offset);
@@ -157,7 +168,11 @@ static void check_sections(loader *loader) {
         if (!loader_expect(loader, fine, "a section is out of shape")) return;
         check_unknown(loader, section);
         offset += sizeof *section + section->size;
+        schemas += memcmp(section->tag, "SCHM", sizeof section->tag) == 0;
+        if (++count > FEW_SECTIONS) loader_allows(loader, count, SECTION_SHARE, "sections");
     }
+    if (schemas > loader->store->schemas.count)
+        limit_strangers(loader, schemas - loader->store->schemas.count);
 }
 
 /* A section may go on past what is read of it: that is how a later release adds to one. */
@@ -280,11 +295,7 @@ static void check_strangers(loader *loader, size_t schemas_before) {
     if (!loader->source.max_size || store->schemas.count == schemas_before) return;
     size_t count = 0;
     VECTOR_EACH (schema, &store->schemas) count += (*schema)->carried || (*schema)->undeclared;
-    if (count > STRANGER_LIMIT && !loader->failed)
-        loader_check(loader, FAIL_LIMIT(&store->error,
-                                        "with it this world would have carried over %d names that "
-                                        "nothing declares; declare them, or use a new world",
-                                        STRANGER_LIMIT));
+    limit_strangers(loader, count);
 }
 
 /* The most that the world may hold while it makes room for a body that came as a string. */

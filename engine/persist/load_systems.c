@@ -44,7 +44,8 @@ void read_system(loader *loader) {
     if (loader->at < loader->end)
         saved.switched_by = (switcher)take_up_to(loader, SWITCHED_BY_FAILURE);
     if (loader->at < loader->end) saved.lookups_seen = take_number(loader);
-    if (loader->failed) return;
+    const bool has_all = loader->systems.count == loader->world->systems.all.count;
+    if (!loader_expect(loader, !saved.now || !has_all, "it is there twice")) return;
     if (saved.now && loader->source.retries && saved.switched_by == SWITCHED_BY_FAILURE &&
         !saved.now->state.is_declared_off)
         loader_note(loader, "altered: system \"%s\" had failed, and gets another try", name);

@@ -257,6 +257,8 @@ describe("a string from a peer", function()
     refuses(client, "restore", files.file(sides), "more memory than a string may")
     local pings = files.edit(body, function(tag, text) return tag == "EVNT" and files.with_word(text, 2, 2 ^ 31) end)
     refuses(client, "restore", files.file(pings), "its events are over the limit")
+    local crowded = files.file(body .. files.section("JUNK", false, ""):rep(5000))
+    support.fails(function() client:restore(crowded, { max_size = 2 ^ 20 }) end, "its sections are over the limit")
   end)
 
   it("can't fill a world with names, by failing or by succeeding", function()
