@@ -77,7 +77,7 @@ local function send(state, spec, source, pack, patch)
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, who), spec[key])
   end
   local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
-  local packed = (spec.step or spec.on_message) and closures.capture_both(spec.step, spec.on_message, who)
+  local packed = (spec.step or spec.on_message) and closures.capture_three(spec.step, spec.on_message, nil, who)
   local code = { form = "step", name = spec.name, who = who, source = source }
   local access, collect, apply, view = access_of(state, spec, who), spec.collect, spec.apply, nil
   function access.run(ctx)
