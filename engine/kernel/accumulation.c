@@ -224,11 +224,18 @@ static bool make_room(memory *memory, const accumulation *self, accumulation_log
     return true;
 }
 
+static bool keep_early(memory *memory, accumulation_log *log, const contribution *end) {
+    for (const contribution *given = log->staged; given < end; given++)
+        if (!entity_is_id(given->key) && !VECTOR_PUSH(memory, &log->early, *given)) return false;
+    return true;
+}
+
 bool accumulation_flush(store *store, const accumulation *self, accumulation_log *log) {
     const schema *schema = self->field->schema;
     const contribution *end = log->staging.next;
     log->staging.next = log->staged;
     if (end == log->staged) return true;
+    if (self->has_early && !keep_early(&store->memory, log, end)) return false;
     if (!make_room(&store->memory, self, log, (size_t)(end - log->staged) * (1 + schema->watched)))
         return false;
     if (schema->grid)
@@ -249,6 +256,7 @@ void accumulations_free(memory *memory, accumulations *all) {
             for (size_t part = 0; part < ACCUMULATION_PART_LIMIT; part++)
                 VECTOR_FREE(memory, &(*log)->buckets[part]);
             VECTOR_FREE(memory, &(*log)->stretches);
+            VECTOR_FREE(memory, &(*log)->early);
             memory_free(memory, *log);
         }
         VECTOR_FREE(memory, &self->logs);

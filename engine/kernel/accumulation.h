@@ -8,6 +8,7 @@
  * reads its buckets in row order, so every cell gets its numbers in the order of the calls. */
 #pragma once
 
+#include "storage/early_rows.h"
 #include "storage/store.h"
 
 enum {
@@ -36,6 +37,7 @@ typedef struct accumulation_log {
     contribution staged[STAGED_CONTRIBUTIONS + CONTRIBUTIONS_AHEAD];
     contribution *next[ACCUMULATION_PART_LIMIT]; /* where each bucket ends, in place of its count */
     contribution_bucket buckets[ACCUMULATION_PART_LIMIT];
+    contribution_bucket early; /* those to placeholders, as they were given */
 } accumulation_log;
 
 /* A stretch of a log. `ends` is NULL for the log's last. */
@@ -50,6 +52,7 @@ typedef struct accumulation {
     const field *field;
     neap_access how;
     uint64_t runs;
+    bool has_early;                  /* the present run has called spawn_now */
     uint32_t parts;                  /* of the present run */
     uint32_t block_shift;            /* targets go to the parts in blocks of 2^block_shift */
     VECTOR(accumulation_log *) logs; /* by thread; NULL until that thread needs one */
@@ -88,6 +91,9 @@ void accumulations_free(memory *memory, accumulations *all);
 bool accumulations_enter(store *store, const accumulations *all, uint32_t thread, uint32_t first,
                          uint32_t end);
 bool accumulations_leave(store *store, const accumulations *all, uint32_t thread);
+
+/* After the one batch of a run that has had early rows: applies the contributions to those. */
+void accumulations_apply_early(accumulations *all, uint32_t thread, const early_rows *early);
 
 /* Empties the staging array into the buckets. */
 bool accumulation_flush(store *store, const accumulation *self, accumulation_log *log);

@@ -124,6 +124,25 @@ static void apply_part(const accumulation *self, size_t part) {
     }
 }
 
+static void fold_into(const accumulation *self, void *cell, double value) {
+    const neap_type type = self->field->type;
+    value_store(type, cell, reduction_fold(self->how, value_load(type, cell), quiet(value)));
+}
+
+void accumulations_apply_early(accumulations *all, uint32_t thread, const early_rows *early) {
+    VECTOR_EACH (self, all) {
+        if (!self->has_early) continue;
+        contribution_bucket *kept = &self->logs.items[thread]->early;
+        VECTOR_EACH (given, kept) {
+            const early_row *row = early_find(early, given->key);
+            uint8_t *cell = row ? place_field(row->place, self->field) : NULL;
+            if (cell) fold_into(self, cell, given->value);
+        }
+        kept->count = 0;
+        self->has_early = false;
+    }
+}
+
 /* A cell that ends as it began has not changed, so a watched one takes three passes. */
 typedef enum watched_pass {
     PASS_KEEP,
@@ -141,8 +160,7 @@ static void pass_over(const store *store, const accumulation *self, contribution
         if (pass == PASS_KEEP) {
             value_copy(&at[1], cell, field->size);
         } else if (pass == PASS_FOLD) {
-            value_store(field->type, cell,
-                        reduction_fold(self->how, value_load(field->type, cell), quiet(at->value)));
+            fold_into(self, cell, at->value);
         } else if (values_differ(field->type, &at[1], cell, field->size)) {
             chunk *chunk = store->chunks.items[id];
             const uint32_t column = table_column(chunk->table, field->schema) + CHANGED_COLUMN;

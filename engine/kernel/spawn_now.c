@@ -78,6 +78,7 @@ static early_plan *find_plan(context *context, const bundle *given) {
     for (early_plan *plan = run->early_plans; plan; plan = plan->next)
         if (plan->given == given) return plan;
     memory *memory = run->early.arena.memory = context->scratch.memory;
+    VECTOR_EACH (into, &run->accumulations) into->has_early = true;
     early_plan made = {given, .table = make_table(context->structure, &run->early, given)};
     item_list items = {0};
     if (!made.table || !list_items(memory, given, &made.table->table, &items))
@@ -160,6 +161,7 @@ static void copy_back(const context *context, const early_plan *plan) {
 
 void spawn_now_finish(context *context) {
     run *run = context->run;
+    accumulations_apply_early(&run->accumulations, context->thread, &run->early);
     for (early_plan *plan = run->early_plans; plan; plan = plan->next) {
         copy_back(context, plan);
         VECTOR_FREE(context->scratch.memory, &plan->staged);

@@ -205,6 +205,35 @@ describe("spawn_now", function()
     end
   end)
 
+  it("has its entities take what the run accumulates, on top of what it writes, in Lua and compiled", function()
+    for _, compile in ipairs { false, true } do
+      local world = declare(support.world { compile = compile })
+      world:system {
+        name = "feed",
+        edit = { "Life" },
+        accumulate = { ["Life.energy"] = "sum", ["Hot.heat"] = "max" },
+        compile = compile,
+        run = function(ctx)
+          local hot, cold = ctx:spawn_now { Life = {}, Hot = {} }, ctx:spawn_now { Life = {} }
+          local late = ctx:spawn { Life = {} }
+          for i = 1, 600 do
+            ctx:accumulate("Life.energy", hot, 1.5)
+            ctx:accumulate("Hot.heat", hot, i % 50)
+            ctx:accumulate("Hot.heat", cold, i)
+            ctx:accumulate("Life.energy", late, 1)
+          end
+          ctx:get(hot, "Life").energy = ctx:get(hot, "Life").energy + 10
+        end,
+      }
+      world:step(2)
+      for _, first in ipairs { 1, 4 } do
+        assert.same({ 613, 49 }, { world:get(first, "Life").energy, world:get(first, "Hot").heat })
+        assert.same({ 3, 3 }, { world:get(first + 1, "Life").energy, world:get(first + 2, "Life").energy })
+        assert.is_false(world:has(first + 1, "Hot"))
+      end
+    end
+  end)
+
   it("leaves nothing if its run fails, and needs edit", function()
     local world, fails = declare(support.world()), true
     local function run(ctx)
