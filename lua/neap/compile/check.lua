@@ -47,7 +47,7 @@ end
 
 ---The event that an `on` system is called for. It is made before the body, in a frame of its own.
 local function event_of(checker, body)
-  checker.frame = { prototype = body.prototype, pc = 0, path = "event/", counts = {}, slots = {} }
+  checker.frame = { prototype = body.prototype, pc = 0, depth = 0, path = "event/", counts = {}, slots = {} }
   local _, event = checker:attempt(sequences.handled_event, checker)
   checker.frame = nil
   return event or types.unknown

@@ -266,6 +266,15 @@ describe("a delayed event", function()
     end
     local _, world = support.deterministic(script, 400, { dt = 1 })
     assert.equal(250, support.planned(world, "hear").runs)
+    world:system {
+      name = "count",
+      on = "Call",
+      write = { "Seen" },
+      compile = true,
+      run = function(ctx, call) ctx.res.Seen.words[2] = call.words[#call.guests] end,
+    }
+    world:step()
+    assert.equal("word 251", world.res.Seen.words[2])
   end)
 
   it("is refused in a save if its moment is damaged", function()
