@@ -301,6 +301,7 @@ static void add_step(void *user, const pending_step *step) {
 /* Each is chained to those before it, as the order in which they are applied matters. */
 static void add_result(void *user, const pending_result *result) {
     hasher *hasher = user;
+    if (result->schema->transient) return;
     put_text(hasher, result->task);
     put_number(hasher, result->entity);
     put_number(hasher, result->due);

@@ -324,6 +324,25 @@ describe("a transient component", function()
     assert.equal(idle:hash(), busy:hash(), "while an observer's command waits")
   end)
 
+  it("is not in the hash as the result of a task that has yet to land", function()
+    local function asked(submits)
+      local world = support.world()
+      world:component("Hint", { n = "u8" }, { transient = true })
+      world:task("hint", { result = "Hint", run = function() return { n = 1 } end })
+      local id = world:spawn {}
+      local function ask(ctx)
+        if submits and ctx.tick == 1 then ctx:submit("hint", {}, { entity = id, ticks = 3 }) end
+      end
+      world:system { name = "ask", run = ask }
+      world:step()
+      return world
+    end
+    local busy = asked(true)
+    assert.equal(asked(false):hash(), busy:hash())
+    busy:step(3)
+    assert.same({ n = 1 }, busy:get(1, "Hint"))
+  end)
+
   it("keeps its value through a save only if it is shared too", function()
     local world = peer(true)
     world:add(1, "Layer", { depth = 9 })
