@@ -97,4 +97,27 @@ describe("a save of format 2", function()
     world:step()
     assert.same({ 4, 0, 40 }, { barn.straw, world:get(3, "Barn").straw, world:get(4, "Barn").sacks })
   end)
+
+  it("opens with its grid, lists, sparse component, timers, removals and symmetric links", function()
+    local world = support.world({ dt = 0.5 }):use(dofile("spec/fixtures/saves/orchard.lua").declare)
+    assert.same({}, world:load "spec/fixtures/saves/orchard.neap")
+    local cell = world:cell("Map", 2, 1)
+    assert.same({ 2, 0.5, "soil", "pond" }, { cell.tree, cell.wet.depth, cell.ground, world:cell("Map", 0, 2).ground })
+    local tree = { at = { x = 1, y = -1 }, names = { "tree", "number 1" }, crops = { { tick = 2, kind = "pear" } } }
+    assert.same(tree, world:get(1, "Tree"))
+    assert.same({ left = 7, from = { 1, 2 } }, world:get(3, "Blight"))
+    assert.equal(1, world:count { with = { "Blight" } })
+    assert.same({ { tick = 7 }, { tick = 8 } }, { world:related(3, "Grafted", 2), world:related(2, "Grafted", 1) })
+    local targets = world:targets(2, "Grafted")
+    assert.same({ 3, 1, 2 }, { (targets()), (targets()), world:degree(2, "Grafted") })
+    world:step(4)
+    local lines = {}
+    for i = 1, #world.res.Log.lines do
+      lines[i] = world.res.Log.lines[i]
+    end
+    assert.equal(
+      "pear from 1 at 0.75, apple from 3 at 1, 1 is well, pear from 2 at 1.75, pear from 3 at 2.75",
+      table.concat(lines, ", ")
+    )
+  end)
 end)
