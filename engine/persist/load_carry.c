@@ -70,11 +70,11 @@ static neap_field_def define_field(loader *loader, const saved_field *field) {
     return def;
 }
 
-/* A carried field has the size of the grid that it now belongs to. */
+/* A field that the body has carried keeps its own size, so no cell is cut off. One that this load
+ * starts to carry has no size yet, and takes that of its grid. */
 static schema *declare_grid(loader *loader, const saved_schema *saved, const char *name,
                             const neap_field_def *fields) {
-    const schema *owner = saved->flags & SAVED_CARRIED_FIELD ? saved->within->now : NULL;
-    const neap_grid *shape = owner ? &owner->grid->shape : &saved->shape;
+    const neap_grid *shape = saved->shape.axes ? &saved->shape : &saved->within->now->grid->shape;
     const neap_grid_def def = {
         .name = name,
         .fields = fields,

@@ -183,6 +183,14 @@ static bool is_unchanged(const saved_field *from, const field *to) {
            from->count == to->count && from->value_count == to->value_count && !lacks_values(from);
 }
 
+static void carry_as_it_is(loader *loader, const saved_schema *saved, const source *source,
+                           const char *why) {
+    source->holder->is_merged = false;
+    carry_schema(loader, source->holder, source->holder->name);
+    loader_note(loader, "carried along: %s.%s, %s", saved->now->name, source->name,
+                why ? why : "as it was before this declaration");
+}
+
 /* If the declaration is as it was, its carried fields stay just as they are, so that a load is
  * exact. */
 static bool keep_carried(loader *loader, saved_schema *saved, const source *sources, size_t count,
@@ -192,13 +200,8 @@ static bool keep_carried(loader *loader, saved_schema *saved, const source *sour
     for (const source *s = first; s < sources + count; s++)
         is_steady &= s->holder != saved && !s->is_replaced;
     if (!is_steady || sources->is_renamed) return false;
-    for (const source *s = first; s < sources + count; s++) {
-        const char *reason = to ? why_partly_carried(s->field, to) : why;
-        s->holder->is_merged = false;
-        carry_schema(loader, s->holder, s->holder->name);
-        loader_note(loader, "carried along: %s.%s, %s", saved->now->name, s->name,
-                    reason ? reason : "as it was before this declaration");
-    }
+    for (const source *s = first; s < sources + count; s++)
+        carry_as_it_is(loader, saved, s, to ? why_partly_carried(s->field, to) : why);
     return true;
 }
 
@@ -215,6 +218,9 @@ static void match_sources(loader *loader, saved_schema *saved, const source *sou
         loader_map_field(loader, s->field, to);
         is_plain &= (to->element || s->field->count <= to->count) && !lacks_values(s->field);
     }
+    /* Transient data has no values to merge with what was carried for it. */
+    for (const source *s = sources; !is_kept && s < sources + count; s++)
+        if (s->holder != saved) carry_as_it_is(loader, saved, s, why);
     if (is_plain || !is_kept || keep_carried(loader, saved, sources, count, to, why)) return;
     const bool is_lasting = saved->kind != KIND_EVENT && !(saved->flags & SAVED_TRANSIENT) &&
                             (!saved->now->transient || sources->holder != saved);

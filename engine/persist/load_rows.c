@@ -373,7 +373,8 @@ void place_rows(loader *loader) {
     }
     VECTOR_EACH (members, &store->sparse) sparse_clear(store, *members);
     store->rows_version++;
-    loader->world->structure.rules.unsettled.count = 0;
+    rules *rules = &loader->world->structure.rules;
+    rules->unsettled.count = rules->unsettled_transient.count = 0;
     place_vacant(loader, &store->entities);
     VECTOR_EACH (piece, &loader->pieces)
         for (uint32_t left = piece->count; left;)

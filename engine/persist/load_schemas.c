@@ -20,7 +20,8 @@ static void read_element(loader *loader, saved_field *list) {
 
 static void read_field(loader *loader, const saved_schema *schema, saved_field *field) {
     field->name = take_name(loader);
-    field->type = (neap_type)take_up_to(loader, NEAP_LIST);
+    field->type =
+        (neap_type)take_up_to(loader, schema->kind == KIND_GRID ? NEAP_STRING : NEAP_LIST);
     if (field->type == NEAP_LIST) read_element(loader, field);
     const uint32_t length = (uint32_t)take_up_to(loader, field->element ? 0 : ARRAY_LIMIT);
     const size_t value_count = take_count(loader);

@@ -1,3 +1,4 @@
+local files = require "spec.support.save_files"
 local support = require "spec.support"
 
 local FIELDS = { heat = "f32", kind = { "enum", "grass", "rock", "sand" }, sign = "string", wall = "bool" }
@@ -94,6 +95,7 @@ describe("a saved grid", function()
       { function() end },
       { declaring { heat = "f32", kind = { "enum", "grass" } } },
       { declaring({ heat = "f32" }, { size = { 40, 25 } }), declaring { heat = "f32" } },
+      { declaring {}, declaring({}, { size = { 3, 2 } }), declaring({}, { size = { 40, 2 } }) },
       { sized(3, 20), sized(3, 20), sized(3, 2), sized(10, 10) },
       { sized(30, 20, 4), sized(5, 50) },
       { function(world) world:resource("Map", { n = "u8" }) end },
@@ -117,6 +119,29 @@ describe("a saved grid", function()
     world:reload(declaring(FIELDS))
     assert.same({ -1, 29.5 }, { world:cell("Map", 9, 16).heat, world:cell("Map", 29, 16).heat })
     assert.same({}, world:purge())
+  end)
+
+  it("goes on carrying a field while it is transient", function()
+    local world = painted()
+    world:reload(declaring { sign = { "enum", "none" } })
+    world:reload(declaring({ sign = { "enum", "none" } }, { transient = true }))
+    local hash = world:hash()
+    world:restore(world:snapshot())
+    assert.equal(hash, world:hash())
+  end)
+
+  it("is refused if a field has a type that no cell can hold", function()
+    local word = files.word
+    local number, object = word(8) .. word(0) .. word(0) .. word(0), word(13) .. word(0) .. word(0)
+    local function edit(tag, content)
+      local from, to = content:find(number, 1, true)
+      return tag == "SCHM" and content:find "Map" and content:sub(1, from - 1) .. object .. content:sub(to + 1)
+    end
+    local path = support.folder() .. "/map.neap"
+    support.world():use(declaring { count = "u32" }):save(path)
+    support.write(path, files.file(files.edit(files.body(path), edit)))
+    local world = support.world():use(declaring({ count = "u32" }, { size = { 40, 20 } }))
+    support.fails(function() world:load(path) end, "damaged", "SCHM")
   end)
 
   it("is shown to a migration as it was written", function()
