@@ -31,14 +31,12 @@ function relations.declare(state, name, fields, options)
     symmetric = options.symmetric,
     source = data.source,
   }
-  for field, given in pairs(options.symmetric and fields or {}) do
-    -- Each direction would get a copy of its own.
-    if type(given) == "table" and given[1] == "object" and type(given.default) == "table" then
-      errors.fail(
-        "%s.%s can't have a table as its default, as the relation is symmetric; give it in relate",
-        name,
-        field
-      )
+  for _, field in ipairs(options.symmetric and schema.fields or {}) do
+    for _, default in pairs(field.type == "object" and field.defaults or {}) do
+      -- Each direction would get a copy of its own.
+      if type(default) == "table" then
+        errors.fail("%s can't have a table as its default, as the relation is symmetric; give it in relate", field.path)
+      end
     end
   end
   errors.check(state, C.neap_world_relation(state.handle, native.struct("neap_relation_def", members, data)))

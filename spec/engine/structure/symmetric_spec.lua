@@ -109,6 +109,16 @@ describe("a symmetric relation", function()
   end)
 end)
 
+describe("a symmetric relation's payload", function()
+  after_each(support.cleanup)
+
+  it("has no table as a default, even in a nested field", function()
+    local fields = { deal = { terms = { "object", default = {} } } }
+    local function declare() support.world():relation("Trades", fields, { symmetric = true }) end
+    support.fails(declare, "Trades.deal.terms can't have a table as its default")
+  end)
+end)
+
 describe("degree", function()
   after_each(support.cleanup)
 
