@@ -14,7 +14,6 @@ end
 
 ---Every input, join and leave has a lasting effect, which depends on their order.
 function network.game(world)
-  local pushes = 0
   world:event("Join", { player = "u8" })
   world:event("Leave", { player = "u8" })
   world:event("Input", { player = "u8", push = "f64", boom = "bool" })
@@ -33,7 +32,7 @@ function network.game(world)
       end
       for input in ctx:events "Input" do
         if input.boom and ctx.tick % 50 == 0 then error "boom" end
-        ctx.res.Log.sum, pushes = (ctx.res.Log.sum * 31 + input.player * input.push) % 1000003, pushes + input.push
+        ctx.res.Log.sum = (ctx.res.Log.sum * 31 + input.player * input.push) % 1000003
       end
     end,
   }

@@ -11,6 +11,8 @@ local wire = require "neap.lockstep.wire"
 local guest = {}
 
 local MOST_GREETING, MOST_UNSENT = 2 ^ 24, 2 ^ 24
+-- Well below where adding 1 to a tick would leave it as it is.
+local LAST_TICK = 2 ^ 52
 -- The share of its distance from the host's clock that a guest makes up in a second, and the most by which it then
 -- changes its speed. From further behind than JUMP seconds, it runs the ticks at once.
 local GAIN, MOST_CHANGE, JUMP = 2, 0.25, 0.1
@@ -102,6 +104,7 @@ local function take_welcome(self, reader)
   if player == 1 or present[player] or hash_every == 0 then wire.refuse "its welcome makes no sense" end
   local ok, problem = pcall(session.world.restore, session.world, reader:rest(), { max_size = self.settings.max_size })
   if not ok then return session.finish("the host's world was refused: " .. text.printable(tostring(problem))) end
+  if not (session.world.tick >= 0 and session.world.tick < LAST_TICK) then wire.refuse "its tick is out of range" end
   local line = timeline.new(session.world, self.settings, session.on_confirm)
   for number in pairs(present) do
     line:seat(number)
@@ -197,6 +200,7 @@ local function read_messages(self)
     local reader = self.channel:next(most)
     if not reader then return end
     local handler = HANDLERS[self.stage][reader:count()] or wire.refuse "it is not one that the host may send now"
+    ---@cast handler function
     handler(self, reader)
     if not (self.bye or reader:is_done()) then wire.refuse "it is too long" end
   end

@@ -37,7 +37,7 @@ Host.__index = Host
 ---@return neap.LockstepHost
 function host.new(session)
   local self = setmetatable({ session = session, settings = session.settings, player = 1 }, Host)
-  self.links, self.by_address, self.closed, self.greeting = {}, {}, {}, handshake.encode(session.terms)
+  self.links, self.by_address, self.closed = {}, {}, {}
   self.timeline = timeline.new(session.world, session.settings, session.on_confirm)
   self.next_input = self.timeline:join(1)
   return self
@@ -110,7 +110,7 @@ local function open_link(self, packet, address)
   local function send(bytes) self.settings.send(bytes, address) end
   link.channel = channel.new(wire.TO_GUEST, packet.token, self.settings.packet_size, send)
   link.channel:receive(packet)
-  link.channel:put(wire.TERMS, self.greeting)
+  link.channel:put(wire.TERMS, handshake.encode(self.session.terms))
   self.links[#self.links + 1], self.by_address[address] = link, link
 end
 

@@ -46,10 +46,14 @@ Session.__index = Session
 ---@class neap.LockstepState
 ---@field world neap.World
 ---@field settings table the options, with their defaults
+---@field state neap.State which a reload replaces
 ---@field schema neap.Schema
 ---@field terms neap.LockstepTerm[]
 ---@field role any
 ---@field due number the ticks that time has made due
+---@field is_closed boolean?
+---@field is_busy boolean? an update is running
+---@field stopped boolean a tick that stops was confirmed in the last one
 ---@field is_waiting boolean? the last tick that was due could not run
 ---@field on_confirm fun(tick: integer, frame: neap.InputFrame)
 ---@field finish fun(reason: string?, desync: table?)
@@ -109,7 +113,7 @@ local function new_session(world, options, side, what)
     local cause = "what a failed system leaves may differ between peers"
     errors.fail('%s: the world has on_error = "disable", and %s; leave that option out', what, cause)
   end
-  local self = { world = world, settings = settings, schema = inputs.schema(state), due = 0 }
+  local self = { world = world, state = state, settings = settings, schema = inputs.schema(state), due = 0 }
   world:start()
   self.terms = handshake.terms(state)
   local session = setmetatable({ confirmed = world.tick, [PRIVATE] = self }, Session)
@@ -148,9 +152,11 @@ function lockstep.join(world, options)
   return new_session(world, options, guest, "lockstep.join")
 end
 
+---@return neap.LockstepState
 local function state_of(session, method)
-  return type(session) == "table" and session[PRIVATE]
-    or errors.fail("call it with a colon, as session:%s(…)", method)
+  local state = type(session) == "table" and session[PRIVATE] --[[@as any]]
+  if not state then errors.fail("call it with a colon, as session:%s(…)", method) end
+  return state
 end
 
 local function take_packet(role, bytes, address) role:receive(wire.open(bytes), address) end
@@ -191,8 +197,17 @@ local function run_ticks(self, seconds, elapsed)
   return ran
 end
 
+local function follow_reload(self)
+  local role, state = self.role, states.of(self.world)
+  if not role.links or role.links[1] then return self.finish "the world's code was reloaded, and its peers' was not" end
+  self.schema, self.terms, self.state = inputs.schema(state), handshake.terms(state), state
+  role.timeline:translate(state)
+end
+
 local function update(self, seconds)
   local role, elapsed, ran = self.role, math.min(seconds, LONGEST_FRAME), 0
+  if states.of(self.world) ~= self.state then follow_reload(self) end
+  if self.is_closed then return 0 end
   role:read(elapsed)
   if role.timeline and not role.timeline.is_over then ran = run_ticks(self, seconds, elapsed) end
   self.due = math.min(self.due, 1)

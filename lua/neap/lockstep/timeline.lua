@@ -86,6 +86,8 @@ end
 
 ---@param player integer
 function Timeline:leave(player)
+  -- A script that spawns for a player who joins can't despawn that on the same tick.
+  if frame_of(self, self.last[player] + 1).joins[player] then self:add(player, inputs.EMPTY) end
   local tick = self.last[player] + 1
   self.last[player], self.left[player], frame_of(self, tick).leaves[player] = nil, tick, true
   correct(self, tick)
@@ -98,6 +100,18 @@ function Timeline:add(player, bytes)
   local tick = self.last[player] + 1
   if bytes ~= self.latest[player] then correct(self, tick) end
   self.last[player], self.latest[player], frame_of(self, tick).inputs[player] = tick, bytes, bytes
+end
+
+---After a reload, encodes the inputs that wait as the new `Input` has them. One that it can't take becomes empty.
+---@param state neap.State
+function Timeline:translate(state)
+  for _, frame in pairs(self.frames) do
+    for player, bytes in pairs(frame.inputs) do
+      local ok, encoded = pcall(inputs.encode, state, inputs.decode(self.schemas.Input, bytes))
+      frame.inputs[player] = ok and encoded or inputs.EMPTY
+    end
+  end
+  self.schemas, self.decoded = state.schemas, {}
 end
 
 ---The last tick for which every input has come, both here and to the host.

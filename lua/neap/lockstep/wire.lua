@@ -26,6 +26,7 @@ wire.READY, wire.PLAY, wire.OWN_INPUT, wire.OWN_SAME, wire.AGREED, wire.DESYNC =
 local SUM_BYTES, HEAD_BYTES = 8, 14
 wire.HEAD_BYTES = HEAD_BYTES
 
+local MOST_COUNT = 2 ^ 53
 local char, floor = string.char, math.floor
 
 ---@param number integer from 0 to 2^53
@@ -87,7 +88,7 @@ function Reader:count(most)
   for at = self.at, self.at + 7 do
     local byte = self.bytes:byte(at) or wire.refuse "it is cut short"
     number, scale, self.at = number + byte % 128 * scale, scale * 128, at + 1
-    if byte < 128 and number <= (most or 2 ^ 53) then return number end
+    if byte < 128 and number <= (most or MOST_COUNT) then return number end
     if byte < 128 then break end
   end
   return wire.refuse "a number in it is out of range" --[[@as integer]]

@@ -162,6 +162,47 @@ describe("a lockstep session", function()
     assert.same({ "closed", 4 }, { sole.session.status, world.tick })
   end)
 
+  it("follows a reload as the sole peer, and ends at one among others", function()
+    local function script(fields)
+      return function(world) world:event("Input", support.merge({ player = "u8", push = "f64" }, fields)) end
+    end
+    local world = support.world():use(script())
+    local session = lockstep.host(world, { input = function(tick) return { push = tick } end })
+    session:update(world.dt)
+    world:reload(script { aim = "string" })
+    session:update(world.dt)
+    assert.same({ aim = "", player = 1, push = 2 }, world:events("Input")[1])
+    local net, host, guest = start(nil, 2)
+    guest.world:reload(network.game)
+    net:run(3)
+    support.contains(host.gone[2], "reloaded")
+  end)
+
+  it("carries grids, lists, sparse components and delayed events through joins and rollbacks", function()
+    local function script(world)
+      network.game(world)
+      world:grid("Trail", { heat = "f32" }, { size = { 4, 4 }, wrap = true })
+      world:component("Wake", { pushes = { "list", of = "f64" } }, { sparse = true })
+      world:event("Echo", { push = "f64" })
+      local function echo(ctx, input)
+        if input.push ~= 0 and ctx.tick % 5 == 0 then ctx:emit("Echo", { push = input.push }, { after = 0.11 }) end
+      end
+      local function land(ctx, event)
+        ctx:cell("Trail", event.push, ctx.tick).heat = ctx:random()
+        ctx:add(1, "Wake", { pushes = { event.push, ctx.time } })
+      end
+      world:system { name = "echo", on = "Input", emit = { "Echo" }, run = echo }
+      world:system { name = "land", on = "Echo", edit = { "Trail" }, run = land }
+    end
+    local net = network.new(support.merge({ calm = 6 }, BAD))
+    local host = net:add(nil, support.world():use(script))
+    net:run(30)
+    local guest = net:add(nil, support.world():use(script))
+    net:run(100)
+    agree(host, guest)
+    assert.is_true(guest.reruns > 0 and guest.world:has(1, "Wake"))
+  end)
+
   it("raises why it ended, if nothing else is told", function()
     local session = lockstep.join(game(), { send = function() end, timeout = 0.4 })
     session:update(100)

@@ -104,6 +104,16 @@ describe("a lockstep session", function()
     assert.same({ 3, -4 }, { host.confirmed, host.world:events("Input")[2].push })
   end)
 
+  it("gives a tick to a guest that leaves before its first input", function()
+    local net, host = playing(
+      1,
+      function(_, kind, body) return (kind == wire.OWN_INPUT or kind == wire.OWN_SAME) and 0 or kind, body end
+    )
+    net:run(5)
+    support.contains(host.gone[2], "refused")
+    assert.equal(1, host.world:count())
+  end)
+
   it("keeps no more links than it has places, however many addresses write to it", function()
     local net = network.new()
     local host, taken = net:add(), 0
