@@ -3,5 +3,6 @@ max_line_length = 120
 exclude_files = { "build*/**" }
 self = false
 files["samples/love"] = { globals = { "love" } }
+files["samples/lockstep/main.lua"] = { globals = { "love" } }
 files["spec/fixtures/player.lua"] = { globals = { "love" } }
 files["spec"] = { std = "+busted" }

@@ -9,14 +9,14 @@ local COLORS = { { 1, 0.4, 0.4 }, { 0.4, 0.7, 1 }, { 0.5, 1, 0.5 }, { 1, 0.6, 1 
 local graphics, world, session, receive, verdict = love.graphics, nil, nil, nil, nil
 local glow = 0
 
-local function axis(less, more) return (love.keyboard.isDown(more) and 1 or 0) - (love.keyboard.isDown(less) and 1 or 0) end
+local function held(key) return love.keyboard.isDown(key) and 1 or 0 end
 
 function love.load(arguments)
   love.window.setMode(800, 500)
   world = neap.world():use(require "coins")
   session, receive = connect(world, { is_host = arguments[1] ~= "join", address = arguments[2], port = 47017 }, {
     max_players = #COLORS,
-    input = function() return { x = axis("left", "right"), y = axis("up", "down") } end,
+    input = function() return { x = held "right" - held "left", y = held "down" - held "up" } end,
     -- A predicted coin may turn out to be another's, so the effect waits until its tick is confirmed.
     on_tick = function() return world:events "Clink" end,
     on_confirm = function(_, clinks)

@@ -73,8 +73,8 @@ function Network:post(from, to, bytes)
   end
 end
 
----The first peer is the host. A peer has its `world` and `session`; by tick, its `inputs` and the `sums` of the confirmed
----ticks; why it ended, as `reason`; and on the host, `gone`. `speed` is that of its clock.
+---The first peer is the host. A peer has its `world` and `session`; by tick, its `inputs` and the `sums` of the
+---confirmed ticks; why it ended, as `reason`; and on the host, `gone`. `speed` is that of its clock.
 function Network:add(options, world)
   local peer = { world = world or support.world():use(network.game), inputs = {}, sums = {}, gone = {}, speed = 1 }
   local random, input = network.random(self.seed + 1000 * #self.peers + 7), {}

@@ -1,6 +1,6 @@
 -- Messages of any size, each once and in order, over packets that may be lost, repeated or reordered. The messages are
--- a stream of bytes, cut into numbered segments, which are sent again until the other end acknowledges them. Each packet
--- also carries its sender's clock. A channel knows time only as the seconds that it is told have passed.
+-- a stream of bytes, cut into numbered segments, which are sent again until the other end acknowledges them. Each
+-- packet also carries its sender's clock. A channel knows time only as the seconds that it is told have passed.
 local buffer = require "string.buffer"
 local text = require "neap.base.text"
 local wire = require "neap.lockstep.wire"

@@ -1,4 +1,4 @@
--- A guest's side of a session. It checks that its world is like the host's, takes the host's state, catches up, and then
+-- A guest's side of a session. It checks that its world is like the host's, takes the host's state, catches up, and
 -- plays by the host's clock. It compares each hash with the host's, and where they differ fetches that tick's state.
 local channel = require "neap.lockstep.channel"
 local handshake = require "neap.lockstep.handshake"

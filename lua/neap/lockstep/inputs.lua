@@ -1,5 +1,5 @@
--- A player's input as bytes. They follow the fields of the script's event `Input`, so all that can be decoded is a value
--- which `world:emit` takes, no deeper than that event, and equal inputs have equal bytes.
+-- A player's input as bytes. They follow the fields of the script's event `Input`, so what is decoded is a value
+-- that `world:emit` takes, no deeper than that event, and equal inputs have equal bytes.
 local bundles = require "neap.data.bundles"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"

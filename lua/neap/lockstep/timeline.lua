@@ -102,7 +102,7 @@ function Timeline:add(player, bytes)
   self.last[player], self.latest[player], frame_of(self, tick).inputs[player] = tick, bytes, bytes
 end
 
----After a reload, encodes the inputs that wait as the new `Input` has them. One that it can't take becomes empty.
+---After a reload, encodes the waiting inputs as the new `Input` has them, or else as empty.
 ---@param state neap.State
 function Timeline:translate(state)
   for _, frame in pairs(self.frames) do
@@ -126,7 +126,9 @@ end
 
 -- ---- Snapshots ----
 
-local function save(self) self.saved[self.tick] = self.saved[self.tick] or self.world:snapshot(table.remove(self.spare)) end
+local function save(self)
+  if not self.saved[self.tick] then self.saved[self.tick] = self.world:snapshot(table.remove(self.spare)) end
+end
 
 local function release(self, tick)
   if #self.spare <= self.settings.max_prediction then self.spare[#self.spare + 1] = self.saved[tick] end

@@ -99,7 +99,8 @@ end
 function facts.open(source, in_full, max_memory)
   local world = neap.world { threads = 1, max_memory = max_memory }
   local state = states.open(world, "load")
-  local path, pointer, section = "a snapshot", nil, nil
+  local path = "a snapshot"
+  local pointer, section
   if type(source) == "string" then
     path, pointer = source, C.neap_bridge_dump_save(state.bridge, source, in_full, size)
   else
