@@ -4,10 +4,14 @@
 #include "tick/world.h"
 
 static inline neap_status api_status(neap_world *world, bool done) {
-    return done ? NEAP_OK : world_store(world)->error.status;
+    if (done) return NEAP_OK;
+    return world->stepper.is_stepping ? NEAP_INVALID : world_store(world)->error.status;
 }
 
+/* While a tick is under way the store's error is that tick's, and neap_world_error has the words.
+ */
 static inline bool api_is_idle(neap_world *world) {
+    if (world->stepper.is_stepping) return false;
     return !world->busy || FAIL(&world_store(world)->error,
                                 "the world can't be used inside a system or a loop; use the batch");
 }

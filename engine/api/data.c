@@ -91,10 +91,12 @@ bool neap_world_step_event(neap_world *world, uint32_t number, size_t index, voi
 }
 
 bool neap_world_alive(const neap_world *world, neap_entity entity) {
-    return store_locate(&world->structure.store, entity).chunk != NULL;
+    return !stepper_shuts_out(&world->stepper) &&
+           store_locate(&world->structure.store, entity).chunk;
 }
 
 bool neap_world_has(const neap_world *world, neap_entity entity, const char *component) {
+    if (stepper_shuts_out(&world->stepper)) return false;
     const store *store = &world->structure.store;
     const place place = store_locate(store, entity);
     const schema *schema = component ? map_get(&store->names, component, strlen(component)) : NULL;
@@ -158,6 +160,7 @@ neap_status neap_world_intern(neap_world *world, const char *text, size_t length
 }
 
 const char *neap_world_text(const neap_world *world, neap_string string, size_t *length) {
+    if (stepper_shuts_out(&world->stepper)) string = 0;
     return strings_text(&world->structure.store.strings, string, length);
 }
 
@@ -179,6 +182,7 @@ neap_status neap_world_list(neap_world *world, neap_type type, const void *items
 }
 
 const void *neap_world_list_items(const neap_world *world, neap_list handle, uint32_t *count) {
+    if (stepper_shuts_out(&world->stepper)) handle = 0;
     const list *found = list_of_any_type(&world->structure.store.lists.table, handle);
     if (count) *count = found->count;
     return found->items;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 neap_stats neap_world_stats(const neap_world *world) {
+    if (stepper_shuts_out(&world->stepper)) return (neap_stats){.simd = ""};
     const store *store = &world->structure.store;
     return (neap_stats){.entities = store_entity_count(store),
                         .tables = store->tables.count,
@@ -24,6 +25,7 @@ neap_stats neap_world_stats(const neap_world *world) {
 }
 
 const neap_failure *neap_world_failure(const neap_world *world, size_t index) {
+    if (stepper_shuts_out(&world->stepper)) return NULL;
     return index < world->failures.list.count ? world->failures.list.items[index] : NULL;
 }
 

@@ -2,7 +2,7 @@
 #include "api/api.h"
 
 double neap_world_time(const neap_world *world) {
-    return (double)world->time.tick * world->options.dt;
+    return (double)neap_world_tick(world) * world->options.dt;
 }
 
 double neap_world_dt(const neap_world *world) {

@@ -15,16 +15,22 @@ neap_world *neap_world_create(const neap_world_def *def, neap_error *error) {
 
 neap_status neap_world_destroy(neap_world *world, neap_error *error) {
     if (!world) return NEAP_OK;
+    const neap_status stepped =
+        stepper_shuts_out(&world->stepper) ? neap_world_step_wait(world) : NEAP_OK;
+    if (stepped != NEAP_OK && error) *error = world_store(world)->error;
     if (!api_is_idle(world)) {
-        if (error) *error = world_store(world)->error;
+        if (error) error_set(error, NEAP_INVALID, "%s", neap_world_error(world));
         return NEAP_INVALID;
     }
-    const neap_status status = world_finish(world, error);
+    const neap_status status = world_finish(world, stepped == NEAP_OK ? error : NULL);
     world_free(world);
-    return status;
+    return stepped == NEAP_OK ? status : stepped;
 }
 
 const char *neap_world_error(const neap_world *world) {
+    if (world->stepper.is_stepping)
+        return "the world can't be used while a tick is under way; call neap_world_step_wait "
+               "first, on the thread that started it, or inside a system use the batch";
     return world->structure.store.error.message;
 }
 
@@ -32,6 +38,23 @@ neap_status neap_world_step(neap_world *world, uint64_t ticks) {
     if (!api_is_idle(world)) return NEAP_INVALID;
     events_forget_shown(&world->structure);
     return api_status(world, tick_step(world, ticks));
+}
+
+neap_status neap_world_step_async(neap_world *world) {
+    if (!api_is_idle(world)) return NEAP_INVALID;
+    events_forget_shown(&world->structure);
+    stepper_start(world, tick_step);
+    return NEAP_OK;
+}
+
+bool neap_world_step_done(neap_world *world) {
+    return !world->stepper.is_stepping ||
+           (stepper_shuts_out(&world->stepper) && stepper_poll(world));
+}
+
+neap_status neap_world_step_wait(neap_world *world) {
+    if (!stepper_shuts_out(&world->stepper)) return api_status(world, api_is_idle(world));
+    return api_status(world, stepper_finish(world));
 }
 
 static struct system *find_manual(neap_world *world, const char *name) {
@@ -77,7 +100,7 @@ neap_status neap_world_each(neap_world *world, const neap_kernel *kernel, void *
 }
 
 uint64_t neap_world_tick(const neap_world *world) {
-    return world->time.tick;
+    return stepper_shuts_out(&world->stepper) ? world->stepper.first_tick : world->time.tick;
 }
 
 neap_status neap_world_hash(neap_world *world, char *hex) {
@@ -86,5 +109,5 @@ neap_status neap_world_hash(neap_world *world, char *hex) {
 }
 
 double neap_world_random(neap_world *world) {
-    return world->busy ? NAN : world_random(world);
+    return world->stepper.is_stepping || world->busy ? NAN : world_random(world);
 }

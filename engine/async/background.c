@@ -23,7 +23,7 @@ const uint8_t *background_message(const bytes *messages, size_t *at, size_t *siz
 }
 
 /* The system whose step this thread is running. */
-static _Thread_local const background *stepping;
+static _Thread_local background *stepping;
 
 static void deliver_messages(const neap_batch *batch) {
     context *context = host_context(batch);
@@ -37,6 +37,34 @@ static void deliver_messages(const neap_batch *batch) {
     }
 }
 
+static void emit_after(const neap_batch *batch, uint32_t row, uint32_t index, const void *values,
+                       double seconds) {
+    context *context = host_context(batch);
+    outbox *outbox = &stepping->outbox;
+    (void)row;
+    guard_enter_engine(&context->guard);
+    if (host_in_list(context, 0, "bundles", index, stepping->bundle_count)) {
+        const bundle *bundle = stepping->bundles[index];
+        const bool drafted = outbox_check_room(outbox, &context->error) &&
+                             outbox_draft(outbox, bundle->schemas[0], &context->error);
+        if (drafted && values)
+            bundle_to_record(bundle, values, bundle->schemas[0],
+                             outbox_record(outbox, &outbox->draft).values);
+        host_check(context, 0, drafted && outbox_send(outbox, seconds, &context->error));
+    }
+    guard_leave_engine(&context->guard);
+}
+
+static void emit(const neap_batch *batch, uint32_t row, uint32_t index, const void *values) {
+    emit_after(batch, row, index, values, 0);
+}
+
+void background_init_host(background *self) {
+    self->host = worldless_host_table;
+    self->host.emit = emit;
+    self->host.emit_after = emit_after;
+}
+
 static void step(context *context, async_job *job) {
     static const neap_entity nobody;
     background *self = (background *)job;
@@ -44,6 +72,7 @@ static void step(context *context, async_job *job) {
     context->batch.count = 1;
     context->batch.entities = &nobody;
     context->batch.columns = self->columns;
+    context->batch.host = &self->host;
     stepping = self;
     if (self->calls.on_message) batch_invoke(context, deliver_messages);
     if (self->definition.code && (!self->definition.kernel || self->sending.count))
@@ -92,7 +121,9 @@ bool background_has_handled(const background *self, uint64_t number) {
 
 void background_await(background *self) {
     job_queue_await(&self->executor->queue, &self->step.item, INFINITY);
-    if (self->step.failed) background_reset_state(self);
+    if (!self->step.failed) return;
+    background_reset_state(self);
+    outbox_clear(&self->outbox);
 }
 
 /* Numbers are never used again, so that a lost message can't pass for a later one. */
@@ -107,6 +138,7 @@ static void lose_messages(mailbox *mailbox) {
 static void start_afresh(background *self) {
     lose_messages(&self->mailbox);
     self->mailbox.unapplied = false;
+    outbox_clear(&self->outbox);
     background_reset_state(self);
 }
 
@@ -124,7 +156,11 @@ bool background_begin_run(neap_world *world, struct system *system) {
     return !failed;
 }
 
-bool background_take(background *self) {
+bool background_take(background *self, context *context) {
+    guard_enter_engine(&context->guard);
+    const bool landed = host_check(context, NO_ROW, outbox_land(&self->outbox, context));
+    guard_leave_engine(&context->guard);
+    if (!landed) return false;
     const bool unapplied = self->mailbox.unapplied;
     self->mailbox.unapplied = false;
     self->mailbox.handled = self->mailbox.sent;
@@ -138,6 +174,7 @@ void background_end_run(neap_world *world, struct system *system) {
     const bool failed = run_failed_row(run) != NO_FAILURE;
     mailbox->failed = failed && world->failures.on_error == NEAP_DISABLE;
     if (mailbox->failed) start_afresh(self);
+    if (!failed) outbox_clear(&self->outbox);
     if (failed || !self->wanted) return;
     /* A patch or a load may have left messages for a system that has no handler now. */
     if (!self->takes_messages) lose_messages(mailbox);

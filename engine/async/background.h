@@ -7,6 +7,7 @@
 #pragma once
 
 #include "async/job.h"
+#include "async/outbox.h"
 
 enum {
     MESSAGE_LIMIT = 65536 /* waiting for one system's next step */
@@ -18,7 +19,7 @@ typedef struct loss {
 } loss;
 
 /* The messages posted to a background system, and how far its steps have got with them. With its
- * state, this is all that a save needs. */
+ * state and its outbox, this is all that a save needs. */
 typedef struct mailbox {
     bool unapplied;   /* a step has been started since the last was applied */
     bool failed;      /* a failure disabled it, so enabling starts it afresh */
@@ -37,11 +38,15 @@ typedef struct background {
     schema *state;
     void **fields;  /* pointers into the state, in the order that its definition lists the fields */
     void **columns; /* the same, as the step's kernel lists them */
+    const bundle **bundles; /* the events that the step's kernel lists */
+    uint32_t bundle_count;
+    neap_host host; /* what a step may call */
     neap_background_def calls;
     neap_kernel own; /* the system's kernel, for a C host */
     bool takes_messages;
 
     mailbox mailbox;
+    outbox outbox;        /* the step's own while it is in flight */
     bytes sending;        /* the messages of the step in flight */
     bool wanted;          /* the present run has asked for a step */
     uint64_t nanoseconds; /* that the last step took */
@@ -72,14 +77,18 @@ const uint8_t *background_message(const bytes *messages, size_t *at, size_t *siz
 /* Sets the state to its defaults. No step may be running. */
 void background_reset_state(const background *background);
 
-/* Waits for the step. If it failed, the state is then the default. */
+/* Waits for the step. If it failed, the state is then the default, with no events. */
 void background_await(background *background);
 
 /* Before a run: waits for the step, and fails the run if that failed. */
 bool background_begin_run(neap_world *world, struct system *system);
 
-/* In a run: whether there is a step to apply, which then counts as applied. */
-bool background_take(background *background);
+/* In a run: emits the step's events, and returns whether there is a step to apply, which then
+ * counts as applied. If the events can't be emitted, the run fails. */
+bool background_take(background *background, context *context);
+
+/* Fills in `host`. */
+void background_init_host(background *background);
 
 /* After a run: starts the step that it asked for, unless it failed. */
 void background_end_run(neap_world *world, struct system *system);

@@ -9,7 +9,8 @@ static const double DEFAULT_DEADLINE = 2;
 
 static void run_c_callbacks(const neap_batch *batch) {
     background *self = system_of_run(host_context(batch)->run)->attachment;
-    if (background_take(self) && self->calls.apply) self->calls.apply(batch, self->fields);
+    if (background_take(self, host_context(batch)) && self->calls.apply)
+        self->calls.apply(batch, self->fields);
     self->wanted = !self->calls.collect || self->calls.collect(batch, self->fields);
 }
 
@@ -49,6 +50,30 @@ static bool make_state(neap_world *world, background *self, const neap_backgroun
     return true;
 }
 
+static bool bind_events(neap_world *world, background *self, const neap_bundle *defs) {
+    store *store = world_store(world);
+    size_t count = 0;
+    while (defs && (defs[count].fields || defs[count].prefab)) count++;
+    self->bundles = arena_alloc(&self->definition.system.arena, sizeof(bundle *) * (count + 1));
+    if (!self->bundles) return FAIL_MEMORY(&store->error);
+    for (size_t i = 0; i < count; i++) {
+        const bundle *found = bundle_resolve(&world->structure, &defs[i], NULL);
+        if (!found) return false;
+        if (found->kind != KIND_EVENT || defs[i].fields->access == NEAP_READ)
+            return FAIL(&store->error,
+                        "its kernel runs while the world goes on, so bundles[%zu] "
+                        "can only be an event to emit, listed as NEAP_WRITE",
+                        i);
+        if (found->types & (1U << NEAP_STRING | 1U << NEAP_LIST | 1U << NEAP_OBJECT))
+            return FAIL(&store->error,
+                        "bundles[%zu] has a string, a list or an object, which a "
+                        "step's kernel can't make; leave that field out",
+                        i);
+        self->bundles[self->bundle_count++] = found;
+    }
+    return true;
+}
+
 static bool bind_step(neap_world *world, background *self, const neap_system_def *def) {
     store *store = world_store(world);
     const neap_kernel *kernel = job_definition_bind(world, &self->definition, def);
@@ -62,7 +87,7 @@ static bool bind_step(neap_world *world, background *self, const neap_system_def
         if (!field) return false;
         self->columns[i] = self->state->value + field->offset;
     }
-    return true;
+    return bind_events(world, self, kernel->bundles);
 }
 
 static bool check_def(store *store, const neap_system_def *def) {
@@ -85,6 +110,8 @@ static bool build(neap_world *world, background *self, const neap_background_def
     step.deadline = def->deadline == 0 ? DEFAULT_DEADLINE : def->deadline;
     self->calls = (neap_background_def){
         .collect = def->collect, .apply = def->apply, .on_message = def->on_message};
+    self->definition.may_emit = true;
+    background_init_host(self);
     self->takes_messages = def->on_message || body.listens;
     if (!job_definition_init(world, &self->definition, "background system", &step) ||
         !check_def(store, &def->system) || !make_state(world, self, def, old) ||
@@ -99,8 +126,23 @@ static bool build(neap_world *world, background *self, const neap_background_def
     return self->executor != NULL;
 }
 
+/* Adds the events that its kernel lists to its `emit`. */
+static bool list_events(neap_world *world, background *self, neap_system_def *def) {
+    size_t count = 0;
+    while (def->emit && def->emit[count]) count++;
+    const char **names = arena_alloc(&self->definition.system.arena,
+                                     sizeof *names * (count + self->bundle_count + 1));
+    if (!names) return FAIL_MEMORY(&world_store(world)->error);
+    if (count) memcpy(names, def->emit, sizeof *names * count);
+    for (uint32_t i = 0; i < self->bundle_count; i++)
+        names[count + i] = self->bundles[i]->schemas[0]->name;
+    def->emit = names;
+    return true;
+}
+
 static bool add_system(neap_world *world, background *self, neap_system_def def, system_body body,
                        const background *old) {
+    if (self->bundle_count && !list_events(world, self, &def)) return false;
     if (def.body) self->own = *def.body;
     self->own.run = run_c_callbacks;
     def.body = &self->own;
@@ -129,6 +171,7 @@ static void background_free(neap_world *world, background *self) {
     VECTOR_FREE(memory, &self->mailbox.inbox);
     VECTOR_FREE(memory, &self->mailbox.losses);
     VECTOR_FREE(memory, &self->sending);
+    outbox_free(memory, &self->outbox);
     memory_free(memory, self);
 }
 
@@ -189,6 +232,8 @@ background *background_patch(neap_world *world, const neap_background_def *def,
     if (!self) return NULL;
     self->executor = old->executor;
     self->mailbox = old->mailbox;
+    SWAP(self->outbox, old->outbox);
+    outbox_keep_declared(&self->outbox, self->system);
     self->step.failed = old->step.failed;
     self->step.failure = old->step.failure;
     old->executor = NULL;

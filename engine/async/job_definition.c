@@ -29,18 +29,19 @@ bool job_definition_init(neap_world *world, job_definition *definition, const ch
     return true;
 }
 
-static bool check_lists(store *store, const neap_kernel *kernel) {
+static bool check_lists(store *store, const neap_kernel *kernel, bool may_emit) {
     if (!kernel->run) return FAIL(&store->error, "its kernel needs a .run");
-    const bool reaches = (kernel->resources && kernel->resources->name) ||
-                         (kernel->lookups && kernel->lookups->name) ||
-                         (kernel->bundles && (kernel->bundles->fields || kernel->bundles->prefab));
+    const bool reaches =
+        (kernel->resources && kernel->resources->name) ||
+        (kernel->lookups && kernel->lookups->name) ||
+        (!may_emit && kernel->bundles && (kernel->bundles->fields || kernel->bundles->prefab));
     return !reaches || FAIL(&store->error, "its kernel lists resources, lookups or bundles, but "
                                            "runs while the world goes on; use only columns");
 }
 
 static bool bind_next(neap_world *world, job_definition *definition, const neap_kernel *kernel) {
     binding binding;
-    if (!check_lists(world_store(world), kernel) ||
+    if (!check_lists(world_store(world), kernel, definition->may_emit) ||
         !binding_make(&world->structure, &definition->system.arena,
                       &(neap_kernel){.params = kernel->params}, definition->system.def.params, NULL,
                       &binding))
@@ -84,6 +85,12 @@ static bool same_columns(const neap_column *a, const neap_column *b) {
     return !(a && a->name) && !(b && b->name);
 }
 
+static bool same_bundles(const neap_bundle *a, const neap_bundle *b) {
+    for (; a && b && a->fields && b->fields; a++, b++)
+        if (!same_columns(a->fields, b->fields)) return false;
+    return !(a && a->fields) && !(b && b->fields);
+}
+
 bool job_definition_find_next(neap_world *world, job_definition *definition) {
     store *store = world_store(world);
     const neap_system_def *def = &definition->system.def;
@@ -93,6 +100,9 @@ bool job_definition_find_next(neap_world *world, job_definition *definition) {
         (same_columns(kernel->columns, definition->bound->columns) ||
          FAIL(&store->error,
               "its kernel has other columns now; remove it, reload, and declare it again")) &&
+        (!definition->may_emit || same_bundles(kernel->bundles, definition->bound->bundles) ||
+         FAIL(&store->error,
+              "its kernel has other bundles now; remove it, reload, and declare it again")) &&
         bind_next(world, definition, kernel))
         return true;
     error_prefix(&store->error, "%s \"%s\": ", definition->noun, def->name);

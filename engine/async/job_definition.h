@@ -23,7 +23,8 @@ typedef struct job_definition {
     struct {
         const neap_kernel *kernel;
         double *params;
-    } next; /* while its pack is being reloaded */
+    } next;        /* while its pack is being reloaded */
+    bool may_emit; /* its kernel may list bundles */
     void *user;
     serialized_closure *code;     /* a script's functions */
     serialized_closure *upvalues; /* and the variables that they capture */

@@ -26,6 +26,19 @@ static pending_failure failure_of(const async_job *job) {
     return (pending_failure){job->failed ? async_job_message(job) : NULL, async_job_kind(job)};
 }
 
+static bool visit_events(background *self, const pending_state_visitor *visitor) {
+    outbox *outbox = &self->outbox;
+    VECTOR_EACH (event, &outbox->events) {
+        const uint8_t *record = job_record_read(outbox_record(outbox, event), &outbox->room,
+                                                &event->schema->store->error);
+        if (!record) return false;
+        visitor->event(visitor->user,
+                       &(pending_event){self->system->def.name, event->schema, record, event->after,
+                                        (size_t)(event - outbox->events.items)});
+    }
+    return true;
+}
+
 bool pending_state_visit(neap_world *world, bool all, const pending_state_visitor *visitor) {
     if (!async_of(world)) return true;
     VECTOR_EACH (next, &async_of(world)->backgrounds)
@@ -35,6 +48,8 @@ bool pending_state_visit(neap_world *world, bool all, const pending_state_visito
         if (all && (*next)->job.failed)
             visitor->step(visitor->user, &(pending_step){.system = (*next)->system->def.name,
                                                          .failure = failure_of(&(*next)->job)});
+    VECTOR_EACH (next, &async_of(world)->backgrounds)
+        if (!visit_events(*next, visitor)) return false;
     VECTOR_EACH (pending, &async_of(world)->tasks.pending) {
         if (!is_included(pending, all)) continue;
         const task_job *job = pending->job;
@@ -63,6 +78,7 @@ void pending_state_clear(neap_world *world) {
         background_await(*next);
         async_job_clear(&world_store(world)->memory, &(*next)->step);
         background_reset_state(*next);
+        outbox_clear(&(*next)->outbox);
         *kept = (mailbox){.inbox = kept->inbox, .losses = kept->losses};
         kept->inbox.count = kept->losses.count = 0;
     }
@@ -126,6 +142,25 @@ bool pending_state_restore_result(neap_world *world, const pending_result *resul
     task_job *job = tasks_add_pending(&async_of(world)->tasks, task, &made, result->due);
     if (!job || !restore_failure(world_store(world), &job->base, result->failure)) return false;
     if (!result->record) return true;
-    job->has_result = task_job_set_record(world_store(world), job, result->record);
-    return job->has_result;
+    job->has_result = job_record_copy(task_job_result(job), result->record);
+    return job->has_result || FAIL_MEMORY(&world_store(world)->error);
+}
+
+static background *background_named(const neap_world *world, const char *name) {
+    const struct system *system = map_get(&world->systems.by_name, name, strlen(name));
+    return system ? background_of(system) : NULL;
+}
+
+bool pending_state_emits(const neap_world *world, const char *system, const schema *event) {
+    const background *found = background_named(world, system);
+    return found && declaration_uses(&found->system->declaration, event) & USE_EMIT;
+}
+
+bool pending_state_restore_event(neap_world *world, const pending_event *event) {
+    neap_error *error = &world_store(world)->error;
+    outbox *outbox = &background_named(world, event->system)->outbox;
+    return outbox_draft(outbox, event->schema, error) &&
+           (job_record_copy(outbox_record(outbox, &outbox->draft), event->record) ||
+            FAIL_MEMORY(error)) &&
+           outbox_send(outbox, event->after, error);
 }

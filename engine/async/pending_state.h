@@ -33,12 +33,23 @@ typedef struct pending_result {
     pending_failure failure;
 } pending_result;
 
-/* Each argument lasts until its call returns. Results come in the order that they will be applied.
+/* An event that a step has emitted, and that its system has yet to. */
+typedef struct pending_event {
+    const char *system;
+    schema *schema;
+    const uint8_t *record; /* its strings last until the next tick */
+    double after;
+    size_t number; /* among its step's, from 0 */
+} pending_event;
+
+/* Each argument lasts until its call returns. Results and events come in the order that they will
+ * be applied.
  */
 typedef struct pending_state_visitor {
     void *user;
     void (*step)(void *user, const pending_step *step);
     void (*result)(void *user, const pending_result *result);
+    void (*event)(void *user, const pending_event *event);
 } pending_state_visitor;
 
 /* Waits for every step, and for the tasks that have a landing tick; with `all`, for the others and
@@ -54,6 +65,9 @@ void pending_state_clear(neap_world *world);
 /* The result schema of a task, or NULL if there is no such task. */
 const schema *pending_state_task_result(const neap_world *world, const char *task);
 
+/* Whether the world has a background system of that name which emits the event. */
+bool pending_state_emits(const neap_world *world, const char *system, const schema *event);
+
 /* Whether a mailbox's messages and counts add up. */
 bool mailbox_is_valid(const mailbox *mailbox);
 
@@ -61,3 +75,6 @@ bool mailbox_is_valid(const mailbox *mailbox);
  * present result. False with the store's error set, also for data that is not well formed. */
 bool pending_state_restore_step(neap_world *world, const pending_step *step);
 bool pending_state_restore_result(neap_world *world, const pending_result *result);
+
+/* The same, for an event that pending_state_emits. */
+bool pending_state_restore_event(neap_world *world, const pending_event *event);

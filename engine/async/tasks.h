@@ -5,6 +5,7 @@
 #pragma once
 
 #include "async/job.h"
+#include "async/job_record.h"
 
 enum {
     DEFAULT_QUEUE = 1 << 18,
@@ -41,7 +42,7 @@ typedef struct task_job {
     uint64_t handle;
     atomic_bool cancelled; /* relaxed: to a worker only a hint that it needn't run */
     bool has_result;
-    bytes texts; /* see task_job_set_text */
+    bytes texts; /* see job_record.h */
     uint32_t input_size;
     uint8_t *input;
     _Alignas(8) uint8_t result[];
@@ -118,17 +119,11 @@ void tasks_free_cancelled(tasks *tasks, const task *task);
  * the store's error set. */
 task_job *tasks_add_pending(tasks *tasks, task *task, const request *request, uint64_t due);
 
-/* In task_result.c. A worker can't intern strings or make lists. So until it lands, one of those in
- * a result is either a default's handle, or an offset into `texts` with the top bit set. At that
- * offset are a uint32_t size and the bytes. A list starts as an empty text, and its elements are
- * added before any other text is. These return false if memory ran out. */
-bool task_job_set_text(memory *memory, task_job *job, uint32_t *cell, const char *text,
-                       uint32_t size);
-bool task_job_add_element(memory *memory, task_job *job, const field *list, double number,
-                          const char *text, uint32_t size);
-
-/* Copies a whole result in. False with the store's error set. */
-bool task_job_set_record(store *store, task_job *job, const uint8_t *record);
+static inline job_record task_job_result(task_job *job) {
+    return (job_record){job->target.task->result, job->result, &job->texts};
+}
 
 /* A finished task job's result as a record, good until the next call. NULL with the error set. */
-const uint8_t *tasks_record(tasks *tasks, const task_job *job);
+static inline const uint8_t *tasks_record(tasks *tasks, const task_job *job) {
+    return job_record_read(task_job_result((task_job *)job), &tasks->record, &tasks->store->error);
+}

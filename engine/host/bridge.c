@@ -25,6 +25,7 @@ bool neap_bridge_open(neap_bridge *bridge, const neap_world_def *def, neap_error
     if (!bridge->world) return false;
     bridge->world->host = vm;
     bridge->world->script.hooks = &vm_script_hooks;
+    bridge->world->stepper.refresh_ahead = dispatch_refresh_ahead;
     bridge->profiling = def->profile;
     vm->context = &bridge->world->contexts[0];
     vm->error = &vm_store(vm)->error;

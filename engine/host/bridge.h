@@ -22,6 +22,7 @@ typedef struct neap_bridge {
     bool profiling;
     bool stopped; /* a system ended the last step */
     neap_advance advanced;
+    double tick_seconds; /* that the last tick of step_async took, without its waits for the host */
 } neap_bridge;
 
 typedef struct neap_cursor_term {

@@ -66,7 +66,7 @@ int32_t neap_bridge_handled(neap_bridge *bridge, const char *system, double numb
 }
 
 bool neap_bridge_take_step(neap_bridge *bridge) {
-    return background_take(background_of(vm_of(bridge)->running));
+    return background_take(background_of(vm_of(bridge)->running), vm_context(vm_of(bridge)));
 }
 
 void neap_bridge_want_step(neap_bridge *bridge) {
@@ -147,6 +147,19 @@ const char *neap_bridge_next_message(neap_bridge *bridge, size_t *size) {
                                             size);
 }
 
+/* By its system's terms, as the world's list of schemas may be growing. */
+bool neap_bridge_draft_event(neap_bridge *bridge, int32_t schema) {
+    background *background = async_job_of(bridge);
+    const term *term = background->system->declaration.terms.items;
+    while (term->schema->id != (uint32_t)schema) term++;
+    return outbox_check_room(&background->outbox, vm_of(bridge)->error) &&
+           outbox_draft(&background->outbox, term->schema, vm_of(bridge)->error);
+}
+
+bool neap_bridge_send_event(neap_bridge *bridge, double after) {
+    return outbox_send(&((background *)async_job_of(bridge))->outbox, after, vm_of(bridge)->error);
+}
+
 const char *neap_bridge_input(neap_bridge *bridge, size_t *size, double *numbers) {
     const task_job *job = async_job_of(bridge);
     const task *task = job->target.task;
@@ -155,22 +168,23 @@ const char *neap_bridge_input(neap_bridge *bridge, size_t *size, double *numbers
     return task->signature.typed ? NULL : (const char *)job->input;
 }
 
+static job_record record_of(neap_bridge *bridge) {
+    const worker *worker = (struct worker *)vm_context(vm_of(bridge));
+    if (worker->executor->kind == EXECUTOR_BACKGROUND) {
+        outbox *outbox = &((background *)worker->job)->outbox;
+        return outbox_record(outbox, &outbox->draft);
+    }
+    task_job *job = (task_job *)worker->job;
+    job->has_result = true;
+    return task_job_result(job);
+}
+
 bool neap_bridge_result(neap_bridge *bridge, int32_t index, uint32_t element, double number,
                         const char *text, uint32_t size) {
-    task_job *job = async_job_of(bridge);
-    job->has_result = true;
-    if (index < 0) return true;
-    const field *f = &job->target.task->result->fields[index];
-    memory *memory = &world_store(bridge->world)->memory;
-    if (f->element && element)
-        return task_job_add_element(memory, job, f, number, text, size) ||
-               FAIL_MEMORY(vm_of(bridge)->error);
-    uint8_t *cell = job->result + f->offset + (size_t)element * type_size(f->type);
-    if (text)
-        return task_job_set_text(memory, job, (uint32_t *)cell, text, size) ||
-               FAIL_MEMORY(vm_of(bridge)->error);
-    value_store(f->type, cell, number);
-    return true;
+    const job_record record = record_of(bridge);
+    return index < 0 ||
+           job_record_set(record, &record.schema->fields[index], element, number, text, size) ||
+           FAIL_MEMORY(vm_of(bridge)->error);
 }
 
 uint8_t *neap_bridge_copied_resource(neap_bridge *bridge, int32_t schema) {

@@ -63,6 +63,10 @@ void neap_bridge_job(neap_bridge *bridge, neap_job *job);
 uint8_t *neap_bridge_step_state(neap_bridge *bridge);
 const char *neap_bridge_next_message(neap_bridge *bridge, size_t *size);
 
+/* A step's event, which its system emits, is drafted, filled in as a result is, and sent. */
+bool neap_bridge_draft_event(neap_bridge *bridge, int32_t schema);
+bool neap_bridge_send_event(neap_bridge *bridge, double after);
+
 /* A task's input, as text or else, with NULL, as numbers. */
 const char *neap_bridge_input(neap_bridge *bridge, size_t *size, double *numbers);
 

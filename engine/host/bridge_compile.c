@@ -277,7 +277,7 @@ static bool refresh(neap_world *world, struct system *system) {
 
 /* A world that is collected unclosed runs no exits, and what they capture may be freed by then. */
 static bool refresh_unchanging_observer(neap_world *world, struct system *observer) {
-    return vm_main(world)->lua || refresh(world, observer);
+    return world->stepper.is_stepping || vm_main(world)->lua || refresh(world, observer);
 }
 
 static bool list_columns(store *store, run *run) {

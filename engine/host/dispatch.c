@@ -33,33 +33,65 @@ static void drive(neap_world *world, struct system *system) {
     if (vm->lua) dispatch_system(vm, system, DISPATCHER_AT);
 }
 
-void dispatch_prepare(neap_world *world, struct system *system) {
+/* Leaves the result or the error on the stack. */
+static bool ask(lua_State *lua, const struct system *system, const char *what) {
+    lua_pushvalue(lua, DISPATCHER_AT);
+    lua_pushinteger(lua, system->body.number);
+    lua_pushstring(lua, what);
+    return lua_pcall(lua, 2, 1, 0) == 0;
+}
+
+static void prepare(neap_world *world, void *argument) {
+    struct system *system = argument;
     lua_State *lua = vm_main(world)->lua;
     if (!lua) {
         run_fail(&system->run, 0, 0, NEAP_FAILED, "the world is being collected");
         return;
     }
-    lua_pushvalue(lua, DISPATCHER_AT);
-    lua_pushinteger(lua, system->body.number);
-    lua_pushliteral(lua, "prepare");
-    if (lua_pcall(lua, 2, 0, 0) == 0) return;
-    neap_error error;
-    error_set(&error, NEAP_FAILED, "%s",
-              lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
-    if (system->def.source) error_prefix(&error, "%s: ", system->def.source);
-    run_fail(&system->run, 0, 0, error.status, error.message);
+    if (!ask(lua, system, "prepare")) {
+        neap_error error;
+        error_set(&error, NEAP_FAILED, "%s",
+                  lua_isstring(lua, -1) ? lua_tostring(lua, -1) : "an error");
+        if (system->def.source) error_prefix(&error, "%s: ", system->def.source);
+        run_fail(&system->run, 0, 0, error.status, error.message);
+    }
+    lua_pop(lua, 1);
+}
+
+void dispatch_prepare(neap_world *world, struct system *system) {
+    if (!stepper_has_refreshed(&world->stepper, system))
+        stepper_hand_over(world, prepare, system, system, false);
+}
+
+typedef struct refresh_call {
+    const struct system *system;
+    bool fits;
+} refresh_call;
+
+static void refresh(neap_world *world, void *argument) {
+    refresh_call *call = argument;
+    lua_State *lua = vm_main(world)->lua;
+    if (!lua) return;
+    call->fits = ask(lua, call->system, "refresh") && lua_toboolean(lua, -1);
     lua_pop(lua, 1);
 }
 
 bool dispatch_refresh(neap_world *world, struct system *system) {
+    refresh_call call = {system, stepper_has_refreshed(&world->stepper, system)};
+    if (!call.fits) stepper_hand_over(world, refresh, &call, system, false);
+    return call.fits;
+}
+
+bool dispatch_refresh_ahead(neap_world *world, struct system *system) {
     lua_State *lua = vm_main(world)->lua;
-    if (!lua) return false;
-    lua_pushvalue(lua, DISPATCHER_AT);
-    lua_pushinteger(lua, system->body.number);
-    lua_pushliteral(lua, "refresh");
-    const bool fits = lua_pcall(lua, 2, 1, 0) == 0 && lua_toboolean(lua, -1);
-    lua_pop(lua, 1);
-    return fits;
+    refresh_call call = {system, false};
+    if (system->body.refresh) {
+        refresh(world, &call);
+    } else if (lua && system->body.prepare == dispatch_prepare) {
+        call.fits = ask(lua, system, "prepare");
+        lua_pop(lua, 1);
+    }
+    return call.fits;
 }
 
 system_body dispatch_body(int32_t number, bool once) {

@@ -14,5 +14,8 @@ void dispatch_prepare(neap_world *world, struct system *system);
 /* A `refresh`: asks the main dispatcher whether the system can still run as was chosen for it. */
 bool dispatch_refresh(neap_world *world, struct system *system);
 
+/* The stepper's `refresh_ahead`, for either of those. It fails no run. */
+bool dispatch_refresh_ahead(neap_world *world, struct system *system);
+
 /* The body of a system that the main dispatcher runs, and knows by `number`. */
 system_body dispatch_body(int32_t number, bool once);

@@ -7,6 +7,7 @@
 #include "host/bridge_loops.h"
 #include "host/vm.h"
 #include "persist/delta.h"
+#include "tick/tick.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -18,7 +19,8 @@ extern const char ffi_headers[];
 
 static lua_vm *begin_call(lua_State *lua) {
     lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
-    if (!vm->bridge.world || vm->bridge.world->busy) luaL_error(lua, "the world is not idle");
+    if (!vm->bridge.world || vm->bridge.world->stepper.is_stepping || vm->bridge.world->busy)
+        luaL_error(lua, "the world is not idle");
     vm->lua = lua;
     if (!vm->hang.home) hang_find_home(vm, lua, DISPATCHER_AT);
     return vm;
@@ -42,6 +44,52 @@ static int step(lua_State *lua) {
     const neap_status status = api_status(world, api_is_idle(world) && tick_step(world, ticks));
     vm->bridge.stopped = vm->bridge.world->time.stopped;
     return end_call(lua, vm, status);
+}
+
+/* Has the VM keep the dispatcher, and so all of Lua's that a tick reads, alive; or let go of it. */
+static void hold_dispatcher(lua_State *lua, bool holds) {
+    lua_getfenv(lua, VM_AT);
+    if (holds)
+        lua_pushvalue(lua, DISPATCHER_AT);
+    else
+        lua_pushnil(lua);
+    lua_setfield(lua, -2, "dispatcher");
+    lua_pop(lua, 1);
+}
+
+static int step_async(lua_State *lua) {
+    hold_dispatcher(lua, true);
+    lua_vm *vm = begin_call(lua);
+    stepper_start(vm->bridge.world, tick_step);
+    return end_call(lua, vm, NEAP_OK);
+}
+
+static lua_vm *rejoin_tick(lua_State *lua) {
+    lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
+    const stepper *stepper = vm->bridge.world ? &vm->bridge.world->stepper : NULL;
+    if (!stepper || !stepper->is_stepping || stepper->is_serving)
+        luaL_error(lua, "the world has no tick to wait for");
+    vm->lua = lua;
+    return vm;
+}
+
+/* Returns whether the tick has ended, and whether it went well. */
+static int step_done(lua_State *lua) {
+    lua_vm *vm = rejoin_tick(lua);
+    const bool is_done = stepper_poll(vm->bridge.world);
+    vm->lua = NULL;
+    lua_pushboolean(lua, is_done);
+    lua_pushboolean(lua, is_done && vm->bridge.world->stepper.succeeded);
+    return 2;
+}
+
+static int step_wait(lua_State *lua) {
+    lua_vm *vm = rejoin_tick(lua);
+    const bool succeeded = stepper_finish(vm->bridge.world);
+    vm->bridge.stopped = vm->bridge.world->time.stopped;
+    vm->bridge.tick_seconds = (double)vm->bridge.world->stepper.nanoseconds * 1e-9;
+    hold_dispatcher(lua, false);
+    return end_call(lua, vm, succeeded ? NEAP_OK : vm->error->status);
 }
 
 /* Takes the seconds and the most ticks. */
@@ -178,7 +226,10 @@ static int close_world(lua_State *lua) {
 /* A state can be closed from inside a system, by os.exit; the workers may then be mid-stage. */
 static int collect(lua_State *lua) {
     lua_vm *vm = luaL_checkudata(lua, VM_AT, VM_TYPE);
-    if (vm->bridge.world && !vm->bridge.world->busy) destroy(vm, NULL);
+    neap_world *world = vm->bridge.world;
+    if (!world || world->stepper.is_serving) return 0;
+    if (world->stepper.is_stepping) stepper_finish(world);
+    if (!world->busy) destroy(vm, NULL);
     return 0;
 }
 
@@ -217,6 +268,9 @@ static int guard_loop(lua_State *lua) {
 __attribute__((visibility("default"))) int luaopen_neap_core(lua_State *lua) {
     static const luaL_Reg functions[] = {{"new_vm", new_vm},
                                          {"step", step},
+                                         {"step_async", step_async},
+                                         {"step_done", step_done},
+                                         {"step_wait", step_wait},
                                          {"advance", advance},
                                          {"run", run_manual},
                                          {"remove_system", remove_system},

@@ -81,11 +81,16 @@ static bool can_save(neap_world *world, uint32_t handle) {
     return can;
 }
 
-static void settle(neap_world *world) {
-    lua_vm *vm = vm_main(world);
-    if (!vm->lua || !vm_has_new_objects(vm)) return;
+static void copy_templates(neap_world *world, void *unused) {
+    (void)unused;
+    if (!vm_main(world)->lua) return;
     begin(world, "settle");
     if (!call(world, 0, 0)) failure_halt(&world->failures, &world_store(world)->error);
+}
+
+static void settle(neap_world *world) {
+    if (vm_has_new_objects(vm_main(world)))
+        stepper_hand_over(world, copy_templates, NULL, NULL, false);
 }
 
 const script_hooks vm_script_hooks = {write_data, read_data, place_data,

@@ -36,7 +36,7 @@ static _Noreturn void refuse(const neap_batch *batch, ...) {
     context *context = host_context(batch);
     (void)FAIL(&context->error, "this kernel runs while the world goes on, so of kernel.h it can "
                                 "call only neap_scratch, neap_progress, neap_fail, neap_random "
-                                "and maths such as neap_sin");
+                                "and maths such as neap_sin; a background step also neap_emit");
     context_fail(context, NO_ROW);
     guard_jump(&context->guard, FAULT_ABORT);
 }

@@ -36,7 +36,17 @@ static void put_result(void *user, const pending_result *result) {
     writer_end(writer);
 }
 
+static void put_event(void *user, const pending_event *event) {
+    writer *writer = user;
+    writer_begin(writer, "EMIT");
+    writer_name(writer, event->system);
+    writer_bytes(writer, &event->after, sizeof event->after);
+    writer_schema(writer, event->schema);
+    writer_records(writer, event->schema, event->record, 1);
+    writer_end(writer);
+}
+
 void capture_async(writer *writer) {
-    writer->failed |= !pending_state_visit(writer->world, true,
-                                           &(pending_state_visitor){writer, put_step, put_result});
+    writer->failed |= !pending_state_visit(
+        writer->world, true, &(pending_state_visitor){writer, put_step, put_result, put_event});
 }

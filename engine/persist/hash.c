@@ -310,6 +310,17 @@ static void add_result(void *user, const pending_result *result) {
     hasher->command = digest(hasher, hasher->command).low64;
 }
 
+/* Each is numbered among those of its own system, as the systems may be in any order. */
+static void add_step_event(void *user, const pending_event *event) {
+    hasher *hasher = user;
+    put_text(hasher, event->system);
+    put_number(hasher, event->number);
+    put_text(hasher, event->schema->name);
+    put(hasher, &event->after, sizeof event->after);
+    put_record(hasher, event->schema, event->record);
+    add_item(hasher, 0);
+}
+
 static void add_future(hasher *hasher, const neap_world *world) {
     const entities *entities = &hasher->store->entities;
     sync_queue_visit(&world->sync_queue, &world->structure,
@@ -345,8 +356,8 @@ bool hash_world(neap_world *world, char *hex) {
     hasher hasher = {.store = store, .placeholder_offset = world->time.placeholder_offset};
     put(&hasher, NULL, 0);
     pending_state_settle(world, false);
-    hasher.out_of_memory |=
-        !pending_state_visit(world, false, &(pending_state_visitor){&hasher, add_step, add_result});
+    hasher.out_of_memory |= !pending_state_visit(
+        world, false, &(pending_state_visitor){&hasher, add_step, add_result, add_step_event});
     add_range(&hasher, add_entities, store, store_entity_count(store));
     VECTOR_EACH (members, &store->sparse)
         if (!sparse_schema(*members)->transient)

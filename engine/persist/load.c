@@ -115,6 +115,7 @@ static const struct step {
     {"OBSV", read_observer, false, reserve_observer_queue},
     {"CMDS", read_commands, false, NULL},
     {"STEP", read_step, false, NULL},
+    {"EMIT", read_step_event, false, NULL},
     {"TASK", read_result, false, check_async_room},
     {0},
 };
@@ -282,6 +283,7 @@ static void release(loader *loader) {
     VECTOR_FREE(memory, &loader->items);
     VECTOR_FREE(memory, &loader->steps);
     VECTOR_FREE(memory, &loader->results);
+    VECTOR_FREE(memory, &loader->step_events);
     map_free(memory, &loader->result_counts);
     memory_free(memory, loader->generations);
     map_free(memory, &loader->schema_names);

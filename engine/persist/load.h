@@ -16,6 +16,7 @@ typedef struct load_listener {
                    uint64_t number);
     void (*step)(void *user, const pending_step *step);
     void (*result)(void *user, const pending_result *result, uint64_t saved_tick);
+    void (*event)(void *user, const pending_event *event);
 } load_listener;
 
 /* A body, and how to load it. */

@@ -3,6 +3,7 @@
 #include "persist/loader.h"
 #include "storage/list_fields.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -63,18 +64,18 @@ static size_t list_bytes(const field *field, const void *value) {
     return size;
 }
 
-static size_t result_bytes(const loader *loader, const pending_result *result) {
-    const schema *schema = result->schema;
-    size_t size = sizeof(task_job) + PENDING_TASK_BYTES + schema->size;
+/* `record` may be NULL. */
+static size_t record_bytes(const loader *loader, const schema *schema, const uint8_t *record) {
+    size_t size = schema->size;
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        for (uint32_t i = 0; result->record && f->type == NEAP_STRING && i < f->count; i++) {
+        for (uint32_t i = 0; record && f->type == NEAP_STRING && i < f->count; i++) {
             size_t length;
-            strings_text(&loader->store->strings,
-                         ((const neap_string *)(result->record + f->offset))[i], &length);
+            strings_text(&loader->store->strings, ((const neap_string *)(record + f->offset))[i],
+                         &length);
             size += 2 * (length + sizeof(uint32_t));
         }
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++)
-        if (result->record && f->element) size += 2 * list_bytes(f, result->record + f->offset);
+        if (record && f->element) size += 2 * list_bytes(f, record + f->offset);
     return size;
 }
 
@@ -86,7 +87,8 @@ static void keep_result(loader *loader, const pending_result *result, size_t cou
                                         "task \"%s\" has more requests pending than its %u; raise "
                                         "its `queue`",
                                         result->task, task->queue));
-    loader->async_bytes += result_bytes(loader, result);
+    loader->async_bytes += sizeof(task_job) + PENDING_TASK_BYTES +
+                           record_bytes(loader, result->schema, result->record);
     loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->results, *result));
 }
 
@@ -117,6 +119,31 @@ void read_result(loader *loader) {
                     result.task, saved->name);
 }
 
+void read_step_event(loader *loader) {
+    pending_event event = {.system = take_name(loader), .number = loader->step_events_read++};
+    const uint64_t delay = take_number(loader);
+    memcpy(&event.after, &delay, sizeof delay);
+    saved_schema *saved = take_schema(loader, KIND_EVENT);
+    const uint8_t **columns = saved ? take_columns(loader, saved, 1) : NULL;
+    if (loader->failed || !columns ||
+        !loader_expect(loader, event.after >= 0 && isfinite(event.after), "a delay is no time"))
+        return;
+    event.schema = saved->now;
+    uint8_t *record = saved->now ? loader_alloc(loader, 1, saved->now->size + 1) : NULL;
+    if (record) convert_records(loader, saved, columns, 0, record, 1);
+    event.record = record;
+    const load_listener *listener = loader->source.listener;
+    if (listener && record) listener->event(listener->user, &event);
+    if (record && pending_state_emits(loader->world, event.system, event.schema)) {
+        loader->async_bytes += 2 * (sizeof event + record_bytes(loader, event.schema, record));
+        loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->step_events, event));
+    } else if (!saved->lost_step_events) {
+        saved->lost_step_events = true;
+        loader_note(loader, "dropped: %s from the step of \"%s\", which is not declared to emit it",
+                    saved->name, event.system);
+    }
+}
+
 void check_async_room(loader *loader) {
     loader_has_room(loader, memory_allows(&loader->store->memory, loader->async_bytes));
 }
@@ -126,5 +153,7 @@ bool place_async(loader *loader) {
     VECTOR_EACH (step, &loader->steps) placed &= pending_state_restore_step(loader->world, step);
     VECTOR_EACH (result, &loader->results)
         placed &= pending_state_restore_result(loader->world, result);
+    VECTOR_EACH (event, &loader->step_events)
+        placed &= pending_state_restore_event(loader->world, event);
     return placed;
 }

@@ -80,6 +80,7 @@ typedef struct saved_schema {
     relation links;
     neap_grid shape;            /* of a grid, whose cells are its `columns` */
     struct saved_schema *front; /* if it is a backdrop: see load_grids.c */
+    bool lost_step_events;      /* the report has said so */
 } saved_schema;
 
 /* One component of a section of rows. */
@@ -189,6 +190,8 @@ typedef struct loader {
 
     VECTOR(pending_step) steps;
     VECTOR(pending_result) results;
+    VECTOR(pending_event) step_events;
+    size_t step_events_read;
     map result_counts;  /* by task */
     size_t async_bytes; /* at least what placing those will take */
 
@@ -486,6 +489,7 @@ void place_commands(loader *loader);
 
 void read_step(loader *loader);
 void read_result(loader *loader);
+void read_step_event(loader *loader);
 
 void check_async_room(loader *loader);
 

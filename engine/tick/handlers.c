@@ -162,17 +162,28 @@ static void call_all(void *argument) {
     }
 }
 
+static void run_round(neap_world *world, void *argument) {
+    round_of_calls *round = argument;
+    while (!guard_call(&world->contexts[0].guard, call_all, round)) {
+        struct system *failed = batch_recover(&world->contexts[0]);
+        runs_end(world, failed);
+        end_call(world, failed, round->tick);
+    }
+}
+
 void handlers_run(neap_world *world, declaration *const *first, declaration *const *end,
                   uint64_t tick) {
     size_t pending = 0;
+    bool needs_host = false;
     for (declaration *const *each = first; each < end; each++) {
         begin_turn(world, system_of(*each));
         pending |= system_of(*each)->inbox.timers.count;
+        needs_host |= world->stepper.is_stepping && stepper_needs_host(system_of(*each));
     }
     round_of_calls round = {world, first, end, tick, {world->structure.time.last_sender, {0}, 0}};
-    while (pending && !guard_call(&world->contexts[0].guard, call_all, &round)) {
-        struct system *failed = batch_recover(&world->contexts[0]);
-        runs_end(world, failed);
-        end_call(world, failed, tick);
-    }
+    /* The whole round, as handing a call over costs more than most calls do. */
+    if (pending && needs_host)
+        stepper_hand_over(world, run_round, &round, system_of(end[-1]), true);
+    else if (pending)
+        run_round(world, &round);
 }

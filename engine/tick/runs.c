@@ -332,6 +332,10 @@ bool runs_again(neap_world *world, struct system *system, uint64_t tick) {
     return true;
 }
 
+static void run_only_batch(neap_world *world, void *system) {
+    batch_run(&world->contexts[0], system, 0);
+}
+
 void runs_whole(neap_world *world, struct system *system, uint64_t tick) {
     if (system->body.refresh && !runs_refreshes_early(system)) (void)runs_refresh(world, system);
     if (system->declaration.placed) {
@@ -340,6 +344,9 @@ void runs_whole(neap_world *world, struct system *system, uint64_t tick) {
         return;
     }
     runs_begin(world, system, tick);
-    if (system->batches.count) batch_run(&world->contexts[0], system, 0);
+    if (system->batches.count && world->stepper.is_stepping && stepper_needs_host(system))
+        stepper_hand_over(world, run_only_batch, system, system, true);
+    else if (system->batches.count)
+        run_only_batch(world, system);
     runs_end(world, system);
 }

@@ -83,12 +83,13 @@ typedef struct system_state {
     bool enabled;
     bool is_declared_off;
     switcher switched_by;
-    uint64_t finished; /* the world's `ticks_begun` when it last ran well, or was not due */
-    bool blocked;      /* its `when` was false when it was last tested */
-    bool commanded;    /* a manual system has given a command */
-    uint64_t repeats;  /* its manual runs that changed nothing, since the tick `run.tick` */
-    uint64_t calls;    /* of an `on` system, in the present tick */
-    uint64_t readied;  /* its last run was begun at this count of `upheavals` */
+    uint64_t finished;     /* the world's `ticks_begun` when it last ran well, or was not due */
+    bool blocked;          /* its `when` was false when it was last tested */
+    bool commanded;        /* a manual system has given a command */
+    uint64_t repeats;      /* its manual runs that changed nothing, since the tick `run.tick` */
+    uint64_t calls;        /* of an `on` system, in the present tick */
+    uint64_t readied;      /* its last run was begun at this count of `upheavals` */
+    uint64_t refreshed_in; /* the stepper's `epoch` when it was last refreshed ahead */
 } system_state;
 
 /* How the present run is cut up. */

@@ -89,6 +89,7 @@ neap_status world_finish(neap_world *world, neap_error *error) {
 
 size_t world_free(neap_world *world) {
     memory *memory = &world_store(world)->memory;
+    stepper_stop(&world->stepper);
     pool_stop(&world_store(world)->pool, memory);
     supervisor_stop(&world->supervisor);
     if (world->addon && world->addon_hooks->is_stranded(world)) return memory_used(memory);

@@ -9,6 +9,7 @@
 #include "tick/failure.h"
 #include "tick/script_data.h"
 #include "tick/stage.h"
+#include "tick/stepper.h"
 #include "tick/supervisor.h"
 #include "tick/system_registry.h"
 
@@ -72,6 +73,7 @@ struct neap_world {
     uint32_t busy;     /* inside a step, a run or a loop: rows must not be added or removed */
     context *contexts; /* one for each of the pool's threads */
     supervisor supervisor;
+    stepper stepper;
     stage_state stage;
     sync_queue sync_queue;
     failures failures;

@@ -541,6 +541,12 @@ static void put_result(void *dump, const pending_result *result, uint64_t saved_
         dump_value(dump, "%s", result->failure.message ? "a failure" : "nothing");
 }
 
+static void put_step_event(void *dump, const pending_event *event) {
+    dump_key(dump, "system\t%s\tstep's event %zu", event->system, event->number + 1);
+    dump_add(dump, "%s after %g s, ", event->schema->name, event->after);
+    dump_record(dump, event->schema, event->record);
+}
+
 load_listener dump_listener(dump *dump) {
-    return (load_listener){dump, put_system, put_step, put_result};
+    return (load_listener){dump, put_system, put_step, put_result, put_step_event};
 }

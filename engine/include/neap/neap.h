@@ -96,6 +96,20 @@ const char *neap_world_error(const neap_world *world);
  * the world can't be saved. */
 neap_status neap_world_step(neap_world *world, uint64_t ticks);
 
+/* Starts one tick on a thread of the world's, and returns. Until neap_world_step_wait, other calls
+ * fail with NEAP_INVALID or find nothing, the tick and the time stay as they were, and no pointer
+ * into the world may be followed. neap_world_destroy waits first.
+ *
+ * Observers, `collect`, `apply` and systems with `main_thread` still run on the calling thread,
+ * inside one of these three calls, which that thread must make. */
+neap_status neap_world_step_async(neap_world *world);
+
+/* Whether neap_world_step_wait would return at once. */
+bool neap_world_step_done(neap_world *world);
+
+/* Finishes the tick, if one was started, and returns what neap_world_step would have. */
+neap_status neap_world_step_wait(neap_world *world);
+
 /* Runs one system of the "manual" phase, or a schedule, then a sync point. The second runs it on
  * one entity, and does nothing if that is dead or doesn't match. */
 neap_status neap_world_run(neap_world *world, const char *system);
@@ -443,7 +457,9 @@ typedef struct neap_background_def {
     neap_system_def system;
     const neap_field_def *state;
     const char *kernel; /* the step: a batch of one row, whose columns are fields of the state */
-    const neap_kernel *step; /* or a kernel of the program's own */
+    /* Or a kernel of the program's own. Either may list bundles of events, which it and
+     * `on_message` can emit. They land just before `apply`. */
+    const neap_kernel *step;
     const neap_param *params;
     double deadline; /* of a step; by default 2 seconds */
     /* Each may be NULL. On the stepping thread: */

@@ -193,6 +193,7 @@ local function between_ticks(state, grid)
   return function(site)
     function site.scope.refuse()
       if not state.handle then
+        states.check_not_stepping(state, "a cell of " .. grid.name)
         errors.fail "this cell's world is closed, or has been reloaded; call world:cell again"
       end
       states.check_unmeasured(state, "writing " .. grid.name)

@@ -7,6 +7,7 @@ local objects = require "neap.data.objects"
 local schemas = require "neap.data.schemas"
 local search_results = require "neap.access.search_results"
 local values = require "neap.data.values"
+local states = require "neap.data.state"
 local C = native.C
 
 local relations = {}
@@ -90,6 +91,7 @@ end
 local function with_payloads(state, name, id, from_source, iterate)
   return function()
     local other = iterate()
+    if other and not state.handle then states.check_not_stepping(state, "a loop over " .. name) end
     if not other or not state.handle then return other end
     return other, relations.related(state, from_source and id or other, name, from_source and other or id)
   end

@@ -217,9 +217,14 @@ function views.reference(state, schema, writes, key, adjust)
   return schema[key]
 end
 
+local function refuse_closed(state, what)
+  states.check_not_stepping(state, what)
+  errors.fail "the world is closed"
+end
+
 local function resource(state, schema, owner, refuse_write, record)
   local function refuse()
-    if not state.handle then errors.fail "the world is closed" end
+    if not state.handle then refuse_closed(state, schema.name) end
     if owner then handles.stale() end
     states.check_unmeasured(state, "writing " .. schema.name)
     errors.fail(
@@ -276,7 +281,7 @@ end
 ---@return any
 function views.world_resources(state)
   return container(state, "the resources", {}, function(present, name)
-    if not state.handle then errors.fail "the world is closed" end
+    if not state.handle then refuse_closed(state, "world.res") end
     present[name] = resource(state, schemas.find(state, name, "resource"), false)
     return present[name]
   end, function()

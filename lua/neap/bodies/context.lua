@@ -25,6 +25,7 @@ local Reference = require("neap.data.handles").Reference
 ---@field time number the tick times the world's dt; in an `on` system, the event's own moment
 ---@field res table<string, any> the resources that the system declares
 ---@field input any what world:run was given
+---@field thread any on a named thread, what its `init` returned
 local Context = {}
 
 local KEY = "(system)"
@@ -271,6 +272,7 @@ chance.install(Context, state_of)
 ---Raises the error for a member that a `ctx` lacks.
 ---@param key any
 function context.refuse_member(key)
+  if key == "thread" then errors.fail 'ctx has no "thread" here; that is what the init of a body\'s thread returns' end
   local known = { dt = true, tick = true, time = true, res = true, input = true }
   for name in pairs(Context) do
     known[name] = true

@@ -151,6 +151,7 @@ function CONTEXT.index(checker, _, key)
   if name == "dt" or name == "tick" or name == "time" then return types.number(checker:hoist { op = name }) end
   if name == "res" then return entity.resources(checker) end
   if name == "input" then return input_of(checker) end
+  if name == "thread" then checker:refuse "ctx.thread lives in its thread's Lua state, so it can't be compiled" end
   if name == "submit" then
     checker:refuse "ctx:submit can't be compiled; emit an event, and submit in a system that consumes it"
   end

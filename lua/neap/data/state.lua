@@ -8,7 +8,8 @@ local C = require("neap.base.native").C
 ---@field world neap.World
 ---@field vm userdata the C side, which owns the core's world
 ---@field bridge any an FFI pointer to `vm`, which the neap_bridge functions take
----@field handle any the core's world; nil once closed
+---@field handle any the core's world; nil once closed, and while the host runs beside a tick
+---@field stepping neap.Step? that tick
 ---@field dispatch fun(number: integer)
 ---@field schemas table<string, neap.Schema>
 ---@field schema_count integer
@@ -119,9 +120,21 @@ function state.simd(self) return ffi.string(C.neap_world_stats(self.handle).simd
 ---@return string
 function state.core_error(self) return ffi.string(C.neap_world_error(self.handle)) end
 
+---Refuses a use of the world while step_async has it.
+---@param self neap.State
+---@param what string
+function state.check_not_stepping(self, what)
+  if not self.stepping then return end
+  local advice = "call wait() on what step_async returned, or do this before step_async"
+  errors.fail("%s can't be used while tick %.0f is under way; %s", what, self.world.tick + 1, advice)
+end
+
 local function refuse(self, name, instead)
   if not self then errors.fail("call it with a colon, as world:%s(…)", name) end
-  if not self.handle then errors.fail("world:%s: the world is closed", name) end
+  if not self.handle then
+    state.check_not_stepping(self, "world:" .. name)
+    errors.fail("world:%s: the world is closed", name)
+  end
   if self.running then
     errors.fail(
       'world:%s can\'t be used inside system "%s"; %s',

@@ -1,6 +1,8 @@
 -- Runs async jobs, which are background steps, tasks and tails, in a worker Lua state. The world keeps ticking
 -- meanwhile, so a job knows only what is in its serialized closure. sharing/closures.lua is the sending side.
+local arguments = require "neap.data.arguments"
 local buffer = require "string.buffer"
+local delays = require "neap.data.delays"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local frozen = require "neap.sharing.frozen"
@@ -8,6 +10,7 @@ local loops = require "neap.access.loops"
 local plain = require "neap.sharing.plain"
 local restore = require "neap.sharing.restore"
 local runs = require "neap.bodies.runs"
+local thread_values = require "neap.parallel.thread_values"
 local values = require "neap.data.values"
 local views = require "neap.access.views"
 local C = require("neap.base.native").C
@@ -20,20 +23,6 @@ local size = ffi.new "size_t[1]" --[[@as any]]
 ---For each kind of job, a function that takes its definition and its restored body, and returns the function that runs
 ---one job.
 local FORMS = {}
-
-function FORMS.step(state, definition, body)
-  local step, on_message = body()
-  local view =
-    views.record(state, restore.schema(state, definition.schema), definition, C.neap_bridge_step_state(state.bridge))
-  return function()
-    while true do
-      local message = C.neap_bridge_next_message(state.bridge, size)
-      if message == nil then break end
-      on_message(view, plain.unpack(message, size[0]))
-    end
-    if step then step(view) end
-  end
-end
 
 local function put_element(state, field, element, value)
   local one = field.element or field
@@ -92,12 +81,61 @@ function FORMS.task(state, definition, body)
 end
 
 local function strict(what, advice)
-  return { __index = function(_, key) errors.fail("a tail's %s has no %s; %s", what, errors.show(key), advice) end }
+  return { __index = function(_, key) errors.fail("%s has no %s; %s", what, errors.show(key), advice) end }
+end
+
+local function set_time(state, ctx)
+  ctx.dt, ctx.tick, ctx.time = job.dt, job.tick, job.tick * C.neap_world_dt(state.bridge.world)
+end
+
+local function step_context(state, definition)
+  local advice = "it runs while the world goes on, with only dt, tick, time, emit, random and what init returns"
+  local ctx, events = setmetatable({}, strict("a step's ctx", advice)), {}
+  for name, schema in pairs(definition.events) do
+    events[name] = restore.schema(state, schema)
+  end
+  local function check(self)
+    if self ~= ctx then errors.fail "call ctx's methods with a colon, as in ctx:random()" end
+    if state.running ~= definition then errors.fail("this ctx was kept past a patch of %s", definition.who) end
+  end
+  function ctx.emit(self, name, given, options)
+    check(self)
+    local schema = events[name]
+    if not schema then
+      errors.fail("%s emits %s, which it has not declared; add it to emit = {…}", definition.who, errors.show(name))
+    end
+    local after = type(options) == "nil" and 0 or delays.of(options)
+    if not C.neap_bridge_draft_event(state.bridge, schema.id) then errors.native(state) end
+    if given ~= true and type(given) ~= "nil" then values.each_given(schema, given, put_field, state) end
+    if not C.neap_bridge_send_event(state.bridge, after) then errors.native(state) end
+  end
+  function ctx.random(self, m, n)
+    check(self)
+    return (arguments.random(state, m, n))
+  end
+  return ctx
+end
+
+function FORMS.step(state, definition, body)
+  local step, on_message = body()
+  local view =
+    views.record(state, restore.schema(state, definition.schema), definition, C.neap_bridge_step_state(state.bridge))
+  local ctx = step_context(state, definition)
+  return function()
+    set_time(state, ctx)
+    if definition.init then ctx.thread = thread_values.of(state, definition.init) end
+    while true do
+      local message = C.neap_bridge_next_message(state.bridge, size)
+      if message == nil then break end
+      on_message(view, plain.unpack(message, size[0]), ctx)
+    end
+    if step then step(view, ctx) end
+  end
 end
 
 function FORMS.tail(state, definition, body)
   local function refuse_write(field) errors.fail("%s is a tail, so it can't write %s", definition.who, field.path) end
-  local res = setmetatable({}, strict("ctx.res", "add it to read = {…}"))
+  local res = setmetatable({}, strict("a tail's ctx.res", "add it to read = {…}"))
   for _, schema in ipairs(definition.resources) do
     local record = C.neap_bridge_copied_resource(state.bridge, schema.id)
     res[schema.name] = views.record(state, restore.schema(state, schema), definition, record, refuse_write)
@@ -105,10 +143,12 @@ function FORMS.tail(state, definition, body)
   for _, term in ipairs(definition.terms) do
     restore.schema(state, term.schema)
   end
-  local ctx = setmetatable({ res = res }, strict("ctx", "it works on a copy, with only dt, tick, time and res"))
+  local ctx =
+    setmetatable({ res = res }, strict("a tail's ctx", "it works on a copy, with only dt, tick, time and res"))
   local loop = definition.style and loops.make(state, definition.terms, "copied", definition.who)
   return function()
-    ctx.dt, ctx.tick, ctx.time = job.dt, job.tick, job.tick * C.neap_world_dt(state.bridge.world)
+    set_time(state, ctx)
+    if definition.init then ctx.thread = thread_values.of(state, definition.init) end
     if loop then return loop.run(body, ctx) end
     body(ctx)
   end

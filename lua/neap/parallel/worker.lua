@@ -3,6 +3,7 @@
 -- publishes.
 local buffer = require "string.buffer"
 local bundles = require "neap.data.bundles"
+local context = require "neap.bodies.context"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local jit_notes = require "neap.bodies.jit_notes"
@@ -11,6 +12,7 @@ local new_state = require "neap.data.new_state"
 local plain = require "neap.sharing.plain"
 local restore = require "neap.sharing.restore"
 local runs = require "neap.bodies.runs"
+local thread_values = require "neap.parallel.thread_values"
 local C = require("neap.base.native").C
 
 -- The JIT's default room is soon full when every system has traces of its own.
@@ -67,6 +69,12 @@ local function run_manual(system)
   if not C.neap_bridge_set_manual_result(system.state.bridge, bytes, #bytes) then errors.native(system.state) end
 end
 
+local function run_after_init(system)
+  system.ctx = system.ctx or context.make(system)
+  system.ctx.thread = thread_values.of(system.state, system.init)
+  return (system.is_manual and run_manual or runs.body)(system)
+end
+
 ---@param vm lightuserdata
 ---@return fun(number: integer) dispatch
 return function(vm)
@@ -87,6 +95,6 @@ return function(vm)
       system.update(read(state, number * 2 + 1))
       system.overlay = version(state, number * 2 + 1)
     end
-    runs.run(system, system.is_manual and run_manual or nil)
+    runs.run(system, system.init and run_after_init or system.is_manual and run_manual or nil)
   end
 end

@@ -153,7 +153,7 @@ local METHODS = {
   end,
 }
 local PLAIN = "component resource event relation index grid rule prefab phase pack metric view migrate on_load on_close"
-for method in PLAIN:gmatch "%S+" do
+for method in (PLAIN .. " thread"):gmatch "%S+" do
   METHODS[method] = nothing
 end
 
@@ -233,7 +233,7 @@ end
 
 wrap("close", function(self, call, world)
   local hot_reload = states.of(world).hot_reload
-  if hot_reload and states.idle(world, "close") then hot_reload:before_closing() end
+  if hot_reload and not states.of(world).stepping and states.idle(world, "close") then hot_reload:before_closing() end
   return call_busy(self, call, world)
 end)
 

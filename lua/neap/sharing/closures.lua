@@ -23,13 +23,33 @@ function closures.capture(body, who) return capture.make(body, who, "run on anot
 -- The closure that this makes is serialized too, so its chunk name must not mark it as Neap's own code.
 local three = assert(load("local a, b, c = ... return function() return a, b, c end", "=(three)"))
 
----Serializes three functions, any of which may be nil, as one that returns them.
----@param first function?
----@param second function?
----@param third function?
+---Serializes three functions or other values, any of which may be nil, as a function that returns them.
+---@param first any
+---@param second any
+---@param third any
 ---@param who string
 ---@return neap.Capture
 function closures.capture_three(first, second, third, who) return closures.capture(three(first, second, third), who) end
+
+---A thread's `init` with its argument, as they were when it was declared.
+---@class neap.Init
+---@field name string
+---@field number integer sets it apart from others that the thread has had
+---@field nodes neap.EncodedNodes
+
+local init_count = 0
+
+---@param spec { init: function?, argument: any }
+---@param who string
+---@return neap.Init?
+function closures.capture_init(spec, who)
+  if not spec.init then
+    return spec.argument ~= nil and errors.fail("%s has an argument, which only `init` takes; give it one", who) or nil
+  end
+  init_count = init_count + 1
+  local nodes = closures.capture_three(spec.init, spec.argument, nil, who).base
+  return { name = "init of " .. who, number = init_count, nodes = nodes }
+end
 
 local function send(state, code, nodes, is_overlay)
   local bytes, is_task = buffer.encode(is_overlay and nodes or { code, nodes }), code.form == "task"

@@ -57,10 +57,15 @@ local function publish_schemas(state)
   state.published_schemas = state.schema_count
 end
 
+---The `init` of the named thread that a system runs on.
+---@param system neap.System
+---@return neap.Init?
+function parallel.init_of(system) return system.thread and (system.state.thread_inits or {})[system.thread] end
+
 local function publish_system(state, system, nodes, is_overlay)
   if is_overlay then return publish(state, system.number * 2 + 1, nodes) end
   local blob = pick(system, SHARED_SYSTEM)
-  blob.over = system.over
+  blob.over, blob.init = system.over, parallel.init_of(system)
   blob.on, blob.thread, blob.is_manual = system.on, system.thread, system.parallel.holder ~= nil
   blob.reductions, blob.base, blob.terms, blob.is_pure = system.reductions, nodes, {}, system.is_pure
   blob.accumulations = system.accumulations

@@ -59,6 +59,7 @@ end
 
 local function check_store(scanner, ins, registers, where)
   local advice = "which each thread would do to its own copy; keep that state in a component, or use ctx:reduce"
+    .. " (a thread's init returns what it builds, as ctx.thread)"
   if ins.op == "GSET" then
     scanner.refuse(where, "it assigns the global %s, %s", bytecode.constant(scanner.live, ins.d), advice)
   elseif ins.op:find "^USET" and scanner.outer[ins.a + 1] then

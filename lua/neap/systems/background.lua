@@ -20,6 +20,8 @@ local OWN_KEYS = {
   apply = "function",
   step = "function",
   on_message = "function",
+  init = "function",
+  argument = true,
   kernel = "string",
   params = "table",
   deadline = true,
@@ -35,6 +37,9 @@ local function check(spec)
   local who = specs.check_keys(spec, "background system", KEYS)
   if (spec.step == nil) == (spec.kernel == nil) then errors.fail("%s needs exactly one of step and kernel", who) end
   if spec.step and spec.params then errors.fail("%s has params, which only a kernel takes; use Lua locals", who) end
+  if spec.init and not (spec.step or spec.on_message) then
+    errors.fail("%s has init, which is for a Lua step or on_message; a kernel keeps its own data", who)
+  end
   return who
 end
 
@@ -73,12 +78,13 @@ end
 local function send(state, spec, source, pack, patch)
   local who, bridge = check(spec), state.bridge
   spec = specs.copy(spec)
-  for _, key in ipairs { "collect", "apply", "step", "on_message" } do
+  for _, key in ipairs { "collect", "apply", "step", "on_message", "init" } do
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, who), spec[key])
   end
   local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
   local packed = (spec.step or spec.on_message) and closures.capture_three(spec.step, spec.on_message, nil, who)
-  local code = { form = "step", name = spec.name, who = who, source = source }
+  local code = { form = "step", name = spec.name, who = who, source = source, events = {} }
+  code.init = closures.capture_init(spec, who)
   local access, collect, apply, view = access_of(state, spec, who), spec.collect, spec.apply, nil
   function access.run(ctx)
     if C.neap_bridge_take_step(bridge) and apply then apply(view, ctx) end
@@ -96,6 +102,9 @@ local function send(state, spec, source, pack, patch)
   function declared.resend(edited, is_patch) send(state, edited, source, pack, is_patch) end
   schemas.locate_fields(state, schema)
   code.schema = parallel.describe(schema)
+  for _, name in ipairs(spec.emit or {}) do
+    code.events[name] = parallel.describe(state.schemas[name])
+  end
   view = views.record(state, schema, state.named[spec.name], C.neap_bridge_resource(bridge, schema.id))
 end
 

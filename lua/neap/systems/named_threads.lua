@@ -3,6 +3,7 @@ local closures = require "neap.sharing.closures"
 local errors = require "neap.base.errors"
 local parallel = require "neap.sharing.parallel"
 local tables = require "neap.base.tables"
+local variables = require "neap.variables"
 local C = require("neap.base.native").C
 
 local named_threads = {}
@@ -64,9 +65,34 @@ function named_threads.declare(state, def, number, declared, patch)
   )
 end
 
+---@class neap.State
+---@field thread_inits table<string, neap.Init>? by the thread's name
+
+local THREAD_KEYS = { init = "function", argument = true }
+
+---As world:thread.
+---@param state neap.State
+---@param name any
+---@param spec any
+function named_threads.set_init(state, name, spec)
+  local who, inits = ('thread "%s"'):format(errors.name(name, "a thread's name")), state.thread_inits or {}
+  errors.keys(spec, THREAD_KEYS, who)
+  if not spec.init then errors.fail("%s needs an init function; a thread without one needs no declaring", who) end
+  if inits[name] then errors.fail("%s already has an init; do all of it in one function", who) end
+  for _, key in ipairs(tables.sorted_keys(state.named)) do
+    local system = state.named[key]
+    if system.thread == name and system.parallel and not system.parallel.base then
+      errors.fail("%s has already run %s; declare its init before that", who, system.who)
+    end
+  end
+  local init = variables.adopt(state, "init of " .. who, spec.init)
+  inits[name] = closures.capture_init({ init = init, argument = spec.argument }, who)
+  state.thread_inits = inits
+end
+
 local function describe_tail(system)
   local code = { form = "tail", name = system.name, who = system.who, source = system.source, style = system.style }
-  code.terms, code.resources = {}, {}
+  code.terms, code.resources, code.init = {}, {}, parallel.init_of(system)
   for i, term in ipairs(system.terms) do
     code.terms[i] = { schema = parallel.describe(term.schema), writes = false, optional = term.optional }
   end

@@ -2,6 +2,7 @@
 local background = require "neap.systems.background"
 local errors = require "neap.base.errors"
 local monitor = require "neap.world.monitor"
+local named_threads = require "neap.systems.named_threads"
 local plain = require "neap.sharing.plain"
 local states = require "neap.data.state"
 local tasks = require "neap.systems.tasks"
@@ -38,6 +39,11 @@ function World:handled(name, number)
   if handled < 0 then errors.native(state) end
   return handled == 1
 end
+
+---Gives a named thread a function that runs in its Lua state before any body. They find its result in `ctx.thread`.
+---@param name string
+---@param spec { init: (fun(argument: any): any), argument: any }
+function World:thread(name, spec) named_threads.set_init(states.idle(self, "thread"), name, spec) end
 
 ---@param name string
 ---@param spec table `run` or `kernel`, and `result`; also `input`, `params`, `queue` and `deadline`

@@ -9,6 +9,7 @@ local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local resuming = require "neap.world.resuming"
 local states = require "neap.data.state"
+local stepping = require "neap.world.stepping"
 local subscriptions = require "neap.access.subscriptions"
 local systems = require "neap.systems"
 local variables = require "neap.variables"
@@ -70,6 +71,24 @@ function World:start()
   state.started = true
 end
 
+---@return integer ran
+local function end_ticks(state, before, count, problem)
+  states.show_time(state)
+  local ran = state.world.tick - before
+  state.journal_problem = state.journal and state.journal:after_ticks(problem)
+  if problem then raise(problem) end
+  objects.collect(state, true)
+  compile.settle(state, count)
+  if state.journal_problem then error(state.journal_problem, 0) end
+  return ran
+end
+
+local function end_step(state, ran)
+  local stopped = state.bridge.stopped
+  subscriptions.notify(state)
+  return ran, stopped
+end
+
 ---Runs the pending setups, then that many ticks, or up to one in which a system stops the run.
 ---@param ticks integer? by default 1
 ---@return integer ran
@@ -86,18 +105,30 @@ function World:step(ticks)
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
     if state.journal then count = state.journal:before_ticks(count) end
     local before = states.tick(state)
-    local problem = core.step(state.vm, state.dispatch, count)
-    states.show_time(state)
-    ran, state.journal_problem = ran + self.tick - before, state.journal and state.journal:after_ticks(problem)
-    if problem then raise(problem) end
-    objects.collect(state, true)
-    compile.settle(state, count)
-    if state.journal_problem then error(state.journal_problem, 0) end
+    ran = ran + end_ticks(state, before, count, core.step(state.vm, state.dispatch, count))
     left = left - count
   until left == 0 or state.bridge.stopped
-  local stopped = state.bridge.stopped
-  subscriptions.notify(state)
-  return ran, stopped
+  return end_step(state, ran)
+end
+
+---Runs the pending setups, and starts one tick. The world is closed to other calls until that has been waited for.
+---@return neap.Step
+function World:step_async()
+  local state = states.idle(self, "step_async")
+  if current.state == state or state.is_notifying then
+    errors.fail "world:step_async is for a host, not for a world's own script or a subscriber; use step"
+  end
+  if state.setups[1] or state.pending_load or not state.started then self:start() end
+  states.idle(self, "step_async")
+  C.neap_bridge_forget_events(state.bridge)
+  compile.stride(state, 1)
+  if state.journal then state.journal:before_ticks(1) end
+  local before = states.tick(state)
+  return stepping.start(state, function(problem)
+    -- The time that the host has spent beside the tick says nothing of the bodies.
+    state.compiler.began = state.compiler.began and C.neap_bridge_now() - state.bridge.tick_seconds
+    return end_step(state, end_ticks(state, before, 1, problem))
+  end)
 end
 
 ---Adds real time, and runs the ticks that are due and don't have to wait for async work.
@@ -176,6 +207,7 @@ end
 ---also if one of them fails. Closing twice is harmless.
 function World:close()
   local closed = states.of(self)
+  if closed and closed.stepping and not closed.handle then return stepping.close(closed) end
   if closed and not closed.handle then return end
   local state, first = states.idle(self, "close"), nil
   while state.closers[1] and state.started do

@@ -75,9 +75,11 @@ local CLASSES = [[
 ---@class $Background: $Scheduled
 ---@field state table?
 ---@field collect (fun(state: any, ctx: $Context): boolean?)?
----@field step fun(state: any)?
+---@field step fun(state: any, ctx: $Context)?
+---@field init (fun(argument: any): any)?
+---@field argument any
 ---@field apply fun(state: any, ctx: $Context)?
----@field on_message fun(state: any, message: any)?
+---@field on_message fun(state: any, message: any, ctx: $Context)?
 
 ---@class $Rule
 ---@field with $ComponentName[]?
