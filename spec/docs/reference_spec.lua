@@ -63,7 +63,7 @@ describe("the Lua reference", function()
 
   it("has ctx's members", function()
     local world = support.world()
-    local function look(ctx) return members({}, ctx, getmetatable(ctx).__index) end
+    local function look(ctx) return members({ thread = true }, ctx, getmetatable(ctx).__index) end
     world:system { name = "look", phase = "manual", run = look }
     agree(world:run("look", true), documented("lua.md", "ctx", "`ctx[:.]([%w_]+)"))
   end)
