@@ -180,7 +180,7 @@ describe("where", function()
   it("owes a skipped row its news, across table moves, saves and patches", function()
     for seed = 1, 6 do
       local world, told = new_world { seed = seed }, {}
-      local where = ({ { "Health.hp < 2" }, { "Team.side == red" }, { "Team.side == red", "Health.hp < 3" } })[seed % 3 + 1]
+      local where = ({ "Health.hp < 2", "Team.side == red", { "Team.side == red", "Health.hp < 3" } })[seed % 3 + 1]
       local filters = { changed = { "Seen" }, added = { "Seen" }, removed = { "Mark" } }
       local owed, ids = { changed = {}, added = {}, removed = {} }, {}
       for key, names in pairs(filters) do
