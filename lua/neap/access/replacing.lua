@@ -73,8 +73,9 @@ function copy_accessor(member, is_record, copy_of)
     table.move(items, 1, math.max(#items, #copy), 1, copy)
   end
 
-  for _, name in ipairs { "insert", "remove", "sort" } do
-    accessor[name] = function(view, ...) return table[name](writable(view), ...) end
+  for name, change in pairs { insert = table.insert, remove = table.remove, sort = table.sort } do
+    ---@cast change function
+    accessor[name] = function(view, ...) return change(writable(view), ...) end
   end
   return accessor
 end

@@ -147,7 +147,7 @@ local function resolve(checker, origin)
   for _, object in ipairs(checker.records[site] and origin.view.objects or {}) do
     local member = member_of(object)
     local mark = member and checker.records[site][member.path]
-    if mark and mark.kinds ~= NIL then
+    if member and mark and mark.kinds ~= NIL then
       if object.of then
         checker:refuse("this view of %s is from before an assignment to that group; copy its values", member.path)
       elseif not site.is_used then
@@ -177,6 +177,7 @@ end
 ---@param value neap.Value
 ---@return neap.Value
 function replacing.note_read(checker, value)
+  ---@type any
   local site
   for _, object in ipairs(not value.origin and value.objects or {}) do
     local member = member_of(object)
@@ -198,7 +199,9 @@ end
 ---A number that tells a view's entity or cell from the others; nil if no assignment can be to it.
 local function place_of(checker, value)
   local whole = value.object.whole or value.object.view
-  if whole.schema.kind ~= "grid" then return list_records.place(checker, types.object({ view = whole }, value.data)) end
+  if whole.schema.kind ~= "grid" then
+    return list_records.place(checker, types.object({ label = "", view = whole }, value.data))
+  end
   if whole.list == "lookups" and whole.access ~= "WRITE" then return nil end
   return whole.cell_of and whole.cell_of(checker, value) or checker.over.cell
 end
