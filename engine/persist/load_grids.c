@@ -77,9 +77,13 @@ static void resize(loader *loader, saved_schema *saved, const neap_grid *shape) 
         columns[i] = loader_alloc(loader, cells_of(shape), field->size);
         if (!columns[i]) return;
         values_fill(columns[i], field->defaults, field->size, cells_of(shape));
-        VECTOR_EACH (backdrop, &loader->schemas)
-            if ((*backdrop)->front == saved && (*backdrop)->is_read)
-                overlay(*backdrop, i, shape, columns[i]);
+        VECTOR_EACH (each, &loader->schemas) {
+            const saved_schema *backdrop = *each;
+            const saved_field *old = backdrop->front == saved && backdrop->is_read
+                                         ? backdrop_field(backdrop, field)
+                                         : NULL;
+            if (old) overlay(backdrop, (uint32_t)(old - backdrop->fields), shape, columns[i]);
+        }
         is_cut |= overlay(saved, i, shape, columns[i]);
     }
     if (is_cut && saved->is_merged)

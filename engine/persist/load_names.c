@@ -99,16 +99,11 @@ static bool lies_within(const neap_grid *inner, const neap_grid *outer) {
            inner->size[2] <= outer->size[2];
 }
 
-static bool have_same_fields(const saved_schema *a, const saved_schema *b) {
-    bool same = a->field_count == b->field_count;
-    for (uint32_t i = 0; same && i < a->field_count; i++) {
-        const saved_field *f = &a->fields[i], *g = &b->fields[i];
-        same = strcmp(f->name, g->name) == 0 && f->type == g->type && f->count == g->count &&
-               f->kept == g->kept && f->value_count <= g->value_count;
-        for (uint32_t k = 0; same && k < f->value_count; k++)
-            same = strcmp(f->values[k], g->values[k]) == 0;
-    }
-    return same;
+static bool has_every_field(const saved_schema *front, const saved_schema *backdrop) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < front->field_count; i++)
+        count += backdrop_field(backdrop, &front->fields[i]) != NULL;
+    return count == backdrop->field_count;
 }
 
 /* Finds out whether a grid is a backdrop, and returns whether another takes all of it back. */
@@ -116,11 +111,11 @@ static bool match_backdrop(loader *loader, saved_schema *saved) {
     const char *joint = strstr(saved->name, NAME_JOINT "grid");
     saved_schema *front =
         joint ? map_get(&loader->schema_names, saved->name, (size_t)(joint - saved->name)) : NULL;
-    if (!front || front->kind != KIND_GRID || !front->now || !have_same_fields(saved, front))
-        return false;
+    if (!front || front->kind != KIND_GRID || !front->now) return false;
     saved->front = front;
     const neap_grid *now = &front->now->grid->shape;
-    return is_resized(front, now) && lies_within(&saved->shape, now);
+    return is_resized(front, now) && lies_within(&saved->shape, now) &&
+           has_every_field(front, saved);
 }
 
 /* The entities of a component may have two names for it, if it was renamed while they lived. */

@@ -447,6 +447,21 @@ static inline bool is_resized(const saved_schema *saved, const neap_grid *now) {
     return memcmp(saved->shape.size, now->size, sizeof now->size) != 0;
 }
 
+/* The field of a backdrop whose values suit a field of its front, or NULL. */
+static inline const saved_field *backdrop_field(const saved_schema *backdrop,
+                                                const saved_field *to) {
+    for (const saved_field *f = backdrop->fields; f < backdrop->fields + backdrop->field_count;
+         f++) {
+        bool suits = strcmp(f->name, to->name) == 0 && f->type == to->type &&
+                     f->count == to->count && f->kept == to->kept &&
+                     f->value_count <= to->value_count;
+        for (uint32_t k = 0; suits && k < f->value_count; k++)
+            suits = strcmp(f->values[k], to->values[k]) == 0;
+        if (suits) return f;
+    }
+    return NULL;
+}
+
 void read_grid(loader *loader);
 void fit_grids(loader *loader);
 

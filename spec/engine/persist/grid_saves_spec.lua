@@ -121,6 +121,15 @@ describe("a saved grid", function()
     assert.same({}, world:purge())
   end)
 
+  it("gets back the cells that were cut off, though it has gained or lost a field meanwhile", function()
+    for _, fields in ipairs { support.merge({ age = "u8" }, FIELDS), { heat = "f32" } } do
+      local world = painted()
+      world:reload(declaring(fields, { size = { 10, 10 } }))
+      world:reload(declaring(fields))
+      assert.equal(29.5, world:cell("Map", 29, 16).heat)
+    end
+  end)
+
   it("goes on carrying a field while it is transient", function()
     local world = painted()
     world:reload(declaring { sign = { "enum", "none" } })
