@@ -15,12 +15,14 @@ function where.list(given, what)
   what = what or "where"
   if given == nil then return NONE end
   if type(given) == "string" then return { errors.name(given, what) } end
-  if type(given) == "table" and (given[1] ~= nil or next(given) == nil) then return errors.names(given, what) end
-  errors.fail(
-    '%s is a condition such as "Health.hp < 10", or a list of them, not %s; for any other test, use an `if`',
-    what,
-    errors.show(given)
-  )
+  if type(given) ~= "table" or given[1] == nil and next(given) ~= nil then
+    errors.fail(
+      '%s is a condition such as "Health.hp < 10", or a list of them, not %s; for any other test, use an `if`',
+      what,
+      errors.show(given)
+    )
+  end
+  return errors.names(given, what)
 end
 
 ---The component or grid that each condition names.
