@@ -134,11 +134,16 @@ static bool track(lua_vm *vm, const neap_cursor *cursor, span rows, const schema
            FAIL_MEMORY(vm->error);
 }
 
-/* Lua reads every column at the slice's own rows, so those of a sparse component are shifted. */
-static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice) {
+/* Lua reads every column at the slice's own rows, so those of a sparse component are shifted.
+ * The others stay as they are while the chunk is the same. */
+static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice, bool is_same) {
     void **next = cursor->columns;
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const schema *schema = vm_schema(vm, cursor->terms[i].schema);
+        if (is_same && !schema->sparse) {
+            next += 1 + schema->field_count;
+            continue;
+        }
         const span rows = span_for(slice, schema);
         chunk *chunk = rows.chunk;
         const uint32_t column = chunk ? table_column(chunk->table, schema) : 0;
@@ -160,7 +165,8 @@ static bool point_at_chunk(lua_vm *vm, neap_cursor *cursor, span slice) {
 static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) {
     for (uint32_t i = 0; i < cursor->term_count; i++) {
         const schema *schema = vm_schema(vm, cursor->terms[i].schema);
-        const span held = schema->raw ? span_for(slice, schema) : (span){0};
+        if (!schema->raw) continue;
+        const span held = span_for(slice, schema);
         const uint32_t column = held.chunk ? table_column(held.chunk->table, schema) : 0;
         const size_t rows = schema->shared ? 1 : slice.count;
         for (const field *f = schema->fields; column && f < schema->fields + schema->field_count;
@@ -175,7 +181,8 @@ static bool may_hold_odd_nan(lua_vm *vm, const neap_cursor *cursor, span slice) 
 
 static bool point_at(lua_vm *vm, loop *loop, span slice) {
     neap_cursor *cursor = loop->cursor;
-    if ((slice.chunk != loop->chunk || loop->sparse.count) && !point_at_chunk(vm, cursor, slice)) {
+    const bool is_same = slice.chunk == loop->chunk;
+    if ((!is_same || loop->sparse.count) && !point_at_chunk(vm, cursor, slice, is_same)) {
         loop->failed = true;
         return false;
     }

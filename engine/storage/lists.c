@@ -39,10 +39,6 @@ void lists_init(list_pool *lists) {
     lists->epoch = new_epoch();
 }
 
-uint32_t lists_limit(const list_pool *lists) {
-    return list_pages_limit(&lists->table);
-}
-
 /* Relaxed: only a list's owner uses its room, but for thaw, where one thread wins it. */
 static void set_bounds(list *list, uint32_t guarded, uint32_t room) {
     atomic_store_explicit(&list->guarded, guarded, memory_order_relaxed);

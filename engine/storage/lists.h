@@ -33,7 +33,9 @@ typedef struct list_pool {
 void lists_init(list_pool *lists);
 
 /* One past the highest handle; 0 until the first list is made. */
-uint32_t lists_limit(const list_pool *lists);
+static inline uint32_t lists_limit(const list_pool *lists) {
+    return list_pages_limit(&lists->table);
+}
 
 /* Replaces `removed` elements from `at` on with `added` new ones, and returns those for the caller
  * to fill. The ones that take an old element's place keep its value, and the rest have the kind's

@@ -138,7 +138,7 @@ static bool apply_serially(structure *structure, const command_queue *commands, 
     bool applied = true;
     while (cursor_refill(&cursor))
         if (!bulk_despawn(structure, &cursor) && !bulk_change(structure, &cursor) &&
-            !bulk_sparse(structure, &cursor))
+            !(structure->store.sparse.count && bulk_sparse(structure, &cursor)))
             applied &= apply_next(structure, &cursor);
     return applied;
 }

@@ -16,12 +16,8 @@ bool command_queue_check_entity(const command_queue *commands, neap_entity entit
            placeholder_refuse(error);
 }
 
-static bool check_list(const command_queue *commands, const field *field, const neap_list *handle,
-                       neap_error *error);
-
-static bool check_element(const command_queue *commands, const field *field, const void *values,
-                          uint32_t i, neap_error *error) {
-    if (field->element) return check_list(commands, field, values, error);
+static inline bool check_element(const command_queue *commands, const field *field,
+                                 const void *values, uint32_t i, neap_error *error) {
     if (field->type == NEAP_ENTITY)
         return command_queue_check_entity(commands, ((const neap_entity *)values)[i], error);
     const uint16_t number = ((const uint16_t *)values)[i];
@@ -30,8 +26,8 @@ static bool check_element(const command_queue *commands, const field *field, con
                 field->schema->name, field->name, number, field->value_count - 1);
 }
 
-static bool check_list(const command_queue *commands, const field *field, const neap_list *handle,
-                       neap_error *error) {
+static __attribute__((noinline)) bool check_list(const command_queue *commands, const field *field,
+                                                 const neap_list *handle, neap_error *error) {
     const list *list = field_list(field, handle);
     if (*handle && list == &EMPTY_LIST)
         return FAIL(error, "%s takes a list of %s, and this is none; make it with that type",
@@ -43,12 +39,15 @@ static bool check_list(const command_queue *commands, const field *field, const 
     return true;
 }
 
-bool command_queue_check_values(const command_queue *commands, const bundle *bundle,
-                                const uint8_t *values, neap_error *error) {
-    if (!(bundle->types & CHECKED_TYPES)) return true;
+bool command_queue_check_members(const command_queue *commands, const bundle *bundle,
+                                 const uint8_t *values, neap_error *error) {
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++)
         for (uint32_t i = 0; CHECKED_TYPES >> m->field->type & 1 && i < m->field->count; i++)
-            if (!check_element(commands, m->field, values + m->offset, i, error)) return false;
+            if (m->field->element
+                    ? !check_list(commands, m->field, (const neap_list *)(values + m->offset),
+                                  error)
+                    : !check_element(commands, m->field, values + m->offset, i, error))
+                return false;
     return true;
 }
 

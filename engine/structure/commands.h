@@ -166,8 +166,14 @@ bool placeholder_refuse(neap_error *error);
  * freezes lists. */
 bool command_queue_check_entity(const command_queue *commands, neap_entity entity,
                                 neap_error *error);
-bool command_queue_check_values(const command_queue *commands, const bundle *bundle,
-                                const uint8_t *values, neap_error *error);
+bool command_queue_check_members(const command_queue *commands, const bundle *bundle,
+                                 const uint8_t *values, neap_error *error);
+
+static inline bool command_queue_check_values(const command_queue *commands, const bundle *bundle,
+                                              const uint8_t *values, neap_error *error) {
+    return !(bundle->types & CHECKED_TYPES) ||
+           command_queue_check_members(commands, bundle, values, error);
+}
 
 /* Whether it is a placeholder that no system of the present phase can have made. */
 static inline bool command_queue_is_stale(const command_queue *commands, neap_entity entity) {

@@ -92,12 +92,15 @@ bool direct_change(structure *structure, neap_entity entity, change change, cons
         return false;
     const index_change before = indexes_before_change(store, place);
     table *to = shape_change(structure, place.chunk->table, change, bundle, values);
-    if (!to || !flips_list(store, &structure->flips, entity, change, bundle)) return false;
-    if (to != place.chunk->table || structure->flips.count)
-        to = rules_final_for(structure, entity, to);
-    if (!to ||
-        !(removing ? check_removed : check_kept)(store, &structure->flips, entity, to, bundle) ||
-        !move_entity(structure, entity, &place, to))
+    schema_list *flips = &structure->flips;
+    flips->count = 0;
+    if (!to || (bundle->has_sparse && !flips_list(store, flips, entity, change, bundle)))
+        return false;
+    const bool moves = to != place.chunk->table || flips->count;
+    if (moves && !(to = rules_final_for(structure, entity, to))) return false;
+    if ((moves || change != CHANGE_SET) &&
+        !((removing ? check_removed : check_kept)(store, flips, entity, to, bundle) &&
+          move_entity(structure, entity, &place, to)))
         return false;
     if (!removing) {
         move_write(place, bundle, values);

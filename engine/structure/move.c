@@ -102,9 +102,9 @@ void move_write(place row, const bundle *bundle, const uint8_t *values) {
     for (const member *m = bundle->members; m < bundle->members + bundle->member_count; m++) {
         const field *field = m->field;
         const schema *schema = field->schema;
-        const place place = place_for(row, schema);
-        if (!place.chunk || schema->shared) continue;
-        const uint32_t column = table_column(place.chunk->table, schema);
+        const place place = schema->sparse ? place_for(row, schema) : row;
+        const uint32_t column = place.chunk ? table_column(place.chunk->table, schema) : 0;
+        if (!column || schema->shared) continue;
 
         uint8_t *cell = chunk_cell(place.chunk, column + field->index, place.row);
         if (schema->watched && field_differs(field, cell, values + m->offset))

@@ -206,6 +206,7 @@ static table *work_out(structure *structure, neap_entity entity, table *from) {
 }
 
 table *rules_final_for(structure *structure, neap_entity entity, table *from) {
+    if (!structure->rules.has_sparse) return rules_final_table(structure, from);
     table *to = work_out(structure, entity, from);
     schema_list *flips = &structure->flips;
     VECTOR_EACH (wrong, &structure->rules.corrections)

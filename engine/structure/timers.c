@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    KEPT_TIMERS = 1024 /* an empty heap keeps this much room */
+    KEPT_TIMERS = 1024, /* an empty heap keeps this much room */
+    FEW_EVENTS = 8
 };
 
 /* ---- Sending ---- */
@@ -16,7 +17,7 @@ static inline bool reserve_delivery(structure *structure, event_queue *queue, si
                                     bool unresolved) {
     VECTOR_EACH (inbox, &queue->inboxes)
         if (!timer_heap_reserve(&structure->store.memory, *inbox, count, unresolved)) return false;
-    return events_reserve(structure, queue, count);
+    return VECTOR_RESERVE(&structure->store.memory, &queue->records, count * queue->schema->size);
 }
 
 /* Records are mostly a word or two, for which a call would cost more than the copy. */
@@ -48,8 +49,9 @@ static inline bool is_due(const structure *structure, moment at) {
 }
 
 /* There must be room. */
-static inline void send(structure *structure, const bundle *bundle, const uint8_t *values,
-                        timer timer, bool unresolved, bool is_queued) {
+static inline __attribute__((always_inline)) void send(structure *structure, const bundle *bundle,
+                                                       const uint8_t *values, timer timer,
+                                                       bool unresolved, bool is_queued) {
     const schema *event = bundle->schemas[0];
     event_queue *queue = event->queue;
     const bool due = is_due(structure, timer.at);
@@ -64,15 +66,17 @@ static inline void send(structure *structure, const bundle *bundle, const uint8_
     structure->time.is_used |= !due;
 }
 
-static inline bool reserve_one(structure *structure, schema *event, moment at, bool unresolved) {
+static inline __attribute__((always_inline)) bool
+reserve_at(structure *structure, schema *event, moment at, size_t count, bool unresolved) {
     event_queue *queue = event->queue ? event->queue : events_queue(structure, event);
-    return queue && (is_due(structure, at) ? reserve_delivery(structure, queue, 1, unresolved)
-                                           : timer_heap_reserve(&structure->store.memory,
-                                                                &queue->waiting, 1, unresolved));
+    return queue &&
+           (is_due(structure, at)
+                ? reserve_delivery(structure, queue, count, unresolved)
+                : timer_heap_reserve(&structure->store.memory, &queue->waiting, count, unresolved));
 }
 
 bool timers_send(structure *structure, const bundle *bundle, const uint8_t *values, moment at) {
-    if (!reserve_one(structure, bundle->schemas[0], at, false))
+    if (!reserve_at(structure, bundle->schemas[0], at, 1, false))
         return FAIL_MEMORY(&structure->store.error);
     const timer timer = {at, timers_next_sender(&structure->time), 0, 0};
     send(structure, bundle, values, timer, false, true);
@@ -123,6 +127,27 @@ bool timers_publish(structure *structure, const command_queue *commands, const e
                  (timer){moment_of(emit, emitter), emitter->sender, calls++, 0}, unresolved,
                  !emitter->is_handler);
         }
+    return true;
+}
+
+/* A call has few events, so each can make room for them all. */
+bool timers_publish_call(structure *structure, const command_queue *commands,
+                         const emitter *emitter) {
+    const command_range *range = commands->ranges.items;
+    const stream *events = &range->buffer->events;
+    const command *emits = events->commands.items + range->events.begin;
+    const size_t count = range->events.end - range->events.begin;
+    if (count > FEW_EVENTS) return timers_publish(structure, commands, emitter);
+    bundle *const *bundles = structure->bundles.items;
+    moment moments[FEW_EVENTS];
+    for (size_t i = 0; i < count; i++) {
+        moments[i] = moment_of(&emits[i], emitter);
+        if (!reserve_at(structure, bundles[emits[i].bundle]->schemas[0], moments[i], count, false))
+            return FAIL_MEMORY(&structure->store.error);
+    }
+    for (size_t i = 0; i < count; i++)
+        send(structure, bundles[emits[i].bundle], events->values.items + emits[i].data,
+             (timer){moments[i], emitter->sender, (uint32_t)i, 0}, false, false);
     return true;
 }
 

@@ -46,6 +46,10 @@ bool timers_send(structure *structure, const bundle *bundle, const uint8_t *valu
 /* As publish_events, for a run that may have delayed some, or whose events have inboxes. */
 bool timers_publish(structure *structure, const command_queue *commands, const emitter *emitter);
 
+/* The same, for a call of an `on` system that has spawned nothing. */
+bool timers_publish_call(structure *structure, const command_queue *commands,
+                         const emitter *emitter);
+
 /* Delivers the events that have come due by the keeper's tick. */
 bool timers_release(structure *structure);
 

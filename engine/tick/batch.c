@@ -240,7 +240,8 @@ static void run_levels(context *context, struct system *system, walk *walk) {
     }
 }
 
-static void run_rows(context *context, struct system *system, uint32_t batch) {
+static __attribute__((noinline)) void run_special_rows(context *context, struct system *system,
+                                                       uint32_t batch) {
     walk walk = batch_walk(system, batch);
     /* A script's body goes by the mask itself. */
     if (!system->body.scripted) walk.mask = selection_mask(&system->rows);
@@ -255,6 +256,19 @@ static void run_rows(context *context, struct system *system, uint32_t batch) {
         run_gathered(context, system, &walk);
     else
         run_walk(context, system, &walk);
+}
+
+/* The usual run is kept apart, as its few steps are a fair part of a tiny one. */
+static void run_rows(context *context, struct system *system, uint32_t batch) {
+    const selection *rows = &system->rows;
+    if (context->structure->store.watching | system->run.edits | rows->hierarchy.waits |
+            rows->where.has_mask | rows->query->has_sparse ||
+        rows->sparse.count) {
+        run_special_rows(context, system, batch);
+        return;
+    }
+    walk walk = batch_walk(system, batch);
+    run_walk(context, system, &walk);
 }
 
 const notification *batch_next_notification(context *context, struct system *observer) {
@@ -291,7 +305,7 @@ static void call_exit(context *context, const struct system *observer, const not
     batch_invoke(context, observer->body.exit);
 }
 
-static void notify_all(context *context, struct system *observer) {
+static __attribute__((noinline)) void notify_all(context *context, struct system *observer) {
     for (const notification *next; (next = batch_next_notification(context, observer));) {
         if (next->is_change)
             call_slice(context, observer, NULL, context->slice, observer->def.change);
@@ -369,8 +383,10 @@ static inline void end_accumulating(context *context) {
         run_fail(run, 0, 0, NEAP_NO_MEMORY, OUT_OF_MEMORY);
 }
 
-static inline void end_batch(context *context) {
-    if (!float_mode_is_default()) float_mode_reset();
+static inline void end_batch(context *context, const struct system *system) {
+    /* Asking is slow, and a compiled body calls nothing that could change the mode. */
+    const bool is_compiled = system->body.takes_turns && !system->body.drive;
+    if (!is_compiled && !float_mode_is_default()) float_mode_reset();
     context_end_slice(context);
     if (context->run->early.arena.memory) spawn_now_finish(context);
     if (context->tracker.entries.count || context->run->edits) context_end_batch(context);
@@ -388,19 +404,27 @@ void batch_work(context *context, struct system *system, uint32_t batch) {
     const uint64_t start = system->stats.timed ? clock_now() : 0;
     begin_batch(context, system, &system->run.commands.ranges.items[batch]);
     batch_enter(context, (span){.count = 1});
-    const uint32_t first = batch * system->batches.grain;
-    if (begin_accumulating(context, first, first + system->batches.grain)) {
+    const bool accumulates = system->run.accumulations.count;
+    if (!accumulates || begin_accumulating(context, batch * system->batches.grain,
+                                           (batch + 1) * system->batches.grain)) {
         if (system->body.drive)
             run_driver(context, system);
         else
             run_kernel(context, system, batch);
-        end_accumulating(context);
+        if (accumulates) end_accumulating(context);
     }
-    end_batch(context);
+    end_batch(context, system);
     if (!system->stats.timed) return;
     context->timed_nanoseconds += add_time(system, start);
     context->timed_batches++;
     trace_end(context, "system", system->declaration.name, system->run.tick, start);
+}
+
+void batch_call_once(context *context, struct system *system) {
+    begin_batch(context, system, system->run.commands.ranges.items);
+    batch_enter(context, (span){.count = 1});
+    if (ready_kernel(context, system)) batch_invoke(context, system->traits.kernel);
+    end_batch(context, system);
 }
 
 void batch_work_tile(context *context, struct system *system, command_range *range,
@@ -419,13 +443,13 @@ void batch_work_tile(context *context, struct system *system, command_range *ran
         }
         end_accumulating(context);
     }
-    end_batch(context);
+    end_batch(context, system);
     if (system->stats.timed) add_time(system, start);
 }
 
 struct system *batch_recover(context *context) {
     struct system *system = batch_fail_after_jump(context);
-    end_batch(context);
+    end_batch(context, system);
     return system;
 }
 

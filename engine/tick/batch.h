@@ -12,6 +12,9 @@ void batch_run(context *context, struct system *system, uint32_t batch);
 void batch_work(context *context, struct system *system, uint32_t batch);
 struct system *batch_recover(context *context);
 
+/* As batch_work, for an untimed kernel that has no rows and accumulates nothing. */
+void batch_call_once(context *context, struct system *system);
+
 /* The first step of batch_recover: fails the run, and lets a scripting host give up the state that
  * the body was in. */
 struct system *batch_fail_after_jump(context *context);

@@ -111,7 +111,6 @@ void collect_strings(collector *collector, structure *structure, const sync_queu
     store *store = &structure->store;
     strings *strings = &store->strings;
     list_pool *lists = &store->lists;
-    if (!strings->count && !lists_limit(lists)) return;
     /* Relaxed: no run is going on. */
     const size_t debt = strings->debt + atomic_load_explicit(&lists->debt, memory_order_relaxed);
     if (collector->credit + debt / 8 <= collector->cost) return;

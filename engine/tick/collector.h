@@ -20,5 +20,9 @@ enum {
 size_t collect_mark(const structure *structure, const sync_queue *waiting, neap_type type,
                     bytes *marks);
 
+static inline bool collector_has_work(const store *store) {
+    return store->strings.count || lists_limit(&store->lists);
+}
+
 /* Frees unused strings and lists, if there is the credit for it. */
 void collect_strings(collector *collector, structure *structure, const sync_queue *waiting);

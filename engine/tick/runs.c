@@ -11,7 +11,7 @@
 
 /* A resource under `changed` holds back the rows' own news. A lookup's change makes them all news.
  */
-static bool has_news(struct system *system) {
+static __attribute__((noinline)) bool has_news(struct system *system) {
     selection *rows = &system->rows;
     bool has_resources = false, changed = false;
     for (watch *w = rows->watches + rows->row_watch_count; w < rows->watches + rows->watch_count;
@@ -116,8 +116,17 @@ static bool prepare(neap_world *world, struct system *system) {
            FAIL_MEMORY(&store->error);
 }
 
-static uint64_t seed_of(const neap_world *world, const struct system *system, uint64_t turn) {
-    return neap_mix(neap_mix(neap_mix(world->options.seed) + turn) ^ system->traits.name_hash);
+static uint64_t seed_of(const struct system *system, uint64_t turn_seed) {
+    return neap_mix(turn_seed ^ system->traits.name_hash);
+}
+
+/* Between ticks, and after each sync point, the same system can run again on the same tick. */
+static uint64_t seed_again(const neap_world *world, struct system *system, uint64_t tick) {
+    const uint64_t seed =
+        seed_of(system, runs_turn_seed(world, tick + (world->time.manual_runs << 40)));
+    if (!system->traits.manual) return seed;
+    system->state.repeats = system_repeats(system, tick);
+    return system->state.repeats ? neap_mix(seed + system->state.repeats) : seed;
 }
 
 /* Makes the run a call for the first event of its inbox. Its reductions go on from the last call's.
@@ -125,7 +134,7 @@ static uint64_t seed_of(const neap_world *world, const struct system *system, ui
 static inline void take_event(const neap_world *world, struct system *system) {
     run *run = &system->run;
     const timer *first = system->inbox.timers.items;
-    run->seed = seed_of(world, system, run->tick) + system->state.calls * CALL_STEP;
+    run->seed = seed_of(system, world->time.tick_seed) + system->state.calls * CALL_STEP;
     run->now = first->at;
     run->time = moment_seconds(first->at, world->options.dt);
     run->compiled.event = timer_heap_record(&system->inbox, first->slot);
@@ -137,14 +146,9 @@ static inline void take_event(const neap_world *world, struct system *system) {
 
 void runs_begin(neap_world *world, struct system *system, uint64_t tick) {
     run *run = &system->run;
-    /* Between ticks, and after each sync point, the same system can run again on the same tick. */
-    const uint64_t turn =
-        system->traits.manual || system->body.observes ? world->time.manual_runs : 0;
-    run->seed = seed_of(world, system, tick + (turn << 40));
-    if (system->traits.manual) {
-        system->state.repeats = system_repeats(system, tick);
-        if (system->state.repeats) run->seed = neap_mix(run->seed + system->state.repeats);
-    }
+    run->seed = system->traits.manual || system->body.observes
+                    ? seed_again(world, system, tick)
+                    : seed_of(system, world->time.tick_seed);
     run->tick = tick;
     run->dt = world->options.dt * system->traits.every;
     run->now = moment_of_tick(tick);
@@ -240,19 +244,21 @@ static bool publish(neap_world *world, struct system *system) {
     run *run = &system->run;
     for (uint32_t i = 0; i < run->reader_count; i++)
         run->readers[i].seen = run->readers[i].queue->end;
-    if (!accumulations_order(world_store(world), &run->accumulations)) return false;
+    if (run->accumulations.count && !accumulations_order(world_store(world), &run->accumulations))
+        return false;
     if (system->traits.emits && !send_events(world, system)) return false;
     for (uint32_t i = 0; i < run->reader_count; i++) run->readers[i].next = run->readers[i].seen;
     run_finish_reductions(run);
     /* What is accumulated goes on top of what the rows have written. */
-    commit_cells(system);
+    if (system->rows.cells.grid) commit_cells(system);
     note_resources(system);
     return true;
 }
 
 /* For a run that went well, once its own writes are in place. It is not told of its own changes. */
 static void commit(neap_world *world, struct system *system) {
-    accumulations_apply(world_store(world), &system->run.accumulations);
+    if (system->run.accumulations.count)
+        accumulations_apply(world_store(world), &system->run.accumulations);
     /* The other rows have yet to be told. */
     if (system->rows.target) return;
     if (system->body.observes) return; /* see observers_run */
@@ -316,14 +322,14 @@ bool runs_again(neap_world *world, struct system *system, uint64_t tick) {
     command_range *range = run->commands.ranges.items;
     run->tick = tick;
     take_event(world, system);
-    batch_work(world->contexts, system, 0);
+    batch_call_once(world->contexts, system);
     if (run_failed_row(run) != NO_FAILURE || range->changes.end > range->changes.begin ||
         range->has_requests || atomic_load_explicit(&run->stop, memory_order_relaxed))
         return false;
     const emitter from = {run->now, world->options.dt, timers_next_sender(&world->structure.time),
                           true};
     if (range->events.end > range->events.begin &&
-        !timers_publish(&world->structure, &run->commands, &from)) {
+        !timers_publish_call(&world->structure, &run->commands, &from)) {
         fail(world, system);
         return false;
     }

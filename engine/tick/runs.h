@@ -22,6 +22,11 @@ static inline bool runs_may_start(const neap_world *world, struct system *system
     return false;
 }
 
+/* What the seeds of all the runs of a tick, or of a turn between ticks, start from. */
+static inline uint64_t runs_turn_seed(const neap_world *world, uint64_t turn) {
+    return neap_mix(neap_mix(world->options.seed) + turn);
+}
+
 /* The tag of the placeholders that it would make in the present phase. */
 static inline uint32_t runs_tag(const neap_world *world, const struct system *system) {
     return FIRST_TAG + (uint32_t)((world->time.tags + system->declaration.position) % TAG_COUNT);

@@ -19,3 +19,9 @@ void sync_suspend(neap_world *world);
 
 /* Before that phase goes on. If the listed order has changed, what was kept lands now. */
 void sync_resume(neap_world *world);
+
+/* Whether sync_land would do anything. */
+static inline bool sync_has_work(const neap_world *world) {
+    return world->sync_queue.systems.count || world->structure.rules.unsettled.count ||
+           world->script.has_templates;
+}

@@ -17,7 +17,6 @@ enum {
 
 static void snapshot_indexes(neap_world *world, declaration *const *next, declaration *const *end,
                              uint32_t phase, uint64_t tick) {
-    if (next == end || (*next)->phase != phase) return;
     const uint64_t start = trace_begin(world->contexts);
     for (; next < end && (*next)->phase == phase; next++) {
         struct system *system = system_of(*next);
@@ -27,8 +26,8 @@ static void snapshot_indexes(neap_world *world, declaration *const *next, declar
     trace_end(world->contexts, "sync", "indexes", tick, start);
 }
 
-static void sync_point(neap_world *world, uint64_t tick) {
-    sync_land(world);
+static inline void sync_point(neap_world *world, uint64_t tick) {
+    if (sync_has_work(world)) sync_land(world);
     if (world->systems.observers.count) observers_run(world, tick);
 }
 
@@ -58,7 +57,10 @@ static void run_phases(neap_world *world, uint32_t from, uint64_t tick) {
     declaration *const *end = next + order->count;
     while (next < end && (*next)->phase < from) next++;
     for (uint32_t phase = from; phase < world->systems.phases.list.count; phase++) {
-        if (world_store(world)->indexing) snapshot_indexes(world, next, end, phase, tick);
+        const bool is_empty = next == end || (*next)->phase != phase;
+        if (is_empty && !sync_has_work(world) && !world->systems.observers.count) continue;
+        if (!is_empty && world_store(world)->indexing)
+            snapshot_indexes(world, next, end, phase, tick);
         declaration *const *first = next;
         while (next < end && (*next)->phase == phase) next++;
         run_phase(world, first, next, tick);
@@ -80,7 +82,9 @@ static uint32_t find_phase(const neap_world *world, const char *name) {
 static uint32_t begin_tick(neap_world *world, uint64_t tick) {
     timekeeper *keeper = &world->structure.time;
     keeper->tick = tick;
-    if (!world->time.unfinished.phase) events_begin_tick(&world->structure);
+    world->time.tick_seed = runs_turn_seed(world, tick);
+    if (world->structure.queues.count && !world->time.unfinished.phase)
+        events_begin_tick(&world->structure);
     if (keeper->next_due <= tick && !timers_release(&world->structure)) {
         failure_halt(&world->failures, &world_store(world)->error);
         return 0;
@@ -106,8 +110,7 @@ static void collect_garbage(neap_world *world) {
     store *store = world_store(world);
     if (store->rebase_due) changes_rebase(store);
     tables_reclaim(store);
-    if (store->strings.count || lists_limit(&store->lists))
-        world->collector.credit += COLLECTION_CREDIT_A_TICK;
+    if (collector_has_work(store)) world->collector.credit += COLLECTION_CREDIT_A_TICK;
     world_collect_strings(world);
 }
 

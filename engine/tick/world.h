@@ -31,6 +31,7 @@ typedef struct timeline {
 
     uint64_t ticks_begun; /* unlike `tick`, it never goes back */
     uint64_t upheavals;   /* moves whenever a script may have run, or commands have landed */
+    uint64_t tick_seed;   /* the seed, mixed with the number of the tick that is running */
     unfinished_tick unfinished;
     bool stopped; /* a system has asked for the step to end */
     double owed;  /* ticks of real time that have not been run */
@@ -111,7 +112,8 @@ static inline void world_notify_debugger(neap_world *world, debug_event event,
 }
 
 static inline void world_collect_strings(neap_world *world) {
-    collect_strings(&world->collector, &world->structure, &world->sync_queue);
+    if (collector_has_work(world_store(world)))
+        collect_strings(&world->collector, &world->structure, &world->sync_queue);
 }
 
 neap_world *world_create(const neap_world_def *def, const addon_hooks *addon, neap_error *error);

@@ -96,8 +96,10 @@ end
 function World:step(ticks)
   local state = states.idle(self, "step")
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
-  if state.setups[1] or state.pending_load or not state.started then self:start() end
-  states.idle(self, "step")
+  if state.setups[1] or state.pending_load or not state.started then
+    self:start()
+    states.idle(self, "step")
+  end
   C.neap_bridge_forget_events(state.bridge)
   local ran = 0
   repeat
