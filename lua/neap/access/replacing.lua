@@ -23,6 +23,9 @@ local replacing = {}
 
 local RING = 4096
 
+---@type table<string, fun(...: any): any>
+local CHANGES = { insert = table.insert, remove = table.remove, sort = table.sort }
+
 local function is_compound(member) return member.members or member.is_list or member.is_array end
 
 local function refuse_write(member)
@@ -73,8 +76,7 @@ function copy_accessor(member, is_record, copy_of)
     table.move(items, 1, math.max(#items, #copy), 1, copy)
   end
 
-  for name, change in pairs { insert = table.insert, remove = table.remove, sort = table.sort } do
-    ---@cast change function
+  for name, change in pairs(CHANGES) do
     accessor[name] = function(view, ...) return change(writable(view), ...) end
   end
   return accessor
