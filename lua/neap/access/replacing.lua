@@ -23,7 +23,7 @@ local replacing = {}
 
 local RING = 4096
 
----@type table<string, fun(...: any): any>
+---@type table<string, function>
 local CHANGES = { insert = table.insert, remove = table.remove, sort = table.sort }
 
 local function is_compound(member) return member.members or member.is_list or member.is_array end
@@ -47,6 +47,7 @@ end
 ---@param copy_of fun(view: any): table, boolean gives the copy, and whether it is only to be read
 function copy_accessor(member, is_record, copy_of)
   local is_group = member.members and (is_record or not member.is_list)
+  ---@type table<string, any>
   local accessor = { label = member.path, is_copy = true, copy_of = copy_of }
   accessor[is_group and "schema" or member.is_list and "list" or "field"] = member
 
