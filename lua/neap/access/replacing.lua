@@ -44,10 +44,9 @@ local function sealed_view(member, is_record, copy)
 end
 
 ---The accessor for copies of a member, or of one of its records.
----@param copy_of fun(view: any): table, boolean gives the copy, and whether it is only to be read
+---@param copy_of function gives a view's copy, and whether it is only to be read
 function copy_accessor(member, is_record, copy_of)
   local is_group = member.members and (is_record or not member.is_list)
-  ---@type table<string, any>
   local accessor = { label = member.path, is_copy = true, copy_of = copy_of }
   accessor[is_group and "schema" or member.is_list and "list" or "field"] = member
 
