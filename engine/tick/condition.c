@@ -36,6 +36,7 @@ static bool parse_value(store *store, const field *field, const char *word, doub
         return *value != 0 || strcmp(word, "false") == 0 ||
                FAIL(&store->error, "\"%s\" is neither true nor false", word);
     }
+    if (field->type == NEAP_ENTITY && strcmp(word, "nil") == 0) word = "0";
     char *end;
     *value = strtod(word, &end);
     if (field->type == NEAP_F32) *value = (float)*value;
@@ -87,6 +88,17 @@ static const char *copy_word(arena *arena, const char *text) {
     return word ? memcpy(word, text + quoted, length - (quoted ? 2 : 0)) : NULL;
 }
 
+/* Whatever is taken for a string by mistake would match nothing, with no error. */
+static bool check_string(store *store, const char *text, const char *word) {
+    if (*text == '"' || *text == '\'')
+        return !strchr(word, *text) ||
+               FAIL(&store->error, "the string must end at its second quote");
+    if (schema_path(store, word, KIND_COMPONENT | KIND_GRID | KIND_RESOURCE))
+        return FAIL(&store->error, "to compare with anything that varies, use an `if`");
+    if (strcmp(word, "nil") == 0) return FAIL(&store->error, "compare with '', the empty string");
+    return (*word && !strchr(word, ' ')) || FAIL(&store->error, "put the string in quotes");
+}
+
 static bool parse_test(store *store, arena *arena, const char *rest, condition *self) {
     const field *field = self->field;
     const bool is_ordered = field->type != NEAP_ENTITY && field->type != NEAP_STRING;
@@ -111,15 +123,20 @@ static bool parse_test(store *store, arena *arena, const char *rest, condition *
         if (field->type != NEAP_STRING && !parse_value(store, field, self->word, &value))
             return false;
         set_range(self, how, value);
-        return field->type != NEAP_STRING || (*rest && strchr("\"'", *rest)) ||
-               (*rest && !strchr(self->word, ' ')) ||
-               FAIL(&store->error, "put the string in quotes");
+        return field->type != NEAP_STRING || check_string(store, rest, self->word);
     }
-    return FAIL(&store->error, "write it as \"R.field\", \"not R.field\" or \"R.field == value\"");
+    return FAIL(&store->error,
+                "write it as the field alone, or with ==, ~=, <, <=, > or >= and a value");
 }
 
 static const field *find_field(store *store, const char *path, bool is_where) {
     const unsigned of_rows = KIND_COMPONENT | KIND_GRID;
+    if (*path == '#') return FAIL_NULL(&store->error, "it can't test a length; use an `if`");
+    if (is_where && !strchr(path, '.'))
+        return FAIL_NULL(&store->error, "\"%s\" names no field; %s", path,
+                         schema_find(store, path, KIND_COMPONENT)
+                             ? "to test for a component, use with or without"
+                             : "begin with one, as in \"Health.hp < 10\"");
     const field *other = schema_path(store, path, is_where ? KIND_RESOURCE : of_rows);
     if (!other) return schema_path(store, path, is_where ? of_rows : KIND_RESOURCE);
     return FAIL_NULL(&store->error, "%s is a %s, not a %s; test it under %s", other->schema->name,

@@ -339,10 +339,20 @@ describe("where", function()
       ["for any other test, use an `if`"] = nothing,
       ["have no order"] = "Name.text < b",
       ["Helth"] = "Helth.hp",
+      ["no `or`"] = "Name.text == 'a' or Name.text == 'b'",
+      ["a list of conditions"] = "Name.text == 'a' and Health.hp > 1",
+      ["must end at its second quote"] = "Name.text == 'a",
+      ["anything that varies"] = "Name.text == Team.side",
+      ["the empty string"] = "Name.text ~= nil",
+      ["use with or without"] = "not Tag",
+      ["begin with one"] = "10 > Health.hp",
+      ["can't test a length"] = "#Name.text > 0",
     } do
       refuses(text, world.system, world, { name = "s", where = where, each = nothing })
       refuses(text, world.count, world, { where = where })
     end
+    world:spawn { Name = { friend = world:spawn { Name = {} } } }
+    assert.equal(1, world:count { where = "Name.friend ~= nil" })
     refuses("test it under where", world.system, world, { name = "s", when = "Health.hp", run = nothing })
     refuses("has no rows", world.system, world, { name = "s", where = "Health.hp", run = nothing })
     refuses("takes no where", world.observe, world, { name = "o", where = "Health.hp", enter = nothing })
