@@ -25,9 +25,11 @@ local C = require("neap.base.native").C
 ---@class neap.State
 ---@field subscriptions neap.Subscription[]? replaced, never changed, so that a listener may add and end them
 ---@field is_notifying boolean?
+---@field notifies_again boolean? a listener has stepped, run or loaded the world
 
 local subscriptions = {}
 
+local MOST_ROUNDS = 1000
 local KEYS = { resource = "string", entity = "number", read = "table", count = "table", select = "table" }
 
 local function read_entity(world, id, lists)
@@ -136,10 +138,12 @@ end
 local function is_live(subscription) return subscription.listener ~= nil end
 
 local function kind_of(what)
+  local forms = "{ resource = name }, { entity = id, read = {…} }, { count = query } and { select = query }"
+  if type(what) ~= "table" then errors.fail("subscribe takes one of %s, not %s", forms, errors.show(what)) end
+  if what.event then errors.fail "events are not subscribed to; read world:events(name) after each step" end
   errors.keys(what, KEYS, "what is subscribed to")
   local kinds = kept(tables.sorted_keys(what), function(key) return key ~= "read" end) or {}
   if #kinds ~= 1 or (kinds[1] == "entity") ~= (what.read ~= nil) then
-    local forms = "{ resource = name }, { entity = id, read = {…} }, { count = query } and { select = query }"
     errors.fail("subscribe takes one of %s", forms)
   end
   if what.read then errors.names(what.read, "read") end
@@ -164,21 +168,39 @@ function subscriptions.add(state, what, listener)
   end
 end
 
----Calls the listeners whose values have changed. If one raises, the rest are still called, and then this raises.
----@param state neap.State
-function subscriptions.notify(state)
-  if not state.subscriptions or state.is_notifying then return end
-  state.is_notifying = true
+---@return { [1]: any }? problem the first error that a listener raised
+local function update_all(state)
   local first
-  for _, subscription in ipairs(state.subscriptions) do
+  for _, subscription in ipairs(state.subscriptions or {}) do
     -- A listener may close the world, or reload it.
     local now = states.of(state.world)
     if not now.handle then break end
     local ok, problem = pcall(update, now, subscription)
     first = first or not ok and { problem } or nil
   end
+  return first
+end
+
+---Calls the listeners whose values have changed. If one raises, the rest are still called, and then this raises.
+---@param state neap.State
+function subscriptions.notify(state)
+  if not state.subscriptions then return end
+  state.notifies_again = true
+  if state.is_notifying then return end
+  state.is_notifying = true
+  local first, rounds = nil, 0
+  while state.notifies_again and rounds < MOST_ROUNDS do
+    state.notifies_again, rounds = nil, rounds + 1
+    local problem = update_all(state)
+    first = first or problem
+  end
   state.is_notifying = nil
   if first then error(first[1], 0) end
+  if not state.notifies_again then return end
+  errors.fail(
+    "subscribers have stepped or run the world, and so called each other, %d times; add a test that ends it",
+    rounds
+  )
 end
 
 ---Gives the state that a reload has made the subscriptions of the old one, but for those of its code.

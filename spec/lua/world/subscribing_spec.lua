@@ -135,6 +135,21 @@ describe("a subscription", function()
     world:step(10)
   end)
 
+  it("is told at once of a run that another subscriber starts, unless they never stop", function()
+    local world, last = support.world(), 4
+    world:resource("Turn", { n = "u32" })
+    local function pass(ctx) ctx.res.Turn.n = ctx.res.Turn.n + 1 end
+    world:system { name = "pass", phase = "manual", write = { "Turn" }, run = pass }
+    local heard = follow(world, { resource = "Turn" })
+    world:subscribe({ resource = "Turn" }, function(turn)
+      if turn.n > 0 and turn.n < last then world:run "pass" end
+    end)
+    world:run "pass"
+    assert.same({ 5, 4 }, { heard.count, heard.value.n })
+    last = math.huge
+    support.fails(function() world:run "pass" end, "1000 times")
+  end)
+
   it("goes with the code that declared it, and ends with an error when its data goes", function()
     local calls = 0
     local function script(world)
