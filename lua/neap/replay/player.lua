@@ -26,6 +26,8 @@ local C = native.C
 ---@field span { last: integer, hash: string|false, landings: number[], at: integer }? the one that has begun
 ---@field tick integer the world's, as this last left it
 ---@field agreed integer the last tick whose hash was right
+---@field runs integer the manual runs that have been repeated since the last tick
+---@field last_runs integer how many follow the record's last tick
 ---@field is_cut boolean
 ---@field owed number ticks of real time, for `advance`
 local Player = {}
@@ -55,6 +57,7 @@ local SHAPES = {
   writes = { is_text, is_table, is_table, is_table },
   draws = { is_count },
   variables = { is_text },
+  turn = { is_hash },
   ticks = { is_count, is_count, is_hash, is_landings },
   ["end"] = { is_hash, function(cause) return cause == false or is_text(cause) end },
 }
@@ -75,13 +78,16 @@ local function survey(self)
     local is_astray = kind == "ticks" and (entry[2] ~= tick or entry[3] == 0) or not tick and kind ~= "state"
     if is_astray or last == "end" then reader:damaged "its entries are out of order" end
     tick, last = kind == "state" and entry[4] or kind == "ticks" and tick + entry[3] or tick, kind
-    if kind == "ticks" or kind == "end" then replay.last = tick end
-    if kind == "ticks" then self.spans = self.spans + 1 end
+    if kind == "ticks" or kind == "turn" or kind == "end" then replay.last = tick end
+    if kind == "turn" then self.last_runs = self.last_runs + 1 end
+    if kind == "ticks" then
+      self.spans, self.last_runs = self.spans + 1, 0
+    end
     if kind == "end" and entry[3] then replay.ending = printable(entry[3]) end
   end
   if not tick then reader:refuse "it was cut short before its first tick, so it has nothing to replay" end
   self.is_cut = last ~= "end"
-  if self.is_cut then replay.ending = "it was cut short" end
+  if self.is_cut then replay.ending = "it was cut short: its host was killed, or never closed the world" end
   reader:rewind()
   reader:next()
 end
@@ -98,6 +104,7 @@ Player.leave = leave
 local function differ(self, tick, how)
   local where = ("at tick %.0f"):format(tick)
   if tick > self.agreed + 1 then where = ("in a tick from %.0f to %.0f"):format(self.agreed + 1, tick) end
+  if self.runs > 0 then where = ("%s, by run %d after tick %.0f"):format(where, self.runs, self.tick) end
   local advice = "unless the world was changed meanwhile, look for input that the record can't see, or run `neap check`"
   error(("the replay of '%s' differs %s: %s; %s"):format(self.reader.path, where, how, advice), 0)
 end
@@ -142,6 +149,10 @@ end
 ---Makes the changes up to the next entry of that kind, and returns that.
 local function apply_until(self, kind)
   for entry in next_entry, self.reader do
+    if entry[1] == "turn" then
+      self.runs = self.runs + 1
+      compare(self, entry[2])
+    end
     if entry[1] == kind then return entry end
     if APPLY[entry[1]] then apply(self, entry) end
   end
@@ -149,7 +160,10 @@ local function apply_until(self, kind)
 end
 
 local function finish(self)
-  -- The changes before a cut may be only some of a tick's.
+  -- The changes between the last run and a cut may be only some of those that were made together.
+  for _ = 1, self.last_runs do
+    apply_until(self, "turn")
+  end
   if not self.is_cut then compare(self, apply_until(self, "end")[2]) end
   leave(self)
   local ending = self.replay.ending
@@ -175,7 +189,7 @@ local function begin_ticks(self, count)
   if not self.span then
     local entry = apply_until(self, "ticks")
     self.span = { last = entry[2] + entry[3], hash = entry[4], landings = entry[5] or {}, at = 1 }
-    self.spans = self.spans - 1
+    self.spans, self.runs = self.spans - 1, 0
   end
   local span, due = self.span, {}
   count = math.min(count, span.last - self.tick)
@@ -265,7 +279,7 @@ end
 return function(state, path)
   local reader = file.open(path)
   local header = identity.read(reader)
-  local self = setmetatable({ state = state, reader = reader, spans = 0, owed = 0 }, Player)
+  local self = setmetatable({ state = state, reader = reader, spans = 0, runs = 0, last_runs = 0, owed = 0 }, Player)
   self.replay = { first = header.tick, last = header.tick, ticks = 0, is_over = false }
   local done, problem = pcall(begin, self, header)
   if done then return self.replay end

@@ -31,6 +31,8 @@ local C = require("neap.base.native").C
 ---@field failures integer likewise
 ---@field fixed_rows number what a hash costs besides entities and Lua data
 ---@field next_hash integer a tick
+---@field runs integer the manual runs since the last tick
+---@field most_runs integer the most that have come before a tick
 ---@field is_stale boolean
 ---@field stale_count integer
 ---@field is_ticking boolean
@@ -163,12 +165,18 @@ local function note_object(self, value)
   if is_shared and is_by_view and not (state.running or self.is_ticking) then self.is_stale = true end
 end
 
+---Called before any subscriber is. What the bodies did to Lua data, a replay will do too.
+function Recording:after_bodies()
+  if not self.is_stale then self.data:has_changed() end
+end
+
 local function end_call(self, outer, place, may_fail_late, is_shared, ok, ...)
-  local runs = methods[self.calling] == "runs"
+  local name = self.calling
+  local runs = methods[name] == "runs"
   self.calling = outer
   if not ok and not may_fail_late then self.entries[place] = "" end
   self.is_stale = self.is_stale or not ok and may_fail_late or is_shared and (runs or self.has_stored) or false
-  if runs and not self.is_stale then self.data:has_changed() end
+  if runs and name ~= "run" then self:after_bodies() end
   if self.size > FRAME_BYTES and not (self.is_stale or outer) then try(self, write_frame) end
   if not ok then error(..., 0) end
   return ...
@@ -193,6 +201,25 @@ local function call(self, name, world, ...)
   return end_call(self, outer, #self.entries, runs or has_fill, is_shared, pcall(World[name], world, ...))
 end
 
+---A turn-based game may never step, so each run is written at once. While no ticks come, runs get the hashes.
+local function add_turn(self)
+  self.runs = self.runs + 1
+  local is_due = self.runs > self.most_runs and self.runs % choose_gap(self) == 0
+  if is_due then catch_up(self) end
+  if self.is_stale then return end
+  add(self, { "turn", is_due and self.state.world:hash() })
+  write_frame(self)
+end
+
+local function end_run(self, ...)
+  local state = self.state
+  local is_nested = self.calling or self.is_ticking or state.running or state.depth > 0 or state.paused
+  if is_nested or not self.handle then return ... end
+  try(self, add_turn)
+  if not self.handle then self:stop() end
+  return ...
+end
+
 -- The methods of a world while it is recorded.
 local RECORDED = { __index = setmetatable({}, { __index = World }) }
 for name, kind in pairs(methods) do
@@ -200,6 +227,7 @@ for name, kind in pairs(methods) do
     RECORDED.__index[name] = function(world, ...)
       local state = states.of(world)
       if not (state and state.recorder) then return World[name](world, ...) end
+      if name == "run" then return end_run(state.recorder, call(state.recorder, name, world, ...)) end
       return call(state.recorder, name, world, ...)
     end
   end
@@ -284,7 +312,9 @@ local function add_ticks(self, has_failed)
   local count = tick - self.tick + (has_failed and 1 or 0)
   if count > 0 then add(self, { "ticks", self.tick, count, hash, landings[1] and landings }) end
   self.tick = tick
-  if count > 0 then write_frame(self) end
+  if count == 0 then return end
+  self.runs, self.most_runs = 0, math.max(self.most_runs, self.runs)
+  write_frame(self)
 end
 
 function Recording:after_ticks(failure)
@@ -306,7 +336,7 @@ end
 ---@return neap.Recording
 return function(state, path, every)
   local self = setmetatable({ state = state, path = path, every = every, entries = {}, size = 0 }, Recording)
-  self.stale_count = 0
+  self.stale_count, self.runs, self.most_runs = 0, 0, 0
   self.data, self.fixed_rows, self.is_ticking = follow_lua_data(state), count_fixed_rows(state), false
   local done, problem = pcall(function()
     -- A world that can't be saved leaves the file as it was.

@@ -180,6 +180,7 @@ function World:run(name, input, options)
   if problem then raise(problem) end
   objects.collect(state, true)
   compile.settle(state, 0)
+  if state.recorder then state.recorder:after_bodies() end
   subscriptions.notify(state)
   return result
 end

@@ -321,6 +321,31 @@ describe("a record", function()
     check_replay(world, path, script, { on_error = "disable" })
   end)
 
+  it("holds each run of a game that never steps, with its hash, though it is never closed", function()
+    local unseen = 0
+    local function script(world)
+      local rules = { bonus = 1 }
+      world:resource("Board", { n = "f64" })
+      local function move(ctx)
+        ctx.res.Board.n = ctx.res.Board.n * 2 + rules.bonus + (ctx.input == 3 and unseen or 0)
+        return rules
+      end
+      world:system { name = "move", phase = "manual", write = { "Board" }, run = move }
+    end
+    local world, path = recorded(script)
+    local rules, undo = world:run("move", 1), world:snapshot()
+    world:subscribe({ resource = "Board" }, function(board) rules.bonus = board.n end)
+    for turn = 2, 6 do
+      if turn == 5 then world:restore(undo) end
+      world:run("move", turn)
+    end
+    local again = support.world():use(script)
+    support.contains(listening(function() again:replay(path) end), "cut short")
+    assert.equal(world:hash(), again:hash())
+    unseen = 1
+    support.fails(function() support.world():use(script):replay(path) end, "by run 3 after tick 0")
+  end)
+
   it("is refused where it makes no sense", function()
     local world, path, recording = recorded(market)
     support.fails(function() world:record(new_path()) end, "is being recorded", "stop that first")
