@@ -56,6 +56,7 @@ end
 ---@return string
 function errors.show(value)
   local kind = type(value)
+  if kind == "string" and #value > 60 and value:find "%z" then return ("a string of %d bytes"):format(#value) end
   -- The cut is made between characters.
   if kind == "string" and #value > 60 then
     value = value:sub(1, 60) .. value:sub(61, 63):match "^[\128-\191]*" .. "..."

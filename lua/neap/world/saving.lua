@@ -217,6 +217,10 @@ end
 function World:restore(snapshot, options)
   local state, most = states.idle(self, "restore"), max_size_of(options, "restore")
   if type(snapshot) ~= "string" then return resume(state, saving.source_of(snapshot)) end
+  if snapshot:sub(2, 5) ~= "NEAP" and #snapshot >= 5 then
+    local advice = "give what snapshot:bytes gave. A delta goes to world:apply, and a file's name to world:load"
+    errors.fail("can't restore the string: it is not a Neap save; %s", advice)
+  end
   return resume_foreign(state, "can't restore the string", function(holder)
     if not C.neap_bridge_unpack(state.bridge, snapshot, #snapshot, most, holder) then errors.native(state) end
   end)

@@ -234,7 +234,7 @@ describe("a string from a peer", function()
       refuses(client, method, text .. "x", "damaged")
     end
     refuses(client, "apply", bytes, "it is not a delta")
-    refuses(client, "restore", delta, "it is not a Neap save")
+    refuses(client, "restore", delta, "A delta goes to world:apply")
     refuses(client, "apply", files.with_word(delta, 2, 2), "format 2", "use a later Neap")
     support.fails(function() client:apply(server:snapshot()) end, "a delta must be a string")
     support.fails(function() client:delta(bytes) end, "takes what world:snapshot gave")
