@@ -162,8 +162,7 @@ void stepper_start(neap_world *world, bool (*step)(neap_world *world, uint64_t t
         return;
     }
     self->is_stepping = self->is_serving = true;
-    /* If there can be no plan, the step will say why. */
-    const bool needs_host = systems_plan(world) && refresh_all(world);
+    const bool needs_host = refresh_all(world);
     self->is_serving = false;
     pass_turn(self, TURN_WAKING);
     if (needs_host) linger(world);

@@ -17,9 +17,10 @@ local checkpoint = {}
 -- The state's fields that declaring can change, each with how many levels deep it must be copied.
 local STATE_KEYS =
   { camera = 0, subscriptions = 0, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
-for key in ("schemas templates setups closers load_hooks metrics metric_names layers params thread_inits"):gmatch "%S+" do
+for key in ("schemas templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
   STATE_KEYS[key] = 1
 end
+STATE_KEYS.thread_inits = 1
 local VARIABLES_KEYS = { roots = 1, counts = 2 }
 -- Likewise in reload/declaration_log.lua's log, and in its entry for the script that is declaring.
 local LOG_KEYS, SCRIPT_KEYS = { begun = 0, switches = 1 }, { entries = 1 }

@@ -155,7 +155,7 @@ describe("a thread's init", function()
     assert.equal(hash, world:hash())
   end)
 
-  it("runs once for all the bodies of its thread, and again in a fresh Lua state", function()
+  it("runs once for all the bodies of its thread, and again in a fresh Lua state #nosanitize", function()
     local world = support.world { on_error = "disable", deadline = 0.1 }
     local function use(ctx)
       ctx.thread.uses = ctx.thread.uses + 1

@@ -108,7 +108,7 @@ describe("world:step_async", function()
     assert.same({ 1, false }, { world:step_async():wait() })
   end)
 
-  it("interrupts a body that hangs, and doesn't count the time for which the host is away", function()
+  it("interrupts a body that hangs, and doesn't count the time for which the host is away #nosanitize", function()
     local world, open = gated { deadline = 0.05, on_error = "disable" }
     world:system { name = "fine", run = function() end }
     world:system {
