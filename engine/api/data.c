@@ -85,7 +85,7 @@ neap_status neap_world_emit(neap_world *world, uint32_t number, const void *valu
 
 bool neap_world_step_event(neap_world *world, uint32_t number, size_t index, void *values) {
     const bundle *bundle = api_bundle(world, number, KIND_EVENT);
-    const uint8_t *record = bundle ? events_shown(bundle->schemas[0]->queue, index) : NULL;
+    const uint8_t *record = bundle ? events_shown(bundle->schemas[0]->queue, false, index) : NULL;
     if (record && values) bundle_from_record(bundle, values, record);
     return record != NULL;
 }

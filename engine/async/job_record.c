@@ -67,6 +67,7 @@ bool job_record_copy(job_record record, const uint8_t *from) {
     memcpy(record.values, from, schema->size);
     for (const field *f = schema->fields; f < schema->fields + schema->field_count; f++) {
         uint32_t *cells = (void *)(record.values + f->offset);
+        if (f->type == NEAP_OBJECT) memcpy(cells, schema->defaults + f->offset, f->size);
         if (f->element && !copy_list(record, f, cells)) return false;
         for (uint32_t i = 0; f->type == NEAP_STRING && i < f->count; i++) {
             size_t length;

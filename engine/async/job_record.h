@@ -19,7 +19,8 @@ typedef struct job_record {
 bool job_record_set(job_record record, const field *field, uint32_t element, double number,
                     const char *text, uint32_t size);
 
-/* Copies an ordinary record in. */
+/* Copies an ordinary record in. Its objects become the defaults: a job can give no others, and
+ * nothing would keep them from being collected. */
 bool job_record_copy(job_record record, const uint8_t *from);
 
 /* It as an ordinary record, which may lie in `room`. NULL with the error set. */

@@ -7,9 +7,10 @@ void neap_bridge_forget_events(neap_bridge *bridge) {
     events_forget_shown(&bridge->world->structure);
 }
 
-bool neap_bridge_shown_event(neap_bridge *bridge, int32_t event, double index, double *numbers) {
+bool neap_bridge_shown_event(neap_bridge *bridge, int32_t event, bool of_tick, double index,
+                             double *numbers) {
     const schema *schema = vm_schema(vm_of(bridge), event);
-    const uint8_t *record = events_shown(schema->queue, (uint64_t)index);
+    const uint8_t *record = events_shown(schema->queue, of_tick, (uint64_t)index);
     if (record) vm_record_numbers(schema, record, numbers);
     return record != NULL;
 }

@@ -7,8 +7,9 @@
 
 void neap_bridge_forget_events(neap_bridge *bridge);
 
-/* Gives the numbers of one of the last step's events, from 0. False past the last. */
-bool neap_bridge_shown_event(neap_bridge *bridge, int32_t event, double index, double *numbers);
+/* Gives the numbers of one of the events of the last step or tick, from 0. False past the last. */
+bool neap_bridge_shown_event(neap_bridge *bridge, int32_t event, bool of_tick, double index,
+                             double *numbers);
 
 void neap_bridge_read_resource(neap_bridge *bridge, int32_t resource, double *numbers);
 

@@ -190,7 +190,7 @@ static void place_events(const loader *loader, event_queue *queue, const saved_s
     queue->first = 0;
     queue->end = any ? saved->count : 0;
     queue->fresh = any ? saved->fresh : 0;
-    queue->shown = queue->fresh;
+    queue->shown = queue->began = queue->fresh;
     queue->resolved = any ? saved->resolved : 0;
     queue->records.count = queue->end * queue->schema->size;
     if (any) convert_records(loader, saved, saved->columns, 0, queue->records.items, queue->end);

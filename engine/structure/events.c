@@ -68,6 +68,7 @@ void events_forget_shown(structure *structure) {
 void events_end_tick(structure *structure) {
     VECTOR_EACH (queue, &structure->queues) {
         VECTOR_EACH (reader, &(*queue)->readers) skip_missed(*reader);
+        (*queue)->began = (*queue)->fresh;
         (*queue)->fresh = (*queue)->end;
     }
 }

@@ -13,6 +13,7 @@ typedef struct event_queue {
     uint64_t end;
     uint64_t fresh;    /* the first emitted since the last tick ended: where a new reader starts */
     uint64_t shown;    /* the last step's events are those from here up to `fresh` */
+    uint64_t began;    /* and the last tick's from here, unless `shown` is later */
     uint64_t resolved; /* events before this one have had their placeholders resolved */
     VECTOR(struct reader *) readers;
     size_t position; /* among the structure's queues, while a run's events are published */
@@ -70,10 +71,12 @@ static inline uint8_t *events_record(const event_queue *queue, uint64_t number) 
     return queue->records.items + (number - queue->first) * queue->schema->size;
 }
 
-/* One of the last step's events, from 0; or NULL past the last. The queue may be NULL. */
-static inline const uint8_t *events_shown(const event_queue *queue, uint64_t index) {
-    return queue && index < queue->fresh - queue->shown ? events_record(queue, queue->shown + index)
-                                                        : NULL;
+/* One of the events of the last step, or of just its last tick, from 0; or NULL past the last. The
+ * queue may be NULL. */
+static inline const uint8_t *events_shown(const event_queue *queue, bool of_tick, uint64_t index) {
+    if (!queue) return NULL;
+    const uint64_t from = of_tick && queue->began > queue->shown ? queue->began : queue->shown;
+    return index < queue->fresh - from ? events_record(queue, from + index) : NULL;
 }
 
 /* The number of the first event that some reader has yet to see. Passive readers count only with

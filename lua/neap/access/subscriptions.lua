@@ -26,6 +26,7 @@ local C = require("neap.base.native").C
 ---@field subscriptions neap.Subscription[]? replaced, never changed, so that a listener may add and end them
 ---@field is_notifying boolean?
 ---@field notifies_again boolean? a listener has stepped, run or loaded the world
+---@field is_held boolean? see subscriptions.hold
 
 local subscriptions = {}
 
@@ -69,7 +70,7 @@ end
 
 ---What a selection depends on, as a number; or nil if the engine can't see all of that.
 local function version_of(state, query)
-  local sum = 0
+  local sum
   for key, names in pairs(query) do
     for _, name in ipairs(type(names) == "table" and names or { names }) do
       local schema = state.schemas[name]
@@ -77,7 +78,7 @@ local function version_of(state, query)
       for _, field in ipairs(schema.fields) do
         if field.type == "object" then return nil end
       end
-      sum = sum + C.neap_bridge_component_version(state.bridge, schema.id)
+      sum = (sum or 0) + C.neap_bridge_component_version(state.bridge, schema.id)
     end
   end
   return sum
@@ -184,7 +185,7 @@ end
 ---Calls the listeners whose values have changed. If one raises, the rest are still called, and then this raises.
 ---@param state neap.State
 function subscriptions.notify(state)
-  if not state.subscriptions then return end
+  if not state.subscriptions or state.is_held then return end
   state.notifies_again = true
   if state.is_notifying then return end
   state.is_notifying = true
@@ -201,6 +202,24 @@ function subscriptions.notify(state)
     "subscribers have stepped or run the world, and so called each other, %d times; add a test that ends it",
     rounds
   )
+end
+
+local function release(state, was_held, ...)
+  state.is_held = was_held
+  return ...
+end
+
+---As pcall, for work that is one step to the host though it may step, run and restore many times. Meanwhile no listener
+---is called, the events of all its steps add up, and `world:events` gives those of the last tick.
+---@param state neap.State
+---@param work function
+---@param ... any
+---@return boolean ok
+---@return any ...
+function subscriptions.hold(state, work, ...)
+  local was_held = state.is_held
+  state.is_held = true
+  return release(state, was_held, pcall(work, ...))
 end
 
 ---Gives the state that a reload has made the subscriptions of the old one, but for those of its code.

@@ -6,8 +6,10 @@ local handshake = require "neap.lockstep.handshake"
 local host = require "neap.lockstep.host"
 local inputs = require "neap.lockstep.inputs"
 local states = require "neap.data.state"
+local subscriptions = require "neap.access.subscriptions"
 local tables = require "neap.base.tables"
 local wire = require "neap.lockstep.wire"
+local C = require("neap.base.native").C
 
 local lockstep = {}
 
@@ -175,9 +177,16 @@ function Session:receive(bytes, address)
   return wire.try(take_packet, state.role, bytes, address)
 end
 
+local function forget_events(self)
+  local state = states.of(self.world)
+  if state.handle then C.neap_bridge_forget_events(state.bridge) end
+end
+
 local function run_ticks(self, seconds, elapsed)
   local role, line, settings, ran = self.role, self.role.timeline, self.settings, 0
   line:settle()
+  -- The host has had the events of the ticks that ran again.
+  forget_events(self)
   self.due = role:pace(self.due + math.min(seconds / self.world.dt, MOST_TICKS), elapsed)
   while self.due >= 1 and not line.is_over and ran < (role.next_input and MOST_TICKS or MOST_CATCHING_UP) do
     while role.next_input and role.next_input <= line.tick + 1 + settings.delay do
@@ -206,6 +215,7 @@ end
 
 local function update(self, seconds)
   local role, elapsed, ran = self.role, math.min(seconds, LONGEST_FRAME), 0
+  forget_events(self)
   if states.of(self.world) ~= self.state then follow_reload(self) end
   if self.is_closed then return 0 end
   role:read(elapsed)
@@ -242,13 +252,15 @@ function Session:update(seconds, ...)
     )
   end
   state.is_busy, state.stopped = true, false
-  local ok, result = pcall(update, state, seconds)
+  local ok, result = subscriptions.hold(states.of(state.world), update, state, seconds)
   state.is_busy = false
   if state.is_closed and state.role.timeline then state.role.timeline:close() end
   show(self, state)
   if not ok then error(result, 0) end
+  local has_told, problem = pcall(subscriptions.notify, states.of(state.world))
   if self.reason and not state.settings.on_close then errors.fail("the lockstep session has ended: %s", self.reason) end
   if self.reason then state.settings.on_close(self.reason) end
+  if not has_told then error(problem, 0) end
   return result, state.due, state.stopped
 end
 

@@ -7,9 +7,10 @@ local identity = require "neap.replay.identity"
 local methods = require "neap.replay.methods"
 local native = require "neap.base.native"
 local states = require "neap.data.state"
+local subscriptions = require "neap.access.subscriptions"
 local transfer = require "neap.variables.transfer"
 local writes = require "neap.replay.writes"
-local C = native.C
+local C, printable = native.C, require("neap.base.text").printable
 
 ---@class neap.Replay
 ---@field first integer the tick at which the record begins
@@ -32,8 +33,6 @@ local C = native.C
 ---@field owed number ticks of real time, for `advance`
 local Player = {}
 Player.__index = Player
-
-local function printable(text) return (text:gsub("%c", "?")) end
 
 -- ---- Checking the file ----
 
@@ -206,7 +205,7 @@ end
 
 function Player:before_ticks(count)
   if count == 0 then return 0 end
-  local done, result = pcall(begin_ticks, self, count)
+  local done, result = subscriptions.hold(self.state, begin_ticks, self, count)
   if done then return result end
   leave(self)
   self.state.journal_problem = result
@@ -228,7 +227,7 @@ function Player:after_ticks(failure)
   C.neap_bridge_end_landings(self.state.bridge, nil)
   self.replay.ticks, self.tick = self.replay.ticks + tick - self.tick, tick
   if failure then return leave(self) end
-  local done, problem = pcall(end_ticks, self)
+  local done, problem = subscriptions.hold(self.state, end_ticks, self)
   if done then return nil end
   leave(self)
   return problem

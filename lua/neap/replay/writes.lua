@@ -94,6 +94,11 @@ end
 ---@param entry table
 function writes.apply(state, entry)
   local schema, keys, held = state.schemas[entry[2]], entry[3], entry[5]
+  -- Other keys could lead through an object to any table that it reaches.
+  local member = schema --[[@as any]]
+  for depth = 1, math.max(#keys, 1) do
+    member = member and member.keyed and member.keyed[keys[depth]] or error("it writes to no field", 0)
+  end
   for i, row in ipairs(entry[4]) do
     if schema.kind == "component" then
       state.world:set(row, schema.name, groups.only({ keys = keys } --[[@as any]], held[i]))

@@ -100,7 +100,7 @@ function World:step(ticks)
     self:start()
     states.idle(self, "step")
   end
-  C.neap_bridge_forget_events(state.bridge)
+  if not state.is_held then C.neap_bridge_forget_events(state.bridge) end
   local ran = 0
   repeat
     -- Only Lua can collect objects, so a world that has them returns from the core after each tick.

@@ -25,7 +25,7 @@ end
 function World:events(name)
   local state = states.outside(self, "events", "ctx:events")
   local schema, list, at = schemas.find(state, name, "event"), {}, 0
-  while C.neap_bridge_shown_event(state.bridge, schema.id, #list, state.numbers) do
+  while C.neap_bridge_shown_event(state.bridge, schema.id, state.is_held or false, #list, state.numbers) do
     list[#list + 1] = views.event(state, schema)
   end
   local function take(_, _, last)

@@ -59,6 +59,20 @@ describe("a background step's events", function()
     assert.equal(peer:hash(), world:hash())
   end)
 
+  it("keep the default of an object field through a restore", function()
+    local world = support.world()
+    world:event("Ring", { bell = { "object", default = { name = "tenor" } } })
+    world:component("Junk", { it = "object" })
+    world:background { name = "tower", every = 3, emit = { "Ring" }, step = function(_, ctx) ctx:emit "Ring" end }
+    world:step(3)
+    world:restore(world:snapshot():bytes())
+    for _ = 1, 3 do
+      world:spawn_many(2000, { Junk = {} }, function(e) e.Junk.it = {} end)
+      world:step()
+    end
+    assert.equal("tenor", world:events("Ring")[1].bell.name)
+  end)
+
   it("come out of a save file", function()
     local world = support.world():use(bells)
     world:load "spec/fixtures/saves/bells.neap"

@@ -53,6 +53,22 @@ describe("a lockstep session", function()
     )
   end)
 
+  it("is one step to subscribers and to world:events, whatever it rolls back", function()
+    local net, _, guest = start(support.merge({ calm = 3 }, BAD), 2)
+    local world, reruns, seen, told = guest.world, guest.reruns, {}, 0
+    world:subscribe({ resource = "Log" }, function() told = told + 1 end)
+    function guest.after_tick() assert.equal(2, #world:events "Input") end
+    for frame = 1, 60 do
+      local before = world.tick
+      guest.speed, told = ({ 0.5, 0.5, 0, 3 })[frame % 4 + 1], 0
+      net:run(1)
+      seen[world.tick - before] = true
+      assert.equal(2 * (world.tick - before), #world:events "Input")
+      assert.is_true(told <= 1)
+    end
+    assert.is_true(seen[0] and seen[3] and guest.reruns > reruns)
+  end)
+
   it("agrees for 10,000 ticks on a bad network, with a late joiner", function()
     local net, host, second = start(support.merge({ calm = 400 }, BAD), 2, { hash_every = 100 })
     net:run(9000)

@@ -252,6 +252,28 @@ describe("a record", function()
     check_replay(world, path, script)
   end)
 
+  it("follows what a subscriber changes after a run, and calls one once for a step of the replay", function()
+    local function script(world)
+      world:resource("Score", { points = "u32" })
+      world:component("Label", { shown = "object" })
+      local function earn(ctx) ctx.res.Score.points = ctx.res.Score.points + 1 end
+      world:system { name = "earn", phase = "manual", write = { "Score" }, run = earn }
+    end
+    local world, path = recorded(script)
+    local shown, told = {}, {}
+    world:spawn { Label = { shown = shown } }
+    world:subscribe({ resource = "Score" }, function(score) shown.points = score.points end)
+    for _ = 1, 3 do
+      world:run "earn"
+      world:step()
+    end
+    local again = check_replay(world, path, script)
+    again:replay(path, { to = 0 })
+    again:subscribe({ resource = "Score" }, function(score) told[#told + 1] = score.points end)
+    again:step(3)
+    assert.same({ 0, 3 }, told)
+  end)
+
   it("has messages, and lands each task that names no tick when it first did", function()
     local function script(world)
       world:resource("Log", { sum = "f64", tide = "f64" })
@@ -460,6 +482,20 @@ describe("a replay", function()
     end
     assert.is_nil(io.open(path .. ".made"))
     assert.is_true(world:replay(path).is_over)
+  end)
+
+  it("writes only to fields, and not to what an object leads to", function()
+    local class = { speed = 1 }
+    local function script(world) world:resource("Held", { thing = "object" }) end
+    local world, path = recorded(script)
+    world:step()
+    world:close()
+    local again = support.world():use(script)
+    local entry = { "writes", "Held", { "thing", "speed" }, { 0 }, { 2 } }
+    again:replay(rewrite(path, function(entries) table.insert(entries, 3, entry) end), { to = 0 })
+    again.res.Held.thing = class
+    assert.matches("it writes to no field", select(2, pcall(again.step, again)))
+    assert.equal(1, class.speed)
   end)
 
   it("refuses a record of another version, script, dt or param, with the cause", function()

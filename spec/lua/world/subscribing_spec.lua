@@ -105,6 +105,15 @@ describe("a subscription", function()
     end
   end)
 
+  it("sees entities come and go in a selection of them all", function()
+    local world, counts = support.world(), {}
+    world:component("Rock", {})
+    world:subscribe({ select = {} }, function(rows) counts[#counts + 1] = #rows end)
+    world:spawn { Rock = true }
+    world:step()
+    assert.same({ 0, 1 }, counts)
+  end)
+
   it("gives copies, and sees a change inside an object", function()
     local world = support.world()
     world:component("Bag", { things = "object", weight = "f32" })
