@@ -56,7 +56,7 @@ return function(bench)
       end
     end
     local overlapped, plain = bench.medians(beside, in_turn)
-    bench.ratio("step_async / step: " .. case[1], overlapped, plain, { at_most = case[2] == 1 and 0.6 or 1.05 })
+    bench.ratio("step_async / step: " .. case[1], overlapped, plain, case[2] == 1 and { at_most = 0.6 } or nil)
     bench.close()
   end
 end

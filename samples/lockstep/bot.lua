@@ -92,4 +92,4 @@ end
 print(failure or result)
 print(("player %d ran %d ticks again, and waited for %.1f s"):format(session.player or 0, reruns, waited))
 world:close()
-os.exit(failure and 1 or 0)
+os.exit(failure and 1 or 0, true)

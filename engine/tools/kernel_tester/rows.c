@@ -134,15 +134,6 @@ void tester_generate(tester *tester) {
     generate_list(tester, &tester->lookups);
 }
 
-void tester_normalise(neap_type type, void *values, size_t count) {
-    values_canonicalise(type, values, count);
-    for (size_t i = 0; type == NEAP_ENTITY && i < count; i++) {
-        uint8_t *at = (uint8_t *)values + i * sizeof(neap_entity);
-        if (value_load(type, at) >= (double)TESTER_PLACEHOLDER)
-            value_store(type, at, (double)TESTER_PLACEHOLDER);
-    }
-}
-
 static size_t offset_of(const tester_array *array, uint32_t count, bool at_end) {
     return at_end ? array->memory.size - array->size * count : 0;
 }

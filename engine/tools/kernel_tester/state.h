@@ -163,7 +163,14 @@ uint32_t tester_elements(const neap_column *field);
 void tester_fill(tester *tester, const neap_column *field, uint64_t seed, void *to, size_t count);
 
 /* Gives all NaNs one value, and all placeholders another, so that passes can be compared. */
-void tester_normalise(neap_type type, void *values, size_t count);
+static inline void tester_normalise(neap_type type, void *values, size_t count) {
+    values_canonicalise(type, values, count);
+    for (size_t i = 0; type == NEAP_ENTITY && i < count; i++) {
+        uint8_t *at = (uint8_t *)values + i * sizeof(neap_entity);
+        if (value_load(type, at) >= (double)TESTER_PLACEHOLDER)
+            value_store(type, at, (double)TESTER_PLACEHOLDER);
+    }
+}
 
 /* Copies rows into the memory that the kernel is given, so that they end at a guard page, or
  * without `at_end` start at one. The second copies them back. */

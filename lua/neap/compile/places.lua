@@ -75,8 +75,10 @@ end
 ---@return neap.Operation
 function places.operands(checker, index, method, given)
   local layout = runtime.layout(index, method)
-  ---@type integer, table, neap.Operand
-  local count, operands, is_wrong = #layout.numbers, { 0, 0, 0, 0, 0, 0, 0, 0 }, false
+  ---@type table<integer, any>
+  local operands = { 0, 0, 0, 0, 0, 0, 0, 0 }
+  ---@type integer, neap.Operand
+  local count, is_wrong = #layout.numbers, false
   if method == "nearest" then with_radius(checker, layout, given) end
   local function insist(at, kinds)
     local argument = given[at] or types.none
