@@ -7,7 +7,6 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
 local handles = require "neap.data.handles"
-local lists = require "neap.access.lists"
 local objects = require "neap.data.objects"
 local replacing = require "neap.access.replacing"
 local tables = require "neap.base.tables"
@@ -261,7 +260,7 @@ function accessors.make(state, schema, site, wrap)
     part.label, part.anchor = member.path, whole.anchor
     if member.is_list then
       part.moves, part.assign_group = site.row ~= "0" and not site.tidies, accessors.assign
-      lists.complete(state, part, member)
+      require("neap.access.lists").complete(state, part, member)
     else
       part[member.members and "schema" or "field"] = member
       function part.assign(view, given) assign(state, member, view, given) end

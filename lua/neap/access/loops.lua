@@ -1,6 +1,5 @@
 -- Generates the loop that calls a body for each row. Each loop has code of its own, so that LuaJIT compiles it for the
 -- one body that it calls.
-local cells = require "neap.access.cells"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -85,7 +84,7 @@ function loops.make(state, terms, style, who, up, picks)
     table.insert(memory, ffi.new("int16_t[?]", count))
     cursor.unclaimed = memory[#memory]
   end
-  local row = (has_cells and cells.make or views.entity)(state, loop, terms, who, up)
+  local row = (has_cells and require("neap.access.cells").make or views.entity)(state, loop, terms, who, up)
   local chunk =
     assert(load(PRELUDE .. (picks and PICKING_STYLES or STYLES)[style] .. "\nend", errors.GENERATED, "t", {}))
   loop.run = chunk(C, state.bridge, loop.cursor, row, tonumber)

@@ -1,5 +1,4 @@
 -- From a system to its kernel, through all the stages, and putting that in place of the Lua body.
-local Image = require "neap.compile.image"
 local libraries = require "neap.compile.libraries"
 local parallel = require "neap.sharing.parallel"
 local slices = require "neap.compile.slices"
@@ -20,6 +19,8 @@ local C = require("neap.base.native").C
 ---@field is_minor boolean? a `run` body with no loop, or one or an observer that changes nothing, such as a report
 
 local kernels = {}
+
+local function image_of(program) return require("neap.compile.image").new(program) end
 
 local TRANSLATOR =
   "program checker operations strings captures fields commands methods flow heap operators instructions"
@@ -50,7 +51,7 @@ local function translate(system, spec)
   slices.pause_now()
   if program.over then require "neap.compile.buffers"(program) end
   if program.lookups[1] and not program.edits then require "neap.compile.carry"(program) end
-  translation.source, translation.image = require "neap.compile.emit"(program), Image.new(program)
+  translation.source, translation.image = require "neap.compile.emit"(program), image_of(program)
   return translation
 end
 
@@ -74,7 +75,7 @@ end
 function kernels.noted(system, spec)
   local library, params = libraries.noted(system, spec)
   local program = { params = params, texts = {}, plan = { roots = {}, layouts = {} } }
-  return library and { library = library, image = Image.new(program) }
+  return library and { library = library, image = image_of(program) }
 end
 
 local function report(system, warnings)

@@ -1,9 +1,6 @@
 -- A world's methods for metrics and pictures. None of them changes what a tick computes.
-local camera = require "neap.drawing.camera"
 local errors = require "neap.base.errors"
-local layers = require "neap.drawing.layers"
 local metrics = require "neap.access.metrics"
-local scene = require "neap.drawing.scene"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local variables = require "neap.variables"
@@ -46,7 +43,7 @@ function World:view(spec)
   for key, value in pairs(type(spec) == "table" and spec or {}) do
     spec[key] = variables.adopt(state, ("%s of %s"):format(key, label), value, true)
   end
-  local layer = layers.make(state, spec)
+  local layer = require("neap.drawing.layers").make(state, spec)
   state.layers = state.layers or {}
   state.layers[#state.layers + 1] = layer
 end
@@ -55,9 +52,11 @@ end
 ---@param spec neap.CameraSpec
 function World:camera(spec)
   local state = states.idle(self, "camera")
-  state.camera = camera.read(spec)
+  state.camera = require("neap.drawing.camera").read(spec)
 end
 
 ---Draws the views into a PNG file.
 ---@param path string
-function World:picture(path) scene.picture(states.outside(self, "picture"), errors.name(path, "a picture's path")) end
+function World:picture(path)
+  require("neap.drawing.scene").picture(states.outside(self, "picture"), errors.name(path, "a picture's path"))
+end

@@ -6,7 +6,6 @@ local options = require "neap.cli.options"
 local outputs = require "neap.cli.run.outputs"
 local sampler = require "neap.cli.sampler"
 local saves = require "neap.cli.saves"
-local scene = require "neap.drawing.scene"
 local states = require "neap.data.state"
 
 local recording = {}
@@ -98,7 +97,7 @@ end
 ---@return neap.Recorder
 local function open(world, args)
   local state = states.open(world, "step")
-  if args.picture and scene.new(state) then check_writable(args.picture) end
+  if args.picture and require("neap.drawing.scene").new(state) then check_writable(args.picture) end
   local film = args.film and require "neap.drawing.film"
   local self = setmetatable({ world = world, args = args, saved = 0 }, Recorder)
   self.movie = args.film and film.new(state, args.film)
