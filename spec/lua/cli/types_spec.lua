@@ -65,6 +65,8 @@ describe("neap types", function()
     for name in pairs(require "neap.world.class") do
       assert(definitions:find("function World:" .. name .. "%(") or definitions:find("@field " .. name .. " fun"), name)
     end
+    support.contains(definitions, "@field bytes fun(self: neap.blow.Snapshot): string", "@field wait fun(")
+    assert.not_matches("blow%.State", definitions)
     assert.not_matches("%$", definitions .. support.read(folder .. "/neap-types/neap.lua"))
     for key in pairs(require("neap.bodies.specs").SYSTEM_KEYS) do
       assert.matches("@field " .. key .. " ", definitions)

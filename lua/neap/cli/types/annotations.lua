@@ -18,7 +18,9 @@ local function read_source(found, source)
   for line in source:gmatch "([^\n]*)\n" do
     local begun = line:match "^%-%-%-@class neap%.(%w+)" or line:match "^%-%-%-@alias neap%.(%w+)"
     class = begun or line:find "^%-%-%-@field" and class
-    if class then found.types[class] = (found.types[class] or "") .. line .. "\n" end
+    if class and not line:find "^%-%-%-@field private " then
+      found.types[class] = (found.types[class] or "") .. line .. "\n"
+    end
     local owner, name, parameters = line:match "^function (%w+)[.:]([%w_]+)%((.-)%)"
     if owner then
       found.functions[owner] = found.functions[owner] or {}
@@ -32,6 +34,18 @@ local function read_source(found, source)
   end
 end
 
+---Makes fields of the methods of a class that a world's method returns. None has parameters.
+local function add_methods(found, class)
+  for _, name in ipairs(tables.sorted_keys(found.functions[class])) do
+    local results = {}
+    for _, line in ipairs(found.functions[class][name].comment) do
+      results[#results + 1] = line:match "^%-%-%-@return (%S+)"
+    end
+    local field = ("---@field %s fun(self: neap.%s): %s\n"):format(name, class, table.concat(results, ", "))
+    found.types[class] = found.types[class] .. field
+  end
+end
+
 ---@return neap.Annotations
 function annotations.read()
   local found = { types = {}, functions = {} }
@@ -40,6 +54,8 @@ function annotations.read()
     local path = name:find "^neap%." and not name:find "^neap%.cli%." and package.searchpath(module, package.path)
     if path and errors.is_own("@" .. path) then read_source(found, assert(files.read(path))) end
   end
+  add_methods(found, "Snapshot")
+  add_methods(found, "Step")
   return found
 end
 

@@ -133,6 +133,7 @@ local function add_signatures(lines, state, owner, name, comment)
   for _, schema in ipairs(of_kind) do
     if comment[1] and not comment[1]:find "^%-%-%-@" then lines[#lines + 1] = comment[1] end
     local signature = pattern:format(data.literal(schema.name), "$" .. data.class(schema))
+    if owner == "World" and name == "events" then signature = signature:gsub("fun%(%): (.*)$", "%1.list") end
     lines[#lines + 1] = ("---@field %s fun(self: $%s, %s"):format(name, owner, signature)
   end
   return of_kind[1] ~= nil
@@ -194,6 +195,10 @@ end
 ---@return string
 function api.render(state, prefix, found)
   local lines = { CLASSES }
+  for _, schema in ipairs(schemas.list(state, "event")) do
+    local class = "$" .. data.class(schema)
+    lines[#lines + 1] = ("---@class %s.list: { [integer]: %s }\n---@overload fun(): %s\n"):format(class, class, class)
+  end
   add_class(lines, state, "World", found)
   add_class(lines, state, "Context", found)
   return complete(table.concat(lines, "\n"), prefix, found.types)
@@ -238,7 +243,8 @@ function api.lockstep(found)
   for _, owner in ipairs { "Session:", "lockstep." } do
     local functions = found.functions[owner:sub(1, -2)]
     for _, name in ipairs(tables.sorted_keys(functions)) do
-      add_function(lines, owner .. name, functions[name], {})
+      -- Each script has a type of its own for its world.
+      add_function(lines, owner .. name, functions[name], { owner == "lockstep." and "table" })
     end
   end
   return table.concat(lines, "\n") .. "\nreturn lockstep\n"
