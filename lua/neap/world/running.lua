@@ -115,8 +115,9 @@ end
 
 ---Runs the pending setups, and starts one tick. The world is closed to other calls until that has been waited for.
 ---@return neap.Step
-function World:step_async()
+function World:step_async(...)
   local state = states.idle(self, "step_async")
+  if (... or 1) ~= 1 then errors.fail "world:step_async runs one tick, and takes no number; call it once for each" end
   if current.state == state or state.is_notifying then
     errors.fail "world:step_async is for a host, not for a world's own script or a subscriber; use step"
   end

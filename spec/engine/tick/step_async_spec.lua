@@ -187,6 +187,7 @@ describe("world:step_async", function()
     fails(function()
       support.world():use(function(own) own:step_async() end)
     end, "is for a host")
+    fails(function() world:step_async(5) end, "runs one tick")
     world:system { name = "impatient", every = 2, run = function() held.step:wait() end }
     world:step()
     held.step = world:step_async()
