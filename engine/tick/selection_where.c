@@ -54,7 +54,10 @@ static bool owe_changes(store *store, selection *self) {
     return true;
 }
 
+/* An earlier loss is forgotten with this one, as a save leaves it out once it has been made good.
+ */
 static bool owe_loss(store *store, const selection *self, removed_set *owed, neap_entity entity) {
+    removed_drop(owed, entity);
     if (!query_holds(self->query, removed_locate(store, owed, entity))) return true;
     if (!removed_reserve_slots(store, owed, store->entities.slots.count)) return false;
     removed_put(owed, entity);

@@ -23,7 +23,7 @@ local C = require("neap.base.native").C
 ---@field version number? of what a `select` reads, when it was last read
 
 ---@class neap.State
----@field subscriptions neap.Subscription[]? replaced, never changed, so that a listener may add and end them
+---@field subscriptions neap.Subscription[]? those that have ended stay until the next notice
 ---@field is_notifying boolean?
 ---@field notifies_again boolean? a listener has stepped, run or loaded the world
 ---@field is_held boolean? see subscriptions.hold
@@ -162,7 +162,7 @@ end
 function subscriptions.add(state, what, listener)
   local made = { kind = kind_of(what), what = copy(what, {}), listener = listener, is_code = state.variables.depth > 0 }
   update(state, made, true)
-  local list = kept(state.subscriptions, is_live) or {}
+  local list = state.subscriptions or {}
   list[#list + 1], state.subscriptions = made, list
   return function()
     made.listener, made.last = nil, nil
@@ -171,14 +171,15 @@ end
 
 ---@return { [1]: any }? problem the first error that a listener raised
 local function update_all(state)
-  local first
-  for _, subscription in ipairs(state.subscriptions or {}) do
+  local list, has_ended, first = state.subscriptions or {}, false, nil
+  for i = 1, #list do
     -- A listener may close the world, or reload it.
     local now = states.of(state.world)
     if not now.handle then break end
-    local ok, problem = pcall(update, now, subscription)
-    first = first or not ok and { problem } or nil
+    local ok, problem = pcall(update, now, list[i])
+    first, has_ended = first or not ok and { problem } or nil, has_ended or not is_live(list[i])
   end
+  if has_ended then state.subscriptions = kept(state.subscriptions, is_live) end
   return first
 end
 

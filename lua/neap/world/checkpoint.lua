@@ -16,7 +16,7 @@ local checkpoint = {}
 
 -- The state's fields that declaring can change, each with how many levels deep it must be copied.
 local STATE_KEYS =
-  { camera = 0, subscriptions = 0, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
+  { camera = 0, subscriptions = 1, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
 for key in ("schemas templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
   STATE_KEYS[key] = 1
 end

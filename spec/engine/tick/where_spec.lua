@@ -226,6 +226,28 @@ describe("where", function()
     end
   end)
 
+  it("owes the same losses whether or not it was restored while a row had the component again", function()
+    local function run(restores)
+      local world = declare(support.world())
+      local spec = { name = "mourn", write = { "Seen" }, without = { "Tag" }, removed = { "Mark" } }
+      spec.where, spec.each = "Health.hp > 0", function(e) e.Seen.times = e.Seen.times + 1 end
+      world:system(spec)
+      local id = world:spawn { Health = {}, Seen = {}, Mark = {} }
+      world:remove(id, "Mark")
+      world:step()
+      world:add(id, "Mark")
+      if restores then world:restore(world:snapshot()) end
+      world:add(id, "Tag")
+      world:remove(id, "Mark")
+      world:step()
+      world:remove(id, "Tag")
+      world:set(id, "Health", { hp = 1 })
+      world:step()
+      return world:get(id, "Seen").times
+    end
+    assert.same({ 0, 0 }, { run(false), run(true) })
+  end)
+
   it("loses nothing that is owed when a patch takes it away", function()
     local world = new_world()
     local id = world:spawn { Health = { hp = 5 }, Seen = {} }
