@@ -32,17 +32,30 @@ function manual.members(state, name)
   return state.members[name]
 end
 
+local function check_input(system, input)
+  if system.thread then plain.pack(input, "the input of " .. system.who) end
+end
+
+local function give(system, input)
+  system.last_input = system.last_input or setmetatable({}, WEAK_VALUES)
+  system.input, system.last_input[1] = input, input
+end
+
 ---Raises, with nothing changed, if the input can't go to a member's thread.
 ---@param members neap.System[]
 ---@param input any
 function manual.give(members, input)
-  for i = 1, #members do
-    if members[i].thread then plain.pack(input, "the input of " .. members[i].who) end
+  -- A loop here would keep LuaJIT from compiling the caller's.
+  if #members == 1 then
+    check_input(members[1], input)
+    give(members[1], input)
+    return
   end
-  for i = 1, #members do
-    local system = members[i]
-    system.last_input = system.last_input or setmetatable({}, WEAK_VALUES)
-    system.input, system.last_input[1] = input, input
+  for _, system in ipairs(members) do
+    check_input(system, input)
+  end
+  for _, system in ipairs(members) do
+    give(system, input)
   end
 end
 

@@ -107,7 +107,9 @@ function World:step(ticks)
     local count = compile.stride(state, state.objects and math.min(left, 1) or left)
     if state.journal then count = state.journal:before_ticks(count) end
     local before = states.tick(state)
-    ran = ran + end_ticks(state, before, count, core.step(state.vm, state.dispatch, count))
+    -- LuaJIT can't resume a trace at a call that takes all of another's results.
+    local problem = core.step(state.vm, state.dispatch, count)
+    ran = ran + end_ticks(state, before, count, problem)
     left = left - count
   until left == 0 or state.bridge.stopped
   return end_step(state, ran)
