@@ -58,7 +58,8 @@ function World:replay(path, options)
   if state.journal then state.journal:leave() end
   local replay = require "neap.replay.player"(state, path)
   while not replay.is_over and self.tick < to do
-    self:step(to - self.tick)
+    -- A recorded restore may leap ahead, so a count of ticks could overshoot.
+    self:step(to < 2 ^ 53 and 1 or to - self.tick)
   end
   return replay
 end
