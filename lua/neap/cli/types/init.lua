@@ -67,7 +67,10 @@ function types.run(args)
   local root = (args.into or files.parent(args.script)):gsub("/+$", "")
   -- plugin.lua derives the same name from the script's path.
   local stem = data.word((args.script:match("[^/]*$"):gsub("%.lua$", "")))
-  require "neap.lockstep" -- only the annotations of loaded modules are read
+  -- Only the annotations of loaded modules are read.
+  require "neap.drawing.camera"
+  require "neap.drawing.layers"
+  require "neap.lockstep"
   local prefix, found = "neap." .. stem .. ".", annotations.read()
   local definitions = script.with_world(args, { threads = 1 }, function(world)
     script.check_params(world)
