@@ -101,7 +101,7 @@ describe("a lockstep session", function()
       host.session:update(0)
     end
     host.session:update(3.5 / 60)
-    assert.same({ 3, -4 }, { host.confirmed, host.world:events("Input")[2].push })
+    assert.same({ 3, -4 }, { host.confirmed, table.remove(host.world:events "Input").push })
   end)
 
   it("gives a tick to a guest that leaves before its first input", function()
