@@ -76,6 +76,7 @@ void events_end_tick(structure *structure) {
 void events_begin_tick(structure *structure) {
     VECTOR_EACH (item, &structure->queues) {
         event_queue *queue = *item;
+        if (queue->first == queue->end) continue;
         if (queue->fresh - queue->shown > PASSIVE_EVENT_LIMIT) queue->shown = queue->fresh;
         uint64_t unread = events_unread(queue, true);
         if (queue->shown < unread) unread = queue->shown;

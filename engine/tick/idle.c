@@ -22,8 +22,8 @@ uint64_t idle_skip(neap_world *world, uint64_t most) {
     if (is_watched || world->addon || world->sync_queue.systems.count) return 0;
     uint64_t next = world->structure.time.next_due;
     VECTOR_EACH (system, &world->systems.all) {
-        if (next <= done + 1) return 0;
         const uint64_t turn = next_turn(*system, done);
+        if (turn <= done + 1) return 0;
         if (turn < next) next = turn;
     }
     if (next <= done + 1) return 0;
