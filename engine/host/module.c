@@ -2,8 +2,6 @@
 #include "host/module.h"
 
 #include "api/api.h"
-#include "tick/tick.h"
-
 #include "host/bridge_loops.h"
 #include "host/vm.h"
 #include "persist/delta.h"

@@ -380,7 +380,7 @@ static void note_stand_ins(loader *loader, saved_field *carried_field, const fie
     const uint16_t *stand_ins = (const uint16_t *)(to->schema->defaults + to->offset);
     uint32_t *defaults = loader_alloc(loader, 1, carried_field->size);
     loader_add_texts(loader, &names);
-    if (loader->failed) return;
+    if (loader->failed || !carried_field->defaults) return;
     carried_field->defaults = memcpy(defaults, carried_field->defaults, carried_field->size);
     for (size_t i = 0; i < carried_field->count && i < to->count; i++)
         defaults[i] = names.first_text + stand_ins[i];

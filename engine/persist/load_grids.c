@@ -70,8 +70,9 @@ static void carry_backdrop(loader *loader, const saved_schema *saved) {
 /* Gives the saved columns another shape. */
 static void resize(loader *loader, saved_schema *saved, const neap_grid *shape) {
     uint8_t **columns = loader_alloc(loader, saved->field_count, sizeof *columns);
+    if (!columns) return;
     bool is_cut = false;
-    for (uint32_t i = 0; columns && i < saved->field_count; i++) {
+    for (uint32_t i = 0; i < saved->field_count; i++) {
         const saved_field *field = &saved->fields[i];
         if (!field->kept) continue;
         columns[i] = loader_alloc(loader, cells_of(shape), field->size);

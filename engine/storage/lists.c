@@ -125,7 +125,8 @@ static uint8_t *start_of(list *list) {
 }
 
 static uint32_t capacity_of(const list *list) {
-    return list->buffer ? list->buffer->capacity : (uint32_t)sizeof list->inside / list->size;
+    if (list->buffer) return list->buffer->capacity;
+    return list->size ? (uint32_t)sizeof list->inside / list->size : 0;
 }
 
 static bool move_to_buffer(memory *memory, list_pool *lists, list *list, uint32_t capacity) {

@@ -527,7 +527,7 @@ static inline void neap_cancel(const neap_batch *batch, uint32_t row, uint64_t h
 static inline int64_t neap_cell(const neap_grid *grid, int64_t x, int64_t y, int64_t z) {
     const int64_t width = grid->size[0], height = grid->size[1], depth = grid->size[2];
     if (x < 0 || x >= width || y < 0 || y >= height || z < 0 || z >= depth) {
-        if (!grid->wrap) return -1;
+        if (!grid->wrap || !width || !height || !depth) return -1;
         x = (x % width + width) % width;
         y = (y % height + height) % height;
         z = (z % depth + depth) % depth;

@@ -77,7 +77,7 @@ static void run_batch(tester *tester, const neap_kernel *kernel, uint32_t first,
                           : NULL;
     /* It holds other bytes on each pass, so a kernel that leaves any is not repeatable. */
     for (uint32_t i = 0; i < columns->count; i++)
-        if (columns->items[i].replaces)
+        if (columns->items[i].replaces && pointers[i])
             memset(pointers[i], (int)(0x35 + tester->pass % 8), columns->items[i].size * count);
     const uint32_t *size = tester->shape.size;
     tester->batch.x = first % size[0];

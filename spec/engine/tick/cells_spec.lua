@@ -162,7 +162,7 @@ describe("a system over a grid", function()
     end
   end)
 
-  it("names the cell at which a Lua body hangs", function()
+  it("names the cell at which a Lua body hangs #nosanitize", function()
     local function stall(c)
       c.Map.heat = 2
       while c.y == 2 do

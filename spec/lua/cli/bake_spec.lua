@@ -22,7 +22,8 @@ local HOST = [[
 local world = require("neap").world { simd = os.getenv "SIMD" }
 world:use(%s)
 for _ = 1, 10000 do
-  if world:plan()[2].will_compile then world:step(100) end
+  if not world:plan()[2].will_compile then break end
+  world:step(100)
 end
 print(world:plan()[1].body, world:plan()[2].body)
 world:close()
