@@ -98,6 +98,16 @@ function bench.movers(count, options)
   return world
 end
 
+---As `movers`, with values that differ from row to row, so that the compressor has real work.
+function bench.scattered_movers(count)
+  local world = bench.movers(count)
+  world:each({ write = { "Position", "Velocity" } }, function(e)
+    e.Position.x, e.Position.y = math.random() * 1000, math.random() * 1000
+    e.Velocity.x, e.Velocity.y = math.random() - 0.5, math.random() - 0.5
+  end)
+  return world
+end
+
 ---A world of 100 kernels with 10 rows each. No two conflict, so the engine is free to hand them all out.
 function bench.tiny_kernels(options)
   local world = bench.world(options)

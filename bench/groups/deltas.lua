@@ -2,15 +2,6 @@
 local COUNT, CHANGED = 1e6, 1000
 local UNITS, DEPTH = 20000, 8
 
-local function scattered(bench)
-  local world = bench.movers(COUNT)
-  world:each({ write = { "Position", "Velocity" } }, function(e)
-    e.Position.x, e.Position.y = math.random() * 1000, math.random() * 1000
-    e.Velocity.x, e.Velocity.y = math.random() - 0.5, math.random() - 0.5
-  end)
-  return world
-end
-
 local function least_seconds(bench, prepare, body)
   local least = math.huge
   for _ = 1, 5 do
@@ -48,7 +39,7 @@ local function measure_delta(bench, server, client, what, change)
 end
 
 local function measure_deltas(bench)
-  local server, client = scattered(bench), bench.movers(1)
+  local server, client = bench.scattered_movers(COUNT), bench.movers(1)
   local function somewhere() return { x = math.random() * 1000, y = math.random() * 1000 } end
   measure_delta(bench, server, client, "changed", function(id) server:set(id, "Position", somewhere()) end)
   measure_delta(bench, server, client, "despawned", function(id) server:despawn(id) end)

@@ -4,16 +4,6 @@ local ffi = require "ffi"
 local COUNT = 1e6
 local ROW_BYTES = 24 -- an id, and two components of two f32
 
--- Values that differ from row to row, so that the compressor has real work.
-local function scattered(bench, count)
-  local world = bench.movers(count)
-  world:each({ write = { "Position", "Velocity" } }, function(e)
-    e.Position.x, e.Position.y = math.random() * 1000, math.random() * 1000
-    e.Velocity.x, e.Velocity.y = math.random() - 0.5, math.random() - 0.5
-  end)
-  return world
-end
-
 local function repeated(body)
   return function(n)
     for _ = 1, n do
@@ -23,7 +13,7 @@ local function repeated(body)
 end
 
 local function measure_snapshots(bench)
-  local world, size = scattered(bench, COUNT), COUNT * ROW_BYTES
+  local world, size = bench.scattered_movers(COUNT), COUNT * ROW_BYTES
   local from, to, snapshot = ffi.new("uint8_t[?]", size), ffi.new("uint8_t[?]", size), world:snapshot()
   local copy, reused, fresh, restore = bench.medians(
     repeated(function() ffi.copy(to, from, size) end),
@@ -49,7 +39,7 @@ local function seconds(bench, body)
 end
 
 local function time_files(bench, count)
-  local world, path = scattered(bench, count), os.tmpname()
+  local world, path = bench.scattered_movers(count), os.tmpname()
   local save = seconds(bench, function() world:save(path) end)
   local load = seconds(bench, function() world:load(path) end)
   os.remove(path)

@@ -22,6 +22,13 @@ bool vector_grow(memory *memory, void *items, size_t *capacity, size_t needed, s
 #define VECTOR_PUSH(memory, vector, ...)                                                           \
     (VECTOR_RESERVE(memory, vector, 1) && ((vector)->items[(vector)->count++] = __VA_ARGS__, true))
 
+/* Gives `to` the items of `from`. False if memory ran out. */
+#define VECTOR_COPY(memory, to, from)                                                              \
+    ((to)->count = 0,                                                                              \
+     !(from)->count || (VECTOR_RESERVE(memory, to, (from)->count) &&                               \
+                        (memcpy((to)->items, (from)->items, sizeof *(to)->items * (from)->count),  \
+                         (to)->count = (from)->count)))
+
 /* Removes the item equal to `item`, keeping the order of the rest. */
 #define VECTOR_REMOVE(vector, item)                                                                \
     do {                                                                                           \

@@ -57,13 +57,6 @@ static inline double quiet(double value) {
     return __builtin_expect(isnan(value), 0) ? NAN : value;
 }
 
-/* As value_store. */
-static inline double saturate(double number, double low, double high) {
-    number = isnan(number) ? 0 : number;
-    number = number > low ? number : low;
-    return number < high ? number : high;
-}
-
 #define FOLD_ONE(type, stored)                                                                     \
     do {                                                                                           \
         const double total = reduction_fold(how, *(type *)(base + at->key), quiet(at->value));     \
@@ -75,12 +68,12 @@ static inline __attribute__((always_inline)) void fold_one(const contribution *a
     switch (type) {
     case NEAP_F32: FOLD_ONE(float, total); break;
     case NEAP_F64: FOLD_ONE(double, total); break;
-    case NEAP_I8: FOLD_ONE(int8_t, saturate(total, INT8_MIN, INT8_MAX)); break;
-    case NEAP_U8: FOLD_ONE(uint8_t, saturate(total, 0, UINT8_MAX)); break;
-    case NEAP_I16: FOLD_ONE(int16_t, saturate(total, INT16_MIN, INT16_MAX)); break;
-    case NEAP_U16: FOLD_ONE(uint16_t, saturate(total, 0, UINT16_MAX)); break;
-    case NEAP_I32: FOLD_ONE(int32_t, saturate(total, INT32_MIN, INT32_MAX)); break;
-    default: FOLD_ONE(uint32_t, saturate(total, 0, UINT32_MAX)); break;
+    case NEAP_I8: FOLD_ONE(int8_t, value_saturate(total, INT8_MIN, INT8_MAX)); break;
+    case NEAP_U8: FOLD_ONE(uint8_t, value_saturate(total, 0, UINT8_MAX)); break;
+    case NEAP_I16: FOLD_ONE(int16_t, value_saturate(total, INT16_MIN, INT16_MAX)); break;
+    case NEAP_U16: FOLD_ONE(uint16_t, value_saturate(total, 0, UINT16_MAX)); break;
+    case NEAP_I32: FOLD_ONE(int32_t, value_saturate(total, INT32_MIN, INT32_MAX)); break;
+    default: FOLD_ONE(uint32_t, value_saturate(total, 0, UINT32_MAX)); break;
     }
 }
 

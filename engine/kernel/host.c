@@ -41,14 +41,14 @@ static inline const bundle *component_bundle(const context *context, uint32_t in
 
 /* The checked calls are out of line, so that the fast path needs no stack frame. */
 static __attribute__((noinline)) neap_entity checked_spawn(const neap_batch *batch, uint32_t row,
-                                                           uint32_t index, const void *values) {
+                                                           uint32_t index, const void *values,
+                                                           __typeof__(context_spawn) *spawn) {
     context *context = host_context(batch);
     const bundle *bundle = host_bundle(context, row, index, KIND_COMPONENT);
     neap_entity placeholder = 0;
     if (bundle)
-        host_check(
-            context, row,
-            context_spawn(context, row, bundle, values ? values : bundle->defaults, &placeholder));
+        host_check(context, row,
+                   spawn(context, row, bundle, values ? values : bundle->defaults, &placeholder));
     return placeholder;
 }
 
@@ -57,19 +57,12 @@ neap_entity host_spawn(const neap_batch *batch, uint32_t row, uint32_t index, co
     neap_entity placeholder;
     if (bundle && values && record_spawn(host_context(batch), row, bundle, values, &placeholder))
         return placeholder;
-    return checked_spawn(batch, row, index, values);
+    return checked_spawn(batch, row, index, values, context_spawn);
 }
 
 neap_entity host_spawn_now(const neap_batch *batch, uint32_t row, uint32_t index,
                            const void *values) {
-    context *context = host_context(batch);
-    const bundle *bundle = host_bundle(context, row, index, KIND_COMPONENT);
-    neap_entity placeholder = 0;
-    if (bundle)
-        host_check(
-            context, row,
-            spawn_now(context, row, bundle, values ? values : bundle->defaults, &placeholder));
-    return placeholder;
+    return checked_spawn(batch, row, index, values, spawn_now);
 }
 
 neap_entity host_spawn_many(const neap_batch *batch, uint32_t row, uint32_t index, uint32_t count,

@@ -23,15 +23,10 @@ struct checkpoint {
     size_t collection_cost;
 };
 
-#define COPY(memory, to, from)                                                                     \
-    ((to)->count = 0,                                                                              \
-     !(from)->count || (VECTOR_RESERVE(memory, to, (from)->count) &&                               \
-                        (memcpy((to)->items, (from)->items, sizeof *(to)->items * (from)->count),  \
-                         (to)->count = (from)->count)))
-
 static bool copy_observer_queue(memory *memory, observer_queue *to, const observer_queue *from) {
-    return COPY(memory, &to->log, &from->log) && COPY(memory, &to->kept, &from->kept) &&
-           COPY(memory, &to->entered, &from->entered);
+    return VECTOR_COPY(memory, &to->log, &from->log) &&
+           VECTOR_COPY(memory, &to->kept, &from->kept) &&
+           VECTOR_COPY(memory, &to->entered, &from->entered);
 }
 
 static bool note_declarations(checkpoint *self, neap_world *world) {
@@ -50,7 +45,7 @@ static bool note_declarations(checkpoint *self, neap_world *world) {
         noted->is_declared_off = (*system)->state.is_declared_off;
         self->holds_strings |= noted->observed.kept.count > 0;
     }
-    return COPY(memory, &self->phases, &world->systems.phases.list);
+    return VECTOR_COPY(memory, &self->phases, &world->systems.phases.list);
 }
 
 checkpoint *checkpoint_take(neap_world *world) {

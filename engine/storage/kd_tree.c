@@ -326,18 +326,15 @@ bool kd_update(memory *memory, kd_tree *tree, const index_buckets *buckets, uint
            insert(memory, tree, root, point);
 }
 
-#define COPY(memory, to, from)                                                                     \
-    ((to)->count = 0, VECTOR_RESERVE(memory, to, (from)->count + 1) &&                             \
-                          (!((to)->count = (from)->count) ||                                       \
-                           memcpy((to)->items, (from)->items, sizeof *(to)->items * (to)->count)))
-
 bool kd_copy(memory *memory, kd_tree *to, const kd_tree *from) {
     to->root_count = from->root_count;
     to->axes = from->axes;
     to->key_parts = from->key_parts;
-    return COPY(memory, &to->points, &from->points) && COPY(memory, &to->nodes, &from->nodes) &&
-           COPY(memory, &to->bounds, &from->bounds) && COPY(memory, &to->leaves, &from->leaves) &&
-           COPY(memory, &to->roots, &from->roots);
+    return VECTOR_COPY(memory, &to->points, &from->points) &&
+           VECTOR_COPY(memory, &to->nodes, &from->nodes) &&
+           VECTOR_COPY(memory, &to->bounds, &from->bounds) &&
+           VECTOR_COPY(memory, &to->leaves, &from->leaves) &&
+           VECTOR_COPY(memory, &to->roots, &from->roots);
 }
 
 void kd_free(memory *memory, kd_tree *tree) {

@@ -23,27 +23,22 @@ const char *type_name(neap_type type) {
     return type == NEAP_TAG || type_is_valid(type) ? types[type].name : "an unknown type";
 }
 
-static double saturate(double number, double low, double high) {
-    if (isnan(number)) return 0;
-    return number < low ? low : number > high ? high : number;
-}
-
 void value_store(neap_type type, void *to, double number) {
     switch (type) {
     case NEAP_F32: *(float *)to = (float)number; break;
     case NEAP_F64: *(double *)to = number; break;
-    case NEAP_I8: *(int8_t *)to = (int8_t)saturate(number, INT8_MIN, INT8_MAX); break;
-    case NEAP_U8: *(uint8_t *)to = (uint8_t)saturate(number, 0, UINT8_MAX); break;
-    case NEAP_I16: *(int16_t *)to = (int16_t)saturate(number, INT16_MIN, INT16_MAX); break;
+    case NEAP_I8: *(int8_t *)to = (int8_t)value_saturate(number, INT8_MIN, INT8_MAX); break;
+    case NEAP_U8: *(uint8_t *)to = (uint8_t)value_saturate(number, 0, UINT8_MAX); break;
+    case NEAP_I16: *(int16_t *)to = (int16_t)value_saturate(number, INT16_MIN, INT16_MAX); break;
     case NEAP_U16:
-    case NEAP_ENUM: *(uint16_t *)to = (uint16_t)saturate(number, 0, UINT16_MAX); break;
-    case NEAP_I32: *(int32_t *)to = (int32_t)saturate(number, INT32_MIN, INT32_MAX); break;
+    case NEAP_ENUM: *(uint16_t *)to = (uint16_t)value_saturate(number, 0, UINT16_MAX); break;
+    case NEAP_I32: *(int32_t *)to = (int32_t)value_saturate(number, INT32_MIN, INT32_MAX); break;
     case NEAP_U32:
     case NEAP_STRING:
     case NEAP_LIST:
-    case NEAP_OBJECT: *(uint32_t *)to = (uint32_t)saturate(number, 0, UINT32_MAX); break;
+    case NEAP_OBJECT: *(uint32_t *)to = (uint32_t)value_saturate(number, 0, UINT32_MAX); break;
     case NEAP_BOOL: *(uint8_t *)to = number != 0; break;
-    case NEAP_ENTITY: *(neap_entity *)to = (neap_entity)saturate(number, 0, 0x1p53); break;
+    case NEAP_ENTITY: *(neap_entity *)to = (neap_entity)value_saturate(number, 0, 0x1p53); break;
     case NEAP_TAG: break;
     }
 }

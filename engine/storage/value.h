@@ -20,6 +20,13 @@ static inline bool type_is_number(neap_type type) {
 uint32_t type_size(neap_type type);
 const char *type_name(neap_type type);
 
+/* The nearest number from `low` to `high`, where NaN counts as 0. */
+static inline double value_saturate(double number, double low, double high) {
+    number = __builtin_isnan(number) ? 0 : number;
+    number = number > low ? number : low;
+    return number < high ? number : high;
+}
+
 /* Every value fits a double. An integer truncates toward zero and saturates, and NaN gives 0. Any
  * NaN is loaded as the one canonical NaN. */
 void value_store(neap_type type, void *to, double number);
