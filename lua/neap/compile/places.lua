@@ -75,7 +75,7 @@ end
 ---@return neap.Operation
 function places.operands(checker, index, method, given)
   local layout = runtime.layout(index, method)
-  ---@type table<integer, any>
+  ---@type table
   local operands = { 0, 0, 0, 0, 0, 0, 0, 0 }
   ---@type integer, neap.Operand
   local count, is_wrong = #layout.numbers, false

@@ -85,6 +85,16 @@ local FOLDS = {
   eq = function(a, b) return a == b end,
 }
 
+---The operations by which a coordinate or a loop's bound can be worked out ahead, from numbers that are known.
+Program.ARITHMETIC = {
+  add = function(a, b) return a + b end,
+  sub = function(a, b) return a - b end,
+  mul = function(a, b) return a * b end,
+  div = function(a, b) return a / b end,
+  neg = function(a) return -a end,
+  floor = math.floor,
+}
+
 ---@return neap.Program
 function Program.new()
   ---@type table<string, any>

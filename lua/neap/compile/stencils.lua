@@ -10,6 +10,7 @@ local operations = require "neap.compile.operations"
 local slices = require "neap.compile.slices"
 local tables = require "neap.base.tables"
 local types = require "neap.compile.types"
+local ARITHMETIC = Program.ARITHMETIC
 
 ---A number that is `c.x + offset`, if `is_whole`. Both are uniform. It may be sure to be a cell's.
 ---@alias neap.Offset { offset: neap.Operand, is_whole: neap.Operand, is_cell: boolean? }
@@ -54,15 +55,6 @@ local HOISTS = dump.set_of(
     .. "bxor bnot lshift rshift arshift is_nan is_far is_inside wrap clip cell_number whole"
 )
 
-local GUESSES = {
-  add = function(a, b) return a + b end,
-  sub = function(a, b) return a - b end,
-  mul = function(a, b) return a * b end,
-  div = function(a, b) return a / b end,
-  neg = function(a) return -a end,
-  floor = math.floor,
-}
-
 function Interior:uniform(operand) return type(operand) ~= "table" or self.is_uniform[operand] or false end
 
 function Interior:guess(operand)
@@ -80,9 +72,9 @@ function Interior:hoist(operation)
   if not self.shared[name] then
     self.shared[name], self.is_uniform[operation] = Program.hoist(self, operation), true
     local a, b = self:guess(operation[1]), self:guess(operation[2] or 0)
-    local is_known = GUESSES[operation.op] and types.known(operation[1]) and types.known(operation[2] or 0)
-    operation.known = is_known and GUESSES[operation.op](a, b) or nil
-    self.guesses[operation] = GUESSES[operation.op] and a and b and GUESSES[operation.op](a, b) or nil
+    local is_known = ARITHMETIC[operation.op] and types.known(operation[1]) and types.known(operation[2] or 0)
+    operation.known = is_known and ARITHMETIC[operation.op](a, b) or nil
+    self.guesses[operation] = ARITHMETIC[operation.op] and a and b and ARITHMETIC[operation.op](a, b) or nil
   end
   return self.shared[name]
 end

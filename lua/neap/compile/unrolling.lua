@@ -5,6 +5,7 @@
 -- captured data is pinned: the kernel runs only while it stays as it is.
 local order = require "neap.code.order"
 local types = require "neap.compile.types"
+local ARITHMETIC = require("neap.compile.program").ARITHMETIC
 
 ---A loop of a frame that is being unrolled.
 ---@class neap.Unrolled
@@ -55,15 +56,6 @@ local function may_pin(checker, path, value)
   hints[key], hint.value = hint, value
   return hint.count <= MOST_PINNED_VALUES
 end
-
-local ARITHMETIC = {
-  add = function(a, b) return a + b end,
-  sub = function(a, b) return a - b end,
-  mul = function(a, b) return a * b end,
-  div = function(a, b) return a / b end,
-  neg = function(a) return -a end,
-  floor = math.floor,
-}
 
 ---The number that an operand has now, if it comes from constants and from params that can be pinned.
 ---@param pins function[] gets what pins those

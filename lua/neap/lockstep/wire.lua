@@ -1,6 +1,7 @@
 -- The bytes that lockstep peers exchange; docs/save-format.md is the contract. Everything from a peer is read through
 -- a Reader, which raises a refusal where the bytes make no sense, and `wire.try` catches those.
 local native = require "neap.base.native"
+local numbers = require "neap.base.numbers"
 
 local wire = {}
 
@@ -29,15 +30,7 @@ wire.HEAD_BYTES = HEAD_BYTES
 local MOST_COUNT = 2 ^ 53
 local char, floor = string.char, math.floor
 
----@param number integer from 0 to 2^53
----@return string
-function wire.count(number)
-  local bytes = ""
-  while number >= 128 do
-    bytes, number = bytes .. char(number % 128 + 128), floor(number / 128)
-  end
-  return bytes .. char(number)
-end
+wire.count = numbers.varint
 
 ---@param text string
 ---@return string

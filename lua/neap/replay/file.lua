@@ -6,6 +6,7 @@ local handles = require "neap.data.handles"
 local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local tables = require "neap.base.tables"
+local varint = require("neap.base.numbers").varint
 
 local file = {}
 
@@ -27,14 +28,6 @@ local char = string.char
 ---@field known table<table, any>
 ---@field is_shared boolean?
 
-local function put_count(out, count)
-  while count >= 128 do
-    out:put(char(count % 128 + 128))
-    count = math.floor(count / 128)
-  end
-  out:put(char(count))
-end
-
 local function copy_view(view)
   local keys, count = handles.keys(view)
   if not keys then return nil end
@@ -55,7 +48,7 @@ local function put_table(self, map, depth)
   if marks.transient[map] or self.met[map] == false then return false end
   self.is_shared, self.met[map] = self.is_shared or self.met[map] or self.known[map] ~= nil, false
   local length = tables.length(map)
-  put_count(self.out:put(char(TABLE)), length)
+  self.out:put(char(TABLE), varint(length))
   for i = 1, length do
     if not put(self, rawget(map, i), depth + 1) then return false end
   end
@@ -78,7 +71,7 @@ function put(self, value, depth)
     cell.number = value
     out:put(char(NUMBER)):putcdata(cell, 8)
   elseif kind == "string" then
-    put_count(out:put(char(STRING)), #value)
+    out:put(char(STRING), varint(#value))
     out:put(value)
   elseif kind == "boolean" or kind == "nil" then
     out:put(char(value and TRUE or value == false and FALSE or NIL))
