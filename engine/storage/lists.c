@@ -167,7 +167,7 @@ static bool make_room(memory *memory, list_pool *lists, list *list, uint32_t fir
                       uint32_t count) {
     if (count < list->count) count = list->count;
     if (first >= list_guarded(list) && count <= list_room(list)) return true;
-    if (is_alone(list)) {
+    if (list->size && is_alone(list)) {
         const uint32_t capacity = capacity_of(list);
         uint32_t skipped = (uint32_t)((size_t)(list->items - start_of(list)) / list->size);
         if (count > capacity - skipped && count <= (list->buffer ? capacity / 2 : capacity)) {

@@ -4,7 +4,8 @@
 
 void check_status(const neap_world *world, neap_status status, neap_status expected,
                   const char *words, const char *file, int line) {
-    if (status == expected && strstr(neap_world_error(world), words)) return;
+    /* With no words to find, the call may have destroyed the world. */
+    if (status == expected && (!*words || strstr(neap_world_error(world), words))) return;
     print_error("wanted status %d and \"%s\", got status %d and \"%s\"\n", expected, words, status,
                 neap_world_error(world));
     _fail(file, line);
