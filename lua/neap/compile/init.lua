@@ -58,6 +58,8 @@ local WORTH_A_GLANCE = 256
 local STRIDE_SECONDS, LONGEST_STRIDE = 0.004, 4096
 -- Between two ticks, translating takes this long, or this share of the ticks' own time if that is more.
 local SLICE_SECONDS, SLICE_SHARE = 0.002, 0.25
+-- A step with this many ticks to go is no frame of a game, so it can spare a larger share.
+local LONG_STEP, LONG_STEP_SHARE = 100, 4
 -- Timing would slow a body that takes less than SHORT_SECONDS. After SHORT_RUNS such runs, one in SAMPLE_RUNS is timed.
 local SHORT_SECONDS, SHORT_RUNS, SAMPLE_RUNS = 1e-5, 100, 31
 local MOST_EXCESS, SETBACKS_IF_TOO_LARGE = 0.05, 12
@@ -330,7 +332,8 @@ end
 ---Moves the candidates along. The world must be idle.
 ---@param state neap.State
 ---@param ticks integer stepped since `stride`
-function compile.settle(state, ticks)
+---@param left integer? the ticks that the step has still to run
+function compile.settle(state, ticks, left)
   local compiler = state.compiler
   if compiler.stale[1] then replace_stale(state) end
   if not (compiler.began or compiler.has_busy) then return end
@@ -342,7 +345,8 @@ function compile.settle(state, ticks)
   end
   if time - compiler.polled < STRIDE_SECONDS / 2 then return end
   compiler.polled = time
-  local until_time = time + math.max(SLICE_SECONDS, compiler.unseen * SLICE_SHARE)
+  local share = (left or 0) >= LONG_STEP and LONG_STEP_SHARE or SLICE_SHARE
+  local until_time = time + math.max(SLICE_SECONDS, compiler.unseen * share)
   compiler.has_busy = false
   for i = #compiler.candidates, 1, -1 do
     local candidate = compiler.candidates[i]

@@ -75,8 +75,10 @@ end
 ---@return neap.Operation
 function places.operands(checker, index, method, given)
   local layout = runtime.layout(index, method)
-  ---@type table
-  local operands = { 0, 0, 0, 0, 0, 0, 0, 0 }
+  local operands = {}
+  for i = 1, 8 do
+    operands[i] = 0 --[[@as neap.Operand]]
+  end
   ---@type integer, neap.Operand
   local count, is_wrong = #layout.numbers, false
   if method == "nearest" then with_radius(checker, layout, given) end

@@ -72,13 +72,13 @@ function World:start()
 end
 
 ---@return integer ran
-local function end_ticks(state, before, count, problem)
+local function end_ticks(state, before, count, problem, left)
   states.show_time(state)
   local ran = state.world.tick - before
   state.journal_problem = state.journal and state.journal:after_ticks(problem)
   if problem then raise(problem) end
   objects.collect(state, true)
-  compile.settle(state, count)
+  compile.settle(state, count, left)
   if state.journal_problem then error(state.journal_problem, 0) end
   return ran
 end
@@ -109,8 +109,8 @@ function World:step(ticks)
     local before = states.tick(state)
     -- LuaJIT can't resume a trace at a call that takes all of another's results.
     local problem = core.step(state.vm, state.dispatch, count)
-    ran = ran + end_ticks(state, before, count, problem)
     left = left - count
+    ran = ran + end_ticks(state, before, count, problem, left)
   until left == 0 or state.bridge.stopped
   return end_step(state, ran)
 end
