@@ -71,6 +71,13 @@ function World:start()
   state.started = true
 end
 
+---A setup may close the world, so it is checked again afterwards.
+local function start_if_pending(world, state, method)
+  if state.started and not (state.setups[1] or state.pending_load) then return end
+  world:start()
+  states.idle(world, method)
+end
+
 ---@return integer ran
 local function end_ticks(state, before, count, problem, left)
   states.show_time(state)
@@ -96,10 +103,7 @@ end
 function World:step(ticks)
   local state = states.idle(self, "step")
   local left = errors.whole(ticks == nil and 1 or ticks, 0, 2 ^ 53, "the number of ticks")
-  if state.setups[1] or state.pending_load or not state.started then
-    self:start()
-    states.idle(self, "step")
-  end
+  start_if_pending(self, state, "step")
   if not state.is_held then C.neap_bridge_forget_events(state.bridge) end
   local ran = 0
   repeat
@@ -123,8 +127,7 @@ function World:step_async(...)
   if current.state == state or state.is_notifying then
     errors.fail "world:step_async is for a host, not for a world's own script or a subscriber; use step"
   end
-  if state.setups[1] or state.pending_load or not state.started then self:start() end
-  states.idle(self, "step_async")
+  start_if_pending(self, state, "step_async")
   C.neap_bridge_forget_events(state.bridge)
   compile.stride(state, 1)
   if state.journal then state.journal:before_ticks(1) end
@@ -146,8 +149,7 @@ function World:advance(seconds, max_ticks)
   local state = states.idle(self, "advance")
   errors.expect(seconds, "number", "the seconds that have passed")
   local most = max_ticks == nil and 0 or errors.whole(max_ticks, 1, 2 ^ 32 - 1, "max_ticks")
-  if state.setups[1] or state.pending_load or not state.started then self:start() end
-  states.idle(self, "advance")
+  start_if_pending(self, state, "advance")
   if state.journal and state.journal.advance then return state.journal:advance(seconds, most) end
   compile.stride(state, 1)
   if state.journal then state.journal:before_ticks(0) end
