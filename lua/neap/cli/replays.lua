@@ -1,6 +1,6 @@
 -- The options --record and --replay, of `neap run` and `neap repl`.
+local manifest = require "neap.packs.manifest"
 local options = require "neap.cli.options"
-local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 
 local replays = {}
@@ -44,20 +44,24 @@ function replays.configure(args, settings)
   end
 end
 
----Loads the record's packs, and plays it up to a tick.
+---Loads the record's packs, and each --pack.
+---@param world neap.World
+---@param args table
+function replays.add_packs(world, args)
+  local requests = tables.shallow(args.pack)
+  for _, name in ipairs(tables.sorted_keys(read_header(args.replay).packs)) do
+    -- A path would let a record choose any code to run.
+    if manifest.is_name(name) then requests[#requests + 1] = name end
+  end
+  local done, problem = pcall(world.pack_all, world, false, unpack(requests))
+  if not done then error(("can't replay '%s': %s; give its path with --pack"):format(args.replay, problem), 0) end
+end
+
+---Plays the record up to a tick.
 ---@param world neap.World
 ---@param args table
 ---@return neap.Replay
-function replays.begin(world, args)
-  local packs, missing = states.open(world, "replay").packs, {}
-  for _, name in ipairs(tables.sorted_keys(read_header(args.replay).packs)) do
-    -- A path would let a record choose any code to run.
-    if name:find "^[%w_-]+$" and not (packs and packs.loaded[name]) then missing[#missing + 1] = name end
-  end
-  local done, problem = pcall(function() return missing[1] and world:pack(unpack(missing)) end)
-  if not done then error(("can't replay '%s': %s; give its path with --pack"):format(args.replay, problem), 0) end
-  return world:replay(args.replay, { to = args.to or 0 })
-end
+function replays.begin(world, args) return world:replay(args.replay, { to = args.to or 0 }) end
 
 ---Calls `body`, and records it if --record is given.
 ---@param world neap.World

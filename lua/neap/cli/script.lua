@@ -22,10 +22,12 @@ end
 
 script.explain = sources.explain
 
+---Loads the mod list and each --pack, in one call. A replay has its record's packs in place of the list.
 ---@param world neap.World
 ---@param args table
 function script.add_packs(world, args)
-  if args.pack[1] then world:pack(unpack(args.pack)) end
+  if args.replay then return replays.add_packs(world, args) end
+  world:pack_all(states.open(world, "pack_all").pack_path[1], unpack(args.pack))
 end
 
 ---Makes the script's world, gives it to `body`, and closes it whatever happens.
@@ -51,6 +53,7 @@ function script.with_world(args, settings, body)
     local state = states.open(world, "step")
     if not C.neap_bridge_guard(state.bridge) then errors.native(state) end
     if args.watch then return body(world) end
+    state.mod_list = "awaited"
     sources.load(state, args.script, nil, function(declare) world:use(declare) end)
     script.add_packs(world, args)
     return body(world)

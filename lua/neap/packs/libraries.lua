@@ -16,6 +16,14 @@ function libraries.path(pack, simd)
   return ("%s/%s%s.so"):format(pack.folder, pack.name, simd == "avx2" and ".avx2" or "")
 end
 
+---Whether a path is that of one of the pack's libraries.
+---@param pack neap.Pack
+---@param path string
+---@return boolean
+function libraries.is_own(pack, path)
+  return path == pack.library or path == libraries.path(pack, "baseline") or path == libraries.path(pack, "avx2")
+end
+
 ---The names of the files that are compiled.
 ---@param pack neap.Pack
 ---@return string[]

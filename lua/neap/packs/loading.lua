@@ -14,6 +14,8 @@ local C = native.C
 
 ---@class neap.Packs
 ---@field loaded table<string, neap.Pack>
+---@field order neap.Pack[] the same, as they were loaded
+---@field unfinished neap.Pack[] those whose `finalize` has yet to run
 ---@field setups table<function, neap.Pack> the pack of each setup
 ---@field prefabs table<string, neap.Pack> which declared each; it may since have been unloaded
 ---@field scripts table<string, string> the pack's name for each file that has declared anything
@@ -26,7 +28,9 @@ local loading = {}
 ---@param state neap.State
 ---@return neap.Packs
 function loading.packs(state)
-  state.packs = state.packs or { loaded = {}, setups = setmetatable({}, { __mode = "k" }), prefabs = {}, scripts = {} }
+  if state.packs then return state.packs end
+  local setups = setmetatable({}, { __mode = "k" })
+  state.packs = { loaded = {}, order = {}, unfinished = {}, setups = setups, prefabs = {}, scripts = {} }
   return state.packs
 end
 
@@ -86,6 +90,11 @@ function loading.remove(state, name)
     errors.check(state, C.neap_world_unload_pack(state.handle, name))
   end
   packs.loaded[name] = nil
+  for _, list in ipairs { packs.order, packs.unfinished } do
+    for i = #list, 1, -1 do
+      if list[i] == pack then table.remove(list, i) end
+    end
+  end
   if state.migrations then
     state.migrations = tables.shallow(state.migrations)
     state.migrations[name] = nil
@@ -99,24 +108,28 @@ local function register(state, pack)
   local opened = pack.opened
   pack.opened = nil
   state.packs.loaded[pack.name] = pack
+  table.insert(state.packs.order, pack)
+  if pack.finalize then table.insert(state.packs.unfinished, pack) end
   if not opened then return end
   pack.registered = C.neap_bridge_pack_register(state.bridge, opened)
   if not pack.registered then return states.core_error(state) end
 end
 
+---@param hook "declare"|"finalize"
 ---@return string? problem
-local function declare(state, pack)
-  if not pack.declare then return end
-  local how = { deadlines = 1, stream = "pack " .. pack.name, declares = true }
+local function declare(state, pack, hook)
+  if not (pack[hook] or pack.exports) then return end
+  local how = { deadlines = 1, stream = (hook == "declare" and "pack " or "finalize ") .. pack.name, declares = true }
   local ok, problem = call_as(state, pack, how, function(world)
     variables.add_root(state, "globals", pack.globals, "rest")
-    adopt.given(state, pack.declare)(world)
+    variables.add_root(state, "exports", pack.exports, "exports")
+    if pack[hook] then adopt.given(state, pack[hook])(world) end
   end)
   if ok then return end
   if not pack.library and problem:find(('unknown kernel "%s.'):format(pack.name), 1, true) then
     return ("it runs a kernel of its own, but %s/%s.so is missing; copy the whole pack"):format(pack.folder, pack.name)
   end
-  return "its declare failed: " .. credit(state, pack, problem)
+  return ("its %s failed: %s"):format(hook, credit(state, pack, problem))
 end
 
 ---Loads the kernels of any of these packs that have been unloaded, to undo a failed declaration.
@@ -142,8 +155,9 @@ end
 ---Loads the packs and what they depend on. If it raises, what they have done is left for the caller to undo.
 ---@param state neap.State
 ---@param requests string[]
-function loading.load(state, requests)
-  local packs = resolve.packs(state, loading.packs(state).loaded, requests)
+---@param folder string? to look in first
+function loading.load(state, requests, folder)
+  local packs = resolve.packs(state, loading.packs(state).loaded, requests, folder)
   local function check(pack, problem)
     if not problem then return end
     for _, each in ipairs(packs) do
@@ -156,7 +170,18 @@ function loading.load(state, requests)
     check(pack, register(state, pack))
   end
   for _, pack in ipairs(packs) do
-    check(pack, declare(state, pack))
+    check(pack, declare(state, pack, "declare"))
+  end
+end
+
+---Calls each `finalize` that is waiting. If it raises, what they have done is left for the caller to undo.
+---@param state neap.State
+function loading.finalize(state)
+  local waiting = loading.packs(state).unfinished
+  while waiting[1] do
+    local pack = table.remove(waiting, 1)
+    local problem = declare(state, pack, "finalize")
+    if problem then errors.fail('can\'t load the pack "%s": %s', pack.name, problem) end
   end
 end
 

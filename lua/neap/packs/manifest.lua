@@ -3,6 +3,7 @@ local current = require "neap.code.current"
 local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
+local imports = require "neap.packs.imports"
 local modules = require "neap.code.modules"
 local native = require "neap.base.native"
 local versions = require "neap.packs.versions"
@@ -13,8 +14,15 @@ local versions = require "neap.packs.versions"
 ---@field folder string?
 ---@field version string?
 ---@field description string?
+---@field author string?
+---@field license string?
 ---@field depends neap.Dependency[]
+---@field conflicts neap.Dependency[]
+---@field after string[]
+---@field exports table?
+---@field imported table<string, neap.Pack|false> what `pack.import` found while the manifest was being read
 ---@field declare fun(world: neap.World)?
+---@field finalize fun(world: neap.World)?
 ---@field scripts string[] the Lua files that it has run
 ---@field globals table? of its Lua files
 ---@field standard boolean? linked into Neap
@@ -31,7 +39,12 @@ local KEYS = {
   author = "string",
   license = "string",
   depends = "table",
+  conflicts = "table",
+  after = "table",
+  neap = "string",
+  exports = "table",
   declare = "function",
+  finalize = "function",
 }
 local NAME_LIMIT = 127
 
@@ -49,8 +62,8 @@ end
 function manifest.is_name(name) return #name <= NAME_LIMIT and name:find("^" .. versions.NAME .. "$") ~= nil end
 
 ---What each of a pack's files gets as `...`.
-local function own(folder, scripts, globals)
-  local self, loaded, running = { folder = folder }, {}, {}
+local function own(folder, scripts, globals, import)
+  local self, loaded, running = { folder = folder, import = import }, {}, {}
   function self.require(name)
     errors.name(name, "a module's name")
     if loaded[name] ~= nil then return loaded[name] end
@@ -84,10 +97,46 @@ local function read_depends(given, name, what)
   return depends
 end
 
+local function read_conflicts(given, name, what)
+  local conflicts = {}
+  for i, text in ipairs(errors.names(given, what .. ": conflicts")) do
+    conflicts[i] = versions.dependency(text)
+    if not conflicts[i] or conflicts[i].name == name then
+      errors.fail('%s: can\'t conflict with %s; name another pack, as "old" or "base < 2"', what, errors.show(text))
+    end
+  end
+  return conflicts
+end
+
+---Every name in `after` may be absent, so the "?" that says so elsewhere is allowed and means nothing.
+local function read_after(given, name, what)
+  local after = {}
+  for i, text in ipairs(errors.names(given, what .. ": after")) do
+    after[i] = text:gsub("%?$", "")
+    if not manifest.is_name(after[i]) or after[i] == name then
+      errors.fail("%s: can't come after %s; name another pack, with no version", what, errors.show(text))
+    end
+  end
+  return after
+end
+
+local function check_neap(range, what)
+  local wanted, version = versions.dependency("neap " .. range), native.core.version
+  if not (wanted and wanted.limits[1]) then
+    errors.fail('%s: neap must be a range of versions, as ">= %s", not %s', what, version, errors.show(range))
+  end
+  ---@cast wanted neap.Dependency
+  if not versions.meets(version, wanted) then
+    errors.fail("%s needs Neap %s, and this is %s; get a version of either that fits", what, range, version)
+  end
+end
+
 local function check(given, what)
   if type(given) ~= "table" then
     errors.fail("%s must return a table, { name = …, version = … }, not %s", what, errors.show(given))
   end
+  -- A pack for a later Neap may have keys that this one doesn't know.
+  if type(given.neap) == "string" then check_neap(given.neap, what) end
   errors.keys(given, KEYS, what)
   if not given.name then errors.fail('%s needs a name, as in name = "air"', what) end
   if not manifest.is_name(given.name) then
@@ -105,29 +154,55 @@ local function run(folder, chunk, pack)
   return current.call(current.state, how, chunk, pack)
 end
 
----@param folder string absolute
+---Whether a pack's path is that of a bare library, which has no manifest.
+---@param path string
+---@return boolean
+function manifest.is_library(path) return not files.is_folder(path) end
+
+---A bare library as a pack. Until it is opened, it is named after its file.
+---@param path string absolute
 ---@return neap.Pack
-function manifest.read(folder)
+function manifest.of_library(path)
+  local pack = { name = path:match("[^/]*$"):gsub("%.so$", ""), path = path, library = path }
+  pack.depends, pack.conflicts, pack.after, pack.imported, pack.scripts = {}, {}, {}, {}, {}
+  return pack
+end
+
+---@param folder string absolute
+---@param loaded table<string, neap.Pack> the world's packs
+---@param find fun(name: string): neap.Pack? finds a pack that the manifest imports as it is read
+---@return neap.Pack
+function manifest.read(folder, loaded, find)
   local path = folder .. "/pack.lua"
   local what = ('can\'t load the pack "%s": %s'):format(folder:match "[^/]*$", path)
   if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
   local scripts, globals = { path }, modules.pack_globals()
+  local importer = imports.new(loaded, find)
   local chunk, given = environment.compile(globals, path)
   local ok = chunk ~= nil
   if chunk then
-    ok, given = pcall(run, folder, chunk, own(folder, scripts, globals))
+    ok, given = pcall(run, folder, chunk, own(folder, scripts, globals, importer.import))
   end
-  if not ok then errors.fail("%s is malformed: %s", what, tostring(given)) end
+  if not ok then errors.fail("%s is malformed: %s%s", what, tostring(given), importer.misses) end
   ---@cast given any
   check(given, what)
+  local depends = read_depends(given.depends or {}, given.name, what)
+  imports.finish(importer, depends, what)
   return {
     name = given.name,
     path = folder,
     folder = folder,
     version = given.version,
     description = given.description,
-    depends = read_depends(given.depends or {}, given.name, what),
+    author = given.author,
+    license = given.license,
+    depends = depends,
+    conflicts = read_conflicts(given.conflicts or {}, given.name, what),
+    after = read_after(given.after or {}, given.name, what),
+    exports = given.exports,
+    imported = importer.found,
     declare = given.declare,
+    finalize = given.finalize,
     scripts = scripts,
     globals = globals,
     standard = manifest.STANDARD[given.name] and folder == files.real(files.HOME .. "/packs/" .. given.name),

@@ -1,10 +1,12 @@
--- Resolves the names in one call of world:pack to the packs to load, checked and in dependency order. Nothing here
--- changes the world.
+-- Resolves the names in one call of world:pack to the packs to load, checked and in order. Nothing here changes the
+-- world.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
+local mod_list = require "neap.packs.mod_list"
+local order = require "neap.packs.order"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -12,9 +14,13 @@ local versions = require "neap.packs.versions"
 local C = require("neap.base.native").C
 
 ---@class neap.Resolution
----@field state neap.State
+---@field state neap.State? without one, no library is opened
 ---@field loaded table<string, neap.Pack> what the world has already
 ---@field folders string[]
+---@field listings neap.Listings
+---@field lists table<string, neap.ModList|false> by folder
+---@field read table<string, neap.Pack|string> by path: each pack that has been read, or why it couldn't be
+---@field paths table<string, string|false> where `pack.import` is to find a name, or false if that pack won't load
 ---@field packs neap.Pack[] new ones, as they were met
 ---@field named table<string, neap.Pack>
 
@@ -32,6 +38,7 @@ local function open(state, pack, label)
 end
 
 local function open_folder(state, pack)
+  if state.on_pack_open then state.on_pack_open(pack) end
   local problem
   pack.library, problem = libraries.choose(pack, states.simd(state))
   if problem then refuse(pack.name, "%s", problem) end
@@ -46,122 +53,147 @@ function resolve.close(pack)
   pack.opened = nil
 end
 
+local function known(self, name) return self.loaded[name] or self.named[name] end
+
+local function folders_for(self, path)
+  local folders = tables.shallow(self.folders)
+  folders[#folders + 1] = files.parent(path)
+  return folders
+end
+
+local import
+
+local function read_new(self, path)
+  if self.state and self.state.on_pack_read then self.state.on_pack_read(path) end
+  if not manifest.is_library(path) then
+    return manifest.read(path, self.loaded, function(name) return import(self, name, folders_for(self, path)) end)
+  end
+  local pack = manifest.of_library(path)
+  if self.state then pack.name = open(self.state, pack, path) end
+  return pack
+end
+
+---The pack at a path, which is read only once. That doesn't yet make it one of those to load.
 ---@param self neap.Resolution
 ---@param path string absolute
 ---@return neap.Pack
-local function admit(self, path)
-  for _, known in ipairs { self.loaded, self.named } do
-    for _, pack in pairs(known) do
-      if pack.path == path or pack.library == path then return pack end
+function resolve.read(self, path)
+  if not self.read[path] then
+    self.read[path] = path .. " is being read, so the imports are circular"
+    local ok, result = pcall(read_new, self, path)
+    self.read[path] = ok and result or tostring(result)
+  end
+  local pack = self.read[path]
+  if type(pack) == "string" then error(pack, 0) end
+  return pack
+end
+
+---The pack that a name means. "level-2" may be a version of "level", or a pack of its own.
+---@return neap.Pack?
+local function look_up(self, name, folders, is_wanted)
+  for _, found in ipairs(search.candidates(name, folders, self.listings)) do
+    if not is_wanted or is_wanted(found.folder) then
+      local pack = resolve.read(self, found.path)
+      if pack.name == name then return pack end
+      if pack.name ~= found.stem then
+        refuse(name, '%s calls itself "%s"; give the two one name', found.path, pack.name)
+      end
     end
   end
-  if self.state.on_pack_read then self.state.on_pack_read(path) end
-  local pack = files.is_folder(path) and manifest.read(path)
-    or { path = path, library = path, depends = {}, scripts = {} }
-  table.insert(self.packs, pack)
-  if #self.packs > PACK_LIMIT then errors.fail("one call loads at most %d packs", PACK_LIMIT) end
-  pack.name = pack.name or open(self.state, pack, path)
-  local rival = self.loaded[pack.name] or self.named[pack.name]
+end
+
+---What `pack.import` finds while a manifest is being read, when it is not yet known which packs will load.
+---@return neap.Pack?
+function import(self, name, folders)
+  local path = self.paths[name]
+  if known(self, name) or path == false then return known(self, name) end
+  local pack = path and resolve.read(self, path)
+  if pack and pack.name == name then return pack end
+  return look_up(self, name, folders) or error(search.hint(name, folders), 0)
+end
+
+---@param self neap.Resolution
+---@param pack neap.Pack
+local function admit(self, pack)
+  local rival = known(self, pack.name)
+  if rival == pack then return pack end
   if rival or (manifest.STANDARD[pack.name] and not pack.standard) then
     local place = rival and not rival.standard and rival.path or "built in"
-    errors.fail('can\'t load the pack %s: there is already a pack "%s" (%s); rename one', path, pack.name, place)
+    errors.fail('can\'t load the pack %s: there is already a pack "%s" (%s); rename one', pack.path, pack.name, place)
   end
-  self.named[pack.name] = pack
-  if pack.folder and not pack.standard then open_folder(self.state, pack) end
+  if #self.packs == PACK_LIMIT then errors.fail("one call loads at most %d packs", PACK_LIMIT) end
+  self.named[pack.name], self.packs[#self.packs + 1] = pack, pack
   return pack
 end
 
 ---@return neap.Pack?
-local function find(self, name, folders)
-  local known = self.loaded[name] or self.named[name]
-  local path = not known and search.by_name(name, folders)
-  if not path then return known end
-  local pack = admit(self, path)
-  if pack.name ~= name then refuse(name, '%s calls itself "%s"; give the two one name', path, pack.name) end
-  return pack
+local function find(self, name, folders, is_wanted)
+  local pack = known(self, name) or look_up(self, name, folders, is_wanted)
+  return pack and admit(self, pack)
+end
+
+local function admit_path(self, path)
+  for _, packs in ipairs(manifest.is_library(path) and { self.loaded, self.named } or {}) do
+    for _, pack in pairs(packs) do
+      if pack.folder and libraries.is_own(pack, path) then return end
+    end
+  end
+  admit(self, resolve.read(self, path))
+end
+
+---@return neap.ModList|false
+local function list_of(self, folder)
+  if self.lists[folder] == nil then self.lists[folder] = mod_list.read(folder) or false end
+  return self.lists[folder]
 end
 
 local function request_name(self, name)
   if find(self, name, self.folders) then return end
   local path = search.by_path(name)
-  if path and files.is_file(path .. "/pack.lua") then return admit(self, path) end
-  refuse(name, "%s", search.hint(name, self.folders))
+  if path and files.is_file(path .. "/pack.lua") then return admit_path(self, path) end
+  local advice = ""
+  for _, folder in ipairs(self.folders) do
+    local list = list_of(self, folder)
+    if list and list.lines[name] then
+      advice = ("; or take it off line %d of %s"):format(list.lines[name], mod_list.path(folder))
+    end
+  end
+  refuse(name, "%s%s", search.hint(name, self.folders), advice)
 end
 
-local function request_path(self, given)
+local function path_of(self, given)
   local path = search.by_path(given) or not given:find "/" and search.by_name(given, self.folders)
-  if path then return admit(self, path) end
+  if path then return path end
   errors.fail("can't load the pack %s: no such file or folder, beside the script or in the working directory", given)
 end
 
 local function find_dependencies(self, pack)
-  local folders = { unpack(self.folders) }
-  folders[#folders + 1] = files.parent(pack.path)
+  local folders = folders_for(self, pack.path)
   for _, dependency in ipairs(pack.depends) do
-    if not find(self, dependency.name, folders) and not dependency.optional then
-      refuse(
-        pack.name,
-        'it depends on "%s", which is missing: %s',
-        dependency.text,
-        search.hint(dependency.name, folders)
-      )
+    local name = dependency.name
+    -- A player who has switched a pack off doesn't get it back as another's optional dependency.
+    local function is_enabled(folder)
+      local list = list_of(self, folder)
+      return not list or list.lines[name] ~= nil
+    end
+    if not find(self, name, folders, dependency.optional and is_enabled) and not dependency.optional then
+      refuse(pack.name, 'it depends on "%s", which is missing: %s', dependency.text, search.hint(name, folders))
     end
   end
 end
 
----Checks the versions of a pack's dependencies. Loaded packs are checked too, as an optional dependency may be among
----the new ones.
-local function check_versions(self, pack)
-  for _, dependency in ipairs(pack.depends) do
-    local other = self.loaded[dependency.name] or self.named[dependency.name]
-    if other and not versions.meets(other.version, dependency) then
-      refuse(
-        self.named[pack.name] and pack.name or other.name,
-        '"%s" depends on "%s", but %s has %s; get a version that fits',
-        pack.name,
-        dependency.text,
-        other.path,
-        other.version and "version " .. other.version or "no version"
-      )
-    end
-  end
-end
-
-local function waits_for(pack, waiting)
-  for _, dependency in ipairs(pack.depends) do
-    if waiting[dependency.name] then return dependency.name end
-  end
-end
-
-local function refuse_loop(name, waiting)
-  local trail, place = {}, {}
-  while not place[name] do
-    trail[#trail + 1], place[name] = name, #trail + 1
-    name = waits_for(waiting[name], waiting)
-  end
-  local loop = table.concat(trail, " -> ", place[name]) .. " -> " .. name
-  refuse(name, "its dependencies are circular: %s; remove one of them", loop)
-end
-
----Repeatedly takes the first by name of those whose dependencies have been taken.
-local function order(waiting)
-  local names, ordered = tables.sorted_keys(waiting), {}
-  while names[1] do
-    local at = 1
-    while names[at] and waits_for(waiting[names[at]], waiting) do
-      at = at + 1
-    end
-    if not names[at] then refuse_loop(names[1], waiting) end
-    local name = table.remove(names, at)
-    ordered[#ordered + 1], waiting[name] = waiting[name], nil
-  end
-  return ordered
-end
-
-local function run(self, requests)
+local function gather(self, requests)
+  self.packs, self.named = {}, {}
   -- Paths go first, so that a name means the same pack wherever it stands in the call.
+  local paths = {}
   for _, request in ipairs(requests) do
-    if not manifest.is_name(request) then request_path(self, request) end
+    local path = not manifest.is_name(request) and path_of(self, request)
+    local name = path and versions.split(path:match "[^/]*$")
+    if name and self.paths[name] == nil then self.paths[name] = path end
+    paths[#paths + 1] = path or nil
+  end
+  for _, path in ipairs(paths) do
+    admit_path(self, path)
   end
   for _, request in ipairs(requests) do
     if manifest.is_name(request) then request_name(self, request) end
@@ -169,29 +201,85 @@ local function run(self, requests)
   for _, pack in ipairs(self.packs) do
     find_dependencies(self, pack)
   end
-  for _, known in ipairs { self.named, self.loaded } do
-    for _, name in ipairs(tables.sorted_keys(known)) do
-      check_versions(self, known[name])
+end
+
+---Notes in `paths` each name for which a manifest imported another pack than the one that is to load.
+---@return neap.Pack? pack one that did
+local function correct_imports(self)
+  local mistaken
+  for _, pack in ipairs(self.packs) do
+    for name, imported in pairs(pack.imported) do
+      local right = known(self, name) or false
+      if imported ~= right then
+        mistaken, self.paths[name] = pack, right and right.path
+      end
     end
   end
-  return order(self.named)
+  return mistaken
+end
+
+local function close_all(self, kept)
+  for _, pack in pairs(self.read) do
+    if type(pack) == "table" and kept[pack.name] ~= pack then resolve.close(pack) end
+  end
+end
+
+local function forget_new(self)
+  self.read = {}
+  for _, pack in pairs(self.loaded) do
+    self.read[pack.path] = pack
+  end
+end
+
+---The packs that these names and paths bring in, in order.
+---@param self neap.Resolution
+---@param requests string[]
+---@return neap.Pack[]
+function resolve.order(self, requests)
+  requests = tables.shallow(requests)
+  table.sort(requests)
+  gather(self, requests)
+  -- An optional dependency that was imported may turn out to be switched off. The manifests are then read again.
+  if correct_imports(self) then
+    close_all(self, {})
+    forget_new(self)
+    gather(self, requests)
+  end
+  order.check(self.named, self.loaded)
+  local packs, mistaken = order.of(self.named), correct_imports(self)
+  if mistaken then refuse(mistaken.name, "its imports change which packs load; call pack.import in its declare") end
+  return packs
+end
+
+---@param folders string[] to look in, before the usual ones
+---@param state neap.State?
+---@param loaded table<string, neap.Pack>?
+---@return neap.Resolution
+function resolve.new(folders, state, loaded)
+  local self = { state = state, loaded = loaded or {}, folders = search.folders(folders) }
+  self.listings, self.lists, self.paths, self.packs, self.named = {}, {}, {}, {}, {}
+  forget_new(self)
+  return self
 end
 
 ---Returns the packs to load, in order. The caller must register or close each pack's `opened`.
 ---@param state neap.State
 ---@param loaded table<string, neap.Pack>
 ---@param requests string[] names and paths
+---@param folder string? to look in first
 ---@return neap.Pack[]
-function resolve.packs(state, loaded, requests)
-  local self = { state = state, loaded = loaded, folders = search.folders(state.pack_path), packs = {}, named = {} }
-  requests = { unpack(requests) }
-  table.sort(requests)
-  local ok, result = pcall(run, self, requests)
-  if ok then return result end
-  for _, pack in ipairs(self.packs) do
-    resolve.close(pack)
-  end
-  error(result, 0)
+function resolve.packs(state, loaded, requests, folder)
+  local self = resolve.new(folder and { folder, unpack(state.pack_path) } or state.pack_path, state, loaded)
+  local ok, result = pcall(function()
+    local packs = resolve.order(self, requests)
+    for _, pack in ipairs(packs) do
+      if pack.folder and not pack.standard then open_folder(state, pack) end
+    end
+    return packs
+  end)
+  close_all(self, ok and self.named or {})
+  if not ok then error(result, 0) end
+  return result
 end
 
 return resolve

@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
+local versions = require "neap.packs.versions"
 
 local search = {}
 
@@ -35,14 +36,65 @@ local function with_installed(folders)
   return all
 end
 
+---By folder and then by name, the zips and the folders with versions in their names.
+---@alias neap.Listings table<string, table<string, { file: string, stem: string, version: string? }[]>>
+
+---Those with no version in their names come first, then the latest. A folder comes before its zip.
+local function is_preferred(a, b)
+  if (a.version == nil) ~= (b.version == nil) then return not a.version end
+  if a.version and versions.is_later(a.version, b.version) then return true end
+  if a.version and versions.is_later(b.version, a.version) then return false end
+  return a.file < b.file
+end
+
+local function list_by_name(folder)
+  local listing = {}
+  local function add(name, entry)
+    listing[name] = listing[name] or {}
+    table.insert(listing[name], entry)
+    table.sort(listing[name], is_preferred)
+  end
+  for _, file in ipairs(files.list(folder)) do
+    local name, version, stem = versions.split(file)
+    if stem ~= file then add(stem, { file = file, stem = stem }) end
+    if version then add(name, { file = file, stem = stem, version = version }) end
+  end
+  return listing
+end
+
+---The folders, libraries and zips that a name may mean, the best first. Each path is absolute.
+---@param name string
+---@param folders string[]
+---@param listings neap.Listings what has been listed so far
+---@return { path: string, folder: string, stem: string }[]
+function search.candidates(name, folders, listings)
+  local found = {}
+  local function offer(folder, file, stem, is_file)
+    local path = folder .. "/" .. file
+    if files.is_file(is_file and path or path .. "/pack.lua") then
+      found[#found + 1] = { path = files.real(path), folder = folder, stem = stem }
+    end
+  end
+  for _, folder in ipairs(with_installed(manifest.STANDARD[name] and {} or folders)) do
+    offer(folder, name, name, false)
+    offer(folder, name .. ".so", name, true)
+    listings[folder] = listings[folder] or list_by_name(folder)
+    for _, entry in ipairs(listings[folder][name] or {}) do
+      offer(folder, entry.file, entry.stem, entry.file ~= entry.stem)
+    end
+  end
+  return found
+end
+
+---The first of the candidates. The name may also be that of the file itself, as "air.zip" is.
 ---@param name string
 ---@param folders string[]
 ---@return string? path absolute
 function search.by_name(name, folders)
-  for _, folder in ipairs(with_installed(manifest.STANDARD[name] and {} or folders)) do
-    local path = folder .. "/" .. name
-    if files.is_file(path .. "/pack.lua") then return files.real(path) end
-    if files.is_file(path .. ".so") then return files.real(path .. ".so") end
+  local first = search.candidates(name, folders, {})[1]
+  if first then return first.path end
+  for _, folder in ipairs(name:lower():find "%.zip$" and folders or {}) do
+    if files.is_file(folder .. "/" .. name) then return files.real(folder .. "/" .. name) end
   end
 end
 
@@ -65,7 +117,13 @@ function search.hint(name, folders)
   for _, folder in ipairs(all) do
     if files.is_folder(folder .. "/" .. name) then return ("%s/%s has no pack.lua"):format(folder, name) end
     for _, entry in ipairs(files.list(folder)) do
-      if files.is_file(("%s/%s/pack.lua"):format(folder, entry)) then known[entry] = true end
+      local path, short = folder .. "/" .. entry, versions.split(entry)
+      if short == name and files.is_folder(path) and not files.is_file(path .. "/pack.lua") then
+        return path .. " has no pack.lua"
+      end
+      if files.is_file(path .. "/pack.lua") or entry:lower():find "%.zip$" then
+        known[manifest.is_name(entry) and entry or short] = true
+      end
     end
   end
   local nearest = errors.suggest(name, known):match "^; did you mean.*"

@@ -40,6 +40,24 @@ local function compare(a, b)
   return 0
 end
 
+---Whether one version is later than another.
+---@param a string
+---@param b string
+---@return boolean
+function versions.is_later(a, b) return compare(versions.parse(a), versions.parse(b)) > 0 end
+
+---Takes apart the name of a pack's folder or zip, such as "air-1.2", "air_v1.2.zip" or "air.zip".
+---@param file string
+---@return string name
+---@return string? version
+---@return string stem all but the ".zip"
+function versions.split(file)
+  local stem = file:gsub("%.[zZ][iI][pP]$", "")
+  local name, version = stem:match "^(.+)[-_ ][vV]?(%d[%d.]*)$"
+  if name and versions.parse(version) then return name, version, stem end
+  return stem, nil, stem
+end
+
 ---@param text string
 ---@return neap.Dependency?
 function versions.dependency(text)

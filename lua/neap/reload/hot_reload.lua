@@ -8,7 +8,6 @@ local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local forward = require "neap.reload.forward"
 local libraries = require "neap.packs.libraries"
-local manifest = require "neap.packs.manifest"
 local migrating = require "neap.world.migrating"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
@@ -25,6 +24,7 @@ local C, core = native.C, native.core
 ---@class neap.State
 ---@field hot_reload neap.HotReload? the unfinished reload that this state is part of
 ---@field on_pack_read fun(path: string)? called before a pack is read
+---@field on_pack_open fun(pack: neap.Pack)? called before its library is chosen
 ---@field reported table<string, true>? the lines of the reload that made it
 
 ---@class neap.HotReload
@@ -47,11 +47,11 @@ local FLUSH_INTERVAL = 250
 local finished_count = 0
 
 local function on_pack_read(path)
-  if path:sub(1, #files.HOME + 1) == files.HOME .. "/" then return end
-  file_watch.add(path)
-  ---@type any
-  local unread = { folder = path }
-  if libraries.sources(unread)[1] then require("neap.building").refresh(manifest.read(path)) end
+  if path:sub(1, #files.HOME + 1) ~= files.HOME .. "/" then file_watch.add(path) end
+end
+
+local function on_pack_open(pack)
+  if pack.folder == pack.path and libraries.sources(pack)[1] then require("neap.building").refresh(pack) end
 end
 
 ---Makes the old or the new state the one that the world table refers to.
@@ -213,7 +213,7 @@ local function declare_and_transfer(self, script, replaced, resume)
   self.held = held
   local lines = transfer.reapply(new, held, false)
   objects.copy_templates(new)
-  new.started, new.on_pack_read = old.started, nil
+  new.started, new.on_pack_read, new.on_pack_open = old.started, nil, nil
   declaration_log.of(new).begun, declaration_log.of(new).created_at =
     declaration_log.of(old).begun, declaration_log.of(old).created_at
   if declaration_log.of(old).begun then keep_setups(old, new, replaced, setups) end
@@ -285,6 +285,7 @@ local function start(old, script, how, resume)
     self.object_cost, old.objects.cost = old.objects.cost, math.huge
   end
   self.keeps_old, new.options, new.chosen, new.pending_load = how.keeps_old, old.options, old.chosen, old.pending_load
+  new.on_pack_open, new.mod_list = on_pack_open, old.mod_list and "awaited"
   new.origin.removed = tables.shallow(old.origin.removed)
   new.origin.params = tables.shallow(old.origin.params)
   new.scope, new.hosts, new.drew_declaring, new.deadlines = old.scope, old.hosts, old.drew_declaring, how.deadlines

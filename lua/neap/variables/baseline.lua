@@ -51,7 +51,8 @@ local tables = require "neap.base.tables"
 local baseline = {}
 
 ---The order of the walk: code that can affect a tick, then read-only code such as metrics and views, then the rest.
-baseline.STAGES = { acts = 1, watches = 2, rest = 3 }
+---What packs export comes first of all, so that its names don't depend on which packs import it.
+baseline.STAGES = { exports = 0, acts = 1, watches = 2, rest = 3 }
 
 local PLAIN, core = tables.PLAIN, native.core
 

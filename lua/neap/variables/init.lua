@@ -37,7 +37,7 @@ local function group_of(state) return state.pack and ('the pack "%s"'):format(st
 ---@param state neap.State
 ---@param label string the same in every process
 ---@param value any
----@param stage "acts"|"watches"|"rest"
+---@param stage "exports"|"acts"|"watches"|"rest"
 function variables.add_root(state, label, value, stage)
   local self, group = state.variables, group_of(state)
   if tables.PLAIN[type(value)] then return end

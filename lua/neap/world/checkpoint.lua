@@ -12,6 +12,10 @@ local tasks = require "neap.systems.tasks"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
 
+---@class neap.State
+---@field has_checkpoint boolean?
+---@field mod_list "awaited"|"loaded"|nil the command line's, which follows the script; until then no pack is finalized
+
 local checkpoint = {}
 
 -- The state's fields that declaring can change, each with how many levels deep it must be copied.
@@ -127,6 +131,19 @@ local function restore(state, before, saved)
   objects.copy_templates(state)
 end
 
+---Packs are finalized as the outermost declaration ends, so that they see all that a script goes on to declare. What
+---they do is no part of that script, so it is kept out of the log.
+local function declare_and_finalize(state, body, is_outermost)
+  body()
+  if not (is_outermost and state.handle) or state.mod_list == "awaited" then return end
+  local log = state.declaration_log or {}
+  local was_inside = log.inside
+  log.inside = true
+  local ok, problem = pcall(loading.finalize, state)
+  log.inside = was_inside
+  if not ok then error(problem, 0) end
+end
+
 local function attempt(state, body)
   local before, held = take(state), state.objects
   local saved = C.neap_bridge_checkpoint(state.bridge)
@@ -134,7 +151,10 @@ local function attempt(state, body)
   -- The checkpoint refers to objects by handle, so collection is suspended.
   local cost = held and held.cost
   if held then held.cost = math.huge end
-  local ok, problem = pcall(body)
+  local is_nested = state.has_checkpoint
+  state.has_checkpoint = true
+  local ok, problem = pcall(declare_and_finalize, state, body, not is_nested)
+  state.has_checkpoint = is_nested
   if not ok and state.handle then
     local undone, cause = pcall(restore, state, before, saved)
     if not undone then problem = ("%s\nand what it did could not all be undone: %s"):format(problem, cause) end

@@ -2,9 +2,11 @@
 local checkpoint = require "neap.world.checkpoint"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local loading = require "neap.packs.loading"
 local manifest = require "neap.packs.manifest"
+local mod_list = require "neap.packs.mod_list"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -13,16 +15,65 @@ local C = require("neap.base.native").C
 ---@class neap.World
 local World = require "neap.world.class"
 
+local function check_requests(count, ...)
+  local requests = { ... }
+  for i = 1, count do
+    if errors.name(requests[i], "a pack's name or path") == "" then errors.fail "a pack's name can't be empty" end
+  end
+  return requests
+end
+
 ---Loads packs, and those that they depend on, by dependency and then name. Each is given by its
----name, or by the path of its folder or library. One that is already loaded is left as it is.
+---name, or by the path of its folder, zip or library. One that is already loaded is left as it is.
 ---@param ... string
 function World:pack(...)
   local state = states.idle(self, "pack")
-  local requests = { ... }
-  for i = 1, math.max(1, select("#", ...)) do
-    if errors.name(requests[i], "a pack's name or path") == "" then errors.fail "a pack's name can't be empty" end
-  end
+  local requests = check_requests(math.max(1, select("#", ...)), ...)
   checkpoint.declare(state, function() current.excused(state, loading.load, state, requests) end)
+end
+
+---Loads the packs that a folder's enabled.txt names, and any others that are given, as one call of
+---`world:pack` would. A folder with no such list has none enabled.
+---@param folder string|false|nil by default `packs` beside the calling script; false for no list
+---@param ... string
+function World:pack_all(folder, ...)
+  local state = states.idle(self, "pack_all")
+  local requests = check_requests(select("#", ...), ...)
+  local given = folder ~= false and errors.name(folder or "packs", "a folder of packs")
+  local path = given and (search.by_path(given) or files.absolute(given)) or nil
+  if path and files.is_file(path) then errors.fail("world:pack_all takes a folder, and %s is a file", path) end
+  if path and state.on_pack_read then state.on_pack_read(mod_list.path(path)) end
+  local list = path and mod_list.read(path) or { names = {}, faults = {} }
+  if list.faults[1] then errors.fail("%s", list.faults[1]) end
+  for _, name in ipairs(list.names) do
+    requests[#requests + 1] = name
+  end
+  if state.mod_list and not state.has_checkpoint then state.mod_list = "loaded" end
+  if not (requests[1] or loading.packs(state).unfinished[1]) then return end
+  checkpoint.declare(state, function() current.excused(state, loading.load, state, requests, path) end)
+end
+
+---@class neap.PackInfo
+---@field name string
+---@field version string? a bare library has none
+---@field description string?
+---@field author string?
+---@field license string?
+---@field depends string[] as its manifest has them
+
+---The packs that are loaded, in the order in which they were.
+---@return neap.PackInfo[]
+function World:packs()
+  local list = {}
+  for i, pack in ipairs(loading.packs(states.open(self, "packs")).order) do
+    local depends = {}
+    for j, dependency in ipairs(pack.depends) do
+      depends[j] = dependency.text
+    end
+    list[i] = { name = pack.name, version = pack.version, description = pack.description, depends = depends }
+    list[i].author, list[i].license = pack.author, pack.license
+  end
+  return list
 end
 
 ---@return neap.Pack

@@ -1,7 +1,7 @@
 -- Finding the pack that a `neap pack` command is about.
 local files = require "neap.base.files"
 local languages = require "neap.base.languages"
-local manifest = require "neap.packs.manifest"
+local resolve = require "neap.packs.resolve"
 local search = require "neap.packs.search"
 
 local subject = {}
@@ -13,11 +13,10 @@ function subject.find(given)
   local path = files.real(given) or not given:find "/" and search.by_name(given, search.folders { "packs" })
   if not path then error(("%s: no such folder; `neap pack new` writes a pack to start from"):format(given), 0) end
   path = path:gsub("/pack%.lua$", "")
-  if files.is_folder(path) then return manifest.read(path) end
-  if languages.of(path) or path:find "%.h$" then
+  if not files.is_folder(path) and (languages.of(path) or path:find "%.h$") then
     error(("%s is a source file; give its pack's folder"):format(given), 0)
   end
-  return { name = path, path = path, library = path, depends = {}, scripts = {} }
+  return resolve.read(resolve.new { "packs" }, path)
 end
 
 return subject

@@ -194,8 +194,8 @@ local function watch_code(self)
 
   local loading = require "neap.packs.loading"
   local load_packs = loading.load
-  rawset(loading, "load", function(state, requests)
-    load_packs(state, requests)
+  rawset(loading, "load", function(state, ...)
+    load_packs(state, ...)
     for _, pack in pairs(state.packs.loaded) do
       self:read(pack.library, "code")
     end
