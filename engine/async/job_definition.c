@@ -71,6 +71,10 @@ const neap_kernel *job_definition_bind(neap_world *world, job_definition *defini
     if (pack && !arena_text(&system->arena, pack->name, &system->traits.pack_name))
         return FAIL_MEMORY_NULL(&store->error);
     job_definition_swap(definition);
+    if (world->debug.kernel_wrapper && pack && !pack->standard) {
+        system->traits.wrapped.kernel = kernel;
+        definition->kernel = world->debug.kernel_wrapper;
+    }
     return kernel;
 }
 

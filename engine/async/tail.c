@@ -211,6 +211,7 @@ bool tail_attach(neap_world *world, struct system *system, executor *executor) {
     self->copy.memory = &store->memory;
     if (!job_definition_init(world, &self->definition, "tail", &system->def)) return false;
     self->definition.params = system->run.binding.params;
+    self->definition.system.traits.wrapped = system->traits.wrapped;
     if (system->body.scripted)
         job_definition_use_script(world, &self->definition, system->body.number);
     else

@@ -3,6 +3,7 @@
 #include "async/async.h"
 #include "persist/file.h"
 #include "persist/hash.h"
+#include "tools/bounds_check.h"
 
 #include <stdio.h>
 
@@ -35,4 +36,23 @@ const char *neap_bridge_untimed_task(neap_bridge *bridge) {
         if (!pending->due && !task_job_is_cancelled(pending->job))
             return pending->job->target.task->signature.name;
     return NULL;
+}
+
+bool neap_bridge_has_native_packs(neap_bridge *bridge) {
+    VECTOR_EACH (pack, &bridge->world->registry.packs)
+        if (!(*pack)->standard) return true;
+    return false;
+}
+
+void neap_bridge_check_bounds(neap_bridge *bridge, bool at_end) {
+    bounds_check_start(bridge->world, at_end);
+}
+
+bool neap_bridge_stray(neap_stray *stray) {
+    const stray_access *found = bounds_check_stray();
+    if (found)
+        *stray = (neap_stray){found->system,       found->kernel,        found->array,
+                              (double)found->tick, (double)found->index, (double)found->length,
+                              found->is_count};
+    return found != NULL;
 }

@@ -31,4 +31,17 @@ void neap_bridge_force_parallel(neap_bridge *bridge);
 /* The name of a task that has a request with no landing tick, or NULL. */
 const char *neap_bridge_untimed_task(neap_bridge *bridge);
 
+/* Whether the world has kernels other than the standard ones. */
+bool neap_bridge_has_native_packs(neap_bridge *bridge);
+
+/* See tools/bounds_check.h. */
+typedef struct neap_stray {
+    const char *system, *kernel, *array;
+    double tick, index, length;
+    bool is_count;
+} neap_stray;
+
+void neap_bridge_check_bounds(neap_bridge *bridge, bool at_end);
+bool neap_bridge_stray(neap_stray *stray);
+
 #pragma GCC visibility pop

@@ -56,6 +56,7 @@ static pthread_key_t stack_key;
 /* While one of the handlers runs: the signal mask of the code that was stopped. */
 static HANDLER_LOCAL const sigset_t *stopped_mask;
 static HANDLER_LOCAL uintptr_t stack_end;
+static HANDLER_LOCAL uintptr_t last_address;
 static HANDLER_LOCAL bool stepping;
 static HANDLER_LOCAL unsigned steps; /* since it began to */
 
@@ -80,6 +81,10 @@ void recovery_jump(recovery_point *point) {
     stopped_mask = NULL;
     if (mask) pthread_sigmask(SIG_SETMASK, mask, NULL);
     siglongjmp(point->buffer, 1);
+}
+
+uintptr_t faults_last_address(void) {
+    return last_address;
 }
 
 void faults_say(const char *text) {
@@ -196,6 +201,7 @@ static bool is_own_fault(int number, const siginfo_t *info) {
 static void on_other_signal(int number, siginfo_t *info, ucontext_t *interrupted) {
     const sigset_t *const outer = stopped_mask;
     stopped_mask = &interrupted->uc_sigmask;
+    last_address = (uintptr_t)info->si_addr;
     if (is_own_fault(number, info)) handlers->crashed(classify(number, info));
     stopped_mask = outer;
     pass_on(number, info, interrupted);

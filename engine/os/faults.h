@@ -37,6 +37,9 @@ typedef struct fault_handlers {
 void faults_acquire(const fault_handlers *handlers);
 void faults_release(void);
 
+/* The address that the calling thread's last crash was about. */
+uintptr_t faults_last_address(void);
+
 /* Gives the calling thread a stack for signal handlers, unless it has one. Returns the lowest
  * address of the thread's own stack. */
 uintptr_t faults_ready_thread(void);

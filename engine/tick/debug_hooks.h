@@ -16,6 +16,9 @@ typedef struct debug_hooks {
     void (*after_run)(neap_world *world, const struct system *system);
     /* Unless NULL, called on the stepping thread, where it may read the store. */
     void (*on_event)(neap_world *world, debug_event event, const struct system *system);
+    /* Unless NULL, what is declared with a kernel of a pack that is not standard calls this in its
+     * place, and has the kernel in its `traits.wrapped`. */
+    void (*kernel_wrapper)(const neap_batch *batch);
     void *user;
     bool interprets; /* the workers' Lua states start with the JIT off */
 } debug_hooks;

@@ -54,6 +54,12 @@ typedef struct system_body {
     neap_observer *exit;
 } system_body;
 
+/* See `kernel_wrapper` in debug_hooks.h. */
+typedef struct wrapped_kernel {
+    const neap_kernel *kernel;
+    const binding *binding; /* NULL for a task or a background system */
+} wrapped_kernel;
+
 /* What follows from a system's definition. It is fixed once the system is made. */
 typedef struct system_traits {
     void (*kernel)(const neap_batch *);
@@ -68,6 +74,7 @@ typedef struct system_traits {
     bool emits;
     bool predates_grids; /* its pack knows of no cells, so would draw one random number for all */
     bool plain; /* it has no resource to write, change filter, event, reduction or accumulation */
+    wrapped_kernel wrapped;
 } system_traits;
 
 /* Who last enabled or disabled a system. A script or pack that does so while declaring counts as

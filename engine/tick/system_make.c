@@ -100,8 +100,11 @@ static bool bind_kernel(neap_world *world, struct system *system, const neap_sys
         if (!arena_text(&system->arena, pack->name, &system->traits.pack_name))
             return FAIL_MEMORY(&store->error);
         system->traits.predates_grids = pack->entry->batch_size <= offsetof(neap_batch, grids);
+        if (world->debug.kernel_wrapper && !pack->standard)
+            system->traits.wrapped = (wrapped_kernel){kernel, &system->run.binding};
     }
-    system->traits.kernel = kernel->run;
+    system->traits.kernel =
+        system->traits.wrapped.kernel ? world->debug.kernel_wrapper : kernel->run;
     if (!kernel->run && !system->body.observes)
         return FAIL(&store->error, "its kernel needs a .run");
     if (binding_make(&world->structure, &system->arena, kernel, def->params, system->def.bind,

@@ -35,8 +35,9 @@ end
 ---@param args table with what script.declare added. Under `watch`, declaring is left to `body`.
 ---@param settings table the world's options, to which the params and the pack path are added
 ---@param body fun(world: neap.World): T?
+---@param prepare fun(state: neap.State)? called before anything is declared
 ---@return T
-function script.with_world(args, settings, body)
+function script.with_world(args, settings, body, prepare)
   adopt.has_host = false
   _G.arg = { [-1] = args.program, [0] = args.script }
   settings.pack_path = { sources.packs_beside(args.script) }
@@ -52,6 +53,7 @@ function script.with_world(args, settings, body)
   local done, result = pcall(function()
     local state = states.open(world, "step")
     if not C.neap_bridge_guard(state.bridge) then errors.native(state) end
+    if prepare then prepare(state) end
     if args.watch then return body(world) end
     state.mod_list = "awaited"
     sources.load(state, args.script, nil, function(declare) world:use(declare) end)

@@ -22,6 +22,8 @@ local states = require "neap.data.state"
 ---@field untimed { task: string, tick: integer }? the first task that was submitted without `ticks`
 ---@field unsaved string[]? what the save at the end could not hold
 ---@field walks string[] where it walks a table that is keyed by tables
+---@field is_native boolean? it has a native pack
+---@field stray neap.Stray?
 ---@field stopped boolean?
 ---@field problem string? the error that ended it
 
@@ -43,10 +45,27 @@ local function step_with_hash_log(world, state, wanted, outcome)
   if hash_log.failed then error(states.core_error(state), 0) end
 end
 
+---@return neap.Stray?
+local function find_stray()
+  ---@type any
+  local found = ffi.new "neap_stray"
+  if not C.neap_bridge_stray(found) then return nil end
+  return {
+    system = ffi.string(found.system),
+    kernel = ffi.string(found.kernel),
+    array = ffi.string(found.array),
+    tick = found.tick,
+    index = found.index,
+    length = found.length,
+    is_count = found.is_count,
+  }
+end
+
 local function play(world, request, outcome)
   local state = states.open(world, "step")
   if not request.way.jit then C.neap_bridge_interpret(state.bridge) end
   if request.load then world:load(request.load) end
+  outcome.is_native = C.neap_bridge_has_native_packs(state.bridge)
   world:start()
   state.closers = {}
   outcome.bodies = bodies.prepare(state, request.way.compiles == "all")
@@ -75,12 +94,12 @@ return function(request)
   if request.way.unshared then bodies.share_none() end
   request.args.no_compile = true
   local settings = { threads = request.way.threads, seed = request.seed }
-  local done, problem = pcall(
-    script.with_world,
-    request.args,
-    settings,
-    function(world) play(world, request, outcome) end
-  )
+  local function prepare(state)
+    if request.way.guarded then C.neap_bridge_check_bounds(state.bridge, request.way.guarded == "end") end
+  end
+  local function body(world) play(world, request, outcome) end
+  local done, problem = pcall(script.with_world, request.args, settings, body, prepare)
+  outcome.stray = find_stray()
   outcome.problem = not done and tostring(problem) or nil
   return outcome
 end

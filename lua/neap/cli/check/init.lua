@@ -1,4 +1,5 @@
 -- `neap check`: runs a script in several ways that must agree, and finds where one first doesn't.
+local bounds = require "neap.cli.check.bounds"
 local facts = require "neap.saved.facts"
 local files = require "neap.base.files"
 local options = require "neap.cli.options"
@@ -125,13 +126,35 @@ local function agrees(setting, pair, base, say)
   return false
 end
 
+---As pcall, but Ctrl-C goes through.
+local function attempt(...)
+  local done, result = pcall(...)
+  if not done and type(result) == "table" then error(result, 0) end
+  return done, result
+end
+
+---A stray access may be why the first run failed, or its process died.
+local function explain_failure(setting, args, problem, say)
+  local searched, stray = attempt(bounds.find, setting, args)
+  if not (searched and stray) then error(problem, 0) end
+  bounds.report(stray, say)
+  return 1
+end
+
 local function compare_all(setting, args, say)
   local list = ways.list(args.threads)
-  local base = ways.run(setting, list[1], { ticks = args.ticks })
+  local survived, base = attempt(ways.run, setting, list[1], { ticks = args.ticks })
+  if not survived then return explain_failure(setting, args, base, say) end
   io.stderr:write(process.warnings(setting.folder))
+  if base.problem and base.is_native then return explain_failure(setting, args, base.problem, say) end
   if base.problem then error(base.problem, 0) end
   setting.has_walked = base.walks[1] ~= nil
   say("%s %s: %s", text.counted(#base.hashes - 1, "tick"), list[1].name, base.hashes[#base.hashes])
+  if base.is_native then
+    local stray = bounds.find(setting, args)
+    bounds.report(stray, say)
+    if stray then return 1 end
+  end
   for i = 2, #list do
     local reason = why_skipped(setting, list[i], args, base)
     if reason then

@@ -11,6 +11,7 @@ local ways = {}
 ---@field compiles "all"|"none"|nil which bodies; by default those with compile = true
 ---@field unshared boolean? parallel bodies run as ordinary ones
 ---@field reversed boolean? keys that are tables are walked in the opposite order
+---@field guarded "start"|"end"|nil which end of a kernel's arrays touches a guard page
 ---@field later boolean? it waits for os.time to change before it starts
 ---@field reloads boolean? each tick is run in a new process, from a save of the last
 
