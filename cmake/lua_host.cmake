@@ -2,6 +2,7 @@
 pkg_check_modules(NEAP_LUAJIT REQUIRED IMPORTED_TARGET luajit)
 pkg_check_modules(NEAP_STB REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(NEAP_EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(NEAP_MINIZIP REQUIRED IMPORTED_TARGET minizip)
 find_package(GIF 5 REQUIRED)
 
 # A rolling release is versioned by its date, or says ROLLING. Older builds all say 2.1.0-beta3; of
@@ -48,7 +49,8 @@ list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/ffi_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")
 target_include_directories(neap_core PRIVATE ${NEAP_LUAJIT_INCLUDE_DIRS})
-target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_EDIT GIF::GIF neap_objects)
+target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_EDIT PkgConfig::NEAP_MINIZIP GIF::GIF
+  neap_objects)
 # A closing Lua state unloads its modules, and workers of an unclosed world may outlive it.
 target_link_options(neap_core PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
 

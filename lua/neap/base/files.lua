@@ -166,8 +166,8 @@ end
 ---@param path string
 function files.remove(path)
   if lfs.symlinkattributes(path, "mode") == "directory" then
-    for _, name in ipairs(files.list(path)) do
-      files.remove(path .. "/" .. name)
+    for _, name in ipairs(files.list(path, "")) do
+      if name ~= "." and name ~= ".." then files.remove(path .. "/" .. name) end
     end
   end
   os.remove(path)

@@ -82,7 +82,7 @@ end
 ---Builds a pack whose library is missing or stale.
 ---@param pack neap.Pack
 function building.refresh(pack)
-  if not pack.folder or pack.standard or not libraries.sources(pack)[1] then return end
+  if pack.folder ~= pack.path or pack.standard or not libraries.sources(pack)[1] then return end
   if not (libraries.choose(pack, "baseline") and libraries.choose(pack, "avx2")) then building.libraries(pack) end
 end
 

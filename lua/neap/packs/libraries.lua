@@ -84,6 +84,7 @@ function libraries.choose(pack, simd)
   if not has_sources then return built and path or nil end
   if built and not is_stale(pack, path) then return path end
   local cause = built and "its library is stale: the C sources have changed" or "it has C sources but no library"
+  if pack.path ~= pack.folder then return nil, ("%s; unzip %s, and run `neap pack build`"):format(cause, pack.path) end
   return nil, ("%s; run `neap pack build` on %s"):format(cause, pack.folder)
 end
 

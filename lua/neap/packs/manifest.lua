@@ -7,10 +7,11 @@ local imports = require "neap.packs.imports"
 local modules = require "neap.code.modules"
 local native = require "neap.base.native"
 local versions = require "neap.packs.versions"
+local zips = require "neap.packs.zips"
 
 ---@class neap.Pack
 ---@field name string
----@field path string absolute: its folder, or its library if it has no folder
+---@field path string absolute: its folder or its zip, or its library if it has neither
 ---@field folder string?
 ---@field version string?
 ---@field description string?
@@ -147,17 +148,23 @@ local function check(given, what)
   end
 end
 
+---A manifest draws the same random numbers from a zip, or from a folder with a version in its name.
+local function stream_of(folder)
+  local file = folder:match "[^/]*$"
+  return "manifest " .. (manifest.is_name(file) and file or versions.split(file))
+end
+
 -- `neap pack` reads one with no world.
 local function run(folder, chunk, pack)
   if not current.state then return chunk(pack) end
-  local how = { deadlines = 1, stream = "manifest " .. folder:match "[^/]*$", declares = true }
+  local how = { deadlines = 1, stream = stream_of(folder), declares = true }
   return current.call(current.state, how, chunk, pack)
 end
 
 ---Whether a pack's path is that of a bare library, which has no manifest.
 ---@param path string
 ---@return boolean
-function manifest.is_library(path) return not files.is_folder(path) end
+function manifest.is_library(path) return not (files.is_folder(path) or zips.is_zip(path)) end
 
 ---A bare library as a pack. Until it is opened, it is named after its file.
 ---@param path string absolute
@@ -168,11 +175,19 @@ function manifest.of_library(path)
   return pack
 end
 
----@param folder string absolute
+local function folder_of(place)
+  if files.is_folder(place) then return place end
+  if environment.on_read then environment.on_read(place) end
+  local folder, problem = zips.unpack(place)
+  return folder or errors.fail("can't load the pack %s: %s", place, problem)
+end
+
+---@param place string absolute: a folder or a zip
 ---@param loaded table<string, neap.Pack> the world's packs
 ---@param find fun(name: string): neap.Pack? finds a pack that the manifest imports as it is read
 ---@return neap.Pack
-function manifest.read(folder, loaded, find)
+function manifest.read(place, loaded, find)
+  local folder = folder_of(place)
   local path = folder .. "/pack.lua"
   local what = ('can\'t load the pack "%s": %s'):format(folder:match "[^/]*$", path)
   if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
@@ -190,7 +205,7 @@ function manifest.read(folder, loaded, find)
   imports.finish(importer, depends, what)
   return {
     name = given.name,
-    path = folder,
+    path = place,
     folder = folder,
     version = given.version,
     description = given.description,

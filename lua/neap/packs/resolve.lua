@@ -1,5 +1,6 @@
 -- Resolves the names in one call of world:pack to the packs to load, checked and in order. Nothing here changes the
 -- world.
+local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
@@ -94,6 +95,8 @@ local function look_up(self, name, folders, is_wanted)
   for _, found in ipairs(search.candidates(name, folders, self.listings)) do
     if not is_wanted or is_wanted(found.folder) then
       local pack = resolve.read(self, found.path)
+      -- Which version is taken depends on what else is in the folder.
+      if found.stem ~= name and environment.on_read then environment.on_read(found.folder .. "/") end
       if pack.name == name then return pack end
       if pack.name ~= found.stem then
         refuse(name, '%s calls itself "%s"; give the two one name', found.path, pack.name)
@@ -101,6 +104,12 @@ local function look_up(self, name, folders, is_wanted)
     end
   end
 end
+
+---The pack that a name finds, whatever else has been asked for.
+---@param self neap.Resolution
+---@param name string
+---@return neap.Pack?
+function resolve.find(self, name) return look_up(self, name, self.folders) end
 
 ---What `pack.import` finds while a manifest is being read, when it is not yet known which packs will load.
 ---@return neap.Pack?

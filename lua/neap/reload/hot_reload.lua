@@ -51,7 +51,7 @@ local function on_pack_read(path)
 end
 
 local function on_pack_open(pack)
-  if pack.folder == pack.path and libraries.sources(pack)[1] then require("neap.building").refresh(pack) end
+  if libraries.sources(pack)[1] then require("neap.building").refresh(pack) end
 end
 
 ---Makes the old or the new state the one that the world table refers to.

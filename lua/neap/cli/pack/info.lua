@@ -1,9 +1,8 @@
--- `neap pack info`: a pack's manifest, and what each kernel asks of a world.
-local building = require "neap.building"
-local ffi = require "ffi"
+-- `neap pack info`: a pack's manifest, and what each kernel asks of a world. It neither builds nor loads a library.
 local field_types = require "neap.data.field_types"
+local kernels = require "neap.cli.pack.kernels"
+local libraries = require "neap.packs.libraries"
 local native = require "neap.base.native"
-local opening = require "neap.building.opening"
 local subject = require "neap.cli.pack.subject"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
@@ -18,56 +17,74 @@ end
 
 local say = text.say
 
----Loops over a C list that may be NULL, and ends with {0}.
-local function items(list, is_item)
-  local index = -1
-  return function()
-    index = index + 1
-    if list ~= nil and is_item(list[index]) then return list[index], index end
-  end
-end
-
-local function is_named(item) return item.name ~= nil end
-
 local function say_columns(label, columns)
-  for column in items(columns, is_named) do
-    local kind, access = TYPES[tonumber(column.type)] or "?", ACCESSES[tonumber(column.access)] or "?"
-    say("  %-9s %-24s %-7s %s", label, ffi.string(column.name), kind, access)
+  for _, column in ipairs(columns or {}) do
+    say("  %-9s %-24s %-7s %s", label, column.name, TYPES[column.type] or "?", ACCESSES[column.access] or "?")
   end
 end
 
 local function say_kernel(pack, kernel)
   print()
-  say("%s.%s", pack.name, ffi.string(kernel.name))
+  say("%s.%s", pack.name, kernel.name)
   say_columns("column", kernel.columns)
   say_columns("resource", kernel.resources)
   say_columns("lookup", kernel.lookups)
-  for bundle, index in items(kernel.bundles, function(item) return item.fields ~= nil or item.prefab ~= nil end) do
-    if bundle.prefab ~= nil then say("  %-9s %-24s prefab", "bundle " .. index, ffi.string(bundle.prefab)) end
-    say_columns("bundle " .. index, bundle.fields)
+  for i, bundle in ipairs(kernel.bundles or {}) do
+    if bundle.prefab then say("  %-9s %-24s prefab", "bundle " .. i - 1, bundle.prefab) end
+    say_columns("bundle " .. i - 1, bundle.fields)
   end
-  for param in items(kernel.params, is_named) do
-    say("  %-9s %-24s %s", "param", ffi.string(param.name), param.value)
+  for _, param in ipairs(kernel.params or {}) do
+    say("  %-9s %-24s %s", "param", param.name, param.value)
   end
+end
+
+local function say_manifest(pack)
+  say("%s%s%s", pack.name, pack.version and " " .. pack.version or "", pack.standard and " (standard)" or "")
+  if pack.description then say("%s", pack.description) end
+  for _, dependency in ipairs(pack.depends) do
+    say("depends on %s", dependency.text)
+  end
+  for _, conflict in ipairs(pack.conflicts) do
+    say("conflicts with %s", conflict.text)
+  end
+  for _, name in ipairs(pack.after) do
+    say("comes after %s", name)
+  end
+  for _, key in ipairs(tables.sorted_keys(pack.exports or {})) do
+    if type(key) == "string" then say("exports %s", key) end
+  end
+end
+
+---@return table[]? list
+---@return string? problem
+local function kernels_of(pack)
+  if pack.standard then return kernels.of_standard(pack) end
+  local path, problem = pack.library, nil
+  if pack.folder then
+    path, problem = libraries.choose(pack, "baseline")
+  end
+  if not path then return not problem and {} or nil, problem end
+  local list, name = kernels.of_library(path)
+  if not list then return nil, ("%s: %s"):format(path, name) end
+  if pack.folder and name ~= pack.name then
+    return nil, ('its NEAP_PACK says "%s"; use one name there and in pack.lua'):format(name)
+  end
+  pack.name = name
+  return list
 end
 
 ---@param args { dir: string }
 ---@return integer code
 function info.run(args)
   local pack = subject.find(args.dir)
-  building.refresh(pack)
-  return opening.with_kernels(pack, function(kernels)
-    say("%s%s%s", pack.name, pack.version and " " .. pack.version or "", pack.standard and " (standard)" or "")
-    if pack.description then say("%s", pack.description) end
-    for _, dependency in ipairs(pack.depends) do
-      say("depends on %s", dependency.text)
-    end
-    if not kernels[1] then say "no kernels" end
-    for _, kernel in ipairs(kernels) do
-      say_kernel(pack, kernel)
-    end
-    return 0
-  end)
+  local list, problem = kernels_of(pack)
+  say_manifest(pack)
+  if not list then error(('can\'t list the kernels of the pack "%s": %s'):format(pack.name, problem), 0) end
+  if not list[1] then say "no kernels" end
+  for _, kernel in ipairs(list) do
+    say_kernel(pack, kernel)
+  end
+  return 0
 end
 
 return info

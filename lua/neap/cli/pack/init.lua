@@ -14,9 +14,19 @@ local function seconds(text)
   return nil, ("--deadline must be a positive number of seconds, up to 86400, not '%s'"):format(text)
 end
 
+local function declare_mod_list(command)
+  local list = command:command("list", "List a folder's packs, and which of them are enabled.")
+  list:argument("dir", "The folder of packs.", "packs")
+  for _, action in ipairs { { "enable", "Add packs to a mod list." }, { "disable", "Take packs off a mod list." } } do
+    local part = command:command(action[1], action[2])
+    part:argument("names", "The packs' names."):argname("NAME"):args "+"
+    part:option("--dir", "The folder of packs, which has enabled.txt.", "packs"):argname "DIR"
+  end
+end
+
 ---@param parser any
 function pack.declare(parser)
-  local command = parser:command("pack", "Write, build, list or test a kernel pack.")
+  local command = parser:command("pack", "Write, build, test, list or enable packs.")
   command:command_target "action"
   for _, action in ipairs(ACTIONS) do
     local part = command:command(action[1], action[2])
@@ -28,6 +38,7 @@ function pack.declare(parser)
         :convert(seconds)
     end
   end
+  declare_mod_list(command)
 end
 
 ---@param args { program: string, action: string, dir: string, deadline: number? }

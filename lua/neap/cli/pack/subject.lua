@@ -1,8 +1,10 @@
 -- Finding the pack that a `neap pack` command is about.
 local files = require "neap.base.files"
 local languages = require "neap.base.languages"
+local manifest = require "neap.packs.manifest"
 local resolve = require "neap.packs.resolve"
 local search = require "neap.packs.search"
+local versions = require "neap.packs.versions"
 
 local subject = {}
 
@@ -17,6 +19,16 @@ function subject.find(given)
     error(("%s is a source file; give its pack's folder"):format(given), 0)
   end
   return resolve.read(resolve.new { "packs" }, path)
+end
+
+---A name for the mod list. A shell completes one as "packs/air/" or "packs/air-1.0.zip".
+---@param given string
+---@return string
+function subject.name(given)
+  local file = given:gsub("/+$", ""):match "[^/]*$"
+  local name = manifest.is_name(file) and file or versions.split((file:gsub("%.so$", "")))
+  if manifest.is_name(name) then return name end
+  error(("'%s' is not a pack's name; `neap pack list` has them"):format(given), 0)
 end
 
 return subject

@@ -10,6 +10,7 @@ local lfs = require "lfs"
 local library = require "neap.code.library"
 local native = require "neap.base.native"
 local origin = require "neap.data.origin"
+local zips = require "neap.packs.zips"
 
 local sources = {}
 
@@ -65,7 +66,7 @@ function Inputs:find(path)
   if type(path) ~= "string" or path == "" then return nil, "" end
   local parent, base = path:match "^(.-)([^/]*)$"
   local whole = whole_folder(parent) .. base
-  if whole:find "^/proc/" or whole:find "^/sys/" then return nil, "" end
+  if whole:find "^/proc/" or whole:find "^/sys/" or zips.is_unpacked(whole) then return nil, "" end
   self.by_path[whole] = self.by_path[whole] or { names = {} }
   return self.by_path[whole], whole
 end
