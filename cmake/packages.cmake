@@ -28,6 +28,7 @@ if(NEAP_LUA)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "libluajit2-5.1-2 (>= 2.1-20230119) | libluajit-5.1-2 (>= 2.1.0), lua-argparse, lua-cjson, lua-filesystem")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc | c-compiler, libc6-dev | libc-dev, lua-busted")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++ | c++-compiler, rustc")
 endif()
 if(NEAP_LUA AND CMAKE_LIBRARY_ARCHITECTURE)
   set(CPACK_NEAP_BINDING ${binding_folder})

@@ -51,7 +51,8 @@ static fenced_pages *pages_of(array_copy *array) {
 }
 
 static _Noreturn void give_up(void) {
-    faults_exit("there is no room for the guard pages round a kernel's arrays\n");
+    faults_exit(
+        "there is no room for guard pages: a kernel lists too many arrays, or memory ran out\n");
 }
 
 static array_copy *add_array(array_copy wanted, size_t room) {

@@ -3,6 +3,7 @@
 --
 --   lua    is run: by `neap run --ticks 10` if it returns a script, else by `neap lua`
 --   c      is compiled with warnings as errors: as a program, which is run, if it has a main; else as a pack
+--   rust   is saved, for a later block to build
 --   sh     is run, but for lines that call ./dev, which would build and test all over again. One with --watch goes on
 --          beside the blocks that follow, until the next sh
 --   diff   edits a saved file. `@@` parts its hunks
@@ -16,7 +17,7 @@ local support = require "spec.support"
 
 local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/love.md"] = true }
 -- These go through what other pages and specs cover, so the sanitizers would learn nothing from them.
-local TOURS = { tutorial = true, designers = true, modders = true, simulations = true }
+local TOURS = { tutorial = true, designers = true, modders = true, simulations = true, rust = true }
 local BUILD = support.program:match "^(.*)/"
 -- The fixtures have a stand-in for sbatch.
 local PATH = ("PATH=%s:%s/spec/fixtures:%s"):format(BUILD, support.root, os.getenv "PATH")
@@ -124,6 +125,10 @@ function runners.c(folder, block)
   local library = folder .. "/" .. file:match "([^/]*)%.c$" .. ".so"
   compile("-shared", "-fPIC", "-o", library)
   support.world():pack(library)
+end
+
+function runners.rust(folder, block)
+  save(folder, assert(block.name, block.where .. ": no file is named before it"), block.code)
 end
 
 function runners.diff(folder, block)

@@ -24,23 +24,25 @@ function libraries.is_own(pack, path)
   return path == pack.library or path == libraries.path(pack, "baseline") or path == libraries.path(pack, "avx2")
 end
 
----The names of the files that are compiled.
+local function is_rust(name) return languages.of(name or "") == "rust" end
+
+---The names of the files that are compiled: its C and C++, or if it has none, its Rust.
 ---@param pack neap.Pack
 ---@return string[]
 function libraries.sources(pack)
-  local sources = {}
+  local c, rust = {}, {}
   for _, name in ipairs(files.list(pack.folder)) do
-    if languages.of(name) then sources[#sources + 1] = name end
+    if languages.of(name) then table.insert(is_rust(name) and rust or c, name) end
   end
-  return sources
+  return c[1] and c or rust
 end
 
-local function gather(folder, prefix, parts)
+local function gather(folder, prefix, parts, wanted)
   for _, name in ipairs(files.list(folder)) do
     local path = folder .. "/" .. name
     if lfs.symlinkattributes(path, "mode") == "directory" then
-      gather(path, prefix .. name .. "/", parts)
-    elseif languages.is_source(name) and files.is_file(path) then
+      gather(path, prefix .. name .. "/", parts, wanted)
+    elseif wanted(name) and files.is_file(path) then
       local text = files.without_bom(files.read(path) or ""):gsub("\r\n", "\n")
       parts[#parts + 1] = prefix .. name .. "\0" .. text
     end
@@ -51,15 +53,18 @@ end
 ---The text that marks a library as built from the pack's present sources and headers.
 ---@param pack neap.Pack
 ---@return string
-function libraries.mark(pack) return MARK .. native.digest(table.concat(gather(pack.folder, "", {}), "\0")) end
+function libraries.mark(pack)
+  local rust = is_rust(libraries.sources(pack)[1])
+  local function wanted(name) return languages.is_source(name) and is_rust(name) == rust end
+  return MARK .. native.digest(table.concat(gather(pack.folder, "", {}, wanted), "\0"))
+end
 
 ---The path within the pack of a source at any depth, if it has one.
 ---@param pack neap.Pack
 ---@return string?
 function libraries.any_source(pack)
-  for _, part in ipairs(gather(pack.folder, "", {})) do
-    if languages.of(part:match "%Z*") then return part:match "%Z*" end
-  end
+  local first = gather(pack.folder, "", {}, languages.of)[1]
+  return first and first:match "%Z*"
 end
 
 ---A library with no mark was built some other way, and is taken as it is.
@@ -83,7 +88,7 @@ function libraries.choose(pack, simd)
   end
   if not has_sources then return built and path or nil end
   if built and not is_stale(pack, path) then return path end
-  local cause = built and "its library is stale: the C sources have changed" or "it has C sources but no library"
+  local cause = built and "its library is stale: its sources have changed" or "it has sources but no library"
   if pack.path ~= pack.folder then return nil, ("%s; unzip %s, and run `neap pack build`"):format(cause, pack.path) end
   return nil, ("%s; run `neap pack build` on %s"):format(cause, pack.folder)
 end

@@ -36,6 +36,26 @@ describe("neap pack", function()
     contains(problems, '"air" failed: its specs')
   end)
 
+  for _, language in ipairs { "c", "cpp", "rust", "lua" } do
+    it(("writes a start in %s that builds with no warning, passes and runs #slow"):format(language), function()
+      local root = support.folder() .. "/l'été, $x"
+      local folder = root .. "/packs/my-air"
+      tool(0, "new", folder, "--lang", language)
+      local out, problems = tool(0, "test", folder)
+      contains(out, "1 success")
+      assert.equal(language ~= "lua", out:find "ok   my%-air.drag" ~= nil)
+      assert.not_matches("warning", problems)
+      local game = [[return function(world)
+        world:component("Velocity", { x = "f32", y = "f32" })
+        world:setup(function() world:spawn_many(1003, { Velocity = { x = 3.3, y = -7 } }) end)
+        world:on_close(function() print(world:get(1003, "Velocity").x) end)
+      end]]
+      support.write(root .. "/game.lua", game)
+      out = support.exits(0, "run", root .. "/game.lua", "--pack=my-air", "--ticks=60")
+      assert.near(3.3 * (1 - 0.5 / 60) ^ 60, tonumber(out:match "[%d.]+"), 1e-4)
+    end)
+  end
+
   it("writes a spec that needs only the public module", function()
     local spec = support.read(fresh() .. "/spec/air_spec.lua")
     assert.same({ 'require "neap"' }, { spec:match 'require "[^"]*"', spec:match 'require "neap%.' })
@@ -100,6 +120,21 @@ describe("neap pack", function()
     local function build(...) return support.execute { "env", ..., support.program, "pack", "build", folder } end
     assert.equal(0, (build "CC=cc -DMINE -ffast-math"))
     contains(select(3, build "CC=/nowhere/cc"), "/nowhere/cc could not build it")
+  end)
+
+  it("builds C++ with $CXX and $CXXFLAGS, which can't turn on fast-math either", function()
+    local folder = support.folder() .. "/air"
+    tool(0, "new", folder, "--lang=cpp")
+    support.write(folder .. "/check.cc", "#if !defined(MINE) || defined(__FAST_MATH__)\n#error flags\n#endif\n")
+    local words = { "env", "CXX=clang++", "CXXFLAGS=-DMINE -ffast-math", support.program, "pack", "build", folder }
+    assert.equal(0, (support.execute(words)))
+  end)
+
+  it("doesn't count Rust files towards a pack in C", function()
+    local folder = fresh()
+    tool(0, "build", folder)
+    support.write(folder .. "/tool.rs", "fn main() {}")
+    assert.has_no_error(function() support.world():pack(folder) end)
   end)
 
   it("builds libraries that agree on the sign of a number cut to zero", function()

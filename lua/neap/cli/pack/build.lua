@@ -1,4 +1,4 @@
--- `neap pack build`: compiles a folder's C files.
+-- `neap pack build`: compiles a folder's C, C++ or Rust.
 local building = require "neap.building"
 local libraries = require "neap.packs.libraries"
 local subject = require "neap.cli.pack.subject"
@@ -17,7 +17,7 @@ function build.run(args)
     if buried then
       error(('pack "%s": only sources beside pack.lua are built; move %s there'):format(pack.name, buried), 0)
     end
-    io.stderr:write(('"%s" has no C files, so there is nothing to build\n'):format(pack.name))
+    io.stderr:write(('"%s" has no C, C++ or Rust files, so there is nothing to build\n'):format(pack.name))
   else
     building.libraries(pack)
   end

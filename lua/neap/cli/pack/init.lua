@@ -3,7 +3,7 @@ local pack = {}
 
 local ACTIONS = {
   { "new", "Write a pack that builds and passes its tests as it stands." },
-  { "build", "Compile a pack's C files with $CC, for baseline and AVX2." },
+  { "build", "Compile a pack's C, C++ or Rust, for baseline and AVX2." },
   { "info", "List a pack's kernels, with their columns and params." },
   { "test", "Run a pack's specs, then try each kernel on generated rows." },
 }
@@ -31,6 +31,9 @@ function pack.declare(parser)
   for _, action in ipairs(ACTIONS) do
     local part = command:command(action[1], action[2])
     part:argument("dir", "The pack's folder.")
+    if action[1] == "new" then
+      part:option("--lang", "The language of its system.", "c"):choices { "c", "cpp", "rust", "lua" }
+    end
     if action[1] == "test" then
       part
         :option("--deadline", "Seconds for each kernel's test, and each batch in a spec.", "10")
