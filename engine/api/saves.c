@@ -3,6 +3,7 @@
 
 #include "persist/delta.h"
 #include "persist/file.h"
+#include "persist/purge.h"
 
 neap_status neap_world_save(neap_world *world, const char *path) {
     if (!api_is_idle(world) || !api_given(world, path, "path")) return NEAP_INVALID;
@@ -87,7 +88,7 @@ neap_status neap_world_apply(neap_world *world, const void *data, size_t size, s
 }
 
 neap_status neap_world_purge(neap_world *world) {
-    return api_status(world, api_is_idle(world) && load_purge(world));
+    return api_status(world, api_is_idle(world) && purge_all(world));
 }
 
 neap_status neap_world_on_load(neap_world *world, neap_load_hook *hook, void *user) {

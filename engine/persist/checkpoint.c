@@ -104,7 +104,7 @@ bool checkpoint_restore(checkpoint *self, neap_world *world) {
     store *store = world_store(world);
     if (!order_systems(self, world)) return false;
     take_back_declarations(self, world);
-    if (!load_whole(world, &self->body, false)) return false;
+    if (!load_whole(world, &self->body, NULL)) return false;
     VECTOR_EACH (noted, &self->systems) {
         struct system *system = find_system(world, noted);
         system->state.is_declared_off = noted->is_declared_off;

@@ -1,7 +1,5 @@
 #include "persist/load.h"
 
-#include "os/machine.h"
-#include "persist/capture.h"
 #include "persist/loader.h"
 #include "structure/rewind.h"
 #include "tick/failure.h"
@@ -362,23 +360,14 @@ bool load_body(neap_world *world, load_source source) {
     return false;
 }
 
-bool load_whole(neap_world *world, const bytes *body, bool purges) {
+bool load_whole(neap_world *world, const bytes *body, const purge_list *purged) {
     const size_t observers = world->systems.observers.count;
     world->systems.observers.count = 0;
     const bool loaded = load_body(world, (load_source){.body = body->items,
                                                        .size = body->count,
                                                        .trusted = true,
                                                        .whole = true,
-                                                       .purges = purges});
+                                                       .purged = purged});
     world->systems.observers.count = observers;
     return loaded;
-}
-
-bool load_purge(neap_world *world) {
-    memory memory;
-    memory_init(&memory, world_store(world)->memory.allocator, machine_memory());
-    bytes body = {0};
-    const bool done = capture_whole(world, &memory, &body) && load_whole(world, &body, true);
-    VECTOR_FREE(&memory, &body);
-    return done;
 }

@@ -19,14 +19,20 @@ typedef struct load_listener {
     void (*event)(void *user, const pending_event *event);
 } load_listener;
 
+/* What a load drops, and doesn't carry: see purge.h. */
+typedef struct purge_list {
+    bool has_all;
+    map names;
+} purge_list;
+
 /* A body, and how to load it. */
 typedef struct load_source {
     const uint8_t *body; /* aligned to 8 */
     size_t size;
-    bool trusted; /* this process wrote it, so its rows need no checking */
-    bool whole;   /* capture_whole wrote it */
-    bool purges;  /* what nothing declares is dropped, and not carried */
-    bool retries; /* systems are enabled as now declared, unless switched at run time */
+    bool trusted;             /* this process wrote it, so its rows need no checking */
+    bool whole;               /* capture_whole wrote it */
+    bool retries;             /* systems are enabled as now declared, unless switched at run time */
+    const purge_list *purged; /* or NULL */
     const load_listener *listener; /* or NULL */
     size_t max_size; /* if it came as a string: this also bounds what it may make the world hold */
     bool is_checked; /* a load has found it sound, but for the script's data */
@@ -44,7 +50,4 @@ bool load_knows(const section_header *section);
 bool load_body(neap_world *world, load_source source);
 
 /* Loads what capture_whole wrote, and calls no observer. */
-bool load_whole(neap_world *world, const bytes *body, bool purges);
-
-/* Drops all that earlier loads have carried along. */
-bool load_purge(neap_world *world);
+bool load_whole(neap_world *world, const bytes *body, const purge_list *purged);

@@ -199,7 +199,8 @@ static bool keep_carried(loader *loader, saved_schema *saved, const source *sour
     const source *first = to ? sources + 1 : sources;
     for (const source *s = first; s < sources + count; s++)
         is_steady &= s->holder != saved && !s->is_replaced;
-    if (!is_steady || sources->is_renamed) return false;
+    const bool may_lose_values = loader->source.purged && to && ELEMENT_TYPE(to) == NEAP_ENUM;
+    if (!is_steady || sources->is_renamed || may_lose_values) return false;
     for (const source *s = first; s < sources + count; s++)
         carry_as_it_is(loader, saved, s, to ? why_partly_carried(s->field, to) : why);
     return true;
@@ -368,7 +369,8 @@ static const uint8_t *leftovers(loader *loader, const merge *merge, const uint8_
     uint32_t *texts = loader_alloc(loader, rows, shape->size);
     for (size_t i = 0; texts && i < rows * shape->count; i++) {
         const uint32_t number = ((const uint32_t *)column)[i];
-        const bool fits = number >= shape->value_count || shape->renumber[number * 2 + 1];
+        const bool fits = number >= shape->value_count || shape->renumber[number * 2 + 1] ||
+                          (number && loader_purges_value(loader, merge->to, number));
         if (!fits || i % shape->count >= merge->to->count) texts[i] = number;
         has_any |= texts[i] != 0;
     }

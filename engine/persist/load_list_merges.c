@@ -113,7 +113,9 @@ const uint8_t *list_leftovers(loader *loader, saved_field *shape, const uint8_t 
         if (!to->element && list.count != to->count) return column;
         for (size_t i = 0; element->renumber && i < list.count; i++) {
             const size_t number = ((const uint32_t *)list.items)[i];
-            if (number < element->value_count && !element->renumber[number * 2 + 1]) return column;
+            if (number < element->value_count && !element->renumber[number * 2 + 1] &&
+                !loader_purges_value(loader, to, number))
+                return column;
         }
     }
     return NULL;

@@ -78,7 +78,7 @@ saved_schema *carry_replaced(loader *loader, saved_schema *saved) {
 static void carry_whole(loader *loader, saved_schema *saved, const schema *found) {
     const char *kind = schema_kind_name(saved->kind);
     const bool is_carried_field = saved->flags & SAVED_CARRIED_FIELD;
-    if (loader->source.purges) {
+    if (loader_purges(loader, saved->name)) {
         if (!is_carried_field) loader_note(loader, "dropped: %s \"%s\"", kind, saved->name);
     } else if (!found) {
         carry_schema(loader, saved, saved->name);
@@ -134,7 +134,7 @@ static void match(loader *loader, saved_schema *saved) {
 static void match_carried_field(loader *loader, saved_schema *carried_field) {
     saved_schema *owner = carried_field->within;
     if (!owner->now) return;
-    if (loader->source.purges) {
+    if (loader_purges(loader, carried_field->name)) {
         loader_note(loader, "dropped: what was carried of %s.%s", owner->name,
                     carried_field->fields->name);
     } else if (owner->now->carried) {

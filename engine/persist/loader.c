@@ -108,3 +108,22 @@ const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_
         if (schema->fields[i].kept) columns[i] = take_array(loader, count, schema->fields[i].size);
     return loader->failed ? NULL : columns;
 }
+
+bool loader_purges(const loader *loader, const char *name) {
+    const purge_list *purged = loader->source.purged;
+    return purged && (purged->has_all || map_get(&purged->names, name, strlen(name)));
+}
+
+bool loader_purges_value(loader *loader, const field *field, size_t number) {
+    if (!loader->source.purged) return false;
+    size_t length;
+    const char *value =
+        strings_text(&loader->store->strings, loader_string(loader, number), &length);
+    bytes *name = &loader->store->key;
+    const size_t most = 2 * NAME_LIMIT + 3 + length;
+    name->count = 0;
+    if (!loader_has_room(loader, VECTOR_RESERVE(&loader->store->memory, name, most))) return false;
+    snprintf((char *)name->items, most, "%s.%s=%.*s", field->schema->name, field->name, (int)length,
+             value);
+    return loader_purges(loader, (const char *)name->items);
+}

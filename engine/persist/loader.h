@@ -216,6 +216,10 @@ bool loader_allows(loader *loader, uint64_t count, size_t size, const char *thin
 /* Zeroed, and kept until the load ends. */
 void *loader_alloc(loader *loader, size_t count, size_t size);
 
+/* Whether the load drops a carried schema; and the string with this number, if an enum lacks it. */
+bool loader_purges(const loader *loader, const char *name);
+bool loader_purges_value(loader *loader, const field *field, size_t number);
+
 /* Adds a line to the report. */
 PRINTF_LIKE(2) void loader_note(loader *loader, const char *format, ...);
 

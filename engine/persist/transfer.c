@@ -38,7 +38,7 @@ static bool copy_state(state_transfer *transfer, arena *arena, bool with_rows) {
                           : transfer_capture_rest(transfer->old, arena, &body);
     if (!done) world_store(transfer->new_world)->error = world_store(transfer->old)->error;
     transfer_activate(transfer, transfer->new_world);
-    done = done && load_whole(transfer->new_world, &body, false);
+    done = done && load_whole(transfer->new_world, &body, NULL);
     VECTOR_FREE(arena->memory, &body);
     return done;
 }

@@ -297,6 +297,18 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
     return old;
 }
 
+bool schema_set_fields(store *store, schema *schema, const neap_field_def *fields) {
+    struct schema was = *schema;
+    schema->field_count = schema->size = schema->types = 0;
+    if (lay_out(store, schema, fields) &&
+        (!schema->sparse || sparse_restart(store, schema) || FAIL_MEMORY(&store->error)))
+        return true;
+    was.arena = schema->arena;
+    was.tables = schema->tables;
+    *schema = was;
+    return false;
+}
+
 void schema_undeclare(store *store, schema *schema) {
     if (map_get(&store->names, schema->name, strlen(schema->name)) == schema)
         map_remove(&store->names, schema->name, strlen(schema->name));

@@ -110,6 +110,10 @@ schema *schema_declare(store *store, schema_kind kind, const neap_data_def *def)
 schema *schema_find(store *store, const char *name, unsigned kinds);
 const field *schema_field(store *store, const schema *schema, const char *name);
 
+/* Gives a schema other fields, for persist/reshape.h. No table may have it. Its old fields stay
+ * readable. After a failure it is as it was. */
+bool schema_set_fields(store *store, schema *schema, const neap_field_def *fields);
+
 /* As schema_find, for any thread. */
 schema *schema_search(const store *store, const char *name, unsigned kinds, neap_error *error);
 

@@ -9,6 +9,19 @@ bool sparse_start(store *store, schema *schema) {
     return schema->sparse != NULL;
 }
 
+bool sparse_restart(store *store, schema *schema) {
+    table *old = schema->sparse, *made = table_make_sparse(store, schema);
+    if (!made) return false;
+    /* So that no sum of versions comes out as it has before. */
+    made->version = old->version + 1;
+    VECTOR_EACH (members, &store->sparse)
+        if (*members == old) *members = made;
+    VECTOR_REMOVE(&schema->tables, old);
+    sparse_free(store, old);
+    schema->sparse = made;
+    return true;
+}
+
 void sparse_free(store *store, table *members) {
     VECTOR_REMOVE(&store->sparse, members);
     for (size_t i = 0; i < members->members.page_count; i++)

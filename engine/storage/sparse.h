@@ -49,6 +49,9 @@ static inline void sparse_point(neap_entity entity, place place) {
 
 /* Gives a component its table. False if memory ran out. */
 bool sparse_start(store *store, schema *schema);
+
+/* Gives it a new, empty table, for the fields that it has now. False if memory ran out. */
+bool sparse_restart(store *store, schema *schema);
 void sparse_free(store *store, table *members);
 
 /* Gives the entity's slot a page. False with the store's error set. */

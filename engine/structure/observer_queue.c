@@ -86,9 +86,14 @@ static bool log_all(structure *structure, observer_queue *observed, bool leaving
     return true;
 }
 
+void observer_queue_reset(observer_queue *observed) {
+    observed->log.count = observed->kept.count = observed->kept_size = 0;
+    VECTOR_EACH (schema, &observed->keeps) observed->kept_size += PRESENCE + (*schema)->size;
+}
+
 bool observer_queue_start(structure *structure, observer_queue *observed) {
     store *store = &structure->store;
-    VECTOR_EACH (schema, &observed->keeps) observed->kept_size += PRESENCE + (*schema)->size;
+    observer_queue_reset(observed);
     return log_all(structure, observed, false) &&
            (VECTOR_PUSH(&store->memory, &structure->observed, observed) ||
             FAIL_MEMORY(&store->error));

@@ -33,6 +33,9 @@ typedef struct observer_queue {
 bool observer_queue_start(structure *structure, observer_queue *observed);
 void observer_queue_stop(structure *structure, observer_queue *observed);
 
+/* Empties the log, so that the components which it keeps may have changed their sizes. */
+void observer_queue_reset(observer_queue *observed);
+
 /* Logs every present match as entering, or every entered entity as leaving. */
 bool observer_queue_enter_all(structure *structure, observer_queue *observed);
 bool observer_queue_leave_all(structure *structure, observer_queue *observed);

@@ -11,6 +11,8 @@ local tables = require "neap.base.tables"
 ---@field is_noted boolean? false for a save of format 1, or of a C host, which has none of the rest
 ---@field params table<string, number|string|boolean|{ digest: string }>
 ---@field packs table<string, string> the version of each
+---@field data table<string, string> what each has declared: see pack_data.lua
+---@field migrated table<string, string> the version of each pack's data; a save has it only if it differs
 ---@field removed table<string, true> the systems that the run has removed
 ---@field asked table<string, string> each param that declaring asked for, with its value as a message shows it
 ---@field systems table<string, true> of a save that didn't list its packs, those that nothing has declared
@@ -19,7 +21,9 @@ local tables = require "neap.base.tables"
 local origin = {}
 
 ---@return neap.Origin
-function origin.new() return { params = {}, asked = {}, packs = {}, systems = {}, removed = {}, versions = {} } end
+function origin.new()
+  return { params = {}, asked = {}, packs = {}, data = {}, migrated = {}, systems = {}, removed = {}, versions = {} }
+end
 
 local function spell(value, seen)
   if type(value) == "number" then return ("%a"):format(value) end
@@ -40,6 +44,9 @@ end
 
 -- ---- Bytes: see docs/save-format.md ----
 
+local TEXTS =
+  { asked = "asked", pack = "packs", data = "data", migrated = "migrated", removed = "removed", system = "systems" }
+
 local function put(parts, kind, name, value)
   parts[#parts + 1] = ("%s %d:%s%d:%s\n"):format(kind, #name, name, #value, value)
 end
@@ -57,7 +64,7 @@ function origin.encode(self)
       kind == "number" and ("%.17g"):format(value) or kind == "table" and value.digest or tostring(value)
     )
   end
-  for kind, key in pairs { asked = "asked", pack = "packs", removed = "removed", system = "systems" } do
+  for kind, key in pairs(TEXTS) do
     for name, value in pairs(self[key]) do
       put(parts, kind, name, value == true and "" or value)
     end
@@ -75,6 +82,8 @@ local READERS = {
   string = function(self, name, text) self.params[name] = text end,
   table = function(self, name, text) self.params[name] = { digest = text } end,
   pack = function(self, name, text) self.packs[name] = text end,
+  data = function(self, name, text) self.data[name] = text end,
+  migrated = function(self, name, text) self.migrated[name] = text end,
   removed = function(self, name) self.removed[name] = true end,
   asked = function(self, name, text) self.asked[name] = text end,
   system = function(self, name) self.systems[name] = true end,

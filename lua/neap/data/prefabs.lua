@@ -82,11 +82,26 @@ function prefabs.patch(state, name, edit, check)
   replace(state, name, spec)
 end
 
+---Declares again each prefab that has a component, whose fields have changed.
+---@param state neap.State
+---@param component string
+function prefabs.refresh(state, component)
+  for _, name in ipairs(tables.sorted_keys(state.templates)) do
+    if state.templates[name][component] then
+      send(state, name, state.templates[name], true)
+      refresh_derived(state, name)
+    end
+  end
+end
+
 ---Undoes patches, by declaring each changed prefab again as it was.
 ---@param state neap.State
 ---@param templates table<string, table> as they were
 function prefabs.restore(state, templates)
   local patched = {}
+  for name in pairs(state.templates) do
+    if not templates[name] then state.templates[name] = nil end
+  end
   for name, spec in pairs(templates) do
     patched[name], state.templates[name] = state.templates[name] ~= spec or nil, spec
   end

@@ -1,11 +1,13 @@
 -- Declaring components, resources and events, and finding them by name.
 local errors = require "neap.base.errors"
+local extensions = require "neap.data.extensions"
 local ffi = require "ffi"
 local field_specs = require "neap.data.field_specs"
 local field_types = require "neap.data.field_types"
 local groups = require "neap.data.groups"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
+local pack_data = require "neap.data.pack_data"
 local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = native.C
@@ -46,6 +48,10 @@ local C = native.C
 ---@field shared boolean
 ---@field sparse boolean?
 ---@field was string[]?
+---@field source string? where it was declared
+---@field specs table<string, table> its fields as they were declared, flattened
+---@field added neap.Additions? what world:extend has added to those
+---@field version integer? tells it from the others that have had its id
 ---@field parts neap.Field[] an index's: those of its space, and then of its key
 ---@field axes integer how many of them are its space's
 ---@field extents number[] an index's `wrap`
@@ -150,30 +156,43 @@ local function field_def(state, kind, field)
   return def
 end
 
+---Gives a schema its fields, from its `specs` and what is `added`, and returns their C definitions.
+---@param state neap.State
+---@param schema table
+---@return table[]
+function schemas.read_fields(state, schema)
+  local specs, defs, first = extensions.apply(schema.specs, schema.added), {}, 0
+  schema.fields = {}
+  for i, key in ipairs(tables.sorted_keys(specs)) do
+    local field = read_field(schema.name, key, specs[key])
+    field.index, field.first, first = i - 1, first, first + field.count
+    schema.fields[i] = field
+  end
+  for i, field in ipairs(groups.build(schema).fields) do
+    defs[i] = field.element and list_def(state, field, specs[field.name].default)
+      or field_def(state, schema.kind, field)
+  end
+  return defs
+end
+
 ---Reads a table of fields, and gives the schema, still to be enrolled, and its C definition.
 ---@param state neap.State
 ---@param kind string
 ---@param name any
 ---@param specs any
 ---@param options table
+---@param added neap.Additions?
 ---@return neap.Schema
 ---@return any
-function schemas.read(state, kind, name, specs, options)
+function schemas.read(state, kind, name, specs, options, added)
   errors.name(name, "the " .. kind .. "'s name")
   errors.expect(specs, "table", "the fields of " .. name)
-  local schema = { name = name, kind = kind, fields = {} }
+  local schema = { name = name, kind = kind, source = errors.where() }
   schema.sparse = kind == "component" and (options.sparse or options.transient) or nil
   schema.shared = not schema.sparse and options.shared or false
-  local defs, first = {}, 0
-  schema.was, specs = field_specs.old_names(options.was, name, name), field_specs.flatten(name, specs)
-  for i, key in ipairs(tables.sorted_keys(specs)) do
-    local field = read_field(name, key, specs[key])
-    field.index, field.first, first = i - 1, first, first + field.count
-    schema.fields[i] = field
-  end
-  for i, field in ipairs(groups.build(schema).fields) do
-    defs[i] = field.element and list_def(state, field, specs[field.name].default) or field_def(state, kind, field)
-  end
+  schema.was, schema.specs = field_specs.old_names(options.was, name, name), field_specs.flatten(name, specs)
+  schema.added = added
+  local defs = schemas.read_fields(state, schema)
   local members = {
     name = name,
     fields = native.list("neap_field_def", defs),
@@ -181,7 +200,7 @@ function schemas.read(state, kind, name, specs, options)
     shared = options.shared,
     sparse = options.sparse,
     transient = options.transient,
-    source = errors.where(),
+    source = schema.source,
   }
   return schema, native.struct("neap_data_def", members, defs)
 end
@@ -196,24 +215,37 @@ function schemas.locate_fields(state, schema)
   end
 end
 
-local function add_old_names(state, path, was)
-  for _, old in ipairs(was or {}) do
-    errors.check(state, C.neap_world_was(state.handle, path, old))
+local function add_old_names(state, schema)
+  for _, named in ipairs { schema, unpack(schema.fields) } do
+    for _, old in ipairs(named.was or {}) do
+      errors.check(state, C.neap_world_was(state.handle, named.path or named.name, old))
+    end
   end
+end
+
+local function enrol(state, schema)
+  schemas.locate_fields(state, schema)
+  state.schema_count = state.schema_count + 1
+  state.schemas[schema.name], schema.version = schema, state.schema_count
+end
+
+---Records a schema whose fields the core has just changed.
+---@param state neap.State
+---@param schema neap.Schema
+function schemas.replace(state, schema)
+  enrol(state, schema)
+  add_old_names(state, schema)
 end
 
 ---Records a schema that the core has accepted, unless it has been declared before.
 ---@param state neap.State
 ---@param schema neap.Schema
 function schemas.register(state, schema)
-  add_old_names(state, schema.name, schema.was)
-  for _, field in ipairs(schema.fields) do
-    add_old_names(state, field.path, field.was)
-  end
+  add_old_names(state, schema)
+  if schema.kind ~= "index" then pack_data.note(state, schema.name) end
   if state.schemas[schema.name] then return end
   schema.id = C.neap_bridge_schema(state.bridge, schema.name, KINDS[schema.kind])
-  schemas.locate_fields(state, schema)
-  state.schemas[schema.name], state.schema_count = schema, state.schema_count + 1
+  enrol(state, schema)
 end
 
 ---@param state neap.State
@@ -227,7 +259,8 @@ function schemas.declare(state, kind, name, specs, options)
   if options.transient and options.sparse == false then
     errors.fail("%s is transient, and a transient component is always sparse; drop sparse = false", errors.show(name))
   end
-  local schema, def = schemas.read(state, kind, name, specs == nil and {} or specs, options)
+  local known = state.schemas[name]
+  local schema, def = schemas.read(state, kind, name, specs == nil and {} or specs, options, known and known.added)
   errors.check(state, C["neap_world_" .. kind](state.handle, def))
   schemas.register(state, schema)
 end

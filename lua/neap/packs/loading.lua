@@ -9,6 +9,7 @@ local resolve = require "neap.packs.resolve"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local tasks = require "neap.systems.tasks"
+local upgrades = require "neap.packs.upgrades"
 local variables = require "neap.variables"
 local C = native.C
 
@@ -35,11 +36,11 @@ function loading.packs(state)
 end
 
 ---Calls `body` so that the systems and setups that it declares are the pack's.
-local function call_as(state, pack, how, body)
+local function call_as(state, pack, how, body, ...)
   local outer, first = state.pack, #state.setups + 1
   state.pack = pack.name
   local note_patches = patches.watch(state, pack)
-  local ok, problem = pcall(current.call, state, how, body, state.world)
+  local ok, problem = pcall(current.call, state, how, body, state.world, ...)
   note_patches()
   state.pack = outer
   for _, script in ipairs(pack.scripts) do
@@ -115,14 +116,26 @@ local function register(state, pack)
   if not pack.registered then return states.core_error(state) end
 end
 
+---Makes each function under `migrate` run as the pack's.
+local function adopt_migrations(state, pack)
+  for _, migration in ipairs(pack.migrations or {}) do
+    local body = variables.adopt(state, "migration " .. migration.version, migration.body, true)
+    function migration.body(_, old)
+      local ok, problem = call_as(state, pack, {}, body, old)
+      if not ok then error(problem, 0) end
+    end
+  end
+end
+
 ---@param hook "declare"|"finalize"
 ---@return string? problem
 local function declare(state, pack, hook)
-  if not (pack[hook] or pack.exports) then return end
+  if not (pack[hook] or pack.exports or pack.migrations and pack.migrations[1]) then return end
   local how = { deadlines = 1, stream = (hook == "declare" and "pack " or "finalize ") .. pack.name, declares = true }
   local ok, problem = call_as(state, pack, how, function(world)
     variables.add_root(state, "globals", pack.globals, "rest")
     variables.add_root(state, "exports", pack.exports, "exports")
+    if hook == "declare" then adopt_migrations(state, pack) end
     if pack[hook] then adopt.given(state, pack[hook])(world) end
   end)
   if ok then return end
@@ -167,6 +180,7 @@ function loading.load(state, requests, folder)
   end
   for _, pack in ipairs(packs) do
     check(pack, state.pack and ('"%s" asks for it while declaring; list it under depends instead'):format(state.pack))
+    check(pack, upgrades.check_late(state, pack))
     check(pack, register(state, pack))
   end
   for _, pack in ipairs(packs) do

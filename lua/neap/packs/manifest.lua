@@ -6,6 +6,7 @@ local files = require "neap.base.files"
 local imports = require "neap.packs.imports"
 local modules = require "neap.code.modules"
 local native = require "neap.base.native"
+local tables = require "neap.base.tables"
 local versions = require "neap.packs.versions"
 local zips = require "neap.packs.zips"
 
@@ -24,6 +25,7 @@ local zips = require "neap.packs.zips"
 ---@field imported table<string, neap.Pack|false> what `pack.import` found while the manifest was being read
 ---@field declare fun(world: neap.World)?
 ---@field finalize fun(world: neap.World)?
+---@field migrations neap.Migration[]? those under `migrate`, in ascending order
 ---@field scripts string[] the Lua files that it has run
 ---@field globals table? of its Lua files
 ---@field standard boolean? linked into Neap
@@ -46,6 +48,7 @@ local KEYS = {
   exports = "table",
   declare = "function",
   finalize = "function",
+  migrate = "table",
 }
 local NAME_LIMIT = 127
 
@@ -119,6 +122,27 @@ local function read_after(given, name, what)
     end
   end
   return after
+end
+
+local function read_migrations(given, what)
+  local list = {}
+  for _, version in ipairs(tables.sorted_keys(given.migrate or {})) do
+    if type(version) ~= "string" or not versions.parse(version) then
+      errors.fail('%s: each key of migrate is a version in quotes, as ["1.1"], not %s', what, errors.show(version))
+    end
+    if versions.is_later(version, given.version) then
+      errors.fail('%s: migrate has "%s", but the pack is version %s; raise its version', what, version, given.version)
+    end
+    errors.expect(given.migrate[version], "function", ('%s: migrate["%s"]'):format(what, version))
+    list[#list + 1] = { version = version, body = given.migrate[version], pack = given.name }
+  end
+  table.sort(list, function(a, b) return versions.is_later(b.version, a.version) end)
+  for i = 2, #list do
+    if not versions.is_later(list[i].version, list[i - 1].version) then
+      errors.fail('%s: migrate has "%s" twice, also as "%s"; keep one', what, list[i].version, list[i - 1].version)
+    end
+  end
+  return list
 end
 
 local function check_neap(range, what)
@@ -218,6 +242,7 @@ function manifest.read(place, loaded, find)
     imported = importer.found,
     declare = given.declare,
     finalize = given.finalize,
+    migrations = read_migrations(given, what),
     scripts = scripts,
     globals = globals,
     standard = manifest.STANDARD[given.name] and folder == files.real(files.HOME .. "/packs/" .. given.name),

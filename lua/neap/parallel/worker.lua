@@ -29,8 +29,9 @@ local function version(state, blob) return (C.neap_bridge_blob_version(state.bri
 
 local function read_schemas(state)
   for name, schema in pairs(read(state, C.NEAP_BLOB_CATALOGUE)) do
-    -- A name can pass to another schema, if the script that declared the first one failed.
-    if state.schemas[name] and state.schemas[name].id ~= schema.id then
+    -- A name can pass to another schema, if the script that declared the first one failed, or by an extension.
+    local known = state.schemas[name]
+    if known and (known.id ~= schema.id or known.version ~= schema.version) then
       state.schemas[name], state.bundles, state.prefabs = nil, bundles.root(), {}
     end
     state.schemas[name] = state.schemas[name] or restore.schema(state, schema)

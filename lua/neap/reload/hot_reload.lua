@@ -6,7 +6,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
-local forward = require "neap.reload.forward"
+local forward = require "neap.access.forward"
 local libraries = require "neap.packs.libraries"
 local migrating = require "neap.world.migrating"
 local native = require "neap.base.native"
@@ -18,6 +18,7 @@ local states = require "neap.data.state"
 local subscriptions = require "neap.access.subscriptions"
 local tables = require "neap.base.tables"
 local transfer = require "neap.variables.transfer"
+local upgrades = require "neap.packs.upgrades"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
 
@@ -62,7 +63,7 @@ function HotReload:activate(state)
   C.neap_bridge_transfer_activate(self.new.bridge, state.bridge)
   if leaving == state then return end
   if self.restore_views then self.restore_views() end
-  self.restore_views = forward(leaving)
+  self.restore_views = forward.all(leaving)
   rawset(world, states.KEY, state)
   world.res = state.res
   if state == self.new and not self.is_transferred then return end
@@ -177,6 +178,7 @@ local function pass_origin(self)
     new_packs[name] = not was.packs[name] or nil
   end
   new.origin.versions, new.origin.packs, new.origin.systems = was.versions, was.packs, was.systems
+  new.origin.data, new.origin.migrated = was.data, upgrades.versions_of(was)
   for _, setup in ipairs(old.setups) do
     local pack = old.packs and old.packs.setups[setup]
     if pack then was.packs[pack.name] = old.origin.packs[pack.name] end

@@ -52,6 +52,7 @@ local function publish_schemas(state)
   local schemas = {}
   for name, schema in pairs(state.schemas) do
     schemas[name] = parallel.describe(schema)
+    schemas[name].version = schema.version
   end
   publish(state, C.NEAP_BLOB_CATALOGUE, schemas)
   state.published_schemas = state.schema_count

@@ -16,6 +16,7 @@ local tables = require "neap.base.tables"
 ---@field counts table<string, table<string, integer>> by group and kind: the functions that have no names
 ---@field depth integer of declarations in progress
 ---@field is_dirty boolean? they had changed when the outermost began
+---@field is_redeclaring boolean? what is being declared has its roots already
 ---@field is_suspended boolean? new code is being loaded for another state, so the baseline stays
 
 ---@class neap.State
@@ -33,6 +34,8 @@ end
 
 local function group_of(state) return state.pack and ('the pack "%s"'):format(state.pack) or "script" end
 
+variables.group_of = group_of
+
 ---Adds a value from which the baseline's walk starts.
 ---@param state neap.State
 ---@param label string the same in every process
@@ -40,7 +43,7 @@ local function group_of(state) return state.pack and ('the pack "%s"'):format(st
 ---@param stage "exports"|"acts"|"watches"|"rest"
 function variables.add_root(state, label, value, stage)
   local self, group = state.variables, group_of(state)
-  if tables.PLAIN[type(value)] then return end
+  if tables.PLAIN[type(value)] or self.is_redeclaring then return end
   if self.depth > 0 then
     self.roots[group .. "\0" .. label] = { group = group, label = label, value = value, stage = STAGES[stage] }
   elseif current.state ~= state then

@@ -1,6 +1,7 @@
 -- Makes declaring atomic: if a script or a pack raises, the world is rolled back. This module restores the Lua state,
 -- systems, tasks and packs, and engine/persist/checkpoint.h restores the data and the other declarations.
 local errors = require "neap.base.errors"
+local extending = require "neap.world.extending"
 local loading = require "neap.packs.loading"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
@@ -21,10 +22,10 @@ local checkpoint = {}
 -- The state's fields that declaring can change, each with how many levels deep it must be copied.
 local STATE_KEYS =
   { camera = 0, subscriptions = 1, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
-for key in ("schemas templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
+for key in ("templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
   STATE_KEYS[key] = 1
 end
-STATE_KEYS.thread_inits = 1
+STATE_KEYS.thread_inits, STATE_KEYS.pack_data = 1, 2
 local VARIABLES_KEYS = { roots = 1, counts = 2 }
 -- Likewise in reload/declaration_log.lua's log, and in its entry for the script that is declaring.
 local LOG_KEYS, SCRIPT_KEYS = { begun = 0, switches = 1 }, { entries = 1 }
@@ -62,6 +63,7 @@ local function take(state)
     declared = tables.shallow(state.declared),
     tasks = tables.shallow(state.tasks or {}),
     templates = tables.shallow(state.templates),
+    schemas = tables.shallow(state.schemas),
     packs = tables.shallow(packs.loaded),
     put_state_back = note(state, STATE_KEYS),
     put_roots_back = note(state.variables, VARIABLES_KEYS),
@@ -97,18 +99,6 @@ local function declare_old(state, before)
   end
 end
 
----Clears all that is cached by name, since a name may now refer to something else.
-local function clear_caches(state)
-  for _, cache in ipairs { state.queries, state.loops, state.prefabs, state.bundles.schemas } do
-    refill(cache, {}, 1)
-  end
-  local resources = debug.getmetatable(state.res).__index
-  for name in pairs(resources) do
-    if not state.schemas[name] then resources[name] = nil end
-  end
-  state.published_schemas = nil
-end
-
 local function restore(state, before, saved)
   before.put_log_back()
   before.put_script_back()
@@ -117,10 +107,12 @@ local function restore(state, before, saved)
   prefabs.restore(state, before.templates)
   declare_old(state, before)
   loading.keep_only(state, before.packs)
+  extending.undo(state, before.schemas)
   if not C.neap_bridge_checkpoint_restore(state.bridge, saved) then errors.native(state) end
   before.put_state_back()
+  refill(state.schemas, before.schemas, 1)
   before.put_roots_back()
-  clear_caches(state)
+  extending.clear_caches(state)
   states.show_origin(state)
   for name in pairs(state.scope and state.scope.modules or {}) do
     if not before.modules[name] then

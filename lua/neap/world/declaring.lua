@@ -1,6 +1,7 @@
 -- A world's methods for declaring data and systems.
 local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
+local extending = require "neap.world.extending"
 local indexes = require "neap.access.indexes"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
@@ -17,8 +18,8 @@ local C = native.C
 local World = require "neap.world.class"
 
 -- An object in a default or a prefab is made by declaring, so a save can refer to it by name.
-local function add_defaults(state, name)
-  for _, field in ipairs(state.schemas[name].fields) do
+local function add_defaults(state, fields)
+  for _, field in ipairs(fields) do
     for i = 1, field.type == "object" and field.defaults and field.count or 0 do
       local value = field.defaults[i]
       if objects.is_template(value) then value = value.source end
@@ -34,7 +35,7 @@ end
 local function declare(world, kind, name, fields, options)
   local state = states.idle(world, kind)
   schemas.declare(state, kind, name, fields, options)
-  add_defaults(state, name)
+  add_defaults(state, state.schemas[name].fields)
 end
 
 ---@class neap.ComponentOptions
@@ -60,13 +61,21 @@ function World:resource(name, fields, options) declare(self, "resource", name, f
 ---@param options { transient: boolean?, was: string|string[]|nil }?
 function World:event(name, fields, options) declare(self, "event", name, fields, options) end
 
+---Adds fields to a component, a resource or an event, and values to its enums. What exists gets their defaults.
+---@param name string
+---@param fields table
+function World:extend(name, fields)
+  local state = states.idle(self, "extend")
+  add_defaults(state, extending.extend(state, name, fields))
+end
+
 ---@param name string
 ---@param fields table?
 ---@param options { exclusive: boolean?, cascade: boolean?, symmetric: boolean?, was: string|string[]|nil }?
 function World:relation(name, fields, options)
   local state = states.idle(self, "relation")
   relations.declare(state, name, fields, options)
-  add_defaults(state, name)
+  add_defaults(state, state.schemas[name].fields)
 end
 
 ---@param name string

@@ -7,11 +7,14 @@ local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
+local upgrades = require "neap.packs.upgrades"
 local variables = require "neap.variables"
 local C, core = native.C, native.core
 
 ---@class neap.Migration
----@field number integer
+---@field number integer? if world:migrate declared it
+---@field version string? if it is under a manifest's `migrate`
+---@field reaches string? the version that the pack's data has after it, if that is a later one
 ---@field body fun(world: neap.World, old: neap.World)
 ---@field pack string "" for the script
 
@@ -45,7 +48,7 @@ end
 
 local function owner(pack) return pack == "" and "the script" or ('the pack "%s"'):format(pack) end
 
----The migrations that data of these versions has not had: the script's, and then each pack's.
+---The migrations that data of these versions has not had: the script's, and then each pack's, as they were loaded.
 ---@param state neap.State
 ---@param versions table<string, integer> by pack; an entry is added for each pack that has migrations
 ---@param new table<string, true> packs that the state has never had
@@ -53,11 +56,17 @@ local function owner(pack) return pack == "" and "the script" or ('the pack "%s"
 ---@return neap.Migration[]
 function migrating.due(state, versions, new, report)
   local due, all = {}, state.migrations or {}
-  for _, pack in ipairs(tables.sorted_keys(all)) do
+  local function add_numbered(pack)
+    if not all[pack] then return end
     versions[pack] = new[pack] and all[pack][#all[pack]].number or versions[pack] or 0
     for _, migration in ipairs(all[pack]) do
       if migration.number > versions[pack] then due[#due + 1] = migration end
     end
+  end
+  add_numbered ""
+  for _, pack in ipairs(state.packs and state.packs.order or {}) do
+    add_numbered(pack.name)
+    upgrades.add_due(state, pack, new[pack.name], due)
   end
   for _, pack in ipairs(tables.sorted_keys(versions)) do
     local is_here = pack == "" or state.packs and state.packs.loaded[pack]
@@ -117,14 +126,16 @@ end
 function migrating.run(state, due, fill, values, report)
   local old = open_old(state, fill, values)
   for _, migration in ipairs(due) do
-    local name = ("migration %d of %s"):format(migration.number, owner(migration.pack))
+    local name = ("migration %s of %s"):format(migration.number or migration.version, owner(migration.pack))
     local ok, problem =
       pcall(current.call, state, { deadlines = current.SETUP_DEADLINES }, migration.body, state.world, old)
     if not ok then
       old:close()
       error(("%s failed: %s"):format(name, tostring(problem)), 0)
     end
-    state.origin.versions[migration.pack], report[#report + 1] = migration.number, "altered: by " .. name
+    if migration.number then state.origin.versions[migration.pack] = migration.number end
+    if migration.version then state.origin.migrated[migration.pack] = migration.reaches or migration.version end
+    report[#report + 1] = "altered: by " .. name
   end
   old:close()
 end

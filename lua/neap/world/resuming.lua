@@ -3,9 +3,11 @@
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local origin = require "neap.data.origin"
+local pack_data = require "neap.data.pack_data"
 local params = require "neap.world.params"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
+local upgrades = require "neap.packs.upgrades"
 local C = require("neap.base.native").C
 
 ---@class neap.State
@@ -39,11 +41,15 @@ function resuming.origin_of(state)
     end
   end
   now.asked, now.systems = {}, state.origin.systems
+  now.data, now.migrated = pack_data.all(state), {}
   for name, asked in pairs(state.params) do
     now.asked[name] = asked.by_declaring and show(origin.record(asked.value)) or nil
   end
   for name, pack in pairs(loaded_packs(state)) do
     now.packs[name] = not pack.standard and pack.version or nil
+  end
+  for name, version in pairs(state.origin.migrated) do
+    if version ~= now.packs[name] then now.migrated[name] = version end
   end
   for name, migrations in pairs(state.migrations or {}) do
     now.versions[name] = now.versions[name] or migrations[#migrations].number
@@ -168,6 +174,7 @@ function resuming.adopt(state, saved, report)
   local own = state.origin
   resuming.adopt_params(state, saved)
   own.packs, own.versions = tables.shallow(saved.packs), tables.shallow(saved.versions)
+  own.data, own.migrated = tables.shallow(saved.data), upgrades.versions_of(saved)
   own.systems, own.versions[""] = tables.shallow(saved.systems), own.versions[""] or 0
   for name in pairs(own.packs) do
     own.versions[name] = own.versions[name] or 0
@@ -181,19 +188,6 @@ function resuming.adopt(state, saved, report)
     own.removed[name] = true
     if state.declared[name] then errors.check(state, C.neap_world_enable(state.handle, name, false)) end
   end
-end
-
----Forgets the packs that are not loaded, and the params that nothing has asked for.
----@param state neap.State
-function resuming.purge(state)
-  local own = state.origin
-  for name in pairs(own.versions) do
-    if name ~= "" and not loaded_packs(state)[name] then own.versions[name] = nil end
-  end
-  for name in pairs(own.params) do
-    if not (state.params[name] or state.chosen[name]) then own.params[name] = nil end
-  end
-  own.packs, own.systems = {}, {}
 end
 
 ---The text of a save dump: see engine/tools/dump.h.

@@ -6,6 +6,7 @@ local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local migrating = require "neap.world.migrating"
 local origin = require "neap.data.origin"
+local purging = require "neap.world.purging"
 local resuming = require "neap.world.resuming"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
@@ -252,18 +253,16 @@ function World:apply(delta, options)
   end)
 end
 
----Drops all that loads and reloads have carried along: data, fields and variables that nothing declares.
+---Drops what loads and reloads have carried along: data, fields and variables that nothing declares. Given a pack's
+---name, it drops only what that pack has left, and the entities that hold nothing else.
+---@param ... string a pack's name, or nothing
 ---@return string[] report a line for each
-function World:purge()
+function World:purge(...)
+  local pack = select("#", ...) > 0 and errors.name((...), "the name of the pack to purge")
+  if pack == "" then errors.fail "a pack's name can't be empty" end
+  if select("#", ...) > 1 then errors.fail "world:purge takes one pack's name; call it for each" end
   local state = started(self, "purge")
-  local problem = core.purge(state.vm, state.dispatch)
-  if problem then errors.fail("%s", problem) end
-  local report, base = add_core_report(state, {}), state.variables.baseline
-  for _, name in ipairs(base.carried) do
-    report[#report + 1] = "dropped: variable " .. require("neap.variables.names").show(name)
-  end
-  base.carried = {}
-  resuming.purge(state)
+  local report = pack and purging.pack(state, pack) or purging.all(state)
   objects.collect(state, true)
   return report
 end

@@ -1,0 +1,36 @@
+#include "host/bridge_mods.h"
+
+#include "host/vm.h"
+#include "persist/purge.h"
+#include "persist/reshape.h"
+#include "tick/system_registry.h"
+
+void *neap_bridge_reshape_begin(neap_bridge *bridge) {
+    return reshape_begin(bridge->world);
+}
+
+bool neap_bridge_reshape(neap_bridge *bridge, int32_t schema, const neap_data_def *def) {
+    return reshape_schema(bridge->world, vm_schema(vm_of(bridge), schema), def->fields);
+}
+
+bool neap_bridge_reshape_finish(neap_bridge *bridge, void *reshaping) {
+    return reshape_finish(reshaping, bridge->world);
+}
+
+void neap_bridge_reshape_free(void *reshaping) {
+    reshape_free(reshaping);
+}
+
+const char *neap_bridge_schema_name(neap_bridge *bridge, int32_t schema) {
+    return vm_schema(vm_of(bridge), schema)->name;
+}
+
+bool neap_bridge_system_uses(neap_bridge *bridge, const char *name, int32_t schema) {
+    const struct system *system = systems_find(bridge->world, name);
+    return system && declaration_uses(&system->declaration, vm_schema(vm_of(bridge), schema));
+}
+
+double neap_bridge_purge_named(neap_bridge *bridge, const char *names) {
+    uint32_t despawned;
+    return purge_named(bridge->world, names, &despawned) ? despawned : -1.0;
+}

@@ -1,0 +1,134 @@
+-- Purging: dropping what loads and reloads have carried along, either all of it or what one pack has left.
+local errors = require "neap.base.errors"
+local ffi = require "ffi"
+local names = require "neap.variables.names"
+local native = require "neap.base.native"
+local pack_data = require "neap.data.pack_data"
+local tables = require "neap.base.tables"
+local variables = require "neap.variables"
+local C, core = native.C, native.core
+
+local purging = {}
+
+local function is_loaded(state, pack) return state.packs and state.packs.loaded[pack] end
+
+local function core_report(state)
+  local report = {}
+  for line in ffi.string(C.neap_world_load_report(state.handle)):gmatch "[^\n]+" do
+    if not line:find "^carried" then report[#report + 1] = line end
+  end
+  return report
+end
+
+local function group_of(name)
+  while name.kind == "key" or name.kind == "metatable" do
+    name = name.parent
+  end
+  return name.group
+end
+
+local function drop_variables(state, group, report)
+  local base, kept = state.variables.baseline, {}
+  for _, name in ipairs(base.carried) do
+    if group and group_of(name) ~= group then
+      kept[#kept + 1] = name
+    else
+      report[#report + 1] = "dropped: variable " .. names.show(name)
+    end
+  end
+  base.carried = kept
+end
+
+---From now on a pack that is absent counts as new.
+local function forget(state, pack)
+  local own = state.origin
+  own.data[pack] = nil
+  if is_loaded(state, pack) then return end
+  own.packs[pack], own.versions[pack], own.migrated[pack] = nil, nil, nil
+end
+
+---@param state neap.State
+---@return string[] report
+function purging.all(state)
+  local problem = core.purge(state.vm, state.dispatch)
+  if problem then errors.fail("%s", problem) end
+  local own, report = state.origin, core_report(state)
+  drop_variables(state, nil, report)
+  for _, key in ipairs { "packs", "versions", "migrated", "data" } do
+    for pack in pairs(own[key]) do
+      if pack ~= "" then forget(state, pack) end
+    end
+  end
+  for name in pairs(own.params) do
+    if not (state.params[name] or state.chosen[name]) then own.params[name] = nil end
+  end
+  own.packs, own.systems = {}, {}
+  return report
+end
+
+---The paths of all the other packs, and the field of each value among those.
+local function paths_of_others(state, pack)
+  local paths = {}
+  for other in pairs(pack_data.all(state)) do
+    for path in pairs(other ~= pack and pack_data.paths(state, other) or {}) do
+      paths[path], paths[path:match "^[^=]*"] = true, true
+    end
+  end
+  return paths
+end
+
+-- The loader puts a middle dot and a word after a name whose place something else has taken.
+local function stem(name) return (name:gsub("\194\183.*", "")) end
+
+---The names for the core's purge_named. What another pack has declared too is left.
+local function choose(carried, own, others)
+  local chosen = {}
+  for name, shape in pairs(carried) do
+    local whole = stem(shape.owner or name)
+    local path = shape.owner and whole .. "." .. stem(next(shape.fields)) or whole
+    if (own[path] or own[whole]) and not others[path] then chosen[#chosen + 1] = name end
+  end
+  for path in pairs(own) do
+    if path:find "=" and not others[path] then chosen[#chosen + 1] = path end
+  end
+  return chosen
+end
+
+---What a pack has added to data that is itself carried can't be taken out of that.
+local function out_of_reach(state, own, report)
+  local carried, left = core.describe(state.vm), {}
+  for _, path in ipairs(tables.sorted_keys(own)) do
+    local whole = path:match "^([^.]*)%."
+    if carried[whole] then
+      left[path] = true
+      report[#report + 1] = ("skipped: %s, as nothing declares %s; purge again once something does"):format(path, whole)
+    end
+  end
+  return left
+end
+
+---@param state neap.State
+---@param pack string
+---@return string[] report
+function purging.pack(state, pack)
+  if state.origin.packs[pack] and not state.origin.data[pack] and not is_loaded(state, pack) then
+    local line = 'skipped: the pack "%s", as this save doesn\'t say which data is its; world:purge() drops all'
+    return { line:format(pack) }
+  end
+  local own = pack_data.paths(state, pack)
+  local chosen = choose(core.describe(state.vm), own, paths_of_others(state, pack))
+  local despawned = C.neap_bridge_purge_named(state.bridge, table.concat(chosen, "\0") .. "\0")
+  if despawned < 0 then errors.native(state) end
+  local report = core_report(state)
+  if despawned > 0 then
+    local count = despawned == 1 and "1 entity" or ("%d entities"):format(despawned)
+    report[#report + 1] = ("dropped: %s that held nothing else"):format(count)
+  end
+  drop_variables(state, variables.group_of { pack = pack }, report)
+  forget(state, pack)
+  local left = out_of_reach(state, own, report)
+  if next(left) then state.origin.data[pack] = pack_data.join(left) end
+  return report
+end
+
+return purging
