@@ -11,7 +11,9 @@ static bool is_plain_name(const char *name) {
 }
 
 static bool check_entry(store *store, const neap_pack *entry) {
-    if (!entry) return FAIL(&store->error, "it is not a Neap pack; end its source with NEAP_PACK");
+    if (!entry)
+        return FAIL(&store->error,
+                    "it is not a Neap pack; end its source with NEAP_PACK or neap::pack!");
     if (entry->abi > NEAP_ABI || entry->kernel_size > sizeof(neap_kernel) ||
         entry->batch_size > sizeof(neap_batch) || entry->host_size > sizeof(neap_host))
         return FAIL(&store->error,

@@ -7,7 +7,6 @@
 #include "tools/kernel_tester/state.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 enum {
     FENCE_BYTES = 16 << 20,
@@ -15,6 +14,7 @@ enum {
     LOOKUP_BYTES = 4 << 20,
     /* A larger resource, for each row of a call, would take too long to copy. */
     RESOURCE_BYTES = 64 << 10,
+    GRID_BYTES = 64 << 20, /* of a field; each thread has a copy */
     MOST_ARRAYS = 1024
 };
 
@@ -26,6 +26,7 @@ typedef struct array_copy {
     uint8_t *real;
     size_t offset, size, value_size;
     bool writable, has_rows;
+    uint64_t run; /* unless 0, the values stay the same for this run, and are copied only once */
 } array_copy;
 
 typedef struct checked_call {
@@ -36,6 +37,7 @@ typedef struct checked_call {
     uint32_t count, own_count; /* the lookups' arrays come after its own */
     array_copy *lookups[MOST_ARRAYS];
     void *columns[MOST_ARRAYS], *resources[MOST_ARRAYS];
+    neap_grid grids[MOST_ARRAYS];
     bool returned;
 } checked_call;
 
@@ -70,10 +72,12 @@ static array_copy *add_array(array_copy wanted, size_t room) {
 /* Returns the copy that the kernel is to see. */
 static void *show(array_copy wanted) {
     if (!wanted.real) return NULL;
+    const array_copy *last = &call->arrays[call->count % MOST_ARRAYS];
+    const bool is_current = wanted.run && wanted.run == last->run && wanted.real == last->real;
     array_copy *array = add_array(wanted, wanted.size);
     const fenced_pages *pages = pages_of(array);
     array->offset = guards_end ? pages->size - array->size : 0;
-    memcpy(pages->open + array->offset, array->real, array->size);
+    if (!is_current) memcpy(pages->open + array->offset, array->real, array->size);
     return pages->shown + array->offset;
 }
 
@@ -109,6 +113,24 @@ static void *show_resource(const bound *b, void *real) {
                              .writable = b->access == NEAP_WRITE});
 }
 
+/* A run that doesn't edit sees each grid as it was when the run began. */
+static const neap_grid *show_grids(const bound_list *lookups) {
+    const neap_batch *batch = &call->real;
+    for (uint32_t i = 0; i < lookups->count; i++) {
+        const bound *b = &lookups->items[i];
+        neap_grid *grid = &call->grids[i];
+        *grid = batch->grids[i];
+        if (!grid->values) continue;
+        const size_t size = (size_t)b->field->size * grid->size[0] * grid->size[1] * grid->size[2];
+        if (size > GRID_BYTES) continue;
+        grid->values = show((array_copy){.field = b->field,
+                                         .real = grid->values,
+                                         .size = size,
+                                         .run = neap_mix(batch->seed ^ batch->tick)});
+    }
+    return call->grids;
+}
+
 static void show_batch(neap_batch *batch) {
     const neap_kernel *kernel = call->wrapped->kernel;
     const binding *binding = call->wrapped->binding;
@@ -121,6 +143,8 @@ static void show_batch(neap_batch *batch) {
     for (uint32_t i = 0; binding && i < binding->resources.count; i++)
         call->resources[i] = show_resource(&binding->resources.items[i], batch->resources[i]);
     for (uint32_t i = 0; binding && i < binding->lookups.count; i++) call->lookups[i] = NULL;
+    if (binding && batch->grids && !call->context->run->edits)
+        batch->grids = show_grids(&binding->lookups);
     size_t params = 0;
     while (kernel->params && kernel->params[params].name) params++;
     batch->columns = call->columns;
@@ -225,8 +249,15 @@ static void call_kernel(void *unused) {
     call->returned = call_catching(call->wrapped->kernel->run, &call->context->batch);
 }
 
+/* It is fenced too, so that no stray write reaches it. */
+static checked_call *make_call(void) {
+    fenced_pages pages;
+    if (!fenced_pages_map(&pages, sizeof(checked_call), 1, true)) give_up();
+    return (checked_call *)pages.shown;
+}
+
 static void run_checked(const neap_batch *given) {
-    if (!call && !(call = calloc(1, sizeof *call))) give_up();
+    if (!call) call = make_call();
     context *context = call->context = host_context(given);
     guard *guard = &context->guard;
     call->wrapped = &system_of_guarded(guard_body(guard))->traits.wrapped;

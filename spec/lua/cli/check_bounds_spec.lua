@@ -8,7 +8,7 @@ return function(world)
   world:component("B", { x = "f32" })
   world:component("Four", { at = { "f32", count = 4 } })
   world:resource("Wind", { x = "f32" })
-  world:grid("Map", { heat = "f32" }, { size = { 9, 5 } })
+  world:grid("Map", { heat = "f32", age = "f32" }, { size = { 9, 5 } })
   world:setup(function() world:spawn_many(5000, { A = {}, B = {}, Four = {} }) end)
   world:pack %q
   %s
@@ -32,6 +32,7 @@ describe("neap check, with a native pack,", function()
   local KINDS = {
     { "A.in", 'world:system { name = "it", kernel = "strays.peek", params = { extra = @ } }' },
     { "Map.heat", 'world:system { name = "it", kernel = "strays.heat", params = { extra = @ } }' },
+    { "Map.age", 'world:system { name = "it", kernel = "strays.age", params = { extra = @ } }' },
     {
       "B.x",
       'world:system { name = "it", kernel = "strays.edit", params = { extra = @ }, bind = { ["A.out"] = "B.x" } }',
@@ -53,7 +54,7 @@ describe("neap check, with a native pack,", function()
     },
   }
 
-  it("names the kernel, pack, system, column, distance and tick of a write past the rows", function()
+  it("names the kernel, pack, system, column, distance and tick of a write past the rows #nosanitize", function()
     contains(
       poke(0, 64),
       'OUT OF BOUNDS\n  tick: 3\n  system: "poke"\n  kernel: "strays.poke", of the pack "strays"\n',
@@ -63,29 +64,29 @@ describe("neap check, with a native pack,", function()
     contains(poke(0, 1000000), "past the end of A.out, at index count + 1000000,")
   end)
 
-  it("finds a write before the rows, also by an unsigned index", function()
+  it("finds a write before the rows, also by an unsigned index #nosanitize", function()
     contains(poke(0, -1), "before the start of A.out, at index -1\n")
     contains(poke(0, -3000), "before the start of A.out, at index -3000\n")
     contains(poke(6), "before the start of A.out, at index -1\n")
   end)
 
   it(
-    "finds a write that leaves its batch only when the rows are shared among threads",
+    "finds a write that leaves its batch only when the rows are shared among threads #nosanitize",
     function() contains(poke(7, 4000), "past the end of A.out") end
   )
 
-  it("finds a write to what it only reads, even of the same value", function()
+  it("finds a write to what it only reads, even of the same value #nosanitize", function()
     for what, name in pairs { [1] = "A.in", [2] = "entities", [4] = "Wind.x", [5] = "B.x" } do
       contains(poke(what), ("it writes %s, which it may only read"):format(name))
     end
   end)
 
   it(
-    "finds a param past the last",
+    "finds a param past the last #nosanitize",
     function() contains(poke(3), "of params, at index length + 0, with a length of 2") end
   )
 
-  it("finds it in a grid, an array, an edit, a tail, a task and a background step", function()
+  it("finds it in a grid, an array, an edit, a tail, a task and a background step #nosanitize", function()
     for _, kind in ipairs(KINDS) do
       contains(check(1, (kind[2]:gsub("@", "1"))), 'system: "it"', "past the end of " .. kind[1] .. ", at")
     end
