@@ -49,7 +49,9 @@ end
 ---A Lua body that has run may have met any schema, by a spawn or a search.
 local function is_stale(state, name, schema)
   local system = state.named[name]
-  return system and (system.ctx or system.compiled or system.parallel or system.candidate and system.candidate.work)
+  local is_shared = system and system.parallel and not system.parallel.base
+  return is_shared
+    or system and (system.ctx or system.compiled or system.candidate and system.candidate.work)
     or C.neap_bridge_system_uses(state.bridge, name, schema.id)
 end
 
