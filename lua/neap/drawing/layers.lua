@@ -29,6 +29,8 @@ local values = require "neap.data.values"
 ---@field where string|string[]|nil
 
 ---@class neap.Layer
+---@field choices neap.Field? the enum or bool that it is coloured by
+---@field spec neap.ViewSpec? kept only with that
 ---@field who string
 ---@field query table
 ---@field cells integer? how many marks a grid has at most
@@ -160,6 +162,8 @@ local function paint(state, layer, spec, read, codes)
   if field and not field.is_number then
     if spec.range then errors.fail("a view's range is for numbers, and %s is of type %s", field.path, field.type) end
     paint_choices(layer, field, spec.palette or {}, codes)
+    layer.choices, layer.spec = field, tables.shallow(spec)
+    layer.spec.palette = tables.shallow(spec.palette)
   else
     paint_ramp(layer, spec.palette or colors.RAMP, spec.range)
   end
@@ -226,6 +230,18 @@ function layers.make(state, spec)
     queries.count(state, layer.query)
   end
   return layer
+end
+
+---Makes a layer again if the enum that it is coloured by may have been extended.
+---@param state neap.State
+---@param layer neap.Layer
+---@return neap.Layer
+function layers.refresh(state, layer)
+  local schema = layer.choices and layer.choices.owner
+  if not schema or state.schemas[schema.name] == schema then return layer end
+  local made = layers.make(state, assert(layer.spec))
+  made.who = layer.who
+  return made
 end
 
 ---Fills `sheet.marks`, which it makes or enlarges, and sets `sheet.count`.

@@ -9,6 +9,7 @@ local states = require "neap.data.state"
 local C = require("neap.base.native").C
 
 ---@class neap.Sheet: table what a scene keeps for one layer
+---@field layer neap.Layer
 ---@field marks any
 ---@field count integer
 ---@field room integer
@@ -44,9 +45,12 @@ end
 local function gather(self)
   ---@type any
   local all, count = empty_extent(), 0
-  for i, layer in ipairs(self.state.layers or {}) do
-    local sheet = self.sheets[i] or { room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
-    self.sheets[i] = sheet
+  for i, declared in ipairs(self.state.layers or {}) do
+    local layer, sheet = layers.refresh(self.state, declared), self.sheets[i]
+    if not (sheet and sheet.layer == layer) then
+      sheet = { layer = layer, room = 0, extent = empty_extent(), colors = colors.bytes(layer.colors) }
+    end
+    self.state.layers[i], self.sheets[i] = layer, sheet
     layers.gather(self.state, layer, sheet)
     C.neap_extent_widen(sheet.extent, sheet.marks, sheet.count)
     all.left, all.bottom = math.min(all.left, sheet.extent.left), math.min(all.bottom, sheet.extent.bottom)

@@ -141,6 +141,31 @@ describe("world:extend", function()
     assert.same({ "exit a", "enter d", "changed b", "changed d", "exit c" }, log)
   end)
 
+  it("lets a view that is coloured by an enum show the added values", function()
+    local pictures = {}
+    for i, kinds in ipairs { { "enum", "orc" }, { "enum", "orc", "dragon" } } do
+      local path = support.folder() .. "/units.png"
+      world = support.world()
+      world:component("Unit", { x = "f32", kind = kinds })
+      world:view { x = "Unit.x", y = "Unit.x", color = "Unit.kind" }
+      world:extend("Unit", { kind = { "enum", "dragon" } })
+      world:spawn { Unit = { x = 1 } }
+      world:spawn { Unit = { x = 2, kind = "dragon" } }
+      world:picture(path)
+      pictures[i] = support.read(path)
+    end
+    assert.is_true(pictures[1] == pictures[2])
+  end)
+
+  it("raises if the new fields need too much memory, and keeps the entities", function()
+    world = support.world { max_memory = 3e7 }
+    world:component("Unit", { hp = "i32" })
+    world:spawn_many(20000, { Unit = { hp = 3 } })
+    local hash = world:hash()
+    fails(function() world:extend("Unit", { notes = { "f64", count = 1000 } }) end, "out of memory")
+    assert.equal(hash, world:hash())
+  end)
+
   it("lets the component be declared again, and the same extension be made again", function()
     world:extend("Unit", ARMOUR)
     world:extend("Unit", ARMOUR)
