@@ -19,7 +19,9 @@ enum {
 static bool run_due(neap_world *world, neap_advance *result) {
     int64_t budget = SPIN_NANOSECONDS;
     world->time.stopped = false;
-    while (world->time.owed + SLACK >= 1 && !world->time.stopped) {
+    const size_t listed = world->failures.list.count;
+    while (world->time.owed + SLACK >= 1 && !world->time.stopped &&
+           !failure_ends_step(&world->failures, listed)) {
         if (async_of(world)) {
             const uint64_t start = clock_now();
             result->held = !async_is_ready(world, start + (uint64_t)(budget > 0 ? budget : 0));

@@ -19,6 +19,9 @@ static bool make_state(neap_world *world, background *self, const neap_backgroun
     store *store = world_store(world);
     char name[NAME_LIMIT + 8];
     snprintf(name, sizeof name, "%.*s:state", NAME_LIMIT, def->system.name);
+    const declaration named = {.name = def->system.name, .pack = def->system.pack};
+    const size_t prefix = (size_t)(names_bare(&named) - named.name);
+    if (prefix && prefix <= NAME_LIMIT) name[prefix - 1] = ':';
     for (char *at = name; *at; at++)
         if (!schema_allows_byte((unsigned char)*at)) *at = '_';
     size_t count = 0;

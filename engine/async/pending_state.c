@@ -116,7 +116,7 @@ bool mailbox_is_valid(const mailbox *mailbox) {
 bool pending_state_restore_step(neap_world *world, const pending_step *step) {
     store *store = world_store(world);
     const struct system *system =
-        map_get(&world->systems.by_name, step->system, strlen(step->system));
+        map_get(&world->systems.names.full, step->system, strlen(step->system));
     if (system && tail_of(system))
         return restore_failure(world_store(world), &tail_of(system)->job, step->failure);
     if (!system || !background_of(system)) return true;
@@ -147,7 +147,7 @@ bool pending_state_restore_result(neap_world *world, const pending_result *resul
 }
 
 static background *background_named(const neap_world *world, const char *name) {
-    const struct system *system = map_get(&world->systems.by_name, name, strlen(name));
+    const struct system *system = map_get(&world->systems.names.full, name, strlen(name));
     return system ? background_of(system) : NULL;
 }
 

@@ -47,6 +47,35 @@ const char *neap_bridge_pack_system(neap_bridge *bridge, const char *name, size_
     return NULL;
 }
 
+const char *neap_bridge_resolve_system(neap_bridge *bridge, const char *name, const char *pack) {
+    neap_world *world = bridge->world;
+    const meaning meant =
+        names_resolve(&world->systems.names, name, pack, NULL, &world_store(world)->error);
+    return meant.system ? meant.system->name : meant.is_ambiguous ? NULL : "";
+}
+
+double neap_bridge_system_seconds(neap_bridge *bridge, const char *name) {
+    return (double)systems_find(bridge->world, name)->stats.total_nanoseconds * 1e-9;
+}
+
+bool neap_bridge_system_is_on(neap_bridge *bridge, const char *name) {
+    return systems_find(bridge->world, name)->state.enabled;
+}
+
+bool neap_bridge_system_has_failed(neap_bridge *bridge, const char *name) {
+    return systems_find(bridge->world, name)->state.switched_by == SWITCHED_BY_FAILURE;
+}
+
+bool neap_bridge_retry_system(neap_bridge *bridge, const char *name) {
+    struct system *system = systems_find(bridge->world, name);
+    return system_enable(&bridge->world->structure, system, true,
+                         system->state.is_declared_off ? SWITCHED_BY_RUN : SWITCHED_BY_CODE);
+}
+
+void neap_bridge_end_steps_at_failures(neap_bridge *bridge) {
+    bridge->world->failures.ends_steps = true;
+}
+
 bool neap_bridge_test_kernel(const neap_kernel *baseline, const neap_kernel *avx2, double seconds,
                              neap_error *verdict) {
     return tester_test_kernel(baseline, avx2, seconds, verdict);

@@ -20,7 +20,9 @@ static void put_system(writer *writer, const struct system *system) {
         writer_number(writer, reader->queue->end - reader->next);
     }
     writer_number(writer, system->state.switched_by);
-    if (system->rows.lookups.count) writer_number(writer, system->rows.lookups.seen);
+    if (system->rows.lookups.count || system->state.has_full_stream)
+        writer_number(writer, system->rows.lookups.seen);
+    if (system->state.has_full_stream) writer_number(writer, true);
     writer_end(writer);
 }
 

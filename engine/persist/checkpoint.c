@@ -82,7 +82,7 @@ static void take_back_declarations(const checkpoint *self, neap_world *world) {
 }
 
 static struct system *find_system(const neap_world *world, const noted_system *noted) {
-    return map_get(&world->systems.by_name, noted->name, strlen(noted->name));
+    return map_get(&world->systems.names.full, noted->name, strlen(noted->name));
 }
 
 static bool order_systems(const checkpoint *self, neap_world *world) {

@@ -97,6 +97,7 @@ static const struct step {
     {"STRS", read_strings, true, NULL},
     {"LIST", read_lists, false, NULL},
     {"VARS", read_script_data, false, check_script_data},
+    {"SYST", list_system, false, NULL},
     {"SCHM", read_schema, false, match_schemas},
     {"FREE", read_free, true, NULL},
     {"ROWS", read_rows, false, reserve_rows},
@@ -285,6 +286,8 @@ static void release(loader *loader) {
     map_free(memory, &loader->result_counts);
     memory_free(memory, loader->generations);
     map_free(memory, &loader->schema_names);
+    map_free(memory, &loader->system_names);
+    map_free(memory, &loader->bare_packs);
     command_buffer_free(memory, &loader->buffer);
     arena_free(&loader->arena);
 }

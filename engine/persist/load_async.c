@@ -19,7 +19,7 @@ static pending_failure take_failure(loader *loader) {
 
 /* The mailbox borrows from the body, and is only read. */
 void read_step(loader *loader) {
-    pending_step step = {.system = take_name(loader)};
+    pending_step step = {.system = take_system_name(loader)};
     mailbox *mailbox = &step.mailbox;
     mailbox->unapplied = take_up_to(loader, 1);
     mailbox->failed = take_up_to(loader, 1);
@@ -120,7 +120,8 @@ void read_result(loader *loader) {
 }
 
 void read_step_event(loader *loader) {
-    pending_event event = {.system = take_name(loader), .number = loader->step_events_read++};
+    pending_event event = {.system = take_system_name(loader),
+                           .number = loader->step_events_read++};
     const uint64_t delay = take_number(loader);
     memcpy(&event.after, &delay, sizeof delay);
     saved_schema *saved = take_schema(loader, KIND_EVENT);

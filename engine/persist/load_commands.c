@@ -131,7 +131,7 @@ static struct system *add_proxy(loader *loader, const char *name) {
 
 void read_commands(loader *loader) {
     memory *memory = &loader->store->memory;
-    struct system *proxy = add_proxy(loader, take_name(loader));
+    struct system *proxy = add_proxy(loader, take_system_name(loader));
     if (!proxy) return;
     command_queue *commands = &proxy->run.commands;
     atomic_init(&proxy->run.failed_row, take_up_to(loader, 1) ? 0 : NO_FAILURE);

@@ -23,6 +23,19 @@ static void match_renamed(loader *loader, schema *now) {
     }
 }
 
+/* The state of a pack's background system is `pack:name:state`, and in format 1 `name:state`. */
+static schema *find_packs_state(const loader *loader, const saved_schema *saved) {
+    if (saved->kind != KIND_RESOURCE || !strstr(saved->name, ":state")) return NULL;
+    candidates candidates = {0};
+    VECTOR_EACH (each, &loader->store->schemas) {
+        const char *name = (*each)->name, *colon = strchr(name, ':');
+        if ((*each)->hidden && colon && strcmp(colon + 1, saved->name) == 0 &&
+            find_declared(loader, name) == *each && !loader_find_saved(loader, name))
+            candidates_offer(loader, &candidates, name, (size_t)(colon - name));
+    }
+    return candidates.count == 1 ? find_declared(loader, candidates.name) : NULL;
+}
+
 /* For one whose own name is not declared: a rename that is undone, or a kind that is back. */
 static schema *find_earlier(loader *loader, const saved_schema *saved) {
     char name[NAME_LIMIT + 1];
@@ -35,7 +48,7 @@ static schema *find_earlier(loader *loader, const saved_schema *saved) {
     }
     const char *joint = strstr(saved->name, NAME_JOINT);
     if (!joint || strcmp(joint + strlen(NAME_JOINT), schema_kind_name(saved->kind)) != 0)
-        return NULL;
+        return find_packs_state(loader, saved);
     snprintf(name, sizeof name, "%.*s", (int)(joint - saved->name), saved->name);
     return find_declared(loader, name);
 }

@@ -9,7 +9,40 @@
 #include <string.h>
 
 static struct system *find(const loader *loader, const char *name) {
-    return map_get(&loader->world->systems.by_name, name, strlen(name));
+    return map_get(&loader->world->systems.names.full, name, strlen(name));
+}
+
+static void add_once(loader *loader, map *set, const char *name, size_t length) {
+    if (!map_get(set, name, length))
+        loader_has_room(loader, map_put(&loader->store->memory, set, name, length, set));
+}
+
+void list_system(loader *loader) {
+    const char *name = take_name(loader);
+    const namesake *only = names_namesakes(&loader->world->systems.names, name);
+    if (find(loader, name))
+        add_once(loader, &loader->system_names, name, strlen(name));
+    else if (only && !only->next)
+        add_once(loader, &loader->bare_packs, only->name, only->pack_length);
+}
+
+const char *take_system_name(loader *loader) {
+    const char *name = take_name(loader);
+    if (find(loader, name)) return name;
+    candidates candidates = {0};
+    for (const namesake *each = names_namesakes(&loader->world->systems.names, name); each;
+         each = each->next)
+        if (!map_get(&loader->system_names, each->name, strlen(each->name)))
+            candidates_offer(loader, &candidates, each->name, each->pack_length);
+    return candidates.count == 1 ? candidates.name : name;
+}
+
+void candidates_offer(const loader *loader, candidates *candidates, const char *name,
+                      size_t pack_length) {
+    const bool is_known = map_get(&loader->bare_packs, name, pack_length) != NULL;
+    if (is_known && !candidates->is_known) candidates->count = 0;
+    if (is_known >= candidates->is_known)
+        *candidates = (struct candidates){name, candidates->count + 1, is_known};
 }
 
 static const uint64_t *take_pairs(loader *loader, unsigned kinds, size_t *count) {
@@ -35,7 +68,7 @@ static void report_pairs(loader *loader, const char *name, const char *what, con
 }
 
 void read_system(loader *loader) {
-    const char *name = take_name(loader);
+    const char *name = take_system_name(loader);
     saved_system saved = {.now = find(loader, name), .enabled = take_up_to(loader, 1)};
     saved.watches = take_pairs(loader, KIND_COMPONENT | KIND_RESOURCE, &saved.watch_count);
     saved.readers = take_pairs(loader, KIND_EVENT, &saved.reader_count);
@@ -44,6 +77,7 @@ void read_system(loader *loader) {
     if (loader->at < loader->end)
         saved.switched_by = (switcher)take_up_to(loader, SWITCHED_BY_FAILURE);
     if (loader->at < loader->end) saved.lookups_seen = take_number(loader);
+    if (loader->at < loader->end) saved.has_full_stream = take_up_to(loader, 1);
     const bool has_all = loader->systems.count == loader->world->systems.all.count;
     if (!loader_expect(loader, !saved.now || !has_all, "it is there twice")) return;
     if (saved.now && loader->source.retries && saved.switched_by == SWITCHED_BY_FAILURE &&
@@ -54,12 +88,15 @@ void read_system(loader *loader) {
     report_pairs(loader, name, "unread events of", saved.readers, saved.reader_count);
     if (saved.now)
         loader_has_room(loader, VECTOR_PUSH(&loader->store->memory, &loader->systems, saved));
+    else if (names_namesakes(&loader->world->systems.names, name))
+        loader_note(loader,
+                    "dropped: the state of system \"%s\", as it can't be told whose that is", name);
     else
         loader_note(loader, "dropped: the state of system \"%s\", which nothing declares", name);
 }
 
 static void read_news(loader *loader, bool is_owed) {
-    const char *name = take_name(loader);
+    const char *name = take_system_name(loader);
     const bool is_loss = !is_owed || take_up_to(loader, 1);
     const saved_schema *schema = is_loss ? take_schema(loader, KIND_COMPONENT) : NULL;
     saved_removed saved = {.count = take_count(loader)};
@@ -98,7 +135,7 @@ void read_runs(loader *loader) {
     /* They are listed in the order of their own sections. */
     size_t at = 0;
     for (size_t left = take_count(loader); left && !loader->failed; left--) {
-        const struct system *now = find(loader, take_name(loader));
+        const struct system *now = find(loader, take_system_name(loader));
         const bool commanded = take_up_to(loader, 1);
         const uint64_t repeats = take_number(loader);
         while (now && at < loader->systems.count && loader->systems.items[at].now != now) at++;
@@ -143,7 +180,7 @@ static void read_notification(loader *loader, observer_queue *into) {
 }
 
 void read_observer(loader *loader) {
-    const char *name = take_name(loader);
+    const char *name = take_system_name(loader);
     saved_observer saved = {.now = find(loader, name), .unentered_count = take_count(loader)};
     saved.unentered = take_array(loader, saved.unentered_count, WORD);
     for (size_t i = 0; !loader->failed && i < saved.unentered_count; i++)
@@ -199,6 +236,11 @@ static void place_system(const loader *loader, const saved_system *saved) {
     saved_schema *const *schemas = loader->schemas.items;
     system_mark_enabled(system, saved->enabled);
     system->state.switched_by = saved->switched_by;
+    /* A pack's namesake that is new has a stream of its own, but the game's has only the bare one.
+     */
+    const char *bare = names_bare(&system->declaration);
+    system_set_stream(system, bare != system->declaration.name &&
+                                  (saved->has_full_stream || find(loader, bare)));
     system_mark_commanded(system, saved->commanded);
     system->state.repeats = saved->repeats;
     system->rows.lookups.seen = saved->lookups_seen;

@@ -21,7 +21,7 @@ static const saved_heap *saved_as(const loader *loader, const timer_heap *heap) 
 static timer_heap *find_heap(loader *loader, const saved_schema *saved, const char *owner) {
     if (!saved->now || (saved->now->transient && !loader->source.whole)) return NULL;
     if (*owner) {
-        struct system *system = map_get(&loader->world->systems.by_name, owner, strlen(owner));
+        struct system *system = map_get(&loader->world->systems.names.full, owner, strlen(owner));
         return system && system->inbox.schema == saved->now ? &system->inbox : NULL;
     }
     event_queue *queue = events_queue(&loader->world->structure, saved->now);
@@ -37,7 +37,7 @@ static void reserve(loader *loader, timer_heap *heap, size_t count) {
 
 void read_timers(loader *loader) {
     const saved_schema *schema = take_schema(loader, KIND_EVENT);
-    const char *owner = take_name(loader);
+    const char *owner = take_system_name(loader);
     const size_t count = take_count(loader);
     const saved_timer *timers = take_array(loader, count, sizeof *timers);
     const uint8_t **columns = schema ? take_columns(loader, schema, count) : NULL;

@@ -117,6 +117,7 @@ typedef struct saved_system {
     const uint64_t *watches, *readers; /* pairs of a schema's number and a count */
     size_t watch_count, reader_count;
     uint64_t lookups_seen;
+    bool has_full_stream;
     bool commanded;
     uint64_t repeats;
 } saved_system;
@@ -180,6 +181,8 @@ typedef struct loader {
     VECTOR(saved_members) members; /* of the section of rows that is being read */
     size_t sparse_sections;        /* read with their rows, and not yet met by themselves */
 
+    map system_names; /* those of the world's systems that the body has by their full names */
+    map bare_packs;   /* the packs with a system that it has by a bare name which no other has */
     VECTOR(saved_system) systems;
     VECTOR(saved_removed) removed;
     VECTOR(saved_observer) observers;
@@ -480,6 +483,22 @@ void reserve_inboxes(loader *loader);
 void place_timers(loader *loader);
 
 /* ---- load_systems.c ---- */
+
+void list_system(loader *loader);
+
+/* The packs' things that a bare name in a body may stand for: format 1 has only such names. It does
+ * if `count` ends as 1. Those of the packs that the body is known to have had shut out the rest. */
+typedef struct candidates {
+    const char *name;
+    size_t count;
+    bool is_known;
+} candidates;
+
+void candidates_offer(const loader *loader, candidates *candidates, const char *name,
+                      size_t pack_length);
+
+/* As take_name, but gives the name that the system has now. */
+const char *take_system_name(loader *loader);
 
 void read_system(loader *loader);
 void read_removed(loader *loader);

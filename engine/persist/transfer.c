@@ -52,7 +52,7 @@ static void transfer_stats(neap_world *old, neap_world *new_world) {
     VECTOR_EACH (each, &new_world->systems.all) {
         struct system *now = *each;
         const struct system *was =
-            map_get(&old->systems.by_name, now->def.name, strlen(now->def.name));
+            map_get(&old->systems.names.full, now->def.name, strlen(now->def.name));
         if (!was || background_of(now)) continue;
         now->stats.runs = was->stats.runs;
         now->stats.total_rows = was->stats.total_rows;

@@ -44,7 +44,8 @@ typedef struct term {
 } term;
 
 typedef struct declaration {
-    const char *name;
+    const char *name; /* in full: see names.h */
+    const char *pack; /* that declared it, or NULL */
     const char *source;
     const char *phase_name;
     bool main_thread;

@@ -13,7 +13,7 @@ enum {
 typedef struct builder {
     store *store;
     graph *graph;
-    const map *names;
+    const system_names *names;
     size_t system_count;
 } builder;
 
@@ -41,7 +41,16 @@ static bool link_system(builder *builder, cause cause) {
     const char *key = cause.before ? "before" : "after";
     const size_t length = strlen(name);
     const bool optional = length && name[length - 1] == '?';
-    const declaration *other = map_get(builder->names, name, length - optional);
+    /* A pack's `regen` that comes after "regen" means another's. */
+    const declaration *owner = cause.owner;
+    meaning meant = names_resolve(builder->names, name, owner->pack, owner, error);
+    if (meant.is_ambiguous) {
+        error_prefix(error, "%s: ", key);
+        return false;
+    }
+    if (!meant.system && !optional)
+        meant = names_resolve(builder->names, name, owner->pack, NULL, error);
+    const declaration *other = meant.system;
     if (other && is_listed(builder, other))
         return link_nodes(builder, cause.owner->position, other->position, cause.before, cause);
     if (other && builder->graph->is_partial && !other->is_schedule) return true;
@@ -54,7 +63,7 @@ static bool link_system(builder *builder, cause cause) {
     if (optional) return true;
     nearest nearest = {.wanted = name};
     for (size_t i = 0; i < builder->system_count; i++)
-        nearest_offer(&nearest, builder->graph->nodes.items[i].system->name);
+        names_offer(&nearest, builder->graph->nodes.items[i].system);
     return FAIL(error, "%s names the unknown system \"%s\"%s", key, name,
                 nearest_hint(&nearest, "; end the name with ? if it may be absent"));
 }
@@ -109,7 +118,7 @@ static bool link_memberships(builder *builder, const declaration *system) {
 }
 
 bool graph_build(store *store, graph *graph, declaration *const *systems, size_t count,
-                 const map *names) {
+                 const system_names *names) {
     builder builder = {store, graph, names, count};
     graph->groups =
         memory_alloc(&store->memory, sizeof(uint32_t) * GROUP_KINDS * store->schemas.count);

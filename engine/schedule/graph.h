@@ -3,7 +3,7 @@
  * take n + m arcs. */
 #pragma once
 
-#include "schedule/declaration.h"
+#include "schedule/names.h"
 
 #define NO_ARC UINT32_MAX
 
@@ -49,7 +49,7 @@ typedef struct graph {
 
 /* `names` has every declaration, listed or not; each listed one's `position` is its index here. */
 bool graph_build(store *store, graph *graph, declaration *const *systems, size_t count,
-                 const map *names);
+                 const system_names *names);
 
 /* Sets the store's error to a description of a cycle among the nodes that still wait. */
 void graph_explain_cycle(store *store, const graph *graph);

@@ -189,7 +189,7 @@ static void sort_by_stage(plan *plan, uint64_t *places) {
     for (size_t i = 0; i < count; i++) plan->staged.items[starts[places[i]]++] = listed[i];
 }
 
-static bool make(planner *planner, const declaration_list *systems, const map *names) {
+static bool make(planner *planner, const declaration_list *systems, const system_names *names) {
     store *store = planner->store;
     plan *plan = planner->plan;
     for (uint32_t i = 0; i < systems->count; i++) {
@@ -217,7 +217,7 @@ static bool make(planner *planner, const declaration_list *systems, const map *n
 }
 
 bool plan_make(store *store, plan *plan, const phases *phases, const declaration_list *systems,
-               const map *names) {
+               const system_names *names) {
     planner planner = {.store = store, .plan = plan, .phases = phases, .graph.is_partial = !phases};
     plan->listed.count = plan->staged.count = plan->dependencies.count = 0;
     const bool made = make(&planner, systems, names);

@@ -21,5 +21,5 @@ typedef struct plan {
 /* Plans the systems, which come in the order declared. `names` is as for graph_build. With no
  * `phases` they are a schedule's: one phase, in which constraints on other systems don't count. */
 bool plan_make(store *store, plan *plan, const phases *phases, const declaration_list *systems,
-               const map *names);
+               const system_names *names);
 void plan_free(memory *memory, plan *plan);

@@ -5,6 +5,7 @@
 
 typedef struct failures {
     neap_on_error on_error;
+    bool ends_steps;    /* a step returns after a tick that lists one, so that its caller can act */
     uint32_t halted_at; /* the listed position of the failure that ends this step, or NO_FAILURE */
     uint32_t cut_at;    /* the same among fused systems, where it stops the later members */
     neap_error halt;    /* why the step ends */
@@ -14,6 +15,11 @@ typedef struct failures {
 
 static inline bool failure_has_halted(const failures *failures) {
     return failures->halted_at != NO_FAILURE;
+}
+
+/* Whether a step that began with `listed` failures must return before its next tick. */
+static inline bool failure_ends_step(const failures *failures, size_t listed) {
+    return failures->ends_steps && failures->list.count > listed;
 }
 
 /* Describes the run's failure, then disables the system or halts the step, as `on_error` says. */

@@ -117,7 +117,7 @@ static bool prepare(neap_world *world, struct system *system) {
 }
 
 static uint64_t seed_of(const struct system *system, uint64_t turn_seed) {
-    return neap_mix(turn_seed ^ system->traits.name_hash);
+    return neap_mix(turn_seed ^ system->state.stream);
 }
 
 /* Between ticks, and after each sync point, the same system can run again on the same tick. */

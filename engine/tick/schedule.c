@@ -56,9 +56,11 @@ static bool list_members(neap_world *world, schedule *self, struct system *syste
     for (const char *const *name = system->def.members; name && *name; name++) {
         const size_t length = strlen(*name);
         const bool optional = length && (*name)[length - 1] == '?';
-        struct system *member = optional ? map_get(&world->systems.by_name, *name, length - 1)
-                                         : systems_find(world, *name);
-        if (!member && optional) continue;
+        const meaning meant =
+            names_resolve(&world->systems.names, *name, system->declaration.pack, NULL, error);
+        if (meant.is_ambiguous) return refuse(error, system);
+        if (!meant.system && optional) continue;
+        struct system *member = meant.system ? system_of(meant.system) : systems_find(world, *name);
         if (!member || !check_member(error, self, member)) return refuse(error, system);
         if (!list_members(world, self, member, depth + 1)) return false;
     }
@@ -96,7 +98,7 @@ static bool plan_members(neap_world *world, schedule *self) {
         positions[systems.count] = declaration->position;
         systems.items[systems.count++] = declaration;
     }
-    made = made && plan_make(store, &self->plan, NULL, &systems, &world->systems.by_name);
+    made = made && plan_make(store, &self->plan, NULL, &systems, &world->systems.names);
     if (made) qsort(positions, systems.count, sizeof *positions, compare_positions);
     for (size_t i = 0; made && i < systems.count; i++)
         self->plan.listed.items[i]->position = positions[i];

@@ -1,5 +1,8 @@
 #include "tick/system.h"
 
+#include "base/hash.h"
+#include "schedule/names.h"
+
 #include <string.h>
 
 static void describe_cell(const grid *grid, uint32_t cell, neap_error *text) {
@@ -36,6 +39,12 @@ bool system_changed_only_transient(const structure *structure, const struct syst
         }
     }
     return true;
+}
+
+void system_set_stream(struct system *system, bool is_full) {
+    const declaration *declaration = &system->declaration;
+    system->state.has_full_stream = is_full;
+    system->state.stream = hash_text(is_full ? declaration->name : names_bare(declaration));
 }
 
 void system_mark_enabled(struct system *system, bool on) {

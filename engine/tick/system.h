@@ -64,7 +64,6 @@ typedef struct wrapped_kernel {
 typedef struct system_traits {
     void (*kernel)(const neap_batch *);
     const char *pack_name; /* its kernel's, or else its definition's */
-    uint64_t name_hash;
     uint32_t every;
     conditions conditions;
     const char *serial; /* why it runs on one thread, or NULL */
@@ -87,6 +86,8 @@ typedef enum switcher {
 
 /* What changes between runs, and passes to a system that replaces this one. */
 typedef struct system_state {
+    uint64_t stream; /* what its random numbers are keyed by: see system_set_stream */
+    bool has_full_stream;
     bool enabled;
     bool is_declared_off;
     switcher switched_by;
@@ -196,6 +197,10 @@ void system_describe(const struct system *system, neap_entity entity, neap_error
 /* Enabling an observer queues its present matches, which can fail, with the store's error set.
  * Disabling can't fail. */
 bool system_enable(structure *structure, struct system *system, bool on, switcher by);
+
+/* A system's random numbers follow from its bare name, or once it has a namesake from its full one.
+ * That is state: it stays so when the namesake goes. */
+void system_set_stream(struct system *system, bool is_full);
 
 /* These set only flags: an observer queues nothing, and no hook is called. */
 void system_mark_enabled(struct system *system, bool on);

@@ -1,12 +1,13 @@
 #include "tick/system_make.h"
 
-#include "base/hash.h"
 #include "tick/world.h"
 
 static bool keep_definition(struct system *system, const neap_system_def *given) {
     const neap_system_def *def = &system->def;
     if (!definition_copy(&system->arena, given, &system->def)) return false;
     system->declaration.name = def->name;
+    system->declaration.pack = def->pack;
+    system_set_stream(system, false);
     system->declaration.source = def->source;
     system->declaration.phase_name = def->phase     ? def->phase
                                      : def->members ? PHASE_MANUAL
@@ -295,7 +296,6 @@ struct system *system_make(neap_world *world, const neap_system_def *def, system
     made->declaration.handles = def->on != NULL;
     made->declaration.follows_main = body.follows_main || body.prints;
     made->body = body;
-    made->traits.name_hash = hash_text(def->name);
     made->state.enabled = true;
     made->traits.every = def->every ? def->every : 1;
     made->stats.row_cost = -1;

@@ -10,7 +10,7 @@ bool systems_check_name(neap_world *world, const char *name) {
     if (!name || !*name) return FAIL(error, "a system needs a name");
     if (name[strlen(name) - 1] == '?')
         return FAIL(error, "a system's name can't end with ?, as \"%s\" does", name);
-    const declaration *rival = map_get(&world->systems.by_name, name, strlen(name));
+    const declaration *rival = map_get(&world->systems.names.full, name, strlen(name));
     return !rival ||
            FAIL(error, "there is already a system \"%s\"%s%s; rename this duplicate", name,
                 rival->source ? ", declared at " : "", rival->source ? rival->source : "");
@@ -28,16 +28,25 @@ static bool make_room(neap_world *world) {
            FAIL_MEMORY(&world_store(world)->error);
 }
 
+/* Namesakes must not draw the same random numbers. Only the newest two can have had none before. */
+static void part_streams(const system_names *names, const declaration *added) {
+    const char *bare = names_bare(added);
+    const namesake *newest = names_namesakes(names, bare);
+    if (!newest || !(newest->next || names_get(names, bare))) return;
+    system_set_stream(system_of(names_get(names, newest->name)), true);
+    if (newest->next) system_set_stream(system_of(names_get(names, newest->next->name)), true);
+}
+
 struct system *systems_add(neap_world *world, const neap_system_def *def, system_body body) {
     store *store = world_store(world);
     if (!systems_check_name(world, def->name) || !make_room(world)) return NULL;
     struct system *made = system_make(world, def, body);
     if (!made) return NULL;
-    if (!map_put(&store->memory, &world->systems.by_name, made->def.name, strlen(def->name),
-                 made)) {
+    if (!names_add(&store->memory, &world->systems.names, &made->declaration)) {
         system_free(&world->structure, made);
         return FAIL_MEMORY_NULL(&store->error);
     }
+    part_streams(&world->systems.names, &made->declaration);
     world->systems.all.items[world->systems.all.count++] = made;
     if (body.observes) world->systems.observers.items[world->systems.observers.count++] = made;
     world->systems.planned = false;
@@ -45,10 +54,10 @@ struct system *systems_add(neap_world *world, const neap_system_def *def, system
 }
 
 struct system *systems_find(neap_world *world, const char *name) {
-    struct system *found = map_get(&world->systems.by_name, name, strlen(name));
+    struct system *found = map_get(&world->systems.names.full, name, strlen(name));
     if (found) return found;
     nearest nearest = {.wanted = name};
-    VECTOR_EACH (system, &world->systems.all) nearest_offer(&nearest, (*system)->declaration.name);
+    VECTOR_EACH (system, &world->systems.all) names_offer(&nearest, &(*system)->declaration);
     return FAIL_NULL(&world_store(world)->error, "unknown system \"%s\"%s", name,
                      nearest_hint(&nearest, "; declare it first"));
 }
@@ -68,7 +77,7 @@ static void retire(neap_world *world, struct system *system) {
 bool systems_remove(neap_world *world, struct system *system) {
     const bool finished = !system->body.observes || observers_finish(world, system);
     if (!finished && observer_queue_owes_exits(&system->observed)) return false;
-    map_remove(&world->systems.by_name, system->def.name, strlen(system->def.name));
+    names_remove(&world_store(world)->memory, &world->systems.names, &system->declaration);
     VECTOR_REMOVE(&world->systems.all, system);
     VECTOR_REMOVE(&world->systems.observers, system);
     retire(world, system);
@@ -90,7 +99,7 @@ static void replace(system_list *list, const struct system *old, struct system *
 
 void systems_swap(neap_world *world, struct system *old, struct system *replacement) {
     system_inherit(replacement, old);
-    map_replace(&world->systems.by_name, replacement->def.name, strlen(replacement->def.name),
+    map_replace(&world->systems.names.full, replacement->def.name, strlen(replacement->def.name),
                 replacement);
     replace(&world->systems.all, old, replacement);
     replace(&world->systems.observers, old, replacement);
@@ -123,7 +132,7 @@ bool systems_plan(neap_world *world) {
             listed.items[listed.count++] = &(*system)->declaration;
     }
     world->systems.planned = plan_make(store, &world->systems.plan, &world->systems.phases, &listed,
-                                       &world->systems.by_name);
+                                       &world->systems.names);
     world->systems.plans_made++;
     VECTOR_FREE(&store->memory, &listed);
     return world->systems.planned;

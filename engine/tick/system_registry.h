@@ -7,7 +7,7 @@
 typedef struct system_registry {
     system_list all; /* in the order declared, with the observers */
     system_list observers;
-    map by_name;
+    system_names names;
     phases phases;
     plan plan;
     bool planned; /* the plan is up to date */
@@ -20,6 +20,8 @@ typedef struct system_registry {
 bool systems_check_name(neap_world *world, const char *name);
 
 struct system *systems_add(neap_world *world, const neap_system_def *def, system_body body);
+
+/* By its full name. */
 struct system *systems_find(neap_world *world, const char *name);
 
 /* An observer's `exit` is first called for all that it has entered. */

@@ -160,6 +160,7 @@ bool tick_step(neap_world *world, uint64_t ticks) {
     const work_split before = world->options.profile ? measure_work(world) : (work_split){0};
     world->time.stopped = false;
     world->time.upheavals++;
+    const size_t listed = world->failures.list.count;
     for (; ticks && !world->time.stopped && !failure_has_halted(&world->failures); ticks--) {
         const uint64_t start = trace_begin(world->contexts);
         const uint64_t tick = world->time.tick + 1;
@@ -167,6 +168,7 @@ bool tick_step(neap_world *world, uint64_t ticks) {
         if (!failure_has_halted(&world->failures)) run_phases(world, phase, tick);
         if (!failure_has_halted(&world->failures)) end_tick(world);
         trace_end(world->contexts, "tick", "tick", tick, start);
+        if (failure_ends_step(&world->failures, listed)) break;
         /* The last tick of a step is always run. */
         if (world->structure.time.is_used && ticks > 2 && !world->time.stopped &&
             !failure_has_halted(&world->failures))
@@ -296,7 +298,7 @@ void tick_pass_on(const neap_world *old, neap_world *new_world) {
     VECTOR_EACH (each, &old->systems.all) {
         const struct system *was = *each;
         struct system *now =
-            map_get(&new_world->systems.by_name, was->def.name, strlen(was->def.name));
+            map_get(&new_world->systems.names.full, was->def.name, strlen(was->def.name));
         if (!now || was->state.finished != old->time.ticks_begun) continue;
         now->state.finished = new_world->time.ticks_begun;
         now->state.blocked = was->state.blocked;

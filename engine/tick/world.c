@@ -95,7 +95,10 @@ size_t world_free(neap_world *world) {
     if (world->addon && world->addon_hooks->is_stranded(world)) return memory_used(memory);
     for (uint32_t i = 0; i < world->options.threads; i++) context_free(&world->contexts[i]);
     memory_free(memory, world->contexts);
-    VECTOR_EACH (system, &world->systems.all) system_free(&world->structure, *system);
+    VECTOR_EACH (system, &world->systems.all) {
+        names_remove(memory, &world->systems.names, &(*system)->declaration);
+        system_free(&world->structure, *system);
+    }
     VECTOR_EACH (system, &world->sync_queue.retired) system_free(&world->structure, *system);
     if (world->addon) world->addon_hooks->free(world);
     VECTOR_FREE(memory, &world->systems.all);
@@ -109,7 +112,7 @@ size_t world_free(neap_world *world) {
     VECTOR_FREE(memory, &world->script.carried);
     VECTOR_FREE(&world->script.origin_memory, &world->script.origin);
     fused_schedule_free(memory, &world->stage.fused);
-    map_free(memory, &world->systems.by_name);
+    names_free(memory, &world->systems.names);
     plan_free(memory, &world->systems.plan);
     phases_free(memory, &world->systems.phases);
     registry_free(memory, &world->registry);

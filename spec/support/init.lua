@@ -135,11 +135,11 @@ function support.planned(world, name)
   error("the plan has no " .. name)
 end
 
----The names of a world's systems, in the listed order.
+---The bare names of a world's systems, in the listed order.
 function support.systems(world)
   local names = {}
   for i, entry in ipairs(world:plan()) do
-    names[i] = entry.name
+    names[i] = entry.name:match "[^/]*$"
   end
   return names
 end

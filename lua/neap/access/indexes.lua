@@ -7,6 +7,7 @@ local places = require "neap.access.places"
 local rules = require "neap.access.rules"
 local schemas = require "neap.data.schemas"
 local search_results = require "neap.access.search_results"
+local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = native.C
 
@@ -76,7 +77,7 @@ function indexes.declare(state, name, spec)
   })
   errors.check(state, C.neap_world_index(state.handle, def))
   local parts = space and parts_of_space(state, space) or add_parts(state, axes, {})
-  local index = { name = name, kind = "index", fields = {}, shared = false, axes = #parts }
+  local index = { name = name, kind = "index", fields = {}, shared = false, axes = #parts, spec = tables.copy(spec, 2) }
   index.parts, index.extents = add_parts(state, key, parts), { unpack(spec.wrap or {}) }
   schemas.register(state, groups.build(index))
 end

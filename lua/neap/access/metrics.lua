@@ -1,9 +1,12 @@
 -- Evaluates a world's metrics. While a metric or a view is evaluated, the world refuses every change.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local tables = require "neap.base.tables"
 
 ---@class neap.Metric
 ---@field name string
+---@field bare string as declared
+---@field pack string?
 ---@field measure fun(world: neap.World): any
 ---@field where string?
 
@@ -13,6 +16,36 @@ local errors = require "neap.base.errors"
 ---@field measuring string? who is reading, for messages
 
 local metrics = {}
+
+---Raises if the pack that is declaring, or else the game, has a metric of this name.
+---@param state neap.State
+---@param name string
+function metrics.check_new(state, name)
+  local named = state.metric_names or {}
+  local earlier = state.pack and named[state.pack .. "/" .. name] or named[name]
+  if not earlier or earlier.pack ~= state.pack and earlier.bare == name then return end
+  errors.fail("metric %s is already declared, at %s", errors.show(name), earlier.where or "?")
+end
+
+---Adds a metric. Where several have one name, each pack's is called `pack/name`.
+---@param state neap.State
+---@param name string
+---@param measure function
+function metrics.add(state, name, measure)
+  state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
+  local list, named, is_shared = state.metrics, state.metric_names, false
+  for i, other in ipairs(list) do
+    is_shared = is_shared or other.bare == name
+    if other.name == name and other.pack then
+      list[i] = tables.shallow(other)
+      list[i].name = other.pack .. "/" .. name
+      named[name], named[list[i].name] = nil, list[i]
+    end
+  end
+  local metric = { bare = name, pack = state.pack, measure = measure, where = errors.where() }
+  metric.name = is_shared and state.pack and state.pack .. "/" .. name or name
+  list[#list + 1], named[metric.name] = metric, metric
+end
 
 local KINDS = { number = true, string = true, boolean = true, ["nil"] = true }
 

@@ -53,6 +53,23 @@ function tables.copy(value, depth, is_shared)
   return copy
 end
 
+---A copy of the numbers, strings, booleans and tables in a value, `depth` levels deep, that shares nothing with it.
+---@param value any
+---@param depth integer
+---@param copies table? of the tables met so far
+---@return any
+function tables.plain(value, depth, copies)
+  if tables.PLAIN[type(value)] then return value end
+  if type(value) ~= "table" or depth == 0 then return nil end
+  copies = copies or {}
+  if copies[value] then return copies[value] end
+  copies[value] = {}
+  for key, item in next, value do
+    if tables.PLAIN[type(key)] then copies[value][key] = tables.plain(item, depth - 1, copies) end
+  end
+  return copies[value]
+end
+
 ---As `shallow`, with no metamethod called.
 ---@param map table
 ---@return table

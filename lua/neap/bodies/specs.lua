@@ -69,6 +69,23 @@ function specs.copy(spec)
   return copy
 end
 
+---A system's table as plain data, with no functions. `before` and `after` are lists, in which a group is as in
+---`{ writers_of = "Position" }`.
+---@param spec table
+---@return table
+function specs.plain(spec)
+  local copy = tables.plain(spec, 4)
+  for _, key in ipairs { "before", "after" } do
+    local given = spec[key]
+    copy[key] = given and {}
+    for i, item in ipairs((type(given) == "string" or getmetatable(given) == Group) and { given } or given or {}) do
+      local group = getmetatable(item) == Group and (item.group == C.NEAP_READERS_OF and "readers_of" or "writers_of")
+      copy[key][i] = group and { [group] = item.name } or item
+    end
+  end
+  return copy
+end
+
 ---A deadline as the core takes it.
 ---@param given any
 ---@param what string

@@ -4,6 +4,7 @@ local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
 local neap = require "neap"
 local options = require "neap.cli.options"
+local patch_notes = require "neap.cli.patch_notes"
 local replays = require "neap.cli.replays"
 local sources = require "neap.reload.sources"
 local states = require "neap.data.state"
@@ -28,6 +29,7 @@ script.explain = sources.explain
 function script.add_packs(world, args)
   if args.replay then return replays.add_packs(world, args) end
   world:pack_all(states.open(world, "pack_all").pack_path[1], unpack(args.pack))
+  patch_notes.warn(world)
 end
 
 ---Makes the script's world, gives it to `body`, and closes it whatever happens.

@@ -1,5 +1,6 @@
 -- Encodes a save's origin, which records how its world was declared: the seed, `dt`, the params that were set, the
--- packs, the systems that have been removed since, and the last migration of the script and of each pack.
+-- packs, the systems that have been removed and the patches that have been undone since, and the last migration of the
+-- script and of each pack.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
@@ -14,15 +15,24 @@ local tables = require "neap.base.tables"
 ---@field data table<string, string> what each has declared: see pack_data.lua
 ---@field migrated table<string, string> the version of each pack's data; a save has it only if it differs
 ---@field removed table<string, true> the systems that the run has removed
+---@field undone table<string, string> see packs/failed_patches.lua
 ---@field asked table<string, string> each param that declaring asked for, with its value as a message shows it
 ---@field systems table<string, true> of a save that didn't list its packs, those that nothing has declared
 ---@field versions table<string, integer> by pack, and under "" the script's
 
 local origin = {}
 
+-- The kinds of entry whose values are text or `true`, each with its key in an origin.
+local TEXTS = { asked = "asked", pack = "packs", data = "data", migrated = "migrated", removed = "removed" }
+TEXTS.system, TEXTS.undone = "systems", "undone"
+
 ---@return neap.Origin
 function origin.new()
-  return { params = {}, asked = {}, packs = {}, data = {}, migrated = {}, systems = {}, removed = {}, versions = {} }
+  local self = { params = {}, versions = {} }
+  for _, key in pairs(TEXTS) do
+    self[key] = {}
+  end
+  return self
 end
 
 local function spell(value, seen)
@@ -43,9 +53,6 @@ function origin.record(value)
 end
 
 -- ---- Bytes: see docs/save-format.md ----
-
-local TEXTS =
-  { asked = "asked", pack = "packs", data = "data", migrated = "migrated", removed = "removed", system = "systems" }
 
 local function put(parts, kind, name, value)
   parts[#parts + 1] = ("%s %d:%s%d:%s\n"):format(kind, #name, name, #value, value)
@@ -85,6 +92,7 @@ local READERS = {
   data = function(self, name, text) self.data[name] = text end,
   migrated = function(self, name, text) self.migrated[name] = text end,
   removed = function(self, name) self.removed[name] = true end,
+  undone = function(self, name, text) self.undone[name] = text end,
   asked = function(self, name, text) self.asked[name] = text end,
   system = function(self, name) self.systems[name] = true end,
   version = function(self, name, text) self.versions[name] = tonumber(text:sub(1, 9):match "^%d*") end,

@@ -63,6 +63,9 @@ function prefabs.declare(state, name, spec)
   local owner = pack and state.packs.prefabs[name]
   if owner and owner ~= pack and owner.name == state.pack then
     replace(state, name, spec)
+  elseif owner and owner ~= pack then
+    local message = 'there is already a prefab "%s", of the pack "%s"; patch that, or call this one "%s:%s"'
+    errors.fail(message, name, owner.name, state.pack, name)
   else
     send(state, name, spec, false)
     state.templates[name] = copy(state, spec)
@@ -92,6 +95,35 @@ function prefabs.refresh(state, component)
       refresh_derived(state, name)
     end
   end
+end
+
+local function overlay(group, values, given)
+  for key, value in pairs(given) do
+    local member = group.keyed[key]
+    local is_group = member and member.members and not member.is_list and type(value) == "table"
+    if is_group then
+      values[key] = overlay(member, values[key] or {}, value)
+    else
+      values[key] = tables.plain(value, field_specs.DEPTH_LIMIT + 2)
+    end
+  end
+  return values
+end
+
+---A plain copy of a prefab's components, with those of the prefabs that it is made from.
+---@param state neap.State
+---@param name string
+---@return table<string, table>
+function prefabs.values(state, name)
+  local spec = state.templates[name]
+  local values = spec.from and prefabs.values(state, spec.from) or {}
+  for component, given in pairs(spec) do
+    local schema = component ~= "from" and state.schemas[component]
+    if schema then
+      values[component] = given and overlay(schema, values[component] or {}, given == true and {} or given) or nil
+    end
+  end
+  return values
 end
 
 ---Undoes patches, by declaring each changed prefab again as it was.

@@ -47,6 +47,10 @@ local C = native.C
 ---@field has_records boolean? one of its lists is of records
 ---@field shared boolean
 ---@field sparse boolean?
+---@field transient boolean?
+---@field within string?
+---@field pack string? that declared it first
+---@field spec table? an index's, as declared
 ---@field was string[]?
 ---@field source string? where it was declared
 ---@field specs table<string, table> its fields as they were declared, flattened
@@ -188,6 +192,7 @@ function schemas.read(state, kind, name, specs, options, added)
   errors.name(name, "the " .. kind .. "'s name")
   errors.expect(specs, "table", "the fields of " .. name)
   local schema = { name = name, kind = kind, source = errors.where() }
+  schema.transient, schema.within = options.transient, options.within
   schema.sparse = kind == "component" and (options.sparse or options.transient) or nil
   schema.shared = not schema.sparse and options.shared or false
   schema.was, schema.specs = field_specs.old_names(options.was, name, name), field_specs.flatten(name, specs)
@@ -244,7 +249,7 @@ function schemas.register(state, schema)
   add_old_names(state, schema)
   if schema.kind ~= "index" then pack_data.note(state, schema.name) end
   if state.schemas[schema.name] then return end
-  schema.id = C.neap_bridge_schema(state.bridge, schema.name, KINDS[schema.kind])
+  schema.id, schema.pack = C.neap_bridge_schema(state.bridge, schema.name, KINDS[schema.kind]), state.pack
   enrol(state, schema)
 end
 

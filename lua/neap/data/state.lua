@@ -20,6 +20,7 @@ local C = require("neap.base.native").C
 ---@field load_hooks function[]?
 ---@field prefabs table<string, neap.BundleNode>
 ---@field templates table<string, table> the prefabs, as declared
+---@field phases table<string, { after: string?, before: string?, pack: string?, source: string? }> but the built-in
 ---@field schedules table<string, true>?
 ---@field members table<string, neap.System[]>? see systems/manual.lua
 ---@field declared table<string, neap.Declared> every system and observer, as declared

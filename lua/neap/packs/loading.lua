@@ -39,9 +39,7 @@ end
 local function call_as(state, pack, how, body, ...)
   local outer, first = state.pack, #state.setups + 1
   state.pack = pack.name
-  local note_patches = patches.watch(state, pack)
   local ok, problem = pcall(current.call, state, how, body, state.world, ...)
-  note_patches()
   state.pack = outer
   for _, script in ipairs(pack.scripts) do
     state.packs.scripts[script] = pack.name
@@ -75,7 +73,7 @@ end
 function loading.remove(state, name)
   local packs, before, first = loading.packs(state), ffi.new("size_t[1]", 2 ^ 53), nil
   local pack = packs.loaded[name]
-  if pack then patches.undo(state, pack) end
+  if pack then patches.remove_of(state, name) end
   while state.handle do
     local system = native.text(C.neap_bridge_pack_system(state.bridge, name, before))
     if not system then break end

@@ -3,6 +3,7 @@
 local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
+local names = require "neap.systems.names"
 local schedules = require "neap.systems.schedules"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
@@ -13,6 +14,7 @@ local C = require("neap.base.native").C
 ---@field method string
 ---@field arguments table with their count under `n`
 ---@field where string?
+---@field pack string? whose setup made the call
 ---@field subject string? what it declares; a later entry with the same subject may replace it
 ---@field changes table? a patch's: the keys that it changed, each with its value in a list
 ---@field entries neap.LogEntry[]? for a script, what it declared
@@ -84,7 +86,7 @@ local function note_patch(entry, entries, state, before)
   end
 end
 
-local function system(entry) entry.subject = "system " .. entry.arguments[1].name end
+local function system(entry, _, state) entry.subject = "system " .. names.full(state, entry.arguments[1].name) end
 
 ---Logs a removal. If the same list has the declaration, both are dropped.
 local function removal(kind)
@@ -138,7 +140,7 @@ local METHODS = {
   observe = system,
   background = system,
   patch = note_patch,
-  schedule = function(entry) entry.subject = "system " .. entry.arguments[1] end,
+  schedule = function(entry, _, state) entry.subject = "system " .. names.full(state, entry.arguments[1]) end,
   remove_system = note_removal,
   task = function(entry) entry.subject = "task " .. entry.arguments[1] end,
   remove_task = removal "task",
@@ -156,6 +158,8 @@ local PLAIN = "component resource event relation index grid rule prefab phase pa
 for method in (PLAIN .. " extend thread pack_all"):gmatch "%S+" do
   METHODS[method] = nothing
 end
+
+local TAKES_SYSTEM = { patch = true, remove_system = true, enable = true }
 
 local function wrap(method, around)
   local call = rawget(World, method)
@@ -181,15 +185,17 @@ for method, note in pairs(METHODS) do
   wrap(method, function(self, call, world, ...)
     if self.inside then return call(world, ...) end
     local state = states.of(world)
-    local before = spec_of(state, (...))
+    local name = TAKES_SYSTEM[method] and names.guess(state, (...))
+    local before = name and spec_of(state, name)
     self.inside = true
     local ok, problem = pcall(call_busy, self, call, world, ...)
     self.inside = false
     -- A system is gone even if its last exit failed.
-    if ok or method == "remove_system" and before and not spec_of(state, (...)) then
+    if ok or method == "remove_system" and before and not spec_of(state, name) then
       -- The caller may change its tables afterwards. One that lies deeper, or has a metatable, may be an object.
       local arguments = tables.copy({ n = select("#", ...), ... }, 3, getmetatable)
-      local entry = { method = method, arguments = arguments, where = errors.where() }
+      arguments[1] = name or arguments[1]
+      local entry = { method = method, arguments = arguments, where = errors.where(), pack = state.pack }
       local entries = (self.script or self).entries
       if not note(entry, entries, state, before) then entries[#entries + 1] = entry end
     end
@@ -213,7 +219,9 @@ end)
 -- Between ticks, whether a system is enabled is state. While a script declares, it is code.
 wrap("enable", function(self, call, world, name, on)
   call(world, name, on)
-  if self.script or self.inside then self.switches[name] = on ~= false end
+  if not (self.script or self.inside) then return end
+  name = names.guess(states.of(world), name)
+  self.switches[name] = on ~= false
   if not self.script or self.inside then return end
   table.insert(self.script.entries, { method = "enable", arguments = { name, on, n = 2 } })
 end)
@@ -242,7 +250,13 @@ local function call_again(world, entry)
   local file, line = (entry.where or ""):match "^(.*):(%d+)$"
   local text = "local method, arguments, unpack, world = ... method(world, unpack(arguments, 1, arguments.n))"
   local chunk = assert(load(("\n"):rep((tonumber(line) or 1) - 1) .. text, file and "@" .. file or errors.GENERATED))
-  chunk(World[entry.method], entry.arguments, unpack, world)
+  local state, arguments = states.of(world), tables.shallow(entry.arguments)
+  -- The name is a full one, so it must not be taken for the bare name of a pack's system.
+  if TAKES_SYSTEM[entry.method] and state.declared[arguments[1]] then arguments[1] = "/" .. arguments[1] end
+  state.pack = state.packs and state.packs.loaded[entry.pack or ""] and entry.pack or nil
+  local ok, problem = pcall(chunk, World[entry.method], arguments, unpack, world)
+  state.pack = nil
+  if not ok then error(problem, 0) end
 end
 
 -- For each of these methods, a test that its target still exists. The old script may have been what declared it.

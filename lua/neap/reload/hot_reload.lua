@@ -3,6 +3,7 @@
 local create = require "neap.world.create"
 local declaration_log = require "neap.reload.declaration_log"
 local errors = require "neap.base.errors"
+local failed_patches = require "neap.packs.failed_patches"
 local ffi = require "ffi"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
@@ -201,6 +202,7 @@ local function declare_and_transfer(self, script, replaced, resume)
   local old, new, failures = self.old, self.new, self.world:failures()
   self:activate(new)
   local setups = declare(self, script, replaced)
+  failed_patches.match(new, failed_patches.record(old, true), self.report)
   self:activate(old)
   resume()
   local due, before = pass_origin(self)

@@ -11,6 +11,7 @@ local files = require "neap.base.files"
 local follow_lua_data = require "neap.replay.lua_data"
 local identity = require "neap.replay.identity"
 local methods = require "neap.replay.methods"
+local names = require "neap.systems.names"
 local states = require "neap.data.state"
 local transfer = require "neap.variables.transfer"
 local writes = require "neap.replay.writes"
@@ -188,6 +189,8 @@ local function call(self, name, world, ...)
   if state.running or self.is_stale or self.is_ticking or not self.handle then return World[name](world, ...) end
   (runs and add_unseen or add_writes)(self)
   local entry, has_fill = { "call", name, ... }, false
+  -- A replay calls as the game, to which a pack's bare name may mean another system.
+  if runs or name == "enable" or name == "post" then entry[3] = names.guess(state, entry[3]) end
   for i = 5, name == "spawn_many" and 6 or 0 do
     if type(entry[i]) == "function" then
       entry[i], has_fill = nil, true

@@ -9,7 +9,6 @@ local schemas = require "neap.data.schemas"
 local specs = require "neap.bodies.specs"
 local systems = require "neap.systems"
 local tables = require "neap.base.tables"
-local variables = require "neap.variables"
 local views = require "neap.access.views"
 local C = native.C
 
@@ -80,7 +79,7 @@ local function send(state, spec, source, pack, patch)
   local who, bridge = check(spec), state.bridge
   spec = specs.copy(spec)
   for _, key in ipairs { "collect", "apply", "step", "on_message", "init" } do
-    spec[key] = variables.adopt(state, ("%s of %s"):format(key, who), spec[key])
+    systems.adopt(state, { spec = spec, who = who, pack = pack }, key)
   end
   local schema, fields = schemas.read(state, "resource", "state", spec.state or {}, {})
   local packed = (spec.step or spec.on_message) and closures.capture_three(spec.step, spec.on_message, nil, who)
@@ -112,6 +111,8 @@ end
 
 ---@param state neap.State
 ---@param spec any
-function background.declare(state, spec) send(state, spec, errors.where(), state.pack, false) end
+function background.declare(state, spec)
+  send(state, systems.with_full_name(state, spec), errors.where(), state.pack, false)
+end
 
 return background

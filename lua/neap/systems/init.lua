@@ -2,6 +2,7 @@
 local compile = require "neap.compile"
 local errors = require "neap.base.errors"
 local named_threads = require "neap.systems.named_threads"
+local names = require "neap.systems.names"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local rules = require "neap.access.rules"
@@ -88,10 +89,29 @@ local function declare_in_core(state, declared, number, shared, patch)
   end)
 end
 
+---Adopts one of a system's functions. Saves find variables by its label. That has the bare name, unless whoever
+---declares has used that for another system.
+---@param state neap.State
+---@param declared { spec: table, who: string, pack: string? }
+---@param key string
+function systems.adopt(state, declared, key)
+  local spec, who = declared.spec, declared.who
+  if not spec[key] then return end
+  local label = ('%s of %s"%s"'):format(key, who:match '^[^"]*', names.bare(spec.name, declared.pack))
+  local id = (state.pack or "") .. "/" .. label
+  state.labels = state.labels or {}
+  if not state.declared[state.labels[id] or ""] then state.labels[id] = spec.name end
+  if state.labels[id] ~= spec.name then label = ("%s of the other %s"):format(key, who) end
+  spec[key] = variables.adopt(state, label, spec[key])
+end
+
+---@class neap.State
+---@field labels table<string, string>? the system that each pack has used each label for
+
 local function send(state, declared, patch)
   local spec, number = declared.spec, state.system_count + 1
   for _, key in ipairs(declared.declare_in_core and {} or { "each", "run", "enter", "exit", "change" }) do
-    spec[key] = variables.adopt(state, ("%s of %s"):format(key, declared.who), spec[key])
+    systems.adopt(state, declared, key)
   end
   local shared = spec.thread and not spec.kernel and named_threads.check(state, declared)
     or spec.parallel and parallel.check(declared)
@@ -116,10 +136,22 @@ end
 
 systems.send = send
 
+---A new system's table, with its full name. One with no good name comes back as it is, to be refused.
+---@param state neap.State
+---@param spec any
+---@return any
+function systems.with_full_name(state, spec)
+  if type(spec) ~= "table" or type(spec.name) ~= "string" or not state.pack then return spec end
+  local copy = tables.shallow(spec)
+  copy.name = names.full(state, spec.name)
+  return copy
+end
+
 ---@param state neap.State
 ---@param spec any
 ---@param observes boolean
 function systems.declare(state, spec, observes)
+  spec = systems.with_full_name(state, spec)
   local who = specs.check(spec, observes)
   local source = errors.where()
   local declared = { spec = specs.copy(spec), who = who, observes = observes, source = source, pack = state.pack }
@@ -130,7 +162,7 @@ end
 ---@param name any
 ---@param members any
 function systems.declare_schedule(state, name, members)
-  local spec = { name = name, members = members }
+  local spec = systems.with_full_name(state, { name = name, members = members })
   local who, source = schedules.check(spec), errors.where()
   local declared = { spec = specs.copy(spec), who = who, observes = false, source = source, pack = state.pack }
   schedules.send(state, declared, false, send)
@@ -141,16 +173,14 @@ end
 ---@param name string
 function systems.excuse(state, name) schedules.excuse(state, name, send) end
 
+---Declares a system again, with its table as `edit` leaves a copy of it. If that is refused, the old one stays.
 ---@param state neap.State
 ---@param name string
 ---@param edit fun(spec: table)
----@param check fun() raises unless the world may still be changed
-function systems.patch(state, name, edit, check)
+function systems.rewrite(state, name, edit)
   local declared = tables.shallow(state.declared[name])
   local spec = specs.copy(declared.spec)
   edit(spec)
-  check()
-  if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
   if declared.resend then return declared.resend(spec, true) end
   if declared.spec.members then
     schedules.check(spec)
@@ -159,6 +189,28 @@ function systems.patch(state, name, edit, check)
   end
   declared.spec = specs.copy(spec)
   schedules.send(state, declared, true, send)
+end
+
+---Lets a patch edit a system's table. This is the one place where code is handed the bodies that another has declared.
+local function hand_over(declared, spec, edit)
+  local bare = names.bare(spec.name, declared.pack)
+  spec.name = bare
+  edit(spec)
+  if spec.name == bare then spec.name = declared.spec.name end
+end
+
+---@param state neap.State
+---@param name string
+---@param edit fun(spec: table)
+---@param check fun() raises unless the world may still be changed
+function systems.patch(state, name, edit, check)
+  local declared = state.declared[name]
+  systems.rewrite(state, name, function(spec)
+    hand_over(declared, spec, edit)
+    check()
+    if spec.name ~= name then errors.fail("a patch can't rename %s; remove it and declare another", declared.who) end
+    names.qualify(state, declared, spec)
+  end)
 end
 
 return systems

@@ -2,6 +2,7 @@
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local marks = require "neap.data.marks"
+local names = require "neap.systems.names"
 local plain = require "neap.sharing.plain"
 local schedules = require "neap.systems.schedules"
 local C = require("neap.base.native").C
@@ -12,11 +13,16 @@ local manual = {}
 local WEAK_VALUES = { __mode = "v" }
 local size = ffi.new "size_t[1]"
 
-local function gather(state, name, found, seen)
-  if seen[name] or not state.declared[name] then return found end
-  seen[name], found[#found + 1] = true, state.named[name]
-  for _, member in ipairs(state.declared[name].spec.members or {}) do
-    gather(state, schedules.bare(member), found, seen)
+---@param listed table<string, string> each system that has been met, with the name that it was listed by
+local function gather(state, name, found, listed)
+  local declared = state.declared[name]
+  found[#found + 1] = state.named[name]
+  for _, member in ipairs(declared.spec.members or {}) do
+    local full = names.find(state, member, declared.pack)
+    if full and not listed[full] then
+      listed[full] = schedules.bare(member)
+      gather(state, full, found, listed)
+    end
   end
   return found
 end
@@ -28,7 +34,10 @@ end
 function manual.members(state, name)
   if not state.declared[name] then return {} end
   state.members = state.members or {}
-  state.members[name] = state.members[name] or gather(state, name, {}, {})
+  if not state.members[name] then
+    local listed = { [name] = name }
+    state.members[name] = gather(state, name, { listed = listed }, listed)
+  end
   return state.members[name]
 end
 
@@ -105,10 +114,10 @@ local function take_result(state, system)
   return (plain.unpack(bytes, size[0]))
 end
 
----Takes the input back, and returns the result. A schedule's has each of its members' by name.
+---Takes the input back, and returns the result. A schedule's has each of its members', by the name that lists it.
 ---@param state neap.State
 ---@param name string
----@param members neap.System[]
+---@param members neap.System[]|{ listed: table<string, string> }
 ---@param went_well boolean
 ---@return any
 function manual.take(state, name, members, went_well)
@@ -118,9 +127,10 @@ function manual.take(state, name, members, went_well)
     if not (went_well and may_hold_ids and C.neap_bridge_has_spawned(state.bridge, name)) then return result end
     return make_real(state, { name }, { result })[1]
   end
-  local results, spawners = {}, {}
+  local results, spawners, taken = {}, {}, {}
   for _, system in ipairs(members) do
-    results[system.name] = take_result(state, system)
+    local listed = members.listed[system.name]
+    results[taken[listed] and system.name or listed], taken[listed] = take_result(state, system), true
     if went_well and C.neap_bridge_has_spawned(state.bridge, system.name) then table.insert(spawners, system.name) end
   end
   if spawners[1] then make_real(state, spawners, results) end

@@ -1,6 +1,7 @@
 -- Schedules. To the core each is a manual system with members in place of a body, so it is enabled, patched, saved and
 -- removed as a system is. A member that names no phase is made manual here.
 local errors = require "neap.base.errors"
+local names = require "neap.systems.names"
 local specs = require "neap.bodies.specs"
 local tables = require "neap.base.tables"
 
@@ -25,6 +26,19 @@ function schedules.check(spec)
   return who
 end
 
+---Whether a member of a schedule of `pack` means this system, or would if it were declared.
+local function means(state, pack, member, name)
+  member = schedules.bare(member)
+  local owner, bare = name:match "^(.-)/(.*)$"
+  if not (owner and state.packs and state.packs.loaded[owner]) then
+    owner, bare = nil, name
+  end
+  if member ~= bare then return member == name or member == "/" .. name end
+  local found, is_ambiguous = names.find(state, member, pack)
+  if owner == pack or found == name then return true end
+  return not (found or is_ambiguous) or not owner and not (found and state.declared[found].pack == pack)
+end
+
 ---The names of the schedules that list a system, in order.
 ---@param state neap.State
 ---@param name string
@@ -33,7 +47,8 @@ function schedules.listing(state, name)
   local found = {}
   for owner in pairs(state.schedules or {}) do
     for _, member in ipairs(state.declared[owner].spec.members) do
-      if schedules.bare(member) == name and found[#found] ~= owner then found[#found + 1] = owner end
+      local is_listed = means(state, state.declared[owner].pack, member, name)
+      if is_listed and found[#found] ~= owner then found[#found + 1] = owner end
     end
   end
   table.sort(found)
@@ -67,7 +82,7 @@ function schedules.send(state, declared, patch, send)
   end
   local ok, problem = pcall(function()
     for _, name in ipairs(spec.members) do
-      local member = state.declared[schedules.bare(name)]
+      local member = state.declared[names.find(state, name, declared.pack) or ""]
       if member and can_be_manual(member) and (not state.pack or member.pack == state.pack) then
         send(state, as_manual(member), true)
         before[#before + 1] = member
@@ -91,7 +106,7 @@ function schedules.excuse(state, name, send)
     local declared = tables.shallow(state.declared[owner])
     declared.spec = specs.copy(declared.spec)
     for i, member in ipairs(declared.spec.members) do
-      if member == name then declared.spec.members[i] = name .. "?" end
+      if means(state, declared.pack, member, name) then declared.spec.members[i] = name .. "?" end
     end
     send(state, declared, true)
   end

@@ -81,6 +81,11 @@ end
 ---@param name string
 ---@param spec any
 function tasks.declare(state, name, spec)
+  local rival = state.pack and state.tasks and state.tasks[name]
+  if rival and rival.pack and rival.pack ~= state.pack then
+    local message = 'there is already a task "%s", of the pack "%s"; call this one "%s:%s"'
+    errors.fail(message, name, rival.pack, state.pack, name)
+  end
   tasks.send(state, name, { spec = tables.shallow(spec), source = errors.where(), pack = state.pack })
 end
 

@@ -3,6 +3,7 @@ local background = require "neap.systems.background"
 local errors = require "neap.base.errors"
 local monitor = require "neap.world.monitor"
 local named_threads = require "neap.systems.named_threads"
+local names = require "neap.systems.names"
 local plain = require "neap.sharing.plain"
 local states = require "neap.data.state"
 local tasks = require "neap.systems.tasks"
@@ -23,7 +24,7 @@ function World:background(spec) background.declare(states.idle(self, "background
 function World:post(name, message)
   local state = states.open(self, "post")
   local bytes = plain.pack(message, "a message")
-  local number = C.neap_bridge_send(state.bridge, errors.name(name, "a system's name"), bytes, #bytes)
+  local number = C.neap_bridge_send(state.bridge, names.meant(state, name), bytes, #bytes)
   if number < 0 then errors.native(state) end
   return number
 end
@@ -35,7 +36,7 @@ end
 function World:handled(name, number)
   local state = states.open(self, "handled")
   errors.expect(number, "number", "a message's number")
-  local handled = C.neap_bridge_handled(state.bridge, errors.name(name, "a system's name"), number)
+  local handled = C.neap_bridge_handled(state.bridge, names.meant(state, name), number)
   if handled < 0 then errors.native(state) end
   return handled == 1
 end

@@ -123,6 +123,8 @@ return function(options)
   local state = new_state(bridge)
   state.vm, state.given, state.pack_path = vm, given, { unpack(pack_path) }
   state.templates, state.declared, state.named, state.system_count = {}, {}, {}, 0
+  state.patches = { system = {}, prefab = {}, billed = {} }
+  state.phases, state.undone_by = {}, options.on_error == "disable" and {} or nil
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
   state.options.baked, state.script_files = baked, { (errors.where() or ""):match "^(.*):%d+$" }

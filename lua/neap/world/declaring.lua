@@ -2,15 +2,17 @@
 local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
 local extending = require "neap.world.extending"
+local failed_patches = require "neap.packs.failed_patches"
 local indexes = require "neap.access.indexes"
+local names = require "neap.systems.names"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
+local patches = require "neap.packs.patches"
 local prefabs = require "neap.data.prefabs"
 local relations = require "neap.access.relations"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
 local systems = require "neap.systems"
-local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 local C = native.C
 
@@ -116,13 +118,16 @@ function World:patch(name, edit)
     if type(result) ~= "table" or result == spec then return end
     errors.fail('the patch of "%s" returns a new table, which would be lost; change the one that it is given', name)
   end
-  if state.declared[name] then return systems.patch(state, name, in_place, check) end
+  local system = names.meant(state, name)
+  if state.declared[system] then
+    patches.apply(state, "system", system, in_place, check)
+    return failed_patches.watch(state)
+  end
   if state.templates[name] then
-    prefabs.patch(state, name, in_place, check)
+    patches.apply(state, "prefab", name, in_place, check)
     return add_prefab(state, name)
   end
-  ---@type table<string, any>
-  local known = tables.shallow(state.declared)
+  local known = names.all(state)
   for prefab in pairs(state.templates) do
     known[prefab] = true
   end
@@ -136,7 +141,14 @@ function World:phase(name, options)
   errors.name(name, "a phase's name")
   if options == nil then options = {} end
   errors.keys(options, { after = "string", before = "string" }, ('phase "%s"'):format(name))
+  local earlier = state.phases[name]
+  if earlier and earlier.pack ~= state.pack then
+    if earlier.after == options.after and earlier.before == options.before then return end
+    local message = 'phase "%s" is already declared at %s with another after or before; match it or rename this one'
+    errors.fail(message, name, earlier.source or "?")
+  end
   errors.check(state, C.neap_world_phase(state.handle, name, options.after, options.before))
+  state.phases[name] = { after = options.after, before = options.before, pack = state.pack, source = errors.where() }
 end
 
 ---@param spec table
@@ -156,7 +168,7 @@ function World:observe(spec) systems.declare(states.idle(self, "observe"), spec,
 function World:enable(name, on)
   local state = states.idle(self, "enable")
   if on ~= nil then errors.expect(on, "boolean", "enable's second argument") end
-  errors.name(name, "a system's name")
+  name = names.meant(state, name)
   if state.variables.depth == 0 then
     return errors.check(state, C.neap_world_enable(state.handle, name, on ~= false))
   end

@@ -4,6 +4,7 @@ local compile = require "neap.compile"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local native = require "neap.base.native"
+local patches = require "neap.packs.patches"
 local states = require "neap.data.state"
 local C, text = native.C, native.text
 
@@ -48,8 +49,8 @@ function World:stats()
   return stats
 end
 
----The failures under on_error = "disable", oldest first.
----@return { system: string, tick: integer, kind: string, message: string }[]
+---The failures under on_error = "disable", oldest first. `undone` is the pack whose patch was undone for one.
+---@return { system: string, tick: integer, kind: string, message: string, undone: string? }[]
 function World:failures()
   local state, list = states.open(self, "failures"), {}
   while true do
@@ -60,6 +61,7 @@ function World:failures()
       tick = tonumber(failure.tick),
       kind = text(failure.kind),
       message = text(failure.message),
+      undone = state.undone_by and state.undone_by[#list + 1] or nil,
     }
   end
 end
@@ -72,6 +74,9 @@ end
 ---@field group integer? the same for kernels that are fused
 ---@field kernel string?
 ---@field pack string?
+---@field patches neap.PatchEntry[]? oldest first
+---@field conflicts neap.Conflict[]?
+---@field billed table<string, number>? if it has been patched: its seconds by pack, with "" for the game
 ---@field where string "all threads", "one thread" or "main thread"
 ---@field why string? what keeps it off all threads
 ---@field body string? of a Lua system: "lua" on the main thread, "parallel" or "compiled"
@@ -131,6 +136,8 @@ local function read_plan(state, schedule)
     local system = state.named[entry.name]
     entry.body = system and (system.parallel and "parallel" or "lua")
     entry.not_jitted = system and text(C.neap_bridge_jit_note(state.bridge, entry.name))
+    entry.patches, entry.conflicts = patches.describe(state, "system", entry.name)
+    if entry.patches or state.patches.billed[entry.name] then entry.billed = patches.bill(state, entry.name) end
     if system then compile.explain(system, entry) end
     if system then auto_parallel.explain(system, entry) end
     if state.schedules and state.schedules[entry.name] then

@@ -16,12 +16,8 @@ function World:metric(name, measure)
   if errors.name(name, "a metric's name") == "" then errors.fail "a metric's name can't be empty" end
   if name == "tick" then errors.fail 'a metric can\'t be called "tick": the CSV has that column already' end
   errors.expect(measure, "function", "the body of metric " .. errors.show(name))
-  state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
-  local earlier = state.metric_names[name]
-  if earlier then errors.fail("metric %s is already declared, at %s", errors.show(name), earlier.where or "?") end
-  measure = variables.adopt(state, "metric " .. errors.show(name), measure, true)
-  local metric = { name = name, measure = measure, where = errors.where() }
-  state.metrics[#state.metrics + 1], state.metric_names[name] = metric, metric
+  metrics.check_new(state, name)
+  metrics.add(state, name, variables.adopt(state, "metric " .. errors.show(name), measure, true))
 end
 
 ---The present value of every metric, by name.

@@ -1,7 +1,9 @@
 -- Reconciles a loaded save with a world that may have been declared differently: its params, its packs and their
 -- setups.
 local errors = require "neap.base.errors"
+local failed_patches = require "neap.packs.failed_patches"
 local ffi = require "ffi"
+local names = require "neap.systems.names"
 local origin = require "neap.data.origin"
 local pack_data = require "neap.data.pack_data"
 local params = require "neap.world.params"
@@ -29,7 +31,7 @@ local function show(value) return type(value) == "table" and "a table" or errors
 ---@param state neap.State
 ---@return neap.Origin
 function resuming.origin_of(state)
-  local now = { is_noted = true, dt = state.dt }
+  local now = { is_noted = true, dt = state.dt, undone = failed_patches.record(state) }
   now.params, now.packs = tables.shallow(state.origin.params), tables.shallow(state.origin.packs)
   now.versions, now.removed = tables.shallow(state.origin.versions), {}
   for name in pairs(state.origin.removed) do
@@ -108,15 +110,15 @@ end
 ---@param saved neap.Origin
 ---@return string[] report
 function resuming.compare(state, saved)
-  local report, names = {}, tables.shallow(saved.params)
+  local report, listed = {}, tables.shallow(saved.params)
   if saved.dt ~= state.dt and not state.options.dt then
     local advice = ADVICE:format "set the option `dt`"
     errors.fail("the save has a dt of %.17g, and this world has %.17g; %s", saved.dt, state.dt, advice)
   end
   for name in pairs(saved.is_noted and state.origin.params or {}) do
-    names[name] = true
+    listed[name] = true
   end
-  for _, name in ipairs(tables.sorted_keys(names)) do
+  for _, name in ipairs(tables.sorted_keys(listed)) do
     compare_param(state, saved, name, report)
   end
   resuming.compare_asked(state, saved, report)
@@ -200,12 +202,15 @@ local function dump_save(path)
 end
 
 ---For a save that doesn't list its packs: whether it has the state of any of this pack's systems. Nil if the pack has
----no systems.
+---no systems, but for ones that share their names, which such a save has only bare.
 local function knows_systems(state, facts, name)
   local has_any = false
   for system, declared in pairs(state.declared) do
-    if declared.pack == name and facts:find(("system\t%s\tenabled"):format(system), 1, true) then return true end
-    has_any = has_any or declared.pack == name
+    local bare = names.bare(system, declared.pack)
+    if declared.pack == name and names.find(state, bare) == system then
+      if facts:find(("system\t%s\tenabled"):format(bare), 1, true) then return true end
+      has_any = true
+    end
   end
   if has_any then return false end
 end
@@ -224,7 +229,8 @@ function resuming.new_packs(state, saved, path, report)
   for _, name in ipairs(tables.sorted_keys(loaded_packs(state))) do
     local is_known = saved.packs[name] ~= nil or loaded_packs(state)[name].standard
     for system in pairs(saved.systems) do
-      is_known = is_known or state.declared[system] and state.declared[system].pack == name
+      local found = names.find(state, system)
+      is_known = is_known or found and state.declared[found].pack == name
     end
     if not saved.is_noted and not is_known then
       facts = facts or has_setups[name] and path and dump_save(path)

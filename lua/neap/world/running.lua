@@ -4,7 +4,9 @@ local checkpoint = require "neap.world.checkpoint"
 local compile = require "neap.compile"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local failed_patches = require "neap.packs.failed_patches"
 local manual = require "neap.systems.manual"
+local names = require "neap.systems.names"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local resuming = require "neap.world.resuming"
@@ -73,6 +75,7 @@ end
 
 ---A setup may close the world, so it is checked again afterwards.
 local function start_if_pending(world, state, method)
+  failed_patches.settle(state)
   if state.started and not (state.setups[1] or state.pending_load) then return end
   world:start()
   states.idle(world, method)
@@ -81,6 +84,7 @@ end
 ---@return integer ran
 local function end_ticks(state, before, count, problem, left)
   states.show_time(state)
+  failed_patches.settle(state)
   local ran = state.world.tick - before
   state.journal_problem = state.journal and state.journal:after_ticks(problem)
   if problem then raise(problem) end
@@ -113,7 +117,8 @@ function World:step(ticks)
     local before = states.tick(state)
     -- LuaJIT can't resume a trace at a call that takes all of another's results.
     local problem = core.step(state.vm, state.dispatch, count)
-    left = left - count
+    -- The core returns early after a failure that may undo a patch.
+    left = left - (state.undone_by and math.min(count, states.tick(state) - before) or count)
     ran = ran + end_ticks(state, before, count, problem, left)
   until left == 0 or state.bridge.stopped
   return end_step(state, ran)
@@ -155,6 +160,7 @@ function World:advance(seconds, max_ticks)
   if state.journal then state.journal:before_ticks(0) end
   local problem = core.advance(state.vm, state.dispatch, seconds, most)
   states.show_time(state)
+  failed_patches.settle(state)
   state.journal_problem = state.journal and state.journal:after_ticks(problem)
   if problem then raise(problem) end
   local advanced = state.bridge.advanced
@@ -175,13 +181,14 @@ end
 ---@return any result what the body returned, with real ids; for a schedule, a table of those by the members' names
 function World:run(name, input, options)
   local state = states.idle(self, "run")
-  errors.name(name, "a system's name")
+  name = names.meant(state, name)
   local target = options ~= nil and manual.target(options) or nil
   if state.setups[1] or state.pending_load then self:start() end
   local members = manual.members(state, name)
   manual.give(members, input)
   local problem = core.run(state.vm, state.dispatch, name, target)
   local result = manual.take(state, name, members, not problem)
+  failed_patches.settle(state)
   if problem then raise(problem) end
   objects.collect(state, true)
   compile.settle(state, 0)
@@ -194,10 +201,14 @@ end
 ---@param name string
 function World:remove_system(name)
   local state = states.idle(self, "remove_system")
-  local problem, status = core.remove_system(state.vm, state.dispatch, errors.name(name, "a system's name"))
+  name = names.meant(state, name)
+  local problem, status = core.remove_system(state.vm, state.dispatch, name)
   local declared = state.declared[name]
   if status ~= C.NEAP_NO_MEMORY then systems.forget(state, name) end
-  if declared and not state.declared[name] then systems.excuse(state, name) end
+  if declared and not state.declared[name] then
+    state.patches.system[name], state.patches.billed[name] = nil, nil
+    systems.excuse(state, name)
+  end
   if declared and state.variables.depth == 0 then state.origin.removed[name] = true end
   if problem then raise(problem) end
 end

@@ -1,6 +1,7 @@
 -- A world's methods for saves and snapshots.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local failed_patches = require "neap.packs.failed_patches"
 local ffi = require "ffi"
 local marks = require "neap.data.marks"
 local native = require "neap.base.native"
@@ -48,6 +49,7 @@ local function started(world, method)
   local state = states.idle(world, method)
   if state.setups[1] or state.pending_load then world:start() end
   state = states.idle(world, method)
+  failed_patches.settle(state)
   local now = resuming.origin_of(state)
   local bytes = origin.encode(now)
   if not C.neap_bridge_set_origin(state.bridge, bytes, #bytes) then errors.native(state) end
@@ -91,9 +93,15 @@ end
 ---@return table<integer, any> objects
 local function put_in_place(state, source, report)
   state.variables.anchored = source.anchored
+  -- What a system has seen is saved for the body that it then had.
+  local undone = failed_patches.record(state)
+  failed_patches.match(state, source.origin.undone, report)
   local problem, status = source.fill(state)
   local lines, anchored = take_report(state)
-  if problem and status ~= C.NEAP_FAILED then errors.fail("%s", problem) end
+  if problem and status ~= C.NEAP_FAILED then
+    failed_patches.match(state, undone, {})
+    errors.fail("%s", problem)
+  end
   state.pending_load = nil
   states.show_origin(state)
   resuming.adopt(state, source.origin, add_core_report(state, report))

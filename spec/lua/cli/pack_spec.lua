@@ -215,7 +215,7 @@ describe("neap pack", function()
   it("names a kernel that hangs in one of the pack's specs, and goes on to its own test #nosanitize", function()
     local folder = fresh()
     edit(folder .. "/air.c", "vx[i] *= keep;", "for (volatile int spin = 1; spin;) vx[i] *= keep;")
-    contains(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air_drag"', "FAIL air.drag: it hangs")
+    contains(tool(1, "test", folder, "--deadline", "0.1"), "1 error", '"air/air_drag"', "FAIL air.drag: it hangs")
   end)
 
   it("gives up on a kernel that hangs", function()

@@ -6,7 +6,7 @@ local text = require "neap.base.text"
 
 local json = {}
 
-local MEASUREMENTS = { "runs", "rows", "seconds" }
+local MEASUREMENTS = { "runs", "rows", "seconds", "billed" }
 local LISTS = { waits = true, members = true, systems = true }
 
 local function encode(value, name)

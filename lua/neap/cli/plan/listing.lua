@@ -1,5 +1,6 @@
 -- A plan as text for people.
 local groups = require "neap.cli.plan.groups"
+local patch_notes = require "neap.cli.patch_notes"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
 
@@ -34,6 +35,9 @@ local function describe(entry, position, add, shows_all)
   )
   detail("kernel", entry.kernel)
   detail("pack", not entry.kernel and entry.pack)
+  for _, note in ipairs(patch_notes.of(entry)) do
+    detail(note[1], note[2])
+  end
   detail("runs on", entry.where .. (entry.why and ": " .. entry.why or ""))
   if shows_all or not entry.minor then describe_compiling(entry, detail) end
   detail("parallel", entry.not_parallel and "no: " .. entry.not_parallel)
@@ -90,6 +94,9 @@ function listing.render(entries, shows_all)
   local has_fused = add_groups(systems, add, shows_all, false)
   for _, schedule in ipairs(schedules) do
     add(groups.schedule_title(schedule) .. (schedule.source and "  " .. schedule.source or ""))
+    for _, note in ipairs(patch_notes.of(schedule)) do
+      add(("  %s %s"):format(note[1], note[2]))
+    end
     has_fused = add_groups(schedule.systems, add, shows_all, true) or has_fused
   end
   return table.concat(lines) .. LEGEND .. (has_fused and FUSED or "")

@@ -1,5 +1,6 @@
 -- What Tab offers: commands, the names that a command takes, files, and Lua's variables and members.
 local schemas = require "neap.data.schemas"
+local system_names = require "neap.systems.names"
 local tables = require "neap.base.tables"
 local World = require "neap.world.class"
 local commands = require "neap.cli.repl.commands"
@@ -82,7 +83,9 @@ end
 local function in_lua(session, typed)
   local state = session.state
   local begun = typed:gsub('"[^"]*"', ""):gsub("'[^']*'", ""):match "[\"'](.*)"
-  if begun then return begun, offer(offer(offer({}, state.schemas, ""), state.declared, ""), state.templates, "") end
+  if begun then
+    return begun, offer(offer(offer({}, state.schemas, ""), system_names.all(state), ""), state.templates, "")
+  end
   local path, separator, stem = typed:match "([%a_][%w_.]*)([.:])([%w_]*)$"
   if path then return stem, members(session, path, separator) end
   local choices = offer(offer(offer({}, _G, ""), session.state.scope.globals, ""), session.globals, "")
@@ -104,7 +107,7 @@ local function in_command(session, command, words)
   if command.completes == "files" then return file_names(words) end
   local word = words:match "%S*$"
   if command.name == "help" then return word, offer({}, commands.named, "") end
-  if command.completes == "systems" then return word, offer({}, session.state.declared, " ") end
+  if command.completes == "systems" then return word, offer({}, system_names.all(session.state), " ") end
   if words:find "%f[%S]where%s" or command.name == "set" and words:find "%.%S+%s" then return in_lua(session, words) end
   local name, stem = word:match "^(.*)%.(.*)"
   local schema = declared(session, (words:match "^(%S-)%b[]" or "") .. (name or ""):gsub(".*%]", ""))
@@ -115,7 +118,7 @@ local function in_command(session, command, words)
   end
   if command.completes ~= "subject" then return word, {} end
   if word ~= words then return word, offer_kind({}, session, "component", "") end
-  local choices = command.name == "show" and offer({}, session.state.declared, "") or {}
+  local choices = command.name == "show" and offer({}, system_names.all(session.state), "") or {}
   return word, offer_kind(offer_kind(choices, session, "grid", ""), session, "resource", "")
 end
 

@@ -5,8 +5,10 @@ local evaluate = require "neap.cli.repl.evaluate"
 local ffi = require "ffi"
 local format = require "neap.cli.repl.format"
 local groups = require "neap.data.groups"
+local patch_notes = require "neap.cli.patch_notes"
 local schemas = require "neap.data.schemas"
 local subjects = require "neap.cli.repl.subjects"
+local system_names = require "neap.systems.names"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
 
@@ -164,11 +166,18 @@ function display.subject(session, subject)
   format.rows(rows)
 end
 
+local function add_patches(rows, entry)
+  for _, note in ipairs(patch_notes.of(entry)) do
+    rows[#rows + 1] = note
+  end
+end
+
 local function show_schedule(entry)
   local rows = { { "schedule", entry.name }, { "state", entry.enabled and "on" or "off" } }
   for _, key in ipairs { "source", "pack" } do
     if entry[key] then rows[#rows + 1] = { key, entry[key] } end
   end
+  add_patches(rows, entry)
   rows[#rows + 1] = { "members", table.concat(entry.members, " ") }
   local above = #rows
   for _, system in ipairs(entry.systems) do
@@ -184,6 +193,7 @@ local function show_system(entry)
   for _, key in ipairs { "source", "pack", "phase", "kernel", "where", "why", "when", "order" } do
     if entry[key] then rows[#rows + 1] = { key, entry[key] } end
   end
+  add_patches(rows, entry)
   if entry.every > 1 then rows[#rows + 1] = { "every", text.counted(entry.every, "tick") } end
   for _, key in ipairs(tables.sorted_keys(entry.uses)) do
     rows[#rows + 1] = { key, table.concat(entry.uses[key], " ") }
@@ -211,7 +221,8 @@ end
 ---@param words string
 function display.show(session, words)
   local schema = session.state.schemas[words]
-  if session.state.declared[words] and not (schema and schema.kind == "resource") then
+  local is_resource = schema and schema.kind == "resource"
+  if not is_resource and session.state.declared[system_names.meant(session.state, words)] then
     return show_system(subjects.system(session, words))
   end
   if schema and schema.kind == "component" then return display.list(session, words) end
@@ -254,6 +265,7 @@ function display.systems(session)
       if entry.uses[key] then uses[#uses + 1] = key .. " " .. table.concat(entry.uses[key], " ") end
     end
     uses[#uses + 1] = entry.members and "schedule of " .. table.concat(entry.members, " ")
+    uses[#uses + 1] = entry.patches and "patched by " .. patch_notes.owners(entry)
     local state = entry.name == session.place and "just ran" or entry.enabled and "on" or "off"
     rows[i + 1] = { entry.name, entry.phase or "(observer)", state, table.concat(uses, "; ") }
   end

@@ -183,7 +183,7 @@ function stepper.through(session, name)
   local entry = subjects.system(session, name)
   if entry.phase == "manual" then errors.fail('%s is manual, so no tick runs it; use world:run "%s"', name, name) end
   if not entry.enabled then errors.fail("%s is off; enable it first", name) end
-  stepper.go_until(session, function(stop) return stop.system == name end)
+  stepper.go_until(session, function(stop) return stop.system == entry.name end)
 end
 
 return stepper

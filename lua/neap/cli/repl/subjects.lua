@@ -4,6 +4,7 @@ local errors = require "neap.base.errors"
 local evaluate = require "neap.cli.repl.evaluate"
 local groups = require "neap.data.groups"
 local handles = require "neap.data.handles"
+local names = require "neap.systems.names"
 local schemas = require "neap.data.schemas"
 local values = require "neap.data.values"
 
@@ -13,13 +14,15 @@ local subjects = {}
 ---@return neap.PlanEntry[]
 function subjects.plan(session) return session.place and session.plan or session.world:plan() end
 
----Checks a system's name without making a plan, which would fail if the systems' order has a cycle.
+---A system's full name, found without making a plan, which would fail if the systems' order has a cycle.
 ---@param session neap.Session
 ---@param name string
 ---@return string
 function subjects.system_name(session, name)
-  local known = session.state.declared
-  if not known[name] then errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, known)) end
+  local state = session.state
+  local full = names.meant(state, name)
+  if state.declared[full] then return full end
+  errors.fail("there is no system %s%s", errors.show(name), errors.suggest(name, names.all(state)))
   return name
 end
 

@@ -74,7 +74,8 @@ local function show_failures(world, outcome)
   for i = (outcome.shown[state] or 0) + 1, #failures do
     status.clear()
     io.stdout:flush()
-    text.complain(script.explain(failures[i].message) .. " (switched off)")
+    local undone = failures[i].undone and ('the patch of the pack "%s" is undone'):format(failures[i].undone)
+    text.complain(("%s (%s)"):format(script.explain(failures[i].message), undone or "switched off"))
     outcome.failures = outcome.failures + 1
   end
   outcome.shown[state] = #failures

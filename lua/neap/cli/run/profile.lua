@@ -1,4 +1,5 @@
 -- The report of `neap run --profile`: where the time went, by system and by pack.
+local patch_notes = require "neap.cli.patch_notes"
 local text = require "neap.base.text"
 
 local profile = {}
@@ -13,12 +14,13 @@ end
 local function by_pack(entries)
   local packs, named = {}, {}
   for _, entry in ipairs(entries) do
-    local name = entry.pack or "(script)"
-    if not named[name] then
-      named[name] = { name = name, seconds = 0 }
-      packs[#packs + 1] = named[name]
+    for pack, seconds in pairs(entry.billed or { [entry.pack or ""] = entry.seconds }) do
+      if not named[pack] then
+        named[pack] = { name = pack == "" and "(script)" or pack, seconds = 0 }
+        packs[#packs + 1] = named[pack]
+      end
+      named[pack].seconds = named[pack].seconds + seconds
     end
-    named[name].seconds = named[name].seconds + entry.seconds
   end
   return packs
 end
@@ -50,6 +52,15 @@ local function jit_failures(entries)
       local line = ('LuaJIT failed to compile part of "%s", which runs slowly: %s'):format(entry.name, entry.not_jitted)
       lines[#lines + 1] = text.printable(line) .. "\n"
     end
+  end
+  return table.concat(lines)
+end
+
+local function patched(entries)
+  local lines = {}
+  for _, entry in ipairs(entries) do
+    local line = entry.patches and ('"%s" is patched by %s'):format(entry.name, patch_notes.owners(entry))
+    lines[#lines + 1] = line and text.printable(line) .. "\n"
   end
   return table.concat(lines)
 end
@@ -100,7 +111,7 @@ end
 ---@return string
 function profile.report(world, ticks)
   local systems = world:plan()
-  local packs, notes = by_pack(systems), hot_lua(systems) .. jit_failures(systems)
+  local packs, notes = by_pack(systems), patched(systems) .. hot_lua(systems) .. jit_failures(systems)
   local sync = { name = "(sync points)", seconds = world:stats().sync_seconds }
   table.insert(systems, sync)
   table.insert(packs, sync)

@@ -2,6 +2,7 @@
 -- alias for each kind of name. A script's text only ever goes into them through `word` and `literal`.
 local field_types = require "neap.data.field_types"
 local schemas = require "neap.data.schemas"
+local system_names = require "neap.systems.names"
 local tables = require "neap.base.tables"
 
 local data = {}
@@ -79,7 +80,7 @@ local function add_names(lines, state)
     end
     alias(kind:gsub("^.", string.upper) .. "Name", names)
   end
-  alias("SystemName", tables.sorted_keys(state.declared))
+  alias("SystemName", tables.sorted_keys(system_names.all(state)))
   alias("PrefabName", tables.sorted_keys(state.templates))
 end
 
