@@ -1,6 +1,5 @@
 -- Who has patched what in each system and prefab. That is shown to modders, decides whom a system's time is billed to,
 -- and lets a patch be undone.
-local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local prefabs = require "neap.data.prefabs"
 local systems = require "neap.systems"
@@ -160,9 +159,9 @@ local function nothing() end
 ---@return boolean is_done false if the result was refused, with nothing changed
 function patches.rewrite(state, kind, name, edit, list)
   local bill = kind == "system" and patches.bill(state, name)
-  -- As world code, so that the bodies that come back don't count as the host's.
-  local ok = bill and pcall(current.call, state, {}, systems.rewrite, state, name, edit)
-    or not bill and pcall(prefabs.patch, state, name, edit, nothing)
+  state.variables.is_redeclaring = true
+  local ok = pcall(bill and systems.rewrite or prefabs.patch, state, name, edit, nothing)
+  state.variables.is_redeclaring = nil
   if not ok then return false end
   state.patches[kind][name] = list[1] and list
   if bill then state.patches.billed[name] = next(bill) and bill end

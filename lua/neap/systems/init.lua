@@ -96,7 +96,7 @@ end
 ---@param key string
 function systems.adopt(state, declared, key)
   local spec, who = declared.spec, declared.who
-  if not spec[key] then return end
+  if not spec[key] or state.variables.is_redeclaring then return end
   local label = ('%s of %s"%s"'):format(key, who:match '^[^"]*', names.bare(spec.name, declared.pack))
   local id = (state.pack or "") .. "/" .. label
   state.labels = state.labels or {}

@@ -86,7 +86,7 @@ end
 ---A schema like this one, with other additions and as yet no fields.
 local function successor(schema, added)
   local made = { added = added }
-  for key in ("name kind id shared sparse was source specs"):gmatch "%S+" do
+  for key in ("name kind id shared sparse transient within pack was source specs"):gmatch "%S+" do
     made[key] = schema[key]
   end
   return made

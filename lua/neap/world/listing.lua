@@ -18,6 +18,7 @@ local KINDS = { component = true, resource = true, event = true, relation = true
 ---@class neap.FieldEntry
 ---@field name string with dots if it is nested
 ---@field type string
+---@field pack string? that added it by world:extend
 ---@field count integer? of an array
 ---@field of string? the type of a list's elements
 ---@field values string[]? an enum's
@@ -28,11 +29,19 @@ local function default_of(field)
   return field.is_array and tables.shallow(field.defaults) or field.defaults[1]
 end
 
-local function field_entry(field)
+local function extender(state, field)
+  if field.owner.specs[field.name] then return nil end
+  for _, pack in ipairs(tables.sorted_keys(state.pack_data or {})) do
+    if state.pack_data[pack][field.path] then return pack end
+  end
+end
+
+local function field_entry(state, field)
   local element = field.element or field
   return {
     name = field.name,
     type = field.type,
+    pack = extender(state, field),
     count = field.is_array and field.count or nil,
     of = field.element and element.type,
     values = element.type == "enum" and tables.shallow(element.names) or nil,
@@ -63,7 +72,7 @@ function World:components(kind)
       list[i][key] = schema[key] or false
     end
     for at, field in ipairs(schema.fields) do
-      list[i].fields[at] = field_entry(field)
+      list[i].fields[at] = field_entry(state, field)
     end
   end
   return list

@@ -49,6 +49,23 @@ describe("looking round", function()
     support.fails(function() world:components "events" end, 'did you mean "event"')
   end)
 
+  it("shows what a pack has added to a component", function()
+    local declare = [[world:extend("Unit", { armour = "f32", kind = { "enum", "imp" } })
+      world:extend("Angry", { n = "u8" })]]
+    world:pack(kit.mod(support.folder(), "more", declare))
+    local angry, unit = unpack(world:components())
+    assert.same({ name = "armour", type = "f32", pack = "more" }, unit.fields[1])
+    assert.same({ name = "kind", type = "enum", values = { "elf", "orc", "imp" } }, unit.fields[5])
+    assert.same({ "mod", "more" }, { angry.pack, angry.fields[1].pack })
+  end)
+
+  it("lists every kind of data", function()
+    world:grid("Map", { wall = "bool" }, { size = { 2, 2 } })
+    world:relation("Likes", { much = "f32" })
+    assert.same({ { name = "wall", type = "bool" } }, world:components("grid")[1].fields)
+    assert.same({ { name = "much", type = "f32" } }, world:components("relation")[2].fields)
+  end)
+
   it("lists prefabs with the values that they inherit", function()
     local unit = { hp = 9, kind = "orc", home = { x = 1, y = 2 }, mind = { plans = {} } }
     local boss = { name = "Boss", pack = "mod", from = "Orc", components = { Angry = {}, Unit = unit } }
