@@ -1,6 +1,7 @@
 -- `neap run`: steps a script's world, and says how it went.
 local C = require("neap.base.native").C
 local files = require "neap.base.files"
+local limit = require "neap.cli.limit"
 local options = require "neap.cli.options"
 local pacing = require "neap.cli.run.pacing"
 local progress = require "neap.cli.run.progress"
@@ -16,7 +17,6 @@ local run = {}
 
 local WORLD_OPTIONS = { "threads", "seed", "profile", "simd", "max_memory", "max_entities", "on_error", "deadline" }
 local SIGNALLED = 128
-local DEFAULT_TICKS = 600
 
 ---@param parser any
 function run.declare(parser)
@@ -24,6 +24,7 @@ function run.declare(parser)
   local function whole(...) return options.add_whole(command, ...) end
   script.declare(command)
   whole("--ticks", "How many ticks to run. (default: 600, or with --watch no end, or all of a --replay)", 0, 2 ^ 53)
+  limit.declare(command)
   command:flag("--watch", "Reload the script, its modules and its packs when they are saved.")
   command:flag("--realtime", "Run 60 ticks a second, by the clock.")
   whole("--threads", "Threads, the main one included. (default: all cores)", 1, 1024)
@@ -91,14 +92,15 @@ local function stride(world, recorder, args, ticks, watch)
   end
   if not watch then return step() end
   local ok, result = watch:run(step)
-  if ok and result and not args.ticks and not C.neap_bridge_interrupted() then watch:pause "stopped by the script" end
+  local is_endless = not (args.ticks or args["until"])
+  if ok and result and is_endless and not C.neap_bridge_interrupted() then watch:pause "stopped by the script" end
   return ok and result and not watch.paused
 end
 
 ---@param watch neap.FileWatch?
 local function step_all(world, recorder, args, outcome, watch)
   local replay = outcome.replay
-  local total, first = args.ticks or (watch or replay) and math.huge or DEFAULT_TICKS, world.tick
+  local total, first = limit.ticks(world, args) or (watch or replay) and math.huge or limit.DEFAULT_TICKS, world.tick
   if replay and replay.is_over then total = 0 end
   local pace = pacing.new(args.realtime)
   local began = C.neap_bridge_now()

@@ -114,9 +114,9 @@ function Folder:clear_work()
   if not self.temporary then scratch.clear(self.path .. "/work-", self.work) end
 end
 
-local function read_description(path, length)
+local function read_description(path)
   local earlier = json.decode(files.read(path .. "/sweep.json") or "")
-  if type(earlier) ~= "table" or #earlier ~= length then return nil end
+  if type(earlier) ~= "table" or not earlier[1] then return nil end
   for _, part in ipairs(earlier) do
     if type(part) ~= "table" then return nil end
   end
@@ -124,11 +124,18 @@ local function read_description(path, length)
 end
 
 ---Says how the requested sweep differs from the stored one, or nil. The first part, Neap's version, is checked
----separately, and only if runs remain.
+---separately, and only if runs remain. A part that is left out counts as empty.
 ---@return string?
 local function difference(earlier, description)
-  for i = 2, #description do
-    local label, before, now = description[i][1], tostring(earlier[i][2]), description[i][2]
+  local labels, old, new = {}, {}, {}
+  for _, side in ipairs { { description, new }, { earlier, old } } do
+    for i = 2, #side[1] do
+      labels[#labels + 1] = tostring(side[1][i][1])
+      side[2][labels[#labels]] = tostring(side[1][i][2])
+    end
+  end
+  for _, label in ipairs(labels) do
+    local before, now = old[label] or "", new[label] or ""
     if before ~= now then
       return label .. " has changed" .. (label:find "^%-" and (" from '%s' to '%s'"):format(before, now) or "")
     end
@@ -140,7 +147,7 @@ local function claim(self, description)
   local path, draft = self.path .. "/sweep.json", self.work .. "/sweep.json"
   files.write(draft, results.line(description))
   if not (lfs.link(draft, path) or files.is_file(path)) then files.check(path, os.rename(draft, path)) end
-  local earlier = read_description(self.path, #description) or self:refuse(path .. " has been damaged")
+  local earlier = read_description(self.path) or self:refuse(path .. " has been damaged")
   local change = difference(earlier, description)
   if change then self:refuse(change) end
   self.identity = native.digest(results.line(earlier))
@@ -154,7 +161,7 @@ local function is_disposable(path, csv, description)
   local merged = files.read(path .. "/merged")
   if merged == "failures\n" then return true end
   if not merged or lfs.attributes(csv) then return false end
-  local earlier = read_description(path, #description)
+  local earlier = read_description(path)
   return not earlier or difference(earlier, description) ~= nil
 end
 

@@ -14,6 +14,7 @@ local MOST_DIGITS = 15
 ---@field axes neap.Axis[]
 ---@field repeats integer
 ---@field seed integer of the first run
+---@field seeds integer how many there are, after which they start again
 ---@field runs integer
 
 ---A decimal as its digits, and how many of them follow the point.
@@ -70,14 +71,13 @@ local function add_item(values, item)
   end
 end
 
----@param assignments { key: string, value: string }[] from --set
----@param repeats integer
----@param seed integer
+---@param args table
 ---@return neap.Grid?
 ---@return string? problem
-function grid.make(assignments, repeats, seed)
+function grid.make(args)
+  local repeats, seed = args["repeat"], args.seed
   local self, seen = { axes = {}, repeats = repeats, seed = seed, runs = repeats }, {}
-  for i, assignment in ipairs(assignments) do
+  for i, assignment in ipairs(args.set) do
     local key, values = assignment.key, {}
     if seen[key] then return nil, ("--set %s is given twice; list its values as %s=a,b,c"):format(key, key) end
     for item in (assignment.value:gsub("\\([,:\\])", HIDDEN) .. ","):gmatch "([^,]*)," do
@@ -89,7 +89,8 @@ function grid.make(assignments, repeats, seed)
       return nil, ("that is at least %.0f runs, over the limit of %d runs"):format(self.runs, grid.MOST_RUNS)
     end
   end
-  if seed > 2 ^ 53 - (self.runs - 1) then return nil, "--seed is too high: the last run's would pass 2^53" end
+  self.seeds = args.same_seeds and repeats or self.runs
+  if seed > 2 ^ 53 - (self.seeds - 1) then return nil, "--seed is too high: the last run's would pass 2^53" end
   return self
 end
 
@@ -105,7 +106,7 @@ function grid.point(self, run)
     assignments[i] = { key = axis.key, value = axis.values[rest % #axis.values + 1] }
     rest = math.floor(rest / #axis.values)
   end
-  return self.seed + (run - 1), assignments
+  return self.seed + (run - 1) % self.seeds, assignments
 end
 
 return grid

@@ -1,8 +1,10 @@
 -- `neap sweep`: runs a script for every combination of parameters, and gathers one CSV.
+local cutoffs = require "neap.cli.sweep.cutoffs"
 local files = require "neap.base.files"
 local folder = require "neap.cli.sweep.folder"
 local grid = require "neap.cli.sweep.grid"
 local lfs = require "lfs"
+local limit = require "neap.cli.limit"
 local merge = require "neap.cli.sweep.merge"
 local meter = require "neap.cli.sweep.meter"
 local modules = require "neap.code.modules"
@@ -41,7 +43,9 @@ function command.declare(parser)
   sweep:epilog "Here --set takes a list, NAME=a,b,c, or a range, NAME=FROM:TO:STEP."
   whole("--repeat", "The runs of each combination, each with a seed of its own.", 1, grid.MOST_RUNS):default "1"
   whole("--seed", "The first run's seed; each run's is one more.", -2 ^ 53, 2 ^ 53):default "1"
-  whole("--ticks", "The most ticks of a run.", 0, 2 ^ 53):default "600"
+  sweep:flag("--same-seeds", "Give every combination the same seeds, so that their runs pair up.")
+  whole("--ticks", "The most ticks of a run. (default: 600, or with --until no limit)", 0, 2 ^ 53)
+  limit.declare(sweep)
   whole("--every", "The ticks between a run's rows. (default: only its last tick)", 1, 2 ^ 53)
   sweep
     :option("--csv", "The file to write. The sweep can then be resumed. (default: stdout)")
@@ -93,6 +97,8 @@ local function describe(args)
   for _, key in ipairs { "repeat", "seed", "ticks", "every" } do
     table.insert(description, { "--" .. key, args[key] and ("%.0f"):format(args[key]) or "" })
   end
+  if args["until"] then table.insert(description, { "--until", text.number(args["until"]) }) end
+  if args.same_seeds then table.insert(description, { "--same-seeds", "on" }) end
   return description
 end
 
@@ -110,6 +116,7 @@ local function report(sweep, summary, ending, written)
   end
   if sweep.args.quiet then return end
   local line = ("%s in %s"):format(text.counted(new, "run"), text.duration(C.neap_bridge_now() - sweep.meter.began))
+  ending = cutoffs.describe(sweep, summary) .. ending
   io.stderr:write(line, done > 0 and (", %s done before"):format(text.grouped(done)) or "", ending, "\n")
 end
 
@@ -167,7 +174,8 @@ end
 ---@return integer code
 function command.run(args)
   if args.csv == "-" then args.csv = nil end
-  local plan, problem = grid.make(args.set, args["repeat"], args.seed)
+  if not args["until"] then args.ticks = args.ticks or limit.DEFAULT_TICKS end
+  local plan, problem = grid.make(args)
   problem = problem or conflict(args)
   if problem then
     text.complain(problem)

@@ -11,6 +11,7 @@ local merge = {}
 ---@field column table<string, integer> each one's place among those
 ---@field missing integer[]
 ---@field failed integer[]
+---@field endings table<string, integer> how many runs had each `ended_by`
 ---@field runs integer
 
 ---Reads which runs are missing or failed, and which metrics they have, for every `stride`th run from `first`.
@@ -19,12 +20,14 @@ local merge = {}
 ---@param stride integer
 ---@return neap.SweepSummary
 function merge.summarize(sweep, first, stride)
-  local summary = { names = {}, column = {}, missing = {}, failed = {}, runs = 0 }
+  local summary = { names = {}, column = {}, missing = {}, failed = {}, endings = {}, runs = 0 }
   for run = first, sweep.grid.runs, stride do
     local result = sweep.folder:result(run)
     summary.runs = summary.runs + 1
     if not result then table.insert(summary.missing, run) end
     if result and result.failure then table.insert(summary.failed, run) end
+    local ending = result and not result.failure and result.ended_by
+    if ending then summary.endings[ending] = (summary.endings[ending] or 0) + 1 end
     for _, name in ipairs(result and result.names or {}) do
       if not summary.column[name] then
         table.insert(summary.names, name)

@@ -1,6 +1,6 @@
 -- A run's result file: a line of JSON for each entry. A list is a row of CSV cells, from the tick on.
 -- The objects are { file, digest } for a file that the run read, { file } if it then wrote it,
--- { names } for its metrics, { failure } or { finished } from the run itself, and last
+-- { names } for its metrics, { ended_by }, { failure } or { finished } from the run itself, and last
 -- { sealed, failure? } from the sweep.
 local json = require "cjson.safe"
 
@@ -8,6 +8,7 @@ local json = require "cjson.safe"
 ---@field sources table<string, string> digests by name
 ---@field names string[]
 ---@field failure string?
+---@field ended_by string? "script", or the option whose limit it reached
 ---@field finished boolean?
 ---@field sealed string? the identity of the sweep
 

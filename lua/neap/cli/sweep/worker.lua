@@ -1,6 +1,7 @@
 -- One run of a sweep, in a process of its own. It writes each row as it goes, so a crash loses none.
 local files = require "neap.base.files"
 local grid = require "neap.cli.sweep.grid"
+local limit = require "neap.cli.limit"
 local results = require "neap.cli.sweep.results"
 local sampler = require "neap.cli.sampler"
 local script = require "neap.cli.script"
@@ -46,8 +47,10 @@ local function simulate(args, plan, run, put)
     local names, row = sampler.columns(world)
     put { names = names }
     local samples = sampler.new(world, args.every, function() put(row()) end)
-    samples:step(args.ticks)
+    local ticks, option = limit.ticks(world, args)
+    local _, stopped = samples:step(assert(ticks))
     samples:sample()
+    put { ended_by = stopped and "script" or option }
   end)
 end
 

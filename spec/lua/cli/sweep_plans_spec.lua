@@ -1,0 +1,95 @@
+local support = require "spec.support"
+
+local MODEL = [[return function(world)
+  local last, label = world:param("last", 0), world:param("label", "")
+  world:resource("Sum", { value = "f64" })
+  world:system { name = "add", write = { "Sum" }, run = function(ctx)
+    ctx.res.Sum.value = ctx.res.Sum.value + ctx:random()
+    if ctx.tick == last then STOP end
+  end }
+  world:metric("sum", function() return world.res.Sum.value end)
+end]]
+
+local folder
+
+local function exits(wanted, ...)
+  local path = "PATH=" .. support.root .. "/spec/fixtures:" .. os.getenv "PATH"
+  local code, out, err = support.execute { "env", "-C", folder, path, support.program, ... }
+  assert.equal(wanted, code, err)
+  return out, err
+end
+
+local function sweep(...) return exits(0, "sweep", "model.lua", ...) end
+
+local function refusal(code, ...) return (select(2, exits(code, "sweep", "model.lua", ...))) end
+
+local function column(csv, number)
+  local cells = {}
+  for cell in csv:gmatch("\n" .. ("[^,\n]*,"):rep(number - 1) .. "([^,\n]+)") do
+    cells[#cells + 1] = cell
+  end
+  return table.concat(cells, " ")
+end
+
+---Asserts that shards and Slurm give the CSV that one process does.
+local function is_the_same_spread_out(...)
+  local whole = sweep(...)
+  sweep("--csv", "parts.csv", "--shard", "2/2", ...)
+  sweep("--csv", "parts.csv", "--shard", "1/2", ...)
+  assert.equal(whole, support.read(folder .. "/parts.csv"))
+  sweep("--csv", "cluster.csv", "--on", "slurm", "--jobs", 2, ...)
+  assert.equal(whole, support.read(folder .. "/cluster.csv"))
+  return whole
+end
+
+describe("a sweep's plan", function()
+  before_each(function()
+    folder = support.folder()
+    support.write(folder .. "/model.lua", (MODEL:gsub("STOP", "ctx:stop()")))
+    support.write(folder .. "/endless.lua", (MODEL:gsub("STOP", "--[[ no ctx:stop() ]]\n")))
+  end)
+  after_each(support.cleanup)
+
+  it("pairs the combinations with --same-seeds", function()
+    local csv = is_the_same_spread_out("--set", "label=a,b", "--repeat", 2, "--seed", 7, "--same-seeds", "--until", 0.1)
+    assert.equal("7 8 7 8", column(csv, 2))
+    assert.equal("6 6 6 6", column(csv, 4))
+    local first, second, third, fourth = column(csv, 5):match "(%S+) (%S+) (%S+) (%S+)"
+    assert.same({ first, second }, { third, fourth })
+    assert.not_equal(first, second)
+  end)
+
+  it("refuses to go on with other seeds or another end", function()
+    sweep("--csv", "out.csv", "--same-seeds", "--until", 1, "--ticks", 5)
+    support.contains(refusal(1, "--csv", "out.csv", "--until", 1, "--ticks", 5), "--same-seeds has changed")
+    support.contains(refusal(1, "--csv", "out.csv", "--same-seeds", "--ticks", 5), "--until has changed from '1' to ''")
+  end)
+
+  it("ends a run at the first tick that reaches --until, or at --ticks if that is sooner", function()
+    for seconds, tick in pairs { ["0"] = "0", ["0.02"] = "2", ["4.15"] = "249", ["8.3"] = "498", ["20"] = "1200" } do
+      assert.equal(tick, column(sweep("--until", seconds), 3))
+      assert.equal(tick, exits(0, "run", "model.lua", "--until", seconds, "--csv", "-"):match "(%d+),[^\n]*\n$")
+    end
+    assert.equal("9", column(sweep("--until", 1, "--ticks", 9), 3))
+    support.contains(refusal(2, "--until", "soon"), "--until must be a number of seconds")
+  end)
+
+  it("counts --until from tick 0 in a run that goes on from a save", function()
+    exits(0, "run", "model.lua", "--until", 0.5, "--save", "half.neap")
+    local whole = exits(0, "run", "model.lua", "--until", 1, "--hash")
+    assert.equal(whole, (exits(0, "run", "model.lua", "--until", 1, "--load", "half.neap", "--hash")))
+    assert.matches("^0 ticks", (select(2, exits(0, "run", "model.lua", "--until", 0.1, "--load", "half.neap"))))
+  end)
+
+  it("counts the runs that hit a limit, if the script stops itself", function()
+    local function summary(...) return (select(2, exits(0, "sweep", ...))) end
+    for _ = 1, 2 do
+      local line = summary("model.lua", "--set", "last=2:5:1", "--ticks", 3, "--csv", "out.csv")
+      support.contains(line, "; 2 of 4 hit --ticks before the script stopped; wrote out.csv")
+    end
+    support.contains(summary("model.lua", "--repeat", 2, "--until", 0.1), "2 of 2 hit --until before the script")
+    support.contains(summary("endless.lua", "--until", 1, "--ticks", 3), "1 of 1 hit --ticks before --until")
+    assert.not_matches("hit", summary("endless.lua", "--ticks", 3))
+    assert.not_matches("hit", summary("model.lua", "--set", "last=1,3", "--ticks", 3))
+  end)
+end)
