@@ -3,6 +3,7 @@
 local C = require("neap.base.native").C
 local bodies = require "neap.cli.check.bodies"
 local ffi = require "ffi"
+local pack_order = require "neap.cli.check.pack_order"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 
@@ -24,6 +25,7 @@ local states = require "neap.data.state"
 ---@field walks string[] where it walks a table that is keyed by tables
 ---@field is_native boolean? it has a native pack
 ---@field stray neap.Stray?
+---@field packs neap.PackNotes? if the way orders them
 ---@field stopped boolean?
 ---@field problem string? the error that ended it
 
@@ -66,6 +68,10 @@ local function play(world, request, outcome)
   if not request.way.jit then C.neap_bridge_interpret(state.bridge) end
   if request.load then world:load(request.load) end
   outcome.is_native = C.neap_bridge_has_native_packs(state.bridge)
+  if outcome.packs then
+    pack_order.note_references(state, outcome.packs)
+    pack_order.sort_setups(state, request.way.packs)
+  end
   world:start()
   state.closers = {}
   outcome.bodies = bodies.prepare(state, request.way.compiles == "all")
@@ -92,6 +98,7 @@ return function(request)
   if not request.way.jit then jit.off() end
   if request.way.compiles == "none" then bodies.compile_none() end
   if request.way.unshared then bodies.share_none() end
+  outcome.packs = request.way.packs and pack_order.take_over(request.way.packs.loading)
   request.args.no_compile = true
   local settings = { threads = request.way.threads, seed = request.seed }
   local function prepare(state)

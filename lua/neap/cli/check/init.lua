@@ -5,6 +5,7 @@ local files = require "neap.base.files"
 local options = require "neap.cli.options"
 local process = require "neap.cli.check.process"
 local script = require "neap.cli.script"
+local shuffle = require "neap.cli.check.shuffle"
 local text = require "neap.base.text"
 local ways = require "neap.cli.check.ways"
 
@@ -19,6 +20,7 @@ function check.declare(parser)
   options.add_whole(command, "--ticks", "How many ticks to run each way.", 0, 2 ^ 31):default "100"
   options.add_whole(command, "--threads", "How many threads to compare with one.", 2, 1024):default "8"
   options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
+  command:flag("--shuffle-packs", "Also find packs that depend on an order that they don't declare.")
 end
 
 local function first_difference(a, b, key)
@@ -163,7 +165,7 @@ local function compare_all(setting, args, say)
       return 1
     end
   end
-  return 0
+  return args.shuffle_packs and not shuffle.run(setting, args.ticks, say) and 1 or 0
 end
 
 ---@param args table

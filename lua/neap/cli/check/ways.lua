@@ -13,6 +13,7 @@ local ways = {}
 ---@field reversed boolean? keys that are tables are walked in the opposite order
 ---@field guarded "start"|"end"|nil which end of a kernel's arrays touches a guard page
 ---@field later boolean? it waits for os.time to change before it starts
+---@field packs neap.PackOrder?
 ---@field reloads boolean? each tick is run in a new process, from a save of the last
 
 ---@param threads integer how many count as many

@@ -124,8 +124,8 @@ local function read_library(path)
   local function member(name) return entry + ffi.offsetof("neap_pack", name) end
   local size, name = memory.number("uint32_t", member "kernel_size"), memory.pointer(member "name")
   if size == 0 or name == 0 then error(COMPUTED, 0) end
-  return read_list({ memory = memory, count = 0 }, "neap_kernel", memory.pointer(member "kernels"), size),
-    memory.text(name)
+  local list = read_list({ memory = memory, count = 0 }, "neap_kernel", memory.pointer(member "kernels"), size)
+  return list, memory.text(name)
 end
 
 ---A library's kernels as plain tables, with the members of neap_kernel, and the name in its NEAP_PACK.
