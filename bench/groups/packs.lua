@@ -70,7 +70,7 @@ local function run_plainly(world, folders)
   end
 end
 
----The time is to the end of the setups and the plan.
+---The time is to the end of the first tick, which runs the setups and makes the plan.
 local function loading(bench, load, argument)
   return function(n)
     local seconds = 0
@@ -79,8 +79,7 @@ local function loading(bench, load, argument)
       world:component("Health", { hp = "f32" })
       local start = bench.now()
       load(world, argument)
-      world:step(0)
-      world:plan()
+      world:step()
       seconds = seconds + (bench.now() - start)
       world:close()
     end

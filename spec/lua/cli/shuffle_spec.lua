@@ -29,7 +29,7 @@ describe("neap check --shuffle-packs", function()
   end
   local function check(code)
     support.write(root .. "/enabled.txt", table.concat(names, "\n"))
-    local out = support.exits(code, "check", game .. "/game.lua", "--ticks=3", "--shuffle-packs")
+    local out = support.exits(code, "check", game .. "/game.lua", "--ticks=3", "--no-compile", "--shuffle-packs")
     local pairs = {}
     for first, second in out:gmatch '"(%w+)" and "(%w+)" depend on their order' do
       pairs[#pairs + 1] = first .. "-" .. second
@@ -55,7 +55,7 @@ describe("neap check --shuffle-packs", function()
     end
   end
 
-  it("names each pair that depends on its order, and no other pack", function()
+  it("names each pair that depends on its order, and no other pack #slow", function()
     write_bystanders()
     write("arms", 'world:prefab("Sword", { Unit = {} })')
     write("smith", 'world:patch("Sword", function(sword) sword.Unit.hp = 1 end)')
@@ -69,7 +69,7 @@ describe("neap check --shuffle-packs", function()
     contains(out, "entity 1, Unit.hp: 99 | 1", "smith/pack.lua:3:")
   end)
 
-  it("passes packs that declare their order, or only number their entities otherwise", function()
+  it("passes packs that declare their order, or only number their entities otherwise #slow", function()
     write_bystanders()
     write("double", system("double", "ctx.res.Gold.n = ctx.res.Gold.n * 2"), 'after = { "wage" }')
     write("wage", system("wage", "ctx.res.Gold.n = ctx.res.Gold.n + 1"))

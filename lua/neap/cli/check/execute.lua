@@ -69,7 +69,7 @@ local function play(world, request, outcome)
   if request.load then world:load(request.load) end
   outcome.is_native = C.neap_bridge_has_native_packs(state.bridge)
   if outcome.packs then
-    pack_order.note_references(state, outcome.packs)
+    pack_order.note_declared(state, outcome.packs)
     pack_order.sort_setups(state, request.way.packs)
   end
   world:start()

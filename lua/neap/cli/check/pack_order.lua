@@ -1,10 +1,13 @@
 -- Loads packs, and runs their setups, in a given order: the part of `neap check --shuffle-packs` that is in the child.
+local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local order = require "neap.packs.order"
 local tables = require "neap.base.tables"
 local C = native.C
 
 local pack_order = {}
+
+local DEEPEST = 5
 
 ---@class neap.PackOrder
 ---@field loading string[]? by default the usual order
@@ -15,6 +18,7 @@ local pack_order = {}
 ---@field calls string[][] the packs of each call of world:pack
 ---@field earlier table<string, string[]> what each has said that it must follow
 ---@field references table<string, true> the fields that hold entities, as "Name.field"
+---@field prefabs table<string, string> each of their values, by a path such as "Grunt, Creep.health"
 
 local function places_of(names)
   local places = {}
@@ -28,7 +32,7 @@ end
 ---@param names string[]?
 ---@return neap.PackNotes notes which are filled in as they load
 function pack_order.take_over(names)
-  local notes, places, usual = { calls = {}, earlier = {}, references = {} }, places_of(names), order.of
+  local notes, places, usual = { calls = {}, earlier = {}, references = {}, prefabs = {} }, places_of(names), order.of
   rawset(order, "of", function(packs)
     local ordered, call = usual(packs), {}
     for i, pack in ipairs(ordered) do
@@ -43,9 +47,22 @@ function pack_order.take_over(names)
   return notes
 end
 
+local function note_values(values, path, value, depth)
+  values[path] = tables.PLAIN[type(value)] and errors.show(value) or type(value)
+  for key, item in next, type(value) == "table" and depth < DEEPEST and value or {} do
+    if tables.PLAIN[type(key)] then
+      note_values(values, ("%s%s%s"):format(path, depth == 0 and ", " or ".", key), item, depth + 1)
+    end
+  end
+end
+
+---Notes what has been declared. A prefab is no part of the hash, and may not be spawned until late in a game.
 ---@param state neap.State
 ---@param notes neap.PackNotes
-function pack_order.note_references(state, notes)
+function pack_order.note_declared(state, notes)
+  for name, template in pairs(state.templates) do
+    note_values(notes.prefabs, name, template, 0)
+  end
   for name, schema in pairs(state.schemas) do
     for _, field in ipairs(schema.fields or {}) do
       if (field.element or field).type == "entity" then notes.references[name .. "." .. field.name] = true end

@@ -24,6 +24,7 @@ local ORDERS, MOST_PAIRS, LISTED = 8, 10, 3
 ---@field ticks integer
 ---@field in_setups boolean this pass shuffles the setups, and not the loading
 ---@field found { first: string, second: string, verdict: neap.Verdict }[]
+---@field prefabs table<string, table<string, string>> those of the runs that were last saved as "first" and "second"
 ---@field spawners table<string, true> the packs that are kept in order among themselves
 
 ---@class neap.Verdict
@@ -37,12 +38,27 @@ end
 
 local function run(self, names, ticks, side)
   local packs = self.in_setups and { setups = names, own_draws = true } or { loading = names, setups = self.usual }
-  return run_way(self.check, packs, { ticks = ticks, save = side and self.check.folder .. "/" .. side })
+  local outcome = run_way(self.check, packs, { ticks = ticks, save = side and self.check.folder .. "/" .. side })
+  local prefabs = outcome.packs.prefabs
+  local listing = tables.canonical_text(prefabs, function(path, value) return path .. "=" .. value end)
+  outcome.hashes[1] = outcome.hashes[1] and outcome.hashes[1] .. native.digest(listing)
+  if side then self.prefabs[side] = prefabs end
+  return outcome
 end
 
 local function saved_differences(self)
-  local folder = self.check.folder
-  return numbering.other_differences({ folder .. "/first", folder .. "/second" }, self.notes.references)
+  local folder, first, second = self.check.folder, self.prefabs.first, self.prefabs.second
+  local differences = numbering.other_differences({ folder .. "/first", folder .. "/second" }, self.notes.references)
+  local paths = tables.shallow(first)
+  for path in pairs(second) do
+    paths[path] = true
+  end
+  for _, path in ipairs(tables.sorted_keys(paths)) do
+    if first[path] ~= second[path] then
+      table.insert(differences, { topic = "prefab", subject = path, value = first[path], other = second[path] })
+    end
+  end
+  return differences
 end
 
 ---@param base neap.CheckOutcome what the first order gives
@@ -160,7 +176,7 @@ end
 ---@return boolean agrees
 function shuffle.run(check, ticks, say)
   local notes = run_way(check, { setups = {} }, { ticks = 0 }).packs --[[@as neap.PackNotes]]
-  local self = { check = check, notes = notes, usual = {}, ticks = ticks, in_setups = false, found = {}, spawners = {} }
+  local self = { check = check, notes = notes, usual = {}, found = {}, prefabs = {}, spawners = {} }
   local is_listed, can_move = {}, false
   for i, call in ipairs(notes.calls) do
     notes.calls[i] = {}
