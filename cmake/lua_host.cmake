@@ -4,6 +4,8 @@ pkg_check_modules(NEAP_STB REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(NEAP_EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(NEAP_MINIZIP REQUIRED IMPORTED_TARGET minizip)
 find_package(GIF 5 REQUIRED)
+find_path(NEAP_CSV_INCLUDE csv.h REQUIRED)
+find_library(NEAP_CSV_LIBRARY csv REQUIRED)
 
 # A rolling release is versioned by its date, or says ROLLING. Older builds all say 2.1.0-beta3; of
 # those, the test of lua/neap/base/fit.lua takes only a recent one of the luajit2 branch.
@@ -48,9 +50,9 @@ file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS engine/host/*.c engine/tools
 list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/ffi_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")
-target_include_directories(neap_core PRIVATE ${NEAP_LUAJIT_INCLUDE_DIRS})
+target_include_directories(neap_core PRIVATE ${NEAP_LUAJIT_INCLUDE_DIRS} ${NEAP_CSV_INCLUDE})
 target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_EDIT PkgConfig::NEAP_MINIZIP GIF::GIF
-  neap_objects)
+  ${NEAP_CSV_LIBRARY} neap_objects)
 # A closing Lua state unloads its modules, and workers of an unclosed world may outlive it.
 target_link_options(neap_core PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
 

@@ -2,6 +2,7 @@
 
 #include "os/machine.h"
 #include "os/thread.h"
+#include "tools/utf8.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -27,24 +28,12 @@ int neap_trace_file_open(neap_trace_file *trace, const char *path) {
     return 0;
 }
 
-/* The bytes in the UTF-8 character that a text starts with, or 0 if it starts with none. */
-static size_t character_size(const unsigned char *c) {
-    if (*c < 0x80) return 1;
-    const size_t size = *c < 0xc2 ? 0 : *c < 0xe0 ? 2 : *c < 0xf0 ? 3 : *c < 0xf5 ? 4 : 0;
-    const unsigned low = *c == 0xe0 ? 0xa0 : *c == 0xf0 ? 0x90 : 0x80;
-    const unsigned high = *c == 0xed ? 0x9f : *c == 0xf4 ? 0x8f : 0xbf;
-    if (c[1] < low || c[1] > high) return 0;
-    for (size_t i = 2; i < size; i++)
-        if ((c[i] & 0xc0) != 0x80) return 0;
-    return size;
-}
-
 /* JSON must be UTF-8, so any other byte is written as Latin-1. */
 static void put_string(FILE *file, const char *text) {
     putc('"', file);
     for (const unsigned char *c = (const unsigned char *)text; *c;) {
         const unsigned char *const plain = c;
-        while (*c >= ' ' && *c != '"' && *c != '\\' && character_size(c)) c += character_size(c);
+        while (*c >= ' ' && *c != '"' && *c != '\\' && utf8_size(c)) c += utf8_size(c);
         fwrite(plain, 1, (size_t)(c - plain), file);
         if (*c) fprintf(file, "\\u%04x", *c++);
     }

@@ -1,0 +1,102 @@
+-- Reads a whole CSV file into Lua tables. It needs no world.
+local errors = require "neap.base.errors"
+local numbers = require "neap.csv.numbers"
+local reader = require "neap.csv.reader"
+local tables = require "neap.base.tables"
+local words = require "neap.csv.words"
+local C = require("neap.base.native").C
+
+local csv = {}
+
+local BOOLEANS = { ["true"] = true, ["false"] = false }
+
+local OPTIONS = tables.shallow(reader.OPTIONS)
+OPTIONS.text = true
+
+local function type_of_cell(file, reading, row)
+  if reading:is_number(row) then
+    return file:cell(row, reading.column).kind == C.NEAP_CSV_DIGITS and "digits" or "number"
+  end
+  local word = words.folded(file:text(row, reading.column))
+  return BOOLEANS[word] ~= nil and "boolean" or words.is_missing(word) and "missing" or "string"
+end
+
+---A column is of numbers, or of booleans, only if all its values are. One that mostly has numbers has a mistake in it.
+local function type_of(file, reading, count)
+  local counts, first_word = { number = 0, boolean = 0, string = 0, missing = 0 }, nil
+  for row = 0, count - 1 do
+    local own = type_of_cell(file, reading, row)
+    if own == "digits" or counts.string * 2 >= count then return "string" end
+    counts[own], first_word = counts[own] + 1, first_word or (own == "string" or own == "boolean") and row
+  end
+  if counts.number <= counts.string + counts.boolean then
+    return counts.boolean > 0 and counts.number + counts.string == 0 and "boolean" or "string"
+  end
+  if not first_word then return "number" end
+  local cause = "%s is not a number, as most of its column are; correct it, or give text = %s to read them as text"
+  local option = file.has_header and ("{ %s }"):format(errors.show(file.names[reading.column])) or "true"
+  file:refuse(first_word, reading.column, cause, option)
+end
+
+local function text_columns(file)
+  local given, columns = file.options.text, {}
+  for column = 1, given == true and file.width or 0 do
+    columns[column] = "string"
+  end
+  for _, name in ipairs(given and given ~= true and errors.names(given, "text") or {}) do
+    columns[file:column(name, "the option text")] = "string"
+  end
+  return columns
+end
+
+local function fill_column(file, column, rows, key, kind, reading)
+  for row = 0, #rows - 1 do
+    if file:cell(row, column).kind ~= C.NEAP_CSV_EMPTY then
+      if kind == "number" then
+        rows[row + 1][key] = reading:read(row)
+      elseif kind == "boolean" then
+        rows[row + 1][key] = BOOLEANS[words.folded(file:text(row, column))]
+      else
+        rows[row + 1][key] = file:text(row, column)
+      end
+    end
+  end
+end
+
+local function read_rows(file)
+  local rows, lines, names, keys, readings, seen, kinds = {}, {}, {}, {}, {}, {}, text_columns(file)
+  for column = 1, file.width do
+    local name = file.names[column]
+    if seen[name] then file:find(name) end
+    keys[column], seen[name] = not file.has_header and column or name ~= "" and name, name ~= ""
+    names[#names + 1] = name ~= "" and name or nil
+  end
+  local count = file:whole_block()
+  for row = 1, count do
+    rows[row], lines[row] = {}, file.csv.rows[row - 1].line
+  end
+  for column, key in ipairs(keys) do
+    readings[column] = numbers.of(file, column)
+    kinds[column] = kinds[column] or key and type_of(file, readings[column], count)
+    if kinds[column] == "number" then readings[column]:survey(count) end
+  end
+  for column, key in ipairs(keys) do
+    if key then fill_column(file, column, rows, key, kinds[column], readings[column]) end
+  end
+  return rows, names, lines
+end
+
+---A table for each row, with its values by their columns' names; or by their numbers, if there is no header. An empty
+---cell is nil, and a column with no name is left out.
+---@param path string
+---@param options neap.CsvOptions?
+---@return table[] rows
+---@return string[] names in the file's order
+---@return integer[] lines on which each row starts
+function csv.read(path, options)
+  if options == nil then options = {} end
+  errors.keys(options, OPTIONS, "the options of read_csv")
+  return reader.with(path, options, {}, read_rows)
+end
+
+return csv

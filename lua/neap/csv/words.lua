@@ -1,0 +1,39 @@
+-- The ways in which people write a name, a truth value or the lack of a value.
+local words = {}
+
+local function set_of(list, value, set)
+  for word in list:gmatch "%S+" do
+    set[word] = value
+  end
+  return set
+end
+
+local MISSING = set_of("na n/a #n/a null none", true, { [""] = true })
+local TOTALS = set_of("total totals sum grand_total", true, {})
+
+---@type table<string, boolean>
+words.BOOLEANS = set_of("true t yes y 1", true, set_of("false f no n 0", false, {}))
+
+---Without the spaces round it, and with plain spaces for those that don't break.
+---@param text string
+---@return string
+function words.trimmed(text)
+  text = text:gsub("\194\160", " "):gsub("\226\128\175", " ")
+  return text:match "^%s*(.*%S)" or ""
+end
+
+---What two spellings of a name share, if they differ only in case and in what lies between their words.
+---@param text string
+---@return string
+function words.folded(text) return (words.trimmed(text):lower():gsub("[%s_]+", "_")) end
+
+---@param text string
+---@return boolean
+function words.is_missing(text) return MISSING[words.folded(text)] or false end
+
+---Whether the first cell of a row says that it sums the others.
+---@param text string
+---@return boolean
+function words.is_total(text) return TOTALS[words.folded(text):gsub(":$", "")] or false end
+
+return words
