@@ -20,7 +20,8 @@ typedef struct neap_bridge {
     double dt;
     double time;
     bool profiling;
-    bool stopped; /* a system ended the last step */
+    bool is_sandboxed; /* a worker Lua state runs sandboxed code */
+    bool stopped;      /* a system ended the last step */
     neap_advance advanced;
     double tick_seconds; /* that the last tick of step_async took, without its waits for the host */
 } neap_bridge;

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "os/file.h"
+#include "os/machine.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,6 +44,13 @@ double neap_bridge_file_now(void) {
 
 void neap_bridge_digest(const char *text, size_t length, char *hex) {
     snprintf(hex, 17, "%016" PRIx64, XXH3_64bits(text, length));
+}
+
+bool neap_bridge_secret(char *hex) {
+    uint64_t bits;
+    if (!machine_random(&bits, sizeof bits)) return false;
+    snprintf(hex, 17, "%016" PRIx64, bits);
+    return true;
 }
 
 bool neap_bridge_digest_file(const char *path, char *hex) {

@@ -32,6 +32,9 @@ double neap_bridge_file_now(void);
 /* Hashes a text. Writes 16 hex digits and a 0 to `hex`. */
 void neap_bridge_digest(const char *text, size_t length, char *hex);
 
+/* Writes 16 hex digits that no one can guess, and a 0. */
+bool neap_bridge_secret(char *hex);
+
 /* As neap_bridge_digest of all that a file holds, in constant memory. */
 bool neap_bridge_digest_file(const char *path, char *hex);
 

@@ -5,6 +5,14 @@
 #include "tick/pack_reload.h"
 #include "tools/kernel_tester/tester.h"
 
+bool neap_bridge_start_sandbox(neap_bridge *bridge, double heap_bytes) {
+    lua_vm *vm = vm_of(bridge);
+    hang_limit_heap(&vm->hang, (size_t)heap_bytes);
+    atomic_store_explicit(&vm->worker_luas.heap_limit, (size_t)heap_bytes / 4,
+                          memory_order_relaxed);
+    return supervisor_arm(&bridge->world->supervisor);
+}
+
 void *neap_bridge_pack_open(neap_bridge *bridge, const char *path) {
     return pack_open(world_store(bridge->world), path);
 }

@@ -36,6 +36,9 @@ bool neap_bridge_retry_system(neap_bridge *bridge, const char *name);
 
 /* From now on a step or an advance returns after each tick in which a failure is listed. */
 void neap_bridge_end_steps_at_failures(neap_bridge *bridge);
+/* Gives the world the guard, and limits the Lua heaps in which sandboxed code runs: the main
+ * state's to so many bytes, and each worker Lua state's to a quarter of that. */
+bool neap_bridge_start_sandbox(neap_bridge *bridge, double heap_bytes);
 
 /* Tries a kernel on generated rows; see tools/kernel_tester/tester.h. `avx2` may be NULL. The
  * verdict's message is the fault, or after a pass anything that could not be tried. */

@@ -8,6 +8,12 @@
 /* As errors.GENERATED in lua/neap. */
 #define GENERATED "=(neap)"
 
+/* The stack of a hang's `flag`. */
+enum {
+    FLAG_TABLE_AT = 1,
+    SANDBOXED_AT = 2
+};
+
 /* A call of hang_call. The watchdog takes it for a system's body. */
 typedef struct timed_call {
     guard guard; /* first, so that the guard is the call too */
@@ -47,69 +53,129 @@ static void fail(lua_vm *vm, neap_error *text) {
                 text->message);
 }
 
-static void on_instruction(lua_State *lua, lua_Debug *frame) {
-    /* What has hung may be stepping another world, whose systems are not to blame. */
-    const timed_call *call = innermost_call();
-    lua_vm *vm = call              ? call->vm
-                 : guard_current() ? context_of_guard(guard_current())->world->host
-                                   : NULL;
-    if (!vm || !(call ? &call->interruption : &vm->hang.interruption)->raised ||
-        !lua_getinfo(lua, "Sl", frame) || !is_scripts(&vm->hang, frame))
-        return;
-    neap_error text;
-    error_set(&text, NEAP_FAILED,
-              "%s:%d: ", *frame->source == '@' ? frame->source + 1 : frame->short_src,
-              frame->currentline);
-    if (call)
-        watchdog_describe_hang(vm_context(vm)->watchdog, &call->body, &text);
-    else
-        fail(vm, &text);
-    lua_pushstring(lua, text.message);
-    lua_error(lua);
-}
-
 /* It allocates nothing, as the slot is there. */
 static void set_flag(const hang *hang, bool on) {
     lua_pushboolean(hang->flag, on);
-    lua_rawseti(hang->flag, 1, 0);
+    lua_rawseti(hang->flag, FLAG_TABLE_AT, 0);
 }
+
+static void on_instruction(lua_State *lua, lua_Debug *frame);
 
 /* All coroutines of a Lua state share one hook. */
 static void interrupt(const hang *hang, interruption *interruption) {
     lua_State *lua = hang->flag;
     interruption->raised = true;
     set_flag(hang, true);
-    if (lua_gethook(lua) == on_instruction) return;
-    interruption->hook = lua_gethook(lua);
-    interruption->mask = lua_gethookmask(lua);
-    interruption->count = lua_gethookcount(lua);
+    const int mask = lua_gethookmask(lua), count = lua_gethookcount(lua);
+    const lua_Hook hook = lua_gethook(lua);
+    if (hook == on_instruction) return;
+    interruption->hook = hook;
+    interruption->mask = mask;
+    interruption->count = count;
     interruption->hooked = true;
     lua_sethook(lua, on_instruction, LUA_MASKCOUNT, 1);
 }
 
-/* Returns whether there was one. */
-static bool end_interruption(const hang *hang, interruption *interruption) {
+static void withdraw(const hang *hang, interruption *interruption) {
     atomic_signal_fence(memory_order_seq_cst);
-    if (!interruption->raised) return false;
+    if (!interruption->raised) return;
     set_flag(hang, false);
     if (interruption->hooked)
         lua_sethook(hang->flag, interruption->hook, interruption->mask, interruption->count);
     interruption->raised = interruption->hooked = false;
+}
+
+/* The VM whose code this thread is running, and the interruption that would stop it. What has hung
+ * may be stepping another world, whose systems are not to blame. */
+static lua_vm *running_vm(interruption **interruption) {
+    timed_call *call = innermost_call();
+    lua_vm *vm = call              ? call->vm
+                 : guard_current() ? context_of_guard(guard_current())->world->host
+                                   : NULL;
+    if (vm) *interruption = call ? &call->interruption : &vm->hang.interruption;
+    return vm;
+}
+
+static bool is_sandboxed(const hang *hang, lua_State *lua, lua_Debug *frame) {
+    lua_getinfo(lua, "f", frame);
+    lua_getfenv(lua, -1);
+    lua_xmove(lua, hang->flag, 1);
+    lua_rawget(hang->flag, SANDBOXED_AT);
+    const bool is_listed = lua_toboolean(hang->flag, -1);
+    lua_pop(hang->flag, 1);
+    lua_pop(lua, 1);
+    return is_listed;
+}
+
+/* The game's own code goes on, whatever the heap holds. */
+static bool is_to_blame(const hang *hang, interruption *interruption, lua_State *lua,
+                        lua_Debug *frame) {
+    if (interruption->is_late || interruption->is_full) return true;
+    interruption->is_full = is_sandboxed(hang, lua, frame) && heap_watch_is_full(&hang->heap, lua);
+    if (interruption->is_full) return true;
+    withdraw(hang, interruption);
+    if (interruption->is_late) interrupt(hang, interruption);
+    return false;
+}
+
+static void on_instruction(lua_State *lua, lua_Debug *frame) {
+    interruption *interruption;
+    lua_vm *vm = running_vm(&interruption);
+    if (!vm || !interruption->raised || !lua_getinfo(lua, "Sl", frame) ||
+        !is_scripts(&vm->hang, frame) || !is_to_blame(&vm->hang, interruption, lua, frame))
+        return;
+    neap_error text;
+    error_set(&text, NEAP_FAILED,
+              "%s:%d: ", *frame->source == '@' ? frame->source + 1 : frame->short_src,
+              frame->currentline);
+    if (interruption->is_full)
+        error_append(&text,
+                     "a sandboxed pack has taken Lua's heap past %.0f MiB; have it keep less, or "
+                     "raise sandbox_memory",
+                     (double)vm->hang.heap.limit / (1 << 20));
+    else if (innermost_call())
+        watchdog_describe_hang(vm_context(vm)->watchdog, &innermost_call()->body, &text);
+    else
+        fail(vm, &text);
+    lua_pushstring(lua, text.message);
+    lua_error(lua);
+}
+
+/* Neap's own Lua isn't written to run out of memory, so the allocation is allowed. */
+static bool on_excess(heap_watch *watch) {
+    interruption *interruption;
+    const lua_vm *vm = running_vm(&interruption);
+    if (vm && &vm->hang.heap == watch) interrupt(&vm->hang, interruption);
     return true;
+}
+
+void hang_limit_heap(hang *hang, size_t bytes) {
+    hang->heap.limit = bytes;
+    hang->heap.on_excess = on_excess;
+}
+
+static void interrupt_late(const hang *hang, interruption *interruption) {
+    interruption->is_late = true;
+    interrupt(hang, interruption);
 }
 
 void hang_interrupt(guard *guard) {
     hang *hang = &vm_main(context_of_guard(guard)->world)->hang;
-    if (hang->in_body) interrupt(hang, &hang->interruption);
+    if (hang->in_body) interrupt_late(hang, &hang->interruption);
 }
 
 void hang_begin(lua_vm *vm) {
+    vm->hang.body_watches = heap_watch_begin(&vm->hang.heap, vm->hang.flag);
     vm->hang.in_body = true;
 }
 
 void hang_end(lua_vm *vm) {
     vm->hang.in_body = false;
-    if (!end_interruption(&vm->hang, &vm->hang.interruption)) return;
+    if (vm->hang.body_watches) heap_watch_end(&vm->hang.heap);
+    withdraw(&vm->hang, &vm->hang.interruption);
+    const bool is_late = vm->hang.interruption.is_late;
+    vm->hang.interruption.is_late = vm->hang.interruption.is_full = false;
+    if (!is_late) return;
     /* For a body that came to its end, late, without another instruction of the script's. */
     const char *source = vm->running->declaration.source;
     neap_error *text = &vm_context(vm)->error;
@@ -120,7 +186,7 @@ void hang_end(lua_vm *vm) {
 static void interrupt_call(guard *guard) {
     timed_call *call = (timed_call *)guard;
     if (call == innermost_call())
-        interrupt(&call->vm->hang, &call->interruption);
+        interrupt_late(&call->vm->hang, &call->interruption);
     else
         guard_note_progress(&call->guard);
 }
@@ -153,7 +219,9 @@ int hang_call(lua_vm *vm, lua_State *lua, int arguments, double deadlines) {
     const bool watched = start_watching(world, &call);
     guard_push(&call.guard);
     guard_begin_body(&call.guard);
+    const bool watches_heap = heap_watch_begin(&vm->hang.heap, vm->hang.flag);
     const int status = lua_pcall(lua, arguments, LUA_MULTRET, 0);
+    if (watches_heap) heap_watch_end(&vm->hang.heap);
     guard_end_body(&call.guard);
     guard_pop(&call.guard);
     /* The call may have closed the world. */
@@ -161,7 +229,7 @@ int hang_call(lua_vm *vm, lua_State *lua, int arguments, double deadlines) {
         watchdog_unfollow(watchdog, &call.guard);
         watchdog_count_jobs(watchdog, -1);
     }
-    end_interruption(&vm->hang, &call.interruption);
+    withdraw(&vm->hang, &call.interruption);
     hang_note_progress();
     return status;
 }

@@ -231,7 +231,7 @@ static int collect(lua_State *lua) {
     return 0;
 }
 
-/* Takes the table that has the flag of hang.h. */
+/* Takes the two tables that hang.h's `flag` holds. */
 static int new_vm(lua_State *lua) {
     lua_vm *vm = memset(lua_newuserdata(lua, sizeof *vm), 0, sizeof *vm);
     luaL_setmetatable(lua, VM_TYPE);
@@ -240,7 +240,8 @@ static int new_vm(lua_State *lua) {
     lua_rawseti(lua, -2, 1);
     lua_setfenv(lua, -2);
     lua_pushvalue(lua, 1);
-    lua_xmove(lua, vm->hang.flag, 1);
+    lua_pushvalue(lua, 2);
+    lua_xmove(lua, vm->hang.flag, 2);
     return 1;
 }
 

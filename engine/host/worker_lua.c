@@ -61,6 +61,21 @@ static lua_vm *make_lua(neap_world *world, context *context) {
     return NULL;
 }
 
+/* Its code has no polls to interrupt it by, so the allocation is refused. */
+static bool on_excess(heap_watch *watch) {
+    return !((lua_vm *)((char *)watch - offsetof(lua_vm, hang.heap)))->bridge.is_sandboxed;
+}
+
+static void dispatch_watched(lua_vm *vm, struct system *system) {
+    heap_watch *heap = &vm->hang.heap;
+    heap->limit = atomic_load_explicit(&vm_main(vm->bridge.world)->worker_luas.heap_limit,
+                                       memory_order_relaxed);
+    heap->on_excess = on_excess;
+    const bool watches = heap_watch_begin(heap, vm->lua);
+    dispatch_system(vm, system, WORKER_DISPATCHER_AT);
+    if (watches) heap_watch_end(heap);
+}
+
 void worker_lua_run(context *context, struct system *system) {
     if (!context->worker_lua) {
         critical_section_enter();
@@ -69,7 +84,7 @@ void worker_lua_run(context *context, struct system *system) {
         guard_note_progress(&context->guard);
     }
     if (context->worker_lua)
-        dispatch_system(context->worker_lua, system, WORKER_DISPATCHER_AT);
+        dispatch_watched(context->worker_lua, system);
     else
         context_fail(context, NO_ROW);
     guard_follow_counter(&context->guard, NULL);

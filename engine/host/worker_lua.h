@@ -18,7 +18,8 @@ typedef struct blob {
 typedef struct worker_luas {
     VECTOR(blob) blobs;
     double last_version;
-    bytes path, cpath; /* where the main state finds its modules */
+    bytes path, cpath;        /* where the main state finds its modules */
+    atomic_size_t heap_limit; /* of each, while it runs sandboxed code */
 } worker_luas;
 
 /* Keeps where worker Lua states find their modules. False with the store's error set. */

@@ -18,6 +18,10 @@ void clock_sleep(double seconds) {
     nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
 }
 
+bool machine_random(void *block, size_t size) {
+    return getentropy(block, size) == 0;
+}
+
 uint32_t cpu_cores(void) {
     /* One set holds 1,024 processors, and Linux refuses a mask too short for all that it could
      * have. */

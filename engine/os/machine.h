@@ -15,6 +15,9 @@ void clock_sleep(double seconds);
 uint32_t cpu_cores(void);
 size_t machine_memory(void);
 
+/* Fills a block of up to 256 bytes with bytes that no one can guess. */
+bool machine_random(void *block, size_t size);
+
 /* Asks for a block to be backed by huge pages. It is only advice, so it can't fail. */
 void machine_prefer_huge_pages(void *block, size_t size);
 

@@ -27,7 +27,7 @@ local neap = {
   math = require "neap.math",
   world = require "neap.world.create",
 }
-marks.put("engine", neap)
+marks.put("module", marks.put("engine", neap))
 
 ---Opens a file of Chrome trace JSON, for the world option `trace`.
 ---@param path string

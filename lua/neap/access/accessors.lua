@@ -160,7 +160,8 @@ set = function(self, key, value) %s
 ]]
 
 local function part_view(site, number)
-  local where = site.is_reference and "self['(columns)'], self['(row)'], self['(id)']" or "nil, 0, 0"
+  local self = handles.SELF
+  local where = site.is_reference and table.concat({ self.columns, self.row, self.id }, ", ") or "nil, 0, 0"
   return ("arrays[%d].view(%s, %s)"):format(number, where, site.place or 0)
 end
 

@@ -99,7 +99,7 @@ end
 
 local function put_list(state, index, key, numbers)
   for i = 1, math.min(#key, #index.parts) do
-    put_part(state, index.parts[i], key[i], numbers, i - 1)
+    put_part(state, index.parts[i], rawget(key, i), numbers, i - 1)
   end
   return #key
 end

@@ -11,6 +11,8 @@ local handles = require "neap.data.handles"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 local Record = handles.Record
+local COLUMNS, ROW, SERIAL, ID, PLACE = handles.COLUMNS, handles.ROW, handles.SERIAL, handles.ID, handles.PLACE
+local INDEX, ERA, EDITS, BORN = handles.INDEX, handles.ERA, handles.EDITS, handles.BORN
 
 ---From `at` on, `removed` records gave way to `added`.
 ---@class neap.ListEdit
@@ -74,14 +76,14 @@ local function is_within(group, outer) return (group.name .. "."):sub(1, #outer.
 
 ---Brings a view's index up to date. If its record or group has left the list, gives the edit by which it did.
 local function catch_up(list, log, group, view)
-  if log.count - view["(edits)"] > RING then refuse(list, "old") end
-  for number = view["(edits)"] + 1, log.count do
-    local edit, index = log[number % RING + 1], view["(index)"]
-    if edit.place == view["(place)"] and index >= edit.at and is_within(group, edit.group or list) then
+  if log.count - view[EDITS] > RING then refuse(list, "old") end
+  for number = view[EDITS] + 1, log.count do
+    local edit, index = log[number % RING + 1], view[INDEX]
+    if edit.place == view[PLACE] and index >= edit.at and is_within(group, edit.group or list) then
       if edit.gone and index < edit.at + edit.removed then return edit end
-      view["(index)"] = edit.order and edit.order[index] or index + edit.added - edit.removed
+      view[INDEX] = edit.order and edit.order[index] or index + edit.added - edit.removed
     end
-    view["(edits)"] = number
+    view[EDITS] = number
   end
 end
 
@@ -89,10 +91,10 @@ end
 local function copy_of(list, log, group, view, edit, writes)
   if edit.added > 0 and writes then
     refuse(list, "replaced")
-  elseif edit.added > 0 and log.copied > view["(born)"] and log.written > view["(edits)"] then
+  elseif edit.added > 0 and log.copied > view[BORN] and log.written > view[EDITS] then
     refuse(list, "changed")
   end
-  local copy = edit.gone[view["(index)"] - edit.at + 1]
+  local copy = edit.gone[view[INDEX] - edit.at + 1]
   for depth = #list.keys + 1, #group.keys do
     copy = copy[group.keys[depth]]
   end
@@ -100,9 +102,9 @@ local function copy_of(list, log, group, view, edit, writes)
 end
 
 local function inner_view(view, kind)
-  local columns, row, serial, id = view["(columns)"], view["(row)"], view["(serial)"], view["(id)"]
-  local index, era, edits, born = view["(index)"], view["(era)"], view["(edits)"], view["(born)"]
-  return (Record(columns, row, kind, serial, id, view["(place)"], index, era, edits, born))
+  local columns, row, serial, id = view[COLUMNS], view[ROW], view[SERIAL], view[ID]
+  local index, era, edits, born = view[INDEX], view[ERA], view[EDITS], view[BORN]
+  return (Record(columns, row, kind, serial, id, view[PLACE], index, era, edits, born))
 end
 
 ---The accessor for a list's records, or for a group within them.
@@ -121,13 +123,13 @@ local function make(state, part, list, group)
   local function locate(view)
     part.check(view)
     if
-      view["(era)"] ~= state.era
-      or part.moves and view["(serial)"] ~= state.serial
-      or places[1](view) ~= view["(place)"]
+      view[ERA] ~= state.era
+      or part.moves and view[SERIAL] ~= state.serial
+      or places[1](view) ~= view[PLACE]
     then
       refuse(list, "kept")
     end
-    if view["(edits)"] ~= log.count then return (catch_up(list, log, group, view)) end
+    if view[EDITS] ~= log.count then return (catch_up(list, log, group, view)) end
   end
 
   function record.get(view, key)
@@ -135,14 +137,14 @@ local function make(state, part, list, group)
     if member.members then return (inner_view(view, inner[member].kind)) end
     if edit then return copy_of(list, log, group, view, edit)[key] end
     local handle = places[member.column](view)[0]
-    local number = C.neap_bridge_list_get(bridge, member.owner.id, member.index, handle, view["(index)"] - 1)
+    local number = C.neap_bridge_list_get(bridge, member.owner.id, member.index, handle, view[INDEX] - 1)
     return (values.decode(state, member.element, number))
   end
 
   local function replace(view, member, value, is_gone)
-    local gone = not is_gone and { part.item(view, view["(index)"]) }
+    local gone = not is_gone and { part.item(view, view[INDEX]) }
     part.assign_group(state, member, inner_view(view, inner[member].kind), value)
-    local edit = { place = view["(place)"], at = view["(index)"], removed = 1, added = 1, gone = gone, group = member }
+    local edit = { place = view[PLACE], at = view[INDEX], removed = 1, added = 1, gone = gone, group = member }
     if gone then list_records.note(log, edit) end
   end
 
@@ -156,7 +158,7 @@ local function make(state, part, list, group)
       return
     end
     local place = places[member.column](view)
-    if not C.neap_bridge_list_set(bridge, member.owner.id, member.index, place, view["(index)"] - 1, number) then
+    if not C.neap_bridge_list_set(bridge, member.owner.id, member.index, place, view[INDEX] - 1, number) then
       errors.native(state)
     end
     log.written = log.count
@@ -166,9 +168,9 @@ local function make(state, part, list, group)
   function record.is_same(view, other)
     local accessor = handles.find(other) --[[@as neap.Accessor]]
     return accessor.schema == group
-      and view["(place)"] == other["(place)"]
+      and view[PLACE] == other[PLACE]
       and locate(view) == accessor.locate(other)
-      and view["(index)"] == other["(index)"]
+      and view[INDEX] == other[INDEX]
   end
 
   function record.note_copy() log.copied = log.copied + 1 end
@@ -187,7 +189,7 @@ function list_records.viewer(state, part, list)
   return function(view, index)
     local columns, row, serial, id = nil, 0, state.serial, 0
     if type(view) == "cdata" then
-      columns, row, serial, id = view["(columns)"], view["(row)"], view["(serial)"], view["(id)"]
+      columns, row, serial, id = view[COLUMNS], view[ROW], view[SERIAL], view[ID]
     end
     log.era = state.era
     return (Record(columns, row, record.kind, serial, id, first(view), index, state.era, log.count, log.copied))

@@ -10,6 +10,7 @@ local handles = require "neap.data.handles"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
 local Part = handles.Part
+local PLACE, ERA, EDITS, BORN = handles.PLACE, handles.ERA, handles.EDITS, handles.BORN
 
 ---The assignments to one member, in one run or loop.
 ---@class neap.Replacements
@@ -141,31 +142,31 @@ local function follow_references(state, part, member, lasts)
   local function serial() return lasts and 0 or state.serial end
 
   local function copy_of(view)
-    if view["(era)"] ~= serial() then handles.stale() end
-    if log.count - view["(edits)"] > RING then
+    if view[ERA] ~= serial() then handles.stale() end
+    if log.count - view[EDITS] > RING then
       errors.fail(
         "this view of %s was kept through over %d assignments to it; copy its values instead",
         member.path,
         RING
       )
     end
-    return opened(state, member, log.kept[view["(edits)"] % RING + 1]), log.stored > view["(born)"]
+    return opened(state, member, log.kept[view[EDITS] % RING + 1]), log.stored > view[BORN]
   end
 
   local copied = copy_accessor(member, false, copy_of)
 
-  local function is_next(view) return log.places[view["(edits)"] % RING + 1] == view["(place)"] end
+  local function is_next(view) return log.places[view[EDITS] % RING + 1] == view[PLACE] end
 
   local function catch_up(view)
     repeat
-      view["(edits)"] = view["(edits)"] + 1
-    until view["(edits)"] == log.count or is_next(view)
-    return view["(edits)"] == log.count and part or copied
+      view[EDITS] = view[EDITS] + 1
+    until view[EDITS] == log.count or is_next(view)
+    return view[EDITS] == log.count and part or copied
   end
 
   function part.current(view)
-    if view["(era)"] ~= serial() or log.count - view["(edits)"] > RING then return copied end
-    if view["(edits)"] == log.count then return part end
+    if view[ERA] ~= serial() or log.count - view[EDITS] > RING then return copied end
+    if view[EDITS] == log.count then return part end
     return is_next(view) and copied or catch_up(view)
   end
 
@@ -179,7 +180,7 @@ local function follow_references(state, part, member, lasts)
   function part.is_own(given, view) return type(given) == "cdata" and given == view end
 
   function part.retire(view, kept)
-    log.places[log.count % RING + 1], log.kept[log.count % RING + 1] = view["(place)"], kept
+    log.places[log.count % RING + 1], log.kept[log.count % RING + 1] = view[PLACE], kept
     log.count = log.count + 1
   end
 

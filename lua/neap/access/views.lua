@@ -10,6 +10,7 @@ local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local values = require "neap.data.values"
 local C = require("neap.base.native").C
+local SELF = handles.SELF
 
 local views = {}
 
@@ -199,16 +200,15 @@ function views.reference(state, schema, writes, key, adjust)
       adjust {
         scope = {},
         prelude = REFERENCE_PRELUDE,
-        guard = "if self['(serial)'] ~= state.serial then stale() end",
-        column = function(ctype, field) return ("cast(%s_at, self['(columns)'])[%d]"):format(ctype, field.index) end,
-        row = "self['(row)']",
-        entity = "self['(id)']",
-        place = "self['(id)']",
+        guard = ("if %s ~= state.serial then stale() end"):format(SELF.serial),
+        column = function(ctype, field) return ("cast(%s_at, %s)[%d]"):format(ctype, SELF.columns, field.index) end,
+        row = SELF.row,
+        entity = SELF.id,
+        place = SELF.id,
         is_reference = true,
         array = function(number)
-          return ("Reference(self['(columns)'], self['(row)'], arrays[%d].kind, state.serial, self['(id)'])"):format(
-            number
-          )
+          local source = "Reference(%s, %s, arrays[%d].kind, state.serial, %s)"
+          return source:format(SELF.columns, SELF.row, number, SELF.id)
         end,
         refuse_write = not writes and refuse_lookup(state, schema) or nil,
       },

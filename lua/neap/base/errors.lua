@@ -5,7 +5,7 @@ local tables = require "neap.base.tables"
 
 local errors = {}
 
-local MOST_CHOICES = 40
+local MOST_CHOICES, MOST_PARENTS = 40, 100
 local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)base/errors%.lua$"
 
 ---The name of every chunk that Neap generates.
@@ -14,6 +14,10 @@ errors.GENERATED = "=(neap)"
 ---@param source string a chunk's name
 ---@return boolean
 function errors.is_own(source) return source == errors.GENERATED or source:sub(1, #OWN_FOLDER) == OWN_FOLDER end
+
+---@param source string the name of one of Neap's own chunks
+---@return string layer the folder of lua/neap that it is in, or ""
+function errors.layer_of(source) return source:match("^([^/]*)/", #OWN_FOLDER + 1) or "" end
 
 ---The innermost place on the stack that is not Neap's own, as "file:line".
 ---@return string?
@@ -91,12 +95,27 @@ function errors.expect(value, kind, what)
   if type(value) ~= kind then errors.fail("%s must be a %s, not %s", what, kind, errors.show(value)) end
 end
 
+---Checks the keys that a table inherits. None may be computed: a script's code that ran while Neap read the table could
+---change what had been checked.
+local function check_inherited(given, known, what)
+  local parent = given
+  for _ = 1, MOST_PARENTS do
+    parent = rawget(debug.getmetatable(parent) or {}, "__index")
+    if type(parent) ~= "table" then break end
+  end
+  if type(parent) ~= "nil" then errors.fail("%s must be a plain table, not one whose __index is computed", what) end
+  for _, key in ipairs(tables.sorted_keys(known)) do
+    if known[key] ~= true and given[key] ~= nil then errors.expect(given[key], known[key], what .. ": " .. key) end
+  end
+end
+
 ---Checks that a table has only known keys, each with a value of its type. A type of `true` is any.
 ---@param given any
 ---@param known table<string, string|true>
 ---@param what string
 function errors.keys(given, known, what)
   errors.expect(given, "table", what)
+  if debug.getmetatable(given) then check_inherited(given, known, what) end
   local clean = true
   for key, value in pairs(given) do
     clean = clean and (known[key] == true or known[key] == type(value))
@@ -128,7 +147,7 @@ function errors.sequence(list, what)
     count = count + 1
   end
   for i = 1, count do
-    if list[i] == nil then errors.fail('%s must be a list, as in { "A", "B" }', what) end
+    if rawget(list, i) == nil then errors.fail('%s must be a list, as in { "A", "B" }', what) end
   end
 end
 

@@ -64,15 +64,16 @@ end
 ---Compiles a file's text. If the fault is its encoding, the error says so.
 ---@param text string
 ---@param path string
+---@param mode "t"|nil to refuse bytecode
 ---@return function? chunk
 ---@return string? problem
-function files.compile(text, path)
+function files.compile(text, path, mode)
   if text:find "^\255\254" or text:find "^\254\255" or text:find "^%Z%z%Z%z" or text:find "^%z%Z%z%Z" then
     return nil, path .. ": this is UTF-16; save it as UTF-8"
   end
   if text:find "^\31\139" then return nil, path .. ": this is compressed with gzip; unpack it first" end
   if text:sub(1, 4):find "%z" then return nil, path .. ": this is not text; name a Lua file" end
-  local chunk, problem = load(text, "@" .. path)
+  local chunk, problem = load(text, "@" .. path, mode)
   -- LuaJIT takes a no-break space for a letter, and then reports some other error.
   local at = problem and text:find("\194\160", 1, true)
   if not at then return chunk, problem end

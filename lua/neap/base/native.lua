@@ -56,6 +56,13 @@ function native.digest(text)
   return ffi.string(hex)
 end
 
+---@return string hex 16 digits that no one can guess
+function native.secret()
+  local hex = ffi.new "char[17]"
+  if not native.C.neap_bridge_secret(hex) then error("the system gives no random bytes: " .. native.cause(), 0) end
+  return ffi.string(hex)
+end
+
 ---The operating system's description of a signal or, without one, of errno.
 ---@param signal integer?
 ---@return string

@@ -28,7 +28,8 @@ local Reference = require("neap.data.handles").Reference
 ---@field thread any on a named thread, what its `init` returned
 local Context = {}
 
-local KEY = "(system)"
+-- A ctx's locked metatable keeps its system under this key, so that no script can reach one or forge one.
+local KEY, get_metatable = {}, debug.getmetatable
 local context = {}
 
 local function misuse(system)
@@ -41,7 +42,8 @@ end
 ---@return neap.System
 ---@return neap.State
 local function enter(ctx)
-  local system = type(ctx) == "table" and rawget(ctx, KEY)
+  local meta = type(ctx) == "table" and get_metatable(ctx)
+  local system = meta and rawget(meta, KEY)
   if not system or system.state.running ~= system then misuse(system) end
   ---@cast system neap.System
   return system, system.state
@@ -286,14 +288,13 @@ setmetatable(Context, {
   end,
 })
 
-local META = { __index = Context }
-
 ---@param system neap.System
 ---@return neap.Context
 function context.make(system)
-  local ctx = { [KEY] = system, dt = 0, tick = 0, time = 0, res = views.system_resources(system.state, system) }
+  local ctx = { dt = 0, tick = 0, time = 0, res = views.system_resources(system.state, system) }
   if next(system.lookups) then fast_paths.install(ctx, Context, system) end
-  return marks.put("engine", setmetatable(ctx, META))
+  local meta = marks.put("engine", { [KEY] = system, __index = Context, __metatable = "neap ctx" })
+  return marks.put("engine", setmetatable(ctx, meta))
 end
 
 return context

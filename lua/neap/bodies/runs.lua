@@ -5,6 +5,7 @@ local errors = require "neap.base.errors"
 local loops = require "neap.access.loops"
 local native = require "neap.base.native"
 local order = require "neap.code.order"
+local sandbox = require "neap.code.sandbox"
 local states = require "neap.data.state"
 local views = require "neap.access.views"
 local C, guard = native.C, native.core.guard
@@ -15,7 +16,7 @@ local runs = {}
 local function locate(problem)
   local ok, message = pcall(tostring, problem)
   if not ok or type(message) ~= "string" then message = "an error that is " .. errors.show(problem) end
-  if errors.has_place(message) then return message end
+  if errors.has_place(message) then return sandbox.explain(message) end
   local where = errors.where()
   return where and where .. ": " .. message or message
 end
@@ -49,6 +50,15 @@ end
 
 runs.body = run
 
+---Lifts the limit on the heap of a worker Lua state, and explains the error that it may have caused.
+local function leave_sandbox(state, problem)
+  state.bridge.is_sandboxed = false
+  if problem ~= "not enough memory" then return problem end
+  collectgarbage()
+  return "a sandboxed pack has taken a thread's Lua heap past a quarter of sandbox_memory; have it keep less, or "
+    .. "raise that"
+end
+
 ---Runs a system once. After an error the loop is left for the core to close, so that the core can still name the row.
 ---@param system neap.System
 ---@param body fun(system: any)? in place of the system's own
@@ -57,8 +67,10 @@ function runs.run(system, body)
   state.running, state.serial, current.state = system, states.next_serial(), state
   state.era = state.era + 1
   order.forget()
+  if system.is_sandboxed then state.bridge.is_sandboxed = true end
   local ok, problem = guard(locate, body or run, system)
   state.running, state.serial, state.depth, state.unfinished, current.state = false, 0, 0, false, outer
+  if state.bridge.is_sandboxed then problem = leave_sandbox(state, problem) end
   if ok then return end
   local placed = not system.source or errors.has_place(problem)
   C.neap_bridge_fail(state.bridge, placed and problem or system.source .. ": " .. problem)

@@ -1,6 +1,8 @@
 -- Checks the table that declares a system or an observer, its "spec", and converts it to the core's definition.
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local native = require "neap.base.native"
+local sandbox = require "neap.code.sandbox"
 local tables = require "neap.base.tables"
 local where = require "neap.access.where"
 local C = native.C
@@ -96,12 +98,22 @@ function specs.deadline(given, what)
   errors.fail("%s is a positive number of seconds, or false for none, not %s", what, errors.show(given))
 end
 
+---The `deadline` of a system or a task.
+---@param spec table
+---@param who string
+---@return number?
+function specs.own_deadline(spec, who)
+  local seconds = specs.deadline(spec.deadline, who .. ": deadline")
+  return current.state and sandbox.deadline(current.state, spec, seconds) or seconds
+end
+
 local function constraints(given, what)
   if type(given) == "string" or getmetatable(given) == Group then given = { given } end
   errors.sequence(given, what)
   local items = {}
   for i, item in ipairs(given) do
-    items[i] = getmetatable(item) == Group and item or { name = errors.name(item, "each name in " .. what) }
+    local group = getmetatable(item) == Group and errors.whole(item.group, 0, C.NEAP_READERS_OF, what .. ": a group")
+    items[i] = { name = errors.name(group and item.name or item, "each name in " .. what), group = group or nil }
   end
   return items
 end
@@ -226,7 +238,7 @@ function specs.with_def(declared, declare)
     if spec[key] then list(key, "neap_column", entries(spec[key], who .. ": " .. key, reduction)) end
   end
   if spec.every then members.every = errors.whole(spec.every, 1, 2 ^ 32 - 1, who .. ": every") end
-  members.deadline = specs.deadline(spec.deadline, who .. ": deadline")
+  members.deadline = specs.own_deadline(spec, who)
   return declare(native.struct("neap_system_def", members, held))
 end
 

@@ -11,14 +11,30 @@ local states = require "neap.data.state"
 
 local script = {}
 
----Adds the script, --set, --pack, --baked and --no-compile to a command.
+---Adds the script, and the options for its params, packs and compiled bodies, to a command.
 ---@param command any
 function script.declare(command)
   command:argument("script", "A Lua file that returns a function(world)."):convert(options.file)
   command:option("--set", "Override a world:param."):argname("NAME=VALUE"):count("*"):convert(options.assignment)
   command:option("--pack", "Load a pack, after the script."):argname("NAME"):count "*"
+  command:option("--trust", "Let a pack that asks for it run outside the sandbox."):argname("NAME"):count "*"
+  command:flag("--no-native", "Refuse packs that have native code.")
+  command
+    :option("--sandbox-memory", "The size of Lua's heap past which sandboxed packs fail. (default: 1G)")
+    :argname("SIZE")
+    :convert(options.bytes "--sandbox-memory")
   command:option("--baked", "Look here first for what `neap bake` built."):argname("DIR"):convert(options.folder)
   command:flag("--no-compile", "Compile only the Lua bodies that have compile = true.")
+end
+
+---Copies what script.declare added about packs, for another process or world.
+---@param args table
+---@param call table
+---@return table call
+function script.with_packs(args, call)
+  call.pack, call.trust = args.pack, args.trust
+  call.no_native, call.sandbox_memory = args.no_native, args.sandbox_memory
+  return call
 end
 
 script.explain = sources.explain
@@ -44,6 +60,7 @@ function script.with_world(args, settings, body, prepare)
   _G.arg = { [-1] = args.program, [0] = args.script }
   settings.pack_path = { sources.packs_beside(args.script) }
   settings.compile, settings.baked = not args.no_compile, args.baked
+  settings.trust, settings.native, settings.sandbox_memory = args.trust, not args.no_native, args.sandbox_memory
   settings.params = {}
   for _, assignment in ipairs(args.set) do
     settings.params[assignment.key] = assignment.value

@@ -4,6 +4,7 @@ local errors = require "neap.base.errors"
 local native = require "neap.base.native"
 local number = require("neap.base.numbers").of
 local order = require "neap.code.order"
+local sandbox = require "neap.code.sandbox"
 local C, within = native.C, native.core.within
 
 ---@alias neap.Stream { name: string, draws: integer, declares: boolean?, run: any }
@@ -25,9 +26,18 @@ current.SETUP_DEADLINES = 10
 ---@field stream string? names a random stream to use instead of the world's
 ---@field declares boolean?
 
+---What to raise for an error. Whoever catches it will want its text, which sandboxed code gets no more time to give.
+local function settled(state, problem)
+  local meta = state.is_sandboxed and state.handle and type(problem) == "table" and debug.getmetatable(problem)
+  local show = meta and rawget(meta, "__tostring")
+  if not show or type(show) == "function" and not sandbox.is_suspect(show) then return sandbox.explain(problem) end
+  local _, text = within(state.vm, state.dispatch, 1, tostring, problem)
+  return type(text) == "string" and text or "an error that is a table"
+end
+
 local function finish(state, outer, stream, ok, ...)
   current.state, state.stream = outer, stream
-  if not ok then error(..., 0) end
+  if not ok then error(settled(state, (...)), 0) end
   return ...
 end
 

@@ -3,6 +3,7 @@
 local adopt = require "neap.code.adopt"
 local files = require "neap.base.files"
 local library = require "neap.code.library"
+local marks = require "neap.data.marks"
 local tables = require "neap.base.tables"
 
 local environment = {
@@ -17,7 +18,7 @@ local function publish(copy, key, value)
   if not library.values["string." .. tostring(key)] then rawset(string, key, value) end
 end
 
-local STRING_COPY = { __index = string, __newindex = publish }
+local STRING_COPY = marks.put("engine", { __index = string, __newindex = publish })
 
 ---Copies the environment's `string` functions to the stock table again, since __newindex misses a key that is
 ---reassigned.
@@ -44,10 +45,13 @@ local function copy_library(globals)
   setmetatable(globals.string, STRING_COPY)
 end
 
----@param chunk function?
+---Makes world code of what `load` returned.
 ---@param globals table
+---@param chunk function?
 ---@param problem string?
-local function in_world(globals, chunk, problem)
+---@return any chunk
+---@return any problem
+function environment.adopt(globals, chunk, problem)
   if not chunk then return nil, problem end
   local ok, result = pcall(adopt.chunk, setfenv(chunk, globals))
   if ok then return result end
@@ -57,15 +61,15 @@ end
 ---Compiles a file as world code.
 ---@param globals table
 ---@param path string
+---@param mode "t"|nil to refuse bytecode
 ---@return function? chunk
 ---@return string? problem
 ---@return string? text
-function environment.compile(globals, path)
+function environment.compile(globals, path, mode)
   if environment.on_read then environment.on_read(path) end
   local text, problem = files.read(path)
   if not text then return nil, "can't open " .. problem end
-  ---@type any, any
-  local chunk, fault = in_world(globals, files.compile(text, path))
+  local chunk, fault = environment.adopt(globals, files.compile(text, path, mode))
   return chunk, fault, text
 end
 
@@ -95,12 +99,14 @@ end
 ---@field note fun(path: string)? called before `dofile` or `loadfile` reads a file
 
 local function add_loaders(globals, loader)
-  function globals.load(source, name, mode, given) return in_world(given or globals, load(source, name, mode)) end
+  function globals.load(source, name, mode, given)
+    return environment.adopt(given or globals, load(source, name, mode))
+  end
   function globals.loadstring(...) return globals.load(...) end
   function globals.loadfile(path, mode, given)
     if type(path) == "string" and loader.note then loader.note(path) end
     if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
-    return in_world(given or globals, loadfile(path, mode))
+    return environment.adopt(given or globals, loadfile(path, mode))
   end
   function globals.dofile(path)
     local chunk, problem = globals.loadfile(path)

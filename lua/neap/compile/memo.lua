@@ -8,6 +8,7 @@ local cache = require "neap.compile.cache"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local library = require "neap.code.library"
+local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local parallel = require "neap.sharing.parallel"
 local reach = require "neap.code.reach"
@@ -79,7 +80,7 @@ local function describe_function(walk, value)
 end
 
 local function describe_table(walk, value, is_definition)
-  if value == package.loaded.neap then return describe(walk, "neap") end
+  if marks.module[value] then return describe(walk, "neap") end
   if not (is_definition or library.names[value]) then error "a body that captures data gets no note" end
   for _, key in ipairs(tables.sorted_keys(value)) do
     describe(walk, key)

@@ -5,6 +5,7 @@
 -- that the data still has it.
 local bit = require "bit"
 local library = require "neap.code.library"
+local marks = require "neap.data.marks"
 local order = require "neap.code.order"
 local reach = require "neap.code.reach"
 local slices = require "neap.compile.slices"
@@ -46,7 +47,7 @@ local ROUND = { number = 5, metatable = 16, [".__index"] = 16, [".super"] = 16 }
 ---@param value any
 ---@return boolean
 function shapes.is_data(value)
-  return type(value) == "table" and not library.names[value] and value ~= package.loaded.neap and reach.is_data(value)
+  return type(value) == "table" and not library.names[value] and not marks.module[value] and reach.is_data(value)
 end
 
 ---@param value any

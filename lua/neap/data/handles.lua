@@ -6,6 +6,7 @@
 -- overwrite.
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local native = require "neap.base.native"
 local tables = require "neap.base.tables"
 
 ---@class neap.Accessor
@@ -24,6 +25,20 @@ local tables = require "neap.base.tables"
 
 local handles = {}
 
+-- The FFI lets any code that names a struct's member read and write it, so those of a reference have names that no
+-- script can guess. LuaJIT's messages end such a name at its first byte.
+local SECRET = "\0" .. native.secret()
+local COLUMNS, ROW, KIND, SERIAL, ID = SECRET .. "c", SECRET .. "r", SECRET .. "k", SECRET .. "s", SECRET .. "i"
+local PLACE, INDEX, ERA, EDITS, BORN = SECRET .. "p", SECRET .. "n", SECRET .. "e", SECRET .. "d", SECRET .. "b"
+handles.COLUMNS, handles.ROW, handles.SERIAL, handles.ID = COLUMNS, ROW, SERIAL, ID
+handles.PLACE, handles.INDEX, handles.ERA, handles.EDITS, handles.BORN = PLACE, INDEX, ERA, EDITS, BORN
+
+---Lua source for the members of a reference that is called `self`.
+handles.SELF = {}
+for key, name in pairs { columns = COLUMNS, row = ROW, serial = SERIAL, id = ID } do
+  handles.SELF[key] = ("self[%q]"):format(name)
+end
+
 ---@type table<integer, neap.Accessor>
 local by_kind = setmetatable({}, { __mode = "v" })
 ---@type table<userdata, neap.Accessor>
@@ -32,7 +47,7 @@ local kind_count = 0
 
 function handles.stale() errors.fail "this view was kept past its system or loop; copy its values instead" end
 
-local function accessor_of(reference) return by_kind[reference["(kind)"]] or handles.stale() end
+local function accessor_of(reference) return by_kind[reference[KIND]] or handles.stale() end
 
 local function current_accessor(part) return (accessor_of(part).current(part)) end
 
@@ -58,15 +73,14 @@ local PART_METHODS = {
 function PART_METHODS.__eq(a, b)
   return ffi.istype(handles.Part, a)
     and ffi.istype(handles.Part, b)
-    and a["(place)"] == b["(place)"]
+    and a[PLACE] == b[PLACE]
     and current_accessor(a).log == current_accessor(b).log
-    and a["(edits)"] == b["(edits)"]
+    and a[EDITS] == b[EDITS]
 end
 
--- The members have names that no field can have.
 local MEMBERS = "void *$; int32_t $, $, $; double $;"
-local NAMES = { "(columns)", "(row)", "(kind)", "(serial)", "(id)", "(place)", "(index)", "(era)", "(edits)", "(born)" }
-local PART_NAMES = { "(columns)", "(row)", "(kind)", "(serial)", "(id)", "(place)", "(era)", "(edits)", "(born)" }
+local NAMES = { COLUMNS, ROW, KIND, SERIAL, ID, PLACE, INDEX, ERA, EDITS, BORN }
+local PART_NAMES = { COLUMNS, ROW, KIND, SERIAL, ID, PLACE, ERA, EDITS, BORN }
 
 handles.Reference = ffi.metatype(ffi.typeof("struct {" .. MEMBERS .. "}", unpack(NAMES, 1, 5)), METHODS)
 

@@ -10,10 +10,12 @@ local marks = {
   constant = weak_set(),
   ---The engine's own, such as a world or a `ctx`.
   engine = weak_set(),
+  ---The module `neap`, or the part of it that a sandboxed pack gets.
+  module = weak_set(),
 }
 
 ---@generic T
----@param kind "transient"|"constant"|"engine"
+---@param kind "transient"|"constant"|"engine"|"module"
 ---@param map T
 ---@return T
 function marks.put(kind, map)

@@ -50,7 +50,10 @@ local C = require("neap.base.native").C
 ---@field serial integer identifies the present run or outermost loop, or 0; a reference is valid only during its own
 ---@field era integer moves on whenever a list may change without access/lists.lua knowing
 
-local state = { KEY = "(state)" }
+local state = {
+  ---Where a world's metatable keeps its state. No script can get hold of this key, and so none can forge a world.
+  KEY = {},
+}
 
 -- The methods refused in a paused tick. A search, for one, would rebuild an index that the rest of the phase must see
 -- unchanged.
@@ -80,6 +83,7 @@ local KEEP_LISTS = {
   hash = true,
 }
 
+local KEY, get_metatable = state.KEY, debug.getmetatable
 local last_serial = 0
 
 ---@return integer
@@ -91,7 +95,10 @@ end
 ---The state behind a world, open or closed. False or nil for anything else.
 ---@param world any
 ---@return any
-function state.of(world) return type(world) == "table" and rawget(world, state.KEY) end
+function state.of(world)
+  local meta = type(world) == "table" and get_metatable(world)
+  return meta and rawget(meta, KEY)
+end
 
 ---The core's count of ticks, which `world.tick` follows.
 ---@param self neap.State

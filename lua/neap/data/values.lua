@@ -96,9 +96,10 @@ function values.encode_array(state, field, list, numbers, at)
   elseif not handles.field_of(list) or #list > field.count then
     values.refuse_list(field, list)
   end
-  local given = kind == "table" and field.count or #list
+  local given = kind == "table" and 0 or #list
   for i = 1, field.count do
     local value
+    if kind == "table" then value = rawget(list, i) end
     if i <= given then value = list[i] end
     if rawequal(value, nil) and field.defaults then value = objects.instance(field.defaults[i]) end
     numbers[at + i - 1] = rawequal(value, nil) and 0 or values.encode(state, field, value)

@@ -1,11 +1,12 @@
--- Reading a folder's pack.lua, and running the pack's own Lua modules.
+-- Reading a folder's pack.lua.
+local code = require "neap.packs.code"
 local current = require "neap.code.current"
 local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
 local imports = require "neap.packs.imports"
-local modules = require "neap.code.modules"
 local native = require "neap.base.native"
+local sandbox = require "neap.code.sandbox"
 local tables = require "neap.base.tables"
 local versions = require "neap.packs.versions"
 local zips = require "neap.packs.zips"
@@ -26,8 +27,10 @@ local zips = require "neap.packs.zips"
 ---@field declare fun(world: neap.World)?
 ---@field finalize fun(world: neap.World)?
 ---@field migrations neap.Migration[]? those under `migrate`, in ascending order
----@field scripts string[] the Lua files that it has run
+---@field scripts string[] the files that it has run or read
 ---@field globals table? of its Lua files
+---@field trusted boolean? its manifest asks to run outside the sandbox
+---@field is_sandboxed boolean?
 ---@field standard boolean? linked into Neap
 ---@field library string? the file that its kernels come from
 ---@field opened any its library, between being checked and being registered
@@ -45,6 +48,7 @@ local KEYS = {
   conflicts = "table",
   after = "table",
   neap = "string",
+  trusted = "boolean",
   exports = "table",
   declare = "function",
   finalize = "function",
@@ -64,26 +68,6 @@ end
 ---@param name string
 ---@return boolean
 function manifest.is_name(name) return #name <= NAME_LIMIT and name:find("^" .. versions.NAME .. "$") ~= nil end
-
----What each of a pack's files gets as `...`.
-local function own(folder, scripts, globals, import)
-  local self, loaded, running = { folder = folder, import = import }, {}, {}
-  function self.require(name)
-    errors.name(name, "a module's name")
-    if loaded[name] ~= nil then return loaded[name] end
-    if running[name] then errors.fail('the pack\'s module "%s" requires itself; break the loop', name) end
-    local path = ("%s/%s.lua"):format(folder, (name:gsub("%.", "/")))
-    local chunk, problem = environment.compile(globals, path)
-    if not chunk then errors.fail("can't load the pack's module \"%s\": %s", name, problem) end
-    scripts[#scripts + 1], running[name] = path, true
-    local ok, result = pcall(assert(chunk), self)
-    running[name] = nil
-    if not ok then error(result, 0) end
-    loaded[name] = result == nil or result
-    return loaded[name]
-  end
-  return self
-end
 
 local function read_depends(given, name, what)
   local depends = {}
@@ -178,13 +162,6 @@ local function stream_of(folder)
   return "manifest " .. (manifest.is_name(file) and file or versions.split(file))
 end
 
--- `neap pack` reads one with no world.
-local function run(folder, chunk, pack)
-  if not current.state then return chunk(pack) end
-  local how = { deadlines = 1, stream = stream_of(folder), declares = true }
-  return current.call(current.state, how, chunk, pack)
-end
-
 ---Whether a pack's path is that of a bare library, which has no manifest.
 ---@param path string
 ---@return boolean
@@ -206,31 +183,19 @@ local function folder_of(place)
   return folder or errors.fail("can't load the pack %s: %s", place, problem)
 end
 
----@param place string absolute: a folder or a zip
----@param loaded table<string, neap.Pack> the world's packs
----@param find fun(name: string): neap.Pack? finds a pack that the manifest imports as it is read
+---All of this counts towards the deadline, as the manifest's table may have metamethods.
+---@param pack_code neap.PackCode
 ---@return neap.Pack
-function manifest.read(place, loaded, find)
-  local folder = folder_of(place)
-  local path = folder .. "/pack.lua"
-  local what = ('can\'t load the pack "%s": %s'):format(folder:match "[^/]*$", path)
-  if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
-  local scripts, globals = { path }, modules.pack_globals()
-  local importer = imports.new(loaded, find)
-  local chunk, given = environment.compile(globals, path)
-  local ok = chunk ~= nil
-  if chunk then
-    ok, given = pcall(run, folder, chunk, own(folder, scripts, globals, importer.import))
-  end
-  if not ok then errors.fail("%s is malformed: %s%s", what, tostring(given), importer.misses) end
+local function describe(pack_code, importer, what)
+  local ok, given = pcall(pack_code.run)
+  if not ok then errors.fail("%s is malformed: %s%s", what, tostring(sandbox.explain(given)), importer.misses) end
   ---@cast given any
   check(given, what)
   local depends = read_depends(given.depends or {}, given.name, what)
   imports.finish(importer, depends, what)
+  if pack_code.box then pack_code.box.name = given.name end
   return {
     name = given.name,
-    path = place,
-    folder = folder,
     version = given.version,
     description = given.description,
     author = given.author,
@@ -243,10 +208,52 @@ function manifest.read(place, loaded, find)
     declare = given.declare,
     finalize = given.finalize,
     migrations = read_migrations(given, what),
-    scripts = scripts,
-    globals = globals,
-    standard = manifest.STANDARD[given.name] and folder == files.real(files.HOME .. "/packs/" .. given.name),
+    scripts = pack_code.scripts,
+    globals = pack_code.globals,
+    trusted = given.trusted,
+    is_sandboxed = pack_code.box ~= nil,
   }
+end
+
+local function is_trusted(state, name)
+  for _, trusted in ipairs(state.options.trust) do
+    if trusted == name then return true end
+  end
+  return false
+end
+
+---Call it as the code of a world, which gives it a deadline and says whom to trust. A manifest is first run in the
+---sandbox. It runs again outside if the world trusts the pack, and it has asked for that or has failed.
+---@param place string absolute: a folder or a zip
+---@param loaded table<string, neap.Pack> the world's packs
+---@param find fun(name: string): neap.Pack? finds a pack that the manifest imports as it is read
+---@param name string? by which it was found; by default that of its folder
+---@return neap.Pack
+function manifest.read(place, loaded, find, name)
+  local state, folder = assert(current.state), folder_of(place)
+  local path, file = folder .. "/pack.lua", folder:match "[^/]*$"
+  local what = ('can\'t load the pack "%s": %s'):format(file, path)
+  if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
+  name = name or is_trusted(state, file) and file or versions.split(file)
+  local function attempt(is_sandboxed)
+    if is_sandboxed then sandbox.start(state) end
+    local importer = imports.new(loaded, find)
+    local how = { deadlines = 1, stream = stream_of(folder), declares = true }
+    local pack_code = code.new(name, folder, importer.import, is_sandboxed)
+    return pcall(current.call, state, how, describe, pack_code, importer, what)
+  end
+  local is_standard = manifest.STANDARD[file] and folder == files.real(files.HOME .. "/packs/" .. file)
+  local ok, pack = attempt(not is_standard)
+  if not is_standard and is_trusted(state, name) and (not ok or pack.trusted and pack.name == name) then
+    local problem = not ok and pack
+    ok, pack = attempt(false)
+    if ok and not (pack.trusted and pack.name == name) then
+      ok, pack = false, problem or what .. " changes when it is trusted; have it say the same each time"
+    end
+  end
+  if not ok then error(tostring(pack):find(what, 1, true) and pack or ("%s is malformed: %s"):format(what, pack), 0) end
+  pack.path, pack.folder, pack.standard = place, folder, is_standard
+  return pack
 end
 
 return manifest

@@ -31,7 +31,13 @@ local PACK_LIMIT = 1000
 
 local function refuse(name, format, ...) errors.fail('can\'t load the pack "%s": ' .. format, name, ...) end
 
+local function check_native(state, label)
+  if state.options.native ~= false then return end
+  errors.fail("can't load the pack %s: it has native code, which this world refuses; leave the pack out", label)
+end
+
 local function open(state, pack, label)
+  check_native(state, label)
   pack.opened = C.neap_bridge_pack_open(state.bridge, pack.library)
   if pack.opened ~= nil then return ffi.string(C.neap_bridge_pack_name(pack.opened)) end
   pack.opened = nil
@@ -39,6 +45,11 @@ local function open(state, pack, label)
 end
 
 local function open_folder(state, pack)
+  if pack.trusted and pack.is_sandboxed then
+    local advice = "if you trust its author with all your files, load it with --trust %s (or the world option `trust`)"
+    refuse(pack.name, "its manifest has trusted = true, so it would run outside the sandbox; " .. advice, pack.name)
+  end
+  if libraries.sources(pack)[1] then check_native(state, ('"%s"'):format(pack.name)) end
   if state.on_pack_open then state.on_pack_open(pack) end
   local problem
   pack.library, problem = libraries.choose(pack, states.simd(state))
@@ -64,10 +75,11 @@ end
 
 local import
 
-local function read_new(self, path)
+local function read_new(self, path, asked)
   if self.state and self.state.on_pack_read then self.state.on_pack_read(path) end
   if not manifest.is_library(path) then
-    return manifest.read(path, self.loaded, function(name) return import(self, name, folders_for(self, path)) end)
+    local function find(name) return import(self, name, folders_for(self, path)) end
+    return manifest.read(path, self.loaded, find, asked)
   end
   local pack = manifest.of_library(path)
   if self.state then pack.name = open(self.state, pack, path) end
@@ -77,11 +89,12 @@ end
 ---The pack at a path, which is read only once. That doesn't yet make it one of those to load.
 ---@param self neap.Resolution
 ---@param path string absolute
+---@param name string? by which it was found
 ---@return neap.Pack
-function resolve.read(self, path)
+function resolve.read(self, path, name)
   if not self.read[path] then
     self.read[path] = path .. " is being read, so the imports are circular"
-    local ok, result = pcall(read_new, self, path)
+    local ok, result = pcall(read_new, self, path, name)
     self.read[path] = ok and result or tostring(result)
   end
   local pack = self.read[path]
@@ -94,7 +107,7 @@ end
 local function look_up(self, name, folders, is_wanted)
   for _, found in ipairs(search.candidates(name, folders, self.listings)) do
     if not is_wanted or is_wanted(found.folder) then
-      local pack = resolve.read(self, found.path)
+      local pack = resolve.read(self, found.path, name)
       -- Which version is taken depends on what else is in the folder.
       if found.stem ~= name and environment.on_read then environment.on_read(found.folder .. "/") end
       if pack.name == name then return pack end
@@ -116,7 +129,7 @@ function resolve.find(self, name) return look_up(self, name, self.folders) end
 function import(self, name, folders)
   local path = self.paths[name]
   if known(self, name) or path == false then return known(self, name) end
-  local pack = path and resolve.read(self, path)
+  local pack = path and resolve.read(self, path, name)
   if pack and pack.name == name then return pack end
   return look_up(self, name, folders) or error(search.hint(name, folders), 0)
 end

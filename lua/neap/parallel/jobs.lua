@@ -167,9 +167,9 @@ function jobs.runner(state)
     local definition = known[number]
     if not definition then
       local code = decode(job.code, job.code_size)
-      local body, update = restore.body(code[2])
+      local body, update, is_sandboxed = restore.body(code[2])
       definition = code[1]
-      definition.number = number
+      definition.number, definition.is_sandboxed = number, is_sandboxed
       definition.state, definition.update, definition.run =
         state, update, FORMS[definition.form](state, definition, body)
       -- A patch gives the definition a new number, and the old one is never used again.

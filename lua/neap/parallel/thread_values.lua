@@ -14,7 +14,9 @@ local thread_values = {}
 function thread_values.of(state, init)
   local kept, seed = state.thread_value, C.neap_bridge_seed(state.bridge)
   if kept and kept.number == init.number and kept.seed == seed then return kept.value end
-  local body, argument = restore.body(init.nodes)()
+  local give, _, is_sandboxed = restore.body(init.nodes)
+  local body, argument = give()
+  if is_sandboxed then state.bridge.is_sandboxed = true end
   -- With a stream of its own it gives the same whenever it runs, and takes no numbers from the run that it is in.
   state.thread_value, state.stream = nil, { name = init.name, draws = 0, run = state.running }
   local value = body(argument)

@@ -18,6 +18,9 @@ local C = require("neap.base.native").C
 -- The JIT's default room is soon full when every system has traces of its own.
 require("jit.opt").start("maxtrace=8000", "maxmcode=16384")
 
+-- It leads to the stock `string`, which sandboxed code must not reach.
+getmetatable("").__metatable = false
+
 local size = ffi.new "size_t[1]"
 
 local function read(state, blob)
@@ -44,7 +47,7 @@ end
 local function read_system(state, number)
   local system = read(state, number * 2)
   system.state, system.found = state, {}
-  system.body, system.update = restore.body(system.base, system.is_pure)
+  system.body, system.update, system.is_sandboxed = restore.body(system.base, system.is_pure)
   system.base = nil
   if system.style == "observing" then
     system.body, system.exit, system.change = system.body()

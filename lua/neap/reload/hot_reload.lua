@@ -60,12 +60,12 @@ end
 ---@param state neap.State
 function HotReload:activate(state)
   local world = self.world
-  local leaving = rawget(world, states.KEY)
+  local leaving = states.of(world)
   C.neap_bridge_transfer_activate(self.new.bridge, state.bridge)
   if leaving == state then return end
   if self.restore_views then self.restore_views() end
   self.restore_views = forward.all(leaving)
-  rawset(world, states.KEY, state)
+  debug.getmetatable(world)[states.KEY] = state
   world.res = state.res
   if state == self.new and not self.is_transferred then return end
   states.show_origin(state)

@@ -6,6 +6,7 @@
 local World = require "neap.world.class"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local face = require "neap.world.face"
 local file = require "neap.replay.file"
 local files = require "neap.base.files"
 local follow_lua_data = require "neap.replay.lua_data"
@@ -39,7 +40,6 @@ local C = require("neap.base.native").C
 ---@field is_ticking boolean
 ---@field calling string? the method that is being recorded
 ---@field has_stored boolean? that has given a table to an object field
----@field meta table the world's own metatable
 local Recording = {}
 Recording.__index = Recording
 
@@ -49,7 +49,7 @@ local function detach(self)
   local state = self.state
   state.journal, state.recorder, self.handle = nil, nil, nil
   if state.objects then state.objects.on_store = nil end
-  setmetatable(state.world, self.meta)
+  debug.getmetatable(state.world).__index = face.METHODS
 end
 
 local function write_frame(self, start)
@@ -224,10 +224,10 @@ local function end_run(self, ...)
 end
 
 -- The methods of a world while it is recorded.
-local RECORDED = { __index = setmetatable({}, { __index = World }) }
+local RECORDED = setmetatable({}, { __index = face.METHODS })
 for name, kind in pairs(methods) do
   if kind == "changes" or kind == "runs" then
-    RECORDED.__index[name] = function(world, ...)
+    RECORDED[name] = function(world, ...)
       local state = states.of(world)
       if not (state and state.recorder) then return World[name](world, ...) end
       if name == "run" then return end_run(state.recorder, call(state.recorder, name, world, ...)) end
@@ -352,7 +352,6 @@ return function(state, path, every)
   if state.objects then
     function state.objects.on_store(value) note_object(self, value) end
   end
-  state.journal, state.recorder, self.meta = self, self, getmetatable(state.world)
-  setmetatable(state.world, RECORDED)
+  state.journal, state.recorder, debug.getmetatable(state.world).__index = self, self, RECORDED
   return self
 end

@@ -11,6 +11,7 @@ local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local reach = require "neap.code.reach"
 local refusals = require "neap.sharing.refusals"
+local sandbox = require "neap.code.sandbox"
 local scan = require "neap.sharing.scan"
 local tables = require "neap.base.tables"
 
@@ -67,7 +68,7 @@ end
 
 local function reference(self, from, value, name)
   if PLAIN[type(value)] then return value end
-  value = value == package.loaded.neap and NEAP or adopt.original(value)
+  value = marks.module[value] and NEAP or adopt.original(value)
   local node = self.nodes[value]
   if not node then
     name = type(name) == "function" and name() or name
@@ -96,6 +97,7 @@ local function describe_function(self, node)
     read[#upvalues + i] = reach.global(fn, name)
     described.globals[name] = reference(self, node, read[#upvalues + i], name)
   end
+  described.is_sandboxed = sandbox.box_of(fn) and true
   node.read, described.code, described.count = read, node.code, #upvalues
   return described
 end

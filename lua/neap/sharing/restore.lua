@@ -68,14 +68,16 @@ end
 ---@param is_pure boolean? see purity/
 ---@return function body
 ---@return fun(overlay: neap.EncodedNodes) update brings all that it captures to the base with that overlay
+---@return boolean? is_sandboxed some of its code is a sandboxed pack's
 function restore.body(base, is_pure)
   local copies = is_pure and unfrozen or frozen
-  local made, metatables, applied = {}, {}, {}
+  local made, metatables, applied, is_sandboxed = {}, {}, {}, nil
   local function apply(encoded)
     local nodes = {}
     for number, bytes in pairs(encoded) do
       nodes[number] = buffer.decode(bytes)
       made[number] = made[number] or make(copies, nodes[number])
+      is_sandboxed = is_sandboxed or nodes[number].is_sandboxed
     end
     local meta_changed = false
     for number, node in pairs(nodes) do
@@ -104,7 +106,7 @@ function restore.body(base, is_pure)
     apply(changed)
   end
   apply(base)
-  return made[1], update
+  return made[1], update, is_sandboxed
 end
 
 return restore

@@ -69,7 +69,7 @@ local function declare_in_core(state, spec, who, fields, def, number, patch)
     state = fields.fields,
     kernel = spec.kernel and errors.name(spec.kernel, who .. ": kernel"),
     params = params,
-    deadline = specs.deadline(spec.deadline, who .. ": deadline"),
+    deadline = specs.own_deadline(spec, who),
   }, { def, fields, held })
   closures.start(state)
   return C.neap_bridge_background(state.bridge, whole, number, spec.step ~= nil, spec.on_message ~= nil, patch)

@@ -62,7 +62,7 @@ function tasks.send(state, name, declared)
     params = params,
     result = spec.result and errors.name(spec.result, who .. ": result"),
     queue = spec.queue and errors.whole(spec.queue, 1, 2 ^ 32 - 1, who .. ": queue"),
-    deadline = specs.deadline(spec.deadline, who .. ": deadline"),
+    deadline = specs.own_deadline(spec, who),
     source = source,
   }, { held, input })
   local number = packed and state.system_count + 1 or 0

@@ -8,6 +8,7 @@ local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
 local reach = require "neap.code.reach"
+local sandbox_globals = require "neap.code.sandbox_globals"
 local tables = require "neap.base.tables"
 local unsaved = require "neap.variables.unsaved"
 
@@ -70,24 +71,32 @@ local function find_member(base, name, indexes)
   return { value = owner.meta or not owner.copy and debug.getmetatable(map) }
 end
 
-local function find(base, name, indexes, load_module)
+---A sandboxed pack's variable may be what gets it, so then it is never more than the sandbox has.
+local function library_value(name, is_sandboxed)
+  local value = library.values[name]
+  if not is_sandboxed then return value end
+  return name == "getmetatable" and sandbox_globals.getmetatable or type(value) ~= "table" and value or nil
+end
+
+local function find(state, name, indexes, load_module)
+  local base = state.variables.baseline
   if name.kind == "variable" then return find_variable(base, name, indexes) end
   if name.kind ~= "root" then return find_member(base, name, indexes) end
-  if name.group == "Lua" then return { value = library.values[name.key] } end
+  if name.group == "Lua" then return { value = library_value(name.key, state.is_sandboxed) } end
   local id, module = name.group .. "\0" .. name.key, name.key:match '^module "(.*)"$'
   if not base.roots[id] and base.modules[module] and load_module then load_module(module) end
   return base.roots[id]
 end
 
 ---Finds each of the image's names in the baseline.
----@param base neap.Baseline
+---@param state neap.State
 ---@param image neap.Image
 ---@param anchors neap.Anchors?
 ---@param load_module fun(name: string)? for one that the script requires only once it runs
-function restore.match(base, image, anchors, load_module)
+function restore.match(state, image, anchors, load_module)
   local indexes = {}
   for i, name in ipairs(image.names) do
-    name.match = find(base, name, indexes, load_module)
+    name.match = find(state, name, indexes, load_module)
     -- A name that led to a table or a function is of no use if it now leads to a number.
     local value, stand_in = name.match and name.match.value, anchors and anchors.names[i]
     name.value, name.stand_in = not PLAIN[type(value)] and value or nil, not PLAIN[type(stand_in)] and stand_in or nil

@@ -102,7 +102,7 @@ function transfer.read(state, data, size, seed, most_objects, is_checked)
     if is_checked then current.call(state, {}, modules.require, modules.scope_of(state), name) end
   end
   self.loading = image
-  restore.match(self.baseline, image, anchors_of(self), load_module)
+  restore.match(state, image, anchors_of(self), load_module)
   check_seed(state, seed)
   local values, handles, by_key = restore.objects(image), ffi.new("uint32_t[?]", last), {}
   if last > 0 then state.objects = state.objects or objects.new() end
@@ -129,7 +129,7 @@ local function unload_later_modules(state, image, anchors)
   restore.put(self.baseline, decode.blank(), {})
   variables.take_baseline(state)
   variables.name_hosts(state)
-  restore.match(self.baseline, image, anchors)
+  restore.match(state, image, anchors)
 end
 
 ---@param state neap.State
@@ -199,7 +199,7 @@ end
 function transfer.reapply(state, held, is_same_code)
   local base, image = state.variables.baseline, decode.image(held.bytes, #held.bytes)
   if image.names[1] then variables.name_hosts(state) end
-  restore.match(base, image, held.anchors)
+  restore.match(state, image, held.anchors)
   local values = restore.objects(image)
   for i, handle in ipairs(image.objects.keys) do
     if values[i] ~= nil then objects.replace(state.objects, handle, values[i]) end

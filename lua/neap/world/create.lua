@@ -1,18 +1,18 @@
 -- Making a world from its options.
 local tables = require "neap.base.tables"
-local World = require "neap.world.class"
 local adopt = require "neap.code.adopt"
 local compile = require "neap.compile"
 local dispatcher = require "neap.dispatcher"
 local errors = require "neap.base.errors"
+local face = require "neap.world.face"
 local ffi = require "ffi"
 local files = require "neap.base.files"
-local marks = require "neap.data.marks"
 local native = require "neap.base.native"
 local new_state = require "neap.data.new_state"
 local origin = require "neap.data.origin"
 local resuming = require "neap.world.resuming"
 local relations = require "neap.access.relations"
+local sandbox = require "neap.code.sandbox"
 local specs = require "neap.bodies.specs"
 local states = require "neap.data.state"
 local variables = require "neap.variables"
@@ -34,6 +34,9 @@ local C = native.C
 ---@field profile boolean? time every system
 ---@field trace neap.Trace? where to write what each thread does
 ---@field pack_path string[]? folders to look for packs in first
+---@field trust string[]? the packs that may run outside the sandbox, if their manifests ask to
+---@field native boolean? false: refuse packs that have native code
+---@field sandbox_memory integer? the bytes of Lua's heap past which sandboxed code fails; by default 1 GiB
 ---@field max_entities integer?
 ---@field max_memory integer? bytes; by default the machine's memory
 
@@ -58,8 +61,10 @@ local OPTIONS = {
   max_entities = "number",
   max_memory = "number",
   pack_path = "table",
+  trust = "table",
+  native = "boolean",
+  sandbox_memory = "number",
 }
-local META = { __index = World }
 
 local function choose(options, key, default, choices)
   local choice = options[key] or default
@@ -114,9 +119,11 @@ return function(options)
   local def, given = definition(options, saved), copy_params(options.params or {})
   if options.trace then require("neap.world.trace").attach(options.trace, def) end
   local pack_path = errors.names(options.pack_path or {}, "pack_path")
+  local trust = { unpack(errors.names(options.trust or {}, "trust")) }
+  if options.sandbox_memory then errors.whole(options.sandbox_memory, 2 ^ 24, 2 ^ 53, "sandbox_memory") end
   local baked = options.baked and baked_folder(options.baked)
   ---@type userdata, any
-  local vm, problem = native.core.new_vm(adopt.helpers), ffi.new "neap_error"
+  local vm, problem = native.core.new_vm(adopt.helpers, sandbox.boxes), ffi.new "neap_error"
   ---@type any
   local bridge = ffi.cast("neap_bridge *", vm)
   if not C.neap_bridge_open(bridge, def, problem) then errors.fail("%s", ffi.string(problem.message)) end
@@ -127,7 +134,8 @@ return function(options)
   state.phases, state.undone_by = {}, options.on_error == "disable" and {} or nil
   state.loops, state.queries, state.setups, state.closers, state.params = {}, {}, {}, {}, {}
   state.options, state.res = tables.shallow(options), views.world_resources(state)
-  state.options.baked, state.script_files = baked, { (errors.where() or ""):match "^(.*):%d+$" }
+  state.options.baked, state.options.trust = baked, trust
+  state.script_files = { (errors.where() or ""):match "^(.*):%d+$" }
   state.dt, state.pending_load, state.origin, state.chosen = def.dt, options.load, origin.new(), {}
   for name, value in pairs(given) do
     state.chosen[name], state.origin.params[name] = true, origin.record(value)
@@ -138,7 +146,7 @@ return function(options)
   if options.profile then require("neap.bodies.jit_notes").start(state) end
   relations.declare(state, "ChildOf", nil, { exclusive = true, cascade = true })
   state.dispatch = dispatcher(state)
-  state.world = marks.put("engine", setmetatable({ [states.KEY] = state, tick = 0, res = state.res }, META))
+  state.world = face.new(state)
   states.show_origin(state)
   return state.world
 end

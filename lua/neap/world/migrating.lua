@@ -100,7 +100,7 @@ local function blank_world(state, fill, shapes)
     world[shapes[name].kind](world, name, specs, shapes[name].options)
   end
   local problem = fill(blank)
-  if problem then world:close() end
+  if problem then World.close(world) end
   if problem then errors.fail("%s", problem) end
   world.tick = states.tick(blank)
   return world, blank
@@ -110,7 +110,7 @@ end
 local function open_old(state, fill, values)
   local first, blank = blank_world(state, fill, {})
   local shapes = core.describe(blank.vm)
-  first:close()
+  World.close(first)
   local old, inner = blank_world(state, fill, shapes)
   inner.objects = objects.new()
   inner.objects.values = values
@@ -130,14 +130,14 @@ function migrating.run(state, due, fill, values, report)
     local ok, problem =
       pcall(current.call, state, { deadlines = current.SETUP_DEADLINES }, migration.body, state.world, old)
     if not ok then
-      old:close()
+      World.close(old)
       error(("%s failed: %s"):format(name, tostring(problem)), 0)
     end
     if migration.number then state.origin.versions[migration.pack] = migration.number end
     if migration.version then state.origin.migrated[migration.pack] = migration.reaches or migration.version end
     report[#report + 1] = "altered: by " .. name
   end
-  old:close()
+  World.close(old)
 end
 
 return migrating

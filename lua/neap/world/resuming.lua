@@ -1,5 +1,6 @@
 -- Reconciles a loaded save with a world that may have been declared differently: its params, its packs and their
 -- setups.
+local World = require "neap.world.class"
 local errors = require "neap.base.errors"
 local failed_patches = require "neap.packs.failed_patches"
 local ffi = require "ffi"
@@ -197,7 +198,7 @@ local function dump_save(path)
   local blank, size = require "neap.world.create" { threads = 1 }, ffi.new "size_t[1]"
   local facts = C.neap_bridge_dump_save(states.open(blank, "load").bridge, path, false, size)
   facts = facts ~= nil and ffi.string(facts, size[0]) or ""
-  blank:close()
+  World.close(blank)
   return facts
 end
 

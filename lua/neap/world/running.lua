@@ -59,7 +59,7 @@ end
 function World:start()
   local state = states.idle(self, "start")
   local path = state.pending_load
-  for _, line in ipairs(path and self:load(path) or {}) do
+  for _, line in ipairs(path and World.load(self, path) or {}) do
     io.stderr:write("neap: ", path, ": ", line, "\n")
   end
   while state.setups[1] do
@@ -235,7 +235,7 @@ function World:close()
   end
   if not state.handle then return end
   local problem = core.close(state.vm, state.dispatch)
-  if state.monitor then state.monitor.world:close() end
+  if state.monitor then World.close(state.monitor.world) end
   if state.stop_jit_notes then state.stop_jit_notes() end
   state.handle, state.objects, state.systems, state.named, state.loops = nil, nil, {}, {}, {}
   state.members = nil

@@ -116,7 +116,7 @@ end
 local function migrate(state, due, source, values, report)
   local setups = state.setups
   state.setups = {}
-  local before = saving.source_of(state.world:snapshot())
+  local before = saving.source_of(World.snapshot(state.world))
   local ok, problem = pcall(migrating.run, state, due, source.fill, values, report)
   if not ok then put_in_place(state, before, {}) end
   state.setups, state.pending_load = setups, not ok and source.path or nil

@@ -1,5 +1,6 @@
 -- What world:step_async returns. While the host runs beside the tick, the state has no `handle`, so the world's methods
 -- and views refuse as those of a closed world do. It has one again for each part of the tick that runs in Lua.
+local World = require "neap.world.class"
 local core = require("neap.base.native").core
 local errors = require "neap.base.errors"
 local marks = require "neap.data.marks"
@@ -70,7 +71,7 @@ end
 ---@param state neap.State
 function stepping.close(state)
   local has_stepped, problem = pcall(Step.wait, state.stepping)
-  local has_closed, later = pcall(state.world.close, state.world)
+  local has_closed, later = pcall(World.close, state.world)
   if not has_stepped then error(problem, 0) end
   if not has_closed then error(later, 0) end
 end

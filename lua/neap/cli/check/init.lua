@@ -173,7 +173,7 @@ end
 function check.run(args)
   local function say(format, ...) files.put("to stdout", io.stdout, format:format(...) .. "\n", true) end
   return process.supervise(function(folder)
-    local given = { script = args.script, set = args.set, pack = args.pack, program = args.program }
+    local given = script.with_packs(args, { script = args.script, set = args.set, program = args.program })
     return compare_all({ args = given, seed = args.seed, folder = folder }, args, say)
   end)
 end

@@ -8,7 +8,7 @@ local build = {}
 ---@param args { dir: string }
 ---@return integer code
 function build.run(args)
-  local pack = subject.find(args.dir)
+  local pack = subject.find(args.dir, true)
   if pack.folder ~= pack.path then error(("%s is a file; give a pack's folder"):format(args.dir), 0) end
   if pack.standard then
     io.stderr:write(('"%s" is a standard pack, which is built with Neap itself\n'):format(pack.name))

@@ -41,6 +41,7 @@ end
 local function say_manifest(pack)
   say("%s%s%s", pack.name, pack.version and " " .. pack.version or "", pack.standard and " (standard)" or "")
   if pack.description then say("%s", pack.description) end
+  if pack.trusted then say "asks to run outside the sandbox" end
   for _, dependency in ipairs(pack.depends) do
     say("depends on %s", dependency.text)
   end

@@ -8,6 +8,8 @@ local ACTIONS = {
   { "test", "Run a pack's specs, then try each kernel on generated rows." },
 }
 
+local OF_MOD_LIST = { list = true, enable = true, disable = true }
+
 local function seconds(text)
   local number = tonumber(text)
   if number and number > 0 and number <= 86400 then return number end
@@ -46,6 +48,10 @@ end
 
 ---@param args { program: string, action: string, dir: string, deadline: number? }
 ---@return integer code
-function pack.run(args) return require("neap.cli.pack." .. args.action).run(args) end
+function pack.run(args)
+  local run = require("neap.cli.pack." .. args.action).run
+  if not OF_MOD_LIST[args.action] then return run(args) end
+  return require("neap.cli.pack.subject").reading(nil, run, args)
+end
 
 return pack

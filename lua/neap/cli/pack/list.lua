@@ -102,6 +102,7 @@ function list.run(args)
     local name, pack = row.name, row.pack or {}
     local state = enabled.lines[name] and "enabled" or needed[name] and "needed by " .. needed[name] or "disabled"
     local note = row.problem and "broken: " .. row.problem or pack.description or ""
+    if pack.trusted and not row.problem then note = ("needs --trust %s. %s"):format(name, note):gsub("%. $", "") end
     cells[i] = { text.printable(name), pack.version or "-", text.printable(row.state or state), text.printable(note) }
   end
   io.stdout:write(text.columns(cells, 4))

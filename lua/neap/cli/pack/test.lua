@@ -60,7 +60,7 @@ end
 ---@param args { program: string, dir: string, deadline: number }
 ---@return integer code
 function test.run(args)
-  local pack = subject.find(args.dir)
+  local pack = subject.find(args.dir, true)
   building.refresh(pack)
   return opening.with_kernels(pack, function(baseline, avx2)
     local specs_passed = run_specs(pack, args.program, args.deadline)

@@ -56,7 +56,7 @@ end
 local show
 
 local function table_text(value, walk, depth)
-  if rawget(value, states.KEY) then return "a world" end
+  if states.of(value) then return "a world" end
   if walk.open[value] or depth == walk.room.depth or walk.left <= 0 then
     return next(value) == nil and "{}" or "{…}"
   end

@@ -54,9 +54,9 @@ local function followed(session, pause, method, ...)
 end
 
 -- The Ctrl-C handler is detached meanwhile, because a reload replaces the core's world that it points to.
-local function reload(session, ...)
+local function reload(session, reload_world, ...)
   debug_hooks.catch_interrupt(false)
-  local ok, result = pcall(World.reload, ...)
+  local ok, result = pcall(reload_world, ...)
   debug_hooks.catch_interrupt(session.state.vm)
   if not ok then error(result, 0) end
   watches.refresh(session)
@@ -64,7 +64,12 @@ local function reload(session, ...)
 end
 
 local function wrap_methods(session)
-  rawset(session.world, "reload", function(...) return (reload(session, ...)) end)
+  -- In the class, since a sandboxed pack can read all that is in the world's own table.
+  local reload_world = World.reload
+  rawset(World, "reload", function(world, ...)
+    if world == session.world then return (reload(session, reload_world, world, ...)) end
+    return reload_world(world, ...)
+  end)
   for _, name in ipairs { "step", "advance", "run" } do
     rawset(session.world, name, function(...) return followed(session, nil, World[name], ...) end)
   end

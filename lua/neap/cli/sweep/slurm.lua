@@ -22,7 +22,7 @@ local quote = shell.quote
 local function job_script(args, tasks)
   local words = { quote(args.program), "sweep", "--jobs=1", ('--shard="$SLURM_ARRAY_TASK_ID/%d"'):format(tasks) }
   local function add(option, value) words[#words + 1] = option .. "=" .. quote(value) end
-  for _, key in ipairs { "repeat", "seed", "ticks", "until", "every", "threads", "deadline", "max_memory" } do
+  for key in ("repeat seed ticks until every threads deadline max_memory sandbox_memory"):gmatch "%S+" do
     local value = args[key]
     if value ~= nil then add("--" .. key:gsub("_", "-"), value and ("%.17g"):format(value) or "false") end
   end
@@ -33,6 +33,10 @@ local function job_script(args, tasks)
     add("--pack", name)
   end
   if args.same_seeds then words[#words + 1] = "--same-seeds" end
+  for _, name in ipairs(args.trust) do
+    add("--trust", name)
+  end
+  if args.no_native then words[#words + 1] = "--no-native" end
   if args.baked then add("--baked", args.baked) end
   if args.no_compile then words[#words + 1] = "--no-compile" end
   add("--csv", args.csv)

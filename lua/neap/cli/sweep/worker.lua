@@ -20,7 +20,7 @@ end
 
 local function with_world(args, plan, run, body)
   local seed, assignments = grid.point(plan, run)
-  local call = { script = args.script, program = args.program, pack = args.pack, set = assignments }
+  local call = script.with_packs(args, { script = args.script, program = args.program, set = assignments })
   call.no_compile, call.baked = args.no_compile, args.baked
   local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
   script.with_world(call, settings, body)

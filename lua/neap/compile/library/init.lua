@@ -1,5 +1,6 @@
 -- The functions of Lua's library that the compiler knows. The other files of this folder define them.
 local forms = require "neap.math"
+local marks = require "neap.data.marks"
 local names = require("neap.code.library").names
 
 local library = {}
@@ -38,7 +39,7 @@ function library.is_steady(value) return names[value] ~= nil and not REPLACED[na
 ---@param value any
 ---@return neap.Object?
 function library.find(value)
-  if value == package.loaded.neap then return { label = "neap", members = { math = forms } } end
+  if marks.module[value] then return { label = "neap", members = { math = forms } } end
   local name = names[value] or EXTENSIONS[value]
   return MODULES[name] and { label = name, members = value } or known[name]
 end

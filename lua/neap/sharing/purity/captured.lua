@@ -7,6 +7,7 @@ local adopt = require "neap.code.adopt"
 local atoms = require "neap.sharing.purity.atoms"
 local bytecode = require "neap.code.bytecode"
 local library = require "neap.code.library"
+local marks = require "neap.data.marks"
 local reach = require "neap.code.reach"
 local refusals = require "neap.sharing.refusals"
 
@@ -49,7 +50,7 @@ end
 local function check_library_read(proof, group, map, key)
   local meta = debug.getmetatable(map)
   local is_copied = type(key) == "string" and (not meta or rawget(map, key) ~= nil)
-  if map == package.loaded.neap then is_copied = key == "math" end
+  if marks.module[map] then is_copied = key == "math" end
   if key == captured.META then is_copied = not meta or rawget(meta, "__index") == string end
   if not is_copied then refuse(proof, "it uses a part of %s that other threads lack", group.name) end
 end
@@ -82,12 +83,12 @@ local function classify(proof, value, name)
   if not HAS_IDENTITY[type(value)] then return nil end
   local builtin = refusals.library_name(value)
   if builtin then return proof.builtin(proof, builtin) end
-  local problem = value ~= package.loaded.neap and refusals.of_value(value, name)
+  local problem = not marks.module[value] and refusals.of_value(value, name)
   if problem then refuse(proof, "%s", problem:match "^[^;]*") end
   if type(value) == "function" then return nil, bytecode.prototype(value) end
   local meta = debug.getmetatable(value)
   if meta and rawget(meta, "__mode") then refuse(proof, "it reads %s, a weak table", name) end
-  return nil, (library.names[value] or value == package.loaded.neap) and value or "table"
+  return nil, (library.names[value] or marks.module[value]) and value or "table"
 end
 
 ---Lua compares by a metamethod only if both sides have the same. Those of a host are wrapped, once for each metatable.

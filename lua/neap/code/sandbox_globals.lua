@@ -1,0 +1,175 @@
+-- Makes the globals of a sandboxed pack: the parts of the library that reach nothing outside the world, and stand-ins
+-- for those that could.
+--
+-- Nothing here may hand out one of the stock library's tables. Neap's own Lua calls their functions, on text that it
+-- then loads, so whoever could change them would have the FFI.
+local environment = require "neap.code.environment"
+local errors = require "neap.base.errors"
+local library = require "neap.code.library"
+local marks = require "neap.data.marks"
+local sandbox = require "neap.code.sandbox"
+local tables = require "neap.base.tables"
+
+local sandbox_globals = {}
+
+local FUNCTIONS = [[assert error gcinfo ipairs next pairs pcall print rawequal rawget rawset select setmetatable
+  tonumber tostring type unpack xpcall]]
+local TABLES = { "bit", "coroutine", "math", "string", "table" }
+local COLLECTING = { collect = true, count = true, step = true }
+
+---`getmetatable`, for sandboxed code. Those of strings and of Neap's own tables stay hidden.
+---@param value any
+---@return any
+function sandbox_globals.getmetatable(value)
+  local meta = getmetatable(value)
+  if type(value) ~= "table" and type(meta) == "table" or marks.engine[meta] then return nil end
+  return meta
+end
+library.names[sandbox_globals.getmetatable] = "getmetatable"
+
+-- ---- Strings ----
+
+local published = {}
+
+-- A string's methods are in the stock table, where a pack may add to those of the library and the game.
+local function publish(copy, key, value)
+  rawset(copy, key, value)
+  if type(key) ~= "string" or type(value) ~= "function" then return end
+  if rawget(string, key) ~= published[key] then return end
+  rawset(string, key, value)
+  published[key] = value
+end
+
+local STRING_COPY = marks.put("engine", { __newindex = publish })
+
+-- ---- Code ----
+
+local function admit(box, map)
+  sandbox.boxes[map] = sandbox.boxes[map] or box
+  return map
+end
+
+---Notes a chunk's name, by which messages about it are known.
+local function note(box, chunk, ...)
+  if chunk then sandbox.chunks[debug.getinfo(chunk, "S").short_src] = box end
+  return chunk, ...
+end
+
+---Compiles one of a pack's files as sandboxed code.
+---@param globals table
+---@param path string
+---@return function? chunk
+---@return string? problem
+function sandbox_globals.compile(globals, path)
+  local box = sandbox.boxes[globals]
+  return note(box, environment.compile(globals, sandbox.path(box, path), "t"))
+end
+
+local function add_loaders(globals, box)
+  -- Its name is not for the pack to choose, since Neap knows its own code by such names.
+  local chunk_name = ("=[loaded by the pack %s]"):format((box.name:gsub("[^%w_.-]", "?")))
+  function globals.load(source, _, _, given)
+    local scope = given == nil and globals or given
+    errors.expect(scope, "table", "the environment of a chunk")
+    return note(box, environment.adopt(admit(box, scope), load(source, chunk_name, "t")))
+  end
+  function globals.loadstring(source) return globals.load(source) end
+  function globals.loadfile(path, _, given)
+    local chunk, problem = sandbox_globals.compile(globals, path)
+    if not chunk then return nil, problem end
+    return given == nil and chunk or globals.setfenv(chunk, given)
+  end
+  function globals.dofile(path)
+    local chunk, problem = sandbox_globals.compile(globals, path)
+    if not chunk then error(problem, 0) end
+    return chunk()
+  end
+end
+
+local function add_environments(globals, box)
+  -- Neither of its callers may end with a tail call of it, which would change the levels.
+  local function own_function(which)
+    local frame = type(which) == "number" and which >= 1 and debug.getinfo(which + 2, "f")
+    local fn = frame and frame.func or which
+    return sandbox.box_of(fn) == box and fn or nil
+  end
+  function globals.getfenv(which)
+    local fn = own_function(which or 1)
+    return fn and getfenv(fn) or globals
+  end
+  function globals.setfenv(which, map)
+    local fn = own_function(which)
+    if not fn then sandbox.refuse(box, "set the environment of code that is not its own") end
+    errors.expect(map, "table", "an environment")
+    return setfenv(fn --[[@as function]], admit(box, map))
+  end
+end
+
+-- ---- Modules ----
+
+local function copy_of(name, source)
+  local copy = {}
+  for key in pairs(source) do
+    copy[key] = library.values[name .. "." .. tostring(key)]
+  end
+  library.names[copy] = name
+  return copy
+end
+
+local function neap_module()
+  local neap, forms = package.loaded.neap, tables.shallow(library.values["neap.math"])
+  local module = { math = forms }
+  for _, name in ipairs { "version", "transient", "constant", "writers_of", "readers_of" } do
+    module[name] = neap[name]
+  end
+  library.names[forms] = "neap.math"
+  return marks.put("module", marks.put("engine", module))
+end
+
+local function add_require(globals, box, require_own)
+  local known = { _G = globals }
+  for _, name in ipairs(TABLES) do
+    known[name] = globals[name]
+  end
+  function globals.require(name)
+    errors.name(name, "a module's name")
+    if name == "table.new" or name == "table.clear" then
+      known[name], known.table[name:match "%a+$"] = require(name), require(name)
+    elseif (name == "neap" or name == "neap.math") and not known[name] then
+      known.neap = neap_module()
+      known["neap.math"] = known.neap.math
+    end
+    local module = known[name] or require_own(name)
+    if module ~= nil then return module end
+    sandbox.refuse(box, ("require %s, which is not among its own files"):format(errors.show(name)))
+  end
+end
+
+---@param box neap.Box
+---@param require_own fun(name: string): any the pack's own module, or nil if it has none of that name
+---@return table
+function sandbox_globals.new(box, require_own)
+  local globals = admit(box, { _VERSION = _VERSION, getmetatable = sandbox_globals.getmetatable })
+  globals._G = globals
+  for name in FUNCTIONS:gmatch "%S+" do
+    globals[name] = library.OWN[name] or rawget(_G, name)
+  end
+  for _, name in ipairs(TABLES) do
+    globals[name] = copy_of(name, library.values[name])
+  end
+  globals.string.dump = nil
+  setmetatable(globals.string, STRING_COPY)
+  function globals.collectgarbage(option, amount)
+    if option == nil or COLLECTING[option] then return collectgarbage(option or "collect", amount) end
+    sandbox.refuse(box, "tune the garbage collector")
+  end
+  add_loaders(globals, box)
+  add_environments(globals, box)
+  add_require(globals, box, require_own)
+  for name in ("_G collectgarbage dofile getfenv load loadfile loadstring require setfenv"):gmatch "%S+" do
+    library.names[globals[name]] = name
+  end
+  return globals
+end
+
+return sandbox_globals

@@ -1,0 +1,65 @@
+-- The table that scripts hold as a world. Sandboxed packs hold it too, so none of Neap's own data is in it, its
+-- metatable is locked, and their code can't look up a method that reaches outside the world.
+local World = require "neap.world.class"
+local errors = require "neap.base.errors"
+local marks = require "neap.data.marks"
+local sandbox = require "neap.code.sandbox"
+local set_of = require("neap.code.dump").set_of
+local states = require "neap.data.state"
+
+local face = {}
+
+---The methods that any code may have. One that is not listed is the host's.
+face.FOR_ALL = set_of [[
+  component resource event relation index grid rule prefab phase schedule system observe background thread task metric
+  view camera use param check_params setup start step advance run post handled on_close on_load migrate
+  spawn spawn_now spawn_many despawn alive add set remove get has each count cell size emit
+  random uniform normal exponential poisson choice find first range near nearest in_box along raycast
+  relate unrelate related targets sources degree enable remove_system patch remove_task
+  events hash measure plan stats monitor failures packs components prefabs systems indexes extend table]]
+
+---Those that read the file that is their first argument. Sandboxed code has them for its pack's own files.
+face.READING = set_of ""
+
+-- Neap's layers that act as a host. Its others look up keys that a script chose in tables that a script gave, and might
+-- pass on what they found.
+local HOSTS = set_of "building cli lockstep reload replay saved"
+
+local function reading(box, name)
+  return function(world, path, ...) return World[name](world, sandbox.path(box, path), ...) end
+end
+
+---`world:pack`, which for sandboxed code loads nothing.
+local function expect_packs(world, ...)
+  local packs = states.open(world, "pack").packs or { loaded = {} }
+  for _, name in ipairs { ... } do
+    if not packs.loaded[name] then
+      errors.fail("a sandboxed pack can't load the pack %s; list it under depends instead", errors.show(name))
+    end
+  end
+end
+
+local function find(methods, name)
+  local method = World[name]
+  if face.FOR_ALL[name] then methods[name] = method end
+  if face.FOR_ALL[name] or not method then return method end
+  local asker = debug.getinfo(2, "fS") or {}
+  local box = sandbox.box_of(asker.func)
+  if box and face.READING[name] then return reading(box, name) end
+  if box and name == "pack" then return expect_packs end
+  if box then sandbox.refuse(box, "use world:" .. name) end
+  if asker.source and errors.is_own(asker.source) and not HOSTS[errors.layer_of(asker.source)] then return nil end
+  return method
+end
+
+---What a world's metatable has as its `__index`.
+face.METHODS = setmetatable({}, { __index = find })
+
+---@param state neap.State
+---@return neap.World
+function face.new(state)
+  local meta = marks.put("engine", { [states.KEY] = state, __index = face.METHODS, __metatable = "neap world" })
+  return marks.put("engine", setmetatable({ tick = 0, res = state.res }, meta))
+end
+
+return face
