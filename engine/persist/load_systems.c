@@ -37,14 +37,6 @@ const char *take_system_name(loader *loader) {
     return candidates.count == 1 ? candidates.name : name;
 }
 
-void candidates_offer(const loader *loader, candidates *candidates, const char *name,
-                      size_t pack_length) {
-    const bool is_known = map_get(&loader->bare_packs, name, pack_length) != NULL;
-    if (is_known && !candidates->is_known) candidates->count = 0;
-    if (is_known >= candidates->is_known)
-        *candidates = (struct candidates){name, candidates->count + 1, is_known};
-}
-
 static const uint64_t *take_pairs(loader *loader, unsigned kinds, size_t *count) {
     *count = take_count(loader);
     const uint64_t *pairs = (const uint64_t *)loader->at;

@@ -127,3 +127,11 @@ bool loader_purges_value(loader *loader, const field *field, size_t number) {
              value);
     return loader_purges(loader, (const char *)name->items);
 }
+
+void candidates_offer(const loader *loader, candidates *candidates, const char *name,
+                      size_t pack_length) {
+    const bool is_known = map_get(&loader->bare_packs, name, pack_length) != NULL;
+    if (is_known && !candidates->is_known) candidates->count = 0;
+    if (is_known >= candidates->is_known)
+        *candidates = (struct candidates){name, candidates->count + 1, is_known};
+}

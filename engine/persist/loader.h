@@ -249,6 +249,17 @@ static inline neap_string loader_string(const loader *loader, size_t number) {
  * column for each field of `schema->now`. */
 const uint8_t **take_columns(loader *loader, const saved_schema *schema, uint64_t count);
 
+/* The packs' things that a bare name in a body may stand for: format 1 has only such names. It does
+ * if `count` ends as 1. Those of the packs that the body is known to have had shut out the rest. */
+typedef struct candidates {
+    const char *name;
+    size_t count;
+    bool is_known;
+} candidates;
+
+void candidates_offer(const loader *loader, candidates *candidates, const char *name,
+                      size_t pack_length);
+
 /* ---- load_schemas.c ---- */
 
 void read_schema(loader *loader);
@@ -485,17 +496,6 @@ void place_timers(loader *loader);
 /* ---- load_systems.c ---- */
 
 void list_system(loader *loader);
-
-/* The packs' things that a bare name in a body may stand for: format 1 has only such names. It does
- * if `count` ends as 1. Those of the packs that the body is known to have had shut out the rest. */
-typedef struct candidates {
-    const char *name;
-    size_t count;
-    bool is_known;
-} candidates;
-
-void candidates_offer(const loader *loader, candidates *candidates, const char *name,
-                      size_t pack_length);
 
 /* As take_name, but gives the name that the system has now. */
 const char *take_system_name(loader *loader);

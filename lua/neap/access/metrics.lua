@@ -32,8 +32,8 @@ end
 ---@param name string
 ---@param measure function
 function metrics.add(state, name, measure)
-  state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
-  local list, named, is_shared = state.metrics, state.metric_names, false
+  local list, named, is_shared = state.metrics or {}, state.metric_names or {}, false
+  state.metrics, state.metric_names = list, named
   for i, other in ipairs(list) do
     is_shared = is_shared or other.bare == name
     if other.name == name and other.pack then

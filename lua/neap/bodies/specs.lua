@@ -80,7 +80,9 @@ function specs.plain(spec)
   for _, key in ipairs { "before", "after" } do
     local given = spec[key]
     copy[key] = given and {}
-    for i, item in ipairs((type(given) == "string" or getmetatable(given) == Group) and { given } or given or {}) do
+    ---@type any[]
+    local items = (type(given) == "string" or getmetatable(given) == Group) and { given } or given or {}
+    for i, item in ipairs(items) do
       local group = getmetatable(item) == Group and (item.group == C.NEAP_READERS_OF and "readers_of" or "writers_of")
       copy[key][i] = group and { [group] = item.name } or item
     end

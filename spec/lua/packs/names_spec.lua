@@ -132,6 +132,22 @@ describe("the name of a pack's system", function()
     assert.equal("a/own", world:plan()[3].name)
   end)
 
+  it("is recorded in full, since a replay calls as the game", function()
+    game_system "regen"
+    local listen = 'world:subscribe({ resource = "Log" }, function(log) world:enable("regen", #log.text < 8) end)'
+    local a = regen("a", "", listen)
+    world:pack(a)
+    local recording, again = world:record(root .. "/run.rec"), new_world()
+    for _ = 1, 4 do
+      world:step()
+    end
+    recording:stop()
+    kit.log(again) "regen"
+    again:pack(a)
+    again:replay(root .. "/run.rec")
+    assert.same({ "game a game a game game", "game a game a game game" }, { said(world), said(again) })
+  end)
+
   it("works at the prompt", function()
     regen "a"
     regen "b"
@@ -247,7 +263,15 @@ describe("the name of a pack's system", function()
       assert.equal(hive.later, hive.summary(loaded))
     end)
 
-    it("matches it also if a new pack has namesakes of those", function()
+    it("opens a save of format 2 with namesakes and a patch that is undone", function()
+      local loaded = support.world({ on_error = "disable" }):use(hive.declare)
+      loaded:pack "spec/fixtures/saves/packs/wasps"
+      assert.same({}, loaded:load "spec/fixtures/saves/wasps.neap")
+      loaded:step(5)
+      assert.same({ hive.with_wasps, {} }, { hive.summary(loaded), loaded:failures() })
+    end)
+
+    it("matches that of Neap 0.1.0 also if a new pack has namesakes", function()
       local loaded = support.world():use(hive.declare)
       local declare = [[world:system { name = "swarm", run = function() end }
         world:background { name = "brew", state = { vat = "f64" }, step = function() end }

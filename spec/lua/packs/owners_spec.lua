@@ -232,6 +232,8 @@ describe("a patch", function()
 
     it("comes back with a snapshot from before, and is as it was after a load that fails", function()
       local world = modded(wrapper("a", 2))
+      -- So that the save's start can be read, though its end is damaged.
+      world:spawn_many(50000, { Unit = {} }, function(e) e.Unit.hp = world:random() end)
       local early = world:snapshot()
       world:step(3)
       local hash, late = world:hash(), world:snapshot():bytes()
@@ -239,10 +241,10 @@ describe("a patch", function()
       assert.is_nil(world:plan()[1].patches[1].undone)
       world:step(3)
       assert.equal(hash, world:hash())
-      local path = root .. "/cut.neap"
+      local path = root .. "/damaged.neap"
       world:restore(early)
-      support.write(path, late:sub(1, -9))
-      support.fails(function() world:load(path) end, "cut.neap")
+      support.write(path, late:sub(1, -201) .. ("x"):rep(100) .. late:sub(-100))
+      support.fails(function() world:load(path) end, "damaged.neap")
       assert.equal("a game1", stepped(world))
     end)
 
