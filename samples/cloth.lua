@@ -58,13 +58,8 @@ return function(world)
     end,
   }
 
-  local function farthest(axis)
-    local most = 0
-    world:each({ read = { "Position" } }, function(e) most = math.max(most, e.Position[axis]) end)
-    return most
-  end
-  world:metric("reach", function() return farthest "x" end)
-  world:metric("drop", function() return farthest "y" end)
+  world:metric("reach", { max = "Position.x" })
+  world:metric("drop", { max = "Position.y" })
 
   world:camera { bounds = { -3, -SIDE - 3, 2 * SIDE - 3, 2 }, width = 800 }
   world:view {

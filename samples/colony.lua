@@ -161,8 +161,8 @@ return function(world)
     end,
   }
 
-  world:metric("colonists", function() return world:count { with = { "Pack" } } end)
-  world:metric("raiders", function() return world:count { with = { "Unit" }, without = { "Pack" } } end)
+  world:metric("colonists", { count = "Pack" })
+  world:metric("raiders", { count = "Unit", without = { "Pack" } })
   world:metric("wood", function() return world.res.Store.wood end)
   for field, color in pairs { home = "#6b5230", rock = "#565d6b", tree = "#24603a" } do
     world:view { grid = "Map", color = "Map." .. field, palette = { [true] = color } }

@@ -47,7 +47,7 @@ return function(world)
     end)
     return found
   end
-  world:metric("burning", function() return count "burning" end)
+  world:metric("burning", { count = "Forest", where = "Forest.state == burning" })
   world:metric("burnt", function() return count "burnt" / math.max(side * side - count "bare", 1) end)
   world:metric("crossed", function() return math.min(count("burnt", side - 1), 1) end)
 

@@ -55,7 +55,7 @@ return function(world)
   }
   world:system { name = "expire", kernel = "life.expire" }
 
-  world:metric("particles", function() return world:count { with = { "Life" } } end)
+  world:metric("particles", { count = "Life" })
   world:metric("wind", function() return world.res.Wind.x end)
   world:camera { bounds = { 0, 0, width, 0.7 * height }, width = 1200 }
   world:view {

@@ -105,7 +105,7 @@ return function(world)
     end,
   }
 
-  world:metric("cells", function() return world:count { with = { "Cell" } } end)
+  world:metric("cells", { count = "Cell" })
   world:view { x = "Cell.x", y = function(e) return -e.Cell.y end, size = 1, shape = "square", color = "yellow" }
   world:on_close(function() print(("generation %d: %d cells"):format(world.tick, world:measure().cells)) end)
 end

@@ -55,8 +55,8 @@ return function(world)
     exit = function(_, ctx) ctx.res.Slots.released = ctx.res.Slots.released + 1 end,
   }
 
-  world:metric("ready", function() return world:count { with = { "Heights" } } end)
-  world:metric("waiting", function() return world:count { with = { "Slot" }, without = { "Heights" } } end)
+  world:metric("ready", { count = "Heights" })
+  world:metric("waiting", { count = "Slot", without = { "Heights" } })
   world:metric("stale", function() return world:stats().dropped end)
 
   world:camera { bounds = { 1 - sight, 0, sight, ROWS }, width = 900 }

@@ -102,15 +102,9 @@ return function(world)
 
   world:system { name = "finish", phase = "post", every = steps, run = function(ctx) ctx:stop() end }
 
-  world:metric("sheep", function() return world:count { with = { "Sheep" } } end)
-  world:metric("wolves", function() return world:count { with = { "Wolf" } } end)
-  world:metric("grass", function()
-    local grown = 0
-    world:each({ over = "Grass" }, function(c)
-      if c.Grass.wait == 0 then grown = grown + 1 end
-    end)
-    return grown
-  end)
+  world:metric("sheep", { count = "Sheep" })
+  world:metric("wolves", { count = "Wolf" })
+  world:metric("grass", { count = "Grass", where = "Grass.wait == 0" })
   local function x(e) return e.Position.x + 0.5 end
   local function y(e) return e.Position.y + 0.5 end
   world:view { grid = "Grass", color = "Grass.wait", range = { 0, delay }, palette = { "#2f7d46", "#3d3222" } }

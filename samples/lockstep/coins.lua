@@ -93,7 +93,7 @@ return function(world)
     end,
   }
 
-  world:metric("runners", function() return world:count { with = { "Runner" } } end)
+  world:metric("runners", { count = "Runner" })
   world:camera { bounds = { 0, 0, WIDTH, HEIGHT } }
   world:view { x = "Position.x", y = "Position.y", with = { "Coin" }, color = "yellow" }
 end

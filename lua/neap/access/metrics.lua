@@ -1,18 +1,20 @@
 -- Evaluates a world's metrics. While a metric or a view is evaluated, the world refuses every change.
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local statistics = require "neap.access.statistics"
 local tables = require "neap.base.tables"
 
 ---@class neap.Metric
 ---@field name string
 ---@field bare string as declared
 ---@field pack string?
----@field measure fun(world: neap.World): any
+---@field measure (fun(world: neap.World): any)?
+---@field statistic neap.Statistic? in place of the function
 ---@field where string?
 
 ---@class neap.State
 ---@field metrics neap.Metric[]?
----@field metric_names table<string, neap.Metric>?
+---@field metric_names table<string, neap.Metric>? by the names of their columns
 ---@field measuring string? who is reading, for messages
 
 local metrics = {}
@@ -67,13 +69,46 @@ end
 
 ---@param state neap.State
 ---@param metric neap.Metric
----@return number|string|boolean|nil
-function metrics.take(state, metric)
+---@return string[]
+function metrics.columns(state, metric)
+  return metric.statistic and statistics.columns(state, metric.statistic, metric.name) or { metric.name }
+end
+
+---The names of all the metrics' columns, in order.
+---@param state neap.State
+---@return string[]
+function metrics.names(state)
+  local names = {}
+  for _, metric in ipairs(state.metrics or {}) do
+    for _, name in ipairs(metrics.columns(state, metric)) do
+      names[#names + 1] = name
+    end
+  end
+  return names
+end
+
+---@return any[] values one for each of its columns
+local function take(state, metric)
+  if metric.statistic then return statistics.take(state, metric.statistic) end
   local who = "metric " .. errors.show(metric.name)
   local value = metrics.read_only(state, who, who, metric.measure)
-  if KINDS[type(value)] then return value end
+  if KINDS[type(value)] then return { value } end
   local message = "%s%s returned %s; return a number, a string, a boolean or nil"
   error(message:format(metric.where and metric.where .. ": " or "", who, errors.show(value)), 0)
+end
+
+---The present value of every column, by name.
+---@param state neap.State
+---@return table<string, number|string|boolean>
+function metrics.take_all(state)
+  local values = {}
+  for _, metric in ipairs(state.metrics or {}) do
+    local taken = take(state, metric)
+    for i, name in ipairs(metrics.columns(state, metric)) do
+      values[name] = taken[i]
+    end
+  end
+  return values
 end
 
 return metrics

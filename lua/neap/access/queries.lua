@@ -112,12 +112,18 @@ local function find(state, spec, key)
   return query
 end
 
+---The core's query for the rows that `count` counts, before its `where`.
+---@param state neap.State
+---@param spec any
+---@return any
+function queries.find(state, spec) return find(state, spec, queries.check_count(state, state.running, spec)) end
+
 ---@param state neap.State
 ---@param spec any
 ---@return integer
 function queries.count(state, spec)
   if spec == nil then spec = {} end
-  local query = find(state, spec, queries.check_count(state, state.running, spec))
+  local query = queries.find(state, spec)
   local tests = spec.where and where.list(spec.where)
   local count = tests and C.neap_bridge_count_where(state.bridge, query, native.list("const char *", tests))
     or C.neap_bridge_count(state.bridge, query)

@@ -54,24 +54,25 @@ end
 ---@return string[] names
 ---@return fun(): string[] row
 function sampler.columns(world)
-  local first, names, known = states.open(world, "measure"), {}, {}
-  for i, metric in ipairs(first.metrics or {}) do
-    names[i], known[metric.name] = metric.name, true
+  local first, known = states.open(world, "measure"), {}
+  local names = metrics.names(first)
+  for _, name in ipairs(names) do
+    known[name] = true
   end
   return names,
     function()
       local state, cells = states.open(world, "measure"), { csv.cell(world.tick) }
-      for _, metric in ipairs(state.metrics or {}) do
-        if not known[metric.name] then
-          local message = ("metric %q came after the CSV's header"):format(metric.name)
+      for _, name in ipairs(metrics.names(state)) do
+        if not known[name] then
+          local message = ("metric %q came after the CSV's header"):format(name)
           if state == first then error(message .. "; declare it before the first tick", 0) end
           text.complain(message .. ", so it is left out")
-          known[metric.name] = true
+          known[name] = true
         end
       end
+      local values = metrics.take_all(state)
       for i, name in ipairs(names) do
-        local metric = state.metric_names and state.metric_names[name]
-        cells[i + 1] = csv.cell(metric and metrics.take(state, metric))
+        cells[i + 1] = csv.cell(values[name])
       end
       return cells
     end

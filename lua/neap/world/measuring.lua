@@ -2,33 +2,43 @@
 local errors = require "neap.base.errors"
 local metrics = require "neap.access.metrics"
 local states = require "neap.data.state"
+local statistics = require "neap.access.statistics"
 local tables = require "neap.base.tables"
 local variables = require "neap.variables"
 
 ---@class neap.World
 local World = require "neap.world.class"
 
----Defines a column of the CSV. The function runs between ticks, and may only read the world.
+---Defines a column of the CSV, or several: a statistic such as `{ mean = "Person.age" }`, or a function, which runs
+---between ticks and may only read the world.
 ---@param name string
----@param measure fun(world: neap.World): number|string|boolean|nil
+---@param measure neap.MetricSpec|fun(world: neap.World): number|string|boolean|nil
 function World:metric(name, measure)
   local state = states.idle(self, "metric")
   if errors.name(name, "a metric's name") == "" then errors.fail "a metric's name can't be empty" end
   if name == "tick" then errors.fail 'a metric can\'t be called "tick": the CSV has that column already' end
-  errors.expect(measure, "function", "the body of metric " .. errors.show(name))
-  metrics.check_new(state, name)
-  metrics.add(state, name, variables.adopt(state, "metric " .. errors.show(name), measure, true))
+  local who, metric, own = "metric " .. errors.show(name), { name = name, where = errors.where() }, {}
+  if type(measure) == "table" then
+    metric.statistic = statistics.read(state, measure, who)
+  elseif type(measure) ~= "function" then
+    errors.fail('%s takes a function or a statistic, as in { mean = "Person.age" }, not %s', who, errors.show(measure))
+  end
+  state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
+  for _, column in ipairs(metrics.columns(state, metric)) do
+    local earlier = state.metric_names[column] or own[column]
+    if earlier then errors.fail("metric %s is already declared, at %s", errors.show(column), earlier.where or "?") end
+    own[column] = metric
+  end
+  if not metric.statistic then metric.measure = variables.adopt(state, who, measure, true) end
+  state.metrics[#state.metrics + 1] = metric
+  for column in pairs(own) do
+    state.metric_names[column] = metric
+  end
 end
 
----The present value of every metric, by name.
+---The present value of every metric, by the name of its column.
 ---@return table<string, number|string|boolean>
-function World:measure()
-  local state, values = states.outside(self, "measure"), {}
-  for _, metric in ipairs(state.metrics or {}) do
-    values[metric.name] = metrics.take(state, metric)
-  end
-  return values
-end
+function World:measure() return metrics.take_all(states.outside(self, "measure")) end
 
 ---Defines a layer of the picture, over those before it.
 ---@param spec neap.ViewSpec
