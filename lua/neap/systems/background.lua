@@ -2,6 +2,7 @@
 -- core to run `step` on another thread.
 local closures = require "neap.sharing.closures"
 local errors = require "neap.base.errors"
+local ffi = require "ffi"
 local native = require "neap.base.native"
 local pack_data = require "neap.data.pack_data"
 local parallel = require "neap.sharing.parallel"
@@ -101,7 +102,7 @@ local function send(state, spec, source, pack, patch)
   declared.spec = specs.copy(spec)
   function declared.resend(edited, is_patch) send(state, edited, source, pack, is_patch) end
   schemas.locate_fields(state, schema)
-  if not patch then pack_data.note(state, native.text(C.neap_bridge_schema_name(bridge, schema.id))) end
+  if not patch then pack_data.note(state, ffi.string(C.neap_bridge_schema_name(bridge, schema.id))) end
   code.schema = parallel.describe(schema)
   for _, name in ipairs(spec.emit or {}) do
     code.events[name] = parallel.describe(state.schemas[name])

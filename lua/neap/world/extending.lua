@@ -59,8 +59,11 @@ local function resend_systems(state, schema)
   for _, name in ipairs(tables.sorted_keys(state.declared)) do
     local declared = state.declared[name]
     if is_stale(state, name, schema) then
-      (declared.resend or function() systems.send(state, declared, true) end)(declared.spec, true)
-      state.declared[name].spec = declared.spec
+      if declared.resend then
+        declared.resend(declared.spec, true)
+      else
+        systems.send(state, declared, true)
+      end
     end
   end
 end

@@ -66,32 +66,40 @@ function purging.all(state)
   return report
 end
 
----The paths of all the other packs, and the field of each value among those.
+---The paths of all the other packs, and the field of each value among those; and the same for those that are absent.
 local function paths_of_others(state, pack)
-  local paths = {}
+  local all, absent = {}, {}
   for other in pairs(pack_data.all(state)) do
     for path in pairs(other ~= pack and pack_data.paths(state, other) or {}) do
-      paths[path], paths[path:match "^[^=]*"] = true, true
+      for _, paths in ipairs { all, not is_loaded(state, other) and absent or nil } do
+        paths[path], paths[path:match "^[^=]*"] = true, true
+      end
     end
   end
-  return paths
+  return all, absent
 end
 
 -- The loader puts a middle dot and a word after a name whose place something else has taken.
 local function stem(name) return (name:gsub("\194\183.*", "")) end
 
----The names for the core's purge_named. What another pack has declared too is left.
-local function choose(carried, own, others)
-  local chosen = {}
+---The names for the core's purge_named, and the report's lines for the enums' values among them. What an absent pack
+---has declared too is left. A field of the pack's own data counts as its own, unless another pack has added to it.
+local function choose(carried, own, others, absent)
+  local chosen, fields, lines = {}, {}, {}
   for name, shape in pairs(carried) do
     local whole = stem(shape.owner or name)
     local path = shape.owner and whole .. "." .. stem(next(shape.fields)) or whole
-    if (own[path] or own[whole]) and not others[path] then chosen[#chosen + 1] = name end
+    fields[path] = true
+    if own[path] and not absent[path] or own[whole] and not others[path] then chosen[#chosen + 1] = name end
   end
-  for path in pairs(own) do
-    if path:find "=" and not others[path] then chosen[#chosen + 1] = path end
+  for _, path in ipairs(tables.sorted_keys(own)) do
+    local field, value = path:match "^(.-)=(.*)$"
+    if fields[field] and not absent[path] then
+      chosen[#chosen + 1] = path
+      lines[#lines + 1] = ("dropped: the value %s of %s, where it was carried"):format(errors.show(value), field)
+    end
   end
-  return chosen
+  return chosen, lines
 end
 
 ---What a pack has added to data that is itself carried can't be taken out of that.
@@ -116,10 +124,11 @@ function purging.pack(state, pack)
     return { line:format(pack) }
   end
   local own = pack_data.paths(state, pack)
-  local chosen = choose(core.describe(state.vm), own, paths_of_others(state, pack))
+  local chosen, lines = choose(core.describe(state.vm), own, paths_of_others(state, pack))
   local despawned = C.neap_bridge_purge_named(state.bridge, table.concat(chosen, "\0") .. "\0")
   if despawned < 0 then errors.native(state) end
   local report = core_report(state)
+  table.move(lines, 1, #lines, #report + 1, report)
   if despawned > 0 then
     local count = despawned == 1 and "1 entity" or ("%d entities"):format(despawned)
     report[#report + 1] = ("dropped: %s that held nothing else"):format(count)

@@ -186,6 +186,7 @@ describe("a pack's data", function()
       world = reopen()
       local report = table.concat(world:purge "dragon", "\n")
       support.contains(report, 'component "dragon"', "Unit.dragon", "2 entities that held nothing", "variable roars")
+      support.contains(report, 'the value "dragon" of Unit.kind')
 
       plain:spawn { Unit = { kind = "elf" } }
       plain:spawn { Unit = { foes = { "orc", "orc" } } }
@@ -222,6 +223,19 @@ describe("a pack's data", function()
       world = reopen()
       world:purge "imp"
       assert.same({ false, false, true }, { world:alive(both), world:alive(wild), world:alive(imp) })
+      assert.same({}, world:purge())
+    end)
+
+    it("takes what a loaded pack declares only while the purged one is there", function()
+      local finalize = [[finalize = function(world)
+        if world:packs()[2] then world:extend("Unit", { kind = { "enum", "imp" } }) end
+      end]]
+      pack("zoo", "1", finalize)
+      local world = modded("imp", "zoo")
+      world:spawn { Unit = { kind = "imp" } }
+      world:save(path)
+      world = reopen "zoo"
+      world:purge "imp"
       assert.same({}, world:purge())
     end)
 
