@@ -51,7 +51,7 @@ end
 ---@param spec any
 function indexes.declare(state, name, spec)
   local who = ('index "%s"'):format(errors.name(name, "an index's name"))
-  if type(spec) == "table" and spec.where ~= nil then
+  if type(spec) == "table" and rawget(spec, "where") ~= nil then
     errors.fail("%s holds entities by components alone, so it takes no where; add the field to its key", who)
   end
   errors.keys(spec, KEYS, who)

@@ -142,7 +142,7 @@ end
 ---@param body any
 ---@param extra any the body's second argument
 function queries.each(state, spec, body, extra)
-  local has_cells = type(spec) == "table" and spec.over ~= nil and not state.is_worker
+  local has_cells = type(spec) == "table" and rawget(spec, "over") ~= nil and not state.is_worker
   local key = has_cells and grids.check_each(state, state.running, spec)
     or signature(state, state.running, spec, EACH_KEYS, "the query of each")
   errors.expect(body, "function", "the body of each")

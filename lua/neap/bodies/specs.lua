@@ -176,11 +176,12 @@ end
 ---@return string who how messages name it
 function specs.check_keys(spec, noun, keys)
   errors.expect(spec, "table", "a " .. noun)
-  local who = type(spec.name) == "string" and ('%s "%s"'):format(noun, spec.name) or "this " .. noun
-  if keys.on and type(spec.on) == "table" then
+  local name = rawget(spec, "name")
+  local who = type(name) == "string" and ('%s "%s"'):format(noun, name) or "this " .. noun
+  if keys.on and type(rawget(spec, "on")) == "table" then
     errors.fail('%s: `on` names one event, as in on = "Hit"; declare a system for each', who)
   end
-  if keys.enter and spec.where ~= nil then
+  if keys.enter and rawget(spec, "where") ~= nil then
     errors.fail("%s matches by components alone, so it takes no where; test the field in enter and change", who)
   end
   errors.keys(spec, keys, who)

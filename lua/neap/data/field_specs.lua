@@ -11,7 +11,7 @@ local field_specs = {}
 local DEPTH_LIMIT = 32
 field_specs.DEPTH_LIMIT = DEPTH_LIMIT
 
-local function is_group(spec) return type(spec) == "table" and spec[1] == nil end
+local function is_group(spec) return type(spec) == "table" and rawget(spec, 1) == nil end
 
 local function declares(spec)
   return is_group(spec) or field_types.named[type(spec) == "table" and spec[1] or spec] ~= nil
@@ -74,8 +74,8 @@ local add_members
 
 local function add_group(walk, above, key, spec, list)
   local members, was = tables.shallow(spec), list and list.was
-  if not (list or declares(spec.was)) then
-    members.was, was = nil, spec.was
+  if not (list or declares(members.was)) then
+    members.was, was = nil, members.was
   end
   if next(members) == nil then
     local advice = 'write { "list", of = "f32" } for a list, { x = "f32" } for nested fields, or "object" for any table'

@@ -11,9 +11,10 @@ local prefabs = {}
 
 local function send(state, name, spec, again)
   local components = tables.shallow(bundles.for_many(state, spec))
+  local from = components.from
   components.from = nil
-  local bundle = spec.from == nil and bundles.entity(state, components)
-    or bundles.entity(state, errors.name(spec.from, "from"), components)
+  local bundle = from == nil and bundles.entity(state, components)
+    or bundles.entity(state, errors.name(from, "from"), components)
   if not C.neap_bridge_prefab(state.bridge, name, bundle, state.numbers, again) then errors.native(state) end
 end
 
@@ -42,7 +43,7 @@ local function refresh_derived(state, name)
 end
 
 local function replace(state, name, spec)
-  local ancestor = spec.from
+  local ancestor = rawget(spec, "from")
   while state.templates[ancestor] do
     if ancestor == name then errors.fail('the prefab "%s" would be made from itself; change its from', name) end
     ancestor = state.templates[ancestor].from

@@ -98,7 +98,7 @@ local function read_defaults(field, default)
   field.defaults = {}
   for i = 1, field.count do
     if is_list then
-      field.defaults[i] = default[i]
+      field.defaults[i] = rawget(default, i)
     else
       field.defaults[i] = default
     end
