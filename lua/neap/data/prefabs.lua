@@ -34,11 +34,14 @@ local function copy(state, spec)
 end
 
 local function refresh_derived(state, name)
-  for _, derived in ipairs(tables.sorted_keys(state.templates)) do
-    if state.templates[derived].from == name then
-      send(state, derived, state.templates[derived], true)
-      refresh_derived(state, derived)
-    end
+  local children = {}
+  for derived, template in pairs(state.templates) do
+    if template.from == name then children[#children + 1] = derived end
+  end
+  table.sort(children)
+  for _, derived in ipairs(children) do
+    send(state, derived, state.templates[derived], true)
+    refresh_derived(state, derived)
   end
 end
 
