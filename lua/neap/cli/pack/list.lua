@@ -28,9 +28,9 @@ local function is_pack(path)
   return zips.is_zip(path) or path:find "%.so$" and not path:find "%.avx2%.so$"
 end
 
----Whether a file's pack is the one that its name finds, and could be loaded by itself.
+---Notes whether a file's pack is the one that its name finds, and has the library that it needs.
 ---@param row neap.PackRow
-local function try_alone(resolution, row)
+local function check_file(resolution, row)
   local pack = row.pack --[[@as neap.Pack]]
   local short, _, stem = versions.split(row.file:gsub("%.so$", ""))
   if pack.name ~= short and pack.name ~= stem then
@@ -44,9 +44,25 @@ local function try_alone(resolution, row)
     row.state = "hidden by " .. (found.standard and "a standard pack" or found.path:match "[^/]*$")
     return
   end
-  row.problem = select(2, attempt(resolve.order, resolution, { pack.name }))
-    or pack.folder and select(2, libraries.choose(pack, "baseline"))
-    or nil
+  row.problem = pack.folder and select(2, libraries.choose(pack, "baseline")) or nil
+end
+
+---Finds the packs among these that couldn't be loaded even by themselves. Most can, so they are tried in halves.
+---@param rows neap.PackRow[]
+local function check_dependencies(resolution, rows, first, last)
+  local names = {}
+  for i = first, last do
+    if not (rows[i].problem or rows[i].state) then names[#names + 1] = rows[i].name end
+  end
+  local _, problem = attempt(resolve.order, resolution, names)
+  if not problem then return end
+  if first == last then
+    rows[first].problem = problem
+    return
+  end
+  local middle = math.floor((first + last) / 2)
+  check_dependencies(resolution, rows, first, middle)
+  check_dependencies(resolution, rows, middle + 1, last)
 end
 
 ---@return neap.PackRow[]
@@ -59,16 +75,14 @@ local function rows_of(resolution, folder, enabled)
       local pack, problem = attempt(resolve.read, resolution, path)
       local row = { name = pack and pack.name or manifest.is_name(stem) and not enabled.lines[short] and stem or short }
       row.pack, row.file, row.problem = pack, file, problem
-      if pack then try_alone(resolution, row) end
+      if pack then check_file(resolution, row) end
       rows[#rows + 1], has_row[row.name] = row, true
     end
   end
   for _, name in ipairs(enabled.names) do
-    if not has_row[name] then
-      local _, problem = attempt(resolve.order, resolution, { name })
-      rows[#rows + 1] = { name = name, pack = attempt(resolve.find, resolution, name), problem = problem }
-    end
+    if not has_row[name] then rows[#rows + 1] = { name = name, pack = attempt(resolve.find, resolution, name) } end
   end
+  check_dependencies(resolution, rows, 1, #rows)
   return rows
 end
 
