@@ -6,7 +6,7 @@ local fails, said = support.fails, kit.said
 describe("the name of a pack's system", function()
   local root, world, game_system
 
-  local function new_world() return support.world { pack_path = { root }, dt = 1 } end
+  local function new_world(trust) return support.world { pack_path = { root }, dt = 1, trust = trust } end
 
   before_each(function()
     root = support.folder()
@@ -133,11 +133,13 @@ describe("the name of a pack's system", function()
   end)
 
   it("is recorded in full, since a replay calls as the game", function()
-    game_system "regen"
     local listen = 'world:subscribe({ resource = "Log" }, function(log) world:enable("regen", #log.text < 8) end)'
     local a = regen("a", "", listen)
+    support.write(a .. "/pack.lua", (support.read(a .. "/pack.lua"):gsub("version =", "trusted = true, %0")))
+    world = new_world { "a" }
+    kit.log(world) "regen"
     world:pack(a)
-    local recording, again = world:record(root .. "/run.rec"), new_world()
+    local recording, again = world:record(root .. "/run.rec"), new_world { "a" }
     for _ = 1, 4 do
       world:step()
     end
