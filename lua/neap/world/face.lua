@@ -39,6 +39,14 @@ local function expect_packs(world, ...)
   end
 end
 
+---`world:purge`, with which sandboxed code drops only what its own pack has left.
+local function purging_own(box)
+  return function(world, name)
+    if name ~= box.name then sandbox.refuse(box, ('use world:purge, except as world:purge "%s"'):format(box.name)) end
+    return World.purge(world, name)
+  end
+end
+
 local function find(methods, name)
   local method = World[name]
   if face.FOR_ALL[name] then methods[name] = method end
@@ -47,6 +55,7 @@ local function find(methods, name)
   local box = sandbox.box_of(asker.func)
   if box and face.READING[name] then return reading(box, name) end
   if box and name == "pack" then return expect_packs end
+  if box and name == "purge" then return purging_own(box) end
   if box then sandbox.refuse(box, "use world:" .. name) end
   if asker.source and errors.is_own(asker.source) and not HOSTS[errors.layer_of(asker.source)] then return nil end
   return method

@@ -288,6 +288,13 @@ describe("a pack's data", function()
       assert.equal("1.2 ", world.res.Log.text)
     end)
 
+    it("is safe from a sandboxed pack, which may purge only its own", function()
+      for _, call in ipairs { 'purge "dragon"', "purge()" } do
+        pack("thief", "1", ("declare = function(world) world:%s end"):format(call))
+        fails(function() modded "thief" end, 'except as world:purge "thief"')
+      end
+    end)
+
     it("takes one name, and does nothing for one that it doesn't know", function()
       modded("dragon"):save(path)
       local world = reopen()
