@@ -19,36 +19,6 @@ local tables = require "neap.base.tables"
 
 local metrics = {}
 
----Raises if the pack that is declaring, or else the game, has a metric of this name.
----@param state neap.State
----@param name string
-function metrics.check_new(state, name)
-  local named = state.metric_names or {}
-  local earlier = state.pack and named[state.pack .. "/" .. name] or named[name]
-  if not earlier or earlier.pack ~= state.pack and earlier.bare == name then return end
-  errors.fail("metric %s is already declared, at %s", errors.show(name), earlier.where or "?")
-end
-
----Adds a metric. Where several have one name, each pack's is called `pack/name`.
----@param state neap.State
----@param name string
----@param measure function
-function metrics.add(state, name, measure)
-  local list, named, is_shared = state.metrics or {}, state.metric_names or {}, false
-  state.metrics, state.metric_names = list, named
-  for i, other in ipairs(list) do
-    is_shared = is_shared or other.bare == name
-    if other.name == name and other.pack then
-      list[i] = tables.shallow(other)
-      list[i].name = other.pack .. "/" .. name
-      named[name], named[list[i].name] = nil, list[i]
-    end
-  end
-  local metric = { bare = name, pack = state.pack, measure = measure, where = errors.where() }
-  metric.name = is_shared and state.pack and state.pack .. "/" .. name or name
-  list[#list + 1], named[metric.name] = metric, metric
-end
-
 local KINDS = { number = true, string = true, boolean = true, ["nil"] = true }
 
 ---Calls `body` with the world closed to changes.
@@ -72,6 +42,44 @@ end
 ---@return string[]
 function metrics.columns(state, metric)
   return metric.statistic and statistics.columns(state, metric.statistic, metric.name) or { metric.name }
+end
+
+local function in_full(metric)
+  local copy = tables.shallow(metric)
+  copy.name = metric.pack and metric.pack .. "/" .. metric.bare or metric.bare
+  return copy
+end
+
+---Adds a metric, or raises with nothing changed. Where several have one name, each pack's is called `pack/name`.
+---@param state neap.State
+---@param metric neap.Metric
+---@return neap.Metric added
+function metrics.add(state, metric)
+  local list, named, changed, own, is_shared = state.metrics or {}, state.metric_names or {}, {}, {}, false
+  for i, other in ipairs(list) do
+    local is_namesake = other.bare == metric.bare and other.pack ~= metric.pack
+    if is_namesake and other.pack and other.name == other.bare then changed[i] = in_full(other) end
+    is_shared = is_shared or is_namesake
+  end
+  changed[#list + 1] = is_shared and in_full(metric) or metric
+  for _, at in ipairs(tables.sorted_keys(changed)) do
+    for _, column in ipairs(list[at] and metrics.columns(state, list[at]) or {}) do
+      own[column] = false
+    end
+    for _, column in ipairs(metrics.columns(state, changed[at])) do
+      local earlier = own[column] or own[column] == nil and named[column]
+      if earlier then errors.fail("metric %s is already declared, at %s", errors.show(column), earlier.where or "?") end
+      own[column] = changed[at]
+    end
+  end
+  for at, each in pairs(changed) do
+    list[at] = each
+  end
+  for column, each in pairs(own) do
+    named[column] = each or nil
+  end
+  state.metrics, state.metric_names = list, named
+  return list[#list]
 end
 
 ---The names of all the metrics' columns, in order.

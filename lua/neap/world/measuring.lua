@@ -17,23 +17,15 @@ function World:metric(name, measure)
   local state = states.idle(self, "metric")
   if errors.name(name, "a metric's name") == "" then errors.fail "a metric's name can't be empty" end
   if name == "tick" then errors.fail 'a metric can\'t be called "tick": the CSV has that column already' end
-  local who, metric, own = "metric " .. errors.show(name), { name = name, where = errors.where() }, {}
+  local who = "metric " .. errors.show(name)
+  local metric = { name = name, bare = name, pack = state.pack, where = errors.where() }
   if type(measure) == "table" then
     metric.statistic = statistics.read(state, measure, who)
   elseif type(measure) ~= "function" then
     errors.fail('%s takes a function or a statistic, as in { mean = "Person.age" }, not %s', who, errors.show(measure))
   end
-  state.metrics, state.metric_names = state.metrics or {}, state.metric_names or {}
-  for _, column in ipairs(metrics.columns(state, metric)) do
-    local earlier = state.metric_names[column] or own[column]
-    if earlier then errors.fail("metric %s is already declared, at %s", errors.show(column), earlier.where or "?") end
-    own[column] = metric
-  end
+  metric = metrics.add(state, metric)
   if not metric.statistic then metric.measure = variables.adopt(state, who, measure, true) end
-  state.metrics[#state.metrics + 1] = metric
-  for column in pairs(own) do
-    state.metric_names[column] = metric
-  end
 end
 
 ---The present value of every metric, by the name of its column.

@@ -167,8 +167,10 @@ describe("the name of a pack's system", function()
     local function both(a, b) world:pack(kit.mod(root, "a", a), kit.mod(root, "b", b or a)) end
 
     it("a metric, which has its pack's in front only if it is shared", function()
+      world:component "Mark"
+      world:spawn_many(3, { Mark = true })
       local metric = "world:metric(%q, function() return %d end) "
-      both(metric:format("count", 1) .. metric:format("own", 2), metric:format("count", 3))
+      both(metric:format("count", 1) .. metric:format("own", 2), 'world:metric("count", { count = "Mark" })')
       world:metric("count", function() return 4 end)
       local expected = { ["a/count"] = 1, own = 2, ["b/count"] = 3, count = 4 }
       assert.same(expected, world:measure())
