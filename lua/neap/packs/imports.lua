@@ -1,6 +1,9 @@
 -- `pack.import`, which gives a pack the `exports` of one that it depends on. It may be called at the top of a manifest,
 -- before `depends` is known, so those calls are checked afterwards.
+local baseline = require "neap.variables.baseline"
+local current = require "neap.code.current"
 local errors = require "neap.base.errors"
+local marks = require "neap.data.marks"
 local tables = require "neap.base.tables"
 
 ---@class neap.Importer
@@ -49,6 +52,39 @@ function imports.finish(self, depends, what)
   end
   for _, name in ipairs(tables.sorted_keys(self.found)) do
     if not self.allowed[name] then errors.fail(NOT_LISTED, what .. ": ", name, name, name) end
+  end
+end
+
+---Copies all that a pack's exports reach, unless that has been done.
+---@param copies table<neap.Pack, neap.Baseline>
+---@param pack neap.Pack?
+function imports.watch(copies, pack)
+  if not (pack and pack.exports) or copies[pack] then return end
+  local root = { group = pack.name, label = "exports", value = pack.exports, stage = baseline.STAGES.exports }
+  copies[pack] = baseline.new()
+  baseline.extend(copies[pack], { root }, current.state and current.state.hosts or {})
+end
+
+local function has_changed(copy)
+  local changed, assigned = baseline.changes(copy)
+  for name in pairs(changed) do
+    if not marks.weakness(name.value) then return true end
+  end
+  return next(assigned) ~= nil
+end
+
+---Refuses a manifest that has changed what it imported. Manifests are read in no fixed order, some of them twice, and
+---some are never loaded, so the result would depend on more than which packs load.
+---@param copies table<neap.Pack, neap.Baseline>
+---@param pack neap.Pack
+function imports.check_unchanged(copies, pack)
+  for _, name in ipairs(tables.sorted_keys(pack.imported)) do
+    local other = pack.imported[name]
+    if copies[other] and has_changed(copies[other]) then
+      copies[other] = nil
+      local message = 'can\'t load the pack "%s": %s changes what "%s" exports as it is read; do that in its declare'
+      errors.fail(message, pack.name, pack.scripts[1], name)
+    end
   end
 end
 

@@ -4,6 +4,7 @@ local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
+local imports = require "neap.packs.imports"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local mod_list = require "neap.packs.mod_list"
@@ -22,6 +23,7 @@ local C = require("neap.base.native").C
 ---@field lists table<string, neap.ModList|false> by folder
 ---@field read table<string, neap.Pack|string> by path: each pack that has been read, or why it couldn't be
 ---@field paths table<string, string|false> where `pack.import` is to find a name, or false if that pack won't load
+---@field copies table<neap.Pack, neap.Baseline> of the exports that manifests have imported
 ---@field packs neap.Pack[] new ones, as they were met
 ---@field named table<string, neap.Pack>
 
@@ -78,8 +80,14 @@ local import
 local function read_new(self, path, asked)
   if self.state and self.state.on_pack_read then self.state.on_pack_read(path) end
   if not manifest.is_library(path) then
-    local function find(name) return import(self, name, folders_for(self, path)) end
-    return manifest.read(path, self.loaded, find, asked)
+    local function find(name)
+      local other = import(self, name, folders_for(self, path))
+      imports.watch(self.copies, other)
+      return other
+    end
+    local pack = manifest.read(path, self.loaded, find, asked)
+    imports.check_unchanged(self.copies, pack)
+    return pack
   end
   local pack = manifest.of_library(path)
   if self.state then pack.name = open(self.state, pack, path) end
@@ -247,7 +255,7 @@ local function close_all(self, kept)
 end
 
 local function forget_new(self)
-  self.read = {}
+  self.read, self.copies = {}, {}
   for _, pack in pairs(self.loaded) do
     self.read[pack.path] = pack
   end

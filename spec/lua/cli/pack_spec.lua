@@ -145,6 +145,18 @@ describe("neap pack", function()
     contains(tool(0, "test", folder), "ok   air.drag")
   end)
 
+  it("describes a library that is cut short or damaged, or says why it can't", function()
+    local bytes, path = kit.counter(), support.folder() .. "/counter.so"
+    local kernels = require "neap.cli.pack.kernels"
+    for at = 1, #bytes, 53 do
+      support.write(path, bytes:sub(1, at - 1) .. (at % 2 == 0 and ("\255"):rep(8) .. bytes:sub(at + 8) or ""))
+      local list, problem = kernels.of_library(path)
+      if not list then assert.matches("^its? ", problem) end
+    end
+    support.write(path, bytes:sub(1, 2000))
+    contains(select(2, tool(1, "info", path)), "it is damaged")
+  end)
+
   it("finds a pack by its name in packs/", function()
     local root = support.folder()
     kit.pack(kit.folder(root .. "/packs", {}), "plain", "2.1")

@@ -21,9 +21,9 @@ function enable.run(args)
   local added, all, listed = {}, tables.shallow(enabled.names), tables.shallow(enabled.lines)
   for _, given in ipairs(args.names) do
     local name = subject.name(given)
-    if listed[name] == nil then
-      added[#added + 1], all[#all + 1], listed[name] = name, name, false
-    elseif listed[name] then
+    if not listed[name] then
+      added[#added + 1], all[#all + 1], listed[name] = name, name, 0
+    elseif enabled.lines[name] then
       text.say("%s is already enabled", name)
     end
   end

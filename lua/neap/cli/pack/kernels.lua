@@ -29,8 +29,9 @@ local OWN_MEMORY = {
 
 local function number_in(bytes, ctype, at)
   local value = ffi.new(ctype .. "[1]")
-  if at + ffi.sizeof(value) > #bytes then error(DAMAGED, 0) end
-  ffi.copy(value, bytes:sub(at + 1, at + ffi.sizeof(value)), ffi.sizeof(value))
+  local size = ffi.sizeof(value) --[[@as integer]]
+  if at + size > #bytes then error(DAMAGED, 0) end
+  ffi.copy(value, bytes:sub(at + 1, at + size), size)
   return tonumber(value[0]) --[[@as number]]
 end
 
