@@ -259,6 +259,33 @@ void relation_clear(memory *memory, relation *relation) {
     relation->count = relation->first_free = 0;
 }
 
+relation *relation_copy(memory *memory, const relation *from) {
+    relation *copy = memory_alloc(memory, sizeof *copy);
+    if (!copy) return NULL;
+    *copy = (relation){.schema = from->schema,
+                       .exclusive = from->exclusive,
+                       .cascade = from->cascade,
+                       .symmetric = from->symmetric,
+                       .count = from->count,
+                       .first_free = from->first_free};
+    if (VECTOR_COPY(memory, &copy->links, &from->links) &&
+        VECTOR_COPY(memory, &copy->payloads, &from->payloads) &&
+        VECTOR_COPY(memory, &copy->chains, &from->chains) &&
+        VECTOR_COPY(memory, &copy->rings, &from->rings) &&
+        VECTOR_COPY(memory, &copy->degrees, &from->degrees))
+        return copy;
+    relation_clear(memory, copy);
+    memory_free(memory, copy);
+    return NULL;
+}
+
+void relation_go_back(structure *structure, relation *copy) {
+    relation *own = copy->schema->relation;
+    structure->link_count = structure->link_count - own->count + copy->count;
+    copy->version = own->version + 1;
+    SWAP(*own, *copy);
+}
+
 void relations_free(structure *structure) {
     memory *memory = &structure->store.memory;
     VECTOR_EACH (relation, &structure->relations) {

@@ -51,6 +51,12 @@ void relation_mirror_payload(const relation *relation, uint32_t link);
 /* Frees all of a relation's links. The caller must update the structure's `link_count`. */
 void relation_clear(memory *memory, relation *relation);
 
+/* A copy of a relation's links, to be cleared and freed; NULL if memory ran out. */
+relation *relation_copy(memory *memory, const relation *relation);
+
+/* Exchanges a relation's links with those of its copy. No entity may have gone meanwhile. */
+void relation_go_back(structure *structure, relation *copy);
+
 /* Whether the link would make an entity its own ancestor. Only ChildOf forbids that. */
 bool relation_would_loop(const structure *structure, const relation *relation, neap_entity source,
                          neap_entity target);

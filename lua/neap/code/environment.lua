@@ -10,6 +10,9 @@ local environment = {
   ---Called with the path of each file of Lua that is read for a world, and whether its code spelt that path.
   ---@type fun(path: string, is_spelt: boolean?)?
   on_read = nil,
+  ---The same for a file of data that Neap reads for it.
+  ---@type fun(path: string)?
+  on_data = nil,
 }
 
 -- A string's methods are in the stock table, so a function that is added to a copy goes there too.

@@ -64,11 +64,10 @@ local function fill_column(file, column, rows, key, kind, reading)
 end
 
 local function read_rows(file)
-  local rows, lines, names, keys, readings, seen, kinds = {}, {}, {}, {}, {}, {}, text_columns(file)
+  local rows, lines, names, keys, readings, kinds = {}, {}, {}, {}, {}, text_columns(file)
   for column = 1, file.width do
     local name = file.names[column]
-    if seen[name] then file:find(name) end
-    keys[column], seen[name] = not file.has_header and column or name ~= "" and name, name ~= ""
+    keys[column] = not file.has_header and column or name ~= "" and file:find(name) and name
     names[#names + 1] = name ~= "" and name or nil
   end
   local count = file:whole_block()

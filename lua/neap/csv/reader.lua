@@ -1,5 +1,6 @@
 -- Opens a CSV file, finds its header, and gives the rows below it a block at a time.
 local errors = require "neap.base.errors"
+local ffi = require "ffi"
 local files = require "neap.base.files"
 local layout = require "neap.csv.layout"
 local parser = require "neap.csv.parser"
@@ -26,6 +27,8 @@ local C = require("neap.base.native").C
 ---@field options neap.CsvOptions
 ---@field separator string
 ---@field names string[] of each column, or "" if it has none
+---@field by_name table<string, integer[]> the columns
+---@field by_folded table<string, integer[]>
 ---@field width integer the columns that a row must have
 ---@field has_header boolean whether the columns have names
 ---@field line integer the header's
@@ -87,6 +90,13 @@ function File:refuse(row, column, format, ...)
   self:fail(self.csv.rows[row].line, column, format, errors.show(parser.text(self.csv, self:cell(row, column))), ...)
 end
 
+---Raises the core's last error, for a row of the block.
+---@param row integer
+---@param state neap.State
+function File:refuse_by_core(row, state)
+  self:fail(self.csv.rows[row].line, nil, "%s", ffi.string(C.neap_bridge_error(state.bridge)))
+end
+
 ---A cell's text, without the apostrophe by which a writer keeps a spreadsheet from running it.
 ---@param row integer
 ---@param column integer
@@ -102,16 +112,11 @@ end
 ---@param name string
 ---@return integer?
 function File:find(name)
-  for _, form in ipairs { tostring, words.folded } do
-    local wanted, found = form(name), nil
-    for column, own in ipairs(self.names) do
-      if form(own) == wanted and found then
-        self:fail(self.line, column, "column %d has this name too; rename one of them", found)
-      end
-      found = form(own) == wanted and column or found
-    end
-    if found then return found end
+  local found = self.by_name[name] or self.by_folded[words.folded(name)]
+  if found and found[2] then
+    self:fail(self.line, found[2], "column %d has this name too; rename one of them", found[1])
   end
+  return found and found[1]
 end
 
 ---The same, but raises if there is none.
@@ -205,10 +210,18 @@ local function check_options(options)
   if header and header ~= true and type(header) ~= "table" then errors.whole(header, 1, 2 ^ 53, "the header's line") end
 end
 
+local function add_to(lists, key, column)
+  lists[key] = lists[key] or {}
+  table.insert(lists[key], column)
+end
+
 local function take_names(self, texts)
-  self.names, self.width = {}, 0
+  self.names, self.by_name, self.by_folded, self.width = {}, {}, {}, 0
   for column, given in ipairs(texts) do
-    self.names[column] = self.has_header and words.trimmed(given) or ""
+    local name = self.has_header and words.trimmed(given) or ""
+    self.names[column] = name
+    add_to(self.by_name, name, column)
+    add_to(self.by_folded, words.folded(name), column)
     if given ~= "" or not self.has_header then self.width = column end
   end
 end

@@ -19,6 +19,7 @@ local tables = require "neap.base.tables"
 ---@field asked table<string, string> a digest of the value of each param that declaring asked for
 ---@field scripts table<string, string> the name of each, by the digest of its text
 ---@field modules table<string, string> the digest of each, by name
+---@field files table<string, string>? the digest of each that read_csv read while declaring, by its given path
 ---@field packs table<string, string> each one's version, and the digest of its Lua
 ---@field declared table<string, string> for each system and each kind of data, a digest of its fields
 
@@ -75,6 +76,14 @@ local function find_modules(state)
   return modules
 end
 
+local function find_files(state)
+  local digests = {}
+  for name, path in pairs(state.data_files or {}) do
+    digests[name] = digest(files.is_file(path) and files.read(path) or "")
+  end
+  return digests
+end
+
 local function find_packs(state)
   local packs = {}
   for name, pack in pairs(state.packs and state.packs.loaded or {}) do
@@ -118,7 +127,7 @@ function identity.of(state)
   local self = { version = native.core.version, tick = state.world.tick, seed = state.world.seed, dt = state.dt }
   self.on_error, self.params, self.asked = state.options.on_error or "stop", {}, {}
   self.scripts, self.modules, self.packs = find_scripts(state), find_modules(state), find_packs(state)
-  self.declared = find_declared(state)
+  self.declared, self.files = find_declared(state), find_files(state)
   for name, value in pairs(state.given) do
     if state.params[name] and file.encode { { value } } then self.params[name] = value end
   end
@@ -153,6 +162,7 @@ function identity.read(reader)
   for key in ("asked scripts modules packs declared"):gmatch "%S+" do
     is_fine = is_fine and is_texts(header[key])
   end
+  is_fine = is_fine and is_texts(header.files or {})
   if not is_fine then reader:damaged "its header makes no sense" end
   return header
 end
@@ -182,6 +192,12 @@ local function compare_code(state, header)
   for _, name in ipairs(tables.sorted_keys(header.modules)) do
     if modules[name] and modules[name] ~= header.modules[name] then
       return ('it is from another script: the module "%s" has changed; use the one that recorded it'):format(name)
+    end
+  end
+  local own_files = find_files(state)
+  for _, path in ipairs(tables.sorted_keys(header.files or {})) do
+    if own_files[path] and own_files[path] ~= header.files[path] then
+      return ("the script reads %s, which has changed; use the file that it was recorded with"):format(path)
     end
   end
   local name = first_difference(header.packs, packs)

@@ -157,6 +157,7 @@ local function watch_data(self)
     write(from)
     write(to)
   end)
+  function environment.on_data(path) self:read(path, "data") end
   local of_file, save = origin.of_file, World.save
   rawset(origin, "of_file", function(path)
     read(path)

@@ -95,6 +95,7 @@ local PARAMETERS = {
   spawn = { "$Values|$PrefabName", "$Values?" },
   spawn_now = { "$Values|$PrefabName", "$Values?" },
   spawn_many = { false, "$Values|$PrefabName", FILL .. "|$Values|nil", FILL .. "?" },
+  relate_csv = { false, "$RelationName" },
   despawn = { "number?" },
   remove = { "number?", "$ComponentName" },
   has = { false, "$ComponentName" },

@@ -1,0 +1,87 @@
+-- A world's methods that read CSV files.
+local csv = require "neap.csv"
+local environment = require "neap.code.environment"
+local errors = require "neap.base.errors"
+local file_watch = require "neap.base.file_watch"
+local files = require "neap.base.files"
+local relate = require "neap.csv.relating"
+local spawn = require "neap.csv.spawning"
+local states = require "neap.data.state"
+
+---@class neap.State
+---@field data_files table<string, string>? the path of each that read_csv has read, by the name that it was given
+
+---@class neap.World
+local World = require "neap.world.class"
+
+---The script's folder or, if Neap has loaded no script, that of the file which calls.
+local function home(state)
+  if state.scope and state.scope.home then return state.scope.home() end
+  local caller = (errors.where() or ""):match "^(.*):%d+$"
+  return caller and files.is_file(caller) and files.beside(caller) or ""
+end
+
+---Where a file is. Sweeps and --watch learn here that it is read.
+local function locate(state, path)
+  errors.name(path, "the path of a CSV file")
+  if not path:find "^/" then path = home(state) .. path end
+  file_watch.add(path)
+  if environment.on_data then environment.on_data(path) end
+  return path
+end
+
+---Lets `row.age` find a column that is headed "Age". The metatables hold only data, so the rows can be saved.
+local function add_lower_case(rows, names)
+  local lower, is_taken = {}, {}
+  for _, name in ipairs(names) do
+    is_taken[name] = true
+  end
+  for _, name in ipairs(names) do
+    local key = name:lower()
+    if not (is_taken[key] or key:find "^__") then
+      lower[key], is_taken[key] = name, true
+    end
+  end
+  for _, row in ipairs(next(lower) and rows or {}) do
+    local same = {}
+    for key, name in pairs(lower) do
+      same[key] = row[name]
+    end
+    setmetatable(row, { __index = same })
+  end
+end
+
+---A table for each row of a CSV file, with its values by their columns' names.
+---@param path string from the script's folder
+---@param options neap.CsvOptions?
+---@return table[] rows
+---@return string[] names of the columns, in the file's order
+function World:read_csv(path, options)
+  local state = states.outside(self, "read_csv")
+  local found = locate(state, path)
+  local rows, names = csv.read(found, options)
+  add_lower_case(rows, names)
+  state.data_files = state.data_files or {}
+  if state.stream and state.stream.declares then state.data_files[path] = files.absolute(found) end
+  return rows, names
+end
+
+---Spawns an entity for each row of a CSV file. If any row is refused, none are spawned.
+---@param path string from the script's folder
+---@param spec table the fields to read for each component, and the options
+---@return table<any, number> ids by the column `key`, or else by the number of the row
+function World:spawn_csv(path, spec)
+  local state = states.idle(self, "spawn_csv")
+  return (spawn(state, locate(state, path), spec))
+end
+
+---Makes a link for each row of a CSV file. If any row is refused, none are made.
+---@param path string from the script's folder
+---@param name string the relation's
+---@param ids table<any, number> by key
+---@param options table?
+---@return integer rows
+function World:relate_csv(path, name, ids, options)
+  local state = states.idle(self, "relate_csv")
+  return (relate(state, locate(state, path), name, ids, options))
+end
