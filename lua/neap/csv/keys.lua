@@ -24,7 +24,7 @@ end
 ---@return boolean
 function keys.is_missing(file, row, column, ids)
   local key = keys.of(file, row, column)
-  return not key or type(key) == "string" and not (ids and ids[key]) and words.is_missing(key)
+  return not key or type(key) == "string" and not (ids and rawget(ids, key)) and words.is_missing(key)
 end
 
 ---The entity that a cell names. Raises if there is none.
@@ -34,7 +34,7 @@ end
 ---@param ids table by key; one that a script has made may have a number's text in its place
 ---@return number
 function keys.id(file, row, column, ids)
-  local id = ids[keys.of(file, row, column) or ""] or ids[file:text(row, column)]
+  local id = rawget(ids, keys.of(file, row, column) or "") or rawget(ids, file:text(row, column))
   if type(id) == "number" and id >= 1 and id < 2 ^ 46 and id % 1 == 0 then return id end
   file:refuse(row, column, id and "the table of ids has no id under %s" or "no entity has the key %s")
   return 0

@@ -303,10 +303,11 @@ end
 ---@param use fun(file: neap.CsvFile): any, any, any
 ---@return any ...
 function reader.with(path, options, hints, use)
+  options = tables.shallow(options)
   check_options(options)
   local handle, problem = io.open(path, "rb")
   if not handle then errors.fail("can't open %s", problem) end
-  local self = setmetatable({ path = path, options = tables.shallow(options), handle = handle, marks = {} }, File)
+  local self = setmetatable({ path = path, options = options, handle = handle, marks = {} }, File)
   return finish(
     self,
     pcall(function()

@@ -81,7 +81,8 @@ return function(state, path, name, ids, spec)
   -- A list of edges often has no header.
   function hints.is_data(row)
     local source, target = row.texts[1], row.texts[2] or ""
-    return (tonumber(source) or tonumber(target) or ids[source] or (options.target_ids or ids)[target]) ~= nil
+    local has_key = rawget(ids, source) or rawget(options.target_ids or ids, target)
+    return (has_key or tonumber(source) or tonumber(target)) ~= nil
   end
   local before = C.neap_bridge_links_copy(state.bridge, schema.id)
   if before == nil then errors.native(state) end

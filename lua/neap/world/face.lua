@@ -19,7 +19,7 @@ face.FOR_ALL = set_of [[
   events hash measure plan stats monitor failures packs components prefabs systems indexes extend table]]
 
 ---Those that read the file that is their first argument. Sandboxed code has them for its pack's own files.
-face.READING = set_of ""
+face.READING = set_of "read_csv spawn_csv relate_csv"
 
 -- Neap's layers that act as a host. Its others look up keys that a script chose in tables that a script gave, and might
 -- pass on what they found.

@@ -14,10 +14,12 @@ local states = require "neap.data.state"
 ---@class neap.World
 local World = require "neap.world.class"
 
----The script's folder or, if Neap has loaded no script, that of the file which calls.
+---The folder of the pack that calls, or of the script; or, if Neap has loaded none, that of the file which calls.
 local function home(state)
-  if state.scope and state.scope.home then return state.scope.home() end
   local caller = (errors.where() or ""):match "^(.*):%d+$"
+  local pack = state.packs and state.packs.loaded[state.packs.scripts[caller] or state.pack]
+  if pack and pack.folder then return pack.folder .. "/" end
+  if state.scope and state.scope.home then return state.scope.home() end
   return caller and files.is_file(caller) and files.beside(caller) or ""
 end
 

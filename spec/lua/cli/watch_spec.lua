@@ -197,6 +197,17 @@ describe("neap run --watch", function()
     lfs.chdir(support.root)
   end)
 
+  it("follows a CSV file that the script reads", function()
+    local folder = support.folder()
+    local text = script("word"):gsub("\n", '\nlocal word = world:read_csv("words.csv")[1].word\n', 1)
+    local run = start(write(folder .. "/game.lua", text), "--realtime")
+    run.expect("can't open", "waiting for a change")
+    write(folder .. "/words.csv", "word\none\n")
+    run.expect "one\tin step"
+    write(folder .. "/words.csv", "word\ntwo\n")
+    run.expect "two\tin step"
+  end)
+
   it("goes on with the last good code, and its world, after each kind of error", function()
     local path = write(support.folder() .. "/game.lua", script '"good"')
     local run = start(path)

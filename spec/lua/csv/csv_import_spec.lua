@@ -1,3 +1,4 @@
+local kit = require "spec.fixtures.packs.kit"
 local support = require "spec.support"
 
 local contains, fails = support.contains, support.fails
@@ -233,12 +234,30 @@ describe("a script that reads CSV", function()
     support.exits(0, "check", script, "--ticks", "3")
   end)
 
+  it("reads a pack's files from its folder, and in the sandbox no others", function()
+    local root = support.folder()
+    support.write(root .. "/outside.csv", "age\n1\n")
+    local function load(name, call, trusted)
+      local keys = "trusted = %s, declare = function(world) world:setup(function() world:%s end) end"
+      support.write(kit.manifest(root, name, keys:format(trusted, call)) .. "/own.csv", "age\n5\n")
+      local world = new_world { trust = { name } }
+      world:pack(root .. "/" .. name)
+      world:start()
+      return world:get(1, "Person")
+    end
+    assert.equal(5, load("boxed", 'spawn_csv("own.csv", { "Person.age" })', false).age)
+    assert.equal(5, load("trusted", 'spawn_csv("own.csv", { "Person.age" })', true).age)
+    for _, name in ipairs { "read_csv", "spawn_csv", "relate_csv" } do
+      fails(function() load(name, name .. '("../outside.csv")', false) end, "outside its folder")
+    end
+  end)
+
   it("gives one hash on any threads, and through a save", function()
     local people, edges = file(PEOPLE), file "a,b\n7,b\nb,9\n"
     support.deterministic(function(world)
       local rows
       declare(world):setup(function()
-        rows = world:read_csv(people)
+        rows = world:read_csv(people, { text = { "id" } })
         world:relate_csv(edges, "Knows", world:spawn_csv(people, SPEC))
       end)
       world:system {
