@@ -2,9 +2,9 @@
 -- are synthetic, and come from the two CSV files beside this one.
 --
 --   neap run samples/epidemic/epidemic.lua --plot days.svg
---   neap sweep samples/epidemic/epidemic.lua --set beta=0:0.04:0.005 --repeat 20 --csv runs.csv --plot runs.svg
+--   neap sweep samples/epidemic/epidemic.lua --set beta=0:0.08:0.01 --repeat 20 --csv runs.csv --plot runs.svg
 return function(world)
-  local beta = world:param("beta", 0.02) -- the chance of catching it in an hour with someone ill
+  local beta = world:param("beta", 0.04) -- the chance of catching it in an hour with someone ill
 
   world:component("Person", { age = "u8", x = "f32", y = "f32" })
   world:component("Health", { state = { "enum", "well", "ill", "recovered" } })

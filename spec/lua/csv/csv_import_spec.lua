@@ -253,7 +253,7 @@ describe("a script that reads CSV", function()
   end)
 
   it("gives one hash on any threads, and through a save", function()
-    local people, edges = file(PEOPLE), file "a,b\n7,b\nb,9\n"
+    local people, edges = file(PEOPLE), file "u,v\n7,b\nb,9\n"
     support.deterministic(function(world)
       local rows
       declare(world):setup(function()
