@@ -58,6 +58,7 @@ endif()
 
 if(NEAP_DEVELOP)
   enable_testing()
+  include(cmake/python.cmake)
   add_subdirectory(samples)
   add_subdirectory(spec/engine)
   add_subdirectory(bench)

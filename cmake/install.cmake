@@ -25,6 +25,10 @@ if(NEAP_LUA)
   install(FILES engine/include/neap/kernel.h engine/include/neap/kernel.rs engine/include/neap/compiled.h
     DESTINATION ${binding_folder}/neap_home/include/neap)
 endif()
+# A wheel has only the program and the Lua modules.
+if(SKBUILD_PROJECT_NAME STREQUAL "neap")
+  return()
+endif()
 if(NEAP_ROCK)
   install(FILES README.md CHANGELOG.md LICENSE DESTINATION .)
   return()

@@ -2,6 +2,7 @@
 
 The arrays have a border that is copied from the far side, so that neighbours are slices. That is faster than np.roll.
 """
+
 import statistics
 import sys
 import time

@@ -18,6 +18,11 @@ void neap_bridge_catch_interrupt(neap_bridge *bridge) {
     if (bridge) signals_catch_stop(stop_stepping);
 }
 
+void neap_bridge_share_interrupt(neap_bridge *bridge) {
+    atomic_store_explicit(&stepping, bridge ? bridge->world : NULL, memory_order_relaxed);
+    signals_share_ctrl_c(bridge ? stop_stepping : NULL);
+}
+
 void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to) {
     if (atomic_load_explicit(&stepping, memory_order_relaxed) == from)
         atomic_store_explicit(&stepping, to->world, memory_order_relaxed);

@@ -10,6 +10,10 @@
  * the world is closed. */
 void neap_bridge_catch_interrupt(neap_bridge *bridge);
 
+/* For a host that handles Ctrl-C itself: until this is called with NULL, Ctrl-C also ends this
+ * world's step after the present tick. */
+void neap_bridge_share_interrupt(neap_bridge *bridge);
+
 /* If a request to stop would end the step of `from`, it ends that of `to` instead. */
 void neap_bridge_pass_interrupt(neap_world *from, neap_bridge *to);
 

@@ -68,6 +68,28 @@ void signals_catch_ctrl_c(void (*handler)(int)) {
     install(SIGINT, handler ? handler : SIG_DFL);
 }
 
+static void (*volatile ctrl_c_listener)(void);
+static struct sigaction hosts_ctrl_c;
+
+static void on_shared_ctrl_c(int number) {
+    void (*listener)(void) = ctrl_c_listener;
+    if (listener) listener();
+    hosts_ctrl_c.sa_handler(number);
+}
+
+void signals_share_ctrl_c(void (*listener)(void)) {
+    if (ctrl_c_listener) sigaction(SIGINT, &hosts_ctrl_c, NULL);
+    ctrl_c_listener = NULL;
+    if (!listener || sigaction(SIGINT, NULL, &hosts_ctrl_c) != 0) return;
+    struct sigaction shared = hosts_ctrl_c;
+    if (shared.sa_flags & SA_SIGINFO || shared.sa_handler == SIG_DFL ||
+        shared.sa_handler == SIG_IGN)
+        return;
+    shared.sa_handler = on_shared_ctrl_c;
+    ctrl_c_listener = listener;
+    sigaction(SIGINT, &shared, NULL);
+}
+
 /* A handler, unlike SIG_IGN, doesn't pass to the programs that this one starts. */
 static void do_nothing(int number) {
     (void)number;

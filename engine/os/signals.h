@@ -18,6 +18,9 @@ int signals_stop_received(void);
 /* Makes every Ctrl-C call the handler; or with NULL, end the process. */
 void signals_catch_ctrl_c(void (*handler)(int number));
 
+/* Makes Ctrl-C call `listener` before the handler that a host has installed. NULL ends that. */
+void signals_share_ctrl_c(void (*listener)(void));
+
 /* Makes a write past `ulimit -f` fail, as on a full disk, and not end the process. */
 void signals_catch_size_limit(void);
 

@@ -15,7 +15,7 @@
 local lfs = require "lfs"
 local support = require "spec.support"
 
-local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/love.md"] = true }
+local HAS_OWN_SPEC = { ["docs/installing.md"] = true, ["docs/love.md"] = true, ["docs/python.md"] = true }
 -- These go through what other pages and specs cover, so the sanitizers would learn nothing from them.
 local TOURS = { tutorial = true, designers = true, modders = true, simulations = true, rust = true }
 local BUILD = support.program:match "^(.*)/"

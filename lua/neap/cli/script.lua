@@ -48,6 +48,16 @@ function script.add_packs(world, args)
   patch_notes.warn(world)
 end
 
+---Has the script declare its things, and then loads the packs.
+---@param world neap.World
+---@param args table
+function script.load(world, args)
+  local state = states.open(world, "use")
+  state.mod_list = "awaited"
+  sources.load(state, args.script, nil, function(declare) world:use(declare) end)
+  script.add_packs(world, args)
+end
+
 ---Makes the script's world, gives it to `body`, and closes it whatever happens.
 ---@generic T
 ---@param args table with what script.declare added. Under `watch`, declaring is left to `body`.
@@ -74,9 +84,7 @@ function script.with_world(args, settings, body, prepare)
     if not C.neap_bridge_guard(state.bridge) then errors.native(state) end
     if prepare then prepare(state) end
     if args.watch then return body(world) end
-    state.mod_list = "awaited"
-    sources.load(state, args.script, nil, function(declare) world:use(declare) end)
-    script.add_packs(world, args)
+    script.load(world, args)
     return body(world)
   end)
   local closed, problem = pcall(world.close, world)

@@ -1,0 +1,13 @@
+# Lays out the Python package as a wheel has it, in links, so that PYTHONPATH=build/python imports it.
+set(package ${PROJECT_BINARY_DIR}/python/neap)
+file(REMOVE_RECURSE ${package})
+file(MAKE_DIRECTORY ${package}/engine/bin ${package}/engine/lib/lua/5.1 ${package}/engine/share/lua)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/python/neap python/neap/*.py python/neap/py.typed)
+foreach(module ${modules})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/neap/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/neap ${package}/engine/bin/neap SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${package}/engine/share/lua/5.1 SYMBOLIC)
+foreach(name neap_core.so neap_home)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/${name} ${package}/engine/lib/lua/5.1/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,65 @@
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from conftest import ROOT
+
+
+def test_the_manuals_examples_print_what_it_says(capsys):
+    page, names = (ROOT / "docs/python.md").read_text(), {}
+    Path("samples").symlink_to(ROOT / "samples")
+    for name, code in re.findall(r"`(\S+)`:\n\n```lua\n(.*?)```", page, re.S):
+        Path(name).write_text(code)
+    examples = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", page, re.S)
+    assert len(examples) == page.count("```python") > 0
+    for code, expected in examples:
+        exec(code, names)
+        assert re.sub(r" +\n", "\n", capsys.readouterr().out) == expected, code
+    names["w"].close()
+
+
+def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(monkeypatch, tmp_path):
+    def run(*words):
+        return subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    # The sources as they are now, committed or not.
+    sources = tmp_path / "José Müller"
+    for name in ("cmake", "docs", "engine", "kernels", "lua", "python"):
+        shutil.copytree(ROOT / name, sources / name)
+    for name in (".gitignore", "CMakeLists.txt", "LICENSE", "pyproject.toml"):
+        shutil.copy(ROOT / name, sources)
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "all"]):
+        run("git", "-C", sources, "-c", "user.name=test", "-c", "user.email=test@localhost", *words)
+    for name in ("PYTHONPATH", "LUA_PATH", "LUA_CPATH", "NEAP_PATH"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    # Not optimised, to save time.
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "None")
+    offline = ["--no-index", "--no-cache-dir"]
+    run(sys.executable, "-m", "pip", "wheel", *offline, "--no-deps", "--no-build-isolation", "git+" + sources.as_uri())
+    shutil.rmtree(sources)
+
+    # Only numpy, pandas, tqdm and pip come from the system's packages.
+    home = tmp_path / "été env"
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", home)
+    (wheel,) = tmp_path.glob("neap-*-py3-none-*.whl")
+    run(home / "bin/python", "-m", "pip", "install", *offline, wheel)
+    shutil.copy(ROOT / "spec/fixtures/hosted.lua", ".")
+    assert "lua 30\nparallel 30\ncompiled 30\nkernel 30\n" in run(home / "bin/neap", "lua", "hosted.lua")
+    Path("model.lua").write_text("""return function(world)
+      world:component("P", { x = "f32" })
+      world:setup(function() world:spawn_many(3, { P = {} }) end)
+      world:system { name = "add", write = { "P" }, compile = true, each = function(e) e.P.x = e.P.x + 1 end }
+    end""")
+    code = """if True:
+        import importlib.resources, neap
+        w = neap.World("model.lua")
+        w.step(2)
+        print(w.frame("P")["P.x"].sum(), len(neap.sweep("model.lua", repeat=2, ticks=1)))
+        print(importlib.resources.files("neap").joinpath("py.typed").resolve(strict=True))
+    """
+    results, marker = run(home / "bin/python", "-c", code).splitlines()
+    assert results == "6.0 2"
+    assert Path(marker).is_relative_to(home)
