@@ -25,7 +25,7 @@ function World:metric(name, measure)
     errors.fail('%s takes a function or a statistic, as in { mean = "Person.age" }, not %s', who, errors.show(measure))
   end
   metric = metrics.add(state, metric)
-  if not metric.statistic then metric.measure = variables.adopt(state, who, measure, true) end
+  if not metric.statistic then metric.measure = variables.adopt(state, who, measure --[[@as function]], true) end
 end
 
 ---The present value of every metric, by the name of its column.
