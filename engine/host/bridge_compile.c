@@ -211,6 +211,7 @@ bool neap_bridge_compiled_load(neap_bridge *bridge, const char *path, const char
     store *store = world_store(bridge->world);
     pack *made = pack_open(store, path);
     if (!made) return false;
+    made->is_body = true;
     if (strcmp(made->name, name) == 0 && made->kernel_count)
         return registry_insert(store, &bridge->world->registry, made);
     pack_free(made);

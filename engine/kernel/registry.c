@@ -195,7 +195,7 @@ bool registry_find(store *store, const registry *registry, const char *name, con
                    const neap_kernel **kernel) {
     const char *dot = strchr(name, '.');
     struct pack **slot = dot ? find_slot(registry, name, (size_t)(dot - name)) : NULL;
-    *pack = slot ? *slot : NULL;
+    *pack = slot && !(*slot)->is_body ? *slot : NULL;
     for (size_t i = 0; *pack && i < (*pack)->kernel_count; i++) {
         *kernel = &(*pack)->kernels[i];
         if (strcmp((*kernel)->name, dot + 1) == 0) return true;

@@ -14,6 +14,7 @@ typedef struct pack {
     neap_kernel *kernels; /* copies, widened to this release's struct, and then {0} */
     size_t kernel_count;
     bool standard;
+    bool is_body; /* a compiled Lua body, which needs its captures and so can't be named */
 } pack;
 
 typedef struct registry {

@@ -42,7 +42,10 @@ end
 ---The name of the pack that a source builds to.
 ---@param source string
 ---@return string
-function cache.name(source) return "body-" .. native.digest(source .. "\0" .. cache.identity()) end
+function cache.name(source)
+  -- With 64 bits, a sandboxed pack could find two bodies of one name, and run one's code on the other's captures.
+  return "body-" .. native.digest(source .. "\0" .. cache.identity()) .. native.digest("\0" .. source)
+end
 
 ---The name of a library's file, in the cache or among baked ones.
 ---@param name string

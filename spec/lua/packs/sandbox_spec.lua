@@ -352,6 +352,16 @@ describe("the sandbox", function()
     assert.is_nil(lfs.attributes(root .. "/made"))
   end)
 
+  it("can't run a compiled body as a kernel, without its captures", function()
+    local _, world = load([[local speeds = { 1, 2 }
+      world:system { name = "own", compile = true, write = { "Unit" }, each = function(e) e.Unit.hp = speeds[2] end }
+    ]], game())
+    world:step()
+    local name = states.of(world).named["mod1/own"].compiled.library.name
+    local body = "world:system { name = 'again', kernel = '%s.body' }"
+    fails(function() load(body:format(name), world) end, "unknown kernel")
+  end)
+
   describe("stops", function()
     local HANG = "while true do pcall(function() while true do end end) end"
 
