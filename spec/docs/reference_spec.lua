@@ -58,12 +58,12 @@ describe("the Lua reference", function()
 
   it("has a world's members", function()
     local world = support.world()
-    agree(members({}, world, getmetatable(world).__index), documented("lua.md", "World", "`world[:.]([%w_]+)"))
+    agree(members({}, world, require "neap.world.class"), documented("lua.md", "World", "`world[:.]([%w_]+)"))
   end)
 
   it("has ctx's members", function()
     local world = support.world()
-    local function look(ctx) return members({ thread = true }, ctx, getmetatable(ctx).__index) end
+    local function look(ctx) return members({ thread = true }, ctx, debug.getmetatable(ctx).__index) end
     world:system { name = "look", phase = "manual", run = look }
     agree(world:run("look", true), documented("lua.md", "ctx", "`ctx[:.]([%w_]+)"))
   end)

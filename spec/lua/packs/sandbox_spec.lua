@@ -358,7 +358,7 @@ describe("the sandbox", function()
     ]], game())
     world:step()
     local name = states.of(world).named["mod1/own"].compiled.library.name
-    local body = "world:system { name = 'again', kernel = '%s.body' }"
+    local body = "world:system { name = 'again', kernel = '%s.each' }"
     fails(function() load(body:format(name), world) end, "unknown kernel")
   end)
 
