@@ -68,7 +68,7 @@ static void cache(char *entry, const char *bytes, size_t size) {
     else
         draft_discard(&draft);
     *slash = 0;
-    os_remove_files(entry, "body-????????????????.*", CACHE_SECONDS);
+    os_remove_files(entry, "body-????????????????*", CACHE_SECONDS);
 }
 
 static bool deliver(char **arguments) {
