@@ -31,6 +31,21 @@ function csv.cells(values)
   return cells
 end
 
+---The cells of a line that Neap wrote, as they are written there.
+---@param line string
+---@return string[]
+function csv.split(line)
+  local cells, from, is_quoted = {}, 1, false
+  for at, mark in line:gmatch '()([,"\n])' do
+    if mark == '"' then
+      is_quoted = not is_quoted
+    elseif not is_quoted then
+      cells[#cells + 1], from = line:sub(from, at - 1), at + 1
+    end
+  end
+  return cells
+end
+
 local BLOCK_BYTES = 2 ^ 16
 
 ---Reads a file in blocks, because Lua's line reading mishandles zero bytes. A shallow copy of a reader keeps its

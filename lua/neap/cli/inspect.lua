@@ -1,6 +1,15 @@
 -- `neap inspect`: shows what a save holds, or where two differ.
+local C = require("neap.base.native").C
+local as_saved = require "neap.world.as_saved"
+local csv = require "neap.cli.csv"
+local data_tables = require "neap.access.data_tables"
+local errors = require "neap.base.errors"
 local facts = require "neap.saved.facts"
+local ffi = require "ffi"
+local files = require "neap.base.files"
 local options = require "neap.cli.options"
+local states = require "neap.data.state"
+local table_rows = require "neap.cli.table_rows"
 local text = require "neap.base.text"
 local variables = require "neap.saved.variables"
 
@@ -16,6 +25,10 @@ function inspect.declare(parser)
     :argname("ID")
     :count("*")
     :convert(options.whole("--entity", 1, 2 ^ 53))
+  command
+    :option("--csv", "Print a row for each entity that has these components, or for each cell or link.")
+    :argname("COMPONENT")
+    :count "*"
   local limit = "The most differences of a kind that are listed, changed keys of a table, and elements of a list."
   options.add_whole(command, "--limit", limit, 1, 2 ^ 24):default "20"
   command
@@ -28,6 +41,7 @@ end
 ---@return string?
 function inspect.conflict(args)
   if args.other and args.entity[1] then return "--entity shows an entity of one save; name only one" end
+  if args.csv[1] and (args.other or args.entity[1]) then return "--csv goes with one save, and with no --entity" end
 end
 
 ---A list's text, with a count in place of the elements past a limit.
@@ -93,8 +107,34 @@ local function show_differences(args)
   return 0
 end
 
+local function show_table(args)
+  local _, state = as_saved.open(args.max_memory, function(blank)
+    local is_loaded = C.neap_bridge_dump_save(blank.bridge, args.save, false, ffi.new "size_t[1]") ~= nil
+    return not is_loaded and states.core_error(blank) or nil
+  end)
+  local paths, known = {}, {}
+  for name, schema in pairs(state.schemas) do
+    known[name] = schema.kind == "component" or schema.kind == "grid" or schema.kind == "relation" or nil
+  end
+  for path in (table.concat(args.csv, ",") .. ","):gmatch "%s*(.-)%s*," do
+    local name = path:match "^[^.]*"
+    if not known[name] then
+      local format = "--csv prints a component, grid or relation, and '%s' has no values of %s%s"
+      error(format:format(args.save, errors.show(name), errors.suggest(name, known)), 0)
+    end
+    paths[#paths + 1] = path
+  end
+  local declared = data_tables.read(state, paths, "--csv")
+  local names, left_out = table_rows.names(state, declared)
+  if left_out[1] then text.complain("objects are left out; --entity shows " .. table.concat(left_out, ", ")) end
+  local function put(lines) files.put("to stdout", io.stdout, table.concat(lines)) end
+  put { table.concat(csv.cells(names), ","), "\n" }
+  table_rows.writer(names)(state, declared, "", put)
+  return 0
+end
+
 ---@param args table
 ---@return integer code
-function inspect.run(args) return args.other and show_differences(args) or show_save(args) end
+function inspect.run(args) return (args.csv[1] and show_table or args.other and show_differences or show_save)(args) end
 
 return inspect

@@ -89,9 +89,10 @@ local said = {}
 ---@param world neap.World
 ---@param args table
 ---@param rows neap.Rows? the CSV that goes with it
-function saves.save(world, args, rows)
+---@param tables neap.TableFile[]?
+function saves.save(world, args, rows, tables)
   local lines = world:save(args.save)
-  outputs.note_rows(args.save, rows)
+  outputs.note_rows(args.save, rows, tables)
   for _, line in ipairs(lines) do
     if not said[line] then report(args.save, line) end
     said[line] = true

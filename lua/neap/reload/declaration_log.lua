@@ -155,7 +155,7 @@ local METHODS = {
   end,
 }
 local PLAIN = "component resource event relation index grid rule prefab phase pack metric view migrate on_load on_close"
-for method in (PLAIN .. " extend thread pack_all"):gmatch "%S+" do
+for method in (PLAIN .. " table extend thread pack_all"):gmatch "%S+" do
   METHODS[method] = nothing
 end
 

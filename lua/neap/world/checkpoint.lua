@@ -22,7 +22,7 @@ local checkpoint = {}
 -- The state's fields that declaring can change, each with how many levels deep it must be copied.
 local STATE_KEYS =
   { camera = 0, subscriptions = 1, started = 0, drew_declaring = 0, migrations = 0, pack_setups = 1, packs = 2 }
-for key in ("templates setups closers load_hooks metrics metric_names layers params"):gmatch "%S+" do
+for key in ("templates setups closers load_hooks metrics metric_names data_tables layers params"):gmatch "%S+" do
   STATE_KEYS[key] = 1
 end
 STATE_KEYS.thread_inits, STATE_KEYS.pack_data = 1, 2

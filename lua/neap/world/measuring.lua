@@ -1,4 +1,5 @@
--- A world's methods for metrics and pictures. None of them changes what a tick computes.
+-- A world's methods for metrics, tables and pictures. None of them changes what a tick computes.
+local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
 local metrics = require "neap.access.metrics"
 local states = require "neap.data.state"
@@ -31,6 +32,23 @@ end
 ---The present value of every metric, by the name of its column.
 ---@return table<string, number|string|boolean>
 function World:measure() return metrics.take_all(states.outside(self, "measure")) end
+
+---Defines what `--table NAME=FILE` writes: a row for each entity, cell or link, with a column for each field.
+---@param name string
+---@param fields neap.TableSpec
+function World:table(name, fields)
+  local state = states.idle(self, "table")
+  errors.name(name, "a table's name")
+  if not name:find "^[^=]+$" then errors.fail "a table's name can't be empty or have a =, as --table must give it" end
+  if state.pack then name = state.pack .. "/" .. name end
+  local who, all = "table " .. errors.show(name), state.data_tables or {}
+  if all[name] then errors.fail("%s is already declared, at %s", who, all[name].where or "?") end
+  local declared = data_tables.read(state, fields, who)
+  for _, source in ipairs(declared.sources) do
+    source.call = variables.adopt(state, ("%s of %s"):format(source.name, who), source.call, true)
+  end
+  state.data_tables, all[name] = all, declared
+end
 
 ---Defines a layer of the picture, over those before it.
 ---@param spec neap.ViewSpec

@@ -1,15 +1,13 @@
 -- Migrations: a script's own code for bringing an older state up to date.
 local World = require "neap.world.class"
+local as_saved = require "neap.world.as_saved"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
-local field_specs = require "neap.data.field_specs"
-local native = require "neap.base.native"
 local objects = require "neap.data.objects"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local upgrades = require "neap.packs.upgrades"
 local variables = require "neap.variables"
-local C, core = native.C, native.core
 
 ---@class neap.Migration
 ---@field number integer? if world:migrate declared it
@@ -78,40 +76,9 @@ function migrating.due(state, versions, new, report)
   return due
 end
 
-local function blank_world(state, fill, shapes)
-  local world = require "neap.world.create" { threads = 1, max_memory = state.options.max_memory }
-  local blank = states.open(world, "load")
-  C.neap_bridge_drop_script(blank.bridge)
-  for name, shape in pairs(shapes) do
-    local whole = shapes[shape.owner]
-    for key, spec in pairs(whole and shape.fields or {}) do
-      whole.carried = whole.carried or {}
-      whole.carried[key] = whole.carried[key] or spec
-    end
-    if shape.owner or shape.transient then shapes[name] = nil end
-  end
-  for _, name in ipairs(tables.sorted_keys(shapes)) do
-    local specs = {}
-    for _, flat in ipairs { shapes[name].fields, shapes[name].carried or {} } do
-      for _, key in ipairs(tables.sorted_keys(flat)) do
-        field_specs.add(specs, key, flat[key])
-      end
-    end
-    world[shapes[name].kind](world, name, specs, shapes[name].options)
-  end
-  local problem = fill(blank)
-  if problem then World.close(world) end
-  if problem then errors.fail("%s", problem) end
-  world.tick = states.tick(blank)
-  return world, blank
-end
-
 ---Makes the `old` world of a migration, which declares exactly the data in the save, carried fields included.
 local function open_old(state, fill, values)
-  local first, blank = blank_world(state, fill, {})
-  local shapes = core.describe(blank.vm)
-  World.close(first)
-  local old, inner = blank_world(state, fill, shapes)
+  local old, inner = as_saved.open(state.options.max_memory, fill)
   inner.objects = objects.new()
   inner.objects.values = values
   return old

@@ -11,6 +11,7 @@ local saves = require "neap.cli.saves"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 local status = require "neap.cli.status"
+local table_rows = require "neap.cli.table_rows"
 local text = require "neap.base.text"
 
 local run = {}
@@ -52,9 +53,12 @@ function run.declare(parser)
   saves.declare(command)
   replays.declare(command)
   recording.declare(command)
+  table_rows.declare(command)
 end
 
-run.conflict = saves.conflict
+---@param args table
+---@return string?
+function run.conflict(args) return saves.conflict(args) or table_rows.conflict(args) end
 
 ---@class neap.Outcome
 ---@field ticks integer

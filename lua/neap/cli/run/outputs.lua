@@ -22,24 +22,35 @@ local function identify(save)
   return native.digest(header or "")
 end
 
----Notes what the CSV holds now that a save has been written.
+---A line of the note ends with this.
+local function label(table_name) return table_name and " " .. native.digest(table_name) or "" end
+
+---Notes what the CSV and the tables hold now that a save has been written.
 ---@param save string
 ---@param rows neap.Rows?
-function outputs.note_rows(save, rows)
-  local path = hidden_beside(save, "rows")
-  if rows and rows.is_plain and rows.count > 0 then
+---@param tables neap.TableFile[]?
+function outputs.note_rows(save, rows, tables)
+  local path, lines = hidden_beside(save, "rows"), {}
+  for _, file in ipairs { { rows = rows }, unpack(tables or {}) } do
+    if file.rows and file.rows.is_plain and file.rows.count > 0 then
+      lines[#lines + 1] = ("%s %.0f %s%s\n"):format(identify(save), file.rows.count, file.rows.digest, label(file.name))
+    end
+  end
+  if lines[1] then
     -- A failure is ignored: the save is complete, and a CSV can still be checked without this file, though less
     -- strictly.
-    pcall(files.write, path, ("%s %.0f %s\n"):format(identify(save), rows.count, rows.digest))
+    pcall(files.write, path, table.concat(lines))
   else
     os.remove(path)
   end
 end
 
 ---@param save string
+---@param table_name string? nil for the metrics
 ---@return neap.RowsDigest? rows if they were noted for this very save
-function outputs.noted_rows(save)
-  local saved, count, digest = (files.read(hidden_beside(save, "rows")) or ""):match "^(%x+) (%d+) (%x+)\n$"
+function outputs.noted_rows(save, table_name)
+  local note = "\n" .. (files.read(hidden_beside(save, "rows")) or "")
+  local saved, count, digest = note:match("\n(%x+) (%d+) (%x+)" .. label(table_name) .. "\n")
   return saved and saved == identify(save) and { count = tonumber(count), digest = digest } or nil
 end
 
@@ -47,24 +58,32 @@ local function has_content(path)
   return path and path ~= "-" and files.is_file(path) and lfs.attributes(path, "size") > 0
 end
 
-local function has_copy(path, ending) return not path or files.digest(path .. ending) == files.digest(path) end
+local function has_copy(path, ending) return files.digest(path .. ending) == files.digest(path) end
 
-local function is_free(path, ending) return not (path and lfs.symlinkattributes(path .. ending)) end
+local function is_free(path, ending) return not lfs.symlinkattributes(path .. ending) end
 
----Keeps an earlier run's save and CSV under a free `.old` name, unless identical copies are already kept.
-local function keep_old(save, csv, is_rewritten)
+---Keeps an earlier run's save and CSVs under a free `.old` name, unless identical copies are already kept.
+local function keep_old(save, csvs, is_rewritten)
   local ending, number = ".old", 1
-  while not (is_free(save, ending) and is_free(csv, ending)) do
-    if has_copy(save, ending) and has_copy(csv, ending) then return end
+  local function all(test)
+    for _, path in ipairs { save, unpack(csvs) } do
+      if not test(path, ending) then return false end
+    end
+    return true
+  end
+  while not all(is_free) do
+    if all(has_copy) then return end
     number = number + 1
     ending = ".old." .. number
   end
   -- A save is replaced by a rename, so a hard link preserves it. Not every file system has those.
   if is_rewritten or not lfs.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
-  if csv then files.copy(csv, csv .. ending) end
+  for _, csv in ipairs(csvs) do
+    files.copy(csv, csv .. ending)
+  end
   local note = hidden_beside(save, "rows")
   if files.is_file(note) then files.copy(note, hidden_beside(save .. ending, "rows")) end
-  local with = csv and (", with %s%s"):format(csv, ending) or ""
+  local with = csvs[1] and (", with %s%s"):format(table.concat(csvs, ending .. " and "), ending) or ""
   io.stderr:write(("neap: %s is from an earlier run, and is kept as %s%s%s\n"):format(save, save, ending, with))
 end
 
@@ -88,13 +107,18 @@ function outputs.claim(args, body)
   local locks = {}
   local done, problem = pcall(function()
     lock(locks, "--csv", args.csv, args.csv)
+    local replaced = { not args.load and has_content(args.csv) and args.csv or nil }
+    for _, option in ipairs(args.table) do
+      lock(locks, "--table", option.path, option.path)
+      if not args.load and has_content(option.path) then replaced[#replaced + 1] = option.path end
+    end
     lock(locks, "--film", args.film, args.film)
     lock(locks, "--save", args.save, args.save and hidden_beside(args.save, "lock"))
     if has_content(args.save) and not (args.load and files.real(args.load) == files.real(args.save)) then
-      keep_old(args.save, not args.load and has_content(args.csv) and args.csv or nil)
+      keep_old(args.save, replaced)
     end
     lock(locks, "--record", args.record, args.record)
-    if has_content(args.record) then keep_old(args.record, nil, true) end
+    if has_content(args.record) then keep_old(args.record, {}, true) end
     body()
   end)
   for _, release in ipairs(locks) do

@@ -7,6 +7,7 @@ local outputs = require "neap.cli.run.outputs"
 local sampler = require "neap.cli.sampler"
 local saves = require "neap.cli.saves"
 local states = require "neap.data.state"
+local table_files = require "neap.cli.run.table_files"
 
 local recording = {}
 
@@ -60,12 +61,13 @@ end
 ---@field samples neap.Sampler steps the world. Its `problem` is a file that can't be written.
 ---@field rows neap.Rows?
 ---@field movie neap.Film?
+---@field tables neap.TableFile[]
 ---@field saved integer how many times
 local Recorder = {}
 Recorder.__index = Recorder
 
 function Recorder:save()
-  saves.save(self.world, self.args, self.rows)
+  saves.save(self.world, self.args, self.rows, self.tables)
   self.saved = self.saved + 1
 end
 
@@ -80,12 +82,22 @@ function Recorder:try(name, write, ...)
   self.samples.problem = self.samples.problem or problem
 end
 
+---@param write fun(file: neap.TableFile, ...)
+function Recorder:try_tables(write, ...)
+  for _, file in ipairs(self.tables) do
+    if file.rows then self:try(file.rows.name, write, file, ...) end
+  end
+end
+
 ---Makes all that is recorded from now on provisional. Returns a function that keeps or discards it.
 ---@return fun(keep: boolean)
 function Recorder:mark()
   local recorded, saved, rows, movie = self.samples.recorded, self.saved, self.rows, self.movie
   local settle_rows, settle_frames = rows and rows:mark(), movie and require("neap.drawing.film").mark(movie)
+  local settle_table = {}
+  self:try_tables(function(file) settle_table[file] = file.rows:mark() end)
   return function(keep)
+    self:try_tables(function(file) settle_table[file](keep) end)
     if rows and settle_rows then self:try(rows.name, settle_rows, keep) end
     if movie and settle_frames then self:try(movie.path, settle_frames, keep) end
     if keep then return end
@@ -99,17 +111,23 @@ local function open(world, args)
   local state = states.open(world, "step")
   if args.picture and require("neap.drawing.scene").new(state) then check_writable(args.picture) end
   local film = args.film and require "neap.drawing.film"
-  local self = setmetatable({ world = world, args = args, saved = 0 }, Recorder)
+  local self = setmetatable({ world = world, args = args, saved = 0, tables = table_files.find(world, args) }, Recorder)
   self.movie = args.film and film.new(state, args.film)
   if self.movie then check_writable(args.film) end
   local begin, add_row
   if args.csv then
     self.rows, begin, add_row = open_table(world, args)
   end
-  self.samples = sampler.new(world, (self.rows or self.movie) and (args.every or 1), function()
+  for _, file in ipairs(self.tables) do
+    table_files.open(file, args)
+  end
+  local is_sampled = self.rows or self.movie or self.tables[1]
+  self.samples = sampler.new(world, is_sampled and (args.every or 1), function()
     if self.rows then self:try(self.rows.name, add_row) end
     if self.movie then self:try(args.film, film.add_frame, self.movie) end
+    self:try_tables(table_files.add, world.tick)
   end)
+  self:try_tables(table_files.begin, world, args)
   if self.rows then self:try(self.rows.name, begin) end
   return self
 end
@@ -119,6 +137,8 @@ local function finish(self)
   local args, samples = self.args, self.samples
   if args.save then self:save() end
   samples:sample()
+  if not samples.problem then self:try_tables(table_files.add, self.world.tick, true) end
+  if args.save and self.tables[1] then outputs.note_rows(args.save, self.rows, self.tables) end
   if samples.problem and args.save then
     samples.problem = ("%s; the run is saved in %s, at tick %.0f"):format(samples.problem, args.save, self.world.tick)
   end
@@ -137,6 +157,7 @@ function recording.during(world, args, body)
       body(self)
       finish(self)
     end)
+    self:try_tables(function(file) file.rows:close() end)
     if self.rows then self:try(self.rows.name, self.rows.close, self.rows) end
     if self.movie then self:try(args.film, require("neap.drawing.film").close, self.movie) end
     local unwritten = self.samples.problem

@@ -1,5 +1,5 @@
--- The CSV file of `neap run`. A run that resumes from a save checks that the existing rows belong to that save, and
--- then only appends.
+-- A CSV file of `neap run`: its metrics, or a table. A run that resumes from a save checks that the existing rows
+-- belong to that save, and then only appends.
 --
 -- The file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
 local csv = require "neap.cli.csv"
@@ -20,10 +20,11 @@ ffi.cdef "int truncate(const char *path, long length);"
 ---@field path string of the save
 ---@field tick integer the save's
 ---@field rows neap.RowsDigest? what the CSV held when it was written, if that is known
----@field row fun(): string measures the loaded world
+---@field row (fun(): string)? measures the loaded world; nil if a tick has many rows
 
 ---@class neap.Rows: neap.RowsDigest of the rows that the run has reached
 ---@field name string for messages
+---@field option string that named it
 ---@field file file*
 ---@field is_plain boolean a file, and no pipe or device
 ---@field old neap.CsvReader? reads the rows that were there, until they run out
@@ -47,7 +48,7 @@ function Rows:write(text)
 end
 
 function Rows:refuse(format, ...)
-  error(("can't go on with %s: %s, or name another --csv"):format(self.name, format:format(...)), 0)
+  error(("can't go on with %s: %s, or name another %s"):format(self.name, format:format(...), self.option), 0)
 end
 
 ---@param row string
@@ -71,21 +72,52 @@ function Rows:append(text)
   self:write(text:sub(#start + 1))
 end
 
+---Whether the next old row is of this tick.
 ---@param tick integer
----@param text string
-function Rows:add(tick, text)
+---@return boolean
+function Rows:has_old(tick) return self:peek() ~= nil and tick_of(self.ahead) == tick end
+
+---Skips the old rows before a tick, and says whether the file should get that tick's.
+---@param tick integer
+---@return boolean
+function Rows:wants(tick)
   while self:peek() and tick_of(self.ahead) < tick do
     self:pass(self.ahead, tick_of(self.ahead))
   end
-  if tick <= self.reached then return end
-  if not self.ahead then
-    self:append(text)
-  elseif self.ahead ~= text then
-    -- A last tick, or a save's, may fall between rows.
-    if tick_of(self.ahead) > tick and (tick % self.every ~= 0 or tick == self.loaded) then return end
-    self:refuse("its rows are not this run's from tick %.0f on; delete those", tick)
+  if tick <= self.reached then return false end
+  -- A last tick, or a save's, may fall between rows.
+  return not self.ahead or self:has_old(tick) or tick % self.every == 0 and tick ~= self.loaded
+end
+
+local NOT_OURS = "its rows are not this run's from tick %.0f on; delete those"
+
+---Checks rows against the old ones, and appends those that are past them.
+---@param tick integer
+---@param lines string[]
+function Rows:put(tick, lines)
+  local at = 1
+  while lines[at] and self:peek() do
+    if self.ahead ~= lines[at] then self:refuse(NOT_OURS, tick) end
+    self:pass(lines[at], tick)
+    at = at + 1
   end
-  self:pass(text, tick)
+  if lines[at] then self:append(table.concat(lines, "", at)) end
+  for i = at, #lines do
+    self:pass(lines[i], tick)
+  end
+end
+
+---Raises if the file has more rows of a tick than were put.
+---@param tick integer
+function Rows:end_tick(tick)
+  if self:has_old(tick) then self:refuse(NOT_OURS, tick) end
+end
+
+---Adds a tick's only row.
+---@param tick integer
+---@param text string
+function Rows:add(tick, text)
+  if self:wants(tick) then self:put(tick, { text }) end
 end
 
 ---Skips the old rows up to a save's tick, and raises unless they belong to that save.
@@ -94,6 +126,8 @@ function Rows:catch_up(resumed)
   local known, last, is_same = resumed.rows, nil, nil
   self.loaded = resumed.tick
   while self:peek() and tick_of(self.ahead) <= resumed.tick do
+    -- A kill may have cut short a table's rows of this tick, so any that the save doesn't know of are made again.
+    if not resumed.row and self:has_old(resumed.tick) and not (known and self.count < known.count) then break end
     last = self.ahead --[[@as string]]
     self:pass(last, tick_of(last))
     is_same = is_same or known and self.count == known.count and self.digest == known.digest
@@ -103,7 +137,7 @@ function Rows:catch_up(resumed)
   -- more reliable than measuring the loaded world, which lacks its transient data.
   if not known then
     is_same = self.ahead or resumed.tick - self.reached <= self.every
-    if not self.ahead and self.reached == resumed.tick then is_same = last == resumed.row() end
+    if not self.ahead and self.reached == resumed.tick then is_same = last == assert(resumed.row)() end
   end
   if not is_same then self:refuse("its rows are not those of the run that saved %s; name that run's", resumed.path) end
 end
@@ -115,7 +149,8 @@ function Rows:begin(header, resumed)
   local old_header = self.old and csv.read_row(self.old)
   if not (old_header and resumed) then return self:append(header) end
   if files.without_bom(old_header) ~= header then
-    self:refuse("its header is not %s; if the metrics have changed, name another CSV", header:sub(1, -2))
+    local columns = resumed.row and "metrics" or "fields"
+    self:refuse("its header is not %s; if the %s have changed, name another CSV", header:sub(1, -2), columns)
   end
   self:catch_up(resumed)
 end
@@ -153,9 +188,11 @@ local rows = {}
 ---@param path string or - for stdout
 ---@param every integer
 ---@param is_resumed boolean
+---@param option string? by default --csv
 ---@return neap.Rows
-function rows.open(path, every, is_resumed)
+function rows.open(path, every, is_resumed, option)
   local self = setmetatable({ name = path, every = every, count = 0, digest = "", reached = -1 }, Rows)
+  self.option = option or "--csv"
   self.is_plain = path ~= "-" and (lfs.attributes(path, "mode") or "file") == "file"
   if path == "-" then
     self.name, self.file = "to stdout", io.stdout

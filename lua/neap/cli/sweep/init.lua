@@ -13,6 +13,8 @@ local pool = require "neap.cli.sweep.pool"
 local script = require "neap.cli.script"
 local slurm = require "neap.cli.sweep.slurm"
 local sources = require "neap.cli.sweep.sources"
+local table_files = require "neap.cli.sweep.table_files"
+local table_rows = require "neap.cli.table_rows"
 local text = require "neap.base.text"
 local C = require("neap.base.native").C
 
@@ -52,6 +54,7 @@ function command.declare(parser)
     :argname("FILE")
     :convert(options.output "--csv")
   whole("--jobs", "Runs at once, or on Slurm the tasks of the array. (default: all cores, or 100)", 1, 10000)
+  table_rows.declare(sweep)
   whole("--threads", "Threads in each run.", 1, 1024):default "1"
   sweep:option("--shard", "Do only every Nth run, from the Ith."):argname("I/N"):convert(shard)
   sweep:option("--on", "Where the runs go. (default: local)"):choices { "local", "slurm" }
@@ -80,6 +83,7 @@ local function conflict(args)
   if args.csv and (lfs.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
     return ("--csv must be a plain file, which '%s' is not; leave it out to write to stdout"):format(args.csv)
   end
+  return table_files.conflict(args)
 end
 
 ---All that the results depend on, but for the files that the script reads, which each run reports.
@@ -99,6 +103,7 @@ local function describe(args)
   end
   if args["until"] then table.insert(description, { "--until", text.number(args["until"]) }) end
   if args.same_seeds then table.insert(description, { "--same-seeds", "on" }) end
+  if args.table[1] then table.insert(description, { "--table", table_files.describe(args) }) end
   return description
 end
 
@@ -138,6 +143,7 @@ local function conclude(sweep, first, stride)
   if not all or all.missing[1] then
     report(sweep, own, "; the CSV waits for other shards")
   else
+    table_files.write(sweep, all, first, stride)
     local written = merge.write(sweep, all, first, stride)
     if not args.shard then sweep.folder:clear_work() end
     report(sweep, own, written and "; wrote " .. written or "", written)
@@ -185,7 +191,7 @@ function command.run(args)
   C.neap_bridge_catch_size_limit()
   local signal
   local function validate(log)
-    if not args.set[1] then return end
+    if not (args.set[1] or args.table[1]) then return end
     C.neap_bridge_supervise()
     signal = pool.check_params(args, assert(plan), log)
     if signal then error("interrupted", 0) end

@@ -9,10 +9,20 @@ local merge = {}
 ---@class neap.SweepSummary
 ---@field names string[] every run's metrics, as first met
 ---@field column table<string, integer> each one's place among those
+---@field tables table<string, { names: string[], column: table<string, integer> }> the same for each table
 ---@field missing integer[]
 ---@field failed integer[]
 ---@field endings table<string, integer> how many runs had each `ended_by`
 ---@field runs integer
+
+local function unite(known, names)
+  for _, name in ipairs(names) do
+    if not known.column[name] then
+      table.insert(known.names, name)
+      known.column[name] = #known.names
+    end
+  end
+end
 
 ---Reads which runs are missing or failed, and which metrics they have, for every `stride`th run from `first`.
 ---@param sweep neap.Sweep
@@ -20,7 +30,7 @@ local merge = {}
 ---@param stride integer
 ---@return neap.SweepSummary
 function merge.summarize(sweep, first, stride)
-  local summary = { names = {}, column = {}, missing = {}, failed = {}, endings = {}, runs = 0 }
+  local summary = { names = {}, column = {}, tables = {}, missing = {}, failed = {}, endings = {}, runs = 0 }
   for run = first, sweep.grid.runs, stride do
     local result = sweep.folder:result(run)
     summary.runs = summary.runs + 1
@@ -28,11 +38,10 @@ function merge.summarize(sweep, first, stride)
     if result and result.failure then table.insert(summary.failed, run) end
     local ending = result and not result.failure and result.ended_by
     if ending then summary.endings[ending] = (summary.endings[ending] or 0) + 1 end
-    for _, name in ipairs(result and result.names or {}) do
-      if not summary.column[name] then
-        table.insert(summary.names, name)
-        summary.column[name] = #summary.names
-      end
+    unite(summary, result and result.names or {})
+    for name, columns in pairs(result and result.tables or {}) do
+      summary.tables[name] = summary.tables[name] or { names = {}, column = {} }
+      unite(summary.tables[name], columns)
     end
   end
   return summary
@@ -57,9 +66,14 @@ function merge.is_complete(sweep)
   return true
 end
 
----The CSV's header. On a clash of names, a metric is prefixed to avoid the fixed columns, and a parameter to avoid
+---A CSV's header. On a clash of names, a measured column is prefixed to avoid the fixed ones, and a parameter to avoid
 ---both.
-local function header(axes, summary)
+---@param axes neap.Axis[]
+---@param measured string[]
+---@param mark string the prefix for those
+---@param has_errors boolean?
+---@return string
+function merge.header(axes, measured, mark, has_errors)
   local taken = { run = true, seed = true, tick = true, error = true }
   local function unique(name, prefix)
     while taken[name] do
@@ -69,24 +83,32 @@ local function header(axes, summary)
     return name
   end
   local names = { "run", "seed" }
-  for i, name in ipairs(summary.names) do
-    names[3 + #axes + i] = unique(name, "metric.")
+  for i, name in ipairs(measured) do
+    names[3 + #axes + i] = unique(name, mark)
   end
   for i, axis in ipairs(axes) do
     names[2 + i] = unique(axis.key, "param.")
   end
   names[3 + #axes] = "tick"
-  if summary.failed[1] then names[4 + #axes + #summary.names] = "error" end
+  if has_errors then names[4 + #axes + #measured] = "error" end
   return table.concat(csv.cells(names), ",") .. "\n"
 end
 
-local function write_run(sweep, summary, run, put)
+---What each of a run's rows starts with.
+---@param sweep neap.Sweep
+---@param run integer
+---@return string
+function merge.lead(sweep, run)
   local seed, assignments = grid.point(sweep.grid, run)
   local lead = { run, seed }
   for i, assignment in ipairs(assignments) do
     lead[2 + i] = assignment.value
   end
-  local prefix, result = table.concat(csv.cells(lead), ",") .. ",", assert(sweep.folder:result(run))
+  return table.concat(csv.cells(lead), ",") .. ","
+end
+
+local function write_run(sweep, summary, run, put)
+  local prefix, result = merge.lead(sweep, run), assert(sweep.folder:result(run))
   local row = {}
   for i = 1, 1 + #summary.names + (summary.failed[1] and 1 or 0) do
     row[i] = ""
@@ -114,7 +136,7 @@ function merge.write(sweep, summary, first, stride)
   if path and not any_succeeded and files.is_file(path) then path = sweep.folder.path .. "/failed.csv" end
   local file = path and files.check(path, io.open(draft, "wb")) or io.stdout
   local function put(line) files.put(path or "to stdout", file, line) end
-  put(header(sweep.grid.axes, summary))
+  put(merge.header(sweep.grid.axes, summary.names, "metric.", summary.failed[1] ~= nil))
   for run = first, sweep.grid.runs, stride do
     write_run(sweep, summary, run, put)
   end

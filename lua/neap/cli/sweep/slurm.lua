@@ -29,6 +29,9 @@ local function job_script(args, tasks)
   for _, assignment in ipairs(args.set) do
     add("--set", assignment.key .. "=" .. assignment.value)
   end
+  for _, option in ipairs(args.table) do
+    add("--table", option.name .. "=" .. option.path)
+  end
   for _, name in ipairs(args.pack) do
     add("--pack", name)
   end

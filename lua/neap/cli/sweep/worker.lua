@@ -6,6 +6,8 @@ local results = require "neap.cli.sweep.results"
 local sampler = require "neap.cli.sampler"
 local script = require "neap.cli.script"
 local sources = require "neap.cli.sweep.sources"
+local table_files = require "neap.cli.sweep.table_files"
+local table_rows = require "neap.cli.table_rows"
 local C = require("neap.base.native").C
 
 local worker = {}
@@ -29,12 +31,19 @@ end
 ---The exit code of `check_params` for a name that the script doesn't ask for.
 worker.UNKNOWN_PARAM = 64
 
----Declares the first run's world. Any other fault than an unknown --set is left for the runs to report.
+---Declares the first run's world. Any other fault than an unknown --set or --table is left for the runs to report.
 ---@param args table
 ---@param plan neap.Grid
 function worker.check_params(args, plan)
-  local done, problem = pcall(with_world, args, plan, 1, script.check_params)
-  local unknown = not done and tostring(problem):match 'unknown param "[^\n]*'
+  local done, problem = pcall(with_world, args, plan, 1, function(world)
+    script.check_params(world)
+    for _, option in ipairs(args.table) do
+      if not pcall(table_rows.find, world, option.name) then world:start() end
+      table_rows.find(world, option.name)
+    end
+  end)
+  problem = tostring(problem)
+  local unknown = not done and (problem:match 'unknown param "[^\n]*' or problem:match 'unknown table "[^\n]*')
   if not unknown then return end
   io.stdout:flush()
   io.stderr:write("\n", unknown, "\n")
@@ -46,10 +55,15 @@ local function simulate(args, plan, run, put)
     world:start()
     local names, row = sampler.columns(world)
     put { names = names }
-    local samples = sampler.new(world, args.every, function() put(row()) end)
+    local add_tables = table_files.recorder(world, args, put)
+    local samples = sampler.new(world, args.every, function()
+      put(row())
+      add_tables()
+    end)
     local ticks, option = limit.ticks(world, args)
     local _, stopped = samples:step(assert(ticks))
     samples:sample()
+    add_tables(true)
     put { ended_by = stopped and "script" or option }
   end)
 end
