@@ -21,7 +21,7 @@ if(NEAP_LUA)
   install(DIRECTORY lua/neap DESTINATION ${lua_folder})
   install(DIRECTORY kernels/ DESTINATION ${binding_folder}/neap_home/packs PATTERN *.so EXCLUDE)
   install(TARGETS neap_builder DESTINATION ${binding_folder}/neap_home)
-  install(FILES ${revision} DESTINATION ${binding_folder}/neap_home)
+  install(FILES ${revision} ${font} DESTINATION ${binding_folder}/neap_home)
   install(FILES engine/include/neap/kernel.h engine/include/neap/kernel.rs engine/include/neap/compiled.h
     DESTINATION ${binding_folder}/neap_home/include/neap)
 endif()

@@ -36,7 +36,8 @@ endif()
 # lua/neap gives these headers to ffi.cdef, so that each declaration is written once.
 file(GLOB bridge_headers CONFIGURE_DEPENDS engine/host/bridge_*.h)
 set(headers engine/include/neap/kernel.h engine/include/neap/neap.h engine/host/bridge.h
-  ${bridge_headers} engine/tools/drawing.h engine/tools/images.h engine/tools/trace_file.h)
+  ${bridge_headers} engine/tools/drawing.h engine/tools/images.h engine/tools/lettering.h
+  engine/tools/trace_file.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 set(header_text "")
 foreach(header ${headers})
@@ -76,6 +77,12 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lua ${PROJECT_BINARY_DIR}/lua SYMBOLIC)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/neap_home)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/neap_home/packs SYMBOLIC)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/engine/include ${PROJECT_BINARY_DIR}/neap_home/include SYMBOLIC)
+
+# And for the font of plots. Its letters are as wide as Arial's, so an SVG is laid out alike wherever it is shown.
+find_file(NEAP_FONT LiberationSans-Regular.ttf REQUIRED NO_CMAKE_FIND_ROOT_PATH PATHS /usr/share/fonts
+  PATH_SUFFIXES truetype/liberation2 truetype/liberation liberation liberation-sans liberation-sans-fonts truetype)
+set(font ${PROJECT_BINARY_DIR}/neap_home/LiberationSans-Regular.ttf)
+configure_file(${NEAP_FONT} ${font} COPYONLY)
 
 # And for the program that builds compiled bodies.
 add_executable(neap_builder engine/tools/builder/main.c

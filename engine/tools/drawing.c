@@ -44,6 +44,12 @@ static void blend(const neap_canvas *canvas, int32_t x, int32_t y, const uint8_t
         pixel[i] = (uint8_t)((color[i] * weight + pixel[i] * (256 - weight) + 128) >> 8);
 }
 
+void canvas_blend(const neap_canvas *canvas, int32_t x, int32_t y, const uint8_t *color,
+                  double opacity) {
+    if (x >= 0 && y >= 0 && x < canvas->width && y < canvas->height)
+        blend(canvas, x, y, color, opacity);
+}
+
 /* The pixels whose middles are in a square, so that the cells of a grid meet with no seam. */
 static box covered(const neap_canvas *canvas, double x, double y, double reach) {
     const double edge = 0.5 + 1e-6; /* off the tie, where rounding could part two neighbours */
@@ -72,19 +78,70 @@ static void draw_disc(const neap_canvas *canvas, double x, double y, double radi
         }
 }
 
+typedef struct point {
+    double x, y; /* in pixels */
+} point;
+
+/* Walks the longer axis, so that the time is in the part of the line that the canvas shows. */
+static void draw_line(const neap_canvas *canvas, point from, point to, double radius,
+                      const uint8_t *color, double opacity) {
+    const bool steep = fabs(to.y - from.y) > fabs(to.x - from.x);
+    if (steep) {
+        from = (point){from.y, from.x};
+        to = (point){to.y, to.x};
+    }
+    const double dx = to.x - from.x, dy = to.y - from.y, square = dx * dx + dy * dy;
+    if (!isfinite(square)) return;
+    const double length = steep ? canvas->height : canvas->width;
+    const double breadth = steep ? canvas->width : canvas->height;
+    const double slope = dx != 0 ? dy / dx : 0, reach = (radius + 0.5) * sqrt(1 + slope * slope);
+    const int32_t end = (int32_t)clamp(fmax(from.x, to.x) + radius + 1, 0, length);
+    for (int32_t i = (int32_t)clamp(fmin(from.x, to.x) - radius, 0, length); i < end; i++) {
+        const double x = i + 0.5 - from.x, middle = from.y + slope * x;
+        const int32_t stop = (int32_t)clamp(middle + reach + 0.5, 0, breadth);
+        for (int32_t j = (int32_t)clamp(middle - reach + 0.5, 0, breadth); j < stop; j++) {
+            const double y = j + 0.5 - from.y, along = clamp((x * dx + y * dy) / square, 0, 1);
+            const double off_x = x - along * dx, off_y = y - along * dy;
+            const double share = clamp(radius + 0.5 - sqrt(off_x * off_x + off_y * off_y), 0, 1);
+            blend(canvas, steep ? j : i, steep ? i : j, color, opacity * share);
+        }
+    }
+}
+
+static point place_of(const neap_canvas *canvas, const neap_mark *mark) {
+    return (point){(mark->x - canvas->left) * canvas->scale,
+                   (canvas->top - mark->y) * canvas->scale};
+}
+
+static double radius_of(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *mark) {
+    return clamp(mark->size * canvas->scale, brush->least_pixels, INFINITY) / 2;
+}
+
+static const uint8_t *color_of(const neap_brush *brush, const neap_mark *mark) {
+    const double last = brush->color_count - 1, span = brush->high - brush->low;
+    const double along = span != 0 ? (mark->value - brush->low) / span : 1;
+    return brush->colors + 3 * (size_t)clamp(along * last + 0.5, 0, last);
+}
+
 void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count) {
-    const double last = brush->color_count - 1, span = brush->high - brush->low;
     for (const neap_mark *mark = marks; mark < marks + count; mark++) {
         if (!is_drawable(mark)) continue;
-        const double along = span != 0 ? (mark->value - brush->low) / span : 1;
-        const uint8_t *color = brush->colors + 3 * (size_t)clamp(along * last + 0.5, 0, last);
-        const double x = (mark->x - canvas->left) * canvas->scale;
-        const double y = (canvas->top - mark->y) * canvas->scale;
-        const double radius = clamp(mark->size * canvas->scale, brush->least_pixels, INFINITY) / 2;
+        const point at = place_of(canvas, mark);
+        const double radius = radius_of(canvas, brush, mark);
         if (brush->square || radius <= 0.5)
-            draw_square(canvas, x, y, radius, color, brush->opacity);
+            draw_square(canvas, at.x, at.y, radius, color_of(brush, mark), brush->opacity);
         else
-            draw_disc(canvas, x, y, radius, color, brush->opacity);
+            draw_disc(canvas, at.x, at.y, radius, color_of(brush, mark), brush->opacity);
+    }
+}
+
+void neap_canvas_draw_lines(const neap_canvas *canvas, const neap_brush *brush,
+                            const neap_mark *marks, size_t count) {
+    for (size_t i = 0; i + 1 < count; i += 2) {
+        const neap_mark *from = &marks[i], *to = &marks[i + 1];
+        if (!is_drawable(from) || !is_drawable(to)) continue;
+        draw_line(canvas, place_of(canvas, from), place_of(canvas, to),
+                  radius_of(canvas, brush, from), color_of(brush, from), brush->opacity);
     }
 }

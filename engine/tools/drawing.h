@@ -1,5 +1,5 @@
-/* Drawing discs and squares on a canvas whose memory the caller owns. Each mark is blended over
- * those before it. */
+/* Drawing discs, squares and lines on a canvas whose memory the caller owns. Each mark is blended
+ * over those before it. */
 #pragma once
 
 #include <stdbool.h>
@@ -41,4 +41,13 @@ void neap_extent_widen(neap_extent *extent, const neap_mark *marks, size_t count
 void neap_canvas_draw(const neap_canvas *canvas, const neap_brush *brush, const neap_mark *marks,
                       size_t count);
 
+/* Joins the first mark to the second, the third to the fourth, and so on. A line has the size and
+ * the value of its first mark. */
+void neap_canvas_draw_lines(const neap_canvas *canvas, const neap_brush *brush,
+                            const neap_mark *marks, size_t count);
+
 #pragma GCC visibility pop
+
+/* Does nothing if the pixel is outside the canvas. */
+void canvas_blend(const neap_canvas *canvas, int32_t x, int32_t y, const uint8_t *color,
+                  double opacity);

@@ -41,6 +41,7 @@ function relations.declare(state, name, fields, options)
     end
   end
   errors.check(state, C.neap_world_relation(state.handle, native.struct("neap_relation_def", members, data)))
+  schema.symmetric = options.symmetric
   schemas.register(state, schema)
 end
 

@@ -194,6 +194,14 @@ end
 ---@return string folder for temporary files, absolute
 function files.temporary_folder() return files.absolute(shell.setting("TMPDIR", "/tmp")) end
 
+---Raises if a file can't be written, and leaves it as it was.
+---@param path string
+function files.check_writable(path)
+  local existed = lfs.symlinkattributes(path)
+  files.write(path, "", "ab")
+  if not existed then os.remove(path) end
+end
+
 ---Makes an empty file that no other process has, for the caller to remove.
 ---@return string path
 function files.make_temporary()

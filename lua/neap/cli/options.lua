@@ -67,6 +67,10 @@ function options.save(path) return existing(path, "a save") end
 ---@return string?, string?
 function options.record(path) return existing(path, "a record") end
 
+---@param path string
+---@return string?, string?
+function options.table(path) return existing(path, "a CSV file") end
+
 ---A folder to read, as an absolute path.
 ---@param path string
 ---@return string?, string?
@@ -78,13 +82,16 @@ end
 
 ---A file to write.
 ---@param name string
----@param ending string? that its name must have
+---@param ... string the endings of which its name must have one
 ---@return fun(path: string): string?, string?
-function options.output(name, ending)
+function options.output(name, ...)
+  local endings = { ... }
   return function(path)
-    if ending and path:sub(-#ending):lower() ~= ending then
-      return refuse(name, "a name that ends in " .. ending, path)
+    local fits = not endings[1]
+    for _, ending in ipairs(endings) do
+      fits = fits or path:sub(-#ending):lower() == ending
     end
+    if not fits then return refuse(name, "a name that ends in " .. table.concat(endings, " or "), path) end
     if path == "" or require("lfs").attributes(path, "mode") == "directory" then return refuse(name, "a file", path) end
     if path:find "%.lua$" then return refuse(name, "a file to write over, so no Lua script", path) end
     return path

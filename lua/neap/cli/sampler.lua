@@ -78,4 +78,16 @@ function sampler.columns(world)
     end
 end
 
+---The name of the metric that each column is of.
+---@param world neap.World
+---@param names string[] of the columns
+---@return table<string, string>
+function sampler.owners(world, names)
+  local by_column, owners = states.open(world, "measure").metric_names or {}, {}
+  for _, name in ipairs(names) do
+    owners[name] = by_column[name] and by_column[name].name
+  end
+  return owners
+end
+
 return sampler

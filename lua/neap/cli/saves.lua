@@ -45,8 +45,11 @@ local APART = {
   { "load", "csv" },
   { "save", "film" },
   { "csv", "film" },
+  { "plot", "record" },
+  { "plot", "replay" },
 }
 for other in ("save load csv trace film picture"):gmatch "%S+" do
+  table.insert(APART, { "plot", other })
   table.insert(APART, { "record", other })
   table.insert(APART, { "replay", other })
 end

@@ -47,6 +47,7 @@ local C = native.C
 ---@field has_records boolean? one of its lists is of records
 ---@field shared boolean
 ---@field sparse boolean?
+---@field symmetric boolean? a relation's
 ---@field transient boolean?
 ---@field within string?
 ---@field pack string? that declared it first

@@ -1,9 +1,10 @@
 -- A layer is what one world:view draws. This checks its declaration, and gathers a mark (a position, a size and a
--- value) for each matching entity, or for each cell of a grid.
+-- value) for each matching entity, for each cell of a grid, or for each end of a link.
 local colors = require "neap.drawing.colors"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local grids = require "neap.access.grids"
+local links = require "neap.drawing.links"
 local metrics = require "neap.access.metrics"
 local queries = require "neap.access.queries"
 local schemas = require "neap.data.schemas"
@@ -15,6 +16,7 @@ local values = require "neap.data.values"
 ---@class neap.ViewSpec
 ---@field grid string? a grid whose cells are the marks, which then have no `x`, `y` or `size`
 ---@field z integer? which layer of a grid with three axes
+---@field links string? a relation, whose links are drawn as lines in place of the entities
 ---@field x neap.Channel?
 ---@field y neap.Channel?
 ---@field size neap.Channel? a mark's width, in the world's units
@@ -34,6 +36,8 @@ local values = require "neap.data.values"
 ---@field who string
 ---@field query table
 ---@field cells integer? how many marks a grid has at most
+---@field relation neap.Schema? whose links it draws
+---@field links neap.Links?
 ---@field gather fun(marks: any): fun(e: any), fun(): integer
 ---@field stops neap.Color[] the colours that were named
 ---@field colors neap.Color[] for values evenly spaced over the range
@@ -49,7 +53,7 @@ local layers = {}
 
 local KEYS = { x = true, y = true, size = true, color = true, palette = "table", range = "table" }
 KEYS.shape, KEYS.opacity, KEYS.read, KEYS.with, KEYS.without = "string", "number", "table", "table", "table"
-KEYS.grid, KEYS.z, KEYS.where = "string", "number", true
+KEYS.grid, KEYS.z, KEYS.where, KEYS.links = "string", "number", true, "string"
 local SQUARE = { circle = false, square = true }
 
 -- Each layer has code of its own, so that LuaJIT compiles it as a loop over columns.
@@ -80,13 +84,14 @@ local function checked(value, key)
 end
 
 ---@return neap.Field
----@return string component
+---@return string? component nil for a field of the link
 local function find_field(state, layer, path, key)
   local component, name = path:match "^(.-)%.(.+)$"
   if not component then
     errors.fail('a view\'s %s must be a field, as in "Position.x", not %s', key, errors.show(path))
   end
-  local schema = schemas.find(state, component, layer.cells and "grid" or "component")
+  local is_of_link = layer.relation and layer.relation.name == component and (key == "color" or key == "size")
+  local schema = is_of_link and layer.relation or schemas.find(state, component, layer.cells and "grid" or "component")
   local field = schema.named[name]
   if not field then values.refuse_field(schema, name) end
   local is_choice = key == "color" and (field.type == "enum" or field.type == "bool")
@@ -94,14 +99,15 @@ local function find_field(state, layer, path, key)
     local kind = field.is_array and "an array" or "of type " .. field.type
     errors.fail("a view's %s can't be %s, which is %s; use a function(e) that returns a number", key, path, kind)
   end
-  return field, component
+  return field, not is_of_link and component or nil
 end
 
 ---The expression for a channel, and its field if it has one, whose component is added to `read`.
 ---@return string
 ---@return neap.Field?
 local function expression(state, layer, key, given, read)
-  if type(given) == "function" then return ("checked(%s(e), %q)"):format(key, key) end
+  local more = layer.relation and (key == "color" or key == "size") and ", target, link" or ""
+  if type(given) == "function" then return ("checked(%s(e%s), %q)"):format(key, more, key) end
   if type(given) == "number" and key ~= "color" then return key end
   if type(given) ~= "string" then
     local constant = key == "color" and "a colour" or "a number"
@@ -113,8 +119,9 @@ local function expression(state, layer, key, given, read)
     )
   end
   local field, component = find_field(state, layer, given, key)
-  read[component] = true
-  local value = ("e[%q]" .. ("[%q]"):rep(#field.keys)):format(component, unpack(field.keys))
+  if component then read[component] = true end
+  local owner = component and ("e[%q]"):format(component) or "link"
+  local value = owner .. ("[%q]"):rep(#field.keys):format(unpack(field.keys))
   return field.is_number and value or "codes[" .. value .. "]", field
 end
 
@@ -149,7 +156,7 @@ end
 ---Gives the layer its colours, and returns the expression for the value that picks one.
 local function paint(state, layer, spec, read, codes)
   local color = spec.color
-  if color == nil then color = colors.distinct(#(state.layers or {}) + 1) end
+  if color == nil then color = layer.relation and "grey" or colors.distinct(#(state.layers or {}) + 1) end
   if type(color) == "string" and not color:find(".", 1, true) then
     if spec.palette or spec.range then
       errors.fail "a view's palette and range need a color that is a field or a function"
@@ -174,6 +181,9 @@ local function check_style(spec)
   errors.keys(spec, KEYS, "a view")
   if spec.shape and SQUARE[spec.shape] == nil then
     errors.fail("a view's shape can't be %s%s", errors.show(spec.shape), errors.suggest(spec.shape, SQUARE))
+  end
+  if spec.links and (spec.grid or spec.shape) then
+    errors.fail "a view of links draws lines, so it takes no grid or shape"
   end
   if spec.opacity and not (spec.opacity > 0 and spec.opacity <= 1) then
     errors.fail("a view's opacity must be above 0 and at most 1, not %s", spec.opacity)
@@ -219,9 +229,14 @@ function layers.make(state, spec)
   for _, name in ipairs(errors.names(spec.read or {}, "read")) do
     read[name] = true
   end
+  layer.relation = spec.links and schemas.find(state, spec.links, "relation")
   local test, x, y, size = (spec.grid and mark_cells or mark_entities)(state, layer, spec, read)
-  local source = GATHER:format(test, paint(state, layer, spec, read, codes), x, y, size)
-  layer.gather = assert(load(source, errors.GENERATED, "t", {}))(spec, codes, checked)
+  local value = paint(state, layer, spec, read, codes)
+  if layer.relation then
+    layer.links = links.make(state, layer.relation, { x, y, value, size }, spec, codes, checked)
+  else
+    layer.gather = assert(load(GATHER:format(test, value, x, y, size), errors.GENERATED, "t", {}))(spec, codes, checked)
+  end
   layer.query.where = tables.shallow(spec.where)
   layer.query.read = tables.sorted_keys(read)
   if layer.cells then
@@ -249,6 +264,9 @@ end
 ---@param layer neap.Layer
 ---@param sheet neap.Sheet
 function layers.gather(state, layer, sheet)
+  if layer.links then
+    return metrics.read_only(state, layer.who, "view", function() links.gather(state, layer, sheet) end)
+  end
   local most = layer.cells or queries.count(state, layer.query)
   if most >= sheet.room then
     sheet.room = (layer.cells or math.floor(most * 1.25)) + 1

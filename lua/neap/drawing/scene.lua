@@ -26,7 +26,7 @@ local C = require("neap.base.native").C
 local scene = {}
 
 local HUGE = math.huge
-local WIDEST_DOT, FAINTEST = 10, 0.15
+local WIDEST_DOT, FAINTEST, FAINTEST_LINE = 10, 0.15, 0.04
 
 ---@return any
 local function empty_extent() return ffi.new("neap_extent", HUGE, HUGE, -HUGE, -HUGE, HUGE, -HUGE) end
@@ -55,12 +55,24 @@ local function gather(self)
     C.neap_extent_widen(sheet.extent, sheet.marks, sheet.count)
     all.left, all.bottom = math.min(all.left, sheet.extent.left), math.min(all.bottom, sheet.extent.bottom)
     all.right, all.top = math.max(all.right, sheet.extent.right), math.max(all.top, sheet.extent.top)
-    count = count + (layer.sized and 0 or sheet.count)
+    count = count + ((layer.sized or layer.links) and 0 or sheet.count)
   end
   return all, count
 end
 
+---Lines fade as they come to cover the canvas.
+local function line_opacity(canvas, sheet)
+  local length = 0
+  for i = 0, sheet.count - 2, 2 do
+    local from, to = sheet.marks[i], sheet.marks[i + 1]
+    local pixels = canvas.scale * math.max(math.abs(to.x - from.x), math.abs(to.y - from.y))
+    length = length + (pixels < canvas.width and pixels or canvas.width)
+  end
+  return math.max(FAINTEST_LINE, math.min(0.4 * canvas.width * canvas.height / length, 1))
+end
+
 ---Marks with no size shrink as they crowd, down to a pixel, and then fade so that density shows.
+---@return any
 local function brush(layer, sheet, pixels_each)
   local range = layer.range or { sheet.extent.low, sheet.extent.high }
   return ffi.new("neap_brush", {
@@ -95,7 +107,13 @@ function scene.draw(self)
   C.neap_canvas_clear(canvas, colors.bytes { self.camera.background })
   for i, sheet in ipairs(self.sheets) do
     local pixels_each = canvas.width * canvas.height / math.max(dots, 1)
-    C.neap_canvas_draw(canvas, brush(self.state.layers[i], sheet, pixels_each), sheet.marks, sheet.count)
+    local layer = self.state.layers[i]
+    local style = brush(layer, sheet, pixels_each)
+    if layer.links then
+      style.least_pixels, style.opacity = 1, layer.opacity or line_opacity(canvas, sheet)
+    end
+    local draw = layer.links and C.neap_canvas_draw_lines or C.neap_canvas_draw
+    draw(canvas, style, sheet.marks, sheet.count)
   end
 end
 

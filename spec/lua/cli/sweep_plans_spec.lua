@@ -59,6 +59,49 @@ describe("a sweep's plan", function()
     assert.not_equal(first, second)
   end)
 
+  it("runs each row of a design, with each --set and repeat", function()
+    support.write(folder .. "/d.csv", "last\n3\n1\n3\n")
+    local csv = is_the_same_spread_out("--design", "d.csv", "--set", "label=a,b", "--repeat", 2)
+    assert.matches("^run,seed,last,label,tick,sum\n", csv)
+    assert.equal("3 3 3 3 1 1 1 1 3 3 3 3", column(csv, 5))
+    assert.equal("a a b b a a b b a a b b", column(csv, 4))
+  end)
+
+  it("reads a design as people save it, and goes on with it unless a value has changed", function()
+    local function with(design) return support.write(folder .. "/d.csv", design) and "--design=d.csv" end
+    sweep(with "last,label\n2,1.10\n2.5,007\n", "--ticks", 4, "--csv", "out.csv")
+    local whole = support.read(folder .. "/out.csv")
+    assert.matches("\n1,1,2,1.10,2,.*\n2,2,2.5,007,4,", whole)
+    for _, design in ipairs {
+      support.as_windows_saves "My design\n\nLAST;Label\n2;1.10\n2,5;007\n\n",
+      "# last,label\n2,1.10\n2.5,007\n",
+      ",last,label\n0,2,1.10\n1,2.5,007\n",
+    } do
+      support.contains(select(2, sweep(with(design), "--ticks", 4, "--csv", "out.csv")), "2 done before")
+      assert.equal(whole, support.read(folder .. "/out.csv"))
+    end
+    local changed = with "last,label\n2,1.10\n3,007\n"
+    support.contains(refusal(1, changed, "--ticks", 4, "--csv", "out.csv"), "the design has changed")
+  end)
+
+  it("refuses a faulty design before any run", function()
+    for design, cause in pairs {
+      ["1.0e+00 2.0e+00\n3.0e+00 4.0e+00\n"] = "d.csv: its first line must name the params",
+      ["last label\n1 2\n"] = "with commas between",
+      ["1,2\n3,4\n"] = "no header",
+      ["last,label\n"] = "d.csv has no rows",
+      ["last,label\n1,a\n,b\n"] = 'd.csv:3: there is no value for "last"',
+      ["last\n1\n2\nx3\n"] = 'd.csv:4: column 1 ("last"): "x3" is not a number',
+      ["lats\n1\n"] = 'unknown param "lats"',
+    } do
+      support.write(folder .. "/d.csv", design)
+      support.contains(refusal(1, "--design", "d.csv"), cause)
+    end
+    support.write(folder .. "/d.csv", "Last\n1\n")
+    support.contains(refusal(2, "--design", "d.csv", "--set", "last=1"), "--set last is a column of the design too")
+    support.contains(refusal(2, "--design", "d.csv", "--csv", "./d.csv"), "would write over the design")
+  end)
+
   it("refuses to go on with other seeds or another end", function()
     sweep("--csv", "out.csv", "--same-seeds", "--until", 1, "--ticks", 5)
     support.contains(refusal(1, "--csv", "out.csv", "--until", 1, "--ticks", 5), "--same-seeds has changed")

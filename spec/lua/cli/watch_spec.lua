@@ -271,14 +271,14 @@ describe("neap run --watch", function()
     run.expect "three\tin step"
   end)
 
-  it("takes the ticks that it goes back over out of the CSV", function()
+  it("takes the ticks that it goes back over out of the CSV and the plot", function()
     local function at(tick, action)
       local text = 'world:system { name = "s", run = function(ctx) if ctx.tick == %d then %s end end }'
       return script('""', text:format(tick, action))
     end
     local folder = support.folder()
     local path, csv = write(folder .. "/game.lua", at(2, "ctx:stop()")), folder .. "/out.csv"
-    local run = start(path, "--csv", csv)
+    local run = start(path, "--csv", csv, "--plot", folder .. "/out.svg")
     run.expect "stopped by the script after tick 2"
     save_by_renaming(path, (at(9, 'error "late"'):gsub("n %+ 1", "n + 100")))
     run.expect "back to tick 2"
@@ -286,6 +286,7 @@ describe("neap run --watch", function()
     run.expect "stopped by the script after tick 4"
     run.finish(true)
     assert.equal("tick,n\n0,0\n1,1\n2,2\n3,3\n4,4\n", support.read(csv))
+    assert.equal(5, #require("spec.support.plots").read(folder .. "/out.svg").lines[1])
   end)
 
   it("leaves the ticks that it goes back over out of a pipe, a film and a checkpoint", function()

@@ -92,6 +92,76 @@ describe("a picture", function()
     end
   end)
 
+  describe("of links", function()
+    local function network(options)
+      local world = world_of()
+      world:component "Hidden"
+      world:relation("Road", { load = "f32" }, options)
+      local hub = world:spawn { P = { x = 5.5, y = 5.5 } }
+      for i, place in ipairs { { x = 35.5, y = 5.5 }, { x = 5.5, y = 1e300 }, { x = 5.5, y = 1e9 }, { x = 0 / 0 } } do
+        world:relate(hub, "Road", world:spawn { P = place }, { load = i })
+      end
+      world:relate(hub, "Road", world:spawn { P = { x = 35.5, y = 35.5 }, Hidden = true })
+      world:relate(hub, "Road", world:spawn { Hidden = true })
+      world:relate(hub, "Road", hub)
+      world:camera { bounds = { 0, 0, 40, 40 }, width = 40, background = "#000" }
+      return world
+    end
+
+    it("has one line for each link whose ends both match, however far one is", function()
+      for _, symmetric in ipairs { false, true } do
+        local world = network { symmetric = symmetric }
+        view(world, { links = "Road", color = "#fff", opacity = 0.5, without = { "Hidden" } })
+        local hash, image = world:hash(), draw(world)
+        assert.same(
+          { "#808080", "#808080", "#000000", "#000000", "#000000" },
+          { image.at(20, 34), image.at(5, 0), image.at(20, 33), image.at(20, 19), image.at(37, 34) }
+        )
+        assert.equal(hash, world:hash())
+      end
+    end)
+
+    it("takes a line's colour and width from its link, or from a function", function()
+      for _, color in ipairs { "Road.load", function(e, to, link) return e.id ~= to and link.load or nil end } do
+        local world = network()
+        local palette = { "#f00", "#00f" }
+        view(world, { links = "Road", color = color, size = "Road.load", range = { 1, 3 }, palette = palette })
+        local image = draw(world)
+        assert.same(
+          { "#ff0000", "#000000", "#0000ff", "#000000" },
+          { image.at(20, 34), image.at(20, 35), image.at(4, 9), image.at(3, 9) }
+        )
+      end
+    end)
+
+    it("refuses what can't be drawn", function()
+      local world = network()
+      support.fails(function() view(world, { links = "Raod" }) end, "Raod", "Road")
+      support.fails(function() view(world, { links = "Road", color = "Road.lod" }) end, "lod")
+      support.fails(function() view(world, { links = "Road", shape = "square" }) end, "takes no grid or shape")
+    end)
+  end)
+
+  it("of a plot has the same lines and text as the SVG, at twice the size", function()
+    local folder = support.folder()
+    local script = 'return function(world) world:metric("größe", function() return world.tick ^ 2 end) end'
+    for _, name in ipairs { "/p.png", "/p.svg" } do
+      support.exits(0, "run", support.write(folder .. "/m.lua", script), "--ticks", 9, "--plot", folder .. name)
+    end
+    local image, svg = decode(folder .. "/p.png"), support.read(folder .. "/p.svg")
+    assert.equal(2 * svg:match 'width="(%d+)"', image.width)
+    local _, points = svg:match('.*points="([^"]*)"'):gsub("(%S+),(%S+)", function(x, y)
+      assert.equal("#0072b2", image.at(math.floor(2 * x), math.floor(2 * y)))
+    end)
+    assert.equal(10, points)
+    local x, y = svg:match 'translate%((%S+) (%S+)%)"[^>]*>größe<'
+    local inked = 0
+    for column = math.floor(2 * x), 2 * x + 70 do
+      inked = inked + (image.at(column, math.floor(2 * y) - 6) == "#222222" and 1 or 0)
+    end
+    assert.is_true(inked > 5 and inked < 40, inked)
+  end)
+
   it("frames what there is, and passes over what has no place", function()
     local world = world_of({ x = 1e6, y = -5 }, { x = 0 / 0 }, { y = 1 / 0 })
     view(world, { color = "white" })

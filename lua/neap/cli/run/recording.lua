@@ -1,7 +1,6 @@
--- What `neap run` records: the metrics in a CSV file, a picture of the last tick, a film, and saves.
+-- What `neap run` records: the metrics in a CSV file or a plot, a picture of the last tick, a film, and saves.
 local csv = require "neap.cli.csv"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local options = require "neap.cli.options"
 local outputs = require "neap.cli.run.outputs"
 local sampler = require "neap.cli.sampler"
@@ -20,10 +19,14 @@ function recording.declare(command)
   options.add_whole(
     command,
     "--every",
-    "The ticks between rows of the CSV, and frames of the film. (default: 1)",
+    "The ticks between rows of the CSV, points of the plot and frames of the film. (default: 1)",
     1,
     2 ^ 53
   )
+  command
+    :option("--plot", "Plot the metrics over time, as SVG or PNG.")
+    :argname("FILE")
+    :convert(options.output("--plot", ".svg", ".png"))
   command
     :option("--picture", "Draw the views after the last tick.")
     :argname("F.png")
@@ -34,25 +37,17 @@ function recording.declare(command)
     :convert(options.output("--film", ".gif"))
 end
 
----Fails before the run if the file can't be written, and leaves the file as it was.
-local function check_writable(path)
-  local existed = lfs.symlinkattributes(path)
-  files.write(path, "", "ab")
-  if not existed then os.remove(path) end
-end
-
 ---@return neap.Rows
 ---@return fun() begin
----@return fun() add_row
-local function open_table(world, args)
-  local names, row = sampler.columns(world)
+---@return fun(cells: string[]) add_row
+local function open_table(world, args, names, row)
   if not names[1] then io.stderr:write "neap: the script declares no world:metric, so the CSV has only ticks\n" end
   local header = (names[1] and "tick," or "tick") .. table.concat(csv.cells(names), ",") .. "\n"
-  local function line() return table.concat(row(), ",") .. "\n" end
+  local function line(cells) return table.concat(cells or row(), ",") .. "\n" end
   local resumed = args.load
     and { path = args.load, tick = world.tick, rows = outputs.noted_rows(args.load), row = line }
   local file = require("neap.cli.run.rows").open(args.csv, args.every or 1, args.load ~= nil)
-  return file, function() file:begin(header, resumed) end, function() file:add(world.tick, line()) end
+  return file, function() file:begin(header, resumed) end, function(cells) file:add(world.tick, line(cells)) end
 end
 
 ---@class neap.Recorder
@@ -60,6 +55,7 @@ end
 ---@field args table
 ---@field samples neap.Sampler steps the world. Its `problem` is a file that can't be written.
 ---@field rows neap.Rows?
+---@field plot neap.RunPlot?
 ---@field movie neap.Film?
 ---@field tables neap.TableFile[]
 ---@field saved integer how many times
@@ -94,10 +90,12 @@ end
 function Recorder:mark()
   local recorded, saved, rows, movie = self.samples.recorded, self.saved, self.rows, self.movie
   local settle_rows, settle_frames = rows and rows:mark(), movie and require("neap.drawing.film").mark(movie)
+  local settle_plot = self.plot and self.plot:mark()
   local settle_table = {}
   self:try_tables(function(file) settle_table[file] = file.rows:mark() end)
   return function(keep)
     self:try_tables(function(file) settle_table[file](keep) end)
+    if settle_plot then settle_plot(keep) end
     if rows and settle_rows then self:try(rows.name, settle_rows, keep) end
     if movie and settle_frames then self:try(movie.path, settle_frames, keep) end
     if keep then return end
@@ -109,26 +107,31 @@ end
 ---@return neap.Recorder
 local function open(world, args)
   local state = states.open(world, "step")
-  if args.picture and require("neap.drawing.scene").new(state) then check_writable(args.picture) end
+  if args.picture and require("neap.drawing.scene").new(state) then files.check_writable(args.picture) end
   local film = args.film and require "neap.drawing.film"
   local self = setmetatable({ world = world, args = args, saved = 0, tables = table_files.find(world, args) }, Recorder)
   self.movie = args.film and film.new(state, args.film)
-  if self.movie then check_writable(args.film) end
+  if self.movie then files.check_writable(args.film) end
+  local names, row = sampler.columns(world)
+  self.plot = args.plot and require("neap.cli.run.plot").new(world, args, names)
   local begin, add_row
   if args.csv then
-    self.rows, begin, add_row = open_table(world, args)
+    self.rows, begin, add_row = open_table(world, args, names, row)
   end
   for _, file in ipairs(self.tables) do
     table_files.open(file, args)
   end
-  local is_sampled = self.rows or self.movie or self.tables[1]
+  local is_sampled = self.rows or self.plot or self.movie or self.tables[1]
   self.samples = sampler.new(world, is_sampled and (args.every or 1), function()
-    if self.rows then self:try(self.rows.name, add_row) end
+    local cells = (self.rows or self.plot) and row()
+    if self.rows then self:try(self.rows.name, add_row, cells) end
+    if self.plot and cells then self.plot:add(cells) end
     if self.movie then self:try(args.film, film.add_frame, self.movie) end
     self:try_tables(table_files.add, world.tick)
   end)
   self:try_tables(table_files.begin, world, args)
   if self.rows then self:try(self.rows.name, begin) end
+  if self.plot and args.load and self.rows and self.rows.is_plain then self.plot:add_earlier(args.csv, world.tick) end
   return self
 end
 
@@ -160,6 +163,7 @@ function recording.during(world, args, body)
     self:try_tables(function(file) file.rows:close() end)
     if self.rows then self:try(self.rows.name, self.rows.close, self.rows) end
     if self.movie then self:try(args.film, require("neap.drawing.film").close, self.movie) end
+    if self.plot and self.plot.rows > 0 then self:try(args.plot, self.plot.write, self.plot) end
     local unwritten = self.samples.problem
     if not done then error(unwritten and ("%s\nneap: %s"):format(unwritten, tostring(problem)) or problem, 0) end
     if unwritten then error(unwritten, 0) end

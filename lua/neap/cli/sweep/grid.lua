@@ -9,6 +9,8 @@ local MOST_DIGITS = 15
 ---@class neap.Axis
 ---@field key string
 ---@field values string[]
+---@field stride integer how many runs in a row have each value
+---@field column integer? its place in a design, whose columns all step together
 
 ---@class neap.Grid
 ---@field axes neap.Axis[]
@@ -72,39 +74,55 @@ local function add_item(values, item)
 end
 
 ---@param args table
+---@param design neap.Axis[]? its columns
 ---@return neap.Grid?
 ---@return string? problem
-function grid.make(args)
+function grid.make(args, design)
   local repeats, seed = args["repeat"], args.seed
   local self, seen = { axes = {}, repeats = repeats, seed = seed, runs = repeats }, {}
-  for i, assignment in ipairs(args.set) do
+  for i, axis in ipairs(design or {}) do
+    if seen[axis.key] then return nil, ("the design has two columns for %s; delete one"):format(axis.key) end
+    self.axes[i], self.runs, seen[axis.key] = axis, repeats * #axis.values, "design"
+  end
+  for _, assignment in ipairs(args.set) do
     local key, values = assignment.key, {}
+    if seen[key] == "design" then return nil, ("--set %s is a column of the design too; leave one out"):format(key) end
     if seen[key] then return nil, ("--set %s is given twice; list its values as %s=a,b,c"):format(key, key) end
     for item in (assignment.value:gsub("\\([,:\\])", HIDDEN) .. ","):gmatch "([^,]*)," do
       local problem = add_item(values, item)
       if problem then return nil, ("--set %s: the range %s %s"):format(key, item, problem) end
     end
-    self.axes[i], self.runs, seen[key] = { key = key, values = values }, self.runs * #values, true
-    if self.runs > grid.MOST_RUNS then
-      return nil, ("that is at least %.0f runs, over the limit of %d runs"):format(self.runs, grid.MOST_RUNS)
-    end
+    self.axes[#self.axes + 1], self.runs, seen[key] = { key = key, values = values }, self.runs * #values, true
+    if self.runs > grid.MOST_RUNS then break end
+  end
+  if self.runs > grid.MOST_RUNS then
+    return nil, ("that is at least %.0f runs, over the limit of %d runs"):format(self.runs, grid.MOST_RUNS)
+  end
+  -- Repeats vary fastest, then the last --set, and slowest the design's rows.
+  local stride = repeats
+  for i = #self.axes, 1, -1 do
+    local axis = self.axes[i]
+    axis.stride, stride = stride, stride * (axis.column and 1 or #axis.values)
   end
   self.seeds = args.same_seeds and repeats or self.runs
   if seed > 2 ^ 53 - (self.seeds - 1) then return nil, "--seed is too high: the last run's would pass 2^53" end
   return self
 end
 
----A run's seed and parameters. Repeats vary fastest, then the last --set.
+---@param axis neap.Axis
+---@param run integer from 1
+---@return string
+function grid.value(axis, run) return axis.values[math.floor((run - 1) / axis.stride) % #axis.values + 1] end
+
+---A run's seed and parameters.
 ---@param self neap.Grid
 ---@param run integer from 1
 ---@return integer seed
 ---@return { key: string, value: string }[]
 function grid.point(self, run)
-  local rest, assignments = math.floor((run - 1) / self.repeats), {}
-  for i = #self.axes, 1, -1 do
-    local axis = self.axes[i]
-    assignments[i] = { key = axis.key, value = axis.values[rest % #axis.values + 1] }
-    rest = math.floor(rest / #axis.values)
+  local assignments = {}
+  for i, axis in ipairs(self.axes) do
+    assignments[i] = { key = axis.key, value = grid.value(axis, run) }
   end
   return self.seed + (run - 1) % self.seeds, assignments
 end

@@ -1,5 +1,6 @@
 -- `neap sweep`: runs a script for every combination of parameters, and gathers one CSV.
 local cutoffs = require "neap.cli.sweep.cutoffs"
+local design = require "neap.cli.sweep.design"
 local files = require "neap.base.files"
 local folder = require "neap.cli.sweep.folder"
 local grid = require "neap.cli.sweep.grid"
@@ -43,6 +44,10 @@ function command.declare(parser)
   local function whole(...) return options.add_whole(sweep, ...) end
   script.declare(sweep)
   sweep:epilog "Here --set takes a list, NAME=a,b,c, or a range, NAME=FROM:TO:STEP."
+  sweep
+    :option("--design", "A CSV file with a column for each param, and a row for each combination to run.")
+    :argname("FILE")
+    :convert(options.table)
   whole("--repeat", "The runs of each combination, each with a seed of its own.", 1, grid.MOST_RUNS):default "1"
   whole("--seed", "The first run's seed; each run's is one more.", -2 ^ 53, 2 ^ 53):default "1"
   sweep:flag("--same-seeds", "Give every combination the same seeds, so that their runs pair up.")
@@ -53,6 +58,10 @@ function command.declare(parser)
     :option("--csv", "The file to write. The sweep can then be resumed. (default: stdout)")
     :argname("FILE")
     :convert(options.output "--csv")
+  sweep
+    :option("--plot", "Plot the metrics' means and spreads, as SVG or PNG.")
+    :argname("FILE")
+    :convert(options.output("--plot", ".svg", ".png"))
   whole("--jobs", "Runs at once, or on Slurm the tasks of the array. (default: all cores, or 100)", 1, 10000)
   table_rows.declare(sweep)
   whole("--threads", "Threads in each run.", 1, 1024):default "1"
@@ -80,6 +89,10 @@ local function conflict(args)
   if args.fresh and args.shard then
     return "--fresh would drop the other shards' runs; delete the sweep's folder before any starts"
   end
+  if args.csv and args.csv == args.plot then return "--csv and --plot name the same file; give each its own" end
+  if args.csv and args.design and files.real(args.csv) == files.real(args.design) then
+    return "--csv would write over the design; name another file"
+  end
   if args.csv and (lfs.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
     return ("--csv must be a plain file, which '%s' is not; leave it out to write to stdout"):format(args.csv)
   end
@@ -87,7 +100,7 @@ local function conflict(args)
 end
 
 ---All that the results depend on, but for the files that the script reads, which each run reports.
-local function describe(args)
+local function describe(args, plan)
   local sets = {}
   for i, assignment in ipairs(args.set) do
     sets[i] = ("%q"):format(assignment.key .. "=" .. assignment.value)
@@ -102,6 +115,7 @@ local function describe(args)
     table.insert(description, { "--" .. key, args[key] and ("%.0f"):format(args[key]) or "" })
   end
   if args["until"] then table.insert(description, { "--until", text.number(args["until"]) }) end
+  if args.design then table.insert(description, { "the design", design.digest(plan.axes) }) end
   if args.same_seeds then table.insert(description, { "--same-seeds", "on" }) end
   if args.table[1] then table.insert(description, { "--table", table_files.describe(args) }) end
   return description
@@ -146,7 +160,12 @@ local function conclude(sweep, first, stride)
     table_files.write(sweep, all, first, stride)
     local written = merge.write(sweep, all, first, stride)
     if not args.shard then sweep.folder:clear_work() end
-    report(sweep, own, written and "; wrote " .. written or "", written)
+    local made = { written }
+    if args.plot and #all.failed < all.runs then
+      require("neap.cli.sweep.plot").write(sweep, all, first, stride)
+      made[#made + 1] = args.plot
+    end
+    report(sweep, own, made[1] and "; wrote " .. table.concat(made, " and ") or "", written)
   end
   return own.failed[1] and 1 or 0
 end
@@ -181,22 +200,31 @@ end
 function command.run(args)
   if args.csv == "-" then args.csv = nil end
   if not args["until"] then args.ticks = args.ticks or limit.DEFAULT_TICKS end
-  local plan, problem = grid.make(args)
+  local columns = args.design and design.read(args.design)
+  local plan, problem = grid.make(args, columns)
   problem = problem or conflict(args)
+  if columns and plan and not problem then
+    C.neap_bridge_supervise()
+    local params, signal = pool.list_params(args, plan)
+    if signal then return SIGNALLED + signal end
+    design.match_case(columns, params)
+    plan, problem = grid.make(args, columns)
+  end
   if problem then
     text.complain(problem)
     return WRONG_CALL
   end
   modules.compile(modules.new_scope(), args.script)
+  if args.plot then files.check_writable(args.plot) end
   C.neap_bridge_catch_size_limit()
   local signal
   local function validate(log)
-    if not (args.set[1] or args.table[1]) then return end
+    if not (args.set[1] or args.table[1] or columns) then return end
     C.neap_bridge_supervise()
     signal = pool.check_params(args, assert(plan), log)
     if signal then error("interrupted", 0) end
   end
-  local opened, kept = pcall(folder.open, args, describe(args), validate)
+  local opened, kept = pcall(folder.open, args, describe(args, plan), validate)
   if signal then return SIGNALLED + signal end
   if not opened then error(kept, 0) end
   local sweep = { args = args, grid = plan, folder = kept }

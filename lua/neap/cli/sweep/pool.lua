@@ -1,5 +1,6 @@
 -- Doing runs on this machine, a process for each and `--jobs` at a time.
 local children = require "neap.cli.sweep.children"
+local files = require "neap.base.files"
 local native = require "neap.base.native"
 local results = require "neap.cli.sweep.results"
 local worker = require "neap.cli.sweep.worker"
@@ -88,22 +89,44 @@ function pool.run(sweep, runs)
   return result
 end
 
----Raises an error if the script asks for no param by a name that --set gives.
+---Calls `body` in a child, and waits for it.
+---@return integer? signal that interrupted it
+---@return integer? code
+local function in_child(log, body)
+  local pid = children.start(log, body)
+  local ending
+  repeat
+    ending = children.wait(WAIT_SECONDS)
+  until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0
+  if ending.pid == pid then return nil, ending.code end
+  C.neap_bridge_end_child(pid)
+  return ending.signal
+end
+
+---The names of the params that the script asks for.
+---@param args table
+---@param plan neap.Grid
+---@return string[] names
+---@return integer? signal that interrupted it
+function pool.list_params(args, plan)
+  local path, names = files.make_temporary(), {}
+  local signal = in_child("/dev/null", function() worker.list_params(args, plan, path) end)
+  for name in (files.read(path) or ""):gmatch "(%Z+)%z" do
+    names[#names + 1] = name
+  end
+  os.remove(path)
+  return names, signal
+end
+
+---Raises an error if the script asks for no param by a name that --set or --design gives.
 ---@param args table
 ---@param plan neap.Grid
 ---@param log string a file to use
 ---@return integer? signal that interrupted it
 function pool.check_params(args, plan, log)
-  local pid = children.start(log, function() worker.check_params(args, plan) end)
-  local ending
-  repeat
-    ending = children.wait(WAIT_SECONDS)
-  until ending.pid == pid or ending.pid == 0 and ending.signal ~= 0
-  if ending.pid ~= pid then
-    C.neap_bridge_end_child(pid)
-    return ending.signal
-  end
-  if ending.code == worker.UNKNOWN_PARAM then error(children.log_tail(log):match "[^\n]*$", 0) end
+  local signal, code = in_child(log, function() worker.check_params(args, plan) end)
+  if code == worker.UNKNOWN_PARAM then error(children.log_tail(log):match "[^\n]*$", 0) end
+  return signal
 end
 
 return pool

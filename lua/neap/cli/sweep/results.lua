@@ -1,7 +1,7 @@
 -- A run's result file: a line of JSON for each entry. A list is a row of CSV cells, from the tick on.
 -- The objects are { file, digest } for a file that the run read, { file } if it then wrote it,
--- { names } for its metrics, { ended_by }, { failure } or { finished } from the run itself, and last
--- { sealed, failure? } from the sweep.
+-- { names, owners, dt } for its columns, { ended_by }, { failure } or { finished } from the run itself,
+-- and last { sealed, failure? } from the sweep.
 --
 -- With --table, { tables } has each one's columns, and [[name], lines] is a piece of a table. { pieces } counts the
 -- pieces so far whenever a table's tick is whole; any later ones are dropped.
@@ -12,6 +12,8 @@ local json = require "cjson.safe"
 ---@field names string[]
 ---@field tables table<string, string[]>?
 ---@field pieces integer?
+---@field owners table<string, string>? the metric that each column is of
+---@field dt number?
 ---@field failure string?
 ---@field ended_by string? "script", or the option whose limit it reached
 ---@field finished boolean?

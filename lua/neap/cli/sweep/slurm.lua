@@ -42,6 +42,8 @@ local function job_script(args, tasks)
   if args.no_native then words[#words + 1] = "--no-native" end
   if args.baked then add("--baked", args.baked) end
   if args.no_compile then words[#words + 1] = "--no-compile" end
+  if args.design then add("--design", args.design) end
+  if args.plot then add("--plot", args.plot) end
   add("--csv", args.csv)
   words[#words + 1] = "-- " .. quote(args.script)
   return ("#!/bin/sh\ncd %s || exit 1\nexec %s\n"):format(quote(assert(lfs.currentdir())), table.concat(words, " "))

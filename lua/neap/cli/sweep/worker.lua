@@ -8,6 +8,7 @@ local script = require "neap.cli.script"
 local sources = require "neap.cli.sweep.sources"
 local table_files = require "neap.cli.sweep.table_files"
 local table_rows = require "neap.cli.table_rows"
+local tables = require "neap.base.tables"
 local C = require("neap.base.native").C
 
 local worker = {}
@@ -20,12 +21,12 @@ local function give_up(problem)
   C.neap_bridge_leave(worker.CANT_WRITE)
 end
 
-local function with_world(args, plan, run, body)
+local function with_world(args, plan, run, body, prepare)
   local seed, assignments = grid.point(plan, run)
   local call = script.with_packs(args, { script = args.script, program = args.program, set = assignments })
   call.no_compile, call.baked = args.no_compile, args.baked
   local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
-  script.with_world(call, settings, body)
+  script.with_world(call, settings, body, prepare)
 end
 
 ---The exit code of `check_params` for a name that the script doesn't ask for.
@@ -50,11 +51,21 @@ function worker.check_params(args, plan)
   C.neap_bridge_leave(worker.UNKNOWN_PARAM)
 end
 
+---Declares the first run's world, and writes the names of the params that it asks for, each ended by a zero byte.
+---@param args table
+---@param plan neap.Grid
+---@param path string
+function worker.list_params(args, plan, path)
+  local asked = {}
+  pcall(with_world, args, plan, 1, script.check_params, function(state) asked = state.params end)
+  files.write(path, table.concat(tables.sorted_keys(asked), "\0") .. "\0")
+end
+
 local function simulate(args, plan, run, put)
   with_world(args, plan, run, function(world)
     world:start()
     local names, row = sampler.columns(world)
-    put { names = names }
+    put { names = names, owners = sampler.owners(world, names), dt = world.dt }
     local add_tables = table_files.recorder(world, args, put)
     local samples = sampler.new(world, args.every, function()
       put(row())
