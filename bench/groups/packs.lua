@@ -93,14 +93,14 @@ return function(bench)
   local root = os.tmpname()
   os.remove(root)
   local folders = write_packs(root, COUNT)
-  write_packs(root .. "/.more", 5 * COUNT)
-  local listed, plain, longer = bench.medians(
+  write_packs(root .. "/.fewer", COUNT / 4)
+  local listed, plain, shorter = bench.medians(
     loading(bench, load_list, root),
     loading(bench, run_plainly, folders),
-    loading(bench, load_list, root .. "/.more")
+    loading(bench, load_list, root .. "/.fewer")
   )
   require("neap.base.files").remove(root)
   local detail = ("%.2f s - %.2f s"):format(listed, plain)
   bench.report("200 Lua packs, less their own code", listed - plain, "s", { at_most = 1 }, detail)
-  bench.ratio("1,000 packs / 200", longer, listed)
+  bench.ratio("200 packs / 50", listed, shorter)
 end
