@@ -80,7 +80,7 @@ end
 function imports.check_unchanged(copies, pack)
   for _, name in ipairs(tables.sorted_keys(pack.imported)) do
     local other = pack.imported[name]
-    if copies[other] and has_changed(copies[other]) then
+    if other and copies[other] and has_changed(copies[other]) then
       copies[other] = nil
       local message = 'can\'t load the pack "%s": %s changes what "%s" exports as it is read; do that in its declare'
       errors.fail(message, pack.name, pack.scripts[1], name)

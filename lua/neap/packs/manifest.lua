@@ -230,11 +230,14 @@ end
 ---@param name string? by which it was found; by default that of its folder
 ---@return neap.Pack
 function manifest.read(place, loaded, find, name)
-  local state, folder = assert(current.state), folder_of(place)
+  local state, folder = assert(current.state), assert(folder_of(place))
   local path, file = folder .. "/pack.lua", folder:match "[^/]*$"
   local what = ('can\'t load the pack "%s": %s'):format(file, path)
   if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
-  name = name or is_trusted(state, file) and file or versions.split(file)
+  name = name or is_trusted(state, file) and file or (versions.split(file))
+  ---@cast name string
+  ---@return boolean ok
+  ---@return any pack_or_problem
   local function attempt(is_sandboxed)
     if is_sandboxed then sandbox.start(state) end
     local importer = imports.new(loaded, find)

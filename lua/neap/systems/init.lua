@@ -15,6 +15,7 @@ local C = native.C
 ---@class neap.System: neap.Grants
 ---@field name string
 ---@field source string?
+---@field is_sandboxed boolean? in a worker Lua state: its body has a sandboxed pack's code
 ---@field number integer
 ---@field body function?
 ---@field exit function?
