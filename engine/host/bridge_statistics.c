@@ -24,7 +24,10 @@ static double by_order(const frequencies *values, neap_bridge_statistic statisti
 static bool measure_by_order(const population *rows, const neap_bridge_measure *measure,
                              totals *range) {
     const neap_bridge_statistic statistic = measure->statistic;
-    if (!population_total(rows, TOTAL_RANGE, 0, range)) return false;
+    const bool is_enum = rows->field->type == NEAP_ENUM;
+    if (!population_total(rows, is_enum ? TOTAL_COUNT : TOTAL_RANGE, 0, range)) return false;
+    /* The last bin takes whatever a kernel has left past an enum's values. */
+    if (is_enum) range->least = 0, range->most = rows->field->value_count;
     const bool is_extreme = statistic == NEAP_BRIDGE_MIN || statistic == NEAP_BRIDGE_MAX;
     frequencies values = {0};
     const bool done =

@@ -34,15 +34,22 @@ static void fill_bins(void *user, uint32_t part, size_t begin, size_t end) {
     const counting *self = user;
     const uint8_t *mask = self->rows->mask.count ? self->rows->mask.items : NULL;
     uint32_t *counts = self->counts + part * self->stride;
-    const double least = self->least;
+    const uint32_t last = (uint32_t)self->bins - 1;
+    const double shift = 0x1.8p52 - self->least;
     double values[TILE_ROWS];
+    uint32_t places[TILE_ROWS];
     for (; begin < end; begin += TILE_ROWS) {
         const uint32_t count = tile_count(begin, end);
         population_load(self->rows, (uint32_t)begin, count, values);
-        for (size_t i = 0; i < count; i++) {
-            const int64_t passes = mask ? mask[begin + i] : 1;
-            counts[(int64_t)(values[i] - least) * passes * COPIES + i % COPIES] += passes;
+        for (uint32_t i = 0; i < count; i++) {
+            /* The sum has the whole number in its low bits. A row that fails may lie in no bin. */
+            const double shifted = values[i] + shift;
+            uint64_t bits;
+            memcpy(&bits, &shifted, sizeof bits);
+            places[i] = ((uint32_t)bits < last ? (uint32_t)bits : last) * COPIES + i % COPIES;
         }
+        for (uint32_t i = 0; mask && i < count; i++) counts[places[i]] += mask[begin + i];
+        for (uint32_t i = 0; !mask && i < count; i++) counts[places[i]]++;
     }
 }
 

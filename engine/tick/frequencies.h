@@ -11,8 +11,8 @@ typedef struct frequency {
 /* The values in ascending order, and then an entry whose `below` is the number of rows. */
 typedef VECTOR(frequency) frequencies;
 
-/* `range` is the population's TOTAL_RANGE, with at least one row and no NaN. False with the store's
- * error set. */
+/* `range` has the population's count and bounds, with at least one row and no NaN. False with the
+ * store's error set. */
 bool frequencies_find(const population *rows, const totals *range, frequencies *found);
 
 double frequencies_count(const frequencies *self, double value);

@@ -54,7 +54,7 @@ end
 return function(world)
   declare_data(world)
   declare_systems(world, world:param("fish", 2000))
-  world:metric("fish", function() return world:count { with = { "Fish" } } end)
+  world:metric("fish", { count = "Fish" })
   world:view { x = "Position.x", y = "Position.y", color = "Fish.kind" }
   world:system {
     name = "report",

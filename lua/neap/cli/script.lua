@@ -2,6 +2,7 @@
 local C = require("neap.base.native").C
 local adopt = require "neap.code.adopt"
 local errors = require "neap.base.errors"
+local files = require "neap.base.files"
 local neap = require "neap"
 local options = require "neap.cli.options"
 local patch_notes = require "neap.cli.patch_notes"
@@ -58,6 +59,15 @@ function script.load(world, args)
   script.add_packs(world, args)
 end
 
+local function list_outputs(args)
+  local outputs = {}
+  for _, output in ipairs { { path = args.csv }, unpack(args.table or {}) } do
+    local real = output.path and output.path ~= "-" and files.real(output.path)
+    if real then outputs[real] = output.name and "--table " .. output.name or "--csv" end
+  end
+  return outputs
+end
+
 ---Makes the script's world, gives it to `body`, and closes it whatever happens.
 ---@generic T
 ---@param args table with what script.declare added. Under `watch`, declaring is left to `body`.
@@ -82,6 +92,7 @@ function script.with_world(args, settings, body, prepare)
   local done, result = pcall(function()
     local state = states.open(world, "step")
     if not C.neap_bridge_guard(state.bridge) then errors.native(state) end
+    state.outputs = list_outputs(args)
     if prepare then prepare(state) end
     if args.watch then return body(world) end
     script.load(world, args)

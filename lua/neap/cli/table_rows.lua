@@ -144,7 +144,7 @@ function table_rows.writer(names)
       put(piece)
       piece, count, bytes = {}, 0, 0
     end
-    data_tables.each(state, declared, prepare(columns, start, add, setmetatable({}, WORDS)))
+    data_tables.each(state, declared, assert(prepare)(columns, start, add, setmetatable({}, WORDS)))
     if count > 0 then put(piece) end
   end
 end

@@ -10,6 +10,7 @@ local states = require "neap.data.state"
 
 ---@class neap.State
 ---@field data_files table<string, string>? the path of each that read_csv has read, by the name that it was given
+---@field outputs table<string, string>? the option that names each file that the command will write, by real path
 
 ---@class neap.World
 local World = require "neap.world.class"
@@ -27,6 +28,8 @@ end
 local function locate(state, path)
   errors.name(path, "the path of a CSV file")
   if not path:find "^/" then path = home(state) .. path end
+  local option = state.outputs and state.outputs[files.real(path)]
+  if option then errors.fail("%s would write over %s, which is read here; name another file for it", option, path) end
   file_watch.add(path)
   if environment.on_data then environment.on_data(path) end
   return path

@@ -126,6 +126,15 @@ describe("built-in metrics", function()
     assert.equal(hash, world:hash())
   end)
 
+  it("count whole numbers at the ends of their types", function()
+    local world = town(0)
+    world:spawn_many(9, { Person = {} }, function(e, i)
+      e.Person.big, e.Person.voted = i < 9 and 2 ^ 32 - i or 0, i < 9
+    end)
+    world:metric("big", { count_by = "Person.big", values = { 2 ^ 32 - 1, 0, -1, 2 ^ 32 }, where = "Person.voted" })
+    assert.same({ big_4294967295 = 1, big_0 = 0, ["big_-1"] = 0, big_4294967296 = 0 }, world:measure())
+  end)
+
   it("measure a grid's cells", function()
     local world, list = support.world(), {}
     world:grid("Map", { heat = "f32" }, { size = { 70, 41 } })

@@ -148,6 +148,7 @@ describe("tables", function()
     for _, command in ipairs { "run", "sweep" } do
       local function call(...) return neap("", command, "model.lua", "--csv", "p.csv", ...) end
       exits(1, 'unknown table "poeple"; did you mean "people"', call("--table", "poeple=q.csv"))
+      exits(command == "run" and 1 or 2, "can't write absent/q.csv", call("--table", "people=absent/q.csv"))
       exits(2, "NAME=FILE", call("--table", "q.csv"))
       exits(2, "the same file", call("--table", "people=./p.csv"))
       exits(2, "twice", call("--table", "people=q.csv", "--table", "people=r.csv"))
@@ -155,6 +156,19 @@ describe("tables", function()
     assert.equal("mine", read "p.csv")
     assert.is_nil(lfs.attributes(folder .. "/q.csv"))
     exits(1, "can't write /dev/full", neap("", "run", "model.lua", "--table", "people=/dev/full"))
+  end)
+
+  it("never replace a CSV file that the script reads", function()
+    write("model.lua", (MODEL:gsub("world:spawn_many", 'world:read_csv "p.csv" %0')))
+    write("p.csv", "age\n30\n")
+    for _, command in ipairs { "run", "sweep" } do
+      for _, option in ipairs { "--table=people=./p.csv", "--csv=p.csv" } do
+        local code, out, err = neap("", command, "model.lua", option)
+        assert.equal(1, code)
+        assert.matches("would write over", out .. err)
+        assert.equal("age\n30\n", read "p.csv")
+      end
+    end
   end)
 
   it("keep only whole ticks if a column fails", function()

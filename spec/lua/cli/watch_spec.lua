@@ -271,14 +271,16 @@ describe("neap run --watch", function()
     run.expect "three\tin step"
   end)
 
-  it("takes the ticks that it goes back over out of the CSV and the plot", function()
+  it("takes the ticks that it goes back over out of the CSV, a table and the plot", function()
     local function at(tick, action)
-      local text = 'world:system { name = "s", run = function(ctx) if ctx.tick == %d then %s end end }'
+      local text = [[world:system { name = "s", run = function(ctx) if ctx.tick == %d then %s end end }
+        world:setup(function() world:spawn {} end)
+        world:table("t", { n = function() return world.res.Count.n end })]]
       return script('""', text:format(tick, action))
     end
     local folder = support.folder()
     local path, csv = write(folder .. "/game.lua", at(2, "ctx:stop()")), folder .. "/out.csv"
-    local run = start(path, "--csv", csv, "--plot", folder .. "/out.svg")
+    local run = start(path, "--csv", csv, "--table", "t=" .. csv .. "2", "--plot", folder .. "/out.svg")
     run.expect "stopped by the script after tick 2"
     save_by_renaming(path, (at(9, 'error "late"'):gsub("n %+ 1", "n + 100")))
     run.expect "back to tick 2"
@@ -286,6 +288,7 @@ describe("neap run --watch", function()
     run.expect "stopped by the script after tick 4"
     run.finish(true)
     assert.equal("tick,n\n0,0\n1,1\n2,2\n3,3\n4,4\n", support.read(csv))
+    assert.equal("tick,id,n\n0,1,0\n1,1,1\n2,1,2\n3,1,3\n4,1,4\n", support.read(csv .. "2"))
     assert.equal(5, #require("spec.support.plots").read(folder .. "/out.svg").lines[1])
   end)
 

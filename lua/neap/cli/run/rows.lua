@@ -25,6 +25,7 @@ ffi.cdef "int truncate(const char *path, long length);"
 ---@class neap.Rows: neap.RowsDigest of the rows that the run has reached
 ---@field name string for messages
 ---@field option string that named it
+---@field needs_digest boolean false if no save will note it; the count and the digest then mean nothing
 ---@field file file*
 ---@field is_plain boolean a file, and no pipe or device
 ---@field old neap.CsvReader? reads the rows that were there, until they run out
@@ -102,7 +103,8 @@ function Rows:put(tick, lines)
     at = at + 1
   end
   if lines[at] then self:append(table.concat(lines, "", at)) end
-  for i = at, #lines do
+  -- Digesting each row would double the time that a table takes.
+  for i = self.needs_digest and at or math.max(at, #lines), #lines do
     self:pass(lines[i], tick)
   end
 end
@@ -192,7 +194,7 @@ local rows = {}
 ---@return neap.Rows
 function rows.open(path, every, is_resumed, option)
   local self = setmetatable({ name = path, every = every, count = 0, digest = "", reached = -1 }, Rows)
-  self.option = option or "--csv"
+  self.option, self.needs_digest = option or "--csv", true
   self.is_plain = path ~= "-" and (lfs.attributes(path, "mode") or "file") == "file"
   if path == "-" then
     self.name, self.file = "to stdout", io.stdout

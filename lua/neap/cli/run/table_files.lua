@@ -1,5 +1,7 @@
 -- The files that `neap run --table` writes. Each has all the rows of a tick, or none.
 local csv = require "neap.cli.csv"
+local files = require "neap.base.files"
+local lfs = require "lfs"
 local outputs = require "neap.cli.run.outputs"
 local rows = require "neap.cli.run.rows"
 local table_rows = require "neap.cli.table_rows"
@@ -11,7 +13,7 @@ local table_rows = require "neap.cli.table_rows"
 
 local table_files = {}
 
----Checks the tables' names, and touches no file.
+---Checks the tables' names and paths, and changes no file.
 ---@param world neap.World
 ---@param args table
 ---@return neap.TableFile[]
@@ -19,6 +21,8 @@ function table_files.find(world, args)
   local list = {}
   for i, option in ipairs(args.table) do
     local names, take = table_rows.open(world, option.name)
+    local is_plain = option.path ~= "-" and (lfs.attributes(option.path, "mode") or "file") == "file"
+    if is_plain then files.check_writable(option.path) end
     list[i] = { name = option.name, path = option.path, names = names, take = take }
   end
   return list
@@ -52,6 +56,7 @@ end
 ---@param args table
 function table_files.open(self, args)
   self.rows = rows.open(self.path, args.every or 1, args.load ~= nil, "--table")
+  self.rows.needs_digest = args.save ~= nil
 end
 
 return table_files

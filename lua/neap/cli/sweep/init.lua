@@ -161,6 +161,9 @@ local function conclude(sweep, first, stride)
     local written = merge.write(sweep, all, first, stride)
     if not args.shard then sweep.folder:clear_work() end
     local made = { written }
+    for _, option in ipairs(#all.failed < all.runs and args.table or {}) do
+      made[#made + 1] = option.path
+    end
     if args.plot and #all.failed < all.runs then
       require("neap.cli.sweep.plot").write(sweep, all, first, stride)
       made[#made + 1] = args.plot

@@ -100,6 +100,7 @@ end
 ---@return string
 function merge.lead(sweep, run)
   local seed, assignments = grid.point(sweep.grid, run)
+  ---@type any[]
   local lead = { run, seed }
   for i, assignment in ipairs(assignments) do
     lead[2 + i] = assignment.value

@@ -42,6 +42,8 @@ local function collect(sweep, run, ending)
   end
   sweep.folder:check_sources(result)
   local failure = verdict(result, ending, stem .. ".log")
+  -- Other runs may succeed, and the sweep would then replace this one's input.
+  if failure and failure:find " would write over .*, which is read here" then error(failure, 0) end
   -- An address differs from one process to the next, and the CSV must not.
   failure = failure and failure:gsub("0x%x%x%x%x%x%x+", "0x...")
   sweep.folder:keep(run, stem, failure)

@@ -39,6 +39,10 @@ function sources.digest(args, name)
   local names, csv = {}, args.csv and args.csv:match "[^/]*$"
   for _, entry in ipairs(files.list(folder or path)) do
     local is_own = csv and (entry == csv or entry == csv .. ".sweep")
+    for _, option in ipairs(args.table or {}) do
+      local own = option.path:match "[^/]*$"
+      is_own = is_own or entry == own or entry:match "^(.*)%.......$" == own
+    end
     if not is_own and (not kind or kind_of(entry) == kind) then names[#names + 1] = entry end
   end
   return native.digest(table.concat(names, "/"))

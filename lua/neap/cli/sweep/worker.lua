@@ -24,7 +24,7 @@ end
 local function with_world(args, plan, run, body, prepare)
   local seed, assignments = grid.point(plan, run)
   local call = script.with_packs(args, { script = args.script, program = args.program, set = assignments })
-  call.no_compile, call.baked = args.no_compile, args.baked
+  call.no_compile, call.baked, call.csv, call.table = args.no_compile, args.baked, args.csv, args.table
   local settings = { seed = seed, threads = args.threads, deadline = args.deadline, max_memory = args.max_memory }
   script.with_world(call, settings, body, prepare)
 end
