@@ -100,6 +100,7 @@ end
 ---@class neap.Loader
 ---@field require fun(name: any): any
 ---@field note fun(path: string)? called before `dofile` or `loadfile` reads a file
+---@field folder string? where those two look for a relative path first
 
 local function add_loaders(globals, loader)
   function globals.load(source, name, mode, given)
@@ -107,6 +108,8 @@ local function add_loaders(globals, loader)
   end
   function globals.loadstring(...) return globals.load(...) end
   function globals.loadfile(path, mode, given)
+    local own = loader.folder and type(path) == "string" and not path:find "^/" and loader.folder .. "/" .. path
+    path = own and files.is_file(own) and own or path
     if type(path) == "string" and loader.note then loader.note(path) end
     if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
     return environment.adopt(given or globals, loadfile(path, mode))

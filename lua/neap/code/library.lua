@@ -116,6 +116,7 @@ for _, owner in ipairs(library.TABLES) do
     if is_stock then register(owner .. "." .. name, member) end
   end
 end
+library.values["math.pi"], library.values["math.huge"] = math.pi, math.huge
 register("_G", _G)
 register("package", package)
 register("ffi", require "ffi")

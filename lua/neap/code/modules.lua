@@ -166,11 +166,18 @@ function modules.scope_of(state)
   return state.scope
 end
 
----Globals for a pack. What it requires is a module of the world that runs it.
+---Globals for a pack outside the sandbox. It finds its own files first, as it would inside. Whatever else it requires
+---is a module of the world that runs it.
+---@param folder string
+---@param require_own fun(name: string): any the pack's own module, or nil if it has none of that name
 ---@return table
-function modules.pack_globals()
+function modules.pack_globals(folder, require_own)
   return environment.new {
+    folder = folder,
     require = function(name)
+      local is_taken = type(name) ~= "string" or modules.is_own(name) or library.stock[name]
+      local own = not is_taken and require_own(name)
+      if own then return own end
       if not current.state then return require(name) end
       return modules.require(modules.scope_of(current.state), name)
     end,

@@ -84,7 +84,7 @@ function code.new(name, folder, import, is_sandboxed)
     if loaded[module] ~= nil or select(2, module_path(module)) then return run_module(module, module) end
   end
 
-  self.globals = box and sandbox_globals.new(box, require_own) or modules.pack_globals()
+  self.globals = box and sandbox_globals.new(box, require_own) or modules.pack_globals(folder, require_own)
   return self
 end
 
