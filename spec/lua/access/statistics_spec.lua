@@ -80,11 +80,11 @@ describe("built-in metrics", function()
     end
   end)
 
-  it("have the same bits on 1, 2 and 8 threads and after a load, and a sum has a reduction's", function()
+  it("have the same bits on 1, 2 and 8 threads, without SIMD and after a load, and a sum has a reduction's", function()
     for _, path in ipairs { "Person.debt", "Person.coins" } do
       local first, snapshot, field = nil, nil, path:match "%.(.*)"
       for _, threads in ipairs { 1, 2, 8 } do
-        local world = town(snapshot and 0 or 150000, { threads = threads })
+        local world = town(snapshot and 0 or 150000, { threads = threads, simd = threads == 2 and "baseline" or nil })
         world:resource("Total", { sum = "f64" })
         world:system {
           name = "add",
