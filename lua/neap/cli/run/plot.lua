@@ -17,7 +17,7 @@ local sampler = require "neap.cli.sampler"
 local Plot = {}
 Plot.__index = Plot
 
-local BUCKETS, NAN = 2048, 0 / 0
+local BUCKETS, ENTRY_BYTES, NAN = 2048, 4 * 8, 0 / 0
 
 local function widen(entry, tick, value)
   if value ~= value then return end
@@ -36,7 +36,7 @@ function Plot:halve()
   for bucket = 0, BUCKETS / 2 - 1 do
     for metric = 1, #self.names do
       local merged, second = self:entry(bucket, metric), self:entry(2 * bucket + 1, metric)
-      if bucket > 0 then ffi.copy(merged, self:entry(2 * bucket, metric), ffi.sizeof "double[4]") end
+      if bucket > 0 then ffi.copy(merged, self:entry(2 * bucket, metric), ENTRY_BYTES) end
       widen(merged, second[0], second[1])
       widen(merged, second[2], second[3])
     end
