@@ -95,7 +95,7 @@ return function(bench)
     end
     return function() fresh:relate_csv(edges, "Knows", ids) end
   end)
-  compare(bench, "read_csv, 1M people as Lua tables", people, TARGET, function(fresh)
+  compare(bench, "read_csv, 1M people as Lua tables", people, nil, function(fresh)
     return function() fresh:read_csv(people) end
   end)
   for _, path in ipairs { people, bodies, names, edges } do

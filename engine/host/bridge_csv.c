@@ -45,16 +45,17 @@ static size_t copy_text(csv_reader *self, char *to, const char *from, size_t len
     return count;
 }
 
-static neap_csv_kind kind_of(const char *text, size_t length, bool ascii, double *number) {
-    if (!ascii) return utf8_is_valid(text, length) ? NEAP_CSV_TEXT : NEAP_CSV_BYTES;
-    if (length == 0) return NEAP_CSV_EMPTY;
+static bool read_number(const char *text, size_t length, neap_csv_cell *cell) {
     while (length && *text == ' ') text++, length--;
     while (length && text[length - 1] == ' ') length--;
     decimal read;
-    if (!decimal_read(text, length, &read)) return NEAP_CSV_TEXT;
-    *number = read.number;
-    if (read.mark) return read.mark == '.' ? NEAP_CSV_POINT : NEAP_CSV_COMMA;
-    return read.is_altered ? NEAP_CSV_DIGITS : NEAP_CSV_PLAIN;
+    if (!decimal_read(text, length, &read)) return false;
+    cell->number = read.number;
+    cell->kind = read.mark == '.'   ? NEAP_CSV_POINT
+                 : read.mark == ',' ? NEAP_CSV_COMMA
+                 : read.is_altered  ? NEAP_CSV_DIGITS
+                                    : NEAP_CSV_PLAIN;
+    return true;
 }
 
 static void end_cell(void *from, size_t length, void *user) {
@@ -68,10 +69,15 @@ static void end_cell(void *from, size_t length, void *user) {
     if (self->shown.status) return;
     char *text = self->text.items + self->text.count;
     neap_csv_cell *cell = &self->cells.items[self->cells.count++];
-    bool ascii;
-    length = copy_text(self, text, from, length, &ascii);
-    *cell = (neap_csv_cell){.start = (int32_t)self->text.count, .length = (int32_t)length};
-    cell->kind = (int32_t)kind_of(text, length, ascii, &cell->number);
+    *cell = (neap_csv_cell){.start = (int32_t)self->text.count, .kind = NEAP_CSV_EMPTY};
+    if (read_number(from, length, cell)) {
+        memcpy(text, from, length);
+    } else if (length) {
+        bool ascii;
+        length = copy_text(self, text, from, length, &ascii);
+        cell->kind = ascii || utf8_is_valid(text, length) ? NEAP_CSV_TEXT : NEAP_CSV_BYTES;
+    }
+    cell->length = (int32_t)length;
     self->text.count += length;
 }
 

@@ -47,6 +47,36 @@ uint32_t relation_find(const relation *relation, neap_entity source, neap_entity
     return link;
 }
 
+/* A link may lie across two cache lines. GCC drops a call of a function that only prefetches. */
+static inline __attribute__((always_inline)) void prefetch_link(const relation *relation,
+                                                                uint32_t link) {
+    if (!link) return;
+    __builtin_prefetch(relation_at(relation, link));
+    __builtin_prefetch((const char *)(relation_at(relation, link) + 1) - 1);
+}
+
+void relation_prefetch(const relation *relation, const neap_entity *ends, uint32_t depth) {
+    for (end end = SOURCE; relation->chains.count && end <= TARGET; end++) {
+        const uint32_t slot = entity_slot(ends[end]);
+        if (end == SOURCE || relation->symmetric) {
+            const uint32_t *chain = chain_of(relation, ends[end], ends[!end]);
+            if (depth == 0)
+                __builtin_prefetch(chain);
+            else if (*chain)
+                prefetch_link(relation, depth == 1 ? *chain : relation_at(relation, *chain)->chain);
+        }
+        if (slot >= relation->rings.count) continue;
+        const uint32_t *first = &relation->rings.items[slot].first[end];
+        if (depth == 0) {
+            __builtin_prefetch(first);
+            __builtin_prefetch(&relation->degrees.items[slot]);
+        } else if (*first) {
+            prefetch_link(relation,
+                          depth == 1 ? *first : relation_at(relation, *first)->previous[end]);
+        }
+    }
+}
+
 static void chain_link(relation *relation, uint32_t link) {
     relation_link *chained = relation_at(relation, link);
     uint32_t *chain = chain_of(relation, chained->ends[SOURCE], chained->ends[TARGET]);

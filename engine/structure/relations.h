@@ -45,6 +45,10 @@ uint32_t relation_join(structure *structure, relation *relation, neap_entity sou
 /* Spares an empty relation from growing while it gets that many links. False if memory ran out. */
 bool relation_reserve(memory *memory, relation *relation, size_t count);
 
+/* Starts loading what making a link will touch. Depths 1 and 2 follow what the one before loaded.
+ */
+void relation_prefetch(const relation *relation, const neap_entity *ends, uint32_t depth);
+
 /* Call after writing a link's payload. */
 void relation_mirror_payload(const relation *relation, uint32_t link);
 

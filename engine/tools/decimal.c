@@ -8,7 +8,6 @@
 enum {
     WORD_DIGITS = 19,  /* that a uint64_t always holds */
     EXACT_POWERS = 22, /* of 10, in a double */
-    WORD_POWERS = 27,  /* of 5, in a uint64_t */
     LONGEST = 1100,    /* as the least double is, written out in full */
     HUGE_EXPONENT = 100000
 };
@@ -21,16 +20,16 @@ static bool is_digit(char c) {
     return c >= '0' && c <= '9';
 }
 
-/* digits / 10^power. The quotient has 63 bits or more, and its last notes any remainder, so the
- * conversion rounds as the exact value would. */
+/* digits / 10^power, for a power from 1. The quotient has 62 bits or more, and its last notes any
+ * remainder, so the conversion rounds as the exact value would. */
 static double divide(uint64_t digits, int power) {
-    uint64_t divisor = 1;
-    for (int i = 0; i < power; i++) divisor *= 5;
-    const int shift = 63 + __builtin_clzll(digits) - __builtin_clzll(divisor);
-    const unsigned __int128 wide = (unsigned __int128)digits << shift;
-    const uint64_t quotient = (uint64_t)(wide / divisor);
-    return ldexp((double)(quotient | ((unsigned __int128)quotient * divisor != wide)),
-                 -shift - power);
+    const double halves = (double)(1 << power);
+    const uint64_t fives = (uint64_t)(int64_t)(POWERS[power] / halves);
+    const int spare = __builtin_clzll(digits), size = 63 - __builtin_clzll(fives);
+    const unsigned __int128 wide = (unsigned __int128)(digits << spare) << size >> 1;
+    const uint64_t quotient = (uint64_t)(wide / fives);
+    const bool is_inexact = (unsigned __int128)quotient * fives != wide;
+    return ldexp((double)(quotient | is_inexact), 1 - spare - size - power);
 }
 
 /* strtod takes its decimal mark from the locale, so it is given none. */
@@ -54,31 +53,32 @@ static bool read_exponent(const char *at, const char *end, int *exponent) {
     return at > first && at == end;
 }
 
+static const char *read_digits(const char *at, const char *end, uint64_t *digits) {
+    for (; at < end && is_digit(*at); at++) *digits = *digits * 10 + (uint64_t)(*at - '0');
+    return at;
+}
+
+static bool fits_word(const char *at, const char *end, const char *mark) {
+    while (end - at > WORD_DIGITS && (*at == '0' || at == mark)) at++;
+    return end - at - (mark && mark >= at) <= WORD_DIGITS;
+}
+
 bool decimal_read(const char *text, size_t length, decimal *read) {
     if (length == 0 || length > LONGEST) return false;
-    const char *end = text + length, *first = text + (*text == '-' || *text == '+'), *at = first;
-    const char *mark = NULL;
+    const char *end = text + length, *first = text + (*text == '-' || *text == '+');
     uint64_t digits = 0;
-    int significant = 0;
-    for (; at < end; at++) {
-        if (is_digit(*at)) {
-            digits = digits * 10 + (uint64_t)(*at - '0');
-            significant += significant || *at != '0';
-        } else if (!mark && (*at == '.' || *at == ',')) {
-            mark = at;
-        } else {
-            break;
-        }
-    }
+    const char *at = read_digits(first, end, &digits);
+    const char *mark = at < end && (*at == '.' || *at == ',') ? at : NULL;
+    if (mark) at = read_digits(mark + 1, end, &digits);
     int exponent = mark ? (int)(mark + 1 - at) : 0;
     if (at - first == (mark ? 1 : 0) || (at < end && !read_exponent(at, end, &exponent)))
         return false;
-    const bool fits = significant <= WORD_DIGITS, is_exact = fits && digits < 1ULL << 53;
+    const bool fits = fits_word(first, at, mark), is_exact = fits && digits < 1ULL << 53;
     double number;
     if (is_exact && abs(exponent) <= EXACT_POWERS)
         number = exponent < 0 ? (double)(int64_t)digits / POWERS[-exponent]
                               : (double)(int64_t)digits * POWERS[exponent];
-    else if (fits && digits && exponent <= 0 && exponent >= -WORD_POWERS)
+    else if (fits && digits && exponent < 0 && exponent >= -EXACT_POWERS)
         number = divide(digits, -exponent);
     else
         number = by_library(first, at, exponent);

@@ -50,7 +50,10 @@ local function read_cell(self, row)
   local kind = cell.kind
   if kind == PLAIN or kind == DIGITS then return cell.number, PLAIN end
   if kind == C.NEAP_CSV_EMPTY then return nil end
-  local text = words.trimmed(parser.text(self.file.csv, cell)):gsub("^\226\136\146", "-"):gsub("\226\128\153", "'")
+  local text = words.trimmed(parser.text(self.file.csv, cell))
+  local first = text:byte() or 0
+  if first > 57 and first ~= 226 then return SPECIAL[text:lower()], PLAIN end
+  text = text:gsub("^\226\136\146", "-"):gsub("\226\128\153", "'")
   local sign, whole, mark, rest = text:match "^([+-]?)([1-9]%d?%d?)([.,])(%d%d%d)$"
   if sign then return tonumber(sign .. whole .. "." .. rest), KINDS[mark], true end
   if kind < DIGITS then return cell.number, kind end

@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local layout = require "neap.csv.layout"
+local lfs = require "lfs"
 local parser = require "neap.csv.parser"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
@@ -192,6 +193,13 @@ function File:each_block(use)
     if count > 0 then use(count) end
     C.neap_bridge_csv_drop(self.csv, count)
   until self.is_ended
+end
+
+---About how many rows the file has, going by its first block. Call it with that block at hand.
+---@return integer
+function File:estimate_rows()
+  local size = lfs.attributes(self.path, "size") or 0
+  return math.floor(math.min(self.csv.row_count * math.max(size / HEAD_BYTES, 1), 2 ^ 24))
 end
 
 ---Makes one block of all the rows, and returns their number.

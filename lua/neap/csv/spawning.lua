@@ -3,6 +3,7 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local fields = require "neap.csv.fields"
 local keys = require "neap.csv.keys"
+local new_table = require "table.new"
 local objects = require "neap.data.objects"
 local reader = require "neap.csv.reader"
 local schemas = require "neap.data.schemas"
@@ -99,6 +100,13 @@ local function fill_waiting(self, file)
   end
 end
 
+---Spares the table of ids from growing. Keys that count up from 0 or 1 go in its array.
+local function new_ids(file, column, count)
+  local rows, last = file:estimate_rows(), keys.of(file, count - 1, column)
+  local is_counting = type(last) == "number" and last <= count * 2
+  return new_table(is_counting and rows or 0, is_counting and 0 or rows)
+end
+
 local function add_keys(self, file, column, made, count)
   local ids = self.ids
   for row = 0, count - 1 do
@@ -127,6 +135,7 @@ local function spawn_rows(self, file)
       spawned[before + row + 1] = made[row]
     end
     if done < count then file:refuse_by_core(done, state) end
+    if key and before == 0 then self.ids = new_ids(file, key, count) end
     if key then add_keys(self, file, key, made, count) end
   end)
   fill_waiting(self, file)

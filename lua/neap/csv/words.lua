@@ -18,6 +18,9 @@ words.BOOLEANS = set_of("true t yes y 1", true, set_of("false f no n 0", false, 
 ---@param text string
 ---@return string
 function words.trimmed(text)
+  local first, last = text:byte(1) or 33, text:byte(-1) or 33
+  local has_odd_space = text:find("\194\160", 1, true) or text:find("\226\128\175", 1, true)
+  if first > 32 and last > 32 and not has_odd_space then return text end
   text = text:gsub("\194\160", " "):gsub("\226\128\175", " ")
   return text:match "^%s*(.*%S)" or ""
 end
@@ -29,7 +32,7 @@ function words.folded(text) return (words.trimmed(text):lower():gsub("[%s_]+", "
 
 ---@param text string
 ---@return boolean
-function words.is_missing(text) return MISSING[words.folded(text)] or false end
+function words.is_missing(text) return MISSING[words.trimmed(text):lower()] or false end
 
 ---Whether the first cell of a row says that it sums the others.
 ---@param text string
