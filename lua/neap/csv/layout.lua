@@ -107,7 +107,8 @@ function layout.second_header(rows, header)
     local row = rows[i]
     local may_head = row.numbers == 0 and (i == header + 1 or row.line > rows[i - 1].line + 1)
     for column, text in ipairs(may_head and row.texts or {}) do
-      if not words.is_missing(text) and has_numbers_below(rows, i, column) then return row end
+      local is_name = not (words.is_missing(text) or text:find "%d" or tonumber(text))
+      if is_name and has_numbers_below(rows, i, column) then return row end
     end
   end
 end

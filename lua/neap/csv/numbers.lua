@@ -42,6 +42,13 @@ local function read_formatted(text)
   return tonumber(("%s%s.%s0"):format(sign, digits, fraction)), KINDS[mark] or implied or PLAIN
 end
 
+---Whether a number that C has read, and that ends in no space, is written as 1.234 or 123,456 is.
+local function has_three_decimals(csv, cell)
+  local size, last = math.abs(cell.number), csv.text + cell.start + cell.length - 1
+  if size < 1 or size >= 1000 or cell.length < 5 then return false end
+  return (last[-3] == 46 or last[-3] == 44) and last[-2] <= 57 and last[-1] <= 57
+end
+
 ---@return number? number nil if it is none
 ---@return integer? mark the kind that it has or implies
 ---@return boolean? is_doubtful its mark may be one between thousands instead
@@ -50,6 +57,9 @@ local function read_cell(self, row)
   local kind = cell.kind
   if kind == PLAIN or kind == DIGITS then return cell.number, PLAIN end
   if kind == C.NEAP_CSV_EMPTY then return nil end
+  if kind < DIGITS and self.file.csv.text[cell.start + cell.length - 1] ~= 32 then
+    return cell.number, kind, has_three_decimals(self.file.csv, cell)
+  end
   local text = words.trimmed(parser.text(self.file.csv, cell))
   local first = text:byte() or 0
   if first > 57 and first ~= 226 then return SPECIAL[text:lower()], PLAIN end

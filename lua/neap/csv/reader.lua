@@ -261,7 +261,7 @@ local function find_header(self, rows, hints)
     self:fail(row.line, nil, "the table seems to have no header; " .. advice, row.line)
   end
   local second = layout.second_header(rows, index)
-  if second then
+  if second and not (hints.is_data and hints.is_data(second)) then
     local cause = "this row has text where those below have numbers; remove it, or give "
     local advice = "header = %d if it is the header, or header = %d to read it as data"
     self:fail(second.line, nil, cause .. advice, second.line, row.line)

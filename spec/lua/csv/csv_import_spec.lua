@@ -165,6 +165,7 @@ describe("world:relate_csv", function()
     assert.equal("7>b:0.5", links("who,w,whom\n7,0.5,b\n", { source = "who", target = "whom", weight = "w" }))
     assert.equal("7>b:0.5", links "weight,Target,Source\n0.5,b,7\n")
     assert.equal("7>b:1", links ",u,v\n0,7,b\n")
+    assert.equal("7>9:1 b>b:1 9>7:1", links "u,v\nb,b\n7,9\n9,7\n")
     assert.equal("", links "u,v\n")
   end)
 
