@@ -98,14 +98,17 @@ local function find_names(code, live, globals, modules)
     if name and not globals[name] then
       globals[name], globals[#globals + 1] = true, name
     end
-    if name == "require" and code.code[pc + 1].op == "KSTR" then
-      modules[#modules + 1] = bytecode.constant(live, code.code[pc + 1].d)
+    local is_member = ins.op == "TGETS" and bytecode.constant(live, dump.c(ins)) == "require"
+    if (is_member or name == "require") and code.code[pc + 1].op == "KSTR" then
+      local module = bytecode.constant(live, code.code[pc + 1].d)
+      modules[#modules + 1], modules[module] = module, is_member
     end
   end
   bytecode.each_child(code, live, function(child, inner) find_names(child, inner, globals, modules) end)
 end
 
 ---The globals that a function, or one inside it, reads or assigns; and the modules that they require by name.
+---That list also has `true` under each name that is given to `pack.require`.
 ---@param code neap.Bytecode
 ---@param live any
 ---@return string[]

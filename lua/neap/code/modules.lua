@@ -28,7 +28,7 @@ local tables = require "neap.base.tables"
 
 ---@class neap.State
 ---@field scope neap.Scope?
----@field on_module fun(state: neap.State, name: string)? called when one has been loaded
+---@field on_module fun(state: neap.State, name: string, module: neap.Module, pack: string?)? one has been loaded
 
 local modules = {}
 
@@ -71,6 +71,19 @@ function modules.find_beside(scope, name)
   return nil, tried
 end
 
+---The globals that have been assigned tables and functions.
+---@param globals table
+---@param before table a copy of them
+---@return table<string, any>
+function modules.defined(globals, before)
+  local defined = {}
+  for key, value in next, globals do
+    local is_new = type(key) == "string" and not (tables.PLAIN[type(value)] or rawequal(before[key], value))
+    if is_new then defined[key] = value end
+  end
+  return defined
+end
+
 local function run(scope, state, name, chunk, module)
   local outer = scope.running
   module.needs, module.defined = outer and {}, {}
@@ -82,14 +95,11 @@ local function run(scope, state, name, chunk, module)
     scope.modules[name], package.loaded[name] = nil, nil
     error(result, 0)
   end
-  for key, value in next, scope.globals do
-    local is_new = type(key) == "string" and not (tables.PLAIN[type(value)] or rawequal(before[key], value))
-    if is_new then module.defined[key] = value end
-  end
+  module.defined = modules.defined(scope.globals, before)
   if result == nil then result = package.loaded[name] end
   module.value = result == nil or result
   package.loaded[name], modules.published[name] = module.value, module.value
-  if state.on_module then state.on_module(state, name) end
+  if state.on_module then state.on_module(state, name, module) end
   return module.value
 end
 

@@ -1,10 +1,13 @@
 -- Runs a pack's Lua files: in a sandbox, unless the pack is a standard one or is trusted.
+local current = require "neap.code.current"
 local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
+local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local modules = require "neap.code.modules"
 local sandbox = require "neap.code.sandbox"
 local sandbox_globals = require "neap.code.sandbox_globals"
+local tables = require "neap.base.tables"
 
 ---What each of a pack's files gets as `...`.
 ---@class neap.OwnPack
@@ -17,6 +20,8 @@ local sandbox_globals = require "neap.code.sandbox_globals"
 ---@field own neap.OwnPack
 ---@field globals table
 ---@field scripts string[] the files that it has run or read
+---@field modules table<string, neap.Module> those that it has required
+---@field require fun(name: string, is_member: boolean): any as `pack.require` would, or else `require`
 ---@field box neap.Box? if it is sandboxed
 ---@field run fun(): any runs pack.lua
 
@@ -29,7 +34,7 @@ local code = {}
 ---@return neap.PackCode
 function code.new(name, folder, import, is_sandboxed)
   local box, loaded, running, noted = is_sandboxed and { name = name, folder = folder } or nil, {}, {}, {}
-  local self = { box = box, scripts = {}, own = { folder = folder, import = import } }
+  local self = { box = box, scripts = {}, modules = loaded, own = { folder = folder, import = import } }
 
   local function note(path)
     if not noted[path] then table.insert(self.scripts, path) end
@@ -51,16 +56,28 @@ function code.new(name, folder, import, is_sandboxed)
   end
 
   local function run_module(module, argument)
-    if loaded[module] ~= nil then return loaded[module] end
+    if loaded[module] then return loaded[module].value end
     if running[module] then errors.fail('the pack\'s module "%s" requires itself; break the loop', module) end
     local chunk, problem = compile((module_path(module)))
     if not chunk then errors.fail("can't load the pack's module \"%s\": %s", module, problem) end
+    ---@cast chunk function
+    local state, before = current.state, tables.raw_copy(self.globals)
     running[module] = true
-    local ok, result = pcall(assert(chunk), argument)
+    local ok, result
+    -- A load runs a module again that was first required after declaring, so it has random numbers of its own.
+    if state and state.variables.depth == 0 then
+      ok, result = pcall(current.call, state, { stream = "module " .. module, declares = true }, chunk, argument)
+    else
+      ok, result = pcall(chunk, argument)
+    end
     running[module] = nil
     if not ok then error(result, 0) end
-    loaded[module] = result == nil or result
-    return loaded[module]
+    local record = { value = result == nil or result, texts = {}, defined = modules.defined(self.globals, before) }
+    loaded[module] = record
+    for _, pack in ipairs(state and state.packs and state.packs.order or {}) do
+      if state and pack.modules == loaded then state.on_module(state, module, record, pack.name) end
+    end
+    return record.value
   end
 
   function self.own.require(module) return run_module(module, self.own) end
@@ -68,6 +85,7 @@ function code.new(name, folder, import, is_sandboxed)
   function self.own.read(path)
     local whole = box and sandbox.path(box, path) or errors.name(path, "a file's path")
     if not whole:find "^/" then whole = folder .. "/" .. whole end
+    file_watch.add(whole)
     if environment.on_read then environment.on_read(whole) end
     local text, problem = files.read(whole)
     if not text then errors.fail("pack.read can't read %s", problem) end
@@ -83,6 +101,8 @@ function code.new(name, folder, import, is_sandboxed)
   local function require_own(module)
     if loaded[module] ~= nil or select(2, module_path(module)) then return run_module(module, module) end
   end
+
+  function self.require(module, is_member) return run_module(module, is_member and self.own or module) end
 
   self.globals = box and sandbox_globals.new(box, require_own) or modules.pack_globals(folder, require_own)
   return self

@@ -105,7 +105,7 @@ end
 ---@return string? problem
 local function register(state, pack)
   local opened = pack.opened
-  pack.opened = nil
+  pack.opened, pack.declared_from = nil, #pack.scripts
   state.packs.loaded[pack.name] = pack
   table.insert(state.packs.order, pack)
   if pack.finalize then table.insert(state.packs.unfinished, pack) end
@@ -136,6 +136,7 @@ local function declare(state, pack, hook)
     if hook == "declare" then adopt_migrations(state, pack) end
     if pack[hook] then adopt.given(state, pack[hook])(world) end
   end)
+  pack.declared_from = #pack.scripts
   if ok then return end
   if not pack.library and problem:find(('unknown kernel "%s.'):format(pack.name), 1, true) then
     return ("it runs a kernel of its own, but %s/%s.so is missing; copy the whole pack"):format(pack.folder, pack.name)

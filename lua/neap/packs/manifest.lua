@@ -28,6 +28,9 @@ local zips = require "neap.packs.zips"
 ---@field finalize fun(world: neap.World)?
 ---@field migrations neap.Migration[]? those under `migrate`, in ascending order
 ---@field scripts string[] the files that it has run or read
+---@field declared_from integer? how many of those it had read when it had declared
+---@field modules table<string, neap.Module>? those of its own that it has required
+---@field require (fun(name: string, is_member: boolean): any)? see neap.PackCode
 ---@field globals table? of its Lua files
 ---@field trusted boolean? its manifest asks to run outside the sandbox
 ---@field is_sandboxed boolean?
@@ -209,6 +212,8 @@ local function describe(pack_code, importer, what)
     finalize = given.finalize,
     migrations = read_migrations(given, what),
     scripts = pack_code.scripts,
+    modules = pack_code.modules,
+    require = pack_code.require,
     globals = pack_code.globals,
     trusted = given.trusted,
     is_sandboxed = pack_code.box ~= nil,

@@ -68,10 +68,16 @@ local function digest_all(texts)
   return digest(tables.canonical_text(texts, function(_, text) return text and digest(text) or nil end))
 end
 
+---What a pack first reads after declaring counts as a module, since a world that replays may never read it.
 local function find_modules(state)
   local modules = {}
   for name, module in pairs(state.scope and state.scope.modules or {}) do
     modules[name] = next(module.texts) and digest_all(module.texts) or nil
+  end
+  for name, pack in pairs(state.packs and state.packs.loaded or {}) do
+    for i = pack.declared_from + 1, #pack.scripts do
+      modules[name .. pack.scripts[i]:sub(#pack.folder + 1)] = digest(files.read(pack.scripts[i]) or "")
+    end
   end
   return modules
 end
@@ -88,8 +94,8 @@ local function find_packs(state)
   local packs = {}
   for name, pack in pairs(state.packs and state.packs.loaded or {}) do
     local texts = {}
-    for i, path in ipairs(pack.scripts or {}) do
-      texts[i] = files.read(path) or false
+    for i = 1, pack.declared_from do
+      texts[i] = files.read(pack.scripts[i]) or false
     end
     packs[name] = ("%s %s"):format(pack.version or "none", digest_all(texts))
   end

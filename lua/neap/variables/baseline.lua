@@ -43,7 +43,7 @@ local tables = require "neap.base.tables"
 ---@field fingerprints number[] and a fingerprint of each when it last equalled its copy
 ---@field keyed neap.Name[] those that are always saved: the weak, and those with `unnamed` keys
 ---@field opaque neap.Name[] the script's coroutines, userdata and FFI data
----@field modules table<string, true> that its code requires by name
+---@field modules table<string, "global"|"member"> that its code requires by name, with `require` or `pack.require`
 ---@field late neap.Name[] the roots of the modules that were first required after declaring, in that order
 ---@field carried neap.Name[] loaded variables that this script doesn't have, kept for the next save
 ---@field carried_names table<any, neap.Name> by the stand-in
@@ -192,8 +192,9 @@ local function expand_function(walk, from)
     visit_global(walk, from, key)
   end
   for _, module in ipairs(modules) do
-    self.modules[module] = true
-    local root = self.roots["script\0" .. baseline.module_label(module)]
+    self.modules[module] = modules[module] and "member" or "global"
+    local label = baseline.module_label(module)
+    local root = self.roots[walk.groups[from] .. "\0" .. label] or self.roots["script\0" .. label]
     if root then visit(walk, root.value, true, root.group, root) end
   end
 end

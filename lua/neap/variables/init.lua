@@ -77,16 +77,29 @@ function variables.numbered(state, kind)
   return ("%s %d"):format(kind, all[group][kind])
 end
 
-local function last_root(label, item) return { group = "script", label = label, value = item, stage = STAGES.rest } end
+local function last_root(group, label, item)
+  return { group = group, label = label, value = item, stage = STAGES.rest }
+end
 
-local function add_late_module(state, name)
-  local base, module, label = state.variables.baseline, state.scope.modules[name], baseline.module_label(name)
-  local roots = { last_root(label, module.value) }
+---The modules of the script and of each pack, by group.
+---@param state neap.State
+---@return table<string, table<string, neap.Module>>
+function variables.modules(state)
+  local all = { script = state.scope and state.scope.modules }
+  for name, pack in pairs(state.packs and state.packs.loaded or {}) do
+    all[group_of { pack = name }] = pack.modules
+  end
+  return all
+end
+
+local function add_late_module(state, group, name, module)
+  local base, label = state.variables.baseline, baseline.module_label(name)
+  local roots = { last_root(group, label, module.value) }
   for key, value in pairs(module.defined) do
-    roots[#roots + 1] = last_root(("%s, global %s"):format(label, key), value)
+    roots[#roots + 1] = last_root(group, ("%s, global %s"):format(label, key), value)
   end
   baseline.extend(base, roots, state.hosts or {})
-  table.insert(base.late, base.roots["script\0" .. label])
+  table.insert(base.late, base.roots[group .. "\0" .. label])
 end
 
 ---Takes a new baseline, in which the variables' present values count as declared.
@@ -96,19 +109,21 @@ function variables.take_baseline(state)
   for _, root in pairs(self.roots) do
     roots[#roots + 1] = root
   end
-  roots[#roots + 1] = scope and last_root("globals", scope.globals)
-  for name, module in pairs(scope and scope.modules or {}) do
-    if module.late then
-      late[#late + 1] = name
-    elseif module.value ~= nil then
-      roots[#roots + 1] = last_root(baseline.module_label(name), module.value)
+  roots[#roots + 1] = scope and last_root("script", "globals", scope.globals)
+  for group, modules in pairs(variables.modules(state)) do
+    for name, module in pairs(modules) do
+      if module.late then
+        late[#late + 1] = { group = group, name = name, module = module }
+      elseif module.value ~= nil then
+        roots[#roots + 1] = last_root(group, baseline.module_label(name), module.value)
+      end
     end
   end
   self.baseline = baseline.new()
   baseline.extend(self.baseline, roots, state.hosts or {})
-  table.sort(late, function(a, b) return state.scope.modules[a].late < state.scope.modules[b].late end)
-  for _, name in ipairs(late) do
-    add_late_module(state, name)
+  table.sort(late, function(a, b) return a.module.late < b.module.late end)
+  for _, each in ipairs(late) do
+    add_late_module(state, each.group, each.name, each.module)
   end
 end
 
@@ -130,15 +145,18 @@ local late_count = 0
 ---and gets any loaded values that were carried for it.
 ---@param state neap.State
 ---@param name string
-function variables.note_module(state, name)
+---@param module neap.Module
+---@param pack string? whose own module it is
+function variables.note_module(state, name, module, pack)
   local self = state.variables
   if self.depth > 0 then return end
   late_count = late_count + 1
-  state.scope.modules[name].late = late_count
+  module.late = late_count
+  local function add() add_late_module(state, group_of { pack = pack }, name, module) end
   if self.baseline.carried[1] and not self.loading then
-    require("neap.variables.transfer").rebase(state, function() add_late_module(state, name) end)
+    require("neap.variables.transfer").rebase(state, add)
   else
-    add_late_module(state, name)
+    add()
   end
 end
 

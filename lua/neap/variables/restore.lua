@@ -84,7 +84,7 @@ local function find(state, name, indexes, load_module)
   if name.kind ~= "root" then return find_member(base, name, indexes) end
   if name.group == "Lua" then return { value = library_value(name.key, state.is_sandboxed) } end
   local id, module = name.group .. "\0" .. name.key, name.key:match '^module "(.*)"$'
-  if not base.roots[id] and base.modules[module] and load_module then load_module(module) end
+  if not base.roots[id] and base.modules[module] and load_module then load_module(module, name.group) end
   return base.roots[id]
 end
 
@@ -92,7 +92,7 @@ end
 ---@param state neap.State
 ---@param image neap.Image
 ---@param anchors neap.Anchors?
----@param load_module fun(name: string)? for one that the script requires only once it runs
+---@param load_module fun(name: string, group: string)? for one that the script requires only once it runs
 function restore.match(state, image, anchors, load_module)
   local indexes = {}
   for i, name in ipairs(image.names) do

@@ -97,9 +97,13 @@ function transfer.read(state, data, size, seed, most_objects, is_checked)
   if last > most_objects then format.damaged "an object has no place" end
   if image.names[1] then variables.name_hosts(state) end
   local needs_check = false
-  local function load_module(name)
+  local function load_module(name, group)
+    local pack = state.packs and state.packs.loaded[group:match '^the pack "(.*)"$']
+    if group ~= "script" and not (pack and pack.require) then return end
     needs_check = not is_checked
-    if is_checked then current.call(state, {}, modules.require, modules.scope_of(state), name) end
+    if not is_checked then return end
+    if group == "script" then return current.call(state, {}, modules.require, modules.scope_of(state), name) end
+    current.call(state, { deadlines = 1 }, pack.require, name, self.baseline.modules[name] == "member")
   end
   self.loading = image
   restore.match(state, image, anchors_of(self), load_module)
@@ -118,11 +122,13 @@ end
 local function unload_later_modules(state, image, anchors)
   local self, wanted, has_any = state.variables, {}, false
   for _, name in ipairs(self.baseline.late[1] and image.names or {}) do
-    if name.kind == "root" then wanted[name.key] = true end
+    if name.kind == "root" then wanted[name.group .. "\0" .. name.key] = true end
   end
-  for name, module in pairs(self.baseline.late[1] and state.scope.modules or {}) do
-    if module.late and not wanted[baseline.module_label(name)] then
-      state.scope.modules[name], has_any = nil, true
+  for group, own in pairs(self.baseline.late[1] and variables.modules(state) or {}) do
+    for name, module in pairs(own) do
+      if module.late and not wanted[group .. "\0" .. baseline.module_label(name)] then
+        own[name], has_any = nil, true
+      end
     end
   end
   if not has_any then return end

@@ -51,4 +51,52 @@ describe("a pack in everyday Lua", function()
     write_mod(body .. " assert(require 'ffi'.sizeof and require 'lfs'.dir)", "trusted = true,")
     assert.same(expected, (load { trust = { "mod" } }))
   end)
+
+  describe("whose bodies require its modules", function()
+    before_each(function()
+      write("mod/early.lua", "return { n = 0 }")
+      write("mod/late.lua", "local n = math.random(9) function bump() n = n + 1 return n end")
+      write("mod/member.lua", "local pack = ... return { n = #pack.read 'late.lua' }")
+      write_mod [[require "early"
+        world:resource("Seen", { early = "f64", late = "f64", member = "f64", drawn = "f64" })
+        world:system { name = "count", write = { "Seen" }, run = function(ctx)
+          local early, seen = require "early", ctx.res.Seen
+          early.n = early.n + 1
+          if ctx.tick < 3 then return end
+          require "late"
+          local member = pack.require "member"
+          member.n = member.n + 1
+          seen.early, seen.late, seen.member, seen.drawn = early.n, bump(), member.n, math.random()
+        end }]]
+    end)
+
+    local function new_world() return (select(2, load())) end
+
+    for _, tick in ipairs { 1, 4 } do
+      it("keeps their variables through a save, and a restore, at tick " .. tick, function()
+        local world, loaded = new_world(), new_world()
+        world:step(tick)
+        local snapshot = world:snapshot()
+        world:save(root .. "/save.neap")
+        assert.same({}, loaded:load(root .. "/save.neap"))
+        world:step(6 - tick)
+        loaded:step(6 - tick)
+        assert.equal(6, loaded.res.Seen.early)
+        assert.equal(world:hash(), loaded:hash())
+        world:restore(snapshot)
+        world:step(6 - tick)
+        assert.equal(loaded:hash(), world:hash())
+      end)
+    end
+  end)
+
+  it("replays though its setup has read a file, which a replay does not", function()
+    write("mod/level.txt", "4")
+    write_mod [[world:resource("Level", { size = "f64" })
+      world:setup(function() world.res.Level.size = tonumber(pack.read "level.txt") end)]]
+    support.write(root .. "/game.lua", "return function() end")
+    local function run(...) return support.exits(0, "run", root .. "/game.lua", "--hash", "--quiet", ...) end
+    local hash = run("--pack", "mod", "--ticks", "3", "--record", root .. "/record")
+    assert.equal(hash, (run("--replay", root .. "/record")))
+  end)
 end)
