@@ -179,6 +179,16 @@ function manifest.of_library(path)
   return pack
 end
 
+---What to do about a folder with no pack.lua. Unpacking a zip often makes a folder too many.
+---@param path string
+---@return string?
+function manifest.nested(path)
+  for _, entry in ipairs(files.list(path)) do
+    local inner = path .. "/" .. entry
+    if files.is_file(inner .. "/pack.lua") then return ("move the files in %s up by one folder"):format(inner) end
+  end
+end
+
 local function folder_of(place)
   if files.is_folder(place) then return place end
   if environment.on_read then environment.on_read(place) end
@@ -238,7 +248,9 @@ function manifest.read(place, loaded, find, name)
   local state, folder = assert(current.state), assert(folder_of(place))
   local path, file = folder .. "/pack.lua", folder:match "[^/]*$"
   local what = ('can\'t load the pack "%s": %s'):format(file, path)
-  if not files.is_file(path) then errors.fail("%s is missing; `neap pack new` writes a pack to start from", what) end
+  if not files.is_file(path) then
+    errors.fail("%s is missing; %s", what, manifest.nested(folder) or "`neap pack new` writes a pack to start from")
+  end
   name = name or is_trusted(state, file) and file or (versions.split(file))
   ---@cast name string
   ---@return boolean ok

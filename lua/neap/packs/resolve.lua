@@ -184,7 +184,7 @@ local function request_name(self, name)
   local advice = ""
   for _, folder in ipairs(self.folders) do
     local list = list_of(self, folder)
-    if list and list.lines[name] then
+    if list and (list.lines[name] or 0) > 0 then
       advice = ("; or take it off line %d of %s"):format(list.lines[name], mod_list.path(folder))
     end
   end

@@ -7,10 +7,14 @@ local versions = require "neap.packs.versions"
 
 local search = {}
 
----The folder of the script that is calling, unless the call comes from no file, as `--pack` does.
+---The folder of the script that is calling, unless the call comes from no file, as `--pack` does. LÖVE names a
+---file from the top of the game. If that is an archive, the folder is the one that holds it.
 ---@return string?
 local function script_folder()
   local file = (errors.where() or ""):match "^(.*):%d+$"
+  local love = package.loaded["love.filesystem"]
+  local game = file and love and love.getRealDirectory(file)
+  if game then return files.parent(files.is_folder(game) and game .. "/" .. file or game) end
   return file and files.is_file(file) and files.parent(file) or nil
 end
 
@@ -108,25 +112,35 @@ function search.by_path(path)
   return found and (found:gsub("/pack%.lua$", ""))
 end
 
+local function lacks_manifest(path)
+  local advice = manifest.nested(path)
+  return path .. " has no pack.lua" .. (advice and "; " .. advice or "")
+end
+
 ---The end of a message about a pack that wasn't found.
 ---@param name string
 ---@param folders string[]
 ---@return string
 function search.hint(name, folders)
-  local known, all = {}, with_installed(folders)
+  local known, all, renamed = {}, with_installed(folders), nil
   for _, folder in ipairs(all) do
-    if files.is_folder(folder .. "/" .. name) then return ("%s/%s has no pack.lua"):format(folder, name) end
+    if files.is_folder(folder .. "/" .. name) then return lacks_manifest(folder .. "/" .. name) end
     for _, entry in ipairs(files.list(folder)) do
-      local path, short = folder .. "/" .. entry, versions.split(entry)
+      local path, short, ending = folder .. "/" .. entry, versions.split(entry), entry:lower():match "%.zip$"
       if short == name and files.is_folder(path) and not files.is_file(path .. "/pack.lua") then
-        return path .. " has no pack.lua"
+        return lacks_manifest(path)
       end
-      if files.is_file(path .. "/pack.lua") or entry:lower():find "%.zip$" then
+      if ending or files.is_file(path .. "/pack.lua") then
         known[manifest.is_name(entry) and entry or short] = true
+        -- Browsers and sites for source code add to a download's name.
+        local added = entry:sub(1, #name) == name and entry:sub(#name + 1)
+        if added and (added:find "^ ?%(%d+%)" or added:find "^%-main%f[%W]" or added:find "^%-master%f[%W]") then
+          renamed = renamed or ('; if %s is that pack, rename it to "%s%s"'):format(path, name, ending or "")
+        end
       end
     end
   end
-  local nearest = errors.suggest(name, known):match "^; did you mean.*"
+  local nearest = renamed or errors.suggest(name, known):match "^; did you mean.*"
   return ("it is not in %s%s"):format(
     table.concat(all, ", "),
     nearest or "; put it there, or add its place to NEAP_PATH"

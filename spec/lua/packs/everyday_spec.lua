@@ -99,4 +99,47 @@ describe("a pack in everyday Lua", function()
     local hash = run("--pack", "mod", "--ticks", "3", "--record", root .. "/record")
     assert.equal(hash, (run("--replay", root .. "/record")))
   end)
+
+  describe("that a player has downloaded", function()
+    local function enable() return select(2, support.exits(1, "pack", "enable", "mod", "--dir", root .. "/packs")) end
+
+    it("is said to be a folder too deep", function()
+      write("mod/mod-1.0/pack.lua", "return { name = 'mod', version = '1' }")
+      local advice = "packs/mod/mod-1.0 up by one folder"
+      support.contains(enable(), advice .. "\n")
+      support.contains(support.exits(0, "pack", "list", root .. "/packs"), advice)
+    end)
+
+    for _, file in ipairs { "mod (1).zip", "mod-main.zip" } do
+      it("is said to need another name than " .. file, function()
+        write(file, "")
+        support.contains(enable(), file .. ' is that pack, rename it to "mod.zip"\n')
+      end)
+    end
+  end)
+
+  it("is listed and purged at the prompt", function()
+    write_mod("world:component 'Mark' world:setup(function() world:spawn { Mark = {} } end)", "description = 'Marks',")
+    support.write(root .. "/game.lua", "return function() end")
+    local function prompt(lines, options)
+      support.write(root .. "/lines", lines)
+      local command = ('cd "$1" && "$0" repl game.lua %s < lines'):format(options)
+      return (select(2, support.execute { "sh", "-c", command, support.program, root }))
+    end
+    assert.matches("mod +1 +Marks\n", prompt("packs\nstep\nsave s.neap\n", "--pack mod"))
+    local out = prompt("purge mood\npurge mod\n", "--load s.neap")
+    support.contains(out, 'nothing is carried for a pack "mood"\ndropped: component "Mark"\n')
+  end)
+
+  for game, place in pairs { ["its folder"] = "", ["an archive"] = "/game.love" } do
+    it("is found beside a game that LÖVE runs from " .. game, function()
+      write_mod ""
+      write("enabled.txt", "mod\n")
+      package.loaded["love.filesystem"] = { getRealDirectory = function() return root .. place end }
+      finally(function() package.loaded["love.filesystem"] = nil end)
+      local world = support.world()
+      assert(loadstring("(...):pack_all 'packs'", "@main.lua"))(world)
+      assert.equal("mod", world:packs()[1].name)
+    end)
+  end
 end)

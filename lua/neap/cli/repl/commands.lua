@@ -146,6 +146,23 @@ local function reload(session)
   text.say("reloaded %s at tick %.0f", session.args.script, session.world.tick)
 end
 
+local function packs(session)
+  local rows = { { "pack", "version", "description" } }
+  for i, pack in ipairs(session.world:packs()) do
+    rows[i + 1] = { pack.name, pack.version or "-", text.printable(pack.description or "") }
+  end
+  format.rows(rows)
+end
+
+local function purge(session, name)
+  local report = session.world:purge(name)
+  for _, line in ipairs(report) do
+    text.say("%s", line)
+  end
+  if not report[1] then text.say('nothing is carried for a pack "%s"', name) end
+  watches.refresh(session)
+end
+
 local function hash(session) text.say("%s", session.world:hash()) end
 
 local function help(_, words)
@@ -184,6 +201,7 @@ add("show ID | RESOURCE | GRID[X,Y] | SYSTEM", "all about one thing", display.sh
 add("components", "each component's fields, and how many have it", display.components)
 add("resources", "each resource's values", display.resources)
 add("systems", "the systems, in the listed order", display.systems)
+add("packs", "the packs, as they were loaded", packs)
 add("set [ID] NAME.FIELD VALUE", "as in: set 7 Position.x 2, or set Wind.x -1", set, "subject")
 add("enable SYSTEM...", "switches systems on", switch(true), "systems")
 add("disable SYSTEM...", "switches systems off", switch(false), "systems")
@@ -191,6 +209,7 @@ add("watch [ID] [NAME[.FIELD]]", "says what changes an entity or a resource", wa
 add("unwatch [ID] [NAME[.FIELD]]", "ends that watch, or all", unwatch, "subject")
 add("save FILE", "saves the world", save, "files")
 add("load FILE", "puts a save in place of the world", load_save, "files")
+add("purge PACK", "drops what an absent pack has left", purge)
 add("reload", "reads the script again, and keeps the world", reload)
 add("hash", "the world's hash", hash)
 add("help [COMMAND]", "this list", help)
