@@ -1,11 +1,8 @@
--- A world's methods that read CSV files.
-local csv = require "neap.csv"
+-- A world's methods that read CSV files. The reader is loaded on first use, as it adds `new` to the host's `table`.
 local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
-local relate = require "neap.csv.relating"
-local spawn = require "neap.csv.spawning"
 local states = require "neap.data.state"
 
 ---@class neap.State
@@ -64,7 +61,7 @@ end
 function World:read_csv(path, options)
   local state = states.outside(self, "read_csv")
   local found = locate(state, path)
-  local rows, names = csv.read(found, options)
+  local rows, names = require("neap.csv").read(found, options)
   add_lower_case(rows, names)
   state.data_files = state.data_files or {}
   if state.stream and state.stream.declares then state.data_files[path] = files.absolute(found) end
@@ -77,7 +74,7 @@ end
 ---@return table<any, number> ids by the column `key`, or else by the number of the row
 function World:spawn_csv(path, spec)
   local state = states.idle(self, "spawn_csv")
-  return (spawn(state, locate(state, path), spec))
+  return (require "neap.csv.spawning"(state, locate(state, path), spec))
 end
 
 ---Makes a link for each row of a CSV file. If any row is refused, none are made.
@@ -88,5 +85,5 @@ end
 ---@return integer rows
 function World:relate_csv(path, name, ids, options)
   local state = states.idle(self, "relate_csv")
-  return (relate(state, locate(state, path), name, ids, options))
+  return (require "neap.csv.relating"(state, locate(state, path), name, ids, options))
 end
