@@ -30,7 +30,7 @@ set(CMAKE_UNITY_BUILD OFF)
 # link-time optimisation, the static library's names couldn't be made local.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-fast-math -fno-lto $<$<BOOL:${NEAP_WERROR}>:-Werror>)
 add_link_options(-fno-fast-math)
-# engine/os/exceptions.c adds to its own unwind table.
+# engine/os/linux/exceptions.c adds to its own unwind table.
 add_compile_options(-fasynchronous-unwind-tables)
 add_compile_definitions(_GNU_SOURCE)
 if(NEAP_SANITIZE)
@@ -38,7 +38,7 @@ if(NEAP_SANITIZE)
   add_link_options(-fsanitize=${NEAP_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
+include(cmake/platform.cmake)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(NEAP_XXHASH REQUIRED libxxhash)
 pkg_check_modules(NEAP_ZSTD REQUIRED IMPORTED_TARGET libzstd)

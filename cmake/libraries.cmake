@@ -1,10 +1,10 @@
 # The core, which knows no Lua, and the targets that other projects link.
 set(layers base os jobs storage structure schedule kernel tick async persist api)
 list(TRANSFORM layers REPLACE "(.+)" "engine/\\1/*.c" OUTPUT_VARIABLE patterns)
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
+neap_find_sources(core_sources ${patterns})
 add_library(neap_objects OBJECT ${core_sources} ${standard_pack_list})
 target_include_directories(neap_objects PUBLIC engine/include engine ${NEAP_XXHASH_INCLUDE_DIRS})
-target_link_libraries(neap_objects PUBLIC Threads::Threads PkgConfig::NEAP_ZSTD m ${CMAKE_DL_LIBS})
+target_link_libraries(neap_objects PUBLIC PkgConfig::NEAP_ZSTD ${system_libraries})
 target_sources(neap_objects INTERFACE ${standard_pack_objects})
 add_dependencies(neap_objects ${standard_pack_targets})
 
@@ -18,7 +18,7 @@ set_target_properties(neap PROPERTIES
   SOVERSION 0.2)
 target_link_libraries(neap PRIVATE neap_objects)
 # A thread that has stepped a guarded world calls into the library when it ends.
-target_link_options(neap PRIVATE LINKER:-z,nodelete)
+target_link_options(neap PRIVATE ${stays_loaded})
 target_include_directories(neap PUBLIC ${public_headers})
 
 # An archive has no hidden names, so a host's own `table_add` would clash with the core's. This one

@@ -47,7 +47,7 @@ foreach(header ${headers})
 endforeach()
 file(CONFIGURE OUTPUT ffi_headers.c CONTENT "const char ffi_headers[] =\n@header_text@;\n" @ONLY)
 
-file(GLOB_RECURSE binding_sources CONFIGURE_DEPENDS engine/host/*.c engine/tools/*.c)
+neap_find_sources(binding_sources engine/host/*.c engine/tools/*.c)
 list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(neap_core MODULE ${binding_sources} ${PROJECT_BINARY_DIR}/ffi_headers.c)
 set_target_properties(neap_core PROPERTIES PREFIX "")
@@ -55,14 +55,19 @@ target_include_directories(neap_core PRIVATE ${NEAP_LUAJIT_INCLUDE_DIRS} ${NEAP_
 target_link_libraries(neap_core PRIVATE PkgConfig::NEAP_STB PkgConfig::NEAP_EDIT PkgConfig::NEAP_MINIZIP GIF::GIF
   ${NEAP_CSV_LIBRARY} neap_objects)
 # A closing Lua state unloads its modules, and workers of an unclosed world may outlive it.
-target_link_options(neap_core PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic)
+target_link_options(neap_core PRIVATE ${stays_loaded} LINKER:-Bsymbolic)
+
+# The small programs take what they need of the core from an archive.
+add_library(neap_archive STATIC $<TARGET_OBJECTS:neap_objects>)
+set_target_properties(neap_archive PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(neap_archive INTERFACE ${system_libraries})
 
 # A program that finds the Lua modules, and the binding, at these paths from its own folder.
 function(neap_add_program target lua_folder binding_folder)
-  add_executable(${target} engine/host/main.c engine/os/file.c)
+  add_executable(${target} engine/host/main.c)
   target_include_directories(${target} PRIVATE engine)
   target_compile_definitions(${target} PRIVATE LUA_FOLDER="${lua_folder}" BINDING_FOLDER="${binding_folder}")
-  target_link_libraries(${target} PRIVATE PkgConfig::NEAP_LUAJIT)
+  target_link_libraries(${target} PRIVATE PkgConfig::NEAP_LUAJIT neap_archive)
   add_dependencies(${target} neap_core)
 endfunction()
 
@@ -85,8 +90,8 @@ set(font ${PROJECT_BINARY_DIR}/neap_home/LiberationSans-Regular.ttf)
 configure_file(${NEAP_FONT} ${font} COPYONLY)
 
 # And for the program that builds compiled bodies.
-add_executable(neap_builder engine/tools/builder/main.c
-  engine/os/cgroup.c engine/os/file.c engine/os/machine.c engine/os/process.c engine/os/signals.c)
+add_executable(neap_builder engine/tools/builder/main.c)
+target_link_libraries(neap_builder PRIVATE neap_archive)
 target_include_directories(neap_builder PRIVATE engine ${NEAP_XXHASH_INCLUDE_DIRS})
 set_target_properties(neap_builder PROPERTIES
   OUTPUT_NAME neap-builder RUNTIME_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/neap_home>)

@@ -1,7 +1,7 @@
 /* Reading a cgroup's limits, from files made to look like the kernel's. */
 #include "support.h"
 
-#include "os/cgroup.h"
+#include "os/linux/cgroup.h"
 
 #include <ftw.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "os/machine.h"
 
-#include "os/cgroup.h"
+#include "os/linux/cgroup.h"
 
 #include <sched.h>
 #include <sys/mman.h>
