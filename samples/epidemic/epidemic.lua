@@ -51,6 +51,9 @@ return function(world)
   world:system { name = "finish", when = "Outbreak.ill == 0", run = function(ctx) ctx:stop() end }
 
   world:metric("people", { count_by = "Health.state" })
+  world:table("people", { "Person.age", "Health.state", last = true })
+
+  world:view { links = "Meets", x = "Person.x", y = "Person.y" }
   world:view {
     x = "Person.x",
     y = "Person.y",

@@ -47,9 +47,11 @@ local LARGEST = { f32 = 0x1.fffffefffffffp127, f64 = math.huge }
 local function is_readable(field) return not (field.is_list or field.records or field.type == "object") end
 
 local function new_target(field, element)
-  local suffix = field.is_array and ("[%d]"):format(element) or ""
-  local name = field.name .. suffix
-  return { field = field, element = element, name = name, names = { field.path .. suffix, name } }
+  local name = field.is_array and ("%s[%d]"):format(field.name, element) or field.name
+  local names = { field.owner.name .. "." .. name, name }
+  -- As --table heads an array's columns.
+  if field.is_array then table.insert(names, 1, ("%s_%d"):format(field.path, element)) end
+  return { field = field, element = element, name = name, names = names }
 end
 
 local function named_target(schema, name)

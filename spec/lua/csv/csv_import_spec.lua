@@ -253,6 +253,24 @@ describe("a script that reads CSV", function()
     end
   end)
 
+  it("reads back what neap inspect --csv writes", function()
+    local function make()
+      local world = new_world()
+      world:component("More", { genes = { "f64", count = 2 }, at = { x = "f32" }, friend = "entity", fit = "bool" })
+      return world
+    end
+    local world, copy, save = make(), make(), support.folder() .. "/w.neap"
+    for i, name in ipairs { "=1+1", ' "a",\nb ', "007", "'-x", "NA" } do
+      local more = { genes = { i / 3, -math.huge }, at = { x = 1 / i }, friend = i - 1, fit = i > 2 }
+      local id = world:spawn { Person = { name = name, income = i / 7 }, More = more }
+      world:relate(id, "Knows", 1, { weight = i / 9 })
+    end
+    world:save(save)
+    local function dump(names) return file((support.exits(0, "inspect", save, "--csv", names))) end
+    copy:relate_csv(dump "Knows", "Knows", copy:spawn_csv(dump "Person,More", { "Person", "More", key = "id" }))
+    assert.equal(world:hash(), copy:hash())
+  end)
+
   it("gives one hash on any threads, and through a save", function()
     local people, edges = file(PEOPLE), file "u,v\n7,b\nb,9\n"
     support.deterministic(function(world)
