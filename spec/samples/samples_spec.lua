@@ -34,6 +34,17 @@ describe("the samples:", function()
     assert.near(1, tonumber(wait), 0.12)
   end)
 
+  it("epidemic spreads only with a beta, and ends with nobody ill", function()
+    local function outcome(beta)
+      local out = run("samples/epidemic/epidemic.lua", "--set", "beta=" .. beta, "--csv", "-")
+      local ill, recovered = out:match "(%d+),(%d+)\n$"
+      assert.equal("0", ill)
+      return tonumber(recovered)
+    end
+    assert.equal(5, outcome(0))
+    assert.is_true(outcome(0.08) > 350)
+  end)
+
   it("embed lands its balls as free fall predicts", function()
     local code, output, problems = support.execute { support.program:match "^(.*)/" .. "/samples/embed" }
     assert.equal(0, code, problems)

@@ -3,12 +3,13 @@ local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local fields = require "neap.csv.fields"
 local keys = require "neap.csv.keys"
+local native = require "neap.base.native"
 local new_table = require "table.new"
 local objects = require "neap.data.objects"
 local reader = require "neap.csv.reader"
 local schemas = require "neap.data.schemas"
 local tables = require "neap.base.tables"
-local C = require("neap.base.native").C
+local C = native.C
 
 local OPTIONS = tables.shallow(reader.OPTIONS)
 OPTIONS.key, OPTIONS.prefab, OPTIONS.ids = "string", "string", "table"
@@ -85,18 +86,24 @@ local function entity_finder(self, file)
 end
 
 local function fill_waiting(self, file)
-  local state, waiting = self.state, self.waiting
+  local state, waiting, bundles = self.state, self.waiting, {}
   for at = 1, #waiting, 4 do
     if not self.ids[waiting[at + 2]] then
       file:fail(waiting[at + 3], waiting[at + 1].column, "no row has the key %s", errors.show(waiting[at + 2]))
     end
   end
   for at = 1, #waiting, 4 do
-    local target = waiting[at + 1]
+    local id, target = self.spawned[waiting[at]], waiting[at + 1]
     local field = target.field
-    local columns = C.neap_bridge_locate(state.bridge, self.spawned[waiting[at]], field.owner.id, false)
-    local place = state.bridge.found_row * field.count + target.element - 1
-    ffi.cast("int64_t *", columns[field.index])[place] = self.ids[waiting[at + 2]]
+    local bundle = bundles[field]
+      or C.neap_bridge_bundle(state.bridge, native.list("int32_t", { field.owner.id, field.index }), 1, nil)
+    bundles[field] = bundle
+    C.neap_bridge_read(state.bridge, id, field.owner.id, state.numbers)
+    local numbers = state.numbers + field.first
+    numbers[target.element - 1] = self.ids[waiting[at + 2]]
+    if bundle < 0 or C.neap_bridge_apply_now(state.bridge, C.NEAP_BRIDGE_SET, id, bundle, numbers) < 0 then
+      errors.native(state)
+    end
   end
 end
 
@@ -111,7 +118,9 @@ local function add_keys(self, file, column, made, count)
   local ids = self.ids
   for row = 0, count - 1 do
     local key = keys.of(file, row, column)
-    if not key then file:fail(file.csv.rows[row].line, column, "the key is empty; give each row one of its own") end
+    if not key then
+      return file:fail(file.csv.rows[row].line, column, "the key is empty; give each row one of its own")
+    end
     if ids[key] then file:refuse(row, column, "an earlier row has the key %s too; give each row one of its own") end
     ids[key] = made[row]
   end
