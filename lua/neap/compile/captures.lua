@@ -7,6 +7,7 @@
 local adopt = require "neap.code.adopt"
 local library = require "neap.compile.library"
 local operations = require "neap.compile.operations"
+local plans = require "neap.compile.plans"
 local prototypes = require "neap.compile.prototypes"
 local reach = require "neap.code.reach"
 local shapes = require "neap.compile.shapes"
@@ -34,8 +35,11 @@ local types = require "neap.compile.types"
 ---@field [any] neap.Entry
 ---@field size integer
 
+---Where a variable is, for a later process to find it: see plans.lua.
+---@alias neap.RootOrigin { kind: "upvalue"|"global"|"member", owner: any, key: any }
+
 ---@class neap.ImagePlan
----@field roots { cell: neap.Cell, offset: integer, read: (fun(): any), is_fixed: boolean? }[]
+---@field roots { cell: neap.Cell, offset: integer, read: (fun(): any), is_fixed: boolean?, origin: neap.RootOrigin? }[]
 ---@field layouts table<neap.Class, neap.Layout>
 ---@field pins table<neap.ShapeNode, table<string, true>[]> sets that each string at a node must be in
 ---@field prints boolean? the kernel writes to stdout
@@ -283,16 +287,22 @@ end
 ---@param name string
 ---@param read fun(): any
 ---@param is_fixed boolean?
+---@param origin neap.RootOrigin? without which the body gets no note
 ---@return neap.Value
-function captures.variable(checker, key, name, read, is_fixed)
+function captures.variable(checker, key, name, read, is_fixed, origin)
   if checker.captured[key] then return checker.captured[key] end
   local objects = checker.memory.objects
   objects[key] = objects[key] or shapes.root(checker, name, read())
   local cell = cell_of(checker, objects[key])
   local offset = take_params(checker, cell.width)
-  table.insert(checker.plan.roots, { cell = cell, offset = offset, read = read, is_fixed = is_fixed })
+  table.insert(checker.plan.roots, { cell = cell, offset = offset, read = read, is_fixed = is_fixed, origin = origin })
   checker.captured[key] = load_cell(checker, cell, 0, offset)
   return checker.captured[key]
+end
+
+local function variable_at(checker, key, name, origin, is_fixed)
+  local read, owner, place = plans.READERS[origin.kind], origin.owner, origin.key
+  return captures.variable(checker, key, name, function() return read(owner, place) end, is_fixed, origin)
 end
 
 ---@param checker neap.Checker
@@ -304,7 +314,7 @@ function captures.upvalue(checker, fn, place)
   local index, value = upvalue.index, upvalue.value
   local key, is_fixed = debug.upvalueid(fn, index), reach.is_fixed(fn, index)
   if not is_fixed or shapes.is_data(value) then
-    return captures.variable(checker, key, upvalue.name, function() return reach.upvalue(fn, index) end, is_fixed)
+    return variable_at(checker, key, upvalue.name, { kind = "upvalue", owner = fn, key = index }, is_fixed)
   end
   if type(value) ~= "number" then
     return shapes.kind_of(value) and checker:constant(value) or types.object(captures.function_object(checker, value))
@@ -328,7 +338,7 @@ function captures.global(checker, fn, name)
   if library.name_of(value) == name and library.is_steady(value) then
     return types.object(captures.function_object(checker, value))
   end
-  return captures.variable(checker, ("%p %s"):format(globals, name), name, function() return reach.global(fn, name) end)
+  return variable_at(checker, ("%p %s"):format(globals, name), name, { kind = "global", owner = fn, key = name })
 end
 
 ---A member of one of the library's tables, such as `math`, to which a script may have added its own.
@@ -343,7 +353,7 @@ function captures.member(checker, module, name)
   if module.label == "math" and (name == "pi" or name == "huge") and value == math[name] then
     return checker:constant(value)
   end
-  return captures.variable(checker, ("%p %s"):format(members, name), path, function() return rawget(members, name) end)
+  return variable_at(checker, ("%p %s"):format(members, name), path, { kind = "member", owner = members, key = name })
 end
 
 return captures

@@ -40,6 +40,7 @@ local C = require("neap.base.native").C
 ---@field is_watched boolean what it captures can change
 ---@field stale string? why it runs as Lua
 ---@field lua_seconds number? that a run took before it was compiled unasked
+---@field is_guessed boolean? that was not timed
 ---@field excess number by how much keeping the image up to date has lately cost more than that
 
 ---@class neap.System
@@ -64,7 +65,9 @@ local LONG_STEP, LONG_STEP_SHARE = 100, 4
 local SHORT_SECONDS, SHORT_RUNS, SAMPLE_RUNS = 1e-5, 100, 31
 local MOST_EXCESS, SETBACKS_IF_TOO_LARGE = 0.05, 12
 -- A body with a heavy image stays Lua for this many runs, or seconds, so that it is known what the Lua costs.
-local HEAVY, RUNS_IF_HEAVY, SECONDS_IF_HEAVY = 1000, 24, 0.1
+local RUNS_IF_HEAVY, SECONDS_IF_HEAVY = 24, 0.1
+-- For a body that was compiled before it had run: about the least that a row takes as Lua.
+local LEAST_ROW_SECONDS = 1e-8
 local TOO_LARGE = "checking the tables that it captures takes longer than its Lua; mark large ones with neap.constant"
 
 local now = C.neap_bridge_now
@@ -133,7 +136,8 @@ function compile.refresh(system)
   elseif began then
     compiled.excess = math.max(0, compiled.excess + (now() - began) - compiled.lua_seconds)
     if compiled.excess > MOST_EXCESS then
-      compiled.stale, system.setbacks = TOO_LARGE, (system.setbacks or 0) + SETBACKS_IF_TOO_LARGE
+      compiled.stale = TOO_LARGE
+      system.setbacks = (system.setbacks or 0) + (compiled.is_guessed and 0 or SETBACKS_IF_TOO_LARGE)
     end
   end
   if compiled.stale then table.insert(system.state.compiler.stale, system) end
@@ -273,7 +277,7 @@ local function prepare(candidate)
     if loaded then
       candidate.is_building = nil
       kernel.image:refresh()
-      while (kernel.image.weight or 0) > HEAVY and is_barely_timed(candidate) do
+      while (kernel.image.weight or 0) > kernels().HEAVY and is_barely_timed(candidate) do
         coroutine.yield()
       end
       -- If those paused, another system with the same library may have unloaded it.
@@ -289,9 +293,10 @@ end
 local function glance_at_unmet(state)
   for _, candidate in ipairs(state.compiler.unmet) do
     local system = candidate.system
-    if system.candidate and C.neap_bridge_system_rows(state.bridge, system.name) >= WORTH_A_GLANCE then
-      local kernel = kernels().noted(system, spec_of(system))
-      if kernel and kernel.image:refresh() then install(system, kernel) end
+    local rows = system.candidate and C.neap_bridge_system_rows(state.bridge, system.name) or 0
+    local kernel = rows >= WORTH_A_GLANCE and kernels().noted(system, spec_of(system))
+    if kernel and not install(system, kernel) and not system.compiled.lua_seconds then
+      system.compiled.lua_seconds, system.compiled.is_guessed = rows * LEAST_ROW_SECONDS, true
     end
   end
   state.compiler.unmet = {}

@@ -18,7 +18,10 @@ local C = require("neap.base.native").C
 ---@field warnings string[]
 ---@field is_minor boolean? a `run` body with no loop, or one or an observer that changes nothing, such as a report
 
-local kernels = {}
+local kernels = {
+  ---The weight from which an image may cost more than the body's Lua. Such a body gets no note.
+  HEAVY = 1000,
+}
 
 local function image_of(program) return require("neap.compile.image").new(program) end
 
@@ -68,14 +71,18 @@ function kernels.translate(system, spec)
   }
 end
 
----A body's kernel, loaded, if the cache has both that and a note of it.
+---A body's kernel, loaded, if the cache has both that and a note of it, and what it captures fits. One that has been
+---set back is translated, so that its new kernel takes the shapes that it has had.
 ---@param system neap.System
 ---@param spec table
 ---@return neap.Kernel? kernel
 function kernels.noted(system, spec)
-  local library, params = libraries.noted(system, spec)
-  local program = { params = params, texts = {}, plan = { roots = {}, layouts = {} } }
-  return library and { library = library, image = image_of(program) }
+  if system.setbacks or system.compiled then return nil end
+  local library, program = libraries.noted(system, spec)
+  local image = library and image_of(program)
+  if library and image:refresh() and libraries.find(system.state, library) then
+    return { library = library, image = image }
+  end
 end
 
 local function report(system, warnings)
@@ -127,8 +134,8 @@ function kernels.install(system, kernel)
     return states.core_error(state)
   end
   libraries.retain(state, library)
-  if not (image.plan.roots[1] or image.plan.texts or next(system.warned or {})) then
-    libraries.note(system, state.declared[system.name].spec, library, image.program.params)
+  if image.weight <= kernels.HEAVY and not next(system.warned or {}) then
+    libraries.note(system, state.declared[system.name].spec, library, image)
   end
   system.compiled = { library = library, image = image, is_watched = watched, excess = 0 }
 end

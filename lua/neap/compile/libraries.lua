@@ -181,34 +181,25 @@ function libraries.release(state, library, successor)
   if C.neap_world_unload_pack(state.handle, name) == 0 then users[name] = nil end
 end
 
----A body's library, loaded, if an earlier world left a note of what it translates to. That saves loading the
+---A body's library, still to be found, if an earlier world left a note of what it translates to. That saves loading the
 ---translator, which would add a quarter to a small script's start.
 ---@param system neap.System
 ---@param spec table
 ---@return neap.Library? library
----@return number[]? params as they were given to `note`
+---@return any program for its image
 function libraries.noted(system, spec)
-  local text = not libraries.on_translated and memo.read(system.state, spec)
-  if not text then return nil end
-  local library, params = { name = text:match "%S+" }, {}
-  for word in text:gmatch " (%S+)" do
-    params[#params + 1] = tonumber(word)
-  end
-  if libraries.find(system.state, library) then return library, params end
+  if libraries.on_translated then return nil end
+  local name, program = memo.read(system.state, spec)
+  return name and { name = name }, program
 end
 
----Leaves a note for `noted`. Only for a loaded library whose body captures nothing that can change.
+---Leaves a note for `noted`, on a library that is loaded.
 ---@param system neap.System
 ---@param spec table
 ---@param library neap.Library
----@param params number[]
-function libraries.note(system, spec, library, params)
-  if not library.source then return end
-  local words = { library.name }
-  for i, number in ipairs(params) do
-    words[i + 1] = ("%a"):format(number)
-  end
-  memo.write(system.state, spec, table.concat(words, " "))
+---@param image neap.DataImage
+function libraries.note(system, spec, library, image)
+  if library.source then memo.write(system.state, spec, library.name, image) end
 end
 
 return libraries

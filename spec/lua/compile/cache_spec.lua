@@ -157,6 +157,98 @@ describe("the cache of compiled bodies", function()
     end
   end)
 
+  describe("with a body that captures data", function()
+    local kernels = require "neap.compile.kernels"
+    local translate, translations = kernels.translate, 0
+    before_each(function()
+      function kernels.translate(...)
+        translations = translations + 1
+        return translate(...)
+      end
+    end)
+    after_each(function() kernels.translate = translate end)
+
+    ---Asserts that the body agrees with Lua, also after `change`. Returns whether it had to be translated at first.
+    local function translates(make, ...)
+      local hashes, before, needed = {}, translations, nil
+      for _, compile in ipairs { false, true } do
+        local body, change = make(...)
+        local world = mover(compile, body)
+        needed = translations > before
+        world:step()
+        if change then change() end
+        hashes[compile] = hash_after(world, 2)
+        if compile then assert.equal("compiled", support.planned(world, "move").body) end
+      end
+      assert.equal(hashes[false], hashes[true])
+      return needed
+    end
+
+    it("serves any values of one shape from a note, and follows their changes", function()
+      local function make(speed, name)
+        local Kind = {}
+        Kind.__index = Kind
+        function Kind:cost(x) return self.speed * x + #self.name end
+        local kinds, bonus = { setmetatable({ speed = speed, name = name }, Kind) }, speed
+        local function body(e)
+          for _, kind in ipairs(kinds) do
+            e.Position.x = e.Position.x + kind:cost(e.Position.y) + bonus
+          end
+        end
+        return body, function()
+          kinds[2], bonus = setmetatable({ speed = 7, name = "other" }, Kind), -1
+        end
+      end
+      assert.same({ true, false }, { translates(make, 1, "a"), translates(make, 3, "bc") })
+    end)
+
+    it("translates again for another shape, or for other functions in the data", function()
+      local function make(scale, round)
+        local rules = { scale = scale, round = round }
+        return function(e) e.Position.x = rules.round((rules.scale or 9.5) * e.Position.y + 0.5) end
+      end
+      local function half(x) return x / 2 end
+      local function third(x) return x / 3 end
+      assert.is_true(translates(make, 2, half))
+      assert.is_true(translates(make, nil, half))
+      for _, round in ipairs { third, math.floor, math.ceil } do
+        assert.same({ true, false }, { translates(make, 2, round), translates(make, 4, round) })
+      end
+    end)
+
+    it("tells a variable that two functions share from one for each", function()
+      local function counter(start)
+        return function() return start end, function() start = start + 1 end
+      end
+      local function make(shares)
+        local first, raise = counter(1)
+        local second = counter(1)
+        if shares then debug.upvaluejoin(second, 1, first, 1) end
+        return function(e) e.Position.x = first() + 10 * second() end, raise
+      end
+      assert.same({ true, true, false }, { translates(make, true), translates(make, false), translates(make, true) })
+    end)
+
+    it("compiles it unasked from the first tick, and gives it back to Lua if checking its data costs more", function()
+      local function make()
+        local data = { speed = 2 }
+        return function(e) e.Position.x = e.Position.x + data.speed end, data
+      end
+      step_until_compiled(mover(nil, (make())))
+      local body, data = make()
+      local world = mover(nil, body)
+      world:step(0)
+      assert.equal("compiled", support.planned(world, "move").body)
+      for i = 1, 2e6 do
+        data[i] = i
+      end
+      for _ = 1, 200 do
+        if support.planned(world, "move").body == "compiled" then world:step() end
+      end
+      assert.matches("neap.constant", states.of(world).named.move.not_compiled)
+    end)
+  end)
+
   it("ignores a damaged note of what a body translates to", function()
     local expected, notes = hash_after(mover(true)), 0
     for _, name in ipairs(files.list(compiling.cache)) do
