@@ -127,6 +127,26 @@ function bench.close()
   end
 end
 
+local function is_settled(world)
+  for _, entry in ipairs(world:plan()) do
+    assert(entry.body == "compiled" or entry.will_compile or entry.name == "finish", entry.not_compiled)
+    if entry.will_compile and entry.name ~= "finish" then return false end
+  end
+  return true
+end
+
+---The chunk of an agent model of samples/, which prints nothing. It has run until each of its bodies was built unasked.
+function bench.model(name)
+  local script = assert(loadfile(("samples/%s.lua"):format(name)))
+  setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
+  local world = bench.world({ compile = true, params = { size = "large", steps = 2 ^ 31 } }):use(script())
+  repeat
+    world:step(200)
+  until is_settled(world)
+  bench.close()
+  return script
+end
+
 ---The path of native/NAME.c as built for the SIMD level that worlds use here: for `ffi.load` or `world:pack`.
 function bench.library(name)
   return ("%s/bench/%s_%s.so"):format(arg[-1]:match "^(.*)/", name, bench.world():stats().simd)

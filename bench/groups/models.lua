@@ -22,26 +22,8 @@ local function averaging(once)
   return run, function() return sum / runs end
 end
 
-local function is_settled(world)
-  for _, entry in ipairs(world:plan()) do
-    assert(entry.body == "compiled" or entry.will_compile or entry.name == "finish", entry.not_compiled)
-    if entry.will_compile and entry.name ~= "finish" then return false end
-  end
-  return true
-end
-
----Runs a model until each of its bodies has been built unasked.
-local function warm_up(bench, script)
-  local world = bench.world({ compile = true, params = { size = "large", steps = 2 ^ 31 } }):use(script())
-  repeat
-    world:step(200)
-  until is_settled(world)
-  bench.close()
-end
-
 local function measure(bench, library, name, metric, tolerance)
-  local script = assert(loadfile(("samples/%s.lua"):format(name)))
-  setfenv(script, setmetatable({ print = function() end }, { __index = _G }))
+  local script = bench.model(name)
   local function sample(compile)
     return averaging(function(seed)
       local world = bench.world({ seed = seed, compile = compile, params = { size = "large" } }):use(script())
@@ -53,7 +35,6 @@ local function measure(bench, library, name, metric, tolerance)
       return seconds, figure
     end)
   end
-  warm_up(bench, script)
   local lua, lua_mean = sample(false)
   local warm, warm_mean = sample(true)
   local c, c_mean = averaging(function(seed)

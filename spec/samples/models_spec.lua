@@ -96,6 +96,37 @@ describe("flocking", function()
   end)
 end)
 
+describe("boltzmann", function()
+  it("moves each agent a cell, and has it give a coin to one who is there at its turn", function()
+    local world = model "boltzmann"
+    local step, agents = turns_of(world, "trade"), census(world, "Position", "Purse")
+    for _ = 1, 3 do
+      local order, givers, takers = step(), {}, {}
+      local after = census(world, "Position", "Purse")
+      for _, id in ipairs(order) do
+        local to = after[id].Position
+        assert.equal(1, steps_apart(agents[id].Position, to))
+        assert.is_true(math.min(to.x, to.y) >= 0 and math.max(to.x, to.y) < 10)
+        agents[id].Position = to
+        for other, agent in pairs(agents) do
+          if other ~= id and steps_apart(agent.Position, to) == 0 then
+            givers[id], takers[other] = 1, (takers[other] or 0) + 1
+          end
+        end
+      end
+      local total = 0
+      for id, agent in pairs(after) do
+        local gain = agent.Purse.coins - agents[id].Purse.coins
+        assert.is_true(gain >= -(givers[id] or 0) and gain <= (takers[id] or 0))
+        total = total + agent.Purse.coins
+      end
+      assert.equal(100, total)
+      agents = after
+    end
+    assert.is_true(world:measure().gini > 0.3)
+  end)
+end)
+
 describe("schelling", function()
   local function cell(x, y) return x * 1000 + y end
 
@@ -238,6 +269,7 @@ describe("wolves", function()
 end)
 
 for name, result in pairs {
+  boltzmann = "^step 125: 100 agents, Gini 0%.%d+\n$",
   flocking = "^step 100: 200 birds, alignment 0%.%d+\n$",
   schelling = "^step 20: %d+ of 1000 agents are happy\n$",
   wolves = "^step 100: %d+ sheep, %d+ wolves, %d+ plots of grass\n$",
