@@ -58,11 +58,14 @@ local function parse(arguments)
   return args
 end
 
+---For a Lua state that is Neap's alone. Each Lua system has loops of its own, and on reaching a limit LuaJIT drops all
+---compiled code. A side trace through views costs as much as hundreds of exits, so it is made later than by default.
+function cli.tune_jit() jit.opt.start("maxtrace=60000", "maxmcode=131072", "hotexit=100") end
+
 ---@param arguments string[] with the program's path at 0
 ---@return integer code
 function cli.main(arguments)
-  -- Each Lua system has loops of its own, and on reaching a limit LuaJIT drops all compiled code.
-  jit.opt.start("maxtrace=60000", "maxmcode=131072")
+  cli.tune_jit()
   _G.arg = arguments
 
   -- What follows `lua FILE` is the file's own, so argparse must not see it.
