@@ -1,4 +1,5 @@
 """Times one call of pandas' read_csv on the file that it is given, for groups/csv.lua. Prints the seconds."""
+
 import io
 import sys
 import time

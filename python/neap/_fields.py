@@ -37,7 +37,7 @@ class Field:
         """The names of its columns in a frame, each with its element of an array, from 1."""
         if not self.count or not self.is_flat:
             return {self.path: None}
-        return {f"{self.path}[{element}]": element for element in range(1, self.count + 1)}
+        return {f"{self.path}_{element}": element for element in range(1, self.count + 1)}
 
 
 def find(lua: Lua, names: Iterable[str], kind: str) -> list[Field]:

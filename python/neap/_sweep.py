@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from . import _csv
 from ._lua import PROGRAM, Error
 from ._progress import Progress
 from ._world import Names, StrPath, listed
@@ -67,21 +68,6 @@ def _execute(words: list[str], csv: Path, bar: Progress) -> tuple[int, str]:
     return process.returncode, re.sub(r"(?m)^neap: ", "", said[max(0, said.find("neap: ")) :]).strip()
 
 
-def _read(csv: Path, texts: Iterable[str]) -> pd.DataFrame:
-    frame = pd.read_csv(
-        csv,
-        dtype=dict.fromkeys(texts, str),
-        keep_default_na=False,
-        na_values=["", "nan"],
-        float_precision="round_trip",
-        low_memory=False,
-        encoding_errors="replace",
-    )
-    # The CSV puts an apostrophe before text that a spreadsheet would take for a formula.
-    formula = r"^'(?=[\s']*[=+\-@])"
-    return frame.replace(formula, "", regex=True).rename(columns=lambda name: re.sub(formula, "", name))
-
-
 def sweep(
     script: StrPath,
     params: Mapping[str, Any] | None = None,
@@ -100,7 +86,7 @@ def sweep(
     With `csv`, the same call resumes a sweep that was interrupted.
     """
     axes = {name: _axis(name, given) for name, given in (params or {}).items()}
-    words = [f"--repeat={repeat}", "--quiet", *(f"--pack={name}" for name in listed(packs))]
+    words = [f"--repeat={repeat}", *(f"--pack={name}" for name in listed(packs))]
     for name, values in axes.items():
         words.append(f"--set={name}=" + ",".join(re.sub(r"[,:\\]", r"\\\g<0>", _text(value)) for value in values))
     words += [f"--table={name}={os.fspath(path)}" for name, path in (tables or {}).items()]
@@ -125,10 +111,10 @@ def sweep(
         output = Path(folder, "sweep.csv") if csv is None else Path(csv)
         words += [f"--csv={output}", "--", os.fspath(script)]
         code, said = _execute(words, output, Progress(runs, "run", progress))
-        has_failures = code == 1 and said.endswith("the CSV's error column says why")
+        has_failures = code == 1 and "the CSV's error column says why" in said
         if code and not has_failures:
             raise Error(said or f"the sweep ended with the code {code}")
-        frame = _read(output, [name for name, values in axes.items() if all(isinstance(v, str) for v in values)])
+        frame = _csv.read(output, [name for name, values in axes.items() if all(isinstance(v, str) for v in values)])
 
     if has_failures:
         failed = frame[frame["error"].notna()]
@@ -137,4 +123,6 @@ def sweep(
             raise Error(f"every run failed; {first}")
         message = f"{len(failed)} of {frame['run'].nunique()} runs failed, as the column 'error' shows; {first}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
+    for cutoff in re.findall(r"[\d,]+ of [\d,]+ hit --\w+ before [^;\n]+", said):
+        warnings.warn(cutoff.replace(" hit", " runs hit").replace("--", ""), RuntimeWarning, stacklevel=2)
     return frame

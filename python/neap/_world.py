@@ -1,5 +1,6 @@
 """A world that runs in this process."""
 
+import io
 import os
 import signal
 import tempfile
@@ -14,7 +15,7 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from . import _fields
+from . import _csv, _fields
 from ._fields import Array
 from ._lua import Error, Lua, address
 from ._progress import Progress
@@ -197,9 +198,17 @@ class World:
                     columns[field.path] = _fields.objects(lua.call("fetch", field.path, count, address(ids)), count)
                     continue
                 for name, element in field.columns().items():
+                    if name in columns:
+                        raise Error(f"{name} is both a field and an element of an array; take them in two frames")
                     part = stored[field.path][:, element - 1] if element else stored[field.path]
                     columns[name] = _fields.as_column(lua, field, part)
         return pd.DataFrame(columns, index=pd.Index(ids, name="id", copy=False), copy=False)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The present rows of a table that the script declares, as `--table` writes them but for the tick."""
+        found = self._lua.call("table_text", name)
+        rows = io.BytesIO(found["text"].encode(errors="surrogateescape"))
+        return _csv.read(rows, found["texts"])
 
     def links(self, name: str) -> pd.DataFrame:
         """A copy of a relation's links, with the columns `source` and `target`, and its fields."""

@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from conftest import ROOT
+import pandas as pd
+from conftest import ROOT, program, python
 
 
 def test_the_manuals_examples_print_what_it_says(capsys):
@@ -18,6 +19,17 @@ def test_the_manuals_examples_print_what_it_says(capsys):
         exec(code, names)
         assert re.sub(r" +\n", "\n", capsys.readouterr().out) == expected, code
     names["w"].close()
+
+
+def test_the_epidemic_goes_from_csv_files_to_the_plot_that_the_shell_gives():
+    printed = python(ROOT / "samples/epidemic/study.py")
+    betas = "--set=beta=0:0.08:0.02"
+    program("sweep", ROOT / "samples/epidemic/epidemic.lua", betas, "--repeat=10", "--csv=own.csv", "--plot=own.svg")
+    assert Path("runs.svg").read_text() == Path("own.svg").read_text()
+    means = pd.read_csv("own.csv").groupby("beta")["people_recovered"].mean()
+    assert means.to_string() in printed
+    assert means[0.08] > 10 * means[0]
+    assert Path("town.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_wheel_from_a_git_url_works_in_a_fresh_environment(monkeypatch, tmp_path):

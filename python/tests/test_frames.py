@@ -56,7 +56,7 @@ def test_gives_groups_arrays_lists_and_objects(w):
     frame = w.frame("Unit")
     assert frame.iloc[0].to_dict() == {
         **{"Unit.bag": ["a"], "Unit.home.x": 1, "Unit.home.y": 2, "Unit.note": {"k": [1]}, "Unit.path": [{"x": 6}]},
-        **{"Unit.trail[1]": 3, "Unit.trail[2]": 4, "Unit.trail[3]": 5},
+        **{"Unit.trail_1": 3, "Unit.trail_2": 4, "Unit.trail_3": 5},
     }
     assert frame.iloc[1][["Unit.bag", "Unit.note"]].tolist() == [[], None]
     assert w.frame("Unit.home", "Unit.home.x").columns.tolist() == ["Unit.home.x", "Unit.home.y"]
@@ -192,3 +192,12 @@ def test_keeps_frames_and_arrays_apart_from_the_world(w):
     assert w.frame("Person.age")["Person.age"].tolist() == [2, 3]
     w.close()
     assert (before["Person.age"].tolist(), heat.sum()) == ([1, 2], 30)
+
+
+def test_gives_a_declared_table(world):
+    w = world(DATA + 'world:table("t", { "Person.name", half = function(e) return e.Person.age / 2 end, last = true })')
+    assert w.table("t").columns.tolist() == ["id", "Person.name", "half"]
+    w.spawn(pd.DataFrame({"name": ["007", "=1", "a,\n"], "age": [1, 2, 3]}), "Person")
+    assert w.table("t").to_numpy().tolist() == [[1, "007", 0.5], [2, "=1", 1], [3, "a,\n", 1.5]]
+    with pytest.raises(neap.Error, match='did you mean "t"'):
+        w.table("tt")

@@ -47,6 +47,24 @@ def test_keeps_numbers_and_text_as_they_are(script):
     assert frame[["number", "third", "on", "off"]].iloc[0].tolist() == [0.1 + 0.2, (0.1 + 0.2) / 3, True, False]
 
 
+def test_takes_a_design_and_writes_tables_and_a_plot(script):
+    model = script(ECHO + 'world:component("P", { x = "u8" }) world:spawn { P = {} } world:table("all", { "P" })')
+    design = pd.DataFrame({"number": [0.1 + 0.2, 6], "on": [True, False]}, index=[5, 3])
+    call = {"design": design, "repeat": 2, "same_seeds": True, "until": 0.05, "csv": "runs.csv"}
+    frame = neap.sweep(model, **call, tables={"all": "all.csv"})
+    assert frame[["seed", "number", "off", "tick"]].to_numpy().tolist() == [
+        [seed, number, off, 3] for number, off in [(0.1 + 0.2, False), (6, True)] for seed in (1, 2)
+    ]
+    assert pd.read_csv("all.csv")["run"].tolist() == [1, 2, 3, 4]
+    assert_frame_equal(neap.sweep(model, **call, tables={"all": "all.csv"}, plot=Path("runs.svg")), frame)
+    assert "third" in Path("runs.svg").read_text()
+
+
+def test_warns_of_runs_that_were_cut_off():
+    with pytest.warns(RuntimeWarning, match="^1 of 1 runs hit ticks before the script stopped$"):
+        neap.sweep(FIRE, {"side": 20}, ticks=1)
+
+
 def test_warns_of_failed_runs_and_returns_the_rest(script):
     with pytest.warns(RuntimeWarning, match=r"1 of 2 runs failed.*run 1: model\.lua:3: too low"):
         frame = neap.sweep(script(ECHO), {"number": [-1, 3]}, ticks=1)

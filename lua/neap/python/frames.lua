@@ -1,5 +1,7 @@
 -- Copies fields of entities, links and grids into the arrays of Python's frames.
 local C = require("neap.base.native").C
+local csv = require "neap.cli.csv"
+local data_tables = require "neap.access.data_tables"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local field_types = require "neap.data.field_types"
@@ -9,6 +11,7 @@ local loops = require "neap.access.loops"
 local queries = require "neap.access.queries"
 local schemas = require "neap.data.schemas"
 local states = require "neap.data.state"
+local table_rows = require "neap.cli.table_rows"
 local values = require "neap.data.values"
 local where = require "neap.access.where"
 
@@ -186,6 +189,23 @@ function frames.links(world, name, count, ids)
     end
   end
   return found
+end
+
+---A declared table's rows as CSV, and the names of the columns that hold text.
+---@param world neap.World
+---@param name string
+---@return { text: string, texts: string[] }
+function frames.table_text(world, name)
+  local state = states.outside(world, "table")
+  name = table_rows.find(world, errors.name(name, "a table's name"))
+  local declared, names, texts = state.data_tables[name], {}, {}
+  for i, column in ipairs((data_tables.columns(state, declared))) do
+    local kind = column.member and column.member.type
+    names[i], texts[#texts + 1] = column.name, (kind == "string" or kind == "enum") and column.name or nil
+  end
+  local parts = { table.concat(csv.cells(names), ",") }
+  table_rows.writer(names)(state, declared, "", function(lines) parts[#parts + 1] = table.concat(lines, "\n") end)
+  return { text = table.concat(parts, "\n"), texts = texts }
 end
 
 return frames

@@ -2,6 +2,7 @@
 -- function that this module returns. Arguments and results are plain data; columns cross as addresses.
 local C = require("neap.base.native").C
 local adopt = require "neap.code.adopt"
+local cli = require "neap.cli"
 local errors = require "neap.base.errors"
 local filling = require "neap.python.filling"
 local frames = require "neap.python.frames"
@@ -18,8 +19,7 @@ local tables = require "neap.base.tables"
 
 local MOST_DEPTH = 100
 
--- As in the `neap` program.
-jit.opt.start("maxtrace=60000", "maxmcode=131072")
+cli.tune_jit()
 adopt.has_host = false
 library.replace("os.exit", function() errors.fail "os.exit would end Python; end a run with ctx:stop()" end)
 
@@ -38,6 +38,7 @@ local calls = {
   fetch = frames.fetch,
   texts = frames.texts,
   links = frames.links,
+  table_text = frames.table_text,
   spawn_rows = filling.spawn_rows,
   relate_rows = filling.relate_rows,
   fill_cells = filling.fill_cells,
