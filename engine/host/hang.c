@@ -32,9 +32,10 @@ void hang_find_home(lua_vm *vm, lua_State *lua, int function_at) {
     lua_Debug function;
     lua_pushvalue(lua, function_at);
     lua_getinfo(lua, ">S", &function);
-    const char *slash = strrchr(function.source, '/');
     vm->hang.home = function.source;
-    vm->hang.home_length = slash ? (size_t)(slash + 1 - function.source) : strlen(function.source);
+    vm->hang.home_length = strlen(function.source);
+    for (size_t i = 0; function.source[i]; i++)
+        if (strchr("/\\", function.source[i])) vm->hang.home_length = i + 1;
 }
 
 static bool is_scripts(const hang *hang, const lua_Debug *frame) {

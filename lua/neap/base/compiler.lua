@@ -2,6 +2,8 @@
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 local shell = require "neap.base.shell"
 
 local C = native.C
@@ -16,19 +18,42 @@ compiler.ROUNDING = "-fno-fast-math -ffp-contract=off -fno-math-errno"
 ---The folder that has neap/kernel.h.
 compiler.INCLUDE = files.HOME .. "/include"
 
----The SIMD levels that a library is built for on this architecture.
----@type ("baseline"|"avx2")[]
-compiler.LEVELS = ffi.arch == "x64" and { "baseline", "avx2" } or { "baseline" }
+---The SIMD levels that a library is built for.
+---@param platform neap.Platform
+---@return ("baseline"|"avx2")[]
+function compiler.levels(platform) return platform.arch == "x64" and { "baseline", "avx2" } or { "baseline" } end
+
+compiler.LEVELS = compiler.levels(platforms.HERE)
+
+local USUAL, GNU = { CC = "cc", CXX = "c++" }, { CC = "gcc", CXX = "g++" }
+
+---The words that start a compiler, and the variable that sets them. For another platform that is one such as
+---CC_WINDOWS.
+---@param variable "CC"|"CXX"
+---@param platform neap.Platform? by default, this one
+---@return string[] words
+---@return string variable
+function compiler.command(variable, platform)
+  local default = (platforms.IS_WINDOWS and GNU or USUAL)[variable]
+  if platform and platform ~= platforms.HERE then
+    variable, default = variable .. "_" .. platform.name:upper(), platform.prefix .. GNU[variable]
+  end
+  return shell.words(shell.setting(variable, default)), variable
+end
 
 ---Why no C can be compiled here, if none can. It doesn't run the compiler.
+---@param platform neap.Platform? by default, this one
 ---@return string?
-function compiler.missing()
-  local program = shell.words(shell.setting("CC", "cc"))[1] or ""
-  if program:find "/" and files.is_file(program) then return nil end
-  for folder in (program:find "/" and "" or shell.setting("PATH", "/usr/bin:/bin")):gmatch "[^:]+" do
-    if files.is_file(folder .. "/" .. program) then return nil end
+function compiler.missing(platform)
+  local words, variable = compiler.command("CC", platform)
+  local program = words[1] or ""
+  local folders = paths.has_folder(program) and { "." } or paths.list(shell.setting("PATH", "/usr/bin:/bin"))
+  for _, folder in ipairs(folders) do
+    local path = paths.join(folder, program)
+    if files.is_file(path) or files.is_file(path .. platforms.HERE.program) then return nil end
   end
-  return ("there is no C compiler: %s was not found; install gcc or clang, or set CC"):format(program)
+  local wanted = (platform or platforms.HERE) == platforms.windows and "mingw-w64's gcc" or "gcc or clang"
+  return ("there is no C compiler: %s was not found; install %s, or set %s"):format(program, wanted, variable)
 end
 
 ---Starts a program, with no shell.

@@ -6,7 +6,7 @@ local tables = require "neap.base.tables"
 local errors = {}
 
 local MOST_CHOICES, MOST_PARENTS = 40, 100
-local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)base/errors%.lua$"
+local OWN_FOLDER = debug.getinfo(1, "S").source:match "^(.*)base.errors%.lua$"
 
 ---The name of every chunk that Neap generates.
 errors.GENERATED = "=(neap)"
@@ -17,7 +17,7 @@ function errors.is_own(source) return source == errors.GENERATED or source:sub(1
 
 ---@param source string the name of one of Neap's own chunks
 ---@return string layer the folder of lua/neap that it is in, or ""
-function errors.layer_of(source) return source:match("^([^/]*)/", #OWN_FOLDER + 1) or "" end
+function errors.layer_of(source) return source:match("^([^/\\]*)[/\\]", #OWN_FOLDER + 1) or "" end
 
 ---The innermost place on the stack that is not Neap's own, as "file:line".
 ---@return string?

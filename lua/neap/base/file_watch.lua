@@ -1,9 +1,10 @@
 -- Detects changes to source files, for `--watch`. Files are polled by path, so it makes no difference how an editor
 -- saves.
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local languages = require "neap.base.languages"
-local lfs = require "lfs"
+local paths = require "neap.base.paths"
 local C = require("neap.base.native").C
 
 local file_watch = { POLL_SECONDS = 0.05 }
@@ -33,9 +34,9 @@ local function folder_signature(folder, lines)
   end
   for _, name in ipairs(names) do
     local path = folder .. "/" .. name
-    if lfs.symlinkattributes(path, "mode") == "directory" then
+    if disk.symlinkattributes(path, "mode") == "directory" then
       folder_signature(path, lines)
-    elseif name:find "%.lua$" or languages.is_source(name) or name:find "%.so$" and not is_built then
+    elseif name:find "%.lua$" or languages.is_source(name) or paths.library_stem(name) and not is_built then
       lines[#lines + 1] = file_signature(path) .. " " .. name
     end
   end

@@ -1,15 +1,14 @@
--- Paths, and reading and writing files.
+-- Finding, reading and writing files.
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
-local lfs = require "lfs"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 local shell = require "neap.base.shell"
 
 local C = native.C
 
 local files = {}
-
--- Kept from before `neap sweep` wraps lfs.dir to record what a script lists.
-local list_folder = lfs.dir
 
 local BLOCK_BYTES = 2 ^ 20
 
@@ -18,33 +17,33 @@ local BLOCK_BYTES = 2 ^ 20
 ---@return string?
 function files.real(path)
   local buffer = ffi.new "char[4096]"
-  return C.neap_bridge_real_path(path, buffer) and ffi.string(buffer) or nil
+  return C.neap_bridge_real_path(paths.normal(path), buffer) and ffi.string(buffer) or nil
 end
 
 ---The absolute path, with its links and dots left as they are.
 ---@param path string
 ---@return string
-function files.absolute(path) return path:find "^/" and path or (lfs.currentdir() or "") .. "/" .. path end
+function files.absolute(path) return paths.join(disk.currentdir() or "", path) end
 
 ---@param path string
 ---@return string
-function files.parent(path) return path:match "^(.*)/" or "." end
+function files.parent(path) return paths.normal(path):match "^(.*)/" or "." end
 
 ---The folder of a file as a prefix, which is empty or ends in "/". A symbolic link is followed first.
 ---@param path string
 ---@return string
 function files.beside(path)
-  local is_link = lfs.symlinkattributes(path, "mode") == "link"
-  return (is_link and files.real(path) or path):match "^.*/" or ""
+  local is_link = disk.symlinkattributes(path, "mode") == "link"
+  return (paths.split(is_link and files.real(path) or path))
 end
 
 ---@param path string
 ---@return boolean
-function files.is_folder(path) return lfs.attributes(path, "mode") == "directory" end
+function files.is_folder(path) return disk.attributes(path, "mode") == "directory" end
 
 ---@param path string
 ---@return boolean
-function files.is_file(path) return lfs.attributes(path, "mode") == "file" end
+function files.is_file(path) return disk.attributes(path, "mode") == "file" end
 
 ---The names in a folder, sorted, without the hidden ones. None if it can't be read.
 ---@param folder string
@@ -53,7 +52,7 @@ function files.is_file(path) return lfs.attributes(path, "mode") == "file" end
 function files.list(folder, start)
   local names = {}
   pcall(function()
-    for name in list_folder(folder) do
+    for name in disk.dir(folder) do
       if start and name:sub(1, #start) == start or not start and name:sub(1, 1) ~= "." then names[#names + 1] = name end
     end
   end)
@@ -85,7 +84,7 @@ end
 ---@return string? text
 ---@return string? problem
 function files.read(path)
-  local file, problem = io.open(path, "rb")
+  local file, problem = disk.open(path, "rb")
   if not file then return nil, problem end
   local text, cause = file:read "*a"
   file:close()
@@ -122,7 +121,7 @@ jit.off(files.put)
 ---@param text string
 ---@param mode string?
 function files.write(path, text, mode)
-  local file = files.check(path, io.open(path, mode or "wb"))
+  local file = files.check(path, disk.open(path, mode or "wb"))
   files.put(path, file, text)
   files.check(path, file:close())
 end
@@ -131,8 +130,8 @@ end
 ---@param path string
 function files.make_folder(path)
   if path == "" or files.is_folder(path) then return end
-  files.make_folder(files.parent(path))
-  local made, problem = lfs.mkdir(path)
+  if files.parent(path) ~= path then files.make_folder(files.parent(path)) end
+  local made, problem = disk.mkdir(path)
   if not (made or files.is_folder(path)) then error(("can't make the folder %s: %s"):format(path, problem), 0) end
 end
 
@@ -149,8 +148,8 @@ end
 ---@param from string
 ---@param to string left absent if the copy fails
 function files.copy(from, to)
-  local source = assert(io.open(from, "rb"))
-  local target = files.check(to, io.open(to, "wb"))
+  local source = assert(disk.open(from, "rb"))
+  local target = files.check(to, disk.open(to, "wb"))
   local done, problem = pcall(function()
     for block in source:lines(BLOCK_BYTES) do
       files.put(to, target, block)
@@ -159,19 +158,19 @@ function files.copy(from, to)
   end)
   source:close()
   if done then return end
-  os.remove(to)
+  disk.remove(to)
   error(problem, 0)
 end
 
 ---Removes a file, or a folder with what it holds.
 ---@param path string
 function files.remove(path)
-  if lfs.symlinkattributes(path, "mode") == "directory" then
+  if disk.symlinkattributes(path, "mode") == "directory" then
     for _, name in ipairs(files.list(path, "")) do
       if name ~= "." and name ~= ".." then files.remove(path .. "/" .. name) end
     end
   end
-  os.remove(path)
+  disk.remove(path)
 end
 
 ---@param path string
@@ -192,14 +191,28 @@ function files.lock(path)
 end
 
 ---@return string folder for temporary files, absolute
-function files.temporary_folder() return files.absolute(shell.setting("TMPDIR", "/tmp")) end
+function files.temporary_folder()
+  return files.absolute(shell.setting("TMPDIR", platforms.IS_WINDOWS and shell.setting("TEMP", ".") or "/tmp"))
+end
+
+---The folder in which Neap keeps something of this user's. Nil if the environment names none.
+---@param variable string the XDG variable that may name its parent
+---@param default string that parent, from the home folder. On Windows it is %LOCALAPPDATA%.
+---@return string?
+function files.user_folder(variable, default)
+  local usual = platforms.IS_WINDOWS and shell.setting("LOCALAPPDATA", "")
+    or shell.setting("HOME", ".") .. "/" .. default
+  for _, parent in ipairs { shell.setting(variable, ""), usual } do
+    if paths.is_absolute(parent) then return paths.join(parent, "neap") end
+  end
+end
 
 ---Raises if a file can't be written, and leaves it as it was.
 ---@param path string
 function files.check_writable(path)
-  local existed = lfs.symlinkattributes(path)
+  local existed = disk.symlinkattributes(path)
   files.write(path, "", "ab")
-  if not existed then os.remove(path) end
+  if not existed then disk.remove(path) end
 end
 
 ---Makes an empty file that no other process has, for the caller to remove.
@@ -213,6 +226,6 @@ end
 
 ---The folder beside the binding that has the standard packs in packs/, and kernel.h in include/.
 local home = files.parent(assert(package.searchpath("neap_core", package.cpath))) .. "/neap_home"
-files.HOME = files.real(home) or error(home .. " is missing; keep it beside neap_core.so", 0)
+files.HOME = files.real(home) or error(home .. " is missing; keep it beside neap_core" .. platforms.HERE.library, 0)
 
 return files

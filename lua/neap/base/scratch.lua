@@ -1,28 +1,30 @@
 -- Temporary folders that are cleaned up even after a kill. A process locks its folder, so a later process can remove
 -- any that is unlocked. Locks on a shared disk may be local to a machine, so a folder's name includes a digest of the
 -- host name.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 
 local scratch = {}
 
 local function remove(path, unlock)
   files.remove(path)
   if unlock then unlock() end
-  -- NFS keeps a file until it is closed.
-  os.remove(path)
+  -- NFS and Windows keep a file until it is closed.
+  disk.remove(path)
 end
 
 ---Removes this user's folders that start with `prefix`, but for those whose lock is held.
 ---@param prefix string
 ---@param own string one that stays
 function scratch.clear(prefix, own)
-  local parent, start = prefix:match "^(.-)([^/]*)$"
-  local user = lfs.attributes(own, "uid")
+  local parent, start = paths.split(prefix)
+  local user = disk.attributes(own, "uid")
   for _, name in ipairs(files.list(parent .. ".", start)) do
     local path = parent .. name
-    local found = path ~= own and lfs.symlinkattributes(path)
+    local found = path ~= own and disk.symlinkattributes(path)
     local unlock = found and found.mode == "directory" and found.uid == user and files.lock(path .. "/lock")
     if unlock then remove(path, unlock) end
   end
@@ -33,7 +35,8 @@ end
 ---@return string path
 ---@return fun() remove
 function scratch.make(prefix)
-  local own_prefix = prefix .. native.digest(files.read "/proc/sys/kernel/hostname" or ""):sub(1, 8) .. "-"
+  local host = platforms.IS_WINDOWS and disk.getenv "COMPUTERNAME" or files.read "/proc/sys/kernel/hostname"
+  local own_prefix = paths.normal(prefix) .. native.digest(host or ""):sub(1, 8) .. "-"
   local path, unlock, is_taken
   -- Until the folder is locked, another process may remove it as abandoned.
   repeat

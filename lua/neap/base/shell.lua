@@ -1,11 +1,17 @@
 -- Environment variables, and words and commands as the shell has them.
+local disk = require "neap.base.disk"
+local platforms = require "neap.base.platforms"
+
 local shell = {}
 
 ---@param word string
----@return string quoted for the shell
-function shell.quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
+---@return string quoted for the shell, or on Windows for the command prompt
+function shell.quote(word)
+  return platforms.IS_WINDOWS and '"' .. word .. '"' or "'" .. word:gsub("'", "'\\''") .. "'"
+end
 
----Splits text at spaces, with quotes and backslashes as the shell takes them. Nothing is expanded.
+---Splits text at spaces, with quotes and backslashes as the shell takes them. Nothing is expanded. On Windows a
+---backslash is only part of a path.
 ---@param text string
 ---@param words string[]? a list to add them to
 ---@return string[]
@@ -17,7 +23,7 @@ function shell.words(text, words)
     if not part then
       part, after = text:match('^"(.-)"()', at)
     end
-    if not part then
+    if not part and not platforms.IS_WINDOWS then
       part, after = text:match("^\\(.)()", at)
     end
     if not part then
@@ -36,7 +42,7 @@ end
 ---@param default T
 ---@return string|T
 function shell.setting(name, default)
-  local value = os.getenv(name)
+  local value = disk.getenv(name)
   return value and value:find "%S" and value or default
 end
 

@@ -1,5 +1,6 @@
 -- Compiling a pack's sources, once for each SIMD level.
 local compiler = require "neap.base.compiler"
+local disk = require "neap.base.disk"
 local libraries = require "neap.packs.libraries"
 local opening = require "neap.building.opening"
 local scratch = require "neap.base.scratch"
@@ -26,7 +27,7 @@ local function compile(pack, drafts, folder)
     error(('pack "%s": its NEAP_PACK says "%s"; use one name there and in pack.lua'):format(pack.name, draft.name), 0)
   end
   for _, simd in ipairs(LEVELS) do
-    local moved, problem = os.rename(drafts[simd], libraries.path(pack, simd))
+    local moved, problem = disk.rename(drafts[simd], libraries.path(pack, simd))
     if not moved then error(problem, 0) end
   end
 end

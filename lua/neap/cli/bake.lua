@@ -2,12 +2,14 @@
 local cache = require "neap.compile.cache"
 local compile = require "neap.compile"
 local compiler = require "neap.base.compiler"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local job = require "neap.compile.job"
 local kernels = require "neap.compile.kernels"
-local lfs = require "lfs"
 local libraries = require "neap.compile.libraries"
 local options = require "neap.cli.options"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 local scratch = require "neap.base.scratch"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
@@ -28,8 +30,8 @@ local C = require("neap.base.native").C
 local bake = {}
 
 local function output_folder(path)
-  local mode = lfs.attributes(path, "mode")
-  if path ~= "" and (not mode or mode == "directory") then return path end
+  local mode = disk.attributes(path, "mode")
+  if path ~= "" and (not mode or mode == "directory") then return paths.normal(path) end
   return nil, ("'%s' is not a folder; name one for the libraries, such as baked/ beside the script"):format(path)
 end
 
@@ -38,6 +40,7 @@ function bake.declare(parser)
   local command = parser:command("bake", "Build a script's Lua bodies ahead of time, for players with no C compiler.")
   script.declare(command)
   command:argument("dir", "The folder to write. A world looks in baked/ beside its script."):convert(output_folder)
+  command:option("--for", "The platform that will run them. (default: this one)"):choices { "linux", "windows" }
   options.add_whole(command, "--ticks", "How many ticks to run, to meet the bodies' variants.", 0, 2 ^ 53):default "100"
   options.add_whole(command, "--seed", "The seed of all random numbers.", -2 ^ 53, 2 ^ 53):default "1"
 end
@@ -113,7 +116,7 @@ local function gather(args)
 end
 
 ---Builds each library for each SIMD level, as many at once as there are cores. Each appears by a rename.
-local function build_all(met, drafts, folder)
+local function build_all(met, drafts, folder, platform)
   local builds, ended, problem = {}, 0, nil
   local function finish_one()
     ended = ended + 1
@@ -121,15 +124,17 @@ local function build_all(met, drafts, folder)
     job.has_ended(build.job)
     local done, fault = pcall(function()
       files.write(drafts .. "/draft", build.job.bytes or error(build.job.problem, 0))
-      files.check(folder, os.rename(drafts .. "/draft", folder .. "/" .. build.file))
+      files.check(folder, disk.rename(drafts .. "/draft", folder .. "/" .. build.file))
     end)
     problem = problem or not done and fault or nil
   end
-  for _, library in ipairs(met) do
-    for _, simd in ipairs(compiler.LEVELS) do
+  for _, seen in ipairs(met) do
+    local library = { name = cache.name(seen.source, platform), source = seen.source }
+    for _, simd in ipairs(compiler.levels(platform)) do
       if #builds - ended >= C.neap_bridge_core_count() then finish_one() end
       if not problem then
-        table.insert(builds, { job = job.start(library, simd, {}), file = cache.file(library.name, simd) })
+        local file = cache.file(library.name, simd, platform)
+        table.insert(builds, { job = job.start(library, simd, { platform = platform }), file = file })
       end
     end
   end
@@ -139,7 +144,7 @@ local function build_all(met, drafts, folder)
   if problem then error(problem, 0) end
 end
 
-local function report(bodies, met, folder)
+local function report(bodies, met, folder, platform)
   local count = 0
   for _, body in ipairs(bodies) do
     local variants = body.count > 1 and (", in %d variants"):format(body.count) or ""
@@ -155,21 +160,22 @@ local function report(bodies, met, folder)
       )
     end
   end
-  local built = text.counted(#met * #compiler.LEVELS, "library", "libraries")
+  local built = text.counted(#met * #compiler.levels(platform), "library", "libraries")
   text.say("baked %d of %s into %s: %s", count, text.counted(#bodies, "body", "bodies"), folder, built)
 end
 
 ---@param args table
 ---@return integer code
 function bake.run(args)
-  local missing = compiler.missing()
+  local platform = platforms[args["for"]] or platforms.HERE
+  local missing = compiler.missing(platform)
   if missing then error(missing, 0) end
   files.make_folder(args.dir)
   local drafts, remove = scratch.make(args.dir .. "/.bake-")
   local done, problem = pcall(function()
     local bodies, met = gather(args)
-    build_all(met, drafts, args.dir)
-    report(bodies, met, args.dir)
+    build_all(met, drafts, args.dir, platform)
+    report(bodies, met, args.dir, platform)
   end)
   remove()
   if not done then error(problem, 0) end

@@ -1,4 +1,6 @@
 -- `neap lua`: plain LuaJIT, with neap on the path.
+local disk = require "neap.base.disk"
+
 local lua = {}
 
 ---@param parser any
@@ -19,7 +21,7 @@ end
 ---@return integer code
 function lua.run(args)
   _G.arg = { [-1] = args.program, [0] = args.file, unpack(args.args) }
-  local chunk, problem = loadfile(args.file ~= "-" and args.file or nil)
+  local chunk, problem = disk.loadfile(args.file ~= "-" and args.file or nil)
   if not chunk then error(problem, 0) end
   local done, message = xpcall(chunk, with_traceback, unpack(args.args))
   if done then return 0 end

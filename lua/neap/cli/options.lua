@@ -1,5 +1,8 @@
 -- What the commands' options have in common. A converter for argparse returns the value of an option's text, or
 -- nil and what is wrong.
+local disk = require "neap.base.disk"
+local paths = require "neap.base.paths"
+
 local options = {}
 
 local UNITS = { [""] = 1, K = 2 ^ 10, M = 2 ^ 20, G = 2 ^ 30, T = 2 ^ 40 }
@@ -49,9 +52,9 @@ function options.assignment(text)
 end
 
 local function existing(path, wanted)
-  local mode, problem = require("lfs").attributes(path, "mode")
+  local mode, problem = disk.attributes(path, "mode")
   if mode == "directory" then return nil, ("'%s' is a folder; name %s"):format(path, wanted) end
-  if mode then return path end
+  if mode then return paths.normal(path) end
   return nil, ("can't open '%s': %s"):format(path, problem:match("[^:]*$"):sub(2))
 end
 
@@ -92,9 +95,9 @@ function options.output(name, ...)
       fits = fits or path:sub(-#ending):lower() == ending
     end
     if not fits then return refuse(name, "a name that ends in " .. table.concat(endings, " or "), path) end
-    if path == "" or require("lfs").attributes(path, "mode") == "directory" then return refuse(name, "a file", path) end
+    if path == "" or disk.attributes(path, "mode") == "directory" then return refuse(name, "a file", path) end
     if path:find "%.lua$" then return refuse(name, "a file to write over, so no Lua script", path) end
-    return path
+    return paths.normal(path)
   end
 end
 

@@ -1,6 +1,7 @@
 -- What the plots of `neap run` and `neap sweep` share: the colours, and which metrics go in one panel.
 local chart = require "neap.drawing.chart"
 local colors = require "neap.drawing.colors"
+local paths = require "neap.base.paths"
 local text = require "neap.base.text"
 
 local plots = {}
@@ -118,7 +119,7 @@ function plots.write(args, figure)
     text.complain "no metric gave a number, so the plot is empty"
     panels[1] = { x = {}, y = {}, series = {} }
   end
-  local whole = { title = args.script:match("[^/]*$"):gsub("%.lua$", ""), note = figure.note, panels = panels }
+  local whole = { title = paths.name(args.script):gsub("%.lua$", ""), note = figure.note, panels = panels }
   whole.columns, whole.legend = figure.columns, figure.legend
   chart.write(whole, args.plot)
 end

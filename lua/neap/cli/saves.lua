@@ -1,6 +1,6 @@
 -- The part of `neap run` that loads a save at the start, and writes them on the way and at the end.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local options = require "neap.cli.options"
 local outputs = require "neap.cli.run.outputs"
 local replays = require "neap.cli.replays"
@@ -12,17 +12,18 @@ local saves = {}
 local function destination(path)
   local named, problem = options.output "--save"(path)
   if not named then return nil, problem end
-  if (lfs.attributes(path, "mode") or "file") ~= "file" then
+  path = named
+  if (disk.attributes(path, "mode") or "file") ~= "file" then
     return nil, ("--save must be a plain file, which '%s' is not"):format(path)
   end
   local folder = path:match "^.*/" or "."
-  if lfs.attributes(folder, "mode") ~= "directory" then
+  if disk.attributes(folder, "mode") ~= "directory" then
     return nil, ("can't save to '%s': there is no folder '%s'"):format(path, folder)
   end
-  if lfs.symlinkattributes(path, "mode") == "link" then return path end
+  if disk.symlinkattributes(path, "mode") == "link" then return path end
   local test_folder, cause = files.make_private(path .. ".")
   if not test_folder then return nil, ("can't save to '%s': %s"):format(path, cause) end
-  os.remove(test_folder)
+  disk.remove(test_folder)
   return path
 end
 
@@ -70,7 +71,7 @@ function saves.conflict(args)
       return ("--%s and --%s name the same file; give each its own"):format(unpack(pair))
     end
   end
-  if args.load and args.film and lfs.attributes(args.film, "mode") == "file" then
+  if args.load and args.film and disk.attributes(args.film, "mode") == "file" then
     return ("a film can't be continued, and '%s' would be lost; name another --film, or delete it"):format(args.film)
   end
   return replays.conflict(args)

@@ -6,6 +6,7 @@ local errors = require "neap.base.errors"
 local files = require "neap.base.files"
 local json = require "cjson"
 local options = require "neap.cli.options"
+local paths = require "neap.base.paths"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
@@ -33,7 +34,7 @@ end
 
 local function place(path)
   if path == "-" then return path end
-  return files.real(path) or (files.real(files.parent(path)) or files.parent(path)) .. "/" .. path:match "[^/]*$"
+  return files.real(path) or (files.real(files.parent(path)) or files.parent(path)) .. "/" .. paths.name(path)
 end
 
 ---What is wrong with the --table options among the others, if anything.

@@ -1,9 +1,11 @@
 -- Makes the global environment of a script or a pack, which has its own copy of the standard library, and compiles Lua
 -- to run in it.
 local adopt = require "neap.code.adopt"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
+local paths = require "neap.base.paths"
 local tables = require "neap.base.tables"
 
 local environment = {
@@ -108,11 +110,11 @@ local function add_loaders(globals, loader)
   end
   function globals.loadstring(...) return globals.load(...) end
   function globals.loadfile(path, mode, given)
-    local own = loader.folder and type(path) == "string" and not path:find "^/" and loader.folder .. "/" .. path
+    local own = loader.folder and type(path) == "string" and paths.join(loader.folder, path)
     path = own and files.is_file(own) and own or path
     if type(path) == "string" and loader.note then loader.note(path) end
     if type(path) == "string" and environment.on_read then environment.on_read(path, true) end
-    return environment.adopt(given or globals, loadfile(path, mode))
+    return environment.adopt(given or globals, disk.loadfile(path, mode))
   end
   function globals.dofile(path)
     local chunk, problem = globals.loadfile(path)

@@ -7,6 +7,7 @@ local dump = require "neap.code.dump"
 local lists = require "neap.code.lists"
 local number = require("neap.base.numbers").of
 local order = require "neap.code.order"
+local platforms = require "neap.base.platforms"
 
 local library = {}
 
@@ -85,6 +86,9 @@ for owner, members in pairs { math = arithmetic.math, bit = arithmetic.bit, tabl
   for name, member in pairs(members) do
     library.OWN[owner .. "." .. name] = member
   end
+end
+for name, member in pairs(platforms.IS_WINDOWS and require("neap.base.windows").LIBRARY or {}) do
+  library.OWN[name] = member
 end
 
 ---The name of each stock or own function and table, and of each copy of a table.

@@ -4,6 +4,8 @@
 -- sandbox_globals.lua lists each one that such code can give to a function.
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 local C = require("neap.base.native").C
 
 ---The sandbox of one pack.
@@ -90,18 +92,22 @@ end
 ---@param path string absolute, or from the folder
 ---@return string
 function sandbox.path(box, path)
-  local whole = errors.name(path, "a file's path"):find "^/" and path or box.folder .. "/" .. path
+  local whole = paths.join(box.folder, errors.name(path, "a file's path"))
+  local function refuse() sandbox.refuse(box, ("read %s, which is outside its folder"):format(errors.show(path))) end
+  -- Windows would open a device, or ask another machine, just to say where such a path leads.
+  local is_plain = paths.is_within(whole, box.folder) and not paths.reserved_part(whole:sub(#box.folder + 1))
+  if platforms.IS_WINDOWS and not is_plain then refuse() end
   -- What is missing is judged by the nearest folder that is there, so that no answer tells what lies outside.
   local known, real = whole, files.real(whole)
   while not real and known:find "/" do
     known = files.parent(known)
-    real = files.real(known)
+    real = files.real(known .. "/")
   end
-  local is_inside = real and (real .. "/"):sub(1, #box.folder + 1) == box.folder .. "/"
+  local is_inside = real and paths.is_within(real, box.folder)
   for part in (known == whole and "" or whole:sub(#known + 1)):gmatch "[^/]+" do
     is_inside = is_inside and part ~= ".."
   end
-  if not is_inside then sandbox.refuse(box, ("read %s, which is outside its folder"):format(errors.show(path))) end
+  if not is_inside then refuse() end
   if known == whole and not (files.is_file(whole) or files.is_folder(whole)) then
     errors.fail("can't read %s: it is not an ordinary file", whole)
   end

@@ -1,5 +1,6 @@
 -- Where a world looks for the libraries that `neap bake` has built.
 local files = require "neap.base.files"
+local paths = require "neap.base.paths"
 
 ---@class neap.State
 ---@field script_files string[] the file that made the world, and those of the scripts that it has used
@@ -28,7 +29,7 @@ end
 function baked.read_from_love(state, file)
   local love = package.loaded["love.filesystem"]
   for _, script in ipairs(love and state.script_files or {}) do
-    local bytes = love.read(("%s%s/%s"):format(script:match "^.*/" or "", baked.FOLDER, file))
+    local bytes = love.read(("%s%s/%s"):format(paths.split(script), baked.FOLDER, file))
     if bytes then return bytes end
   end
 end

@@ -1,57 +1,72 @@
 -- The names of compiled bodies' libraries, and the folder that caches them.
 --
--- A library's name is a digest of its C source, its flags, Neap's headers and Neap's version. It doesn't depend on the
--- compiler or the processor, so it can be found with no compiler, and on another machine. The builder seals each
--- library, by appending its file's name and then a digest of all the bytes before. Nothing unsealed is ever loaded.
+-- A library's name is a digest of its C source, its flags, Neap's headers and Neap's version. It depends on the
+-- platform that will run it, but not on the compiler or the machine that builds it, so it can be found with no
+-- compiler, and on another machine. The builder seals each library, by appending its file's name and then a digest of
+-- all the bytes before. Nothing unsealed is ever loaded.
 local compiler = require "neap.base.compiler"
-local ffi = require "ffi"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
-local shell = require "neap.base.shell"
+local platforms = require "neap.base.platforms"
 
 local cache = {}
 
 local DIGEST_DIGITS = 16
 
+local ARCHITECTURES = { x64 = "-march=x86-64", arm64 = "-march=armv8-a" }
+
 ---What every library is built with. It follows $CC, so its -march overrides a -march=native there.
 ---A body has its own vector loop, and GCC's vectoriser before 14 can drop a rounding from double to float and back.
 ---Branches only become selects if arithmetic can't trap; see operations.stored for the price of that.
-cache.FLAGS = ("-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisibility=hidden %s %s %s"):format(
-  compiler.ROUNDING,
-  "-fno-trapping-math -fno-tree-vectorize",
-  ({ x64 = "-march=x86-64", arm64 = "-march=armv8-a" })[ffi.arch] or ""
-)
+---@param platform neap.Platform
+---@return string
+function cache.flags(platform)
+  return table.concat({
+    "-O3 -w -fno-builtin -fno-tree-slp-vectorize -shared -fPIC -fvisibility=hidden",
+    compiler.ROUNDING,
+    "-fno-trapping-math -fno-tree-vectorize",
+    ARCHITECTURES[platform.arch] or "",
+    platform.flags,
+    -- Windows' own write and read numbers in other ways than C99 says.
+    platform == platforms.windows and "-Dsnprintf=__mingw_snprintf -Dstrtod=__mingw_strtod" or "",
+  }, " ")
+end
 
-local identity
+local identities = {}
 
 ---All that a library depends on but its source and its SIMD level.
----@return string
-function cache.identity()
-  identity = identity
+---@param platform neap.Platform
+local function identity(platform)
+  identities[platform] = identities[platform]
     or table.concat({
       files.digest(compiler.INCLUDE .. "/neap/kernel.h") or "",
       files.digest(compiler.INCLUDE .. "/neap/compiled.h") or "",
       native.core.version,
-      ffi.arch,
-      cache.FLAGS,
+      platform.arch,
+      cache.flags(platform),
     }, "\0")
-  return identity
+  return identities[platform]
 end
 
 ---The name of the pack that a source builds to.
 ---@param source string
+---@param platform neap.Platform? that will run it; by default, this one
 ---@return string
-function cache.name(source)
+function cache.name(source, platform)
+  local whole = source .. "\0" .. identity(platform or platforms.HERE)
   -- With 64 bits, a sandboxed pack could find two bodies of one name, and run one's code on the other's captures.
-  return "body-" .. native.digest(source .. "\0" .. cache.identity()) .. native.digest("\0" .. source)
+  return "body-" .. native.digest(whole) .. native.digest("\0" .. source)
 end
 
 ---The name of a library's file, in the cache or among baked ones.
 ---@param name string
 ---@param simd string
+---@param platform neap.Platform? by default, this one
 ---@return string
-function cache.file(name, simd) return name .. (simd == "baseline" and "" or "." .. simd) .. ".so" end
+function cache.file(name, simd, platform)
+  return name .. (simd == "baseline" and "" or "." .. simd) .. (platform or platforms.HERE).library
+end
 
 ---Whether these are the bytes that the builder wrote for a file of that name.
 ---@param bytes string?
@@ -67,9 +82,8 @@ end
 ---@param file string
 ---@return string?
 function cache.path(file)
-  local given, home = shell.setting("XDG_CACHE_HOME", ""), shell.setting("HOME", "")
-  local base = given:find "^/" and given or home:find "^/" and home .. "/.cache"
-  return base and base .. "/neap/" .. file or nil
+  local folder = files.user_folder("XDG_CACHE_HOME", ".cache")
+  return folder and folder .. "/" .. file
 end
 
 ---As `path`, and makes the cache, for this user alone. If that fails, so will writing, which is only a miss later.
@@ -78,10 +92,10 @@ end
 function cache.path_to_write(file)
   local path = cache.path(file)
   local folder = path and files.parent(path)
-  if not folder or lfs.attributes(folder) then return path end
-  -- lfs.mkdir takes no permissions.
+  if not folder or disk.attributes(folder) then return path end
+  -- disk.mkdir takes no permissions.
   local made = pcall(files.make_folder, files.parent(folder)) and files.make_private(folder .. ".")
-  if made and not os.rename(made, folder) then os.remove(made) end
+  if made and not disk.rename(made, folder) then disk.remove(made) end
   return path
 end
 
@@ -99,7 +113,7 @@ end
 ---@param text string
 function cache.write_note(name, text)
   local path = cache.path_to_write(name .. ".note")
-  local file = path and io.open(path, "wb")
+  local file = path and disk.open(path, "wb")
   if not file then return end
   file:write(native.digest(name .. text), " ", text)
   file:close()

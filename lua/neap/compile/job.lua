@@ -4,7 +4,9 @@
 -- short to use the library still leaves it in the cache for the next.
 local cache = require "neap.compile.cache"
 local compiler = require "neap.base.compiler"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
+local platforms = require "neap.base.platforms"
 local shell = require "neap.base.shell"
 local C = require("neap.base.native").C
 
@@ -13,6 +15,7 @@ local C = require("neap.base.native").C
 ---@field sealed file*
 ---@field folder string
 ---@field began number
+---@field platform neap.Platform?
 ---@field pid integer? unless it is detached
 ---@field bytes string? the sealed library, once it is built
 ---@field problem string? or why it wasn't
@@ -23,6 +26,7 @@ local LONGEST_BUILD = 300
 
 -- A library may run on other machines, so options in $CC that add instructions despite -march are refused.
 local PORTABLE = [[
+#define NAME "%s"
 #if %s || __FMA__ || __FMA4__ || __F16C__ || __AVX512F__ || __BMI__ || __BMI2__ || __LZCNT__ || __MOVBE__ || __GFNI__ \
   || __AVXVNNI__ || __APX_F__ || __ARM_FEATURE_SVE || __ARM_FEATURE_ATOMICS
 #error CC turns on instructions that not every processor has; take the -m options out of it
@@ -32,22 +36,26 @@ local PORTABLE = [[
 local BEYOND_LEVEL = { baseline = "__SSE3__ || __POPCNT__", avx2 = "__SSE4A__" }
 
 local function command(folder, name, simd, how)
-  local file = cache.file(name, simd)
+  local platform = how.platform or platforms.HERE
+  local file = cache.file(name, simd, platform)
   local entry = how.caches and cache.path_to_write(file) or ""
-  local words = { files.HOME .. "/neap-builder", how.detaches and "detach" or "wait", folder, file, entry }
-  shell.words(shell.setting("CC", "cc"), words)
-  shell.words(cache.FLAGS .. (simd == "avx2" and " -mavx2" or ""), words)
-  for _, word in ipairs { "-I", compiler.INCLUDE, ('-DNAME="%s"'):format(name), folder .. "/body.c" } do
+  local mode = how.detaches and "detach" or "wait"
+  local words = { files.HOME .. "/neap-builder" .. platforms.HERE.program, mode, folder, file, entry }
+  for _, word in ipairs((compiler.command("CC", platform))) do
     words[#words + 1] = word
   end
-  return shell.words(("-o %s -lm"):format(shell.quote(folder .. "/body.so")), words)
+  shell.words(cache.flags(platform) .. (simd == "avx2" and " -mavx2" or ""), words)
+  for _, word in ipairs { "-I", compiler.INCLUDE, folder .. "/body.c", "-o", folder .. "/body.so", "-lm" } do
+    words[#words + 1] = word
+  end
+  return words
 end
 
 local function start(folder, library, simd, how)
-  files.write(folder .. "/body.c", PORTABLE:format(BEYOND_LEVEL[simd]) .. library.source)
-  local self = { folder = folder, began = C.neap_bridge_now() }
+  files.write(folder .. "/body.c", PORTABLE:format(library.name, BEYOND_LEVEL[simd]) .. library.source)
+  local self = { folder = folder, began = C.neap_bridge_now(), platform = how.platform }
   for _, name in ipairs { "log", "sealed" } do
-    self[name] = files.check(folder, io.open(folder .. "/" .. name, "w+b"))
+    self[name] = files.check(folder, disk.open(folder .. "/" .. name, "w+b"))
   end
   local pid, problem = compiler.start(command(folder, library.name, simd, how), folder .. "/log")
   if not pid then error(problem .. "; install Neap again", 0) end
@@ -58,12 +66,12 @@ local function start(folder, library, simd, how)
 end
 
 ---Starts a build. It raises if there is no compiler, or no room for temporary files.
----@param library neap.Library
+---@param library neap.Library named for the platform
 ---@param simd string
----@param how { detaches: boolean?, caches: boolean? }
+---@param how { detaches: boolean?, caches: boolean?, platform: neap.Platform? }
 ---@return neap.Job
 function job.start(library, simd, how)
-  local missing = compiler.missing()
+  local missing = compiler.missing(how.platform)
   if missing then error(missing, 0) end
   local folder, cause = files.make_private(files.temporary_folder() .. "/neap.")
   if not folder then
@@ -82,7 +90,7 @@ local function explain(self, report, has_ended)
   report = report:gsub(self.folder:gsub("%p", "%%%0") .. "/", "")
   local cause = report:match "[^\n]*error[^\n]*" or report:match "[^\n]+" or "it said nothing"
   return ("the C compiler (%s) %s: %s"):format(
-    shell.setting("CC", "cc"),
+    table.concat(compiler.command("CC", self.platform), " "),
     has_ended and "failed" or "didn't finish",
     cause
   )
@@ -102,7 +110,8 @@ function job.has_ended(self)
   self.problem = not self.bytes and explain(self, report or text, status) or nil
   self.log:close()
   self.sealed:close()
-  if not status then files.remove(self.folder) end
+  -- Windows keeps the folder while those two are open.
+  files.remove(self.folder)
   return true
 end
 

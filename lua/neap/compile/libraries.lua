@@ -5,6 +5,7 @@
 local baked = require "neap.compile.baked"
 local cache = require "neap.compile.cache"
 local compiler = require "neap.base.compiler"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local memo = require "neap.compile.memo"
 local states = require "neap.data.state"
@@ -49,12 +50,12 @@ local function file_of(state, library) return cache.file(library.name, states.si
 ---@return string? bytes
 ---@return string? path if it is a file on disk
 local function locate(state, library)
-  local file, paths = file_of(state, library), {}
+  local file, places = file_of(state, library), {}
   for i, folder in ipairs(baked.folders(state)) do
-    paths[i] = files.absolute(folder .. "/" .. file)
+    places[i] = files.absolute(folder .. "/" .. file)
   end
-  paths[#paths + 1] = cache.path(file)
-  for _, path in ipairs(paths) do
+  places[#places + 1] = cache.path(file)
+  for _, path in ipairs(places) do
     local bytes = files.is_file(path) and files.read(path) or nil
     if cache.is_sealed(bytes, file) then return bytes, path end
   end
@@ -73,7 +74,7 @@ local function load_bytes(state, library, bytes)
   local path = files.make_temporary()
   local written, problem = pcall(files.write, path, bytes)
   local loaded = written and load_file(state, library, path)
-  os.remove(path)
+  disk.remove(path)
   if not written then error(problem, 0) end
   return loaded
 end
@@ -85,8 +86,11 @@ end
 ---@return string? problem
 function libraries.of(state, source)
   local library, missing = { name = cache.name(source), source = source }, compiler.missing()
-  if missing and not (users_of(state)[library.name] or locate(state, library)) then return nil, missing end
-  if libraries.on_translated then libraries.on_translated(library) end
+  if libraries.on_translated then
+    libraries.on_translated(library)
+  elseif missing and not (users_of(state)[library.name] or locate(state, library)) then
+    return nil, missing
+  end
   return library
 end
 

@@ -28,7 +28,7 @@ local MOST_PARTS = 20000
 -- Of data: the keys of a table that is looked into, and the entries and parts after which no more are.
 local MOST_KEYS, MOST_LOOKS = 256, 4000
 local CORE = package.searchpath("neap_core", package.cpath)
-local OWN_FOLDER = debug.getinfo(1, "S").source:match "^@(.*/)compile/memo%.lua$"
+local OWN_FOLDER = debug.getinfo(1, "S").source:match "^@(.*)compile.memo%.lua$"
 
 local buffer, stamps = ffi.new "char[64]", {}
 

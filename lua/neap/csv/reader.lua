@@ -1,9 +1,9 @@
 -- Opens a CSV file, finds its header, and gives the rows below it a block at a time.
+local disk = require "neap.base.disk"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local layout = require "neap.csv.layout"
-local lfs = require "lfs"
 local parser = require "neap.csv.parser"
 local tables = require "neap.base.tables"
 local text = require "neap.base.text"
@@ -198,7 +198,7 @@ end
 ---About how many rows the file has, going by its first block. Call it with that block at hand.
 ---@return integer
 function File:estimate_rows()
-  local size = lfs.attributes(self.path, "size") or 0
+  local size = disk.attributes(self.path, "size") or 0
   return math.floor(math.min(self.csv.row_count * math.max(size / HEAD_BYTES, 1), 2 ^ 24))
 end
 
@@ -313,7 +313,7 @@ end
 function reader.with(path, options, hints, use)
   options = tables.shallow(options)
   check_options(options)
-  local handle, problem = io.open(path, "rb")
+  local handle, problem = disk.open(path, "rb")
   if not handle then errors.fail("can't open %s", problem) end
   local self = setmetatable({ path = path, options = options, handle = handle, marks = {} }, File)
   return finish(

@@ -5,6 +5,7 @@ local errors = require "neap.base.errors"
 local file_watch = require "neap.base.file_watch"
 local files = require "neap.base.files"
 local modules = require "neap.code.modules"
+local paths = require "neap.base.paths"
 local sandbox = require "neap.code.sandbox"
 local sandbox_globals = require "neap.code.sandbox_globals"
 local tables = require "neap.base.tables"
@@ -84,7 +85,7 @@ function code.new(name, folder, import, is_sandboxed)
 
   function self.own.read(path)
     local whole = box and sandbox.path(box, path) or errors.name(path, "a file's path")
-    if not whole:find "^/" then whole = folder .. "/" .. whole end
+    whole = paths.join(folder, whole)
     file_watch.add(whole)
     if environment.on_read then environment.on_read(whole) end
     local text, problem = files.read(whole)

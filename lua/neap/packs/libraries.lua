@@ -1,9 +1,10 @@
 -- A folder pack's libraries: which one a world takes, and whether it was built from today's sources.
 -- A library carries a digest of its sources, since copying and unzipping don't keep files' times.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local languages = require "neap.base.languages"
-local lfs = require "lfs"
 local native = require "neap.base.native"
+local platforms = require "neap.base.platforms"
 
 local libraries = {}
 
@@ -11,9 +12,11 @@ local MARK = "neap-sources-"
 
 ---@param pack neap.Pack
 ---@param simd "baseline"|"avx2"
+---@param platform neap.Platform? by default, this one
 ---@return string
-function libraries.path(pack, simd)
-  return ("%s/%s%s.so"):format(pack.folder, pack.name, simd == "avx2" and ".avx2" or "")
+function libraries.path(pack, simd, platform)
+  local ending = (platform or platforms.HERE).library
+  return ("%s/%s%s%s"):format(pack.folder, pack.name, simd == "avx2" and ".avx2" or "", ending)
 end
 
 ---Whether a path is that of one of the pack's libraries.
@@ -40,7 +43,7 @@ end
 local function gather(folder, prefix, parts, wanted)
   for _, name in ipairs(files.list(folder)) do
     local path = folder .. "/" .. name
-    if lfs.symlinkattributes(path, "mode") == "directory" then
+    if disk.symlinkattributes(path, "mode") == "directory" then
       gather(path, prefix .. name .. "/", parts, wanted)
     elseif wanted(name) and files.is_file(path) then
       local text = files.without_bom(files.read(path) or ""):gsub("\r\n", "\n")
@@ -81,9 +84,9 @@ end
 ---@return string? problem
 function libraries.choose(pack, simd)
   local path = libraries.path(pack, simd)
-  if not lfs.attributes(path) then path = libraries.path(pack, "baseline") end
-  local built, has_sources = lfs.attributes(path) ~= nil, libraries.sources(pack)[1] ~= nil
-  if not built and lfs.attributes(libraries.path(pack, "avx2")) and not has_sources then
+  if not disk.attributes(path) then path = libraries.path(pack, "baseline") end
+  local built, has_sources = disk.attributes(path) ~= nil, libraries.sources(pack)[1] ~= nil
+  if not built and disk.attributes(libraries.path(pack, "avx2")) and not has_sources then
     return nil, ("%s is missing; a pack needs its baseline library too"):format(path)
   end
   if not has_sources then return built and path or nil end

@@ -3,6 +3,7 @@ local adopt = require "neap.code.adopt"
 local current = require "neap.code.current"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
+local libraries = require "neap.packs.libraries"
 local native = require "neap.base.native"
 local patches = require "neap.packs.patches"
 local resolve = require "neap.packs.resolve"
@@ -139,7 +140,8 @@ local function declare(state, pack, hook)
   pack.declared_from = #pack.scripts
   if ok then return end
   if not pack.library and problem:find(('unknown kernel "%s.'):format(pack.name), 1, true) then
-    return ("it runs a kernel of its own, but %s/%s.so is missing; copy the whole pack"):format(pack.folder, pack.name)
+    local path = libraries.path(pack, "baseline")
+    return ("it runs a kernel of its own, but %s is missing; copy the whole pack"):format(path)
   end
   return ("its %s failed: %s"):format(hook, credit(state, pack, problem))
 end

@@ -6,6 +6,7 @@ local errors = require "neap.base.errors"
 local files = require "neap.base.files"
 local imports = require "neap.packs.imports"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
 local sandbox = require "neap.code.sandbox"
 local tables = require "neap.base.tables"
 local versions = require "neap.packs.versions"
@@ -161,7 +162,7 @@ end
 
 ---A manifest draws the same random numbers from a zip, or from a folder with a version in its name.
 local function stream_of(folder)
-  local file = folder:match "[^/]*$"
+  local file = paths.name(folder)
   return "manifest " .. (manifest.is_name(file) and file or versions.split(file))
 end
 
@@ -174,7 +175,7 @@ function manifest.is_library(path) return not (files.is_folder(path) or zips.is_
 ---@param path string absolute
 ---@return neap.Pack
 function manifest.of_library(path)
-  local pack = { name = path:match("[^/]*$"):gsub("%.so$", ""), path = path, library = path }
+  local pack = { name = paths.name(paths.library_stem(path) or path), path = path, library = path }
   pack.depends, pack.conflicts, pack.after, pack.imported, pack.scripts = {}, {}, {}, {}, {}
   return pack
 end
@@ -246,7 +247,7 @@ end
 ---@return neap.Pack
 function manifest.read(place, loaded, find, name)
   local state, folder = assert(current.state), assert(folder_of(place))
-  local path, file = folder .. "/pack.lua", folder:match "[^/]*$"
+  local path, file = folder .. "/pack.lua", paths.name(folder)
   local what = ('can\'t load the pack "%s": %s'):format(file, path)
   if not files.is_file(path) then
     errors.fail("%s is missing; %s", what, manifest.nested(folder) or "`neap pack new` writes a pack to start from")

@@ -1,9 +1,10 @@
 -- The mod list: a folder's enabled.txt, with a pack's name on each line. "#" starts a comment.
+local disk = require "neap.base.disk"
 local environment = require "neap.code.environment"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
+local paths = require "neap.base.paths"
 local scratch = require "neap.base.scratch"
 local versions = require "neap.packs.versions"
 
@@ -17,7 +18,7 @@ function mod_list.path(folder) return folder:gsub("/+$", "") .. "/enabled.txt" e
 
 ---@return string? text nil if there is no list
 local function read_text(path)
-  local found = lfs.attributes(path)
+  local found = disk.attributes(path)
   if not found then return nil end
   if found.mode ~= "file" or found.size > BYTE_LIMIT then
     errors.fail("%s must be a file of at most 1 MiB, with a pack's name on each line", path)
@@ -45,7 +46,7 @@ local function entry_of(line)
 end
 
 local function fault_of(entry)
-  local name = versions.split(entry:gsub("/+$", ""):match "[^/]*$")
+  local name = versions.split(paths.name((entry:gsub("[/\\]+$", ""))))
   local advice = manifest.is_name(name) and ('write "%s"'):format(name) or "write one name on each line"
   return ("%s is not a pack's name; %s"):format(errors.show(entry), advice)
 end
@@ -82,7 +83,7 @@ local function write_text(path, text)
   local folder, remove = scratch.make(files.parent(target) .. "/.enabled-")
   local ok, problem = pcall(function()
     files.write(folder .. "/enabled.txt", text)
-    files.check(path, os.rename(folder .. "/enabled.txt", target))
+    files.check(path, disk.rename(folder .. "/enabled.txt", target))
   end)
   remove()
   if not ok then error(problem, 0) end

@@ -9,6 +9,7 @@ local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local mod_list = require "neap.packs.mod_list"
 local order = require "neap.packs.order"
+local paths = require "neap.base.paths"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
 local tables = require "neap.base.tables"
@@ -192,7 +193,7 @@ local function request_name(self, name)
 end
 
 local function path_of(self, given)
-  local path = search.by_path(given) or not given:find "/" and search.by_name(given, self.folders)
+  local path = search.by_path(given) or not paths.has_folder(given) and search.by_name(given, self.folders)
   if path then return path end
   errors.fail("can't load the pack %s: no such file or folder, beside the script or in the working directory", given)
 end
@@ -215,14 +216,14 @@ end
 local function gather(self, requests)
   self.packs, self.named = {}, {}
   -- Paths go first, so that a name means the same pack wherever it stands in the call.
-  local paths = {}
+  local given = {}
   for _, request in ipairs(requests) do
     local path = not manifest.is_name(request) and path_of(self, request)
-    local name = path and versions.split(path:match "[^/]*$")
+    local name = path and versions.split(paths.name(path))
     if name and self.paths[name] == nil then self.paths[name] = path end
-    paths[#paths + 1] = path or nil
+    given[#given + 1] = path or nil
   end
-  for _, path in ipairs(paths) do
+  for _, path in ipairs(given) do
     admit_path(self, path)
   end
   for _, request in ipairs(requests) do

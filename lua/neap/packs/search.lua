@@ -1,8 +1,10 @@
 -- Finding a pack's folder or library from a name or a path.
+local disk = require "neap.base.disk"
 local errors = require "neap.base.errors"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
+local paths = require "neap.base.paths"
+local platforms = require "neap.base.platforms"
 local versions = require "neap.packs.versions"
 
 local search = {}
@@ -24,7 +26,7 @@ end
 function search.folders(given)
   local folders, beside = { unpack(given or {}) }, script_folder()
   folders[#folders + 1] = beside and beside .. "/packs"
-  for folder in (os.getenv "NEAP_PATH" or ""):gmatch "[^:]+" do
+  for _, folder in ipairs(paths.list(disk.getenv "NEAP_PATH" or "")) do
     folders[#folders + 1] = folder
   end
   return folders
@@ -33,7 +35,7 @@ end
 local function with_installed(folders)
   local all, seen = {}, {}
   for i = 1, #folders + 1 do
-    local folder = (folders[i] or files.HOME .. "/packs"):gsub("^%./(.)", "%1")
+    local folder = paths.normal(folders[i] or files.HOME .. "/packs"):gsub("^%./(.)", "%1")
     if not seen[folder] then all[#all + 1] = folder end
     seen[folder] = true
   end
@@ -81,7 +83,7 @@ function search.candidates(name, folders, listings)
   end
   for _, folder in ipairs(with_installed(manifest.STANDARD[name] and {} or folders)) do
     offer(folder, name, name, false)
-    offer(folder, name .. ".so", name, true)
+    offer(folder, name .. platforms.HERE.library, name, true)
     listings[folder] = listings[folder] or list_by_name(folder)
     for _, entry in ipairs(listings[folder][name] or {}) do
       offer(folder, entry.file, entry.stem, entry.file ~= entry.stem)
@@ -107,8 +109,8 @@ end
 ---@return string? path absolute
 function search.by_path(path)
   local folder = script_folder()
-  local beside = folder and path:sub(1, 1) ~= "/" and folder .. "/" .. path
-  local found = files.real(beside and lfs.attributes(beside) and beside or path)
+  local beside = folder and paths.join(folder, path)
+  local found = files.real(beside and disk.attributes(beside) and beside or path)
   return found and (found:gsub("/pack%.lua$", ""))
 end
 

@@ -1,10 +1,11 @@
 -- Unpacks a pack that is a zip into the cache, so that all else sees a folder. Every entry is checked before anything
 -- is written, and only plain files and folders are ever made.
 local cache = require "neap.compile.cache"
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
 local scratch = require "neap.base.scratch"
 local text = require "neap.base.text"
 local C = native.C
@@ -44,6 +45,8 @@ local function path_of(name)
   if name:find "^[/\\]" or name:find "^%a:" or path:find "/%.%.+ */" or name:find "%z" then
     refuse('its path "%s" leads out of it; zip the pack from its own folder', shown)
   end
+  local reserved = paths.reserved_part(path)
+  if reserved then refuse('Windows allows no file named "%s"; rename that', text.printable(reserved)) end
   if parts[1] and not (path:find "/__MACOSX/" or path:find "/%._" or path:find "/%.DS_Store/") then
     return path:sub(2, -2)
   end
@@ -102,7 +105,10 @@ end
 
 local function copy_entry(zip, size, path, block)
   files.make_folder(files.parent(path))
-  local file, copied = files.check(path, io.open(path, "wb")), 0
+  if disk.symlinkattributes(path) then
+    refuse('it has two names that this disk takes for "%s"; rename one', text.printable(paths.name(path)))
+  end
+  local file, copied = files.check(path, disk.open(path, "wb")), 0
   local ok, problem = pcall(function()
     repeat
       local count = C.neap_bridge_zip_read(zip, copied == 0, block, BLOCK_BYTES)
@@ -122,9 +128,9 @@ local function prune(place, draft)
   local parent, own = place:match "^(.*)/(.*)$"
   for _, name in ipairs(files.list(parent)) do
     local path = parent .. "/" .. name
-    local is_stale = (lfs.attributes(path, "modification") or math.huge) < os.time() - KEPT_SECONDS
+    local is_stale = (disk.attributes(path, "modification") or math.huge) < os.time() - KEPT_SECONDS
     local is_older = name:match "^%x+" == own:match "^%x+"
-    if name ~= own and (is_stale or is_older) then os.rename(path, draft .. "/" .. name) end
+    if name ~= own and (is_stale or is_older) then disk.rename(path, draft .. "/" .. name) end
   end
 end
 
@@ -144,7 +150,7 @@ local function extract(zip, place, name)
     copy_entry(zip, entry.size, ("%s/new/%s/%s"):format(draft, name, path:sub(#top + 1)), block)
   end)
   if ok then
-    ok, problem = os.rename(draft .. "/new", place)
+    ok, problem = disk.rename(draft .. "/new", place)
     prune(place, draft)
   end
   remove()
@@ -157,25 +163,25 @@ end
 ---@return boolean
 function zips.is_unpacked(path)
   local parent = files.real(cache.path "zips" or "")
-  return parent ~= nil and path:sub(1, #parent + 1) == parent .. "/"
+  return parent ~= nil and paths.is_within(path, parent)
 end
 
 local function unpack_once(path)
-  local stamp, name = ffi.new "char[128]", path:match "[^/]*$"
+  local stamp, name = ffi.new "char[128]", paths.name(path)
   C.neap_bridge_file_stamp(path, stamp, ffi.sizeof(stamp))
   local parent = cache.path_to_write "zips" or refuse "there is no cache to unpack it in; set HOME or XDG_CACHE_HOME"
   local place = ("%s/%s-%s"):format(parent, native.digest(path), native.digest(ffi.string(stamp)))
   if not files.is_file(("%s/%s/pack.lua"):format(place, name)) then
     local zip = C.neap_bridge_zip_open(path)
     if zip == nil then
-      local file, problem = io.open(path, "rb")
+      local file, problem = disk.open(path, "rb")
       refuse("%s", file and file:close() and DAMAGED or problem)
     end
     local ok, problem = pcall(extract, zip, place, name)
     C.neap_bridge_zip_close(zip)
     if not ok then error(problem, 0) end
   end
-  lfs.touch(place)
+  disk.touch(place)
   return files.real(place .. "/" .. name)
 end
 

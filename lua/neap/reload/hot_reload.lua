@@ -12,6 +12,7 @@ local libraries = require "neap.packs.libraries"
 local migrating = require "neap.world.migrating"
 local native = require "neap.base.native"
 local objects = require "neap.data.objects"
+local paths = require "neap.base.paths"
 local resuming = require "neap.world.resuming"
 local saving = require "neap.world.saving"
 local sources = require "neap.reload.sources"
@@ -49,7 +50,7 @@ local FLUSH_INTERVAL = 250
 local finished_count = 0
 
 local function on_pack_read(path)
-  if path:sub(1, #files.HOME + 1) ~= files.HOME .. "/" then file_watch.add(path) end
+  if not paths.is_within(path, files.HOME) then file_watch.add(path) end
 end
 
 local function on_pack_open(pack)

@@ -1,6 +1,7 @@
 -- The bytes of a record; docs/save-format.md is the contract. A record is a series of frames, each with a checksum, so
 -- that one which was cut short can be told from one which is damaged. A frame holds entries, which are plain values.
 local buffer = require "string.buffer"
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local handles = require "neap.data.handles"
 local marks = require "neap.data.marks"
@@ -213,9 +214,9 @@ end
 ---@return neap.RecordReader
 function file.open(path)
   local self = setmetatable({ path = path, body = "", at = 1 }, Reader)
-  local mode, problem = require("lfs").attributes(path, "mode")
+  local mode, problem = disk.attributes(path, "mode")
   if mode and mode ~= "file" then self:refuse "it is not a plain file; name one that world:record or --record wrote" end
-  local handle, cause = io.open(path, "rb")
+  local handle, cause = disk.open(path, "rb")
   if not handle then self:refuse("%s", tostring(cause or problem):match ".*: (.*)") end
   self.handle = handle --[[@as file*]]
   local start = self.handle:read(#file.START + 8) or ""

@@ -7,6 +7,7 @@ local files = require "neap.base.files"
 local native = require "neap.base.native"
 local origin = require "neap.data.origin"
 local params = require "neap.world.params"
+local paths = require "neap.base.paths"
 local tables = require "neap.base.tables"
 
 ---@class neap.RecordHeader
@@ -51,7 +52,7 @@ end
 ---host that replays is not the one that recorded.
 local function find_scripts(state, in_both_forms)
   local scripts, loaded = {}, state.scope and state.scope.script
-  local function add(text, path) scripts[digest(text)] = path:match "[^/]*$" end
+  local function add(text, path) scripts[digest(text)] = paths.name(path) end
   if loaded then add(loaded.text, loaded.path) end
   for _, entry in ipairs(declaration_log.of(state).entries) do
     local info = entry.entries and debug.getinfo(entry.arguments[1], "S")

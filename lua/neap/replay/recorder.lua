@@ -4,6 +4,7 @@
 -- data alters a fingerprint. Whatever can't be written as the change itself makes the record "stale", and the whole
 -- state is then written before the next tick.
 local World = require "neap.world.class"
+local disk = require "neap.base.disk"
 local errors = require "neap.base.errors"
 local ffi = require "ffi"
 local face = require "neap.world.face"
@@ -344,7 +345,7 @@ return function(state, path, every)
   local done, problem = pcall(function()
     -- A world that can't be saved leaves the file as it was.
     state.world:hash()
-    self.handle = files.check(path, io.open(path, "wb"))
+    self.handle = files.check(path, disk.open(path, "wb"))
     write_start(self)
   end)
   if not done and self.handle then self.handle:close() end

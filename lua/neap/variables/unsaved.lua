@@ -3,6 +3,7 @@ local baseline = require "neap.variables.baseline"
 local library = require "neap.code.library"
 local marks = require "neap.data.marks"
 local names = require "neap.variables.names"
+local paths = require "neap.base.paths"
 local reach = require "neap.code.reach"
 local PLAIN = require("neap.base.tables").PLAIN
 
@@ -26,7 +27,7 @@ local function describe(value)
   if not (type(value) == "function" and reach.is_open(value)) then return NOUNS[type(thread_of(value))] end
   local info = debug.getinfo(value, "S")
   local words = "a function that declaring did not make (%s:%d); make it once, and keep its data beside it"
-  return words:format(info.short_src:match "[^/]*$", info.linedefined)
+  return words:format(paths.name(info.short_src), info.linedefined)
 end
 
 ---Whether a value is a table whose entries can be saved.

@@ -11,6 +11,7 @@ local states = require "neap.data.state"
 
 ---@class neap.World
 local World = require "neap.world.class"
+local paths = require "neap.base.paths"
 
 ---The folder of the pack that calls, or of the script; or, if Neap has loaded none, that of the file which calls.
 local function home(state)
@@ -24,7 +25,7 @@ end
 ---Where a file is. Sweeps and --watch learn here that it is read.
 local function locate(state, path)
   errors.name(path, "the path of a CSV file")
-  if not path:find "^/" then path = home(state) .. path end
+  path = paths.normal(paths.is_absolute(path) and path or home(state) .. path)
   local option = state.outputs and state.outputs[files.real(path)]
   if option then errors.fail("%s would write over %s, which is read here; name another file for it", option, path) end
   file_watch.add(path)

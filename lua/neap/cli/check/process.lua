@@ -2,6 +2,7 @@
 -- addresses.
 local buffer = require "string.buffer"
 local children = require "neap.cli.sweep.children"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
 local scratch = require "neap.base.scratch"
@@ -57,7 +58,7 @@ function process.run(folder, request)
   local entry = assert(package.searchpath("neap.cli.check.child", package.path))
   local words = { request.args.program, "lua", entry, asked, answered }
   files.write(asked, buffer.encode(request))
-  os.remove(answered)
+  disk.remove(answered)
   local ending = await(children.start(log, function()
     C.neap_bridge_exec(native.list("const char *", words))
     error(("can't start %s: %s"):format(words[1], native.cause()), 0)

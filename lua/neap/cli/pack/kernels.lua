@@ -1,8 +1,8 @@
 -- Lists a pack's kernels without running any of its code. A library's lists are read from the bytes of its ELF file,
 -- each with a check of its bounds, and a standard pack's from memory.
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local opening = require "neap.building.opening"
 
 local kernels = {}
@@ -120,7 +120,7 @@ local function read_list(reading, struct, start, size)
 end
 
 local function read_library(path)
-  local is_small = files.is_file(path) and lfs.attributes(path, "size") <= BYTE_LIMIT
+  local is_small = files.is_file(path) and disk.attributes(path, "size") <= BYTE_LIMIT
   local memory, entry = library_memory(is_small and assert(files.read(path)) or "")
   local function member(name) return entry + ffi.offsetof("neap_pack", name) end
   local size, name = memory.number("uint32_t", member "kernel_size"), memory.pointer(member "name")

@@ -3,6 +3,7 @@ local files = require "neap.base.files"
 local libraries = require "neap.packs.libraries"
 local manifest = require "neap.packs.manifest"
 local mod_list = require "neap.packs.mod_list"
+local paths = require "neap.base.paths"
 local resolve = require "neap.packs.resolve"
 local text = require "neap.base.text"
 local versions = require "neap.packs.versions"
@@ -25,14 +26,14 @@ end
 
 local function is_pack(path)
   if files.is_folder(path) then return not path:find "/__MACOSX$" end
-  return zips.is_zip(path) or path:find "%.so$" and not path:find "%.avx2%.so$"
+  return zips.is_zip(path) or not (paths.library_stem(path) or ".avx2"):find "%.avx2$"
 end
 
 ---Notes whether a file's pack is the one that its name finds, and has the library that it needs.
 ---@param row neap.PackRow
 local function check_file(resolution, row)
   local pack = row.pack --[[@as neap.Pack]]
-  local short, _, stem = versions.split(row.file:gsub("%.so$", ""))
+  local short, _, stem = versions.split(paths.library_stem(row.file) or row.file)
   if pack.name ~= short and pack.name ~= stem then
     row.problem = ('its name is not that of its file; rename that to "%s"'):format(
       pack.name .. (zips.is_zip(pack.path) and ".zip" or "")
@@ -41,7 +42,7 @@ local function check_file(resolution, row)
   end
   local found = attempt(resolve.find, resolution, pack.name)
   if found and found.path ~= pack.path then
-    row.state = "hidden by " .. (found.standard and "a standard pack" or found.path:match "[^/]*$")
+    row.state = "hidden by " .. (found.standard and "a standard pack" or paths.name(found.path))
     return
   end
   row.problem = pack.folder and select(2, libraries.choose(pack, "baseline")) or nil

@@ -1,7 +1,8 @@
 -- `neap pack new`: writes a small pack to start from.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local manifest = require "neap.packs.manifest"
+local paths = require "neap.base.paths"
 local shell = require "neap.base.shell"
 local templates = require "neap.cli.pack.templates"
 
@@ -11,7 +12,7 @@ local new = {}
 ---@return integer code
 function new.run(args)
   local folder = args.dir:gsub("(.)/+$", "%1")
-  local last = (files.real(folder) or folder):match "[^/]*$"
+  local last = paths.name(files.real(folder) or folder)
   local name = last:gsub("[^%w_%-\128-\255]+", "_")
   if not manifest.is_name(name) then
     error(("%q can't name a pack; use up to 127 letters, digits, _ and -"):format(last), 0)
@@ -21,7 +22,7 @@ function new.run(args)
   for path, template in pairs(templates[args.lang]) do
     path = folder .. "/" .. path:gsub("@NAME@", name)
     files.make_folder(files.parent(path))
-    if not lfs.attributes(path) then files.write(path, (template:gsub("@NAME@", name))) end
+    if not disk.attributes(path) then files.write(path, (template:gsub("@NAME@", name))) end
   end
   io.stderr:write(('wrote the pack "%s"; next: neap pack test %s\n'):format(name, shell.quote(folder)))
   if name ~= last then io.stderr:write(("for other packs to depend on it, call its folder %s\n"):format(name)) end

@@ -5,6 +5,7 @@ local files = require "neap.base.files"
 local languages = require "neap.base.languages"
 local manifest = require "neap.packs.manifest"
 local neap = require "neap"
+local paths = require "neap.base.paths"
 local resolve = require "neap.packs.resolve"
 local search = require "neap.packs.search"
 local states = require "neap.data.state"
@@ -34,13 +35,13 @@ end
 ---@param is_authors boolean? its code is about to be built or run anyway, so it is trusted if it asks to be
 ---@return neap.Pack
 function subject.find(given, is_authors)
-  local path = files.real(given) or not given:find "/" and search.by_name(given, search.folders { "packs" })
+  local path = files.real(given) or not paths.has_folder(given) and search.by_name(given, search.folders { "packs" })
   if not path then error(("%s: no such folder; `neap pack new` writes a pack to start from"):format(given), 0) end
   path = path:gsub("/pack%.lua$", "")
   if not files.is_folder(path) and (languages.of(path) or path:find "%.h$") then
     error(("%s is a source file; give its pack's folder"):format(given), 0)
   end
-  local trust = is_authors and { (versions.split(path:match "[^/]*$")) } or nil
+  local trust = is_authors and { (versions.split(paths.name(path))) } or nil
   return subject.reading(trust, resolve.read, resolve.new { "packs" }, path)
 end
 
@@ -48,8 +49,8 @@ end
 ---@param given string
 ---@return string
 function subject.name(given)
-  local file = given:gsub("/+$", ""):match "[^/]*$"
-  local name = manifest.is_name(file) and file or versions.split((file:gsub("%.so$", "")))
+  local file = paths.name((paths.normal(given):gsub("/+$", "")))
+  local name = manifest.is_name(file) and file or versions.split(paths.library_stem(file) or file)
   if manifest.is_name(name) then return name end
   error(("'%s' is not a pack's name; `neap pack list` has them"):format(given), 0)
 end

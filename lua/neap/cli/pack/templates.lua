@@ -129,7 +129,7 @@ local function native(ending, source)
     ["pack.lua"] = MANIFEST:format(KERNEL_SYSTEM),
     ["@NAME@." .. ending] = source,
     ["spec/@NAME@_spec.lua"] = SPEC,
-    [".gitignore"] = "*.so\n",
+    [".gitignore"] = "*.so\n*.dll\n",
   }
 end
 

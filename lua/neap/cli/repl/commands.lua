@@ -1,4 +1,5 @@
 -- The prompt's commands: their names, their help, and those that change things.
+local disk = require "neap.base.disk"
 local display = require "neap.cli.repl.display"
 local errors = require "neap.base.errors"
 local groups = require "neap.data.groups"
@@ -32,7 +33,7 @@ end
 local function unquoted(words) return words:match '^"(.*)"$' or words:match "^'(.*)'$" or words end
 
 local function path_of(words)
-  return (unquoted(words):gsub("^~%f[/]", function() return os.getenv "HOME" end))
+  return (unquoted(words):gsub("^~%f[/]", function() return disk.getenv "HOME" or disk.getenv "USERPROFILE" end))
 end
 
 local function step(session, words) stepper.ticks(session, count_of(words, "ticks")) end

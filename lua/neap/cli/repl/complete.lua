@@ -95,7 +95,7 @@ local function in_lua(session, typed)
 end
 
 local function file_names(words)
-  local folder, stem = words:match "^[\"']?(.-)([^/]*)$"
+  local folder, stem = words:match "^[\"']?(.-)([^/\\]*)$"
   local choices = {}
   for _, name in ipairs(files.list(folder == "" and "." or folder)) do
     choices[name] = files.is_folder(folder .. name) and "/" or ""

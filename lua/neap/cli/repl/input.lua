@@ -13,9 +13,8 @@ local input = {}
 local Input = {}
 
 local function history_path()
-  local folder, home = os.getenv "XDG_STATE_HOME" or "", os.getenv "HOME" or ""
-  if folder:find "^/" then return folder .. "/neap/history" end
-  return home ~= "" and home .. "/.local/state/neap/history" or nil
+  local folder = files.user_folder("XDG_STATE_HOME", ".local/state")
+  return folder and folder .. "/history"
 end
 
 local function remember(self, line)

@@ -1,8 +1,9 @@
 -- Protects the output files of `neap run`. It locks them during the run, keeps a copy of a save that would be
 -- overwritten, and records which CSV rows belong to a save.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
+local paths = require "neap.base.paths"
 
 local outputs = {}
 
@@ -10,12 +11,12 @@ local outputs = {}
 local SAVE_HEADER_BYTES = 48
 
 local function hidden_beside(save, ending)
-  local folder, name = (files.real(save) or save):match "^(.-)([^/]*)$"
+  local folder, name = paths.split(files.real(save) or save)
   return ("%s.%s.%s"):format(folder, name, ending)
 end
 
 local function identify(save)
-  local file = io.open(save, "rb")
+  local file = disk.open(save, "rb")
   if not file then return nil end
   local header = file:read(SAVE_HEADER_BYTES)
   file:close()
@@ -41,7 +42,7 @@ function outputs.note_rows(save, rows, tables)
     -- strictly.
     pcall(files.write, path, table.concat(lines))
   else
-    os.remove(path)
+    disk.remove(path)
   end
 end
 
@@ -55,12 +56,12 @@ function outputs.noted_rows(save, table_name)
 end
 
 local function has_content(path)
-  return path and path ~= "-" and files.is_file(path) and lfs.attributes(path, "size") > 0
+  return path and path ~= "-" and files.is_file(path) and disk.attributes(path, "size") > 0
 end
 
 local function has_copy(path, ending) return files.digest(path .. ending) == files.digest(path) end
 
-local function is_free(path, ending) return not lfs.symlinkattributes(path .. ending) end
+local function is_free(path, ending) return not disk.symlinkattributes(path .. ending) end
 
 ---Keeps an earlier run's save and CSVs under a free `.old` name, unless identical copies are already kept.
 local function keep_old(save, csvs, is_rewritten)
@@ -77,7 +78,7 @@ local function keep_old(save, csvs, is_rewritten)
     ending = ".old." .. number
   end
   -- A save is replaced by a rename, so a hard link preserves it. Not every file system has those.
-  if is_rewritten or not lfs.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
+  if is_rewritten or not disk.link(assert(files.real(save)), save .. ending) then files.copy(save, save .. ending) end
   for _, csv in ipairs(csvs) do
     files.copy(csv, csv .. ending)
   end
@@ -88,14 +89,14 @@ local function keep_old(save, csvs, is_rewritten)
 end
 
 local function lock(locks, option, named, path)
-  if not named or named == "-" or (lfs.attributes(path, "mode") or "file") ~= "file" then return end
-  local is_own = path ~= named or not lfs.symlinkattributes(path)
+  if not named or named == "-" or (disk.attributes(path, "mode") or "file") ~= "file" then return end
+  local is_own = path ~= named or not disk.symlinkattributes(path)
   local unlock, is_taken = files.lock(path)
   if is_taken then
     error(("another run is writing %s; wait for it to end, or name another %s"):format(named, option), 0)
   end
   locks[#locks + 1] = function()
-    if is_own and lfs.attributes(path, "size") == 0 then os.remove(path) end
+    if is_own and disk.attributes(path, "size") == 0 then disk.remove(path) end
     if unlock then unlock() end
   end
 end

@@ -1,6 +1,7 @@
 -- The plot of `neap run`. Rows are kept in a fixed number of buckets, which are merged in pairs when they run out. A
 -- bucket keeps each metric's least and greatest value, so no peak is lost however long the run is.
 local csv = require "neap.cli.csv"
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local files = require "neap.base.files"
 local plots = require "neap.cli.plots"
@@ -62,7 +63,7 @@ end
 ---@param path string
 ---@param tick integer
 function Plot:add_earlier(path, tick)
-  local file = assert(io.open(path, "rb"))
+  local file = assert(disk.open(path, "rb"))
   local reader = csv.reader(file)
   local row = csv.read_row(reader) and csv.read_row(reader)
   while row and (tonumber(row:match "^%d+") or tick) < tick do

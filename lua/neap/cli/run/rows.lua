@@ -3,13 +3,10 @@
 --
 -- The file may reach past the save, as after a kill between checkpoints. Those rows are made again, and must match.
 local csv = require "neap.cli.csv"
-local ffi = require "ffi"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
 local tables = require "neap.base.tables"
-
-ffi.cdef "int truncate(const char *path, long length);"
 
 ---Identifies the first rows of a CSV file.
 ---@class neap.RowsDigest
@@ -38,7 +35,7 @@ ffi.cdef "int truncate(const char *path, long length);"
 local Rows = {}
 Rows.__index = Rows
 
-local function open(path, mode) return files.check(path, io.open(path, mode)) end
+local function open(path, mode) return files.check(path, disk.open(path, mode)) end
 
 local function tick_of(row) return tonumber(row:match "^%d+") or -1 end
 
@@ -172,7 +169,7 @@ function Rows:mark()
       self[key] = before[key]
     end
     if not size then return end
-    files.check(self.name, ffi.C.truncate(self.name, size) == 0, native.cause())
+    files.check(self.name, disk.truncate(self.name, size))
     files.check(self.name, self.file:seek("set", size))
   end
 end
@@ -195,7 +192,7 @@ local rows = {}
 function rows.open(path, every, is_resumed, option)
   local self = setmetatable({ name = path, every = every, count = 0, digest = "", reached = -1 }, Rows)
   self.option, self.needs_digest = option or "--csv", true
-  self.is_plain = path ~= "-" and (lfs.attributes(path, "mode") or "file") == "file"
+  self.is_plain = path ~= "-" and (disk.attributes(path, "mode") or "file") == "file"
   if path == "-" then
     self.name, self.file = "to stdout", io.stdout
   elseif is_resumed and self.is_plain then

@@ -1,7 +1,7 @@
 -- The files that `neap run --table` writes. Each has all the rows of a tick, or none.
 local csv = require "neap.cli.csv"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local outputs = require "neap.cli.run.outputs"
 local rows = require "neap.cli.run.rows"
 local table_rows = require "neap.cli.table_rows"
@@ -21,7 +21,7 @@ function table_files.find(world, args)
   local list = {}
   for i, option in ipairs(args.table) do
     local names, take = table_rows.open(world, option.name)
-    local is_plain = option.path ~= "-" and (lfs.attributes(option.path, "mode") or "file") == "file"
+    local is_plain = option.path ~= "-" and (disk.attributes(option.path, "mode") or "file") == "file"
     if is_plain then files.check_writable(option.path) end
     list[i] = { name = option.name, path = option.path, names = names, take = take }
   end

@@ -1,5 +1,6 @@
 -- Starting child processes and waiting for them. A child is a fork of this process, which holds no
 -- world and has run none of the script, so it starts as clean as a new `neap` and much sooner.
+local disk = require "neap.base.disk"
 local ffi = require "ffi"
 local native = require "neap.base.native"
 
@@ -36,7 +37,7 @@ end
 ---@param log string
 ---@return string
 function children.log_tail(log)
-  local file = io.open(log, "rb")
+  local file = disk.open(log, "rb")
   if not file then return "" end
   file:seek("set", math.max(0, file:seek "end" - LOG_TAIL))
   local text = file:read "*a" or ""

@@ -8,9 +8,9 @@
 --
 -- A file gets its name by a rename, once it is whole. So a kill loses only the runs in progress, and
 -- any number of processes on any machines can share the folder with no lock.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local json = require "cjson.safe"
-local lfs = require "lfs"
 local native = require "neap.base.native"
 local results = require "neap.cli.sweep.results"
 local scratch = require "neap.base.scratch"
@@ -31,7 +31,7 @@ Folder.__index = Folder
 local folder = {}
 
 local function make(path)
-  local made, problem = lfs.mkdir(path)
+  local made, problem = disk.mkdir(path)
   files.check(path, made or files.is_folder(path), problem)
 end
 
@@ -77,10 +77,10 @@ end
 function Folder:keep(run, stem, failure)
   files.write(stem .. ".jsonl", "\n" .. results.line { sealed = self.identity, failure = failure }, "ab")
   make(files.parent(self:file(run)))
-  os.remove(self:file(run, "log"))
-  if lfs.attributes(stem .. ".log", "size") ~= 0 then os.rename(stem .. ".log", self:file(run, "log")) end
-  os.remove(stem .. ".log")
-  files.check(self:file(run), os.rename(stem .. ".jsonl", self:file(run)))
+  disk.remove(self:file(run, "log"))
+  if disk.attributes(stem .. ".log", "size") ~= 0 then disk.rename(stem .. ".log", self:file(run, "log")) end
+  disk.remove(stem .. ".log")
+  files.check(self:file(run), disk.rename(stem .. ".jsonl", self:file(run)))
 end
 
 ---@param any_succeeded boolean
@@ -100,8 +100,8 @@ end
 ---@param runs integer in the sweep
 function Folder:refresh(runs)
   local function touch(path)
-    local opened, _, listing = pcall(lfs.dir, path)
-    if opened then listing:close() end
+    local opened, _, listing = pcall(disk.dir, path)
+    if opened and listing then listing:close() end
   end
   touch(self.path .. "/runs")
   for run = 0, runs, 1000 do
@@ -146,7 +146,7 @@ end
 local function claim(self, description)
   local path, draft = self.path .. "/sweep.json", self.work .. "/sweep.json"
   files.write(draft, results.line(description))
-  if not (lfs.link(draft, path) or files.is_file(path)) then files.check(path, os.rename(draft, path)) end
+  if not (disk.link(draft, path) or files.is_file(path)) then files.check(path, disk.rename(draft, path)) end
   local earlier = read_description(self.path) or self:refuse(path .. " has been damaged")
   local change = difference(earlier, description)
   if change then self:refuse(change) end
@@ -160,7 +160,7 @@ end
 local function is_disposable(path, csv, description)
   local merged = files.read(path .. "/merged")
   if merged == "failures\n" then return true end
-  if not merged or lfs.attributes(csv) then return false end
+  if not merged or disk.attributes(csv) then return false end
   local earlier = read_description(path)
   return not earlier or difference(earlier, description) ~= nil
 end
@@ -186,12 +186,12 @@ function folder.open(args, description, validate)
       local entry = path .. "/" .. name
       if entry ~= self.work and name ~= "sweep.json" then files.remove(entry) end
     end
-    if drops then os.remove(path .. "/sweep.json") end
+    if drops then disk.remove(path .. "/sweep.json") end
     claim(self, description)
   end)
   if claimed then return self end
   self.close()
-  if is_made then os.remove(path) end
+  if is_made then disk.remove(path) end
   error(problem, 0)
 end
 

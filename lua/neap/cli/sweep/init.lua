@@ -1,10 +1,10 @@
 -- `neap sweep`: runs a script for every combination of parameters, and gathers one CSV.
 local cutoffs = require "neap.cli.sweep.cutoffs"
 local design = require "neap.cli.sweep.design"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local folder = require "neap.cli.sweep.folder"
 local grid = require "neap.cli.sweep.grid"
-local lfs = require "lfs"
 local limit = require "neap.cli.limit"
 local merge = require "neap.cli.sweep.merge"
 local meter = require "neap.cli.sweep.meter"
@@ -93,7 +93,7 @@ local function conflict(args)
   if args.csv and args.design and files.real(args.csv) == files.real(args.design) then
     return "--csv would write over the design; name another file"
   end
-  if args.csv and (lfs.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
+  if args.csv and (disk.symlinkattributes(args.csv, "mode") or "file") ~= "file" then
     return ("--csv must be a plain file, which '%s' is not; leave it out to write to stdout"):format(args.csv)
   end
   return table_files.conflict(args)
@@ -182,12 +182,12 @@ local function carry_out(sweep)
   local runs = summary.missing
   if runs[1] or args.retry and summary.failed[1] then sweep.folder:check_version() end
   for _, run in ipairs(args.retry and summary.failed or {}) do
-    os.remove(sweep.folder:file(run))
+    disk.remove(sweep.folder:file(run))
     runs[#runs + 1] = run
   end
   sweep.meter = meter.new(summary.runs - #runs, summary.runs, args.quiet)
   if not runs[1] then return conclude(sweep, first, stride) end
-  os.remove(sweep.folder.path .. "/merged")
+  disk.remove(sweep.folder.path .. "/merged")
   C.neap_bridge_supervise()
   local signal = (args.on == "slurm" and slurm or pool).run(sweep, runs)
   sweep.meter:clear()

@@ -1,5 +1,6 @@
 -- Joining the runs' results into one CSV, in the order of their numbers and a row at a time.
 local csv = require "neap.cli.csv"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local grid = require "neap.cli.sweep.grid"
 local results = require "neap.cli.sweep.results"
@@ -135,7 +136,7 @@ function merge.write(sweep, summary, first, stride)
   local path, draft = sweep.args.csv, sweep.folder.work .. "/merged.csv"
   local any_succeeded = #summary.failed < summary.runs
   if path and not any_succeeded and files.is_file(path) then path = sweep.folder.path .. "/failed.csv" end
-  local file = path and files.check(path, io.open(draft, "wb")) or io.stdout
+  local file = path and files.check(path, disk.open(draft, "wb")) or io.stdout
   local function put(line) files.put(path or "to stdout", file, line) end
   put(merge.header(sweep.grid.axes, summary.names, "metric.", summary.failed[1] ~= nil))
   for run = first, sweep.grid.runs, stride do
@@ -143,7 +144,7 @@ function merge.write(sweep, summary, first, stride)
   end
   if not path then return nil end
   files.check(path, file:close())
-  files.check(path, os.rename(draft, path))
+  files.check(path, disk.rename(draft, path))
   sweep.folder:mark_merged(any_succeeded)
   return path
 end

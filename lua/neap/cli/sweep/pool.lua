@@ -1,7 +1,9 @@
 -- Doing runs on this machine, a process for each and `--jobs` at a time.
 local children = require "neap.cli.sweep.children"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local native = require "neap.base.native"
+local platforms = require "neap.base.platforms"
 local results = require "neap.cli.sweep.results"
 local worker = require "neap.cli.sweep.worker"
 
@@ -112,11 +114,11 @@ end
 ---@return integer? signal that interrupted it
 function pool.list_params(args, plan)
   local path, names = files.make_temporary(), {}
-  local signal = in_child("/dev/null", function() worker.list_params(args, plan, path) end)
+  local signal = in_child(platforms.HERE.null, function() worker.list_params(args, plan, path) end)
   for name in (files.read(path) or ""):gmatch "(%Z+)%z" do
     names[#names + 1] = name
   end
-  os.remove(path)
+  disk.remove(path)
   return names, signal
 end
 

@@ -5,6 +5,7 @@
 --
 -- With --table, { tables } has each one's columns, and [[name], lines] is a piece of a table. { pieces } counts the
 -- pieces so far whenever a table's tick is whole; any later ones are dropped.
+local disk = require "neap.base.disk"
 local json = require "cjson.safe"
 
 ---@class neap.Result
@@ -31,7 +32,7 @@ function results.line(entry) return assert(json.encode(entry)) .. "\n" end
 ---@param on_piece fun(name: string, lines: string[])? gets the tables' pieces
 ---@return neap.Result?
 function results.read(path, on_row, on_piece)
-  local file = io.open(path, "rb")
+  local file = disk.open(path, "rb")
   if not file then return nil end
   local result = { sources = {}, names = {} }
   for line in file:lines() do

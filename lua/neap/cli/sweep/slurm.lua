@@ -1,7 +1,7 @@
 -- Doing a sweep's runs on Slurm: a job array in which each task is the same command with a --shard.
 local children = require "neap.cli.sweep.children"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local native = require "neap.base.native"
 local shell = require "neap.base.shell"
 local C = native.C
@@ -46,7 +46,7 @@ local function job_script(args, tasks)
   if args.plot then add("--plot", args.plot) end
   add("--csv", args.csv)
   words[#words + 1] = "-- " .. quote(args.script)
-  return ("#!/bin/sh\ncd %s || exit 1\nexec %s\n"):format(quote(assert(lfs.currentdir())), table.concat(words, " "))
+  return ("#!/bin/sh\ncd %s || exit 1\nexec %s\n"):format(quote(assert(disk.currentdir())), table.concat(words, " "))
 end
 
 ---@return integer pid of sbatch

@@ -4,12 +4,14 @@
 -- A name is a path from the script's folder, so that a project can be moved; or from the working directory, after
 -- "./"; or from the root. A folder's ends in "/", and "*.txt" after that stands for the names in it that end so.
 local World = require "neap.world.class"
+local disk = require "neap.base.disk"
 local environment = require "neap.code.environment"
 local files = require "neap.base.files"
 local lfs = require "lfs"
 local library = require "neap.code.library"
 local native = require "neap.base.native"
 local origin = require "neap.data.origin"
+local paths = require "neap.base.paths"
 local zips = require "neap.packs.zips"
 
 local sources = {}
@@ -27,7 +29,9 @@ local function home(script) return whole_folder(files.beside(script)) end
 ---@param script string
 ---@param name string as `watch` reported it
 ---@return string
-function sources.path(script, name) return name:find "^%.?/" and name or home(script) .. name end
+function sources.path(script, name)
+  return (name:find "^%./" or paths.is_absolute(name)) and name or home(script) .. name
+end
 
 ---@param args table
 ---@param name string as `watch` reported it
@@ -36,11 +40,11 @@ function sources.digest(args, name)
   local path = sources.path(args.script, name)
   local folder, kind = path:match "^(.*/)(%*%.%w*)$"
   if not (folder or path:find "/$") then return sources.digest_file(path) end
-  local names, csv = {}, args.csv and args.csv:match "[^/]*$"
+  local names, csv = {}, args.csv and paths.name(args.csv)
   for _, entry in ipairs(files.list(folder or path)) do
     local is_own = csv and (entry == csv or entry == csv .. ".sweep")
     for _, option in ipairs(args.table or {}) do
-      local own = option.path:match "[^/]*$"
+      local own = paths.name(option.path)
       is_own = is_own or entry == own or entry:match "^(.*)%.......$" == own
     end
     if not is_own and (not kind or kind_of(entry) == kind) then names[#names + 1] = entry end
@@ -68,7 +72,7 @@ Inputs.__index = Inputs
 ---@return string whole
 function Inputs:find(path)
   if type(path) ~= "string" or path == "" then return nil, "" end
-  local parent, base = path:match "^(.-)([^/]*)$"
+  local parent, base = paths.split(path)
   local whole = whole_folder(parent) .. base
   if whole:find "^/proc/" or whole:find "^/sys/" or zips.is_unpacked(whole) then return nil, "" end
   self.by_path[whole] = self.by_path[whole] or { names = {} }
@@ -81,12 +85,13 @@ end
 function Inputs:read(path, how, is_spelt)
   local input, whole = self:find(path)
   if not input or input.is_written then return end
-  local mode = lfs.attributes(path, "mode")
+  path = paths.normal(path)
+  local mode = disk.attributes(path, "mode")
   if mode and mode ~= "file" and not path:find "/$" then return end
   local beside = self.args.script:match "^.*/"
   local name = whole:sub(1, #self.home) == self.home and whole ~= self.home and whole:sub(#self.home + 1) or whole
   local is_beside = beside and beside ~= "./" and path:sub(1, #beside) == beside
-  if is_spelt and not is_beside and not path:find "^/" and lfs.currentdir() == self.start then
+  if is_spelt and not is_beside and not paths.is_absolute(path) and disk.currentdir() == self.start then
     name = "./" .. path:gsub("^%./", "")
   end
   input.is_guess = how == "guess" and (input.is_guess or not next(input.names))
@@ -109,7 +114,7 @@ end
 function Inputs:write(path)
   if type(path) ~= "string" then return end
   self:withdraw((self:find(path)))
-  local folder = path:match "^.*/" or "./"
+  local folder = paths.normal(path):match "^.*/" or "./"
   self:withdraw((self:find(folder)))
   self:withdraw((self:find(folder .. kind_of(path))))
 end
@@ -188,7 +193,7 @@ end
 local function watch_code(self)
   self:read(self.args.script, "code")
   function environment.on_read(path, is_spelt)
-    if path:sub(1, #files.HOME + 1) ~= files.HOME .. "/" then self:read(path, "code", is_spelt) end
+    if not paths.is_within(path, files.HOME) then self:read(path, "code", is_spelt) end
   end
   table.insert(package.loaders, 1, function(name)
     if name:find "^neap%." then return end
@@ -213,7 +218,7 @@ end
 ---@param report fun(name: string, digest: string?)
 ---@return neap.Inputs
 function sources.watch(args, report)
-  local self = { args = args, report = report, home = home(args.script), start = lfs.currentdir(), by_path = {} }
+  local self = { args = args, report = report, home = home(args.script), start = disk.currentdir(), by_path = {} }
   setmetatable(self, Inputs)
   watch_code(self)
   watch_data(self)

@@ -1,7 +1,7 @@
 -- A sweep's tables: each run keeps their rows in its result file, from which they are joined into a CSV for each.
 local csv = require "neap.cli.csv"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
 local merge = require "neap.cli.sweep.merge"
 local results = require "neap.cli.sweep.results"
 local table_rows = require "neap.cli.table_rows"
@@ -12,7 +12,7 @@ local table_files = {}
 ---@return string?
 function table_files.conflict(args)
   for _, option in ipairs(args.table) do
-    if option.path == "-" or (lfs.symlinkattributes(option.path, "mode") or "file") ~= "file" then
+    if option.path == "-" or (disk.symlinkattributes(option.path, "mode") or "file") ~= "file" then
       return ("a sweep's --table must be a plain file, which '%s' is not"):format(option.path)
     elseif not files.is_folder(files.parent(option.path)) and files.parent(option.path) ~= "" then
       return ("can't write %s: there is no folder '%s'"):format(option.path, files.parent(option.path))
@@ -95,7 +95,7 @@ local function write_all(sweep, summary, first, stride, outputs)
     -- Beside the table, which may be on another disk than the sweep's folder.
     local private = files.check(option.path, files.make_private(option.path .. "."))
     outputs[option.name], output.path, output.private = output, option.path, private
-    output.file = files.check(option.path, io.open(private .. "/rows", "wb"))
+    output.file = files.check(option.path, disk.open(private .. "/rows", "wb"))
     files.put(option.path, output.file, merge.header(sweep.grid.axes, output.names, "table."))
   end
   for run = first, sweep.grid.runs, stride do
@@ -104,7 +104,7 @@ local function write_all(sweep, summary, first, stride, outputs)
   for _, option in ipairs(sweep.args.table) do
     local output = outputs[option.name]
     files.check(option.path, output.file:close())
-    files.check(option.path, os.rename(output.private .. "/rows", option.path))
+    files.check(option.path, disk.rename(output.private .. "/rows", option.path))
   end
 end
 

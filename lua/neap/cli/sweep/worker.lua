@@ -1,4 +1,5 @@
 -- One run of a sweep, in a process of its own. It writes each row as it goes, so a crash loses none.
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
 local grid = require "neap.cli.sweep.grid"
 local limit = require "neap.cli.limit"
@@ -84,7 +85,7 @@ end
 ---@param run integer
 ---@param path string of the result
 function worker.run(args, plan, run, path)
-  local file, problem = io.open(path, "wb")
+  local file, problem = disk.open(path, "wb")
   if not file then return give_up(problem) end
   file:setvbuf "no"
   local function put(entry)

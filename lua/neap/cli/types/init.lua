@@ -2,8 +2,9 @@
 local annotations = require "neap.cli.types.annotations"
 local api = require "neap.cli.types.api"
 local data = require "neap.cli.types.data"
+local disk = require "neap.base.disk"
 local files = require "neap.base.files"
-local lfs = require "lfs"
+local paths = require "neap.base.paths"
 local script = require "neap.cli.script"
 local states = require "neap.data.state"
 local text = require "neap.base.text"
@@ -51,7 +52,7 @@ local say = text.say
 local function configure(root)
   for _, name in ipairs { ".luarc.json", ".luarc.jsonc" } do
     local path = root .. "/" .. name
-    if lfs.symlinkattributes(path) then
+    if disk.symlinkattributes(path) then
       if (files.read(path) or ""):find(FOLDER .. "/plugin.lua", 1, true) then return end
       say("%s is yours, so it is left as it is. Add these to it:", path)
       return io.stdout:write(SETTINGS)
@@ -66,7 +67,7 @@ end
 function types.run(args)
   local root = (args.into or files.parent(args.script)):gsub("/+$", "")
   -- plugin.lua derives the same name from the script's path.
-  local stem = data.word((args.script:match("[^/]*$"):gsub("%.lua$", "")))
+  local stem = data.word((paths.name(args.script):gsub("%.lua$", "")))
   -- Only the annotations of loaded modules are read.
   require "neap.drawing.camera"
   require "neap.drawing.layers"
