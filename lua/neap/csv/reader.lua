@@ -10,14 +10,6 @@ local text = require "neap.base.text"
 local words = require "neap.csv.words"
 local C = require("neap.base.native").C
 
----What can't be told from a file.
----@class neap.CsvOptions
----@field separator string?
----@field decimal "."|","|nil
----@field header integer|boolean|string[]|nil its line; or, if the file has none, false or the columns' names
----@field totals boolean? whether the last row is one of totals, to be left out
----@field text string[]|boolean|nil for csv.read: the columns to read as text, or all
-
 ---What the caller knows of the header.
 ---@class neap.CsvHints
 ---@field names string[]? some that it must have

@@ -9,6 +9,14 @@ local states = require "neap.data.state"
 ---@field data_files table<string, string>? the path of each that read_csv has read, by the name that it was given
 ---@field outputs table<string, string>? the option that names each file that the command will write, by real path
 
+---What can't be told from a file.
+---@class neap.CsvOptions
+---@field separator string?
+---@field decimal "."|","|nil
+---@field header integer|boolean|string[]|nil its line; or, if the file has none, false or the columns' names
+---@field totals boolean? whether the last row is one of totals, to be left out
+---@field text string[]|boolean|nil for read_csv: the columns to read as text, or all
+
 ---@class neap.World
 local World = require "neap.world.class"
 local paths = require "neap.base.paths"
