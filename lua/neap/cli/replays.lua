@@ -54,7 +54,9 @@ function replays.add_packs(world, args)
     if manifest.is_name(name) then requests[#requests + 1] = name end
   end
   local done, problem = pcall(world.pack_all, world, false, unpack(requests))
-  if not done then error(("can't replay '%s': %s; give its path with --pack"):format(args.replay, problem), 0) end
+  if done then return end
+  local advice = tostring(problem):find(": it is not in ", 1, true) and "; give its path with --pack" or ""
+  error(("can't replay '%s': %s%s"):format(args.replay, problem, advice), 0)
 end
 
 ---Plays the record up to a tick.

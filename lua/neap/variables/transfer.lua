@@ -99,11 +99,12 @@ function transfer.read(state, data, size, seed, most_objects, is_checked)
   local needs_check = false
   local function load_module(name, group)
     local pack = state.packs and state.packs.loaded[group:match '^the pack "(.*)"$']
-    if group ~= "script" and not (pack and pack.require) then return end
+    local require_own = pack and pack.require
+    if group ~= "script" and not require_own then return end
     needs_check = not is_checked
     if not is_checked then return end
-    if group == "script" then return current.call(state, {}, modules.require, modules.scope_of(state), name) end
-    current.call(state, { deadlines = 1 }, pack.require, name, self.baseline.modules[name] == "member")
+    if not require_own then return current.call(state, {}, modules.require, modules.scope_of(state), name) end
+    current.call(state, { deadlines = 1 }, require_own, name, self.baseline.modules[name] == "member")
   end
   self.loading = image
   restore.match(state, image, anchors_of(self), load_module)

@@ -118,6 +118,14 @@ describe("a pack in everyday Lua", function()
     end
   end)
 
+  it("is trusted by its own specs, if it asks to be", function()
+    write("mod/spec/mod_spec.lua", "it('loads', function() require('neap').world():pack '..' end)")
+    write_mod("os.time()", "trusted = true,")
+    support.contains(support.exits(0, "pack", "test", root .. "/packs/mod"), "1 success")
+    write_mod "os.time()"
+    support.contains(support.exits(1, "pack", "test", root .. "/packs/mod"), "has no os")
+  end)
+
   it("is listed and purged at the prompt", function()
     write_mod("world:component 'Mark' world:setup(function() world:spawn { Mark = {} } end)", "description = 'Marks',")
     support.write(root .. "/game.lua", "return function() end")

@@ -27,8 +27,8 @@ local function run_specs(pack, program, seconds)
     return false
   end
   io.stdout:flush()
-  local words =
-    { shell.quote(pack.folder), shell.quote(program), shell.quote(RUNNER), seconds, table.concat(roots, " ") }
+  local arguments = ("%s %s"):format(shell.quote(pack.name), table.concat(roots, " "))
+  local words = { shell.quote(pack.folder), shell.quote(program), shell.quote(RUNNER), seconds, arguments }
   return shell.succeeds(("cd %s && %s lua %s %s %s"):format(unpack(words)))
 end
 
