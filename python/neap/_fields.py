@@ -55,7 +55,7 @@ def objects(values: list[Any] | dict[int, Any], count: int) -> Array:
 
 def _strings(lua: Lua, handles: Array) -> tuple[Array, Array]:
     """The strings that occur, and an array of places among them."""
-    occurs = np.zeros(int(handles.max(initial=0)) + 1, bool)
+    occurs, handles = np.zeros(int(handles.max(initial=0)) + 1, bool), handles.astype(np.intp)
     occurs[handles] = True
     lengths = np.flatnonzero(occurs).astype(np.int64)
     joined = lua.call("texts", len(lengths), address(lengths)).encode(errors="surrogateescape")
@@ -75,7 +75,7 @@ def as_array(lua: Lua, field: Field, stored: Array) -> Array:
     return stored.astype(bool) if field.type == "bool" else stored
 
 
-def as_column(lua: Lua, field: Field, stored: Array) -> Any:
+def as_column(lua: Lua, field: Field, stored: Array, ids: "pd.Index[Any]") -> Any:
     """What was copied from the world, as a frame shows it."""
     if field.type == "enum":
         return pd.Categorical.from_codes(stored, pd.Index(field.names))
@@ -83,7 +83,11 @@ def as_column(lua: Lua, field: Field, stored: Array) -> Any:
         return pd.arrays.IntegerArray(stored, stored == 0)
     if field.type == "string":
         strings, places = _strings(lua, stored)
-        return pd.Series(strings).array.take(places)
+        try:
+            return pd.Series(strings).array.take(places)
+        except UnicodeEncodeError:
+            # With pyarrow, pandas' own strings must be UTF-8.
+            return pd.Series(strings[places], index=ids, dtype=object)
     return as_array(lua, field, stored)
 
 
@@ -151,9 +155,9 @@ def encode_frame(lua: Lua, frame: pd.DataFrame, owners: Iterable[str], kind: str
     for label, column in frame.items():
         matches = [str(label)] if label in fields else short.get(str(label), [])
         if len(matches) != 1:
-            choices = ", ".join(matches or fields) or 'a field\'s, such as "Person.age"'
+            choices = ", ".join(matches or fields) or 'a field such as "Person.age", or list its component'
             problem = "could be several fields" if matches else "is no field"
-            raise Error(f"the column {label!r} {problem}; drop it, or give it one of these names: {choices}")
+            raise Error(f"the column {label!r} {problem}; drop it, or name it as {choices}")
         if matches[0] in encoded:
             raise Error(f"two columns are for {matches[0]}; drop one")
         field, element = fields[matches[0]]

@@ -112,7 +112,7 @@ def sweep(
         words += [f"--csv={output}", "--", os.fspath(script)]
         code, said = _execute(words, output, Progress(runs, "run", progress))
         has_failures = code == 1 and "the CSV's error column says why" in said
-        if code and not has_failures:
+        if (code and not has_failures) or "the CSV waits for other shards" in said:
             raise Error(said or f"the sweep ended with the code {code}")
         frame = _csv.read(output, [name for name, values in axes.items() if all(isinstance(v, str) for v in values)])
 

@@ -30,6 +30,10 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _flat(groups: Sequence[Names]) -> list[str]:
+    return [name for names in groups for name in listed(names)]
+
+
 def _query(having: Names, without: Names, where: Names) -> dict[str, Any]:
     return {"with": listed(having), "without": listed(without), "where": listed(where) or None}
 
@@ -181,18 +185,18 @@ class World:
     def failures(self) -> list[dict[str, Any]]:
         return list(self._lua.call("failures"))
 
-    def count(self, *components: str, without: Names = (), where: Names = ()) -> int:
-        return int(self._lua.call("count", _query(components, without, where)))
+    def count(self, *components: Names, without: Names = (), where: Names = ()) -> int:
+        return int(self._lua.call("count", _query(_flat(components), without, where)))
 
-    def frame(self, *names: str, without: Names = (), where: Names = ()) -> pd.DataFrame:
+    def frame(self, *names: Names, without: Names = (), where: Names = ()) -> pd.DataFrame:
         """A copy of components, groups or fields, with a row for each entity that has them all, indexed by id."""
-        lua, query = self._lua, _query([name.partition(".")[0] for name in names], without, where)
+        lua, query = self._lua, _query([name.partition(".")[0] for name in _flat(names)], without, where)
         with lua.lock:
-            fields, count = _fields.find(lua, names, "component"), lua.call("count", query)
+            fields, count = _fields.find(lua, _flat(names), "component"), lua.call("count", query)
             ids = np.empty(count, np.int64)
             stored = {field.path: field.room(count) for field in fields if field.is_flat}
             lua.call("copy_rows", query, count, address(ids), {path: address(room) for path, room in stored.items()})
-            columns = {}
+            columns, index = {}, pd.Index(ids, name="id", copy=False)
             for field in fields:
                 if not field.is_flat:
                     columns[field.path] = _fields.objects(lua.call("fetch", field.path, count, address(ids)), count)
@@ -201,8 +205,8 @@ class World:
                     if name in columns:
                         raise Error(f"{name} is both a field and an element of an array; take them in two frames")
                     part = stored[field.path][:, element - 1] if element else stored[field.path]
-                    columns[name] = _fields.as_column(lua, field, part)
-        return pd.DataFrame(columns, index=pd.Index(ids, name="id", copy=False), copy=False)
+                    columns[name] = _fields.as_column(lua, field, part, index)
+        return pd.DataFrame(columns, index=index, copy=False)
 
     def table(self, name: str) -> pd.DataFrame:
         """The present rows of a table that the script declares, as `--table` writes them but for the tick."""
@@ -248,7 +252,7 @@ class World:
     # ---- Entities and cells ----
 
     @overload
-    def spawn(self, what: pd.DataFrame, *components: str) -> "pd.Series[int]": ...
+    def spawn(self, what: pd.DataFrame, *components: Names) -> "pd.Series[int]": ...
     @overload
     def spawn(self, what: Values | str, *components: Values) -> int: ...
     def spawn(self, what: pd.DataFrame | Values | str, *components: Any) -> "pd.Series[int] | int":
@@ -261,10 +265,10 @@ class World:
         if not isinstance(what, pd.DataFrame):
             return int(lua.call("spawn", what, *components))
         with lua.lock:
-            prefabs = [name for name in components if lua.call("is_prefab", name)]
+            prefabs = [name for name in _flat(components) if lua.call("is_prefab", name)]
             if len(prefabs) > 1:
                 raise Error(f"an entity is made from one prefab, not from {' and '.join(prefabs)}")
-            owners = [name for name in components if name not in prefabs]
+            owners = [name for name in _flat(components) if name not in prefabs]
             columns = _fields.encode_frame(lua, what, owners, "component")
             parts: Values = {name: {} for name in owners + [column["path"].partition(".")[0] for column in columns]}
             ids = np.empty(len(what), np.int64)

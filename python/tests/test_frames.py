@@ -50,6 +50,12 @@ def test_gives_each_type_its_column(w):
     assert len(w.frame()) == 3
 
 
+def test_keeps_bytes_that_are_not_utf_8(world):
+    w = world(DATA + 'world:spawn { Person = { name = "caf\\233" } }')
+    (copy,) = w.spawn(w.frame(["Person.name"]))
+    assert w.get(copy, "Person")["name"].encode(errors="surrogateescape") == b"caf\xe9"
+
+
 def test_gives_groups_arrays_lists_and_objects(w):
     unit = {"home": {"x": 1, "y": 2}, "trail": [3, 4, 5], "bag": ["a"], "path": [{"x": 6}], "note": {"k": [1]}}
     w.spawn({"Unit": unit}), w.spawn({"Unit": {}})

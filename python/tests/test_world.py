@@ -55,6 +55,10 @@ def test_has_the_hash_of_neap_run_also_through_a_save(threads):
         assert world.hash() == expected
 
 
+def test_has_the_engines_version():
+    assert program("--version").split()[1] == neap.__version__
+
+
 def test_steps_until_the_script_stops(world):
     w = world(COUNTING, dt=0.5)
     assert (w.step(), w.step(0), w.step(np.int64(9)), w.stopped, w.time) == (1, 0, 9, False, 5)

@@ -79,10 +79,9 @@ end
 function kernels.noted(system, spec)
   if system.setbacks or system.compiled then return nil end
   local library, program = libraries.noted(system, spec)
-  local image = library and image_of(program)
-  if library and image:refresh() and libraries.find(system.state, library) then
-    return { library = library, image = image }
-  end
+  if not library then return nil end
+  local image = image_of(program)
+  if image:refresh() and libraries.find(system.state, library) then return { library = library, image = image } end
 end
 
 local function report(system, warnings)

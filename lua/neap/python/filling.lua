@@ -25,7 +25,7 @@ local function writer(state, columns, kind, makes_tables)
   for i, column in ipairs(columns) do
     local schema, member = frames.find(state, column.path, kind)
     local keys, place, making = { schema.name, unpack(member.keys) }, "target", ""
-    keys[#keys + 1] = column.element
+    keys[#keys + 1] = column.element --[[@as any]]
     for depth, key in ipairs(keys) do
       if makes_tables and depth > 1 then making = ("%s%s = %s or {} "):format(making, place, place) end
       place = place .. (type(key) == "string" and "[%q]" or "[%d]"):format(key)
@@ -65,7 +65,7 @@ function filling.spawn_rows(world, count, prefab, components, columns, ids)
     local given = {}
     write_shared(given, row)
     for _, name in ipairs(tables.sorted_keys(given)) do
-      world:set(tonumber(ids[row]), name, given[name])
+      world:set(assert(tonumber(ids[row])), name, given[name])
     end
   end
 end
